@@ -1,0 +1,20 @@
+// Bundles the page into the Python package. Each entry point is one carrier of the same viewer.
+import { copyFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+const outdir = path("../src/netloupe/viewer/static");
+
+await build({
+  entryPoints: { page: path("src/carriers/page.ts") },
+  outdir,
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+  loader: { ".ttf": "binary" },
+  legalComments: "eof",
+  logLevel: "warning",
+});
+await copyFile(path("src/carriers/page.html"), `${outdir}/page.html`);
