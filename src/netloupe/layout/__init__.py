@@ -1,0 +1,6 @@
+"""Layered graph layout: sizes and edges in, geometry out. It knows nothing of models."""
+
+from netloupe.layout.diagram import NO_GROUP, Diagram, Direction, Group
+from netloupe.layout.geometry import ARROW, Box, Frame, Geometry, Stub
+
+__all__ = ["ARROW", "NO_GROUP", "Box", "Diagram", "Direction", "Frame", "Geometry", "Group", "Stub"]

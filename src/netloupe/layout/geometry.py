@@ -1,0 +1,106 @@
+"""What a layout returns, and the one rule that turns a route's points into a curve."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from netloupe.layout.diagram import Direction
+
+ARROW = 6.0
+"""The length of an arrowhead. A route stops this far short of the card that it enters."""
+
+Point = tuple[float, float]
+Cubic = tuple[Point, Point, Point, Point]
+
+
+class Box(NamedTuple):
+    """A rectangle, by its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Frame(NamedTuple):
+    """The outline of a group, and the place in its header that no line crosses."""
+
+    box: Box
+    title: Box
+
+
+class Stub(NamedTuple):
+    """A small named chip that stands for the far end of edges too long to follow.
+
+    Each lifted edge has an incoming stub of its own, above its target. All lifted edges of a
+    value share one outgoing stub, below their source. A card's edge to itself is lifted too.
+    """
+
+    box: Box
+    value: int
+    edges: tuple[int, ...]
+    outgoing: bool
+    route: int
+    """The line between the stub and its card. For an incoming stub it is the edge's own route."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Geometry:
+    """Where everything goes, within (0, 0) to (width, height), without a margin.
+
+    Route `e` is edge `e`'s. After the edges' routes come those that lead to outgoing stubs.
+    Routes of one value coincide along their trunk, so stroke them as one path or opaquely.
+    """
+
+    direction: Direction
+    width: float
+    height: float
+
+    card_xs: list[float]
+    """By card: its left side."""
+    card_ys: list[float]
+    """By card: its top."""
+
+    route_starts: list[int]
+    """By route: its points are those from `route_starts[r]` up to, not with, `route_ends[r]`."""
+    route_ends: list[int]
+    point_xs: list[float]
+    point_ys: list[float]
+
+    label_values: list[int]
+    """By label: its value. Each value with an edge and a label width appears once."""
+    label_xs: list[float]
+    """By label: its left side."""
+    label_ys: list[float]
+    """By label: its top."""
+
+    stubs: list[Stub]
+    frames: list[Frame]
+    """By group."""
+
+    def points(self, route: int) -> list[Point]:
+        """The two or more points of a route, from its source on."""
+        span = slice(self.route_starts[route], self.route_ends[route])
+        return list(zip(self.point_xs[span], self.point_ys[span], strict=True))
+
+    def curves(self, route: int) -> list[Cubic]:
+        """A route as Bézier curves: each leaves a point and meets the next along the direction."""
+        curves: list[Cubic] = []
+        for (x0, y0), (x1, y1) in pairwise(self.points(route)):
+            if self.direction == "down":
+                middle = (y0 + y1) / 2
+                curves.append(((x0, y0), (x0, middle), (x1, middle), (x1, y1)))
+            else:
+                middle = (x0 + x1) / 2
+                curves.append(((x0, y0), (middle, y0), (middle, y1), (x1, y1)))
+        return curves
+
+    def arrow(self, route: int) -> tuple[Point, Point]:
+        """The base and tip of a route's arrowhead, which points backwards if it closes a cycle."""
+        last = self.route_ends[route] - 1
+        x, y = self.point_xs[last], self.point_ys[last]
+        if self.direction == "down":
+            return (x, y), (x, y + (ARROW if y >= self.point_ys[last - 1] else -ARROW))
+        return (x, y), (x + (ARROW if x >= self.point_xs[last - 1] else -ARROW), y)
