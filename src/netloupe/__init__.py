@@ -1,0 +1,38 @@
+"""Look inside neural-network model files: their graph, shapes, costs and faults."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "1.0.0"
+
+if TYPE_CHECKING:
+    from netloupe.errors import ModelError
+    from netloupe.loading import load
+    from netloupe.model import Finding, Graph, Model, Node, Quantization, Tensor, Value
+
+# Each name is imported on first use, so that the command starts quickly.
+_HOMES = {
+    "Finding": "model",
+    "Graph": "model",
+    "Model": "model",
+    "ModelError": "errors",
+    "Node": "model",
+    "Quantization": "model",
+    "Tensor": "model",
+    "Value": "model",
+    "load": "loading",
+}
+
+__all__ = ["Finding", "Graph", "Model", "ModelError", "Node", "Quantization", "Tensor", "Value", "load"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'netloupe' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"netloupe.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

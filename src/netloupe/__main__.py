@@ -1,0 +1,4 @@
+from netloupe.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What can be worked out from a model: shapes, costs, statistics, groups, faults and differences."""

@@ -1,0 +1,82 @@
+"""Loading a catalogue, and looking operators up in it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from netloupe.catalog.schema import Attribute, CatalogFile, Operator
+from netloupe.errors import ModelError
+
+
+class Catalog:
+    """Operators by name, alias or number. Of two with one name, the later wins."""
+
+    def __init__(self, operators: Iterable[Operator] = (), format: str = "", ignore_case: bool = False) -> None:
+        self.format = format
+        self.ignore_case = ignore_case
+        self._operators = {self._key(operator.name): operator for operator in operators}
+        aliases = {self._key(alias): operator for operator in self for alias in operator.aliases}
+        self._by_name = aliases | self._operators
+        self._by_id = {operator.id: operator for operator in self if operator.id is not None}
+
+    def _key(self, name: str) -> str:
+        return name.lower() if self.ignore_case else name
+
+    def __iter__(self) -> Iterator[Operator]:
+        return iter(self._operators.values())
+
+    def __len__(self) -> int:
+        return len(self._operators)
+
+    def get(self, name: str) -> Operator | None:
+        return self._by_name.get(name.lower() if self.ignore_case else name)
+
+    def by_id(self, number: int) -> Operator | None:
+        return self._by_id.get(number)
+
+    def with_operators(self, operators: Iterable[Operator]) -> Catalog:
+        return Catalog([*self, *operators], self.format, self.ignore_case)
+
+
+def parse_catalog(text: str | bytes, name: str) -> Catalog:
+    """A catalogue in our own form. `name` is the file's, for messages."""
+    try:
+        file = msgspec.json.decode(text, type=CatalogFile)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ModelError(f"{name}: not a valid operator catalogue: {error}") from None
+    operators = [
+        replace(operator, attributes=tuple(_attributes(operator, file, f"{name}: operator {operator.name}")))
+        for operator in file.operators
+    ]
+    return Catalog(operators, file.format, file.ignore_case)
+
+
+def _attributes(operator: Operator, file: CatalogFile, place: str) -> Iterator[Attribute]:
+    """An operator's attributes, with sets and enums spelled out. A later one replaces an earlier of its name."""
+    attributes: dict[str, Attribute] = {}
+    for entry in operator.attributes:
+        members = file.attribute_sets.get(entry.name[1:]) if entry.name.startswith("*") else (entry,)
+        if members is None:
+            raise ModelError(f"{place}: there is no attribute set {entry.name[1:]}")
+        attributes.update((member.name, member) for member in members)
+    for common in file.common_attributes:
+        attributes.setdefault(common.name, common)
+    for attribute in attributes.values():
+        if not attribute.enum or isinstance(attribute.enum, dict):
+            yield attribute
+        elif attribute.enum in file.enums:
+            yield replace(attribute, enum=file.enums[attribute.enum])
+        else:
+            raise ModelError(f"{place}: there is no enum {attribute.enum}")
+
+
+@functools.cache
+def builtin_catalog(module_file: str) -> Catalog:
+    """The operators.json beside a format's module, given its `__file__`."""
+    path = Path(module_file).with_name("operators.json")
+    return parse_catalog(path.read_bytes(), str(path))

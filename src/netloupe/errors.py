@@ -1,0 +1,25 @@
+"""The errors that users see, and the function that keeps a model's text harmless in them."""
+
+from __future__ import annotations
+
+
+class ModelError(Exception):
+    """A file that can't be opened. The message is one line: the file, the place and the cause."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+
+class LimitError(ModelError):
+    """A file goes beyond one of `netloupe.limits`."""
+
+
+class InputError(ModelError):
+    """An option, such as an input size or a graph's name, does not fit the model."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a file can't steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode("ascii") for c in text)

@@ -1,0 +1,76 @@
+"""All that a reader may look at: its file, that file's companions, and the user's options."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from netloupe.storage import Folder, MemoryFolder, Source, peek_text
+
+if TYPE_CHECKING:
+    from netloupe.catalog import Catalog
+
+HEAD_BYTES = 2**16
+
+
+class Context:
+    def __init__(
+        self,
+        source: Source,
+        folder: Folder | None = None,
+        *,
+        weights: Source | None = None,
+        graph: str | None = None,
+        stages: Sequence[str] = (),
+        catalogs: Sequence[Source] = (),
+    ) -> None:
+        self.source = source
+        self.name = source.name
+        self.folder = folder or MemoryFolder()
+        self.weights = weights
+        """The weight file that the user named."""
+        self.graph = graph
+        """The main graph that the user asked for. The loader picks it by name, if the reader does not."""
+        self.stages = stages
+        self.catalogs = catalogs
+        self.opened_through: Source | None = None
+        """The companion that the user opened, when `find_structure` led from it to `source`."""
+        self.companions: list[Source] = []
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first 64 KiB."""
+        return self.source.head(HEAD_BYTES)
+
+    @cached_property
+    def head_text(self) -> str:
+        """The same as text, whatever the encoding."""
+        return peek_text(self.source, HEAD_BYTES)
+
+    def stem(self, *suffixes: str) -> str:
+        """The file's name without the first of these endings that it has, else without its last extension."""
+        for suffix in suffixes:
+            if self.name.lower().endswith(suffix):
+                return self.name[: -len(suffix)]
+        return self.name.rpartition(".")[0] or self.name
+
+    def neighbours(self, *suffixes: str) -> list[str]:
+        """The names of the other files in the folder, perhaps only those with one of these endings."""
+        return [name for name in self.folder.names() if name != self.name and name.lower().endswith(suffixes or "")]
+
+    def companion(self, *names: str) -> Source | None:
+        """The first of these files that exists in or below the model's folder."""
+        for name in names:
+            if name.lower() != self.name.lower() and (source := self.folder.open(name)):
+                self.companions.append(source)
+                return source
+        return None
+
+    def catalog(self, builtin: Catalog) -> Catalog:
+        """A format's catalogue with the user's own operators laid over it."""
+        if not self.catalogs:
+            return builtin
+        from netloupe.catalog.user import with_user_catalogs
+
+        return with_user_catalogs(builtin, self.catalogs)

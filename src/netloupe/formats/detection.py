@@ -1,0 +1,76 @@
+"""Telling a file's format by its content, or else what the file is instead."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from netloupe.errors import LimitError, ModelError
+from netloupe.formats.context import Context
+from netloupe.formats.format import Format
+from netloupe.formats.registry import installed_formats
+from netloupe.storage import Source
+
+T = TypeVar("T")
+
+_IMPOSTORS = (
+    (
+        r"version https://git-lfs\.github\.com/",
+        "is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it.",
+    ),
+    (
+        r"(?i)\s*(<\?xml[^>]*>\s*)?(<!--(?s:.*?)-->\s*)?<(!doctype\s+html|html|head|body)\b",
+        "is an HTML web page, not a model. Download the raw file, not the page that shows it.",
+    ),
+)
+
+
+class UnknownFormatError(ModelError):
+    """No format claims the file."""
+
+
+def impostor(context: Context) -> str | None:
+    """What a file is, if it is one of those that people get in place of a model's file."""
+    if context.source.size == 0:
+        return "is empty. Did its download or export fail?"
+    return next((cause for pattern, cause in _IMPOSTORS if re.match(pattern, context.head_text)), None)
+
+
+def detect(context: Context) -> Format | None:
+    return next((format for format in _likeliest_first(context) if _ask(format.detect, context)), None)
+
+
+def find_structure(context: Context) -> Source | None:
+    """The model file that this one is a companion of."""
+    for format in _likeliest_first(context):
+        if format.find_structure and (structure := _ask(format.find_structure, context)):
+            return structure
+    return None
+
+
+def not_a_model(context: Context) -> UnknownFormatError:
+    expected = [format.title for format in installed_formats() if context.name.lower().endswith(format.suffixes)]
+    start = context.head_text[:24] if context.head_text[:24].isprintable() else context.head[:8].hex(" ")
+    if expected:
+        cause = f"its name suggests {' or '.join(expected)}, but its content, from byte 0 ({start}), is not that"
+        return UnknownFormatError(
+            f"{context.name}: {cause}. Is it damaged, or a weight file without its model beside it?"
+        )
+    titles = ", ".join(format.title for format in installed_formats())
+    return UnknownFormatError(f"{context.name}: its content, from byte 0 ({start}), is in no known format ({titles}).")
+
+
+def _likeliest_first(context: Context) -> list[Format]:
+    name = context.name.lower()
+    return sorted(installed_formats(), key=lambda format: (not name.endswith(format.suffixes), format.detects_loosely))
+
+
+def _ask(question: Callable[[Context], T], context: Context) -> T | None:
+    """A file that does not parse as a format is not of that format."""
+    try:
+        return question(context)
+    except LimitError:
+        raise
+    except ModelError:
+        return None

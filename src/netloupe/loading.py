@@ -1,0 +1,129 @@
+"""Opening a model: from a path, an address or bytes to a `Model`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from netloupe.analysis import inference
+from netloupe.analysis.input_sizes import InputSizes, give_sizes
+from netloupe.errors import InputError
+from netloupe.formats import Context, Format, detection
+from netloupe.model import Model
+from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, MemoryFolder, Source
+
+
+class Serializable(Protocol):
+    """A protobuf message, such as `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+Location = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def load(
+    path: Location | Serializable,
+    *,
+    inputs: InputSizes | None = None,
+    weights: Location | None = None,
+    graph: str | None = None,
+    stages: Sequence[str] = (),
+    catalogs: Sequence[Location] = (),
+) -> Model:
+    """Open a model. Weights are read, and shapes and costs worked out, on first use.
+
+    Args:
+        path: A file, an address (http, https, s3, hf), the bytes of a file, or an `onnx.ModelProto`.
+        inputs: Sizes by input name, such as `{"data": (1, 3, 224, 224)}`.
+        weights: The weight file, where it can't be found beside the model.
+        graph: The name of the main graph, such as Caffe's "TRAIN".
+        stages: Caffe's stages.
+        catalogs: Files that add or override operators.
+
+    Raises:
+        ModelError: The file has no graph to show, or an option does not fit it.
+    """
+    if isinstance(catalogs, str | bytes | os.PathLike):
+        catalogs = [catalogs]
+    source, folder = locate(path)
+    context = Context(
+        source,
+        folder,
+        weights=None if weights is None else locate(weights, "weights")[0],
+        graph=graph,
+        stages=(stages,) if isinstance(stages, str) else tuple(stages),
+        catalogs=[locate(catalog, "catalogue")[0] for catalog in catalogs],
+    )
+    return read_model(context, inputs)
+
+
+def locate(location: Location | Serializable, name: str = "model") -> tuple[Source, Folder]:
+    """The bytes at a location, and the place of their companions. `name` is for bytes, which have none."""
+    if isinstance(location, bytes | bytearray | memoryview):
+        return BytesSource(name, bytes(location)), MemoryFolder()
+    if not isinstance(location, str | os.PathLike):
+        if not hasattr(location, "SerializeToString"):
+            raise TypeError(f"expected a path, an address or bytes, not {type(location).__name__}")
+        return BytesSource(name, location.SerializeToString()), MemoryFolder()
+    if isinstance(location, str) and "://" in location:
+        from netloupe.storage.remote import open_address
+
+        return open_address(location)
+    path = Path(location)
+    return FileSource(path), LocalFolder(path)
+
+
+def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
+    """Like `load`, for a caller that has the sources already."""
+    opened = context.source
+    format, context = _identify(context)
+    model = format.read(context)
+    model.name = context.name
+    used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
+    model.files = list(dict.fromkeys(source.path for source in used if isinstance(source, FileSource)))
+    if context.graph is not None:
+        _choose_graph(model, context.graph)
+    inference.prepare(model)
+    give_sizes(model, inputs or {})
+    return model
+
+
+def _identify(context: Context, may_unpack: int = 2) -> tuple[Format, Context]:
+    """The format, and the file to read: this one, the model that it belongs to, or the model packed in it."""
+    if cause := detection.impostor(context):
+        raise detection.UnknownFormatError(f"{context.name}: {cause}")
+    if format := detection.detect(context):
+        return format, context
+    if structure := detection.find_structure(context):
+        owner = _moved(context, structure, context.folder)
+        owner.opened_through = context.source
+        if format := detection.detect(owner):
+            return format, owner
+    if may_unpack:
+        from netloupe.storage.archives import unpack
+
+        for source, folder in unpack(context.source, context.folder):
+            try:
+                return _identify(_moved(context, source, folder), may_unpack - 1)
+            except detection.UnknownFormatError:
+                continue
+    raise detection.not_a_model(context)
+
+
+def _moved(context: Context, source: Source, folder: Folder) -> Context:
+    return Context(
+        source, folder, weights=context.weights, graph=context.graph, stages=context.stages, catalogs=context.catalogs
+    )
+
+
+def _choose_graph(model: Model, name: str) -> None:
+    named = [graph for graph in model.graphs if graph.name == name] or [
+        graph for graph in model.graphs if graph.name.lower() == name.lower()
+    ]
+    if not named:
+        names = ", ".join(graph.name for graph in model.graphs[:12])
+        raise InputError(f"{model.name}: has no graph named {name}. Its graphs: {names}.")
+    model.graph = model.graph if model.graph in named else named[0]

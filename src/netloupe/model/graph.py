@@ -1,0 +1,87 @@
+"""Layers in execution order, joined by the values that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from netloupe.model.finding import Finding
+    from netloupe.model.node import Node
+    from netloupe.model.tensor import Tensor
+    from netloupe.model.value import Value
+
+
+class Graph:
+    """Building one sets each value's producer and consumers. A node belongs to one graph only."""
+
+    def __init__(
+        self,
+        name: str,
+        nodes: Sequence[Node],
+        inputs: Sequence[Value] = (),
+        outputs: Sequence[Value] | None = None,
+        loose_weights: Sequence[Tensor] = (),
+    ) -> None:
+        """Without `outputs`, they are the values that nothing reads. `loose_weights` belong to no layer."""
+        self.name = name
+        self.nodes = nodes
+        self.inputs = inputs
+        self.loose_weights = loose_weights
+        self.parent: Node | None = None
+        """The layer whose body this is."""
+        self.findings: list[Finding] = []
+        """What working out the shapes has found."""
+        self.is_analysed = False
+        self.analysis_is_slow = False
+        """True if working out the shapes needs a heavy import, so that a viewer should draw first."""
+        self._analysis: Callable[[Graph], None] | None = None
+        self._lock: AbstractContextManager[object] = nullcontext()
+        self._is_waiting = False
+        self._link()
+        if outputs is None:
+            outputs = [value for node in nodes for value in node.outputs if not value.consumers and not value.absent]
+        self.outputs = outputs
+        for value in outputs:
+            value.graph = value.graph or self
+
+    def _link(self) -> None:
+        for value in self.inputs:
+            value.graph = self
+        for index, node in enumerate(self.nodes):
+            node.graph, node.index = self, index
+            for value in node.inputs:
+                value.graph = value.graph or self
+                if not value.consumers or value.consumers[-1] is not node:
+                    value.consumers.append(node)
+            for value in node.outputs:
+                value.graph, value.producer = self, node
+            for subgraph in node.subgraphs.values():
+                subgraph.parent = subgraph.parent or node
+
+    def __repr__(self) -> str:
+        return f"Graph({self.name!r}, {len(self.nodes)} nodes)"
+
+    def defer_analysis(self, analysis: Callable[[Graph], None], lock: AbstractContextManager[object]) -> None:
+        """Set what `analyse` does. The lock is re-entrant, and the same for all graphs of a model."""
+        self._analysis, self._lock = analysis, lock
+
+    def analyse(self) -> None:
+        """Work out shapes and costs, once. Other threads wait; a rule that asks meanwhile sees what is known so far."""
+        if self.is_analysed:
+            return
+        with self._lock:
+            if self._analysis and self.parent and self.parent.graph and not self._is_waiting:
+                # The parent's rule gives a body its input shapes, and may analyse the body on the way.
+                self._is_waiting = True
+                self.parent.graph.analyse()
+            analysis, self._analysis = self._analysis, None
+            if analysis:
+                analysis(self)
+                self.is_analysed = True
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """Each tensor once."""
+        return list(dict.fromkeys([*(tensor for node in self.nodes for tensor in node.weights), *self.loose_weights]))

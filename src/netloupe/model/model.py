@@ -1,0 +1,67 @@
+"""An opened model file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from netloupe.catalog import Catalog
+    from netloupe.model.finding import Finding
+    from netloupe.model.graph import Graph
+    from netloupe.model.node import Node
+    from netloupe.rules import Semantics
+
+
+class Model:
+    def __init__(
+        self,
+        format: str,
+        graph: Graph,
+        *,
+        graphs: Sequence[Graph] = (),
+        version: str = "",
+        metadata: Mapping[str, str] | None = None,
+        findings: Sequence[Finding] = (),
+        catalog: Catalog | None = None,
+        semantics: Semantics | None = None,
+    ) -> None:
+        self.format = format
+        self.version = version
+        """Which form of the format, in words: "V1, binary"."""
+        self.graph = graph
+        self.graphs = list(graphs) if graph in graphs else [graph, *graphs]
+        """All graphs: phases, signatures, functions and the bodies of layers."""
+        self.metadata = dict(metadata or {})
+        self.findings = list(findings)
+        """What reading has found. `netloupe.check` adds much more."""
+        self.catalog = catalog
+        self.semantics = semantics
+        self.name = ""
+        """The name of its file."""
+        self.files: list[Path] = []
+        """The local files that it is read from."""
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, {self.format}, {len(self.graph.nodes)} nodes)"
+
+    @property
+    def parameters(self) -> int | None:
+        """The elements of the main graph's weights; `None` if a known operator's can't be worked out."""
+        if any(node.operator and node.parameters is None for node in self.graph.nodes):
+            return None
+        return sum(tensor.size or 0 for tensor in self.graph.weights)
+
+    @property
+    def macs(self) -> int | None:
+        """The main graph's multiply-accumulates; `None` if a known operator's can't be worked out."""
+        if any(node.operator and node.macs is None for node in self.graph.nodes):
+            return None
+        return sum(node.macs or 0 for node in self.graph.nodes)
+
+    @property
+    def uncounted(self) -> list[Node]:
+        """The layers that the totals leave out, in whole or in part."""
+        return [node for node in self.graph.nodes if node.macs is None or node.parameters is None]

@@ -1,0 +1,48 @@
+"""Shapes whose dimensions may be symbols or unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+Dim = int | str | None
+Shape = tuple[Dim, ...]
+"""Outermost first. An unknown rank is `None` in place of the tuple."""
+
+
+def element_count(dims: Iterable[Dim] | None) -> int | None:
+    """The product of the dimensions, if all are numbers."""
+    if dims is None:
+        return None
+    count = 1
+    for dim in dims:
+        if not isinstance(dim, int):
+            return None
+        count *= dim
+    return count
+
+
+def is_known(shape: Shape | None) -> bool:
+    """Whether every dimension is a number or a symbol."""
+    return shape is not None and None not in shape
+
+
+def conflicts(left: Shape | None, right: Shape | None) -> bool:
+    """Whether two shapes can't be the same one."""
+    if left is None or right is None or left == right:
+        return False
+    return len(left) != len(right) or any(
+        isinstance(a, int) and isinstance(b, int) and a != b for a, b in zip(left, right, strict=True)
+    )
+
+
+def merge(first: Shape | None, second: Shape | None) -> Shape | None:
+    """All that is known from two shapes that do not conflict."""
+    if first is None or second is None or first == second:
+        return second if first is None else first
+    return tuple(b if a is None or isinstance(b, int) else a for a, b in zip(first, second, strict=True))
+
+
+def format_shape(shape: Shape | None) -> str:
+    if shape is None:
+        return "?"
+    return "×".join("?" if dim is None else str(dim) for dim in shape) if shape else "scalar"

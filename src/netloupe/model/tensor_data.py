@@ -1,0 +1,91 @@
+"""Where a tensor's values are, and how to fetch a run of them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from netloupe import limits
+from netloupe.model.dtypes import bit_width, numpy_dtype
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+    from netloupe.storage import Source
+
+
+class TensorData(ABC):
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The room that the values take in the file."""
+
+    @abstractmethod
+    def read(self, start: int, count: int) -> Array:
+        """A flat run of the stored elements, in row-major order."""
+
+    def read_real(self, start: int, count: int) -> Array | None:
+        """The same run as real numbers, for an encoding that `Quantization` can't describe."""
+        return None
+
+    @property
+    def is_seekable(self) -> bool:
+        """False if reading any run costs as much as reading all."""
+        return True
+
+
+class RawData(TensorData):
+    """Row-major elements that lie in a source as they do in memory; those under 8 bits packed, low bits first."""
+
+    __slots__ = ("_big_endian", "_dtype", "_source")
+
+    def __init__(self, source: Source, dtype: str, big_endian: bool = False) -> None:
+        self._source = source
+        self._dtype = dtype
+        self._big_endian = big_endian
+
+    @property
+    def nbytes(self) -> int:
+        return self._source.size
+
+    def read(self, start: int, count: int) -> Array:
+        import numpy as np
+
+        dtype, bits = numpy_dtype(self._dtype), bit_width(self._dtype) or 8
+        first, last = start * bits // 8, -(-(start + count) * bits // 8)
+        data = self._source.read(first, last - first, "a tensor")
+        if bits >= 8:
+            values = np.frombuffer(data, dtype)
+            return values.byteswap() if self._big_endian else values
+        shifts = np.arange(0, 8, bits, dtype=np.uint8)
+        codes = (np.frombuffer(data, np.uint8)[:, None] >> shifts & 2**bits - 1).astype(np.uint8).ravel()
+        skipped = start % len(shifts)
+        unpacked: Array = codes[skipped : skipped + count].view(dtype)
+        return unpacked
+
+
+class DecodedData(TensorData):
+    """Values that must be decoded all at once, such as sparse or strided ones. They are not kept."""
+
+    __slots__ = ("_decode", "_decoded_bytes", "_nbytes", "_place")
+
+    def __init__(self, decode: Callable[[], Array], nbytes: int, decoded_bytes: int, place: str) -> None:
+        """`place` names the file and the tensor, for the message if `decoded_bytes` is beyond the limit."""
+        self._decode = decode
+        self._nbytes = nbytes
+        self._decoded_bytes = decoded_bytes
+        self._place = place
+
+    @property
+    def nbytes(self) -> int:
+        return self._nbytes
+
+    @property
+    def is_seekable(self) -> bool:
+        return False
+
+    def read(self, start: int, count: int) -> Array:
+        limits.DECODED_BYTES.check(self._decoded_bytes, self._place)
+        return self._decode().reshape(-1)[start : start + count]

@@ -1,0 +1,93 @@
+"""The place in which a model's companions may be looked for, and nowhere else."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+
+from netloupe.errors import ModelError
+from netloupe.storage.source import FileSource, Source
+
+
+class Folder(ABC):
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The files directly inside, sorted. Empty where they can't be listed."""
+
+    @abstractmethod
+    def find(self, parts: tuple[str, ...]) -> Source | None:
+        """The file at this path, which `open` has shown to stay below the folder."""
+
+    def open(self, relative: str) -> Source | None:
+        """The file at a path that a model names, if it lies in or below this folder. Case may differ."""
+        parts = confined_parts(relative)
+        if not parts:
+            return None
+        found = self.find(parts)
+        if found is None and len(parts) == 1:
+            spelled = next((name for name in self.names() if name.lower() == parts[0].lower()), None)
+            return self.find((spelled,)) if spelled else None
+        return found
+
+
+def confined_parts(relative: str) -> tuple[str, ...]:
+    """The steps of a relative path; none if it is absolute, names a drive or climbs out."""
+    relative = relative.replace("\\", "/")
+    if relative.startswith("/") or relative[1:2] == ":" or "\0" in relative:
+        return ()
+    parts: list[str] = []
+    for part in relative.split("/"):
+        if part == "..":
+            if not parts:
+                return ()
+            parts.pop()
+        elif part not in ("", "."):
+            parts.append(part)
+    return tuple(parts)
+
+
+class LocalFolder(Folder):
+    """The folder of a model's path, and that of the file it links to, as a model hub's cache needs."""
+
+    def __init__(self, model: Path) -> None:
+        self._roots = list(dict.fromkeys([model.absolute().parent.resolve(), model.resolve().parent]))
+        self._names: list[str] | None = None
+
+    def names(self) -> list[str]:
+        if self._names is None:
+            self._names = sorted({name for root in self._roots for name in _file_names(root)})
+        return self._names
+
+    def find(self, parts: tuple[str, ...]) -> Source | None:
+        for root in self._roots:
+            path = root.joinpath(*parts)
+            try:
+                target = path.resolve(strict=True)
+                if any(target.is_relative_to(allowed) for allowed in self._roots):
+                    return FileSource(path)
+            except (OSError, RuntimeError, ValueError, ModelError):  # absent, a loop of links, or no plain file
+                continue
+        return None
+
+
+def _file_names(folder: Path) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.name for entry in entries if not entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+
+
+class MemoryFolder(Folder):
+    """Sources by their path, with forward slashes."""
+
+    def __init__(self, files: Mapping[str, Source] | None = None) -> None:
+        self._files = files or {}
+
+    def names(self) -> list[str]:
+        return sorted(name for name in self._files if "/" not in name)
+
+    def find(self, parts: tuple[str, ...]) -> Source | None:
+        return self._files.get("/".join(parts))
