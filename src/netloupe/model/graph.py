@@ -85,3 +85,8 @@ class Graph:
     def weights(self) -> list[Tensor]:
         """Each tensor once."""
         return list(dict.fromkeys([*(tensor for node in self.nodes for tensor in node.weights), *self.loose_weights]))
+
+    @property
+    def uncounted(self) -> list[Node]:
+        """The layers whose MACs or parameters can't be worked out."""
+        return [node for node in self.nodes if node.macs is None or node.parameters is None]

@@ -39,6 +39,7 @@ class Model:
         """What reading has found. `netloupe.check` adds much more."""
         self.catalog = catalog
         self.semantics = semantics
+        """`None` for a file of weights alone."""
         self.name = ""
         """The name of its file."""
         self.files: list[Path] = []
@@ -56,12 +57,12 @@ class Model:
 
     @property
     def macs(self) -> int | None:
-        """The main graph's multiply-accumulates; `None` if a known operator's can't be worked out."""
-        if any(node.operator and node.macs is None for node in self.graph.nodes):
+        """The main graph's MACs; `None` if a known operator's can't be worked out, or for weights alone."""
+        if self.semantics is None or any(node.operator and node.macs is None for node in self.graph.nodes):
             return None
         return sum(node.macs or 0 for node in self.graph.nodes)
 
     @property
     def uncounted(self) -> list[Node]:
         """The layers that the totals leave out, in whole or in part."""
-        return [node for node in self.graph.nodes if node.macs is None or node.parameters is None]
+        return self.graph.uncounted

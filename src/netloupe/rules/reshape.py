@@ -19,7 +19,7 @@ def reshape(shape: Shape | None, target: Sequence[Dim], copied: Sequence[int] = 
         return tuple(None if dim == -1 else dim for dim in target)
     have, want = Counter(shape), Counter(dim for dim in target if dim != -1)
     # A symbol on both sides cancels, and so does an unknown size that was copied.
-    common = Counter({dim: count for dim, count in (have & want).items() if isinstance(dim, str)})
+    common: Counter[Dim] = Counter({dim: count for dim, count in (have & want).items() if isinstance(dim, str)})
     common[None] = sum(shape[axis] is None for axis in copied)
     size, taken = product((have - common).elements()), element_count((want - common).elements())
     if isinstance(size, int) and taken is not None:

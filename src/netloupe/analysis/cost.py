@@ -1,0 +1,130 @@
+"""What layers, groups and whole graphs cost. docs/figures.md defines each figure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from netloupe.analysis.memory import PeakMemory, peak_memory
+from netloupe.catalog import Role, kinds
+from netloupe.model import Graph, Model, Node, Tensor
+
+ParameterClass = Literal["learned", "statistics", "quantization", "constants"]
+
+_CLASSES: Mapping[Role, ParameterClass] = {
+    "mean": "statistics",
+    "variance": "statistics",
+    "factor": "statistics",
+    "quantization": "quantization",
+    "constant": "constants",
+    "shape": "constants",
+}
+
+
+def parameter_class(tensor: Tensor) -> ParameterClass:
+    return _CLASSES.get(tensor.role, "learned")
+
+
+class LayerCost(NamedTuple):
+    """`None` is unknown."""
+
+    parameters: int | None
+    weight_bytes: int | None
+    macs: int | None
+    output_bytes: int | None
+
+
+def layer_cost(node: Node) -> LayerCost:
+    parameters = node.parameters
+    return LayerCost(
+        parameters,
+        None if parameters is None else _sum_all([tensor.nbytes for tensor in node.weights]),
+        node.macs,
+        _sum_all([value.nbytes for value in node.outputs if not value.absent]),
+    )
+
+
+def _sum_all(figures: Sequence[int | None]) -> int | None:
+    return None if None in figures else sum(filter(None, figures))
+
+
+class Sum(NamedTuple):
+    """A total of what is known: a lower bound unless it is complete."""
+
+    value: int
+    is_complete: bool
+
+
+def _sum_known(figures: Sequence[int | None]) -> Sum:
+    return Sum(sum(filter(None, figures)), None not in figures)
+
+
+class Costs(NamedTuple):
+    parameters: Sum
+    weight_bytes: Sum
+    macs: Sum
+    output_bytes: Sum
+
+
+def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Costs:
+    """The cost of some layers together. A shared weight counts once."""
+    weights = dict.fromkeys([*(tensor for node in nodes for tensor in node.weights), *loose_weights])
+    unlisted = [None] if any(node.current_weights is None or node.operator is None for node in nodes) else []
+    return Costs(
+        _sum_known([*(tensor.size for tensor in weights), *unlisted]),
+        _sum_known([*(tensor.nbytes for tensor in weights), *unlisted]),
+        _sum_known([node.macs for node in nodes]),
+        _sum_known([value.nbytes for node in nodes for value in node.outputs if not value.absent]),
+    )
+
+
+class Totals(NamedTuple):
+    parameters: Sum
+    parameters_by_class: Mapping[ParameterClass, int]
+    weight_bytes: Sum
+    macs: Sum | None
+    """`None`, like `peak_memory`, for a file of weights alone."""
+    batch: int | None
+    """`None` where the format has no batch, or it can't be told."""
+    peak_memory: PeakMemory | None
+    uncounted: Sequence[Node]
+
+    @property
+    def macs_per_sample(self) -> int | None:
+        if self.macs is None or not self.batch or self.macs.value % self.batch:
+            return None
+        return self.macs.value // self.batch
+
+
+def totals_of(model: Model, graph: Graph | None = None) -> Totals:
+    graph = graph or model.graph
+    costs = sum_costs(graph.nodes, graph.loose_weights)
+    by_class: Counter[ParameterClass] = Counter()
+    for tensor in graph.weights:
+        by_class[parameter_class(tensor)] += tensor.size or 0
+    computes = model.semantics is not None and bool(graph.nodes)
+    return Totals(
+        costs.parameters,
+        dict(by_class.most_common()),
+        costs.weight_bytes,
+        costs.macs if computes else None,
+        _batch(graph) if model.semantics and model.semantics.has_batch else None,
+        peak_memory(graph) if computes else None,
+        graph.uncounted,
+    )
+
+
+def _batch(graph: Graph) -> int | None:
+    """The batch axis of the input with the most axes."""
+    shaped = [(value.shape, value.axes) for value in graph.inputs if value.shape]
+    if not shaped:
+        return None
+    shape, axes = max(shaped, key=lambda entry: len(entry[0]))
+    if "n" in axes:
+        batch = shape[axes.index("n")]
+    elif len(shape) < 2 or (len(shape) < 4 and any(node.kind in kinds.RECURRENT for node in graph.nodes)):
+        return None  # a sequence may have time first
+    else:
+        batch = shape[0]
+    return batch if isinstance(batch, int) else None
