@@ -1,0 +1,167 @@
+"""Models inside .zip, .tar, .tar.gz and .gz files. Nothing is ever written under an entry's name."""
+
+from __future__ import annotations
+
+import functools
+import struct
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from netloupe import limits
+from netloupe.errors import ModelError
+from netloupe.storage.folder import Folder, confined_parts
+from netloupe.storage.source import Source
+from netloupe.storage.unpacking import DAMAGE, Allowance, SourceFile, UnpackedSource, gunzip, inflate_entry
+
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_ZIP_MAGIC = b"PK\x03\x04"
+_ZIP_ENTRY_HEADER = struct.Struct("<4s22xHH")
+_MOST_CANDIDATES = 200
+
+# Content decides what an entry is. Names only decide which is looked at first: graphs before bare weights.
+_LIKELIEST_FIRST = (
+    ("deploy.prototxt", ".param", ".onnx", ".tflite", ".dlc", ".bigdl", ".model"),
+    (".prototxt", ".param.bin"),
+    (".caffemodel", ".index.json"),
+    (".json",),
+    (".safetensors", ".gguf"),
+    (".npz", ".npy"),
+)
+
+Parts = tuple[str, ...]
+
+
+class _Entry(NamedTuple):
+    size: int
+    open: Callable[[], Source]
+
+
+def unpack(source: Source, folder: Folder) -> Iterator[tuple[Source, Folder]]:
+    """The files in an archive, the likeliest model first, each with its companions' folder. None for other files."""
+    allowance = folder.allowance if isinstance(folder, _PackedFolder) else Allowance(source)
+    is_gzip = source.head(3) == _GZIP_MAGIC
+    content = gunzip(source, _without_gz(source.name), allowance) if is_gzip else source
+    if content.head(262)[257:] == b"ustar":
+        entries = _list(_tar_entries(content), source.name)
+    elif is_gzip:
+        yield content, _GzipFolder(folder, allowance)
+        return
+    elif source.head(4) == _ZIP_MAGIC:
+        entries = _list(_zip_entries(source, allowance), source.name)
+    else:
+        return
+    folders: dict[Parts, Folder] = {}
+    for path in sorted(entries, key=lambda path: _rank(path, entries[path].size))[:_MOST_CANDIDATES]:
+        yield entries[path].open(), folders.setdefault(path[:-1], _ArchiveFolder(entries, path[:-1], allowance))
+
+
+def _without_gz(name: str) -> str:
+    return name[:-3] if name.lower().endswith(".gz") else name
+
+
+def _rank(path: Parts, size: int) -> tuple[int, int, int]:
+    name = _without_gz(path[-1].lower())
+    tier = next((i for i, endings in enumerate(_LIKELIEST_FIRST) if name.endswith(endings)), len(_LIKELIEST_FIRST))
+    return tier, len(path), -size
+
+
+def _list(members: Iterator[tuple[str, _Entry | None]], archive: str) -> dict[Parts, _Entry]:
+    """The plain files whose paths stay inside the archive."""
+    entries = {}
+    try:
+        for count, (name, entry) in enumerate(members, 1):
+            limits.ARCHIVE_ENTRIES.check(count, archive)
+            path = confined_parts(name)
+            if entry and path and not path[-1].startswith("._"):  # macOS packs each file's attributes under ._NAME
+                entries[path] = entry
+    except (*DAMAGE, tarfile.TarError, struct.error) as error:
+        raise ModelError(f"{archive}: its list of entries can't be read ({error}). Is the archive cut short?") from None
+    return entries
+
+
+def _base_name(path: str) -> str:
+    return "".join(confined_parts(path)[-1:])
+
+
+def _tar_entries(source: Source) -> Iterator[tuple[str, _Entry | None]]:
+    with tarfile.open(fileobj=SourceFile(source), mode="r:", encoding="utf-8", errors="replace") as archive:
+        previous = -1
+        for member in archive:
+            if member.size < 0 or member.offset <= previous:
+                raise ValueError(f"entry {member.name} has a negative size")
+            previous = member.offset
+            place, name = f"entry {member.name}", _base_name(member.name)
+            part = functools.partial(source.slice, member.offset_data, member.size, place, name)
+            yield member.name, _Entry(member.size, part) if member.isreg() and not member.issparse() else None
+
+
+def _zip_entries(source: Source, allowance: Allowance) -> Iterator[tuple[str, _Entry | None]]:
+    archive = zipfile.ZipFile(SourceFile(source))
+    for member in archive.infolist():
+        is_link = member.external_attr >> 28 == 0o12
+        entry = _Entry(member.file_size, functools.partial(_open_zip_entry, source, archive, member, allowance))
+        yield member.filename, None if is_link or member.filename.endswith("/") else entry
+
+
+def _open_zip_entry(source: Source, archive: zipfile.ZipFile, member: zipfile.ZipInfo, allowance: Allowance) -> Source:
+    what, name = f"entry {member.filename}", _base_name(member.filename)
+    place = f"{source.name}: {what}"
+    if member.flag_bits & 1:
+        raise ModelError(f"{place} is encrypted. Unpack the archive first.")
+    if member.compress_type == zipfile.ZIP_DEFLATED:
+        return UnpackedSource(name, member.file_size, inflate_entry(archive, member, allowance, place))
+    if member.compress_type != zipfile.ZIP_STORED:  # zipfile can't bound the memory that its other methods take
+        raise ModelError(f"{place} is packed by method {member.compress_type}, not Deflate. Unpack the archive first.")
+    magic, *lengths = _ZIP_ENTRY_HEADER.unpack(source.read(member.header_offset, _ZIP_ENTRY_HEADER.size, what))
+    if magic != _ZIP_MAGIC:
+        raise ModelError(f"{place} has no header at byte {member.header_offset:,}. The archive is damaged.")
+    return source.slice(member.header_offset + _ZIP_ENTRY_HEADER.size + sum(lengths), member.file_size, what, name)
+
+
+class _PackedFolder(Folder):
+    """Opens each file once, so that nothing is unpacked twice."""
+
+    def __init__(self, allowance: Allowance) -> None:
+        self.allowance = allowance
+        self._opened: dict[Parts, Source] = {}
+
+
+class _ArchiveFolder(_PackedFolder):
+    def __init__(self, entries: Mapping[Parts, _Entry], path: Parts, allowance: Allowance) -> None:
+        super().__init__(allowance)
+        self._entries = entries
+        self._path = path
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return sorted(path[-1] for path in self._entries if path[:-1] == self._path)
+
+    def names(self) -> list[str]:
+        return self._names
+
+    def find(self, parts: Parts) -> Source | None:
+        if parts not in self._opened and (entry := self._entries.get(self._path + parts)):
+            self._opened[parts] = entry.open()
+        return self._opened.get(parts)
+
+
+class _GzipFolder(_PackedFolder):
+    """The folder of a .gz file, where companions may be gzipped too."""
+
+    def __init__(self, folder: Folder, allowance: Allowance) -> None:
+        super().__init__(allowance)
+        self._folder = folder
+
+    def names(self) -> list[str]:
+        return sorted({_without_gz(name) for name in self._folder.names()})
+
+    def find(self, parts: Parts) -> Source | None:
+        if plain := self._opened.get(parts) or self._folder.find(parts):
+            return plain
+        packed = self._folder.open("/".join(parts) + ".gz")
+        if packed and packed.head(3) == _GZIP_MAGIC:
+            outer = self._folder.allowance if isinstance(self._folder, _PackedFolder) else Allowance(packed)
+            self._opened[parts] = gunzip(packed, parts[-1], outer)
+        return self._opened.get(parts)
