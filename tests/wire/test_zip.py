@@ -37,7 +37,7 @@ def patched(data, offset_in_directory, form, value):
 @pytest.mark.parametrize("zip64", [False, True])
 def test_reads_what_zipfile_wrote(method, prefix, zip64, monkeypatch):
     if zip64:
-        monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1)
+        monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 5)
     data = pack({"dir/": b"", **FILES}, method, b"a comment")
     assert (b"PK\6\6" in data) == zip64
     assert contents(prefix + data) == FILES
