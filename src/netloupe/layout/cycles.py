@@ -1,0 +1,34 @@
+"""Lays a cycle out by turning one of its edges round, and turning the route back afterwards."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from netloupe.layout.geometry import ARROW
+from netloupe.layout.network import Network, Sheet
+
+
+def turn_edges(network: Network, edges: list[int]) -> Network:
+    """The network with these edges reversed, each as a value of its own."""
+    if not edges:
+        return network
+    sources, targets = network.sources.copy(), network.targets.copy()
+    values, labels = network.values.copy(), network.labels.copy()
+    turned = set(edges)
+    labelled = {value for edge, value in enumerate(values) if edge not in turned}
+    for new_value, edge in enumerate(edges, max(values) + 1):
+        if values[edge] in labelled:
+            labels[edge] = 0.0
+        labelled.add(values[edge])
+        sources[edge], targets[edge], values[edge] = targets[edge], sources[edge], new_value
+    return replace(network, sources=sources, targets=targets, values=values, labels=labels)
+
+
+def turn_routes(sheet: Sheet, edges: list[int]) -> None:
+    """Reverse these edges' routes, moving the room for the arrowhead to the other end."""
+    for edge in edges:
+        start, end = sheet.starts[edge], sheet.ends[edge]
+        sheet.point_xs[start:end] = sheet.point_xs[start:end][::-1]
+        sheet.point_ys[start:end] = sheet.point_ys[start:end][::-1]
+        sheet.point_ys[start] += ARROW
+        sheet.point_ys[end - 1] += ARROW

@@ -1,0 +1,95 @@
+"""A piece of a network as a hashable key, and its drawing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+PAGE_ASPECT = 1.6
+
+
+class Piece(NamedTuple):
+    """Boxes in topological order, and their edges by target. Equal pieces are drawn alike."""
+
+    widths: tuple[float, ...]
+    heights: tuple[float, ...]
+    """Lacks the first box if that was drawn as the last one of the piece above."""
+    degrees: tuple[int, ...]
+    """The number of edges into each box but the first."""
+    distances: tuple[int, ...]
+    """By edge: how many boxes back its source is."""
+    slots: tuple[int, ...]
+    """By edge: tells the values of one source apart."""
+    labels: tuple[float, ...]
+    leaves_at: tuple[float | None, ...]
+    """By edge, or empty: a fixed place on its source."""
+    enters_at: tuple[float | None, ...]
+    heads: int
+    """So many leading boxes make up the first row."""
+    feet: int
+    """So many trailing boxes end the piece: nothing reaches lower."""
+
+
+class Graph:
+    """A piece, unpacked for the steps that draw it."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece = piece
+        self.count = len(piece.widths)
+        self.continues = len(piece.heights) < self.count
+        self.heights = (0.0, *piece.heights) if self.continues else piece.heights
+        self.targets = [box for box, degree in enumerate(piece.degrees, 1) for _ in range(degree)]
+        self.sources = [t - back for t, back in zip(self.targets, piece.distances, strict=True)]
+        self.leaves_at = piece.leaves_at or (None,) * len(self.targets)
+        self.enters_at = piece.enters_at or (None,) * len(self.targets)
+        self.inputs: list[list[int]] = [[] for _ in range(self.count)]
+        """By box: the edges into it."""
+        by_value: dict[tuple[int, int], list[int]] = {}
+        for edge, value in enumerate(zip(self.sources, piece.slots, strict=True)):
+            self.inputs[self.targets[edge]].append(edge)
+            by_value.setdefault(value, []).append(edge)
+        self.value_edges = [by_value[value] for value in sorted(by_value)]
+        """By value: its edges."""
+        self.outputs: list[list[int]] = [[] for _ in range(self.count)]
+        """By box: its values."""
+        self.edge_values = [0] * len(self.targets)
+        for number, edges in enumerate(self.value_edges):
+            self.outputs[self.sources[edges[0]]].append(number)
+            for edge in edges:
+                self.edge_values[edge] = number
+
+
+@dataclass(frozen=True)
+class Style:
+    """What the direction changes, in a layout that is worked out downwards and turned later."""
+
+    label_height: float
+    turned: bool
+
+    @property
+    def aspect(self) -> float:
+        return 1 / PAGE_ASPECT if self.turned else PAGE_ASPECT
+
+    def label_size(self, length: float) -> tuple[float, float]:
+        """The room for a label, across and along the flow."""
+        if not length:
+            return 0.0, 0.0
+        return (self.label_height, length) if self.turned else (length, self.label_height)
+
+
+class Drawing(NamedTuple):
+    """A laid-out piece. Its origin is the middle of the bottom of the piece above."""
+
+    left: float
+    right: float
+    height: float
+    exit_x: float
+    """The middle of its last box."""
+    xs: list[float]
+    ys: list[float]
+    route_lengths: list[int]
+    point_xs: list[float]
+    point_ys: list[float]
+    label_edges: list[int]
+    label_xs: list[float]
+    label_ys: list[float]
