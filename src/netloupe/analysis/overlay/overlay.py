@@ -1,0 +1,48 @@
+"""What an overlay holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from netloupe.model.text import format_bytes, format_count, list_some
+
+Combine = Literal["sum", "max", "min"]
+
+
+class Overlay(Struct, frozen=True):
+    title: str
+    numbers: list[float | None]
+    """By the node's index; `None` where it has no number."""
+    unit: str = ""
+    """It follows the number, except that "count" and "bytes" get a prefix such as M."""
+    combine: Combine = "sum"
+    low_is_hot: bool = False
+    unmatched: list[str] = []
+    """The names in the user's file that belong to no layer."""
+
+    def combined(self, nodes: Iterable[int]) -> float | None:
+        """The number of a stacked card or a folded group, from the indices of its nodes."""
+        numbers = [number for index in nodes if (number := self.numbers[index]) is not None]
+        if not numbers:
+            return None
+        return sum(numbers) if self.combine == "sum" else max(numbers) if self.combine == "max" else min(numbers)
+
+    def format(self, number: float) -> str:
+        if self.unit == "count":
+            return format_count(round(number))
+        if self.unit == "bytes":
+            return format_bytes(round(number))
+        digits = f"{number:,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.3g}"
+        return f"{digits} {self.unit}".rstrip()
+
+    @property
+    def warning(self) -> str | None:
+        """One line about the unmatched names, if there are any."""
+        count = len(self.unmatched)
+        if not count:
+            return None
+        subject = "1 name matches" if count == 1 else f"{count:,} names match"
+        return f"{subject} no layer: {list_some(self.unmatched, 5)}"

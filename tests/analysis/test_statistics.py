@@ -1,0 +1,125 @@
+import math
+import tracemalloc
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from netloupe.analysis.statistics import statistics_of, summary_of
+from netloupe.analysis.statistics.channels import Channels
+from netloupe.model import DecodedData, Quantization, RawData, Tensor, TensorData
+from netloupe.storage import BytesSource
+
+
+def tensor_of(array, **options):
+    data = DecodedData(lambda: array, array.nbytes, array.nbytes, "test")
+    return Tensor("w", array.shape, str(array.dtype), data, **options)
+
+
+def int8_decibels(values, peak):
+    scale = peak / 127
+    return 10 * np.log10((values**2).sum() / ((values - np.round(values / scale) * scale) ** 2).sum())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, ml_dtypes.bfloat16])
+@pytest.mark.parametrize(("shape", "axes"), [((7, 5, 3), "oih"), ((3, 700, 101), "io."), ((40_001, 5), "io")])
+def test_floats_agree_with_numpy(dtype, shape, axes):
+    array = np.random.default_rng(0).normal(0.3, 2, shape).astype(dtype)
+    array.flat[:3] = 0
+    values = array.astype(np.float64)
+    others = tuple(axis for axis, letter in enumerate(axes) if letter != "o")
+    found = statistics_of(tensor_of(array, axes=axes))
+    summary = found.summary
+    assert (summary.count, summary.zeros) == (values.size, (values == 0).sum())
+    assert (summary.min, summary.max) == (values.min(), values.max())
+    assert (summary.mean, summary.deviation) == pytest.approx((values.mean(), values.std()))
+    assert summary.channels.low.tolist() == values.min(others).tolist()
+    assert summary.channels.high.tolist() == values.max(others).tolist()
+    assert found.histogram.counts == np.histogram(values, 64)[0].tolist()
+    assert found.int8.per_tensor == pytest.approx(int8_decibels(values, abs(values).max()))
+    assert found.int8.per_channel == pytest.approx(int8_decibels(values, abs(values).max(others, keepdims=True)))
+
+
+@given(st.integers(1, 4), st.integers(1, 5), st.integers(1, 6), st.data())
+def test_blocks_give_each_element_its_channel(outer, length, inner, data):
+    channel = np.indices((outer, length, inner))[1].ravel()
+    start = data.draw(st.integers(0, channel.size))
+    run = channel[start : data.draw(st.integers(start, channel.size))]
+    blocks = list(Channels(1, length, inner).blocks(run, start))
+    assert sum(block.size for _, block in blocks) == run.size
+    assert all((block == np.arange(length)[span, None]).all() for span, block in blocks)
+
+
+def test_groups_multiply_the_channels():
+    summary = summary_of(tensor_of(np.arange(12.0).reshape(2, 3, 2), axes="goi"))
+    assert summary.channels.high.tolist() == [1, 3, 5, 7, 9, 11]
+
+
+def test_non_finite_values_are_counted_and_left_out():
+    array = np.array([[np.nan, np.inf, -np.inf], [1, np.nan, 3]], np.float32)
+    found = statistics_of(tensor_of(array, axes="oi"))
+    summary = found.summary
+    assert (summary.nans, summary.infinities, summary.min, summary.max, summary.mean) == (2, 2, 1, 3, 2)
+    assert summary.channels.peaks.tolist() == [0, 3]
+    assert sum(found.histogram.counts) == 2
+    assert found.int8.per_tensor == pytest.approx(int8_decibels(np.array([1.0, 3.0]), 3))
+
+
+@pytest.mark.parametrize("array", [np.zeros((0, 3)), np.full(4, np.nan)])
+def test_no_finite_value_gives_no_figures(array):
+    found = statistics_of(tensor_of(array, axes="oi"))
+    assert (found.summary.count, found.summary.min, found.histogram) == (array.size, None, None)
+
+
+def test_constants_and_extremes():
+    assert statistics_of(tensor_of(np.zeros(5))).histogram.counts == [5]
+    assert statistics_of(tensor_of(np.full((), 0.1))).int8.per_tensor == math.inf
+    huge = statistics_of(tensor_of(np.array([-1.7e308, 1.7e308])))
+    assert (huge.summary.deviation, huge.histogram.counts[0], huge.histogram.counts[-1]) == (None, 1, 1)
+    assert statistics_of(tensor_of(np.array([2**63 - 1]))).histogram.counts == [1]
+
+
+def test_a_large_offset_does_not_swallow_the_deviation():
+    array = 1e9 + np.random.default_rng(1).normal(size=200_000)
+    assert summary_of(tensor_of(array)).deviation == pytest.approx(array.std())
+
+
+def test_what_is_not_real_numbers_has_no_statistics():
+    assert statistics_of(Tensor("w", (2, 2), "float32")) is None
+    assert summary_of(tensor_of(np.ones(2, np.complex64))) is None
+
+
+def test_integers_get_whole_bins():
+    assert statistics_of(tensor_of(np.array([True, False, True]))).histogram.counts == [1, 2]
+    assert statistics_of(tensor_of(np.arange(255, dtype=np.uint8))).histogram.counts == [4] * 63 + [3]
+
+
+def test_packed_four_bit_codes():
+    data = RawData(BytesSource("w", bytes([0x78, 0x0F])), "int4")  # -8, 7, -1, 0
+    tensor = Tensor("w", (2, 2), "int4", data, quantization=Quantization((0.5, 2.0), axis=0, bits=4))
+    found = statistics_of(tensor)
+    assert (found.summary.channels.low.tolist(), found.summary.channels.high.tolist()) == ([-4, -2], [3.5, 0])
+    assert (found.codes.used_share, found.codes.saturated, found.int8) == (0.25, 0.5, None)
+    assert statistics_of(tensor, stored=True).summary.min == -8
+
+
+def test_symmetric_int8_saturates_at_minus_127():
+    tensor = tensor_of(np.array([-127, 0, 5, 127], np.int8), quantization=Quantization((0.1,)))
+    assert statistics_of(tensor).codes.saturated == 0.5
+
+
+def test_memory_does_not_grow_with_the_tensor():
+    class Ramp(TensorData):
+        nbytes = 2**25
+
+        def read(self, start, count):
+            return np.arange(start, start + count, dtype=np.float32)
+
+    tracemalloc.start()
+    found = statistics_of(Tensor("w", (2**10, 2**13), "float32", Ramp(), axes="oi"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.summary.max == 2**23 - 1
+    assert peak < Ramp.nbytes / 4
