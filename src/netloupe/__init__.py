@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from netloupe.analysis.check import check
+    from netloupe.analysis.table import to_pandas
     from netloupe.errors import ModelError
     from netloupe.loading import load
     from netloupe.model import Finding, Graph, Model, Node, Quantization, Tensor, Value
@@ -22,10 +24,24 @@ _HOMES = {
     "Quantization": "model",
     "Tensor": "model",
     "Value": "model",
+    "check": "analysis.check",
     "load": "loading",
+    "to_pandas": "analysis.table",
 }
 
-__all__ = ["Finding", "Graph", "Model", "ModelError", "Node", "Quantization", "Tensor", "Value", "load"]
+__all__ = [
+    "Finding",
+    "Graph",
+    "Model",
+    "ModelError",
+    "Node",
+    "Quantization",
+    "Tensor",
+    "Value",
+    "check",
+    "load",
+    "to_pandas",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -62,3 +62,24 @@ KEEPS_AXES = (
     | _kinds("convolution deconvolution concat split slice pad tile resize channel_shuffle output")
 )
 """Where an output has its first input's rank, its axes mean the same."""
+
+VAGUE = _kinds("custom activation unary binary reduce loss metric")
+"""Kinds that name a family only: two operators with one of these need not do the same."""
+
+SPECIAL_CASE_OF = {
+    "relu": _kinds("leaky_relu clip"),
+    "relu6": _kinds("clip"),
+    "leaky_relu": _kinds("prelu"),
+    "max_pool": _kinds("pool"),
+    "average_pool": _kinds("pool"),
+    "flatten": _kinds("reshape"),
+    "squeeze": _kinds("reshape"),
+    "unsqueeze": _kinds("reshape"),
+    "dense": _kinds("matmul"),
+    "scale": _kinds("batch_norm mul"),
+    "bias": _kinds("add scale"),
+    "embedding": _kinds("gather"),
+    "square": _kinds("power pow"),
+    "sqrt": _kinds("power pow"),
+}
+"""The more general kinds that do a kind's whole work in one operator."""

@@ -12,6 +12,9 @@ Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+catalog_option = click.option(
+    "--catalog", "catalogs", multiple=True, metavar="FILE", help="A catalogue of your own operators."
+)
 
 _LOAD_OPTIONS = (
     click.option(
@@ -24,7 +27,7 @@ _LOAD_OPTIONS = (
     click.option("--weights", metavar="FILE", help="The weight file, if it is not found beside the model."),
     click.option("--graph", metavar="NAME", help="The main graph, such as Caffe's TRAIN."),
     click.option("--stage", "stages", multiple=True, metavar="NAME", help="A Caffe stage."),
-    click.option("--catalog", "catalogs", multiple=True, metavar="FILE", help="A catalogue of your own operators."),
+    catalog_option,
 )
 
 

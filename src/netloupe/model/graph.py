@@ -81,6 +81,28 @@ class Graph:
                 analysis(self)
                 self.is_analysed = True
 
+    def with_bodies(self) -> list[Graph]:
+        """This graph, and all that its layers call."""
+        graphs = [self]
+        seen = {self}
+        for graph in graphs:
+            for body in (body for node in graph.nodes for body in node.subgraphs.values()):
+                if body not in seen:
+                    seen.add(body)
+                    graphs.append(body)
+        return graphs
+
+    def weight_owners(self) -> dict[Tensor, Node | None]:
+        """Each weight here and in the bodies, with the first layer that has it."""
+        owners: dict[Tensor, Node | None] = {}
+        for graph in self.with_bodies():
+            for node in graph.nodes:
+                for tensor in node.weights:
+                    owners.setdefault(tensor, node)
+            for tensor in graph.loose_weights:
+                owners.setdefault(tensor, None)
+        return owners
+
     @property
     def weights(self) -> list[Tensor]:
         """Each tensor once."""

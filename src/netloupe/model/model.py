@@ -48,6 +48,11 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {self.format}, {len(self.graph.nodes)} nodes)"
 
+    def _repr_html_(self) -> str:
+        from netloupe.model.summary import summary_html
+
+        return summary_html(self)
+
     @property
     def parameters(self) -> int | None:
         """The elements of the main graph's weights; `None` if a known operator's can't be worked out."""

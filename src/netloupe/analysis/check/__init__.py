@@ -1,0 +1,40 @@
+"""What is broken or looks wrong in a model. docs/findings.md explains each code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from netloupe.analysis.check.structure import structure_findings
+from netloupe.analysis.check.weights import weight_findings
+from netloupe.model import Finding, Model, Tensor
+
+Progress = Callable[[Sequence[Tensor]], Iterable[Tensor]]
+
+_SEVERITIES = ("error", "warning", "info")
+
+
+def check(model: Model, *, values: bool = True, progress: Progress = iter) -> list[Finding]:
+    """All findings about the main graph and the bodies of its layers: errors first, then in layer order.
+
+    Args:
+        model: What `load` returned.
+        values: Whether to read the weights' values too, which takes time in proportion to their size.
+        progress: Wraps the sequence of tensors to be read, as `tqdm` does.
+    """
+    graphs = model.graph.with_bodies()
+    others = set(model.graphs) - set(graphs)
+    findings = [finding for finding in model.findings if finding.node is None or finding.node.graph not in others]
+    # What the reader has said of a layer is the cause of whatever its rule then stumbles over.
+    explained = {finding.node for finding in findings if finding.severity == "error"}
+    for graph in graphs:
+        graph.analyse()
+        findings += [finding for finding in graph.findings if finding.node not in explained]
+    findings += structure_findings(model, graphs)
+    misread = any(finding.code in ("weight-file-long", "weight-file-mismatch") for finding in findings)
+    if values and not misread:
+        findings += weight_findings(model.graph, progress)
+    return in_order(findings)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda f: (_SEVERITIES.index(f.severity), f.node.index if f.node else -1))

@@ -1,0 +1,141 @@
+"""Faults in how layers are named, typed and joined."""
+
+from __future__ import annotations
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from netloupe.model import Finding, Graph, Model, Node, Value
+from netloupe.model.text import list_some, plural
+
+# Each suggestion compares a name with all others, so a file full of faults gets only the first few.
+_MOST_SUGGESTIONS = 20
+_MOST_CANDIDATES = 5_000
+_LONGEST_NAME = 200
+
+
+def structure_findings(model: Model, graphs: Sequence[Graph]) -> Iterator[Finding]:
+    yield from _unknown_operators(model, graphs)
+    inputs = {value for graph in model.graphs for value in graph.inputs}
+    for graph in graphs:
+        unwritten = list(_undefined_values(graph, inputs))
+        cycles = list(_cycles(graph))
+        yield from unwritten
+        yield from cycles
+        # A misspelt input or a cycle also cuts layers off, and that is not a second fault.
+        if not unwritten and not cycles and model.semantics is not None:
+            yield from _dead_layers(graph)
+        yield from _repeated_names(graph)
+
+
+def did_you_mean(name: str, candidates: Sequence[str]) -> str:
+    """A sentence that starts with a space, or nothing."""
+    spellings = {candidate[:_LONGEST_NAME].lower(): candidate for candidate in candidates[:_MOST_CANDIDATES]}
+    close = difflib.get_close_matches(name[:_LONGEST_NAME].lower(), spellings, n=1, cutoff=0.75)
+    return f" Did you mean {spellings[close[0]]}?" if close else ""
+
+
+def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Finding]:
+    users: defaultdict[str, list[Node]] = defaultdict(list)
+    for node in (node for graph in graphs for node in graph.nodes if node.operator is None):
+        users[node.op].append(node)
+    known = [operator.name for operator in model.catalog or ()]
+    for rank, (op, nodes) in enumerate(users.items()):
+        count = f" ({len(nodes):,} layers use it)" if len(nodes) > 1 else ""
+        suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
+        cure = "The target needs a custom layer for it; --catalog describes one."
+        message = f"{op} is not a known {model.format} operator{count}.{suggestion} {cure}"
+        yield Finding("warning", "unknown-operator", message, nodes[0])
+
+
+def _undefined_values(graph: Graph, inputs: set[Value]) -> Iterator[Finding]:
+    readers: dict[Value, Node | None] = {}
+    uses = [*((value, node) for node in graph.nodes for value in node.inputs), *((v, None) for v in graph.outputs)]
+    for value, node in uses:
+        if value.producer is None and value.constant is None and not value.absent and value not in inputs:
+            readers.setdefault(value, node)
+    if not readers:
+        return
+    written = sorted((value for node in graph.nodes for value in node.outputs), key=lambda value: bool(value.consumers))
+    names = [value.name for value in (*graph.inputs, *written)]
+    for rank, (value, node) in enumerate(readers.items()):
+        if value.name in names[:_MOST_CANDIDATES] and node:
+            cause = f"reads {value.name} before any layer writes it. Are the layers in the wrong order?"
+        else:
+            suggestion = did_you_mean(value.name, names) if rank < _MOST_SUGGESTIONS else ""
+            use = "reads" if node else "the graph gives out"
+            cause = f"{use} {value.name}, which no layer writes.{suggestion or ' Was a layer removed?'}"
+        yield Finding("error", "undefined-value", cause, node)
+
+
+def _sources(node: Node) -> Iterator[Node]:
+    return (value.producer for value in node.inputs if value.producer and value.producer.graph is node.graph)
+
+
+def _cycles(graph: Graph) -> Iterator[Finding]:
+    """One finding for each cycle that shares no layer with one found before."""
+    if all(source.index < node.index for node in graph.nodes for source in _sources(node)):
+        return
+    depth: dict[Node, int | None] = {}
+    for root in graph.nodes:
+        if root in depth:
+            continue
+        depth[root] = 0
+        path, reported = [(root, _sources(root))], 0
+        while path:
+            source = next(path[-1][1], None)
+            if source is None:
+                depth[path.pop()[0]] = None
+                reported = min(reported, len(path))
+            elif source not in depth:
+                depth[source] = len(path)
+                path.append((source, _sources(source)))
+            elif (start := depth[source]) is not None and start >= reported:
+                reported = len(path)
+                through = [node.name for node, _ in reversed(path[start + 1 :])]
+                route = f" through {list_some(through)}" if through else ""
+                message = f"depends on its own output{route}. No order can run these layers; rewire one of them."
+                yield Finding("error", "cycle", message, source)
+
+
+def _dead_layers(graph: Graph) -> Iterator[Finding]:
+    """One finding for each dead end, with the number of layers that serve only it."""
+    needed = {value.producer for value in graph.outputs if value.producer and value.producer.graph is graph}
+    needed.update(node for node in graph.nodes if _is_a_purpose(node))
+    _add_ancestors(needed, list(needed))
+    for node in reversed(graph.nodes):
+        if node not in needed and node.kind not in ("input", "constant"):
+            needed.add(node)
+            count = _add_ancestors(needed, [node])
+            others = f", nor do those of {plural(count, 'layer')} before it" if count else ""
+            message = f"its result reaches no output{others}. Is an output missing, or can it be removed?"
+            yield Finding("warning", "dead-layer", message, node)
+
+
+def _is_a_purpose(node: Node) -> bool:
+    """Whether a layer is an end in itself, or its result is used in another graph."""
+    if node.kind in ("output", "loss", "metric") or not node.outputs:
+        return True
+    return any(reader.graph is not node.graph for value in node.outputs for reader in value.consumers)
+
+
+def _add_ancestors(seen: set[Node], frontier: list[Node]) -> int:
+    before = len(seen)
+    while frontier:
+        for source in _sources(frontier.pop()):
+            if source not in seen:
+                seen.add(source)
+                frontier.append(source)
+    return len(seen) - before
+
+
+def _repeated_names(graph: Graph) -> Iterator[Finding]:
+    named: defaultdict[tuple[tuple[str, ...], str], list[Node]] = defaultdict(list)
+    for node in graph.nodes:
+        if node.name:
+            named[node.scope, node.name].append(node)
+    for nodes in named.values():
+        if len(nodes) > 1:
+            cure = "Tools that go by name, for weights or timings, find only one of them; rename the others."
+            yield Finding("warning", "repeated-name", f"{len(nodes):,} layers have this name. {cure}", nodes[1])

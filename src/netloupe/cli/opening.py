@@ -1,0 +1,34 @@
+"""Opening a model for a command that prints and ends."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Mapping
+from typing import Any
+
+from netloupe.cli import terminal
+from netloupe.loading import load
+from netloupe.model import Model
+
+_MOST_WARNINGS = 5
+
+
+def open_model(path: str, loading: Mapping[str, Any]) -> Model:
+    """With its shapes worked out. The collector rests meanwhile: it would only walk the growing graph again and again."""
+    gc.disable()
+    try:
+        model = load(path, **loading)
+        model.graph.analyse()
+        gc.freeze()
+    finally:
+        gc.enable()
+    return model
+
+
+def show_warnings(model: Model) -> None:
+    """What opening the model has found, on stderr, so that no figure is taken on trust."""
+    findings = [finding for finding in (*model.findings, *model.graph.findings) if finding.severity != "info"]
+    for finding in findings[:_MOST_WARNINGS]:
+        terminal.show_finding(finding, err=True)
+    if len(findings) > _MOST_WARNINGS:
+        terminal.paragraph(f"`netloupe check` lists {len(findings) - _MOST_WARNINGS:,} more.", err=True)

@@ -1,0 +1,75 @@
+"""Text for programs: strict, versioned JSON, and CSV that no spreadsheet takes for formulas."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+from netloupe.errors import printable
+from netloupe.model import Finding, Value
+
+JSON_VERSION = 1
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def print_json(record: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(_plain({"version": JSON_VERSION, **record}), allow_nan=False, indent=1))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """In UTF-8, whatever the locale. An unknown value is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows([_cell(value) for value in row] for row in rows)
+    click.echo(text.getvalue().encode(), nl=False)
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _plain(value)
+    # A spreadsheet set to split at semicolons starts a new cell after each.
+    parts = printable(value).split(";")
+    return ";".join(f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part for part in parts)
+
+
+def refuse_both(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
+
+
+def finding_record(finding: Finding) -> dict[str, Any]:
+    node = finding.node
+    return {
+        "severity": finding.severity,
+        "code": finding.code,
+        "node": node and node.name,
+        "op": node and node.op,
+        "message": finding.message,
+    }
+
+
+def value_record(value: Value) -> dict[str, Any]:
+    return {
+        "name": value.name,
+        "shape": value.shape,
+        "axes": value.axes or None,
+        "dtype": value.dtype,
+        "origin": value.origin,
+        "unknown": value.unknown and str(value.unknown),
+    }

@@ -1,0 +1,118 @@
+"""Many models at once, one row each."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from netloupe.analysis.cost import totals_of
+from netloupe.cli import terminal
+from netloupe.cli.terminal import Column
+from netloupe.errors import ModelError
+from netloupe.formats.detection import UnknownFormatError
+from netloupe.formats.registry import installed_formats
+from netloupe.loading import load
+from netloupe.model.text import UNKNOWN, format_bytes, format_count
+
+_MOST_WORKERS = 8
+# Endings that too many other files have for a failure to open them to be news.
+_COMMON_SUFFIXES = (".json", ".txt", ".bin", ".data", ".model", ".pt", ".pb", ".zip")
+
+
+class Row(NamedTuple):
+    """`None` is unknown. While `uncounted` is not 0, the figures are lower bounds."""
+
+    file: str
+    format: str | None = None
+    layers: int | None = None
+    parameters: int | None = None
+    weight_bytes: int | None = None
+    macs: int | None = None
+    batch: int | None = None
+    uncounted: int | None = None
+    error: str | None = None
+
+
+class _Job(NamedTuple):
+    path: str
+    is_named: bool
+    """False for a file that was merely found in a folder, and may be anything."""
+
+
+class _Result(NamedTuple):
+    row: Row
+    companions: tuple[Path, ...] = ()
+
+
+def survey(paths: Sequence[str], loading: Mapping[str, Any]) -> list[Row]:
+    jobs = [job for path in paths for job in _jobs(path)]
+    work = functools.partial(_summarise, loading)
+    workers = min(len(jobs), os.cpu_count() or 1, _MOST_WORKERS)
+    if workers <= 1:
+        results = list(map(work, jobs))
+    else:
+        with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+            results = list(terminal.with_progress(pool.map(work, jobs), len(jobs), "Reading models"))
+    companions = {path for result in results if result for path in result.companions}
+    rows = [
+        result.row
+        for job, result in zip(jobs, results, strict=True)
+        if result and (job.is_named or Path(job.path).resolve() not in companions)
+    ]
+    if not rows:
+        raise ModelError(f"{', '.join(paths)}: no model file is in there")
+    return rows
+
+
+def _jobs(path: str) -> Iterator[_Job]:
+    if not Path(path).is_dir():
+        yield _Job(path, is_named=True)
+        return
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield from (_Job(str(Path(folder, name)), False) for name in sorted(names) if not name.startswith("."))
+
+
+def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
+    try:
+        model = load(job.path, **loading)
+        if not job.is_named and len(model.files) > 1 and model.files[1].name == model.name != Path(job.path).name:
+            return None  # a companion: its model has a row of its own
+        totals = totals_of(model)
+    except ModelError as error:
+        is_news = job.is_named or not isinstance(error, UnknownFormatError) or _is_named_like_a_model(job.path)
+        return _Result(Row(job.path, error=str(error))) if is_news else None
+    weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
+    figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))
+    row = Row(job.path, model.format, len(model.graph.nodes), *figures)
+    return _Result(row, tuple(path.resolve() for path in model.files[1:]))
+
+
+def _is_named_like_a_model(path: str) -> bool:
+    name = path.lower()
+    return not name.endswith(_COMMON_SUFFIXES) and any(name.endswith(f.suffixes) for f in installed_formats())
+
+
+def show(rows: Sequence[Row]) -> None:
+    columns = [Column("Model", least=16), Column("Format")]
+    columns += [Column(title, is_number=True) for title in ("Layers", "Params", "Weights", "MACs", "Batch")]
+    terminal.table(columns, [_cells(row) for row in rows])
+    for row in rows:
+        if row.error:
+            terminal.paragraph(row.error, "error", "red", indent=7, err=True)
+
+
+def _cells(row: Row) -> list[str]:
+    if row.error:
+        return [row.file, "error", "", "", "", "", ""]
+
+    def total(figure: int | None) -> str:
+        return UNKNOWN if figure is None else ("≥" if row.uncounted else "") + format_count(figure)
+
+    figures = [total(row.parameters), format_bytes(row.weight_bytes), total(row.macs), str(row.batch or "")]
+    return [row.file, row.format or "", f"{row.layers:,}", *figures]
