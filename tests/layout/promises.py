@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import combinations, pairwise, product
 
-from netloupe.layout import NO_GROUP, Box
+from netloupe.layout import NO_GROUP, SEVERAL, Box
 
 EPSILON = 1e-3
 CELL = 200
@@ -45,7 +45,8 @@ def assert_sound(diagram, geometry):
     _assert_clear(solids, geometry)
     _assert_edges_drawn(diagram, geometry, cards)
     labelled = {value for value in diagram.values if diagram.label_widths and diagram.label_widths[value]}
-    assert sorted(geometry.label_values) == sorted(labelled)
+    assert set(geometry.label_values) == labelled
+    assert len(geometry.label_values) <= len(labelled) + len(geometry.stubs)
     _assert_frames(diagram, geometry, cards)
 
 
@@ -97,7 +98,8 @@ def _assert_edges_drawn(diagram, geometry, cards):
     assert incoming.keys() == outgoing.keys()
     for edge, (source, target) in enumerate(zip(diagram.sources, diagram.targets, strict=True)):
         if edge in incoming:
-            assert incoming[edge].value == outgoing[edge].value == diagram.values[edge]
+            assert incoming[edge].value == diagram.values[edge]
+            assert outgoing[edge].value in (diagram.values[edge], SEVERAL)
             _assert_joins(geometry, outgoing[edge].route, cards[source], outgoing[edge].box)
             _assert_joins(geometry, edge, incoming[edge].box, cards[target])
         else:

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from netloupe.layout import NO_GROUP, Diagram, Group, lay_out
+from netloupe.layout import NO_GROUP, SEVERAL, Diagram, Group, lay_out
 from tests.layout.diagrams import grid, nested_skips, plain, random_diagram, residual_edges
 from tests.layout.promises import assert_sound
 
@@ -104,6 +104,12 @@ def test_a_mask_is_drawn_to_its_first_reader_and_named_at_the_others():
     stubs = sound(diagram).stubs
     assert [diagram.targets[stub.route] for stub in stubs if not stub.outgoing] == list(readers[1:])
     assert sum(stub.outgoing for stub in stubs) == 1
+
+
+def test_a_cache_with_a_value_for_each_block_gets_one_outgoing_stub():
+    diagram = plain(21, [(card, card + 1) for card in range(1, 20)] + [(0, card) for card in range(1, 21)])
+    diagram = replace(diagram, values=range(39), label_widths=[50] * 39)
+    assert [(stub.value, len(stub.edges)) for stub in sound(diagram).stubs if stub.outgoing] == [(SEVERAL, 19)]
 
 
 def test_a_dense_block_keeps_all_its_lines():

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 Direction = Literal["down", "right"]
 
 NO_GROUP = -1
+SEVERAL = -1
+"""The value of an outgoing stub that stands for many values of one card."""
 
 
 class Group(NamedTuple):
@@ -49,7 +51,7 @@ class Diagram:
     label_height: float = 12.0
 
     stub_width: Callable[[int], float] = _plain_stub_width
-    """The width of a stub that names the given value. Asked only for values that need one."""
+    """The width of a stub that names the given value, or `SEVERAL`. Asked only when one is needed."""
     stub_height: float = 16.0
 
     groups: Sequence[Group] = ()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
 from netloupe.layout.cycles import turn_edges, turn_routes
 from netloupe.layout.diagram import NO_GROUP, Diagram
 from netloupe.layout.frames import arrange_nested
@@ -12,6 +14,8 @@ from netloupe.layout.network import Crowded, Network, Sheet
 from netloupe.layout.order import backward_edges
 from netloupe.layout.piece import Drawings, Style
 from netloupe.layout.stacking import arrange
+
+T = TypeVar("T")
 
 
 def lay_out(diagram: Diagram) -> Geometry:
@@ -72,31 +76,33 @@ def _homes(diagram: Diagram, lifted: Lifted) -> list[int]:
     return [
         *(homes[diagram.targets[edge]] for edge in lifted.incoming),
         *homes,
-        *(homes[diagram.sources[edges[0]]] for edges in lifted.outgoing),
+        *(homes[diagram.sources[edges[0]]] for _, edges in lifted.outgoing),
     ]
 
 
 def _geometry(diagram: Diagram, lifted: Lifted, sheet: Sheet, frames: list[Frame]) -> Geometry:
     turned = diagram.direction == "right"
-    axes = slice(None, None, -1 if turned else 1)
+
+    def axes(across: T, along: T) -> tuple[T, T]:
+        return (along, across) if turned else (across, along)
 
     def upright(box: Box) -> Box:
         return Box(box.y, box.x, box.height, box.width) if turned else box
 
-    def stub(box: int, edges: list[int], outgoing: bool, route: int) -> Stub:
+    def stub(box: int, value: int, edges: list[int], outgoing: bool, route: int) -> Stub:
         size = lifted.network.widths[box], lifted.network.heights[box]
         outline = upright(Box(sheet.xs[box], sheet.ys[box], *size))
-        return Stub(outline, diagram.values[edges[0]], tuple(edges), outgoing, route)
+        return Stub(outline, value, tuple(edges), outgoing, route)
 
     cards = slice(len(lifted.incoming), len(lifted.incoming) + len(diagram.widths))
-    stubs = [stub(box, [edge], False, edge) for box, edge in enumerate(lifted.incoming)]
-    for number, edges in enumerate(lifted.outgoing):
-        stubs.append(stub(cards.stop + number, edges, True, len(diagram.values) + number))
-    route_values = [*diagram.values, *(diagram.values[edges[0]] for edges in lifted.outgoing)]
-    width, height = (sheet.width, sheet.height)[axes]
-    card_xs, card_ys = (sheet.xs[cards], sheet.ys[cards])[axes]
-    point_xs, point_ys = (sheet.point_xs, sheet.point_ys)[axes]
-    label_xs, label_ys = (sheet.label_xs, sheet.label_ys)[axes]
+    stubs = [stub(box, diagram.values[edge], [edge], False, edge) for box, edge in enumerate(lifted.incoming)]
+    for number, bundle in enumerate(lifted.outgoing):
+        stubs.append(stub(cards.stop + number, *bundle, True, len(diagram.values) + number))
+    route_values = [*diagram.values, *(value for value, _ in lifted.outgoing)]
+    width, height = axes(sheet.width, sheet.height)
+    card_xs, card_ys = axes(sheet.xs[cards], sheet.ys[cards])
+    point_xs, point_ys = axes(sheet.point_xs, sheet.point_ys)
+    label_xs, label_ys = axes(sheet.label_xs, sheet.label_ys)
     return Geometry(
         direction=diagram.direction,
         width=width,

@@ -35,7 +35,8 @@ class Stub(NamedTuple):
     """A small named chip that stands for the far end of edges too long to follow.
 
     Each lifted edge has an incoming stub of its own, above its target. All lifted edges of a
-    value share one outgoing stub, below their source. A card's edge to itself is lifted too.
+    value share one outgoing stub, below their source; if that has many such values, they all
+    share one, whose value is `SEVERAL`. A card's edge to itself is lifted too.
     """
 
     box: Box
@@ -70,7 +71,7 @@ class Geometry:
     point_ys: list[float]
 
     label_values: list[int]
-    """By label: its value. Each value with an edge and a label width appears once."""
+    """By label: its value. Each labelled value with an edge appears once, and again below each incoming stub."""
     label_xs: list[float]
     """By label: its left side."""
     label_ys: list[float]

@@ -5,38 +5,56 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import compress
+from functools import cache
+from itertools import chain, compress, count, starmap
 from operator import eq
+from typing import NamedTuple
 
+from netloupe.layout.diagram import SEVERAL
 from netloupe.layout.network import Network
 from netloupe.layout.order import depths
 
 HUB_READERS = 4
 HUB_SPREAD = 12
-"""A value is a hub if on average this many rows lie between one reader and the next."""
+"""A card is a hub if on average this many rows lie between one reader and the next."""
+CURTAIN = 10
+"""So is one whose values, this many or more, are each read in a different row."""
+MAX_OUTGOING_STUBS = 3
 
 
 def obvious_lifts(network: Network) -> set[int]:
-    """Loops, and the edges that take a hub (a mask, a position table) past its first readers."""
+    """Loops, and the edges from a hub (a mask, a position table, a cache) past its first readers."""
     sources, targets, values = network.sources, network.targets, network.values
     lifted = set(compress(range(len(sources)), map(eq, sources, targets)))
-    popular: dict[int, list[int]] = {value: [] for value, count in Counter(values).items() if count >= HUB_READERS}
+    popular: dict[int, list[int]] = {source: [] for source, n in Counter(sources).items() if n >= HUB_READERS}
     if not popular:
         return lifted
-    for edge in compress(range(len(values)), map(popular.__contains__, values)):
-        popular[values[edge]].append(edge)
+    for edge in compress(range(len(sources)), map(popular.__contains__, sources)):
+        popular[sources[edge]].append(edge)
     depth = depths(len(network.widths), sources, targets)
     for edges in popular.values():
         rows = {depth[targets[edge]] for edge in edges}
         first = min(rows)
-        if len(rows) >= HUB_READERS and max(rows) - first >= HUB_SPREAD * _stops(rows):
+        if len(rows) >= CURTAIN and len({values[edge] for edge in edges}) >= CURTAIN:
+            lifted.update(edge for edge in edges if depth[targets[edge]] > first)
+        elif len(rows) >= HUB_READERS and _is_scattered(rows):
             lifted.update(edge for edge in edges if depth[targets[edge]] - first >= HUB_SPREAD)
     return lifted
 
 
-def _stops(rows: set[int]) -> int:
-    """The number of steps between readers, where those in neighbouring rows count as one."""
-    return max(HUB_READERS - 1, sum(row + 1 not in rows for row in rows) - 1)
+def _is_scattered(rows: set[int]) -> bool:
+    """Whether readers are far apart, where those in neighbouring rows count as one."""
+    extent = max(rows) - min(rows)
+    if extent < HUB_SPREAD * (HUB_READERS - 1):
+        return False
+    return extent >= HUB_SPREAD * (sum([row + 1 not in rows for row in rows]) - 1)
+
+
+class Bundle(NamedTuple):
+    """The edges that one outgoing stub stands for."""
+
+    value: int
+    edges: list[int]
 
 
 @dataclass(frozen=True)
@@ -49,8 +67,7 @@ class Lifted:
     network: Network
     incoming: list[int]
     """By incoming stub: its edge."""
-    outgoing: list[list[int]]
-    """By outgoing stub: the edges that it stands for."""
+    outgoing: list[Bundle]
 
 
 def lift(network: Network, edges: Collection[int], stub_size: Callable[[int], tuple[float, float]]) -> Lifted:
@@ -58,25 +75,37 @@ def lift(network: Network, edges: Collection[int], stub_size: Callable[[int], tu
     if not edges:
         return Lifted(network, [], [])
     incoming = sorted(edges)
-    by_value: dict[int, list[int]] = {}
-    for edge in incoming:
-        by_value.setdefault(network.values[edge], []).append(edge)
-    sizes = {value: stub_size(value) for value in by_value}
-    shift = len(incoming)
+    outgoing = _bundles(network, incoming)
+    size = cache(stub_size)
+    sizes = [size(network.values[edge]) for edge in incoming]
     result = Network(
-        widths=[sizes[network.values[edge]][0] for edge in incoming] + network.widths,
-        heights=[sizes[network.values[edge]][1] for edge in incoming] + network.heights,
-        sources=[source + shift for source in network.sources],
-        targets=[target + shift for target in network.targets],
+        widths=[width for width, _ in sizes] + network.widths,
+        heights=[height for _, height in sizes] + network.heights,
+        sources=[source + len(incoming) for source in network.sources],
+        targets=[target + len(incoming) for target in network.targets],
         values=network.values.copy(),
         labels=network.labels.copy(),
     )
-    for value, (edge, *_) in by_value.items():
-        stub = result.add_box(*sizes[value])
-        result.add_edge(result.sources[edge], stub, value, network.labels[edge])
-    first_new_value = max(network.values) + 1
+    new_values = count(max(network.values) + 1)
+    for value, (edge, *_) in outgoing:
+        stub = result.add_box(*size(value))
+        if value == SEVERAL:
+            result.add_edge(result.sources[edge], stub, next(new_values))
+        else:
+            result.add_edge(result.sources[edge], stub, value, network.labels[edge])
     for stub, edge in enumerate(incoming):
-        result.sources[edge] = stub
-        result.values[edge] = first_new_value + stub
-        result.labels[edge] = 0.0
-    return Lifted(result, incoming, list(by_value.values()))
+        result.sources[edge], result.values[edge] = stub, next(new_values)
+    return Lifted(result, incoming, outgoing)
+
+
+def _bundles(network: Network, edges: list[int]) -> list[Bundle]:
+    by_source: dict[int, dict[int, list[int]]] = {}
+    for edge in edges:
+        by_source.setdefault(network.sources[edge], {}).setdefault(network.values[edge], []).append(edge)
+    bundles = []
+    for by_value in by_source.values():
+        if len(by_value) > MAX_OUTGOING_STUBS:
+            bundles.append(Bundle(SEVERAL, sorted(chain.from_iterable(by_value.values()))))
+        else:
+            bundles += starmap(Bundle, by_value.items())
+    return bundles

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from operator import lt
 
 
@@ -21,14 +22,12 @@ def flow_places(count: int, sources: Sequence[int], targets: Sequence[int]) -> l
     """
     if all(map(lt, sources, targets)):
         return None
-    successors: list[list[int]] = [[] for _ in range(count)]
-    for source, target in zip(sources, targets, strict=True):
-        successors[source].append(target)
+    successors = _Neighbours(count, range(len(sources)), sources, targets)
     fed = set(targets)
     seen = bytearray(count)
     finished: list[int] = []
     for root in sorted(range(count), key=fed.__contains__):
-        finished += _walk(root, successors, seen)
+        finished += successors.walk(root, seen)
     finished.reverse()
     return inverse(finished)
 
@@ -62,11 +61,10 @@ def reading_order(count: int, sources: Sequence[int], targets: Sequence[int]) ->
     after their producer, and unconnected parts one after another, the longest first.
     """
     depth = depths(count, sources, targets)
-    predecessors: list[list[int]] = [[] for _ in range(count)]
     source_depths = [depth[source] for source in sources]
     # The walk takes the last predecessor first: the deepest, and of equals the first port's.
-    for edge in sorted(range(len(sources) - 1, -1, -1), key=source_depths.__getitem__):
-        predecessors[targets[edge]].append(sources[edge])
+    edges = sorted(range(len(sources) - 1, -1, -1), key=source_depths.__getitem__)
+    predecessors = _Neighbours(count, edges, targets, sources)
 
     sinks = sorted(set(range(count)).difference(sources))
     sinks.sort(key=depth.__getitem__, reverse=True)
@@ -74,10 +72,10 @@ def reading_order(count: int, sources: Sequence[int], targets: Sequence[int]) ->
     order: list[int] = []
     anchors = [-1] * count
     for sink in sinks:
-        branch = _walk(sink, predecessors, seen)
+        branch = predecessors.walk(sink, seen)
         anchor = -1
         if order:
-            anchor = max((anchors[p] for box in branch for p in predecessors[box]), default=-1)
+            anchor = max((anchors[p] for box in branch for p in predecessors.of(box)), default=-1)
         for place, box in enumerate(branch, len(order)):
             anchors[box] = place if anchor < 0 else anchor
         order += branch
@@ -85,16 +83,30 @@ def reading_order(count: int, sources: Sequence[int], targets: Sequence[int]) ->
     return order
 
 
-def _walk(root: int, neighbours: list[list[int]], seen: bytearray) -> list[int]:
-    """The unseen boxes within reach of the root, each after those that it leads to."""
-    finished = []
-    stack = [root]
-    while stack:
-        box = stack.pop()
-        if box < 0:
-            finished.append(~box)
-        elif not seen[box]:
-            seen[box] = 1
-            stack.append(~box)
-            stack += neighbours[box]
-    return finished
+class _Neighbours:
+    """Each box's neighbours in one flat list: a list for each would keep the garbage collector busy."""
+
+    def __init__(self, count: int, edges: Iterable[int], owners: Sequence[int], others: Sequence[int]) -> None:
+        degrees = [0] * count
+        for owner in owners:
+            degrees[owner] += 1
+        self._starts = [0, *accumulate(degrees)]
+        self._boxes = [others[edge] for edge in sorted(edges, key=owners.__getitem__)]
+
+    def of(self, box: int) -> list[int]:
+        return self._boxes[self._starts[box] : self._starts[box + 1]]
+
+    def walk(self, root: int, seen: bytearray) -> list[int]:
+        """The unseen boxes within reach of the root, each after those that it leads to."""
+        boxes, starts = self._boxes, self._starts
+        finished = []
+        stack = [root]
+        while stack:
+            box = stack.pop()
+            if box < 0:
+                finished.append(~box)
+            elif not seen[box]:
+                seen[box] = 1
+                stack.append(~box)
+                stack += boxes[starts[box] : starts[box + 1]]
+        return finished
