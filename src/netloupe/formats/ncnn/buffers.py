@@ -1,0 +1,107 @@
+"""Which buffers a layer reads from the weight file, by the formulas in its catalogue entry."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from netloupe import limits
+from netloupe.catalog import Operator, Weight
+from netloupe.formats.ncnn.formulas import FormulaError, NoValueError, evaluate
+from netloupe.model import Node, Tensor
+
+_PACKED_BITS = {4: "int4", 6: "int8", 8: "int8"}
+
+
+class Buffer(Struct, frozen=True):
+    weight: Weight
+    shape: tuple[int, ...] | None
+    """`None` if the layer's parameters give it no size."""
+    axes: str = ""
+    flagged: bool = False
+    """Whether it starts with four bytes that tell its encoding."""
+    bits: int = 0
+    """Of each element, where rows are packed."""
+    block: int = 0
+    """The elements of a packed row that share a scale."""
+    dtype: str | None = None
+    """Where it is known without the weight file."""
+
+    def without_data(self) -> Tensor:
+        return Tensor(self.weight.name, self.shape, self.dtype, role=self.weight.role, axes=self.axes)
+
+
+class Scope:
+    """The names that a layer's formulas may use: its attributes, and its entry's `derived` values."""
+
+    def __init__(self, operator: Operator, attributes: Mapping[str, Any]) -> None:
+        self._operator = operator
+        self._layer = Node("", operator.name, operator, attributes=attributes)
+        self._known: dict[str, float | None] = {}
+
+    def evaluate(self, formula: object) -> Any:
+        return evaluate(formula, self._lookup)
+
+    def table(self, key: str) -> dict[str, Any]:
+        """A table in the entry's `extra`."""
+        table = self._operator.extra.get(key, {})
+        if not isinstance(table, dict):
+            raise FormulaError(f"its {key} must be an object")
+        return table
+
+    def _lookup(self, name: str) -> float:
+        if name not in self._known:
+            self._known[name] = None  # stays, and so ends a circle of derived values
+            self._known[name] = self._work_out(name)
+        value = self._known[name]
+        if value is None:
+            raise NoValueError(f"{name} is not a number")
+        return value
+
+    def _work_out(self, name: str) -> float | None:
+        if name in self._operator.attribute_by_name:
+            value = self._layer.get(name)
+        elif name in self.table("derived"):
+            value = self.evaluate(self.table("derived")[name])
+        else:
+            raise FormulaError(f"a formula uses {name}, which is not one of its attributes")
+        return len(value) if isinstance(value, list) else value if isinstance(value, int | float) else None
+
+
+def plan_buffers(operator: Operator, scope: Scope) -> tuple[tuple[Buffer, ...], str]:
+    """The buffers in file order, and why the last has no size, if it has none."""
+    buffers = []
+    for weight in operator.weights:
+        try:
+            if scope.evaluate(weight.extra.get("when", True)):
+                buffers.append(_plan(weight, scope))
+        except NoValueError as error:
+            return (*buffers, Buffer(weight, None)), f"its {weight.name} has no size: {error}"
+    return tuple(buffers), ""
+
+
+def _plan(weight: Weight, scope: Scope) -> Buffer:
+    formulas = weight.extra.get("shape")
+    if not isinstance(formulas, list) or len(formulas) > limits.RANK.most:
+        raise FormulaError(f'its weight {weight.name} needs "extra": {{"shape": [...]}}')
+    shape, axes = tuple(_count(formula, scope) for formula in formulas), weight.axes
+    if "size" in weight.extra and (size := _count(weight.extra["size"], scope)) != math.prod(shape):
+        shape = (size,)  # the runtime reads that many all the same; the shape rule reports it
+    axes = axes if len(axes) == len(shape) else ""
+    if "bits" not in weight.extra:
+        flagged = bool(scope.evaluate(weight.extra.get("flagged", False)))
+        return Buffer(weight, shape, axes, flagged, dtype=None if flagged else "float32")
+    bits, block = _count(weight.extra["bits"], scope), _count(weight.extra.get("block", 0), scope)
+    if bits not in _PACKED_BITS or len(shape) != 2:
+        raise NoValueError(f"only a matrix of 4, 6 or 8 bits can be packed, not one of {bits}")
+    return Buffer(weight, shape, axes, bits=bits, block=block, dtype=_PACKED_BITS[bits])
+
+
+def _count(formula: object, scope: Scope) -> int:
+    count = scope.evaluate(formula)
+    if not isinstance(count, int) or not 0 <= count <= limits.DIMENSION.most:
+        raise NoValueError(f"{formula} is {count}")
+    return int(count)

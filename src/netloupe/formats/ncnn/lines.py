@@ -1,0 +1,105 @@
+"""The layout that ncnn's text files share with pnnx's: a header, then a line for each layer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from netloupe import limits
+from netloupe.errors import ModelError
+from netloupe.formats import Context
+from netloupe.formats.ncnn import MAGIC
+from netloupe.model import Finding
+from netloupe.storage import read_text
+from netloupe.storage.text import wide_or_marked_encoding
+
+Line = tuple[int, str, str, list[str], list[str], str]
+"""Its number, the layer's type and name, the inputs, the outputs, and the text of the parameters."""
+
+_BLANKS = " \t\v\f"
+_HEADER = re.compile(rf"\s*(?:({MAGIC})\s+|(?!{MAGIC}\s))([0-9]{{1,10}})\s+([0-9]{{1,10}})(?!\S)")
+_COMMENT = re.compile(r"(?m)(?:^[ \t]*#|[ \t]#(?!\S)).*")
+
+
+class LineError(ModelError):
+    """A line that is no layer."""
+
+
+class Text(NamedTuple):
+    name: str
+    has_magic: bool
+    layer_count: int
+    blob_count: int
+    body: str
+    first_line: int
+    findings: list[Finding]
+
+    def error(self, number: int, cause: str) -> LineError:
+        is_last = number >= self.first_line + self.body.rstrip().count("\n")
+        return LineError(f"{self.name}: line {number:,}: {cause}." + (" Is the file cut short?" if is_last else ""))
+
+
+def read_header(context: Context) -> Text:
+    whole = read_text(context.source)
+    text = _COMMENT.sub("", whole) if "#" in whole else whole
+    header = _HEADER.match(text)
+    if header is None:
+        cause = "the counts of layers and blobs should follow the magic number"
+        raise ModelError(f"{context.name}: line 2: {cause}. Is the file cut short?")
+    findings = []
+    if encoding := wide_or_marked_encoding(context.head):
+        form = "starts with a byte-order mark" if encoding == "utf-8-sig" else f"is in {encoding.upper()}"
+        message = f"the file {form}, which the runtime can't read. Save it as UTF-8 without a mark."
+        findings.append(Finding("error", "runtime-rejects", message))
+    if len(text) != len(whole) and not whole.startswith(text.rstrip()):  # nothing reads past the last layer
+        findings.append(Finding("error", "runtime-rejects", "the runtime can't read # comments. Remove them."))
+    first_line = header[0].count("\n") + 1
+    return Text(
+        context.name, bool(header[1]), int(header[2]), int(header[3]), text[header.end() :], first_line, findings
+    )
+
+
+def layer_lines(text: Text) -> Iterator[Line]:
+    lines = text.body.split("\n")
+    if len(lines) > limits.LAYERS.most:
+        limits.LAYERS.check(sum(map(bool, lines)), text.name)
+    split = str.split if text.body.isascii() else _split_at_ascii_blanks
+    for number, line in enumerate(lines, text.first_line):
+        fields = split(line, None, 4)
+        if not fields:
+            continue
+        try:
+            inputs = int(fields[2])
+            blobs = inputs + int(fields[3])
+            rest = split(fields[4], None, blobs) if len(fields) > 4 else []
+        except (IndexError, ValueError, OverflowError):
+            cause = f"expected a layer's type, name and two counts, but found {line.strip()[:60]!r}"
+            raise text.error(number, cause) from None
+        if not 0 <= inputs <= blobs <= len(rest):
+            counts = f"{fields[2]:.20} inputs and {fields[3]:.20} outputs"
+            raise text.error(number, f"layer {fields[1]:.80} declares {counts}, but names {len(rest)} blobs")
+        yield number, fields[0], fields[1], rest[:inputs], rest[inputs:blobs], rest[blobs] if len(rest) > blobs else ""
+
+
+def _split_at_ascii_blanks(line: str, _: None, most: int) -> list[str]:
+    """Like `str.split`, which would also cut a name at an ideographic space."""
+    line = line.strip(_BLANKS)
+    if not line or not most:
+        return [line] if line else []
+    return re.split(f"[{_BLANKS}]+", line, maxsplit=most)
+
+
+def count_findings(layer_count: int, blob_count: int, layers: int, blobs: int) -> list[Finding]:
+    """Compare the header's counts with what follows it."""
+    says = f"the header says {layer_count} layers, but {layers} follow"
+    if layer_count > layers:
+        message = f"{says}, so the runtime refuses the file. Is it cut short, or was a line deleted?"
+        return [Finding("error", "header-count", message)]
+    if layer_count < layers:
+        message = f"{says}, so the runtime ignores the last {layers - layer_count}. Correct the header."
+        return [Finding("warning", "header-count", message)]
+    says = f"the header says {blob_count} blobs, but the layers use {blobs}"
+    if blob_count < blobs:
+        return [Finding("error", "header-count", f"{says}, which overruns the runtime's table. Correct the header.")]
+    return [Finding("warning", "header-count", f"{says}. The runtime does not mind.")] if blob_count > blobs else []

@@ -1,0 +1,190 @@
+"""What a layer's type and parameters mean. Most layers of a network repeat a few of these, so each is made once."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from netloupe.catalog import Attribute, Operator, Weight
+from netloupe.errors import ModelError
+from netloupe.formats.ncnn.buffers import Buffer, Scope, plan_buffers
+from netloupe.formats.ncnn.formulas import FormulaError, NoValueError
+from netloupe.model import Finding, Shape
+
+Parameters = Mapping[int | str, Any]
+"""As the file spells them: by id, or by name where they are positional."""
+
+UNSET = -233
+HINTS_ID = 30
+LAST_ID = 31
+
+
+class Settings(Struct):
+    op: str
+    operator: Operator | None
+    attributes: dict[str, Any]
+    hints: Sequence[Shape | None] = ()
+    """The shape of each output, as the optimiser saw it."""
+    buffers: tuple[Buffer, ...] = ()
+    activation: str | None = None
+    findings: Sequence[Finding] = ()
+    """They name no layer yet."""
+
+
+Layer = tuple[str, Settings, Sequence[str], Sequence[str]]
+"""Its name, its settings, and the names of its inputs and outputs."""
+
+
+class Structure(Struct):
+    version: str
+    layer_count: int
+    blob_count: int
+    """Both as the header states them."""
+    layers: list[Layer]
+    findings: list[Finding]
+    needs_order: bool = True
+    """Whether the runtime can only find a blob that an earlier layer has written."""
+
+
+class _Former(Struct):
+    attributes: tuple[Attribute, ...]
+    weights: tuple[Weight, ...]
+
+
+def make_settings(
+    op: str, operator: Operator | None, parameters: Parameters, outputs: int, found: Sequence[Finding] = ()
+) -> Settings:
+    """`found` is what reading the parameters has found."""
+    findings = list(found)
+    hints = _shape_hints(parameters.get(HINTS_ID), outputs)
+    if operator is None:
+        raw = {str(key): value for key, value in parameters.items() if key != HINTS_ID}
+        return Settings(op, None, raw, hints, findings=findings)
+    try:
+        if "former" in operator.extra and isinstance(parameters.get(0), float):
+            operator = _former(operator)
+            message = "keeps its scale in a parameter, which runtimes since March 2021 misread. Quantise it again."
+            findings.append(Finding("warning", "outdated-format", message))
+        attributes = _attributes(operator, parameters, findings)
+        scope = Scope(operator, attributes)
+        buffers, no_size = plan_buffers(operator, scope)
+        if no_size and not any(finding.code in ("placeholder", "invalid-attribute") for finding in findings):
+            findings.append(Finding("error", "invalid-attribute", no_size))
+        findings += _outdated(scope)
+    except (FormulaError, msgspec.ValidationError, RecursionError) as error:
+        raise ModelError(f"the catalogue's entry for {operator.name} can't be used: {error}") from None
+    if operator.outputs and outputs and operator.output_port(outputs - 1) is None:
+        message = f"has {outputs} outputs, but a {op} writes at most {len(operator.outputs)}"
+        findings.append(Finding("error", "port-count", message))
+    return Settings(op, operator, attributes, hints, buffers, _activation(operator, attributes), findings)
+
+
+def float_from_bits(bits: int) -> float:
+    """The float32 with these bits, in the fewest digits that give it back."""
+    packed = struct.pack("<i", bits)
+    exact: float = struct.unpack("<f", packed)[0]
+    if abs(exact) < 1e38 and struct.pack("<f", short := float(f"{exact:.7g}")) == packed:
+        return short
+    return float(f"{exact:.9g}")
+
+
+def looks_like_float(bits: int) -> bool:
+    """Whether 32 bits of unknown type are likelier a float, between about 1e-19 and 4e19, than an integer."""
+    return -(2**31) <= bits < 2**31 and 64 <= bits >> 23 & 255 < 192
+
+
+def fits_type(value: object, type: str) -> bool:
+    if type == "string":
+        return isinstance(value, str)
+    numbers = int if type.startswith("int") else (int, float)
+    if type.endswith("[]"):
+        return isinstance(value, list) and all(isinstance(item, numbers) for item in value)
+    return isinstance(value, numbers)
+
+
+def _former(operator: Operator) -> Operator:
+    former = msgspec.convert(operator.extra["former"], _Former)
+    return replace(operator, attributes=former.attributes, weights=former.weights)
+
+
+def _attributes(operator: Operator, parameters: Parameters, findings: list[Finding]) -> dict[str, Any]:
+    attributes = {}
+    for key, value in parameters.items():
+        known = operator.attribute_by_id.get(key) if isinstance(key, int) else operator.attribute_by_name.get(key)
+        if known is not None:
+            attributes[known.name] = _typed(value, known, findings) if known.type else value
+        elif key != HINTS_ID:
+            attributes[str(key)] = value
+            if operator.kind != "custom":
+                message = f"{operator.name} has no parameter {key}, so the runtime ignores it. Is it from a fork?"
+                findings.append(Finding("warning", "unknown-field", message))
+    return attributes
+
+
+def _typed(value: Any, attribute: Attribute, findings: list[Finding]) -> Any:
+    """A value in the type that the catalogue gives it, whatever its spelling."""
+    name, type = attribute.name, attribute.type
+    if type == "string" and isinstance(value, list) and all(isinstance(c, int) and 0 < c < 128 for c in value):
+        return "".join(map(chr, value))
+    if type.endswith("[]") and isinstance(value, int | float):
+        value = [value]
+    if fits_type(value, type):
+        if not type.startswith("float"):
+            return value
+        return list(map(_array_float, value)) if isinstance(value, list) else float(value)
+    if isinstance(value, str) and any(mark in value for mark in "${%<"):
+        message = f"holds a placeholder, so the file is a template. Fill it in: {name} is {value}."
+        if not any(finding.code == "placeholder" for finding in findings):
+            findings.append(Finding("warning", "placeholder", message))
+    elif fits_type(value, type.replace("int", "float")) and (whole := _whole(value)) is not None:
+        if any(whole) if isinstance(whole, list) else whole:
+            message = f"its {name} is written as {value}, whose bits the runtime takes for an integer. Write {whole}."
+            findings.append(Finding("warning", "runtime-rejects", message))
+        return whole
+    else:
+        findings.append(Finding("error", "invalid-attribute", f"its {name} must be {type}, but is {value!s:.60}"))
+    return value
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, list):
+        items = list(map(_whole, value))
+        return None if None in items else items
+    return int(value) if abs(value) < 2**31 and value == int(value) else None
+
+
+def _array_float(item: float) -> float:
+    """The optimiser writes some arrays of floats as the integers with the same bits."""
+    return float_from_bits(item) if isinstance(item, int) and looks_like_float(item) else float(item)
+
+
+def _outdated(scope: Scope) -> Iterator[Finding]:
+    for condition, message in scope.table("outdated").items():
+        try:
+            if scope.evaluate(condition):
+                yield Finding("warning", "outdated-format", str(message))
+        except NoValueError:
+            continue
+
+
+def _activation(operator: Operator, attributes: Mapping[str, Any]) -> str | None:
+    code, attribute = attributes.get("activation_type"), operator.attribute_by_name.get("activation_type")
+    return attribute.label(code) if code and attribute else None
+
+
+def _shape_hints(numbers: Any, outputs: int) -> list[Shape | None]:
+    """Each output has a group of (rank, w, h, c), or since February 2026 of (rank, w, h, d, c)."""
+    if not outputs or not fits_type(numbers, "int32[]") or len(numbers) not in (4 * outputs, 5 * outputs):
+        return []
+    width = len(numbers) // outputs
+    hints: list[Shape | None] = []
+    for start in range(0, len(numbers), width):
+        rank, w, h, *outer = numbers[start : start + width]
+        shape = {1: (w,), 2: (h, w), 3: (outer[-1], h, w), 4: (*reversed(outer), h, w)}.get(rank, ())
+        hints.append(shape if len(shape) == rank and min(shape, default=0) > 0 else None)
+    return hints

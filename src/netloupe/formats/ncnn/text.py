@@ -1,0 +1,130 @@
+"""The text form of the structure: x.param."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from netloupe import limits
+from netloupe.catalog import Catalog
+from netloupe.formats import Context
+from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_header
+from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
+from netloupe.formats.ncnn.settings import LAST_ID, Layer, Parameters, Settings, Structure, make_settings
+from netloupe.model import Finding
+
+FIRST_ARRAY_KEY = -23300
+_LONGEST_NAME = 255
+
+_TOKEN = re.compile(r'[^\s"]*"[^"\n]*"\S*|\S+', re.ASCII)
+_KEY = re.compile(r"-?[0-9]{1,9}=")
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_FLOAT = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NOT_FINITE = ("inf", "-inf", "+inf", "nan", "-nan")
+
+
+def read_text_structure(context: Context, catalog: Catalog) -> Structure:
+    text = read_header(context)
+    layers: list[Layer] = []
+    findings = [*text.findings, *(() if text.has_magic else (NO_MAGIC,))]
+    try:
+        _read_layers(text, catalog, layers)
+    except LineError as error:
+        if reflowed := _read_reflowed(text, catalog):
+            layers = reflowed
+        elif 0 < text.layer_count <= len(layers):
+            findings.append(Finding("warning", "damaged-file", f"what follows the last layer is left out: {error}"))
+        else:
+            raise
+    if max((len(layer[0]) for layer in layers), default=0) > _LONGEST_NAME:
+        message = f"a layer's name is longer than the {_LONGEST_NAME} bytes that the runtime reads. Shorten it."
+        findings.append(Finding("error", "runtime-rejects", message))
+    version = "text" if text.has_magic else "text, without magic number"
+    return Structure(version, text.layer_count, text.blob_count, layers, findings)
+
+
+def _read_layers(text: Text, catalog: Catalog, layers: list[Layer]) -> None:
+    seen: dict[tuple[str, str, int], Settings] = {}
+    for number, op, name, inputs, outputs, spelled in layer_lines(text):
+        key = op, spelled, len(outputs)
+        settings = seen.get(key)
+        if settings is None:
+            operator = catalog.get(op)
+            found: list[Finding] = []
+            tokens = _TOKEN.findall(spelled) if '"' in spelled else spelled.split()
+            if text.has_magic or "=" in spelled:
+                if stray := next((token for token in tokens if not _KEY.match(token) or token[-1] == "="), None):
+                    raise text.error(number, f"layer {name:.80} has {stray[:60]!r} where id=value belongs")
+                parameters = _keyed(tokens, found, f"{text.name}: line {number:,}")
+            else:
+                parameters = _positional(op, catalog, tokens)
+            settings = seen[key] = make_settings(op, operator, parameters, len(outputs), found)
+        layers.append((name, settings, inputs, outputs))
+
+
+def _keyed(tokens: list[str], found: list[Finding], place: str) -> Parameters:
+    parameters: dict[int | str, Any] = {}
+    for token in tokens:
+        key, _, spelled = token.partition("=")
+        number = int(key)
+        limits.ITEMS.check(spelled.count(","), place)
+        if number <= FIRST_ARRAY_KEY:
+            number = FIRST_ARRAY_KEY - number
+            length, *value = _array(spelled, found) or [0]
+            if length != len(value):
+                message = f"its array {key} declares {length!s:.20} elements, but has {len(value)}"
+                found.append(Finding("error", "invalid-attribute", message))
+            parameters[number] = value
+        elif spelled[0] == '"' or (spelled[0].isalpha() and spelled.lower() not in _NOT_FINITE):
+            parameters[number] = spelled.strip('"')
+        else:
+            parameters[number] = _array(spelled, found) if "," in spelled else _scalar(spelled, found)
+        if not 0 <= number <= LAST_ID:
+            found.append(Finding("error", "invalid-attribute", f"its parameter {key} has no id from 0 to {LAST_ID}"))
+    return parameters
+
+
+def _array(spelled: str, found: list[Finding]) -> list[Any]:
+    return [_scalar(item, found) for item in spelled.split(",") if item]
+
+
+def _scalar(spelled: str, found: list[Finding]) -> int | float | str:
+    if _INTEGER.fullmatch(spelled):
+        return int(spelled)
+    if spelled.lower() in _NOT_FINITE:
+        message = f"the runtime can't read {spelled} as a number. Write a finite one, such as 3.4e38."
+        found.append(Finding("error", "runtime-rejects", message))
+        return float(spelled)
+    return float(spelled) if _FLOAT.fullmatch(spelled) else spelled
+
+
+def _positional(op: str, catalog: Catalog, tokens: list[str]) -> Parameters:
+    values = (_scalar(token, []) for token in tokens)
+    operator = catalog.get(op)
+    named = read_positional(op, operator, lambda _: next(values, None)) if operator else {}
+    return named | {f"value_{index}": value for index, value in enumerate(values, len(named))}
+
+
+def _read_reflowed(text: Text, catalog: Catalog) -> list[Layer]:
+    """The runtime takes line ends for blanks, so a layer may span lines or share one."""
+    layers: list[Layer] = []
+    try:
+        if text.has_magic:
+            _read_layers(text._replace(body="\n".join(_reflow(text.body))), catalog, layers)
+    except (LineError, ValueError, IndexError):
+        return []
+    return layers if len(layers) == text.layer_count else []
+
+
+def _reflow(body: str) -> Iterator[str]:
+    tokens = _TOKEN.findall(body)
+    start = 0
+    while start < len(tokens):
+        end = start + 4 + abs(int(tokens[start + 2])) + abs(int(tokens[start + 3]))
+        if any(map(_KEY.match, tokens[start:end])):
+            raise ValueError("a parameter stands where a name belongs")
+        while end < len(tokens) and _KEY.match(tokens[end]):
+            end += 1
+        yield " ".join(tokens[start:end])
+        start = end

@@ -1,0 +1,65 @@
+"""Joining layers by the names of their blobs, for ncnn and pnnx."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.model import Finding, Node, Value
+from netloupe.model.ordering import execution_order
+
+
+class Wiring:
+    def __init__(self) -> None:
+        self.values: dict[str, Value] = {}
+        self._unwritten: set[str] = set()
+        self._read_early: list[Value] = []
+        self._repeated: list[Value] = []
+
+    @property
+    def blob_count(self) -> int:
+        return len(self.values) + len(self._repeated)
+
+    def read(self, names: Sequence[str]) -> list[Value]:
+        values = self.values
+        try:
+            return [values[name] for name in names]
+        except KeyError:
+            for name in names:
+                if name not in values:
+                    values[name] = Value(name)
+                    self._unwritten.add(name)
+            return [values[name] for name in names]
+
+    def write(self, names: Sequence[str]) -> list[Value]:
+        values, written = self.values, []
+        for name in names:
+            if name not in values:
+                value = values[name] = Value(name)
+            elif name in self._unwritten:
+                self._unwritten.remove(name)
+                self._read_early.append(value := values[name])
+            else:  # readers stay with the first of that name, as in the runtime
+                self._repeated.append(value := Value(name))
+            written.append(value)
+        return written
+
+    def in_order(self, nodes: list[Node]) -> list[Node]:
+        return execution_order(nodes) if self._read_early else nodes
+
+    def findings(self, needs_order: bool) -> list[Finding]:
+        """Ask once the graph is built."""
+        findings = [
+            Finding(
+                "warning",
+                "repeated-value",
+                f"writes {value.name}, as an earlier layer does, and all readers get the earlier one. Rename it.",
+                value.producer,
+            )
+            for value in self._repeated
+        ]
+        late = [value for value in self._read_early if needs_order and value.producer]
+        # What no order can mend is a cycle, which is reported as such.
+        if late and all(v.producer.index < reader.index for v in late if v.producer for reader in v.consumers):
+            message = f"reads {late[0].name} before the line that writes it, so the runtime finds it empty. Move it."
+            findings.append(Finding("error", "undefined-value", message, late[0].consumers[0]))
+        return findings
