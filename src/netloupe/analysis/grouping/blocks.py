@@ -1,0 +1,72 @@
+"""Finds blocks in the wiring: what lies between a fork and the place where its branches meet."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+
+from netloupe.analysis.grouping.skeleton import Draft, Item, Skeleton, nodes_of
+from netloupe.catalog.kinds import ACTIVATIONS
+
+LARGEST_BLOCK = 120
+SMALLEST_BLOCK = 3
+
+_NAMES_BY_JOIN = {"add": "residual block", "concat": "concat block", "mul": "gated block"}
+
+
+def gather_blocks(skeleton: Skeleton, items: list[Item]) -> list[Item]:
+    """Replace each block among items in execution order by a draft."""
+    line = _Line(skeleton, items)
+    gathered: list[Item] = []
+    done = 0
+    for fork, join in line.blocks(0, len(items) - 1, LARGEST_BLOCK):
+        end = join + 1 + line.is_activation_after(join)
+        inside = items[max(done, fork + 1) : end]
+        if SMALLEST_BLOCK <= len(inside) < len(items):
+            name = block_name(skeleton, inside, nodes_of(items[join])[-1])
+            gathered += [*items[done : end - len(inside)], Draft(name, "block", inside, name)]
+            done = end
+    return gathered + items[done:]
+
+
+def block_name(skeleton: Skeleton, items: list[Item], join: int | None = None) -> str:
+    kinds = {skeleton.kinds[node] for item in items for node in nodes_of(item)}
+    if "attention" in kinds or kinds >= {"softmax", "matmul"}:
+        return "attention block"
+    return "block" if join is None else _NAMES_BY_JOIN.get(skeleton.kinds[join], "block")
+
+
+class _Line:
+    def __init__(self, skeleton: Skeleton, items: list[Item]) -> None:
+        self._skeleton, self._items = skeleton, items
+        places = {node: place for place, item in enumerate(items) for node in nodes_of(item)}
+        self._last_readers = list(range(len(items)))
+        for node, place in places.items():
+            for source in skeleton.sources[node]:
+                if source in places:
+                    self._last_readers[places[source]] = place
+        self._sizes = list(accumulate(len(nodes_of(item)) for item in items))
+
+    def blocks(self, first: int, last: int, longest_skip: int) -> list[tuple[int, int]]:
+        """Forks and joins. Where overlapping skips make too big a block, the longer ones are ignored."""
+        sizes = self._sizes
+        spans: list[list[int]] = []
+        for fork in range(first, last):
+            join = self._last_readers[fork]
+            if fork + 1 < join <= last and sizes[join] - sizes[fork] <= longest_skip:
+                if spans and fork < spans[-1][1]:
+                    spans[-1][1] = max(spans[-1][1], join)
+                else:
+                    spans.append([fork, join])
+        blocks = []
+        for fork, join in spans:
+            if sizes[join] - sizes[fork] <= LARGEST_BLOCK:
+                blocks.append((fork, join))
+            else:
+                blocks += self.blocks(fork, join, longest_skip // 2)
+        return blocks
+
+    def is_activation_after(self, join: int) -> bool:
+        if self._last_readers[join] != join + 1:
+            return False
+        after = self._items[join + 1]
+        return isinstance(after, int) and self._skeleton.kinds[after] in ACTIVATIONS

@@ -1,0 +1,138 @@
+"""Builds the tree: scopes from the outside in, then blocks and runs where scopes leave too much."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from netloupe.analysis.grouping.blocks import gather_blocks
+from netloupe.analysis.grouping.paths import scope_paths
+from netloupe.analysis.grouping.repeats import gather_runs
+from netloupe.analysis.grouping.scopes import split_by_scope
+from netloupe.analysis.grouping.skeleton import Draft, Item, Skeleton
+from netloupe.analysis.grouping.tree import NO_GROUP, Group, Grouping
+from netloupe.model.graph import Graph
+
+FEW_ITEMS = 12
+"""So few items need no further structure."""
+MANY_ITEMS = 100
+"""With more items than this, a scope's name says too little."""
+
+_NUMBERING = re.compile(r"[._]?[0-9]+[a-z]?(?![a-z])")
+
+
+def group_graph(graph: Graph) -> Grouping:
+    """The groups of a graph, in linear time. Shapes play no part, so none are worked out."""
+    skeleton = Skeleton(graph)
+    items = _Drafter(skeleton).items(skeleton.main, 0)
+    tree = _Tree(skeleton)
+    tree.add(_without_wrapper(_without_inputs(skeleton, items)), NO_GROUP, "")
+    tree.add_followers_and_satellites()
+    return Grouping(graph, tree.sized_groups(), tree.node_groups, skeleton.main)
+
+
+class _Drafter:
+    def __init__(self, skeleton: Skeleton) -> None:
+        self._skeleton = skeleton
+        paths = scope_paths([skeleton.nodes[node] for node in skeleton.main])
+        self._paths = {
+            node: () if skeleton.kinds[node] == "input" else path
+            for node, path in zip(skeleton.main, paths, strict=True)
+        }
+
+    def items(self, nodes: list[int], depth: int) -> list[Item]:
+        """The contents of a scope that is `depth` levels deep. Paths are short, which bounds the recursion."""
+        paths = self._paths
+        scopes = [paths[node][depth] if len(paths[node]) > depth else None for node in nodes]
+        items: list[Item] = []
+        for scope, members in split_by_scope(self._skeleton, nodes, scopes):
+            if scope is None or len(members) == 1:
+                items += members
+            else:
+                items.append(_scope(scope, self.items(members, depth + 1)))
+        is_vague = depth == 0 or len(items) > MANY_ITEMS
+        if is_vague and len(items) > FEW_ITEMS:
+            items = gather_blocks(self._skeleton, items)
+        if len(items) > FEW_ITEMS:
+            items = gather_runs(self._skeleton, items, is_vague)
+        return items
+
+
+def _scope(name: str, items: list[Item]) -> Draft:
+    """A scope, merged with its only child if it has but one."""
+    likeness = _NUMBERING.sub("", name) or "block"
+    only = items[0]
+    if len(items) > 1 or isinstance(only, int):
+        return Draft(name, "scope", items, likeness)
+    if only.kind == "scope":
+        return Draft(f"{name}/{only.name}", "scope", only.items, f"{likeness}/{only.likeness}")
+    return Draft(name, "scope", only.items, likeness)
+
+
+def _without_inputs(skeleton: Skeleton, items: list[Item]) -> list[Item]:
+    """Input layers help to find blocks, but then leave them: a folded picture should show them."""
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, int):
+            kept += [] if skeleton.kinds[item] == "input" else [item]
+        else:
+            item.items = _without_inputs(skeleton, item.items)
+            kept += [item] if len(item.items) > 1 else item.items
+    return kept
+
+
+def _without_wrapper(items: list[Item]) -> list[Item]:
+    """A group of everything says nothing."""
+    return items[0].items if len(items) == 1 and not isinstance(items[0], int) else items
+
+
+class _Tree:
+    def __init__(self, skeleton: Skeleton) -> None:
+        self._skeleton = skeleton
+        self._groups: list[Group] = []
+        self._id_counts: Counter[str] = Counter()
+        self.node_groups = [NO_GROUP] * len(skeleton.nodes)
+
+    def add(self, items: list[Item], parent: int, scope: str) -> None:
+        for item in items:
+            if isinstance(item, int):
+                self.node_groups[item] = parent
+                continue
+            # A group without a name of its own goes by its first layer, so that edits elsewhere keep its id.
+            is_scope = item.kind == "scope"
+            wish = scope + item.name if is_scope else f"{item.kind}:{self._skeleton.nodes[item.nodes[0]].name}"
+            self._groups.append(Group(self._unique(wish), item.name, item.kind, parent, 0, item.repeats))
+            self.add(item.items, len(self._groups) - 1, wish + "/" if is_scope else scope)
+
+    def _unique(self, wish: str) -> str:
+        name = wish
+        while name in self._id_counts:
+            self._id_counts[wish] += 1
+            name = f"{wish}#{self._id_counts[wish]}"
+        self._id_counts[name] = 1
+        return name
+
+    def add_followers_and_satellites(self) -> None:
+        skeleton, homes = self._skeleton, self.node_groups
+        readers: dict[int, set[int]] = {satellite: set() for satellite in sorted(skeleton.satellites, reverse=True)}
+        for node, leader in zip(skeleton.nodes, skeleton.leaders, strict=True):
+            if leader in readers:
+                others = [other for value in node.outputs for other in value.consumers if other.graph is node.graph]
+                readers[leader].update(skeleton.leaders[other.index] for other in others)
+        for satellite, nodes in readers.items():
+            homes[satellite] = self._around({homes[node] for node in nodes if node != satellite})
+        homes[:] = [homes[leader] for leader in skeleton.leaders]
+
+    def _around(self, groups: set[int]) -> int:
+        """The innermost group that holds all of these. A parent's index is below its children's."""
+        outer, inner = min(groups, default=NO_GROUP), max(groups, default=NO_GROUP)
+        while inner > outer:
+            inner = self._groups[inner].parent
+        return inner
+
+    def sized_groups(self) -> list[Group]:
+        sizes = Counter(self.node_groups)
+        for index in range(len(self._groups) - 1, -1, -1):
+            sizes[self._groups[index].parent] += sizes[index]
+        return [replace(group, size=sizes[index]) for index, group in enumerate(self._groups)]

@@ -1,0 +1,91 @@
+"""Finds stretches of items that repeat, such as "residual block × 16"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from operator import eq
+from typing import NamedTuple
+
+from netloupe.analysis.grouping.blocks import block_name
+from netloupe.analysis.grouping.skeleton import Draft, Item, Skeleton
+from netloupe.catalog.kinds import ACTIVATIONS, CHANNEL_AFFINE
+
+LONGEST_PERIOD = 40
+FEWEST_REPEATS = 3
+SMALLEST_PLAIN_RUN = 12
+"""Fewer plain layers than this are easier to read as they are."""
+LONGEST_RUN = 100
+
+
+class _Stretch(NamedTuple):
+    start: int
+    end: int
+    period: int
+
+
+def gather_runs(skeleton: Skeleton, items: list[Item], plain_layers: bool) -> list[Item]:
+    """Replace each repetition by a draft. Without `plain_layers`, only those that include a group."""
+    numbers: dict[str, int] = {}
+    likenesses = [skeleton.nodes[item].op if isinstance(item, int) else "/" + item.likeness for item in items]
+    tokens = [numbers.setdefault(likeness, len(numbers)) for likeness in likenesses]
+    taken = bytearray(len(items))
+    runs: dict[int, tuple[int, list[Item]]] = {}
+    for start, end, period in sorted(_stretches(tokens), key=lambda s: (s.start - s.end, s.period)):
+        start, end = taken.find(0, start, end), taken.rfind(0, start, end) + 1
+        count = (end - start) // period
+        if start < 0 or count < FEWEST_REPEATS or 1 in taken[start:end]:
+            continue
+        start = _natural_start(skeleton, items, start, end - count * period)
+        end = start + count * period
+        is_plain = all(isinstance(item, int) for item in items[start : start + period])
+        if not is_plain or (plain_layers and end - start >= SMALLEST_PLAIN_RUN):
+            taken[start:end] = b"\1" * (end - start)
+            runs[start] = end, [_one(skeleton, items[at : at + period]) for at in range(start, end, period)]
+    gathered: list[Item] = []
+    done = 0
+    for start, (end, members) in sorted(runs.items()):
+        gathered += [*items[done:start], _run(_common_name(skeleton, members[0]), members)]
+        done = end
+    return gathered + items[done:]
+
+
+def _stretches(tokens: list[int]) -> Iterator[_Stretch]:
+    for period in range(1, min(LONGEST_PERIOD, len(tokens) // FEWEST_REPEATS) + 1):
+        same = bytes(map(eq, tokens, tokens[period:]))
+        for match in re.finditer(b"\1{%d,}" % ((FEWEST_REPEATS - 1) * period), same):
+            yield _Stretch(match.start(), match.end() + period, period)
+
+
+def _natural_start(skeleton: Skeleton, items: list[Item], earliest: int, latest: int) -> int:
+    """Where there is a choice, do not begin with what merely finishes the layer before."""
+    for start in range(earliest, latest + 1):
+        item = items[start]
+        if not isinstance(item, int) or skeleton.kinds[item] not in ACTIVATIONS | CHANNEL_AFFINE:
+            return start
+    return earliest
+
+
+def _one(skeleton: Skeleton, period: list[Item]) -> Item:
+    if len(period) == 1:
+        return period[0]
+    name = block_name(skeleton, period)
+    if any(not isinstance(item, int) and item.name == name for item in period):
+        name = "transformer block" if name == "attention block" else "stage"
+    return Draft(name, "block", period, name)
+
+
+def _common_name(skeleton: Skeleton, item: Item) -> str:
+    return skeleton.nodes[item].op if isinstance(item, int) else item.likeness
+
+
+def _run(name: str, members: list[Item]) -> Draft:
+    """A run, in parts of 10, 100, 1,000… if it is too long to open at once."""
+    count = len(members)
+    part = 1
+    while count > part * LONGEST_RUN:
+        part *= 10
+    items = members
+    if part > 1:
+        items = [_run(name, members[at : at + part]) for at in range(0, count, part)]
+    return Draft(f"{name} × {count:,}", "run", items, name, count)

@@ -1,0 +1,127 @@
+"""The groups of a graph, and which of them to fold."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from netloupe.analysis.grouping.signatures import signatures
+from netloupe.model.graph import Graph
+
+NO_GROUP = -1
+
+Kind = Literal["scope", "block", "run"]
+
+SMALL_GRAPH = 300
+"""A graph that takes up to so many cards opens unfolded."""
+SMALL_WEIGHT_LIST = 60
+DOMINANT_SHARE = 1 / 4
+FEWEST_CARDS = 8
+MOST_CARDS = 300
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    """Unique in its graph, and the same whenever the file is read, whatever the input sizes."""
+    name: str
+    """Such as "layer.0", "residual block" or "residual block × 16"."""
+    kind: Kind
+    """A "scope" is named by the file. A "block" is found in the wiring. A "run" is a repetition."""
+    parent: int
+    size: int
+    """The number of layers in it, at any depth."""
+    repeats: int = 1
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Groups are known by their index in `groups`, and nodes by `node.index`.
+
+    Whichever groups are folded, an acyclic graph stays acyclic. Input layers are in no group, and
+    a fork or an in-place layer is always in the same one as the layer that it reads.
+    """
+
+    graph: Graph
+    groups: list[Group]
+    """Each is followed by all those inside it. Siblings are in execution order."""
+    node_groups: list[int]
+    """By node: its innermost group, or `NO_GROUP`."""
+    main_nodes: list[int]
+    """The nodes that take a card of their own: all but constants, forks and in-place layers."""
+
+    @cached_property
+    def index_of(self) -> dict[str, int]:
+        """Each group's index, by id."""
+        return {group.id: index for index, group in enumerate(self.groups)}
+
+    @cached_property
+    def members(self) -> list[list[int]]:
+        """By group: its nodes at any depth, in execution order."""
+        members: list[list[int]] = [[] for _ in self.groups]
+        parents = [group.parent for group in self.groups]
+        for node, group in enumerate(self.node_groups):
+            while group != NO_GROUP:
+                members[group].append(node)
+                group = parents[group]
+        return members
+
+    @cached_property
+    def signatures(self) -> list[str]:
+        """By group: a hash that is equal where operators, attributes, known weight shapes and wiring are."""
+        return signatures(self.graph, self.members)
+
+    @cached_property
+    def twins(self) -> list[int]:
+        """By group: how many have its signature, itself included."""
+        counts = Counter(self.signatures)
+        return [counts[signature] for signature in self.signatures]
+
+    def lineage(self, group: int) -> list[int]:
+        """A group and those around it, outermost first."""
+        groups = []
+        while group != NO_GROUP:
+            groups.append(group)
+            group = self.groups[group].parent
+        return groups[::-1]
+
+    def covers(self, folded: Collection[int]) -> list[int]:
+        """By node: the outermost folded group that hides it, or `NO_GROUP`."""
+        cover = [NO_GROUP] * (len(self.groups) + 1)
+        for index, group in enumerate(self.groups):
+            outer = cover[group.parent]
+            cover[index] = index if outer == NO_GROUP and index in folded else outer
+        return [cover[group] for group in self.node_groups]
+
+    def folded_below(self, depth: int) -> frozenset[int]:
+        """The groups to fold so that `depth` levels stay open."""
+        depths = [0] * (len(self.groups) + 1)
+        for index, group in enumerate(self.groups):
+            depths[index] = depths[group.parent] + 1
+        return frozenset(index for index in range(len(self.groups)) if depths[index] > depth)
+
+    @cached_property
+    def default_folded(self) -> frozenset[int]:
+        """None of a small graph's groups. Of a big one's, all but those that would hide its story.
+
+        Groups inside a folded one are folded too, so that it opens one level at a time.
+        """
+        is_wired = any(node.inputs for node in self.graph.nodes)
+        if len(self.main_nodes) <= (SMALL_GRAPH if is_wired else SMALL_WEIGHT_LIST):
+            return frozenset()
+        children = Counter(group.parent for group in self.groups)
+        cards = children + Counter(self.node_groups[node] for node in self.main_nodes)
+        shown, opened = cards[NO_GROUP], {NO_GROUP}
+        # A group is bigger than any inside it, so it comes up first.
+        for index in sorted(range(len(self.groups)), key=lambda index: -self.groups[index].size):
+            group = self.groups[index]
+            if shown >= FEWEST_CARDS and group.size <= DOMINANT_SHARE * len(self.node_groups):
+                break
+            is_blank = shown < FEWEST_CARDS and group.size > len(self.node_groups) / 2
+            if group.parent in opened and (is_blank or shown + cards[index] <= MOST_CARDS):
+                opened.add(index)
+                shown += cards[index] - 1
+        return frozenset(range(len(self.groups))) - opened
