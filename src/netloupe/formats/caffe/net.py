@@ -1,0 +1,114 @@
+"""A net in one form, whichever generation its file is of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from netloupe.catalog import Catalog, Operator, builtin_catalog
+from netloupe.formats.caffe.blobs import Blob
+from netloupe.formats.caffe.records import Fields, LayerRecord, Remark, as_list
+from netloupe.formats.caffe.schema import is_block_of
+
+_V0_NAMES = {
+    "biasterm": "bias_term",
+    "kernelsize": "kernel_size",
+    "batchsize": "batch_size",
+    "shuffle_images": "shuffle",
+    "meanfile": "mean_file",
+    "cropsize": "crop_size",
+}
+_V1_PARAM_FIELDS = {
+    "param": "name",
+    "blob_share_mode": "share_mode",
+    "blobs_lr": "lr_mult",
+    "weight_decay": "decay_mult",
+}
+
+
+@dataclass(eq=False, slots=True)
+class Layer:
+    name: str
+    """Empty where the file gives none."""
+    op: str
+    generation: int
+    operator: Operator | None
+    bottoms: list[str]
+    tops: list[str]
+    attributes: Fields
+    blobs: list[Blob] | None
+    """`None` if no file has said which it has."""
+    remarks: list[Remark]
+
+
+@dataclass(eq=False, slots=True)
+class Net:
+    file_name: str
+    is_binary: bool
+    layers: list[Layer]
+    fields: Fields
+    """All but the layers."""
+    remarks: list[Remark]
+
+    @property
+    def version(self) -> str:
+        generations = sorted({layer.generation for layer in self.layers}) or [2]
+        return f"{' and '.join(f'V{number}' for number in generations)}, {'binary' if self.is_binary else 'text'}"
+
+
+def build_net(fields: Fields, remarks: list[Remark], file_name: str, catalog: Catalog, is_binary: bool = False) -> Net:
+    fields = dict(fields)
+    records = [(record, 2) for record in fields.pop("layer", ())] + [(record, 1) for record in fields.pop("layers", ())]
+    records.sort(key=lambda entry: entry[0].offset)
+    layers = [_layer(record, generation, catalog) for record, generation in records]
+    if len({layer.generation == 2 for layer in layers}) > 1:
+        remarks = [*remarks, Remark("spelling", (), "a net with both `layer` and `layers` blocks")]
+    return Net(file_name, is_binary, layers, fields, remarks)
+
+
+def _layer(record: LayerRecord, generation: int, catalog: Catalog) -> Layer:
+    fields = record.fields
+    if generation == 1 and "layer" in fields:
+        generation = 0
+        inner = fields.pop("layer")
+        fields |= {_V0_NAMES.get(name, name.removeprefix("det_")): value for name, value in inner.items()}
+    if generation < 2:
+        _merge_param_lists(fields)
+    name, op = str(fields.pop("name", "")), str(fields.pop("type", ""))
+    bottoms, tops = (list(map(str, as_list(fields.pop(key, None)))) for key in ("bottom", "top"))
+    blobs = fields.pop("blobs", None)
+    operator = catalog.get(op)
+    attributes = _flattened(fields, op)
+    if generation == 0 and operator:
+        for key in attributes.keys() & operator.attribute_by_name.keys():
+            if operator.attribute_by_name[key].type.endswith("[]"):
+                attributes[key] = as_list(attributes[key])
+    return Layer(name, op, generation, operator, bottoms, tops, attributes, blobs, record.remarks)
+
+
+def _merge_param_lists(fields: Fields) -> None:
+    """Old layers hold one list for each setting of their blobs; new ones hold one block for each blob."""
+    lists = [as_list(fields.pop(name, None)) for name in _V1_PARAM_FIELDS]
+    specs = [
+        {name: value for name, value in zip(_V1_PARAM_FIELDS.values(), row, strict=True) if value is not None}
+        for row in zip_longest(*lists)
+    ]
+    if specs:
+        fields["param"] = specs
+
+
+def _flattened(fields: Fields, op: str) -> Fields:
+    """The contents of a layer's own blocks become attributes. A block that its type ignores stays a block."""
+    known = builtin_catalog(__file__).get(op)
+    own = known.extra.get("blocks", ()) if known else ()
+    attributes: Fields = {}
+    rest: dict[str, Any] = {}
+    for name, value in fields.items():
+        is_block = isinstance(value, dict) and name.endswith("_param")
+        if is_block and (known is None or name in own or is_block_of(name, op)):
+            for key, inner in value.items():
+                attributes[f"{name}.{key}" if key in attributes or key in fields else key] = inner
+        else:
+            rest[name] = value
+    return attributes | rest

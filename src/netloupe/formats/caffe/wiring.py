@@ -1,0 +1,85 @@
+"""Joining layers into a graph: a bottom reads the latest earlier top of its name."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from netloupe.formats.caffe.inputs import is_source, net_inputs, source_tops, suggest_sizes
+from netloupe.formats.caffe.net import Layer, Net
+from netloupe.formats.caffe.weights import expected_weights, shared_names, stored_tensors
+from netloupe.model import Finding, Graph, Node, Tensor, Value
+
+
+class Wiring:
+    """Builds the graphs of one model, which share their stored tensors."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.nodes: dict[Layer, Node] = {}
+        """Each layer's node in the first graph that has it."""
+        self._tensors: dict[Layer, list[Tensor]] = {}
+
+    def graph(self, name: str, net: Net, layers: Sequence[Layer], open_bottoms: Collection[str] = ()) -> Graph:
+        """`open_bottoms` become inputs where nothing writes them."""
+        inputs = net_inputs(net)
+        latest = {value.name: value for value in inputs}
+        shared: dict[str, Tensor] = {}
+        numbers = {layer: number for number, layer in enumerate(net.layers, 1)}
+        nodes = []
+        for layer in layers:
+            for bottom in layer.bottoms:
+                if bottom not in latest:
+                    latest[bottom] = Value(bottom)
+                    if bottom in open_bottoms:
+                        inputs.append(latest[bottom])
+            node = self._node(layer, numbers[layer], [latest[bottom] for bottom in layer.bottoms], shared)
+            if is_source(layer):
+                node.outputs = source_tops(layer, net.file_name)
+                inputs += node.outputs
+            for index, value in enumerate(node.outputs):
+                if value.name in latest and layer.bottoms[index : index + 1] != [value.name]:
+                    self._report_repeated(layer, node, value)
+                latest[value.name] = value
+            self.nodes.setdefault(layer, node)
+            nodes.append(node)
+        graph = Graph(name, nodes, inputs)
+        suggest_sizes(graph)
+        return graph
+
+    def _node(self, layer: Layer, number: int, inputs: list[Value], shared: dict[str, Tensor]) -> Node:
+        return Node(
+            layer.name or f"{layer.op or 'layer'}#{number}",
+            layer.op or "?",
+            layer.operator,
+            inputs,
+            [Value(top) for top in layer.tops],
+            layer.attributes,
+            self._weights(layer, shared),
+            activation="relu" if layer.attributes.get("relu") is True else None,
+            in_place=any(top == bottom for top, bottom in zip(layer.tops, layer.bottoms, strict=False)),
+        )
+
+    def _weights(self, layer: Layer, shared: dict[str, Tensor]) -> list[Tensor] | None:
+        """`None` leaves it to the shape rule."""
+        names = shared_names(layer.attributes)
+        if not layer.blobs:
+            count = len(expected_weights(layer.operator, layer.attributes, len(layer.bottoms)))
+            if layer.operator is None:
+                return None if layer.blobs is None else []
+            borrowed = [shared[names[index]] for index in range(count) if names.get(index) in shared]
+            return borrowed if len(borrowed) == count else None
+        if layer not in self._tensors:
+            self._tensors[layer] = stored_tensors(layer, layer.blobs)
+        tensors = list(self._tensors[layer])
+        for index, tensor in enumerate(tensors):
+            if index in names:
+                tensor.name = names[index]
+                owner = shared.setdefault(tensor.name, tensor)
+                tensors[index] = owner if owner.size == tensor.size else tensor
+        return tensors
+
+    def _report_repeated(self, layer: Layer, node: Node, value: Value) -> None:
+        if layer not in self.nodes:
+            cure = "Only a layer that runs in place may reuse a name; rename this top."
+            message = f"writes {value.name}, which an earlier layer or input has written. {cure}"
+            self.findings.append(Finding("error", "repeated-value", message, node))

@@ -1,0 +1,218 @@
+"""Protobuf's text form without a schema. Values stay as they are spelled, for the caller to give them types."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from netloupe import limits
+from netloupe.errors import ModelError
+
+
+class Quoted(str):
+    """A string literal. A plain `str` is a bare word: a number, a name or a template's placeholder."""
+
+    __slots__ = ()
+
+
+class TextMessage(dict[str, list["str | TextMessage"]]):
+    """Each field's values in file order. `offset` is where the message begins in the text."""
+
+    __slots__ = ("offset",)
+    offset: int
+
+
+class Document(NamedTuple):
+    message: TextMessage
+    irregularities: dict[str, str]
+    """What was read although protobuf refuses it, each with the place where it first occurs."""
+
+
+# Nearly every field is written in one of these ways, and takes a single match. Nothing here backtracks far.
+_COMMON = re.compile(
+    r"""\s*(?:(\w+)(?::[ ]{0,4}(?:([-+]?[\w.][\w.+-]*)(?=[\s,;}])|"([^"\\\n]*)"(?=\s*[\w}]))"""
+    r"""|:?[ ]?(\{)(?=\s))|(\}))""",
+    re.ASCII,
+)
+_BLANK = re.compile(r"\s*", re.ASCII)
+_NAME = re.compile(r"\w+|\[[\w./]+\]", re.ASCII)
+_PLACEHOLDER = re.compile(r"\$?\{\{[^{}\n]{0,80}\}\}|\$\{[^{}\n]{0,80}\}|\{\w{1,80}\}|<\w{1,80}>|#\w{1,80}#")
+_WORD = re.compile(r"""[^\s,;:{}<>\[\]"'#/]+(?:/\w[^\s,;:{}<>\[\]"'#]*)?""")
+_STRING_STOP = {'"': re.compile(r'\\.|["\n]'), "'": re.compile(r"\\.|['\n]")}
+_ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{4})|U(00[0-9a-fA-F]{6})|(.))")
+_ESCAPED = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
+_CLOSERS = {"{": "}", "<": ">"}
+_INTEGER = re.compile(r"-?(?:(0[xX][0-9a-fA-F]{1,32})|(0[0-7]{1,32})|0|[1-9][0-9]{0,31})")
+_FLOAT = re.compile(
+    r"([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)f?|[-+]?(?:inf|infinity|nan)", re.I | re.A
+)
+
+
+def parse(text: str, name: str) -> Document:
+    """Raises ModelError with `name`, the line and the column."""
+    parser = _Parser(text, name)
+    return Document(parser.message("", 0), parser.irregularities)
+
+
+def integer(word: str) -> int | None:
+    """The value of a decimal, hexadecimal or octal literal."""
+    match = _INTEGER.fullmatch(word)
+    return int(word, 16 if match[1] else 8 if match[2] else 10) if match else None
+
+
+def real(word: str) -> float | None:
+    match = _FLOAT.fullmatch(word)
+    return float(match[1] or word) if match else None
+
+
+class _Parser:
+    def __init__(self, text: str, name: str) -> None:
+        self.text = text
+        self.name = name
+        self.position = 0
+        self.values = 0
+        self.irregularities: dict[str, str] = {}
+
+    def place(self, position: int) -> str:
+        line_start = self.text.rfind("\n", 0, position) + 1
+        line = self.text.count("\n", 0, line_start) + 1
+        return f"line {line}, column {position - line_start + 1}"
+
+    def error(self, expected: str) -> ModelError:
+        found = self.text[self.position : self.position + 20].partition("\n")[0]
+        cause = f"found {found!r}" if self.position < len(self.text) else "the file ends. Is it cut short?"
+        return ModelError(f"{self.name}: {self.place(self.position)}: expected {expected}, but {cause}")
+
+    def tolerate(self, what: str) -> None:
+        if what not in self.irregularities:
+            self.irregularities[what] = self.place(self.position)
+
+    def count_value(self) -> None:
+        self.values += 1
+        if self.values > limits.ITEMS.most:
+            limits.ITEMS.check(self.values, f"{self.name}: {self.place(self.position)}")
+
+    def peek(self) -> str:
+        """Pass over blanks and comments. The next character, or nothing at the end."""
+        text = self.text
+        while blank := _BLANK.match(text, self.position):
+            self.position = blank.end()
+            character = text[self.position : self.position + 1]
+            if character == "#" or text.startswith("//", self.position):
+                if character == "/":
+                    self.tolerate("a comment that starts with //")
+                line_end = text.find("\n", self.position)
+                self.position = len(text) if line_end < 0 else line_end
+            elif character.isspace() or character == "\ufeff":
+                self.tolerate("a space that is not ASCII")
+                self.position += 1
+            else:
+                break
+        return character
+
+    def take(self, character: str) -> bool:
+        found = self.peek() == character
+        self.position += found
+        return found
+
+    def message(self, closer: str, depth: int) -> TextMessage:
+        """The fields up to `closer`, which is empty for the end of the text."""
+        if depth > limits.NESTING.most:
+            limits.NESTING.check(depth, f"{self.name}: {self.place(self.position)}")
+        message = TextMessage()
+        message.offset = self.position
+        text, common = self.text, _COMMON.match
+        while True:
+            match = common(text, self.position)
+            if match is None or (match[5] and closer != "}"):
+                if self.uncommon_step(message, closer, depth):
+                    return message
+                continue
+            self.position = match.end()
+            name, value, quoted, opener, closed = match.groups()
+            if closed:
+                return message
+            self.count_value()
+            if value is None:
+                value = self.message("}", depth + 1) if opener else Quoted(quoted)
+            if name in message:
+                message[name].append(value)
+            else:
+                message[name] = [value]
+
+    def uncommon_step(self, message: TextMessage, closer: str, depth: int) -> bool:
+        """Read a separator, a field of any form, or the closer. True for the last."""
+        start = self.position
+        character = self.peek()
+        if character == closer:
+            self.position += len(closer)
+            return True
+        if character in (",", ";"):
+            if not message or self.text[start - 1] in ",;":
+                self.tolerate("a separator that follows no field")
+            self.position += 1
+        elif name := _NAME.match(self.text, self.position):
+            self.position = name.end()
+            message.setdefault(name[0], []).extend(self.field_values(name[0], depth))
+        elif closer:
+            raise self.error(f"a field, or the {closer!r} of the block at {self.place(message.offset - 1)}")
+        else:
+            raise self.error("a field")
+        return False
+
+    def field_values(self, name: str, depth: int) -> list[str | TextMessage]:
+        has_colon = self.take(":")
+        after_colon = _BLANK.match(self.text, self.position) if has_colon else None
+        if after_colon and (placeholder := _PLACEHOLDER.match(self.text, after_colon.end())):
+            self.count_value()
+            self.position = placeholder.end()
+            return [placeholder[0]]
+        if not has_colon and self.peek() not in ("{", "<", "["):
+            raise self.error(f"':' or '{{' after {name[:40]}")
+        if not self.take("["):
+            return [self.value(name, depth)]
+        values: list[str | TextMessage] = []
+        while not self.take("]"):
+            if values and not self.take(","):
+                raise self.error(f"',' or ']' in the list of {name[:40]}")
+            values.append(self.value(name, depth))
+        return values
+
+    def value(self, name: str, depth: int) -> str | TextMessage:
+        self.count_value()
+        character = self.peek()
+        if character in _CLOSERS:
+            self.position += 1
+            return self.message(_CLOSERS[character], depth + 1)
+        if character in _STRING_STOP:
+            return self.string()
+        sign = "-" if self.take("-") else ""
+        self.peek()
+        word = _WORD.match(self.text, self.position)
+        if word is None:
+            raise self.error(f"a value for {name[:40]}")
+        self.position = word.end()
+        return sign + word[0]
+
+    def string(self) -> Quoted:
+        """Adjacent literals are one string, and escapes stand for bytes."""
+        data = bytearray()
+        while (quote := self.peek()) in _STRING_STOP:
+            stops = _STRING_STOP[quote].finditer(self.text, self.position + 1)
+            end = next((stop for stop in stops if len(stop[0]) == 1), None)
+            if end is None or end[0] != quote:
+                raise ModelError(f"{self.name}: {self.place(self.position)}: a string does not end on its line")
+            data += _ESCAPE.sub(self.unescape, self.text[self.position + 1 : end.start()].encode(errors="replace"))
+            self.position = end.end()
+        return Quoted(data.decode(errors="backslashreplace"))
+
+    def unescape(self, escape: re.Match[bytes]) -> bytes:
+        octal, hexadecimal, short, long, letter = escape.groups()
+        if octal or hexadecimal:
+            return bytes([int(octal, 8) % 256 if octal else int(hexadecimal, 16)])
+        if not letter:
+            return chr(min(int(short or long, 16), 0x10FFFF)).encode(errors="replace")
+        if letter[0] in _ESCAPED:
+            return bytes([_ESCAPED[letter[0]]])
+        self.tolerate("a backslash that starts no escape")
+        return escape[0]
