@@ -1,14 +1,12 @@
 // Bundles the page into the Python package. Each entry point is one carrier of the same viewer.
-import { copyFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-const outdir = path("../src/netloupe/viewer/static");
 
 await build({
   entryPoints: { page: path("src/carriers/page.ts") },
-  outdir,
+  outdir: path("../src/netloupe/viewer/static"),
   bundle: true,
   minify: true,
   format: "esm",
@@ -17,4 +15,3 @@ await build({
   legalComments: "eof",
   logLevel: "warning",
 });
-await copyFile(path("src/carriers/page.html"), `${outdir}/page.html`);

@@ -1,10 +1,166 @@
+import { effect, type Signal, useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Viewer } from "../store/types";
+import { centreOf, overlap, type Point } from "./boxes";
+import { describe, hintFor } from "./describe";
+import { listenToGestures, type Pointing } from "./gestures";
+import { type Hit, hitAt } from "./hit";
+import { Minimap } from "./Minimap";
+import { paint } from "./paint";
+import "./stage.css";
+
+interface Pointed {
+  hit: Hit;
+  spot: Point;
+}
+
+/** Follows an edge to one of its two cards, and keeps the edge selected. */
+function jumpAlong({ stage }: Viewer, edge: number, toTarget: boolean): void {
+  const scene = stage.scene.value;
+  if (scene)
+    stage.lens.show(scene.cardBoxes.get((toTarget ? scene.edges.targets : scene.edges.sources)[edge]));
+}
+
+function pointingFor(viewer: Viewer, pointed: Signal<Pointed | null>): Pointing {
+  const { stage } = viewer;
+  const { lens } = stage;
+  const hitOf = (spot: Point) =>
+    stage.scene.value && hitAt(stage.scene.value, lens.pointAt(spot), lens.camera.value.scale);
+  // The first click of two may open a panel and shift the picture, so the second acts on what the first hit.
+  let clicked: { hit: Hit; point: Point } | null = null;
+  return {
+    wheelZooms: () => viewer.toggles.value.wheelZooms,
+    point(spot) {
+      const hit = spot && hitOf(spot);
+      pointed.value = hit && spot && { hit, spot };
+      if (JSON.stringify(hit?.part ?? null) !== JSON.stringify(stage.hover.value))
+        stage.hover.value = hit?.part ?? null;
+    },
+    click(spot) {
+      const hit = hitOf(spot);
+      clicked = hit && { hit, point: lens.pointAt(spot) };
+      pointed.value = null;
+      if (hit?.sign && hit.part.kind === "group") viewer.toggleGroup(hit.part.group);
+      else if (hit?.band?.role === "graph") viewer.showGraph(hit.band.slot);
+      else viewer.select(hit?.part ?? null);
+      if (hit?.stub) jumpAlong(viewer, hit.stub.edges[0], hit.stub.outgoing);
+    },
+    doubleClick(spot) {
+      const scene = stage.scene.value;
+      if (!clicked || !scene) return lens.zoomAt(spot, 2);
+      const { hit, point } = clicked;
+      if (hit.part.kind === "group" && !hit.sign) viewer.toggleGroup(hit.part.group);
+      else if (hit.edge !== undefined) {
+        const distance = (card: number) => {
+          const { x, y } = centreOf(scene.cardBoxes.get(card));
+          return Math.hypot(x - point.x, y - point.y);
+        };
+        jumpAlong(
+          viewer,
+          hit.edge,
+          distance(scene.edges.targets[hit.edge]) > distance(scene.edges.sources[hit.edge]),
+        );
+      } else if (hit.part.kind === "node") viewer.reveal(hit.part);
+    },
+  };
+}
+
+/** Paints whenever something on show changes, at most once a frame. Returns the function that stops it. */
+function keepPainted(canvas: HTMLCanvasElement, viewer: Viewer): () => void {
+  const { stage } = viewer;
+  const { lens } = stage;
+  let frame = 0;
+  const draw = () => {
+    cancelAnimationFrame(frame);
+    frame = 0;
+    const scene = stage.scene.peek();
+    if (!lens.size.peek().width) return;
+    paint(canvas, scene, viewer.palette.peek(), stage.emphasis.peek(), lens.view, lens.camera.peek().scale);
+    stage.painted.value = scene;
+  };
+  const stopEffect = effect(() => {
+    void [stage.emphasis.value, viewer.palette.value, lens.view];
+    // A new scene is drawn at once: a tab in the background gets no frames, and would never be ready.
+    if (stage.scene.value !== stage.painted.peek()) queueMicrotask(draw);
+    else frame ||= requestAnimationFrame(draw);
+  });
+  const observer = new ResizeObserver(() => {
+    const part = stage.selection.value;
+    const selected = part && stage.scene.value?.boxOfPart(part);
+    const wasInSight = selected && overlap(selected, lens.view);
+    lens.resize(canvas.clientWidth, canvas.clientHeight);
+    if (wasInSight) lens.keepInSight(selected);
+    draw();
+  });
+  observer.observe(canvas);
+  lens.resize(canvas.clientWidth, canvas.clientHeight);
+  return () => {
+    stopEffect();
+    observer.disconnect();
+    cancelAnimationFrame(frame);
+  };
+}
+
+function Tooltip({ viewer, pointed }: { viewer: Viewer; pointed: Signal<Pointed | null> }) {
+  const { scene, names, lens } = viewer.stage;
+  if (!pointed.value || !scene.value || !names.value) return null;
+  const { hit, spot } = pointed.value;
+  const { title, detail } = describe(scene.value, names.value, hit.part);
+  const hint = hintFor(scene.value, hit);
+  const { width, height } = lens.size.value;
+  const across = spot.x > width * 0.6 ? { right: `${width - spot.x + 12}px` } : { left: `${spot.x + 14}px` };
+  const along = spot.y > height - 110 ? { bottom: `${height - spot.y + 12}px` } : { top: `${spot.y + 18}px` };
+  return (
+    <div class="nl-tooltip" role="tooltip" style={{ ...across, ...along }}>
+      <strong>{title}</strong>
+      {detail && <span>{detail}</span>}
+      {hint && <small>{hint}</small>}
+    </div>
+  );
+}
+
+function Announcement({ viewer }: { viewer: Viewer }) {
+  const { scene, names, selection } = viewer.stage;
+  const said =
+    scene.value && names.value && selection.value && describe(scene.value, names.value, selection.value);
+  return (
+    <div class="nl-announcement" aria-live="polite">
+      {said && `${said.title}, ${said.detail}`}
+    </div>
+  );
+}
 
 /** The graph, its minimap and its tooltip. It fills its parent. */
 export function GraphCanvas({ viewer }: { viewer: Viewer }) {
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const pointed = useSignal<Pointed | null>(null);
+  useLayoutEffect(() => {
+    const element = canvas.current;
+    if (!element) return;
+    const listening = new AbortController();
+    listenToGestures(element, viewer.stage.lens, pointingFor(viewer, pointed), listening.signal);
+    const stopPainting = keepPainted(element, viewer);
+    const stopCursor = effect(() => void element.classList.toggle("nl-pointing", pointed.value !== null));
+    return () => {
+      listening.abort();
+      stopPainting();
+      stopCursor();
+    };
+  }, [viewer, pointed]);
+
+  const scene = viewer.stage.scene.value;
+  const hasMinimap = scene && scene.start >= 0 && viewer.subject.value && viewer.toggles.value.minimap;
   return (
     <div class="nl-stage">
-      <canvas id="graph" tabIndex={0} aria-label={viewer.model.value?.name} />
+      <canvas
+        id="graph"
+        ref={canvas}
+        tabIndex={0}
+        aria-label="The model's graph. Arrow keys move along it; the outline and the table list its layers."
+      />
+      {hasMinimap && <Minimap stage={viewer.stage} scene={scene} palette={viewer.palette.value} />}
+      <Tooltip viewer={viewer} pointed={pointed} />
+      <Announcement viewer={viewer} />
     </div>
   );
 }

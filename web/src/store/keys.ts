@@ -39,7 +39,10 @@ function belongsToControl(keys: string, target: Element): boolean {
   if (target.closest("input, textarea, select, [contenteditable]")) {
     return keys !== "Escape" && (!keys.startsWith("Mod+") || /^Mod\+[ACVXZ]$/.test(keys));
   }
-  return (keys === "Space" || keys === "Enter") && target.closest("button, a, summary, [role]:not(canvas)") !== null;
+  return (
+    (keys === "Space" || keys === "Enter") &&
+    target.closest("button, a, summary, [role]:not(canvas)") !== null
+  );
 }
 
 /** Runs the newest enabled command that has the pressed keys. */

@@ -1,4 +1,5 @@
 import type { ReadonlySignal, Signal } from "@preact/signals";
+import type { Stage } from "../engine/stage";
 import type { Palette } from "../theme";
 import type { Params, Transport } from "../transport";
 
@@ -32,6 +33,8 @@ export interface Toggles {
   attributes: boolean;
   weights: boolean;
   names: boolean;
+  /** Forks, constants and shape arithmetic get cards of their own. */
+  everything: boolean;
   horizontal: boolean;
   wheelZooms: boolean;
   minimap: boolean;
@@ -41,7 +44,8 @@ export type ThemeChoice = "system" | "light" | "dark";
 
 /** Which groups are folded: those of `base`, except that the groups in `flipped` are the other way. */
 export interface Folds {
-  base: "auto" | "none" | "all";
+  /** "open" and "none" fold nothing, and "none" draws no frames either. */
+  base: "auto" | "all" | "open" | "none";
   flipped: number[];
 }
 
@@ -74,6 +78,20 @@ export interface Camera {
   scale: number;
 }
 
+/** A camera, relative to a node's card, so that it means the same in another layout of the graph. */
+export interface Place extends Camera {
+  node: number;
+}
+
+/** All that a link restores. What is left out takes its default. */
+export interface Bookmark {
+  model?: string;
+  graph?: number;
+  folds?: Folds;
+  selection?: Part;
+  place?: Place;
+}
+
 export interface Command {
   id: string;
   title: string;
@@ -92,6 +110,8 @@ export interface Command {
 export interface Viewer {
   readonly transport: Transport;
   readonly root: HTMLElement;
+  /** The canvas's own state. The chrome needs none of it. */
+  readonly stage: Stage;
 
   /** "empty": no model is open. "ready": a graph is painted. "error": see `error`. */
   readonly status: ReadonlySignal<"loading" | "empty" | "ready" | "error">;
@@ -149,6 +169,9 @@ export interface Viewer {
   /** Reads the model again with these input sizes. Rejects with a message fit to show. */
   setInputs(inputs: Record<string, number[]>): Promise<void>;
 
+  bookmark(): Bookmark;
+  restore(bookmark: Bookmark): Promise<void>;
+
   select(part: Part | null): void;
   /** Selects a part and brings it into view, unfolding the groups round it. */
   reveal(part: Part): void;
@@ -162,4 +185,6 @@ export interface Viewer {
   /** Adds commands, which take their keys before earlier ones. Returns the function that removes them. */
   addCommands(commands: Command[]): () => void;
   run(id: string): void;
+  /** Takes the viewer off the page, and ends its requests and listeners. */
+  dispose(): void;
 }

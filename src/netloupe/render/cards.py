@@ -1,0 +1,264 @@
+"""Which layers become cards, and which edges join them.
+
+A layer gets no card of its own when it is stacked under its producer (in place), bypassed (a fork, or a
+conversion that only annotates a value), tucked into its readers (a constant, shape arithmetic), or folded away.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from netloupe.catalog import kinds
+from netloupe.model import Graph, Node, Tensor, Value
+from netloupe.render.faces import FaceKind, Tucked
+
+NOWHERE = -1
+
+_TALLEST_STACK = 8
+FEW_TERMINALS = 8
+"""With more inputs or outputs than this, those that belong to one folded group are counted on its card."""
+_BYPASSED = kinds.CONVERSIONS | kinds.PASS_THROUGH
+
+
+def number_values(graph: Graph) -> dict[Value, int]:
+    """Ids for all values that a graph's layers touch, which follow from its structure alone."""
+    values = dict.fromkeys(graph.inputs)
+    for node in graph.nodes:
+        for value in node.inputs:
+            values[value] = None
+        for value in node.outputs:
+            values[value] = None
+    values.update(dict.fromkeys(graph.outputs))
+    return dict(zip(values, range(len(values)), strict=True))
+
+
+class Card:
+    __slots__ = ("id", "kind", "members", "stack", "tucked")
+
+    def __init__(self, kind: FaceKind, id: int, members: list[Node]) -> None:
+        self.kind = kind
+        self.id = id
+        """The group that it folds, the value of an input or output, or the index of its first layer."""
+        self.members = members
+        """The layers that its bands refer to. A folded group lists only its first."""
+        self.stack = len(members)
+        """How many of the members are stacked in it. The others write what is `tucked` into it."""
+        self.tucked: tuple[Tucked, ...] = ()
+
+
+@dataclass
+class Cards:
+    cards: list[Card] = field(default_factory=list)
+    node_cards: list[int] = field(default_factory=list)
+    """By node: the card that stands for it; -2 - card for the card nearest to a bypassed one; or `NOWHERE`."""
+    sources: list[int] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)
+    values: list[int] = field(default_factory=list)
+    """By edge, like `sources` and `targets`."""
+    lines: dict[Value, Value] = field(default_factory=dict)
+    """For the output of a bypassed layer: the value whose line carries it."""
+    hidden_terminals: dict[tuple[int, FaceKind], int] = field(default_factory=dict)
+    """How many inputs and outputs a folded group's card holds."""
+
+
+def make_cards(
+    graph: Graph,
+    value_ids: Mapping[Value, int],
+    *,
+    folded_in: Sequence[int] = (),
+    everything: bool = False,
+    only: Collection[int] | None = None,
+) -> Cards:
+    """`folded_in` gives each node's outermost folded group, or `NOWHERE`. `only` limits the picture to some nodes."""
+    maker = _Maker(graph, value_ids, folded_in or [NOWHERE] * len(graph.nodes), everything, only)
+    for node in maker.nodes:
+        maker.place(node)
+    maker.follow_lines()
+    for node, card in maker.readers:
+        maker.connect(node, card)
+    maker.add_terminals()
+    maker.place_hidden()
+    return maker.made
+
+
+class _Maker:
+    def __init__(
+        self,
+        graph: Graph,
+        value_ids: Mapping[Value, int],
+        folded_in: Sequence[int],
+        everything: bool,
+        only: Collection[int] | None,
+    ) -> None:
+        self.value_ids, self.folded_in, self.everything = value_ids, folded_in, everything
+        self.made = Cards(node_cards=[NOWHERE] * len(graph.nodes))
+        self.nodes = graph.nodes if only is None else [graph.nodes[index] for index in sorted(only)]
+        self.inputs = dict.fromkeys(graph.inputs)
+        self.outputs = dict.fromkeys(graph.outputs if only is None else _leaving(graph, self.nodes))
+        self.is_whole = only is None
+        self.writers: dict[Value, int] = {}
+        """The card that each value leaves."""
+        self.tucked: dict[Value, Node] = {}
+        self.readers: list[tuple[Node, int]] = []
+        self.hidden: list[Node] = []
+        self.group_cards: dict[int, int] = {}
+        self.group_edges: set[tuple[Value, int]] = set()
+
+    def add(self, kind: FaceKind, id: int, members: list[Node]) -> int:
+        self.made.cards.append(Card(kind, id, members))
+        return len(self.made.cards) - 1
+
+    def place(self, node: Node) -> None:
+        kind = node.operator.kind if node.operator else ""
+        if (kind in ("fork", "constant") or node.auxiliary) and not self.everything and self.hide(node, kind):
+            self.hidden.append(node)
+            return
+        group = self.folded_in[node.index]
+        if kind == "input" and not node.inputs and len(node.outputs) == 1:
+            card = self.add("input", self.value_ids[node.outputs[0]], [node])
+        elif kind == "output" and len(node.inputs) == 1 and not any(value.consumers for value in node.outputs):
+            card = self.add("output", self.value_ids[node.inputs[0]], [node])
+            for value in (*node.inputs, *node.outputs):
+                self.outputs.pop(value, None)
+        elif group != NOWHERE:
+            if group not in self.group_cards:
+                self.group_cards[group] = self.add("group", group, [node])
+            card = self.group_cards[group]
+        elif not node.in_place or (card := self.stack(node)) == NOWHERE:
+            card = self.add("layer", node.index, [node])
+        self.made.node_cards[node.index] = card
+        self.readers.append((node, card))
+        for value in node.outputs:
+            self.writers[value] = card
+
+    def hide(self, node: Node, kind: str) -> bool:
+        if not any(value.consumers or value in self.outputs for value in node.outputs):
+            return False
+        is_weight = node.outputs[0].constant is not None
+        if kind in _BYPASSED and node.inputs and not is_weight and (kind != "fork" or len(node.inputs) == 1):
+            for value in node.outputs:
+                self.made.lines[value] = node.inputs[0]
+            return True
+        if (node.inputs and not node.auxiliary) or any(value in self.outputs for value in node.outputs):
+            return False
+        for value in node.outputs:
+            self.tucked[value] = node
+        return True
+
+    def stack(self, node: Node) -> int:
+        """Put an in-place layer under its producer, if that hides no other use of the value between them."""
+        if len(node.inputs) != 1 or len(node.inputs[0].consumers) != 1 or node.inputs[0] in self.outputs:
+            return NOWHERE
+        index = self.writers.get(node.inputs[0], NOWHERE)
+        if index == NOWHERE:
+            return NOWHERE
+        card = self.made.cards[index]
+        if card.kind != "layer" or card.stack == _TALLEST_STACK or len(card.members[-1].outputs) != 1:
+            return NOWHERE
+        card.members.append(node)
+        card.stack += 1
+        return index
+
+    def follow_lines(self) -> None:
+        """Shorten each chain of bypassed layers to one step."""
+        lines = self.made.lines
+        for value, line in lines.items():
+            if line in lines:
+                chain = {value}
+                while line in lines and line not in chain:  # a damaged file may chain them in a circle
+                    chain.add(line)
+                    line = lines[line]
+                for link in chain:
+                    lines[link] = line
+
+    def connect(self, node: Node, card: int) -> None:
+        made = self.made
+        is_group = made.cards[card].kind == "group"
+        for port, value in enumerate(node.inputs):
+            line = made.lines.get(value, value)
+            source = self.writers.get(line)
+            if source is None:
+                if line.absent or self.tuck(line, node, port, card):
+                    continue
+                source = self.open_input(line, card)
+            if source == card and (is_group or node is not made.cards[card].members[0]):
+                continue
+            if is_group:
+                if (line, card) in self.group_edges:
+                    continue
+                self.group_edges.add((line, card))
+            made.sources.append(source)
+            made.targets.append(card)
+            made.values.append(self.value_ids[line])
+
+    def tuck(self, value: Value, reader: Node, port: int, index: int) -> bool:
+        """Show a constant or a computed shape as a row of its reader, if it is one."""
+        writer = self.tucked.get(value)
+        if writer is None and value.constant is None:
+            return False
+        card = self.made.cards[index]
+        if writer is not None and self.made.node_cards[writer.index] == NOWHERE:
+            self.made.node_cards[writer.index] = index
+        tensor = value.constant or _only_weight(writer)
+        if card.kind == "layer" and tensor not in (reader.current_weights or ()):
+            card.tucked += (Tucked(port, 0 if writer is None else len(card.members), tensor),)
+            card.members += () if writer is None else (writer,)
+        return True
+
+    def open_input(self, value: Value, reader: int) -> int:
+        """The card for a value that no layer in the picture writes."""
+        is_held = len(self.inputs) > FEW_TERMINALS and self.made.cards[reader].kind == "group"
+        if is_held and len(value.consumers) == 1:
+            self.count_hidden(reader, "input")
+            self.writers[value] = reader
+        else:
+            self.writers[value] = self.add("input", self.value_ids[value], [])
+        return self.writers[value]
+
+    def count_hidden(self, card: int, kind: FaceKind) -> None:
+        self.made.hidden_terminals[card, kind] = self.made.hidden_terminals.get((card, kind), 0) + 1
+
+    def add_terminals(self) -> None:
+        made = self.made
+        for value in self.inputs if self.is_whole else ():
+            if value not in self.writers and value.constant is None:
+                self.writers[value] = self.add("input", self.value_ids[value], [])
+        last = max(self.outputs, key=lambda value: value.producer.index if value.producer else 0, default=None)
+        for value in self.outputs:
+            line = made.lines.get(value, value)
+            source = self.writers.get(line)
+            if source is None:
+                source = self.writers[line] = self.add("input", self.value_ids[line], [])
+            if len(self.outputs) > FEW_TERMINALS and made.cards[source].kind == "group" and value is not last:
+                self.count_hidden(source, "output")
+            else:
+                made.sources.append(source)
+                made.targets.append(self.add("output", self.value_ids[value], []))
+                made.values.append(self.value_ids[line])
+
+    def place_hidden(self) -> None:
+        """Give each hidden layer a card to be found at. Readers come first, so that chains lead to a card."""
+        made = self.made
+        for node in reversed(self.hidden):
+            group_card = self.group_cards.get(self.folded_in[node.index])
+            writer = self.writers.get(made.lines.get(node.outputs[0], node.outputs[0]))
+            if group_card is not None:
+                made.node_cards[node.index] = group_card
+            elif writer is not None:
+                made.node_cards[node.index] = -2 - writer
+            elif made.node_cards[node.index] == NOWHERE:
+                readers = (each for value in node.outputs for each in value.consumers if each.graph is node.graph)
+                cards = (made.node_cards[each.index] for each in readers)
+                made.node_cards[node.index] = next((card for card in cards if card != NOWHERE), NOWHERE)
+
+
+def _only_weight(constant: Node | None) -> Tensor | None:
+    return constant.current_weights[0] if constant and not constant.inputs and constant.current_weights else None
+
+
+def _leaving(graph: Graph, nodes: Sequence[Node]) -> list[Value]:
+    """The outputs of a part of a graph."""
+    inside, outputs = set(nodes), set(graph.outputs)
+    written = (value for node in nodes for value in node.outputs)
+    return [value for value in written if value in outputs or not inside.issuperset(value.consumers)]

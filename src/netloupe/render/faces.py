@@ -1,0 +1,175 @@
+"""What cards look like. Networks repeat themselves, so each look is made once and shared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from netloupe.model import Graph, Node, Tensor, format_shape
+from netloupe.model.text import notable_attributes
+from netloupe.render.font import shortened, text_width
+from netloupe.render.theme import colour_key, metrics
+
+Role = Literal["node", "tensor", "graph", "plain"]
+FaceKind = Literal["layer", "input", "output", "group"]
+
+_TITLE, _STACKED, _ROW, _ROW_MARGIN = 22, 17, 14, 2.5
+_MOST_ROWS = 12
+_NAME_LENGTH, _ROW_LENGTH = 40, 30
+_SPELLINGS = (("Prelu", "PReLU"), ("Relu", "ReLU"), ("Gelu", "GELU"), ("Selu", "SELU"), ("Elu", "ELU"))
+
+
+class Band(NamedTuple):
+    """One strip of a card: with a `fill` a header, and else a row.
+
+    The first band's text has `Metrics.header_size`, all others `row_size`. Headers are bold, and centred
+    unless they have a `right` text. A row's `left` is muted.
+    """
+
+    role: Role
+    """What a click selects."""
+    height: float
+    fill: str
+    """A key of `Palette.categories`, or empty."""
+    left: str
+    right: str = ""
+    member: int = 0
+    """The node that it belongs to, as an index into its card's members."""
+    slot: int = 0
+    """For a tensor, its index in that node's weights; for a graph, its id."""
+
+
+class Face(NamedTuple):
+    """Inputs and outputs are pills; a folded group has a second plate behind it."""
+
+    kind: FaceKind
+    width: float
+    height: float
+    bands: tuple[Band, ...]
+
+
+class Tucked(NamedTuple):
+    """An input of a card's first node that is shown as a row instead of an edge."""
+
+    port: int
+    member: int
+    """The member that stands for it: the hidden node that writes it, or 0 if there is none."""
+    tensor: Tensor | None
+
+
+class Faces:
+    """Makes faces and numbers them."""
+
+    def __init__(self, graph_ids: Mapping[Graph, int], *, attributes: bool, weights: bool, names: bool) -> None:
+        self.all: list[Face] = []
+        self._ids: dict[Hashable, int] = {}
+        self._graph_ids = graph_ids
+        self._attributes, self._weights, self._names = attributes, weights, names
+
+    def pill(self, kind: FaceKind, name: str) -> int:
+        return self._intern(kind, (Band("node", _TITLE, "terminal", shortened(name, _NAME_LENGTH)),))
+
+    def group(self, title: str, notes: Iterable[tuple[str, str]]) -> int:
+        header = Band("node", _TITLE + 2, "group", shortened(title, _NAME_LENGTH), "+")
+        return self._intern("group", (header, *_block([Band("plain", _ROW, "", *note) for note in notes])))
+
+    def layer(self, members: Sequence[Node], stack: int, tucked: Sequence[Tucked]) -> int:
+        """The card of `members[0]`. Members up to `stack` are stacked under it; the rest write its `tucked` inputs."""
+        key: Hashable = self._key(members[0])
+        if len(members) > 1 or tucked:
+            rows = tuple(self._tucked_rows(members, tucked))
+            key = (key, rows, *map(self._key, members[1:stack]))
+        else:
+            rows = ()
+        face = self._ids.get(key)
+        if face is None:
+            bands = [band for i in range(stack) for band in self._bands(members[i], i, () if i else rows)]
+            face = self._ids[key] = self._intern("layer", tuple(bands))
+        return face
+
+    def _key(self, node: Node) -> Hashable:
+        """All that `_bands` reads from a node."""
+        weights = node.current_weights
+        return (
+            node.op,
+            id(node.operator),
+            node.activation,
+            self._names and node.name,
+            tuple([(tensor.label, tensor.shape) for tensor in weights]) if weights and self._weights else None,
+            self._attributes and repr(node.attributes),
+            node.index if node.subgraphs else None,
+        )
+
+    def _bands(self, node: Node, member: int, tucked: Sequence[Band]) -> list[Band]:
+        title = shortened((self._names and node.name) or node.op, _NAME_LENGTH)
+        weights = (node.current_weights or ()) if self._weights else ()
+        rows = [_row("tensor", each.label, format_shape(each.shape), member, slot) for slot, each in enumerate(weights)]
+        rows = _at_most([*rows, *tucked], member)
+        if self._attributes:
+            rows += _at_most([_row("plain", name, text, member) for name, text in notable_attributes(node)], member)
+        graphs = [(name, self._graph_ids.get(graph, 0)) for name, graph in node.subgraphs.items()]
+        rows += _at_most([_row("graph", name, "→", member, graph) for name, graph in graphs], member)
+        bands = [Band("node", _STACKED if member else _TITLE, colour_key(node), title, "", member), *_block(rows)]
+        if node.activation:
+            bands.append(Band("node", _STACKED, "activation", _activation_title(node.activation), "", member))
+        return bands
+
+    def _tucked_rows(self, members: Sequence[Node], tucked: Sequence[Tucked]) -> Iterable[Band]:
+        for port, member, tensor in tucked:
+            writer = members[member]
+            if tensor is None:
+                yield _row("node", _port_name(members[0], port), f"← {writer.op}", member)
+            elif self._weights:
+                label = _port_name(members[0], port)
+                weights = writer.current_weights or ()
+                if tensor in weights:
+                    yield _row("tensor", label, format_shape(tensor.shape), member, weights.index(tensor))
+                else:
+                    yield _row("node" if member else "plain", label, format_shape(tensor.shape), member)
+
+    def _intern(self, kind: FaceKind, bands: tuple[Band, ...]) -> int:
+        face = self._ids.get((kind, bands))
+        if face is None:
+            face = self._ids[kind, bands] = len(self.all)
+            widest = max(_band_width(band, is_title=band is bands[0]) for band in bands)
+            padding = metrics().padding + (4 if kind in ("input", "output") else 0)
+            width = max(44, 2 * math.ceil(widest / 2 + padding))
+            self.all.append(Face(kind, width, sum(band.height for band in bands), bands))
+        return face
+
+
+def _row(role: Role, left: str, right: str, member: int, slot: int = 0) -> Band:
+    return Band(role, _ROW, "", shortened(left, _ROW_LENGTH), shortened(right, _ROW_LENGTH), member, slot)
+
+
+def _at_most(rows: list[Band], member: int) -> list[Band]:
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    return [*rows[: _MOST_ROWS - 1], _row("plain", f"and {len(rows) - _MOST_ROWS + 1:,} more", "", member)]
+
+
+def _block(rows: list[Band]) -> list[Band]:
+    """Rows with a little room above and below."""
+    if not rows:
+        return rows
+    return [Band("plain", _ROW_MARGIN, "", "", "", rows[0].member), *rows, Band("plain", _ROW_MARGIN, "", "")]
+
+
+def _band_width(band: Band, is_title: bool) -> float:
+    size = metrics().header_size if is_title else metrics().row_size
+    left = text_width(band.left, size, bold=bool(band.fill))
+    return left + 12 + text_width(band.right, size, bold=bool(band.fill)) if band.right else left
+
+
+def _port_name(node: Node, port: int) -> str:
+    ports = node.operator.inputs if node.operator else ()
+    return ports[port].name if port < len(ports) else "constant"
+
+
+def _activation_title(kind: str) -> str:
+    """The kind leaky_relu is written LeakyReLU."""
+    title = "".join(word[:1].upper() + word[1:] for word in kind.split("_"))
+    for plain, usual in _SPELLINGS:
+        title = title.replace(plain, usual)
+    return shortened(title, _ROW_LENGTH)

@@ -1,0 +1,183 @@
+"""A graph as a picture: cards, lines, labels and frames, with their places. It knows nothing of what draws it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from netloupe.layout import SEVERAL, Diagram, Geometry, Group, Stub, lay_out
+from netloupe.model import Graph, Shape, Value, format_shape
+from netloupe.render.cards import Card, Cards, make_cards, number_values
+from netloupe.render.faces import Face, Faces
+from netloupe.render.folding import Folds, GroupNotes, frame_cards
+from netloupe.render.font import shortened, text_width
+from netloupe.render.theme import metrics
+
+if TYPE_CHECKING:
+    from netloupe.analysis.grouping import Grouping
+
+_LABEL_LENGTH, _STUB_LENGTH, _TITLE_LENGTH = 44, 24, 48
+_STUB_PADDING = 7
+
+
+class SceneOptions(msgspec.Struct, frozen=True, kw_only=True):
+    attributes: bool = False
+    weights: bool = True
+    names: bool = False
+    """Names instead of types."""
+    everything: bool = False
+    """Forks, constants and shape arithmetic get cards of their own."""
+    horizontal: bool = False
+    folds: Folds = Folds()
+
+
+class Label(NamedTuple):
+    text: str
+    width: float
+
+
+class FrameTitle(NamedTuple):
+    """`text` starts `Metrics.title_sign` into the title's box, and the muted `note` ends at its right side."""
+
+    group: int
+    text: str
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """Cards, edges, stubs and frames have the same indices here as in `geometry`."""
+
+    graph: Graph
+    geometry: Geometry
+    cards: Cards
+    faces: list[Face]
+    card_faces: list[int]
+    card_frames: Sequence[int]
+    """By card: its innermost frame, or -1; or empty when there are no frames."""
+    values: list[Value]
+    """By id."""
+    labels: list[Label]
+    """Each text once. The first is empty."""
+    value_labels: list[int]
+    """By value: an index into `labels`."""
+    titles: list[FrameTitle]
+    twins: dict[int, int]
+    """For each group on show that has identical ones: a number that they share."""
+
+    def face(self, card: int) -> Face:
+        return self.faces[self.card_faces[card]]
+
+    def stub_text(self, stub: Stub) -> str:
+        return f"{len(stub.edges):,} more" if stub.value == SEVERAL else _stub_text(self.values[stub.value])
+
+
+def build_scene(
+    graph: Graph,
+    options: SceneOptions,
+    *,
+    only: Collection[int] | None = None,
+    grouping: Grouping | None = None,
+    value_ids: Mapping[Value, int] | None = None,
+    graph_ids: Mapping[Graph, int] | None = None,
+) -> Scene:
+    """Lay a graph out with the shapes that are known so far: call `graph.analyse()` first to have them all.
+
+    `only` limits the picture to the nodes with these indices. `grouping` and `value_ids` save time for a caller
+    that has them. `graph_ids` numbers the subgraphs that cards lead to.
+    """
+    value_ids = value_ids or number_values(graph)
+    values = list(value_ids)
+    grouping = (grouping or _group(graph)) if options.folds.has_groups else None
+    folded_in = grouping.covers(options.folds.folded(grouping)) if grouping else ()
+    cards = make_cards(graph, value_ids, folded_in=folded_in, everything=options.everything, only=only)
+    notes = grouping and GroupNotes(grouping, folded_in, cards)
+    faces = Faces(graph_ids or {}, attributes=options.attributes, weights=options.weights, names=options.names)
+    card_faces = [
+        faces.layer(card.members, card.stack, card.tucked)
+        if card.kind == "layer"
+        else _other_face(faces, card, index, values, notes)
+        for index, card in enumerate(cards.cards)
+    ]
+    framed, parents, card_frames = frame_cards(grouping, cards) if grouping else ([], [], [])
+    titles = [
+        FrameTitle(group, shortened(notes.name(group), _TITLE_LENGTH), notes.likeness(group))
+        for group in framed
+        if notes
+    ]
+    labels, value_labels = _labels(values, cards)
+    diagram = Diagram(
+        widths=_column([face.width for face in faces.all], card_faces),
+        heights=_column([face.height for face in faces.all], card_faces),
+        sources=cards.sources,
+        targets=cards.targets,
+        values=cards.values,
+        label_widths=_column([label.width for label in labels], value_labels),
+        label_height=metrics().label_height,
+        stub_width=lambda value: _stub_width("999 more" if value == SEVERAL else _stub_text(values[value])),
+        groups=[Group(parent, _title_width(title)) for parent, title in zip(parents, titles, strict=True)],
+        card_groups=card_frames if framed else (),
+        direction="right" if options.horizontal else "down",
+    )
+    shown = [*framed, *(card.id for card in cards.cards if card.kind == "group")] if notes else []
+    return Scene(
+        graph=graph,
+        geometry=lay_out(diagram),
+        cards=cards,
+        faces=faces.all,
+        card_faces=card_faces,
+        card_frames=diagram.card_groups,
+        values=values,
+        labels=labels,
+        value_labels=value_labels,
+        titles=titles,
+        twins=notes.twin_numbers(shown) if notes else {},
+    )
+
+
+def _group(graph: Graph) -> Grouping:
+    from netloupe.analysis.grouping import group_graph
+
+    return group_graph(graph)
+
+
+def _column(table: list[float], indices: list[int]) -> list[float]:
+    return list(map(table.__getitem__, indices))
+
+
+def _other_face(faces: Faces, card: Card, index: int, values: list[Value], notes: GroupNotes | None) -> int:
+    if notes and card.kind == "group":
+        return faces.group(notes.name(card.id), notes.rows(card.id, index))
+    return faces.pill(card.kind, values[card.id].name or card.kind)
+
+
+def _labels(values: list[Value], cards: Cards) -> tuple[list[Label], list[int]]:
+    labels = [Label("", 0)]
+    by_shape: dict[Shape | None, int] = {None: 0}
+    value_labels = [0] * len(values)
+    for value in cards.values:
+        shape = values[value].current_shape
+        label = by_shape.get(shape)
+        if label is None:
+            text = shortened(format_shape(shape), _LABEL_LENGTH)
+            label = by_shape[shape] = len(labels)
+            labels.append(Label(text, math.ceil(text_width(text, metrics().label_size))))
+        value_labels[value] = label
+    return labels, value_labels
+
+
+def _stub_text(value: Value) -> str:
+    return shortened(value.name, _STUB_LENGTH)
+
+
+def _stub_width(text: str) -> float:
+    return 2 * math.ceil(text_width(text, metrics().stub_size) / 2 + _STUB_PADDING)
+
+
+def _title_width(title: FrameTitle) -> float:
+    note = text_width(title.note, metrics().row_size) + 8 if title.note else 0
+    return math.ceil(metrics().title_sign + text_width(title.text, metrics().title_size, bold=True) + note)

@@ -1,0 +1,39 @@
+"""Getting the page in front of the user."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+from collections.abc import Mapping
+
+from netloupe.viewer.address import Listener, is_loopback
+
+
+def has_browser(environment: Mapping[str, str] = os.environ, platform: str = sys.platform) -> bool:
+    """Whether a browser opened here would be seen. An editor that forwards one sets BROWSER."""
+    if environment.get("BROWSER"):
+        return True
+    if any(environment.get(name) for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")):
+        return False
+    displays = ("DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME")
+    return platform in ("win32", "cygwin", "darwin") or any(environment.get(name) for name in displays)
+
+
+def forwarding_hint(listener: Listener, environment: Mapping[str, str] = os.environ) -> str | None:
+    """How to reach the page from another machine, if only this one can."""
+    if not is_loopback(listener.host):
+        return None
+    _, _, machine, ssh_port, *_ = [*environment.get("SSH_CONNECTION", "").split(), "", "", "", ""]
+    user = environment.get("USER") or environment.get("USERNAME")
+    login = f"{user}@" * bool(user) + (machine or socket.gethostname())
+    option = f" -p {ssh_port}" * (ssh_port not in ("", "22"))
+    host = f"[{listener.host}]" if ":" in listener.host else listener.host
+    tunnel = f"ssh -N{option} -L {listener.port}:{host}:{listener.port} {login}"
+    return f"There is no display here. On your own computer, run this and then open the address above:\n  {tunnel}"
+
+
+def open_browser(url: str) -> None:
+    import webbrowser
+
+    webbrowser.open(url)

@@ -1,0 +1,180 @@
+"""The models that a session has open, and their graphs with the ids by which the page knows their parts."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import netloupe
+from netloupe.errors import ModelError, printable
+from netloupe.viewer.calls import RequestError
+
+if TYPE_CHECKING:
+    from netloupe.analysis.grouping import Grouping
+    from netloupe.loading import Location, Serializable
+    from netloupe.model import Graph, Model, Node, Tensor, Value
+
+T = TypeVar("T")
+
+
+def _pick(items: Sequence[T], index: int, noun: str) -> T:
+    if not 0 <= index < len(items):
+        raise RequestError(f"there is no {noun} {index}")
+    return items[index]
+
+
+class OpenGraph:
+    """One graph of one reading of a model. A reload makes a new one, so nothing remembered here goes stale."""
+
+    def __init__(self, model: Model, id: int, revision: int) -> None:
+        self.model = model
+        self.graph = model.graphs[id]
+        self.id = id
+        self.revision = revision
+        self._remembered: dict[Hashable, object] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute once. Those who ask for the same key meanwhile wait; nobody else does."""
+        if key not in self._remembered:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._remembered:
+                    self._remembered[key] = compute()
+        return cast("T", self._remembered[key])
+
+    def analysed(self) -> Graph:
+        self.graph.analyse()
+        return self.graph
+
+    @property
+    def groups(self) -> Grouping:
+        from netloupe.analysis.grouping import group_graph
+
+        return self.remember("groups", lambda: group_graph(self.graph))
+
+    @property
+    def value_ids(self) -> dict[Value, int]:
+        from netloupe.render.cards import number_values
+
+        return self.remember("value ids", lambda: number_values(self.graph))
+
+    @property
+    def graph_ids(self) -> dict[Graph, int]:
+        return self.remember("graph ids", lambda: {graph: id for id, graph in enumerate(self.model.graphs)})
+
+    def node(self, id: int) -> Node:
+        return _pick(self.graph.nodes, id, "layer")
+
+    def node_id(self, node: Node) -> int:
+        return node.index
+
+    def value(self, id: int) -> Value:
+        return _pick(self.remember("values", lambda: list(self.value_ids)), id, "value")
+
+    def value_id(self, value: Value) -> int:
+        return self.value_ids[value]
+
+    def tensor(self, node: int | None, slot: int) -> Tensor:
+        """One of a layer's weights, or without a layer one of the graph's."""
+        if node is None:
+            return _pick(self.remember("weights", lambda: self.graph.weights), slot, "tensor")
+        return _pick(self.node(node).weights, slot, "tensor")
+
+    def graph_id(self, graph: Graph) -> int:
+        return self.graph_ids[graph]
+
+
+class OpenModel:
+    """A model and where it came from. It is read on first use, and keeps its last good reading."""
+
+    def __init__(
+        self, id: str, source: Model | Location | Serializable, loading: dict[str, Any], name: str | None = None
+    ) -> None:
+        self.id = id
+        self.name = name or _name_of(source)
+        self.source = source
+        self.error: str | None = None
+        self._loading = loading
+        self._graphs: list[OpenGraph] = []
+        self._lock = threading.Lock()
+
+    @property
+    def model(self) -> Model | None:
+        """The last good reading, without waiting for one."""
+        return self._graphs[0].model if self._graphs else None
+
+    def graph(self, id: int | None = None) -> OpenGraph:
+        """A graph by its id, or the main one. Raises `ModelError` if the model does not open."""
+        if not self._graphs:
+            with self._lock:
+                if not self._graphs and self.error is None:
+                    self._read_or_note_why_not()
+        graphs = self._graphs
+        if not graphs:
+            raise ModelError(self.error)
+        model = graphs[0].model
+        return _pick(graphs, model.graphs.index(model.graph) if id is None else id, "graph")
+
+    def reload(self) -> None:
+        """Read the file again. If that fails, `error` says why."""
+        with self._lock:
+            self._read_or_note_why_not()
+
+    def resize(self, inputs: dict[str, list[int | None]]) -> None:
+        """Read the model again with these input sizes. If that fails, it stays as it was."""
+        with self._lock:
+            given = self.model.graph.inputs if self.model else ()
+            sizes = {value.name: value.given_shape for value in given if value.given_shape is not None}
+            loading = {**self._loading, "inputs": {**sizes, **inputs} if inputs else {}}
+            self._take(self._load(loading))
+            self._loading = loading
+
+    def _read_or_note_why_not(self) -> None:
+        try:
+            is_given = isinstance(self.source, netloupe.Model) and not self._graphs
+            self._take(cast("Model", self.source) if is_given else self._load(self._loading))
+        except ModelError as error:
+            self.error = str(error)
+
+    def _load(self, loading: dict[str, Any]) -> Model:
+        if isinstance(self.source, netloupe.Model):
+            return self.source.reread(**loading)
+        return netloupe.load(self.source, **loading)
+
+    def _take(self, model: Model) -> None:
+        revision = self._graphs[0].revision + 1 if self._graphs else 0
+        self._graphs = [OpenGraph(model, id, revision) for id in range(len(model.graphs))]
+        self.error = None
+
+    def entry(self, reading: OpenGraph | None = None) -> dict[str, object]:
+        """The page's `ModelEntry`, for the reading that a graph belongs to or else the latest."""
+        reading = reading or next(iter(self._graphs), None)
+        known: dict[str, object] = {"id": self.id, "name": self.name, "error": self.error}
+        if reading is None:
+            state = "loading" if self.error is None else "error"
+            return known | {"state": state, "format": None, "graphs": [], "main": 0, "revision": 0}
+        model, ids = reading.model, reading.graph_ids
+        graphs = [
+            {"name": graph.name, "nodes": len(graph.nodes), "parent": holder and ids.get(holder)}
+            for graph in model.graphs
+            for holder in [graph.parent and graph.parent.graph]
+        ]
+        main = ids[model.graph]
+        return known | {
+            "state": "ready",
+            "format": model.format,
+            "graphs": graphs,
+            "main": main,
+            "revision": reading.revision,
+        }
+
+
+def _name_of(source: Model | Location | Serializable) -> str:
+    if isinstance(source, str | os.PathLike):
+        text = os.fspath(source)
+        name = text.partition("?")[0].rstrip("/").rpartition("/")[2] if "://" in text else Path(text).name
+        return printable(name or text)
+    return printable(getattr(source, "name", None) or "model")

@@ -1,0 +1,57 @@
+"""The page as one HTML document, so that it arrives in one answer or lives in one file."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+STATIC = Path(__file__).with_name("static")
+
+_ICON = (
+    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32' fill='none' "
+    "stroke='%233a63ad' stroke-linecap='round' stroke-width='4'%3E%3Ccircle cx='13' cy='13' r='10'/%3E"
+    "%3Cpath d='M21 21l8 8M10 13h6'/%3E%3C/svg%3E"
+)
+
+
+@dataclass(frozen=True)
+class Page:
+    html: bytes
+    policy: str
+    """The content security policy that lets this script and this style sheet run, and nothing else."""
+
+
+def bundle(name: str) -> str:
+    """A file that web/build.mjs made."""
+    try:
+        return (STATIC / name).read_text(encoding="utf-8")
+    except FileNotFoundError:
+        raise FileNotFoundError(f"the page is not built ({name}): run `npm run build` in web/") from None
+
+
+def assemble(carrier: str, data: object, *, connect: str = "'self'") -> Page:
+    """The page of one entry point of web/build.mjs. Its script finds `data` in the element #data."""
+    script, style = bundle(f"{carrier}.js"), bundle(f"{carrier}.css")
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        f"connect-src {connect}; img-src data: blob:; base-uri 'none'; form-action 'none'"
+    )
+    json = msgspec.json.encode(data).decode().replace("<", "\\u003c")
+    html = (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<meta name="color-scheme" content="light dark"><title>netloupe</title>'
+        f'<link rel="icon" href="{_ICON}"><style>{style}</style></head>'
+        f'<body data-state="loading"><script id="data" type="application/json">{json}</script>'
+        f'<script type="module">{script}</script></body></html>'
+    )
+    return Page(html.encode(), policy)
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

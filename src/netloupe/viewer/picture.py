@@ -1,0 +1,126 @@
+"""The requests behind the canvas: its scene, and the names for its tooltips."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from netloupe.errors import printable
+from netloupe.model import Value, format_shape
+from netloupe.render.folding import Folds
+from netloupe.render.scene import SceneOptions, build_scene
+from netloupe.viewer.calls import Call, RequestError
+from netloupe.viewer.packing import pack
+
+if TYPE_CHECKING:
+    from netloupe.viewer.opened import OpenGraph, OpenModel
+    from netloupe.viewer.session import Session
+
+_MOST_NODES_TO_ANALYSE_FIRST = 40_000
+_SCENES_KEPT = 2
+
+
+class _Part(msgspec.Struct):
+    kind: Literal["node", "value", "tensor", "group"]
+    node: int | None = None
+    value: int = 0
+    group: int = 0
+
+
+class _Wishes(msgspec.Struct):
+    folds: Folds | None = None
+    reveal: _Part | None = None
+    shapes: bool = False
+
+
+class _Scenes:
+    """The latest packed scenes of one graph. One is made at a time, so that twenty tabs share the work."""
+
+    def __init__(self, shown: OpenGraph) -> None:
+        self._shown = shown
+        self._kept: dict[tuple[SceneOptions, bool], dict[str, object]] = {}
+        self._lock = threading.Lock()
+        self.is_asked = False
+
+    def get(self, options: SceneOptions) -> dict[str, object]:
+        shown = self._shown
+        self.is_asked = True
+        key = (options, shown.graph.is_analysed)
+        if kept := self._kept.get(key):
+            return kept
+        with self._lock:
+            if key not in self._kept:
+                scene = build_scene(
+                    shown.graph,
+                    options,
+                    grouping=shown.groups if options.folds.has_groups else None,
+                    value_ids=shown.value_ids,
+                    graph_ids=shown.graph_ids,
+                )
+                packed = pack(scene, shown.value_ids) | {"provisional": not key[1], "folds": options.folds}
+                self._kept = dict([*self._kept.items(), (key, packed)][-_SCENES_KEPT:])
+            return self._kept[key]
+
+
+def _scenes(shown: OpenGraph, *, with_shapes: bool = False) -> _Scenes:
+    graph = shown.graph
+    if with_shapes or not (graph.analysis_is_slow or len(graph.nodes) > _MOST_NODES_TO_ANALYSE_FIRST):
+        graph.analyse()
+    return shown.remember("scenes", lambda: _Scenes(shown))
+
+
+def _first_folds(session: Session) -> Folds:
+    return Folds("auto" if session.fold else "none")
+
+
+def prepare(session: Session, opened: OpenModel) -> None:
+    """Lay out the likeliest first picture while the browser is still on its way."""
+    scenes = _scenes(opened.graph())
+    if not scenes.is_asked:
+        scenes.get(SceneOptions(folds=_first_folds(session)))
+
+
+def scene(call: Call) -> object:
+    if not call.session.models:
+        return None
+    shown, wishes = call.open_graph, call.params(_Wishes)
+    folds = wishes.folds or _first_folds(call.session)
+    if wishes.reveal or (folds.base == "none" and folds.flipped):
+        folds = folds.opening(_groups_round(shown, wishes.reveal), shown.groups)
+    options = msgspec.structs.replace(call.params(SceneOptions), folds=folds)
+    packed = _scenes(shown, with_shapes=wishes.shapes).get(options)
+    return packed | {"model": call.open_model.entry(shown), "graph": shown.id}
+
+
+def _groups_round(shown: OpenGraph, part: _Part | None) -> list[int]:
+    grouping = shown.groups
+    if part is None:
+        return []
+    if part.kind == "group":
+        if not 0 <= part.group < len(grouping.groups):
+            raise RequestError(f"there is no group {part.group}")
+        return grouping.lineage(part.group)[:-1]
+    if part.kind == "value":
+        value = shown.value(part.value)
+        nodes = [node for node in (value.producer, *value.consumers) if node and node.graph is shown.graph][:1]
+    else:
+        nodes = [] if part.node is None else [shown.node(part.node)]
+    return [group for node in nodes for group in grouping.lineage(grouping.node_groups[node.index])]
+
+
+def names(call: Call) -> object:
+    graph, values = call.graph, call.open_graph.value_ids
+    return {
+        "nodes": [printable(node.name) for node in graph.nodes],
+        "ops": [printable(node.op) for node in graph.nodes],
+        "values": [printable(value.name) for value in values],
+        "types": [printable(_type_text(value)) for value in values],
+    }
+
+
+def _type_text(value: Value) -> str:
+    shape = "" if value.current_shape is None else format_shape(value.current_shape)
+    unknown = f"(unknown size: {value.current_unknown})" if value.current_unknown else ""
+    return " ".join(filter(None, (value.current_dtype, shape, unknown)))

@@ -1,0 +1,107 @@
+/** What stands out in a picture, by card and by edge: overlays, marks, search matches and traces. */
+
+import { MARKS, type Mark, type Overlay, type Part, type Trace } from "../store/types";
+import type { Scene } from "./scene";
+
+export interface Heat {
+  /** By card; NaN where none of its nodes has a number. */
+  numbers: Float64Array;
+  cold: number;
+  hot: number;
+  format: (value: number) => string;
+}
+
+export interface Traced {
+  cards: Uint8Array;
+  edges: Uint8Array;
+}
+
+/** A selected or hovered part, in terms of the picture. */
+export interface Focus {
+  part: Part;
+  card: number;
+  edges: ReadonlySet<number>;
+}
+
+export interface Emphasis {
+  heat: Heat | null;
+  marks: ReadonlyMap<number, Mark>;
+  matches: ReadonlySet<number>;
+  traced: Traced | null;
+  selected: Focus | null;
+  hovered: Focus | null;
+}
+
+const COMBINE = { sum: (a: number, b: number) => a + b, max: Math.max, min: Math.min };
+
+export function heatOf(scene: Scene, overlay: Overlay | null): Heat | null {
+  if (!overlay?.numbers) return null;
+  const combine = COMBINE[overlay.combine ?? "sum"];
+  const numbers = new Float64Array(scene.cardBoxes.count).fill(Number.NaN);
+  for (const [node, card] of scene.nodeCards.entries()) {
+    const value = overlay.numbers[node];
+    if (card < 0 || value == null || !Number.isFinite(value)) continue;
+    numbers[card] = Number.isNaN(numbers[card]) ? value : combine(numbers[card], value);
+  }
+  let least = Infinity;
+  let most = -Infinity;
+  for (const value of numbers) {
+    if (value < least) least = value;
+    if (value > most) most = value;
+  }
+  if (least > most) least = most = 0;
+  const format = overlay.format ?? ((value) => String(Number(value.toPrecision(3))));
+  return overlay.lowIsHot
+    ? { numbers, cold: most, hot: least, format }
+    : { numbers, cold: least, hot: most, format };
+}
+
+/** How hot a card is, from 0 to 1; NaN if it has no number. */
+export function warmth({ numbers, cold, hot }: Heat, card: number): number {
+  return cold === hot ? numbers[card] * 0 + 0.5 : (numbers[card] - cold) / (hot - cold);
+}
+
+export function marksOf(
+  scene: Scene,
+  ...sources: (ReadonlyMap<number, Mark> | null | undefined)[]
+): Map<number, Mark> {
+  const marks = new Map<number, Mark>();
+  for (const source of sources) {
+    for (const [node, mark] of source ?? []) {
+      const card = scene.cardOf(node);
+      const known = marks.get(card);
+      if (card >= 0 && (!known || MARKS.indexOf(mark) > MARKS.indexOf(known))) marks.set(card, mark);
+    }
+  }
+  return marks;
+}
+
+export function cardsOf(scene: Scene, nodes: readonly number[] | null): Set<number> {
+  return new Set((nodes ?? []).map((node) => scene.cardOf(node)).filter((card) => card >= 0));
+}
+
+export function tracedOf(scene: Scene, trace: Trace | null): Traced | null {
+  const start = trace ? scene.cardOf(trace.node) : -1;
+  if (!trace || start < 0) return null;
+  const traced = {
+    cards: new Uint8Array(scene.cardBoxes.count),
+    edges: new Uint8Array(scene.edges.values.length),
+  };
+  const walk = (edgesAt: (card: number) => Int32Array, farEnds: Int32Array) => {
+    const seen = new Set([start]);
+    for (const card of seen) {
+      traced.cards[card] = 1;
+      for (const edge of edgesAt(card)) {
+        traced.edges[edge] = 1;
+        seen.add(farEnds[edge]);
+      }
+    }
+  };
+  if (trace.direction !== "downstream") walk(scene.edgesInto, scene.edges.sources);
+  if (trace.direction !== "upstream") walk(scene.edgesFrom, scene.edges.targets);
+  return traced;
+}
+
+export function focusOf(scene: Scene, part: Part | null): Focus | null {
+  return part && { part, card: scene.cardOfPart(part), edges: new Set(scene.edgesOfPart(part)) };
+}

@@ -1,0 +1,260 @@
+import metrics from "../../../src/netloupe/render/metrics.json";
+import type { Part } from "../store/types";
+import { type Box, Boxes } from "./boxes";
+import { type FaceKind, integers, reals, type WireBand, type WireBox, type WireScene } from "./wire";
+
+/** One strip of a card. With a fill it is a header, without one a row. */
+export interface Band {
+  role: WireBand[0];
+  top: number;
+  height: number;
+  fill: string;
+  left: string;
+  right: string;
+  member: number;
+  slot: number;
+}
+
+/** What a card looks like. Many cards share one. */
+export interface Face {
+  kind: FaceKind;
+  width: number;
+  height: number;
+  bands: Band[];
+}
+
+export interface Stub {
+  box: Box;
+  text: string;
+  edges: number[];
+  outgoing: boolean;
+  route: number;
+}
+
+export interface Frame {
+  box: Box;
+  title: Box;
+  text: string;
+  note: string;
+  group: number;
+}
+
+const boxOf = ([x, y, width, height]: WireBox): Box => ({ x, y, width, height });
+
+function faceOf([kind, width, height, strips]: WireScene["faces"][number]): Face {
+  let top = 0;
+  const bands = strips.map(([role, height, fill, left, right, member, slot]) => {
+    top += height;
+    return { role, top: top - height, height, fill, left, right, member, slot };
+  });
+  return { kind, width, height, bands };
+}
+
+/** For each key below `count`, the places where it occurs in `keys`. Built on first use. */
+function placesOf(keys: Int32Array, count: number): (key: number) => Int32Array {
+  let starts: Int32Array | undefined;
+  let places: Int32Array;
+  return (key) => {
+    if (!starts) {
+      starts = new Int32Array(count + 1);
+      places = new Int32Array(keys.length);
+      for (const each of keys) starts[each]++;
+      for (let i = 0; i < count; i++) starts[i + 1] += starts[i];
+      for (let i = keys.length - 1; i >= 0; i--) places[--starts[keys[i]]] = i;
+    }
+    return key >= 0 && key < count ? places.subarray(starts[key], starts[key + 1]) : places.subarray(0, 0);
+  };
+}
+
+/** A laid-out graph, ready to be drawn and searched. It never changes. */
+export class Scene {
+  readonly model;
+  readonly graph;
+  readonly horizontal;
+  readonly provisional;
+  readonly bounds: Box;
+  readonly start;
+  readonly twins;
+  readonly faces: Face[];
+  readonly cards;
+  readonly edges;
+  readonly routes;
+  readonly labels;
+  readonly stubs: Stub[];
+  readonly frames: Frame[];
+  /** By node: the card that stands for it; or -2 - card for the nearest card to a node that is left out. */
+  readonly nodeCards;
+  /** By value: the value whose line carries it, and the node that writes it or -1. */
+  readonly valueLines;
+  readonly valueNodes;
+  readonly cardBoxes;
+  readonly routeBoxes;
+  readonly labelBoxes;
+  /** Cards and frames by group id. */
+  readonly groupCards = new Map<number, number>();
+  readonly groupFrames = new Map<number, Frame>();
+  readonly edgesFrom;
+  readonly edgesInto;
+  readonly edgesOfValue;
+  private readonly outgoingStubs = new Map<number, Stub>();
+
+  constructor(wire: WireScene) {
+    const { cards, edges, routes, labels } = wire;
+    this.model = wire.model;
+    this.graph = wire.graph;
+    this.horizontal = wire.horizontal;
+    this.provisional = wire.provisional;
+    this.bounds = boxOf([0, 0, wire.width, wire.height]);
+    this.start = wire.start;
+    this.twins = wire.twins;
+    this.faces = wire.faces.map(faceOf);
+    this.cards = {
+      faces: integers(cards.faces),
+      xs: reals(cards.xs),
+      ys: reals(cards.ys),
+      ids: integers(cards.ids),
+      frames: integers(cards.frames),
+      starts: integers(cards.starts),
+      members: integers(cards.members),
+    };
+    this.edges = {
+      sources: integers(edges.sources),
+      targets: integers(edges.targets),
+      values: integers(edges.values),
+    };
+    this.routes = {
+      starts: integers(routes.starts),
+      ends: integers(routes.ends),
+      xs: reals(routes.xs),
+      ys: reals(routes.ys),
+    };
+    this.labels = {
+      values: integers(labels.values),
+      texts: integers(labels.texts),
+      xs: reals(labels.xs),
+      ys: reals(labels.ys),
+      table: labels.table,
+    };
+    this.stubs = wire.stubs.map(([box, text, edges, outgoing, route]) => ({
+      box: boxOf(box),
+      text,
+      edges,
+      outgoing,
+      route,
+    }));
+    this.frames = wire.frames.map(([box, title, text, note, group]) => ({
+      box: boxOf(box),
+      title: boxOf(title),
+      text,
+      note,
+      group,
+    }));
+    this.nodeCards = integers(wire.nodeCards);
+    this.valueLines = integers(wire.valueLines);
+    this.valueNodes = integers(wire.valueNodes);
+    this.cardBoxes = this.indexCards();
+    this.routeBoxes = this.indexRoutes();
+    this.labelBoxes = this.indexLabels();
+    for (const frame of this.frames) this.groupFrames.set(frame.group, frame);
+    for (const stub of this.stubs) if (stub.outgoing) this.outgoingStubs.set(stub.route, stub);
+    this.edgesFrom = placesOf(this.edges.sources, this.cardBoxes.count);
+    this.edgesInto = placesOf(this.edges.targets, this.cardBoxes.count);
+    this.edgesOfValue = placesOf(this.edges.values, this.valueLines.length);
+  }
+
+  private indexCards(): Boxes {
+    const { xs, ys, ids } = this.cards;
+    const boxes = new Boxes(xs.length);
+    for (let card = 0; card < xs.length; card++) {
+      const face = this.face(card);
+      boxes.set(card, xs[card], ys[card], xs[card] + face.width, ys[card] + face.height);
+      if (face.kind === "group") this.groupCards.set(ids[card], card);
+    }
+    return boxes;
+  }
+
+  private indexRoutes(): Boxes {
+    const { starts, ends, xs, ys } = this.routes;
+    const boxes = new Boxes(starts.length);
+    for (let route = 0; route < starts.length; route++) {
+      let left = Infinity;
+      let top = Infinity;
+      let right = -Infinity;
+      let bottom = -Infinity;
+      for (let i = starts[route]; i < ends[route]; i++) {
+        left = Math.min(left, xs[i]);
+        right = Math.max(right, xs[i]);
+        top = Math.min(top, ys[i]);
+        bottom = Math.max(bottom, ys[i]);
+      }
+      boxes.set(route, left, top, right, bottom);
+    }
+    return boxes;
+  }
+
+  private indexLabels(): Boxes {
+    const { xs, ys, texts, table } = this.labels;
+    const boxes = new Boxes(xs.length);
+    for (let i = 0; i < xs.length; i++)
+      boxes.set(i, xs[i], ys[i], xs[i] + table[texts[i]][1], ys[i] + metrics.label_height);
+    return boxes;
+  }
+
+  face(card: number): Face {
+    return this.faces[this.cards.faces[card]];
+  }
+
+  /** The nodes that a card's bands refer to. A folded group has only its first. */
+  members(card: number): Int32Array {
+    return this.cards.members.subarray(this.cards.starts[card], this.cards.starts[card + 1]);
+  }
+
+  /** The card that stands for a node, or is nearest to it; -1 if there is none. */
+  cardOf(node: number): number {
+    const card = this.nodeCards[node] ?? -1;
+    return card < 0 ? -2 - card : card;
+  }
+
+  /** The edges that a route draws: its own, or all that leave by an outgoing stub. */
+  edgesOfRoute(route: number): number[] {
+    return this.outgoingStubs.get(route)?.edges ?? [route];
+  }
+
+  /** What a click on a card, or on one band of it, selects. */
+  partOf(card: number, band?: Band): Part {
+    const members = this.members(card);
+    if (this.face(card).kind === "group") return { kind: "group", group: this.cards.ids[card] };
+    if (!members.length) return { kind: "value", value: this.cards.ids[card] };
+    const node = members[band?.member ?? 0];
+    return band?.role === "tensor" ? { kind: "tensor", node, slot: band.slot } : { kind: "node", node };
+  }
+
+  /** The card that shows or hides a part; -1 if it is a line, a frame or not in the picture. */
+  cardOfPart(part: Part): number {
+    if (part.kind === "group") return this.groupCards.get(part.group) ?? -1;
+    if (part.kind !== "value") return part.node === null ? -1 : this.cardOf(part.node);
+    return this.edgesOfPart(part).length ? -1 : this.cardOfValue(part.value);
+  }
+
+  private cardOfValue(value: number): number {
+    const writer = this.cardOf(this.valueNodes[value] ?? -1);
+    if (writer >= 0) return writer;
+    return this.cards.ids.findIndex((id, card) => id === value && !this.members(card).length);
+  }
+
+  /** The edges that carry a value, or that meet the card of any other part. */
+  edgesOfPart(part: Part): number[] {
+    if (part.kind === "value") return [...this.edgesOfValue(this.valueLines[part.value] ?? -1)];
+    const card = this.cardOfPart(part);
+    return [...this.edgesInto(card), ...this.edgesFrom(card)];
+  }
+
+  /** Where to look for a part: its card or frame, or the card that its line starts from. */
+  boxOfPart(part: Part): Box | null {
+    const frame = part.kind === "group" && this.groupFrames.get(part.group);
+    if (frame) return frame.box;
+    let card = this.cardOfPart(part);
+    if (card < 0 && part.kind === "value") card = this.edges.sources[this.edgesOfPart(part)[0]] ?? -1;
+    return card < 0 ? null : this.cardBoxes.get(card);
+  }
+}
