@@ -9,6 +9,7 @@ __version__ = "1.0.0"
 
 if TYPE_CHECKING:
     from netloupe.analysis.check import check
+    from netloupe.analysis.diff import Change, Diff, Match, diff
     from netloupe.analysis.table import to_pandas
     from netloupe.errors import ModelError
     from netloupe.loading import load
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that the command starts quickly.
 _HOMES = {
+    "Change": "analysis.diff",
+    "Diff": "analysis.diff",
+    "Match": "analysis.diff",
+    "diff": "analysis.diff",
     "Finding": "model",
     "Graph": "model",
     "Model": "model",

@@ -74,6 +74,8 @@ class Attribute(_Entry, frozen=True):
     """Names by value, or the name of such a table in the catalogue's `enums`."""
     hidden: bool = False
     """Left off cards; panels still list it."""
+    derived: bool = False
+    """It only repeats what the weights or shapes say, or how they are stored, so the diff passes over it."""
     summary: str = ""
     extra: dict[str, Any] = {}
 

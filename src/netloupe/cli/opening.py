@@ -14,7 +14,7 @@ _MOST_WARNINGS = 5
 
 
 def open_model(path: str, loading: Mapping[str, Any]) -> Model:
-    """With its shapes worked out. The collector rests meanwhile: it would only walk the growing graph again and again."""
+    """With its shapes worked out. The collector rests meanwhile: it would only keep walking the growing graph."""
     gc.disable()
     try:
         model = load(path, **loading)

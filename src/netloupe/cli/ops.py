@@ -78,7 +78,11 @@ def _record(operator: Operator) -> dict[str, Any]:
         "outputs": [port.name for port in operator.outputs],
         "weights": [weight.name for weight in operator.weights],
         "attributes": [
-            {key: item for key, item in msgspec.structs.asdict(attribute).items() if key not in ("extra", "hidden")}
+            {
+                key: item
+                for key, item in msgspec.structs.asdict(attribute).items()
+                if key not in ("extra", "hidden", "derived")
+            }
             for attribute in operator.attributes
         ],
     }

@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import click
-
 from netloupe.analysis.cost import Sum, Totals, totals_of
 from netloupe.cli import terminal
 from netloupe.cli.records import finding_record, value_record
@@ -52,7 +50,7 @@ def summary_record(model: Model) -> dict[str, Any]:
 
 def show_summary(model: Model) -> None:
     graph, totals = model.graph, totals_of(model)
-    click.echo(terminal.style(terminal.shorten(printable(model.name), terminal.width()), bold=True))
+    terminal.heading(model.name, space=False)
     _line("Format", f"{model.format} ({model.version})" if model.version else model.format)
     if len(model.graphs) > 1:
         others = [other.name for other in model.graphs if other is not graph]

@@ -35,8 +35,8 @@ def style(text: str, colour: str | None = None, *, bold: bool = False, dim: bool
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None)
 
 
-def heading(text: str) -> None:
-    click.echo("\n" + style(shorten(printable(text), width()), bold=True))
+def heading(text: str, *, space: bool = True) -> None:
+    click.echo("\n" * space + style(shorten(printable(text), width()), bold=True))
 
 
 def paragraph(text: str, label: str = "", colour: str | None = None, *, indent: int = 0, err: bool = False) -> None:

@@ -162,7 +162,7 @@ def _statistics_lines(stats: Statistics) -> dict[str, str]:
     lines = {
         "Range": "" if summary.min is None else f"{summary.min:.6g} to {summary.max:.6g}",
         "Mean": "" if summary.deviation is None else f"{summary.mean:.6g}, deviation {summary.deviation:.6g}",
-        "Counts": f"{summary.count:,} values: {summary.zeros:,} zero, {summary.nans:,} NaN, {summary.infinities:,} infinite",
+        "Counts": f"{summary.count:,}: {summary.zeros:,} zero, {summary.nans:,} NaN, {summary.infinities:,} infinite",
     }
     if summary.channels:
         peaks = summary.channels.peaks

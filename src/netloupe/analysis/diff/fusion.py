@@ -1,0 +1,108 @@
+"""Widening a pair of layers by the unmatched neighbours that a converter has merged into one of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from netloupe.analysis.diff.kernels import LINEAR_FAMILIES
+from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.weights import WeightReport, compare_weights
+
+_LONGEST_CHAIN = 4
+
+
+class Block(NamedTuple):
+    """One side of a match."""
+
+    chain: Sequence[Vertex]
+    """A layer, and the affine layers that are folded into it."""
+    activation: Vertex | None = None
+    pad: Vertex | None = None
+
+    @property
+    def head(self) -> Vertex:
+        return self.chain[0]
+
+    @property
+    def vertices(self) -> list[Vertex]:
+        """In execution order."""
+        return [vertex for vertex in (self.pad, *self.chain, self.activation) if vertex]
+
+
+class Fused(NamedTuple):
+    left: Block
+    right: Block
+    weights: WeightReport
+
+
+def fuse(first: Vertex, second: Vertex, taken: set[Vertex], is_converted: bool) -> Fused:
+    """`taken` holds the vertices that other matches have absorbed; this adds to it."""
+    chains = _affine_chain(first, taken), _affine_chain(second, taken)
+    (ours, theirs), weights = _best_folding(first, second, chains, is_converted)
+    left, right = Block(ours), Block(theirs)
+    left, right = _with_activation(left, right, taken), _with_activation(right, left, taken)
+    if is_converted:
+        left, right = _with_pad(left, right, taken), _with_pad(right, left, taken)
+    taken.update(left.vertices, right.vertices)
+    return Fused(left, right, weights)
+
+
+def _is_free(vertex: Vertex, family: str, taken: set[Vertex]) -> bool:
+    return vertex.family == family and vertex.is_fusable and vertex.partner is None and vertex not in taken
+
+
+def _follower(vertex: Vertex, family: str, taken: set[Vertex]) -> Vertex | None:
+    """The one layer that reads this one, if it is unmatched and not behind a fused activation."""
+    if len(vertex.readers) != 1 or vertex.node is None or vertex.node.activation:
+        return None
+    reader = vertex.readers[0]
+    return reader if reader.index > vertex.index and _is_free(reader, family, taken) else None
+
+
+def _forerunner(vertex: Vertex, family: str, taken: set[Vertex]) -> Vertex | None:
+    source = vertex.links[0].source if len(vertex.links) == 1 else None
+    is_only_ours = source and len(source.readers) == 1 and source.index < vertex.index
+    return source if source and is_only_ours and _is_free(source, family, taken) else None
+
+
+def _affine_chain(vertex: Vertex, taken: set[Vertex]) -> list[Vertex]:
+    chain = [vertex]
+    if vertex.family == "affine" or vertex.family in LINEAR_FAMILIES:
+        while len(chain) < _LONGEST_CHAIN and (follower := _follower(chain[-1], "affine", taken)):
+            chain.append(follower)
+    if vertex.family == "affine":
+        while len(chain) < _LONGEST_CHAIN and (earlier := _forerunner(chain[0], "affine", taken)):
+            chain.insert(0, earlier)
+    return chain
+
+
+def _best_folding(
+    first: Vertex, second: Vertex, chains: tuple[list[Vertex], list[Vertex]], is_converted: bool
+) -> tuple[tuple[list[Vertex], list[Vertex]], WeightReport]:
+    """The values tell a batch norm that was folded from one that was dropped. Without values, the bias does."""
+    plain = [first], [second]
+    if chains == plain:
+        return plain, compare_weights(*plain, is_converted)
+    folded = compare_weights(*chains, is_converted)
+    if folded.is_equal and is_converted:
+        return chains, folded
+    unfolded = compare_weights(*plain, is_converted)
+    if unfolded.is_equal:
+        return plain, unfolded
+    gained_a_bias = len(first.weights) != len(second.weights)
+    return (chains, folded) if folded.is_equal or is_converted or gained_a_bias else (plain, unfolded)
+
+
+def _with_activation(block: Block, other: Block, taken: set[Vertex]) -> Block:
+    partner = other.chain[-1].node
+    if other.activation or not (partner and partner.activation):
+        return block
+    return block._replace(activation=_follower(block.chain[-1], "activation", taken))
+
+
+def _with_pad(block: Block, other: Block, taken: set[Vertex]) -> Block:
+    def padding(side: Block) -> int:
+        return sum(window.pad_before + window.pad_after + bool(window.same) for window in side.head.traits.windows)
+
+    return block._replace(pad=_forerunner(block.head, "pad", taken)) if padding(other) > padding(block) else block

@@ -1,0 +1,104 @@
+"""Finding each layer's counterpart: from the surest evidence to the weakest. It sets `Vertex.partner`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+from netloupe.analysis.diff.kernels import similar_kernels
+from netloupe.analysis.diff.signatures import Keys, Web, ancestry, outline, portrait, posterity, web_of
+from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.spreading import Spreader
+
+Pair = tuple[Vertex, Vertex]
+
+_TOLERATED_CONTRADICTIONS = 0.02
+
+
+def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> None:
+    outlines = {vertex: outline(vertex) for vertex in (*left, *right)}
+    portraits = outlines if is_converted else {vertex: portrait(vertex) for vertex in outlines}
+    whole = web_of(left), web_of(right)
+    if not is_converted and _are_copies(*whole, portraits):
+        _pair(zip(left, right, strict=True))
+        return
+    namesakes = _namesakes(left, right, portraits)
+    _pair(pair for pair in namesakes if pair[0].family == pair[1].family)
+    if not is_converted:
+        _pair(_unique(left, right, lambda v: portraits[v] if any(t.has_data for t in v.weights) else None))
+        _pair_by_structure(*whole, portraits)
+    _pair(similar_kernels(_single(left), _single(right)))
+    cores = web_of(left, skip_fusable=True), web_of(right, skip_fusable=True)
+    _pair_by_structure(*cores, outlines)
+    _pair(_unique(_single(left), _single(right), lambda vertex: vertex.node is None or None))
+    Spreader(*cores, portraits, outlines).spread_from(left)
+    spreader = Spreader(*whole, portraits, outlines)
+    spreader.spread_from(left)
+    # What is left has no matched neighbour: islands, and layers whose surroundings have all changed.
+    for keys in (portraits, outlines):
+        for first, second in _in_order(_single(left), _single(right), keys):
+            if _may_stand_alone(first) and _may_stand_alone(second) and not first.partner and not second.partner:
+                _pair([(first, second)])
+                spreader.spread_from([first])
+    _pair(pair for pair in namesakes if pair[0].node and pair[1].node)
+
+
+def _may_stand_alone(vertex: Vertex) -> bool:
+    """Whether it is distinct enough to be matched without a word from its neighbours."""
+    return not vertex.links or (not vertex.is_fusable and any(tensor.role == "weight" for tensor in vertex.weights))
+
+
+def _pair(pairs: Iterable[Pair]) -> None:
+    for first, second in pairs:
+        if first.partner is None and second.partner is None:
+            first.partner, second.partner = second, first
+
+
+def _single(vertices: Iterable[Vertex]) -> list[Vertex]:
+    return [vertex for vertex in vertices if vertex.partner is None]
+
+
+def _grouped(vertices: Iterable[Vertex], key: Callable[[Vertex], Hashable]) -> dict[Hashable, list[Vertex]]:
+    groups: defaultdict[Hashable, list[Vertex]] = defaultdict(list)
+    for vertex in vertices:
+        groups[key(vertex)].append(vertex)
+    groups.pop(None, None)
+    return groups
+
+
+def _unique(left: Iterable[Vertex], right: Iterable[Vertex], key: Callable[[Vertex], Hashable]) -> list[Pair]:
+    """The pairs whose key no other vertex has. `None` is no key."""
+    others = _grouped(right, key)
+    groups = ((group, others.get(value, ())) for value, group in _grouped(left, key).items())
+    return [(ours[0], theirs[0]) for ours, theirs in groups if len(ours) == len(theirs) == 1]
+
+
+def _in_order(left: Iterable[Vertex], right: Iterable[Vertex], keys: Keys) -> Iterator[Pair]:
+    others = _grouped(right, lambda vertex: (keys[vertex],))
+    for value, group in _grouped(left, lambda vertex: (keys[vertex],)).items():
+        yield from zip(group, others.get(value, ()), strict=False)
+
+
+def _are_copies(left: Web, right: Web, keys: Keys) -> bool:
+    def listing(web: Web) -> list[Hashable]:
+        return [(keys[v], *((source.index, port) for source, port in web.sources[v])) for v in web.vertices]
+
+    return len(left.vertices) == len(right.vertices) and listing(left) == listing(right)
+
+
+def _namesakes(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> list[Pair]:
+    """Pairs by name, unless the names are mere counters that have shifted."""
+    pairs = _unique(left, right, lambda vertex: (vertex.name, vertex.node is None) if vertex.name else None)
+    on_left, on_right = {keys[vertex] for vertex in left}, {keys[vertex] for vertex in right}
+    contradictions = sum(keys[a] != keys[b] and keys[a] in on_right and keys[b] in on_left for a, b in pairs)
+    return pairs if contradictions <= max(1, _TOLERATED_CONTRADICTIONS * len(pairs)) else []
+
+
+def _pair_by_structure(left: Web, right: Web, keys: Keys) -> None:
+    """A layer is either not after an edit or not before it, so one of its two hashes is unchanged."""
+    before = ancestry(left, keys) | ancestry(right, keys)
+    after = posterity(left, keys) | posterity(right, keys)
+    _pair(_unique(left.vertices, right.vertices, lambda vertex: (before[vertex], after[vertex])))
+    _pair(_unique(left.vertices, right.vertices, before.get))
+    # A last layer has no posterity to vouch for it.
+    _pair(pair for pair in _unique(left.vertices, right.vertices, after.get) if left.readers[pair[0]])
