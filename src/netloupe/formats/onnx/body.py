@@ -1,0 +1,17 @@
+"""A graph together with the way in which its layer hands values to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.model import Graph, Value
+
+
+class Body(Graph):
+    """Its `inputs` are its parameters, and then the values that it takes from the graphs around it."""
+
+    parameters: Sequence[Value] = ()
+    arguments: Sequence[Value] = ()
+    """The inputs that its layer lists in the file."""
+    captures: Sequence[tuple[Value, Value]] = ()
+    """Each outer value that it reads, and the value that stands for that one inside."""

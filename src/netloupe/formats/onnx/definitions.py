@@ -1,0 +1,198 @@
+"""Graphs, nodes and functions as the file defines them, with values still known by name only."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from netloupe import limits
+from netloupe.formats.onnx.tensors import TensorReader
+from netloupe.formats.onnx.types import ValueType, read_type
+from netloupe.model import Tensor, format_shape
+from netloupe.wire.protobuf import Message
+
+FunctionKey = tuple[str, str, str]
+"""Domain, name and overload."""
+
+# The field of an AttributeProto that holds the value, by the attribute's type.
+_VALUE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
+_SHORT_ATTRIBUTE = 256
+_SHORT_LIST = 64
+
+
+class Reference(Struct):
+    """Within a function: an attribute that takes its value from one of the call's."""
+
+    name: str
+
+
+class NodeDefinition(Struct):
+    name: str
+    op: str
+    domain: str
+    overload: str
+    inputs: list[str]
+    outputs: list[str]
+    attributes: dict[str, Any]
+    """Plain values, tensors, graph definitions and references."""
+    scope: tuple[str, ...]
+
+
+class GraphDefinition(Struct):
+    name: str
+    nodes: list[NodeDefinition]
+    inputs: list[str]
+    outputs: list[str]
+    types: dict[str, ValueType]
+    initializers: list[Tensor] = []
+
+
+class Function(Struct):
+    body: GraphDefinition
+    defaults: dict[str, Any]
+    opsets: dict[str, int]
+    summary: str
+
+
+def read_opsets(message: Message, field: int) -> dict[str, int]:
+    return {_domain(entry.string(1)): entry.integer(2) for entry in message.messages(field)}
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+class DefinitionReader:
+    """Most attributes and types recur, so each distinct run of bytes is decoded once."""
+
+    def __init__(self, tensors: TensorReader) -> None:
+        self._tensors = tensors
+        self._attributes: dict[bytes, list[tuple[str, Any]]] = {}
+        self._types: dict[tuple[bytes, bool], ValueType] = {}
+        self._node_count = 0
+
+    def graph(self, message: Message, depth: int = 0) -> GraphDefinition:
+        limits.GRAPH_NESTING.check(depth, f"{message.source.name}: byte {message.start:,}")
+        nodes = self._nodes(message, 1, depth)
+        initializers = [
+            *map(self._tensors.dense, message.messages(5)),
+            *map(self._tensors.sparse, message.messages(15)),
+        ]
+        inputs, outputs = list(self._declared(message, 11, is_input=True)), list(self._declared(message, 12))
+        types = dict(self._declared(message, 13))
+        for name, declared in (*outputs, *inputs):
+            if declared.shape is not None or name not in types:
+                types[name] = declared
+        input_names, output_names = [name for name, _ in inputs], [name for name, _ in outputs]
+        return GraphDefinition(message.string(2), nodes, input_names, output_names, types, initializers)
+
+    def function(self, message: Message) -> tuple[FunctionKey, Function]:
+        name = message.string(1)
+        nodes, types = self._nodes(message, 7, 0), dict(self._declared(message, 12))
+        body = GraphDefinition(name, nodes, message.strings(4), message.strings(5), types)
+        defaults = self._read_attributes(message, 11, 0)
+        function = Function(body, defaults, read_opsets(message, 9), message.string(8).strip().partition("\n")[0])
+        return (_domain(message.string(10)), name, message.string(13)), function
+
+    def _declared(self, graph: Message, field: int, is_input: bool = False) -> Iterator[tuple[str, ValueType]]:
+        for info in graph.messages(field):
+            spans = info.ranges(2)
+            key = (info.read(*spans[-1]) if spans else b"", is_input)
+            declared = self._types.get(key)
+            if declared is None:
+                declared = read_type(info.message(2))
+                declared = self._types[key] = declared if is_input else declared.without_invented_symbols()
+            yield info.string(1), declared
+
+    def _nodes(self, graph: Message, field: int, depth: int) -> list[NodeDefinition]:
+        self._node_count += len(graph.fields.get(field, ()))
+        limits.LAYERS.check(self._node_count, graph.source.name)
+        return [self._node(message, depth) for message in graph.messages(field)]
+
+    def _node(self, message: Message, depth: int) -> NodeDefinition:
+        fields, op, outputs = message.fields, message.string(4), message.strings(2)
+        return NodeDefinition(
+            name=message.string(3) or next(filter(None, outputs), op),
+            op=op,
+            domain=_domain(message.string(7)) if 7 in fields else "",
+            overload=message.string(8) if 8 in fields else "",
+            inputs=message.strings(1),
+            outputs=outputs,
+            attributes=self._read_attributes(message, 5, depth) if 5 in fields else {},
+            scope=_module_path(message) if 9 in fields else (),
+        )
+
+    def _read_attributes(self, owner: Message, field: int, depth: int) -> dict[str, Any]:
+        attributes: dict[str, Any] = {}
+        for start, end in owner.ranges(field):
+            key = owner.read(start, end) if end - start <= _SHORT_ATTRIBUTE else b""
+            entries = self._attributes.get(key)
+            if entries is None:
+                entries = self._attribute(Message(owner.source, start, end, owner), depth)
+                if key and not any(isinstance(value, Tensor | GraphDefinition) for _, value in entries):
+                    self._attributes[key] = entries
+            attributes.update(entries)
+        return attributes
+
+    def _attribute(self, message: Message, depth: int) -> list[tuple[str, Any]]:
+        """One entry, or one for each tensor or graph of a list."""
+        name = message.string(1)
+        if reference := message.string(21):
+            return [(name, Reference(reference))]
+        # The earliest files state no type.
+        field = _VALUE_FIELDS.get(message.integer(20)) or next((f for f in _VALUE_FIELDS.values() if f in message), 0)
+        parts: list[Any]
+        if field in (5, 10):
+            parts = [self._tensors.dense(part) for part in message.messages(field)]
+        elif field in (22, 23):
+            parts = [self._tensors.sparse(part) for part in message.messages(field)]
+        elif field in (6, 11):
+            parts = [self.graph(part, depth + 1) for part in message.messages(field)]
+        else:
+            return [(name, _plain_value(message, field))]
+        if field in (5, 6, 22):
+            return [(name, part) for part in parts[-1:]]
+        return [(f"{name}[{index}]", part) for index, part in enumerate(parts)]
+
+
+def _plain_value(message: Message, field: int) -> Any:
+    match field:
+        case 2:
+            return _shortest((message.floats(field) or [0.0])[-1])
+        case 3:
+            return message.integer(field)
+        case 4:
+            return message.string(field)
+        case 7:
+            numbers = message.floats(field)
+            return list(map(_shortest, numbers)) if len(numbers) <= _SHORT_LIST else numbers
+        case 8:
+            return message.integers(field)
+        case 9:
+            return message.strings(field)
+        case 14 | 15:
+            types = map(read_type, message.messages(field))
+            return ", ".join(f"{declared.dtype} {format_shape(declared.shape)}" for declared in types)
+    return None
+
+
+def _shortest(number: float) -> float:
+    """The number that was written, such as 1e-05, in place of its float32 neighbour 9.99999974e-06."""
+    for digits in (6, 7, 8):
+        short = float(f"{number:.{digits}g}")
+        if abs(short) < 3.4e38 and struct.unpack("f", struct.pack("f", short))[0] == number:
+            return short
+    return number
+
+
+def _module_path(node: Message) -> tuple[str, ...]:
+    """PyTorch's exporter notes the modules that a node came from: ['', 'layer1', 'layer1.0', 'conv2d']."""
+    for entry in node.messages(9):
+        if entry.string(1) == "pkg.torch.onnx.name_scopes":
+            modules = re.findall(r"'([^']*)'", entry.string(2))[: limits.NESTING.most]
+            return tuple(inner.removeprefix(f"{outer}.") for outer, inner in zip(modules, modules[1:-1], strict=False))
+    return ()

@@ -1,0 +1,57 @@
+"""Finding a node's catalogue entry, in the form that it has in the model's opset."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from netloupe.catalog import Attribute, Catalog, Operator
+from netloupe.model import Node
+
+NEWEST = 2**31
+"""Stands for the version of a domain that the model does not import."""
+
+
+class Operators:
+    """Outside the default domain, the catalogue names an operator "domain.Name"."""
+
+    def __init__(self, catalog: Catalog, builtin: Catalog, opsets: Mapping[str, int]) -> None:
+        self._catalog = catalog
+        self._builtin = builtin
+        self.opsets = opsets
+        self._found: dict[tuple[str, str], Operator | None] = {}
+
+    def with_opsets(self, opsets: Mapping[str, int]) -> Operators:
+        merged = {**self.opsets, **opsets}
+        return self if merged == self.opsets else Operators(self._catalog, self._builtin, merged)
+
+    def find(self, domain: str, op: str) -> Operator | None:
+        if (domain, op) not in self._found:
+            operator = self._entry(domain, op)
+            self._found[domain, op] = operator and _in_opset(operator, self.opsets.get(domain, NEWEST))
+        return self._found[domain, op]
+
+    def _entry(self, domain: str, op: str) -> Operator | None:
+        qualified = f"{domain}.{op}" if domain else op
+        operator = self._catalog.get(qualified)
+        if operator and operator.name == qualified:
+            return operator
+        # A user's entry needs no domain. One of ours must not be taken for another domain's operator.
+        operator = self._catalog.get(op)
+        return None if operator == self._builtin.get(op) else operator
+
+
+def _in_opset(operator: Operator, version: int) -> Operator:
+    attributes = tuple(_with_default(attribute, version) for attribute in operator.attributes)
+    return replace(operator, attributes=attributes, extra={**operator.extra, "opset": version})
+
+
+def _with_default(attribute: Attribute, version: int) -> Attribute:
+    earlier = attribute.extra.get("before")
+    return replace(attribute, default=earlier["default"]) if earlier and version < earlier["opset"] else attribute
+
+
+def opset_of(node: Node) -> int:
+    """The version of the node's domain."""
+    return int(node.operator.extra.get("opset", NEWEST)) if node.operator else NEWEST

@@ -1,0 +1,132 @@
+"""Giving the scales and zero points that layers read to the values and weights that they describe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from netloupe.formats.onnx.encodings import PackedData, plain_numbers
+from netloupe.formats.onnx.types import DTYPES
+from netloupe.model import Node, Quantization, Tensor, Value
+from netloupe.model.dtypes import bit_width
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+_READ_AT_ONCE = 4096
+
+
+class _LazyNumbers(Sequence[float]):
+    """Scales by block can take many megabytes, so they stay in the file until they are used."""
+
+    def __init__(self, count: int, read: Callable[[], Array]) -> None:
+        self._count = count
+        self._read = read
+
+    @cached_property
+    def _array(self) -> Array:
+        return self._read().astype("float32").reshape(-1)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._array[index].tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self._array if dtype is None else self._array.astype(dtype)
+
+
+class Quantizer:
+    """An entry's `extra["scales"]` maps an input's index, or "output", to those of its scale and zero point."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Tensor, Sequence[float]] = {}
+
+    def annotate(self, node: Node) -> None:
+        if node.operator is None or "scales" not in node.operator.extra:
+            return
+        for target, (scale_index, zero_index, *axis) in node.operator.extra["scales"].items():
+            value = _at(node.outputs, 0) if target == "output" else _at(node.inputs, int(target))
+            scale, zero = _at(node.inputs, scale_index), _at(node.inputs, zero_index)
+            if value is None or not _is_stored(scale) or not (zero is None or _is_stored(zero)):
+                continue
+            assert scale is not None and scale.constant is not None
+            if node.operator.rule == "matmul_n_bits":
+                self._unpack(node, value, scale.constant, zero and zero.constant)
+                continue
+            value.quantization = self._linear(node, value, scale.constant, zero and zero.constant, *axis)
+            if value.constant and value.constant.quantization is None:
+                value.constant.quantization = value.quantization
+            elif value.constant and value.constant.quantization == value.quantization:
+                value.quantization = value.constant.quantization
+
+    def _linear(self, node: Node, value: Value, scale: Tensor, zero: Tensor | None, axis: int = 1) -> Quantization:
+        stated = node.attributes.get("output_dtype") if node.kind == "quantize" else None
+        dtype = (zero and zero.dtype) or value.stored_dtype or DTYPES.get(_whole(stated, 0))
+        if dtype is None and value.quantization:  # its writer has said what it is
+            bits, signed = value.quantization.bits, value.quantization.signed
+        else:
+            bits, signed = bit_width(dtype) or 8, not (dtype or "uint8").startswith("u")
+        if node.kind in ("quantize", "dequantize"):
+            axis = _whole(node.get("axis"), axis)
+        elif node.attributes.get("transB"):
+            axis = 0
+        if axis < 0 and value.stored_shape:
+            axis += len(value.stored_shape)
+        is_single = scale.size == 1
+        return Quantization(
+            scale=self._read(scale),
+            zero_point=self._read(zero) if zero else (0,),
+            axis=None if is_single else axis,
+            block_size=None if is_single else max(0, _whole(node.get("block_size"), 0)) or None,
+            bits=bits,
+            signed=signed,
+        )
+
+    def _unpack(self, node: Node, value: Value, scale: Tensor, zero: Tensor | None) -> None:
+        """MatMulNBits keeps rows of narrow codes in bytes. The weight is shown by the code."""
+        tensor, bits = value.constant, _whole(node.get("bits"), 4)
+        rows, block_size = _whole(node.get("N"), 0), _whole(node.get("block_size"), 0)
+        if tensor is None or tensor.dtype != "uint8" or bits not in (2, 4, 8) or min(rows, block_size) < 1:
+            return
+        blocks = (scale.size or 0) // rows
+        if tensor.quantization or tensor.size != rows * blocks * block_size * bits / 8:
+            return
+        if tensor.data is not None and not isinstance(tensor.data, PackedData):
+            return
+        zeros: Sequence[float] = (2 ** (bits - 1),)
+        if zero is not None and zero.dtype != "uint8":
+            zeros = self._read(zero)
+        elif zero is not None:
+            if not isinstance(zero.data, PackedData) or zero.size != rows * -(-blocks * bits // 8):
+                return
+            codes, count = PackedData(zero.data.source, f"uint{bits}"), zero.data.nbytes * 8 // bits
+            zeros = _LazyNumbers(rows * blocks, lambda: codes.read(0, count).reshape(rows, -1)[:, :blocks])
+        tensor.shape, tensor.dtype = (rows, blocks * block_size), f"uint{bits}"
+        tensor.data = tensor.data and PackedData(tensor.data.source, tensor.dtype)
+        if _at(node.inputs, 4) is None:  # else a list assigns columns to blocks
+            tensor.quantization = Quantization(self._read(scale), zeros, 1, block_size, bits, signed=False)
+
+    def _read(self, tensor: Tensor) -> Sequence[float]:
+        if tensor not in self._numbers:
+            size = tensor.size or 0
+            numbers = plain_numbers(tensor) if size <= _READ_AT_ONCE else None
+            self._numbers[tensor] = numbers or _LazyNumbers(size, tensor.numpy)
+        return self._numbers[tensor]
+
+
+def _at(values: Sequence[Value], index: int) -> Value | None:
+    return values[index] if index < len(values) and not values[index].absent else None
+
+
+def _is_stored(value: Value | None) -> bool:
+    tensor = value and value.constant
+    return bool(
+        tensor and tensor.has_data and tensor.size and tensor.dtype not in ("string", "complex64", "complex128")
+    )
+
+
+def _whole(attribute: object, fallback: int) -> int:
+    return attribute if isinstance(attribute, int) else fallback

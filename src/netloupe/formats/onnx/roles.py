@@ -1,0 +1,135 @@
+"""What each constant is for, and which layers only work out shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.catalog import Port, kinds
+from netloupe.model import Node, Tensor, Value
+from netloupe.model.dtypes import is_float
+
+_ARITHMETIC = (
+    kinds.UNARY
+    | kinds.BINARY
+    | kinds.RESHAPES
+    | kinds.REDUCTIONS
+    | {"cast", "clip", "concat", "gather", "identity", "permute", "slice", "split"}
+)
+_KEEPS_LAYOUT = frozenset({"cast", "dequantize", "identity", "quantize"})
+_KEEPS_ROLE = _KEEPS_LAYOUT | kinds.RESHAPES | {"permute"}
+_SMALL = 64
+_SHAPE_PORT = Port("shape", role="shape")
+
+
+def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
+    """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights."""
+    results = set(outputs)
+    forwarders = {node for node in nodes if _forward_weight(node, results)}
+    _mark_shape_arithmetic(nodes, results)
+    uses: dict[Value, tuple[Node, Port, bool]] = {}
+    for node in reversed(nodes):
+        is_arithmetic = node.auxiliary and node not in forwarders and _kind(node) != "shape"
+        for index, value in enumerate(node.inputs):
+            port = _SHAPE_PORT if is_arithmetic else node.operator and node.operator.input_port(index)
+            use = (node, port, True) if port else None
+            if index == 0 and not is_arithmetic and _kind(node) in _KEEPS_ROLE and node.outputs:
+                # A weight that is converted or reshaped on its way is still for the layer at the end.
+                later = uses.get(node.outputs[0])
+                use = later and (later[0], later[1], later[2] and _kind(node) in _KEEPS_LAYOUT)
+            if use and use[1].role:
+                uses[value] = use
+            if value.constant:
+                _describe(value.constant, node, use)
+        if constants := [value.constant for value in node.inputs if value.constant]:
+            node.current_weights = list(dict.fromkeys([*constants, *(node.current_weights or ())]))
+
+
+def _kind(node: Node) -> str:
+    return node.operator.kind if node.operator else "custom"
+
+
+def _forward_weight(node: Node, results: set[Value]) -> bool:
+    """Let the reader of a copied or dequantised weight hold that weight itself."""
+    tensor = node.inputs[0].constant if node.inputs and len(node.outputs) == 1 else None
+    if tensor is None or node.outputs[0] in results or node.outputs[0].absent:
+        return False
+    if _kind(node) == "identity" or (_kind(node) == "dequantize" and _has_own_scale(node, tensor)):
+        node.outputs[0].constant, node.auxiliary = tensor, True
+    return node.auxiliary
+
+
+def _has_own_scale(node: Node, tensor: Tensor) -> bool:
+    return tensor.quantization is not None and tensor.quantization is node.inputs[0].quantization
+
+
+def _mark_shape_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
+    """Arithmetic on the results of Shape, and whatever does not depend on the data and serves only as a shape."""
+    sizes: set[Value] = set()
+    fixed: set[Value] = set()
+    candidates: list[Node] = []
+    for node in nodes:
+        kind = _kind(node)
+        if kind != "shape":
+            if (
+                node.subgraphs
+                or not node.operator
+                or not all(v in fixed or v.constant or v.absent for v in node.inputs)
+            ):
+                continue
+        fixed.update(node.outputs)
+        if not results.isdisjoint(node.outputs):
+            continue
+        candidates.append(node)
+        if kind == "shape" or (kind in _ARITHMETIC and _reads_only_sizes(node, sizes)):
+            node.auxiliary = True
+            sizes.update(node.outputs)
+    waiting = set(candidates)
+    data: set[Value] = set()
+    shapes: set[Value] = set()
+    for node in reversed(nodes):
+        if node in waiting and data.isdisjoint(node.outputs) and not shapes.isdisjoint(node.outputs):
+            node.auxiliary = True
+        is_arithmetic = node.auxiliary and not any(value.constant for value in node.outputs)
+        for index, value in enumerate(node.inputs):
+            if value in fixed:
+                port = node.operator and node.operator.input_port(index)
+                (shapes if is_arithmetic or (port and port.role == "shape") else data).add(value)
+
+
+def _reads_only_sizes(node: Node, sizes: set[Value]) -> bool:
+    others = [value for value in node.inputs if value not in sizes]
+    return len(others) < len(node.inputs) and all(
+        value.absent or (value.constant and (value.constant.size or 0) <= _SMALL) for value in others
+    )
+
+
+def _describe(tensor: Tensor, holder: Node, use: tuple[Node, Port, bool] | None) -> None:
+    """The first use that says what a tensor is for decides."""
+    if tensor.role != "constant":
+        return
+    if use is None:
+        if holder.operator is None and len(tensor.shape or ()) > 1:
+            tensor.role = "weight"
+        return
+    node, port, keeps_layout = use
+    tensor.label = port.name
+    # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
+    is_general = port.role != "shape" and _kind(node) in _ARITHMETIC
+    is_real = is_float(tensor.dtype) or tensor.quantization is not None
+    if port.role and (not is_general or (is_real and (tensor.size or 0) > 1)):
+        tensor.role = port.role
+        tensor.axes = _axes(node, port.axes, tensor) if keeps_layout and port.axes else ""
+
+
+def _axes(node: Node, axes: str, tensor: Tensor) -> str:
+    """The catalogue's letters, which are for the commonest form, fitted to this tensor."""
+    shape = tensor.shape or ()
+    if axes.endswith("hw"):
+        channels, groups = axes[:2], node.attributes.get("group", 1)
+        if channels == "io" and groups != 1:
+            # The first axis of a grouped deconvolution runs over groups and inputs alike.
+            channels = "oi" if shape[:2] == (groups, 1) else ""
+        return channels + "dhw"[5 - len(shape) :] if channels and 3 <= len(shape) <= 5 else ""
+    if node.attributes.get("transB" if axes == "io" else "transA"):
+        axes = axes[::-1]
+    return axes.rjust(len(shape), ".") if len(shape) >= len(axes) else ""

@@ -1,0 +1,56 @@
+"""The operator schemas of the `onnx` package. Importing this module takes most of a second."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable
+
+from onnx import defs
+
+from netloupe.catalog import Operator
+from netloupe.formats.onnx.opsets import NEWEST
+
+
+def find_schema(operator: Operator) -> defs.OpSchema | None:
+    """For the opset that the entry was found in, or else the newest."""
+    domain, _, name = operator.name.rpartition(".")
+    version = max(0, min(operator.extra.get("opset", NEWEST), NEWEST - 1))
+    try:
+        return defs.get_schema(name, version, domain)
+    except defs.SchemaError:
+        return None
+
+
+def manual(operator: Operator) -> str:
+    schema = find_schema(operator) if operator.extra.get("standard") else None
+    if schema is None:
+        return ""
+    status = ", where it is deprecated" if schema.deprecated else ""
+    attributes = [
+        _item(name, attribute.type.name.lower(), _default(operator, attribute), attribute.description)
+        for name, attribute in sorted(schema.attributes.items())
+    ]
+    types = [f"- `{entry.type_param_str}`: {', '.join(entry.allowed_type_strs)}" for entry in schema.type_constraints]
+    sections = {"Inputs": _ports(schema.inputs), "Outputs": _ports(schema.outputs)}
+    sections |= {"Attributes": attributes, "Types": types}
+    parts = [textwrap.dedent(schema.doc or "").strip(), f"As defined in opset {schema.since_version}{status}."]
+    parts += (f"### {title}\n\n" + "\n".join(items) for title, items in sections.items() if items)
+    return "\n\n".join(filter(None, parts))
+
+
+def _default(operator: Operator, attribute: defs.OpSchema.Attribute) -> str:
+    known = operator.attribute_by_name.get(attribute.name)
+    if attribute.required:
+        return "required"
+    return f"default {known.default}" if known and known.default is not None else ""
+
+
+def _ports(ports: Iterable[defs.OpSchema.FormalParameter]) -> list[str]:
+    return [
+        _item(port.name, port.type_str, port.option.name.lower().replace("single", ""), port.description)
+        for port in ports
+    ]
+
+
+def _item(name: str, type_name: str, note: str, description: str) -> str:
+    return f"- `{name}` ({', '.join(filter(None, (type_name, note)))}): {' '.join(description.split())}"
