@@ -1,0 +1,84 @@
+"""Users' own catalogues, and how they are laid over a format's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
+
+from netloupe.catalog.catalog import Catalog, parse_catalog
+from netloupe.catalog.dialects import parse_dialect
+from netloupe.catalog.schema import Attribute, Operator
+from netloupe.errors import ModelError
+from netloupe.storage import Source, read_text
+
+_NUMBERED_FORMAT = "ncnn"
+"""Its files know operators and attributes by number, and the lists of other tools give those numbers by position."""
+
+
+def read_user_catalog(source: Source) -> Catalog:
+    """The operators of one file, in our form or in either dialect."""
+    text = _read(source)
+    return Catalog(parse_dialect(text, source.name)) if _is_dialect(text) else parse_catalog(text, source.name)
+
+
+def with_user_catalogs(builtin: Catalog, sources: Sequence[Source]) -> Catalog:
+    """A later file wins over an earlier. One that names another format is passed over."""
+    catalog = builtin
+    for source in sources:
+        text = _read(source)
+        if _is_dialect(text):
+            entries = parse_dialect(text, source.name, numbered=builtin.format == _NUMBERED_FORMAT)
+            catalog = catalog.with_operators([_annotated(catalog, entry) for entry in entries])
+        elif (own := parse_catalog(text, source.name)).format.lower() in ("", builtin.format):
+            catalog = catalog.with_operators([_overridden(catalog.get(entry.name), entry) for entry in own])
+    return catalog
+
+
+def _read(source: Source) -> str:
+    text = read_text(source).strip()
+    if not text.startswith(("[", "{")):
+        cause = "it is not a JSON object or list" if text else "it is empty"
+        raise ModelError(f"{source.name}: not a valid operator catalogue: {cause}")
+    return text
+
+
+def _is_dialect(text: str) -> bool:
+    return text.startswith("[")
+
+
+def _overridden(known: Operator | None, entry: Operator) -> Operator:
+    """What an entry in our form states replaces what was known; the rest stays."""
+    if known is None:
+        return entry
+    unstated = asdict(Operator(entry.name))
+    stated = {field: value for field, value in asdict(entry).items() if value != unstated[field]}
+    kept = [attribute for attribute in known.attributes if not _has_place_of(entry, attribute)]
+    return replace(known, **stated | {"attributes": (*kept, *entry.attributes), "extra": known.extra | entry.extra})
+
+
+def _annotated(catalog: Catalog, entry: Operator) -> Operator:
+    """A dialect can't tell of rules, weights' sizes or defaults that copy, so it changes only how a known one looks."""
+    candidates = [catalog.by_id(entry.id) if entry.id is not None else None, catalog.get(entry.name)]
+    known = next(filter(None, [*candidates, *map(catalog.get, entry.aliases)]), None)
+    if known is None:
+        return entry
+    attributes = [_shown_as(attribute, entry.attribute_by_name.get(attribute.name)) for attribute in known.attributes]
+    # A rule may ask for an attribute that only some of its operators have, and must not find a default for it.
+    added = [replace(new, default=None) for new in entry.attributes if not _has_place_of(known, new)]
+    return replace(
+        known,
+        category=known.category if entry.category == "Custom" else entry.category,
+        summary=entry.summary or known.summary,
+        attributes=(*attributes, *added),
+    )
+
+
+def _shown_as(known: Attribute, given: Attribute | None) -> Attribute:
+    if given is None:
+        return known
+    return replace(known, hidden=known.hidden or given.hidden, summary=given.summary or known.summary)
+
+
+def _has_place_of(operator: Operator, attribute: Attribute) -> bool:
+    return attribute.name in operator.attribute_by_name or attribute.id in operator.attribute_by_id

@@ -1,0 +1,113 @@
+"""x.pnnx.param: ncnn's layout of lines, with PyTorch's operators, named parameters and stored shapes."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from netloupe import limits
+from netloupe.catalog import Catalog, Operator, Weight
+from netloupe.formats import Context
+from netloupe.formats.ncnn.lines import Line, Text, count_findings, layer_lines, read_header
+from netloupe.formats.ncnn.wiring import Wiring
+from netloupe.formats.pnnx.rules import SEMANTICS, is_size_arithmetic
+from netloupe.formats.pnnx.weights import attach_data
+from netloupe.model import Dim, Graph, Model, Node, Shape, Tensor
+
+_DTYPES = {
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"c{bits}": f"complex{bits}" for bits in (32, 64, 128)},
+    "bf16": "bfloat16",
+    "u8": "uint8",
+    "bool": "bool",
+}
+_WORDS = {"None": None, "True": True, "False": False}
+_TOKEN = re.compile(r"\S+", re.ASCII)
+_TYPED_SHAPE = re.compile(r"\(([^()]*)\)(\w*)")
+_FLAT_LIST = re.compile(r"[(\[]([^()\[\]@]*)[)\]]")
+_INTEGER = re.compile(r"-?[0-9]{1,19}")
+_FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+
+
+def read(context: Context, catalog: Catalog) -> Model:
+    text = read_header(context)
+    wiring = Wiring()
+    nodes = [_node(line, text, catalog, wiring) for line in layer_lines(text)]
+    inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
+    outputs = list(dict.fromkeys(value for node in nodes if node.kind == "output" for value in node.inputs))
+    graph = Graph("main", wiring.in_order(nodes), inputs, outputs or None)
+    findings = [
+        *text.findings,
+        *count_findings(text.layer_count, text.blob_count, len(nodes), wiring.blob_count),
+        *wiring.findings(needs_order=True),
+        *attach_data(context, nodes),
+    ]
+    return Model("pnnx", graph, findings=findings, catalog=catalog, semantics=SEMANTICS)
+
+
+def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring) -> Node:
+    number, op, name, input_names, output_names, spelled = line
+    operator, inputs, outputs = catalog.get(op), wiring.read(input_names), wiring.write(output_names)
+    attributes: dict[str, Any] = {}
+    weights = []
+    for token in _TOKEN.findall(spelled):
+        key, equals, value = token.partition("=")
+        if not key or not equals:
+            raise text.error(number, f"layer {name:.80} has {token[:60]!r} where name=value belongs")
+        if key[0] == "@":
+            shape, dtype = _typed_shape(value, text, number)
+            known = _weight(operator, key[1:], len(shape))
+            weights.append(
+                Tensor(f"{name}.{known.name}", shape, dtype, role=known.role, label=known.name, axes=known.axes)
+            )
+        elif key[0] == "#":
+            blob = wiring.values.get(key[1:])
+            if blob and blob.stored_shape is None:
+                blob.stored_shape, blob.stored_dtype = blob.current_shape, blob.current_dtype = _typed_shape(
+                    value, text, number
+                )
+                blob.current_origin = "stored"
+        elif key[0] != "$":  # those name the ports, which come in PyTorch's order of arguments anyway
+            attributes[key] = _parameter(value)
+    node = Node(name, op, operator, inputs, outputs, attributes, sorted(weights, key=lambda w: w.role != "weight"))
+    node.auxiliary = node.kind == "shape" or is_size_arithmetic(node)
+    return node
+
+
+def _weight(operator: Operator | None, name: str, rank: int) -> Weight:
+    """Recurrent layers number their weights, so those that the catalogue does not list are told by their names."""
+    listed = next((weight for weight in operator.weights if weight.name == name), None) if operator else None
+    if listed and len(listed.axes) in (0, rank):
+        return listed
+    if "bias" in name:
+        return Weight(name, "bias")
+    if "weight" in name and "." not in name:
+        return Weight(name, "weight", "oi" if rank == 2 else "")
+    return Weight(name, "quantization" if "scale" in name or "zero_point" in name else "constant")
+
+
+def _typed_shape(spelled: str, text: Text, line: int) -> tuple[Shape, str | None]:
+    match = _TYPED_SHAPE.fullmatch(spelled)
+    if match is None:
+        raise text.error(line, f"{spelled[:60]!r} is not a shape and a type, such as (1,3,224,224)f32")
+    limits.RANK.check(match[1].count(",") + 1, f"{text.name}: line {line:,}")
+    return tuple(_dim(size) for size in match[1].split(",") if size), _DTYPES.get(match[2])
+
+
+def _dim(spelled: str) -> Dim:
+    if spelled.startswith("%"):
+        return spelled[1:] or None
+    return int(spelled) if re.fullmatch(r"[0-9]{1,18}", spelled) else None
+
+
+def _parameter(spelled: str) -> Any:
+    if match := _FLAT_LIST.fullmatch(spelled):
+        return [_scalar(item) for item in match[1].split(",") if item]
+    return _scalar(spelled)
+
+
+def _scalar(spelled: str) -> Any:
+    if _INTEGER.fullmatch(spelled):
+        return int(spelled)
+    return float(spelled) if _FLOAT.fullmatch(spelled) else _WORDS.get(spelled, spelled)
