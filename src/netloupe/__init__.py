@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from netloupe.errors import ModelError
     from netloupe.loading import load
     from netloupe.model import Finding, Graph, Model, Node, Quantization, Tensor, Value
+    from netloupe.render.export import export
 
 # Each name is imported on first use, so that the command starts quickly.
 _HOMES = {
@@ -30,13 +31,17 @@ _HOMES = {
     "Tensor": "model",
     "Value": "model",
     "check": "analysis.check",
+    "export": "render.export",
     "load": "loading",
     "to_pandas": "analysis.table",
 }
 
 __all__ = [
+    "Change",
+    "Diff",
     "Finding",
     "Graph",
+    "Match",
     "Model",
     "ModelError",
     "Node",
@@ -44,6 +49,8 @@ __all__ = [
     "Tensor",
     "Value",
     "check",
+    "diff",
+    "export",
     "load",
     "to_pandas",
 ]

@@ -23,6 +23,7 @@ class Limit(NamedTuple):
 NESTING = Limit("levels of nesting", 128)
 GRAPH_NESTING = Limit("levels of subgraphs", 32)
 LAYERS = Limit("layers", 1_000_000)
+FUNCTION_EXPANSION = Limit("layers, ports and attributes in the bodies of calls", 400_000)
 RANK = Limit("dimensions in a shape", 64)
 DIMENSION = Limit("elements along one dimension", 2**63 - 1)
 ITEMS = Limit("items in one list or message", 10_000_000)

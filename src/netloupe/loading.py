@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,7 +58,12 @@ def load(
         stages=(stages,) if isinstance(stages, str) else tuple(stages),
         catalogs=[locate(catalog, "catalogue")[0] for catalog in catalogs],
     )
-    return read_model(context, inputs)
+    model = read_model(context, inputs)
+    place = source.path if isinstance(source, FileSource) else path
+    model.loader = functools.partial(
+        load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs
+    )
+    return model
 
 
 def locate(location: Location | Serializable, name: str = "model") -> tuple[Source, Folder]:

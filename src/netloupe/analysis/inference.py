@@ -71,7 +71,7 @@ class _Inference:
         shape = value.current_shape
         if len(value.current_axes) != len(shape or ()):
             value.current_axes = ""
-        if shape is None or None in shape:
+        if value.current_unknown is None and (shape is None or None in shape):
             missing = "no size" if shape is None else "only part of the size"
             value.current_unknown = Unknown(f"the file states {missing} of this input; set it with --input", value.name)
 

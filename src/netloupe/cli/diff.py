@@ -21,9 +21,11 @@ from netloupe.model import Model
 @click.option("--all", "show_all", is_flag=True, help="List every difference, not only the first few.")
 @pair_options
 @json_option
-def command(left: str, right: str, show_all: bool, loadings: tuple[dict[str, Any], ...], as_json: bool) -> None:
+def command(
+    left: str, right: str, show_all: bool, loading: dict[str, Any], sides: list[dict[str, Any]], as_json: bool
+) -> None:
     """Show what differs between two models, of one format or of two. Exits with 1 if anything does."""
-    models = _open_both((left, right), loadings)
+    models = _open_both((left, right), loading, sides)
     result = diff(*models)
     if as_json:
         print_json(diff_record(result, *models))
@@ -35,11 +37,10 @@ def command(left: str, right: str, show_all: bool, loadings: tuple[dict[str, Any
         raise click.exceptions.Exit(1)
 
 
-def _open_both(paths: tuple[str, str], loadings: tuple[dict[str, Any], ...]) -> tuple[Model, Model]:
+def _open_both(paths: tuple[str, str], loading: dict[str, Any], sides: list[dict[str, Any]]) -> tuple[Model, Model]:
     """A size or graph that is given for both need only fit one: formats differ in names and in having a batch."""
     models, refusals = [], []
-    for path, loading in zip(paths, loadings, strict=True):
-        own = loading.pop("own")
+    for path, own in zip(paths, sides, strict=True):
         try:
             models.append(open_model(path, loading | own))
         except InputError as error:

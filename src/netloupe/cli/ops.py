@@ -40,6 +40,7 @@ def command(format_name: str, name: str | None, catalogs: tuple[str, ...], as_js
     elif name:
         for operator in operators:
             _describe(operator)
+            _show_manual(format_name.lower(), operator)
     else:
         _list(operators)
 
@@ -125,6 +126,16 @@ def _describe(operator: Operator) -> None:
         values = attribute.enum.items() if isinstance(attribute.enum, dict) else ()
         if notes := " ".join(filter(None, [attribute.summary, ", ".join(f"{key}={text}" for key, text in values)])):
             terminal.paragraph(notes, f"  {attribute.name}: ", indent=4)
+
+
+def _show_manual(format_name: str, operator: Operator) -> None:
+    manual = next(format.help for format in installed_formats() if format.name == format_name)
+    if manual and (text := manual(operator)):
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        click.echo()
+        Console(width=terminal.width()).print(Markdown(text))
 
 
 def _slot(slot: Port | Weight) -> str:

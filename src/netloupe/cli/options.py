@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -16,7 +16,7 @@ catalog_option = click.option(
     "--catalog", "catalogs", multiple=True, metavar="FILE", help="A catalogue of your own operators."
 )
 
-_LOAD_OPTIONS = (
+_SHARED_OPTIONS = (
     click.option(
         "--input",
         "inputs",
@@ -24,26 +24,57 @@ _LOAD_OPTIONS = (
         metavar="NAME=SIZE",
         help="An input's size, such as data=1x3x224x224. The name is optional with one input.",
     ),
-    click.option("--weights", metavar="FILE", help="The weight file, if it is not found beside the model."),
     click.option("--graph", metavar="NAME", help="The main graph, such as Caffe's TRAIN."),
     click.option("--stage", "stages", multiple=True, metavar="NAME", help="A Caffe stage."),
     catalog_option,
 )
+_WEIGHTS_OPTION = click.option("--weights", metavar="FILE", help="The weight file, if it is not beside the model.")
+_SIDES = ("left", "right")
 
 
 def load_options(command: Command) -> Command:
     """Add the options of `netloupe.load`. The command gets them as one argument, `loading`, to pass on with **."""
 
     @functools.wraps(command)
-    def with_loading(**arguments: Any) -> None:
-        loading = {name: arguments.pop(name) for name in ("weights", "graph", "stages", "catalogs")}
-        loading["inputs"] = _parse_inputs(arguments.pop("inputs"))
+    def with_loading(weights: str | None, **arguments: Any) -> None:
+        loading = _take_shared(arguments) | {"weights": weights}
         command(loading=loading, **arguments)
 
-    decorated: Command = with_loading
-    for option in reversed(_LOAD_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _with_options(with_loading, [_WEIGHTS_OPTION, *_SHARED_OPTIONS])
+
+
+def pair_options(command: Command) -> Command:
+    """The same for two models: `loading` holds the options for both, and `sides` those for each alone."""
+
+    @functools.wraps(command)
+    def with_loading(**arguments: Any) -> None:
+        given = [(arguments.pop(f"{side}_weights"), arguments.pop(f"{side}_input")) for side in _SIDES]
+        sides = [{"weights": weights} | ({"inputs": _parse_inputs(sizes)} if sizes else {}) for weights, sizes in given]
+        loading = _take_shared(arguments)
+        command(loading=loading, sides=sides, **arguments)
+
+    own = [
+        option
+        for side in _SIDES
+        for option in (
+            click.option(
+                f"--{side}-input", multiple=True, metavar="NAME=SIZE", help=f"--input for {side.upper()} alone."
+            ),
+            click.option(f"--{side}-weights", metavar="FILE", help=f"The weight file of {side.upper()}."),
+        )
+    ]
+    return _with_options(with_loading, [*_SHARED_OPTIONS, *own])
+
+
+def _with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _take_shared(arguments: dict[str, Any]) -> dict[str, Any]:
+    loading = {name: arguments.pop(name) for name in ("graph", "stages", "catalogs")}
+    return loading | {"inputs": _parse_inputs(arguments.pop("inputs"))}
 
 
 def _parse_inputs(texts: tuple[str, ...]) -> dict[str, Any]:

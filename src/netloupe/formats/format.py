@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from netloupe.catalog import Catalog
+    from netloupe.catalog import Catalog, Operator
     from netloupe.formats.context import Context
     from netloupe.model import Model
     from netloupe.storage import Source
@@ -26,5 +26,7 @@ class Format(NamedTuple):
     catalog: Callable[[], Catalog] | None = None
     find_structure: Callable[[Context], Source | None] | None = None
     """For a companion that no format detects, such as a weight file: the file to open in its place."""
+    help: Callable[[Operator], str] | None = None
+    """An operator's full manual as Markdown, or nothing. It may be slow."""
     detects_loosely: bool = False
     """True for a format without a magic number: it is asked after those that have one."""

@@ -23,6 +23,7 @@ Code = Literal[
     "invalid-attribute",
     "repeated-name",
     "needs-stage",
+    "needs-fork",
     # The graph
     "undefined-value",
     "repeated-value",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from netloupe.errors import ModelError
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -44,6 +46,14 @@ class Model:
         """The name of its file."""
         self.files: list[Path] = []
         """The local files that it is read from."""
+        self.loader: Callable[..., Model] | None = None
+        """`load`, with the location and options that it was called with."""
+
+    def reread(self, **options: Any) -> Model:
+        """Open the same file again, with some options of `load` changed: `model.reread(inputs=...)`."""
+        if self.loader is None:
+            raise ModelError(f"{self.name}: was not opened by `load`, so it can't be read again")
+        return self.loader(**options)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {self.format}, {len(self.graph.nodes)} nodes)"

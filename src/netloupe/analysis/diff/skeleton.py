@@ -84,7 +84,7 @@ class Skeleton:
         traits = traits_of(node, self.model)
         if kind == "constant" and any(value.consumers for value in node.outputs):
             self._constants.update(dict.fromkeys(node.outputs, next(iter(node.weights), None)))
-        elif kind == "input" and all(value in self.origins for value in node.outputs):
+        elif (node.outputs and all(value.constant for value in node.outputs) and node.outputs[0].consumers) or (kind == "input" and all(value in self.origins for value in node.outputs)):
             pass
         elif first is not None and self._passes_on(node, traits, first):
             if first in self.origins:

@@ -51,9 +51,9 @@ def compare_weights(left: Sequence[Vertex], right: Sequence[Vertex], is_converte
     first, second = left[0], right[0]
     if not ours and not theirs:
         return WeightReport()
-    if not is_converted and len(left) == len(right) == 1 and first.node and second.node:
-        if first.node.op == second.node.op:
-            return compare_tensors(ours, theirs)
+    is_one_operator = first.node and second.node and first.node.op == second.node.op and len(left) == len(right) == 1
+    if is_one_operator and not is_converted:
+        return compare_tensors(ours, theirs)
     families = {first.family, second.family}
     if families <= set(LINEAR_FAMILIES) or families == {"affine"}:
         return _compare_folded(left, right, max(_FOLDING_TOLERANCE, _tolerance([*ours, *theirs])))
@@ -126,7 +126,7 @@ def _compare_folded(left: Sequence[Vertex], right: Sequence[Vertex], tolerance: 
         return WeightReport(uncompared=str(reason))
     except ValueError:
         return WeightReport(size_changes=resized)
-    dtypes = a and a.dtype, b and b.dtype
+    dtypes = a.dtype if a else None, b.dtype if b else None
     comparisons = [
         _measure("scale" if is_affine else "weight", *dtypes, zip(*map(_blocks, kernels), strict=True), tolerance)
     ]
