@@ -118,4 +118,5 @@ def _geometry(diagram: Diagram, lifted: Lifted, sheet: Sheet, frames: list[Frame
         label_ys=label_ys,
         stubs=stubs,
         frames=[Frame(upright(box), upright(title)) for box, title in frames],
+        frame_parents=[group.parent for group in diagram.groups],
     )

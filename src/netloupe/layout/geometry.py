@@ -80,6 +80,8 @@ class Geometry:
     stubs: list[Stub]
     frames: list[Frame]
     """By group."""
+    frame_parents: list[int]
+    """By group: the one around it, or `NO_GROUP`."""
 
     def points(self, route: int) -> list[Point]:
         """The two or more points of a route, from its source on."""

@@ -1,0 +1,76 @@
+"""A picture's cards, edges and groups in Graphviz's language, for Graphviz to lay out."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterator
+
+from netloupe.errors import printable
+from netloupe.layout import NO_GROUP
+from netloupe.render.export.job import Job
+from netloupe.render.export.shades import Shades
+from netloupe.render.font import shortened
+from netloupe.render.scene import Scene
+from netloupe.render.theme import Palette, palette
+
+_FONT = 'fontname="Helvetica", fontsize=10'
+
+
+def to_dot(job: Job) -> bytes:
+    scene, colours = job.scene(), palette(job.theme)
+    shades = Shades(scene, colours, job.overlay)
+    direction = "LR" if job.view.horizontal else "TB"
+    lines = [
+        f"digraph {_quoted(job.model.name)} {{",
+        f'graph [rankdir={direction}, bgcolor="{colours.background}", fontcolor="{colours.text}", {_FONT}];',
+        f'node [shape=plain, fontcolor="{colours.text}", {_FONT}];',
+        f'edge [color="{colours.edge}", fontcolor="{colours.label}", arrowsize=0.6, {_FONT}];',
+    ]
+    for index, card in enumerate(scene.cards.cards):
+        rows = list(_rows(scene, index, shades))
+        if job.overlay and index in shades.numbers:
+            rows.append(f'<td colspan="2">{_markup(job.overlay.format(shades.numbers[index]))}</td>')
+        table = f'<table cellborder="0" cellspacing="0" color="{colours.card_border}" bgcolor="{colours.card}">'
+        table += "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+        tooltip = f", tooltip={_quoted(shortened(card.members[0].name, 200))}" if card.kind == "layer" else ""
+        lines.append(f"n{index} [label=<{table}>{tooltip}];")
+    lines += _clusters(scene, colours)
+    for source, target, value in zip(scene.cards.sources, scene.cards.targets, scene.cards.values, strict=True):
+        label = scene.labels[scene.value_labels[value]].text
+        lines.append(f"n{source} -> n{target}{f' [label={_quoted(label)}]' if label else ''};")
+    return ("\n  ".join(lines) + "\n}\n").encode()
+
+
+def _rows(scene: Scene, card: int, shades: Shades) -> Iterator[str]:
+    for band in scene.face(card).bands:
+        if band.fill:
+            fill, ink = shades.of(card, band.fill)
+            yield f'<td colspan="2" bgcolor="{fill}"><font color="{ink}">{_markup(band.left) or " "}</font></td>'
+        elif band.left or band.right:
+            yield f'<td align="left">{_markup(band.left)}</td><td align="right">{_markup(band.right)}</td>'
+
+
+def _clusters(scene: Scene, colours: Palette) -> Iterator[str]:
+    """Frames come each before those inside it."""
+    members: dict[int, list[str]] = {}
+    for card, frame in enumerate(scene.card_frames):
+        members.setdefault(frame, []).append(f"n{card};")
+    enclosing = [NO_GROUP]
+    for frame, (title, parent) in enumerate(zip(scene.titles, scene.geometry.frame_parents, strict=True)):
+        while enclosing[-1] != parent:
+            enclosing.pop()
+            yield "}"
+        enclosing.append(frame)
+        yield f"subgraph cluster_{frame} {{"
+        yield f'label={_quoted(title.text)}; labeljust=l; style=rounded; color="{colours.frame_border}";'
+        yield " ".join(members.get(frame, ()))
+    yield from "}" * (len(enclosing) - 1)
+
+
+def _markup(text: str) -> str:
+    """Graphviz reads both entities and backslash escapes in a label."""
+    return html.escape(printable(text), quote=False).replace("\\", "\\\\")
+
+
+def _quoted(text: str) -> str:
+    return '"' + _markup(text).replace('"', '\\"') + '"'

@@ -1,0 +1,99 @@
+"""What to export: a user's options, checked and resolved against a model."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, TypedDict, get_args
+
+from netloupe.analysis.grouping import group_graph
+from netloupe.analysis.overlay import Overlay, overlay_of
+from netloupe.errors import InputError
+from netloupe.layout import Direction
+from netloupe.model import Graph, Model
+from netloupe.render.export.part import part_between
+from netloupe.render.folding import Folds
+from netloupe.render.scene import Scene, SceneOptions, build_scene
+from netloupe.render.theme import Theme
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Fold = Literal["auto", "all", "open", "none"]
+
+
+class Options(TypedDict, total=False):
+    """docs/export.md explains each."""
+
+    theme: Theme
+    direction: Direction
+    attributes: bool
+    weights: bool
+    names: bool
+    everything: bool
+    fold: Fold | int
+    overlay: str | os.PathLike[str] | None
+    start: str | Sequence[str]
+    end: str | Sequence[str]
+    scale: float | None
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    graph: Graph
+    view: SceneOptions = field(default_factory=SceneOptions)
+    theme: Theme = "light"
+    overlay: Overlay | None = None
+    part: Collection[int] | None = None
+    """The indices of the nodes to export, if not all."""
+    scale: float | None = None
+
+    def scene(self) -> Scene:
+        self.graph.analyse()
+        graph_ids = {graph: number for number, graph in enumerate(self.model.graphs)}
+        return build_scene(self.graph, self.view, only=self.part, graph_ids=graph_ids)
+
+
+def plan(model: Model, **options: Unpack[Options]) -> Job:
+    """A job for the model's main graph. Raises `InputError` for an option that does not fit."""
+    _check(options)
+    graph = model.graph
+    part = part_between(graph, _names(options.get("start", ())), _names(options.get("end", ())))
+    fold = options.get("fold", "auto")
+    view = SceneOptions(
+        attributes=options.get("attributes", False),
+        weights=options.get("weights", True),
+        names=options.get("names", False),
+        everything=options.get("everything", False),
+        horizontal=options.get("direction") == "right",
+        # Who asks for a part wants to see into it, however big the whole.
+        folds=_folds(graph, "open" if fold == "auto" and part is not None else fold),
+    )
+    overlay = overlay_of(choice, graph) if (choice := options.get("overlay")) else None
+    return Job(model, graph, view, options.get("theme", "light"), overlay, part, options.get("scale"))
+
+
+def _check(options: Options) -> None:
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        raise TypeError(f"export has no option {unknown[0]!r}. It has {', '.join(Options.__annotations__)}.")
+    for name, choices in (("theme", get_args(Theme)), ("direction", get_args(Direction))):
+        if options.get(name, choices[0]) not in choices:
+            raise InputError(f"{name} is {' or '.join(choices)}, not {options.get(name)}")
+    fold, scale = options.get("fold", "auto"), options.get("scale")
+    if fold not in get_args(Fold) and not (type(fold) is int and fold >= 0):
+        raise InputError(f"fold is {', '.join(get_args(Fold))} or a number of levels to leave open, not {fold}")
+    if scale is not None and not 0 < scale < math.inf:
+        raise InputError(f"scale is a number above 0, not {scale}")
+
+
+def _names(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _folds(graph: Graph, fold: Fold | int) -> Folds:
+    if isinstance(fold, int):
+        return Folds("open", tuple(sorted(group_graph(graph).folded_below(fold))))
+    return Folds(fold)

@@ -1,0 +1,45 @@
+"""A picture as PNG, rendered from its SVG."""
+
+from __future__ import annotations
+
+import math
+
+import resvg_py
+
+from netloupe.errors import InputError
+from netloupe.layout import Box
+from netloupe.render import font
+from netloupe.render.export.job import Job
+from netloupe.render.export.painter import Painter
+from netloupe.render.export.svg import SvgSurface
+
+MOST_PIXELS = 120_000_000
+LONGEST_SIDE = 65_000
+"""Most programs show no longer picture."""
+
+
+def to_png(job: Job) -> bytes:
+    painter = Painter(job)
+    page = painter.page
+    scale = job.scale or (2 if _fits(page, 2) else 1)
+    if not _fits(page, scale):
+        raise InputError(
+            f"a PNG of {page.width * scale:,.0f}×{page.height * scale:,.0f} pixels is too big to make. "
+            "Fold more (--fold all), take a part (--from, --to), lower --scale, or export SVG."
+        )
+    if min(page.width, page.height) * scale < 1:
+        raise InputError(f"at a scale of {scale:g} the picture is less than a pixel across. Raise --scale.")
+    surface = SvgSurface(page, job.model.name)
+    painter.paint(surface)
+    picture = resvg_py.svg_to_bytes(
+        svg_string=surface.document(embed_font=False),
+        zoom=scale,
+        font_files=[str(font.REGULAR), str(font.BOLD)],
+        skip_system_fonts=not surface.needs_other_fonts,
+    )
+    return bytes(picture)
+
+
+def _fits(page: Box, scale: float) -> bool:
+    sides = page.width * scale, page.height * scale
+    return max(sides) <= LONGEST_SIDE and math.prod(sides) <= MOST_PIXELS

@@ -1,0 +1,164 @@
+"""A graph as JSON: layers, values and weights with their shapes and costs. docs/export.schema.json defines it."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from netloupe.analysis.cost import Sum, layer_cost, sum_costs
+from netloupe.model import Graph, Model, Node, Quantization, Tensor, Value
+from netloupe.render.export.job import Job
+
+VERSION = 1
+
+Record = dict[str, Any]
+T = TypeVar("T", bound=Hashable)
+
+
+class _Numbers(dict[T, int], Generic[T]):
+    """Numbers things in the order in which they are first asked for."""
+
+    def __missing__(self, key: T) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+def to_json(job: Job) -> bytes:
+    """All of a model's graphs, with the job's first; or, of a part, that and the bodies of its layers."""
+    model, graph, part, overlay = job.model, job.graph, job.part, job.overlay
+    writer = _Writer(model)
+    graphs = [graph] if part is not None else [graph, *(other for other in model.graphs if other is not graph)]
+    writer.graphs.update((each, number) for number, each in enumerate(graphs))
+    nodes = graph.nodes if part is None else [graph.nodes[index] for index in sorted(part)]
+    records = [writer.graph(graph, nodes)]
+    while waiting := list(writer.graphs)[len(records) :]:
+        records += [writer.graph(each, each.nodes) for each in waiting]
+    if overlay:
+        records[0]["overlay"] = {
+            "title": overlay.title,
+            "unit": overlay.unit,
+            "numbers": _plain([overlay.numbers[node.index] for node in nodes]),
+        }
+    document = {
+        "version": VERSION,
+        "name": model.name,
+        "format": model.format,
+        "format_version": model.version,
+        "metadata": model.metadata,
+        "graphs": records,
+        "values": [writer.value(value) for value in writer.values],
+        "weights": [_tensor(tensor) for tensor in writer.weights],
+    }
+    return (json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n").encode("ascii")
+
+
+class _Writer:
+    def __init__(self, model: Model) -> None:
+        self._computes = model.semantics is not None
+        self.graphs: _Numbers[Graph] = _Numbers()
+        self.values: _Numbers[Value] = _Numbers()
+        self.weights: _Numbers[Tensor] = _Numbers()
+
+    def graph(self, graph: Graph, nodes: Sequence[Node]) -> Record:
+        is_whole = len(nodes) == len(graph.nodes)
+        inputs, outputs = (graph.inputs, graph.outputs) if is_whole else _borders(graph, nodes)
+        loose = graph.loose_weights if is_whole else ()
+        costs = sum_costs(nodes, loose)
+        return {
+            "name": graph.name,
+            "inputs": self._ports(inputs),
+            "outputs": self._ports(outputs),
+            "parameters": _total(costs.parameters),
+            "macs": _total(costs.macs) if self._computes else None,
+            "nodes": [self._node(node) for node in nodes],
+            "loose_weights": [self.weights[tensor] for tensor in loose],
+        }
+
+    def _ports(self, values: Sequence[Value]) -> list[int | None]:
+        return [None if value.absent else self.values[value] for value in values]
+
+    def _node(self, node: Node) -> Record:
+        return {
+            "index": node.index,
+            "name": node.name,
+            "op": node.op,
+            "kind": node.kind,
+            "activation": node.activation,
+            "in_place": node.in_place,
+            "scope": node.scope,
+            "attributes": _plain(node.attributes),
+            "inputs": self._ports(node.inputs),
+            "outputs": self._ports(node.outputs),
+            "weights": [self.weights[tensor] for tensor in node.weights],
+            "subgraphs": {name: self.graphs[body] for name, body in node.subgraphs.items()},
+            **layer_cost(node)._asdict(),
+        }
+
+    def value(self, value: Value) -> Record:
+        return {
+            "name": value.name,
+            "shape": value.shape,
+            "axes": value.axes or None,
+            "dtype": value.dtype,
+            "origin": value.origin,
+            "unknown": str(value.unknown) if value.unknown else None,
+            "quantization": _quantization(value.quantization),
+            "weight": None if value.constant is None else self.weights[value.constant],
+        }
+
+
+def _borders(graph: Graph, nodes: Sequence[Node]) -> tuple[list[Value], list[Value]]:
+    """The values that enter and leave a part."""
+    inside, inputs, outputs = set(nodes), set(graph.inputs), set(graph.outputs)
+    written = [value for node in nodes for value in node.outputs]
+    read = [value for node in nodes for value in node.inputs if value.constant is None and not value.absent]
+    entering = [value for value in written if value in inputs] + [v for v in read if v.producer not in inside]
+    leaving = [value for value in written if value in outputs or not inside.issuperset(value.consumers)]
+    return list(dict.fromkeys(entering)), leaving
+
+
+def _total(total: Sum) -> Record:
+    return {"value": total.value, "complete": total.is_complete}
+
+
+def _tensor(tensor: Tensor) -> Record:
+    return {
+        "name": tensor.name,
+        "role": tensor.role,
+        "shape": tensor.shape,
+        "dtype": tensor.dtype,
+        "bytes": tensor.nbytes,
+        "has_data": tensor.has_data,
+        "quantization": _quantization(tensor.quantization),
+    }
+
+
+def _quantization(quantization: Quantization | None) -> Record | None:
+    """Scales by block are as bulky as the weights themselves, and are left out like them."""
+    if quantization is None:
+        return None
+    is_brief = not quantization.block_size
+    return {
+        "scheme": quantization.scheme,
+        "bits": quantization.bits,
+        "signed": quantization.signed,
+        "axis": quantization.axis,
+        "block_size": quantization.block_size,
+        "scale": [_plain(float(scale)) for scale in quantization.scale] if is_brief else None,
+        "zero_point": [_plain(float(zero)) for zero in quantization.zero_point] if is_brief else None,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no infinity, but a bound such as a Clip's needs one: it becomes a string."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    if isinstance(value, Tensor):
+        return {"tensor": _tensor(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,47 @@
+"""The few things that a picture is drawn with. SVG and PDF each provide them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, Protocol
+
+from netloupe.layout import Box
+from netloupe.layout.geometry import Cubic, Point
+
+Align = Literal["start", "middle", "end"]
+
+
+class Paint(NamedTuple):
+    """Colours are written #rrggbb, or empty for none."""
+
+    fill: str = ""
+    stroke: str = ""
+    stroke_width: float = 1
+    fill_opacity: float = 1
+
+
+class Type(NamedTuple):
+    size: float
+    colour: str
+    bold: bool = False
+    align: Align = "start"
+
+
+class Surface(Protocol):
+    def box(self, box: Box, top_radius: float, bottom_radius: float, paint: Paint) -> None: ...
+
+    def curves(self, curves: Iterable[Cubic], paint: Paint) -> None: ...
+
+    def polygons(self, polygons: Iterable[Sequence[Point]], paint: Paint) -> None: ...
+
+    def text(self, text: str, x: float, baseline: float, type: Type) -> None:
+        """Write one printable line."""
+
+    def group(self, title: str) -> AbstractContextManager[object]:
+        """Keep what is drawn meanwhile together, where the format can."""
+
+
+def number(value: float) -> str:
+    """Two decimals at most, and no minus on a zero."""
+    return f"{round(value, 2) + 0.0:.2f}".rstrip("0").rstrip(".")
