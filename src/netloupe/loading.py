@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from netloupe.analysis import inference
-from netloupe.analysis.input_sizes import InputSizes, give_sizes
+from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
 from netloupe.errors import InputError
 from netloupe.formats import Context, Format, detection
 from netloupe.model import Model
@@ -86,6 +86,7 @@ def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     """Like `load`, for a caller that has the sources already."""
     opened = context.source
     format, context = _identify(context)
+    context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in (inputs or {}).items()}
     model = format.read(context)
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
@@ -93,7 +94,7 @@ def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     if context.graph is not None:
         _choose_graph(model, context.graph)
     inference.prepare(model)
-    give_sizes(model, inputs or {})
+    give_sizes(model, context.inputs)
     return model
 
 

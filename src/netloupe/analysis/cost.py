@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from netloupe.analysis.memory import PeakMemory, peak_memory
 from netloupe.catalog import Role, kinds
 from netloupe.model import Graph, Model, Node, Tensor
+from netloupe.model.tensor import distinct
 
 ParameterClass = Literal["learned", "statistics", "quantization", "constants"]
 
@@ -69,7 +70,7 @@ class Costs(NamedTuple):
 
 def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Costs:
     """The cost of some layers together. A shared weight counts once."""
-    weights = dict.fromkeys([*(tensor for node in nodes for tensor in node.weights), *loose_weights])
+    weights = distinct([*(tensor for node in nodes for tensor in node.weights), *loose_weights])
     unlisted = [None] if any(node.current_weights is None or node.operator is None for node in nodes) else []
     return Costs(
         _sum_known([*(tensor.size for tensor in weights), *unlisted]),

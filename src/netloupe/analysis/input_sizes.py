@@ -30,15 +30,28 @@ def parse_input(text: str) -> tuple[str, Shape]:
     return name, parse_size(size)
 
 
-def give_sizes(model: Model, sizes: InputSizes) -> None:
+def as_shape(size: Sequence[Dim], place: str) -> Shape:
+    """A size as a program may give it: any sequence, NumPy's integers, or text."""
+    if isinstance(size, str):
+        size = parse_size(size)
+    try:
+        shape = tuple(dim if dim is None or isinstance(dim, str) else operator.index(dim) for dim in size)
+    except TypeError:
+        raise InputError(f"{place.strip()}: its size must be a sequence of whole numbers") from None
+    limits.RANK.check(len(shape), place)
+    if any(isinstance(dim, int) and not 0 <= dim <= limits.DIMENSION.most for dim in shape):
+        raise InputError(f"{place.strip()}: {format_shape(shape)} is no possible size")
+    return shape
+
+
+def give_sizes(model: Model, sizes: Mapping[str, Shape]) -> None:
     """Set the sizes on every top-level graph that has such an input. Call it before any shape is asked for."""
     graphs = [model.graph, *(graph for graph in model.graphs if graph is not model.graph and graph.parent is None)]
-    for name, size in sizes.items():
+    for name, shape in sizes.items():
         found = [value for graph in graphs for value in _inputs_named(graph, name)]
         if not found:
             cause = f"has no input named {name}" if name else "does not have just one input, so name the one to size"
             raise _error(model, cause)
-        shape = _as_shape(size, found[0], model)
         if not _accepts(found[0], shape):
             ranks = " or ".join(map(str, _ranks(found[0])))
             raise _error(model, f"input {found[0].name} has {ranks} axes, but {format_shape(shape)} has {len(shape)}")
@@ -52,19 +65,6 @@ def _inputs_named(graph: Graph, name: str) -> list[Value]:
         return list(graph.inputs) if len(graph.inputs) == 1 else []
     by_layer = [value for value in graph.inputs if value.producer and value.producer.name == name]
     return [value for value in graph.inputs if value.name == name] or (by_layer if len(by_layer) == 1 else [])
-
-
-def _as_shape(size: Sequence[Dim], value: Value, model: Model) -> Shape:
-    if isinstance(size, str):
-        size = parse_size(size)
-    try:
-        shape = tuple(dim if dim is None or isinstance(dim, str) else operator.index(dim) for dim in size)
-    except TypeError:
-        raise _error(model, f"the size of input {value.name} must be a sequence of whole numbers") from None
-    limits.RANK.check(len(shape), f"{model.name}: input {value.name}")
-    if any(isinstance(dim, int) and not 0 <= dim <= limits.DIMENSION.most for dim in shape):
-        raise _error(model, f"{format_shape(shape)} is no possible size for input {value.name}")
-    return shape
 
 
 def _ranks(value: Value) -> tuple[int, ...]:

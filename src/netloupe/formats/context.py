@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from netloupe.storage import Folder, MemoryFolder, Source, peek_text
 
 if TYPE_CHECKING:
     from netloupe.catalog import Catalog
+    from netloupe.model import Shape
 
 HEAD_BYTES = 2**16
 
@@ -34,6 +35,8 @@ class Context:
         """The main graph that the user asked for. The loader picks it by name, if the reader does not."""
         self.stages = stages
         self.catalogs = catalogs
+        self.inputs: Mapping[str, Shape] = {}
+        """The sizes that the user gave, for a format whose wiring depends on them. The loader applies them."""
         self.opened_through: Source | None = None
         """The companion that the user opened, when `find_structure` led from it to `source`."""
         self.companions: list[Source] = []

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
+from netloupe.model.tensor import Tensor, distinct
+
 if TYPE_CHECKING:
     from netloupe.model.finding import Finding
     from netloupe.model.node import Node
-    from netloupe.model.tensor import Tensor
     from netloupe.model.value import Value
 
 
@@ -106,7 +107,7 @@ class Graph:
     @property
     def weights(self) -> list[Tensor]:
         """Each tensor once."""
-        return list(dict.fromkeys([*(tensor for node in self.nodes for tensor in node.weights), *self.loose_weights]))
+        return distinct([*(tensor for node in self.nodes for tensor in node.weights), *self.loose_weights])
 
     @property
     def uncounted(self) -> list[Node]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, cast
 
 from netloupe.errors import ModelError
@@ -21,7 +21,7 @@ CHUNK = 2**20
 class Tensor:
     """Layers that share a weight hold the same object. Without a weight file it has a shape and no data."""
 
-    __slots__ = ("axes", "data", "dtype", "label", "name", "quantization", "role", "shape")
+    __slots__ = ("axes", "base", "data", "dtype", "label", "name", "quantization", "role", "shape")
 
     def __init__(
         self,
@@ -46,6 +46,8 @@ class Tensor:
         self.axes = axes
         """One letter an axis, as in `catalog.Weight`; empty if not known."""
         self.quantization = quantization
+        self.base: Tensor | None = None
+        """The weight that this is another view of, such as a tied, transposed matrix. Totals count only that."""
 
     def __repr__(self) -> str:
         return f"Tensor({self.name!r}, {format_shape(self.shape)}, {self.dtype})"
@@ -105,3 +107,8 @@ class Tensor:
             return self.quantization.dequantize(values, start, cast("tuple[int, ...]", self.shape))
         except (ValueError, IndexError) as error:
             raise ModelError(f"tensor {self.name}: can't be dequantised: {error}") from None
+
+
+def distinct(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Each weight once, however many layers share it or view it."""
+    return list(dict.fromkeys(tensor.base or tensor for tensor in tensors))

@@ -21,14 +21,18 @@ class GraphComparison:
         self.left, self.right = Skeleton(left, graphs[0], is_converted), Skeleton(right, graphs[1], is_converted)
         self.comparer = Comparer(left, right, is_converted)
         ours, theirs = self.left.vertices, self.right.vertices
-        match_vertices(ours, theirs, is_converted)
+        namesakes = match_vertices(ours, theirs, is_converted)
         taken: set[Vertex] = set()
         self.pairs = [fuse(vertex, vertex.partner, taken, is_converted) for vertex in ours if vertex.partner]
         self.owners = {v: n for n, pair in enumerate(self.pairs) for v in (*pair.left.vertices, *pair.right.vertices)}
-        self.replaced = list(replacements(ours, theirs, self.owners))
-        for number, sides in enumerate(self.replaced, len(self.pairs)):
-            self.owners.update((vertex, number) for side in sides for vertex in side)
-        self.wiring = Wiring([*ours, *theirs], self.owners)
+        self.replaced: list[list[list[Vertex]]] = []
+        for sides in [*replacements(ours, theirs, self.owners), *([[a], [b]] for a, b in namesakes)]:
+            vertices = [*sides[0], *sides[1]]
+            if self.owners.keys().isdisjoint(vertices):
+                self.owners.update(dict.fromkeys(vertices, len(self.pairs) + len(self.replaced)))
+                self.replaced.append(sides)
+        numbers = range(len(self.pairs), len(self.pairs) + len(self.replaced))
+        self.wiring = Wiring([*ours, *theirs], self.owners, numbers)
 
     def result(self) -> Diff:
         matches = [

@@ -118,6 +118,22 @@ def _kernel(vertex: Vertex) -> Array:
     return kernel
 
 
+def with_height_and_width_swapped(vertex: Vertex, kernel: Array) -> Array | None:
+    """A folded kernel as a column-major framework, such as MATLAB, would have saved it."""
+    image = _flattened_image(vertex) if vertex.family == "dense" else None
+    if image:
+        sizes = [
+            size
+            for letter, size in zip(image.axes.replace("n", ""), _sample_sizes(image), strict=True)
+            if letter in "hw"
+        ]
+    else:
+        sizes = [window.kernel for window in vertex.traits.windows]
+    if len(sizes) != 2 or not kernel.size or not math.prod(sizes) or kernel.shape[1] % math.prod(sizes):
+        return None
+    return kernel.reshape(len(kernel), -1, *sizes).swapaxes(2, 3).reshape(kernel.shape)
+
+
 def _flattened_image(vertex: Vertex) -> Value | None:
     """The image whose elements a dense layer reads in a row: their order decides that of its columns."""
     value = vertex.links[0].value if vertex.links else None

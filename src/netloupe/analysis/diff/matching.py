@@ -15,20 +15,21 @@ Pair = tuple[Vertex, Vertex]
 _TOLERATED_CONTRADICTIONS = 0.02
 
 
-def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> None:
+def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> list[Pair]:
+    """Returns the layers that share a name but are left unmatched, being of different families."""
     outlines = {vertex: outline(vertex) for vertex in (*left, *right)}
     portraits = outlines if is_converted else {vertex: portrait(vertex) for vertex in outlines}
-    whole = web_of(left), web_of(right)
+    whole = _webs(left, right, lambda vertex: is_converted and vertex.completes_a_norm)
     if not is_converted and _are_copies(*whole, portraits):
         _pair(zip(left, right, strict=True))
-        return
+        return []
     namesakes = _namesakes(left, right, portraits)
     _pair(pair for pair in namesakes if pair[0].family == pair[1].family)
     if not is_converted:
         _pair(_unique(left, right, lambda v: portraits[v] if any(t.has_data for t in v.weights) else None))
         _pair_by_structure(*whole, portraits)
     _pair(similar_kernels(_single(left), _single(right)))
-    cores = web_of(left, skip_fusable=True), web_of(right, skip_fusable=True)
+    cores = _webs(left, right, lambda vertex: vertex.is_fusable)
     _pair_by_structure(*cores, outlines)
     _pair(_unique(_single(left), _single(right), lambda vertex: vertex.node is None or None))
     Spreader(*cores, portraits, outlines).spread_from(left)
@@ -40,7 +41,11 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
             if _may_stand_alone(first) and _may_stand_alone(second) and not first.partner and not second.partner:
                 _pair([(first, second)])
                 spreader.spread_from([first])
-    _pair(pair for pair in namesakes if pair[0].node and pair[1].node)
+    return [(first, second) for first, second in namesakes if first.node and not first.partner and not second.partner]
+
+
+def _webs(left: Sequence[Vertex], right: Sequence[Vertex], skip: Callable[[Vertex], bool]) -> tuple[Web, Web]:
+    return web_of(left, skip), web_of(right, skip)
 
 
 def _may_stand_alone(vertex: Vertex) -> bool:

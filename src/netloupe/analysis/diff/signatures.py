@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from netloupe.analysis.diff.skeleton import Vertex
@@ -60,13 +60,13 @@ class Web(NamedTuple):
     """Each with the position of the input at which it reads."""
 
 
-def web_of(vertices: Sequence[Vertex], *, skip_fusable: bool = False) -> Web:
-    """With `skip_fusable`, edges run straight through the layers that a converter may have merged away."""
+def web_of(vertices: Sequence[Vertex], skip: Callable[[Vertex], bool]) -> Web:
+    """Edges run straight through the skipped layers, each of which has one input."""
     stand_ins: dict[Vertex, tuple[Vertex, int]] = {}
     sources: dict[Vertex, list[tuple[Vertex, int]]] = {}
     for vertex in vertices:
         direct = [stand_ins.get(link.source, (link.source, link.port)) for link in vertex.links]
-        if skip_fusable and vertex.is_fusable:
+        if skip(vertex):
             stand_ins[vertex] = direct[0]
         else:
             sources[vertex] = direct

@@ -51,6 +51,14 @@ class Vertex:
         """Whether a converter may merge it into a neighbour."""
         return len(self.links) == 1 and self.family in ("activation", "affine", "pad", "reshape")
 
+    @property
+    def completes_a_norm(self) -> bool:
+        """Whether it is the learned half of a batch norm that other formats write as one layer."""
+        if self.family != "affine" or len(self.links) != 1 or not self.node or self.node.kind == "batch_norm":
+            return False
+        source = self.links[0].source
+        return len(source.readers) == 1 and source.node is not None and source.node.kind == "batch_norm"
+
 
 class Skeleton:
     def __init__(self, model: Model, graph: Graph, is_converted: bool) -> None:
@@ -84,7 +92,7 @@ class Skeleton:
         traits = traits_of(node, self.model)
         if kind == "constant" and any(value.consumers for value in node.outputs):
             self._constants.update(dict.fromkeys(node.outputs, next(iter(node.weights), None)))
-        elif (node.outputs and all(value.constant for value in node.outputs) and node.outputs[0].consumers) or (kind == "input" and all(value in self.origins for value in node.outputs)):
+        elif node.outputs and all(self._is_accounted_for(value) for value in node.outputs):
             pass
         elif first is not None and self._passes_on(node, traits, first):
             if first in self.origins:
@@ -97,6 +105,10 @@ class Skeleton:
             self._add_vertex(node.name, node, node.outputs).traits = traits
             return
         self.plumbing.append(node)
+
+    def _is_accounted_for(self, value: Value) -> bool:
+        """Whether it is a graph input, or a weight that its readers list."""
+        return value in self.origins or bool(value.constant and value.consumers)
 
     def _passes_on(self, node: Node, traits: Traits, first: Value) -> bool:
         kind = node.kind

@@ -7,7 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from netloupe.analysis.diff.kernels import LINEAR_FAMILIES, IncomparableError, fold, main_weight
+from netloupe.analysis.diff.kernels import (
+    LINEAR_FAMILIES,
+    IncomparableError,
+    fold,
+    main_weight,
+    with_height_and_width_swapped,
+)
 from netloupe.analysis.diff.result import Change, WeightComparison
 from netloupe.analysis.diff.skeleton import Vertex, is_vector
 from netloupe.catalog import kinds
@@ -29,6 +35,8 @@ class WeightReport(NamedTuple):
     comparisons: Sequence[WeightComparison] = ()
     size_changes: Sequence[Change] = ()
     uncompared: str = ""
+    cause: str = ""
+    """What has happened to the kernel, where that can be told."""
 
     @property
     def is_equal(self) -> bool:
@@ -36,13 +44,14 @@ class WeightReport(NamedTuple):
         return bool(self.comparisons) and not self.changes()
 
     def changes(self) -> list[Change]:
-        return [*self.size_changes, *(_as_change(entry) for entry in self.comparisons if entry.is_changed)]
+        changed = [entry for entry in self.comparisons if entry.is_changed]
+        return [*self.size_changes, *(_as_change(e, self.cause if e.name == "weight" else "") for e in changed)]
 
 
-def _as_change(entry: WeightComparison) -> Change:
+def _as_change(entry: WeightComparison, cause: str) -> Change:
     detail = f"differs by up to {entry.max_difference:.3g}, where storage explains {entry.tolerance:.2g}"
     noise = f"; signal to noise {entry.snr:.1f} dB" if math.isfinite(entry.snr) else ""
-    return Change("weights", entry.name, entry.left_dtype, entry.right_dtype, detail + noise)
+    return Change("weights", entry.name, entry.left_dtype, entry.right_dtype, detail + noise + (cause and f"; {cause}"))
 
 
 def compare_weights(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> WeightReport:
@@ -133,7 +142,9 @@ def _compare_folded(left: Sequence[Vertex], right: Sequence[Vertex], tolerance: 
     if biases[0].any() or biases[1].any():
         bias_dtypes = (_bias_dtype(chain) for chain in (left, right))
         comparisons.append(_measure("bias", next(bias_dtypes), next(bias_dtypes), [(biases[0], biases[1])], tolerance))
-    return WeightReport(comparisons)
+    swapped = with_height_and_width_swapped(left[0], kernels[0]) if comparisons[0].is_changed else None
+    is_swapped = swapped is not None and not _measure("", None, None, [(swapped, kernels[1])], tolerance).is_changed
+    return WeightReport(comparisons, cause="its height and width are swapped" if is_swapped else "")
 
 
 def _blocks(kernel: Array) -> list[Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 
 from netloupe.analysis.diff.result import Change
@@ -47,9 +47,10 @@ def _stretches(vertices: Sequence[Vertex], owners: Owners) -> Iterator[list[Vert
 
 
 class Wiring:
-    def __init__(self, vertices: Sequence[Vertex], owners: Owners) -> None:
+    def __init__(self, vertices: Sequence[Vertex], owners: Owners, replaced: Container[int]) -> None:
         """An unmatched layer is looked through, so that adding or removing one is not also a change of wiring."""
         self._owners = owners
+        self._replaced = replaced
         self._behind: dict[Vertex, frozenset[_Origin]] = {}
         for vertex in vertices:
             if vertex not in owners:
@@ -60,7 +61,8 @@ class Wiring:
         source = link.source
         if source not in self._owners:
             return self._behind.get(source, frozenset())
-        return frozenset([(self._owners[source], link.port if source.partner else None)])
+        number = self._owners[source]
+        return frozenset([(number, None if number in self._replaced else link.port)])
 
     def _agree(self, left: Link, right: Link) -> bool:
         ours, theirs = self._origins(left), self._origins(right)
@@ -79,9 +81,8 @@ class Wiring:
             if (a and b) or (a or b).source in self._owners:
                 position = left.links.index(a) if a else right.links.index(b)
                 name = f"input {position + 1}" if max(len(left.links), len(right.links)) > 1 else "input"
-                yield Change(
-                    "wiring", name, _describe(a), _describe(b), "it reads from another layer" if a and b else ""
-                )
+                sides = _describe(a), _describe(b)
+                yield Change("wiring", name, *sides, "reads another layer of that name" if sides[0] == sides[1] else "")
 
     def _unpaired(self, ours: list[Link], theirs: list[Link]) -> tuple[list[Link], list[Link]]:
         """Without the links that both have, in whatever order. Direct ones go first, being the surer."""
