@@ -13,7 +13,7 @@ from netloupe import limits
 from netloupe.errors import ModelError
 from netloupe.storage.folder import Folder, confined_parts
 from netloupe.storage.source import Source
-from netloupe.storage.unpacking import DAMAGE, Allowance, SourceFile, UnpackedSource, gunzip, inflate_entry
+from netloupe.storage.unpacking import DAMAGE, Allowance, SourceFile, gunzip, inflate_entry
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -76,7 +76,7 @@ def _list(members: Iterator[tuple[str, _Entry | None]], archive: str) -> dict[Pa
             path = confined_parts(name)
             if entry and path and not path[-1].startswith("._"):  # macOS packs each file's attributes under ._NAME
                 entries[path] = entry
-    except (*DAMAGE, tarfile.TarError, struct.error) as error:
+    except (*DAMAGE, tarfile.TarError) as error:
         raise ModelError(f"{archive}: its list of entries can't be read ({error}). Is the archive cut short?") from None
     return entries
 
@@ -111,7 +111,7 @@ def _open_zip_entry(source: Source, archive: zipfile.ZipFile, member: zipfile.Zi
     if member.flag_bits & 1:
         raise ModelError(f"{place} is encrypted. Unpack the archive first.")
     if member.compress_type == zipfile.ZIP_DEFLATED:
-        return UnpackedSource(name, member.file_size, inflate_entry(archive, member, allowance, place))
+        return inflate_entry(archive, member, name, allowance, place)
     if member.compress_type != zipfile.ZIP_STORED:  # zipfile can't bound the memory that its other methods take
         raise ModelError(f"{place} is packed by method {member.compress_type}, not Deflate. Unpack the archive first.")
     magic, *lengths = _ZIP_ENTRY_HEADER.unpack(source.read(member.header_offset, _ZIP_ENTRY_HEADER.size, what))

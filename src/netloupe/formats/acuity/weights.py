@@ -1,0 +1,110 @@
+"""Giving layers their weights, whether the file stores them or the structure implies them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from netloupe.catalog import Role, kinds
+from netloupe.errors import ModelError
+from netloupe.formats.acuity.data import WeightFile
+from netloupe.formats.acuity.encodings import Encoding, UncodedData
+from netloupe.model import Finding, Graph, Node, Shape, Tensor, TensorData
+from netloupe.model.dtypes import is_float
+from netloupe.model.text import list_some, plural
+
+_MOST_REPORTED = 10
+
+
+def make_tensor(
+    node: Node,
+    label: str,
+    shape: Shape | None,
+    dtype: str | None,
+    encodings: Mapping[str, Encoding],
+    data: TensorData | None = None,
+) -> Tensor:
+    known = next((weight for weight in (node.operator.weights if node.operator else ()) if weight.name == label), None)
+    role, axes = (known.role, known.axes) if known else ("weight", "")
+    if node.kind == "constant":
+        role = _role_of_constant(node, dtype)
+    # How a grouped deconvolution orders its channels is not known.
+    if len(axes) != len(shape or ()) or (node.kind == "deconvolution" and node.get("group_number") != 1):
+        axes = ""
+    tensor = Tensor(f"{node.name}:{label}", shape, dtype, data, role=role, label=label, axes=axes)
+    encoding = encodings.get(tensor.name)
+    if encoding and (quantization := encoding.quantization):
+        if shape and quantization.axis is not None:
+            quantization = replace(quantization, axis=quantization.axis % len(shape))
+        tensor.quantization = quantization
+        if data and is_float(dtype):
+            tensor.data = UncodedData(data)
+    return tensor
+
+
+def _role_of_constant(node: Node, dtype: str | None) -> Role:
+    """A table that is looked up, or a factor of a matrix product, has been learned."""
+    for value in node.outputs if is_float(dtype) else ():
+        for reader in value.consumers:
+            if reader.kind in ("matmul", "einsum") or (reader.kind == "gather" and reader.inputs[0] is value):
+                return "weight"
+            if reader.kind in kinds.PRODUCTS and reader.operator:
+                ports = zip(reader.operator.inputs, reader.inputs, strict=False)
+                return next((port.role for port, read in ports if read is value and port.role), "constant")
+    return "constant"
+
+
+def attach_weights(
+    graphs: Sequence[Graph], file: WeightFile, encodings: Mapping[str, Encoding], findings: list[Finding]
+) -> None:
+    """The main graph comes first. Layers that the file has nothing for keep the weights that their rules imply."""
+    lacking: list[str] = []
+    damage: list[Finding] = []
+    used = 0
+    try:
+        tables = _tables(file)
+    except ModelError as error:
+        findings.append(Finding("warning", "weight-file-damaged", str(error)))
+        return
+    for graph in graphs:
+        table = file.layers if graph is graphs[0] else tables.get(graph.name, {})
+        for node in graph.nodes:
+            try:
+                arrays = file.arrays(table.get(node.name), node.name)
+            except ModelError as error:
+                damage.append(Finding("warning", "weight-file-damaged", str(error), node))
+                continue
+            if arrays:
+                used += 1
+                node.current_weights = [
+                    make_tensor(node, label, array.shape, array.dtype, encodings, array.data)
+                    for label, array in sorted(arrays.items(), key=lambda item: _place_of(node, item[0]))
+                ]
+            elif node.operator and not all(weight.optional for weight in node.operator.weights):
+                lacking.append(node.name)
+    findings += damage[:_MOST_REPORTED]
+    if lacking and not used and not damage:
+        message = f"{file.name}: has weights for none of the layers. Is it another model's?"
+        findings.append(Finding("error", "weight-file-mismatch", message))
+    elif lacking:
+        message = f"{file.name}: has no weights for {plural(len(lacking), 'layer')}: {list_some(lacking)}"
+        findings.append(Finding("warning", "weights-missing", message))
+
+
+def _tables(file: WeightFile) -> dict[str, Mapping[str, Any]]:
+    """The layers' entries by subnet, however deeply those nest."""
+    tables: dict[str, Mapping[str, Any]] = {}
+    waiting = [file.layers]
+    while waiting:
+        for name, entry in file.dictionary(waiting.pop().get("SubNets")).items():
+            if name not in tables:
+                tables[name] = file.dictionary(entry)
+                waiting.append(tables[name])
+    return tables
+
+
+def _place_of(node: Node, label: str) -> int:
+    names = [weight.name for weight in node.operator.weights] if node.operator else []
+    return names.index(label) if label in names else len(names)

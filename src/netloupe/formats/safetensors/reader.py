@@ -1,0 +1,150 @@
+"""A safetensors file is the length of a JSON header, the header, and the tensors' bytes."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any
+
+from netloupe import limits
+from netloupe.errors import ModelError
+from netloupe.formats import Context, detection
+from netloupe.formats.arrays import byte_count, checked_shape
+from netloupe.formats.weights_only import cut_short, weights_model
+from netloupe.model import Finding, Model, RawData, Tensor
+from netloupe.model.text import format_value, list_some, plural
+from netloupe.storage import Source, read_text
+from netloupe.wire.json_text import parse_json
+
+_LENGTH_BYTES = 8
+_DTYPES = {
+    "BOOL": "bool",
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+    "F4": "float4_e2m1fn",
+}
+
+
+def read_file(context: Context) -> Model:
+    file = _File(context.source)
+    return weights_model("safetensors", context.name, file.tensors, metadata=file.metadata, findings=file.findings)
+
+
+def read_index(context: Context) -> Model:
+    index = parse_json(read_text(context.source), context.name)
+    weight_map = index.get("weight_map")
+    if not isinstance(weight_map, dict) or not all(isinstance(shard, str) for shard in weight_map.values()):
+        raise ModelError(f"{context.name}: its weight_map does not give a file's name for each tensor")
+    shards: dict[str, list[str]] = {}
+    for name, shard in weight_map.items():
+        shards.setdefault(shard, []).append(name)
+    tensors: dict[str, Tensor] = {}
+    metadata: dict[str, str] = {}
+    findings: list[Finding] = []
+    absent = []
+    for shard, names in shards.items():
+        try:
+            if source := context.companion(shard):
+                file = _open_shard(source, names)
+                tensors.update((tensor.name, tensor) for tensor in file.tensors)
+                metadata |= file.metadata
+                findings += file.findings
+            else:
+                absent.append(shard)
+        except ModelError as error:
+            findings.append(Finding("error", "weight-file-damaged", str(error)))
+    if absent:
+        cause = f"{len(absent):,} of its {plural(len(shards), 'shard')} can't be found in its folder"
+        findings.append(Finding("warning", "weights-missing", f"{context.name}: {cause}: {list_some(absent)}"))
+    tensors.update({name: Tensor(name, None) for name in weight_map if name not in tensors})
+    metadata |= _texts(index.get("metadata"))
+    version = plural(len(shards), "shard")
+    return weights_model(
+        "safetensors", context.name, tensors.values(), version=version, metadata=metadata, findings=findings
+    )
+
+
+def _open_shard(source: Source, expected: list[str]) -> _File:
+    if cause := detection.impostor(Context(source)):
+        raise ModelError(f"{source.name}: {cause}")
+    file = _File(source)
+    held = {tensor.name for tensor in file.tensors}
+    if lacking := [name for name in expected if name not in held]:
+        message = f"{source.name}: lacks {list_some(lacking)}, which the index puts there. Is it another model's?"
+        file.findings.append(Finding("error", "weight-file-mismatch", message))
+    return file
+
+
+def _texts(metadata: object) -> dict[str, str]:
+    return {key: format_value(value) for key, value in metadata.items()} if isinstance(metadata, dict) else {}
+
+
+class _File:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        length = int.from_bytes(source.read(0, _LENGTH_BYTES, "its header"), "little")
+        source.require(_LENGTH_BYTES, length, "its header")
+        limits.TEXT_BYTES.check(length, f"{source.name}: its header")
+        header = parse_json(source.read(_LENGTH_BYTES, length).decode("utf-8", "replace"), f"{source.name}: its header")
+        if not isinstance(header, dict):
+            raise ModelError(f"{source.name}: its header, from byte {_LENGTH_BYTES}, is no JSON object")
+        self.metadata = _texts(header.pop("__metadata__", None))
+        limits.LAYERS.check(len(header), source.name)
+        self.findings: list[Finding] = []
+        self._start = _LENGTH_BYTES + length
+        self._spans: list[tuple[int, int, str]] = []
+        self._unknown_types: dict[str, str] = {}
+        self.tensors = [self._tensor(name, entry) for name, entry in header.items()]
+        self._check_spans()
+        for code, name in self._unknown_types.items():
+            message = f"{source.name}: values of type {code}, such as those of {name}, can't be read"
+            self.findings.append(Finding("warning", "unknown-field", message))
+
+    def _tensor(self, name: str, entry: Any) -> Tensor:
+        """A damaged entry gives a tensor with no more than can be trusted."""
+        place, tensor = f"{self.source.name}: tensor {name}", Tensor(name, None)
+        try:
+            fields = entry if isinstance(entry, dict) else {}
+            shape = tensor.shape = checked_shape(fields.get("shape"), place)
+            begin, end = _offsets(fields.get("data_offsets"), place)
+            self._spans.append((self._start + begin, self._start + end, name))
+            code = str(fields.get("dtype"))[:32]
+            dtype = tensor.dtype = _DTYPES.get(code)
+            if dtype is None:
+                self._unknown_types.setdefault(code, name)
+            elif end - begin != byte_count(shape, dtype):
+                raise ModelError(f"{place} has {end - begin:,} bytes, but its shape needs {byte_count(shape, dtype):,}")
+            elif self._start + end <= self.source.size:
+                tensor.data = RawData(self.source.slice(self._start + begin, end - begin), dtype)
+        except ModelError as error:
+            self.findings.append(Finding("error", "damaged-file", str(error)))
+        return tensor
+
+    def _check_spans(self) -> None:
+        """The format demands that the tensors fill the file, with no gap and no overlap."""
+        source, spans = self.source, [(self._start, self._start, "the header"), *sorted(self._spans)]
+        self.findings += cut_short(source, [name for _, end, name in spans if end > source.size])
+        if self.findings:
+            return
+        for (_, end, before), (begin, _, name) in pairwise(spans):
+            if begin != end:
+                message = f"{source.name}: tensor {name} starts at byte {begin:,}, but {before} ends at byte {end:,}"
+                self.findings.append(Finding("error", "runtime-rejects", message))
+                return
+        if spare := source.size - spans[-1][1]:
+            message = f"{source.name}: has {plural(spare, 'byte')} after its last tensor"
+            self.findings.append(Finding("error", "weight-file-long", message))
+
+
+def _offsets(offsets: object, place: str) -> tuple[int, int]:
+    match offsets:
+        case [int(begin), int(end)] if 0 <= begin <= end:
+            return begin, end
+    raise ModelError(f"{place} has no valid data_offsets")
