@@ -61,6 +61,7 @@ def named_chain(*names):
         (["block_1_expand", "block_1_project", "block_2_expand"], ["block_1"]),
         (["stage1_unit1_conv1", "stage1_unit1_bn", "stage1_unit2_conv1", "last"], ["stage1", "stage1/unit1"]),
         (["conv_1", "conv_2", "conv_3", "input.1", "input.4", "", ""], []),
+        (["torch.cat_1", "torch.add_2", "last"], []),
         (["all/x", "all/y"], []),
         (["a/x;b/y", "a/z", "last"], ["a"]),
     ],
@@ -117,18 +118,19 @@ def test_residual_blocks_are_found_in_the_wiring():
     grouping = resnet(16)
     assert [(group.name, group.size) for group in grouping.groups] == [
         ("residual block × 16", 80),
-        *[("residual block", 5)] * 16,
+        *((f"residual block {n}", 5) for n in range(1, 17)),
     ]
     assert grouping.twins == [1, 1, *[15] * 15]
     assert not grouping.default_folded
 
 
 def test_a_big_graph_opens_on_its_blocks():
-    assert cards(resnet(80)) == ["input", "convolution", *["residual block"] * 80, "softmax"]
+    assert cards(resnet(80)) == ["input", "convolution", *(f"residual block {n}" for n in range(1, 81)), "softmax"]
 
 
 def test_a_very_long_run_is_divided():
-    assert cards(resnet(2000)) == ["input", "convolution", *["residual block × 100"] * 20, "softmax"]
+    parts = [f"residual block {n + 1:,}–{n + 100:,}" for n in range(0, 2000, 100)]
+    assert cards(resnet(2000)) == ["input", "convolution", *parts, "softmax"]
 
 
 def test_a_repetition_without_forks_starts_at_its_convolution():
@@ -147,7 +149,7 @@ def test_a_shared_mask_does_not_hide_the_layers_of_a_transformer():
     for _ in range(60):
         value = net.add("add", value, net.add("attention", net.add("layer_norm", value), mask))
         value = net.add("add", value, net.add("dense", net.add("layer_norm", value)))
-    assert cards(net.grouping()) == ["input", "input", *["transformer block"] * 60]
+    assert cards(net.grouping()) == ["input", "input", *(f"transformer block {n}" for n in range(1, 61))]
 
 
 def test_modules_without_edges_make_a_tree():
@@ -156,6 +158,14 @@ def test_modules_without_edges_make_a_tree():
     grouping = group_graph(Graph("weights", [Node(name, "Module", None) for name in names]))
     assert cards(grouping) == ["Module", *(f"layers.{layer}" for layer in range(12)), "Module"]
     assert contents(grouping)["model/layers.3/mlp"] == ["model.layers.3.mlp.up", "model.layers.3.mlp.down"]
+
+
+def test_only_groups_that_few_lines_cross_are_tidy():
+    net = Net()
+    first = net.chain(net.add("input"), "tidy/x", "tidy/y", "leaky/x")
+    net.add("add", first, net.chain(first, "leaky/y"))
+    grouping = net.grouping()
+    assert [grouping.is_tidy(grouping.index_of[id]) for id in ("tidy", "leaky")] == [True, False]
 
 
 def test_signatures_tell_wirings_apart():

@@ -71,6 +71,13 @@ def test_the_main_path_is_straight_through_frames():
     assert len(set(sound(diagram).card_xs)) == 1
 
 
+def test_the_main_path_is_straight_where_it_leaves_a_frame_early():
+    chain = [(card, card + 1) for card in range(5)]
+    homes = [NO_GROUP, 0, NO_GROUP, NO_GROUP, NO_GROUP, NO_GROUP, 0, 0]
+    diagram = plain(8, [*chain, (1, 6), (6, 7), (7, 5)], groups=[Group(NO_GROUP, 40)], card_groups=homes)
+    assert len({round(x, 3) for x in sound(diagram).card_xs[:6]}) == 1
+
+
 def test_readers_of_one_value_share_its_trunk():
     chain = [(card, card + 1) for card in range(1, 9)]
     geometry = sound(plain(10, [(0, 1), *chain, (0, 5), (0, 9)]))

@@ -10,6 +10,7 @@ from netloupe.layout.nesting import Leg, Level, Nesting
 from netloupe.layout.network import Crowded, Network, Sheet
 from netloupe.layout.piece import Drawings
 from netloupe.layout.piece.routes import TOLERANCE
+from netloupe.layout.spine import spine
 from netloupe.layout.stacking import arrange
 
 PADDING = 10.0
@@ -32,6 +33,9 @@ def arrange_nested(
     """Lay out a network that has no cycle in any level of its nesting."""
     columns = network.sources, network.targets, network.values, network.labels
     journeys = list(map(nesting.add_edge, *columns))
+    for edge in spine(network):
+        for group, leg in journeys[edge]:
+            nesting.levels[group].network.spine.add(leg)
     framed: dict[int, _Framed] = {}
     crowded: set[Leg] = set()
     unfinished: set[int] = set()

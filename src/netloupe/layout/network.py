@@ -29,6 +29,8 @@ class Network:
     """For an edge out of a frame: how far from the frame's middle it leaves."""
     enters_at: dict[int, float] = field(default_factory=dict)
     """For an edge into a frame: how far from the frame's middle it enters."""
+    spine: set[int] = field(default_factory=set)
+    """The edges on the main path of the network around this one."""
 
     def add_box(self, width: float = 0.0, height: float = 0.0) -> int:
         self.widths.append(width)

@@ -47,6 +47,7 @@ class _Line:
         self._labels = tuple([network.labels[edge] for edge in edges])
         self._leaves_at = tuple(map(network.leaves_at.get, edges)) if network.leaves_at else ()
         self._enters_at = tuple(map(network.enters_at.get, edges)) if network.enters_at else ()
+        self._on_spine = tuple(map(network.spine.__contains__, edges)) if network.spine else ()
 
     def piece(self, first: int, last: int, continues: bool, heads: int, feet: int) -> Piece:
         """The boxes from first to last. One that `continues` shares its first box."""
@@ -61,6 +62,7 @@ class _Line:
             self._labels[edges],
             self._leaves_at[edges],
             self._enters_at[edges],
+            self._on_spine[edges],
             heads,
             feet,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import accumulate
 
 from netloupe.analysis.grouping.skeleton import Draft, Item, Skeleton, nodes_of
@@ -9,6 +10,7 @@ from netloupe.catalog.kinds import ACTIVATIONS
 
 LARGEST_BLOCK = 120
 SMALLEST_BLOCK = 3
+SHARED_READERS = 4
 
 _NAMES_BY_JOIN = {"add": "residual block", "concat": "concat block", "mul": "gated block"}
 
@@ -39,15 +41,18 @@ class _Line:
     def __init__(self, skeleton: Skeleton, items: list[Item]) -> None:
         self._skeleton, self._items = skeleton, items
         places = {node: place for place, item in enumerate(items) for node in nodes_of(item)}
+        self._sources: list[set[int]] = [set() for _ in items]
         self._last_readers = list(range(len(items)))
         for node, place in places.items():
             for source in skeleton.sources[node]:
                 if source in places:
                     self._last_readers[places[source]] = place
+                    self._sources[place].add(places[source])
+        self._readers = Counter(source for sources in self._sources for source in sources)
         self._sizes = list(accumulate(len(nodes_of(item)) for item in items))
 
     def blocks(self, first: int, last: int, longest_skip: int) -> list[tuple[int, int]]:
-        """Forks and joins. Where overlapping skips make too big a block, the longer ones are ignored."""
+        """Forks and joins. Where overlapping skips make too big or tangled a block, the longer ones are ignored."""
         sizes = self._sizes
         spans: list[list[int]] = []
         for fork in range(first, last):
@@ -59,11 +64,16 @@ class _Line:
                     spans.append([fork, join])
         blocks = []
         for fork, join in spans:
-            if sizes[join] - sizes[fork] <= LARGEST_BLOCK:
+            if sizes[join] - sizes[fork] <= LARGEST_BLOCK and self._has_one_way_in(fork, join):
                 blocks.append((fork, join))
             else:
-                blocks += self.blocks(fork, join, longest_skip // 2)
+                blocks += self.blocks(fork, join, min(longest_skip, sizes[join] - sizes[fork]) * 3 // 4)
         return blocks
+
+    def _has_one_way_in(self, fork: int, join: int) -> bool:
+        """Besides its fork, a block may read only inputs and what many read, such as a mask."""
+        others = {source for sources in self._sources[fork + 1 : join + 1] for source in sources if source < fork}
+        return all(self._readers[source] >= SHARED_READERS or not self._sources[source] for source in others)
 
     def is_activation_after(self, join: int) -> bool:
         if self._last_readers[join] != join + 1:

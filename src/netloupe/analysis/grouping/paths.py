@@ -14,6 +14,8 @@ MAX_DEPTH = 16
 _DOTTED_STEP = re.compile(r"[^.]+(?:\.[0-9]+(?=\.|$))?")
 _NUMBERED_STEP = re.compile(r"[^_]*?[^_0-9](?:[0-9][^_]*|_[0-9]+)(?:_[0-9]+)*(?=_|$)")
 _LONGEST_NUMBERED_NAME = 200
+_FUNCTION_NAME = re.compile(r"(?:F|Tensor|torch\w*|nn|pnnx)\.[\w.]+_[0-9]+$")
+"""What pnnx calls a layer that is no module, such as "torch.cat_12"."""
 
 
 def scope_paths(nodes: Sequence[Node]) -> list[Path]:
@@ -29,7 +31,9 @@ def scope_paths(nodes: Sequence[Node]) -> list[Path]:
 def _steps(name: str) -> Path:
     # Converters join the names of fused layers with semicolons.
     name = name.partition(";")[0]
-    if "/" in name:
+    if _FUNCTION_NAME.match(name):
+        steps = [name]
+    elif "/" in name:
         steps = [step for step in name.split("/") if step]
     elif "." in name:
         steps = _DOTTED_STEP.findall(name)

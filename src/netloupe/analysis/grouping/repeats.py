@@ -45,7 +45,9 @@ def gather_runs(skeleton: Skeleton, items: list[Item], plain_layers: bool) -> li
     gathered: list[Item] = []
     done = 0
     for start, (end, members) in sorted(runs.items()):
-        gathered += [*items[done:start], _run(_common_name(skeleton, members[0]), members)]
+        name = _common_name(skeleton, members[0])
+        run = Draft(f"{name} × {len(members):,}", "run", _numbered(name, members, 1), name, len(members))
+        gathered += [*items[done:start], run]
         done = end
     return gathered + items[done:]
 
@@ -69,23 +71,29 @@ def _natural_start(skeleton: Skeleton, items: list[Item], earliest: int, latest:
 def _one(skeleton: Skeleton, period: list[Item]) -> Item:
     if len(period) == 1:
         return period[0]
-    name = block_name(skeleton, period)
+    name = block_name(skeleton, period, period[-1] if isinstance(period[-1], int) else None)
     if any(not isinstance(item, int) and item.name == name for item in period):
         name = "transformer block" if name == "attention block" else "stage"
-    return Draft(name, "block", period, name)
+    return Draft(name, "period", period, name)
 
 
 def _common_name(skeleton: Skeleton, item: Item) -> str:
     return skeleton.nodes[item].op if isinstance(item, int) else item.likeness
 
 
-def _run(name: str, members: list[Item]) -> Draft:
-    """A run, in parts of 10, 100, 1,000… if it is too long to open at once."""
-    count = len(members)
-    part = 1
-    while count > part * LONGEST_RUN:
-        part *= 10
-    items = members
-    if part > 1:
-        items = [_run(name, members[at : at + part]) for at in range(0, count, part)]
-    return Draft(f"{name} × {count:,}", "run", items, name, count)
+def _numbered(name: str, members: list[Item], first: int) -> list[Item]:
+    """A run's items: its members, or parts of 10, 100, 1,000… if there are too many to open at once."""
+    length = 1
+    while len(members) > length * LONGEST_RUN:
+        length *= 10
+    items: list[Item] = []
+    for at in range(0, len(members), length):
+        part, number = members[at : at + length], first + at
+        if len(part) > 1:
+            title = f"{name} {number:,}–{number + len(part) - 1:,}"
+            items.append(Draft(title, "run", _numbered(name, part, number), name, len(part)))
+        else:
+            if isinstance(part[0], Draft) and part[0].kind != "scope":
+                part[0].name = f"{name} {number:,}"
+            items += part
+    return items

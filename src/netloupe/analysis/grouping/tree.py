@@ -13,12 +13,13 @@ from netloupe.model.graph import Graph
 
 NO_GROUP = -1
 
-Kind = Literal["scope", "block", "run"]
+Kind = Literal["scope", "block", "run", "period"]
 
 SMALL_GRAPH = 300
 """A graph that takes up to so many cards opens unfolded."""
 SMALL_WEIGHT_LIST = 60
 DOMINANT_SHARE = 1 / 4
+"""A group with more of the layers than this is opened. A run, whose name says more, needs twice that."""
 FEWEST_CARDS = 8
 MOST_CARDS = 300
 
@@ -30,7 +31,8 @@ class Group:
     name: str
     """Such as "layer.0", "residual block" or "residual block × 16"."""
     kind: Kind
-    """A "scope" is named by the file. A "block" is found in the wiring. A "run" is a repetition."""
+    """A "scope" is named by the file. A "block" is found in the wiring. A "run" is a repetition,
+    and a "period" one turn of a run that takes several layers or groups."""
     parent: int
     size: int
     """The number of layers in it, at any depth."""
@@ -80,6 +82,15 @@ class Grouping:
         counts = Counter(self.signatures)
         return [counts[signature] for signature in self.signatures]
 
+    def is_tidy(self, group: int) -> bool:
+        """Whether a frame helps to read an unfolded graph: few lines cross it, and it is no mere repetition."""
+        if self.groups[group].kind in ("run", "period"):
+            return False
+        nodes = {self.graph.nodes[node] for node in self.members[group]}
+        read = {value.producer for node in nodes for value in node.inputs if value.constant is None}
+        leaving = {node for node in nodes for value in node.outputs if not nodes.issuperset(value.consumers)}
+        return len(read - nodes) <= 2 and len(leaving) <= 1
+
     def lineage(self, group: int) -> list[int]:
         """A group and those around it, outermost first."""
         groups = []
@@ -118,8 +129,9 @@ class Grouping:
         # A group is bigger than any inside it, so it comes up first.
         for index in sorted(range(len(self.groups)), key=lambda index: -self.groups[index].size):
             group = self.groups[index]
-            if shown >= FEWEST_CARDS and group.size <= DOMINANT_SHARE * len(self.node_groups):
-                break
+            share = DOMINANT_SHARE * (2 if group.kind == "run" else 1)
+            if shown >= FEWEST_CARDS and group.size <= share * len(self.node_groups):
+                continue
             is_blank = shown < FEWEST_CARDS and group.size > len(self.node_groups) / 2
             if group.parent in opened and (is_blank or shown + cards[index] <= MOST_CARDS):
                 opened.add(index)

@@ -31,7 +31,7 @@ def _draw(graph: Graph, style: Style) -> Drawing | Crowded:
     if far := far_edges(graph, ranks):
         return Crowded(far)
     rows = Rows(graph, ranks)
-    path = main_path(graph, rows)
+    last, path = main_path(graph, rows)
     straight = straight_steps(graph, rows, path)
     ports = Ports(graph, rows, straight, style)
-    return Tracer(graph, rows, ports, cell_middles(rows, ports, straight, path[0])).drawing()
+    return Tracer(graph, rows, ports, cell_middles(rows, ports, straight, last)).drawing()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from netloupe.layout.piece.rows import Rows, Step
 from netloupe.layout.piece.shape import Graph
@@ -11,32 +13,48 @@ ROW_HEIGHT = 100.0
 """A path counts by its boxes, and a tall one (a frame) counts once more for each such height."""
 
 
-def main_path(graph: Graph, rows: Rows) -> list[int]:
-    """The cells of the longest way through a piece, from its heads to its feet, bottom first."""
+class _Weight(NamedTuple):
+    """What makes a way the main one, most important first."""
+
+    spine_edges: int
+    is_rooted: bool
+    length: float
+
+
+def main_path(graph: Graph, rows: Rows) -> tuple[int, set[Step]]:
+    """The last box and the steps of the longest way through a piece, from its heads to its feet."""
     heads, feet = graph.piece.heads, graph.piece.feet
-    weights = [(False, 0.0)] * len(rows.ranks)
+    weights = [_Weight(0, False, 0.0)] * len(rows.ranks)
+
+    def through(step: Step) -> _Weight:
+        weight = weights[step.upper]
+        return _Weight(weight[0] + 1, *weight[1:]) if step.edge >= 0 and graph.on_spine[step.edge] else weight
+
     for row in rows.rows:
         for cell in row:
-            rooted, weight = max([weights[s.upper] for s in rows.above[cell]], default=(False, 0.0))
+            weight = max(map(through, rows.above[cell]), default=weights[cell])
             if cell < graph.count:
-                weight += 1 + graph.heights[cell] // ROW_HEIGHT
-            weights[cell] = (rooted or cell < heads, weight)
+                length = weight.length + 1 + graph.heights[cell] // ROW_HEIGHT
+                weight = _Weight(weight.spine_edges, weight.is_rooted or cell < heads, length)
+            weights[cell] = weight
 
-    def heaviest(cells: list[int]) -> int:
-        most = max([weights[cell] for cell in cells])
-        equals = [cell for cell in cells if weights[cell] == most]
-        middle = sum([rows.places[cell] for cell in cells]) / len(cells)
-        return min(equals, key=lambda cell: (abs(rows.places[cell] - middle), rows.places[cell]))
+    def heaviest(ways: list[_Weight], places: list[float]) -> int:
+        """Of equals, the one nearest to the middle."""
+        middle = _mean(places)
+        return max(range(len(ways)), key=lambda way: (ways[way], -abs(places[way] - middle), -places[way]))
 
-    path = [heaviest(list(range(graph.count - feet if feet else 0, graph.count)))]
-    while steps := rows.above[path[-1]]:
-        path.append(heaviest([step.upper for step in steps]))
-    return path
+    ends = range(graph.count - feet if feet else 0, graph.count)
+    cell = last = ends[heaviest([weights[end] for end in ends], [rows.places[end] for end in ends])]
+    path = set()
+    while steps := rows.above[cell]:
+        step = steps[heaviest(list(map(through, steps)), [rows.places[s.upper] + s.upper_bias for s in steps])]
+        path.add(step)
+        cell = step.upper
+    return last, path
 
 
-def straight_steps(graph: Graph, rows: Rows, path: list[int]) -> list[Step]:
+def straight_steps(graph: Graph, rows: Rows, path: set[Step]) -> list[Step]:
     """Steps that neither share a cell's side nor cross, from the top row down."""
-    on_path = set(path)
     places = rows.places
 
     upper_middles = {
@@ -48,8 +66,8 @@ def straight_steps(graph: Graph, rows: Rows, path: list[int]) -> list[Step]:
 
     def urgency(step: Step) -> tuple[int, float]:
         upper, lower = step.upper, step.lower
-        if upper in on_path and lower in on_path:
-            return 0, abs(step.upper_bias) + abs(step.lower_bias)
+        if step in path:
+            return 0, 0.0
         if upper >= graph.count and lower >= graph.count:
             return 1, 0.0
         fork, join = lower_middles.get(upper), upper_middles.get(lower)
@@ -73,5 +91,5 @@ def straight_steps(graph: Graph, rows: Rows, path: list[int]) -> list[Step]:
     return chosen
 
 
-def _mean(numbers: list[int]) -> float:
+def _mean(numbers: Sequence[float]) -> float:
     return sum(numbers) / len(numbers)

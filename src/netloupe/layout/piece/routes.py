@@ -61,7 +61,7 @@ class Tracer:
             height=self._bottoms[-1],
             exit_x=xs[graph.count - 1],
             xs=[xs[box] - graph.piece.widths[box] / 2 for box in boxes],
-            ys=[self._tops[self._rows.ranks[box]] for box in boxes],
+            ys=[self._top(box) for box in boxes],
             route_lengths=[len(route) for route in routes],
             point_xs=[x for route in routes for x, _ in route],
             point_ys=[y for route in routes for _, y in route],
@@ -70,8 +70,15 @@ class Tracer:
             label_ys=[label[2] for label in labels],
         )
 
+    def _top(self, box: int) -> float:
+        """A side input sinks to the bottom of its row, close to its reader."""
+        graph, row = self._graph, self._rows.ranks[box]
+        if graph.inputs[box] or not graph.outputs[box] or box < graph.piece.heads:
+            return self._tops[row]
+        return max(self._tops[row], self._bottoms[row] - self._ports.tails[box] - graph.heights[box])
+
     def _foot(self, box: int) -> float:
-        return self._tops[self._rows.ranks[box]] + self._graph.heights[box]
+        return self._top(box) + self._graph.heights[box]
 
     def _trace(self, value: int, routes: list[list[Point]]) -> None:
         graph, ports, xs, ranks = self._graph, self._ports, self._xs, self._rows.ranks

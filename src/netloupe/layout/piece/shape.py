@@ -24,6 +24,7 @@ class Piece(NamedTuple):
     leaves_at: tuple[float | None, ...]
     """By edge, or empty: a fixed place on its source."""
     enters_at: tuple[float | None, ...]
+    on_spine: tuple[bool, ...]
     heads: int
     """So many leading boxes make up the first row."""
     feet: int
@@ -42,6 +43,7 @@ class Graph:
         self.sources = [t - back for t, back in zip(self.targets, piece.distances, strict=True)]
         self.leaves_at = piece.leaves_at or (None,) * len(self.targets)
         self.enters_at = piece.enters_at or (None,) * len(self.targets)
+        self.on_spine = piece.on_spine or (False,) * len(self.targets)
         self.inputs: list[list[int]] = [[] for _ in range(self.count)]
         """By box: the edges into it."""
         by_value: dict[tuple[int, int], list[int]] = {}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from netloupe.analysis.overlay import Overlay
 from netloupe.layout import Box
-from netloupe.layout.geometry import Point
+from netloupe.layout.geometry import Cubic, Point
 from netloupe.render.export.job import Job
 from netloupe.render.export.shades import Shade, Shades
 from netloupe.render.export.surface import Paint, Surface, Type
@@ -68,7 +69,7 @@ class Painter:
         every = range(len(geometry.route_starts))
         for first in every[::_ROUTES_IN_A_PATH]:
             routes = every[first : first + _ROUTES_IN_A_PATH]
-            curves = dict.fromkeys(curve for route in routes for curve in geometry.curves(route))
+            curves = _once(curve for route in routes for curve in geometry.curves(route))
             surface.curves(curves, Paint(stroke=colour, stroke_width=self._metrics.edge_width))
             surface.polygons(map(self._arrowhead, routes), Paint(colour))
 
@@ -157,3 +158,14 @@ class Painter:
         cold, hot = (shortened(overlay.format(number), 18) for number in (shades.cold, shades.hot))
         self._write(surface, cold, 0, top + 33, note)
         self._write(surface, hot, _LEGEND_WIDTH, top + 33, note._replace(align="end"))
+
+
+def _once(curves: Iterable[Cubic]) -> Iterable[Cubic]:
+    """Routes share their trunk, which would look darker if it were drawn for each."""
+    longest: dict[Point | Cubic, Cubic] = {}
+    for curve in curves:
+        start, end = curve[0], curve[3]
+        key = start if start[0] == end[0] or start[1] == end[1] else curve
+        if key not in longest or math.dist(start, end) > math.dist(start, longest[key][3]):
+            longest[key] = curve
+    return longest.values()
