@@ -8,13 +8,13 @@ import struct
 
 import flatbuffers
 
-_PREPEND = dict(
-    zip(
-        "?bBhHiIqQfd",
-        ["Bool", "Int8", "Uint8", "Int16", "Uint16", "Int32", "Uint32", "Int64", "Uint64", "Float32", "Float64"],
-        strict=True,
-    )
-)
+_PREPEND = {
+    **{code: f"Int{8 * struct.calcsize(code)}" for code in "bhiq"},
+    **{code: f"Uint{8 * struct.calcsize(code)}" for code in "BHIQ"},
+    "f": "Float32",
+    "d": "Float64",
+    "?": "Bool",
+}
 
 
 def flat(table, identifier=None):

@@ -1,0 +1,58 @@
+"""For formats whose weights are inputs: what the catalogue's ports tell about the values at them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from netloupe.catalog import Port, kinds
+from netloupe.model import Finding, Node, Tensor, Value
+from netloupe.model.shape import element_count
+
+
+def ported_inputs(node: Node) -> Iterator[tuple[Port, Value]]:
+    """The inputs that are there and that the catalogue describes."""
+    for index, value in enumerate(node.inputs):
+        if not value.absent and node.operator and (port := node.operator.input_port(index)):
+            yield port, value
+
+
+def matrix_elements(node: Node) -> int | None:
+    """The elements of all its weight matrices: a recurrent layer's MACs for one step of one sample."""
+    sizes = [element_count(value.current_shape) for port, value in ported_inputs(node) if port.axes == "oi"]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
+def describe_weights(nodes: Sequence[Node], weight_of: Callable[[Value], Tensor | None]) -> None:
+    """Give each plain constant the label, role and axes of the first port that has a role for it."""
+    for node in nodes:
+        for port, value in ported_inputs(node):
+            tensor = weight_of(value)
+            if tensor and tensor.role == "constant":
+                tensor.label, tensor.role = port.name, port.role or "constant"
+                tensor.axes = port.axes if port.role and len(port.axes) == len(tensor.shape or ()) else ""
+
+
+def name_image_axes(nodes: Sequence[Node], order_of: Callable[[Node], Sequence[int | None] | None]) -> None:
+    """Carry the axes that ports demand back to the graph's inputs. `order_of` gives a permutation's order."""
+    for node in reversed(nodes):
+        if not node.inputs or not node.operator or node.inputs[0].constant:
+            continue
+        value, port = node.inputs[0], node.operator.input_port(0)
+        after = node.outputs[0].current_axes if node.outputs else ""
+        axes = port.axes if port and not port.role else ""
+        if not axes and node.kind in kinds.KEEPS_AXES:
+            axes = after
+        elif after and node.kind == "permute":
+            order = list(order_of(node) or ())
+            axes = "".join(after[order.index(axis)] for axis in range(len(after)) if axis in order[: len(after)])
+        if not value.current_axes and len(axes) == len(value.stored_shape or ()):
+            value.current_axes = axes
+
+
+def repeated_values(nodes: Sequence[Node]) -> Iterator[Finding]:
+    writers: dict[Value, Node] = {}
+    for node in nodes:
+        for value in node.outputs:
+            if not value.absent and (first := writers.setdefault(value, node)) is not node:
+                yield Finding("warning", "repeated-value", f"writes {value.name}, as {first.name} does", node)
+                break
