@@ -12,6 +12,7 @@ from netloupe.errors import LimitError, ModelError
 from netloupe.formats.caffe.blobs import binary_blob
 from netloupe.formats.caffe.records import Fields, LayerRecord, Remark
 from netloupe.formats.caffe.schema import LAYER_MESSAGES, FieldSpec, enum_names, is_block_of, message_spec
+from netloupe.wire.floats import shortest_float32
 from netloupe.wire.protobuf import BYTES, FIXED32, FIXED64, VARINT, Message
 
 _FIRST_CONTESTED_NUMBER = 137
@@ -27,7 +28,7 @@ def decode_binary(message: Message, message_type: str) -> tuple[Fields, list[Rem
     return decoder.message(message, message_type, (), ""), decoder.remarks
 
 
-def layer_type(message: Message, message_type: str) -> str:
+def _layer_type(message: Message, message_type: str) -> str:
     if message_type == "Layer":
         return message.string(2)
     return enum_names("LayerType").get(message.integer(5), str(message.integer(5)))
@@ -75,7 +76,7 @@ class _Decoder:
         if field.type == "string":
             return message.strings(number)
         if field.type == "float":
-            return [_shortest(value) for value in message.floats(number)]
+            return [shortest_float32(value) for value in message.floats(number)]
         if field.type == "double":
             return message.doubles(number)
         if field.type == "Blob":
@@ -94,7 +95,7 @@ class _Decoder:
 
 
 def _layer(message: Message, message_type: str) -> LayerRecord:
-    decoder = _Decoder(layer_type(message, message_type))
+    decoder = _Decoder(_layer_type(message, message_type))
     return LayerRecord(message.start, decoder.message(message, message_type, (), ""), decoder.remarks)
 
 
@@ -114,16 +115,6 @@ def _likeliest(fitting: Sequence[FieldSpec], fork: str) -> FieldSpec | None:
     return fitting[0] if len({field.name for field in fitting}) == 1 else None
 
 
-def _shortest(value: float) -> float:
-    """The decimal that a person would have typed for this float32: 0.1, not 0.10000000149."""
-    if abs(value) < 1e38:
-        for digits in (6, 7, 8):
-            short = float(f"{value:.{digits}g}")
-            if struct.pack("<f", short) == struct.pack("<f", value):
-                return short
-    return value
-
-
 def _untyped(message: Message, number: int) -> Any:
     """A field that no schema has, by the likeliest reading of its wire type."""
     values: list[Any] = []
@@ -131,7 +122,7 @@ def _untyped(message: Message, number: int) -> Any:
         if wire_type == VARINT:
             values.append(start - 2**64 if start >> 63 else start)
         elif wire_type == FIXED32:
-            values.append(_shortest(struct.unpack("<f", message.read(start, end))[0]))
+            values.append(shortest_float32(struct.unpack("<f", message.read(start, end))[0]))
         elif wire_type == FIXED64:
             values.append(struct.unpack("<d", message.read(start, end))[0])
         else:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from netloupe import limits
@@ -93,7 +93,9 @@ def by_likeness(names: Sequence[str], stem: str) -> list[str]:
 
     def rank(name: str) -> tuple[int, int]:
         iteration = re.search(r"_iter_(\d{1,18})", name)
-        return -len(os.path.commonprefix([name.lower(), stem.lower()])), -int(iteration[1] if iteration else 0)
+        pairs = zip(name.lower(), stem.lower(), strict=False)
+        common = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return -common, -int(iteration[1] if iteration else 0)
 
     return sorted(names, key=rank)[:MOST_CANDIDATES]
 

@@ -22,7 +22,8 @@ def listing(names: Iterable[str]) -> str:
 
 def net_findings(net: Net, nodes: Mapping[Layer, Node]) -> Iterator[Finding]:
     places: dict[Remark, list[Node | None]] = {remark: [None] for remark in net.remarks}
-    for layer in net.layers:
+    own = set(net.layers)
+    for layer in dict.fromkeys([*filter(own.__contains__, nodes), *net.layers]):  # those of the main graph first
         for remark in dict.fromkeys(_layer_remarks(layer)):
             places.setdefault(remark, []).append(nodes.get(layer))
     forks: dict[str, list[Remark]] = {}
@@ -34,7 +35,7 @@ def net_findings(net: Net, nodes: Mapping[Layer, Node]) -> Iterator[Finding]:
             yield _finding(remark, where, net.is_binary, suggests=count < _MOST_SUGGESTIONS)
     for fork, remarks in forks.items():
         names = listing(".".join(remark.path) for remark in remarks)
-        message = f"stock Caffe does not have {names}. The net needs a fork, such as {fork}."
+        message = f"stock Caffe does not have {names}. The net needs a fork{f' ({fork})' if fork else ''}."
         yield Finding("warning", "needs-fork", message, places[remarks[0]][0])
     if placeholders:
         words = listing(remark.detail for remark in placeholders)
@@ -47,7 +48,7 @@ def _layer_remarks(layer: Layer) -> Iterator[Remark]:
     fork = known.extra.get("fork", "") if known else ""
     is_old_fork_type = layer.generation == 1 and layer.op not in enum_names("LayerType").values()
     if known and (fork or (is_old_fork_type and layer.op.isupper())):
-        yield Remark("fork", (layer.op,), fork or "the one that it was written for")
+        yield Remark("fork", (layer.op,), fork)
     elif known and (is_old_fork_type or (layer.generation == 2 and layer.op != known.name)):
         right = known.name if layer.generation == 2 else "an upper-case V1 type"
         yield Remark("spelling", ("type",), f"written as {layer.op}, not as {right}")

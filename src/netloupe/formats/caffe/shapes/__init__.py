@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from netloupe.catalog import Port
 from netloupe.formats.caffe.shapes import forks, learned, tensors, windows
 from netloupe.formats.caffe.weights import shared_names
-from netloupe.model import Graph, Node, Tensor, format_shape
+from netloupe.model import Graph, Node, Severity, Tensor, format_shape
 from netloupe.model.shape import conflicts, merge
 from netloupe.rules import Outcome, Rule, Semantics, ShapeError, UnknownShapeError
 
@@ -65,7 +65,7 @@ def _port_problem(node: Node) -> ShapeError | None:
     for side, count, ports in sides:
         least = sum(not port.optional for port in ports)
         if count < least:
-            severity = "warning" if node.operator.extra.get("fork") else "error"
+            severity: Severity = "warning" if node.operator.extra.get("fork") else "error"
             return ShapeError(f"needs at least {least} {side}(s), but has {count}", "port-count", severity)
         if count > len(ports) and not any(port.variadic for port in ports):
             message = f"takes at most {len(ports)} {side}(s), but has {count}. Is it written for a fork?"

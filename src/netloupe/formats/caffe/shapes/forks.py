@@ -8,12 +8,12 @@ from netloupe.formats.caffe.records import as_list
 from netloupe.formats.caffe.shapes.settings import channels, flag, implied, number, numbers, width
 from netloupe.formats.caffe.shapes.windows import per_axis
 from netloupe.model import Dim, Node
-from netloupe.rules import Outcome, Rule, ShapeError, Traits, UnknownShapeError, reshape
+from netloupe.rules import Outcome, Rule, Traits, reshape
+from netloupe.rules.caffe_style import prior_boxes
 from netloupe.rules.dims import input_shape, per_group, product, quotient, total, with_rank
 from netloupe.rules.elementwise import equal_shapes
 
 _DEPENDS_ON_DATA = "the number of detections depends on the data"
-_MOST_RATIOS = 1000
 
 
 def _order(node: Node, rank: int) -> list[int]:
@@ -30,17 +30,9 @@ def _permute(node: Node) -> Outcome:
 
 
 def _prior_box(node: Node) -> Outcome:
-    given = as_list(node.get("aspect_ratio"))
-    if len(given) > _MOST_RATIOS:
-        raise UnknownShapeError(f"it has {len(given):,} aspect ratios")
-    ratios = [1.0]
-    for ratio in given:
-        if all(abs(ratio - seen) >= 1e-6 for seen in ratios):
-            ratios += [ratio, 1 / ratio] if flag(node, "flip") else [ratio]
-    priors = len(ratios) * len(as_list(node.get("min_size"))) + len(as_list(node.get("max_size")))
-    if not priors:
-        raise ShapeError("needs a min_size", "invalid-attribute")
-    return Outcome([(1, 2, product((*with_rank(input_shape(node), 4)[2:], priors, 4)))])
+    smallest, largest, ratios = (as_list(node.get(name)) for name in ("min_size", "max_size", "aspect_ratio"))
+    sizes = with_rank(input_shape(node), 4)[2:]
+    return Outcome([prior_boxes(sizes, len(smallest), len(largest), ratios, flag(node, "flip"))])
 
 
 def _regions(node: Node) -> Dim:

@@ -18,9 +18,10 @@ from netloupe.formats.caffe.shapes.settings import (
 )
 from netloupe.model import Dim, Node, Shape
 from netloupe.rules import Outcome, Rule, ShapeError, Traits, UnknownShapeError
+from netloupe.rules.caffe_style import pooled_sizes
 from netloupe.rules.dims import axis_index, input_shape, input_shapes, per_group, product, total, with_rank
 from netloupe.rules.elementwise import equal_shapes
-from netloupe.rules.window import Window, transposed_output, window_macs, window_output, window_outputs
+from netloupe.rules.window import Window, transposed_output, window_macs, window_outputs
 
 _AXES = {3: "ncw", 4: "nchw", 5: "ncdhw"}
 _DEEPEST_PYRAMID = 31
@@ -134,18 +135,6 @@ def _pooling_windows(node: Node) -> list[Window]:
     return [Window(kernel, stride, 1, pad, pad, "ceil" if rounds_up else "floor") for kernel, stride, pad in settings]
 
 
-def _pooled_sizes(sizes: Shape, windows: list[Window]) -> Shape:
-    """With padding on either axis, no window on either may start beyond the image."""
-    is_padded = any(window.pad_before for window in windows)
-    pooled = []
-    for size, window in zip(sizes, windows, strict=True):
-        length = window_output(size, window)
-        if is_padded and isinstance(length, int) and isinstance(size, int):
-            length -= (length - 1) * window.stride >= size + window.pad_before
-        pooled.append(length)
-    return tuple(pooled)
-
-
 def _pooling(node: Node) -> Outcome:
     shape = input_shape(node)
     if shape is not None and len(shape) > 4:
@@ -158,7 +147,7 @@ def _pooling(node: Node) -> Outcome:
             problem = ShapeError("can't have a kernel size with global_pooling", "invalid-attribute")
     else:
         windows = _pooling_windows(node)
-        sizes = _pooled_sizes(shape[2:], windows)
+        sizes = pooled_sizes(shape[2:], windows)
         if any(window.pad_before >= window.kernel for window in windows):
             problem = ShapeError("needs a pad that is smaller than its kernel", "invalid-attribute")
     return Outcome([(*shape[:2], *sizes)] * len(node.outputs), axes="nchw", problem=problem)
@@ -174,7 +163,7 @@ def _pyramid_pooling(node: Node) -> Outcome:
     known = tuple(size for size in sizes if isinstance(size, int))
     if len(known) < 2:
         return Outcome([(batch, None)], axes="nc")
-    levels = [_pooled_sizes(known, [_pyramid_window(size, 2**level) for size in known]) for level in range(height)]
+    levels = [pooled_sizes(known, [_pyramid_window(size, 2**level) for size in known]) for level in range(height)]
     return Outcome([(batch, product((channels, total(map(product, levels)))))], axes="nc")
 
 

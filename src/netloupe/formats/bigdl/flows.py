@@ -1,0 +1,91 @@
+"""What passes between modules: a tensor, or a table of such things."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from netloupe import limits
+from netloupe.model import Node, Shape, Value
+
+LONGEST_TABLE = 2**14
+"""Of those whose length an index or an axis implies, since a few bytes can ask for any length."""
+
+
+class Table:
+    __slots__ = ("depth", "items", "size")
+
+    def __init__(self, items: Iterable[Flow], place: str) -> None:
+        self.items = list(items)
+        inner = [item for item in self.items if isinstance(item, Table)]
+        self.depth: int = 1 + max((table.depth for table in inner), default=0)
+        self.size: int = len(self.items) + sum(table.size for table in inner)
+        limits.NESTING.check(self.depth, place)
+        limits.LAYERS.check(self.size, place)
+
+
+class Open:
+    """A tensor or a table: the file does not say, so its first reader decides.
+
+    It is an input of the model, or the output of a layer that we know too little about.
+    """
+
+    def __init__(self, name: str, values: list[Value], is_input: bool = False, depth: int = 0) -> None:
+        self.name = name
+        self.values = values
+        """Each value that it turns out to hold is added here."""
+        self.is_input = is_input
+        self.depth = depth
+        self.owner: Node | None = None
+        """The Input layer that stands for it."""
+        self.may_be_owned = False
+        self.shape: Shape | None = None
+        self.items: list[Open] = []
+        self.value: Value | None = None
+
+    def tensor(self) -> Value:
+        if self.value is None:
+            self.value = Value(self.name, self.shape)
+            self.values.append(self.value)
+            if self.owner:
+                self.owner.outputs = [*self.owner.outputs, self.value]
+        return self.value
+
+    def grow(self, length: int) -> None:
+        """Make it a table with at least this many elements, unless it has been read as a tensor."""
+        if self.value is not None or length > LONGEST_TABLE or self.depth >= limits.GRAPH_NESTING.most:
+            return
+        separator = "" if self.is_input and self.depth == 0 else ":"
+        for number in range(len(self.items) + 1, length + 1):
+            item = Open(f"{self.name}{separator}{number}", self.values, self.is_input, self.depth + 1)
+            item.owner = self.owner
+            self.items.append(item)
+
+
+Flow = Value | Table | Open
+
+
+def elements(flow: Flow, least: int = 0) -> list[Flow]:
+    """Those of a table; a tensor is its own only element."""
+    if isinstance(flow, Open):
+        flow.grow(least)
+        return list(flow.items) or [flow]
+    return flow.items if isinstance(flow, Table) else [flow]
+
+
+def is_table(flow: Flow) -> bool:
+    return isinstance(flow, Table) or (isinstance(flow, Open) and bool(flow.items))
+
+
+def tensors(flow: Flow) -> Iterator[Value]:
+    if is_table(flow):
+        for item in elements(flow):
+            yield from tensors(item)
+    elif not isinstance(flow, Table):
+        yield flow.tensor() if isinstance(flow, Open) else flow
+
+
+def mirrored(flow: Flow, make: Callable[[Value], Value], place: str) -> Flow:
+    """The same nesting around new values."""
+    if is_table(flow):
+        return Table([mirrored(item, make, place) for item in elements(flow)], place)
+    return make(next(tensors(flow)))
