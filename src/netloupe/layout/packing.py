@@ -28,7 +28,7 @@ def pack(sizes: list[Point], has_main: bool, aspect: float) -> tuple[list[Point]
     room = max(room, max((w for w, _ in sizes), default=0.0))
     x = y = shelf = 0.0
     for part_width, part_height in sizes:
-        if x and x + part_width > room:
+        if x and x + part_width / 2 > room:
             x, y, shelf = 0.0, y + shelf + PART_GAP, 0.0
         corners.append((left + x, y))
         shelf = max(shelf, part_height)

@@ -34,7 +34,9 @@ def block_name(skeleton: Skeleton, items: list[Item], join: int | None = None) -
     kinds = {skeleton.kinds[node] for item in items for node in nodes_of(item)}
     if "attention" in kinds or kinds >= {"softmax", "matmul"}:
         return "attention block"
-    return "block" if join is None else _NAMES_BY_JOIN.get(skeleton.kinds[join], "block")
+    if join is None or len(skeleton.sources[join]) < 2:
+        return "block"
+    return _NAMES_BY_JOIN.get(skeleton.kinds[join], "block")
 
 
 class _Line:

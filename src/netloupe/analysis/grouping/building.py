@@ -27,7 +27,7 @@ def group_graph(graph: Graph) -> Grouping:
     skeleton = Skeleton(graph)
     items = _Drafter(skeleton).items(skeleton.main, 0)
     tree = _Tree(skeleton)
-    tree.add(_without_wrapper(_without_inputs(skeleton, items)), NO_GROUP, "")
+    tree.add(_without_wrapper(_without_terminals(skeleton, items)), NO_GROUP, "")
     tree.add_followers_and_satellites()
     return Grouping(graph, tree.sized_groups(), tree.node_groups, skeleton.main)
 
@@ -37,8 +37,7 @@ class _Drafter:
         self._skeleton = skeleton
         paths = scope_paths([skeleton.nodes[node] for node in skeleton.main])
         self._paths = {
-            node: () if skeleton.kinds[node] == "input" else path
-            for node, path in zip(skeleton.main, paths, strict=True)
+            node: () if skeleton.is_terminal(node) else path for node, path in zip(skeleton.main, paths, strict=True)
         }
 
     def items(self, nodes: list[int], depth: int) -> list[Item]:
@@ -70,14 +69,14 @@ def _scope(name: str, items: list[Item]) -> Draft:
     return Draft(name, "scope", only.items, likeness)
 
 
-def _without_inputs(skeleton: Skeleton, items: list[Item]) -> list[Item]:
-    """Input layers help to find blocks, but then leave them: a folded picture should show them."""
+def _without_terminals(skeleton: Skeleton, items: list[Item]) -> list[Item]:
+    """Input and output layers help to find blocks, but then leave them: a folded picture should show them."""
     kept: list[Item] = []
     for item in items:
         if isinstance(item, int):
-            kept += [] if skeleton.kinds[item] == "input" else [item]
+            kept += [] if skeleton.is_terminal(item) else [item]
         else:
-            item.items = _without_inputs(skeleton, item.items)
+            item.items = _without_terminals(skeleton, item.items)
             kept += [item] if len(item.items) > 1 else item.items
     return kept
 

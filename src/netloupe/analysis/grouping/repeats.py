@@ -90,7 +90,8 @@ def _numbered(name: str, members: list[Item], first: int) -> list[Item]:
     for at in range(0, len(members), length):
         part, number = members[at : at + length], first + at
         if len(part) > 1:
-            title = f"{name} {number:,}–{number + len(part) - 1:,}"
+            names = [item.name for item in (part[0], part[-1]) if isinstance(item, Draft) and item.kind == "scope"]
+            title = " – ".join(names) or f"{name} {number:,}–{number + len(part) - 1:,}"
             items.append(Draft(title, "run", _numbered(name, part, number), name, len(part)))
         else:
             if isinstance(part[0], Draft) and part[0].kind != "scope":

@@ -36,6 +36,12 @@ class Skeleton:
                 self.main.append(index)
                 self.sources[index] = sources
 
+    def is_terminal(self, index: int) -> bool:
+        """Whether a node is an input that reads nothing, or an output that nothing reads."""
+        if self.kinds[index] == "output":
+            return not any(value.consumers for value in self.nodes[index].outputs)
+        return self.kinds[index] == "input" and not self.nodes[index].inputs
+
     def _is_constant(self, index: int) -> bool:
         node = self.nodes[index]
         return bool(node.inputs or self.kinds[index] == "constant") and any(v.consumers for v in node.outputs)

@@ -43,7 +43,7 @@ class Group:
 class Grouping:
     """Groups are known by their index in `groups`, and nodes by `node.index`.
 
-    Whichever groups are folded, an acyclic graph stays acyclic. Input layers are in no group, and
+    Whichever groups are folded, an acyclic graph stays acyclic. Input and output layers are in no group, and
     a fork or an in-place layer is always in the same one as the layer that it reads.
     """
 
