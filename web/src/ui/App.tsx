@@ -1,6 +1,97 @@
+import { useSignalEffect } from "@preact/signals";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { GraphCanvas } from "../engine/GraphCanvas";
 import type { Viewer } from "../store/types";
+import { Chrome, ChromeContext, useChrome } from "./chrome";
+import { chromeCommands } from "./commands";
+import { Dialogs } from "./floating/Dialogs";
+import { DropTarget } from "./floating/DropTarget";
+import { Legend } from "./floating/Legend";
+import { Notices } from "./floating/Notices";
+import { SizePrompt } from "./floating/SizePrompt";
+import { Start } from "./floating/Start";
+import { ZoomBar } from "./floating/ZoomBar";
+import { Inspector } from "./inspector/Inspector";
+import { Drawer } from "./lists/Drawer";
+import { FindingsPanel } from "./lists/Findings";
+import { OutlinePanel } from "./lists/Outline";
+import { SearchPanel } from "./search/Search";
+import { Toolbar } from "./toolbar/Toolbar";
+import { Area } from "./widgets/Area";
+import "./frame.css";
+import "./widgets/widgets.css";
+import "./toolbar/toolbar.css";
+import "./inspector/inspector.css";
+import "./lists/lists.css";
+import "./floating/floating.css";
+
+const SIDES = { search: SearchPanel, outline: OutlinePanel, findings: FindingsPanel };
+
+function Panels() {
+  const chrome = useChrome();
+  const open = chrome.open.value;
+  const Side = chrome.side.value && SIDES[chrome.side.value];
+  return (
+    <>
+      {open.includes("side") && Side && (
+        <Area area="side" label="Side panel">
+          <Side />
+        </Area>
+      )}
+      {open.includes("drawer") && (
+        <Area area="drawer" label="Tables">
+          <Drawer />
+        </Area>
+      )}
+      {open.includes("inspector") && (
+        <Area area="inspector" label="Details">
+          <Inspector />
+        </Area>
+      )}
+    </>
+  );
+}
+
+function OverCanvas() {
+  const { viewer } = useChrome();
+  if (viewer.status.value !== "ready") return <Start />;
+  if (!viewer.subject.value) return null;
+  return (
+    <>
+      <div class="nl-corner">
+        <SizePrompt key={`${viewer.model.value?.id}/${viewer.graph.value}`} />
+        <Legend />
+      </div>
+      <ZoomBar />
+    </>
+  );
+}
 
 export function App({ viewer }: { viewer: Viewer }) {
-  return <GraphCanvas viewer={viewer} />;
+  const chrome = useMemo(() => new Chrome(viewer), [viewer]);
+  useLayoutEffect(() => viewer.addCommands(chromeCommands(chrome)), [viewer, chrome]);
+  useSignalEffect(() => {
+    if (viewer.startOverlay.value) chrome.overlay.value = { name: "file" };
+  });
+  // In a narrow window, what is picked on the canvas comes to the front; a list in use stays there.
+  useSignalEffect(() => {
+    if (viewer.selection.value && !chrome.focusedArea())
+      chrome.raised.value = { area: "inspector", focus: 0 };
+  });
+  return (
+    <ChromeContext.Provider value={chrome}>
+      <DropTarget>
+        <Toolbar />
+        <div class="nl-body">
+          <div class="nl-centre">
+            <GraphCanvas viewer={viewer} />
+            <OverCanvas />
+            <Notices />
+          </div>
+          <Panels />
+        </div>
+        <Dialogs />
+      </DropTarget>
+    </ChromeContext.Provider>
+  );
 }

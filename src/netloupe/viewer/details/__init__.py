@@ -1,0 +1,32 @@
+"""The requests behind the page's panels. web/src/ui/answers.ts describes each answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from netloupe.viewer.calls import Handler
+from netloupe.viewer.details import findings, groups, lists, operators, overlays, parts, summary, tensors
+
+REQUESTS: Mapping[str, Handler] = {
+    # About the whole graph, without parameters
+    "summary": summary.summary,
+    "layers": lists.layers,
+    "weights": lists.weights,
+    "index": lists.index,
+    "outline": groups.outline,
+    "findings": findings.findings,
+    # About one part
+    "node": parts.node,
+    "value": parts.value,
+    "operator": operators.operator,
+    "group": groups.group,
+    "tensor": tensors.tensor,
+    "statistics": tensors.statistics,
+    "overlay": overlays.overlay,
+    # Those that a recording leaves out, since they give weights' values or take the user's input
+    "tensor-values": tensors.values,
+    "tensor-slice": tensors.heat_map,
+    "tensor-file": tensors.file,
+    "weight-findings": findings.weight_findings,
+    "overlay-file": overlays.overlay_file,
+}

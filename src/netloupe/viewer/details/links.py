@@ -1,0 +1,65 @@
+"""The rows by which one panel points at another part of the graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from netloupe.model import Node, Quantization, Tensor, Value, format_shape
+from netloupe.model.text import format_value, plural
+from netloupe.render.theme import colour_key
+
+if TYPE_CHECKING:
+    from netloupe.viewer.opened import OpenGraph
+
+Answer = dict[str, Any]
+Fact = tuple[str, str]
+
+MOST_LINKS = 500
+
+
+def node_name(node: Node) -> str:
+    """An unnamed layer goes by its first output."""
+    return node.name or next((value.name for value in node.outputs), "")
+
+
+def type_text(typed: Value | Tensor) -> str:
+    return f"{format_shape(typed.shape)} {typed.dtype or ''}".rstrip()
+
+
+def node_link(opened: OpenGraph, node: Node) -> Answer:
+    """A layer of another graph, such as the reader of an outer value in a loop's body, has no part to select."""
+    part = {"kind": "node", "node": node.index} if node.graph is opened.graph else None
+    return {"part": part, "name": node_name(node), "detail": node.op, "colour": colour_key(node)}
+
+
+def value_link(opened: OpenGraph, value: Value, label: str = "") -> Answer:
+    if value.absent:
+        return {"part": None, "label": label, "name": "left out", "detail": ""}
+    part = {"kind": "value", "value": opened.value_id(value)}
+    return {"part": part, "label": label, "name": value.name, "detail": type_text(value)}
+
+
+def tensor_link(tensor: Tensor, node: Node | None, slot: int, label: str = "") -> Answer:
+    part = {"kind": "tensor", "node": node and node.index, "slot": slot}
+    return {"part": part, "label": label, "name": tensor.name, "detail": type_text(tensor)}
+
+
+def quantization_facts(quantization: Quantization | None) -> list[Fact]:
+    if quantization is None:
+        return []
+    low, high = quantization.code_range
+    facts = [("Scheme", quantization.scheme)] if quantization.scheme else []
+    if quantization.table is not None:
+        facts.append(("Codes", f"index a table of {plural(len(quantization.table), 'value')}"))
+    else:
+        facts.append(("Codes", f"{quantization.bits}-bit, {low:,} to {high:,}"))
+        if len(quantization.scale) > 1:
+            each = f"block of {quantization.block_size}" if quantization.block_size else "index"
+            facts.append(("Scales", f"{len(quantization.scale):,}, one for each {each} along axis {quantization.axis}"))
+        for label, numbers in (("Scale", quantization.scale), ("Zero point", quantization.zero_point)):
+            shown = numbers[:9] if len(set(numbers)) > 1 else numbers[:1]
+            if len(shown):
+                facts.append((label, format_value([float(number) for number in shown], 8)))
+    if ends := quantization.real_range:
+        facts.append(("Real range", f"{ends[0]:.5g} to {ends[1]:.5g}"))
+    return facts

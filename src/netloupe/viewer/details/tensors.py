@@ -1,0 +1,154 @@
+"""The panel of a weight. NumPy is imported only once its values are asked for."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from netloupe import limits
+from netloupe.model import Tensor, format_shape
+from netloupe.model.text import format_bytes
+from netloupe.viewer.calls import Call, Download, RequestError
+from netloupe.viewer.details.links import MOST_LINKS, Answer, node_link, quantization_facts
+
+if TYPE_CHECKING:
+    from netloupe.analysis.statistics import ChannelRanges
+
+_PAGE = 48
+_MOST_BARS = 128
+_LONGEST_TEXT = 200
+
+
+class _Choice(Struct):
+    slot: int
+    node: int | None = None
+    stored: bool = False
+    page: int = 0
+
+
+def _chosen(call: Call) -> tuple[Tensor, _Choice]:
+    choice = call.params(_Choice)
+    call.open_graph.analysed()
+    return call.open_graph.tensor(choice.node, choice.slot), choice
+
+
+def tensor(call: Call) -> Answer:
+    weight, _ = _chosen(call)
+    facts = [
+        ("Role", weight.role),
+        ("Shape", format_shape(weight.shape)),
+        ("Axes", " × ".join(weight.axes)),
+        ("Element type", weight.dtype or "?"),
+        ("Elements", "?" if weight.size is None else f"{weight.size:,}"),
+        ("Size", format_bytes(weight.nbytes)),
+    ]
+    holders = [node for node in call.graph.nodes if weight in node.weights]
+    return {
+        "name": weight.name,
+        "shape": weight.shape,
+        "hasData": weight.has_data and bool(weight.size),
+        "isEmpty": weight.size == 0,
+        "isEncoded": weight.quantization is not None,
+        "facts": [fact for fact in facts if fact[1]],
+        "quantization": quantization_facts(weight.quantization),
+        "layers": [node_link(call.open_graph, node) for node in holders[:MOST_LINKS]],
+    }
+
+
+def statistics(call: Call) -> Answer | None:
+    weight, choice = _chosen(call)
+    key = ("statistics", weight, choice.stored)
+    return call.open_graph.remember(key, lambda: _statistics(weight, choice.stored))
+
+
+def _statistics(weight: Tensor, stored: bool) -> Answer | None:
+    from netloupe.analysis.statistics import statistics_of
+
+    found = statistics_of(weight, stored=stored)
+    if found is None:
+        return None
+    summary, int8, codes = found.summary, found.int8, found.codes
+    facts = [
+        ("Minimum", _number(summary.min)),
+        ("Maximum", _number(summary.max)),
+        ("Mean", _number(summary.mean)),
+        ("Deviation", _number(summary.deviation)),
+        ("Zeros", _share(summary.zeros, summary.count)),
+    ]
+    broken = (("NaN", summary.nans), ("Infinite", summary.infinities))
+    facts += [(label, _share(count, summary.count)) for label, count in broken if count]
+    if codes:
+        facts.append(("Codes used", f"{codes.used:,} of {codes.available:,} ({codes.used_share:.0%})"))
+    if codes and codes.saturated is not None:
+        facts.append(("Saturated", f"{codes.saturated:.2%}"))
+    ratios = [("Per tensor", int8.per_tensor), ("Per channel", int8.per_channel)] if int8 else []
+    return {
+        "facts": facts,
+        "int8": [(label, _decibels(ratio)) for label, ratio in ratios if ratio is not None],
+        "histogram": found.histogram,
+        "channels": summary.channels and _channel_bars(summary.channels),
+    }
+
+
+def _number(number: float | None) -> str:
+    if number is None:
+        return "?"
+    return f"{number:,.0f}" if number.is_integer() and abs(number) < 2**53 else f"{number:.6g}"
+
+
+def _share(count: int, whole: int) -> str:
+    return f"{count:,} ({100 * count / whole:.3g}%)" if count else "0"
+
+
+def _decibels(ratio: float) -> str:
+    return "lossless" if math.isinf(ratio) else f"{ratio:.1f} dB"
+
+
+def _channel_bars(channels: ChannelRanges) -> Answer:
+    """Neighbours share a bar where there are too many to draw."""
+    import numpy as np
+
+    count = channels.low.size
+    step = -(-count // _MOST_BARS)
+    starts = np.arange(0, count, step)
+    low, high = np.minimum.reduceat(channels.low, starts), np.maximum.reduceat(channels.high, starts)
+    return {"count": count, "step": step, "low": [*map(_short, low)], "high": [*map(_short, high)]}
+
+
+def _short(number: float) -> float:
+    return float(f"{number:.4g}")
+
+
+def values(call: Call) -> Answer:
+    """One page, as text, which keeps 64-bit integers and NaN as they are."""
+    weight, choice = _chosen(call)
+    pages = -(-(weight.size or 0) // _PAGE)
+    start = max(0, min(choice.page, pages - 1)) * _PAGE
+    run = weight.read(start, _PAGE, real=not choice.stored)
+    texts = [each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in run]
+    return {"start": start, "pages": pages, "values": [text[:_LONGEST_TEXT] for text in texts]}
+
+
+def heat_map(call: Call) -> Answer:
+    from netloupe.viewer.details.slices import read_slice
+
+    weight, choice = _chosen(call)
+    if not weight.size or str(weight.dtype).startswith(("string", "complex")):
+        raise RequestError(f"{weight.name} holds no real numbers to draw.")
+    return read_slice(weight, choice.page, real=not choice.stored)
+
+
+def file(call: Call) -> Download:
+    from netloupe.render.tensor_files import write_npy
+
+    weight, choice = _chosen(call)
+    limits.DECODED_BYTES.check(max(weight.nbytes or 0, 4 * (weight.size or 0)), f"tensor {weight.name}")
+    buffer = io.BytesIO()
+    write_npy(buffer, weight, real=not choice.stored)
+    owner = "" if choice.node is None or weight.name != weight.label else call.open_graph.node(choice.node).name
+    stem = re.sub(r"[^\w.-]+", "_", f"{owner}.{weight.name}").strip("._")[-120:]
+    return Download(f"{stem or 'tensor'}.npy", buffer.getvalue())

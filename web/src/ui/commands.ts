@@ -1,0 +1,144 @@
+/** The commands of the chrome. With those of the canvas they make the menu and the sheet of keys. */
+
+import type { Command, ThemeChoice } from "../store/types";
+import type { Area, Chrome, Side } from "./chrome";
+import { pickModel } from "./files";
+
+export const EXPORTS: [format: string, title: string, keys: string[]][] = [
+  ["png", "PNG", ["Mod+Shift+E"]],
+  ["svg", "SVG", ["Mod+Alt+E"]],
+  ["pdf", "PDF", []],
+  ["dot", "DOT", []],
+  ["json", "JSON", []],
+];
+
+export const THEMES: [ThemeChoice, string][] = [
+  ["system", "As the system"],
+  ["light", "Light"],
+  ["dark", "Dark"],
+];
+
+function fileCommands(chrome: Chrome): Command[] {
+  const { viewer } = chrome;
+  const command = (id: string, title: string, keys: string[], request: string, run: () => void): Command => ({
+    id,
+    title,
+    section: "File",
+    keys,
+    run,
+    enabled: () =>
+      viewer.transport.offers(request) && (request !== "export" || viewer.subject.value !== null),
+  });
+  const save = (format: string) => {
+    const shown = chrome.painted.value;
+    const overlay = shown && {
+      title: shown.title,
+      numbers: shown.numbers,
+      unit: shown.unit,
+      combine: shown.combine,
+      low_is_hot: shown.lowIsHot,
+    };
+    void viewer.save("export", {
+      ...viewer.sceneParams(),
+      format,
+      theme: viewer.root.dataset.theme,
+      overlay,
+    });
+  };
+  return [
+    command("open", "Open files…", ["Mod+O"], "upload", () => pickModel(chrome)),
+    command("open-address", "Open an address…", [], "open", () => {
+      chrome.dialog.value = "address";
+    }),
+    command("open-example", "Open the example", [], "example", viewer.openExample),
+    {
+      ...command("close-model", "Close this model", [], "close", () => {
+        if (viewer.model.value) void viewer.closeModel(viewer.model.value.id);
+      }),
+      enabled: () => viewer.transport.offers("close") && viewer.model.value !== null,
+    },
+    ...EXPORTS.map(([format, title, keys]) =>
+      command(`export-${format}`, `Export as ${title}`, keys, "export", () => save(format)),
+    ),
+  ];
+}
+
+function panelCommands(chrome: Chrome): Command[] {
+  const { viewer } = chrome;
+  const panel = (id: string, title: string, key: string, area: Area, isOn: () => boolean, show: () => void) =>
+    ({
+      id,
+      title,
+      section: "Find",
+      keys: [key],
+      run: () => (isOn() && chrome.isInSight(area) ? chrome.close(area) : show()),
+      enabled: () => viewer.status.value === "ready",
+      checked: isOn,
+    }) satisfies Command;
+  const side = (id: Side, title: string, key: string) =>
+    panel(
+      id,
+      title,
+      key,
+      "side",
+      () => chrome.side.value === id,
+      () => chrome.showSide(id),
+    );
+  const showsProperties = () => chrome.hasProperties.value && !viewer.selection.value;
+  return [
+    { ...side("search", "Find", "Mod+F"), keys: ["Mod+F", "/"], run: () => chrome.showSide("search") },
+    side("outline", "Outline", "O"),
+    panel(
+      "table",
+      "Layer table",
+      "L",
+      "drawer",
+      () => chrome.hasDrawer.value,
+      () => chrome.showDrawer(),
+    ),
+    side("findings", "Findings", "!"),
+    panel("properties", "Model properties", "Mod+Enter", "inspector", showsProperties, () =>
+      chrome.showProperties(),
+    ),
+    {
+      id: "close-panel",
+      title: "Close the panel",
+      section: "Find",
+      keys: ["Escape"],
+      // On the canvas, Escape first clears the trace and the selection.
+      enabled: () =>
+        chrome.focusedArea() !== undefined ||
+        (chrome.open.value.length > 0 && !viewer.selection.value && !viewer.trace.value),
+      run: () => chrome.close(chrome.focusedArea() ?? chrome.front.value),
+    },
+    {
+      id: "next-area",
+      title: "Go between the canvas and the panels",
+      section: "Find",
+      keys: ["F6"],
+      enabled: () => chrome.open.value.length > 0,
+      run() {
+        const [areas, focused] = [chrome.open.value, chrome.focusedArea()];
+        const next = areas[focused ? areas.indexOf(focused) + 1 : 0];
+        if (next) chrome.raise(next);
+        else viewer.focusCanvas();
+      },
+    },
+  ];
+}
+
+export function chromeCommands(chrome: Chrome): Command[] {
+  return [
+    ...fileCommands(chrome),
+    ...panelCommands(chrome),
+    {
+      id: "keys",
+      title: "Keys and search syntax",
+      section: "Help",
+      keys: ["?"],
+      run() {
+        chrome.dialog.value = "keys";
+      },
+    },
+  ];
+}

@@ -1,0 +1,71 @@
+import { useLayoutEffect } from "preact/hooks";
+import type { OverlayAnswer } from "../answers";
+import { type OverlayChoice, useAnswer, useChrome, useViewer } from "../chrome";
+import { formatBytes, formatCount, formatReal, plural } from "../format";
+import { IconButton, Pending } from "../widgets/controls";
+
+function formatOf({ unit }: OverlayAnswer): (value: number) => string {
+  if (unit === "count") return formatCount;
+  return unit === "bytes" ? formatBytes : (value) => `${formatReal(value)} ${unit}`.trim();
+}
+
+function Scale({ answer }: { answer: OverlayAnswer }) {
+  const viewer = useViewer();
+  const range = viewer.overlayRange.value;
+  const format = formatOf(answer);
+  if (!range) return <p class="nl-summary">No layer has such a number.</p>;
+  return (
+    <>
+      <div
+        class="nl-ramp"
+        style={{ background: `linear-gradient(90deg, ${viewer.palette.value.heat.join()})` }}
+      />
+      <div class="nl-ramp-ends">
+        <span>{format(range.cold)}</span>
+        <span>{format(range.hot)}</span>
+      </div>
+      {viewer.folded.value.size > 0 && (
+        <small>
+          A folded group shows {answer.combine === "sum" ? "the sum of its layers" : "its worst layer"}.
+        </small>
+      )}
+    </>
+  );
+}
+
+/** Paints the chosen overlay for as long as it is on show. */
+function Card({ choice }: { choice: OverlayChoice }) {
+  const { viewer, overlay, painted } = useChrome();
+  const { data, error, isStale } = useAnswer(choice.data === undefined ? "overlay" : "overlay-file", choice);
+  const answer = isStale ? undefined : data;
+  useLayoutEffect(() => {
+    if (!answer) return;
+    const { title, numbers, combine, lowIsHot } = answer;
+    viewer.overlay.value = { name: title, numbers, combine, lowIsHot, format: formatOf(answer) };
+    painted.value = answer;
+    return () => {
+      viewer.overlay.value = null;
+      painted.value = null;
+    };
+  }, [viewer, painted, answer]);
+  return (
+    <section class="nl-card nl-legend" aria-label="Legend">
+      <header>
+        <h2 class="nl-clip">{answer?.title ?? "Overlay"}</h2>
+        <IconButton icon="close" label="Remove the overlay" onClick={() => (overlay.value = null)} />
+      </header>
+      {answer ? <Scale answer={answer} /> : <Pending error={error} />}
+      {answer && answer.unmatchedCount > 0 && (
+        <details>
+          <summary class="nl-warning">No layer for {plural(answer.unmatchedCount, "name")}</summary>
+          <p>{answer.unmatched.join("\n")}</p>
+        </details>
+      )}
+    </section>
+  );
+}
+
+export function Legend() {
+  const choice = useChrome().overlay.value;
+  return choice && <Card choice={choice} />;
+}

@@ -1,0 +1,78 @@
+import { useViewer } from "../chrome";
+import { Callout } from "../widgets/controls";
+import { Logo } from "../widgets/Icon";
+
+const FORMATS = "Caffe, ncnn, pnnx, ONNX, TFLite, DLC, BigDL, Acuity, GGUF, safetensors and NumPy";
+
+export function AddressForm({ onDone }: { onDone?(): void }) {
+  const viewer = useViewer();
+  return (
+    <form
+      class="nl-address"
+      onSubmit={(event) => {
+        event.preventDefault();
+        void viewer.openAddress(String(new FormData(event.currentTarget).get("address")).trim());
+        onDone?.();
+      }}
+    >
+      <input
+        class="nl-input"
+        name="address"
+        required
+        aria-label="Address of a model"
+        placeholder="https://…/model.onnx"
+        spellcheck={false}
+        data-focus
+      />
+      <button type="submit" class="nl-button">
+        Open
+      </button>
+    </form>
+  );
+}
+
+/** What covers the canvas while it has no graph: the wait, the ways to open a model, and why one did not open. */
+export function Start() {
+  const viewer = useViewer();
+  const { transport, status, error, model } = viewer;
+  if (status.value === "loading") {
+    return (
+      <div class="nl-start nl-late" role="status">
+        <span class="nl-spinner" />
+        <p class="nl-summary">{viewer.uploading.value ? "Sending the files…" : "Opening…"}</p>
+      </div>
+    );
+  }
+  return (
+    <div class="nl-start">
+      <div class="nl-welcome">
+        <Logo />
+        <h2>
+          {error.value ? `${model.value?.name ?? "That model"} did not open` : "Look inside a neural network"}
+        </h2>
+        {error.value ? (
+          <Callout severity="error">{error.value}</Callout>
+        ) : (
+          <p class="nl-summary">{FORMATS}</p>
+        )}
+        {transport.offers("upload") && (
+          <div class="nl-drop-zone">
+            <b>Drop a model here</b>
+            <small>together with its weight file, if it has one</small>
+            <div>
+              <button type="button" class="nl-button nl-primary" onClick={() => viewer.run("open")}>
+                Choose files…
+              </button>
+              {transport.offers("example") && (
+                <button type="button" class="nl-button" onClick={viewer.openExample}>
+                  Try the example
+                </button>
+              )}
+            </div>
+          </div>
+        )}
+        {transport.offers("open") && <AddressForm />}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,116 @@
+import { useSignal } from "@preact/signals";
+import type { Answers, Fact } from "../answers";
+import { useAnswer, useChrome, useViewer } from "../chrome";
+import { plural } from "../format";
+import { useFindings } from "../lists/Findings";
+import { Callout, CommandButton, IconButton } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { FactRow, Facts, Links, LongText, Section, Sheet, TextButton, Tiles } from "./blocks";
+import { costTiles, sumOf } from "./costs";
+import { OperatorHelp } from "./OperatorHelp";
+
+const FEW_DEFAULTS = 4;
+
+function Attributes({ attributes }: { attributes: Answers["node"]["attributes"] }) {
+  const { showsDefaults } = useChrome();
+  if (!attributes.length) return null;
+  const stated = attributes.filter(({ isStated }) => isStated);
+  const unstated = attributes.length - stated.length;
+  const canHide = unstated > FEW_DEFAULTS;
+  const toggle = (
+    <TextButton onClick={() => (showsDefaults.value = !showsDefaults.value)}>
+      {showsDefaults.value ? "Hide" : "Show"} {plural(unstated, "default")}
+    </TextButton>
+  );
+  return (
+    <Section title="Attributes" tools={canHide && toggle}>
+      <dl class="nl-facts">
+        {(canHide && !showsDefaults.value ? stated : attributes).map(({ name, text, isDefault }) => (
+          <FactRow key={name} label={name} isFaint={isDefault}>
+            <LongText text={text} />
+          </FactRow>
+        ))}
+      </dl>
+    </Section>
+  );
+}
+
+function NodeFindings({ node }: { node: number }) {
+  const findings = useFindings().data?.findings.filter((finding) => finding.node === node) ?? [];
+  return (
+    <>
+      {findings.slice(0, 20).map(({ severity, message }, place) => (
+        <Callout key={place} severity={severity}>
+          {message}
+        </Callout>
+      ))}
+    </>
+  );
+}
+
+function Subgraphs({ subgraphs }: { subgraphs: [string, number][] }) {
+  const viewer = useViewer();
+  if (!subgraphs.length) return null;
+  return (
+    <Section title="Subgraphs">
+      {subgraphs.map(([name, graph]) => (
+        <button key={name} type="button" class="nl-link" onClick={() => viewer.showGraph(graph)}>
+          <span class="nl-clip">{name}</span>
+          <small>{plural(viewer.model.value?.graphs[graph]?.nodes ?? 0, "layer")}</small>
+          <Icon name="right" />
+        </button>
+      ))}
+    </Section>
+  );
+}
+
+export function NodePanel({ node }: { node: number }) {
+  const state = useAnswer("node", { node });
+  const summary = useAnswer("summary").data;
+  const showsHelp = useSignal(false);
+  const layer = state.data;
+  if (!layer) return <Sheet kind="Layer" state={state} />;
+  const tools = (
+    <>
+      <CommandButton id="trace-upstream" icon="upstream" />
+      <CommandButton id="trace-downstream" icon="downstream" />
+      <IconButton
+        icon="help"
+        label="Operator help"
+        pressed={showsHelp.value}
+        onClick={() => (showsHelp.value = !showsHelp.value)}
+      />
+    </>
+  );
+  const heading = { kind: layer.op, colour: layer.colour, tools, state };
+  if (showsHelp.value) {
+    return (
+      <Sheet {...heading}>
+        <OperatorHelp op={layer.op} isKnown={layer.summary !== null} />
+      </Sheet>
+    );
+  }
+  const costs = {
+    macs: sumOf(layer.macs),
+    parameters: sumOf(layer.parameters),
+    weightBytes: sumOf(layer.weightBytes),
+  };
+  const facts: Fact[] = [];
+  if (layer.activation) facts.push(["Fused activation", layer.activation]);
+  if (layer.receptiveField) facts.push(["Receptive field", layer.receptiveField]);
+  if (layer.inPlace) facts.push(["In place", "yes"]);
+  return (
+    <Sheet {...heading} name={layer.name}>
+      {layer.summary && <p class="nl-summary">{layer.summary}</p>}
+      <NodeFindings node={node} />
+      <Tiles tiles={costTiles(costs, sumOf(layer.outputBytes), summary)} />
+      <Facts facts={facts} />
+      <Attributes attributes={layer.attributes} />
+      <Subgraphs subgraphs={layer.subgraphs} />
+      <Links title="Inputs" links={layer.inputs} />
+      <Links title="Weights" links={layer.weights} />
+      <Links title="Outputs" links={layer.outputs} />
+      {layer.unknown && <p class="nl-summary">The shape is not known. {layer.unknown}</p>}
+    </Sheet>
+  );
+}

@@ -1,0 +1,235 @@
+/** What the panels are made of. */
+
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { copyText } from "../../store/commands";
+import type { Costly, Fact, Link, OperatorCount } from "../answers";
+import { useChrome, useViewer } from "../chrome";
+import { formatCount, formatExact } from "../format";
+import { hovering } from "../lists/selection";
+import { AreaHeader } from "../widgets/Area";
+import { IconButton, Pending, Swatch } from "../widgets/controls";
+
+const FEW = 8;
+const LONG_TEXT = 160;
+
+interface SheetProps {
+  /** What sort of thing it is: an operator's name, "Connection"… */
+  kind: string;
+  name?: string;
+  colour?: string;
+  tools?: ComponentChildren;
+  state: { data?: unknown; error?: string; isStale: boolean };
+  children?: ComponentChildren;
+}
+
+export function Sheet({ kind, name, colour, tools, state, children }: SheetProps) {
+  const viewer = useViewer();
+  return (
+    <>
+      <AreaHeader area="inspector">
+        {colour && <Swatch colour={colour} />}
+        <h2 class="nl-clip" title={kind}>
+          {kind}
+        </h2>
+        {tools}
+      </AreaHeader>
+      <div
+        class={`nl-scroll nl-sheet${state.data && state.isStale ? " nl-stale" : ""}`}
+        aria-busy={state.isStale}
+      >
+        {name && (
+          <div class="nl-name">
+            <b>{name}</b>
+            <IconButton
+              icon="copy"
+              label="Copy the name"
+              onClick={() => copyText(viewer, name, `Copied ${name}`)}
+            />
+          </div>
+        )}
+        {state.data ? children : <Pending error={state.error} />}
+      </div>
+    </>
+  );
+}
+
+export function Section({
+  title,
+  tools,
+  children,
+}: {
+  title: string;
+  tools?: ComponentChildren;
+  children: ComponentChildren;
+}) {
+  return (
+    <section class="nl-section" aria-label={title}>
+      <header>
+        <h3>{title}</h3>
+        {tools}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function TextButton({ onClick, children }: { onClick(): void; children: ComponentChildren }) {
+  return (
+    <button type="button" class="nl-text-button" onClick={onClick}>
+      {children}
+    </button>
+  );
+}
+
+export function LongText({ text }: { text: string }) {
+  const isWhole = useSignal(false);
+  if (text.length <= LONG_TEXT) return <>{text}</>;
+  return (
+    <>
+      {isWhole.value ? text : `${text.slice(0, LONG_TEXT - 40)}…`}{" "}
+      <TextButton onClick={() => (isWhole.value = !isWhole.value)}>
+        {isWhole.value ? "less" : "more"}
+      </TextButton>
+    </>
+  );
+}
+
+export function FactRow({
+  label,
+  isFaint,
+  children,
+}: {
+  label: string;
+  isFaint?: boolean;
+  children: ComponentChildren;
+}) {
+  return (
+    <div class={isFaint ? "nl-default" : undefined} title={isFaint ? "The default" : undefined}>
+      <dt>{label}</dt>
+      <dd>{children}</dd>
+    </div>
+  );
+}
+
+export function Facts({ title, facts }: { title?: string; facts: Fact[] }) {
+  if (!facts.length) return null;
+  const list = (
+    <dl class="nl-facts">
+      {facts.map(([label, text]) => (
+        <FactRow key={label} label={label}>
+          <LongText text={text} />
+        </FactRow>
+      ))}
+    </dl>
+  );
+  return title ? <Section title={title}>{list}</Section> : list;
+}
+
+export interface Tile {
+  label: string;
+  text: string;
+  /** The figure in full, or its share of the model's. */
+  note?: string;
+  exact?: string;
+}
+
+export function Tiles({ tiles }: { tiles: Tile[] }) {
+  return (
+    <dl class="nl-tiles">
+      {tiles.map(({ label, text, note, exact }) => (
+        <div key={label} title={exact}>
+          <dt>{label}</dt>
+          <dd>
+            <b>{text}</b> {note && <small>{note}</small>}
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function LinkRow({
+  link: { part, label, name, detail, colour },
+  share,
+}: {
+  link: Link;
+  share?: number;
+}) {
+  const chrome = useChrome();
+  const { viewer } = chrome;
+  const follow = () => {
+    if (!part) return;
+    viewer.hover.value = null;
+    // A weight's layer is in sight already, and going to it again would only shake the picture.
+    if (part.kind === "tensor") viewer.select(part);
+    else viewer.reveal(part);
+    chrome.raise("inspector");
+  };
+  return (
+    <button
+      type="button"
+      class="nl-link"
+      disabled={!part}
+      title={name}
+      onClick={follow}
+      {...hovering(viewer, part)}
+    >
+      {share !== undefined && <i style={{ width: `${100 * share}%` }} />}
+      {colour && <Swatch colour={colour} />}
+      {label && <small class="nl-port">{label}</small>}
+      <span class="nl-clip nl-tail">
+        <bdi>{name}</bdi>
+      </span>
+      <small>{detail}</small>
+    </button>
+  );
+}
+
+/** The first few of some rows, and the rest on demand. */
+function Few<T>({ title, items, row }: { title: string; items: T[]; row(item: T): ComponentChildren }) {
+  const showsAll = useSignal(false);
+  if (!items.length) return null;
+  const isCut = !showsAll.value && items.length > FEW + 2;
+  return (
+    <Section title={title}>
+      {(isCut ? items.slice(0, FEW) : items).map(row)}
+      {isCut && (
+        <TextButton onClick={() => (showsAll.value = true)}>
+          {formatExact(items.length - FEW)} more
+        </TextButton>
+      )}
+    </Section>
+  );
+}
+
+export function Links({ title, links }: { title: string; links: Link[] }) {
+  return <Few title={title} items={links} row={(link) => <LinkRow link={link} />} />;
+}
+
+export function Costliest({ layers }: { layers: Costly[] }) {
+  const row = (layer: Costly) => (
+    <LinkRow
+      link={{ ...layer, detail: `${formatCount(layer.macs)} MACs` }}
+      share={layer.macs / layers[0].macs}
+    />
+  );
+  return <Few title="Costliest layers" items={layers} row={row} />;
+}
+
+export function OperatorCounts({ operators }: { operators: OperatorCount[] }) {
+  const chrome = useChrome();
+  const find = (op: string) => {
+    chrome.query.value = `op:"${op}"`;
+    chrome.showSide("search");
+  };
+  const row = ({ op, colour, count }: OperatorCount) => (
+    <button type="button" class="nl-link" title={`Find all ${op} layers`} onClick={() => find(op)}>
+      <i style={{ width: `${(100 * count) / operators[0].count}%` }} />
+      <Swatch colour={colour} />
+      <span class="nl-clip">{op}</span>
+      <small>{formatExact(count)}</small>
+    </button>
+  );
+  return <Few title="Operators" items={operators} row={row} />;
+}

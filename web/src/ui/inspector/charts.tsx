@@ -1,0 +1,99 @@
+import { useSignal } from "@preact/signals";
+import type { ChannelBars, Histogram } from "../answers";
+import { formatExact, formatReal } from "../format";
+import { Section, TextButton } from "./blocks";
+
+interface BarsProps {
+  label: string;
+  /** The two ends of each bar, from 0 at the bottom to 1 at the top. */
+  spans: [number, number][];
+  /** Where zero lies, as a share of the width or the height. */
+  zero: { x: number } | { y: number };
+  ends: [string, string];
+  describe(bar: number): string;
+}
+
+function Bars({ label, spans, zero, ends, describe }: BarsProps) {
+  const pointed = useSignal<number | null>(null);
+  const width = spans.length;
+  const gap = width > 80 ? 0.08 : 0.06 + 0.5 / (width + 1);
+  const bar = (place: number) =>
+    `M${place + gap} ${1 - spans[place][0]}V${1 - spans[place][1]}h${1 - 2 * gap}V${1 - spans[place][0]}z`;
+  const point = ({ clientX, currentTarget }: PointerEvent) => {
+    const box = (currentTarget as Element).getBoundingClientRect();
+    pointed.value = Math.max(0, Math.min(width - 1, Math.floor(((clientX - box.x) / box.width) * width)));
+  };
+  const current = pointed.value !== null && pointed.value < width ? pointed.value : null;
+  const hasZero = Object.values(zero).every((share) => share > 0 && share < 1);
+  return (
+    <figure class="nl-chart">
+      <svg
+        viewBox={`0 0 ${width} 1`}
+        preserveAspectRatio="none"
+        role="img"
+        aria-label={label}
+        onPointerMove={point}
+        onPointerLeave={() => (pointed.value = null)}
+      >
+        <path class="nl-bars" d={spans.map((_, place) => bar(place)).join("")} />
+        {current !== null && <path class="nl-pointed" d={bar(current)} />}
+        {hasZero && (
+          <path class="nl-zero" d={"x" in zero ? `M${zero.x * width} 0v1` : `M0 ${1 - zero.y}h${width}`} />
+        )}
+      </svg>
+      <figcaption>
+        {current === null ? ends.map((end, place) => <span key={place}>{end}</span>) : describe(current)}
+      </figcaption>
+    </figure>
+  );
+}
+
+/** So that a lone outlier does not vanish. */
+const THINNEST = 0.015;
+
+export function HistogramChart({ histogram: { low, high, counts } }: { histogram: Histogram }) {
+  const isLogarithmic = useSignal(false);
+  const scale = isLogarithmic.value ? Math.log1p : Number;
+  const tallest = scale(Math.max(...counts));
+  const edge = (place: number) => formatReal(low + ((high - low) * place) / counts.length);
+  const toggle = (
+    <TextButton onClick={() => (isLogarithmic.value = !isLogarithmic.value)}>
+      {isLogarithmic.value ? "Linear scale" : "Log scale"}
+    </TextButton>
+  );
+  return (
+    <Section title="Distribution" tools={toggle}>
+      <Bars
+        label={`Histogram from ${edge(0)} to ${edge(counts.length)}`}
+        spans={counts.map((count) => [0, count && Math.max(THINNEST, scale(count) / tallest)])}
+        zero={{ x: -low / (high - low) }}
+        ends={[edge(0), edge(counts.length)]}
+        describe={(bin) => `${edge(bin)} to ${edge(bin + 1)}: ${formatExact(counts[bin])}`}
+      />
+    </Section>
+  );
+}
+
+export function ChannelChart({ bars: { count, step, low, high } }: { bars: ChannelBars }) {
+  const [bottom, top] = [Math.min(0, ...low), Math.max(0, ...high)];
+  const height = (value: number) => (value - bottom) / (top - bottom || 1);
+  const describe = (bar: number) => {
+    const channels =
+      step > 1 ? `Channels ${bar * step}–${Math.min(count, (bar + 1) * step) - 1}` : `Channel ${bar}`;
+    return `${channels}: ${formatReal(low[bar])} to ${formatReal(high[bar])}`;
+  };
+  return (
+    <Section title="Range by channel">
+      <Bars
+        label={`The range of each of ${count} channels`}
+        spans={low.map((value, bar) => [
+          height(value),
+          Math.max(height(high[bar]), height(value) + THINNEST),
+        ])}
+        zero={{ y: height(0) }}
+        ends={["0", formatExact(count - 1)]}
+        describe={describe}
+      />
+    </Section>
+  );
+}

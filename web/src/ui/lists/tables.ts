@@ -1,0 +1,97 @@
+/** The columns of the three tables, and what their filters see. */
+
+import type { Form, Layers, OperatorCount, Sum, Weight } from "../answers";
+import { formatBytes, formatCount, formatExact, formatSum } from "../format";
+import type { Haystack } from "../search/query";
+import type { Column, TableModel } from "./Table";
+
+const WIDE = "minmax(110px, 2fr)";
+const WORDS = "minmax(100px, 1.3fr)";
+const FIGURE = "minmax(108px, 1.4fr)";
+
+export function layerTable(layers: Layers): TableModel {
+  const opOf = (node: number) => layers.ops[layers.op[node]];
+  return {
+    label: "Layers",
+    count: layers.name.length,
+    part: (node) => ({ kind: "node", node }),
+    columns: [
+      { title: "#", width: `${20 + 8 * String(layers.name.length).length}px`, value: (node) => node },
+      { title: "Layer", width: WIDE, value: (node) => layers.name[node] },
+      { title: "Type", width: WORDS, value: (node) => opOf(node)[0], colour: (node) => opOf(node)[1] },
+      { title: "Output", width: WORDS, value: (node) => layers.shapes[layers.shape[node]] },
+      { title: "Parameters", width: FIGURE, value: (node) => layers.parameters[node], format: formatCount },
+      { title: "MACs", width: FIGURE, value: (node) => layers.macs[node], format: formatCount },
+      { title: "Output size", width: FIGURE, value: (node) => layers.bytes[node], format: formatBytes },
+    ],
+  };
+}
+
+export function operatorTable(rows: OperatorCount[]): TableModel {
+  const total = (title: string, sum: (row: number) => Sum): Column => ({
+    title,
+    width: FIGURE,
+    value: (row) => sum(row)[0],
+    text: (row) => formatSum(sum(row), (value) => (value ? formatCount(value) : "–")),
+    format: formatCount,
+  });
+  return {
+    label: "Operators",
+    count: rows.length,
+    columns: [
+      { title: "Type", width: WORDS, value: (row) => rows[row].op, colour: (row) => rows[row].colour },
+      { title: "Layers", width: FIGURE, value: (row) => rows[row].count, format: formatExact },
+      total("Parameters", (row) => rows[row].parameters),
+      total("MACs", (row) => rows[row].macs),
+    ],
+  };
+}
+
+export function weightTable(rows: Weight[]): TableModel {
+  const layer: Column = { title: "Layer", width: WIDE, value: (row) => rows[row].label ?? "" };
+  return {
+    label: "Weights",
+    count: rows.length,
+    part: (row) => rows[row].part,
+    columns: [
+      ...(rows.some(({ label }) => label) ? [layer] : []),
+      { title: "Weight", width: WIDE, value: (row) => rows[row].name },
+      { title: "Shape and type", width: WIDE, value: (row) => rows[row].detail },
+      { title: "Elements", width: FIGURE, value: (row) => rows[row].size, format: formatCount },
+      { title: "Size", width: FIGURE, value: (row) => rows[row].bytes, format: formatBytes },
+    ],
+  };
+}
+
+function haystackOf<Row>(
+  rows: Row[],
+  fields: Record<string, (row: Row) => Form | null | undefined>,
+): Haystack {
+  const readers = new Map(Object.entries(fields));
+  return {
+    count: rows.length,
+    fieldNames: Object.keys(fields),
+    forms(row, field) {
+      const form = readers.get(field)?.(rows[row]) ?? null;
+      return form === null ? undefined : [form];
+    },
+  };
+}
+
+export const operatorHaystack = (rows: OperatorCount[]) =>
+  haystackOf(rows, {
+    op: ({ op }) => op,
+    layers: ({ count }) => count,
+    parameters: ({ parameters }) => parameters[0],
+    macs: ({ macs }) => macs[0],
+  });
+
+export const weightHaystack = (rows: Weight[]) =>
+  haystackOf(rows, {
+    name: ({ label }) => label,
+    weight: ({ name }) => name,
+    shape: ({ detail }) => detail.split(" ")[0],
+    dtype: ({ detail }) => detail.split(" ")[1],
+    parameters: ({ size }) => size,
+    bytes: ({ bytes }) => bytes,
+  });

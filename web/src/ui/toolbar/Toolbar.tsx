@@ -1,0 +1,39 @@
+import { useChrome } from "../chrome";
+import { FindingsButton } from "../lists/Findings";
+import { CommandButton } from "../widgets/controls";
+import { GraphPicker } from "./GraphPicker";
+import { MainMenu, OverlayMenu } from "./menus";
+import { Tabs } from "./Tabs";
+import { Totals } from "./Totals";
+
+export function Toolbar() {
+  const chrome = useChrome();
+  const { viewer } = chrome;
+  const toggleSearch = () =>
+    chrome.side.value === "search" && chrome.isInSight("side")
+      ? chrome.close("side")
+      : chrome.showSide("search");
+  return (
+    <header class="nl-toolbar">
+      <div class="nl-whereabouts">
+        <MainMenu />
+        <Tabs />
+        <GraphPicker />
+      </div>
+      {viewer.subject.value && <Totals />}
+      {viewer.subject.value && (
+        <div class="nl-tools">
+          <FindingsButton />
+          <CommandButton id="search" icon="search" onClick={toggleSearch} />
+          <CommandButton id="outline" icon="outline" />
+          <CommandButton id="table" icon="table" />
+          <OverlayMenu />
+          <CommandButton id="properties" icon="info" />
+        </div>
+      )}
+      {viewer.busy.value && viewer.status.value === "ready" && (
+        <div class="nl-busy" role="progressbar" aria-label="Working" />
+      )}
+    </header>
+  );
+}

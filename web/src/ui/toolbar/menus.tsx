@@ -1,0 +1,89 @@
+import type { Viewer } from "../../store/types";
+import { useAnswer, useChrome, useViewer } from "../chrome";
+import { EXPORTS, THEMES } from "../commands";
+import { pickOverlay } from "../files";
+import { isEnabled } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { Menu, type MenuItem } from "../widgets/Menu";
+
+/** The commands with these ids that can run now. */
+function itemsOf(viewer: Viewer, ...ids: string[]): MenuItem[] {
+  return ids.flatMap((id) => {
+    const command = viewer.commands.value.findLast((each) => each.id === id);
+    if (!command || !isEnabled(command)) return [];
+    return {
+      title: command.title,
+      keys: command.keys[0],
+      checked: command.checked?.(),
+      run: () => command.run(),
+    };
+  });
+}
+
+function mainSections(viewer: Viewer): MenuItem[][] {
+  const items = (...ids: string[]) => itemsOf(viewer, ...ids);
+  const submenu = (title: string, ...sections: MenuItem[][]): MenuItem[] =>
+    sections.flat().length ? [{ title, submenu: sections }] : [];
+  const themes = THEMES.map(([theme, title]) => ({
+    title,
+    isRadio: true,
+    checked: viewer.theme.value === theme,
+    run: () => (viewer.theme.value = theme),
+  }));
+  const file = [
+    ...items("open", "open-address", "open-example", "close-model"),
+    ...submenu("Export", items(...EXPORTS.map(([format]) => `export-${format}`))),
+    ...items("copy-link"),
+  ];
+  const last = [...submenu("Theme", themes), ...items("keys")];
+  if (viewer.status.value !== "ready") return [file, last];
+  return [
+    file,
+    items("search", "outline", "table", "findings", "properties"),
+    items(...Object.keys(viewer.toggles.value).map((name) => `toggle-${name}`)),
+    [
+      ...submenu("Zoom", items("zoom-in", "zoom-out", "actual-size", "fit")),
+      ...submenu("Groups", items("fold-all", "unfold-all", "fold-auto", "fold-around")),
+      ...last,
+    ],
+  ];
+}
+
+export function MainMenu() {
+  const viewer = useViewer();
+  return (
+    <Menu label="Menu" sections={() => mainSections(viewer)}>
+      <Icon name="menu" />
+    </Menu>
+  );
+}
+
+export function OverlayMenu() {
+  const chrome = useChrome();
+  const { viewer, overlay } = chrome;
+  const summary = useAnswer("summary").data;
+  const choice = (title: string, name: string | null): MenuItem => ({
+    title,
+    isRadio: true,
+    checked: overlay.value?.data === undefined && (overlay.value?.name ?? null) === name,
+    run: () => (overlay.value = name === null ? null : { name }),
+  });
+  const sections = () => [
+    [
+      choice("Category", null),
+      choice("MACs", "macs"),
+      choice("Parameters", "parameters"),
+      choice("Activation bytes", "activations"),
+      ...(summary?.hasFloatWeights ? [choice("Quantisation noise", "noise")] : []),
+      ...(viewer.startOverlay.value ? [choice(viewer.startOverlay.value, "file")] : []),
+    ],
+    viewer.transport.offers("overlay-file")
+      ? [{ title: "Your own numbers…", run: () => pickOverlay(chrome) }]
+      : [],
+  ];
+  return (
+    <Menu label="Colour by" class={`nl-to-left${overlay.value ? " nl-on" : ""}`} sections={sections}>
+      <Icon name="overlay" />
+    </Menu>
+  );
+}
