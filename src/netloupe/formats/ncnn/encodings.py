@@ -64,7 +64,7 @@ class Steps(Sequence[float]):
         return self.__array__()[index].tolist()
 
     def __iter__(self) -> Iterator[float]:
-        return iter(self[:])
+        yield from self[:]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and self[:] == list(other)

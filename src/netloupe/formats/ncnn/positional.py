@@ -27,7 +27,8 @@ def read_positional(op: str, operator: Operator, take: Take) -> dict[int | str, 
         name = step.lstrip("#*")
         attribute = operator.attribute_by_name.get(name)
         if step.startswith("*"):
-            parameters[name] = items = []
+            items: list[Any] = []
+            parameters[name] = items
             while len(items) < lengths.get(name, 0) and (item := take(attribute)) is not None:
                 items.append(item)
         elif step.startswith("#"):

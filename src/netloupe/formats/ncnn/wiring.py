@@ -59,7 +59,11 @@ class Wiring:
         ]
         late = [value for value in self._read_early if needs_order and value.producer]
         # What no order can mend is a cycle, which is reported as such.
-        if late and all(v.producer.index < reader.index for v in late if v.producer for reader in v.consumers):
+        if late and all(map(_is_written_first, self.values.values())):
             message = f"reads {late[0].name} before the line that writes it, so the runtime finds it empty. Move it."
             findings.append(Finding("error", "undefined-value", message, late[0].consumers[0]))
         return findings
+
+
+def _is_written_first(value: Value) -> bool:
+    return value.producer is None or all(value.producer.index < reader.index for reader in value.consumers)

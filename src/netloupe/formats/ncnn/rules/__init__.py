@@ -28,8 +28,12 @@ def _remembering(rule: Rule) -> Rule:
 
     def apply(node: Node) -> Outcome:
         inputs = node.inputs
-        shapes = inputs[0].current_shape if len(inputs) == 1 else tuple([value.current_shape for value in inputs])
-        key = node.op, id(node.attributes) if node.attributes else 0, len(inputs), len(node.outputs), shapes
+        seen: tuple[Any, ...]
+        if len(inputs) == 1:
+            seen = inputs[0].current_axes, inputs[0].current_shape
+        else:
+            seen = tuple([value.current_shape for value in inputs])
+        key = node.op, id(node.attributes) if node.attributes else 0, len(node.outputs), seen
         outcome = outcomes.get(key)
         if outcome is None:
             _require_usable_attributes(node)

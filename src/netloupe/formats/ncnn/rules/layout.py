@@ -10,7 +10,7 @@ from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, Node, Shape, format_shape
 from netloupe.rules import Outcome, Rule, ShapeError, UnknownShapeError
 from netloupe.rules.dims import axis_index, input_shape, input_shapes, per_group, product, quotient
-from netloupe.rules.reshape import permute, reshape, reshape_copying_zeros, unsqueeze
+from netloupe.rules.reshape import permute, permute_axes, reshape, reshape_copying_zeros, unsqueeze
 
 _NO_BATCH_AXIS = 233
 
@@ -35,7 +35,10 @@ def permutation(order_type: int, rank: int) -> list[int]:
 
 def _permute(node: Node) -> Outcome:
     shape = input_shape(node)
-    return Outcome([shape and permute(shape, permutation(node.get("order_type"), len(shape)))])
+    if shape is None:
+        return Outcome([None])
+    order = permutation(node.get("order_type"), len(shape))
+    return Outcome([permute(shape, order)], axes=permute_axes(node.inputs[0].current_axes, order))
 
 
 def _reshape(node: Node) -> Outcome:

@@ -13,6 +13,7 @@ from netloupe.rules.dims import input_shape
 from netloupe.rules.window import Window
 
 _ACTIVATION_SETTINGS = {"leaky_relu": ("slope",), "clip": ("min", "max")}
+_MODES = {"bilinear": "linear", "bicubic": "cubic", "across_channels": "across", "within_channel": "within"}
 _CONVOLUTIONS = ("convolution", "deconvolution", "deformable_convolution")
 
 
@@ -38,6 +39,8 @@ def _windows(node: Node) -> list[Window]:
 def _settings(node: Node) -> dict[str, Any]:
     attributes = node.operator.attributes if node.operator else ()
     settings = {known.extra["trait"]: node.label(known.name) for known in attributes if "trait" in known.extra}
+    if "mode" in settings:
+        settings["mode"] = _MODES.get(settings["mode"], settings["mode"])
     if node.kind == "relu":
         settings.pop("slope", None)
     names = _ACTIVATION_SETTINGS.get(node.activation or "", ())

@@ -83,7 +83,7 @@ def _outcome(node: Node, weight: Shape, channels: Dim, sizes: Shape, positions: 
 
 def _convolution(node: Node) -> Outcome:
     windows, weight, shape = windows_of(node), _weight_shape(node), input_shape(node)
-    if shape and len(shape) == 1 and weight[2:] == (1, 1) and node.get("group") is None and weight[1] == shape[0]:
+    if shape and len(shape) == 1 and weight[2:] == (1, 1) and node.get("group") is None:  # works as a dense layer
         return _outcome(node, weight, shape[0], (), ())
     channels, *sizes = seen_as(shape, len(windows) + 1)
     outputs = window_outputs(sizes, windows)
