@@ -72,7 +72,7 @@ def _without_password(path: str) -> str:
 
 def file_system(address: Address) -> Any:
     try:
-        import fsspec
+        import fsspec  # type: ignore[import-untyped, unused-ignore]
 
         return fsspec.filesystem(address.scheme, **_options(address))
     except ImportError:

@@ -13,6 +13,8 @@ from netloupe.errors import ModelError
 
 # Aliases may repeat this many items beyond one for each character of the text.
 _HARMLESS_ITEMS = 100_000
+_CHARACTERS_PER_ITEM = 64
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 class _Open(NamedTuple):
@@ -22,7 +24,7 @@ class _Open(NamedTuple):
 
 
 def parse_yaml(text: str, name: str) -> Any:
-    """The first document. Every scalar stays a string."""
+    """The first document. Every scalar but null stays a string."""
     text = re.sub(r"(?m)^ *#.*", "", text)  # a comment in a legacy encoding may hold characters that YAML bans
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
@@ -46,7 +48,8 @@ def _build(events: Iterable[Any], name: str, most_items: int) -> Any:
             limits.NESTING.check(len(path), name)
             continue
         if isinstance(event, yaml.ScalarEvent):
-            value, size, anchor = event.value, 1 + len(event.value) // 64, event.anchor
+            value = None if not event.style and event.value in _NULLS else event.value
+            size, anchor = 1 + len(event.value) // _CHARACTERS_PER_ITEM, event.anchor
             count += size
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:

@@ -30,6 +30,10 @@ def parse_encodings(document: object, name: str, findings: list[Finding]) -> dic
         raise ModelError(f"{name}: has no quantize_parameters")
     encodings, unusable = {}, []
     for tensor, entry in as_mapping(entries).items():
+        if (
+            "scale" in as_mapping(entry) and entry["scale"] is None and not entry.get("fl")
+        ):  # a slot that calibration has not filled
+            continue
         try:
             encodings[tensor.removeprefix("@")] = _encoding(as_mapping(entry))
         except (ArithmeticError, LookupError, TypeError, ValueError):

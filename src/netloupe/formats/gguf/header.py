@@ -13,7 +13,7 @@ from netloupe.wire.cursor import Cursor
 _NUMBER_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _DEFAULT_ALIGNMENT = 32
-_ITEMS_KEPT = 16
+_ITEMS_KEPT = 8
 
 
 class Items(NamedTuple):

@@ -1,0 +1,69 @@
+import contextlib
+import pickle
+from collections import OrderedDict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from netloupe import ModelError
+from netloupe.storage import BytesSource
+from netloupe.wire.pickle import read_pickle
+
+TEXT = st.text(st.characters(exclude_categories=["Cs"]))
+PLAIN = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | TEXT,
+    lambda inner: st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(TEXT, inner),
+    max_leaves=12,
+)
+
+
+def read(data, allowed=()):
+    return read_pickle(BytesSource("file", data), allowed)
+
+
+@given(PLAIN, st.integers(2, 5))
+def test_plain_values_come_back(value, protocol):
+    assert read(pickle.dumps([value, value], protocol)) == [value, value]
+
+
+def test_bytes_stay_in_the_file():
+    lengths = []
+
+    class Watched(BytesSource):
+        def fetch(self, offset, length):
+            lengths.append(length)
+            return super().fetch(offset, length)
+
+    (payload,) = read_pickle(Watched("file", pickle.dumps([b"x" * 100_000])), ())
+    assert sum(lengths) < 100
+    assert payload.read() == b"x" * 100_000
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_call_is_only_recorded(protocol):
+    data = pickle.dumps(OrderedDict(a=1), protocol)
+    call = read(data, {"collections.OrderedDict"})
+    assert (call.name, call.items) == ("collections.OrderedDict", {"a": 1})
+    with pytest.raises(ModelError, match=r"collections\.OrderedDict, which is refused"):
+        read(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"\x80\x04\x8e" + b"\xff" * 8, "ends at byte 11"),
+        (b"\x80\x04h\x05.", "damaged"),
+        (b"\x80\x04\x82\x01.", "0x82"),
+        (pickle.dumps({(1, 2): 3}), "no string"),
+    ],
+)
+def test_refusals(data, words):
+    with pytest.raises(ModelError, match=words):
+        read(data)
+
+
+@given(st.lists(st.sampled_from([bytes([code]) for code in b"(01NK)t]ae}suqhRb.\x00\x85\x86\x93\x94\x8c"])))
+def test_any_opcodes_give_a_value_or_a_model_error(opcodes):
+    with contextlib.suppress(ModelError):
+        read(b"".join(opcodes))
