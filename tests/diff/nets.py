@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import netloupe
+from tests import caffe_text
 
 CHANNELS = 4
 SIZE = 8
@@ -106,23 +107,15 @@ def as_ncnn(layers, half=False):
     return netloupe.load(param, weights=data or None)
 
 
-def _caffe_layer(name, op, inputs, settings="", blobs=(), top=None):
-    bottoms = "".join(f'bottom: "{bottom}" ' for bottom in inputs)
-    stored = "".join(
-        f"blobs {{ shape {{ dim: {list(blob.shape)} }} data: {blob.ravel().tolist()} }} " for blob in blobs
-    )
-    return f'layer {{ name: "{name}" type: "{op}" {bottoms} top: "{top or name}" {settings} {stored} }}\n'
-
-
 def as_caffe(layers):
     text = ""
     for layer in layers:
-        name, pad = layer.name, layer.kernel // 2 * layer.dilation
+        name, inputs, pad = layer.name, " ".join(layer.inputs), layer.kernel // 2 * layer.dilation
         if layer.op == "norm":
             gamma, mean, variance, beta = layer.weights
-            text += _caffe_layer(name, "BatchNorm", layer.inputs, blobs=[mean * 4, variance * 4, np.full(1, 4.0)])
-            text += _caffe_layer(
-                f"{name}_scale", "Scale", [name], "scale_param { bias_term: true }", [gamma, beta], name
+            text += caffe_text.layer(name, "BatchNorm", inputs, blobs=[mean * 4, variance * 4, np.full(1, 4.0)])
+            text += caffe_text.layer(
+                f"{name}_scale", "Scale", name, "scale_param { bias_term: true }", name, [gamma, beta]
             )
             continue
         op, settings = {
@@ -140,7 +133,7 @@ def as_caffe(layers):
             "add": ("Eltwise", ""),
             "concat": ("Concat", ""),
         }[layer.op]
-        text += _caffe_layer(name, op, layer.inputs, settings, layer.weights)
+        text += caffe_text.layer(name, op, inputs, settings, blobs=layer.weights)
     return netloupe.load(text.encode())
 
 

@@ -47,6 +47,7 @@ class _Job(NamedTuple):
 class _Result(NamedTuple):
     row: Row
     companions: tuple[Path, ...] = ()
+    size: int = 0
 
 
 def survey(paths: Sequence[str], loading: Mapping[str, Any]) -> list[Row]:
@@ -58,15 +59,22 @@ def survey(paths: Sequence[str], loading: Mapping[str, Any]) -> list[Row]:
     else:
         with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
             results = list(terminal.with_progress(pool.map(work, jobs), len(jobs), "Reading models"))
-    companions = {path for result in results if result for path in result.companions}
-    rows = [
-        result.row
-        for job, result in zip(jobs, results, strict=True)
-        if result and (job.is_named or Path(job.path).resolve() not in companions)
-    ]
+    rows = _one_row_a_model([(job, result) for job, result in zip(jobs, results, strict=True) if result])
     if not rows:
         raise ModelError(f"{', '.join(paths)}: no model file is in there")
     return rows
+
+
+def _one_row_a_model(results: Sequence[tuple[_Job, _Result]]) -> list[Row]:
+    """A structure and its weight file may each open as a model, and name the other: the smaller one stays."""
+    companions: set[Path] = set()
+    dropped: set[_Job] = set()
+    for job, result in sorted(results, key=lambda pair: pair[1].size):
+        if not job.is_named and Path(job.path).resolve() in companions:
+            dropped.add(job)
+        else:
+            companions.update(result.companions)
+    return [result.row for job, result in results if job not in dropped]
 
 
 def _jobs(path: str) -> Iterator[_Job]:
@@ -90,7 +98,8 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
     weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
     figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))
     row = Row(job.path, model.format, len(model.graph.nodes), *figures)
-    return _Result(row, tuple(path.resolve() for path in model.files[1:]))
+    size = model.files[0].stat().st_size if model.files else 0
+    return _Result(row, tuple(path.resolve() for path in model.files[1:]), size)
 
 
 def _is_named_like_a_model(path: str) -> bool:

@@ -41,12 +41,17 @@ def heading(text: str, *, space: bool = True) -> None:
 
 def paragraph(text: str, label: str = "", colour: str | None = None, *, indent: int = 0, err: bool = False) -> None:
     """Wrapped text, hanging from a label that is padded to `indent`."""
-    label = printable(label).ljust(indent)
-    lines = textwrap.wrap(
-        printable(text), width(), initial_indent=label, subsequent_indent=" " * indent, break_on_hyphens=False
-    ) or [label]
-    lines[0] = style(label, colour, dim=colour is None) + lines[0][len(label) :] if label.strip() else lines[0]
-    click.echo("\n".join(lines), err=err)
+    label = shorten(printable(label), width() // 2).ljust(indent)
+    first, *rest = _wrap(printable(text), width() - _cells(label), width() - indent) or [""]
+    styled = style(label, colour, dim=colour is None) if label.strip() else label
+    click.echo("\n".join([styled + first, *(" " * indent + line for line in rest)]).rstrip(), err=err)
+
+
+def _wrap(text: str, first_room: int, room: int) -> list[str]:
+    if _cells(text) > len(text):  # textwrap counts characters, and these may each take two cells
+        first_room, room = first_room // 2, room // 2
+    lead = " " * (room - first_room)
+    return [line.lstrip() for line in textwrap.wrap(text, room, initial_indent=lead, break_on_hyphens=False)]
 
 
 def show_finding(finding: Finding, *, err: bool = False) -> None:

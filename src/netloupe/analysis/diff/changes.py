@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from netloupe.analysis.diff.fusion import Block
+from netloupe.analysis.diff.fusion import Block, clamps_like
 from netloupe.analysis.diff.result import Change
 from netloupe.analysis.diff.signatures import attribute_key, stated_attributes
 from netloupe.analysis.diff.skeleton import Vertex
@@ -91,7 +91,8 @@ class Comparer:
         yield from _window_changes(left.head, right.head, with_padding, outputs_agree)
         ours, theirs = _activation(left), _activation(right)
         if ours[0] != theirs[0]:
-            yield Change("attribute", "activation", ours[0], theirs[0])
+            if not any(a.activation and clamps_like(b, a.activation) for a, b in ((left, right), (right, left))):
+                yield Change("attribute", "activation", ours[0], theirs[0])
         else:
             yield from _differing(ours[1], theirs[1])
         # A batch norm's epsilon shows in its folded weights.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from netloupe.analysis.diff.kernels import LINEAR_FAMILIES
 from netloupe.analysis.diff.skeleton import Vertex
 from netloupe.analysis.diff.weights import WeightReport, compare_weights
 
-_LONGEST_CHAIN = 4
+_LONGEST_CHAIN = 6
 
 
 class Block(NamedTuple):
@@ -96,9 +97,22 @@ def _best_folding(
 
 def _with_activation(block: Block, other: Block, taken: set[Vertex]) -> Block:
     partner = other.chain[-1].node
-    if other.activation or not (partner and partner.activation):
-        return block
-    return block._replace(activation=_follower(block.chain[-1], "activation", taken))
+    follower = None if other.activation else _follower(block.chain[-1], "activation", taken)
+    if follower and partner and (partner.activation or clamps_like(other, follower)):
+        return block._replace(activation=follower)
+    return block
+
+
+def clamps_like(block: Block, activation: Vertex) -> bool:
+    """Whether a quantised output can hold nothing that this activation would cut off, which makes it needless."""
+    outputs = block.chain[-1].outputs
+    quantization = outputs[0].quantization if outputs else None
+    kind, settings = activation.node and activation.node.kind, activation.traits.settings
+    if not quantization or not (ends := quantization.real_range) or kind not in ("relu", "relu6", "clip"):
+        return False
+    low, high = settings.get("min", 0), settings.get("max", 6 if kind == "relu6" else math.inf)
+    step = max(quantization.scale, default=0)
+    return not settings.get("slope") and ends[0] > low - step and ends[1] < high + step
 
 
 def _with_pad(block: Block, other: Block, taken: set[Vertex]) -> Block:

@@ -1,0 +1,83 @@
+"""How time grows with the number of layers, and memory with the size of the weights.
+
+    python benchmarks/scaling.py [--tools ../shared/tools]
+
+Times are of whole commands, as medians of three. Needs Linux or macOS, for the peak memory of a child.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+KINDS = ("resnet", "dense", "transformer")
+
+
+def run(*arguments: object) -> tuple[float, float]:
+    """The seconds and the peak megabytes of one command."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "netloupe", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
+        raise SystemExit(f"failed: {' '.join(command)}")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def seconds(*arguments: object) -> float:
+    return statistics.median(run(*arguments)[0] for _ in range(3))
+
+
+def make(tools: Path, folder: Path, kind: str, layers: int) -> Path:
+    path = folder / f"{kind}{layers}.param"
+    subprocess.run([sys.executable, tools / "make_graph.py", kind, str(layers), path], check=True, capture_output=True)
+    return path
+
+
+def edited(path: Path) -> Path:
+    """A copy with every layer renamed and one changed, so that the diff has to go by structure."""
+    head, lines = (text := path.read_text().splitlines())[:2], text[2:]
+    lines = [re.sub(r"^(\S+)\s+\S+", rf"\1 other{len(lines) - n}", line) for n, line in enumerate(lines)]
+    lines[len(lines) // 2] += " 31=1"
+    copy = path.with_stem(f"{path.stem}-edited")
+    copy.write_text("\n".join([*head, *lines, ""]))
+    return copy
+
+
+def write_gigabyte(path: Path) -> None:
+    rows, row = 2**14, np.random.default_rng(0).standard_normal(2**14, np.float32).tobytes()
+    header = json.dumps({"fc.weight": {"dtype": "F32", "shape": [rows, 2**14], "data_offsets": [0, 2**30]}}).encode()
+    with path.open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.writelines(row for _ in range(rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tools", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "tools")
+    tools = parser.parse_args().tools
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for kind in KINDS:
+            small, large = (seconds("info", make(tools, folder, kind, layers)) for layers in (10_000, 100_000))
+            print(f"info, {kind}: 10,000 layers {small:.2f} s, 100,000 {large:.2f} s, ratio {large / small:.1f}")
+            paths = [make(tools, folder, kind, layers) for layers in (2_000, 20_000)]
+            small, large = (seconds("diff", path, edited(path)) for path in paths)
+            print(f"diff, {kind}: 2,000 layers {small:.2f} s, 20,000 {large:.2f} s, ratio {large / small:.1f}")
+        write_gigabyte(folder / "large.safetensors")
+        took, peak = run("weights", folder / "large.safetensors")
+        print(f"weights, 1 GiB: {took:.1f} s, {peak:.0f} MB at the peak")
+
+
+if __name__ == "__main__":
+    main()
