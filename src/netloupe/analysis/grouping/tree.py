@@ -22,6 +22,9 @@ DOMINANT_SHARE = 1 / 4
 """A group with more of the layers than this is opened. A run, whose name says more, needs twice that."""
 FEWEST_CARDS = 8
 MOST_CARDS = 300
+BUSY_GRAPH = 30
+SMALLEST_FRAME = 5
+"""In a graph of more than `BUSY_GRAPH` cards, a frame around fewer than this, or around most of it, is clutter."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,9 @@ class Grouping:
     def is_tidy(self, group: int) -> bool:
         """Whether a frame helps to read an unfolded graph: few lines cross it, and it is no mere repetition."""
         if self.groups[group].kind in ("run", "period"):
+            return False
+        cards = len(set(self.members[group]).intersection(self.main_nodes))
+        if len(self.main_nodes) > BUSY_GRAPH and not SMALLEST_FRAME <= cards <= len(self.main_nodes) / 2:
             return False
         nodes = {self.graph.nodes[node] for node in self.members[group]}
         read = {value.producer for node in nodes for value in node.inputs if value.constant is None}
