@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _NUMBER_FIELDS = (1, 5)
 _MESSAGE_FIELDS = (2, 3, 4, 6, 7, 8, 14, 20, 25, 26)
-_IR_VERSION, _GRAPH, _OPSET = 1, 7, 8
+_IR_VERSION, _GRAPH = 1, 7
 
 
 def _detect(context: Context) -> bool:
@@ -30,7 +30,7 @@ def _detect(context: Context) -> bool:
             if number not in {VARINT: _NUMBER_FIELDS, BYTES: _MESSAGE_FIELDS}.get(wire_type, ()):
                 return False
             seen.add(number)
-            if _GRAPH in seen and seen & {_IR_VERSION, _OPSET}:
+            if seen >= {_IR_VERSION, _GRAPH}:
                 return True
     except ModelError:  # cut short or damaged: the reader says where
         return has_version and head[2] & 7 == BYTES and head[2] >> 3 in _MESSAGE_FIELDS
@@ -57,7 +57,7 @@ def _find_structure(context: Context) -> Source | None:
     return context.companion(f"{stem}.onnx")
 
 
-def operator_help(operator: Operator) -> str:
+def _help(operator: Operator) -> str:
     """The specification's text for an operator, as Markdown; empty if it has none. This imports `onnx`."""
     from netloupe.formats.onnx.specification import manual
 
@@ -72,5 +72,6 @@ FORMAT = Format(
     read=_read,
     catalog=_catalog,
     find_structure=_find_structure,
+    help=_help,
     detects_loosely=True,
 )

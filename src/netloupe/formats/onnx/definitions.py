@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
@@ -13,14 +13,15 @@ from netloupe import limits
 from netloupe.formats.onnx.tensors import TensorReader
 from netloupe.formats.onnx.types import ValueType, read_type
 from netloupe.model import Tensor, format_shape
-from netloupe.wire.protobuf import Message
+from netloupe.wire.floats import shortest_float32
+from netloupe.wire.protobuf import BYTES, Message
 
 FunctionKey = tuple[str, str, str]
 """Domain, name and overload."""
 
 # The field of an AttributeProto that holds the value, by the attribute's type.
 _VALUE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
-_SHORT_ATTRIBUTE = 256
+_SHORT_MESSAGE = 512
 _SHORT_LIST = 64
 
 
@@ -99,14 +100,16 @@ class DefinitionReader:
         return (_domain(message.string(10)), name, message.string(13)), function
 
     def _declared(self, graph: Message, field: int, is_input: bool = False) -> Iterator[tuple[str, ValueType]]:
-        for info in graph.messages(field):
-            spans = info.ranges(2)
-            key = (info.read(*spans[-1]) if spans else b"", is_input)
-            declared = self._types.get(key)
+        for start, end in graph.ranges(field):
+            name, rest = _split_name(graph.read(start, end)) if end - start <= _SHORT_MESSAGE else ("", b"")
+            declared = self._types.get((rest, is_input))
             if declared is None:
-                declared = read_type(info.message(2))
-                declared = self._types[key] = declared if is_input else declared.without_invented_symbols()
-            yield info.string(1), declared
+                info = Message(graph.source, start, end, graph)
+                name, declared = info.string(1), read_type(info.message(2))
+                declared = declared if is_input else declared.without_invented_symbols()
+                if rest and len(info.fields[1]) == 1:
+                    self._types[rest, is_input] = declared
+            yield name, declared
 
     def _nodes(self, graph: Message, field: int, depth: int) -> list[NodeDefinition]:
         self._node_count += len(graph.fields.get(field, ()))
@@ -129,7 +132,7 @@ class DefinitionReader:
     def _read_attributes(self, owner: Message, field: int, depth: int) -> dict[str, Any]:
         attributes: dict[str, Any] = {}
         for start, end in owner.ranges(field):
-            key = owner.read(start, end) if end - start <= _SHORT_ATTRIBUTE else b""
+            key = owner.read(start, end) if end - start <= _SHORT_MESSAGE else b""
             entries = self._attributes.get(key)
             if entries is None:
                 entries = self._attribute(Message(owner.source, start, end, owner), depth)
@@ -159,17 +162,24 @@ class DefinitionReader:
         return [(f"{name}[{index}]", part) for index, part in enumerate(parts)]
 
 
+def _split_name(info: bytes) -> tuple[str, bytes]:
+    """The name that a ValueInfoProto starts with, and the rest, which many share. Empty if it starts otherwise."""
+    if len(info) < 2 or info[0] != 1 << 3 | BYTES or info[1] > 127:
+        return "", b""
+    return info[2 : 2 + info[1]].decode("utf-8", errors="backslashreplace"), info[2 + info[1] :]
+
+
 def _plain_value(message: Message, field: int) -> Any:
     match field:
         case 2:
-            return _shortest((message.floats(field) or [0.0])[-1])
+            return shortest_float32((message.floats(field) or [0.0])[-1])
         case 3:
             return message.integer(field)
         case 4:
             return message.string(field)
         case 7:
             numbers = message.floats(field)
-            return list(map(_shortest, numbers)) if len(numbers) <= _SHORT_LIST else numbers
+            return list(map(shortest_float32, numbers)) if len(numbers) <= _SHORT_LIST else numbers
         case 8:
             return message.integers(field)
         case 9:
@@ -180,19 +190,10 @@ def _plain_value(message: Message, field: int) -> Any:
     return None
 
 
-def _shortest(number: float) -> float:
-    """The number that was written, such as 1e-05, in place of its float32 neighbour 9.99999974e-06."""
-    for digits in (6, 7, 8):
-        short = float(f"{number:.{digits}g}")
-        if abs(short) < 3.4e38 and struct.unpack("f", struct.pack("f", short))[0] == number:
-            return short
-    return number
-
-
 def _module_path(node: Message) -> tuple[str, ...]:
     """PyTorch's exporter notes the modules that a node came from: ['', 'layer1', 'layer1.0', 'conv2d']."""
     for entry in node.messages(9):
         if entry.string(1) == "pkg.torch.onnx.name_scopes":
             modules = re.findall(r"'([^']*)'", entry.string(2))[: limits.NESTING.most]
-            return tuple(inner.removeprefix(f"{outer}.") for outer, inner in zip(modules, modules[1:-1], strict=False))
+            return tuple(inner.removeprefix(f"{outer}.") for outer, inner in pairwise(modules[:-1]))
     return ()

@@ -16,8 +16,16 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _STRUCT_CODES = {
-    "int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "int64": "q",
-    "float16": "e", "float32": "f", "float64": "d",
+    "int8": "b",
+    "uint8": "B",
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "uint32": "I",
+    "int64": "q",
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
 }
 _STRING_DATA = 6
 _VARINT_CHUNK = 2**20

@@ -12,13 +12,11 @@ from netloupe.formats.onnx.definitions import Function, FunctionKey, GraphDefini
 from netloupe.formats.onnx.faults import Faults
 from netloupe.formats.onnx.names import Names, constant_value
 from netloupe.formats.onnx.opsets import Operators
-from netloupe.formats.onnx.quantization import Quantizer
+from netloupe.formats.onnx.quantization import Quantizer, fold_round_trips
 from netloupe.formats.onnx.roles import assign_roles
 from netloupe.formats.onnx.tensors import literal_tensor
 from netloupe.model import Node, Tensor, Value
 from netloupe.model.ordering import execution_order
-
-_EXPANSION = limits.Limit("layers, ports and attributes in the bodies of calls", 400_000)
 
 
 class _Place(NamedTuple):
@@ -59,9 +57,9 @@ class GraphBuilder:
         names.defined.pop("", None)
         nodes = self._nodes(definition, place, names)
         outputs = [names.resolve(name) for name in definition.outputs]
-        for node in nodes:
-            self._quantizer.annotate(node)
+        self._quantizer.annotate(nodes)
         assign_roles(nodes, outputs)
+        fold_round_trips(nodes, outputs)
         held = {tensor for node in nodes for tensor in node.current_weights or ()}
         loose = [tensor for tensor in definition.initializers if tensor not in held]
         captured = [inner for _, inner in names.captures if inner.constant is None]
@@ -102,7 +100,8 @@ class GraphBuilder:
             if value.name:
                 names.defined.setdefault(value.name, value)
         if place.calls:
-            self._work += 1 + len(entry.inputs) + len(entry.outputs) + len(entry.attributes)
+            lengths = (len(value) for value in node.attributes.values() if isinstance(value, list | str))
+            self._work += 1 + len(entry.inputs) + len(entry.outputs) + len(entry.attributes) + sum(lengths) // 16
         return node
 
     def _add_bodies(self, node: Node, entry: NodeDefinition, place: _Place, names: Names) -> None:
@@ -117,8 +116,8 @@ class GraphBuilder:
                 self._faults.recursion(node)
             elif place.depth >= limits.GRAPH_NESTING.most:
                 self._faults.not_expanded(node, limits.GRAPH_NESTING)
-            elif self._work > _EXPANSION.most:
-                self._faults.not_expanded(node, _EXPANSION)
+            elif self._work > limits.FUNCTION_EXPANSION.most:
+                self._faults.not_expanded(node, limits.FUNCTION_EXPANSION)
             else:
                 bodies["body"] = self._instance(key, _bound(entry.attributes, place.bindings), place)
         if bodies:
@@ -156,7 +155,8 @@ def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
     tensors = {name: value for name, value in attributes.items() if isinstance(value, Tensor)}
     for name, tensor in tensors.items():
         del attributes[name]
-        tensor.name, tensor.label = tensor.name or f"{node.name}.{name}", name
+        if tensor.role == "constant":  # else an earlier copy of its function has described it
+            tensor.name, tensor.label = tensor.name or f"{node.name}.{name}", name
     node.attributes, node.current_weights = attributes, list(tensors.values())
     activation = attributes.get("activation")
     if isinstance(activation, str) and node.operator:

@@ -31,7 +31,7 @@ class Names:
         return value
 
     def _capture(self, name: str) -> Value | None:
-        outer = self._outer and (self._outer.defined.get(name) or self._outer._capture(name))
+        outer = (self._outer.defined.get(name) or self._outer._capture(name)) if self._outer else None
         if outer is None:
             return None
         inner = self.defined[name] = Value(name, outer.stored_shape, outer.stored_dtype, constant=outer.constant)

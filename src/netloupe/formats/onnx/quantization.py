@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from netloupe.catalog import Operator
 from netloupe.formats.onnx.encodings import PackedData, plain_numbers
 from netloupe.formats.onnx.types import DTYPES
 from netloupe.model import Node, Quantization, Tensor, Value
@@ -44,19 +45,21 @@ class Quantizer:
     def __init__(self) -> None:
         self._numbers: dict[Tensor, Sequence[float]] = {}
 
-    def annotate(self, node: Node) -> None:
-        if node.operator is None or "scales" not in node.operator.extra:
-            return
-        for target, (scale_index, zero_index, *axis) in node.operator.extra["scales"].items():
+    def annotate(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            if node.operator and "scales" in node.operator.extra:
+                self._annotate(node, node.operator)
+
+    def _annotate(self, node: Node, operator: Operator) -> None:
+        for target, (scale_index, zero_index, *axis) in operator.extra["scales"].items():
             value = _at(node.outputs, 0) if target == "output" else _at(node.inputs, int(target))
-            scale, zero = _at(node.inputs, scale_index), _at(node.inputs, zero_index)
-            if value is None or not _is_stored(scale) or not (zero is None or _is_stored(zero)):
+            scale, zero = _stored(node, scale_index), _stored(node, zero_index)
+            if value is None or scale is None or (zero is None and _at(node.inputs, zero_index)):
                 continue
-            assert scale is not None and scale.constant is not None
-            if node.operator.rule == "matmul_n_bits":
-                self._unpack(node, value, scale.constant, zero and zero.constant)
+            if operator.rule == "matmul_n_bits":
+                self._unpack(node, value, scale, zero)
                 continue
-            value.quantization = self._linear(node, value, scale.constant, zero and zero.constant, *axis)
+            value.quantization = self._linear(node, value, scale, zero, *axis)
             if value.constant and value.constant.quantization is None:
                 value.constant.quantization = value.quantization
             elif value.constant and value.constant.quantization == value.quantization:
@@ -117,15 +120,41 @@ class Quantizer:
         return self._numbers[tensor]
 
 
+def fold_round_trips(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
+    """A QuantizeLinear that only DequantizeLinear reads is a note on its input, more than a step of the model."""
+    quantizers = [node for node in nodes if node.operator and node.operator.rule == "quantize"]
+    if not quantizers:
+        return
+    readers: dict[Value, list[Node]] = {}
+    for node in nodes:
+        for value in node.inputs:
+            readers.setdefault(value, []).append(node)
+    results = set(outputs)
+    noted: dict[Value, list[Quantization | None]] = {}
+    for node in quantizers:
+        real, codes = _at(node.inputs, 0), _at(node.outputs, 0)
+        if real is None or codes is None or real.constant or codes in results or codes.quantization is None:
+            continue
+        noted.setdefault(real, []).append(codes.quantization)
+        after = readers.get(codes, [])
+        if after and all(reader.kind == "dequantize" and reader.inputs[0] is codes for reader in after):
+            for member in (node, *after):
+                member.auxiliary = True
+    for real, (first, *others) in noted.items():
+        if all(other == first for other in others):
+            real.quantization = first
+
+
 def _at(values: Sequence[Value], index: int) -> Value | None:
     return values[index] if index < len(values) and not values[index].absent else None
 
 
-def _is_stored(value: Value | None) -> bool:
+def _stored(node: Node, index: int) -> Tensor | None:
+    """The real numbers that the file holds for an input."""
+    value = _at(node.inputs, index)
     tensor = value and value.constant
-    return bool(
-        tensor and tensor.has_data and tensor.size and tensor.dtype not in ("string", "complex64", "complex128")
-    )
+    is_real = tensor and tensor.dtype not in ("string", "complex64", "complex128")
+    return tensor if tensor and is_real and tensor.has_data and tensor.size and not tensor.quantization else None
 
 
 def _whole(attribute: object, fallback: int) -> int:

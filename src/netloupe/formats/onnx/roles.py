@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from netloupe.catalog import Port, kinds
 from netloupe.model import Node, Tensor, Value
@@ -21,27 +22,43 @@ _SMALL = 64
 _SHAPE_PORT = Port("shape", role="shape")
 
 
+class _Use(NamedTuple):
+    node: Node
+    port: Port
+    keeps_layout: bool
+    """Whether the value reaches the port with its axes as they are."""
+
+
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
     """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights."""
     results = set(outputs)
-    forwarders = {node for node in nodes if _forward_weight(node, results)}
+    forwarders = {node for node in nodes if node.inputs and node.inputs[0].constant and _forward_weight(node, results)}
     _mark_shape_arithmetic(nodes, results)
-    uses: dict[Value, tuple[Node, Port, bool]] = {}
+    converted = {node.outputs[0] for node in nodes if node.outputs and _kind(node) in _KEEPS_ROLE}
+    uses: dict[Value, _Use] = {}
     for node in reversed(nodes):
-        is_arithmetic = node.auxiliary and node not in forwarders and _kind(node) != "shape"
+        constants = []
         for index, value in enumerate(node.inputs):
-            port = _SHAPE_PORT if is_arithmetic else node.operator and node.operator.input_port(index)
-            use = (node, port, True) if port else None
-            if index == 0 and not is_arithmetic and _kind(node) in _KEEPS_ROLE and node.outputs:
-                # A weight that is converted or reshaped on its way is still for the layer at the end.
-                later = uses.get(node.outputs[0])
-                use = later and (later[0], later[1], later[2] and _kind(node) in _KEEPS_LAYOUT)
-            if use and use[1].role:
+            if value.constant is None and value not in converted:
+                continue
+            is_arithmetic = node.auxiliary and node not in forwarders and _kind(node) != "shape"
+            use = _Use(node, _SHAPE_PORT, True) if is_arithmetic else _use(node, index, uses)
+            if use and use.port.role:
                 uses[value] = use
             if value.constant:
                 _describe(value.constant, node, use)
-        if constants := [value.constant for value in node.inputs if value.constant]:
+                constants.append(value.constant)
+        if constants:
             node.current_weights = list(dict.fromkeys([*constants, *(node.current_weights or ())]))
+
+
+def _use(node: Node, index: int, uses: Mapping[Value, _Use]) -> _Use | None:
+    if index == 0 and _kind(node) in _KEEPS_ROLE and node.outputs:
+        # A weight that is converted or reshaped on its way is still for the layer at the end.
+        later = uses.get(node.outputs[0])
+        return later and later._replace(keeps_layout=later.keeps_layout and _kind(node) in _KEEPS_LAYOUT)
+    port = node.operator.input_port(index) if node.operator else None
+    return _Use(node, port, True) if port else None
 
 
 def _kind(node: Node) -> str:
@@ -50,7 +67,7 @@ def _kind(node: Node) -> str:
 
 def _forward_weight(node: Node, results: set[Value]) -> bool:
     """Let the reader of a copied or dequantised weight hold that weight itself."""
-    tensor = node.inputs[0].constant if node.inputs and len(node.outputs) == 1 else None
+    tensor = node.inputs[0].constant if len(node.outputs) == 1 else None
     if tensor is None or node.outputs[0] in results or node.outputs[0].absent:
         return False
     if _kind(node) == "identity" or (_kind(node) == "dequantize" and _has_own_scale(node, tensor)):
@@ -69,13 +86,8 @@ def _mark_shape_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
     candidates: list[Node] = []
     for node in nodes:
         kind = _kind(node)
-        if kind != "shape":
-            if (
-                node.subgraphs
-                or not node.operator
-                or not all(v in fixed or v.constant or v.absent for v in node.inputs)
-            ):
-                continue
+        if kind != "shape" and not _is_fixed(node, fixed):
+            continue
         fixed.update(node.outputs)
         if not results.isdisjoint(node.outputs):
             continue
@@ -83,15 +95,25 @@ def _mark_shape_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
         if kind == "shape" or (kind in _ARITHMETIC and _reads_only_sizes(node, sizes)):
             node.auxiliary = True
             sizes.update(node.outputs)
-    waiting = set(candidates)
+    _mark_shape_makers(nodes, set(candidates), fixed)
+
+
+def _is_fixed(node: Node, fixed: set[Value]) -> bool:
+    for value in node.inputs:
+        if not (value in fixed or value.constant or value.absent):
+            return False
+    return node.operator is not None and not node.subgraphs
+
+
+def _mark_shape_makers(nodes: Sequence[Node], candidates: set[Node], fixed: set[Value]) -> None:
     data: set[Value] = set()
     shapes: set[Value] = set()
     for node in reversed(nodes):
-        if node in waiting and data.isdisjoint(node.outputs) and not shapes.isdisjoint(node.outputs):
+        if node in candidates and data.isdisjoint(node.outputs) and not shapes.isdisjoint(node.outputs):
             node.auxiliary = True
-        is_arithmetic = node.auxiliary and not any(value.constant for value in node.outputs)
         for index, value in enumerate(node.inputs):
             if value in fixed:
+                is_arithmetic = node.auxiliary and not (node.outputs and node.outputs[0].constant)
                 port = node.operator and node.operator.input_port(index)
                 (shapes if is_arithmetic or (port and port.role == "shape") else data).add(value)
 
@@ -103,7 +125,7 @@ def _reads_only_sizes(node: Node, sizes: set[Value]) -> bool:
     )
 
 
-def _describe(tensor: Tensor, holder: Node, use: tuple[Node, Port, bool] | None) -> None:
+def _describe(tensor: Tensor, holder: Node, use: _Use | None) -> None:
     """The first use that says what a tensor is for decides."""
     if tensor.role != "constant":
         return

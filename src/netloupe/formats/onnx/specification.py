@@ -27,7 +27,7 @@ def manual(operator: Operator) -> str:
         return ""
     status = ", where it is deprecated" if schema.deprecated else ""
     attributes = [
-        _item(name, attribute.type.name.lower(), _default(operator, attribute), attribute.description)
+        _item(name, _word(attribute.type), _default(operator, attribute), attribute.description)
         for name, attribute in sorted(schema.attributes.items())
     ]
     types = [f"- `{entry.type_param_str}`: {', '.join(entry.allowed_type_strs)}" for entry in schema.type_constraints]
@@ -47,9 +47,12 @@ def _default(operator: Operator, attribute: defs.OpSchema.Attribute) -> str:
 
 def _ports(ports: Iterable[defs.OpSchema.FormalParameter]) -> list[str]:
     return [
-        _item(port.name, port.type_str, port.option.name.lower().replace("single", ""), port.description)
-        for port in ports
+        _item(port.name, port.type_str, _word(port.option).replace("single", ""), port.description) for port in ports
     ]
+
+
+def _word(member: object) -> str:
+    return str(member).rpartition(".")[2].lower()
 
 
 def _item(name: str, type_name: str, note: str, description: str) -> str:

@@ -23,8 +23,14 @@ if TYPE_CHECKING:
 
 _DIMS, _DATA_TYPE, _INT32_DATA, _NAME, _RAW_DATA, _EXTERNAL_DATA, _DATA_LOCATION = 1, 2, 5, 8, 9, 13, 14
 _LIST_FIELDS = {
-    "float32": 4, "complex64": 4, "string": 6, "int64": 7,
-    "float64": 10, "complex128": 10, "uint32": 11, "uint64": 11,
+    "float32": 4,
+    "complex64": 4,
+    "string": 6,
+    "int64": 7,
+    "float64": 10,
+    "complex128": 10,
+    "uint32": 11,
+    "uint64": 11,
 }
 
 

@@ -6,6 +6,7 @@ types and ranks, attributes of the declared types, moderate numbers, and the ele
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,7 @@ def infer(node: Node) -> Outcome:
     proto = helper.make_node(schema.name, inputs, outputs, domain=schema.domain)
     types = {name: _type(value) for name, value in zip(inputs, node.inputs, strict=True) if name}
     data = {name: tensor for index, name in enumerate(inputs) if name and (tensor := _data(node, index))}
-    proto.attribute.extend(
-        _attribute(schema, *item) for item in node.attributes.items() if item[0] in schema.attributes
-    )
+    proto.attribute.extend(_attributes(node, schema))
     try:
         inferred = shape_inference.infer_node_outputs(schema, proto, types, data)
     except Exception as error:  # native errors come as many Python types
@@ -67,12 +66,13 @@ def _data(node: Node, index: int) -> onnx.TensorProto | None:
     return numpy_helper.from_array(np.array(value.contents, numpy_dtype(value.current_dtype or "")))
 
 
-def _attribute(schema: onnx.defs.OpSchema, name: str, value: Any) -> onnx.AttributeProto:
-    """A value of another type than the schema's is refused, here or by the schema's own check."""
-    if not name.startswith(("cats_", "pool_")):  # labels, not sizes
-        _moderate(value if isinstance(value, list) else [value])
-    declared: Any = int(schema.attributes[name].type)
-    return helper.make_attribute(name, value, attr_type=declared if value == [] else None)
+def _attributes(node: Node, schema: onnx.defs.OpSchema) -> Iterator[onnx.AttributeProto]:
+    """The schema's own check, which runs before its rule, refuses one of the wrong type."""
+    for name, value in node.attributes.items():
+        if name in schema.attributes and value != []:
+            if not name.startswith(("cats_", "pool_")):  # labels, not sizes
+                _moderate(value if isinstance(value, list) else [value])
+            yield helper.make_attribute(name, value)
 
 
 def _decoded(proto: onnx.TypeProto) -> ValueType:

@@ -17,8 +17,8 @@ from netloupe.rules.elementwise import broadcast
 _FIRST_WITH_BROADCASTING = 7
 
 
-def same(node: Node) -> Outcome:
-    return Outcome([input_shape(node)])
+def _same(node: Node) -> Outcome:
+    return Outcome([input_shape(node)] * len(node.outputs))
 
 
 def _broadcast(node: Node) -> Shape | None:
@@ -109,7 +109,7 @@ def clip_bounds(node: Node) -> tuple[Any, Any]:
 
 
 RULES: Mapping[str, Rule] = {
-    **dict.fromkeys(("clip", "leaky_relu", "norm"), same),
+    **dict.fromkeys(("clip", "leaky_relu", "norm", "same"), _same),
     "along_axis": _along_axis,
     "batch_norm": _batch_norm,
     "cast": _cast,

@@ -27,19 +27,19 @@ _MOST_COMPUTED = 128
 
 def evaluate(node: Node, shape: Shape | None, dtype: str | None) -> Array | None:
     """The contents of a layer's first output, whose shape and type its rule has given."""
-    evaluator = _EVALUATORS.get(node.op)
+    evaluator = _EVALUATORS.get(node.operator.name) if node.operator else None
     if evaluator is None or shape is None or dtype is None or not is_small(shape, _MOST_COMPUTED):
         return None
     present = [value for value in node.inputs if not value.absent]
     if all(contents(value) is None for value in present):
         return None
-    arrays = [elements(value) for value in present]
-    if any(array is None for array in arrays):
+    arrays = [array for array in map(elements, present) if array is not None]
+    if len(arrays) < len(present):
         return None
     sizes: Any = shape
     try:
         with np.errstate(all="ignore"):
-            result = evaluator(node, arrays, sizes)  # type: ignore[arg-type]
+            result = evaluator(node, arrays, sizes)
             items = [_as_type(item, dtype) for item in np.asarray(result, object).flat]
         return None if items and all(item is None for item in items) else np.array(items, object).reshape(sizes)
     except (ArithmeticError, LookupError, TypeError, ValueError):  # it would fail at run time too, if it is reached
@@ -213,6 +213,7 @@ _EVALUATORS: Mapping[str, Evaluator] = {
     "ReduceMin": _reduce(_of_numbers(min)),
     "ReduceProd": _reduce(_product),
     "ReduceSum": _reduce(_of_numbers(sum)),
+    "Relu": _each(lambda item: max(item, 0), _keep_symbol),
     "Round": _each(round, _keep_symbol),
     "Slice": _slice,
     "Sqrt": _each(math.sqrt),

@@ -50,7 +50,8 @@ def _split(node: Node) -> Outcome:
     size = shape[axis]
     sizes: list[Any] = node.attributes.get("split") or dims_at(node, 1) or []
     if not sizes:
-        sizes = [None] * count if is_stated(node, "split", 1) and shape_at(node, 1) != (0,) else _even(node, size)
+        is_open = is_stated(node, "split", 1) and shape_at(node, 1) != (0,)
+        sizes += [None] * count if is_open else _even(node, size)
     if len(sizes) != count or (isinstance(size, int) and total(sizes) not in (size, None) and _are_whole(sizes)):
         raise ShapeError(f"can't cut axis {axis} of {format_shape(shape)} into {count} parts of {sizes[:16]}")
     whole = contents(node.inputs[0])
@@ -62,7 +63,7 @@ def _are_whole(dims: list[Any]) -> bool:
     return all(isinstance(dim, int) for dim in dims)
 
 
-def _even(node: Node, size: Dim) -> list[Dim]:
+def _even(node: Node, size: Dim) -> list[Any]:
     """With `num_outputs`, the last part may be smaller."""
     count = len(node.outputs)
     if not isinstance(size, int):

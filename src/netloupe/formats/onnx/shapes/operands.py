@@ -5,7 +5,7 @@ The contents of a small value are a NumPy array of Python objects: numbers, symb
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from netloupe.rules import ShapeError
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-MOST_ELEMENTS = 4096
+MOST_ELEMENTS = 256
 _NUMPY_RANK = 32
 _NUMERIC = ("int", "uint", "float", "bfloat", "bool")
 
@@ -30,12 +30,12 @@ def operand(node: Node, index: int) -> Value | None:
 
 def shape_at(node: Node, index: int) -> Shape | None:
     value = operand(node, index)
-    return value and value.current_shape
+    return value.current_shape if value else None
 
 
 def dtype_at(node: Node, index: int) -> str | None:
     value = operand(node, index)
-    return value and value.current_dtype
+    return value.current_dtype if value else None
 
 
 def stated_dtype(node: Node, attribute: str) -> str | None:
@@ -58,7 +58,7 @@ def contents(value: Value | None) -> Array | None:
     if value.contents is None and tensor and tensor.data and not tensor.quantization and is_small(tensor.shape):
         try:
             if (tensor.dtype or "").startswith(_NUMERIC):
-                value.contents = np.array(tensor.numpy().tolist(), object).reshape(tensor.shape)  # type: ignore[arg-type]
+                value.contents = np.array(tensor.numpy().tolist(), object).reshape(cast("Any", tensor.shape))
         except ModelError:  # `check` reports the damage
             return None
     return value.contents if isinstance(value.contents, np.ndarray) else None
@@ -68,7 +68,7 @@ def elements(value: Value | None) -> Array | None:
     """Like `contents`, but a small value of which only the shape is known has unknown elements."""
     known = contents(value)
     if known is None and value and is_small(value.current_shape):
-        return np.full(value.current_shape, None, object)  # type: ignore[type-var]
+        return np.full(cast("tuple[int, ...]", value.current_shape), None, object)
     return known
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from netloupe.formats.onnx.opsets import opset_of
 from netloupe.formats.onnx.shapes import symbols
 from netloupe.formats.onnx.shapes.operands import dtype_at, operand, required, shape_at
 from netloupe.model import Dim, Node, Shape, format_shape
@@ -12,6 +13,8 @@ from netloupe.rules import Outcome, Rule, ShapeError, UnknownShapeError
 from netloupe.rules.dense import einsum, matmul
 from netloupe.rules.dims import input_shape, input_shapes, per_group, product, total, with_rank
 from netloupe.rules.elementwise import broadcast
+
+_FIRST_GEMM_OF_ANY_RANK = 29
 
 
 def _matrix_product(node: Node, right_index: int = 1, dtype: str | None = None) -> Outcome:
@@ -23,10 +26,12 @@ def _matrix_product(node: Node, right_index: int = 1, dtype: str | None = None) 
 
 def _gemm(node: Node, right_index: int = 1, bias_index: int = 2, dtype: str | None = None) -> Outcome:
     left, right = input_shape(node), with_rank(input_shape(node, right_index), 2)
-    if left and len(left) != 2 and (len(left) == 1 or "broadcast" in node.attributes):
-        # Runtimes take a vector as one row, and the earliest files leave the flattening to this layer.
-        left = (1, *left) if len(left) == 1 else (left[0], symbols.multiply(left[1:]))
-    shape, macs = matmul(with_rank(left, 2), right, node.get("transA"), node.get("transB"))
+    if opset_of(node) < _FIRST_GEMM_OF_ANY_RANK:
+        if left and (len(left) == 1 or opset_of(node) < 7):
+            # Runtimes take a vector as one row, and the earliest files leave the flattening to this layer.
+            left = (1, *left) if len(left) == 1 else (left[0], symbols.multiply(left[1:]))
+        left = with_rank(left, 2)
+    shape, macs = matmul(left, right, node.get("transA"), node.get("transB"))
     broadcast([shape, shape_at(node, bias_index)])
     return Outcome([shape], macs, dtypes=[dtype] if dtype else ())
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -45,10 +46,8 @@ def _reshape(node: Node) -> Outcome:
     target = node.attributes.get("shape") or dims_at(node, 1)
     if target is None:
         return Outcome([None])
-    if node.get("allowzero"):
-        result = reshape.reshape(shape, target)
-    else:
-        result = reshape.reshape_copying_zeros(shape, target)
+    apply = reshape.reshape if node.get("allowzero") else reshape.reshape_copying_zeros
+    result = apply(shape, target)
     if shape is not None and -1 in target and result[open_axis := target.index(-1)] is None:
         rest = symbols.divide(shape, result[:open_axis] + result[open_axis + 1 :])
         result = (*result[:open_axis], rest, *result[open_axis + 1 :])
@@ -105,14 +104,18 @@ def _fill(node: Node) -> Outcome:
 
 
 def _range(node: Node) -> Outcome:
-    arrays = [elements(operand(node, index)) for index in range(3)]
-    start, limit, step = (None if array is None else array.item() for array in arrays)
+    start, limit, step = (_only_element(node, index) for index in range(3))
     length: Dim = limit if start == 0 and step == 1 and isinstance(limit, str) else None
     if all(isinstance(item, int) for item in (start, limit, step)):
-        length = max(0, -((start - limit) // step))  # type: ignore[operator]
+        length = max(0, -((start - limit) // step))
     elif all(isinstance(item, float) for item in (start, limit, step)):
-        length = max(0, math.ceil((limit - start) / step))  # type: ignore[operator]
+        length = max(0, math.ceil((limit - start) / step))
     return Outcome([(length,)])
+
+
+def _only_element(node: Node, index: int) -> Any:
+    array = elements(operand(node, index))
+    return None if array is None else array.item()
 
 
 def _depth_to_space(node: Node) -> Outcome:

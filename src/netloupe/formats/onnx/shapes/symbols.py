@@ -15,7 +15,7 @@ def _factors(dims: Iterable[Dim]) -> tuple[int, Counter[str]] | None:
     """The number and the symbols whose product this is. A file's own formula counts as one symbol."""
     number, symbols = 1, Counter[str]()
     for dim in dims:
-        if dim is None:
+        if dim is None or (isinstance(dim, str) and len(dim) > _LONGEST):
             return None
         if isinstance(dim, int):
             number *= dim

@@ -1,0 +1,30 @@
+import re
+
+import pytest
+
+import netloupe
+from netloupe.analysis.grouping import group_graph
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        path = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", etag_timeout=5)
+    except Exception as error:
+        pytest.skip(f"needs the model hub: {error}")
+    return netloupe.load(path, inputs=dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], (1, 128)))
+
+
+def test_every_shape_is_known(minilm):
+    shapes = [value.shape for layer in minilm.graph.nodes for value in layer.outputs]
+    assert all(shape is not None and all(isinstance(dim, int) for dim in shape) for shape in shapes)
+    assert minilm.macs == 6 * 128 * (4 * 384 * 384 + 2 * 384 * 1536 + 2 * 128 * 384) == 1_434_451_968
+    assert [finding for finding in netloupe.check(minilm) if finding.severity == "error"] == []
+
+
+def test_it_folds_into_its_six_layers(minilm):
+    grouping = group_graph(minilm.graph)
+    layers = [index for index, group in enumerate(grouping.groups) if re.search(r"layer\.\d$", group.name)]
+    macs = [sum(minilm.graph.nodes[node].macs for node in grouping.members[index]) for index in layers]
+    assert macs == [1_434_451_968 // 6] * 6

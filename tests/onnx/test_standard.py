@@ -1,0 +1,107 @@
+"""The catalogue and the rules against the onnx package's own schemas and test cases."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import defs, helper, numpy_helper
+
+import netloupe
+from netloupe.analysis.inference import find_rule
+from netloupe.formats.onnx import FORMAT
+from netloupe.formats.onnx.opsets import Operators
+from tests.onnx import builders
+
+CATALOG = FORMAT.catalog()
+NEWEST_CATALOGUED = 29
+SCHEMAS = [schema for schema in defs.get_all_schemas_with_history() if schema.since_version <= NEWEST_CATALOGUED]
+DATA_DEPENDENT = {"NonMaxSuppression", "Unique", "ImageDecoder", "StringSplit", "StringNormalizer", "Loop", "Scan"}
+
+
+def entry(schema):
+    return Operators(CATALOG, CATALOG, {schema.domain: schema.since_version}).find(schema.domain, schema.name)
+
+
+def test_every_operator_has_its_attributes_and_defaults_in_every_opset():
+    for schema in SCHEMAS:
+        operator = entry(schema)
+        assert operator is not None, schema.name
+        for name, attribute in schema.attributes.items():
+            ours = operator.attribute_by_name[name].default
+            expected = helper.get_attribute_value(attribute.default_value) if attribute.default_value.type else None
+            if attribute.default_value.strings:
+                assert ours == [item.decode() for item in expected], (schema.name, name)
+            elif isinstance(expected, bytes):
+                assert (ours or "") == expected.decode().replace("foward", "forward"), (schema.name, name)
+            elif expected not in (None, []):
+                assert ours == pytest.approx(expected, rel=2e-7), (schema.name, name)
+
+
+def test_every_entry_is_complete():
+    semantics = netloupe.load(builders.classifier()).semantics
+    assert all(operator.summary and operator.kind != "custom" and operator.category != "Custom" for operator in CATALOG)
+    without_rule = [operator.name for operator in CATALOG if find_rule(operator.rule, semantics) is None]
+    assert without_rule == ["ai.onnx.preview.training.Gradient"]
+
+
+def test_help_is_for_the_models_opset():
+    old = FORMAT.help(entry(defs.get_schema("Softmax", 11)))
+    assert "opset 11" in old
+    assert "`axis` (int, default 1)" in old
+    assert "`axis` (int, default -1)" in FORMAT.help(CATALOG.get("Softmax"))
+    assert "`B` (T, optional)" in FORMAT.help(CATALOG.get("Conv"))
+    assert FORMAT.help(CATALOG.get("com.microsoft.Attention")) == ""
+
+
+def as_array(data):
+    if isinstance(data, onnx.TensorProto):
+        return numpy_helper.to_array(data)
+    return np.asarray(data) if isinstance(data, np.ndarray | np.generic) else None
+
+
+def without_answers(case):
+    """The case's model with no stored result, and with its small inputs as constants."""
+    proto = onnx.load_from_string(case.model.SerializeToString())
+    del proto.graph.value_info[:]
+    for output in proto.graph.output:
+        output.ClearField("type")
+    for declared, data in zip(proto.graph.input, case.data_sets[0][0], strict=False):
+        array = as_array(data)
+        if array is not None and array.size <= 64 and array.dtype.kind not in "OU":
+            proto.graph.initializer.append(numpy_helper.from_array(array, declared.name))
+    return proto
+
+
+def disagreement(value, expected, may_be_open):
+    shape = value.shape
+    if shape is None or None in shape:
+        fits = shape is None or (
+            len(shape) == expected.ndim and all(a in (None, b) for a, b in zip(shape, expected.shape, strict=True))
+        )
+        return None if may_be_open and fits else f"{shape}: {value.unknown}"
+    if (shape, value.dtype) != (expected.shape, "string" if expected.dtype.kind in "OU" else str(expected.dtype)):
+        return f"{shape} {value.dtype}, not {expected.shape} {expected.dtype}"
+    if isinstance(value.contents, np.ndarray) and expected.dtype.kind in "biuf":
+        pairs = [(a, b) for a, b in zip(value.contents.flat, expected.flat, strict=True) if a is not None]
+        if not all(np.isclose(a, b, rtol=2e-3, equal_nan=True) for a, b in pairs):
+            return f"{value.contents}, not {expected}"
+    return None
+
+
+def test_shapes_types_and_contents_agree_with_the_backend_cases():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    problems = []
+    for case in cases:
+        opened = netloupe.load(without_answers(case))
+        may_be_open = any(layer.op in DATA_DEPENDENT for layer in opened.graph.nodes)
+        for value, data in zip(opened.graph.outputs, case.data_sets[0][1], strict=False):
+            if (expected := as_array(data)) is not None and (cause := disagreement(value, expected, may_be_open)):
+                problems.append((case.name, cause))
+        problems += [(case.name, str(finding)) for finding in (*opened.findings, *opened.graph.findings)]
+    assert len(cases) > 1000
+    assert problems == []
