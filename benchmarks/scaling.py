@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-KINDS = ("resnet", "dense", "transformer")
+KINDS = ("resnet", "inception", "dense", "transformer")
 
 
 def run(*arguments: object) -> tuple[float, float]:

@@ -109,6 +109,7 @@ def _identify(context: Context, may_unpack: int = 2) -> tuple[Format, Context]:
         owner.opened_through = context.source
         if format := detection.detect(owner):
             return format, owner
+    entries = []
     if may_unpack:
         from netloupe.storage.archives import unpack
 
@@ -116,8 +117,8 @@ def _identify(context: Context, may_unpack: int = 2) -> tuple[Format, Context]:
             try:
                 return _identify(_moved(context, source, folder), may_unpack - 1)
             except detection.UnknownFormatError:
-                continue
-    raise detection.not_a_model(context)
+                entries.append(source.name)
+    raise detection.no_model_inside(context, entries) if entries else detection.not_a_model(context)
 
 
 def _moved(context: Context, source: Source, folder: Folder) -> Context:

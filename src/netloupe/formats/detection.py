@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.context import Context
 from netloupe.formats.format import Format
 from netloupe.formats.registry import installed_formats
+from netloupe.model.text import list_some
 from netloupe.storage import Source
 
 T = TypeVar("T")
@@ -59,6 +60,13 @@ def not_a_model(context: Context) -> UnknownFormatError:
         )
     titles = ", ".join(format.title for format in installed_formats())
     return UnknownFormatError(f"{context.name}: its content, from byte 0 ({start}), is in no known format ({titles}).")
+
+
+def no_model_inside(context: Context, entries: Sequence[str]) -> UnknownFormatError:
+    cause = f"is an archive, but none of its files ({list_some(entries)}) is a model in a known format."
+    if any(entry.endswith("data.pkl") for entry in entries):
+        cause += " It looks like a PyTorch checkpoint: export that to ONNX or safetensors."
+    return UnknownFormatError(f"{context.name}: {cause}")
 
 
 def _likeliest_first(context: Context) -> list[Format]:

@@ -106,6 +106,8 @@ class Comparer:
 
 def attribute_changes(left: Node, right: Node) -> list[Change]:
     """Between two layers of one operator, in the format's own terms."""
+    if left.attributes == right.attributes:
+        return []
     return [
         Change("attribute", name, attribute_text(left, name), attribute_text(right, name))
         for name in stated_attributes(left) | stated_attributes(right)

@@ -1,0 +1,39 @@
+"""Writes docs/commands.md from the commands' own help: python -m tests.docs.reference"""
+
+from pathlib import Path
+
+import click
+
+from netloupe.cli import COMMANDS, commands
+
+PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+
+INTRODUCTION = """# Commands
+
+This page is generated from the commands' help. `python -m netloupe` is the same as `netloupe`, and `view` is the default.
+
+| Exit status | Meaning |
+|---|---|
+| 0 | Fine |
+| 1 | `check` found an error, or `diff` a difference |
+| 2 | Bad usage, or a file that can't be read |
+
+`--json` prints one strict JSON object with a `version`, alone on stdout; warnings and progress go to stderr. An unknown or
+infinite number is `null`. `--csv` is UTF-8, with an empty cell for unknown, and a `'` before text that a spreadsheet would take
+for a formula. Tables shorten long names to fit the terminal, or 80 columns in a pipe; set `COLUMNS` for more.
+`NO_COLOR` turns colour off.
+"""
+
+
+def page():
+    root = click.Context(commands, info_name="netloupe", terminal_width=110, max_content_width=110)
+    sections = [INTRODUCTION]
+    for name in COMMANDS:
+        command = commands.get_command(root, name)
+        text = command.get_help(click.Context(command, root, info_name=name))
+        sections.append(f"## {name}\n\n```text\n{text}\n```\n")
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8", newline="\n")
