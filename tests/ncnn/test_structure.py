@@ -1,6 +1,7 @@
 import pytest
 
 import netloupe
+from netloupe.analysis.inference import traits_of
 from tests.ncnn.builders import (
     BINARY_CLASSIFIER,
     CLASSIFIER,
@@ -144,6 +145,11 @@ def test_one_fault_gives_one_finding(op, spelled, shapes, finding):
     assert codes_of(netloupe.load(one_layer(op, spelled, shapes))) == [finding]
 
 
+def test_only_one_group_is_harmless_in_a_plain_convolution():
+    found = [codes_of(netloupe.load(one_layer("Convolution", f"0=2 1=1 6=4 7={n}", [(2, 4, 4)]))) for n in (1, 2)]
+    assert found == [[], [("warning", "unknown-field")]]
+
+
 def test_faults_of_wiring():
     def codes(*lines):
         return [code for _, code in codes_of(netloupe.load(param("Input x 0 1 x 0=4", *lines)))]
@@ -182,8 +188,6 @@ def test_an_input_in_the_old_order():
 
 
 def test_settings_in_neutral_terms():
-    from netloupe.analysis.inference import traits_of
-
     model = netloupe.load(one_layer("Convolution", "0=2 1=3 3=2 4=-233 6=54 9=3 10=0.0,6.0", [(3, 8, 7)]))
     node = model.graph.nodes[-1]
     traits = traits_of(node, model)

@@ -65,6 +65,8 @@ def test_every_rule_exists():
             2 * 7 * (45 + 27),
         ),
         ("nn.MaxPool1d", "ceil_mode=True kernel_size=(2) padding=(1) stride=(2)", [(1, 2, 5)], [(1, 2, 3)], 0),
+        ("torch.tensor_split", "dim=1 indices=(2,-1)", [(1, 7)], [(1, 2), (1, 4), (1, 1)], 0),
+        ("torch.tensor_split", "dim=1 sections=3", [(1, 7)], [(1, 3), (1, 2), (1, 2)], 0),
         ("torch.chunk", "chunks=2 dim=1", [(1, 5)], [(1, 3), (1, 2)], 0),
         ("Tensor.slice", "dim=1 start=1 end=2147483647 step=2", [(1, 6)], [(1, 3)], 0),
         ("F.pad", "pad=(1,2,0,3)", [(1, 4, 4)], [(1, 7, 7)], 0),

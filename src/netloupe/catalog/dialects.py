@@ -38,14 +38,14 @@ class _Attribute(Struct):
     type: str | None = None
     default: Any = None
     visible: bool = True
-    description: str = ""
+    description: str | None = None
 
 
 class _Details(Struct, kw_only=True):
     operator: int | None = None
     identifier: int | None = None
     category: str | None = None
-    description: str = ""
+    description: str | None = None
     inputs: tuple[_Port, ...] = ()
     outputs: tuple[_Port, ...] = ()
     constants: tuple[_Port, ...] = ()
@@ -75,14 +75,14 @@ def _operator(name: str, details: _Details, numbered: bool) -> Operator:
             type=given.type or "",
             default=given.default,
             hidden=not given.visible,
-            summary=given.description,
+            summary=given.description or "",
         )
         for position, given in enumerate(details.attributes)
     }
     return Operator(
         name,
         category=_CATEGORIES.get((details.category or "").lower(), "Custom"),
-        summary=details.description.strip().partition("\n")[0],
+        summary=(details.description or "").strip().partition("\n")[0],
         id=(details.identifier if details.operator is None else details.operator) if numbered else None,
         aliases=() if short == name else (short,),
         inputs=tuple(map(_port, details.inputs)),

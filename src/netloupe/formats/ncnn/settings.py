@@ -114,13 +114,14 @@ def _former(operator: Operator) -> Operator:
 
 def _attributes(operator: Operator, parameters: Parameters, findings: list[Finding]) -> dict[str, Any]:
     attributes = {}
+    harmless = operator.extra.get("harmless")  # what converters write although the layer has no such parameter
     for key, value in parameters.items():
         known = operator.attribute_by_id.get(key) if isinstance(key, int) else operator.attribute_by_name.get(key)
         if known is not None:
             attributes[known.name] = _typed(value, known, findings) if known.type else value
         elif key != HINTS_ID:
             attributes[str(key)] = value
-            if operator.kind != "custom":
+            if operator.kind != "custom" and {str(key): value} != harmless:
                 message = f"{operator.name} has no parameter {key}, so the runtime ignores it. Is it from a fork?"
                 findings.append(Finding("warning", "unknown-field", message))
     return attributes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from netloupe.formats.pnnx.arguments import number, numbers
 from netloupe.model import Node, Shape
@@ -115,6 +116,18 @@ def _chunk(node: Node) -> Outcome:
     return _parts(node, [-(-length // number(node, "chunks")) if isinstance(length, int) else None])
 
 
+def _tensor_split(node: Node) -> Outcome:
+    shape, axis = input_shape(node), number(node, "dim", 0)
+    if shape is None:
+        return Outcome([None] * len(node.outputs))
+    if "indices" in node.attributes:
+        ranges = pairwise([0, *numbers(node, "indices"), None])
+        sizes = [movement.slice_length(shape[axis], start, end) for start, end in ranges]
+    else:  # the first parts take what does not divide evenly
+        sizes = [movement.slice_length(shape[axis], part, None, len(node.outputs)) for part in range(len(node.outputs))]
+    return Outcome([replace_dim(shape, axis, size) for size in sizes])
+
+
 _CHANGES: dict[str, Change] = {
     "reshape": lambda node, shape: reshape(shape, numbers(node, "shape")),
     "flatten": lambda node, shape: flatten(shape or (1,), number(node, "start_dim", 0), number(node, "end_dim", -1)),
@@ -139,4 +152,5 @@ RULES: dict[str, Rule] = {
     **{name: _rule(change) for name, change in _CHANGES.items()},
     "split": lambda node: _parts(node, numbers(node, "split_size_or_sections")),
     "chunk": _chunk,
+    "tensor_split": _tensor_split,
 }
