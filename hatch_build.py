@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -29,6 +30,9 @@ class BundlePage(BuildHookInterface):  # type: ignore[type-arg]
             shutil.rmtree(root / STATIC, ignore_errors=True)
             shutil.copytree(copy / STATIC, root / STATIC)
         build_data["artifacts"].append(f"/{STATIC}/")
+        if version == "editable":
+            # Installers compile a wheel's modules but not these, and compiling takes a third of the start-up time.
+            compileall.compile_dir(root / "src", quiet=2)
 
 
 def _bundle(web: Path) -> None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import signal
 import sys
 import threading
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from netloupe.cli import UNREADABLE
 from netloupe.cli.options import load_options
-from netloupe.errors import ModelError
+from netloupe.errors import ModelError, printable
 from netloupe.viewer.address import LOOPBACK, AddressError, Listener, listen
 from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
 
@@ -66,12 +68,11 @@ def command(
         click.echo(f"netloupe: {error}.", err=True)
         sys.exit(UNREADABLE)
     click.echo(listener.url)
+    is_worth_showing: SimpleQueue[bool] = SimpleQueue()
+    threading.Thread(target=_present, args=(listener, is_worth_showing, browse, verbosity), daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Reading a model makes millions of objects and no garbage: collecting meanwhile would double the time.
     gc.disable()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    opener = threading.Timer(_BROWSER_DELAY_SECONDS, _present, (listener, browse, verbosity))
-    opener.daemon = True
-    opener.start()
     try:
         from netloupe.viewer.server import Server
         from netloupe.viewer.session import Session
@@ -81,34 +82,46 @@ def command(
         for model in models:
             session.open(model, **loading)
         with Server(session, listener) as server:
-            if not _read_models(session) and not watch:
-                opener.cancel()
+            if models and not _read_models(session) and not watch:
                 sys.exit(UNREADABLE)
+            is_worth_showing.put(True)
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             gc.enable()
             server.wait()
     except KeyboardInterrupt:
         pass
     finally:
+        is_worth_showing.put(False)
         gc.freeze()  # or the interpreter would walk through every layer once more on its way out
+        gc.enable()
 
 
 def _read_models(session: Session) -> bool:
-    """Whether there is anything to show."""
+    """Report those that don't open, and return whether any does."""
     from netloupe.viewer.picture import prepare
 
-    for opened in session.models:
+    first, *_ = models = session.models
+    for opened in models:
         try:
             opened.graph()
-            if opened is session.models[0]:
+            if opened is first:
                 prepare(session, opened)
         except ModelError as error:
             click.echo(str(error), err=True)
-    return not session.models or any(opened.model for opened in session.models)
+    if session.overlay and first.model:
+        from netloupe.analysis.overlay import overlay_of
+
+        if warning := overlay_of(session.overlay, first.model.graph).warning:
+            click.echo(printable(warning), err=True)
+    return any(opened.model for opened in models)
 
 
-def _present(listener: Listener, browse: bool | None, verbosity: str) -> None:
-    if browse or (browse is None and has_browser()):
+def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bool | None, verbosity: str) -> None:
+    opens_browser = browse or (browse is None and has_browser())
+    with contextlib.suppress(Empty):
+        if not is_worth_showing.get(timeout=_BROWSER_DELAY_SECONDS if opens_browser else None):
+            return
+    if opens_browser:
         open_browser(listener.url)
     elif browse is None and verbosity != "quiet" and (hint := forwarding_hint(listener)):
         click.echo(hint, err=True)

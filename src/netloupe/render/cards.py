@@ -39,7 +39,7 @@ class Card:
     def __init__(self, kind: FaceKind, id: int, members: list[Node]) -> None:
         self.kind = kind
         self.id = id
-        """The group that it folds, the value of an input or output, or the index of its first layer."""
+        """Its group, the value of an input or output, the index of its first layer, or a loose weight's slot."""
         self.members = members
         """The layers that its bands refer to. A folded group lists only its first."""
         self.stack = len(members)
@@ -72,6 +72,8 @@ def make_cards(
 ) -> Cards:
     """`folded_in` gives each node's outermost folded group, or `NOWHERE`. `only` limits the picture to some nodes."""
     maker = _Maker(graph, value_ids, folded_in or [NOWHERE] * len(graph.nodes), everything, only)
+    for slot in range(0 if graph.nodes else len(graph.weights)):
+        maker.add("tensor", slot, [])
     for node in maker.nodes:
         maker.place(node)
     maker.follow_lines()

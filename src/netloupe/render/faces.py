@@ -6,16 +6,18 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from netloupe.errors import ModelError
 from netloupe.model import Graph, Node, Tensor, format_shape
-from netloupe.model.text import notable_attributes
+from netloupe.model.text import format_value, notable_attributes
 from netloupe.render.font import shortened, text_width
 from netloupe.render.theme import colour_key, metrics
 
 Role = Literal["node", "tensor", "graph", "plain"]
-FaceKind = Literal["layer", "input", "output", "group"]
+FaceKind = Literal["layer", "input", "output", "group", "tensor"]
 
 _TITLE, _STACKED, _ROW, _ROW_MARGIN = 22, 17, 14, 2.5
 _MOST_ROWS = 12
+_MOST_SPELLED = {"constant": 1, "shape": 8}
 _NAME_LENGTH, _ROW_LENGTH = 40, 30
 _SPELLINGS = (("Prelu", "PReLU"), ("Relu", "ReLU"), ("Gelu", "GELU"), ("Selu", "SELU"), ("Elu", "ELU"))
 
@@ -61,14 +63,24 @@ class Tucked(NamedTuple):
 class Faces:
     """Makes faces and numbers them."""
 
-    def __init__(self, graph_ids: Mapping[Graph, int], *, attributes: bool, weights: bool, names: bool) -> None:
+    def __init__(
+        self, graph_ids: Mapping[Graph, int], *, attributes: bool, weights: bool, names: bool, values: bool
+    ) -> None:
+        """With `values`, tiny constants are read and spelled out."""
         self.all: list[Face] = []
         self._ids: dict[Hashable, int] = {}
         self._graph_ids = graph_ids
         self._attributes, self._weights, self._names = attributes, weights, names
+        self._values = values
 
     def pill(self, kind: FaceKind, name: str) -> int:
         return self._intern(kind, (Band("node", _TITLE, "terminal", shortened(name, _NAME_LENGTH)),))
+
+    def tensor(self, tensor: Tensor) -> int:
+        header = Band("node", _TITLE, "data", shortened(tensor.name or "tensor", _NAME_LENGTH))
+        return self._intern(
+            "tensor", (header, *_block([_row("plain", str(tensor.dtype or ""), format_shape(tensor.shape), 0)]))
+        )
 
     def group(self, title: str, notes: Iterable[tuple[str, str]]) -> int:
         header = Band("node", _TITLE + 2, "group", shortened(title, _NAME_LENGTH), "+")
@@ -95,16 +107,19 @@ class Faces:
             node.op,
             id(node.operator),
             node.activation,
-            self._names and node.name,
-            tuple([(tensor.label, tensor.shape) for tensor in weights]) if weights and self._weights else None,
+            node.operator and node.operator.kind_from and _variant(node),
+            (self._names or not (node.inputs or node.outputs)) and node.name,
+            tuple([(tensor.label, tensor.shape, tensor.data and self._spelled(tensor)) for tensor in weights])
+            if weights and self._weights
+            else None,
             self._attributes and repr(node.attributes),
             node.index if node.subgraphs else None,
         )
 
     def _bands(self, node: Node, member: int, tucked: Sequence[Band]) -> list[Band]:
-        title = shortened((self._names and node.name) or node.op, _NAME_LENGTH)
+        title = shortened(self._title(node), _NAME_LENGTH)
         weights = (node.current_weights or ()) if self._weights else ()
-        rows = [_row("tensor", each.label, format_shape(each.shape), member, slot) for slot, each in enumerate(weights)]
+        rows = [_row("tensor", each.label, self._tensor_text(each), member, slot) for slot, each in enumerate(weights)]
         rows = _at_most([*rows, *tucked], member)
         if self._attributes:
             rows += _at_most([_row("plain", name, text, member) for name, text in notable_attributes(node)], member)
@@ -115,6 +130,12 @@ class Faces:
             bands.append(Band("node", _STACKED, "activation", _activation_title(node.activation), "", member))
         return bands
 
+    def _title(self, node: Node) -> str:
+        """In a file of weights alone, layers have no wiring and their type says nothing."""
+        if node.name and (self._names or not (node.inputs or node.outputs)):
+            return node.name
+        return " · ".join(filter(None, (node.op, _variant(node))))
+
     def _tucked_rows(self, members: Sequence[Node], tucked: Sequence[Tucked]) -> Iterable[Band]:
         for port, member, tensor in tucked:
             writer = members[member]
@@ -124,9 +145,23 @@ class Faces:
                 label = _port_name(members[0], port)
                 weights = writer.current_weights or ()
                 if tensor in weights:
-                    yield _row("tensor", label, format_shape(tensor.shape), member, weights.index(tensor))
+                    yield _row("tensor", label, self._tensor_text(tensor), member, weights.index(tensor))
                 else:
-                    yield _row("node" if member else "plain", label, format_shape(tensor.shape), member)
+                    yield _row("node" if member else "plain", label, self._tensor_text(tensor), member)
+
+    def _tensor_text(self, tensor: Tensor) -> str:
+        return (tensor.data and self._spelled(tensor)) or format_shape(tensor.shape)
+
+    def _spelled(self, tensor: Tensor) -> str:
+        """The values of a scalar or of a short list of sizes, which say more than its shape; else nothing."""
+        most = _MOST_SPELLED.get(tensor.role, 1 if tensor.shape == () else 0)
+        if not most or not self._values or len(tensor.shape or ()) > 1 or not 0 < (tensor.size or 0) <= most:
+            return ""
+        try:
+            values = tensor.read(0, most, real=True).tolist()
+        except ModelError:
+            return ""
+        return "= " + ", ".join(f"{each:.4g}" if isinstance(each, float) else format_value(each) for each in values)
 
     def _intern(self, kind: FaceKind, bands: tuple[Band, ...]) -> int:
         face = self._ids.get((kind, bands))
@@ -160,6 +195,13 @@ def _band_width(band: Band, is_title: bool) -> float:
     size = metrics().header_size if is_title else metrics().row_size
     left = text_width(band.left, size, bold=bool(band.fill))
     return left + 12 + text_width(band.right, size, bold=bool(band.fill)) if band.right else left
+
+
+def _variant(node: Node) -> str:
+    """What an operator of many uses does here, such as the "Add" of a BinaryOp."""
+    choice = node.operator and node.operator.kind_from
+    label = choice and node.label(choice.attribute)
+    return label if isinstance(label, str) else ""
 
 
 def _port_name(node: Node, port: int) -> str:

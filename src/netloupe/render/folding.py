@@ -33,6 +33,10 @@ class Folds(msgspec.Struct, frozen=True):
     def has_groups(self) -> bool:
         return self.base != "none" or bool(self.flipped)
 
+    def is_plain(self, grouping: Grouping) -> bool:
+        """Whether this is the first view of a small graph, which frames only the groups that make it easier to read."""
+        return self.base == "auto" and not grouping.default_folded
+
     def folded(self, grouping: Grouping) -> frozenset[int]:
         every = range(len(grouping.groups))
         base = grouping.default_folded if self.base == "auto" else frozenset(every if self.base == "all" else ())
@@ -88,7 +92,7 @@ class GroupNotes:
         return [*rows, (f"holds {' and '.join(held)}", "")] if held else rows
 
 
-def frame_cards(grouping: Grouping, cards: Cards) -> tuple[list[int], list[int], list[int]]:
+def frame_cards(grouping: Grouping, cards: Cards, folds: Folds) -> tuple[list[int], list[int], list[int]]:
     """The groups that get a frame, each one's enclosing frame, and each card's innermost frame."""
     homes = [_home(grouping, card) for card in cards.cards]
     _move_terminals_in(cards, homes)
@@ -96,12 +100,13 @@ def frame_cards(grouping: Grouping, cards: Cards) -> tuple[list[int], list[int],
     sizes = Counter(homes)
     for index in reversed(range(len(groups))):
         sizes[groups[index].parent] += sizes[index]
+    tidy_only = folds.is_plain(grouping)
     framed: list[int] = []
     parents: list[int] = []
     frame_of = {NOWHERE: NOWHERE}
     for index, group in enumerate(groups):
         frame_of[index] = frame_of[group.parent]
-        if sizes[index] > 1:
+        if sizes[index] > 1 and (not tidy_only or grouping.is_tidy(index)):
             parents.append(frame_of[index])
             frame_of[index] = len(framed)
             framed.append(index)

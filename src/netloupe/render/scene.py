@@ -95,15 +95,24 @@ def build_scene(
     grouping = (grouping or _group(graph)) if options.folds.has_groups else None
     folded_in = grouping.covers(options.folds.folded(grouping)) if grouping else ()
     cards = make_cards(graph, value_ids, folded_in=folded_in, everything=options.everything, only=only)
-    notes = grouping and GroupNotes(grouping, folded_in, cards)
-    faces = Faces(graph_ids or {}, attributes=options.attributes, weights=options.weights, names=options.names)
+    notes = GroupNotes(grouping, folded_in, cards) if grouping else None
+    faces = Faces(
+        graph_ids or {},
+        attributes=options.attributes,
+        weights=options.weights,
+        names=options.names,
+        values=graph.is_analysed,
+    )
+    loose = [] if graph.nodes else graph.weights
     card_faces = [
         faces.layer(card.members, card.stack, card.tucked)
         if card.kind == "layer"
+        else faces.tensor(loose[card.id])
+        if card.kind == "tensor"
         else _other_face(faces, card, index, values, notes)
         for index, card in enumerate(cards.cards)
     ]
-    framed, parents, card_frames = frame_cards(grouping, cards) if grouping else ([], [], [])
+    framed, parents, card_frames = frame_cards(grouping, cards, options.folds) if grouping else ([], [], [])
     titles = [
         FrameTitle(group, shortened(notes.name(group), _TITLE_LENGTH), notes.likeness(group))
         for group in framed

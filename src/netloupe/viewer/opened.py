@@ -15,7 +15,7 @@ from netloupe.viewer.calls import RequestError
 if TYPE_CHECKING:
     from netloupe.analysis.grouping import Grouping
     from netloupe.loading import Location, Serializable
-    from netloupe.model import Graph, Model, Node, Tensor, Value
+    from netloupe.model import Dim, Graph, Model, Node, Tensor, Value
 
 T = TypeVar("T")
 
@@ -123,7 +123,7 @@ class OpenModel:
         with self._lock:
             self._read_or_note_why_not()
 
-    def resize(self, inputs: dict[str, list[int | None]]) -> None:
+    def resize(self, inputs: dict[str, list[Dim]]) -> None:
         """Read the model again with these input sizes. If that fails, it stays as it was."""
         with self._lock:
             given = self.model.graph.inputs if self.model else ()
@@ -135,7 +135,10 @@ class OpenModel:
     def _read_or_note_why_not(self) -> None:
         try:
             is_given = isinstance(self.source, netloupe.Model) and not self._graphs
-            self._take(cast("Model", self.source) if is_given else self._load(self._loading))
+            model = cast("Model", self.source) if is_given else self._load(self._loading)
+            if self.model:
+                _refuse_if_cut_short(model, self.model)
+            self._take(model)
         except ModelError as error:
             self.error = str(error)
 
@@ -170,6 +173,14 @@ class OpenModel:
             "main": main,
             "revision": reading.revision,
         }
+
+
+def _refuse_if_cut_short(model: Model, last: Model) -> None:
+    """Half a file may still open, but with fewer layers than before and with a new complaint."""
+    known = {finding.code for finding in last.findings}
+    new = [finding for finding in model.findings if finding.severity == "error" and finding.code not in known]
+    if new and len(model.graph.nodes) < len(last.graph.nodes):
+        raise ModelError(f"{model.name}: {new[0].message}")
 
 
 def _name_of(source: Model | Location | Serializable) -> str:

@@ -44,30 +44,32 @@ class _Scenes:
         self._lock = threading.Lock()
         self.is_asked = False
 
-    def get(self, options: SceneOptions) -> dict[str, object]:
-        shown = self._shown
+    def get(self, options: SceneOptions, *, with_shapes: bool = False) -> dict[str, object]:
+        graph = self._shown.graph
         self.is_asked = True
-        key = (options, shown.graph.is_analysed)
+        is_slow = graph.analysis_is_slow or len(graph.nodes) > _MOST_NODES_TO_ANALYSE_FIRST
+        is_provisional = is_slow and not with_shapes and not graph.is_analysed
+        key = (options, is_provisional)
         if kept := self._kept.get(key):
             return kept
+        if not is_provisional:
+            graph.analyse()
         with self._lock:
             if key not in self._kept:
-                scene = build_scene(
-                    shown.graph,
-                    options,
-                    grouping=shown.groups if options.folds.has_groups else None,
-                    value_ids=shown.value_ids,
-                    graph_ids=shown.graph_ids,
-                )
-                packed = pack(scene, shown.value_ids) | {"provisional": not key[1], "folds": options.folds}
+                packed = self._pack(options) | {"provisional": is_provisional, "folds": options.folds}
                 self._kept = dict([*self._kept.items(), (key, packed)][-_SCENES_KEPT:])
             return self._kept[key]
 
+    def _pack(self, options: SceneOptions) -> dict[str, object]:
+        shown = self._shown
+        grouping = shown.groups if options.folds.has_groups else None
+        scene = build_scene(
+            shown.graph, options, grouping=grouping, value_ids=shown.value_ids, graph_ids=shown.graph_ids
+        )
+        return pack(scene, shown.value_ids)
 
-def _scenes(shown: OpenGraph, *, with_shapes: bool = False) -> _Scenes:
-    graph = shown.graph
-    if with_shapes or not (graph.analysis_is_slow or len(graph.nodes) > _MOST_NODES_TO_ANALYSE_FIRST):
-        graph.analyse()
+
+def _scenes(shown: OpenGraph) -> _Scenes:
     return shown.remember("scenes", lambda: _Scenes(shown))
 
 
@@ -89,8 +91,10 @@ def scene(call: Call) -> object:
     folds = wishes.folds or _first_folds(call.session)
     if wishes.reveal or (folds.base == "none" and folds.flipped):
         folds = folds.opening(_groups_round(shown, wishes.reveal), shown.groups)
+    if wishes.reveal and wishes.reveal.kind == "group" and folds.is_plain(shown.groups):
+        folds = Folds("open", folds.flipped)
     options = msgspec.structs.replace(call.params(SceneOptions), folds=folds)
-    packed = _scenes(shown, with_shapes=wishes.shapes).get(options)
+    packed = _scenes(shown).get(options, with_shapes=wishes.shapes)
     return packed | {"model": call.open_model.entry(shown), "graph": shown.id}
 
 

@@ -102,6 +102,10 @@ def _handler(name: str) -> Handler:
         from netloupe.viewer import picture
 
         return picture.scene if name == "scene" else picture.names
+    if name == "export":
+        from netloupe.viewer.exporting import export
+
+        return export
     from netloupe.viewer import shelf
 
     if name in shelf.REQUESTS:

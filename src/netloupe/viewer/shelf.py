@@ -27,7 +27,7 @@ class _Batch(msgspec.Struct):
 
 
 class _Inputs(msgspec.Struct):
-    inputs: dict[str, list[int | None]]
+    inputs: dict[str, list[int | str | None]]
 
 
 def models(call: Call) -> object:

@@ -12,6 +12,7 @@ import type { Stage } from "./stage";
 const LONG_SIDE = 232;
 const SHORT_SIDE = 56;
 const INSET = 6;
+const LARGEST_SCALE = 0.14;
 
 /** How a scene maps onto the minimap. Networks are long and thin, so each axis has its own scale. */
 function mappingOf({ bounds }: Scene) {
@@ -20,7 +21,9 @@ function mappingOf({ bounds }: Scene) {
     Math.round(length > 3 * other ? LONG_SIDE : Math.max(SHORT_SIDE, length * shrink));
   const width = side(bounds.width, bounds.height);
   const height = side(bounds.height, bounds.width);
-  return { width, height, x: (width - 2 * INSET) / bounds.width, y: (height - 2 * INSET) / bounds.height };
+  const x = Math.min(LARGEST_SCALE, (width - 2 * INSET) / bounds.width);
+  const y = Math.min(LARGEST_SCALE, (height - 2 * INSET) / bounds.height);
+  return { width, height, x, y, left: (width - x * bounds.width) / 2, top: (height - y * bounds.height) / 2 };
 }
 
 function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette: Palette): void {
@@ -28,8 +31,8 @@ function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette
   const density = sharpen(canvas, map.width, map.height);
   const context = canvas.getContext("2d");
   if (!context) return;
-  context.setTransform(density, 0, 0, density, INSET * density, INSET * density);
-  context.clearRect(-INSET, -INSET, map.width, map.height);
+  context.setTransform(density, 0, 0, density, map.left * density, map.top * density);
+  context.clearRect(-map.left, -map.top, map.width, map.height);
   const [heat, traced] = [stage.heat.value, stage.traced.value];
   const drawn = new Drawn();
   for (let card = 0; card < scene.cardBoxes.count; card++) {
@@ -62,12 +65,12 @@ function placeWindow(holder: HTMLElement, window: HTMLElement, stage: Stage, sce
     view.y <= 0 &&
     view.x + view.width >= bounds.width &&
     view.y + view.height >= bounds.height;
-  const span = (start: number, length: number, scale: number, room: number) => {
-    const from = Math.max(0, Math.min(room - 8, INSET + start * scale - 2));
-    return [from, Math.max(6, Math.min(room, INSET + (start + length) * scale + 2) - from)];
+  const span = (start: number, length: number, scale: number, offset: number, room: number) => {
+    const from = Math.max(0, Math.min(room - 8, offset + start * scale - 2));
+    return [from, Math.max(6, Math.min(room, offset + (start + length) * scale + 2) - from)];
   };
-  const [left, width] = span(view.x, view.width, map.x, map.width);
-  const [top, height] = span(view.y, view.height, map.y, map.height);
+  const [left, width] = span(view.x, view.width, map.x, map.left, map.width);
+  const [top, height] = span(view.y, view.height, map.y, map.top, map.height);
   Object.assign(window.style, {
     transform: `translate(${left}px, ${top}px)`,
     width: `${width}px`,
@@ -105,10 +108,10 @@ export function Minimap({ stage, scene, palette }: { stage: Stage; scene: Scene;
     const { scale } = stage.lens.camera.value;
     const { view } = stage.lens;
     const along = (at: number, ratio: number, length: number, room: number) =>
-      length < room ? length / 2 : (at - INSET) / ratio;
+      length < room ? length / 2 : at / ratio;
     stage.lens.jumpTo({
-      x: along(spot.x, map.x, scene.bounds.width, view.width),
-      y: along(spot.y, map.y, scene.bounds.height, view.height),
+      x: along(spot.x - map.left, map.x, scene.bounds.width, view.width),
+      y: along(spot.y - map.top, map.y, scene.bounds.height, view.height),
       scale,
     });
   };

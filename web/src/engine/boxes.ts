@@ -10,6 +10,8 @@ export interface Point {
   y: number;
 }
 
+export const clamp = (value: number, least: number, most: number) => Math.max(least, Math.min(most, value));
+
 export function centreOf(box: Box): Point {
   return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
 }

@@ -9,16 +9,19 @@ export interface Shade {
 
 const channels = (colour: string) => [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 
-/** The colour of a card's headers under an overlay, and one that can be read on it. */
+/** The colour that lies a share of the way between two, and one that can be read on it. */
+export function mixed(first: string, second: string, share: number): Shade {
+  const to = channels(second);
+  const [r, g, b] = channels(first).map((from, i) => Math.round(from + (to[i] - from) * share));
+  return { fill: `rgb(${r} ${g} ${b})`, ink: 0.3 * r + 0.59 * g + 0.11 * b > 135 ? "#1b2230" : "#ffffff" };
+}
+
+/** The colour of a card's headers under an overlay. */
 export function heatShade(palette: Palette, heat: Heat, card: number): Shade {
   const place = warmth(heat, card) * (palette.heat.length - 1);
   if (Number.isNaN(place)) return { fill: palette.categories.terminal, ink: palette.muted };
   const step = Math.min(Math.floor(place), palette.heat.length - 2);
-  const to = channels(palette.heat[step + 1]);
-  const [r, g, b] = channels(palette.heat[step]).map((from, i) =>
-    Math.round(from + (to[i] - from) * (place - step)),
-  );
-  return { fill: `rgb(${r} ${g} ${b})`, ink: 0.3 * r + 0.59 * g + 0.11 * b > 135 ? "#1b2230" : "#ffffff" };
+  return mixed(palette.heat[step], palette.heat[step + 1], place - step);
 }
 
 export function bandShade(palette: Palette, fill: string): Shade {

@@ -18,6 +18,8 @@ export function describe(scene: Scene, names: Names, part: Part): Description {
     const [header, row] = card === undefined ? [] : scene.face(card).bands;
     return { title: frame?.text ?? header?.left ?? "", detail: frame?.note ?? row?.left ?? "" };
   }
+  const card = scene.cardOfPart(part);
+  if (part.node === null && card >= 0) return { title: scene.face(card).bands[0].left, detail: "" };
   const node = part.node ?? -1;
   return { title: names.nodes[node] || names.ops[node] || "", detail: names.ops[node] ?? "" };
 }

@@ -1,14 +1,12 @@
 import { type ReadonlySignal, signal } from "@preact/signals";
 import type { Camera } from "../store/types";
-import { type Box, centreOf, grown, type Point } from "./boxes";
+import { type Box, centreOf, clamp, grown, type Point } from "./boxes";
 import type { Scene } from "./scene";
 
 const LARGEST_SCALE = 4;
 const READABLE_SCALE = 0.7;
 const MARGIN = 36;
 const GLIDE_MS = 220;
-
-const clamp = (value: number, least: number, most: number) => Math.max(least, Math.min(most, value));
 
 /** Along one axis: the middle for a view of size `room` that wastes none of it beside a graph of `length`. */
 const inside = (middle: number, room: number, length: number) =>
@@ -147,7 +145,7 @@ export class Lens {
   }
 
   /** Brings a box to the middle at a size that can be read, unless it is well in sight already. */
-  show(box: Box): void {
+  show(box: Box, always = false): void {
     const old = this.camera.value.scale;
     const scale = old < READABLE_SCALE ? 1 : old;
     const { width, height } = this.size.value;
@@ -159,7 +157,7 @@ export class Lens {
     if (!this.scene.value?.horizontal) start.x = centreOf(box).x - start.width / 2;
     else start.y = centreOf(box).y - start.height / 2;
     const { x, y } = this.shiftToShow(start);
-    if (x || y || scale !== old) this.glideTo({ ...centreOf(start), scale });
+    if (always || x || y || scale !== old) this.glideTo({ ...centreOf(start), scale });
   }
 
   /** Moves no further than it takes to have a box in sight. */

@@ -1,46 +1,58 @@
 import metrics from "../../../src/netloupe/render/metrics.json";
-import { grown, overlap } from "./boxes";
+import { clamp, grown, overlap } from "./boxes";
 import { type Brush, DIMMED, Drawn } from "./brush";
+import { mixed } from "./colours";
 
 const ARROW = 6;
 /** Beyond this many, lines are no more than a blur behind the cards. */
 const MOST_ROUTES = 30_000;
 
-function addRoute(brush: Brush, route: number, drawn: Drawn): void {
-  const { context, view, scene } = brush;
+/** Puts a line of this width on whole device pixels: it is crisp, and no darker where routes share a trunk. */
+type Snap = (position: number) => number;
+
+function addRoute(brush: Brush, route: number, drawn: Drawn, snap: Snap): void {
+  const { context, view, scene, pixel } = brush;
   const { starts, ends, xs, ys } = scene.routes;
-  const grain = 1 / brush.pixel;
-  const margin = 8 * brush.pixel;
+  const margin = 8 * pixel;
   const right = view.width + margin;
   const bottom = view.height + margin;
   let joined = false;
   for (let i = starts[route] + 1; i < ends[route]; i++) {
-    const x0 = xs[i - 1] - view.x;
-    const y0 = ys[i - 1] - view.y;
-    const x1 = xs[i] - view.x;
-    const y1 = ys[i] - view.y;
-    const outside =
+    let x0 = xs[i - 1] - view.x;
+    let y0 = ys[i - 1] - view.y;
+    let x1 = xs[i] - view.x;
+    let y1 = ys[i] - view.y;
+    const wasJoined: boolean = joined;
+    joined = false;
+    if (
       Math.max(y0, y1) < -margin ||
       Math.min(y0, y1) > bottom ||
       Math.max(x0, x1) < -margin ||
-      Math.min(x0, x1) > right;
-    if (outside || !drawn.isNew(x0 * grain, y0 * grain, x1 * grain, y1 * grain)) {
-      joined = false;
+      Math.min(x0, x1) > right
+    )
       continue;
+    if (scene.horizontal) [y0, y1] = [snap(y0), snap(y1)];
+    else [x0, x1] = [snap(x0), snap(x1)];
+    const isStraight = x0 === x1 || y0 === y1;
+    if (isStraight) {
+      [x0, x1] = [clamp(x0, -margin, right), clamp(x1, -margin, right)];
+      [y0, y1] = [clamp(y0, -margin, bottom), clamp(y1, -margin, bottom)];
     }
-    if (!joined) context.moveTo(x0, y0);
+    if (!drawn.isNew(x0 / pixel, y0 / pixel, x1 / pixel, y1 / pixel)) continue;
+    if (!wasJoined) context.moveTo(x0, y0);
     joined = true;
-    if (x0 === x1 || y0 === y1) context.lineTo(x1, y1);
+    if (isStraight) context.lineTo(x1, y1);
     else if (scene.horizontal) context.bezierCurveTo((x0 + x1) / 2, y0, (x0 + x1) / 2, y1, x1, y1);
     else context.bezierCurveTo(x0, (y0 + y1) / 2, x1, (y0 + y1) / 2, x1, y1);
   }
 }
 
-function addArrow({ context, view, scene }: Brush, route: number): void {
+function addArrow({ context, view, scene }: Brush, route: number, snap: Snap): void {
   const { ends, xs, ys } = scene.routes;
   const last = ends[route] - 1;
-  const x = xs[last] - view.x;
-  const y = ys[last] - view.y;
+  const x = scene.horizontal ? xs[last] - view.x : snap(xs[last] - view.x);
+  const y = scene.horizontal ? snap(ys[last] - view.y) : ys[last] - view.y;
+  if (x < -ARROW || y < -ARROW || x > view.width + ARROW || y > view.height + ARROW) return;
   const along = scene.horizontal ? xs : ys;
   const length = along[last] >= along[last - 1] ? ARROW : -ARROW;
   const half = metrics.arrow_half_width;
@@ -52,28 +64,32 @@ function addArrow({ context, view, scene }: Brush, route: number): void {
 
 function strokeRoutes(brush: Brush, routes: number[], colour: string, width: number): void {
   if (!routes.length) return;
+  const { pixel } = brush;
+  const pixels = Math.max(1, Math.round(width / pixel));
+  const snap: Snap = (position) => (Math.round(position / pixel - pixels / 2) + pixels / 2) * pixel;
   const drawn = new Drawn();
   brush.context.beginPath();
-  for (const route of routes) addRoute(brush, route, drawn);
-  brush.stroke(colour, width);
+  for (const route of routes) addRoute(brush, route, drawn, snap);
+  // A hair under one pixel, a line takes the rasteriser's fast way.
+  brush.stroke(colour, (pixels - 0.001) * pixel);
   if (brush.scale < 0.3) return;
   brush.context.beginPath();
-  for (const route of routes) addArrow(brush, route);
+  for (const route of routes) addArrow(brush, route, snap);
   brush.fill(colour);
 }
 
 export function paintEdges(brush: Brush): void {
-  const { scene, palette, context } = brush;
+  const { scene, palette } = brush;
   const { traced, selected, hovered } = brush.emphasis;
   const routes = scene.routeBoxes.search(grown(brush.view, ARROW));
   if (routes.length > MOST_ROUTES) return;
   const those = (wanted: (edge: number) => unknown) =>
     routes.filter((route) => scene.edgesOfRoute(route).some(wanted));
-  const thin = Math.max(metrics.edge_width, 0.7 * brush.pixel);
+  const thin = metrics.edge_width;
+  // A line can be no thinner than a pixel, so from afar it is paler instead.
+  const strength = clamp(thin / brush.pixel, 0.55, 1) * (traced ? DIMMED : 1);
   const thick = Math.max(1.8, 1.5 / brush.scale);
-  context.globalAlpha = traced ? DIMMED : 1;
-  strokeRoutes(brush, routes, palette.edge, thin);
-  context.globalAlpha = 1;
+  strokeRoutes(brush, routes, mixed(palette.background, palette.edge, strength).fill, thin);
   if (traced)
     strokeRoutes(
       brush,

@@ -3,6 +3,7 @@ import type { Palette } from "../theme";
 import { type Box, overlap } from "./boxes";
 import { Brush } from "./brush";
 import type { Emphasis, Focus } from "./emphasis";
+import { paintCallouts } from "./paint-callouts";
 import { paintCards } from "./paint-cards";
 import { paintEdges, paintLabels, paintStubs } from "./paint-edges";
 import { paintMarks } from "./paint-marks";
@@ -45,6 +46,7 @@ export function paint(
   paintCards(brush);
   paintMarks(brush);
   for (const frame of frames) paintTitle(brush, frame);
+  paintCallouts(brush, frames);
 }
 
 function paintFrame(brush: Brush, frame: Frame): void {

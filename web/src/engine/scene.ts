@@ -224,6 +224,7 @@ export class Scene {
   partOf(card: number, band?: Band): Part {
     const members = this.members(card);
     if (this.face(card).kind === "group") return { kind: "group", group: this.cards.ids[card] };
+    if (this.face(card).kind === "tensor") return { kind: "tensor", node: null, slot: this.cards.ids[card] };
     if (!members.length) return { kind: "value", value: this.cards.ids[card] };
     const node = members[band?.member ?? 0];
     return band?.role === "tensor" ? { kind: "tensor", node, slot: band.slot } : { kind: "node", node };
@@ -232,7 +233,11 @@ export class Scene {
   /** The card that shows or hides a part; -1 if it is a line, a frame or not in the picture. */
   cardOfPart(part: Part): number {
     if (part.kind === "group") return this.groupCards.get(part.group) ?? -1;
-    if (part.kind !== "value") return part.node === null ? -1 : this.cardOf(part.node);
+    if (part.kind === "tensor" && part.node === null) {
+      // Only a graph without layers has cards for tensors, and then no others.
+      return this.nodeCards.length || part.slot >= this.cardBoxes.count ? -1 : part.slot;
+    }
+    if (part.kind !== "value") return this.cardOf(part.node ?? -1);
     return this.edgesOfPart(part).length ? -1 : this.cardOfValue(part.value);
   }
 

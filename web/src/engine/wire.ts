@@ -16,7 +16,7 @@ export type WireBand = [
   slot: number,
 ];
 
-export type FaceKind = "layer" | "input" | "output" | "group";
+export type FaceKind = "layer" | "input" | "output" | "group" | "tensor";
 
 export interface WireScene {
   model: ModelEntry;

@@ -101,7 +101,7 @@ export class Picture {
       );
       if (scene.horizontal !== old.horizontal) stage.lens.turn(scene, to);
       const box = reveal && scene.boxOfPart(reveal);
-      if (box) stage.lens.show(box);
+      if (box) stage.lens.show(box, true);
       if (scene.model.revision !== old.model.revision) void this.followSelection(names);
     };
     const error = await this.fetch({ ...this.params(), ...this.address(), reveal, ...more }, settle);
@@ -181,7 +181,9 @@ export class Picture {
     const card = scene.value.cardOfPart(part);
     const box = scene.value.boxOfPart(part);
     const isFoldedAway = part.kind === "group" ? !box : card >= 0 && scene.value.face(card).kind === "group";
-    if (isFoldedAway) void this.refresh({ reveal: part });
+    if (isFoldedAway && this.transport.offers("fold")) void this.refresh({ reveal: part });
+    else if (isFoldedAway && part.kind !== "group")
+      void this.refresh({ reveal: part, folds: { base: "none", flipped: [] } });
     else if (box) lens.show(box);
   }
 

@@ -106,7 +106,7 @@ export class Shelf {
     if (wasShown) await (next ? this.show(next.id) : this.picture.open({}));
   }
 
-  async setInputs(inputs: Record<string, number[]>): Promise<void> {
+  async setInputs(inputs: Record<string, (number | string | null)[]>): Promise<void> {
     await this.transport.request("inputs", { ...this.picture.address(), inputs });
     await this.picture.refresh();
     await this.update();

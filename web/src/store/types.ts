@@ -167,7 +167,7 @@ export interface Viewer {
   closeModel(id: string): Promise<void>;
   showGraph(graph: number): void;
   /** Reads the model again with these input sizes. Rejects with a message fit to show. */
-  setInputs(inputs: Record<string, number[]>): Promise<void>;
+  setInputs(inputs: Record<string, (number | string | null)[]>): Promise<void>;
 
   bookmark(): Bookmark;
   restore(bookmark: Bookmark): Promise<void>;
