@@ -56,6 +56,7 @@ X = np.zeros(IMAGE)
         ("upsample", [IMAGE, IMAGE], {"pad_h": True}, (1, 19, 24, 4)),
         ("lstm", [(2, 7, 5)], {"weights": 3, "return_sequences": False}, (2, 3)),
         ("reshape", [IMAGE, (2,)], {}, None),
+        ("fullconnect", [IMAGE], {"weights": None}, None),
     ],
 )
 def test_shapes(op, shapes, parameters, expected):

@@ -36,7 +36,7 @@ def test_bytes_stay_in_the_file():
             return super().fetch(offset, length)
 
     (payload,) = read_pickle(Watched("file", pickle.dumps([b"x" * 100_000])), ())
-    assert sum(lengths) < 100
+    assert sum(lengths) < 2000
     assert payload.read() == b"x" * 100_000
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from netloupe.errors import ModelError
 from netloupe.storage import Source
 
+_WINDOW = 1024
+
 
 class Cursor:
     def __init__(self, source: Source, position: int = 0, byte_order: str = "<") -> None:
@@ -16,11 +18,17 @@ class Cursor:
         self.byte_order = byte_order
         self.what = "its content"
         """What is being read, for the message if the source ends too soon."""
+        self._window = b""
+        self._window_start = position
 
     def take(self, length: int) -> bytes:
-        data = self.source.read(self.position, length, self.what)
+        start = self.position - self._window_start
+        if start + length > len(self._window):
+            ahead = min(_WINDOW, self.source.size - self.position)
+            self._window = self.source.read(self.position, max(length, ahead), self.what)
+            self._window_start, start = self.position, 0
         self.position += length
-        return data
+        return self._window[start : start + length]
 
     def skip(self, length: int) -> Source:
         """The bytes that are passed over, unread."""

@@ -60,10 +60,10 @@ class Companions:
         from netloupe.wire.yaml_text import parse_yaml
 
         text = read_text(_genuine(source))
-        if re.search(r"(?m)^ *\t[ \t]*[^\s#]", text):
-            message = f"{source.name}: is indented with tabs, which Acuity refuses. Use spaces."
+        if re.search(r"(?m)^ *[\t\xa0][ \t\xa0]*[^\s#]|^[^#\n]*:\xa0", text):
+            message = f"{source.name}: has tabs or no-break spaces where YAML needs plain spaces. Replace them."
             self._findings.append(Finding("error", "runtime-rejects", message))
-        return parse_yaml(text.expandtabs(4), source.name)
+        return parse_yaml(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), source.name)
 
 
 def _genuine(source: Source) -> Source:

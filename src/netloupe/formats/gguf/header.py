@@ -59,9 +59,12 @@ class Header:
         return range(count)
 
     def _text(self) -> str:
-        text = self._cursor.skip(self._cursor.number("Q"))
-        limits.TEXT_BYTES.check(self._cursor.position, f"{text.name}: {self._cursor.what}")
-        return text.read().decode("utf-8", "replace")
+        cursor = self._cursor
+        length = cursor.number("Q")
+        if cursor.position + length > limits.TEXT_BYTES.most:
+            cursor.source.require(cursor.position, length, cursor.what)
+            limits.TEXT_BYTES.check(cursor.position + length, f"{cursor.source.name}: {cursor.what}")
+        return cursor.take(length).decode("utf-8", "replace")
 
     def _entry(self) -> tuple[str, Any]:
         self._cursor.what = "the name of a metadata entry"

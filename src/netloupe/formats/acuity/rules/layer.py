@@ -52,6 +52,8 @@ class Layer:
 
     def count(self, name: str) -> int:
         """A number of channels or the like."""
+        if self.node.attributes.get(name, 1) is None:
+            raise UnknownShapeError(f"its {name} is null")
         if (count := self.integer(name)) < 1:
             raise ShapeError(f"its {name} must be at least 1, not {count}", "invalid-attribute")
         return count
