@@ -28,6 +28,11 @@ def test_if_counts_only_what_is_certain(condition, shape, macs):
     assert opened.graph.inputs[0] in opened.graph.nodes[0].inputs
 
 
+def test_weights_that_a_body_holds_are_counted():
+    own = [node("Constant", [], ["w"], value=weight("", 4, 5)), *PRODUCT]
+    assert netloupe.load(branches(None, own, COPY)).parameters == 20
+
+
 def test_branches_without_products_cost_nothing():
     assert netloupe.load(branches(None, [node("Neg", ["x"], ["a"])], COPY)).macs == 0
 

@@ -173,9 +173,12 @@ def _hold_constant(node: Node, outputs: list[Value]) -> None:
 
 
 def _attach(node: Node, bodies: dict[str, Body]) -> None:
-    """What the bodies capture flows into their layer."""
+    """What the bodies capture flows into their layer, and what they have learned counts among its weights."""
     for name, body in bodies.items():
         body.name, body.parent, body.arguments = body.name or f"{node.name}.{name}", node, node.inputs
     listed = set(node.inputs)
     captured = dict.fromkeys(outer for body in bodies.values() for outer, _ in body.captures if outer not in listed)
     node.inputs, node.subgraphs = [*node.inputs, *captured], bodies
+    held = (tensor for body in bodies.values() for layer in body.nodes for tensor in layer.current_weights or ())
+    learned = (tensor for tensor in held if tensor.role not in ("shape", "constant"))
+    node.current_weights = list(dict.fromkeys([*(node.current_weights or ()), *learned]))
