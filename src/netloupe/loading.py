@@ -10,6 +10,7 @@ from typing import Protocol
 
 from netloupe.analysis import inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
+from netloupe.collector import collector_paused
 from netloupe.errors import InputError
 from netloupe.formats import Context, Format, detection
 from netloupe.model import Model
@@ -82,6 +83,7 @@ def locate(location: Location | Serializable, name: str = "model") -> tuple[Sour
     return FileSource(path), LocalFolder(path)
 
 
+@collector_paused()
 def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     """Like `load`, for a caller that has the sources already."""
     opened = context.source

@@ -10,7 +10,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 
 INTRODUCTION = """# Commands
 
-This page is generated from the commands' help. `python -m netloupe` is the same as `netloupe`, and `view` is the default.
+This page is generated from the commands' help. `python -m netloupe` is the same as `netloupe`.
+`view` is the default.
 
 | Exit status | Meaning |
 |---|---|
@@ -18,10 +19,10 @@ This page is generated from the commands' help. `python -m netloupe` is the same
 | 1 | `check` found an error, or `diff` a difference |
 | 2 | Bad usage, or a file that can't be read |
 
-`--json` prints one strict JSON object with a `version`, alone on stdout; warnings and progress go to stderr. An unknown or
-infinite number is `null`. `--csv` is UTF-8, with an empty cell for unknown, and a `'` before text that a spreadsheet would take
-for a formula. Tables shorten long names to fit the terminal, or 80 columns in a pipe; set `COLUMNS` for more.
-`NO_COLOR` turns colour off.
+`--json` prints one strict JSON object with a `version`, alone on stdout; warnings and progress go to stderr. An
+unknown or infinite number is `null`. `--csv` is UTF-8, with an empty cell for unknown, and a `'` before text that a
+spreadsheet would take for a formula. Tables shorten long names to fit the terminal, or 80 columns in a pipe; set
+`COLUMNS` for more. `NO_COLOR` turns colour off.
 """
 
 

@@ -117,15 +117,12 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
 
 
 def _batch(graph: Graph) -> int | None:
-    """The batch axis of the input with the most axes."""
+    """The axis that is named as the batch; else the first, if the inputs agree on it."""
     shaped = [(value.shape, value.axes) for value in graph.inputs if value.shape]
-    if not shaped:
-        return None
-    shape, axes = max(shaped, key=lambda entry: len(entry[0]))
-    if "n" in axes:
-        batch = shape[axes.index("n")]
-    elif len(shape) < 2 or (len(shape) < 4 and any(node.kind in kinds.RECURRENT for node in graph.nodes)):
-        return None  # a sequence may have time first
-    else:
-        batch = shape[0]
+    sizes = {shape[axes.index("n")] for shape, axes in shaped if "n" in axes}
+    if not sizes:
+        # A sequence may have time first.
+        least_rank = 4 if any(node.kind in kinds.RECURRENT for node in graph.nodes) else 2
+        sizes = {shape[0] for shape, _ in shaped if len(shape) >= least_rank}
+    batch = sizes.pop() if len(sizes) == 1 else None
     return batch if isinstance(batch, int) else None

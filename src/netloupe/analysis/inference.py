@@ -7,6 +7,7 @@ import threading
 
 from netloupe import limits
 from netloupe.catalog import kinds
+from netloupe.collector import collector_paused
 from netloupe.errors import ModelError
 from netloupe.model import Code, Finding, Graph, Model, Node, Severity, Shape, Tensor, Unknown, Value, format_shape
 from netloupe.model.shape import conflicts, merge
@@ -44,6 +45,7 @@ def traits_of(node: Node, model: Model) -> Traits:
         return Traits()
 
 
+@collector_paused()
 def _infer(semantics: Semantics, graph: Graph) -> None:
     inference = _Inference(graph, semantics)
     for value in graph.inputs:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from netloupe.cli import terminal
+from netloupe.collector import collector_paused
 from netloupe.loading import load
 from netloupe.model import Model
 
@@ -14,14 +15,11 @@ _MOST_WARNINGS = 5
 
 
 def open_model(path: str, loading: Mapping[str, Any]) -> Model:
-    """With its shapes worked out. The collector rests meanwhile: it would only keep walking the growing graph."""
-    gc.disable()
-    try:
+    """With its shapes worked out."""
+    with collector_paused():
         model = load(path, **loading)
         model.graph.analyse()
-        gc.freeze()
-    finally:
-        gc.enable()
+        gc.freeze()  # it lives until the command ends
     return model
 
 

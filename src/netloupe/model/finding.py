@@ -35,7 +35,6 @@ Code = Literal[
     "window-too-large",
     "group-mismatch",
     "stored-shape",
-    "input-size-unknown",
     # Weights
     "weights-missing",  # no weight file, or none for a layer
     "weight-file-short",
