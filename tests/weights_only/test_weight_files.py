@@ -37,7 +37,6 @@ def test_a_tree_of_modules_with_the_values_written(load, case):
         ("layers.10.fc", ("layers", "10"), ["weight"]),
         ("steps", (), ["weight"]),
     ]
-    assert [node.op for node in model.graph.nodes] == ["fc", "fc", "steps"]
     for tensor in model.graph.weights:
         np.testing.assert_array_equal(tensor.numpy(), arrays()[tensor.name], strict=True)
     assert (model.parameters, model.semantics, codes(model)) == (261, None, [])

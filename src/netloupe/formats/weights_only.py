@@ -61,11 +61,9 @@ def weights_model(
 
 
 def _node(module: str, tensors: list[Tensor]) -> Node:
-    """The last part of its name stands in for an operator, since that is what tells one card from the next."""
-    *scope, last = _SEPARATOR.split(module, limits.GRAPH_NESTING.most)
-    title = f"{scope[-1]}.{last}" if scope and last.isdigit() else last or _MODULE.name
+    scope = _SEPARATOR.split(module, limits.GRAPH_NESTING.most)[:-1]
     tensors.sort(key=lambda tensor: tensor.role != "weight")
-    return Node(module, title, _MODULE, weights=tensors, scope=tuple(filter(None, scope)))
+    return Node(module, _MODULE.name, _MODULE, weights=tensors, scope=tuple(filter(None, scope)))
 
 
 def _natural_order(name: str) -> str:
