@@ -141,7 +141,7 @@ class Painter:
         for card, number in self._shades.numbers.items():
             text, box = shortened(overlay.format(number), 24), self._card_box(card)
             width = text_width(text, _TAG_SIZE, bold=True) + 10
-            tag = Box(box.x + box.width + 12 - width, box.y - 11, width, _TAG_HEIGHT)
+            tag = Box(min(box.x - 8, box.x + box.width / 2 - 6 - width), box.y - 11, width, _TAG_HEIGHT)
             self._pill(surface, tag, Paint(self._colours.text), text, type)
 
     def _legend(self, surface: Surface, overlay: Overlay) -> None:
