@@ -79,6 +79,8 @@ export interface SearchIndex {
   shared: Record<string, Form[]>[];
   /** The place of its other fields in `shared`, then its forms for each of `own`. */
   layers: [number, ...Form[][]][];
+  /** The inputs and weights that belong to no layer. */
+  others: Link[];
 }
 
 export interface Outline {
@@ -114,7 +116,6 @@ interface NodeAnswer {
   weightBytes: number | null;
   macs: number | null;
   outputBytes: number | null;
-  receptiveField: string | null;
   attributes: { name: string; text: string; isStated: boolean; isDefault: boolean }[];
   inputs: Link[];
   weights: Link[];
@@ -204,6 +205,8 @@ export interface OverlayAnswer {
   numbers: (number | null)[];
   combine: "sum" | "max" | "min";
   lowIsHot: boolean;
+  /** How many layers lack a number because it is not known. */
+  unknown: number;
   unmatchedCount: number;
   unmatched: string[];
 }
@@ -212,6 +215,7 @@ export interface Answers {
   summary: Summary;
   layers: Layers;
   weights: Weight[];
+  "receptive-fields": (string | null)[];
   index: SearchIndex;
   outline: Outline;
   findings: Findings;

@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 
+from netloupe.analysis.cost import layer_cost
 from netloupe.analysis.overlay.overlay import Overlay
 from netloupe.errors import ModelError
 from netloupe.model import Graph, Node, Tensor
@@ -13,7 +14,8 @@ from netloupe.model.dtypes import is_float
 
 
 def _macs(graph: Graph) -> Overlay:
-    return Overlay("MACs", [node.macs or None for node in graph.nodes], "count")
+    unknown = sum(node.macs is None for node in graph.nodes)
+    return Overlay("MACs", [node.macs or None for node in graph.nodes], "count", unknown=unknown)
 
 
 def _parameters(graph: Graph) -> Overlay:
@@ -24,7 +26,7 @@ def _parameters(graph: Graph) -> Overlay:
         fresh = set(node.weights) - seen
         seen |= fresh
         numbers.append(sum(tensor.size or 0 for tensor in fresh) or None)
-    return Overlay("Parameters", numbers, "count")
+    return Overlay("Parameters", numbers, "count", unknown=sum(node.parameters is None for node in graph.nodes))
 
 
 def _activations(graph: Graph) -> Overlay:
@@ -33,7 +35,8 @@ def _activations(graph: Graph) -> Overlay:
             return None
         return sum(value.nbytes or 0 for value in node.outputs) or None
 
-    return Overlay("Activation bytes", [written(node) for node in graph.nodes], "bytes")
+    unknown = sum(layer_cost(node).output_bytes is None for node in graph.nodes)
+    return Overlay("Activation bytes", [written(node) for node in graph.nodes], "bytes", unknown=unknown)
 
 
 def _noise(graph: Graph) -> Overlay:

@@ -22,6 +22,8 @@ class Overlay(Struct, frozen=True):
     low_is_hot: bool = False
     unmatched: list[str] = []
     """The names in the user's file that belong to no layer."""
+    unknown: int = 0
+    """How many layers have no number because it can't be worked out. Sums are then lower bounds."""
 
     def combined(self, nodes: Iterable[int]) -> float | None:
         """The number of a stacked card or a folded group, from the indices of its nodes."""

@@ -17,4 +17,4 @@ def search(text: str, model: Model, graph: Graph | None = None) -> list[Node]:
         QueryError: The query makes no sense. The message says why.
     """
     nodes = (graph or model.graph).nodes
-    return [nodes[index] for index in select(parse(text), (fields_of(node, model) for node in nodes))]
+    return [nodes[index] for index in select(parse(text), fields_of(nodes, model))]

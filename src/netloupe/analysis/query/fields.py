@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from netloupe.analysis.cost import layer_cost
 from netloupe.analysis.inference import traits_of
 from netloupe.analysis.query.syntax import field_name
 from netloupe.model import Model, Node, Tensor, Value, format_shape
@@ -24,12 +23,20 @@ _LONGEST_LIST = 16
 _LONGEST_TEXT = 200
 
 
-def fields_of(node: Node, model: Model) -> Fields:
+def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
     """Neutral settings replace attributes of the same name. An attribute named like another field adds to it."""
-    fields = _attribute_fields(node) | _trait_fields(traits_of(node, model))
+    by_attributes: dict[tuple[int, str], Fields] = {}
+    for node in nodes:
+        stated = id(node.operator), repr(node.attributes)
+        if stated not in by_attributes:
+            by_attributes[stated] = _attribute_fields(node)
+        yield _with_own_fields(node, by_attributes[stated] | _trait_fields(traits_of(node, model)))
+
+
+def _with_own_fields(node: Node, fields: Fields) -> Fields:
     outputs = [value for value in node.outputs if not value.absent]
     held: list[Value | Tensor] = [*outputs, *node.weights]
-    cost = layer_cost(node)
+    sizes = [value.nbytes for value in outputs]
     own: dict[str, list[Any]] = {
         "name": [node.name],
         "op": [node.op],
@@ -40,14 +47,16 @@ def fields_of(node: Node, model: Model) -> Fields:
         "writes": [value.name for value in outputs],
         "weight": [tensor.name for tensor in node.weights],
         "dtype": [each.dtype for each in held],
-        "shape": [format_shape(each.shape).replace("×", "x") for each in held if each.shape is not None],
-        "parameters": [cost.parameters],
-        "macs": [cost.macs],
-        "bytes": [cost.output_bytes],
+        "shape": [format_shape(shape).replace("×", "x") for each in held if (shape := each.shape) is not None],
+        "parameters": [node.parameters],
+        "macs": [node.macs],
+        "bytes": [None if None in sizes else sum(filter(None, sizes))],
     }
     for name, forms in own.items():
-        if known := [form for form in dict.fromkeys(forms) if form is not None]:
-            fields[name] = known + fields.get(name, [])
+        if len(forms) > 1:
+            forms = [form for form in dict.fromkeys(forms) if form is not None]
+        if forms and forms[0] is not None:
+            fields[name] = forms + fields[name] if name in fields else forms
     return fields
 
 

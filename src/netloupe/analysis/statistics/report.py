@@ -70,8 +70,7 @@ def _statistics(tensor: Tensor, stored: bool) -> Statistics:
     if summary.min is None or summary.max is None:
         return Statistics(summary)
     binning = Binning(summary.min, summary.max, _step(tensor, stored))
-    is_plain_float = is_float(tensor.dtype) and tensor.quantization is None
-    trial = Int8Trial(summary, channels) if is_plain_float and summary.peak else None
+    trial = Int8Trial(summary, channels) if is_float(tensor.dtype) and summary.peak else None
     is_clean = not summary.nans and not summary.infinities
     for index, chunk in enumerate(values):
         binning.add(chunk if is_clean else chunk[np.isfinite(chunk)])

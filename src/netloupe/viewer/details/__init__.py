@@ -12,6 +12,7 @@ REQUESTS: Mapping[str, Handler] = {
     "summary": summary.summary,
     "layers": lists.layers,
     "weights": lists.weights,
+    "receptive-fields": lists.receptive,
     "index": lists.index,
     "outline": groups.outline,
     "findings": findings.findings,

@@ -54,12 +54,11 @@ def quantization_facts(quantization: Quantization | None) -> list[Fact]:
     else:
         facts.append(("Codes", f"{quantization.bits}-bit, {low:,} to {high:,}"))
         if len(quantization.scale) > 1:
-            each = f"block of {quantization.block_size}" if quantization.block_size else "index"
-            facts.append(("Scales", f"{len(quantization.scale):,}, one for each {each} along axis {quantization.axis}"))
+            blocks = f", in blocks of {quantization.block_size}" if quantization.block_size else ""
+            facts.append(("Scales", f"{len(quantization.scale):,} along axis {quantization.axis}{blocks}"))
         for label, numbers in (("Scale", quantization.scale), ("Zero point", quantization.zero_point)):
-            shown = numbers[:9] if len(set(numbers)) > 1 else numbers[:1]
-            if len(shown):
-                facts.append((label, format_value([float(number) for number in shown], 8)))
-    if ends := quantization.real_range:
-        facts.append(("Real range", f"{ends[0]:.5g} to {ends[1]:.5g}"))
+            if ends := sorted({min(numbers), max(numbers)} if len(numbers) else ()):
+                facts.append((label, " to ".join(format_value(float(end)) for end in ends)))
+    if real := quantization.real_range:
+        facts.append(("Real range", f"{real[0]:.5g} to {real[1]:.5g}"))
     return facts

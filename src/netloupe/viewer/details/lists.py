@@ -6,10 +6,12 @@ import msgspec
 
 from netloupe.analysis.cost import layer_cost
 from netloupe.analysis.query import fields_of
-from netloupe.model import Graph, Model, format_shape
+from netloupe.analysis.receptive_field import format_field, receptive_fields
+from netloupe.model import Graph, format_shape
 from netloupe.render.theme import colour_key
 from netloupe.viewer.calls import Call
-from netloupe.viewer.details.links import Answer, node_name, tensor_link
+from netloupe.viewer.details.links import Answer, node_name, tensor_link, value_link
+from netloupe.viewer.opened import OpenGraph
 
 _OWN_FIELDS = ("name", "reads", "writes", "weight")
 _MOST_SHAPES = 3
@@ -42,6 +44,13 @@ def _layers(graph: Graph) -> Answer:
     }
 
 
+def receptive(call: Call) -> list[str | None]:
+    """Apart from a layer's other details, since it takes a pass over the whole graph."""
+    opened = call.open_graph
+    fields = opened.remember("receptive fields", lambda: receptive_fields(opened.model, opened.analysed()))
+    return [format_field(field) if field else None for field in fields]
+
+
 def weights(call: Call) -> list[Answer]:
     """Each tensor once, with the first layer that holds it."""
     call.open_graph.analysed()
@@ -55,15 +64,19 @@ def weights(call: Call) -> list[Answer]:
 
 
 def index(call: Call) -> Answer:
-    return call.open_graph.remember("index", lambda: _index(call.model, call.graph))
+    return call.open_graph.remember("index", lambda: _index(call.open_graph))
 
 
-def _index(model: Model, graph: Graph) -> Answer:
+def _index(opened: OpenGraph) -> Answer:
     """Each layer's fields for the search: its names, and the place of all the rest, which many layers share."""
+    model, graph = opened.model, opened.analysed()
     shared: dict[bytes, int] = {}
     entries = []
-    for node in graph.nodes:
-        fields = fields_of(node, model)
+    for fields in fields_of(graph.nodes, model):
         own = [fields.pop(name, []) for name in _OWN_FIELDS]
         entries.append((shared.setdefault(msgspec.json.encode(fields), len(shared)), *own))
-    return {"own": _OWN_FIELDS, "shared": [msgspec.json.decode(fields) for fields in shared], "layers": entries}
+    loose = set(graph.loose_weights)
+    others = [value_link(opened, value) for value in graph.inputs if value.producer is None]
+    others += [tensor_link(tensor, None, slot) for slot, tensor in enumerate(graph.weights) if tensor in loose]
+    decoded = [msgspec.json.decode(fields) for fields in shared]
+    return {"own": _OWN_FIELDS, "shared": decoded, "layers": entries, "others": others}

@@ -42,6 +42,7 @@ def _answer(found: Overlay) -> Answer:
         "numbers": found.numbers,
         "combine": found.combine,
         "lowIsHot": found.low_is_hot,
+        "unknown": found.unknown,
         "unmatchedCount": len(found.unmatched),
         "unmatched": found.unmatched[:MOST_LINKS],
     }

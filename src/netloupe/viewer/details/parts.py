@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from netloupe.analysis.cost import layer_cost
-from netloupe.analysis.receptive_field import format_field, receptive_fields
 from netloupe.catalog import Port
 from netloupe.model import Node, format_shape
 from netloupe.model.text import attribute_text, format_bytes, is_default
@@ -49,7 +48,6 @@ def node(call: Call) -> Answer:
     opened.analysed()
     layer = opened.node(call.params(_NodeId).node)
     operator = layer.operator
-    field = opened.remember("receptive fields", lambda: receptive_fields(opened.model, opened.graph))[layer.index]
     at_ports = {value.constant for value in layer.inputs}
     cost = layer_cost(layer)
     return {
@@ -63,7 +61,6 @@ def node(call: Call) -> Answer:
         "weightBytes": cost.weight_bytes,
         "macs": cost.macs,
         "outputBytes": cost.output_bytes,
-        "receptiveField": field and format_field(field),
         "attributes": _attributes(layer),
         "inputs": _inputs(opened, layer),
         "weights": [

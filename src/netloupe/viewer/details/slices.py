@@ -58,9 +58,11 @@ def _kernels(shape: tuple[int, ...], axes: str, kernel: tuple[int, int], page: i
     others.sort(key=lambda axis: axes[axis : axis + 1] not in ("g", "o"))
     height, width = (shape[axis] for axis in kernel)
     count = math.prod(shape) // (height * width)
-    columns, run = min(96 // (width + 1), 16, count), shape[others[-1]] if others else 1
-    columns -= columns % run if run <= columns else 0
-    per_page = columns * min(96 // (height + 1), 16)
+    columns = min(96 // (width + 1), 16, math.ceil(math.sqrt(3 * count)), count)
+    run = shape[others[-1]] if others else 1
+    # A filter's kernels stay in one row if they fit.
+    columns = run if columns < run <= 96 // (width + 1) else columns - columns % run or columns
+    per_page = columns * max(1, columns * (width + 1) // (height + 1))
     pages = -(-count // per_page)
     first = page % pages * per_page
     numbers = np.arange(first, min(first + per_page, count))

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from netloupe import limits
 from netloupe.model import Tensor, format_shape
-from netloupe.model.text import format_bytes
+from netloupe.model.dtypes import is_float
+from netloupe.model.text import format_bytes, plural
 from netloupe.viewer.calls import Call, Download, RequestError
 from netloupe.viewer.details.links import MOST_LINKS, Answer, node_link, quantization_facts
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _PAGE = 48
 _MOST_BARS = 128
 _LONGEST_TEXT = 200
+_AXIS_NAMES = {"o": "out", "i": "in", "g": "group", "d": "depth", "h": "height", "w": "width", ".": "other"}
 
 
 class _Choice(Struct):
@@ -38,13 +40,14 @@ def _chosen(call: Call) -> tuple[Tensor, _Choice]:
 
 def tensor(call: Call) -> Answer:
     weight, _ = _chosen(call)
+    sizes = [] if weight.size is None else [plural(weight.size, "element")]
+    sizes += [] if weight.nbytes is None else [format_bytes(weight.nbytes)]
     facts = [
         ("Role", weight.role),
         ("Shape", format_shape(weight.shape)),
-        ("Axes", " × ".join(weight.axes)),
+        ("Axes", " × ".join(_AXIS_NAMES.get(axis, axis) for axis in weight.axes)),
         ("Element type", weight.dtype or "?"),
-        ("Elements", "?" if weight.size is None else f"{weight.size:,}"),
-        ("Size", format_bytes(weight.nbytes)),
+        ("Size", ", ".join(sizes) or "?"),
     ]
     holders = [node for node in call.graph.nodes if weight in node.weights]
     return {
@@ -52,7 +55,7 @@ def tensor(call: Call) -> Answer:
         "shape": weight.shape,
         "hasData": weight.has_data and bool(weight.size),
         "isEmpty": weight.size == 0,
-        "isEncoded": weight.quantization is not None,
+        "isEncoded": weight.quantization is not None and not is_float(weight.dtype),
         "facts": [fact for fact in facts if fact[1]],
         "quantization": quantization_facts(weight.quantization),
         "layers": [node_link(call.open_graph, node) for node in holders[:MOST_LINKS]],

@@ -13,7 +13,11 @@ function Scale({ answer }: { answer: OverlayAnswer }) {
   const viewer = useViewer();
   const range = viewer.overlayRange.value;
   const format = formatOf(answer);
-  if (!range) return <p class="nl-summary">No layer has such a number.</p>;
+  if (!range || answer.numbers.every((number) => number === null)) {
+    return (
+      <p class="nl-summary">{answer.unknown ? "Not known for this model's layers." : "No layer has any."}</p>
+    );
+  }
   return (
     <>
       <div
@@ -24,10 +28,9 @@ function Scale({ answer }: { answer: OverlayAnswer }) {
         <span>{format(range.cold)}</span>
         <span>{format(range.hot)}</span>
       </div>
+      {answer.unknown > 0 && <small>Not known for {plural(answer.unknown, "layer")}. </small>}
       {viewer.folded.value.size > 0 && (
-        <small>
-          A folded group shows {answer.combine === "sum" ? "the sum of its layers" : "its worst layer"}.
-        </small>
+        <small>Folded groups show their {answer.combine === "sum" ? "sum" : "worst"}.</small>
       )}
     </>
   );

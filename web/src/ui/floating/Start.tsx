@@ -34,7 +34,7 @@ export function AddressForm({ onDone }: { onDone?(): void }) {
 /** What covers the canvas while it has no graph: the wait, the ways to open a model, and why one did not open. */
 export function Start() {
   const viewer = useViewer();
-  const { transport, status, error, model } = viewer;
+  const { transport, status, error } = viewer;
   if (status.value === "loading") {
     return (
       <div class="nl-start nl-late" role="status">
@@ -47,9 +47,7 @@ export function Start() {
     <div class="nl-start">
       <div class="nl-welcome">
         <Logo />
-        <h2>
-          {error.value ? `${model.value?.name ?? "That model"} did not open` : "Look inside a neural network"}
-        </h2>
+        <h2>{error.value ? "That model did not open" : "Look inside a neural network"}</h2>
         {error.value ? (
           <Callout severity="error">{error.value}</Callout>
         ) : (

@@ -67,6 +67,7 @@ function Subgraphs({ subgraphs }: { subgraphs: [string, number][] }) {
 export function NodePanel({ node }: { node: number }) {
   const state = useAnswer("node", { node });
   const summary = useAnswer("summary").data;
+  const field = useAnswer("receptive-fields", state.data ? {} : null).data?.[node];
   const showsHelp = useSignal(false);
   const layer = state.data;
   if (!layer) return <Sheet kind="Layer" state={state} />;
@@ -97,7 +98,7 @@ export function NodePanel({ node }: { node: number }) {
   };
   const facts: Fact[] = [];
   if (layer.activation) facts.push(["Fused activation", layer.activation]);
-  if (layer.receptiveField) facts.push(["Receptive field", layer.receptiveField]);
+  if (field) facts.push(["Receptive field", field]);
   if (layer.inPlace) facts.push(["In place", "yes"]);
   return (
     <Sheet {...heading} name={layer.name}>

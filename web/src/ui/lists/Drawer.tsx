@@ -7,7 +7,7 @@ import { type Matches, matchesIn, useMatches } from "../search/matches";
 import { AreaHeader } from "../widgets/Area";
 import { Pending, Segments } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
-import { selectedNode } from "./selection";
+import { isSelected, selectedNode } from "./selection";
 import { Table } from "./Table";
 import { layerTable, operatorHaystack, operatorTable, weightHaystack, weightTable } from "./tables";
 
@@ -48,8 +48,9 @@ function total(column: (number | null)[], items: number[], format: typeof format
 
 function LayersTab({ filter }: TabProps) {
   const viewer = useViewer();
-  const { data, error } = useAnswer("layers");
-  const matches = useMatches(filter.value, filter.value !== "");
+  const { data, error, isStale } = useAnswer("layers");
+  // After a reload, matches must wait for the rows that they index.
+  const matches = useMatches(filter.value, filter.value !== "" && !isStale);
   const model = useMemo(() => data && layerTable(data), [data]);
   const { found } = matches;
   const sums = useMemo(
@@ -107,13 +108,7 @@ function WeightsTab({ filter }: TabProps) {
   const model = useMemo(() => rows && weightTable(rows), [rows]);
   const matches = useMemo(() => rows && matchesIn(weightHaystack(rows), filter.value), [rows, filter.value]);
   if (!rows || !model) return <Pending error={error} />;
-  const chosen = viewer.selection.value;
-  const current =
-    chosen?.kind === "tensor"
-      ? rows.findIndex(
-          ({ part }) => part?.kind === "tensor" && part.node === chosen.node && part.slot === chosen.slot,
-        )
-      : -1;
+  const current = rows.findIndex(({ part }) => isSelected(viewer, part));
   const size =
     matches?.found &&
     total(

@@ -37,6 +37,11 @@ function childrenOf({ groups, nodeGroups }: Outline): Map<number, Omit<Line, "de
   return children;
 }
 
+/** The groups that hold most of the graph, and would tell nothing if closed. */
+function dominantGroups({ groups, nodeGroups }: Outline): Set<number> {
+  return new Set(groups.flatMap(({ layers }, id) => (layers > nodeGroups.length / 2 ? id : [])));
+}
+
 function linesOf(children: ReturnType<typeof childrenOf>, opened: ReadonlySet<number>): Line[] {
   const lines: Line[] = [];
   const add = (group: number, depth: number) => {
@@ -51,7 +56,7 @@ function linesOf(children: ReturnType<typeof childrenOf>, opened: ReadonlySet<nu
 
 function Tree({ outline, layers }: { outline: Outline; layers: Layers }) {
   const viewer = useViewer();
-  const opened = useSignal<ReadonlySet<number>>(new Set());
+  const opened = useSignal<ReadonlySet<number>>(useMemo(() => dominantGroups(outline), [outline]));
   const children = useMemo(() => childrenOf(outline), [outline]);
   const lines = useMemo(() => linesOf(children, opened.value), [children, opened.value]);
   const part = viewer.selection.value;

@@ -1,12 +1,12 @@
 /** The columns of the three tables, and what their filters see. */
 
-import type { Form, Layers, OperatorCount, Sum, Weight } from "../answers";
+import type { Layers, OperatorCount, Sum, Weight } from "../answers";
 import { formatBytes, formatCount, formatExact, formatSum } from "../format";
-import type { Haystack } from "../search/query";
+import { rowHaystack, TYPE_FIELDS } from "../search/matches";
 import type { Column, TableModel } from "./Table";
 
 const WIDE = "minmax(110px, 2fr)";
-const WORDS = "minmax(100px, 1.3fr)";
+const WORDS = "minmax(116px, 1.4fr)";
 const FIGURE = "minmax(108px, 1.4fr)";
 
 export function layerTable(layers: Layers): TableModel {
@@ -63,23 +63,8 @@ export function weightTable(rows: Weight[]): TableModel {
   };
 }
 
-function haystackOf<Row>(
-  rows: Row[],
-  fields: Record<string, (row: Row) => Form | null | undefined>,
-): Haystack {
-  const readers = new Map(Object.entries(fields));
-  return {
-    count: rows.length,
-    fieldNames: Object.keys(fields),
-    forms(row, field) {
-      const form = readers.get(field)?.(rows[row]) ?? null;
-      return form === null ? undefined : [form];
-    },
-  };
-}
-
 export const operatorHaystack = (rows: OperatorCount[]) =>
-  haystackOf(rows, {
+  rowHaystack(rows, {
     op: ({ op }) => op,
     layers: ({ count }) => count,
     parameters: ({ parameters }) => parameters[0],
@@ -87,11 +72,10 @@ export const operatorHaystack = (rows: OperatorCount[]) =>
   });
 
 export const weightHaystack = (rows: Weight[]) =>
-  haystackOf(rows, {
+  rowHaystack(rows, {
     name: ({ label }) => label,
     weight: ({ name }) => name,
-    shape: ({ detail }) => detail.split(" ")[0],
-    dtype: ({ detail }) => detail.split(" ")[1],
+    ...TYPE_FIELDS,
     parameters: ({ size }) => size,
     bytes: ({ bytes }) => bytes,
   });

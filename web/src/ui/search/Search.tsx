@@ -1,13 +1,13 @@
 import { useId, useLayoutEffect, useMemo } from "preact/hooks";
-import type { Layers } from "../answers";
-import { useAnswer, useChrome } from "../chrome";
+import type { Layers, Link } from "../answers";
+import { useAnswer, useChrome, useViewer } from "../chrome";
 import { formatExact } from "../format";
-import { selectedNode } from "../lists/selection";
+import { isSelected, selectedNode } from "../lists/selection";
 import { AreaHeader } from "../widgets/Area";
 import { Callout, Pending, Swatch } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { useRows } from "../widgets/rows";
-import { useMatches } from "./matches";
+import { matchesIn, rowHaystack, TYPE_FIELDS, useMatches } from "./matches";
 import { fitsText, type Haystack, type Term } from "./query";
 import { EXAMPLES } from "./syntax";
 
@@ -23,15 +23,43 @@ function reasonFor(haystack: Haystack, layer: number, terms: Term[]): string | u
   return term && hit(term, "writes", "weight", "attribute", "dtype")?.toString();
 }
 
-function Result({ layers, node, reason }: { layers: Layers; node: number; reason?: string }) {
+function layerLink(layers: Layers, node: number, reason?: string): Link {
   const [op, colour] = layers.ops[layers.op[node]];
+  const detail = [op, reason ?? layers.shapes[layers.shape[node]]].filter(Boolean).join(" · ");
+  return { part: { kind: "node", node }, name: layers.name[node] || op, detail, colour };
+}
+
+/** The matches as one list: inputs and weights that belong to no layer, then the layers. */
+function useResults(query: string) {
+  const viewer = useViewer();
+  const [layers, index] = [useAnswer("layers"), useAnswer("index")];
+  const { found, terms, error, haystack } = useMatches(query, true);
+  const others = useMemo(() => {
+    const all = (found && index.data?.others) ?? [];
+    const places = matchesIn(rowHaystack(all, { name: ({ name }) => name, ...TYPE_FIELDS }), query).found;
+    return places?.map((place) => all[place]) ?? [];
+  }, [found]);
+  const table = layers.isStale ? undefined : layers.data;
+  const node = found?.indexOf(selectedNode(viewer)) ?? -1;
+  return {
+    found,
+    error: error ?? layers.error,
+    count: found && table ? others.length + found.length : undefined,
+    active: node < 0 ? others.findIndex(({ part }) => isSelected(viewer, part)) : others.length + node,
+    at(row: number): Link {
+      if (row < others.length || !found || !table || !haystack) return others[row];
+      const layer = found[row - others.length];
+      return layerLink(table, layer, reasonFor(haystack, layer, terms));
+    },
+  };
+}
+
+function Result({ link: { name, detail, colour } }: { link: Link }) {
   return (
     <>
-      <Swatch colour={colour} />
-      <span class="nl-clip">{layers.name[node] || op}</span>
-      <small class="nl-clip">
-        {[op, reason ?? layers.shapes[layers.shape[node]]].filter(Boolean).join(" · ")}
-      </small>
+      <Swatch colour={colour ?? "data"} />
+      <span class="nl-clip">{name}</span>
+      <small class="nl-clip">{detail}</small>
     </>
   );
 }
@@ -53,14 +81,12 @@ export function SearchPanel() {
   const chrome = useChrome();
   const { viewer, query } = chrome;
   const listId = useId();
-  const answer = useAnswer("layers");
-  const layers = answer.isStale ? undefined : answer.data;
-  const { found, terms, error, haystack } = useMatches(query.value, true);
-  const results = (layers && found) ?? [];
-  const selected = selectedNode(viewer);
-  const active = useMemo(() => results.indexOf(selected), [results, selected]);
-  const activate = (row: number) => viewer.reveal({ kind: "node", node: results[row] });
-  const rows = useRows({ count: results.length, rowHeight: ROW_HEIGHT, active, activate });
+  const { found, error, count, active, at } = useResults(query.value);
+  const activate = (row: number) => {
+    const { part } = at(row);
+    if (part) viewer.reveal(part);
+  };
+  const rows = useRows({ count: count ?? 0, rowHeight: ROW_HEIGHT, active, activate });
   useLayoutEffect(() => {
     viewer.matches.value = found ?? null;
     if (active < 0) rows.rewind();
@@ -73,7 +99,7 @@ export function SearchPanel() {
     if (event.key !== "Enter" || event.ctrlKey || event.metaKey || event.isComposing)
       return rows.onKeyDown(event);
     const next = event.shiftKey ? Math.max(active, 0) - 1 : active + 1;
-    if (results.length) activate((next + results.length) % results.length);
+    if (count) activate((next + count) % count);
   };
   const isEmpty = !query.value.trim();
   return (
@@ -86,10 +112,10 @@ export function SearchPanel() {
             role="combobox"
             aria-label="Find"
             aria-controls={listId}
-            aria-expanded={results.length > 0}
+            aria-expanded={Boolean(count)}
             aria-activedescendant={rows.activeId}
             aria-invalid={Boolean(error)}
-            placeholder="Find layers"
+            placeholder="Find"
             spellcheck={false}
             autocomplete="off"
             value={query.value}
@@ -97,7 +123,8 @@ export function SearchPanel() {
             onKeyDown={onKeyDown}
           />
           <small role="status">
-            {found && `${active < 0 ? "" : `${formatExact(active + 1)} of `}${formatExact(found.length)}`}
+            {count !== undefined &&
+              `${active < 0 ? "" : `${formatExact(active + 1)} of `}${formatExact(count)}`}
           </small>
         </label>
       </AreaHeader>
@@ -110,30 +137,24 @@ export function SearchPanel() {
         />
       )}
       {error && <Callout severity="warning">{error}</Callout>}
-      {!isEmpty && !error && !(found && layers) && <Pending error={answer.error} />}
-      {found?.length === 0 && <p class="nl-empty">No layer matches.</p>}
+      {!isEmpty && !error && count === undefined && <Pending />}
+      {count === 0 && <p class="nl-empty">Nothing matches.</p>}
       <div class="nl-scroll" tabIndex={-1} {...rows.scrollerProps}>
-        <div id={listId} role="listbox" aria-label="Matching layers" class="nl-rows" style={rows.spacerStyle}>
-          {layers &&
-            haystack &&
-            rows.inSight.map((row) => (
-              <div
-                key={row}
-                role="option"
-                tabIndex={-1}
-                class="nl-row nl-result"
-                aria-posinset={row + 1}
-                aria-setsize={results.length}
-                {...rows.rowProps(row)}
-                onPointerDown={(event) => event.pointerType === "mouse" && event.preventDefault()}
-              >
-                <Result
-                  layers={layers}
-                  node={results[row]}
-                  reason={reasonFor(haystack, results[row], terms)}
-                />
-              </div>
-            ))}
+        <div id={listId} role="listbox" aria-label="Matches" class="nl-rows" style={rows.spacerStyle}>
+          {rows.inSight.map((row) => (
+            <div
+              key={row}
+              role="option"
+              tabIndex={-1}
+              class="nl-row nl-result"
+              aria-posinset={row + 1}
+              aria-setsize={count}
+              {...rows.rowProps(row)}
+              onPointerDown={(event) => event.pointerType === "mouse" && event.preventDefault()}
+            >
+              <Result link={at(row)} />
+            </div>
+          ))}
         </div>
       </div>
     </>

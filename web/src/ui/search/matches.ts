@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { SearchIndex } from "../answers";
+import type { Form, Link, SearchIndex } from "../answers";
 import { useAnswer } from "../chrome";
 import { type Haystack, parse, QueryError, select, type Term } from "./query";
 
@@ -19,6 +19,27 @@ export function matchesIn(haystack: Haystack, query: string): Matches {
     throw error;
   }
 }
+
+/** Rows that are no layers, with a function for each of their fields. */
+export function rowHaystack<Row>(
+  rows: Row[],
+  fields: Record<string, (row: Row) => Form | null | undefined>,
+): Haystack {
+  const readers = new Map(Object.entries(fields));
+  return {
+    count: rows.length,
+    fieldNames: Object.keys(fields),
+    forms(row, field) {
+      const form = readers.get(field)?.(rows[row]) ?? null;
+      return form === null ? undefined : [form];
+    },
+  };
+}
+
+export const TYPE_FIELDS = {
+  shape: ({ detail }: Link) => detail.split(" ")[0],
+  dtype: ({ detail }: Link) => detail.split(" ")[1],
+};
 
 function haystackOf({ own, shared, layers }: SearchIndex): Haystack {
   const maps = shared.map((fields) => new Map(Object.entries(fields)));

@@ -1,7 +1,7 @@
 import { useViewer } from "../chrome";
 import { plural } from "../format";
 import { Icon } from "../widgets/Icon";
-import { Menu } from "../widgets/Menu";
+import { Menu, type MenuItem } from "../widgets/Menu";
 
 /** The way from a top-level graph down to the one on show, which opens the list of all. */
 export function GraphPicker() {
@@ -15,16 +15,21 @@ export function GraphPicker() {
     ancestors.unshift(up);
   }
   const sections = () => {
-    const items = graphs.map(({ nodes }, graph) => ({
-      title: nameOf(graph),
-      hint: plural(nodes, "layer"),
-      isRadio: true,
-      checked: graph === current,
-      run: () => viewer.showGraph(graph),
-    }));
-    return [true, false].map((isTop) =>
-      items.filter((_, graph) => (graphs[graph].parent === null) === isTop),
-    );
+    const bodies = new Map(graphs.map(({ parent }) => [parent, [] as number[]]));
+    for (const [graph, { parent }] of graphs.entries()) bodies.get(parent)?.push(graph);
+    const itemsUnder = (parent: number | null, indent: number): MenuItem[] =>
+      (bodies.get(parent) ?? []).flatMap((graph) => [
+        {
+          title: nameOf(graph),
+          hint: plural(graphs[graph].nodes, "layer"),
+          indent,
+          isRadio: true,
+          checked: graph === current,
+          run: () => viewer.showGraph(graph),
+        },
+        ...itemsUnder(graph, indent + 1),
+      ]);
+    return [itemsUnder(null, 0)];
   };
   return (
     <nav class="nl-crumbs" aria-label="Graphs">

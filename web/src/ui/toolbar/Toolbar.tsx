@@ -25,10 +25,12 @@ export function Toolbar() {
         <div class="nl-tools">
           <FindingsButton />
           <CommandButton id="search" icon="search" onClick={toggleSearch} />
-          <CommandButton id="outline" icon="outline" />
-          <CommandButton id="table" icon="table" />
           <OverlayMenu />
-          <CommandButton id="properties" icon="info" />
+          <div class="nl-spare">
+            <CommandButton id="outline" icon="outline" />
+            <CommandButton id="table" icon="table" />
+            <CommandButton id="properties" icon="info" />
+          </div>
         </div>
       )}
       {viewer.busy.value && viewer.status.value === "ready" && (

@@ -2,7 +2,10 @@ import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { keyCaps } from "../../store/keys";
+import { useViewer } from "../chrome";
 import { Icon } from "./Icon";
+
+const TOOLBAR_ROOM = 52;
 
 export interface MenuItem {
   title: string;
@@ -10,6 +13,7 @@ export interface MenuItem {
   /** Opens in place of the list that holds it. */
   submenu?: MenuItem[][];
   hint?: string;
+  indent?: number;
   keys?: string;
   checked?: boolean;
   isRadio?: boolean;
@@ -31,7 +35,9 @@ function Item({ item, onPick }: { item: MenuItem; onPick(): void }) {
       onPointerMove={(event) => event.currentTarget.focus({ preventScroll: true })}
     >
       <span class="nl-tick">{item.checked && <Icon name="check" />}</span>
-      <span class="nl-clip">{item.title}</span>
+      <span class="nl-clip" style={{ paddingLeft: `${item.indent ?? 0}em` }}>
+        {item.title}
+      </span>
       <small aria-hidden="true">{item.keys ? keyCaps(item.keys).join("+") : item.hint}</small>
       {item.submenu && <Icon name="right" />}
     </button>
@@ -40,6 +46,7 @@ function Item({ item, onPick }: { item: MenuItem; onPick(): void }) {
 
 function List({ label, sections, close }: { label: string; sections(): MenuItem[][]; close(): void }) {
   const element = useRef<HTMLDivElement>(null);
+  const { root } = useViewer();
   const opened = useSignal<MenuItem | null>(null);
   const items = () => [...(element.current?.querySelectorAll("button") ?? [])];
   useLayoutEffect(() => {
@@ -73,6 +80,7 @@ function List({ label, sections, close }: { label: string; sections(): MenuItem[
     <div
       ref={element}
       class="nl-menu"
+      style={{ maxHeight: `${root.clientHeight - TOOLBAR_ROOM}px` }}
       role="menu"
       aria-label={opened.value?.title ?? label}
       onKeyDown={onKeyDown}
