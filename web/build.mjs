@@ -1,8 +1,16 @@
 // Bundles the page into the Python package. Each entry point is one carrier of the same viewer.
+import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+
+const BUNDLED = ["preact", "@preact/signals", "@preact/signals-core"];
+const licences = BUNDLED.map(
+  (name) => `${name}\n${readFileSync(path(`node_modules/${name}/LICENSE`), "utf8")}`,
+);
+const font =
+  "Netloupe Sans is a subset of Inter, by the Inter Project Authors, under the SIL Open Font License 1.1.";
 
 await build({
   entryPoints: { page: path("src/carriers/page.ts") },
@@ -12,6 +20,7 @@ await build({
   format: "esm",
   target: "es2022",
   loader: { ".ttf": "binary" },
-  legalComments: "eof",
+  // A browser hashes the script with its line ends turned into line feeds.
+  footer: { js: `/*\n${[...licences, font].join("\n").replaceAll("\r", "")}\n*/` },
   logLevel: "warning",
 });

@@ -190,6 +190,7 @@ def test_a_link_restores_folds_selection_and_camera(page, visit):
     assert read(other, "[...netloupe.folded.value]") == read(page, "[...netloupe.folded.value]") != []
     assert camera(other) == pytest.approx(camera(page), abs=1)
     settled(visit(page.url.partition("#")[0] + "#folds=all,9999,x&select=node,9999&at=9999,0,0,1"))
+    settled(visit(page.url.partition("#")[0] + "#model=7&graph=3"))
 
 
 def test_overlays_sum_over_folded_groups_and_marks_are_painted(page):
@@ -200,7 +201,7 @@ def test_overlays_sum_over_folded_groups_and_marks_are_painted(page):
         netloupe.matches.value = [4];
     }""")
     assert colour_at(settled(page), spot(page, card(2), dx=4)) == "#9c1c3d"
-    assert colour_at(page, spot(page, card(3), dx=-4, dy=0)) == "#d1343f"
+    assert colour_at(page, spot(page, card(3), dx="box.width + 4", dy=0)) == "#d1343f"
     assert colour_at(page, spot(page, card(4), dx=-3, dy=11)) == "#f2a900"
     press(page, "[")
     assert read(page, "netloupe.stage.heat.value.numbers.reduce((sum, each) => sum + (each || 0), 0)") == 13

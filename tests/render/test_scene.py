@@ -3,7 +3,7 @@ import random
 import pytest
 
 import netloupe
-from netloupe.catalog import Operator
+from netloupe.catalog import Operator, Port
 from netloupe.model import Graph, Node, RawData, Tensor, Value
 from netloupe.render import font
 from netloupe.render.folding import Folds
@@ -94,6 +94,14 @@ def test_constants_and_shape_arithmetic_are_rows_of_their_reader():
     assert texts(scene) == [["Use", "constant = 0.5", "constant ← Shape"], ["x"], ["y"]]
     assert edges(scene) == [("Use", "y"), ("x", "Use")]
     assert scene.cards.node_cards == [0, 0, -2 - 1, 0]
+
+
+def test_a_shared_constant_is_named_by_each_port_that_reads_it():
+    one = Tensor("one", (1,), "int8", RawData(BytesSource("k", b"\1"), "int8"), role="shape", label="size")
+    x, k, y = Value("x"), Value("k", constant=one), Value("y")
+    operator = Operator(name="Slice", inputs=tuple(Port(name=name) for name in ("data", "starts", "axes")))
+    graph = Graph("g", [Node("n", "Slice", operator, [x, k, k], [y], weights=[one])], [x])
+    assert texts(draw(graph))[0] == ["Slice", "starts = 1", "axes = 1"]
 
 
 def test_weights_without_layers_get_cards():

@@ -137,7 +137,7 @@ def test_two_servers_are_independent_and_free_their_ports(tmp_path):
     listen(port=first.listener.port).socket.close()
 
 
-def test_slow_requests_and_dropped_connections_stall_nobody(served, monkeypatch):
+def test_slow_requests_and_dropped_connections_stall_nobody(served, monkeypatch, caplog):
     server, client = served
     release, entered = threading.Event(), threading.Semaphore(0)
     monkeypatch.setitem(shelf.REQUESTS, "slow", lambda call: (entered.release(), release.wait(30)))
@@ -152,6 +152,7 @@ def test_slow_requests_and_dropped_connections_stall_nobody(served, monkeypatch)
         assert client.post("/api/scene").json()["model"]["state"] == "ready"
         server.stop()
         assert not server.is_running
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
 def test_dropped_files_open_with_their_companions_and_are_cleaned_up(model):

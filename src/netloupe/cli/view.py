@@ -70,7 +70,7 @@ def command(
     click.echo(listener.url)
     is_worth_showing: SimpleQueue[bool] = SimpleQueue()
     threading.Thread(target=_present, args=(listener, is_worth_showing, browse, verbosity), daemon=True).start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _end_on_signals()
     # Reading a model makes millions of objects and no garbage: collecting meanwhile would double the time.
     gc.disable()
     try:
@@ -125,6 +125,14 @@ def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bo
         open_browser(listener.url)
     elif browse is None and verbosity != "quiet" and (hint := forwarding_hint(listener)):
         click.echo(hint, err=True)
+
+
+def _end_on_signals() -> None:
+    """Clean up after kill and a closed terminal as after Ctrl+C, but leave nohup its way."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def _set_up_log(verbosity: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from netloupe.errors import ModelError
-from netloupe.model import Graph, Node, Tensor, format_shape
+from netloupe.model import Graph, Node, Shape, Tensor, format_shape
 from netloupe.model.text import format_value, notable_attributes
 from netloupe.render.font import shortened, text_width
 from netloupe.render.theme import colour_key, metrics
@@ -102,24 +102,35 @@ class Faces:
 
     def _key(self, node: Node) -> Hashable:
         """All that `_bands` reads from a node."""
-        weights = node.current_weights
         return (
             node.op,
             id(node.operator),
             node.activation,
             node.operator and node.operator.kind_from and _variant(node),
             (self._names or not (node.inputs or node.outputs)) and node.name,
-            tuple([(tensor.label, tensor.shape, tensor.data and self._spelled(tensor)) for tensor in weights])
-            if weights and self._weights
-            else None,
+            self._weight_rows(node) if node.current_weights else (),
             self._attributes and repr(node.attributes),
             node.index if node.subgraphs else None,
         )
 
+    def _weight_rows(self, node: Node) -> tuple[tuple[str, int, Shape | None, str], ...]:
+        """Each row's name, slot, shape and spelled-out values. A weight that is an input is named by its port."""
+        weights = (node.current_weights or ()) if self._weights else ()
+        named = [(tensor.label, slot) for slot, tensor in enumerate(weights)]
+        if len(node.inputs) > 1 and any(value.constant for value in node.inputs):
+            slots = {tensor: slot for slot, tensor in enumerate(weights)}
+            inputs = [(port, value.constant) for port, value in enumerate(node.inputs) if value.constant]
+            by_port = [(_port_name(node, port, each.label), slots[each]) for port, each in inputs if each in slots]
+            taken = {slot for _, slot in by_port}
+            named = by_port + [(label, slot) for label, slot in named if slot not in taken]
+        return tuple([(label, slot, weights[slot].shape, self._spelled(weights[slot])) for label, slot in named])
+
     def _bands(self, node: Node, member: int, tucked: Sequence[Band]) -> list[Band]:
         title = shortened(self._title(node), _NAME_LENGTH)
-        weights = (node.current_weights or ()) if self._weights else ()
-        rows = [_row("tensor", each.label, self._tensor_text(each), member, slot) for slot, each in enumerate(weights)]
+        rows = [
+            _row("tensor", label, spelled or format_shape(shape), member, slot)
+            for label, slot, shape, spelled in self._weight_rows(node)
+        ]
         rows = _at_most([*rows, *tucked], member)
         if self._attributes:
             rows += _at_most([_row("plain", name, text, member) for name, text in notable_attributes(node)], member)
@@ -150,13 +161,17 @@ class Faces:
                     yield _row("node" if member else "plain", label, self._tensor_text(tensor), member)
 
     def _tensor_text(self, tensor: Tensor) -> str:
-        return (tensor.data and self._spelled(tensor)) or format_shape(tensor.shape)
+        return self._spelled(tensor) or format_shape(tensor.shape)
 
     def _spelled(self, tensor: Tensor) -> str:
         """The values of a scalar or of a short list of sizes, which say more than its shape; else nothing."""
-        most = _MOST_SPELLED.get(tensor.role, 1 if tensor.shape == () else 0)
-        if not most or not self._values or len(tensor.shape or ()) > 1 or not 0 < (tensor.size or 0) <= most:
+        if tensor.data is None:
             return ""
+        most = _MOST_SPELLED.get(tensor.role, 1 if tensor.shape == () else 0)
+        if not most or len(tensor.shape or ()) > 1 or not 0 < (tensor.size or 0) <= most:
+            return ""
+        if not self._values:
+            return "= …"
         try:
             values = tensor.read(0, most, real=True).tolist()
         except ModelError:
@@ -204,9 +219,9 @@ def _variant(node: Node) -> str:
     return label if isinstance(label, str) else ""
 
 
-def _port_name(node: Node, port: int) -> str:
-    ports = node.operator.inputs if node.operator else ()
-    return ports[port].name if port < len(ports) else "constant"
+def _port_name(node: Node, port: int, otherwise: str = "constant") -> str:
+    known = node.operator and node.operator.input_port(port)
+    return known.name if known else otherwise
 
 
 def _activation_title(kind: str) -> str:

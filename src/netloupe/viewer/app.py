@@ -52,8 +52,8 @@ class App:
             response = await self._respond(Request(scope, receive))
         except ClientDisconnect:
             return
-        except asyncio.CancelledError:  # the server is stopping
-            return
+        except asyncio.CancelledError:
+            response = _failure(503, "netloupe has been stopped.")
         except (RequestError, ModelError) as error:
             # A bad file is an ordinary answer: browsers log every status above 399 as an error of the page.
             response = _failure(200, str(error), {"X-Netloupe-Refused": "1"})

@@ -130,10 +130,18 @@ export class Lens {
     if (whole >= 0.8 || scene.start < 0) return { ...centreOf(bounds), scale: Math.min(1.25, whole) };
     const card = scene.cardBoxes.get(scene.start);
     const { width, height } = this.size.value;
-    const { x, y } = centreOf(card);
-    return scene.horizontal
-      ? { x: card.x + width / 2 - MARGIN, y: inside(y, height, bounds.height), scale: 1 }
-      : { x: inside(x, width, bounds.width), y: card.y + height / 2 - MARGIN, scale: 1 };
+    const [axis, extent] = scene.horizontal ? (["y", "height"] as const) : (["x", "width"] as const);
+    const firstScreen = scene.horizontal ? { ...bounds, x: card.x, width } : { ...bounds, y: card.y, height };
+    let [least, most] = [Infinity, -Infinity];
+    for (const each of scene.cardBoxes.search(firstScreen)) {
+      const box = scene.cardBoxes.get(each);
+      [least, most] = [Math.min(least, box[axis]), Math.max(most, box[axis] + box[extent])];
+    }
+    // Centre what the first screen holds, as far as the input stays in sight.
+    const reach = Math.max(0, (this.size.value[extent] - card[extent]) / 2 - MARGIN);
+    const middle = centreOf(card)[axis];
+    const camera = { x: card.x + width / 2 - MARGIN, y: card.y + height / 2 - MARGIN, scale: 1 };
+    return { ...camera, [axis]: clamp((least + most) / 2, middle - reach, middle + reach) };
   }
 
   /** After a change of direction: puts a point in the middle, but shows no void beyond the graph's ends. */

@@ -33,7 +33,8 @@ function ring(brush: Brush, card: number, colour: string, gap: number, width: nu
 }
 
 function badge(brush: Brush, card: number, mark: Mark): void {
-  const { x, y } = brush.scene.cardBoxes.get(card);
+  const { x: left, y, width } = brush.scene.cardBoxes.get(card);
+  const x = left + width;
   const box = around({ x, y }, 7.5);
   if (!overlap(box, brush.view)) return;
   brush.outline(box, mark === "warning" ? 3 : 7.5);
@@ -51,7 +52,13 @@ function paintTags(brush: Brush): void {
     const text = heat.format(heat.numbers[card]);
     const box = scene.cardBoxes.get(card);
     const width = text.length * 0.62 * TAG_SIZE + 9;
-    const tag = { x: box.x + box.width + 12 - width, y: box.y - 11, width, height: 14 };
+    // On the left, since the shape of the incoming line is written on the right.
+    const tag = {
+      x: Math.min(box.x - 8, box.x + box.width / 2 - 6 - width),
+      y: box.y - 11,
+      width,
+      height: 14,
+    };
     context.globalAlpha = 1;
     brush.outline(tag, 7);
     brush.fill(palette.text);

@@ -30,6 +30,14 @@ export class Shelf {
     lifetime.addEventListener("abort", () => clearTimeout(this.timer));
   }
 
+  /** The first picture comes before the list of models. */
+  async start(bookmark: Bookmark): Promise<void> {
+    await this.picture.open(bookmark);
+    // A link may outlive the model or graph that it names.
+    if (this.picture.error.value && bookmark.model !== undefined) await this.picture.open({});
+    await this.update();
+  }
+
   /** Polls rather than holding a request open: a browser has only six connections for all its tabs. */
   async update(): Promise<void> {
     const listing = await this.transport.request<Listing>("models", {}, this.lifetime).catch(() => null);

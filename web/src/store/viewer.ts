@@ -151,7 +151,7 @@ export function createViewer(
     },
   };
 
-  void picture.open(options.start ?? {}).then(() => shelf.update());
+  void shelf.start(options.start ?? {});
   viewer.addCommands(canvasCommands(viewer, options.fixed ?? {}));
   watch(() => applyPalette(root, palette.value));
   (options.keys ?? root).addEventListener(
