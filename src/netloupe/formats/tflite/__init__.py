@@ -1,0 +1,28 @@
+"""TensorFlow Lite, now LiteRT."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from netloupe.catalog import Catalog, builtin_catalog
+from netloupe.formats import Context, Format
+
+if TYPE_CHECKING:
+    from netloupe.model import Model
+
+
+def _detect(context: Context) -> bool:
+    return context.head[4:8] == b"TFL3"
+
+
+def _catalog() -> Catalog:
+    return builtin_catalog(__file__)
+
+
+def _read(context: Context) -> Model:
+    from netloupe.formats.tflite.reader import read
+
+    return read(context, _catalog())
+
+
+FORMAT = Format("tflite", "TensorFlow Lite", (".tflite", ".lite", ".tfl"), _detect, _read, _catalog)

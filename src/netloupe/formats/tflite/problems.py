@@ -1,0 +1,24 @@
+"""Findings of which a file may give thousands for one cause."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from netloupe.model import Code, Finding, Severity
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._first: dict[str, Finding] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, cause: str, severity: Severity, code: Code, message: str) -> None:
+        """Only the first of each `cause` is spelled out."""
+        self._first.setdefault(cause, Finding(severity, code, message))
+        self._counts[cause] += 1
+
+    def findings(self) -> list[Finding]:
+        return [
+            first._replace(message=f"{first.message} ({more:,} more like it)") if more else first
+            for first, more in ((first, self._counts[cause] - 1) for cause, first in self._first.items())
+        ]

@@ -1,0 +1,185 @@
+"""From the FlatBuffer's subgraphs and operators to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from netloupe import limits
+from netloupe.catalog import Catalog, Operator, kinds
+from netloupe.errors import ModelError
+from netloupe.formats import Context
+from netloupe.formats.operands import repeated_values
+from netloupe.formats.tflite.buffers import Buffers
+from netloupe.formats.tflite.metadata import read_metadata
+from netloupe.formats.tflite.options import Options
+from netloupe.formats.tflite.problems import Problems
+from netloupe.formats.tflite.roles import assign_roles
+from netloupe.formats.tflite.shapes import SEMANTICS
+from netloupe.formats.tflite.tensors import Tensors
+from netloupe.model import Finding, Graph, Model, Node, Tensor, Value
+from netloupe.wire.flatbuffers import FlatBuffer, Table
+
+_SCHEMA_VERSION = 3
+_CUSTOM = 32
+_ACTIVATIONS = {1: "relu", 2: "clip", 3: "relu6", 4: "tanh", 5: "sign"}
+
+
+class _Opcode(NamedTuple):
+    op: str
+    operator: Operator | None
+    builtin: Operator | None
+    """Our own entry, which has the slots of its options whatever a user's catalogue says."""
+
+
+def read(context: Context, builtin: Catalog) -> Model:
+    root = FlatBuffer(context.source).root()
+    catalog = context.catalog(builtin)
+    reader = _Reader(root, context, [_opcode(table, builtin, catalog) for table in root.tables(1, "operator code")])
+    graphs = [reader.graph(index) for index in range(len(reader.subgraphs))]
+    if not graphs:
+        raise ModelError(f"{context.name}: its root table holds no subgraph")
+    version = root.scalar(0, "I")
+    if version != _SCHEMA_VERSION:
+        message = f"its schema version is {version}, but the runtime takes only {_SCHEMA_VERSION}"
+        reader.findings.append(Finding("warning", "outdated-format", message))
+    metadata = read_metadata(root, reader.buffers, reader.problems) | reader.name_signatures(root)
+    return Model(
+        "tflite",
+        graphs[0],
+        graphs=graphs,
+        version=f"v{version}",
+        metadata=metadata,
+        findings=[*reader.problems.findings(), *reader.findings],
+        catalog=catalog,
+        semantics=SEMANTICS,
+    )
+
+
+def _opcode(table: Table, builtin: Catalog, catalog: Catalog) -> _Opcode:
+    code = max(table.scalar(0, "b"), table.scalar(3, "i"))  # the older field ends at 127
+    if code == _CUSTOM:
+        name = table.string(1) or "CUSTOM"
+        namesake = builtin.get(name)
+        return _Opcode(name, None if namesake and namesake.id is not None else catalog.get(name), None)
+    entry = builtin.by_id(code)
+    return _Opcode(entry.name, catalog.get(entry.name), entry) if entry else _Opcode(f"BUILTIN_{code}", None, None)
+
+
+class _Reader:
+    def __init__(self, root: Table, context: Context, opcodes: Sequence[_Opcode]) -> None:
+        self.subgraphs = root.tables(2, "subgraph")
+        limits.LAYERS.check(sum(table.count(3) for table in self.subgraphs), context.name)
+        self.opcodes = opcodes
+        self.problems = Problems()
+        self.findings: list[Finding] = []
+        self.buffers = Buffers(root, context, self.problems)
+        self.options = Options(self.problems)
+        self.values: dict[int, Sequence[Value]] = {}
+        self.graphs: dict[int, Graph] = {}
+        self.heights: dict[Graph, int] = {}
+        """The levels of subgraphs below each."""
+        self.callers: list[int] = []
+
+    def graph(self, index: int) -> Graph:
+        """A subgraph is built after those that it calls."""
+        if index not in self.graphs:
+            place = self.subgraphs[index].place
+            limits.GRAPH_NESTING.check(len(self.callers), place)
+            self.callers.append(index)
+            graph = self.graphs[index] = self.build(index)
+            self.callers.pop()
+            bodies = [body for node in graph.nodes for body in node.subgraphs.values()]
+            self.heights[graph] = max((self.heights[body] + 1 for body in bodies), default=0)
+            limits.GRAPH_NESTING.check(self.heights[graph], place)
+        return self.graphs[index]
+
+    def build(self, index: int) -> Graph:
+        table = self.subgraphs[index]
+        tensors = Tensors(table, self.buffers, self.problems)
+        values = self.values[index] = tensors.values
+        nodes = [self.node(op, values) for op in table.tables(3, "operator")]
+        inputs, outputs = ([v for v in self.ports(table, slot, values) if not v.absent] for slot in (1, 2))
+        _settle_empty_constants(nodes, inputs)
+        assign_roles(nodes, outputs, tensors.weights)
+        self.findings += repeated_values(nodes)
+        held = {tensor for node in nodes for tensor in node.current_weights or ()}
+        loose = [tensor for tensor in tensors.weights if tensor not in held]
+        return Graph(table.string(4) or (table.what if index else "main"), nodes, inputs, outputs, loose)
+
+    def ports(self, table: Table, slot: int, values: Sequence[Value]) -> list[Value]:
+        return [values[i] if 0 <= i < len(values) else self.missing(table, i) for i in table.numbers(slot, "i")]
+
+    def missing(self, table: Table, index: int) -> Value:
+        """-1 stands for an optional port that is left out."""
+        if index != -1:
+            message = f"{table.what} names tensor {index}, which its subgraph does not have"
+            self.problems.add("tensor index", "error", "damaged-file", message)
+        return Value("", absent=True)
+
+    def node(self, table: Table, values: Sequence[Value]) -> Node:
+        number = table.scalar(0, "I")
+        if number >= len(self.opcodes):
+            raise table.buffer.damaged(table.what, f"has operator code {number:,} of {len(self.opcodes):,}")
+        op, operator, builtin = self.opcodes[number]
+        attributes = self.options.builtin(table, builtin) if builtin else self.options.custom(table)
+        outputs = self.ports(table, 2, values)
+        # Operators have no names, so they go by their first output's.
+        name = outputs[0].name if outputs and outputs[0].name else table.what
+        node = Node(name, op, operator, self.ports(table, 1, values), outputs, attributes)
+        if builtin and builtin.kind not in kinds.RECURRENT:
+            node.activation = _ACTIVATIONS.get(attributes.get("fused_activation_function", 0))
+        if builtin and "subgraphs" in builtin.extra:
+            node.subgraphs = self.bodies(node, builtin.extra["subgraphs"], attributes)
+        return node
+
+    def bodies(self, node: Node, options: dict[str, str], attributes: dict[str, Any]) -> dict[str, Graph]:
+        """`options` holds, by the name of each body, the option that has its index or a list of them."""
+        bodies = {}
+        for name, option in options.items():
+            stated = attributes.get(option, 0)
+            named = (
+                {f"{name} {i}": item for i, item in enumerate(stated)} if isinstance(stated, list) else {name: stated}
+            )
+            for label, index in named.items():
+                if not 0 <= index < len(self.subgraphs):
+                    message = f"its {label} is subgraph {index}, but the file has only {len(self.subgraphs):,}"
+                    self.findings.append(Finding("error", "invalid-attribute", message, node))
+                elif index in self.callers:
+                    message = f"its {label} is subgraph {index}, which it is itself a part of"
+                    self.findings.append(Finding("warning", "cycle", message, node))
+                else:
+                    bodies[label] = self.graph(index)
+        return bodies
+
+    def name_signatures(self, root: Table) -> dict[str, str]:
+        """Name each entry graph by its signature, where there are several. Returns their ports, as metadata."""
+        signatures, described = root.tables(7, "signature"), {}
+        for table in signatures:
+            key, index = table.string(2), table.scalar(4, "I")
+            if index not in self.graphs:
+                self.problems.add(
+                    "signature", "error", "damaged-file", f"signature {key} names no subgraph of the file"
+                )
+                continue
+            if key and len(signatures) > 1:
+                self.graphs[index].name = key
+            sides = [", ".join(_port(port, self.values[index]) for port in table.tables(slot)) for slot in (0, 1)]
+            described[f"signature {key}"] = " → ".join(side or "nothing" for side in sides)
+        return described
+
+
+def _port(table: Table, values: Sequence[Value]) -> str:
+    name, index = table.string(0), table.scalar(1, "I")
+    tensor = values[index].name if index < len(values) else name
+    table.buffer.spend(len(tensor), table.what)
+    return name if tensor == name else f"{name} ({tensor})"
+
+
+def _settle_empty_constants(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
+    """A constant without elements, such as a scalar's shape, has no bytes to be told by."""
+    written = {*inputs, *(value for node in nodes for value in node.outputs)}
+    for value in (value for node in nodes for value in node.inputs):
+        if value.constant is None and 0 in (value.stored_shape or ()) and value not in written:
+            value.constant = Tensor(value.name, value.stored_shape, value.stored_dtype, role="constant")
+            value.contents = ()

@@ -1,0 +1,117 @@
+"""A subgraph's tensors as values, the constant ones with their weights."""
+
+from __future__ import annotations
+
+import struct
+from typing import cast
+
+from netloupe import limits
+from netloupe.errors import LimitError, ModelError
+from netloupe.formats.tflite import encodings
+from netloupe.formats.tflite.buffers import Buffers
+from netloupe.formats.tflite.problems import Problems
+from netloupe.formats.tflite.quantization import quantize
+from netloupe.formats.tflite.shapes.contents import MOST_ELEMENTS
+from netloupe.model import RawData, Shape, Tensor, Value, format_shape
+from netloupe.storage import Source
+from netloupe.wire.flatbuffers import Table
+
+DTYPES = dict(
+    enumerate(
+        (
+            *("float32", "float16", "int32", "uint8", "int64", "string", "bool", "int16", "complex64", "int8"),
+            *("float64", "complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4", "bfloat16"),
+            *("int2", "uint4", "float8_e4m3fn", "float8_e5m2"),
+        )
+    )
+)
+_CONTENT_CODES = {"int32": "i", "int64": "q", "float32": "f"}
+_MOST_FLOAT_CONTENTS = 8
+_SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _IS_VARIABLE, _SPARSITY, _SIGNATURE, _HAS_RANK, _, _EXTERNAL = range(11)
+
+
+class Tensors:
+    def __init__(self, subgraph: Table, buffers: Buffers, problems: Problems) -> None:
+        self._buffers = buffers
+        self._problems = problems
+        tables = subgraph.tables(0, "tensor")
+        self._inputs = set(subgraph.numbers(1, "i"))
+        self._states_ranks = any(table.has(_HAS_RANK) for table in tables)
+        self.weights: dict[Tensor, list[Tensor]] = {}
+        """Each tensor that the file has values for, with those that hold its scales."""
+        self.values = [self._read(table, index) for index, table in enumerate(tables)]
+        for value, table in zip(self.values, tables, strict=True):
+            if (parameters := table.table(_QUANTIZATION)) and parameters.slot_count:
+                scales = quantize(value, parameters, self.values, problems)
+                if scales and value.constant:
+                    self.weights[value.constant] = scales
+
+    def _read(self, table: Table, index: int) -> Value:
+        name = table.string(_NAME) or table.what
+        table.what = f"tensor {name}" if name != table.what else name
+        dtype = DTYPES.get(table.scalar(_TYPE, "b"))
+        if dtype is None:
+            message = f"{table.what} has the unknown element type {table.scalar(_TYPE, 'b')}"
+            self._problems.add("type", "warning", "unknown-field", message)
+        dims = _dims(table, _SHAPE)
+        is_stored, source = self._locate(table)
+        if not is_stored and not table.scalar(_IS_VARIABLE, "?"):
+            return self._activation(table, name, dims, dtype, index)
+        # A variable, such as a recurrent layer's state, is like a constant of zeros: no layer has to write it.
+        tensor = Tensor(name, dims, dtype, role="constant")
+        value = Value(name, dims, dtype, constant=tensor)
+        if is_stored:
+            self.weights[tensor] = []
+        if source and dtype and None not in dims:
+            self._attach_data(value, tensor, source, table)
+        return value
+
+    def _activation(self, table: Table, name: str, dims: Shape, dtype: str | None, index: int) -> Value:
+        """Where the signature has -1, the shape holds a placeholder."""
+        shape: Shape | None = _dims(table, _SIGNATURE) or dims
+        # No axes may also mean an unknown rank. Older files do not say which, so the rules have to.
+        if not shape and not table.scalar(_HAS_RANK, "?") and (self._states_ranks or index not in self._inputs):
+            shape = None
+        value = Value(name, shape, dtype)
+        if shape and shape[0] is None and None not in shape[1:]:
+            value.suggested_shape = (1, *shape[1:])
+        return value
+
+    def _locate(self, table: Table) -> tuple[bool, Source | None]:
+        """Whether the file means it to have values, and their bytes if those are there."""
+        try:
+            if external := table.scalar(_EXTERNAL, "I"):
+                return True, self._buffers.read_external(external, table.what)
+            source = self._buffers.read(table.scalar(_BUFFER, "I"), table.what)
+        except ModelError as error:
+            self._problems.add("buffer", "error", "weight-file-short", str(error))
+            return True, None
+        return source is not None, source
+
+    def _attach_data(self, value: Value, tensor: Tensor, source: Source, table: Table) -> None:
+        dtype, needed, size = tensor.dtype or "", tensor.nbytes, tensor.size or 0
+        if dtype == "string":
+            tensor.data = encodings.string_data(source, table.place)
+        elif needed is None:
+            return
+        elif sparsity := table.table(_SPARSITY):
+            try:
+                tensor.data = encodings.sparse_data(sparsity, source, cast("tuple[int, ...]", tensor.shape), dtype)
+            except LimitError:
+                raise
+            except ModelError as error:
+                self._problems.add("sparsity", "error", "damaged-file", str(error))
+        elif source.size < needed:
+            message = f"{table.what} holds {source.size:,} bytes, too few for {format_shape(tensor.shape)} of {dtype}"
+            self._problems.add("size", "error", "weight-shape", message)
+        else:
+            tensor.data = RawData(source if source.size == needed else source.slice(0, needed), dtype)
+            if dtype in _CONTENT_CODES and size <= (_MOST_FLOAT_CONTENTS if dtype == "float32" else MOST_ELEMENTS):
+                value.contents = struct.unpack(f"<{size}{_CONTENT_CODES[dtype]}", source.head(needed))
+
+
+def _dims(table: Table, slot: int) -> Shape:
+    dims = table.numbers(slot, "i")
+    if len(dims) > limits.RANK.most:
+        limits.RANK.check(len(dims), table.place)
+    return tuple(None if dim < 0 else dim for dim in dims) if dims and min(dims) < 0 else dims
