@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from netloupe import limits
@@ -12,6 +12,8 @@ from netloupe.formats.bigdl.leaves import Leaves, Place
 from netloupe.formats.bigdl.module import Module
 from netloupe.model import Code, Finding, Shape, Value
 
+_BYTES_PER_STEP = 4
+"""Reading a module again counts against the limit by its size."""
 _WRAPPERS = ("KerasLayerWrapper", "KerasIdentityWrapper")
 
 
@@ -53,12 +55,10 @@ class Containers:
     def sequence(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
         """Also every wrapper. A lone child is all of its parent, so it needs no group of its own."""
         if module.op != "Sequential" and len(children) > 1:
-            self.report(
-                "unknown-operator",
-                f"{module.name} is a container of the unknown class {module.type}. Its layers are shown in a row, which may be wrong.",
-            )
+            cause = f"{module.name} is a container of the unknown class {module.type}"
+            self.report("unknown-operator", f"{cause}. Its layers are shown in a row, which may be wrong.")
         if module.op == "Model" and isinstance(flow, Open) and not self.leaves.nodes:
-            flow.may_be_owned = flow.is_input and flow.depth == 0
+            flow.is_declared = flow.is_input and flow.depth == 0
         for child in children:
             flow = self.run(child, flow, place, adds_scope=len(children) > 1)
         return flow
@@ -82,9 +82,10 @@ class Containers:
     def map_table(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
         """Each leaf is one layer that runs once for every element."""
         place = place._replace(repeats={} if place.repeats is None else place.repeats)
-        return self.table(
-            [self.run(children[0], item, place, False) for item in elements(flow, self.leaves.least_inputs(flow))]
-        )
+        items = list(elements(flow, self.leaves.least_inputs(flow)))
+        child = children[0].message
+        self.leaves.shared.spend(max(len(items) - 1, 0) * (child.end - child.start) // _BYTES_PER_STEP)
+        return self.table([self.run(children[0], item, place, adds_scope=False) for item in items])
 
     def bottle(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
         merged = self.leaves.add_bottle_end(module, flow, place, None)
@@ -122,13 +123,13 @@ class Containers:
         self.leaves.shared.findings.append(Finding("warning", code, message))
 
 
-def _graph_inputs(flow: Flow, names: list[str]) -> list[Flow]:
+def _graph_inputs(flow: Flow, names: list[str]) -> Sequence[Flow]:
     """The model's own inputs take the names of the outermost graph's."""
-    items = [flow] if len(names) == 1 else elements(flow, len(names))
-    if isinstance(flow, Open) and flow.may_be_owned and flow.depth == 0:
+    items: Sequence[Flow] = [flow] if len(names) == 1 else elements(flow, len(names))
+    if isinstance(flow, Open) and flow.is_declared and flow.depth == 0:
         for item, name in zip(items, names, strict=False):
             if isinstance(item, Open) and item.depth == (len(names) > 1):
-                item.name, item.may_be_owned, item.depth = name, True, 1
+                item.name, item.is_declared, item.depth = name, True, 1
     return items
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from netloupe import limits
-from netloupe.model import Node, Shape, Value
+from netloupe.model import Shape, Value
 
 LONGEST_TABLE = 2**14
 """Of those whose length an index or an axis implies, since a few bytes can ask for any length."""
@@ -29,25 +29,28 @@ class Open:
     It is an input of the model, or the output of a layer that we know too little about.
     """
 
-    def __init__(self, name: str, values: list[Value], is_input: bool = False, depth: int = 0) -> None:
+    def __init__(self, name: str, spend: Callable[[int], None], is_input: bool = False, depth: int = 0) -> None:
         self.name = name
-        self.values = values
-        """Each value that it turns out to hold is added here."""
         self.is_input = is_input
         self.depth = depth
-        self.owner: Node | None = None
-        """The Input layer that stands for it."""
-        self.may_be_owned = False
+        self.ports: list[Value] | None = None
+        """The outputs of the layer that gives it. Each value that it turns out to hold is added there."""
+        self.is_declared = False
+        """Whether the outermost graph names it, so that an Input layer stands for it."""
         self.shape: Shape | None = None
         self.items: list[Open] = []
         self.value: Value | None = None
+        self._spend = spend
+
+    @property
+    def is_read(self) -> bool:
+        return self.value is not None or bool(self.items) or self.ports is not None
 
     def tensor(self) -> Value:
         if self.value is None:
             self.value = Value(self.name, self.shape)
-            self.values.append(self.value)
-            if self.owner:
-                self.owner.outputs = [*self.owner.outputs, self.value]
+            if self.ports is not None:
+                self.ports.append(self.value)
         return self.value
 
     def grow(self, length: int) -> None:
@@ -56,19 +59,19 @@ class Open:
             return
         separator = "" if self.is_input and self.depth == 0 else ":"
         for number in range(len(self.items) + 1, length + 1):
-            item = Open(f"{self.name}{separator}{number}", self.values, self.is_input, self.depth + 1)
-            item.owner = self.owner
-            self.items.append(item)
+            self._spend(3)
+            self.items.append(Open(f"{self.name}{separator}{number}", self._spend, self.is_input, self.depth + 1))
+            self.items[-1].ports = self.ports
 
 
 Flow = Value | Table | Open
 
 
-def elements(flow: Flow, least: int = 0) -> list[Flow]:
+def elements(flow: Flow, least: int = 0) -> Sequence[Flow]:
     """Those of a table; a tensor is its own only element."""
     if isinstance(flow, Open):
         flow.grow(least)
-        return list(flow.items) or [flow]
+        return flow.items or [flow]
     return flow.items if isinstance(flow, Table) else [flow]
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -41,7 +41,7 @@ class Shared:
     spent: int = 0
 
     def spend(self, amount: int) -> None:
-        """Tables multiply edges, so the file's size does not bound them."""
+        """Tables multiply edges, so the file's size does not bound them. A plain layer costs three: itself and its ports."""
         self.spent += amount
         limits.LAYERS.check(self.spent // 3, self.file_name)
 
@@ -66,9 +66,9 @@ class Leaves:
     def add(self, module: Module, flow: Flow, place: Place) -> Flow:
         operator = module.operator(self.shared.catalog)
         if operator and operator.kind == "input":
-            if isinstance(flow, Open) and flow.may_be_owned and not (flow.owner or flow.value or flow.items):
-                flow.owner = Node(module.name, module.op, operator, scope=place.scope)
-                self.nodes.append(flow.owner)
+            if isinstance(flow, Open) and flow.is_declared and not flow.is_read:
+                flow.ports = []
+                self.nodes.append(Node(module.name, module.op, operator, (), flow.ports, scope=place.scope))
                 return flow
             operator = replace(operator, kind="identity", category="Tensor", rule="route")
         if operator and (len(operator.inputs) > 1 or any(port.variadic for port in operator.inputs)):
@@ -113,7 +113,9 @@ class Leaves:
 
     def _connect(self, node: Node, run: Run) -> None:
         self.shared.spend(len(run.inputs) + len(run.outputs))
-        self.shared.evaluator.connect(node, run)
+        self.shared.evaluator.add_run(node, run)
+        _growing(node.inputs).extend(run.inputs)
+        _growing(node.outputs).extend(run.outputs)
 
     def _route(self, node: Node, flow: Flow) -> Flow:
         """A layer that passes on all, or some, of what it gets."""
@@ -145,10 +147,9 @@ class Leaves:
         return items[first - 1] if how == "select" else Table(items[first - 1 : last], self.file_name)
 
     def _open_output(self, node: Node, inputs: list[Value]) -> Open:
-        run = Run(inputs, [], is_open=True)
-        self._connect(node, run)
-        output = Open(node.name, [])
-        output.owner = node
+        self._connect(node, Run(inputs, [], is_open=True))
+        output = Open(node.name, self.shared.spend)
+        output.ports = _growing(node.outputs)
         return output
 
     def _output_count(self, node: Node, inputs: list[Value]) -> int | None:
@@ -168,6 +169,11 @@ class Leaves:
             self.shared.evaluator.probe(node, self._probed, self.shared.sizes)
         self._sized = len(self.nodes) - 1
         return self.shared.evaluator.probed_shape(value, self._probed, self.shared.sizes)
+
+
+def _growing(ports: Sequence[Value]) -> list[Value]:
+    """Layers start with empty lists here, which are filled until the graph is built."""
+    return cast("list[Value]", ports)
 
 
 def _gives_table(operator: Operator | None) -> bool:

@@ -58,19 +58,17 @@ def _root(context: Context, kind: str | None) -> Module:
         source = encode_definition(source)
     root = Module(Message(source))
     if not root.type or not root.values:
-        raise ModelError(
-            f"{context.name}: ends at byte {context.source.size:,}, before the model's class and settings. Is it cut short?"
-        )
+        cause = f"ends at byte {context.source.size:,}, before the model's class and settings"
+        raise ModelError(f"{context.name}: {cause}. Is it cut short?")
     return root
 
 
 def _main_graph(root: Module, shared: Shared) -> Graph:
-    inputs: list[Value] = []
-    flow = Open("input", inputs, is_input=True)
-    flow.may_be_owned = "inputNames" in root.values
+    flow = Open("input", shared.spend, is_input=True)
+    flow.is_declared = "inputNames" in root.values
     leaves = Leaves(shared, functools.partial(_body, shared, 1))
     outputs = list(dict.fromkeys(tensors(Containers(leaves).run(root, flow, Place(), adds_scope=False))))
-    declared = list(tensors(flow)) if inputs or flow.items or flow.owner else []
+    declared = list(tensors(flow)) if flow.is_read else []
     graph = Graph(root.name if root.is_named else "main", leaves.nodes, declared, outputs)
     for value in graph.inputs:
         describe_input(value)
@@ -80,6 +78,7 @@ def _main_graph(root: Module, shared: Shared) -> Graph:
 def _body(shared: Shared, depth: int, module: Module, outer: Flow) -> Graph:
     """The inside of a layer such as TimeDistributed."""
     limits.GRAPH_NESTING.check(depth, shared.file_name)
+    shared.spend(2 * len(list(tensors(outer))))
     flow = mirrored(outer, lambda value: Value(value.name), shared.file_name)
     leaves = Leaves(shared, functools.partial(_body, shared, depth + 1))
     outputs = list(tensors(Containers(leaves).run(module, flow, Place(), adds_scope=False)))

@@ -133,8 +133,9 @@ def _strided(data: TensorData, view: View) -> Array:
     import numpy as np
 
     flat = data.read(0, view.span)
-    axes = [(size, stride * flat.itemsize) for size, stride in zip(view.sizes, view.strides, strict=True) if size > 1]
-    return np.lib.stride_tricks.as_strided(flat, *zip(*axes, strict=True)).copy()
+    strides = [stride * flat.itemsize if size > 1 else 0 for size, stride in zip(view.sizes, view.strides, strict=True)]
+    values: Array = np.lib.stride_tricks.as_strided(flat, view.sizes, strides).copy()
+    return values
 
 
 def _fill_quantized(view: View, tensor: Tensor, storage: Message) -> str:

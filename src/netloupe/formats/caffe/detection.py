@@ -50,7 +50,7 @@ def _without_noise(text: str) -> str:
 
 
 def _binary_kind(context: Context) -> FileKind | None:
-    fields = _first_fields(context, 0, context.source.size)
+    fields = _first_fields(context, 0, context.source.size, end_at_layer=True)
     if _has(fields, 100, BYTES):
         layer = _first_fields(context, *fields[100][1:])
         return "binary net" if _has(layer, 1, BYTES) or _has(layer, 2, BYTES) else None
@@ -91,7 +91,7 @@ def _has(fields: dict[int, Field], number: int, wire_type: int) -> bool:
     return number in fields and fields[number][0] == wire_type
 
 
-def _first_fields(context: Context, position: int, end: int) -> dict[int, Field]:
+def _first_fields(context: Context, position: int, end: int, end_at_layer: bool = False) -> dict[int, Field]:
     """The first occurrence of each leading field. The last may run past the end, as in a file that is cut short."""
     fields: dict[int, Field] = {}
     end = min(end, context.source.size)
@@ -107,6 +107,6 @@ def _first_fields(context: Context, position: int, end: int) -> dict[int, Field]
         position += match.end()
         fields.setdefault(number, (VARINT, value, 0) if wire_type == VARINT else (BYTES, position, position + value))
         position += value if wire_type == BYTES else 0
-        if number == 100:
+        if number == 100 or (end_at_layer and number == 2 and not _has(fields, 1, VARINT)):
             break
     return fields

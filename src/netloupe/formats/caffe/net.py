@@ -18,7 +18,9 @@ _V0_NAMES = {
     "shuffle_images": "shuffle",
     "meanfile": "mean_file",
     "cropsize": "crop_size",
+    **{f"det_{name}": name for name in ("fg_threshold", "bg_threshold", "fg_fraction", "context_pad", "crop_mode")},
 }
+_LAYER_FIELDS = ("param", "include", "exclude", "phase")
 _V1_PARAM_FIELDS = {
     "param": "name",
     "blob_share_mode": "share_mode",
@@ -72,7 +74,7 @@ def _layer(record: LayerRecord, generation: int, catalog: Catalog) -> Layer:
     if generation == 1 and "layer" in fields:
         generation = 0
         inner = fields.pop("layer")
-        fields |= {_V0_NAMES.get(name, name.removeprefix("det_")): value for name, value in inner.items()}
+        fields |= {_V0_NAMES.get(name, name): value for name, value in inner.items()}
     if generation < 2:
         _merge_param_lists(fields)
     name, op = str(fields.pop("name", "")), str(fields.pop("type", ""))
@@ -108,7 +110,8 @@ def _flattened(fields: Fields, op: str) -> Fields:
         is_block = isinstance(value, dict) and name.endswith("_param")
         if is_block and (known is None or name in own or is_block_of(name, op)):
             for key, inner in value.items():
-                attributes[f"{name}.{key}" if key in attributes or key in fields else key] = inner
+                is_taken = key in attributes or key in fields or key in _LAYER_FIELDS
+                attributes[f"{name}.{key}" if is_taken else key] = inner
         else:
             rest[name] = value
     return attributes | rest

@@ -79,8 +79,8 @@ def _read_caffemodel(context: Context, catalog: Catalog) -> Model:
 def _find_prototxt(context: Context, catalog: Catalog, weights: WeightFile) -> Net | None:
     """One whose layers all find their weights here: that of the same stem, else one that states its inputs."""
     stem = context.stem()
-    names = caffemodel.by_likeness([name for name in context.neighbours(".prototxt") if "solver" not in name], stem)
-    for name in names:
+    others = caffemodel.by_likeness([name for name in context.neighbours(".prototxt") if "solver" not in name], stem)
+    for name in dict.fromkeys([f"{stem}.prototxt", *others]):
         source = context.folder.open(name)
         if source is None or file_kind(Context(source)) != "text net":
             continue

@@ -41,11 +41,8 @@ class Evaluator:
         traits = {name: traits for family in _FAMILIES for name, traits in family.TRAITS.items()}
         self.semantics = Semantics(dict.fromkeys(names, functools.partial(self._outcome, shapes={})), traits, dtype)
 
-    def connect(self, node: Node, run: Run) -> None:
+    def add_run(self, node: Node, run: Run) -> None:
         self._runs.setdefault(node, []).append(run)
-        for ports, values in ((node.inputs, run.inputs), (node.outputs, run.outputs)):
-            assert isinstance(ports, list)
-            ports.extend(values)
 
     def probe(self, node: Node, shapes: Shapes, sizes: Mapping[str, Shape]) -> int | None:
         """Add a layer's output shapes to `shapes`, touching no value. Its MACs, if they are known."""
@@ -66,7 +63,7 @@ class Evaluator:
         """A value that no probe has reached is an input."""
         if value in shapes:
             return shapes[value]
-        return sizes.get(value.name, sizes.get("", value.stored_shape)) if value.name else None
+        return sizes.get(value.name, sizes.get("", value.stored_shape))
 
     def _outcome(self, node: Node, shapes: Shapes) -> Outcome:
         """`shapes` stand in for those that the values have."""
@@ -105,8 +102,8 @@ class Evaluator:
         if body is None:
             raise UnknownShapeError("it holds no module")
         shapes: Shapes = dict(zip(body.inputs, inputs, strict=False))
-        for value, shape in shapes.items():
-            value.given_shape = shape
+        for value, outer in zip(body.inputs, node.inputs, strict=False):
+            value.given_shape, value.current_unknown = shapes[value], outer.current_unknown
         macs = [self.probe(inner, shapes, {}) for inner in body.nodes]
         outputs = [shapes.get(value) for value in body.outputs]
         is_own_gap = None in outputs and None not in inputs

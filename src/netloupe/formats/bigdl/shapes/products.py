@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from netloupe.catalog import kinds
-from netloupe.formats.bigdl.shapes.settings import number, require
+from netloupe.formats.bigdl.shapes.settings import number, require, weight_problem
 from netloupe.model import Node, Shape, format_shape
 from netloupe.model.shape import element_count
 from netloupe.rules import Outcome, Rule, ShapeError, Traits, UnknownShapeError
@@ -36,8 +36,8 @@ def _batch(node: Node, features: int, index: int = 0) -> Shape:
 def _linear(node: Node) -> Outcome:
     inputs, outputs = number(node, "inputSize"), number(node, "outputSize")
     batch = _batch(node, inputs)
-    macs = element_count((*batch, inputs, outputs, number(node, "maxoutNumber", fallback=1)))
-    return Outcome([(*batch, outputs)], macs, axes="nc")
+    count = inputs * outputs * number(node, "maxoutNumber", fallback=1)
+    return Outcome([(*batch, outputs)], element_count((*batch, count)), axes="nc", problem=weight_problem(node, count))
 
 
 def _bilinear(node: Node) -> Outcome:

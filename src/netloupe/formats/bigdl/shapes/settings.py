@@ -54,6 +54,14 @@ class Image:
         return (*self.batch, *sizes, channels) if self._is_last else (*self.batch, channels, *sizes)
 
 
+def weight_problem(node: Node, count: int | None) -> ShapeError | None:
+    """Whether the stored kernel or matrix has as many elements as the layer's settings need."""
+    sizes = [tensor.size or 0 for tensor in node.current_weights or () if tensor.role == "weight"]
+    if not sizes or sum(sizes) == count:
+        return None
+    return ShapeError(f"its weight has {sum(sizes):,} elements, but its settings need {count:,}", "weight-shape")
+
+
 def require(found: Dim, needed: int, what: str) -> None:
     if conflicts((found,), (needed,)):
         raise ShapeError(f"is made for {needed} {what}, but gets {found}")

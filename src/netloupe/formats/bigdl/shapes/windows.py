@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from netloupe.formats.bigdl.shapes.settings import Image, number, numbers, require
+from netloupe.formats.bigdl.shapes.settings import Image, number, numbers, require, weight_problem
 from netloupe.model import Node
 from netloupe.model.shape import element_count
 from netloupe.rules import Outcome, Rule, Traits
@@ -58,7 +58,10 @@ def _convolution(node: Node) -> Outcome:
     per_group(outputs, groups, "output channels")
     sizes = pooled_sizes(image.sizes, windows)
     weight = (outputs, per_group(inputs, groups), *(window.kernel for window in windows))
-    return Outcome([image.shaped(outputs, sizes)], window_macs(weight, (*image.batch, *sizes)), axes=image.axes)
+    problem = weight_problem(node, element_count(weight)) if node.kind == "convolution" else None
+    return Outcome(
+        [image.shaped(outputs, sizes)], window_macs(weight, (*image.batch, *sizes)), axes=image.axes, problem=problem
+    )
 
 
 def _separable_convolution(node: Node) -> Outcome:
@@ -87,7 +90,8 @@ def _full_convolution(node: Node) -> Outcome:
     sizes = tuple(map(transposed_output, image.sizes, windows, adjustments))
     weight = (inputs, per_group(outputs, groups, "output channels"), *(window.kernel for window in windows))
     shape = image.shaped(outputs, sizes if len(node.inputs) == 1 else (None,) * len(sizes))
-    return Outcome([shape], window_macs(weight, (*image.batch, *image.sizes)), axes=image.axes)
+    problem = weight_problem(node, element_count(weight))
+    return Outcome([shape], window_macs(weight, (*image.batch, *image.sizes)), axes=image.axes, problem=problem)
 
 
 def _pooling(node: Node) -> Outcome:
