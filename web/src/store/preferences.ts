@@ -1,4 +1,4 @@
-import { computed, effect, signal } from "@preact/signals";
+import { computed, effect, type ReadonlySignal, signal } from "@preact/signals";
 import { PALETTES } from "../theme";
 import type { ThemeChoice, Toggles } from "./types";
 
@@ -30,7 +30,11 @@ function store(preferences: object): void {
 }
 
 /** The toggles and the theme, remembered by the browser. Toggles in `fixed` are taken as given. */
-export function createPreferences(fixed: Partial<Toggles>, lifetime: AbortSignal) {
+export function createPreferences(
+  fixed: Partial<Toggles>,
+  lifetime: AbortSignal,
+  surroundings?: ReadonlySignal<"light" | "dark">,
+) {
   const saved = stored();
   const remembered = Object.entries(saved).filter(
     ([name, value]) => name in DEFAULTS && typeof value === "boolean",
@@ -59,7 +63,9 @@ export function createPreferences(fixed: Partial<Toggles>, lifetime: AbortSignal
   return {
     toggles,
     theme,
-    palette: computed(() => PALETTES[theme.value === "system" ? system.value : theme.value]),
+    palette: computed(
+      () => PALETTES[theme.value === "system" ? (surroundings ?? system).value : theme.value],
+    ),
     flip(name: keyof Toggles): void {
       if (name in fixed) return;
       toggles.value = { ...toggles.value, [name]: !toggles.value[name] };

@@ -15,6 +15,8 @@ export interface ViewerOptions {
   fixed?: Partial<Toggles>;
   /** Whose keys the viewer takes. The default is its own element. */
   keys?: HTMLElement | Document;
+  /** The theme of the page round the viewer, to follow instead of the system's. */
+  surroundings?: ReadonlySignal<"light" | "dark">;
 }
 
 /** Time for the browser to show the first picture before details are asked for. */
@@ -61,7 +63,11 @@ export function createViewer(
   const complain = (text: string) => {
     notice.value = { text, severity: "error" };
   };
-  const { toggles, theme, palette, flip } = createPreferences(options.fixed ?? {}, lifetime.signal);
+  const { toggles, theme, palette, flip } = createPreferences(
+    options.fixed ?? {},
+    lifetime.signal,
+    options.surroundings,
+  );
   const picture = new Picture(transport, toggles, complain);
   const shelf = new Shelf(transport, picture, complain, lifetime.signal);
   const { stage } = picture;
