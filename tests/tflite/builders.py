@@ -198,11 +198,11 @@ def per_channel(dtype):
 
 def blockwise():
     def weight(net):
-        scales = net.constant("scales", np.array([[0.5, 1], [2, 4], [0.25, 8]], np.float16))
+        scales = net.constant("scales", np.array([[0.5, 1], [2, 4], [0.25, 8], [3, 1.5]], np.float16))
         details = record("BlockwiseQuantization", scales=scales, zero_points=-1, block_size=32)
         kind = schema.QuantizationDetails.BlockwiseQuantization
         quantization = record("QuantizationParameters", details_type=kind, details=details)
-        return net.stored("weight", (3, 64), "int4", nibbles(np.hstack([CODES, -CODES])), quantization=quantization)
+        return net.stored("weight", (4, 64), "int4", nibbles(np.resize(CODES, (4, 64))), quantization=quantization)
 
     return dense_with(weight, 64)
 

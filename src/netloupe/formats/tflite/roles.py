@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from netloupe.formats.operands import describe_weights, name_image_axes, ported_inputs
 from netloupe.formats.tflite.shapes.contents import EVALUATED
@@ -24,9 +24,16 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mappin
             tensor.role = "shape"
     describe_weights(layers, lambda value: value.constant)
     for node in layers:
+        if node.subgraphs:
+            node.current_weights = list(dict.fromkeys([*(node.current_weights or ()), *_learned_in_bodies(node)]))
         if node.kind == "matmul" and len(node.inputs) > 1 and (matrix := node.inputs[1].constant) and matrix.axes:
             matrix.axes = "oi" if node.get("adj_y") else "io"
     name_image_axes(layers, lambda node: node.inputs[1].contents if len(node.inputs) > 1 else None)
+
+
+def _learned_in_bodies(node: Node) -> Iterator[Tensor]:
+    layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
+    return (t for layer in layers for t in layer.current_weights or () if t.role not in ("shape", "constant"))
 
 
 def _forwards_weight(node: Node) -> bool:

@@ -17,7 +17,8 @@ def _enter(node: Node, body: Graph, operands: Sequence[Value], is_loop: bool = F
     if body.parent is node and not body.is_analysed:
         for index, (operand, parameter) in enumerate(zip(operands, body.inputs, strict=True)):
             if _differs(operand, parameter.stored_shape):
-                parameter.current_shape, parameter.is_resized = operand.current_shape, True
+                shape = _in_every_round(operand, parameter) if is_loop else operand.current_shape
+                parameter.current_shape, parameter.is_resized = shape, True
             elif not is_loop or _passes_through(node, index):
                 parameter.current_shape = merge(parameter.stored_shape, operand.current_shape)
             if parameter.current_shape != parameter.stored_shape:
@@ -25,6 +26,14 @@ def _enter(node: Node, body: Graph, operands: Sequence[Value], is_loop: bool = F
                 parameter.current_unknown = operand.current_unknown
     body.analyse()
     return body.is_analysed and (body.parent is node or all(map(_covers, body.inputs, operands)))
+
+
+def _in_every_round(operand: Value, parameter: Value) -> Shape | None:
+    """An axis that is fixed outside a loop and dynamic inside it changes from round to round."""
+    shape, outside, inside = operand.current_shape, operand.stored_shape, parameter.stored_shape
+    if not shape or not outside or not inside or not len(shape) == len(outside) == len(inside):
+        return shape
+    return tuple(None if b is None and a is not None else dim for dim, a, b in zip(shape, outside, inside, strict=True))
 
 
 def _differs(operand: Value, shape: Shape | None) -> bool:

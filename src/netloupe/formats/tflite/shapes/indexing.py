@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from netloupe.formats.tflite.shapes.contents import known_operand, operand
 from netloupe.model import Dim, Node, Shape
+from netloupe.model.dtypes import bit_width
 from netloupe.rules import Outcome, Rule, movement
 from netloupe.rules.dims import axis_index, input_shape, product, quotient, replace_dim, total, with_rank
 from netloupe.rules.elementwise import broadcast
@@ -65,6 +66,26 @@ def _look_up(node: Node) -> Outcome:
     """The table is the last input. A second output tells which keys were found."""
     keys = with_rank(input_shape(node), 1)
     return Outcome([movement.gather(node.inputs[-1].current_shape, keys, 0), keys])
+
+
+def _look_up_bags(node: Node) -> Outcome:
+    """The last axis of the sparse ids runs over the members of a bag, which are combined."""
+    table = input_shape(node, 4)
+    return Outcome([table and (*operand(node, 2)[:-1], *table[1:])])
+
+
+def _hash(node: Node) -> Outcome:
+    functions, bits = with_rank(input_shape(node), 2)
+    return Outcome([(functions if node.label("type") == "SPARSE" else product((functions, bits)),)])
+
+
+def _bitcast(node: Node) -> Outcome:
+    """A last axis holds the narrow elements that make up a wide one."""
+    shape = input_shape(node)
+    before, after = bit_width(node.inputs[0].current_dtype), bit_width(node.outputs[0].current_dtype)
+    if shape is None or not before or not after:
+        return Outcome([None])
+    return Outcome([shape if before == after else (*shape, before // after) if before > after else shape[:-1]])
 
 
 def _one_hot(node: Node) -> Outcome:
@@ -131,6 +152,9 @@ RULES: Mapping[str, Rule] = {
     "gather": _gather,
     "gather_nd": _gather_nd,
     "look_up": _look_up,
+    "look_up_bags": _look_up_bags,
+    "hash": _hash,
+    "bitcast": _bitcast,
     "one_hot": _one_hot,
     "top_k": _top_k,
     "segments": _segments,
