@@ -65,10 +65,10 @@ V1_BINARY = _OLD_INPUT + field(
     _OLD_PORTS + field(4, "conv") + field(5, 4) + field(6, *_OLD_BLOBS) + field(7, 1.0, 2.0)
     + field(10, field(1, 2) + field(4, 3)),
 )  # fmt: skip
+_V0_SETTINGS = field(1, "conv") + field(2, "conv") + field(3, 2) + field(8, 3)
 V0_BINARY = _OLD_INPUT + field(
     2,
-    field(1, field(1, "conv") + field(2, "conv") + field(3, 2) + field(8, 3) + field(50, *_OLD_BLOBS) + field(51, 1.0, 2.0))
-    + _OLD_PORTS,
+    field(1, _V0_SETTINGS + field(50, *_OLD_BLOBS) + field(51, 1.0, 2.0)) + _OLD_PORTS,
 )  # fmt: skip
 _OLD_HEAD = 'input: "data" input_dim: 1 input_dim: 1 input_dim: 4 input_dim: 4\nlayers { bottom: "data" top: "conv" '
 V1_TEXT = (

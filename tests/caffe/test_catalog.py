@@ -9,7 +9,7 @@ from tests.caffe.builders import NET, problems
 
 CATALOG = FORMAT.catalog()
 
-# Each of these is in the table of docs/formats/caffe.md.
+# Each of these is in the table of docs/catalogues.md.
 RENAMED = {"ContrastiveLossParameter": "ContrastiveLoss"}
 CATEGORIES = {"SoftmaxLoss": "Loss", "SoftmaxWithLoss": "Loss", "Crop": "Tensor"}
 WEIGHT_NAMES = {"filter": "weight", "weights": "weight"}

@@ -57,7 +57,7 @@ def test_a_stored_bias_that_the_layer_does_not_have(tmp_path):
 def test_hdf5_snapshots_are_named(tmp_path):
     files = {"net.prototxt": NET, "net.caffemodel.h5": b"\x89HDF\r\n\x1a\n"}
     assert problems(open_files(tmp_path, files)) == [("warning", "companion-ignored")]
-    with pytest.raises(netloupe.ModelError, match="HDF5.*BINARYPROTO"):
+    with pytest.raises(netloupe.ModelError, match=r"HDF5.*BINARYPROTO"):
         netloupe.load(tmp_path / "net.caffemodel.h5")
 
 

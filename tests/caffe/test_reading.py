@@ -84,7 +84,7 @@ def test_a_graph_that_needs_a_stage_says_which():
     assert problems(model) == [("warning", "needs-stage")]
     assert "one of: val" in str(model.findings[0])
     assert load(STAGED, stages=["val"]).graph.outputs[0].shape == (2, 4)
-    with pytest.raises(netloupe.ModelError, match="no stage named vall. Its stages: val"):
+    with pytest.raises(netloupe.ModelError, match=r"no stage named vall\. Its stages: val"):
         load(STAGED, stages=["vall"])
 
 

@@ -60,14 +60,44 @@ def test_shapes(op, body, inputs, outputs):
 @pytest.mark.parametrize(
     ("op", "body", "inputs", "weights", "macs"),
     [
-        ("Deconvolution", "convolution: num_output: 6 group: 2 kernel_size: 2 stride: 2", [IMAGE], [((4, 3, 2, 2), "iohw"), ((6,), "o")], 48 * 242),
-        ("Deconvolution", "convolution: num_output: 4 group: 4 kernel_size: 2 bias_term: false", [IMAGE], [((4, 1, 2, 2), "oihw")], 16 * 242),
-        ("ConvolutionDepthwise", "convolution: kernel_size: 11 bias_term: false", [IMAGE], [((4, 1, 11, 11), "oihw")], 968),
-        ("InnerProduct", "inner_product: num_output: 3 axis: 2 transpose: true", [IMAGE], [((121, 3), "io"), ((3,), "o")], 8 * 363),
+        (
+            "Deconvolution",
+            "convolution: num_output: 6 group: 2 kernel_size: 2 stride: 2",
+            [IMAGE],
+            [((4, 3, 2, 2), "iohw"), ((6,), "o")],
+            48 * 242,
+        ),
+        (
+            "Deconvolution",
+            "convolution: num_output: 4 group: 4 kernel_size: 2 bias_term: false",
+            [IMAGE],
+            [((4, 1, 2, 2), "oihw")],
+            16 * 242,
+        ),
+        (
+            "ConvolutionDepthwise",
+            "convolution: kernel_size: 11 bias_term: false",
+            [IMAGE],
+            [((4, 1, 11, 11), "oihw")],
+            968,
+        ),
+        (
+            "InnerProduct",
+            "inner_product: num_output: 3 axis: 2 transpose: true",
+            [IMAGE],
+            [((121, 3), "io"), ((3,), "o")],
+            8 * 363,
+        ),
         ("Scale", "scale: axis: 0 bias_term: true", [IMAGE, (2, 4)], [((2, 4), "")], 0),
-        ("LSTM", "recurrent: num_output: 2", [(5, 3, 7), (5, 3), (3, 6)], [((8, 7), "oi"), ((8,), "o"), ((8, 6), "oi"), ((8, 2), "oi")], 15 * 72 + 3 * 48),
+        (
+            "LSTM",
+            "recurrent: num_output: 2",
+            [(5, 3, 7), (5, 3), (3, 6)],
+            [((8, 7), "oi"), ((8,), "o"), ((8, 6), "oi"), ((8, 2), "oi")],
+            15 * 72 + 3 * 48,
+        ),
     ],
-)  # fmt: skip
+)
 def test_implied_weights_and_macs(op, body, inputs, weights, macs):
     node, findings = apply(op, body, *inputs)
     assert ([(tensor.shape, tensor.axes) for tensor in node.weights], node.macs, findings) == (weights, macs, [])

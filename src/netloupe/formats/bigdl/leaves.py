@@ -41,7 +41,7 @@ class Shared:
     spent: int = 0
 
     def spend(self, amount: int) -> None:
-        """Tables multiply edges, so the file's size does not bound them. A plain layer costs three: itself and its ports."""
+        """Tables multiply edges beyond the size of the file. A plain layer costs three: itself and its ports."""
         self.spent += amount
         limits.LAYERS.check(self.spent // 3, self.file_name)
 

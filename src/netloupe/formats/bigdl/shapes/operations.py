@@ -1,17 +1,25 @@
-"""Operations imported from TensorFlow. Their axes and sizes arrive as further inputs, from constants."""
+"""Operations imported from TensorFlow or ONNX. Their axes and sizes arrive as further inputs, from constants."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
 from netloupe.errors import ModelError
-from netloupe.formats.bigdl.shapes.settings import Image, axis_of, number, numbers
+from netloupe.formats.bigdl.shapes.settings import Image, axis_of, is_channels_last, number, numbers
 from netloupe.model import Node
 from netloupe.rules import Outcome, Rule, Traits, UnknownShapeError, movement
-from netloupe.rules.dims import input_shape, product, quotient, replace_dim, total, with_rank
+from netloupe.rules.dims import axis_index, input_shape, product, quotient, replace_dim, total, with_rank
+from netloupe.rules.reshape import reshape_copying_zeros
 from netloupe.rules.window import Window, window_macs, window_outputs
 
 _LARGEST_CONSTANT = 128
+_MASKS = {
+    "begin_mask": "beginMask",
+    "end_mask": "endMask",
+    "ellipsis_mask": "ellipsisMask",
+    "new_axis_mask": "newAxisMask",
+    "shrink_mask": "shrinkAxisMask",
+}
 
 
 def _constant(node: Node, index: int) -> list[int]:
@@ -80,6 +88,61 @@ def _convolution(node: Node) -> Outcome:
     return Outcome([image.shaped(outputs, sizes)], window_macs(kernel, (*image.batch, *sizes)), axes=image.axes)
 
 
+def _deconvolution(node: Node) -> Outcome:
+    """Its inputs: the output's sizes, the filter and the image."""
+    batch, *sample = with_rank(input_shape(node, 2), 4)
+    positions = (batch, *(sample[:2] if is_channels_last(node) else sample[1:]))
+    return Outcome([with_rank(tuple(_constant(node, 0)), 4)], window_macs(input_shape(node, 1), positions))
+
+
+def _pool(node: Node) -> Outcome:
+    """Kernel and strides have a number for each axis of the input."""
+    image = Image(node)
+    spatial = slice(1, 3) if is_channels_last(node) else slice(2, 4)
+    pairs = zip(numbers(node, "ksize")[spatial], numbers(node, "strides")[spatial], strict=True)
+    windows = [Window(*pair, same="upper" if node.get("padding") == "SAME" else None) for pair in pairs]
+    return Outcome([image.shaped(image.channels, window_outputs(image.sizes, windows))], axes=image.axes)
+
+
+def _strided_slice(node: Node) -> Outcome:
+    if not node.get("startFromZero"):
+        raise UnknownShapeError("its ranges are known only where they start from zero")
+    ranges = list(zip(*(_constant(node, index) for index in (1, 2, 3)), strict=True))
+    masks = {mask: number(node, name) for mask, name in _MASKS.items()}
+    return Outcome([movement.strided_slice(input_shape(node), ranges, **masks)])
+
+
+def _one_hot(node: Node) -> Outcome:
+    shape = input_shape(node)
+    if shape is None:
+        return Outcome([None])
+    axis = axis_index(number(node, "axis", fallback=0), len(shape) + 1)
+    return Outcome([(*shape[:axis], _constant(node, 1)[0], *shape[axis:])], dtypes=[node.inputs[2].current_dtype])
+
+
+def _top_k(node: Node) -> Outcome:
+    shape = input_shape(node)
+    top = shape and replace_dim(shape, axis_of(number(node, "dim"), len(shape)), number(node, "k"))
+    return Outcome([top, top], dtypes=[node.inputs[0].current_dtype, "int32"])
+
+
+def _gather(node: Node) -> Outcome:
+    return Outcome([movement.gather(input_shape(node), input_shape(node, 1), number(node, "dim") - 1)])
+
+
+def _select(node: Node) -> Outcome:
+    """One condition picks a whole value, so only what both have in common is certain."""
+    first, second = input_shape(node, 1), input_shape(node, 2)
+    if first != second:
+        raise UnknownShapeError("it depends on the condition")
+    return Outcome([first], dtypes=[node.inputs[1].current_dtype])
+
+
+def _reshape(node: Node) -> Outcome:
+    target = _constant(node, 1) if len(node.inputs) > 1 else numbers(node, "shape")
+    return Outcome([reshape_copying_zeros(input_shape(node), target)])
+
+
 RULES: Mapping[str, Rule] = {
     "tf_reduce": _reduce,
     "tf_prod": _prod,
@@ -89,6 +152,14 @@ RULES: Mapping[str, Rule] = {
     "tf_slice": _slice,
     "tf_split": _split_and_select,
     "tf_convolution": _convolution,
+    "tf_deconvolution": _deconvolution,
+    "tf_pool": _pool,
+    "tf_strided_slice": _strided_slice,
+    "tf_one_hot": _one_hot,
+    "tf_top_k": _top_k,
+    "tf_gather": _gather,
+    "tf_select": _select,
+    "onnx_reshape": _reshape,
     "tf_tile": lambda node: Outcome([movement.tile(input_shape(node), _constant(node, 1))]),
     "tf_fill": lambda node: Outcome([tuple(_constant(node, 0))], dtypes=[node.inputs[-1].current_dtype]),
     "tf_rank": lambda node: Outcome([()], dtypes=["int32"]),

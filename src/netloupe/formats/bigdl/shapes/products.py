@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 
 from netloupe.catalog import kinds
@@ -105,7 +106,15 @@ def _settings(**names: str) -> Callable[[Node], Traits]:
     return lambda node: Traits(settings={key: float(node.get(name)) for key, name in names.items()})
 
 
+def _cross_product(node: Node) -> Outcome:
+    shape, pairs = equal_shapes(input_shapes(node)), math.comb(len(node.inputs), 2)
+    if shape is None or len(shape) != 2:
+        raise UnknownShapeError("its shape is known only for a batch of vectors")
+    return Outcome([(shape[0], pairs)], element_count((*shape, pairs)))
+
+
 RULES: Mapping[str, Rule] = {
+    "cross_product": _cross_product,
     "linear": _linear,
     "bilinear": _bilinear,
     "lookup": _lookup,
