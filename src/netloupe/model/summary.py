@@ -15,17 +15,21 @@ if TYPE_CHECKING:
     from netloupe.model.model import Model
     from netloupe.model.value import Value
 
+_LONGEST_TEXT = 600
+
 
 def summary_html(model: Model) -> str:
     graph, uncounted = model.graph, model.uncounted
     operators = [f"{op} × {count:,}" for op, count in Counter(node.op for node in graph.nodes).most_common()]
     rows = {
+        "Model": model.name,
         "Format": f"{model.format} ({model.version})" if model.version else model.format,
         "Inputs": _describe(graph.inputs),
         "Outputs": _describe(graph.outputs),
-        "Layers": f"{len(graph.nodes):,}: {list_some(operators, 8)}",
+        "Layers": f"{len(graph.nodes):,}",
+        "Operators": list_some(operators, 8),
         "Parameters": _total(model.parameters, any(node.operator is None for node in uncounted)),
-        "MACs": _total(model.macs, bool(uncounted)) if model.semantics else "",
+        "MACs": _total(model.macs, bool(uncounted), " for these inputs") if model.semantics else "",
         "Not counted": list_some([node.name for node in uncounted]),
     }
     cells = "".join(
@@ -34,16 +38,16 @@ def summary_html(model: Model) -> str:
         if text
     )
     # Notebooks typeset whatever stands between dollar signs, unless told not to.
-    return f'<table class="tex2jax_ignore mathjax_ignore"><caption><b>{_text(model.name)}</b></caption>{cells}</table>'
+    return f'<table class="tex2jax_ignore mathjax_ignore">{cells}</table>'
 
 
 def _describe(values: Sequence[Value]) -> str:
     return list_some([f"{value.name} ({format_shape(value.shape)})" for value in values], 4)
 
 
-def _total(figure: int | None, is_lower_bound: bool) -> str:
-    return "unknown" if figure is None else f"{'at least ' if is_lower_bound else ''}{figure:,}"
+def _total(figure: int | None, is_lower_bound: bool, remark: str = "") -> str:
+    return "unknown" if figure is None else f"{'at least ' if is_lower_bound else ''}{figure:,}{remark}"
 
 
 def _text(text: str) -> str:
-    return escape(printable(text))
+    return escape(printable(text[:_LONGEST_TEXT])) + "…" * (len(text) > _LONGEST_TEXT)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import sys
+import threading
 from collections.abc import Mapping
 
 from netloupe.viewer.address import Listener, is_loopback
@@ -33,7 +34,12 @@ def forwarding_hint(listener: Listener, environment: Mapping[str, str] = os.envi
     return f"There is no display here. On your own computer, run this and then open the address above:\n  {tunnel}"
 
 
-def open_browser(url: str) -> None:
+def open_browser(url: str) -> bool:
+    """False if there is none. A command in BROWSER may run for as long as its window is open, so it is not awaited."""
     import webbrowser
 
-    webbrowser.open(url)
+    outcome: list[bool] = []
+    thread = threading.Thread(target=lambda: outcome.append(webbrowser.open(url)), daemon=True)
+    thread.start()
+    thread.join(1)
+    return outcome != [False]

@@ -56,6 +56,9 @@ class Server:
         self._thread.join(2)
         self.session.close()
 
+    def __repr__(self) -> str:
+        return f"<netloupe server at {self.url}{'' if self.is_running else ', stopped'}>"
+
     def __enter__(self) -> Server:
         return self
 

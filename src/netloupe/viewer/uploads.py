@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import threading
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -29,7 +30,9 @@ class Uploads:
         with self._lock:
             if self._is_closed:
                 raise RequestError("The viewer is closing.")
-            self._root = self._root or Path(tempfile.mkdtemp(prefix="netloupe-"))
+            if self._root is None:
+                self._root = Path(tempfile.mkdtemp(prefix="netloupe-"))
+                weakref.finalize(self, _delete, self._root)  # for a script that ends with its server running
             return Path(tempfile.mkdtemp(dir=self._root))
 
     def place(self, batch: str, name: str) -> Path:

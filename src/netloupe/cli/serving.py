@@ -1,0 +1,118 @@
+"""Serving from a command. The URL goes out before anything heavy is imported, so that a browser can start meanwhile."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from netloupe.cli import UNREADABLE
+from netloupe.cli.options import Command
+from netloupe.viewer.address import LOOPBACK, AddressError, Listener, listen
+from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
+
+if TYPE_CHECKING:
+    from netloupe.viewer.session import Session
+
+# A bad file is usually found out within this time, and then no tab opens on a dead server.
+_BROWSER_DELAY_SECONDS = 0.4
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+_OPTIONS = (
+    click.option("--host", default=LOOPBACK, metavar="HOST", show_default=True, help="The address to listen on."),
+    click.option(
+        "-p", "--port", type=click.IntRange(0, 65535), metavar="N", help="The port. [default: 8080, 8081 or any]"
+    ),
+    click.option("-b", "--browse/--no-browser", default=None, help="Open a browser. [default: if there is a display]"),
+    click.option("--no-token", is_flag=True, help="Serve without the secret in the URL, for a trusted proxy."),
+    click.option("--allow-host", multiple=True, metavar="NAME", help="Another name that a proxy gives this server."),
+)
+
+
+class Serving(NamedTuple):
+    host: str
+    port: int | None
+    browse: bool | None
+    no_token: bool
+    allow_host: tuple[str, ...]
+
+
+def serving_options(command: Command) -> Command:
+    """Add the server's options. The command gets them as one argument, `serving`, for `serve_session`."""
+
+    @functools.wraps(command)
+    def with_serving(**arguments: Any) -> None:
+        serving = Serving(*(arguments.pop(name) for name in Serving._fields))
+        command(serving=serving, **arguments)
+
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_serving)
+
+
+def serve_session(
+    serving: Serving,
+    make_session: Callable[[], Session],
+    prepare: Callable[[Session], None] = lambda session: None,
+    verbosity: str = "default",
+) -> None:
+    """Serve until Ctrl+C. `prepare` runs once the server answers; if it raises or exits, no browser opens."""
+    try:
+        listener = listen(serving.host, serving.port, token=not serving.no_token, allowed_hosts=serving.allow_host)
+    except AddressError as error:
+        click.echo(f"netloupe: {error}.", err=True)
+        sys.exit(UNREADABLE)
+    is_worth_showing: SimpleQueue[bool] = SimpleQueue()
+    _end_on_signals()
+    # Reading a model makes millions of objects and no garbage: collecting meanwhile would double the time.
+    gc.disable()
+    try:
+        click.echo(listener.url)
+        presenting = (listener, is_worth_showing, serving.browse, verbosity)
+        threading.Thread(target=_present, args=presenting, daemon=True).start()
+        from netloupe.viewer.server import Server
+
+        _set_up_log(verbosity)
+        with Server(make_session(), listener) as server:
+            prepare(server.session)
+            is_worth_showing.put(True)
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.enable()
+            server.wait()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        is_worth_showing.put(False)
+        gc.freeze()  # or the interpreter would walk through every layer once more on its way out
+        gc.enable()
+
+
+def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bool | None, verbosity: str) -> None:
+    opens_browser = browse or (browse is None and has_browser())
+    with contextlib.suppress(Empty):
+        if not is_worth_showing.get(timeout=_BROWSER_DELAY_SECONDS if opens_browser else None):
+            return
+    if opens_browser:
+        open_browser(listener.url)
+    elif browse is None and verbosity != "quiet" and (hint := forwarding_hint(listener)):
+        click.echo(hint, err=True)
+
+
+def _end_on_signals() -> None:
+    """Clean up after kill and a closed terminal as after Ctrl+C, but leave nohup its way."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def _set_up_log(verbosity: str) -> None:
+    import logging
+
+    logging.basicConfig(level=logging.DEBUG if verbosity == "debug" else logging.ERROR, format="%(message)s")

@@ -1,0 +1,105 @@
+"""The notebook's carrier: the page's requests and their answers, as messages on the kernel's channel."""
+
+from __future__ import annotations
+
+import contextvars
+import hashlib
+import threading
+from typing import TYPE_CHECKING, Any
+
+import anywidget
+import msgspec
+import traitlets
+
+from netloupe.errors import ModelError, printable
+from netloupe.model import Model, Node
+from netloupe.viewer.calls import Call, Download, RequestError
+from netloupe.viewer.page import bundle
+from netloupe.viewer.session import Session, to_json
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+_LACKS = ("open", "open-batch", "example", "close")
+
+
+class _Request(msgspec.Struct):
+    id: str
+    name: str
+    params: dict[str, Any]
+
+
+class _Selection(msgspec.Struct):
+    node: int | None = None
+
+
+class Widget(anywidget.AnyWidget):
+    """The viewer in a notebook. Closing it also closes its session."""
+
+    _esm = bundle("widget-loader.js")
+    _summary = traitlets.Unicode().tag(sync=True)
+    _height = traitlets.Int().tag(sync=True)
+
+    selected = traitlets.Instance(Node, allow_none=True, read_only=True)
+    """The selected layer, or that of the selected weight. `observe(function, "selected")` follows it."""
+
+    def __init__(self, session: Session, height: int) -> None:
+        self._session = session
+        super().__init__(_summary=self.model._repr_html_(), _height=height)
+        self.on_msg(self._receive)
+
+    @property
+    def model(self) -> Model:
+        """The model as it is on show, with the input sizes that were set in the viewer."""
+        return self._session.find(None).graph().model
+
+    def close(self) -> None:
+        self._session.close()
+        super().close()
+
+    def __repr__(self) -> str:
+        return f"<netloupe widget of {self.model!r}>"
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """With the summary, for whatever shows a saved notebook but runs no widgets."""
+        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
+        return {**data, "text/html": self._summary}, metadata
+
+    def _receive(self, _widget: object, content: object, _buffers: Sequence[bytes]) -> None:
+        request = msgspec.convert(content, _Request)
+        if request.name == "select":  # in order, and before the next cell runs
+            self._answer(request)
+        else:
+            # The context tells the kernel which message this answers.
+            run = contextvars.copy_context().run
+            threading.Thread(target=run, args=(self._answer, request), name="netloupe-request", daemon=True).start()
+
+    def _answer(self, request: _Request) -> None:
+        message: dict[str, object] = {"id": request.id}
+        data = b""
+        try:
+            reply = self._reply(request.name, request.params)
+            if isinstance(reply, Download):
+                message["file"], data = [printable(reply.name), reply.media_type], reply.data
+            else:
+                data = reply
+        except (RequestError, ModelError) as error:
+            message["error"] = str(error).encode(errors="backslashreplace").decode()
+        except Exception as error:
+            message["error"] = f"netloupe has a fault ({type(error).__name__}: {printable(str(error))})."
+            raise
+        finally:
+            self.send(message, [data])
+
+    def _reply(self, name: str, params: dict[str, Any]) -> bytes | Download:
+        if name in _LACKS:
+            raise RequestError("A widget shows only the model that it was given.")
+        if name in ("bundle", "digest"):
+            both = to_json({"script": bundle("widget.js"), "style": bundle("widget.css")})
+            return both if name == "bundle" else to_json(hashlib.sha256(both).hexdigest())
+        if name == "select":
+            call = Call(self._session, params)
+            node = call.params(_Selection).node
+            self.set_trait("selected", None if node is None else call.open_graph.node(node))
+            return to_json(None)
+        return self._session.reply(name, params)

@@ -1,0 +1,95 @@
+/** The viewer inside a notebook's output, behind a shadow root that keeps both sides' styles apart. */
+
+import { effect, type ReadonlySignal, signal } from "@preact/signals";
+import { mount } from "../mount";
+import type { Transport } from "../transport";
+import { type Ask, jsonOf } from "./widget-channel";
+import "./widget.css";
+
+/** A widget shows the model that Python gave it. */
+const LACKS = ["open", "open-batch", "upload", "example", "close"];
+
+function kernelTransport(ask: Ask): Transport {
+  return {
+    offers: (name) => !LACKS.includes(name),
+    request: async (name, params, signal) => jsonOf(await ask(name, params, signal)),
+    async download(name, params) {
+      const { file = [name, ""], data } = await ask(name, params);
+      return { name: file[0], data: new Blob([data], { type: file[1] }) };
+    },
+  };
+}
+
+/** Each kind of notebook names its themes in its own way, but all write light text on a dark one. */
+function themeAround(element: HTMLElement, lifetime: AbortSignal): ReadonlySignal<"light" | "dark"> {
+  const theme = signal<"light" | "dark">("light");
+  const look = () => {
+    const [red, green, blue] = (getComputedStyle(element).color.match(/[\d.]+/g) ?? []).map(Number);
+    if (element.isConnected) theme.value = red + green + blue > 384 ? "dark" : "light";
+  };
+  const [changes, arrival] = [new MutationObserver(look), new ResizeObserver(look)];
+  const { documentElement, body } = element.ownerDocument;
+  for (const each of [documentElement, body]) changes.observe(each, { attributes: true });
+  arrival.observe(element);
+  lifetime.addEventListener("abort", () => {
+    changes.disconnect();
+    arrival.disconnect();
+  });
+  look();
+  return theme;
+}
+
+/** Keys in the viewer are not the notebook's, where D D deletes the cell. Only the key that saves goes through. */
+function shareInput(host: HTMLElement, signal: AbortSignal): void {
+  const saves = (event: KeyboardEvent) => (event.ctrlKey || event.metaKey) && event.code === "KeyS";
+  host.addEventListener("keydown", (event) => saves(event) || event.stopPropagation());
+  // JupyterLab before 4.1 takes keys on their way down, unless it finds this attribute.
+  addEventListener("keydown", (event) => host.toggleAttribute("data-lm-suppress-shortcuts", !saves(event)), {
+    capture: true,
+    signal,
+  });
+  // The wheel scrolls the notebook past a viewer that has not been clicked.
+  host.addEventListener(
+    "wheel",
+    (event) => event.ctrlKey || event.metaKey || host.matches(":focus-within") || event.stopPropagation(),
+    { capture: true, passive: true },
+  );
+}
+
+export function embed(
+  parent: HTMLElement,
+  ask: Ask,
+  { style, height }: { style: string; height: number },
+  lifetime: AbortSignal,
+): void {
+  const create = (tag: string) => parent.ownerDocument.createElement(tag);
+  const host = parent.appendChild(create("div"));
+  host.className = "netloupe-widget";
+  const shadow = host.attachShadow({ mode: "open" });
+  shadow.appendChild(create("style")).textContent = style;
+  const frame = shadow.appendChild(create("div"));
+  frame.className = "nl-widget";
+  frame.style.height = `${height}px`;
+  shareInput(host, lifetime);
+
+  const viewer = mount(frame, kernelTransport(ask), { surroundings: themeAround(parent, lifetime) });
+  Object.assign(host, { netloupe: viewer });
+  let told = false;
+  const effects = [
+    effect(() => {
+      host.dataset.state = viewer.status.value;
+    }),
+    effect(() => {
+      const part = viewer.selection.value;
+      const node = part && "node" in part ? part.node : null;
+      // A second view of the widget starts with no selection, and must not clear that of the first.
+      told ||= part !== null;
+      if (viewer.subject.value && told) viewer.ask("select", { node }).catch(() => {});
+    }),
+  ];
+  lifetime.addEventListener("abort", () => {
+    for (const stop of effects) stop();
+    viewer.dispose();
+    host.remove();
+  });
+}
