@@ -4,6 +4,7 @@ import type { Picture } from "./picture";
 import type { Bookmark, ModelEntry, Viewer } from "./types";
 
 const POLL_MS = 400;
+const RETRY_MS = 2000;
 
 interface Listing {
   models: ModelEntry[];
@@ -41,7 +42,12 @@ export class Shelf {
   /** Polls rather than holding a request open: a browser has only six connections for all its tabs. */
   async update(): Promise<void> {
     const listing = await this.transport.request<Listing>("models", {}, this.lifetime).catch(() => null);
-    if (!listing) return;
+    if (!listing) {
+      // A tunnel that has dropped may come back.
+      clearTimeout(this.timer);
+      if (this.timer && !this.lifetime.aborted) this.timer = setTimeout(() => this.update(), RETRY_MS);
+      return;
+    }
     const before = this.models.value;
     if (JSON.stringify(listing.models) !== JSON.stringify(before)) this.models.value = listing.models;
     this.startOverlay.value = listing.overlay;
