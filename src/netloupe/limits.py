@@ -14,10 +14,13 @@ class Limit(NamedTuple):
     name: str
     most: int
 
+    def __str__(self) -> str:
+        return f"the limit of {self.most:,} {self.name}"
+
     def check(self, count: int, place: str) -> None:
         """Refuse `count` if it is beyond the limit. `place` starts with the file's name."""
         if count > self.most:
-            raise LimitError(f"{place}: beyond the limit of {self.most:,} {self.name}")
+            raise LimitError(f"{place}: beyond {self}")
 
 
 NESTING = Limit("levels of nesting", 128)
@@ -28,8 +31,31 @@ RANK = Limit("dimensions in a shape", 64)
 DIMENSION = Limit("elements along one dimension", 2**63 - 1)
 ITEMS = Limit("items in one list or message", 10_000_000)
 TEXT_BYTES = Limit("bytes of text", 256 * MIB)
+TEXT_ITEMS = Limit("lines, commas or opening brackets in a text", 10_000_000)
+ALIAS_ITEMS = Limit("items that a YAML file's aliases add to its length", 100_000)
+ARRAY_HEADER_BYTES = Limit("bytes in an array's header", MIB)
 DECODED_BYTES = Limit("bytes of a tensor that must be decoded whole", GIB)
+SPARSE_RATIO = Limit("times expansion of a sparse tensor", 1_000)
 ARCHIVE_ENTRIES = Limit("entries in an archive", 1_000_000)
+ARCHIVE_CANDIDATES = Limit("entries of an archive that are tried as the model", 200)
+ARCHIVE_NESTING = Limit("levels of archives", 2)
 ARCHIVE_BYTES = Limit("bytes unpacked from an archive", 16 * GIB)
 ARCHIVE_RATIO = Limit("times expansion of a packed file", 1_000)
+ARCHIVE_SLACK = Limit("bytes that may unpack at any ratio", 64 * MIB)
 UPLOAD_BYTES = Limit("bytes in an upload", 64 * GIB)
+REQUEST_BYTES = Limit("bytes in any other request", 16 * MIB)
+PNG_PIXELS = Limit("pixels in a PNG", 120_000_000)
+PNG_SIDE = Limit("pixels along a PNG's side", 65_000)  # most programs show no longer picture
+
+
+def check_sparsity(dense: int, stored: int, place: str) -> None:
+    """A few bytes may declare a huge tensor of zeros, many times over. Below a MiB that does no harm."""
+    if dense > MIB:
+        SPARSE_RATIO.check(dense // max(stored, 1), place)
+
+
+def check_expansion(unpacked: int, packed: int, place: str) -> None:
+    """Small runs of zeros pack better than the ratio allows, and do no harm."""
+    ARCHIVE_BYTES.check(unpacked, place)
+    if unpacked > ARCHIVE_SLACK.most:
+        ARCHIVE_RATIO.check(-(-unpacked // max(packed, 1)), place)

@@ -11,8 +11,9 @@ from typing import Protocol
 from netloupe.analysis import inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
 from netloupe.collector import collector_paused
-from netloupe.errors import InputError
-from netloupe.formats import Context, Format, detection
+from netloupe.errors import InputError, LimitError
+from netloupe.formats import Context
+from netloupe.formats.identifying import identify, other_models
 from netloupe.model import Model
 from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, MemoryFolder, Source
 
@@ -87,9 +88,15 @@ def locate(location: Location | Serializable, name: str = "model") -> tuple[Sour
 def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     """Like `load`, for a caller that has the sources already."""
     opened = context.source
-    format, context = _identify(context)
-    context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in (inputs or {}).items()}
-    model = format.read(context)
+    try:
+        found = identify(context)
+        context = found.context
+        sizes = (inputs or {}).items()
+        context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in sizes}
+        model = found.format.read(context)
+    except MemoryError:
+        raise LimitError(f"{opened.name}: reading it takes more memory than this process can get") from None
+    model.findings += other_models(found)
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
     model.files = list(dict.fromkeys(source.path for source in used if isinstance(source, FileSource)))
@@ -98,35 +105,6 @@ def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     inference.prepare(model)
     give_sizes(model, context.inputs)
     return model
-
-
-def _identify(context: Context, may_unpack: int = 2) -> tuple[Format, Context]:
-    """The format, and the file to read: this one, the model that it belongs to, or the model packed in it."""
-    if cause := detection.impostor(context):
-        raise detection.UnknownFormatError(f"{context.name}: {cause}")
-    if format := detection.detect(context):
-        return format, context
-    if structure := detection.find_structure(context):
-        owner = _moved(context, structure, context.folder)
-        owner.opened_through = context.source
-        if format := detection.detect(owner):
-            return format, owner
-    entries = []
-    if may_unpack:
-        from netloupe.storage.archives import unpack
-
-        for source, folder in unpack(context.source, context.folder):
-            try:
-                return _identify(_moved(context, source, folder), may_unpack - 1)
-            except detection.UnknownFormatError:
-                entries.append(source.name)
-    raise detection.no_model_inside(context, entries) if entries else detection.not_a_model(context)
-
-
-def _moved(context: Context, source: Source, folder: Folder) -> Context:
-    return Context(
-        source, folder, weights=context.weights, graph=context.graph, stages=context.stages, catalogs=context.catalogs
-    )
 
 
 def _choose_graph(model: Model, name: str) -> None:

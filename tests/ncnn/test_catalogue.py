@@ -9,7 +9,7 @@ from netloupe.rules.common import COMMON_RULES
 
 CATALOG = FORMAT.catalog()
 
-# The deliberate corrections of the reference catalogue, as docs/formats/ncnn.md lists them.
+# The deliberate corrections of the reference catalogue, as docs/catalogues.md lists them.
 NAMES = {17: "Log", 19: "MemoryData", 25: "Reduction"}
 NO_LAYERS = {"ReLU6"}
 CATEGORIES = {"SPP": "Pool", "Crop": "Tensor", "Scale": "Normalization"}

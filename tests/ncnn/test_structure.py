@@ -213,3 +213,9 @@ def test_settings_in_neutral_terms():
 )
 def test_macs(op, spelled, shapes, macs):
     assert last(one_layer(op, spelled, shapes)).macs == macs
+
+
+@pytest.mark.parametrize(("op_type", "is_reversed"), [(1, False), (7, True), (8, True), (17, False)])
+def test_reversed_operands_are_told_in_neutral_terms(op_type, is_reversed):
+    model = netloupe.load(param("Input x 0 1 x 0=4", f"BinaryOp y 1 1 x y 0={op_type} 1=1 2=1.0"))
+    assert traits_of(model.graph.nodes[1], model).settings.get("is_reversed", False) == is_reversed

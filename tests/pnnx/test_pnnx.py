@@ -1,6 +1,7 @@
 import pytest
 
 import netloupe
+from netloupe.analysis.inference import traits_of
 from netloupe.formats.pnnx import FORMAT
 from netloupe.formats.pnnx.rules import SEMANTICS
 from netloupe.rules.common import COMMON_RULES
@@ -84,3 +85,9 @@ def test_the_macs_are_those_of_the_converted_model(corpus):
     ours = netloupe.load(corpus / "ncnn/pnnx_ir_encoder/encoder.pnnx.param")
     converted = netloupe.load(corpus / "ncnn/pnnx_encoder/encoder.ncnn.param", inputs={"in0": (10,), "in1": (6, 12)})
     assert ours.macs == converted.macs > 0
+
+
+def test_a_permutation_is_told_in_neutral_terms():
+    lines = "pnnx.Input in 0 1 0 #0=(1,3,6)f32", "Tensor.permute turn 1 1 0 1 dims=(0,-1,1)"
+    model = netloupe.load(param(*lines))
+    assert traits_of(model.graph.nodes[1], model).settings == {"order": (0, 2, 1)}

@@ -10,10 +10,11 @@ import pytest
 
 import netloupe
 from netloupe import limits
-from netloupe.storage import BytesSource, MemoryFolder, unpacking
+from netloupe.storage import BytesSource, MemoryFolder
 from netloupe.storage.archives import unpack
 from tests.acuity.builders import cnn_weights, samples
-from tests.weights_only.builders import saved
+from tests.robustness.samples import models
+from tests.weights_only.builders import gguf_files, saved
 
 MODEL = samples()["cnn"]
 
@@ -49,7 +50,7 @@ PACKERS = {
 
 
 def entries(content):
-    return [source.name for source, _ in unpack(BytesSource("file", content), MemoryFolder())]
+    return [member.path for member in unpack(BytesSource("file", content), MemoryFolder())]
 
 
 def has_its_weights(model):
@@ -72,6 +73,29 @@ def test_a_gzipped_model_finds_companions_beside_it(tmp_path, data_name):
     assert has_its_weights(netloupe.load(tmp_path / "net.json.GZ"))
 
 
+@pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)
+def test_an_archive_of_several_models_says_which_one_opens(pack):
+    files = {f"{folder}/{name}": content for folder in ("a", "b/c", "b/d") for name, content in MODEL.items()}
+    model = netloupe.load(pack(files | {"config.json": b"{}"}))
+    (finding,) = (finding for finding in netloupe.check(model) if finding.code == "several-models")
+    assert finding.severity == "warning"
+    assert "holds 3 models. This is a/net.json; unpack it to see b/c/net.json, b/d/net.json" in finding.message
+
+
+@pytest.mark.parametrize("family", ["caffe", "ncnn", "pnnx", "weights_only"])
+def test_the_parts_of_one_model_are_not_other_models(family):
+    for case, files in models(family).items():
+        model = netloupe.load(zipped(files | {"input.npy": saved(np.save, np.ones(2))} if case == "pair" else files))
+        has_others = "several-models" in [finding.code for finding in model.findings]
+        assert has_others == (case == "solver"), case  # its net opens, and the solver is a model of its own
+
+
+def test_a_split_model_opens_from_its_first_part():
+    small, large = np.ones(1, np.float32), np.ones(999, np.float32)
+    model = netloupe.load(zipped(gguf_files({"a.weight": small, "b.weight": large}, split_max_tensors=1)))
+    assert model.parameters == 1000
+
+
 def test_other_files_hold_nothing():
     assert entries(b"") == entries(b"plain text") == []
 
@@ -84,7 +108,7 @@ def test_links_and_paths_that_climb_out_are_passed_over():
 
 
 def test_companions_do_not_come_from_above_the_entry():
-    ((_, folder), _) = unpack(BytesSource("file", zipped({"a/m.onnx": b"1", "secret": b"2"})), MemoryFolder())
+    folder = unpack(BytesSource("file", zipped({"a/m.onnx": b"1", "secret": b"2"})), MemoryFolder())[0].folder
     assert (folder.names(), folder.open("../secret")) == (["m.onnx"], None)
 
 
@@ -98,7 +122,7 @@ def test_a_cut_archive_says_so(pack):
     "pack", [gzip.compress, lambda data: zipped({"m": data}), lambda data: gzip.compress(gzip.compress(data, 1))]
 )
 def test_expansion_is_limited(monkeypatch, pack):
-    monkeypatch.setattr(unpacking, "_HARMLESS_BYTES", limits.MIB)
+    monkeypatch.setattr(limits, "ARCHIVE_SLACK", limits.ARCHIVE_SLACK._replace(most=limits.MIB))
     with pytest.raises(netloupe.ModelError, match="times expansion"):
         netloupe.load(pack(bytes(16 * limits.MIB)))
 

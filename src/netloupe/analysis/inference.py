@@ -6,6 +6,7 @@ import functools
 import threading
 
 from netloupe import limits
+from netloupe.analysis.malformed import malformation
 from netloupe.catalog import kinds
 from netloupe.collector import collector_paused
 from netloupe.errors import ModelError
@@ -16,7 +17,7 @@ from netloupe.rules.common import COMMON_RULES
 from netloupe.rules.elementwise import describe_inputs
 
 # What a rule may raise on attributes of the wrong type or length, which any file can hold.
-RULE_FAILURES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError, ModelError)
+RULE_FAILURES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 def prepare(model: Model) -> None:
@@ -41,7 +42,7 @@ def traits_of(node: Node, model: Model) -> Traits:
         node.graph.analyse()
     try:
         return describe(node)
-    except (ShapeError, UnknownShapeError, *RULE_FAILURES):
+    except (ShapeError, UnknownShapeError, ModelError, *RULE_FAILURES):
         return Traits()
 
 
@@ -113,10 +114,11 @@ class _Inference:
                     _validate(shape)
         except ShapeError as error:
             outcome = Outcome((), reason=str(error), problem=error)
-        except UnknownShapeError as reason:
+        except (UnknownShapeError, ModelError) as reason:
             return Outcome((), reason=str(reason))
-        except RULE_FAILURES as error:
-            return Outcome((), reason=f"its attributes or inputs make no sense to the rule for {node.op} ({error})")
+        except RULE_FAILURES:
+            fault = malformation(node)
+            outcome = Outcome((), reason=str(fault), problem=fault)
         if problem := outcome.problem:
             names_inputs = problem.code in ("shape-mismatch", "window-too-large") and node.inputs
             inputs = f" (it reads {describe_inputs(node)})" if names_inputs else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -48,12 +49,22 @@ def parse_catalog(text: str | bytes, name: str) -> Catalog:
     try:
         file = msgspec.json.decode(text, type=CatalogFile)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise ModelError(f"{name}: not a valid operator catalogue: {error}") from None
+        raise invalid(error, text, name) from None
     operators = [
         replace(operator, attributes=tuple(_attributes(operator, file, f"{name}: operator {operator.name}")))
         for operator in file.operators
     ]
     return Catalog(operators, file.format, file.ignore_case)
+
+
+def invalid(error: Exception, text: str | bytes, name: str) -> ModelError:
+    """People write catalogues in an editor, so the place is given as a line."""
+    data = text.encode() if isinstance(text, str) else text
+    cause, place = str(error), ""
+    if at := re.search(r" \(byte (\d+)\)$", cause):
+        line = data.count(b"\n", 0, int(at[1])) + 1
+        cause, place = cause[: at.start()], f"line {line}: "
+    return ModelError(f"{name}: {place}not a valid operator catalogue: {cause}")
 
 
 def _attributes(operator: Operator, file: CatalogFile, place: str) -> Iterator[Attribute]:

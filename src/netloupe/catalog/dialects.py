@@ -9,8 +9,8 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct
 
+from netloupe.catalog.catalog import invalid
 from netloupe.catalog.schema import Attribute, Category, Operator, Port, Role, Weight
-from netloupe.errors import ModelError
 
 _CATEGORIES: dict[str, Category] = {category.lower(): category for category in get_args(Category)}
 _ROLES: dict[str, Role] = {
@@ -62,7 +62,7 @@ def parse_dialect(text: str, name: str, numbered: bool = False) -> list[Operator
     try:
         entries = msgspec.json.decode(text, type=list[_Entry], strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise ModelError(f"{name}: not a valid operator catalogue: {error}") from None
+        raise invalid(error, text, name) from None
     return [_operator(entry.name, entry.schema or entry, numbered) for entry in entries]
 
 

@@ -36,15 +36,15 @@ def with_user_catalogs(builtin: Catalog, sources: Sequence[Source]) -> Catalog:
 
 
 def _read(source: Source) -> str:
-    text = read_text(source).strip()
-    if not text.startswith(("[", "{")):
+    text = read_text(source).rstrip()
+    if not text.lstrip().startswith(("[", "{")):
         cause = "it is not a JSON object or list" if text else "it is empty"
         raise ModelError(f"{source.name}: not a valid operator catalogue: {cause}")
     return text
 
 
 def _is_dialect(text: str) -> bool:
-    return text.startswith("[")
+    return text.lstrip().startswith("[")
 
 
 def _overridden(known: Operator | None, entry: Operator) -> Operator:

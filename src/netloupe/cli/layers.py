@@ -17,6 +17,7 @@ from netloupe.cli.records import print_csv, print_json, refuse_both
 from netloupe.cli.terminal import Column
 from netloupe.model import format_shape
 from netloupe.model.text import format_bytes, format_count
+from netloupe.storage.names import from_system
 
 _SORT_KEYS = {
     "order": "position",
@@ -40,7 +41,12 @@ _WIDE = 110
     help="order, name, op, or largest first: macs, parameters, weight-bytes, output-bytes.",
 )
 @click.option("--top", type=click.IntRange(min=0), metavar="N", help="Only the first N; without --sort, by MACs.")
-@click.option("--match", metavar="QUERY", help="Only the layers that match, as in 'op:Convolution stride=2 macs>10M'.")
+@click.option(
+    "--match",
+    type=from_system,
+    metavar="QUERY",
+    help="Only the layers that match, as in 'op:Convolution stride=2 macs>10M'.",
+)
 @load_options
 @json_option
 @csv_option

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from netloupe.storage.names import from_system
+
 Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -20,12 +22,13 @@ _SHARED_OPTIONS = (
     click.option(
         "--input",
         "inputs",
+        type=from_system,
         multiple=True,
         metavar="NAME=SIZE",
         help="An input's size, such as data=1x3x224x224. The name is optional with one input.",
     ),
-    click.option("--graph", metavar="NAME", help="The main graph, such as Caffe's TRAIN."),
-    click.option("--stage", "stages", multiple=True, metavar="NAME", help="A Caffe stage."),
+    click.option("--graph", type=from_system, metavar="NAME", help="The main graph, such as Caffe's TRAIN."),
+    click.option("--stage", "stages", type=from_system, multiple=True, metavar="NAME", help="A Caffe stage."),
     catalog_option,
 )
 _WEIGHTS_OPTION = click.option("--weights", metavar="FILE", help="The weight file, if it is not beside the model.")
@@ -58,7 +61,11 @@ def pair_options(command: Command) -> Command:
         for side in _SIDES
         for option in (
             click.option(
-                f"--{side}-input", multiple=True, metavar="NAME=SIZE", help=f"--input for {side.upper()} alone."
+                f"--{side}-input",
+                type=from_system,
+                multiple=True,
+                metavar="NAME=SIZE",
+                help=f"--input for {side.upper()} alone.",
             ),
             click.option(f"--{side}-weights", metavar="FILE", help=f"The weight file of {side.upper()}."),
         )

@@ -20,6 +20,7 @@ from netloupe.errors import InputError
 from netloupe.model import Model
 from netloupe.model.text import list_some, plural
 from netloupe.render import tensor_files
+from netloupe.storage.names import from_system
 from netloupe.storage.output import replacing
 
 _WRITERS = {".npz": tensor_files.write_npz, ".safetensors": tensor_files.write_safetensors}
@@ -27,7 +28,7 @@ _WRITERS = {".npz": tensor_files.write_npz, ".safetensors": tensor_files.write_s
 
 @click.command("weights")
 @click.argument("path", metavar="MODEL")
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", type=from_system, metavar="[NAME]...", nargs=-1)
 @click.option("-o", "--output", metavar="FILE", help="Save them: one as .npy, or any number as .npz or .safetensors.")
 @click.option("--dequantize", is_flag=True, help="Save real numbers in place of quantised codes.")
 @load_options

@@ -52,14 +52,17 @@ def find_structure(context: Context) -> Source | None:
 
 def not_a_model(context: Context) -> UnknownFormatError:
     expected = [format.title for format in installed_formats() if context.name.lower().endswith(format.suffixes)]
-    start = context.head_text[:24] if context.head_text[:24].isprintable() else context.head[:8].hex(" ")
+    words = " ".join(context.head_text[:512].split())
+    if words.isprintable():
+        content, cure = f"its text, from line 1 ({words[:32]!r}),", "Is it damaged, or another kind of file?"
+    else:
+        content = f"its content, from byte 0 ({context.head[:8].hex(' ')}),"
+        cure = "Is it damaged, or a weight file without its model beside it?"
     if expected:
-        cause = f"its name suggests {' or '.join(expected)}, but its content, from byte 0 ({start}), is not that"
-        return UnknownFormatError(
-            f"{context.name}: {cause}. Is it damaged, or a weight file without its model beside it?"
-        )
-    titles = ", ".join(format.title for format in installed_formats())
-    return UnknownFormatError(f"{context.name}: its content, from byte 0 ({start}), is in no known format ({titles}).")
+        cause = f"its name suggests {' or '.join(expected)}, but {content} is not that. {cure}"
+    else:
+        cause = f"{content} is in no known format ({', '.join(format.title for format in installed_formats())})."
+    return UnknownFormatError(f"{context.name}: {cause}")
 
 
 def no_model_inside(context: Context, entries: Sequence[str]) -> UnknownFormatError:

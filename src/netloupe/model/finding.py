@@ -24,6 +24,7 @@ Code = Literal[
     "repeated-name",
     "needs-stage",
     "needs-fork",
+    "several-models",  # in an archive, of which one opens
     # The graph
     "undefined-value",
     "repeated-value",

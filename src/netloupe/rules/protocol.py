@@ -59,9 +59,10 @@ class Traits(Struct, frozen=True):
     is_global: bool = False
     """A pooling over all positions."""
     settings: Mapping[str, Any] = {}
-    """Only these keys, where they apply: epsilon, slope, min, max, order, axis, mode, scalar.
+    """Only these keys, where they apply: epsilon, slope, min, max, order, axis, mode, scalar, is_reversed.
 
     `slope`, `min` and `max` also serve a fused activation. `axis` is a letter of `Value.axes` where those are known.
+    `is_reversed` means that the two operands change places.
     """
 
 

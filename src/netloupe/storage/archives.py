@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import struct
 import tarfile
 import zipfile
@@ -18,7 +19,6 @@ from netloupe.storage.unpacking import DAMAGE, Allowance, SourceFile, gunzip, in
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZIP_MAGIC = b"PK\x03\x04"
 _ZIP_ENTRY_HEADER = struct.Struct("<4s22xHH")
-_MOST_CANDIDATES = 200
 
 # Content decides what an entry is. Names only decide which is looked at first: graphs before bare weights.
 _LIKELIEST_FIRST = (
@@ -38,33 +38,59 @@ class _Entry(NamedTuple):
     open: Callable[[], Source]
 
 
-def unpack(source: Source, folder: Folder) -> Iterator[tuple[Source, Folder]]:
-    """The files in an archive, the likeliest model first, each with its companions' folder. None for other files."""
+class Member(NamedTuple):
+    path: str
+    open: Callable[[], Source]
+    """Gives the same object each time, and so do the archive's folders."""
+    folder: Folder
+    """Where its companions are."""
+
+    @property
+    def has_model_name(self) -> bool:
+        return _tier(self.path) < len(_LIKELIEST_FIRST)
+
+
+def is_archive(source: Source) -> bool:
+    return source.head(4).startswith((_GZIP_MAGIC, _ZIP_MAGIC)) or _is_tar(source)
+
+
+def _is_tar(source: Source) -> bool:
+    return source.head(262)[257:] == b"ustar"
+
+
+def unpack(source: Source, folder: Folder) -> list[Member]:
+    """The files in an archive, the likeliest model first. None for other files."""
     allowance = folder.allowance if isinstance(folder, _PackedFolder) else Allowance(source)
     is_gzip = source.head(3) == _GZIP_MAGIC
     content = gunzip(source, _without_gz(source.name), allowance) if is_gzip else source
-    if content.head(262)[257:] == b"ustar":
+    if _is_tar(content):
         entries = _list(_tar_entries(content), source.name)
     elif is_gzip:
-        yield content, _GzipFolder(folder, allowance)
-        return
+        return [Member(content.name, lambda: content, _GzipFolder(folder, allowance))]
     elif source.head(4) == _ZIP_MAGIC:
         entries = _list(_zip_entries(source, allowance), source.name)
     else:
-        return
-    folders: dict[Parts, Folder] = {}
-    for path in sorted(entries, key=lambda path: _rank(path, entries[path].size))[:_MOST_CANDIDATES]:
-        yield entries[path].open(), folders.setdefault(path[:-1], _ArchiveFolder(entries, path[:-1], allowance))
+        return []
+    opened: dict[Parts, Source] = {}
+    paths = sorted(entries, key=lambda path: _rank(path, entries[path].size))
+    folders = {path: _ArchiveFolder(entries, path, allowance, opened) for path in {path[:-1] for path in paths}}
+    return [
+        Member("/".join(path), functools.partial(folders[path[:-1]].entry, path), folders[path[:-1]]) for path in paths
+    ]
 
 
 def _without_gz(name: str) -> str:
     return name[:-3] if name.lower().endswith(".gz") else name
 
 
-def _rank(path: Parts, size: int) -> tuple[int, int, int]:
-    name = _without_gz(path[-1].lower())
-    tier = next((i for i, endings in enumerate(_LIKELIEST_FIRST) if name.endswith(endings)), len(_LIKELIEST_FIRST))
-    return tier, len(path), -size
+def _rank(path: Parts, size: int) -> tuple[int, bool, int, int]:
+    is_later_part = re.search(r"-(?!00001)[0-9]{5}-of-[0-9]{5}\.", path[-1]) is not None
+    return _tier(path[-1]), is_later_part, len(path), -size
+
+
+def _tier(name: str) -> int:
+    name = _without_gz(name.lower())
+    return next((i for i, endings in enumerate(_LIKELIEST_FIRST) if name.endswith(endings)), len(_LIKELIEST_FIRST))
 
 
 def _list(members: Iterator[tuple[str, _Entry | None]], archive: str) -> dict[Parts, _Entry]:
@@ -123,14 +149,16 @@ def _open_zip_entry(source: Source, archive: zipfile.ZipFile, member: zipfile.Zi
 class _PackedFolder(Folder):
     """Opens each file once, so that nothing is unpacked twice."""
 
-    def __init__(self, allowance: Allowance) -> None:
+    def __init__(self, allowance: Allowance, opened: dict[Parts, Source]) -> None:
         self.allowance = allowance
-        self._opened: dict[Parts, Source] = {}
+        self._opened = opened
 
 
 class _ArchiveFolder(_PackedFolder):
-    def __init__(self, entries: Mapping[Parts, _Entry], path: Parts, allowance: Allowance) -> None:
-        super().__init__(allowance)
+    def __init__(
+        self, entries: Mapping[Parts, _Entry], path: Parts, allowance: Allowance, opened: dict[Parts, Source]
+    ) -> None:
+        super().__init__(allowance, opened)
         self._entries = entries
         self._path = path
 
@@ -142,16 +170,20 @@ class _ArchiveFolder(_PackedFolder):
         return self._names
 
     def find(self, parts: Parts) -> Source | None:
-        if parts not in self._opened and (entry := self._entries.get(self._path + parts)):
-            self._opened[parts] = entry.open()
-        return self._opened.get(parts)
+        return self.entry(self._path + parts) if self._path + parts in self._entries else None
+
+    def entry(self, path: Parts) -> Source:
+        """By its path from the top of the archive."""
+        if path not in self._opened:
+            self._opened[path] = self._entries[path].open()
+        return self._opened[path]
 
 
 class _GzipFolder(_PackedFolder):
     """The folder of a .gz file, where companions may be gzipped too."""
 
     def __init__(self, folder: Folder, allowance: Allowance) -> None:
-        super().__init__(allowance)
+        super().__init__(allowance, {})
         self._folder = folder
 
     def names(self) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from netloupe.errors import ModelError
+from netloupe.storage.names import from_system, to_system
 from netloupe.storage.source import FileSource, Source
 
 
@@ -62,8 +63,8 @@ class LocalFolder(Folder):
 
     def find(self, parts: tuple[str, ...]) -> Source | None:
         for root in self._roots:
-            path = root.joinpath(*parts)
             try:
+                path = root.joinpath(*map(to_system, parts))
                 target = path.resolve(strict=True)
                 if any(target.is_relative_to(allowed) for allowed in self._roots):
                     return FileSource(path)
@@ -75,7 +76,7 @@ class LocalFolder(Folder):
 def _file_names(folder: Path) -> list[str]:
     try:
         with os.scandir(folder) as entries:
-            return [entry.name for entry in entries if not entry.is_dir(follow_symlinks=False)]
+            return [from_system(entry.name) for entry in entries if not entry.is_dir(follow_symlinks=False)]
     except OSError:
         return []
 

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from netloupe.errors import ModelError
+from netloupe.storage.names import from_system
 
 _BLOCK = 2**16
 
@@ -89,7 +90,7 @@ class FileSource(Source):
             raise ModelError(f"{path}: is a folder. Name a model file inside it.")
         if not stat.S_ISREG(status.st_mode):
             raise ModelError(f"{path}: is not a regular file")
-        super().__init__(path.name, status.st_size)
+        super().__init__(from_system(path.name), status.st_size)
         self.path = path.absolute()
         self._identity = _identity(status)
         self._block = (0, b"")
@@ -104,15 +105,22 @@ class FileSource(Source):
 
     def _read_file(self, offset: int, length: int) -> bytes:
         try:
-            with self.path.open("rb") as file:
-                file.seek(offset)
-                data = file.read(length)
+            with open(self.path, "rb", opener=_open_without_waiting) as file:
+                data = b""
+                if _identity(os.fstat(file.fileno())) == self._identity:
+                    file.seek(offset)
+                    data = file.read(length)
                 unchanged = _identity(os.fstat(file.fileno())) == self._identity
         except OSError as error:
             raise ModelError(f"{self.name}: can't be read: {error.strerror}") from None
         if not unchanged or len(data) != length:
             raise ModelError(f"{self.name}: has changed since it was opened. Open it again.")
         return data
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    """A pipe that has taken the file's place would otherwise block until someone writes to it."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
 def _identity(status: os.stat_result) -> tuple[int, int, int]:

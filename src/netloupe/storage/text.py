@@ -14,6 +14,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_IS_HIGH = bytes(byte > 127 for byte in range(256))
 
 
 def wide_or_marked_encoding(head: bytes) -> str | None:
@@ -50,8 +51,7 @@ def _decode_line(line: bytes) -> str:
         pass
     try:
         # Accented letters stand alone among ASCII ones; both bytes of a common GBK character are high.
-        high = bytes(byte > 127 for byte in line)
-        if all(len(run) % 2 == 0 for run in high.split(b"\0")):
+        if b"\1" not in line.translate(_IS_HIGH).replace(b"\1\1", b""):
             return line.decode("gbk")
     except UnicodeDecodeError:
         pass
@@ -60,7 +60,10 @@ def _decode_line(line: bytes) -> str:
 
 def read_text(source: Source) -> str:
     limits.TEXT_BYTES.check(source.size, source.name)
-    return decode_text(source.read())
+    data = source.read()
+    # Each becomes an object many times its size. Counting them takes no memory.
+    limits.TEXT_ITEMS.check(max(map(data.count, b"\n\r,[{")), source.name)
+    return decode_text(data)
 
 
 def peek_text(source: Source, length: int = 2**16) -> str:

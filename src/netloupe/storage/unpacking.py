@@ -16,7 +16,6 @@ from netloupe.storage.source import Source
 from netloupe.storage.spool import SpooledSource
 
 _STEP = 2**16
-_HARMLESS_BYTES = 64 * limits.MIB
 
 # What the standard library raises on damaged archives. RuntimeError covers recursion and unsupported features.
 DAMAGE = (
@@ -63,13 +62,7 @@ class Allowance:
 
     def spend(self, count: int, place: str) -> None:
         self._spent += count
-        check_expansion(self._spent, self._packed_bytes, place)
-
-
-def check_expansion(unpacked: int, packed: int, place: str) -> None:
-    limits.ARCHIVE_BYTES.check(unpacked, place)
-    if unpacked > _HARMLESS_BYTES:
-        limits.ARCHIVE_RATIO.check(-(-unpacked // max(packed, 1)), place)
+        limits.check_expansion(self._spent, self._packed_bytes, place)
 
 
 def inflate_entry(
@@ -78,7 +71,7 @@ def inflate_entry(
     """Unpacks as far as it is read, so that looking at the start of a large entry costs little."""
 
     def pieces() -> Iterator[bytes]:
-        check_expansion(entry.file_size, entry.compress_size, place)
+        limits.check_expansion(entry.file_size, entry.compress_size, place)
         with _explaining(place), archive.open(entry) as stream:
             while piece := stream.read(_STEP):
                 allowance.spend(len(piece), place)
@@ -95,7 +88,7 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
         with _explaining(source.name), gzip.GzipFile(fileobj=packed, mode="rb") as stream:
             while piece := stream.read(_STEP):
                 allowance.spend(len(piece), source.name)
-                check_expansion(stream.tell(), packed.tell(), source.name)
+                limits.check_expansion(stream.tell(), packed.tell(), source.name)
                 yield piece
 
     return SpooledSource(name, pieces())

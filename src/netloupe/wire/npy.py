@@ -19,7 +19,6 @@ DTYPES = {
     **{f"f{size}": f"float{size * 8}" for size in (2, 4, 8)},
     **{f"c{size}": f"complex{size * 8}" for size in (8, 16)},
 }
-_HEADER_BYTES = limits.Limit("bytes in an array's header", limits.MIB)
 
 
 class Header(NamedTuple):
@@ -44,7 +43,7 @@ def read_header(source: Source) -> Header:
     if version not in (1, 2, 3):
         raise cursor.error(f"version {version} of NumPy's format is not known")
     length = cursor.number("H" if version == 1 else "I")
-    _HEADER_BYTES.check(length, source.name)
+    limits.ARRAY_HEADER_BYTES.check(length, source.name)
     text = cursor.take(length).decode("latin-1").replace('"', "'")
     code = re.search(r"'descr'\s*:\s*(?:'([^']{1,32})'|\[)", text)
     order = re.search(r"'fortran_order'\s*:\s*(True|False)", text)

@@ -11,8 +11,6 @@ import yaml
 from netloupe import limits
 from netloupe.errors import ModelError
 
-# Aliases may repeat this many items beyond one for each character of the text.
-_HARMLESS_ITEMS = 100_000
 _CHARACTERS_PER_ITEM = 64
 _NULLS = ("", "~", "null", "Null", "NULL")
 
@@ -28,7 +26,7 @@ def parse_yaml(text: str, name: str) -> Any:
     text = re.sub(r"(?m)^ *#.*", "", text)  # a comment in a legacy encoding may hold characters that YAML bans
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
-        return _build(yaml.parse(text, parser), name, len(text) + _HARMLESS_ITEMS)
+        return _build(yaml.parse(text, parser), name, len(text))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"line {mark.line + 1}: " if mark else ""
@@ -36,8 +34,7 @@ def parse_yaml(text: str, name: str) -> Any:
         raise ModelError(f"{name}: {place}not valid YAML: {cause}") from None
 
 
-def _build(events: Iterable[Any], name: str, most_items: int) -> Any:
-    size_limit = limits.Limit("items, with aliases spelled out", min(most_items, limits.ITEMS.most))
+def _build(events: Iterable[Any], name: str, length: int) -> Any:
     anchors: dict[str, tuple[Any, int]] = {}
     path: list[_Open] = []
     count = 0
@@ -62,7 +59,8 @@ def _build(events: Iterable[Any], name: str, most_items: int) -> Any:
             value, size, anchor = _collection(closed), count - closed.count_before, closed.event.anchor
         else:
             continue
-        size_limit.check(count, name)
+        limits.ALIAS_ITEMS.check(count - length, name)
+        limits.ITEMS.check(count, name)
         if anchor:
             anchors[anchor] = value, size
         if not path:

@@ -26,8 +26,6 @@ _WIDENED = 0xFFFFFFFF
 _BLOCK = 2**18
 _BLOCKS_KEPT = 8
 _BLOCKS_PER_CHECKPOINT = 32
-# Small runs of zeros pack better than the limit on expansion allows, and do no harm.
-_HARMLESS_BYTES = 64 * limits.MIB
 
 
 class ZipEntry(NamedTuple):
@@ -76,9 +74,7 @@ class ZipArchive:
         packed = source.slice(start, entry.packed_size, what, label or f"{source.name}/{name}")
         if entry.method == STORED:
             return packed
-        # Both limits apply to the sum, since entries may overlap.
-        limits.ARCHIVE_BYTES.check(self._unpacked_bytes, source.name)
-        limits.ARCHIVE_RATIO.check((self._unpacked_bytes - _HARMLESS_BYTES) // source.size, source.name)
+        limits.check_expansion(self._unpacked_bytes, source.size, source.name)  # of all, since entries may overlap
         return _Inflated(packed, entry.size, self._blocks)
 
 

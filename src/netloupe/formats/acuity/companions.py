@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -63,7 +64,11 @@ class Companions:
         if re.search(r"(?m)^ *[\t\xa0][ \t\xa0]*[^\s#]|^[^#\n]*:\xa0", text):
             message = f"{source.name}: has tabs or no-break spaces where YAML needs plain spaces. Replace them."
             self._findings.append(Finding("error", "runtime-rejects", message))
-        return parse_yaml(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), source.name)
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
+        for width in (4, 8) if "\t" in text else ():  # the editor's setting is not known
+            with contextlib.suppress(ModelError):
+                return parse_yaml(text.expandtabs(width), source.name)
+        return parse_yaml(text.expandtabs(2), source.name)
 
 
 def _genuine(source: Source) -> Source:

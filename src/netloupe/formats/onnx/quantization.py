@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from netloupe.catalog import Operator
 from netloupe.formats.onnx.encodings import PackedData, plain_numbers
 from netloupe.formats.onnx.types import DTYPES
-from netloupe.model import Node, Quantization, Tensor, Value
+from netloupe.model import DecodedData, Node, Quantization, Tensor, Value
 from netloupe.model.dtypes import bit_width
 
 if TYPE_CHECKING:
@@ -150,11 +150,12 @@ def _at(values: Sequence[Value], index: int) -> Value | None:
 
 
 def _stored(node: Node, index: int) -> Tensor | None:
-    """The real numbers that the file holds for an input."""
+    """The real numbers that the file holds for an input. Not sparse ones, whose count is only declared."""
     value = _at(node.inputs, index)
     tensor = value and value.constant
-    is_real = tensor and tensor.dtype not in ("string", "complex64", "complex128")
-    return tensor if tensor and is_real and tensor.has_data and tensor.size and not tensor.quantization else None
+    if not tensor or tensor.dtype in ("string", "complex64", "complex128") or isinstance(tensor.data, DecodedData):
+        return None
+    return tensor if tensor.has_data and tensor.size and not tensor.quantization else None
 
 
 def _whole(attribute: object, fallback: int) -> int:

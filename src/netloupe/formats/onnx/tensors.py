@@ -64,7 +64,12 @@ class TensorReader:
             place = f"{self._file}: tensor {name}"
             decoded_bytes = math.prod(shape) * max(1, (bit_width(values.dtype) or 64) // 8)
             stored_bytes = values.data.nbytes + (indices.nbytes or 0)
-            data = DecodedData(lambda: _scatter(values, indices, shape, place), stored_bytes, decoded_bytes, place)
+
+            def decode() -> Array:
+                limits.check_sparsity(decoded_bytes, stored_bytes, place)
+                return _scatter(values, indices, shape, place)
+
+            data = DecodedData(decode, stored_bytes, decoded_bytes, place)
         return Tensor(name, shape, values.dtype, data, role="constant")
 
     def _shape(self, dims: list[int], name: str) -> tuple[int, ...] | None:

@@ -36,6 +36,11 @@ def _adaptive_traits(node: Node) -> Traits:
     return Traits(is_global=set(numbers(node, "output_size", len(spatial_axes(node)))) == {1})
 
 
+def _permute_traits(node: Node) -> Traits:
+    dims = node.get("dims", ())
+    return Traits(settings={"order": tuple(dim % len(dims) for dim in dims)} if dims else {})
+
+
 def _settings(node: Node) -> Traits:
     attributes = node.operator.attributes if node.operator else ()
     named = {known.extra["trait"]: node.get(known.name) for known in attributes if "trait" in known.extra}
@@ -54,6 +59,7 @@ SEMANTICS = Semantics(
         **dict.fromkeys(("convolution", "deconvolution", "pooling"), _window_traits),
         "adaptive_pooling": _adaptive_traits,
         "same": _settings,
+        "permute": _permute_traits,
     },
     dtype=None,
     trusts_stored_shapes=True,

@@ -90,9 +90,8 @@ class _File:
     def __init__(self, source: Source) -> None:
         self.source = source
         length = int.from_bytes(source.read(0, _LENGTH_BYTES, "its header"), "little")
-        source.require(_LENGTH_BYTES, length, "its header")
-        limits.TEXT_BYTES.check(length, f"{source.name}: its header")
-        header = parse_json(source.read(_LENGTH_BYTES, length).decode("utf-8", "replace"), f"{source.name}: its header")
+        text = source.slice(_LENGTH_BYTES, length, "its header", f"{source.name}: its header")
+        header = parse_json(read_text(text), text.name)
         if not isinstance(header, dict):
             raise ModelError(f"{source.name}: its header, from byte {_LENGTH_BYTES}, is no JSON object")
         self.metadata = _texts(header.pop("__metadata__", None))

@@ -6,6 +6,7 @@ import math
 
 import resvg_py
 
+from netloupe import limits
 from netloupe.errors import InputError
 from netloupe.layout import Box
 from netloupe.render import font
@@ -13,18 +14,14 @@ from netloupe.render.export.job import Job
 from netloupe.render.export.painter import Painter
 from netloupe.render.export.svg import SvgSurface
 
-MOST_PIXELS = 120_000_000
-LONGEST_SIDE = 65_000
-"""Most programs show no longer picture."""
-
 
 def to_png(job: Job) -> bytes:
     painter = Painter(job)
     page = painter.page
-    scale = job.scale or (2 if _fits(page, 2) else 1)
-    if not _fits(page, scale):
+    scale = job.scale or (1 if _exceeded(page, 2) else 2)
+    if limit := _exceeded(page, scale):
         raise InputError(
-            f"a PNG of {page.width * scale:,.0f}×{page.height * scale:,.0f} pixels is too big to make. "
+            f"a PNG of {page.width * scale:,.0f}×{page.height * scale:,.0f} pixels is too big for {limit}. "
             "Fold more (--fold all), take a part (--from, --to), lower --scale, or export SVG."
         )
     if min(page.width, page.height) * scale < 1:
@@ -40,6 +37,8 @@ def to_png(job: Job) -> bytes:
     return bytes(picture)
 
 
-def _fits(page: Box, scale: float) -> bool:
+def _exceeded(page: Box, scale: float) -> limits.Limit | None:
     sides = page.width * scale, page.height * scale
-    return max(sides) <= LONGEST_SIDE and math.prod(sides) <= MOST_PIXELS
+    if max(sides) > limits.PNG_SIDE.most:
+        return limits.PNG_SIDE
+    return limits.PNG_PIXELS if math.prod(sides) > limits.PNG_PIXELS.most else None

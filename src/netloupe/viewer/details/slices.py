@@ -102,5 +102,6 @@ def _gather(tensor: Tensor, indices: Array, real: bool) -> Array:
         wanted = indices[stretches == stretch]
         first = int(wanted.min())
         run = tensor.read(first, int(wanted.max()) - first + 1, real=real)
-        values[stretches == stretch] = run[wanted - first].astype(np.float64)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            values[stretches == stretch] = run[wanted - first].astype(np.float64)
     return values

@@ -45,6 +45,8 @@ def _settings(node: Node) -> dict[str, Any]:
         settings.pop("slope", None)
     names = _ACTIVATION_SETTINGS.get(node.activation or "", ())
     settings.update(zip(names, node.get("activation_params", ()), strict=False))
+    if node.operator and node.label("op_type") in node.operator.extra.get("reversed", ()):
+        settings["is_reversed"] = True
     if node.get("with_scalar"):
         settings["scalar"] = node.get("b")
     if node.inputs and (shape := node.inputs[0].current_shape):

@@ -86,6 +86,9 @@ def _if(node: Node) -> Outcome:
             _excuse(branch, may_run=condition is None)
     if condition is not None:
         return _results(branches[bool(condition)].outputs, _macs(branches[bool(condition)]))
+    if len(branches[0].outputs) != len(branches[1].outputs):
+        counts = " and ".join(str(len(branch.outputs)) for branch in branches)
+        raise ShapeError(f"its branches need equally many outputs, but have {counts}", "port-count")
     pairs = list(zip(branches[0].outputs, branches[1].outputs, strict=True))
     costs = {_macs(branch) for branch in branches}
     return Outcome(
@@ -110,6 +113,9 @@ def _either(first: Shape | None, second: Shape | None) -> Shape | None:
 
 def _loop(node: Node) -> Outcome:
     body = _body(node)
+    if not 2 <= len(body.parameters) <= len(body.outputs) + 1:
+        ports = f"{len(body.parameters)} inputs and {len(body.outputs)} outputs"
+        raise ShapeError(f"its body has {ports}, but needs a counter, a condition and each state", "port-count")
     counter, condition, *state = body.parameters
     counter.current_dtype, condition.current_dtype = "int64", "bool"
     for value in (counter, condition):
@@ -154,6 +160,9 @@ def _scan(node: Node) -> Outcome:
 
 def _run_steps(body: Body, state: Sequence[Value], initial: Sequence[Value], following: Sequence[Value]) -> None:
     """Analyse the first step. Its shapes hold for all, except where they follow from a state that changes shape."""
+    if not len(initial) == len(state) == len(following):
+        counts = f"gives {len(initial)} states to a body that takes {len(state)} and returns {len(following)}"
+        raise ShapeError(counts, "port-count")
     for outer, inner in zip(initial, state, strict=True):
         _hand_over_shape(outer, inner, outer.current_shape)
     body.analyse()

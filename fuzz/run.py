@@ -1,0 +1,80 @@
+"""Fuzz netloupe's parsers with atheris, under a 2 GB memory cap. Needs Linux and `pip install atheris`.
+
+    python -m fuzz.run [TARGET...] [--minutes 5] [--lanes 2] [--folder fuzz/found]
+    python -m fuzz.run --replay
+
+Each distinct fault is kept in FOLDER/TARGET/faults, as an input and its traceback. The exit status is then 1.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.robustness.targets import TARGETS
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def faults_of(folder):
+    return sorted(path for path in folder.glob("faults/*") if path.suffix != ".txt")
+
+
+def fuzz(target, folder, seconds):
+    for name in ("corpus", "faults"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    runs, left = 0, seconds
+    while left > 0:  # a crash in native code ends the process, not the run
+        start = time.monotonic()
+        command = [sys.executable, "-m", "fuzz.harness", target, str(folder), str(round(left) + 1)]
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # each thread reserves address space
+        log = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True).stderr.decode(errors="replace")
+        counted = re.search(r"number_of_executed_units: (\d+)", log)
+        if not counted:
+            (folder / "faults" / "crash-without-input").write_text(log[-8000:], "utf-8")
+            break
+        runs += int(counted[1])
+        left -= time.monotonic() - start
+    print(f"{target}: {runs:,} runs in {(seconds - left) / 60:.1f} min, {len(faults_of(folder))} faults", flush=True)
+
+
+def replay(target, folder):
+    """Run the kept inputs again, and forget those that now pass."""
+    for path in faults_of(folder):
+        seeds, data = TARGETS[target](), path.read_bytes()
+        seed = seeds[sum(data[:1]) % len(seeds)]
+        try:
+            seed.run(data[1:])
+        except Exception as error:
+            print(f"{path} ({seed.name}): {error!r:.200}")
+        else:
+            path.unlink()
+            path.with_suffix(".txt").unlink(missing_ok=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"by default all: {', '.join(TARGETS)}")
+    parser.add_argument("--minutes", type=float, default=5, help="for each target")
+    parser.add_argument("--lanes", type=int, default=2, help="how many targets run at once")
+    parser.add_argument("--folder", type=Path, default=ROOT / "fuzz" / "found")
+    parser.add_argument("--replay", action="store_true", help=replay.__doc__)
+    options = parser.parse_args()
+    if unknown := set(options.targets) - set(TARGETS):
+        parser.error(f"no such target: {', '.join(sorted(unknown))}")
+    folders = {target: options.folder.resolve() / target for target in options.targets or TARGETS}
+    if options.replay:
+        for target, folder in folders.items():
+            replay(target, folder)
+    else:
+        with ThreadPoolExecutor(options.lanes) as lanes:
+            list(lanes.map(lambda target: fuzz(target, folders[target], options.minutes * 60), folders))
+    sys.exit(any(map(faults_of, folders.values())))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Beyond a limit, a file is refused by the limit's name. Below, no size that it declares is allocated."""
+
+import gzip
+import re
+import struct
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import helper
+
+import netloupe
+from netloupe import limits
+from netloupe.storage import BytesSource
+from tests.onnx import builders as onnx
+from tests.robustness import samples
+from tests.robustness.exercise import OUTPUTS, exercise, opened
+from tests.weights_only.builders import saved
+
+ROOT = Path(__file__).parents[2]
+LIMITS = {name: limit for name, limit in vars(limits).items() if isinstance(limit, limits.Limit)}
+
+
+def npy(shape, padding=0):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}{' ' * padding}".encode()
+    return b"\x93NUMPY\2\0" + struct.pack("<I", len(header)) + header
+
+
+def gguf(tensors, entries):
+    return b"GGUF" + struct.pack("<IQQ", 3, tensors, entries)
+
+
+def sparse(size, op="Add"):
+    tensor = helper.make_sparse_tensor(onnx.tensor("s", [1.0]), onnx.tensor("i", [0], np.int64), [size])
+    net = onnx.model([onnx.node(op, ["x", "s"], ["y"])], {"x": [size]}, sparse_initializer=[tensor])
+    return net.SerializeToString()
+
+
+def nested_branches(depth):
+    body = onnx.graph([onnx.node("Relu", ["x"], ["y"])])
+    for _ in range(depth):
+        body = onnx.graph([onnx.node("If", ["x"], ["y"], then_branch=body)])
+    return onnx.model(list(body.node), {"x": [1]}).SerializeToString()
+
+
+def aliases():
+    lines = [b"a0: &a0 [x, x]"] + [b"a%d: &a%d [*a%d, *a%d]" % (n, n, n - 1, n - 1) for n in range(1, 60)]
+    return samples.models("acuity")["cnn"] | {"net.quantize": b"\n".join(lines)}
+
+
+def zipped_twice(data):
+    return samples.zipped({"a.zip": samples.zipped({"b.zip": data})})
+
+
+# The second is a lower value for the test, where a file beyond the real one would be slow to make.
+BEYOND = {
+    "NESTING": (lambda: b"layer { " * 200 + b"}" * 200, None),
+    "GRAPH_NESTING": (lambda: nested_branches(5), 3),
+    "LAYERS": (lambda: gguf(2**20, 0), None),
+    "FUNCTION_EXPANSION": (lambda: samples.models("onnx")["calls"], 1),
+    "RANK": (lambda: npy((1,) * 65), None),
+    "DIMENSION": (lambda: npy((2**63,)), None),
+    "ITEMS": (lambda: gguf(0, 2**24), None),
+    "TEXT_BYTES": (lambda: samples.GAIN_NET, 50),
+    "TEXT_ITEMS": (lambda: samples.GAIN_NET + b"\n" * 10**7, None),
+    "ALIAS_ITEMS": (aliases, None),
+    "ARRAY_HEADER_BYTES": (lambda: npy((1,), 2**20), None),
+    "DECODED_BYTES": (lambda: sparse(2**30), None),
+    "SPARSE_RATIO": (lambda: sparse(2**27), None),
+    "ARCHIVE_ENTRIES": (lambda: samples.zipped({"a": b"", "b": b""}), 1),
+    "ARCHIVE_CANDIDATES": (lambda: samples.zipped({f"{n}.txt": b"" for n in range(201)}), None),
+    "ARCHIVE_NESTING": (lambda: zipped_twice(samples.zipped({"net.param": samples.GAIN_NET})), None),
+    "ARCHIVE_BYTES": (lambda: gzip.compress(samples.GAIN_NET), 50),
+    "ARCHIVE_RATIO": (lambda: gzip.compress(gzip.compress(bytes(2**20)) * 80), None),
+}
+ELSEWHERE = {"ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES", "PNG_PIXELS", "PNG_SIDE"}
+
+
+def complaints(content):
+    try:
+        model = opened(content) if isinstance(content, dict) else netloupe.load(content)
+    except netloupe.ModelError as error:
+        return str(error)
+    return " ".join(finding.message for finding in netloupe.check(model))
+
+
+@pytest.mark.parametrize("name", [name for name in LIMITS if name not in ELSEWHERE])
+def test_a_limit_names_itself(monkeypatch, name):
+    make, lower = BEYOND[name]
+    limit = LIMITS[name] if lower is None else LIMITS[name]._replace(most=lower)
+    monkeypatch.setattr(limits, name, limit)
+    assert f"the limit of {limit.most:,} {limit.name}" in complaints(make())
+
+
+@pytest.mark.parametrize(("scale", "name"), [(900, "PNG_SIDE"), (150, "PNG_PIXELS")])
+def test_the_limits_of_a_png_name_themselves(tmp_path, scale, name):
+    with pytest.raises(netloupe.ModelError, match=LIMITS[name].name):
+        netloupe.export(netloupe.load(samples.GAIN_NET), tmp_path / "net.png", scale=scale)
+
+
+def test_the_manual_lists_the_same_limits():
+    section = (ROOT / "docs" / "security.md").read_text("utf-8").partition("## Limits")[2].partition("\n## ")[0]
+    units = {"": 1, "MiB": 2**20, "GiB": 2**30}
+    rows = re.findall(r"(?m)^\| ([0-9,]+) ?([MG]iB)? \| (.*?) \|", section)
+    listed = {name: int(number.replace(",", "")) * units[unit] for number, unit, name in rows}
+    assert listed == {limit.name: limit.most for limit in LIMITS.values()}
+
+
+def test_no_limit_is_defined_elsewhere():
+    sources = [path for path in (ROOT / "src").rglob("*.py") if re.search(r"\bLimit\(", path.read_text("utf-8"))]
+    assert [path.name for path in sources] == ["limits.py"]
+
+
+def test_running_out_of_memory_is_a_model_error(monkeypatch):
+    monkeypatch.setattr(BytesSource, "fetch", lambda *_: bytes(2**62))
+    with pytest.raises(netloupe.ModelError, match="model: reading it takes more memory"):
+        netloupe.load(saved(np.save, np.ones(1)))
+
+
+def inflated(data):
+    """Copies in which one small number has become a thousand million."""
+    if data.isascii() and b"\0" not in data:
+        spans, huge = [match.span() for match in re.finditer(rb"\b[0-9]+\b", data)], b"1000000000"
+    else:
+        spans, huge = [match.span() for match in re.finditer(rb"[^\0]\0\0\0", data)], struct.pack("<i", 10**9)
+    return [data[:start] + huge + data[end:] for start, end in spans[:: len(spans) // 8 + 1]]
+
+
+@pytest.fixture
+def peak_bytes():
+    """Of what has been allocated since it was last asked."""
+
+    def peak():
+        current, most = tracemalloc.get_traced_memory()
+        tracemalloc.clear_traces()
+        return max(current, most)
+
+    tracemalloc.start()
+    yield peak
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize("family", samples.families())
+def test_declared_sizes_drive_no_allocation(family, request):
+    cases = samples.models(family)
+    for files in cases.values():
+        exercise(files, outputs=())  # imports are not to be traced
+    peak = request.getfixturevalue("peak_bytes")
+    for case, files in cases.items():
+        for name in files:
+            for data in inflated(files[name]):
+                exercise(files | {name: data}, outputs=())
+                assert peak() < 2**25, (case, name)
+
+
+@pytest.mark.parametrize("op", ["Add", "QuantizeLinear"])
+def test_a_sparse_tensor_is_not_spelled_out_beyond_reason(op, request):
+    exercise({"model.onnx": sparse(2, op)}, outputs=OUTPUTS)
+    peak = request.getfixturevalue("peak_bytes")
+    assert exercise({"model.onnx": sparse(2**27, op)}, outputs=OUTPUTS)
+    assert peak() < 2**25
