@@ -100,6 +100,6 @@ def write_example(folder: Path) -> Path:
     net.layer("Softmax", "scores", [net.dense(x, "head/classify", 10)], 10, "0=0 1=1")
 
     path = folder / "example.param"
-    path.write_text("\n".join([str(_NCNN_MAGIC), f"{len(net.lines)} {net.blobs}", *net.lines, ""]), encoding="ascii")
+    path.write_bytes("\n".join([str(_NCNN_MAGIC), f"{len(net.lines)} {net.blobs}", *net.lines, ""]).encode("ascii"))
     path.with_suffix(".bin").write_bytes(net.weights)
     return path

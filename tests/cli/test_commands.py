@@ -182,3 +182,13 @@ def test_an_ascii_locale_and_a_closed_pipe_give_no_traceback(write):
         assert b"1x3x8x8" in process.stdout.readline() + process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_the_example_is_written_again_but_never_over_another_file(run, tmp_path):
+    assert run("example", tmp_path).out.strip() == str(tmp_path / "example.param")
+    assert run("check", tmp_path / "example.param", "--strict").status == 0
+    assert run("example", tmp_path).status == 0
+    (tmp_path / "example.bin").write_bytes(b"mine")
+    refused = run("example", tmp_path)
+    assert (refused.status, "is there already" in refused.err) == (2, True)
+    assert (tmp_path / "example.bin").read_bytes() == b"mine"

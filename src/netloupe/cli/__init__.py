@@ -13,7 +13,7 @@ import click
 from netloupe import __version__
 from netloupe.errors import ModelError
 
-COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "export", "ops")
+COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "export", "ops", "example")
 UNREADABLE = 2
 _PLAIN = str.maketrans("×…→≥·─█▏▎▍▌▋▊▉", "x~>>--#   ####")
 
