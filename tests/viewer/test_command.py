@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -8,13 +9,15 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+import netloupe
 from netloupe.viewer.address import listen
 from tests.viewer.nets import write_residual
+from tests.viewer.test_server import wait_for
 
 
 @contextlib.contextmanager
-def viewing(*arguments, **environment):
-    command = [sys.executable, "-m", "netloupe", "-p", "0", *map(str, arguments)]
+def viewing(*arguments, program=("-m", "netloupe"), **environment):
+    command = [sys.executable, *program, "-p", "0", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env={**os.environ, **environment}, **pipes) as process:
         try:
@@ -47,6 +50,41 @@ def test_it_serves_until_it_is_stopped_and_leaves_nothing(tmp_path, stop):
         assert process.communicate(timeout=20) == ("", "")
         assert process.returncode == 0
     assert not list(temporary.iterdir())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_ctrl_c_waits_for_neither_a_request_nor_an_upload(tmp_path):
+    script = """
+import threading, netloupe.cli, netloupe.viewer.shelf
+netloupe.viewer.shelf.REQUESTS["endless"] = lambda call: (print("begun", flush=True), threading.Event().wait())
+netloupe.cli.main()
+"""
+    with (
+        viewing("--no-browser", program=("-c", script), TMPDIR=str(tmp_path)) as process,
+        contextlib.ExitStack() as stack,
+    ):
+        url = urlsplit(process.stdout.readline().strip())
+        head = f"HTTP/1.1\r\nHost: localhost\r\nX-Netloupe-Token: {url.query.removeprefix('token=')}\r\n"
+        upload = f"PUT /api/upload?batch=1&name=cut {head}Content-Length: 99\r\n\r\nabc"
+        for request in (f"POST /api/endless {head}\r\n", upload):
+            stack.enter_context(socket.create_connection((url.hostname, url.port))).sendall(request.encode())
+        assert process.stdout.readline() == "begun\n"
+        wait_for(lambda: list(tmp_path.rglob("cut")))
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=20), process.returncode) == (("", ""), 0)
+    assert not list(tmp_path.iterdir())
+    listen(port=url.port).socket.close()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs the command `echo`")
+def test_netrons_flags_work(tmp_path):
+    model = write_residual(tmp_path / "net.param")
+    with viewing(model, "-b", "--host", "localhost", "--verbosity", "quiet", BROWSER="echo") as process:
+        url = process.stdout.readline()
+        assert url.startswith("http://localhost:")
+        assert process.stdout.readline() == url
+    with viewing(model, "--version") as process:
+        assert process.communicate(timeout=30) == (f"{netloupe.__version__}\n", "")
 
 
 @pytest.mark.parametrize("content", [None, b"", b"<!doctype html><html></html>"])
