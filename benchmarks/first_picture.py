@@ -4,8 +4,8 @@
 
 Both viewers are started afresh for each try, by the reference folder's tools/race.py, and netloupe draws every
 layer (--no-fold). Each figure is the median of the runs. Where Netron does not finish, the time-out stands in for
-its time and it is not tried again. Needs the packages netron, playwright and psutil, Chromium, and a quiet machine.
-Exits with 1 if a row misses its goal.
+its time and it is not tried again. Needs the extra `benchmark`, Chromium, and a quiet machine; one model of 326 MB
+is downloaded. Exits with 1 if a row misses its goal.
 """
 
 from __future__ import annotations
@@ -34,6 +34,8 @@ class Row:
     file: str = ""
     """A pattern below the corpus."""
     memory_share: float | None = None
+    repository: str = ""
+    """On Hugging Face. `file` is then a path in it."""
     against: str = ""
     """The model that Netron draws, where it can't draw this one."""
 
@@ -48,6 +50,7 @@ ROWS = (
     Row("transformer 5,000", 40),
     Row("dense 5,000", 40),
     Row("resnet 20,000", 15, memory_share=0.1),
+    Row("Kokoro-82M", 10, "onnx/model.onnx", memory_share=0.2, repository="onnx-community/Kokoro-82M-v1.0-ONNX"),
     *(Row(f"{kind} 100,000", 1, against="resnet 5,000") for kind in ("resnet", "inception", "dense", "transformer")),
 )
 
@@ -62,8 +65,13 @@ class Race:
         return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
 
     def model(self, name: str) -> Path:
-        if pattern := next(row.file for row in ROWS if row.name == name):
-            return next((self.reference / "corpus").glob(pattern))
+        row = next(row for row in ROWS if row.name == name)
+        if row.repository:
+            from huggingface_hub import hf_hub_download
+
+            return Path(hf_hub_download(row.repository, row.file))
+        if row.file:
+            return next((self.reference / "corpus").glob(row.file))
         kind, size = name.replace(",", "").split()
         path = self.scratch / f"{kind}{size}.param"
         if not path.exists():

@@ -16,7 +16,6 @@ from tests.docs.pages import PAGES, blocks, name_of
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if "DISPLAY" not in name and name != "BROWSER"},
     "SSH_CONNECTION": "127.0.0.1 1 127.0.0.1 22",
-    "BROWSER": shlex.join([sys.executable, "-c", "", "%s"]),
     "COLUMNS": "80",
     "PYTHONUTF8": "1",
 }
