@@ -38,7 +38,7 @@ def summary_html(model: Model) -> str:
         if text
     )
     # Notebooks typeset whatever stands between dollar signs, unless told not to.
-    return f'<table class="tex2jax_ignore mathjax_ignore">{cells}</table>'
+    return f'<table class="tex2jax_ignore mathjax_ignore" style="margin-left:0">{cells}</table>'
 
 
 def _describe(values: Sequence[Value]) -> str:
