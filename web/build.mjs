@@ -13,7 +13,13 @@ const font =
   "Netloupe Sans is a subset of Inter, by the Inter Project Authors, under the SIL Open Font License 1.1.";
 
 await build({
-  entryPoints: { page: path("src/carriers/page.ts") },
+  entryPoints: {
+    page: path("src/carriers/page.ts"),
+    file: path("src/carriers/file.ts"),
+    diff: path("src/carriers/diff.ts"),
+    widget: path("src/carriers/widget.ts"),
+    "widget-loader": path("src/carriers/widget-loader.ts"),
+  },
   outdir: path("../src/netloupe/viewer/static"),
   bundle: true,
   minify: true,

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from netloupe.errors import ModelError
     from netloupe.loading import load
     from netloupe.model import Finding, Graph, Model, Node, Quantization, Tensor, Value
-    from netloupe.render.export import export
+    from netloupe.viewer.exporting import export
+    from netloupe.viewer.serving import serve, start, status, stop, wait, widget
+    from netloupe.viewer.showing import view
 
 # Each name is imported on first use, so that the command starts quickly.
 _HOMES = {
@@ -31,9 +33,16 @@ _HOMES = {
     "Tensor": "model",
     "Value": "model",
     "check": "analysis.check",
-    "export": "render.export",
+    "export": "viewer.exporting",
     "load": "loading",
     "to_pandas": "analysis.table",
+    "view": "viewer.showing",
+    "serve": "viewer.serving",
+    "start": "viewer.serving",
+    "status": "viewer.serving",
+    "stop": "viewer.serving",
+    "wait": "viewer.serving",
+    "widget": "viewer.serving",
 }
 
 __all__ = [
@@ -52,7 +61,14 @@ __all__ = [
     "diff",
     "export",
     "load",
+    "serve",
+    "start",
+    "status",
+    "stop",
     "to_pandas",
+    "view",
+    "wait",
+    "widget",
 ]
 
 

@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from netloupe.render.export import FORMATS, plan
+from netloupe.render.export import plan
+from netloupe.viewer.exporting import FORMATS
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "export.schema.json"
 SVG = "{http://www.w3.org/2000/svg}"

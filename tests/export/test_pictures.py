@@ -7,8 +7,9 @@ import pytest
 
 from netloupe import ModelError
 from netloupe.model import Graph, Model, Node, Tensor, Value
-from netloupe.render.export import FORMATS, plan
+from netloupe.render.export import plan
 from netloupe.render.theme import palette
+from netloupe.viewer.exporting import FORMATS
 from tests.export.outputs import SVG, exported, texts, through, valid_json
 
 HOSTILE = {
@@ -165,7 +166,7 @@ def test_an_empty_graph_exports(format):
 def test_other_processes_write_the_same_bytes(model, prototxt, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "7")
     script = (
-        "import sys, netloupe; from netloupe.render.export import export\n"
+        "import sys, netloupe; from netloupe import export\n"
         "for path in sys.argv[2:]: export(netloupe.load(sys.argv[1]), path, overlay='macs')"
     )
     paths = {format: tmp_path / f"net.{format}" for format in FORMATS}

@@ -2,8 +2,8 @@ import pytest
 from click.testing import CliRunner
 
 import netloupe
+from netloupe import export
 from netloupe.cli import commands
-from netloupe.render.export import export
 from tests.export.outputs import exported
 
 

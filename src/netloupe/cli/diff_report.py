@@ -63,7 +63,7 @@ def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> Non
                 terminal.paragraph(_names([node]), f"  {sign} ", colour, indent=4)
             _show_rest(len(nodes), most)
     click.echo()
-    for label, text in _summary(result).items():
+    for label, text in diff_summary(result).items():
         if text:
             terminal.paragraph(text, label, indent=_INDENT)
 
@@ -88,7 +88,8 @@ def _show_match(match: Match) -> None:
         terminal.paragraph(str(change), f"      {change.kind}", indent=17)
 
 
-def _summary(result: Diff) -> dict[str, str]:
+def diff_summary(result: Diff) -> dict[str, str]:
+    """The closing lines by their labels. Those with nothing to say are empty."""
     matches = [match for match in result.matches if match.left and match.right]
     fused = sum(len(m.left) != len(m.right) and all(c.kind != "op" for c in m.changes) for m in matches)
     agreeing = [entry for match in result.matches for entry in match.weights if not entry.is_changed]

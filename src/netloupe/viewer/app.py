@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LARGEST_REQUEST = 16 * limits.MIB
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'",
@@ -45,7 +44,7 @@ class App:
         self._listener = listener
         # Without a token, any user of this machine could have files fetched with our user's credentials.
         self._lacks = [] if listener.token else ["open"]
-        self._page = assemble("page", {"lacks": self._lacks})
+        self._page = assemble("diff" if session.comparison else "page", {"lacks": self._lacks})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -84,8 +83,8 @@ class App:
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > _LARGEST_REQUEST:
-                return _failure(413, "The request is too large.")
+            if len(body) > limits.REQUEST_BYTES.most:
+                return _failure(413, f"The request is beyond {limits.REQUEST_BYTES}.")
         try:
             params = msgspec.json.decode(body or b"{}", type=dict[str, Any])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -1,26 +1,69 @@
-"""The page's export menu."""
+"""Export in every format, for scripts and for the page's menu. It lives here because HTML needs the viewer."""
 
 from __future__ import annotations
 
+import os
+import warnings
+from collections.abc import Mapping
 from pathlib import PurePath
+from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from netloupe.analysis.overlay import Overlay
-from netloupe.render.export import FORMATS, Job
+from netloupe.model import Model
+from netloupe.render import export as pictures
+from netloupe.render.export import Format, Job, Options, format_named, plan, save
 from netloupe.render.scene import SceneOptions
 from netloupe.render.theme import Theme
 from netloupe.viewer.calls import Call, Download, RequestError
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _to_html(job: Job) -> bytes:
+    from netloupe.viewer.standalone import to_html
+
+    return to_html(job)
+
+
+FORMATS: Mapping[str, Format] = MappingProxyType({**pictures.FORMATS, "html": Format("text/html", _to_html)})
+"""By extension."""
+
+
+def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
+    """Write a model's main graph to a file whose extension is .svg, .png, .pdf, .dot, .json or .html.
+
+    Args:
+        theme: "light" or "dark". Without it, a picture is light and an HTML file follows its reader's system.
+        direction: "down" or "right".
+        attributes, weights, names, everything: What cards show. Only weights are on by default.
+        fold: "auto", "all", "open", "none", or the number of levels of groups to leave open.
+        overlay: "macs", "parameters", "activations", "noise", or a file with a number for each layer.
+        start, end: The names of layers or values between which to export.
+        scale: A PNG's pixels for each unit of the picture.
+        values: Whether an HTML file holds the values of the weights, beside their statistics.
+
+    Raises:
+        ModelError: An option does not fit, or the file can't be made. An existing one is then untouched.
+    """
+    format = format_named(path, FORMATS)
+    job = plan(model, **options)
+    if job.overlay and job.overlay.warning:
+        warnings.warn(job.overlay.warning, stacklevel=2)
+    save(job, path, format)
+
 
 class _Request(msgspec.Struct):
     format: str
-    theme: Theme = "light"
+    theme: Theme | None = None
     overlay: Overlay | None = None
     """The page sends the numbers that it shows, since they may come from a file that only it has."""
 
 
-def export(call: Call) -> Download:
+def download(call: Call) -> Download:
     """The graph as the page now shows it."""
     request = call.params(_Request)
     if request.format not in FORMATS:

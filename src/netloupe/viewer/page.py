@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 import hashlib
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 
-import msgspec
+from netloupe.errors import printable
+from netloupe.viewer.session import to_json
 
 STATIC = Path(__file__).with_name("static")
 
@@ -33,21 +35,23 @@ def bundle(name: str) -> str:
         raise FileNotFoundError(f"the page is not built ({name}): run `npm run build` in web/") from None
 
 
-def assemble(carrier: str, data: object, *, connect: str = "'self'") -> Page:
+def assemble(carrier: str, data: object, *, title: str = "", connect: str = "'self'") -> Page:
     """The page of one entry point of web/build.mjs. Its script finds `data` in the element #data."""
     script, style = bundle(f"{carrier}.js"), bundle(f"{carrier}.css")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         f"connect-src {connect}; img-src data: blob:; base-uri 'none'; form-action 'none'"
     )
-    json = msgspec.json.encode(data).decode().replace("<", "\\u003c")
+    json = to_json(data).decode().replace("<", "\\u003c")
+    heading = f"{escape(printable(title))} · netloupe" if title else "netloupe"
     html = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta name="color-scheme" content="light dark"><title>netloupe</title>'
+        f'<meta name="color-scheme" content="light dark"><title>{heading}</title>'
         f'<link rel="icon" href="{_ICON}"><style>{style}</style></head>'
-        f'<body data-state="loading"><script id="data" type="application/json">{json}</script>'
+        '<body data-state="loading"><noscript>This page needs JavaScript to draw the graph.</noscript>'
+        f'<script id="data" type="application/json">{json}</script>'
         f'<script type="module">{script}</script></body></html>'
     )
     return Page(html.encode(), policy)

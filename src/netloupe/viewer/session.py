@@ -16,6 +16,7 @@ from netloupe.viewer.uploads import Uploads
 if TYPE_CHECKING:
     from netloupe.loading import Location, Serializable
     from netloupe.model import Model
+    from netloupe.viewer.comparison import Comparison
     from netloupe.viewer.watching import Watcher
 
 
@@ -35,6 +36,8 @@ class Session:
         self.watch = watch
         self.overlay = overlay
         self.catalogs = catalogs
+        self.comparison: Comparison | None = None
+        """The diff of its two models, if that is what it shows."""
         self.uploads = Uploads()
         self._models: dict[str, OpenModel] = {}
         self._watchers: dict[str, Watcher] = {}
@@ -103,9 +106,13 @@ def _handler(name: str) -> Handler:
 
         return picture.scene if name == "scene" else picture.names
     if name == "export":
-        from netloupe.viewer.exporting import export
+        from netloupe.viewer.exporting import download
 
-        return export
+        return download
+    if name in ("comparison", "match"):
+        from netloupe.viewer import comparison
+
+        return comparison.REQUESTS[name]
     from netloupe.viewer import shelf
 
     if name in shelf.REQUESTS:

@@ -1,6 +1,7 @@
 /** The page that the server sends. */
 
+import { pageData } from "./document";
 import { httpTransport } from "./http";
-import { fillWindow, pageData } from "./whole-page";
+import { fillWindow } from "./whole-page";
 
 fillWindow(httpTransport(new URL(location.href), pageData<{ lacks: string[] }>().lacks));

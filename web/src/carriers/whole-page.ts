@@ -4,15 +4,10 @@ import { copyText } from "../store/commands";
 import type { Viewer } from "../store/types";
 import type { ViewerOptions } from "../store/viewer";
 import type { Transport } from "../transport";
+import { setFragment } from "./document";
 import { bookmarkFrom, fragmentOf } from "./link";
-import "./whole-page.css";
 
 const LINK_DELAY_MS = 250;
-
-/** What Python put into the page. */
-export function pageData<T>(): T {
-  return JSON.parse(document.getElementById("data")?.textContent ?? "null");
-}
 
 /** A viewer that has the window to itself: its keys, its title and its address. */
 export function fillWindow(transport: Transport, options: ViewerOptions = {}): Viewer {
@@ -27,7 +22,7 @@ export function fillWindow(transport: Transport, options: ViewerOptions = {}): V
     document.title = viewer.model.value ? `${viewer.model.value.name} · netloupe` : "netloupe";
   });
 
-  const writeLink = () => history.replaceState(null, "", `#${fragmentOf(viewer.bookmark())}`);
+  const writeLink = () => setFragment(fragmentOf(viewer.bookmark()));
   effect(() => {
     void [viewer.camera.value, viewer.selection.value, viewer.stage.scene.value];
     const timer = viewer.busy.value ? 0 : setTimeout(writeLink, LINK_DELAY_MS);

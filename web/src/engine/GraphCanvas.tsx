@@ -130,8 +130,18 @@ function Announcement({ viewer }: { viewer: Viewer }) {
   );
 }
 
+const LABEL = "The model's graph. Arrow keys move along it; the outline and the table list its layers.";
+
 /** The graph, its minimap and its tooltip. It fills its parent. */
-export function GraphCanvas({ viewer }: { viewer: Viewer }) {
+export function GraphCanvas({
+  viewer,
+  id = "graph",
+  label = LABEL,
+}: {
+  viewer: Viewer;
+  id?: string;
+  label?: string;
+}) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const pointed = useSignal<Pointed | null>(null);
   useLayoutEffect(() => {
@@ -152,12 +162,7 @@ export function GraphCanvas({ viewer }: { viewer: Viewer }) {
   const hasMinimap = scene && scene.start >= 0 && viewer.subject.value && viewer.toggles.value.minimap;
   return (
     <div class="nl-stage">
-      <canvas
-        id="graph"
-        ref={canvas}
-        tabIndex={0}
-        aria-label="The model's graph. Arrow keys move along it; the outline and the table list its layers."
-      />
+      <canvas id={id} ref={canvas} tabIndex={0} aria-label={label} />
       {hasMinimap && <Minimap stage={viewer.stage} scene={scene} palette={viewer.palette.value} />}
       <Tooltip viewer={viewer} pointed={pointed} />
       <Announcement viewer={viewer} />

@@ -4,14 +4,17 @@ import type { Palette } from "../theme";
 import { centreOf } from "./boxes";
 import { Drawn } from "./brush";
 import { cardColour } from "./colours";
+import { weightiest } from "./emphasis";
 import { spotOf } from "./gestures";
 import { sharpen } from "./paint";
 import type { Scene } from "./scene";
+import { CHANGES, strokeSign } from "./signs";
 import type { Stage } from "./stage";
 
 const LONG_SIDE = 232;
 const SHORT_SIDE = 56;
 const INSET = 6;
+const SIGN = 10;
 const LARGEST_SCALE = 0.14;
 
 /** How a scene maps onto the minimap. Networks are long and thin, so each axis has its own scale. */
@@ -53,6 +56,20 @@ function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette
     context.fill();
   };
   for (const [card, mark] of stage.marks.value) if (mark !== "info") dot(card, palette.marks[mark], 1);
+  for (const [card, tally] of stage.tallies.value) {
+    const [change, { x, y }] = [weightiest(tally), centreOf(scene.cardBoxes.get(card))];
+    if (
+      change === "fused" ||
+      !drawn.isNew((x * map.x) / SIGN, (y * map.y) / SIGN, CHANGES.indexOf(change), 1)
+    )
+      continue;
+    context.fillStyle = palette.marks[change];
+    context.strokeStyle = palette.surface;
+    context.beginPath();
+    context.arc(x * map.x, y * map.y, SIGN / 2, 0, 2 * Math.PI);
+    context.fill();
+    strokeSign(context, change, x * map.x, y * map.y, SIGN);
+  }
   for (const card of stage.matchedCards.value) dot(card, palette.match, 2);
 }
 

@@ -2,6 +2,7 @@
 
 import { MARKS, type Mark, type Overlay, type Part, type Trace } from "../store/types";
 import type { Scene } from "./scene";
+import type { Change } from "./signs";
 
 export interface Heat {
   /** By card; NaN where none of its nodes has a number. */
@@ -23,10 +24,14 @@ export interface Focus {
   edges: ReadonlySet<number>;
 }
 
+export type Tally = Partial<Record<Change, number>>;
+
 export interface Emphasis {
   heat: Heat | null;
   marks: ReadonlyMap<number, Mark>;
+  tallies: ReadonlyMap<number, Tally>;
   matches: ReadonlySet<number>;
+  related: ReadonlySet<number>;
   traced: Traced | null;
   selected: Focus | null;
   hovered: Focus | null;
@@ -75,6 +80,20 @@ export function marksOf(
   }
   return marks;
 }
+
+export function talliesOf(scene: Scene, overlay: Overlay | null): Map<number, Tally> {
+  const tallies = new Map<number, Tally>();
+  for (const { change, nodes } of overlay?.changes ?? []) {
+    for (const card of cardsOf(scene, nodes)) {
+      const tally = tallies.get(card) ?? {};
+      tallies.set(card, { ...tally, [change]: (tally[change] ?? 0) + 1 });
+    }
+  }
+  return tallies;
+}
+
+/** The mark that colours a card with these changes. */
+export const weightiest = (tally: Tally) => MARKS.findLast((mark) => mark in tally) as Change;
 
 export function cardsOf(scene: Scene, nodes: readonly number[] | null): Set<number> {
   return new Set((nodes ?? []).map((node) => scene.cardOf(node)).filter((card) => card >= 0));

@@ -4,11 +4,12 @@ import metrics from "../../../src/netloupe/render/metrics.json";
 import type { Mark } from "../store/types";
 import { around, centreOf, grown, overlap } from "./boxes";
 import { type Brush, Drawn } from "./brush";
-import type { Focus } from "./emphasis";
+import { type Focus, weightiest } from "./emphasis";
 import { FAR, radiusOf } from "./paint-cards";
 
 const SIGNS: Record<Mark, string> = {
   info: "i",
+  fused: "=",
   added: "+",
   removed: "−",
   changed: "≠",
@@ -81,13 +82,18 @@ function paintTwins(brush: Brush, focus: Focus | null): void {
 
 export function paintMarks(brush: Brush): void {
   const { palette } = brush;
-  const { matches, marks, selected, hovered } = brush.emphasis;
+  const { matches, marks, tallies, related, selected, hovered } = brush.emphasis;
   const matched = new Drawn();
   for (const card of matches) ring(brush, card, palette.match, 3, 4, matched);
   const marked = new Drawn();
   for (const [card, mark] of marks) {
     if (mark !== "info") ring(brush, card, palette.marks[mark], 1, 2, marked);
   }
+  for (const [card, tally] of tallies) {
+    const change = weightiest(tally);
+    if (change !== "fused") ring(brush, card, palette.marks[change], 1, 2, marked);
+  }
+  for (const card of related) ring(brush, card, palette.accent, 2.5, 2);
   paintTwins(brush, hovered ?? selected);
   if (hovered && hovered.card >= 0) ring(brush, hovered.card, palette.muted, 1.5, 1.2);
   if (selected && selected.card >= 0) ring(brush, selected.card, palette.accent, 2.5, 2);

@@ -7,6 +7,7 @@ import { paintCallouts } from "./paint-callouts";
 import { paintCards } from "./paint-cards";
 import { paintEdges, paintLabels, paintStubs } from "./paint-edges";
 import { paintMarks } from "./paint-marks";
+import { paintTallies } from "./paint-tallies";
 import type { Frame, Scene } from "./scene";
 
 /** Gives a canvas one pixel for each device pixel, and returns how many that is for each CSS pixel. */
@@ -47,6 +48,7 @@ export function paint(
   paintMarks(brush);
   for (const frame of frames) paintTitle(brush, frame);
   paintCallouts(brush, frames);
+  paintTallies(brush);
 }
 
 function paintFrame(brush: Brush, frame: Frame): void {

@@ -1,6 +1,15 @@
 import { computed, signal } from "@preact/signals";
 import type { Mark, Overlay, Part, Trace } from "../store/types";
-import { cardsOf, type Emphasis, focusOf, heatOf, marksOf, tracedOf } from "./emphasis";
+import {
+  cardsOf,
+  type Emphasis,
+  focusOf,
+  heatOf,
+  marksOf,
+  type Tally,
+  talliesOf,
+  tracedOf,
+} from "./emphasis";
 import { Lens } from "./lens";
 import type { Scene } from "./scene";
 import type { Names } from "./wire";
@@ -17,6 +26,8 @@ export class Stage {
   readonly selection = signal<Part | null>(null);
   readonly hover = signal<Part | null>(null);
   readonly matches = signal<readonly number[] | null>(null);
+  /** Nodes that go with the selected one, as the layers of a fused match do. */
+  readonly related = signal<readonly number[] | null>(null);
   readonly findings = signal<ReadonlyMap<number, Mark> | null>(null);
   readonly overlay = signal<Overlay | null>(null);
   readonly trace = signal<Trace | null>(null);
@@ -27,6 +38,11 @@ export class Stage {
     new Map<number, Mark>(),
   );
   readonly matchedCards = this.derived((scene) => cardsOf(scene, this.matches.value), new Set<number>());
+  readonly tallies = this.derived((scene) => talliesOf(scene, this.overlay.value), new Map<number, Tally>());
+  private readonly relatedCards = this.derived(
+    (scene) => cardsOf(scene, this.related.value),
+    new Set<number>(),
+  );
   readonly traced = this.derived((scene) => tracedOf(scene, this.trace.value), null);
   private readonly selected = this.derived((scene) => focusOf(scene, this.selection.value), null);
   private readonly hovered = this.derived((scene) => focusOf(scene, this.hover.value), null);
@@ -35,6 +51,8 @@ export class Stage {
     heat: this.heat.value,
     marks: this.marks.value,
     matches: this.matchedCards.value,
+    tallies: this.tallies.value,
+    related: this.relatedCards.value,
     traced: this.traced.value,
     selected: this.selected.value,
     hovered: this.hovered.value,

@@ -18,7 +18,7 @@ function viewCommands(viewer: Viewer, fixed: Partial<Toggles>): Command[] {
     id: `toggle-${name}`,
     title,
     section: "View",
-    keys: [key],
+    keys: name in fixed ? [] : [key],
     run: () => viewer.toggle(name),
     enabled: () => !(name in fixed),
     checked: () => viewer.toggles.value[name],
@@ -136,7 +136,6 @@ function groupCommands(viewer: Viewer): Command[] {
     section: "Groups",
     keys: [key],
     run: () => viewer.foldAll(base),
-    enabled: () => base !== "all" || canFlip(),
   });
   return [
     {
@@ -155,7 +154,7 @@ function groupCommands(viewer: Viewer): Command[] {
       id: "fold-around",
       title: "Fold the group round the selection",
       section: "Groups",
-      keys: ["F"],
+      keys: canFlip() ? ["F"] : [],
       enabled: () => canFlip() && enclosing() !== undefined,
       run() {
         const group = enclosing();

@@ -92,8 +92,8 @@ export class Picture {
     const settle = (scene: Scene | null, old: Scene | null, landmark: number | null) => {
       if (!scene || !old) return;
       const isSameGraph = scene.nodeCards.length === old.nodeCards.length;
-      const held =
-        pin ?? (landmark !== null && isSameGraph ? ({ kind: "node", node: landmark } as const) : null);
+      const nearest = landmark !== null && isSameGraph ? ({ kind: "node", node: landmark } as const) : null;
+      const held = pin && scene.boxOfPart(pin) ? pin : nearest;
       const [from, to] = [held && entranceOf(old, held), held && entranceOf(scene, held)];
       const camera = stage.lens.camera.value;
       stage.lens.jumpTo(
@@ -181,9 +181,7 @@ export class Picture {
     const card = scene.value.cardOfPart(part);
     const box = scene.value.boxOfPart(part);
     const isFoldedAway = part.kind === "group" ? !box : card >= 0 && scene.value.face(card).kind === "group";
-    if (isFoldedAway && this.transport.offers("fold")) void this.refresh({ reveal: part });
-    else if (isFoldedAway && part.kind !== "group")
-      void this.refresh({ reveal: part, folds: { base: "none", flipped: [] } });
+    if (isFoldedAway) void this.refresh({ reveal: part });
     else if (box) lens.show(box);
   }
 

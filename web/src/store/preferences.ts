@@ -1,6 +1,7 @@
-import { computed, effect, type ReadonlySignal, signal } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 import { PALETTES } from "../theme";
 import type { ThemeChoice, Toggles } from "./types";
+import type { ViewerOptions } from "./viewer";
 
 const KEY = "netloupe.preferences.1";
 const DEFAULTS: Toggles = {
@@ -31,9 +32,8 @@ function store(preferences: object): void {
 
 /** The toggles and the theme, remembered by the browser. Toggles in `fixed` are taken as given. */
 export function createPreferences(
-  fixed: Partial<Toggles>,
+  { fixed = {}, theme: given, surroundings }: ViewerOptions,
   lifetime: AbortSignal,
-  surroundings?: ReadonlySignal<"light" | "dark">,
 ) {
   const saved = stored();
   const remembered = Object.entries(saved).filter(
@@ -41,7 +41,7 @@ export function createPreferences(
   );
   const toggles = signal<Toggles>({ ...DEFAULTS, ...Object.fromEntries(remembered), ...fixed });
   const theme = signal<ThemeChoice>(
-    saved.theme === "light" || saved.theme === "dark" ? saved.theme : "system",
+    given ?? (saved.theme === "light" || saved.theme === "dark" ? saved.theme : "system"),
   );
 
   const query = matchMedia("(prefers-color-scheme: dark)");
@@ -55,9 +55,14 @@ export function createPreferences(
       signal: lifetime,
     },
   );
+  // Only what the user picks is remembered: a file's own theme must not become that of every page.
+  let last = theme.peek();
   lifetime.addEventListener(
     "abort",
-    effect(() => store({ ...stored(), theme: theme.value })),
+    effect(() => {
+      if (theme.value !== last) store({ ...stored(), theme: theme.value });
+      last = theme.value;
+    }),
   );
 
   return {

@@ -1,4 +1,5 @@
 import type { ReadonlySignal, Signal } from "@preact/signals";
+import type { Change } from "../engine/signs";
 import type { Stage } from "../engine/stage";
 import type { Palette } from "../theme";
 import type { Params, Transport } from "../transport";
@@ -50,7 +51,7 @@ export interface Folds {
 }
 
 /** In rising order of weight: a folded group shows the weightiest mark inside it. */
-export const MARKS = ["info", "added", "removed", "changed", "warning", "error"] as const;
+export const MARKS = ["info", "fused", "added", "removed", "changed", "warning", "error"] as const;
 export type Mark = (typeof MARKS)[number];
 
 /** Numbers or marks by node: cost, findings, a diff and the user's own data are all painted this way. */
@@ -64,6 +65,8 @@ export interface Overlay {
   lowIsHot?: boolean;
   format?: (value: number) => string;
   marks?: ReadonlyMap<number, Mark>;
+  /** A diff's marks. A card counts each change once, however many of its nodes it holds. */
+  changes?: readonly { change: Change; nodes: readonly number[] }[];
 }
 
 export interface Trace {
@@ -95,7 +98,7 @@ export interface Bookmark {
 export interface Command {
   id: string;
   title: string;
-  section: "File" | "View" | "Find" | "Navigate" | "Groups" | "Help";
+  section: "File" | "View" | "Find" | "Navigate" | "Groups" | "Differences" | "Help";
   /** As in "Mod+Shift+E", "Space", "ArrowUp" or "?". Mod is Cmd on macOS and Ctrl elsewhere. */
   keys: string[];
   run(): void;

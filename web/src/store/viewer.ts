@@ -6,15 +6,19 @@ import { dispatchKey } from "./keys";
 import { Picture, subjectOf } from "./picture";
 import { createPreferences } from "./preferences";
 import { Shelf } from "./shelf";
-import type { Bookmark, Command, Toggles, Viewer } from "./types";
+import type { Bookmark, Command, ThemeChoice, Toggles, Viewer } from "./types";
 
 export interface ViewerOptions {
   /** Where to open. The default is the first model's input. */
   start?: Bookmark;
   /** Toggles that the user can't change, for a carrier that has only some layouts. */
   fixed?: Partial<Toggles>;
-  /** Whose keys the viewer takes. The default is its own element. */
-  keys?: HTMLElement | Document;
+  /** The theme to open in, whatever the browser remembers. */
+  theme?: ThemeChoice | null;
+  /** The built-in overlay to open with. */
+  overlay?: string | null;
+  /** Whose keys the viewer takes. The default is its own element; with null, the caller passes them on. */
+  keys?: HTMLElement | Document | null;
   /** The theme of the page round the viewer, to follow instead of the system's. */
   surroundings?: ReadonlySignal<"light" | "dark">;
 }
@@ -63,11 +67,7 @@ export function createViewer(
   const complain = (text: string) => {
     notice.value = { text, severity: "error" };
   };
-  const { toggles, theme, palette, flip } = createPreferences(
-    options.fixed ?? {},
-    lifetime.signal,
-    options.surroundings,
-  );
+  const { toggles, theme, palette, flip } = createPreferences(options, lifetime.signal);
   const picture = new Picture(transport, toggles, complain);
   const shelf = new Shelf(transport, picture, complain, lifetime.signal);
   const { stage } = picture;
@@ -133,11 +133,7 @@ export function createViewer(
       flip(name);
       if (name in picture.params()) void picture.refresh();
     },
-    // A carrier with fixed layouts can only go from the folded one to the unfolded one and back.
-    toggleGroup: (group) =>
-      transport.offers("fold")
-        ? picture.toggleGroup(group)
-        : viewer.foldAll(picture.folded.value.has(group) ? "none" : "auto"),
+    toggleGroup: (group) => picture.toggleGroup(group),
     foldAll: (base) => void picture.refresh({ folds: { base, flipped: [] } }),
     fit: () => stage.lens.fit(),
     zoomBy: (factor) => stage.lens.zoomBy(factor),
@@ -160,7 +156,7 @@ export function createViewer(
   void shelf.start(options.start ?? {});
   viewer.addCommands(canvasCommands(viewer, options.fixed ?? {}));
   watch(() => applyPalette(root, palette.value));
-  (options.keys ?? root).addEventListener(
+  (options.keys === undefined ? root : options.keys)?.addEventListener(
     "keydown",
     (event) => dispatchKey(event as KeyboardEvent, commands.value),
     { signal: lifetime.signal },

@@ -18,12 +18,7 @@ import { OutlinePanel } from "./lists/Outline";
 import { SearchPanel } from "./search/Search";
 import { Toolbar } from "./toolbar/Toolbar";
 import { Area } from "./widgets/Area";
-import "./frame.css";
-import "./widgets/widgets.css";
-import "./toolbar/toolbar.css";
-import "./inspector/inspector.css";
-import "./lists/lists.css";
-import "./floating/floating.css";
+import "./styles";
 
 const SIDES = { search: SearchPanel, outline: OutlinePanel, findings: FindingsPanel };
 
@@ -67,8 +62,8 @@ function OverCanvas() {
   );
 }
 
-export function App({ viewer }: { viewer: Viewer }) {
-  const chrome = useMemo(() => new Chrome(viewer), [viewer]);
+export function App({ viewer, overlay }: { viewer: Viewer; overlay?: string | null }) {
+  const chrome = useMemo(() => new Chrome(viewer, overlay), [viewer, overlay]);
   useLayoutEffect(() => viewer.addCommands(chromeCommands(chrome)), [viewer, chrome]);
   useSignalEffect(() => {
     if (viewer.startOverlay.value) chrome.overlay.value = { name: "file" };

@@ -43,7 +43,11 @@ export class Chrome {
     return this.open.value.includes(area) ? area : this.open.value[0];
   });
 
-  constructor(readonly viewer: Viewer) {
+  constructor(
+    readonly viewer: Viewer,
+    overlay?: string | null,
+  ) {
+    if (overlay) this.overlay.value = { name: overlay };
     this.requests = new Requests(viewer);
   }
 

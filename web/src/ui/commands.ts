@@ -10,6 +10,7 @@ export const EXPORTS: [format: string, title: string, keys: string[]][] = [
   ["pdf", "PDF", []],
   ["dot", "DOT", []],
   ["json", "JSON", []],
+  ["html", "HTML", []],
 ];
 
 export const THEMES: [ThemeChoice, string][] = [
@@ -41,7 +42,7 @@ function fileCommands(chrome: Chrome): Command[] {
     void viewer.save("export", {
       ...viewer.sceneParams(),
       format,
-      theme: viewer.root.dataset.theme,
+      theme: format === "html" && viewer.theme.value === "system" ? null : viewer.root.dataset.theme,
       overlay,
     });
   };

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from netloupe.errors import InputError
-from netloupe.model import Model
 from netloupe.render.export.dot import to_dot
 from netloupe.render.export.job import Job, Options, plan
 from netloupe.render.export.png import to_png
@@ -19,10 +17,7 @@ from netloupe.render.export.record import to_json
 from netloupe.render.export.svg import to_svg
 from netloupe.storage.output import replacing
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-__all__ = ["FORMATS", "Format", "Job", "Options", "export", "format_named", "plan", "save"]
+__all__ = ["FORMATS", "Format", "Job", "Options", "format_named", "plan", "save"]
 
 
 class Format(NamedTuple):
@@ -50,7 +45,7 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
 """By extension."""
 
 
-def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format] = FORMATS) -> Format:
+def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format]) -> Format:
     """The format that a file's extension asks for."""
     format = formats.get(Path(path).suffix.lower().removeprefix("."))
     if format is None:
@@ -62,25 +57,3 @@ def save(job: Job, path: str | os.PathLike[str], format: Format) -> None:
     """A failure leaves an existing file as it was, and the model's own files are never replaced."""
     with replacing(Path(path), job.model.files) as file:
         file.write(format.to_bytes(job))
-
-
-def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
-    """Write a model's main graph to a file whose extension is .svg, .png, .pdf, .dot or .json.
-
-    Args:
-        theme: "light" or "dark".
-        direction: "down" or "right".
-        attributes, weights, names, everything: What cards show. Only weights are on by default.
-        fold: "auto", "all", "open", "none", or the number of levels of groups to leave open.
-        overlay: "macs", "parameters", "activations", "noise", or a file with a number for each layer.
-        start, end: The names of layers or values between which to export.
-        scale: A PNG's pixels for each unit of the picture.
-
-    Raises:
-        ModelError: An option does not fit, or the file can't be made. An existing one is then untouched.
-    """
-    format = format_named(path)
-    job = plan(model, **options)
-    if job.overlay and job.overlay.warning:
-        warnings.warn(job.overlay.warning, stacklevel=2)
-    save(job, path, format)

@@ -17,7 +17,7 @@ _FONT = 'fontname="Helvetica", fontsize=10'
 
 
 def to_dot(job: Job) -> bytes:
-    scene, colours = job.scene(), palette(job.theme)
+    scene, colours = job.scene(), palette(job.theme or "light")
     shades = Shades(scene, colours, job.overlay)
     direction = "LR" if job.view.horizontal else "TB"
     lines = [

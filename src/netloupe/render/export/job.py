@@ -27,7 +27,7 @@ Fold = Literal["auto", "all", "open", "none"]
 class Options(TypedDict, total=False):
     """docs/export.md explains each."""
 
-    theme: Theme
+    theme: Theme | None
     direction: Direction
     attributes: bool
     weights: bool
@@ -38,6 +38,7 @@ class Options(TypedDict, total=False):
     start: str | Sequence[str]
     end: str | Sequence[str]
     scale: float | None
+    values: bool
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,14 @@ class Job:
     model: Model
     graph: Graph
     view: SceneOptions = field(default_factory=SceneOptions)
-    theme: Theme = "light"
+    theme: Theme | None = None
+    """Without one, a picture is light and a page follows its reader's system."""
     overlay: Overlay | None = None
     part: Collection[int] | None = None
     """The indices of the nodes to export, if not all."""
     scale: float | None = None
+    values: bool = False
+    """Whether a page holds the values of the weights."""
 
     def scene(self) -> Scene:
         self.graph.analyse()
@@ -73,14 +77,15 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
         folds=_folds(graph, "open" if fold == "auto" and part is not None else fold),
     )
     overlay = overlay_of(choice, graph) if (choice := options.get("overlay")) else None
-    return Job(model, graph, view, options.get("theme", "light"), overlay, part, options.get("scale"))
+    values = options.get("values", False)
+    return Job(model, graph, view, options.get("theme"), overlay, part, options.get("scale"), values)
 
 
 def _check(options: Options) -> None:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(f"export has no option {unknown[0]!r}. It has {', '.join(Options.__annotations__)}.")
     for name, choices in (("theme", get_args(Theme)), ("direction", get_args(Direction))):
-        if options.get(name, choices[0]) not in choices:
+        if options.get(name) not in (None, *choices):
             raise InputError(f"{name} is {' or '.join(choices)}, not {options.get(name)}")
     fold, scale = options.get("fold", "auto"), options.get("scale")
     if fold not in get_args(Fold) and not (type(fold) is int and fold >= 0):

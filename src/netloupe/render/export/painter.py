@@ -28,7 +28,7 @@ class Painter:
     def __init__(self, job: Job) -> None:
         self._scene, self._overlay = job.scene(), job.overlay
         self._geometry = self._scene.geometry
-        self._colours, self._metrics = palette(job.theme), metrics()
+        self._colours, self._metrics = palette(job.theme or "light"), metrics()
         self._shades = Shades(self._scene, self._colours, job.overlay)
         legend_width, legend_height = (_LEGEND_WIDTH, _LEGEND_HEIGHT) if job.overlay else (0, 0)
         self.page = Box(

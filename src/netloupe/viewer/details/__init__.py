@@ -24,9 +24,10 @@ REQUESTS: Mapping[str, Handler] = {
     "tensor": tensors.tensor,
     "statistics": tensors.statistics,
     "overlay": overlays.overlay,
-    # Those that a recording leaves out, since they give weights' values or take the user's input
+    # Those that an HTML file holds only if it is asked to
     "tensor-values": tensors.values,
     "tensor-slice": tensors.heat_map,
+    # Those that it never offers
     "tensor-file": tensors.file,
     "weight-findings": findings.weight_findings,
     "overlay-file": overlays.overlay_file,

@@ -20,20 +20,25 @@ def findings(call: Call) -> Answer:
     size = sum(tensor.nbytes or 0 for tensor in opened.analysed().weights if tensor.has_data)
     if size <= _READ_UNASKED:
         return weight_findings(call)
-    return {"findings": opened.remember("quick findings", lambda: _findings(opened, False)), "unreadBytes": size}
+    return {"findings": opened.remember("quick findings", lambda: _findings(call, False)), "unreadBytes": size}
 
 
 def weight_findings(call: Call) -> Answer:
     opened = call.open_graph
-    return {"findings": opened.remember("all findings", lambda: _findings(opened, True)), "unreadBytes": 0}
+    return {"findings": opened.remember("all findings", lambda: _findings(call, True)), "unreadBytes": 0}
 
 
-def _findings(opened: OpenGraph, values: bool) -> list[Answer]:
+def _findings(call: Call, values: bool) -> list[Answer]:
+    """A body is checked with its outermost graph, once for all bodies."""
+    opened = call.open_graph
     model = copy.copy(opened.model)
     model.graph = opened.graph
     while model.graph.parent and model.graph.parent.graph:
         model.graph = model.graph.parent.graph
-    return [_entry(opened, finding) for finding in check(model, values=values)]
+    outermost = call.open_model.graph(opened.graph_id(model.graph))
+    outermost = outermost if outermost.model is opened.model else opened  # it may have been read again meanwhile
+    found = outermost.remember(("check", values), lambda: check(model, values=values))
+    return [_entry(opened, finding) for finding in found]
 
 
 def _entry(opened: OpenGraph, finding: Finding) -> Answer:

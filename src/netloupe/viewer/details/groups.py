@@ -10,6 +10,7 @@ from netloupe.model.text import plural
 from netloupe.viewer.calls import Call, RequestError
 from netloupe.viewer.details.links import MOST_LINKS, Answer, node_name, value_link
 from netloupe.viewer.details.summary import costliest, operator_counts
+from netloupe.viewer.opened import OpenGraph
 
 _MOST_TWINS = 100
 
@@ -35,8 +36,7 @@ def group(call: Call) -> Answer:
     entering = [value for value in read if value.producer not in inside]
     written = (value for node in nodes for value in node.outputs)
     leaving = [value for value in written if value in results or not inside.issuperset(value.consumers)]
-    signatures = grouping.signatures
-    twins = [other for other, signature in enumerate(signatures) if signature == signatures[index] and other != index]
+    alike = opened.remember("alike groups", lambda: _alike(opened))[grouping.signatures[index]]
     costs, parent = sum_costs(nodes), grouping.groups[index].parent
     return {
         "title": grouping.groups[index].name,
@@ -47,14 +47,22 @@ def group(call: Call) -> Answer:
         "parent": []
         if parent == NO_GROUP
         else [_link(grouping, parent, plural(grouping.groups[parent].size, "layer"))],
-        "twins": [
-            _link(grouping, twin, node_name(graph.nodes[grouping.members[twin][-1]])) for twin in twins[:_MOST_TWINS]
-        ],
+        "twins": [link for link in alike if link["part"]["group"] != index][:_MOST_TWINS],
         "inputs": [value_link(opened, value) for value in entering[:MOST_LINKS]],
         "outputs": [value_link(opened, value) for value in leaving[:MOST_LINKS]],
         "costliest": costliest(opened, nodes),
         "operators": operator_counts(nodes),
     }
+
+
+def _alike(opened: OpenGraph) -> dict[str, list[Answer]]:
+    """By signature: links to the first groups that have it."""
+    grouping = opened.groups
+    alike: dict[str, list[Answer]] = {}
+    for index, signature in enumerate(grouping.signatures):
+        if len(links := alike.setdefault(signature, [])) <= _MOST_TWINS:
+            links.append(_link(grouping, index, node_name(opened.graph.nodes[grouping.members[index][-1]])))
+    return alike
 
 
 def _link(grouping: Grouping, index: int, detail: str) -> Answer:

@@ -24,18 +24,18 @@ def overlay(call: Call) -> Answer:
     name, opened = call.params(_Name).name, call.open_graph
     if name in BUILT_IN:
         opened.analysed()
-        return _answer(opened.remember(f"overlay {name}", lambda: BUILT_IN[name](opened.graph)))
+        return overlay_answer(opened.remember(f"overlay {name}", lambda: BUILT_IN[name](opened.graph)))
     if name == "file" and call.session.overlay:
-        return _answer(read_overlay(FileSource(call.session.overlay), opened.graph))
+        return overlay_answer(read_overlay(FileSource(call.session.overlay), opened.graph))
     raise RequestError(f"There is no overlay named {name}.")
 
 
 def overlay_file(call: Call) -> Answer:
     file = call.params(_File)
-    return _answer(read_overlay(BytesSource(file.name, file.data), call.graph))
+    return overlay_answer(read_overlay(BytesSource(file.name, file.data), call.graph))
 
 
-def _answer(found: Overlay) -> Answer:
+def overlay_answer(found: Overlay) -> Answer:
     return {
         "title": found.title,
         "unit": found.unit,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from netloupe import limits
-from netloupe.model import Tensor, format_shape
+from netloupe.model import Graph, Node, Tensor, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.text import format_bytes, plural
 from netloupe.viewer.calls import Call, Download, RequestError
@@ -18,8 +18,9 @@ from netloupe.viewer.details.links import MOST_LINKS, Answer, node_link, quantiz
 
 if TYPE_CHECKING:
     from netloupe.analysis.statistics import ChannelRanges
+    from netloupe.model.dtypes import Array
 
-_PAGE = 48
+PAGE = 48
 _MOST_BARS = 128
 _LONGEST_TEXT = 200
 _AXIS_NAMES = {"o": "out", "i": "in", "g": "group", "d": "depth", "h": "height", "w": "width", ".": "other"}
@@ -49,7 +50,7 @@ def tensor(call: Call) -> Answer:
         ("Element type", weight.dtype or "?"),
         ("Size", ", ".join(sizes) or "?"),
     ]
-    holders = [node for node in call.graph.nodes if weight in node.weights]
+    holders = call.open_graph.remember("holders", lambda: _holders(call.graph)).get(weight, [])
     return {
         "name": weight.name,
         "shape": weight.shape,
@@ -60,6 +61,14 @@ def tensor(call: Call) -> Answer:
         "quantization": quantization_facts(weight.quantization),
         "layers": [node_link(call.open_graph, node) for node in holders[:MOST_LINKS]],
     }
+
+
+def _holders(graph: Graph) -> dict[Tensor, list[Node]]:
+    holders: dict[Tensor, list[Node]] = {}
+    for node in graph.nodes:
+        for weight in dict.fromkeys(node.weights):
+            holders.setdefault(weight, []).append(node)
+    return holders
 
 
 def statistics(call: Call) -> Answer | None:
@@ -129,11 +138,14 @@ def _short(number: float) -> float:
 def values(call: Call) -> Answer:
     """One page, as text, which keeps 64-bit integers and NaN as they are."""
     weight, choice = _chosen(call)
-    pages = -(-(weight.size or 0) // _PAGE)
-    start = max(0, min(choice.page, pages - 1)) * _PAGE
-    run = weight.read(start, _PAGE, real=not choice.stored)
-    texts = [each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in run]
-    return {"start": start, "pages": pages, "values": [text[:_LONGEST_TEXT] for text in texts]}
+    pages = -(-(weight.size or 0) // PAGE)
+    start = max(0, min(choice.page, pages - 1)) * PAGE
+    run = weight.read(start, PAGE, real=not choice.stored)
+    return {"start": start, "pages": pages, "values": value_texts(run)}
+
+
+def value_texts(run: Array) -> list[str]:
+    return [(each.decode(errors="replace") if isinstance(each, bytes) else str(each))[:_LONGEST_TEXT] for each in run]
 
 
 def heat_map(call: Call) -> Answer:

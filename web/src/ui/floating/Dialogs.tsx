@@ -7,6 +7,7 @@ import { IconButton, isEnabled, Keys } from "../widgets/controls";
 import { AddressForm } from "./Start";
 
 const SECTIONS: [Command["section"], string][] = [
+  ["Differences", "Differences"],
   ["View", "View"],
   ["Navigate", "Navigate"],
   ["Find", "Panels"],
@@ -48,8 +49,9 @@ function Dialog({
   );
 }
 
-function KeySheet() {
-  const commands = useViewer().commands.value.filter(
+function KeySheet({ hasSearch }: { hasSearch: boolean }) {
+  const latest = new Map(useViewer().commands.value.map((command) => [command.id, command]));
+  const commands = [...latest.values()].filter(
     (command) => command.keys.length && (command.section !== "File" || isEnabled(command)),
   );
   return (
@@ -68,25 +70,27 @@ function KeySheet() {
             </section>
           ) : null;
         })}
-        <section class="nl-syntax">
-          <h3>Search</h3>
-          {EXAMPLES.map(([query, meaning]) => (
-            <p key={query}>
-              <code>{query}</code> <small>{meaning}</small>
-            </p>
-          ))}
-        </section>
+        {hasSearch && (
+          <section class="nl-syntax">
+            <h3>Search</h3>
+            {EXAMPLES.map(([query, meaning]) => (
+              <p key={query}>
+                <code>{query}</code> <small>{meaning}</small>
+              </p>
+            ))}
+          </section>
+        )}
       </div>
     </div>
   );
 }
 
-export function Dialogs() {
+export function Dialogs({ hasSearch = true }) {
   switch (useChrome().dialog.value) {
     case "keys":
       return (
-        <Dialog title="Keys and search syntax" kind="nl-key-sheet">
-          {() => <KeySheet />}
+        <Dialog title={hasSearch ? "Keys and search syntax" : "Keys"} kind="nl-key-sheet">
+          {() => <KeySheet hasSearch={hasSearch} />}
         </Dialog>
       );
     case "address":

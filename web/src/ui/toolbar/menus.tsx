@@ -39,6 +39,7 @@ function mainSections(viewer: Viewer): MenuItem[][] {
   if (viewer.status.value !== "ready") return [file, last];
   return [
     file,
+    items("next-difference", "previous-difference", "link-panes"),
     items("search", "outline", "table", "findings", "properties"),
     items(...Object.keys(viewer.toggles.value).map((name) => `toggle-${name}`)),
     [

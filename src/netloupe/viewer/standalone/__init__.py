@@ -1,0 +1,57 @@
+"""Pages that need no server: the answers to all that they can ask are recorded in the file."""
+
+from __future__ import annotations
+
+from netloupe.analysis.overlay import BUILT_IN, Overlay
+from netloupe.collector import collector_paused
+from netloupe.render.export import Job
+from netloupe.viewer.details.overlays import overlay_answer
+from netloupe.viewer.page import assemble
+from netloupe.viewer.session import Session
+from netloupe.viewer.standalone.cutting import Cut
+from netloupe.viewer.standalone.layouts import record_layouts, toggles_of
+from netloupe.viewer.standalone.panels import record_panels
+from netloupe.viewer.standalone.recording import Recorder, Recording
+from netloupe.viewer.standalone.values import record_values, refuse_too_many
+
+
+@collector_paused()
+def to_html(job: Job) -> bytes:
+    """The viewer and a model's answers in one document."""
+    cut = None if job.part is None else Cut(job)
+    job = cut.job if cut else job
+    if job.values:
+        refuse_too_many(job.model)
+    session, recording = Session(), Recording()
+    opened = session.open(job.model)
+    for graph in job.model.graphs:
+        graph.analyse()
+    start = job.model.graphs.index(job.graph)
+    built_in = _built_in_name(job)
+    own = None if built_in else job.overlay
+    for id, graph in enumerate(job.model.graphs):
+        recorder = Recorder(recording, session, opened.graph(id), opened.id, cut.answers_about(graph) if cut else {})
+        record_layouts(recorder, job.view, is_first=id == start)
+        record_panels(recorder)
+        if job.values:
+            record_values(recorder)
+        if own:
+            numbers = own if id == start else Overlay(own.title, [None] * len(graph.nodes))
+            recorder.keep("overlay", overlay_answer(numbers), name="file")
+    recording.add("models", {"models": [opened.entry()], "watching": False, "overlay": own and own.title})
+    options = {
+        "start": {"model": opened.id, "graph": start},
+        "fixed": toggles_of(job.view),
+        "theme": job.theme,
+        "overlay": built_in,
+    }
+    data = {"recording": recording.packed(), "options": options}
+    return assemble("file", data, title=job.model.name, connect="'none'").html
+
+
+def _built_in_name(job: Job) -> str | None:
+    """A job holds an overlay's numbers. The page wants the name, which means something in every graph."""
+    if job.overlay is None:
+        return None
+    alike = (name for name in BUILT_IN if (name == "noise") == job.overlay.low_is_hot)
+    return next((name for name in alike if BUILT_IN[name](job.graph) == job.overlay), None)

@@ -1,0 +1,32 @@
+"""The two panes of a diff in one file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from netloupe.collector import collector_paused
+from netloupe.render.scene import SceneOptions
+from netloupe.viewer.comparison import Comparison
+from netloupe.viewer.page import assemble
+from netloupe.viewer.standalone.layouts import record_layouts, toggles_of
+from netloupe.viewer.standalone.recording import Recorder, Recording
+
+
+@collector_paused()
+def diff_to_html(comparison: Comparison) -> bytes:
+    session, recording = comparison.session, Recording()
+    for side, folds in zip(comparison.sides, comparison.first_folds(), strict=True):
+        main = side.graph()
+        for id in range(len(main.model.graphs)):
+            recorder = Recorder(recording, session, side.graph(id), side.id)
+            record_layouts(recorder, SceneOptions(folds=folds), is_first=id == main.id)
+    recording.add("models", session.answer("models"))
+    overview: Any = session.answer("comparison")
+    # On record, "auto" is the first view whatever it folds.
+    sides = [side | {"folds": None} for side in overview["sides"]]
+    recording.add("comparison", overview | {"sides": sides})
+    for row in range(len(comparison.rows)):
+        recording.add("match", session.answer("match", {"row": row}), key=f"match/{row}")
+    data = {"recording": recording.packed(), "fixed": toggles_of(SceneOptions())}
+    title = " → ".join(side.name for side in comparison.sides)
+    return assemble("diff", data, title=title, connect="'none'").html

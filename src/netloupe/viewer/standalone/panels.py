@@ -1,0 +1,50 @@
+"""All that the panels can ask about a graph, but for the values of its weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from netloupe.analysis.overlay import BUILT_IN
+from netloupe.model import Graph, Tensor
+from netloupe.viewer.standalone.recording import Recorder
+
+_ABOUT_THE_GRAPH = ("summary", "layers", "weights", "receptive-fields", "index", "outline")
+
+
+def record_panels(recorder: Recorder) -> None:
+    shown = recorder.shown
+    for request in _ABOUT_THE_GRAPH:
+        recorder.record(request)
+    # The statistics read every weight anyway, so none is left unchecked.
+    recorder.keep("findings", recorder.ask("weight-findings"))
+    for name in BUILT_IN:
+        recorder.record("overlay", name=name)
+    for node in range(len(shown.graph.nodes)):
+        recorder.record("node", node=node)
+    for op in {node.op for node in shown.graph.nodes if node.operator}:
+        recorder.record("operator", op=op)
+    for value in range(len(shown.value_ids)):
+        recorder.record("value", value=value)
+    for group in range(len(shown.groups.groups)):
+        recorder.record("group", group=group)
+    for _, place in tensor_places(shown.graph):
+        for stored in forms_of(recorder.record("tensor", **place)):
+            recorder.record("statistics", **place, stored=stored)
+
+
+def tensor_places(graph: Graph) -> Iterator[tuple[Tensor, dict[str, int | None]]]:
+    """Each weight, by every id that the page may have for it."""
+    for node in graph.nodes:
+        for slot, tensor in enumerate(node.weights):
+            yield tensor, {"node": node.index, "slot": slot}
+    loose = set(graph.loose_weights)
+    for slot, tensor in enumerate(graph.weights):
+        if tensor in loose:
+            yield tensor, {"node": None, "slot": slot}
+
+
+def forms_of(answer: dict[str, object] | None) -> list[bool]:
+    """The values of `stored` with which a weight's panel asks for more."""
+    if not answer or not answer["hasData"]:
+        return []
+    return [False, True] if answer["isEncoded"] else [False]

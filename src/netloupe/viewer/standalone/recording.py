@@ -1,0 +1,102 @@
+"""Answers by their requests, packed for a file. web/src/carriers/recording.ts reads them."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from netloupe.viewer.calls import RequestError
+from netloupe.viewer.session import Session, to_json
+
+if TYPE_CHECKING:
+    from netloupe.viewer.opened import OpenGraph
+
+VERSION = 1
+_CHUNK_BYTES = 512 * 1024
+
+
+class Recording:
+    """Sorted by key and compressed in chunks, so that the page unpacks only those that it needs."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, bytes] = {}
+        self._requests: set[str] = set()
+
+    def add(self, request: str, answer: object, *, key: str | None = None, is_refusal: bool = False) -> None:
+        self._requests.add(request)
+        self._entries[key or request] = to_json({"error" if is_refusal else "answer": answer})
+
+    def packed(self) -> dict[str, object]:
+        chunks = [(keys[0], self._compressed(keys)) for keys in self._runs()]
+        return {"version": VERSION, "requests": sorted(self._requests), "chunks": chunks}
+
+    def _runs(self) -> Iterator[list[str]]:
+        run: list[str] = []
+        size = 0
+        # JavaScript orders strings by their UTF-16 units.
+        for key in sorted(self._entries, key=lambda key: key.encode("utf-16-be", "surrogatepass")):
+            size += len(self._entries[key])
+            if run and size > _CHUNK_BYTES:
+                yield run
+                run, size = [], len(self._entries[key])
+            run.append(key)
+        if run:
+            yield run
+
+    def _compressed(self, keys: list[str]) -> str:
+        members = b",".join(b"%b:%b" % (to_json(key), self._entries[key]) for key in keys)
+        return base64.b64encode(zlib.compress(b"{%b}" % members)).decode()
+
+
+class Recorder:
+    """Puts questions about one graph to a session, and keeps what it says."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        session: Session,
+        shown: OpenGraph,
+        model: str,
+        given: Mapping[str, object] | None = None,
+    ) -> None:
+        """`given` holds answers, by request, that stand in for the session's."""
+        self.shown = shown
+        self._recording = recording
+        self._session = session
+        self._model = model
+        self._given = given or {}
+
+    def ask(self, request: str, **params: object) -> Any:
+        if request in self._given:
+            return self._given[request]
+        return self._session.answer(request, {"model": self._model, "graph": self.shown.id, **params})
+
+    def record(self, request: str, **params: object) -> Any:
+        """Returns the answer, or `None` for a refusal, which the page will show as the viewer does."""
+        try:
+            answer = self.ask(request, **params)
+        except RequestError as error:
+            self.refuse(request, error, **params)
+            return None
+        self.keep(request, answer, **params)
+        return answer
+
+    def keep(self, request: str, answer: object, **params: object) -> None:
+        self._recording.add(request, answer, key=self._key(request, params))
+
+    def refuse(self, request: str, error: Exception, **params: object) -> None:
+        words = str(error)
+        for path in self.shown.model.files:
+            words = words.replace(str(path), path.name)
+        self._recording.add(request, words, key=self._key(request, params), is_refusal=True)
+
+    def _key(self, request: str, params: Mapping[str, object]) -> str:
+        texts = [_text(params[name]) for name in sorted(params)]
+        return "/".join([self._model, str(self.shown.id), request, *texts])
+
+
+def _text(value: object) -> str:
+    """As JavaScript's `join` writes it."""
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,154 @@
+import { useSignal, useSignalEffect } from "@preact/signals";
+import { useLayoutEffect, useMemo } from "preact/hooks";
+import { GraphCanvas } from "../engine/GraphCanvas";
+import { CHANGES } from "../engine/signs";
+import { Chrome, ChromeContext } from "../ui/chrome";
+import { Dialogs } from "../ui/floating/Dialogs";
+import { Notices } from "../ui/floating/Notices";
+import { ZoomBar } from "../ui/floating/ZoomBar";
+import { formatExact } from "../ui/format";
+import { GraphPicker } from "../ui/toolbar/GraphPicker";
+import { MainMenu } from "../ui/toolbar/menus";
+import { CommandButton, IconButton, Pending } from "../ui/widgets/controls";
+import { Icon } from "../ui/widgets/Icon";
+import { SIDES, type Side } from "./answers";
+import { diffCommands } from "./commands";
+import { MatchPanel } from "./MatchPanel";
+import type { Pair } from "./pair";
+import { RowList } from "./RowList";
+import { Sign } from "./words";
+import "../ui/styles";
+import "./diff.css";
+
+function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }) {
+  const { viewer } = chrome;
+  const [model, name] = [viewer.model.value, side ? "Right" : "Left"];
+  const lead = () => (pair.leader.value = side);
+  const handlers = {
+    onPointerDownCapture: lead,
+    onWheelCapture: lead,
+    onFocusIn: lead,
+    onPointerEnter: () => (pair.pointed.value = side),
+  };
+  return (
+    <ChromeContext.Provider value={chrome}>
+      <section class="nl-pane" aria-label={name} {...handlers}>
+        <header class="nl-area-header">
+          <h2 class="nl-title" title={model?.name}>
+            <span class="nl-clip">{model?.name}</span>
+            {model?.format && <span class="nl-tag">{model.format}</span>}
+          </h2>
+          <GraphPicker />
+        </header>
+        <div class="nl-pane-picture">
+          <GraphCanvas
+            viewer={viewer}
+            id={`graph-${name.toLowerCase()}`}
+            label={`The ${name.toLowerCase()} model's graph. Arrow keys move along it; the list has its layers.`}
+          />
+          {viewer.status.value !== "ready" && (
+            <Pending error={viewer.error.value ?? undefined}>Laying out…</Pending>
+          )}
+          <Notices />
+        </div>
+        {viewer.busy.value && viewer.status.value === "ready" && (
+          <div class="nl-busy" role="progressbar" aria-label="Working" />
+        )}
+      </section>
+    </ChromeContext.Provider>
+  );
+}
+
+/** The counts, which are also the key to the signs. */
+function Tally({ pair }: { pair: Pair }) {
+  const counts = useMemo(
+    () =>
+      CHANGES.map((change) => ({
+        change,
+        count: pair.rows.filter(({ verdict }) => verdict === change).length,
+      })),
+    [pair],
+  );
+  return (
+    <button type="button" class="nl-totals" title="Click for the summary" onClick={() => pair.choose(null)}>
+      {!pair.differences.length && (
+        <span class="nl-verdict">
+          <Icon name="sound" />
+          <b>No difference</b>
+        </span>
+      )}
+      {counts
+        .filter(({ count }) => count)
+        .map(({ change, count }) => (
+          <span key={change}>
+            <Sign verdict={change} />
+            <b>{formatExact(count)}</b> <span class="nl-noun">{change}</span>
+          </span>
+        ))}
+    </button>
+  );
+}
+
+function Stepper({ pair }: { pair: Pair }) {
+  const { differences, chosen } = pair;
+  if (!differences.length) return null;
+  const place = differences.indexOf(chosen.value ?? -1) + 1;
+  return (
+    <>
+      <CommandButton id="previous-difference" icon="up" />
+      <small class="nl-place" aria-live="polite">
+        {place ? formatExact(place) : "–"} of {formatExact(differences.length)}
+      </small>
+      <CommandButton id="next-difference" icon="down" />
+    </>
+  );
+}
+
+export function DiffApp({ pair }: { pair: Pair }) {
+  const chromes = useMemo(() => pair.viewers.map((viewer) => new Chrome(viewer)), [pair]);
+  /** A narrow window has room for the list or for the details. */
+  const showsList = useSignal(false);
+  useLayoutEffect(() => {
+    for (const chrome of chromes) chrome.viewer.addCommands(diffCommands(pair, chrome));
+  }, [pair, chromes]);
+  useSignalEffect(() => {
+    if (!chromes.filter(({ raised }) => raised.value.focus).length) return;
+    showsList.value = true;
+    requestAnimationFrame(() =>
+      pair.viewers[0].root.querySelector<HTMLInputElement>(".nl-matches input")?.select(),
+    );
+  });
+  return (
+    <ChromeContext.Provider value={chromes[pair.leader.value]}>
+      <div class={`nl-app nl-diff${showsList.value ? " nl-shows-list" : ""}`}>
+        <header class="nl-toolbar">
+          <MainMenu />
+          <Tally pair={pair} />
+          <div class="nl-tools">
+            <Stepper pair={pair} />
+            <CommandButton id="link-panes" icon="link" />
+            <span class="nl-narrow-only">
+              <IconButton
+                icon="outline"
+                label="List"
+                pressed={showsList.value}
+                onClick={() => (showsList.value = !showsList.value)}
+              />
+            </span>
+          </div>
+        </header>
+        <div class="nl-diff-body">
+          <div class="nl-panes">
+            {SIDES.map((side) => (
+              <Pane key={side} pair={pair} side={side} chrome={chromes[side]} />
+            ))}
+            <ZoomBar />
+          </div>
+          <RowList pair={pair} onPick={() => (showsList.value = false)} />
+          <MatchPanel pair={pair} />
+        </div>
+        <Dialogs hasSearch={false} />
+      </div>
+    </ChromeContext.Provider>
+  );
+}

@@ -1,0 +1,146 @@
+import { computed, effect, signal, untracked } from "@preact/signals";
+import { union } from "../engine/boxes";
+import type { Scene } from "../engine/scene";
+import { isChange } from "../engine/signs";
+import type { Part, Viewer } from "../store/types";
+import { type Both, type Comparison, isDifference, otherSide, type Row, SIDES, type Side } from "./answers";
+
+/** Two viewers and their diff: which match is chosen, and which pane the other follows. */
+export class Pair {
+  readonly rows: Row[];
+  /** The rows that differ: the place where the models first part, then the rest in order. */
+  readonly differences: number[];
+  readonly chosen = signal<number | null>(null);
+  /** The pane that the user has touched last. */
+  readonly leader = signal<Side>(0);
+  /** The pane under the pointer. */
+  readonly pointed = signal<Side | null>(null);
+  readonly isLinked = signal(true);
+  readonly isReady = computed(() => this.viewers.every(({ status }) => status.value === "ready"));
+  /** By side, then by "graph/node". */
+  private readonly rowsOfNodes: Both<Map<string, number>> = [new Map(), new Map()];
+
+  constructor(
+    readonly viewers: Both<Viewer>,
+    readonly comparison: Comparison,
+  ) {
+    const { rows, first } = comparison;
+    this.rows = rows;
+    const rest = [...rows.keys()].filter((row) => row !== first && isDifference(rows[row]));
+    this.differences = first === null ? rest : [first, ...rest];
+    for (const side of SIDES) {
+      for (const row of [...rows.keys(), ...this.differences]) {
+        const { graphs, nodes } = rows[row];
+        for (const node of nodes[side]) this.rowsOfNodes[side].set(`${graphs[side]}/${node}`, row);
+      }
+      this.keepMarked(side);
+      this.followSelection(side);
+      this.followHover(side);
+    }
+  }
+
+  /** A row's layers on one side, if their graph is on show. */
+  nodesOf(row: number | null, side: Side): number[] {
+    const found = row === null ? undefined : this.rows[row];
+    return found?.graphs[side] === this.viewers[side].graph.value ? found.nodes[side] : [];
+  }
+
+  /** The rows with a layer in a group, be it folded or open. */
+  rowsIn(side: Side, group: number): number[] {
+    const scene = this.viewers[side].stage.scene.value;
+    const cards = new Set(scene ? cardsIn(scene, group) : []);
+    const isInside = (node: number) => cards.has(scene?.cardOf(node) ?? -1);
+    return [...this.rows.keys()].filter((row) => this.nodesOf(row, side).some(isInside));
+  }
+
+  /** Selects a row's layers in both panes, and goes there. */
+  async choose(row: number | null): Promise<void> {
+    const found = row === null ? undefined : this.rows[row];
+    this.chosen.value = row;
+    const moves = this.viewers.flatMap((viewer, side) => {
+      const graph = found?.graphs[side] ?? viewer.graph.value;
+      return graph === viewer.graph.value ? [] : viewer.restore({ model: viewer.model.value?.id, graph });
+    });
+    if (moves.length) await Promise.all(moves);
+    const side = found?.nodes[this.leader.value].length ? this.leader.value : otherSide(this.leader.value);
+    const [node] = this.nodesOf(row, side);
+    if (node === undefined) this.viewers[this.leader.value].select(null);
+    else {
+      this.leader.value = side;
+      this.viewers[side].reveal({ kind: "node", node });
+      this.showWhole(row, side);
+    }
+    this.chosen.value = row;
+  }
+
+  /** Goes to the next difference or the previous one, from wherever the selection is. Both ends wrap round. */
+  step(by: 1 | -1): void {
+    const { differences } = this;
+    const here = this.chosen.value;
+    const place = here === null ? -1 : differences.indexOf(here);
+    if (place >= 0) return void this.choose(differences.at((place + by) % differences.length) ?? null);
+    const inOrder = differences.toSorted((a, b) => by * (a - b));
+    const next = here === null ? undefined : inOrder.find((row) => by * (row - here) > 0);
+    void this.choose(next ?? differences.at(by > 0 ? 0 : -1) ?? null);
+  }
+
+  /** A match of several layers is brought into sight with all of them, unless it has to be unfolded first. */
+  private showWhole(row: number | null, side: Side): void {
+    const { stage, busy } = this.viewers[side];
+    const boxes = this.nodesOf(row, side).flatMap(
+      (node) => stage.scene.value?.boxOfPart({ kind: "node", node }) ?? [],
+    );
+    if (boxes.length > 1 && !busy.value) stage.lens.show(boxes.reduce(union));
+  }
+
+  private rowOf(side: Side, part: Part | null): number | null {
+    const scene = this.viewers[side].stage.scene.value;
+    if (!scene || !part || part.kind === "group") return null;
+    const node = part.kind === "value" ? scene.valueNodes[part.value] : part.node;
+    return this.rowsOfNodes[side].get(`${scene.graph}/${node}`) ?? null;
+  }
+
+  private keepMarked(side: Side): void {
+    const { stage } = this.viewers[side];
+    effect(() => {
+      if (!stage.scene.value) return;
+      const changes = this.rows.flatMap(({ verdict }, row) =>
+        isChange(verdict) ? { change: verdict, nodes: this.nodesOf(row, side) } : [],
+      );
+      stage.overlay.value = { name: "Changes", changes };
+    });
+    effect(() => {
+      stage.related.value = stage.scene.value && this.nodesOf(this.chosen.value, side);
+    });
+  }
+
+  private followSelection(side: Side): void {
+    const other = otherSide(side);
+    effect(() => {
+      const part = this.viewers[side].selection.value;
+      untracked(() => {
+        if (this.leader.value !== side) return;
+        const row = this.rowOf(side, part);
+        const [node] = this.nodesOf(row, other);
+        if (node === undefined) this.viewers[other].select(null);
+        else if (this.isLinked.value) this.viewers[other].reveal({ kind: "node", node });
+        else this.viewers[other].select({ kind: "node", node });
+        this.chosen.value = row;
+      });
+    });
+  }
+
+  private followHover(side: Side): void {
+    effect(() => {
+      if (this.pointed.value !== side) return;
+      const [node] = this.nodesOf(this.rowOf(side, this.viewers[side].hover.value), otherSide(side));
+      this.viewers[otherSide(side)].hover.value = node === undefined ? null : { kind: "node", node };
+    });
+  }
+}
+
+/** A folded group's card, or the cards in an open one's frame. */
+export function cardsIn(scene: Scene, group: number): number[] {
+  const [card, frame] = [scene.groupCards.get(group), scene.groupFrames.get(group)];
+  return card !== undefined ? [card] : frame ? scene.cardBoxes.search(frame.box) : [];
+}

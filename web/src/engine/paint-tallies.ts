@@ -1,0 +1,48 @@
+import { grown } from "./boxes";
+import { type Brush, Drawn, FAMILY } from "./brush";
+import { CHANGES, strokeSign } from "./signs";
+
+const HEIGHT = 16;
+const SMALLEST = 0.8;
+
+/** On each card's corner, a sign for each kind of change in it, with a count. They stay legible from afar. */
+export function paintTallies(brush: Brush): void {
+  const { scene, scale, view, context, palette } = brush;
+  const { tallies } = brush.emphasis;
+  if (!tallies.size) return;
+  const zoom = Math.max(SMALLEST, scale);
+  const isFar = scale < SMALLEST / 2;
+  const drawn = new Drawn();
+  context.save();
+  context.globalAlpha = 1;
+  context.scale(zoom / scale, zoom / scale);
+  context.font = `600 10.5px ${FAMILY}`;
+  context.textAlign = "left";
+  for (const card of scene.cardBoxes.search(grown(view, HEIGHT / scale))) {
+    const tally = tallies.get(card);
+    if (!tally) continue;
+    const box = scene.cardBoxes.get(card);
+    const isGroup = scene.face(card).kind === "group";
+    const y = ((box.y - view.y) * scale) / zoom - (isGroup && !isFar ? 3 : 0);
+    let x = ((box.x + box.width - view.x) * scale) / zoom + (isFar ? 2 : -HEIGHT / 2);
+    const pills = CHANGES.filter((change) => tally[change] && !(isFar && change === "fused")).map(
+      (change) => {
+        const text = isGroup || tally[change] !== 1 ? String(tally[change]) : "";
+        return { change, text, width: HEIGHT + (text ? context.measureText(text).width + 4 : 0) };
+      },
+    );
+    if (!pills.length || (isFar && !drawn.isNew(x / HEIGHT, y / HEIGHT, 0, 0))) continue;
+    if (!isFar) x -= pills.reduce((sum, { width }) => sum + width + 2, 0) - HEIGHT - 2;
+    for (const { change, text, width } of pills) {
+      context.beginPath();
+      context.roundRect(x, y - HEIGHT / 2, width, HEIGHT, HEIGHT / 2);
+      brush.stroke(palette.background, 2);
+      brush.fill(palette.marks[change]);
+      strokeSign(context, change, x + HEIGHT / 2, y, HEIGHT);
+      context.fillStyle = palette.background;
+      context.fillText(text, x + HEIGHT - 1.5, y + 3.8);
+      x += width + 2;
+    }
+  }
+  context.restore();
+}

@@ -1,0 +1,32 @@
+import type { Mark } from "../store/types";
+
+/** The signs of a diff, as strokes in a box of 16: the same on cards, on the minimap and in lists. */
+export const CHANGE_SIGNS = {
+  changed: "M4.25 6.4h7.5M4.25 9.6h7.5M9.75 3.75l-3.5 8.5",
+  removed: "M4.25 8h7.5",
+  added: "M4.25 8h7.5M8 4.25v7.5",
+  fused: "M4.75 4.5L8 8.25l3.25-3.75M8 8.25v4",
+} satisfies Partial<Record<Mark, string>>;
+
+export type Change = keyof typeof CHANGE_SIGNS;
+
+export const CHANGES = Object.keys(CHANGE_SIGNS) as Change[];
+
+export const isChange = (mark: string): mark is Change => mark in CHANGE_SIGNS;
+
+/** Strokes a sign round the point (x, y), in the context's present colour. */
+export function strokeSign(
+  context: CanvasRenderingContext2D,
+  change: Change,
+  x: number,
+  y: number,
+  size: number,
+) {
+  context.save();
+  context.translate(x - size / 2, y - size / 2);
+  context.scale(size / 16, size / 16);
+  context.lineWidth = 1.7;
+  context.lineCap = context.lineJoin = "round";
+  context.stroke(new Path2D(CHANGE_SIGNS[change]));
+  context.restore();
+}

@@ -1,0 +1,20 @@
+import regular from "../../src/netloupe/render/fonts/NetloupeSans-Regular.ttf";
+import bold from "../../src/netloupe/render/fonts/NetloupeSans-SemiBold.ttf";
+
+const FAMILY = "Netloupe Sans";
+
+/** A font made from bytes is ready at once, so the first picture never waits for it. */
+function addFonts({ fonts }: Document): void {
+  if ([...fonts].some((font) => font.family.includes(FAMILY))) return;
+  fonts.add(new FontFace(FAMILY, regular, { weight: "100 500" }));
+  fonts.add(new FontFace(FAMILY, bold, { weight: "600 900" }));
+}
+
+/** The element that a viewer, or the two of a diff, are drawn in. */
+export function addRoot(parent: HTMLElement): HTMLElement {
+  const root = parent.appendChild(parent.ownerDocument.createElement("div"));
+  root.className = "netloupe";
+  root.tabIndex = -1;
+  addFonts(parent.ownerDocument);
+  return root;
+}
