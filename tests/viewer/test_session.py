@@ -65,3 +65,16 @@ def test_watching_keeps_the_last_good_reading(tmp_path, lines):
     entry = entry_when(lambda entry: entry["revision"])
     assert (entry["error"], entry["graphs"][0]["nodes"]) == (None, 9)
     session.close()
+
+
+@pytest.mark.parametrize("header", ["9 12", "10 11"], ids=["spare blob", "too many layers"])
+def test_half_a_file_is_told_even_if_its_header_was_always_wrong(tmp_path, header):
+    path = write_residual(tmp_path / "net.param", 2)
+    magic, _, *layers = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([magic, f"{header}\n", *layers]))
+    (opened,) = session_of(path).models
+    assert len(opened.graph().graph.nodes) == 9
+    path.write_text("".join([magic, f"{header}\n", *layers[:5]]))
+    opened.reload()
+    assert "header" in opened.error
+    assert len(opened.graph().graph.nodes) == 9

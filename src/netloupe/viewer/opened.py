@@ -177,10 +177,15 @@ class OpenModel:
 
 def _refuse_if_cut_short(model: Model, last: Model) -> None:
     """Half a file may still open, but with fewer layers than before and with a new complaint."""
-    known = {finding.code for finding in last.findings}
-    new = [finding for finding in model.findings if finding.severity == "error" and finding.code not in known]
-    if new and len(model.graph.nodes) < len(last.graph.nodes):
-        raise ModelError(f"{model.name}: {new[0].message}")
+    nodes, before = model.graph.nodes, last.graph.nodes
+    if len(nodes) >= len(before):
+        return
+    # The whole file may have had a fault of the same kind, such as a wrong count in its header.
+    is_its_start = all(node.name == old.name for node, old in zip(nodes[:-1], before, strict=False))
+    known = {finding.message if is_its_start else finding.code for finding in last.findings}
+    for finding in model.findings:
+        if finding.severity == "error" and known.isdisjoint((finding.code, finding.message)):
+            raise ModelError(f"{model.name}: {finding.message}")
 
 
 def _name_of(source: Model | Location | Serializable) -> str:
