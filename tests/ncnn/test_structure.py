@@ -219,3 +219,11 @@ def test_macs(op, spelled, shapes, macs):
 def test_reversed_operands_are_told_in_neutral_terms(op_type, is_reversed):
     model = netloupe.load(param("Input x 0 1 x 0=4", f"BinaryOp y 1 1 x y 0={op_type} 1=1 2=1.0"))
     assert traits_of(model.graph.nodes[1], model).settings.get("is_reversed", False) == is_reversed
+
+
+@pytest.mark.parametrize(
+    ("line", "code"), [("ReLU y 1 1 misspelt y", "undefined-value"), ("ReLU y 1 1 x y 77=1", "invalid-attribute")]
+)
+def test_one_slip_gives_one_finding(line, code):
+    found = codes_of(netloupe.load(param("Input x 0 1 x 0=4", line)))
+    assert [entry for entry in found if entry[1] != "dead-layer"] == [("error", code)]

@@ -29,7 +29,9 @@ def read(context: Context, catalog: Catalog) -> Model:
     graph = Graph("main", wiring.in_order(nodes), inputs)
     findings = [
         *structure.findings,
-        *count_findings(structure.layer_count, structure.blob_count, len(layers), wiring.blob_count),
+        *count_findings(
+            structure.layer_count, structure.blob_count, len(layers), wiring.blob_count(structure.blob_count)
+        ),
         *wiring.findings(structure.needs_order),
         *_layer_findings(layers, nodes),
         *attach_weights(context, nodes, [layer[1].buffers for layer in layers]),

@@ -121,7 +121,8 @@ def _attributes(operator: Operator, parameters: Parameters, findings: list[Findi
             attributes[known.name] = _typed(value, known, findings) if known.type else value
         elif key != HINTS_ID:
             attributes[str(key)] = value
-            if operator.kind != "custom" and {str(key): value} != harmless:
+            is_possible = isinstance(key, str) or 0 <= key <= LAST_ID  # any other has been reported
+            if is_possible and operator.kind != "custom" and {str(key): value} != harmless:
                 message = f"{operator.name} has no parameter {key}, so the runtime ignores it. Is it from a fork?"
                 findings.append(Finding("warning", "unknown-field", message))
     return attributes

@@ -15,9 +15,10 @@ class Wiring:
         self._read_early: list[Value] = []
         self._repeated: list[Value] = []
 
-    @property
-    def blob_count(self) -> int:
-        return len(self.values) + len(self._repeated)
+    def blob_count(self, stated: int) -> int:
+        """A blob that no layer writes is a fault of its own, so the header may count it or not."""
+        count = len(self.values) + len(self._repeated)
+        return min(count, max(stated, count - len(self._unwritten)))
 
     def read(self, names: Sequence[str]) -> list[Value]:
         values = self.values

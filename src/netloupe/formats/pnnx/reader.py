@@ -39,7 +39,7 @@ def read(context: Context, catalog: Catalog) -> Model:
     graph = Graph("main", wiring.in_order(nodes), inputs, outputs or None)
     findings = [
         *text.findings,
-        *count_findings(text.layer_count, text.blob_count, len(nodes), wiring.blob_count),
+        *count_findings(text.layer_count, text.blob_count, len(nodes), wiring.blob_count(text.blob_count)),
         *wiring.findings(needs_order=True),
         *attach_data(context, nodes),
     ]

@@ -79,7 +79,7 @@ def sparse_data(sparsity: Table, source: Source, shape: tuple[int, ...], dtype: 
     def decode() -> Array:
         import numpy as np
 
-        limits.ARCHIVE_RATIO.check(dense_bytes // (stored_bytes + 1), place)
+        limits.check_sparsity(dense_bytes, stored_bytes, place)
         try:
             positions = _positions(levels, steps, most=max(count, stored_bytes))
             if positions.size > count or not ((positions >= 0) & (positions < size)).all():

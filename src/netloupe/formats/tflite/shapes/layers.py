@@ -11,7 +11,7 @@ from netloupe.model.shape import element_count
 from netloupe.rules import Outcome, Rule, ShapeError, UnknownShapeError
 from netloupe.rules.channels_last import channel_problem, image_axes, slide
 from netloupe.rules.dense import matmul
-from netloupe.rules.dims import input_shape, per_group, total, with_rank
+from netloupe.rules.dims import input_shape, per_group, product, total, with_rank
 from netloupe.rules.window import Window, window_macs
 
 
@@ -48,7 +48,7 @@ def _convolution(node: Node) -> Outcome:
     weight, groups = tuple(kernel.values()), groups_of(node)
     problem = None
     if groups is not None:
-        if not groups or channels != groups * kernel["i"]:
+        if not groups or channels != product((groups, kernel["i"])):
             problem = channel_problem(channels, kernel["i"], weight)
         else:
             per_group(kernel["o"], groups, "output channels")
@@ -74,6 +74,8 @@ def _dense(node: Node) -> Outcome:
     shape = input_shape(node)
     size = element_count(shape)
     rows: Dim = shape[0] if shape and element_count(shape[1:]) == taken else None
+    if taken == 0:
+        raise ShapeError(f"its weight of {format_shape(weight)} takes empty rows", "weight-shape")
     if size is not None and isinstance(taken, int):
         rows, rest = divmod(size, taken)
         if rest:
