@@ -9,6 +9,7 @@ import netloupe
 from tests.diff import nets
 
 SEEDS = range(25)
+LOOK_ALIKES = 123  # its rewiring gives one ReLU the ancestry of another
 
 
 def insert(rng, layers):
@@ -68,7 +69,7 @@ def reported(result, old_names):
 @pytest.mark.parametrize("edit", [insert, delete, rewire, change_attribute, perturb_weight])
 @pytest.mark.parametrize("write", [nets.as_ncnn, nets.as_caffe])
 def test_one_edit_is_reported_and_nothing_else(write, edit, rename):
-    for seed in SEEDS:
+    for seed in (*SEEDS, LOOK_ALIKES):
         rng = random.Random(seed)
         before = nets.random_net(rng, rng.randint(12, 30))
         after = copy.deepcopy(before)

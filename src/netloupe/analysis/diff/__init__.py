@@ -19,7 +19,7 @@ def diff(left: Model, right: Model) -> Diff:
     for graphs in pairs:
         parts.append(GraphComparison(left, right, graphs, is_converted).result())
         for match in parts[-1].matches:
-            if len(match.left) == len(match.right) == 1:
+            if not is_converted and len(match.left) == len(match.right) == 1:
                 for bodies in zip(match.left[0].subgraphs.values(), match.right[0].subgraphs.values(), strict=False):
                     if bodies[0] not in seen:
                         seen.add(bodies[0])

@@ -10,15 +10,18 @@ from typing import Any
 from netloupe.analysis.diff.fusion import Block, clamps_like
 from netloupe.analysis.diff.result import Change
 from netloupe.analysis.diff.signatures import attribute_key, stated_attributes
-from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.vertex import Vertex
 from netloupe.catalog import kinds
 from netloupe.model import Dim, Model, Node, Value, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.model.text import attribute_text, format_value
+from netloupe.rules.window import Window
 
 # The spellings of the settings that a change of window or groups has already told of.
 _WINDOW_WORDS = re.compile(r"kernel|ksize|filter_size|stride|pad|dilat|group", re.IGNORECASE)
 _ACTIVATION_SETTINGS = ("slope", "min", "max")
+_HAVE_ALPHA = ("hard_sigmoid", "hard_swish", "elu")
+_WITHOUT_WINDOW = {"convolution": "dense", "average_pool": "reduce_mean", "max_pool": "reduce_max"}
 
 
 class Comparer:
@@ -49,14 +52,15 @@ class Comparer:
 
     def output_changes(self, left: Block, right: Block) -> Iterator[Change]:
         """Only where they begin: what merely follows from the inputs is no news."""
-        first_links = (side.vertices[0].links[:1] for side in (left, right))
-        types_differed = any(_types_differ(a.value, b.value) for a, b in zip(*first_links, strict=False))
+        firsts = [link.value for side in (left, right) for link in side.vertices[0].links[:1]]
+        types_differed = len(firsts) == 2 and _types_differ(*firsts)
+        handed_on = tuple(value.dtype for value in firsts)
         shapes_differed = self.inputs_differ(left, right)
         for a, b in zip(left.vertices[-1].outputs, right.vertices[-1].outputs, strict=False):
             name = f"input {a.name}" if left.head.node is None else "output"
             if not shapes_differed and self.shapes_differ(a, b):
                 yield Change("shape", name, format_shape(a.shape), format_shape(b.shape))
-            if not types_differed and _types_differ(a, b):
+            if not types_differed and _types_differ(a, b) and (a.dtype, b.dtype) != handed_on:
                 yield Change("dtype", f"{name} type", a.dtype or "", b.dtype or "")
 
     def setting_changes(self, left: Block, right: Block) -> list[Change]:
@@ -74,13 +78,20 @@ class Comparer:
 
     def _operator_changes(self, left: Block, right: Block, a: Node, b: Node) -> Iterator[Change]:
         if left.head.family == right.head.family and left.head.family in ("affine", "reshape", "dense"):
-            differs = not self._is_converted and a.op != b.op and len(left.chain) == len(right.chain)
+            is_alike = len(left.chain) != len(right.chain) or (a.kind == b.kind and _is_fused_or_quantized(left, right))
+            differs = not self._is_converted and a.op != b.op and not is_alike
         else:
-            ours, theirs = (_precise_kind(side.head.node, side.head) for side in (left, right))
+            ours, theirs = (_precise_kind(side.head) for side in (left, right))
             is_vague = not kinds.VAGUE.isdisjoint((ours, theirs)) or "pool" in (ours, theirs)
-            differs = (ours != theirs and not is_vague) if self._is_converted else a.op != b.op
+            if self._is_converted:
+                differs = ours != theirs and not is_vague
+            else:
+                differs = a.op != b.op and (ours != theirs or is_vague or not _is_fused_or_quantized(left, right))
+            differs = differs and not _is_special_case(left.head, right.head)
+            differs = differs and not _is_special_case(right.head, left.head)
         if differs:
-            names = (a.op, b.op) if a.op.lower() != b.op.lower() else (a.kind, b.kind)
+            is_told_by_ops = a.op.lower() != b.op.lower() and len(left.head.nodes) == len(right.head.nodes) == 1
+            names = (a.op, b.op) if is_told_by_ops else (left.head.kind, right.head.kind)
             yield Change("op", "operator", *names)
 
     def _neutral_changes(self, left: Block, right: Block) -> Iterator[Change]:
@@ -95,9 +106,9 @@ class Comparer:
                 yield Change("attribute", "activation", ours[0], theirs[0])
         else:
             yield from _differing(ours[1], theirs[1])
-        # A batch norm's epsilon shows in its folded weights.
-        names = ("mode", "scalar", *_ACTIVATION_SETTINGS, *(() if left.head.family == "affine" else ("epsilon",)))
-        settings = [{name: side.head.traits.settings.get(name) for name in names} for side in (left, right)]
+        # A batch norm's epsilon, and a factor, show in the folded weights.
+        names = ("mode", *_ACTIVATION_SETTINGS, *(() if left.head.family == "affine" else ("epsilon", "scalar")))
+        settings = [_settings(side.head, names) for side in (left, right)]
         yield from _differing(*settings) if ours[0] == theirs[0] == "none" else ()
         axes = [side.head.traits.settings.get("axis") for side in (left, right)]
         if all(isinstance(axis, str) for axis in axes) and axes[0] != axes[1]:
@@ -129,9 +140,34 @@ def _types_differ(left: Value, right: Value) -> bool:
     return ours is not None and theirs is not None and ours != theirs
 
 
-def _precise_kind(node: Node | None, vertex: Vertex, kind: str | None = None) -> str:
+def _is_fused_or_quantized(left: Block, right: Block) -> bool:
+    """Whether one may be just the other in a form that has an operator of its own, as QLinearConv is a Conv."""
+    ours, theirs = (any(value.quantization for value in side.head.outputs) for side in (left, right))
+    return ours != theirs or bool(left.activation) != bool(right.activation)
+
+
+def _is_special_case(windowed: Vertex, other: Vertex) -> bool:
+    """With just one position, a convolution is a dense layer and a pooling is a reduction."""
+    if not windowed.outputs or _WITHOUT_WINDOW.get(windowed.kind) not in (other.kind, other.family):
+        return False
+    output = windowed.outputs[0]
+    sizes = {dim for axis, dim in zip(output.axes, output.shape or (), strict=False) if axis in "dhw"}
+    return windowed.traits.is_global or sizes == {1}
+
+
+def _settings(vertex: Vertex, names: Sequence[str]) -> dict[str, Any]:
+    settings = {name: vertex.traits.settings.get(name) for name in names}
+    if "scalar" in settings and vertex.kind in kinds.BINARY:
+        settings["scalar"] = vertex.scalar()
+    if vertex.kind in _HAVE_ALPHA:
+        stated = vertex.nodes[0] if len(vertex.nodes) == 1 else vertex.traits.settings
+        settings |= {name: stated.get(name) for name in ("alpha", "beta")}
+    return settings
+
+
+def _precise_kind(vertex: Vertex, kind: str | None = None) -> str:
     """One name for the activations that formats spell in several ways."""
-    kind, settings = kind or (node.kind if node else ""), vertex.traits.settings
+    kind, settings = kind or vertex.kind, vertex.traits.settings
     if kind in ("relu", "leaky_relu") and "slope" in settings:
         return "leaky_relu" if settings["slope"] else "relu"
     if kind == "clip" and settings.get("min") == 0 and settings.get("max") == 6:
@@ -141,10 +177,10 @@ def _precise_kind(node: Node | None, vertex: Vertex, kind: str | None = None) ->
 
 def _activation(block: Block) -> tuple[str, dict[str, Any]]:
     vertex = block.activation or block.chain[-1]
-    kind = vertex.node and (vertex.node.kind if block.activation else vertex.node.activation)
+    kind = vertex.kind if block.activation else len(vertex.nodes) == 1 and vertex.nodes[0].activation
     if not kind:
         return "none", {}
-    return _precise_kind(vertex.node, vertex, kind), {n: vertex.traits.settings.get(n) for n in _ACTIVATION_SETTINGS}
+    return _precise_kind(vertex, kind), {n: vertex.traits.settings.get(n) for n in _ACTIVATION_SETTINGS}
 
 
 def _differing(left: dict[str, Any], right: dict[str, Any]) -> Iterator[Change]:
@@ -152,7 +188,7 @@ def _differing(left: dict[str, Any], right: dict[str, Any]) -> Iterator[Change]:
     for name, a in left.items():
         b = right.get(name)
         are_numbers = isinstance(a, int | float) and isinstance(b, int | float)
-        if a is not None and b is not None and not (math.isclose(a, b, rel_tol=1e-4) if are_numbers else a == b):
+        if a is not None and b is not None and not (math.isclose(a, b, rel_tol=1e-3) if are_numbers else a == b):
             yield Change("attribute", name, format_value(a), format_value(b))
 
 
@@ -162,15 +198,22 @@ def _window_changes(left: Vertex, right: Vertex, with_padding: bool, outputs_agr
         yield Change("attribute", "groups", str(ours.groups), str(theirs.groups))
     if not ours.windows or not theirs.windows or ours.is_global or theirs.is_global:
         return
+    sides = _without_added_axes(ours.windows, theirs.windows), _without_added_axes(theirs.windows, ours.windows)
     for name in ("kernel", "stride", "dilation"):
-        a, b = (tuple(getattr(window, name) for window in side.windows) for side in (ours, theirs))
+        a, b = (tuple(getattr(window, name) for window in side) for side in sides)
         if a != b:
             yield Change("attribute", name, format_shape(a), format_shape(b))
     if with_padding and not any(window.same for window in (*ours.windows, *theirs.windows)):
         # Where the outputs agree, padding at the far end is just another way to round up.
-        pads = [[(w.pad_before, 0 if outputs_agree else w.pad_after) for w in side.windows] for side in (ours, theirs)]
+        pads = [[(w.pad_before, 0 if outputs_agree else w.pad_after) for w in side] for side in sides]
         if pads[0] != pads[1]:
             yield Change("attribute", "padding", _padding_text(left), _padding_text(right))
+
+
+def _without_added_axes(windows: Sequence[Window], others: Sequence[Window]) -> Sequence[Window]:
+    """Formats without 1-D windows give the input an axis of one."""
+    moving = [window for window in windows if (window.kernel, window.stride, window.pad_before) != (1, 1, 0)]
+    return windows if len(windows) <= len(others) else [*moving, *windows][: max(len(moving), len(others))]
 
 
 def _padding_text(vertex: Vertex) -> str:

@@ -9,7 +9,8 @@ from netloupe.analysis.diff.fusion import Block, Fused, fuse
 from netloupe.analysis.diff.matching import match_vertices
 from netloupe.analysis.diff.plumbing import pair_plumbing
 from netloupe.analysis.diff.result import Change, Diff, Match
-from netloupe.analysis.diff.skeleton import Skeleton, Vertex
+from netloupe.analysis.diff.skeleton import Skeleton
+from netloupe.analysis.diff.vertex import Vertex
 from netloupe.analysis.diff.weights import WeightReport, compare_tensors
 from netloupe.analysis.diff.wiring import Wiring, replacements
 from netloupe.model import Graph, Model, Node, format_shape
@@ -23,7 +24,7 @@ class GraphComparison:
         ours, theirs = self.left.vertices, self.right.vertices
         namesakes = match_vertices(ours, theirs, is_converted)
         taken: set[Vertex] = set()
-        self.pairs = [fuse(vertex, vertex.partner, taken, is_converted) for vertex in ours if vertex.partner]
+        self.pairs = [fuse(v, v.partner, taken, is_converted) for v in ours if v.partner and v not in taken]
         self.owners = {v: n for n, pair in enumerate(self.pairs) for v in (*pair.left.vertices, *pair.right.vertices)}
         self.replaced: list[list[list[Vertex]]] = []
         for sides in [*replacements(ours, theirs, self.owners), *([[a], [b]] for a, b in namesakes)]:
@@ -114,10 +115,10 @@ class GraphComparison:
             if vertex.partner and vertex.partner.node:
                 place = vertex.partner.node.index
             elif vertex not in self.owners and vertex.node:
-                found.append((False, place + 1, Match([], [vertex.node])))
+                found.append((False, place + 1, Match([], vertex.nodes)))
                 break
         return min(found, key=lambda entry: entry[:2])[2] if found else None
 
 
 def _nodes(vertices: Sequence[Vertex]) -> list[Node]:
-    return [vertex.node for vertex in vertices if vertex.node]
+    return [node for vertex in vertices for node in vertex.nodes]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netloupe.analysis.diff.kernels import LINEAR_FAMILIES
-from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.vertex import Vertex
 from netloupe.analysis.diff.weights import WeightReport, compare_weights
 
 _LONGEST_CHAIN = 6
@@ -41,6 +41,11 @@ def fuse(first: Vertex, second: Vertex, taken: set[Vertex], is_converted: bool) 
     """`taken` holds the vertices that other matches have absorbed; this adds to it."""
     chains = _affine_chain(first, taken), _affine_chain(second, taken)
     (ours, theirs), weights = _best_folding(first, second, chains, is_converted)
+    if weights.changes() and (whole := _whole_chains(first, second, taken)):
+        # The work may be shared out differently: a bias here is part of a batch norm there.
+        together = compare_weights(*whole, is_converted)
+        if together.is_equal or (is_converted and len(whole[0]) != len(whole[1])):
+            (ours, theirs), weights = whole, together
     left, right = Block(ours), Block(theirs)
     left, right = _with_activation(left, right, taken), _with_activation(right, left, taken)
     if is_converted:
@@ -53,12 +58,30 @@ def _is_free(vertex: Vertex, family: str, taken: set[Vertex]) -> bool:
     return vertex.family == family and vertex.is_fusable and vertex.partner is None and vertex not in taken
 
 
-def _follower(vertex: Vertex, family: str, taken: set[Vertex]) -> Vertex | None:
-    """The one layer that reads this one, if it is unmatched and not behind a fused activation."""
+def _sole_reader(vertex: Vertex) -> Vertex | None:
+    """Unless it is behind a fused activation."""
     if len(vertex.readers) != 1 or vertex.node is None or vertex.node.activation:
         return None
-    reader = vertex.readers[0]
-    return reader if reader.index > vertex.index and _is_free(reader, family, taken) else None
+    return vertex.readers[0] if vertex.readers[0].index > vertex.index else None
+
+
+def _follower(vertex: Vertex, family: str, taken: set[Vertex]) -> Vertex | None:
+    reader = _sole_reader(vertex)
+    return reader if reader and _is_free(reader, family, taken) else None
+
+
+def _whole_chains(first: Vertex, second: Vertex, taken: set[Vertex]) -> tuple[list[Vertex], list[Vertex]] | None:
+    """Both with all the affine layers after them, if some of those are matched, and only among themselves."""
+    if first.family != "affine" and first.family not in LINEAR_FAMILIES:
+        return None
+    chains = [first], [second]
+    for chain in chains:
+        while len(chain) < _LONGEST_CHAIN and (reader := _sole_reader(chain[-1])):
+            if reader.family != "affine" or not reader.is_fusable or reader in taken:
+                break
+            chain.append(reader)
+    partners = [vertex.partner for chain in chains for vertex in chain[1:] if vertex.partner]
+    return chains if partners and {*chains[0], *chains[1]}.issuperset(partners) else None
 
 
 def _forerunner(vertex: Vertex, family: str, taken: set[Vertex]) -> Vertex | None:
@@ -107,7 +130,7 @@ def clamps_like(block: Block, activation: Vertex) -> bool:
     """Whether a quantised output can hold nothing that this activation would cut off, which makes it needless."""
     outputs = block.chain[-1].outputs
     quantization = outputs[0].quantization if outputs else None
-    kind, settings = activation.node and activation.node.kind, activation.traits.settings
+    kind, settings = activation.kind, activation.traits.settings
     if not quantization or not (ends := quantization.real_range) or kind not in ("relu", "relu6", "clip"):
         return False
     low, high = settings.get("min", 0), settings.get("max", 6 if kind == "relu6" else math.inf)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.vertex import Vertex
 from netloupe.catalog import kinds
 from netloupe.errors import ModelError
 from netloupe.model import Tensor, Value
@@ -46,7 +46,8 @@ def fold(chain: Sequence[Vertex]) -> Linear:
             if head.family == "affine":
                 kernel, bias = np.ones((1, 1), np.float32), np.zeros(1)
             else:
-                kernel, bias = _kernel(head), _role(head, "bias", 0.0)
+                kernel, bias = _kernel(head), _bias(head)
+            kernel = kernel if head.gain == 1 else kernel * np.float32(head.gain)
             for vertex in chain if head.family == "affine" else chain[1:]:
                 scale, shift = _affine(vertex)
                 kernel, bias = kernel * scale.astype(np.float32)[:, None], bias * scale + shift
@@ -73,13 +74,34 @@ def _role(vertex: Vertex, role: str, default: float) -> Array:
     return np.full(1, default) if tensor is None else real_values(tensor).ravel().astype(np.float64)
 
 
+def _bias(vertex: Vertex) -> Array:
+    """Integers without a scale of their own are added to the products of codes, and so have those products' scale."""
+    import numpy as np
+
+    bias, kernel = _role(vertex, "bias", 0.0), main_weight(vertex)
+    if not any(t.role == "bias" and "int" in str(t.dtype) and not t.quantization for t in vertex.weights):
+        return bias
+    if kernel is None or kernel.quantization is None:
+        return bias
+    if not vertex.links or not (source := vertex.links[0].value.quantization):
+        raise IncomparableError("the scale of a bias is not known")
+    real: Array = bias * np.asarray(source.scale) * np.asarray(kernel.quantization.scale)
+    return real
+
+
 def _affine(vertex: Vertex) -> tuple[Array, Array]:
     """The scale and the shift, by channel."""
     import numpy as np
 
-    if vertex.node and vertex.node.kind in ("add", "mul"):
-        operand = real_values(vertex.weights[0]).ravel().astype(np.float64)
-        return (np.ones(1), operand) if vertex.node.kind == "add" else (operand, np.zeros(1))
+    if vertex.kind in kinds.BINARY:
+        operand = (
+            (real_values(vertex.weights[0]) if vertex.weights else np.array(vertex.scalar())).ravel().astype(float)
+        )
+        if vertex.kind in ("mul", "div"):
+            return operand if vertex.kind == "mul" else 1 / operand, np.zeros(1)
+        if vertex.kind == "sub":
+            return (-np.ones(1), operand) if vertex.is_reversed else (np.ones(1), -operand)
+        return np.ones(1), operand
     if not vertex.weights or len(vertex.links) != 1:
         raise IncomparableError("a scale or batch norm has no weights of its own")
     scale, shift = _role(vertex, "scale", 1.0), _role(vertex, "bias", 0.0)
@@ -103,7 +125,8 @@ def _kernel(vertex: Vertex) -> Array:
     if tensor is None:
         raise IncomparableError("there is no kernel on one side")
     values = real_values(tensor)
-    axes = tensor.axes.rjust(values.ndim, ".")
+    is_plain_matrix = vertex.kind == "matmul" and not tensor.axes and values.ndim == 2
+    axes = ("oi" if vertex.is_reversed else "io") if is_plain_matrix else tensor.axes.rjust(values.ndim, ".")
     if "o" not in axes or len(axes) != values.ndim or not set(axes) <= set(_AXIS_ORDER):
         raise IncomparableError("the order of a kernel's axes is not known")
     groups = vertex.traits.groups or 1

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from netloupe.analysis.diff.kernels import similar_kernels
-from netloupe.analysis.diff.signatures import Keys, Web, ancestry, outline, portrait, posterity, web_of
-from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.signatures import Keys, Web, ancestry, likeness, outline, portrait, posterity, web_of
 from netloupe.analysis.diff.spreading import Spreader
+from netloupe.analysis.diff.vertex import Vertex
 
 Pair = tuple[Vertex, Vertex]
 
@@ -18,13 +18,13 @@ _TOLERATED_CONTRADICTIONS = 0.02
 def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> list[Pair]:
     """Returns the layers that share a name but are left unmatched, being of different families."""
     outlines = {vertex: outline(vertex) for vertex in (*left, *right)}
-    portraits = outlines if is_converted else {vertex: portrait(vertex) for vertex in outlines}
+    portraits = {vertex: (likeness if is_converted else portrait)(vertex) for vertex in outlines}
     whole = _webs(left, right, lambda vertex: is_converted and vertex.completes_a_norm)
     if not is_converted and _are_copies(*whole, portraits):
         _pair(zip(left, right, strict=True))
         return []
     namesakes = _namesakes(left, right, portraits)
-    _pair(pair for pair in namesakes if pair[0].family == pair[1].family)
+    _pair(pair for pair in namesakes if pair[0].may_match(pair[1]))
     if not is_converted:
         _pair(_unique(left, right, lambda v: portraits[v] if any(t.has_data for t in v.weights) else None))
         _pair_by_structure(*whole, portraits)
@@ -96,7 +96,14 @@ def _namesakes(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> l
     pairs = _unique(left, right, lambda vertex: (vertex.name, vertex.node is None) if vertex.name else None)
     on_left, on_right = {keys[vertex] for vertex in left}, {keys[vertex] for vertex in right}
     contradictions = sum(keys[a] != keys[b] and keys[a] in on_right and keys[b] in on_left for a, b in pairs)
-    return pairs if contradictions <= max(1, _TOLERATED_CONTRADICTIONS * len(pairs)) else []
+    # Weights that are stored another way equal nothing, but their kernels still tell whose they are.
+    sure = {vertex for a, b in pairs if keys[a] == keys[b] for vertex in (a, b)}
+    doubtful = ([vertex for vertex in side if vertex not in sure] for side in (left, right))
+    twins = similar_kernels(*doubtful) if any(a not in sure for a, _ in pairs) else ()
+    misnamed = {vertex for a, b in twins if a.name != b.name for vertex in (a, b)}
+    kept = [pair for pair in pairs if misnamed.isdisjoint(pair)]
+    contradictions = max(contradictions, len(pairs) - len(kept))
+    return kept if contradictions <= max(1, _TOLERATED_CONTRADICTIONS * len(pairs)) else []
 
 
 def _pair_by_structure(left: Web, right: Web, keys: Keys) -> None:
@@ -104,6 +111,9 @@ def _pair_by_structure(left: Web, right: Web, keys: Keys) -> None:
     before = ancestry(left, keys) | ancestry(right, keys)
     after = posterity(left, keys) | posterity(right, keys)
     _pair(_unique(left.vertices, right.vertices, lambda vertex: (before[vertex], after[vertex])))
-    _pair(_unique(left.vertices, right.vertices, before.get))
     # A last layer has no posterity to vouch for it.
-    _pair(pair for pair in _unique(left.vertices, right.vertices, after.get) if left.readers[pair[0]])
+    by_posterity = [pair for pair in _unique(left.vertices, right.vertices, after.get) if left.readers[pair[0]]]
+    pairs = dict.fromkeys([*_unique(left.vertices, right.vertices, before.get), *by_posterity])
+    # Where the two disagree, an edit has made a layer look like another, and the neighbours must decide.
+    claims = Counter(vertex for pair in pairs for vertex in pair)
+    _pair(pair for pair in pairs if claims[pair[0]] == claims[pair[1]] == 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.vertex import Vertex
 from netloupe.errors import ModelError
 from netloupe.model import Node, Tensor
 from netloupe.model.text import format_value
@@ -20,9 +20,15 @@ Keys = Mapping[Vertex, Hashable]
 def outline(vertex: Vertex) -> Hashable:
     """What survives a conversion."""
     windows = tuple((window.kernel, window.stride) for window in vertex.traits.windows)
-    kernel_sizes = tuple(tensor.size for tensor in vertex.weights if tensor.role == "weight")
-    kind = vertex.node.kind if vertex.node and vertex.family in _SPECIFIC_KINDS else ""
+    kernel_sizes = tuple(t.size for t in vertex.weights if t.role == "weight" and vertex.family != "affine")
+    kind = vertex.kind if vertex.family in _SPECIFIC_KINDS else ""
     return vertex.family, kind, () if vertex.traits.is_global else windows, kernel_sizes, len(vertex.links)
+
+
+def likeness(vertex: Vertex) -> Hashable:
+    """An outline, with what tells a factor or an offset from its neighbours in any format."""
+    number = vertex.scalar() if vertex.family == "affine" else None
+    return outline(vertex), None if number is None else (vertex.kind, f"{number:.3g}")
 
 
 def portrait(vertex: Vertex) -> Hashable:

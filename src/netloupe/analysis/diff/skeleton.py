@@ -3,61 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from netloupe.analysis.diff.idioms import merge_activations
+from netloupe.analysis.diff.layouts import only_lays_out
+from netloupe.analysis.diff.vertex import Link, Vertex, is_vector
 from netloupe.analysis.inference import traits_of
 from netloupe.catalog import kinds
+from netloupe.formats.operands import ported_inputs
 from netloupe.model import Graph, Model, Node, Tensor, Value
+from netloupe.model.shape import element_count
 from netloupe.rules import Traits
 
-_LAYOUT_ORDERS = {(0, 2, 3, 1), (0, 3, 1, 2), (1, 2, 0), (2, 0, 1), (0, 2, 3, 4, 1), (0, 4, 1, 2, 3)}
+_OF_TWO_VALUES = {"scale": "mul", "bias": "add"}
 _FAMILIES = {
     **dict.fromkeys(kinds.ACTIVATIONS - {"prelu"}, "activation"),
-    **dict.fromkeys(kinds.POOLS - {"unpool"}, "pool"),
+    **dict.fromkeys(kinds.POOLS - {"unpool"} | {"reduce_mean", "reduce_max"}, "pool"),
     **dict.fromkeys(kinds.RESHAPES, "reshape"),
     **dict.fromkeys(kinds.CHANNEL_AFFINE, "affine"),
 }
-
-
-class Link(NamedTuple):
-    source: Vertex
-    port: int
-    value: Value
-    """What the reader gets, after any plumbing."""
-
-
-class Vertex:
-    """A layer that computes, or a graph input."""
-
-    __slots__ = ("family", "index", "links", "name", "node", "outputs", "partner", "readers", "traits", "weights")
-
-    def __init__(self, index: int, name: str, node: Node | None, outputs: Sequence[Value]) -> None:
-        self.index = index
-        self.name = name
-        self.node = node
-        """`None` for a graph input."""
-        self.outputs = outputs
-        self.family = "input"
-        """Layers of one family may be each other's counterparts."""
-        self.traits = Traits()
-        self.weights: list[Tensor] = []
-        """Its own, and the constants that it reads."""
-        self.links: list[Link] = []
-        self.readers: list[Vertex] = []
-        self.partner: Vertex | None = None
-
-    @property
-    def is_fusable(self) -> bool:
-        """Whether a converter may merge it into a neighbour."""
-        return len(self.links) == 1 and self.family in ("activation", "affine", "pad", "reshape")
-
-    @property
-    def completes_a_norm(self) -> bool:
-        """Whether it is the learned half of a batch norm that other formats write as one layer."""
-        if self.family != "affine" or len(self.links) != 1 or not self.node or self.node.kind == "batch_norm":
-            return False
-        source = self.links[0].source
-        return len(source.readers) == 1 and source.node is not None and source.node.kind == "batch_norm"
 
 
 class Skeleton:
@@ -77,6 +40,8 @@ class Skeleton:
             self._add(node)
         for vertex in self.vertices:
             self._link(vertex)
+        if is_converted:
+            self.vertices = merge_activations(self.vertices)
 
     def _add_vertex(self, name: str, node: Node | None, outputs: Sequence[Value]) -> Vertex:
         vertex = Vertex(len(self.vertices), name, node, outputs)
@@ -98,7 +63,7 @@ class Skeleton:
             if first in self.origins:
                 self.origins.update(dict.fromkeys(node.outputs, self.origins[first]))
             else:
-                self._constants.update(dict.fromkeys(node.outputs, self._constant(first)))
+                self._constants.update((value, _reshaped(self._constant(first), value)) for value in node.outputs)
         elif self._is_converted and node.auxiliary:
             self._constants.update(dict.fromkeys(node.outputs))
         else:
@@ -117,50 +82,61 @@ class Skeleton:
         if kind in ("fork", "output", "quantize", "dequantize", "requantize", "fake_quantize"):
             return True
         if first not in self.origins:
-            return kind in ("cast", "identity") or (self._is_converted and kind in kinds.RESHAPES)
+            return kind in ("cast", "identity") or (kind in kinds.RESHAPES and self._reads_only_constants(node))
         if not self._is_converted:
             return False
-        if kind == "permute":
-            return tuple(traits.settings.get("order", ())) in _LAYOUT_ORDERS
-        if kind in kinds.RESHAPES:
-            return _only_flattens_for_dense(node) or _keeps_all_but_ones(first, node)
+        if kind == "permute" or kind in kinds.RESHAPES:
+            return only_lays_out(node, traits)
         return kind in ("dropout", "cast") or (kind == "identity" and len(node.inputs) == 1)
+
+    def _reads_only_constants(self, node: Node) -> bool:
+        return not any(value in self.origins for value in node.inputs)
 
     def _link(self, vertex: Vertex) -> None:
         node = vertex.node
         if node is None:
             return
         read = [tensor for value in node.inputs if (tensor := self._constant(value))]
-        vertex.weights = list(dict.fromkeys([*node.weights, *read]))
+        # A layer may list the weights of its bodies, which are compared there.
+        inner = {t for body in node.subgraphs.values() for layer in body.nodes for t in layer.weights}
+        own = [tensor for tensor in node.weights if tensor not in inner]
+        vertex.weights = list(dict.fromkeys([*own, *read]))
         for value in node.inputs:
             if value in self.origins:
                 source, port = self.origins[value]
                 vertex.links.append(Link(source, port, value))
                 if not source.readers or source.readers[-1] is not vertex:
                     source.readers.append(vertex)
+        if len(vertex.links) == 2 and not vertex.weights:
+            vertex.kind = _OF_TWO_VALUES.get(vertex.kind, vertex.kind)
         vertex.family = _family(vertex, node)
 
 
 def _family(vertex: Vertex, node: Node) -> str:
-    kind = node.kind
-    if len(vertex.links) == 1 and vertex.weights:
-        if kind == "matmul":
+    kind = vertex.kind
+    if len(vertex.links) == 1:
+        if kind == "matmul" and vertex.weights:
             return "dense"
-        if kind in ("add", "mul") and all(is_vector(tensor) for tensor in vertex.weights):
+        has_vector = all(map(is_vector, vertex.weights)) if vertex.weights else "scalar" in vertex.traits.settings
+        if has_vector and (kind in ("add", "sub", "mul") or (kind == "div" and not vertex.is_reversed)):
             return "affine"
     return _FAMILIES.get(kind, node.op if kind == "custom" else kind)
 
 
-def is_vector(tensor: Tensor) -> bool:
-    return tensor.shape is not None and sum(dim != 1 for dim in tensor.shape) <= 1
-
-
-def _only_flattens_for_dense(node: Node) -> bool:
-    readers = [reader for value in node.outputs for reader in value.consumers]
-    return bool(readers) and all(reader.kind == "dense" for reader in readers)
-
-
-def _keeps_all_but_ones(source: Value, node: Node) -> bool:
-    shapes = [value.shape for value in (source, *node.outputs[:1])]
-    sizes = [[dim for dim in shape if dim != 1] for shape in shapes if shape is not None and None not in shape]
-    return len(sizes) == 2 and sizes[0] == sizes[1]
+def _reshaped(tensor: Tensor | None, value: Value) -> Tensor | None:
+    """A constant as its readers see it."""
+    if (
+        tensor is None
+        or tensor.size is None
+        or tensor.shape == value.shape
+        or element_count(value.shape) != tensor.size
+    ):
+        return tensor
+    if tensor.quantization and tensor.quantization.axis is not None:
+        return tensor
+    ports = (port for reader in value.consumers[:1] for port, read in ported_inputs(reader) if read is value)
+    port = next((port for port in ports if port.role), None)
+    view = Tensor(tensor.name, value.shape, tensor.dtype, tensor.data, quantization=tensor.quantization)
+    view.role, view.label = (port.role or tensor.role, port.name) if port else (tensor.role, tensor.label)
+    view.axes = port.axes if port and len(port.axes) == len(value.shape or ()) else ""
+    return view

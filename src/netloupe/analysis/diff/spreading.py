@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from netloupe.analysis.diff.signatures import Keys, Web
-from netloupe.analysis.diff.skeleton import Vertex
+from netloupe.analysis.diff.vertex import Vertex
 
 _Edges = Mapping[Vertex, Sequence[tuple[Vertex, int]]]
 _Nearby = dict[Vertex, tuple[int, int]]
@@ -44,7 +44,7 @@ class Spreader:
             for a, b in reversed(list(self._plausible(near_first, near_second))):
                 distance = near_first[a][0] + near_second[b][0]
                 same_outline = self._outlines[a] == self._outlines[b]
-                if a.family == b.family and (distance == 2 or same_outline):
+                if a.may_match(b) and (distance == 2 or same_outline):
                     likeness = 2 * (self._portraits[a] == self._portraits[b]) + same_outline
                     same_port = near_first[a] == near_second[b]
                     support = 2 * self._agreement(a, b) + likeness - (distance > 2)

@@ -15,7 +15,7 @@ from netloupe.analysis.diff.kernels import (
     with_height_and_width_swapped,
 )
 from netloupe.analysis.diff.result import Change, WeightComparison
-from netloupe.analysis.diff.skeleton import Vertex, is_vector
+from netloupe.analysis.diff.vertex import Vertex, is_vector
 from netloupe.catalog import kinds
 from netloupe.errors import ModelError
 from netloupe.model import Tensor, format_shape
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _FLOAT_TOLERANCES = {"float64": 1e-12, "float32": 2e-7, "float16": 1e-3, "bfloat16": 8e-3}
 _TINY_FLOAT_TOLERANCE = 0.25
 _FOLDING_TOLERANCE = 2e-5
+_LEAST_NORMAL_FLOAT16 = 2.0**-14
 _NO_VALUES = "there are no values on one side or both"
 
 
@@ -58,7 +59,9 @@ def compare_weights(left: Sequence[Vertex], right: Sequence[Vertex], is_converte
     """Each side is a layer and the affine layers that are folded into it."""
     ours, theirs = ([tensor for vertex in chain for tensor in vertex.weights] for chain in (left, right))
     first, second = left[0], right[0]
-    if not ours and not theirs:
+    if is_converted and first.node and first.node.subgraphs:
+        return WeightReport(uncompared="subgraphs are not compared across a conversion")
+    if not ours and not theirs and not first.family == second.family == "affine":
         return WeightReport()
     is_one_operator = first.node and second.node and first.node.op == second.node.op and len(left) == len(right) == 1
     if is_one_operator and not is_converted:
@@ -135,7 +138,7 @@ def _compare_folded(left: Sequence[Vertex], right: Sequence[Vertex], tolerance: 
         return WeightReport(uncompared=str(reason))
     except ValueError:
         return WeightReport(size_changes=resized)
-    dtypes = a.dtype if a else None, b.dtype if b else None
+    dtypes = a.dtype if a else "float32", b.dtype if b else "float32"
     comparisons = [
         _measure("scale" if is_affine else "weight", *dtypes, zip(*map(_blocks, kernels), strict=True), tolerance)
     ]
@@ -144,7 +147,10 @@ def _compare_folded(left: Sequence[Vertex], right: Sequence[Vertex], tolerance: 
         comparisons.append(_measure("bias", next(bias_dtypes), next(bias_dtypes), [(biases[0], biases[1])], tolerance))
     swapped = with_height_and_width_swapped(left[0], kernels[0]) if comparisons[0].is_changed else None
     is_swapped = swapped is not None and not _measure("", None, None, [(swapped, kernels[1])], tolerance).is_changed
-    return WeightReport(comparisons, cause="its height and width are swapped" if is_swapped else "")
+    cause = "its height and width are swapped" if is_swapped else ""
+    if comparisons[0].is_changed and "float16" in dtypes and comparisons[0].max_difference <= _LEAST_NORMAL_FLOAT16:
+        cause = "its smallest values are below the range of float16"
+    return WeightReport(comparisons, cause=cause)
 
 
 def _blocks(kernel: Array) -> list[Array]:

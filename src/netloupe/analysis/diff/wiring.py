@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 
 from netloupe.analysis.diff.result import Change
-from netloupe.analysis.diff.skeleton import Link, Vertex
+from netloupe.analysis.diff.vertex import Link, Vertex
 
 Owners = Mapping[Vertex, int]
 """The number of the match that each matched vertex, of either side, is in."""
