@@ -168,3 +168,11 @@ def test_damaged_metadata_is_only_a_warning():
 def test_a_file_that_is_cut_short(length):
     with pytest.raises(netloupe.ModelError, match="model"):
         netloupe.load(bytes(builders.classifier())[:length])
+
+
+def test_operators_in_the_wrong_order():
+    file = builders.classifier()
+    operators = file.main.table.operators
+    operators[-2:] = operators[:-3:-1]
+    (finding,) = netloupe.check(file.load())
+    assert (finding.severity, finding.code, finding.node.name) == ("error", "undefined-value", "scores")

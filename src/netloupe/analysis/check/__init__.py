@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from netloupe.analysis.check.shapes import shape_findings
 from netloupe.analysis.check.structure import structure_findings
 from netloupe.analysis.check.weights import weight_findings
+from netloupe.analysis.check.wording import with_cure
 from netloupe.model import Finding, Model, Tensor
 
 Progress = Callable[[Sequence[Tensor]], Iterable[Tensor]]
 
 _SEVERITIES = ("error", "warning", "info")
+_MISWIRED = ("repeated-value", "port-count", "damaged-file")
 
 
 def check(model: Model, *, values: bool = True, progress: Progress = iter) -> list[Finding]:
@@ -27,13 +30,13 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
     # What the reader has said of a layer is the cause of whatever its rule then stumbles over.
     explained = {finding.node for finding in findings if finding.severity == "error"}
     for graph in graphs:
-        graph.analyse()
-        findings += [finding for finding in graph.findings if finding.node not in explained]
-    findings += structure_findings(model, graphs)
+        findings += [finding for finding in shape_findings(graph) if finding.node not in explained]
+    is_miswired = any(finding.code in _MISWIRED and finding.severity == "error" for finding in findings)
+    findings += structure_findings(model, graphs, is_miswired)
     misread = any(finding.code in ("weight-file-long", "weight-file-mismatch") for finding in findings)
     if values and not misread:
         findings += weight_findings(model.graph, progress)
-    return in_order(findings)
+    return in_order(map(with_cure, findings))
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

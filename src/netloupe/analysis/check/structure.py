@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +16,8 @@ _MOST_CANDIDATES = 5_000
 _LONGEST_NAME = 200
 
 
-def structure_findings(model: Model, graphs: Sequence[Graph]) -> Iterator[Finding]:
+def structure_findings(model: Model, graphs: Sequence[Graph], is_miswired: bool) -> Iterator[Finding]:
+    """`is_miswired` tells that the reader has found a fault which may cut layers off."""
     yield from _unknown_operators(model, graphs)
     inputs = {value for graph in model.graphs for value in graph.inputs}
     for graph in graphs:
@@ -24,7 +26,7 @@ def structure_findings(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
         yield from unwritten
         yield from cycles
         # A misspelt input or a cycle also cuts layers off, and that is not a second fault.
-        if not unwritten and not cycles and model.semantics is not None:
+        if not (unwritten or cycles or is_miswired) and model.semantics is not None:
             yield from _dead_layers(graph)
         yield from _repeated_names(graph)
 
@@ -40,7 +42,7 @@ def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
     users: defaultdict[str, list[Node]] = defaultdict(list)
     for node in (node for graph in graphs for node in graph.nodes if node.operator is None):
         users[node.op].append(node)
-    known = [operator.name for operator in model.catalog or ()]
+    known = [re.sub(r":v\d+$", "", operator.name) for operator in model.catalog or ()]
     for rank, (op, nodes) in enumerate(users.items()):
         count = f" ({len(nodes):,} layers use it)" if len(nodes) > 1 else ""
         suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
@@ -73,16 +75,21 @@ def _sources(node: Node) -> Iterator[Node]:
     return (value.producer for value in node.inputs if value.producer and value.producer.graph is node.graph)
 
 
+def _needed_first(node: Node) -> Iterator[Node]:
+    """A merge runs as soon as one input is there: it is how TensorFlow's graphs close a loop."""
+    return iter(()) if node.kind == "merge" else _sources(node)
+
+
 def _cycles(graph: Graph) -> Iterator[Finding]:
     """One finding for each cycle that shares no layer with one found before."""
-    if all(source.index < node.index for node in graph.nodes for source in _sources(node)):
+    if all(source.index < node.index for node in graph.nodes for source in _needed_first(node)):
         return
     depth: dict[Node, int | None] = {}
     for root in graph.nodes:
         if root in depth:
             continue
         depth[root] = 0
-        path, reported = [(root, _sources(root))], 0
+        path, reported = [(root, _needed_first(root))], 0
         while path:
             source = next(path[-1][1], None)
             if source is None:
@@ -90,7 +97,7 @@ def _cycles(graph: Graph) -> Iterator[Finding]:
                 reported = min(reported, len(path))
             elif source not in depth:
                 depth[source] = len(path)
-                path.append((source, _sources(source)))
+                path.append((source, _needed_first(source)))
             elif (start := depth[source]) is not None and start >= reported:
                 reported = len(path)
                 through = [node.name for node, _ in reversed(path[start + 1 :])]

@@ -66,6 +66,8 @@ def target_findings(model: Model, target: Target) -> Iterator[Finding]:
     for node in (node for graph in model.graph.with_bodies() for node in graph.nodes):
         if not _is_served(node, target):
             missing[node.op, node.kind].append(node)
+        if node.activation and node.op.lower() not in target.names and not _has_kind(target, node.activation):
+            missing[f"the fused activation {node.activation}", "activation"].append(node)
     for (op, kind), nodes in missing.items():
         what = op if kind in kinds.VAGUE or kind.replace("_", "") == op.lower().replace("_", "") else f"{op} as {kind}"
         message = f"{target.title} has no direct counterpart of {what} ({plural(len(nodes), 'layer')})."
@@ -76,4 +78,10 @@ def _is_served(node: Node, target: Target) -> bool:
     kind = node.kind
     if kind in _NEEDS_NO_OPERATOR or node.auxiliary or node.op.lower() in target.names:
         return True
+    if kind == "call" and node.subgraphs:  # a converter inlines it, and its body is checked too
+        return True
+    return _has_kind(target, kind) or (kind == "matmul" and bool(node.weights) and _has_kind(target, "dense"))
+
+
+def _has_kind(target: Target, kind: str) -> bool:
     return not target.kinds.isdisjoint((kind, *kinds.SPECIAL_CASE_OF.get(kind, ())))

@@ -51,7 +51,8 @@ def _worst_fault(tensor: Tensor, summary: Summary, node: Node | None) -> Finding
         cure = "Did training diverge, or a conversion overflow?"
         is_computed_with = kind in ("learned", "statistics") and tensor.quantization is None
         return Finding("error" if is_computed_with else "warning", "non-finite-weights", f"{message} {cure}", node)
-    if tensor.quantization or kind == "quantization":
+    # A bound that is out of range becomes infinite, and clips nothing just as before.
+    if tensor.quantization or kind == "quantization" or (node and node.kind == "clip"):
         return None
     if summary.peak > _FLOAT16_MAX and kind != "statistics":
         message = f"{subject} reaches {summary.peak:.4g}, beyond float16's 65,504. Keep this layer in float32."

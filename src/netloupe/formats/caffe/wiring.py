@@ -25,6 +25,7 @@ class Wiring:
         latest = {value.name: value for value in inputs}
         shared: dict[str, Tensor] = {}
         numbers = {layer: number for number, layer in enumerate(net.layers, 1)}
+        unwritten: set[str] = set()
         nodes = []
         for layer in layers:
             for bottom in layer.bottoms:
@@ -32,12 +33,16 @@ class Wiring:
                     latest[bottom] = Value(bottom)
                     if bottom in open_bottoms:
                         inputs.append(latest[bottom])
+                    else:
+                        unwritten.add(bottom)
             node = self._node(layer, numbers[layer], [latest[bottom] for bottom in layer.bottoms], shared)
             if is_source(layer):
                 node.outputs = source_tops(layer, net.file_name)
                 inputs += node.outputs
             for index, value in enumerate(node.outputs):
-                if value.name in latest and layer.bottoms[index : index + 1] != [value.name]:
+                if value.name in unwritten:  # it has been read too early, which is the one fault
+                    unwritten.remove(value.name)
+                elif value.name in latest and layer.bottoms[index : index + 1] != [value.name]:
                     self._report_repeated(layer, node, value)
                 latest[value.name] = value
             self.nodes.setdefault(layer, node)

@@ -13,6 +13,7 @@ from netloupe.formats.operands import repeated_values
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.metadata import read_metadata
 from netloupe.formats.tflite.options import Options
+from netloupe.formats.tflite.order import read_too_early
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.roles import assign_roles
 from netloupe.formats.tflite.shapes import SEMANTICS
@@ -102,7 +103,7 @@ class _Reader:
         inputs, outputs = ([v for v in self.ports(table, slot, values) if not v.absent] for slot in (1, 2))
         _settle_empty_constants(nodes, inputs)
         assign_roles(nodes, outputs, tensors.weights)
-        self.findings += repeated_values(nodes)
+        self.findings += [*repeated_values(nodes), *read_too_early(nodes, inputs)]
         held = {tensor for node in nodes for tensor in node.current_weights or ()}
         loose = [tensor for tensor in tensors.weights if tensor not in held]
         return Graph(table.string(4) or (table.what if index else "main"), nodes, inputs, outputs, loose)

@@ -104,7 +104,7 @@ def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Node], Contents | 
     def compute(node: Node) -> Contents | None:
         left, right = operand(node, 0), operand(node, 1)
         if len(left) == 1 or len(right) == 1:
-            left, right = [*left] * len(right), [*right] * len(left)
+            left, right = left * len(right), right * len(left)
         return [None if None in pair else function(*pair) for pair in zip(left, right, strict=True)]
 
     return compute

@@ -1,0 +1,27 @@
+"""The cure for each kind of fault, where whatever found it has told only the cause."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from netloupe.model import Code, Finding
+
+_CURES: Mapping[Code, str] = {
+    "shape-mismatch": "Does the model take this input size, and are the layer's inputs and settings right?",
+    "window-too-large": "Is the input too small?",
+    "group-mismatch": "Choose a number of groups that divides both the input and the output channels.",
+    "weight-shape": "Do the weights, and the size of the input, belong to this model?",
+    "stored-shape": "Is it from another input size?",
+    "invalid-attribute": "Correct the setting, or convert the model again.",
+    "port-count": "Correct its inputs and outputs, or convert the model again.",
+    "repeated-value": "Give one of them another name.",
+    "damaged-file": "Download or convert the model again.",
+}
+
+
+def with_cure(finding: Finding) -> Finding:
+    """A message of one sentence holds only the cause."""
+    message = finding.message
+    if finding.code not in _CURES or ". " in message or message.endswith("?"):
+        return finding
+    return finding._replace(message=f"{message.removesuffix('.')}. {_CURES[finding.code]}")
