@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -119,7 +121,9 @@ def test_macs(proto, macs):
 )
 def test_what_the_runtime_refuses_is_one_error(proto, code):
     assert [f.code for f in netloupe.check(netloupe.load(proto)) if f.severity == "error"] == [code]
-    assert run(proto) is None
+    # The last runtimes for Python 3.10 do not check the size of every weight.
+    if code != "weight-shape" or sys.version_info >= (3, 11):
+        assert run(proto) is None
 
 
 SVM = {"coefficients": [1.0] * 6, "support_vectors": [1.0] * 6, "rho": [0.0] * 3, "kernel_params": [1.0] * 3}
