@@ -1,8 +1,11 @@
 """Reads exported files back with independent programs."""
 
+import base64
 import json
+import re
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,6 +25,13 @@ def exported(model, format, **options):
 
 def texts(svg):
     return [element.text for element in ElementTree.fromstring(svg).iter(f"{SVG}text")]
+
+
+def recorded(html):
+    """The entries of an HTML file, by key."""
+    data = json.loads(re.search(rb'type="application/json">(.*?)</script>', html)[1])
+    chunks = [json.loads(zlib.decompress(base64.b64decode(chunk))) for _, chunk in data["recording"]["chunks"]]
+    return {key: entry for chunk in chunks for key, entry in chunk.items()}
 
 
 def through(command, content):

@@ -4,7 +4,14 @@ import pytest
 
 import netloupe
 from netloupe.render.export import plan
-from tests.export.outputs import exported, texts
+from tests.conftest import SHARED
+from tests.export.outputs import exported, recorded, texts
+
+CASES = sorted(
+    f"{path.parent.parent.name}/{path.parent.name}"
+    for path in SHARED.glob("corpus/*/*/expected.json")
+    if path.parent.parent.name != "pairs"
+)
 
 
 def load(corpus, case):
@@ -22,6 +29,23 @@ def load(corpus, case):
 )
 def test_the_first_view_shows_the_published_structure(corpus, case, titles):
     assert set(titles) <= set(texts(exported(load(corpus, case), "svg")))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_model_that_opens_exports(corpus, case):
+    try:
+        model = load(corpus, case)
+    except netloupe.ModelError:
+        assert "error" in json.loads((corpus / case / "expected.json").read_bytes())
+        return
+    count = len(model.graph.nodes)
+    assert texts(exported(model, "svg")) or not count
+    assert len(json.loads(exported(model, "json"))["graphs"][0]["nodes"]) == count
+    html = exported(model, "html")
+    entries = recorded(html)
+    assert sum(key.startswith(f"0/{model.graphs.index(model.graph)}/node/") for key in entries) == count
+    assert not {key: entry for key, entry in entries.items() if "error" in entry}
+    assert len(html) < 1_000_000
 
 
 def test_a_decoder_with_caches_and_a_mask_is_narrow(corpus):

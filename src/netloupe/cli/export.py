@@ -12,7 +12,7 @@ from netloupe.cli.terminal import paragraph
 from netloupe.storage.names import from_system
 
 
-@click.command("export")
+@click.command("export", short_help="Write a picture, the graph as data, or the viewer as one file.")
 @click.argument("path", metavar="MODEL")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Its extension picks the format.")
 @click.option(

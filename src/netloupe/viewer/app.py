@@ -67,7 +67,8 @@ class App:
         if not self._listener.accepts(request.headers.get("host", ""), request.headers.get("origin")):
             return _failure(403, "This host or origin is not allowed. Behind a proxy, name it with --allow-host.")
         folder, _, name = request.scope["path"].rpartition("/")
-        if request.method in ("GET", "HEAD") and not name:
+        # A proxy's prefix may come without its last slash. The names of files, such as favicon.ico, get no page.
+        if request.method in ("GET", "HEAD") and not (name and ("." in name or folder.endswith("/api"))):
             headers = {"Content-Security-Policy": self._page.policy}
             return Response(self._page.html, media_type="text/html", headers=headers)
         if not folder.endswith("/api") or name in self._lacks:

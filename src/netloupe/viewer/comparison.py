@@ -45,20 +45,23 @@ class Comparison:
         graphs = [side.graph() for side in self.sides]
         if not all(shown.groups.default_folded for shown in graphs):
             return [Folds("none"), Folds("none")]
-        match = Match([], []) if self.first is None else self._nearest_match(self.first)
-        return [_opened_round(shown, nodes) for shown, nodes in zip(graphs, (match.left, match.right), strict=True)]
+        return [
+            Folds("auto").opening(self._groups_round_first(shown, side), shown.groups)
+            for side, shown in enumerate(graphs)
+        ]
 
-    def _nearest_match(self, row: int) -> Match:
-        """A removed or added layer has no counterpart. The last layers before it that match stand in."""
-        match = self.rows[row].match
-        before = next((each for _, each in self.rows[row::-1] if each.left and each.right), match)
-        return Match(match.left or before.left, match.right or before.right)
+    def _groups_round_first(self, shown: OpenGraph, side: int) -> set[int]:
+        """On the side that lacks a layer, those round the gap: they hold both the layer before it and the next."""
+        if self.first is None:
+            return set()
+        layers = [(match.left, match.right)[side] for _, match in self.rows]
+        grouping = shown.groups
 
+        def round_first_of(candidates: list[Sequence[Node]]) -> set[int]:
+            nodes = [node for node in next(filter(None, candidates), ()) if node.graph is shown.graph]
+            return {group for node in nodes for group in grouping.lineage(grouping.node_groups[node.index])}
 
-def _opened_round(shown: OpenGraph, nodes: Sequence[Node]) -> Folds:
-    grouping = shown.groups
-    homes = [grouping.node_groups[node.index] for node in nodes if node.graph is shown.graph]
-    return Folds("auto").opening([group for home in homes for group in grouping.lineage(home)], grouping)
+        return round_first_of(layers[self.first :: -1]) & round_first_of(layers[self.first :])
 
 
 def _is_alike(match: Match, first: Match) -> bool:

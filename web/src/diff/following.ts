@@ -11,22 +11,24 @@ import { cardsIn, type Pair } from "./pair";
 /** Over about this many pixels of panning, a pane makes up for being out of step. */
 const CATCH_UP = 250;
 
-function anchorOf(pair: Pair, row: number | null, leader: Side): Anchor | null {
+function anchorOf(pair: Pair, leader: Side, nodeOn: (side: Side) => number | undefined): Anchor | null {
   const [from, to] = [leader, otherSide(leader)].map((side) => {
-    const [scene, [node]] = [pair.viewers[side].stage.scene.value, pair.nodesOf(row, side)];
+    const [scene, node] = [pair.viewers[side].stage.scene.value, nodeOn(side)];
     return scene && node !== undefined && entranceOf(scene, { kind: "node", node });
   });
   return from && to ? { from, to } : null;
 }
 
 function guideFor(pair: Pair, leader: Side) {
-  const anchors = computed(() => pair.rows.flatMap((_, row) => anchorOf(pair, row, leader) ?? []));
+  const anchors = computed(() =>
+    pair.rows.flatMap((_, row) => anchorOf(pair, leader, (side) => pair.nodesOf(row, side)[0]) ?? []),
+  );
   return computed((): Guide | null => {
     const [from, to] = [leader, otherSide(leader)].map(
       (side) => pair.viewers[side].stage.scene.value?.bounds,
     );
     void pair.viewers[otherSide(leader)].selection.value;
-    const pin = anchorOf(pair, pair.chosen.value, leader);
+    const pin = anchorOf(pair, leader, (side) => pair.nodeNear(pair.chosen.value, side));
     const flow = pair.viewers[leader].stage.scene.value?.horizontal ? "x" : "y";
     return from && to ? { anchors: anchors.value, pin, from, to, flow } : null;
   });
@@ -83,22 +85,27 @@ function twinOf(pair: Pair, side: Side, group: number): number | undefined {
 }
 
 function shareFolds(pair: Pair): void {
-  const flips = pair.viewers.map((viewer) => viewer.toggleGroup);
+  const own = pair.viewers.map(({ toggleGroup, foldAll }) => ({ toggleGroup, foldAll }));
   for (const side of SIDES) {
-    const [viewer, other] = [pair.viewers[side], pair.viewers[otherSide(side)]];
+    const [viewer, other] = [pair.viewers[side], own[otherSide(side)]];
+    const canFlip = viewer.transport.offers("fold");
+    // A file has only whole layouts, and any click may lead to another.
+    if (!canFlip)
+      onChange(
+        pair,
+        side,
+        () => viewer.folds.value.base,
+        (base) => pair.isLinked.value && other.foldAll(base),
+      );
     viewer.toggleGroup = (group) => {
-      const twin =
-        pair.isLinked.value && viewer.transport.offers("fold") ? twinOf(pair, side, group) : undefined;
-      flips[side](group);
-      if (twin !== undefined) flips[otherSide(side)](twin);
+      const twin = canFlip && pair.isLinked.value ? twinOf(pair, side, group) : undefined;
+      own[side].toggleGroup(group);
+      if (twin !== undefined) other.toggleGroup(twin);
     };
-    const whole = computed(() => (viewer.folds.value.flipped.length ? null : viewer.folds.value.base));
-    onChange(
-      pair,
-      side,
-      () => whole.value,
-      (base) => base && pair.isLinked.value && other.foldAll(base),
-    );
+    viewer.foldAll = (base) => {
+      own[side].foldAll(base);
+      if (pair.isLinked.value) other.foldAll(base);
+    };
   }
 }
 

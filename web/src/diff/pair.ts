@@ -45,6 +45,18 @@ export class Pair {
     return found?.graphs[side] === this.viewers[side].graph.value ? found.nodes[side] : [];
   }
 
+  /** Where a row lies on one side: at its first layer or, if it has none there, at the nearest row that has. */
+  nodeNear(row: number | null, side: Side, by: 1 | -1 = 1): number | undefined {
+    if (row === null || !this.nodesOf(row, otherSide(side)).length) return this.nodesOf(row, side)[0];
+    const cards = this.viewers[side].stage.scene.value?.nodeCards;
+    for (let near = row; near in this.rows; near += by) {
+      // A fork has no card, and would lead to the one before it.
+      const node = this.nodesOf(near, side).find((each) => near === row || (cards?.[each] ?? -1) >= 0);
+      if (node !== undefined) return node;
+    }
+    return undefined;
+  }
+
   /** The rows with a layer in a group, be it folded or open. */
   rowsIn(side: Side, group: number): number[] {
     const scene = this.viewers[side].stage.scene.value;
@@ -122,12 +134,27 @@ export class Pair {
         if (this.leader.value !== side) return;
         const row = this.rowOf(side, part);
         const [node] = this.nodesOf(row, other);
-        if (node === undefined) this.viewers[other].select(null);
+        if (node === undefined) this.showGap(row, other);
         else if (this.isLinked.value) this.viewers[other].reveal({ kind: "node", node });
         else this.viewers[other].select({ kind: "node", node });
         this.chosen.value = row;
       });
     });
+  }
+
+  /** Unfolds the place where a layer is missing, if a group hides it. */
+  private showGap(row: number | null, side: Side): void {
+    const viewer = this.viewers[side];
+    const scene = viewer.stage.scene.value;
+    const [before, after] = [this.nodeNear(row, side, -1), this.nodeNear(row, side)];
+    if (
+      this.isLinked.value &&
+      before !== undefined &&
+      after !== undefined &&
+      scene?.cardOf(before) === scene?.cardOf(after)
+    )
+      viewer.reveal({ kind: "node", node: after });
+    viewer.select(null);
   }
 
   private followHover(side: Side): void {

@@ -9,7 +9,7 @@ const GAP = 7;
 const MOST = 300;
 
 /** From too far to read their own titles, groups are named beside the graph, like regions on a map. */
-export function paintCallouts(brush: Brush, frames: Frame[]): void {
+export function paintCallouts(brush: Brush, frames: Frame[], taken: Box[]): void {
   const { scene, scale, context, palette } = brush;
   if (brush.legibility(metrics.title_size) > 0.3) return;
   const folded = [...scene.groupCards.values()].map((card) => ({
@@ -18,7 +18,6 @@ export function paintCallouts(brush: Brush, frames: Frame[]): void {
   }));
   const isLarge = (box: Box) => (scene.horizontal ? box.width : box.height) * scale >= 5;
   const named = [...frames, ...folded].filter(({ box }) => isLarge(box) && overlap(box, brush.view));
-  const taken: Box[] = [];
   const isFree = (place: Box) =>
     !taken.some((each) => overlap(each, place)) &&
     !scene.cardBoxes.search(place).length &&

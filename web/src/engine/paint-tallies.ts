@@ -1,15 +1,19 @@
-import { grown } from "./boxes";
+import { type Box, grown } from "./boxes";
 import { type Brush, Drawn, FAMILY } from "./brush";
 import { CHANGES, strokeSign } from "./signs";
 
 const HEIGHT = 16;
 const SMALLEST = 0.8;
 
-/** On each card's corner, a sign for each kind of change in it, with a count. They stay legible from afar. */
-export function paintTallies(brush: Brush): void {
+/**
+ * On each card's corner, a sign for each kind of change in it, with a count. They stay legible from afar.
+ * Returns the room that they take.
+ */
+export function paintTallies(brush: Brush): Box[] {
   const { scene, scale, view, context, palette } = brush;
   const { tallies } = brush.emphasis;
-  if (!tallies.size) return;
+  const taken: Box[] = [];
+  if (!tallies.size) return taken;
   const zoom = Math.max(SMALLEST, scale);
   const isFar = scale < SMALLEST / 2;
   const drawn = new Drawn();
@@ -23,15 +27,16 @@ export function paintTallies(brush: Brush): void {
     if (!tally) continue;
     const box = scene.cardBoxes.get(card);
     const isGroup = scene.face(card).kind === "group";
-    const y = ((box.y - view.y) * scale) / zoom - (isGroup && !isFar ? 3 : 0);
-    let x = ((box.x + box.width - view.x) * scale) / zoom + (isFar ? 2 : -HEIGHT / 2);
+    const y = ((box.y + (isFar ? box.height / 2 : 0) - view.y) * scale) / zoom - (isGroup && !isFar ? 3 : 0);
+    let x = ((box.x + box.width - view.x) * scale) / zoom + (isFar ? 5 : -HEIGHT / 2);
     const pills = CHANGES.filter((change) => tally[change] && !(isFar && change === "fused")).map(
       (change) => {
         const text = isGroup || tally[change] !== 1 ? String(tally[change]) : "";
         return { change, text, width: HEIGHT + (text ? context.measureText(text).width + 4 : 0) };
       },
     );
-    if (!pills.length || (isFar && !drawn.isNew(x / HEIGHT, y / HEIGHT, 0, 0))) continue;
+    if (!pills.length || (isFar && !drawn.isNew(x / HEIGHT, y / HEIGHT, CHANGES.indexOf(pills[0].change), 0)))
+      continue;
     if (!isFar) x -= pills.reduce((sum, { width }) => sum + width + 2, 0) - HEIGHT - 2;
     for (const { change, text, width } of pills) {
       context.beginPath();
@@ -41,8 +46,16 @@ export function paintTallies(brush: Brush): void {
       strokeSign(context, change, x + HEIGHT / 2, y, HEIGHT);
       context.fillStyle = palette.background;
       context.fillText(text, x + HEIGHT - 1.5, y + 3.8);
+      const unit = zoom / scale;
+      taken.push({
+        x: view.x + x * unit,
+        y: view.y + (y - HEIGHT / 4) * unit,
+        width: width * unit,
+        height: (HEIGHT / 2) * unit,
+      });
       x += width + 2;
     }
   }
   context.restore();
+  return taken;
 }

@@ -47,8 +47,7 @@ export function paint(
   paintCards(brush);
   paintMarks(brush);
   for (const frame of frames) paintTitle(brush, frame);
-  paintCallouts(brush, frames);
-  paintTallies(brush);
+  paintCallouts(brush, frames, paintTallies(brush));
 }
 
 function paintFrame(brush: Brush, frame: Frame): void {

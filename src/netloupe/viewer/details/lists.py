@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import msgspec
+import json
 
 from netloupe.analysis.cost import layer_cost
 from netloupe.analysis.query import fields_of
@@ -12,6 +12,7 @@ from netloupe.render.theme import colour_key
 from netloupe.viewer.calls import Call
 from netloupe.viewer.details.links import Answer, node_name, tensor_link, value_link
 from netloupe.viewer.opened import OpenGraph
+from netloupe.viewer.session import to_json
 
 _OWN_FIELDS = ("name", "reads", "writes", "weight")
 _MOST_SHAPES = 3
@@ -74,9 +75,9 @@ def _index(opened: OpenGraph) -> Answer:
     entries = []
     for fields in fields_of(graph.nodes, model):
         own = [fields.pop(name, []) for name in _OWN_FIELDS]
-        entries.append((shared.setdefault(msgspec.json.encode(fields), len(shared)), *own))
+        entries.append((shared.setdefault(to_json(fields), len(shared)), *own))
     loose = set(graph.loose_weights)
     others = [value_link(opened, value) for value in graph.inputs if value.producer is None]
     others += [tensor_link(tensor, None, slot) for slot, tensor in enumerate(graph.weights) if tensor in loose]
-    decoded = [msgspec.json.decode(fields) for fields in shared]
+    decoded = [json.loads(fields, parse_constant=lambda _: None) for fields in shared]
     return {"own": _OWN_FIELDS, "shared": decoded, "layers": entries, "others": others}
