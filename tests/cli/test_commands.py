@@ -192,3 +192,17 @@ def test_the_example_is_written_again_but_never_over_another_file(run, tmp_path)
     refused = run("example", tmp_path)
     assert (refused.status, "is there already" in refused.err) == (2, True)
     assert (tmp_path / "example.bin").read_bytes() == b"mine"
+
+
+def test_a_misspelt_command_is_not_taken_for_a_model(run, example):
+    result = run("chek", example)
+    assert (result.status, result.out) == (2, "")
+    assert "Did you mean check?" in result.err
+
+
+def test_a_table_of_models_leaves_out_the_folders_that_all_share(run, example, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        shutil.copy(example, tmp_path / name)
+    names = [line.split()[0] for line in run("info", tmp_path).out.splitlines()[1:]]
+    assert names == [f"a{os.sep}example.param", f"b{os.sep}example.param"]

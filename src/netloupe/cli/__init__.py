@@ -11,11 +11,19 @@ import sys
 import click
 
 from netloupe import __version__
-from netloupe.errors import ModelError
+from netloupe.errors import ModelError, printable
 
 COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "export", "ops", "example")
 UNREADABLE = 2
 _PLAIN = str.maketrans("×…→≥·─█▏▎▍▌▋▊▉", "x~>>--#   ####")
+
+
+def _command_meant_by(word: str) -> str | None:
+    if not word.isalpha() or os.path.lexists(word):
+        return None
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word.lower(), COMMANDS, 1, cutoff=0.7)), None)
 
 
 class _Commands(click.Group):
@@ -30,6 +38,8 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*COMMANDS, "--help", "-h", "--version"):
+            if args and (meant := _command_meant_by(args[0])):
+                ctx.fail(f"{printable(args[0])} is neither a file nor a command. Did you mean {meant}?")
             args = ["view", *args]
         return super().parse_args(ctx, args)
 

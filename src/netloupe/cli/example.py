@@ -12,7 +12,7 @@ from netloupe.example import write_example
 from netloupe.storage.output import replacing
 
 
-@click.command("example")
+@click.command("example", short_help="Write a small model to try the other commands on.")
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
     """Write a small ncnn model, example.param and example.bin, to try the other commands on."""

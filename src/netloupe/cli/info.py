@@ -14,7 +14,7 @@ from netloupe.cli.records import print_csv, print_json, refuse_both
 from netloupe.cli.summary import show_summary, summary_record
 
 
-@click.command("info")
+@click.command("info", short_help="Summarise a model, or several.")
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @load_options
 @json_option

@@ -6,6 +6,7 @@ import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from itertools import takewhile
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -110,18 +111,27 @@ def _is_named_like_a_model(path: str) -> bool:
 def show(rows: Sequence[Row]) -> None:
     columns = [Column("Model", least=16), Column("Format")]
     columns += [Column(title, is_number=True) for title in ("Layers", "Params", "Weights", "MACs", "Batch")]
-    terminal.table(columns, [_cells(row) for row in rows])
+    names = _without_common_folders([row.file for row in rows])
+    terminal.table(columns, [[name, *_cells(row)] for name, row in zip(names, rows, strict=True)])
     for row in rows:
         if row.error:
             terminal.paragraph(row.error, "error", "red", indent=7, err=True)
 
 
+def _without_common_folders(files: Sequence[str]) -> list[str]:
+    levels = zip(*(Path(file).parent.parts for file in files), strict=False)
+    common = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return [str(Path(*Path(file).parts[common:])) if common else file for file in files]
+
+
 def _cells(row: Row) -> list[str]:
     if row.error:
-        return [row.file, "error", "", "", "", "", ""]
+        return ["error", "", "", "", "", ""]
 
     def total(figure: int | None) -> str:
-        return UNKNOWN if figure is None else ("≥" if row.uncounted else "") + format_count(figure)
+        if figure is None or (row.uncounted and not figure):
+            return UNKNOWN
+        return ("≥" if row.uncounted else "") + format_count(figure)
 
     figures = [total(row.parameters), format_bytes(row.weight_bytes), total(row.macs), str(row.batch or "")]
-    return [row.file, row.format or "", f"{row.layers:,}", *figures]
+    return [row.format or "", f"{row.layers:,}", *figures]

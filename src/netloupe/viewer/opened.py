@@ -68,9 +68,6 @@ class OpenGraph:
     def node(self, id: int) -> Node:
         return _pick(self.graph.nodes, id, "layer")
 
-    def node_id(self, node: Node) -> int:
-        return node.index
-
     def value(self, id: int) -> Value:
         return _pick(self.remember("values", lambda: list(self.value_ids)), id, "value")
 
