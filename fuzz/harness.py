@@ -45,9 +45,27 @@ def keep(error, data, folder):
     frames = traceback.extract_tb(error.__traceback__)
     last = [frame for frame in frames if "netloupe" in Path(frame.filename).parts] or frames
     path = folder / f"{type(error).__name__}-{Path(last[-1].filename).stem}-{last[-1].name.strip('<>')}"
+    folder.mkdir(exist_ok=True)
     if not path.exists() or len(data) < path.stat().st_size:
         path.write_bytes(data)
         path.with_suffix(".txt").write_text("".join(traceback.format_exception(error)), "utf-8", "replace")
+
+
+def watch_rules(note):
+    """Inference survives a rule that raises. Where it then can't tell the cause, the rule could say more."""
+    from netloupe.analysis import inference
+
+    explain = inference.malformation
+
+    def explain_and_note(node):
+        fault, error = explain(node), sys.exc_info()[1]
+        if isinstance(error, RecursionError):
+            raise error
+        if "make no sense" in str(fault):
+            note(error)
+        return fault
+
+    inference.malformation = explain_and_note
 
 
 def main():
@@ -62,7 +80,11 @@ def main():
         (corpus / f"seed-{index}").write_bytes(bytes([index]) + seed.data)
         seed.run(seed.data)  # imports what is needed, outside the time limit
 
+    latest = [b""]
+    watch_rules(lambda error: keep(error, latest[0], folder / "vague"))
+
     def run(data):
+        latest[0] = data
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
             seeds[sum(data[:1]) % len(seeds)].run(data[1:])

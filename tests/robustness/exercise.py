@@ -5,11 +5,9 @@ import zlib
 
 import netloupe
 from netloupe import ModelError
-from netloupe.analysis.inference import find_rule
 from netloupe.formats import Context
 from netloupe.loading import read_model
 from netloupe.render.export import FORMATS, plan
-from netloupe.rules import ShapeError, UnknownShapeError
 from netloupe.storage import BytesSource, MemoryFolder
 from netloupe.viewer.calls import RequestError
 from netloupe.viewer.session import Session
@@ -48,7 +46,6 @@ def exercise(files, catalogs=(), outputs=None):
 def use(model, outputs):
     for graph in model.graphs:
         graph.analyse()
-        _expose_failed_rules(graph, model)
     str((model.parameters, model.macs, model.uncounted))
     "".join(map(str, netloupe.check(model))).encode()
     for tensor in model.graph.weights[:MOST_PARTS]:
@@ -57,14 +54,6 @@ def use(model, outputs):
             tensor.dequantized()
     for output in outputs:
         output(model)
-
-
-def _expose_failed_rules(graph, model):
-    """Inference survives a rule that raises, but can then give the user no better cause than Python's words."""
-    for node in graph.nodes:
-        if any(value.current_unknown and "make no sense" in value.current_unknown.reason for value in node.outputs):
-            with contextlib.suppress(ModelError, ShapeError, UnknownShapeError):
-                find_rule(node.operator.rule, model.semantics)(node)
 
 
 def _picture(model):

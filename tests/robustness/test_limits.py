@@ -64,6 +64,7 @@ BEYOND = {
     "ITEMS": (lambda: gguf(0, 2**24), None),
     "TEXT_BYTES": (lambda: samples.GAIN_NET, 50),
     "TEXT_ITEMS": (lambda: samples.GAIN_NET + b"\n" * 10**7, None),
+    "LAYER_BYTES": (lambda: samples.GAIN_NET.rstrip() + b" 0=1" * 2**20, None),
     "ALIAS_ITEMS": (aliases, None),
     "ARRAY_HEADER_BYTES": (lambda: npy((1,), 2**20), None),
     "DECODED_BYTES": (lambda: sparse(2**30), None),
@@ -97,6 +98,19 @@ def test_a_limit_names_itself(monkeypatch, name):
 def test_the_limits_of_a_png_name_themselves(tmp_path, scale, name):
     with pytest.raises(netloupe.ModelError, match=LIMITS[name].name):
         netloupe.export(netloupe.load(samples.GAIN_NET), tmp_path / "net.png", scale=scale)
+
+
+def test_endless_parameters_of_a_binary_layer_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "LAYER_BYTES", limits.LAYER_BYTES._replace(most=100))
+    assert "layer 0: beyond the limit of 100 bytes" in complaints(
+        struct.pack("<7i", 7767517, 1, 1, 16, 0, 1, 0) + bytes(200)
+    )
+
+
+@pytest.mark.parametrize("filler", [b";", b'"" '])
+def test_text_that_holds_no_values_counts_too(monkeypatch, filler):
+    monkeypatch.setattr(limits, "ITEMS", limits.ITEMS._replace(most=100))
+    assert limits.ITEMS.name in complaints(b'layer {} name: "a" ' + filler * 200)
 
 
 def test_the_manual_lists_the_same_limits():

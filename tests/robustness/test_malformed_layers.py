@@ -1,16 +1,19 @@
 """A layer that no rule can make sense of is reported in the file's terms, never in Python's."""
 
 import pytest
+from onnx import TensorProto
 
 import netloupe
-from tests.onnx.builders import graph, info, model, node
+from tests.ncnn.builders import param
+from tests.onnx.builders import graph, info, model, node, tensor
+from tests.robustness.exercise import OUTPUTS, exercise
 from tests.robustness.samples import GAIN_NET
 
 
 def onnx_findings(layer):
     found = netloupe.load(model([layer], [info("x", [2, 3]), info("c", [], 9)]))
     assert found.graph.nodes[-1].outputs[0].shape is None
-    return [f"{finding.code}: {finding.message}" for finding in netloupe.check(found)]
+    return [f"{finding.code}: {finding.message.partition('. ')[0]}" for finding in netloupe.check(found)]
 
 
 def body(inputs, outputs):
@@ -42,9 +45,25 @@ def test_check_names_the_cause(layer, expected):
     assert expected in onnx_findings(layer)
 
 
+@pytest.mark.parametrize(
+    "layer",
+    ["torch.chunk y 1 1 0 1 chunks=1 dim=2", "torch.transpose y 1 1 0 1 dim0=0 dim1=2", "F.glu y 1 1 0 1 dim=2"],
+)
+def test_an_axis_beyond_the_input_is_named(layer):
+    (finding,) = netloupe.check(netloupe.load(param("pnnx.Input in 0 1 0 #0=(2,4)f32", layer)))
+    assert finding.message.startswith("axis 2 is outside an input with 2 axes")
+
+
+def test_zero_points_that_are_too_few_do_not_stop_an_export():
+    zeros = TensorProto(name="zero", data_type=TensorProto.INT32, dims=[2], int32_data=[-1])
+    layer = node("DequantizeLinear", ["x", "scale", "zero"], ["y"])
+    net = model([layer], {"x": [1, 2]}, [tensor("scale", [0.5, 0.5]), zeros])
+    assert exercise({"model.onnx": net.SerializeToString()}, outputs=OUTPUTS)
+
+
 def test_a_failure_without_a_known_cause_lists_what_the_rule_was_given(monkeypatch):
     monkeypatch.setattr("netloupe.analysis.inference.find_rule", lambda *_: lambda node: [][0])
-    messages = [finding.message for finding in netloupe.check(netloupe.load(GAIN_NET))]
+    messages = [finding.message.partition(". ")[0] for finding in netloupe.check(netloupe.load(GAIN_NET))]
     assert "its inputs (? from gain) and attributes (the defaults) make no sense together" in messages
 
 

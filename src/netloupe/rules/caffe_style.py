@@ -30,6 +30,8 @@ def prior_boxes(sizes: Sequence[Dim], min_sizes: int, max_sizes: int, ratios: Se
         raise ShapeError("needs a minimum size for its boxes", "invalid-attribute")
     if len(ratios) > _MOST_RATIOS:
         raise UnknownShapeError(f"it has {len(ratios):,} aspect ratios")
+    if 0 in ratios:
+        raise ShapeError("has an aspect ratio of 0", "invalid-attribute")
     distinct = [1.0]
     for ratio in ratios:
         if all(abs(ratio - seen) >= 1e-6 for seen in distinct):

@@ -150,6 +150,7 @@ class _Parser:
         if character in (",", ";"):
             if not message or self.text[start - 1] in ",;":
                 self.tolerate("a separator that follows no field")
+                self.count_value()
             self.position += 1
         elif name := _NAME.match(self.text, self.position):
             self.position = name.end()
@@ -204,6 +205,7 @@ class _Parser:
                 raise ModelError(f"{self.name}: {self.place(self.position)}: a string does not end on its line")
             data += _ESCAPE.sub(self.unescape, self.text[self.position + 1 : end.start()].encode(errors="replace"))
             self.position = end.end()
+            self.count_value()
         return Quoted(data.decode(errors="backslashreplace"))
 
     def unescape(self, escape: re.Match[bytes]) -> bytes:

@@ -64,6 +64,7 @@ class _Reader:
         if sys.byteorder == "big":
             self._words.byteswap()
         self._place = "the header"
+        self._layer_start = 0
         self._seen: dict[tuple[int, int, bytes], Settings] = {}
 
     def take(self, count: int) -> list[int]:
@@ -73,13 +74,13 @@ class _Reader:
         if start + count > len(self._words):
             needs = f"{self._place} needs {4 * count:,} bytes from byte {self.offset:,}"
             raise ModelError(f"{self._name}: ends at byte {len(self._data):,}, but {needs}. Is the file cut short?")
-        if count > limits.ITEMS.most:
-            limits.ITEMS.check(count, f"{self._name}: {self._place}")
         self.offset += 4 * count
+        if self.offset - self._layer_start > limits.LAYER_BYTES.most:
+            limits.LAYER_BYTES.check(self.offset - self._layer_start, f"{self._name}: {self._place}")
         return self._words[start : start + count].tolist()
 
     def layer(self, index: int) -> Layer:
-        self._place = f"layer {index}"
+        self._place, self._layer_start = f"layer {index}", self.offset
         type_index, input_count, output_count = self.take(3)
         inputs, outputs = self.take(input_count), self.take(output_count)
         op, operator = self._type(type_index)

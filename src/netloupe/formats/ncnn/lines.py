@@ -64,6 +64,8 @@ def layer_lines(text: Text) -> Iterator[Line]:
     lines = text.body.split("\n")
     if len(lines) > limits.LAYERS.most:
         limits.LAYERS.check(sum(map(bool, lines)), text.name)
+    longest = max(lines, key=len)
+    limits.LAYER_BYTES.check(len(longest), f"{text.name}: line {text.first_line + lines.index(longest):,}")
     split = str.split if text.body.isascii() else _split_at_ascii_blanks
     for number, line in enumerate(lines, text.first_line):
         fields = split(line, None, 4)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from netloupe import limits
 from netloupe.catalog import Catalog
 from netloupe.formats import Context
 from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_header
@@ -56,19 +55,18 @@ def _read_layers(text: Text, catalog: Catalog, layers: list[Layer]) -> None:
             if text.has_magic or "=" in spelled:
                 if stray := next((token for token in tokens if not _KEY.match(token) or token[-1] == "="), None):
                     raise text.error(number, f"layer {name:.80} has {stray[:60]!r} where id=value belongs")
-                parameters = _keyed(tokens, found, f"{text.name}: line {number:,}")
+                parameters = _keyed(tokens, found)
             else:
                 parameters = _positional(op, catalog, tokens)
             settings = seen[key] = make_settings(op, operator, parameters, len(outputs), found)
         layers.append((name, settings, inputs, outputs))
 
 
-def _keyed(tokens: list[str], found: list[Finding], place: str) -> Parameters:
+def _keyed(tokens: list[str], found: list[Finding]) -> Parameters:
     parameters: dict[int | str, Any] = {}
     for token in tokens:
         key, _, spelled = token.partition("=")
         number = int(key)
-        limits.ITEMS.check(spelled.count(","), place)
         if number <= FIRST_ARRAY_KEY:
             number = FIRST_ARRAY_KEY - number
             length, *value = _array(spelled, found) or [0]

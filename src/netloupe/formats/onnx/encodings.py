@@ -78,6 +78,11 @@ class ListedData(TensorData):
     def is_seekable(self) -> bool:
         return False
 
+    def is_short_of(self, count: int) -> bool:
+        """Whether a small list of varints is known to hold too few elements."""
+        bits = bit_width(self._dtype) or 8
+        return not fixed_width(self._dtype) and bits >= 8 and self._nbytes < 2**16 and len(self.integers()) < count
+
     def integers(self) -> list[int]:
         return Message(self._source, *self._span).integers(self._field)
 

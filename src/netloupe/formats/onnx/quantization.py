@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from netloupe.catalog import Operator
-from netloupe.formats.onnx.encodings import PackedData, plain_numbers
+from netloupe.formats.onnx.encodings import ListedData, PackedData, plain_numbers
 from netloupe.formats.onnx.types import DTYPES
 from netloupe.model import DecodedData, Node, Quantization, Tensor, Value
 from netloupe.model.dtypes import bit_width
@@ -154,6 +154,8 @@ def _stored(node: Node, index: int) -> Tensor | None:
     value = _at(node.inputs, index)
     tensor = value and value.constant
     if not tensor or tensor.dtype in ("string", "complex64", "complex128") or isinstance(tensor.data, DecodedData):
+        return None
+    if isinstance(tensor.data, ListedData) and tensor.data.is_short_of(tensor.size or 0):
         return None
     return tensor if tensor.has_data and tensor.size and not tensor.quantization else None
 

@@ -121,7 +121,7 @@ RULES: dict[str, Rule] = {
     "adaptive_pooling": _adaptive_pooling,
     "linear": lambda node: _product(matmul(input_shape(node), weight_shape(node), transpose_right=True)),
     "add_matmul": lambda node: _product(matmul(input_shape(node, 1), input_shape(node, 2))),
-    "einsum": lambda node: _product(einsum(node.get("equation"), input_shapes(node))),
+    "einsum": lambda node: _product(einsum(str(node.get("equation", "")), input_shapes(node))),
     "embedding": _embedding,
     "recurrent": _recurrent,
     "multi_head_attention": _multi_head_attention,

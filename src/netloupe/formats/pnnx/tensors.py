@@ -27,9 +27,13 @@ def _rule(change: Change) -> Rule:
     return apply
 
 
+def _axis(node: Node, shape: Shape, name: str = "dim", fallback: int = 0) -> int:
+    return axis_index(number(node, name, fallback), len(shape))
+
+
 def _transpose(node: Node, shape: Shape) -> Shape:
     order = list(range(len(shape)))
-    first, second = number(node, "dim0", 0), number(node, "dim1", -1)
+    first, second = _axis(node, shape, "dim0"), _axis(node, shape, "dim1", -1)
     order[first], order[second] = order[second], order[first]
     return permute(shape, order)
 
@@ -37,7 +41,7 @@ def _transpose(node: Node, shape: Shape) -> Shape:
 def _squeeze(node: Node, shape: Shape) -> Shape | None:
     if node.get("dim") is None:
         return squeeze(shape, None)
-    named = numbers(node, "dim")
+    named = [axis_index(axis, len(shape)) for axis in numbers(node, "dim")]
     if not all(isinstance(shape[axis], int) for axis in named):
         return None
     return squeeze(shape, [axis for axis in named if shape[axis] == 1])
@@ -53,7 +57,7 @@ def _slice(node: Node, shape: Shape) -> Shape:
     sizes, selected = list(shape), set()
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         if step:
-            sizes[axis] = movement.slice_length(shape[axis], start, end, step)
+            sizes[axis] = movement.slice_length(shape[axis_index(axis, len(shape))], start, end, step)
         else:
             selected.add(axis_index(axis, len(shape)))
     return tuple(size for axis, size in enumerate(sizes) if axis not in selected)
@@ -74,6 +78,8 @@ def _resize(node: Node, shape: Shape) -> Shape:
     if node.get("size") is not None:
         return (*shape[:2], *numbers(node, "size", len(sizes)))
     scale = node.get("scale_factor")
+    if scale is None:
+        raise UnknownShapeError("its size is not fixed until the model runs")
     scales = (
         scale
         if isinstance(scale, list) and len(scale) > 1
@@ -94,15 +100,16 @@ def _pixel_unshuffle(node: Node, shape: Shape) -> Shape:
 
 
 def _glu(node: Node, shape: Shape) -> Shape:
-    axis = number(node, "dim", -1)
+    axis = _axis(node, shape, fallback=-1)
     return replace_dim(shape, axis, quotient(shape[axis], 2))
 
 
 def _parts(node: Node, sizes: Sequence[int | None]) -> Outcome:
     """With one size, all parts have it but the last, which takes the rest."""
-    shape, axis = input_shape(node), number(node, "dim", 0)
+    shape = input_shape(node)
     if shape is None:
         return Outcome([None] * len(node.outputs))
+    axis = _axis(node, shape)
     if len(sizes) == 1:
         length, others = shape[axis], len(node.outputs) - 1
         rest = length - sizes[0] * others if isinstance(length, int) and sizes[0] is not None else None
@@ -112,14 +119,15 @@ def _parts(node: Node, sizes: Sequence[int | None]) -> Outcome:
 
 def _chunk(node: Node) -> Outcome:
     shape = input_shape(node)
-    length = shape[number(node, "dim", 0)] if shape else None
+    length = shape[_axis(node, shape)] if shape else None
     return _parts(node, [-(-length // number(node, "chunks")) if isinstance(length, int) else None])
 
 
 def _tensor_split(node: Node) -> Outcome:
-    shape, axis = input_shape(node), number(node, "dim", 0)
+    shape = input_shape(node)
     if shape is None:
         return Outcome([None] * len(node.outputs))
+    axis = _axis(node, shape)
     if "indices" in node.attributes:
         ranges = pairwise([0, *numbers(node, "indices"), None])
         sizes = [movement.slice_length(shape[axis], start, end) for start, end in ranges]

@@ -148,6 +148,8 @@ def _reduction(node: Node) -> Outcome:
     shape, axes, keeps = input_shape(node), node.get("axes"), bool(node.get("keepdims"))
     code = node.attributes.get("dim", None if node.get("reduce_all") in (0, 1) else node.get("reduce_all"))
     if code is not None:
+        if code not in _REDUCED_BY_CODE:
+            raise ShapeError(f"its dim is {code}, which stands for no axes", "invalid-attribute")
         return Outcome([reduce(seen_as(shape, 3), _REDUCED_BY_CODE[code], keep_dims=False) or (1,)])
     if node.get("reduce_all") or (shape and len(shape) == 1):
         axes = None

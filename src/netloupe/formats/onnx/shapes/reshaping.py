@@ -115,6 +115,8 @@ def _range(node: Node) -> Outcome:
 
 def _only_element(node: Node, index: int) -> Any:
     array = elements(operand(node, index))
+    if array is not None and array.size != 1:
+        raise ShapeError(f"needs one number in {node.inputs[index].name}, but gets {array.size}", "invalid-attribute")
     return None if array is None else array.item()
 
 
