@@ -1,6 +1,7 @@
 import pytest
 
 import netloupe
+from netloupe import limits
 from netloupe.errors import LimitError
 from tests.bigdl.builders import DEFINITION, GRAPH, NET, RECURRENT, STORAGES, linear, module, with_storages
 from tests.caffe.builders import named, problems
@@ -142,7 +143,8 @@ def test_files_that_are_refused(data, message):
         netloupe.load(data)
 
 
-def test_tables_that_double_at_each_step_meet_a_limit():
+def test_tables_that_double_at_each_step_meet_a_limit(monkeypatch):
+    monkeypatch.setattr(limits, "LAYERS", limits.LAYERS._replace(most=10_000))
     doubling = module("ConcatTable", "", module("Identity"), module("Identity"))
     with pytest.raises(LimitError):
         netloupe.load(sequence(*[doubling] * 60))
