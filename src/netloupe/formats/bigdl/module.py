@@ -31,10 +31,6 @@ class Module:
     def is_leaf(self) -> bool:
         return 2 not in self.message
 
-    @property
-    def is_keras(self) -> bool:
-        return "is_keras_module" in self.values or (self.key.startswith("keras.") and not self.is_leaf)
-
     def children(self) -> list[Module]:
         return [Module(child) for child in self.message.messages(2)]
 
