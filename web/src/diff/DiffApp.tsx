@@ -138,7 +138,7 @@ export function DiffApp({ pair }: { pair: Pair }) {
           </div>
         </header>
         <div class="nl-diff-body">
-          <div class="nl-panes">
+          <div class={`nl-panes${pair.viewers[0].toggles.value.horizontal ? " nl-stacked" : ""}`}>
             {SIDES.map((side) => (
               <Pane key={side} pair={pair} side={side} chrome={chromes[side]} />
             ))}

@@ -61,8 +61,7 @@ function Changes({ changes }: Pick<Match, "changes">) {
 }
 
 function Weights({ weights, uncompared }: Pick<Match, "weights" | "uncompared">) {
-  if (uncompared)
-    return <Callout severity="info">The weights' values were not compared: {uncompared}.</Callout>;
+  if (uncompared) return <Callout severity="info">Unchecked: {uncompared}.</Callout>;
   if (!weights.length) return null;
   return (
     <table class="nl-weights" aria-label="Weights">

@@ -1,6 +1,6 @@
 /** What the two panes share: the camera, the folds, the graph, the toggles and the theme. */
 
-import { computed, effect, untracked } from "@preact/signals";
+import { computed, effect, signal, untracked } from "@preact/signals";
 import { overlap } from "../engine/boxes";
 import { entranceOf } from "../store/places";
 import type { Camera, Toggles } from "../store/types";
@@ -38,7 +38,14 @@ function shareCamera(pair: Pair): void {
   const guides = SIDES.map((side) => guideFor(pair, side));
   let last: { side: Side; guide: Guide; camera: Camera } | null = null;
   let lag = { x: 0, y: 0 };
+  // A canvas moves its own camera when it is resized, so the follower is put back in step after that.
+  const resizes = signal(0);
   effect(() => {
+    void pair.viewers.map(({ stage }) => stage.lens.size.value);
+    queueMicrotask(() => resizes.value++);
+  });
+  effect(() => {
+    void resizes.value;
     const side = pair.leader.value;
     const [{ lens }, follower] = [pair.viewers[side].stage, pair.viewers[otherSide(side)].stage.lens];
     const [guide, camera] = [pair.isLinked.value && guides[side].value, lens.camera.value];

@@ -11,7 +11,7 @@ export const VERDICTS: Record<Verdict, string> = {
   added: "Added",
   fused: "Fused",
   same: "The same",
-  ignored: "Passed over",
+  ignored: "Ignored",
 };
 
 export function Sign({ verdict }: { verdict: Verdict }) {
