@@ -80,6 +80,7 @@ def test_a_long_table_draws_only_the_rows_in_sight_and_writes_figures_as_python_
     layers |= {"op": [0] * count, "shape": [0] * count, "parameters": sizes, "macs": sizes, "bytes": sizes}
     page.route("**/api/layers", lambda route: route.fulfill(json=layers))
     page.keyboard.press("l")
+    expect(column(page, 2).first).to_have_text("n0")
     page.get_by_role("grid").evaluate("grid => grid.scrollTo(0, grid.scrollHeight)")
     expect(column(page, 2).last).to_have_text("n99999")
     assert page.get_by_role("row").count() < 40

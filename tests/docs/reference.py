@@ -27,7 +27,8 @@ spreadsheet would take for a formula. Tables shorten long names to fit the termi
 
 
 def page():
-    root = click.Context(commands, info_name="netloupe", terminal_width=110, max_content_width=110)
+    widths = {"terminal_width": 110, "max_content_width": 110}
+    root = click.Context(commands, info_name="netloupe", **widths, **commands.context_settings)
     sections = [INTRODUCTION]
     for name in COMMANDS:
         command = commands.get_command(root, name)

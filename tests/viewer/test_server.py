@@ -1,4 +1,5 @@
 import contextlib
+import os
 import socket
 import threading
 import time
@@ -181,15 +182,19 @@ def test_an_upload_stays_in_its_folder(served, name):
 def test_an_upload_has_a_limit_and_a_broken_one_is_deleted(served, monkeypatch):
     server, client = served
     root = server.session.uploads.new_folder().parent
+
+    def holds(name):  # unlike rglob, os.walk does not mind a folder that goes meanwhile
+        return any(name in files for _, _, files in os.walk(root))
+
     with socket.create_connection(("127.0.0.1", server.listener.port)) as connection:
         head = f"Host: localhost\r\nX-Netloupe-Token: {server.listener.token}\r\nContent-Length: 99"
         connection.sendall(f"PUT /api/upload?batch=1&name=cut HTTP/1.1\r\n{head}\r\n\r\nabc".encode())
-        wait_for(lambda: list(root.rglob("cut")))
-    wait_for(lambda: not list(root.rglob("cut")))
+        wait_for(lambda: holds("cut"))
+    wait_for(lambda: not holds("cut"))
     monkeypatch.setattr(limits, "UPLOAD_BYTES", limits.Limit("bytes in an upload", 4))
     for data in (b"12345", iter([b"123", b"45"])):
         assert "limit of 4 bytes" in upload(client, "big", data).json()["error"]
-    assert not list(root.rglob("big"))
+    assert not holds("big")
 
 
 def wait_for(condition):
