@@ -5,11 +5,13 @@ A fault does not end the run: the shortest input for each place in the code is k
 """
 
 import importlib
+import os
 import pkgutil
 import random
 import resource
 import signal
 import sys
+import time
 import traceback
 import warnings
 from pathlib import Path
@@ -27,6 +29,23 @@ class TooSlow(BaseException):
 
 def too_slow(*_):
     raise TooSlow(f"more than {CPU_SECONDS} s")
+
+
+class Progress:
+    """Goes by processor time, so that a busy machine does not shorten a run."""
+
+    def __init__(self, seconds):
+        self.seconds, self.start = seconds, time.process_time()
+        self.runs = self.reported = 0
+
+    def count(self):
+        self.runs += 1
+        spent = time.process_time() - self.start
+        if spent >= min(self.reported + 1, self.seconds):
+            self.reported = spent
+            print(f"progress: {self.runs} runs, {spent + 0.05:.1f} s", file=sys.stderr, flush=True)
+        if spent >= self.seconds:
+            os._exit(0)
 
 
 def instrument(target):
@@ -69,7 +88,7 @@ def watch_rules(note):
 
 
 def main():
-    target, folder, seconds = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
+    target, folder, seconds = sys.argv[1], Path(sys.argv[2]), float(sys.argv[3])
     instrument(target)
     from tests.robustness.mutations import mutated
     from tests.robustness.targets import TARGETS, vocabulary
@@ -80,11 +99,12 @@ def main():
         (corpus / f"seed-{index}").write_bytes(bytes([index]) + seed.data)
         seed.run(seed.data)  # imports what is needed, outside the time limit
 
-    latest = [b""]
+    latest, progress = [b""], Progress(seconds)
     watch_rules(lambda error: keep(error, latest[0], folder / "vague"))
 
     def run(data):
         latest[0] = data
+        progress.count()
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
             seeds[sum(data[:1]) % len(seeds)].run(data[1:])
@@ -104,7 +124,7 @@ def main():
     warnings.simplefilter("error", RuntimeWarning)  # NumPy's would reach the user's terminal
     signal.signal(signal.SIGPROF, too_slow)
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    options = {"max_total_time": seconds, "max_len": LONGEST_INPUT, "timeout": 120, "print_final_stats": 1}
+    options = {"max_len": LONGEST_INPUT, "timeout": 120}
     flags = [f"-{name}={value}" for name, value in options.items()]
     atheris.Setup([target, *flags, f"-artifact_prefix={faults}/", str(corpus)], run, custom_mutator=mutate)
     atheris.Fuzz()

@@ -11,7 +11,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,19 +26,17 @@ def faults_of(folder):
 def fuzz(target, folder, seconds):
     for name in ("corpus", "faults"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    runs, left = 0, seconds
-    while left > 0:  # a crash in native code ends the process, not the run
-        start = time.monotonic()
-        command = [sys.executable, "-m", "fuzz.harness", target, str(folder), str(round(left) + 1)]
+    runs, spent = 0, 0.0
+    while spent < seconds:  # a crash in native code ends the process, not the run
+        command = [sys.executable, "-m", "fuzz.harness", target, str(folder), str(seconds - spent)]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # each thread reserves address space
         log = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True).stderr.decode(errors="replace")
-        counted = re.search(r"number_of_executed_units: (\d+)", log)
-        if not counted:
-            (folder / "faults" / "crash-without-input").write_text(log[-8000:], "utf-8")
+        progress = re.findall(r"progress: (\d+) runs, ([0-9.]+) s", log)
+        if not progress:
+            (folder / "faults" / "crash-at-start.log").write_text(log[-8000:], "utf-8")
             break
-        runs += int(counted[1])
-        left -= time.monotonic() - start
-    print(f"{target}: {runs:,} runs in {(seconds - left) / 60:.1f} min, {len(faults_of(folder))} faults", flush=True)
+        runs, spent = runs + int(progress[-1][0]), spent + float(progress[-1][1])
+    print(f"{target}: {runs:,} runs in {spent:.0f} s of processor time, {len(faults_of(folder))} faults", flush=True)
 
 
 def replay(target, folder):
@@ -59,7 +56,7 @@ def replay(target, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"by default all: {', '.join(TARGETS)}")
-    parser.add_argument("--minutes", type=float, default=5, help="for each target")
+    parser.add_argument("--minutes", type=float, default=5, help="of processor time, for each target")
     parser.add_argument("--lanes", type=int, default=2, help="how many targets run at once")
     parser.add_argument("--folder", type=Path, default=ROOT / "fuzz" / "found")
     parser.add_argument("--replay", action="store_true", help=replay.__doc__)

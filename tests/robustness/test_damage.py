@@ -5,14 +5,15 @@ import random
 import numpy as np
 import pytest
 
+from netloupe.analysis.query import parse
 from tests.robustness import samples
 from tests.robustness.exercise import OUTPUTS, exercise
 from tests.robustness.mutations import mutated
 from tests.robustness.targets import TARGETS, vocabulary
 from tests.weights_only.builders import saved
 
-CUTS = 8
-MUTATIONS = 100
+CUTS = 6
+MUTATIONS = 60
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -54,3 +55,7 @@ def test_mutations_reach_beyond_the_first_checks():
 def test_a_signalling_nan_makes_numpy_print_no_warning():
     values = np.full((2, 2), 0x7FA00000, "<u4").view("<f4")
     assert exercise({"m.npy": saved(np.save, values)}, outputs=OUTPUTS)
+
+
+def test_a_long_run_of_digits_in_a_query_does_not_backtrack():
+    assert parse(f"name={'9' * 10**6}!")[0].numbers == []

@@ -144,6 +144,17 @@ def test_check_tells_which_spellings_the_ncnn_runtime_refuses(tmp_path, case):
         assert is_read == (not faults), form
 
 
+def test_check_tells_which_spellings_of_an_index_python_refuses():
+    files, name = samples.models("weights_only")["sharded"], "m.safetensors.index.json"
+    for form, data in variants(name, files[name]).items():
+        try:
+            json.loads(data.decode())
+            expected = []
+        except ValueError:
+            expected = ["runtime-rejects"]
+        assert [finding.code for finding in netloupe.check(opened(files | {name: data}))] == expected, form
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs the C locale")
 def test_commands_work_in_an_ascii_locale(tmp_path):
     net = samples.GAIN_NET.replace(b"relu", ODD_NAME.encode()).replace(b"data", "вход".encode())

@@ -10,7 +10,7 @@ from netloupe.errors import InputError
 
 _TOKEN = re.compile(r'(?:[^\s"]|"[^"]*")+|"')
 _FIELD = re.compile(r"([A-Za-z0-9_][A-Za-z0-9_.]*)(<=|>=|!=|[:=<>])(.*)", re.DOTALL)
-_NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)([a-z]*)")
+_NUMBER = re.compile(r"([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)([a-z]*)")
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "kb": 1e3, "mb": 1e6, "gb": 1e9}
 _UNITS |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
 _ALIASES = {"type": "op", "params": "parameters", "pad": "padding", "group": "groups"}

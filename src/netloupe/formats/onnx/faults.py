@@ -46,5 +46,5 @@ class Faults:
 
     def not_expanded(self, node: Node, limit: Limit) -> None:
         if self._is_new(limit):
-            cause = f"function calls go beyond the limit of {limit.most:,} {limit.name}"
+            cause = f"function calls go beyond {limit}"
             self._report("warning", "damaged-file", f"{cause}, so this and later ones have no body or shapes", node)

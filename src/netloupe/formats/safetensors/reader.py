@@ -13,6 +13,7 @@ from netloupe.formats.weights_only import cut_short, weights_model
 from netloupe.model import Finding, Model, RawData, Tensor
 from netloupe.model.text import format_value, list_some, plural
 from netloupe.storage import Source, read_text
+from netloupe.storage.text import wide_or_marked_encoding
 from netloupe.wire.json_text import parse_json
 
 _LENGTH_BYTES = 8
@@ -48,6 +49,9 @@ def read_index(context: Context) -> Model:
     tensors: dict[str, Tensor] = {}
     metadata: dict[str, str] = {}
     findings: list[Finding] = []
+    if encoding := wide_or_marked_encoding(context.head):
+        message = f"{context.name} is saved as {encoding}, which JSON readers refuse. Save it as UTF-8 without a BOM."
+        findings.append(Finding("error", "runtime-rejects", message))
     absent = []
     for shard, names in shards.items():
         try:
