@@ -164,7 +164,8 @@ def test_arrow_keys_walk_and_traces_follow_the_edges(page):
 
 
 def test_folding_keeps_the_place_and_the_selection(page):
-    press(page, "]")  # groups this small have no frames at first
+    page.evaluate("netloupe.foldAll('open')")  # groups this small have no frames at first
+    settled(page)
     page.evaluate("netloupe.reveal({kind: 'node', node: 26})")
     frame = "scene.frames[scene.cards.frames[scene.cardOf(26)]]"
     before = spot(settled(page), f"{frame}.box", dy=0)
