@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+# CPython raises the second where it lacks the memory even to pass the first on.
+OUT_OF_MEMORY = (MemoryError, SystemError)
+
 
 class ModelError(Exception):
     """A file that can't be opened. The message is one line: the file, the place and the cause."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Protocol
 from netloupe.analysis import inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
 from netloupe.collector import collector_paused
-from netloupe.errors import InputError, LimitError
+from netloupe.errors import OUT_OF_MEMORY, InputError, LimitError
 from netloupe.formats import Context
 from netloupe.formats.identifying import identify, other_models
 from netloupe.model import Model
@@ -87,15 +88,20 @@ def locate(location: Location | Serializable, name: str = "model") -> tuple[Sour
 @collector_paused()
 def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     """Like `load`, for a caller that has the sources already."""
-    opened = context.source
     try:
-        found = identify(context)
-        context = found.context
-        sizes = (inputs or {}).items()
-        context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in sizes}
-        model = found.format.read(context)
-    except MemoryError:
-        raise LimitError(f"{opened.name}: reading it takes more memory than this process can get") from None
+        return _read(context, inputs)
+    except OUT_OF_MEMORY:
+        pass  # there is no room to say so until the traceback has let go of what was read
+    gc.collect()
+    raise LimitError(f"{context.name}: reading it takes more memory than this process can get")
+
+
+def _read(context: Context, inputs: InputSizes | None) -> Model:
+    opened = context.source
+    found = identify(context)
+    context = found.context
+    context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in (inputs or {}).items()}
+    model = found.format.read(context)
     model.findings += other_models(found)
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)

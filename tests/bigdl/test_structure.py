@@ -143,8 +143,7 @@ def test_files_that_are_refused(data, message):
         netloupe.load(data)
 
 
-def test_tables_that_double_at_each_step_meet_a_limit(monkeypatch):
-    monkeypatch.setattr(limits, "LAYERS", limits.LAYERS._replace(most=10_000))
+def test_tables_that_double_at_each_step_meet_a_limit():
     doubling = module("ConcatTable", "", module("Identity"), module("Identity"))
-    with pytest.raises(LimitError):
+    with pytest.raises(LimitError, match=f"beyond {limits.TABLE_EXPANSION}"):
         netloupe.load(sequence(*[doubling] * 60))

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from onnx import helper
 
 import netloupe
 from netloupe import limits
+from netloupe.cli import commands
 from netloupe.storage import BytesSource
 from tests.onnx import builders as onnx
 from tests.robustness import samples
-from tests.robustness.exercise import OUTPUTS, exercise, opened
+from tests.robustness.exercise import OUTPUTS, exercise, opened, written
 from tests.weights_only.builders import saved
 
 ROOT = Path(__file__).parents[2]
@@ -75,7 +77,7 @@ BEYOND = {
     "ARCHIVE_BYTES": (lambda: gzip.compress(samples.GAIN_NET), 50),
     "ARCHIVE_RATIO": (lambda: gzip.compress(gzip.compress(bytes(2**20)) * 80), None),
 }
-ELSEWHERE = {"ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES", "PNG_PIXELS", "PNG_SIDE"}
+ELSEWHERE = {"TABLE_EXPANSION", "ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES", "PNG_PIXELS", "PNG_SIDE"}
 
 
 def complaints(content):
@@ -130,6 +132,22 @@ def test_running_out_of_memory_is_a_model_error(monkeypatch):
     monkeypatch.setattr(BytesSource, "fetch", lambda *_: bytes(2**62))
     with pytest.raises(netloupe.ModelError, match="model: reading it takes more memory"):
         netloupe.load(saved(np.save, np.ones(1)))
+
+
+@pytest.mark.parametrize(
+    ("step", "arguments"),
+    [
+        ("netloupe.analysis.inference._Inference.visit", ["info"]),
+        ("netloupe.analysis.check.structure_findings", ["check"]),
+        ("netloupe.render.export.job.build_scene", ["export", "-o", "net.svg"]),
+    ],
+)
+def test_a_command_that_runs_out_of_memory_says_so_in_one_line(monkeypatch, tmp_path, step, arguments):
+    monkeypatch.chdir(written(tmp_path, {"net.param": samples.GAIN_NET}).parent)
+    monkeypatch.setattr(step, lambda *_, **__: bytes(2**62))
+    result = CliRunner().invoke(commands, [*arguments, "net.param"], catch_exceptions=False)
+    assert result.exit_code == 2
+    assert result.stderr.splitlines()[-1].startswith(f"netloupe {arguments[0]}: the model takes more memory")
 
 
 def inflated(data):

@@ -4,6 +4,7 @@ import pytest
 from onnx import TensorProto
 
 import netloupe
+from netloupe.analysis.receptive_field import receptive_fields
 from tests.ncnn.builders import param
 from tests.onnx.builders import graph, info, model, node, tensor
 from tests.robustness.exercise import OUTPUTS, exercise
@@ -59,6 +60,18 @@ def test_zero_points_that_are_too_few_do_not_stop_an_export():
     layer = node("DequantizeLinear", ["x", "scale", "zero"], ["y"])
     net = model([layer], {"x": [1, 2]}, [tensor("scale", [0.5, 0.5]), zeros])
     assert exercise({"model.onnx": net.SerializeToString()}, outputs=OUTPUTS)
+
+
+@pytest.mark.parametrize("number", ["1.5", "1e999"])
+def test_a_window_that_is_not_whole_has_no_receptive_field(number):
+    found = netloupe.load(param("Input x 0 1 x 0=8 1=8 2=1", f"Deconvolution y 1 1 x y 0=1 1=2 2={number} 6=4"))
+    assert receptive_fields(found) == [None, None]
+
+
+def test_a_receptive_field_does_not_grow_without_end():
+    pools = (f"Pooling p{n} 1 1 v{n} v{n + 1} 1=2 2=2 5=2" for n in range(70))
+    fields = receptive_fields(netloupe.load(param("Input v0 0 1 v0 0=8 1=8 2=1", *pools)))
+    assert (fields[62], fields[70]) == ((2**62, 2**62), None)
 
 
 def test_a_failure_without_a_known_cause_lists_what_the_rule_was_given(monkeypatch):

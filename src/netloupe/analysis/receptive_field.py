@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+from netloupe import limits
 from netloupe.analysis.inference import traits_of
 from netloupe.catalog import kinds
 from netloupe.model import Graph, Model, Node, Value, format_shape
@@ -46,10 +47,17 @@ def receptive_fields(model: Model, graph: Graph | None = None) -> list[Receptive
     for node in graph.nodes:
         incoming = [fields[value] for value in node.inputs if value in fields]
         field = _after(node, traits_of(node, model), _widest(incoming)) if incoming else None
+        if isinstance(field, tuple) and any(map(_is_absurd, field)):
+            field = None
         if incoming:
             fields.update(dict.fromkeys(node.outputs, field))
         results.append(tuple(math.ceil(axis.size) for axis in field) or None if isinstance(field, tuple) else field)
     return results
+
+
+def _is_absurd(axis: _Axis) -> bool:
+    """Each stride multiplies, so a long chain would make numbers of thousands of digits."""
+    return max(axis.size, axis.step, axis.size.denominator, axis.step.denominator) > limits.DIMENSION.most
 
 
 def format_field(field: ReceptiveField) -> str:

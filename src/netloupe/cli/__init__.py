@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import gc
 import importlib
 import io
 import os
@@ -11,7 +12,7 @@ import sys
 import click
 
 from netloupe import __version__
-from netloupe.errors import ModelError, printable
+from netloupe.errors import OUT_OF_MEMORY, ModelError, printable
 
 COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "export", "ops", "example")
 UNREADABLE = 2
@@ -52,6 +53,14 @@ class _Commands(click.Group):
         except BrokenPipeError:  # the reader, such as `head`, has seen enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
+        except OUT_OF_MEMORY:
+            pass  # there is no room to say so until the traceback has let go of the model
+        gc.unfreeze()
+        gc.collect()
+        click.echo(
+            f"netloupe {ctx.invoked_subcommand}: the model takes more memory than this process can get", err=True
+        )
+        raise click.exceptions.Exit(UNREADABLE)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -24,6 +24,8 @@ class Window(Struct, frozen=True):
     """Padding that makes the output ceil(size / stride). An odd rest goes after (upper) or before (lower)."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.kernel + self.stride + self.dilation + self.pad_before + self.pad_after, float):
+            raise ShapeError("its kernel, stride, dilation and padding must be whole numbers", "invalid-attribute")
         if self.kernel < 1 or self.stride < 1 or self.dilation < 1:
             settings = f"kernel {self.kernel}, stride {self.stride} and dilation {self.dilation}"
             raise ShapeError(f"{settings} must all be at least 1", "invalid-attribute")

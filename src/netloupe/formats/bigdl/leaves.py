@@ -32,6 +32,7 @@ class Shared:
     """What all graphs of one model have in common."""
 
     file_name: str
+    file_size: int
     catalog: Catalog
     sizes: Mapping[str, Shape]
     evaluator: Evaluator
@@ -44,6 +45,7 @@ class Shared:
         """Tables multiply edges beyond the size of the file. A plain layer costs three: itself and its ports."""
         self.spent += amount
         limits.LAYERS.check(self.spent // 3, self.file_name)
+        limits.TABLE_EXPANSION.check(self.spent - self.file_size // 4, self.file_name)
 
 
 class Leaves:

@@ -24,7 +24,8 @@ def read(context: Context) -> Model:
     kind = file_kind(context)
     root = _root(context, kind)
     dtype = "float64" if root.get("module_numerics") == ["Double"] else "float32"
-    shared = Shared(context.name, context.catalog(builtin_catalog(__file__)), context.inputs, Evaluator(dtype))
+    catalog = context.catalog(builtin_catalog(__file__))
+    shared = Shared(context.name, context.source.size, catalog, context.inputs, Evaluator(dtype))
     graph = _main_graph(root, shared)
     shared.findings += _fill_tensors(context, root, shared, is_definition=kind == "definition")
     shared.findings += _lost_biases(graph)
