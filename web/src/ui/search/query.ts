@@ -26,7 +26,7 @@ export interface Haystack {
 
 const TOKEN = /(?:[^\s"]|"[^"]*")+|"/g;
 const FIELD = /^(\w[\w.]*)(<=|>=|!=|[:=<>])(.*)$/s;
-const NUMBER = /^([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)([a-z]*)$/;
+const NUMBER = /^([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)([a-z]*)$/;
 const UNITS = new Map(
   Object.entries({
     "": 1,
