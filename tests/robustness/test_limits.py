@@ -15,6 +15,7 @@ import netloupe
 from netloupe import limits
 from netloupe.cli import commands
 from netloupe.storage import BytesSource
+from tests.caffe import builders as caffe
 from tests.onnx import builders as onnx
 from tests.robustness import samples
 from tests.robustness.exercise import OUTPUTS, exercise, opened, written
@@ -184,6 +185,12 @@ def test_declared_sizes_drive_no_allocation(family, request):
             for data in inflated(files[name]):
                 exercise(files | {name: data}, outputs=())
                 assert peak() < 2**25, (case, name)
+
+
+def test_a_huge_weight_without_values_is_not_drawn():
+    settings = "convolution_param { num_output: 2 kernel_size: 3 }"
+    net = caffe.source("x", 1, 2**63 - 1, 8, 8) + caffe.layer("y", "Convolution", "x", body=settings)
+    assert exercise({"net.prototxt": net.encode()}, outputs=OUTPUTS)
 
 
 @pytest.mark.parametrize("op", ["Add", "QuantizeLinear"])

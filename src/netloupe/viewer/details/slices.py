@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
+from netloupe.errors import ModelError
 from netloupe.model import Tensor
 from netloupe.viewer.details.links import Answer
 
@@ -28,6 +29,8 @@ class _Cut(NamedTuple):
 
 
 def read_slice(tensor: Tensor, page: int, real: bool) -> Answer:
+    if not tensor.has_data:  # its shape is then only declared, and may be any size
+        raise ModelError(f"tensor {tensor.name}: has no values. Is the weight file missing?")
     shape = cast("tuple[int, ...]", tensor.shape)
     axes = tensor.axes if len(tensor.axes) == len(shape) else ""
     kernel = _kernel_axes(shape, axes)
