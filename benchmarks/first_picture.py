@@ -14,6 +14,7 @@ import argparse
 import compileall
 import json
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -69,7 +70,8 @@ class Race:
         if row.repository:
             from huggingface_hub import hf_hub_download
 
-            return Path(hf_hub_download(row.repository, row.file))
+            copy = self.scratch / Path(row.file).name  # Netron does not follow the cache's links
+            return copy if copy.exists() else shutil.copyfile(hf_hub_download(row.repository, row.file), copy)
         if row.file:
             return next((self.reference / "corpus").glob(row.file))
         kind, size = name.replace(",", "").split()

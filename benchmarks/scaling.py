@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py [--tools ../shared/tools]
 
-Times are of whole commands, as medians of three. Needs Linux or macOS, for the peak memory of a child.
+Times are the processor time of whole commands, as medians of three. Needs Linux or macOS.
 """
 
 from __future__ import annotations
@@ -15,7 +15,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +24,12 @@ KINDS = ("resnet", "inception", "dense", "transformer")
 
 def run(*arguments: object) -> tuple[float, float]:
     """The seconds and the peak megabytes of one command."""
-    start = time.perf_counter()
     command = [sys.executable, "-m", "netloupe", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         raise SystemExit(f"failed: {' '.join(command)}")
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def seconds(*arguments: object) -> float:

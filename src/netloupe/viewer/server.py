@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import threading
 
 import uvicorn
@@ -9,6 +10,16 @@ import uvicorn
 from netloupe.viewer.address import Listener, listen
 from netloupe.viewer.app import App
 from netloupe.viewer.session import Session
+
+
+class _PromptServer(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """From Python 3.12 on, asyncio would wait for every request that is under way."""
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
 
 
 class Server:
@@ -29,7 +40,8 @@ class Server:
             proxy_headers=False,
             server_header=False,
         )
-        self._server = uvicorn.Server(config)
+        config.load()  # here, since its imports would be slow beside the reading of a model, and the page would wait
+        self._server = _PromptServer(config)
         self._thread = threading.Thread(target=self._run, name="netloupe-server", daemon=True)
         self._thread.start()
 

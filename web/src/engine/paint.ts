@@ -27,7 +27,8 @@ export function paint(
   scale: number,
 ): void {
   const zoom = scale * sharpen(canvas, view.width * scale, view.height * scale);
-  const context = canvas.getContext("2d", { alpha: false });
+  // Not `alpha: false`: without a GPU, Chromium takes three times as long to show an opaque canvas.
+  const context = canvas.getContext("2d");
   if (!context) return;
   context.resetTransform();
   context.fillStyle = palette.background;
