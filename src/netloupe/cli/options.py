@@ -43,7 +43,7 @@ def load_options(command: Command) -> Command:
         loading = _take_shared(arguments) | {"weights": weights}
         command(loading=loading, **arguments)
 
-    return _with_options(with_loading, [_WEIGHTS_OPTION, *_SHARED_OPTIONS])
+    return with_options(with_loading, [_WEIGHTS_OPTION, *_SHARED_OPTIONS])
 
 
 def pair_options(command: Command) -> Command:
@@ -70,10 +70,10 @@ def pair_options(command: Command) -> Command:
             click.option(f"--{side}-weights", metavar="FILE", help=f"The weight file of {side.upper()}."),
         )
     ]
-    return _with_options(with_loading, [*_SHARED_OPTIONS, *own])
+    return with_options(with_loading, [*_SHARED_OPTIONS, *own])
 
 
-def _with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+def with_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
     for option in reversed(options):
         command = option(command)
     return command

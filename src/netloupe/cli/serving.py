@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from netloupe.cli import UNREADABLE
-from netloupe.cli.options import Command
+from netloupe.cli.options import Command, with_options
 from netloupe.viewer.address import LOOPBACK, AddressError, Listener, listen
 from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
 
@@ -53,7 +53,7 @@ def serving_options(command: Command) -> Command:
         serving = Serving(*(arguments.pop(name) for name in Serving._fields))
         command(serving=serving, **arguments)
 
-    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(_OPTIONS), with_serving)
+    return with_options(with_serving, _OPTIONS)
 
 
 def serve_session(
