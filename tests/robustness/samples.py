@@ -8,6 +8,8 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+from tests.dlc.builders import archive as zipped
+
 GAIN_NET = b"7767517\n3 3\nInput data 0 1 data 0=8 1=8 2=3\nGain gain 1 1 data out 0=3 1=1\nReLU relu 1 1 out y\n"
 GAIN = {
     "name": "Gain",
@@ -55,14 +57,6 @@ def models(family):
 
 def catalogs():
     return {case: json.dumps(document, indent=1).encode() for case, document in CATALOGS.items()}
-
-
-def zipped(files, method=zipfile.ZIP_STORED):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, data in files.items():
-            archive.writestr(zipfile.ZipInfo(name), data, method)
-    return packed.getvalue()
 
 
 def tarred(files, form=tarfile.PAX_FORMAT):
