@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
 # CPython raises the second where it lacks the memory even to pass the first on.
 OUT_OF_MEMORY = (MemoryError, SystemError)
 
@@ -19,6 +25,16 @@ class LimitError(ModelError):
 
 class InputError(ModelError):
     """An option, such as an input size or a graph's name, does not fit the model."""
+
+
+def within_memory(work: Callable[[], T], what: str) -> T:
+    """`what` starts the message if memory runs out: "net.onnx: reading it"."""
+    try:
+        return work()
+    except OUT_OF_MEMORY:
+        pass  # there is no room to say so until the traceback has let go of what was made
+    gc.collect()
+    raise LimitError(f"{what} takes more memory than this process can get")
 
 
 def printable(text: str) -> str:

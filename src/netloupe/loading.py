@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
-import gc
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from netloupe import budget
 from netloupe.analysis import inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
 from netloupe.collector import collector_paused
-from netloupe.errors import OUT_OF_MEMORY, InputError, LimitError
+from netloupe.errors import InputError, within_memory
 from netloupe.formats import Context
 from netloupe.formats.identifying import identify, other_models
 from netloupe.model import Model
+from netloupe.model.extent import check_extent
 from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, MemoryFolder, Source
 
 
@@ -88,12 +89,8 @@ def locate(location: Location | Serializable, name: str = "model") -> tuple[Sour
 @collector_paused()
 def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
     """Like `load`, for a caller that has the sources already."""
-    try:
-        return _read(context, inputs)
-    except OUT_OF_MEMORY:
-        pass  # there is no room to say so until the traceback has let go of what was read
-    gc.collect()
-    raise LimitError(f"{context.name}: reading it takes more memory than this process can get")
+    with budget.opening(context.name):
+        return within_memory(lambda: _read(context, inputs), f"{context.name}: reading it")
 
 
 def _read(context: Context, inputs: InputSizes | None) -> Model:
@@ -106,6 +103,7 @@ def _read(context: Context, inputs: InputSizes | None) -> Model:
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
     model.files = list(dict.fromkeys(source.path for source in used if isinstance(source, FileSource)))
+    check_extent(model, sum(source.size for source in set(used) if source))
     if context.graph is not None:
         _choose_graph(model, context.graph)
     inference.prepare(model)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from netloupe import budget
 from netloupe.storage import Folder, MemoryFolder, Source, peek_text
 
 if TYPE_CHECKING:
@@ -60,7 +61,9 @@ class Context:
 
     def neighbours(self, *suffixes: str) -> list[str]:
         """The names of the other files in the folder, perhaps only those with one of these endings."""
-        return [name for name in self.folder.names() if name != self.name and name.lower().endswith(suffixes or "")]
+        names = self.folder.names()
+        budget.spend(len(names) // 4)
+        return [name for name in names if name != self.name and name.lower().endswith(suffixes or "")]
 
     def companion(self, *names: str) -> Source | None:
         """The first of these files that exists in or below the model's folder."""

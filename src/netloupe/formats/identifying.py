@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import detection
 from netloupe.formats.context import HEAD_BYTES, Context
@@ -32,6 +32,7 @@ class Identified(NamedTuple):
 
 
 def identify(context: Context, depth: int = 0) -> Identified:
+    budget.spend(budget.FILE + len(context.head) // 4, context.name)
     if cause := detection.impostor(context):
         raise detection.UnknownFormatError(f"{context.name}: {cause}")
     if format := detection.detect(context):

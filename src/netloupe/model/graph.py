@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
+from netloupe import budget
 from netloupe.model.tensor import Tensor, distinct
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Graph:
         loose_weights: Sequence[Tensor] = (),
     ) -> None:
         """Without `outputs`, they are the values that nothing reads. `loose_weights` belong to no layer."""
+        budget.spend_on_named(budget.GRAPH, name)
         self.name = name
         self.nodes = nodes
         self.inputs = inputs

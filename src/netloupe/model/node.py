@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from netloupe import budget
+
 if TYPE_CHECKING:
     from netloupe.catalog import Category, Operator
     from netloupe.model.graph import Graph
@@ -51,6 +53,7 @@ class Node:
         scope: tuple[str, ...] = (),
         subgraphs: Mapping[str, Graph] = _NO_SUBGRAPHS,
     ) -> None:
+        budget.spend_on_named(budget.LAYER, name)
         self.name = name
         self.op = op
         self.operator = operator

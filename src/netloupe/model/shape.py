@@ -8,6 +8,8 @@ Dim = int | str | None
 Shape = tuple[Dim, ...]
 """Outermost first. An unknown rank is `None` in place of the tuple."""
 
+_LONGEST_TEXT = 400
+
 
 def element_count(dims: Iterable[Dim] | None) -> int | None:
     """The product of the dimensions, if all are numbers."""
@@ -45,4 +47,5 @@ def merge(first: Shape | None, second: Shape | None) -> Shape | None:
 def format_shape(shape: Shape | None) -> str:
     if shape is None:
         return "?"
-    return "×".join("?" if dim is None else str(dim) for dim in shape) if shape else "scalar"
+    text = "×".join("?" if dim is None else str(dim) for dim in shape) if shape else "scalar"
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from netloupe import budget
 from netloupe.model.dtypes import bit_width
 from netloupe.model.shape import Shape, element_count
 
@@ -24,7 +25,8 @@ class Unknown(NamedTuple):
     """The layer or input at which that began."""
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.reason}"
+        """Cut short, since every value after it repeats this."""
+        return f"{self.where:.200}: {self.reason:.500}"
 
 
 class Value:
@@ -67,6 +69,7 @@ class Value:
         constant: Tensor | None = None,
         absent: bool = False,
     ) -> None:
+        budget.spend_on_named(budget.VALUE, name)
         self.name = name
         self.stored_shape = self.current_shape = shape
         self.stored_dtype = self.current_dtype = dtype

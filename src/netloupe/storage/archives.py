@@ -10,11 +10,12 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage.folder import Folder, confined_parts
 from netloupe.storage.source import Source
-from netloupe.storage.unpacking import DAMAGE, Allowance, SourceFile, gunzip, inflate_entry
+from netloupe.storage.tar import is_tar, tar_entries
+from netloupe.storage.unpacking import DAMAGE, Allowance, gunzip, inflate_entry, open_zip
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -51,11 +52,7 @@ class Member(NamedTuple):
 
 
 def is_archive(source: Source) -> bool:
-    return source.head(4).startswith((_GZIP_MAGIC, _ZIP_MAGIC)) or _is_tar(source)
-
-
-def _is_tar(source: Source) -> bool:
-    return source.head(262)[257:] == b"ustar"
+    return source.head(4).startswith((_GZIP_MAGIC, _ZIP_MAGIC)) or is_tar(source)
 
 
 def unpack(source: Source, folder: Folder) -> list[Member]:
@@ -63,7 +60,7 @@ def unpack(source: Source, folder: Folder) -> list[Member]:
     allowance = folder.allowance if isinstance(folder, _PackedFolder) else Allowance(source)
     is_gzip = source.head(3) == _GZIP_MAGIC
     content = gunzip(source, _without_gz(source.name), allowance) if is_gzip else source
-    if _is_tar(content):
+    if is_tar(content):
         entries = _list(_tar_entries(content), source.name)
     elif is_gzip:
         return [Member(content.name, lambda: content, _GzipFolder(folder, allowance))]
@@ -99,6 +96,7 @@ def _list(members: Iterator[tuple[str, _Entry | None]], archive: str) -> dict[Pa
     try:
         for count, (name, entry) in enumerate(members, 1):
             limits.ARCHIVE_ENTRIES.check(count, archive)
+            budget.spend(2 * budget.ENTRY + len(name) // budget.NUMBERS, archive)
             path = confined_parts(name)
             if entry and path and not path[-1].startswith("._"):  # macOS packs each file's attributes under ._NAME
                 entries[path] = entry
@@ -112,19 +110,13 @@ def _base_name(path: str) -> str:
 
 
 def _tar_entries(source: Source) -> Iterator[tuple[str, _Entry | None]]:
-    with tarfile.open(fileobj=SourceFile(source), mode="r:", encoding="utf-8", errors="replace") as archive:
-        previous = -1
-        for member in archive:
-            if member.size < 0 or member.offset <= previous:
-                raise ValueError(f"entry {member.name} has a negative size")
-            previous = member.offset
-            place, name = f"entry {member.name}", _base_name(member.name)
-            part = functools.partial(source.slice, member.offset_data, member.size, place, name)
-            yield member.name, _Entry(member.size, part) if member.isreg() and not member.issparse() else None
+    for name, offset, size, is_plain_file in tar_entries(source):
+        part = functools.partial(source.slice, offset, size, f"entry {name}", _base_name(name))
+        yield name, _Entry(size, part) if is_plain_file else None
 
 
 def _zip_entries(source: Source, allowance: Allowance) -> Iterator[tuple[str, _Entry | None]]:
-    archive = zipfile.ZipFile(SourceFile(source))
+    archive = open_zip(source)
     for member in archive.infolist():
         is_link = member.external_attr >> 28 == 0o12
         entry = _Entry(member.file_size, functools.partial(_open_zip_entry, source, archive, member, allowance))
@@ -164,6 +156,7 @@ class _ArchiveFolder(_PackedFolder):
 
     @functools.cached_property
     def _names(self) -> list[str]:
+        budget.spend(len(self._entries) // 4)
         return sorted(path[-1] for path in self._entries if path[:-1] == self._path)
 
     def names(self) -> list[str]:
@@ -186,8 +179,13 @@ class _GzipFolder(_PackedFolder):
         super().__init__(allowance, {})
         self._folder = folder
 
-    def names(self) -> list[str]:
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        budget.spend(len(self._folder.names()))
         return sorted({_without_gz(name) for name in self._folder.names()})
+
+    def names(self) -> list[str]:
+        return self._names
 
     def find(self, parts: Parts) -> Source | None:
         if plain := self._opened.get(parts) or self._folder.find(parts):

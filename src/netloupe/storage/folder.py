@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
+from netloupe import budget
 from netloupe.errors import ModelError
 from netloupe.storage.names import from_system, to_system
 from netloupe.storage.source import FileSource, Source
@@ -26,11 +28,16 @@ class Folder(ABC):
         parts = confined_parts(relative)
         if not parts:
             return None
+        budget.spend(budget.FILE + budget.ENTRY * len(parts))
         found = self.find(parts)
         if found is None and len(parts) == 1:
-            spelled = next((name for name in self.names() if name.lower() == parts[0].lower()), None)
+            spelled = self._spellings.get(parts[0].lower())
             return self.find((spelled,)) if spelled else None
         return found
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {name.lower(): name for name in reversed(self.names())}
 
 
 def confined_parts(relative: str) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.storage.source import Source
 
 _MARKS = (
@@ -60,9 +60,9 @@ def _decode_line(line: bytes) -> str:
 
 def read_text(source: Source) -> str:
     limits.TEXT_BYTES.check(source.size, source.name)
+    budget.spend(source.size // budget.TEXT_BYTES, source.name)
     data = source.read()
-    # Each becomes an object many times its size. Counting them takes no memory.
-    limits.TEXT_ITEMS.check(max(map(data.count, b"\n\r,[{")), source.name)
+    budget.spend(max(map(data.count, b"\n\r")), source.name)
     return decode_text(data)
 
 

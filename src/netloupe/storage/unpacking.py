@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import gzip
 import io
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage.source import Source
 from netloupe.storage.spool import SpooledSource
 
 _STEP = 2**16
+_WITH_GZIP_HEADER = 16 + zlib.MAX_WBITS
 
 # What the standard library raises on damaged archives. RuntimeError covers recursion and unsupported features.
 DAMAGE = (
@@ -31,12 +31,13 @@ DAMAGE = (
 )
 
 
-class SourceFile(io.BytesIO):
-    """A source as the file object that zipfile, tarfile and gzip want."""
+class _SourceFile(io.BytesIO):
+    """A source as the file object that zipfile wants."""
 
     def __init__(self, source: Source) -> None:
         super().__init__()
         self._source = source
+        self.bytes_per_item = 4  # while its directory is read, which zipfile does all at once
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         position = offset + (0, self.tell(), self._source.size)[whence]
@@ -48,9 +49,16 @@ class SourceFile(io.BytesIO):
         start = self.tell()
         left = max(self._source.size - start, 0)
         length = left if size is None or size < 0 else min(size, left)
-        limits.TEXT_BYTES.check(length, f"{self._source.name}: a header at byte {start:,}")
+        budget.spend(length // self.bytes_per_item, self._source.name)
         self.seek(start + length)
         return self._source.read(start, length) if length else b""
+
+
+def open_zip(source: Source) -> zipfile.ZipFile:
+    file = _SourceFile(source)
+    archive = zipfile.ZipFile(file)
+    file.bytes_per_item = budget.UNPACKED_BYTES
+    return archive
 
 
 class Allowance:
@@ -61,6 +69,7 @@ class Allowance:
         self._spent = 0
 
     def spend(self, count: int, place: str) -> None:
+        budget.spend(count // budget.UNPACKED_BYTES, place)
         self._spent += count
         limits.check_expansion(self._spent, self._packed_bytes, place)
 
@@ -84,14 +93,37 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
     """A gzip file states no size that can be trusted, so all of it is unpacked at once."""
 
     def pieces() -> Iterator[bytes]:
-        packed = SourceFile(source)
-        with _explaining(source.name), gzip.GzipFile(fileobj=packed, mode="rb") as stream:
-            while piece := stream.read(_STEP):
-                allowance.spend(len(piece), source.name)
-                limits.check_expansion(stream.tell(), packed.tell(), source.name)
-                yield piece
+        position = unpacked = 0
+        with _explaining(source.name):
+            while position < source.size:
+                for piece, position in _gzip_member(source, position):  # noqa: B020
+                    allowance.spend(len(piece), source.name)
+                    unpacked += len(piece)
+                    limits.check_expansion(unpacked, position, source.name)
+                    if piece:
+                        yield piece
 
     return SpooledSource(name, pieces())
+
+
+def _gzip_member(source: Source, position: int) -> Iterator[tuple[bytes, int]]:
+    """Each piece with the place that reading has reached. Zeros may pad a file after any member."""
+    packed = source.read(position, min(_STEP, source.size - position))
+    if padding := len(packed) - len(packed.lstrip(b"\0")):
+        budget.spend(budget.FILE, source.name)
+        yield b"", position + padding
+        return
+    inflater = zlib.decompressobj(_WITH_GZIP_HEADER)
+    while not inflater.eof:
+        budget.spend(budget.ENTRY, source.name)
+        packed = source.read(position, min(_STEP, source.size - position))
+        piece = inflater.decompress(packed, 4 * _STEP)
+        if not (packed or piece or inflater.eof):
+            raise EOFError("it ends within its packed data")
+        taken = len(packed) - len(inflater.unused_data if inflater.eof else inflater.unconsumed_tail)
+        budget.spend(max(taken - len(piece), 0) // budget.NUMBERS, source.name)  # empty blocks are slow
+        position += taken
+        yield piece, position
 
 
 @contextlib.contextmanager

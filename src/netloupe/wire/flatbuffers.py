@@ -5,13 +5,14 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage import Source
 
 _PAGE_BITS = 14
 _PAGE = 2**_PAGE_BITS
 _PAGES_KEPT = 1024
+_SHORT_TEXT = 128
 _SCALARS = {code: struct.Struct(f"<{code}") for code in "?bBhHiIqQfd"}
 _OFFSET = _SCALARS["I"]
 
@@ -77,23 +78,25 @@ class FlatBuffer:
                 raise self.damaged(what, f"has no valid list of fields at byte {position:,}")
             data = self.read(position + 4, size - 4, what)
             self.spend(size, what)
+            budget.spend(size // budget.NUMBERS, self.source.name)
             offsets = self._vtables[position] = struct.unpack(f"<{size // 2 - 2}H", data)
         return offsets
 
     def vector(self, position: int, code: str, what: str) -> tuple[Any, ...]:
         count, width = self.scalar(position, _OFFSET, what), _SCALARS[code].size
-        if count > limits.ITEMS.most:
+        if count >= budget.NUMBERS:
             self.source.require(position + 4, count * width, what)
-            limits.ITEMS.check(count, f"{self.source.name}: {what}")
+            budget.spend(count // budget.NUMBERS, self.source.name)
         data = self.read(position + 4, count * width, what)
         self.spend(len(data), what)
         return struct.unpack(f"<{count}{code}", data)
 
     def string(self, position: int, what: str) -> str:
         length = self.scalar(position, _OFFSET, what)
-        if length > limits.TEXT_BYTES.most:
+        if length >= _SHORT_TEXT:
             self.source.require(position + 4, length, what)
             limits.TEXT_BYTES.check(length, f"{self.source.name}: {what}")
+            budget.spend(length // budget.TEXT_BYTES, self.source.name)
         data = self.read(position + 4, length, what)
         self.spend(length // 4, what)  # writers do share names
         return data.decode("utf-8", "backslashreplace")
@@ -110,6 +113,7 @@ class Table:
         self._position = position
         self._offsets = buffer.vtable(position - buffer.scalar(position, _SCALARS["i"], what), what)
         buffer.spend(_TABLE_COST, what)
+        budget.spend(budget.RECORD, buffer.source.name)
 
     @property
     def place(self) -> str:
@@ -138,6 +142,7 @@ class Table:
     def _targets(self, slot: int) -> list[int]:
         start = self._target(slot)
         distances = self.buffer.vector(start, "I", self.what) if start else ()
+        budget.spend(2 * len(distances), self.buffer.source.name)
         return [start + 4 * index + distance for index, distance in enumerate(distances, 1)]
 
     def string(self, slot: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage import Source
 
@@ -30,12 +30,13 @@ class _Decoder:
     def __init__(self, data: bytes, name: str) -> None:
         self.data = data
         self.name = name
-        self.allowance = min(len(data) * _VALUES_PER_BYTE, limits.ITEMS.most)
+        self.allowance = len(data) * _VALUES_PER_BYTE
 
     def fail(self, position: int, cause: str) -> ModelError:
         return ModelError(f"{self.name}: no valid FlexBuffer: {cause} at byte {position:,}")
 
     def spend(self, values: int, position: int) -> None:
+        budget.spend(2 * values, self.name)
         self.allowance -= values
         if self.allowance < 0:
             raise self.fail(position, "far more values than bytes")

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 
 # Other escapes are matched too, so that a doubled backslash is never taken for the start of one.
@@ -23,6 +23,8 @@ def parse_json(text: str, name: str, repeated_keys: list[str] | None = None) -> 
             repeated_keys.extend(key for key, _ in pairs if not unseen.pop(key, False))
         return result
 
+    # Each becomes an object many times its size. Counting them takes no memory.
+    budget.spend(sum(map(text.count, ",:[")) + 2 * text.count("{") + text.count("\\") // 2, name)
     if "\\u" in text:  # half a surrogate pair could never be printed or sent
         text = _ESCAPES.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage import Source
 from netloupe.wire.cursor import Cursor
@@ -44,6 +44,7 @@ def read_header(source: Source) -> Header:
         raise cursor.error(f"version {version} of NumPy's format is not known")
     length = cursor.number("H" if version == 1 else "I")
     limits.ARRAY_HEADER_BYTES.check(length, source.name)
+    budget.spend(budget.ENTRY + length // budget.NUMBERS, source.name)
     text = cursor.take(length).decode("latin-1").replace('"', "'")
     code = re.search(r"'descr'\s*:\s*(?:'([^']{1,32})'|\[)", text)
     order = re.search(r"'fortran_order'\s*:\s*(True|False)", text)

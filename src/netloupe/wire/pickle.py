@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
-from netloupe import limits
+from netloupe import budget
 from netloupe.storage import Source
 from netloupe.wire.cursor import Cursor
 
 _LONGEST_READ = 4096
 _STOP = ord(".")
+_ITEMS_PER_STEP = 2
 
 
 class Global(NamedTuple):
@@ -45,10 +46,8 @@ def read_pickle(source: Source, allowed: Container[str], start: int = 0) -> Any:
     machine = _Machine(Cursor(source, start), allowed)
     cursor = machine.cursor
     cursor.what = "its pickle"
-    count = 0
     while True:
-        count += 1
-        limits.ITEMS.check(count, source.name)
+        budget.spend(_ITEMS_PER_STEP, source.name)
         opcode = cursor.take(1)[0]
         try:
             if opcode == _STOP:
@@ -81,7 +80,9 @@ class _Machine:
         return [self.stack.pop() for _ in range(count)][::-1]
 
     def payload(self, length_code: str) -> Source:
-        return self.cursor.skip(self.cursor.number(length_code))
+        payload = self.cursor.skip(self.cursor.number(length_code))
+        budget.spend(min(payload.size, _LONGEST_READ) // budget.TEXT_BYTES, payload.name)
+        return payload
 
     def text(self, length_code: str) -> str | LongText:
         payload = self.payload(length_code)

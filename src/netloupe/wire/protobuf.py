@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage import Source
 
@@ -17,6 +17,8 @@ Field = tuple[int, int, int]
 
 _WINDOW = 2**16
 _LONGEST_HEADER = 20
+_SHORT_TEXT = 128
+_FIELDS_PER_SPENDING = 1024
 _UINT64 = 2**64
 
 
@@ -80,15 +82,14 @@ class Message:
         return values
 
     def _unpack_varints(self, start: int, end: int, values: list[int]) -> None:
-        limits.TEXT_BYTES.check(end - start, f"{self.source.name}: byte {start:,}")
+        budget.spend(end - start, self.source.name)
         data, position = self.read(start, end), 0
         try:
-            while position < len(data) and len(values) <= limits.ITEMS.most:
+            while position < len(data):
                 value, position = _varint(data, position)
                 values.append(signed(value))
         except IndexError:
             raise _damaged(self.source, start + position, "a number does not end") from None
-        limits.ITEMS.check(len(values), f"{self.source.name}: byte {start:,}")
 
     def fixed_ranges(self, number: int, width: int) -> list[tuple[int, int]]:
         """Where a repeated float (width 4) or double (8) lies, packed or not. Nothing is read."""
@@ -108,7 +109,7 @@ class Message:
     def _unpack_fixed(self, number: int, code: str, width: int) -> list[Any]:
         ranges = self.fixed_ranges(number, width)
         count = sum(end - start for start, end in ranges) // width
-        limits.ITEMS.check(count, f"{self.source.name}: byte {self.start:,}")
+        budget.spend(count, self.source.name)
         return list(struct.unpack(f"<{count}{code}", b"".join(self.read(*span) for span in ranges)))
 
     def string(self, number: int, default: str = "") -> str:
@@ -121,8 +122,9 @@ class Message:
         return [self._text(start, end) for kind, start, end in self.fields.get(number, ()) if kind == BYTES]
 
     def _text(self, start: int, end: int) -> str:
-        if end - start > _WINDOW:
+        if end - start > _SHORT_TEXT:
             limits.TEXT_BYTES.check(end - start, f"{self.source.name}: byte {start:,}")
+            budget.spend((end - start) // budget.TEXT_BYTES, self.source.name)
         return self.read(start, end).decode("utf-8", errors="backslashreplace")
 
     def slice(self, number: int) -> Source | None:
@@ -149,9 +151,12 @@ def scan(source: Source, start: int = 0, end: int | None = None) -> Iterator[tup
 
 def _scan(source: Source, position: int, end: int, base: int, window: bytes) -> Iterator[tuple[int, Field]]:
     window_end = base + len(window)
-    for _ in range(limits.ITEMS.most):
-        if position >= end:
-            return
+    unspent = budget.RECORD
+    while position < end:
+        unspent += 1
+        if unspent == _FIELDS_PER_SPENDING:
+            budget.spend(2 * unspent, source.name)  # long lists outgrow the processor's caches
+            unspent = 0
         if window_end < end and position + _LONGEST_HEADER > window_end:
             base, window = position, source.read(position, min(end - position, _WINDOW))
             window_end = base + len(window)
@@ -180,7 +185,7 @@ def _scan(source: Source, position: int, end: int, base: int, window: bytes) -> 
             raise _damaged(source, position, f"field {tag >> 3} runs past the end of its message")
         yield tag >> 3, (VARINT, value, 0) if kind == VARINT else (kind, start, following)
         position = following
-    limits.ITEMS.check(limits.ITEMS.most + (position < end), f"{source.name}: byte {position:,}")
+    budget.spend(unspent, source.name)
 
 
 def _varint(data: bytes, position: int) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 
 
@@ -41,6 +41,7 @@ _WORD = re.compile(r"""[^\s,;:{}<>\[\]"'#/]+(?:/\w[^\s,;:{}<>\[\]"'#]*)?""")
 _STRING_STOP = {'"': re.compile(r'\\.|["\n]'), "'": re.compile(r"\\.|['\n]")}
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{4})|U(00[0-9a-fA-F]{6})|(.))")
 _ESCAPED = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
+_ITEMS_PER_VALUE = 3
 _CLOSERS = {"{": "}", "<": ">"}
 _INTEGER = re.compile(r"-?(?:(0[xX][0-9a-fA-F]{1,32})|(0[0-7]{1,32})|0|[1-9][0-9]{0,31})")
 _FLOAT = re.compile(
@@ -50,6 +51,7 @@ _FLOAT = re.compile(
 
 def parse(text: str, name: str) -> Document:
     """Raises ModelError with `name`, the line and the column."""
+    budget.spend(text.count("\\"), name)
     parser = _Parser(text, name)
     return Document(parser.message("", 0), parser.irregularities)
 
@@ -70,7 +72,6 @@ class _Parser:
         self.text = text
         self.name = name
         self.position = 0
-        self.values = 0
         self.irregularities: dict[str, str] = {}
 
     def place(self, position: int) -> str:
@@ -88,9 +89,7 @@ class _Parser:
             self.irregularities[what] = self.place(self.position)
 
     def count_value(self) -> None:
-        self.values += 1
-        if self.values > limits.ITEMS.most:
-            limits.ITEMS.check(self.values, f"{self.name}: {self.place(self.position)}")
+        budget.spend(_ITEMS_PER_VALUE, self.name)
 
     def peek(self) -> str:
         """Pass over blanks and comments. The next character, or nothing at the end."""
@@ -105,6 +104,7 @@ class _Parser:
                 self.position = len(text) if line_end < 0 else line_end
             elif character.isspace() or character == "\ufeff":
                 self.tolerate("a space that is not ASCII")
+                self.count_value()
                 self.position += 1
             else:
                 break
@@ -119,6 +119,7 @@ class _Parser:
         """The fields up to `closer`, which is empty for the end of the text."""
         if depth > limits.NESTING.most:
             limits.NESTING.check(depth, f"{self.name}: {self.place(self.position)}")
+        budget.spend(budget.RECORD, self.name)
         message = TextMessage()
         message.offset = self.position
         text, common = self.text, _COMMON.match
@@ -142,6 +143,7 @@ class _Parser:
 
     def uncommon_step(self, message: TextMessage, closer: str, depth: int) -> bool:
         """Read a separator, a field of any form, or the closer. True for the last."""
+        budget.spend(budget.RECORD, self.name)
         start = self.position
         character = self.peek()
         if character == closer:
@@ -150,7 +152,6 @@ class _Parser:
         if character in (",", ";"):
             if not message or self.text[start - 1] in ",;":
                 self.tolerate("a separator that follows no field")
-                self.count_value()
             self.position += 1
         elif name := _NAME.match(self.text, self.position):
             self.position = name.end()

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 
 _CHARACTERS_PER_ITEM = 64
+_ITEMS_PER_EVENT = 2
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -25,6 +26,7 @@ def parse_yaml(text: str, name: str) -> Any:
     """The first document. Every scalar but null stays a string."""
     text = re.sub(r"(?m)^ *#.*", "", text)  # a comment in a legacy encoding may hold characters that YAML bans
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    budget.spend(4 * len(text) if parser is yaml.BaseLoader else len(text) // budget.TEXT_BYTES, name)
     try:
         return _build(yaml.parse(text, parser), name, len(text))
     except yaml.YAMLError as error:
@@ -40,6 +42,7 @@ def _build(events: Iterable[Any], name: str, length: int) -> Any:
     count = 0
     for event in events:
         value: Any
+        budget.spend(_ITEMS_PER_EVENT, name)
         if isinstance(event, yaml.CollectionStartEvent):
             path.append(_Open(event, [], count))
             limits.NESTING.check(len(path), name)
@@ -53,6 +56,7 @@ def _build(events: Iterable[Any], name: str, length: int) -> Any:
                 raise ModelError(f"{name}: the alias *{event.anchor} names nothing that is complete before it")
             (value, size), anchor = anchors[event.anchor], None
             count += size
+            budget.spend(size, name)
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = path.pop()
             count += 1
@@ -60,7 +64,6 @@ def _build(events: Iterable[Any], name: str, length: int) -> Any:
         else:
             continue
         limits.ALIAS_ITEMS.check(count - length, name)
-        limits.ITEMS.check(count, name)
         if anchor:
             anchors[anchor] = value, size
         if not path:

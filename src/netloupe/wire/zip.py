@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.storage import Source
 
@@ -67,6 +67,7 @@ class ZipArchive:
             raise ModelError(f"{source.name}: {what} is encrypted. Unpack the archive first.")
         if entry.method not in (STORED, DEFLATED):
             raise ModelError(f"{source.name}: {what} is packed by ZIP method {entry.method}. Unpack the archive first.")
+        budget.spend(budget.ENTRY, source.name)
         magic, name_length, extra_length = _LOCAL.unpack(source.read(entry.header_offset, _LOCAL.size, what))
         if magic != b"PK\3\4":
             raise ModelError(f"{source.name}: {what} has no header at byte {entry.header_offset:,}. It is damaged.")
@@ -96,6 +97,7 @@ def _directory(source: Source) -> Iterator[ZipEntry]:
         position = name_end + extra_length + comment
         count += 1
         limits.ARCHIVE_ENTRIES.check(count, source.name)
+        budget.spend(budget.RECORD + (name_length + extra_length) // budget.NUMBERS, source.name)
 
 
 def _find_directory(source: Source) -> tuple[int, int, int]:
@@ -198,6 +200,7 @@ class _Inflated(Source):
     def _inflate(self, cursor: _Cursor, length: int) -> tuple[bytes, _Cursor]:
         inflater, offset = cursor.inflater.copy(), cursor.packed_offset
         parts = []
+        budget.spend(budget.ENTRY + length // budget.UNPACKED_BYTES, self.name)
         while length:
             packed = self._packed.read(offset, min(2**16, self._packed.size - offset))
             try:

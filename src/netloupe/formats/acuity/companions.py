@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from netloupe import budget
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.acuity.data import WeightFile
@@ -61,6 +62,7 @@ class Companions:
         from netloupe.wire.yaml_text import parse_yaml
 
         text = read_text(_genuine(source))
+        budget.spend(text.count("\t"), source.name)
         if re.search(r"(?m)^ *[\t\xa0][ \t\xa0]*[^\s#]|^[^#\n]*:\xa0", text):
             message = f"{source.name}: has tabs or no-break spaces where YAML needs plain spaces. Replace them."
             self._findings.append(Finding("error", "runtime-rejects", message))

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
 from netloupe.formats.bigdl import WEIGHT_FILE_MAGIC
@@ -140,7 +140,8 @@ class _Cursor:
 
     def read_storages(self, storages: dict[int, Storage]) -> Finding | None:
         count = self.integer("the header")
-        limits.LAYERS.check(count, f"{self.source.name}: its storages")
+        limits.TENSORS.check(count, f"{self.source.name}: its storages")
+        budget.spend(max(count, 0) * budget.ENTRY, self.source.name)
         for index in range(count):
             what = f"storage {index + 1} of {count:,}"
             identity, code, length = (self.integer(what) for _ in range(3))
@@ -150,7 +151,7 @@ class _Cursor:
             if width := bit_width(dtype):
                 storages[identity] = _raw(self.take(length * width // 8, what), dtype, big_endian=True)
             else:
-                limits.ITEMS.check(length, f"{self.source.name}: {what}")
+                budget.spend(length * budget.RECORD, f"{self.source.name}: {what}")
                 strings = [self.take(self.integer(what), what).read().decode(errors="replace") for _ in range(length)]
                 storages[identity] = _listed(strings, dtype, self.source.name)
         return self.check_end()

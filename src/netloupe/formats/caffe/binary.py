@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import builtin_catalog
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.caffe.blobs import binary_blob
@@ -43,6 +43,7 @@ class _Decoder:
     def message(self, message: Message, message_type: str, path: Path, fork: str) -> Fields:
         """`fork` is that of the enclosing field."""
         spec = message_spec(message_type)
+        budget.spend(len(message.fields), message.source.name)
         fields: Fields = {}
         for number, occurrences in message.fields.items():
             candidates = spec.by_number.get(number, ()) if spec else ()
@@ -52,6 +53,7 @@ class _Decoder:
             else:
                 field = _likeliest(fitting, fork)
             if field is None:
+                budget.spend(2 * budget.RECORD, message.source.name)
                 fields[f"field {number}"] = _untyped(message, number)
                 if not fork:
                     self.remarks.append(Remark("unknown", (*path, f"field {number}"), ""))

@@ -6,6 +6,7 @@ import math
 import re
 from typing import Literal
 
+from netloupe import budget
 from netloupe.formats import Context
 from netloupe.storage import read_text
 from netloupe.wire.protobuf import BYTES, VARINT, Field
@@ -29,6 +30,7 @@ def file_kind(context: Context) -> FileKind | None:
 def _text_kind(context: Context) -> FileKind | None:
     text = _without_noise(context.head_text)
     if context.source.size > len(context.head) and not text.strip() and ".prototxt" in context.name.lower():
+        budget.spend(context.source.size // 2, context.name)
         text = _without_noise(read_text(context.source))
     if not re.match(r"\s*\w+\s*[:{<]", text):
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.formats.caffe.blobs import text_blob
 from netloupe.formats.caffe.records import Fields, LayerRecord, Remark
 from netloupe.formats.caffe.schema import INTEGERS, LAYER_MESSAGES, REALS, FieldSpec, enum_names, message_spec
@@ -42,6 +42,7 @@ class _Decoder:
         for name, values in message.items():
             field = known.get(name)
             if field is None:
+                budget.spend(budget.RECORD, self.file_name)
                 self.remarks.append(Remark("unknown", (*path, name), message_type))
                 fields[name] = self.untyped(values, (*path, name))
             elif field.fork:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 
@@ -10,6 +9,7 @@ from netloupe.errors import ModelError
 from netloupe.formats.dlc.records import Records
 from netloupe.model import Finding
 from netloupe.storage import read_text
+from netloupe.wire.json_text import parse_json
 
 
 def read_metadata(records: Records, findings: list[Finding]) -> dict[str, str]:
@@ -18,8 +18,8 @@ def read_metadata(records: Records, findings: list[Finding]) -> dict[str, str]:
         try:
             source = records.open(name)
             text = read_text(source).strip("\0 \t\n") if source else ""
-            metadata.update(_from_json(text) if text.startswith("{") else _from_lines(text))
-        except (ModelError, ValueError, RecursionError) as error:
+            metadata.update(_from_json(text, name) if text.startswith("{") else _from_lines(text))
+        except ModelError as error:
             findings.append(Finding("warning", "companion-ignored", f"{name} can't be read: {error}"))
     if tool := re.match(r"(?:snpe|qnn)-(\w+)-(?:to-dlc|converter)", metadata.get("converter command", "")):
         metadata["source framework"] = tool[1]
@@ -33,13 +33,13 @@ def _from_lines(text: str) -> Iterator[tuple[str, str]]:
             yield key.strip().replace("-", " "), value.strip()
 
 
-def _from_json(text: str) -> Iterator[tuple[str, str]]:
-    history = json.loads(text).get("dlcGenerationInfo")
+def _from_json(text: str, name: str) -> Iterator[tuple[str, str]]:
+    history = parse_json(text, name).get("dlcGenerationInfo")
     for step in history if isinstance(history, list) else ():
         for key, command in step.items() if isinstance(step, dict) else ():
             if key.endswith("Command") and isinstance(command, dict):
                 stage, arguments = key.removesuffix("Command"), command.get("args")
-                words = [f"{name}={value}" for name, value in arguments.items()] if isinstance(arguments, dict) else []
+                words = [f"{flag}={value}" for flag, value in arguments.items()] if isinstance(arguments, dict) else []
                 yield f"{stage} command", " ".join([str(command.get("tool", "")), *words]).strip()
                 if version := command.get(f"{stage}Version"):
                     yield f"{stage} version", str(version)

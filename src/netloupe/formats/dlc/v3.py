@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Operator
 from netloupe.formats.dlc.params import read_params
 from netloupe.formats.dlc.records import Record, Records
@@ -87,7 +87,9 @@ def _value(attribute: Table, depth: int) -> Any:
     if kind in _SCALARS:
         return attribute.scalar(slot, _SCALARS[kind], {1: False, 4: 0.0}.get(kind, 0))
     if kind in _VECTORS:
-        return list(attribute.numbers(slot, _VECTORS[kind]))
+        numbers = attribute.numbers(slot, _VECTORS[kind])
+        budget.spend(len(numbers))
+        return list(numbers)
     if kind == _STRING:
         return attribute.string(slot)
     if kind == _STRINGS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import TYPE_CHECKING, Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.model import Quantization, RawData, Tensor, TensorData, format_shape
 from netloupe.model.dtypes import bit_width, is_float
 from netloupe.storage import Source
@@ -119,6 +119,7 @@ def tensor_attribute(table: Table, source: Source | None) -> Any:
     if source is None or source.size != tensor.nbytes:
         return None
     table.buffer.spend(size, table.what)
+    budget.spend(size)
     values = list(struct.unpack(f"<{size}{code}", source.read()))
     if len(shape) == 2 and isinstance(row := shape[1], int) and row:
         return [values[start : start + row] for start in range(0, size, row)]

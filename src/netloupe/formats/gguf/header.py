@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any, NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.formats.arrays import checked_shape
 from netloupe.storage import Source
 from netloupe.wire.cursor import Cursor
@@ -34,7 +34,6 @@ class Description(NamedTuple):
 class Header:
     def __init__(self, source: Source) -> None:
         cursor = self._cursor = Cursor(source)
-        self._item_count = 0
         cursor.what = "its header"
         if cursor.take(4) != b"GGUF":
             raise cursor.error("it does not start as a GGUF file does")
@@ -45,7 +44,8 @@ class Header:
         if self.version not in (2, 3):
             raise cursor.error(f"GGUF version {self.version} can't be read, only 2 and 3. Convert the model again.")
         tensor_count, entry_count = cursor.number("Q"), cursor.number("Q")
-        limits.LAYERS.check(tensor_count, f"{source.name}: its count of tensors")
+        limits.TENSORS.check(tensor_count, f"{source.name}: its header")
+        budget.spend(budget.RECORD * entry_count, source.name)
         self.metadata = dict(self._entry() for _ in self._counted(entry_count))
         self.tensors = [self._description(index) for index in range(tensor_count)]
         self.alignment = self.metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
@@ -54,8 +54,7 @@ class Header:
         self.data_start = cursor.position + -cursor.position % self.alignment
 
     def _counted(self, count: int) -> range:
-        self._item_count += count
-        limits.ITEMS.check(self._item_count, f"{self._cursor.source.name}: {self._cursor.what}")
+        budget.spend(3 * count, f"{self._cursor.source.name}: {self._cursor.what}")
         return range(count)
 
     def _text(self) -> str:
@@ -64,6 +63,9 @@ class Header:
         if cursor.position + length > limits.TEXT_BYTES.most:
             cursor.source.require(cursor.position, length, cursor.what)
             limits.TEXT_BYTES.check(cursor.position + length, f"{cursor.source.name}: {cursor.what}")
+        if length >= budget.TEXT_BYTES:
+            cursor.source.require(cursor.position, length, cursor.what)
+            budget.spend(length // budget.TEXT_BYTES, cursor.source.name)
         return cursor.take(length).decode("utf-8", "replace")
 
     def _entry(self) -> tuple[str, Any]:
@@ -99,5 +101,5 @@ class Header:
         name, rank = self._text(), cursor.number("I")
         place = f"{cursor.source.name}: tensor {name[:80]}"
         limits.RANK.check(rank, place)
-        shape = checked_shape([cursor.number("Q") for _ in range(rank)][::-1], place)
+        shape = checked_shape([cursor.number("Q") for _ in self._counted(rank)][::-1], place)
         return Description(name, shape, cursor.number("I"), cursor.number("Q"))

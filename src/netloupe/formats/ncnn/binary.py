@@ -6,7 +6,7 @@ import sys
 from array import array
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Attribute, Catalog, Operator
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -74,6 +74,7 @@ class _Reader:
         if start + count > len(self._words):
             needs = f"{self._place} needs {4 * count:,} bytes from byte {self.offset:,}"
             raise ModelError(f"{self._name}: ends at byte {len(self._data):,}, but {needs}. Is the file cut short?")
+        budget.spend(1 + count, self._name)
         self.offset += 4 * count
         if self.offset - self._layer_start > limits.LAYER_BYTES.most:
             limits.LAYER_BYTES.check(self.offset - self._layer_start, f"{self._name}: {self._place}")

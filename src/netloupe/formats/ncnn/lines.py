@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.ncnn import MAGIC
@@ -78,10 +78,15 @@ def layer_lines(text: Text) -> Iterator[Line]:
         except (IndexError, ValueError, OverflowError):
             cause = f"expected a layer's type, name and two counts, but found {line.strip()[:60]!r}"
             raise text.error(number, cause) from None
+        budget.spend(len(rest), text.name)
         if not 0 <= inputs <= blobs <= len(rest):
             counts = f"{fields[2]:.20} inputs and {fields[3]:.20} outputs"
             raise text.error(number, f"layer {fields[1]:.80} declares {counts}, but names {len(rest)} blobs")
         yield number, fields[0], fields[1], rest[:inputs], rest[inputs:blobs], rest[blobs] if len(rest) > blobs else ""
+
+
+def spend_on_settings(spelled: str, text: Text) -> None:
+    budget.spend(budget.RECORD * spelled.count("=") + sum(map(spelled.count, ", \t")), text.name)
 
 
 def _split_at_ascii_blanks(line: str, _: None, most: int) -> list[str]:

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from netloupe import budget
 from netloupe.catalog import Catalog
+from netloupe.errors import LimitError
 from netloupe.formats import Context
-from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_header
+from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_header, spend_on_settings
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
 from netloupe.formats.ncnn.settings import LAST_ID, Layer, Parameters, Settings, Structure, make_settings
 from netloupe.model import Finding
@@ -49,6 +51,7 @@ def _read_layers(text: Text, catalog: Catalog, layers: list[Layer]) -> None:
         key = op, spelled, len(outputs)
         settings = seen.get(key)
         if settings is None:
+            spend_on_settings(spelled, text)
             operator = catalog.get(op)
             found: list[Finding] = []
             tokens = _TOKEN.findall(spelled) if '"' in spelled else spelled.split()
@@ -110,12 +113,13 @@ def _read_reflowed(text: Text, catalog: Catalog) -> list[Layer]:
     try:
         if text.has_magic:
             _read_layers(text._replace(body="\n".join(_reflow(text.body))), catalog, layers)
-    except (LineError, ValueError, IndexError):
+    except (LineError, LimitError, ValueError, IndexError):
         return []
     return layers if len(layers) == text.layer_count else []
 
 
 def _reflow(body: str) -> Iterator[str]:
+    budget.spend(len(body) // 2)
     tokens = _TOKEN.findall(body)
     start = 0
     while start < len(tokens):

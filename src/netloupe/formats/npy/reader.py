@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from netloupe import limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
 from netloupe.formats.arrays import array_data, byte_count, checked_shape
@@ -26,7 +25,6 @@ def read(context: Context) -> Model:
         tensor = _tensor(context.stem(), context.source, findings)
         return weights_model("npy", context.name, [tensor], version="one array", findings=findings)
     archive = ZipArchive(context.source)
-    limits.LAYERS.check(len(archive.entries), context.name)
     tensors = []
     for entry in archive.entries:
         name = entry.removesuffix(".npy")

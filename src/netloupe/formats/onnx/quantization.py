@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from netloupe import budget
 from netloupe.catalog import Operator
 from netloupe.formats.onnx.encodings import ListedData, PackedData, plain_numbers
 from netloupe.formats.onnx.types import DTYPES
@@ -115,6 +116,7 @@ class Quantizer:
     def _read(self, tensor: Tensor) -> Sequence[float]:
         if tensor not in self._numbers:
             size = tensor.size or 0
+            budget.spend(size // budget.NUMBERS if size <= _READ_AT_ONCE else 0)
             numbers = plain_numbers(tensor) if size <= _READ_AT_ONCE else None
             self._numbers[tensor] = numbers or _LazyNumbers(size, tensor.numpy)
         return self._numbers[tensor]

@@ -60,4 +60,4 @@ def _read_dim(message: Message) -> Dim:
     if size >= 0:
         return size
     symbol = message.string(2)
-    return None if symbol in ("", "?", "-1", "None") else symbol
+    return None if symbol in ("", "?", "-1", "None") or len(symbol) > limits.SYMBOL_LENGTH.most else symbol

@@ -8,7 +8,7 @@ from typing import Any
 from netloupe import limits
 from netloupe.catalog import Catalog, Operator, Weight
 from netloupe.formats import Context
-from netloupe.formats.ncnn.lines import Line, Text, count_findings, layer_lines, read_header
+from netloupe.formats.ncnn.lines import Line, Text, count_findings, layer_lines, read_header, spend_on_settings
 from netloupe.formats.ncnn.wiring import Wiring
 from netloupe.formats.pnnx.rules import SEMANTICS, is_size_arithmetic
 from netloupe.formats.pnnx.weights import attach_data
@@ -49,6 +49,7 @@ def read(context: Context, catalog: Catalog) -> Model:
 def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring) -> Node:
     number, op, name, input_names, output_names, spelled = line
     operator, inputs, outputs = catalog.get(op), wiring.read(input_names), wiring.write(output_names)
+    spend_on_settings(spelled, text)
     attributes: dict[str, Any] = {}
     weights = []
     for token in _TOKEN.findall(spelled):
@@ -97,7 +98,7 @@ def _typed_shape(spelled: str, text: Text, line: int) -> tuple[Shape, str | None
 
 def _dim(spelled: str) -> Dim:
     if spelled.startswith("%"):
-        return spelled[1:] or None
+        return spelled[1:] if 0 < len(spelled) - 1 <= limits.SYMBOL_LENGTH.most else None
     return int(spelled) if re.fullmatch(r"[0-9]{1,18}", spelled) else None
 
 

@@ -99,7 +99,7 @@ class _File:
         if not isinstance(header, dict):
             raise ModelError(f"{source.name}: its header, from byte {_LENGTH_BYTES}, is no JSON object")
         self.metadata = _texts(header.pop("__metadata__", None))
-        limits.LAYERS.check(len(header), source.name)
+        limits.TENSORS.check(len(header), source.name)
         self.findings: list[Finding] = []
         self._start = _LENGTH_BYTES + length
         self._spans: list[tuple[int, int, str]] = []

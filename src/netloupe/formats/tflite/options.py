@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from netloupe import budget
 from netloupe.catalog import Attribute, Operator
 from netloupe.errors import ModelError
 from netloupe.formats.tflite.buffers import inline_or_appended
@@ -47,7 +48,9 @@ class Options:
             return options.string(slot)
         if attribute.type == "bytes":
             return self._decoded(options.blob(slot))
-        return list(options.numbers(slot, _CODES[attribute.type.removesuffix("[]")]))
+        numbers = options.numbers(slot, _CODES[attribute.type.removesuffix("[]")])
+        budget.spend(len(numbers))
+        return list(numbers)
 
     def custom(self, op: Table) -> dict[str, Any]:
         try:

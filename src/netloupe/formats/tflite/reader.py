@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Catalog, Operator, kinds
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -109,7 +109,9 @@ class _Reader:
         return Graph(table.string(4) or (table.what if index else "main"), nodes, inputs, outputs, loose)
 
     def ports(self, table: Table, slot: int, values: Sequence[Value]) -> list[Value]:
-        return [values[i] if 0 <= i < len(values) else self.missing(table, i) for i in table.numbers(slot, "i")]
+        indices = table.numbers(slot, "i")
+        budget.spend(len(indices))
+        return [values[i] if 0 <= i < len(values) else self.missing(table, i) for i in indices]
 
     def missing(self, table: Table, index: int) -> Value:
         """-1 stands for an optional port that is left out."""
