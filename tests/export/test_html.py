@@ -80,7 +80,7 @@ def test_a_part_keeps_the_bodies_of_its_layers(tmp_path):
 
 def test_chunks_are_in_the_order_that_javascript_searches(monkeypatch):
     monkeypatch.setattr(recording, "_CHUNK_BYTES", 1)
-    made = recording.Recording()
+    made = recording.Recording("net")
     for key in ("\uffff", "b", "\U0001f600", "a"):
         made.add("operator", key, key=key)
     chunks = made.packed()["chunks"]

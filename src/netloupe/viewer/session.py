@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from netloupe.errors import ModelError, printable
+from netloupe.errors import ModelError, printable, within_memory
 from netloupe.viewer.calls import Call, Download, Handler, RequestError
 from netloupe.viewer.opened import OpenModel
 from netloupe.viewer.uploads import Uploads
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from netloupe.model import Model
     from netloupe.viewer.comparison import Comparison
     from netloupe.viewer.watching import Watcher
+
+T = TypeVar("T")
 
 
 class Session:
@@ -79,20 +82,24 @@ class Session:
 
     def answer(self, name: str, params: dict[str, Any] | None = None) -> object:
         """Raises `RequestError`, with words for the user."""
-        try:
-            return _handler(name)(Call(self, params or {}))
-        except ModelError as error:
-            raise RequestError(self.uploads.without_folder(str(error))) from None
+        return self._answer(name, params, lambda answer: answer)
 
     def reply(self, name: str, params: dict[str, Any] | None = None) -> bytes | Download:
         """Like `answer`, but as JSON."""
-        answer = self.answer(name, params)
-        return answer if isinstance(answer, Download) else to_json(answer)
+        return self._answer(name, params, lambda answer: answer if isinstance(answer, Download) else to_json(answer))
+
+    def _answer(self, name: str, params: dict[str, Any] | None, finish: Callable[[object], T]) -> T:
+        try:
+            return within_memory(lambda: finish(_handler(name)(Call(self, params or {}))), "This request")
+        except ModelError as error:
+            raise RequestError(self.uploads.without_folder(str(error))) from None
 
 
 def to_json(answer: object) -> bytes:
     try:
-        return msgspec.json.encode(answer)
+        text = bytearray()
+        msgspec.json.Encoder().encode_into(answer, text)  # its `encode` crashes when memory runs out
+        return bytes(text)
     except UnicodeEncodeError:  # names from a file or a path may hold halves of surrogate pairs
         import json
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from netloupe.errors import InputError
+from netloupe.collector import collector_paused
+from netloupe.errors import InputError, within_memory
 from netloupe.render.export.dot import to_dot
 from netloupe.render.export.job import Job, Options, plan
 from netloupe.render.export.png import to_png
@@ -53,7 +54,8 @@ def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format]) ->
     return format
 
 
+@collector_paused()
 def save(job: Job, path: str | os.PathLike[str], format: Format) -> None:
     """A failure leaves an existing file as it was, and the model's own files are never replaced."""
     with replacing(Path(path), job.model.files) as file:
-        file.write(format.to_bytes(job))
+        file.write(within_memory(lambda: format.to_bytes(job), f"{job.model.name}: exporting it"))

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from netloupe import limits
 from netloupe.analysis.overlay import Overlay
+from netloupe.errors import LimitError
 from netloupe.layout import Box
 from netloupe.layout.geometry import Cubic, Point
 from netloupe.render.export.job import Job
@@ -25,9 +27,14 @@ _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_STEPS = 200, 64, 40
 
 
 class Painter:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, limit: limits.Limit) -> None:
+        """`limit` is that of the surface to be painted on."""
         self._scene, self._overlay = job.scene(), job.overlay
         self._geometry = self._scene.geometry
+        rows = sum(len(self._scene.faces[face].bands) for face in self._scene.card_faces)
+        if rows + len(self._geometry.point_xs) > limit.most:
+            cure = "Fold more (--fold all), or take a part (--from, --to)."
+            raise LimitError(f"{job.model.name}: its picture is beyond {limit}. {cure}")
         self._colours, self._metrics = palette(job.theme or "light"), metrics()
         self._shades = Shades(self._scene, self._colours, job.overlay)
         legend_width, legend_height = (_LEGEND_WIDTH, _LEGEND_HEIGHT) if job.overlay else (0, 0)

@@ -13,6 +13,7 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.pdfgen.pathobject import PDFPathObject
 
+from netloupe import limits
 from netloupe.errors import printable
 from netloupe.layout import Box
 from netloupe.layout.geometry import Cubic, Point
@@ -31,7 +32,7 @@ _FALLBACK = "STSong-Light"
 
 
 def to_pdf(job: Job) -> bytes:
-    painter = Painter(job)
+    painter = Painter(job, limits.PRINT_PARTS)
     surface = PdfSurface(painter.page, job.model.name)
     painter.paint(surface)
     return surface.document()

@@ -16,7 +16,7 @@ from netloupe.render.export.svg import SvgSurface
 
 
 def to_png(job: Job) -> bytes:
-    painter = Painter(job)
+    painter = Painter(job, limits.PRINT_PARTS)
     page = painter.page
     scale = job.scale or (1 if _exceeded(page, 2) else 2)
     if limit := _exceeded(page, scale):
@@ -26,10 +26,10 @@ def to_png(job: Job) -> bytes:
         )
     if min(page.width, page.height) * scale < 1:
         raise InputError(f"at a scale of {scale:g} the picture is less than a pixel across. Raise --scale.")
-    surface = SvgSurface(page, job.model.name)
+    surface = SvgSurface(page, job.model.name, embed_font=False)
     painter.paint(surface)
     picture = resvg_py.svg_to_bytes(
-        svg_string=surface.document(embed_font=False),
+        svg_string=surface.document().decode(),
         zoom=scale,
         font_files=[str(font.REGULAR), str(font.BOLD)],
         skip_system_fonts=not surface.needs_other_fonts,

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from netloupe import limits
 from netloupe.analysis.cost import Sum, layer_cost, sum_costs
 from netloupe.model import Graph, Model, Node, Quantization, Tensor, Value
 from netloupe.render.export.job import Job
@@ -15,6 +17,8 @@ VERSION = 1
 
 Record = dict[str, Any]
 T = TypeVar("T", bound=Hashable)
+
+_ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"))
 
 
 class _Numbers(dict[T, int], Generic[T]):
@@ -25,6 +29,10 @@ class _Numbers(dict[T, int], Generic[T]):
         return self[key]
 
 
+class _Streamed(Record):
+    """A record that holds iterators."""
+
+
 def to_json(job: Job) -> bytes:
     """All of a model's graphs, with the job's first; or, of a part, that and the bodies of its layers."""
     model, graph, part, overlay = job.model, job.graph, job.part, job.overlay
@@ -32,11 +40,9 @@ def to_json(job: Job) -> bytes:
     graphs = [graph] if part is not None else [graph, *(other for other in model.graphs if other is not graph)]
     writer.graphs.update((each, number) for number, each in enumerate(graphs))
     nodes = graph.nodes if part is None else [graph.nodes[index] for index in sorted(part)]
-    records = [writer.graph(graph, nodes)]
-    while waiting := list(writer.graphs)[len(records) :]:
-        records += [writer.graph(each, each.nodes) for each in waiting]
+    extra = {}
     if overlay:
-        records[0]["overlay"] = {
+        extra["overlay"] = {
             "title": overlay.title,
             "unit": overlay.unit,
             "numbers": _plain([overlay.numbers[node.index] for node in nodes]),
@@ -47,11 +53,38 @@ def to_json(job: Job) -> bytes:
         "format": model.format,
         "format_version": model.version,
         "metadata": model.metadata,
-        "graphs": records,
-        "values": [writer.value(value) for value in writer.values],
-        "weights": [_tensor(tensor) for tensor in writer.weights],
+        "graphs": writer.graph_records(graph, nodes, extra),
+        "values": _when_asked(writer.value, writer.values),
+        "weights": _when_asked(_tensor, writer.weights),
     }
-    return (json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n").encode("ascii")
+    file = io.BytesIO()
+    for piece in _pieces(_Streamed(document)):
+        limits.EXPORT_BYTES.check(file.tell() + len(piece), f"{model.name}: its export")
+        file.write(piece.encode("ascii"))
+    file.write(b"\n")
+    return file.getvalue()
+
+
+def _when_asked(record: Callable[[T], Record], numbered: _Numbers[T]) -> Iterator[Record]:
+    """They are numbered while the earlier parts of the file are written."""
+    yield from map(record, numbered)
+
+
+def _pieces(value: Any) -> Iterator[str]:
+    """Iterators are written as lists, item by item, so that a large graph is never held as records."""
+    if isinstance(value, Iterator):
+        yield "["
+        for index, item in enumerate(value):
+            yield "," if index else ""
+            yield from _pieces(item)
+        yield "]"
+    elif isinstance(value, _Streamed):
+        for index, (key, item) in enumerate(value.items()):
+            yield f'{"," if index else "{"}"{key}":'
+            yield from _pieces(item)
+        yield "}"
+    else:
+        yield _ENCODER.encode(value)
 
 
 class _Writer:
@@ -61,7 +94,14 @@ class _Writer:
         self.values: _Numbers[Value] = _Numbers()
         self.weights: _Numbers[Tensor] = _Numbers()
 
-    def graph(self, graph: Graph, nodes: Sequence[Node]) -> Record:
+    def graph_records(self, first: Graph, nodes: Sequence[Node], extra: Record) -> Iterator[_Streamed]:
+        yield _Streamed(self._graph(first, nodes) | extra)
+        done = 1
+        while waiting := list(self.graphs)[done:]:
+            yield from (_Streamed(self._graph(each, each.nodes)) for each in waiting)
+            done += len(waiting)
+
+    def _graph(self, graph: Graph, nodes: Sequence[Node]) -> Record:
         is_whole = len(nodes) == len(graph.nodes)
         inputs, outputs = (graph.inputs, graph.outputs) if is_whole else _borders(graph, nodes)
         loose = graph.loose_weights if is_whole else ()
@@ -72,8 +112,8 @@ class _Writer:
             "outputs": self._ports(outputs),
             "parameters": _total(costs.parameters),
             "macs": _total(costs.macs) if self._computes else None,
-            "nodes": [self._node(node) for node in nodes],
-            "loose_weights": [self.weights[tensor] for tensor in loose],
+            "nodes": map(self._node, nodes),
+            "loose_weights": (self.weights[tensor] for tensor in loose),
         }
 
     def _ports(self, values: Sequence[Value]) -> list[int | None]:

@@ -44,4 +44,5 @@ class Surface(Protocol):
 
 def number(value: float) -> str:
     """Two decimals at most, and no minus on a zero."""
-    return f"{round(value, 2) + 0.0:.2f}".rstrip("0").rstrip(".")
+    text = f"{value:.2f}".rstrip("0").rstrip(".")
+    return "0" if text == "-0" else text

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import base64
+import functools
 import html
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from netloupe import limits
 from netloupe.errors import printable
 from netloupe.layout import Box
 from netloupe.layout.geometry import Cubic, Point
@@ -19,17 +22,26 @@ _FAMILIES = f"'{font.FAMILY}', Inter, 'Helvetica Neue', Arial, sans-serif"
 
 
 def to_svg(job: Job) -> bytes:
-    painter = Painter(job)
-    surface = SvgSurface(painter.page, job.model.name)
+    painter = Painter(job, limits.SVG_PARTS)
+    surface = SvgSurface(painter.page, job.model.name, embed_font=True)
     painter.paint(surface)
-    return surface.document(embed_font=True).encode()
+    return surface.document()
 
 
 class SvgSurface:
-    def __init__(self, page: Box, title: str) -> None:
-        self._page, self._title = page, title
-        self._parts: list[str] = []
+    def __init__(self, page: Box, title: str, *, embed_font: bool) -> None:
         self.needs_other_fonts = False
+        self._file = io.BytesIO()
+        self._write('<?xml version="1.0" encoding="UTF-8"?>')
+        self._write(
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{number(page.width)}" height="{number(page.height)}" '
+            f'viewBox="{" ".join(map(number, page))}" font-family="{_FAMILIES}" role="img">'
+        )
+        self._write(f"<title>{_escaped(title)}</title>")
+        self._write(f"<style>{_font_faces() if embed_font else ''}text{{white-space:pre}}</style>")
+
+    def _write(self, line: str) -> None:
+        self._file.write(f"{line}\n".encode())
 
     def box(self, box: Box, top_radius: float, bottom_radius: float, paint: Paint) -> None:
         if top_radius != bottom_radius:
@@ -37,7 +49,7 @@ class SvgSurface:
             return
         x, y, width, height = map(number, box)
         rounding = f' rx="{number(top_radius)}"' if top_radius else ""
-        self._parts.append(f'<rect x="{x}" y="{y}" width="{width}" height="{height}"{rounding}{_paint(paint)}/>')
+        self._write(f'<rect x="{x}" y="{y}" width="{width}" height="{height}"{rounding}{_paint(paint)}/>')
 
     def curves(self, curves: Iterable[Cubic], paint: Paint) -> None:
         steps, pen = [], None
@@ -54,7 +66,7 @@ class SvgSurface:
 
     def _path(self, steps: str, paint: Paint) -> None:
         if steps:
-            self._parts.append(f'<path d="{steps}"{_paint(paint)}/>')
+            self._write(f'<path d="{steps}"{_paint(paint)}/>')
 
     def text(self, text: str, x: float, baseline: float, type: Type) -> None:
         style = f'font-size="{number(type.size)}" fill="{type.colour}"'
@@ -65,23 +77,17 @@ class SvgSurface:
             self.needs_other_fonts = True
             length = font.text_width(text, type.size, bold=type.bold)
             style += f' textLength="{number(length)}" lengthAdjust="spacingAndGlyphs"'
-        self._parts.append(f'<text x="{number(x)}" y="{number(baseline)}" {style}>{_escaped(text)}</text>')
+        self._write(f'<text x="{number(x)}" y="{number(baseline)}" {style}>{_escaped(text)}</text>')
 
     @contextmanager
     def group(self, title: str) -> Iterator[None]:
-        self._parts.append(f"<g><title>{_escaped(title)}</title>")
+        self._write(f"<g><title>{_escaped(title)}</title>")
         yield
-        self._parts.append("</g>")
+        self._write("</g>")
 
-    def document(self, *, embed_font: bool) -> str:
-        page = self._page
-        head = (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{number(page.width)}" height="{number(page.height)}" '
-            f'viewBox="{" ".join(map(number, page))}" font-family="{_FAMILIES}" role="img">'
-        )
-        style = f"<style>{_font_faces() if embed_font else ''}text{{white-space:pre}}</style>"
-        title = f"<title>{_escaped(self._title)}</title>"
-        return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', head, title, style, *self._parts, "</svg>", ""])
+    def document(self) -> bytes:
+        self._write("</svg>")
+        return self._file.getvalue()
 
 
 def _escaped(text: str) -> str:
@@ -100,6 +106,7 @@ def _points(points: Iterable[Point]) -> str:
     return " ".join([f"{number(x)},{number(y)}" for x, y in points])
 
 
+@functools.lru_cache(maxsize=256)
 def _paint(paint: Paint) -> str:
     text = f' fill="{paint.fill or "none"}"'
     if paint.fill_opacity != 1:

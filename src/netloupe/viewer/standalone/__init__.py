@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe import limits
 from netloupe.analysis.overlay import BUILT_IN, Overlay
 from netloupe.collector import collector_paused
 from netloupe.render.export import Job
@@ -20,9 +21,10 @@ def to_html(job: Job) -> bytes:
     """The viewer and a model's answers in one document."""
     cut = None if job.part is None else Cut(job)
     job = cut.job if cut else job
+    limits.HTML_GRAPHS.check(len(job.model.graphs), job.model.name)
     if job.values:
         refuse_too_many(job.model)
-    session, recording = Session(), Recording()
+    session, recording = Session(), Recording(job.model.name)
     opened = session.open(job.model)
     for graph in job.model.graphs:
         graph.analyse()

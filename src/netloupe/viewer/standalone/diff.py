@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from netloupe import limits
 from netloupe.collector import collector_paused
 from netloupe.render.scene import SceneOptions
 from netloupe.viewer.comparison import Comparison
@@ -14,9 +15,11 @@ from netloupe.viewer.standalone.recording import Recorder, Recording
 
 @collector_paused()
 def diff_to_html(comparison: Comparison) -> bytes:
-    session, recording = comparison.session, Recording()
+    title = " → ".join(side.name for side in comparison.sides)
+    session, recording = comparison.session, Recording(title)
     for side, folds in zip(comparison.sides, comparison.first_folds(), strict=True):
         main = side.graph()
+        limits.HTML_GRAPHS.check(len(main.model.graphs), side.name)
         for id in range(len(main.model.graphs)):
             recorder = Recorder(recording, session, side.graph(id), side.id)
             record_layouts(recorder, SceneOptions(folds=folds), is_first=id == main.id)
@@ -28,5 +31,4 @@ def diff_to_html(comparison: Comparison) -> bytes:
     for row in range(len(comparison.rows)):
         recording.add("match", session.answer("match", {"row": row}), key=f"match/{row}")
     data = {"recording": recording.packed(), "fixed": toggles_of(SceneOptions())}
-    title = " → ".join(side.name for side in comparison.sides)
     return assemble("diff", data, title=title, connect="'none'").html

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from netloupe import limits
 from netloupe.viewer.calls import RequestError
 from netloupe.viewer.session import Session, to_json
 
@@ -20,13 +21,17 @@ _CHUNK_BYTES = 512 * 1024
 class Recording:
     """Sorted by key and compressed in chunks, so that the page unpacks only those that it needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._place = f"{name}: its export"
+        self._size = 0
         self._entries: dict[str, bytes] = {}
         self._requests: set[str] = set()
 
     def add(self, request: str, answer: object, *, key: str | None = None, is_refusal: bool = False) -> None:
         self._requests.add(request)
-        self._entries[key or request] = to_json({"error" if is_refusal else "answer": answer})
+        entry = self._entries[key or request] = to_json({"error" if is_refusal else "answer": answer})
+        self._size += len(entry)
+        limits.EXPORT_BYTES.check(self._size, self._place)
 
     def packed(self) -> dict[str, object]:
         chunks = [(keys[0], self._compressed(keys)) for keys in self._runs()]

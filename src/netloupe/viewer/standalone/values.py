@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from netloupe import limits
 from netloupe.errors import InputError, ModelError
 from netloupe.model import Model
 from netloupe.viewer.details.tensors import PAGE, value_texts
 from netloupe.viewer.standalone.panels import forms_of, tensor_places
 from netloupe.viewer.standalone.recording import Recorder
 
-_MOST_VALUES = 10_000_000
 _PAGES_IN_A_BLOCK = 256
 _MOST_SLICES = 8
 
 
 def refuse_too_many(model: Model) -> None:
     tensors = {tensor for graph in model.graphs for tensor in graph.weights if tensor.has_data}
-    if (count := sum(tensor.size or 0 for tensor in tensors)) > _MOST_VALUES:
+    if (count := sum(tensor.size or 0 for tensor in tensors)) > limits.HTML_VALUES.most:
         raise InputError(
-            f"{model.name}: has {count:,} values, and an HTML file takes {_MOST_VALUES:,}. "
+            f"{model.name}: has {count:,} values, which is beyond {limits.HTML_VALUES}. "
             "Export a part of the graph, or leave the values out."
         )
 
