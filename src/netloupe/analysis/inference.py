@@ -62,6 +62,9 @@ class _Inference:
         self.inputs = set(graph.inputs)
         self.disputed: set[Value] = set()
         """Values whose stored shape is wrong for a cause that has been reported."""
+        # Each takes a pass over a layer's inputs, so it is worked out once for all its outputs.
+        self.unknown: Unknown | None = None
+        self.is_explained: bool | None = None
 
     def report(self, severity: Severity, code: Code, message: str, node: Node) -> None:
         self.graph.findings.append(Finding(severity, code, message, node))
@@ -89,6 +92,7 @@ class _Inference:
         is_resized = False
         for value in node.inputs:
             is_resized = is_resized or value.is_resized
+        self.unknown = self.is_explained = None
         for index, value in enumerate(node.outputs):
             if value.absent or (value in self.inputs and not self.takes_rule_shape(value, outcome, index)):
                 continue
@@ -152,7 +156,9 @@ class _Inference:
         else:
             shape = stored if self.semantics.trusts_stored_shapes else inferred
             self.disputed.add(value)
-            if self.disputed.isdisjoint(node.inputs):
+            if self.is_explained is None:
+                self.is_explained = not self.disputed.isdisjoint(node.inputs)
+            if not self.is_explained:
                 sizes = f"{format_shape(stored)} for {value.name}, but its inputs give {format_shape(inferred)}"
                 self.report("warning", "stored-shape", f"the file states {sizes}. Is it from another input size?", node)
         value.current_shape = shape
@@ -160,7 +166,7 @@ class _Inference:
         if shape is not None and None not in shape:
             value.current_unknown = None
         elif value not in self.inputs:
-            value.current_unknown = _why_unknown(node, outcome)
+            value.current_unknown = self.unknown = self.unknown or _why_unknown(node, outcome)
 
     def settle_details(self, node: Node, value: Value, index: int, outcome: Outcome) -> None:
         first = node.inputs[0] if node.inputs else None

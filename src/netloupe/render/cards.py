@@ -16,6 +16,7 @@ from netloupe.render.faces import FaceKind, Tucked
 NOWHERE = -1
 
 _TALLEST_STACK = 8
+_LONG_LIST = 16
 FEW_TERMINALS = 8
 """With more inputs or outputs than this, those that belong to one folded group are counted on its card."""
 _BYPASSED = kinds.CONVERSIONS | kinds.PASS_THROUGH
@@ -44,7 +45,7 @@ class Card:
         """The layers that its bands refer to. A folded group lists only its first."""
         self.stack = len(members)
         """How many of the members are stacked in it. The others write what is `tucked` into it."""
-        self.tucked: tuple[Tucked, ...] = ()
+        self.tucked: list[Tucked] = []
 
 
 @dataclass
@@ -177,11 +178,13 @@ class _Maker:
     def connect(self, node: Node, card: int) -> None:
         made = self.made
         is_group = made.cards[card].kind == "group"
+        held: Collection[Tensor] = node.current_weights or ()
+        held = held if len(held) < _LONG_LIST else set(held)
         for port, value in enumerate(node.inputs):
             line = made.lines.get(value, value)
             source = self.writers.get(line)
             if source is None:
-                if line.absent or self.tuck(line, node, port, card):
+                if line.absent or self.tuck(line, held, port, card):
                     continue
                 source = self.open_input(line, card)
             if source == card and (is_group or node is not made.cards[card].members[0]):
@@ -194,8 +197,8 @@ class _Maker:
             made.targets.append(card)
             made.values.append(self.value_ids[line])
 
-    def tuck(self, value: Value, reader: Node, port: int, index: int) -> bool:
-        """Show a constant or a computed shape as a row of its reader, if it is one."""
+    def tuck(self, value: Value, held: Collection[Tensor], port: int, index: int) -> bool:
+        """Show a constant or a computed shape as a row of its reader, if it is one. That has rows for what it holds."""
         writer = self.tucked.get(value)
         if writer is None and value.constant is None:
             return False
@@ -203,8 +206,8 @@ class _Maker:
         if writer is not None and self.made.node_cards[writer.index] == NOWHERE:
             self.made.node_cards[writer.index] = index
         tensor = value.constant or _only_weight(writer)
-        if card.kind == "layer" and tensor not in (reader.current_weights or ()):
-            card.tucked += (Tucked(port, 0 if writer is None else len(card.members), tensor),)
+        if card.kind == "layer" and tensor not in held:
+            card.tucked.append(Tucked(port, 0 if writer is None else len(card.members), tensor))
             card.members += () if writer is None else (writer,)
         return True
 

@@ -65,6 +65,14 @@ class OpenGraph:
     def graph_ids(self) -> dict[Graph, int]:
         return self.remember("graph ids", lambda: {graph: id for id, graph in enumerate(self.model.graphs)})
 
+    @property
+    def terminals(self) -> dict[Value, str]:
+        """The graph's inputs and outputs, each as "Input" or "Output"."""
+        graph = self.graph
+        return self.remember(
+            "terminals", lambda: dict.fromkeys(graph.outputs, "Output") | dict.fromkeys(graph.inputs, "Input")
+        )
+
     def node(self, id: int) -> Node:
         return _pick(self.graph.nodes, id, "layer")
 

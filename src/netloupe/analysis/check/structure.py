@@ -61,8 +61,9 @@ def _undefined_values(graph: Graph, inputs: set[Value]) -> Iterator[Finding]:
         return
     written = sorted((value for node in graph.nodes for value in node.outputs), key=lambda value: bool(value.consumers))
     names = [value.name for value in (*graph.inputs, *written)]
+    known = set(names)
     for rank, (value, node) in enumerate(readers.items()):
-        if value.name in names[:_MOST_CANDIDATES] and node:
+        if value.name in known and node:
             cause = f"reads {value.name} before any layer writes it. Are the layers in the wrong order?"
         else:
             suggestion = did_you_mean(value.name, names) if rank < _MOST_SUGGESTIONS else ""

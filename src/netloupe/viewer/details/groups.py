@@ -31,7 +31,7 @@ def group(call: Call) -> Answer:
     if not 0 <= index < len(grouping.groups):
         raise RequestError(f"there is no group {index}")
     nodes = [graph.nodes[node] for node in grouping.members[index]]
-    inside, results = set(nodes), set(graph.outputs)
+    inside, results = set(nodes), opened.remember("results", lambda: set(graph.outputs))
     read = dict.fromkeys(value for node in nodes for value in node.inputs if not value.absent and not value.constant)
     entering = [value for value in read if value.producer not in inside]
     written = (value for node in nodes for value in node.outputs)

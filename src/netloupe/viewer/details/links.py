@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from netloupe.model import Node, Quantization, Tensor, Value, format_shape
 from netloupe.model.text import format_value, plural
 from netloupe.render.theme import colour_key
@@ -44,9 +46,16 @@ def tensor_link(tensor: Tensor, node: Node | None, slot: int, label: str = "") -
     return {"part": part, "label": label, "name": tensor.name, "detail": type_text(tensor)}
 
 
-def quantization_facts(quantization: Quantization | None) -> list[Fact]:
+def quantization_facts(opened: OpenGraph, quantization: Quantization | None) -> list[Fact]:
+    """Many values may share one long list of scales, which lives as long as the graph."""
     if quantization is None:
         return []
+    lists = id(quantization.scale), id(quantization.zero_point), id(quantization.table)
+    key = (*lists, replace(quantization, scale=(), zero_point=(), table=None))
+    return opened.remember(key, lambda: _facts(quantization))
+
+
+def _facts(quantization: Quantization) -> list[Fact]:
     low, high = quantization.code_range
     facts = [("Scheme", quantization.scheme)] if quantization.scheme else []
     if quantization.table is not None:

@@ -121,13 +121,13 @@ def value(call: Call) -> Answer:
         ("In the file", format_shape(edge.stored_shape) if edge.stored_shape not in (None, edge.shape) else ""),
     ]
     producer = edge.producer
-    held = list(producer.weights) if producer and producer.graph is opened.graph else []
+    held = producer.weights if edge.constant and producer and producer.graph is opened.graph else ()
     return {
         "name": edge.name,
-        "role": "Input" if edge in opened.graph.inputs else "Output" if edge in opened.graph.outputs else "Connection",
+        "role": opened.terminals.get(edge, "Connection"),
         "facts": [fact for fact in facts if fact[1]],
         "unknown": edge.unknown and str(edge.unknown),
-        "quantization": quantization_facts(edge.quantization),
+        "quantization": quantization_facts(opened, edge.quantization),
         "producer": [node_link(opened, producer)] if producer else [],
         "constant": [
             tensor_link(tensor, producer, slot) for slot, tensor in enumerate(held) if tensor is edge.constant

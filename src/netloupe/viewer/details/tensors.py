@@ -58,7 +58,7 @@ def tensor(call: Call) -> Answer:
         "isEmpty": weight.size == 0,
         "isEncoded": weight.quantization is not None and not is_float(weight.dtype),
         "facts": [fact for fact in facts if fact[1]],
-        "quantization": quantization_facts(weight.quantization),
+        "quantization": quantization_facts(call.open_graph, weight.quantization),
         "layers": [node_link(call.open_graph, node) for node in holders[:MOST_LINKS]],
     }
 
