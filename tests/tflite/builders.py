@@ -310,10 +310,8 @@ def external(name="net.weights"):
     return {"net.tflite": bytes(file), "net.weights": bytes(16) + noise(3, 4).tobytes()}
 
 
-def samples():
-    if schema is None:
-        return {}
-    files = {
+def sample_files():
+    return {
         "classifier": classifier(),
         "flattening": flattening(),
         "int8": per_channel("int8"),
@@ -324,7 +322,11 @@ def samples():
         "loop": loop(grows=True),
         "signatures": signatures(),
         "custom": custom(),
-        "metadata": with_metadata(),
-        "appended": appended(),
     }
+
+
+def samples():
+    if schema is None:
+        return {}
+    files = sample_files() | {"metadata": with_metadata(), "appended": appended()}
     return {name: {"net.tflite": bytes(file)} for name, file in files.items()} | {"external": external()}

@@ -1,0 +1,233 @@
+"""The sample files as trees of dictionaries and lists, each with a way to write it again."""
+
+import contextlib
+import gzip
+import io
+import json
+import pickle
+import re
+import struct
+import zipfile
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest import mock
+
+import flatbuffers
+import yaml
+
+from netloupe import ModelError
+from netloupe.storage import BytesSource
+from netloupe.wire import protobuf, protobuf_text
+from tests.acuity import builders as acuity
+from tests.dlc import builders as dlc
+from tests.ncnn import builders as ncnn
+from tests.robustness import samples
+from tests.tflite import builders as tflite
+from tests.wire.encoding import field
+from tests.wire.flat import flat
+
+
+class Document(NamedTuple):
+    name: str
+    tree: object
+    write: Callable[[object], dict[str, bytes]]
+    """Gives the whole sample, with this file changed."""
+
+
+def _read_message(data):
+    message = {}
+    for number, (kind, start, end) in protobuf.scan(BytesSource("", data)):
+        if kind == protobuf.FIXED64:
+            raise ModelError("left as bytes")
+        if kind == protobuf.BYTES:
+            value = _read_payload(data[start:end])
+        else:
+            value = start if kind == protobuf.VARINT else struct.unpack("<f", data[start:end])[0]
+        message.setdefault(number, []).append(value)
+    return message
+
+
+def _read_payload(data):
+    if re.fullmatch(rb"[\w./:-][ -~]*", data):
+        return data.decode()
+    with contextlib.suppress(ModelError):
+        return _read_message(data)
+    return data
+
+
+def _write_message(message):
+    return b"".join(
+        field(number, _write_message(value) if isinstance(value, dict) else value)
+        for number, values in message.items()
+        for value in values
+    )
+
+
+def _read_prototxt(data):
+    def plain(value):
+        if isinstance(value, dict):
+            return {name: list(map(plain, values)) for name, values in value.items()}
+        if isinstance(value, protobuf_text.Quoted):
+            return str(value)
+        return int(value) if value.isdigit() else value.encode()
+
+    return plain(protobuf_text.parse(data.decode(), "").message)
+
+
+def _write_prototxt(message):
+    def spelled(value):
+        if isinstance(value, dict):
+            return b" { %s}" % _write_prototxt(value)
+        return b": " + (value if isinstance(value, bytes) else json.dumps(value).encode())
+
+    return b"".join(b"%s%s\n" % (name.encode(), spelled(value)) for name in message for value in message[name])
+
+
+def _read_param(data):
+    def layer(op, name, inputs, outputs, *rest):
+        inputs, ports = int(inputs), int(inputs) + int(outputs)
+        settings = {key: value.split(",") for key, _, value in (token.partition("=") for token in rest[ports:])}
+        settings = {key: [int(v) if v.isdigit() else v.encode() for v in values] for key, values in settings.items()}
+        return {0: op, 1: name, 2: list(rest[:inputs]), 3: list(rest[inputs:ports]), 4: settings}
+
+    return [layer(*line.split()) for line in data.decode().splitlines()[2:]]
+
+
+def _write_param(layers):
+    def line(layer):
+        inputs, outputs = layer.get(2, []), layer.get(3, [])
+        words = [layer.get(0, "a"), layer.get(1, "a"), str(len(inputs)), str(len(outputs)), *inputs, *outputs]
+        for key, values in layer.get(4, {}).items():
+            words.append(f"{key}=" + ",".join(v.decode() if isinstance(v, bytes) else str(v) for v in values))
+        return " ".join(words)
+
+    return ncnn.param(*map(line, layers))
+
+
+def _write_binary_param(layers):
+    words = [ncnn.MAGIC, len(layers), len(layers)]
+    for layer in layers:
+        inputs, outputs = layer.get(1, []), layer.get(2, [])
+        words += [layer.get(0, 26), len(inputs), len(outputs), *inputs, *outputs]
+        for key, values in layer.get(3, {}).items():
+            words += [key, *values] if len(values) == 1 else [-23300 - key, len(values), *values]
+        words.append(-233)
+    return {"net.param.bin": struct.pack(f"<{len(words)}i", *words)}
+
+
+def _write_gguf(tree):
+    def text(string):
+        return struct.pack("<Q", len(string)) + string.encode()
+
+    def typed(value):
+        if isinstance(value, list):
+            items = list(map(typed, value))
+            return 9, struct.pack("<IQ", items[0][0] if items else 0, len(items)) + b"".join(data for _, data in items)
+        return (8, text(value)) if isinstance(value, str) else (4, struct.pack("<I", value))
+
+    entries = ((text(key), *typed(value)) for key, value in tree[0].items())
+    header = [b"GGUF", struct.pack("<IQQ", 3, len(tree[1]), len(tree[0]))]
+    header += [key + struct.pack("<I", kind) + data for key, kind, data in entries]
+    header += [text(name) + struct.pack(f"<I{len(dims)}QIQ", len(dims), *dims, 0, 0) for name, dims in tree[1].items()]
+    return {"m.gguf": b"".join(header) + bytes(256)}
+
+
+def _write_json(tree):
+    return json.dumps(tree).encode()
+
+
+def _write_safetensors(header):
+    text = _write_json(header)
+    return struct.pack("<Q", len(text)) + text + bytes(2048)
+
+
+def _read_safetensors(data):
+    return json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+
+
+def _write_yaml(tree):
+    return yaml.dump(tree, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)).encode()
+
+
+def _read_zip(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _write_tflite(table):
+    builder = flatbuffers.Builder(0)
+    builder.Finish(table.Pack(builder), b"TFL3")
+    return {"net.tflite": bytes(builder.Output())}
+
+
+_FORMS = {
+    (".onnx", ".caffemodel", ".solverstate", ".binaryproto", ".model", ".bigdl"): (_read_message, _write_message),
+    (".prototxt",): (_read_prototxt, _write_prototxt),
+    (".param",): (_read_param, _write_param),
+    (".json",): (json.loads, _write_json),
+    (".safetensors",): (_read_safetensors, _write_safetensors),
+    (".quantize", ".yml"): (yaml.safe_load, _write_yaml),
+    (".npz", ".dlc", ".pnnx.bin"): (_read_zip, samples.zipped),
+}
+
+
+def _of_samples(family):
+    for case, files in samples.models(family).items():
+        for name, data in files.items():
+            for endings, (read, write) in _FORMS.items():
+                if name.endswith(endings) and not case.startswith("positional"):
+                    yield Document(f"{case}/{name}", read(data), lambda t, f=files, n=name, w=write: f | {n: w(t)})
+
+
+def _acuity():
+    files = samples.models("acuity")["cnn"]
+    yield from _of_samples("acuity")
+    weights = {key: {name: {"data": a} for name, a in arrays.items()} for key, arrays in acuity.cnn_weights().items()}
+    yield Document("cnn/net.data", weights, lambda tree: files | {"net.data": pickle.dumps(acuity.object_array(tree))})
+
+
+def _dlc():
+    yield from _of_samples("dlc")
+    for case, make in (("v3", dlc.v3_network), ("v4", lambda: dlc.v4_network().records())):
+        with mock.patch.object(dlc, "flat", wraps=flat) as writer:
+            records = make()
+        for table, mark in (call.args for call in writer.call_args_list):
+            name = "model" if mark == b"NETD" else "model.params"
+
+            def write(tree, records=records, name=name, mark=mark):
+                return {"net.dlc": dlc.archive(records | {name: records[name][:8] + flat(tree, mark)})}
+
+            yield Document(f"{case}/{name}", table, write)
+
+
+def _ncnn():
+    yield from _of_samples("ncnn")
+    layers = [{0: 16, 1: [], 2: [0], 3: {0: [8]}}, {0: 15, 1: [0], 2: [1], 3: {0: [8], 2: [64], 10: [1, 2]}}]
+    yield Document("net.param.bin", layers, _write_binary_param)
+
+
+def _tflite():
+    for case, file in tflite.sample_files().items() if tflite.schema else ():
+        yield Document(case, file.table, _write_tflite)
+
+
+def _weights_only():
+    yield from _of_samples("weights_only")
+    yield Document("m.gguf", [{"name": "a", "tokens": ["a"], "lists": [[1]]}, {"blk.0.weight": [2, 3]}], _write_gguf)
+
+
+def _archives():
+    files = {"a/net.param": samples.GAIN_NET, "a/net.bin": bytes(28)}
+    yield Document("zip", files, lambda tree: {"net.zip": samples.zipped(tree, zipfile.ZIP_DEFLATED)})
+    yield Document("tar.gz", files, lambda tree: {"net.tar.gz": gzip.compress(samples.tarred(tree), 1)})
+
+
+_OWN = {"acuity": _acuity, "dlc": _dlc, "ncnn": _ncnn, "tflite": _tflite, "weights_only": _weights_only}
+
+
+def families():
+    return [*samples.families(), "archives"]
+
+
+def documents(family):
+    return list(_archives() if family == "archives" else _OWN[family]() if family in _OWN else _of_samples(family))
