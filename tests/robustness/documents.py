@@ -222,12 +222,16 @@ def _archives():
     yield Document("tar.gz", files, lambda tree: {"net.tar.gz": gzip.compress(samples.tarred(tree), 1)})
 
 
-_OWN = {"acuity": _acuity, "dlc": _dlc, "ncnn": _ncnn, "tflite": _tflite, "weights_only": _weights_only}
-
-
-def families():
-    return [*samples.families(), "archives"]
+_OWN = {
+    "acuity": _acuity,
+    "archives": _archives,
+    "dlc": _dlc,
+    "graphs": list,
+    "ncnn": _ncnn,
+    "tflite": _tflite,
+    "weights_only": _weights_only,
+}
 
 
 def documents(family):
-    return list(_archives() if family == "archives" else _OWN[family]() if family in _OWN else _of_samples(family))
+    return list(_OWN[family]() if family in _OWN else _of_samples(family))

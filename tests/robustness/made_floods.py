@@ -15,6 +15,7 @@ from tests.robustness import samples
 from tests.robustness.floods import Flood
 from tests.wire.encoding import field
 
+FAMILIES = [*samples.families(), "archives", "graphs"]
 FILLERS = (b" ", b"\t", b"\n", b"\r", b"\xff\n", b"\xc2\xa0", b"#\n", b"# #", b"//\n", b",", b'""', b"\\n", b"9", b"a ")
 TEXTS = {
     "acuity": ("cnn", "net.json", "net.quantize"),

@@ -1,0 +1,130 @@
+"""The costliest files that the limits let in, under a cap of 2 GB.
+
+    python -m benchmarks.floods [FAMILY...] [--only TEXT] [--steps infer,check,draw]
+
+A flood is a sample in which one part is repeated. All floods of a family are first tried at a small size. Those that
+would take the most time to open, the most memory to open, and the most time afterwards, are then grown to just below
+the first limit that they meet. Needs Linux and the `test` extra. Exits 1 if a step crashes or runs out of memory.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.capped import STEPS
+from netloupe import ModelError, budget, limits
+from netloupe.collector import collector_paused
+from tests.robustness.exercise import OUTPUTS, opened, use, written
+from tests.robustness.floods import Flood, floods
+from tests.robustness.made_floods import FAMILIES, made_floods
+
+SMALL = 512
+LARGEST_FILE = 256 * limits.MIB
+JUST_BELOW = 0.96
+
+
+class Trial(NamedTuple):
+    fill: list[float]
+    """The share that it takes of each limit."""
+    opening: float
+    memory: float
+    afterwards: float
+
+
+class Forecast(NamedTuple):
+    flood: Flood
+    count: int
+    opening: float
+    memory: float
+    afterwards: float
+
+
+@collector_paused()
+def trial(files: dict[str, bytes]) -> Trial:
+    model, start = None, time.process_time()
+    with budget.opening("") as count, contextlib.suppress(ModelError):
+        model = opened(files)
+    middle = time.process_time()
+    nodes = [node for graph in model.graphs for node in graph.nodes] if model else []
+    fill = [
+        1 - count.left / limits.ITEMS.most,
+        sum(map(len, files.values())) / LARGEST_FILE,
+        len(nodes) / limits.LAYERS.most,
+        sum(len(node.inputs) + len(node.outputs) for node in nodes) / limits.PORTS.most,
+        sum(len(graph.weights) for graph in model.graphs) / limits.TENSORS.most if model else 0,
+        len(model.graphs) / limits.GRAPHS.most if model else 0,
+    ]
+    if model:
+        use(model, OUTPUTS[:2])
+    end = time.process_time()
+    tracemalloc.start()
+    with contextlib.suppress(ModelError):
+        opened(files)
+    memory = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return Trial(fill, middle - start, memory, end - middle)
+
+
+def forecast(flood: Flood) -> Forecast:
+    smallest = flood.make(1)
+    trial(smallest)  # imports and catalogues are not to be counted
+    base, small = trial(smallest), trial(flood.make(SMALL))
+    growth = max(after - before for before, after in zip(base.fill, small.fill, strict=True))
+    factor = JUST_BELOW / growth if growth > 0 else 1
+    costs = (factor * (after - before) for before, after in zip(base[1:], small[1:], strict=True))
+    return Forecast(flood, int(SMALL * factor), *costs)
+
+
+def costliest(candidates: list[Flood]) -> list[Forecast]:
+    """Small sizes are timed roughly, so the leaders are timed again."""
+    forecasts, chosen = list(map(forecast, candidates)), {}
+    for cost in ("opening", "memory", "afterwards") if forecasts else ():
+        leaders = sorted(forecasts, key=lambda each: getattr(each, cost))[-8:]
+        worst = max(leaders, key=lambda each: min(getattr(each, cost), getattr(forecast(each.flood), cost)))
+        chosen[worst.flood.name] = worst
+    return list(chosen.values())
+
+
+def survives(flood: Flood, count: int, steps: list[str]) -> bool:
+    """Prints its row."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = written(Path(folder), flood.make(count))
+        command = [sys.executable, str(Path(__file__).with_name("capped.py")), str(path), *steps]
+        child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    taken = [json.loads(line) for line in child.stdout.splitlines()]
+    cells = [f"{step['seconds']:.1f}{'*' if step['refusal'] else ''}" for step in taken]
+    cells += [""] * (len(steps) + 1 - len(cells))
+    refusals = [step["refusal"] for step in taken if step["refusal"]]
+    causes = "; ".join(dict.fromkeys(refusal.rpartition("limit of ")[2][-120:] for refusal in refusals))
+    peak = max((step["megabytes"] for step in taken), default=0)
+    row = [flood.name, f"{count:,}", *cells, f"{peak:,.0f}", "CRASHED" if child.returncode else causes]
+    print(f"| {' | '.join(row)} |", flush=True)
+    return not child.returncode and not any("more memory" in refusal for refusal in refusals)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"by default all: {', '.join(FAMILIES)}")
+    parser.add_argument("--only", default="", help="try only the floods whose names hold this text")
+    parser.add_argument("--steps", default=",".join(STEPS), help="what to do after opening")
+    options = parser.parse_args()
+    steps, results = options.steps.split(","), []
+    print(f"| Flood | Copies | open, s | {' | '.join(steps)} | Peak MB | * Refused |")
+    print(f"|---{'|--:' * (len(steps) + 3)}|---|")
+    for family in options.families or FAMILIES:
+        candidates = [flood for flood in (*floods(family), *made_floods(family)) if options.only in flood.name]
+        results += [survives(each.flood, each.count, steps) for each in costliest(candidates)]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()
