@@ -24,10 +24,11 @@ from benchmarks.capped import STEPS
 from netloupe import ModelError, budget, limits
 from netloupe.collector import collector_paused
 from tests.robustness.exercise import OUTPUTS, opened, use, written
-from tests.robustness.floods import Flood, floods
+from tests.robustness.floods import Flood, files_of, floods
 from tests.robustness.made_floods import FAMILIES, made_floods
 
-SMALL = 512
+FEW = 200
+TRIAL_FILL = 0.002
 LARGEST_FILE = 256 * limits.MIB
 JUST_BELOW = 0.96
 
@@ -74,14 +75,19 @@ def trial(files: dict[str, bytes]) -> Trial:
     return Trial(fill, middle - start, memory, end - middle)
 
 
+def growth(smaller: Trial, larger: Trial) -> float:
+    return max(0, *(after - before for before, after in zip(smaller.fill, larger.fill, strict=True)))
+
+
 def forecast(flood: Flood) -> Forecast:
+    """From two sizes, since some work is done only for the first few copies."""
     smallest = flood.make(1)
-    trial(smallest)  # imports and catalogues are not to be counted
-    base, small = trial(smallest), trial(flood.make(SMALL))
-    growth = max(after - before for before, after in zip(base.fill, small.fill, strict=True))
-    factor = JUST_BELOW / growth if growth > 0 else 1
-    costs = (factor * (after - before) for before, after in zip(base[1:], small[1:], strict=True))
-    return Forecast(flood, int(SMALL * factor), *costs)
+    first, few = trial(smallest), trial(files_of(flood, FEW) or smallest)
+    count = FEW + int(FEW * TRIAL_FILL / (growth(first, few) or TRIAL_FILL))
+    many = trial(files_of(flood, count) or smallest)
+    factor = JUST_BELOW / (growth(few, many) or JUST_BELOW)
+    costs = (factor * (after - before) for before, after in zip(few[1:], many[1:], strict=True))
+    return Forecast(flood, int((count - FEW) * factor), *costs)
 
 
 def costliest(candidates: list[Flood]) -> list[Forecast]:
@@ -96,8 +102,10 @@ def costliest(candidates: list[Flood]) -> list[Forecast]:
 
 def survives(flood: Flood, count: int, steps: list[str]) -> bool:
     """Prints its row."""
+    while not (files := files_of(flood, count)):
+        count //= 2
     with tempfile.TemporaryDirectory() as folder:
-        path = written(Path(folder), flood.make(count))
+        path = written(Path(folder), files)
         command = [sys.executable, str(Path(__file__).with_name("capped.py")), str(path), *steps]
         child = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     taken = [json.loads(line) for line in child.stdout.splitlines()]

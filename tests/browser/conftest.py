@@ -39,11 +39,11 @@ def browser():
 
 @pytest.fixture
 def serve():
-    """serve(paths or models, loading={...}, **session_options) gives a running `Server`."""
+    """serve(paths or models, loading={...}, **session_options) or serve(session=...) gives a running `Server`."""
     with contextlib.ExitStack() as servers:
 
-        def start(sources=(), loading=None, **options):
-            session = Session(**options)
+        def start(sources=(), loading=None, session=None, **options):
+            session = session or Session(**options)
             for source in sources if isinstance(sources, list | tuple) else [sources]:
                 session.open(source, **(loading or {}))
             return servers.enter_context(Server(session, listen(port=0)))

@@ -4,9 +4,7 @@ import pytest
 
 import netloupe
 from netloupe.cli.diff_report import diff_summary
-from netloupe.viewer.address import listen
 from netloupe.viewer.comparison import Comparison
-from netloupe.viewer.server import Server
 from netloupe.viewer.standalone.diff import diff_to_html
 from tests.browser.chrome import choose, details, expect
 from tests.browser.test_canvas import until
@@ -19,7 +17,7 @@ LEFT, RIGHT = "netloupe.viewers[0]", "netloupe.viewers[1]"
 
 
 @pytest.fixture(params=["server", "file"])
-def compare(request, visit, tmp_path):
+def compare(request, serve, visit, tmp_path):
     def open_panes(*sources, **context):
         models = [source if isinstance(source, netloupe.Model) else netloupe.load(source) for source in sources]
         result = netloupe.diff(*models)
@@ -27,9 +25,7 @@ def compare(request, visit, tmp_path):
         if request.param == "file":
             (tmp_path / "diff.html").write_bytes(diff_to_html(comparison))
             return visit((tmp_path / "diff.html").as_uri(), offline=True, **context)
-        server = Server(comparison.session, listen(port=0))
-        request.addfinalizer(server.stop)
-        return visit(server.url, **context)
+        return visit(serve(session=comparison.session).url, **context)
 
     return open_panes
 

@@ -30,6 +30,14 @@ def written(folder, files):
     return folder / next(iter(files))
 
 
+def complaints(content):
+    try:
+        model = opened(content) if isinstance(content, dict) else netloupe.load(content)
+    except netloupe.ModelError as error:
+        return str(error)
+    return " ".join(finding.message for finding in netloupe.check(model))
+
+
 def exercise(files, catalogs=(), outputs=None):
     """Whether the files opened. Drawing takes most of the time, so by default their content picks one output."""
     try:

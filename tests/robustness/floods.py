@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -131,12 +132,12 @@ def floods(family):
                 name = f"{family}/{document.name}:{outline}{'[]' * isinstance(value, list)} {way}"
                 make = functools.partial(_grown, document, path, growth)
                 found.setdefault((form, *outline.split(".")[-2:], type(value), way), Flood(name, make))
-    return [flood for flood in found.values() if _can_be_written(flood)]
+    return [flood for flood in found.values() if files_of(flood, 1)]
 
 
-def _can_be_written(flood):
+def files_of(flood, count):
+    """None if the format has no room for so many, as where a number outgrows its byte."""
     try:
-        flood.make(1)
-    except Exception:
-        return False
-    return True
+        return flood.make(count)
+    except (TypeError, ValueError, KeyError, IndexError, AttributeError, OverflowError, struct.error):
+        return None

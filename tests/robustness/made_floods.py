@@ -116,7 +116,7 @@ def _absent_shards(count):
     return {"m.safetensors.index.json": json.dumps(index).encode()}
 
 
-def _overlapping_tensors(count):
+def overlapping_tensors(count):
     names = (b"w%d" % n for n in range(count))
     entries = (struct.pack(f"<Q{len(name)}sIQIQ", len(name), name, 1, 2**20, 0, 0) for name in names)
     return {"m.gguf": struct.pack("<4sIQQ", b"GGUF", 3, count, 0) + b"".join(entries) + bytes(2**22 + 32)}
@@ -169,7 +169,7 @@ _OTHERS = {
     "onnx": _onnx_floods,
     "weights_only": lambda: [
         Flood("weights_only/absent shards", _absent_shards),
-        Flood("weights_only/overlapping tensors", _overlapping_tensors),
+        Flood("weights_only/overlapping tensors", overlapping_tensors),
     ],
 }
 

@@ -15,10 +15,14 @@ import netloupe
 from netloupe import limits
 from netloupe.cli import commands
 from netloupe.storage import BytesSource
+from netloupe.viewer.calls import RequestError
+from netloupe.viewer.session import Session
 from tests.caffe import builders as caffe
+from tests.ncnn import builders as ncnn
 from tests.onnx import builders as onnx
 from tests.robustness import samples
-from tests.robustness.exercise import OUTPUTS, exercise, opened, written
+from tests.robustness.exercise import OUTPUTS, complaints, exercise, opened, written
+from tests.robustness.made_floods import overlapping_tensors
 from tests.weights_only.builders import saved
 
 ROOT = Path(__file__).parents[2]
@@ -60,33 +64,40 @@ def zipped_twice(data):
 BEYOND = {
     "NESTING": (lambda: b"layer { " * 200 + b"}" * 200, None),
     "GRAPH_NESTING": (lambda: nested_branches(5), 3),
-    "LAYERS": (lambda: gguf(2**20, 0), None),
+    "LAYERS": (lambda: samples.GAIN_NET, 2),
+    "PORTS": (lambda: samples.GAIN_NET, 4),
+    "GRAPHS": (lambda: nested_branches(2), 2),
+    "TENSORS": (lambda: gguf(2**20, 0), None),
+    "NAME_LENGTH": (lambda: samples.GAIN_NET.replace(b"relu", b"r" * 65_537), None),
+    "NAME_TEXT": (lambda: ncnn.param(f"Input in 0 1 {'x' * 1000}", f"Concat all 9 1 {'x' * 1000} " + "y " * 9), 2000),
     "FUNCTION_EXPANSION": (lambda: samples.models("onnx")["calls"], 1),
     "RANK": (lambda: npy((1,) * 65), None),
     "DIMENSION": (lambda: npy((2**63,)), None),
     "ITEMS": (lambda: gguf(0, 2**24), None),
     "TEXT_BYTES": (lambda: samples.GAIN_NET, 50),
-    "TEXT_ITEMS": (lambda: samples.GAIN_NET + b"\n" * 10**7, None),
     "LAYER_BYTES": (lambda: samples.GAIN_NET.rstrip() + b" 0=1" * 2**20, None),
     "ALIAS_ITEMS": (aliases, None),
     "ARRAY_HEADER_BYTES": (lambda: npy((1,), 2**20), None),
-    "DECODED_BYTES": (lambda: sparse(2**30), None),
+    "DECODED_BYTES": (lambda: sparse(2**28 + 1), None),
     "SPARSE_RATIO": (lambda: sparse(2**27), None),
+    "VALUES_PER_BYTE": (lambda: sparse(2**30), None),
     "ARCHIVE_ENTRIES": (lambda: samples.zipped({"a": b"", "b": b""}), 1),
     "ARCHIVE_CANDIDATES": (lambda: samples.zipped({f"{n}.txt": b"" for n in range(201)}), None),
     "ARCHIVE_NESTING": (lambda: zipped_twice(samples.zipped({"net.param": samples.GAIN_NET})), None),
     "ARCHIVE_BYTES": (lambda: gzip.compress(samples.GAIN_NET), 50),
-    "ARCHIVE_RATIO": (lambda: gzip.compress(gzip.compress(bytes(2**20)) * 80), None),
+    "ARCHIVE_RATIO": (lambda: gzip.compress(gzip.compress(bytes(2**20)) * 300), None),
 }
-ELSEWHERE = {"TABLE_EXPANSION", "ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES", "PNG_PIXELS", "PNG_SIDE"}
-
-
-def complaints(content):
-    try:
-        model = opened(content) if isinstance(content, dict) else netloupe.load(content)
-    except netloupe.ModelError as error:
-        return str(error)
-    return " ".join(finding.message for finding in netloupe.check(model))
+EXPORTS = [
+    ("EXPORT_BYTES", "json"),
+    ("EXPORT_BYTES", "html"),
+    ("HTML_GRAPHS", "html"),
+    ("HTML_VALUES", "html"),
+    ("SVG_PARTS", "svg"),
+    ("PRINT_PARTS", "pdf"),
+    ("PRINT_PARTS", "png"),
+]
+ELSEWHERE = {"TABLE_EXPANSION", "SYMBOL_LENGTH", "SURPLUS_VALUES", "ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES"}
+ELSEWHERE |= {"PNG_PIXELS", "PNG_SIDE", *dict(EXPORTS)}
 
 
 @pytest.mark.parametrize("name", [name for name in LIMITS if name not in ELSEWHERE])
@@ -95,6 +106,30 @@ def test_a_limit_names_itself(monkeypatch, name):
     limit = LIMITS[name] if lower is None else LIMITS[name]._replace(most=lower)
     monkeypatch.setattr(limits, name, limit)
     assert f"the limit of {limit.most:,} {limit.name}" in complaints(make())
+
+
+@pytest.mark.parametrize(("name", "extension"), EXPORTS)
+def test_a_limit_on_an_export_names_itself_and_leaves_no_file(monkeypatch, tmp_path, name, extension):
+    model = netloupe.load(onnx.classifier())
+    monkeypatch.setattr(limits, name, LIMITS[name]._replace(most=0))
+    with pytest.raises(netloupe.ModelError, match=f"the limit of 0 {LIMITS[name].name}"):
+        netloupe.export(model, tmp_path / f"net.{extension}", values=extension == "html")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("length", "is_kept"), [(2000, True), (2001, False)])
+def test_an_endless_symbol_is_an_unknown_size(length, is_kept):
+    symbol = "n" * length
+    from_onnx = netloupe.load(onnx.model([onnx.node("Relu", ["x"], ["y"])], {"x": [symbol, 2]}))
+    from_pnnx = opened({"net.pnnx.param": ncnn.param(f"pnnx.Input in 0 1 0 #0=(%{symbol},2)f32")})
+    assert from_onnx.graph.inputs[0].shape == from_pnnx.graph.inputs[0].shape == (symbol if is_kept else None, 2)
+
+
+def test_tensors_that_lie_in_the_same_bytes_lose_their_values_beyond_reason(monkeypatch):
+    monkeypatch.setattr(limits, "SURPLUS_VALUES", limits.SURPLUS_VALUES._replace(most=0))
+    model = opened(overlapping_tensors(150))
+    assert [tensor.has_data for tensor in model.graph.weights] == [True] * 100 + [False] * 50
+    assert model.parameters == 150 * 2**20
 
 
 @pytest.mark.parametrize(("scale", "name"), [(900, "PNG_SIDE"), (150, "PNG_PIXELS")])
@@ -135,20 +170,30 @@ def test_running_out_of_memory_is_a_model_error(monkeypatch):
         netloupe.load(saved(np.save, np.ones(1)))
 
 
+def test_a_request_that_runs_out_of_memory_is_refused_and_the_next_is_answered(monkeypatch):
+    session = Session()
+    session.open(netloupe.load(samples.GAIN_NET))
+    with monkeypatch.context() as patch:
+        patch.setattr("netloupe.viewer.picture.build_scene", lambda *_, **__: bytes(2**62))
+        with pytest.raises(RequestError, match="takes more memory"):
+            session.reply("scene")
+    assert b"Gain" in session.reply("scene")
+
+
 @pytest.mark.parametrize(
-    ("step", "arguments"),
+    ("step", "arguments", "start"),
     [
-        ("netloupe.analysis.inference._Inference.visit", ["info"]),
-        ("netloupe.analysis.check.structure_findings", ["check"]),
-        ("netloupe.render.export.job.build_scene", ["export", "-o", "net.svg"]),
+        ("netloupe.analysis.inference._Inference.visit", ["info"], "netloupe info: the model"),
+        ("netloupe.analysis.check.structure_findings", ["check"], "netloupe check: the model"),
+        ("netloupe.render.export.job.build_scene", ["export", "-o", "net.svg"], "net.param: exporting it"),
     ],
 )
-def test_a_command_that_runs_out_of_memory_says_so_in_one_line(monkeypatch, tmp_path, step, arguments):
+def test_a_command_that_runs_out_of_memory_says_so_in_one_line(monkeypatch, tmp_path, step, arguments, start):
     monkeypatch.chdir(written(tmp_path, {"net.param": samples.GAIN_NET}).parent)
     monkeypatch.setattr(step, lambda *_, **__: bytes(2**62))
     result = CliRunner().invoke(commands, [*arguments, "net.param"], catch_exceptions=False)
     assert result.exit_code == 2
-    assert result.stderr.splitlines()[-1].startswith(f"netloupe {arguments[0]}: the model takes more memory")
+    assert result.stderr.splitlines()[-1].startswith(f"{start} takes more memory")
 
 
 def inflated(data):

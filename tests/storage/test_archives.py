@@ -127,6 +127,20 @@ def test_expansion_is_limited(monkeypatch, pack):
         netloupe.load(pack(bytes(16 * limits.MIB)))
 
 
+@pytest.mark.parametrize("padding", [0, 3, 100_000])
+def test_the_members_of_a_gzip_file_follow_each_other(padding):
+    parts = [np.random.default_rng(0).bytes(200_000), b"", bytes(10**6), b"end"]
+    packed = b"".join(gzip.compress(part) + bytes(padding) for part in parts)
+    (member,) = unpack(BytesSource("file.gz", packed), MemoryFolder())
+    assert member.open().read() == b"".join(parts) == gzip.decompress(packed)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-8] + bytes(8), lambda data: data + b"more"])
+def test_a_gzip_file_is_checked_to_its_end(damage):
+    with pytest.raises(netloupe.ModelError, match="can't be unpacked"):
+        netloupe.load(damage(gzip.compress(MODEL["net.json"])))
+
+
 def test_a_method_without_bounds_is_refused():
     with pytest.raises(netloupe.ModelError, match=r"entry net\.json is packed by method 12"):
         netloupe.load(zipped(MODEL, zipfile.ZIP_BZIP2))
