@@ -31,7 +31,10 @@ def infer(model: netloupe.Model) -> None:
 def draw(model: netloupe.Model) -> None:
     session = Session()
     session.open(model)
-    session.reply("scene", {"folds": {"base": "none", "flipped": []}, "shapes": True})
+    wishes = {"folds": {"base": "none", "flipped": []}, "shapes": True}
+    session.reply("scene", wishes)
+    if warning := session.answer("scene", wishes).get("warning"):
+        raise RequestError(warning.partition(".")[0])
 
 
 def export(extension: str, model: netloupe.Model) -> None:

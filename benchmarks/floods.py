@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,9 +29,11 @@ from tests.robustness.floods import Flood, files_of, floods
 from tests.robustness.made_floods import FAMILIES, made_floods
 
 FEW = 200
-TRIAL_FILL = 0.002
+FIRST_FILL, SECOND_FILL = 0.001, 0.02
 LARGEST_FILE = 256 * limits.MIB
-JUST_BELOW = 0.96
+JUST_BELOW = 0.95
+COSTS = attrgetter("opening"), attrgetter("memory"), attrgetter("afterwards")
+LEADERS = 8
 
 
 class Trial(NamedTuple):
@@ -55,14 +58,15 @@ def trial(files: dict[str, bytes]) -> Trial:
     with budget.opening("") as count, contextlib.suppress(ModelError):
         model = opened(files)
     middle = time.process_time()
-    nodes = [node for graph in model.graphs for node in graph.nodes] if model else []
+    graphs = model.graphs if model else []
+    nodes = [node for graph in graphs for node in graph.nodes]
     fill = [
         1 - count.left / limits.ITEMS.most,
         sum(map(len, files.values())) / LARGEST_FILE,
         len(nodes) / limits.LAYERS.most,
-        sum(len(node.inputs) + len(node.outputs) for node in nodes) / limits.PORTS.most,
-        sum(len(graph.weights) for graph in model.graphs) / limits.TENSORS.most if model else 0,
-        len(model.graphs) / limits.GRAPHS.most if model else 0,
+        sum(len(part.inputs) + len(part.outputs) for part in (*nodes, *graphs)) / limits.PORTS.most,
+        sum(len(graph.weights) for graph in graphs) / limits.TENSORS.most,
+        len(graphs) / limits.GRAPHS.most,
     ]
     if model:
         use(model, OUTPUTS[:2])
@@ -79,11 +83,11 @@ def growth(smaller: Trial, larger: Trial) -> float:
     return max(0, *(after - before for before, after in zip(smaller.fill, larger.fill, strict=True)))
 
 
-def forecast(flood: Flood) -> Forecast:
+def forecast(flood: Flood, fill: float = FIRST_FILL) -> Forecast:
     """From two sizes, since some work is done only for the first few copies."""
     smallest = flood.make(1)
     first, few = trial(smallest), trial(files_of(flood, FEW) or smallest)
-    count = FEW + int(FEW * TRIAL_FILL / (growth(first, few) or TRIAL_FILL))
+    count = FEW + int(FEW * fill / (growth(first, few) or fill))
     many = trial(files_of(flood, count) or smallest)
     factor = JUST_BELOW / (growth(few, many) or JUST_BELOW)
     costs = (factor * (after - before) for before, after in zip(few[1:], many[1:], strict=True))
@@ -91,13 +95,11 @@ def forecast(flood: Flood) -> Forecast:
 
 
 def costliest(candidates: list[Flood]) -> list[Forecast]:
-    """Small sizes are timed roughly, so the leaders are timed again."""
-    forecasts, chosen = list(map(forecast, candidates)), {}
-    for cost in ("opening", "memory", "afterwards") if forecasts else ():
-        leaders = sorted(forecasts, key=lambda each: getattr(each, cost))[-8:]
-        worst = max(leaders, key=lambda each: min(getattr(each, cost), getattr(forecast(each.flood), cost)))
-        chosen[worst.flood.name] = worst
-    return list(chosen.values())
+    """Small sizes are timed roughly, so the leaders are timed again at a larger one."""
+    forecasts = list(map(forecast, candidates))
+    leaders = dict.fromkeys(each.flood for cost in COSTS for each in sorted(forecasts, key=cost)[-LEADERS:])
+    forecasts = [forecast(flood, SECOND_FILL) for flood in leaders]
+    return list(dict.fromkeys(max(forecasts, key=cost) for cost in COSTS if forecasts))
 
 
 def survives(flood: Flood, count: int, steps: list[str]) -> bool:
@@ -112,7 +114,9 @@ def survives(flood: Flood, count: int, steps: list[str]) -> bool:
     cells = [f"{step['seconds']:.1f}{'*' if step['refusal'] else ''}" for step in taken]
     cells += [""] * (len(steps) + 1 - len(cells))
     refusals = [step["refusal"] for step in taken if step["refusal"]]
-    causes = "; ".join(dict.fromkeys(refusal.rpartition("limit of ")[2][-120:] for refusal in refusals))
+    causes = "; ".join(
+        dict.fromkeys(refusal.rpartition("limit of ")[2].partition(". ")[0][:70] for refusal in refusals)
+    )
     peak = max((step["megabytes"] for step in taken), default=0)
     row = [flood.name, f"{count:,}", *cells, f"{peak:,.0f}", "CRASHED" if child.returncode else causes]
     print(f"| {' | '.join(row)} |", flush=True)

@@ -21,7 +21,7 @@ ENTRY = 20  # of an archive
 FILE = 200
 
 # And so many of these make one item.
-NUMBERS = 4  # of one width, side by side
+NUMBERS = 2  # of one width, side by side
 TEXT_BYTES = 32
 UNPACKED_BYTES = 400
 

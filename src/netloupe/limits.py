@@ -56,6 +56,7 @@ ARCHIVE_RATIO = Limit("times expansion of a packed file", 100)
 ARCHIVE_SLACK = Limit("bytes that may unpack at any ratio", 256 * MIB)
 UPLOAD_BYTES = Limit("bytes in an upload", 64 * GIB)
 REQUEST_BYTES = Limit("bytes in any other request", 16 * MIB)
+LAYOUT_STEPS = Limit("steps in a layout", 4_000_000)  # layout/effort.py counts them
 EXPORT_BYTES = Limit("bytes of data in a JSON or HTML file", 400 * MIB)
 HTML_GRAPHS = Limit("graphs in an HTML file", 2_000)
 HTML_VALUES = Limit("values of weights in an HTML file", 10_000_000)

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+from netloupe import limits
 from tests.browser.chrome import choose, details, expect, select, started
+from tests.robustness.exercise import written
+from tests.robustness.made_floods import WIRINGS, wired
 from tests.viewer.panel_nets import write_net
 
 DROP = """(text) => {
@@ -109,3 +112,12 @@ def test_what_the_carrier_does_not_offer_is_hidden(show, tmp_path):
     expect(page.get_by_role("menu")).to_contain_text("Outline")
     expect(page.get_by_role("menu")).not_to_contain_text("Open files")
     expect(page.get_by_role("menu")).not_to_contain_text("Export")
+
+
+def test_of_a_graph_that_is_too_tangled_the_start_is_drawn_and_all_is_listed(show, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LAYOUT_STEPS", limits.LAYOUT_STEPS._replace(most=20_000))
+    page = started(show(written(tmp_path, wired(WIRINGS["random"], str, 1500))))
+    expect(page.get_by_role("alert")).to_contain_text("20,000 steps in a layout. It shows the first 25 layers")
+    expect(page.locator(".nl-totals")).to_contain_text("1,501 layers")
+    select(page, kind="node", node=1400)
+    expect(details(page)).to_contain_text("v1400")

@@ -65,7 +65,7 @@ NAMINGS = {
 }
 
 
-def _graph(reads, name, count):
+def wired(reads, name, count):
     wiring = [(n, inputs) for n in range(1, count + 1) if (inputs := reads(n, count)) is not None]
     lines = (f"Eltwise {name(n)} {len(ins)} 1 {' '.join(f'v{i}' for i in ins)} v{n} 0=1" for n, ins in wiring)
     return {"net.param": param("Input v0 0 1 v0 0=8", *lines)}
@@ -73,9 +73,9 @@ def _graph(reads, name, count):
 
 def _graphs():
     for wiring, reads in WIRINGS.items():
-        yield Flood(f"graphs/{wiring}", functools.partial(_graph, reads, str))
+        yield Flood(f"graphs/{wiring}", functools.partial(wired, reads, str))
     for naming, name in NAMINGS.items():
-        yield Flood(f"graphs/{naming}", functools.partial(_graph, WIRINGS["chain"], name))
+        yield Flood(f"graphs/{naming}", functools.partial(wired, WIRINGS["chain"], name))
 
 
 def _empty_blocks(count):

@@ -92,6 +92,7 @@ EXPORTS = [
     ("EXPORT_BYTES", "html"),
     ("HTML_GRAPHS", "html"),
     ("HTML_VALUES", "html"),
+    ("LAYOUT_STEPS", "svg"),
     ("SVG_PARTS", "svg"),
     ("PRINT_PARTS", "pdf"),
     ("PRINT_PARTS", "png"),

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from netloupe.layout.cycles import turn_edges, turn_routes
 from netloupe.layout.diagram import NO_GROUP, Diagram
+from netloupe.layout.effort import Effort
 from netloupe.layout.frames import arrange_nested
 from netloupe.layout.geometry import Box, Frame, Geometry, Stub
 from netloupe.layout.lifting import Lifted, lift, obvious_lifts
@@ -18,11 +19,11 @@ from netloupe.layout.stacking import arrange
 T = TypeVar("T")
 
 
-def lay_out(diagram: Diagram) -> Geometry:
+def lay_out(diagram: Diagram, name: str = "") -> Geometry:
     """Place a diagram's cards, frames, labels and stubs, and route its edges.
 
     Nothing overlaps, no route crosses a card, a stub, a label or a title, every edge has a route,
-    and the same diagram always gives the same geometry.
+    and the same diagram always gives the same geometry. Raises a `LimitError` that starts with `name`.
     """
     turned = diagram.direction == "right"
 
@@ -30,10 +31,11 @@ def lay_out(diagram: Diagram) -> Geometry:
         width = diagram.stub_width(value)
         return (diagram.stub_height, width) if turned else (width, diagram.stub_height)
 
-    network = _network(diagram, turned)
-    drawings = Drawings(Style(diagram.label_height, turned))
+    network, effort = _network(diagram, turned), Effort(name)
+    drawings = Drawings(Style(diagram.label_height, turned), effort)
     far = obvious_lifts(network)
     while True:
+        effort.spend(len(network.widths) + len(network.sources) + 2 * len(far))
         lifted = lift(network, far, stub_size)
         result = _attempt(diagram, lifted, drawings)
         if not isinstance(result, Crowded):

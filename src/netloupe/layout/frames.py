@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from netloupe.layout.diagram import NO_GROUP, Diagram
+from netloupe.layout.effort import POINTS_PER_STEP, Effort
 from netloupe.layout.geometry import Box, Frame, Point
 from netloupe.layout.nesting import Leg, Level, Nesting
 from netloupe.layout.network import Crowded, Network, Sheet
@@ -32,7 +33,10 @@ def arrange_nested(
 ) -> tuple[Sheet, list[Frame]] | Crowded:
     """Lay out a network that has no cycle in any level of its nesting."""
     columns = network.sources, network.targets, network.values, network.labels
-    journeys = list(map(nesting.add_edge, *columns))
+    journeys = []
+    for legs in map(nesting.add_edge, *columns):
+        drawings.effort.spend(len(legs))
+        journeys.append(legs)
     for edge in spine(network):
         for group, leg in journeys[edge]:
             nesting.levels[group].network.spine.add(leg)
@@ -46,7 +50,7 @@ def arrange_nested(
             crowded.update((group, edge) for edge in sheet.edges)
             unfinished.add(NO_GROUP if group == NO_GROUP else nesting.parents[group])
         elif group == NO_GROUP:
-            return _join(sheet, framed, nesting, journeys)
+            return _join(sheet, framed, nesting, journeys, drawings.effort)
         else:
             frame = _frame(sheet, level.network, diagram.groups[group].title_width, diagram)
             framed[group] = _Framed(level, sheet, frame)
@@ -87,7 +91,7 @@ def _ends_in_gates(sheet: Sheet, inside: Network) -> bool:
 
 
 def _join(
-    outermost: Sheet, framed: dict[int, _Framed], nesting: Nesting, journeys: list[list[Leg]]
+    outermost: Sheet, framed: dict[int, _Framed], nesting: Nesting, journeys: list[list[Leg]], effort: Effort
 ) -> tuple[Sheet, list[Frame]]:
     sheets = {NO_GROUP: outermost}
     origins: dict[int, Point] = {NO_GROUP: (0.0, 0.0)}
@@ -111,6 +115,7 @@ def _join(
         for group, leg in legs:
             _extend_route(whole, sheets[group], leg, origins[group])
         whole.ends.append(len(whole.point_xs))
+        effort.spend((whole.ends[-1] - whole.starts[-1]) // POINTS_PER_STEP)
     for group, sheet in sheets.items():
         whole.label_edges += [first_legs[group, edge] for edge in sheet.label_edges]
         whole.label_xs += [x + origins[group][0] for x in sheet.label_xs]

@@ -8,6 +8,7 @@ from operator import sub
 from typing import NamedTuple
 
 from netloupe.layout.cuts import Waists, parts
+from netloupe.layout.effort import POINTS_PER_STEP
 from netloupe.layout.network import Crowded, Network, Sheet
 from netloupe.layout.order import inverse, reading_order
 from netloupe.layout.packing import pack
@@ -87,7 +88,10 @@ def arrange(network: Network, drawings: Drawings) -> Sheet | Crowded:
                 x += drawing.exit_x
                 y += drawing.height
         stacks.append(stack)
-    return Crowded(crowded) if crowded else _assemble(line, stacks, drawings.style.aspect)
+    if crowded:
+        return Crowded(crowded)
+    drawings.effort.spend(sum([len(each.drawing.point_xs) for stack in stacks for each in stack]) // POINTS_PER_STEP)
+    return _assemble(line, stacks, drawings.style.aspect)
 
 
 def _gates_outermost(network: Network) -> tuple[list[int], int]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -53,12 +54,11 @@ class Scene:
     """Cards, edges, stubs and frames have the same indices here as in `geometry`."""
 
     graph: Graph
-    geometry: Geometry
+    name: str
+    diagram: Diagram
     cards: Cards
     faces: list[Face]
     card_faces: list[int]
-    card_frames: Sequence[int]
-    """By card: its innermost frame, or -1; or empty when there are no frames."""
     values: list[Value]
     """By id."""
     labels: list[Label]
@@ -68,6 +68,11 @@ class Scene:
     titles: list[FrameTitle]
     twins: dict[int, int]
     """For each group on show that has identical ones: a number that they share."""
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        """Laid out when first asked for, which may raise `LimitError`."""
+        return lay_out(self.diagram, self.name)
 
     def face(self, card: int) -> Face:
         return self.faces[self.card_faces[card]]
@@ -80,6 +85,7 @@ def build_scene(
     graph: Graph,
     options: SceneOptions,
     *,
+    name: str = "",
     only: Collection[int] | None = None,
     grouping: Grouping | None = None,
     value_ids: Mapping[Value, int] | None = None,
@@ -87,8 +93,8 @@ def build_scene(
 ) -> Scene:
     """Lay a graph out with the shapes that are known so far: call `graph.analyse()` first to have them all.
 
-    `only` limits the picture to the nodes with these indices. `grouping` and `value_ids` save time for a caller
-    that has them. `graph_ids` numbers the subgraphs that cards lead to.
+    `name` is the file's, for errors. `only` limits the picture to the nodes with these indices. `grouping` and
+    `value_ids` save time for a caller that has them. `graph_ids` numbers the subgraphs that cards lead to.
     """
     value_ids = value_ids or number_values(graph)
     values = list(value_ids)
@@ -135,11 +141,11 @@ def build_scene(
     shown = [*framed, *(card.id for card in cards.cards if card.kind == "group")] if notes else []
     return Scene(
         graph=graph,
-        geometry=lay_out(diagram),
+        name=name,
+        diagram=diagram,
         cards=cards,
         faces=faces.all,
         card_faces=card_faces,
-        card_frames=diagram.card_groups,
         values=values,
         labels=labels,
         value_labels=value_labels,

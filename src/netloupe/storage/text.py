@@ -62,7 +62,8 @@ def read_text(source: Source) -> str:
     limits.TEXT_BYTES.check(source.size, source.name)
     budget.spend(source.size // budget.TEXT_BYTES, source.name)
     data = source.read()
-    budget.spend(max(map(data.count, b"\n\r")), source.name)
+    lines = max(map(data.count, b"\n\r"))
+    budget.spend(lines if data.isascii() else 3 * lines, source.name)  # each may have an encoding of its own
     return decode_text(data)
 
 

@@ -44,7 +44,7 @@ def pack(scene: Scene, value_ids: Mapping[Value, int]) -> dict[str, object]:
             "xs": _reals(geometry.card_xs),
             "ys": _reals(geometry.card_ys),
             "ids": _integers([card.id for card in made.cards]),
-            "frames": _integers(scene.card_frames),
+            "frames": _integers(scene.diagram.card_groups),
             "starts": _integers(accumulate([len(card.members) for card in made.cards], initial=0)),
             "members": _integers([node.index for card in made.cards for node in card.members]),
         },

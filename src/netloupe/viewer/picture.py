@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import threading
+from bisect import bisect_right
+from itertools import accumulate
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from netloupe.errors import printable
-from netloupe.model import Value, format_shape
+from netloupe import limits
+from netloupe.errors import LimitError, printable
+from netloupe.model import Graph, Value, format_shape
+from netloupe.model.text import plural
 from netloupe.render.folding import Folds
 from netloupe.render.scene import SceneOptions, build_scene
 from netloupe.viewer.calls import Call, RequestError
@@ -20,6 +26,7 @@ if TYPE_CHECKING:
 
 _MOST_NODES_TO_ANALYSE_FIRST = 40_000
 _SCENES_KEPT = 2
+_MOST_STEPS_PER_PORT = 200
 
 
 class _Part(msgspec.Struct):
@@ -63,10 +70,21 @@ class _Scenes:
     def _pack(self, options: SceneOptions) -> dict[str, object]:
         shown = self._shown
         grouping = shown.groups if options.folds.has_groups else None
-        scene = build_scene(
-            shown.graph, options, grouping=grouping, value_ids=shown.value_ids, graph_ids=shown.graph_ids
+        build = functools.partial(
+            build_scene, shown.graph, options, grouping=grouping, value_ids=shown.value_ids, graph_ids=shown.graph_ids
         )
-        return pack(scene, shown.value_ids)
+        with contextlib.suppress(LimitError):
+            return pack(build(), shown.value_ids)
+        start = _start_of(shown.graph)
+        count = plural(len(start), "layer")
+        warning = f"The whole picture is beyond {limits.LAYOUT_STEPS}. It shows the first {count}; the lists have all."
+        return pack(build(name=shown.model.name, only=start), shown.value_ids) | {"warning": warning}
+
+
+def _start_of(graph: Graph) -> range:
+    """As many layers as can be drawn, however they are wired."""
+    sizes = accumulate(1 + len(node.inputs) + len(node.outputs) for node in graph.nodes)
+    return range(bisect_right(list(sizes), limits.LAYOUT_STEPS.most // _MOST_STEPS_PER_PORT))
 
 
 def _scenes(shown: OpenGraph) -> _Scenes:

@@ -24,6 +24,8 @@ export interface WireScene {
   horizontal: boolean;
   /** Shapes are still being worked out: ask again with `shapes: true`. */
   provisional: boolean;
+  /** Says what is missing, if the whole graph can't be drawn. */
+  warning?: string;
   folds: Folds;
   width: number;
   height: number;

@@ -125,6 +125,7 @@ export class Picture {
         const [old, landmark] = [this.stage.scene.value, landmarkOf(this.stage)];
         this.swap(scene);
         if (wire) this.folds.value = wire.folds;
+        if (wire?.warning) this.complain(wire.warning);
         settle(scene, old, landmark);
         this.busy.value = false;
       });

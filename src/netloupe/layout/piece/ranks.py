@@ -56,6 +56,11 @@ def _hangs_on_trunk(graph: Graph, box: int, edges: list[int]) -> bool:
     )
 
 
+def lane_count(graph: Graph, ranks: list[int]) -> int:
+    lowest = (max([ranks[graph.targets[edge]] for edge in edges]) for edges in graph.value_edges)
+    return sum(row - ranks[graph.sources[edges[0]]] - 1 for row, edges in zip(lowest, graph.value_edges, strict=True))
+
+
 def far_edges(graph: Graph, ranks: list[int]) -> list[int]:
     """The edges to lift out, those that span most rows first, for the piece to keep its budget."""
     spans = [ranks[t] - ranks[s] for s, t in zip(graph.sources, graph.targets, strict=True)]

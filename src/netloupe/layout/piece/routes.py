@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from math import sqrt
 
+from netloupe.layout.effort import POINTS_PER_STEP, Effort
 from netloupe.layout.geometry import ARROW, Point
 from netloupe.layout.piece.ports import LABEL_TOP, Ports
 from netloupe.layout.piece.rows import Rows
@@ -44,12 +45,12 @@ class Tracer:
         ]
         return min(MAX_GAP, STRAIGHT_GAP + round(2 * sqrt(max(sideways, default=0.0))))
 
-    def drawing(self) -> Drawing:
+    def drawing(self, effort: Effort) -> Drawing:
         graph, ports, xs = self._graph, self._ports, self._xs
         routes: list[list[Point]] = [[] for _ in graph.targets]
         labels: list[tuple[int, float, float]] = []
         for value, edges in enumerate(graph.value_edges):
-            self._trace(value, routes)
+            self._trace(value, routes, effort)
             if ports.label_sizes[value][0]:
                 source = graph.sources[edges[0]]
                 y = self._foot(source) + ports.fans[source] + LABEL_TOP
@@ -80,7 +81,7 @@ class Tracer:
     def _foot(self, box: int) -> float:
         return self._top(box) + self._graph.heights[box]
 
-    def _trace(self, value: int, routes: list[list[Point]]) -> None:
+    def _trace(self, value: int, routes: list[list[Point]], effort: Effort) -> None:
         graph, ports, xs, ranks = self._graph, self._ports, self._xs, self._rows.ranks
         source, *lanes = self._rows.trunks[value]
         trunk = [(xs[source] + ports.exits[value], self._foot(source))]
@@ -94,6 +95,7 @@ class Tracer:
             target = graph.targets[edge]
             row = ranks[target]
             route = trunk[: lengths[row - ranks[source] - 1]]
+            effort.spend(len(route) // POINTS_PER_STEP)
             bend = self._bend(route[-1], xs[target] + ports.entries[edge], row)
             routes[edge] = route + (bend or [(route[-1][0], self._tops[row] - ARROW)])
 

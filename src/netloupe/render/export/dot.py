@@ -53,10 +53,10 @@ def _rows(scene: Scene, card: int, shades: Shades) -> Iterator[str]:
 def _clusters(scene: Scene, colours: Palette) -> Iterator[str]:
     """Frames come each before those inside it."""
     members: dict[int, list[str]] = {}
-    for card, frame in enumerate(scene.card_frames):
+    for card, frame in enumerate(scene.diagram.card_groups):
         members.setdefault(frame, []).append(f"n{card};")
     enclosing = [NO_GROUP]
-    for frame, (title, parent) in enumerate(zip(scene.titles, scene.geometry.frame_parents, strict=True)):
+    for frame, (title, (parent, _)) in enumerate(zip(scene.titles, scene.diagram.groups, strict=True)):
         while enclosing[-1] != parent:
             enclosing.pop()
             yield "}"

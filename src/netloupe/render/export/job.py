@@ -58,7 +58,7 @@ class Job:
     def scene(self) -> Scene:
         self.graph.analyse()
         graph_ids = {graph: number for number, graph in enumerate(self.model.graphs)}
-        return build_scene(self.graph, self.view, only=self.part, graph_ids=graph_ids)
+        return build_scene(self.graph, self.view, name=self.model.name, only=self.part, graph_ids=graph_ids)
 
 
 def plan(model: Model, **options: Unpack[Options]) -> Job:

@@ -30,11 +30,13 @@ class Painter:
     def __init__(self, job: Job, limit: limits.Limit) -> None:
         """`limit` is that of the surface to be painted on."""
         self._scene, self._overlay = job.scene(), job.overlay
-        self._geometry = self._scene.geometry
         rows = sum(len(self._scene.faces[face].bands) for face in self._scene.card_faces)
-        if rows + len(self._geometry.point_xs) > limit.most:
-            cure = "Fold more (--fold all), or take a part (--from, --to)."
-            raise LimitError(f"{job.model.name}: its picture is beyond {limit}. {cure}")
+        try:
+            limit.check(rows + len(self._scene.cards.sources), job.model.name)  # before the layout takes its time
+            self._geometry = self._scene.geometry
+            limit.check(rows + len(self._geometry.point_xs), job.model.name)
+        except LimitError as error:
+            raise LimitError(f"{error}. Fold more (--fold all), or take a part (--from, --to).") from None
         self._colours, self._metrics = palette(job.theme or "light"), metrics()
         self._shades = Shades(self._scene, self._colours, job.overlay)
         legend_width, legend_height = (_LEGEND_WIDTH, _LEGEND_HEIGHT) if job.overlay else (0, 0)
