@@ -34,7 +34,7 @@ def draw(model: netloupe.Model) -> None:
     wishes = {"folds": {"base": "none", "flipped": []}, "shapes": True}
     session.reply("scene", wishes)
     if warning := session.answer("scene", wishes).get("warning"):
-        raise RequestError(warning.partition(".")[0])
+        raise RequestError(warning)
 
 
 def export(extension: str, model: netloupe.Model) -> None:

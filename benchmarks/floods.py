@@ -29,7 +29,7 @@ from tests.robustness.floods import Flood, files_of, floods
 from tests.robustness.made_floods import FAMILIES, made_floods
 
 FEW = 200
-FIRST_FILL, SECOND_FILL = 0.001, 0.02
+FIRST_FILL, SECOND_FILL = 0.0005, 0.01
 LARGEST_FILE = 256 * limits.MIB
 JUST_BELOW = 0.95
 COSTS = attrgetter("opening"), attrgetter("memory"), attrgetter("afterwards")
@@ -88,10 +88,10 @@ def forecast(flood: Flood, fill: float = FIRST_FILL) -> Forecast:
     smallest = flood.make(1)
     first, few = trial(smallest), trial(files_of(flood, FEW) or smallest)
     count = FEW + int(FEW * fill / (growth(first, few) or fill))
-    many = trial(files_of(flood, count) or smallest)
-    factor = JUST_BELOW / (growth(few, many) or JUST_BELOW)
-    costs = (factor * (after - before) for before, after in zip(few[1:], many[1:], strict=True))
-    return Forecast(flood, int((count - FEW) * factor), *costs)
+    half, whole = (trial(files_of(flood, copies) or smallest) for copies in (count, 2 * count))
+    factor = JUST_BELOW / (growth(half, whole) or JUST_BELOW)
+    costs = (factor * (after - before) for before, after in zip(half[1:], whole[1:], strict=True))
+    return Forecast(flood, int(count * factor), *costs)
 
 
 def costliest(candidates: list[Flood]) -> list[Forecast]:

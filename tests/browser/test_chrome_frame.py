@@ -117,7 +117,7 @@ def test_what_the_carrier_does_not_offer_is_hidden(show, tmp_path):
 def test_of_a_graph_that_is_too_tangled_the_start_is_drawn_and_all_is_listed(show, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "LAYOUT_STEPS", limits.LAYOUT_STEPS._replace(most=20_000))
     page = started(show(written(tmp_path, wired(WIRINGS["random"], str, 1500))))
-    expect(page.get_by_role("alert")).to_contain_text("20,000 steps in a layout. It shows the first 25 layers")
+    expect(page.get_by_role("alert")).to_contain_text("20,000 steps in a layout. The picture shows the first 25 layers")
     expect(page.locator(".nl-totals")).to_contain_text("1,501 layers")
     select(page, kind="node", node=1400)
     expect(details(page)).to_contain_text("v1400")

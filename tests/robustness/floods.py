@@ -104,7 +104,7 @@ def _growths(tree, path, value, words):
         yield "long", lambda count: value + "a" * 64 * count
         yield "nested", lambda count: "".join(f"a{n}/" for n in range(count)) + value
     elif isinstance(value, bytes):
-        yield "long", lambda count: value[:16] * count
+        yield "long", lambda count: value[:16] * min(count, 2**24)  # an archive hides how large it has grown
     elif isinstance(value, list | dict):
         longer = _longer_list if isinstance(value, list) else _longer_dictionary
         keys = list(_parts(value))

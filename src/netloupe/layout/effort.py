@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from netloupe import limits
 
-# A box or an edge is one step, on each attempt. In a piece that has to be drawn, each cell and line is several.
-DRAWN = 3
+# An edge is one step, on each attempt.
+BOX = 5
+DRAWN = 3  # a cell or a line of a piece that has no drawing yet
 POINTS_PER_STEP = 3
 
 

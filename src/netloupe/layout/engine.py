@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from netloupe.layout.cycles import turn_edges, turn_routes
 from netloupe.layout.diagram import NO_GROUP, Diagram
-from netloupe.layout.effort import Effort
+from netloupe.layout.effort import BOX, Effort
 from netloupe.layout.frames import arrange_nested
 from netloupe.layout.geometry import Box, Frame, Geometry, Stub
 from netloupe.layout.lifting import Lifted, lift, obvious_lifts
@@ -35,7 +35,7 @@ def lay_out(diagram: Diagram, name: str = "") -> Geometry:
     drawings = Drawings(Style(diagram.label_height, turned), effort)
     far = obvious_lifts(network)
     while True:
-        effort.spend(len(network.widths) + len(network.sources) + 2 * len(far))
+        effort.spend(BOX * (len(network.widths) + len(far)) + len(network.sources))
         lifted = lift(network, far, stub_size)
         result = _attempt(diagram, lifted, drawings)
         if not isinstance(result, Crowded):

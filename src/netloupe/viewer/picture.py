@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import threading
 from bisect import bisect_right
 from itertools import accumulate
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from netloupe import limits
-from netloupe.errors import LimitError, printable
+from netloupe.errors import LimitError, printable, within_memory
 from netloupe.model import Graph, Value, format_shape
 from netloupe.model.text import plural
 from netloupe.render.folding import Folds
@@ -68,17 +66,26 @@ class _Scenes:
             return self._kept[key]
 
     def _pack(self, options: SceneOptions) -> dict[str, object]:
+        try:
+            return within_memory(lambda: self._pack_part(options, None), f"{self._shown.model.name}: drawing it")
+        except LimitError as error:
+            cause = str(error)
+        start = _start_of(self._shown.graph)
+        warning = f"{cause}. The picture shows the first {plural(len(start), 'layer')}; the lists have all."
+        return self._pack_part(options, start) | {"warning": warning}
+
+    def _pack_part(self, options: SceneOptions, only: range | None) -> dict[str, object]:
         shown = self._shown
-        grouping = shown.groups if options.folds.has_groups else None
-        build = functools.partial(
-            build_scene, shown.graph, options, grouping=grouping, value_ids=shown.value_ids, graph_ids=shown.graph_ids
+        scene = build_scene(
+            shown.graph,
+            options,
+            name=shown.model.name,
+            only=only,
+            grouping=shown.groups if options.folds.has_groups else None,
+            value_ids=shown.value_ids,
+            graph_ids=shown.graph_ids,
         )
-        with contextlib.suppress(LimitError):
-            return pack(build(), shown.value_ids)
-        start = _start_of(shown.graph)
-        count = plural(len(start), "layer")
-        warning = f"The whole picture is beyond {limits.LAYOUT_STEPS}. It shows the first {count}; the lists have all."
-        return pack(build(name=shown.model.name, only=start), shown.value_ids) | {"warning": warning}
+        return pack(scene, shown.value_ids)
 
 
 def _start_of(graph: Graph) -> range:

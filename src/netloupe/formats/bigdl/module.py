@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from netloupe import budget
 from netloupe.catalog import Catalog, Operator
 from netloupe.formats.bigdl.attributes import entries, modules_in, named_entries, plain, plain_shape
 from netloupe.wire.protobuf import Message
@@ -16,6 +17,7 @@ _NOT_SET = (-(2**31), 2**31 - 1)
 
 class Module:
     def __init__(self, message: Message) -> None:
+        budget.spend(3 * budget.LAYER, message.source.name)  # wiring it takes longer than reading it
         self.message = message
         self.type = message.string(7)
         self.op = self.type.rpartition(".")[2] or "?"
