@@ -11,6 +11,8 @@ import numpy as np
 from tests.robustness.documents import documents
 from tests.robustness.targets import vocabulary
 
+MOST_COPIES = 2**24  # of parts that are skipped or packed, no limit on reading bounds what the writer needs
+
 
 class Flood(NamedTuple):
     name: str
@@ -104,7 +106,7 @@ def _growths(tree, path, value, words):
         yield "long", lambda count: value + "a" * 64 * count
         yield "nested", lambda count: "".join(f"a{n}/" for n in range(count)) + value
     elif isinstance(value, bytes):
-        yield "long", lambda count: value[:16] * min(count, 2**24)  # an archive hides how large it has grown
+        yield "long", lambda count: value[:16] * count
     elif isinstance(value, list | dict):
         longer = _longer_list if isinstance(value, list) else _longer_dictionary
         keys = list(_parts(value))
@@ -119,7 +121,7 @@ def _growths(tree, path, value, words):
 
 
 def _grown(document, path, growth, count):
-    return document.write(_replaced(document.tree, path, growth(count)))
+    return document.write(_replaced(document.tree, path, growth(min(count, MOST_COPIES))))
 
 
 def floods(family):

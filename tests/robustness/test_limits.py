@@ -88,10 +88,11 @@ BEYOND = {
     "ARCHIVE_RATIO": (lambda: gzip.compress(gzip.compress(bytes(2**20)) * 300), None),
 }
 EXPORTS = [
-    ("EXPORT_BYTES", "json"),
-    ("EXPORT_BYTES", "html"),
+    ("JSON_BYTES", "json"),
+    ("HTML_BYTES", "html"),
     ("HTML_GRAPHS", "html"),
     ("HTML_VALUES", "html"),
+    ("CARDS", "dot"),
     ("LAYOUT_STEPS", "svg"),
     ("SVG_PARTS", "svg"),
     ("PRINT_PARTS", "pdf"),
@@ -171,13 +172,15 @@ def test_running_out_of_memory_is_a_model_error(monkeypatch):
         netloupe.load(saved(np.save, np.ones(1)))
 
 
-def test_a_request_that_runs_out_of_memory_is_refused_and_the_next_is_answered(monkeypatch):
-    session = Session()
-    session.open(netloupe.load(samples.GAIN_NET))
+def test_a_request_that_runs_out_of_memory_is_refused_and_the_next_is_answered(monkeypatch, tmp_path):
+    session, model = Session(), netloupe.load(samples.GAIN_NET)
+    session.open(model)
     with monkeypatch.context() as patch:
         patch.setattr("netloupe.viewer.picture.build_scene", lambda *_, **__: bytes(2**62))
         with pytest.raises(RequestError, match="takes more memory"):
             session.reply("scene")
+        with pytest.raises(netloupe.ModelError, match=r"model: can't be exported: .* takes more memory"):
+            netloupe.export(model, tmp_path / "net.html")
     assert b"Gain" in session.reply("scene")
 
 

@@ -141,6 +141,12 @@ def test_a_gzip_file_is_checked_to_its_end(damage):
         netloupe.load(damage(gzip.compress(MODEL["net.json"])))
 
 
+def test_unpacking_counts_as_reading(monkeypatch):
+    monkeypatch.setattr(limits, "ITEMS", limits.ITEMS._replace(most=30_000))
+    with pytest.raises(netloupe.ModelError, match=r"30,000 items .* Unpack it first"):
+        netloupe.load(gzip.compress(saved(np.save, np.ones(2 * limits.MIB)), 1))
+
+
 def test_a_method_without_bounds_is_refused():
     with pytest.raises(netloupe.ModelError, match=r"entry net\.json is packed by method 12"):
         netloupe.load(zipped(MODEL, zipfile.ZIP_BZIP2))

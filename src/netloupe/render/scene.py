@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from netloupe import limits
 from netloupe.layout import SEVERAL, Diagram, Geometry, Group, Stub, lay_out
 from netloupe.model import Graph, Shape, Value, format_shape
 from netloupe.render.cards import Card, Cards, make_cards, number_values
@@ -101,6 +102,7 @@ def build_scene(
     grouping = (grouping or _group(graph)) if options.folds.has_groups else None
     folded_in = grouping.covers(options.folds.folded(grouping)) if grouping else ()
     cards = make_cards(graph, value_ids, folded_in=folded_in, everything=options.everything, only=only)
+    limits.CARDS.check(len(cards.cards), name)
     notes = GroupNotes(grouping, folded_in, cards) if grouping else None
     faces = Faces(
         graph_ids or {},

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 
 from netloupe import budget, limits
-from netloupe.errors import ModelError
+from netloupe.errors import LimitError, ModelError
 from netloupe.storage.source import Source
 from netloupe.storage.spool import SpooledSource
 
@@ -69,7 +69,10 @@ class Allowance:
         self._spent = 0
 
     def spend(self, count: int, place: str) -> None:
-        budget.spend(count // budget.UNPACKED_BYTES, place)
+        try:
+            budget.spend(count // budget.UNPACKED_BYTES, place)
+        except LimitError as error:
+            raise LimitError(f"{error}, towards which unpacking counts. Unpack it first.") from None
         self._spent += count
         limits.check_expansion(self._spent, self._packed_bytes, place)
 

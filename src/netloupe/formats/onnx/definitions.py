@@ -14,7 +14,7 @@ from netloupe.formats.onnx.tensors import TensorReader
 from netloupe.formats.onnx.types import ValueType, read_type
 from netloupe.model import Tensor, format_shape
 from netloupe.wire.floats import shortest_float32
-from netloupe.wire.protobuf import BYTES, Message
+from netloupe.wire.protobuf import BYTES, FIXED32, VARINT, Message
 
 FunctionKey = tuple[str, str, str]
 """Domain, name and overload."""
@@ -22,7 +22,9 @@ FunctionKey = tuple[str, str, str]
 # The field of an AttributeProto that holds the value, by the attribute's type.
 _VALUE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
 _SHORT_MESSAGE = 512
+_LONG_MESSAGE = 2**14
 _SHORT_LIST = 64
+_LIST_TAGS = (7 << 3 | FIXED32, 8 << 3 | VARINT, 9 << 3 | BYTES)
 
 
 class Reference(Struct):
@@ -135,7 +137,8 @@ class DefinitionReader:
             key = owner.read(start, end) if end - start <= _SHORT_MESSAGE else b""
             entries = self._attributes.get(key)
             if entries is None:
-                entries = self._attribute(Message(owner.source, start, end, owner), depth)
+                entries = _long_list(owner, start, end) if end - start > _LONG_MESSAGE else None
+                entries = entries or self._attribute(Message(owner.source, start, end, owner), depth)
                 if key and not any(isinstance(value, Tensor | GraphDefinition) for _, value in entries):
                     self._attributes[key] = entries
             attributes.update(entries)
@@ -163,10 +166,24 @@ class DefinitionReader:
 
 
 def _split_name(info: bytes) -> tuple[str, bytes]:
-    """The name that a ValueInfoProto starts with, and the rest, which many share. Empty if it starts otherwise."""
+    """The name that a message starts with, and the rest. Empty if it starts otherwise."""
     if len(info) < 2 or info[0] != 1 << 3 | BYTES or info[1] > 127:
         return "", b""
     return info[2 : 2 + info[1]].decode("utf-8", errors="backslashreplace"), info[2 + info[1] :]
+
+
+def _long_list(owner: Message, start: int, end: int) -> list[tuple[str, Any]] | None:
+    """An attribute that is a name, a list and its type, in that order, as writers have it."""
+    from netloupe.wire.protobuf_runs import read_run
+
+    head = owner.read(start, start + _SHORT_MESSAGE)
+    name, rest = _split_name(head)
+    if not rest or rest[0] not in _LIST_TAGS:
+        return None
+    values, position = read_run(owner.source, start + len(head) - len(rest), end, rest[0])
+    tail = Message(owner.source, position, end, owner) if end - position <= _SHORT_MESSAGE else None
+    is_whole = tail and tail.fields.keys() == {20} and _VALUE_FIELDS.get(tail.integer(20)) == rest[0] >> 3
+    return [(name, values)] if is_whole else None
 
 
 def _plain_value(message: Message, field: int) -> Any:

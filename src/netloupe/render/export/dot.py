@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import io
 from collections.abc import Iterator
 
 from netloupe.errors import printable
@@ -17,15 +18,20 @@ _FONT = 'fontname="Helvetica", fontsize=10'
 
 
 def to_dot(job: Job) -> bytes:
+    file = io.BytesIO()
+    file.write(f"digraph {_quoted(job.model.name)} {{\n".encode())
+    file.writelines(f"  {statement}\n".encode() for statement in _statements(job))
+    file.write(b"}\n")
+    return file.getvalue()
+
+
+def _statements(job: Job) -> Iterator[str]:
     scene, colours = job.scene(), palette(job.theme or "light")
     shades = Shades(scene, colours, job.overlay)
     direction = "LR" if job.view.horizontal else "TB"
-    lines = [
-        f"digraph {_quoted(job.model.name)} {{",
-        f'graph [rankdir={direction}, bgcolor="{colours.background}", fontcolor="{colours.text}", {_FONT}];',
-        f'node [shape=plain, fontcolor="{colours.text}", {_FONT}];',
-        f'edge [color="{colours.edge}", fontcolor="{colours.label}", arrowsize=0.6, {_FONT}];',
-    ]
+    yield f'graph [rankdir={direction}, bgcolor="{colours.background}", fontcolor="{colours.text}", {_FONT}];'
+    yield f'node [shape=plain, fontcolor="{colours.text}", {_FONT}];'
+    yield f'edge [color="{colours.edge}", fontcolor="{colours.label}", arrowsize=0.6, {_FONT}];'
     for index, card in enumerate(scene.cards.cards):
         rows = list(_rows(scene, index, shades))
         if job.overlay and index in shades.numbers:
@@ -33,12 +39,11 @@ def to_dot(job: Job) -> bytes:
         table = f'<table cellborder="0" cellspacing="0" color="{colours.card_border}" bgcolor="{colours.card}">'
         table += "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
         tooltip = f", tooltip={_quoted(shortened(card.members[0].name, 200))}" if card.kind == "layer" else ""
-        lines.append(f"n{index} [label=<{table}>{tooltip}];")
-    lines += _clusters(scene, colours)
+        yield f"n{index} [label=<{table}>{tooltip}];"
+    yield from _clusters(scene, colours)
     for source, target, value in zip(scene.cards.sources, scene.cards.targets, scene.cards.values, strict=True):
         label = scene.labels[scene.value_labels[value]].text
-        lines.append(f"n{source} -> n{target}{f' [label={_quoted(label)}]' if label else ''};")
-    return ("\n  ".join(lines) + "\n}\n").encode()
+        yield f"n{source} -> n{target}{f' [label={_quoted(label)}]' if label else ''};"
 
 
 def _rows(scene: Scene, card: int, shades: Shades) -> Iterator[str]:

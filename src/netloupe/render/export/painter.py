@@ -29,9 +29,9 @@ _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_STEPS = 200, 64, 40
 class Painter:
     def __init__(self, job: Job, limit: limits.Limit) -> None:
         """`limit` is that of the surface to be painted on."""
-        self._scene, self._overlay = job.scene(), job.overlay
-        rows = sum(len(self._scene.faces[face].bands) for face in self._scene.card_faces)
         try:
+            self._scene, self._overlay = job.scene(), job.overlay
+            rows = sum(len(self._scene.faces[face].bands) for face in self._scene.card_faces)
             limit.check(rows + len(self._scene.cards.sources), job.model.name)  # before the layout takes its time
             self._geometry = self._scene.geometry
             limit.check(rows + len(self._geometry.point_xs), job.model.name)

@@ -59,7 +59,7 @@ def to_json(job: Job) -> bytes:
     }
     file = io.BytesIO()
     for piece in _pieces(_Streamed(document)):
-        limits.EXPORT_BYTES.check(file.tell() + len(piece), f"{model.name}: its export")
+        limits.JSON_BYTES.check(file.tell() + len(piece), model.name)
         file.write(piece.encode("ascii"))
     file.write(b"\n")
     return file.getvalue()

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import base64
+import tempfile
+import weakref
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from netloupe import limits
+from netloupe.errors import ModelError
 from netloupe.viewer.calls import RequestError
 from netloupe.viewer.session import Session, to_json
 
@@ -16,22 +19,28 @@ if TYPE_CHECKING:
 
 VERSION = 1
 _CHUNK_BYTES = 512 * 1024
+_KEPT_IN_MEMORY = 64 * limits.MIB
 
 
 class Recording:
-    """Sorted by key and compressed in chunks, so that the page unpacks only those that it needs."""
+    """Sorted by key and compressed in chunks, so that the page unpacks only those that it needs.
+
+    Until then they take many times the model's memory, so they wait in a temporary file.
+    """
 
     def __init__(self, name: str) -> None:
-        self._place = f"{name}: its export"
-        self._size = 0
-        self._entries: dict[str, bytes] = {}
+        self._name = name
+        self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._entries: dict[str, tuple[int, int]] = {}
+        """By key: an offset in the file, and a length."""
         self._requests: set[str] = set()
 
     def add(self, request: str, answer: object, *, key: str | None = None, is_refusal: bool = False) -> None:
         self._requests.add(request)
-        entry = self._entries[key or request] = to_json({"error" if is_refusal else "answer": answer})
-        self._size += len(entry)
-        limits.EXPORT_BYTES.check(self._size, self._place)
+        entry, offset = to_json({"error" if is_refusal else "answer": answer}), self._file.tell()
+        limits.HTML_BYTES.check(offset + len(entry), self._name)
+        self._entries[key or request] = offset, self._file.write(entry)
 
     def packed(self) -> dict[str, object]:
         chunks = [(keys[0], self._compressed(keys)) for keys in self._runs()]
@@ -42,16 +51,22 @@ class Recording:
         size = 0
         # JavaScript orders strings by their UTF-16 units.
         for key in sorted(self._entries, key=lambda key: key.encode("utf-16-be", "surrogatepass")):
-            size += len(self._entries[key])
+            _, length = self._entries[key]
+            size += length
             if run and size > _CHUNK_BYTES:
                 yield run
-                run, size = [], len(self._entries[key])
+                run, size = [], length
             run.append(key)
         if run:
             yield run
 
+    def _entry(self, key: str) -> bytes:
+        offset, length = self._entries[key]
+        self._file.seek(offset)
+        return self._file.read(length)
+
     def _compressed(self, keys: list[str]) -> str:
-        members = b",".join(b"%b:%b" % (to_json(key), self._entries[key]) for key in keys)
+        members = b",".join(b"%b:%b" % (to_json(key), self._entry(key)) for key in keys)
         return base64.b64encode(zlib.compress(b"{%b}" % members)).decode()
 
 
@@ -74,6 +89,13 @@ class Recorder:
         self._given = given or {}
 
     def ask(self, request: str, **params: object) -> Any:
+        """For an answer that the file can't do without."""
+        try:
+            return self._answer(request, params)
+        except RequestError as error:
+            raise ModelError(f"{self.shown.model.name}: can't be exported: {error}") from None
+
+    def _answer(self, request: str, params: Mapping[str, object]) -> Any:
         if request in self._given:
             return self._given[request]
         return self._session.answer(request, {"model": self._model, "graph": self.shown.id, **params})
@@ -81,7 +103,7 @@ class Recorder:
     def record(self, request: str, **params: object) -> Any:
         """Returns the answer, or `None` for a refusal, which the page will show as the viewer does."""
         try:
-            answer = self.ask(request, **params)
+            answer = self._answer(request, params)
         except RequestError as error:
             self.refuse(request, error, **params)
             return None
