@@ -31,7 +31,8 @@ def column(page, place):
 
 def test_the_pages_search_answers_to_the_same_vectors_as_pythons(page):
     layers = VECTORS["layers"]
-    index = {"own": [], "shared": layers, "layers": [[place] for place in range(len(layers))], "others": []}
+    shared = list(map(json.dumps, layers))
+    index = {"own": [], "shared": shared, "layers": [[place] for place in range(len(layers))], "others": []}
     page.route("**/api/index", lambda route: route.fulfill(json=index))
     page.keyboard.press("Control+f")
     page.keyboard.type("conv")

@@ -69,7 +69,7 @@ BEYOND = {
     "GRAPHS": (lambda: nested_branches(2), 2),
     "TENSORS": (lambda: gguf(2**20, 0), None),
     "NAME_LENGTH": (lambda: samples.GAIN_NET.replace(b"relu", b"r" * 65_537), None),
-    "NAME_TEXT": (lambda: ncnn.param(f"Input in 0 1 {'x' * 1000}", f"Concat all 9 1 {'x' * 1000} " + "y " * 9), 2000),
+    "NAME_TEXT": (lambda: ncnn.param(f"Concat {'c' * 60_000} 2000 1 {'x ' * 2000} y"), None),
     "FUNCTION_EXPANSION": (lambda: samples.models("onnx")["calls"], 1),
     "RANK": (lambda: npy((1,) * 65), None),
     "DIMENSION": (lambda: npy((2**63,)), None),

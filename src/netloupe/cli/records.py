@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,11 +17,16 @@ from netloupe.model import Finding, Value
 
 JSON_VERSION = 1
 
+_PIECES_AT_ONCE = 4096
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def print_json(record: Mapping[str, Any]) -> None:
-    click.echo(json.dumps(_plain({"version": JSON_VERSION, **record}), allow_nan=False, indent=1))
+    """Bit by bit, since the text may be far larger than the model."""
+    pieces = json.JSONEncoder(allow_nan=False, indent=1).iterencode(_plain({"version": JSON_VERSION, **record}))
+    while text := "".join(itertools.islice(pieces, _PIECES_AT_ONCE)):
+        click.echo(text, nl=False)
+    click.echo()
 
 
 def _plain(value: Any) -> Any:

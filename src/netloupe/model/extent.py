@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from netloupe.model.tensor import Tensor
 
 _NAME, _OP, _SCOPE = attrgetter("name"), attrgetter("op"), attrgetter("scope")
+_LONG_NAME = 256
 
 
 def check_extent(model: Model, file_bytes: int) -> None:
@@ -32,9 +34,20 @@ def check_extent(model: Model, file_bytes: int) -> None:
     tensors += [tensor for graph in model.graphs for tensor in graph.loose_weights]
     limits.TENSORS.check(len(tensors), model.name)
     names = chain(map(_NAME, chain(nodes, values, tensors)), map(_OP, nodes), chain.from_iterable(map(_SCOPE, nodes)))
-    limits.NAME_TEXT.check(sum(map(len, names)), model.name)
+    limits.NAME_TEXT.check(sum(map(len, names)) + _repeated_name_text(model, nodes), model.name)
     limits.NAME_LENGTH.check(max(map(len, map(_OP, nodes)), default=0), f"{model.name}: the type of a layer")
     model.findings += _drop_surplus_values(dict.fromkeys(tensors), file_bytes)
+
+
+def _repeated_name_text(model: Model, nodes: list[Node]) -> int:
+    """A layer's name and type stand in each finding about it, and beside each of its parts."""
+    uses = Counter(finding.node for finding in model.findings)
+    return sum(
+        surplus
+        * (uses[node] + len(node.inputs) + len(node.outputs) + len(node.attributes) + len(node.current_weights or ()))
+        for node in nodes
+        if (surplus := len(node.name) + len(node.op) - _LONG_NAME) > 0
+    )
 
 
 def _drop_surplus_values(tensors: Iterable[Tensor], file_bytes: int) -> Iterator[Finding]:

@@ -76,7 +76,8 @@ export type Form = string | number | number[];
 
 export interface SearchIndex {
   own: string[];
-  shared: Record<string, Form[]>[];
+  /** Each is the JSON of a `Record<string, Form[]>`. */
+  shared: string[];
   /** The place of its other fields in `shared`, then its forms for each of `own`. */
   layers: [number, ...Form[][]][];
   /** The inputs and weights that belong to no layer. */

@@ -21,6 +21,7 @@ STANDARD_FIELDS = (
 
 _LONGEST_LIST = 16
 _LONGEST_TEXT = 200
+_MOST_REMEMBERED = 5000
 
 
 def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
@@ -29,6 +30,8 @@ def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
     for node in nodes:
         stated = id(node.operator), repr(node.attributes)
         if stated not in by_attributes:
+            if len(by_attributes) == _MOST_REMEMBERED:
+                by_attributes.clear()
             by_attributes[stated] = _attribute_fields(node)
         yield _with_own_fields(node, by_attributes[stated] | _trait_fields(traits_of(node, model)))
 

@@ -42,10 +42,10 @@ export const TYPE_FIELDS = {
 };
 
 function haystackOf({ own, shared, layers }: SearchIndex): Haystack {
-  const maps = shared.map((fields) => new Map(Object.entries(fields)));
+  const maps = shared.map((fields) => new Map(Object.entries<Form[]>(JSON.parse(fields))));
   return {
     count: layers.length,
-    fieldNames: new Set(shared.flatMap(Object.keys)),
+    fieldNames: new Set(maps.flatMap((fields) => [...fields.keys()])),
     forms(layer, field) {
       const entry = layers[layer];
       const forms = own.includes(field) ? entry[own.indexOf(field) + 1] : maps[entry[0]].get(field);
