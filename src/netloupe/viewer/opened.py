@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -19,11 +20,28 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+MOST_RECENT = 2_000
+
 
 def _pick(items: Sequence[T], index: int, noun: str) -> T:
     if not 0 <= index < len(items):
         raise RequestError(f"there is no {noun} {index}")
     return items[index]
+
+
+class _Once:
+    __slots__ = ("_lock", "_results")
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._results: list[object] = []
+
+    def get(self, compute: Callable[[], T]) -> T:
+        if not self._results:
+            with self._lock:
+                if not self._results:
+                    self._results.append(compute())
+        return cast("T", self._results[0])
 
 
 class OpenGraph:
@@ -34,16 +52,19 @@ class OpenGraph:
         self.graph = model.graphs[id]
         self.id = id
         self.revision = revision
-        self._remembered: dict[Hashable, object] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
+        self._remembered: dict[Hashable, _Once] = {}
+        self._recent: OrderedDict[Hashable, _Once] = OrderedDict()
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute once. Those who ask for the same key meanwhile wait; nobody else does."""
-        if key not in self._remembered:
-            with self._locks.setdefault(key, threading.Lock()):
-                if key not in self._remembered:
-                    self._remembered[key] = compute()
-        return cast("T", self._remembered[key])
+        return (self._remembered.get(key) or self._remembered.setdefault(key, _Once())).get(compute)
+
+    def remember_awhile(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For answers of which an export asks for so many that they would not fit in memory."""
+        once = self._recent.setdefault(key, _Once())
+        if len(self._recent) > MOST_RECENT:
+            self._recent.popitem(last=False)
+        return once.get(compute)
 
     def analysed(self) -> Graph:
         self.graph.analyse()

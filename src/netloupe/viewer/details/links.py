@@ -17,6 +17,7 @@ Answer = dict[str, Any]
 Fact = tuple[str, str]
 
 MOST_LINKS = 500
+_FEW_SCALES = 64
 
 
 def node_name(node: Node) -> str:
@@ -50,6 +51,8 @@ def quantization_facts(opened: OpenGraph, quantization: Quantization | None) -> 
     """Many values may share one long list of scales, which lives as long as the graph."""
     if quantization is None:
         return []
+    if len(quantization.scale) + len(quantization.zero_point) <= _FEW_SCALES:
+        return _facts(quantization)
     lists = id(quantization.scale), id(quantization.zero_point), id(quantization.table)
     key = (*lists, replace(quantization, scale=(), zero_point=(), table=None))
     return opened.remember(key, lambda: _facts(quantization))

@@ -74,7 +74,7 @@ def _holders(graph: Graph) -> dict[Tensor, list[Node]]:
 def statistics(call: Call) -> Answer | None:
     weight, choice = _chosen(call)
     key = ("statistics", weight, choice.stored)
-    return call.open_graph.remember(key, lambda: _statistics(weight, choice.stored))
+    return call.open_graph.remember_awhile(key, lambda: _statistics(weight, choice.stored))
 
 
 def _statistics(weight: Tensor, stored: bool) -> Answer | None:

@@ -33,14 +33,18 @@ def record_panels(recorder: Recorder) -> None:
 
 
 def tensor_places(graph: Graph) -> Iterator[tuple[Tensor, dict[str, int | None]]]:
-    """Each weight, by every id that the page may have for it."""
+    """Each weight, by every id that the page may have for it. Those of one come together, so that it is read once."""
+    places: dict[Tensor, list[tuple[int | None, int]]] = {}
     for node in graph.nodes:
         for slot, tensor in enumerate(node.weights):
-            yield tensor, {"node": node.index, "slot": slot}
+            places.setdefault(tensor, []).append((node.index, slot))
     loose = set(graph.loose_weights)
     for slot, tensor in enumerate(graph.weights):
         if tensor in loose:
-            yield tensor, {"node": None, "slot": slot}
+            places.setdefault(tensor, []).append((None, slot))
+    for tensor, ids in places.items():
+        for index, slot in ids:
+            yield tensor, {"node": index, "slot": slot}
 
 
 def forms_of(answer: dict[str, object] | None) -> list[bool]:
