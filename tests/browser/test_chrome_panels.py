@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.browser.chrome import details, expect, fact, select, started
-from tests.viewer.panel_nets import STEM, holding, quantised, write_branching, write_net
+from tests.viewer.panel_nets import STEM, holding, quantised, write_branching, write_net, write_unwired
 
 
 @pytest.fixture
@@ -116,6 +116,14 @@ def test_symbols_subgraphs_and_breadcrumbs(show, tmp_path):
     expect(page.get_by_role("button", name="Graph: Neg body")).to_be_visible()
     page.get_by_role("navigation", name="Graphs").get_by_role("button", name="top").click()
     expect(page.get_by_role("button", name="Graph: top")).to_be_visible()
+
+
+def test_a_list_of_findings_says_what_it_leaves_out(show, tmp_path, monkeypatch):
+    monkeypatch.setattr("netloupe.viewer.details.findings.MOST_LISTED", 4)
+    page = started(show(write_unwired(tmp_path)))
+    page.get_by_role("button", name="Findings: 9 errors").click()
+    expect(page.locator(".nl-afterword")).to_contain_text("leaves out 4 findings")
+    assert page.evaluate("[...netloupe.findings.value.keys()]") == [0, 1, 2]
 
 
 def test_findings_are_counted_listed_and_marked(show, tmp_path):

@@ -14,7 +14,7 @@ from netloupe.viewer.standalone import recording
 from tests.export.outputs import exported, recorded
 from tests.export.test_writing import run
 from tests.viewer.nets import write_residual
-from tests.viewer.panel_nets import STEM, holding, write_branching, write_net
+from tests.viewer.panel_nets import STEM, holding, write_branching, write_net, write_unwired
 
 
 def test_its_policy_allows_only_its_own_script_and_style(model):
@@ -70,6 +70,13 @@ def test_a_part_keeps_the_findings_about_its_layers(tmp_path):
         return [finding["node"] for finding in findings if "Poling" in finding["message"]]
 
     assert (marked(), marked(start="block/gate"), marked(end="stem")) == ([5], [1], [])
+
+
+def test_a_part_counts_and_lists_findings_that_the_whole_would_leave_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("netloupe.viewer.details.findings.MOST_LISTED", 4)
+    answer = recorded(exported(netloupe.load(write_unwired(tmp_path)), "html", start="c"))["0/0/findings"]["answer"]
+    assert answer["counts"] == {"error": 3}
+    assert [finding["node"] for finding in answer["findings"]] == [0, 0, 0]
 
 
 def test_a_part_keeps_the_bodies_of_its_layers(tmp_path):

@@ -36,6 +36,13 @@ def quantised():
     return holding(codes, quantization=Quantization((0.5,), (10,), signed=False))
 
 
+def write_unwired(folder):
+    """Three layers, each of which reads three values that nothing makes."""
+    layers = [f'layer {{ name: "{n}" type: "Concat" bottom: ["{n}1", "{n}2", "{n}3"] top: "{n}" }}' for n in "abc"]
+    (folder / "net.prototxt").write_text("\n".join(layers))
+    return folder / "net.prototxt"
+
+
 def write_branching(folder):
     """An ONNX model with a symbolic input, and an If whose branches are subgraphs."""
     from onnx import TensorProto, helper, save

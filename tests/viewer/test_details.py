@@ -1,3 +1,4 @@
+import functools
 import io
 import json
 
@@ -5,9 +6,11 @@ import numpy as np
 import pytest
 
 import netloupe
+from netloupe.viewer import opened
 from netloupe.viewer.calls import RequestError
+from netloupe.viewer.details import findings
 from netloupe.viewer.session import Session
-from tests.viewer.panel_nets import STEM, holding, quantised, write_net
+from tests.viewer.panel_nets import STEM, holding, quantised, write_net, write_unwired
 
 
 def asking(source, **options):
@@ -42,10 +45,25 @@ def test_findings_of_a_phase_that_is_not_the_main_one(tmp_path):
     assert 1 not in marked["TEST"]
 
 
+def test_of_very_many_findings_all_are_counted_and_every_layer_is_marked(tmp_path, monkeypatch):
+    monkeypatch.setattr(findings, "MOST_LISTED", 4)
+    answer = asking(write_unwired(tmp_path))("findings")
+    assert answer["counts"] == {"error": 9}
+    assert [each["node"] for each in answer["findings"]] == [0, 0, 0, 1, 2]
+
+
+def test_only_the_latest_statistics_are_kept(monkeypatch):
+    monkeypatch.setattr(opened, "MOST_RECENT", 2)
+    shown, computed = Session().open(holding(STEM)).graph(), []
+    for key in "ababca":
+        shown.remember_awhile(key, functools.partial(computed.append, key))
+    assert computed == list("abca")
+
+
 def test_large_weights_are_checked_only_on_request():
     array = np.broadcast_to(np.float32(np.nan), (2**23 + 1,))
     ask = asking(holding(array))
-    assert ask("findings") == {"findings": [], "unreadBytes": array.nbytes}
+    assert ask("findings") == {"findings": [], "counts": {}, "unreadBytes": array.nbytes}
     assert [each["code"] for each in ask("weight-findings")["findings"]] == ["non-finite-weights"]
 
 

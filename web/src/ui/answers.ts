@@ -100,7 +100,9 @@ export interface Finding {
 }
 
 export interface Findings {
+  /** Of very many, the first and then each layer's worst. */
   findings: Finding[];
+  counts: Partial<Record<Severity, number>>;
   /** The size of the weights whose values have not been checked. */
   unreadBytes: number;
 }

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
+from collections.abc import Iterator
 
 from netloupe.analysis.check import check
 from netloupe.limits import MIB
@@ -12,23 +14,43 @@ from netloupe.viewer.details.links import Answer, node_link
 from netloupe.viewer.opened import OpenGraph
 
 _READ_UNASKED = 32 * MIB
+MOST_LISTED = 10_000
+
+
+class Report:
+    """Counts all findings. After the first ones it lists only each layer's worst, which is enough to mark it."""
+
+    def __init__(self, found: list[Finding]) -> None:
+        self.found = found
+        self._counts = Counter(finding.severity for finding in found)
+        self._later: dict[Graph | None, list[Finding]] = {}
+        marked: set[Node] = set()
+        for place, finding in enumerate(found):
+            for holder in _holders(finding.node):
+                if holder in marked:
+                    break
+                marked.add(holder)
+                if place >= MOST_LISTED:
+                    self._later.setdefault(holder.graph, []).append(finding)
+
+    def answer(self, opened: OpenGraph, unread_bytes: int = 0) -> Answer:
+        listed = self.found[:MOST_LISTED] + self._later.get(opened.graph, [])
+        entries = [_entry(opened, finding) for finding in listed]
+        return {"findings": entries, "counts": dict(self._counts), "unreadBytes": unread_bytes}
 
 
 def findings(call: Call) -> Answer:
     """The values of large weights are left for `weight_findings`, which the user has to ask for."""
     opened = call.open_graph
     size = sum(tensor.nbytes or 0 for tensor in opened.analysed().weights if tensor.has_data)
-    if size <= _READ_UNASKED:
-        return weight_findings(call)
-    return {"findings": opened.remember("quick findings", lambda: _findings(call, False)), "unreadBytes": size}
+    return weight_findings(call) if size <= _READ_UNASKED else report(call, values=False).answer(opened, size)
 
 
 def weight_findings(call: Call) -> Answer:
-    opened = call.open_graph
-    return {"findings": opened.remember("all findings", lambda: _findings(call, True)), "unreadBytes": 0}
+    return report(call, values=True).answer(call.open_graph)
 
 
-def _findings(call: Call, values: bool) -> list[Answer]:
+def report(call: Call, *, values: bool) -> Report:
     """A body is checked with its outermost graph, once for all bodies."""
     opened = call.open_graph
     model = copy.copy(opened.model)
@@ -37,12 +59,11 @@ def _findings(call: Call, values: bool) -> list[Answer]:
         model.graph = model.graph.parent.graph
     outermost = call.open_model.graph(opened.graph_id(model.graph))
     outermost = outermost if outermost.model is opened.model else opened  # it may have been read again meanwhile
-    found = outermost.remember(("check", values), lambda: check(model, values=values))
-    return [_entry(opened, finding) for finding in found]
+    return outermost.remember(("check", values), lambda: Report(check(model, values=values)))
 
 
 def _entry(opened: OpenGraph, finding: Finding) -> Answer:
-    holder = _holder(finding.node, opened.graph)
+    holder = holder_in(opened.graph, finding.node)
     return {
         "severity": finding.severity,
         "code": finding.code,
@@ -52,8 +73,12 @@ def _entry(opened: OpenGraph, finding: Finding) -> Answer:
     }
 
 
-def _holder(node: Node | None, graph: Graph) -> Node | None:
+def holder_in(graph: Graph, node: Node | None) -> Node | None:
     """The layer of `graph` that is this one, or has it in a body."""
-    while node and node.graph is not graph:
+    return next((holder for holder in _holders(node) if holder.graph is graph), None)
+
+
+def _holders(node: Node | None) -> Iterator[Node]:
+    while node:
+        yield node
         node = node.graph.parent if node.graph else None
-    return node

@@ -12,6 +12,8 @@ from netloupe.analysis.grouping import NO_GROUP, group_graph
 from netloupe.model import Graph, Node, Value
 from netloupe.render.export import Job
 from netloupe.render.folding import Folds
+from netloupe.viewer.calls import Call
+from netloupe.viewer.details.findings import Report, holder_in, report
 from netloupe.viewer.session import Session
 
 
@@ -97,12 +99,11 @@ class Cut:
         address = {"graph": self._whole.model.graphs.index(original)}
         ids = {node.index: id for id, node in enumerate(nodes)}
         fields: Any = self._session.answer("receptive-fields", address)
-        checked: Any = self._session.answer("weight-findings", address)
-        findings = [
-            _renumbered(finding, ids)
-            for finding in checked["findings"]
-            if not finding["layer"] or finding["node"] in ids
-        ]
+        call, inside = Call(self._session, address), set(nodes)
+        found = report(call, values=True).found
+        own = [finding for finding in found if not finding.node or holder_in(original, finding.node) in inside]
+        checked = Report(own).answer(call.open_graph)
+        findings = [_renumbered(finding, ids) for finding in checked["findings"]]
         return {
             "receptive-fields": [fields[node.index] for node in nodes],
             "weight-findings": checked | {"findings": findings},

@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect } from "preact/hooks";
 import type { Mark } from "../../store/types";
-import type { Finding, Severity } from "../answers";
+import type { Finding, Findings, Severity } from "../answers";
 import { useAnswer, useChrome, useViewer } from "../chrome";
 import { formatBytes, formatExact, plural } from "../format";
 import { AreaHeader } from "../widgets/Area";
@@ -23,9 +23,9 @@ export function useFindings() {
   return useAnswer(name, useAnswer("summary").isStale ? null : {});
 }
 
-function countsOf(findings: Finding[]) {
+function countsOf(answer?: Findings | null) {
   return NOUNS.map(([severity, noun]) => {
-    const count = findings.filter((finding) => finding.severity === severity).length;
+    const count = answer?.counts[severity] ?? 0;
     return { severity, count, words: plural(count, noun) };
   }).filter(({ count }) => count);
 }
@@ -41,7 +41,7 @@ export function FindingsButton() {
       if (node !== null && !marks.has(node)) marks.set(node, severity);
     viewer.findings.value = marks.size ? marks : null;
   }, [viewer, data, isStale]);
-  const counts = countsOf(data?.findings ?? []);
+  const counts = countsOf(data);
   const label = `Findings: ${data ? counts.map(({ words }) => words).join(", ") || "none" : "checking"}`;
   return (
     <button
@@ -92,15 +92,13 @@ export function FindingsPanel() {
   const { data, error, isStale } = useFindings();
   const most = useSignal(BATCH);
   const findings = data?.findings ?? [];
+  const counts = countsOf(data);
+  const unlisted = counts.reduce((sum, { count }) => sum + count, 0) - findings.length;
   return (
     <>
       <AreaHeader area="side">
         <h2>Findings</h2>
-        <small class="nl-clip">
-          {countsOf(findings)
-            .map(({ words }) => words)
-            .join(", ")}
-        </small>
+        <small class="nl-clip">{counts.map(({ words }) => words).join(", ")}</small>
       </AreaHeader>
       <div class="nl-scroll">
         {(isStale || error) && <Pending error={error}>Checking…</Pending>}
@@ -115,6 +113,11 @@ export function FindingsPanel() {
             <button type="button" class="nl-button" onClick={() => (most.value += BATCH)}>
               Show more ({formatExact(findings.length - most.value)} left)
             </button>
+          )}
+          {unlisted > 0 && (
+            <small>
+              This list leaves out {plural(unlisted, "finding")}. <code>netloupe check</code> prints all.
+            </small>
           )}
           {data?.unreadBytes && !isStale ? (
             <small>The values of the weights have not been checked.</small>
