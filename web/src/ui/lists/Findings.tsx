@@ -116,7 +116,9 @@ export function FindingsPanel() {
           )}
           {unlisted > 0 && (
             <small>
-              This list leaves out {plural(unlisted, "finding")}. <code>netloupe check</code> prints all.
+              This list leaves out {plural(unlisted, "finding")}.
+              <br />
+              <code>netloupe check --json</code> has all.
             </small>
           )}
           {data?.unreadBytes && !isStale ? (
