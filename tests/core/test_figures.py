@@ -28,6 +28,12 @@ def test_peak_memory_counts_a_skip_and_not_an_in_place_layer():
     assert (peak.nbytes, peak.node.name, peak.is_complete) == ((100 + 800 + 100) * 4, "narrow", True)
 
 
+def test_peak_memory_is_a_lower_bound_after_a_value_that_nothing_writes():
+    model = load(data(1, 1, 10, 10), layer("kept", "ReLU", "data"), layer("lost", "ReLU", "removed"))
+    peak = totals_of(model).peak_memory
+    assert (peak.nbytes, peak.is_complete) == ((100 + 100) * 4, False)
+
+
 def test_receptive_fields_of_alexnet_are_the_published_ones():
     model = load(
         data(1, 3, 227, 227),

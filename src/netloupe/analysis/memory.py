@@ -37,11 +37,13 @@ def _lifetimes(graph: Graph) -> dict[Value, list[int]]:
     last_step = len(graph.nodes) - 1
     lifetimes = {value: [0, 0 if value.producer is None else value.producer.index] for value in graph.inputs}
     owners = {value: value for value in graph.inputs}
+    made_weights: set[Value] = set()
     for step, node in enumerate(graph.nodes):
         for value in node.inputs:
             if value in owners:
                 lifetimes[owners[value]][1] = step
-        if _makes_weights(node, owners):
+        if _makes_weights(node, owners, made_weights):
+            made_weights.update(node.outputs)
             continue
         for index, value in enumerate(node.outputs):
             if value.absent or value in owners:
@@ -54,9 +56,12 @@ def _lifetimes(graph: Graph) -> dict[Value, list[int]]:
     return lifetimes if graph.nodes else {}
 
 
-def _makes_weights(node: Node, activations: dict[Value, Value]) -> bool:
-    """A constant, or what follows from constants alone, is no activation."""
-    return node.kind == "constant" or (bool(node.inputs) and not any(value in activations for value in node.inputs))
+def _makes_weights(node: Node, activations: dict[Value, Value], made_weights: set[Value]) -> bool:
+    """A constant, or what follows from constants alone, is no activation. What comes from nowhere is no constant."""
+    are_fixed = (
+        value not in activations and (value.absent or value.constant or value in made_weights) for value in node.inputs
+    )
+    return node.kind == "constant" or (bool(node.inputs) and all(are_fixed))
 
 
 def _reused_input(node: Node, index: int) -> Value | None:
