@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import click
 
 from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import load_options
-from netloupe.cli.terminal import paragraph
+from netloupe.cli.terminal import paragraph, with_progress
 from netloupe.storage.names import from_system
 
 
@@ -52,4 +53,4 @@ def command(
     show_warnings(model)
     if job.overlay and job.overlay.warning:
         paragraph(job.overlay.warning, err=True)
-    save(job, output, format)
+    save(dataclasses.replace(job, progress=with_progress), output, format)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 from netloupe.analysis.grouping import group_graph
 from netloupe.analysis.overlay import Overlay, overlay_of
@@ -54,6 +54,8 @@ class Job:
     scale: float | None = None
     values: bool = False
     """Whether a page holds the values of the weights."""
+    progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda steps, _count, _description: steps
+    """Wraps the steps of a long stage."""
 
     def scene(self) -> Scene:
         self.graph.analyse()

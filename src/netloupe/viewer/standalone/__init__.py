@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
 from netloupe import limits
 from netloupe.analysis.overlay import BUILT_IN, Overlay
 from netloupe.collector import collector_paused
@@ -9,9 +13,10 @@ from netloupe.render.export import Job
 from netloupe.viewer.details.overlays import overlay_answer
 from netloupe.viewer.page import assemble
 from netloupe.viewer.session import Session
+from netloupe.viewer.standalone.batch import Batch, Task
 from netloupe.viewer.standalone.cutting import Cut
 from netloupe.viewer.standalone.layouts import record_layouts, toggles_of
-from netloupe.viewer.standalone.panels import record_panels
+from netloupe.viewer.standalone.panels import lists_of, panels_of
 from netloupe.viewer.standalone.recording import Recorder, Recording
 from netloupe.viewer.standalone.values import record_values, refuse_too_many
 
@@ -31,15 +36,16 @@ def to_html(job: Job) -> bytes:
     start = job.model.graphs.index(job.graph)
     built_in = _built_in_name(job)
     own = None if built_in else job.overlay
-    for id, graph in enumerate(job.model.graphs):
-        recorder = Recorder(recording, session, opened.graph(id), opened.id, cut.answers_about(graph) if cut else {})
-        record_layouts(recorder, job.view, is_first=id == start)
-        record_panels(recorder)
-        if job.values:
-            record_values(recorder)
-        if own:
-            numbers = own if id == start else Overlay(own.title, [None] * len(graph.nodes))
-            recorder.keep("overlay", overlay_answer(numbers), name="file")
+    recorders = [
+        Recorder(recording, session, opened.graph(id), opened.id, cut.answers_about(graph) if cut else {})
+        for id, graph in enumerate(job.model.graphs)
+    ]
+    panels = Batch(recording, lambda: chain.from_iterable(map(panels_of, recorders)))
+    overviews = [task for recorder in recorders for task in _overviews(recorder, job, own)]
+    for task in job.progress(overviews, len(overviews), "Drawing and checking"):
+        task()
+    for task in job.progress(panels.rest(), panels.left, "Writing the panels"):
+        task()
     recording.add("models", {"models": [opened.entry()], "watching": False, "overlay": own and own.title})
     options = {
         "start": {"model": opened.id, "graph": start},
@@ -49,6 +55,18 @@ def to_html(job: Job) -> bytes:
     }
     data = {"recording": recording.packed(), "options": options}
     return assemble("file", data, title=job.model.name, connect="'none'").html
+
+
+def _overviews(recorder: Recorder, job: Job, own: Overlay | None) -> Iterator[Task]:
+    """Layouts come after the lists, since they take the longest to pass a limit on size."""
+    graph = recorder.shown.graph
+    yield from lists_of(recorder)
+    yield partial(record_layouts, recorder, job.view, is_first=graph is job.graph)
+    if job.values:
+        yield partial(record_values, recorder)
+    if own:
+        numbers = own if graph is job.graph else Overlay(own.title, [None] * len(graph.nodes))
+        yield lambda: recorder.keep("overlay", overlay_answer(numbers), name="file")
 
 
 def _built_in_name(job: Job) -> str | None:

@@ -3,33 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from netloupe.analysis.overlay import BUILT_IN
 from netloupe.model import Graph, Tensor
+from netloupe.viewer.standalone.batch import Task
 from netloupe.viewer.standalone.recording import Recorder
 
 _ABOUT_THE_GRAPH = ("summary", "layers", "weights", "receptive-fields", "index", "outline")
 
 
-def record_panels(recorder: Recorder) -> None:
-    shown = recorder.shown
+def lists_of(recorder: Recorder) -> Iterator[Task]:
+    """The few answers that cover the whole graph."""
     for request in _ABOUT_THE_GRAPH:
-        recorder.record(request)
+        yield partial(recorder.record, request)
     # The statistics read every weight anyway, so none is left unchecked.
-    recorder.keep("findings", recorder.ask("weight-findings"))
+    yield lambda: recorder.keep("findings", recorder.ask("weight-findings"))
     for name in BUILT_IN:
-        recorder.record("overlay", name=name)
+        yield partial(recorder.record, "overlay", name=name)
+
+
+def panels_of(recorder: Recorder) -> Iterator[Task]:
+    """One for each layer, operator, value, group and weight."""
+    shown = recorder.shown
     for node in range(len(shown.graph.nodes)):
-        recorder.record("node", node=node)
-    for op in {node.op for node in shown.graph.nodes if node.operator}:
-        recorder.record("operator", op=op)
+        yield partial(recorder.record, "node", node=node)
+    for op in dict.fromkeys(node.op for node in shown.graph.nodes if node.operator):
+        yield partial(recorder.record, "operator", op=op)
     for value in range(len(shown.value_ids)):
-        recorder.record("value", value=value)
+        yield partial(recorder.record, "value", value=value)
     for group in range(len(shown.groups.groups)):
-        recorder.record("group", group=group)
+        yield partial(recorder.record, "group", group=group)
     for _, place in tensor_places(shown.graph):
-        for stored in forms_of(recorder.record("tensor", **place)):
-            recorder.record("statistics", **place, stored=stored)
+        yield partial(_record_tensor, recorder, place)
+
+
+def _record_tensor(recorder: Recorder, place: dict[str, int | None]) -> None:
+    for stored in forms_of(recorder.record("tensor", **place)):
+        recorder.record("statistics", **place, stored=stored)
 
 
 def tensor_places(graph: Graph) -> Iterator[tuple[Tensor, dict[str, int | None]]]:

@@ -35,12 +35,20 @@ class Recording:
         self._entries: dict[str, tuple[int, int]] = {}
         """By key: an offset in the file, and a length."""
         self._requests: set[str] = set()
+        self._reserved = 0
+        self.size = 0
+
+    def reserve(self, size: int) -> None:
+        """Count so many bytes that are still to come against the limit, in place of those reserved before."""
+        self._reserved = size
+        limits.HTML_BYTES.check(self.size + size, self._name)
 
     def add(self, request: str, answer: object, *, key: str | None = None, is_refusal: bool = False) -> None:
         self._requests.add(request)
-        entry, offset = to_json({"error" if is_refusal else "answer": answer}), self._file.tell()
-        limits.HTML_BYTES.check(offset + len(entry), self._name)
-        self._entries[key or request] = offset, self._file.write(entry)
+        entry = to_json({"error" if is_refusal else "answer": answer})
+        limits.HTML_BYTES.check(self.size + self._reserved + len(entry), self._name)
+        self._entries[key or request] = self.size, self._file.write(entry)
+        self.size += len(entry)
 
     def packed(self) -> dict[str, object]:
         chunks = [(keys[0], self._compressed(keys)) for keys in self._runs()]
