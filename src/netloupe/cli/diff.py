@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,8 +49,9 @@ def command(
         raise InputError(f"{output}: a diff is written as .html. For data, use --json.")
     models = _open_both((left, right), loading, sides)
     result = diff(*models)
+    comparison = functools.cache(lambda: _comparison(models, result))
     if output is not None:
-        _write_page(models, result, Path(output))
+        _write_page(models, comparison(), Path(output))
     if as_json:
         print_json(diff_record(result, *models))
     elif not view:
@@ -57,7 +59,7 @@ def command(
     for model in models:
         show_warnings(model)
     if view:
-        serve_session(serving, lambda: _comparison(models, result).session)
+        serve_session(serving, lambda: comparison().session)
     if result:
         raise click.exceptions.Exit(1)
 
@@ -68,11 +70,11 @@ def _comparison(models: tuple[Model, Model], result: Diff) -> Comparison:
     return Comparison(*models, result, diff_summary(result))
 
 
-def _write_page(models: tuple[Model, Model], result: Diff, path: Path) -> None:
+def _write_page(models: tuple[Model, Model], comparison: Comparison, path: Path) -> None:
     from netloupe.viewer.standalone.diff import diff_to_html
 
     with replacing(path, [file for model in models for file in model.files]) as file:
-        file.write(diff_to_html(_comparison(models, result)))
+        file.write(diff_to_html(comparison))
 
 
 def _open_both(paths: tuple[str, str], loading: dict[str, Any], sides: list[dict[str, Any]]) -> tuple[Model, Model]:
