@@ -88,8 +88,8 @@ def _bottleneck(net: _Net, x: _Blob, name: str, outputs: int, stride: int = 1, g
     return net.layer("BinaryOp", f"{name}/add", [x, skip], outputs, "0=0") if skip else x
 
 
-def write_example(folder: Path) -> Path:
-    """Write example.param and example.bin into a folder, and return the path of the first."""
+def example_files() -> dict[str, bytes]:
+    """By name, with the one to open first."""
     net = _Net()
     x = net.layer("Input", "image", [], 3, "0=128 1=128 2=3")
     x = _mixed_block(net, net.conv(x, "stem", 16, kernel=3, stride=2), "mixed")
@@ -99,7 +99,13 @@ def write_example(folder: Path) -> Path:
     x = net.average(net.conv(x, "head/conv", 192), "head/pool")
     net.layer("Softmax", "scores", [net.dense(x, "head/classify", 10)], 10, "0=0 1=1")
 
-    path = folder / "example.param"
-    path.write_bytes("\n".join([str(_NCNN_MAGIC), f"{len(net.lines)} {net.blobs}", *net.lines, ""]).encode("ascii"))
-    path.with_suffix(".bin").write_bytes(net.weights)
-    return path
+    structure = "\n".join([str(_NCNN_MAGIC), f"{len(net.lines)} {net.blobs}", *net.lines, ""])
+    return {"example.param": structure.encode("ascii"), "example.bin": bytes(net.weights)}
+
+
+def write_example(folder: Path) -> Path:
+    """Returns the path to open."""
+    files = example_files()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return folder / next(iter(files))
