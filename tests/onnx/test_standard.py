@@ -38,6 +38,49 @@ def test_every_operator_has_its_attributes_and_defaults_in_every_opset():
                 assert ours == pytest.approx(expected, rel=2e-7), (schema.name, name)
 
 
+def port_faults(model):
+    return [finding for finding in netloupe.check(model, values=False) if finding.code == "port-count"]
+
+
+def test_no_opset_is_asked_for_an_input_that_it_does_not_need():
+    for schema in SCHEMAS:
+        needed = {
+            i for i, port in enumerate(schema.inputs) if port.option == defs.OpSchema.FormalParameterOption.Single
+        }
+        ours = {i for i, port in enumerate(entry(schema).inputs) if not port.optional and not port.variadic}
+        is_newest = schema.since_version == defs.get_schema(schema.name, NEWEST_CATALOGUED, schema.domain).since_version
+        assert ours == needed if is_newest else ours <= needed, (schema.name, schema.since_version)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "opset", "missing"),
+    [
+        ("Gather", ["x"], 21, "indices"),
+        ("PRelu", ["x", ""], 21, "slope"),
+        ("Slice", ["x"], 10, "starts, ends"),
+        ("Gemm", ["x", "x"], 9, "C"),
+        ("Gemm", ["x", "x"], 11, None),
+        ("Reshape", ["x"], 5, "shape"),
+        ("Reshape", ["x"], 4, None),
+        ("Clip", ["x", "", "x"], 21, None),
+    ],
+)
+def test_a_missing_input_is_one_error_where_the_checker_refuses_it(op, inputs, opset, missing):
+    net = builders.model(
+        [builders.node(op, inputs, ["y"])], {"x": [2, 2]}, (), [builders.info("y", [2, 2])], opset=opset
+    )
+    model = netloupe.load(net)
+    if missing:
+        with pytest.raises(onnx.checker.ValidationError, match="input"):
+            onnx.checker.check_model(net)
+        (finding,) = netloupe.check(model)
+        assert (finding.severity, finding.code) == ("error", "port-count")
+        assert f"that {op} needs: {missing}. " in finding.message
+    else:
+        onnx.checker.check_model(net)
+        assert port_faults(model) == []
+
+
 def test_every_entry_is_complete():
     semantics = netloupe.load(builders.classifier()).semantics
     assert all(operator.summary and operator.kind != "custom" and operator.category != "Custom" for operator in CATALOG)
@@ -103,5 +146,6 @@ def test_shapes_types_and_contents_agree_with_the_backend_cases():
             if (expected := as_array(data)) is not None and (cause := disagreement(value, expected, may_be_open)):
                 problems.append((case.name, cause))
         problems += [(case.name, str(finding)) for finding in (*opened.findings, *opened.graph.findings)]
+        problems += [(case.name, str(finding)) for finding in port_faults(opened)]
     assert len(cases) > 1000
     assert problems == []

@@ -60,6 +60,24 @@ def test_new_input_sizes_give_the_interpreters_shapes_and_never_the_stored_ones(
     assert compared
 
 
+@pytest.mark.parametrize("op", ["CUMSUM", "EMBEDDING_LOOKUP", "FILL", "GATHER", "ONE_HOT", "STRIDED_SLICE"])
+def test_a_missing_input_is_one_error_and_the_interpreter_refuses_it(op):
+    net, file = random_layer(op, 0)
+    net.table.operators[-1].inputs.pop()
+    with pytest.raises(RuntimeError):
+        run(file)
+    assert [f"lacks an input that {op} needs" in error for error in errors(file.load())] == [True]
+
+
+def test_the_basic_lstm_needs_only_five_inputs():
+    net = File().main
+    inputs = [net.input(f"x{n}", shape) for n, shape in enumerate([(1, 3), (1, 2), (8, 5), (8,), (1, 2)])]
+    outputs = [net.tensor(f"y{n}", (1, width)) for n, width in enumerate([2, 2, 5, 8])]
+    net.op("LSTM", inputs, outputs, "LSTM", kernel_type=1, fused_activation_function=4)
+    file = net.returns(outputs[0])
+    assert (shapes(file.load()), errors(file.load())) == ([result.shape for result in run(file)], [])
+
+
 def test_the_placeholder_of_a_dynamic_axis_is_never_shown():
     model = builders.classifier(batch=-1).load()
     assert {node.outputs[0].shape[0] for node in model.graph.nodes if not node.auxiliary} == {None}

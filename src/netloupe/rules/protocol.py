@@ -79,3 +79,5 @@ class Semantics(Struct, frozen=True):
     """See `Graph.analysis_is_slow`."""
     has_batch: bool = True
     """Whether the first axis of an input is the batch."""
+    requires_inputs: bool = False
+    """Whether the runtime refuses a layer without each input that its catalogue entry does not call optional."""

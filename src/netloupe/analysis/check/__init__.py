@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from netloupe.analysis.check.shapes import shape_findings
-from netloupe.analysis.check.structure import structure_findings
+from netloupe.analysis.check.structure import missing_inputs, structure_findings
 from netloupe.analysis.check.weights import weight_findings
 from netloupe.analysis.check.wording import with_cure
 from netloupe.model import Finding, Model, Tensor
@@ -27,7 +27,10 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
     graphs = model.graph.with_bodies()
     others = set(model.graphs) - set(graphs)
     findings = [finding for finding in model.findings if finding.node is None or finding.node.graph not in others]
-    # What the reader has said of a layer is the cause of whatever its rule then stumbles over.
+    # An index that leads nowhere also leaves an input out.
+    if model.semantics and model.semantics.requires_inputs and not any(map(_is_damage, findings)):
+        findings += [finding for graph in graphs for finding in missing_inputs(graph)]
+    # What has been said of a layer so far is the cause of whatever its rule then stumbles over.
     explained = {finding.node for finding in findings if finding.severity == "error"}
     for graph in graphs:
         findings += [finding for finding in shape_findings(graph) if finding.node not in explained]
@@ -37,6 +40,10 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
     if values and not misread:
         findings += weight_findings(model.graph, progress)
     return in_order(map(with_cure, findings))
+
+
+def _is_damage(finding: Finding) -> bool:
+    return finding.code == "damaged-file" and finding.severity == "error"
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -31,6 +31,20 @@ def structure_findings(model: Model, graphs: Sequence[Graph], is_miswired: bool)
         yield from _repeated_names(graph)
 
 
+def missing_inputs(graph: Graph) -> Iterator[Finding]:
+    for node in graph.nodes:
+        if node.operator is None or node.operator.extra.get("inputs_vary"):
+            continue
+        missing = [
+            port.name
+            for index, port in enumerate(node.operator.inputs)
+            if not (port.optional or port.variadic) and (index >= len(node.inputs) or node.inputs[index].absent)
+        ]
+        if missing:
+            noun = "an input" if len(missing) == 1 else "inputs"
+            yield Finding("error", "port-count", f"lacks {noun} that {node.op} needs: {list_some(missing)}", node)
+
+
 def did_you_mean(name: str, candidates: Sequence[str]) -> str:
     """A sentence that starts with a space, or nothing."""
     spellings = {candidate[:_LONGEST_NAME].lower(): candidate for candidate in candidates[:_MOST_CANDIDATES]}

@@ -44,7 +44,10 @@ class Operators:
 
 def _in_opset(operator: Operator, version: int) -> Operator:
     attributes = tuple(_with_default(attribute, version) for attribute in operator.attributes)
-    return replace(operator, attributes=attributes, extra={**operator.extra, "opset": version})
+    inputs, earlier = operator.inputs, operator.extra.get("before")
+    if earlier and version < earlier["opset"]:
+        inputs = tuple(replace(port, optional=index >= earlier["required_inputs"]) for index, port in enumerate(inputs))
+    return replace(operator, inputs=inputs, attributes=attributes, extra={**operator.extra, "opset": version})
 
 
 def _with_default(attribute: Attribute, version: int) -> Attribute:

@@ -65,7 +65,7 @@ def read(context: Context, builtin: Catalog) -> Model:
         metadata=_metadata(message, main, opsets),
         findings=findings,
         catalog=catalog,
-        semantics=Semantics(_LazyTable("RULES"), _LazyTable("TRAITS"), dtype=None, is_slow=True),
+        semantics=Semantics(_LazyTable("RULES"), _LazyTable("TRAITS"), dtype=None, is_slow=True, requires_inputs=True),
     )
 
 

@@ -19,4 +19,6 @@ _RULES = {
     **control.RULES,
 }
 
-SEMANTICS = Semantics(rules={name: evaluating(rule) for name, rule in _RULES.items()}, traits=TRAITS)
+SEMANTICS = Semantics(
+    rules={name: evaluating(rule) for name, rule in _RULES.items()}, traits=TRAITS, requires_inputs=True
+)
