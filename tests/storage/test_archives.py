@@ -135,6 +135,19 @@ def test_the_members_of_a_gzip_file_follow_each_other(padding):
     assert member.open().read() == b"".join(parts) == gzip.decompress(packed)
 
 
+def test_a_short_gzip_member_takes_a_short_read():
+    lengths = []
+
+    class Counted(BytesSource):
+        def fetch(self, offset, length):
+            lengths.append(length)
+            return super().fetch(offset, length)
+
+    (member,) = unpack(Counted("file.gz", gzip.compress(b"a") * 10_000), MemoryFolder())
+    assert member.open().read() == b"a" * 10_000
+    assert sum(lengths) < 10_000 * 2_000
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:-8] + bytes(8), lambda data: data + b"more"])
 def test_a_gzip_file_is_checked_to_its_end(damage):
     with pytest.raises(netloupe.ModelError, match="can't be unpacked"):

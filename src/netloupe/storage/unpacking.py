@@ -15,6 +15,7 @@ from netloupe.storage.source import Source
 from netloupe.storage.spool import SpooledSource
 
 _STEP = 2**16
+_FIRST_STEP = 2**10  # of a gzip member, which may be as short as 20 bytes
 _WITH_GZIP_HEADER = 16 + zlib.MAX_WBITS
 
 # What the standard library raises on damaged archives. RuntimeError covers recursion and unsupported features.
@@ -111,15 +112,15 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
 
 def _gzip_member(source: Source, position: int) -> Iterator[tuple[bytes, int]]:
     """Each piece with the place that reading has reached. Zeros may pad a file after any member."""
-    packed = source.read(position, min(_STEP, source.size - position))
-    if padding := len(packed) - len(packed.lstrip(b"\0")):
+    if source.read(position, 1) == b"\0":
         budget.spend(budget.FILE, source.name)
-        yield b"", position + padding
+        packed = source.read(position, min(_STEP, source.size - position))
+        yield b"", position + len(packed) - len(packed.lstrip(b"\0"))
         return
-    inflater = zlib.decompressobj(_WITH_GZIP_HEADER)
+    inflater, step = zlib.decompressobj(_WITH_GZIP_HEADER), _FIRST_STEP
     while not inflater.eof:
         budget.spend(budget.ENTRY, source.name)
-        packed = source.read(position, min(_STEP, source.size - position))
+        packed, step = source.read(position, min(step, source.size - position)), _STEP
         piece = inflater.decompress(packed, 4 * _STEP)
         if not (packed or piece or inflater.eof):
             raise EOFError("it ends within its packed data")
