@@ -42,6 +42,12 @@ def port_faults(model):
     return [finding for finding in netloupe.check(model, values=False) if finding.code == "port-count"]
 
 
+@pytest.mark.parametrize(("op", "opset"), [("Slice", 9), ("Unsqueeze", 11), ("Pad", 2), ("Gemm", 9)])
+def test_inputs_that_were_attributes_are_not_listed_for_an_old_opset(op, opset):
+    schema = defs.get_schema(op, opset)
+    assert [(port.name, port.optional) for port in entry(schema).inputs] == [(p.name, False) for p in schema.inputs]
+
+
 def test_no_opset_is_asked_for_an_input_that_it_does_not_need():
     for schema in SCHEMAS:
         needed = {

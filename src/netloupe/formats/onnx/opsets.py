@@ -46,7 +46,7 @@ def _in_opset(operator: Operator, version: int) -> Operator:
     attributes = tuple(_with_default(attribute, version) for attribute in operator.attributes)
     inputs, earlier = operator.inputs, operator.extra.get("before")
     if earlier and version < earlier["opset"]:
-        inputs = tuple(replace(port, optional=index >= earlier["required_inputs"]) for index, port in enumerate(inputs))
+        inputs = tuple(replace(port, optional=False) for port in inputs[: earlier["inputs"]])
     return replace(operator, inputs=inputs, attributes=attributes, extra={**operator.extra, "opset": version})
 
 
