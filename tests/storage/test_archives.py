@@ -14,6 +14,7 @@ from netloupe.storage import BytesSource, MemoryFolder
 from netloupe.storage.archives import unpack
 from tests.acuity.builders import cnn_weights, samples
 from tests.robustness.samples import models
+from tests.storage.counting import Counting
 from tests.weights_only.builders import gguf_files, saved
 
 MODEL = samples()["cnn"]
@@ -136,16 +137,10 @@ def test_the_members_of_a_gzip_file_follow_each_other(padding):
 
 
 def test_a_short_gzip_member_takes_a_short_read():
-    lengths = []
-
-    class Counted(BytesSource):
-        def fetch(self, offset, length):
-            lengths.append(length)
-            return super().fetch(offset, length)
-
-    (member,) = unpack(Counted("file.gz", gzip.compress(b"a") * 10_000), MemoryFolder())
+    source = Counting("file.gz", gzip.compress(b"a") * 10_000)
+    (member,) = unpack(source, MemoryFolder())
     assert member.open().read() == b"a" * 10_000
-    assert sum(lengths) < 10_000 * 2_000
+    assert source.fetched < 10_000 * 2_000
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-8] + bytes(8), lambda data: data + b"more"])

@@ -9,6 +9,7 @@ from netloupe.errors import LimitError, ModelError
 from netloupe.storage import BytesSource
 from netloupe.wire import flexbuffers
 from netloupe.wire.flatbuffers import FlatBuffer
+from tests.storage.counting import Counting
 from tests.wire.flat import flat
 
 SAMPLE = {
@@ -23,14 +24,6 @@ SAMPLE = {
     9: b"\1\2\3",
 }
 EXPECTED = [-3, 2**63 + 1, 7, 0.1, "naïve 层", ["a", "", "c"], (1, -2, 3), 1.5, ["x", ""], b"\1\2\3"]
-
-
-class Counting(BytesSource):
-    fetched = 0
-
-    def fetch(self, offset, length):
-        self.fetched += length
-        return super().fetch(offset, length)
 
 
 def root(data):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from netloupe import ModelError
 from netloupe.storage import BytesSource
 from netloupe.wire.pickle import read_pickle
+from tests.storage.counting import Counting
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"]))
 PLAIN = st.recursive(
@@ -28,15 +29,9 @@ def test_plain_values_come_back(value, protocol):
 
 
 def test_bytes_stay_in_the_file():
-    lengths = []
-
-    class Watched(BytesSource):
-        def fetch(self, offset, length):
-            lengths.append(length)
-            return super().fetch(offset, length)
-
-    (payload,) = read_pickle(Watched("file", pickle.dumps([b"x" * 100_000])), ())
-    assert sum(lengths) < 2000
+    source = Counting("file", pickle.dumps([b"x" * 100_000]))
+    (payload,) = read_pickle(source, ())
+    assert source.fetched < 2000
     assert payload.read() == b"x" * 100_000
 
 
