@@ -1,4 +1,4 @@
-"""A file that will be too big is refused at the start, and one that fits never is."""
+"""A file that will be too big is refused at the start, and one that just fits is written."""
 
 import dataclasses
 import functools

@@ -43,7 +43,7 @@ def port_faults(model):
 
 
 @pytest.mark.parametrize(("op", "opset"), [("Slice", 9), ("Unsqueeze", 11), ("Pad", 2), ("Gemm", 9)])
-def test_inputs_that_were_attributes_are_not_listed_for_an_old_opset(op, opset):
+def test_an_old_opset_has_its_own_inputs(op, opset):
     schema = defs.get_schema(op, opset)
     assert [(port.name, port.optional) for port in entry(schema).inputs] == [(p.name, False) for p in schema.inputs]
 

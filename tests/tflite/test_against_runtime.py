@@ -69,6 +69,12 @@ def test_a_missing_input_is_one_error_and_the_interpreter_refuses_it(op):
     assert [f"lacks an input that {op} needs" in error for error in errors(file.load())] == [True]
 
 
+def test_an_index_that_leads_nowhere_is_not_also_a_missing_input():
+    net, file = random_layer("CUMSUM", 0)
+    net.table.operators[-1].inputs[-1] = 999
+    assert [finding.code for finding in netloupe.check(file.load())] == ["damaged-file"]
+
+
 def test_the_basic_lstm_needs_only_five_inputs():
     net = File().main
     inputs = [net.input(f"x{n}", shape) for n, shape in enumerate([(1, 3), (1, 2), (8, 5), (8,), (1, 2)])]
