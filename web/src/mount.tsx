@@ -1,17 +1,40 @@
+import { effect } from "@preact/signals";
 import { render } from "preact";
 import { addRoot } from "./root";
-import type { Viewer } from "./store/types";
-import { createViewer, type ViewerOptions } from "./store/viewer";
+import type { PreferenceOptions } from "./state/preferences";
+import { createViewer, type Viewer } from "./state/viewer";
+import { applyPalette } from "./theme";
 import type { Transport } from "./transport";
 import { App } from "./ui/App";
+import { listenToKeys } from "./ui/keys";
 
-/** Puts a viewer into any element that has a height. The carrier brings the bundle's style sheet. */
-export function mount(parent: HTMLElement, transport: Transport, options: ViewerOptions = {}): Viewer {
+export interface MountOptions extends PreferenceOptions {
+  /** The built-in overlay to open with. */
+  overlay?: string | null;
+  /** Whose keys the viewer takes. The default is its own element. */
+  keys?: Document;
+  /** Ends the viewer, and takes it off the page. */
+  lifetime?: AbortSignal;
+}
+
+/** Puts a viewer into any element that has a height. `start` makes its first request, ahead of any drawing. */
+export function mount(
+  parent: HTMLElement,
+  transport: Transport,
+  options: MountOptions,
+  start: (viewer: Viewer) => unknown,
+): Viewer {
+  const { lifetime = new AbortController().signal } = options;
+  const viewer = createViewer(transport, options, lifetime);
+  start(viewer);
   const root = addRoot(parent);
-  const viewer = createViewer(root, transport, options, () => {
+  const stopColours = effect(() => applyPalette(root, viewer.preferences.palette.value));
+  listenToKeys(root, options.keys ?? root, () => viewer, lifetime);
+  render(<App viewer={viewer} root={root} overlay={options.overlay} />, root);
+  lifetime.addEventListener("abort", () => {
+    stopColours();
     render(null, root);
     root.remove();
   });
-  render(<App viewer={viewer} overlay={options.overlay} />, root);
   return viewer;
 }

@@ -64,7 +64,7 @@ def command(
 
 def _read_models(session: Session) -> bool:
     """Report those that don't open, and return whether any does."""
-    from netloupe.viewer.picture import prepare
+    from netloupe.viewer.handlers.scene import prepare
 
     first, *_ = models = session.models
     for opened in models:

@@ -17,8 +17,8 @@ from starlette.responses import Response
 
 from netloupe import limits
 from netloupe.errors import ModelError, printable
-from netloupe.viewer.calls import Download, RequestError
 from netloupe.viewer.page import assemble
+from netloupe.viewer.replies import Download, RequestError
 
 if TYPE_CHECKING:
     from starlette.types import Receive, Scope, Send

@@ -1,26 +1,16 @@
-"""The requests behind the two panes of a diff. web/src/diff/answers.ts describes each answer."""
+"""Two models and their diff, as the rows that the panes of a diff list."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Struct
-
-from netloupe.analysis.diff import Diff, Match, WeightComparison
-from netloupe.model import Model, Node, Tensor, Value, format_shape
-from netloupe.model.text import attribute_text, is_default
+from netloupe.analysis.diff import Diff, Match
+from netloupe.model import Model, Node
 from netloupe.render.folding import Folds
-from netloupe.render.theme import colour_key
-from netloupe.viewer.calls import Call, Handler, RequestError
-from netloupe.viewer.details.links import MOST_LINKS, Answer, node_name
-from netloupe.viewer.opened import OpenGraph
-from netloupe.viewer.session import Session
-
-Verdict = Literal["changed", "removed", "added", "fused", "same", "ignored"]
-
-_MOST_OUTPUTS = 4
+from netloupe.viewer.open_graph import OpenGraph
+from netloupe.viewer.open_model import OpenModel
+from netloupe.viewer.protocol.comparison import Verdict
 
 
 class Row(NamedTuple):
@@ -29,12 +19,10 @@ class Row(NamedTuple):
 
 
 class Comparison:
-    """Two models open in a session, and their diff as one list in which every layer has a row."""
+    """Every layer of both models has a row."""
 
     def __init__(self, left: Model, right: Model, result: Diff, summary: Mapping[str, str]) -> None:
-        self.session = Session()
-        self.session.comparison = self
-        self.sides = self.session.open(left), self.session.open(right)
+        self.sides = OpenModel("0", left, {}), OpenModel("1", right, {})
         self.summary = [(label, text) for label, text in summary.items() if text]
         self.rows = _in_order(list(_rows(result, left)), left)
         firsts = (id for id, row in enumerate(self.rows) if result.first and _is_alike(row.match, result.first))
@@ -97,85 +85,3 @@ def _in_order(rows: list[Row], left: Model) -> list[Row]:
         return (*place_of(ours[0]), -1) if ours else (*places[theirs[0]], theirs[0].index) if theirs else (-1,)
 
     return sorted(rows, key=key)
-
-
-def _comparison(call: Call) -> Comparison:
-    if call.session.comparison is None:
-        raise RequestError("No two models are being compared.")
-    return call.session.comparison
-
-
-def comparison(call: Call) -> Answer:
-    compared = _comparison(call)
-    graphs = [side.graph() for side in compared.sides]
-    return {
-        "sides": [
-            {"model": side.id, "graph": shown.id, "folds": folds}
-            for side, shown, folds in zip(compared.sides, graphs, compared.first_folds(), strict=True)
-        ],
-        "rows": [_row(row, graphs) for row in compared.rows],
-        "first": compared.first,
-        "summary": compared.summary,
-    }
-
-
-def _row(row: Row, graphs: list[OpenGraph]) -> Answer:
-    match = row.match
-    sides = match.left, match.right
-    return {
-        "verdict": row.verdict,
-        "graphs": [
-            shown.graph_id(nodes[0].graph) if nodes and nodes[0].graph else None
-            for shown, nodes in zip(graphs, sides, strict=True)
-        ],
-        "nodes": [[node.index for node in nodes] for nodes in sides],
-        "names": [node_name(nodes[0]) if nodes else "" for nodes in sides],
-        "ops": [" + ".join(node.op for node in nodes) for nodes in sides],
-        "changes": [*dict.fromkeys(change.name for change in match.changes[:MOST_LINKS])],
-    }
-
-
-class _RowId(Struct):
-    row: int
-
-
-def details(call: Call) -> Answer:
-    rows, id = _comparison(call).rows, call.params(_RowId).row
-    if not 0 <= id < len(rows):
-        raise RequestError(f"there is no match {id}")
-    match = rows[id].match
-    return {
-        "layers": [[_layer(node) for node in nodes] for nodes in (match.left, match.right)],
-        "changes": [change._asdict() for change in match.changes],
-        "weights": [_weights(each) for each in match.weights],
-        "uncompared": match.uncompared,
-    }
-
-
-def _layer(node: Node) -> Answer:
-    facts = [(name, attribute_text(node, name)) for name in node.attributes if not is_default(node, name)]
-    facts += [("fused activation", node.activation)] if node.activation else []
-    facts += [(tensor.label, _type_text(tensor)) for tensor in node.weights[:MOST_LINKS]]
-    facts += [("output", _type_text(value)) for value in node.outputs[:_MOST_OUTPUTS] if not value.absent]
-    return {"name": node_name(node), "op": node.op, "colour": colour_key(node), "facts": facts}
-
-
-def _type_text(typed: Value | Tensor) -> str:
-    """In brackets, so that among attributes a shape is not taken for a value."""
-    return f"{typed.dtype or ''} [{format_shape(typed.shape)}]".lstrip()
-
-
-def _weights(compared: WeightComparison) -> Answer:
-    """As text, since JSON has no infinity."""
-    snr = "exact" if compared.snr == math.inf else f"{compared.snr:.1f} dB" if math.isfinite(compared.snr) else "none"
-    return {
-        "name": compared.name,
-        "types": [compared.left_dtype, compared.right_dtype],
-        "difference": f"{compared.max_difference:.3g}",
-        "tolerance": f"{compared.tolerance:.2g}",
-        "snr": snr,
-        "isChanged": compared.is_changed,
-    }
-
-
-REQUESTS: Mapping[str, Handler] = {"comparison": comparison, "match": details}

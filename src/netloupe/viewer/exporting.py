@@ -15,9 +15,10 @@ from netloupe.analysis.overlay import Overlay
 from netloupe.model import Model
 from netloupe.render import export as pictures
 from netloupe.render.export import Format, Job, Options, format_named, plan, save
-from netloupe.render.scene import SceneOptions
-from netloupe.render.theme import Theme
-from netloupe.viewer.calls import Call, Download, RequestError
+from netloupe.render.folding import Folds
+from netloupe.viewer.handlers.call import Call
+from netloupe.viewer.protocol.scene import ExportParams
+from netloupe.viewer.replies import Download, RequestError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -56,21 +57,15 @@ def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options
     save(job, path, format)
 
 
-class _Request(msgspec.Struct):
-    format: str
-    theme: Theme | None = None
-    overlay: Overlay | None = None
-    """The page sends the numbers that it shows, since they may come from a file that only it has."""
-
-
-def download(call: Call) -> Download:
+def download(call: Call[ExportParams]) -> Download:
     """The graph as the page now shows it."""
-    request = call.params(_Request)
+    request = call.params
     if request.format not in FORMATS:
         raise RequestError(f"the format of an export is one of {', '.join(FORMATS)}")
     if request.overlay and len(request.overlay.numbers) != len(call.graph.nodes):
         raise RequestError("the overlay belongs to another graph")
-    job = Job(call.model, call.graph, call.params(SceneOptions), request.theme, request.overlay)
+    overlay = msgspec.convert(request.overlay, Overlay, from_attributes=True) if request.overlay else None
+    job = Job(call.model, call.graph, request.options(request.folds or Folds()), request.theme, overlay)
     format = FORMATS[request.format]
     name = f"{PurePath(call.model.name).stem or 'model'}.{request.format}"
     return Download(name, format.to_bytes(job), format.media_type)

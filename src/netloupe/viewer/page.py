@@ -9,7 +9,7 @@ from html import escape
 from pathlib import Path
 
 from netloupe.errors import printable
-from netloupe.viewer.session import to_json
+from netloupe.viewer.replies import to_json
 
 STATIC = Path(__file__).with_name("static")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netloupe.errors import printable
-from netloupe.viewer.address import is_loopback, listen
+from netloupe.viewer.address import listen
 from netloupe.viewer.browser import forwarding_hint, open_browser
 from netloupe.viewer.server import Server
 from netloupe.viewer.session import Session
@@ -27,17 +27,25 @@ Address = int | tuple[str, int | None] | None
 
 _HOST = "localhost"
 
+
+class ServerAddress(tuple[str, int]):
+    """A server's host and port. `url` is the whole address of its page, with the token."""
+
+    url: str = ""
+
+
 # `stop()` and `status()` take no handle, so this one list has to live in a module.
 _servers: dict[tuple[str, int], Server] = {}
 _lock = threading.RLock()
 
 
-def start(file: File = None, address: Address = None, browse: bool = True) -> tuple[str, int]:
-    """Serve a model in the background and open a browser. Returns the server's host and port.
+def start(file: File = None, address: Address = None, browse: bool = True, *, token: bool = True) -> ServerAddress:
+    """Serve a model in the background and open a browser. Returns `(host, port)`, which also has the `url`.
 
     `address` is a port, or a host and a port. The default is localhost, at 8080, 8081 or any free port.
+    Without the `token` in its URL, whoever can reach the port can read the model, other users of this machine too.
     """
-    return serve(file, None, address, browse)
+    return serve(file, None, address, browse, token=token)
 
 
 def serve(
@@ -45,7 +53,9 @@ def serve(
     data: bytes | bytearray | memoryview | Serializable | None = None,
     address: Address = None,
     browse: bool = False,
-) -> tuple[str, int]:
+    *,
+    token: bool = True,
+) -> ServerAddress:
     """Like `start`. With `data`, which is a file's bytes or an `onnx.ModelProto`, `file` is only its name.
 
     A server that these functions have started on the same address is replaced.
@@ -56,9 +66,9 @@ def serve(
     with _lock:
         if port:
             stop((host, port))
-        # Callers build the URL from host and port, so it can't hold a token; beyond loopback it must.
-        server = Server(session, listen(host or "0.0.0.0", port, token=not is_loopback(host)))
-        taken = (host, server.listener.port)
+        server = Server(session, listen(host or "0.0.0.0", port, token=token))
+        taken = ServerAddress((host, server.listener.port))
+        taken.url = server.url
         _servers[taken] = server
     what = "".join(f" {opened.name}" for opened in session.models)
     print(f"Serving{what} at {server.url}", file=sys.stderr)

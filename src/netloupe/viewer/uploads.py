@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from netloupe.errors import printable
-from netloupe.viewer.calls import RequestError
+from netloupe.viewer.replies import RequestError
 
 _FORBIDDEN = re.compile(r'[\x00-\x1f\\:*?"<>|]' if os.name == "nt" else r"[\x00-\x1f\\]")
 

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from netloupe.errors import ModelError
-from netloupe.viewer.opened import OpenModel
+from netloupe.viewer.open_model import OpenModel
 
 _POLL_SECONDS = 0.2
 

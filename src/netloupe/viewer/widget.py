@@ -13,9 +13,14 @@ import traitlets
 
 from netloupe.errors import ModelError, printable
 from netloupe.model import Model, Node
-from netloupe.viewer.calls import Call, Download, RequestError
+from netloupe.viewer.handlers.call import Call
+from netloupe.viewer.handlers.dispatch import answer
+from netloupe.viewer.handlers.links import node_name
 from netloupe.viewer.page import bundle
-from netloupe.viewer.session import Session, to_json
+from netloupe.viewer.protocol.common import Address
+from netloupe.viewer.protocol.models import SelectedLayer, Selection
+from netloupe.viewer.replies import Download, RequestError, to_json
+from netloupe.viewer.session import Session
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,10 +32,6 @@ class _Request(msgspec.Struct):
     id: str
     name: str
     params: dict[str, Any]
-
-
-class _Selection(msgspec.Struct):
-    node: int | None = None
 
 
 class Widget(anywidget.AnyWidget):
@@ -47,6 +48,7 @@ class Widget(anywidget.AnyWidget):
         self._session = session
         super().__init__(_summary=self.model._repr_html_(), _height=height)
         self.on_msg(self._receive)
+        session.find(None).on_revision = self._follow_revision
 
     @property
     def model(self) -> Model:
@@ -97,9 +99,23 @@ class Widget(anywidget.AnyWidget):
         if name in ("bundle", "digest"):
             both = to_json({"script": bundle("widget.js"), "style": bundle("widget.css")})
             return both if name == "bundle" else to_json(hashlib.sha256(both).hexdigest())
-        if name == "select":
-            call = Call(self._session, params)
-            node = call.params(_Selection).node
-            self.set_trait("selected", None if node is None else call.open_graph.node(node))
-            return to_json(None)
+        if name in ("select", "selected"):
+            return to_json(answer(self._session, name, params, self._select if name == "select" else self._selection))
         return self._session.reply(name, params)
+
+    def _select(self, call: Call[Selection]) -> None:
+        node = call.params.node
+        self.set_trait("selected", None if node is None else call.open_graph.node(node))
+
+    def _selection(self, call: Call[Address]) -> SelectedLayer | None:
+        """For a page that has just been loaded."""
+        node, graph_ids = self.selected, call.open_graph.revision.graph_ids
+        return SelectedLayer(graph_ids[node.graph], node.index) if node and node.graph in graph_ids else None
+
+    def _follow_revision(self) -> None:
+        """Keeps `selected` in the model on show even if no page is open. One that is open then says which it has."""
+        old, model = self.selected, self.model
+        if old and old.graph and old.graph not in model.graphs:
+            nodes = [node for graph in model.graphs if graph.name == old.graph.name for node in graph.nodes]
+            named = [node for node in nodes if node_name(node) == node_name(old)]
+            self.set_trait("selected", named[0] if len(named) == 1 else None)

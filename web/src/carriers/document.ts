@@ -7,10 +7,16 @@ export function pageData<T>(): T {
   return JSON.parse(document.getElementById("data")?.textContent ?? "null");
 }
 
-export function setFragment(fragment: string): void {
+function changeHistory(change: () => void): void {
   try {
-    history.replaceState(null, "", `#${fragment}`);
+    change();
   } catch {
     // A page in a frame may have no address of its own.
   }
 }
+
+export const setFragment = (fragment: string) =>
+  changeHistory(() => history.replaceState(null, "", `#${fragment}`));
+
+/** Makes the present address one that the browser's Back returns to. */
+export const addHistoryEntry = () => changeHistory(() => history.pushState(null, ""));

@@ -1,6 +1,6 @@
-import type { Params, Transport } from "../transport";
+import type { Transport } from "../transport";
 
-const GONE = "The server does not answer. Has netloupe been stopped?";
+const GONE = "netloupe does not answer. Has it been stopped? This page goes on trying.";
 
 function refusal(status: number, body: string): Error {
   try {
@@ -15,7 +15,7 @@ export function httpTransport(page: URL, lacks: string[]): Transport {
   const base = `${page.origin}${page.pathname.replace(/\/?$/, "/")}api/`;
   const headers = { "X-Netloupe-Token": page.searchParams.get("token") ?? "" };
 
-  async function post(name: string, params: Params, signal?: AbortSignal): Promise<Response> {
+  async function post(name: string, params: object, signal?: AbortSignal): Promise<Response> {
     const response = await fetch(base + name, {
       method: "POST",
       headers,
@@ -50,6 +50,7 @@ export function httpTransport(page: URL, lacks: string[]): Transport {
   }
 
   return {
+    needsHeartbeat: true,
     offers: (name) => !lacks.includes(name),
     request: async (name, params, signal) => (await post(name, params, signal)).json(),
     async download(name, params) {

@@ -1,10 +1,21 @@
 /** Answers that Python has put into the page, as viewer/standalone/recording.py writes them. */
 
-import type { WireScene } from "../engine/wire";
-import type { Folds } from "../store/types";
-import type { Params, Transport } from "../transport";
+import QuickLRU from "quick-lru";
+import { bytesOf } from "../graph/columns";
+import type {
+  Address,
+  Folds,
+  Listing,
+  PackedScene,
+  Picture,
+  SceneParams,
+  TensorChoice,
+  ValuePage,
+} from "../protocol";
+import type { AnswerOf, ParamsOf, RequestName, Transport } from "../transport";
 
-const VERSION = 1;
+const VERSION = 2;
+const CHUNKS_KEPT = 32;
 
 export interface Recording {
   version: number;
@@ -22,11 +33,10 @@ interface Layouts {
   closed: number[];
 }
 
-function unpack(data: string): Promise<Entries> {
-  const text = atob(data);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+async function unpack(data: string): Promise<Entries> {
+  return new Response(
+    new Blob([bytesOf(data)]).stream().pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }
 
 /** Of the layouts on record, the nearest to a wish for one group to be the other way. */
@@ -40,7 +50,7 @@ function nearestBase({ closed }: Layouts, { base, flipped: [group] }: Folds): Fo
 
 /** Answers from a recording, and unpacks each chunk when it is first needed. */
 export function recordedTransport({ version, requests, chunks }: Recording): Transport {
-  const unpacked = new Map<number, Promise<Entries>>();
+  const unpacked = new QuickLRU<number, Promise<Entries>>({ maxSize: CHUNKS_KEPT });
 
   async function entry<T>(key: string): Promise<T> {
     if (version !== VERSION)
@@ -59,25 +69,27 @@ export function recordedTransport({ version, requests, chunks }: Recording): Tra
     return found.answer as T;
   }
 
-  function find<T>(name: string, { model, graph, ...params }: Params): Promise<T> {
-    if (model === undefined) return entry([name, ...Object.values(params)].join("/"));
-    const values = Object.keys(params)
-      .sort()
-      .map((each) => params[each]);
-    return entry([model, graph, name, ...values].join("/"));
+  function find<T, Params extends Address = Address & Record<string, unknown>>(
+    name: string,
+    { model, graph, revision: _, ...params }: Params,
+  ): Promise<T> {
+    const values = Object.entries(params)
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([, value]) => value);
+    return entry([...(model === undefined ? [] : [model, graph]), name, ...values].join("/"));
   }
 
-  async function scene({ model, graph, folds, reveal }: Params): Promise<WireScene> {
-    const { models } = await entry<{ models: WireScene["model"][] }>("models");
+  async function scene({ model, graph, folds, reveal }: SceneParams): Promise<PackedScene> {
+    const { models } = await entry<Listing>("models");
     const shown = models.find(({ id }) => id === model) ?? models[0];
     const address = { model: shown.id, graph: graph ?? shown.main };
     const layouts = await find<Layouts>("layouts", address);
-    const base = reveal ? "open" : folds ? nearestBase(layouts, folds as Folds) : "auto";
-    const answer = await find<WireScene>("scene", { ...address, layout: layouts.bases[base] });
-    return { ...answer, model: shown, folds: { base, flipped: [] } };
+    const base = reveal ? "open" : folds ? nearestBase(layouts, folds) : "auto";
+    const picture = await find<Picture>("scene", { ...address, layout: layouts.bases[base] });
+    return { model: shown, graph: address.graph, folds: { base, flipped: [] }, provisional: false, picture };
   }
 
-  async function values({ page, ...choice }: Params) {
+  async function values({ page, ...choice }: TensorChoice): Promise<ValuePage> {
     const sizes = await find<{ pages: number; page: number; block: number }>("tensor-values", choice);
     const start = Math.min(Number(page), sizes.pages - 1) * sizes.page;
     const offset = start % sizes.block;
@@ -87,9 +99,10 @@ export function recordedTransport({ version, requests, chunks }: Recording): Tra
 
   return {
     offers: (name) => requests.includes(name),
-    request<T>(name: string, params: Params) {
-      if (name === "scene") return scene(params) as Promise<T>;
-      return name === "tensor-values" ? (values(params) as Promise<T>) : find<T>(name, params);
+    request<Name extends RequestName>(name: Name, params: ParamsOf<Name>): Promise<AnswerOf<Name>> {
+      if (name === "scene") return scene(params) as Promise<AnswerOf<Name>>;
+      if (name === "tensor-values") return values(params as TensorChoice) as Promise<AnswerOf<Name>>;
+      return find<AnswerOf<Name>, Address>(name, params);
     },
     download: () => Promise.reject(new Error("This file can't make others.")),
   };

@@ -1,44 +1,65 @@
-import { effect } from "@preact/signals";
-import { mount } from "../mount";
-import { copyText } from "../store/commands";
-import type { Viewer } from "../store/types";
-import type { ViewerOptions } from "../store/viewer";
+import { computed, effect, untracked } from "@preact/signals";
+import { type MountOptions, mount } from "../mount";
+import { copyText } from "../state/canvas-commands";
+import type { Target } from "../state/view";
+import type { Viewer } from "../state/viewer";
 import type { Transport } from "../transport";
-import { setFragment } from "./document";
-import { bookmarkFrom, fragmentOf } from "./link";
+import { addHistoryEntry, setFragment } from "./document";
 
 const LINK_DELAY_MS = 250;
 
-/** A viewer that has the window to itself: its keys, its title and its address. */
-export function fillWindow(transport: Transport, options: ViewerOptions = {}): Viewer {
-  const viewer = mount(document.body, transport, {
-    start: bookmarkFrom(location.hash),
-    keys: document,
-    ...options,
-  });
-  Object.assign(window, { netloupe: viewer });
+/** Keeps the page's address a link to what is on show, and follows it when the user goes back or edits it. */
+function followAddress({ tabs, stage, busy, status }: Viewer): () => void {
+  const write = () => {
+    const link = untracked(() => tabs.link());
+    // A link that did not open stays, so that a reload can try it again.
+    if (link !== null || status.peek() === "empty") setFragment(link ?? "");
+  };
+  const subject = computed(() => stage.scene.value?.subject);
+  effect(() => void (subject.value && write()));
   effect(() => {
-    document.body.dataset.state = viewer.status.value;
-    document.title = viewer.model.value ? `${viewer.model.value.name} · netloupe` : "netloupe";
-  });
-
-  const writeLink = () => setFragment(fragmentOf(viewer.bookmark()));
-  effect(() => {
-    void [viewer.camera.value, viewer.selection.value, viewer.stage.scene.value];
-    const timer = viewer.busy.value ? 0 : setTimeout(writeLink, LINK_DELAY_MS);
+    void [stage.viewport.camera, stage.selection, stage.trace, stage.scene, stage.structure].map(
+      ({ value }) => value,
+    );
+    const timer = busy.value ? undefined : setTimeout(write, LINK_DELAY_MS);
     return () => clearTimeout(timer);
   });
-  addEventListener("hashchange", () => viewer.restore(bookmarkFrom(location.hash)));
-  viewer.addCommands([
+  tabs.onLeave = () => {
+    write();
+    addHistoryEntry();
+  };
+  addEventListener("popstate", () => tabs.openLink(location.hash));
+  return write;
+}
+
+/** A viewer that has the window to itself: its keys, its title and its address. */
+export function fillWindow(transport: Transport, options: MountOptions & { start?: Target } = {}): Viewer {
+  const viewer = mount(document.body, transport, { keys: document, ...options }, ({ tabs }) =>
+    location.hash ? tabs.openLink(location.hash) : tabs.start(options.start),
+  );
+  const { tabs, models, status } = viewer;
+  Object.assign(window, { netloupe: viewer });
+  effect(() => {
+    const model = tabs.current.value;
+    const alarm = model?.error || models.connectionError.value ? "⚠ " : "";
+    document.body.dataset.state = status.value;
+    document.title = `${alarm}${model ? `${model.name} · ` : ""}netloupe`;
+  });
+  // A browser slows the timers of a tab that is out of sight to once a minute.
+  document.addEventListener("visibilitychange", () => document.hidden || models.update());
+
+  const writeLink = followAddress(viewer);
+  viewer.commands.add([
     {
       id: "copy-link",
       title: "Copy a link to this view",
       section: "File",
       keys: [],
-      enabled: () => viewer.status.value === "ready",
-      run() {
+      enabled: () => status.value === "ready",
+      async run() {
+        await viewer.graph.loadStructure();
         writeLink();
-        void copyText(viewer, location.href, "Copied the link");
+        await copyText(viewer.notices, location.href, "Copied the link");
       },
     },
   ]);

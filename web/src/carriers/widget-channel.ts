@@ -1,7 +1,5 @@
 /** Requests and answers as custom messages of an anywidget model. The other end is viewer/widget.py. */
 
-import type { Params } from "../transport";
-
 interface Reply {
   id: string;
   error?: string;
@@ -19,7 +17,7 @@ export interface WidgetModel {
 }
 
 export type Answer = Reply & { data: DataView<ArrayBuffer> };
-export type Ask = (name: string, params: Params, signal?: AbortSignal) => Promise<Answer>;
+export type Ask = (name: string, params: object, signal?: AbortSignal) => Promise<Answer>;
 
 /** Jupyter's server drops the connection to the kernel on a message of 10 MiB. */
 const LARGEST_REQUEST = 9 * 2 ** 20;

@@ -1,7 +1,9 @@
 /** The viewer inside a notebook's output, behind a shadow root that keeps both sides' styles apart. */
 
 import { effect, type ReadonlySignal, signal } from "@preact/signals";
+import { nodeOf } from "../graph/parts";
 import { mount } from "../mount";
+import type { Viewer } from "../state/viewer";
 import type { Transport } from "../transport";
 import { type Ask, jsonOf } from "./widget-channel";
 import "./widget.css";
@@ -56,6 +58,14 @@ function shareInput(host: HTMLElement, signal: AbortSignal): void {
   );
 }
 
+/** A page that was reloaded opens on the layer that Python still has as `selected`. */
+async function start({ transport, tabs }: Viewer): Promise<void> {
+  const selected = await transport.request("selected", {}).catch(() => null);
+  const view =
+    selected && ({ selection: { kind: "node", node: selected.node }, revealsSelection: true } as const);
+  await tabs.start(view ? { graph: selected.graph, view } : {});
+}
+
 export function embed(
   parent: HTMLElement,
   ask: Ask,
@@ -72,7 +82,8 @@ export function embed(
   frame.style.height = `${height}px`;
   shareInput(host, lifetime);
 
-  const viewer = mount(frame, kernelTransport(ask), { surroundings: themeAround(parent, lifetime) });
+  const transport = kernelTransport(ask);
+  const viewer = mount(frame, transport, { surroundings: themeAround(parent, lifetime), lifetime }, start);
   Object.assign(host, { netloupe: viewer });
   let told = false;
   const effects = [
@@ -80,16 +91,15 @@ export function embed(
       host.dataset.state = viewer.status.value;
     }),
     effect(() => {
-      const part = viewer.selection.value;
-      const node = part && "node" in part ? part.node : null;
-      // A second view of the widget starts with no selection, and must not clear that of the first.
+      const part = viewer.stage.selection.value;
+      // A new view of the widget has no selection yet, and must not clear that of another.
       told ||= part !== null;
-      if (viewer.subject.value && told) viewer.ask("select", { node }).catch(() => {});
+      if (viewer.subject.value && told)
+        transport.request("select", { ...viewer.graph.address(), node: nodeOf(part) }).catch(() => {});
     }),
   ];
   lifetime.addEventListener("abort", () => {
     for (const stop of effects) stop();
-    viewer.dispose();
     host.remove();
   });
 }

@@ -1,7 +1,7 @@
 import { useSignal, useSignalEffect } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import { GraphCanvas } from "../engine/GraphCanvas";
 import { CHANGES } from "../engine/signs";
+import { GraphCanvas } from "../ui/canvas/GraphCanvas";
 import { Chrome, ChromeContext } from "../ui/chrome";
 import { Dialogs } from "../ui/floating/Dialogs";
 import { Notices } from "../ui/floating/Notices";
@@ -9,20 +9,20 @@ import { ZoomBar } from "../ui/floating/ZoomBar";
 import { formatExact } from "../ui/format";
 import { GraphPicker } from "../ui/toolbar/GraphPicker";
 import { MainMenu } from "../ui/toolbar/menus";
-import { CommandButton, IconButton, Pending } from "../ui/widgets/controls";
+import { CommandButton, IconButton, Name, Pending } from "../ui/widgets/controls";
 import { Icon } from "../ui/widgets/Icon";
-import { SIDES, type Side } from "./answers";
 import { diffCommands } from "./commands";
 import { MatchPanel } from "./MatchPanel";
 import type { Pair } from "./pair";
 import { RowList } from "./RowList";
+import { SIDES, type Side } from "./sides";
 import { Sign } from "./words";
 import "../ui/styles";
 import "./diff.css";
 
 function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }) {
   const { viewer } = chrome;
-  const [model, name] = [viewer.model.value, side ? "Right" : "Left"];
+  const [model, name] = [viewer.tabs.current.value, side ? "Right" : "Left"];
   const lead = () => (pair.leader.value = side);
   const handlers = {
     onPointerDownCapture: lead,
@@ -34,8 +34,8 @@ function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }
     <ChromeContext.Provider value={chrome}>
       <section class="nl-pane" aria-label={name} {...handlers}>
         <header class="nl-area-header">
-          <h2 class="nl-title" title={model?.name}>
-            <span class="nl-clip">{model?.name}</span>
+          <h2 class="nl-title">
+            <Name>{model?.name}</Name>
             {model?.format && <span class="nl-tag">{model.format}</span>}
           </h2>
           <GraphPicker />
@@ -47,7 +47,7 @@ function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }
             label={`The ${name.toLowerCase()} model's graph. Arrow keys move along it; the list has its layers.`}
           />
           {viewer.status.value !== "ready" && (
-            <Pending error={viewer.error.value ?? undefined}>Laying out…</Pending>
+            <Pending error={viewer.graph.error.value ?? undefined}>Laying out…</Pending>
           )}
           <Notices />
         </div>
@@ -104,19 +104,17 @@ function Stepper({ pair }: { pair: Pair }) {
   );
 }
 
-export function DiffApp({ pair }: { pair: Pair }) {
-  const chromes = useMemo(() => pair.viewers.map((viewer) => new Chrome(viewer)), [pair]);
+export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
+  const chromes = useMemo(() => pair.viewers.map((viewer) => new Chrome(viewer, root)), [pair, root]);
   /** A narrow window has room for the list or for the details. */
   const showsList = useSignal(false);
   useLayoutEffect(() => {
-    for (const chrome of chromes) chrome.viewer.addCommands(diffCommands(pair, chrome));
+    for (const chrome of chromes) chrome.viewer.commands.add(diffCommands(pair, chrome));
   }, [pair, chromes]);
   useSignalEffect(() => {
     if (!chromes.filter(({ raised }) => raised.value.focus).length) return;
     showsList.value = true;
-    requestAnimationFrame(() =>
-      pair.viewers[0].root.querySelector<HTMLInputElement>(".nl-matches input")?.select(),
-    );
+    requestAnimationFrame(() => root.querySelector<HTMLInputElement>(".nl-matches input")?.select());
   });
   return (
     <ChromeContext.Provider value={chromes[pair.leader.value]}>
@@ -138,7 +136,7 @@ export function DiffApp({ pair }: { pair: Pair }) {
           </div>
         </header>
         <div class="nl-diff-body">
-          <div class={`nl-panes${pair.viewers[0].toggles.value.horizontal ? " nl-stacked" : ""}`}>
+          <div class={`nl-panes${pair.viewers[0].preferences.toggles.value.horizontal ? " nl-stacked" : ""}`}>
             {SIDES.map((side) => (
               <Pane key={side} pair={pair} side={side} chrome={chromes[side]} />
             ))}

@@ -2,13 +2,15 @@ import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import { describe } from "../engine/describe";
+import type { MatchDetails, Row } from "../protocol";
 import { messageOf } from "../transport";
+import type { Outcome } from "../ui/answer-cache";
+import { useChrome } from "../ui/chrome";
 import { plural } from "../ui/format";
 import { Facts, LongText, Section } from "../ui/inspector/blocks";
-import type { Outcome } from "../ui/requests";
-import { Callout, IconButton, Pending, Swatch } from "../ui/widgets/controls";
-import { isDifference, type Match, type Row, SIDES, type Side } from "./answers";
+import { Callout, IconButton, Name, Pending, Swatch } from "../ui/widgets/controls";
 import type { Pair } from "./pair";
+import { isDifference, SIDES, type Side } from "./sides";
 import { Sign, titleOf, VERDICTS } from "./words";
 
 const MOST_ROWS = 100;
@@ -33,7 +35,7 @@ function Panel({
   );
 }
 
-function Changes({ changes }: Pick<Match, "changes">) {
+function Changes({ changes }: Pick<MatchDetails, "changes">) {
   if (!changes.length) return null;
   return (
     <dl class="nl-facts nl-changes">
@@ -60,7 +62,7 @@ function Changes({ changes }: Pick<Match, "changes">) {
   );
 }
 
-function Weights({ weights, uncompared }: Pick<Match, "weights" | "uncompared">) {
+function Weights({ weights, uncompared }: Pick<MatchDetails, "weights" | "uncompared">) {
   if (uncompared) return <Callout severity="info">Unchecked: {uncompared}.</Callout>;
   if (!weights.length) return null;
   return (
@@ -95,7 +97,7 @@ function Weights({ weights, uncompared }: Pick<Match, "weights" | "uncompared">)
   );
 }
 
-function Layers({ side, layers }: { side: Side; layers: Match["layers"][Side] }) {
+function Layers({ side, layers }: { side: Side; layers: MatchDetails["layers"][Side] }) {
   if (!layers.length) return null;
   return (
     <Section title={side ? "Right" : "Left"}>
@@ -126,17 +128,18 @@ function explanationOf({ verdict, nodes: [left, right] }: Row): string | undefin
 }
 
 function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
-  const { transport, root } = pair.viewers[0];
+  const { transport } = pair.viewers[0];
+  const { root } = useChrome();
   // The last answer stays until the next is there, so that stepping does not flicker.
-  const shown = useSignal<Outcome<Match> & { id: number }>({ id });
+  const shown = useSignal<Outcome<MatchDetails> & { id: number }>({ id });
   useLayoutEffect(() => {
     const pending = new AbortController();
-    const settle = (outcome: Outcome<Match>) => {
+    const settle = (outcome: Outcome<MatchDetails>) => {
       if (pending.signal.aborted) return;
       shown.value = { ...outcome, id };
       root.querySelector(".nl-match-details .nl-sheet")?.scrollTo({ top: 0 });
     };
-    transport.request<Match>("match", { row: id }, pending.signal).then(
+    transport.request("match", { row: id }, pending.signal).then(
       (data) => settle({ data }),
       (error) => settle({ error: messageOf(error) }),
     );
@@ -167,27 +170,27 @@ function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
 
 function ChosenGroup({ pair, side, group }: { pair: Pair; side: Side; group: number }) {
   const viewer = pair.viewers[side];
-  const [scene, names] = [viewer.stage.scene.value, viewer.stage.names.value];
+  const [scene, structure] = [viewer.stage.scene.value, viewer.stage.structure.value];
   const inside = pair.rowsIn(side, group).filter((id) => isDifference(pair.rows[id]));
   const heading = (
     <>
       <h2>Group</h2>
-      <button type="button" class="nl-button" onClick={() => viewer.toggleGroup(group)}>
-        {viewer.folded.value.has(group) ? "Unfold" : "Fold"}
+      <button type="button" class="nl-button" onClick={() => viewer.graph.fold({ group })}>
+        {viewer.graph.folded.value.has(group) ? "Unfold" : "Fold"}
       </button>
     </>
   );
   return (
     <Panel heading={heading} onClose={() => pair.choose(null)}>
       <div class="nl-name">
-        <b>{scene && names && describe(scene, names, { kind: "group", group }).title}</b>
+        <b>{scene && structure && describe(scene, structure, { kind: "group", group }).title}</b>
       </div>
       <p class="nl-summary">{inside.length ? plural(inside.length, "difference") : "No difference"} in it.</p>
       <div>
         {inside.slice(0, MOST_ROWS).map((id) => (
           <button key={id} type="button" class="nl-link" onClick={() => pair.choose(id)}>
             <Sign verdict={pair.rows[id].verdict} />
-            <span class="nl-clip">{titleOf(pair.rows[id])}</span>
+            <Name>{titleOf(pair.rows[id])}</Name>
             <small>{pair.rows[id].changes.join(", ")}</small>
           </button>
         ))}
@@ -200,7 +203,7 @@ function ChosenGroup({ pair, side, group }: { pair: Pair; side: Side; group: num
 export function MatchPanel({ pair }: { pair: Pair }) {
   if (pair.chosen.value !== null) return <ChosenMatch pair={pair} id={pair.chosen.value} />;
   for (const side of SIDES) {
-    const part = pair.viewers[side].selection.value;
+    const part = pair.viewers[side].stage.selection.value;
     if (part?.kind === "group") return <ChosenGroup pair={pair} side={side} group={part.group} />;
   }
   return (

@@ -1,6 +1,6 @@
 import { useComputed, useSignal } from "@preact/signals";
 import { formatExact } from "../ui/format";
-import { Segments } from "../ui/widgets/controls";
+import { Name, Segments } from "../ui/widgets/controls";
 import { Icon } from "../ui/widgets/Icon";
 import { useRows } from "../ui/widgets/rows";
 import type { Pair } from "./pair";
@@ -78,7 +78,7 @@ export function RowList({ pair, onPick }: { pair: Pair; onPick(): void }) {
                 {...rows.rowProps(place)}
               >
                 <Sign verdict={row.verdict} />
-                <span class="nl-clip">{titleOf(row)}</span>
+                <Name>{titleOf(row)}</Name>
                 {listed[place] === pair.comparison.first && (
                   <span class="nl-first">They first part here</span>
                 )}

@@ -1,15 +1,15 @@
-import type { Command } from "../store/types";
+import type { Command } from "../state/commands";
 import type { Chrome } from "../ui/chrome";
 import type { Pair } from "./pair";
 
 /** Both panes keep one scale, so the picture that needs the smaller one leads. */
 function fitBoth({ viewers, leader }: Pair): void {
-  const [left, right] = viewers.map(({ stage: { scene, lens } }) => {
+  const [left, right] = viewers.map(({ stage: { scene, viewport } }) => {
     const { width = 1, height = 1 } = scene.value?.bounds ?? {};
-    return Math.min(lens.size.value.width / width, lens.size.value.height / height);
+    return Math.min(viewport.size.value.width / width, viewport.size.value.height / height);
   });
   leader.value = left <= right ? 0 : 1;
-  viewers[leader.value].fit();
+  viewers[leader.value].stage.viewport.fit();
 }
 
 export function diffCommands(pair: Pair, chrome: Chrome): Command[] {
@@ -44,7 +44,7 @@ export function diffCommands(pair: Pair, chrome: Chrome): Command[] {
       title: "Fit to screen",
       section: "View",
       keys: ["Space"],
-      run: () => (pair.isLinked.value ? fitBoth(pair) : chrome.viewer.fit()),
+      run: () => (pair.isLinked.value ? fitBoth(pair) : chrome.viewer.stage.viewport.fit()),
     },
     { id: "keys", title: "Keys", section: "Help", keys: ["?"], run: () => (chrome.dialog.value = "keys") },
   ];

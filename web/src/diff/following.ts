@@ -2,11 +2,13 @@
 
 import { computed, effect, signal, untracked } from "@preact/signals";
 import { overlap } from "../engine/boxes";
-import { entranceOf } from "../store/places";
-import type { Camera, Toggles } from "../store/types";
+import type { Camera } from "../engine/viewport";
+import type { Folding } from "../state/graph-view";
+import { entranceOf } from "../state/places";
+import type { Toggles } from "../state/preferences";
 import { type Anchor, counterpartOf, type Guide } from "./alignment";
-import { otherSide, SIDES, type Side } from "./answers";
 import { cardsIn, type Pair } from "./pair";
+import { otherSide, SIDES, type Side } from "./sides";
 
 /** Over about this many pixels of panning, a pane makes up for being out of step. */
 const CATCH_UP = 250;
@@ -27,7 +29,7 @@ function guideFor(pair: Pair, leader: Side) {
     const [from, to] = [leader, otherSide(leader)].map(
       (side) => pair.viewers[side].stage.scene.value?.bounds,
     );
-    void pair.viewers[otherSide(leader)].selection.value;
+    void pair.viewers[otherSide(leader)].stage.selection.value;
     const pin = anchorOf(pair, leader, (side) => pair.nodeNear(pair.chosen.value, side));
     const flow = pair.viewers[leader].stage.scene.value?.horizontal ? "x" : "y";
     return from && to ? { anchors: anchors.value, pin, from, to, flow } : null;
@@ -41,18 +43,18 @@ function shareCamera(pair: Pair): void {
   // A canvas moves its own camera when it is resized, so the follower is put back in step after that.
   const resizes = signal(0);
   effect(() => {
-    void pair.viewers.map(({ stage }) => stage.lens.size.value);
+    void pair.viewers.map(({ stage }) => stage.viewport.size.value);
     queueMicrotask(() => resizes.value++);
   });
   effect(() => {
     void resizes.value;
     const side = pair.leader.value;
-    const [{ lens }, follower] = [pair.viewers[side].stage, pair.viewers[otherSide(side)].stage.lens];
-    const [guide, camera] = [pair.isLinked.value && guides[side].value, lens.camera.value];
+    const [{ viewport }, follower] = [pair.viewers[side].stage, pair.viewers[otherSide(side)].stage.viewport];
+    const [guide, camera] = [pair.isLinked.value && guides[side].value, viewport.camera.value];
     const before = last;
     last = guide ? { side, guide, camera } : null;
     if (!guide) return;
-    const goal = counterpartOf(lens.view, guide);
+    const goal = counterpartOf(viewport.view, guide);
     untracked(() => {
       // The way back is not quite the inverse of the way there, yet a change of hands must move nothing.
       if (before && before.side !== side) {
@@ -79,7 +81,7 @@ function twinOf(pair: Pair, side: Side, group: number): number | undefined {
   const nodes = pair.rowsIn(side, group).flatMap((row) => pair.nodesOf(row, other));
   if (!scene || !nodes.length) return undefined;
   const cards = nodes.map((node) => scene.cardOf(node)).filter((card) => card >= 0);
-  if (pair.viewers[side].folded.value.has(group)) {
+  if (pair.viewers[side].graph.folded.value.has(group)) {
     const middle = cards[cards.length >> 1];
     return middle !== undefined && scene.face(middle).kind === "group" ? scene.cards.ids[middle] : undefined;
   }
@@ -92,26 +94,28 @@ function twinOf(pair: Pair, side: Side, group: number): number | undefined {
 }
 
 function shareFolds(pair: Pair): void {
-  const own = pair.viewers.map(({ toggleGroup, foldAll }) => ({ toggleGroup, foldAll }));
+  let isEchoing = false;
   for (const side of SIDES) {
-    const [viewer, other] = [pair.viewers[side], own[otherSide(side)]];
-    const canFlip = viewer.transport.offers("fold");
+    const { graph, transport } = pair.viewers[side];
+    const echo = (folding: Folding) => {
+      if (isEchoing || !pair.isLinked.value) return;
+      isEchoing = true;
+      void pair.viewers[otherSide(side)].graph.fold(folding);
+      isEchoing = false;
+    };
+    const canFlip = transport.offers("fold");
     // A file has only whole layouts, and any click may lead to another.
     if (!canFlip)
       onChange(
         pair,
         side,
-        () => viewer.folds.value.base,
-        (base) => pair.isLinked.value && other.foldAll(base),
+        () => graph.folds.value.base,
+        (base) => echo({ base }),
       );
-    viewer.toggleGroup = (group) => {
-      const twin = canFlip && pair.isLinked.value ? twinOf(pair, side, group) : undefined;
-      own[side].toggleGroup(group);
-      if (twin !== undefined) other.toggleGroup(twin);
-    };
-    viewer.foldAll = (base) => {
-      own[side].foldAll(base);
-      if (pair.isLinked.value) other.foldAll(base);
+    graph.onFold = (folding) => {
+      if ("base" in folding) return echo(folding);
+      const group = canFlip && !isEchoing ? twinOf(pair, side, folding.group) : undefined;
+      if (group !== undefined) echo({ group });
     };
   }
 }
@@ -131,28 +135,28 @@ function shareChoices(pair: Pair, side: Side): void {
   onChange(
     pair,
     side,
-    () => viewer.theme.value,
-    (theme) => (other.theme.value = theme),
+    () => viewer.preferences.theme.value,
+    (theme) => (other.preferences.theme.value = theme),
   );
   onChange(
     pair,
     side,
-    () => viewer.toggles.value,
+    () => viewer.preferences.toggles.value,
     (toggles) => {
       for (const name of Object.keys(toggles) as (keyof Toggles)[])
-        if (other.toggles.value[name] !== toggles[name]) other.toggle(name);
+        if (other.preferences.toggles.value[name] !== toggles[name]) other.preferences.toggle(name);
     },
   );
   onChange(
     pair,
     side,
-    () => viewer.graph.value,
+    () => viewer.graph.id.value,
     (graph) => {
       const shared = pair.rows.find(
         ({ graphs }) => graphs[side] === graph && graphs[otherSide(side)] !== null,
       );
-      const twin = shared?.graphs[otherSide(side)] ?? other.graph.value;
-      if (twin !== other.graph.value && !other.busy.value) other.showGraph(twin);
+      const twin = shared?.graphs[otherSide(side)] ?? other.graph.id.value;
+      if (twin !== other.graph.id.value && !other.busy.value) other.tabs.showGraph(twin);
     },
   );
 }

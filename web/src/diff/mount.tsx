@@ -1,29 +1,31 @@
 import { effect } from "@preact/signals";
 import { render } from "preact";
 import { addRoot } from "../root";
-import { dispatchKey } from "../store/keys";
-import { entranceOf } from "../store/places";
-import type { Toggles, Viewer } from "../store/types";
-import { createViewer } from "../store/viewer";
+import { entranceOf } from "../state/places";
+import type { Toggles } from "../state/preferences";
+import { createViewer, type Viewer } from "../state/viewer";
+import { applyPalette } from "../theme";
 import type { Transport } from "../transport";
-import type { Both, Comparison } from "./answers";
+import { listenToKeys } from "../ui/keys";
 import { DiffApp } from "./DiffApp";
 import { moveTogether } from "./following";
 import { Pair } from "./pair";
+import type { Both } from "./sides";
 
 /** Fills the page with the two panes, and opens on a row or else on the place where the models first part. */
 export async function mountDiff(transport: Transport, fixed: Partial<Toggles>, row?: number): Promise<Pair> {
-  const comparison = await transport.request<Comparison>("comparison", {});
+  const comparison = await transport.request("comparison", {});
   const root = addRoot(document.body);
+  const lifetime = new AbortController().signal;
   const viewers = comparison.sides.map(({ model, graph, folds }) => {
-    const start = { model, graph, folds: folds ?? undefined };
-    return createViewer(root, transport, { start, fixed, keys: null }, () => {});
+    const viewer = createViewer(transport, { fixed }, lifetime);
+    void viewer.tabs.start({ model, graph, view: { folds } });
+    return viewer;
   });
   const pair = new Pair(viewers as Both<Viewer>, comparison);
-  render(<DiffApp pair={pair} />, root);
-  document.addEventListener("keydown", (event) =>
-    dispatchKey(event, viewers[pair.leader.value].commands.value),
-  );
+  effect(() => applyPalette(root, viewers[0].preferences.palette.value));
+  render(<DiffApp pair={pair} root={root} />, root);
+  listenToKeys(root, document, () => viewers[pair.leader.value], lifetime);
   await new Promise<void>((resolve) => {
     const stop = effect(() => {
       if (viewers.some(({ status }) => status.value === "loading")) return;
@@ -33,7 +35,7 @@ export async function mountDiff(transport: Transport, fixed: Partial<Toggles>, r
   });
   moveTogether(pair);
   await pair.choose(row !== undefined && row in pair.rows ? row : comparison.first);
-  const { scene, selection, lens } = viewers[pair.leader.value].stage;
-  if (scene.value && selection.value) lens.turn(scene.value, entranceOf(scene.value, selection.value));
+  const { scene, selection, viewport } = viewers[pair.leader.value].stage;
+  if (scene.value && selection.value) viewport.turn(scene.value, entranceOf(scene.value, selection.value));
   return pair;
 }

@@ -2,8 +2,9 @@ import { computed, effect, signal, untracked } from "@preact/signals";
 import { union } from "../engine/boxes";
 import type { Scene } from "../engine/scene";
 import { isChange } from "../engine/signs";
-import type { Part, Viewer } from "../store/types";
-import { type Both, type Comparison, isDifference, otherSide, type Row, SIDES, type Side } from "./answers";
+import type { ComparisonOverview, Part, Row } from "../protocol";
+import type { Viewer } from "../state/viewer";
+import { type Both, isDifference, otherSide, SIDES, type Side } from "./sides";
 
 /** Two viewers and their diff: which match is chosen, and which pane the other follows. */
 export class Pair {
@@ -22,7 +23,7 @@ export class Pair {
 
   constructor(
     readonly viewers: Both<Viewer>,
-    readonly comparison: Comparison,
+    readonly comparison: ComparisonOverview,
   ) {
     const { rows, first } = comparison;
     this.rows = rows;
@@ -42,7 +43,7 @@ export class Pair {
   /** A row's layers on one side, if their graph is on show. */
   nodesOf(row: number | null, side: Side): number[] {
     const found = row === null ? undefined : this.rows[row];
-    return found?.graphs[side] === this.viewers[side].graph.value ? found.nodes[side] : [];
+    return found?.graphs[side] === this.viewers[side].graph.id.value ? found.nodes[side] : [];
   }
 
   /** Where a row lies on one side: at its first layer or, if it has none there, at the nearest row that has. */
@@ -70,16 +71,16 @@ export class Pair {
     const found = row === null ? undefined : this.rows[row];
     this.chosen.value = row;
     const moves = this.viewers.flatMap((viewer, side) => {
-      const graph = found?.graphs[side] ?? viewer.graph.value;
-      return graph === viewer.graph.value ? [] : viewer.restore({ model: viewer.model.value?.id, graph });
+      const graph = found?.graphs[side] ?? viewer.graph.id.value;
+      return graph === viewer.graph.id.value ? [] : viewer.tabs.showGraph(graph);
     });
     if (moves.length) await Promise.all(moves);
     const side = found?.nodes[this.leader.value].length ? this.leader.value : otherSide(this.leader.value);
     const [node] = this.nodesOf(row, side);
-    if (node === undefined) this.viewers[this.leader.value].select(null);
+    if (node === undefined) this.viewers[this.leader.value].stage.select(null);
     else {
       this.leader.value = side;
-      this.viewers[side].reveal({ kind: "node", node });
+      this.viewers[side].graph.reveal({ kind: "node", node });
       this.showWhole(row, side);
     }
     this.chosen.value = row;
@@ -102,7 +103,7 @@ export class Pair {
     const boxes = this.nodesOf(row, side).flatMap(
       (node) => stage.scene.value?.boxOfPart({ kind: "node", node }) ?? [],
     );
-    if (boxes.length > 1 && !busy.value) stage.lens.show(boxes.reduce(union));
+    if (boxes.length > 1 && !busy.value) stage.viewport.show(boxes.reduce(union));
   }
 
   private rowOf(side: Side, part: Part | null): number | null {
@@ -129,14 +130,14 @@ export class Pair {
   private followSelection(side: Side): void {
     const other = otherSide(side);
     effect(() => {
-      const part = this.viewers[side].selection.value;
+      const part = this.viewers[side].stage.selection.value;
       untracked(() => {
         if (this.leader.value !== side) return;
         const row = this.rowOf(side, part);
         const [node] = this.nodesOf(row, other);
         if (node === undefined) this.showGap(row, other);
-        else if (this.isLinked.value) this.viewers[other].reveal({ kind: "node", node });
-        else this.viewers[other].select({ kind: "node", node });
+        else if (this.isLinked.value) this.viewers[other].graph.reveal({ kind: "node", node });
+        else this.viewers[other].stage.select({ kind: "node", node });
         this.chosen.value = row;
       });
     });
@@ -153,15 +154,15 @@ export class Pair {
       after !== undefined &&
       scene?.cardOf(before) === scene?.cardOf(after)
     )
-      viewer.reveal({ kind: "node", node: after });
-    viewer.select(null);
+      viewer.graph.reveal({ kind: "node", node: after });
+    viewer.stage.select(null);
   }
 
   private followHover(side: Side): void {
     effect(() => {
       if (this.pointed.value !== side) return;
-      const [node] = this.nodesOf(this.rowOf(side, this.viewers[side].hover.value), otherSide(side));
-      this.viewers[otherSide(side)].hover.value = node === undefined ? null : { kind: "node", node };
+      const [node] = this.nodesOf(this.rowOf(side, this.viewers[side].stage.hover.value), otherSide(side));
+      this.viewers[otherSide(side)].stage.hover.value = node === undefined ? null : { kind: "node", node };
     });
   }
 }

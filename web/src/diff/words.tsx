@@ -1,7 +1,8 @@
 /** How a row is named and signed, in the list and in the details. */
 
 import { CHANGE_SIGNS } from "../engine/signs";
-import type { Both, Row, Verdict } from "./answers";
+import type { Row, Verdict } from "../protocol";
+import type { Both } from "./sides";
 
 const SIGNS: Record<Verdict, string> = { ...CHANGE_SIGNS, same: "M4.5 6.4h7M4.5 9.6h7", ignored: "M8 8v.01" };
 

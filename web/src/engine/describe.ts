@@ -1,7 +1,7 @@
-import type { Part } from "../store/types";
+import type { Structure } from "../graph/structure";
+import type { Part } from "../protocol";
 import type { Hit } from "./hit";
 import type { Scene } from "./scene";
-import type { Names } from "./wire";
 
 export interface Description {
   title: string;
@@ -9,19 +9,18 @@ export interface Description {
 }
 
 /** A part's name and a line about it, for the tooltip, screen readers and the clipboard. */
-export function describe(scene: Scene, names: Names, part: Part): Description {
+export function describe(scene: Scene, structure: Structure, part: Part): Description {
   if (part.kind === "value")
-    return { title: names.values[part.value] ?? "", detail: names.types[part.value] ?? "" };
+    return { title: structure.valueNames.nameOf(part.value), detail: structure.types[part.value] };
   if (part.kind === "group") {
     const frame = scene.groupFrames.get(part.group);
     const card = scene.groupCards.get(part.group);
-    const [header, row] = card === undefined ? [] : scene.face(card).bands;
-    return { title: frame?.text ?? header?.left ?? "", detail: frame?.note ?? row?.left ?? "" };
+    const [, row] = card === undefined ? [] : scene.face(card).bands;
+    return { title: structure.groups[part.group].title, detail: frame?.note ?? row?.left ?? "" };
   }
-  const card = scene.cardOfPart(part);
-  if (part.node === null && card >= 0) return { title: scene.face(card).bands[0].left, detail: "" };
-  const node = part.node ?? -1;
-  return { title: names.nodes[node] || names.ops[node] || "", detail: names.ops[node] ?? "" };
+  if (part.kind === "tensor" && part.node === null)
+    return { title: structure.looseWeights[part.slot], detail: "" };
+  return { title: structure.title(part.node ?? -1), detail: structure.ops[part.node ?? -1] };
 }
 
 /** What a click there does, where that is not plain to see. */

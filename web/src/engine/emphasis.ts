@@ -1,8 +1,10 @@
 /** What stands out in a picture, by card and by edge: overlays, marks, search matches and traces. */
 
-import { MARKS, type Mark, type Overlay, type Part, type Trace } from "../store/types";
+import type { Part } from "../protocol";
+import type { Change } from "./overlay";
+import { MARKS, type Mark, type Overlay } from "./overlay";
 import type { Scene } from "./scene";
-import type { Change } from "./signs";
+import type { Traced } from "./traced";
 
 export interface Heat {
   /** By card; NaN where none of its nodes has a number. */
@@ -10,11 +12,6 @@ export interface Heat {
   cold: number;
   hot: number;
   format: (value: number) => string;
-}
-
-export interface Traced {
-  cards: Uint8Array;
-  edges: Uint8Array;
 }
 
 /** A selected or hovered part, in terms of the picture. */
@@ -97,28 +94,6 @@ export const weightiest = (tally: Tally) => MARKS.findLast((mark) => mark in tal
 
 export function cardsOf(scene: Scene, nodes: readonly number[] | null): Set<number> {
   return new Set((nodes ?? []).map((node) => scene.cardOf(node)).filter((card) => card >= 0));
-}
-
-export function tracedOf(scene: Scene, trace: Trace | null): Traced | null {
-  const start = trace ? scene.cardOf(trace.node) : -1;
-  if (!trace || start < 0) return null;
-  const traced = {
-    cards: new Uint8Array(scene.cardBoxes.count),
-    edges: new Uint8Array(scene.edges.values.length),
-  };
-  const walk = (edgesAt: (card: number) => Int32Array, farEnds: Int32Array) => {
-    const seen = new Set([start]);
-    for (const card of seen) {
-      traced.cards[card] = 1;
-      for (const edge of edgesAt(card)) {
-        traced.edges[edge] = 1;
-        seen.add(farEnds[edge]);
-      }
-    }
-  };
-  if (trace.direction !== "downstream") walk(scene.edgesInto, scene.edges.sources);
-  if (trace.direction !== "upstream") walk(scene.edgesFrom, scene.edges.targets);
-  return traced;
 }
 
 export function focusOf(scene: Scene, part: Part | null): Focus | null {

@@ -1,5 +1,5 @@
 import type { Point } from "./boxes";
-import type { Lens } from "./lens";
+import type { Viewport } from "./viewport";
 
 export interface Pointing {
   wheelZooms(): boolean;
@@ -20,7 +20,7 @@ export function spotOf(canvas: HTMLElement, event: { clientX: number; clientY: n
 /** Turns drags, wheels and pinches into camera moves, until `signal` aborts. */
 export function listenToGestures(
   canvas: HTMLCanvasElement,
-  lens: Lens,
+  viewport: Viewport,
   pointing: Pointing,
   signal: AbortSignal,
 ): void {
@@ -50,11 +50,11 @@ export function listenToGestures(
     canvas.classList.add("nl-dragging");
     pointing.point(null);
     pressed.set(event.pointerId, spot);
-    lens.panBy((last.x - spot.x) / pressed.size, (last.y - spot.y) / pressed.size);
+    viewport.panBy((last.x - spot.x) / pressed.size, (last.y - spot.y) / pressed.size);
     const other = [...pressed.values()].find((each) => each !== spot);
     if (!other) return;
     const reach = (from: Point) => Math.max(1, Math.hypot(from.x - other.x, from.y - other.y));
-    lens.zoomAt({ x: (spot.x + other.x) / 2, y: (spot.y + other.y) / 2 }, reach(spot) / reach(last));
+    viewport.zoomAt({ x: (spot.x + other.x) / 2, y: (spot.y + other.y) / 2 }, reach(spot) / reach(last));
   });
 
   for (const name of ["pointerup", "pointercancel"] as const) {
@@ -74,8 +74,8 @@ export function listenToGestures(
     const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
     if (event.ctrlKey || event.metaKey || (pointing.wheelZooms() && !event.shiftKey)) {
       // A pinch on a touchpad comes as many small steps, a mouse wheel as a few large ones.
-      lens.zoomAt(spot, 2 ** Math.max(-0.35, Math.min(0.35, -dy * (event.ctrlKey ? 0.02 : 0.004))));
-    } else if (!dx && (event.shiftKey || lens.scrollsSideways)) lens.panBy(dy, 0);
-    else lens.panBy(dx, dy);
+      viewport.zoomAt(spot, 2 ** Math.max(-0.35, Math.min(0.35, -dy * (event.ctrlKey ? 0.02 : 0.004))));
+    } else if (!dx && (event.shiftKey || viewport.scrollsSideways)) viewport.panBy(dy, 0);
+    else viewport.panBy(dx, dy);
   });
 }

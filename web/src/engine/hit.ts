@@ -1,5 +1,5 @@
 import metrics from "../../../src/netloupe/render/metrics.json";
-import type { Part } from "../store/types";
+import type { Part } from "../protocol";
 import { around, grown, overlap, type Point } from "./boxes";
 import type { Band, Scene, Stub } from "./scene";
 

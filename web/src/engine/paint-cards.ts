@@ -39,9 +39,9 @@ function paintPatch(brush: Brush, card: number, opacity: number, drawn: Drawn): 
   context.fillRect(x, y, width, height);
 }
 
-function paintCard(brush: Brush, card: number, opacity: number): void {
+function paintCard(brush: Brush, card: number, cardOpacity: number): void {
   const { scene, palette, context } = brush;
-  const { heat, selected, hovered } = brush.emphasis;
+  const { heat, traced, selected, hovered } = brush.emphasis;
   const face = scene.face(card);
   const box = scene.cardBoxes.get(card);
   const radius = radiusOf(face);
@@ -51,11 +51,15 @@ function paintCard(brush: Brush, card: number, opacity: number): void {
     brush.fill(palette.card);
     brush.stroke(palette.card_border, 1);
   };
+  let opacity = cardOpacity;
   context.globalAlpha = opacity;
   if (face.kind === "group")
     plate({ ...box, x: box.x + metrics.group_offset, y: box.y + metrics.group_offset });
   if (face.bands.some((band) => !band.fill)) plate(box);
   for (const [index, band] of face.bands.entries()) {
+    // A trace may reach only some of the layers that are stacked in a card.
+    if (traced && band.fill && face.kind === "layer")
+      opacity = traced.nodes[scene.members(card)[band.member]] ? 1 : DIMMED;
     const strip = { ...box, y: box.y + band.top, height: band.height };
     const top = index === 0 ? radius : 0;
     const bottom = index === face.bands.length - 1 ? radius : 0;

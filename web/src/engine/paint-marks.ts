@@ -1,10 +1,10 @@
 /** What is drawn over the cards: rings, badges and an overlay's numbers. */
 
 import metrics from "../../../src/netloupe/render/metrics.json";
-import type { Mark } from "../store/types";
 import { around, centreOf, grown, overlap } from "./boxes";
 import { type Brush, Drawn } from "./brush";
 import { type Focus, weightiest } from "./emphasis";
+import type { Mark } from "./overlay";
 import { FAR, radiusOf } from "./paint-cards";
 
 const SIGNS: Record<Mark, string> = {
@@ -53,10 +53,11 @@ function paintTags(brush: Brush): void {
     const text = heat.format(heat.numbers[card]);
     const box = scene.cardBoxes.get(card);
     const width = text.length * 0.62 * TAG_SIZE + 9;
-    // On the left, since the shape of the incoming line is written on the right.
+    // On the left, since the shape of the incoming line is written on the right. Left to right, a frame's title
+    // lies just above its first card, so the tag goes below.
     const tag = {
       x: Math.min(box.x - 8, box.x + box.width / 2 - 6 - width),
-      y: box.y - 11,
+      y: scene.horizontal ? box.y + box.height - 3 : box.y - 11,
       width,
       height: 14,
     };

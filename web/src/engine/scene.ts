@@ -1,11 +1,12 @@
 import metrics from "../../../src/netloupe/render/metrics.json";
-import type { Part } from "../store/types";
+import { integers, invert, reals } from "../graph/columns";
+import type * as packed from "../protocol";
+import type { PackedScene, Part } from "../protocol";
 import { type Box, Boxes } from "./boxes";
-import { type FaceKind, integers, reals, type WireBand, type WireBox, type WireScene } from "./wire";
 
 /** One strip of a card. With a fill it is a header, without one a row. */
 export interface Band {
-  role: WireBand[0];
+  role: packed.Band[0];
   top: number;
   height: number;
   fill: string;
@@ -17,7 +18,7 @@ export interface Band {
 
 /** What a card looks like. Many cards share one. */
 export interface Face {
-  kind: FaceKind;
+  kind: packed.Face[0];
   width: number;
   height: number;
   bands: Band[];
@@ -39,9 +40,9 @@ export interface Frame {
   group: number;
 }
 
-const boxOf = ([x, y, width, height]: WireBox): Box => ({ x, y, width, height });
+const boxOf = ([x, y, width, height]: packed.Box): Box => ({ x, y, width, height });
 
-function faceOf([kind, width, height, strips]: WireScene["faces"][number]): Face {
+function faceOf([kind, width, height, strips]: packed.Face): Face {
   let top = 0;
   const bands = strips.map(([role, height, fill, left, right, member, slot]) => {
     top += height;
@@ -50,26 +51,14 @@ function faceOf([kind, width, height, strips]: WireScene["faces"][number]): Face
   return { kind, width, height, bands };
 }
 
-/** For each key below `count`, the places where it occurs in `keys`. Built on first use. */
-function placesOf(keys: Int32Array, count: number): (key: number) => Int32Array {
-  let starts: Int32Array | undefined;
-  let places: Int32Array;
-  return (key) => {
-    if (!starts) {
-      starts = new Int32Array(count + 1);
-      places = new Int32Array(keys.length);
-      for (const each of keys) starts[each]++;
-      for (let i = 0; i < count; i++) starts[i + 1] += starts[i];
-      for (let i = keys.length - 1; i >= 0; i--) places[--starts[keys[i]]] = i;
-    }
-    return key >= 0 && key < count ? places.subarray(starts[key], starts[key + 1]) : places.subarray(0, 0);
-  };
-}
-
 /** A laid-out graph, ready to be drawn and searched. It never changes. */
 export class Scene {
   readonly model;
   readonly graph;
+  /** The same for all scenes in which an id means the same part. */
+  readonly subject;
+  readonly folds;
+  readonly warning;
   readonly horizontal;
   readonly provisional;
   readonly bounds: Box;
@@ -98,16 +87,19 @@ export class Scene {
   readonly edgesOfValue;
   private readonly outgoingStubs = new Map<number, Stub>();
 
-  constructor(wire: WireScene) {
-    const { cards, edges, routes, labels } = wire;
-    this.model = wire.model;
-    this.graph = wire.graph;
-    this.horizontal = wire.horizontal;
-    this.provisional = wire.provisional;
-    this.bounds = boxOf([0, 0, wire.width, wire.height]);
-    this.start = wire.start;
-    this.twins = wire.twins;
-    this.faces = wire.faces.map(faceOf);
+  constructor({ model, graph, folds, provisional, picture }: PackedScene) {
+    const { cards, edges, routes, labels } = picture;
+    this.model = model;
+    this.graph = graph;
+    this.subject = `${model.id}/${model.revision}/${graph}`;
+    this.folds = folds;
+    this.warning = picture.warning;
+    this.horizontal = picture.horizontal;
+    this.provisional = provisional;
+    this.bounds = boxOf([0, 0, picture.width, picture.height]);
+    this.start = picture.start;
+    this.twins = picture.twins;
+    this.faces = picture.faces.map(faceOf);
     this.cards = {
       faces: integers(cards.faces),
       xs: reals(cards.xs),
@@ -135,31 +127,31 @@ export class Scene {
       ys: reals(labels.ys),
       table: labels.table,
     };
-    this.stubs = wire.stubs.map(([box, text, edges, outgoing, route]) => ({
+    this.stubs = picture.stubs.map(([box, text, edges, outgoing, route]) => ({
       box: boxOf(box),
       text,
       edges,
       outgoing,
       route,
     }));
-    this.frames = wire.frames.map(([box, title, text, note, group]) => ({
+    this.frames = picture.frames.map(([box, title, text, note, group]) => ({
       box: boxOf(box),
       title: boxOf(title),
       text,
       note,
       group,
     }));
-    this.nodeCards = integers(wire.nodeCards);
-    this.valueLines = integers(wire.valueLines);
-    this.valueNodes = integers(wire.valueNodes);
+    this.nodeCards = integers(picture.nodeCards);
+    this.valueLines = integers(picture.valueLines);
+    this.valueNodes = integers(picture.valueNodes);
     this.cardBoxes = this.indexCards();
     this.routeBoxes = this.indexRoutes();
     this.labelBoxes = this.indexLabels();
     for (const frame of this.frames) this.groupFrames.set(frame.group, frame);
     for (const stub of this.stubs) if (stub.outgoing) this.outgoingStubs.set(stub.route, stub);
-    this.edgesFrom = placesOf(this.edges.sources, this.cardBoxes.count);
-    this.edgesInto = placesOf(this.edges.targets, this.cardBoxes.count);
-    this.edgesOfValue = placesOf(this.edges.values, this.valueLines.length);
+    this.edgesFrom = invert(this.edges.sources, this.cardBoxes.count);
+    this.edgesInto = invert(this.edges.targets, this.cardBoxes.count);
+    this.edgesOfValue = invert(this.edges.values, this.valueLines.length);
   }
 
   private indexCards(): Boxes {
@@ -252,6 +244,13 @@ export class Scene {
     if (part.kind === "value") return [...this.edgesOfValue(this.valueLines[part.value] ?? -1)];
     const card = this.cardOfPart(part);
     return [...this.edgesInto(card), ...this.edgesFrom(card)];
+  }
+
+  /** Whether a group has to be unfolded for a part to be seen. */
+  hides(part: Part): boolean {
+    if (part.kind === "group") return !this.boxOfPart(part);
+    const card = this.cardOfPart(part);
+    return card >= 0 && this.face(card).kind === "group";
   }
 
   /** Where to look for a part: its card or frame, or the card that its line starts from. */

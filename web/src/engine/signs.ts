@@ -1,4 +1,4 @@
-import type { Mark } from "../store/types";
+import type { Change } from "./overlay";
 
 /** The signs of a diff, as strokes in a box of 16: the same on cards, on the minimap and in lists. */
 export const CHANGE_SIGNS = {
@@ -6,9 +6,7 @@ export const CHANGE_SIGNS = {
   removed: "M4.25 8h7.5",
   added: "M4.25 8h7.5M8 4.25v7.5",
   fused: "M4.75 4.5L8 8.25l3.25-3.75M8 8.25v4",
-} satisfies Partial<Record<Mark, string>>;
-
-export type Change = keyof typeof CHANGE_SIGNS;
+} satisfies Record<Change, string>;
 
 export const CHANGES = Object.keys(CHANGE_SIGNS) as Change[];
 

@@ -1,27 +1,24 @@
 import { computed, signal } from "@preact/signals";
-import type { Mark, Overlay, Part, Trace } from "../store/types";
-import {
-  cardsOf,
-  type Emphasis,
-  focusOf,
-  heatOf,
-  marksOf,
-  type Tally,
-  talliesOf,
-  tracedOf,
-} from "./emphasis";
-import { Lens } from "./lens";
+import { isSamePart } from "../graph/parts";
+import type { Structure } from "../graph/structure";
+import { canTrace, type Trace } from "../graph/tracing";
+import type { Part } from "../protocol";
+import { cardsOf, type Emphasis, focusOf, heatOf, marksOf, type Tally, talliesOf } from "./emphasis";
+import type { Mark, Overlay } from "./overlay";
 import type { Scene } from "./scene";
-import type { Names } from "./wire";
+import { tracedOf } from "./traced";
+import { Viewport } from "./viewport";
 
 /** All that the canvas shows. It knows nothing of where a scene comes from. */
 export class Stage {
   readonly scene = signal<Scene | null>(null);
   /** The scene that the canvas last drew. */
   readonly painted = signal<Scene | null>(null);
-  /** Fetched when first wanted, for tooltips. */
-  readonly names = signal<Names | null>(null);
-  readonly lens = new Lens(this.scene);
+  /** That of the scene's graph. It arrives after the first picture. */
+  readonly structure = signal<Structure | null>(null);
+  /** Where it is drawn. */
+  canvas: HTMLElement | null = null;
+  readonly viewport = new Viewport(this.scene);
 
   readonly selection = signal<Part | null>(null);
   readonly hover = signal<Part | null>(null);
@@ -43,7 +40,10 @@ export class Stage {
     (scene) => cardsOf(scene, this.related.value),
     new Set<number>(),
   );
-  readonly traced = this.derived((scene) => tracedOf(scene, this.trace.value), null);
+  readonly traced = this.derived((scene) => {
+    const [structure, trace] = [this.structure.value, this.trace.value];
+    return structure && trace && tracedOf(scene, structure, trace);
+  }, null);
   private readonly selected = this.derived((scene) => focusOf(scene, this.selection.value), null);
   private readonly hovered = this.derived((scene) => focusOf(scene, this.hover.value), null);
 
@@ -62,9 +62,31 @@ export class Stage {
     return computed(() => (this.scene.value ? compute(this.scene.value) : otherwise));
   }
 
-  /** Drops all that refers to nodes by number, which means nothing in another graph. */
-  forgetNodes(): void {
-    for (const each of [this.names, this.hover, this.matches, this.findings, this.overlay, this.trace])
+  select(part: Part | null): void {
+    this.selection.value = part;
+  }
+
+  /** Whether this very trace runs from the selection, or without one from anywhere. */
+  isTracing(direction: Trace["direction"]): boolean {
+    const [trace, part] = [this.trace.value, this.selection.value];
+    return trace?.direction === direction && (!part || isSamePart(trace.origin, part));
+  }
+
+  toggleTrace(direction: Trace["direction"]): void {
+    const origin = this.selection.value;
+    this.trace.value =
+      origin && canTrace(origin) && !this.isTracing(direction) ? { origin, direction } : null;
+  }
+
+  focus(): void {
+    this.canvas?.focus({ preventScroll: true });
+  }
+
+  /** Shows another graph or revision, and drops all that holds ids of the last. Call it in a batch. */
+  replaceGraph(scene: Scene | null, structure: Structure | null): void {
+    for (const each of [this.selection, this.hover, this.matches, this.findings, this.overlay, this.trace])
       each.value = null;
+    this.structure.value = structure;
+    this.scene.value = scene;
   }
 }

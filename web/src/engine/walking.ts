@@ -1,6 +1,6 @@
 /** Steps through a picture, for the arrow keys. */
 
-import type { Part } from "../store/types";
+import type { Part } from "../protocol";
 import { type Box, centreOf, type Point } from "./boxes";
 import type { Scene } from "./scene";
 

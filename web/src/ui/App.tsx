@@ -1,7 +1,7 @@
 import { useSignalEffect } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import { GraphCanvas } from "../engine/GraphCanvas";
-import type { Viewer } from "../store/types";
+import type { Viewer } from "../state/viewer";
+import { GraphCanvas } from "./canvas/GraphCanvas";
 import { Chrome, ChromeContext, useChrome } from "./chrome";
 import { chromeCommands } from "./commands";
 import { Dialogs } from "./floating/Dialogs";
@@ -16,6 +16,7 @@ import { Drawer } from "./lists/Drawer";
 import { FindingsPanel } from "./lists/Findings";
 import { OutlinePanel } from "./lists/Outline";
 import { SearchPanel } from "./search/Search";
+import { Tabs } from "./toolbar/Tabs";
 import { Toolbar } from "./toolbar/Toolbar";
 import { Area } from "./widgets/Area";
 import "./styles";
@@ -54,7 +55,7 @@ function OverCanvas() {
   return (
     <>
       <div class="nl-corner">
-        <SizePrompt key={`${viewer.model.value?.id}/${viewer.graph.value}`} />
+        <SizePrompt key={`${viewer.tabs.current.value?.id}/${viewer.graph.id.value}`} />
         <Legend />
       </div>
       <ZoomBar />
@@ -62,21 +63,35 @@ function OverCanvas() {
   );
 }
 
-export function App({ viewer, overlay }: { viewer: Viewer; overlay?: string | null }) {
-  const chrome = useMemo(() => new Chrome(viewer, overlay), [viewer, overlay]);
-  useLayoutEffect(() => viewer.addCommands(chromeCommands(chrome)), [viewer, chrome]);
+export function App({
+  viewer,
+  root,
+  overlay,
+}: {
+  viewer: Viewer;
+  root: HTMLElement;
+  overlay?: string | null;
+}) {
+  const chrome = useMemo(() => new Chrome(viewer, root, overlay), [viewer, root, overlay]);
+  useLayoutEffect(() => viewer.commands.add(chromeCommands(chrome)), [viewer, chrome]);
   useSignalEffect(() => {
-    if (viewer.startOverlay.value) chrome.overlay.value = { name: "file" };
+    if (viewer.models.startOverlay.value) chrome.overlay.value = { name: "file" };
+  });
+  useSignalEffect(() => {
+    if (!viewer.models.connectionError.value) chrome.answers.retryFailed();
   });
   // In a narrow window, what is picked on the canvas comes to the front; a list in use stays there.
   useSignalEffect(() => {
-    if (viewer.selection.value && !chrome.focusedArea())
+    if (viewer.stage.selection.value && !chrome.focusedArea())
       chrome.raised.value = { area: "inspector", focus: 0 };
   });
   return (
     <ChromeContext.Provider value={chrome}>
       <DropTarget>
-        <Toolbar />
+        <div>
+          <Tabs />
+          <Toolbar />
+        </div>
         <div class="nl-body">
           <div class="nl-centre">
             <GraphCanvas viewer={viewer} />

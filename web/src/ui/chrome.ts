@@ -1,20 +1,20 @@
 import { computed, signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
-import type { Viewer } from "../store/types";
-import type { Params } from "../transport";
-import type { Answers, OverlayAnswer } from "./answers";
-import { type Outcome, Requests } from "./requests";
+import type { OverlayNumbers } from "../protocol";
+import type { Viewer } from "../state/viewer";
+import type { AnswerOf, ParamsOf, RequestName } from "../transport";
+import { AnswerCache, type Outcome } from "./answer-cache";
 
 export type Side = "search" | "outline" | "findings";
 export type Area = "side" | "drawer" | "inspector";
 
 /** A built-in overlay or that of the command line by its name, or a file that the user has picked, in base64. */
-export type OverlayChoice = { name: string; data?: string };
+export type OverlayChoice = { name: string; data?: string; column?: string };
 
 /** The state of all that surrounds the canvas. */
 export class Chrome {
-  readonly requests: Requests;
+  readonly answers: AnswerCache;
   readonly side = signal<Side | null>(null);
   readonly hasDrawer = signal(false);
   readonly hasProperties = signal(false);
@@ -22,7 +22,7 @@ export class Chrome {
   readonly query = signal("");
   readonly overlay = signal<OverlayChoice | null>(null);
   /** The numbers of that overlay, once they have arrived. */
-  readonly painted = signal<OverlayAnswer | null>(null);
+  readonly painted = signal<OverlayNumbers | null>(null);
   readonly showsDefaults = signal(false);
   /** The subject whose weights the user has asked to have checked, however large. */
   readonly fullyChecked = signal<string | null>(null);
@@ -34,7 +34,7 @@ export class Chrome {
     if (!this.viewer.subject.value) return areas;
     if (this.side.value) areas.push("side");
     if (this.hasDrawer.value) areas.push("drawer");
-    if (this.hasProperties.value || this.viewer.selection.value) areas.push("inspector");
+    if (this.hasProperties.value || this.viewer.stage.selection.value) areas.push("inspector");
     return areas;
   });
   /** The one area that a narrow window has room for. */
@@ -45,10 +45,11 @@ export class Chrome {
 
   constructor(
     readonly viewer: Viewer,
+    readonly root: HTMLElement,
     overlay?: string | null,
   ) {
     if (overlay) this.overlay.value = { name: overlay };
-    this.requests = new Requests(viewer);
+    this.answers = new AnswerCache(viewer);
   }
 
   raise(area: Area): void {
@@ -66,7 +67,7 @@ export class Chrome {
   }
 
   showProperties(): void {
-    this.viewer.select(null);
+    this.viewer.stage.select(null);
     this.hasProperties.value = true;
     this.raise("inspector");
   }
@@ -76,13 +77,13 @@ export class Chrome {
     else if (area === "drawer") this.hasDrawer.value = false;
     else {
       this.hasProperties.value = false;
-      this.viewer.select(null);
+      this.viewer.stage.select(null);
     }
-    this.viewer.focusCanvas();
+    this.viewer.stage.focus();
   }
 
   element(area: Area): HTMLElement | null {
-    return this.viewer.root.querySelector(`.nl-${area}`);
+    return this.root.querySelector(`.nl-${area}`);
   }
 
   focusedArea(): Area | undefined {
@@ -105,22 +106,31 @@ export function useChrome(): Chrome {
 
 export const useViewer = (): Viewer => useChrome().viewer;
 
-/**
- * The answer to a request about the graph on show; null params ask nothing. While another answer is on
- * its way, the last one about the same graph stays, marked as stale, so that panels do not flicker.
- */
-export function useAnswer<Name extends keyof Answers>(
-  name: Name,
-  params: Params | null = {},
-): Outcome<Answers[Name]> & { isStale: boolean } {
-  const { viewer, requests } = useChrome();
-  const subject = viewer.subject.value;
-  const request = subject && params ? requests.find(subject, `${name} ${JSON.stringify(params)}`) : null;
-  useLayoutEffect(() => (request && params ? requests.join(request, name, params) : undefined), [request]);
+export interface Answer<T> extends Outcome<T> {
+  /** Another answer is on its way. */
+  isStale: boolean;
+  /** It is about an earlier revision, so its ids may mean other parts now. */
+  isOutdated: boolean;
+}
 
-  const outcome = request?.outcome.value as Outcome<Answers[Name]> | null | undefined;
-  const graph = `${viewer.model.peek()?.id}/${viewer.graph.peek()}`;
-  const last = useRef<{ graph: string; data?: Answers[Name] }>({ graph });
-  if (outcome || !request || last.current.graph !== graph) last.current = { graph, data: outcome?.data };
-  return { data: last.current.data, error: outcome?.error, isStale: !outcome };
+/**
+ * The answer to a request about the graph on show, unless the params name another; null params ask nothing.
+ * While another answer is on its way, the last one about the same graph stays, so that panels do not flicker.
+ */
+export function useAnswer<Name extends RequestName>(
+  name: Name,
+  params: ParamsOf<Name> | null,
+): Answer<AnswerOf<Name>> {
+  const { viewer, answers } = useChrome();
+  const address = { ...viewer.graph.address(), ...params };
+  const query = viewer.subject.value && params ? answers.find(name, address) : null;
+  useLayoutEffect(() => (query ? answers.join(query) : undefined), [query]);
+
+  const outcome = query?.outcome.value as Outcome<AnswerOf<Name>> | null | undefined;
+  const [graph, { revision }] = [`${address.model}/${address.graph}`, address];
+  const last = useRef({ graph, revision, data: outcome?.data });
+  if (outcome || !query || last.current.graph !== graph)
+    last.current = { graph, revision, data: outcome?.data };
+  const { data, revision: answered } = last.current;
+  return { data, error: outcome?.error, isStale: !outcome, isOutdated: answered !== revision };
 }

@@ -1,6 +1,9 @@
 /** The commands of the chrome. With those of the canvas they make the menu and the sheet of keys. */
 
-import type { Command, ThemeChoice } from "../store/types";
+import type { Command } from "../state/commands";
+import type { ThemeChoice } from "../state/preferences";
+import { PALETTES } from "../theme";
+import type { Offer } from "../transport";
 import type { Area, Chrome, Side } from "./chrome";
 import { pickModel } from "./files";
 
@@ -21,7 +24,7 @@ export const THEMES: [ThemeChoice, string][] = [
 
 function fileCommands(chrome: Chrome): Command[] {
   const { viewer } = chrome;
-  const command = (id: string, title: string, keys: string[], request: string, run: () => void): Command => ({
+  const command = (id: string, title: string, keys: string[], request: Offer, run: () => void): Command => ({
     id,
     title,
     section: "File",
@@ -31,19 +34,13 @@ function fileCommands(chrome: Chrome): Command[] {
       viewer.transport.offers(request) && (request !== "export" || viewer.subject.value !== null),
   });
   const save = (format: string) => {
-    const shown = chrome.painted.value;
-    const overlay = shown && {
-      title: shown.title,
-      numbers: shown.numbers,
-      unit: shown.unit,
-      combine: shown.combine,
-      low_is_hot: shown.lowIsHot,
-    };
-    void viewer.save("export", {
-      ...viewer.sceneParams(),
+    const isDark = viewer.preferences.palette.value === PALETTES.dark;
+    void viewer.files.save("export", {
+      ...viewer.graph.drawing(),
       format,
-      theme: format === "html" && viewer.theme.value === "system" ? null : viewer.root.dataset.theme,
-      overlay,
+      theme:
+        format === "html" && viewer.preferences.theme.value === "system" ? null : isDark ? "dark" : "light",
+      overlay: chrome.painted.value,
     });
   };
   return [
@@ -51,12 +48,12 @@ function fileCommands(chrome: Chrome): Command[] {
     command("open-address", "Open an address…", [], "open", () => {
       chrome.dialog.value = "address";
     }),
-    command("open-example", "Open the example", [], "example", viewer.openExample),
+    command("open-example", "Open the example", [], "example", () => viewer.files.openExample()),
     {
       ...command("close-model", "Close this model", [], "close", () => {
-        if (viewer.model.value) void viewer.closeModel(viewer.model.value.id);
+        if (viewer.tabs.current.value) void viewer.tabs.close(viewer.tabs.current.value.id);
       }),
-      enabled: () => viewer.transport.offers("close") && viewer.model.value !== null,
+      enabled: () => viewer.transport.offers("close") && viewer.tabs.current.value !== null,
     },
     ...EXPORTS.map(([format, title, keys]) =>
       command(`export-${format}`, `Export as ${title}`, keys, "export", () => save(format)),
@@ -85,7 +82,7 @@ function panelCommands(chrome: Chrome): Command[] {
       () => chrome.side.value === id,
       () => chrome.showSide(id),
     );
-  const showsProperties = () => chrome.hasProperties.value && !viewer.selection.value;
+  const showsProperties = () => chrome.hasProperties.value && !viewer.stage.selection.value;
   return [
     { ...side("search", "Find", "Mod+F"), keys: ["Mod+F", "/"], run: () => chrome.showSide("search") },
     side("outline", "Outline", "O"),
@@ -109,7 +106,7 @@ function panelCommands(chrome: Chrome): Command[] {
       // On the canvas, Escape first clears the trace and the selection.
       enabled: () =>
         chrome.focusedArea() !== undefined ||
-        (chrome.open.value.length > 0 && !viewer.selection.value && !viewer.trace.value),
+        (chrome.open.value.length > 0 && !viewer.stage.selection.value && !viewer.stage.trace.value),
       run: () => chrome.close(chrome.focusedArea() ?? chrome.front.value),
     },
     {
@@ -122,7 +119,7 @@ function panelCommands(chrome: Chrome): Command[] {
         const [areas, focused] = [chrome.open.value, chrome.focusedArea()];
         const next = areas[focused ? areas.indexOf(focused) + 1 : 0];
         if (next) chrome.raise(next);
-        else viewer.focusCanvas();
+        else viewer.stage.focus();
       },
     },
   ];

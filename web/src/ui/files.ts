@@ -4,8 +4,8 @@ import type { Chrome } from "./chrome";
 
 const LARGEST_OVERLAY = 8 * 2 ** 20;
 
-function pick({ viewer }: Chrome, multiple: boolean, take: (files: File[]) => void): void {
-  const input = viewer.root.ownerDocument.createElement("input");
+function pick(multiple: boolean, take: (files: File[]) => void): void {
+  const input = document.createElement("input");
   input.type = "file";
   input.multiple = multiple;
   input.onchange = () => input.files?.length && take([...input.files]);
@@ -13,16 +13,15 @@ function pick({ viewer }: Chrome, multiple: boolean, take: (files: File[]) => vo
 }
 
 export function pickModel(chrome: Chrome): void {
-  pick(chrome, true, chrome.viewer.openFiles);
+  pick(true, (files) => chrome.viewer.files.open(files));
 }
 
 /** The bytes go to Python as they are, since it knows more encodings than a browser guesses. */
 export function pickOverlay(chrome: Chrome): void {
-  pick(chrome, false, ([file]) => {
-    const complain = (cause: string) => {
-      chrome.viewer.notice.value = { text: `${file.name}: ${cause}`, severity: "error" };
-    };
-    if (file.size > LARGEST_OVERLAY) return complain("is too large to send. Pass it as --overlay.");
+  pick(false, ([file]) => {
+    const complain = (cause: string) => chrome.viewer.notices.complain(`${file.name}: ${cause}`);
+    if (file.size > LARGEST_OVERLAY)
+      return complain("is over 8 MiB. Keep only the columns of names and numbers.");
     const reader = new FileReader();
     reader.onerror = () => complain("can't be read.");
     reader.onload = () => {

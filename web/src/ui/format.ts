@@ -1,6 +1,6 @@
 /** Figures in words, as netloupe/model/text.py writes them. */
 
-import type { Sum } from "./answers";
+import type { Sum } from "../protocol";
 
 type Format = (value: number | null) => string;
 

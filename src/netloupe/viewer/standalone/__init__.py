@@ -10,15 +10,17 @@ from netloupe import limits
 from netloupe.analysis.overlay import BUILT_IN, Overlay
 from netloupe.collector import collector_paused
 from netloupe.render.export import Job
-from netloupe.viewer.details.overlays import overlay_answer
+from netloupe.viewer.handlers.models import model_entry
+from netloupe.viewer.handlers.overlays import overlay_answer
 from netloupe.viewer.page import assemble
-from netloupe.viewer.session import Session
+from netloupe.viewer.protocol.models import Listing
 from netloupe.viewer.standalone.batch import Batch, Task
 from netloupe.viewer.standalone.cutting import Cut
 from netloupe.viewer.standalone.layouts import record_layouts, toggles_of
 from netloupe.viewer.standalone.panels import lists_of, panels_of
 from netloupe.viewer.standalone.recording import Recorder, Recording
 from netloupe.viewer.standalone.values import record_values, refuse_too_many
+from netloupe.viewer.workspace import Workspace
 
 
 @collector_paused()
@@ -29,15 +31,15 @@ def to_html(job: Job) -> bytes:
     limits.HTML_GRAPHS.check(len(job.model.graphs), job.model.name)
     if job.values:
         refuse_too_many(job.model)
-    session, recording = Session(), Recording(job.model.name)
-    opened = session.open(job.model)
+    workspace, recording = Workspace(), Recording(job.model.name)
+    opened = workspace.open(job.model)
     for graph in job.model.graphs:
         graph.analyse()
     start = job.model.graphs.index(job.graph)
     built_in = _built_in_name(job)
     own = None if built_in else job.overlay
     recorders = [
-        Recorder(recording, session, opened.graph(id), opened.id, cut.answers_about(graph) if cut else {})
+        Recorder(recording, workspace, opened.graph(id), opened.id, cut.answers_about(graph) if cut else {})
         for id, graph in enumerate(job.model.graphs)
     ]
     panels = Batch(recording, lambda: chain.from_iterable(map(panels_of, recorders)))
@@ -46,7 +48,9 @@ def to_html(job: Job) -> bytes:
         task()
     for task in job.progress(panels.rest(), panels.left, "Writing the panels"):
         task()
-    recording.add("models", {"models": [opened.entry()], "watching": False, "overlay": own and own.title})
+    recording.add(
+        "models", Listing([model_entry(workspace, opened, opened.latest())], False, own.title if own else None)
+    )
     options = {
         "start": {"model": opened.id, "graph": start},
         "fixed": toggles_of(job.view),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from typing import Any
 
 import msgspec
 
@@ -12,9 +11,10 @@ from netloupe.analysis.grouping import NO_GROUP, group_graph
 from netloupe.model import Graph, Node, Value
 from netloupe.render.export import Job
 from netloupe.render.folding import Folds
-from netloupe.viewer.calls import Call
-from netloupe.viewer.details.findings import Report, holder_in, report
-from netloupe.viewer.session import Session
+from netloupe.viewer.handlers import dispatch
+from netloupe.viewer.handlers.findings import Report, holder_in, report
+from netloupe.viewer.protocol.common import NodePart
+from netloupe.viewer.workspace import Workspace
 
 
 class Cut:
@@ -22,8 +22,8 @@ class Cut:
 
     def __init__(self, whole: Job) -> None:
         self._whole = whole
-        self._session = Session()
-        self._session.open(whole.model)
+        self._workspace = Workspace()
+        self._opened = self._workspace.open(whole.model)
         self._values: dict[Value, Value] = {}
         self._origins: dict[Graph, tuple[Graph, list[Node]]] = {}
         """By copied graph: its original, and those of its layers."""
@@ -96,22 +96,15 @@ class Cut:
     def answers_about(self, graph: Graph) -> dict[str, object]:
         """Those that only the whole model can give: the part alone would have other faults and other fields."""
         original, nodes = self._origins[graph]
-        address = {"graph": self._whole.model.graphs.index(original)}
-        ids = {node.index: id for id, node in enumerate(nodes)}
-        fields: Any = self._session.answer("receptive-fields", address)
-        call, inside = Call(self._session, address), set(nodes)
-        found = report(call, values=True).found
+        shown, inside = self._opened.graph().other(original), set(nodes)
+        fields = dispatch.answer(self._workspace, "receptive-fields", {"graph": shown.id})
+        found = report(shown, values=True).found
         own = [finding for finding in found if not finding.node or holder_in(original, finding.node) in inside]
-        checked = Report(own).answer(call.open_graph)
-        findings = [_renumbered(finding, ids) for finding in checked["findings"]]
-        return {
-            "receptive-fields": [fields[node.index] for node in nodes],
-            "weight-findings": checked | {"findings": findings},
-        }
-
-
-def _renumbered(finding: dict[str, Any], ids: dict[int, int]) -> dict[str, Any]:
-    node, layer = ids.get(finding["node"]), finding["layer"]
-    if layer and layer["part"]:
-        layer = layer | {"part": {"kind": "node", "node": node}}
-    return finding | {"node": node, "layer": layer}
+        checked = Report(own).answer(shown)
+        ids = {node.index: id for id, node in enumerate(nodes)}
+        for entry in checked.findings:
+            if entry.node is not None:
+                entry.node = ids[entry.node]
+                if entry.layer and entry.layer.part:
+                    entry.layer.part = NodePart(entry.node)
+        return {"receptive-fields": [fields[node.index] for node in nodes], "weight-findings": checked}

@@ -25,8 +25,8 @@ def record_layouts(recorder: Recorder, view: SceneOptions, *, is_first: bool) ->
     }
     for folds, number in numbers.items():
         scene = recorder.ask("scene", **toggles_of(view), folds=msgspec.to_builtins(folds), shapes=True)
-        recorder.keep("scene", scene | {"model": None}, layout=number)
+        recorder.keep("scene", scene.picture, layout=number)
     folded = first.folded(grouping)
     closed = [group for group in range(len(grouping.groups)) if not folded.isdisjoint(grouping.lineage(group))]
     recorder.keep("layouts", {"bases": bases, "closed": closed})
-    recorder.record("names")
+    recorder.record("structure")

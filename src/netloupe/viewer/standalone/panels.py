@@ -7,16 +7,19 @@ from functools import partial
 
 from netloupe.analysis.overlay import BUILT_IN
 from netloupe.model import Graph, Tensor
+from netloupe.viewer.protocol.panels import TensorDetails
 from netloupe.viewer.standalone.batch import Task
 from netloupe.viewer.standalone.recording import Recorder
 
-_ABOUT_THE_GRAPH = ("summary", "layers", "weights", "receptive-fields", "index", "outline")
+_ABOUT_THE_GRAPH = ("summary", "layers", "weights", "receptive-fields")
 
 
 def lists_of(recorder: Recorder) -> Iterator[Task]:
     """The few answers that cover the whole graph."""
     for request in _ABOUT_THE_GRAPH:
         yield partial(recorder.record, request)
+    if recorder.shown.outermost().graph is recorder.shown.graph:
+        yield partial(recorder.record, "index")
     # The statistics read every weight anyway, so none is left unchecked.
     yield lambda: recorder.keep("findings", recorder.ask("weight-findings"))
     for name in BUILT_IN:
@@ -58,8 +61,8 @@ def tensor_places(graph: Graph) -> Iterator[tuple[Tensor, dict[str, int | None]]
             yield tensor, {"node": index, "slot": slot}
 
 
-def forms_of(answer: dict[str, object] | None) -> list[bool]:
+def forms_of(answer: TensorDetails | None) -> list[bool]:
     """The values of `stored` with which a weight's panel asks for more."""
-    if not answer or not answer["hasData"]:
+    if not answer or not answer.has_data:
         return []
-    return [False, True] if answer["isEncoded"] else [False]
+    return [False, True] if answer.is_encoded else [False]

@@ -7,17 +7,16 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netloupe import limits
 from netloupe.errors import ModelError
-from netloupe.viewer.calls import RequestError
-from netloupe.viewer.session import Session, to_json
+from netloupe.viewer.handlers import dispatch
+from netloupe.viewer.open_graph import OpenGraph
+from netloupe.viewer.replies import RequestError, to_json
+from netloupe.viewer.workspace import Workspace
 
-if TYPE_CHECKING:
-    from netloupe.viewer.opened import OpenGraph
-
-VERSION = 1
+VERSION = 2
 _CHUNK_BYTES = 512 * 1024
 _KEPT_IN_MEMORY = 64 * limits.MIB
 
@@ -79,20 +78,20 @@ class Recording:
 
 
 class Recorder:
-    """Puts questions about one graph to a session, and keeps what it says."""
+    """Puts questions about one graph to the handlers, and keeps their answers."""
 
     def __init__(
         self,
         recording: Recording,
-        session: Session,
+        workspace: Workspace,
         shown: OpenGraph,
         model: str,
         given: Mapping[str, object] | None = None,
     ) -> None:
-        """`given` holds answers, by request, that stand in for the session's."""
+        """`given` holds answers, by request, that stand in for the handlers'."""
         self.shown = shown
         self._recording = recording
-        self._session = session
+        self._workspace = workspace
         self._model = model
         self._given = given or {}
 
@@ -106,7 +105,7 @@ class Recorder:
     def _answer(self, request: str, params: Mapping[str, object]) -> Any:
         if request in self._given:
             return self._given[request]
-        return self._session.answer(request, {"model": self._model, "graph": self.shown.id, **params})
+        return dispatch.answer(self._workspace, request, {"model": self._model, "graph": self.shown.id, **params})
 
     def record(self, request: str, **params: object) -> Any:
         """Returns the answer, or `None` for a refusal, which the page will show as the viewer does."""

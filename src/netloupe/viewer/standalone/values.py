@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from netloupe import limits
 from netloupe.errors import InputError, ModelError
 from netloupe.model import Model
-from netloupe.viewer.details.tensors import PAGE, value_texts
+from netloupe.viewer.handlers.tensors import PAGE, value_texts
 from netloupe.viewer.standalone.panels import forms_of, tensor_places
 from netloupe.viewer.standalone.recording import Recorder
 
@@ -41,7 +43,7 @@ def record_values(recorder: Recorder) -> None:
 
 def _record_slices(recorder: Recorder, choice: dict[str, int | None]) -> None:
     first = recorder.record("tensor-slice", **choice, page=0)
-    pages = min(first["pages"], _MOST_SLICES) if first else 0
+    pages = min(first.pages, _MOST_SLICES) if first else 0
     for page in range(pages):
         answer = recorder.ask("tensor-slice", **choice, page=page) if page else first
-        recorder.keep("tensor-slice", answer | {"pages": pages}, **choice, page=page)
+        recorder.keep("tensor-slice", replace(answer, pages=pages), **choice, page=page)

@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Command } from "../../store/types";
+import { type Command, isEnabled } from "../../state/commands";
 import { useChrome, useViewer } from "../chrome";
 import { EXAMPLES } from "../search/syntax";
-import { IconButton, isEnabled, Keys } from "../widgets/controls";
+import { IconButton, Keys } from "../widgets/controls";
 import { AddressForm } from "./Start";
 
 const SECTIONS: [Command["section"], string][] = [
@@ -50,7 +50,7 @@ function Dialog({
 }
 
 function KeySheet({ hasSearch }: { hasSearch: boolean }) {
-  const latest = new Map(useViewer().commands.value.map((command) => [command.id, command]));
+  const latest = new Map(useViewer().commands.all.value.map((command) => [command.id, command]));
   const commands = [...latest.values()].filter(
     (command) => command.keys.length && (command.section !== "File" || isEnabled(command)),
   );

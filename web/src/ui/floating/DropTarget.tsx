@@ -18,7 +18,7 @@ export function DropTarget({ children }: { children: ComponentChildren }) {
       if (!accepts(event)) return;
       event.preventDefault();
       isOver.value = false;
-      void viewer.openFiles([...(event.dataTransfer?.files ?? [])]);
+      void viewer.files.open([...(event.dataTransfer?.files ?? [])]);
     },
   };
   const leave = { onDragLeave: () => (isOver.value = false) };

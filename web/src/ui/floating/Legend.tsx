@@ -1,17 +1,17 @@
 import { useLayoutEffect } from "preact/hooks";
-import type { OverlayAnswer } from "../answers";
+import type { OverlayNumbers } from "../../protocol";
 import { type OverlayChoice, useAnswer, useChrome, useViewer } from "../chrome";
 import { formatBytes, formatCount, formatReal, plural } from "../format";
 import { IconButton, Pending } from "../widgets/controls";
 
-function formatOf({ unit }: OverlayAnswer): (value: number) => string {
+function formatOf({ unit }: OverlayNumbers): (value: number) => string {
   if (unit === "count") return formatCount;
   return unit === "bytes" ? formatBytes : (value) => `${formatReal(value)} ${unit}`.trim();
 }
 
-function Scale({ answer }: { answer: OverlayAnswer }) {
+function Scale({ answer }: { answer: OverlayNumbers }) {
   const viewer = useViewer();
-  const range = viewer.overlayRange.value;
+  const range = viewer.stage.heat.value;
   const format = formatOf(answer);
   if (!range || answer.numbers.every((number) => number === null)) {
     return (
@@ -22,14 +22,14 @@ function Scale({ answer }: { answer: OverlayAnswer }) {
     <>
       <div
         class="nl-ramp"
-        style={{ background: `linear-gradient(90deg, ${viewer.palette.value.heat.join()})` }}
+        style={{ background: `linear-gradient(90deg, ${viewer.preferences.palette.value.heat.join()})` }}
       />
       <div class="nl-ramp-ends">
         <span>{format(range.cold)}</span>
         <span>{format(range.hot)}</span>
       </div>
       {answer.unknown > 0 && <small>Not known for {plural(answer.unknown, "layer")}. </small>}
-      {viewer.folded.value.size > 0 && (
+      {viewer.graph.folded.value.size > 0 && (
         <small>Folded groups show their {answer.combine === "sum" ? "sum" : "worst"}.</small>
       )}
     </>
@@ -39,15 +39,18 @@ function Scale({ answer }: { answer: OverlayAnswer }) {
 /** Paints the chosen overlay for as long as it is on show. */
 function Card({ choice }: { choice: OverlayChoice }) {
   const { viewer, overlay, painted } = useChrome();
-  const { data, error, isStale } = useAnswer(choice.data === undefined ? "overlay" : "overlay-file", choice);
+  const { data: file, ...named } = choice;
+  const ofName = useAnswer("overlay", file === undefined ? named : null);
+  const ofFile = useAnswer("overlay-file", file === undefined ? null : { ...named, data: file });
+  const { data, error, isStale } = file === undefined ? ofName : ofFile;
   const answer = isStale ? undefined : data;
   useLayoutEffect(() => {
     if (!answer) return;
     const { title, numbers, combine, lowIsHot } = answer;
-    viewer.overlay.value = { name: title, numbers, combine, lowIsHot, format: formatOf(answer) };
+    viewer.stage.overlay.value = { name: title, numbers, combine, lowIsHot, format: formatOf(answer) };
     painted.value = answer;
     return () => {
-      viewer.overlay.value = null;
+      viewer.stage.overlay.value = null;
       painted.value = null;
     };
   }, [viewer, painted, answer]);

@@ -1,43 +1,77 @@
-import { useSignalEffect } from "@preact/signals";
+import { useSignal, useSignalEffect } from "@preact/signals";
+import type { Viewer } from "../../state/viewer";
 import { useViewer } from "../chrome";
 import { formatBytes } from "../format";
-import { IconButton } from "../widgets/controls";
+import { IconButton, Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 
-const INFO_MS = 2500;
+const INFO_MS = 3000;
 
-/** An upload's progress and passing messages. An error stays until it is closed. */
+function Card({
+  text,
+  severity,
+  onDismiss,
+}: {
+  text: string;
+  severity: "info" | "error";
+  onDismiss(): void;
+}) {
+  return (
+    <div class={`nl-card nl-notice nl-${severity}`} role={severity === "error" ? "alert" : undefined}>
+      <Icon name={severity === "error" ? "error" : "check"} />
+      <p>{text}</p>
+      {severity === "error" && <IconButton icon="close" label="Dismiss" onClick={onDismiss} />}
+    </div>
+  );
+}
+
+/** Why the picture is not the whole truth just now. A new occurrence has a new key, even if its words are the same. */
+function troublesOf({ models, tabs, stage, graph }: Viewer): { key: string; text: string }[] {
+  const [offline, model, scene] = [models.connectionError.value, tabs.current.value, stage.scene.value];
+  const troubles = [];
+  if (offline && offline !== graph.error.value) troubles.push({ key: offline, text: offline });
+  if (scene && model?.error && model.failedAt) {
+    const time = new Date(1000 * model.failedAt).toLocaleTimeString();
+    const text = `${model.error}\nThe change at ${time} can't be read, so this is the last good version.`;
+    troubles.push({ key: `${model.id} ${model.failedAt}`, text });
+  }
+  if (scene?.warning) troubles.push({ key: `${scene.subject} ${scene.warning}`, text: scene.warning });
+  return troubles;
+}
+
+/** It stays for as long as its cause, unless the user closes it. */
+function Trouble({ text }: { text: string }) {
+  const isClosed = useSignal(false);
+  return isClosed.value ? null : (
+    <Card text={text} severity="error" onDismiss={() => (isClosed.value = true)} />
+  );
+}
+
+/** An upload's progress, lasting troubles, and the outcome of the last action. */
 export function Notices() {
   const viewer = useViewer();
-  const [notice, upload] = [viewer.notice.value, viewer.uploading.value];
+  const { notices } = viewer;
+  const [notice, upload] = [notices.current.value, viewer.files.upload.value];
   useSignalEffect(() => {
-    if (viewer.notice.value?.severity !== "info") return;
-    const timer = setTimeout(() => (viewer.notice.value = null), INFO_MS);
+    if (notices.current.value?.severity !== "info") return;
+    const timer = setTimeout(() => notices.dismiss(), INFO_MS);
     return () => clearTimeout(timer);
   });
   return (
     <div class="nl-notices" aria-live="polite">
+      {troublesOf(viewer).map(({ key, text }) => (
+        <Trouble key={key} text={text} />
+      ))}
       {upload && (
         <div class="nl-card nl-upload">
-          <span class="nl-clip">{upload.name}</span>
+          <Name>{upload.name}</Name>
           <small aria-hidden="true">
             {formatBytes(upload.sent)} of {formatBytes(upload.total)}
           </small>
           <progress aria-label="Upload" value={upload.sent} max={upload.total || 1} />
         </div>
       )}
-      {notice && (
-        <div
-          class={`nl-card nl-notice nl-${notice.severity}`}
-          role={notice.severity === "error" ? "alert" : undefined}
-        >
-          <Icon name={notice.severity === "error" ? "error" : "check"} />
-          <p>{notice.text}</p>
-          {notice.severity === "error" && (
-            <IconButton icon="close" label="Dismiss" onClick={() => (viewer.notice.value = null)} />
-          )}
-        </div>
-      )}
+      {notice && <Card {...notice} onDismiss={() => notices.dismiss()} />}
     </div>
   );
 }

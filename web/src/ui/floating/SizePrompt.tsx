@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { centreOf } from "../../engine/boxes";
-import type { Viewer } from "../../store/types";
+import type { Viewer } from "../../state/viewer";
 import { useAnswer, useViewer } from "../chrome";
 import { SizeForm } from "../inspector/SizeForm";
 import { isOpen, symbolsOf } from "../inspector/sizes";
@@ -12,25 +12,25 @@ const MOST_FIELDS = 4;
 const CARD_ROOM = 340;
 
 /** Whether the graph begins clear of the card. */
-function hasRoom({ stage: { scene, lens } }: Viewer): boolean {
+function hasRoom({ stage: { scene, viewport } }: Viewer): boolean {
   const shown = scene.peek();
   if (!shown || shown.start < 0) return true;
-  const camera = lens.camera.peek();
+  const camera = viewport.camera.peek();
   const middle = centreOf(shown.cardBoxes.get(shown.start)).x;
-  return (middle - camera.x) * camera.scale + lens.size.peek().width / 2 > CARD_ROOM + 80;
+  return (middle - camera.x) * camera.scale + viewport.size.peek().width / 2 > CARD_ROOM + 80;
 }
 
 /** Asks for the sizes that the file leaves open. It starts folded where it would hide much of the graph. */
 export function SizePrompt() {
   const viewer = useViewer();
-  const summary = useAnswer("summary").data;
+  const summary = useAnswer("summary", {}).data;
   const choice = useSignal<boolean | null>(null);
   const startsClear = useMemo(() => hasRoom(viewer), [viewer]);
   if (!summary?.takesSizes || !viewer.transport.offers("inputs")) return null;
   const asked = summary.inputs.filter(isOpen);
   const fields = asked.length + symbolsOf(summary.inputs).length;
   if (!fields) return null;
-  const isRoomy = startsClear && viewer.stage.lens.size.value.width >= 3 * CARD_ROOM;
+  const isRoomy = startsClear && viewer.stage.viewport.size.value.width >= 3 * CARD_ROOM;
   if (!(choice.value ?? (fields <= MOST_FIELDS && isRoomy))) {
     return (
       <button

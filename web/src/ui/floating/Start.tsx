@@ -11,7 +11,7 @@ export function AddressForm({ onDone }: { onDone?(): void }) {
       class="nl-address"
       onSubmit={(event) => {
         event.preventDefault();
-        void viewer.openAddress(String(new FormData(event.currentTarget).get("address")).trim());
+        void viewer.files.openAddress(String(new FormData(event.currentTarget).get("address")).trim());
         onDone?.();
       }}
     >
@@ -34,12 +34,13 @@ export function AddressForm({ onDone }: { onDone?(): void }) {
 /** What covers the canvas while it has no graph: the wait, the ways to open a model, and why one did not open. */
 export function Start() {
   const viewer = useViewer();
-  const { transport, status, error } = viewer;
+  const { transport, status } = viewer;
+  const { error } = viewer.graph;
   if (status.value === "loading") {
     return (
       <div class="nl-start nl-late" role="status">
         <span class="nl-spinner" />
-        <p class="nl-summary">{viewer.uploading.value ? "Sending the files…" : "Opening…"}</p>
+        <p class="nl-summary">{viewer.files.upload.value ? "Sending the files…" : "Opening…"}</p>
       </div>
     );
   }
@@ -58,11 +59,11 @@ export function Start() {
             <b>Drop a model here</b>
             <small>together with its weight file, if it has one</small>
             <div>
-              <button type="button" class="nl-button nl-primary" onClick={() => viewer.run("open")}>
+              <button type="button" class="nl-button nl-primary" onClick={() => viewer.commands.run("open")}>
                 Choose files…
               </button>
               {transport.offers("example") && (
-                <button type="button" class="nl-button" onClick={viewer.openExample}>
+                <button type="button" class="nl-button" onClick={() => viewer.files.openExample()}>
                   Try the example
                 </button>
               )}

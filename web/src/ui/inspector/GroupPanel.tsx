@@ -1,17 +1,17 @@
 import { useAnswer, useViewer } from "../chrome";
 import { plural } from "../format";
-import { Costliest, Links, OperatorCounts, Sheet, Tiles } from "./blocks";
-import { costTiles } from "./costs";
+import { Costliest, Links, OperatorCounts, Sheet, Tiles, TraceButtons } from "./blocks";
+import { costTiles, TraceButtons } from "./costs";
 
 export function GroupPanel({ group }: { group: number }) {
   const viewer = useViewer();
   const state = useAnswer("group", { group });
-  const summary = useAnswer("summary").data;
+  const summary = useAnswer("summary", {}).data;
   const { data } = state;
   if (!data) return <Sheet kind="Group" state={state} />;
   const fold = (
-    <button type="button" class="nl-button" onClick={() => viewer.toggleGroup(group)}>
-      {viewer.folded.value.has(group) ? "Unfold" : "Fold"}
+    <button type="button" class="nl-button" onClick={() => viewer.graph.fold({ group })}>
+      {viewer.graph.folded.value.has(group) ? "Unfold" : "Fold"}
     </button>
   );
   return (
@@ -19,7 +19,12 @@ export function GroupPanel({ group }: { group: number }) {
       kind={`Group of ${plural(data.layers, "layer")}`}
       colour="group"
       name={data.title}
-      tools={fold}
+      tools={
+        <>
+          <TraceButtons />
+          {fold}
+        </>
+      }
       state={state}
     >
       <Tiles tiles={costTiles(data, [0, true], summary)} />

@@ -1,8 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Slice, TensorChoice } from "../../protocol";
 import type { Palette } from "../../theme";
-import type { Params } from "../../transport";
-import type { Slice } from "../answers";
 import { useAnswer, useViewer } from "../chrome";
 import { formatReal, placeOf } from "../format";
 import { Pending } from "../widgets/controls";
@@ -59,7 +58,7 @@ function paint(canvas: HTMLCanvasElement, slice: Slice, palette: Palette): void 
 }
 
 function Picture({ slice, shape }: { slice: Slice; shape: number[] }) {
-  const palette = useViewer().palette.value;
+  const palette = useViewer().preferences.palette.value;
   const canvas = useRef<HTMLCanvasElement>(null);
   const pointed = useSignal(-1);
   useLayoutEffect(() => {
@@ -95,7 +94,7 @@ function Picture({ slice, shape }: { slice: Slice; shape: number[] }) {
   );
 }
 
-export function HeatMap({ choice, shape }: { choice: Params; shape: number[] }) {
+export function HeatMap({ choice, shape }: { choice: TensorChoice; shape: number[] }) {
   const page = useSignal(0);
   const { data, error } = useAnswer("tensor-slice", { ...choice, page: page.value });
   if (!data) return <Pending error={error} />;

@@ -7,7 +7,7 @@ import { ValuePanel } from "./ValuePanel";
 
 /** The panel of whatever is selected, or else of the model. */
 export function Inspector() {
-  const part = useViewer().selection.value;
+  const part = useViewer().stage.selection.value;
   switch (part?.kind) {
     case "node":
       return <NodePanel node={part.node} />;

@@ -1,4 +1,4 @@
-import type { Fact, Sum, Summary } from "../answers";
+import type { Fact, Sum, Summary } from "../../protocol";
 import { useAnswer, useViewer } from "../chrome";
 import { formatBytes, formatCount, formatExact, formatSum, plural } from "../format";
 import { Callout } from "../widgets/controls";
@@ -48,11 +48,11 @@ function graphFacts({
 
 export function ModelPanel() {
   const viewer = useViewer();
-  const state = useAnswer("summary");
+  const state = useAnswer("summary", {});
   const summary = state.data;
-  const model = viewer.model.value;
+  const model = viewer.tabs.current.value;
   if (!summary) return <Sheet kind="Model" name={model?.name} state={state} />;
-  const graphName = model?.graphs[viewer.graph.value]?.name;
+  const graphName = viewer.stage.scene.value?.model.graphs[viewer.graph.id.value]?.name;
   const file: Fact[] = [["Format", [summary.format, summary.version].filter(Boolean).join(", ")]];
   if (summary.files.length > 1) file.push(["Files", summary.files.join("\n")]);
   if (graphName) file.push(["Graph", graphName]);

@@ -1,17 +1,17 @@
 import { useSignal } from "@preact/signals";
-import type { Answers, Fact } from "../answers";
+import type { AttributeRow, Fact } from "../../protocol";
 import { useAnswer, useChrome, useViewer } from "../chrome";
 import { plural } from "../format";
 import { useFindings } from "../lists/Findings";
-import { Callout, CommandButton, IconButton } from "../widgets/controls";
+import { Callout, IconButton, Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
-import { FactRow, Facts, Links, LongText, Section, Sheet, TextButton, Tiles } from "./blocks";
+import { FactRow, Facts, Links, LongText, Section, Sheet, TextButton, Tiles, TraceButtons } from "./blocks";
 import { costTiles, sumOf } from "./costs";
 import { OperatorHelp } from "./OperatorHelp";
 
 const FEW_DEFAULTS = 4;
 
-function Attributes({ attributes }: { attributes: Answers["node"]["attributes"] }) {
+function Attributes({ attributes }: { attributes: AttributeRow[] }) {
   const { showsDefaults } = useChrome();
   if (!attributes.length) return null;
   const stated = attributes.filter(({ isStated }) => isStated);
@@ -54,9 +54,9 @@ function Subgraphs({ subgraphs }: { subgraphs: [string, number][] }) {
   return (
     <Section title="Subgraphs">
       {subgraphs.map(([name, graph]) => (
-        <button key={name} type="button" class="nl-link" onClick={() => viewer.showGraph(graph)}>
-          <span class="nl-clip">{name}</span>
-          <small>{plural(viewer.model.value?.graphs[graph]?.nodes ?? 0, "layer")}</small>
+        <button key={name} type="button" class="nl-link" onClick={() => viewer.tabs.showGraph(graph)}>
+          <Name>{name}</Name>
+          <small>{plural(viewer.stage.scene.value?.model.graphs[graph]?.nodes ?? 0, "layer")}</small>
           <Icon name="right" />
         </button>
       ))}
@@ -66,15 +66,14 @@ function Subgraphs({ subgraphs }: { subgraphs: [string, number][] }) {
 
 export function NodePanel({ node }: { node: number }) {
   const state = useAnswer("node", { node });
-  const summary = useAnswer("summary").data;
+  const summary = useAnswer("summary", {}).data;
   const field = useAnswer("receptive-fields", state.data ? {} : null).data?.[node];
   const showsHelp = useSignal(false);
   const layer = state.data;
   if (!layer) return <Sheet kind="Layer" state={state} />;
   const tools = (
     <>
-      <CommandButton id="trace-upstream" icon="upstream" />
-      <CommandButton id="trace-downstream" icon="downstream" />
+      <TraceButtons />
       <IconButton
         icon="help"
         label="Operator help"

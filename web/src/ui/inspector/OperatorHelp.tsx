@@ -7,9 +7,7 @@ export function OperatorHelp({ op, isKnown }: { op: string; isKnown: boolean }) 
   const { data, error } = useAnswer("operator", isKnown ? { op } : null);
   if (!isKnown) {
     return (
-      <Callout severity="info">
-        {op} is in no catalogue. Describe it in a file of your own, and pass that as <code>--catalog</code>.
-      </Callout>
+      <Callout severity="info">{op} is in no catalogue. A catalogue of your own can describe it.</Callout>
     );
   }
   if (!data) return <Pending error={error} />;

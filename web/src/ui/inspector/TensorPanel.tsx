@@ -1,5 +1,5 @@
 import { useSignal } from "@preact/signals";
-import type { Params } from "../../transport";
+import type { TensorChoice } from "../../protocol";
 import { useAnswer, useViewer } from "../chrome";
 import { Callout, IconButton, Pending, Segments } from "../widgets/controls";
 import { Facts, Links, Sheet } from "./blocks";
@@ -11,7 +11,7 @@ const FORMS = ["Dequantised", "Stored"] as const;
 /** Up to this many values, listing them says more than any chart. */
 const HANDFUL = 8;
 
-function Contents({ choice, shape }: { choice: Params; shape: number[] }) {
+function Contents({ choice, shape }: { choice: TensorChoice; shape: number[] }) {
   const { transport } = useViewer();
   const hasValues = transport.offers("tensor-values");
   const isHandful = hasValues && shape.reduce((count, length) => count * length, 1) <= HANDFUL;
@@ -38,7 +38,7 @@ export function TensorPanel({ node, slot }: { node: number | null; slot: number 
   if (!tensor) return <Sheet kind="Tensor" state={state} />;
   const choice = { node, slot, stored: form.value === "Stored" };
   const save = tensor.hasData && viewer.transport.offers("tensor-file") && (
-    <IconButton icon="save" label="Save as .npy" onClick={() => viewer.save("tensor-file", choice)} />
+    <IconButton icon="save" label="Save as .npy" onClick={() => viewer.files.save("tensor-file", choice)} />
   );
   return (
     <Sheet kind="Tensor" name={tensor.name} tools={save} state={state}>
@@ -47,7 +47,10 @@ export function TensorPanel({ node, slot }: { node: number | null; slot: number 
       <Facts title="Quantisation" facts={tensor.quantization} />
       {!tensor.hasData && !tensor.isEmpty && (
         <Callout severity="info">
-          It has a shape but no values. Open the model together with its weight file.
+          It has a shape but no values.{" "}
+          {viewer.transport.offers("upload")
+            ? "Drop its weight file on this page."
+            : "Open the model together with its weight file."}
         </Callout>
       )}
       {tensor.hasData && tensor.isEncoded && (

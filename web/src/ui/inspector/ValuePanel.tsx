@@ -1,7 +1,7 @@
 import { useAnswer } from "../chrome";
 import { formatExact } from "../format";
 import { Callout } from "../widgets/controls";
-import { Facts, Links, Sheet } from "./blocks";
+import { Facts, Links, Sheet, TraceButtons } from "./blocks";
 
 export function ValuePanel({ value }: { value: number }) {
   const state = useAnswer("value", { value });
@@ -9,7 +9,7 @@ export function ValuePanel({ value }: { value: number }) {
   if (!edge) return <Sheet kind="Connection" state={state} />;
   const readers = edge.consumerCount > 1 ? `Read by ${formatExact(edge.consumerCount)} layers` : "Read by";
   return (
-    <Sheet kind={edge.role} name={edge.name} state={state}>
+    <Sheet kind={edge.role} name={edge.name} tools={<TraceButtons />} state={state}>
       {edge.unknown && <Callout severity="info">The shape is not known. {edge.unknown}</Callout>}
       <Facts facts={edge.facts} />
       <Facts title="Quantisation" facts={edge.quantization} />

@@ -1,5 +1,5 @@
 import { useSignal } from "@preact/signals";
-import type { Params } from "../../transport";
+import type { TensorChoice } from "../../protocol";
 import { useAnswer } from "../chrome";
 import { placeOf } from "../format";
 import { Pending } from "../widgets/controls";
@@ -19,7 +19,7 @@ function linesOf(start: number, values: string[], rowLength: number): { index: n
   return lines;
 }
 
-export function Values({ choice, shape }: { choice: Params; shape: number[] }) {
+export function Values({ choice, shape }: { choice: TensorChoice; shape: number[] }) {
   const page = useSignal(0);
   const { data, error } = useAnswer("tensor-values", { ...choice, page: page.value });
   if (!data) return <Pending error={error} />;

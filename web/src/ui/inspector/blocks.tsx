@@ -2,13 +2,13 @@
 
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { copyText } from "../../store/commands";
-import type { Costly, Fact, Link, OperatorCount } from "../answers";
+import type { Costly, Fact, Link, OperatorCount } from "../../protocol";
+import { copyText } from "../../state/canvas-commands";
 import { useChrome, useViewer } from "../chrome";
 import { formatCount, formatExact } from "../format";
 import { hovering } from "../lists/selection";
 import { AreaHeader } from "../widgets/Area";
-import { IconButton, Pending, Swatch } from "../widgets/controls";
+import { CommandButton, IconButton, Name, Pending, Swatch } from "../widgets/controls";
 
 const FEW = 8;
 const LONG_TEXT = 160;
@@ -44,12 +44,22 @@ export function Sheet({ kind, name, colour, tools, state, children }: SheetProps
             <IconButton
               icon="copy"
               label="Copy the name"
-              onClick={() => copyText(viewer, name, `Copied ${name}`)}
+              onClick={() => copyText(viewer.notices, name, `Copied ${name}`)}
             />
           </div>
         )}
         {state.data ? children : <Pending error={state.error} />}
       </div>
+    </>
+  );
+}
+
+/** The buttons that trace from the selection. */
+export function TraceButtons() {
+  return (
+    <>
+      <CommandButton id="trace-upstream" icon="upstream" />
+      <CommandButton id="trace-downstream" icon="downstream" />
     </>
   );
 }
@@ -160,27 +170,18 @@ export function LinkRow({
   const { viewer } = chrome;
   const follow = () => {
     if (!part) return;
-    viewer.hover.value = null;
+    viewer.stage.hover.value = null;
     // A weight's layer is in sight already, and going to it again would only shake the picture.
-    if (part.kind === "tensor") viewer.select(part);
-    else viewer.reveal(part);
+    if (part.kind === "tensor") viewer.stage.select(part);
+    else viewer.graph.reveal(part);
     chrome.raise("inspector");
   };
   return (
-    <button
-      type="button"
-      class="nl-link"
-      disabled={!part}
-      title={name}
-      onClick={follow}
-      {...hovering(viewer, part)}
-    >
+    <button type="button" class="nl-link" disabled={!part} onClick={follow} {...hovering(viewer, part)}>
       {share !== undefined && <i style={{ width: `${100 * share}%` }} />}
       {colour && <Swatch colour={colour} />}
       {label && <small class="nl-port">{label}</small>}
-      <span class="nl-clip nl-tail">
-        <bdi>{name}</bdi>
-      </span>
+      <Name>{name}</Name>
       <small>{detail}</small>
     </button>
   );
@@ -227,7 +228,7 @@ export function OperatorCounts({ operators }: { operators: OperatorCount[] }) {
     <button type="button" class="nl-link" title={`Find all ${op} layers`} onClick={() => find(op)}>
       <i style={{ width: `${(100 * count) / operators[0].count}%` }} />
       <Swatch colour={colour} />
-      <span class="nl-clip">{op}</span>
+      <Name>{op}</Name>
       <small>{formatExact(count)}</small>
     </button>
   );

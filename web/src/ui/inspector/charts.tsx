@@ -1,5 +1,5 @@
 import { useSignal } from "@preact/signals";
-import type { ChannelBars, Histogram } from "../answers";
+import type { ChannelBars, Histogram } from "../../protocol";
 import { formatExact, formatReal } from "../format";
 import { Section, TextButton } from "./blocks";
 

@@ -1,4 +1,4 @@
-import type { Sum, Summary } from "../answers";
+import type { Sum, Summary } from "../../protocol";
 import { formatBytes, formatCount, formatExact, formatShare, formatSum } from "../format";
 import type { Tile } from "./blocks";
 

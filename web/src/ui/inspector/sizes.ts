@@ -1,6 +1,6 @@
 /** Input sizes as people type them. */
 
-import type { Input, Shape } from "../answers";
+import type { Input, Shape } from "../../protocol";
 
 const USUAL_SIDES = [224, 320, 640];
 

@@ -10,6 +10,7 @@ import { Icon } from "../widgets/Icon";
 import { isSelected, selectedNode } from "./selection";
 import { Table } from "./Table";
 import { layerTable, operatorHaystack, operatorTable, weightHaystack, weightTable } from "./tables";
+import { parametersOf, totalOf } from "./totals";
 
 const TABS = ["Layers", "Operators", "Weights"] as const;
 
@@ -38,17 +39,9 @@ function Tally({
   );
 }
 
-function total(column: (number | null)[], items: number[], format: typeof formatCount): string {
-  const figures = items.map((item) => column[item]);
-  return formatSum(
-    [figures.reduce<number>((sum, figure) => sum + (figure ?? 0), 0), !figures.includes(null)],
-    format,
-  );
-}
-
 function LayersTab({ filter }: TabProps) {
   const viewer = useViewer();
-  const { data, error, isStale } = useAnswer("layers");
+  const { data, error, isStale } = useAnswer("layers", {});
   // After a reload, matches must wait for the rows that they index.
   const matches = useMatches(filter.value, filter.value !== "" && !isStale);
   const model = useMemo(() => data && layerTable(data), [data]);
@@ -57,7 +50,7 @@ function LayersTab({ filter }: TabProps) {
     () =>
       data &&
       found &&
-      `${total(data.parameters, found, formatCount)} parameters · ${total(data.macs, found, formatCount)} MACs`,
+      `${formatSum(parametersOf(data, found), formatCount)} parameters · ${formatSum(totalOf(data.macs, found), formatCount)} MACs`,
     [data, found],
   );
   if (!model) return <Pending error={error} />;
@@ -68,14 +61,14 @@ function LayersTab({ filter }: TabProps) {
         model={model}
         shown={found}
         current={selectedNode(viewer)}
-        onMove={(node) => viewer.reveal({ kind: "node", node })}
+        onMove={(node) => viewer.graph.reveal({ kind: "node", node })}
       />
     </>
   );
 }
 
 function OperatorsTab({ filter, tab }: TabProps) {
-  const { data, error } = useAnswer("summary");
+  const { data, error } = useAnswer("summary", {});
   const rows = data?.operators;
   const current = useSignal(-1);
   const model = useMemo(() => rows && operatorTable(rows), [rows]);
@@ -104,19 +97,21 @@ function OperatorsTab({ filter, tab }: TabProps) {
 
 function WeightsTab({ filter }: TabProps) {
   const viewer = useViewer();
-  const { data: rows, error } = useAnswer("weights");
+  const { data: rows, error } = useAnswer("weights", {});
   const model = useMemo(() => rows && weightTable(rows), [rows]);
   const matches = useMemo(() => rows && matchesIn(weightHaystack(rows), filter.value), [rows, filter.value]);
   if (!rows || !model) return <Pending error={error} />;
   const current = rows.findIndex(({ part }) => isSelected(viewer, part));
   const size =
     matches?.found &&
-    total(
-      rows.map(({ bytes }) => bytes),
-      matches.found,
+    formatSum(
+      totalOf(
+        rows.map(({ bytes }) => bytes),
+        matches.found,
+      ),
       formatBytes,
     );
-  const move = (row: number) => rows[row].part && viewer.reveal(rows[row].part);
+  const move = (row: number) => rows[row].part && viewer.graph.reveal(rows[row].part);
   return (
     <>
       <Tally matches={matches} count={model.count} noun="weight" more={size} />
@@ -132,7 +127,7 @@ const CONTENTS: Record<(typeof TABS)[number], (props: TabProps) => ComponentChil
 };
 
 export function Drawer() {
-  const holdsOnlyWeights = useAnswer("summary").data?.macs === null;
+  const holdsOnlyWeights = useAnswer("summary", {}).data?.macs === null;
   const tab: TabProps["tab"] = useSignal(holdsOnlyWeights ? "Weights" : "Layers");
   const filter = useSignal("");
   const Content = CONTENTS[tab.value];

@@ -1,11 +1,11 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect } from "preact/hooks";
-import type { Mark } from "../../store/types";
-import type { Finding, Findings, Severity } from "../answers";
+import type { Mark } from "../../engine/overlay";
+import type { FindingEntry, Findings, Severity } from "../../protocol";
 import { useAnswer, useChrome, useViewer } from "../chrome";
 import { formatBytes, formatExact, plural } from "../format";
 import { AreaHeader } from "../widgets/Area";
-import { Pending } from "../widgets/controls";
+import { Callout, Pending } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { hovering, selectedNode } from "./selection";
 
@@ -20,7 +20,8 @@ const BATCH = 100;
 export function useFindings() {
   const { viewer, fullyChecked } = useChrome();
   const name = fullyChecked.value === viewer.subject.value ? "weight-findings" : "findings";
-  return useAnswer(name, useAnswer("summary").isStale ? null : {});
+  const answer = useAnswer(name, useAnswer("summary", {}).isStale ? null : {});
+  return answer.isOutdated ? { ...answer, data: undefined } : answer;
 }
 
 function countsOf(answer?: Findings | null) {
@@ -33,16 +34,20 @@ function countsOf(answer?: Findings | null) {
 /** Shows the counts, and keeps the marks on the canvas up to date. */
 export function FindingsButton() {
   const { viewer, side } = useChrome();
-  const { data, isStale } = useFindings();
+  const { data, error, isStale } = useFindings();
   useLayoutEffect(() => {
     if (!data || isStale) return;
     const marks = new Map<number, Mark>();
     for (const { node, severity } of data.findings)
       if (node !== null && !marks.has(node)) marks.set(node, severity);
-    viewer.findings.value = marks.size ? marks : null;
+    viewer.stage.findings.value = marks.size ? marks : null;
   }, [viewer, data, isStale]);
-  const counts = countsOf(data);
-  const label = `Findings: ${data ? counts.map(({ words }) => words).join(", ") || "none" : "checking"}`;
+  // The findings about the last good version say nothing about the file as it is now.
+  const failure = viewer.tabs.current.value?.error
+    ? "the file can't be read"
+    : error && "the check has failed";
+  const counts = failure ? [] : countsOf(data);
+  const label = `Findings: ${failure ?? (data ? counts.map(({ words }) => words).join(", ") || "none" : "checking")}`;
   return (
     <button
       type="button"
@@ -50,7 +55,7 @@ export function FindingsButton() {
       aria-label={label}
       title={label}
       aria-pressed={side.value === "findings"}
-      onClick={() => viewer.run("findings")}
+      onClick={() => viewer.commands.run("findings")}
     >
       {counts.slice(0, 2).map(({ severity, count }) => (
         <span key={severity} class={`nl-${severity}`}>
@@ -58,12 +63,13 @@ export function FindingsButton() {
           {formatExact(count)}
         </span>
       ))}
-      {!counts.length && (data ? <Icon name="sound" /> : <span class="nl-spinner" />)}
+      {failure && <Icon name="error" />}
+      {!failure && !counts.length && (data ? <Icon name="sound" /> : <span class="nl-spinner" />)}
     </button>
   );
 }
 
-function Entry({ finding: { severity, code, message, layer, node } }: { finding: Finding }) {
+function Entry({ finding: { severity, code, message, layer, node } }: { finding: FindingEntry }) {
   const viewer = useViewer();
   const part = node === null ? null : ({ kind: "node", node } as const);
   return (
@@ -74,8 +80,11 @@ function Entry({ finding: { severity, code, message, layer, node } }: { finding:
       <Icon name={severity} />
       <div>
         {layer && (
-          <button type="button" class="nl-clip" disabled={!part} onClick={() => part && viewer.reveal(part)}>
-            <b>{layer.name}</b> <small>{layer.detail}</small>
+          <button type="button" disabled={!part} onClick={() => part && viewer.graph.reveal(part)}>
+            <b class="nl-clip nl-tail">
+              <bdi>{layer.name}</bdi>
+            </b>{" "}
+            <small>{layer.detail}</small>
           </button>
         )}
         <p>{message}</p>
@@ -90,6 +99,7 @@ function Entry({ finding: { severity, code, message, layer, node } }: { finding:
 export function FindingsPanel() {
   const { viewer, fullyChecked } = useChrome();
   const { data, error, isStale } = useFindings();
+  const unreadable = viewer.tabs.current.value?.error;
   const most = useSignal(BATCH);
   const findings = data?.findings ?? [];
   const counts = countsOf(data);
@@ -102,7 +112,9 @@ export function FindingsPanel() {
       </AreaHeader>
       <div class="nl-scroll">
         {(isStale || error) && <Pending error={error}>Checking…</Pending>}
-        {data && !findings.length && <p class="nl-empty">Nothing looks wrong.</p>}
+        {unreadable && <Callout severity="error">{unreadable}</Callout>}
+        {unreadable && findings.length > 0 && <p class="nl-empty">In the last good version:</p>}
+        {data && !findings.length && !unreadable && <p class="nl-empty">Nothing looks wrong.</p>}
         <ul>
           {findings.slice(0, most.value).map((finding, place) => (
             <Entry key={place} finding={finding} />
@@ -115,11 +127,7 @@ export function FindingsPanel() {
             </button>
           )}
           {unlisted > 0 && (
-            <small>
-              This list leaves out {plural(unlisted, "finding")}.
-              <br />
-              <code>netloupe check --json</code> has all.
-            </small>
+            <small>This list leaves out {plural(unlisted, "finding")}. Each layer's worst is in it.</small>
           )}
           {data?.unreadBytes && !isStale ? (
             <small>The values of the weights have not been checked.</small>

@@ -1,11 +1,11 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import type { Part } from "../../store/types";
-import type { Layers, Outline } from "../answers";
+import type { Structure } from "../../graph/structure";
+import type { Layers, Part } from "../../protocol";
 import { useAnswer, useViewer } from "../chrome";
 import { formatExact } from "../format";
 import { AreaHeader, useLateFocus } from "../widgets/Area";
-import { Pending, Swatch } from "../widgets/controls";
+import { Name, Pending, Swatch } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { useRows } from "../widgets/rows";
 import { hovering, selectedNode } from "./selection";
@@ -24,7 +24,7 @@ const partOf = ({ isGroup, id }: Line): Part =>
   isGroup ? { kind: "group", group: id } : { kind: "node", node: id };
 
 /** What each group holds, in the order of the layers. The top level is under -1. */
-function childrenOf({ groups, nodeGroups }: Outline): Map<number, Omit<Line, "depth">[]> {
+function childrenOf({ groups, nodeGroups }: Structure): Map<number, Omit<Line, "depth">[]> {
   const children = new Map<number, Omit<Line, "depth">[]>([[-1, []]]);
   nodeGroups.forEach((parent, id) => {
     let line = { isGroup: false, id, parent };
@@ -38,7 +38,7 @@ function childrenOf({ groups, nodeGroups }: Outline): Map<number, Omit<Line, "de
 }
 
 /** The groups that hold most of the graph, and would tell nothing if closed. */
-function dominantGroups({ groups, nodeGroups }: Outline): Set<number> {
+function dominantGroups({ groups, nodeGroups }: Structure): Set<number> {
   return new Set(groups.flatMap(({ layers }, id) => (layers > nodeGroups.length / 2 ? id : [])));
 }
 
@@ -54,12 +54,12 @@ function linesOf(children: ReturnType<typeof childrenOf>, opened: ReadonlySet<nu
   return lines;
 }
 
-function Tree({ outline, layers }: { outline: Outline; layers: Layers }) {
+function Tree({ outline, layers }: { outline: Structure; layers: Layers }) {
   const viewer = useViewer();
   const opened = useSignal<ReadonlySet<number>>(useMemo(() => dominantGroups(outline), [outline]));
   const children = useMemo(() => childrenOf(outline), [outline]);
   const lines = useMemo(() => linesOf(children, opened.value), [children, opened.value]);
-  const part = viewer.selection.value;
+  const part = viewer.stage.selection.value;
   const [isGroup, id] = part?.kind === "group" ? [true, part.group] : [false, selectedNode(viewer)];
   useLayoutEffect(() => {
     const closed = [];
@@ -71,7 +71,7 @@ function Tree({ outline, layers }: { outline: Outline; layers: Layers }) {
   const rowOf = (group: boolean, wanted: number) =>
     lines.findIndex((line) => line.isGroup === group && line.id === wanted);
   const active = useMemo(() => rowOf(isGroup, id), [lines, isGroup, id]);
-  const activate = (row: number) => viewer.reveal(partOf(lines[row]));
+  const activate = (row: number) => viewer.graph.reveal(partOf(lines[row]));
   const rows = useRows({ count: lines.length, rowHeight: ROW_HEIGHT, active, activate });
   useLateFocus(rows.scrollerProps.ref);
   const flip = (group: number) => {
@@ -106,7 +106,7 @@ function Tree({ outline, layers }: { outline: Outline; layers: Layers }) {
         >
           {colour ? <Swatch colour={colour} /> : <Icon name={opened.value.has(line.id) ? "down" : "right"} />}
         </span>
-        <span class="nl-clip">{line.isGroup ? group.title : layers.name[line.id]}</span>
+        <Name>{line.isGroup ? group.title : layers.name[line.id]}</Name>
         <small class="nl-clip">{op ?? formatExact(group.layers)}</small>
       </>
     );
@@ -144,17 +144,17 @@ function Tree({ outline, layers }: { outline: Outline; layers: Layers }) {
 }
 
 export function OutlinePanel() {
-  const subject = useViewer().subject.value;
-  const [outline, layers] = [useAnswer("outline"), useAnswer("layers")];
+  const { subject, stage } = useViewer();
+  const [structure, layers] = [stage.structure.value, useAnswer("layers", {})];
   return (
     <>
       <AreaHeader area="side">
         <h2>Outline</h2>
       </AreaHeader>
-      {outline.data && layers.data && !outline.isStale && !layers.isStale ? (
-        <Tree key={subject} outline={outline.data} layers={layers.data} />
+      {structure && layers.data && !layers.isStale ? (
+        <Tree key={subject.value} outline={structure} layers={layers.data} />
       ) : (
-        <Pending error={outline.error ?? layers.error} />
+        <Pending error={layers.error} />
       )}
     </>
   );

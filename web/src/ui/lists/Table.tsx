@@ -4,11 +4,11 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import type { Part } from "../../store/types";
+import type { Part } from "../../protocol";
 import { useViewer } from "../chrome";
 import { formatExact, formatShare } from "../format";
 import { useLateFocus } from "../widgets/Area";
-import { Swatch } from "../widgets/controls";
+import { Name, Swatch } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { useRows } from "../widgets/rows";
 import { hovering } from "./selection";
@@ -22,9 +22,12 @@ export interface Column {
   /** What it is sorted by. Null is unknown, and comes last. */
   value(item: number): string | number | null;
   text?(item: number): string;
+  isName?: boolean;
   colour?(item: number): string;
   /** Makes it a column of figures, with bars. */
   format?(value: number | null): string;
+  /** The whole that each figure is a share of, where that is not their sum. */
+  total?: number;
 }
 
 export interface TableModel {
@@ -53,13 +56,13 @@ function sorted(items: number[], { value }: Column, isFalling: boolean): number[
   return keyed.map(({ item }) => item);
 }
 
-function extentOf({ value, format }: Column, count: number) {
+function extentOf({ value, format, total: whole }: Column, count: number) {
   let [largest, total] = [0, 0];
   for (let item = 0; format && item < count; item++) {
     largest = Math.max(largest, Number(value(item)));
     total += Number(value(item));
   }
-  return { largest, total };
+  return { largest, total: whole ?? total };
 }
 
 function cellOf(column: Column, item: number, { largest, total }: ReturnType<typeof extentOf>) {
@@ -71,9 +74,13 @@ function cellOf(column: Column, item: number, { largest, total }: ReturnType<typ
       title: text,
       children: [
         swatch,
-        <span key="text" class="nl-clip">
-          {text}
-        </span>,
+        column.isName ? (
+          <Name key="text">{text}</Name>
+        ) : (
+          <span key="text" class="nl-clip">
+            {text}
+          </span>
+        ),
       ],
     };
   }

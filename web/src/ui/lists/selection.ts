@@ -1,20 +1,20 @@
-import type { Part, Viewer } from "../../store/types";
+import { isSamePart, nodeOf } from "../../graph/parts";
+import type { Part } from "../../protocol";
+import type { Viewer } from "../../state/viewer";
 
 /** The selected layer, or that of the selected weight; else -1. */
 export function selectedNode(viewer: Viewer): number {
-  const part = viewer.selection.value;
-  return part?.kind === "node" || part?.kind === "tensor" ? (part.node ?? -1) : -1;
+  return nodeOf(viewer.stage.selection.value) ?? -1;
 }
 
 export function isSelected(viewer: Viewer, part: Part | null): boolean {
-  const selected: Record<string, unknown> | null = viewer.selection.value;
-  return Boolean(part && selected && Object.entries(part).every(([key, value]) => selected[key] === value));
+  return isSamePart(part, viewer.stage.selection.value);
 }
 
 /** Lights a part up on the canvas while the pointer is on an element. */
 export function hovering(viewer: Viewer, part: Part | null) {
   return {
-    onPointerEnter: () => (viewer.hover.value = part),
-    onPointerLeave: () => (viewer.hover.value = null),
+    onPointerEnter: () => (viewer.stage.hover.value = part),
+    onPointerLeave: () => (viewer.stage.hover.value = null),
   };
 }

@@ -1,9 +1,10 @@
 /** The columns of the three tables, and what their filters see. */
 
-import type { Layers, OperatorCount, Sum, Weight } from "../answers";
+import type { Layers, OperatorCount, Sum, Weight } from "../../protocol";
 import { formatBytes, formatCount, formatExact, formatSum } from "../format";
 import { rowHaystack, TYPE_FIELDS } from "../search/matches";
 import type { Column, TableModel } from "./Table";
+import { parametersOf } from "./totals";
 
 const WIDE = "minmax(110px, 2fr)";
 const WORDS = "minmax(116px, 1.4fr)";
@@ -17,10 +18,16 @@ export function layerTable(layers: Layers): TableModel {
     part: (node) => ({ kind: "node", node }),
     columns: [
       { title: "#", width: `${20 + 8 * String(layers.name.length).length}px`, value: (node) => node },
-      { title: "Layer", width: WIDE, value: (node) => layers.name[node] },
+      { title: "Layer", width: WIDE, isName: true, value: (node) => layers.name[node] },
       { title: "Type", width: WORDS, value: (node) => opOf(node)[0], colour: (node) => opOf(node)[1] },
       { title: "Output", width: WORDS, value: (node) => layers.shapes[layers.shape[node]] },
-      { title: "Parameters", width: FIGURE, value: (node) => layers.parameters[node], format: formatCount },
+      {
+        title: "Parameters",
+        width: FIGURE,
+        value: (node) => layers.parameters[node],
+        format: formatCount,
+        total: parametersOf(layers, [...layers.name.keys()])[0],
+      },
       { title: "MACs", width: FIGURE, value: (node) => layers.macs[node], format: formatCount },
       { title: "Output size", width: FIGURE, value: (node) => layers.bytes[node], format: formatBytes },
     ],
@@ -48,14 +55,14 @@ export function operatorTable(rows: OperatorCount[]): TableModel {
 }
 
 export function weightTable(rows: Weight[]): TableModel {
-  const layer: Column = { title: "Layer", width: WIDE, value: (row) => rows[row].label ?? "" };
+  const layer: Column = { title: "Layer", width: WIDE, isName: true, value: (row) => rows[row].label ?? "" };
   return {
     label: "Weights",
     count: rows.length,
     part: (row) => rows[row].part,
     columns: [
       ...(rows.some(({ label }) => label) ? [layer] : []),
-      { title: "Weight", width: WIDE, value: (row) => rows[row].name },
+      { title: "Weight", width: WIDE, isName: true, value: (row) => rows[row].name },
       { title: "Shape and type", width: WIDE, value: (row) => rows[row].detail },
       { title: "Elements", width: FIGURE, value: (row) => rows[row].size, format: formatCount },
       { title: "Size", width: FIGURE, value: (row) => rows[row].bytes, format: formatBytes },

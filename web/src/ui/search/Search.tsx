@@ -1,5 +1,5 @@
 import { useId, useLayoutEffect, useMemo } from "preact/hooks";
-import type { Layers, Link } from "../answers";
+import type { Layers, Link } from "../../protocol";
 import { useAnswer, useChrome, useViewer } from "../chrome";
 import { formatExact } from "../format";
 import { isSelected, selectedNode } from "../lists/selection";
@@ -32,7 +32,7 @@ function layerLink(layers: Layers, node: number, reason?: string): Link {
 /** The matches as one list: inputs and weights that belong to no layer, then the layers. */
 function useResults(query: string) {
   const viewer = useViewer();
-  const [layers, index] = [useAnswer("layers"), useAnswer("index")];
+  const [layers, index] = [useAnswer("layers", {}), useAnswer("index", {})];
   const { found, terms, error, haystack } = useMatches(query, true);
   const others = useMemo(() => {
     const all = (found && index.data?.others) ?? [];
@@ -84,14 +84,14 @@ export function SearchPanel() {
   const { found, error, count, active, at } = useResults(query.value);
   const activate = (row: number) => {
     const { part } = at(row);
-    if (part) viewer.reveal(part);
+    if (part) viewer.graph.reveal(part);
   };
   const rows = useRows({ count: count ?? 0, rowHeight: ROW_HEIGHT, active, activate });
   useLayoutEffect(() => {
-    viewer.matches.value = found ?? null;
+    viewer.stage.matches.value = found ?? null;
     if (active < 0) rows.rewind();
     return () => {
-      viewer.matches.value = null;
+      viewer.stage.matches.value = null;
     };
   }, [viewer, found]);
 

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { Form, Link, SearchIndex } from "../answers";
+import type { Form, Link, SearchIndex } from "../../protocol";
 import { useAnswer } from "../chrome";
 import { type Haystack, parse, QueryError, select, type Term } from "./query";
 

@@ -1,13 +1,14 @@
 import { useViewer } from "../chrome";
 import { plural } from "../format";
+import { Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { Menu, type MenuItem } from "../widgets/Menu";
 
 /** The way from a top-level graph down to the one on show, which opens the list of all. */
 export function GraphPicker() {
   const viewer = useViewer();
-  const graphs = viewer.model.value?.graphs ?? [];
-  const current = viewer.graph.value;
+  const graphs = viewer.stage.scene.value?.model.graphs ?? [];
+  const current = viewer.graph.id.value;
   if (graphs.length < 2 || !graphs[current]) return null;
   const nameOf = (graph: number) => graphs[graph].name || `Graph ${graph + 1}`;
   const ancestors: number[] = [];
@@ -25,7 +26,7 @@ export function GraphPicker() {
           indent,
           isRadio: true,
           checked: graph === current,
-          run: () => viewer.showGraph(graph),
+          run: () => viewer.tabs.showGraph(graph),
         },
         ...itemsUnder(graph, indent + 1),
       ]);
@@ -34,13 +35,18 @@ export function GraphPicker() {
   return (
     <nav class="nl-crumbs" aria-label="Graphs">
       {ancestors.map((graph) => [
-        <button key={graph} type="button" class="nl-tool nl-crumb" onClick={() => viewer.showGraph(graph)}>
-          <span class="nl-clip">{nameOf(graph)}</span>
+        <button
+          key={graph}
+          type="button"
+          class="nl-tool nl-crumb"
+          onClick={() => viewer.tabs.showGraph(graph)}
+        >
+          <Name>{nameOf(graph)}</Name>
         </button>,
         <Icon key={`after ${graph}`} name="right" />,
       ])}
       <Menu label={`Graph: ${nameOf(current)}`} sections={sections}>
-        <span class="nl-clip">{nameOf(current)}</span>
+        <Name>{nameOf(current)}</Name>
         <Icon name="down" />
       </Menu>
     </nav>

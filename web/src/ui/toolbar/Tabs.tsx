@@ -1,43 +1,53 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
+import type { ModelEntry } from "../../protocol";
 import { useViewer } from "../chrome";
-import { IconButton } from "../widgets/controls";
+import { IconButton, Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 
-/** The model's name or, where several are open, a tab for each. */
+function Tab({
+  model: { id, name, qualifier, error },
+  isCurrent,
+}: {
+  model: ModelEntry;
+  isCurrent: boolean;
+}) {
+  const { tabs, transport } = useViewer();
+  const label = qualifier ? `${name} (${qualifier})` : name;
+  return (
+    <div class={`nl-tab${error ? " nl-error" : ""}`}>
+      <button
+        type="button"
+        aria-current={isCurrent}
+        aria-label={error ? `${label}, which can't be read` : label}
+        title={error ?? undefined}
+        onClick={() => tabs.showModel(id)}
+      >
+        {error && <Icon name="error" />}
+        <Name>{name}</Name>
+        {qualifier && <Name class="nl-qualifier">{qualifier}</Name>}
+      </button>
+      {transport.offers("close") && (
+        <IconButton icon="close" label={`Close ${label}`} onClick={() => tabs.close(id)} />
+      )}
+    </div>
+  );
+}
+
+/** A row of tabs above the toolbar, if there is another model to go to. */
 export function Tabs() {
   const viewer = useViewer();
-  const [models, shown] = [viewer.models.value, viewer.model.value];
+  const [models, current] = [viewer.models.entries.value, viewer.tabs.current.value];
   const strip = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
-    strip.current
-      ?.querySelector("[aria-current=true]")
-      ?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  }, [shown?.id]);
-  if (models.length < 2) {
-    return (
-      <h1 class="nl-title" title={shown?.name}>
-        <span class="nl-clip">{shown?.name ?? "netloupe"}</span>
-        {shown?.format && <span class="nl-tag">{shown.format}</span>}
-      </h1>
-    );
-  }
+    const tab = strip.current?.querySelector("[aria-current=true]")?.parentElement;
+    tab?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [current?.id, models.length]);
+  if (models.length < 2 && (current || !models.length || viewer.status.value === "loading")) return null;
+  const scrollSideways = ({ deltaY }: WheelEvent) => strip.current?.scrollBy(deltaY, 0);
   return (
-    <nav ref={strip} class="nl-tabs" aria-label="Open models">
-      {models.map(({ id, name, state, error }) => (
-        <div key={id} class="nl-tab">
-          <button
-            type="button"
-            aria-current={id === shown?.id}
-            title={error ?? name}
-            onClick={() => viewer.showModel(id)}
-          >
-            {state === "error" && <Icon name="error" />}
-            <span class="nl-clip">{name}</span>
-          </button>
-          {viewer.transport.offers("close") && (
-            <IconButton icon="close" label={`Close ${name}`} onClick={() => viewer.closeModel(id)} />
-          )}
-        </div>
+    <nav ref={strip} class="nl-tabs" aria-label="Open models" onWheel={scrollSideways}>
+      {models.map((model) => (
+        <Tab key={model.id} model={model} isCurrent={model.id === current?.id} />
       ))}
     </nav>
   );

@@ -1,14 +1,14 @@
 import { useChrome } from "../chrome";
 import { FindingsButton } from "../lists/Findings";
-import { CommandButton } from "../widgets/controls";
+import { CommandButton, Name } from "../widgets/controls";
 import { GraphPicker } from "./GraphPicker";
 import { MainMenu, OverlayMenu } from "./menus";
-import { Tabs } from "./Tabs";
 import { Totals } from "./Totals";
 
 export function Toolbar() {
   const chrome = useChrome();
   const { viewer } = chrome;
+  const model = viewer.tabs.current.value;
   const toggleSearch = () =>
     chrome.side.value === "search" && chrome.isInSight("side")
       ? chrome.close("side")
@@ -17,7 +17,10 @@ export function Toolbar() {
     <header class="nl-toolbar">
       <div class="nl-whereabouts">
         <MainMenu />
-        <Tabs />
+        <h1 class="nl-title">
+          <Name>{model?.name ?? "netloupe"}</Name>
+          {model?.format && <span class="nl-tag">{model.format}</span>}
+        </h1>
         <GraphPicker />
       </div>
       {viewer.subject.value && <Totals />}

@@ -11,7 +11,7 @@ function Figure({ text, noun, isMinor }: { text: string; noun: string; isMinor?:
 
 export function Totals() {
   const viewer = useViewer();
-  const { data, isStale } = useAnswer("summary");
+  const { data, isStale } = useAnswer("summary", {});
   if (!data) return null;
   const { layers, tensors, parameters, macs, batch, peak, weightBytes, uncounted } = data;
   const [count, noun] = macs ? [layers, "layer"] : [tensors, "tensor"];
@@ -21,7 +21,7 @@ export function Totals() {
       type="button"
       class={`nl-totals${isStale ? " nl-stale" : ""}`}
       title={`${caveat}Click for details.`}
-      onClick={() => viewer.run("properties")}
+      onClick={() => viewer.commands.run("properties")}
     >
       <Figure text={formatExact(count)} noun={count === 1 ? noun : `${noun}s`} isMinor={macs !== null} />
       <Figure text={formatSum(parameters, formatCount)} noun="parameters" />

@@ -1,15 +1,15 @@
-import type { Viewer } from "../../store/types";
+import { isEnabled } from "../../state/commands";
+import type { Viewer } from "../../state/viewer";
 import { useAnswer, useChrome, useViewer } from "../chrome";
 import { EXPORTS, THEMES } from "../commands";
 import { pickOverlay } from "../files";
-import { isEnabled } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { Menu, type MenuItem } from "../widgets/Menu";
 
 /** The commands with these ids that can run now. */
 function itemsOf(viewer: Viewer, ...ids: string[]): MenuItem[] {
   return ids.flatMap((id) => {
-    const command = viewer.commands.value.findLast((each) => each.id === id);
+    const command = viewer.commands.find(id);
     if (!command || !isEnabled(command)) return [];
     return {
       title: command.title,
@@ -27,8 +27,8 @@ function mainSections(viewer: Viewer): MenuItem[][] {
   const themes = THEMES.map(([theme, title]) => ({
     title,
     isRadio: true,
-    checked: viewer.theme.value === theme,
-    run: () => (viewer.theme.value = theme),
+    checked: viewer.preferences.theme.value === theme,
+    run: () => viewer.preferences.chooseTheme(theme),
   }));
   const file = [
     ...items("open", "open-address", "open-example", "close-model"),
@@ -41,7 +41,7 @@ function mainSections(viewer: Viewer): MenuItem[][] {
     file,
     items("next-difference", "previous-difference", "link-panes"),
     items("search", "outline", "table", "findings", "properties"),
-    items(...Object.keys(viewer.toggles.value).map((name) => `toggle-${name}`)),
+    items(...Object.keys(viewer.preferences.toggles.value).map((name) => `toggle-${name}`)),
     [
       ...submenu("Zoom", items("zoom-in", "zoom-out", "actual-size", "fit")),
       ...submenu("Groups", items("fold-all", "unfold-all", "fold-auto", "fold-around")),
@@ -62,7 +62,7 @@ export function MainMenu() {
 export function OverlayMenu() {
   const chrome = useChrome();
   const { viewer, overlay } = chrome;
-  const summary = useAnswer("summary").data;
+  const summary = useAnswer("summary", {}).data;
   const choice = (title: string, name: string | null): MenuItem => ({
     title,
     isRadio: true,
@@ -76,7 +76,7 @@ export function OverlayMenu() {
       choice("Parameters", "parameters"),
       choice("Activation bytes", "activations"),
       ...(summary?.hasFloatWeights ? [choice("Quantisation noise", "noise")] : []),
-      ...(viewer.startOverlay.value ? [choice(viewer.startOverlay.value, "file")] : []),
+      ...(viewer.models.startOverlay.value ? [choice(viewer.models.startOverlay.value, "file")] : []),
     ],
     viewer.transport.offers("overlay-file")
       ? [{ title: "Your own numbers…", run: () => pickOverlay(chrome) }]

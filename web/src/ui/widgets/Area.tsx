@@ -10,7 +10,7 @@ const KEY_STEPS: Record<string, number> = { ArrowLeft: -24, ArrowUp: -24, ArrowR
 /** The edge by which an area is resized. The size lives on the viewer's element, so it outlasts the area. */
 function Grip({ area }: { area: AreaName }) {
   const chrome = useChrome();
-  const { root } = chrome.viewer;
+  const { root } = chrome;
   const isLevel = area === "drawer";
   const percent = useSignal(30);
   const grow = (towardsEnd: number) => {

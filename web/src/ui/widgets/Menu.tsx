@@ -1,8 +1,8 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { keyCaps } from "../../store/keys";
-import { useViewer } from "../chrome";
+import { useChrome } from "../chrome";
+import { keyCaps } from "../keys";
 import { Icon } from "./Icon";
 
 const TOOLBAR_ROOM = 52;
@@ -35,8 +35,8 @@ function Item({ item, onPick }: { item: MenuItem; onPick(): void }) {
       onPointerMove={(event) => event.currentTarget.focus({ preventScroll: true })}
     >
       <span class="nl-tick">{item.checked && <Icon name="check" />}</span>
-      <span class="nl-clip" style={{ paddingLeft: `${item.indent ?? 0}em` }}>
-        {item.title}
+      <span class="nl-clip nl-tail" style={{ paddingLeft: `${item.indent ?? 0}em` }}>
+        <bdi>{item.title}</bdi>
       </span>
       <small aria-hidden="true">{item.keys ? keyCaps(item.keys).join("+") : item.hint}</small>
       {item.submenu && <Icon name="right" />}
@@ -46,7 +46,7 @@ function Item({ item, onPick }: { item: MenuItem; onPick(): void }) {
 
 function List({ label, sections, close }: { label: string; sections(): MenuItem[][]; close(): void }) {
   const element = useRef<HTMLDivElement>(null);
-  const { root } = useViewer();
+  const { root } = useChrome();
   const opened = useSignal<MenuItem | null>(null);
   const items = () => [...(element.current?.querySelectorAll("button") ?? [])];
   useLayoutEffect(() => {
@@ -138,7 +138,7 @@ export function Menu({ label, sections, children, disabled, class: kind = "" }: 
       >
         {children}
       </button>
-      {isOpen.value && <div class="nl-shield" onPointerUp={close} />}
+      {isOpen.value && <div class="nl-shield" aria-hidden="true" onClick={close} />}
       {isOpen.value && <List label={label} sections={sections} close={close} />}
     </div>
   );

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
-import { keyCaps } from "../../store/keys";
-import type { Command } from "../../store/types";
+import { isEnabled } from "../../state/commands";
 import { categoryColour } from "../../theme";
 import { useViewer } from "../chrome";
+import { keyCaps } from "../keys";
 import { Icon, type IconName } from "./Icon";
 
 interface IconButtonProps {
@@ -30,14 +30,8 @@ export function IconButton({ icon, label, onClick, keys, pressed, disabled }: Ic
   );
 }
 
-export const isEnabled = (command: Command) => command.enabled?.() ?? true;
-
-export function useCommand(id: string): Command | undefined {
-  return useViewer().commands.value.findLast((command) => command.id === id);
-}
-
 export function CommandButton({ id, icon, onClick }: { id: string; icon: IconName; onClick?(): void }) {
-  const command = useCommand(id);
+  const command = useViewer().commands.find(id);
   if (!command) return null;
   return (
     <IconButton
@@ -61,8 +55,22 @@ export function Keys({ keys }: { keys: string }) {
   );
 }
 
+/** A name in one line. Names differ most at their ends, so a long one loses its start. */
+export function Name({ children, class: kind = "" }: { children?: string; class?: string }) {
+  return (
+    <span class={`nl-clip nl-tail ${kind}`} title={children}>
+      <bdi>{children}</bdi>
+    </span>
+  );
+}
+
 export function Swatch({ colour }: { colour: string }) {
-  return <span class="nl-swatch" style={{ background: categoryColour(useViewer().palette.value, colour) }} />;
+  return (
+    <span
+      class="nl-swatch"
+      style={{ background: categoryColour(useViewer().preferences.palette.value, colour) }}
+    />
+  );
 }
 
 interface SegmentsProps<T> {

@@ -1,0 +1,99 @@
+"""The requests behind the two panes of a diff."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from netloupe.analysis.diff import Match, WeightComparison
+from netloupe.model import Node, Tensor, Value, format_shape
+from netloupe.model.text import attribute_text, is_default
+from netloupe.render.theme import colour_key
+from netloupe.viewer.comparison import Comparison
+from netloupe.viewer.handlers.call import Call
+from netloupe.viewer.handlers.links import MOST_LINKS, node_name
+from netloupe.viewer.open_graph import OpenGraph, pick
+from netloupe.viewer.protocol.common import Address
+from netloupe.viewer.protocol.comparison import (
+    ChangeRow,
+    ComparisonOverview,
+    MatchDetails,
+    MatchedLayer,
+    Pane,
+    Row,
+    RowId,
+    Verdict,
+    WeightRow,
+)
+from netloupe.viewer.replies import RequestError
+
+_MOST_OUTPUTS = 4
+
+
+def _comparison(call: Call[Address]) -> Comparison:
+    if call.workspace.comparison is None:
+        raise RequestError("No two models are being compared.")
+    return call.workspace.comparison
+
+
+def overview(call: Call[Address]) -> ComparisonOverview:
+    compared = _comparison(call)
+    graphs = [side.graph() for side in compared.sides]
+    left, right = (
+        Pane(side.id, shown.id, folds)
+        for side, shown, folds in zip(compared.sides, graphs, compared.first_folds(), strict=True)
+    )
+    rows = [_row(verdict, each, *graphs) for verdict, each in compared.rows]
+    return ComparisonOverview((left, right), rows, compared.first, compared.summary)
+
+
+def _row(verdict: Verdict, matched: Match, left: OpenGraph, right: OpenGraph) -> Row:
+    def cells(shown: OpenGraph, nodes: Sequence[Node]) -> tuple[int | None, list[int], str, str]:
+        graph = shown.graph_id(nodes[0].graph) if nodes and nodes[0].graph else None
+        name = node_name(nodes[0]) if nodes else ""
+        return graph, [node.index for node in nodes], name, " + ".join(node.op for node in nodes)
+
+    ours, theirs = cells(left, matched.left), cells(right, matched.right)
+    return Row(
+        verdict=verdict,
+        graphs=(ours[0], theirs[0]),
+        nodes=(ours[1], theirs[1]),
+        names=(ours[2], theirs[2]),
+        ops=(ours[3], theirs[3]),
+        changes=[*dict.fromkeys(change.name for change in matched.changes[:MOST_LINKS])],
+    )
+
+
+def match(call: Call[RowId]) -> MatchDetails:
+    matched = pick(_comparison(call).rows, call.params.row, "match").match
+    return MatchDetails(
+        layers=([_layer(node) for node in matched.left], [_layer(node) for node in matched.right]),
+        changes=[ChangeRow(*change) for change in matched.changes],
+        weights=[_weights(each) for each in matched.weights],
+        uncompared=matched.uncompared,
+    )
+
+
+def _layer(node: Node) -> MatchedLayer:
+    facts = [(name, attribute_text(node, name)) for name in node.attributes if not is_default(node, name)]
+    facts += [("fused activation", node.activation)] if node.activation else []
+    facts += [(tensor.label, _type_text(tensor)) for tensor in node.weights[:MOST_LINKS]]
+    facts += [("output", _type_text(value)) for value in node.outputs[:_MOST_OUTPUTS] if not value.absent]
+    return MatchedLayer(node_name(node), node.op, colour_key(node), facts)
+
+
+def _type_text(typed: Value | Tensor) -> str:
+    """In brackets, so that among attributes a shape is not taken for a value."""
+    return f"{typed.dtype or ''} [{format_shape(typed.shape)}]".lstrip()
+
+
+def _weights(compared: WeightComparison) -> WeightRow:
+    snr = "exact" if compared.snr == math.inf else f"{compared.snr:.1f} dB" if math.isfinite(compared.snr) else "none"
+    return WeightRow(
+        name=compared.name,
+        types=(compared.left_dtype, compared.right_dtype),
+        difference=f"{compared.max_difference:.3g}",
+        tolerance=f"{compared.tolerance:.2g}",
+        snr=snr,
+        is_changed=compared.is_changed,
+    )

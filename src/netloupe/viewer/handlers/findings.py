@@ -1,0 +1,82 @@
+"""What `netloupe check` says about the graph on show."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Iterator
+
+from netloupe.analysis.check import check
+from netloupe.limits import MIB
+from netloupe.model import Finding, Graph, Node
+from netloupe.viewer.handlers.call import Call
+from netloupe.viewer.handlers.links import node_link
+from netloupe.viewer.open_graph import OpenGraph
+from netloupe.viewer.protocol.common import Address
+from netloupe.viewer.protocol.lists import FindingEntry, Findings
+
+_READ_UNASKED = 32 * MIB
+MOST_LISTED = 10_000
+
+
+class Report:
+    """Counts all findings. After the first ones it lists only each layer's worst, which is enough to mark it."""
+
+    def __init__(self, found: list[Finding]) -> None:
+        self.found = found
+        self._counts = Counter(finding.severity for finding in found)
+        self._later: dict[Graph | None, list[Finding]] = {}
+        marked: set[Node] = set()
+        for place, finding in enumerate(found):
+            for holder in _holders(finding.node):
+                if holder in marked:
+                    break
+                marked.add(holder)
+                if place >= MOST_LISTED:
+                    self._later.setdefault(holder.graph, []).append(finding)
+
+    def answer(self, opened: OpenGraph, unread_bytes: int = 0) -> Findings:
+        listed = self.found[:MOST_LISTED] + self._later.get(opened.graph, [])
+        entries = [_entry(opened, finding) for finding in listed]
+        return Findings(entries, dict(self._counts), unread_bytes)
+
+
+def findings(call: Call[Address]) -> Findings:
+    """The values of large weights are left for `weight_findings`, which the user has to ask for."""
+    opened = call.open_graph
+    size = sum(tensor.nbytes or 0 for tensor in opened.analysed().weights if tensor.has_data)
+    return weight_findings(call) if size <= _READ_UNASKED else report(opened, values=False).answer(opened, size)
+
+
+def weight_findings(call: Call[Address]) -> Findings:
+    return report(call.open_graph, values=True).answer(call.open_graph)
+
+
+def report(opened: OpenGraph, *, values: bool) -> Report:
+    """A body is checked with its outermost graph, once for all bodies."""
+    outermost = opened.outermost()
+    model = copy.copy(opened.model)
+    model.graph = outermost.graph
+    return outermost.remember(("check", values), lambda: Report(check(model, values=values)))
+
+
+def _entry(opened: OpenGraph, finding: Finding) -> FindingEntry:
+    holder = holder_in(opened.graph, finding.node)
+    return FindingEntry(
+        severity=finding.severity,
+        code=finding.code,
+        message=finding.message,
+        layer=node_link(opened, finding.node) if finding.node else None,
+        node=holder.index if holder else None,
+    )
+
+
+def holder_in(graph: Graph, node: Node | None) -> Node | None:
+    """The layer of `graph` that is this one, or has it in a body."""
+    return next((holder for holder in _holders(node) if holder.graph is graph), None)
+
+
+def _holders(node: Node | None) -> Iterator[Node]:
+    while node:
+        yield node
+        node = node.graph.parent if node.graph else None

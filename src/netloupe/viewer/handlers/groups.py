@@ -1,0 +1,56 @@
+"""The panel of a group."""
+
+from __future__ import annotations
+
+from netloupe.analysis.cost import sum_costs
+from netloupe.analysis.grouping import NO_GROUP, Grouping
+from netloupe.model.text import plural
+from netloupe.viewer.handlers.call import Call
+from netloupe.viewer.handlers.links import MOST_LINKS, node_name, value_link
+from netloupe.viewer.handlers.summary import costliest, operator_counts
+from netloupe.viewer.open_graph import OpenGraph, pick
+from netloupe.viewer.protocol.common import GroupPart, Link
+from netloupe.viewer.protocol.panels import GroupDetails, GroupId
+
+_MOST_TWINS = 100
+
+
+def group(call: Call[GroupId]) -> GroupDetails:
+    opened, index = call.open_graph, call.params.group
+    graph, grouping = opened.analysed(), opened.groups
+    own = pick(grouping.groups, index, "group")
+    nodes = [graph.nodes[node] for node in grouping.members[index]]
+    inside, results = set(nodes), opened.remember("results", lambda: set(graph.outputs))
+    read = dict.fromkeys(value for node in nodes for value in node.inputs if not value.absent and not value.constant)
+    entering = [value for value in read if value.producer not in inside]
+    written = (value for node in nodes for value in node.outputs)
+    leaving = [value for value in written if value in results or not inside.issuperset(value.consumers)]
+    alike = opened.remember("alike groups", lambda: _alike(opened))[grouping.signatures[index]]
+    costs, parent = sum_costs(nodes), own.parent
+    return GroupDetails(
+        title=own.name,
+        layers=len(nodes),
+        parameters=costs.parameters,
+        weight_bytes=costs.weight_bytes,
+        macs=costs.macs,
+        parent=[] if parent == NO_GROUP else [_link(grouping, parent, plural(grouping.groups[parent].size, "layer"))],
+        twins=[link for link in alike if link.part != GroupPart(index)][:_MOST_TWINS],
+        inputs=[value_link(opened, value) for value in entering[:MOST_LINKS]],
+        outputs=[value_link(opened, value) for value in leaving[:MOST_LINKS]],
+        costliest=costliest(opened, nodes),
+        operators=operator_counts(nodes),
+    )
+
+
+def _alike(opened: OpenGraph) -> dict[str, list[Link]]:
+    """By signature: links to the first groups that have it."""
+    grouping = opened.groups
+    alike: dict[str, list[Link]] = {}
+    for index, signature in enumerate(grouping.signatures):
+        if len(links := alike.setdefault(signature, [])) <= _MOST_TWINS:
+            links.append(_link(grouping, index, node_name(opened.graph.nodes[grouping.members[index][-1]])))
+    return alike
+
+
+def _link(grouping: Grouping, index: int, detail: str) -> Link:
+    return Link(part=GroupPart(index), name=grouping.groups[index].name, detail=detail, colour="group")

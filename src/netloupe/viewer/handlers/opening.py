@@ -1,0 +1,75 @@
+"""The requests that open models: dropped files, an address, or the example."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from netloupe.errors import ModelError
+from netloupe.viewer.handlers.attaching import attach_weights
+from netloupe.viewer.handlers.call import Call
+from netloupe.viewer.open_model import OpenModel
+from netloupe.viewer.protocol.common import Address
+from netloupe.viewer.protocol.models import Batch, Opened, RemoteFile
+from netloupe.viewer.replies import RequestError
+from netloupe.viewer.workspace import Workspace
+
+_SCHEMES = ("http://", "https://", "s3://", "hf://")
+_MOST_ERRORS = 3
+
+
+def open_address(call: Call[RemoteFile]) -> Opened:
+    """The page may name a remote file, but never one of this machine."""
+    address = call.params.address.strip()
+    if not address.startswith(_SCHEMES) or "::" in address.replace("[::", "["):  # fsspec chains addresses with ::
+        raise RequestError(f"An address starts with {', '.join(_SCHEMES[:-1])} or {_SCHEMES[-1]}.")
+    opened = call.workspace.new_model(address, catalogs=call.workspace.catalogs)
+    opened.name = opened.latest().model.name
+    return Opened([call.workspace.add(opened).id], [], [])
+
+
+def open_example(call: Call[Address]) -> Opened:
+    from netloupe.example import write_example
+
+    return _open_files(call.workspace, [write_example(call.workspace.uploads.new_folder())], None)
+
+
+def open_batch(call: Call[Batch]) -> Opened:
+    return _open_files(call.workspace, call.workspace.uploads.take(call.params.batch), call.params.model)
+
+
+def _open_files(workspace: Workspace, paths: list[Path], shown: str | None) -> Opened:
+    """Open the files that are models. Each other file is a companion, an open model's missing weights, or an error."""
+    models, refused = _sort_out(workspace, paths)
+    result = Opened([workspace.add(each).id for each in models], [], [])
+    likeliest = sorted(workspace.models, key=lambda each: (each not in models, each.id != shown))
+    for path, cause in refused.items():
+        try:
+            owner = attach_weights(path, cause, likeliest)
+        except ModelError as error:
+            result.errors.append(workspace.uploads.without_folder(str(error)))
+        else:
+            result.models += [] if owner.id in result.models else [owner.id]
+            result.notes.append(f"{owner.name} now has the weights of {path.name}.")
+    workspace.release_uploads(paths[:1])
+    if not result.models:
+        raise RequestError("\n".join(result.errors[:_MOST_ERRORS]) or "No file has arrived.")
+    return result
+
+
+def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel], dict[Path, str]]:
+    """The models among some files, and why each file that none of them uses did not open."""
+    tried: dict[Path, OpenModel] = {}
+    used: set[Path] = set()
+    for path in paths:
+        if path not in used:
+            opened = tried[path] = workspace.new_model(path, catalogs=workspace.catalogs)
+            opened.folders = []  # temporary ones
+            with contextlib.suppress(ModelError):
+                model = opened.latest().model
+                opened.name = model.name
+                used.update(model.files)
+    files = {each: set(each.model.files) for each in tried.values() if each.model}
+    # A weight file may open by itself too.
+    models = [each for each, own in files.items() if not any(set() < own < other for other in files.values())]
+    return models, {path: each.failure.message for path, each in tried.items() if each.failure and path not in used}

@@ -1,0 +1,176 @@
+"""A model that the viewer has open: where it came from, and its last good revision."""
+
+from __future__ import annotations
+
+import gc
+import os
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import netloupe
+from netloupe.errors import InputError, ModelError, printable
+from netloupe.viewer.open_graph import OpenGraph, Revision
+
+if TYPE_CHECKING:
+    from netloupe.loading import Location, Serializable
+    from netloupe.model import Dim, Finding, Model
+
+
+class Failure(NamedTuple):
+    message: str
+    time: float
+
+
+class OpenModel:
+    """It is read on first use. A later reading that fails leaves the last good one in place."""
+
+    def __init__(
+        self, id: str, source: Model | Location | Serializable, loading: dict[str, Any], name: str | None = None
+    ) -> None:
+        self.id = id
+        self.source = source
+        *self.folders, own_name = _path_of(source)
+        """Those that lead to its file, outermost first."""
+        self.name = name or own_name
+        self.revision: Revision | None = None
+        """The last good one, without waiting for any."""
+        self.failure: Failure | None = None
+        self.on_revision: Callable[[], None] = lambda: None
+        self._loading = loading
+        self._sizes: dict[str, Any] = {}
+        """The `inputs` option, if it was set in the page."""
+        self._lock = threading.Lock()
+
+    @property
+    def model(self) -> Model | None:
+        revision = self.revision
+        return revision.model if revision else None
+
+    @property
+    def paths(self) -> list[Path]:
+        """The local files that were named for it."""
+        return [each for each in (self.source, self._loading.get("weights")) if isinstance(each, Path)]
+
+    def graph(self, id: int | None = None) -> OpenGraph:
+        """A graph by its id, or the main one. Raises `ModelError` if the model does not open."""
+        return self.latest().graph(id)
+
+    def latest(self) -> Revision:
+        """Waits for the first reading. Raises `ModelError` if the model does not open."""
+        if revision := self.revision:
+            return revision
+        with self._lock:
+            if not self.revision and not self.failure:
+                self._read()
+            if not self.revision:
+                raise ModelError(self.failure and self.failure.message)
+            return self.revision
+
+    def reload(self) -> None:
+        """Read the file again. If that fails, `failure` says why."""
+        with self._lock:
+            self._read()
+        self._after_rereading()
+
+    def resize(self, inputs: dict[str, list[Dim]], *, force: bool = False) -> list[Finding]:
+        """Read the model again with these input sizes, unless they cause errors, which it returns."""
+        self.latest()
+        with self._lock:
+            errors = self._resize(inputs, force)
+        self._after_rereading()
+        return errors
+
+    def _resize(self, inputs: dict[str, list[Dim]], force: bool) -> list[Finding]:
+        graph = self.latest().model.graph
+        given = {value.name: value.given_shape for value in graph.inputs if value.given_shape is not None}
+        sizes = {"inputs": {**given, **inputs} if inputs else {}}
+        model = self._load(**sizes)
+        known = {(finding.code, finding.node and finding.node.name) for finding in _shape_errors(self.latest().model)}
+        errors = [each for each in _shape_errors(model) if (each.code, each.node and each.node.name) not in known]
+        if force or not errors:
+            self._sizes = sizes
+            self._replace(model)
+        return errors
+
+    def read_with_weights(self, path: Path) -> Model:
+        """The model as it would be with this weight file."""
+        return self._load(**self._sizes, weights=path)
+
+    def attach_weights(self, path: Path, model: Model) -> None:
+        """`model` comes from `read_with_weights`."""
+        with self._lock:
+            self._loading = {**self._loading, "weights": path}
+            self._replace(model)
+        self._after_rereading()
+
+    def _read(self) -> None:
+        try:
+            source = self.source
+            model = source if isinstance(source, netloupe.Model) and not self.revision else self._load_with_sizes()
+            if self.model:
+                _refuse_if_cut_short(model, self.model)
+            self._replace(model)
+        except ModelError as error:
+            self.failure = Failure(str(error), time.time())
+
+    def _load_with_sizes(self) -> Model:
+        try:
+            return self._load(**self._sizes)
+        except InputError:
+            if not self._sizes:
+                raise
+        # An edit has renamed or removed an input, and the page has no other way to take its size back.
+        model = self._load()
+        self._sizes = {}
+        return model
+
+    def _load(self, **options: Any) -> Model:
+        if isinstance(self.source, netloupe.Model):
+            return self.source.reread(**self._loading | options)
+        return netloupe.load(self.source, **self._loading | options)
+
+    def _replace(self, model: Model) -> None:
+        self.revision = Revision(model, self.revision.number + 1 if self.revision else 0)
+        self.failure = None
+
+    def _after_rereading(self) -> None:
+        self.on_revision()
+        # A graph is full of reference cycles, and by itself the collector seldom looks at objects as old as these.
+        gc.collect()
+
+
+def _shape_errors(model: Model) -> list[Finding]:
+    model.graph.analyse()
+    return [each for graph in model.graph.with_bodies() for each in graph.findings if each.severity == "error"]
+
+
+def _refuse_if_cut_short(model: Model, last: Model) -> None:
+    """Half a file may still open, but with fewer layers than before and with a new complaint."""
+    nodes, before = model.graph.nodes, last.graph.nodes
+    if len(nodes) >= len(before):
+        return
+    # The whole file may have had a fault of the same kind, such as a wrong count in its header.
+    is_its_start = all(node.name == old.name for node, old in zip(nodes[:-1], before, strict=False))
+    known = {finding.message if is_its_start else finding.code for finding in last.findings}
+    for finding in model.findings:
+        if finding.severity == "error" and known.isdisjoint((finding.code, finding.message)):
+            raise ModelError(f"{model.name}: {finding.message}")
+
+
+def _path_of(source: Model | Location | Serializable) -> list[str]:
+    """The folders and then the name of a model's file, without the password and query of an address."""
+    if not isinstance(source, str | os.PathLike):
+        return [printable(getattr(source, "name", None) or "model")]
+    text = os.fspath(source)
+    if "://" not in text:
+        return [printable(part) for part in Path(text).absolute().parts]
+    from netloupe.storage.addresses import Address
+
+    try:
+        address = Address.parse(text)
+    except ModelError:
+        return ["model"]
+    return [printable(part) for part in (*str(address).split("/")[2:-1], address.name)]

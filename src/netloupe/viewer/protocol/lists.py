@@ -1,0 +1,131 @@
+"""The requests about a whole graph: totals, tables, the search index, findings and overlays."""
+
+from __future__ import annotations
+
+from netloupe.analysis.cost import Sum
+from netloupe.model.finding import Severity
+from netloupe.viewer.protocol.common import Address, Fact, Link, Message
+
+Shape = tuple[int | str | None, ...]
+Form = str | float | list[float]
+"""One form of a search field's value, such as an enum's number or its name."""
+
+
+class Input(Link):
+    shape: Shape | None
+    suggested: Shape | None
+    axes: str
+
+
+class Costly(Link):
+    macs: int
+
+
+class OperatorCount(Message):
+    op: str
+    colour: str
+    count: int
+    parameters: Sum
+    macs: Sum
+
+
+class Summary(Message):
+    format: str
+    version: str
+    files: list[str]
+    metadata: list[Fact]
+    layers: int
+    tensors: int
+    parameters: Sum
+    parameter_classes: list[tuple[str, int]]
+    weight_bytes: Sum
+    macs: Sum | None
+    batch: int | None
+    macs_per_sample: int | None
+    peak: Sum | None
+    peak_at: Link | None
+    uncounted: int
+    first_uncounted: list[Link]
+    costliest: list[Costly]
+    inputs: list[Input]
+    outputs: list[Link]
+    operators: list[OperatorCount]
+    takes_sizes: bool
+    has_float_weights: bool
+
+
+class SharedWeight(Message, array_like=True):
+    size: int
+    nodes: list[int]
+
+
+class Layers(Message):
+    """Columns by node."""
+
+    ops: list[tuple[str, str]]
+    """Each operator once, with its colour. The column `op` indexes it."""
+    shapes: list[str]
+    """Each text once. The column `shape` indexes it."""
+    name: list[str]
+    op: list[int]
+    shape: list[int]
+    parameters: list[int | None]
+    macs: list[int | None]
+    bytes: list[int | None]
+    shared_weights: list[SharedWeight]
+    """Those that the parameters of several layers include, and that a total must count once."""
+
+
+class Weight(Link):
+    size: int | None
+    bytes: int | None
+
+
+class IndexedLayer(Message, array_like=True):
+    shared: int
+    """The place of its other fields in the index's `shared`."""
+    own: list[list[Form]]
+    """Its forms for each field in the index's `own`."""
+
+
+class IndexedGraph(Message):
+    graph: int
+    layers: list[IndexedLayer]
+    others: list[Link]
+    """The inputs and weights that belong to no layer."""
+
+
+class SearchIndex(Message):
+    """The search fields of a top-level graph and of all that its layers call."""
+
+    own: list[str]
+    shared: list[str]
+    """Each is the JSON of forms by field."""
+    graphs: list[IndexedGraph]
+
+
+class FindingEntry(Message):
+    severity: Severity
+    code: str
+    message: str
+    layer: Link | None
+    node: int | None
+    """The node to mark: the layer, or the one whose body it is in."""
+
+
+class Findings(Message):
+    findings: list[FindingEntry]
+    """Of very many, the first and then each layer's worst."""
+    counts: dict[Severity, int]
+    unread_bytes: int
+    """The size of the weights whose values have not been checked."""
+
+
+class OverlayName(Address):
+    name: str
+    """That of a built-in overlay, or "file" for the one that the viewer was started with."""
+
+
+class OverlayFile(Address):
+    name: str
+    data: bytes

@@ -1,0 +1,154 @@
+"""The requests about one part of a graph: a layer, a connection, a group or a weight."""
+
+from __future__ import annotations
+
+from netloupe.analysis.cost import Sum
+from netloupe.viewer.protocol.common import Address, Fact, Link, Message
+from netloupe.viewer.protocol.lists import Costly, OperatorCount, Shape
+
+
+class NodeId(Address):
+    node: int
+
+
+class AttributeRow(Message):
+    name: str
+    text: str
+    is_stated: bool
+    is_default: bool
+
+
+class NodeDetails(Message):
+    name: str
+    op: str
+    colour: str
+    summary: str | None
+    """Null for a type that no catalogue knows."""
+    activation: str | None
+    in_place: bool
+    parameters: int | None
+    weight_bytes: int | None
+    macs: int | None
+    output_bytes: int | None
+    attributes: list[AttributeRow]
+    inputs: list[Link]
+    weights: list[Link]
+    outputs: list[Link]
+    subgraphs: list[tuple[str, int]]
+    """The name and id of each."""
+    unknown: str | None
+
+
+class ValueId(Address):
+    value: int
+
+
+class ValueDetails(Message):
+    name: str
+    role: str
+    facts: list[Fact]
+    unknown: str | None
+    quantization: list[Fact]
+    producer: list[Link]
+    constant: list[Link]
+    consumers: list[Link]
+    consumer_count: int
+
+
+class OperatorName(Address):
+    op: str
+
+
+class AttributeHelp(Message):
+    name: str
+    id: int | None
+    type: str
+    default: str | None
+    summary: str
+    choices: list[str]
+
+
+class OperatorHelp(Message):
+    summary: str
+    manual: str
+    """Markdown; empty for most formats."""
+    facts: list[Fact]
+    attributes: list[AttributeHelp]
+
+
+class GroupId(Address):
+    group: int
+
+
+class GroupDetails(Message):
+    title: str
+    layers: int
+    parameters: Sum
+    weight_bytes: Sum
+    macs: Sum
+    parent: list[Link]
+    twins: list[Link]
+    inputs: list[Link]
+    outputs: list[Link]
+    costliest: list[Costly]
+    operators: list[OperatorCount]
+
+
+class TensorChoice(Address):
+    slot: int
+    node: int | None = None
+    stored: bool = False
+    """The stored codes, not the real values that they stand for."""
+    page: int = 0
+
+
+class TensorDetails(Message):
+    name: str
+    shape: Shape | None
+    has_data: bool
+    is_empty: bool
+    is_encoded: bool
+    facts: list[Fact]
+    quantization: list[Fact]
+    layers: list[Link]
+
+
+class Histogram(Message):
+    low: float
+    high: float
+    counts: list[int]
+
+
+class ChannelBars(Message):
+    """Each bar stands for `step` of the `count` channels."""
+
+    count: int
+    step: int
+    low: list[float]
+    high: list[float]
+
+
+class Statistics(Message):
+    facts: list[Fact]
+    int8: list[Fact]
+    histogram: Histogram | None
+    channels: ChannelBars | None
+
+
+class ValuePage(Message):
+    start: int
+    pages: int
+    values: list[str]
+    """As text, which keeps 64-bit integers and NaN as they are."""
+
+
+class Slice(Message):
+    """Tiles in rows of `columns`, each with its cells in row-major order."""
+
+    columns: int
+    tile: tuple[int, int]
+    """Its height and width."""
+    pages: int
+    indices: list[int]
+    values: list[float | None]
+    """Null is not finite."""

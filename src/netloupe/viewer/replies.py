@@ -1,0 +1,31 @@
+"""What comes of a request: JSON, a file to save, or a refusal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import msgspec
+
+
+class RequestError(Exception):
+    """A request that can't be met. The page shows the message."""
+
+
+@dataclass(frozen=True)
+class Download:
+    """An answer that the page saves as a file."""
+
+    name: str
+    data: bytes
+    media_type: str = "application/octet-stream"
+
+
+def to_json(answer: object) -> bytes:
+    try:
+        text = bytearray()
+        msgspec.json.Encoder().encode_into(answer, text)  # its `encode` crashes when memory runs out
+        return bytes(text)
+    except UnicodeEncodeError:  # names from a file or a path may hold halves of surrogate pairs
+        import json
+
+        return json.dumps(msgspec.to_builtins(answer), default=str).encode()

@@ -1,0 +1,38 @@
+import { signal } from "@preact/signals";
+
+export interface Command {
+  id: string;
+  title: string;
+  section: "File" | "View" | "Find" | "Navigate" | "Groups" | "Differences" | "Help";
+  /** As in "Mod+Shift+E", "Space", "ArrowUp" or "?". Mod is Cmd on macOS and Ctrl elsewhere. */
+  keys: string[];
+  run(): unknown;
+  /** May read signals. A command that is not enabled leaves its key to the browser. */
+  enabled?(): boolean;
+  checked?(): boolean;
+  /** Its keys are left to a panel that has the focus. Other keys without Mod rest only while typing. */
+  canvasOnly?: boolean;
+}
+
+export const isEnabled = (command: Command) => command.enabled?.() ?? true;
+
+/** All that keys, menus and buttons can do. A later command takes the place of an earlier one with its id or keys. */
+export class Commands {
+  readonly all = signal<Command[]>([]);
+
+  /** Returns the function that removes them. */
+  add(added: Command[]): () => void {
+    this.all.value = [...this.all.peek(), ...added];
+    return () => {
+      this.all.value = this.all.peek().filter((command) => !added.includes(command));
+    };
+  }
+
+  find(id: string): Command | undefined {
+    return this.all.value.findLast((command) => command.id === id);
+  }
+
+  run(id: string): void {
+    this.find(id)?.run();
+  }
+}
