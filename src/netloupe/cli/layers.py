@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
-from netloupe.analysis.query import QueryError, search
+from netloupe.analysis.query import QueryError, search_with_subgraphs
 from netloupe.analysis.receptive_field import format_field
 from netloupe.analysis.table import FIGURES, LayerRow, layer_rows
 from netloupe.cli import terminal
@@ -15,8 +16,9 @@ from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import csv_option, json_option, load_options
 from netloupe.cli.records import print_csv, print_json, refuse_both
 from netloupe.cli.terminal import Column
-from netloupe.model import format_shape
-from netloupe.model.text import format_bytes, format_count
+from netloupe.errors import printable
+from netloupe.model import Graph, Model, Node, format_shape
+from netloupe.model.text import format_bytes, format_count, list_some, plural
 from netloupe.storage.names import from_system
 
 _SORT_KEYS = {
@@ -30,6 +32,7 @@ _SORT_KEYS = {
     "output-bytes": "output_bytes",
 }
 _WIDE = 110
+_MAX_SUBGRAPHS_NAMED = 30
 
 
 @click.command("layers")
@@ -63,11 +66,13 @@ def command(
     refuse_both(as_json, as_csv)
     model = open_model(path, loading)
     rows = layer_rows(model)
+    found: dict[Graph, list[Node]] = {}
     if match:
         try:
-            rows = [rows[node.index] for node in search(match, model)]
+            found = search_with_subgraphs(match, model)
         except QueryError as error:
             raise click.BadParameter(str(error), param_hint="--match") from None
+        rows = [rows[node.index] for node in found.pop(model.graph)]
     key = _SORT_KEYS[sort or ("order" if top is None else "macs")]
     rows = _sorted(rows, key)[:top]
     if as_json:
@@ -76,7 +81,30 @@ def command(
         print_csv(LayerRow._fields, map(_csv_cells, rows))
     else:
         _show(rows, key)
+    _show_subgraph_matches(model, {graph: len(nodes) for graph, nodes in found.items() if nodes})
     show_warnings(model)
+
+
+def _show_subgraph_matches(model: Model, counts: Mapping[Graph, int]) -> None:
+    """How many layers match in each subgraph, and how to list them. On stderr, to keep JSON and CSV clean."""
+    if not counts:
+        return
+    first_named = {graph.name: graph for graph in reversed(model.graphs)}
+    listable = [graph for graph in counts if first_named.get(graph.name) is graph]
+    total = f"{plural(sum(counts.values()), 'matching layer')} in {plural(len(counts), 'subgraph')}"
+    terminal.paragraph(f"Not listed: {total}." + (" To list them, add:" if listable else ""), err=True)
+    listable.sort(key=lambda graph: -counts[graph])
+    for graph in listable[:_MAX_SUBGRAPHS_NAMED]:
+        # Not wrapped, so that it can be copied.
+        click.echo(printable(f"  --graph {shlex.quote(graph.name)}  ({plural(counts[graph], 'layer')})"), err=True)
+    if rest := listable[_MAX_SUBGRAPHS_NAMED:]:
+        click.echo(f"  and {len(rest):,} more, with {plural(sum(counts[graph] for graph in rest), 'layer')}", err=True)
+    if namesakes := [graph for graph in counts if first_named.get(graph.name) is not graph]:
+        layers = plural(sum(counts[graph] for graph in namesakes), "layer")
+        names = list_some(list(dict.fromkeys(graph.name for graph in namesakes)))
+        terminal.paragraph(
+            f"{layers} in {names}: --graph takes only the first graph of a name. The viewer opens the others.", err=True
+        )
 
 
 def _sorted(rows: list[LayerRow], key: str) -> list[LayerRow]:

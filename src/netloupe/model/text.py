@@ -11,6 +11,9 @@ from netloupe.model.shape import format_shape
 from netloupe.model.tensor import Tensor
 
 UNKNOWN = "?"
+MAX_PANEL_ITEMS = 1000
+"""Most items of a list or dict that a layer's panel shows."""
+_MAX_PANEL_TEXT_LENGTH = 20_000
 
 
 def format_count(count: float | None) -> str:
@@ -70,6 +73,16 @@ def _nested(value: Any, most: int) -> str:
 def attribute_text(node: Node, name: str, most: int = 16) -> str:
     """With an enum value by its name."""
     return format_value(node.label(name), most)
+
+
+def panel_attributes(node: Node) -> dict[str, str]:
+    """The attributes that a layer's panel shows and a search matches, as text: those stated, then the defaults."""
+    known = node.operator.attribute_by_name if node.operator else {}
+    unstated = [name for name in known if name not in node.attributes and node.default(name) is not None]
+    return {
+        name: attribute_text(node, name, MAX_PANEL_ITEMS)[:_MAX_PANEL_TEXT_LENGTH]
+        for name in [*node.attributes, *unstated]
+    }
 
 
 def is_default(node: Node, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a query can ask about a layer."""
+"""What a query can ask about a layer: its attributes, its neutral settings, and its names and costs."""
 
 from __future__ import annotations
 
@@ -6,37 +6,89 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from netloupe.analysis.inference import traits_of
-from netloupe.analysis.query.syntax import field_name
 from netloupe.model import Model, Node, Tensor, Value, format_shape
+from netloupe.model.text import MAX_PANEL_ITEMS, format_value, panel_attributes
 from netloupe.rules import Traits
 
 Form = str | float | list[float]
 Fields = dict[str, list[Form]]
-"""Each field has one or more forms, such as an enum's number and its name. A term needs to fit one."""
+"""By lower-case name. A field has one or more forms, such as an enum's number and name. A term needs to fit one."""
 
 STANDARD_FIELDS = (
     *("name", "op", "kind", "category", "activation", "reads", "writes", "weight", "dtype", "shape", "attribute"),
     *("parameters", "macs", "bytes", "kernel", "stride", "dilation", "padding", "groups"),
 )
+ALIASES = {"type": "op", "params": "parameters", "pad": "padding", "group": "groups"}
+"""Other names of standard fields. A layer has a field of such a name only if it differs from the standard one."""
 
-_LONGEST_LIST = 16
-_LONGEST_TEXT = 200
-_MOST_REMEMBERED = 5000
+_ALIAS_OF = {name: alias for alias, name in ALIASES.items()}
+_SYNONYMS = {"pad": "padding", "padding": "pad", "group": "groups", "groups": "group"}
+_ALWAYS_NEUTRAL = ("kernel", "stride", "dilation", "pad", "groups")
+"""These find a layer by its neutral setting, whatever an attribute of the same name says."""
+_MAX_SUMMARY_LENGTH = 200
+_MAX_CACHED = 5000
 
 
 def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
-    """Neutral settings replace attributes of the same name. An attribute named like another field adds to it."""
+    """The fields of each layer. Every attribute that its panel shows is a field that fits the text shown."""
     by_attributes: dict[tuple[int, str], Fields] = {}
     for node in nodes:
         stated = id(node.operator), repr(node.attributes)
         if stated not in by_attributes:
-            if len(by_attributes) == _MOST_REMEMBERED:
+            if len(by_attributes) == _MAX_CACHED:
                 by_attributes.clear()
             by_attributes[stated] = _attribute_fields(node)
-        yield _with_own_fields(node, by_attributes[stated] | _trait_fields(traits_of(node, model)))
+        attributes = by_attributes[stated]
+        fields = dict(attributes)
+        _add_neutral_fields(fields, node, attributes, _neutral_fields(traits_of(node, model)))
+        _add_names_and_costs(fields, node)
+        yield fields
 
 
-def _with_own_fields(node: Node, fields: Fields) -> Fields:
+def _add_neutral_fields(fields: Fields, node: Node, attributes: Fields, neutral: Fields) -> None:
+    for name, setting in neutral.items():
+        if alias := _ALIAS_OF.get(name):
+            fields[name] = _merged(node, name, attributes, setting)
+            fields[alias] = _merged(node, alias, attributes, setting)
+            if fields[alias] == fields[name]:
+                del fields[alias]
+        else:
+            fields[name] = _merged(node, name, attributes, setting)
+    for alias in ("pad", "group"):
+        if alias in attributes:
+            fields.setdefault(ALIASES[alias], attributes[alias])
+
+
+def _merged(node: Node, name: str, attributes: Fields, setting: list[Form]) -> list[Form]:
+    """The forms of a field that is a neutral setting, and may be an attribute too.
+
+    The attribute wins where both are numbers or both are words: `axis=2` does not find an axis stated as -1.
+    Otherwise both count: `padding=SAME` and `padding=1` may find one layer.
+    """
+    if name in attributes:
+        forms = attributes[name]
+        if not isinstance(setting[0], str) and isinstance(forms[0], str):
+            forms = [form for form in forms if isinstance(form, str)]  # an enum's number would pass for a size
+        # A default gives way to other attributes or inputs, as Clip's max does. A neutral axis is only renumbered.
+        is_overridden = name not in node.attributes and name != "axis"
+        if name in _ALWAYS_NEUTRAL or is_overridden:
+            forms = forms + [form for form in setting if form not in forms]
+        else:
+            forms = _complemented(forms, setting)
+    else:
+        forms = setting
+    synonym = _SYNONYMS.get(name)
+    return _complemented(forms, attributes[synonym]) if synonym in attributes else forms
+
+
+def _complemented(forms: list[Form], others: list[Form]) -> list[Form]:
+    """`forms`, with the words of `others` if it has no word, and their numbers if it has no number."""
+    present = {isinstance(form, str) for form in forms}
+    return forms + [form for form in others if isinstance(form, str) not in present]
+
+
+def _add_names_and_costs(fields: Fields, node: Node) -> None:
+    """An attribute named like one of these fields, such as `shape` or `type`, adds to it."""
     outputs = [value for value in node.outputs if not value.absent]
     held: list[Value | Tensor] = [*outputs, *node.weights]
     sizes = [value.nbytes for value in outputs]
@@ -55,28 +107,30 @@ def _with_own_fields(node: Node, fields: Fields) -> Fields:
         "macs": [node.macs],
         "bytes": [None if None in sizes else sum(filter(None, sizes))],
     }
+    for alias, name in ALIASES.items():
+        if alias in fields and name in own:
+            own[alias] = own[name]
     for name, forms in own.items():
         if len(forms) > 1:
             forms = [form for form in dict.fromkeys(forms) if form is not None]
         if forms and forms[0] is not None:
             fields[name] = forms + fields[name] if name in fields else forms
-    return fields
 
 
 def _attribute_fields(node: Node) -> Fields:
+    """Each attribute, each entry of a dict as `name.key`, and `attribute`: the stated ones as `name=value`."""
     fields: Fields = {}
     stated: list[Form] = []
-    known = node.operator.attribute_by_name if node.operator else {}
-    for name in {**known, **node.attributes}:
-        value = node.get(name)
-        label = known[name].label(value) if name in known and known[name].enum else None
-        for path, leaf in _leaves(name, value):
-            if forms := [label, *_forms(leaf)] if label else _forms(leaf):
-                fields[field_name(path)] = forms
-                if name in node.attributes:
-                    stated.append(f"{path}={_text(forms[0])}")
+    for name, text in panel_attributes(node).items():
+        value, label = node.get(name), node.label(name)
+        entries = {name: _forms(value, text) if label is value else [text, *_forms(value)]}
+        entries |= {path: _forms(leaf) for path, leaf in _leaves(name, value) if path != name}
+        for path, forms in entries.items():
+            fields.setdefault(path.lower(), []).extend(forms)
+            if name in node.attributes and not (path == name and isinstance(value, Mapping)):
+                stated.append(f"{path}={_summary(forms[0])[:_MAX_SUMMARY_LENGTH]}")
     if stated:
-        fields["attribute"] = stated
+        fields.setdefault("attribute", []).extend(stated)
     return fields
 
 
@@ -88,40 +142,49 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _forms(value: Any) -> list[Form]:
-    if isinstance(value, bool):
-        return [str(value).lower(), int(value)]
-    if isinstance(value, str):
-        return [value[:_LONGEST_TEXT]]
+def _forms(value: Any, text: str | None = None) -> list[Form]:
+    """Numbers as numbers, and any other value as the `text` that shows it. A list of words also has each word."""
     if _is_number(value):
-        return [value]
-    if isinstance(value, list | tuple) and 0 < len(value) <= _LONGEST_LIST:
-        if all(map(_is_number, value)):
-            return [list(value)]
-        return [each[:_LONGEST_TEXT] for each in value if isinstance(each, str)]
-    return [str(value)] if isinstance(value, float) else []
+        return [value] if (shown := _as_shown(value)) == value else [value, shown]
+    is_list = isinstance(value, list | tuple) and 0 < len(value) <= MAX_PANEL_ITEMS
+    if is_list and all(map(_is_number, value)):
+        numbers, rounded = list(value), list(map(_as_shown, value))
+        return [numbers] if rounded == numbers else [numbers, rounded]
+    text = format_value(value) if text is None else text
+    if isinstance(value, bool):
+        return [text, int(value)]
+    if is_list and all(isinstance(each, bool) for each in value):
+        return [text, list(map(int, value))]
+    words = [each for each in value if isinstance(each, str)] if is_list else []
+    return list(dict.fromkeys([*words, text]))
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and abs(value) < 1e308
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e308
 
 
-def _text(form: Form) -> str:
+def _as_shown(number: float) -> float:
+    """A large float is shown rounded, and a whole number must match to its last digit."""
+    return float(format_value(number)) if isinstance(number, float) and abs(number) >= 1e7 else number
+
+
+def _summary(form: Form) -> str:
     if isinstance(form, list):
-        return ",".join(map(_text, form))
+        return ",".join(map(_summary, form))
     return f"{form:g}" if isinstance(form, float) else str(form)
 
 
-def _trait_fields(traits: Traits) -> Fields:
-    fields = {name: forms for name, value in traits.settings.items() if (forms := _forms(value))}
+def _neutral_fields(traits: Traits) -> Fields:
+    """A layer's settings in the terms that all formats share."""
+    fields = {name: _forms(value) for name, value in traits.settings.items() if value is not None}
     if windows := traits.windows:
         fields["kernel"] = [[window.kernel for window in windows]]
         fields["stride"] = [[window.stride for window in windows]]
         fields["dilation"] = [[window.dilation for window in windows]]
         before: list[float] = [window.pad_before for window in windows]
         after: list[float] = [window.pad_after for window in windows]
-        is_open = any(window.same for window in windows)
-        fields["padding"] = ["same"] if is_open else [before if before == after else before + after]
+        is_same = any(window.same for window in windows)
+        fields["padding"] = ["same"] if is_same else [before if before == after else before + after]
     if traits.is_global:
         fields["kernel"] = ["global"]
     if traits.groups is not None:

@@ -5,22 +5,30 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Sequence
 
-from netloupe.analysis.query.fields import STANDARD_FIELDS, Fields, Form
+from netloupe.analysis.query.fields import ALIASES, STANDARD_FIELDS, Fields, Form
 from netloupe.analysis.query.syntax import QueryError, Term, fold
 
-_WORD_FIELDS = ("name", "op", "writes", "weight", "dtype", "shape")
+_WORD_FIELDS = ("name", "op", "type", "writes", "weight", "dtype", "shape")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def select(terms: Sequence[Term], layers: Iterable[Fields]) -> list[int]:
-    """The places of the layers that satisfy every term."""
-    found, known = [], set(STANDARD_FIELDS)
-    for index, fields in enumerate(layers):
-        known.update(fields)
-        if all(_satisfies(fields, term) != term.negated for term in terms):
-            found.append(index)
+    """The indices of the layers that satisfy every term."""
+    return select_in_graphs(terms, [layers])[0]
+
+
+def select_in_graphs(terms: Sequence[Term], graphs: Iterable[Iterable[Fields]]) -> list[list[int]]:
+    """`select` for the layers of each graph. A field is refused as unknown only if no graph has it."""
+    found: list[list[int]] = []
+    known = set(STANDARD_FIELDS)
+    for layers in graphs:
+        found.append([])
+        for index, fields in enumerate(layers):
+            known.update(fields)
+            if all(_satisfies(fields, term) != term.negated for term in terms):
+                found[-1].append(index)
     for term in terms:
-        if term.relation != ":" and term.field not in known:
+        if term.relation != ":" and term.field not in known and term.field not in ALIASES:
             alike = sorted(name for name in known if name[:3] == term.field[:3])[:3]
             hint = f" Did you mean {' or '.join(alike)}?" if alike else ""
             raise QueryError(f"No layer has a field named {term.field}.{hint}")
@@ -31,7 +39,7 @@ def _satisfies(fields: Fields, term: Term) -> bool:
     if not term.field:
         names = (*_WORD_FIELDS, "attribute") if term.pattern else _WORD_FIELDS
         return any(_fits_text(text, term) for text in _texts(fields, names))
-    forms = fields.get(term.field)
+    forms = fields.get(term.field) or fields.get(ALIASES.get(term.field, term.field))
     if forms is None:
         # Names such as input:0 and onnx::Conv_7 only look like a field.
         return term.relation == ":" and any(fold(term.source) in fold(text) for text in _texts(fields, _WORD_FIELDS))

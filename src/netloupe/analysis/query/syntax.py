@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from netloupe.errors import InputError
 
-_TOKEN = re.compile(r'(?:[^\s"]|"[^"]*")+|"')
-_FIELD = re.compile(r"([A-Za-z0-9_][A-Za-z0-9_.]*)(<=|>=|!=|[:=<>])(.*)", re.DOTALL)
+# A space after a comma does not end a term, so that a list can be copied from a layer's panel.
+_TOKEN = re.compile(r'(?:, (?=\S)|[^\s"]|"[^"]*")+|"')
+_FIELD = re.compile(r'([A-Za-z0-9_][A-Za-z0-9_.]*|(?:"[^"]*")+)(<=|>=|!=|[:=<>])(.*)', re.DOTALL)
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)([a-z]*)")
 _UNITS = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "kb": 1e3, "mb": 1e6, "gb": 1e9}
 _UNITS |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
-_ALIASES = {"type": "op", "params": "parameters", "pad": "padding", "group": "groups"}
 
 
 class QueryError(InputError):
@@ -25,7 +25,7 @@ class Term(NamedTuple):
     """As it was typed, without a leading minus."""
     negated: bool
     field: str
-    """Empty for a plain word."""
+    """In lower case. Empty for a plain word."""
     relation: str
     text: str
     is_exact: bool
@@ -34,13 +34,9 @@ class Term(NamedTuple):
     """The text as a number or a list of them; empty if it is neither."""
 
 
-def field_name(name: str) -> str:
-    """The spelling under which a field is kept and looked up."""
-    return _ALIASES.get(name.lower(), name.lower())
-
-
 def fold(text: str) -> str:
-    return text.lower().replace("×", "x")
+    """Text without the differences that only a quoted term minds."""
+    return text.lower().replace("×", "x").replace(", ", ",")
 
 
 def parse(query: str) -> list[Term]:
@@ -57,15 +53,23 @@ def _term(token: str) -> Term:
     field, relation, text = match.groups() if match else ("", ":", source)
     if not text and relation != ":":
         raise QueryError(f"{source} needs a value after it.")
-    is_exact = len(text) > 1 and text[0] == text[-1] == '"'
     is_pattern = len(text) > 2 and text[0] == text[-1] == "/"
-    numbers = [] if is_exact else _numbers(text)
+    numbers = _numbers(_unquoted(text))
     if relation[0] in "<>" and len(numbers) != 1:
         raise QueryError(f"{field}{relation} needs a number, such as 3, 0.5 or 10M.")
     pattern = _pattern(text) if is_pattern else None
     return Term(
-        source, negated, field_name(field), relation, text[1:-1] if is_exact else text, is_exact, pattern, numbers
+        source, negated, _unquoted(field).lower(), relation, _unquoted(text), _is_quoted(text), pattern, numbers
     )
+
+
+def _is_quoted(text: str) -> bool:
+    return len(text) > 1 and text[0] == text[-1] == '"'
+
+
+def _unquoted(text: str) -> str:
+    """Between quotation marks, two of them stand for one."""
+    return text[1:-1].replace('""', '"') if _is_quoted(text) else text
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -7,7 +7,7 @@ export class QueryError extends Error {}
 export interface Term {
   source: string;
   negated: boolean;
-  /** Empty for a plain word. */
+  /** In lower case. Empty for a plain word. */
   field: string;
   relation: string;
   text: string;
@@ -24,8 +24,9 @@ export interface Haystack {
   forms(layer: number, field: string): Form[] | undefined;
 }
 
-const TOKEN = /(?:[^\s"]|"[^"]*")+|"/g;
-const FIELD = /^(\w[\w.]*)(<=|>=|!=|[:=<>])(.*)$/s;
+// A space after a comma does not end a term, so that a list can be copied from a layer's panel.
+const TOKEN = /(?:, (?=\S)|[^\s"]|"[^"]*")+|"/g;
+const FIELD = /^(\w[\w.]*|(?:"[^"]*")+)(<=|>=|!=|[:=<>])(.*)$/s;
 const NUMBER = /^([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)([a-z]*)$/;
 const UNITS = new Map(
   Object.entries({
@@ -42,13 +43,14 @@ const UNITS = new Map(
     gib: 2 ** 30,
   }),
 );
+/** Other names of standard fields. A layer has a field of such a name only if it differs from the standard one. */
 const ALIASES = new Map(
   Object.entries({ type: "op", params: "parameters", pad: "padding", group: "groups" }),
 );
-const WORD_FIELDS = ["name", "op", "writes", "weight", "dtype", "shape"];
+const WORD_FIELDS = ["name", "op", "type", "writes", "weight", "dtype", "shape"];
 const PATTERN_FIELDS = [...WORD_FIELDS, "attribute"];
 const STANDARD_FIELDS = [
-  ...PATTERN_FIELDS,
+  ..."name op writes weight dtype shape attribute".split(" "),
   ..."kind category activation reads parameters macs bytes kernel stride dilation padding groups".split(" "),
 ];
 const ORDERS: Record<string, ((a: number, b: number) => boolean) | undefined> = {
@@ -58,7 +60,11 @@ const ORDERS: Record<string, ((a: number, b: number) => boolean) | undefined> = 
   ">=": (a, b) => a >= b,
 };
 
-const fold = (text: string) => text.toLowerCase().replaceAll("×", "x");
+/** Text without the differences that only a quoted term minds. */
+const fold = (text: string) => text.toLowerCase().replaceAll("×", "x").replaceAll(", ", ",");
+const isQuoted = (text: string) => /^".*"$/s.test(text);
+/** Between quotation marks, two of them stand for one. */
+const unquoted = (text: string) => (isQuoted(text) ? text.slice(1, -1).replaceAll('""', '"') : text);
 
 export function parse(query: string): Term[] {
   const tokens: string[] = query.match(TOKEN) ?? [];
@@ -71,14 +77,14 @@ function termOf(token: string): Term {
   const source = negated ? token.slice(1) : token;
   const [, field, relation, raw] = FIELD.exec(source) ?? ["", "", ":", source];
   if (!raw && relation !== ":") throw new QueryError(`${source} needs a value after it.`);
-  const isExact = /^".*"$/s.test(raw);
-  const numbers = isExact ? [] : numbersOf(raw);
+  const isExact = isQuoted(raw);
+  const text = unquoted(raw);
+  const numbers = numbersOf(text);
   if (relation in ORDERS && numbers.length !== 1) {
     throw new QueryError(`${field}${relation} needs a number, such as 3, 0.5 or 10M.`);
   }
-  const text = isExact ? raw.slice(1, -1) : raw;
   const pattern = /^\/.+\/$/s.test(raw) ? patternOf(raw) : null;
-  const name = ALIASES.get(field.toLowerCase()) ?? field.toLowerCase();
+  const name = unquoted(field).toLowerCase();
   return { source, negated, field: name, relation, text, folded: fold(text), isExact, pattern, numbers };
 }
 
@@ -101,11 +107,11 @@ function numbersOf(text: string): number[] {
   return numbers.some(Number.isNaN) ? [] : numbers;
 }
 
-/** The places of the layers that satisfy every term. */
+/** The indices of the layers that satisfy every term. */
 export function select(terms: Term[], haystack: Haystack): number[] {
   const known = new Set([...STANDARD_FIELDS, ...haystack.fieldNames]);
   for (const { field, relation } of terms) {
-    if (relation === ":" || known.has(field)) continue;
+    if (relation === ":" || known.has(field) || ALIASES.has(field)) continue;
     const alike = [...known].filter((name) => name.slice(0, 3) === field.slice(0, 3));
     const hint = alike.length ? ` Did you mean ${alike.sort().slice(0, 3).join(" or ")}?` : "";
     throw new QueryError(`No layer has a field named ${field}.${hint}`);
@@ -124,7 +130,8 @@ function satisfies(haystack: Haystack, layer: number, term: Term): boolean {
     );
   if (!term.field)
     return anyText(term.pattern ? PATTERN_FIELDS : WORD_FIELDS, (text) => fitsText(text, term));
-  const forms = haystack.forms(layer, term.field);
+  const alias = ALIASES.get(term.field);
+  const forms = haystack.forms(layer, term.field) ?? (alias ? haystack.forms(layer, alias) : undefined);
   // Names such as input:0 and onnx::Conv_7 only look like a field.
   if (!forms)
     return term.relation === ":" && anyText(WORD_FIELDS, (text) => fold(text).includes(fold(term.source)));
