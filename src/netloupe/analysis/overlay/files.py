@@ -9,8 +9,10 @@ from collections import defaultdict
 from collections.abc import Container, Mapping
 from typing import Any
 
-from netloupe.analysis.overlay.overlay import Overlay
-from netloupe.analysis.overlay.tables import Readings, Row, read_delimited, read_rows
+from netloupe.analysis.overlay.columns import Readings, choices_of, read_column, refuse_split_numbers
+from netloupe.analysis.overlay.delimited import Row, detect_delimiter, split_rows
+from netloupe.analysis.overlay.overlay import ColumnError, Overlay
+from netloupe.analysis.overlay.tables import Table, find_table
 from netloupe.errors import InputError
 from netloupe.model import Graph
 from netloupe.storage import Source, read_text
@@ -22,11 +24,14 @@ _NCNN_LINE = re.compile(rf"(?<!\S)(\S+)[ \t]+{_TIME}(ms|us)[ \t]+\|")
 _CAFFE_LINE = re.compile(rf"^(?:[^\]\n]*:[0-9]+\])?(.*?)[ \t]forward: +{_TIME} (ms)\.", re.MULTILINE)
 
 
-def read_overlay(source: Source, graph: Graph) -> Overlay:
-    """Read CSV, JSON, or the log of ncnn's benchmark build or of `caffe time`, whichever the content is."""
+def read_overlay(source: Source, graph: Graph, column: str | None = None) -> Overlay:
+    """Read CSV, JSON, or the log of ncnn's benchmark build or of `caffe time`, whichever the content is.
+
+    `column` chooses a table's column, by its header in any case or by its number from 1.
+    """
     layers = _layers_by_name(graph)
     try:
-        readings = _read(read_text(source), layers)
+        readings = _read(read_text(source), layers, column, source.name)
     except ValueError as error:
         raise InputError(f"{source.name}: {error}") from None
     by_name = defaultdict(list)
@@ -44,7 +49,8 @@ def read_overlay(source: Source, graph: Graph) -> Overlay:
         raise InputError(f"{source.name}: holds no layer names with numbers. Write one a line, like conv1,0.25")
     if len(unmatched) == len(by_name):
         raise InputError(f"{source.name}: none of its names, such as {unmatched[0][:60]}, is a layer of this graph")
-    return Overlay(readings.title or source.name, numbers, readings.unit, unmatched=unmatched)
+    title, columns = readings.title or source.name, list(readings.columns)
+    return Overlay(title, numbers, readings.unit, unmatched=unmatched, columns=columns, column=readings.column)
 
 
 def _layers_by_name(graph: Graph) -> Mapping[str, list[int]]:
@@ -53,25 +59,41 @@ def _layers_by_name(graph: Graph) -> Mapping[str, list[int]]:
     for node in graph.nodes:
         layers[node.name].append(node.index)
     by_output = {value.name: [node.index] for node in graph.nodes for value in node.outputs}
-    return {**by_output, **layers}
+    return {name: indices for name, indices in {**by_output, **layers}.items() if name}
 
 
-def _read(text: str, names: Container[str]) -> Readings:
+def _read(text: str, names: Container[str], column: str | None, file_name: str) -> Readings:
     if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
-        return read_rows(_json_rows(text), names, "entry")
+        header, rows = _json_rows(text)
+        return _read_table(find_table(rows, names, header), column, names, None, file_name)
     for pattern, title in ((_NCNN_LINE, "Time"), (_CAFFE_LINE, "Forward time")):
         if lines := pattern.findall(text):
+            if column:
+                raise ValueError("is a timing log, which has no columns to choose from")
             times = [(name.strip(), _milliseconds(time, unit)) for name, time, unit in lines]
             return Readings([entry for entry in times if math.isfinite(entry[1])], title, "ms")
-    return read_delimited(text, names)
+    text = re.sub(r'\A"?sep=."?\n', "\n", text)
+    delimiter = detect_delimiter(text, names)
+    table = find_table(split_rows(text, delimiter), names, is_spaced=delimiter == " ")
+    refuse_split_numbers(table, names, delimiter)
+    return _read_table(table, column, names, delimiter, file_name)
+
+
+def _read_table(
+    table: Table, column: str | None, names: Container[str], delimiter: str | None, file_name: str
+) -> Readings:
+    try:
+        return read_column(table, column, names, delimiter)
+    except ValueError as error:
+        raise ColumnError(f"{file_name}: {error}", choices_of(table)) from None
 
 
 def _milliseconds(time: str, unit: str) -> float:
     return float(time.replace(",", ".")) / (1000 if unit == "us" else 1)
 
 
-def _json_rows(text: str) -> list[Row]:
-    """An object from name to number, or a list of pairs or of records."""
+def _json_rows(text: str) -> tuple[Row | None, list[Row]]:
+    """The keys, if it has records, and the rows of an object from name to number or a list of pairs or records."""
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
@@ -81,14 +103,14 @@ def _json_rows(text: str) -> list[Row]:
     if isinstance(data, dict):
         data = [{"": name, **value} if isinstance(value, dict) else [name, value] for name, value in data.items()]
     header = list(data[0]) if data and isinstance(data[0], dict) else []
-    rows = [Row(0, header)] if header else []
+    rows = []
     for place, entry in enumerate(data, 1):
         cells = [entry.get(key) for key in header] if isinstance(entry, dict) else entry
         if not isinstance(cells, list):
             raise ValueError(f'entry {place}: should be a name with a number, like ["conv1", 0.25]')
         rows.append(Row(place, [_cell(cell) for cell in cells]))
-    return rows
+    return Row(0, [key.strip() for key in header]) if header else None, rows
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).strip()

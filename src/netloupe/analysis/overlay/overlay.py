@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from netloupe.errors import InputError
 from netloupe.model.text import format_bytes, format_count, list_some
 
 Combine = Literal["sum", "max", "min"]
+
+
+class ColumnError(InputError):
+    """A column of an overlay file can't be read. `columns` is as in `Overlay`, so that another can be offered."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = list(columns)
 
 
 class Overlay(Struct, frozen=True):
@@ -24,6 +33,10 @@ class Overlay(Struct, frozen=True):
     """The names in the user's file that belong to no layer."""
     unknown: int = 0
     """How many layers have no number because it can't be worked out. Sums are then lower bounds."""
+    columns: list[str] = []
+    """The file's columns of numbers, each by its header or else its number from 1. Empty if there is no choice."""
+    column: str = ""
+    """The column that was read, named in the same way. Empty if the numbers are not from a table."""
 
     def combined(self, nodes: Iterable[int]) -> float | None:
         """The number of a stacked card or a folded group, from the indices of its nodes."""

@@ -1,123 +1,125 @@
-"""Names and numbers from a table, as people and spreadsheets in any country write it."""
+"""Finding the names, the header and the columns of numbers among a table's rows."""
 
 from __future__ import annotations
 
-import csv
-import io
-import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-_DELIMITERS = "\t;,| "
-_SAMPLE = 200
-_BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
-_QUANTITY = re.compile(r"([-+]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9.,])?(?:[eE][-+]?[0-9]+)?)\s*([A-Za-zµ%]{0,6})")
-_THOUSANDS = r"[-+]?[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
+from netloupe.analysis.overlay.delimited import Row
+from netloupe.analysis.overlay.numbers import is_missing, is_text, parse_quantity
+
+_NAME_HEADER = re.compile(r"(layer|node|op|operator)?[ _]?(name)?s?", re.IGNORECASE)
+_TITLE_AND_UNIT = re.compile(r"(.*\S)\s*[(\[](\S{1,6})[)\]]")
 
 
-class Row(NamedTuple):
-    place: int
-    cells: list[str]
+class Table(NamedTuple):
+    header: Row
+    """Without cells if the table has none."""
+    rows: list[Row]
+    """Those below the header that have a name."""
+    name_column: int
+    columns: dict[str, int]
+    """The index of each column of numbers, by its header, or else by its number counted from 1."""
 
-    def cell(self, column: int) -> str:
-        return self.cells[column].strip() if column < len(self.cells) else ""
+    def default_column(self) -> str:
+        """The first after the names, or else the first."""
+        return min(self.columns, key=lambda label: self.columns[label] < self.name_column)
 
-
-class Readings(NamedTuple):
-    entries: list[tuple[str, float]]
-    title: str = ""
-    unit: str = ""
-
-
-def read_delimited(text: str, names: Container[str]) -> Readings:
-    """The delimiter is the one under which most lines have a layer's name and a number."""
-
-    def score(delimiter: str) -> tuple[int, int]:
-        rows = [row for row in _split(sample, delimiter) if len(row.cells) > 1]
-        numeric = [row for row in rows if any(_QUANTITY.fullmatch(cell.strip()) for cell in row.cells)]
-        return sum(any(cell.strip() in names for cell in row.cells) for row in rows), len(numeric)
-
-    text = re.sub(r'\A"?sep=."?\n', "\n", text)
-    sample = "\n".join(text.lstrip().split("\n", _SAMPLE)[:_SAMPLE])
-    delimiter = max(_DELIMITERS, key=score)
-    rows = _split(text, delimiter)
-    if delimiter == ",":
-        for row in rows:
-            if len(rows[0].cells) == 2 and row.cell(2).isdigit():
-                raise ValueError(
-                    f"line {row.place}: has a column too many. Put numbers with a decimal comma in quotes."
-                )
-    return read_rows(rows, names, "line", prefers_decimal_comma=delimiter != ",")
+    def find_column(self, choice: str) -> str | None:
+        """The key in `columns` for a header in any case, with or without its unit, or for a column's number."""
+        wanted = choice.strip().casefold()
+        for found in (
+            [label for label in self.columns if label.casefold() == wanted],
+            [label for label in self.columns if title_and_unit(label)[0].casefold() == wanted],
+            [label for label, index in self.columns.items() if str(index + 1) == wanted],
+        ):
+            if len(found) == 1:
+                return found[0]
+        return None
 
 
-def _split(text: str, delimiter: str) -> list[Row]:
-    lines = io.StringIO(text.replace("\0", ""))
-    reader = csv.reader((line.strip(" ") for line in lines), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [Row(reader.line_num, cells) for cells in reader]
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}") from None
-    return [row for row in rows if "".join(row.cells).strip() and not row.cell(0).startswith("# ")]
+def title_and_unit(header: str) -> tuple[str, str]:
+    """The two parts of a header such as Time (ms)."""
+    match = _TITLE_AND_UNIT.fullmatch(unicodedata.normalize("NFKC", header)) if len(header) < 200 else None
+    return (match[1], match[2]) if match else (header, "")
 
 
-def read_rows(rows: Sequence[Row], names: Container[str], noun: str, prefers_decimal_comma: bool = False) -> Readings:
-    """Names come from the column with most layers' names, and numbers from the next column that has any."""
-    sample = rows[:_SAMPLE]
-    columns = range(max((len(row.cells) for row in sample), default=0))
-    name_column = max(columns, key=lambda column: _naming(sample, column, names), default=0)
-    others = [*columns[name_column + 1 :], *columns[:name_column]]
-    column = next((column for column in others if _is_numeric(sample, column)), None)
-    if column is None:
-        return Readings([])
-    filled = [row for row in rows if row.cell(column).lower() not in _BLANKS]
-    title = "" if _QUANTITY.fullmatch(filled[0].cell(column)) else filled.pop(0).cell(column)
-    quantities = [_QUANTITY.fullmatch(row.cell(column)) for row in filled]
-    mark = _decimal_mark([quantity[1] for quantity in quantities if quantity], prefers_decimal_comma)
-    unit = next((quantity[2] for quantity in quantities if quantity and quantity[2]), "")
-    entries = []
-    for row, quantity in zip(filled, quantities, strict=True):
-        number = _number(quantity[1], mark) if quantity else math.nan
-        if not quantity or not math.isfinite(number):
-            raise ValueError(f"{noun} {row.place}: {row.cell(column)[:40]!r} is not a number")
-        if quantity[2] not in (unit, ""):
-            raise ValueError(f"{noun} {row.place}: is in {quantity[2]}, but others are in {unit}. Use one unit.")
-        entries.append((row.cell(name_column), number))
-    if titled := re.fullmatch(r"(.*\S)\s*[(\[](\S{1,6})[)\]]", title):
-        title, unit = titled[1], unit or titled[2]
-    return Readings(entries, title, unit)
+def find_table(rows: Sequence[Row], names: Container[str], header: Row | None = None, is_spaced: bool = False) -> Table:
+    """Titles and notes above the header are left out.
+
+    `header` is for a file that states it apart from its rows. `is_spaced` says that spaces separate the cells.
+    """
+    name_column = _name_column(rows, names)
+    layer_rows = [row for row in rows if _is_layer_row(row, name_column, names)]
+    numeric = _numeric_columns(layer_rows or rows, name_column)
+    if header is None:
+        above = [row for row in rows if layer_rows and row.place < layer_rows[0].place]
+        header = _header(above, name_column, numeric)
+    if is_spaced and all(len(row.cells) != len(header.cells) for row in layer_rows):
+        header = Row(header.place, [])  # there is no telling which of its words belong to which column
+    body = [row for row in rows if row.place > header.place and row.cell(name_column) and row.cells != header.cells]
+    return Table(header, body, name_column, _labels(header, numeric))
 
 
-def _naming(rows: Sequence[Row], column: int, names: Container[str]) -> tuple[int, bool]:
-    """Layers may be named by numbers, so a column of words wins a tie."""
-    return sum(row.cell(column) in names for row in rows), not _is_numeric(rows, column)
+def _name_column(rows: Sequence[Row], names: Container[str]) -> int:
+    """The column that names most layers. Layers may be named by numbers, so the one with more words wins a tie."""
+    named = Counter(column for row in rows for column, cell in enumerate(row.cells) if cell in names)
+    most = max(named.values(), default=0)
+    tied = {column for column, count in named.items() if count == most}
+    if len(tied) == 1:
+        return tied.pop()
+    words = Counter(column for row in rows for column, cell in enumerate(row.cells) if is_text(cell))
+    return max(sorted(tied or words), key=lambda column: words[column], default=0)
 
 
-def _is_numeric(rows: Sequence[Row], column: int) -> bool:
-    cells = [row.cell(column) for row in rows if row.cell(column).lower() not in _BLANKS]
-    numeric = sum(bool(_QUANTITY.fullmatch(cell)) for cell in cells)
-    return numeric > 0 and 2 * numeric >= len(cells) - 1
+def _is_layer_row(row: Row, name_column: int, names: Container[str]) -> bool:
+    name = row.cell(name_column)
+    if name not in names or sum(map(bool, row.cells)) < 2:
+        return False
+    return not _NAME_HEADER.fullmatch(name) or any(map(parse_quantity, row.cells))  # a layer may be called "layer"
 
 
-def _decimal_mark(numbers: Sequence[str], prefers_comma: bool) -> str:
-    """One number that can be read only one way decides for its whole column."""
-    for number in numbers:
-        if "," in number and "." in number:
-            return max(",.", key=number.rfind)
-        for mark, other in (",.", ".,"):
-            if number.count(mark) > 1:
-                return other
-            if mark in number and not re.fullmatch(_THOUSANDS % re.escape(mark), number):
-                return mark
-    return "," if prefers_comma and any("," in number for number in numbers) else "."
+def _numeric_columns(rows: Sequence[Row], name_column: int) -> list[int]:
+    """Those with at least as many numbers as words."""
+    numbers: Counter[int] = Counter()
+    words: Counter[int] = Counter()
+    for row in rows:
+        for column, cell in enumerate(row.cells):
+            if column != name_column and not is_missing(cell):
+                (numbers if parse_quantity(cell) else words)[column] += 1
+    return sorted(column for column, count in numbers.items() if count >= words[column])
 
 
-def _number(text: str, mark: str) -> float:
-    whole, _, fraction = re.sub(r"['’\s]", "", text).partition(mark)
-    grouping = "." if mark == "," else ","
-    if re.fullmatch(_THOUSANDS % re.escape(grouping), whole):
-        whole = whole.replace(grouping, "")
-    try:
-        return math.nan if grouping in whole else float(f"{whole}.{fraction}" if fraction else whole)
-    except ValueError:
-        return math.nan
+def _header(above: Sequence[Row], name_column: int, numeric: Sequence[int]) -> Row:
+    """Of the rows above the first layer, the last with words over the numbers, or with a word such as "layer"."""
+    columns = set(numeric)
+    for index in reversed(range(len(above))):
+        row, name = above[index], above[index].cell(name_column)
+        has_words = any(is_text(cell) for column, cell in enumerate(row.cells) if column in columns)
+        if has_words or (name and _NAME_HEADER.fullmatch(name)):
+            upper = above[index - 1] if index else None
+            if upper and not name and _is_header_of_units(upper, row, name_column):
+                return _with_units(upper, row)
+            return row
+    return Row(0, [])
+
+
+def _is_header_of_units(header: Row, units: Row, name_column: int) -> bool:
+    pairs = [(header.cell(column), unit) for column, unit in enumerate(units.cells) if unit]
+    return bool(header.cell(name_column)) and all(is_text(title) and len(unit) <= 8 for title, unit in pairs)
+
+
+def _with_units(header: Row, units: Row) -> Row:
+    pairs = ((title, units.cell(column).strip("()[]")) for column, title in enumerate(header.cells))
+    return Row(units.place, [f"{title} ({unit})" if unit else title for title, unit in pairs])
+
+
+def _labels(header: Row, numeric: Sequence[int]) -> dict[str, int]:
+    """A header stands for its column unless it is empty or repeated."""
+    titles = {column: header.cell(column) for column in numeric}
+    uses = Counter(title.casefold() for title in titles.values())
+    labels = {title if title and uses[title.casefold()] == 1 else str(at + 1): at for at, title in titles.items()}
+    return labels if len(labels) == len(numeric) else {str(column + 1): column for column in numeric}
