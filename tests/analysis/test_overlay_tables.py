@@ -55,6 +55,7 @@ def test_a_column_that_reads_both_ways_is_refused(text, line, value):
         (table(",", '"1,250"', '"12,480"', "930"), [1250, 12480, 930]),
         (table("\t", "1 250", "12'480", "1,23,456"), [1250, 12480, 123456]),
         (table(",", "\N{MINUS SIGN}2", "\N{FULLWIDTH DIGIT THREE}", "#DIV/0!"), [-2, 3, None]),
+        ('```json\n[{"name": "a"}, {"name": "b", "ms": 1.250}]\n```', [None, 1.25, None]),
         ('{"a": 1.250, "b": 12.481, "c": 930}', [1.25, 12.481, 930]),
     ],
 )
@@ -140,6 +141,8 @@ SAVED = {
     "empty columns": "".join(f",,{line.replace(',', ',,')},\n" for line in CLEAN.splitlines()),
     "group header": ",Phone\n" + CLEAN,
     "units row": CLEAN.replace("Time (ms)", "Time\n,ms"),
+    "units twice": CLEAN.replace("(ms)", "(ms)\n,ms"),
+    "total": CLEAN + "Total,1212.75\n",
     "repeated": CLEAN + CLEAN,
     "footer": CLEAN + ",1212.75\nChecked by,QA\n",
 }

@@ -17,6 +17,9 @@ from netloupe.errors import InputError
 from netloupe.model import Graph
 from netloupe.storage import Source, read_text
 
+_MAX_JSON_COLUMNS = 100
+"""Each record becomes a row with a cell for every key, so records that all differ would take quadratic memory."""
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _TIME = r"([0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]+)?)"
 # "Convolution    conv1    1.25ms    |    [227, 227, 3 *1] -> …", in microseconds on a GPU.
 _NCNN_LINE = re.compile(rf"(?<!\S)(\S+)[ \t]+{_TIME}(ms|us)[ \t]+\|")
@@ -63,6 +66,7 @@ def _layers_by_name(graph: Graph) -> Mapping[str, list[int]]:
 
 
 def _read(text: str, names: Container[str], column: str | None, file_name: str) -> Readings:
+    text = _FENCE.sub("", text)
     if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
         header, rows = _json_rows(text)
         return _read_table(find_table(rows, names, header), column, names, None, file_name)
@@ -102,7 +106,8 @@ def _json_rows(text: str) -> tuple[Row | None, list[Row]]:
         raise ValueError("is nested too deeply") from None
     if isinstance(data, dict):
         data = [{"": name, **value} if isinstance(value, dict) else [name, value] for name, value in data.items()]
-    header = list(data[0]) if data and isinstance(data[0], dict) else []
+    keys = dict.fromkeys(key for entry in data if isinstance(entry, dict) for key in entry)
+    header = list(keys)[:_MAX_JSON_COLUMNS] if data and isinstance(data[0], dict) else []
     rows = []
     for place, entry in enumerate(data, 1):
         cells = [entry.get(key) for key in header] if isinstance(entry, dict) else entry

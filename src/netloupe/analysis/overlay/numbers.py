@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _QUANTITY = re.compile(r"([-+]?[.,]?[0-9](?:[0-9.,'’\s]*[0-9.,])?(?:[eE][-+]?[0-9]+)?)\s*([A-Za-zμ%]{0,6})")
+_PLAIN = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _MISSING = re.compile(r"|[-–—=:]+|n/?a|nan|null|none|#[a-z/0]+[!?]|#n/a", re.IGNORECASE)
 # 1,234,567, or as in India 12,34,567.
 _GROUPED = {
@@ -24,6 +25,8 @@ class Quantity(NamedTuple):
 
     def value(self, decimal_mark: str) -> float:
         """NaN if the digits make no number with this decimal mark."""
+        if self.digits.isdigit():
+            return float(self.digits)
         whole, _, fraction = re.sub(r"['’\s]", "", self.digits).partition(decimal_mark)
         separator = OTHER_MARK[decimal_mark]
         if _GROUPED[separator].fullmatch(whole):
@@ -36,6 +39,8 @@ class Quantity(NamedTuple):
 
 def parse_quantity(cell: str) -> Quantity | None:
     """The number in a cell and the unit after it, if that is all that it holds."""
+    if _PLAIN.fullmatch(cell):  # most cells, at a fraction of the cost
+        return Quantity(cell, "")
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-"))
     quantity = Quantity(match[1], match[2]) if match else None
     return quantity if quantity and not all(math.isnan(quantity.value(mark)) for mark in ".,") else None

@@ -12,6 +12,7 @@ from netloupe.analysis.overlay.delimited import Row
 from netloupe.analysis.overlay.numbers import is_missing, is_text, parse_quantity
 
 _NAME_HEADER = re.compile(r"(layer|node|op|operator)?[ _]?(name)?s?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum):?", re.IGNORECASE)
 _TITLE_AND_UNIT = re.compile(r"(.*\S)\s*[(\[](\S{1,6})[)\]]")
 
 
@@ -19,7 +20,7 @@ class Table(NamedTuple):
     header: Row
     """Without cells if the table has none."""
     rows: list[Row]
-    """Those below the header that have a name."""
+    """Those below the header that have a name, without totals."""
     name_column: int
     columns: dict[str, int]
     """The index of each column of numbers, by its header, or else by its number counted from 1."""
@@ -61,6 +62,7 @@ def find_table(rows: Sequence[Row], names: Container[str], header: Row | None = 
     if is_spaced and all(len(row.cells) != len(header.cells) for row in layer_rows):
         header = Row(header.place, [])  # there is no telling which of its words belong to which column
     body = [row for row in rows if row.place > header.place and row.cell(name_column) and row.cells != header.cells]
+    body = [row for row in body if (name := row.cell(name_column)) in names or not _TOTAL.fullmatch(name)]
     return Table(header, body, name_column, _labels(header, numeric))
 
 
@@ -114,7 +116,8 @@ def _is_header_of_units(header: Row, units: Row, name_column: int) -> bool:
 
 def _with_units(header: Row, units: Row) -> Row:
     pairs = ((title, units.cell(column).strip("()[]")) for column, title in enumerate(header.cells))
-    return Row(units.place, [f"{title} ({unit})" if unit else title for title, unit in pairs])
+    cells = [title if is_missing(unit) or title_and_unit(title)[1] else f"{title} ({unit})" for title, unit in pairs]
+    return Row(units.place, cells)
 
 
 def _labels(header: Row, numeric: Sequence[int]) -> dict[str, int]:
