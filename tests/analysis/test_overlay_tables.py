@@ -7,7 +7,7 @@ from netloupe.analysis.overlay import overlay_of, read_overlay
 from netloupe.model import Graph, Node
 from netloupe.storage import BytesSource
 
-# ONNX layers may have no name.
+# A layer without a name must not make an empty column pass for the names.
 GRAPH = Graph("g", [Node(name, "Op", None) for name in ("a", "b", "c", "")])
 
 
