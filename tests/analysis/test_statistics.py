@@ -96,6 +96,26 @@ def test_integers_get_whole_bins():
     assert statistics_of(tensor_of(np.arange(255, dtype=np.uint8))).histogram.counts == [4] * 63 + [3]
 
 
+@given(st.sampled_from([f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]), st.data())
+def test_integer_bins_run_from_the_least_value_to_the_greatest(dtype, data):
+    limits = np.iinfo(dtype)
+    values = data.draw(st.lists(st.integers(max(limits.min, -(2**51)), min(limits.max, 2**51)), min_size=1))
+    histogram = statistics_of(tensor_of(np.array(values, dtype))).histogram
+    assert (histogram.low, histogram.high) == (min(values), max(values))
+    spans = [histogram.span(index, index) for index in range(len(histogram.counts))]
+    assert all(end.is_integer() for span in spans for end in span)
+    assert histogram.counts == [sum(first <= value <= last for value in values) for first, last in spans]
+
+
+@pytest.mark.parametrize(("stored", "scale"), [(True, 1), (False, 0.1)])
+def test_the_histogram_of_int8_codes_stays_within_them(stored, scale):
+    tensor = tensor_of(np.arange(-127, 128, dtype=np.int8), quantization=Quantization((0.1,)))
+    histogram = statistics_of(tensor, stored=stored).histogram
+    assert (histogram.low, histogram.high) == pytest.approx((-127 * scale, 127 * scale))
+    assert histogram.counts == [4] * 63 + [3]
+    assert histogram.span(0, 0) == pytest.approx((-127 * scale, -124 * scale))
+
+
 def test_packed_four_bit_codes():
     data = RawData(BytesSource("w", bytes([0x78, 0x0F])), "int4")  # -8, 7, -1, 0
     tensor = Tensor("w", (2, 2), "int4", data, quantization=Quantization((0.5, 2.0), axis=0, bits=4))

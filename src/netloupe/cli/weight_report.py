@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import click
+import msgspec
 
 from netloupe.analysis.statistics import Histogram, Statistics, statistics_of
 from netloupe.analysis.tensor_names import NamedTensor
@@ -57,7 +58,7 @@ class Report(NamedTuple):
         return self.figures() | {
             "shape": self.entry.tensor.shape,
             "quantization": quantization and _quantization_record(quantization),
-            "histogram": histogram and {"low": histogram.low, "high": histogram.high, "counts": histogram.counts},
+            "histogram": histogram and msgspec.structs.asdict(histogram),
             "channels": channels
             and {"axis": channels.axis, "min": channels.low.tolist(), "max": channels.high.tolist()},
         }
@@ -85,7 +86,10 @@ def measure(entries: Sequence[NamedTensor]) -> list[Report]:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.3g}"
+    """Whole numbers of up to 32 bits are exact: rounded, int16 would seem to reach 3.28e+04."""
+    if value is None:
+        return ""
+    return str(int(value)) if abs(value) <= 2**32 and value == int(value) else f"{value:.3g}"
 
 
 def _decibels(ratio: float | None) -> str:
@@ -177,11 +181,12 @@ def _statistics_lines(stats: Statistics) -> dict[str, str]:
 
 
 def _show_histogram(histogram: Histogram) -> None:
-    bins = len(histogram.counts)
-    merged, width = -(-bins // _HISTOGRAM_ROWS), (histogram.high - histogram.low) / bins
-    counts = {start: sum(histogram.counts[start : start + merged]) for start in range(0, bins, merged)}
+    merged = -(-len(histogram.counts) // _HISTOGRAM_ROWS)
+    counts = {first: sum(histogram.counts[first : first + merged]) for first in range(0, len(histogram.counts), merged)}
+    tallest = max(*counts.values(), 1)
     rows = [
-        (_number(histogram.low + start * width), f"{count:,}", terminal.bar(count / max(*counts.values(), 1), 40))
-        for start, count in counts.items()
+        (*map(_number, histogram.span(first, first + merged - 1)), f"{count:,}", terminal.bar(count / tallest, 40))
+        for first, count in counts.items()
     ]
-    terminal.table([Column("From", True), Column("Count", True), Column("", colour="blue")], rows, 2)
+    columns = [Column(title, is_number=True) for title in ("From", "To", "Count")]
+    terminal.table([*columns, Column("", least=10, colour="blue")], rows, 2)

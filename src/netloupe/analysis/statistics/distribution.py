@@ -19,11 +19,22 @@ _INT8_STEPS = 127
 
 
 class Histogram(Struct, frozen=True):
-    """The finite values, in bins of equal width from `low` to `high`."""
+    """The finite values, from the least, `low`, to the greatest, `high`. A bin starts every `width`."""
 
     low: float
     high: float
     counts: list[int]
+    width: float
+    step: float
+    """The distance between the values that can occur, such as 1 for integers; 0 if any value can."""
+
+    def span(self, first: int, last: int) -> tuple[float, float]:
+        """The least and the greatest value that these bins can hold."""
+        end = self.high if last >= len(self.counts) - 1 else self._start(last + 1) - self.step
+        return self._start(first), end
+
+    def _start(self, index: int) -> float:
+        return 2 * (self.low / 2 + index * (self.width / 2))  # halved, since a float64 range's width may overflow
 
 
 class Int8Noise(Struct, frozen=True):
@@ -36,24 +47,29 @@ class Int8Noise(Struct, frozen=True):
 class Binning:
     def __init__(self, low: float, high: float, step: float | None) -> None:
         """Values that lie `step` apart get bins that each hold equally many levels, so that no comb appears."""
-        bins = _BINS if high > low else 1
-        if step and (high - low) / step < 2**24 and low - step / 2 < low:
-            levels = round((high - low) / step) + 1
-            levels_per_bin = -(-levels // _BINS)
-            bins = -(-levels // levels_per_bin)
-            low -= step / 2
-            high = low + bins * levels_per_bin * step
         self._low, self._high = low, high
+        self._step = step if step and (high - low) / step < 2**53 else 0.0
+        if self._step:
+            levels = round((high - low) / self._step) + 1
+            self._levels_per_bin = -(-levels // _BINS)
+            bins = -(-levels // self._levels_per_bin)
+            self._width = self._levels_per_bin * self._step
+        else:
+            bins = _BINS if high > low else 1
+            self._width = high / bins - low / bins
         self._counts = np.zeros(bins, np.int64)
 
     def add(self, finite: Array) -> None:
         bins = self._counts.size
-        # Halved, since the width of a float64 range may overflow.
-        places = (finite / 2 - self._low / 2) / (self._high / 2 - self._low / 2 or 1.0) * bins
+        if self._step:
+            places = np.rint((finite - self._low) / self._step) // self._levels_per_bin
+        else:
+            # Halved, since the width of a float64 range may overflow.
+            places = (finite / 2 - self._low / 2) / (self._high / 2 - self._low / 2 or 1.0) * bins
         self._counts += np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins)
 
     def result(self) -> Histogram:
-        return Histogram(self._low, self._high, self._counts.tolist())
+        return Histogram(self._low, self._high, self._counts.tolist(), self._width, self._step)
 
 
 class Int8Trial:
