@@ -85,10 +85,19 @@ def test_one_weight_is_saved_and_its_statistics_are_numpys(run, example, tmp_pat
     assert sum(record["histogram"]["counts"]) == values.size
 
 
+@pytest.mark.parametrize(("dtype", "low", "high"), [("int8", -127, 127), ("uint8", 0, 255), ("int16", -32768, 32767)])
+def test_the_rows_of_an_integer_histogram_name_the_values_that_they_count(run, tmp_path, dtype, low, high):
+    np.save(tmp_path / "w.npy", np.arange(low, high + 1).astype(dtype))
+    lines = run("weights", tmp_path / "w.npy").out.partition("Count\n")[2].splitlines()
+    rows = [[int(word.replace(",", "")) for word in line.split()[:3]] for line in lines]
+    assert [value for first, last, _ in rows for value in range(first, last + 1)] == list(range(low, high + 1))
+    assert all(count == last - first + 1 for first, last, count in rows)
+
+
 def test_weights_never_overwrites_the_model(run, tmp_path):
     np.save(tmp_path / "a.npy", np.arange(3))
     result = run("weights", tmp_path / "a.npy", "-o", tmp_path / "a.npy")
-    assert (result.status, "model's own files" in result.err) == (2, True)
+    assert (result.status, "which is an input" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,11 @@ This page is generated from the commands' help. `python -m netloupe` is the same
 |---|---|
 | 0 | Fine |
 | 1 | `check` found an error, or `diff` a difference |
-| 2 | Bad usage, or a file that can't be read |
+| 2 | No verdict: bad usage, a file that can't be read, output that can't be written, or an internal error |
+| 130 | Stopped by Ctrl+C. For a server, that is its normal end and does not change the status |
+
+A reader that closes the pipe early, as `head` does, does not change the status. No output shows an address's password
+or query string. On Windows, netloupe expands wildcards, `~` and variables in paths, and in no other argument.
 
 `--json` prints one strict JSON object with a `version`, alone on stdout; warnings and progress go to stderr. An
 unknown or infinite number is `null`. `--csv` is UTF-8, with an empty cell for unknown, and a `'` before text that a

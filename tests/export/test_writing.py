@@ -44,7 +44,7 @@ def test_a_misspelt_option_is_refused(model, tmp_path):
 
 def test_the_model_itself_is_never_replaced(prototxt):
     path = prototxt.rename(prototxt.with_suffix(".json"))
-    with pytest.raises(netloupe.ModelError, match="own files"):
+    with pytest.raises(netloupe.ModelError, match="which is an input"):
         export(netloupe.load(path), path)
 
 

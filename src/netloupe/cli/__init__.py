@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import gc
 import importlib
-import io
 import os
 import sys
 
 import click
 
 from netloupe import __version__
+from netloupe.cli.arguments import prepare_arguments, without_secrets
+from netloupe.cli.streams import StdoutError, set_up_streams
 from netloupe.errors import OUT_OF_MEMORY, ModelError, printable
 
 COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "export", "ops", "example")
 UNREADABLE = 2
-_PLAIN = str.maketrans("×…→≥·─█▏▎▍▌▋▊▉", "x~>>--#   ####")
+"""The exit status of a command that could not do its work, for whatever reason. 1 is only ever a verdict."""
+INTERRUPTED = 130
 
 
 def _command_meant_by(word: str) -> str | None:
@@ -44,15 +45,20 @@ class _Commands(click.Group):
             args = ["view", *args]
         return super().parse_args(ctx, args)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        return name, command, prepare_arguments(command, words) if command else words
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except ModelError as error:
             click.echo(str(error), err=True)
             ctx.exit(UNREADABLE)
-        except BrokenPipeError:  # the reader, such as `head`, has seen enough
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(0)
+        except (EOFError, BrokenPipeError) as error:  # click would take these for the user's doing, and exit with 1
+            raise RuntimeError(f"unexpected {type(error).__name__}") from error
         except OUT_OF_MEMORY:
             pass  # there is no room to say so until the traceback has let go of the model
         gc.unfreeze()
@@ -69,16 +75,32 @@ def commands() -> None:
     """Look inside neural-network model files. `netloupe MODEL` opens the viewer."""
 
 
-def _plain_spelling(error: UnicodeError) -> tuple[str, int]:
-    """What to print for characters that the terminal's encoding lacks."""
-    assert isinstance(error, UnicodeEncodeError)
-    text = error.object[error.start : error.end].translate(_PLAIN)
-    return text.encode("ascii", "backslashreplace").decode("ascii"), error.end
-
-
 def main() -> None:
-    codecs.register_error("netloupe-plain", _plain_spelling)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="netloupe-plain")
-    commands(prog_name="netloupe")
+    set_up_streams()
+    try:
+        status = _run()
+    except (KeyboardInterrupt, click.Abort):
+        status = INTERRUPTED
+    except StdoutError as error:
+        click.echo(f"netloupe: standard output can't be written: {error}", err=True)
+        status = UNREADABLE
+    except Exception:
+        import traceback
+
+        for line in traceback.format_exc().splitlines():
+            click.echo(printable(without_secrets(line)), err=True)
+        click.echo("netloupe: internal error. This is a bug in netloupe or in a plug-in.", err=True)
+        status = UNREADABLE
+    sys.exit(status)
+
+
+def _run() -> int:
+    """The exit status of the command in `sys.argv`."""
+    try:
+        status: int | None = commands.main(prog_name="netloupe", standalone_mode=False, windows_expand_args=False)
+    except click.ClickException as error:
+        error.show()
+        return UNREADABLE
+    if sys.stdout:
+        sys.stdout.flush()
+    return status or 0

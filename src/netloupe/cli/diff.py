@@ -16,7 +16,7 @@ from netloupe.cli.records import print_json
 from netloupe.cli.serving import Serving, serve_session, serving_options
 from netloupe.errors import InputError
 from netloupe.model import Model
-from netloupe.storage.output import replacing
+from netloupe.storage.output import check_output, replacing
 
 if TYPE_CHECKING:
     from netloupe.viewer.comparison import Comparison
@@ -45,13 +45,18 @@ def command(
     """Show what differs between two models, of one format or of two. Exits with 1 if anything does."""
     if view and as_json:
         raise click.UsageError("--view prints only its URL, so it does not go with --json.")
-    if output is not None and Path(output).suffix.lower() != ".html":
-        raise InputError(f"{output}: a diff is written as .html. For data, use --json.")
+    if output is not None:
+        check_output(output)
+        if Path(output).suffix.lower() != ".html":
+            raise InputError(f"{output}: a diff is written as .html. For data, use --json.")
     models = _open_both((left, right), loading, sides)
+    inputs = [file for model in models for file in model.files]
+    if output is not None:
+        check_output(output, inputs)
     result = diff(*models)
     comparison = functools.cache(lambda: _comparison(models, result))
     if output is not None:
-        _write_page(models, comparison(), Path(output))
+        _write_page(comparison(), output, inputs)
     if as_json:
         print_json(diff_record(result, *models))
     elif not view:
@@ -70,11 +75,12 @@ def _comparison(models: tuple[Model, Model], result: Diff) -> Comparison:
     return Comparison(*models, result, diff_summary(result))
 
 
-def _write_page(models: tuple[Model, Model], comparison: Comparison, path: Path) -> None:
+def _write_page(comparison: Comparison, path: str, inputs: list[Path]) -> None:
     from netloupe.viewer.standalone.diff import diff_to_html
 
-    with replacing(path, [file for model in models for file in model.files]) as file:
-        file.write(diff_to_html(comparison))
+    page = diff_to_html(comparison)
+    with replacing(path, inputs) as file:
+        file.write(page)
 
 
 def _open_both(paths: tuple[str, str], loading: dict[str, Any], sides: list[dict[str, Any]]) -> tuple[Model, Model]:

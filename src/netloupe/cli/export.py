@@ -11,6 +11,7 @@ from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import load_options
 from netloupe.cli.terminal import paragraph, with_progress
 from netloupe.storage.names import from_system
+from netloupe.storage.output import check_output
 
 
 @click.command("export", short_help="Write a picture, the graph as data, or the viewer as one file.")
@@ -47,10 +48,15 @@ def command(
     from netloupe.viewer.exporting import FORMATS
 
     format = format_named(output, FORMATS)
+    check_output(output)
     model = open_model(path, loading)
     options["fold"] = "none" if no_fold else int(fold) if fold.isdecimal() and len(fold) < 10 else fold
     job = plan(model, weights=not no_weights, **options)
     show_warnings(model)
     if job.overlay and job.overlay.warning:
         paragraph(job.overlay.warning, err=True)
-    save(dataclasses.replace(job, progress=with_progress), output, format)
+    save(dataclasses.replace(job, progress=with_progress, warn=_warn), output, format)
+
+
+def _warn(message: str) -> None:
+    paragraph(message, "warning", "yellow", indent=9, err=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import os
 from typing import Any
 
 import click
@@ -25,7 +25,7 @@ def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_
     Several files, or a folder, give one row for each model.
     """
     refuse_both(as_json, as_csv)
-    if len(models) == 1 and not as_csv and not Path(models[0]).is_dir():
+    if len(models) == 1 and not as_csv and not os.path.isdir(models[0]):  # noqa: PTH112 (Path fails on long addresses)
         model = open_model(models[0], loading)
         if as_json:
             print_json(summary_record(model))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from itertools import takewhile
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +21,7 @@ from netloupe.formats.detection import UnknownFormatError
 from netloupe.formats.registry import installed_formats
 from netloupe.loading import load
 from netloupe.model.text import UNKNOWN, format_bytes, format_count
+from netloupe.storage.public_names import public_name
 
 _MOST_WORKERS = 8
 # Endings that too many other files have for a failure to open them to be news.
@@ -55,15 +58,25 @@ def survey(paths: Sequence[str], loading: Mapping[str, Any]) -> list[Row]:
     jobs = [job for path in paths for job in _jobs(path)]
     work = functools.partial(_summarise, loading)
     workers = min(len(jobs), os.cpu_count() or 1, _MOST_WORKERS)
-    if workers <= 1:
-        results = list(map(work, jobs))
-    else:
-        with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-            results = list(terminal.with_progress(pool.map(work, jobs), len(jobs), "Reading models"))
+    results = list(map(work, jobs)) if workers <= 1 else _in_parallel(work, jobs, workers)
     rows = _one_row_a_model([(job, result) for job, result in zip(jobs, results, strict=True) if result])
     if not rows:
         raise ModelError(f"{', '.join(paths)}: no model file is in there")
     return rows
+
+
+def _in_parallel(work: Callable[[_Job], _Result | None], jobs: Sequence[_Job], workers: int) -> list[_Result | None]:
+    """Ctrl+C is left to this process, which ends the workers: they would each print a traceback."""
+    with ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        try:
+            futures = [pool.submit(work, job) for job in jobs]
+            return list(terminal.with_progress((future.result() for future in futures), len(jobs), "Reading models"))
+        except BrokenProcessPool:
+            raise ModelError("netloupe info: a process that read a model was killed. Did memory run out?") from None
+        except KeyboardInterrupt:
+            for worker in active_children():
+                worker.terminate()
+            raise
 
 
 def _one_row_a_model(results: Sequence[tuple[_Job, _Result]]) -> list[Row]:
@@ -79,7 +92,7 @@ def _one_row_a_model(results: Sequence[tuple[_Job, _Result]]) -> list[Row]:
 
 
 def _jobs(path: str) -> Iterator[_Job]:
-    if not Path(path).is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 (Path fails on long addresses)
         yield _Job(path, is_named=True)
         return
     for folder, subfolders, names in os.walk(path):
@@ -88,6 +101,7 @@ def _jobs(path: str) -> Iterator[_Job]:
 
 
 def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
+    name = public_name(job.path)
     try:
         model = load(job.path, **loading)
         if not job.is_named and len(model.files) > 1 and model.files[1].name == model.name != Path(job.path).name:
@@ -95,10 +109,10 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
         totals = totals_of(model)
     except ModelError as error:
         is_news = job.is_named or not isinstance(error, UnknownFormatError) or _is_named_like_a_model(job.path)
-        return _Result(Row(job.path, error=str(error))) if is_news else None
+        return _Result(Row(name, error=str(error))) if is_news else None
     weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
     figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))
-    row = Row(job.path, model.format, len(model.graph.nodes), *figures)
+    row = Row(name, model.format, len(model.graph.nodes), *figures)
     size = model.files[0].stat().st_size if model.files else 0
     return _Result(row, tuple(path.resolve() for path in model.files[1:]), size)
 

@@ -21,7 +21,7 @@ from netloupe.model import Model
 from netloupe.model.text import list_some, plural
 from netloupe.render import tensor_files
 from netloupe.storage.names import from_system
-from netloupe.storage.output import replacing
+from netloupe.storage.output import check_output, replacing
 
 _WRITERS = {".npz": tensor_files.write_npz, ".safetensors": tensor_files.write_safetensors}
 
@@ -48,9 +48,13 @@ def command(
     A NAME picks a tensor or a layer, and may hold * and ?. One tensor alone is shown in full, with its histogram.
     """
     refuse_both(as_json, as_csv)
+    if output is not None:
+        check_output(output)
+        if Path(output).suffix.lower() not in (".npy", *_WRITERS):
+            raise InputError(f"{output}: the name must end in .npy, .npz or .safetensors")
     model = open_model(path, loading)
     chosen = _chosen(model, names)
-    if output:
+    if output is not None:
         saved = _save(model, chosen, Path(output), dequantize)
         if as_json:
             print_json({"file": model.name, "output": output, "saved": saved})
@@ -88,8 +92,6 @@ def _chosen(model: Model, names: Sequence[str]) -> list[NamedTensor]:
 
 def _save(model: Model, chosen: Sequence[NamedTensor], path: Path, real: bool) -> list[str]:
     suffix = path.suffix.lower()
-    if suffix != ".npy" and suffix not in _WRITERS:
-        raise InputError(f"{path}: the name must end in .npy, .npz or .safetensors")
     tensors = {entry.name: entry.tensor for entry in chosen if entry.tensor.has_data}
     if not tensors:
         raise InputError(f"{model.name}: there are no values to save. Name the weight file with --weights.")

@@ -1,29 +1,120 @@
-"""Writing a file so that a failure leaves the old one untouched."""
+"""Writing a file so that a failure leaves the old one untouched, and nothing else behind."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+import signal
+import stat
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from netloupe.errors import InputError, ModelError
+from netloupe.storage.public_names import is_address, public_name
+
+_ENDING_SIGNALS = [
+    member for member in signal.Signals if member.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+]
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output that can't be written or that is one of `inputs`. Call it before the work that fills it."""
+    with _explaining(path), _partial_file(_target(path, inputs)):
+        pass
 
 
 @contextmanager
-def replacing(path: Path, protected: Sequence[Path] = ()) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is complete. `protected` files are never replaced."""
-    target = path.resolve()
-    if any(target == other.resolve() for other in protected):
-        raise InputError(f"{path}: is one of the model's own files. Choose another name.")
-    draft = target.with_name(f".netloupe-{os.urandom(6).hex()}.part")
+def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """A new file that takes the place and the permissions of `path` once it is complete. `inputs` are never replaced.
+
+    Native code that may abort belongs before this block, since nothing can delete the partial file after an abort.
+    """
+    with _explaining(path):
+        target = _target(path, inputs)
+        with _partial_file(target) as (partial, file):
+            yield file
+            file.close()
+            partial.replace(target)
+
+
+@contextmanager
+def _explaining(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
-        try:
-            with draft.open("xb") as file:
-                yield file
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        yield
     except OSError as error:
         raise ModelError(f"{path}: can't be written: {error.strerror}") from None
+
+
+def _target(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
+    """The file that `path` leads to, after links."""
+    if is_address(name := os.fspath(path)):
+        raise InputError(f"{public_name(name)}: can't be written: an output is a local file, not an address")
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise InputError(f"{path}: can't be written: there is no folder {target.parent}")
+    try:
+        status = target.stat()
+    except FileNotFoundError:
+        return target
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path}: can't be written: it is not a regular file")
+    for other in inputs:
+        with suppress(OSError):  # an input that has gone since it was read
+            if os.path.samestat(status, other.stat()):
+                raise InputError(f"{path}: would replace {other.name}, which is an input. Choose another name.")
+    return target
+
+
+@contextmanager
+def _partial_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A hidden file beside `target`, which nobody can open who can't open that. It is deleted unless it is renamed."""
+    partial = target.with_name(f".netloupe-{os.urandom(6).hex()}.part")
+    inherits = os.name == "posix" and target.exists()
+    mode = 0o600 if inherits else 0o666
+    with _unwinding_on_signals():
+        try:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                if inherits:
+                    _copy_permissions(target, partial)
+                yield partial, file
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """As far as the system allows: FAT has none, and only root may give a file away."""
+    status = old.stat()
+    for user, group in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(new, user, group)
+    with suppress(OSError):
+        if new.stat().st_gid == status.st_gid:
+            shutil.copystat(old, new)  # also any access control list; writing renews the times
+        else:
+            new.chmod(status.st_mode & 0o707 | (status.st_mode & 0o007) << 3)  # this group had the rights of others
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """A signal that would end the process at once lets the block clean up first. A program's own handlers stay."""
+    received: list[int] = []
+
+    def unwind(number: int, _frame: object) -> None:
+        if not received:  # a closing terminal sends SIGHUP twice
+            received.append(number)
+            raise SystemExit(128 + number)
+
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    fatal = [number for number in _ENDING_SIGNALS if is_main_thread and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])

@@ -16,7 +16,8 @@ from netloupe.render.export.job import Job, Options, plan
 from netloupe.render.export.png import to_png
 from netloupe.render.export.record import to_json
 from netloupe.render.export.svg import to_svg
-from netloupe.storage.output import replacing
+from netloupe.storage.output import check_output, replacing
+from netloupe.storage.public_names import public_name
 
 __all__ = ["FORMATS", "Format", "Job", "Options", "format_named", "plan", "save"]
 
@@ -50,12 +51,15 @@ def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format]) ->
     """The format that a file's extension asks for."""
     format = formats.get(Path(path).suffix.lower().removeprefix("."))
     if format is None:
-        raise InputError(f"{os.fspath(path)}: the extension picks the format, and is one of .{', .'.join(formats)}")
+        name = public_name(os.fspath(path))
+        raise InputError(f"{name}: the extension picks the format, and is one of .{', .'.join(formats)}")
     return format
 
 
 @collector_paused()
 def save(job: Job, path: str | os.PathLike[str], format: Format) -> None:
-    """A failure leaves an existing file as it was, and the model's own files are never replaced."""
-    with replacing(Path(path), job.model.files) as file:
-        file.write(within_memory(lambda: format.to_bytes(job), f"{job.model.name}: exporting it"))
+    """A failure leaves an existing file as it was, and the job's inputs are never replaced."""
+    check_output(path, job.input_files)
+    content = within_memory(lambda: format.to_bytes(job), f"{job.model.name}: exporting it")
+    with replacing(path, job.input_files) as file:
+        file.write(content)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 from netloupe.analysis.grouping import group_graph
-from netloupe.analysis.overlay import Overlay, overlay_of
+from netloupe.analysis.overlay import BUILT_IN, Overlay, overlay_of
 from netloupe.errors import InputError
 from netloupe.layout import Direction
 from netloupe.model import Graph, Model
@@ -17,6 +19,7 @@ from netloupe.render.export.part import part_between
 from netloupe.render.folding import Folds
 from netloupe.render.scene import Scene, SceneOptions, build_scene
 from netloupe.render.theme import Theme
+from netloupe.storage.public_names import is_address, public_name
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -56,6 +59,14 @@ class Job:
     """Whether a page holds the values of the weights."""
     progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda steps, _count, _description: steps
     """Wraps the steps of a long stage."""
+    warn: Callable[[str], None] = lambda message: warnings.warn(message, stacklevel=2)
+    """Tells the user what the file can't show."""
+    overlay_file: Path | None = None
+
+    @property
+    def input_files(self) -> list[Path]:
+        """All that was read for this job, and that its output must not replace."""
+        return [*self.model.files, *filter(None, [self.overlay_file])]
 
     def scene(self) -> Scene:
         self.graph.analyse()
@@ -78,9 +89,20 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
         # Who asks for a part wants to see into it, however big the whole.
         folds=_folds(graph, "open" if fold == "auto" and part is not None else fold),
     )
-    overlay = overlay_of(choice, graph) if (choice := options.get("overlay")) else None
-    values = options.get("values", False)
-    return Job(model, graph, view, options.get("theme"), overlay, part, options.get("scale"), values)
+    choice = os.fspath(options.get("overlay") or "")
+    if is_address(choice):
+        raise InputError(f"{public_name(choice)}: an overlay is a local file, not an address")
+    return Job(
+        model,
+        graph,
+        view,
+        theme=options.get("theme"),
+        overlay=overlay_of(choice, graph) if choice else None,
+        overlay_file=Path(choice).absolute() if choice and choice not in BUILT_IN else None,
+        part=part,
+        scale=options.get("scale"),
+        values=options.get("values", False),
+    )
 
 
 def _check(options: Options) -> None:
