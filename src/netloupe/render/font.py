@@ -1,4 +1,4 @@
-"""The one font that everything is measured and drawn in. It has no kerning: a width is a sum of advances."""
+"""The fonts that ship with netloupe. All text is measured in one, without kerning: a width is a sum of advances."""
 
 from __future__ import annotations
 
@@ -15,6 +15,11 @@ FOLDER = Path(__file__).with_name("fonts")
 REGULAR = FOLDER / "NetloupeSans-Regular.ttf"
 BOLD = FOLDER / "NetloupeSans-SemiBold.ttf"
 """Its weight is 600."""
+EXTENDED_REGULAR = FOLDER / "NetloupeSansExtended-Regular.ttf"
+EXTENDED_BOLD = FOLDER / "NetloupeSansExtended-SemiBold.ttf"
+"""These two add Greek, Cyrillic and the rest of Latin, for PNG and PDF. A browser finds such letters itself."""
+CJK = FOLDER / "NetloupeCJK-Regular.ttf"
+"""The common characters of Chinese, Japanese and Korean, also for PNG and PDF."""
 
 
 class _Advances(msgspec.Struct):
@@ -27,6 +32,16 @@ def advances(bold: bool) -> dict[str, int]:
     """By character, in thousandths of the font's size."""
     table = msgspec.json.decode((FOLDER / "advances.json").read_bytes(), type=_Advances)
     return table.bold if bold else table.regular
+
+
+def is_shipped(character: str) -> bool:
+    """Whether the extended font or the CJK font has it."""
+    return character in advances(False) or character in _shipped_characters()
+
+
+@functools.cache
+def _shipped_characters() -> frozenset[str]:
+    return frozenset((FOLDER / "characters.txt").read_text(encoding="utf-8"))
 
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:

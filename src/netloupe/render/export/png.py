@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 
-import resvg_py
-
 from netloupe import limits
 from netloupe.errors import InputError
 from netloupe.layout import Box
-from netloupe.render import font
 from netloupe.render.export.job import Job
 from netloupe.render.export.painter import Painter
+from netloupe.render.export.raster import rasterize, warn_of_missing_fonts
 from netloupe.render.export.svg import SvgSurface
 
 
@@ -28,13 +26,8 @@ def to_png(job: Job) -> bytes:
         raise InputError(f"at a scale of {scale:g} the picture is less than a pixel across. Raise --scale.")
     surface = SvgSurface(page, job.model.name, embed_font=False)
     painter.paint(surface)
-    picture = resvg_py.svg_to_bytes(
-        svg_string=surface.document().decode(),
-        zoom=scale,
-        font_files=[str(font.REGULAR), str(font.BOLD)],
-        skip_system_fonts=not surface.needs_other_fonts,
-    )
-    return bytes(picture)
+    warn_of_missing_fonts(job, surface.other_characters)
+    return rasterize(surface, scale)
 
 
 def _exceeded(page: Box, scale: float) -> limits.Limit | None:

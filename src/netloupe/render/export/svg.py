@@ -30,7 +30,9 @@ def to_svg(job: Job) -> bytes:
 
 class SvgSurface:
     def __init__(self, page: Box, title: str, *, embed_font: bool) -> None:
-        self.needs_other_fonts = False
+        self.page = page
+        self.other_characters: set[str] = set()
+        """Those that were written and that the embedded font lacks."""
         self._file = io.BytesIO()
         self._write('<?xml version="1.0" encoding="UTF-8"?>')
         self._write(
@@ -72,9 +74,9 @@ class SvgSurface:
         style = f'font-size="{number(type.size)}" fill="{type.colour}"'
         style += ' font-weight="600"' if type.bold else ""
         style += f' text-anchor="{type.align}"' if type.align != "start" else ""
-        if not font.advances(type.bold).keys() >= set(text):
+        if others := set(text).difference(font.advances(type.bold)):
             # Another font must supply some letters, and may not need the room that was kept for them.
-            self.needs_other_fonts = True
+            self.other_characters |= others
             length = font.text_width(text, type.size, bold=type.bold)
             style += f' textLength="{number(length)}" lengthAdjust="spacingAndGlyphs"'
         self._write(f'<text x="{number(x)}" y="{number(baseline)}" {style}>{_escaped(text)}</text>')
