@@ -1,7 +1,8 @@
-"""Small weight files, each written by its format's own library."""
+"""Small weight files, written by their format's own library unless it would refuse to."""
 
 import io
 import json
+import struct
 import tempfile
 from pathlib import Path
 
@@ -44,6 +45,50 @@ def gguf_files(tensors, types=None, **options):
         return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
 
 
+UINT8, UINT16, UINT32, INT32, STRING, ARRAY, UINT64 = 0, 2, 4, 5, 8, 9, 10
+
+
+def gguf_string(text):
+    data = text if isinstance(text, bytes) else text.encode()
+    return struct.pack("<Q", len(data)) + data
+
+
+def entry(key, type, value):
+    """One of GGUF's metadata. The value is a number, a string, or its bytes."""
+    if isinstance(value, int):
+        value = struct.pack({UINT16: "<H", UINT32: "<I", INT32: "<i", UINT64: "<Q"}[type], value)
+    return gguf_string(key) + struct.pack("<I", type) + (gguf_string(value) if isinstance(value, str) else value)
+
+
+def described(name="w", dims=(8,), type=0, offset=0):
+    """A GGUF tensor's description, with the innermost dimension first."""
+    return gguf_string(name) + struct.pack(f"<I{len(dims)}QIQ", len(dims), *dims, type, offset)
+
+
+def raw_gguf(tensors, entries=(), data=bytes(32), alignment=32):
+    header = struct.pack("<4sIQQ", b"GGUF", 3, len(tensors), len(entries)) + b"".join([*entries, *tensors])
+    return header + bytes(-len(header) % alignment) + data
+
+
+def packed(codes, bits, word="<i4"):
+    """Each row's codes one after the other, from the low bits of its first word on."""
+    size = np.dtype(word).itemsize
+    length = -(-codes.shape[-1] * bits // (8 * size)) * size
+    rows = [sum(int(code) << bits * place for place, code in enumerate(row)) for row in codes]
+    return np.array([np.frombuffer(row.to_bytes(length, "little"), word) for row in rows])
+
+
+def gptq(codes, bits):
+    """A layer of two groups, from codes with a row for each input."""
+    inputs, outputs = codes.shape
+    return {
+        "fc.qweight": np.ascontiguousarray(packed(codes.T, bits).T),
+        "fc.qzeros": packed(codes[:2], bits),
+        "fc.scales": np.ones((2, outputs), np.float16),
+        "fc.g_idx": np.arange(inputs, dtype=np.int32) * 2 // inputs,
+    }
+
+
 def saved(save, *arguments, **named):
     file = io.BytesIO()
     save(file, *arguments, **named)
@@ -56,6 +101,7 @@ def samples():
     return {
         "safetensors": {"m.safetensors": safetensors.numpy.save(arrays(), {"format": "pt"})},
         "sharded": sharded(),
+        "gptq": {"m.safetensors": safetensors.numpy.save(gptq(np.arange(128).reshape(16, 8) % 13, 4))},
         "gguf": gguf_files(arrays()),
         "gguf_split": gguf_files(arrays(), split_max_tensors=2),
         "gguf_big_endian": gguf_files(arrays(), endianess=gguf.GGUFEndian.BIG),

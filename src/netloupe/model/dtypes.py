@@ -26,6 +26,10 @@ def is_float(dtype: str | None) -> bool:
     return dtype is not None and "float" in dtype
 
 
+def is_integer(dtype: str | None) -> bool:
+    return dtype is not None and dtype.startswith(("int", "uint", "bool"))
+
+
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
     """Also bfloat16, the float8 types and int4, through ml_dtypes."""
     import numpy as np

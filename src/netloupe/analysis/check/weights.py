@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from netloupe.analysis.cost import parameter_class
 from netloupe.errors import ModelError
 from netloupe.model import Finding, Graph, Node, Tensor
-from netloupe.model.dtypes import is_float
+from netloupe.model.dtypes import bit_width, is_float, is_integer
 from netloupe.model.text import plural
 
 if TYPE_CHECKING:
@@ -22,37 +22,97 @@ _NEGLIGIBLE = 1e-4
 
 def weight_findings(graph: Graph, progress: Callable[[Sequence[Tensor]], Iterable[Tensor]]) -> Iterator[Finding]:
     owners = graph.weight_owners()
-    tensors = [tensor for tensor in owners if tensor.has_data and (is_float(tensor.dtype) or tensor.quantization)]
+    tensors = [tensor for tensor in owners if tensor.has_data and _can_be_non_finite(tensor)]
     if not tensors:
         return
-    from netloupe.analysis.statistics import summary_of
-
     has_failed = False
+    # A bad scale and the weight that it spoils are one fault, which is told of the weight.
+    about_scales: list[Finding] = []
+    spoiled: set[Node | None] = set()
+    with_bare_codes = {node for tensor, node in owners.items() if _is_bare_codes(tensor)}
     for tensor in progress(tensors):
+        node = owners[tensor]
         try:
-            summary = summary_of(tensor)
+            summary = _summary(tensor)
         except ModelError as error:
             if not has_failed:
-                yield Finding("warning", "weight-file-damaged", f"values can't be checked: {error}", owners[tensor])
+                yield Finding("warning", "weight-file-damaged", f"values can't be checked: {error}", node)
             has_failed = True
-        else:
-            if summary and (finding := _worst_fault(tensor, summary, owners[tensor])):
-                yield finding
+            continue
+        if summary is None:
+            continue
+        finding = _non_finite(tensor, summary, node, node in with_bare_codes)
+        if finding and tensor.role == "quantization":
+            about_scales.append(finding)
+        elif finding:
+            if tensor.quantization:
+                spoiled.add(node)
+            yield finding
+        elif finding := _conversion_risk(tensor, summary, node):
+            yield finding
+    yield from (finding for finding in about_scales if finding.node not in spoiled)
 
 
-def _worst_fault(tensor: Tensor, summary: Summary, node: Node | None) -> Finding | None:
-    subject = f"its {tensor.label}" if node else tensor.name
+def _can_be_non_finite(tensor: Tensor) -> bool:
+    """Only plain integers and strings can't. A type of the format's own, such as Q8_0, decodes to floats."""
+    return tensor.quantization is not None or not (is_integer(tensor.dtype) or tensor.dtype == "string")
+
+
+def _is_bare_codes(tensor: Tensor) -> bool:
+    """Whether a weight is narrow codes that come without their scales applied, as in safetensors."""
+    is_narrow = is_integer(tensor.dtype) or (is_float(tensor.dtype) and (bit_width(tensor.dtype) or 0) <= 8)
+    return is_narrow and tensor.quantization is None and parameter_class(tensor) == "learned"
+
+
+def _summary(tensor: Tensor) -> Summary | None:
+    """Complex numbers have no range, so of those it holds only the counts."""
+    import numpy as np
+
+    from netloupe.analysis.statistics import Summary, summary_of
+
+    if tensor.size is None or not str(tensor.dtype).startswith("complex"):
+        return summary_of(tensor)
+    zeros = nans = finite = 0
+    for chunk in tensor.chunks():
+        zeros += int((chunk == 0).sum())
+        nans += int(np.isnan(chunk).sum())
+        finite += int(np.isfinite(chunk).sum())
+    return Summary(tensor.size, zeros, nans, tensor.size - finite - nans)
+
+
+def _subject(tensor: Tensor, node: Node | None) -> str:
+    return f"its {tensor.label}" if node else tensor.name
+
+
+def _combines_scales(node: Node | None) -> bool:
+    """Dynamic quantisation multiplies the input's scale by the weight's, which is stored as a plain constant."""
+    if node is None or node.kind != "mul":
+        return False
+    return any(value.producer and value.producer.kind == "quantize" for value in node.inputs)
+
+
+def _non_finite(tensor: Tensor, summary: Summary, node: Node | None, has_bare_codes: bool) -> Finding | None:
     kind = parameter_class(tensor)
-    # Masks hold infinities on purpose, and so does the scale of a channel that is all zeros.
-    infinities = summary.infinities if kind in ("learned", "statistics") else 0
-    if summary.nans or infinities:
-        counts = [f"{count:,} {what}" for count, what in ((summary.nans, "NaN"), (infinities, "infinite")) if count]
-        message = f"{subject} has {' and '.join(counts)} values in {summary.count:,}."
-        cure = "Did training diverge, or a conversion overflow?"
-        is_computed_with = kind in ("learned", "statistics") and tensor.quantization is None
-        return Finding("error" if is_computed_with else "warning", "non-finite-weights", f"{message} {cure}", node)
+    # Masks hold infinities on purpose, but no quantised constant does.
+    may_be_mask = kind == "constants" and tensor.quantization is None and not _combines_scales(node)
+    # ncnn divides by its scales, so an infinite one is harmless. Where scales are applied, the real values tell.
+    may_be_infinite = may_be_mask or (kind == "quantization" and not has_bare_codes)
+    infinities = 0 if may_be_infinite else summary.infinities
+    if not summary.nans and not infinities:
+        return None
+    counts = [f"{count:,} {what}" for count, what in ((summary.nans, "NaN"), (infinities, "infinite")) if count]
+    cause = f"{_subject(tensor, node)} has {' and '.join(counts)} values in {summary.count:,}"
+    message = f"{cause}. Did training diverge, or a conversion overflow?"
+    return Finding("warning" if may_be_mask else "error", "non-finite-weights", message, node)
+
+
+def _conversion_risk(tensor: Tensor, summary: Summary, node: Node | None) -> Finding | None:
+    """What a conversion to float16 or int8 would spoil, in a weight that is not quantised yet."""
+    subject, kind = _subject(tensor, node), parameter_class(tensor)
+    if tensor.quantization or not is_float(tensor.dtype) or kind == "quantization":
+        return None
     # A bound that is out of range becomes infinite, and clips nothing just as before.
-    if tensor.quantization or kind == "quantization" or (node and node.kind == "clip"):
+    if node and node.kind == "clip":
         return None
     if summary.peak > _FLOAT16_MAX and kind != "statistics":
         message = f"{subject} reaches {summary.peak:.4g}, beyond float16's 65,504. Keep this layer in float32."
