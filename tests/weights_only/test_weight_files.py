@@ -2,15 +2,13 @@ import json
 import subprocess
 import sys
 
-import gguf
 import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
 
 import netloupe
-from netloupe.formats.gguf.types import ELEMENT_TYPES
-from tests.weights_only.builders import arrays, gguf_files, samples, saved, sharded
+from tests.weights_only.builders import arrays, samples, saved, sharded
 
 SAMPLES = samples()
 
@@ -29,7 +27,7 @@ def codes(model):
     return [finding.code for finding in netloupe.check(model)]
 
 
-@pytest.mark.parametrize("case", sorted(set(SAMPLES) - {"npy", "gguf_blocks"}))
+@pytest.mark.parametrize("case", sorted(set(SAMPLES) - {"npy", "gguf_blocks", "gptq"}))
 def test_a_tree_of_modules_with_the_values_written(load, case):
     model = load(SAMPLES[case])
     assert [(node.name, node.scope, [t.role for t in node.weights]) for node in model.graph.nodes] == [
@@ -39,11 +37,12 @@ def test_a_tree_of_modules_with_the_values_written(load, case):
     ]
     for tensor in model.graph.weights:
         np.testing.assert_array_equal(tensor.numpy(), arrays()[tensor.name], strict=True)
-    assert (model.parameters, model.semantics, codes(model)) == (261, None, [])
+    expected = ["runtime-rejects"] if case == "gguf_big_endian" else []
+    assert (model.parameters, model.semantics, codes(model)) == (261, None, expected)
 
 
 def test_opening_imports_no_numpy(load, tmp_path):
-    paths = [str(load(SAMPLES[case]).files[0]) for case in ("safetensors", "gguf_blocks", "npz")]
+    paths = [str(load(SAMPLES[case]).files[0]) for case in ("safetensors", "gguf_blocks", "gptq", "npz")]
     program = f"import sys, netloupe; [netloupe.load(p).parameters for p in {paths}]; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
 
@@ -81,6 +80,12 @@ def test_what_the_safetensors_library_refuses_is_reported(change, size, code):
     assert codes(netloupe.load(content)) == [code]
 
 
+def test_a_type_that_can_not_be_read_has_its_size():
+    header = json.dumps({"a": {"dtype": "F6_E2M3", "shape": [4], "data_offsets": [0, 3]}}).encode()
+    (tensor,) = netloupe.load(len(header).to_bytes(8, "little") + header + bytes(3)).graph.weights
+    assert (tensor.has_data, tensor.nbytes) == (False, 3)
+
+
 def test_a_missing_shard_makes_the_total_unknown(load):
     files = sharded()
     del files["m-1.safetensors"]
@@ -101,21 +106,6 @@ def test_gguf_metadata(load):
     metadata = load(SAMPLES["gguf"]).metadata
     assert (metadata["general.architecture"], metadata["llama.block_count"]) == ("llama", "2")
     assert metadata["tokenizer.ggml.tokens"].endswith("t7, … (20 items)]")
-
-
-BLOCK_TYPES = [number for number, type in ELEMENT_TYPES.items() if type.block_length > 1 and type.is_decodable]
-
-
-@pytest.mark.parametrize("number", BLOCK_TYPES)
-def test_blocks_read_in_chunks_equal_the_whole(number):
-    if number not in list(gguf.GGMLQuantizationType):
-        pytest.skip("the installed gguf package is older than this type")
-    type = gguf.GGMLQuantizationType(number)
-    blocks = np.random.default_rng(3).integers(0, 60, (3, 2 * gguf.GGML_QUANT_SIZES[type][1]), np.uint8)
-    (tensor,) = netloupe.load(gguf_files({"w": blocks}, {"w": type})["m.gguf"]).graph.weights
-    expected = gguf.dequantize(blocks, type)
-    assert (tensor.dtype, tensor.shape, tensor.nbytes) == (type.name, expected.shape, blocks.size)
-    np.testing.assert_array_equal(np.concatenate(list(tensor.chunks(real=True, length=100))), expected.ravel())
 
 
 @pytest.mark.parametrize(

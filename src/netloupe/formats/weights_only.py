@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from netloupe import limits
-from netloupe.catalog import Catalog, Operator, Role
+from netloupe.catalog import Catalog, Operator, Role, Weight
 from netloupe.model import Finding, Graph, Model, Node, Tensor
 from netloupe.model.text import list_some, plural
 from netloupe.storage import Source
@@ -18,7 +18,17 @@ _MODULE = Operator(
     rule="constant",
     summary="The tensors whose names share a prefix. The file does not say what computes with them.",
 )
+_UNCOUNTED = Operator(
+    name="Uncounted",
+    kind="constant",
+    category="Layer",
+    rule="constant",
+    summary="Stands for weights of the model whose number is not known, so that the totals are lower bounds.",
+    weights=(Weight("weight", "weight"),),  # declared and never listed, which leaves their count unknown
+)
 _SEPARATOR = re.compile(r"[./]")
+# bitsandbytes names a weight's scales and tables as if the weight were their module.
+_WEIGHT_STATE = re.compile(r"(?<=\.)weight\.(?:(?:nested_)?(?:absmax|quant_map)|quant_state\.bitsandbytes__\w{3})$")
 _ROLES: Mapping[str, Role] = {
     "bias": "bias",
     "beta": "bias",
@@ -35,7 +45,15 @@ _ROLES: Mapping[str, Role] = {
     "g_idx": "quantization",
     "weight_scale": "quantization",
     "weight_scale_inv": "quantization",
+    "weight_scale_2": "quantization",
+    "weight_global_scale": "quantization",
+    "weight_zero_point": "quantization",
+    "weight_g_idx": "quantization",
+    "weight_shape": "shape",
     "input_scale": "quantization",
+    "input_global_scale": "quantization",
+    "input_zero_point": "quantization",
+    "SCB": "quantization",
 }
 
 
@@ -47,16 +65,24 @@ def weights_model(
     version: str = "",
     metadata: Mapping[str, str] | None = None,
     findings: Sequence[Finding] = (),
+    uncounted: str = "",
 ) -> Model:
-    """A graph without edges, with a node for each module. It has no semantics, and so no MACs."""
+    """A graph without edges, with a node for each module. It has no semantics, and so no MACs.
+
+    `uncounted` names the weights that the tensors do not account for, such as "missing parts".
+    """
     modules: dict[str, list[Tensor]] = {}
     for tensor in tensors:
         label = tensor.name[max(tensor.name.rfind("."), tensor.name.rfind("/")) + 1 :]
-        tensor.label, tensor.role = label or tensor.name, _ROLES.get(label, "weight")
+        if ".weight." in tensor.name and (state := _WEIGHT_STATE.search(tensor.name)):
+            label, tensor.role = state[0], "quantization"
+        tensor.label, tensor.role = label or tensor.name, _ROLES.get(label, tensor.role)
         modules.setdefault(tensor.name[: -len(label) - 1] or tensor.name, []).append(tensor)
     limits.LAYERS.check(len(modules), name)
     nodes = [_node(module, modules[module]) for module in sorted(modules, key=_natural_order)]
-    catalog = Catalog([_MODULE], format)
+    if uncounted:
+        nodes.append(Node(uncounted, _UNCOUNTED.name, _UNCOUNTED, weights=None))
+    catalog = Catalog([_MODULE, _UNCOUNTED] if uncounted else [_MODULE], format)
     return Model(format, Graph(name, nodes), version=version, metadata=metadata, findings=findings, catalog=catalog)
 
 

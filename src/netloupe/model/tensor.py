@@ -22,7 +22,7 @@ CHUNK = 2**20
 class Tensor:
     """Layers that share a weight hold the same object. Without a weight file it has a shape and no data."""
 
-    __slots__ = ("axes", "base", "data", "dtype", "label", "name", "quantization", "role", "shape")
+    __slots__ = ("axes", "base", "data", "dtype", "label", "name", "quantization", "role", "shape", "stated_bytes")
 
     def __init__(
         self,
@@ -50,6 +50,8 @@ class Tensor:
         self.quantization = quantization
         self.base: Tensor | None = None
         """The weight that this is another view of, such as a tied, transposed matrix. Totals count only that."""
+        self.stated_bytes: int | None = None
+        """Its size in the file, where `dtype` does not tell it. This gives `nbytes` when there is no data."""
 
     def __repr__(self) -> str:
         return f"Tensor({self.name!r}, {format_shape(self.shape)}, {self.dtype})"
@@ -67,6 +69,8 @@ class Tensor:
     def nbytes(self) -> int | None:
         if self.data is not None:
             return self.data.nbytes
+        if self.stated_bytes is not None:
+            return self.stated_bytes
         size, bits = self.size, bit_width(self.dtype)
         return None if size is None or bits is None else -(-size * bits // 8)
 

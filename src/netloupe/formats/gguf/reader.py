@@ -2,87 +2,85 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.gguf.header import Description, Header, Items
-from netloupe.formats.gguf.types import ELEMENT_TYPES, BlockData
+from netloupe.formats.gguf.blocks import BlockData
+from netloupe.formats.gguf.header import Header, Items, as_text
+from netloupe.formats.gguf.parts import open_parts
+from netloupe.formats.gguf.refusals import refusals
+from netloupe.formats.gguf.types import ELEMENT_TYPES, REMOVED_TYPES
 from netloupe.formats.weights_only import cut_short, weights_model
 from netloupe.model import Finding, Model, RawData, Tensor
 from netloupe.model.text import format_value, list_some
-from netloupe.storage import Source
 
 
 def read(context: Context) -> Model:
-    header = Header(context.source)
-    findings: list[Finding] = []
-    tensors = _tensors(context.source, header, findings)
-    for name in _later_parts(context.name, header):
-        try:
-            part = context.companion(name)
-            if part is None:
-                message = f"{name}: not found, so its tensors and those of later parts are not counted"
-                findings.append(Finding("warning", "weights-missing", message))
-                break
-            tensors += _tensors(part, Header(part), findings)
-        except ModelError as error:
-            findings.append(Finding("error", "weight-file-damaged", str(error)))
-    if repeated := [name for name, count in Counter(tensor.name for tensor in tensors).items() if count > 1]:
-        findings.append(Finding("error", "repeated-name", f"several tensors are named {list_some(repeated)}"))
-    metadata = {key: _as_text(value) for key, value in header.metadata.items()}
-    version = f"version {header.version}" + (", big-endian" if header.is_big_endian else "")
-    return weights_model("gguf", context.name, tensors, version=version, metadata=metadata, findings=findings)
+    parts = open_parts(context)
+    findings = parts.findings
+    tensors: list[Tensor] = []
+    for header in parts.headers:
+        findings += refusals(header)
+        tensors += _tensors(header, findings)
+    findings += _repeated_names(parts.headers)
+    first = parts.headers[0]
+    version = f"version {first.version}" + (", big-endian" if first.is_big_endian else "")
+    if parts.total > 1:
+        share = f"{len(parts.headers):,} of " if len(parts.headers) < parts.total else ""
+        version += f", {share}{parts.total:,} parts"
+    return weights_model(
+        "gguf",
+        context.name,
+        tensors,
+        version=version,
+        metadata={key: _format_entry(entry.value) for key, entry in first.metadata.items()},
+        findings=findings,
+        uncounted="" if parts.is_complete else "missing parts",
+    )
 
 
-def _later_parts(name: str, header: Header) -> Iterator[str]:
-    first = re.fullmatch(r"(?is)(.*)-00001(-of-([0-9]{5})\.gguf)", name)
-    if first and "split.count" in header.metadata:
-        yield from (f"{first[1]}-{number:05}{first[2]}" for number in range(2, int(first[3]) + 1))
-
-
-def _as_text(value: object) -> str:
+def _format_entry(value: object) -> str:
     if not isinstance(value, Items):
         return format_value(value)
     rest = f", … ({value.length:,} items)" if value.length > len(value.first) else ""
-    return f"[{', '.join(map(_as_text, value.first))}{rest}]"
+    return f"[{', '.join(map(_format_entry, value.first))}{rest}]"
 
 
-def _tensors(source: Source, header: Header, findings: list[Finding]) -> list[Tensor]:
+def _repeated_names(headers: Sequence[Header]) -> Iterator[Finding]:
+    """ggml compares names as C strings, which end at a zero byte."""
+    names = Counter(tensor.stored_name.partition(b"\0")[0] for header in headers for tensor in header.tensors)
+    if repeated := [as_text(name) for name, count in names.items() if count > 1]:
+        yield Finding("error", "repeated-name", f"several tensors are named {list_some(repeated)}")
+
+
+def _tensors(header: Header, findings: list[Finding]) -> list[Tensor]:
+    """A tensor whose description is at fault gets no values; `refusals` says why."""
+    source = header.source
     tensors: list[Tensor] = []
     beyond_end: list[str] = []
-    unreadable: dict[str, str] = {}
+    big_endian_blocks: list[str] = []
     for described in header.tensors:
         type = ELEMENT_TYPES.get(described.type)
         tensor = Tensor(described.name, described.shape, type.name if type else None)
         tensors.append(tensor)
-        if type is None or not type.is_decodable or (header.is_big_endian and type.block_length > 1):
-            unreadable.setdefault(type.name if type else str(described.type), tensor.name)
-        elif fault := _fault(described, type.block_length, header.alignment):
-            findings.append(Finding("error", "damaged-file", f"{source.name}: tensor {tensor.name} {fault}"))
+        length = tensor.stated_bytes = described.nbytes
+        if not header.alignment or described.offset % header.alignment:
+            continue
+        start = header.data_start + described.offset
+        # Whatever its type, a tensor with elements takes at least a byte.
+        if start + (bool(tensor.size) if length is None else length) > source.size:
+            beyond_end.append(tensor.name)
+        elif type is None or length is None or described.type in REMOVED_TYPES:
+            continue
+        elif type.block_length == 1:
+            tensor.data = RawData(source.slice(start, length), type.name, header.is_big_endian)
+        elif header.is_big_endian:  # writers disagree on whether a block's scales are swapped
+            big_endian_blocks.append(tensor.name)
         else:
-            start = header.data_start + described.offset
-            length = math.prod(described.shape) // type.block_length * type.block_bytes
-            if start + length > source.size:
-                beyond_end.append(tensor.name)
-            elif type.block_length == 1:
-                tensor.data = RawData(source.slice(start, length), type.name, header.is_big_endian)
-            else:
-                tensor.data = BlockData(source.slice(start, length), type)
-    for code, name in unreadable.items():
-        message = f"{source.name}: values of type {code}, such as those of {name}, can't be read"
+            tensor.data = BlockData(source.slice(start, length), type)
+    if big_endian_blocks:
+        message = f"{source.name}: the values of big-endian blocks can't be read: {list_some(big_endian_blocks)}"
         findings.append(Finding("warning", "unknown-field", message))
     findings += cut_short(source, beyond_end)
     return tensors
-
-
-def _fault(described: Description, block_length: int, alignment: int) -> str | None:
-    row = described.shape[-1] if described.shape else 1
-    if row % block_length:
-        return f"has rows of {row:,} elements, which blocks of {block_length} do not fill"
-    if described.offset % alignment:
-        return f"has the offset {described.offset:,}, which is no multiple of the alignment, {alignment:,}"
-    return None

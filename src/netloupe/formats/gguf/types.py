@@ -1,23 +1,15 @@
-"""ggml's element types. The table is ours, since importing the `gguf` package would bring NumPy in."""
+"""ggml's element types. The table is ours, since the `gguf` package brings NumPy in and lags behind ggml."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
-
-from netloupe.errors import ModelError
-from netloupe.model import TensorData
-
-if TYPE_CHECKING:
-    from netloupe.model.dtypes import Array
-    from netloupe.storage import Source
+from typing import NamedTuple
 
 
 class ElementType(NamedTuple):
     name: str
     block_length: int
     block_bytes: int
-    is_decodable: bool = True
 
 
 ELEMENT_TYPES: Mapping[int, ElementType] = {
@@ -28,13 +20,13 @@ ELEMENT_TYPES: Mapping[int, ElementType] = {
     6: ElementType("Q5_0", 32, 22),
     7: ElementType("Q5_1", 32, 24),
     8: ElementType("Q8_0", 32, 34),
-    9: ElementType("Q8_1", 32, 36, is_decodable=False),
+    9: ElementType("Q8_1", 32, 36),
     10: ElementType("Q2_K", 256, 84),
     11: ElementType("Q3_K", 256, 110),
     12: ElementType("Q4_K", 256, 144),
     13: ElementType("Q5_K", 256, 176),
     14: ElementType("Q6_K", 256, 210),
-    15: ElementType("Q8_K", 256, 292, is_decodable=False),
+    15: ElementType("Q8_K", 256, 292),
     16: ElementType("IQ2_XXS", 256, 66),
     17: ElementType("IQ2_XS", 256, 74),
     18: ElementType("IQ3_XXS", 256, 98),
@@ -50,39 +42,16 @@ ELEMENT_TYPES: Mapping[int, ElementType] = {
     28: ElementType("float64", 1, 8),
     29: ElementType("IQ1_M", 256, 56),
     30: ElementType("bfloat16", 1, 2),
+    31: ElementType("Q4_0_4_4", 32, 18),
+    32: ElementType("Q4_0_4_8", 32, 18),
+    33: ElementType("Q4_0_8_8", 32, 18),
     34: ElementType("TQ1_0", 256, 54),
     35: ElementType("TQ2_0", 256, 66),
     39: ElementType("MXFP4", 32, 17),
     40: ElementType("NVFP4", 64, 36),
-    41: ElementType("Q1_0", 128, 18, is_decodable=False),
+    41: ElementType("Q1_0", 128, 18),
+    42: ElementType("Q2_0", 64, 18),
 }
 
-
-class BlockData(TensorData):
-    """Blocks of codes, each with its own scales. NumPy has no type for them, so they always come dequantised."""
-
-    __slots__ = ("_source", "_type")
-
-    def __init__(self, source: Source, type: ElementType) -> None:
-        self._source = source
-        self._type = type
-
-    @property
-    def nbytes(self) -> int:
-        return self._source.size
-
-    def read(self, start: int, count: int) -> Array:
-        import gguf
-        import numpy as np
-
-        name, length, size, _ = self._type
-        if not count:
-            return np.empty(0, np.float32)
-        first, last = start // length, -(-(start + count) // length)
-        blocks = np.frombuffer(self._source.read(first * size, (last - first) * size, "a tensor"), np.uint8)
-        try:
-            with np.errstate(all="ignore"):
-                values: Array = gguf.dequantize(blocks, gguf.GGMLQuantizationType[name])
-        except (KeyError, NotImplementedError):
-            raise ModelError(f"{self._source.name}: {name} needs a newer gguf package: pip install -U gguf") from None
-        return values[start - first * length :][:count]
+REMOVED_TYPES = frozenset({4, 5, 31, 32, 33, 36, 37, 38})
+"""Numbers that ggml no longer reads. Forks have given 36 to 38 other meanings, so those have no known size."""

@@ -9,6 +9,7 @@ from netloupe import limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.arrays import byte_count, checked_shape
+from netloupe.formats.safetensors.packing import unpack_weights
 from netloupe.formats.weights_only import cut_short, weights_model
 from netloupe.model import Finding, Model, RawData, Tensor
 from netloupe.model.text import format_value, list_some, plural
@@ -35,7 +36,7 @@ _DTYPES = {
 
 def read_file(context: Context) -> Model:
     file = _File(context.source)
-    return weights_model("safetensors", context.name, file.tensors, metadata=file.metadata, findings=file.findings)
+    return _model(context, {tensor.name: tensor for tensor in file.tensors}, file.values, file.metadata, file.findings)
 
 
 def read_index(context: Context) -> Model:
@@ -47,6 +48,7 @@ def read_index(context: Context) -> Model:
     for name, shard in weight_map.items():
         shards.setdefault(shard, []).append(name)
     tensors: dict[str, Tensor] = {}
+    values: dict[Tensor, Source] = {}
     metadata: dict[str, str] = {}
     findings: list[Finding] = []
     if encoding := wide_or_marked_encoding(context.head):
@@ -58,6 +60,7 @@ def read_index(context: Context) -> Model:
             if source := context.companion(shard):
                 file = _open_shard(source, names)
                 tensors.update((tensor.name, tensor) for tensor in file.tensors)
+                values |= file.values
                 metadata |= file.metadata
                 findings += file.findings
             else:
@@ -69,9 +72,31 @@ def read_index(context: Context) -> Model:
         findings.append(Finding("warning", "weights-missing", f"{context.name}: {cause}: {list_some(absent)}"))
     tensors.update({name: Tensor(name, None) for name in weight_map if name not in tensors})
     metadata |= _texts(index.get("metadata"))
-    version = plural(len(shards), "shard")
+    return _model(context, tensors, values, metadata, findings, plural(len(shards), "shard"))
+
+
+def _model(
+    context: Context,
+    tensors: dict[str, Tensor],
+    values: dict[Tensor, Source],
+    metadata: dict[str, str],
+    findings: list[Finding],
+    version: str = "",
+) -> Model:
+    if packed := unpack_weights(context, tensors, values, findings):
+        cause = f"it can't be told how many weights are packed into {list_some(packed)}, so the total is a lower bound"
+        cure = (
+            "Are their scales in another shard, or does an MLX model lack a config.json with its bits and group_size?"
+        )
+        findings.append(Finding("info", "unknown-field", f"{context.name}: {cause}. {cure}"))
     return weights_model(
-        "safetensors", context.name, tensors.values(), version=version, metadata=metadata, findings=findings
+        "safetensors",
+        context.name,
+        tensors.values(),
+        version=version,
+        metadata=metadata,
+        findings=findings,
+        uncounted="packed weights" if packed else "",
     )
 
 
@@ -101,6 +126,8 @@ class _File:
         self.metadata = _texts(header.pop("__metadata__", None))
         limits.TENSORS.check(len(header), source.name)
         self.findings: list[Finding] = []
+        self.values: dict[Tensor, Source] = {}
+        """The bytes of each tensor that the file holds in full."""
         self._start = _LENGTH_BYTES + length
         self._spans: list[tuple[int, int, str]] = []
         self._unknown_types: dict[str, str] = {}
@@ -122,10 +149,12 @@ class _File:
             dtype = tensor.dtype = _DTYPES.get(code)
             if dtype is None:
                 self._unknown_types.setdefault(code, name)
+                tensor.stated_bytes = end - begin
             elif end - begin != byte_count(shape, dtype):
                 raise ModelError(f"{place} has {end - begin:,} bytes, but its shape needs {byte_count(shape, dtype):,}")
             elif self._start + end <= self.source.size:
-                tensor.data = RawData(self.source.slice(self._start + begin, end - begin), dtype)
+                self.values[tensor] = self.source.slice(self._start + begin, end - begin)
+                tensor.data = RawData(self.values[tensor], dtype)
         except ModelError as error:
             self.findings.append(Finding("error", "damaged-file", str(error)))
         return tensor
