@@ -1,14 +1,16 @@
 // Bundles the page into the Python package. Each entry point is one carrier of the same viewer.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
-const BUNDLED = ["preact", "@preact/signals", "@preact/signals-core"];
-const licences = BUNDLED.map(
-  (name) => `${name}\n${readFileSync(path(`node_modules/${name}/LICENSE`), "utf8")}`,
-);
+const BUNDLED = ["preact", "@preact/signals", "@preact/signals-core", "quick-lru"];
+const licences = BUNDLED.map((name) => {
+  const folder = path(`node_modules/${name}/`);
+  const file = readdirSync(folder).find((each) => each.toLowerCase() === "license");
+  return `${name}\n${readFileSync(folder + file, "utf8")}`;
+});
 const font =
   "Netloupe Sans is a subset of Inter, by the Inter Project Authors, under the SIL Open Font License 1.1.";
 

@@ -16,8 +16,8 @@ export interface Requests {
   "index": { params: Address; answer: SearchIndex };
   "findings": { params: Address; answer: Findings };
   "weight-findings": { params: Address; answer: Findings };
-  "overlay": { params: OverlayName; answer: OverlayNumbers };
-  "overlay-file": { params: OverlayFile; answer: OverlayNumbers };
+  "overlay": { params: OverlayChoice; answer: OverlayReading };
+  "overlay-file": { params: OverlayFile; answer: OverlayReading };
   "node": { params: NodeId; answer: NodeDetails };
   "value": { params: ValueId; answer: ValueDetails };
   "operator": { params: OperatorName; answer: OperatorHelp };
@@ -219,10 +219,14 @@ export interface GroupPart {
   group: number;
 }
 
+/** The finite values, from the least to the greatest. A bin starts every `width`. */
 export interface Histogram {
   low: number;
   high: number;
   counts: number[];
+  width: number;
+  /** The distance between the values that can occur, such as 1 for integers; 0 if any value can. */
+  step: number;
 }
 
 export interface IndexedGraph {
@@ -395,18 +399,21 @@ export interface OperatorName {
   revision?: number | null;
 }
 
-export interface OverlayFile {
+export interface OverlayChoice {
+  /** That of a built-in overlay, or "file" for the one that the viewer was started with. */
   name: string;
-  data: string;
+  /** A table's column of numbers, by its header or its number. */
+  column?: string | null;
   model?: string | null;
   graph?: number | null;
   /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
-export interface OverlayName {
-  /** That of a built-in overlay, or "file" for the one that the viewer was started with. */
+export interface OverlayFile {
   name: string;
+  data: string;
+  column?: string | null;
   model?: string | null;
   graph?: number | null;
   /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
@@ -425,6 +432,15 @@ export interface OverlayNumbers {
   unmatchedCount: number;
   /** The first names in the user's file that belong to no layer. */
   unmatched: string[];
+}
+
+export interface OverlayReading {
+  overlay: OverlayNumbers | null;
+  /** Why this column can't be read, if there is no overlay. */
+  error: string | null;
+  /** Those that could be chosen. */
+  columns: string[];
+  column: string;
 }
 
 export type PackedFrame = [box: Box, title: Box, text: string, note: string, group: number];
@@ -632,7 +648,8 @@ export interface TensorChoice {
 
 export interface TensorDetails {
   name: string;
-  shape: Shape | null;
+  /** Null unless every size is known. */
+  shape: number[] | null;
   hasData: boolean;
   isEmpty: boolean;
   isEncoded: boolean;

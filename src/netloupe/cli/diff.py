@@ -64,7 +64,9 @@ def command(
     for model in models:
         show_warnings(model)
     if view:
-        serve_session(serving, lambda: comparison().session)
+        from netloupe.viewer.session import Session
+
+        serve_session(serving, lambda: Session(comparison=comparison()))
     if result:
         raise click.exceptions.Exit(1)
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from netloupe.cli.opening import open_model, show_warnings
-from netloupe.cli.options import load_options
+from netloupe.cli.options import load_options, overlay_column_option
 from netloupe.cli.terminal import paragraph, with_progress
 from netloupe.storage.names import from_system
 from netloupe.storage.output import check_output
@@ -35,6 +35,7 @@ from netloupe.storage.output import check_output
 @click.option(
     "--overlay", metavar="NAME|FILE", help="Colour by macs, parameters, activations, noise, or your own numbers."
 )
+@overlay_column_option
 @click.option("--from", "start", type=from_system, multiple=True, metavar="NAME", help="Begin at this layer or value.")
 @click.option("--to", "end", type=from_system, multiple=True, metavar="NAME", help="End at this layer or value.")
 @click.option("--scale", type=float, metavar="N", help="A PNG's pixels for each unit: 2, or 1 for a big picture.")

@@ -12,6 +12,9 @@ from netloupe.storage.names import from_system
 
 Command = Callable[..., None]
 
+overlay_column_option = click.option(
+    "--overlay-column", metavar="NAME|N", help="The overlay file's column of numbers, by its header or its number."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 catalog_option = click.option(

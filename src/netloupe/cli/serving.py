@@ -115,4 +115,7 @@ def _end_on_signals() -> None:
 def _set_up_log(verbosity: str) -> None:
     import logging
 
-    logging.basicConfig(level=logging.DEBUG if verbosity == "debug" else logging.ERROR, format="%(message)s")
+    logging.basicConfig(level=logging.ERROR, format="%(message)s")
+    # Not every library's: fsspec logs whole addresses, with their secrets.
+    for name in ("netloupe", "uvicorn") if verbosity == "debug" else ():
+        logging.getLogger(name).setLevel(logging.DEBUG)

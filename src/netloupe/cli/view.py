@@ -10,7 +10,7 @@ import click
 
 from netloupe import __version__
 from netloupe.cli import UNREADABLE
-from netloupe.cli.options import load_options
+from netloupe.cli.options import load_options, overlay_column_option
 from netloupe.cli.serving import Serving, serve_session, serving_options
 from netloupe.errors import ModelError, printable
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Paint your own numbers by layer: CSV, JSON or a timing log.",
 )
+@overlay_column_option
 @click.option(
     "--verbosity",
     type=click.Choice(["quiet", "default", "debug"]),
@@ -42,15 +43,21 @@ def command(
     no_fold: bool,
     watch: bool,
     overlay: Path | None,
+    overlay_column: str | None,
     verbosity: str,
     loading: dict[str, Any],
 ) -> None:
     """Show models in the browser. With no model, the page takes dropped files."""
 
+    if overlay_column and not overlay:
+        raise click.UsageError("--overlay-column needs an --overlay file.")
+
     def make_session() -> Session:
         from netloupe.viewer.session import Session
 
-        session = Session(fold=not no_fold, watch=watch, overlay=overlay, catalogs=loading["catalogs"])
+        session = Session(
+            fold=not no_fold, watch=watch, overlay=overlay, overlay_column=overlay_column, catalogs=loading["catalogs"]
+        )
         for model in models:
             session.open(model, **loading)
         return session
@@ -77,6 +84,6 @@ def _read_models(session: Session) -> bool:
     if session.overlay and first.model:
         from netloupe.analysis.overlay import overlay_of
 
-        if warning := overlay_of(session.overlay, first.model.graph).warning:
+        if warning := overlay_of(session.overlay, first.model.graph, session.overlay_column).warning:
             click.echo(printable(warning), err=True)
     return any(opened.model for opened in models)

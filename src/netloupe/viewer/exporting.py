@@ -16,6 +16,7 @@ from netloupe.model import Model
 from netloupe.render import export as pictures
 from netloupe.render.export import Format, Job, Options, format_named, plan, save
 from netloupe.render.folding import Folds
+from netloupe.storage.output import check_output
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.protocol.scene import ExportParams
 from netloupe.viewer.replies import Download, RequestError
@@ -43,6 +44,7 @@ def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options
         attributes, weights, names, everything: What cards show. Only weights are on by default.
         fold: "auto", "all", "open", "none", or the number of levels of groups to leave open.
         overlay: "macs", "parameters", "activations", "noise", or a file with a number for each layer.
+        overlay_column: That file's column of numbers, by its header or its number from 1.
         start, end: The names of layers or values between which to export.
         scale: A PNG's pixels for each unit of the picture.
         values: Whether an HTML file holds the values of the weights, beside their statistics.
@@ -51,6 +53,7 @@ def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options
         ModelError: An option does not fit, or the file can't be made. An existing one is then untouched.
     """
     format = format_named(path, FORMATS)
+    check_output(path, model.files)
     job = plan(model, **options)
     if job.overlay and job.overlay.warning:
         warnings.warn(job.overlay.warning, stacklevel=2)

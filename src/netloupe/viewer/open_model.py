@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import netloupe
 from netloupe.errors import InputError, ModelError, printable
+from netloupe.storage.public_names import is_address, public_name
 from netloupe.viewer.open_graph import OpenGraph, Revision
 
 if TYPE_CHECKING:
@@ -165,12 +166,5 @@ def _path_of(source: Model | Location | Serializable) -> list[str]:
     if not isinstance(source, str | os.PathLike):
         return [printable(getattr(source, "name", None) or "model")]
     text = os.fspath(source)
-    if "://" not in text:
-        return [printable(part) for part in Path(text).absolute().parts]
-    from netloupe.storage.addresses import Address
-
-    try:
-        address = Address.parse(text)
-    except ModelError:
-        return ["model"]
-    return [printable(part) for part in (*str(address).split("/")[2:-1], address.name)]
+    parts = public_name(text).split("/")[2:] if is_address(text) else Path(text).absolute().parts
+    return [printable(part) for part in parts]

@@ -25,6 +25,7 @@ def view(
     fold: bool = True,
     watch: bool = False,
     overlay: str | os.PathLike[str] | None = None,
+    overlay_column: str | None = None,
     notebook: bool | None = None,
     height: int = 600,
     host: str = LOOPBACK,
@@ -40,6 +41,7 @@ def view(
         fold: Start with large graphs folded into groups.
         watch: Read the model again when its files change.
         overlay: A file of your own numbers by layer.
+        overlay_column: That file's column of numbers, by its header or its number from 1.
         notebook: Make a widget. The default is to do so in a Jupyter kernel.
         height: Of the widget, in pixels.
         host: The address that the server listens on.
@@ -60,13 +62,14 @@ def view(
         model, loading = model.reread(**loading), {}
     elif isinstance(model, str | os.PathLike) and "://" not in str(model):
         model = Path(model).absolute()  # it may be read again from another working directory
-    session = Session(fold=fold, watch=watch, overlay=None if overlay is None else Path(overlay).absolute())
+    overlay = None if overlay is None else Path(overlay).absolute()
+    session = Session(fold=fold, watch=watch, overlay=overlay, overlay_column=overlay_column)
     try:
         graph = session.open(model, **loading).graph().graph
         if session.overlay:
             from netloupe.analysis.overlay import overlay_of
 
-            overlay_of(session.overlay, graph)
+            overlay_of(session.overlay, graph, overlay_column)
         if make_widget:
             return make_widget(session, height)
         from netloupe.viewer.server import Server

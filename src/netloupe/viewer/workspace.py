@@ -26,6 +26,7 @@ class Workspace:
         fold: bool = True,
         watch: bool = False,
         overlay: Path | None = None,
+        overlay_column: str | None = None,
         catalogs: tuple[Location, ...] = (),
         comparison: Comparison | None = None,
     ) -> None:
@@ -33,6 +34,7 @@ class Workspace:
         self.fold = fold
         self.watch = watch
         self.overlay = overlay
+        self.overlay_column = overlay_column
         self.catalogs = catalogs
         self.comparison = comparison
         self.uploads = Uploads()

@@ -38,6 +38,7 @@ class Options(TypedDict, total=False):
     everything: bool
     fold: Fold | int
     overlay: str | os.PathLike[str] | None
+    overlay_column: str | None
     start: str | Sequence[str]
     end: str | Sequence[str]
     scale: float | None
@@ -97,7 +98,7 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
         graph,
         view,
         theme=options.get("theme"),
-        overlay=overlay_of(choice, graph) if choice else None,
+        overlay=overlay_of(choice, graph, options.get("overlay_column")) if choice else None,
         overlay_file=Path(choice).absolute() if choice and choice not in BUILT_IN else None,
         part=part,
         scale=options.get("scale"),
@@ -114,6 +115,8 @@ def _check(options: Options) -> None:
     fold, scale = options.get("fold", "auto"), options.get("scale")
     if fold not in get_args(Fold) and not (type(fold) is int and fold >= 0):
         raise InputError(f"fold is {', '.join(get_args(Fold))} or a number of levels to leave open, not {fold}")
+    if options.get("overlay_column") and not options.get("overlay"):
+        raise InputError("a column is chosen, but there is no overlay file to take it from")
     if scale is not None and not 0 < scale < math.inf:
         raise InputError(f"scale is a number above 0, not {scale}")
 

@@ -150,7 +150,9 @@ class Painter:
         for card, number in self._shades.numbers.items():
             text, box = shortened(overlay.format(number), 24), self._card_box(card)
             width = text_width(text, _TAG_SIZE, bold=True) + 10
-            tag = Box(min(box.x - 8, box.x + box.width / 2 - 6 - width), box.y - 11, width, _TAG_HEIGHT)
+            # Left to right, a frame's title lies just above its first card.
+            top = box.y + box.height - 3 if self._geometry.direction == "right" else box.y - 11
+            tag = Box(min(box.x - 8, box.x + box.width / 2 - 6 - width), top, width, _TAG_HEIGHT)
             self._pill(surface, tag, Paint(self._colours.text), text, type)
 
     def _legend(self, surface: Surface, overlay: Overlay) -> None:

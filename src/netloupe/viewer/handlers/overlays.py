@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-from netloupe.analysis.overlay import BUILT_IN, Overlay, read_overlay
-from netloupe.storage import BytesSource, FileSource
+from netloupe.analysis.overlay import BUILT_IN, ColumnError, Overlay, read_overlay
+from netloupe.model import Graph
+from netloupe.storage import BytesSource, FileSource, Source
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import MOST_LINKS
 from netloupe.viewer.protocol.common import OverlayNumbers
-from netloupe.viewer.protocol.lists import OverlayFile, OverlayName
+from netloupe.viewer.protocol.lists import OverlayChoice, OverlayFile, OverlayReading
 from netloupe.viewer.replies import RequestError
 
 
-def overlay(call: Call[OverlayName]) -> OverlayNumbers:
-    """A built-in one, or "file" for that of the command line. The page can't name a path."""
-    name, opened = call.params.name, call.open_graph
+def overlay(call: Call[OverlayChoice]) -> OverlayReading:
+    """The page can't name a path."""
+    name, opened, workspace = call.params.name, call.open_graph, call.workspace
     if name in BUILT_IN:
         opened.analysed()
         return overlay_answer(opened.remember(f"overlay {name}", lambda: BUILT_IN[name](opened.graph)))
-    if name == "file" and call.workspace.overlay:
-        return overlay_answer(read_overlay(FileSource(call.workspace.overlay), opened.graph))
+    if name == "file" and workspace.overlay:
+        return _read(FileSource(workspace.overlay), opened.graph, call.params.column or workspace.overlay_column)
     raise RequestError(f"There is no overlay named {name}.")
 
 
-def overlay_file(call: Call[OverlayFile]) -> OverlayNumbers:
-    file = call.params
-    return overlay_answer(read_overlay(BytesSource(file.name, file.data), call.graph))
+def overlay_file(call: Call[OverlayFile]) -> OverlayReading:
+    return _read(BytesSource(call.params.name, call.params.data), call.graph, call.params.column)
 
 
-def overlay_answer(found: Overlay) -> OverlayNumbers:
-    return OverlayNumbers(
+def _read(source: Source, graph: Graph, column: str | None) -> OverlayReading:
+    try:
+        return overlay_answer(read_overlay(source, graph, column))
+    except ColumnError as error:
+        return OverlayReading(None, str(error), error.columns, "")
+
+
+def overlay_answer(found: Overlay) -> OverlayReading:
+    numbers = OverlayNumbers(
         title=found.title,
         unit=found.unit,
         numbers=found.numbers,
@@ -38,3 +45,4 @@ def overlay_answer(found: Overlay) -> OverlayNumbers:
         unmatched_count=len(found.unmatched),
         unmatched=found.unmatched[:MOST_LINKS],
     )
+    return OverlayReading(numbers, None, found.columns, found.column)

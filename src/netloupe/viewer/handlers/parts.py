@@ -5,7 +5,7 @@ from __future__ import annotations
 from netloupe.analysis.cost import layer_cost
 from netloupe.catalog import Port
 from netloupe.model import Node, format_shape
-from netloupe.model.text import attribute_text, format_bytes, is_default
+from netloupe.model.text import format_bytes, is_default, panel_attributes
 from netloupe.render.theme import colour_key
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import (
@@ -20,8 +20,6 @@ from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Link
 from netloupe.viewer.protocol.panels import AttributeRow, NodeDetails, NodeId, ValueDetails, ValueId
 
-_MOST_ITEMS = 1000
-_LONGEST_TEXT = 20_000
 _ORIGINS = {
     "stored": "Stored in the file",
     "given": "Given by you",
@@ -65,17 +63,9 @@ def node(call: Call[NodeId]) -> NodeDetails:
 
 
 def _attributes(layer: Node) -> list[AttributeRow]:
-    """Those that the file states, then those that have a default."""
-    known = layer.operator.attribute_by_name if layer.operator else {}
-    unstated = [name for name in known if name not in layer.attributes and layer.default(name) is not None]
     return [
-        AttributeRow(
-            name=name,
-            text=attribute_text(layer, name, _MOST_ITEMS)[:_LONGEST_TEXT],
-            is_stated=name in layer.attributes,
-            is_default=is_default(layer, name),
-        )
-        for name in [*layer.attributes, *unstated]
+        AttributeRow(name, text, name in layer.attributes, is_default(layer, name))
+        for name, text in panel_attributes(layer).items()
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from msgspec import convert
 
@@ -56,7 +56,7 @@ def tensor(call: Call[TensorChoice]) -> TensorDetails:
     holders = call.open_graph.remember("holders", lambda: _holders(call.graph)).get(weight, [])
     return TensorDetails(
         name=weight.name,
-        shape=weight.shape,
+        shape=None if weight.size is None else cast("tuple[int, ...]", weight.shape),
         has_data=weight.has_data and bool(weight.size),
         is_empty=weight.size == 0,
         is_encoded=weight.quantization is not None and not is_float(weight.dtype),

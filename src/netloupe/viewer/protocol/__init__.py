@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from netloupe.viewer.protocol import common, comparison, lists, models, panels, scene
+from netloupe.viewer.protocol import comparison, lists, models, panels, scene
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.replies import Download
 
@@ -38,8 +38,8 @@ REQUESTS: Mapping[str, Request] = {
     "index": Request(Address, lists.SearchIndex),
     "findings": Request(Address, lists.Findings),
     "weight-findings": Request(Address, lists.Findings),
-    "overlay": Request(lists.OverlayName, common.OverlayNumbers),
-    "overlay-file": Request(lists.OverlayFile, common.OverlayNumbers),
+    "overlay": Request(lists.OverlayChoice, lists.OverlayReading),
+    "overlay-file": Request(lists.OverlayFile, lists.OverlayReading),
     # One part of a graph
     "node": Request(panels.NodeId, panels.NodeDetails),
     "value": Request(panels.ValueId, panels.ValueDetails),

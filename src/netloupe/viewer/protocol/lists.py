@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netloupe.analysis.cost import Sum
 from netloupe.model.finding import Severity
-from netloupe.viewer.protocol.common import Address, Fact, Link, Message
+from netloupe.viewer.protocol.common import Address, Fact, Link, Message, OverlayNumbers
 
 Shape = tuple[int | str | None, ...]
 Form = str | float | list[float]
@@ -121,11 +121,23 @@ class Findings(Message):
     """The size of the weights whose values have not been checked."""
 
 
-class OverlayName(Address):
+class OverlayChoice(Address):
     name: str
     """That of a built-in overlay, or "file" for the one that the viewer was started with."""
+    column: str | None = None
+    """A table's column of numbers, by its header or its number."""
 
 
 class OverlayFile(Address):
     name: str
     data: bytes
+    column: str | None = None
+
+
+class OverlayReading(Message):
+    overlay: OverlayNumbers | None
+    error: str | None
+    """Why this column can't be read, if there is no overlay."""
+    columns: list[str]
+    """Those that could be chosen."""
+    column: str

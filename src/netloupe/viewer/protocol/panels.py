@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netloupe.analysis.cost import Sum
 from netloupe.viewer.protocol.common import Address, Fact, Link, Message
-from netloupe.viewer.protocol.lists import Costly, OperatorCount, Shape
+from netloupe.viewer.protocol.lists import Costly, OperatorCount
 
 
 class NodeId(Address):
@@ -104,7 +104,8 @@ class TensorChoice(Address):
 
 class TensorDetails(Message):
     name: str
-    shape: Shape | None
+    shape: tuple[int, ...] | None
+    """Null unless every size is known."""
     has_data: bool
     is_empty: bool
     is_encoded: bool
@@ -114,9 +115,14 @@ class TensorDetails(Message):
 
 
 class Histogram(Message):
+    """The finite values, from the least to the greatest. A bin starts every `width`."""
+
     low: float
     high: float
     counts: list[int]
+    width: float
+    step: float
+    """The distance between the values that can occur, such as 1 for integers; 0 if any value can."""
 
 
 class ChannelBars(Message):

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
+from msgspec.structs import replace
+
 from netloupe import limits
 from netloupe.analysis.overlay import BUILT_IN, Overlay
 from netloupe.collector import collector_paused
@@ -69,7 +71,7 @@ def _overviews(recorder: Recorder, job: Job, own: Overlay | None) -> Iterator[Ta
     if job.values:
         yield partial(record_values, recorder)
     if own:
-        numbers = own if graph is job.graph else Overlay(own.title, [None] * len(graph.nodes))
+        numbers = replace(own, columns=[]) if graph is job.graph else Overlay(own.title, [None] * len(graph.nodes))
         yield lambda: recorder.keep("overlay", overlay_answer(numbers), name="file")
 
 

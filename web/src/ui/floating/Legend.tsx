@@ -43,7 +43,7 @@ function Card({ choice }: { choice: OverlayChoice }) {
   const ofName = useAnswer("overlay", file === undefined ? named : null);
   const ofFile = useAnswer("overlay-file", file === undefined ? null : { ...named, data: file });
   const { data, error, isStale } = file === undefined ? ofName : ofFile;
-  const answer = isStale ? undefined : data;
+  const answer = isStale ? undefined : data?.overlay;
   useLayoutEffect(() => {
     if (!answer) return;
     const { title, numbers, combine, lowIsHot } = answer;
@@ -60,7 +60,25 @@ function Card({ choice }: { choice: OverlayChoice }) {
         <h2 class="nl-clip">{answer?.title ?? "Overlay"}</h2>
         <IconButton icon="close" label="Remove the overlay" onClick={() => (overlay.value = null)} />
       </header>
-      {answer ? <Scale answer={answer} /> : <Pending error={error} />}
+      {answer ? (
+        <Scale answer={answer} />
+      ) : (
+        <Pending error={error ?? (isStale ? undefined : (data?.error ?? undefined))} />
+      )}
+      {data && data.columns.length > 0 && (
+        <label class="nl-column">
+          <small>Column</small>
+          <select
+            class="nl-input"
+            value={choice.column ?? data.column}
+            onChange={({ currentTarget }) => (overlay.value = { ...choice, column: currentTarget.value })}
+          >
+            {data.columns.map((column) => (
+              <option key={column}>{column}</option>
+            ))}
+          </select>
+        </label>
+      )}
       {answer && answer.unmatchedCount > 0 && (
         <details>
           <summary class="nl-warning">No layer for {plural(answer.unmatchedCount, "name")}</summary>

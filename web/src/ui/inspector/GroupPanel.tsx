@@ -1,7 +1,7 @@
 import { useAnswer, useViewer } from "../chrome";
 import { plural } from "../format";
 import { Costliest, Links, OperatorCounts, Sheet, Tiles, TraceButtons } from "./blocks";
-import { costTiles, TraceButtons } from "./costs";
+import { costTiles } from "./costs";
 
 export function GroupPanel({ group }: { group: number }) {
   const viewer = useViewer();

@@ -51,11 +51,14 @@ function Bars({ label, spans, zero, ends, describe }: BarsProps) {
 /** So that a lone outlier does not vanish. */
 const THINNEST = 0.015;
 
-export function HistogramChart({ histogram: { low, high, counts } }: { histogram: Histogram }) {
+export function HistogramChart({ histogram: { low, high, counts, width, step } }: { histogram: Histogram }) {
   const isLogarithmic = useSignal(false);
   const scale = isLogarithmic.value ? Math.log1p : Number;
   const tallest = scale(Math.max(...counts));
-  const edge = (place: number) => formatReal(low + ((high - low) * place) / counts.length);
+  const exact = (value: number) => (Number.isSafeInteger(value) ? formatExact(value) : formatReal(value));
+  const first = (bin: number) => exact(low + bin * width);
+  const last = (bin: number) => exact(bin === counts.length - 1 ? high : low + (bin + 1) * width - step);
+  const span = (bin: number) => (width === step ? first(bin) : `${first(bin)} to ${last(bin)}`);
   const toggle = (
     <TextButton onClick={() => (isLogarithmic.value = !isLogarithmic.value)}>
       {isLogarithmic.value ? "Linear scale" : "Log scale"}
@@ -64,11 +67,11 @@ export function HistogramChart({ histogram: { low, high, counts } }: { histogram
   return (
     <Section title="Distribution" tools={toggle}>
       <Bars
-        label={`Histogram from ${edge(0)} to ${edge(counts.length)}`}
+        label={`Histogram from ${exact(low)} to ${exact(high)}`}
         spans={counts.map((count) => [0, count && Math.max(THINNEST, scale(count) / tallest)])}
-        zero={{ x: -low / (high - low) }}
-        ends={[edge(0), edge(counts.length)]}
-        describe={(bin) => `${edge(bin)} to ${edge(bin + 1)}: ${formatExact(counts[bin])}`}
+        zero={{ x: (step / 2 - low) / (width * counts.length) }}
+        ends={[exact(low), exact(high)]}
+        describe={(bin) => `${span(bin)}: ${formatExact(counts[bin])}`}
       />
     </Section>
   );

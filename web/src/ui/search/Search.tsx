@@ -1,27 +1,18 @@
 import { useId, useLayoutEffect, useMemo } from "preact/hooks";
+import { isSamePart, nodeOf } from "../../graph/parts";
 import type { Layers, Link } from "../../protocol";
 import { useAnswer, useChrome, useViewer } from "../chrome";
-import { formatExact } from "../format";
-import { isSelected, selectedNode } from "../lists/selection";
+import { formatExact, plural } from "../format";
 import { AreaHeader } from "../widgets/Area";
-import { Callout, Pending, Swatch } from "../widgets/controls";
+import { Callout, Name, Pending, Swatch } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { useRows } from "../widgets/rows";
-import { matchesIn, rowHaystack, TYPE_FIELDS, useMatches } from "./matches";
-import { fitsText, type Haystack, type Term } from "./query";
+import { type SearchedGraph, useSearchedGraphs } from "./matches";
+import { type Result, resultsOf } from "./results";
 import { EXAMPLES } from "./syntax";
 
 const ROW_HEIGHT = 42;
-
-/** The output or weight by which a layer was found, where its name and type do not tell. */
-function reasonFor(haystack: Haystack, layer: number, terms: Term[]): string | undefined {
-  const hit = (term: Term, ...fields: string[]) =>
-    fields
-      .flatMap((field) => haystack.forms(layer, field) ?? [])
-      .find((form) => fitsText(String(form), term));
-  const term = terms.find((each) => !each.field && !each.negated && !hit(each, "name", "op"));
-  return term && hit(term, "writes", "weight", "attribute", "dtype")?.toString();
-}
+const MOST_NAMED = 3;
 
 function layerLink(layers: Layers, node: number, reason?: string): Link {
   const [op, colour] = layers.ops[layers.op[node]];
@@ -29,38 +20,35 @@ function layerLink(layers: Layers, node: number, reason?: string): Link {
   return { part: { kind: "node", node }, name: layers.name[node] || op, detail, colour };
 }
 
-/** The matches as one list: inputs and weights that belong to no layer, then the layers. */
-function useResults(query: string) {
-  const viewer = useViewer();
-  const [layers, index] = [useAnswer("layers", {}), useAnswer("index", {})];
-  const { found, terms, error, haystack } = useMatches(query, true);
-  const others = useMemo(() => {
-    const all = (found && index.data?.others) ?? [];
-    const places = matchesIn(rowHaystack(all, { name: ({ name }) => name, ...TYPE_FIELDS }), query).found;
-    return places?.map((place) => all[place]) ?? [];
-  }, [found]);
-  const table = layers.isStale ? undefined : layers.data;
-  const node = found?.indexOf(selectedNode(viewer)) ?? -1;
-  return {
-    found,
-    error: error ?? layers.error,
-    count: found && table ? others.length + found.length : undefined,
-    active: node < 0 ? others.findIndex(({ part }) => isSelected(viewer, part)) : others.length + node,
-    at(row: number): Link {
-      if (row < others.length || !found || !table || !haystack) return others[row];
-      const layer = found[row - others.length];
-      return layerLink(table, layer, reasonFor(haystack, layer, terms));
-    },
-  };
-}
-
-function Result({ link: { name, detail, colour } }: { link: Link }) {
+function ResultRow({ result: { graph, part, link, reason } }: { result: Result }) {
+  const scene = useViewer().stage.scene.value;
+  const { data, isStale } = useAnswer("layers", link ? null : { graph });
+  const shown = link ?? (data && !isStale && layerLink(data, nodeOf(part) ?? 0, reason?.()));
+  if (!shown) return null;
+  const place =
+    graph === scene?.graph ? "" : `in ${scene?.model.graphs[graph].name || `graph ${graph + 1}`} · `;
   return (
     <>
-      <Swatch colour={colour ?? "data"} />
-      <span class="nl-clip">{name}</span>
-      <small class="nl-clip">{detail}</small>
+      <Swatch colour={shown.colour ?? "data"} />
+      <Name>{shown.name}</Name>
+      <small class="nl-clip">{place + shown.detail}</small>
     </>
+  );
+}
+
+/** Other phases and signatures are graphs of their own. */
+function Unsearched({ searched }: { searched: SearchedGraph[] }) {
+  const covered = new Set(searched.map(({ graph }) => graph));
+  const graphs = useViewer().stage.scene.value?.model.graphs ?? [];
+  const names = graphs.flatMap(({ name, parent }, graph) =>
+    parent === null && !covered.has(graph) ? name : [],
+  );
+  if (!names.length) return null;
+  const listed = names.slice(0, MOST_NAMED).join(", ") + (names.length > MOST_NAMED ? ", …" : "");
+  return (
+    <small class="nl-unsearched">
+      Not searched: {plural(names.length, "other graph")} ({listed}).
+    </small>
   );
 }
 
@@ -81,19 +69,31 @@ export function SearchPanel() {
   const chrome = useChrome();
   const { viewer, query } = chrome;
   const listId = useId();
-  const { found, error, count, active, at } = useResults(query.value);
+  const { graphs, error: failure } = useSearchedGraphs(true);
+  const { results, error = failure } = useMemo(
+    () => (graphs ? resultsOf(graphs, query.value) : {}),
+    [graphs, query.value],
+  );
+  const [shown, selection, count] = [viewer.graph.id.value, viewer.stage.selection.value, results?.length];
+  const isSelected = ({ graph, part }: Result) =>
+    graph === shown &&
+    (part?.kind === "node" ? part.node === nodeOf(selection) : isSamePart(part, selection));
+  const active = useMemo(() => results?.findIndex(isSelected) ?? -1, [results, shown, selection]);
   const activate = (row: number) => {
-    const { part } = at(row);
-    if (part) viewer.graph.reveal(part);
+    const { graph, part } = results?.[row] ?? {};
+    if (graph !== undefined && part) void viewer.tabs.showGraph(graph, part);
   };
   const rows = useRows({ count: count ?? 0, rowHeight: ROW_HEIGHT, active, activate });
   useLayoutEffect(() => {
-    viewer.stage.matches.value = found ?? null;
+    const here = results?.flatMap(({ graph, part }) =>
+      graph === shown && part?.kind === "node" ? part.node : [],
+    );
+    viewer.stage.matches.value = here ?? null;
     if (active < 0) rows.rewind();
     return () => {
       viewer.stage.matches.value = null;
     };
-  }, [viewer, found]);
+  }, [viewer, results, shown]);
 
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== "Enter" || event.ctrlKey || event.metaKey || event.isComposing)
@@ -152,11 +152,12 @@ export function SearchPanel() {
               {...rows.rowProps(row)}
               onPointerDown={(event) => event.pointerType === "mouse" && event.preventDefault()}
             >
-              <Result link={at(row)} />
+              {results && <ResultRow result={results[row]} />}
             </div>
           ))}
         </div>
       </div>
+      {results && graphs && <Unsearched searched={graphs} />}
     </>
   );
 }

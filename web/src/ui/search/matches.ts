@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
 import type { Form, Link, SearchIndex } from "../../protocol";
-import { useAnswer } from "../chrome";
+import { useAnswer, useViewer } from "../chrome";
 import { type Haystack, parse, QueryError, select, type Term } from "./query";
 
 export interface Matches {
@@ -41,25 +41,46 @@ export const TYPE_FIELDS = {
   dtype: ({ detail }: Link) => detail.split(" ")[1],
 };
 
-function haystackOf({ own, shared, layers }: SearchIndex): Haystack {
+export interface SearchedGraph {
+  graph: number;
+  haystack: Haystack;
+  /** The inputs and weights that belong to no layer. */
+  others: Link[];
+}
+
+function searchedGraphs({ own, shared, graphs }: SearchIndex): SearchedGraph[] {
   const maps = shared.map((fields) => new Map(Object.entries<Form[]>(JSON.parse(fields))));
+  const fieldNames = new Set(maps.flatMap((fields) => [...fields.keys()]));
+  return graphs.map(({ graph, layers, others }) => {
+    const forms = (layer: number, field: string) => {
+      const [place, ownForms] = layers[layer];
+      const found = own.includes(field) ? ownForms[own.indexOf(field)] : maps[place].get(field);
+      return found?.length ? found : undefined;
+    };
+    return { graph, others, haystack: { count: layers.length, fieldNames, forms } };
+  });
+}
+
+/** The top-level graph that the one on show belongs to, and all that its layers call. */
+export function useSearchedGraphs(isWanted: boolean): { graphs?: SearchedGraph[]; error?: string } {
+  const { stage, graph } = useViewer();
+  const entries = stage.scene.value?.model.graphs ?? [];
+  let outermost = graph.id.value;
+  for (let up: number | null = outermost; up !== null; up = entries[up]?.parent ?? null) outermost = up;
+  const { data, error, isStale } = useAnswer("index", isWanted ? { graph: outermost } : null);
   return {
-    count: layers.length,
-    fieldNames: new Set(maps.flatMap((fields) => [...fields.keys()])),
-    forms(layer, field) {
-      const entry = layers[layer];
-      const forms = own.includes(field) ? entry[own.indexOf(field) + 1] : maps[entry[0]].get(field);
-      return typeof forms === "object" && forms.length ? forms : undefined;
-    },
+    error,
+    graphs: useMemo(() => (data && !isStale ? searchedGraphs(data) : undefined), [data, isStale]),
   };
 }
 
-/** The layers of the graph on show that match a query. `isWanted` fetches what it takes, ahead of any typing. */
-export function useMatches(query: string, isWanted: boolean): Matches & { haystack?: Haystack } {
-  const { data, error, isStale } = useAnswer("index", isWanted ? {} : null);
-  const haystack = useMemo(() => (data && !isStale ? haystackOf(data) : undefined), [data, isStale]);
+/** The layers of the graph on show that match a query. */
+export function useMatches(query: string, isWanted: boolean): Matches {
+  const shown = useViewer().graph.id.value;
+  const { graphs, error } = useSearchedGraphs(isWanted);
+  const haystack = graphs?.find(({ graph }) => graph === shown)?.haystack;
   return useMemo(
-    () => (haystack ? { haystack, ...matchesIn(haystack, query) } : { terms: [], error }),
+    () => (haystack ? matchesIn(haystack, query) : { terms: [], error }),
     [haystack, query, error],
   );
 }

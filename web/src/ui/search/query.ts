@@ -1,6 +1,6 @@
 /** The search language: the twin of netloupe/analysis/query. Both answer to tests/analysis/query_vectors.json. */
 
-import type { Form } from "../answers";
+import type { Form } from "../../protocol";
 
 export class QueryError extends Error {}
 

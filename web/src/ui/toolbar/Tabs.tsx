@@ -14,7 +14,7 @@ function Tab({
   const { tabs, transport } = useViewer();
   const label = qualifier ? `${name} (${qualifier})` : name;
   return (
-    <div class={`nl-tab${error ? " nl-error" : ""}`}>
+    <div class="nl-tab">
       <button
         type="button"
         aria-current={isCurrent}
