@@ -97,7 +97,7 @@ SEQUENCE = param(
     "Concat both 2 1 c d e 0=1",
     "RNN rnn 1 1 e f 0=1 1=4",
     'Reshape shape 1 1 f g 6="-1,//(0h,3)"',
-    "Crop crop 1 1 g h 9=1, 10=-233, 11=1,",
+    "Crop crop 1 1 g h -23309=1,1 -23310=1,-233 -23311=1,1",
     "Own own 1 1 h i 0=1.5 1=word",
 )
 SEQUENCE_WEIGHTS = b"".join(

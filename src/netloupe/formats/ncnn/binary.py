@@ -11,6 +11,7 @@ from netloupe.catalog import Attribute, Catalog, Operator
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.ncnn import BINARY_MAGIC
+from netloupe.formats.ncnn.numbers import float_from_bits, looks_like_float
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
 from netloupe.formats.ncnn.settings import (
     HINTS_ID,
@@ -20,8 +21,6 @@ from netloupe.formats.ncnn.settings import (
     Parameters,
     Settings,
     Structure,
-    float_from_bits,
-    looks_like_float,
     make_settings,
 )
 from netloupe.formats.ncnn.text import FIRST_ARRAY_KEY
@@ -94,7 +93,7 @@ class _Reader:
             raise self._damaged(f"has the unknown type {type_index}, whose parameters have no known length")
         key = type_index, output_count, self._data[start : self.offset]
         if key not in self._seen:
-            self._seen[key] = make_settings(op, operator, parameters, output_count)
+            self._seen[key] = make_settings(op, operator, parameters, output_count, is_binary=True)
         return str(index), self._seen[key], list(map(str, inputs)), list(map(str, outputs))
 
     def _type(self, index: int) -> tuple[str, Operator | None]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -67,12 +69,14 @@ def _build_nodes(layers: list[Layer], wiring: Wiring) -> list[Node]:
 
 def _layer_findings(layers: list[Layer], nodes: list[Node]) -> list[Finding]:
     """A converter's habit shows in many layers, but is one cause: each finding is given for the first."""
-    places: dict[tuple[str, Finding], list[Node]] = {}
-    for layer, node in zip(layers, nodes, strict=True):
-        for finding in layer[1].findings:
-            places.setdefault((node.op, finding), []).append(node)
+    places: dict[Hashable, tuple[Finding, list[Node]]] = {}
+    for (_, settings, _, _), node in zip(layers, nodes, strict=True):
+        for finding in settings.findings:
+            places.setdefault((node.op, finding), (finding, []))[1].append(node)
+        for cause, finding in settings.misreadings:
+            places.setdefault(cause, (finding, []))[1].append(node)
     findings = []
-    for (_, finding), found in places.items():
+    for finding, found in places.values():
         others = len(set(found)) - 1
         message = f"{finding.message.rstrip('.')} (likewise {others:,} more)" if others else finding.message
         findings.append(finding._replace(message=message, node=found[0]))

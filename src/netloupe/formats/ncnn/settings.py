@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from netloupe.catalog import Attribute, Operator, Weight
 from netloupe.errors import ModelError
 from netloupe.formats.ncnn.buffers import Buffer, Scope, plan_buffers
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError
+from netloupe.formats.ncnn.numbers import Misreading, float_from_bits, integers_for_floats, looks_like_float
 from netloupe.model import Finding, Shape
 
 Parameters = Mapping[int | str, Any]
@@ -34,6 +34,7 @@ class Settings(Struct):
     activation: str | None = None
     findings: Sequence[Finding] = ()
     """They name no layer yet."""
+    misreadings: Sequence[Misreading] = ()
 
 
 Layer = tuple[str, Settings, Sequence[str], Sequence[str]]
@@ -57,14 +58,20 @@ class _Former(Struct):
 
 
 def make_settings(
-    op: str, operator: Operator | None, parameters: Parameters, outputs: int, found: Sequence[Finding] = ()
+    op: str,
+    operator: Operator | None,
+    parameters: Parameters,
+    outputs: int,
+    found: Sequence[Finding] = (),
+    misread: Sequence[Misreading] = (),
+    is_binary: bool = False,
 ) -> Settings:
-    """`found` is what reading the parameters has found."""
+    """`found` and `misread` are what reading the parameters has found."""
     findings = list(found)
     hints = _shape_hints(parameters.get(HINTS_ID), outputs)
     if operator is None:
         raw = {str(key): value for key, value in parameters.items() if key != HINTS_ID}
-        return Settings(op, None, raw, hints, findings=findings)
+        return Settings(op, None, raw, hints, findings=findings, misreadings=misread)
     try:
         if "former" in operator.extra and isinstance(parameters.get(0), float):
             operator = _former(operator)
@@ -81,21 +88,8 @@ def make_settings(
     if operator.outputs and outputs and operator.output_port(outputs - 1) is None:
         message = f"has {outputs} outputs, but a {op} writes at most {len(operator.outputs)}"
         findings.append(Finding("error", "port-count", message))
-    return Settings(op, operator, attributes, hints, buffers, _activation(operator, attributes), findings)
-
-
-def float_from_bits(bits: int) -> float:
-    """The float32 with these bits, in the fewest digits that give it back."""
-    packed = struct.pack("<i", bits)
-    exact: float = struct.unpack("<f", packed)[0]
-    if abs(exact) < 1e38 and struct.pack("<f", short := float(f"{exact:.7g}")) == packed:
-        return short
-    return float(f"{exact:.9g}")
-
-
-def looks_like_float(bits: int) -> bool:
-    """Whether 32 bits of unknown type are likelier a float, between about 1e-19 and 4e19, than an integer."""
-    return -(2**31) <= bits < 2**31 and 64 <= bits >> 23 & 255 < 192
+    misread = [*misread, *_integers_for_floats(operator, parameters, is_binary)]
+    return Settings(op, operator, attributes, hints, buffers, _activation(operator, attributes), findings, misread)
 
 
 def fits_type(value: object, type: str) -> bool:
@@ -145,12 +139,26 @@ def _typed(value: Any, attribute: Attribute, findings: list[Finding]) -> Any:
             findings.append(Finding("warning", "placeholder", message))
     elif fits_type(value, type.replace("int", "float")) and (whole := _whole(value)) is not None:
         if any(whole) if isinstance(whole, list) else whole:
-            message = f"its {name} is written as {value}, whose bits the runtime takes for an integer. Write {whole}."
+            message = f"its {name} is written as {value}, which no runtime reads as that integer. Write {whole}."
             findings.append(Finding("warning", "runtime-rejects", message))
+        else:
+            message = f"its {name} is written as {value}, which runtimes since October 2026 may refuse. Write {whole}."
+            findings.append(Finding("warning", "outdated-format", message))
         return whole
     else:
         findings.append(Finding("error", "invalid-attribute", f"its {name} must be {type}, but is {value!s:.60}"))
     return value
+
+
+def _integers_for_floats(operator: Operator, parameters: Parameters, is_binary: bool) -> Iterator[Misreading]:
+    """Positional parameters, which come by name, were always read in their own type."""
+    for key, value in parameters.items():
+        known = operator.attribute_by_id.get(key) if isinstance(key, int) else None
+        items = value if isinstance(value, list) else [value]
+        if known and known.type.startswith("float") and fits_type(items, "float32[]"):
+            takes_bits = known.name in operator.extra.get("takes_bits", ())
+            if misreading := integers_for_floats(known.name, items, is_binary, takes_bits):
+                yield misreading
 
 
 def _whole(value: Any) -> Any:

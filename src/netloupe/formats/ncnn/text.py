@@ -11,8 +11,9 @@ from netloupe.catalog import Catalog
 from netloupe.errors import LimitError
 from netloupe.formats import Context
 from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_header, spend_on_settings
+from netloupe.formats.ncnn.numbers import NOT_FINITE, Misreading, array_without_length, read_number
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
-from netloupe.formats.ncnn.settings import LAST_ID, Layer, Parameters, Settings, Structure, make_settings
+from netloupe.formats.ncnn.settings import LAST_ID, Layer, Parameters, Settings, Structure, fits_type, make_settings
 from netloupe.model import Finding
 
 FIRST_ARRAY_KEY = -23300
@@ -20,9 +21,6 @@ _LONGEST_NAME = 255
 
 _TOKEN = re.compile(r'[^\s"]*"[^"\n]*"\S*|\S+', re.ASCII)
 _KEY = re.compile(r"-?[0-9]{1,9}=")
-_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
-_FLOAT = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_NOT_FINITE = ("inf", "-inf", "+inf", "nan", "-nan")
 
 
 def read_text_structure(context: Context, catalog: Catalog) -> Structure:
@@ -54,54 +52,56 @@ def _read_layers(text: Text, catalog: Catalog, layers: list[Layer]) -> None:
             spend_on_settings(spelled, text)
             operator = catalog.get(op)
             found: list[Finding] = []
+            misread: list[Misreading] = []
             tokens = _TOKEN.findall(spelled) if '"' in spelled else spelled.split()
             if text.has_magic or "=" in spelled:
                 if stray := next((token for token in tokens if not _KEY.match(token) or token[-1] == "="), None):
                     raise text.error(number, f"layer {name:.80} has {stray[:60]!r} where id=value belongs")
-                parameters = _keyed(tokens, found)
+                parameters = _keyed(tokens, found, misread)
             else:
                 parameters = _positional(op, catalog, tokens)
-            settings = seen[key] = make_settings(op, operator, parameters, len(outputs), found)
+            settings = seen[key] = make_settings(op, operator, parameters, len(outputs), found, misread)
         layers.append((name, settings, inputs, outputs))
 
 
-def _keyed(tokens: list[str], found: list[Finding]) -> Parameters:
+def _keyed(tokens: list[str], found: list[Finding], misread: list[Misreading]) -> Parameters:
     parameters: dict[int | str, Any] = {}
     for token in tokens:
         key, _, spelled = token.partition("=")
         number = int(key)
         if number <= FIRST_ARRAY_KEY:
             number = FIRST_ARRAY_KEY - number
-            length, *value = _array(spelled, found) or [0]
+            length, *value = _array(spelled, misread) or [0]
             if length != len(value):
                 message = f"its array {key} declares {length!s:.20} elements, but has {len(value)}"
                 found.append(Finding("error", "invalid-attribute", message))
             parameters[number] = value
-        elif spelled[0] == '"' or (spelled[0].isalpha() and spelled.lower() not in _NOT_FINITE):
+        elif spelled[0] == '"' or (spelled[0].isalpha() and spelled.lower() not in NOT_FINITE):
             parameters[number] = spelled.strip('"')
+        elif "," in spelled:
+            parameters[number] = _array_without_length(number, spelled, misread)
         else:
-            parameters[number] = _array(spelled, found) if "," in spelled else _scalar(spelled, found)
+            parameters[number] = read_number(spelled, misread)
         if not 0 <= number <= LAST_ID:
             found.append(Finding("error", "invalid-attribute", f"its parameter {key} has no id from 0 to {LAST_ID}"))
     return parameters
 
 
-def _array(spelled: str, found: list[Finding]) -> list[Any]:
-    return [_scalar(item, found) for item in spelled.split(",") if item]
+def _array(spelled: str, misread: list[Misreading]) -> list[Any]:
+    return [read_number(item, misread) for item in spelled.split(",") if item]
 
 
-def _scalar(spelled: str, found: list[Finding]) -> int | float | str:
-    if _INTEGER.fullmatch(spelled):
-        return int(spelled)
-    if spelled.lower() in _NOT_FINITE:
-        message = f"the runtime can't read {spelled} as a number. Write a finite one, such as 3.4e38."
-        found.append(Finding("error", "runtime-rejects", message))
-        return float(spelled)
-    return float(spelled) if _FLOAT.fullmatch(spelled) else spelled
+def _array_without_length(key: int, spelled: str, misread: list[Misreading]) -> list[Any]:
+    items = _array(spelled, misread)
+    if items and fits_type(items, "float32[]"):
+        misread.append(array_without_length(key, items))
+        if any(isinstance(item, float) for item in items):
+            return list(map(float, items))
+    return items
 
 
 def _positional(op: str, catalog: Catalog, tokens: list[str]) -> Parameters:
-    values = (_scalar(token, []) for token in tokens)
+    values = (read_number(token, []) for token in tokens)
     operator = catalog.get(op)
     named = read_positional(op, operator, lambda _: next(values, None)) if operator else {}
     return named | {f"value_{index}": value for index, value in enumerate(values, len(named))}
