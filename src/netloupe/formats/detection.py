@@ -25,6 +25,7 @@ _IMPOSTORS = (
         "is an HTML web page, not a model. Download the raw file, not the page that shows it.",
     ),
 )
+_COMMON_ENDINGS = (".bin", ".data", ".json", ".model", ".params", ".pb", ".pt", ".txt", ".xml", ".yaml", ".yml", ".zip")
 
 
 class UnknownFormatError(ModelError):
@@ -50,8 +51,16 @@ def find_structure(context: Context) -> Source | None:
     return None
 
 
+def formats_named_by(name: str) -> list[Format]:
+    """The formats that a file's name points to: those of its longest ending, unless many programs use that."""
+    name = name.lower()
+    endings = [suffix for format in installed_formats() for suffix in format.suffixes if name.endswith(suffix)]
+    ending = max(endings, key=len, default="")
+    return [] if ending in _COMMON_ENDINGS else [format for format in installed_formats() if ending in format.suffixes]
+
+
 def not_a_model(context: Context) -> UnknownFormatError:
-    expected = [format.title for format in installed_formats() if context.name.lower().endswith(format.suffixes)]
+    expected = [format.title for format in formats_named_by(context.name)]
     words = " ".join(context.head_text[:512].split())
     if words.isprintable():
         content, cure = f"its text, from line 1 ({words[:32]!r}),", "Is it damaged, or another kind of file?"

@@ -18,7 +18,7 @@ class Format(NamedTuple):
     name: str
     title: str
     suffixes: tuple[str, ...]
-    """Lower-case endings. They only decide which formats are asked first."""
+    """Lower-case endings. They decide which formats are asked first, and which one a refusal mentions."""
     detect: Callable[[Context], bool]
     """Whether the content is this format's. A cut or damaged file should still be, so that `read` can say where."""
     read: Callable[[Context], Model]
