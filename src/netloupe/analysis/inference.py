@@ -6,6 +6,7 @@ import functools
 import threading
 
 from netloupe import limits
+from netloupe.analysis.causes import INPUTS_REMARK, findings_by_cause
 from netloupe.analysis.malformed import malformation
 from netloupe.catalog import kinds
 from netloupe.collector import collector_paused
@@ -53,6 +54,8 @@ def _infer(semantics: Semantics, graph: Graph) -> None:
         inference.start_input(value)
     for node in graph.nodes:
         inference.visit(node)
+    if graph.findings:
+        graph.findings = findings_by_cause(graph)
 
 
 class _Inference:
@@ -73,6 +76,7 @@ class _Inference:
         if value.given_shape is not None:
             value.is_resized |= value.stored_shape is None or conflicts(value.stored_shape, value.given_shape)
             value.current_shape, value.current_origin = value.given_shape, "given"
+            value.current_unknown = None
         value.current_dtype = value.current_dtype or self.semantics.dtype
         shape = value.current_shape
         if len(value.current_axes) != len(shape or ()):
@@ -125,7 +129,7 @@ class _Inference:
             outcome = Outcome((), reason=str(fault), problem=fault)
         if problem := outcome.problem:
             names_inputs = problem.code in ("shape-mismatch", "window-too-large") and node.inputs
-            inputs = f" (it reads {describe_inputs(node)})" if names_inputs else ""
+            inputs = f"{INPUTS_REMARK}{describe_inputs(node)})" if names_inputs else ""
             cause, stop, cure = str(problem).partition(". ")
             self.report(problem.severity, problem.code, f"{cause}{inputs}{stop}{cure}", node)
         return outcome

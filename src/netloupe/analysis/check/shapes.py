@@ -2,43 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-from netloupe.model import Finding, Graph, Node, Tensor, Value
+from netloupe.model import Finding, Graph, Node, Tensor
 from netloupe.model.shape import element_count
-
-_FROM_SHAPES = ("shape-mismatch", "window-too-large", "group-mismatch", "weight-shape")
 
 
 def shape_findings(graph: Graph) -> Iterator[Finding]:
     graph.analyse()
-    doubts = _after_custom_layers(graph) if graph.findings else {}
-    for finding in graph.findings:
-        custom = doubts.get(finding.node) if finding.node and finding.code in _FROM_SHAPES else None
-        if custom and finding.severity == "error":
-            cause = finding.message.partition(". ")[0]
-            cure = f"This rests on the size that the file states for {custom.name}, which {custom.op} may overrule."
-            yield finding._replace(severity="warning", message=f"{cause}. {cure}")
-        else:
-            yield finding
+    yield from graph.findings
     faulty = {finding.node for finding in graph.findings}
+    # A finding about weights also stands for the layers that repeat its fault.
+    forms = {_form(finding.node) for finding in graph.findings if finding.node and finding.code == "weight-shape"}
     for node in graph.nodes:
-        if node.kind in ("convolution", "deconvolution", "dense") and node not in faulty:
+        is_product = node.kind in ("convolution", "deconvolution", "dense")
+        if is_product and node not in faulty and not (forms and _form(node) in forms):
             yield from _wrong_bias(node)
 
 
-def _after_custom_layers(graph: Graph) -> dict[Node, Node]:
-    """The layers whose input sizes go back to what is stored for a layer of unknown type, each with that layer."""
-    sources: dict[Value, Node] = {}
-    doubts = {}
-    for node in graph.nodes:
-        source = next((sources[value] for value in node.inputs if value in sources), None)
-        if node.operator is None:
-            sources.update((value, node) for value in node.outputs if value.shape is not None)
-        elif source:
-            doubts[node] = source
-            sources.update(dict.fromkeys(node.outputs, source))
-    return doubts
+def _form(node: Node) -> Hashable:
+    return node.op, tuple(tensor.shape for tensor in node.weights)
 
 
 def _wrong_bias(node: Node) -> Iterator[Finding]:
