@@ -230,7 +230,7 @@ def test_other_protobuf_is_not_claimed(data):
 
 
 @pytest.mark.parametrize(
-    ("data", "place"), [(NET[:-20], r"line \d+, column"), (builders.caffemodel()[:200], "byte 200")]
+    ("data", "place"), [(NET[:40], r"line \d+, column"), (builders.caffemodel()[:200], "byte 200")]
 )
 def test_a_file_that_is_cut_short(data, place):
     with pytest.raises(netloupe.ModelError, match=place):

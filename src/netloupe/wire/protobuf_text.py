@@ -28,6 +28,21 @@ class Document(NamedTuple):
     """What was read although protobuf refuses it, each with the place where it first occurs."""
 
 
+class Origin(NamedTuple):
+    """Where a text begins in its file."""
+
+    line: int = 1
+    column: int = 1
+
+
+class TextSyntaxError(ModelError):
+    line: int = 0
+    problem: str = ""
+    """What is wrong, without the text that was found."""
+
+
+_FILE_START = Origin()
+
 # Nearly every field is written in one of these ways, and takes a single match. Nothing here backtracks far.
 _COMMON = re.compile(
     r"""\s*(?:(\w+)(?::[ ]{0,4}(?:([-+]?[\w.][\w.+-]*)(?=[\s,;}])|"([^"\\\n]*)"(?=\s*[\w}]))"""
@@ -49,10 +64,13 @@ _FLOAT = re.compile(
 )
 
 
-def parse(text: str, name: str) -> Document:
-    """Raises ModelError with `name`, the line and the column."""
+def parse(text: str, name: str, origin: Origin = _FILE_START, follower: str = "") -> Document:
+    """Raises TextSyntaxError with `name`, the line and the column.
+
+    For a part of a file, `follower` says what happens at its end: "the next layer begins".
+    """
     budget.spend(text.count("\\"), name)
-    parser = _Parser(text, name)
+    parser = _Parser(text, name, origin, follower)
     return Document(parser.message("", 0), parser.irregularities)
 
 
@@ -68,21 +86,31 @@ def real(word: str) -> float | None:
 
 
 class _Parser:
-    def __init__(self, text: str, name: str) -> None:
+    def __init__(self, text: str, name: str, origin: Origin, follower: str) -> None:
         self.text = text
         self.name = name
+        self.origin = origin
+        self.ending = follower or "the file ends. Is it cut short?"
         self.position = 0
         self.irregularities: dict[str, str] = {}
 
-    def place(self, position: int) -> str:
-        line_start = self.text.rfind("\n", 0, position) + 1
-        line = self.text.count("\n", 0, line_start) + 1
-        return f"line {line}, column {position - line_start + 1}"
+    def line(self, position: int) -> int:
+        return self.origin.line + self.text.count("\n", 0, position)
 
-    def error(self, expected: str) -> ModelError:
+    def place(self, position: int) -> str:
+        line_end = self.text.rfind("\n", 0, position)
+        column = position - line_end if line_end >= 0 else position + self.origin.column
+        return f"line {self.line(position)}, column {column}"
+
+    def refusal(self, problem: str, detail: str = "") -> TextSyntaxError:
+        error = TextSyntaxError(f"{self.name}: {self.place(self.position)}: {problem}{detail}")
+        error.line, error.problem = self.line(self.position), problem
+        return error
+
+    def error(self, expected: str, detail: str = "") -> TextSyntaxError:
         found = self.text[self.position : self.position + 20].partition("\n")[0]
-        cause = f"found {found!r}" if self.position < len(self.text) else "the file ends. Is it cut short?"
-        return ModelError(f"{self.name}: {self.place(self.position)}: expected {expected}, but {cause}")
+        cause = f"found {found!r}" if self.position < len(self.text) else self.ending
+        return self.refusal(f"expected {expected}", f"{detail}, but {cause}")
 
     def tolerate(self, what: str) -> None:
         if what not in self.irregularities:
@@ -157,7 +185,7 @@ class _Parser:
             self.position = name.end()
             message.setdefault(name[0], []).extend(self.field_values(name[0], depth))
         elif closer:
-            raise self.error(f"a field, or the {closer!r} of the block at {self.place(message.offset - 1)}")
+            raise self.error(f"a field, or the {closer!r}", f" of the block at {self.place(message.offset - 1)}")
         else:
             raise self.error("a field")
         return False
@@ -203,7 +231,7 @@ class _Parser:
             stops = _STRING_STOP[quote].finditer(self.text, self.position + 1)
             end = next((stop for stop in stops if len(stop[0]) == 1), None)
             if end is None or end[0] != quote:
-                raise ModelError(f"{self.name}: {self.place(self.position)}: a string does not end on its line")
+                raise self.refusal("a string does not end on its line")
             data += _ESCAPE.sub(self.unescape, self.text[self.position + 1 : end.start()].encode(errors="replace"))
             self.position = end.end()
             self.count_value()

@@ -11,12 +11,17 @@ from netloupe.catalog import builtin_catalog
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.caffe.blobs import binary_blob
 from netloupe.formats.caffe.records import Fields, LayerRecord, Remark
-from netloupe.formats.caffe.schema import LAYER_MESSAGES, FieldSpec, enum_names, is_block_of, message_spec
+from netloupe.formats.caffe.schema import (
+    FIRST_CONTESTED_NUMBER,
+    LAYER_MESSAGES,
+    FieldSpec,
+    enum_names,
+    is_block_of,
+    message_spec,
+)
 from netloupe.wire.floats import shortest_float32
 from netloupe.wire.protobuf import BYTES, FIXED32, FIXED64, VARINT, Message
 
-_FIRST_CONTESTED_NUMBER = 137
-"""From here on, a field of a layer means different things in different forks."""
 _DEEPEST_GUESS = 8
 _LONGEST_GUESS = 2**16
 
@@ -48,7 +53,7 @@ class _Decoder:
         for number, occurrences in message.fields.items():
             candidates = spec.by_number.get(number, ()) if spec else ()
             fitting = [field for field in candidates if _fits(field, occurrences[0][0])]
-            if message_type == "Layer" and number >= _FIRST_CONTESTED_NUMBER:
+            if message_type == "Layer" and number >= FIRST_CONTESTED_NUMBER:
                 field = self.contested_field(fitting)
             else:
                 field = _likeliest(fitting, fork)

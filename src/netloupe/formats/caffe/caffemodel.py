@@ -127,6 +127,8 @@ def find_weight_file(context: Context, layers: Sequence[Layer]) -> WeightFile | 
 
 def attach(layers: Sequence[Layer], file: WeightFile) -> None:
     for layer in layers:
+        if layer.unreadable_lines:
+            continue  # it may stand for several layers
         if layer.name in file.blobs and (file.blobs[layer.name] or not layer.blobs):
             layer.blobs = file.blobs[layer.name]
 

@@ -13,8 +13,9 @@ from netloupe.wire.protobuf import BYTES, VARINT, Field
 
 FileKind = Literal["text net", "solver", "binary net", "solver state", "mean", "hdf5"]
 
-_NOISE = r"""(?:#|//)[^\n]*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
+COMMENT_OR_STRING = r"""(?:#|//)[^\n]*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?"""
 _TEXT_STEP = r"""\b(\w+)\s*(?::\s*)?(\[\s*[{<]|[{<"])|[{<}>]"""
+_LAYER_START = r"(?m)^[ \t]{0,80}layers?\s{0,80}(?::\s{0,80})?\{\s{0,80}(?:name|type|bottom|top|layer)\b"
 _NET_BLOCKS = ("layer", "layers", "input_shape")
 _SOLVER_BLOCKS = ("net_param", "train_net_param", "test_net_param")
 _SOLVER_PATHS = ("net", "train_net", "test_net")
@@ -32,6 +33,12 @@ def _text_kind(context: Context) -> FileKind | None:
     if context.source.size > len(context.head) and not text.strip() and ".prototxt" in context.name.lower():
         budget.spend(context.source.size // 2, context.name)
         text = _without_noise(read_text(context.source))
+    # A syntax error near the start hides the structure, but then the name and a layer's first line are enough.
+    is_named_net = ".prototxt" in context.name.lower() and re.search(_LAYER_START, text)
+    return _kind_by_structure(text) or ("text net" if is_named_net else None)
+
+
+def _kind_by_structure(text: str) -> FileKind | None:
     if not re.match(r"\s*\w+\s*[:{<]", text):
         return None
     depth = 0
@@ -48,7 +55,7 @@ def _text_kind(context: Context) -> FileKind | None:
 
 def _without_noise(text: str) -> str:
     """Comments go, and each string becomes one quotation mark."""
-    return re.sub(_NOISE, lambda noise: '"' if noise[0][0] in "\"'" else "", text)
+    return re.sub(COMMENT_OR_STRING, lambda noise: '"' if noise[0][0] in "\"'" else "", text)
 
 
 def _binary_kind(context: Context) -> FileKind | None:

@@ -70,7 +70,7 @@ def _build(plan: Plan, missing: set[str], is_main: bool, wiring: Wiring) -> Grap
 
 
 def _check_stages(plans: Sequence[Plan], context: Context) -> None:
-    if context.stages:
+    if context.stages and not any(each.net.damage for each in plans):
         known = [stage for net in dict.fromkeys(each.net for each in plans) for stage in phases.known_stages(net)]
         if known and (unknown := [stage for stage in context.stages if stage not in known]):
             raise InputError(f"{context.name}: has no stage named {unknown[0]}. Its stages: {listing(known)}.")

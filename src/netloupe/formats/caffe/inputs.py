@@ -7,7 +7,8 @@ from typing import Any
 from netloupe import limits
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Fields, as_list
-from netloupe.model import Dim, Finding, Graph, Shape, Value
+from netloupe.formats.caffe.unreadable import unreadable_reason
+from netloupe.model import Dim, Finding, Graph, Shape, Unknown, Value
 
 _IMAGE_RANKS = (4,)
 _LABEL_RANKS = (1, 2, 3, 4)
@@ -54,6 +55,8 @@ def source_tops(layer: Layer, file_name: str) -> list[Value]:
             values[-1].accepted_ranks = _LABEL_RANKS if index else _IMAGE_RANKS
         else:
             values.append(_input(name, None))
+            if layer.unreadable_lines:
+                values[-1].current_unknown = Unknown(unreadable_reason(layer.unreadable_lines), layer.name)
     return values
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
 from netloupe.catalog import Catalog, Operator, builtin_catalog
 from netloupe.formats.caffe.blobs import Blob
-from netloupe.formats.caffe.records import Fields, LayerRecord, Remark, as_list
+from netloupe.formats.caffe.records import Damage, Fields, LayerRecord, Remark, as_list
 from netloupe.formats.caffe.schema import is_block_of
 
 _V0_NAMES = {
@@ -42,6 +42,8 @@ class Layer:
     blobs: list[Blob] | None
     """`None` if no file has said which it has."""
     remarks: list[Remark]
+    unreadable_lines: str = ""
+    """If it only stands for text with a syntax error: "lines 9 to 14"."""
 
 
 @dataclass(eq=False, slots=True)
@@ -52,10 +54,11 @@ class Net:
     fields: Fields
     """All but the layers."""
     remarks: list[Remark]
+    damage: list[Damage] = field(default_factory=list)
 
     @property
     def version(self) -> str:
-        generations = sorted({layer.generation for layer in self.layers}) or [2]
+        generations = sorted({layer.generation for layer in self.layers if not layer.unreadable_lines}) or [2]
         return f"{' and '.join(f'V{number}' for number in generations)}, {'binary' if self.is_binary else 'text'}"
 
 
@@ -64,7 +67,7 @@ def build_net(fields: Fields, remarks: list[Remark], file_name: str, catalog: Ca
     records = [(record, 2) for record in fields.pop("layer", ())] + [(record, 1) for record in fields.pop("layers", ())]
     records.sort(key=lambda entry: entry[0].offset)
     layers = [_layer(record, generation, catalog) for record, generation in records]
-    if len({layer.generation == 2 for layer in layers}) > 1:
+    if len({layer.generation == 2 for layer in layers if not layer.unreadable_lines}) > 1:
         remarks = [*remarks, Remark("spelling", (), "a net with both `layer` and `layers` blocks")]
     return Net(file_name, is_binary, layers, fields, remarks)
 
@@ -86,7 +89,9 @@ def _layer(record: LayerRecord, generation: int, catalog: Catalog) -> Layer:
         for key in attributes.keys() & operator.attribute_by_name.keys():
             if operator.attribute_by_name[key].type.endswith("[]"):
                 attributes[key] = as_list(attributes[key])
-    return Layer(name, op, generation, operator, bottoms, tops, attributes, blobs, record.remarks)
+    return Layer(
+        name, op, generation, operator, bottoms, tops, attributes, blobs, record.remarks, record.unreadable_lines
+    )
 
 
 def _merge_param_lists(fields: Fields) -> None:

@@ -20,7 +20,9 @@ from netloupe.formats.caffe.inputs import check_net_inputs
 from netloupe.formats.caffe.net import Net, build_net
 from netloupe.formats.caffe.records import Fields
 from netloupe.formats.caffe.shapes import semantics
-from netloupe.formats.caffe.solver import Solver, read_text_net
+from netloupe.formats.caffe.solver import Solver
+from netloupe.formats.caffe.text_net import read_text_net
+from netloupe.formats.caffe.unreadable import syntax_findings
 from netloupe.formats.caffe.wiring import Wiring
 from netloupe.model import Finding, Graph, Model, Tensor
 from netloupe.wire.protobuf import Message
@@ -88,6 +90,8 @@ def _find_prototxt(context: Context, catalog: Catalog, weights: WeightFile) -> N
             net = read_text_net(source, catalog)
         except ModelError:
             continue  # the caffemodel is a whole net without it
+        if net.damage:
+            continue
         is_deployed = "input" in net.fields or any(layer.op == "Input" for layer in net.layers)
         is_namesake = name.lower() == f"{stem}.prototxt".lower()
         if (is_namesake or is_deployed) and caffemodel.fitting_share(
@@ -105,7 +109,8 @@ def _net_model(context: Context, catalog: Catalog, plans: Sequence[Plan], weight
             caffemodel.attach(net.layers, weights)
     wiring = Wiring()
     graphs = build_graphs(plans, context, wiring)
-    findings = [finding for net in nets for finding in (*net_findings(net, wiring.nodes), *check_net_inputs(net))]
+    findings = [finding for net in nets for finding in syntax_findings(net, wiring.nodes, graphs[0])]
+    findings += [finding for net in nets for finding in (*net_findings(net, wiring.nodes), *check_net_inputs(net))]
     findings += wiring.findings
     findings += caffemodel.weight_findings(
         wiring.nodes, weights.source.name if weights else None, weights.problem if weights else None

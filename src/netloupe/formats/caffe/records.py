@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, NamedTuple
 
+from netloupe.wire.protobuf_text import TextSyntaxError
+
 Fields = dict[str, Any]
 
 
@@ -21,6 +23,14 @@ class LayerRecord(NamedTuple):
     offset: int
     fields: Fields
     remarks: list[Remark]
+    unreadable_lines: str = ""
+    """For text with a syntax error, of which `fields` holds only names: "lines 9 to 14"."""
+
+
+class Damage(NamedTuple):
+    error: TextSyntaxError
+    lines: str | None
+    """Those of the layer that is lost with it, if one is."""
 
 
 def as_list(value: Any) -> list[Any]:

@@ -12,6 +12,8 @@ import msgspec
 INTEGERS = frozenset({"int32", "int64", "uint32"})
 REALS = frozenset({"float", "double"})
 LAYER_MESSAGES = frozenset({"Layer", "V1Layer"})
+FIRST_CONTESTED_NUMBER = 137
+"""From here on, a field of a layer means different things in different forks."""
 
 
 class FieldSpec(NamedTuple):

@@ -11,22 +11,18 @@ from netloupe.formats.caffe.graphs import Plan, plan
 from netloupe.formats.caffe.net import Net, build_net
 from netloupe.formats.caffe.records import Fields, Remark, as_list
 from netloupe.formats.caffe.text import decode_text_file
+from netloupe.formats.caffe.text_net import read_text_net
 from netloupe.model import Finding
-from netloupe.storage import Source
 
 _INLINE_NETS = ("net_param", "train_net_param", "test_net_param")
 _MOST_TEST_NETS = 16
-
-
-def read_text_net(source: Source, catalog: Catalog) -> Net:
-    return build_net(*decode_text_file(source, "Net"), source.name, catalog)
 
 
 class Solver:
     def __init__(self, context: Context, catalog: Catalog) -> None:
         self._context = context
         self._catalog = catalog
-        self._fields, remarks = decode_text_file(context.source, "Solver")
+        self._fields, remarks, _ = decode_text_file(context.source, "Solver")
         self._remarks: list[Remark] = remarks
         self._named: dict[str, Net | None] = {}
         self.findings: list[Finding] = []

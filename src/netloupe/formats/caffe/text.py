@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from netloupe import budget, limits
 from netloupe.formats.caffe.blobs import text_blob
-from netloupe.formats.caffe.records import Fields, LayerRecord, Remark
+from netloupe.formats.caffe.records import Damage, Fields, LayerRecord, Remark
 from netloupe.formats.caffe.schema import INTEGERS, LAYER_MESSAGES, REALS, FieldSpec, enum_names, message_spec
 from netloupe.storage import Source, read_text
 from netloupe.storage.text import wide_or_marked_encoding
 from netloupe.wire import protobuf_text
-from netloupe.wire.protobuf_text import Quoted, TextMessage, integer, real
+from netloupe.wire.protobuf_text import Document, Quoted, TextMessage, integer, real
 
 _BOOLEANS = {"true": True, "True": True, "t": True, "1": True, "false": False, "False": False, "f": False, "0": False}
 _RANGES = {"uint32": range(2**32), "int32": range(-(2**31), 2**31), "int64": range(-(2**63), 2**63)}
@@ -19,15 +20,28 @@ _RANGES = {"uint32": range(2**32), "int32": range(-(2**31), 2**31), "int64": ran
 Path = tuple[str, ...]
 
 
-def decode_text_file(source: Source, message_type: str) -> tuple[Fields, list[Remark]]:
-    document = protobuf_text.parse(read_text(source), source.name)
-    decoder = _Decoder(source.name)
+class DecodedText(NamedTuple):
+    fields: Fields
+    remarks: list[Remark]
+    damage: list[Damage]
+
+
+def decode_text_file(source: Source, message_type: str) -> DecodedText:
+    decoded = decode_document(protobuf_text.parse(read_text(source), source.name), source.name, message_type)
+    return decoded._replace(remarks=[*encoding_remarks(source), *decoded.remarks])
+
+
+def encoding_remarks(source: Source) -> Iterator[Remark]:
     if encoding := wide_or_marked_encoding(source.head(8)):
         what = "a byte-order mark" if encoding == "utf-8-sig" else f"{encoding[:6].upper()} text"
-        decoder.remarks.append(Remark("spelling", (), f"{what}; save {source.name} as plain UTF-8"))
+        yield Remark("spelling", (), f"{what}; save {source.name} as plain UTF-8")
+
+
+def decode_document(document: Document, file_name: str, message_type: str) -> DecodedText:
+    decoder = _Decoder(file_name)
     for what, place in document.irregularities.items():
-        decoder.remarks.append(Remark("spelling", (), f"{what} ({source.name}, {place})"))
-    return decoder.message(document.message, message_type, ()), decoder.remarks
+        decoder.remarks.append(Remark("spelling", (), f"{what} ({file_name}, {place})"))
+    return DecodedText(decoder.message(document.message, message_type, ()), decoder.remarks, [])
 
 
 class _Decoder:

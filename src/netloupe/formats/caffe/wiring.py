@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from netloupe.formats.caffe.inputs import is_source, net_inputs, source_tops, suggest_sizes
 from netloupe.formats.caffe.net import Layer, Net
+from netloupe.formats.caffe.unreadable import UNREADABLE
 from netloupe.formats.caffe.weights import expected_weights, shared_names, stored_tensors
 from netloupe.model import Finding, Graph, Node, Tensor, Value
 
@@ -18,6 +19,7 @@ class Wiring:
         self.nodes: dict[Layer, Node] = {}
         """Each layer's node in the first graph that has it."""
         self._tensors: dict[Layer, list[Tensor]] = {}
+        self._unreadable_tops: set[Value] = set()
 
     def graph(self, name: str, net: Net, layers: Sequence[Layer], open_bottoms: Collection[str] = ()) -> Graph:
         """`open_bottoms` become inputs where nothing writes them."""
@@ -36,15 +38,17 @@ class Wiring:
                     else:
                         unwritten.add(bottom)
             node = self._node(layer, numbers[layer], [latest[bottom] for bottom in layer.bottoms], shared)
-            if is_source(layer):
+            if is_source(layer) and layer.tops:
                 node.outputs = source_tops(layer, net.file_name)
                 inputs += node.outputs
             for index, value in enumerate(node.outputs):
                 if value.name in unwritten:  # it has been read too early, which is the one fault
                     unwritten.remove(value.name)
                 elif value.name in latest and layer.bottoms[index : index + 1] != [value.name]:
-                    self._report_repeated(layer, node, value)
+                    self._report_repeated(layer, node, value, latest[value.name])
                 latest[value.name] = value
+            if layer.unreadable_lines:
+                self._unreadable_tops.update(node.outputs)
             self.nodes.setdefault(layer, node)
             nodes.append(node)
         graph = Graph(name, nodes, inputs)
@@ -52,6 +56,12 @@ class Wiring:
         return graph
 
     def _node(self, layer: Layer, number: int, inputs: list[Value], shared: dict[str, Tensor]) -> Node:
+        if layer.unreadable_lines:
+            # Even with no top that has a name, it has an output of unknown size.
+            outputs = [Value(top) for top in layer.tops or [layer.name]]
+            return Node(
+                layer.name, UNREADABLE.name, UNREADABLE, inputs, outputs, {"place": layer.unreadable_lines}, None
+            )
         return Node(
             layer.name or f"{layer.op or 'layer'}#{number}",
             layer.op or "?",
@@ -83,7 +93,9 @@ class Wiring:
                 tensors[index] = owner if owner.size == tensor.size else tensor
         return tensors
 
-    def _report_repeated(self, layer: Layer, node: Node, value: Value) -> None:
+    def _report_repeated(self, layer: Layer, node: Node, value: Value, earlier: Value) -> None:
+        if layer.unreadable_lines or earlier in self._unreadable_tops:
+            return  # the two may belong to different phases
         if layer not in self.nodes:
             cure = "Only a layer that runs in place may reuse a name; rename this top."
             message = f"writes {value.name}, which an earlier layer or input has written. {cure}"

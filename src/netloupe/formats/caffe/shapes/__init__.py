@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Sequence
 
 from netloupe.catalog import Port
 from netloupe.formats.caffe.shapes import forks, learned, tensors, windows
+from netloupe.formats.caffe.shapes.foreign import foreign_fields, named_like_a_size, numbered_integer, unread_settings
+from netloupe.formats.caffe.unreadable import UNREADABLE, unreadable_rule
 from netloupe.formats.caffe.weights import shared_names
 from netloupe.model import Graph, Node, Severity, Tensor, format_shape
 from netloupe.model.shape import conflicts, merge
 from netloupe.rules import Outcome, Rule, Semantics, ShapeError, UnknownShapeError
 
 _FAMILIES = (windows, learned, tensors, forks)
-_GEOMETRY = re.compile(
-    r"kern|strid|pad|dila|hole|ceil|round|pool|shuffl|ax[ie]s|dim|shape|size|depth|num_o|factor|dens"
-)
 _KEEPS_SHAPE = frozenset({"batch_norm", "channel_weights", "clip", "elementwise", "loss", "relu", "softmax", "sink"})
+_SIZED_WITHOUT_SETTINGS = _KEEPS_SHAPE | {
+    *("accuracy", "class_loss", "pair_loss", "detection_evaluate", "detection_output"),
+    *("eltwise", "fork_batch_norm", "lrn", "mvn", "scale", "shuffle_channel"),
+}
+"""Rules whose output has the same size whatever the layer's known settings are."""
 
 SharedWeights = dict[tuple[Graph | None, str], Tensor]
 
@@ -26,33 +29,32 @@ def semantics() -> Semantics:
     """For one model: it remembers the implied weights that layers share."""
     shared: SharedWeights = {}
     rules = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
+    applied = {name: functools.partial(_apply, rule, name, shared) for name, rule in rules.items()}
     return Semantics(
-        rules={name: functools.partial(_apply, rule, name not in _KEEPS_SHAPE, shared) for name, rule in rules.items()},
+        rules={**applied, UNREADABLE.rule: unreadable_rule},
         traits={name: traits for family in _FAMILIES for name, traits in family.TRAITS.items()},
     )
 
 
-def _apply(rule: Rule, has_geometry: bool, shared: SharedWeights, node: Node) -> Outcome:
-    foreign = _foreign_fields(node)
-    if has_geometry and (doubtful := next(filter(_GEOMETRY.search, foreign), None)):
-        raise UnknownShapeError(f"its field {doubtful} is not known, and may change the size")
+def _apply(rule: Rule, rule_name: str, shared: SharedWeights, node: Node) -> Outcome:
+    unread = unread_settings(node)
+    doubtful = None if rule_name in _KEEPS_SHAPE else named_like_a_size(node)
+    if rule_name not in _SIZED_WITHOUT_SETTINGS:
+        doubtful = doubtful or unread or numbered_integer(node)
+    if doubtful:
+        raise UnknownShapeError(f"its field {doubtful.removeprefix('field ')} is not known, and may change the size")
     try:
         outcome = rule(node)
     except ShapeError as error:
-        if foreign or (node.operator and node.operator.extra.get("fork")):
+        if foreign_fields(node) or (node.operator and node.operator.extra.get("fork")):
             error.severity = "warning"  # another fork's layer of this name may accept it
         raise
+    if unread and outcome.weights:  # their shapes would rest on defaults
+        outcome.weights = [Tensor(t.name, None, t.dtype, role=t.role) for t in outcome.weights]
     outcome.problem = outcome.problem or _port_problem(node)
     if outcome.weights and node.current_weights is None:
         _share(node, outcome, shared)
     return outcome
-
-
-def _foreign_fields(node: Node) -> list[str]:
-    """Caffe ignores another type's block, so one counts only where other fields point to a fork."""
-    known = node.operator.attribute_by_name if node.operator else {}
-    names = [name for name in node.attributes if name not in known]
-    return names if any(not name.endswith("_param") for name in names) else []
 
 
 def _port_problem(node: Node) -> ShapeError | None:
