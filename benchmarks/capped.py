@@ -17,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import netloupe
-from netloupe.viewer.calls import RequestError
+from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 
 CAP = 2 * 10**9

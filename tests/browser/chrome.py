@@ -21,7 +21,7 @@ def fact(page, label):
 
 
 def select(page, **part):
-    page.evaluate("part => netloupe.reveal(part)", part)
+    page.evaluate("part => netloupe.graph.reveal(part)", part)
 
 
 def choose(page, menu, *items):

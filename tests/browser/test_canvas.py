@@ -37,10 +37,10 @@ def settled(page):
 def spot(page, box, dx=None, dy=8):
     """Where in the window a point of a box is. `box` is JavaScript that may use `scene`."""
     return page.evaluate(f"""() => {{
-        const {{ lens }} = netloupe.stage, scene = netloupe.stage.scene.value, {{ scale }} = netloupe.camera.value;
+        const {{ viewport }} = netloupe.stage, scene = netloupe.stage.scene.value, {{ scale }} = netloupe.stage.viewport.camera.value;
         const box = {box}, canvas = document.querySelector("#graph").getBoundingClientRect();
         const dx = {"box.width / 2" if dx is None else dx};
-        return [canvas.x + (box.x + dx - lens.view.x) * scale, canvas.y + (box.y + {dy} - lens.view.y) * scale];
+        return [canvas.x + (box.x + dx - viewport.view.x) * scale, canvas.y + (box.y + {dy} - viewport.view.y) * scale];
     }}""")
 
 
@@ -63,17 +63,17 @@ def colour_at(page, at):
 
 def press(page, *keys):
     for key in keys:
-        page.evaluate("netloupe.focusCanvas()")
+        page.evaluate("netloupe.stage.focus()")
         page.keyboard.press(key)
         settled(page)
 
 
 def selection(page):
-    return read(page, "netloupe.selection.value")
+    return read(page, "netloupe.stage.selection.value")
 
 
 def camera(page):
-    return read(page, "netloupe.camera.value")
+    return read(page, "netloupe.stage.viewport.camera.value")
 
 
 @pytest.fixture
@@ -103,7 +103,10 @@ def test_cards_rows_and_edges_can_be_pointed_at_and_clicked(page):
     page.mouse.click(*spot(page, card(2), dy=45))
     assert selection(settled(page)) == {"kind": "tensor", "node": 2, "slot": 1}
     page.mouse.click(*spot(page, card(3), dy=-12))
-    assert read(settled(page), "netloupe.stage.names.value.values[netloupe.selection.value.value]") == "c0"
+    assert (
+        read(settled(page), "netloupe.stage.structure.value.valueNames.nameOf(netloupe.stage.selection.value.value)")
+        == "c0"
+    )
     page.mouse.click(30, 400)
     assert selection(page) is None
 
@@ -138,14 +141,14 @@ def test_netrons_keys_work_and_toggles_are_remembered(page):
     press(page, "Shift+Backspace")
     assert camera(page)["scale"] == 1
     press(page, "Space")
-    assert read(page, "netloupe.stage.lens.view.height > netloupe.stage.scene.value.bounds.height")
+    assert read(page, "netloupe.stage.viewport.view.height > netloupe.stage.scene.value.bounds.height")
     press(page, "Control+u", "Control+i", "Control+d", "Control+k", "Control+m")
     page.reload()
     lines = read(settled(page), "netloupe.stage.scene.value.face(1).bands.map(band => band.left)")
     assert lines[0] == "block0/conv"
     assert "num_output" in lines
     assert "bias" not in lines
-    assert read(page, "netloupe.stage.scene.value.horizontal && netloupe.toggles.value.wheelZooms")
+    assert read(page, "netloupe.stage.scene.value.horizontal && netloupe.preferences.toggles.value.wheelZooms")
 
 
 def test_arrow_keys_walk_and_traces_follow_the_edges(page):
@@ -164,43 +167,43 @@ def test_arrow_keys_walk_and_traces_follow_the_edges(page):
 
 
 def test_folding_keeps_the_place_and_the_selection(page):
-    page.evaluate("netloupe.foldAll('open')")  # groups this small have no frames at first
+    page.evaluate("netloupe.graph.fold({base: 'open'})")  # groups this small have no frames at first
     settled(page)
-    page.evaluate("netloupe.reveal({kind: 'node', node: 26})")
+    page.evaluate("netloupe.graph.reveal({kind: 'node', node: 26})")
     frame = "scene.frames[scene.cards.frames[scene.cardOf(26)]]"
     before = spot(settled(page), f"{frame}.box", dy=0)
     page.mouse.click(*spot(page, f"{frame}.title", dx=6, dy=10))
-    assert read(settled(page), "netloupe.folded.value.size") == 1
+    assert read(settled(page), "netloupe.graph.folded.value.size") == 1
     assert spot(page, card(26), dy=0) == pytest.approx(before, abs=1)
     assert selection(page) == {"kind": "node", "node": 26}
     page.mouse.dblclick(*spot(page, card(26)))
-    assert read(settled(page), "netloupe.folded.value.size") == 0
+    assert read(settled(page), "netloupe.graph.folded.value.size") == 0
 
     press(page, "[")
-    page.evaluate("netloupe.reveal({kind: 'node', node: 42})")
+    page.evaluate("netloupe.graph.reveal({kind: 'node', node: 42})")
     assert read(settled(page), "netloupe.stage.scene.value.face(netloupe.stage.scene.value.cardOf(42)).kind") == "layer"
     assert 0 < spot(page, card(42))[1] < 800
 
 
 def test_a_link_restores_folds_selection_and_camera(page, visit):
     press(page, "[")
-    page.evaluate("netloupe.reveal({kind: 'node', node: 30})")
+    page.evaluate("netloupe.graph.reveal({kind: 'node', node: 30})")
     press(settled(page), "Shift+ArrowUp")
-    until(page, "location.hash.endsWith('1.3')")
+    until(page, "location.hash.includes(',1.3,')")
     other = settled(visit(page.url))
     assert selection(other) == {"kind": "node", "node": 30}
-    assert read(other, "[...netloupe.folded.value]") == read(page, "[...netloupe.folded.value]") != []
+    assert read(other, "[...netloupe.graph.folded.value]") == read(page, "[...netloupe.graph.folded.value]") != []
     assert camera(other) == pytest.approx(camera(page), abs=1)
-    settled(visit(page.url.partition("#")[0] + "#folds=all,9999,x&select=node,9999&at=9999,0,0,1"))
-    settled(visit(page.url.partition("#")[0] + "#model=7&graph=3"))
+    nonsense = "#model=0,net.param&folds=all&opened=9999,%&select=layer,9999&trace=up&at=0,0,1,layer~x"
+    assert selection(settled(visit(page.url.partition("#")[0] + nonsense))) is None
 
 
 def test_overlays_sum_over_folded_groups_and_marks_are_painted(page):
     page.evaluate("""() => {
         const numbers = Array.from({length: 49}, (_, i) => i % 4 === 2 ? 1 + (i === 2) : null);
-        netloupe.overlay.value = {name: "n", numbers};
-        netloupe.findings.value = new Map([[3, "error"]]);
-        netloupe.matches.value = [4];
+        netloupe.stage.overlay.value = {name: "n", numbers};
+        netloupe.stage.findings.value = new Map([[3, "error"]]);
+        netloupe.stage.matches.value = [4];
     }""")
     assert colour_at(settled(page), spot(page, card(2), dx=4)) == "#9c1c3d"
     assert colour_at(page, spot(page, card(3), dx="box.width + 4", dy=0)) == "#d1343f"
@@ -233,34 +236,34 @@ def test_a_subgraph_opens_as_a_page_and_names_stay_text(show):
     page.mouse.move(*spot(page, card(0)))
     assert "</script><img src=x>" in page.inner_text("[role=tooltip]")
     page.mouse.click(*spot(page, card(0), dy=31))
-    assert read(settled(page), "netloupe.graph.value") == 1
+    assert read(settled(page), "netloupe.graph.id.value") == 1
     press(page, "Backspace")
-    assert read(page, "netloupe.graph.value") == 0
+    assert read(page, "netloupe.graph.id.value") == 0
 
 
 def test_watching_keeps_the_selection_and_the_last_good_picture(show, net):
     page = settled(show(net, watch=True))
-    page.evaluate("netloupe.reveal({kind: 'node', node: 2})")
-    until(page, "netloupe.stage.names.value")
+    page.evaluate("netloupe.graph.reveal({kind: 'node', node: 2})")
+    until(page, "netloupe.stage.structure.value")
     net.write_bytes(b"")
     until(page, "document.body.innerText.includes('last good version')")
     assert page.get_attribute("body", "data-state") == "ready"
     write_param(net, [("Input", "in", "", "in", ""), ("ReLU", "new", "in", "x0", ""), *residual_layers(12)[1:]])
-    until(page, "netloupe.model.value.revision && netloupe.selection.value?.node === 3")
+    until(page, "netloupe.tabs.current.value.revision && netloupe.stage.selection.value?.node === 3")
 
 
 def test_a_bad_file_shows_its_error_and_dropped_files_open_beside_each_other(show, net):
     page = show()
-    drop = "([name, text]) => netloupe.openFiles([new File([text], name)])"
+    drop = "([name, text]) => netloupe.files.open([new File([text], name)])"
     page.evaluate(drop, ["page.param", "<!doctype html><html></html>"])
     assert page.get_attribute("body", "data-state") == "error"
-    assert read(page, "netloupe.error.value").startswith("page.param: ")
+    assert read(page, "netloupe.graph.error.value").startswith("page.param: ")
     for name in ("first.param", "second.param"):
         page.evaluate(drop, [name, net.read_text()])
     assert settled(page).title() == "second.param · netloupe"
-    page.evaluate("netloupe.closeModel(netloupe.model.value.id)")
+    page.evaluate("netloupe.tabs.close(netloupe.tabs.current.value.id)")
     assert settled(page).title() == "first.param · netloupe"
-    page.evaluate("netloupe.closeModel(netloupe.model.value.id)")
+    page.evaluate("netloupe.tabs.close(netloupe.tabs.current.value.id)")
     assert page.get_attribute("body", "data-state") == "empty"
 
 
@@ -270,9 +273,11 @@ def test_an_address_opens(show, net):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as files:
         threading.Thread(target=files.serve_forever, daemon=True).start()
         page = show()
-        page.evaluate("address => netloupe.openAddress(address)", f"http://127.0.0.1:{files.server_port}/net.param")
+        page.evaluate(
+            "address => netloupe.files.openAddress(address)", f"http://127.0.0.1:{files.server_port}/net.param"
+        )
         files.shutdown()
-    assert page.title() == "net.param · netloupe", read(page, "netloupe.error.value")
+    assert page.title() == "net.param · netloupe", read(page, "netloupe.graph.error.value")
 
 
 def test_it_works_under_a_path_prefix_and_says_when_the_token_is_missing(serve, visit, net, problems):

@@ -53,7 +53,7 @@ def test_the_menu_works_by_keyboard(show, tmp_path):
     page.keyboard.press("a")
     expect(page.get_by_role("menuitemcheckbox", name="Attributes on cards", checked=False)).to_be_focused()
     page.keyboard.press("Enter")
-    assert page.evaluate("netloupe.toggles.value.attributes")
+    assert page.evaluate("netloupe.preferences.toggles.value.attributes")
     expect(menu).to_be_focused()
     for key in ["Enter", "End", "ArrowUp", "ArrowRight", "End", "Enter"]:
         page.keyboard.press(key)

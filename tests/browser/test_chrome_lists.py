@@ -16,7 +16,7 @@ TYPE = """async (query) => {
   field.value = query;
   field.dispatchEvent(new Event("input"));
   await new Promise((done) => setTimeout(done));
-  return document.querySelector(".nl-side .nl-callout")?.textContent ?? netloupe.matches.value;
+  return document.querySelector(".nl-side .nl-callout")?.textContent ?? netloupe.stage.matches.value;
 }"""
 
 
@@ -32,7 +32,8 @@ def column(page, place):
 def test_the_pages_search_answers_to_the_same_vectors_as_pythons(page):
     layers = VECTORS["layers"]
     shared = list(map(json.dumps, layers))
-    index = {"own": [], "shared": shared, "layers": [[place] for place in range(len(layers))], "others": []}
+    graph = {"graph": 0, "layers": [[place, []] for place in range(len(layers))], "others": []}
+    index = {"own": [], "shared": shared, "graphs": [graph]}
     page.route("**/api/index", lambda route: route.fulfill(json=index))
     page.keyboard.press("Control+f")
     page.keyboard.type("conv")
@@ -45,13 +46,13 @@ def test_search_marks_matches_and_steps_through_them(page):
     page.keyboard.press("Control+f")
     page.keyboard.type("op:Convolution kernel<5")
     expect(page.get_by_role("option")).to_have_text(["stemConvolution · 4×4×4", "block/mixerConvolution · 4×4×4"])
-    assert page.evaluate("netloupe.matches.value") == [1, 3]
+    assert page.evaluate("netloupe.stage.matches.value") == [1, 3]
     for key, node in [("Enter", 1), ("ArrowDown", 3), ("Enter", 1), ("Shift+Enter", 3)]:
         page.keyboard.press(key)
-        assert page.evaluate("netloupe.selection.value.node") == node
+        assert page.evaluate("netloupe.stage.selection.value.node") == node
     page.keyboard.press("Escape")
     expect(page.get_by_role("combobox")).to_be_hidden()
-    assert page.evaluate("netloupe.matches.value") is None
+    assert page.evaluate("netloupe.stage.matches.value") is None
     expect(page.locator("canvas#graph")).to_be_focused()
 
 
@@ -61,7 +62,7 @@ def test_the_table_sorts_filters_and_keeps_step_with_the_canvas(page):
     expect(column(page, 6)).to_have_text(["1.73 k", "256", "–", "–", "–", "–"])
     page.get_by_role("gridcell", name="stem").click()
     page.keyboard.press("ArrowDown")
-    assert page.evaluate("netloupe.selection.value.node") == 3
+    assert page.evaluate("netloupe.stage.selection.value.node") == 3
     select(page, kind="node", node=4)
     expect(page.get_by_role("row", selected=True)).to_contain_text("block/gate")
     page.get_by_role("textbox", name="Filter").fill("stride=2")
@@ -71,14 +72,21 @@ def test_the_table_sorts_filters_and_keeps_step_with_the_canvas(page):
     expect(column(page, 2)).to_have_text(["stem", "block/mixer"])
     page.get_by_role("button", name="Weights", exact=True).click()
     page.get_by_role("gridcell", name="bias").click()
-    assert page.evaluate("netloupe.selection.value") == {"kind": "tensor", "node": 1, "slot": 1}
+    assert page.evaluate("netloupe.stage.selection.value") == {"kind": "tensor", "node": 1, "slot": 1}
 
 
 def test_a_long_table_draws_only_the_rows_in_sight_and_writes_figures_as_python_does(page):
     count, figures = 100_000, [999, 1000, 9_996, 99_960, 999_600, 724_406_816, 3 * 10**15, 10**19]
     sizes = [1] * (count - len(figures)) + figures
     layers = {"ops": [["Op", "layer"]], "shapes": ["1"], "name": [f"n{node}" for node in range(count)]}
-    layers |= {"op": [0] * count, "shape": [0] * count, "parameters": sizes, "macs": sizes, "bytes": sizes}
+    layers |= {
+        "op": [0] * count,
+        "shape": [0] * count,
+        "parameters": sizes,
+        "macs": sizes,
+        "bytes": sizes,
+        "sharedWeights": [],
+    }
     page.route("**/api/layers", lambda route: route.fulfill(json=layers))
     page.keyboard.press("l")
     expect(column(page, 2).first).to_have_text("n0")
@@ -111,13 +119,13 @@ def test_overlays_have_a_legend_and_go_into_exports(page):
     expect(legend).to_contain_text("dB")
     choose(page, "Colour by", "MACs")
     expect(legend).to_contain_text("1.73 k")
-    assert page.evaluate("netloupe.overlay.value.numbers") == [None, 1728, None, 256, None, None]
+    assert page.evaluate("netloupe.stage.overlay.value.numbers") == [None, 1728, None, 256, None, None]
     with page.expect_download() as download:
         page.keyboard.press("Control+Alt+e")
     assert "1.73 k" in download.value.path().read_text(encoding="utf-8")
     page.get_by_role("button", name="Remove the overlay").click()
     expect(legend).to_be_hidden()
-    assert page.evaluate("netloupe.overlay.value") is None
+    assert page.evaluate("netloupe.stage.overlay.value") is None
 
 
 def test_the_users_own_numbers_come_from_the_command_or_a_dialog(show, tmp_path):

@@ -43,7 +43,7 @@ def test_links_lead_from_a_layer_along_its_connection_to_the_next(page):
     expect(fact(page, "Shape origin")).to_contain_text("Inferred")
     page.get_by_role("region", name="Read by").get_by_role("button").click()
     expect(details(page).get_by_role("heading", name="ReLU")).to_be_visible()
-    assert page.evaluate("netloupe.selection.value") == {"kind": "node", "node": 2}
+    assert page.evaluate("netloupe.stage.selection.value") == {"kind": "node", "node": 2}
 
 
 def test_a_tensor_shows_statistics_charts_and_values_and_is_saved(page):
@@ -119,11 +119,11 @@ def test_symbols_subgraphs_and_breadcrumbs(show, tmp_path):
 
 
 def test_a_list_of_findings_says_what_it_leaves_out(show, tmp_path, monkeypatch):
-    monkeypatch.setattr("netloupe.viewer.details.findings.MOST_LISTED", 4)
+    monkeypatch.setattr("netloupe.viewer.handlers.findings.MOST_LISTED", 4)
     page = started(show(write_unwired(tmp_path)))
     page.get_by_role("button", name="Findings: 9 errors").click()
     expect(page.locator(".nl-afterword")).to_contain_text("leaves out 4 findings")
-    assert page.evaluate("[...netloupe.findings.value.keys()]") == [0, 1, 2]
+    assert page.evaluate("[...netloupe.stage.findings.value.keys()]") == [0, 1, 2]
 
 
 def test_findings_are_counted_listed_and_marked(show, tmp_path):
@@ -132,4 +132,4 @@ def test_findings_are_counted_listed_and_marked(show, tmp_path):
     page.get_by_role("button", name="Findings: 1 warning").click()
     page.get_by_role("button", name="head Mystery").click()
     expect(details(page).locator(".nl-callout")).to_contain_text("Mystery")
-    assert page.evaluate("[...netloupe.findings.value]") == [[5, "warning"]]
+    assert page.evaluate("[...netloupe.stage.findings.value]") == [[5, "warning"]]

@@ -5,6 +5,7 @@ import pytest
 import netloupe
 from netloupe.cli.diff_report import diff_summary
 from netloupe.viewer.comparison import Comparison
+from netloupe.viewer.session import Session
 from netloupe.viewer.standalone.diff import diff_to_html
 from tests.browser.chrome import choose, details, expect
 from tests.browser.test_canvas import until
@@ -25,7 +26,7 @@ def compare(request, serve, visit, tmp_path):
         if request.param == "file":
             (tmp_path / "diff.html").write_bytes(diff_to_html(comparison))
             return visit((tmp_path / "diff.html").as_uri(), offline=True, **context)
-        return visit(serve(session=comparison.session).url, **context)
+        return visit(serve(session=Session(comparison=comparison)).url, **context)
 
     return open_panes
 
@@ -45,10 +46,10 @@ def spot(page, side, name):
     """Where in its pane the top of a layer's card is."""
     return page.evaluate(
         """([side, name]) => {
-            const { scene, lens } = netloupe.viewers[side].stage, { scale } = lens.camera.value;
+            const { scene, viewport } = netloupe.viewers[side].stage, { scale } = viewport.camera.value;
             const [node] = netloupe.rows.find(row => row.names[side] === name).nodes[side];
             const box = scene.value.boxOfPart({ kind: "node", node });
-            return [(box.x + box.width / 2 - lens.view.x) * scale, (box.y + 6 - lens.view.y) * scale];
+            return [(box.x + box.width / 2 - viewport.view.x) * scale, (box.y + 6 - viewport.view.y) * scale];
         }""",
         [side, name],
     )
@@ -64,7 +65,10 @@ def test_it_leads_with_the_first_difference_and_the_keys_step_through_the_rest(c
         page.keyboard.press(key)
         expect(details(page).get_by_role("heading", level=2)).to_have_text(verdict)
         expect(page.locator(".nl-place")).to_have_text(f"{place} of 3")
-    assert page.evaluate(f"[{LEFT}.selection.value, {RIGHT}.selection.value]") == [{"kind": "node", "node": 39}, None]
+    assert page.evaluate(f"[{LEFT}.stage.selection.value, {RIGHT}.stage.selection.value]") == [
+        {"kind": "node", "node": 39},
+        None,
+    ]
     assert spot(settled(page), 1, "block9/sum")[1] == pytest.approx(spot(page, 0, "block9/relu")[1], abs=1)
     until(page, "location.hash.length > 1 && location.hash === `#match=${netloupe.chosen.value}`")
     page.reload()
@@ -77,32 +81,35 @@ def test_the_panes_move_together_by_matched_layers(compare, tmp_path):
     canvas = page.locator("#graph-right")
     canvas.hover()
     page.mouse.wheel(0, spot(page, 1, "block7/conv")[1] - 350)
-    until(page, f"{RIGHT}.camera.value.y > 1200")
+    until(page, f"{RIGHT}.stage.viewport.camera.value.y > 1200")
     # The layer that was added above makes the right picture longer there.
-    assert page.evaluate(f"{RIGHT}.camera.value.y - {LEFT}.camera.value.y") > 40
+    assert page.evaluate(f"{RIGHT}.stage.viewport.camera.value.y - {LEFT}.stage.viewport.camera.value.y") > 40
     assert spot(page, 0, "block7/conv")[1] == pytest.approx(spot(page, 1, "block7/conv")[1], abs=8)
     canvas.click(position=dict(zip("xy", spot(page, 1, "block7/conv"), strict=True)))
     expect(details(page).locator(".nl-name")).to_have_text("block7/conv")
-    assert page.evaluate(f"{LEFT}.selection.value.node") == 30
+    assert page.evaluate(f"{LEFT}.stage.selection.value.node") == 30
     page.keyboard.press("-")
-    until(page, f"{LEFT}.camera.value.scale < 0.9 && {LEFT}.camera.value.scale === {RIGHT}.camera.value.scale")
+    until(
+        page,
+        f"{LEFT}.stage.viewport.camera.value.scale < 0.9 && {LEFT}.stage.viewport.camera.value.scale === {RIGHT}.stage.viewport.camera.value.scale",
+    )
     page.keyboard.press("l")
-    before = page.evaluate(f"{LEFT}.camera.value")
+    before = page.evaluate(f"{LEFT}.stage.viewport.camera.value")
     page.keyboard.press("Home")
-    until(page, f"{RIGHT}.camera.value.y < 500")
-    assert page.evaluate(f"{LEFT}.camera.value") == before
+    until(page, f"{RIGHT}.stage.viewport.camera.value.y < 500")
+    assert page.evaluate(f"{LEFT}.stage.viewport.camera.value") == before
 
 
 def test_folded_groups_sum_their_changes_and_unfold_for_one(compare, tmp_path):
     page = compare(*edited_pair(tmp_path, 300))
     page.keyboard.press("[")
-    until(page, "netloupe.viewers.every(({folds}) => folds.value.base === 'all')")
+    until(page, "netloupe.viewers.every(({graph}) => graph.folds.value.base === 'all')")
     tallies = settled(page).evaluate("netloupe.viewers.map(({stage}) => [...stage.tallies.value.values()])")
     sums = [
         {kind: sum(each.get(kind, 0) for each in side) for kind in ("changed", "removed", "added")} for side in tallies
     ]
     assert sums == [{"changed": 1, "removed": 1, "added": 0}, {"changed": 1, "removed": 0, "added": 1}]
-    page.evaluate(f"{LEFT}.select({{kind: 'group', group: [...{LEFT}.folded.value][0]}})")
+    page.evaluate(f"{LEFT}.stage.select({{kind: 'group', group: [...{LEFT}.graph.folded.value][0]}})")
     details(page).get_by_role("button", name="block1/conv").click()
     until(
         page, "netloupe.viewers.every(({stage: {scene}}) => scene.value.face(scene.value.cardOf(6)).kind === 'layer')"
@@ -125,7 +132,7 @@ def test_weights_are_compared_and_a_narrow_window_has_the_list_too(compare, tmp_
     page.get_by_role("option").click()
     expect(details(page).get_by_role("heading", level=2)).to_have_text("The same")
     choose(page, "Menu", "Theme", "Dark")
-    assert page.evaluate("netloupe.viewers.map(({theme}) => theme.value)") == ["dark", "dark"]
+    assert page.evaluate("netloupe.viewers.map(({preferences}) => preferences.theme.value)") == ["dark", "dark"]
 
 
 def test_a_difference_in_a_body_opens_that_body_in_both(compare, tmp_path):

@@ -64,16 +64,16 @@ def test_what_it_can_not_answer_is_not_offered(opened, tmp_path):
 
 def test_groups_unfold_and_fold_again_and_a_link_keeps_the_place(opened, tmp_path):
     page = opened(write_residual(tmp_path / "net.param", 300))
-    at_first = page.evaluate("[...netloupe.folded.value]")
-    page.evaluate("group => netloupe.toggleGroup(group)", at_first[0])
-    until(page, "netloupe.folded.value.size === 0")
-    page.evaluate("group => netloupe.toggleGroup(group)", at_first[0])
-    until(page, f"netloupe.folded.value.size === {len(at_first)}")
+    at_first = page.evaluate("[...netloupe.graph.folded.value]")
+    page.evaluate("group => netloupe.graph.fold({group})", at_first[0])
+    until(page, "netloupe.graph.folded.value.size === 0")
+    page.evaluate("group => netloupe.graph.fold({group})", at_first[0])
+    until(page, f"netloupe.graph.folded.value.size === {len(at_first)}")
     select(page, kind="node", node=1 + 4 * 250 + 1)
-    until(page, "netloupe.folded.value.size === 0 && location.hash.includes('open&select=node,1002')")
+    until(page, "netloupe.graph.folded.value.size === 0 && location.hash.includes('open&select=layer,block250/conv')")
     page.reload()
     expect(details(page).locator(".nl-name")).to_have_text("block250/conv")
-    assert settled(page).evaluate("netloupe.folded.value.size") == 0
+    assert settled(page).evaluate("netloupe.graph.folded.value.size") == 0
 
 
 def test_the_options_apply_and_its_theme_is_not_remembered(opened, tmp_path):

@@ -160,13 +160,13 @@ def test_keys_go_to_the_viewer_or_the_notebook_and_never_both(notebook):
 
 def test_the_wheel_pans_only_a_viewer_that_has_been_clicked(notebook):
     def turn_wheel():
-        before = viewer_says(notebook.first, "netloupe.camera.value.y")
+        before = viewer_says(notebook.first, "netloupe.stage.viewport.camera.value.y")
         notebook.first.locator("canvas#graph").hover(position={"x": 30, "y": 30})
         notebook.page.mouse.wheel(0, -40)
         notebook.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        return viewer_says(notebook.first, "netloupe.camera.value.y") - before
+        return viewer_says(notebook.first, "netloupe.stage.viewport.camera.value.y") - before
 
-    viewer_says(notebook.first, "netloupe.reveal({ kind: 'node', node: 12 })")
+    viewer_says(notebook.first, "netloupe.graph.reveal({ kind: 'node', node: 12 })")
     notebook.cells.nth(0).locator(".jp-InputPrompt").click()
     assert turn_wheel() == 0
     click_background(notebook.first)
@@ -216,4 +216,4 @@ def test_a_saved_notebook_has_summaries_and_no_bundle_and_a_reload_brings_the_wi
 def test_closing_one_widget_leaves_the_other(notebook):
     notebook.run(4)
     expect(notebook.first).to_have_count(0)
-    assert viewer_says(notebook.second, "netloupe.ask('models', {})")["models"][0]["format"] == "ncnn"
+    assert viewer_says(notebook.second, "netloupe.transport.request('models', {})")["models"][0]["format"] == "ncnn"

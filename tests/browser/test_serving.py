@@ -57,7 +57,7 @@ def test_pictures_uploads_and_exports_pass_a_proxy(visit, net, strips, keeps_hos
     listener = listen(port=0, allowed_hosts=[] if keeps_host else ["127.0.0.1"])
     with Server(session, listener), proxy(listener.port, strips, keeps_host) as url:
         page = started(visit(f"{url}{slash}?token={listener.token}"))
-        page.evaluate("text => netloupe.openFiles([new File([text], 'dropped.param')])", net.read_text())
+        page.evaluate("text => netloupe.files.open([new File([text], 'dropped.param')])", net.read_text())
         expect(page).to_have_title("dropped.param · netloupe")
         with page.expect_download() as download:
             choose(started(page), "Menu", "Export", "Export as DOT")

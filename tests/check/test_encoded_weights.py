@@ -71,10 +71,16 @@ def dlc_channels(scale):
     return netloupe.load(dlc.archive(net.records()))
 
 
-def bigdl_rows(peak):
+def bigdl_rows(peak, trough=0):
     weight = bigdl.tensor_value(bigdl.tensor(1, 2, 4, offset=0, quantized=True))
     layer = bigdl.module("quantized.Linear", "fc", weight=weight, inputSize=4, outputSize=2)
-    return netloupe.load(bigdl.with_storages(layer, {1: packed(2, [1, peak, 0, 0, 0, 0], "f") + field(8, b"\1" * 8)}))
+    return netloupe.load(
+        bigdl.with_storages(layer, {1: packed(2, [1, peak, 0, trough, 0, 0], "f") + field(8, b"\1" * 8)})
+    )
+
+
+def bigdl_row_minimum(trough):
+    return bigdl_rows(1, trough)
 
 
 def complex_array(value):
@@ -83,7 +89,7 @@ def complex_array(value):
 
 WRITERS = [
     *(onnx_dequantized, onnx_constant, onnx_blocks, onnx_dynamic, tflite_channels),
-    *(ncnn_table, ncnn_int8, dlc_channels, bigdl_rows, complex_array),
+    *(ncnn_table, ncnn_int8, dlc_channels, bigdl_rows, bigdl_row_minimum, complex_array),
 ]
 
 

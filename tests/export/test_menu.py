@@ -1,6 +1,6 @@
 import pytest
 
-from netloupe.viewer.calls import RequestError
+from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 from tests.export.outputs import exported, texts
 

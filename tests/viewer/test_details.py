@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import netloupe
-from netloupe.viewer import opened
-from netloupe.viewer.calls import RequestError
-from netloupe.viewer.details import findings
+from netloupe.viewer.handlers import findings
+from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 from tests.viewer.panel_nets import STEM, holding, quantised, write_net, write_unwired
 
@@ -53,11 +52,11 @@ def test_of_very_many_findings_all_are_counted_and_every_layer_is_marked(tmp_pat
 
 
 def test_only_the_latest_statistics_are_kept(monkeypatch):
-    monkeypatch.setattr(opened, "MOST_RECENT", 2)
+    monkeypatch.setattr("netloupe.viewer.open_graph.STATISTICS_KEPT", 2)
     shown, computed = Session().open(holding(STEM)).graph(), []
-    for key in "ababca":
-        shown.remember_awhile(key, functools.partial(computed.append, key))
-    assert computed == list("abca")
+    for key in "ababcab":
+        shown.revision.statistics.get(key, functools.partial(computed.append, key))
+    assert computed == list("abcab")
 
 
 def test_large_weights_are_checked_only_on_request():

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import netloupe as netron
-from netloupe.viewer.address import Listener, listen
+from netloupe.viewer.address import listen
 from tests.viewer.nets import write_residual
 
 
@@ -31,7 +31,9 @@ def left(tmp_path):
 
 
 def ask(address, name="scene"):
-    return httpx.post("http://{}:{}/api/{}".format(*address, name), trust_env=False, timeout=30)
+    token = httpx.URL(address.url).params.get("token", "")
+    url = "http://{}:{}/api/{}".format(*address, name)
+    return httpx.post(url, headers={"X-Netloupe-Token": token}, trust_env=False, timeout=30)
 
 
 def shown(address):
@@ -56,7 +58,8 @@ def proto():
 )
 def test_the_arguments_are_the_same(name, arguments):
     parameters = inspect.signature(getattr(netron, name)).parameters.values()
-    assert ", ".join(str(each.replace(annotation=each.empty)) for each in parameters) == arguments
+    shared = [each for each in parameters if each.kind != each.KEYWORD_ONLY]
+    assert ", ".join(str(each.replace(annotation=each.empty)) for each in shared) == arguments
 
 
 def test_two_starts_serve_two_models_and_stop_one_by_one(left, tmp_path, opened_urls):
@@ -64,7 +67,7 @@ def test_two_starts_serve_two_models_and_stop_one_by_one(left, tmp_path, opened_
     first = netron.start(left)
     second = netron.start(write_residual(tmp_path / "right.param"), ("127.0.0.1", None), browse=False)
     assert (first[0], second[0]) == ("localhost", "127.0.0.1")
-    assert opened_urls == [f"http://localhost:{first[1]}/"]
+    assert opened_urls == [first.url]
     assert [shown(each)["name"] for each in (first, second)] == ["left.param", "right.param"]
     assert all(netron.status(each) is True for each in (None, first, first[1], ("localhost", None), second))
     assert netron.stop(first[1]) is None
@@ -79,10 +82,11 @@ def test_two_starts_serve_two_models_and_stop_one_by_one(left, tmp_path, opened_
 def test_starting_again_on_an_address_replaces_the_model_unless_the_call_is_wrong(left, tmp_path):
     address = netron.serve(left)
     assert shown(address)["name"] == "left.param"
-    assert netron.serve(write_residual(tmp_path / "right.param"), address=address[1]) == address
+    again = netron.serve(write_residual(tmp_path / "right.param"), address=address[1])
+    assert again == address
     with pytest.raises(FileNotFoundError):
         netron.start(tmp_path / "missing.onnx", address)
-    assert shown(address)["name"] == "right.param"
+    assert shown(again)["name"] == "right.param"
 
 
 def test_a_port_that_another_program_has_is_an_os_error(left):
@@ -116,20 +120,22 @@ def test_the_page_says_what_is_wrong_with_a_file_and_takes_drops_without_one(tmp
     assert ask(netron.serve(bad)).json()["error"].startswith("bad.onnx: ")
     empty = netron.start(browse=False)
     assert ask(empty, "models").json()["models"] == []
-    assert ask(empty, "open").status_code == 404
 
 
-def test_beyond_loopback_there_is_a_token(left, monkeypatch, capsys):
-    def listen_on_loopback(host, port, token):
-        real = listen(port=0, token=token)
-        return Listener(real.socket, host, real.port, real.token, frozenset())
+@pytest.mark.parametrize("function", [netron.start, netron.serve])
+def test_other_users_of_the_machine_need_the_token(left, function, capsys):
+    host, port = address = function(left, browse=False)
+    assert address.url.startswith(f"http://localhost:{port}/?token=")
+    assert address.url in capsys.readouterr().err
+    assert httpx.post(f"http://{host}:{port}/api/scene", trust_env=False).status_code == 403
+    assert shown(address)["name"] == "left.param"
 
-    monkeypatch.setattr("netloupe.viewer.serving.listen", listen_on_loopback)
-    for host in ("0.0.0.0", ""):
-        address = netron.serve(left, address=(host, 0))
-        assert address[0] == host
-        assert ask(("127.0.0.1", address[1])).status_code == 403
-        assert "?token=" in capsys.readouterr().err
+
+def test_the_token_can_be_done_without(left):
+    address = netron.serve(left, token=False)
+    assert address.url == f"http://localhost:{address[1]}/"
+    assert shown(address)["name"] == "left.param"
+    assert ask(address, "open").status_code == 404
 
 
 def test_wait_returns_when_all_have_stopped(left):
@@ -149,15 +155,16 @@ def test_widget_is_a_frame_round_the_address(left):
     pytest.importorskip("IPython")
     address = netron.serve(left)
     frame = netron.widget(address, height=300)
-    assert (frame.src, frame.width, frame.height) == (f"http://localhost:{address[1]}", "100%", 300)
+    assert (frame.src, frame.width, frame.height) == (address.url, "100%", 300)
+    assert netron.widget(address[1]).src == address.url
     netron.stop()
-    assert netron.widget(address[1]).src == frame.src
+    assert netron.widget(address[1]).src == f"http://localhost:{address[1]}"
 
 
 def test_a_script_ends_with_its_server_running_and_leaves_nothing(tmp_path):
     script = """
 import httpx, os, tempfile, netloupe as netron
-host, port = netron.start(address=0, browse=False)
+host, port = netron.start(address=0, browse=False, token=False)
 httpx.post(f"http://{host}:{port}/api/example", trust_env=False, timeout=30)
 assert os.listdir(tempfile.gettempdir())
 """

@@ -8,7 +8,6 @@ import httpx
 import pytest
 
 from netloupe import limits
-from netloupe.viewer import shelf
 from netloupe.viewer.address import AddressError, Listener, listen
 from netloupe.viewer.browser import forwarding_hint, has_browser
 from netloupe.viewer.server import Server
@@ -47,7 +46,7 @@ def upload(client, name, data, batch="1"):
 def test_nothing_about_a_model_is_served_without_the_token(served, token):
     _, client = served
     client.headers = {"X-Netloupe-Token": token}
-    for name in ("models", "scene", "names", "close", "export"):
+    for name in ("models", "scene", "structure", "close", "export"):
         assert client.post(f"/api/{name}").status_code == 403
     assert upload(client, "a.param", b"x").status_code == 403
     page = client.get("/")
@@ -141,13 +140,13 @@ def test_two_servers_are_independent_and_free_their_ports(tmp_path):
 def test_slow_requests_and_dropped_connections_stall_nobody(served, monkeypatch, caplog):
     server, client = served
     release, entered = threading.Event(), threading.Semaphore(0)
-    monkeypatch.setitem(shelf.REQUESTS, "slow", lambda call: (entered.release(), release.wait(30)))
+    monkeypatch.setattr("netloupe.viewer.handlers.lists.layers", lambda call: (entered.release(), release.wait(30)))
     head = f"Host: localhost\r\nX-Netloupe-Token: {server.listener.token}\r\n"
     with contextlib.ExitStack() as stack:
         stack.callback(release.set)
         for _ in range(60):
             connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.listener.port)))
-            connection.sendall(f"POST /api/slow HTTP/1.1\r\n{head}\r\n".encode())
+            connection.sendall(f"POST /api/layers HTTP/1.1\r\n{head}\r\n".encode())
             assert entered.acquire(timeout=20)
         connection.close()
         assert client.post("/api/scene").json()["model"]["state"] == "ready"
@@ -163,7 +162,7 @@ def test_dropped_files_open_with_their_companions_and_are_cleaned_up(model):
             assert upload(client, name, iter([data[:9], data[9:]])).json() is None
         answer = client.post("/api/open-batch", json={"batch": "1"}).json()
         (opened,) = server.session.models
-        assert answer["opened"] == [opened.id]
+        assert answer["models"] == [opened.id]
         assert [error.split(":")[0] for error in answer["errors"]] == ["notes.txt"]
         assert opened.model.graph.weights[0].has_data
         folder = opened.source.parent

@@ -3,8 +3,7 @@ import time
 import pytest
 
 import netloupe
-from netloupe.viewer import picture
-from netloupe.viewer.calls import RequestError
+from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 from tests.viewer.nets import write_residual
 
@@ -16,7 +15,7 @@ def session_of(source, **options):
 
 
 def labels(session, **params):
-    return {label.text for label in session.answer("scene", params)["labels"]["table"]} - {""}
+    return {label.text for label in session.answer("scene", params).picture.labels.table} - {""}
 
 
 @pytest.mark.parametrize("given", [lambda path: path, lambda path: path.read_bytes(), netloupe.load])
@@ -31,18 +30,18 @@ def test_input_sizes_change_the_shapes_and_a_wrong_one_changes_nothing(tmp_path,
 
 
 def test_the_shapes_of_a_huge_graph_follow_its_first_picture(tmp_path, monkeypatch):
-    monkeypatch.setattr(picture, "_MOST_NODES_TO_ANALYSE_FIRST", 5)
+    monkeypatch.setattr("netloupe.viewer.handlers.scene._MOST_NODES_TO_ANALYSE_FIRST", 5)
     session = session_of(write_residual(tmp_path / "net.param"))
     first, second = session.answer("scene"), session.answer("scene", {"shapes": True})
-    assert (first["provisional"], second["provisional"]) == (True, False)
-    assert len(second["labels"]["values"]) > len(first["labels"]["values"])
+    assert (first.provisional, second.provisional) == (True, False)
+    assert len(second.picture.labels.values) > len(first.picture.labels.values)
 
 
 def test_revealing_a_layer_opens_the_groups_round_it_and_no_others(tmp_path):
     session = session_of(write_residual(tmp_path / "net.param"))
     grouping = session.models[0].graph().groups
     scene = session.answer("scene", {"folds": {"base": "all"}, "reveal": {"kind": "node", "node": 6}})
-    assert list(scene["folds"].flipped) == grouping.lineage(grouping.node_groups[6]) != []
+    assert list(scene.folds.flipped) == grouping.lineage(grouping.node_groups[6]) != []
 
 
 @pytest.mark.parametrize("lines", [0, 4])
@@ -52,18 +51,18 @@ def test_watching_keeps_the_last_good_reading(tmp_path, lines):
 
     def entry_when(condition):
         deadline = time.monotonic() + 20
-        while not condition(entry := session.answer("models")["models"][0]):
+        while not condition(entry := session.answer("models").models[0]):
             assert time.monotonic() < deadline
             time.sleep(0.02)
         return entry
 
-    entry_when(lambda entry: entry["state"] == "ready")
+    entry_when(lambda entry: entry.state == "ready")
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:lines]))
-    entry = entry_when(lambda entry: entry["error"])
-    assert (entry["state"], entry["graphs"][0]["nodes"]) == ("ready", 5)
+    entry = entry_when(lambda entry: entry.error)
+    assert (entry.state, entry.graphs[0].nodes) == ("ready", 5)
     write_residual(path, 2)
-    entry = entry_when(lambda entry: entry["revision"])
-    assert (entry["error"], entry["graphs"][0]["nodes"]) == (None, 9)
+    entry = entry_when(lambda entry: entry.revision)
+    assert (entry.error, entry.graphs[0].nodes) == (None, 9)
     session.close()
 
 
@@ -76,5 +75,5 @@ def test_half_a_file_is_told_even_if_its_header_was_always_wrong(tmp_path, heade
     assert len(opened.graph().graph.nodes) == 9
     path.write_text("".join([magic, f"{header}\n", *layers[:5]]))
     opened.reload()
-    assert "header" in opened.error
+    assert "header" in opened.failure.message
     assert len(opened.graph().graph.nodes) == 9

@@ -143,6 +143,7 @@ def _fill_quantized(view: View, tensor: Tensor, storage: Message) -> str:
     codes, ranges, rows = storage.slice(8), storage.floats(2), view.sizes[0] if view.sizes else 0
     if codes is None or codes.size != tensor.size or not 0 < rows <= len(ranges) // 2:
         return f"does not have the codes and ranges for {format_shape(tensor.shape)}"
-    scales = [max(abs(high), abs(low)) / 127 for high, low in zip(ranges[:rows], ranges[rows:], strict=False)]
+    ends = zip(ranges[:rows], ranges[rows:], strict=False)
+    scales = [math.nan if math.isnan(low) else max(abs(high), abs(low)) / 127 for high, low in ends]
     tensor.data, tensor.quantization = RawData(codes, "int8"), Quantization(scales, axis=0)
     return ""

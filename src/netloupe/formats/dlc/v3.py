@@ -127,8 +127,9 @@ def _take_encodings(attributes: dict[str, Any]) -> list[Quantization | None]:
 
 def _encoding(elements: list[Any], axis: object) -> Quantization | None:
     try:
-        scales = [float(element["delta"]) for element in elements]
-        zero_points = [-round(element["offset"]) for element in elements]
+        # With an offset that is not finite, no real value is. A zero point can't say so, but a scale can.
+        scales = [float(each["delta"]) if math.isfinite(each["offset"]) else math.nan for each in elements]
+        zero_points = [-round(each["offset"]) if math.isfinite(each["offset"]) else 0 for each in elements]
         steps = (elements[0]["max"] - elements[0]["min"]) / scales[0]
     except (ArithmeticError, LookupError, TypeError, ValueError):
         return None
