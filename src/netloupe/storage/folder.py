@@ -10,6 +10,7 @@ from pathlib import Path
 
 from netloupe import budget
 from netloupe.errors import ModelError
+from netloupe.storage.hub_cache import find_snapshot
 from netloupe.storage.names import from_system, to_system
 from netloupe.storage.source import FileSource, Source
 
@@ -57,10 +58,12 @@ def confined_parts(relative: str) -> tuple[str, ...]:
 
 
 class LocalFolder(Folder):
-    """The folder of a model's path, and that of the file it links to, as a model hub's cache needs."""
+    """The folder of a model's path, and that of the file it links to. In Hugging Face's cache, that of its snapshot."""
 
     def __init__(self, model: Path) -> None:
-        self._roots = list(dict.fromkeys([model.absolute().parent.resolve(), model.resolve().parent]))
+        self._snapshot = find_snapshot(model)
+        linked = self._snapshot.folder if self._snapshot else model.resolve().parent
+        self._roots = list(dict.fromkeys([model.absolute().parent.resolve(), linked]))
         self._names: list[str] | None = None
 
     def names(self) -> list[str]:
@@ -72,12 +75,17 @@ class LocalFolder(Folder):
         for root in self._roots:
             try:
                 path = root.joinpath(*map(to_system, parts))
-                target = path.resolve(strict=True)
-                if any(target.is_relative_to(allowed) for allowed in self._roots):
+                if self._is_confined(path):
                     return FileSource(path)
             except (OSError, RuntimeError, ValueError, ModelError):  # absent, a loop of links, or no plain file
                 continue
         return None
+
+    def _is_confined(self, path: Path) -> bool:
+        target = path.resolve(strict=True)
+        if any(target.is_relative_to(root) for root in self._roots):
+            return True
+        return self._snapshot is not None and self._snapshot.owns(path, target)
 
 
 def _file_names(folder: Path) -> list[str]:
