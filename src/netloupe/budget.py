@@ -11,16 +11,18 @@ from contextvars import ContextVar
 
 from netloupe import limits
 
-# A field, a word or a port is one item, and takes up to a microsecond. These take as long as several.
+# One item is about the cost of parsing one field, up to a microsecond. These are the costs of larger things.
 RECORD = 4  # a message, block, table, object or list
 VALUE = 3
 TENSOR = 8
 LAYER = 10
 GRAPH = 40
-ENTRY = 20  # of an archive
+ENTRY = 20  # a step of a path, an array's header, a piece of a gzip file
+LISTED = 2  # an entry in an archive's list. It is cheap, so that `limits.ARCHIVE_ENTRIES` can be reached
+TAR_HEADER = 8
 FILE = 200
 
-# And so many of these make one item.
+# How many of each cost one item.
 NUMBERS = 2  # of one width, side by side
 TEXT_BYTES = 32
 UNPACKED_BYTES = 400

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from netloupe import budget, limits
+from netloupe import budget
 from netloupe.errors import ModelError
 from netloupe.storage.folder import Folder, confined_parts
 from netloupe.storage.source import Source
@@ -61,16 +61,19 @@ def unpack(source: Source, folder: Folder) -> list[Member]:
     is_gzip = source.head(3) == _GZIP_MAGIC
     content = gunzip(source, _without_gz(source.name), allowance) if is_gzip else source
     if is_tar(content):
-        entries = _list(_tar_entries(content), source.name)
+        entries = _list(_tar_entries(content), source.name, allowance)
     elif is_gzip:
         return [Member(content.name, lambda: content, _GzipFolder(folder, allowance))]
     elif source.head(4) == _ZIP_MAGIC:
-        entries = _list(_zip_entries(source, allowance), source.name)
+        entries = _list(_zip_entries(source, allowance), source.name, allowance)
     else:
         return []
     opened: dict[Parts, Source] = {}
     paths = sorted(entries, key=lambda path: _rank(path, entries[path].size))
-    folders = {path: _ArchiveFolder(entries, path, allowance, opened) for path in {path[:-1] for path in paths}}
+    names: dict[Parts, list[str]] = {}
+    for path in paths:
+        names.setdefault(path[:-1], []).append(path[-1])
+    folders = {path: _ArchiveFolder(entries, path, sorted(names[path]), allowance, opened) for path in names}
     return [
         Member("/".join(path), functools.partial(folders[path[:-1]].entry, path), folders[path[:-1]]) for path in paths
     ]
@@ -90,13 +93,14 @@ def _tier(name: str) -> int:
     return next((i for i, endings in enumerate(_LIKELIEST_FIRST) if name.endswith(endings)), len(_LIKELIEST_FIRST))
 
 
-def _list(members: Iterator[tuple[str, _Entry | None]], archive: str) -> dict[Parts, _Entry]:
+def _list(members: Iterator[tuple[str, _Entry | None]], archive: str, allowance: Allowance) -> dict[Parts, _Entry]:
     """The plain files whose paths stay inside the archive."""
     entries = {}
     try:
-        for count, (name, entry) in enumerate(members, 1):
-            limits.ARCHIVE_ENTRIES.check(count, archive)
-            budget.spend(2 * budget.ENTRY + len(name) // budget.NUMBERS, archive)
+        for name, entry in members:
+            allowance.count_entry(archive)
+            steps = name.count("/") + name.count("\\")
+            budget.spend(budget.LISTED + steps // budget.NUMBERS + len(name) // budget.TEXT_BYTES, archive)
             path = confined_parts(name)
             if entry and path and not path[-1].startswith("._"):  # macOS packs each file's attributes under ._NAME
                 entries[path] = entry
@@ -148,16 +152,17 @@ class _PackedFolder(Folder):
 
 class _ArchiveFolder(_PackedFolder):
     def __init__(
-        self, entries: Mapping[Parts, _Entry], path: Parts, allowance: Allowance, opened: dict[Parts, Source]
+        self,
+        entries: Mapping[Parts, _Entry],
+        path: Parts,
+        names: list[str],
+        allowance: Allowance,
+        opened: dict[Parts, Source],
     ) -> None:
         super().__init__(allowance, opened)
         self._entries = entries
         self._path = path
-
-    @functools.cached_property
-    def _names(self) -> list[str]:
-        budget.spend(len(self._entries) // 4)
-        return sorted(path[-1] for path in self._entries if path[:-1] == self._path)
+        self._names = names
 
     def names(self) -> list[str]:
         return self._names

@@ -1,8 +1,8 @@
 """The links in Hugging Face's cache.
 
-    CACHE/models--OWNER--NAME/snapshots/COMMIT/PATH    links to
-    CACHE/models--OWNER--NAME/blobs/ETAG               which is the file, or links to
-    CACHE/blobs/XX/HASH                                in the store that all repositories share
+CACHE/models--OWNER--NAME/snapshots/COMMIT/PATH    links to
+CACHE/models--OWNER--NAME/blobs/ETAG               which is the file, or links to
+CACHE/blobs/XX/HASH                                in the store that all repositories share
 """
 
 from __future__ import annotations

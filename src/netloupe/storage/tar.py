@@ -15,6 +15,7 @@ _PAX_TYPES = (tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE)
 _IGNORED_TYPES = (tarfile.XGLTYPE, tarfile.GNUTYPE_LONGLINK)
 _PAX_RECORD = re.compile(r"(?m)^[0-9]+ (path|size|GNU\.sparse)[\w.]*=(.*)")
 _HEADER_CONTINUES, _SPARSE_MAP_CONTINUES = 482, 504
+_USUAL_HEADERS = 2  # of one entry. The limit on entries does not bound further ones, so they cost more
 
 
 class TarEntry(NamedTuple):
@@ -30,9 +31,10 @@ def is_tar(source: Source) -> bool:
 
 def tar_entries(source: Source) -> Iterator[TarEntry]:
     """Raises what `tarfile` does on a damaged header."""
-    position, extended = 0, dict[str, str]()
+    position, headers, extended = 0, 0, dict[str, str]()
     while position < source.size:
-        budget.spend(budget.ENTRY, source.name)
+        headers += 1
+        budget.spend(budget.TAR_HEADER if headers <= _USUAL_HEADERS else budget.ENTRY, source.name)
         block = source.read(position, _BLOCK, "the header of an entry")
         if not any(block):
             return
@@ -50,7 +52,8 @@ def tar_entries(source: Source) -> Iterator[TarEntry]:
             position = _after_sparse_map(source, position) if is_sparse and block[_HEADER_CONTINUES] else position
             is_plain_file = header.isreg() and not is_sparse and "GNU.sparse" not in extended
             yield TarEntry(extended.get("path", header.name), position, size, is_plain_file)
-            size, extended = 0 if header.isdir() or header.islnk() or header.issym() else size, {}
+            size = 0 if header.isdir() or header.islnk() or header.issym() else size
+            headers, extended = 0, {}
         padded = size + -size % _BLOCK
         source.require(position, padded, f"entry {header.name}")
         position += padded
@@ -58,7 +61,7 @@ def tar_entries(source: Source) -> Iterator[TarEntry]:
 
 def _text(source: Source, position: int, size: int) -> str:
     source.require(position, size, "an extended header")
-    budget.spend(size // budget.NUMBERS, source.name)
+    budget.spend(max(size - _BLOCK, 0) // budget.NUMBERS, source.name)  # the header has paid for one block
     return source.read(position, size).decode("utf-8", "replace")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
 import struct
 import zipfile
 import zlib
@@ -17,6 +18,8 @@ from netloupe.storage.spool import SpooledSource
 _STEP = 2**16
 _FIRST_STEP = 2**10  # of a gzip member, which may be as short as 20 bytes
 _WITH_GZIP_HEADER = 16 + zlib.MAX_WBITS
+_DIRECTORY_MAGIC = b"PK\1\2"
+_EXTRA_LENGTH = re.compile(_DIRECTORY_MAGIC + rb"(?=.{26}(..))", re.DOTALL)
 
 # What the standard library raises on damaged archives. RuntimeError covers recursion and unsupported features.
 DAMAGE = (
@@ -38,7 +41,7 @@ class _SourceFile(io.BytesIO):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self._source = source
-        self.bytes_per_item = 4  # while its directory is read, which zipfile does all at once
+        self.is_listing = True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         position = offset + (0, self.tell(), self._source.size)[whence]
@@ -50,24 +53,40 @@ class _SourceFile(io.BytesIO):
         start = self.tell()
         left = max(self._source.size - start, 0)
         length = left if size is None or size < 0 else min(size, left)
-        budget.spend(length // self.bytes_per_item, self._source.name)
+        budget.spend(length // (budget.TEXT_BYTES if self.is_listing else budget.UNPACKED_BYTES), self._source.name)
         self.seek(start + length)
-        return self._source.read(start, length) if length else b""
+        data = self._source.read(start, length) if length else b""
+        if self.is_listing:
+            _spend_on_directory(data, self._source.name)
+        return data
+
+
+def _spend_on_directory(data: bytes, archive: str) -> None:
+    """zipfile parses a whole directory at once, so its entries and their extra fields are paid for beforehand."""
+    entries = data.count(_DIRECTORY_MAGIC)
+    limits.ARCHIVE_ENTRIES.check(entries // 2, archive)  # with a margin, since a checksum may look like the magic
+    extra_bytes = sum(int.from_bytes(length, "little") for length in _EXTRA_LENGTH.findall(data))
+    budget.spend(budget.LISTED * entries + extra_bytes // 4, archive)
 
 
 def open_zip(source: Source) -> zipfile.ZipFile:
     file = _SourceFile(source)
     archive = zipfile.ZipFile(file)
-    file.bytes_per_item = budget.UNPACKED_BYTES
+    file.is_listing = False
     return archive
 
 
 class Allowance:
-    """Counts all that one file expands to, the archives inside it included."""
+    """Counts the entries and the bytes that one file expands to, the archives inside it included."""
 
     def __init__(self, packed: Source) -> None:
         self._packed_bytes = packed.size
         self._spent = 0
+        self._entries = 0
+
+    def count_entry(self, archive: str) -> None:
+        self._entries += 1
+        limits.ARCHIVE_ENTRIES.check(self._entries, archive)
 
     def spend(self, count: int, place: str) -> None:
         try:
@@ -103,7 +122,7 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
                 for piece, position in _gzip_member(source, position):  # noqa: B020
                     allowance.spend(len(piece), source.name)
                     unpacked += len(piece)
-                    limits.check_expansion(unpacked, position, source.name)
+                    limits.check_expansion(unpacked, source.size, source.name)
                     if piece:
                         yield piece
 

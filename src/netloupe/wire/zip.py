@@ -23,6 +23,7 @@ _END = struct.Struct("<12xII2x")
 _END64 = struct.Struct("<40xQQ")
 _LOCATOR_BYTES = 20
 _WIDENED = 0xFFFFFFFF
+_DIRECTORY_BYTES_PER_ITEM = 64
 _BLOCK = 2**18
 _BLOCKS_KEPT = 8
 _BLOCKS_PER_CHECKPOINT = 32
@@ -67,7 +68,7 @@ class ZipArchive:
             raise ModelError(f"{source.name}: {what} is encrypted. Unpack the archive first.")
         if entry.method not in (STORED, DEFLATED):
             raise ModelError(f"{source.name}: {what} is packed by ZIP method {entry.method}. Unpack the archive first.")
-        budget.spend(budget.ENTRY, source.name)
+        budget.spend(budget.RECORD, source.name)
         magic, name_length, extra_length = _LOCAL.unpack(source.read(entry.header_offset, _LOCAL.size, what))
         if magic != b"PK\3\4":
             raise ModelError(f"{source.name}: {what} has no header at byte {entry.header_offset:,}. It is damaged.")
@@ -82,7 +83,9 @@ class ZipArchive:
 def _directory(source: Source) -> Iterator[ZipEntry]:
     start, size, shift = _find_directory(source)
     limits.TEXT_BYTES.check(size, f"{source.name}: its ZIP directory")
-    data = source.read(start, size, "its ZIP directory")
+    source.require(start, size, "its ZIP directory")
+    budget.spend(size // _DIRECTORY_BYTES_PER_ITEM, source.name)
+    data = source.read(start, size)
     position = count = 0
     while position < size:
         if position + _CENTRAL.size > size or not data.startswith(b"PK\1\2", position):
@@ -92,12 +95,14 @@ def _directory(source: Source) -> Iterator[ZipEntry]:
         )
         name_end = position + _CENTRAL.size + name_length
         name = _decode_name(data[position + _CENTRAL.size : name_end])
-        length, packed, offset = _widen([length, packed, offset], data[name_end : name_end + extra_length])
+        if _WIDENED in (length, packed, offset):
+            budget.spend(extra_length // 4, source.name)
+            length, packed, offset = _widen([length, packed, offset], data[name_end : name_end + extra_length])
         yield ZipEntry(name, packed if method == STORED else length, packed, method, offset + shift, bool(flags & 1))
         position = name_end + extra_length + comment
         count += 1
         limits.ARCHIVE_ENTRIES.check(count, source.name)
-        budget.spend(budget.RECORD + (name_length + extra_length) // budget.NUMBERS, source.name)
+        budget.spend(budget.LISTED, source.name)
 
 
 def _find_directory(source: Source) -> tuple[int, int, int]:
@@ -121,7 +126,7 @@ def _find_directory(source: Source) -> tuple[int, int, int]:
 def _widen(numbers: list[int], extra: bytes) -> list[int]:
     """ZIP64 keeps those of the size, packed size and offset that are all ones in an extra field."""
     position = 0
-    while _WIDENED in numbers and position + 4 <= len(extra):
+    while position + 4 <= len(extra):
         tag, length = struct.unpack_from("<HH", extra, position)
         field = extra[position + 4 : position + 4 + length]
         if tag == 1:
@@ -200,7 +205,7 @@ class _Inflated(Source):
     def _inflate(self, cursor: _Cursor, length: int) -> tuple[bytes, _Cursor]:
         inflater, offset = cursor.inflater.copy(), cursor.packed_offset
         parts = []
-        budget.spend(budget.ENTRY + length // budget.UNPACKED_BYTES, self.name)
+        budget.spend(budget.RECORD + length // budget.UNPACKED_BYTES, self.name)
         while length:
             packed = self._packed.read(offset, min(2**16, self._packed.size - offset))
             try:
