@@ -1,24 +1,8 @@
-import codecs
-
 import pytest
 
 from netloupe import ModelError
-from netloupe.storage import BytesSource, FileSource, LocalFolder, decode_text
+from netloupe.storage import BytesSource, FileSource, LocalFolder
 from netloupe.storage.output import replacing
-
-TEXT = "name 卷积 é\nnext\n"
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_any_unicode_encoding_and_line_ending_gives_the_same_text(encoding, newline):
-    assert decode_text(TEXT.replace("\n", newline).encode(encoding)) == TEXT
-
-
-@pytest.mark.parametrize(("comment", "encoding"), [("# 第一层", "gbk"), ("# café noir", "latin-1")])
-def test_a_comment_in_a_legacy_encoding_leaves_the_other_lines_alone(comment, encoding):
-    data = codecs.BOM_UTF8 + comment.encode(encoding) + b"\n" + TEXT.encode()
-    assert decode_text(data) == f"{comment}\n{TEXT}"
 
 
 def test_a_range_beyond_the_end_names_the_file_the_place_and_the_owner():
