@@ -29,6 +29,13 @@ class Serializable(Protocol):
 Location = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
+class _Loader(functools.partial[Model]):
+    """`load` with its arguments. Its repr leaves them out, since an address may hold a password."""
+
+    def __repr__(self) -> str:
+        return "<netloupe.load with its arguments>"
+
+
 def load(
     path: Location | Serializable,
     *,
@@ -64,9 +71,7 @@ def load(
     )
     model = read_model(context, inputs)
     place = source.path if isinstance(source, FileSource) else path
-    model.loader = functools.partial(
-        load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs
-    )
+    model.loader = _Loader(load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs)
     return model
 
 

@@ -6,13 +6,13 @@ import os
 import numpy as np
 import onnx
 import pytest
-from huggingface_hub.utils import _shared_blobs
 
 import netloupe
 from netloupe.storage import LocalFolder
 from tests.onnx import builders
 from tests.robustness.samples import models
 
+shared_blobs = pytest.importorskip("huggingface_hub.utils._shared_blobs")
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="links need privileges")
 
 
@@ -28,7 +28,7 @@ def cached(cache, name, content, *, is_shared=True, repository="models--owner--n
     blob.parent.mkdir(parents=True, exist_ok=True)
     blob.write_bytes(content)
     if is_shared:
-        assert _shared_blobs.publish_blob_to_shared_store(
+        assert shared_blobs.publish_blob_to_shared_store(
             blob_path=blob, xet_hash=hashlib.sha256(content).hexdigest(), cache_dir=cache, expected_size=len(content)
         )
     return link(cache / repository / "snapshots" / ("c" * 40) / name, blob)

@@ -1,25 +1,17 @@
-"""Addresses, and the fsspec file systems that serve them."""
+"""Addresses of remote files, and their public form: without the password and the query, which may be secret."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from netloupe.errors import ModelError
 
-TIMEOUT_SECONDS = 20
-
-_EXTRA = '"netloupe[remote]"'
-_PACKAGES = {"http": _EXTRA, "https": _EXTRA, "s3": f"{_EXTRA} s3fs", "hf": f"{_EXTRA} huggingface_hub"}
-
-
-class AbsentError(ModelError):
-    """The server has no such file, or none for us."""
+_SCHEMES = ("http", "https", "s3", "hf")
+_HOST_AND_PORT = re.compile(r"(\[[^]/]*\]|[^:/]*)(:[0-9]*)?(/|$)")
+_STORE_QUERY = re.compile(r"\?(?=[^/]*=)")  # a key in a bucket may hold a plain question mark
 
 
 class Address(NamedTuple):
@@ -31,11 +23,20 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Address:
         scheme, _, path = text.strip().partition("://")
-        scheme, query = scheme.lower(), ""
-        if scheme not in _PACKAGES:
-            raise ModelError(f"{scheme}:// addresses can't be opened, only http, https, s3 and hf ones")
+        scheme = scheme.lower()
+        if scheme not in _SCHEMES:
+            kind = f"{scheme}://" if re.fullmatch(r"[a-z0-9+.-]+", scheme) else "such"
+            raise ModelError(f"{kind} addresses can't be opened, only http, https, s3 and hf ones")
+        # Where a password can't be told from the rest, the message quotes none of the address.
         if scheme.startswith("http"):
             path, _, query = path.partition("#")[0].partition("?")
+            if not _HOST_AND_PORT.match(_without_password(path)):
+                cure = "In a password, write / ? and # as %2F, %3F and %23."
+                raise ModelError(f"the {scheme}:// address has a port that is not a number. {cure}")
+        else:
+            if re.match(r"[^/]*:.*@", path):
+                raise ModelError(f"{scheme}:// addresses can't hold a password. Set it in the environment instead.")
+            path, query, *_ = *_STORE_QUERY.split(path, maxsplit=1), ""
         folder, _, leaf = path.rpartition("/")
         if not folder or not leaf:
             raise ModelError(f"{scheme}://{_without_password(path)}: names no file")
@@ -51,70 +52,23 @@ class Address(NamedTuple):
 
     @property
     def path(self) -> str:
-        """As its file system wants it."""
-        if self.is_web:
-            return f"{self.scheme}://{self.folder}/{self.leaf}" + (f"?{self.query}" if self.query else "")
-        return f"{self.folder}/{self.leaf}"
+        """What the server is asked for, secrets included."""
+        path = f"{self.folder}/{self.leaf}" + (f"?{self.query}" if self.query else "")
+        return f"{self.scheme}://{path}" if self.is_web else path
 
     def __str__(self) -> str:
         """Without the password and the query, which may be secret."""
         return f"{self.scheme}://{_without_password(self.folder)}/{self.leaf}"
 
+    def __repr__(self) -> str:
+        return f"<Address {self}>"
+
     def beside(self, parts: Sequence[str]) -> Address:
-        """The parts are quoted, so that a name in a model can't lead anywhere else."""
+        """A companion's address. The parts are quoted, so that a name in a model can't lead anywhere else."""
         steps = [quote(part, safe="", errors="replace") for part in parts] if self.is_web else list(parts)
-        return self._replace(folder="/".join([self.folder, *steps[:-1]]), leaf=steps[-1])
+        query = self.query if self.is_web else ""  # S3's names the version of one file
+        return Address(self.scheme, "/".join([self.folder, *steps[:-1]]), steps[-1], query)
 
 
 def _without_password(path: str) -> str:
     return re.sub(r"^[^/]*@", "", path)
-
-
-def file_system(address: Address) -> Any:
-    try:
-        import fsspec  # type: ignore[import-untyped, unused-ignore]
-
-        return fsspec.filesystem(address.scheme, **_options(address))
-    except ImportError:
-        cure = f"pip install {_PACKAGES[address.scheme]}"
-        raise ModelError(f"{address}: opening {address.scheme} addresses needs more packages: {cure}") from None
-
-
-def _options(address: Address) -> dict[str, Any]:
-    """The time-out is for silence: a long download may take as long as it needs."""
-    if address.is_web:
-        import aiohttp
-
-        timeout = aiohttp.ClientTimeout(sock_connect=TIMEOUT_SECONDS, sock_read=TIMEOUT_SECONDS)
-        return {"client_kwargs": {"timeout": timeout, "trust_env": True}, "headers": {"Accept-Encoding": "identity"}}
-    if address.scheme == "s3":
-        return {"config_kwargs": {"connect_timeout": TIMEOUT_SECONDS, "read_timeout": TIMEOUT_SECONDS}}
-    return {}
-
-
-@contextlib.contextmanager
-def explaining(address: Address) -> Iterator[None]:
-    """Turn whatever a file system raises into one line."""
-    try:
-        yield
-    except ModelError:
-        raise
-    except Exception as error:  # each protocol's package has errors of its own
-        raise _explain(address, error) from None
-
-
-def _explain(address: Address, error: BaseException) -> ModelError:
-    if address.is_web and isinstance(error, FileNotFoundError):
-        error = error.__cause__ or error  # fsspec calls every failure "not found"
-    status = getattr(error, "status", None)
-    if status in (404, 410) or isinstance(error, FileNotFoundError | IsADirectoryError):
-        return AbsentError(f"{address}: no such file on the server")
-    if status in (401, 403) or isinstance(error, PermissionError):
-        return AbsentError(f"{address}: the server refuses access. Is it private, or has the link expired?")
-    if isinstance(error, TimeoutError | asyncio.TimeoutError):
-        return ModelError(f"{address}: the server did not answer within {TIMEOUT_SECONDS} seconds")
-    if status:
-        return ModelError(f"{address}: the server answers with status {status}")
-    cause = os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else str(error)
-    cause = re.sub(r"\S+://\S+", "the address", cause.partition("\n")[0]) or type(error).__name__
-    return ModelError(f"{address}: can't be fetched: {cause}")

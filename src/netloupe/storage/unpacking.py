@@ -119,7 +119,8 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
         position = unpacked = 0
         with _explaining(source.name):
             while position < source.size:
-                for piece, position in _gzip_member(source, position):  # noqa: B020
+                for piece, reached in _gzip_member(source, position):
+                    position = reached
                     allowance.spend(len(piece), source.name)
                     unpacked += len(piece)
                     limits.check_expansion(unpacked, source.size, source.name)
