@@ -33,7 +33,7 @@ def draw(model: netloupe.Model) -> None:
     session.open(model)
     wishes = {"folds": {"base": "none", "flipped": []}, "shapes": True}
     session.reply("scene", wishes)
-    if warning := session.answer("scene", wishes).get("warning"):
+    if warning := session.answer("scene", wishes).picture.warning:
         raise RequestError(warning)
 
 

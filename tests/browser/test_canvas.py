@@ -37,7 +37,7 @@ def settled(page):
 def spot(page, box, dx=None, dy=8):
     """Where in the window a point of a box is. `box` is JavaScript that may use `scene`."""
     return page.evaluate(f"""() => {{
-        const {{ viewport }} = netloupe.stage, scene = netloupe.stage.scene.value, {{ scale }} = netloupe.stage.viewport.camera.value;
+        const {{ viewport }} = netloupe.stage, scene = netloupe.stage.scene.value, {{ scale }} = viewport.camera.value;
         const box = {box}, canvas = document.querySelector("#graph").getBoundingClientRect();
         const dx = {"box.width / 2" if dx is None else dx};
         return [canvas.x + (box.x + dx - viewport.view.x) * scale, canvas.y + (box.y + {dy} - viewport.view.y) * scale];

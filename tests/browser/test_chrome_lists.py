@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from netloupe.model import Graph, Model, Node
+from netloupe.catalog import Operator
+from netloupe.model import Graph, Model, Node, Tensor
 from netloupe.model.text import format_bytes, format_count
 from tests.browser.chrome import choose, details, expect, select, started
 from tests.viewer.panel_nets import write_net
@@ -139,3 +140,22 @@ def test_the_users_own_numbers_come_from_the_command_or_a_dialog(show, tmp_path)
         choose(page, "Colour by", "Your own numbers…")
     chooser.value.set_files(second)
     expect(page.get_by_role("region", name="Legend")).to_contain_text("2.5 ms")
+
+
+def test_the_legend_offers_another_column_when_one_reads_two_ways(show, tmp_path):
+    (table := tmp_path / "times.tsv").write_text("layer\tCycles\tTime (ms)\nstem\t1,250\t3\nhead\t930\t7\n")
+    page = started(show(write_net(tmp_path), overlay=table))
+    legend = page.get_by_role("region", name="Legend")
+    expect(legend.get_by_role("alert")).to_contain_text("1,250")
+    legend.get_by_role("combobox").select_option("Time (ms)")
+    expect(legend.locator(".nl-ramp-ends")).to_have_text("3 ms7 ms")
+
+
+def test_a_filters_total_counts_a_shared_weight_once(show):
+    shared, own = Tensor("w", (10, 10), "float32"), Tensor("b", (7,), "float32")
+    nodes = [Node(name, "Dense", Operator("Dense"), weights=[shared]) for name in ("left", "left2", "right")]
+    page = started(show(Model("toy", Graph("main", [*nodes, Node("left3", "Bias", Operator("Bias"), weights=[own])]))))
+    page.keyboard.press("l")
+    page.get_by_role("button", name="Layers", exact=True).click()
+    page.get_by_role("textbox", name="Filter").fill("left")
+    expect(page.locator(".nl-tally")).to_contain_text("3 of 4 layers · 107 parameters")

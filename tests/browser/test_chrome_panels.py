@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.browser.chrome import details, expect, fact, select, started
+from tests.viewer.nets import write_param
 from tests.viewer.panel_nets import STEM, holding, quantised, write_branching, write_net, write_unwired
 
 
@@ -133,3 +134,30 @@ def test_findings_are_counted_listed_and_marked(show, tmp_path):
     page.get_by_role("button", name="head Mystery").click()
     expect(details(page).locator(".nl-callout")).to_contain_text("Mystery")
     assert page.evaluate("[...netloupe.stage.findings.value]") == [[5, "warning"]]
+
+
+def test_a_size_that_breaks_the_model_is_told_in_the_form(show, tmp_path):
+    page = started(show(write_net(tmp_path, size="")))
+    page.get_by_role("textbox", name="data").fill("5x8x8")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("region", name="Input sizes").get_by_role("alert")).to_contain_text("stem: ")
+    page.get_by_role("button", name="Show it anyway").click()
+    expect(page.get_by_role("button", name="Findings: 1 error")).to_be_visible()
+
+
+@pytest.mark.parametrize("place", ["prompt", "panel"])
+def test_the_forms_error_is_in_sight_however_many_inputs_there_are(show, tmp_path, place):
+    page = started(show(write_param(tmp_path / "net.param", [("Input", f"in{n}", "", f"x{n}", "") for n in range(60)])))
+    if place == "panel":
+        page.keyboard.press("Control+Enter")
+    (details(page) if place == "panel" else page).get_by_text("Set input sizes").click()
+    page.get_by_role("textbox", name="x1", exact=True).fill("many")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text('x1: "many" is not a size')
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+
+
+def test_the_histogram_of_int8_ends_at_its_values(show):
+    page = started(show(holding(np.arange(-128, 128, dtype=np.int8))))
+    select(page, kind="tensor", node=0, slot=0)
+    expect(page.get_by_role("img", name="Histogram from -128 to 127")).to_be_visible()

@@ -89,10 +89,8 @@ def test_the_panes_move_together_by_matched_layers(compare, tmp_path):
     expect(details(page).locator(".nl-name")).to_have_text("block7/conv")
     assert page.evaluate(f"{LEFT}.stage.selection.value.node") == 30
     page.keyboard.press("-")
-    until(
-        page,
-        f"{LEFT}.stage.viewport.camera.value.scale < 0.9 && {LEFT}.stage.viewport.camera.value.scale === {RIGHT}.stage.viewport.camera.value.scale",
-    )
+    left, right = (f"{side}.stage.viewport.camera.value.scale" for side in (LEFT, RIGHT))
+    until(page, f"{left} < 0.9 && {left} === {right}")
     page.keyboard.press("l")
     before = page.evaluate(f"{LEFT}.stage.viewport.camera.value")
     page.keyboard.press("Home")
@@ -152,3 +150,13 @@ def test_equal_models_say_so_and_hostile_names_stay_text(compare):
     page.get_by_role("option").first.click()
     expect(details(page).locator(".nl-layer").first).to_contain_text("<img src=x>")
     assert page.evaluate("[document.scripts.length, document.images.length]") == [2, 0]
+
+
+def test_back_leaves_a_subgraph_in_both_panes(compare, tmp_path):
+    page = compare(write_branching(tmp_path), write_branching(tmp_path))
+    until(page, "location.hash")
+    page.get_by_role("button", name="Graph: top").first.click()
+    page.get_by_role("menuitemradio", name="Neg body").click()
+    expect(page.get_by_role("button", name="Graph: Neg body")).to_have_count(2)
+    page.go_back()
+    expect(page.get_by_role("button", name="Graph: top")).to_have_count(2)

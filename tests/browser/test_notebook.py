@@ -208,9 +208,15 @@ def test_a_saved_notebook_has_summaries_and_no_bundle_and_a_reload_brings_the_wi
     assert len(text) < 40_000
     for cell in json.loads(text)["cells"][:2]:
         assert "image (3×128×128)" in "".join(cell["outputs"][0]["data"]["text/html"])
+    viewer_says(notebook.first, "netloupe.graph.reveal({ kind: 'node', node: 1 })")
+    name = details(notebook.first).locator(".nl-name").inner_text()
+    expect(notebook.run(3)).to_contain_text(f"selected: {name} None")
+    notebook.command("docmanager:save")
     notebook.page.reload()
     notebook.wait_for_kernel()
     notebook.wait_for_widgets()
+    # Python still has that layer as `selected`, so the page must show it.
+    expect(details(notebook.first).locator(".nl-name")).to_have_text(name)
 
 
 def test_closing_one_widget_leaves_the_other(notebook):

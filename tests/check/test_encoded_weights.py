@@ -71,6 +71,13 @@ def dlc_channels(scale):
     return netloupe.load(dlc.archive(net.records()))
 
 
+def dlc_v3_offset(offset):
+    encoding = {"delta": 0.5, "min": -5.0, "max": 122.5, "offset": float(offset)}
+    matrix = dlc.weight("weights_0", CODES.view(np.uint8), DataEncoding=[{"DataEncodingElement": [encoding]}])
+    layers = [dlc.layer("x", "Input", ["x"], (1, 4)), dlc.layer("fc", "FullyConnected", ["x"], (1, 2))]
+    return netloupe.load(dlc.archive(dlc.v3_records(layers, {"fc": [matrix]})))
+
+
 def bigdl_rows(peak, trough=0):
     weight = bigdl.tensor_value(bigdl.tensor(1, 2, 4, offset=0, quantized=True))
     layer = bigdl.module("quantized.Linear", "fc", weight=weight, inputSize=4, outputSize=2)
@@ -89,7 +96,7 @@ def complex_array(value):
 
 WRITERS = [
     *(onnx_dequantized, onnx_constant, onnx_blocks, onnx_dynamic, tflite_channels),
-    *(ncnn_table, ncnn_int8, dlc_channels, bigdl_rows, bigdl_row_minimum, complex_array),
+    *(ncnn_table, ncnn_int8, dlc_channels, dlc_v3_offset, bigdl_rows, bigdl_row_minimum, complex_array),
 ]
 
 

@@ -113,7 +113,7 @@ def test_png_has_its_text(model):
     assert exported(model, "png", names=True) != before
 
 
-@pytest.mark.parametrize(("scale", "advice"), [(500, r"Fold more.*SVG"), (1e-5, "Raise --scale")])
+@pytest.mark.parametrize(("scale", "advice"), [(500, r"Fold more.*SVG"), (1e-5, "Raise the scale")])
 def test_a_png_that_cannot_be_made_is_refused_with_advice(model, scale, advice):
     with pytest.raises(ModelError, match=advice):
         exported(model, "png", scale=scale)

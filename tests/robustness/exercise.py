@@ -9,7 +9,7 @@ from netloupe.formats import Context
 from netloupe.loading import read_model
 from netloupe.render.export import FORMATS, plan
 from netloupe.storage import BytesSource, MemoryFolder
-from netloupe.viewer.calls import RequestError
+from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 
 MOST_PARTS = 12
@@ -76,7 +76,7 @@ def _data(model):
 def _panels(model):
     session = Session()
     session.open(model)
-    requests = [(name, {}) for name in ("summary", "layers", "weights", "receptive-fields", "index", "outline")]
+    requests = [(name, {}) for name in ("summary", "layers", "weights", "receptive-fields", "index", "structure")]
     requests += [("node", {"node": node.index}) for node in model.graph.nodes[:MOST_PARTS]]
     requests += [(name, {"slot": 0}) for name in ("tensor", "statistics", "tensor-values", "tensor-slice")]
     for name, params in requests:

@@ -15,7 +15,7 @@ import netloupe
 from netloupe import limits
 from netloupe.cli import commands
 from netloupe.storage import BytesSource
-from netloupe.viewer.calls import RequestError
+from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 from tests.caffe import builders as caffe
 from tests.ncnn import builders as ncnn
@@ -176,7 +176,7 @@ def test_a_request_that_runs_out_of_memory_is_refused_and_the_next_is_answered(m
     session, model = Session(), netloupe.load(samples.GAIN_NET)
     session.open(model)
     with monkeypatch.context() as patch:
-        patch.setattr("netloupe.viewer.picture.build_scene", lambda *_, **__: bytes(2**62))
+        patch.setattr("netloupe.viewer.handlers.scene.build_scene", lambda *_, **__: bytes(2**62))
         with pytest.raises(RequestError, match="takes more memory"):
             session.reply("scene")
         with pytest.raises(netloupe.ModelError, match=r"model: can't be exported: .* takes more memory"):

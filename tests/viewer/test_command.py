@@ -43,8 +43,8 @@ def test_it_serves_until_it_is_stopped_and_leaves_nothing(tmp_path, stop):
         url = process.stdout.readline().strip()
         scene = ask(url, "scene")
         assert scene["folds"]["base"] == "none"
-        assert scene["labels"]["table"][1][0] == "4×6×6"
-        assert ask(url, "example")["opened"]
+        assert scene["picture"]["labels"]["table"][1][0] == "4×6×6"
+        assert ask(url, "example")["models"]
         assert list(temporary.iterdir())
         process.send_signal(stop)
         assert process.communicate(timeout=20) == ("", "")
@@ -55,8 +55,8 @@ def test_it_serves_until_it_is_stopped_and_leaves_nothing(tmp_path, stop):
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_ctrl_c_waits_for_neither_a_request_nor_an_upload(tmp_path):
     script = """
-import threading, netloupe.cli, netloupe.viewer.shelf
-netloupe.viewer.shelf.REQUESTS["endless"] = lambda call: (print("begun", flush=True), threading.Event().wait())
+import threading, netloupe.cli, netloupe.viewer.handlers.models
+netloupe.viewer.handlers.models.close = lambda call: (print("begun", flush=True), threading.Event().wait())
 netloupe.cli.main()
 """
     with (
@@ -66,7 +66,7 @@ netloupe.cli.main()
         url = urlsplit(process.stdout.readline().strip())
         head = f"HTTP/1.1\r\nHost: localhost\r\nX-Netloupe-Token: {url.query.removeprefix('token=')}\r\n"
         upload = f"PUT /api/upload?batch=1&name=cut {head}Content-Length: 99\r\n\r\nabc"
-        for request in (f"POST /api/endless {head}\r\n", upload):
+        for request in (f"POST /api/close {head}\r\n", upload):
             stack.enter_context(socket.create_connection((url.hostname, url.port))).sendall(request.encode())
         assert process.stdout.readline() == "begun\n"
         wait_for(lambda: list(tmp_path.rglob("cut")))

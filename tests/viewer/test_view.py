@@ -37,7 +37,7 @@ def test_it_takes_paths_bytes_and_models_with_the_options_of_load(path, form, mo
     with netloupe.view(form(path), inputs={"data": (4, 6, 6)}, port=0, browse=True, block=False) as server:
         assert opened == [server.url]
         assert "?token=" in server.url
-        assert ask(server.url, "scene")["labels"]["table"][1][0] == "4×6×6"
+        assert ask(server.url, "scene")["picture"]["labels"]["table"][1][0] == "4×6×6"
     assert not server.is_running
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 
-from netloupe import limits
+from netloupe import advice, limits
 from netloupe.analysis.causes import INPUTS_REMARK, findings_by_cause
 from netloupe.analysis.malformed import malformation
 from netloupe.catalog import kinds
@@ -83,7 +83,8 @@ class _Inference:
             value.current_axes = ""
         if value.current_unknown is None and (shape is None or None in shape):
             missing = "no size" if shape is None else "only part of the size"
-            value.current_unknown = Unknown(f"the file states {missing} of this input; set it with --input", value.name)
+            reason = f"the file states {missing} of this input; {advice.GIVE_INPUT_SIZES}"
+            value.current_unknown = Unknown(reason, value.name)
 
     def visit(self, node: Node) -> None:
         outcome = self.apply_rule(node)

@@ -17,15 +17,12 @@ from netloupe.analysis.cost import totals_of
 from netloupe.cli import terminal
 from netloupe.cli.terminal import Column
 from netloupe.errors import ModelError
-from netloupe.formats.detection import UnknownFormatError
-from netloupe.formats.registry import installed_formats
+from netloupe.formats.detection import UnknownFormatError, formats_named_by
 from netloupe.loading import load
 from netloupe.model.text import UNKNOWN, format_bytes, format_count
 from netloupe.storage.public_names import public_name
 
 _MOST_WORKERS = 8
-# Endings that too many other files have for a failure to open them to be news.
-_COMMON_SUFFIXES = (".json", ".txt", ".bin", ".data", ".model", ".pt", ".pb", ".zip")
 
 
 class Row(NamedTuple):
@@ -108,18 +105,13 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
             return None  # a companion: its model has a row of its own
         totals = totals_of(model)
     except ModelError as error:
-        is_news = job.is_named or not isinstance(error, UnknownFormatError) or _is_named_like_a_model(job.path)
+        is_news = job.is_named or not isinstance(error, UnknownFormatError) or bool(formats_named_by(job.path))
         return _Result(Row(name, error=str(error))) if is_news else None
     weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
     figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))
     row = Row(name, model.format, len(model.graph.nodes), *figures)
     size = model.files[0].stat().st_size if model.files else 0
     return _Result(row, tuple(path.resolve() for path in model.files[1:]), size)
-
-
-def _is_named_like_a_model(path: str) -> bool:
-    name = path.lower()
-    return not name.endswith(_COMMON_SUFFIXES) and any(name.endswith(f.suffixes) for f in installed_formats())
 
 
 def show(rows: Sequence[Row]) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections import OrderedDict
+
+from cachetools import LRUCache
 
 from netloupe.storage.addresses import Address
 from netloupe.storage.folder import Folder
@@ -34,7 +35,7 @@ class _RemoteSource(Source):
     def __init__(self, name: str, file: RemoteFile) -> None:
         super().__init__(name, file.size)
         self._file = file
-        self._blocks: OrderedDict[int, bytes] = OrderedDict()
+        self._blocks: LRUCache[int, bytes] = LRUCache(_BLOCKS_KEPT)
         self._ahead = 1
         self._next_block = -1
         self._lock = threading.Lock()
@@ -63,9 +64,6 @@ class _RemoteSource(Source):
             data = self._file.read(index * _BLOCK, min(self._ahead * _BLOCK, self.size - index * _BLOCK))
             for start in range(0, len(data), _BLOCK):
                 self._blocks[index + start // _BLOCK] = data[start : start + _BLOCK]
-        self._blocks.move_to_end(index)
-        while len(self._blocks) > _BLOCKS_KEPT:
-            self._blocks.popitem(last=False)
         return self._blocks[index]
 
 

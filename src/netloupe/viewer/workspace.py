@@ -6,6 +6,7 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from netloupe.advice import without_options
 from netloupe.viewer.open_model import OpenModel
 from netloupe.viewer.replies import RequestError
 from netloupe.viewer.uploads import Uploads
@@ -82,6 +83,10 @@ class Workspace:
         in_use = [path for each in self.models for path in each.paths]
         for path in paths:
             self.uploads.release(path, in_use)
+
+    def in_users_words(self, message: str) -> str:
+        """A message for the page: without temporary folders, and without options of the command line."""
+        return without_options(self.uploads.without_folder(message))
 
     def close(self) -> None:
         """Stop watching, and delete the files that were dropped on the page."""

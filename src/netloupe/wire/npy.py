@@ -44,7 +44,7 @@ def read_header(source: Source) -> Header:
         raise cursor.error(f"version {version} of NumPy's format is not known")
     length = cursor.number("H" if version == 1 else "I")
     limits.ARRAY_HEADER_BYTES.check(length, source.name)
-    budget.spend(budget.ENTRY + length // budget.NUMBERS, source.name)
+    budget.spend(2 * budget.RECORD + length // budget.TEXT_BYTES, source.name)
     text = cursor.take(length).decode("latin-1").replace('"', "'")
     code = re.search(r"'descr'\s*:\s*(?:'([^']{1,32})'|\[)", text)
     order = re.search(r"'fortran_order'\s*:\s*(True|False)", text)

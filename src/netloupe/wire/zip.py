@@ -155,13 +155,10 @@ class _BlockCache:
     """The latest blocks, each with the cursor after it. An archive has one, however many entries are open."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.blocks: dict[tuple[Source, int], tuple[bytes, _Cursor]] = {}
+        from cachetools import LRUCache
 
-    def keep(self, key: tuple[Source, int], block: bytes, after: _Cursor) -> None:
-        self.blocks[key] = block, after
-        if len(self.blocks) > _BLOCKS_KEPT:
-            del self.blocks[next(iter(self.blocks))]
+        self.lock = threading.Lock()
+        self.blocks: LRUCache[tuple[Source, int], tuple[bytes, _Cursor]] = LRUCache(_BLOCKS_KEPT)
 
 
 class _Inflated(Source):
@@ -192,7 +189,7 @@ class _Inflated(Source):
             if current and current % _BLOCKS_PER_CHECKPOINT == 0:
                 self._checkpoints[current] = cursor
             block, cursor = self._inflate(cursor, min(_BLOCK, self.size - current * _BLOCK))
-        self._cache.keep((self, index), block, cursor)
+        self._cache.blocks[self, index] = block, cursor
         return block
 
     def _nearest_cursor(self, index: int) -> tuple[int, _Cursor]:

@@ -1,4 +1,4 @@
-import { computed, effect, untracked } from "@preact/signals";
+import { effect, untracked } from "@preact/signals";
 import { type MountOptions, mount } from "../mount";
 import { copyText } from "../state/canvas-commands";
 import type { Target } from "../state/view";
@@ -15,8 +15,7 @@ function followAddress({ tabs, stage, busy, status }: Viewer): () => void {
     // A link that did not open stays, so that a reload can try it again.
     if (link !== null || status.peek() === "empty") setFragment(link ?? "");
   };
-  const subject = computed(() => stage.scene.value?.subject);
-  effect(() => void (subject.value && write()));
+  effect(() => void (stage.scene.value && write()));
   effect(() => {
     void [stage.viewport.camera, stage.selection, stage.trace, stage.scene, stage.structure].map(
       ({ value }) => value,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from netloupe import advice
 from netloupe.analysis.cost import Sum, totals_of
 from netloupe.model import Finding, Model
 from netloupe.model.text import list_some
@@ -33,7 +34,7 @@ def budget_findings(
         elif totals.uncounted or not figure.is_complete:
             names = list_some([node.name for node in totals.uncounted]) or "values of unknown size"
             cause = f"the budget of {budget:,} {what} can't be checked: the total leaves out {names}"
-            cause += ". Give input sizes with --input, or describe custom layers with --catalog"
+            cause += f". If sizes or layers are unknown, {advice.GIVE_INPUT_SIZES}, or {advice.DESCRIBE_LAYERS}"
         else:
             continue
         yield Finding("error", "over-budget", f"{cause}.")

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from netloupe import advice
 from netloupe.model import Finding, Graph, Model, Node, Value
 from netloupe.model.text import list_some, plural
 
@@ -60,7 +61,7 @@ def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
     for rank, (op, nodes) in enumerate(users.items()):
         count = f" ({len(nodes):,} layers use it)" if len(nodes) > 1 else ""
         suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
-        cure = "The target needs a custom layer for it; --catalog describes one."
+        cure = f"The target needs a custom layer for it. For shapes and costs, {advice.DESCRIBE_LAYERS}."
         message = f"{op} is not a known {model.format} operator{count}.{suggestion} {cure}"
         yield Finding("warning", "unknown-operator", message, nodes[0])
 

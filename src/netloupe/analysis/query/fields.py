@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from cachetools import FIFOCache
+
 from netloupe.analysis.inference import traits_of
 from netloupe.model import Model, Node, Tensor, Value, format_shape
 from netloupe.model.text import MAX_PANEL_ITEMS, format_value, panel_attributes
@@ -31,12 +33,10 @@ _MAX_CACHED = 5000
 
 def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
     """The fields of each layer. Every attribute that its panel shows is a field that fits the text shown."""
-    by_attributes: dict[tuple[int, str], Fields] = {}
+    by_attributes: FIFOCache[tuple[int, str], Fields] = FIFOCache(_MAX_CACHED)
     for node in nodes:
         stated = id(node.operator), repr(node.attributes)
         if stated not in by_attributes:
-            if len(by_attributes) == _MAX_CACHED:
-                by_attributes.clear()
             by_attributes[stated] = _attribute_fields(node)
         attributes = by_attributes[stated]
         fields = dict(attributes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from netloupe import limits
+from netloupe import advice, limits
 from netloupe.catalog import builtin_catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -98,7 +98,7 @@ def _fill_tensors(context: Context, root: Module, shared: Shared, is_definition:
     if file := find_weight_file(context, wanted):
         return shared.tensors.fill_from(file)
     cause = "its values are in a separate weight file, and none beside it fits, so weights have shapes only"
-    return [Finding("warning", "weights-missing", f"{cause}. Name the file with --weights.")]
+    return [Finding("warning", "weights-missing", f"{cause}. {advice.NAME_WEIGHTS}")]
 
 
 def _lost_biases(graph: Graph) -> list[Finding]:

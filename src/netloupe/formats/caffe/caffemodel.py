@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from netloupe import limits
+from netloupe import advice, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.caffe.blobs import Blob, binary_blob
@@ -150,7 +150,7 @@ def weight_findings(nodes: Mapping[Layer, Node], file_name: str | None, problem:
         yield Finding("error", "weight-file-mismatch", message)
     elif lacking:
         yield Finding(
-            "info", "weights-missing", "no caffemodel fits, so weights have shapes only. Name one with --weights."
+            "info", "weights-missing", f"no caffemodel fits, so weights have shapes only. {advice.NAME_WEIGHTS}"
         )
 
 

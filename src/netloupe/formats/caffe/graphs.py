@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from netloupe import advice
 from netloupe.errors import InputError
 from netloupe.formats import Context
 from netloupe.formats.caffe import phases
@@ -64,7 +65,7 @@ def _build(plan: Plan, missing: set[str], is_main: bool, wiring: Wiring) -> Grap
     open_bottoms = {top for layer in writers for top in layer.tops} if stages or not is_main else set()
     if stages:
         lacking = listing(sorted(missing & open_bottoms))
-        message = f"graph {plan.name} has no layer that writes {lacking} until --stage names one of: {listing(stages)}"
+        message = f"graph {plan.name} has no layer that writes {lacking} until {advice.CHOOSE_STAGE}: {listing(stages)}"
         wiring.findings.append(Finding("warning" if is_main else "info", "needs-stage", message))
     return wiring.graph(plan.name, plan.net, plan.layers, open_bottoms)
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from netloupe import advice
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.ncnn import WEIGHT_SUFFIXES
@@ -49,7 +50,7 @@ def _read(context: Context, nodes: Sequence[Node], plans: Plans) -> tuple[list[S
     name = context.stem(suffix) + WEIGHT_SUFFIXES[suffix]
     source = context.weights or context.opened_through or context.companion(name)
     if source is None:
-        message = f"{name} is not beside the model, so weights have shapes but no values. Name it with --weights."
+        message = f"{name} is not beside the model, so weights have shapes but no values. {advice.NAME_WEIGHTS}"
         return [], [Finding("warning", "weights-missing", message)] if any(plans) else []
     if (source.size or any(plans)) and (cause := detection.impostor(Context(source))):
         raise ModelError(f"{source.name}: {cause}")
@@ -85,7 +86,7 @@ def _explain(walk: _Walk, nodes: Sequence[Node], model: str) -> tuple[int, Findi
     suspects = nodes[: walk.lost_at] if walk.lost_at is not None or done == len(nodes) else ()
     custom = next((index for index, node in enumerate(suspects) if _may_read_weights(node)), None)
     if custom is not None:
-        cure = "If this custom layer reads weights, describe them with --catalog. Later weights are left unread."
+        cure = f"Later weights are left unread. If this layer reads weights, {advice.DESCRIBE_LAYERS}."
         return custom, Finding("warning", "weight-file-mismatch", f"{fault}. {cure}", nodes[custom])
     question = f"Is it the weight file of {model}?"
     if walk.lost_at is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from netloupe import advice
 from netloupe.formats import Context, detection
 from netloupe.model import Code, Finding, Severity
 from netloupe.storage import Source
@@ -42,10 +43,10 @@ class ExternalFiles:
         file = self._named_by_user(location) or self._context.companion(location)
         if file is None:
             if confined_parts(location):
-                cause = "this file of weights is missing. Put it beside the model, or name it with --weights."
+                cause = f"this file of weights is not beside the model. {advice.NAME_WEIGHTS}"
                 self._report(location, "warning", "weights-missing", cause)
             else:
-                cause = "weights are read only in or below the model's folder. Name the file with --weights."
+                cause = f"weights are read only in or below the model's folder. {advice.NAME_WEIGHTS}"
                 self._report(location, "warning", "companion-ignored", cause)
         elif file.size and (impostor := detection.impostor(Context(file))):
             self._report(location, "error", "weight-file-damaged", impostor)

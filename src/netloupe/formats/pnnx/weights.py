@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe import advice
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.model import Finding, Node, RawData, Tensor, format_shape
@@ -20,7 +21,7 @@ def attach_data(context: Context, nodes: Sequence[Node]) -> list[Finding]:
     name = context.stem() + ".bin"
     source = context.weights or context.opened_through or context.companion(name)
     if source is None:
-        message = f"{name} is not beside the model, so weights have shapes but no values. Name it with --weights."
+        message = f"{name} is not beside the model, so weights have shapes but no values. {advice.NAME_WEIGHTS}"
         return [Finding("warning", "weights-missing", message)]
     try:
         if cause := detection.impostor(Context(source)):

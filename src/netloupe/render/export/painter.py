@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from netloupe import limits
+from netloupe import advice, limits
 from netloupe.analysis.overlay import Overlay
 from netloupe.errors import LimitError
 from netloupe.layout import Box
@@ -36,7 +36,7 @@ class Painter:
             self._geometry = self._scene.geometry
             limit.check(rows + len(self._geometry.point_xs), job.model.name)
         except LimitError as error:
-            raise LimitError(f"{error}. Fold more (--fold all), or take a part (--from, --to).") from None
+            raise LimitError(f"{error}. {advice.DRAW_LESS}.") from None
         self._colours, self._metrics = palette(job.theme or "light"), metrics()
         self._shades = Shades(self._scene, self._colours, job.overlay)
         legend_width, legend_height = (_LEGEND_WIDTH, _LEGEND_HEIGHT) if job.overlay else (0, 0)

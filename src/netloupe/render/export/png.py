@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from netloupe import limits
+from netloupe import advice, limits
 from netloupe.errors import InputError
 from netloupe.layout import Box
 from netloupe.render.export.job import Job
@@ -20,10 +20,10 @@ def to_png(job: Job) -> bytes:
     if limit := _exceeded(page, scale):
         raise InputError(
             f"a PNG of {page.width * scale:,.0f}×{page.height * scale:,.0f} pixels is too big for {limit}. "
-            "Fold more (--fold all), take a part (--from, --to), lower --scale, or export SVG."
+            f"{advice.DRAW_LESS}. {advice.LOWER_SCALE}."
         )
     if min(page.width, page.height) * scale < 1:
-        raise InputError(f"at a scale of {scale:g} the picture is less than a pixel across. Raise --scale.")
+        raise InputError(f"at a scale of {scale:g} the picture is less than a pixel across. Raise the scale.")
     surface = SvgSurface(page, job.model.name, embed_font=False)
     painter.paint(surface)
     warn_of_missing_fonts(job, surface.other_characters)

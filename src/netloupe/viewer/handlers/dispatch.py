@@ -67,4 +67,4 @@ def answer(workspace: Workspace, name: str, params: Mapping[str, Any], handler: 
     try:
         return within_memory(lambda: handle(call), "This request")
     except ModelError as error:
-        raise RequestError(workspace.uploads.without_folder(str(error))) from None
+        raise RequestError(workspace.in_users_words(str(error))) from None

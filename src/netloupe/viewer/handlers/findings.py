@@ -6,6 +6,7 @@ import copy
 from collections import Counter
 from collections.abc import Iterator
 
+from netloupe.advice import without_options
 from netloupe.analysis.check import check
 from netloupe.limits import MIB
 from netloupe.model import Finding, Graph, Node
@@ -65,7 +66,7 @@ def _entry(opened: OpenGraph, finding: Finding) -> FindingEntry:
     return FindingEntry(
         severity=finding.severity,
         code=finding.code,
-        message=finding.message,
+        message=without_options(finding.message),
         layer=node_link(opened, finding.node) if finding.node else None,
         node=holder.index if holder else None,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 
+from netloupe.advice import without_options
 from netloupe.errors import printable
 from netloupe.model import Graph
 from netloupe.viewer.handlers.call import Call
@@ -29,7 +30,7 @@ def model_entry(workspace: Workspace, opened: OpenModel, revision: Revision | No
         name=opened.name,
         qualifier=_qualifier(opened, [each for each in workspace.models if each.name == opened.name]),
         state="ready" if revision else "error" if failure else "loading",
-        error=workspace.uploads.without_folder(failure.message) if failure else None,
+        error=workspace.in_users_words(failure.message) if failure else None,
         failed_at=failure.time if failure else None,
         format=revision.model.format if revision else None,
         graphs=revision.results.get("graph entries", lambda: _graph_entries(revision)) if revision else [],
@@ -71,4 +72,4 @@ def inputs(call: Call[InputSizes]) -> list[str]:
         printable(f"{each.node.name or each.node.op}: {each.message}" if each.node else each.message) for each in errors
     ]
     more = [f"and {len(lines) - _MOST_ERRORS:,} more"] if len(lines) > _MOST_ERRORS else []
-    return lines[:_MOST_ERRORS] + more
+    return [*map(without_options, lines[:_MOST_ERRORS]), *more]

@@ -47,7 +47,7 @@ def _open_files(workspace: Workspace, paths: list[Path], shown: str | None) -> O
         try:
             owner = attach_weights(path, cause, likeliest)
         except ModelError as error:
-            result.errors.append(workspace.uploads.without_folder(str(error)))
+            result.errors.append(workspace.in_users_words(str(error)))
         else:
             result.models += [] if owner.id in result.models else [owner.id]
             result.notes.append(f"{owner.name} now has the weights of {path.name}.")

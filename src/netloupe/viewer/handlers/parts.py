@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe.advice import without_options
 from netloupe.analysis.cost import layer_cost
 from netloupe.catalog import Port
 from netloupe.model import Node, format_shape
@@ -58,7 +59,7 @@ def node(call: Call[NodeId]) -> NodeDetails:
             for place, output in enumerate(layer.outputs[:MOST_LINKS])
         ],
         subgraphs=[(name, opened.graph_id(body)) for name, body in layer.subgraphs.items()],
-        unknown=next((str(output.unknown) for output in layer.outputs if output.unknown), None),
+        unknown=next((without_options(str(output.unknown)) for output in layer.outputs if output.unknown), None),
     )
 
 
@@ -103,7 +104,7 @@ def value(call: Call[ValueId]) -> ValueDetails:
         name=edge.name,
         role=opened.terminals.get(edge, "Connection"),
         facts=[fact for fact in facts if fact[1]],
-        unknown=str(edge.unknown) if edge.unknown else None,
+        unknown=without_options(str(edge.unknown)) if edge.unknown else None,
         quantization=quantization_facts(opened, edge.quantization),
         producer=[node_link(opened, producer)] if producer else [],
         constant=[tensor_link(tensor, producer, slot) for slot, tensor in enumerate(held) if tensor is edge.constant],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
+from netloupe.advice import without_options
 from netloupe.errors import printable
 from netloupe.model import Value, format_shape
 from netloupe.viewer.handlers.call import Call
@@ -43,5 +44,5 @@ def _ports(by_node: list[Sequence[Value]], value_ids: Mapping[Value, int]) -> Po
 
 def _type_text(value: Value) -> str:
     shape = "" if value.shape is None else format_shape(value.shape)
-    unknown = f"(unknown size: {value.unknown})" if value.unknown else ""
+    unknown = f"(unknown size: {without_options(str(value.unknown))})" if value.unknown else ""
     return " ".join(filter(None, (value.dtype, shape, unknown)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import partial
 
+from netloupe import advice
 from netloupe.formats.onnx.shapes import (
     classical,
     control,
@@ -44,7 +45,7 @@ def _trace_reason(node: Node) -> str:
         if value.current_unknown:
             return f"it follows from the shape of {value.name}, which is not known"
         if symbol := next((dim for dim in value.current_shape or () if isinstance(dim, str)), None):
-            return f"it depends on {symbol}, which is open; set the input sizes with --input"
+            return f"it depends on {symbol}, which is open; {advice.GIVE_INPUT_SIZES}"
         if value.producer and value.producer.auxiliary and len(waiting) < _MOST_TRACED:
             waiting += value.producer.inputs[:_MOST_TRACED]
     return ""

@@ -1,0 +1,27 @@
+"""Advice in messages that names an option of the command line, and how the viewer's page words it instead."""
+
+from __future__ import annotations
+
+NAME_WEIGHTS = "Name the file with --weights."
+GIVE_INPUT_SIZES = "set the input sizes with --input"
+DESCRIBE_LAYERS = "describe custom layers with --catalog"
+CHOOSE_STAGE = "--stage names one of"
+DRAW_LESS = "Fold more (--fold all), or take a part (--from, --to)"
+LOWER_SCALE = "Or lower --scale, or export SVG"
+
+_IN_THE_PAGE = {
+    NAME_WEIGHTS: "Open the weight file too.",
+    GIVE_INPUT_SIZES: "set the input sizes",
+    DESCRIBE_LAYERS: "describe custom layers in a catalogue",
+    CHOOSE_STAGE: "the model is opened with one of the stages",
+    DRAW_LESS: "Fold more groups",
+    LOWER_SCALE: "Or export SVG",
+}
+
+
+def without_options(message: str) -> str:
+    """A message as the page shows it, whose reader may have no command line."""
+    if "--" in message:
+        for advice, wording in _IN_THE_PAGE.items():
+            message = message.replace(advice, wording)
+    return message
