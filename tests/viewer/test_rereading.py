@@ -67,7 +67,9 @@ def test_a_size_that_breaks_the_model_is_applied_only_by_force(session, tmp_path
 def test_a_size_from_the_page_lapses_with_its_input(session, tmp_path):
     opened = session.open(path := write_residual(tmp_path / "net.param"))
     session.answer("inputs", {"inputs": {"x0": [4, 9, 9]}})
-    write_param(path, [("Input", "in", "", "new", "0=2 1=2 2=4"), ("ReLU", "first", "new", "x0", ""), *residual_layers(3)[1:]])
+    write_param(
+        path, [("Input", "in", "", "new", "0=2 1=2 2=4"), ("ReLU", "first", "new", "x0", ""), *residual_layers(3)[1:]]
+    )
     opened.reload()
     assert (opened.failure, opened.model.graph.inputs[0].shape) == (None, (4, 2, 2))
 

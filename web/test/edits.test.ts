@@ -126,3 +126,11 @@ test("the page notices that the server has gone, keeps its picture, and catches 
   await page.viewer.tabs.refresh();
   assert.deepEqual([page.scene.model.revision, page.viewer.models.connectionError.value], [1, null]);
 });
+
+test("a selected connection out of a folded group does not unfold it at an edit", async () => {
+  const page = await pageOf([FILE, ncnn(NET)]);
+  await page.viewer.graph.fold(page.group("stage3"));
+  page.viewer.stage.select(page.value("stage3/out"));
+  await page.edit(FILE, ncnn(longer));
+  assert.deepEqual([page.selected, page.folded], ["stage3/out", ["stage3"]]);
+});

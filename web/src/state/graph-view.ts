@@ -1,6 +1,7 @@
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
 import { Scene } from "../engine/scene";
 import { Stage } from "../engine/stage";
+import { nodeOf } from "../graph/parts";
 import { Structure } from "../graph/structure";
 import type { Address, Folds, Part, SceneParams } from "../protocol";
 import { messageOf, type Transport } from "../transport";
@@ -80,7 +81,9 @@ export class GraphView {
     if (!scene) return null;
     const view = () => {
       const { selection, scene: now } = this.stage;
-      const isDrawn = selection.value && !now.value?.hides(selection.value);
+      // An edit may put a layer that was drawn into a group that starts folded.
+      const isDrawn =
+        selection.value && nodeOf(selection.value) !== null && !now.value?.hides(selection.value);
       return { ...this.view(), revealsSelection: Boolean(isDrawn) && this.folds.value.base !== "none" };
     };
     return { model: scene.model, graph: scene.graph, view, structure: this.loadStructure() };

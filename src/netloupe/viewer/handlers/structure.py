@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from netloupe.advice import without_options
+from netloupe.collector import collector_paused
 from netloupe.errors import printable
 from netloupe.model import Value, format_shape
 from netloupe.viewer.handlers.call import Call
@@ -14,6 +15,7 @@ from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.scene import GroupEntry, PackedStructure, PortColumns
 
 
+@collector_paused()
 def structure(call: Call[Address]) -> PackedStructure:
     opened = call.open_graph
     graph, value_ids, grouping = opened.analysed(), opened.value_ids, opened.groups

@@ -73,6 +73,9 @@ function Card({ choice }: { choice: OverlayChoice }) {
             value={choice.column ?? data.column}
             onChange={({ currentTarget }) => (overlay.value = { ...choice, column: currentTarget.value })}
           >
+            <option value="" hidden>
+              Choose…
+            </option>
             {data.columns.map((column) => (
               <option key={column}>{column}</option>
             ))}
