@@ -107,7 +107,7 @@ def _read(context: Context, inputs: InputSizes | None) -> Model:
     model.findings += other_models(found)
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
-    model.files = list(dict.fromkeys(source.path for source in used if isinstance(source, FileSource)))
+    model.files = list(dict.fromkeys(source.local_file for source in used if source and source.local_file))
     check_extent(model, sum(source.size for source in set(used) if source))
     if context.graph is not None:
         _choose_graph(model, context.graph)

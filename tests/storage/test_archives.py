@@ -71,7 +71,9 @@ def test_a_gzipped_model_finds_companions_beside_it(tmp_path, data_name):
     (tmp_path / "net.json.GZ").write_bytes(gzip.compress(MODEL["net.json"]))
     data = MODEL["net.data"]
     (tmp_path / data_name).write_bytes(gzip.compress(data) if data_name.endswith(".gz") else data)
-    assert has_its_weights(netloupe.load(tmp_path / "net.json.GZ"))
+    model = netloupe.load(tmp_path / "net.json.GZ")
+    assert has_its_weights(model)
+    assert [path.name for path in model.files] == ["net.json.GZ", data_name]
 
 
 @pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)

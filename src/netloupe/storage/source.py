@@ -22,6 +22,11 @@ class Source(ABC):
         self.name = name
         self.size = size
 
+    @property
+    def local_file(self) -> Path | None:
+        """The file of this machine that holds just these bytes, packed or not."""
+        return None
+
     @abstractmethod
     def fetch(self, offset: int, length: int) -> bytes:
         """Exactly these bytes. Callers go through `read`, which has checked the range."""
@@ -94,6 +99,10 @@ class FileSource(Source):
         self.path = path.absolute()
         self._identity = _identity(status)
         self._block = (0, b"")
+
+    @property
+    def local_file(self) -> Path:
+        return self.path
 
     def fetch(self, offset: int, length: int) -> bytes:
         if length >= _BLOCK:

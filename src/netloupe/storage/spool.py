@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 
 from netloupe import limits
 from netloupe.errors import ModelError
@@ -16,18 +17,25 @@ _KEPT_IN_MEMORY = limits.MIB
 
 
 class SpooledSource(Source):
-    __slots__ = ("__weakref__", "_failure", "_file", "_filled", "_lock", "_pieces")
+    __slots__ = ("__weakref__", "_failure", "_file", "_filled", "_local_file", "_lock", "_pieces")
 
-    def __init__(self, name: str, pieces: Iterator[bytes], size: int | None = None) -> None:
+    def __init__(
+        self, name: str, pieces: Iterator[bytes], size: int | None = None, local_file: Path | None = None
+    ) -> None:
         """`pieces` must keep to the limits and raise only ModelError. Without a size, all are read at once."""
         self.name = name
         self._pieces = pieces
+        self._local_file = local_file
         self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         self._filled = 0
         self._failure: ModelError | None = None
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
         super().__init__(name, self._fill(math.inf) if size is None else size)
+
+    @property
+    def local_file(self) -> Path | None:
+        return self._local_file
 
     def _fill(self, end: float) -> int:
         """Read up to `end`, and say how many bytes there are then."""

@@ -127,7 +127,7 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
                     if piece:
                         yield piece
 
-    return SpooledSource(name, pieces())
+    return SpooledSource(name, pieces(), local_file=source.local_file)
 
 
 def _gzip_member(source: Source, position: int) -> Iterator[tuple[bytes, int]]:
