@@ -11,6 +11,7 @@ import pytest
 import netloupe
 from netloupe.example import write_example
 from tests.export.outputs import recorded
+from tests.viewer.test_command import ask, viewing
 
 SECRET = "hunter2"
 
@@ -90,6 +91,16 @@ def test_no_written_file_holds_a_secret(run, address, tmp_path, name):
     assert run(*(["diff", model] if name == "diff.html" else ["export"]), model, "-o", name).status == 0
     content = (tmp_path / name).read_bytes()
     assert SECRET not in str(content) + str(recorded(content) if name.endswith(".html") else "")
+
+
+def test_the_viewers_debug_log_holds_no_secret(address):
+    with viewing(address("example.param"), "--no-browser", "--verbosity", "debug") as process:
+        answer = ask(process.stdout.readline().strip(), "summary")
+        process.terminate()
+        log = process.communicate(timeout=30)[1]
+    assert answer["format"] == "ncnn"
+    assert log
+    assert SECRET not in log + str(answer)
 
 
 def test_the_export_function_names_no_secret(address, example):

@@ -100,6 +100,18 @@ def test_an_overlay_colours_cards_and_sums_folded_groups(model, tmp_path):
     assert [cards[name].find(f"{SVG}path").get("fill") for name in ("stem", "unit")] == [heat[0], heat[-1]]
 
 
+@pytest.mark.parametrize("direction", ["down", "right"])
+def test_an_overlays_tags_leave_the_titles_of_groups_clear(model, direction):
+    options = {"direction": direction, "overlay": "macs", "fold": "open"}
+    rects = ElementTree.fromstring(exported(model, "svg", **options)).iter(f"{SVG}rect")
+    pills = (rect for rect in rects if rect.get("fill") == palette("light").text)
+    tags = [[float(pill.get(name)) for name in ("x", "y", "width", "height")] for pill in pills]
+    ((_, title),) = plan(model, **options).scene().geometry.frames
+    assert len(tags) == 3
+    for x, y, width, height in tags:
+        assert not (-width < x - title.x < title.width and -height < y - title.y < title.height)
+
+
 def test_png_is_scaled(model):
     width, height = svg_size(exported(model, "svg"))
     assert png_size(exported(model, "png")) == (2 * width, 2 * height)
