@@ -75,7 +75,7 @@ def test_ctrl_c_ends_the_workers_of_a_table_of_models_quietly(monkeypatch):
     asked, finished = threading.Semaphore(0), threading.Event()
 
     class Silent(BaseHTTPRequestHandler):
-        def do_HEAD(self):
+        def do_GET(self):
             asked.release()
             finished.wait()
 

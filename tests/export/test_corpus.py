@@ -45,7 +45,7 @@ def test_every_model_that_opens_exports(corpus, case):
     entries = recorded(html)
     assert sum(key.startswith(f"0/{model.graphs.index(model.graph)}/node/") for key in entries) == count
     assert not {key: entry for key, entry in entries.items() if "error" in entry}
-    assert len(html) < 1_000_000
+    assert len(html) < 1_250_000  # long attributes are in it twice: for their panel and for search
 
 
 def test_a_decoder_with_caches_and_a_mask_is_narrow(corpus):
