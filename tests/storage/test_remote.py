@@ -2,6 +2,7 @@ import json
 import sys
 import time
 import traceback
+from urllib.parse import parse_qs
 
 import fsspec
 import numpy as np
@@ -250,15 +251,19 @@ def hub(server, monkeypatch):
     """The server as a Hugging Face hub with one repository."""
 
     def answer(request):
+        files = {path.rpartition("/")[2]: data for path, data in server.files.items()}
+        entries = [{"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in files.items()]
         if request.path.startswith("/api/models/owner/repo/tree/main"):
-            files = {path.rpartition("/")[2]: data for path, data in server.files.items()}
-            entries = [{"type": "file", "path": name, "size": len(data), "oid": "0"} for name, data in files.items()]
             return 200, {}, json.dumps(entries).encode()
+        if request.path == "/api/models/owner/repo/paths-info/main":  # older releases of the client ask this
+            paths = parse_qs(request.rfile.read(int(request.headers["Content-Length"])).decode())["paths"]
+            return 200, {}, json.dumps([entry for entry in entries if entry["path"] in paths]).encode()
         return (200, {}, b'{"id": "owner/repo"}') if request.path.startswith("/api/models/owner/repo") else None
 
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
     template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+    for module in ("file_download", "constants"):  # older releases copy it when they are imported
+        monkeypatch.setattr(f"huggingface_hub.{module}.HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setenv("HF_TOKEN", "hf_test")
     server.files = {f"/owner/repo/resolve/main/{path.rpartition('/')[2]}": data for path, data in FILES.items()}
