@@ -18,6 +18,7 @@ from netloupe.formats.identifying import identify, other_models
 from netloupe.model import Model
 from netloupe.model.extent import check_extent
 from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, MemoryFolder, Source
+from netloupe.storage.public_names import is_address
 
 
 class Serializable(Protocol):
@@ -83,7 +84,7 @@ def locate(location: Location | Serializable, name: str = "model") -> tuple[Sour
         if not hasattr(location, "SerializeToString"):
             raise TypeError(f"expected a path, an address or bytes, not {type(location).__name__}")
         return BytesSource(name, location.SerializeToString()), MemoryFolder()
-    if isinstance(location, str) and "://" in location:
+    if isinstance(location, str) and is_address(location):
         from netloupe.storage.remote import open_address
 
         return open_address(location)

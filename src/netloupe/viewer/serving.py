@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netloupe.errors import printable
+from netloupe.storage.public_names import is_address
 from netloupe.viewer.address import listen
 from netloupe.viewer.browser import forwarding_hint, open_browser
 from netloupe.viewer.server import Server
@@ -140,7 +141,7 @@ def _session_of(file: File, data: bytes | bytearray | memoryview | Serializable 
     if data is not None:
         name = printable(Path(file).name) if isinstance(file, str | os.PathLike) else None
         session.open(_bytes_of(data), name=name)
-    elif isinstance(file, Model) or (isinstance(file, str) and "://" in file):
+    elif isinstance(file, Model) or (isinstance(file, str) and is_address(file)):
         session.open(file)
     elif isinstance(file, str | os.PathLike):
         if not Path(file).exists():

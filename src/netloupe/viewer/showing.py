@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netloupe.model import Model
+from netloupe.storage.public_names import is_address
 from netloupe.viewer.address import LOOPBACK, listen
 from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
 from netloupe.viewer.session import Session
@@ -60,7 +61,7 @@ def view(
     make_widget = _widget_class() if notebook or (notebook is None and _is_in_kernel()) else None
     if isinstance(model, Model) and loading:
         model, loading = model.reread(**loading), {}
-    elif isinstance(model, str | os.PathLike) and "://" not in str(model):
+    elif isinstance(model, str | os.PathLike) and not is_address(str(model)):
         model = Path(model).absolute()  # it may be read again from another working directory
     overlay = None if overlay is None else Path(overlay).absolute()
     session = Session(fold=fold, watch=watch, overlay=overlay, overlay_column=overlay_column)

@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 from netloupe.errors import ModelError
+from netloupe.storage.public_names import is_address
 from netloupe.viewer.open_model import OpenModel
 
 _POLL_SECONDS = 0.2
@@ -23,7 +24,7 @@ class Watcher:
     def __init__(self, opened: OpenModel) -> None:
         self._opened = opened
         source = opened.source
-        self._paths = {Path(source)} if isinstance(source, str | os.PathLike) and "://" not in str(source) else set()
+        self._paths = {Path(source)} if isinstance(source, str | os.PathLike) and not is_address(str(source)) else set()
         self._stopped = threading.Event()
         threading.Thread(target=self._run, args=(self._stamps(),), name="netloupe-watch", daemon=True).start()
 

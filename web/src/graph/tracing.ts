@@ -1,6 +1,7 @@
 /** Which layers feed a part of a graph, and which it feeds. */
 
 import type { Part } from "../protocol";
+import { nodeOf } from "./parts";
 import type { Structure } from "./structure";
 
 export const DIRECTIONS = ["upstream", "downstream", "both"] as const;
@@ -24,7 +25,8 @@ export const canTrace = (part: Part) => part.kind !== "tensor" || part.node !== 
 
 function nodesOf(structure: Structure, part: Part): readonly number[] {
   if (part.kind === "group") return structure.membersOf(part.group);
-  return part.kind === "value" || part.node === null ? [] : [part.node];
+  const node = nodeOf(part);
+  return node === null ? [] : [node];
 }
 
 export function reachOf(structure: Structure, { origin, direction }: Trace): Reach {

@@ -13,7 +13,7 @@ from netloupe.analysis.statistics.codes import CodeUse, code_use
 from netloupe.analysis.statistics.distribution import Binning, Histogram, Int8Noise, Int8Trial
 from netloupe.analysis.statistics.summary import Summary, summarize
 from netloupe.model import Tensor
-from netloupe.model.dtypes import is_float
+from netloupe.model.dtypes import is_float, is_integer
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
@@ -76,7 +76,7 @@ def _statistics(tensor: Tensor, stored: bool) -> Statistics:
         binning.add(chunk if is_clean else chunk[np.isfinite(chunk)])
         if trial:
             trial.add(chunk if is_clean else np.nan_to_num(chunk, posinf=0, neginf=0), index * CHUNK)
-    quantization = tensor.quantization if _is_integer(tensor) else None
+    quantization = tensor.quantization if is_integer(tensor.dtype) else None
     codes = code_use(tensor.chunks(length=CHUNK), quantization) if quantization else None
     return Statistics(summary, binning.result(), trial.result() if trial else None, codes)
 
@@ -85,14 +85,10 @@ def _has_numbers(tensor: Tensor) -> bool:
     return tensor.has_data and tensor.size is not None and not str(tensor.dtype).startswith(("string", "complex"))
 
 
-def _is_integer(tensor: Tensor) -> bool:
-    return str(tensor.dtype).startswith(("int", "uint", "bool"))
-
-
 def _step(tensor: Tensor, stored: bool) -> float | None:
     """The distance between the values that can occur, if it is always the same."""
     quantization = tensor.quantization
-    if not _is_integer(tensor):
+    if not is_integer(tensor.dtype):
         return None
     if stored or quantization is None:
         return 1.0

@@ -25,12 +25,12 @@ def attach_weights(path: Path, refusal: str, candidates: Sequence[OpenModel]) ->
             continue
         known = {finding.code for finding in before.findings} - {"weights-missing"}
         faults = [each for each in model.findings if each.code not in known and each.severity != "info"]
-        if _count_with_data(model) <= _count_with_data(before) and not faults:
-            continue
-        if _count_with_data(model) > _count_with_data(before) and (not faults or _is_named_after(path, before)):
+        has_more_values = _count_with_data(model) > _count_with_data(before)
+        if has_more_values and (not faults or _is_named_after(path, before)):
             opened.attach_weights(path, model)
             return opened
-        misfit = misfit or f"It does not fit as the weights of {opened.name} either: {faults[0].message}"
+        if faults and not misfit:
+            misfit = f"It does not fit as the weights of {opened.name} either: {faults[0].message}"
     raise ModelError(f"{refusal.rstrip('.')}. {misfit}" if misfit else refusal)
 
 
