@@ -3,6 +3,7 @@ import json
 import netloupe
 from netloupe.analysis.inference import find_rule
 from netloupe.formats.caffe import FORMAT
+from netloupe.formats.caffe.catalog import OperatorExtra
 from netloupe.formats.caffe.schema import message_spec
 from netloupe.formats.caffe.shapes import semantics
 from tests.caffe.builders import NET, problems
@@ -49,7 +50,7 @@ def test_every_operator_has_a_summary_and_a_rule():
 def test_every_stock_field_of_an_operators_blocks_is_one_of_its_attributes():
     blocks = message_spec("V1Layer").by_name | message_spec("Layer").by_name
     for operator in CATALOG:
-        for block in operator.extra.get("blocks", ()):
+        for block in OperatorExtra.of(operator).blocks:
             stock = {name for name, field in message_spec(blocks[block].type).by_name.items() if not field.fork}
             assert stock <= operator.attribute_by_name.keys(), (operator.name, block)
 

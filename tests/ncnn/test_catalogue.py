@@ -74,7 +74,7 @@ def test_formulas(formula, value):
 
 
 @pytest.mark.parametrize(
-    "formula", ["__import__('os')", "a.real", "'a' * 9", "[a][0]", "9 ** 9", "lambda: 1", "a +", "-" * 5000 + "1", None]
+    "formula", ["__import__('os')", "a.real", "'a' * 9", "[a][0]", "9 ** 9", "lambda: 1", "a +", "-" * 5000 + "1"]
 )
 def test_nothing_but_arithmetic_is_a_formula(formula):
     with pytest.raises(FormulaError):

@@ -8,6 +8,7 @@ import pytest
 import netloupe
 from netloupe.analysis.inference import find_rule
 from netloupe.formats.tflite import FORMAT
+from netloupe.formats.tflite.catalog import OperatorExtra
 from netloupe.formats.tflite.shapes import SEMANTICS
 from netloupe.formats.tflite.tensors import DTYPES
 from tests.tflite.builders import File, camel, record, schema
@@ -24,7 +25,8 @@ def members(enum):
 
 
 def options_of(operator):
-    return next((members(UNIONS[key])[number] for key, number in operator.extra.items() if key in UNIONS), None)
+    extra = OperatorExtra.of(operator)
+    return next((members(union)[number] for key, union in UNIONS.items() if (number := getattr(extra, key))), None)
 
 
 WITH_OPTIONS = [operator for operator in CATALOG if options_of(operator)]

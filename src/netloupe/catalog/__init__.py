@@ -1,12 +1,15 @@
 """Operator catalogues: what each format's operators are called, take, hold and mean."""
 
 from netloupe.catalog.catalog import Catalog, builtin_catalog, parse_catalog
+from netloupe.catalog.extras import Extra, ExtraTypes
 from netloupe.catalog.schema import Attribute, Category, Operator, Port, Role, Weight
 
 __all__ = [
     "Attribute",
     "Catalog",
     "Category",
+    "Extra",
+    "ExtraTypes",
     "Operator",
     "Port",
     "Role",

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from netloupe.catalog.extras import NO_EXTRAS, ExtraTypes, with_typed_extras
 from netloupe.catalog.schema import Attribute, CatalogFile, Operator
 from netloupe.errors import ModelError
 
@@ -17,9 +18,17 @@ from netloupe.errors import ModelError
 class Catalog:
     """Operators by name, alias or number. Of two with one name, the later wins."""
 
-    def __init__(self, operators: Iterable[Operator] = (), format: str = "", ignore_case: bool = False) -> None:
+    def __init__(
+        self,
+        operators: Iterable[Operator] = (),
+        format: str = "",
+        ignore_case: bool = False,
+        extras: ExtraTypes = NO_EXTRAS,
+    ) -> None:
         self.format = format
         self.ignore_case = ignore_case
+        self.extras = extras
+        """The types of its entries' extras, in which those of a user's catalogue are read too."""
         self._operators = {self._key(operator.name): operator for operator in operators}
         aliases = {self._key(alias): operator for operator in self for alias in operator.aliases}
         self._by_name = aliases | self._operators
@@ -41,11 +50,11 @@ class Catalog:
         return self._by_id.get(number)
 
     def with_operators(self, operators: Iterable[Operator]) -> Catalog:
-        return Catalog([*self, *operators], self.format, self.ignore_case)
+        return Catalog([*self, *operators], self.format, self.ignore_case, self.extras)
 
 
 def parse_catalog(text: str | bytes, name: str) -> Catalog:
-    """A catalogue in our own form. `name` is the file's, for messages."""
+    """A catalogue in our own form, with each `extra` still as the JSON has it. `name` is the file's, for messages."""
     try:
         file = msgspec.json.decode(text, type=CatalogFile)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -87,7 +96,9 @@ def _attributes(operator: Operator, file: CatalogFile, place: str) -> Iterator[A
 
 
 @functools.cache
-def builtin_catalog(module_file: str) -> Catalog:
+def builtin_catalog(module_file: str, extras: ExtraTypes = NO_EXTRAS) -> Catalog:
     """The operators.json beside a format's module, given its `__file__`."""
     path = Path(module_file).with_name("operators.json")
-    return parse_catalog(path.read_bytes(), str(path))
+    parsed = parse_catalog(path.read_bytes(), str(path))
+    operators = [with_typed_extras(operator, extras, str(path)) for operator in parsed]
+    return Catalog(operators, parsed.format, parsed.ignore_case, extras)

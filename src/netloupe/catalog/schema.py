@@ -60,8 +60,8 @@ class Weight(_Entry, frozen=True):
     axes: str = ""
     """One letter an axis: o output channel, i input channel, g group, d h w the kernel, . anything else."""
     optional: bool = False
-    extra: dict[str, Any] = {}
-    """What only one format's reader needs, such as how long the buffer is."""
+    extra: object = None
+    """As in `Operator`: how long its buffer is, for example."""
 
 
 class Attribute(_Entry, frozen=True):
@@ -77,7 +77,8 @@ class Attribute(_Entry, frozen=True):
     derived: bool = False
     """It only repeats what the weights or shapes say, or how they are stored, so the diff passes over it."""
     summary: str = ""
-    extra: dict[str, Any] = {}
+    extra: object = None
+    """As in `Operator`."""
 
     def label(self, value: object) -> str | None:
         """The name of an enum value."""
@@ -105,7 +106,12 @@ class Operator(_Entry, frozen=True, dict=True):
     rule: str = ""
     """The name of its shape rule, in its format's table or the shared one."""
     kind_from: KindChoice | None = None
-    extra: dict[str, Any] = {}
+    fork: str = ""
+    """The fork of the format's runtime that has it, if the runtime itself does not."""
+    inputs_vary: bool = False
+    """It has forms with other inputs than those listed, so none is reported as missing."""
+    extra: object = None
+    """What only its format needs. The format declares the type, and reads it with `Extra.of`."""
 
     @cached_property
     def attribute_by_name(self) -> dict[str, Attribute]:

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from netloupe.catalog.catalog import Catalog, parse_catalog
 from netloupe.catalog.dialects import parse_dialect
+from netloupe.catalog.extras import with_typed_extras
 from netloupe.catalog.schema import Attribute, Operator
 from netloupe.errors import ModelError
 from netloupe.storage import Source, read_text
@@ -31,7 +32,7 @@ def with_user_catalogs(builtin: Catalog, sources: Sequence[Source]) -> Catalog:
             entries = parse_dialect(text, source.name, numbered=builtin.format == _NUMBERED_FORMAT)
             catalog = catalog.with_operators([_annotated(catalog, entry) for entry in entries])
         elif (own := parse_catalog(text, source.name)).format.lower() in ("", builtin.format):
-            catalog = catalog.with_operators([_overridden(catalog.get(entry.name), entry) for entry in own])
+            catalog = catalog.with_operators([_overridden(catalog, entry, source.name) for entry in own])
     return catalog
 
 
@@ -47,14 +48,16 @@ def _is_dialect(text: str) -> bool:
     return text.lstrip().startswith("[")
 
 
-def _overridden(known: Operator | None, entry: Operator) -> Operator:
+def _overridden(catalog: Catalog, entry: Operator, file_name: str) -> Operator:
     """What an entry in our form states replaces what was known; the rest stays."""
+    known = catalog.get(entry.name)
+    entry = with_typed_extras(entry, catalog.extras, file_name, known)
     if known is None:
         return entry
     unstated = asdict(Operator(entry.name))
     stated = {field: value for field, value in asdict(entry).items() if value != unstated[field]}
     kept = [attribute for attribute in known.attributes if not _has_place_of(entry, attribute)]
-    return replace(known, **stated | {"attributes": (*kept, *entry.attributes), "extra": known.extra | entry.extra})
+    return replace(known, **stated | {"attributes": (*kept, *entry.attributes)})
 
 
 def _annotated(catalog: Catalog, entry: Operator) -> Operator:

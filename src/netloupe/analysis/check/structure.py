@@ -34,7 +34,7 @@ def structure_findings(model: Model, graphs: Sequence[Graph], is_miswired: bool)
 
 def missing_inputs(graph: Graph) -> Iterator[Finding]:
     for node in graph.nodes:
-        if node.operator is None or node.operator.extra.get("inputs_vary"):
+        if node.operator is None or node.operator.inputs_vary:
             continue
         missing = [
             port.name

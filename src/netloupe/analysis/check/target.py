@@ -27,7 +27,7 @@ class Target(NamedTuple):
 
 def format_target(name: str, catalog: Catalog, model: Model) -> Target:
     """What a format's own runtime has: its forks' operators do not count."""
-    stock = [operator for operator in catalog if not operator.extra.get("fork")]
+    stock = [operator for operator in catalog if not operator.fork]
     return Target(name, _kinds_of(stock), _names_of(stock) if name == model.format else frozenset())
 
 

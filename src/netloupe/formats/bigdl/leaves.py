@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from netloupe import limits
 from netloupe.catalog import Catalog, Operator
+from netloupe.formats.bigdl.catalog import OperatorExtra
 from netloupe.formats.bigdl.flows import LONGEST_TABLE, Flow, Open, Table, elements, is_table, mirrored, tensors
 from netloupe.formats.bigdl.module import Module
 from netloupe.formats.bigdl.shapes import Evaluator, Run
@@ -133,7 +134,7 @@ class Leaves:
 
     def _chosen(self, node: Node, flow: Flow) -> Flow | None:
         """`None` if the layer asks for elements that are not known to be there."""
-        how = node.operator.extra.get("table") if node.operator else None
+        how = OperatorExtra.of(node.operator).table
         if how not in ("select", "narrow"):
             return Table(tensors(flow), self.file_name) if how == "flatten" else flow
         first, length = node.get("index" if how == "select" else "offset"), node.get("length", 1)
@@ -188,8 +189,8 @@ def _names(node: Node, length: int) -> list[str]:
 
 
 def _inner_modules(module: Module, operator: Operator | None) -> Iterator[tuple[str, Module]]:
-    if operator and "body" in operator.extra:
-        yield from ((operator.extra["body"], inner) for inner in module.inner(operator.extra["body"])[:1])
+    if body := OperatorExtra.of(operator).body:
+        yield from ((body, inner) for inner in module.inner(body)[:1])
 
 
 def _cell_settings(module: Module) -> dict[str, Any]:

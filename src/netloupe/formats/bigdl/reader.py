@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 
 from netloupe import advice, limits
-from netloupe.catalog import builtin_catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.bigdl import file_kind
+from netloupe.formats.bigdl.catalog import load_catalog
 from netloupe.formats.bigdl.containers import Containers
 from netloupe.formats.bigdl.flows import Flow, Open, mirrored, tensors
 from netloupe.formats.bigdl.leaves import Leaves, Place, Shared
@@ -24,7 +24,7 @@ def read(context: Context) -> Model:
     kind = file_kind(context)
     root = _root(context, kind)
     dtype = "float64" if root.get("module_numerics") == ["Double"] else "float32"
-    catalog = context.catalog(builtin_catalog(__file__))
+    catalog = context.catalog(load_catalog())
     shared = Shared(context.name, context.source.size, catalog, context.inputs, Evaluator(dtype))
     graph = _main_graph(root, shared)
     shared.findings += _fill_tensors(context, root, shared, is_definition=kind == "definition")

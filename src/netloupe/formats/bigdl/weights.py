@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from netloupe.catalog import Operator, Weight
 from netloupe.formats.bigdl.attributes import tensors_in
+from netloupe.formats.bigdl.catalog import WeightExtra
 from netloupe.formats.bigdl.module import Module
 from netloupe.formats.bigdl.tensors import Tensors, View, read_view
 from netloupe.model import Tensor
@@ -22,14 +23,14 @@ def leaf_weights(
 ) -> list[Tensor]:
     """A catalogue's weight with an `attribute` is found there; all others are the parameters in order."""
     known = operator.weights if operator else ()
-    named = [pair for weight in known if "attribute" in weight.extra for pair in _from_attribute(module, weight)]
+    named = [pair for weight in known if WeightExtra.of(weight).attribute for pair in _from_attribute(module, weight)]
     taken = {view for view, _ in named}
     parameters = [view for view in _parameters(module) if view not in taken]
-    positional = [weight for weight in known if "attribute" not in weight.extra]
+    positional = [weight for weight in known if not WeightExtra.of(weight).attribute]
     if len(parameters) > len(positional):
         positional = list(_by_rank(parameters))
     pairs = [*zip(parameters, positional, strict=False), *named]
-    pairs.sort(key=lambda pair: pair[1].role != "weight" or "attribute" not in pair[1].extra)
+    pairs.sort(key=lambda pair: pair[1].role != "weight" or not WeightExtra.of(pair[1]).attribute)
     if attributes.get("format") == "NHWC":
         pairs = [(view, replace(weight, axes=_CHANNELS_LAST.get(weight.axes, weight.axes))) for view, weight in pairs]
     return [tensors.get(view, _refined(weight, view), module.name) for view, weight in pairs]
@@ -45,7 +46,7 @@ def _refined(weight: Weight, view: View) -> Weight:
 
 def _from_attribute(module: Module, weight: Weight) -> list[tuple[View, Weight]]:
     """A quantised convolution has one tensor for each group."""
-    value = module.values.get(weight.extra["attribute"])
+    value = module.values.get(WeightExtra.of(weight).attribute)
     views = list(filter(None, map(read_view, tensors_in(value)))) if value else []
     if len(views) == 1:
         return [(views[0], weight)]

@@ -23,9 +23,9 @@ def _read(context: Context) -> Model:
 
 
 def _catalog() -> Catalog:
-    from netloupe.catalog import builtin_catalog
+    from netloupe.formats.caffe.catalog import load_catalog
 
-    return builtin_catalog(__file__)
+    return load_catalog()
 
 
 FORMAT = Format(

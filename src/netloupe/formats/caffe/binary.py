@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from netloupe import budget, limits
-from netloupe.catalog import builtin_catalog
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.caffe.blobs import binary_blob
+from netloupe.formats.caffe.catalog import OperatorExtra, load_catalog
 from netloupe.formats.caffe.records import Fields, LayerRecord, Remark
 from netloupe.formats.caffe.schema import (
     FIRST_CONTESTED_NUMBER,
@@ -42,7 +42,7 @@ def _layer_type(message: Message, message_type: str) -> str:
 class _Decoder:
     def __init__(self, layer_type: str = "") -> None:
         self.layer_type = layer_type
-        self.operator = builtin_catalog(__file__).get(layer_type)
+        self.operator = load_catalog().get(layer_type)
         self.remarks: list[Remark] = []
 
     def message(self, message: Message, message_type: str, path: Path, fork: str) -> Fields:
@@ -70,7 +70,7 @@ class _Decoder:
         return fields
 
     def contested_field(self, fitting: Sequence[FieldSpec]) -> FieldSpec | None:
-        blocks = self.operator.extra.get("blocks", ()) if self.operator else ()
+        blocks = OperatorExtra.of(self.operator).blocks
         for field in fitting:
             if field.name in blocks or is_block_of(field.name, self.layer_type):
                 return field

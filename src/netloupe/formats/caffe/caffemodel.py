@@ -160,7 +160,7 @@ def _blob_findings(layer: Layer, blobs: Sequence[Blob], node: Node) -> Iterator[
             yield Finding("error", "weight-shape", f"its blob {index} {blob.problem}", node)
             return
     operator = layer.operator
-    if operator and operator.kind != "custom" and not operator.extra.get("fork"):
+    if operator and operator.kind != "custom" and not operator.fork:
         needed = len(expected_weights(operator, layer.attributes, len(layer.bottoms)))
         if needed != len(blobs):
             message = f"has {len(blobs)} stored blob(s), but needs {needed}. Do its settings, such as bias_term, match?"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from netloupe.catalog import builtin_catalog
+from netloupe.formats.caffe.catalog import OperatorExtra, load_catalog
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Remark
 from netloupe.formats.caffe.schema import enum_names, is_block_of, message_spec
@@ -44,8 +44,8 @@ def net_findings(net: Net, nodes: Mapping[Layer, Node]) -> Iterator[Finding]:
 
 
 def _layer_remarks(layer: Layer) -> Iterator[Remark]:
-    known = builtin_catalog(__file__).get(layer.op)
-    fork = known.extra.get("fork", "") if known else ""
+    known = load_catalog().get(layer.op)
+    fork = known.fork if known else ""
     is_old_fork_type = layer.generation == 1 and layer.op not in enum_names("LayerType").values()
     if known and (fork or (is_old_fork_type and layer.op.isupper())):
         yield Remark("fork", (layer.op,), fork)
@@ -54,7 +54,7 @@ def _layer_remarks(layer: Layer) -> Iterator[Remark]:
         yield Remark("spelling", ("type",), f"written as {layer.op}, not as {right}")
     if "include" in layer.attributes and "exclude" in layer.attributes:
         yield Remark("invalid", ("include",), "and exclude can't both be given")
-    own = known.extra.get("blocks", ()) if known else ()
+    own = OperatorExtra.of(known).blocks
     for remark in layer.remarks:
         block = remark.path[0]
         # A foreign type has been reported, and its own block goes with it.

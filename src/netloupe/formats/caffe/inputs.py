@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from netloupe import limits
+from netloupe.formats.caffe.catalog import OperatorExtra
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Fields, as_list
 from netloupe.formats.caffe.unreadable import unreadable_reason
@@ -44,8 +45,7 @@ def is_source(layer: Layer) -> bool:
 
 
 def source_tops(layer: Layer, file_name: str) -> list[Value]:
-    """The catalogue's `tops` says how a data layer sizes them: by stated "shapes", or as "images" and labels."""
-    form = layer.operator.extra.get("tops") if layer.operator else None
+    form = OperatorExtra.of(layer.operator).tops
     values = []
     for index, name in enumerate(layer.tops):
         if form == "shapes":

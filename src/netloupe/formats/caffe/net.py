@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from netloupe.catalog import Catalog, Operator, builtin_catalog
+from netloupe.catalog import Catalog, Operator
 from netloupe.formats.caffe.blobs import Blob
+from netloupe.formats.caffe.catalog import OperatorExtra, load_catalog
 from netloupe.formats.caffe.records import Damage, Fields, LayerRecord, Remark, as_list
 from netloupe.formats.caffe.schema import is_block_of
 
@@ -107,8 +108,8 @@ def _merge_param_lists(fields: Fields) -> None:
 
 def _flattened(fields: Fields, op: str) -> Fields:
     """The contents of a layer's own blocks become attributes. A block that its type ignores stays a block."""
-    known = builtin_catalog(__file__).get(op)
-    own = known.extra.get("blocks", ()) if known else ()
+    known = load_catalog().get(op)
+    own = OperatorExtra.of(known).blocks
     attributes: Fields = {}
     rest: dict[str, Any] = {}
     for name, value in fields.items():

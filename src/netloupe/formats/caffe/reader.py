@@ -6,13 +6,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from netloupe.catalog import Catalog, builtin_catalog
+from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.caffe import caffemodel, phases
 from netloupe.formats.caffe.binary import decode_binary
 from netloupe.formats.caffe.blobs import Blob, binary_blob
 from netloupe.formats.caffe.caffemodel import WeightFile
+from netloupe.formats.caffe.catalog import load_catalog
 from netloupe.formats.caffe.detection import file_kind
 from netloupe.formats.caffe.findings import net_findings
 from netloupe.formats.caffe.graphs import Plan, build_graphs, plan_net
@@ -31,7 +32,7 @@ _INPUT_FIELDS = ("input", "input_dim", "input_shape")
 
 
 def read(context: Context) -> Model:
-    catalog = context.catalog(builtin_catalog(__file__))
+    catalog = context.catalog(load_catalog())
     kind = file_kind(context)
     if kind == "hdf5":
         raise ModelError(caffemodel.hdf5_message(context.name))

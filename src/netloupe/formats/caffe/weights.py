@@ -7,6 +7,7 @@ from typing import Any
 
 from netloupe.catalog import Operator, Weight
 from netloupe.formats.caffe.blobs import Blob
+from netloupe.formats.caffe.catalog import WeightExtra
 from netloupe.formats.caffe.net import Layer
 from netloupe.formats.caffe.records import as_list
 from netloupe.model import Shape, Tensor
@@ -29,13 +30,13 @@ def _is_allocated(weight: Weight, operator: Operator, attributes: Attributes, bo
         known = operator.attribute_by_name.get(name)
         return attributes.get(name, known and known.default) not in (None, False)
 
-    conditions = weight.extra
-    if "if" in conditions and not any(map(is_on, as_list(conditions["if"]))):
+    conditions = WeightExtra.of(weight)
+    if conditions.if_any is not None and not any(map(is_on, as_list(conditions.if_any))):
         return False
-    if any(map(is_on, as_list(conditions.get("unless")))):
+    if any(map(is_on, as_list(conditions.unless))):
         return False
     states = len(operator.outputs) - 1 if is_on("expose_hidden") else 0
-    return bool(conditions.get("bottoms", bottoms - states) == bottoms - states)
+    return conditions.bottoms in (None, bottoms - states)
 
 
 def stored_tensors(layer: Layer, blobs: Sequence[Blob]) -> list[Tensor]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netloupe.catalog import Catalog, builtin_catalog
 from netloupe.formats import Context, Format
+from netloupe.formats.dlc.catalog import load_catalog
 
 if TYPE_CHECKING:
     from netloupe.model import Model
@@ -34,14 +34,10 @@ def _find_structure(context: Context) -> Source | None:
     return graph if graph and _is_graph(graph.head(16)) else None
 
 
-def _catalog() -> Catalog:
-    return builtin_catalog(__file__)
-
-
 def _read(context: Context) -> Model:
     from netloupe.formats.dlc.reader import read
 
-    return read(context, context.catalog(_catalog()))
+    return read(context, context.catalog(load_catalog()))
 
 
-FORMAT = Format("dlc", "Qualcomm DLC", (".dlc",), _detect, _read, _catalog, _find_structure)
+FORMAT = Format("dlc", "Qualcomm DLC", (".dlc",), _detect, _read, load_catalog, _find_structure)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.stored import stored_output
 from netloupe.formats.operands import matrix_elements
 from netloupe.model import Node, Shape, format_shape
@@ -52,7 +53,7 @@ def _weight(node: Node) -> Shape:
 
 
 def _groups(node: Node) -> int | None:
-    if not (node.operator and node.operator.extra.get("depthwise")):
+    if not OperatorExtra.of(node.operator).depthwise:
         return int(node.get("group", 1))
     channels = (input_shape(node) or node.inputs[0].stored_shape or (None,))[-1]
     return channels if isinstance(channels, int) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from netloupe.formats.dlc import rules_movement, rules_v3, rules_v4, stored
+from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.model import Node
 from netloupe.rules import Semantics, Traits
 from netloupe.rules.common import COMMON_RULES
@@ -33,7 +34,7 @@ def _normalization_traits(node: Node) -> Traits:
 
 def _resize_traits(node: Node) -> Traits:
     stated = node.label("interpolation_mode") or node.label("resize_mode")
-    mode = _RESIZE_MODES.get(stated) or (node.operator and node.operator.extra.get("mode"))
+    mode = _RESIZE_MODES.get(stated) or OperatorExtra.of(node.operator).mode
     return Traits(settings={"mode": mode} if mode else {})
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from netloupe import budget, limits
 from netloupe.catalog import Operator
+from netloupe.formats.dlc.catalog import WeightExtra
 from netloupe.formats.dlc.params import read_params
 from netloupe.formats.dlc.records import Record, Records
 from netloupe.formats.operands import name_image_axes
@@ -191,7 +192,7 @@ def _attach_data(node: Node, tensor: Tensor, source: Source | None, findings: li
 def _described(node: Node, tensors: list[Tensor]) -> list[Tensor]:
     """In the catalogue's order, and under its labels."""
     entries = node.operator.weights if node.operator else ()
-    places = {entry.extra.get("stored_as", entry.name): index for index, entry in enumerate(entries)}
+    places = {WeightExtra.of(entry).stored_as or entry.name: index for index, entry in enumerate(entries)}
     for tensor in tensors:
         if tensor.name in places:
             entry = entries[places[tensor.name]]

@@ -63,9 +63,9 @@ def _find_structure(context: Context) -> Source | None:
 
 
 def _catalog() -> Catalog:
-    from netloupe.catalog import builtin_catalog
+    from netloupe.formats.ncnn.catalog import load_catalog
 
-    return builtin_catalog(__file__)
+    return load_catalog()
 
 
 def _read(context: Context) -> Model:

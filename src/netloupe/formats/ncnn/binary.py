@@ -11,6 +11,7 @@ from netloupe.catalog import Attribute, Catalog, Operator
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.ncnn import BINARY_MAGIC
+from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.formats.ncnn.numbers import float_from_bits, looks_like_float
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
 from netloupe.formats.ncnn.settings import (
@@ -122,7 +123,7 @@ class _Reader:
                 items = self.take(word)
                 parameters[number] = items if number == HINTS_ID else [_number(i, known.get(number)) for i in items]
             else:
-                is_former_scale = number == 0 and operator is not None and "former" in operator.extra
+                is_former_scale = number == 0 and OperatorExtra.of(operator).former is not None
                 parameters[number] = _number(word, None if is_former_scale else known.get(number))
         return parameters
 

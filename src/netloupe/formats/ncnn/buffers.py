@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from netloupe import limits
 from netloupe.catalog import Operator, Weight
+from netloupe.formats.ncnn.catalog import Formula, OperatorExtra, WeightExtra
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError, evaluate
 from netloupe.model import Node, Tensor
 
@@ -39,18 +40,12 @@ class Scope:
 
     def __init__(self, operator: Operator, attributes: Mapping[str, Any]) -> None:
         self._operator = operator
+        self._derived = OperatorExtra.of(operator).derived
         self._layer = Node("", operator.name, operator, attributes=attributes)
         self._known: dict[str, float | None] = {}
 
-    def evaluate(self, formula: object) -> Any:
+    def evaluate(self, formula: Formula) -> Any:
         return evaluate(formula, self._lookup)
-
-    def table(self, key: str) -> dict[str, Any]:
-        """A table in the entry's `extra`."""
-        table = self._operator.extra.get(key, {})
-        if not isinstance(table, dict):
-            raise FormulaError(f"its {key} must be an object")
-        return table
 
     def _lookup(self, name: str) -> float:
         if name not in self._known:
@@ -64,8 +59,8 @@ class Scope:
     def _work_out(self, name: str) -> float | None:
         if name in self._operator.attribute_by_name:
             value = self._layer.get(name)
-        elif name in self.table("derived"):
-            value = self.evaluate(self.table("derived")[name])
+        elif name in self._derived:
+            value = self.evaluate(self._derived[name])
         else:
             raise FormulaError(f"a formula uses {name}, which is not one of its attributes")
         return len(value) if isinstance(value, list) else value if isinstance(value, int | float) else None
@@ -76,7 +71,7 @@ def plan_buffers(operator: Operator, scope: Scope) -> tuple[tuple[Buffer, ...], 
     buffers = []
     for weight in operator.weights:
         try:
-            if scope.evaluate(weight.extra.get("when", True)):
+            if scope.evaluate(WeightExtra.of(weight).when):
                 buffers.append(_plan(weight, scope))
         except NoValueError as error:
             return (*buffers, Buffer(weight, None)), f"its {weight.name} has no size: {error}"
@@ -84,23 +79,23 @@ def plan_buffers(operator: Operator, scope: Scope) -> tuple[tuple[Buffer, ...], 
 
 
 def _plan(weight: Weight, scope: Scope) -> Buffer:
-    formulas = weight.extra.get("shape")
-    if not isinstance(formulas, list) or len(formulas) > limits.RANK.most:
+    extra = WeightExtra.of(weight)
+    if extra.shape is None or len(extra.shape) > limits.RANK.most:
         raise FormulaError(f'its weight {weight.name} needs "extra": {{"shape": [...]}}')
-    shape, axes = tuple(_count(formula, scope) for formula in formulas), weight.axes
-    if "size" in weight.extra and (size := _count(weight.extra["size"], scope)) != math.prod(shape):
+    shape, axes = tuple(_count(formula, scope) for formula in extra.shape), weight.axes
+    if extra.size is not None and (size := _count(extra.size, scope)) != math.prod(shape):
         shape = (size,)  # the runtime reads that many all the same; the shape rule reports it
     axes = axes if len(axes) == len(shape) else ""
-    if "bits" not in weight.extra:
-        flagged = bool(scope.evaluate(weight.extra.get("flagged", False)))
+    if extra.bits is None:
+        flagged = bool(scope.evaluate(extra.flagged))
         return Buffer(weight, shape, axes, flagged, dtype=None if flagged else "float32")
-    bits, block = _count(weight.extra["bits"], scope), _count(weight.extra.get("block", 0), scope)
+    bits, block = _count(extra.bits, scope), _count(extra.block, scope)
     if bits not in _PACKED_BITS or len(shape) != 2:
         raise NoValueError(f"only a matrix of 4, 6 or 8 bits can be packed, not one of {bits}")
     return Buffer(weight, shape, axes, bits=bits, block=block, dtype=_PACKED_BITS[bits])
 
 
-def _count(formula: object, scope: Scope) -> int:
+def _count(formula: Formula, scope: Scope) -> int:
     count = scope.evaluate(formula)
     if not isinstance(count, int) or not 0 <= count <= limits.DIMENSION.most:
         raise NoValueError(f"{formula} is {count}")

@@ -42,12 +42,10 @@ class NoValueError(Exception):
     """The formula has no value for this layer's parameters."""
 
 
-def evaluate(formula: object, lookup: Lookup) -> Any:
+def evaluate(formula: str | int, lookup: Lookup) -> Any:
     """The value of a formula, or of a plain number or boolean in its place."""
     if isinstance(formula, int):
         return formula
-    if not isinstance(formula, str):
-        raise FormulaError(f"{formula!r} is neither a whole number nor a formula")
     try:
         return _compiled(formula)(lookup)
     except (ArithmeticError, TypeError, ValueError):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from netloupe.catalog import Attribute, Operator
+from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.model import Finding
 
 NO_MAGIC = Finding(
@@ -19,11 +20,11 @@ Take = Callable[[Attribute | None], Any]
 
 
 def read_positional(op: str, operator: Operator, take: Take) -> dict[int | str, Any]:
-    """In an entry's order, `#name` is the length of an array and `*name` its elements."""
-    order = operator.extra.get("positional" if op == operator.name else "positional_alias", "")
+    extra = OperatorExtra.of(operator)
+    order = extra.positional if op == operator.name else extra.positional_alias
     parameters: dict[int | str, Any] = {}
     lengths: dict[str, int] = {}
-    for step in str(order).split():
+    for step in order.split():
         name = step.lstrip("#*")
         attribute = operator.attribute_by_name.get(name)
         if step.startswith("*"):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from netloupe.catalog import Attribute, Operator, Weight
+from netloupe.catalog import Attribute, Operator
 from netloupe.errors import ModelError
 from netloupe.formats.ncnn.buffers import Buffer, Scope, plan_buffers
+from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError
 from netloupe.formats.ncnn.numbers import Misreading, float_from_bits, integers_for_floats, looks_like_float
 from netloupe.model import Finding, Shape
@@ -52,11 +52,6 @@ class Structure(Struct):
     """Whether the runtime can only find a blob that an earlier layer has written."""
 
 
-class _Former(Struct):
-    attributes: tuple[Attribute, ...]
-    weights: tuple[Weight, ...]
-
-
 def make_settings(
     op: str,
     operator: Operator | None,
@@ -72,9 +67,10 @@ def make_settings(
     if operator is None:
         raw = {str(key): value for key, value in parameters.items() if key != HINTS_ID}
         return Settings(op, None, raw, hints, findings=findings, misreadings=misread)
+    extra = OperatorExtra.of(operator)
     try:
-        if "former" in operator.extra and isinstance(parameters.get(0), float):
-            operator = _former(operator)
+        if extra.former and isinstance(parameters.get(0), float):
+            operator = replace(operator, attributes=extra.former.attributes, weights=extra.former.weights)
             message = "keeps its scale in a parameter, which runtimes since March 2021 misread. Quantise it again."
             findings.append(Finding("warning", "outdated-format", message))
         attributes = _attributes(operator, parameters, findings)
@@ -82,8 +78,8 @@ def make_settings(
         buffers, no_size = plan_buffers(operator, scope)
         if no_size and not any(finding.code in ("placeholder", "invalid-attribute") for finding in findings):
             findings.append(Finding("error", "invalid-attribute", no_size))
-        findings += _outdated(scope)
-    except (FormulaError, msgspec.ValidationError, RecursionError) as error:
+        findings += _outdated(extra.outdated, scope)
+    except (FormulaError, RecursionError) as error:
         raise ModelError(f"the catalogue's entry for {operator.name} can't be used: {error}") from None
     if operator.outputs and outputs and operator.output_port(outputs - 1) is None:
         message = f"has {outputs} outputs, but a {op} writes at most {len(operator.outputs)}"
@@ -101,14 +97,9 @@ def fits_type(value: object, type: str) -> bool:
     return isinstance(value, numbers)
 
 
-def _former(operator: Operator) -> Operator:
-    former = msgspec.convert(operator.extra["former"], _Former)
-    return replace(operator, attributes=former.attributes, weights=former.weights)
-
-
 def _attributes(operator: Operator, parameters: Parameters, findings: list[Finding]) -> dict[str, Any]:
     attributes = {}
-    harmless = operator.extra.get("harmless")  # what converters write although the layer has no such parameter
+    harmless = OperatorExtra.of(operator).harmless
     for key, value in parameters.items():
         known = operator.attribute_by_id.get(key) if isinstance(key, int) else operator.attribute_by_name.get(key)
         if known is not None:
@@ -156,7 +147,7 @@ def _integers_for_floats(operator: Operator, parameters: Parameters, is_binary: 
         known = operator.attribute_by_id.get(key) if isinstance(key, int) else None
         items = value if isinstance(value, list) else [value]
         if known and known.type.startswith("float") and fits_type(items, "float32[]"):
-            takes_bits = known.name in operator.extra.get("takes_bits", ())
+            takes_bits = known.name in OperatorExtra.of(operator).takes_bits
             if misreading := integers_for_floats(known.name, items, is_binary, takes_bits):
                 yield misreading
 
@@ -173,11 +164,11 @@ def _array_float(item: float) -> float:
     return float_from_bits(item) if isinstance(item, int) and looks_like_float(item) else float(item)
 
 
-def _outdated(scope: Scope) -> Iterator[Finding]:
-    for condition, message in scope.table("outdated").items():
+def _outdated(warnings: Mapping[str, str], scope: Scope) -> Iterator[Finding]:
+    for condition, message in warnings.items():
         try:
             if scope.evaluate(condition):
-                yield Finding("warning", "outdated-format", str(message))
+                yield Finding("warning", "outdated-format", message)
         except NoValueError:
             continue
 

@@ -12,6 +12,7 @@ from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.ncnn import WEIGHT_SUFFIXES
 from netloupe.formats.ncnn.buffers import Buffer
+from netloupe.formats.ncnn.catalog import WeightExtra
 from netloupe.formats.ncnn.encodings import (
     DTYPE_BY_FLAG,
     TABLE_BYTES,
@@ -57,7 +58,7 @@ def _read(context: Context, nodes: Sequence[Node], plans: Plans) -> tuple[list[S
     walk = _Walk(source, plans)
     if walk.is_exact:
         return walk.tensors, []
-    if any("former_shape" in buffer.weight.extra for plan in plans for buffer in plan):
+    if any(WeightExtra.of(buffer.weight).former_shape for plan in plans for buffer in plan):
         former = _Walk(source, [list(map(_with_one_scale, plan)) for plan in plans])
         if former.is_exact:
             message = f"{source.name} has one int8 scale a layer, as before March 2019. Quantise the model again."
@@ -67,7 +68,8 @@ def _read(context: Context, nodes: Sequence[Node], plans: Plans) -> tuple[list[S
 
 
 def _with_one_scale(buffer: Buffer) -> Buffer:
-    return replace(buffer, shape=(1,)) if "former_shape" in buffer.weight.extra else buffer
+    shape = WeightExtra.of(buffer.weight).former_shape
+    return replace(buffer, shape=shape) if shape else buffer
 
 
 def _explain(walk: _Walk, nodes: Sequence[Node], model: str) -> tuple[int, Finding]:
@@ -159,7 +161,8 @@ class _Walk:
 
 
 def _attach_scales(buffer: Buffer, tensor: Tensor, siblings: dict[str, Tensor]) -> None:
-    scales, factors = (siblings.get(str(buffer.weight.extra.get(key))) for key in ("scales", "input_scales"))
+    extra = WeightExtra.of(buffer.weight)
+    scales, factors = siblings.get(extra.scales), siblings.get(extra.input_scales)
     if scales is None:
         return
     if not isinstance(tensor.data, PackedRows):

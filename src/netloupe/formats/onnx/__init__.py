@@ -44,9 +44,9 @@ def _read(context: Context) -> Model:
 
 
 def _catalog() -> Catalog:
-    from netloupe.catalog import builtin_catalog
+    from netloupe.formats.onnx.catalog import load_catalog
 
-    return builtin_catalog(__file__)
+    return load_catalog()
 
 
 def _find_structure(context: Context) -> Source | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.limits import Limit
 from netloupe.model import Code, Finding, Node, Severity, Value
 
@@ -24,7 +25,7 @@ class Faults:
         self._findings.append(Finding(severity, code, message, node))
 
     def check_attributes(self, node: Node) -> None:
-        if node.operator is None or not node.operator.extra.get("standard"):
+        if node.operator is None or not OperatorExtra.of(node.operator).standard:
             return
         known = node.operator.attribute_by_name
         for name in node.attributes:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from netloupe import limits
 from netloupe.catalog import Operator, Port
 from netloupe.formats.onnx.body import Body
+from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.formats.onnx.definitions import Function, FunctionKey, GraphDefinition, NodeDefinition, Reference
 from netloupe.formats.onnx.faults import Faults
 from netloupe.formats.onnx.names import Names, constant_value
@@ -159,8 +160,8 @@ def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
             tensor.name, tensor.label = tensor.name or f"{node.name}.{name}", name
     node.attributes, node.current_weights = attributes, list(tensors.values())
     activation = attributes.get("activation")
-    if isinstance(activation, str) and node.operator:
-        node.activation = node.operator.extra.get("activations", {}).get(activation)
+    if isinstance(activation, str):
+        node.activation = OperatorExtra.of(node.operator).activations.get(activation)
 
 
 def _hold_constant(node: Node, outputs: list[Value]) -> None:

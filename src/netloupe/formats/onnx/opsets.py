@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from netloupe.catalog import Attribute, Catalog, Operator
+from netloupe.formats.onnx.catalog import NEWEST, AttributeExtra, OperatorExtra
 from netloupe.model import Node
-
-NEWEST = 2**31
-"""Stands for the version of a domain that the model does not import."""
 
 
 class Operators:
@@ -44,17 +42,17 @@ class Operators:
 
 def _in_opset(operator: Operator, version: int) -> Operator:
     attributes = tuple(_with_default(attribute, version) for attribute in operator.attributes)
-    inputs, earlier = operator.inputs, operator.extra.get("before")
-    if earlier and version < earlier["opset"]:
-        inputs = tuple(replace(port, optional=False) for port in inputs[: earlier["inputs"]])
-    return replace(operator, inputs=inputs, attributes=attributes, extra={**operator.extra, "opset": version})
+    inputs, extra = operator.inputs, OperatorExtra.of(operator)
+    if extra.before and version < extra.before.opset:
+        inputs = tuple(replace(port, optional=False) for port in inputs[: extra.before.inputs])
+    return replace(operator, inputs=inputs, attributes=attributes, extra=replace(extra, opset=version))
 
 
 def _with_default(attribute: Attribute, version: int) -> Attribute:
-    earlier = attribute.extra.get("before")
-    return replace(attribute, default=earlier["default"]) if earlier and version < earlier["opset"] else attribute
+    earlier = AttributeExtra.of(attribute).before
+    return replace(attribute, default=earlier.default) if earlier and version < earlier.opset else attribute
 
 
 def opset_of(node: Node) -> int:
     """The version of the node's domain."""
-    return int(node.operator.extra.get("opset", NEWEST)) if node.operator else NEWEST
+    return OperatorExtra.of(node.operator).opset

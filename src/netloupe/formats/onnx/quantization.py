@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from netloupe import budget
 from netloupe.catalog import Operator
+from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.formats.onnx.encodings import ListedData, PackedData, plain_numbers
 from netloupe.formats.onnx.types import DTYPES
 from netloupe.model import DecodedData, Node, Quantization, Tensor, Value
@@ -41,18 +42,18 @@ class _LazyNumbers(Sequence[float]):
 
 
 class Quantizer:
-    """An entry's `extra["scales"]` maps an input's index, or "output", to those of its scale and zero point."""
+    """Gives values the scales and zero points at the inputs that `OperatorExtra.scales` names."""
 
     def __init__(self) -> None:
         self._numbers: dict[Tensor, Sequence[float]] = {}
 
     def annotate(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
-            if node.operator and "scales" in node.operator.extra:
+            if node.operator and OperatorExtra.of(node.operator).scales:
                 self._annotate(node, node.operator)
 
     def _annotate(self, node: Node, operator: Operator) -> None:
-        for target, (scale_index, zero_index, *axis) in operator.extra["scales"].items():
+        for target, (scale_index, zero_index, *axis) in OperatorExtra.of(operator).scales.items():
             value = _at(node.outputs, 0) if target == "output" else _at(node.inputs, int(target))
             scale, zero = _stored(node, scale_index), _stored(node, zero_index)
             if value is None or scale is None or (zero is None and _at(node.inputs, zero_index)):

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from onnx import defs
 
 from netloupe.catalog import Operator
-from netloupe.formats.onnx.opsets import NEWEST
+from netloupe.formats.onnx.catalog import NEWEST, OperatorExtra
 
 
 def find_schema(operator: Operator) -> defs.OpSchema | None:
     """For the opset that the entry was found in, or else the newest."""
     domain, _, name = operator.name.rpartition(".")
-    version = max(0, min(operator.extra.get("opset", NEWEST), NEWEST - 1))
+    version = max(0, min(OperatorExtra.of(operator).opset, NEWEST - 1))
     try:
         return defs.get_schema(name, version, domain)
     except defs.SchemaError:
@@ -22,7 +22,7 @@ def find_schema(operator: Operator) -> defs.OpSchema | None:
 
 
 def manual(operator: Operator) -> str:
-    schema = find_schema(operator) if operator.extra.get("standard") else None
+    schema = find_schema(operator) if OperatorExtra.of(operator).standard else None
     if schema is None:
         return ""
     status = ", where it is deprecated" if schema.deprecated else ""

@@ -19,9 +19,9 @@ def _find_structure(context: Context) -> Source | None:
 
 
 def _catalog() -> Catalog:
-    from netloupe.catalog import builtin_catalog
+    from netloupe.formats.pnnx.catalog import load_catalog
 
-    return builtin_catalog(__file__)
+    return load_catalog()
 
 
 def _read(context: Context) -> Model:

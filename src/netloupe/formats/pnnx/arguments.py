@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe.formats.pnnx.catalog import OperatorExtra
 from netloupe.model import Node, Shape
 from netloupe.rules import UnknownShapeError
 from netloupe.rules.dims import input_shape
@@ -27,4 +28,4 @@ def weight_shape(node: Node) -> Shape | None:
 
 
 def spatial_axes(node: Node) -> str:
-    return str(node.operator.extra.get("spatial", "")) if node.operator else ""
+    return OperatorExtra.of(node.operator).spatial

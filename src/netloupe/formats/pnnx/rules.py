@@ -6,6 +6,7 @@ import re
 
 from netloupe.formats.pnnx import layers, tensors
 from netloupe.formats.pnnx.arguments import number, numbers, spatial_axes
+from netloupe.formats.pnnx.catalog import AttributeExtra
 from netloupe.model import Node
 from netloupe.rules import Outcome, Semantics, Traits, UnknownShapeError
 from netloupe.rules.dims import input_shapes
@@ -43,7 +44,7 @@ def _permute_traits(node: Node) -> Traits:
 
 def _settings(node: Node) -> Traits:
     attributes = node.operator.attributes if node.operator else ()
-    named = {known.extra["trait"]: node.get(known.name) for known in attributes if "trait" in known.extra}
+    named = {trait: node.get(known.name) for known in attributes if (trait := AttributeExtra.of(known).trait)}
     return Traits(settings={key: value for key, value in named.items() if value is not None})
 
 

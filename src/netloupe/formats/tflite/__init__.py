@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netloupe.catalog import Catalog, builtin_catalog
 from netloupe.formats import Context, Format
+from netloupe.formats.tflite.catalog import load_catalog
 
 if TYPE_CHECKING:
     from netloupe.model import Model
@@ -15,14 +15,10 @@ def _detect(context: Context) -> bool:
     return context.head[4:8] == b"TFL3"
 
 
-def _catalog() -> Catalog:
-    return builtin_catalog(__file__)
-
-
 def _read(context: Context) -> Model:
     from netloupe.formats.tflite.reader import read
 
-    return read(context, _catalog())
+    return read(context, load_catalog())
 
 
-FORMAT = Format("tflite", "TensorFlow Lite", (".tflite", ".lite", ".tfl"), _detect, _read, _catalog)
+FORMAT = Format("tflite", "TensorFlow Lite", (".tflite", ".lite", ".tfl"), _detect, _read, load_catalog)

@@ -8,6 +8,7 @@ from netloupe import budget
 from netloupe.catalog import Attribute, Operator
 from netloupe.errors import ModelError
 from netloupe.formats.tflite.buffers import inline_or_appended
+from netloupe.formats.tflite.catalog import OperatorExtra
 from netloupe.formats.tflite.problems import Problems
 from netloupe.storage import Source
 from netloupe.wire import flexbuffers
@@ -28,8 +29,9 @@ class Options:
 
     def builtin(self, op: Table, operator: Operator) -> dict[str, Any]:
         """The schema has two unions of options. Like the runtime, we pass over options of another operator's type."""
-        union, type_slot = ("options2", 11) if "options2" in operator.extra else ("options", 3)
-        options = op.table(type_slot + 1) if op.scalar(type_slot, "B") == operator.extra.get(union) else None
+        extra = OperatorExtra.of(operator)
+        member, type_slot = (extra.options, 3) if extra.options2 is None else (extra.options2, 11)
+        options = op.table(type_slot + 1) if op.scalar(type_slot, "B") == member else None
         if options is None:
             return {}
         attributes = {}

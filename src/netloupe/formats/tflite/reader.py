@@ -11,6 +11,7 @@ from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.operands import repeated_values
 from netloupe.formats.tflite.buffers import Buffers
+from netloupe.formats.tflite.catalog import OperatorExtra
 from netloupe.formats.tflite.metadata import read_metadata
 from netloupe.formats.tflite.options import Options
 from netloupe.formats.tflite.order import read_too_early
@@ -132,8 +133,8 @@ class _Reader:
         node = Node(name, op, operator, self.ports(table, 1, values), outputs, attributes)
         if builtin and builtin.kind not in kinds.RECURRENT:
             node.activation = _ACTIVATIONS.get(attributes.get("fused_activation_function", 0))
-        if builtin and "subgraphs" in builtin.extra:
-            node.subgraphs = self.bodies(node, builtin.extra["subgraphs"], attributes)
+        if subgraphs := OperatorExtra.of(builtin).subgraphs:
+            node.subgraphs = self.bodies(node, subgraphs, attributes)
         return node
 
     def bodies(self, node: Node, options: dict[str, str], attributes: dict[str, Any]) -> dict[str, Graph]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe.formats.bigdl.catalog import OperatorExtra
 from netloupe.formats.bigdl.shapes.settings import is_channels_last
 from netloupe.model import Node, Shape, Value
 
@@ -41,5 +42,5 @@ def _implied(node: Node) -> Shape | None:
         return None
     if rule in ("linear", "batch_norm"):
         return 1, features
-    spatial = (None,) * (1 if rule == "recurrent" else len(node.operator.extra.get("spatial", "HW")))
+    spatial = (None,) * (1 if rule == "recurrent" else len(OperatorExtra.of(node.operator).spatial))
     return (1, *spatial, features) if len(spatial) == 1 or is_channels_last(node) else (1, features, *spatial)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from netloupe.errors import ModelError
+from netloupe.formats.bigdl.catalog import OperatorExtra
 from netloupe.formats.bigdl.shapes.settings import Image, axis_of, is_channels_last, number, numbers
 from netloupe.model import Node
 from netloupe.rules import Outcome, Rule, Traits, UnknownShapeError, movement
@@ -84,7 +85,7 @@ def _convolution(node: Node) -> Outcome:
         pad, stride = number(node, f"pad{axis}"), number(node, f"stride{axis}")
         windows.append(Window(length, stride, same="upper") if pad == -1 else Window(length, stride, 1, pad, pad))
     sizes = window_outputs(image.sizes, windows)
-    outputs = product(kernel[2:]) if node.operator and node.operator.extra.get("depthwise") else kernel[3]
+    outputs = product(kernel[2:]) if OperatorExtra.of(node.operator).depthwise else kernel[3]
     return Outcome([image.shaped(outputs, sizes)], window_macs(kernel, (*image.batch, *sizes)), axes=image.axes)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from netloupe.formats.bigdl.catalog import OperatorExtra
 from netloupe.formats.bigdl.shapes.settings import Image, number, numbers, require, weight_problem
 from netloupe.model import Node
 from netloupe.model.shape import element_count
@@ -18,7 +19,7 @@ _VOLUMETRIC_INT_PARAMS = "nInputPlane nOutputPlane kT kW kH dT dW dH padT padW p
 
 def _letters(node: Node) -> str:
     """The spatial axes, as the catalogue lists them for this layer."""
-    return str(node.operator.extra.get("spatial", "HW")) if node.operator else "HW"
+    return OperatorExtra.of(node.operator).spatial
 
 
 def _image(node: Node) -> Image:

@@ -46,7 +46,7 @@ def _apply(rule: Rule, rule_name: str, shared: SharedWeights, node: Node) -> Out
     try:
         outcome = rule(node)
     except ShapeError as error:
-        if foreign_fields(node) or (node.operator and node.operator.extra.get("fork")):
+        if foreign_fields(node) or (node.operator and node.operator.fork):
             error.severity = "warning"  # another fork's layer of this name may accept it
         raise
     if unread and outcome.weights:  # their shapes would rest on defaults
@@ -67,7 +67,7 @@ def _port_problem(node: Node) -> ShapeError | None:
     for side, count, ports in sides:
         least = sum(not port.optional for port in ports)
         if count < least:
-            severity: Severity = "warning" if node.operator.extra.get("fork") else "error"
+            severity: Severity = "warning" if node.operator.fork else "error"
             return ShapeError(f"needs at least {least} {side}(s), but has {count}", "port-count", severity)
         if count > len(ports) and not any(port.variadic for port in ports):
             message = f"takes at most {len(ports)} {side}(s), but has {count}. Is it written for a fork?"

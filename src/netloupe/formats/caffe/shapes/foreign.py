@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from netloupe.formats.caffe.catalog import OperatorExtra
 from netloupe.formats.caffe.records import as_list
 from netloupe.formats.caffe.schema import FIRST_CONTESTED_NUMBER, FieldSpec, message_spec
 from netloupe.model import Node
@@ -42,11 +43,11 @@ def unread_settings(node: Node) -> str | None:
     Forks name and number the blocks of their own layers freely, and renumber stock Caffe's later ones.
     """
     operator, names = node.operator, _unknown_names(node)
-    if operator is None or not names or not (blocks := operator.extra.get("blocks")):
+    if operator is None or not names or not (blocks := OperatorExtra.of(operator).blocks):
         return None
     if any(name in operator.attribute_by_name and not _layer_field(name) for name in node.attributes):
         return None
-    if operator.extra.get("fork"):
+    if operator.fork:
         return next((name for name in names if not _layer_field(name) or name.endswith("_param")), None)
     block = _layer_field(blocks[0])
     if block and block.number >= FIRST_CONTESTED_NUMBER:

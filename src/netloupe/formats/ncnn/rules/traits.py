@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from netloupe.formats.ncnn.catalog import AttributeExtra, OperatorExtra
 from netloupe.formats.ncnn.rules.blobs import seen_as, spatial_axes
 from netloupe.formats.ncnn.rules.layout import permutation
 from netloupe.formats.ncnn.rules.windows import windows_of
@@ -38,14 +39,14 @@ def _windows(node: Node) -> list[Window]:
 
 def _settings(node: Node) -> dict[str, Any]:
     attributes = node.operator.attributes if node.operator else ()
-    settings = {known.extra["trait"]: node.label(known.name) for known in attributes if "trait" in known.extra}
+    settings = {trait: node.label(known.name) for known in attributes if (trait := AttributeExtra.of(known).trait)}
     if "mode" in settings:
         settings["mode"] = _MODES.get(settings["mode"], settings["mode"])
     if node.kind == "relu":
         settings.pop("slope", None)
     names = _ACTIVATION_SETTINGS.get(node.activation or "", ())
     settings.update(zip(names, node.get("activation_params", ()), strict=False))
-    if node.operator and node.label("op_type") in node.operator.extra.get("reversed", ()):
+    if node.label("op_type") in OperatorExtra.of(node.operator).reversed:
         settings["is_reversed"] = True
     if node.get("with_scalar"):
         settings["scalar"] = node.get("b")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from netloupe.formats.operands import matrix_elements
+from netloupe.formats.tflite.catalog import OperatorExtra
 from netloupe.formats.tflite.shapes.contents import operand
 from netloupe.model import Dim, Node, Shape, format_shape
 from netloupe.model.shape import element_count
@@ -96,12 +97,12 @@ def _recurrent(node: Node) -> Outcome:
     """The catalogue names a recurrent matrix of each direction, whose columns are that direction's outputs."""
     if node.label("kernel_type") == "BASIC":
         return _basic_lstm(node)
-    ports: Sequence[int] = node.operator.extra["recurrent_matrices"] if node.operator else ()
+    ports = OperatorExtra.of(node.operator).recurrent_matrices
     widths = [with_rank(input_shape(node, port), 2)[1] for port in ports]
     if node.get("merge_outputs"):
         widths = [total(widths)]
     shape = input_shape(node)
-    if not shape:
+    if not shape or not ports:
         return Outcome([None])
     shapes: list[Shape | None] = [(*shape[:-1], width) for width in widths]
     return Outcome(shapes, element_count((*shape[:-1], matrix_elements(node))))

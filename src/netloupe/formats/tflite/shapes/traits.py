@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from netloupe.formats.tflite.catalog import OperatorExtra
 from netloupe.formats.tflite.shapes import layers
 from netloupe.formats.tflite.shapes.contents import known_operand
 from netloupe.model import Node
@@ -15,7 +16,7 @@ from netloupe.rules.dims import input_shape
 
 def _settings(node: Node) -> dict[str, Any]:
     """Those that the catalogue fixes, and those of an activation."""
-    settings = dict(node.operator.extra.get("settings", {})) if node.operator else {}
+    settings: dict[str, Any] = dict(OperatorExtra.of(node.operator).settings)
     if node.activation == "clip":
         settings |= {"min": -1, "max": 1}
     if node.kind == "leaky_relu":

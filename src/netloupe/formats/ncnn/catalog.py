@@ -1,0 +1,75 @@
+"""The ncnn catalogue, and what its entries hold in `extra`."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from netloupe.catalog import Attribute, Catalog, Extra, ExtraTypes, Weight, builtin_catalog
+
+Formula = str | int | bool
+"""The text of a formula, or a plain value in its place."""
+
+
+class WeightExtra(Extra, frozen=True):
+    shape: tuple[Formula, ...] | None = None
+    """Its sizes, outermost first. The weight file can't be read without them."""
+    size: Formula | None = None
+    """How many elements the runtime reads, even if the shape has another number."""
+    when: Formula = True
+    """It is there only if this holds."""
+    flagged: Formula = False
+    """Whether it starts with four bytes that tell its encoding."""
+    bits: Formula | None = None
+    """The bits of each element, where rows are packed."""
+    block: Formula = 0
+    """The elements of a packed row that share a scale."""
+    scales: str = ""
+    """The weight that holds the scales of its integers."""
+    input_scales: str = ""
+    """The weight that holds a factor for each column of its packed rows."""
+    former_shape: tuple[int, ...] | None = None
+    """Its shape before March 2019, when a layer had one int8 scale."""
+
+
+class AttributeExtra(Extra, frozen=True):
+    trait: str = ""
+    """Its name among the settings that all formats share."""
+
+
+# The catalogue's loader does not look inside an extra, so these two name the types of theirs.
+class _FormerAttribute(Attribute, frozen=True):
+    extra: AttributeExtra | None = None
+
+
+class _FormerWeight(Weight, frozen=True):
+    extra: WeightExtra | None = None
+
+
+class Former(Struct, frozen=True):
+    attributes: tuple[_FormerAttribute, ...]
+    """In place of the entry's attributes."""
+    weights: tuple[_FormerWeight, ...]
+    """In place of the entry's weights."""
+
+
+class OperatorExtra(Extra, frozen=True):
+    derived: dict[str, Formula] = {}
+    """Intermediate values that its formulas may use, by name."""
+    outdated: dict[str, str] = {}
+    """Warnings, each by the formula that tells a layer in an outdated form."""
+    former: Former | None = None
+    """Its form before March 2021, when parameter 0 was a scale."""
+    positional: str = ""
+    """The order of its parameters before October 2017: `#name` is the length of an array and `*name` its elements."""
+    positional_alias: str = ""
+    """That order where the file calls it by an alias."""
+    harmless: dict[str, float] = {}
+    """The id and value of a parameter that converters write although the layer has none such."""
+    takes_bits: tuple[str, ...] = ()
+    """The float attributes in which an integer may stand for the float with the same bits."""
+    reversed: tuple[str, ...] = ()
+    """The labels of `op_type` that swap the two operands."""
+
+
+def load_catalog() -> Catalog:
+    return builtin_catalog(__file__, ExtraTypes(OperatorExtra, WeightExtra, AttributeExtra))

@@ -1,0 +1,19 @@
+"""The pnnx catalogue, and what its entries hold in `extra`."""
+
+from __future__ import annotations
+
+from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
+
+
+class OperatorExtra(Extra, frozen=True):
+    spatial: str = ""
+    """One letter for each spatial axis."""
+
+
+class AttributeExtra(Extra, frozen=True):
+    trait: str = ""
+    """Its name among the settings that all formats share."""
+
+
+def load_catalog() -> Catalog:
+    return builtin_catalog(__file__, ExtraTypes(OperatorExtra, attribute=AttributeExtra))
