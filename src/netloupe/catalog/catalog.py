@@ -24,11 +24,14 @@ class Catalog:
         format: str = "",
         ignore_case: bool = False,
         extras: ExtraTypes = NO_EXTRAS,
+        borrowers: Iterable[str] = (),
     ) -> None:
         self.format = format
         self.ignore_case = ignore_case
         self.extras = extras
         """The types of its entries' extras, in which those of a user's catalogue are read too."""
+        self.borrowers = frozenset(borrowers)
+        """The entries that a user's catalogue added, or gave another rule or kind: they only borrow a rule's shapes."""
         self._operators = {self._key(operator.name): operator for operator in operators}
         aliases = {self._key(alias): operator for operator in self for alias in operator.aliases}
         self._by_name = aliases | self._operators
@@ -50,7 +53,7 @@ class Catalog:
         return self._by_id.get(number)
 
     def with_operators(self, operators: Iterable[Operator]) -> Catalog:
-        return Catalog([*self, *operators], self.format, self.ignore_case, self.extras)
+        return Catalog([*self, *operators], self.format, self.ignore_case, self.extras, self.borrowers)
 
 
 def parse_catalog(text: str | bytes, name: str) -> Catalog:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict, replace
 
@@ -33,7 +33,12 @@ def with_user_catalogs(builtin: Catalog, sources: Sequence[Source]) -> Catalog:
             catalog = catalog.with_operators([_annotated(catalog, entry) for entry in entries])
         elif (own := parse_catalog(text, source.name)).format.lower() in ("", builtin.format):
             catalog = catalog.with_operators([_overridden(catalog, entry, source.name) for entry in own])
-    return catalog
+    return Catalog(catalog, builtin.format, builtin.ignore_case, builtin.extras, _borrowers(catalog, builtin))
+
+
+def _borrowers(catalog: Catalog, builtin: Catalog) -> Iterator[str]:
+    meanings = {known.name: (known.rule, known.kind, known.kind_from) for known in builtin}
+    return (entry.name for entry in catalog if meanings.get(entry.name) != (entry.rule, entry.kind, entry.kind_from))
 
 
 def _read(source: Source) -> str:
