@@ -71,7 +71,7 @@ class Costs(NamedTuple):
 def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Costs:
     """The cost of some layers together. A shared weight counts once."""
     weights = distinct([*(tensor for node in nodes for tensor in node.weights), *loose_weights])
-    unlisted = [None] if any(node.current_weights is None or node.operator is None for node in nodes) else []
+    unlisted = [None] if any(node.known_weights is None or node.operator is None for node in nodes) else []
     return Costs(
         _sum_known([*(tensor.size for tensor in weights), *unlisted]),
         _sum_known([*(tensor.nbytes for tensor in weights), *unlisted]),

@@ -1,5 +1,6 @@
 """One typed graph for every format."""
 
+from netloupe.model.facts import Fact, Unknown
 from netloupe.model.finding import Code, Finding, Severity
 from netloupe.model.graph import Graph
 from netloupe.model.model import Model
@@ -8,12 +9,13 @@ from netloupe.model.quantization import Quantization
 from netloupe.model.shape import Dim, Shape, format_shape
 from netloupe.model.tensor import Tensor
 from netloupe.model.tensor_data import DecodedData, RawData, TensorData
-from netloupe.model.value import Unknown, Value
+from netloupe.model.value import Value
 
 __all__ = [
     "Code",
     "DecodedData",
     "Dim",
+    "Fact",
     "Finding",
     "Graph",
     "Model",

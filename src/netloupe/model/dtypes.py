@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from array import array
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ def is_float(dtype: str | None) -> bool:
 
 def is_integer(dtype: str | None) -> bool:
     return dtype is not None and dtype.startswith(("int", "uint", "bool"))
+
+
+def as_float32(number: float) -> float:
+    """Rounded as a runtime holds it; infinite if it is too large."""
+    return array("f", [number])[0]
 
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:

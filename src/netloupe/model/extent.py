@@ -30,7 +30,7 @@ def check_extent(model: Model, file_bytes: int) -> None:
     parts: list[Node | Graph] = [*nodes, *model.graphs]
     values = [value for part in parts for side in (part.inputs, part.outputs) for value in side]
     limits.PORTS.check(len(values), model.name)
-    tensors = [tensor for node in nodes for tensor in node.current_weights or ()]
+    tensors = [tensor for node in nodes for tensor in node.stored_weights or ()]
     tensors += [tensor for graph in model.graphs for tensor in graph.loose_weights]
     limits.TENSORS.check(len(tensors), model.name)
     names = chain(map(_NAME, chain(nodes, values, tensors)), map(_OP, nodes), chain.from_iterable(map(_SCOPE, nodes)))
@@ -44,7 +44,7 @@ def _repeated_name_text(model: Model, nodes: list[Node]) -> int:
     uses = Counter(finding.node for finding in model.findings)
     return sum(
         surplus
-        * (uses[node] + len(node.inputs) + len(node.outputs) + len(node.attributes) + len(node.current_weights or ()))
+        * (uses[node] + len(node.inputs) + len(node.outputs) + len(node.attributes) + len(node.stored_weights or ()))
         for node in nodes
         if (surplus := len(node.name) + len(node.op) - _LONG_NAME) > 0
     )

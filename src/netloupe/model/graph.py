@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from netloupe import budget
+from netloupe.model.facts import Table
 from netloupe.model.tensor import Tensor, distinct
 
 if TYPE_CHECKING:
     from netloupe.model.finding import Finding
     from netloupe.model.node import Node
     from netloupe.model.value import Value
+
+_NOTHING_YET = Table[Any]()
 
 
 class Graph:
@@ -27,14 +29,15 @@ class Graph:
         loose_weights: Sequence[Tensor] = (),
     ) -> None:
         """Without `outputs`, they are the values that nothing reads. `loose_weights` belong to no layer."""
-        budget.spend_on_named(budget.GRAPH, name)
         self.name = name
         self.nodes = nodes
         self.inputs = inputs
         self.loose_weights = loose_weights
         self.parent: Node | None = None
         """The layer whose body this is."""
-        self.findings: list[Finding] = []
+        self.table: Table[Any] = _NOTHING_YET
+        """What has been worked out so far. `analyse` completes it."""
+        self.findings: Sequence[Finding] = ()
         """What working out the shapes has found."""
         self.is_analysed = False
         self.analysis_is_slow = False
@@ -70,19 +73,19 @@ class Graph:
         """Set what `analyse` does. The lock is re-entrant, and the same for all graphs of a model."""
         self._analysis, self._lock = analysis, lock
 
-    def analyse(self) -> None:
+    def analyse(self) -> Table[Any]:
         """Work out shapes and costs, once. Other threads wait; a rule that asks meanwhile sees what is known so far."""
         if self.is_analysed:
-            return
+            return self.table
         with self._lock:
             if self._analysis and self.parent and self.parent.graph and not self._is_waiting:
-                # The parent's rule gives a body its input shapes, and may analyse the body on the way.
+                # A body's shapes are those that its layer gives it, so they come with the outer graph's.
                 self._is_waiting = True
                 self.parent.graph.analyse()
             analysis, self._analysis = self._analysis, None
-            if analysis:
+            if analysis and not self.is_analysed:
                 analysis(self)
-                self.is_analysed = True
+        return self.table
 
     def with_bodies(self) -> list[Graph]:
         """This graph, and all that its layers call."""

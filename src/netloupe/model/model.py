@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from netloupe.catalog import Catalog
+    from netloupe.model.facts import Conventions
     from netloupe.model.finding import Finding
     from netloupe.model.graph import Graph
     from netloupe.model.node import Node
-    from netloupe.rules import Semantics
 
 
 class Model:
@@ -28,7 +28,7 @@ class Model:
         metadata: Mapping[str, str] | None = None,
         findings: Sequence[Finding] = (),
         catalog: Catalog | None = None,
-        semantics: Semantics | None = None,
+        semantics: Conventions | None = None,
     ) -> None:
         self.format = format
         self.version = version
@@ -41,7 +41,7 @@ class Model:
         """What reading has found. `netloupe.check` adds much more."""
         self.catalog = catalog
         self.semantics = semantics
-        """`None` for a file of weights alone."""
+        """A `netloupe.rules.Semantics`; `None` for a file of weights alone."""
         self.name = ""
         """The name of its file."""
         self.files: list[Path] = []

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from netloupe import budget
-
 if TYPE_CHECKING:
     from netloupe.catalog import Category, Operator
     from netloupe.model.graph import Graph
@@ -18,14 +16,12 @@ _NO_SUBGRAPHS: Mapping[str, Graph] = MappingProxyType({})
 
 
 class Node:
-    """`weights`, `parameters` and `macs` work out the graph's shapes on first use; the `current_` fields do not."""
+    """`weights`, `parameters` and `macs` work out the graph's shapes on first use."""
 
     __slots__ = (
         "activation",
         "attributes",
         "auxiliary",
-        "current_macs",
-        "current_weights",
         "graph",
         "in_place",
         "index",
@@ -35,6 +31,7 @@ class Node:
         "operator",
         "outputs",
         "scope",
+        "stored_weights",
         "subgraphs",
     )
 
@@ -53,7 +50,6 @@ class Node:
         scope: tuple[str, ...] = (),
         subgraphs: Mapping[str, Graph] = _NO_SUBGRAPHS,
     ) -> None:
-        budget.spend_on_named(budget.LAYER, name)
         self.name = name
         self.op = op
         self.operator = operator
@@ -62,9 +58,8 @@ class Node:
         self.outputs = outputs
         self.attributes: Mapping[str, Any] = attributes or {}
         """Those that the file states: numbers, strings, booleans, `None`, and lists and dicts of them."""
-        self.current_weights = weights
-        """`None` until the shape rule has derived weights that the file does not list."""
-        self.current_macs: int | None = None
+        self.stored_weights = weights
+        """`None` where the file does not list them, so that they follow from the structure."""
         self.activation = activation
         """The kind of an activation that is fused into it."""
         self.in_place = in_place
@@ -118,26 +113,30 @@ class Node:
     def category(self) -> Category:
         return self.operator.category if self.operator else "Custom"
 
-    def _analysed(self) -> Node:
-        if self.graph is not None:
-            self.graph.analyse()
-        return self
+    @property
+    def known_weights(self) -> Sequence[Tensor] | None:
+        """Its weights as far as they have been worked out, without waiting for more; `None` if they are not."""
+        if self.stored_weights is not None or self.graph is None:
+            return self.stored_weights
+        return self.graph.table.weights.get(self)
 
     @property
     def weights(self) -> Sequence[Tensor]:
-        if self.current_weights is None:
-            self._analysed()
-        return self.current_weights or ()
+        if self.stored_weights is None and self.graph is not None:
+            self.graph.analyse()
+        return self.known_weights or ()
 
     @property
     def parameters(self) -> int | None:
         """The elements of its weights, shared or not; `None` if that can't be worked out."""
         sizes = [tensor.size for tensor in self.weights]
-        if self.current_weights is None or None in sizes:
+        if self.known_weights is None or None in sizes:
             return None
         return sum(filter(None, sizes))
 
     @property
     def macs(self) -> int | None:
         """Multiply-accumulates for the shapes shown, without bias; `None` if they can't be worked out."""
-        return self._analysed().current_macs
+        layers = self.graph.analyse().layers if self.graph else ()
+        macs = layers[self.index].macs if self.index < len(layers) else None
+        return macs if isinstance(macs, int) else None

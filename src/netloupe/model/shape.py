@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 Dim = int | str | None
+"""A number, a symbol or an expression such as "2*N", or unknown."""
 Shape = tuple[Dim, ...]
 """Outermost first. An unknown rank is `None` in place of the tuple."""
 
@@ -47,5 +49,12 @@ def merge(first: Shape | None, second: Shape | None) -> Shape | None:
 def format_shape(shape: Shape | None) -> str:
     if shape is None:
         return "?"
-    text = "×".join("?" if dim is None else str(dim) for dim in shape) if shape else "scalar"
+    text = "×".join(map(_dim_text, shape)) if shape else "scalar"
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+
+
+def _dim_text(dim: Dim) -> str:
+    """A sum needs parentheses between the × signs."""
+    if not isinstance(dim, str):
+        return "?" if dim is None else str(dim)
+    return f"({dim})" if " " in dim and re.search(" [-+] ", re.sub(r"\([^()]*\)", "", dim)) else dim

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, cast
 
-from netloupe import budget
 from netloupe.errors import ModelError
 from netloupe.model.dtypes import bit_width
 from netloupe.model.shape import Shape, element_count, format_shape
@@ -36,7 +35,6 @@ class Tensor:
         axes: str = "",
         quantization: Quantization | None = None,
     ) -> None:
-        budget.spend_on_named(budget.TENSOR, name)
         self.name = name
         """The file's own name for it; where there is none, its label."""
         self.label = label or name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -12,6 +13,14 @@ from netloupe.model.dtypes import bit_width, numpy_dtype
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
     from netloupe.storage import Source
+
+_STRUCT_CODES = dict(
+    zip(
+        ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32"),
+        "?bBhHiIqQef",
+        strict=True,
+    )
+)
 
 
 class TensorData(ABC):
@@ -25,6 +34,10 @@ class TensorData(ABC):
     @abstractmethod
     def read(self, start: int, count: int) -> Array:
         """A flat run of the stored elements, in row-major order."""
+
+    def numbers(self, count: int) -> tuple[float, ...]:
+        """The first few stored elements as Python's numbers."""
+        return tuple(self.read(0, count).tolist())
 
     def read_real(self, start: int, count: int) -> Array | None:
         """The same run as real numbers, for an encoding that `Quantization` can't describe."""
@@ -49,6 +62,14 @@ class RawData(TensorData):
     @property
     def nbytes(self) -> int:
         return self._source.size
+
+    def numbers(self, count: int) -> tuple[float, ...]:
+        """Without NumPy for the common types, since shapes need them before the first picture."""
+        code = _STRUCT_CODES.get(self._dtype)
+        if code is None:
+            return super().numbers(count)
+        form = f"{'>' if self._big_endian else '<'}{count}{code}"
+        return struct.unpack(form, self._source.read(0, struct.calcsize(form), "a tensor"))
 
     def read(self, start: int, count: int) -> Array:
         import numpy as np

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
-from netloupe import budget
 from netloupe.model.dtypes import bit_width
+from netloupe.model.facts import Fact, Unknown
 from netloupe.model.shape import Shape, element_count
 
 if TYPE_CHECKING:
@@ -17,23 +17,11 @@ if TYPE_CHECKING:
 Origin = Literal["stored", "given", "inferred", "unknown"]
 
 
-class Unknown(NamedTuple):
-    """Why a shape, or a part of it, is not known."""
-
-    reason: str
-    where: str
-    """The layer or input at which that began."""
-
-    def __str__(self) -> str:
-        """Cut short, since every value after it repeats this."""
-        return f"{self.where:.200}: {self.reason:.500}"
-
-
 class Value:
     """Producer and consumers hold the same object.
 
-    `shape`, `dtype`, `axes`, `origin` and `unknown` work out the graph's shapes on first use. The
-    `stored_` fields are what the file states, and the `current_` fields all that is known so far.
+    The `stored_` fields are what the file states. `shape`, `dtype`, `axes`, `origin` and `unknown` add what follows
+    from that, and work out the graph's shapes on first use.
     """
 
     __slots__ = (
@@ -41,21 +29,17 @@ class Value:
         "accepted_ranks",
         "constant",
         "consumers",
-        "contents",
-        "current_axes",
-        "current_dtype",
-        "current_origin",
-        "current_shape",
-        "current_unknown",
         "given_shape",
         "graph",
-        "is_resized",
+        "is_edited",
         "name",
         "producer",
         "quantization",
+        "stored_axes",
         "stored_dtype",
         "stored_shape",
         "suggested_shape",
+        "unreadable",
     )
 
     def __init__(
@@ -69,13 +53,11 @@ class Value:
         constant: Tensor | None = None,
         absent: bool = False,
     ) -> None:
-        budget.spend_on_named(budget.VALUE, name)
         self.name = name
-        self.stored_shape = self.current_shape = shape
-        self.stored_dtype = self.current_dtype = dtype
-        self.current_axes = axes
-        self.current_origin: Origin = "unknown" if shape is None else "stored"
-        self.current_unknown: Unknown | None = None
+        self.stored_shape = shape
+        self.stored_dtype = dtype
+        self.stored_axes = axes
+        """What the file, or the layers that read it, tell of its axes."""
         self.quantization = quantization
         self.constant = constant
         """The weight that this is, in formats whose weights are inputs."""
@@ -87,10 +69,10 @@ class Value:
         """For a graph input: a guess from the first weights. It is offered, never used."""
         self.accepted_ranks: tuple[int, ...] = ()
         """For a graph input: the ranks that may be given, if not just the stored one."""
-        self.is_resized = False
-        """True where a given size has made the stored shape stale."""
-        self.contents: Any = None
-        """The elements of a small value that follows from shapes and constants, in the form that its rules use."""
+        self.is_edited = False
+        """For a graph input: its size was changed after the shapes of the other values were stored."""
+        self.unreadable: Unknown | None = None
+        """For a graph input: why the size that the file states could not be read."""
         self.producer: Node | None = None
         self.consumers: list[Node] = []
         self.graph: Graph | None = None
@@ -98,33 +80,44 @@ class Value:
     def __repr__(self) -> str:
         return f"Value({self.name!r})"
 
-    def _analysed(self) -> Value:
-        if self.graph is not None:
-            self.graph.analyse()
-        return self
+    @property
+    def fact(self) -> Fact:
+        known = self.graph and self.graph.analyse().facts.get(self)
+        return known or Fact(self.stored_shape, self.stored_dtype, self.stored_axes)
 
     @property
     def shape(self) -> Shape | None:
-        return self._analysed().current_shape
+        return self.fact.shape
+
+    @property
+    def current_shape(self) -> Shape | None:
+        """The shape as far as it has been worked out, without waiting for more. A plug-in's rule reads this."""
+        known = self.graph and self.graph.table.facts.get(self)
+        return known.shape if known else self.stored_shape
 
     @property
     def dtype(self) -> str | None:
-        return self._analysed().current_dtype
+        return self.fact.dtype
 
     @property
     def axes(self) -> str:
         """One letter an axis, such as "nchw"; empty if not known."""
-        return self._analysed().current_axes
+        return self.fact.axes
 
     @property
     def origin(self) -> Origin:
-        return self._analysed().current_origin
+        shape = self.shape
+        if shape is None or self.given_shape is not None:
+            return "unknown" if shape is None else "given"
+        is_stale = self.graph is not None and self in self.graph.table.resized and not self.is_edited
+        return "stored" if shape == self.stored_shape and not is_stale else "inferred"
 
     @property
     def unknown(self) -> Unknown | None:
-        return self._analysed().current_unknown
+        return self.graph.analyse().unknown.get(self) if self.graph else None
 
     @property
     def nbytes(self) -> int | None:
-        size, bits = element_count(self.shape), bit_width(self.current_dtype)
+        fact = self.fact
+        size, bits = element_count(fact.shape), bit_width(fact.dtype)
         return None if size is None or bits is None else -(-size * bits // 8)

@@ -178,7 +178,7 @@ class _Maker:
     def connect(self, node: Node, card: int) -> None:
         made = self.made
         is_group = made.cards[card].kind == "group"
-        held: Collection[Tensor] = node.current_weights or ()
+        held: Collection[Tensor] = node.known_weights or ()
         held = held if len(held) < _LONG_LIST else set(held)
         for port, value in enumerate(node.inputs):
             line = made.lines.get(value, value)
@@ -259,7 +259,8 @@ class _Maker:
 
 
 def _only_weight(constant: Node | None) -> Tensor | None:
-    return constant.current_weights[0] if constant and not constant.inputs and constant.current_weights else None
+    weights = constant.known_weights if constant and not constant.inputs else None
+    return weights[0] if weights else None
 
 
 def _leaving(graph: Graph, nodes: Sequence[Node]) -> list[Value]:

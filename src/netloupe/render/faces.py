@@ -108,14 +108,14 @@ class Faces:
             node.activation,
             node.operator and node.operator.kind_from and _variant(node),
             (self._names or not (node.inputs or node.outputs)) and node.name,
-            self._weight_rows(node) if node.current_weights else (),
+            self._weight_rows(node) if node.known_weights else (),
             self._attributes and repr(node.attributes),
             node.index if node.subgraphs else None,
         )
 
     def _weight_rows(self, node: Node) -> tuple[tuple[str, int, Shape | None, str], ...]:
         """Each row's name, slot, shape and spelled-out values. A weight that is an input is named by its port."""
-        weights = (node.current_weights or ()) if self._weights else ()
+        weights = (node.known_weights or ()) if self._weights else ()
         named = [(tensor.label, slot) for slot, tensor in enumerate(weights)]
         if len(node.inputs) > 1 and any(value.constant for value in node.inputs):
             slots = {tensor: slot for slot, tensor in enumerate(weights)}
@@ -154,7 +154,7 @@ class Faces:
                 yield _row("node", _port_name(members[0], port), f"← {writer.op}", member)
             elif self._weights:
                 label = _port_name(members[0], port)
-                weights = writer.current_weights or ()
+                weights = writer.known_weights or ()
                 if tensor in weights:
                     yield _row("tensor", label, self._tensor_text(tensor), member, weights.index(tensor))
                 else:

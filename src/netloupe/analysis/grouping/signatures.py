@@ -22,7 +22,7 @@ def signatures(graph: Graph, members: list[list[int]]) -> list[str]:
 
 
 def _description(node: Node) -> str:
-    shapes = [tensor.shape for tensor in node.current_weights or ()]
+    shapes = [tensor.shape for tensor in node.known_weights or ()]
     bodies = [len(body.nodes) for body in node.subgraphs.values()]
     return repr((node.op, node.activation, len(node.inputs), sorted(node.attributes.items()), shapes, bodies))
 

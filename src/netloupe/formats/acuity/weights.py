@@ -78,7 +78,7 @@ def attach_weights(
                 continue
             if arrays:
                 used += 1
-                node.current_weights = [
+                node.stored_weights = [
                     make_tensor(node, label, array.shape, array.dtype, encodings, array.data)
                     for label, array in sorted(arrays.items(), key=lambda item: _place_of(node, item[0]))
                 ]

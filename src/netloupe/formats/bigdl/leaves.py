@@ -104,7 +104,7 @@ class Leaves:
         bodies = {name: self._build_body(inner, flow) for name, inner in _inner_modules(module, operator)}
         if bodies:
             weights = list(
-                dict.fromkeys(t for body in bodies.values() for n in body.nodes for t in n.current_weights or ())
+                dict.fromkeys(t for body in bodies.values() for n in body.nodes for t in n.stored_weights or ())
             )
         else:
             weights = leaf_weights(module, operator, attributes, self.shared.tensors) if module.is_leaf else []

@@ -106,5 +106,5 @@ def _lost_biases(graph: Graph) -> list[Finding]:
     return [
         Finding("warning", "weights-missing", message, node)
         for node in graph.nodes
-        if len(weights := node.current_weights or ()) > 1 and all(tensor.dtype == "int8" for tensor in weights)
+        if len(weights := node.stored_weights or ()) > 1 and all(tensor.dtype == "int8" for tensor in weights)
     ]

@@ -138,7 +138,7 @@ def weight_findings(nodes: Mapping[Layer, Node], file_name: str | None, problem:
     for layer, node in nodes.items():
         if layer.blobs:
             yield from _blob_findings(layer, layer.blobs, node)
-    lacking = [nodes[layer] for layer in weighted(list(nodes)) if nodes[layer].current_weights is None]
+    lacking = [nodes[layer] for layer in weighted(list(nodes)) if nodes[layer].stored_weights is None]
     if problem:
         yield problem
     elif lacking and any(layer.blobs for layer in nodes):

@@ -100,7 +100,7 @@ def suggest_sizes(graph: Graph) -> None:
         kernels = [
             (tensor.shape, node.get("group", 1))
             for node in value.consumers
-            for tensor in node.current_weights or ()
+            for tensor in node.stored_weights or ()
             if tensor.shape and tensor.axes == "oihw"
         ]
         channels: Dim = None

@@ -66,7 +66,7 @@ def _convolution(node: Node) -> Outcome:
     macs = window_macs(kernel, shape[:3] if is_transposed else (batch, *sizes))
     # No file shows how a grouped deconvolution lays out its kernel, so a stored one is not held against this.
     is_doubtful = is_transposed and groups != 1
-    weights = None if is_doubtful and node.current_weights else _implied(node, kernel, "" if is_doubtful else "hwio")
+    weights = None if is_doubtful and node.stored_weights else _implied(node, kernel, "" if is_doubtful else "hwio")
     return Outcome([(batch, *sizes, outputs)], macs, weights, axes="nhwc", reason=reason)
 
 

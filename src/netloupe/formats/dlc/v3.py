@@ -169,7 +169,7 @@ def _attach_weights(nodes: list[Node], weights: _Weights, findings: list[Finding
         if stored := weights.pop(node.name, None):
             for tensor, source in stored:
                 _attach_data(node, tensor, source, findings)
-            node.current_weights = _described(node, [tensor for tensor, _ in stored])
+            node.stored_weights = _described(node, [tensor for tensor, _ in stored])
         elif node.operator and not all(weight.optional for weight in node.operator.weights):
             lacking.append(node)
     if lacking:

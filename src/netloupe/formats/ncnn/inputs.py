@@ -111,7 +111,7 @@ def _weakened(demand: _Demand, kept: str) -> _Demand:
 
 
 def _demand(node: Node) -> _Demand | None:
-    kind, weight = node.kind, next(iter(node.current_weights or ()), None)
+    kind, weight = node.kind, next(iter(node.stored_weights or ()), None)
     features = weight.shape[weight.axes.index("i")] if weight and weight.shape and "i" in weight.axes else None
     if kind == "embedding":
         return _Demand((None,), dtype="int32")

@@ -39,10 +39,10 @@ def attach_weights(context: Context, nodes: Sequence[Node], plans: Plans) -> lis
     except ModelError as error:
         tensors, findings = [], [Finding("warning", "weight-file-damaged", str(error))]
     for node, read in zip(nodes, tensors, strict=False):
-        node.current_weights = read
+        node.stored_weights = read
     for node, plan in zip(nodes[len(tensors) :], plans[len(tensors) :], strict=True):
         if plan:
-            node.current_weights = [buffer.without_data() for buffer in plan]
+            node.stored_weights = [buffer.without_data() for buffer in plan]
     return findings
 
 

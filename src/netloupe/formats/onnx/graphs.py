@@ -61,7 +61,7 @@ class GraphBuilder:
         self._quantizer.annotate(nodes)
         assign_roles(nodes, outputs)
         fold_round_trips(nodes, outputs)
-        held = {tensor for node in nodes for tensor in node.current_weights or ()}
+        held = {tensor for node in nodes for tensor in node.stored_weights or ()}
         loose = [tensor for tensor in definition.initializers if tensor not in held]
         captured = [inner for _, inner in names.captures if inner.constant is None]
         graph = Body(definition.name, nodes, [*parameters, *captured], outputs, loose)
@@ -158,7 +158,7 @@ def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
         del attributes[name]
         if tensor.role == "constant":  # else an earlier copy of its function has described it
             tensor.name, tensor.label = tensor.name or f"{node.name}.{name}", name
-    node.attributes, node.current_weights = attributes, list(tensors.values())
+    node.attributes, node.stored_weights = attributes, list(tensors.values())
     activation = attributes.get("activation")
     if isinstance(activation, str):
         node.activation = OperatorExtra.of(node.operator).activations.get(activation)
@@ -167,10 +167,10 @@ def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
 def _hold_constant(node: Node, outputs: list[Value]) -> None:
     name = outputs[0].name
     literals = (literal_tensor(name, literal) for literal in node.attributes.values())
-    tensor = next(iter(node.current_weights or ()), None) or next(literals, None)
+    tensor = next(iter(node.stored_weights or ()), None) or next(literals, None)
     if tensor is not None and name:
         tensor.name = name
-        node.current_weights, outputs[0] = [tensor], constant_value(name, tensor)
+        node.stored_weights, outputs[0] = [tensor], constant_value(name, tensor)
 
 
 def _attach(node: Node, bodies: dict[str, Body]) -> None:
@@ -180,6 +180,6 @@ def _attach(node: Node, bodies: dict[str, Body]) -> None:
     listed = set(node.inputs)
     captured = dict.fromkeys(outer for body in bodies.values() for outer, _ in body.captures if outer not in listed)
     node.inputs, node.subgraphs = [*node.inputs, *captured], bodies
-    held = (tensor for body in bodies.values() for layer in body.nodes for tensor in layer.current_weights or ())
+    held = (tensor for body in bodies.values() for layer in body.nodes for tensor in layer.stored_weights or ())
     learned = (tensor for tensor in held if tensor.role not in ("shape", "constant"))
-    node.current_weights = list(dict.fromkeys([*(node.current_weights or ()), *learned]))
+    node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *learned]))

@@ -49,7 +49,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
                 _describe(value.constant, node, use)
                 constants.append(value.constant)
         if constants:
-            node.current_weights = list(dict.fromkeys([*constants, *(node.current_weights or ())]))
+            node.stored_weights = list(dict.fromkeys([*constants, *(node.stored_weights or ())]))
 
 
 def _use(node: Node, index: int, uses: Mapping[Value, _Use]) -> _Use | None:

@@ -23,7 +23,7 @@ def number(node: Node, name: str, fallback: int | None = None) -> int:
 
 def weight_shape(node: Node) -> Shape | None:
     """A module holds its weight; a function takes it as its second input."""
-    own = next((tensor for tensor in node.current_weights or () if tensor.label == "weight"), None)
+    own = next((tensor for tensor in node.stored_weights or () if tensor.label == "weight"), None)
     return own.shape if own else input_shape(node, 1)
 
 

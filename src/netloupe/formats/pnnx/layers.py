@@ -90,7 +90,7 @@ def _recurrent(node: Node) -> Outcome:
     shape, (batch, steps) = input_shape(node), _sequence(node, 0)
     directions, hidden = 2 if node.get("bidirectional") else 1, number(node, "hidden_size")
     outputs, states = number(node, "proj_size", 0) or hidden, directions * number(node, "num_layers")
-    each_step = total(tensor.size for tensor in node.current_weights or () if tensor.role == "weight") or None
+    each_step = total(tensor.size for tensor in node.stored_weights or () if tensor.role == "weight") or None
     shapes = [shape and (*shape[:-1], directions * outputs), (states, *batch, outputs), (states, *batch, hidden)]
     return Outcome(shapes, element_count((*batch, steps, each_step)))
 

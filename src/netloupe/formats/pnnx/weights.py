@@ -15,7 +15,7 @@ _NO_NUMPY_TYPE = (None, "complex32")
 
 
 def attach_data(context: Context, nodes: Sequence[Node]) -> list[Finding]:
-    weights = [(node, tensor) for node in nodes for tensor in node.current_weights or () if tensor.nbytes]
+    weights = [(node, tensor) for node in nodes for tensor in node.stored_weights or () if tensor.nbytes]
     if not weights:
         return []
     name = context.stem() + ".bin"

@@ -105,7 +105,7 @@ class _Reader:
         _settle_empty_constants(nodes, inputs)
         assign_roles(nodes, outputs, tensors.weights)
         self.findings += [*repeated_values(nodes), *read_too_early(nodes, inputs)]
-        held = {tensor for node in nodes for tensor in node.current_weights or ()}
+        held = {tensor for node in nodes for tensor in node.stored_weights or ()}
         loose = [tensor for tensor in tensors.weights if tensor not in held]
         return Graph(table.string(4) or (table.what if index else "main"), nodes, inputs, outputs, loose)
 

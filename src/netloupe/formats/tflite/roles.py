@@ -17,15 +17,15 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mappin
     layers = [node for node in nodes if not node.auxiliary]
     for node in layers:
         tensors = [value.constant for value in node.inputs if value.constant in stored and value.constant]
-        node.current_weights = list(dict.fromkeys([*tensors, *(s for tensor in tensors for s in stored[tensor])]))
+        node.stored_weights = list(dict.fromkeys([*tensors, *(s for tensor in tensors for s in stored[tensor])]))
     for node in _shape_arithmetic(layers, results):
         node.auxiliary = True
-        for tensor in node.current_weights or ():
+        for tensor in node.stored_weights or ():
             tensor.role = "shape"
     describe_weights(layers, lambda value: value.constant)
     for node in layers:
         if node.subgraphs:
-            node.current_weights = list(dict.fromkeys([*(node.current_weights or ()), *_learned_in_bodies(node)]))
+            node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *_learned_in_bodies(node)]))
         if node.kind == "matmul" and len(node.inputs) > 1 and (matrix := node.inputs[1].constant) and matrix.axes:
             matrix.axes = "oi" if node.get("adj_y") else "io"
     name_image_axes(layers, lambda node: node.inputs[1].contents if len(node.inputs) > 1 else None)
@@ -33,7 +33,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mappin
 
 def _learned_in_bodies(node: Node) -> Iterator[Tensor]:
     layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
-    return (t for layer in layers for t in layer.current_weights or () if t.role not in ("shape", "constant"))
+    return (t for layer in layers for t in layer.stored_weights or () if t.role not in ("shape", "constant"))
 
 
 def _forwards_weight(node: Node) -> bool:

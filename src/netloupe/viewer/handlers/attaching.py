@@ -44,5 +44,5 @@ def _is_named_after(path: Path, model: Model) -> bool:
 
 def _count_with_data(model: Model) -> int:
     """Without waiting for shapes: a weight that only they imply has no data."""
-    held = (tensor for graph in model.graphs for node in graph.nodes for tensor in node.current_weights or ())
+    held = (tensor for graph in model.graphs for node in graph.nodes for tensor in node.known_weights or ())
     return sum(tensor.has_data for tensor in held)

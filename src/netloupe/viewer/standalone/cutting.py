@@ -72,7 +72,9 @@ class Cut:
             node.inputs, node.outputs = self._copy_values(list(node.inputs)), self._copy_values(list(node.outputs))
             node.subgraphs = {}
         made = Graph(graph.name, copies, self._copy_values(inputs), self._copy_values(outputs))
-        made.is_analysed = True
+        ports = (value for part in nodes for value in (*part.inputs, *part.outputs))
+        values = {value: self._values[value] for value in (*inputs, *outputs, *ports)}
+        made.table, made.is_analysed = graph.analyse().copied(dict(zip(nodes, copies, strict=True)), values), True
         self._origins[made] = graph, nodes
         return made
 

@@ -105,7 +105,7 @@ class Layer:
         self, shapes: Mapping[str, Shape | None], *, is_firm: bool = True, dtype: str | None = "float32"
     ) -> list[Tensor]:
         """The weights that the structure implies. Stored ones are held to them only if their layout `is_firm`."""
-        if not is_firm and self.node.current_weights is not None:
+        if not is_firm and self.node.stored_weights is not None:
             return []
         return [make_tensor(self.node, label, shape, dtype, self.setting.encodings) for label, shape in shapes.items()]
 

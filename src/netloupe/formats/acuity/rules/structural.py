@@ -14,7 +14,7 @@ def _variable(layer: Layer) -> Outcome:
     shape = () if layer.flag("is_scalar") else tuple(layer.dims("shape"))
     if min(shape, default=0) < 0:
         raise ShapeError("its shape holds a negative number", "invalid-attribute")
-    stored = layer.node.current_weights
+    stored = layer.node.stored_weights
     dtype = stored[0].dtype if stored else known_dtype(layer.node.get("type"))
     return Outcome([shape], weights=layer.weights({"data": shape}, dtype=dtype), dtypes=[dtype])
 

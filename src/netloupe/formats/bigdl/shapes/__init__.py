@@ -142,6 +142,6 @@ def _stand_in(node: Node, run: Run, shapes: Shapes) -> Node:
         inputs,
         run.outputs,
         node.attributes,
-        node.current_weights,
+        node.stored_weights,
         subgraphs=node.subgraphs,
     )

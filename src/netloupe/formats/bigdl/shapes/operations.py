@@ -26,7 +26,7 @@ _MASKS = {
 def _constant(node: Node, index: int) -> list[int]:
     input_shape(node, index)
     producer = node.inputs[index].producer
-    for tensor in (producer.current_weights or ()) if producer and producer.kind == "constant" else ():
+    for tensor in (producer.stored_weights or ()) if producer and producer.kind == "constant" else ():
         if tensor.has_data and "int" in str(tensor.dtype) and (tensor.size or 0) <= _LARGEST_CONSTANT:
             try:
                 return [int(value) for value in tensor.numpy().flat]

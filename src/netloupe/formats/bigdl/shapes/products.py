@@ -49,7 +49,7 @@ def _bilinear(node: Node) -> Outcome:
 
 def _lookup(node: Node) -> Outcome:
     shape = input_shape(node)
-    dtypes = [tensor.dtype for tensor in node.current_weights or ()]
+    dtypes = [tensor.dtype for tensor in node.stored_weights or ()]
     return Outcome([None if shape is None else (*shape, number(node, "nOutput"))], dtypes=dtypes[:1])
 
 
@@ -80,7 +80,7 @@ def _recurrent(node: Node) -> Outcome:
     shape = with_rank(input_shape(node), 2 if is_decoder else 3)
     require(shape[-1], number(node, "inputSize"), "input features")
     batch, steps = shape[0], number(node, "seqLength") if is_decoder else shape[1]
-    matrices = [tensor.size or 0 for tensor in node.current_weights or () if len(tensor.shape or ()) == 2]
+    matrices = [tensor.size or 0 for tensor in node.stored_weights or () if len(tensor.shape or ()) == 2]
     macs = element_count((batch, steps, sum(matrices))) if matrices else None
     return Outcome([(batch, steps, number(node, "hiddenSize", "outputSize"))], macs)
 

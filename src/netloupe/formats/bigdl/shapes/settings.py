@@ -56,7 +56,7 @@ class Image:
 
 def weight_problem(node: Node, count: int | None) -> ShapeError | None:
     """Whether the stored kernel or matrix has as many elements as the layer's settings need."""
-    sizes = [tensor.size or 0 for tensor in node.current_weights or () if tensor.role == "weight"]
+    sizes = [tensor.size or 0 for tensor in node.stored_weights or () if tensor.role == "weight"]
     if not sizes or sum(sizes) == count:
         return None
     return ShapeError(f"its weight has {sum(sizes):,} elements, but its settings need {count:,}", "weight-shape")

@@ -52,7 +52,7 @@ def _apply(rule: Rule, rule_name: str, shared: SharedWeights, node: Node) -> Out
     if unread and outcome.weights:  # their shapes would rest on defaults
         outcome.weights = [Tensor(t.name, None, t.dtype, role=t.role) for t in outcome.weights]
     outcome.problem = outcome.problem or _port_problem(node)
-    if outcome.weights and node.current_weights is None:
+    if outcome.weights and node.stored_weights is None:
         _share(node, outcome, shared)
     return outcome
 

@@ -55,7 +55,7 @@ def implied(node: Node, **shapes: Shape | None) -> list[Tensor]:
 
 
 def stored_shape(node: Node, label: str = "weight") -> Shape | None:
-    return next((tensor.shape for tensor in node.current_weights or () if tensor.label == label), None)
+    return next((tensor.shape for tensor in node.stored_weights or () if tensor.label == label), None)
 
 
 def best_shape(node: Node, shape: Shape | None, label: str = "weight") -> Shape | None:

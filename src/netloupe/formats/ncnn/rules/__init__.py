@@ -49,5 +49,5 @@ def _require_usable_attributes(node: Node) -> None:
     for name, value in node.attributes.items():
         if name in known and not fits_type(value, known[name].type):
             raise UnknownShapeError(f"its {name} is {value!s:.60}")
-    if any(tensor.shape is None for tensor in node.current_weights or ()):
+    if any(tensor.shape is None for tensor in node.stored_weights or ()):
         raise UnknownShapeError("its weights have no size")

@@ -19,7 +19,7 @@ def _along_axis(node: Node) -> Outcome:
 
 def _by_channel(node: Node) -> Outcome:
     """Weights hold one number for each index of the outermost axis. A lone slope serves them all."""
-    shape, weights = input_shape(node), node.current_weights
+    shape, weights = input_shape(node), node.stored_weights
     size = weights[0].size if weights else node.get("channels") or None
     if len(node.inputs) > 1:
         size = element_count(input_shape(node, 1))
@@ -77,7 +77,7 @@ def _noop(node: Node) -> Outcome:
 
 
 def _memory_data(node: Node) -> Outcome:
-    weights = node.current_weights
+    weights = node.stored_weights
     return Outcome([weights[0].shape if weights else (1,)])
 
 

@@ -63,7 +63,7 @@ def _einsum(node: Node) -> Outcome:
 def _recurrent(node: Node) -> Outcome:
     steps, features = seen_as(input_shape(node), 2)
     directions, outputs = 2 if node.get("direction") == _BIDIRECTIONAL else 1, node.get("num_output")
-    matrices = [tensor.shape or () for tensor in node.current_weights or () if tensor.role == "weight"]
+    matrices = [tensor.shape or () for tensor in node.stored_weights or () if tensor.role == "weight"]
     problem = wrong_weights(features, matrices[0][-1], "features")
     macs = None if problem else element_count((steps, total(map(product, matrices))))
     shapes = [(steps, directions * outputs), (directions, outputs), (directions, node.get("hidden_size", outputs))]

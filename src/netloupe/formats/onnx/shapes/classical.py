@@ -34,7 +34,7 @@ def _regressor(node: Node) -> Outcome:
 def _label_encoder(node: Node) -> Outcome:
     listed = {"values_strings": "string", "values_int64s": "int64", "values_floats": "float32"}
     stated = [dtype for name, dtype in listed.items() if name in node.attributes]
-    held = [tensor.dtype for tensor in node.current_weights or () if tensor.label == "values_tensor"]
+    held = [tensor.dtype for tensor in node.stored_weights or () if tensor.label == "values_tensor"]
     return Outcome([input_shape(node)], dtypes=[*stated, *held, None])
 
 

@@ -153,7 +153,7 @@ def _gather(node: Node, arrays: list[Array], shape: tuple[int, ...]) -> Any:
 
 
 def _fill(node: Node, arrays: list[Array], shape: tuple[int, ...]) -> Any:
-    tensor = next((tensor for tensor in node.current_weights or () if tensor.label == "value"), None)
+    tensor = next((tensor for tensor in node.stored_weights or () if tensor.label == "value"), None)
     if tensor and (tensor.size != 1 or not tensor.has_data):
         return None
     return np.full(shape, tensor.numpy().item() if tensor else 0.0, object)

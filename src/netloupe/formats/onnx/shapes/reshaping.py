@@ -99,7 +99,7 @@ def _expand(node: Node) -> Outcome:
 
 def _fill(node: Node) -> Outcome:
     dims = dims_at(node, 0)
-    dtype = next((tensor.dtype for tensor in node.current_weights or () if tensor.label == "value"), "float32")
+    dtype = next((tensor.dtype for tensor in node.stored_weights or () if tensor.label == "value"), "float32")
     return Outcome([None if dims is None else tuple(dims)], dtypes=[dtype])
 
 

@@ -1,0 +1,267 @@
+"""Inference: one pure function from a graph and the facts of its inputs to a table of facts."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Hashable, Mapping, Sequence
+from itertools import count
+
+from msgspec.structs import replace
+
+from netloupe import advice, limits
+from netloupe.analysis.inference.constants import constant_fact, small_contents
+from netloupe.analysis.inference.explaining import describe_problem, why_unknown
+from netloupe.analysis.inference.lowering import lower
+from netloupe.model import Fact, Finding, Graph, Node, Tensor, Unknown, Value, format_shape
+from netloupe.model.facts import Table
+from netloupe.model.shape import conflicts, merge
+from netloupe.ops import Lowered, UnknownShapeError
+from netloupe.ops.dims import total
+from netloupe.ops.lowered import Body
+from netloupe.rules import Semantics
+
+INVENTED_SYMBOL = "_size"
+"""How the names begin that `names_unknown_sizes` gives."""
+_NOTHING = Fact()
+
+
+class Engine:
+    """It changes no graph, so one model can be inferred for several input sizes. It remembers lowerings."""
+
+    def __init__(self, semantics: Semantics, borrowers: Container[str] = (), names_unknown_sizes: bool = False) -> None:
+        """With `names_unknown_sizes`, each unknown size gets a symbol, so that later layers can refer to it."""
+        self.semantics = semantics
+        self.borrowers = borrowers
+        self.lowered: dict[Hashable, Lowered] = {}
+        self.attribute_texts: dict[int, str] = {}
+        """By the identity of a node's attributes, which the nodes keep alive."""
+        self.symbols = count(1) if names_unknown_sizes else None
+        self._bodies: dict[Hashable, Body] = {}
+        self._entered: set[Graph] = set()
+        self._running: list[Graph] = []
+        self._layers_left = limits.REPEATED_INFERENCE.most
+
+    def infer(self, graph: Graph, inputs: Mapping[Value, Fact] | None = None) -> Table[Lowered]:
+        """`inputs` replace what the file states, and the user has given, for some of the graph's inputs."""
+        run = _Run(self, graph)
+        for value in graph.inputs:
+            run.start_input(value, inputs.get(value) if inputs else None)
+        return self._finish(run)
+
+    def _finish(self, run: _Run) -> Table[Lowered]:
+        self._running.append(run.graph)
+        try:
+            return run.finish()
+        finally:
+            self._running.pop()
+
+    def infer_body(self, graph: Graph, inputs: Sequence[Fact | None], is_stale: bool, unknown: Unknown) -> Body:
+        """`unknown` explains the inputs whose shapes are not known."""
+        key = graph, is_stale, *inputs
+        if key not in self._bodies:
+            self._check_entry(graph)
+            run = _Run(self, graph)
+            for value, fact in zip(graph.inputs, inputs, strict=True):
+                run.start_parameter(value, fact, is_stale, unknown)
+            self._bodies[key] = _as_body(graph, self._finish(run), run)
+        return self._bodies[key]
+
+    def _check_entry(self, graph: Graph) -> None:
+        if graph in self._running or len(self._running) > limits.GRAPH_NESTING.most:
+            raise UnknownShapeError("its subgraph calls itself, or is nested too deeply")
+        if graph in self._entered:  # nested loops, or calls with ever new shapes, could take exponential time
+            self._layers_left -= len(graph.inputs) + sum(1 + len(n.inputs) + len(n.outputs) for n in graph.nodes)
+            if self._layers_left < 0:
+                raise UnknownShapeError(f"its subgraphs go beyond {limits.REPEATED_INFERENCE}")
+        self._entered.add(graph)
+
+
+def _as_body(graph: Graph, table: Table[Lowered], run: _Run) -> Body:
+    pairs = zip(graph.nodes, table.layers, strict=True)
+    inexact = next((f"inside it, {node.name:.200}: {layer.inexact:.300}" for node, layer in pairs if layer.inexact), "")
+    reason = next((table.unknown[value].reason for value in graph.outputs if value in table.unknown), "")
+    outputs = tuple(run.seen(value) or _NOTHING for value in graph.outputs)
+    return Body(graph, table, outputs, total(layer.macs for layer in table.layers), inexact, reason)
+
+
+class _Run:
+    """One pass over one graph."""
+
+    def __init__(self, engine: Engine, graph: Graph) -> None:
+        self.engine = engine
+        self.graph = graph
+        self.semantics = engine.semantics
+        self.dtype = engine.semantics.dtype
+        self.table = Table[Lowered]()
+        self.inputs = set(graph.inputs)
+        self.left_out: set[Value] = set()
+        """The parameters of a body that its caller gives no value for."""
+        self.given: set[Value] = set()
+        self.disputed: set[Value] = set()
+        """Values whose stored shape is wrong for a cause that has been reported."""
+
+    def start_input(self, value: Value, given: Fact | None) -> None:
+        shape = value.stored_shape if value.given_shape is None else value.given_shape
+        if given is not None or value.given_shape is not None:
+            self.given.add(value)
+            shape = given.shape if given else shape
+            if value.stored_shape is None or conflicts(value.stored_shape, shape):
+                self.table.resized.add(value)
+        if value.is_edited:
+            self.table.resized.add(value)
+        axes = value.stored_axes if len(value.stored_axes) == len(shape or ()) else ""
+        self.table.facts[value] = given or self.named(Fact(shape, value.stored_dtype or self.dtype, axes))
+        if shape is None or None in shape:
+            missing = "no size" if shape is None else "only part of the size"
+            reason = f"the file states {missing} of this input; {advice.GIVE_INPUT_SIZES}"
+            is_unreadable = value.unreadable and value not in self.given
+            self.table.unknown[value] = (is_unreadable and value.unreadable) or Unknown(reason, value.name)
+
+    def start_parameter(self, value: Value, fact: Fact | None, is_stale: bool, unknown: Unknown) -> None:
+        self.given.add(value)
+        if fact is None:
+            self.left_out.add(value)
+            return
+        stored = value.stored_shape
+        if conflicts(stored, fact.shape) or (is_stale and stored != fact.shape):
+            self.table.resized.add(value)
+            stored = None
+        shape = merge(fact.shape, stored)
+        axes = fact.axes or (value.stored_axes if len(value.stored_axes) == len(shape or ()) else "")
+        self.table.facts[value] = self.named(
+            replace(fact, shape=shape, dtype=value.stored_dtype or fact.dtype, axes=axes)
+        )
+        if shape is None or None in shape:
+            self.table.unknown[value] = unknown
+
+    def finish(self) -> Table[Lowered]:
+        shown = self.graph.table
+        if self.semantics.rules:  # they read `Value.current_shape`
+            self.graph.table = self.table
+        try:
+            for node in self.graph.nodes:
+                self.visit(node)
+        finally:
+            self.graph.table = shown
+        return self.table
+
+    def seen(self, value: Value) -> Fact | None:
+        """A value as a lowering sees it."""
+        fact = self.table.facts.get(value)
+        if fact is None:
+            if value.absent or value in self.left_out:
+                return None
+            fact = self.table.facts[value] = constant_fact(value)
+        if self.semantics.quantizes_implicitly and (
+            value.quantization or (value.constant and value.constant.quantization)
+        ):
+            return Fact(fact.shape, "float32", fact.axes)
+        return fact
+
+    def visit(self, node: Node) -> None:
+        inputs = tuple(map(self.seen, node.inputs))
+        engine, table = self.engine, self.table
+        # Equal text means equal attributes, and many readers give equal layers the very same dict.
+        text = engine.attribute_texts.get(id(node.attributes)) if node.attributes else ""
+        if text is None:
+            text = engine.attribute_texts[id(node.attributes)] = repr(node.attributes)
+        weights = node.stored_weights
+        forms = weights and tuple([(t.label, t.shape, t.dtype, t.quantization is None) for t in weights])
+        key = node.op, id(node.operator), text, inputs, len(node.outputs), forms or weights is None
+        lowered = engine.lowered.get(key)
+        is_shared = lowered is not None
+        if lowered is None:
+            lowered, is_shared = lower(node, inputs, self.semantics, engine.borrowers, self)
+            if is_shared:
+                engine.lowered[key] = lowered
+        if weights is None:
+            lowered = self.adopt_weights(node, lowered, is_shared)
+        table.layers.append(lowered)
+        if lowered.problem:
+            table.findings.append(describe_problem(node, lowered.problem, table))
+        is_resized = bool(table.resized) and not table.resized.isdisjoint(node.inputs)
+        unknown, is_disputed = None, None
+        for index, value in enumerate(node.outputs):
+            slot = lowered.outputs[index] if index < len(lowered.outputs) else None
+            fact = slot.fact if slot else _NOTHING
+            # A data layer may know the size of a graph input that the user has left alone.
+            if value.absent or (value in self.inputs and (fact.shape is None or value in self.given)):
+                continue
+            if is_resized:
+                table.resized.add(value)
+            elif value.stored_shape is not None and conflicts(value.stored_shape, fact.shape):
+                if is_disputed is None:
+                    is_disputed = not self.disputed.isdisjoint(node.inputs)
+                fact = self.dispute(node, value, fact, is_reported=is_disputed)
+            if value.stored_shape is not None or value.stored_dtype or value.stored_axes or value.quantization:
+                fact = self.with_stored(value, fact, is_resized)
+            if fact.dtype is None and slot and self.dtype:
+                fact = replace(fact, dtype=self.dtype)
+            if fact.shape is None or None in fact.shape:
+                if value not in self.inputs:
+                    table.unknown[value] = unknown = unknown or why_unknown(node, lowered, table)
+                fact = self.named(fact)
+            elif value in self.inputs:
+                table.unknown.pop(value, None)
+            table.facts[value] = fact
+
+    def dispute(self, node: Node, value: Value, fact: Fact, is_reported: bool) -> Fact:
+        """For a value whose stored shape contradicts the inferred one."""
+        self.disputed.add(value)
+        if not is_reported:
+            sizes = (
+                f"{format_shape(value.stored_shape)} for {value.name}, but its inputs give {format_shape(fact.shape)}"
+            )
+            message = f"the file states {sizes}. Is it from another input size?"
+            self.table.findings.append(Finding("warning", "stored-shape", message, node))
+        if not self.semantics.trusts_stored_shapes:
+            return fact
+        return Fact(
+            value.stored_shape, fact.dtype, fact.axes if len(fact.axes) == len(value.stored_shape or ()) else ""
+        )
+
+    def with_stored(self, value: Value, fact: Fact, is_resized: bool) -> Fact:
+        is_stale = is_resized or (self.disputed and value in self.disputed)
+        shape = fact.shape if is_stale else merge(value.stored_shape, fact.shape)
+        if self.engine.symbols and not is_stale:  # the file's own symbols may be ones that no input has
+            shape = merge(fact.shape, value.stored_shape)
+        dtype = value.stored_dtype or fact.dtype
+        axes = fact.axes or (value.stored_axes if len(value.stored_axes) == len(shape or ()) else "")
+        is_rounded = value.quantization is not None and self.semantics.quantizes_implicitly
+        contents = None if is_rounded else fact.contents
+        if value.constant is not None and contents is None:
+            contents = constant_fact(value).contents
+        if shape == fact.shape and dtype == fact.dtype and axes == fact.axes and contents is fact.contents:
+            return fact
+        return Fact(shape, dtype, axes, contents, fact.items)
+
+    def named(self, fact: Fact) -> Fact:
+        symbols = self.engine.symbols
+        if symbols is None or fact.shape is None:
+            return fact
+        return replace(fact, shape=tuple(f"{INVENTED_SYMBOL}{next(symbols)}" if d is None else d for d in fact.shape))
+
+    def adopt_weights(self, node: Node, lowered: Lowered, is_shared: bool) -> Lowered:
+        """Record the weights that the structure implies. Each node needs objects of its own, to be counted."""
+        if lowered.weights is None:
+            if node.operator and not node.operator.weights:
+                self.table.weights[node] = ()
+            return lowered
+        weights = list(lowered.weights)
+        if is_shared:
+            weights = [Tensor(t.name, t.shape, t.dtype, role=t.role, label=t.label, axes=t.axes) for t in weights]
+        self.table.weights[node] = weights
+        problem = self.semantics.adopt_weights(node, weights) if self.semantics.adopt_weights and weights else None
+        return replace(lowered, problem=problem, inexact=str(problem)) if problem and not lowered.problem else lowered
+
+    # What a lowering may ask for: see `ops.layer.Surroundings`.
+
+    def is_resized(self, node: Node) -> bool:
+        return not self.table.resized.isdisjoint(node.inputs)
+
+    def infer_body(self, node: Node, body: Graph, inputs: Sequence[Fact | None], is_stale: bool) -> Body:
+        inherited = next((self.table.unknown[value] for value in node.inputs if value in self.table.unknown), None)
+        unknown = inherited or Unknown("it changes from one step of the loop to the next", node.name)
+        return self.engine.infer_body(body, inputs, is_stale or self.is_resized(node), unknown)
+
+    def contents_of(self, tensor: Tensor) -> tuple[float, ...] | None:
+        return small_contents(tensor)

@@ -1,0 +1,1 @@
+"""Ways to spell operations that several formats share."""

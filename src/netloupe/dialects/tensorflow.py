@@ -1,0 +1,102 @@
+"""TensorFlow's operators that TFLite, DLC, BigDL and Acuity have taken over."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.model import Dim, format_shape
+from netloupe.ops import END, Builder, Pad, Reshape, ShapeError, Slice, Slot, Span, Squeeze, Transpose, Unsqueeze
+from netloupe.ops.dims import product, quotient, total
+
+
+def strided_slice(
+    graph: Builder,
+    x: Slot,
+    ranges: Sequence[tuple[Dim, Dim, int]],
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_mask: int = 0,
+) -> Slot:
+    """Each range is (begin, end, step), and bit i of a mask belongs to range i."""
+    if x.shape is None:
+        return graph.unknown(x)
+    consumed = sum(not (new_axis_mask | ellipsis_mask) >> i & 1 for i in range(len(ranges)))
+    if consumed > x.rank:
+        raise ShapeError(f"slices {consumed} axes of {format_shape(x.shape)}")
+    if (ellipsis_mask % 2 ** len(ranges)).bit_count() > 1:
+        raise ShapeError("a slice can have only one ellipsis", "invalid-attribute")
+    spans, dropped, added = [], [], list[int]()
+    axis = 0
+    for i, (begin, end, step) in enumerate(ranges):
+        if ellipsis_mask >> i & 1:
+            axis += x.rank - consumed
+        elif new_axis_mask >> i & 1:
+            added.append(axis - len(dropped) + len(added))
+        else:
+            if begin_mask >> i & 1:
+                begin = 0 if step > 0 else -1
+            if shrink_mask >> i & 1:
+                spans.append(Span(axis, begin, END if begin == -1 else total((begin, 1)), is_inside=True))
+                dropped.append(axis)
+            else:
+                spans.append(
+                    _span(axis, x.shape[axis], begin, END * (1 if step > 0 else -1) if end_mask >> i & 1 else end, step)
+                )
+            axis += 1
+    if spans := [span for span in spans if span != Span(span.axis)]:
+        x = graph.add(Slice(tuple(spans)), x)
+    x = graph.add(Squeeze(tuple(dropped)), x) if dropped else x
+    return graph.add(Unsqueeze(tuple(added)), x) if added else x
+
+
+def _span(axis: int, size: Dim, begin: Dim, end: Dim, step: int) -> Span:
+    """Unlike ONNX's, a backward slice from before the first element is empty."""
+    is_empty = step < 0 and isinstance(begin, int) and isinstance(size, int) and begin < -size
+    return Span(axis, 0, 0) if is_empty else Span(axis, begin, end, step)
+
+
+def _check_block(x: Slot, block: Sequence[int], amounts: Sequence[tuple[Dim, Dim]]) -> None:
+    if len(block) != len(amounts) or len(block) >= x.rank or min(block, default=1) < 1:
+        raise ShapeError(f"a block of {list(block[:8])} does not fit {format_shape(x.shape)}", "invalid-attribute")
+
+
+def _divided(size: Dim, step: int, what: str) -> Dim:
+    if isinstance(size, int) and size % step:
+        raise ShapeError(f"its block of {step} does not divide {what} of {size}")
+    return quotient(size, step)
+
+
+def space_to_batch(graph: Builder, x: Slot, block: Sequence[int], padding: Sequence[tuple[Dim, Dim]]) -> Slot:
+    """`block` and `padding` are for the axes after the batch."""
+    _check_block(x, block, padding)
+    count, axes = len(block), x.fact.axes
+    if any(amounts != (0, 0) for amounts in padding):
+        x = graph.add(Pad(((0, 0), *padding, *[(0, 0)] * (x.rank - 1 - count))), x)
+    batch, rest = x.known_shape[0], x.known_shape[1 + count :]
+    sizes = [_divided(size, step, "a padded axis") for size, step in zip(x.known_shape[1:], block, strict=False)]
+    x = graph.add(Reshape((batch, *(dim for pair in zip(sizes, block, strict=True) for dim in pair), *rest)), x)
+    order = (*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, x.rank))
+    return graph.named(
+        graph.add(Reshape((product((batch, *block)), *sizes, *rest)), graph.add(Transpose(order), x)), axes
+    )
+
+
+def batch_to_space(graph: Builder, x: Slot, block: Sequence[int], crops: Sequence[tuple[Dim, Dim]]) -> Slot:
+    """`block` and `crops` are for the axes after the batch."""
+    _check_block(x, block, crops)
+    count, axes = len(block), x.fact.axes
+    batch, sizes, rest = x.known_shape[0], x.known_shape[1 : 1 + count], x.known_shape[1 + count :]
+    for step in block:
+        batch = _divided(batch, step, "a batch")
+    x = graph.add(Reshape((*block, batch, *sizes, *rest)), x)
+    order = (count, *(axis for i in range(count) for axis in (count + 1 + i, i)), *range(2 * count + 1, x.rank))
+    x = graph.add(
+        Reshape((batch, *map(product, zip(sizes, block, strict=True)), *rest)), graph.add(Transpose(order), x)
+    )
+    if any(amounts != (0, 0) for amounts in crops):
+        cuts = [(product((before, -1)), product((after, -1))) for before, after in crops]
+        x = graph.add(Pad(((0, 0), *cuts, *[(0, 0)] * len(rest))), x)
+    return graph.named(x, axes)

@@ -1,0 +1,100 @@
+"""What inference has worked out about a graph. `Value.shape`, `Node.macs` and their like are views of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+from msgspec import Struct
+
+from netloupe.model.shape import Dim, Shape
+
+if TYPE_CHECKING:
+    from netloupe.model.finding import Finding
+    from netloupe.model.node import Node
+    from netloupe.model.tensor import Tensor
+    from netloupe.model.value import Value
+
+MAX_CONTENTS = 256
+"""Most elements of a value whose contents are followed. Shapes and paddings are far smaller."""
+
+Element = float | Dim
+
+
+class Fact(Struct, frozen=True, cache_hash=True):
+    """What is known of one value."""
+
+    shape: Shape | None = None
+    dtype: str | None = None
+    axes: str = ""
+    """One letter an axis, such as "nchw"; empty if not known."""
+    contents: tuple[Element, ...] | None = None
+    """The elements of a small value, in row-major order: numbers, symbolic sizes, and `None` where unknown."""
+    items: tuple[Fact, ...] | None = None
+    """For a sequence of tensors, what is known of each."""
+
+
+class Unknown(NamedTuple):
+    """Why a shape, or a part of it, is not known."""
+
+    reason: str
+    where: str
+    """The layer or input at which that began."""
+
+    def __str__(self) -> str:
+        """Cut short, since every value after it repeats this."""
+        return f"{self.where:.200}: {self.reason:.500}"
+
+
+class Costed(Protocol):
+    @property
+    def macs(self) -> Dim: ...
+
+
+L = TypeVar("L", bound=Costed)
+
+
+class Table(Generic[L]):
+    """The result of inferring one graph from one set of input facts."""
+
+    def __init__(self) -> None:
+        self.facts: dict[Value, Fact] = {}
+        self.unknown: dict[Value, Unknown] = {}
+        """For each value whose shape is not wholly known."""
+        self.resized: set[Value] = set()
+        """The values whose stored shape is stale, since an input has another size than the file was made for."""
+        self.layers: list[L] = []
+        """What each node was lowered to, by its index."""
+        self.weights: dict[Node, Sequence[Tensor]] = {}
+        """The weights that the structure implies, for nodes whose weights the file does not list."""
+        self.findings: list[Finding] = []
+
+    def copied(self, nodes: Mapping[Node, Node], values: Mapping[Value, Value]) -> Table[L]:
+        """The same facts and costs, for copies of some nodes, in order, and of values. Both map original to copy."""
+        table = Table[L]()
+        table.facts = {values[value]: value.fact for value in values}
+        table.unknown = {values[value]: self.unknown[value] for value in values if value in self.unknown}
+        table.resized = {values[value] for value in values if value in self.resized}
+        table.layers = [self.layers[node.index] for node in nodes]
+        table.weights = {nodes[node]: self.weights[node] for node in nodes if node in self.weights}
+        return table
+
+
+class Conventions(Struct, frozen=True, kw_only=True):
+    """What holds for all layers of a format. `netloupe.rules.Semantics` adds what each layer means."""
+
+    dtype: str | None = "float32"
+    """Of values whose type nothing states."""
+    has_batch: bool = True
+    """Whether the first axis of an input is the batch."""
+    trusts_stored_shapes: bool = False
+    """Whether the runtime goes by stored shapes, so that they win where inference disagrees."""
+    quantizes_implicitly: bool = False
+    """Whether a layer computes on the real numbers that its quantised values stand for, and rounds its results.
+
+    Its lowering then sees such values as float32. Otherwise quantising is an operation like any other.
+    """
+    requires_inputs: bool = False
+    """Whether the runtime refuses a layer without each input that its catalogue entry does not call optional."""
+    is_slow: bool = False
+    """Whether inference needs a heavy import, so that a viewer should draw first."""

@@ -1,0 +1,26 @@
+"""The two errors that a lowering may raise about a layer. Any other exception is a bug in netloupe."""
+
+from __future__ import annotations
+
+from netloupe.model import Code, Severity
+
+
+class ShapeError(Exception):
+    """The layer can't work on these inputs. This becomes a finding, and the outputs stay unknown."""
+
+    def __init__(self, message: str, code: Code = "shape-mismatch", severity: Severity = "error") -> None:
+        super().__init__(message)
+        self.code = code
+        self.severity = severity
+
+
+class BroadcastError(ShapeError):
+    """Operands whose shapes can't be stretched to one."""
+
+
+class UnknownShapeError(Exception):
+    """Nothing is wrong, but the outputs can't be known. The message is the reason."""
+
+
+class InternalErrorWarning(RuntimeWarning):
+    """A lowering has crashed. The layer's outputs stay unknown, and nothing is said about the user's file."""

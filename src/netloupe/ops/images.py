@@ -1,0 +1,101 @@
+"""Operations that change an image's resolution, or trade it for channels."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+from netloupe.model import Dim, Fact
+from netloupe.model.dtypes import as_float32
+from netloupe.ops.dims import per_group, product, quotient
+from netloupe.ops.errors import ShapeError
+from netloupe.ops.op import Inferred, Op, image, like, resized
+from netloupe.ops.shapes import image_shape, replace_dim, size_along, spatial_sizes, with_rank
+
+Coordinates = Literal["half_pixel", "pytorch_half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric"]
+NearestRounding = Literal["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+
+
+class Resize(Op, frozen=True):
+    """It has `sizes` or `scales`, one for each of `axes`. With scales, they map the coordinates too."""
+
+    mode: Literal["nearest", "linear", "cubic"]
+    axes: tuple[int, ...]
+    sizes: tuple[Dim, ...] = ()
+    scales: tuple[float, ...] = ()
+    coordinates: Coordinates = "half_pixel"
+    nearest_rounding: NearestRounding = "floor"
+    cubic_coefficient: float = -0.75
+    excludes_outside: bool = False
+    antialias: bool = False
+
+    def infer(self, x: Fact) -> Inferred:
+        if len(self.sizes or self.scales) != len(self.axes):
+            what = f"{len(self.sizes)} sizes" if self.sizes else f"{len(self.scales)} scales"
+            raise ShapeError(f"has {what} for {len(self.axes)} axes")
+        shape = x.shape
+        if shape is not None:
+            sizes = self.sizes or [
+                _scaled(size_along(shape, a), s) for a, s in zip(self.axes, self.scales, strict=True)
+            ]
+            for axis, size in zip(self.axes, sizes, strict=True):
+                shape = replace_dim(shape, axis, size)
+        return Inferred([resized(x, shape)])
+
+
+def _scaled(size: Dim, scale: float) -> Dim:
+    # Runtimes multiply in float32: 10 × 0.7 is 7 there, and just under 7 in double precision.
+    length = as_float32(as_float32(size if isinstance(size, int) else 1) * as_float32(scale))
+    if not 0 <= length < math.inf:
+        raise ShapeError(f"can't scale an axis by {scale:g}", "invalid-attribute")
+    if isinstance(size, int):
+        return int(length)
+    numerator, denominator = length.as_integer_ratio()
+    return quotient(product((size, numerator)), denominator) if denominator <= 1024 else None
+
+
+class _Blocks(Op, frozen=True):
+    block: tuple[int, ...]
+    """Its size along each spatial axis."""
+    layout: str
+    channels_first: bool = False
+    """How the deep image's channel axis is ordered: by channel and then by place in the block, as in PyTorch's
+    pixel shuffle and ONNX's CRD; or else by place and then by channel, as in TensorFlow and ONNX's DCR."""
+
+    def __post_init__(self) -> None:
+        if min(self.block, default=0) < 1:
+            raise ShapeError(f"needs a block of at least 1, not {min(self.block, default=0)}", "invalid-attribute")
+
+
+def _divided(size: Dim, divisor: int, what: str) -> Dim:
+    if isinstance(size, int) and size % divisor:
+        raise ShapeError(f"its block of {divisor} does not divide {what} of {size}")
+    return quotient(size, divisor)
+
+
+class DepthToSpace(_Blocks, frozen=True):
+    def infer(self, x: Fact) -> Inferred:
+        shape = with_rank(x.shape, len(self.layout))
+        channels = _divided(shape[self.layout.index("c")], math.prod(self.block), "a depth")
+        sizes = map(product, zip(spatial_sizes(shape, self.layout), self.block, strict=True))
+        return Inferred([image(x, image_shape(self.layout, shape, channels, sizes), self.layout)])
+
+
+class SpaceToDepth(_Blocks, frozen=True):
+    def infer(self, x: Fact) -> Inferred:
+        shape = with_rank(x.shape, len(self.layout))
+        channels = product((shape[self.layout.index("c")], *self.block))
+        pairs = zip(spatial_sizes(shape, self.layout), self.block, strict=True)
+        sizes = [_divided(size, step, "an axis") for size, step in pairs]
+        return Inferred([image(x, image_shape(self.layout, shape, channels, sizes), self.layout)])
+
+
+class ChannelShuffle(Op, frozen=True):
+    """Sees `axis` as a matrix with a row for each group, and transposes that."""
+
+    groups: int
+    axis: int
+
+    def infer(self, x: Fact) -> Inferred:
+        per_group(size_along(x.shape, self.axis), self.groups)
+        return Inferred([like(x)])

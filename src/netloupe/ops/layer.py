@@ -1,0 +1,195 @@
+"""A node as its lowering sees it: typed attributes, and slots for its inputs and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from netloupe.catalog import Operator, Weight
+from netloupe.model import Fact, Graph, Node, Shape, Tensor, format_shape
+from netloupe.model.dtypes import is_float
+from netloupe.model.shape import conflicts, element_count, merge
+from netloupe.ops.attributes import Attributes, Repair
+from netloupe.ops.builder import check_shape
+from netloupe.ops.errors import ShapeError, UnknownShapeError
+from netloupe.ops.lowered import MISSING, Body, Slot
+
+if TYPE_CHECKING:
+    from netloupe.ops.builder import Builder
+
+Lowering = Callable[["Layer", "Builder"], Slot | Sequence[Slot | None]]
+"""Adds a layer's operations to the builder, and returns the slots of its outputs."""
+
+
+class Surroundings(Protocol):
+    """What a lowering may need beyond its own node, from the inference that runs it."""
+
+    @property
+    def dtype(self) -> str | None: ...
+
+    def is_resized(self, node: Node) -> bool: ...
+
+    def infer_body(self, node: Node, body: Graph, inputs: Sequence[Fact | None], is_stale: bool) -> Body: ...
+
+    def contents_of(self, tensor: Tensor) -> tuple[float, ...] | None: ...
+
+
+class Layer(Attributes):
+    """An attribute, input or stored weight that the lowering does not ask for makes the layer inexact.
+
+    The result is reused for every node with the same operator, attributes, input facts and shapes of weights. A
+    lowering that looks at more, through `node`, `stored_output`, `weight_numbers` or `infer_body`, runs each time.
+    """
+
+    def __init__(
+        self, node: Node, operator: Operator, inputs: Sequence[Fact | None], repair: Repair, around: Surroundings
+    ) -> None:
+        super().__init__(node, repair)
+        self.operator = operator
+        self.op = operator.name
+        """The catalogue's name for the operator, whatever alias the file uses."""
+        self.input_count = len(inputs)
+        self.output_count = len(node.outputs)
+        self.is_reusable = True
+        self.problem: ShapeError | None = None
+        self.implied_weights: list[Tensor] = []
+        self.bodies: dict[str, Body] = {}
+        self._inputs = inputs
+        self._around = around
+        self._unread_inputs = {index for index, fact in enumerate(inputs) if fact is not None}
+        self._read_weights: set[int] = set()
+
+    @property
+    def kind(self) -> str:
+        """`Node.kind`. It counts as reading the attribute that narrows the kind."""
+        if self.operator.kind_from:
+            self.ignore(self.operator.kind_from.attribute)
+        return self._node.kind
+
+    @property
+    def node(self) -> Node:
+        """For what the other members don't give. Its shapes and costs must not be asked for."""
+        self.is_reusable = False
+        return self._node
+
+    def input(self, index: int = 0) -> Slot:
+        slot = self.optional_input(index)
+        if slot is None:
+            count = sum(fact is not None for fact in self._inputs)
+            cause = f"needs at least {index + 1} input(s), but has {count}"
+            raise ShapeError(cause if index >= len(self._inputs) else f"needs its input {index + 1}", "port-count")
+        return slot
+
+    def optional_input(self, index: int) -> Slot | None:
+        fact = self._inputs[index] if 0 <= index < len(self._inputs) else None
+        self._unread_inputs.discard(index)
+        return fact and Slot("input", index, fact)
+
+    def inputs(self) -> list[Slot]:
+        """All that are there; at least one."""
+        return list(filter(None, map(self.optional_input, range(len(self._inputs))))) or [self.input(0)]
+
+    def has_weight(self, label: str) -> bool:
+        """Whether the file stores it."""
+        return any(tensor.label == label for tensor in self._node.stored_weights or ())
+
+    @property
+    def weight_labels(self) -> list[str] | None:
+        """Of the stored weights; `None` if the file does not list them."""
+        stored = self._node.stored_weights
+        return None if stored is None else [tensor.label for tensor in stored]
+
+    def optional_weight(self, label: str, shape: Shape | None = None) -> Slot | None:
+        """`weight`, if the file stores it."""
+        return self.weight(label, shape) if self.has_weight(label) else None
+
+    def weight(self, label: str | int, shape: Shape | None = None, dtype: str | None = None) -> Slot:
+        """A weight that the layer needs, by its label or its position, as the real numbers that it stands for.
+
+        `shape` is what the structure implies. A stored weight is checked against it, apart from axes of one; without
+        a weight file, it becomes the weight's shape. `dtype` is for one that is neither stored nor of the usual type.
+        """
+        check_shape(shape)
+        stored = self._node.stored_weights
+        if stored is None:
+            known = next((entry for entry in self.operator.weights if entry.name == label), Weight(str(label)))
+            axes = known.axes if len(known.axes) == len(shape or ()) else ""
+            tensor = Tensor(known.name, shape, dtype or self._around.dtype, role=known.role, axes=axes)
+            self.implied_weights.append(tensor)
+            return Slot("weight", len(self.implied_weights) - 1, Fact(shape, tensor.dtype))
+        index = (
+            label if isinstance(label, int) else next((i for i, t in enumerate(stored) if t.label == label), MISSING)
+        )
+        if not 0 <= index < len(stored):
+            self.inexact_reason = self.inexact_reason or f"the file has no {label} for it"
+            return Slot("weight", MISSING, Fact(shape, dtype or self._around.dtype))
+        self._read_weights.add(index)
+        tensor = stored[index]
+        is_real = tensor.quantization is not None or tensor.dtype is None or is_float(tensor.dtype)
+        dtype = dtype or (self._around.dtype or tensor.dtype if is_real else tensor.dtype)
+        return Slot("weight", index, Fact(self._checked_shape(tensor, shape), dtype))
+
+    def _checked_shape(self, tensor: Tensor, needed: Shape | None) -> Shape | None:
+        stored = tensor.shape
+        if not conflicts(stored, needed):
+            return merge(stored, needed)
+        # Old files pad shapes with ones.
+        sizes = [[dim for dim in shape or () if dim != 1] for shape in (stored, needed)]
+        if sizes[0] != sizes[1] and tensor.size is not None and element_count(needed) is not None:
+            cause = f"its {tensor.label} is {format_shape(stored)}, but the layer needs {format_shape(needed)}"
+            cure = "Do the weights, and the size of the input, belong to this model?"
+            self.problem = self.problem or ShapeError(f"{cause}. {cure}", "weight-shape")
+        elif needed and not conflicts(tuple(sizes[0]), tuple(sizes[1])):
+            filled = iter(merge(tuple(sizes[0]), tuple(sizes[1])) or ())
+            return tuple(1 if dim == 1 else next(filled) for dim in needed)
+        return needed
+
+    def ignore_weights(self, *labels: str) -> None:
+        """Declare that these stored weights do not change the result, or are part of another's quantisation."""
+        self._read_weights.update(i for i, t in enumerate(self._node.stored_weights or ()) if t.label in labels)
+
+    def weight_numbers(self, weight: Slot) -> tuple[float, ...] | None:
+        """The stored elements of a small weight, for a lowering whose operations depend on them."""
+        stored = self.node.stored_weights
+        return self._around.contents_of(stored[weight.index]) if stored and weight.index != MISSING else None
+
+    @property
+    def is_resized(self) -> bool:
+        """Whether an input of the graph has another size than the one that the stored shapes here are for."""
+        return self._around.is_resized(self.node)
+
+    def stored_output(self, index: int = 0) -> Fact:
+        """What the file states of an output. The shape is left out if it is stale."""
+        outputs = self.node.outputs
+        if index >= len(outputs):
+            return Fact()
+        value = outputs[index]
+        return Fact(None if self.is_resized else value.stored_shape, value.stored_dtype)
+
+    def infer_body(self, name: str, inputs: Sequence[Fact | None], is_stale: bool = False) -> Body:
+        """A subgraph, for these facts of its inputs. `ops.control` has the usual ways to run one.
+
+        `is_stale` says that the shapes stored in it don't hold, even where these facts leave room for them.
+        """
+        graph = self.node.subgraphs.get(name)
+        if graph is None:
+            raise UnknownShapeError(f"its {name} can't be followed")
+        if len(inputs) != len(graph.inputs):
+            cause = f"passes {len(inputs)} values to {graph.name or name}, which takes {len(graph.inputs)}"
+            raise ShapeError(cause, "port-count")
+        body = self.bodies[name] = self._around.infer_body(self._node, graph, inputs, is_stale)
+        return body
+
+    def unread_operand(self) -> str | None:
+        """An input or a weight that nobody has asked for, in words."""
+        if self._unread_inputs:
+            return f"input {min(self._unread_inputs) + 1}"
+        node = self._node
+        if node.stored_weights and len(self._read_weights) < len(node.stored_weights) and not node.subgraphs:
+            # Where weights are inputs, the node also lists the constants that it reads, directly or dequantised.
+            own = {weight.name for weight in self.operator.weights}
+            for index, tensor in enumerate(node.stored_weights):
+                is_own = tensor.label in own or not any(value.constant for value in node.inputs)
+                if index not in self._read_weights and tensor.role != "quantization" and is_own:
+                    return tensor.label
+        return None

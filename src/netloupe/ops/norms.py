@@ -1,0 +1,140 @@
+"""Operations that normalise or rescale, and keep their input's shape."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal
+
+from netloupe.model import Dim, Fact, format_shape
+from netloupe.model.shape import element_count
+from netloupe.ops.dims import differs, per_group
+from netloupe.ops.errors import ShapeError
+from netloupe.ops.op import Inferred, Op, like
+from netloupe.ops.shapes import axis_indices, broadcast, size_along
+
+
+def weight_problem(what: str, made_for: Dim, given: Dim, unit: str = "channels") -> ShapeError | None:
+    """What is wrong, if a weight that is made for so many channels or features gets others."""
+    if not differs(made_for, given):
+        return None
+    cure = "Do the weights, and the size of the input, belong to this model?"
+    return ShapeError(f"its {what} is for {made_for} {unit}, but its input has {given}. {cure}", "weight-shape")
+
+
+def channel_problem(
+    x: Fact, axis: int, vectors: Mapping[str, Fact | None], may_be_single: bool = False
+) -> ShapeError | None:
+    """The first of these vectors that does not have an element for each index along `axis`."""
+    channels = size_along(x.shape, axis)
+    for name, vector in vectors.items():
+        size = vector and element_count(vector.shape)
+        if not (may_be_single and size == 1) and (problem := weight_problem(name, size, channels)):
+            return problem
+    return None
+
+
+class ChannelAffine(Op, frozen=True):
+    """x × scale + bias. Each is a vector along `axis` or a single number, and either may be left out."""
+
+    axis: int
+
+    def infer(self, x: Fact, scale: Fact | None, bias: Fact | None = None) -> Inferred:
+        problem = channel_problem(x, self.axis, {"scale": scale, "bias": bias}, may_be_single=True)
+        return Inferred([like(x)], problem=problem)
+
+
+class BatchNorm(Op, frozen=True):
+    """By stored statistics. The four vectors lie along `axis`; the scale and the bias may be left out."""
+
+    axis: int
+    epsilon: float
+
+    def infer(self, x: Fact, scale: Fact | None, bias: Fact | None, mean: Fact, variance: Fact) -> Inferred:
+        vectors = {"scale": scale, "bias": bias, "mean": mean, "variance": variance}
+        return Inferred([like(x)], problem=channel_problem(x, self.axis, vectors))
+
+
+class GroupNorm(Op, frozen=True):
+    """Over all positions and each group of channels. The scale and the bias have an element for each channel."""
+
+    groups: int | None
+    """`None` makes each channel a group, which is instance normalisation."""
+    epsilon: float
+    axis: int = 1
+    """Of the channels."""
+    has_batch: bool = True
+    """Whether the first axis holds samples, which are normalised apart."""
+
+    def infer(self, x: Fact, scale: Fact | None = None, bias: Fact | None = None) -> Inferred:
+        if self.has_batch and x.shape is not None and axis_indices([self.axis], len(x.shape)) == [0]:
+            raise ShapeError(f"needs a batch and channels, but gets {format_shape(x.shape)}")
+        if self.groups is not None:
+            per_group(size_along(x.shape, self.axis), self.groups)
+        return Inferred([like(x)], problem=channel_problem(x, self.axis, {"scale": scale, "bias": bias}))
+
+
+class LayerNorm(Op, frozen=True):
+    """(x - mean) / sqrt(variance + epsilon) over any `axes`. The scale and the bias are broadcast as in NumPy."""
+
+    axes: tuple[int, ...]
+    epsilon: float
+    centers: bool = True
+    """False for RMS normalisation, which takes the mean to be 0."""
+
+    def infer(self, x: Fact, scale: Fact | None = None, bias: Fact | None = None) -> Inferred:
+        if x.shape is not None:
+            axis_indices(self.axes, len(x.shape))
+        for name, weight in (("scale", scale), ("bias", bias)):
+            try:
+                broadcast([x.shape, weight.shape if weight else ()])
+            except ShapeError:
+                sizes = f"{format_shape(weight and weight.shape)}, but its input is {format_shape(x.shape)}"
+                return Inferred([like(x)], problem=ShapeError(f"its {name} is {sizes}", "weight-shape"))
+        return Inferred([like(x)])
+
+
+class LpNorm(Op, frozen=True):
+    """x divided by its p-norm over `axes`."""
+
+    axes: tuple[int, ...]
+    p: float = 2.0
+    epsilon: float = 0.0
+    epsilon_use: Literal["add_to_sum", "least_sum", "add_to_norm", "least_norm"] = "add_to_sum"
+    """It is added to, or is the lower bound of, the sum of powers or the norm."""
+
+    def infer(self, x: Fact) -> Inferred:
+        if x.shape is not None:
+            axis_indices(self.axes, len(x.shape))
+        if not self.p > 0:
+            raise ShapeError(f"a norm needs a power above 0, not {self.p}", "invalid-attribute")
+        return Inferred([like(x)])
+
+
+class LRN(Op, frozen=True):
+    """x / (bias + alpha × mean of squares) ^ beta, over `size` neighbours along each of `axes`.
+
+    Beyond the edge, zeros count. An even size has one neighbour more after the element than before it.
+    """
+
+    axes: tuple[int, ...]
+    """The channel axis or, within a channel, the spatial ones."""
+    size: int
+    alpha: float
+    beta: float
+    bias: float = 1.0
+
+    def infer(self, x: Fact) -> Inferred:
+        if x.shape is not None:
+            axis_indices(self.axes, len(x.shape))
+        if self.size < 1:
+            raise ShapeError(f"needs a size of at least 1, not {self.size}", "invalid-attribute")
+        return Inferred([like(x)])
+
+
+class Softmax(Op, frozen=True):
+    axis: int
+    log: bool = False
+
+    def infer(self, x: Fact) -> Inferred:
+        size_along(x.shape or None, self.axis)
+        return Inferred([like(x)])

@@ -1,0 +1,115 @@
+"""Checks and edits of whole shapes, which operations and lowerings share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from netloupe import limits
+from netloupe.model import Dim, Shape, format_shape
+from netloupe.model.shape import conflicts, merge
+from netloupe.ops.dims import differs, equals
+from netloupe.ops.errors import BroadcastError, ShapeError
+
+
+def with_rank(shape: Shape | None, rank: int) -> Shape:
+    """The shape of an input that must have this rank."""
+    if shape is None:
+        limits.RANK.check(rank, "its input")
+        return (None,) * rank
+    if len(shape) != rank:
+        raise ShapeError(f"needs an input with {rank} axes, but gets {format_shape(shape)}")
+    return shape
+
+
+def axis_index(axis: int, rank: int) -> int:
+    """An axis counted from the front; a negative one counts from the end."""
+    if not -rank <= axis < rank:
+        raise ShapeError(f"axis {axis} is outside an input with {rank} axes")
+    return axis % rank
+
+
+def axis_indices(axes: Iterable[int], rank: int) -> list[int]:
+    """Sorted, and each once."""
+    return sorted({axis_index(axis, rank) for axis in axes})
+
+
+def size_along(shape: Shape | None, axis: int) -> Dim:
+    return None if shape is None else shape[axis_index(axis, len(shape))]
+
+
+def replace_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
+    axis = axis_index(axis, len(shape))
+    return (*shape[:axis], dim, *shape[axis + 1 :])
+
+
+def unknown_like(shape: Shape | None) -> Shape | None:
+    """The same rank, with no size known."""
+    return None if shape is None else (None,) * len(shape)
+
+
+def equal_shapes(shapes: Iterable[Shape | None]) -> Shape | None:
+    """The one shape that all inputs must have."""
+    result: Shape | None = None
+    for shape in shapes:
+        if conflicts(result, shape):
+            raise ShapeError(f"needs equal shapes, but gets {format_shape(result)} and {format_shape(shape)}")
+        result = merge(result, shape)
+    return result
+
+
+def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
+    """What is true of each of these shapes."""
+    known = [shape for shape in shapes if shape is not None]
+    if len(known) < len(shapes) or len({len(shape) for shape in known}) != 1:
+        return None
+    return tuple(dims[0] if len(set(dims)) == 1 else None for dims in zip(*known, strict=True))
+
+
+def broadcast(shapes: Iterable[Shape | None]) -> Shape | None:
+    """NumPy's rule: shapes are aligned at their ends, and ones stretch."""
+    result: Shape = ()
+    for shape in shapes:
+        if shape is None:
+            return None
+        if shape == result or not result:
+            result = shape
+            continue
+        rank = max(len(result), len(shape))
+        pairs = list(zip((1,) * (rank - len(result)) + result, (1,) * (rank - len(shape)) + shape, strict=True))
+        if any(differs(a, b) and 1 not in (a, b) for a, b in pairs):
+            raise BroadcastError(f"can't broadcast {format_shape(result)} with {format_shape(shape)}")
+        result = tuple(_stretch(a, b) for a, b in pairs)
+    return result
+
+
+def _stretch(a: Dim, b: Dim) -> Dim:
+    if a in (1, b):
+        return b
+    if b == 1 or isinstance(a, int) or equals(a, b):
+        return a
+    return b if isinstance(b, int) else None
+
+
+def image_layout(spatial_axes: int, *, channels_last: bool = False, batch: bool = True) -> str:
+    """Such as "nchw" or "nwc". Beyond three spatial axes, each is a dot."""
+    limits.RANK.check(spatial_axes, "its input")
+    letters = "dhw"[3 - spatial_axes :] if spatial_axes <= 3 else "." * spatial_axes
+    return "n" * batch + (f"{letters}c" if channels_last else f"c{letters}")
+
+
+def spatial_indices(layout: str) -> list[int]:
+    """The positions of the spatial axes in the layout of an image or of a kernel."""
+    return [index for index, letter in enumerate(layout) if letter not in "ncoi"]
+
+
+def spatial_sizes(shape: Shape, layout: str) -> Shape:
+    return tuple(shape[index] for index in spatial_indices(layout))
+
+
+def image_shape(layout: str, like: Shape, channels: Dim, sizes: Iterable[Dim]) -> Shape:
+    """A shape in `layout` with the batch of `like`."""
+    spatial = iter(sizes)
+    return tuple(
+        dim if letter == "n" else channels if letter == "c" else next(spatial)
+        for letter, dim in zip(layout, like, strict=True)
+    )
