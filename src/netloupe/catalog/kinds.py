@@ -1,6 +1,7 @@
 """The names that all formats share for what an operator does, by family.
 
-An operator that none of these fits takes ONNX's name for it in snake case, or else its own.
+An operator that none of these fits takes ONNX's name for it in snake case, or else its own. Add that to `FAMILIES`
+and to docs/kinds.md.
 """
 
 from __future__ import annotations
@@ -50,6 +51,66 @@ PASS_THROUGH = _kinds("fork identity dropout")
 DETECTION = _kinds("prior_box detection_output proposal nms roi_pool roi_align")
 # "input" also covers data layers. "constant" has no inputs, and holds its tensor as a weight.
 STRUCTURE = _kinds("input output constant if loop call loss metric custom")
+
+FAMILIES = {
+    "Products": PRODUCTS,
+    "Activations": ACTIVATIONS | _kinds("thresholded_relu s_relu tanh_shrink glu geglu swiglu squash"),
+    "Functions of one element": UNARY
+    | _kinds("cbrt expm1 log1p logit erfc lgamma digamma is_finite is_inf is_nan real imag bitwise_not"),
+    "Functions of several elements": BINARY
+    | _kinds("atan2 mean axpy multiply_add bit_shift bitwise_and bitwise_or bitwise_xor element_wise_mux expression"),
+    "Normalisations": NORMALIZATIONS | _kinds("local_normalization softmin hardmax"),
+    "Pooling": POOLS | _kinds("spatial_pyramid_pool reduce_window"),
+    "Reductions": REDUCTIONS
+    | _kinds(
+        "reduce_all reduce_any reduce_l2 cum_prod log_cum_sum_exp segment_sum segment_prod segment_max segment_min"
+    ),
+    "Reshapes": RESHAPES,
+    "Moving and making elements": MOVES
+    | _kinds(
+        "gather_elements dynamic_slice update_slice center_crop_pad dilate repeat roll reverse_sequence "
+        "batch_permutation rank size broadcast_args"
+    ),
+    "Searching and sorting": _kinds("compress non_zero unique sort bucketize"),
+    "Conversions": CONVERSIONS | _kinds("bit_cast bitcast pack_bits unpack_bits dequantize_packed"),
+    "Passing through": PASS_THROUGH,
+    "Detection": DETECTION
+    | _kinds("box_decoder axis_aligned_bbox_transform collect_rpn_proposals distribute_fpn_proposals"),
+    "Images": _kinds(
+        "image_decoder color_conversion crop_and_resize extract_glimpse affine_grid image_transform "
+        "image_projection_transform normalize_input preprocess postprocess"
+    ),
+    "Matrices and distances": _kinds(
+        "det inverse diag matrix_diag matrix_set_diag eye_like trilu cosine_similarity distance mixture"
+    ),
+    "Signals": _kinds("dft stft istft blackman_window hamming_window hann_window mel_weight_matrix"),
+    "Time steps": _kinds(
+        "lstm_unit svdf rotary_embedding sequence_mask masking continuation_indicator concat_shift stack_concat buffer"
+    ),
+    "Random numbers": _kinds(
+        "random_normal random_normal_like random_uniform random_uniform_like random_bits bernoulli multinomial"
+    ),
+    "Sparse tensors": _kinds("create_sparse get_sparse_indices get_sparse_values sparse_to_dense densify"),
+    "Text and look-up": _kinds(
+        "string_concat string_split string_normalizer regex_full_match tf_idf_vectorizer skip_gram lsh_projection "
+        "embedding_bag concat_embeddings hashtable hashtable_find hashtable_import hashtable_lookup hashtable_size"
+    ),
+    "Containers": _kinds(
+        "sequence_construct sequence_empty sequence_at sequence_insert sequence_erase sequence_length "
+        "split_to_sequence concat_from_sequence optional optional_get_element optional_has_element pack unpack "
+        "select_element"
+    ),
+    "Classical machine learning": _kinds(
+        "linear_classifier linear_regressor svm_classifier svm_regressor tree_ensemble tree_ensemble_classifier "
+        "tree_ensemble_regressor array_feature_extractor binarizer cast_map category_mapper dict_vectorizer "
+        "feature_vectorizer imputer label_encoder normalizer one_hot_encoder scaler zip_map"
+    ),
+    "Training": _kinds("gradient momentum adagrad adam route_train"),
+    "Structure": STRUCTURE | _kinds("switch merge assert variable read_variable assign_variable"),
+}
+"""Every kind, once. A family is wider than its set above, whose members the analyses know how to treat."""
+
+ALL = frozenset(kind for family in FAMILIES.values() for kind in family)
 
 KEEPS_AXES = (
     ACTIVATIONS
