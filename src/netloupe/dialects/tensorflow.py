@@ -28,7 +28,7 @@ def strided_slice(
         raise ShapeError(f"slices {consumed} axes of {format_shape(x.shape)}")
     if (ellipsis_mask % 2 ** len(ranges)).bit_count() > 1:
         raise ShapeError("a slice can have only one ellipsis", "invalid-attribute")
-    spans, dropped, added = [], [], list[int]()
+    spans, dropped, added = list[Span](), list[int](), list[int]()
     axis = 0
     for i, (begin, end, step) in enumerate(ranges):
         if ellipsis_mask >> i & 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Catalog, Operator, Role, Weight
 from netloupe.model import Finding, Graph, Model, Node, Tensor
 from netloupe.model.text import list_some, plural
@@ -73,12 +73,14 @@ def weights_model(
     """
     modules: dict[str, list[Tensor]] = {}
     for tensor in tensors:
+        budget.spend_on_named(budget.TENSOR, tensor.name)
         label = tensor.name[max(tensor.name.rfind("."), tensor.name.rfind("/")) + 1 :]
         if ".weight." in tensor.name and (state := _WEIGHT_STATE.search(tensor.name)):
             label, tensor.role = state[0], "quantization"
         tensor.label, tensor.role = label or tensor.name, _ROLES.get(label, tensor.role)
         modules.setdefault(tensor.name[: -len(label) - 1] or tensor.name, []).append(tensor)
     limits.LAYERS.check(len(modules), name)
+    budget.spend(budget.LAYER * len(modules))
     nodes = [_node(module, modules[module]) for module in sorted(modules, key=_natural_order)]
     if uncounted:
         nodes.append(Node(uncounted, _UNCOUNTED.name, _UNCOUNTED, weights=None))

@@ -28,7 +28,7 @@ class Builder:
     def __init__(self, ports: int) -> None:
         self.steps: list[Step] = []
         self.macs: Dim = 0
-        """Of the steps so far. A lowering may set it last, where its steps spell out more products than the layer has."""
+        """Of the steps so far. A lowering may set it last, where its steps have more products than the layer."""
         self.problem: ShapeError | None = None
         self.inexact_reason = ""
         self.unknown_reason = ""
@@ -41,7 +41,7 @@ class Builder:
     def add_all(self, op: Op, *inputs: Slot | None) -> tuple[Slot, ...]:
         if len(self.steps) >= self._max_steps:
             raise UnknownShapeError(f"it would take more than {self._max_steps:,} operations")
-        facts = [slot and slot.fact for slot in inputs]
+        facts = [slot.fact if slot else None for slot in inputs]
         inferred = op.infer(*facts)
         for fact in inferred.outputs:
             check_shape(fact.shape)

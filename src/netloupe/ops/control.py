@@ -37,6 +37,8 @@ class Control(Op, frozen=True):
 
 class Call(Control, frozen=True):
     body: str
+    is_setup: bool = False
+    """It runs only before the first inference, to give variables their first values."""
 
 
 class If(Control, frozen=True):
@@ -73,12 +75,12 @@ class Scan(Control, frozen=True):
 
 
 class ReadState(Op, frozen=True):
-    """A variable that keeps its value from one inference to the next. An input, if any, is its first value."""
+    """A variable that outlives an inference. Unless a setup call writes it, it starts as zeros."""
 
     name: str
     fact: Fact
 
-    def infer(self, initial: Fact | None = None) -> Inferred:
+    def infer(self) -> Inferred:
         return Inferred([self.fact])
 
 
@@ -90,7 +92,7 @@ class WriteState(Op, frozen=True):
 
 
 def _facts(slots: Sequence[Slot | None]) -> list[Fact | None]:
-    return [slot and slot.fact for slot in slots]
+    return [slot.fact if slot else None for slot in slots]
 
 
 def _take_notes(graph: Builder, *bodies: Body) -> None:
@@ -107,6 +109,12 @@ def call(layer: Layer, graph: Builder, name: str, operands: Sequence[Slot | None
     body = layer.infer_body(name, _facts(operands))
     _take_notes(graph, body)
     return graph.add_all(Call(body.outputs, body.macs, name), *operands)
+
+
+def set_up(layer: Layer, graph: Builder, name: str) -> None:
+    """What runs once, before the first input, is no part of an inference and has no MACs."""
+    _take_notes(graph, layer.infer_body(name, []))
+    graph.add_all(Call((), 0, name, is_setup=True))
 
 
 def choose(layer: Layer, graph: Builder, selector: Slot, branches: Mapping[str, Sequence[Slot]]) -> tuple[Slot, ...]:
@@ -164,8 +172,11 @@ def repeated_body(
         is_steady = True
         for index, output in changing.items():
             before = body.table.facts[body.graph.inputs[index]]
-            facts[index] = resized(before, common_shape([before.shape, body.outputs[output].shape]))
-            is_steady = is_steady and facts[index].shape == before.shape
+            assumed = before.shape
+            if assumed and (given := facts[index].shape):  # a mere name for a size that is left open assumes nothing
+                assumed = tuple(dim if isinstance(dim, int) else own for dim, own in zip(assumed, given, strict=True))
+            facts[index] = resized(before, common_shape([assumed, body.outputs[output].shape]))
+            is_steady = is_steady and facts[index].shape == assumed
         if is_steady:
             break
     return body, facts

@@ -83,7 +83,7 @@ class Layer(Attributes):
     def optional_input(self, index: int) -> Slot | None:
         fact = self._inputs[index] if 0 <= index < len(self._inputs) else None
         self._unread_inputs.discard(index)
-        return fact and Slot("input", index, fact)
+        return Slot("input", index, fact) if fact else None
 
     def inputs(self) -> list[Slot]:
         """All that are there; at least one."""

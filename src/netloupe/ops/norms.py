@@ -27,7 +27,7 @@ def channel_problem(
     """The first of these vectors that does not have an element for each index along `axis`."""
     channels = size_along(x.shape, axis)
     for name, vector in vectors.items():
-        size = vector and element_count(vector.shape)
+        size = element_count(vector.shape) if vector else None
         if not (may_be_single and size == 1) and (problem := weight_problem(name, size, channels)):
             return problem
     return None
@@ -88,7 +88,7 @@ class LayerNorm(Op, frozen=True):
             try:
                 broadcast([x.shape, weight.shape if weight else ()])
             except ShapeError:
-                sizes = f"{format_shape(weight and weight.shape)}, but its input is {format_shape(x.shape)}"
+                sizes = f"{format_shape(weight.shape if weight else ())}, but its input is {format_shape(x.shape)}"
                 return Inferred([like(x)], problem=ShapeError(f"its {name} is {sizes}", "weight-shape"))
         return Inferred([like(x)])
 

@@ -104,7 +104,7 @@ def _channels_problem(channels: Dim, taken: Dim, filters: Dim, groups: int, bias
 
 
 def bias_problem(bias: Fact | None, outputs: Dim) -> ShapeError | None:
-    size = bias and element_count(bias.shape)
+    size = element_count(bias.shape) if bias else None
     if size == 1 or not differs(size, outputs):
         return None
     return ShapeError(f"its bias has {size:,} values, but it has {outputs:,} output channels", "weight-shape")
@@ -179,7 +179,7 @@ class Pool(Op, frozen=True):
 
 
 class AdaptivePool(Op, frozen=True):
-    """Pooling to a stated size; to all ones, it is global. Output i of n covers floor(i×size/n) to ceil((i+1)×size/n)."""
+    """Pooling to a stated size, which may be all ones. Output i of n covers floor(i×size/n) to ceil((i+1)×size/n)."""
 
     function: PoolFunction
     sizes: tuple[Dim, ...]

@@ -52,6 +52,13 @@ def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options
     Raises:
         ModelError: An option does not fit, or the file can't be made. An existing one is then untouched.
     """
+    if PurePath(path).suffix.lower() == ".onnx":
+        import onnx_ir
+
+        from netloupe.convert.model import to_onnx
+
+        onnx_ir.save(to_onnx(model, options.get("opset"), options.get("start", ()), options.get("end", ())), path)
+        return
     format = format_named(path, FORMATS)
     check_output(path, model.files)
     job = plan(model, **options)

@@ -19,7 +19,7 @@ from netloupe.ops.dims import total
 from netloupe.ops.lowered import Body
 from netloupe.rules import Semantics
 
-INVENTED_SYMBOL = "_size"
+INVENTED_SYMBOL = "_netloupe_size"
 """How the names begin that `names_unknown_sizes` gives."""
 _NOTHING = Fact()
 
@@ -165,7 +165,7 @@ class _Run:
         if text is None:
             text = engine.attribute_texts[id(node.attributes)] = repr(node.attributes)
         weights = node.stored_weights
-        forms = weights and tuple([(t.label, t.shape, t.dtype, t.quantization is None) for t in weights])
+        forms = tuple([(t.label, t.shape, t.dtype, t.quantization is None) for t in weights]) if weights else None
         key = node.op, id(node.operator), text, inputs, len(node.outputs), forms or weights is None
         lowered = engine.lowered.get(key)
         is_shared = lowered is not None

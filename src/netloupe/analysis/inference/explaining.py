@@ -25,7 +25,7 @@ def _describe_inputs(node: Node, table: Table[Lowered]) -> str:
         f"{format_shape(table.facts[value].shape)} from {value.producer.name if value.producer else value.name}"
         for value in present[:_MOST_NAMED_INPUTS]
     ]
-    return ", ".join(parts) + (", …" if len(present) > _MOST_NAMED_INPUTS else "")
+    return ", ".join(parts) + (f" and {len(present) - len(parts)} more" if len(present) > len(parts) else "")
 
 
 def why_unknown(node: Node, lowered: Lowered, table: Table[Lowered]) -> Unknown:

@@ -10,14 +10,12 @@ from pathlib import PurePath
 
 from netloupe.analysis.inference.common import COMMON_RULES, SHAPES_ONLY, macs_by_kind
 from netloupe.catalog import kinds
-from netloupe.errors import ModelError
+from netloupe.errors import OUT_OF_MEMORY, ModelError
 from netloupe.model import Fact, Node
 from netloupe.ops import Builder, Layer, Lowered, Lowering, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.errors import InternalErrorWarning
 from netloupe.ops.layer import Surroundings
 from netloupe.rules import Rule, Semantics
-
-_CRASHES = (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 def find_lowering(name: str, semantics: Semantics) -> Lowering | None:
@@ -45,7 +43,9 @@ def lower(
         return _failed(layer, str(error), error.with_traceback(None)), layer.is_reusable
     except (UnknownShapeError, ModelError) as reason:
         return _failed(layer, str(reason), layer.problem or graph.problem), layer.is_reusable
-    except _CRASHES as error:
+    except (*OUT_OF_MEMORY, InternalErrorWarning):
+        raise
+    except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         crash = f"{type(error).__name__}: {error!s:.200} ({PurePath(place.filename).name}, line {place.lineno})"
         message = f"netloupe has an internal error in its handling of {operator.name}, which is no fault of the file"
@@ -105,7 +105,9 @@ def _apply_rule(rule: Rule, layer: Layer, graph: Builder) -> Sequence[Slot]:
             facts.append(Fact(None if shape is None else tuple(shape), dtype, axes))
         macs = macs_by_kind(layer.operator.kind) if outcome.macs is None else outcome.macs
         outputs = graph.opaque(SHAPES_ONLY, inputs, *facts, macs=macs)
-    except _CRASHES as error:
+    except (ShapeError, UnknownShapeError, ModelError, *OUT_OF_MEMORY):
+        raise
+    except Exception as error:
         raise UnknownShapeError(f"the rule for {node.op} has failed: {error!s:.200}") from None
     graph.explain(outcome.reason)
     if node.stored_weights is None:
