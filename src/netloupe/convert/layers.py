@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import onnx_ir as ir
 
@@ -156,9 +157,16 @@ class LayerConverter:
     def _name(self, node: Node, made: Sequence[ir.Node], outputs: Mapping[Value, Operand]) -> None:
         out, own, named = self.out, set(made), set[ir.Value]()
         if made:
-            main = next((each for each in made if each.op_type not in _HELPERS), made[-1])
-            if any(isinstance(step.op, ops.Pad) for step in self._lowered.steps[-1:]):
-                main = next((each for each in made if each.op_type == "Pad"), main)
+            working = [each for each in made if each not in out.size_arithmetic] or made
+            own_types = {type(step.op).__name__ for step in self._lowered.steps}
+            main = next(
+                chain(
+                    (each for each in working if each.op_type not in _HELPERS),
+                    (each for each in working if each.op_type in own_types),
+                    (each for each in reversed(working) if each.op_type != "QuantizeLinear"),
+                    working,
+                )
+            )
             main.name = out.node_names.claim(node.name) if node.name else main.name
         for value, x in outputs.items():
             name = self.shared.value_names.get(value, value.name)

@@ -28,6 +28,7 @@ class Writer:
         self.value_names = value_names
         self.node_names = node_names
         self.nodes: list[ir.Node] = []
+        self.size_arithmetic: set[ir.Node] = set()
         self.initializers: dict[Hashable, ir.Value] = outer.initializers if outer else {}
         self.layer_name: str = outer.layer_name if outer else ""
         """What made-up names begin with."""
@@ -177,8 +178,11 @@ class Writer:
         """A vector of int64, computed at run time where it has symbols."""
         if all(isinstance(dim, int) for dim in dims):
             return self.literal(list(dims))
+        first = len(self.nodes)
         parts = [self._size(dim) for dim in dims]
-        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=0)
+        vector = parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=0)
+        self.size_arithmetic.update(self.nodes[first:])
+        return vector
 
     def _size(self, dim: Dim) -> ir.Value:
         if isinstance(dim, int):

@@ -137,7 +137,7 @@ def is_small(polynomial: Polynomial) -> bool:
 
 def _text(polynomial: Polynomial) -> str:
     text = ""
-    for term in sorted(polynomial, key=lambda term: (not term, polynomial[term] < 0, -len(term), term)):
+    for term in sorted(polynomial, key=lambda term: (not term, polynomial[term] < 0, "(" in "".join(term), term)):
         factor = polynomial[term]
         factors = [str(abs(factor)), *term] if abs(factor) != 1 or not term else term
         text += (" - " if factor < 0 else " + ") if text else "-" * (factor < 0)
