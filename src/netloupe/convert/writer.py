@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from netloupe.analysis.inference.engine import INVENTED_SYMBOL
 from netloupe.convert.errors import NotConvertibleError, OpsetTooOldError
 from netloupe.convert.names import Names
 from netloupe.convert.operands import CODE_OPSETS, PLAIN, Arrangement, Codes, Computed, Const, Operand, onnx_type
+from netloupe.inference.engine import INVENTED_SYMBOL
 from netloupe.model import Dim, Fact
 from netloupe.ops import expressions
 

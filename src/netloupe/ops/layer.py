@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from netloupe.catalog import Operator, Weight
@@ -55,6 +55,7 @@ class Layer(Attributes):
         self.implied_weights: list[Tensor] = []
         self.bodies: dict[str, Body] = {}
         self._inputs = inputs
+        self._first_input = 0
         self._around = around
         self._unread_inputs = {index for index, fact in enumerate(inputs) if fact is not None}
         self._read_weights: set[int] = set()
@@ -72,22 +73,31 @@ class Layer(Attributes):
         self.is_reusable = False
         return self._node
 
+    def each_run(self, ports: Iterable[tuple[int, int]]) -> Iterator[None]:
+        """For a layer that runs several times, each on so many of its inputs and outputs: show one run at a time."""
+        for inputs, outputs in ports:
+            self.input_count, self.output_count = inputs, outputs
+            yield
+            self._first_input += inputs
+
     def input(self, index: int = 0) -> Slot:
         slot = self.optional_input(index)
         if slot is None:
-            count = sum(fact is not None for fact in self._inputs)
-            cause = f"needs at least {index + 1} input(s), but has {count}"
-            raise ShapeError(cause if index >= len(self._inputs) else f"needs its input {index + 1}", "port-count")
+            cause = f"needs at least {index + 1} input(s), but has {self.input_count}"
+            raise ShapeError(cause if index >= self.input_count else f"needs its input {index + 1}", "port-count")
         return slot
 
     def optional_input(self, index: int) -> Slot | None:
-        fact = self._inputs[index] if 0 <= index < len(self._inputs) else None
+        if not 0 <= index < self.input_count:
+            return None
+        index += self._first_input
         self._unread_inputs.discard(index)
+        fact = self._inputs[index]
         return Slot("input", index, fact) if fact else None
 
     def inputs(self) -> list[Slot]:
         """All that are there; at least one."""
-        return list(filter(None, map(self.optional_input, range(len(self._inputs))))) or [self.input(0)]
+        return list(filter(None, map(self.optional_input, range(self.input_count)))) or [self.input(0)]
 
     def has_weight(self, label: str) -> bool:
         """Whether the file stores it."""

@@ -82,6 +82,8 @@ class Span(Struct, frozen=True):
         if self.step < 0:
             from_last = start == -1 or (isinstance(start, int) and start >= _ENDLESS)
             return ceil_quotient(size, -self.step) if from_last and isinstance(end, int) and end <= -_ENDLESS else None
+        if (isinstance(start, int) and start >= _ENDLESS) or (isinstance(end, int) and end <= -_ENDLESS):
+            return 0
         if isinstance(end, int) and (end < 0 or end >= _ENDLESS):
             end = total((size, min(end, 0)))
         elif not (self.is_inside or is_at_most(end, size) or end == 1):

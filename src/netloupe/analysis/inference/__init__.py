@@ -7,8 +7,8 @@ import threading
 from collections.abc import Container
 
 from netloupe.analysis.inference.causes import findings_by_cause
-from netloupe.analysis.inference.engine import Engine
 from netloupe.collector import collector_paused
+from netloupe.inference.engine import Engine
 from netloupe.model import Graph, Model, Node
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered

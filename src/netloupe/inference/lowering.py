@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Container, Sequence
 from pathlib import PurePath
 
-from netloupe.analysis.inference.common import COMMON_RULES, SHAPES_ONLY, macs_by_kind
 from netloupe.catalog import kinds
 from netloupe.errors import OUT_OF_MEMORY, ModelError
+from netloupe.inference.common import COMMON_RULES, SHAPES_ONLY, macs_by_kind
 from netloupe.model import Fact, Node
 from netloupe.ops import Builder, Layer, Lowered, Lowering, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.errors import InternalErrorWarning

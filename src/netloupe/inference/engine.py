@@ -8,10 +8,10 @@ from itertools import count
 from msgspec.structs import replace
 
 from netloupe import advice, limits
-from netloupe.analysis.inference.constants import constant_fact, small_contents
-from netloupe.analysis.inference.explaining import describe_problem, why_unknown
-from netloupe.analysis.inference.lowering import lower
-from netloupe.model import Fact, Finding, Graph, Node, Tensor, Unknown, Value, format_shape
+from netloupe.inference.constants import constant_fact, small_contents
+from netloupe.inference.explaining import describe_problem, why_unknown
+from netloupe.inference.lowering import lower
+from netloupe.model import Fact, Finding, Graph, Node, Shape, Tensor, Unknown, Value, format_shape
 from netloupe.model.facts import Table
 from netloupe.model.shape import conflicts, merge
 from netloupe.ops import Lowered, UnknownShapeError
@@ -73,6 +73,23 @@ class Engine:
             if self._layers_left < 0:
                 raise UnknownShapeError(f"its subgraphs go beyond {limits.REPEATED_INFERENCE}")
         self._entered.add(graph)
+
+
+class Stepwise:
+    """Inference for a reader that needs sizes before it can finish wiring its graph."""
+
+    def __init__(self, semantics: Semantics) -> None:
+        self._run = _Run(Engine(semantics), Graph("", ()))
+
+    def give(self, value: Value, shape: Shape | None) -> None:
+        """State the shape of an input."""
+        self._run.table.facts[value] = Fact(shape, self._run.dtype)
+
+    def visit(self, node: Node) -> None:
+        self._run.visit(node)
+
+    def shape(self, value: Value) -> Shape | None:
+        return self._run.table.facts.get(value, _NOTHING).shape
 
 
 def _as_body(graph: Graph, table: Table[Lowered], run: _Run) -> Body:

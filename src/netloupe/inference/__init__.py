@@ -1,0 +1,1 @@
+"""Working out shapes, meanings and MACs."""
