@@ -18,7 +18,7 @@ def ported_inputs(node: Node) -> Iterator[tuple[Port, Value]]:
 
 def matrix_elements(node: Node) -> int | None:
     """The elements of all its weight matrices: a recurrent layer's MACs for one step of one sample."""
-    sizes = [element_count(value.current_shape) for port, value in ported_inputs(node) if port.axes == "oi"]
+    sizes = [element_count(value.stored_shape) for port, value in ported_inputs(node) if port.axes == "oi"]
     return None if None in sizes else sum(filter(None, sizes))
 
 
@@ -38,15 +38,15 @@ def name_image_axes(nodes: Sequence[Node], order_of: Callable[[Node], Sequence[i
         if not node.inputs or not node.operator or node.inputs[0].constant:
             continue
         value, port = node.inputs[0], node.operator.input_port(0)
-        after = node.outputs[0].current_axes if node.outputs else ""
+        after = node.outputs[0].stored_axes if node.outputs else ""
         axes = port.axes if port and not port.role else ""
         if not axes and node.kind in kinds.KEEPS_AXES:
             axes = after
         elif after and node.kind == "permute":
             order = list(order_of(node) or ())
             axes = "".join(after[order.index(axis)] for axis in range(len(after)) if axis in order[: len(after)])
-        if not value.current_axes and len(axes) == len(value.stored_shape or ()):
-            value.current_axes = axes
+        if not value.stored_axes and len(axes) == len(value.stored_shape or ()):
+            value.stored_axes = axes
 
 
 def repeated_values(nodes: Sequence[Node]) -> Iterator[Finding]:
