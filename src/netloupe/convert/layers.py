@@ -144,7 +144,8 @@ class LayerConverter:
         if not (self.shared.quantizes_implicitly and value.quantization):
             if isinstance(x, Computed) and x.codes:
                 x = Computed(x.fact, out.read(x, x.arrangement), x.arrangement)
-            return out.apply(ops.Cast(dtype), x) if dtype and dtype != x.fact.dtype else x
+            # A variable's handle holds no numbers.
+            return out.apply(ops.Cast(dtype), x) if dtype and dtype not in (x.fact.dtype, "resource") else x
         codes = codes_of(value, self.table.facts[value])
         if isinstance(x, Const) and x.codes and x.codes.equals(codes):
             return x

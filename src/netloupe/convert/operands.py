@@ -171,12 +171,34 @@ class Const(Operand):
         if tensor.data is None or tensor.size is None:
             raise NotConvertibleError(f"its {tensor.label} has no values")
         fact, quantization = Fact(tensor.shape, dtype or tensor.dtype), tensor.quantization
-        if is_real and quantization and tensor.size and tensor.data.read_real(0, 1) is None:
+        if is_real and quantization and tensor.data.is_coded_on_loading:
+            return Const._coded(tensor, quantization, name, fact)
+        if is_real and quantization and tensor.size and (quantization.block_size or tensor.data.read_real(0, 1) is None):
             codes = Codes.of(quantization, tensor.dtype, tensor.shape)
             if codes and fact.dtype == "float32":
                 return Const(fact, tensor.numpy, name, codes=codes)
         read, wanted = tensor.dequantized if is_real else tensor.numpy, numpy_dtype(fact.dtype or "float32")
         return Const(fact, lambda: read().astype(wanted, copy=False), name)
+
+    @staticmethod
+    def _coded(tensor: Tensor, quantization: Quantization, name: str, fact: Fact) -> Const:
+        """Real numbers, rounded as their runtime does on loading them."""
+        dtype = f"{'' if quantization.signed else 'u'}int{quantization.bits}"
+        # Codes that DequantizeLinear does not take, such as a bias of 64 bits, become real numbers again.
+        codes = Codes.of(quantization, dtype if dtype in CODE_OPSETS else "int32", tensor.shape)
+        if codes is None or not (codes.scale > 0).all():
+            raise NotConvertibleError(f"ONNX can't express how its {tensor.label} is quantised")
+        along = [-1 if axis == codes.axis else 1 for axis in range(len(tensor.shape or ()))]
+        scale, zero = codes.scale.reshape(along), codes.zero_point.reshape(along)
+
+        def rounded() -> Array:
+            with np.errstate(all="ignore"):
+                steps = np.nan_to_num(np.rint(tensor.numpy().astype(np.float32) / scale)).astype(np.float64)
+            return np.clip(steps + zero, *map(float, quantization.code_range))
+
+        if codes.dtype == dtype and fact.dtype == "float32":
+            return Const(fact, lambda: rounded().astype(numpy_dtype(dtype)), name, codes=codes)
+        return Const(fact, lambda: ((rounded() - zero) * scale).astype(numpy_dtype(fact.dtype or "float32")), name)
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -48,6 +48,11 @@ class TensorData(ABC):
         """False if reading any run costs as much as reading all."""
         return True
 
+    @property
+    def is_coded_on_loading(self) -> bool:
+        """True for real numbers that the runtime rounds to the codes of their tensor's `Quantization`."""
+        return False
+
 
 class RawData(TensorData):
     """Row-major elements that lie in a source as they do in memory; those under 8 bits packed, low bits first."""

@@ -94,6 +94,8 @@ class Span(Struct, frozen=True):
             start = total((size, start))
         elif isinstance(start, str) and not (self.is_inside or is_at_most(0, start)):
             return None
+        if isinstance(start, str) and not (self.is_inside or is_at_most(start, end)):
+            return None
         length = ceil_quotient(difference(end, start), self.step)
         return max(length, 0) if isinstance(length, int) else length
 

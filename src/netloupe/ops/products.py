@@ -97,7 +97,8 @@ class Recurrent(Op, frozen=True):
     """ONNX's RNN, GRU or LSTM, with its inputs, outputs and order of gates (z r h; i o f c).
 
     The input is steps × batch × features, and the result steps × directions × batch × width. The last hidden
-    state and an LSTM's last cell state follow. Beyond ONNX, an LSTM may project its hidden state to another width.
+    state and an LSTM's last cell state follow.
+    Beyond ONNX, an LSTM may clip, project and normalise, as TensorFlow's does.
     """
 
     cell: Literal["rnn", "gru", "lstm"]
@@ -108,6 +109,10 @@ class Recurrent(Op, frozen=True):
     clip: float | None = None
     linear_before_reset: bool = False
     couples_input_and_forget: bool = False
+    cell_clip: float | None = None
+    """The bound of an LSTM's cell state. `clip` bounds what the activations get."""
+    projection_clip: float | None = None
+    norm_epsilon: float = 0.0
 
     @property
     def directions(self) -> int:
@@ -124,8 +129,14 @@ class Recurrent(Op, frozen=True):
         initial_cell: Fact | None = None,
         peepholes: Fact | None = None,
         projection: Fact | None = None,
+        projection_bias: Fact | None = None,
+        norms: Fact | None = None,
     ) -> Inferred:
-        """`projection` is directions × width × hidden_size."""
+        """`projection` is directions × width × hidden_size, and its bias directions × width.
+
+        With `norms`, of directions × 4 hidden_size, each gate's sum is layer-normalised and scaled by them before its
+        bias is added.
+        """
         steps, batch, features = with_rank(x.shape, 3)
         taken, rows = with_rank(kernel.shape, 3)[2], product((GATES[self.cell], self.hidden_size))
         width = with_rank(projection.shape, 3)[1] if projection else self.hidden_size

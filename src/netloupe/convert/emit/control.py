@@ -22,13 +22,13 @@ def _scope(out: Emitter) -> Scope:
     return out.scope
 
 
-def _parameter(inner: Emitter, fact: Fact) -> Computed:
+def parameter(inner: Emitter, fact: Fact) -> Computed:
     value = ir.Value(name=inner.value_names.invent(f"{inner.layer_name}/parameter"))
     inner.describe(value, fact)
     return Computed(Fact(fact.shape, fact.dtype), value)
 
 
-def _subgraph(inner: Emitter, name: str, parameters: Sequence[Computed], results: Sequence[Operand]) -> ir.Graph:
+def subgraph(inner: Emitter, name: str, parameters: Sequence[Computed], results: Sequence[Operand]) -> ir.Graph:
     """Each output must be made inside, and be a value of its own."""
     outputs = [inner.node("Identity", inner.read(x)) for x in results]
     for value, x in zip(outputs, results, strict=True):
@@ -55,8 +55,8 @@ def choose(out: Emitter, op: ops.If, selector: Operand, *operands: Operand) -> S
         if number == len(branches) - 1:
             return _scope(outer).run_body(outer, *branches[number])
         taken, skipped = outer.for_subgraph(), outer.for_subgraph()
-        own = _subgraph(taken, branches[number][0], [], _scope(taken).run_body(taken, *branches[number]))
-        later = _subgraph(skipped, branches[number + 1][0], [], from_branch(skipped, number + 1))
+        own = subgraph(taken, branches[number][0], [], _scope(taken).run_body(taken, *branches[number]))
+        later = subgraph(skipped, branches[number + 1][0], [], from_branch(skipped, number + 1))
         is_later = selector if selector.dtype == "bool" else outer.binary("not_equal", selector, number)
         values = outer.node_outputs(
             "If", [outer.read(is_later)], len(op.outputs), {"then_branch": later, "else_branch": own}
@@ -73,9 +73,9 @@ def while_loop(out: Emitter, op: ops.While, *states: Operand) -> Sequence[Result
 
     inputs = [None, out.read(holds(out, states)), *map(out.read, states)]
     inner = out.for_subgraph()
-    parameters = [_parameter(inner, fact) for fact in (_COUNTER, _CONDITION, *op.outputs)]
+    parameters = [parameter(inner, fact) for fact in (_COUNTER, _CONDITION, *op.outputs)]
     following = _scope(inner).run_body(inner, op.body, parameters[2:])
-    body = _subgraph(inner, op.body, parameters, [holds(inner, following), *following])
+    body = subgraph(inner, op.body, parameters, [holds(inner, following), *following])
     return _results(out.node_outputs("Loop", inputs, len(states), {"body": body}))
 
 
@@ -87,9 +87,9 @@ def loop(
     count = out.apply(ops.Cast("int64"), count) if count else None
     inputs = [*(out.read(out.reshaped(x, ())) if x else None for x in (count, condition)), *map(out.read, states)]
     inner = out.for_subgraph()
-    parameters = [_parameter(inner, fact) for fact in (_COUNTER, _CONDITION, *op.outputs[: op.state_count])]
+    parameters = [parameter(inner, fact) for fact in (_COUNTER, _CONDITION, *op.outputs[: op.state_count])]
     goes_on, *results = _scope(inner).run_body(inner, op.body, [*parameters, *fixed])
-    body = _subgraph(inner, op.body, parameters, [inner.reshaped(goes_on, ()), *results])
+    body = subgraph(inner, op.body, parameters, [inner.reshaped(goes_on, ()), *results])
     return _results(out.node_outputs("Loop", inputs, len(op.outputs), {"body": body}))
 
 
@@ -102,8 +102,8 @@ def scan(out: Emitter, op: ops.Scan, *operands: Operand) -> Sequence[Result]:
         for x, axis in zip(operands[op.state_count : listed], op.input_axes, strict=True)
     ]
     inner = out.for_subgraph()
-    parameters = [_parameter(inner, fact) for fact in (*op.outputs[: op.state_count], *slices)]
-    body = _subgraph(
+    parameters = [parameter(inner, fact) for fact in (*op.outputs[: op.state_count], *slices)]
+    body = subgraph(
         inner, op.body, parameters, _scope(inner).run_body(inner, op.body, [*parameters, *operands[listed:]])
     )
     lists = {

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.convert.emit.lstm_steps import lstm_by_steps
 from netloupe.convert.emit.pointwise import onnx_name
 from netloupe.convert.emitter import Emits, Emitter, Result, Written, arrangement_of
 from netloupe.convert.errors import NotConvertibleError
@@ -81,10 +82,11 @@ def einsum(out: Emitter, op: ops.Einsum, *operands: Operand) -> Result:
 
 @emits(ops.Recurrent)
 def recurrent(out: Emitter, op: ops.Recurrent, *operands: Operand | None) -> Sequence[Result]:
-    x, kernel, recurrence, bias, lengths, hidden, cell, peepholes, projection = (*operands, *[None] * 9)[:9]
+    padded = (*operands, *[None] * 11)[:11]
+    x, kernel, recurrence, bias, lengths, hidden, cell, peepholes, projection, projection_bias, norms = padded
+    if x and (op.cell_clip or op.projection_clip or projection_bias or norms or (projection and hidden)):
+        return lstm_by_steps(out, op, x, *padded[1:])
     if projection and recurrence:
-        if hidden:
-            raise NotConvertibleError("ONNX's LSTM can't start from a projected state")
         # The projection is linear, so the recurrent weights can take it in, and the results get it afterwards.
         inner = out.apply(ops.MatMul(), recurrence, projection)
         steps, last, last_cell = out.apply_all(op, x, kernel, inner, bias, lengths, None, cell, peepholes)
