@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.model import Dim, format_shape
+from netloupe.model import Dim, Shape, format_shape
 from netloupe.ops import END, Builder, Pad, Reshape, ShapeError, Slice, Slot, Span, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.dims import product, quotient, total
+
+
+def sliced_axes(shape: Shape, count: int, ellipsis_mask: int, new_axis_mask: int) -> dict[int, int]:
+    """For each of a strided slice's `count` ranges that cuts an axis, that axis."""
+    cutting = [i for i in range(count) if not (new_axis_mask | ellipsis_mask) >> i & 1]
+    if len(cutting) > len(shape):
+        raise ShapeError(f"slices {len(cutting)} axes of {format_shape(shape)}")
+    if (ellipsis_mask % 2**count).bit_count() > 1:
+        raise ShapeError("a slice can have only one ellipsis", "invalid-attribute")
+    spare = len(shape) - len(cutting)
+    return {i: axis + spare * bool(ellipsis_mask % 2**i) for axis, i in enumerate(cutting)}
 
 
 def strided_slice(
@@ -23,11 +34,7 @@ def strided_slice(
     """Each range is (begin, end, step), and bit i of a mask belongs to range i."""
     if x.shape is None:
         return graph.unknown(x)
-    consumed = sum(not (new_axis_mask | ellipsis_mask) >> i & 1 for i in range(len(ranges)))
-    if consumed > x.rank:
-        raise ShapeError(f"slices {consumed} axes of {format_shape(x.shape)}")
-    if (ellipsis_mask % 2 ** len(ranges)).bit_count() > 1:
-        raise ShapeError("a slice can have only one ellipsis", "invalid-attribute")
+    consumed = len(sliced_axes(x.shape, len(ranges), ellipsis_mask, new_axis_mask))
     spans, dropped, added = list[Span](), list[int](), list[int]()
     axis = 0
     for i, (begin, end, step) in enumerate(ranges):

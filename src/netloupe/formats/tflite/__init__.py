@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
 from netloupe.formats.tflite.catalog import load_catalog
+from netloupe.formats.tflite.detect import detect
 
 if TYPE_CHECKING:
     from netloupe.model import Model
-
-
-def _detect(context: Context) -> bool:
-    return context.head[4:8] == b"TFL3"
 
 
 def _read(context: Context) -> Model:
@@ -21,4 +18,4 @@ def _read(context: Context) -> Model:
     return read(context, load_catalog())
 
 
-FORMAT = Format("tflite", "TensorFlow Lite", (".tflite", ".lite", ".tfl"), _detect, _read, load_catalog)
+FORMAT = Format("tflite", "TensorFlow Lite", (".tflite", ".lite", ".tfl"), detect, _read, load_catalog)

@@ -12,10 +12,6 @@ class OperatorExtra(Extra, frozen=True):
     """The number of its options' table in `BuiltinOptions2`, which newer operators use."""
     subgraphs: dict[str, str] = {}
     """By the name of each body, the option that has its index or a list of them."""
-    recurrent_matrices: tuple[int, ...] = ()
-    """For each direction, the input that is one of its recurrent matrices."""
-    settings: dict[str, int | float | str] = {}
-    """The settings that its type fixes, in the terms that all formats share."""
 
 
 def load_catalog() -> Catalog:

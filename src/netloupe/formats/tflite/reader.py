@@ -12,12 +12,12 @@ from netloupe.formats import Context
 from netloupe.formats.operands import repeated_values
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.catalog import OperatorExtra
+from netloupe.formats.tflite.lower import QUANTIZED_SEMANTICS, SEMANTICS
 from netloupe.formats.tflite.metadata import read_metadata
 from netloupe.formats.tflite.options import Options
 from netloupe.formats.tflite.order import read_too_early
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.roles import assign_roles
-from netloupe.formats.tflite.shapes import SEMANTICS
 from netloupe.formats.tflite.tensors import Tensors
 from netloupe.model import Finding, Graph, Model, Node, Tensor, Value
 from netloupe.wire.flatbuffers import FlatBuffer, Table
@@ -46,6 +46,7 @@ def read(context: Context, builtin: Catalog) -> Model:
         message = f"its schema version is {version}, but the runtime takes only {_SCHEMA_VERSION}"
         reader.findings.append(Finding("warning", "outdated-format", message))
     metadata = read_metadata(root, reader.buffers, reader.problems) | reader.name_signatures(root)
+    is_quantized = any(value.quantization for values in reader.values.values() for value in values)
     return Model(
         "tflite",
         graphs[0],
@@ -54,7 +55,7 @@ def read(context: Context, builtin: Catalog) -> Model:
         metadata=metadata,
         findings=[*reader.problems.findings(), *reader.findings],
         catalog=catalog,
-        semantics=SEMANTICS,
+        semantics=QUANTIZED_SEMANTICS if is_quantized else SEMANTICS,
     )
 
 
@@ -82,6 +83,7 @@ class _Reader:
         self.heights: dict[Graph, int] = {}
         """The levels of subgraphs below each."""
         self.callers: list[int] = []
+        self.variable_names: set[str] = set()
 
     def graph(self, index: int) -> Graph:
         """A subgraph is built after those that it calls."""
@@ -98,7 +100,7 @@ class _Reader:
 
     def build(self, index: int) -> Graph:
         table = self.subgraphs[index]
-        tensors = Tensors(table, self.buffers, self.problems)
+        tensors = Tensors(table, self.buffers, self.problems, self.variable_names)
         values = self.values[index] = tensors.values
         nodes = [self.node(op, values) for op in table.tables(3, "operator")]
         inputs, outputs = ([v for v in self.ports(table, slot, values) if not v.absent] for slot in (1, 2))
@@ -107,7 +109,9 @@ class _Reader:
         self.findings += [*repeated_values(nodes), *read_too_early(nodes, inputs)]
         held = {tensor for node in nodes for tensor in node.stored_weights or ()}
         loose = [tensor for tensor in tensors.weights if tensor not in held]
-        return Graph(table.string(4) or (table.what if index else "main"), nodes, inputs, outputs, loose)
+        name = table.string(4) or (table.what if index else "main")
+        budget.spend_on_named(budget.GRAPH, name)
+        return Graph(name, nodes, inputs, outputs, loose)
 
     def ports(self, table: Table, slot: int, values: Sequence[Value]) -> list[Value]:
         indices = table.numbers(slot, "i")
@@ -119,6 +123,7 @@ class _Reader:
         if index != -1:
             message = f"{table.what} names tensor {index}, which its subgraph does not have"
             self.problems.add("tensor index", "error", "damaged-file", message)
+        budget.spend(budget.VALUE)
         return Value("", absent=True)
 
     def node(self, table: Table, values: Sequence[Value]) -> Node:
@@ -130,6 +135,7 @@ class _Reader:
         outputs = self.ports(table, 2, values)
         # Operators have no names, so they go by their first output's.
         name = outputs[0].name if outputs and outputs[0].name else table.what
+        budget.spend_on_named(budget.LAYER, name)
         node = Node(name, op, operator, self.ports(table, 1, values), outputs, attributes)
         if builtin and builtin.kind not in kinds.RECURRENT:
             node.activation = _ACTIVATIONS.get(attributes.get("fused_activation_function", 0))
@@ -185,5 +191,5 @@ def _settle_empty_constants(nodes: Sequence[Node], inputs: Sequence[Value]) -> N
     written = {*inputs, *(value for node in nodes for value in node.outputs)}
     for value in (value for node in nodes for value in node.inputs):
         if value.constant is None and 0 in (value.stored_shape or ()) and value not in written:
+            budget.spend_on_named(budget.TENSOR, value.name)
             value.constant = Tensor(value.name, value.stored_shape, value.stored_dtype, role="constant")
-            value.contents = ()

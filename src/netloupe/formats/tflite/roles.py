@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from netloupe import limits
 from netloupe.formats.operands import describe_weights, name_image_axes, ported_inputs
-from netloupe.formats.tflite.shapes.contents import EVALUATED
-from netloupe.model import Node, Tensor, Value
+from netloupe.model import Node, RawData, Tensor, Value
+from netloupe.model.dtypes import is_integer
+
+# fmt: off
+_ARITHMETIC = frozenset((
+    "add", "cast", "ceil", "concat", "div", "floor", "floor_div", "gather", "max", "min", "mod", "mul", "neg",
+    "reduce_max", "reduce_min", "reduce_prod", "reduce_sum", "reshape", "round", "slice", "squeeze", "stack", "sub",
+    "unsqueeze", "unstack",
+))
+# fmt: on
+"""The kinds of layer with which models compute sizes."""
+_MOST_SETTINGS = {"int32": 2 * limits.RANK.most, "int64": 2 * limits.RANK.most, "float32": 8}
+"""By type, the most elements of a constant that may be a size, an axis or a factor rather than a weight."""
 
 
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mapping[Tensor, list[Tensor]]) -> None:
@@ -28,7 +40,20 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mappin
             node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *_learned_in_bodies(node)]))
         if node.kind == "matmul" and len(node.inputs) > 1 and (matrix := node.inputs[1].constant) and matrix.axes:
             matrix.axes = "oi" if node.get("adj_y") else "io"
-    name_image_axes(layers, lambda node: node.inputs[1].contents if len(node.inputs) > 1 else None)
+    name_image_axes(layers, _stored_order)
+
+
+def _is_setting(tensor: Tensor | None) -> bool:
+    if tensor is None or (size := tensor.size) is None:
+        return False
+    return size == 0 or (isinstance(tensor.data, RawData) and size <= _MOST_SETTINGS.get(tensor.dtype or "", 0))
+
+
+def _stored_order(permutation: Node) -> list[int] | None:
+    tensor = permutation.inputs[1].constant if len(permutation.inputs) > 1 else None
+    if tensor is None or tensor.data is None or not _is_setting(tensor) or not is_integer(tensor.dtype):
+        return None
+    return list(map(int, tensor.data.numbers(tensor.size or 0)))
 
 
 def _learned_in_bodies(node: Node) -> Iterator[Tensor]:
@@ -49,8 +74,8 @@ def _shape_arithmetic(nodes: Sequence[Node], results: set[Value]) -> list[Node]:
     sizes: set[Value] = set()
     candidates = set()
     for node in nodes:
-        computed = [value for value in node.inputs if value.contents is None]
-        if node.kind == "shape" or (node.kind in EVALUATED and computed and sizes.issuperset(computed)):
+        computed = [value for value in node.inputs if not _is_setting(value.constant)]
+        if node.kind == "shape" or (node.kind in _ARITHMETIC and computed and sizes.issuperset(computed)):
             candidates.add(node)
             sizes.update(node.outputs)
     data, found = set(results), []

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import struct
 from typing import cast
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.tflite import encodings
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.quantization import quantize
-from netloupe.formats.tflite.shapes.contents import MOST_ELEMENTS
 from netloupe.model import RawData, Shape, Tensor, Value, format_shape
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import Table
@@ -25,13 +23,13 @@ DTYPES = dict(
         )
     )
 )
-_CONTENT_CODES = {"int32": "i", "int64": "q", "float32": "f"}
-_MOST_FLOAT_CONTENTS = 8
 _SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _IS_VARIABLE, _SPARSITY, _SIGNATURE, _HAS_RANK, _, _EXTERNAL = range(11)
 
 
 class Tensors:
-    def __init__(self, subgraph: Table, buffers: Buffers, problems: Problems) -> None:
+    def __init__(self, subgraph: Table, buffers: Buffers, problems: Problems, variable_names: set[str]) -> None:
+        """`variable_names` are those that the file's variables have taken so far."""
+        self._variable_names = variable_names
         self._buffers = buffers
         self._problems = problems
         tables = subgraph.tables(0, "tensor")
@@ -55,16 +53,25 @@ class Tensors:
             self._problems.add("type", "warning", "unknown-field", message)
         dims = _dims(table, _SHAPE)
         is_stored, source = self._locate(table)
+        budget.spend_on_named(budget.VALUE, name)
         if not is_stored and not table.scalar(_IS_VARIABLE, "?"):
             return self._activation(table, name, dims, dtype, index)
         # A variable, such as a recurrent layer's state, is like a constant of zeros: no layer has to write it.
-        tensor = Tensor(name, dims, dtype, role="constant")
+        budget.spend_on_named(budget.TENSOR, name)
+        tensor = Tensor(name if is_stored else self._variable_name(name), dims, dtype, role="constant")
         value = Value(name, dims, dtype, constant=tensor)
         if is_stored:
             self.weights[tensor] = []
         if source and dtype and None not in dims:
-            self._attach_data(value, tensor, source, table)
+            self._attach_data(tensor, source, table)
         return value
+
+    def _variable_name(self, name: str) -> str:
+        """States go by their names, which a file may repeat."""
+        while name in self._variable_names:
+            name = f"{name}_{len(self._variable_names)}"
+        self._variable_names.add(name)
+        return name
 
     def _activation(self, table: Table, name: str, dims: Shape, dtype: str | None, index: int) -> Value:
         """Where the signature has -1, the shape holds a placeholder."""
@@ -88,8 +95,8 @@ class Tensors:
             return True, None
         return source is not None, source
 
-    def _attach_data(self, value: Value, tensor: Tensor, source: Source, table: Table) -> None:
-        dtype, needed, size = tensor.dtype or "", tensor.nbytes, tensor.size or 0
+    def _attach_data(self, tensor: Tensor, source: Source, table: Table) -> None:
+        dtype, needed = tensor.dtype or "", tensor.nbytes
         if dtype == "string":
             tensor.data = encodings.string_data(source, table.place)
         elif needed is None:
@@ -106,8 +113,6 @@ class Tensors:
             self._problems.add("size", "error", "weight-shape", message)
         else:
             tensor.data = RawData(source if source.size == needed else source.slice(0, needed), dtype)
-            if dtype in _CONTENT_CODES and size <= (_MOST_FLOAT_CONTENTS if dtype == "float32" else MOST_ELEMENTS):
-                value.contents = struct.unpack(f"<{size}{_CONTENT_CODES[dtype]}", source.head(needed))
 
 
 def _dims(table: Table, slot: int) -> Shape:

@@ -1,0 +1,38 @@
+"""What TFLite's operators compute, under the rule names that the catalogue uses."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from netloupe.formats.tflite.lower import (
+    activations,
+    casts,
+    control,
+    folds,
+    images,
+    indexing,
+    movement,
+    norms,
+    padding,
+    pointwise,
+    products,
+    recurrent,
+    reductions,
+    reshaping,
+    shapes_only,
+    slices,
+    stablehlo,
+    windows,
+)
+from netloupe.formats.tflite.lower.codes import checking_codes
+from netloupe.rules import Semantics
+
+_FAMILIES = (
+    *(activations, casts, control, folds, images, indexing, movement, norms, padding, pointwise, products),
+    *(recurrent, reductions, reshaping, shapes_only, slices, stablehlo, windows),
+)
+_LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
+
+SEMANTICS = Semantics(lowerings=_LOWERINGS, quantizes_implicitly=True, requires_inputs=True)
+QUANTIZED_SEMANTICS = replace(SEMANTICS, lowerings={name: checking_codes(each) for name, each in _LOWERINGS.items()})
+"""For a file that has scales. It looks at those of each layer, so layers that are alike can't share a lowering."""

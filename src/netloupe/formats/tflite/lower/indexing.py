@@ -1,0 +1,181 @@
+"""Operators that read or write elements by their indices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, listed, positions, sizes_at
+from netloupe.model import Dim, Fact
+from netloupe.model.dtypes import bit_width, is_float
+from netloupe.ops import (
+    Builder,
+    Expand,
+    Gather,
+    GatherND,
+    Layer,
+    OneHot,
+    OnnxOp,
+    Pad,
+    Slice,
+    Slot,
+    Span,
+    Transpose,
+    Unary,
+    Unsqueeze,
+    Where,
+)
+from netloupe.ops.compose import align, cast, reshape
+from netloupe.ops.dims import difference, total
+from netloupe.ops.op import like
+from netloupe.ops.shapes import size_along, with_rank
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_BY_DATA = "the size depends on the data"
+_LARGEST_FLOAT32 = 3.4028234663852886e38
+_SCATTER_OPSETS = {"add": 16, "mul": 16, "max": 18, "min": 18}
+
+
+def _scatter(graph: Builder, x: Slot, indices: Slot, updates: Slot, reduction: str = "") -> Slot:
+    settings = (("reduction", reduction),) if reduction else ()
+    op = OnnxOp("ScatterND", (like(x.fact),), settings, _SCATTER_OPSETS.get(reduction, 1))
+    return graph.add(op, x, cast(graph, indices, "int64"), updates)
+
+
+@lowers("gather")
+def gather(layer: Layer, graph: Builder) -> Slot:
+    indices, shared = layer.input(1), layer.integer("batch_dims")
+    return graph.add(
+        Gather(layer.integer("axis"), shared + indices.rank if shared < 0 else shared), layer.input(0), indices
+    )
+
+
+@lowers("gather_nd")
+def gather_nd(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(GatherND(), layer.input(0), layer.input(1))
+
+
+@lowers("look_up")
+def look_up(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """The table is the last input. A hash table has keys too, and a second output that tells which were found."""
+    keys, table = layer.input(0), layer.input(max(layer.input_count - 1, 1))
+    found = Fact(with_rank(keys.shape, 1), "uint8")
+    rows = graph.add(Gather(), table, keys if keys.shape else graph.unknown(keys, found.shape))
+    return [rows] if layer.kind == "embedding" else [rows, *graph.opaque("it looks keys up in a table", [keys], found)]
+
+
+@lowers("look_up_bags")
+def look_up_bags(layer: Layer, graph: Builder) -> Slot:
+    """The last axis of the sparse ids runs over the members of a bag, which are combined."""
+    (ids, indices, _, factors, table), bags = map(layer.input, range(5)), sizes_at(layer, 2)[:-1]
+    if None in bags or not bags:
+        return graph.opaque(COMPUTED_SIZES, [table], Fact((*bags, *table.known_shape[1:]), table.dtype))[0]
+    places = graph.add(Slice((Span(1, 0, len(bags)),)), indices)
+
+    def summed(members: Slot, rest: Sequence[Dim]) -> Slot:
+        return _scatter(graph, graph.add(Expand((*bags, *rest)), graph.scalar(0, table.dtype)), places, members, "add")
+
+    weighted = graph.binary("mul", graph.add(Gather(), table, ids), align(graph, factors, table.rank, 0))
+    result, power = (
+        summed(weighted, table.known_shape[1:]),
+        layer.choice("combiner", {"SUM": 0, "MEAN": 1, "SQRTN": 2}, 0),
+    )
+    if not power:
+        return result
+    divisor = (
+        summed(factors, ()) if power == 1 else graph.add(Unary("sqrt"), summed(graph.add(Unary("square"), factors), ()))
+    )
+    divisor = graph.add(Where(), graph.binary("equal", divisor, 0), graph.scalar(1, table.dtype), divisor)
+    return graph.binary("div", result, align(graph, divisor, result.rank, 0))
+
+
+@lowers("one_hot")
+def one_hot(layer: Layer, graph: Builder) -> Slot:
+    (depth,) = sizes_at(layer, 1, 1)
+    if depth is None:
+        graph.inexact(COMPUTED_SIZES)
+    return graph.add(OneHot(depth, layer.integer("axis")), layer.input(0), layer.input(3), layer.input(2))
+
+
+@lowers("scatter")
+def scatter(layer: Layer, graph: Builder) -> Slot:
+    """Into zeros. Updates at the same place add up."""
+    updates = layer.input(1)
+    return _scatter(
+        graph, expanded(graph, graph.scalar(0, updates.dtype), layer.input(2)), layer.input(0), updates, "add"
+    )
+
+
+@lowers("sparse_to_dense")
+def sparse_to_dense(layer: Layer, graph: Builder) -> Slot:
+    layer.ignore("validate_indices")
+    indices, sizes, values, default = map(layer.input, range(4))
+    dense = expanded(graph, reshape(graph, default, ()), sizes)
+    if indices.shape is None:
+        return graph.unknown(dense, dense.shape)
+    indices = indices if indices.rank == 2 else reshape(graph, indices, (-1, 1))
+    return _scatter(graph, dense, indices, graph.add(Expand(indices.known_shape[:1]), values))
+
+
+@lowers("segments")
+def segments(layer: Layer, graph: Builder) -> Slot:
+    """Without a third input, the ids are sorted and the last tells the number of segments."""
+    x, ids = layer.input(0), layer.input(1)
+    (count,) = sizes_at(layer, 2, 1) if layer.input_count > 2 else [total((*(listed(ids) or [None])[-1:], 1))]
+    rest = x.known_shape[ids.rank :]
+    if count is None:
+        graph.explain(_BY_DATA)
+        return graph.opaque("its number of segments depends on the data", [x, ids], Fact((None, *rest), x.dtype))[0]
+    bound = 2 ** ((bit_width(x.dtype) or 32) - 1)
+    lowest, highest = (-_LARGEST_FLOAT32, _LARGEST_FLOAT32) if is_float(x.dtype) else (-bound, bound - 1)
+    choices = {"segment_prod": ("mul", 1), "segment_max": ("max", lowest), "segment_min": ("min", highest)}
+    reduction, neutral = choices.get(layer.kind, ("add", 0))
+    # What has a negative id goes to a further segment, which is dropped.
+    start = graph.add(Expand((total((count, 1)), *rest)), graph.scalar(neutral, x.dtype))
+    result = _scatter(graph, start, graph.add(Unsqueeze((-1,)), graph.binary("max", ids, -1)), x, reduction)
+    return graph.add(Slice((Span(0, 0, -1),)), result)
+
+
+@lowers("where")
+def where(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    graph.explain(_BY_DATA)
+    if not x.shape:
+        return graph.unknown(x, (None, None if x.shape is None else 0))
+    return graph.add(Transpose((1, 0)), graph.add(OnnxOp("NonZero", (Fact((x.rank, None), "int64"),)), x))
+
+
+@lowers("unique")
+def unique(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    layer.ignore("idx_out_type")  # the output's own type says the same
+    x = layer.input()
+    graph.explain(_BY_DATA)
+    facts = Fact((None,), x.dtype), Fact((None,), "int64"), Fact(x.shape, "int64")
+    return graph.add_all(OnnxOp("Unique", facts, (("sorted", 0),)), x)[::2]
+
+
+def _with_diagonal(graph: Builder, diagonal: Slot, rows: Dim, columns: Dim, others: Slot) -> Slot:
+    """`diagonal` has an element for each row."""
+    is_on = graph.binary("equal", graph.add(Unsqueeze((1,)), positions(graph, rows)), positions(graph, columns))
+    return graph.add(Where(), is_on, graph.add(Unsqueeze((-1,)), diagonal), others)
+
+
+@lowers("matrix_diag")
+def matrix_diag(layer: Layer, graph: Builder) -> Slot:
+    return diagonal_matrix(graph, layer.input())
+
+
+def diagonal_matrix(graph: Builder, x: Slot) -> Slot:
+    size = size_along(x.shape, -1)
+    return _with_diagonal(graph, x, size, size, graph.scalar(0, x.dtype))
+
+
+@lowers("matrix_set_diag")
+def matrix_set_diag(layer: Layer, graph: Builder) -> Slot:
+    x, diagonal = layer.input(0), layer.input(1)
+    if x.shape is None or not diagonal.shape:
+        return graph.unknown(x, x.shape)
+    rows, columns = size_along(x.shape, -2), size_along(x.shape, -1)
+    amounts = (*[(0, 0)] * (diagonal.rank - 1), (0, difference(rows, diagonal.shape[-1])))
+    return _with_diagonal(graph, graph.add(Pad(amounts), diagonal), rows, columns, x)

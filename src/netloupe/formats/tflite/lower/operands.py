@@ -1,0 +1,77 @@
+"""Settings that TFLite passes as inputs: sizes, axes and amounts. They may be computed while the model runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.model import Dim, Fact, Shape
+from netloupe.model.facts import MAX_CONTENTS
+from netloupe.model.shape import element_count
+from netloupe.ops import Builder, Expand, Layer, OnnxOp, Range, ShapeError, Slot, UnknownShapeError
+from netloupe.ops.compose import cast
+from netloupe.ops.reshaping import as_dim
+
+COMPUTED_SIZES = "it takes sizes that are computed while it runs"
+
+
+def listed(slot: Slot) -> tuple[Dim, ...] | None:
+    """The elements, with `None` for each that is not known; `None` if even their number is not."""
+    count = element_count(slot.shape)
+    if count is None or count > MAX_CONTENTS:
+        return None
+    return tuple(map(as_dim, slot.fact.contents)) if slot.fact.contents else (None,) * count
+
+
+def _not_known(layer: Layer, index: int) -> UnknownShapeError:
+    return UnknownShapeError(f"it depends on the values of {layer.node.inputs[index].name}, which are not known")
+
+
+def sizes_at(layer: Layer, index: int, count: int | None = None) -> tuple[Dim, ...]:
+    """What an input lists, as far as that is known. `count` is how many elements it must have."""
+    sizes = listed(layer.input(index))
+    if sizes is None:
+        raise _not_known(layer, index)
+    if count is not None and len(sizes) != count:
+        raise ShapeError(f"needs {count} number(s) as its input {index + 1}, but gets {len(sizes)}")
+    return sizes
+
+
+def integers_at(layer: Layer, index: int, count: int | None = None) -> tuple[int, ...]:
+    """Like `sizes_at`, for what must be known in full, such as axes."""
+    sizes = sizes_at(layer, index, count)
+    integers = tuple(size for size in sizes if isinstance(size, int))
+    if len(integers) < len(sizes):
+        raise _not_known(layer, index)
+    return integers
+
+
+def pairs(amounts: Sequence[Dim]) -> tuple[tuple[Dim, Dim], ...]:
+    if len(amounts) % 2:
+        raise ShapeError(f"needs two amounts for each axis, but gets {len(amounts)}")
+    return tuple(zip(amounts[::2], amounts[1::2], strict=True))
+
+
+def port_index(layer: Layer, name: str) -> int:
+    """-1 if the catalogue's entry has no such input."""
+    return next((index for index, port in enumerate(layer.operator.inputs) if port.name == name), -1)
+
+
+def with_computed_sizes(graph: Builder, name: str, shape: Shape | None, x: Slot, *sizes: Slot) -> Slot:
+    """ONNX's operator of this name, for sizes that only the running model knows. `shape` is the result's."""
+    axes = x.fact.axes if name in ("Slice", "Tile") else ""
+    op = OnnxOp(name, (Fact(shape, x.dtype, axes),))
+    return graph.add(op, x, *(cast(graph, each, "int64") for each in sizes))
+
+
+def expanded(graph: Builder, x: Slot, sizes: Slot) -> Slot:
+    """`x`, broadcast to the shape that `sizes` lists."""
+    shape = listed(sizes)
+    if shape is None or None in shape or x.shape is None:
+        return with_computed_sizes(graph, "Expand", shape, x, sizes)
+    return graph.add(Expand(shape), x)
+
+
+def positions(graph: Builder, count: Dim, step: int = 1) -> Slot:
+    """0, step, 2 × step…"""
+    indices = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, count, 1)))
+    return indices if step == 1 else graph.binary("mul", indices, step)

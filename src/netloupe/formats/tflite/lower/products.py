@@ -1,0 +1,44 @@
+"""Products with a matrix."""
+
+from __future__ import annotations
+
+from netloupe.formats.tflite.lower.activations import fused_activation
+from netloupe.model import Dim, format_shape
+from netloupe.model.shape import element_count
+from netloupe.ops import Builder, Dense, Layer, MatMul, ShapeError, Slot
+from netloupe.ops.compose import reshape
+from netloupe.ops.shapes import with_rank
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+HYBRID_ROUNDING = "asymmetric_quantize_inputs"
+"""How a layer with quantised weights rounds its float input on the fly. The lowerings leave that rounding out."""
+
+
+def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
+    """Whatever its shape, the input is cut into rows as long as the weight's."""
+    taken, size = with_rank(kernel.shape, 2)[1], element_count(x.shape)
+    if isinstance(taken, int) and (not taken or (size is not None and size % taken)):
+        sizes = f"{format_shape(kernel.shape)} takes rows of {taken}, but it gets {format_shape(x.shape)}"
+        raise ShapeError(f"its weight of {sizes}", "weight-shape")
+    if x.shape and len(x.shape) == 2 and x.shape[1] == taken:
+        return x
+    rows: Dim = x.shape[0] if x.shape and taken and element_count(x.shape[1:]) == taken else -1
+    return reshape(graph, x, (rows, taken))
+
+
+@lowers("dense")
+def dense(layer: Layer, graph: Builder) -> Slot:
+    layer.ignore(HYBRID_ROUNDING, "quantized_bias_type")
+    if layer.raw("weights_format"):
+        graph.inexact("its weights are shuffled for one kind of processor")
+    x, kernel = layer.input(0), layer.input(1)
+    x = x if layer.flag("keep_num_dims") else _as_rows(graph, x, kernel)
+    return fused_activation(layer, graph, graph.add(Dense(), x, kernel, layer.optional_input(2)))
+
+
+@lowers("batch_matmul")
+def batch_matmul(layer: Layer, graph: Builder) -> Slot:
+    layer.ignore(HYBRID_ROUNDING)
+    return graph.add(MatMul(layer.flag("adj_x"), layer.flag("adj_y")), layer.input(0), layer.input(1))

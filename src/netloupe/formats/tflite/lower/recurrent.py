@@ -1,0 +1,181 @@
+"""RNN, LSTM and SVDF layers. Their inputs go by the names that the catalogue gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.formats.tflite.lower.activations import CLAMPS, FUSED
+from netloupe.formats.tflite.lower.indexing import diagonal_matrix
+from netloupe.formats.tflite.lower.operands import port_index
+from netloupe.formats.tflite.lower.products import HYBRID_ROUNDING
+from netloupe.formats.tflite.lower.states import State
+from netloupe.model import Dim
+from netloupe.ops import (
+    Activation,
+    Builder,
+    Concat,
+    Dense,
+    Identity,
+    Layer,
+    Pad,
+    Recurrent,
+    Reduce,
+    Slice,
+    Slot,
+    Span,
+    Squeeze,
+    Unary,
+    UnknownShapeError,
+    Unsqueeze,
+)
+from netloupe.ops.compose import reshape, split_evenly, swap_axes
+from netloupe.ops.dims import per_group, product, total
+from netloupe.ops.shapes import size_along, with_rank
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_SIGMOID, _TANH = Activation("sigmoid"), Activation("tanh")
+_ACTIVATIONS = {"NONE": Activation("leaky_relu", 1.0), "RELU": Activation("relu"), "TANH": _TANH}
+_GATES = ("input", "output", "forget", "cell")
+"""In ONNX's order."""
+_NORM_EPSILON = 1e-8
+
+
+class _Direction:
+    """The inputs of one direction. `prefix` is "forward_" or "backward_" in a layer that has both."""
+
+    def __init__(self, layer: Layer, graph: Builder, prefix: str) -> None:
+        self.layer, self.graph, self.prefix = layer, graph, prefix
+
+    def index(self, name: str) -> int:
+        if (index := port_index(self.layer, self.prefix + name)) < 0:
+            raise UnknownShapeError(f"its catalogue entry has no input named {self.prefix}{name}")
+        return index
+
+    def needed(self, name: str) -> Slot:
+        return self.layer.input(self.index(name))
+
+    def optional(self, name: str) -> Slot | None:
+        return self.layer.optional_input(port_index(self.layer, self.prefix + name))
+
+    def gates(self, pattern: str, count: int = 4, is_odd: bool = True) -> Slot | None:
+        """The weights of all gates as one. Without an input gate, that is 1 - forget: the same gate of minus the sum.
+
+        `is_odd` is false for weights that keep their sign then.
+        """
+        first, *others = (self.optional(pattern.format(gate)) for gate in _GATES[:count])
+        if not any(others):
+            return None
+        parts = [self.needed(pattern.format(gate)) for gate in _GATES[1:count]]
+        if pattern.startswith("recurrent") and self.layer.flag("diagonal_recurrent_tensors"):
+            first, parts = first and diagonal_matrix(self.graph, first), [diagonal_matrix(self.graph, p) for p in parts]
+        first = first or (self.graph.add(Unary("neg"), parts[1]) if is_odd else parts[1])
+        return self.graph.add(Concat(0), first, *parts)
+
+    def run(self, x: Slot, auxiliary: Slot | None) -> Slot:
+        """The input and the result are steps × batch × features."""
+        layer, graph, is_lstm = self.layer, self.graph, self.layer.kind == "lstm"
+        kernel = self.gates("input_to_{}") if is_lstm else self.needed("weight")
+        recurrence = self.gates("recurrent_to_{}") if is_lstm else self.needed("recurrent_weight")
+        kernel, recurrence = kernel or self.needed("input_to_output"), recurrence or self.needed("recurrent_to_output")
+        if auxiliary and (more := self.gates("auxiliary_to_{}") if is_lstm else self.optional("auxiliary_weight")):
+            x, kernel = graph.add(Concat(-1), x, auxiliary), graph.add(Concat(-1), kernel, more)
+        elif auxiliary and self.prefix == "backward_":  # without weights of its own, it is this direction's input
+            x = auxiliary
+        (rows, width), batch = with_rank(recurrence.shape, 2), size_along(x.shape, 1)
+        size = per_group(rows, 4 if is_lstm else 1, "rows")
+        bias = self.gates("{}_bias") if is_lstm else self.optional("bias")
+        bias = bias and graph.add(Pad(((0, rows),)), bias)  # ONNX has a second one for the recurrent product
+        states = [State(layer, graph, self.index("output_state" if is_lstm else "state"), batch, width)]
+        activation, more_operands = layer.choice(FUSED, _ACTIVATIONS, _TANH), list[Slot | None]()
+        direction = "reverse" if self.prefix == "backward_" else "forward"
+        if is_lstm:
+            states.append(State(layer, graph, self.index("cell_state"), batch, size))
+            projection, norms = self.optional("projection"), self.gates("{}_norm", is_odd=False)
+            more_operands = [self.gates("cell_to_{}", 3), projection, self.optional("projection_bias"), norms]
+            op = Recurrent(
+                "lstm",
+                size,
+                direction,
+                () if activation == _TANH else (_SIGMOID, activation, activation),
+                cell_clip=self.cell_clip(),
+                projection_clip=max(layer.real("proj_clip", 0.0), 0) * bool(projection) or None,
+                norm_epsilon=_NORM_EPSILON if norms else 0.0,
+            )
+        else:
+            op = Recurrent("rnn", size, direction, () if activation == _TANH else (activation,))
+        operands = kernel, recurrence, bias, None, *(state.slot for state in states), *more_operands
+        steps, *lasts = graph.add_all(op, x, *(slot and graph.add(Unsqueeze((0,)), slot) for slot in operands))
+        for state, last in zip(states, lasts, strict=True):
+            state.write(last)
+        return graph.add(Squeeze((1,)), steps)
+
+    def cell_clip(self) -> float | None:
+        """A quantised cell state also ends where its codes do."""
+        codes = self.layer.node.inputs[self.index("cell_state")].quantization
+        bounds = self.layer.real("cell_clip", 0.0), *((codes and codes.real_range) or ())[1:]
+        return min((bound for bound in bounds if bound > 0), default=None)
+
+
+def _macs(layer: Layer, x: Slot) -> Dim:
+    """Of the matrices that the file has: a gate that follows from another costs nothing."""
+    matrices = (layer.optional_input(index) for index, port in enumerate(layer.operator.inputs) if port.axes == "oi")
+    each_step = total(product((None,) if slot.shape is None else slot.shape) for slot in matrices if slot)
+    return product((*x.known_shape[:-1], each_step))
+
+
+@lowers("recurrent")
+def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    layer.ignore(HYBRID_ROUNDING)
+    if layer.raw("kernel_type"):
+        return _basic_lstm(layer, graph)
+    x, auxiliary = layer.input(0), layer.optional_input(port_index(layer, "auxiliary_input"))
+    is_single_step, is_time_major = x.rank == 2, layer.flag("time_major", True)
+
+    def by_step(slot: Slot) -> Slot:
+        return (
+            graph.add(Unsqueeze((0,)), slot)
+            if is_single_step
+            else slot
+            if is_time_major
+            else swap_axes(graph, slot, 0, 1)
+        )
+
+    prefixes = ("forward_", "backward_") if layer.defines("merge_outputs") else ("",)
+    inputs = by_step(x), auxiliary and by_step(auxiliary)
+    results = [_Direction(layer, graph, prefix).run(*inputs) for prefix in prefixes]
+    if layer.flag("merge_outputs"):
+        results = [graph.add(Concat(-1), *results)]
+    graph.macs = _macs(layer, x)
+    return [graph.add(Squeeze((0,)), each) if is_single_step else by_step(each) for each in results]
+
+
+def _basic_lstm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """One step with one matrix for all gates. Its outputs: activation, state, joined input and the gates' sums."""
+    layer.ignore(FUSED, "cell_clip", "proj_clip")  # this kernel has none of them
+    x, hidden, kernel, bias, cell = map(layer.input, range(5))
+    joined = graph.add(Concat(-1), x, hidden)
+    sums = graph.add(Dense(), joined, kernel, bias)
+    added, news, kept, shown = split_evenly(graph, sums, -1, 4)
+    added = graph.binary("mul", graph.add(_SIGMOID, added), graph.add(_TANH, news))
+    cell = graph.binary("add", added, graph.binary("mul", graph.add(_SIGMOID, kept), cell))
+    return graph.binary("mul", graph.add(_SIGMOID, shown), graph.add(_TANH, cell)), cell, joined, sums
+
+
+@lowers("svdf")
+def svdf(layer: Layer, graph: Builder) -> Slot:
+    """Each filter remembers its last results, and weighs them by their age. `rank` filters add up to one output."""
+    layer.ignore(HYBRID_ROUNDING)
+    x, by_feature, by_age = map(layer.input, range(3))
+    (batch, _), (filters, memory), rank = with_rank(x.shape, 2), with_rank(by_age.shape, 2), layer.integer("rank")
+    units, state = per_group(filters, rank, "filters"), State(layer, graph, 4, batch, filters, memory)
+    newest = graph.add(Dense(), x if x.shape else graph.unknown(x, (None, None)), by_feature)
+    remembered = graph.add(Concat(2), graph.add(Slice((Span(2, 1),)), state.slot), graph.add(Unsqueeze((2,)), newest))
+    state.write(remembered)
+    weighed = reshape(graph, graph.binary("mul", remembered, by_age), (-1, units, product((rank, memory))))
+    result = graph.add(Reduce("sum", (2,)), weighed)
+    if bias := layer.optional_input(3):
+        result = graph.binary("add", result, bias)
+    graph.macs = total((graph.macs, product((batch, filters, memory))))
+    return graph.add(layer.choice(FUSED, {**CLAMPS, "NONE": Identity(), "TANH": _TANH}, Identity()), result)

@@ -1,0 +1,104 @@
+"""Operators that give a value another shape, tell its shape, or make one from sizes."""
+
+from __future__ import annotations
+
+import math
+
+from netloupe.formats.tflite.lower.operands import (
+    expanded,
+    integers_at,
+    positions,
+    sizes_at,
+    with_computed_sizes,
+)
+from netloupe.model import Fact
+from netloupe.model.dtypes import as_float32
+from netloupe.ops import Builder, Layer, Range, Reshape, ShapeOf, Slot, Squeeze, Transpose, Unsqueeze
+from netloupe.ops.compose import cast
+from netloupe.ops.shapes import broadcast
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+
+@lowers("reshape")
+def reshape_(layer: Layer, graph: Builder) -> Slot:
+    """The target is the second input if that is a vector of int32, else an option, where [0] stands for a scalar."""
+    x, sizes, option = layer.input(0), layer.optional_input(1), layer.integers("new_shape")
+    is_vector = sizes is not None and (sizes.shape is None or sizes.rank == 1)
+    if sizes is None or not is_vector or (sizes.dtype != "int32" and option):
+        return graph.add(Reshape(() if option == (0,) else option), x)
+    op = Reshape(sizes_at(layer, 1))
+    if None in op.shape:
+        return with_computed_sizes(graph, "Reshape", op.infer(x.fact).outputs[0].shape, x, sizes)
+    return graph.add(op, x)
+
+
+@lowers("squeeze")
+def squeeze(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Squeeze(layer.integers("squeeze_dims") or None), layer.input())
+
+
+@lowers("unsqueeze")
+def unsqueeze(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Unsqueeze(integers_at(layer, 1)), layer.input(0))
+
+
+@lowers("permute")
+def permute(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Transpose(integers_at(layer, 1)), layer.input(0))
+
+
+@lowers("shape")
+def shape(layer: Layer, graph: Builder) -> Slot:
+    return cast(
+        graph, graph.add(ShapeOf(), layer.input()), "int64" if layer.text("out_type", "") == "INT64" else "int32"
+    )
+
+
+@lowers("rank")
+def rank(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    if x.shape is None:
+        return graph.opaque("the shape of its input is not known", [x], Fact((), "int32"))[0]
+    return graph.scalar(x.rank, "int32")
+
+
+@lowers("broadcast_args")
+def broadcast_args(layer: Layer, graph: Builder) -> Slot:
+    """The shape to which two shapes broadcast."""
+    a, b = layer.input(0), layer.input(1)
+    sizes = broadcast([sizes_at(layer, 0), sizes_at(layer, 1)]) or ()
+    if None not in sizes:
+        return graph.constant(sizes, a.dtype)
+    both = with_computed_sizes(graph, "Expand", sizes, expanded(graph, graph.scalar(0, "float32"), a), b)
+    return cast(graph, graph.add(ShapeOf(), both), a.dtype)
+
+
+@lowers("broadcast_to")
+def broadcast_to(layer: Layer, graph: Builder) -> Slot:
+    return expanded(graph, layer.input(0), layer.input(1))
+
+
+@lowers("fill")
+def fill(layer: Layer, graph: Builder) -> Slot:
+    return expanded(graph, layer.input(1), layer.input(0))
+
+
+@lowers("zeros_like")
+def zeros_like(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    return expanded(graph, graph.scalar(0, x.dtype), graph.add(ShapeOf(), x))
+
+
+@lowers("range")
+def range_(layer: Layer, graph: Builder) -> Slot:
+    bounds = [layer.input(index) for index in range(3)]
+    numbers = [item for slot in bounds for item in (slot.fact.contents or ())[:1] if isinstance(item, float)]
+    if len(numbers) == 3 and numbers[2]:
+        # The runtime counts the steps in float32, which can give one fewer than double precision does.
+        steps = as_float32(as_float32(numbers[1] - numbers[0]) / numbers[2])
+        if 0 <= steps < 2**31:
+            counter = cast(graph, positions(graph, math.ceil(steps)), bounds[0].dtype)
+            return graph.binary("add", graph.binary("mul", counter, numbers[2]), numbers[0])
+    return graph.add(Range(), *bounds)

@@ -1,0 +1,139 @@
+"""Operators that cut a part out, or replace one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.dialects.tensorflow import sliced_axes, strided_slice
+from netloupe.formats.tflite.lower.operands import expanded, positions, sizes_at, with_computed_sizes
+from netloupe.formats.tflite.lower.padding import padded_by
+from netloupe.model import Dim
+from netloupe.ops import END, Builder, Concat, Gather, Layer, ShapeError, ShapeOf, Slice, Slot, Span, Where
+from netloupe.ops.compose import cast, reshape
+from netloupe.ops.dims import difference, total
+from netloupe.ops.op import resized
+from netloupe.ops.shapes import replace_dim, with_rank
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask")
+
+
+def _element(graph: Builder, vector: Slot, index: int) -> Slot:
+    """As a vector of one int64."""
+    return cast(graph, graph.add(Slice((Span(0, index, index + 1),)), reshape(graph, vector, (-1,))), "int64")
+
+
+def _computed_slice(graph: Builder, x: Slot, axis: int, size: Dim, begin: Slot, end: Slot, step: int = 1) -> Slot:
+    settings = graph.constant([axis], "int64"), graph.constant([step], "int64")
+    shape = None if x.shape is None else replace_dim(x.shape, axis, size)
+    return with_computed_sizes(graph, "Slice", shape, x, begin, end, *settings)
+
+
+@lowers("slice")
+def slice_(layer: Layer, graph: Builder) -> Slot:
+    """A size of -1 takes the rest."""
+    x, sizes = layer.input(0), sizes_at(layer, 2)
+    shape, begins, spans = with_rank(x.shape, len(sizes)), sizes_at(layer, 1, len(sizes)), []
+    if x.shape is None:
+        return graph.unknown(x, tuple(None if size == -1 else size for size in sizes))
+    for axis, (dim, begin, size) in enumerate(zip(shape, begins, sizes, strict=True)):
+        rest = difference(dim, begin)
+        left = rest if size == -1 else difference(rest, size)
+        if any(isinstance(n, int) and n < least for n, least in ((begin, 0), (size, -1), (left, 0))):
+            raise ShapeError(f"takes {size} elements from index {begin} of an axis of {dim}")
+        if begin is None or size is None:
+            first, count = _element(graph, layer.input(1), axis), _element(graph, layer.input(2), axis)
+            ends = graph.constant([END], "int64"), graph.binary("add", first, count)
+            end = graph.add(Where(), graph.binary("less", count, 0), *ends)
+            x = _computed_slice(graph, x, axis, rest if size == -1 else size, first, end)
+        elif begin != 0 or size not in (-1, dim):
+            spans.append(Span(axis, begin, END if size == -1 else total((begin, size)), is_inside=True))
+    return graph.add(Slice(tuple(spans)), x)
+
+
+def _end_after(begin: Dim, length: Dim) -> Dim:
+    """With `offset`, the end counts from the begin. It must not turn from one end of the axis to the other."""
+    end = total((begin, length))
+    if isinstance(begin, int) and isinstance(end, int) and begin < 0 <= end:
+        return END
+    return end
+
+
+@lowers("strided_slice")
+def strided_slice_(layer: Layer, graph: Builder) -> Slot:
+    x, begins = layer.input(0), sizes_at(layer, 1)
+    ends, steps = (sizes_at(layer, index, len(begins)) for index in (2, 3))
+    masks = {name: layer.integer(name) for name in _MASKS} | {"shrink_mask": layer.integer("shrink_axis_mask")}
+    is_offset, ranges = layer.flag("offset"), list[tuple[Dim, Dim, int]]([(0, END, 1)] * len(begins))
+    for i, axis in sliced_axes(x.known_shape, len(begins), masks["ellipsis_mask"], masks["new_axis_mask"]).items():
+        from_first, to_last, shrinks = (masks[name] >> i & 1 for name in ("begin_mask", "end_mask", "shrink_mask"))
+        begin, end, step = begins[i], ends[i], steps[i]
+        if not isinstance(step, int):
+            x = graph.opaque(
+                "its steps are computed while it runs", [x], resized(x.fact, replace_dim(x.known_shape, axis, None))
+            )[0]
+            continue
+        begin = (0 if step > 0 else -1) if from_first else begin
+        end = (END if step > 0 else -END) if to_last or shrinks else _end_after(begin, end) if is_offset else end
+        if begin is not None and end is not None:
+            ranges[i] = begin, end, step
+            continue
+        first = _element(graph, layer.input(1), i) if begin is None else graph.constant([begin], "int64")
+        if shrinks:
+            x = graph.add(Gather(axis), x, first)
+            continue
+        if is_offset and not to_last:
+            graph.inexact("it counts its end from a begin that is computed while it runs")
+        last = _element(graph, layer.input(2), i) if end is None else graph.constant([end], "int64")
+        x = _computed_slice(graph, x, axis, None, first, last, step or 1)
+    return strided_slice(graph, x, ranges, **masks)
+
+
+def _starts(graph: Builder, parts: Sequence[Slot], room: Slot) -> Slot:
+    """The begins as one vector, moved so that the part lies inside. `room` has the largest for each axis."""
+    starts = graph.add(Concat(0), *(cast(graph, reshape(graph, part, (-1,)), "int64") for part in parts))
+    return graph.binary("min", graph.binary("max", starts, 0), room)
+
+
+@lowers("update_slice")
+def update_slice(layer: Layer, graph: Builder) -> Slot:
+    """The update is padded to the input's size, and so is a mask that tells where it lies."""
+    x, update, begins = layer.input(0), layer.input(1), layer.inputs()[2:] or [layer.input(2)]
+    if x.shape is None or update.shape is None:
+        return graph.unknown(x, x.shape)
+    with_rank(update.shape, x.rank)
+    sizes = graph.add(ShapeOf(), update)
+    room = graph.binary("sub", graph.add(ShapeOf(), x), sizes)
+    before = _starts(graph, begins, room)
+    amounts = graph.add(Concat(0), before, graph.binary("sub", room, before))
+    mask = padded_by(graph, expanded(graph, graph.scalar(1, "float32"), sizes), amounts, x.shape)
+    return graph.add(Where(), cast(graph, mask, "bool"), padded_by(graph, update, amounts, x.shape), x)
+
+
+@lowers("hlo_slice")
+def hlo_slice(layer: Layer, graph: Builder) -> Slot:
+    starts, limits, steps = map(layer.integers, ("start_indices", "limit_indices", "strides"))
+    x = layer.input()
+    if not len(starts) == len(limits) == len(steps) == len(with_rank(x.shape, len(starts))):
+        raise ShapeError("needs a start, a limit and a stride for each axis", "invalid-attribute")
+    spans = tuple(
+        Span(axis, *bounds, is_inside=True) for axis, bounds in enumerate(zip(starts, limits, steps, strict=True))
+    )
+    if x.shape is None:
+        return graph.unknown(x, tuple(span.length(None) for span in spans))
+    return graph.add(Slice(spans), x)
+
+
+@lowers("hlo_dynamic_slice")
+def hlo_dynamic_slice(layer: Layer, graph: Builder) -> Slot:
+    (x, *begins), sizes = layer.inputs(), layer.integers("slice_sizes")
+    if x.shape is None or not begins or min(sizes, default=-1) < 0:
+        return graph.unknown(x, sizes)
+    with_rank(x.shape, len(sizes))
+    starts = _starts(graph, begins, graph.binary("sub", graph.add(ShapeOf(), x), graph.constant(sizes, "int64")))
+    for axis, size in enumerate(sizes):
+        if size != x.known_shape[axis]:
+            x = graph.add(Gather(axis), x, graph.binary("add", positions(graph, size), _element(graph, starts, axis)))
+    return x
