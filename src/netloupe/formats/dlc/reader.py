@@ -6,9 +6,9 @@ from netloupe.catalog import Catalog, Operator
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.dlc import v3, v4
+from netloupe.formats.dlc.lower import SEMANTICS
 from netloupe.formats.dlc.metadata import read_metadata
 from netloupe.formats.dlc.records import Records
-from netloupe.formats.dlc.semantics import SEMANTICS
 from netloupe.model import Finding, Model
 
 _READERS = {3: v3.read_graphs, 4: v4.read_graphs}

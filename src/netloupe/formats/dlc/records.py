@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.dlc import MAGIC
+from netloupe.formats.dlc.detect import MAGIC
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 from netloupe.wire.zip import ZipArchive, first_entry_name, is_zip

@@ -40,6 +40,7 @@ def read_graphs(
         _attach_weights(nodes, weights, findings)
     nodes = execution_order(nodes)
     name_image_axes(nodes, _order)
+    budget.spend(budget.GRAPH)
     return [Graph("", nodes, [value for node in nodes if node.kind == "input" for value in node.outputs])]
 
 
@@ -56,24 +57,30 @@ def _read_layer(layer: Table, find_operator: Callable[[str], Operator | None], v
     shapes, encodings = _as_list(attributes.pop("OutputDims", None)), _take_encodings(attributes)
     # An input layer lists its own output as its input.
     input_names = [] if operator and operator.kind == "input" else layer.strings(3)
-    inputs = [values.get(input) or values.setdefault(input, Value(input)) for input in input_names]
+    inputs = [values.get(input) or _new_value(values, input) for input in input_names]
     outputs = []
     for index, output in enumerate(layer.strings(4)):
         shape = _shape(shapes[index], layer) if index < len(shapes) else None
         encoding = encodings[index] if index < len(encodings) else None
         outputs.append(_write(values, output, shape, encoding))
     weights = None if operator and operator.weights else ()
+    budget.spend_on_named(budget.LAYER, name)
     return Node(name, op, operator, inputs, outputs, attributes, weights)
+
+
+def _new_value(values: dict[str, Value], name: str) -> Value:
+    budget.spend_on_named(budget.VALUE, name)
+    value = values[name] = Value(name)
+    return value
 
 
 def _write(values: dict[str, Value], name: str, shape: Shape | None, encoding: Quantization | None) -> Value:
     """A new value, unless an earlier layer waits for one of that name."""
     value = values.get(name)
     if value is None or value.stored_dtype:
-        value = values[name] = Value(name)
-    value.stored_shape = value.current_shape = shape
-    value.stored_dtype = value.current_dtype = f"uint{encoding.bits}" if encoding else "float32"
-    value.current_origin = "unknown" if shape is None else "stored"
+        value = _new_value(values, name)
+    value.stored_shape = shape
+    value.stored_dtype = f"uint{encoding.bits}" if encoding else "float32"
     value.quantization = encoding
     return value
 
@@ -150,6 +157,7 @@ def _read_weights(record: Record) -> _Weights:
 
 def _read_weight(table: Table) -> tuple[Tensor, Source | None]:
     tensor = Tensor(table.string(0), _shape(list(table.numbers(1, "i")), table), role="constant")
+    budget.spend_on_named(budget.TENSOR, tensor.name)
     data = table.table(2)
     if data and data.scalar(0, "B") == _FLOATS:
         tensor.dtype = "float32"

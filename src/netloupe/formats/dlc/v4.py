@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Operator
 from netloupe.formats.dlc import v4_tensors
 from netloupe.formats.dlc.params import Blobs, index_blobs, read_params
@@ -63,10 +63,12 @@ class _GraphReader:
         self.report()
         used = {value for node in nodes for value in node.inputs}
         loose = [value.constant for value in self.values.values() if value.constant and value not in used]
+        budget.spend_on_named(budget.GRAPH, self.name)
         return Graph(self.name, nodes, self.inputs, self.outputs or None, loose)
 
     def add_value(self, table: Table) -> None:
         tensor, role = v4_tensors.read_tensor(table), table.scalar(2, "i")
+        budget.spend(budget.VALUE)
         if role == _NULL_ROLE:
             self.values[tensor.name] = Value(tensor.name, absent=True)
             return
@@ -107,10 +109,14 @@ class _GraphReader:
         inputs, outputs = [self.value(n) for n in table.strings(2)], [self.value(n) for n in table.strings(3)]
         attributes = {attribute.string(0): self.attribute(attribute) for attribute in table.tables(4)}
         weights = list(dict.fromkeys(value.constant for value in inputs if value.constant))
+        budget.spend_on_named(budget.LAYER, name)
         return Node(name, op, self.find_operator(op), inputs, outputs, attributes, weights)
 
     def value(self, name: str) -> Value:
-        return self.values.get(name) or self.values.setdefault(name, Value(name, absent=not name))
+        if name not in self.values:
+            budget.spend_on_named(budget.VALUE, name)
+            self.values[name] = Value(name, absent=not name)
+        return self.values[name]
 
     def attribute(self, table: Table) -> Any:
         if table.scalar(1, "i") == 0:

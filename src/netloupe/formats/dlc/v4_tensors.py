@@ -46,6 +46,7 @@ def read_tensor(table: Table) -> Tensor:
     limits.RANK.check(len(shape), table.place)
     dtype = DTYPES.get(table.scalar(6, "i"))
     quantization = _read_encoding(table.table(5), dtype) if dtype and "int" in dtype else None
+    budget.spend_on_named(budget.TENSOR, name)
     return Tensor(name, shape, dtype, role="constant", quantization=quantization)
 
 

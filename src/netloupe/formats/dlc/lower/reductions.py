@@ -1,0 +1,56 @@
+"""Layers that sum up, or pick from, all elements along some axes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from netloupe.formats.dlc.lower.common import integer, integers, without_scalars
+from netloupe.ops import ArgReduce, Builder, Layer, Reduce, Slot, TopK
+from netloupe.ops.reductions import ReduceFunction
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_FUNCTIONS: Mapping[str, ReduceFunction] = {
+    "reduce_sum": "sum",
+    "reduce_mean": "mean",
+    "reduce_max": "max",
+    "reduce_min": "min",
+    "reduce_prod": "prod",
+    "reduce_l2": "l2",
+}
+_UNKNOWN_FUNCTION = "its type of reduction is not known"
+
+
+def _moments(graph: Builder, x: Slot, axes: tuple[int, ...], keeps_axes: bool) -> list[Slot]:
+    squares = graph.binary("squared_difference", x, graph.add(Reduce("mean", axes, keeps_axes=True), x))
+    return [graph.add(Reduce("mean", axes, keeps_axes), each) for each in (x, squares)]
+
+
+def _index_of_extreme(layer: Layer, graph: Builder, axis: int, keeps_axis: bool) -> Slot:
+    # The catalogue calls every type but the minimum "argmax".
+    if layer.text("arg_type", layer.text("op", "argmax")).lower() not in ("argmax", "argmin"):
+        graph.inexact(_UNKNOWN_FUNCTION)
+    return graph.add(ArgReduce("min" if layer.kind == "argmin" else "max", axis, keeps_axis), layer.input())
+
+
+@lowers("reduce")
+def reduce(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, kind, keeps_axes = layer.input(), layer.kind, layer.flag("keep_dims")
+    axes = integers(layer, "axes" if "axes" in layer.stated_names else "axis")
+    if not axes:
+        graph.inexact("it is not known what it does without axes")
+    if kind == "moments":
+        results = _moments(graph, x, axes, keeps_axes)
+    elif kind in ("argmax", "argmin") and len(axes) == 1:
+        results = [_index_of_extreme(layer, graph, axes[0], keeps_axes)]
+    else:
+        if kind not in _FUNCTIONS:
+            graph.inexact(_UNKNOWN_FUNCTION)
+        results = [graph.add(Reduce(_FUNCTIONS.get(kind, "sum"), axes, keeps_axes), x)] * layer.output_count
+    return [without_scalars(graph, result) for result in results]
+
+
+@lowers("top_k")
+def top_k(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return graph.add_all(TopK(integer(layer, "k"), -1, layer.flag("largest", True)), layer.input())
