@@ -7,16 +7,22 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from netloupe import limits
-from netloupe.analysis.inference import traits_of
+from netloupe import limits, ops
+from netloupe.analysis.inference import lowering_of
+from netloupe.analysis.operations import SPATIAL, axis_name, input_of, letters_of, pools_globally
 from netloupe.catalog import kinds
-from netloupe.model import Graph, Model, Node, Value, format_shape
-from netloupe.rules import Traits
+from netloupe.inference.common import SHAPES_ONLY
+from netloupe.model import Fact, Graph, Model, Node, Value, format_shape
 
 ReceptiveField = tuple[int, ...] | Literal["global"] | None
 """The size along each spatial axis, the whole input, or not known."""
 
-_KEEPS_POSITIONS = (
+_KEEP_POSITIONS = (
+    *(ops.Identity, ops.Unary, ops.Activation, ops.Clip, ops.PRelu, ops.Binary, ops.Where),
+    *(ops.Cast, ops.Quantize, ops.Dequantize, ops.ChannelAffine, ops.BatchNorm),
+    *(ops.Concat, ops.Split, ops.Pad, ops.ChannelShuffle),
+)
+_KINDS_THAT_KEEP_POSITIONS = (
     kinds.ACTIVATIONS
     | kinds.UNARY
     | kinds.BINARY
@@ -25,7 +31,8 @@ _KEEPS_POSITIONS = (
     | kinds.PASS_THROUGH
     | {"concat", "split", "pad", "channel_shuffle", "output"}
 )
-_SEES_ALL_POSITIONS = frozenset({"instance_norm", "group_norm"})
+_KINDS_WITH_SETTINGS = kinds.POOLS | {"convolution", "deconvolution", "permute", "resize", "lrn"}
+"""An operator of such a kind that borrows another's rule is taken to move over its input as that one does."""
 _LAYOUT_ORDERS = ((0, 2, 3, 1), (0, 3, 1, 2))
 
 
@@ -35,8 +42,11 @@ class _Axis(NamedTuple):
     """The input positions between neighbouring outputs."""
 
 
-_Field = tuple[_Axis, ...] | Literal["global"] | None
-"""The empty tuple is one input position, before any window has told how many spatial axes there are."""
+_Field = tuple[_Axis, ...] | Literal["global", "flattened"] | None
+"""The empty tuple is one input position, before any window has told how many spatial axes there are.
+
+A "flattened" value has all positions of an image in one row, so a product with a matrix sees them all.
+"""
 
 
 def receptive_fields(model: Model, graph: Graph | None = None) -> list[ReceptiveField]:
@@ -45,19 +55,15 @@ def receptive_fields(model: Model, graph: Graph | None = None) -> list[Receptive
     fields: dict[Value, _Field] = dict.fromkeys(graph.inputs, ())
     results: list[ReceptiveField] = []
     for node in graph.nodes:
-        incoming = [fields[value] for value in node.inputs if value in fields]
-        field = _after(node, traits_of(node, model), _widest(incoming)) if incoming else None
-        if isinstance(field, tuple) and any(map(_is_absurd, field)):
-            field = None
-        if incoming:
-            fields.update(dict.fromkeys(node.outputs, field))
-        results.append(tuple(math.ceil(axis.size) for axis in field) or None if isinstance(field, tuple) else field)
+        incoming = {index: fields[value] for index, value in enumerate(node.inputs) if value in fields}
+        outgoing = _through_layer(node, incoming) if incoming else []
+        fields.update(zip(node.outputs, outgoing, strict=False))
+        field = _widest(outgoing) if outgoing else None
+        if isinstance(field, tuple):
+            results.append(tuple(math.ceil(axis.size) for axis in field) or None)
+        else:
+            results.append("global" if field == "global" else None)
     return results
-
-
-def _is_absurd(axis: _Axis) -> bool:
-    """Each stride multiplies, so a long chain would make numbers of thousands of digits."""
-    return max(axis.size, axis.step, axis.size.denominator, axis.step.denominator) > limits.DIMENSION.most
 
 
 def format_field(field: ReceptiveField) -> str:
@@ -65,68 +71,133 @@ def format_field(field: ReceptiveField) -> str:
 
 
 def _widest(fields: Sequence[_Field]) -> _Field:
-    if len(fields) == 1:
+    if len(set(fields)) == 1:
         return fields[0]
     if "global" in fields:
         return "global"
     windowed = [field for field in fields if isinstance(field, tuple) and field]
-    if None in fields or len(set(map(len, windowed))) > 1:
+    if None in fields or "flattened" in fields or len(set(map(len, windowed))) > 1:
         return None
     return tuple(_Axis(max(a.size for a in axes), max(a.step for a in axes)) for axes in zip(*windowed, strict=True))
 
 
-def _after(node: Node, traits: Traits, field: _Field) -> _Field:
-    kind = node.kind
-    if field == "global" or traits.is_global or kind in _SEES_ALL_POSITIONS or _flattens_an_image(node):
+def _through_layer(node: Node, incoming: dict[int, _Field]) -> list[_Field]:
+    """The field of each output, from those of the inputs that depend on the graph's."""
+    lowered = lowering_of(node)
+    first, last = (values[0].fact if values else Fact() for values in (node.inputs, node.outputs))
+    declared = _by_kind(node.kind, _widest(list(incoming.values())), first, last)
+    known: dict[tuple[str, int], _Field] = {("input", index): field for index, field in incoming.items()}
+
+    def fields_in(slots: Sequence[ops.Slot | None]) -> list[_Field]:
+        return [known[slot.source, slot.index] for slot in slots if slot and (slot.source, slot.index) in known]
+
+    if lowered.inexact == SHAPES_ONLY and node.kind not in _KINDS_WITH_SETTINGS:
+        return [declared] * (len(node.outputs) or 1)
+    for index, step in enumerate(lowered.steps):
+        if read := fields_in(step.inputs):
+            is_described = not isinstance(step.op, ops.Opaque | ops.OnnxOp)
+            known["step", index] = _through_step(step, _widest(read)) if is_described else declared
+    outputs = [next(iter(fields_in([slot])), declared) for slot in lowered.outputs[: len(node.outputs)]]
+    return outputs + [declared] * ((len(node.outputs) or 1) - len(outputs))
+
+
+def _by_kind(kind: str, field: _Field, before: Fact, after: Fact) -> _Field:
+    """For work that no operation describes."""
+    if field == "global" or kind in ("instance_norm", "group_norm"):
         return "global"
-    if not isinstance(field, tuple) or kind in _KEEPS_POSITIONS:
+    if kind in kinds.RESHAPES:
+        return _reshaped(field, before, after)
+    if kind == "dense":
+        return "global" if field == "flattened" or _flattens_an_image(before, after) else None
+    return field if kind in _KINDS_THAT_KEEP_POSITIONS else None
+
+
+def _through_step(step: ops.Step, field: _Field) -> _Field:
+    op, x = step.op, input_of(step)
+    if field == "global" or isinstance(op, _KEEP_POSITIONS):
         return field
-    if traits.windows and kind in ("convolution", "deconvolution", "pool", "max_pool", "average_pool", "lp_pool"):
-        return _through_windows(field, traits, is_transposed=kind == "deconvolution")
-    if kind == "permute" and (not field or tuple(traits.settings.get("order", ())) in _LAYOUT_ORDERS):
-        return field
-    if kind == "resize" and "nearest" in str(traits.settings.get("mode")).lower():
-        return _resized(node, field)
-    if kind == "lrn" and "within" not in str(traits.settings.get("mode")).lower():
-        return field
+    if isinstance(op, ops.GroupNorm) or pools_globally(step):
+        return "global"
+    match op:
+        case ops.Reshape() | ops.Flatten() | ops.Squeeze() | ops.Unsqueeze():
+            return _reshaped(field, x, step.outputs[0].fact)
+        case ops.Dense() | ops.MatMul() if field == "flattened":
+            return "global"
+        case ops.Dense():
+            return _along(x, [-1], field)
+        case ops.Softmax():
+            return _along(x, [op.axis], field)
+        case ops.LayerNorm() | ops.LpNorm():
+            return _along(x, op.axes, field)
+        case ops.Reduce(keeps_axes=True) if op.axes:
+            return _along(x, op.axes, field)
+    if not isinstance(field, tuple):
+        return None
+    match op:
+        case ops.Conv() | ops.ConvTranspose() | ops.Pool():
+            return _through_windows(field, op.windows, is_transposed=isinstance(op, ops.ConvTranspose))
+        case ops.Transpose() if not field or op.order in _LAYOUT_ORDERS:
+            return field
+        case ops.Resize(mode="nearest"):
+            return _resized(field, x, step.outputs[0].fact)
+        case ops.LRN() if len(op.axes) == 1 and axis_name(x, op.axes[0]) not in SPATIAL:
+            return field
+        case ops.Slice() if all(span.step == 1 for span in op.spans):
+            return field
     return None
 
 
-def _flattens_an_image(node: Node) -> bool:
-    """Whether it is a dense layer that turns all positions into one vector a sample."""
-    if node.kind != "dense" or not node.inputs or not node.outputs:
-        return False
-    source = node.inputs[0]
-    while source.producer and source.producer.kind in kinds.RESHAPES and source.producer.index < node.index:
-        if not source.producer.inputs:
-            return False
-        node, source = source.producer, source.producer.inputs[0]
-    before, after = source.shape, node.outputs[0].shape
-    if before is None or after is None or "h" not in source.axes:
-        return False
-    return len(after) == 1 or (len(after) == 2 and source.axes.startswith("n") and after[0] == before[0])
+def _along(x: Fact, axes: Sequence[int], field: _Field) -> _Field:
+    """After an operation in which each element depends on all others along these axes."""
+    letters, spatial = letters_of(x, axes), SPATIAL.intersection(x.axes)
+    return "global" if spatial and spatial <= letters else field if letters == {"c"} else None
 
 
-def _through_windows(field: tuple[_Axis, ...], traits: Traits, is_transposed: bool) -> _Field:
-    axes = field or (_Axis(1, 1),) * len(traits.windows)
-    if len(axes) != len(traits.windows):
+def _flattens_an_image(before: Fact, after: Fact) -> bool:
+    """Whether all positions become one vector a sample."""
+    if before.shape is None or after.shape is None or "h" not in before.axes:
+        return False
+    rank = len(after.shape)
+    return rank == 1 or (rank == 2 and before.axes.startswith("n") and after.shape[0] == before.shape[0])
+
+
+def _reshaped(field: _Field, before: Fact, after: Fact) -> _Field:
+    if _flattens_an_image(before, after):
+        return "flattened"
+    if not before.shape or not after.shape:
+        return None
+    if field == "flattened":
+        return field if before.shape[-1] == after.shape[-1] else None
+    only_adds_or_drops_a_batch = after.shape in (before.shape, (1, *before.shape)) or before.shape == (1, *after.shape)
+    return field if only_adds_or_drops_a_batch else None
+
+
+def _through_windows(field: tuple[_Axis, ...], windows: Sequence[ops.Window], is_transposed: bool) -> _Field:
+    axes = field or (_Axis(1, 1),) * len(windows)
+    if len(axes) != len(windows):
         return None
     grown = []
-    for (size, step), window in zip(axes, traits.windows, strict=True):
+    for (size, step), window in zip(axes, windows, strict=True):
         if is_transposed:
             grown.append(_Axis(size + (window.reach - 1) // window.stride * step, Fraction(step, window.stride)))
         else:
             grown.append(_Axis(size + (window.reach - 1) * step, step * window.stride))
-    return tuple(grown)
+    return _unless_absurd(grown)
 
 
-def _resized(node: Node, field: tuple[_Axis, ...]) -> _Field:
-    before, after = (_spatial_sizes(values[0]) if values else [] for values in (node.inputs, node.outputs))
-    if not field or not len(before) == len(after) == len(field):
+def _resized(field: tuple[_Axis, ...], before: Fact, after: Fact) -> _Field:
+    old, new = _spatial_sizes(before), _spatial_sizes(after)
+    if not field or not len(old) == len(new) == len(field):
         return None
-    return tuple(_Axis(a.size, a.step * Fraction(old, new)) for a, old, new in zip(field, before, after, strict=True))
+    return _unless_absurd([_Axis(a.size, a.step * Fraction(b, c)) for a, b, c in zip(field, old, new, strict=True)])
 
 
-def _spatial_sizes(value: Value) -> list[int]:
-    sizes = zip(value.axes, value.shape or (), strict=False)
-    return [size for letter, size in sizes if letter in "dhw" and isinstance(size, int) and size > 0]
+def _spatial_sizes(fact: Fact) -> list[int]:
+    sizes = zip(fact.axes, fact.shape or (), strict=False)
+    return [size for letter, size in sizes if letter in SPATIAL and isinstance(size, int) and size > 0]
+
+
+def _unless_absurd(axes: Sequence[_Axis]) -> _Field:
+    """Each stride multiplies, so a long chain would make numbers of thousands of digits."""
+    largest = max((max(number, number.denominator) for axis in axes for number in axis), default=0)
+    return None if largest > limits.DIMENSION.most else tuple(axes)

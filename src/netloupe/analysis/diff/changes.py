@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
+from netloupe.analysis.diff.activations import activation_name
 from netloupe.analysis.diff.fusion import Block, clamps_like
 from netloupe.analysis.diff.result import Change
 from netloupe.analysis.diff.signatures import attribute_key, stated_attributes
@@ -15,7 +18,7 @@ from netloupe.catalog import kinds
 from netloupe.model import Dim, Model, Node, Value, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.model.text import attribute_text, format_value
-from netloupe.rules.window import Window
+from netloupe.ops import Window
 
 # The spellings of the settings that a change of window or groups has already told of.
 _WINDOW_WORDS = re.compile(r"kernel|ksize|filter_size|stride|pad|dilat|group", re.IGNORECASE)
@@ -106,13 +109,6 @@ class Comparer:
                 yield Change("attribute", "activation", ours[0], theirs[0])
         else:
             yield from _differing(ours[1], theirs[1])
-        # A batch norm's epsilon, and a factor, show in the folded weights.
-        names = ("mode", *_ACTIVATION_SETTINGS, *(() if left.head.family == "affine" else ("epsilon", "scalar")))
-        settings = [_settings(side.head, names) for side in (left, right)]
-        yield from _differing(*settings) if ours[0] == theirs[0] == "none" else ()
-        axes = [side.head.traits.settings.get("axis") for side in (left, right)]
-        if all(isinstance(axis, str) for axis in axes) and axes[0] != axes[1]:
-            yield Change("attribute", "axis", str(axes[0]), str(axes[1]))
 
 
 def attribute_changes(left: Node, right: Node) -> list[Change]:
@@ -152,35 +148,17 @@ def _is_special_case(windowed: Vertex, other: Vertex) -> bool:
         return False
     output = windowed.outputs[0]
     sizes = {dim for axis, dim in zip(output.axes, output.shape or (), strict=False) if axis in "dhw"}
-    return windowed.traits.is_global or sizes == {1}
+    return windowed.operations.is_global or sizes == {1}
 
 
-def _settings(vertex: Vertex, names: Sequence[str]) -> dict[str, Any]:
-    settings = {name: vertex.traits.settings.get(name) for name in names}
-    if "scalar" in settings and vertex.kind in kinds.BINARY:
-        settings["scalar"] = vertex.scalar()
-    if vertex.kind in _HAVE_ALPHA:
-        stated = vertex.nodes[0] if len(vertex.nodes) == 1 else vertex.traits.settings
-        settings |= {name: stated.get(name) for name in ("alpha", "beta")}
-    return settings
-
-
-def _precise_kind(vertex: Vertex, kind: str | None = None) -> str:
-    """One name for the activations that formats spell in several ways."""
-    kind, settings = kind or vertex.kind, vertex.traits.settings
-    if kind in ("relu", "leaky_relu") and "slope" in settings:
-        return "leaky_relu" if settings["slope"] else "relu"
-    if kind == "clip" and settings.get("min") == 0 and settings.get("max") == 6:
-        return "relu6"
-    return kind
+def _precise_kind(vertex: Vertex) -> str:
+    return activation_name(vertex.activation) if vertex.activation and vertex.family == "activation" else vertex.kind
 
 
 def _activation(block: Block) -> tuple[str, dict[str, Any]]:
     vertex = block.activation or block.chain[-1]
-    kind = vertex.kind if block.activation else len(vertex.nodes) == 1 and vertex.nodes[0].activation
-    if not kind:
-        return "none", {}
-    return _precise_kind(vertex, kind), {n: vertex.traits.settings.get(n) for n in _ACTIVATION_SETTINGS}
+    op = vertex.activation if block.activation or vertex.family != "activation" else None
+    return (activation_name(op), asdict(op)) if op else ("none", {})
 
 
 def _differing(left: dict[str, Any], right: dict[str, Any]) -> Iterator[Change]:
@@ -193,7 +171,7 @@ def _differing(left: dict[str, Any], right: dict[str, Any]) -> Iterator[Change]:
 
 
 def _window_changes(left: Vertex, right: Vertex, with_padding: bool, outputs_agree: bool) -> Iterator[Change]:
-    ours, theirs = left.traits, right.traits
+    ours, theirs = left.operations, right.operations
     if ours.groups and theirs.groups and ours.groups != theirs.groups:
         yield Change("attribute", "groups", str(ours.groups), str(theirs.groups))
     if not ours.windows or not theirs.windows or ours.is_global or theirs.is_global:
@@ -217,5 +195,5 @@ def _without_added_axes(windows: Sequence[Window], others: Sequence[Window]) -> 
 
 
 def _padding_text(vertex: Vertex) -> str:
-    pads: Sequence[tuple[int, int]] = [(window.pad_before, window.pad_after) for window in vertex.traits.windows]
+    pads: Sequence[tuple[int, int]] = [(window.pad_before, window.pad_after) for window in vertex.operations.windows]
     return ", ".join(str(before) if before == after else f"{before}+{after}" for before, after in pads)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from netloupe.analysis.diff.kernels import LINEAR_FAMILIES
 from netloupe.analysis.diff.vertex import Vertex
 from netloupe.analysis.diff.weights import WeightReport, compare_weights
+from netloupe.ops import Clip
 
 _LONGEST_CHAIN = 6
 
@@ -130,16 +130,15 @@ def clamps_like(block: Block, activation: Vertex) -> bool:
     """Whether a quantised output can hold nothing that this activation would cut off, which makes it needless."""
     outputs = block.chain[-1].outputs
     quantization = outputs[0].quantization if outputs else None
-    kind, settings = activation.kind, activation.traits.settings
-    if not quantization or not (ends := quantization.real_range) or kind not in ("relu", "relu6", "clip"):
+    clip = activation.activation
+    if not quantization or not (ends := quantization.real_range) or not isinstance(clip, Clip):
         return False
-    low, high = settings.get("min", 0), settings.get("max", 6 if kind == "relu6" else math.inf)
     step = max(quantization.scale, default=0)
-    return not settings.get("slope") and ends[0] > low - step and ends[1] < high + step
+    return ends[0] > clip.low - step and ends[1] < clip.high + step
 
 
 def _with_pad(block: Block, other: Block, taken: set[Vertex]) -> Block:
     def padding(side: Block) -> int:
-        return sum(window.pad_before + window.pad_after + bool(window.same) for window in side.head.traits.windows)
+        return sum(window.pad_before + window.pad_after + bool(window.same) for window in side.head.operations.windows)
 
     return block._replace(pad=_forerunner(block.head, "pad", taken)) if padding(other) > padding(block) else block

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from netloupe.analysis.diff.kernels import LINEAR_FAMILIES
 from netloupe.analysis.diff.vertex import Vertex
-from netloupe.rules import Traits
+from netloupe.analysis.operations import Operations, number_in
+from netloupe.ops import Activation, Binary, Clip, Identity, Op, Slot, Unary
 
 Curve = Callable[[float], float]
 
@@ -21,7 +22,7 @@ _POINTS = (-9.0, -3.5, -2.7, -1.0, 0.3, 2.0, 2.9, 3.5, 9.0)
 _TOLERANCE = 1e-3  # 1/6 may be stored as float16
 _LONGEST = 4
 _NUDGE = 0.01
-_GATED = ("swish", "hard_swish", "mish", "gelu")
+_GATED = (Activation("swish"), Activation("hard_swish", 1 / 6, 0.5), Activation("mish"), Activation("gelu"))
 _OPERATIONS: Mapping[str, Callable[[float, float], float]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -47,8 +48,7 @@ _CURVES: Mapping[str, Curve] = {
 
 class _Idiom(NamedTuple):
     parts: Sequence[Vertex]
-    kind: str
-    settings: Mapping[str, float | None]
+    activation: Activation | Clip
     gain: float = 1.0
     """How many times larger than that activation's its result is."""
 
@@ -100,16 +100,22 @@ def _gated(product: Vertex) -> _Idiom | None:
     starts = {(steps[0].links[0] if steps else product.links[side])[:2] for side, steps in enumerate(sides)}
     if len(starts) != 1 or not any(sides):
         return None
-    products = [_fused(product, _through(sides[0], x) * _through(sides[1], x)) for x in _POINTS]
+    products = [_through(sides[0], x) * _through(sides[1], x) for x in _POINTS]
+    if product.operations.inexact:
+        return None
+    if product.activation:
+        products = [
+            _compute(product.activation, [x]) if isinstance(product.activation, Clip) else math.nan for x in products
+        ]
     endings = [([], 1.0), (_steps_after(product, 1), 1.0)]
     # The division that ends a hard swish may have been folded into the weights of what follows.
     if product.readers and all(len(r.links) == 1 and r.family in ("affine", *LINEAR_FAMILIES) for r in product.readers):
         endings.append(([], 6.0))
     for tail, gain in endings:
         results = [_through(tail, x) / gain for x in products]
-        if kind := next((kind for kind in _GATED if _follows(results, _CURVES[kind])), None):
+        if gated := next((op for op in _GATED if _follows(results, _CURVES[op.function])), None):
             parts = [*sorted((*sides[0], *sides[1]), key=lambda vertex: vertex.index), product, *tail]
-            return _Idiom(parts, kind, {"alpha": 1 / 6, "beta": 0.5} if kind == "hard_swish" else {}, gain)
+            return _Idiom(parts, gated, gain)
     return None
 
 
@@ -124,11 +130,10 @@ def _chained(first: Vertex) -> _Idiom | None:
         is_biased = first.kind != "mul" and parts[-1].kind == "hard_sigmoid"
         ramp = functools.partial(_ramp, alpha, beta)
         if alpha > 0 and 0 < beta < 1 and not is_biased and _follows([_through(parts, x) for x in _POINTS], ramp):
-            return _Idiom(parts, "hard_sigmoid", {"alpha": alpha, "beta": beta})
-    bounds = {
-        "min" if step.kind == "max" else "max": step.scalar() for step in chain[:2] if step.kind in ("min", "max")
-    }
-    return _Idiom(chain[:2], "clip", bounds) if len(bounds) == 2 and None not in bounds.values() else None
+            return _Idiom(parts, Activation("hard_sigmoid", alpha, beta))
+    bounds = {step.kind: step.scalar() for step in chain[:2]}
+    low, high = bounds.get("max"), bounds.get("min")
+    return None if low is None or high is None else _Idiom(chain[:2], Clip(low, high))
 
 
 def _ramp(alpha: float, beta: float, x: float) -> float:
@@ -144,7 +149,7 @@ def _through(steps: Sequence[Vertex], x: float) -> float:
     """NaN if that can't be worked out."""
     try:
         for step in steps:
-            x = _fused(step, _apply(step, x))
+            x = _apply(step, x)
             if math.isnan(x):
                 break
     except (ArithmeticError, LookupError, TypeError, ValueError):
@@ -152,32 +157,51 @@ def _through(steps: Sequence[Vertex], x: float) -> float:
     return x
 
 
-def _apply(step: Vertex, x: float) -> float:
-    settings = step.traits.settings
-    if step.kind in _OPERATIONS:
-        number = step.scalar()
-        if number is None:
-            return math.nan
-        return _OPERATIONS[step.kind](*((number, x) if step.is_reversed else (x, number)))
-    if step.kind == "clip":
-        return float(min(max(x, settings["min"]), settings["max"]))
-    if step.kind == "hard_sigmoid" and step.node:
-        return _ramp(step.node.get("alpha", 1 / 6), step.node.get("beta", 0.5), x)
-    return math.nan if settings.get("slope") else _CURVES[step.kind](x)
+def _apply(vertex: Vertex, x: float) -> float:
+    """Its operations, one after the other, on one number. Each input that is no constant is taken to be `x`."""
+    operations = vertex.operations
+    results = {("input", index): x for index in range(len(vertex.nodes[-1].inputs))}
+    for step in operations.steps:
+        numbers = [
+            results[slot.source, slot.index] if slot and operations.is_data(slot) else _constant(vertex, slot)
+            for slot in step.inputs
+        ]
+        x = results["step", step.outputs[0].index] = _compute(step.op, numbers)
+    return math.nan if operations.inexact else x
 
 
-def _fused(step: Vertex, x: float) -> float:
-    kind = step.node and step.node.activation
-    return x if not kind else _CURVES[kind](x) if kind in ("relu", "relu6") else math.nan
+def _constant(vertex: Vertex, slot: Slot | None) -> float:
+    number = number_in(slot)
+    number = vertex.scalar() if number is None else number
+    return math.nan if number is None else number
+
+
+def _compute(op: Op, numbers: Sequence[float]) -> float:
+    x = numbers[0]
+    if any(map(math.isnan, numbers)):
+        return math.nan
+    match op:
+        case Binary():
+            return functools.reduce(_OPERATIONS[op.function], numbers)
+        case Clip():
+            return min(max(x, op.low), op.high)
+        case Activation(function="hard_sigmoid"):
+            return _ramp(op.alpha, op.beta, x)
+        case Activation(function="hard_swish"):
+            return x * _ramp(op.alpha, op.beta, x)
+        case Activation() | Unary():
+            return _CURVES[op.function](x)
+    return x if isinstance(op, Identity) else math.nan
 
 
 def _merge(idiom: _Idiom) -> None:
-    parts, kind, settings, gain = idiom
+    parts, activation, gain = idiom
+    kind = activation.function if isinstance(activation, Activation) else "clip"
     first, last = parts[0], parts[-1]
     source = first.links[0].source
     source.readers = [*(reader for reader in source.readers if reader not in parts), last]
     last.nodes = [node for part in parts for node in part.nodes]
     last.kind, last.family, last.links, last.weights = kind, "activation", first.links, []
-    last.traits = Traits(settings=settings)
+    last.operations, last.activation = Operations(), activation
     for reader in last.readers:
         reader.gain = gain

@@ -11,6 +11,7 @@ from netloupe.analysis.diff.vertex import Vertex
 from netloupe.catalog import kinds
 from netloupe.errors import ModelError
 from netloupe.model import Tensor, Value
+from netloupe.ops import BatchNorm
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
@@ -108,7 +109,8 @@ def _affine(vertex: Vertex) -> tuple[Array, Array]:
     if any(tensor.role == "variance" for tensor in vertex.weights):
         factor = _role(vertex, "factor", 1.0)[:1]
         weight = 1 / factor if factor.all() else np.zeros(1)
-        epsilon = float(vertex.traits.settings.get("epsilon", 0.0))
+        norm = vertex.operations.first(BatchNorm)
+        epsilon = norm.epsilon if norm else 0.0
         scale = scale / np.sqrt(_role(vertex, "variance", 1.0) * weight + epsilon)
         shift = shift - _role(vertex, "mean", 0.0) * weight * scale
     return scale, shift
@@ -129,7 +131,7 @@ def _kernel(vertex: Vertex) -> Array:
     axes = ("oi" if vertex.is_reversed else "io") if is_plain_matrix else tensor.axes.rjust(values.ndim, ".")
     if "o" not in axes or len(axes) != values.ndim or not set(axes) <= set(_AXIS_ORDER):
         raise IncomparableError("the order of a kernel's axes is not known")
-    groups = vertex.traits.groups or 1
+    groups = vertex.operations.groups or 1
     if vertex.family == "deconvolution" and groups > 1 and axes.startswith("io"):
         values, axes = values.reshape(groups, -1, *values.shape[1:]), f"g{axes}"
     rows = math.prod(size for letter, size in zip(axes, values.shape, strict=True) if letter in "go")
@@ -151,7 +153,7 @@ def with_height_and_width_swapped(vertex: Vertex, kernel: Array) -> Array | None
             if letter in "hw"
         ]
     else:
-        sizes = [window.kernel for window in vertex.traits.windows]
+        sizes = [window.kernel for window in vertex.operations.windows]
     if len(sizes) != 2 or not kernel.size or not math.prod(sizes) or kernel.shape[1] % math.prod(sizes):
         return None
     return kernel.reshape(len(kernel), -1, *sizes).swapaxes(2, 3).reshape(kernel.shape)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from netloupe.analysis.operations import Operations
 from netloupe.catalog import kinds
 from netloupe.model import Node
-from netloupe.rules import Traits
+from netloupe.ops import Identity, Transpose
 
 _IMAGE_ORDERS = {(0, 2, 3, 1), (0, 3, 1, 2), (1, 2, 0), (2, 0, 1), (0, 2, 3, 4, 1), (0, 4, 1, 2, 3)}
 # These also transpose matrices, so they count only beside a window.
@@ -16,10 +17,14 @@ _TRANSPARENT = kinds.RESHAPES | kinds.ACTIVATIONS | kinds.CHANNEL_AFFINE | kinds
 _FURTHEST = 4
 
 
-def only_lays_out(node: Node, traits: Traits) -> bool:
+def only_lays_out(node: Node) -> bool:
     if node.kind != "permute":
         return node.kind in ("squeeze", "unsqueeze") or _only_flattens_for_dense(node) or _keeps_all_but_ones(node)
-    order = tuple(traits.settings.get("order", ()))
+    operations = Operations(node)
+    transpose = operations.first(Transpose)
+    if transpose is None:
+        return not operations.inexact and all(isinstance(step.op, Identity) for step in operations.steps)
+    order = tuple(axis % len(transpose.order) for axis in transpose.order)
     if order in _SEQUENCE_ORDERS and (_reaches_a_window(node, _sources) or _reaches_a_window(node, _readers)):
         return True
     shape = node.inputs[0].shape or ()

@@ -19,10 +19,10 @@ Keys = Mapping[Vertex, Hashable]
 
 def outline(vertex: Vertex) -> Hashable:
     """What survives a conversion."""
-    windows = tuple((window.kernel, window.stride) for window in vertex.traits.windows)
+    windows = tuple((window.kernel, window.stride) for window in vertex.operations.windows)
     kernel_sizes = tuple(t.size for t in vertex.weights if t.role == "weight" and vertex.family != "affine")
     kind = vertex.kind if vertex.family in _SPECIFIC_KINDS else ""
-    return vertex.family, kind, () if vertex.traits.is_global else windows, kernel_sizes, len(vertex.links)
+    return vertex.family, kind, () if vertex.operations.is_global else windows, kernel_sizes, len(vertex.links)
 
 
 def likeness(vertex: Vertex) -> Hashable:

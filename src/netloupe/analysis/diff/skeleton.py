@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe.analysis.diff.activations import final_activation
 from netloupe.analysis.diff.idioms import merge_activations
 from netloupe.analysis.diff.layouts import only_lays_out
 from netloupe.analysis.diff.vertex import Link, Vertex, is_vector
-from netloupe.analysis.inference import traits_of
+from netloupe.analysis.operations import Operations
 from netloupe.catalog import kinds
 from netloupe.formats.operands import ported_inputs
 from netloupe.model import Graph, Model, Node, Tensor, Value
 from netloupe.model.shape import element_count
-from netloupe.rules import Traits
 
 _OF_TWO_VALUES = {"scale": "mul", "bias": "add"}
 _FAMILIES = {
@@ -54,12 +54,11 @@ class Skeleton:
 
     def _add(self, node: Node) -> None:
         kind, first = node.kind, node.inputs[0] if node.inputs else None
-        traits = traits_of(node, self.model)
         if kind == "constant" and any(value.consumers for value in node.outputs):
             self._constants.update(dict.fromkeys(node.outputs, next(iter(node.weights), None)))
         elif node.outputs and all(self._is_accounted_for(value) for value in node.outputs):
             pass
-        elif first is not None and self._passes_on(node, traits, first):
+        elif first is not None and self._passes_on(node, first):
             if first in self.origins:
                 self.origins.update(dict.fromkeys(node.outputs, self.origins[first]))
             else:
@@ -67,7 +66,7 @@ class Skeleton:
         elif self._is_converted and node.auxiliary:
             self._constants.update(dict.fromkeys(node.outputs))
         else:
-            self._add_vertex(node.name, node, node.outputs).traits = traits
+            self._add_vertex(node.name, node, node.outputs)
             return
         self.plumbing.append(node)
 
@@ -75,7 +74,7 @@ class Skeleton:
         """Whether it is a graph input, or a weight that its readers list."""
         return value in self.origins or bool(value.constant and value.consumers)
 
-    def _passes_on(self, node: Node, traits: Traits, first: Value) -> bool:
+    def _passes_on(self, node: Node, first: Value) -> bool:
         kind = node.kind
         if first not in self.origins and self._constant(first) is None:
             return False
@@ -86,7 +85,7 @@ class Skeleton:
         if not self._is_converted:
             return False
         if kind == "permute" or kind in kinds.RESHAPES:
-            return only_lays_out(node, traits)
+            return only_lays_out(node)
         return kind in ("dropout", "cast") or (kind == "identity" and len(node.inputs) == 1)
 
     def _reads_only_constants(self, node: Node) -> bool:
@@ -96,6 +95,8 @@ class Skeleton:
         node = vertex.node
         if node is None:
             return
+        vertex.operations = Operations(node, self.origins)
+        vertex.activation = final_activation(vertex.operations.steps)
         read = [tensor for value in node.inputs if (tensor := self._constant(value))]
         # A layer may list the weights of its bodies, which are compared there.
         inner = {t for body in node.subgraphs.values() for layer in body.nodes for t in layer.weights}
@@ -117,7 +118,7 @@ def _family(vertex: Vertex, node: Node) -> str:
     if len(vertex.links) == 1:
         if kind == "matmul" and vertex.weights:
             return "dense"
-        has_vector = all(map(is_vector, vertex.weights)) if vertex.weights else "scalar" in vertex.traits.settings
+        has_vector = all(map(is_vector, vertex.weights)) if vertex.weights else vertex.scalar() is not None
         if has_vector and (kind in ("add", "sub", "mul") or (kind == "div" and not vertex.is_reversed)):
             return "affine"
     return _FAMILIES.get(kind, node.op if kind == "custom" else kind)

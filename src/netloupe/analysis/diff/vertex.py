@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from netloupe.analysis.operations import Operations
 from netloupe.errors import ModelError
 from netloupe.model import Node, Tensor, Value
-from netloupe.rules import Traits
+from netloupe.ops import Activation, Binary, Clip, Dense, MatMul
 
 
 class Link(NamedTuple):
@@ -21,6 +22,7 @@ class Vertex:
     """A layer that computes, or a graph input."""
 
     __slots__ = (
+        "activation",
         "family",
         "gain",
         "index",
@@ -29,10 +31,10 @@ class Vertex:
         "name",
         "node",
         "nodes",
+        "operations",
         "outputs",
         "partner",
         "readers",
-        "traits",
         "weights",
     )
 
@@ -47,7 +49,9 @@ class Vertex:
         self.outputs = outputs
         self.family = "input"
         """Layers of one family may be each other's counterparts."""
-        self.traits = Traits()
+        self.operations = Operations()
+        self.activation: Activation | Clip | None = None
+        """The activation that it is, or that is fused into it, in its usual form."""
         self.weights: list[Tensor] = []
         """Its own, and the constants that it reads."""
         self.gain = 1.0
@@ -72,8 +76,10 @@ class Vertex:
     @property
     def is_reversed(self) -> bool:
         """Whether its one link is the second operand, as in 1 - x."""
-        is_second = bool(self.node and self.links and self.node.inputs[0] is not self.links[0].value)
-        return is_second != bool(self.traits.settings.get("is_reversed"))
+        for step in self.operations.steps:
+            if isinstance(step.op, Binary | MatMul | Dense):
+                return not self.operations.is_data(step.inputs[0])
+        return bool(self.node and self.links and self.node.inputs[0] is not self.links[0].value)
 
     def may_match(self, other: Vertex) -> bool:
         """Converters also turn a convolution that has one position into a dense layer, and back."""
@@ -85,8 +91,7 @@ class Vertex:
     def scalar(self) -> float | None:
         """The one number that it combines its input with, whether that is an attribute or a constant."""
         if len(self.weights) != 1:
-            stated = None if self.weights else self.traits.settings.get("scalar")
-            return stated if isinstance(stated, int | float) else None
+            return None if self.weights else self.operations.scalar
         try:
             return float(self.weights[0].read(0, 1, real=True).real[0]) if self.weights[0].size == 1 else None
         except (ModelError, TypeError, ValueError):

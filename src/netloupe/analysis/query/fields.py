@@ -7,10 +7,9 @@ from typing import Any
 
 from cachetools import FIFOCache
 
-from netloupe.analysis.inference import traits_of
+from netloupe.analysis.query.settings import settings_of
 from netloupe.model import Model, Node, Tensor, Value, format_shape
 from netloupe.model.text import MAX_PANEL_ITEMS, format_value, panel_attributes
-from netloupe.rules import Traits
 
 Form = str | float | list[float]
 Fields = dict[str, list[Form]]
@@ -40,7 +39,7 @@ def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
             by_attributes[stated] = _attribute_fields(node)
         attributes = by_attributes[stated]
         fields = dict(attributes)
-        _add_neutral_fields(fields, node, attributes, _neutral_fields(traits_of(node, model)))
+        _add_neutral_fields(fields, node, attributes, _neutral_fields(node))
         _add_names_and_costs(fields, node)
         yield fields
 
@@ -174,19 +173,9 @@ def _summary(form: Form) -> str:
     return f"{form:g}" if isinstance(form, float) else str(form)
 
 
-def _neutral_fields(traits: Traits) -> Fields:
-    """A layer's settings in the terms that all formats share."""
-    fields = {name: _forms(value) for name, value in traits.settings.items() if value is not None}
-    if windows := traits.windows:
-        fields["kernel"] = [[window.kernel for window in windows]]
-        fields["stride"] = [[window.stride for window in windows]]
-        fields["dilation"] = [[window.dilation for window in windows]]
-        before: list[float] = [window.pad_before for window in windows]
-        after: list[float] = [window.pad_after for window in windows]
-        is_same = any(window.same for window in windows)
-        fields["padding"] = ["same"] if is_same else [before if before == after else before + after]
-    if traits.is_global:
-        fields["kernel"] = ["global"]
-    if traits.groups is not None:
-        fields["groups"] = [traits.groups]
+def _neutral_fields(node: Node) -> Fields:
+    fields: Fields = {}
+    for name, setting in settings_of(node).items():
+        words = [word for word in setting if isinstance(word, str)] if isinstance(setting, list) else []
+        fields[name] = [*words] or _forms(setting)
     return fields
