@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
-from netloupe.formats.caffe.detection import file_kind
+from netloupe.formats.caffe.detect import file_kind
 
 if TYPE_CHECKING:
     from netloupe.catalog import Catalog

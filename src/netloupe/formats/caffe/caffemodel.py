@@ -11,7 +11,7 @@ from netloupe import advice, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.caffe.blobs import Blob, binary_blob
-from netloupe.formats.caffe.detection import file_kind
+from netloupe.formats.caffe.detect import file_kind
 from netloupe.formats.caffe.findings import listing
 from netloupe.formats.caffe.net import Layer
 from netloupe.formats.caffe.weights import expected_weights

@@ -1,4 +1,4 @@
-"""The Caffe catalogue, and what its entries hold in `extra`."""
+"""The Caffe catalogue, and the typed extras of its entries."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class WeightExtra(Extra, frozen=True, rename={"if_any": "if"}):
     if_any: list[str] | str | None = None
     """It is there only if one of these attributes is on."""
     unless: list[str] | str | None = None
-    """It is not there if one of these attributes is on."""
+    """It is not there if the layer states one of these attributes."""
     bottoms: int | None = None
     """It is there only if the layer has this many bottoms, apart from hidden states."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.formats.caffe.catalog import OperatorExtra
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Fields, as_list
@@ -56,7 +56,7 @@ def source_tops(layer: Layer, file_name: str) -> list[Value]:
         else:
             values.append(_input(name, None))
             if layer.unreadable_lines:
-                values[-1].current_unknown = Unknown(unreadable_reason(layer.unreadable_lines), layer.name)
+                values[-1].unreadable = Unknown(unreadable_reason(layer.unreadable_lines), layer.name)
     return values
 
 
@@ -114,6 +114,7 @@ def suggest_sizes(graph: Graph) -> None:
 
 
 def _input(name: str, shape: Shape | None) -> Value:
+    budget.spend_on_named(budget.VALUE, name)
     return Value(name, shape, axes="nchw" if shape is None or len(shape) == 4 else "")
 
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from netloupe import budget
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -14,13 +15,14 @@ from netloupe.formats.caffe.binary import decode_binary
 from netloupe.formats.caffe.blobs import Blob, binary_blob
 from netloupe.formats.caffe.caffemodel import WeightFile
 from netloupe.formats.caffe.catalog import load_catalog
-from netloupe.formats.caffe.detection import file_kind
+from netloupe.formats.caffe.detect import file_kind
 from netloupe.formats.caffe.findings import net_findings
 from netloupe.formats.caffe.graphs import Plan, build_graphs, plan_net
 from netloupe.formats.caffe.inputs import check_net_inputs
+from netloupe.formats.caffe.lower import semantics
+from netloupe.formats.caffe.lower.phase import Phase
 from netloupe.formats.caffe.net import Net, build_net
 from netloupe.formats.caffe.records import Fields
-from netloupe.formats.caffe.shapes import semantics
 from netloupe.formats.caffe.solver import Solver
 from netloupe.formats.caffe.text_net import read_text_net
 from netloupe.formats.caffe.unreadable import syntax_findings
@@ -129,11 +131,12 @@ def _net_model(context: Context, catalog: Catalog, plans: Sequence[Plan], weight
         metadata=metadata,
         findings=findings,
         catalog=catalog,
-        semantics=semantics(),
+        semantics=semantics(Phase.of(plans)),
     )
 
 
 def _tensor_model(version: str, blobs: dict[str, Blob], fields: Fields, catalog: Catalog) -> Model:
+    budget.spend(budget.GRAPH + len(blobs) * budget.TENSOR)
     tensors = [Tensor(name, blob.shape, blob.dtype, blob.data, role="constant") for name, blob in blobs.items()]
     return Model(
         "caffe",

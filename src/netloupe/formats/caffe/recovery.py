@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from netloupe import budget, limits
-from netloupe.formats.caffe.detection import COMMENT_OR_STRING
+from netloupe.formats.caffe.detect import COMMENT_OR_STRING
 from netloupe.formats.caffe.records import Damage, Fields, LayerRecord, Remark
 from netloupe.formats.caffe.text import DecodedText, decode_document
 from netloupe.wire import protobuf_text

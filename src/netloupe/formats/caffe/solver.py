@@ -6,7 +6,7 @@ from netloupe import limits
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.caffe.detection import file_kind
+from netloupe.formats.caffe.detect import file_kind
 from netloupe.formats.caffe.graphs import Plan, plan
 from netloupe.formats.caffe.net import Net, build_net
 from netloupe.formats.caffe.records import Fields, Remark, as_list

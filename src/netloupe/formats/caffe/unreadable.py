@@ -10,7 +10,6 @@ from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Damage
 from netloupe.model import Finding, Graph, Node
 from netloupe.model.text import list_some
-from netloupe.rules import Outcome, UnknownShapeError
 
 UNREADABLE = Operator(
     name="Unreadable",
@@ -22,10 +21,6 @@ UNREADABLE = Operator(
     rule="unreadable",
 )
 _MOST_FINDINGS = 10
-
-
-def unreadable_rule(node: Node) -> Outcome:
-    raise UnknownShapeError(unreadable_reason(node.get("place")))
 
 
 def unreadable_reason(lines: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from netloupe import budget
 from netloupe.catalog import Operator, Weight
 from netloupe.formats.caffe.blobs import Blob
 from netloupe.formats.caffe.catalog import WeightExtra
@@ -24,7 +25,7 @@ def expected_weights(operator: Operator | None, attributes: Attributes, bottoms:
 
 
 def _is_allocated(weight: Weight, operator: Operator, attributes: Attributes, bottoms: int) -> bool:
-    """A catalogue's conditions: `if` any of these attributes is on, `unless` one is, and so many `bottoms`."""
+    """A catalogue's conditions: `if` any of these attributes is on, `unless` one is stated, and so many `bottoms`."""
 
     def is_on(name: str) -> bool:
         known = operator.attribute_by_name.get(name)
@@ -33,7 +34,7 @@ def _is_allocated(weight: Weight, operator: Operator, attributes: Attributes, bo
     conditions = WeightExtra.of(weight)
     if conditions.if_any is not None and not any(map(is_on, as_list(conditions.if_any))):
         return False
-    if any(map(is_on, as_list(conditions.unless))):
+    if any(name in attributes for name in as_list(conditions.unless)):
         return False
     states = len(operator.outputs) - 1 if is_on("expose_hidden") else 0
     return conditions.bottoms in (None, bottoms - states)
@@ -41,15 +42,15 @@ def _is_allocated(weight: Weight, operator: Operator, attributes: Attributes, bo
 
 def stored_tensors(layer: Layer, blobs: Sequence[Blob]) -> list[Tensor]:
     weights = _weights_for(layer, blobs)
+    budget.spend(len(blobs) * budget.TENSOR)
     tensors = []
     for index, blob in enumerate(blobs):
         weight = weights[index] if index < len(weights) else Weight(f"blob {index}")
         shape = blob.shape
         while blob.is_legacy and weight.axes and len(shape) > len(weight.axes) and shape[0] == 1:
             shape = shape[1:]
-        tensor = make_tensor(weight, shape, layer.attributes)
-        tensor.dtype, tensor.data = blob.dtype, blob.data
-        tensors.append(tensor)
+        axes = weight_axes(weight, shape, layer.attributes)
+        tensors.append(Tensor(weight.name, shape, blob.dtype, blob.data, role=weight.role, axes=axes))
     return tensors
 
 
@@ -63,11 +64,8 @@ def _weights_for(layer: Layer, blobs: Sequence[Blob]) -> list[Weight]:
     return weights
 
 
-def make_tensor(weight: Weight, shape: Shape | None, attributes: Attributes) -> Tensor:
-    return Tensor(weight.name, shape, "float32", role=weight.role, axes=_axes(weight.axes, shape or (), attributes))
-
-
-def _axes(axes: str, shape: Shape, attributes: Attributes) -> str:
+def weight_axes(weight: Weight, shape: Shape, attributes: Attributes) -> str:
+    axes = weight.axes
     if axes == "oi" and attributes.get("transpose") is True:
         axes = "io"
     elif axes.endswith("hw") and 2 <= len(shape) <= 5:

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from netloupe import budget
 from netloupe.formats.caffe.inputs import is_source, net_inputs, source_tops, suggest_sizes
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.unreadable import UNREADABLE
 from netloupe.formats.caffe.weights import expected_weights, shared_names, stored_tensors
 from netloupe.model import Finding, Graph, Node, Tensor, Value
+
+
+def _value(name: str) -> Value:
+    budget.spend_on_named(budget.VALUE, name)
+    return Value(name)
 
 
 class Wiring:
@@ -32,7 +38,7 @@ class Wiring:
         for layer in layers:
             for bottom in layer.bottoms:
                 if bottom not in latest:
-                    latest[bottom] = Value(bottom)
+                    latest[bottom] = _value(bottom)
                     if bottom in open_bottoms:
                         inputs.append(latest[bottom])
                     else:
@@ -51,23 +57,26 @@ class Wiring:
                 self._unreadable_tops.update(node.outputs)
             self.nodes.setdefault(layer, node)
             nodes.append(node)
+        budget.spend_on_named(budget.GRAPH, name)
         graph = Graph(name, nodes, inputs)
         suggest_sizes(graph)
         return graph
 
     def _node(self, layer: Layer, number: int, inputs: list[Value], shared: dict[str, Tensor]) -> Node:
+        name = layer.name or f"{layer.op or 'layer'}#{number}"
+        budget.spend_on_named(budget.LAYER, name)
         if layer.unreadable_lines:
             # Even with no top that has a name, it has an output of unknown size.
-            outputs = [Value(top) for top in layer.tops or [layer.name]]
+            outputs = [_value(top) for top in layer.tops or [layer.name]]
             return Node(
                 layer.name, UNREADABLE.name, UNREADABLE, inputs, outputs, {"place": layer.unreadable_lines}, None
             )
         return Node(
-            layer.name or f"{layer.op or 'layer'}#{number}",
+            name,
             layer.op or "?",
             layer.operator,
             inputs,
-            [Value(top) for top in layer.tops],
+            [_value(top) for top in layer.tops],
             layer.attributes,
             self._weights(layer, shared),
             activation="relu" if layer.attributes.get("relu") is True else None,
@@ -75,7 +84,7 @@ class Wiring:
         )
 
     def _weights(self, layer: Layer, shared: dict[str, Tensor]) -> list[Tensor] | None:
-        """`None` leaves it to the shape rule."""
+        """`None` leaves it to the lowering."""
         names = shared_names(layer.attributes)
         if not layer.blobs:
             count = len(expected_weights(layer.operator, layer.attributes, len(layer.bottoms)))

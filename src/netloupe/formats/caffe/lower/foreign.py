@@ -7,7 +7,7 @@ import re
 from netloupe.formats.caffe.catalog import OperatorExtra
 from netloupe.formats.caffe.records import as_list
 from netloupe.formats.caffe.schema import FIRST_CONTESTED_NUMBER, FieldSpec, message_spec
-from netloupe.model import Node
+from netloupe.ops import Layer
 
 _GEOMETRY = re.compile(
     r"kern|strid|pad|dila|hole|ceil|round|pool|shuffl|ax[ie]s|dim|shape|size|depth|num_o|factor|dens"
@@ -17,47 +17,54 @@ _FIRST_BLOCK_NUMBER = 100
 """A layer's blocks have numbers from here on, and the fields inside them have lower ones."""
 
 
-def foreign_fields(node: Node) -> list[str]:
+def unknown_names(layer: Layer) -> list[str]:
+    return [name for name in layer.stated_names if not layer.defines(name)]
+
+
+def foreign_fields(layer: Layer) -> list[str]:
     """Caffe ignores another type's block, so one counts only where other fields point to a fork."""
-    names = _unknown_names(node)
+    names = unknown_names(layer)
     return names if any(not name.endswith("_param") for name in names) else []
 
 
-def named_like_a_size(node: Node) -> str | None:
-    return next(filter(_GEOMETRY.search, foreign_fields(node)), None)
+def unused_blocks(layer: Layer) -> set[str]:
+    """The blocks of other types in a layer that stock Caffe would load. It ignores them."""
+    if layer.operator.fork or foreign_fields(layer):
+        return set()
+    names = set(unknown_names(layer)).difference(OperatorExtra.of(layer.operator).blocks)
+    return {name for name in names if (field := _layer_field(name)) and not field.fork}
 
 
-def numbered_integer(node: Node) -> str | None:
+def named_like_a_size(layer: Layer) -> str | None:
+    return next(filter(_GEOMETRY.search, foreign_fields(layer)), None)
+
+
+def numbered_integer(layer: Layer) -> str | None:
     """An integer among a layer's settings that a binary file gives only a number for."""
-    for name in _unknown_names(node):
+    for name in unknown_names(layer):
         numbered = _NUMBERED.search(name)
         is_setting = numbered and int(numbered[1]) < _FIRST_BLOCK_NUMBER
-        if is_setting and any(type(item) is int for item in as_list(node.attributes[name])):
+        if is_setting and any(type(item) is int for item in as_list(layer.raw(name))):
             return name
     return None
 
 
-def unread_settings(node: Node) -> str | None:
+def unread_settings(layer: Layer) -> str | None:
     """The field that may hold a layer's settings, if the layer states none in a form that we know.
 
     Forks name and number the blocks of their own layers freely, and renumber stock Caffe's later ones.
     """
-    operator, names = node.operator, _unknown_names(node)
-    if operator is None or not names or not (blocks := OperatorExtra.of(operator).blocks):
+    names = unknown_names(layer)
+    if not names or not (blocks := OperatorExtra.of(layer.operator).blocks):
         return None
-    if any(name in operator.attribute_by_name and not _layer_field(name) for name in node.attributes):
+    if any(layer.defines(name) and not _layer_field(name) for name in layer.stated_names):
         return None
-    if operator.fork:
+    if layer.operator.fork:
         return next((name for name in names if not _layer_field(name) or name.endswith("_param")), None)
     block = _layer_field(blocks[0])
     if block and block.number >= FIRST_CONTESTED_NUMBER:
         return next(filter(_NUMBERED.match, names), None)
     return None
-
-
-def _unknown_names(node: Node) -> list[str]:
-    known = node.operator.attribute_by_name if node.operator else {}
-    return [name for name in node.attributes if name not in known]
 
 
 def _layer_field(name: str) -> FieldSpec | None:
