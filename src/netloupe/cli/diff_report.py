@@ -15,6 +15,7 @@ from netloupe.model import Model, Node
 from netloupe.model.text import list_some, plural
 
 _MOST_ROWS = 10
+_MOST_REASONS = 3
 _INDENT = 11
 
 
@@ -88,6 +89,14 @@ def _show_match(match: Match) -> None:
         terminal.paragraph(str(change), f"      {change.kind}", indent=17)
 
 
+def _unchecked(matches: Sequence[Match]) -> str:
+    reasons = Counter((match.uncompared_part, match.uncompared) for match in matches if match.uncompared).most_common()
+    texts = [f"{part} of {plural(count, 'layer')}: {why}" for (part, why), count in reasons[:_MOST_REASONS]]
+    if rest := sum(count for _, count in reasons[_MOST_REASONS:]):
+        texts.append(f"parts of {plural(rest, 'more layer')}, which --json lists")
+    return "; ".join(texts)
+
+
 def diff_summary(result: Diff) -> dict[str, str]:
     """The closing lines by their labels. Those with nothing to say are empty."""
     matches = [match for match in result.matches if match.left and match.right]
@@ -96,14 +105,13 @@ def diff_summary(result: Diff) -> dict[str, str]:
     worst = min((entry.snr for entry in agreeing), default=math.inf)
     stored = Counter(f"{e.left_dtype} → {e.right_dtype}" for e in agreeing if e.left_dtype != e.right_dtype)
     closeness = "exactly" if math.isinf(worst) else f"within their storage (worst signal to noise {worst:.0f} dB)"
-    reasons = Counter(match.uncompared for match in result.matches if match.uncompared)
     counts = f"{len(result.changed):,} changed, {len(result.removed):,} removed, {len(result.added):,} added"
     plumbing = Counter(node.op for node in result.seen_through).most_common()
     return {
         "Layers": f"{len(matches):,} matched" + (f", {fused:,} of them fused" if fused else ""),
         "Weights": f"{plural(len(agreeing), 'tensor')} agree {closeness}" if agreeing else "",
         "Storage": ", ".join(f"{count:,} {types}" for types, count in stored.items()),
-        "Unchecked": "; ".join(f"weights of {plural(count, 'layer')}: {why}" for why, count in reasons.most_common(3)),
+        "Unchecked": _unchecked(result.matches),
         "Ignored": list_some([f"{op}×{count:,}" for op, count in plumbing], 8),
         "Result": counts if result else "no difference",
     }

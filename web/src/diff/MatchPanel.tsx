@@ -62,8 +62,7 @@ function Changes({ changes }: Pick<MatchDetails, "changes">) {
   );
 }
 
-function Weights({ weights, uncompared }: Pick<MatchDetails, "weights" | "uncompared">) {
-  if (uncompared) return <Callout severity="info">Unchecked: {uncompared}.</Callout>;
+function Weights({ weights }: Pick<MatchDetails, "weights">) {
   if (!weights.length) return null;
   return (
     <table class="nl-weights" aria-label="Weights">
@@ -162,7 +161,8 @@ function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
       {explanation && <p class="nl-summary">{explanation}</p>}
       {!data && <Pending error={error} />}
       {data && <Changes changes={data.changes} />}
-      {data && <Weights weights={data.weights} uncompared={data.uncompared} />}
+      {data?.uncompared && <Callout severity="info">Unchecked: {data.uncompared}.</Callout>}
+      {data && <Weights weights={data.weights} />}
       {data && SIDES.map((side) => <Layers key={side} side={side} layers={data.layers[side]} />)}
     </Panel>
   );

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from msgspec.structs import asdict
-
-from netloupe.analysis.diff.activations import activation_name
+from netloupe.analysis.diff.activations import activation_name, activation_settings
 from netloupe.analysis.diff.fusion import Block, clamps_like
-from netloupe.analysis.diff.result import Change
+from netloupe.analysis.diff.result import Change, IncomparableError, setting_change, setting_changes
+from netloupe.analysis.diff.settings import operation_changes
 from netloupe.analysis.diff.signatures import attribute_key, stated_attributes
 from netloupe.analysis.diff.vertex import Vertex
+from netloupe.analysis.diff.windows import padding_text, size_changes
+from netloupe.analysis.operations import Operations
 from netloupe.catalog import kinds
 from netloupe.model import Dim, Model, Node, Value, format_shape
 from netloupe.model.shape import conflicts
-from netloupe.model.text import attribute_text, format_value
-from netloupe.ops import Window
+from netloupe.model.text import attribute_text
 
 # The spellings of the settings that a change of window or groups has already told of.
 _WINDOW_WORDS = re.compile(r"kernel|ksize|filter_size|stride|pad|dilat|group", re.IGNORECASE)
-_ACTIVATION_SETTINGS = ("slope", "min", "max")
-_HAVE_ALPHA = ("hard_sigmoid", "hard_swish", "elu")
 _WITHOUT_WINDOW = {"convolution": "dense", "average_pool": "reduce_mean", "max_pool": "reduce_max"}
 
 
@@ -66,18 +62,29 @@ class Comparer:
             if not types_differed and _types_differ(a, b) and (a.dtype, b.dtype) != handed_on:
                 yield Change("dtype", f"{name} type", a.dtype or "", b.dtype or "")
 
-    def setting_changes(self, left: Block, right: Block) -> list[Change]:
+    def setting_changes(self, left: Block, right: Block) -> tuple[list[Change], str]:
+        """Also why there may be more, if some settings could not be compared."""
         a, b = left.head.node, right.head.node
         if a is None or b is None:
-            return []
+            return [], ""
         is_fused = len(left.vertices) + len(right.vertices) > 2
         if self._is_converted or is_fused or a.op != b.op:
-            return [*self._operator_changes(left, right, a, b), *self._neutral_changes(left, right)]
+            return self._computed_changes(left, right, list(self._operator_changes(left, right, a, b)))
         spelled = attribute_changes(a, b)
-        neutral = (
-            list(_window_changes(left.head, right.head, with_padding=True, outputs_agree=False)) if spelled else []
-        )
-        return neutral + [change for change in spelled if not (neutral and _WINDOW_WORDS.search(change.name))]
+        neutral = list(_stated_window_changes(left.head.operations, right.head.operations)) if spelled else []
+        return neutral + [change for change in spelled if not (neutral and _WINDOW_WORDS.search(change.name))], ""
+
+    def _computed_changes(self, left: Block, right: Block, changes: list[Change]) -> tuple[list[Change], str]:
+        """`changes` holds a change of operator, if there is one. That already tells of another function."""
+        is_replaced, reason = bool(changes), why_inexact([*left.vertices, *right.vertices])
+        is_another_activation = is_replaced and left.head.family == "activation"
+        try:
+            for change in () if is_another_activation else operation_changes(left, right):
+                if change not in changes and not (is_replaced and change.name == "function"):
+                    changes.append(change)
+        except IncomparableError as error:
+            reason = reason or ("" if is_replaced else str(error))
+        return [*changes, *_activation_changes(left, right)], reason
 
     def _operator_changes(self, left: Block, right: Block, a: Node, b: Node) -> Iterator[Change]:
         if left.head.family == right.head.family and left.head.family in ("affine", "reshape", "dense"):
@@ -94,21 +101,8 @@ class Comparer:
             differs = differs and not _is_special_case(right.head, left.head)
         if differs:
             is_told_by_ops = a.op.lower() != b.op.lower() and len(left.head.nodes) == len(right.head.nodes) == 1
-            names = (a.op, b.op) if is_told_by_ops else (left.head.kind, right.head.kind)
+            names = (a.op, b.op) if is_told_by_ops else (_precise_kind(left.head), _precise_kind(right.head))
             yield Change("op", "operator", *names)
-
-    def _neutral_changes(self, left: Block, right: Block) -> Iterator[Change]:
-        # Padding that a format works out from the input's size can be compared only at equal sizes.
-        with_padding = not (left.pad or right.pad or self.inputs_differ(left, right))
-        outputs = list(zip(left.head.outputs, right.head.outputs, strict=False))
-        outputs_agree = all(a.shape and b.shape and not self.shapes_differ(a, b) for a, b in outputs)
-        yield from _window_changes(left.head, right.head, with_padding, outputs_agree)
-        ours, theirs = _activation(left), _activation(right)
-        if ours[0] != theirs[0]:
-            if not any(a.activation and clamps_like(b, a.activation) for a, b in ((left, right), (right, left))):
-                yield Change("attribute", "activation", ours[0], theirs[0])
-        else:
-            yield from _differing(ours[1], theirs[1])
 
 
 def attribute_changes(left: Node, right: Node) -> list[Change]:
@@ -151,49 +145,39 @@ def _is_special_case(windowed: Vertex, other: Vertex) -> bool:
     return windowed.operations.is_global or sizes == {1}
 
 
+def why_inexact(vertices: Iterable[Vertex]) -> str:
+    """The reason of the first whose operations may not be all that it does."""
+    inexact = (vertex for vertex in vertices if vertex.operations.inexact)
+    return next((f"{vertex.nodes[0].op:.100}: {vertex.operations.inexact}" for vertex in inexact), "")
+
+
 def _precise_kind(vertex: Vertex) -> str:
+    """One name for the activations that formats spell in several ways."""
     return activation_name(vertex.activation) if vertex.activation and vertex.family == "activation" else vertex.kind
 
 
-def _activation(block: Block) -> tuple[str, dict[str, Any]]:
+def _fused_activation(block: Block) -> tuple[str, dict[str, object]]:
+    """Its name and settings. Where no operation describes it, the name is the declared one."""
     vertex = block.activation or block.chain[-1]
-    op = vertex.activation if block.activation or vertex.family != "activation" else None
-    return (activation_name(op), asdict(op)) if op else ("none", {})
+    declared = vertex.kind if block.activation else len(vertex.nodes) == 1 and vertex.nodes[0].activation
+    if declared and vertex.activation:
+        return activation_name(vertex.activation), activation_settings(vertex.activation)
+    return declared or "none", {}
 
 
-def _differing(left: dict[str, Any], right: dict[str, Any]) -> Iterator[Change]:
-    """Of the settings that both state."""
-    for name, a in left.items():
-        b = right.get(name)
-        are_numbers = isinstance(a, int | float) and isinstance(b, int | float)
-        if a is not None and b is not None and not (math.isclose(a, b, rel_tol=1e-3) if are_numbers else a == b):
-            yield Change("attribute", name, format_value(a), format_value(b))
+def _activation_changes(left: Block, right: Block) -> Iterator[Change]:
+    ours, theirs = _fused_activation(left), _fused_activation(right)
+    if ours[0] == theirs[0]:
+        yield from setting_changes(ours[1], theirs[1])
+    elif not any(a.activation and clamps_like(b, a.activation) for a, b in ((left, right), (right, left))):
+        yield Change("attribute", "activation", ours[0], theirs[0])
 
 
-def _window_changes(left: Vertex, right: Vertex, with_padding: bool, outputs_agree: bool) -> Iterator[Change]:
-    ours, theirs = left.operations, right.operations
-    if ours.groups and theirs.groups and ours.groups != theirs.groups:
-        yield Change("attribute", "groups", str(ours.groups), str(theirs.groups))
-    if not ours.windows or not theirs.windows or ours.is_global or theirs.is_global:
-        return
-    sides = _without_added_axes(ours.windows, theirs.windows), _without_added_axes(theirs.windows, ours.windows)
-    for name in ("kernel", "stride", "dilation"):
-        a, b = (tuple(getattr(window, name) for window in side) for side in sides)
-        if a != b:
-            yield Change("attribute", name, format_shape(a), format_shape(b))
-    if with_padding and not any(window.same for window in (*ours.windows, *theirs.windows)):
-        # Where the outputs agree, padding at the far end is just another way to round up.
-        pads = [[(w.pad_before, 0 if outputs_agree else w.pad_after) for w in side] for side in sides]
-        if pads[0] != pads[1]:
-            yield Change("attribute", "padding", _padding_text(left), _padding_text(right))
-
-
-def _without_added_axes(windows: Sequence[Window], others: Sequence[Window]) -> Sequence[Window]:
-    """Formats without 1-D windows give the input an axis of one."""
-    moving = [window for window in windows if (window.kernel, window.stride, window.pad_before) != (1, 1, 0)]
-    return windows if len(windows) <= len(others) else [*moving, *windows][: max(len(moving), len(others))]
-
-
-def _padding_text(vertex: Vertex) -> str:
-    pads: Sequence[tuple[int, int]] = [(window.pad_before, window.pad_after) for window in vertex.operations.windows]
-    return ", ".join(str(before) if before == after else f"{before}+{after}" for before, after in pads)
+def _stated_window_changes(left: Operations, right: Operations) -> Iterator[Change]:
+    """Between two layers of one operator, where any padding that is stated otherwise is a change."""
+    if left.groups and right.groups:
+        yield from setting_change("groups", left.groups, right.groups)
+    if left.windows and right.windows:
+        yield from size_changes(left.windows, right.windows)
+        if not any(window.same for window in (*left.windows, *right.windows)):
+            yield from setting_change("padding", padding_text(left.windows), padding_text(right.windows))

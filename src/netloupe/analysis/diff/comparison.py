@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from netloupe.analysis.diff.changes import Comparer, attribute_changes
+from netloupe.analysis.diff.changes import Comparer, attribute_changes, why_inexact
 from netloupe.analysis.diff.fusion import Block, Fused, fuse
 from netloupe.analysis.diff.matching import match_vertices
 from netloupe.analysis.diff.plumbing import pair_plumbing
@@ -52,7 +52,7 @@ class GraphComparison:
 
     def _pair_match(self, pair: Fused) -> Match:
         left, right, weights = pair
-        changes = self.comparer.setting_changes(left, right)
+        changes, doubt = self.comparer.setting_changes(left, right)
         if not any(tensor.has_data for block in (left, right) for tensor in block.head.weights):
             # Sizes that only follow from the structure say nothing that its own changes do not.
             is_implied = changes or self.comparer.inputs_differ(left, right)
@@ -60,12 +60,15 @@ class GraphComparison:
         changes += self.wiring.changes(left.vertices[0], right.vertices[0])
         changes += weights.changes()
         changes += self.comparer.output_changes(left, right)
-        return Match(_nodes(left.vertices), _nodes(right.vertices), changes, weights.comparisons, weights.uncompared)
+        reasons = {part: why for part, why in (("settings", doubt), ("weights", weights.uncompared)) if why}
+        uncompared = "; ".join(reasons.values()), " and ".join(reasons) or "weights"
+        return Match(_nodes(left.vertices), _nodes(right.vertices), changes, weights.comparisons, *uncompared)
 
     def _replacement_match(self, left: Sequence[Vertex], right: Sequence[Vertex]) -> Match:
         ours, theirs = _nodes(left), _nodes(right)
         names = (" + ".join(node.op for node in nodes) for nodes in (ours, theirs))
-        return Match(ours, theirs, [Change("op", "operator", next(names), next(names))])
+        change = Change("op", "operator", next(names), next(names))
+        return Match(ours, theirs, [change], (), why_inexact([*left, *right]), "settings")
 
     def _plumbing_matches(self) -> Iterator[Match]:
         input_changes = self._input_changes()

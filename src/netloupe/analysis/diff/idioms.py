@@ -11,10 +11,11 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from netloupe.analysis.diff.activations import usual_form
 from netloupe.analysis.diff.kernels import LINEAR_FAMILIES
 from netloupe.analysis.diff.vertex import Vertex
 from netloupe.analysis.operations import Operations, number_in
-from netloupe.ops import Activation, Binary, Clip, Identity, Op, Slot, Unary
+from netloupe.ops import Activation, Binary, Clip, Identity, Op, Slot, Step, Unary
 
 Curve = Callable[[float], float]
 
@@ -202,6 +203,6 @@ def _merge(idiom: _Idiom) -> None:
     source.readers = [*(reader for reader in source.readers if reader not in parts), last]
     last.nodes = [node for part in parts for node in part.nodes]
     last.kind, last.family, last.links, last.weights = kind, "activation", first.links, []
-    last.operations, last.activation = Operations(), activation
+    last.operations, last.activation, last.work = Operations(), usual_form(activation), [Step(activation, (), ())]
     for reader in last.readers:
         reader.gain = gain

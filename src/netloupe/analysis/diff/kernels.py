@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from netloupe.analysis.diff.result import IncomparableError
 from netloupe.analysis.diff.vertex import Vertex
 from netloupe.catalog import kinds
 from netloupe.errors import ModelError
@@ -24,10 +25,6 @@ _SKETCH = 512
 _LEAST_CORRELATION = 0.8
 _LEAST_LEAD = 0.05
 _MOST_COMPARISONS = 2**22
-
-
-class IncomparableError(Exception):
-    """Weights can't be brought into a common form. The message is the reason."""
 
 
 class Linear(NamedTuple):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from netloupe.errors import printable
 from netloupe.model import Node
-from netloupe.model.text import plural
+from netloupe.model.text import format_value, plural
 
 ChangeKind = Literal["op", "attribute", "shape", "dtype", "weights", "wiring"]
 
@@ -24,6 +25,32 @@ class Change(NamedTuple):
     def __str__(self) -> str:
         sides = f"{self.left} → {self.right}" if self.left != self.right else ""
         return printable(f"{self.name}: {'; '.join(filter(None, (sides, self.detail)))}")
+
+
+class IncomparableError(Exception):
+    """Weights or settings can't be brought into a common form. The message is the reason."""
+
+
+def setting_change(name: str, left: object, right: object) -> Iterator[Change]:
+    """Nothing if the two agree."""
+    if not _agree(left, right):
+        yield Change("attribute", name, *("none" if side is None else format_value(side) for side in (left, right)))
+
+
+def setting_changes(left: Mapping[str, object], right: Mapping[str, object]) -> Iterator[Change]:
+    """Of the settings that apply to both."""
+    for name in left:
+        if name in right:
+            yield from setting_change(name, left[name], right[name])
+
+
+def _agree(left: object, right: object) -> bool:
+    """A fraction such as 1/6 may be stored as float16."""
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return len(left) == len(right) and all(map(_agree, left, right))
+    if isinstance(left, int | float) and isinstance(right, int | float) and (left % 1 or right % 1):
+        return math.isclose(left, right, rel_tol=1e-3) or repr(left) == repr(right)
+    return left == right
 
 
 class WeightComparison(NamedTuple):
@@ -52,7 +79,9 @@ class Match:
     changes: Sequence[Change] = ()
     weights: Sequence[WeightComparison] = ()
     uncompared: str = ""
-    """Why its weights' values were not compared."""
+    """Why a part of it was not compared, and so may differ although no change is listed."""
+    uncompared_part: str = "weights"
+    """Which part that is: "weights", "settings", or "settings and weights"."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

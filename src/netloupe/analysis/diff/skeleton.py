@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.analysis.diff.activations import final_activation
 from netloupe.analysis.diff.idioms import merge_activations
 from netloupe.analysis.diff.layouts import only_lays_out
 from netloupe.analysis.diff.vertex import Link, Vertex, is_vector
@@ -13,6 +12,7 @@ from netloupe.catalog import kinds
 from netloupe.formats.operands import ported_inputs
 from netloupe.model import Graph, Model, Node, Tensor, Value
 from netloupe.model.shape import element_count
+from netloupe.ops import Binary
 
 _OF_TWO_VALUES = {"scale": "mul", "bias": "add"}
 _FAMILIES = {
@@ -86,7 +86,9 @@ class Skeleton:
             return False
         if kind == "permute" or kind in kinds.RESHAPES:
             return only_lays_out(node)
-        return kind in ("dropout", "cast") or (kind == "identity" and len(node.inputs) == 1)
+        if kind == "dropout":  # some formats let it scale
+            return Operations(node).scalar in (None, 1)
+        return kind == "cast" or (kind == "identity" and len(node.inputs) == 1)
 
     def _reads_only_constants(self, node: Node) -> bool:
         return not any(value in self.origins for value in node.inputs)
@@ -95,14 +97,13 @@ class Skeleton:
         node = vertex.node
         if node is None:
             return
-        vertex.operations = Operations(node, self.origins)
-        vertex.activation = final_activation(vertex.operations.steps)
+        vertex.read(Operations(node, self.origins))
         read = [tensor for value in node.inputs if (tensor := self._constant(value))]
         # A layer may list the weights of its bodies, which are compared there.
         inner = {t for body in node.subgraphs.values() for layer in body.nodes for t in layer.weights}
         own = [tensor for tensor in node.weights if tensor not in inner]
         vertex.weights = list(dict.fromkeys([*own, *read]))
-        for value in node.inputs:
+        for value in _in_operand_order(vertex, node) if self._is_converted else node.inputs:
             if value in self.origins:
                 source, port = self.origins[value]
                 vertex.links.append(Link(source, port, value))
@@ -110,7 +111,17 @@ class Skeleton:
                     source.readers.append(vertex)
         if len(vertex.links) == 2 and not vertex.weights:
             vertex.kind = _OF_TWO_VALUES.get(vertex.kind, vertex.kind)
+        elif vertex.kind == "dropout" and self._is_converted and (scaling := vertex.operations.first(Binary)):
+            vertex.kind = scaling.function
         vertex.family = _family(vertex, node)
+
+
+def _in_operand_order(vertex: Vertex, node: Node) -> Sequence[Value]:
+    """A layer's inputs as its operation takes them: a format may have an operator for b - a."""
+    step = vertex.work[0] if len(vertex.work) == 1 else None
+    operands = step.inputs if step and isinstance(step.op, Binary) and len(node.inputs) == 2 else ()
+    is_swapped = [slot and (slot.source, slot.index) for slot in operands] == [("input", 1), ("input", 0)]
+    return node.inputs[::-1] if is_swapped else node.inputs
 
 
 def _family(vertex: Vertex, node: Node) -> str:

@@ -5,10 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from netloupe import ops
+from netloupe.analysis.diff.activations import usual_form
 from netloupe.analysis.operations import Operations
 from netloupe.errors import ModelError
 from netloupe.model import Node, Tensor, Value
-from netloupe.ops import Activation, Binary, Clip, Dense, MatMul
+
+_ONLY_CARRY = (
+    ops.Identity,
+    ops.Reshape,
+    ops.Flatten,
+    ops.Squeeze,
+    ops.Unsqueeze,
+    ops.Cast,
+    ops.Quantize,
+    ops.Dequantize,
+)
+_HAVE_OWN_LAYOUT = (ops.Conv, ops.ConvTranspose, ops.Pool, ops.Dense, ops.Recurrent, ops.Attention)
+"""Beside one of these, a transpose only brings the format's layout into that of the operation."""
 
 
 class Link(NamedTuple):
@@ -36,6 +50,7 @@ class Vertex:
         "partner",
         "readers",
         "weights",
+        "work",
     )
 
     def __init__(self, index: int, name: str, node: Node | None, outputs: Sequence[Value]) -> None:
@@ -50,8 +65,10 @@ class Vertex:
         self.family = "input"
         """Layers of one family may be each other's counterparts."""
         self.operations = Operations()
-        self.activation: Activation | Clip | None = None
+        self.activation: ops.Activation | ops.Clip | None = None
         """The activation that it is, or that is fused into it, in its usual form."""
+        self.work: Sequence[ops.Step] = ()
+        """Its steps, without a fused activation and those that only reshape or convert."""
         self.weights: list[Tensor] = []
         """Its own, and the constants that it reads."""
         self.gain = 1.0
@@ -59,6 +76,17 @@ class Vertex:
         self.links: list[Link] = []
         self.readers: list[Vertex] = []
         self.partner: Vertex | None = None
+
+    def read(self, operations: Operations) -> None:
+        """Take the operations as its own."""
+        work = [step for step in operations.steps if not isinstance(step.op, _ONLY_CARRY)]
+        if any(isinstance(step.op, _HAVE_OWN_LAYOUT) for step in work):
+            work = [step for step in work if not isinstance(step.op, ops.Transpose)]
+        last = work[-1].op if work else None
+        is_fused = len(work) > 1 and bool(self.node and self.node.activation)
+        if isinstance(last, ops.Activation | ops.Clip) and (is_fused or len(work) == 1):
+            self.activation = usual_form(last)
+        self.operations, self.work = operations, work[:-1] if is_fused and self.activation else work
 
     @property
     def is_fusable(self) -> bool:
@@ -77,7 +105,7 @@ class Vertex:
     def is_reversed(self) -> bool:
         """Whether its one link is the second operand, as in 1 - x."""
         for step in self.operations.steps:
-            if isinstance(step.op, Binary | MatMul | Dense):
+            if isinstance(step.op, ops.Binary | ops.MatMul | ops.Dense):
                 return not self.operations.is_data(step.inputs[0])
         return bool(self.node and self.links and self.node.inputs[0] is not self.links[0].value)
 

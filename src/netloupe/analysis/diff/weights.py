@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.analysis.diff.kernels import (
     LINEAR_FAMILIES,
-    IncomparableError,
     fold,
     main_weight,
     with_height_and_width_swapped,
 )
-from netloupe.analysis.diff.result import Change, WeightComparison
+from netloupe.analysis.diff.result import Change, IncomparableError, WeightComparison
 from netloupe.analysis.diff.vertex import Vertex, is_vector
 from netloupe.catalog import kinds
 from netloupe.errors import ModelError

@@ -1,0 +1,176 @@
+"""Comparing two convolutions or poolings by the elements that their windows cover, however the padding is stated."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from netloupe.analysis.diff.frames import known_size
+from netloupe.analysis.diff.result import Change, IncomparableError, setting_change
+from netloupe.analysis.operations import input_of
+from netloupe.model import Dim, format_shape
+from netloupe.ops import Conv, ConvTranspose, Op, Pad, Pool, ShapeError, Step, Window
+from netloupe.ops.dims import differs
+from netloupe.ops.shapes import spatial_indices
+
+Sliding = Conv | ConvTranspose | Pool
+_MOST_TRIALS = 8
+_LOWEST = -3e38
+
+
+class _Axis(NamedTuple):
+    window: Window
+    size: Dim
+    """Of the input, before any padding."""
+    added: tuple[int, int] = (0, 0)
+    """By a pad before the layer."""
+    output_padding: int = 0
+
+
+class _Coverage(NamedTuple):
+    """Where the windows lie along an axis of some size."""
+
+    padding: int
+    """Before the first element. That after the last matters only through `count`."""
+    count: int
+    counted: tuple[int, int]
+    """The padding at each end that an average counts."""
+
+
+def absorbs(op: Op, pad: Op) -> bool:
+    """Whether the operation just before this one is a pad that can be taken as its padding."""
+    if not isinstance(op, Conv | Pool) or not isinstance(pad, Pad) or len(pad.amounts) != len(op.layout):
+        return False
+    spatial = spatial_indices(op.layout)
+    return all(
+        isinstance(amount, int) and (axis in spatial or not amount)
+        for axis, amounts in enumerate(pad.amounts)
+        for amount in amounts
+    )
+
+
+def size_changes(left: Sequence[Window], right: Sequence[Window]) -> Iterator[Change]:
+    for name in ("kernel", "stride", "dilation"):
+        a, b = (tuple(getattr(window, name) for window in side) for side in (left, right))
+        if a != b:
+            yield Change("attribute", name, format_shape(a), format_shape(b))
+
+
+def padding_text(windows: Sequence[Window]) -> str:
+    pads = ((window.pad_before, window.pad_after) for window in windows)
+    if any(window.same for window in windows):
+        return "same"
+    return ", ".join(str(before) if before == after else f"{before}+{after}" for before, after in pads)
+
+
+class Slider:
+    """A step that slides a window, with the pad that comes just before it."""
+
+    def __init__(self, op: Sliding, step: Step, pad: Step | None) -> None:
+        self.op = op
+        self.pad = pad.op if pad and isinstance(pad.op, Pad) else None
+        shape = input_of(pad or step).shape or (None,) * len(op.layout)
+        extras = (op.output_padding if isinstance(op, ConvTranspose) else ()) or (0,) * len(op.windows)
+        self.axes = []
+        for window, index, extra in zip(op.windows, spatial_indices(op.layout), extras, strict=False):
+            before, after = (int(amount or 0) for amount in (self.pad.amounts[index] if self.pad else (0, 0)))
+            self.axes.append(_Axis(window, shape[index], (before, after), extra))
+
+    def axes_beside(self, other: Slider) -> list[_Axis]:
+        """Formats without 1-D windows give the input an axis of one."""
+        if len(self.axes) <= len(other.axes):
+            return self.axes
+        moving = [a for a in self.axes if (a.window.kernel, a.window.stride, a.window.pad_before) != (1, 1, 0)]
+        return [*moving, *sorted(self.axes, key=lambda axis: axis.size == 1)][: max(len(moving), len(other.axes))]
+
+    @property
+    def filling(self) -> str | float:
+        """What the padding holds."""
+        own = self.op.pad_value if isinstance(self.op, Conv) else 0.0
+        if self.pad is None:
+            return -math.inf if isinstance(self.op, Pool) and self.op.function == "max" else own
+        return (
+            self.pad.mode if self.pad.mode != "constant" else -math.inf if self.pad.value < _LOWEST else self.pad.value
+        )
+
+    def coverage(self, axis: _Axis, size: int) -> _Coverage:
+        op, (before, after) = self.op, axis.added
+        if isinstance(op, ConvTranspose):
+            count = int(axis.window.transposed_size(size, axis.output_padding) or 0)
+            return _Coverage(axis.window.with_explicit_padding(count).pad_before, count, (0, 0))
+        window = axis.window.with_explicit_padding(size + before + after)
+        count, padding = int(window.output_size(size + before + after) or 0), before + window.pad_before
+        if not isinstance(op, Pool) or op.function != "average":
+            return _Coverage(padding, count, (0, 0))
+        overhang = max((count - 1) * window.stride + window.reach - padding - size, 0)
+        limit = {"input": after, "padded": after + window.pad_after, "kernel": overhang}[op.divisor]
+        return _Coverage(padding, count, (before if op.divisor == "input" else padding, min(overhang, limit)))
+
+    def shown_windows(self) -> list[Window]:
+        """With all their padding, in numbers where the sizes tell them."""
+        windows = []
+        for window, size, (before, after), _ in self.axes:
+            size = None if isinstance(self.op, ConvTranspose) or not isinstance(size, int) else size + before + after
+            own = window.with_explicit_padding(size)
+            windows.append(replace(own, pad_before=own.pad_before + before, pad_after=own.pad_after + after))
+        return windows
+
+
+def window_changes(left: Slider, right: Slider) -> Iterator[Change]:
+    ours, theirs = left.axes_beside(right), right.axes_beside(left)
+    resized = list(size_changes(*([axis.window for axis in side] for side in (ours, theirs))))
+    yield from resized
+    if len(ours) != len(theirs):
+        return
+    try:
+        trials = [_trials(left, right, a, b) for a, b in zip(ours, theirs, strict=True)]
+    except ShapeError:
+        raise IncomparableError("a window does not fit the other model's input") from None
+    is_moved, is_recounted, is_divided_otherwise = (
+        any(all(a[part] != b[part] for a, b in axis) for axis in trials) for part in range(len(_Coverage._fields))
+    )
+    paddings = padding_text(left.shown_windows()), padding_text(right.shown_windows())
+    if any(differs(a.size, b.size) for a, b in zip(ours, theirs, strict=True)) and (is_moved or is_recounted):
+        raise IncomparableError("their padding may follow from the sizes of their inputs, which differ")
+    if is_moved or (is_recounted and paddings[0] != paddings[1]):
+        yield Change("attribute", "padding", *paddings)
+    elif is_recounted and not resized:
+        yield from _end_changes(left, right)
+    elif is_divided_otherwise and not resized:
+        yield Change("attribute", "divisor", _divisor_text(left), _divisor_text(right))
+    elif not resized and any(a != b for axis in trials for a, b in axis):
+        raise IncomparableError("their windows agree for some input sizes only, and no size is known")
+    if all(any(w.same or w.pad_before or w.pad_after for w in side.shown_windows()) for side in (left, right)):
+        yield from _filling_changes(left, right)
+
+
+def _trials(left: Slider, right: Slider, ours: _Axis, theirs: _Axis) -> list[tuple[_Coverage, _Coverage]]:
+    """At the known size; without one, at a size for each remainder of the stride."""
+    size, stride = known_size(ours.size, theirs.size), ours.window.stride
+    ample = (ours.window.reach + theirs.window.reach) * stride
+    sizes = range(ample, ample + min(stride, _MOST_TRIALS)) if size is None else [size]
+    return [(left.coverage(ours, each), right.coverage(theirs, each)) for each in sizes]
+
+
+def _end_changes(left: Slider, right: Slider) -> Iterator[Change]:
+    if isinstance(left.op, ConvTranspose):
+        extras = (tuple(axis.output_padding for axis in side.axes) for side in (left, right))
+        yield Change("attribute", "output padding", format_shape(next(extras)), format_shape(next(extras)))
+    else:
+        yield Change("attribute", "rounding", left.op.windows[-1].rounding, right.op.windows[-1].rounding)
+
+
+def _divisor_text(side: Slider) -> str:
+    divisor = side.op.divisor if isinstance(side.op, Pool) else "input"
+    if divisor == "kernel":
+        return "the whole window"
+    return "with padding" if divisor == "padded" or side.pad else "without padding"
+
+
+def _filling_changes(left: Slider, right: Slider) -> Iterator[Change]:
+    if {left.filling, right.filling} == {-math.inf, 0.0}:
+        raise IncomparableError("one pads a maximum with zeros, which matters only for negative inputs")
+    yield from setting_change("pad value", left.filling, right.filling)
