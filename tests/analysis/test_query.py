@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from netloupe import ops
 from netloupe.analysis import inference
-from netloupe.analysis.query import QueryError, parse, search, select
+from netloupe.analysis.query import QueryError, parse
 from netloupe.catalog import Attribute, Operator
 from netloupe.model import Graph, Model, Node, Tensor, Value
-from netloupe.rules import Outcome, Semantics, Traits
-from netloupe.rules.window import Window
+from netloupe.rules import Semantics
+from tests.analysis.searching import search, select
+from tests.ops.nets import applying, chain
 
 VECTORS = json.loads(Path(__file__).with_name("query_vectors.json").read_text(encoding="utf-8"))
 
@@ -25,20 +27,25 @@ def test_errors(query, message):
     assert str(raised.value) == message
 
 
+def slide(layer, graph):
+    step = layer.integer("step")
+    x = graph.add(ops.Expand((1, 1, 8)), graph.add(ops.Reduce("sum", None), layer.input()))
+    x = graph.add(ops.Conv((ops.Window(3, step),), 1, "ncw", "oiw"), x, graph.constant([1] * 3, "float32", (1, 1, 3)))
+    graph.macs = 1000 * step
+    return graph.add(ops.Slice((ops.Span(1, 0, 4),)), graph.add(ops.Flatten(1), graph.add(ops.Tile((1, 1, 2)), x)))
+
+
 @pytest.fixture
 def model():
     attributes = (Attribute("step", default=1), Attribute("mode", default=0, enum={"0": "FAST", "1": "EXACT"}))
     operator = Operator("Slide", kind="convolution", rule="slide", attributes=attributes)
-    x, y, z = Value("x", (1, 8)), Value("y"), Value("z")
+    x, y, z = Value("x", (1, 8), "float32"), Value("y"), Value("z")
     stated = {"step": 2, "mode": 1, "filler": {"type": "xavier"}}
     nodes = [
         Node("first", "Slide", operator, [x], [y], stated, [Tensor("w", (4, 3), "int8")]),
         Node("second", "Slide", operator, [y], [z]),
     ]
-    semantics = Semantics(
-        rules={"slide": lambda node: Outcome([(1, 4)], macs=1000 * node.get("step"))},
-        traits={"slide": lambda node: Traits([Window(3, node.get("step"))], groups=1)},
-    )
+    semantics = Semantics(lowerings={"slide": slide})
     model = Model("toy", Graph("g", nodes, [x]), semantics=semantics)
     inference.prepare(model)
     return model
@@ -60,3 +67,37 @@ def model():
 )
 def test_a_layers_fields_include_defaults_enums_and_neutral_settings(model, query, names):
     assert [node.name for node in search(query, model)] == names
+
+
+@pytest.mark.parametrize(
+    ("op", "matching", "others"),
+    [
+        (ops.Pool("max", (ops.Window(3, 2, same="upper"),) * 2, "nchw"), "kernel=3 stride=2 pad=0,0,1,1", "pad=1"),
+        (ops.AdaptivePool("average", (1, 1), "nchw"), "kernel=global", "kernel=1"),
+        (ops.Resize("linear", (2, 3), scales=(2, 2)), "mode=linear mode=bilinear", "mode=nearest mode!=bilinear"),
+        (ops.Resize("cubic", (2, 3), scales=(2, 2)), "mode=cubic mode=bicubic", "mode=linear"),
+        (ops.Pad(((0, 0), (0, 0), (1, 1), (1, 1)), "edge"), "mode=edge mode=replicate", "mode=constant"),
+        (ops.LRN((2, 3), 3, 1.0, 0.75), "mode=within", "mode=across"),
+        (ops.Activation("leaky_relu", 0.1), "slope=0.1", "slope=0"),
+        (ops.Clip(0, 6), "min=0 max=6", "max=0"),
+        (ops.Transpose((0, -1, 1, 2)), "order=0,3,1,2", "order=0,1,2,3"),
+        (ops.Softmax(-1), "axis=3", "axis=1"),
+        (ops.LayerNorm((3,), 1e-3), "epsilon=0.001", "epsilon=0.00001"),
+        (ops.ChannelShuffle(2, 1), "groups=2 group=2", "groups=1"),
+    ],
+)
+def test_neutral_settings_come_from_the_operations(op, matching, others):
+    model = chain((1, 4, 8, 8), applying(op))
+    assert [term for term in f"{matching} {others}".split() if search(term, model)] == matching.split()
+
+
+def test_what_only_prepares_a_constant_is_no_setting():
+    def lowering(layer, graph):
+        return graph.binary(
+            "pow", layer.input(), graph.add(ops.Transpose((1, 0)), graph.constant([3], "int32", (1, 1)))
+        )
+
+    model = chain((2, 2), lowering)
+    assert search("scalar=3", model)
+    with pytest.raises(QueryError, match="No layer has a field named order"):
+        search("order=1,0", model)

@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import netloupe
-from netloupe.analysis.query import fields_of, parse, search, select
+from netloupe import ops
+from netloupe.analysis import inference
+from netloupe.analysis.query import fields_of, parse
 from netloupe.catalog import Attribute, Operator
-from netloupe.model import Graph, Model, Node
+from netloupe.model import Graph, Model, Node, Value
 from netloupe.model.text import attribute_text
-from netloupe.rules import Semantics, Traits
-from netloupe.rules.window import Window
+from netloupe.rules import Semantics
+from tests.analysis.searching import search, select
 
 FORMATS = ["acuity", "bigdl", "caffe", "dlc", "ncnn", "onnx", "tflite"]
 
@@ -49,7 +51,7 @@ def test_each_attribute_in_the_corpus_finds_its_layer(corpus, format):
             continue
         model = load(expected.parent)
         nodes = [node for graph in model.graphs for node in graph.nodes]
-        for node, fields in zip(nodes, fields_of(nodes, model), strict=True):
+        for node, fields in zip(nodes, fields_of(nodes), strict=True):
             for name, text in panel(node).items():
                 if (case := (name, text, repr(fields.get(name.lower())))) in seen:
                     continue
@@ -66,10 +68,19 @@ def test_densenets_concatenations_are_found_by_their_axis(corpus):
     assert counts == [58, 0, 0, 58]
 
 
-def layer(attributes, traits=None, known=()):
-    operator = Operator("Slide", rule="slide", attributes=known)
-    semantics = Semantics(traits={"slide": lambda node: traits or Traits()})
-    return Model("toy", Graph("g", [Node("first", "Slide", operator, attributes=attributes)]), semantics=semantics)
+def padded(layer, graph):
+    """Its settings are axis=2, mode=linear, kernel=3, stride=2, pad=1 and groups=24."""
+    x = graph.add(ops.Resize("linear", (2, 3), scales=(2, 2)), graph.add(ops.CumSum(2), layer.input()))
+    convolution = ops.Conv((ops.Window(3, 2, pad_before=1, pad_after=1),) * 2, 24, "nchw", "oihw")
+    return graph.add(convolution, x, graph.constant([1] * 216, "float32", (24, 1, 3, 3)))
+
+
+def layer(attributes, known=()):
+    operator, x = Operator("Slide", rule="slide", attributes=known), Value("x", (1, 24, 4, 4))
+    graph = Graph("g", [Node("first", "Slide", operator, [x], attributes=attributes)], [x])
+    model = Model("toy", graph, semantics=Semantics(lowerings={"slide": padded}))
+    inference.prepare(model)
+    return model
 
 
 VALUES = st.recursive(
@@ -77,13 +88,12 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=20) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
 )
 NAMES = ["type", "op", "name", "shape", "params", "pad", "padding", "group", "groups", "stride", "axis", "K", "k"]
-PADDED = Traits([Window(3, 2, pad_before=1, pad_after=1)] * 2, groups=24, settings={"axis": 2, "mode": "bilinear"})
 
 
 @given(st.dictionaries(st.sampled_from(NAMES) | st.text(min_size=1), VALUES, min_size=1, max_size=4))
 def test_any_attribute_finds_its_layer(attributes):
-    model = layer(attributes, PADDED)
-    (fields,) = fields_of(model.graph.nodes, model)
+    model = layer(attributes)
+    (fields,) = fields_of(model.graph.nodes)
     for name, text in panel(model.graph.nodes[0]).items():
         assert_found_by(fields, name, text)
 
@@ -91,7 +101,7 @@ def test_any_attribute_finds_its_layer(attributes):
 @pytest.mark.parametrize("value", [list(range(1000)), list(range(1001)), "ab" * 10_001, [3.4028234e38, 0.1]])
 def test_long_and_rounded_values_are_found_as_shown(value):
     model = layer({"table": value})
-    assert_found_by(next(fields_of(model.graph.nodes, model)), "table", panel(model.graph.nodes[0])["table"])
+    assert_found_by(next(fields_of(model.graph.nodes)), "table", panel(model.graph.nodes[0])["table"])
 
 
 @pytest.mark.parametrize(
@@ -113,5 +123,5 @@ def test_long_and_rounded_values_are_found_as_shown(value):
     ],
 )
 def test_attributes_and_neutral_fields_of_one_name(attributes, known, matching, others):
-    model = layer(attributes, PADDED, known)
+    model = layer(attributes, known)
     assert [term for term in f"{matching} {others}".split() if search(term, model)] == matching.split()

@@ -6,8 +6,10 @@ import pytest
 import netloupe
 from netloupe import Graph, Model, Node, Value
 from netloupe.catalog import Operator
+from netloupe.ops.errors import InternalErrorWarning
 from netloupe.rules import Semantics
 from tests.caffe_text import conv, data, layer, load, pool
+from tests.ops.nets import chain
 
 IMAGE = data(1, 2, 8, 8)
 TAIL = [layer("t1", "ReLU", "bad"), conv("t2", "t1", 2, 3)]
@@ -71,3 +73,10 @@ def test_a_dead_branch_is_one_warning_at_its_end():
     model = wired({"a": "x", "b": "a", "c": "b", "d": "a"}, "d")
     assert found(model) == [("warning", "dead-layer", "c")]
     assert "1 layer before it" in netloupe.check(model)[0].message
+
+
+def test_an_internal_error_is_neither_a_finding_nor_a_pass():
+    model = chain((2, 3), lambda layer, graph: layer.input().shape[5])
+    with pytest.warns(InternalErrorWarning), pytest.raises(RuntimeError, match="'layer1' can't be checked"):
+        netloupe.check(model)
+    assert not model.graph.findings

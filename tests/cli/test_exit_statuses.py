@@ -103,3 +103,9 @@ def test_an_internal_error_is_no_verdict_and_shows_no_secret(error):
     assert error in done.stderr
     assert "internal error" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_a_layer_that_an_internal_error_has_left_unchecked_gives_no_verdict():
+    done = run_process("check", "sound", "--json", before=in_place_of("netloupe.ops.Conv.infer", "raise KeyError(1)"))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "'a' can't be checked" in done.stderr

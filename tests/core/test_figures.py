@@ -5,9 +5,11 @@ import threading
 import pytest
 
 import netloupe
+from netloupe import ops
 from netloupe.analysis.cost import Sum, totals_of
 from netloupe.analysis.receptive_field import receptive_fields
 from tests.caffe_text import conv, data, layer, load, pool
+from tests.ops.nets import applying, chain
 
 
 def test_totals_state_the_batch_and_one_sample():
@@ -91,3 +93,52 @@ def test_the_notebook_summary_keeps_names_as_text():
     html = load(data(1, 3, 8, 8, name="<script>"), conv("a", "<script>", 2, 1))._repr_html_()
     assert "&lt;script&gt; (1×3×8×8)" in html
     assert "<script>" not in html
+
+
+WINDOW = applying(ops.Pool("max", (ops.Window(3, 2),) * 2, "nchw"))
+
+
+def times_a_matrix(layer, graph):
+    x = layer.input()
+    return graph.add(ops.Dense(), x, graph.constant([1] * x.shape[-1], "float32", (1, x.shape[-1])))
+
+
+def two_windows_with_a_fused_activation(layer, graph):
+    pool = ops.Pool("max", (ops.Window(2),) * 2, "nchw")
+    return graph.add(ops.Clip(0), graph.add(pool, graph.add(pool, layer.input())))
+
+
+@pytest.mark.parametrize(
+    ("lowerings", "expected"),
+    [
+        ([two_windows_with_a_fused_activation], (7, 7)),
+        ([applying(ops.Resize("nearest", (2, 3), scales=(2, 2))), WINDOW], (5, 5)),
+        ([applying(ops.Resize("linear", (2, 3), scales=(2, 2)))], None),
+        ([applying(ops.Softmax(1))], (3, 3)),
+        ([applying(ops.Softmax(2))], None),
+        ([applying(ops.LRN((2, 3), 3, 1.0, 1.0))], None),
+        ([applying(ops.Reduce("mean", (2, 3)))], "global"),
+        ([applying(ops.Reduce("mean", (3,)))], None),
+        ([applying(ops.GroupNorm(None, 1e-5))], "global"),
+        ([applying(ops.Transpose((0, 2, 3, 1))), times_a_matrix], (3, 3)),
+        ([applying(ops.Transpose((0, 1, 3, 2)))], None),
+        ([times_a_matrix], None),
+        ([applying(ops.Flatten(1))], None),
+        ([applying(ops.Flatten(1)), applying(ops.Identity()), times_a_matrix], "global"),
+    ],
+)
+def test_a_receptive_field_follows_the_operations_whatever_the_kind(lowerings, expected):
+    assert receptive_fields(chain((1, 2, 15, 15), WINDOW, *lowerings))[-1] == expected
+
+
+def test_a_layer_of_which_only_shapes_are_known_has_the_receptive_field_of_its_kind():
+    model = chain((1, 2, 15, 15), WINDOW, lambda layer, graph: graph.unknown(layer.input()))
+    assert (model.graph.nodes[1].kind, receptive_fields(model)[1]) == ("activation", (3, 3))
+
+
+def test_peak_memory_counts_once_what_a_layer_hands_to_all_its_outputs():
+    def fork(layer, graph):
+        return [layer.input(), graph.add(ops.Identity(), layer.input())]
+
+    assert totals_of(chain((10,), fork, outputs=2)).peak_memory.nbytes == 40
+    assert totals_of(chain((10,), applying(ops.Split(0, (5, 5))), outputs=2)).peak_memory.nbytes == 80

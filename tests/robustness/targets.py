@@ -14,7 +14,7 @@ from flatbuffers import flexbuffers as flexbuffers_writer
 
 from netloupe import ModelError
 from netloupe.analysis.overlay import read_overlay
-from netloupe.analysis.query import QueryError, search
+from netloupe.analysis.query import QueryError, search_with_subgraphs
 from netloupe.formats.registry import installed_formats
 from netloupe.render.export import FORMATS, plan
 from netloupe.storage import BytesSource, decode_text
@@ -137,7 +137,7 @@ def _search():
 
     def run(data):
         with contextlib.suppress(QueryError):
-            search(data.decode(errors="replace"), model)
+            search_with_subgraphs(data.decode(errors="replace"), model)
 
     vectors = json.loads((Path(__file__).parents[1] / "analysis" / "query_vectors.json").read_bytes())
     return [Seed(str(index), case[0].encode(), run) for index, case in enumerate(vectors["matches"])]

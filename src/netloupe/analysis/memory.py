@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from netloupe.analysis.inference import lowering_of
 from netloupe.model import Graph, Node, Value
+from netloupe.ops import Constant, Identity, Lowered, Slot
 
 
 class PeakMemory(NamedTuple):
@@ -45,10 +47,11 @@ def _lifetimes(graph: Graph) -> dict[Value, list[int]]:
         if _makes_weights(node, owners, made_weights):
             made_weights.update(node.outputs)
             continue
+        forked = _forked_input(node)
         for index, value in enumerate(node.outputs):
             if value.absent or value in owners:
                 continue
-            owners[value] = owner = owners.get(_reused_input(node, index) or value, value)
+            owners[value] = owner = owners.get(forked or _overwritten_input(node, index) or value, value)
             lifetimes.setdefault(owner, [step, step])
     for value in graph.outputs:
         if value in owners:
@@ -61,13 +64,35 @@ def _makes_weights(node: Node, activations: dict[Value, Value], made_weights: se
     are_fixed = (
         value not in activations and (value.absent or value.constant or value in made_weights) for value in node.inputs
     )
-    return node.kind == "constant" or (bool(node.inputs) and all(are_fixed))
+    if node.inputs:
+        return all(are_fixed) or node.kind == "constant"
+    lowered = lowering_of(node)
+    if lowered.inexact or not lowered.outputs:
+        return node.kind == "constant"
+    return all(step.inputs or isinstance(step.op, Constant) for step in lowered.steps)
 
 
-def _reused_input(node: Node, index: int) -> Value | None:
-    """The input whose buffer an output takes over."""
+def _forked_input(node: Node) -> Value | None:
+    """The input that all outputs share. A lone identity or dropout is taken to copy, unless it works in place."""
     if node.inputs and node.kind in ("fork", "output"):
         return node.inputs[0]
+    lowered = lowering_of(node) if len(node.outputs) > 1 else None
+    if lowered is None or lowered.inexact:
+        return None
+    sources = {_handed_on(slot, lowered) for slot in lowered.outputs}
+    source = sources.pop() if len(sources) == 1 else None
+    return None if source is None else node.inputs[source]
+
+
+def _handed_on(slot: Slot | None, lowered: Lowered) -> int | None:
+    """The index of the input that a slot holds unchanged."""
+    while slot and slot.source == "step" and isinstance(lowered.steps[slot.index].op, Identity):
+        slot = lowered.steps[slot.index].inputs[0]
+    return slot.index if slot and slot.source == "input" else None
+
+
+def _overwritten_input(node: Node, index: int) -> Value | None:
+    """The input whose buffer an output takes over."""
     if node.in_place and index < len(node.inputs) and node.inputs[index].nbytes == node.outputs[index].nbytes:
         return node.inputs[index]
     return None

@@ -23,6 +23,9 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
         model: What `load` returned.
         values: Whether to read the weights' values too, which takes time in proportion to their size.
         progress: Wraps the sequence of tensors to be read, as `tqdm` does.
+
+    Raises:
+        RuntimeError: An internal error has kept a layer from being checked, so there is no verdict.
     """
     graphs = model.graph.with_bodies()
     others = set(model.graphs) - set(graphs)

@@ -1,27 +1,24 @@
-"""What working out the shapes has found, and the sizes that no rule looks at."""
+"""What working out the shapes has found, and the biases that no operation has looked at."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
+from netloupe.analysis.inference import lowering_of
 from netloupe.model import Finding, Graph, Node, Tensor
 from netloupe.model.shape import element_count
 
 
 def shape_findings(graph: Graph) -> Iterator[Finding]:
+    """Raises RuntimeError if netloupe has failed on a layer: that is no finding, but nor has the layer passed."""
     graph.analyse()
     yield from graph.findings
-    faulty = {finding.node for finding in graph.findings}
-    # A finding about weights also stands for the layers that repeat its fault.
-    forms = {_form(finding.node) for finding in graph.findings if finding.node and finding.code == "weight-shape"}
     for node in graph.nodes:
-        is_product = node.kind in ("convolution", "deconvolution", "dense")
-        if is_product and node not in faulty and not (forms and _form(node) in forms):
+        lowered = lowering_of(node)
+        if lowered.has_crashed:
+            raise RuntimeError(f"the layer {node.name!a:.200} can't be checked: {lowered.inexact}")
+        if lowered.inexact and not lowered.problem and node.kind in ("convolution", "deconvolution", "dense"):
             yield from _wrong_bias(node)
-
-
-def _form(node: Node) -> Hashable:
-    return node.op, tuple(tensor.shape for tensor in node.weights)
 
 
 def _wrong_bias(node: Node) -> Iterator[Finding]:

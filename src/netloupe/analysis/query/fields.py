@@ -8,7 +8,7 @@ from typing import Any
 from cachetools import FIFOCache
 
 from netloupe.analysis.query.settings import settings_of
-from netloupe.model import Model, Node, Tensor, Value, format_shape
+from netloupe.model import Node, Tensor, Value, format_shape
 from netloupe.model.text import MAX_PANEL_ITEMS, format_value, panel_attributes
 
 Form = str | float | list[float]
@@ -30,7 +30,7 @@ _MAX_SUMMARY_LENGTH = 200
 _MAX_CACHED = 5000
 
 
-def fields_of(nodes: Iterable[Node], model: Model) -> Iterator[Fields]:
+def fields_of(nodes: Iterable[Node]) -> Iterator[Fields]:
     """The fields of each layer. Every attribute that its panel shows is a field that fits the text shown."""
     by_attributes: FIFOCache[tuple[int, str], Fields] = FIFOCache(_MAX_CACHED)
     for node in nodes:

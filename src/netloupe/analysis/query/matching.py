@@ -12,13 +12,8 @@ _WORD_FIELDS = ("name", "op", "type", "writes", "weight", "dtype", "shape")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def select(terms: Sequence[Term], layers: Iterable[Fields]) -> list[int]:
-    """The indices of the layers that satisfy every term."""
-    return select_in_graphs(terms, [layers])[0]
-
-
 def select_in_graphs(terms: Sequence[Term], graphs: Iterable[Iterable[Fields]]) -> list[list[int]]:
-    """`select` for the layers of each graph. A field is refused as unknown only if no graph has it."""
+    """For each graph, the indices of the layers that satisfy every term. A field is unknown if no graph has it."""
     found: list[list[int]] = []
     known = set(STANDARD_FIELDS)
     for layers in graphs:

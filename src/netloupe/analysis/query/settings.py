@@ -12,7 +12,7 @@ from netloupe.model import Node
 Setting = str | float | Sequence[float] | Sequence[str]
 """Several words are names for one thing, the usual one first."""
 
-_RESIZE_MODES = {"nearest": ["nearest"], "linear": ["linear", "bilinear"], "cubic": ["cubic", "bicubic"]}
+_OTHER_NAMES = {"linear": ["linear", "bilinear"], "cubic": ["cubic", "bicubic"], "edge": ["edge", "replicate"]}
 _MOVES = (ops.Transpose, ops.Concat, ops.Split, ops.Pad)
 _NEED_NO_MOVES = (
     ops.Conv,
@@ -67,10 +67,8 @@ def _other_settings(step: ops.Step) -> Iterator[tuple[str, Setting]]:
         case ops.Concat() | ops.Split() | ops.Softmax() | ops.ArgReduce() | ops.TopK() | ops.CumSum():
             named = (slot.fact for slot in step.inputs if slot and slot.fact.axes)
             yield "axis", axis_name(next(named, input_of(step)), op.axis)
-        case ops.Resize():
-            yield "mode", _RESIZE_MODES[op.mode]
-        case ops.Pad():
-            yield "mode", op.mode
+        case ops.Resize() | ops.Pad():
+            yield "mode", _OTHER_NAMES.get(op.mode, op.mode)
         case ops.LRN():
             is_within = len(op.axes) > 1 or any(axis_name(input_of(step), axis) in SPATIAL for axis in op.axes)
             yield "mode", "within" if is_within else "across"

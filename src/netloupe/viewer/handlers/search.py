@@ -29,7 +29,7 @@ def _index(outermost: OpenGraph) -> SearchIndex:
 
 def _indexed(opened: OpenGraph, shared: dict[bytes, int]) -> IndexedGraph:
     graph, layers = opened.analysed(), []
-    for fields in fields_of(graph.nodes, opened.model):
+    for fields in fields_of(graph.nodes):
         own = [fields.pop(name, []) for name in _OWN_FIELDS]
         layers.append(IndexedLayer(shared.setdefault(to_json(fields), len(shared)), own))
     loose = set(graph.loose_weights)
