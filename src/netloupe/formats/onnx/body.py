@@ -11,7 +11,7 @@ class Body(Graph):
     """Its `inputs` are its parameters, and then the values that it takes from the graphs around it."""
 
     parameters: Sequence[Value] = ()
-    arguments: Sequence[Value] = ()
-    """The inputs that its layer lists in the file."""
+    argument_count = 0
+    """How many inputs its layer lists in the file. The captured values follow them."""
     captures: Sequence[tuple[Value, Value]] = ()
     """Each outer value that it reads, and the value that stands for that one inside."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _STRUCT_CODES = {
+    "bool": "?",
     "int8": "b",
     "uint8": "B",
     "int16": "h",
@@ -86,6 +87,18 @@ class ListedData(TensorData):
     def integers(self) -> list[int]:
         return Message(self._source, *self._span).integers(self._field)
 
+    def numbers(self, count: int) -> tuple[float, ...]:
+        """Without NumPy for the common types, since shapes need them before the first picture."""
+        code = _STRUCT_CODES.get(self._dtype)
+        if code is None or self._nbytes >= 2**16:
+            return super().numbers(count)
+        message, size = Message(self._source, *self._span), struct.calcsize(code)
+        if fixed_width(self._dtype):
+            data = b"".join(message.read(*span) for span in message.fixed_ranges(self._field, size))
+        else:  # each varint holds the bits of one element
+            data = b"".join((bits % 256**size).to_bytes(size, "little") for bits in self.integers()[:count])
+        return struct.unpack_from(f"<{min(count, len(data) // size)}{code}", data)
+
     def read(self, start: int, count: int) -> Array:
         import numpy as np
 
@@ -137,10 +150,8 @@ def _varints(message: Message, field: int, dtype: str) -> Array:
 
 def plain_numbers(tensor: Tensor) -> tuple[float, ...] | None:
     """The elements of a small tensor of a common type, read without NumPy."""
-    code = _STRUCT_CODES.get(tensor.dtype or "")
-    if code and isinstance(tensor.data, PackedData):
-        return struct.unpack(f"<{tensor.size}{code}", tensor.data.source.read())
-    if code and code not in "efd" and isinstance(tensor.data, ListedData) and tensor.data.nbytes < 2**16:
-        numbers = tuple(tensor.data.integers())
-        return numbers if len(numbers) == tensor.size else None
-    return None
+    data, size = tensor.data, tensor.size or 0
+    if tensor.dtype not in _STRUCT_CODES or data is None or data.nbytes >= 2**16:
+        return None
+    numbers = data.numbers(size)
+    return numbers if len(numbers) == size else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Operator, Port
 from netloupe.formats.onnx.body import Body
 from netloupe.formats.onnx.catalog import OperatorExtra
@@ -64,6 +64,7 @@ class GraphBuilder:
         held = {tensor for node in nodes for tensor in node.stored_weights or ()}
         loose = [tensor for tensor in definition.initializers if tensor not in held]
         captured = [inner for _, inner in names.captures if inner.constant is None]
+        budget.spend_on_named(budget.GRAPH, definition.name)
         graph = Body(definition.name, nodes, [*parameters, *captured], outputs, loose)
         graph.parameters, graph.captures = parameters, names.captures
         if place.calls:
@@ -92,6 +93,7 @@ class GraphBuilder:
         operator = self._call_operators.get((entry.domain, entry.op, entry.overload))
         operator = operator or place.operators.find(entry.domain, entry.op)
         outputs = [names.new_value(name) for name in entry.outputs]
+        budget.spend_on_named(budget.LAYER, entry.name)
         node = Node(entry.name, entry.op, operator, (), outputs, scope=entry.scope)
         if entry.attributes:
             _set_attributes(node, _bound(entry.attributes, place.bindings))
@@ -176,7 +178,7 @@ def _hold_constant(node: Node, outputs: list[Value]) -> None:
 def _attach(node: Node, bodies: dict[str, Body]) -> None:
     """What the bodies capture flows into their layer, and what they have learned counts among its weights."""
     for name, body in bodies.items():
-        body.name, body.parent, body.arguments = body.name or f"{node.name}.{name}", node, node.inputs
+        body.name, body.parent, body.argument_count = body.name or f"{node.name}.{name}", node, len(node.inputs)
     listed = set(node.inputs)
     captured = dict.fromkeys(outer for body in bodies.values() for outer, _ in body.captures if outer not in listed)
     node.inputs, node.subgraphs = [*node.inputs, *captured], bodies

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from netloupe import budget
 from netloupe.formats.onnx.types import ValueType
 from netloupe.model import Tensor, Value
 
@@ -20,6 +21,7 @@ class Names:
 
     def new_value(self, name: str) -> Value:
         """The empty name leaves an optional port out."""
+        budget.spend_on_named(budget.VALUE, name)
         return Value(name, *self._types.get(name, _UNDECLARED)) if name else Value("", absent=True)
 
     def resolve(self, name: str) -> Value:
@@ -34,10 +36,12 @@ class Names:
         outer = (self._outer.defined.get(name) or self._outer._capture(name)) if self._outer else None
         if outer is None:
             return None
+        budget.spend_on_named(budget.VALUE, name)
         inner = self.defined[name] = Value(name, outer.stored_shape, outer.stored_dtype, constant=outer.constant)
         self.captures.append((outer, inner))
         return inner
 
 
 def constant_value(name: str, tensor: Tensor) -> Value:
+    budget.spend_on_named(budget.VALUE, name)
     return Value(name, tensor.shape, tensor.dtype, constant=tensor)

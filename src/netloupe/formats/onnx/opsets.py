@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from netloupe.catalog import Attribute, Catalog, Operator
 from netloupe.formats.onnx.catalog import NEWEST, AttributeExtra, OperatorExtra
-from netloupe.model import Node
 
 
 class Operators:
@@ -51,8 +50,3 @@ def _in_opset(operator: Operator, version: int) -> Operator:
 def _with_default(attribute: Attribute, version: int) -> Attribute:
     earlier = AttributeExtra.of(attribute).before
     return replace(attribute, default=earlier.default) if earlier and version < earlier.opset else attribute
-
-
-def opset_of(node: Node) -> int:
-    """The version of the node's domain."""
-    return OperatorExtra.of(node.operator).opset

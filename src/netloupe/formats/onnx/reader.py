@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
@@ -12,35 +10,13 @@ from netloupe.formats import Context
 from netloupe.formats.onnx.definitions import DefinitionReader, read_opsets
 from netloupe.formats.onnx.faults import Faults
 from netloupe.formats.onnx.graphs import GraphBuilder
+from netloupe.formats.onnx.lower import SEMANTICS
 from netloupe.formats.onnx.opsets import Operators
 from netloupe.formats.onnx.tensors import TensorReader
 from netloupe.model import Finding, Graph, Model
-from netloupe.rules import Semantics
 from netloupe.wire.protobuf import Message
 
 _FIRST_IR_WITH_OPSETS = 3
-
-
-class _LazyTable(Mapping[str, Any]):
-    """A table of the `shapes` package, which needs NumPy and so must wait until a shape is asked for."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._table: Mapping[str, Any] | None = None
-
-    def _loaded(self) -> Mapping[str, Any]:
-        if self._table is None:
-            self._table = getattr(importlib.import_module("netloupe.formats.onnx.shapes"), self._name)
-        return self._table
-
-    def __getitem__(self, key: str) -> Any:
-        return self._loaded()[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._loaded())
-
-    def __len__(self) -> int:
-        return len(self._loaded())
 
 
 def read(context: Context, builtin: Catalog) -> Model:
@@ -65,7 +41,7 @@ def read(context: Context, builtin: Catalog) -> Model:
         metadata=_metadata(message, main, opsets),
         findings=findings,
         catalog=catalog,
-        semantics=Semantics(_LazyTable("RULES"), _LazyTable("TRAITS"), dtype=None, is_slow=True, requires_inputs=True),
+        semantics=SEMANTICS,
     )
 
 
@@ -99,7 +75,7 @@ def _name_input_axes(graph: Graph) -> None:
             if node is None or not node.outputs or node.inputs[0] is not reached:
                 break
             if node.kind in ("convolution", "deconvolution") and value.stored_shape:
-                value.current_axes = {3: "ncw", 4: "nchw", 5: "ncdhw"}.get(len(value.stored_shape), "")
+                value.stored_axes = {3: "ncw", 4: "nchw", 5: "ncdhw"}.get(len(value.stored_shape), "")
             if node.kind not in ("add", "sub", "mul", "div", "cast", "pad", "quantize", "dequantize", "identity"):
                 break
             reached = node.outputs[0]

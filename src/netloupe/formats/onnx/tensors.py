@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.onnx.encodings import ListedData, PackedData, fixed_width
@@ -44,6 +44,7 @@ class TensorReader:
 
     def dense(self, message: Message, name: str = "") -> Tensor:
         name = name or message.string(_NAME)
+        budget.spend_on_named(budget.TENSOR, name)
         shape = self._shape(message.integers(_DIMS), name)
         dtype = DTYPES.get(message.integer(_DATA_TYPE))
         data = None
@@ -58,6 +59,7 @@ class TensorReader:
         parts = message.message(1), message.message(2)
         values, indices = (self.dense(part) if part else Tensor("", None) for part in parts)
         name = name or values.name
+        budget.spend_on_named(budget.TENSOR, name)
         shape = self._shape(message.integers(3), name)
         data = None
         if shape is not None and values.data and (indices.data or not values.size):
@@ -111,6 +113,7 @@ class TensorReader:
 
 def literal_tensor(name: str, literal: Any) -> Tensor | None:
     """The tensor that a Constant's number, string or list stands for."""
+    budget.spend_on_named(budget.TENSOR, name)
     items: Sequence[Any] = literal if isinstance(literal, list) else [literal]
     shape = (len(items),) if isinstance(literal, list) else ()
     if all(isinstance(item, int) for item in items):

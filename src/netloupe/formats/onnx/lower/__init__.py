@@ -1,0 +1,35 @@
+"""What ONNX's operators mean, in every opset, as the operations that all formats share."""
+
+from __future__ import annotations
+
+from netloupe.formats.onnx.lower import (
+    activations,
+    attention,
+    classical,
+    control,
+    movement,
+    norms,
+    pointwise,
+    products,
+    quantized,
+    rare,
+    recurrent,
+    reductions,
+    reshaping,
+    resize,
+    sequences,
+    windows,
+)
+from netloupe.rules import Semantics
+
+_FAMILIES = (
+    *(activations, attention, classical, control, movement, norms, pointwise, products, quantized, rare),
+    *(recurrent, reductions, reshaping, resize, sequences, windows),
+)
+SEMANTICS = Semantics(
+    lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
+    ignored_attributes=frozenset({"consumed_inputs"}),
+    dtype=None,
+    requires_inputs=True,
+    is_slow=True,
+)

@@ -1,0 +1,96 @@
+"""Keeping a layer as the ONNX operator that it is, where no operation with a class says the same."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from netloupe.formats.onnx.catalog import OperatorExtra
+from netloupe.formats.onnx.lower.operands import all_inputs
+from netloupe.inference.common import SHAPES_ONLY, macs_by_kind
+from netloupe.model import Dim, Fact
+from netloupe.ops import Builder, Layer, OnnxOp, Op, Slot
+
+# fmt: off
+_ADDED_IN = {
+    14: "Trilu",
+    15: "CastLike",
+    16: "GridSample",
+    17: "BlackmanWindow DFT HammingWindow HannWindow LayerNormalization MelWeightMatrix STFT",
+    18: "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor CenterCropPad Col2Im",
+    19: "DeformConv",
+    20: "AffineGrid ImageDecoder RegexFullMatch StringConcat StringSplit",
+    23: "Attention RMSNormalization RotaryEmbedding",
+    24: "TensorScatter",
+    26: "BitCast CumProd",
+    27: "CausalConvWithState LinearAttention",
+    29: "DequantizePacked Expm1 GroupedMatMul Log1p LogCumSumExp Pack Unpack",
+}
+_ATTRIBUTES_ADDED_IN = {
+    14: "Reshape.allowzero",
+    16: "RoiAlign.coordinate_transformation_mode ScatterElements.reduction ScatterND.reduction",
+    18: "Resize.antialias Resize.axes Resize.keep_aspect_ratio_policy Split.num_outputs",
+    19: "Cast.saturate CastLike.saturate QuantizeLinear.saturate",
+    21: "DequantizeLinear.block_size QuantizeLinear.block_size QuantizeLinear.output_dtype",
+    23: "DequantizeLinear.output_dtype QuantizeLinear.precision",
+    24: "Cast.round_mode CastLike.round_mode",
+    25: "Attention.left_window_size Attention.right_window_size",
+    29: "CausalConvWithState.dilation HammingWindow.alpha HammingWindow.beta LinearAttention.v_num_heads "
+        "MeanVarianceNormalization.epsilon",
+}
+# fmt: on
+FIRST_OPSETS = {
+    name: version
+    for table in (_ADDED_IN, _ATTRIBUTES_ADDED_IN)
+    for version, names in table.items()
+    for name in names.split()
+}
+"""Of the operators that may be kept, and of their attributes, where that is after the oldest that is written."""
+_OLDEST = 13
+_RANDOM = ("Bernoulli", "Multinomial", "Random")
+
+
+def stated_attributes(layer: Layer) -> dict[str, Any]:
+    """Those that differ from their default, each of the type that the catalogue gives it."""
+    readers = {"int": (layer.integer, layer.integers), "flo": (layer.real, layer.reals)}
+    attributes = {}
+    for name in layer.stated_names:
+        known = layer.operator.attribute_by_name.get(name)
+        if known and name != "consumed_inputs" and layer.raw(name) not in (None, [], known.default):
+            single, several = readers.get(known.type[:3], (layer.text, layer.texts))
+            attributes[name] = several(name) if known.type.endswith("[]") else single(name)
+    return attributes
+
+
+def keep(
+    layer: Layer,
+    graph: Builder,
+    *outputs: Fact,
+    macs: Dim = 0,
+    since: int = _OLDEST,
+    name: str = "",
+    inputs: Sequence[Slot | None] | None = None,
+    changes: Mapping[str, Any] | None = None,
+) -> tuple[Slot, ...]:
+    """One `OnnxOp` with these outputs. An operator that ONNX's default domain does not define is opaque.
+
+    It must be in the newest spelling, which `name`, `inputs` and `changes` to the attributes can give it; a change
+    to `None` drops one. `since` is for what the tables here don't tell, such as an input that came later.
+    """
+    operands = all_inputs(layer) if inputs is None else inputs
+    macs = macs_by_kind(layer.operator.kind) if macs == 0 else macs
+    if layer.op.startswith(_RANDOM):
+        return graph.opaque("it draws random numbers", operands, *outputs, macs=macs)
+    if not name and ("." in layer.op or not OperatorExtra.of(layer.operator).standard):
+        return graph.opaque(SHAPES_ONLY, operands, *outputs, macs=macs)
+    name = name or layer.op
+    merged = {**stated_attributes(layer), **(changes or {})}
+    attributes = tuple(sorted((key, value) for key, value in merged.items() if value is not None))
+    since = max(since, *(FIRST_OPSETS.get(key, 0) for key in (name, *(f"{name}.{key}" for key, _ in attributes))))
+    return graph.add_all(OnnxOp(name, outputs[: max(layer.output_count, 1)], attributes, since, macs), *operands)
+
+
+def add_or_keep(layer: Layer, graph: Builder, op: Op, fits: bool, since: int = _OLDEST) -> tuple[Slot, ...]:
+    """`op` of the first input, if it `fits`. Otherwise the layer is kept, and `op` only gives its shapes."""
+    x = layer.input()
+    return graph.add_all(op, x) if fits else keep(layer, graph, *op.infer(x.fact).outputs, since=since)

@@ -1,0 +1,133 @@
+"""Normalisations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.formats.onnx.lower.kept import keep
+from netloupe.formats.onnx.lower.operands import all_inputs, dtype_at, has_output, opset, shape_at, stated_dtype
+from netloupe.model import Fact
+from netloupe.ops import (
+    LRN,
+    Activation,
+    BatchNorm,
+    Builder,
+    Expand,
+    Flatten,
+    GroupNorm,
+    Layer,
+    LayerNorm,
+    LpNorm,
+    Slot,
+    Unary,
+    Unsqueeze,
+)
+from netloupe.ops.compose import cast
+from netloupe.ops.dims import per_group
+from netloupe.ops.op import like
+from netloupe.ops.shapes import axis_index, size_along
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_FOR_TRAINING = "it gives statistics for training"
+_FIRST_WITH_SCALES_BY_CHANNEL = 21
+
+
+def _epsilon(layer: Layer) -> float:
+    return layer.real("epsilon", 1e-5)
+
+
+def _weight(layer: Layer, graph: Builder, index: int) -> Slot | None:
+    """In the type of the first input."""
+    weight = layer.optional_input(index)
+    return weight and cast(graph, weight, layer.input().dtype)
+
+
+@lowers("batch_norm")
+def batch_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x = layer.input()
+    scale, bias, mean, variance = (_weight(layer, graph, index) for index in range(1, 5))
+    layer.ignore("is_test", "momentum")
+    if not (scale and bias and mean and variance):
+        return graph.opaque("it lacks its statistics", [x], like(x.fact))
+    is_by_element = not layer.flag("spatial", True) and len(mean.shape or ()) != 1
+    if is_by_element or (x.shape is not None and len(x.shape) < 2):
+        deviation = graph.add(Unary("sqrt"), graph.binary("add", variance, _epsilon(layer)))
+        scaled = graph.binary("mul", graph.binary("sub", x, mean), graph.binary("div", scale, deviation))
+        y = graph.binary("add", scaled, bias)
+    else:
+        y = graph.add(BatchNorm(1, _epsilon(layer)), x, scale, bias, mean, variance)
+    if layer.flag("training_mode") or has_output(layer, 1):
+        return [y, *graph.opaque(_FOR_TRAINING, [x], *[Fact(mean.shape, dtype_at(layer, 3))] * 4)]
+    return [y]
+
+
+@lowers("instance_norm")
+def instance_norm(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(GroupNorm(None, _epsilon(layer)), layer.input(), layer.optional_input(1), layer.optional_input(2))
+
+
+@lowers("group_norm")
+def group_norm(layer: Layer, graph: Builder) -> Slot:
+    x, weights = layer.input(), [_weight(layer, graph, 1), _weight(layer, graph, 2)]
+    layer.ignore("stash_type")  # only the precision of the statistics
+    if layer.defines("groups"):  # ONNX Runtime's own
+        op = GroupNorm(layer.count("groups"), _epsilon(layer), -1 if layer.flag("channels_last") else 1)
+        y = graph.add(op, x, *weights)
+        return graph.add(Activation("swish"), y) if layer.flag("activation") else y
+    groups = layer.count("num_groups")
+    if opset(layer) < _FIRST_WITH_SCALES_BY_CHANNEL:
+        by_channel = Expand((groups, per_group(size_along(x.shape, 1), groups)))
+        weights = [w and graph.add(Flatten(), graph.add(by_channel, graph.add(Unsqueeze((1,)), w))) for w in weights]
+    return graph.add(GroupNorm(groups, _epsilon(layer)), x, *weights)
+
+
+@lowers("layer_norm")
+def layer_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, axis, stash = layer.input(), layer.integer("axis", -1), stated_dtype(layer, "stash_type")
+    if x.shape is None:
+        return keep(layer, graph, like(x.fact), *[Fact(None, stash)] * 2)
+    first = axis_index(axis, x.rank)
+    if has_output(layer, 1) or has_output(layer, 2):
+        return keep(layer, graph, like(x.fact), *[Fact(x.shape[:first] + (1,) * (x.rank - first), stash)] * 2)
+    op = LayerNorm(tuple(range(first, x.rank)), _epsilon(layer), centers=layer.kind != "rms_norm")
+    return [graph.add(op, x, _weight(layer, graph, 1), _weight(layer, graph, 2))]
+
+
+@lowers("skip_norm")
+def skip_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
+    """The last output is the sum that it normalises."""
+    centers = layer.kind != "rms_norm"
+    total = layer.input()
+    for index in (1, 4 if centers else 3):
+        if addend := layer.optional_input(index):
+            total = graph.binary("add", total, addend)
+    scale, bias = layer.optional_input(2), layer.optional_input(3) if centers else None
+    y = graph.add(LayerNorm((-1,), _epsilon(layer), centers), total, scale, bias)
+    if has_output(layer, 1) or has_output(layer, 2):
+        statistic = Fact(total.shape and (*total.shape[:-1], 1), "float32")
+        return [y, *graph.opaque(_FOR_TRAINING, [total], statistic, statistic), total]
+    return [y, None, None, total]
+
+
+@lowers("embed_norm")
+def embed_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    tokens, table = layer.input().shape or (None, None), shape_at(layer, 2)
+    embedded = Fact((*tokens, table[-1] if table else None), dtype_at(layer, 2))
+    return graph.opaque(
+        "it is not known how it embeds and masks", all_inputs(layer), embedded, Fact(tokens[:1], "int32"), embedded
+    )
+
+
+@lowers("lp_norm")
+def lp_norm(layer: Layer, graph: Builder) -> Slot:
+    """A norm of 0 gives 0, as a lower bound near the type's smallest number does."""
+    x = layer.input()
+    tiny = 2.0**-24 if x.dtype == "float16" else 2.0**-126
+    return graph.add(LpNorm((layer.integer("axis", -1),), layer.real("p", 2), tiny, "least_norm"), x)
+
+
+@lowers("lrn")
+def lrn(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(LRN((1,), layer.integer("size"), *map(layer.real, ("alpha", "beta", "bias"))), layer.input())

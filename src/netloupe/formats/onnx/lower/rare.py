@@ -1,0 +1,96 @@
+"""Operators that have no operation of their own, and so only need their shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.formats.onnx.lower.kept import keep
+from netloupe.formats.onnx.lower.operands import dim_of, opset, shape_at
+from netloupe.model import Dim, Fact
+from netloupe.ops import Builder, Layer, ShapeError, Slot, Window
+from netloupe.ops.dims import product, quotient, total
+from netloupe.ops.op import image, like
+from netloupe.ops.shapes import image_layout, replace_dim, size_along, unknown_like, with_rank
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_FIRST_WITH_HALF_PIXELS = 16
+_FIRST_WITH_AXIS_INPUT = 20
+
+
+@lowers("onnx")
+def inferred_by_onnx(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    from netloupe.formats.onnx.lower.delegated import infer
+
+    return keep(layer, graph, *infer(layer))
+
+
+@lowers("same_shape", "norm")
+def same_shape(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return keep(layer, graph, like(layer.input().fact))
+
+
+@lowers("causal_convolution")
+def causal_convolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, width = layer.input(0), with_rank(layer.input(1).shape, 3)[2]
+    shape, history = with_rank(x.shape, 3), product((total((width, -1)), layer.integer("dilation", 1)))
+    facts = image(x.fact, shape, "ncw"), image(x.fact, (*shape[:2], history), "ncw")
+    return keep(layer, graph, *facts, macs=product((*shape, width)))
+
+
+@lowers("roi_pool")
+def roi_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, regions = layer.input(0), with_rank(layer.input(1).shape, 2)[0]
+    sizes = layer.integers("pooled_shape") or (layer.integer("output_height"), layer.integer("output_width"))
+    if len(sizes) != 2:
+        raise ShapeError(f"pooled_shape has {len(sizes)} values where 2 are needed", "invalid-attribute")
+    fact = image(x.fact, (regions, with_rank(x.shape, 4)[1], *sizes), "nchw")
+    if layer.op != "RoiAlign":
+        return keep(layer, graph, fact)
+    name = "coordinate_transformation_mode"
+    mode = layer.text(name) if opset(layer) >= _FIRST_WITH_HALF_PIXELS else "output_half_pixel"
+    return keep(layer, graph, fact, changes={name: mode})
+
+
+@lowers("grid_sample")
+def grid_sample(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """Opset 20 has renamed the modes and added other ranks. The default mode needs no name."""
+    x, grid = layer.input(0), layer.input(1)
+    rank, mode = len(x.shape or grid.shape or ()), layer.text("mode", "linear").removeprefix("bi")
+    fact = Fact(None, x.dtype)
+    if rank > 2:
+        shape = (*with_rank(x.shape, rank)[:2], *with_rank(grid.shape, rank)[1:-1])
+        fact = image(x.fact, shape, image_layout(rank - 2))
+    since = 16 if rank == 4 and mode != "cubic" else 20
+    return keep(layer, graph, fact, since=since, changes={"mode": None if mode == "linear" else mode})
+
+
+def _half_spectrum(length: Dim) -> Dim:
+    return total((quotient(length, 2), 1))
+
+
+@lowers("stft")
+def stft(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, step, stated = layer.input(0), dim_of(layer.optional_input(1)), layer.optional_input(3)
+    batch, length = (size_along(x.shape or None, axis) for axis in (0, 1))
+    frame = dim_of(stated) if stated else (shape_at(layer, 2) or (None,))[0]
+    frames = Window(frame, step).output_size(length) if isinstance(frame, int) and isinstance(step, int) else None
+    bins = _half_spectrum(frame) if layer.flag("onesided") else frame
+    return keep(layer, graph, Fact((batch, frames, bins, 2), x.dtype))
+
+
+@lowers("dft")
+def dft(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, length, given = layer.input(0), layer.optional_input(1), layer.optional_input(2)
+    if opset(layer) < _FIRST_WITH_AXIS_INPUT:
+        given = graph.scalar(layer.integer("axis", 1), "int64")
+    axis, shape = dim_of(given) if given else -2, unknown_like(x.shape)
+    if x.shape and isinstance(axis, int):
+        size, is_half = size_along(x.shape, axis), layer.flag("onesided")
+        to_real = is_half and layer.flag("inverse")
+        size = dim_of(length) if length else product((2, total((size, -1)))) if to_real else size
+        size = _half_spectrum(size) if is_half and not to_real else size
+        shape = (*replace_dim(x.shape, axis, size)[:-1], 1 if to_real else 2)
+    fact, inputs = Fact(shape, x.dtype), [x, length, given]
+    return keep(layer, graph, fact, since=_FIRST_WITH_AXIS_INPUT, inputs=inputs, changes={"axis": None})
