@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.wire.flat import flat
 
-FLOAT32, UINT32, FIXED8, UFIXED8 = 0x232, 0x132, 0x308, 0x408
+FLOAT32, INT32, UINT32, FIXED8, FIXED32, UFIXED8, UFIXED16 = 0x232, 0x032, 0x132, 0x308, 0x332, 0x408, 0x416
 INPUT, OUTPUT, INTERMEDIATE, STATIC, NULL = 0, 1, 3, 4, 5
 KERNEL = np.arange(3 * 3 * 2 * 4, dtype=np.float32).reshape(3, 3, 2, 4)
 CONVERTER = "converter-command=snpe-onnx-to-dlc batch=None\nconverter-version=1.68.0\nmodel-version=N/A\n"
@@ -111,9 +111,10 @@ class V4:
 
     def _attribute(self, blob, name, value):
         if isinstance(value, list):
-            array = np.array(value, np.uint32)
+            array = np.array(value, np.int32 if np.min(value, initial=0) < 0 else np.uint32)
             self.blobs[blob] = array.tobytes()
-            return {0: name, 1: ("i", 1), 4: _v4_tensor(blob, array.shape, STATIC, UINT32)}
+            dtype = INT32 if array.dtype == np.int32 else UINT32
+            return {0: name, 1: ("i", 1), 4: _v4_tensor(blob, array.shape, STATIC, dtype)}
         scalars = {
             bool: {0: ("i", 0x508), 1: ("q", value)},
             int: {0: ("i", UINT32), 1: ("q", value)},

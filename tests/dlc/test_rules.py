@@ -4,13 +4,22 @@ import numpy as np
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import find_rule, traits_of
 from netloupe.formats.dlc import FORMAT
-from netloupe.formats.dlc.semantics import SEMANTICS
-from netloupe.rules.window import Window
+from netloupe.formats.dlc.lower import SEMANTICS
+from netloupe.inference.lowering import find_lowering
+from netloupe.ops import Clip, Conv, Window
 from tests.dlc.builders import INPUT, V4, archive, layer, v3_network, v3_records, v4_network
 
 IMAGE = (2, 8, 6, 4)
+
+
+def lowered(node):
+    return node.graph.analyse().layers[node.index]
+
+
+def inferred_shapes(node):
+    """`Value.shape` would hide a wrong one behind the stored shape."""
+    return [slot.shape for slot in lowered(node).outputs]
 
 
 def single(op, shapes, outputs, attributes, **options):
@@ -44,7 +53,7 @@ def single(op, shapes, outputs, attributes, **options):
 )
 def test_rules_that_no_real_file_covers(op, inputs, attributes, outputs, macs):
     (node,) = single(op, inputs, outputs, attributes).graph.nodes
-    assert (list(find_rule(node.operator.rule, SEMANTICS)(node).shapes), node.macs) == (outputs, macs)
+    assert (inferred_shapes(node), node.macs) == (outputs, macs)
 
 
 @pytest.mark.parametrize(
@@ -80,11 +89,11 @@ def test_a_new_input_size_never_leaves_a_stale_shape(op, attributes, stored, giv
 
 
 @pytest.mark.parametrize("records", [v3_network(), v4_network().records()])
-def test_both_versions_give_the_same_traits(records):
+def test_both_versions_give_the_same_operations(records):
     model = netloupe.load(archive(records))
-    traits = {node.name: traits_of(node, model) for node in model.graph.nodes}
-    assert (list(traits["conv"].windows), traits["conv"].groups) == ([Window(3, 2, 1, 0, 1)] * 2, 1)
-    assert traits["relu"].settings == {"min": 0, "max": 6}
+    conv, clip = (lowered(node).steps[-1].op for node in model.graph.nodes if node.name in ("conv", "relu"))
+    assert (type(conv), conv.groups, clip) == (Conv, 1, Clip(0, 6))
+    assert list(map(Window.with_explicit_padding, conv.windows, (8, 6))) == [Window(3, 2, 1, 0, 1)] * 2
 
 
 @pytest.mark.parametrize(("size", "stored", "expected"), [(8, 3, 4), (8, 4, 5), (7, 3, None)])
@@ -107,8 +116,7 @@ def test_rules_give_the_shapes_that_the_converter_stored(corpus):
         assert {node.op for node in model.uncounted} <= {"UDO"}
         for node in model.graph.nodes:
             if node.kind not in ("input", "custom"):
-                shapes = find_rule(node.operator.rule, SEMANTICS)(node).shapes
-                assert list(shapes) == [value.stored_shape for value in node.outputs], (model.name, node)
+                assert inferred_shapes(node) == [value.stored_shape for value in node.outputs], (model.name, node)
                 checked += 1
     assert checked > 1000
 
@@ -130,7 +138,7 @@ def test_every_operator_is_described():
     for operator in FORMAT.catalog():
         assert operator.summary.endswith(".")
         assert (operator.kind == "custom") == (operator.category == "Custom") == (operator.name == "UDO:v3")
-        assert not operator.rule or find_rule(operator.rule, SEMANTICS)
+        assert not operator.rule or find_lowering(operator.rule, SEMANTICS)
 
 
 def test_the_reference_catalogue_is_covered(shared):

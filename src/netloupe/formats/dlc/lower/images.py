@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe.dialects.tensorflow import batch_to_space, space_to_batch
 from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.lower.common import FIXED_SIZE, integer, integers, margins, operand, stored_shapes
-from netloupe.model import Dim, Fact, Shape
+from netloupe.model import Dim, Fact, Shape, format_shape
 from netloupe.ops import (
     Builder,
     ChannelShuffle,
@@ -23,6 +23,7 @@ from netloupe.ops import (
     SpaceToDepth,
     Transpose,
 )
+from netloupe.ops.dims import differs
 from netloupe.ops.images import Coordinates, NearestRounding
 from netloupe.ops.shapes import image_layout, unknown_like, with_rank
 from netloupe.rules import Lowerings
@@ -80,11 +81,15 @@ def _scaled(size: Dim, original: Dim, target: Dim, scale: float | None) -> Dim:
     return None
 
 
+def _only_batches_changed(layer: Layer) -> bool:
+    graph = layer.node.graph
+    given = [(value.given_shape, value.stored_shape) for value in (graph.inputs if graph else ()) if value.given_shape]
+    return bool(given) and all(shape[1:] == (stored or ())[1:] for shape, stored in given)
+
+
 def _spatial_sizes(layer: Layer, shape: Shape, original: Shape, target: Shape) -> Shape:
     """A stored size may have been a fixed one or a multiple, so it holds only while no image has another size."""
-    graph = layer.node.graph
-    inputs = graph.inputs if graph and layer.is_resized else ()
-    if all(value.given_shape is None or value.given_shape[1:] == (value.stored_shape or ())[1:] for value in inputs):
+    if not layer.is_resized or (shape[1:] == original[1:] and _only_batches_changed(layer)):
         return target[1:-1]
     scales = map(layer.optional_real, ("scale_height", "scale_width")) if len(target) == 4 else [None] * len(target)
     return tuple(map(_scaled, shape[1:-1], original[1:-1], target[1:-1], scales))
@@ -135,8 +140,8 @@ def channel_shuffle(layer: Layer, graph: Builder) -> Slot:
 def grid_sample(layer: Layer, graph: Builder) -> Slot:
     x, grid = layer.input(), operand(layer, graph, 1)
     rank = grid.rank
-    if rank < 3:
-        raise ShapeError(f"needs a grid with at least 3 axes, but it has {rank}")
+    if rank < 3 or differs(grid.known_shape[-1], rank - 2):
+        raise ShapeError(f"its grid of {format_shape(grid.shape)} lacks a coordinate for each spatial axis")
     shape = (grid.known_shape[0], with_rank(x.shape, rank)[-1], *grid.known_shape[1:-1])
     paddings = {None: "zeros", "ZEROS": "zeros", "BORDER": "border", "REFLECTION": "reflection"}
     attributes: list[tuple[str, object]] = [

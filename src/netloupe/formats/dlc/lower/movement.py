@@ -138,20 +138,10 @@ def crop(layer: Layer, graph: Builder) -> Slot:
 @lowers("pad")
 def pad(layer: Layer, graph: Builder) -> Slot:
     mode, value = layer.choice("scheme", _PAD_SCHEMES, "constant"), layer.real("pad_constant_value", 0)
-    if mode == "constant" and layer.states("pad_constant_value") and is_quantized(layer):
-        value = _real_padding(layer, graph)
+    is_whole_number = layer.states("pad_constant_value") and isinstance(layer.raw("pad_constant_value"), int)
+    if mode == "constant" and is_whole_number and is_quantized(layer):
+        graph.inexact("it is not known whether it pads with a code or with a real number")
     return graph.add(Pad(margins(layer, "pad_amount"), mode, value if mode == "constant" else 0.0), layer.input())
-
-
-def _real_padding(layer: Layer, graph: Builder) -> float:
-    """For a quantised input, a whole number is a code in that input's encoding."""
-    value, encoding = layer.real("pad_constant_value"), layer.node.inputs[0].quantization
-    if not isinstance(layer.raw("pad_constant_value"), int):
-        return value
-    if encoding is None or len(encoding.scale) != 1:
-        graph.inexact("the encoding of its padding value is not known")
-        return value
-    return float((value - encoding.zero_point[0]) * encoding.scale[0])
 
 
 @lowers("pad_v3")

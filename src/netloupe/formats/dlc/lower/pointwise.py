@@ -115,8 +115,8 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     function = _BINARY.get(layer.kind)
     if function is None:
         return _unknown_combination(layer, graph)
-    if function == "mod" and "fmod" in (layer.op + layer.text("operation", "")).lower():
-        function = "fmod"
+    if function == "mod":
+        graph.inexact("it is not known which sign its remainder has")
     inputs = [operand(layer, graph, index) for index in range(max(layer.input_count, 2))]
     if function in ("and", "or", "xor"):
         inputs = [cast(graph, x, "bool") for x in inputs]

@@ -7,7 +7,18 @@ from msgspec.structs import replace
 from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.lower.common import integers, operand, optional_operand, sized, stored_shapes
 from netloupe.model import Dim, Fact, Shape, format_shape
-from netloupe.ops import Builder, Conv, ConvTranspose, Layer, Pool, ShapeError, Slot, UnknownShapeError, Window
+from netloupe.ops import (
+    AdaptivePool,
+    Builder,
+    Conv,
+    ConvTranspose,
+    Layer,
+    Pool,
+    ShapeError,
+    Slot,
+    UnknownShapeError,
+    Window,
+)
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import image_layout, with_rank
 from netloupe.ops.windows import PoolFunction, Rounding
@@ -57,6 +68,8 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
         raise UnknownShapeError("the shape of its weight is not known")
     if kernel.rank < 3:
         raise ShapeError(f"its weight is {format_shape(kernel.shape)}, but needs at least 3 axes", "weight-shape")
+    if layer.flag("reuse_sparse_indicies"):  # Conv3d's own spelling
+        graph.inexact("it works on sparse tensors")
     groups, is_transposed = _groups(layer, x), layer.kind == "deconvolution"
     if groups < 1:
         raise ShapeError(f"needs at least 1 group, not {groups}", "group-mismatch")
@@ -83,14 +96,23 @@ def _last_window_differs(shape: Shape, windows: tuple[Window, ...], rounding: Ro
         return True
 
 
+def _covers(window: Window, size: Dim) -> bool:
+    return window.kernel == window.reach == size and not (window.pad_before or window.pad_after or window.same)
+
+
 def add_pool(layer: Layer, graph: Builder, windows: tuple[Window, ...], counts_padding: bool) -> Slot:
     x, function = layer.input(), _POOL_FUNCTIONS.get(layer.kind)
     if function is None:
         graph.inexact("its type of pooling is not known")
+    elif function == "l2":
+        graph.inexact("it is not known whether it takes the sum or the mean of the squares")
     counts_padding = counts_padding and function == "average"
     layout = image_layout(len(windows), channels_last=True)
-    pooled = graph.add(Pool(function or "max", windows, layout, "padded" if counts_padding else "input"), x)
     shape = with_rank(x.shape, len(layout))
+    # A DLC has no global pooling: its converters write a window as large as the image.
+    if all(map(_covers, windows, shape[1:-1])):
+        return graph.add(AdaptivePool(function or "max", (1,) * len(windows), layout), x)
+    pooled = graph.add(Pool(function or "max", windows, layout, "padded" if counts_padding else "input"), x)
     if _last_window_differs(shape, windows, "floor" if counts_padding else "ceil_inside"):
         graph.inexact("it is not known what its last window, which reaches beyond the padding, counts")
     return pooled
