@@ -4,8 +4,7 @@ import pytest
 
 from netloupe.formats.ncnn import FORMAT
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError, evaluate
-from netloupe.formats.ncnn.rules import make_semantics
-from netloupe.rules.common import COMMON_RULES
+from netloupe.formats.ncnn.lower import SEMANTICS
 
 CATALOG = FORMAT.catalog()
 
@@ -37,7 +36,7 @@ def test_every_layer_type_is_described():
     for operator in CATALOG:
         assert operator.summary
         assert "Custom" not in (operator.category, operator.kind.title())
-        assert operator.rule in {**COMMON_RULES, **make_semantics().rules}
+        assert operator.rule in SEMANTICS.lowerings or operator.kind == "input"
 
 
 def test_the_reference_catalogue_is_covered(shared):

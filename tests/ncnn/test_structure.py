@@ -1,7 +1,7 @@
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import traits_of
+from netloupe import ops
 from tests.ncnn.builders import (
     BINARY_CLASSIFIER,
     CLASSIFIER,
@@ -190,9 +190,10 @@ def test_an_input_in_the_old_order():
 def test_settings_in_neutral_terms():
     model = netloupe.load(one_layer("Convolution", "0=2 1=3 3=2 4=-233 6=54 9=3 10=0.0,6.0", [(3, 8, 7)]))
     node = model.graph.nodes[-1]
-    traits = traits_of(node, model)
-    assert [(w.kernel, w.stride, w.pad_before, w.pad_after) for w in traits.windows] == [(3, 2, 0, 1), (3, 2, 1, 1)]
-    assert (node.activation, traits.groups, traits.settings) == ("clip", 1, {"min": 0, "max": 6})
+    conv, clip = (step.op for step in model.graph.analyse().layers[node.index].steps)
+    windows = map(ops.Window.with_explicit_padding, conv.windows, (8, 7))
+    assert [(w.kernel, w.stride, w.pad_before, w.pad_after) for w in windows] == [(3, 2, 0, 1), (3, 2, 1, 1)]
+    assert (node.activation, conv.groups, clip) == ("clip", 1, ops.Clip(0, 6))
     assert [last(one_layer("ReLU", spelled, [(3,)])).kind for spelled in ("", "0=0", "0=0.1")] == [
         "relu",
         "relu",
@@ -218,7 +219,8 @@ def test_macs(op, spelled, shapes, macs):
 @pytest.mark.parametrize(("op_type", "is_reversed"), [(1, False), (7, True), (8, True), (17, False)])
 def test_reversed_operands_are_told_in_neutral_terms(op_type, is_reversed):
     model = netloupe.load(param("Input x 0 1 x 0=4", f"BinaryOp y 1 1 x y 0={op_type} 1=1 2=1.0"))
-    assert traits_of(model.graph.nodes[1], model).settings.get("is_reversed", False) == is_reversed
+    ((_, step),) = model.graph.analyse().layers[1].steps_of(ops.Binary)
+    assert (step.inputs[1].source == "input") == is_reversed
 
 
 @pytest.mark.parametrize(

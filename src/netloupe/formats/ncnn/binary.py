@@ -10,8 +10,8 @@ from netloupe import budget, limits
 from netloupe.catalog import Attribute, Catalog, Operator
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.ncnn import BINARY_MAGIC
 from netloupe.formats.ncnn.catalog import OperatorExtra
+from netloupe.formats.ncnn.detect import BINARY_MAGIC
 from netloupe.formats.ncnn.numbers import float_from_bits, looks_like_float
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
 from netloupe.formats.ncnn.settings import (

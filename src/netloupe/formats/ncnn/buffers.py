@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Operator, Weight
 from netloupe.formats.ncnn.catalog import Formula, OperatorExtra, WeightExtra
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError, evaluate
@@ -32,6 +32,7 @@ class Buffer(Struct, frozen=True):
     """Where it is known without the weight file."""
 
     def without_data(self) -> Tensor:
+        budget.spend(budget.TENSOR)
         return Tensor(self.weight.name, self.shape, self.dtype, role=self.weight.role, axes=self.axes)
 
 
@@ -41,6 +42,7 @@ class Scope:
     def __init__(self, operator: Operator, attributes: Mapping[str, Any]) -> None:
         self._operator = operator
         self._derived = OperatorExtra.of(operator).derived
+        budget.spend(budget.LAYER)
         self._layer = Node("", operator.name, operator, attributes=attributes)
         self._known: dict[str, float | None] = {}
 
@@ -84,7 +86,7 @@ def _plan(weight: Weight, scope: Scope) -> Buffer:
         raise FormulaError(f'its weight {weight.name} needs "extra": {{"shape": [...]}}')
     shape, axes = tuple(_count(formula, scope) for formula in extra.shape), weight.axes
     if extra.size is not None and (size := _count(extra.size, scope)) != math.prod(shape):
-        shape = (size,)  # the runtime reads that many all the same; the shape rule reports it
+        shape = (size,)  # the runtime reads that many all the same; the lowering reports it
     axes = axes if len(axes) == len(shape) else ""
     if extra.bits is None:
         flagged = bool(scope.evaluate(extra.flagged))

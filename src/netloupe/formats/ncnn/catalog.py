@@ -31,22 +31,13 @@ class WeightExtra(Extra, frozen=True):
     """Its shape before March 2019, when a layer had one int8 scale."""
 
 
-class AttributeExtra(Extra, frozen=True):
-    trait: str = ""
-    """Its name among the settings that all formats share."""
-
-
-# The catalogue's loader does not look inside an extra, so these two name the types of theirs.
-class _FormerAttribute(Attribute, frozen=True):
-    extra: AttributeExtra | None = None
-
-
+# The catalogue's loader does not look inside an extra, so this names the type of its own.
 class _FormerWeight(Weight, frozen=True):
     extra: WeightExtra | None = None
 
 
 class Former(Struct, frozen=True):
-    attributes: tuple[_FormerAttribute, ...]
+    attributes: tuple[Attribute, ...]
     """In place of the entry's attributes."""
     weights: tuple[_FormerWeight, ...]
     """In place of the entry's weights."""
@@ -67,9 +58,7 @@ class OperatorExtra(Extra, frozen=True):
     """The id and value of a parameter that converters write although the layer has none such."""
     takes_bits: tuple[str, ...] = ()
     """The float attributes in which an integer may stand for the float with the same bits."""
-    reversed: tuple[str, ...] = ()
-    """The labels of `op_type` that swap the two operands."""
 
 
 def load_catalog() -> Catalog:
-    return builtin_catalog(__file__, ExtraTypes(OperatorExtra, WeightExtra, AttributeExtra))
+    return builtin_catalog(__file__, ExtraTypes(OperatorExtra, WeightExtra))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from netloupe.catalog import kinds
-from netloupe.formats.ncnn.rules.blobs import AXES, spatial_axes
+from netloupe.formats.ncnn.blobs import AXES, spatial_axes
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, Finding, Node, Shape, Value, format_shape
 from netloupe.model.shape import conflicts, merge
@@ -43,11 +43,10 @@ def describe_inputs(layers: Sequence[Node]) -> Iterator[Finding]:
 
 def _describe(value: Value, stated: Shape | None, demand: _Demand) -> None:
     hint = value.stored_shape
-    value.is_resized = conflicts(stated, hint)  # edited since the optimiser wrote its hints
-    shape = value.stored_shape = value.current_shape = stated if value.is_resized else merge(stated, hint)
-    value.current_origin = "stored" if shape else "unknown"
-    value.current_axes = demand.axes
-    value.current_dtype = demand.dtype
+    value.is_edited = conflicts(stated, hint)  # since the optimiser wrote its hints
+    shape = value.stored_shape = stated if value.is_edited else merge(stated, hint)
+    value.stored_axes = demand.axes
+    value.stored_dtype = demand.dtype
     if shape is None:
         value.accepted_ranks = demand.ranks or _ANY_RANK
     elif demand.ranks:
@@ -115,7 +114,9 @@ def _demand(node: Node) -> _Demand | None:
     features = weight.shape[weight.axes.index("i")] if weight and weight.shape and "i" in weight.axes else None
     if kind == "embedding":
         return _Demand((None,), dtype="int32")
-    if spatial := spatial_axes(node) if not node.attributes.get("global_pooling") else "":
+    if kind in ("dequantize", "requantize"):
+        return _Demand(dtype="int32")
+    if spatial := spatial_axes(node.operator) if not node.attributes.get("global_pooling") else "":
         group = _size(node.get("group", 1))
         channels = features * group if isinstance(features, int) and isinstance(group, int) else None
         rank = len(spatial) + 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.ncnn import MAGIC
+from netloupe.formats.ncnn.detect import MAGIC
 from netloupe.model import Finding
 from netloupe.storage import read_text
 from netloupe.storage.text import wide_or_marked_encoding

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
+from netloupe import budget
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.ncnn import is_binary
+from netloupe.formats.ncnn.detect import is_binary
 from netloupe.formats.ncnn.inputs import describe_inputs
 from netloupe.formats.ncnn.lines import count_findings
-from netloupe.formats.ncnn.rules import make_semantics
+from netloupe.formats.ncnn.lower import SEMANTICS
 from netloupe.formats.ncnn.settings import Layer, Structure
 from netloupe.formats.ncnn.text import read_text_structure
 from netloupe.formats.ncnn.weights import attach_weights
@@ -28,6 +29,7 @@ def read(context: Context, catalog: Catalog) -> Model:
     nodes = _build_nodes(layers, wiring)
     input_layers = [node for node in nodes if node.operator and node.operator.kind == "input"]
     inputs = [value for node in input_layers for value in node.outputs]
+    budget.spend(budget.GRAPH)
     graph = Graph("main", wiring.in_order(nodes), inputs)
     findings = [
         *structure.findings,
@@ -39,9 +41,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         *attach_weights(context, nodes, [layer[1].buffers for layer in layers]),
     ]
     findings += describe_inputs(input_layers)
-    return Model(
-        "ncnn", graph, version=structure.version, findings=findings, catalog=catalog, semantics=make_semantics()
-    )
+    return Model("ncnn", graph, version=structure.version, findings=findings, catalog=catalog, semantics=SEMANTICS)
 
 
 def _read_structure(context: Context, catalog: Catalog) -> Structure:
@@ -56,13 +56,13 @@ def _build_nodes(layers: list[Layer], wiring: Wiring) -> list[Node]:
     nodes = []
     read, write = wiring.read, wiring.write
     for name, settings, inputs, outputs in layers:
+        budget.spend_on_named(budget.LAYER, name)
         node = Node(name, settings.op, settings.operator, read(inputs), write(outputs), settings.attributes)
         node.activation = settings.activation
         if settings.hints:
             for value, hint in zip(node.outputs, settings.hints, strict=True):
                 if hint:
-                    value.stored_shape = value.current_shape = hint
-                    value.current_origin = "stored"
+                    value.stored_shape = hint
         nodes.append(node)
     return nodes
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from netloupe import advice
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
-from netloupe.formats.ncnn import WEIGHT_SUFFIXES
 from netloupe.formats.ncnn.buffers import Buffer
 from netloupe.formats.ncnn.catalog import WeightExtra
+from netloupe.formats.ncnn.detect import WEIGHT_SUFFIXES
 from netloupe.formats.ncnn.encodings import (
     DTYPE_BY_FLAG,
     TABLE_BYTES,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe import budget
 from netloupe.model import Finding, Node, Value
 from netloupe.model.ordering import execution_order
 
@@ -27,6 +28,7 @@ class Wiring:
         except KeyError:
             for name in names:
                 if name not in values:
+                    budget.spend_on_named(budget.VALUE, name)
                     values[name] = Value(name)
                     self._unwritten.add(name)
             return [values[name] for name in names]
@@ -35,11 +37,13 @@ class Wiring:
         values, written = self.values, []
         for name in names:
             if name not in values:
+                budget.spend_on_named(budget.VALUE, name)
                 value = values[name] = Value(name)
             elif name in self._unwritten:
                 self._unwritten.remove(name)
                 self._read_early.append(value := values[name])
             else:  # readers stay with the first of that name, as in the runtime
+                budget.spend_on_named(budget.VALUE, name)
                 self._repeated.append(value := Value(name))
             written.append(value)
         return written

@@ -1,0 +1,116 @@
+"""Attention, and the rotation that tells it positions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe import ops
+from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, product_input, seen_as
+from netloupe.formats.ncnn.lower.products import FIRST_BLOCKWISE
+from netloupe.model import Fact
+from netloupe.model.shape import conflicts
+from netloupe.ops import Builder, Layer, Slot, Span, UnknownShapeError
+from netloupe.ops.compose import attend, split_evenly, stack
+from netloupe.ops.dims import differs, is_at_most, per_group
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_QUANTIZES_AS_IT_RUNS = "it quantises its inner values by their ranges while it runs"
+
+
+def _mask(layer: Layer, graph: Builder, index: int, queries: Slot, keys: Slot) -> Slot | None:
+    """It is added to the scores, and has a matrix for each head or one for all."""
+    if not layer.flag("attn_mask"):
+        return None
+    mask = layer.optional_input(index)
+    needed = queries.known_shape[-2], keys.known_shape[-2]
+    if (
+        mask is None
+        or mask.dtype != "float32"
+        or len(mask.shape or ()) > 3
+        or conflicts(mask.shape and ((1, *mask.shape)[-2:]), needed)
+    ):
+        graph.inexact("its mask does not fit its queries and keys")
+        return None
+    return mask
+
+
+@lowers("multi_head_attention")
+def multi_head_attention(layer: Layer, graph: Builder) -> Slot:
+    width, heads, has_cache = layer.count("embed_dim"), layer.integer("num_heads"), layer.flag("kv_cache")
+    per_group(width, heads, "features")
+    features = layer.integer("weight_data_size") // width, layer.integer("kdim"), layer.integer("vdim")
+    if 0 < layer.integer("quantize_term", 0) < FIRST_BLOCKWISE:
+        graph.inexact(_QUANTIZES_AS_IT_RUNS)
+
+    def project(x: Slot, name: str, outputs: int, inputs: int) -> Slot:
+        kernel, bias = layer.weight(f"{name}_weight", (outputs, inputs)), layer.weight(f"{name}_bias", (outputs,))
+        return graph.add(ops.Dense(), x, kernel, bias)
+
+    # The last of the query, key and value that it is given also stands for those after it.
+    last = max(layer.input_count - layer.flag("attn_mask") - 2 * has_cache - 1, 0)
+    query, key, value = (
+        project(seen_as(graph, product_input(layer, graph, min(index, last)), 2), name, width, features[index])
+        for index, name in enumerate("qkv")
+    )
+    if has_cache or differs(key.known_shape[0], value.known_shape[0]):
+        why = (
+            "the layout of its cache differs between runtimes"
+            if has_cache
+            else "it has more keys than values, or fewer"
+        )
+        graph.explain(why if query.known_shape[0] is not None else "")
+        return graph.opaque(why, [query], Fact((query.known_shape[0], features[0]), "float32"), macs=None)[0]
+    mask = _mask(layer, graph, last + 1, query, key)
+    attended = attend(graph, ops.Attention(layer.optional_real("scale")), heads, query, key, value, mask)
+    return project(attended, "out", features[0], width)
+
+
+@lowers("scaled_dot_product")
+def scaled_dot_product(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    query, key, value = (seen_as(graph, float_input(layer, graph, index), 3) for index in range(3))
+    if layer.flag("int8_scale_term"):
+        graph.inexact(_QUANTIZES_AS_IT_RUNS)
+    if layer.flag("kv_cache"):
+        first = 3 + layer.flag("attn_mask")
+        key, value = (
+            graph.add(ops.Concat(1), seen_as(graph, float_input(layer, graph, first + index), 3), new)
+            for index, new in enumerate((key, value))
+        )
+    elif layer.output_count > 1:
+        graph.inexact("it has outputs for a cache, but keeps none")
+    mask = _mask(layer, graph, 3, query, key)
+    return graph.add(ops.Attention(layer.real("scale", 0) or None), query, key, value, mask), key, value
+
+
+@lowers("rotary_embedding")
+@keeps_shape
+def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
+    """Turns pairs of features: neighbours, or one from each half."""
+    x, is_interleaved = float_input(layer, graph), layer.flag("interleaved")
+    if x.rank not in (2, 3) or not isinstance(width := x.known_shape[-1], int) or width % 2:
+        raise UnknownShapeError("its input is not known to have an even number of features")
+    cos, sin = (_angles(graph, float_input(layer, graph, index), x, width // 2) for index in (1, 2))
+    if is_interleaved:
+        first, second = (graph.add(ops.Slice((Span(-1, start, step=2),)), x) for start in (0, 1))
+    else:
+        first, second = split_evenly(graph, x, -1, 2)
+    turned = (
+        graph.binary("sub", graph.binary("mul", first, cos), graph.binary("mul", second, sin)),
+        graph.binary("add", graph.binary("mul", first, sin), graph.binary("mul", second, cos)),
+    )
+    return (
+        graph.add(ops.Flatten(-2), stack(graph, turned, -1)) if is_interleaved else graph.add(ops.Concat(-1), *turned)
+    )
+
+
+def _angles(graph: Builder, table: Slot, x: Slot, pairs: int) -> Slot:
+    """A table of sines or cosines may have more rows and columns than are used."""
+    table, spans = seen_as(graph, table, 2), []
+    for axis, (size, used) in enumerate(zip(table.known_shape, (x.known_shape[-2], pairs), strict=True)):
+        if differs(size, used) and is_at_most(size, used):
+            raise UnknownShapeError("its table of angles is too small")
+        if size != used:
+            spans.append(Span(axis, 0, used, is_inside=True))
+    return graph.add(ops.Slice(tuple(spans)), table) if spans else table
