@@ -1,11 +1,12 @@
 import json
 
 import netloupe
-from netloupe.analysis.inference import find_rule
 from netloupe.formats.caffe import FORMAT
 from netloupe.formats.caffe.catalog import OperatorExtra
+from netloupe.formats.caffe.lower import semantics
+from netloupe.formats.caffe.lower.phase import Phase
 from netloupe.formats.caffe.schema import message_spec
-from netloupe.formats.caffe.shapes import semantics
+from netloupe.inference.lowering import find_lowering
 from tests.caffe.builders import NET, problems
 
 CATALOG = FORMAT.catalog()
@@ -43,8 +44,8 @@ def test_the_reference_catalogue_as_a_users_own_changes_no_figure(shared):
 
 
 def test_every_operator_has_a_summary_and_a_rule():
-    rules = semantics()
-    assert [op.name for op in CATALOG if not op.summary or find_rule(op.rule, rules) is None] == []
+    rules = semantics(Phase())
+    assert [op.name for op in CATALOG if not op.summary or find_lowering(op.rule, rules) is None] == []
 
 
 def test_every_stock_field_of_an_operators_blocks_is_one_of_its_attributes():

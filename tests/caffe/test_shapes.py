@@ -3,9 +3,7 @@
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import traits_of
-from netloupe.rules.window import Window
-from tests.caffe.builders import NET, layer, named, source
+from tests.caffe.builders import NET, layer, source
 
 IMAGE = (2, 4, 11, 11)
 
@@ -130,7 +128,10 @@ def test_channels_flow_on_where_sizes_are_not_known():
     assert (model.parameters, model.graph.inputs[0].suggested_shape) == (None, (8, 3, None, None))
 
 
-def test_traits():
-    model = netloupe.load(NET.encode())
-    assert traits_of(named(model, "pool"), model).windows == [Window(2, 2, rounding="ceil")] * 2
-    assert traits_of(named(model, "prob"), model).settings == {"axis": "c"}
+@pytest.mark.parametrize(("body", "blobs"), [("bn: frozen: true", 4), ("bn: bn_mode: INFERENCE", 2)])
+def test_only_segnets_bn_has_no_statistics(body, blobs):
+    assert len(apply("BN", body, IMAGE)[0].weights) == blobs
+
+
+def test_a_placeholder_that_no_size_depends_on_leaves_the_size_known():
+    assert apply("BatchNorm", "batch_norm: eps: EPSILON", IMAGE)[0].outputs[0].shape == IMAGE

@@ -42,9 +42,10 @@ _IGNORED = frozenset(
         *("filler", "weight_filler", "bias_filler", "scale_filler", "shift_filler", "slope_filler"),
         *("moving_average_fraction", "momentum", "backward_type", "backward_math", "debug", "debug_info"),
         *("engine", "force_nd_im2col", "conv_algorithm", "conv_algos_override", "cudnn_convolution_algo_seeker"),
+        *("forward_type", "forward_math", "cudnn_math_override"),
     }
 )
-"""They concern only training, or which implementation runs."""
+"""They concern only training, or which implementation runs and how precisely."""
 
 
 def semantics(phase: Phase) -> Semantics:
@@ -52,6 +53,7 @@ def semantics(phase: Phase) -> Semantics:
     lowerings: dict[str, Lowering] = {name: each for family in _FAMILIES for name, each in family.lowers.items()}
     for name, by_phase in (norms.BY_PHASE | pointwise.BY_PHASE).items():
         lowerings[name] = functools.partial(by_phase, phase)
+    lowerings["pooling"] = functools.partial(pooling.pooling, is_binary=phase.is_snapshot)
     checked = {name: functools.partial(_checked, lowering) for name, lowering in lowerings.items()}
     return Semantics(
         lowerings={**checked, UNREADABLE.rule: _unreadable},

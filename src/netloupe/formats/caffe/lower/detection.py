@@ -7,7 +7,20 @@ from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import channels, image_input, real, reals, width
 from netloupe.model import Dim, Fact, Shape
-from netloupe.ops import Builder, Clip, Concat, Expand, Layer, OnnxOp, Range, Reshape, ShapeError, Slot, Unsqueeze
+from netloupe.ops import (
+    Builder,
+    Clip,
+    Concat,
+    Expand,
+    Layer,
+    OnnxOp,
+    Range,
+    Reshape,
+    ShapeError,
+    Slot,
+    UnknownShapeError,
+    Unsqueeze,
+)
 from netloupe.ops.compose import cast, distinct_ratios, prior_box_shape, reshape
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
@@ -31,9 +44,9 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
         if len(variances) not in (1, 4):
             raise ShapeError("it needs one variance, or four")
         corners = _corners(layer, graph, sizes, extents)
-    except ShapeError as error:
+        corners = graph.add(Clip(0.0, 1.0), corners) if layer.flag("clip") else corners
+    except (ShapeError, UnknownShapeError) as error:  # the shape does not depend on these settings
         return graph.opaque(str(error), layer.inputs(), Fact(shape, x.dtype))[0]
-    corners = graph.add(Clip(0.0, 1.0), corners) if layer.flag("clip") else corners
     spread = graph.add(Expand((*sizes, len(extents), 4)), graph.constant(variances, "float32"))
     return graph.add(Concat(1), *(graph.add(Reshape((1, 1, shape[2])), part) for part in (corners, spread)))
 

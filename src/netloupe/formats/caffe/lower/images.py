@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from netloupe.formats.caffe.lower.settings import image_input, per_axis, width
 from netloupe.model import Dim, Fact, Shape
 from netloupe.model.shape import conflicts
@@ -25,6 +27,8 @@ from netloupe.ops.op import resized
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
+
+_RESAMPLING: dict[str, Literal["nearest", "linear", "cubic"]] = {"NEAREST": "nearest", "CUBIC": "cubic"}
 
 
 def _stated_sizes(layer: Layer, graph: Builder, *names: str) -> Shape:
@@ -108,10 +112,7 @@ def resample(layer: Layer, graph: Builder) -> Slot:
     has_reference = layer.input_count > 1
     sizes = image_input(layer, 1).known_shape[2:] if has_reference else _stated_sizes(layer, graph, "height", "width")
     graph.inexact("FlowNet weighs the pixels in a way of its own")
-    method = layer.raw("type")
-    return graph.add(
-        Resize("nearest" if method == "NEAREST" else "cubic" if method == "CUBIC" else "linear", (2, 3), sizes), x
-    )
+    return graph.add(Resize(layer.choice("type", _RESAMPLING, "linear"), (2, 3), sizes), x)
 
 
 @lowers("reorg")

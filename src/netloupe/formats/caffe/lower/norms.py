@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe.formats.caffe.lower.phase import Phase, PhasedLowering, refuse_training
 from netloupe.formats.caffe.lower.settings import channels, image_input, real, with_shape
 from netloupe.formats.caffe.lower.weights import Blobs, blobs
-from netloupe.model import Fact, Shape, format_shape
+from netloupe.model import Shape, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import (
     LRN,
@@ -27,7 +27,7 @@ from netloupe.ops import (
     Where,
 )
 from netloupe.ops.compose import align
-from netloupe.ops.op import like
+from netloupe.ops.op import like, resized
 from netloupe.ops.shapes import axis_index
 from netloupe.rules import Lowerings
 
@@ -93,7 +93,7 @@ def fork_batch_norm(phase: Phase, layer: Layer, graph: Builder) -> Sequence[Slot
         y = graph.add(ChannelAffine(1), x, weights["scale"], weights["bias"])
     if layer.output_count < 2:
         return [y]
-    return [y, *graph.opaque("it also gives the batch's statistics", [x], *[Fact(each, x.dtype)] * 2)]
+    return [y, *graph.opaque("it also gives the batch's statistics", [x], *[resized(x.fact, each)] * 2)]
 
 
 BY_PHASE: dict[str, PhasedLowering] = {"batch_norm": batch_norm, "fork_batch_norm": fork_batch_norm}
@@ -134,10 +134,9 @@ def scale(layer: Layer, graph: Builder) -> Slot:
         return graph.add(ChannelAffine(axis if shape else 1), x, factor, bias)
     if x.shape is None or any(operand and operand.shape is None for operand in (factor, bias)):
         return graph.opaque("the shape of its input is not known", [x], like(x.fact))[0]
-    y = x
-    for function, operand in (("mul", factor), ("add", bias)):
-        if operand:
-            y = graph.binary(function, y, align(graph, operand, x.rank, axis) if operand.shape else operand)
+    factor, bias = (align(graph, each, x.rank, axis) if each and each.shape else each for each in (factor, bias))
+    y = graph.binary("mul", x, factor) if factor else x
+    y = graph.binary("add", y, bias) if bias else y
     return graph.named(with_shape(y, x.shape), x.fact.axes)
 
 

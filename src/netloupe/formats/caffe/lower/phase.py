@@ -22,7 +22,7 @@ class Phase(NamedTuple):
 
     def is_training(self, layer: Layer) -> bool:
         if layer.states("phase") and not self.is_snapshot:
-            return layer.raw("phase") == "TRAIN"
+            return bool(layer.raw("phase") == "TRAIN")
         graph = layer.node.graph if self.has_training else None  # asking for the node keeps the result from reuse
         return graph is not None and graph.name == "TRAIN"
 
@@ -31,4 +31,4 @@ PhasedLowering = Callable[[Phase, Layer, Builder], Slot | Sequence[Slot | None]]
 
 
 def refuse_training(graph: Builder, effect: str) -> None:
-    graph.inexact(f"it {effect} in the TRAIN phase, unlike in the graph TEST")
+    graph.inexact(f"it {effect} in the TRAIN phase; choose the graph TEST")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import image_input, per_axis
-from netloupe.model import Fact
+from netloupe.model import Dim, Fact
 from netloupe.ops import AdaptivePool, Builder, Concat, Flatten, Layer, OnnxOp, Pool, ShapeError, Slot, Window
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product
@@ -33,8 +33,7 @@ def _pool(function: PoolFunction, settings: Sequence[tuple[int, int, int]], roun
     return Pool(function, windows, "nchw", "padded" if function == "average" else "input")
 
 
-@lowers("pooling")
-def pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
+def pooling(layer: Layer, graph: Builder, is_binary: bool) -> Sequence[Slot]:
     if len(layer.input().shape or ()) > 4:
         raise ShapeError("stock Caffe pools over two spatial axes only. Is it written for a fork?", severity="warning")
     x, function = image_input(layer), _function(layer, graph)
@@ -50,10 +49,19 @@ def pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
         rounds_up = layer.choice("round_mode", {"CEIL": True, "FLOOR": False, None: True}, True)
         settings = per_axis(layer, "kernel_size", 2), per_axis(layer, "stride", 2, 1), per_axis(layer, "pad", 2, 0)
         op = _pool(function, list(zip(*settings, strict=True)), layer.flag("ceil_mode", True) and rounds_up)
+        if is_binary and layer.states("round_mode") and any(map(_has_a_rest, op.windows, x.known_shape[2:])):
+            graph.inexact("without the prototxt, its round_mode can't be told from a fork's opposite ceil_mode")
         if any(window.pad_before >= window.kernel for window in op.windows):
             graph.report(ShapeError("needs a pad that is smaller than its kernel", "invalid-attribute"))
     y = graph.add(op, x)
     return [y] if layer.output_count < 2 else [y, *[_mask(graph, op, x, y)] * (layer.output_count - 1)]
+
+
+def _has_a_rest(window: Window, size: Dim) -> bool:
+    """Whether it may matter which way the size is rounded."""
+    if not isinstance(size, int):
+        return window.stride > 1
+    return (size + 2 * window.pad_before - window.kernel) % window.stride != 0
 
 
 def _mask(graph: Builder, op: Pool | AdaptivePool, x: Slot, y: Slot) -> Slot:

@@ -21,9 +21,8 @@ def inner_product(layer: Layer, graph: Builder) -> Slot:
         x = graph.add(Flatten(axis), x)
     features, is_transposed = size_along(x.shape, -1), layer.flag("transpose")
     weights = blobs(layer, weight=(features, outputs) if is_transposed else (outputs, features), bias=(outputs,))
-    return graph.named(
-        graph.add(Dense("io" if is_transposed else "oi"), x, weights["weight"], weights.get("bias")), "nc"
-    )
+    y = graph.add(Dense("io" if is_transposed else "oi"), x, weights["weight"], weights.get("bias"))
+    return graph.named(y, "nc")
 
 
 @lowers("embed")

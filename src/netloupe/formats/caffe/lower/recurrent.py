@@ -145,6 +145,5 @@ def lstm_unit(layer: Layer, graph: Builder) -> Sequence[Slot]:
             raise ShapeError("its gates do not fit its cell state")
     except ShapeError as error:
         return graph.opaque(str(error), layer.inputs(), *[like(before.fact)] * layer.output_count)
-    return [
-        with_shape(y, before.shape) for y in (cell, graph.binary("mul", leaving, graph.add(Activation("tanh"), cell)))
-    ]
+    hidden = graph.binary("mul", leaving, graph.add(Activation("tanh"), cell))
+    return [with_shape(y, before.shape) for y in (cell, hidden)]
