@@ -65,7 +65,7 @@ def _encoding(entry: Mapping[str, Any]) -> Encoding:
 
 
 class UncodedData(TensorData):
-    """A quantised net keeps its weights as real numbers, so their encoding must not be undone."""
+    """A quantised net keeps its weights as real numbers, which get their codes only when it is loaded."""
 
     __slots__ = ("_stored",)
 
@@ -79,6 +79,10 @@ class UncodedData(TensorData):
     @property
     def is_seekable(self) -> bool:
         return self._stored.is_seekable
+
+    @property
+    def is_coded_on_loading(self) -> bool:
+        return True
 
     def read(self, start: int, count: int) -> Array:
         return self._stored.read(start, count)

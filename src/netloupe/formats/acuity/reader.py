@@ -9,11 +9,10 @@ from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.acuity.companions import Companions
-from netloupe.formats.acuity.dialect import Dialect, dialect_of
+from netloupe.formats.acuity.dialect import Dialect, Setting, dialect_of, is_from_tensorflow
 from netloupe.formats.acuity.inputs import preprocessing
 from netloupe.formats.acuity.loose import as_mapping
-from netloupe.formats.acuity.rules import semantics_for
-from netloupe.formats.acuity.rules.layer import Setting
+from netloupe.formats.acuity.lower import semantics_for
 from netloupe.formats.acuity.structure import GraphBuilder
 from netloupe.formats.acuity.weights import attach_weights
 from netloupe.model import Finding, Graph, Model
@@ -50,7 +49,9 @@ def read(context: Context, catalog: Catalog) -> Model:
         metadata=metadata,
         findings=findings,
         catalog=catalog,
-        semantics=semantics_for(Setting(dialect, companions.encodings, builder.outer_names)),
+        semantics=semantics_for(
+            Setting(dialect, is_from_tensorflow(header), builder.outer_names), companions.encodings
+        ),
     )
 
 

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Catalog
 from netloupe.formats.acuity.companions import Companions
 from netloupe.formats.acuity.dialect import Dialect
@@ -44,6 +44,7 @@ class GraphBuilder:
         layers, own_subnets = as_mapping(net.get("Layers")), as_mapping(net.get("SubNets"))
         self._layer_count += len(layers) + 1
         limits.LAYERS.check(self._layer_count - 1, self._file_name)
+        budget.spend_on_named(budget.GRAPH, name)
         visible = enclosing.new_child(dict(own_subnets))
         values: dict[str, Value] = {}
         nodes = [self._node(key, as_mapping(layer), values) for key, layer in layers.items()]
@@ -53,13 +54,16 @@ class GraphBuilder:
             self._subnet(unused, visible, depth)
         inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
         outputs = [value for node in nodes if node.kind == "output" for value in node.outputs or node.inputs]
+        if depth:
+            inputs = self._linked(inputs, as_mapping(net.get("InputArgs")))
+            outputs = self._linked(outputs, as_mapping(net.get("OutputArgs")))
         graph = Graph(name, execution_order(nodes), inputs, outputs or None)
         for value in inputs:
             self._describe_input(value)
-        self._link_ports(net, values)
         return graph
 
     def _node(self, key: str, layer: Net, values: dict[str, Value]) -> Node:
+        budget.spend_on_named(budget.LAYER, key)
         op = layer.get("op")
         operator = self._catalog.get(op) if isinstance(op, str) else None
         inputs = [self._value(str(name), values) for name in as_list(layer.get("inputs"))]
@@ -73,6 +77,7 @@ class GraphBuilder:
     def _value(self, name: str, values: dict[str, Value]) -> Value:
         name = name.removeprefix("@")
         if name not in values:
+            budget.spend_on_named(budget.VALUE, name)
             dtype, quantization = self._companions.encodings.get(name, (None, None))
             values[name] = Value(name, dtype=dtype, quantization=quantization)
         return values[name]
@@ -122,13 +127,13 @@ class GraphBuilder:
             shape, axes = None, ""
             self._findings.append(Finding("error", "invalid-attribute", "its shape or size can't be read", node))
         limits.RANK.check(len(shape or ()), f"{self._file_name}: layer {node.name}")
-        value.stored_shape = value.current_shape = shape
-        value.current_origin = "unknown" if shape is None else "stored"
-        value.stored_dtype = value.current_dtype = value.stored_dtype or known_dtype(node.get("type"))
-        value.current_axes = axes or axes_from_readers(value, self._dialect, port)
+        value.stored_shape = shape
+        value.stored_dtype = value.stored_dtype or known_dtype(node.get("type"))
+        value.stored_axes = axes or axes_from_readers(value, self._dialect, port)
 
-    def _link_ports(self, net: Net, values: Mapping[str, Value]) -> None:
-        for table in ("InputArgs", "OutputArgs"):
-            for outer, key in as_mapping(net.get(table)).items():
-                if inner := values.get(f"{key}:out0"):
-                    self.outer_names[inner] = outer.removeprefix("@")
+    def _linked(self, ports: list[Value], table: Net) -> list[Value]:
+        """A subnet's inputs or outputs, in the order of the table that ties them to tensors outside."""
+        by_name = {value.name: value for value in ports}
+        linked = {by_name[name]: outer for outer, key in table.items() if (name := f"{key}:out0") in by_name}
+        self.outer_names.update((value, outer.removeprefix("@")) for value, outer in linked.items())
+        return [*linked, *(value for value in ports if value not in linked)]

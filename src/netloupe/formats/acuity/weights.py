@@ -7,41 +7,37 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from netloupe import budget
 from netloupe.catalog import Role, kinds
 from netloupe.errors import ModelError
 from netloupe.formats.acuity.data import WeightFile
 from netloupe.formats.acuity.encodings import Encoding, UncodedData
-from netloupe.model import Finding, Graph, Node, Shape, Tensor, TensorData
+from netloupe.model import Finding, Graph, Node, Tensor
 from netloupe.model.dtypes import is_float
 from netloupe.model.text import list_some, plural
 
 _MOST_REPORTED = 10
 
 
-def make_tensor(
-    node: Node,
-    label: str,
-    shape: Shape | None,
-    dtype: str | None,
-    encodings: Mapping[str, Encoding],
-    data: TensorData | None = None,
-) -> Tensor:
-    known = next((weight for weight in (node.operator.weights if node.operator else ()) if weight.name == label), None)
-    role, axes = (known.role, known.axes) if known else ("weight", "")
-    if node.kind == "constant":
-        role = _role_of_constant(node, dtype)
-    # How a grouped deconvolution orders its channels is not known.
-    if len(axes) != len(shape or ()) or (node.kind == "deconvolution" and node.get("group_number") != 1):
-        axes = ""
-    tensor = Tensor(f"{node.name}:{label}", shape, dtype, data, role=role, label=label, axes=axes)
-    encoding = encodings.get(tensor.name)
-    if encoding and (quantization := encoding.quantization):
-        if shape and quantization.axis is not None:
-            quantization = replace(quantization, axis=quantization.axis % len(shape))
-        tensor.quantization = quantization
-        if data and is_float(dtype):
-            tensor.data = UncodedData(data)
-    return tensor
+def describe_weights(encodings: Mapping[str, Encoding], node: Node, weights: Sequence[Tensor]) -> None:
+    """Give a layer's weights, stored or implied, their names, roles, axes and encodings."""
+    catalogued = {weight.name: weight for weight in (node.operator.weights if node.operator else ())}
+    for tensor in weights:
+        tensor.name, shape = f"{node.name}:{tensor.label}", tensor.shape
+        if known := catalogued.get(tensor.label):
+            # In a grouped deconvolution, no axis runs over all output channels.
+            is_grouped = node.kind == "deconvolution" and node.get("group_number") != 1
+            tensor.role = known.role
+            tensor.axes = known.axes if len(known.axes) == len(shape or ()) and not is_grouped else ""
+        if node.kind == "constant":
+            tensor.role = _role_of_constant(node, tensor.dtype)
+        encoding = encodings.get(tensor.name)
+        if encoding and (quantization := encoding.quantization):
+            if shape and quantization.axis is not None:
+                quantization = replace(quantization, axis=quantization.axis % len(shape))
+            tensor.quantization = quantization
+            if tensor.data and is_float(tensor.dtype):
+                tensor.data = UncodedData(tensor.data)
 
 
 def _role_of_constant(node: Node, dtype: str | None) -> Role:
@@ -59,7 +55,7 @@ def _role_of_constant(node: Node, dtype: str | None) -> Role:
 def attach_weights(
     graphs: Sequence[Graph], file: WeightFile, encodings: Mapping[str, Encoding], findings: list[Finding]
 ) -> None:
-    """The main graph comes first. Layers that the file has nothing for keep the weights that their rules imply."""
+    """The main graph comes first. Layers that the file has nothing for keep the weights that their parameters imply."""
     lacking: list[str] = []
     damage: list[Finding] = []
     used = 0
@@ -78,10 +74,13 @@ def attach_weights(
                 continue
             if arrays:
                 used += 1
+                for label in arrays:
+                    budget.spend_on_named(budget.TENSOR, f"{node.name}:{label}")
                 node.stored_weights = [
-                    make_tensor(node, label, array.shape, array.dtype, encodings, array.data)
+                    Tensor(label, array.shape, array.dtype, array.data)
                     for label, array in sorted(arrays.items(), key=lambda item: _place_of(node, item[0]))
                 ]
+                describe_weights(encodings, node, node.stored_weights)
             elif node.operator and not all(weight.optional for weight in node.operator.weights):
                 lacking.append(node.name)
     findings += damage[:_MOST_REPORTED]
