@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 import onnx_ir as ir
 
+from netloupe.convert.element_types import check_types
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.names import Names
 from netloupe.convert.operands import PLAIN, Arrangement, Computed, Const, Operand, onnx_type
@@ -120,12 +121,21 @@ class Emitter(Writer):
         emit = self._emits.get(type(op))
         if emit is None:
             raise NotConvertibleError("only its shapes are known, not what it computes")
+        first = len(self.nodes)
         made = emit(self, op, *operands)
         results = [made] if isinstance(made, Written | Operand) else made
-        return [
+        outputs = [
             Computed(fact, *result) if isinstance(result, Written) else result
             for result, fact in zip(results, facts, strict=True)
         ]
+        if not isinstance(op, Control):  # the layers of its bodies have been checked one by one
+            unquantized = [x for x in (*operands, *outputs) if x and not x.codes]
+            dtypes = {
+                x.value if isinstance(x, Computed) else self.initializers.get(x): x.fact.dtype for x in unquantized
+            }
+            for node in self.nodes[first:]:
+                check_types(node, dtypes, self.opset)
+        return outputs
 
     def _folded(
         self, op: Op, operands: Sequence[Operand | None], constants: Sequence[Const], facts: Sequence[Fact]

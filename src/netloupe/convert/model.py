@@ -94,7 +94,10 @@ class _Conversion:
                 self.refusals[node] = error
                 for value in node.outputs:
                     if value in table.facts:
-                        self.layers.operands[value] = Computed(table.facts[value], ir.Value(name=value.name))
+                        fact = table.facts[value]
+                        is_real = semantics.quantizes_implicitly and value.quantization
+                        stand_in = Fact(fact.shape, "float32") if is_real else fact
+                        self.layers.bind(value, Computed(stand_in, ir.Value(name=value.name)))
 
     def _declare(self, value: Value) -> ir.Value:
         fact, declared = self.table.facts[value], ir.Value(name=self.out.value_names.claim(value.name))

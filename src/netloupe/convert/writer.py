@@ -162,6 +162,8 @@ class Writer:
     @staticmethod
     def describe(value: ir.Value, fact: Fact, arrangement: Arrangement = PLAIN) -> None:
         """State a value's type and shape in the file. Symbols that inference has made up are left out."""
+        if fact.dtype == "sequence":
+            return
         value.dtype = onnx_type(fact.dtype)
         if fact.shape is not None:
             dims = arrangement.placed(fact.shape)

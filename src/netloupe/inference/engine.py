@@ -108,6 +108,7 @@ class _Run:
         self.graph = graph
         self.semantics = engine.semantics
         self.dtype = engine.semantics.dtype
+        self.names_unknown_sizes = engine.symbols is not None
         self.table = Table[Lowered]()
         self.inputs = set(graph.inputs)
         self.left_out: set[Value] = set()

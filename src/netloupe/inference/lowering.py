@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Container, Sequence
 from pathlib import PurePath
 
+from msgspec.structs import replace
+
 from netloupe.catalog import kinds
 from netloupe.errors import OUT_OF_MEMORY, ModelError
 from netloupe.inference.common import COMMON_RULES, SHAPES_ONLY, macs_by_kind
@@ -50,7 +52,7 @@ def lower(
         crash = f"{type(error).__name__}: {error!s:.200} ({PurePath(place.filename).name}, line {place.lineno})"
         message = f"netloupe has an internal error in its handling of {operator.name}, which is no fault of the file"
         warnings.warn(f"{message}: {crash!a}", InternalErrorWarning, stacklevel=1)
-        return _failed(layer, message, None), layer.is_reusable
+        return replace(_failed(layer, message, None), has_crashed=True), layer.is_reusable
     outputs = (result,) if isinstance(result, Slot) else tuple(result)
     problem = layer.problem or graph.problem
     inexact = SHAPES_ONLY if operator.name in borrowers else _why_inexact(node, layer, graph, outputs, semantics)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from netloupe.catalog import Operator, Weight
-from netloupe.model import Fact, Graph, Node, Shape, Tensor, format_shape
+from netloupe.model import Dim, Fact, Graph, Node, Shape, Tensor, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.shape import conflicts, element_count, merge
 from netloupe.ops.attributes import Attributes, Repair
@@ -26,6 +26,9 @@ class Surroundings(Protocol):
 
     @property
     def dtype(self) -> str | None: ...
+
+    @property
+    def names_unknown_sizes(self) -> bool: ...
 
     def is_resized(self, node: Node) -> bool: ...
 
@@ -167,6 +170,10 @@ class Layer(Attributes):
     def is_resized(self) -> bool:
         """Whether an input of the graph has another size than the one that the stored shapes here are for."""
         return self._around.is_resized(self.node)
+
+    def at_most(self, size: Dim) -> Dim:
+        """A size that depends on the data: the bound that the runtime reports, but left open for conversion."""
+        return None if self._around.names_unknown_sizes else size
 
     def stored_output(self, index: int = 0) -> Fact:
         """What the file states of an output. The shape is left out if it is stale."""

@@ -82,6 +82,8 @@ class Lowered(Struct, frozen=True):
     """The weights that it has asked for, without values; `None` if it could not tell."""
     bodies: tuple[tuple[str, Body], ...] = ()
     """By their names in `Node.subgraphs`."""
+    has_crashed: bool = False
+    """Whether its lowering had an internal error. `inexact` then says so, and nothing is known of the layer."""
 
     def steps_of(self, kind: type[O]) -> Iterator[tuple[O, Step]]:
         """Those whose operation is of this class."""

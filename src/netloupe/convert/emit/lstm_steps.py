@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe import ops
-from netloupe.convert.emit.control import _parameter, _subgraph
+from netloupe.convert.emit.control import parameter, subgraph
 from netloupe.convert.emitter import Emitter
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import Computed, Operand
@@ -35,7 +35,7 @@ def lstm_by_steps(out: Emitter, op: ops.Recurrent, x: Operand, *operands: Operan
 
     inner = out.for_subgraph()
     step = ops.Squeeze((0,)).infer(ops.Slice((ops.Span(0, 0, 1),)).infer(from_input.fact).outputs[0]).outputs[0]
-    parameters = [_parameter(inner, fact) for fact in (hidden.fact, cell.fact, step)]
+    parameters = [parameter(inner, fact) for fact in (hidden.fact, cell.fact, step)]
     sums = parts(inner, inner.binary("add", parameters[2], inner.apply(ops.Dense(), parameters[0], recurrence)), 4)
 
     def gate(index: int, activation: ops.Activation, state: Operand) -> Operand:
@@ -57,7 +57,7 @@ def lstm_by_steps(out: Emitter, op: ops.Recurrent, x: Operand, *operands: Operan
         result = clipped(inner.apply(ops.Dense(), result, projection, projection_bias), op.projection_clip)
     backwards = [1] if op.direction == "reverse" else None
     attributes = {
-        "body": _subgraph(inner, "step", parameters, [result, state, result]),
+        "body": subgraph(inner, "step", parameters, [result, state, result]),
         "num_scan_inputs": 1,
         "scan_input_directions": backwards,
         "scan_output_directions": backwards,

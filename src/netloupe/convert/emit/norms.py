@@ -107,12 +107,13 @@ def layer_norm(
         op_type = "LayerNormalization" if op.centers else "RMSNormalization"
         value = out.node(op_type, out.read(x, own), *weights, axis=-len(axes), epsilon=float(op.epsilon))
         return _scale_and_shift(out, Computed(x.fact, value, own), None if fits else scale, None if shift else bias)
+    # As in ONNX's own operator, the squares of a narrower type are taken in float32, where they don't overflow.
+    wide = out.apply(ops.Cast("float32"), x) if x.dtype in ("float16", "bfloat16") else x
     mean = ops.Reduce("mean", axes, keeps_axes=True)
-    x = out.binary("sub", x, out.apply(mean, x)) if op.centers else x
-    variance = out.apply(mean, out.apply(ops.Unary("square"), x))
-    return _scale_and_shift(
-        out, out.binary("div", x, out.apply(ops.Unary("sqrt"), out.binary("add", variance, op.epsilon))), scale, bias
-    )
+    wide = out.binary("sub", wide, out.apply(mean, wide)) if op.centers else wide
+    variance = out.apply(mean, out.apply(ops.Unary("square"), wide))
+    normalized = out.binary("div", wide, out.apply(ops.Unary("sqrt"), out.binary("add", variance, op.epsilon)))
+    return _scale_and_shift(out, out.apply(ops.Cast(x.dtype), normalized), scale, bias)
 
 
 @emits(ops.LpNorm)

@@ -15,7 +15,7 @@ emits = Emits()
 @emits(ops.Reduce)
 def reduce(out: Emitter, op: ops.Reduce, x: Operand) -> Result:
     if x.dtype == "bool":
-        return out.apply(ops.Cast("bool"), out.apply(op, out.apply(ops.Cast("int32"), x)))
+        return out.binary("greater", out.apply(op, out.apply(ops.Cast("int32"), x)), 0)
     axes = list(range(x.rank)) if op.axes is None else axis_indices(op.axes, x.rank)
     if not axes:  # ONNX would take this for all
         return out.apply(ops.Reduce(op.function, (-1,)), out.apply(ops.Unsqueeze((-1,)), x))
