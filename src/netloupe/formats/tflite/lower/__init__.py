@@ -22,6 +22,7 @@ from netloupe.formats.tflite.lower import (
     shapes_only,
     slices,
     stablehlo,
+    svdf,
     windows,
 )
 from netloupe.formats.tflite.lower.codes import checking_codes
@@ -29,7 +30,7 @@ from netloupe.rules import Semantics
 
 _FAMILIES = (
     *(activations, casts, control, folds, images, indexing, movement, norms, padding, pointwise, products),
-    *(recurrent, reductions, reshaping, shapes_only, slices, stablehlo, windows),
+    *(recurrent, reductions, reshaping, shapes_only, slices, stablehlo, svdf, windows),
 )
 _LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
 

@@ -12,7 +12,7 @@ from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, DepthToSpace, Gather, Layer, Resize, Slot, SpaceToDepth, Unary
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import exact_quotient, total
-from netloupe.ops.images import Coordinates
+from netloupe.ops.images import Coordinates, NearestRounding
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
@@ -34,7 +34,7 @@ def resize(layer: Layer, graph: Builder) -> Slot:
     if layer.op != "RESIZE_NEAREST_NEIGHBOR":
         result = graph.add(Resize("linear", (1, 2), sizes, coordinates=coordinates), x)
     elif all(_picks_surely(size, wanted, coordinates) for size, wanted in zip(shape[1:], sizes, strict=False)):
-        rounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
+        rounding: NearestRounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
         result = graph.add(Resize("nearest", (1, 2), sizes, (), coordinates, rounding), x)
     else:
         result = x

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from netloupe.formats.tflite.lower.activations import fused_activation
 from netloupe.model import Dim, format_shape
+from netloupe.model.dtypes import is_float
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Dense, Layer, MatMul, ShapeError, Slot
-from netloupe.ops.compose import reshape
+from netloupe.ops.compose import cast, reshape
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
@@ -28,6 +29,13 @@ def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
     return reshape(graph, x, (rows, taken))
 
 
+def _like_input(graph: Builder, x: Slot, kernel: Slot) -> Slot:
+    """A weight of a narrower float type is widened."""
+    if not (is_float(x.dtype) and is_float(kernel.dtype)):
+        graph.inexact("it multiplies integers for which the file has no scales")
+    return cast(graph, kernel, x.dtype)
+
+
 @lowers("dense")
 def dense(layer: Layer, graph: Builder) -> Slot:
     layer.ignore(HYBRID_ROUNDING, "quantized_bias_type")
@@ -35,10 +43,11 @@ def dense(layer: Layer, graph: Builder) -> Slot:
         graph.inexact("its weights are shuffled for one kind of processor")
     x, kernel = layer.input(0), layer.input(1)
     x = x if layer.flag("keep_num_dims") else _as_rows(graph, x, kernel)
-    return fused_activation(layer, graph, graph.add(Dense(), x, kernel, layer.optional_input(2)))
+    return fused_activation(layer, graph, graph.add(Dense(), x, _like_input(graph, x, kernel), layer.optional_input(2)))
 
 
 @lowers("batch_matmul")
 def batch_matmul(layer: Layer, graph: Builder) -> Slot:
     layer.ignore(HYBRID_ROUNDING)
-    return graph.add(MatMul(layer.flag("adj_x"), layer.flag("adj_y")), layer.input(0), layer.input(1))
+    a, b = layer.input(0), layer.input(1)
+    return graph.add(MatMul(layer.flag("adj_x"), layer.flag("adj_y")), a, _like_input(graph, a, b))

@@ -1,10 +1,11 @@
-"""RNN, LSTM and SVDF layers. Their inputs go by the names that the catalogue gives them."""
+"""RNN and LSTM layers. Their inputs go by the names that the catalogue gives them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
-from netloupe.formats.tflite.lower.activations import CLAMPS, FUSED
+from netloupe.formats.tflite.lower.activations import FUSED
 from netloupe.formats.tflite.lower.indexing import diagonal_matrix
 from netloupe.formats.tflite.lower.operands import port_index
 from netloupe.formats.tflite.lower.products import HYBRID_ROUNDING
@@ -15,14 +16,10 @@ from netloupe.ops import (
     Builder,
     Concat,
     Dense,
-    Identity,
     Layer,
     Pad,
     Recurrent,
-    Reduce,
-    Slice,
     Slot,
-    Span,
     Squeeze,
     Unary,
     UnknownShapeError,
@@ -83,14 +80,18 @@ class _Direction:
             x, kernel = graph.add(Concat(-1), x, auxiliary), graph.add(Concat(-1), kernel, more)
         elif auxiliary and self.prefix == "backward_":  # without weights of its own, it is this direction's input
             x = auxiliary
+            if not (is_lstm or layer.flag("time_major")):
+                graph.inexact("the runtime's kernel reads the wrong input for these settings")
         (rows, width), batch = with_rank(recurrence.shape, 2), size_along(x.shape, 1)
         size = per_group(rows, 4 if is_lstm else 1, "rows")
         bias = self.gates("{}_bias") if is_lstm else self.optional("bias")
         bias = bias and graph.add(Pad(((0, rows),)), bias)  # ONNX has a second one for the recurrent product
         states = [State(layer, graph, self.index("output_state" if is_lstm else "state"), batch, width)]
         activation, more_operands = layer.choice(FUSED, _ACTIVATIONS, _TANH), list[Slot | None]()
-        direction = "reverse" if self.prefix == "backward_" else "forward"
+        direction: Literal["forward", "reverse"] = "reverse" if self.prefix == "backward_" else "forward"
         if is_lstm:
+            if not layer.raw(FUSED) or (layer.flag("merge_outputs") and not layer.flag("time_major") and batch != 1):
+                graph.inexact("the runtime's kernel reads memory that it has not written for these settings")
             states.append(State(layer, graph, self.index("cell_state"), batch, size))
             projection, norms = self.optional("projection"), self.gates("{}_norm", is_odd=False)
             more_operands = [self.gates("cell_to_{}", 3), projection, self.optional("projection_bias"), norms]
@@ -156,26 +157,11 @@ def _basic_lstm(layer: Layer, graph: Builder) -> Sequence[Slot]:
     layer.ignore(FUSED, "cell_clip", "proj_clip")  # this kernel has none of them
     x, hidden, kernel, bias, cell = map(layer.input, range(5))
     joined = graph.add(Concat(-1), x, hidden)
+    if not (joined.shape and joined.shape[-1]):
+        joined = reshape(graph, joined, (-1, with_rank(kernel.shape, 2)[1]))
+        cell = cell if cell.shape else graph.unknown(cell, (None, None))
     sums = graph.add(Dense(), joined, kernel, bias)
     added, news, kept, shown = split_evenly(graph, sums, -1, 4)
     added = graph.binary("mul", graph.add(_SIGMOID, added), graph.add(_TANH, news))
     cell = graph.binary("add", added, graph.binary("mul", graph.add(_SIGMOID, kept), cell))
     return graph.binary("mul", graph.add(_SIGMOID, shown), graph.add(_TANH, cell)), cell, joined, sums
-
-
-@lowers("svdf")
-def svdf(layer: Layer, graph: Builder) -> Slot:
-    """Each filter remembers its last results, and weighs them by their age. `rank` filters add up to one output."""
-    layer.ignore(HYBRID_ROUNDING)
-    x, by_feature, by_age = map(layer.input, range(3))
-    (batch, _), (filters, memory), rank = with_rank(x.shape, 2), with_rank(by_age.shape, 2), layer.integer("rank")
-    units, state = per_group(filters, rank, "filters"), State(layer, graph, 4, batch, filters, memory)
-    newest = graph.add(Dense(), x if x.shape else graph.unknown(x, (None, None)), by_feature)
-    remembered = graph.add(Concat(2), graph.add(Slice((Span(2, 1),)), state.slot), graph.add(Unsqueeze((2,)), newest))
-    state.write(remembered)
-    weighed = reshape(graph, graph.binary("mul", remembered, by_age), (-1, units, product((rank, memory))))
-    result = graph.add(Reduce("sum", (2,)), weighed)
-    if bias := layer.optional_input(3):
-        result = graph.binary("add", result, bias)
-    graph.macs = total((graph.macs, product((batch, filters, memory))))
-    return graph.add(layer.choice(FUSED, {**CLAMPS, "NONE": Identity(), "TANH": _TANH}, Identity()), result)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow import sliced_axes, strided_slice
-from netloupe.formats.tflite.lower.operands import expanded, positions, sizes_at, with_computed_sizes
+from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, positions, sizes_at, with_computed_sizes
 from netloupe.formats.tflite.lower.padding import padded_by
 from netloupe.model import Dim
 from netloupe.ops import END, Builder, Concat, Gather, Layer, ShapeError, ShapeOf, Slice, Slot, Span, Where
 from netloupe.ops.compose import cast, reshape
-from netloupe.ops.dims import difference, total
+from netloupe.ops.dims import ceil_quotient, difference, product, total
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import replace_dim, with_rank
 from netloupe.rules import Lowerings
@@ -53,41 +53,51 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Slice(tuple(spans)), x)
 
 
-def _end_after(begin: Dim, length: Dim) -> Dim:
-    """With `offset`, the end counts from the begin. It must not turn from one end of the axis to the other."""
-    end = total((begin, length))
-    if isinstance(begin, int) and isinstance(end, int) and begin < 0 <= end:
-        return END
-    return end
+def _counted_slice(graph: Builder, x: Slot, axis: int, begin: Dim, first: Slot, reach: Dim, step: int) -> Slot:
+    """With `offset`, the end counts from the begin. The runtime takes the length from it alone, inside or not."""
+    size = x.known_shape[axis]
+    count = ceil_quotient(product((reach, 1 if step > 0 else -1)), abs(step))
+    count = max(count, 0) if isinstance(count, int) else count
+    if isinstance(begin, int) and isinstance(size, int) and isinstance(reach, int):
+        start = begin + size * (begin < 0)
+        span = Span(axis, start, start + reach if start + reach >= 0 else -END, step)
+        if 0 <= start < size and span.length(size) == count:
+            return graph.add(Slice((span,)), x)
+        graph.inexact("it reads beyond the end of its input")
+    if count is None:
+        graph.inexact(COMPUTED_SIZES)
+    return graph.add(Gather(axis), x, graph.binary("add", positions(graph, count, step), first))
 
 
 @lowers("strided_slice")
 def strided_slice_(layer: Layer, graph: Builder) -> Slot:
+    """Axes whose bounds are computed, or offsets, are cut first, one by one. The dialect does the rest."""
     x, begins = layer.input(0), sizes_at(layer, 1)
     ends, steps = (sizes_at(layer, index, len(begins)) for index in (2, 3))
     masks = {name: layer.integer(name) for name in _MASKS} | {"shrink_mask": layer.integer("shrink_axis_mask")}
     is_offset, ranges = layer.flag("offset"), list[tuple[Dim, Dim, int]]([(0, END, 1)] * len(begins))
+
+    def bound(operand: int, index: int, known: Dim) -> Slot:
+        return _element(graph, layer.input(operand), index) if known is None else graph.constant([known], "int64")
+
     for i, axis in sliced_axes(x.known_shape, len(begins), masks["ellipsis_mask"], masks["new_axis_mask"]).items():
         from_first, to_last, shrinks = (masks[name] >> i & 1 for name in ("begin_mask", "end_mask", "shrink_mask"))
-        begin, end, step = begins[i], ends[i], steps[i]
-        if not isinstance(step, int):
-            x = graph.opaque(
-                "its steps are computed while it runs", [x], resized(x.fact, replace_dim(x.known_shape, axis, None))
-            )[0]
+        if not isinstance(step := 1 if shrinks else steps[i], int):
+            fact = resized(x.fact, replace_dim(x.known_shape, axis, None))
+            x = graph.opaque("its steps are computed while it runs", [x], fact)[0]
             continue
-        begin = (0 if step > 0 else -1) if from_first else begin
-        end = (END if step > 0 else -END) if to_last or shrinks else _end_after(begin, end) if is_offset else end
-        if begin is not None and end is not None:
+        if step == 0:
+            raise ShapeError("a slice can't have a step of 0", "invalid-attribute")
+        begin = (0 if step > 0 else -1) if from_first else begins[i]
+        end = (END if step > 0 else -END) if to_last or shrinks else ends[i]
+        if is_offset and not shrinks:
+            x = _counted_slice(graph, x, axis, begin, bound(1, i, begin), ends[i], step)
+        elif begin is not None and end is not None:
             ranges[i] = begin, end, step
-            continue
-        first = _element(graph, layer.input(1), i) if begin is None else graph.constant([begin], "int64")
-        if shrinks:
-            x = graph.add(Gather(axis), x, first)
-            continue
-        if is_offset and not to_last:
-            graph.inexact("it counts its end from a begin that is computed while it runs")
-        last = _element(graph, layer.input(2), i) if end is None else graph.constant([end], "int64")
-        x = _computed_slice(graph, x, axis, None, first, last, step or 1)
+        elif shrinks:
+            x = graph.add(Gather(axis), x, bound(1, i, begin))
+        else:
+            x = _computed_slice(graph, x, axis, None, bound(1, i, begin), bound(2, i, end), step)
     return strided_slice(graph, x, ranges, **masks)
 
 

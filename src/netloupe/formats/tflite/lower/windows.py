@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from netloupe.formats.tflite.lower.activations import fused_activation
 from netloupe.formats.tflite.lower.operands import sizes_at
 from netloupe.model import Dim, Fact
-from netloupe.ops import Builder, Conv, ConvTranspose, Layer, Pool, Slot, Unary, UnknownShapeError, Window
+from netloupe.ops import AdaptivePool, Builder, Conv, ConvTranspose, Layer, Pool, Slot, Unary, UnknownShapeError, Window
 from netloupe.ops.dims import difference, differs, product
 from netloupe.ops.shapes import image_layout, with_rank
+from netloupe.ops.windows import PoolFunction
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -26,7 +27,7 @@ def _windows(layer: Layer, kernel: Mapping[str, Dim]) -> tuple[Window, ...]:
         if not isinstance(size := kernel[axis], int):
             raise UnknownShapeError("the size of its kernel is not known")
         stride, dilation = layer.integer(f"stride_{axis}"), layer.integer(f"dilation_{axis}_factor", 1)
-        windows.append(Window(size, stride, dilation, same="upper" if is_same else None))
+        windows.append(Window(size, stride, dilation, same="upper" if is_same and size > 1 else None))
     return tuple(windows)
 
 
@@ -70,12 +71,16 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     fitted = tuple(filter(None, map(_fitted, op.windows, given[1:], wanted[1:])))
     if len(fitted) == len(op.windows) and not differs(given[0], wanted[0]) and (given[0] or not wanted[0]):
         return fused_activation(layer, graph, graph.add(replace(op, windows=fitted), *operands))
-    inferred = op.infer(*(slot.fact if slot else None for slot in operands))
+    inferred = op.infer(*(slot.fact for slot in operands if slot))
     graph.report(inferred.problem)
     fact = Fact((*wanted[:-1], sizes["o"]), operands[0].dtype, op.layout)
     return graph.opaque("the size of its output does not follow from its input's", operands, fact, macs=inferred.macs)[
         0
     ]
+
+
+def _covers(window: Window, size: Dim) -> bool:
+    return window.kernel == size and window.output_size(size) == 1
 
 
 @lowers("pool")
@@ -84,7 +89,10 @@ def pool(layer: Layer, graph: Builder) -> Slot:
         layer.input(),
         _windows(layer, {"h": layer.integer("filter_height"), "w": layer.integer("filter_width")}),
     )
-    op = Pool("max" if layer.kind == "max_pool" else "average", windows, "nhwc")
+    function: PoolFunction = "max" if layer.kind == "max_pool" else "average"
+    # TFLite has no global pooling, and writes it as one window that covers the image.
+    is_global = all(map(_covers, windows, with_rank(x.shape, 4)[1:]))
+    op = AdaptivePool(function, (1, 1), "nhwc") if is_global else Pool(function, windows, "nhwc")
     if layer.kind == "lp_pool":  # the root of the mean of the squares, not of their sum
         return fused_activation(layer, graph, graph.add(Unary("sqrt"), graph.add(op, graph.add(Unary("square"), x))))
     return fused_activation(layer, graph, graph.add(op, x))
