@@ -55,6 +55,8 @@ class Subgraph:
     def __init__(self, file, name):
         self.file, self.index = file, len(file.subgraphs)
         self.table = record("SubGraph", name=name, tensors=[], inputs=[], outputs=[], operators=[])
+        self.fixed = {}
+        """By name, the values of the inputs that must not be random, such as indices."""
         file.subgraphs.append(self.table)
 
     def tensor(self, name, shape=None, dtype="float32", **fields):
@@ -69,6 +71,10 @@ class Subgraph:
     def input(self, name, shape, dtype="float32", **fields):
         self.table.inputs.append(self.tensor(name, shape, dtype, **fields))
         return self.table.inputs[-1]
+
+    def given(self, name, array):
+        self.fixed[name] = array = array if isinstance(array, np.ndarray | np.generic) else np.array(array, np.int32)
+        return self.input(name, array.shape, array.dtype.name)
 
     def stored(self, name, shape, dtype, data, **fields):
         return self.tensor(name, shape, dtype, buffer=self.file.buffer(data), **fields)

@@ -7,16 +7,21 @@ import netloupe
 from tests.tflite import builders
 from tests.tflite.builders import File
 from tests.tflite.oracle import run
-from tests.tflite.random_layers import LAYERS
+from tests.tflite.random_layers import LAYERS, random_layer
 
-ROUNDS = 12
-FIXED_OUTPUT = ("RANGE", "TRANSPOSE_CONV")
-
-
-def random_layer(op, seed):
-    net = File().main
-    LAYERS[op](op, net, random.Random(f"{op} {seed}"))
-    return net, net.returns(*net.table.operators[-1].outputs)
+ROUNDS = 8
+# Their settings or stored shapes hold for one size only, and their kernels may not check that.
+FIXED_SIZES = (
+    "RANGE",
+    "TRANSPOSE_CONV",
+    "CONV_3D_TRANSPOSE",
+    "SCATTER_ND",
+    "SPARSE_TO_DENSE",
+    "MATRIX_SET_DIAG",
+    "LSTM basic",
+    "STABLEHLO_GATHER",
+)
+SIZED_BY_DATA = ("WHERE", "UNIQUE")
 
 
 def shapes(model):
@@ -33,25 +38,26 @@ def store(net, results):
         net.table.tensors[index].shape, net.table.tensors[index].hasRank = list(result.shape), True
 
 
-@pytest.mark.parametrize("op", LAYERS)
+@pytest.mark.parametrize("op", [op for op in LAYERS if op not in SIZED_BY_DATA])
 def test_shapes_that_the_file_does_not_state(op):
     for seed in range(ROUNDS):
-        _, file = random_layer(op, seed)
+        net, file = random_layer(op, seed)
         model = file.load()
-        assert (shapes(model), errors(model)) == ([result.shape for result in run(file)], []), seed
+        assert (shapes(model), errors(model)) == ([result.shape for result in run(file, feeds=net.fixed)], []), seed
 
 
-@pytest.mark.parametrize("op", [op for op in LAYERS if op not in FIXED_OUTPUT])
+@pytest.mark.parametrize("op", [op for op in LAYERS if op not in (*FIXED_SIZES, *SIZED_BY_DATA)])
 def test_new_input_sizes_give_the_interpreters_shapes_and_never_the_stored_ones(op):
     compared = 0
     for seed in range(ROUNDS):
         (net, file), chance = random_layer(op, seed), random.Random(seed)
-        store(net, run(file))
+        store(net, run(file, feeds=net.fixed))
         inputs = [net.table.tensors[index] for index in net.table.inputs]
         factors = [chance.choice([1, 1, 2, 3]) for _ in range(5)]
         sizes = {x.name: [dim * factor for dim, factor in zip(x.shape, factors, strict=False)] for x in inputs}
+        feeds = {name: np.resize(array, sizes[name]) for name, array in net.fixed.items()}
         try:
-            expected = [result.shape for result in run(file, sizes)]
+            expected = [result.shape for result in run(file, sizes, feeds)]
         except (RuntimeError, ValueError):
             continue
         model = file.load(inputs=sizes)

@@ -6,11 +6,11 @@ import re
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import find_rule
 from netloupe.formats.tflite import FORMAT
 from netloupe.formats.tflite.catalog import OperatorExtra
-from netloupe.formats.tflite.shapes import SEMANTICS
+from netloupe.formats.tflite.lower import SEMANTICS
 from netloupe.formats.tflite.tensors import DTYPES
+from netloupe.inference.lowering import find_lowering
 from tests.tflite.builders import File, camel, record, schema
 
 CATALOG = FORMAT.catalog()
@@ -37,7 +37,7 @@ def test_every_builtin_operator_is_described():
     del expected[schema.BuiltinOperator.CUSTOM], expected[schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES]
     assert {operator.id: operator.name for operator in CATALOG if operator.id is not None} == expected
     assert all(operator.summary.endswith(".") for operator in CATALOG)
-    assert [op.name for op in CATALOG if op.rule and not find_rule(op.rule, SEMANTICS)] == []
+    assert [op.name for op in CATALOG if op.rule and not find_lowering(op.rule, SEMANTICS)] == []
 
 
 def test_every_table_of_options_that_has_fields_belongs_to_an_operator():
