@@ -173,12 +173,7 @@ class Const(Operand):
         fact, quantization = Fact(tensor.shape, dtype or tensor.dtype), tensor.quantization
         if is_real and quantization and tensor.data.is_coded_on_loading:
             return Const._coded(tensor, quantization, name, fact)
-        if (
-            is_real
-            and quantization
-            and tensor.size
-            and (quantization.block_size or tensor.data.read_real(0, 1) is None)
-        ):
+        if is_real and quantization and tensor.size and tensor.data.follows_quantization:
             codes = Codes.of(quantization, tensor.dtype, tensor.shape)
             if codes and fact.dtype == "float32":
                 return Const(fact, tensor.numpy, name, codes=codes)

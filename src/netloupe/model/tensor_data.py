@@ -49,6 +49,11 @@ class TensorData(ABC):
         return True
 
     @property
+    def follows_quantization(self) -> bool:
+        """Whether its tensor's `Quantization` says all about the real numbers that the codes stand for."""
+        return self.read_real(0, 1) is None
+
+    @property
     def is_coded_on_loading(self) -> bool:
         """True for real numbers that the runtime rounds to the codes of their tensor's `Quantization`."""
         return False

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from netloupe import limits
 from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model.dtypes import is_float
 from netloupe.model.facts import MAX_CONTENTS, Element
 from netloupe.model.shape import element_count
 from netloupe.ops.dims import total
@@ -55,7 +56,11 @@ class Builder:
 
     def constant(self, values: Iterable[Element], dtype: str | None, shape: Sequence[int] | None = None) -> Slot:
         """A vector, unless `shape` says otherwise. Integer types may hold symbolic sizes."""
-        elements = tuple(values)
+        elements = (
+            tuple(float(item) if isinstance(item, int) else item for item in values)
+            if is_float(dtype)
+            else tuple(values)
+        )
         return self.add(Constant(elements, (len(elements),) if shape is None else tuple(shape), dtype))
 
     def scalar(self, value: Element, dtype: str | None) -> Slot:

@@ -108,8 +108,7 @@ def _computed(function: Callable[..., Element], *numbers: Any) -> Element:
 
 
 def _divide(a: Any, b: Any) -> Any:
-    if isinstance(a, float) or isinstance(b, float):
-        return a / b
+    """Of integers, toward zero."""
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
@@ -155,7 +154,10 @@ _BINARY: Mapping[str, Callable[..., Element]] = {
 
 def _combine(function: str, a: Element, b: Element, is_integer: bool) -> Element:
     if _is_number(a) and _is_number(b):
-        return _computed(_BINARY[function], a, b) if function in _BINARY else None
+        divides_reals = function == "div" and not is_integer
+        return (
+            _computed(operator.truediv if divides_reals else _BINARY[function], a, b) if function in _BINARY else None
+        )
     x, y = as_dim(a), as_dim(b)
     if x is None or y is None:
         return None

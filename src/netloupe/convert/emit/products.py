@@ -85,7 +85,17 @@ def recurrent(out: Emitter, op: ops.Recurrent, *operands: Operand | None) -> Seq
     padded = (*operands, *[None] * 11)[:11]
     x, kernel, recurrence, bias, lengths, hidden, cell, peepholes, projection, projection_bias, norms = padded
     if x and (op.cell_clip or op.projection_clip or projection_bias or norms or (projection and hidden)):
-        return lstm_by_steps(out, op, x, *padded[1:])
+        if op.directions == 1:
+            return lstm_by_steps(out, op, x, *padded[1:])
+        halves = [
+            out.apply_all(ops.Split(0, (1, 1)), each) if each and each is not lengths else [each] * 2
+            for each in padded[1:]
+        ]
+        forward, backward = (
+            lstm_by_steps(out, replace(op, direction=direction), x, *half)
+            for direction, half in zip(("forward", "reverse"), zip(*halves, strict=True), strict=True)
+        )
+        return [out.apply(ops.Concat(axis), a, b) for axis, a, b in zip((1, 0, 0), forward, backward, strict=True)]
     if projection and recurrence:
         # The projection is linear, so the recurrent weights can take it in, and the results get it afterwards.
         inner = out.apply(ops.MatMul(), recurrence, projection)

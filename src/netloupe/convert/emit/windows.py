@@ -194,6 +194,8 @@ def pool(out: Emitter, op: ops.Pool, x: Operand) -> Result:
     x, windows = _cut_apart(out, x, op.layout, stated if rounds_up else windows)
     if not _needs_no_pad(windows) or any(max(w.pad_before, w.pad_after) >= w.kernel for w in windows):
         if op.function == "average" and not counts_padding:
+            if any(window.same for window in windows):
+                raise NotConvertibleError('its "same" padding depends on a size that is free')
             raise NotConvertibleError("it averages over a window that may lie wholly in its padding")
         limits: Any = (np.finfo if is_float(x.dtype) else np.iinfo)(numpy_dtype(x.dtype))
         x, windows = _padded_apart(out, x, op.layout, windows, float(limits.min) if op.function == "max" else 0)
