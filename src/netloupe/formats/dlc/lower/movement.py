@@ -146,8 +146,11 @@ def pad(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("pad_v3")
 def pad_v3(layer: Layer, graph: Builder) -> Slot:
-    graph.inexact(f"the meaning of padding type {layer.optional_integer('padding_type')} is not known")
-    return graph.add(Pad(margins(layer, "paddings"), value=layer.real("constant_values", 0)), layer.input())
+    # SNPE's converters list the modes as zero, reflect, constant and edge. Only this one has been seen in a file.
+    mode: Literal["reflect", "constant"] = "reflect" if layer.optional_integer("padding_type") == 1 else "constant"
+    if mode != "reflect":
+        graph.inexact(f"the meaning of padding type {layer.optional_integer('padding_type')} is not known")
+    return graph.add(Pad(margins(layer, "paddings"), mode, layer.real("constant_values", 0)), layer.input())
 
 
 @lowers("tile")
