@@ -56,7 +56,7 @@ def test_a_steady_loop(trips, steps, macs):
 def test_a_growing_state_is_unknown_and_not_that_of_the_first_step():
     step = [node("MatMul", ["state", "w"], ["mixed"]), node("Concat", ["state", "mixed"], ["next"], axis=0)]
     opened = netloupe.load(loop(step, initializers=[weight("w", 4, 4)]))
-    assert (outputs(opened), opened.macs) == ([None, None], None)
+    assert (outputs(opened), opened.macs) == ([(None, 4), (3, None, 4)], None)
     assert "changes from one step" in str(opened.graphs[1].nodes[1].outputs[0].unknown)
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from onnx import AttributeProto, TensorProto, helper, shape_inference
 
 import netloupe
-from netloupe.analysis.inference import traits_of
-from netloupe.rules.window import Window
+from netloupe import ops
+from netloupe.analysis.inference import lowering_of
 from tests.onnx import builders
 from tests.onnx.builders import info, model, node, tensor, weight
 
@@ -57,9 +57,14 @@ def test_products_of_symbols_are_built_and_taken_apart():
     assert (found["merged"], found["y"]) == (("12*b*s", 8), ("b", "s", 96))
 
 
+def test_symbolic_sizes_are_expressions():
+    assert shapes_of(single("Conv", [[1, 3, "height", 8], [4, 3, 3, 3]])) == {"y": (1, 4, "height - 2", 6)}
+    assert shapes_of(single("Concat", [["N"], ["N"]], axis=0)) == {"y": ("2*N",)}
+
+
 def test_an_open_size_says_how_to_close_it():
-    (value,) = netloupe.load(single("Conv", [[1, 3, "height", 8], [4, 3, 3, 3]])).graph.outputs
-    assert value.shape == (1, 4, None, 6)
+    (value,) = netloupe.load(single("Slice", [[1, "height"]], starts=[0], ends=[5], axes=[1], opset=9)).graph.outputs
+    assert value.shape == (1, None)
     assert "height" in str(value.unknown)
     assert "--input" in str(value.unknown)
 
@@ -207,17 +212,17 @@ def test_what_the_onnx_package_refuses_is_unknown():
     assert "onnx package" in value.unknown.reason
 
 
-def test_traits():
-    def traits(proto):
-        opened = netloupe.load(proto)
-        return traits_of(opened.graph.nodes[0], opened)
+def test_settings_become_those_of_the_operations():
+    def operation(proto):
+        (step,) = lowering_of(netloupe.load(proto).graph.nodes[0]).steps
+        return step.op
 
-    convolution = traits(single("Conv", [[1, 2, 8], [4, 1, 3]], group=2, strides=[2], auto_pad="SAME_LOWER"))
-    assert (convolution.windows, convolution.groups) == ([Window(3, 2, pad_before=1)], 2)
-    assert traits(single("Clip", [[1], None], [tensor("max", 6.0)])).settings == {"max": 6}
-    assert traits(single("LeakyRelu", [[1]])).settings == {"slope": 0.01}
-    assert traits(single("Softmax", [[1, 2, 3]], opset=11)).settings == {"axis": 1}
-    assert traits(single("Softmax", [[1, 2, 3]], opset=13)).settings == {"axis": 2}
+    convolution = operation(single("Conv", [[1, 2, 8], [4, 1, 3]], group=2, strides=[2], auto_pad="SAME_LOWER"))
+    assert convolution == ops.Conv((ops.Window(3, 2, same="lower"),), 2, "ncw", "oiw")
+    assert operation(single("Clip", [[1], None], [tensor("max", 6.0)])) == ops.Clip(high=6)
+    assert operation(single("LeakyRelu", [[1]])) == ops.Activation("leaky_relu", 0.01)
+    assert operation(single("Softmax", [[1, 2, 1]], opset=11)) == ops.Softmax(1)
+    assert operation(single("Softmax", [[1, 2, 3]], opset=13)) == ops.Softmax(-1)
 
 
 @pytest.mark.parametrize("values", [[], [0], [-1, 2**62]])

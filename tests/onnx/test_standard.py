@@ -1,16 +1,20 @@
 """The catalogue and the rules against the onnx package's own schemas and test cases."""
 
+import contextlib
 import warnings
 
 import numpy as np
 import onnx
 import pytest
 from onnx import defs, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import netloupe
-from netloupe.analysis.inference import find_rule
 from netloupe.formats.onnx import FORMAT
+from netloupe.formats.onnx.lower.kept import FIRST_OPSETS
 from netloupe.formats.onnx.opsets import Operators
+from netloupe.inference.lowering import find_lowering
+from tests.convert.running import convert, run
 from tests.onnx import builders
 
 CATALOG = FORMAT.catalog()
@@ -36,6 +40,14 @@ def test_every_operator_has_its_attributes_and_defaults_in_every_opset():
                 assert (ours or "") == expected.decode().replace("foward", "forward"), (schema.name, name)
             elif expected not in (None, []):
                 assert ours == pytest.approx(expected, rel=2e-7), (schema.name, name)
+
+
+def test_the_first_opsets_of_kept_operators_and_attributes_are_the_specifications():
+    first = {}
+    for schema in sorted((s for s in SCHEMAS if not s.domain), key=lambda schema: schema.since_version):
+        for name in (schema.name, *(f"{schema.name}.{attribute}" for attribute in schema.attributes)):
+            first.setdefault(name, schema.since_version)
+    assert {name: first[name] for name in FIRST_OPSETS} == FIRST_OPSETS
 
 
 def port_faults(model):
@@ -90,7 +102,7 @@ def test_a_missing_input_is_one_error_where_the_checker_refuses_it(op, inputs, o
 def test_every_entry_is_complete():
     semantics = netloupe.load(builders.classifier()).semantics
     assert all(operator.summary and operator.kind != "custom" and operator.category != "Custom" for operator in CATALOG)
-    without_rule = [operator.name for operator in CATALOG if find_rule(operator.rule, semantics) is None]
+    without_rule = [operator.name for operator in CATALOG if find_lowering(operator.rule, semantics) is None]
     assert without_rule == ["ai.onnx.preview.training.Gradient"]
 
 
@@ -131,19 +143,23 @@ def disagreement(value, expected, may_be_open):
         return None if may_be_open and fits else f"{shape}: {value.unknown}"
     if (shape, value.dtype) != (expected.shape, "string" if expected.dtype.kind in "OU" else str(expected.dtype)):
         return f"{shape} {value.dtype}, not {expected.shape} {expected.dtype}"
-    if isinstance(value.contents, np.ndarray) and expected.dtype.kind in "biuf":
-        pairs = [(a, b) for a, b in zip(value.contents.flat, expected.flat, strict=True) if a is not None]
+    if value.fact.contents is not None and expected.dtype.kind in "biuf":
+        pairs = [(a, b) for a, b in zip(value.fact.contents, expected.flat, strict=True) if a is not None]
         if not all(np.isclose(a, b, rtol=2e-3, equal_nan=True) for a, b in pairs):
-            return f"{value.contents}, not {expected}"
+            return f"{value.fact.contents}, not {expected}"
     return None
 
 
-def test_shapes_types_and_contents_agree_with_the_backend_cases():
+@pytest.fixture(scope="module")
+def cases():
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = collect_testcases(None)
+        return collect_testcases(None)
+
+
+def test_shapes_types_and_contents_agree_with_the_backend_cases(cases):
     problems = []
     for case in cases:
         opened = netloupe.load(without_answers(case))
@@ -155,3 +171,55 @@ def test_shapes_types_and_contents_agree_with_the_backend_cases():
         problems += [(case.name, str(finding)) for finding in port_faults(opened)]
     assert len(cases) > 1000
     assert problems == []
+
+
+def with_one_input(case):
+    """Its first input is computed and its other small ones are constants, as in most models."""
+    proto = without_answers(case)
+    first = [value.name for value in proto.graph.input[:1]]
+    constants = [tensor for tensor in proto.graph.initializer if tensor.name not in first]
+    del proto.graph.initializer[:]
+    proto.graph.initializer.extend(constants)
+    return proto
+
+
+def agrees(results, answers):
+    for result, expected in zip(results, map(as_array, answers), strict=True):
+        if (result.shape, result.dtype) != (expected.shape, expected.dtype):
+            return False
+        if expected.dtype.kind in "OU":
+            is_close = np.array_equal(result, expected)
+        else:
+            precision = {"bfloat16": 2e-2, "float16": 4e-3}.get(expected.dtype.name, 1e-4)
+            is_close = np.allclose(result.astype(float), expected.astype(float), 10 * precision, precision, True)
+        if not is_close:
+            return False
+    return True
+
+
+def computes_the_answers(converted, feed, answers):
+    """ONNX Runtime lacks some types, and differs from the specification in places. The reference then decides."""
+    inputs = {value.name: feed[value.name] for value in converted.graph.input}
+    with contextlib.suppress(Exception):
+        if agrees(run(converted, *inputs.values()), answers):
+            return True
+    with np.errstate(all="ignore"):
+        return agrees(ReferenceEvaluator(converted).run(None, inputs), answers)
+
+
+def test_each_backend_case_converts_to_the_same_results_or_is_refused(cases):
+    """Those that only spell out an operator's function are left out, for time."""
+    problems, converted_count = [], 0
+    for index, case in enumerate(case for case in cases if "_expanded" not in case.name):
+        (inputs, answers), opset = case.data_sets[0], (13, 18, 23)[index % 3]
+        opset += any(entry.version == opset for entry in case.model.opset_import)
+        try:
+            converted = convert(netloupe.load(with_one_input(case)), opset=opset)
+        except (netloupe.ModelError, netloupe.InputError):
+            continue
+        converted_count += 1
+        feed = {value.name: as_array(data) for value, data in zip(case.model.graph.input, inputs, strict=False)}
+        if not computes_the_answers(converted, feed, answers):
+            problems.append((case.name, opset))
+    assert problems == []
+    assert converted_count > 700

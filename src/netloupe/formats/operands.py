@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from netloupe.catalog import Port, kinds
 from netloupe.model import Finding, Node, Tensor, Value
-from netloupe.model.shape import element_count
 
 
 def ported_inputs(node: Node) -> Iterator[tuple[Port, Value]]:
@@ -14,12 +13,6 @@ def ported_inputs(node: Node) -> Iterator[tuple[Port, Value]]:
     for index, value in enumerate(node.inputs):
         if not value.absent and node.operator and (port := node.operator.input_port(index)):
             yield port, value
-
-
-def matrix_elements(node: Node) -> int | None:
-    """The elements of all its weight matrices: a recurrent layer's MACs for one step of one sample."""
-    sizes = [element_count(value.stored_shape) for port, value in ported_inputs(node) if port.axes == "oi"]
-    return None if None in sizes else sum(filter(None, sizes))
 
 
 def describe_weights(nodes: Sequence[Node], weight_of: Callable[[Value], Tensor | None]) -> None:

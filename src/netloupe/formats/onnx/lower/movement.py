@@ -139,7 +139,7 @@ def gather_nd(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter")
 def scatter(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    since = 18 if layer.text("reduction", "none") in ("max", "min") else 13
+    since = {"max": 18, "min": 18, "mean": 29}.get(layer.text("reduction", "none"), 13)
     name = "ScatterElements" if layer.op == "Scatter" else ""
     return keep(layer, graph, like(layer.input().fact), since=since, name=name)
 

@@ -13,7 +13,7 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_CELLS: Mapping[str, Literal["gru", "lstm"]] = {"gru": "gru", "lstm": "lstm"}
+_CELLS: Mapping[str, Literal["rnn", "gru", "lstm"]] = {"gru": "gru", "lstm": "lstm"}
 _DIRECTIONS: Mapping[str | None, Literal["forward", "reverse", "bidirectional"]] = {
     None: "forward",
     "forward": "forward",

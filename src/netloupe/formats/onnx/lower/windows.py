@@ -176,7 +176,12 @@ def pooled_globally(layer: Layer, graph: Builder, x: Slot) -> Slot:
 def pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
     y = pooled(layer, graph, layer.input())
     layer.ignore("storage_order")  # only for the indices
-    return [y, keep(layer, graph, y.fact, like(y.fact, "int64"))[1]] if has_output(layer, 1) else [y]
+    if not has_output(layer, 1):
+        return [y]
+    # Until opset 22, the specification counted a last window that starts after the input.
+    may_start_outside = any(w.pad_after + w.stride > w.reach for w in _pool_windows(layer, "ceil"))
+    since = 22 if layer.flag("ceil_mode") and may_start_outside else 13
+    return [y, keep(layer, graph, y.fact, like(y.fact, "int64"), since=since)[1]]
 
 
 @lowers("global_pool")
