@@ -14,6 +14,7 @@ def layer(op, *inputs, outputs=1, **parameters):
 
 
 def net(layers, platform="tensorflow", **more):
+    layers = {key: {"name": key, **entry} for key, entry in layers.items()}
     return {"MetaData": {"Name": "net", "AcuityVersion": "6", "Platform": platform}, "Layers": layers, **more}
 
 

@@ -1,8 +1,9 @@
 import json
 
+import netloupe
 from netloupe.formats.acuity import FORMAT
-from netloupe.formats.acuity.rules import RULES
-from netloupe.rules.common import COMMON_RULES
+from netloupe.inference.common import COMMON_RULES
+from tests.acuity.builders import graph_file
 
 CORRECTIONS = {
     ("input", "inputs"),
@@ -44,4 +45,5 @@ def test_entries_are_complete_and_rules_are_used():
     operators = list(FORMAT.catalog())
     assert all(operator.summary.endswith(".") for operator in operators)
     assert {operator.name for operator in operators if operator.kind == "custom"} == {"customlayer", "subgraph"}
-    assert set(RULES) <= {operator.rule for operator in operators} <= {"", *RULES, *COMMON_RULES}
+    own = netloupe.load(graph_file({})).semantics.lowerings
+    assert set(own) <= {operator.rule for operator in operators} <= {"", *own, *COMMON_RULES}

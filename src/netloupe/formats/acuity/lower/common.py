@@ -19,7 +19,7 @@ from netloupe.ops.shapes import image_layout, image_shape, spatial_sizes, with_r
 SettingLowering = Callable[[Layer, Builder, Setting], Slot | Sequence[Slot | None]]
 L = TypeVar("L", bound=SettingLowering)
 
-NOT_KNOWN = "only its shapes are known, not what it computes"
+NOT_KNOWN = "what it computes is not known"
 
 
 class SettingLowerings(dict[str, SettingLowering]):

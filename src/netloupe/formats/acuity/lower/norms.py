@@ -92,6 +92,8 @@ def instance_norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     are_vectors = all(weight.shape == (channels,) for weight in weights.values())
     if not x.shape or x.rank < 3 or len(kept) != 1 or 0 in axis_indices(averaged, x.rank) or not are_vectors:
         return _unknown(graph, x, "which of its axes holds the channels is not known")
+    if kept[0] % x.rank != channel_axis(x, setting) % x.rank:
+        graph.inexact("the toolkit applies its weights along another axis than the one that it keeps")
     return graph.add(GroupNorm(None, layer.real("eps"), kept[0]), x, weights.get("scale"), weights.get("bias"))
 
 

@@ -12,8 +12,8 @@ from netloupe.formats.acuity.dialect import Dialect, Setting
 from netloupe.formats.acuity.lower.common import Image, SettingLowerings
 from netloupe.formats.acuity.lower.parameters import word
 from netloupe.formats.acuity.lower.windows import read_windows, states_padding, suffixes
-from netloupe.model import Dim, Fact, Shape
-from netloupe.ops import AdaptivePool, Builder, Layer, Pool, Slot, Window
+from netloupe.model import Dim, Shape
+from netloupe.ops import AdaptivePool, Builder, Cast, Layer, Pool, Slot, Window
 from netloupe.ops.windows import PoolFunction
 
 lowers = SettingLowerings()
@@ -40,8 +40,8 @@ def pool(layer: Layer, graph: Builder, setting: Setting) -> list[Slot]:
         result = _root_of_mean(graph, result, kernel)
     if layer.output_count < 2:
         return [result]
-    indices = Fact(result.shape, "int64", image.layout)
-    return [result, *graph.opaque("how it numbers the positions of its maxima is not known", [image.x], indices)]
+    graph.inexact("how it numbers the positions of its maxima is not known")
+    return [result, graph.add(Cast("int64"), result)]
 
 
 def _spans_axis(window: Window, size: Dim) -> bool:
@@ -92,11 +92,11 @@ def _doubt(layer: Layer, setting: Setting, function: PoolFunction, windows: Sequ
     if is_foreign_image:
         drops_padding = setting.dialect is Dialect.TENSORFLOW and not is_stated and not is_same
         is_clear = not (drops_padding and (layer.raw("pad_h") or layer.raw("pad_w")))
-    elif is_same and is_stated and setting.pads_like_tensorflow:  # SAME wins, so its `pad` must say the same
+    elif is_same and is_stated and layer.op == "pooling":  # SAME wins, so its `pad` must say the same
         implied = map(Window.with_explicit_padding, (Window(w.kernel, w.stride, same="upper") for w in windows), sizes)
         is_clear = not any(overhangs) and list(implied) == [replace(w, rounding="floor") for w in windows]
     elif is_same and not is_stated:
-        is_clear = is_unpadded or function != "average" or setting.pads_like_tensorflow
+        is_clear = is_unpadded or function != "average" or (setting.pads_like_tensorflow and len(windows) < 3)
     else:
-        is_clear = is_unpadded or (function == "max" and is_stated)
+        is_clear = is_unpadded or (function == "max" and is_stated and not is_same)
     return "" if is_clear else "how it treats the edge of its input is not known"

@@ -110,6 +110,10 @@ def lstm(layer: Layer, graph: Builder) -> list[Slot]:
         graph.inexact("ONNX's LSTM does not normalise its gates")
     if layer.real("cell_clip", 0.0) > 0:
         graph.inexact("ONNX's LSTM does not clip its cell state")
+    if layer.text("activation", "tanh") != "tanh":
+        graph.inexact("the toolkit computes tanh, although its activation says otherwise")
+    if batch != 1 and layer.flag("time_major"):
+        graph.inexact("how the toolkit orders several sequences whose steps come first is not known")
     if forget_bias := layer.real("forget_bias", 0.0):
         weights["bf"] = graph.binary("add", weights["bf"], forget_bias)
     if is_coupled:  # the input gate is 1 - sigmoid(f), which is sigmoid(-f)

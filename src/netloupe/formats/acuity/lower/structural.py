@@ -1,4 +1,4 @@
-"""Constants and loops."""
+"""Inputs, constants and loops."""
 
 from __future__ import annotations
 
@@ -16,6 +16,12 @@ lowers = SettingLowerings()
 
 _LOOP_CONTROLS = 2
 """Before the carried values come the trip count and the condition."""
+
+
+@lowers("input")
+def graph_input(layer: Layer, graph: Builder, setting: Setting) -> Sequence[Slot]:
+    """Its output is an input of the graph, which the reader has described."""
+    return []
 
 
 @lowers("variable")

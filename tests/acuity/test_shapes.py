@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import traits_of
 from tests.acuity.builders import graph_file, layer
 
 
@@ -107,9 +106,3 @@ def test_both_dialects_of_the_caffe_platform(axis, expected, axes):
     layers = {"x": layer("input", size="20 10", channels=3), "y": layer("concat", "x", "x", dim=axis)}
     model = netloupe.load(graph_file(layers, "caffe"))
     assert (model.graph.outputs[0].shape, model.graph.outputs[0].axes) == (expected, axes)
-    assert traits_of(model.graph.nodes[-1], model).settings == {"axis": "c"}
-
-
-def test_same_padding_is_spelled_out_in_traits():
-    model, node = build("convolution", [IMAGE], **HALVING, padding="SAME")
-    assert [(window.pad_before, window.pad_after) for window in traits_of(node, model).windows] == [(0, 1), (0, 1)]
