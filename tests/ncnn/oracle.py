@@ -9,7 +9,10 @@ import sys
 
 
 def run_in_child(cases):
-    """A case has a `param` text, `inputs` (shapes) or `values` (nested lists), and perhaps a `weights` path."""
+    """A case has a `param` text, `inputs` (shapes) or `values` (nested lists), and perhaps a `weights` path.
+
+    The values are float32, unless it names another `dtype`.
+    """
     results = []
     while len(results) < len(cases):
         given = json.dumps(cases[len(results) :])
@@ -27,10 +30,11 @@ def run(case):
 
     net = ncnn.Net()
     net.opt.use_packing_layout = net.opt.use_fp16_storage = net.opt.use_bf16_storage = False
+    net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
     net.opt.num_threads = 1
     if net.load_param_mem(case["param"]) or net.load_model(case.get("weights") or ncnn.DataReaderFromEmpty()):
         return None
-    arrays = [np.array(values, np.float32) for values in case.get("values", ())]
+    arrays = [np.array(values, case.get("dtype", "float32")) for values in case.get("values", ())]
     arrays += [np.zeros(shape, np.float32) for shape in case.get("inputs", ())]
     extractor = net.create_extractor()
     extractor.set_light_mode(False)

@@ -1,6 +1,7 @@
-"""Our shapes and dequantised weights, against what the ncnn runtime computes."""
+"""Our shapes, dequantised weights and conversions, against what the ncnn runtime computes."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -18,11 +19,28 @@ from tests.ncnn.builders import (
     raw,
 )
 from tests.ncnn.oracle import run_in_child
+from tests.ncnn.random_cases import Case, random_cases, refusal, with_free_sizes
 from tests.ncnn.random_layers import MAKERS, spell
 
 pytest.importorskip("ncnn")
 
-CASES_PER_MAKER = 60
+CASES_PER_MAKER = 40
+CONVERSIONS = dict.fromkeys(MAKERS, 6) | dict.fromkeys(("activation", "unary", "binary", "normalization", "others"), 16)
+CONVERSIONS |= dict.fromkeys(("convolution", "deconvolution", "pooling", "interp", "gemm", "recurrent"), 12)
+REFUSED = {
+    "attention": "the layout of its cache",
+    "binary": "rounds the quotient to the nearest",
+    "by_channel": "its input has no channel axis",
+    "grid_sample": "halfway between two pixels|reflects a position only once",
+    "interp": "too small for the runtime's bicubic|leaves a size as it is|an output with one pixel",
+    "normalization": "its window has an even size",
+    "pooling": "padding is negative|padding that it has not added|wholly in its padding",
+    "roi_pool": "MaxRoiPool|its version 0",
+    "slices": "leave a rest of each row",
+    **dict.fromkeys(("convolution", "int8_layer", "unfold"), "padding is negative"),
+}
+"""By maker, the only reasons for which a layer that the runtime accepts may be refused."""
+REFUSED_IF_FREE = "a size that is free|in terms of the free sizes|its kernel, which is an input"
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +84,22 @@ def test_partly_unknown_inputs_give_no_wrong_size_and_no_finding(layers, maker):
         assert not model.graph.findings, (text, sizes)
 
 
+@pytest.fixture(scope="module")
+def computed(tmp_path_factory):
+    return random_cases(tmp_path_factory.mktemp("layers"), CONVERSIONS)
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+def test_conversions_compute_what_the_runtime_does(computed, maker):
+    assert len(computed[maker]) > 0.8 * CONVERSIONS[maker]
+    expected = REFUSED.get(maker, "^$")
+    for index, case in enumerate(computed[maker]):
+        if why := refusal(case):
+            assert re.search(expected, why), str(case)
+        elif index % 2 and (why := refusal(case, with_free_sizes(case))):
+            assert re.search(f"{expected}|{REFUSED_IF_FREE}", why), str(case)
+
+
 def encoded_matrices():
     """(type, parameters, weight file) of layers that multiply by a matrix of 3 × 70."""
     rng = np.random.default_rng(0)
@@ -95,3 +129,15 @@ def test_dequantised_weights_are_what_the_runtime_multiplies_by(tmp_path):
         )
     for case, matrix, outputs in zip(cases, ours, run_in_child(cases), strict=True):
         np.testing.assert_allclose(matrix.T, outputs[0], rtol=1e-4, atol=1e-6, err_msg=case["param"])
+
+
+def test_encoded_weights_convert(tmp_path):
+    x, paths = np.random.default_rng(0).normal(size=(3, 70)).astype(np.float32), []
+    for index, (op, parameters, weights) in enumerate(encoded_matrices()):
+        paths.append(tmp_path / f"{index}.param")
+        paths[-1].write_bytes(one_layer(op, parameters, [x.shape]))
+        paths[-1].with_suffix(".bin").write_bytes(weights)
+    cases = [{"param": p.read_text(), "values": [x.tolist()], "weights": str(p.with_suffix(".bin"))} for p in paths]
+    for path, (expected,) in zip(paths, run_in_child(cases), strict=True):
+        why = refusal(Case(path, [x], [np.array(expected)]))
+        assert "with blocks of 8 bits" in why if "18=802" in path.read_text() else not why

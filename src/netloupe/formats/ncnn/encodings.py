@@ -103,6 +103,10 @@ class PackedRows(TensorData):
     def nbytes(self) -> int:
         return self._source.size
 
+    @property
+    def follows_quantization(self) -> bool:
+        return self._by_column is None
+
     def read(self, start: int, count: int) -> Array:
         import numpy as np
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe import ops
+from netloupe.formats.ncnn.lower.int8 import quantizes_inputs
 from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, product_input, seen_as
-from netloupe.formats.ncnn.lower.products import FIRST_BLOCKWISE
 from netloupe.model import Fact
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, Slot, Span, UnknownShapeError
 from netloupe.ops.compose import attend, split_evenly, stack
-from netloupe.ops.dims import differs, is_at_most, per_group
+from netloupe.ops.dims import differs, is_at_most, per_group, quotient
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
 _QUANTIZES_AS_IT_RUNS = "it quantises its inner values by their ranges while it runs"
+_PRIVATE_CACHE = "the layout of its cache differs between runtimes"
 
 
 def _mask(layer: Layer, graph: Builder, index: int, queries: Slot, keys: Slot) -> Slot | None:
@@ -41,7 +42,7 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Slot:
     width, heads, has_cache = layer.count("embed_dim"), layer.integer("num_heads"), layer.flag("kv_cache")
     per_group(width, heads, "features")
     features = layer.integer("weight_data_size") // width, layer.integer("kdim"), layer.integer("vdim")
-    if 0 < layer.integer("quantize_term", 0) < FIRST_BLOCKWISE:
+    if quantizes_inputs(layer, graph):
         graph.inexact(_QUANTIZES_AS_IT_RUNS)
 
     def project(x: Slot, name: str, outputs: int, inputs: int) -> Slot:
@@ -55,11 +56,7 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Slot:
         for index, name in enumerate("qkv")
     )
     if has_cache or differs(key.known_shape[0], value.known_shape[0]):
-        why = (
-            "the layout of its cache differs between runtimes"
-            if has_cache
-            else "it has more keys than values, or fewer"
-        )
+        why = _PRIVATE_CACHE if has_cache else "it has more keys than values, or fewer"
         graph.explain(why if query.known_shape[0] is not None else "")
         return graph.opaque(why, [query], Fact((query.known_shape[0], features[0]), "float32"), macs=None)[0]
     mask = _mask(layer, graph, last + 1, query, key)
@@ -73,6 +70,7 @@ def scaled_dot_product(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if layer.flag("int8_scale_term"):
         graph.inexact(_QUANTIZES_AS_IT_RUNS)
     if layer.flag("kv_cache"):
+        graph.inexact(_PRIVATE_CACHE)
         first = 3 + layer.flag("attn_mask")
         key, value = (
             graph.add(ops.Concat(1), seen_as(graph, float_input(layer, graph, first + index), 3), new)
@@ -91,26 +89,32 @@ def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
     x, is_interleaved = float_input(layer, graph), layer.flag("interleaved")
     if x.rank not in (2, 3) or not isinstance(width := x.known_shape[-1], int) or width % 2:
         raise UnknownShapeError("its input is not known to have an even number of features")
-    cos, sin = (_angles(graph, float_input(layer, graph, index), x, width // 2) for index in (1, 2))
+    cosines, sines = (_angles(graph, float_input(layer, graph, index), x, is_interleaved) for index in (1, 2))
     if is_interleaved:
         first, second = (graph.add(ops.Slice((Span(-1, start, step=2),)), x) for start in (0, 1))
     else:
         first, second = split_evenly(graph, x, -1, 2)
     turned = (
-        graph.binary("sub", graph.binary("mul", first, cos), graph.binary("mul", second, sin)),
-        graph.binary("add", graph.binary("mul", first, sin), graph.binary("mul", second, cos)),
+        graph.binary("sub", graph.binary("mul", first, cosines[0]), graph.binary("mul", second, sines[0])),
+        graph.binary("add", graph.binary("mul", first, sines[-1]), graph.binary("mul", second, cosines[-1])),
     )
-    return (
-        graph.add(ops.Flatten(-2), stack(graph, turned, -1)) if is_interleaved else graph.add(ops.Concat(-1), *turned)
-    )
+    if is_interleaved:
+        return graph.add(ops.Flatten(-2), stack(graph, turned, -1))
+    return graph.add(ops.Concat(-1), *turned)
 
 
-def _angles(graph: Builder, table: Slot, x: Slot, pairs: int) -> Slot:
-    """A table of sines or cosines may have more rows and columns than are used."""
-    table, spans = seen_as(graph, table, 2), []
-    for axis, (size, used) in enumerate(zip(table.known_shape, (x.known_shape[-2], pairs), strict=True)):
+def _angles(graph: Builder, table: Slot, x: Slot, is_interleaved: bool) -> Sequence[Slot]:
+    """Of a table of sines or cosines, the part that is used. One as wide as the input has a part for each half."""
+    table, (steps, width) = seen_as(graph, table, 2), x.known_shape[-2:]
+    rows, columns = table.known_shape
+    if not isinstance(columns, int):
+        raise UnknownShapeError("a size that is free decides which of its angles it uses")
+    parts = 2 if columns == width and not is_interleaved else 1
+    spans = []
+    for axis, (size, used) in enumerate(((rows, steps), (columns, quotient(width, 2 // parts)))):
         if differs(size, used) and is_at_most(size, used):
             raise UnknownShapeError("its table of angles is too small")
         if size != used:
             spans.append(Span(axis, 0, used, is_inside=True))
-    return graph.add(ops.Slice(tuple(spans)), table) if spans else table
+    table = graph.add(ops.Slice(tuple(spans)), table) if spans else table
+    return split_evenly(graph, table, 1, parts) if parts > 1 else [table]

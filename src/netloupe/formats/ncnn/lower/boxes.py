@@ -49,26 +49,24 @@ def roi_pool(layer: Layer, graph: Builder) -> Slot:
     result, why = Fact((channels, *sizes), x.dtype, "chw"), ""
     if layer.defines("output_dim"):
         why = "ONNX has no position-sensitive pooling"
-    elif layer.kind == "roi_align" and layer.integer("version", 0) != 1:
+    elif layer.kind != "roi_align":
+        why = "its bins do not always have the edges that ONNX's MaxRoiPool gives them"
+    elif layer.integer("version", 0) != 1:
         why = "its version 0 samples a box in a way that ONNX's RoiAlign does not"
     elif box is None or box.shape != (4,) or box.dtype != "float32" or len(x.shape or ()) != 3 or min(sizes) < 1:
         why = "it needs an image, one box and a size to pool to"
     if why or box is None:
         return graph.opaque(why, [x, box], result)[0]
     image, boxes = (graph.add(ops.Unsqueeze((0,)), each) for each in (x, box))
-    outputs, scale = (Fact((1, channels, *sizes), x.dtype),), ("spatial_scale", layer.real("spatial_scale", 1))
-    if layer.kind == "roi_align":
-        attributes = (
-            ("coordinate_transformation_mode", "half_pixel" if layer.flag("aligned") else "output_half_pixel"),
-            ("output_height", sizes[0]),
-            ("output_width", sizes[1]),
-            ("sampling_ratio", max(layer.integer("sampling_ratio", 0), 0)),
-            scale,
-        )
-        y = graph.add(ops.OnnxOp("RoiAlign", outputs, attributes, since=16), image, boxes, graph.constant([0], "int64"))
-    else:
-        numbered = graph.add(ops.Pad(((0, 0), (1, 0))), boxes)
-        y = graph.add(ops.OnnxOp("MaxRoiPool", outputs, (("pooled_shape", sizes), scale)), image, numbered)
+    attributes = (
+        ("coordinate_transformation_mode", "half_pixel" if layer.flag("aligned") else "output_half_pixel"),
+        ("output_height", sizes[0]),
+        ("output_width", sizes[1]),
+        ("sampling_ratio", max(layer.integer("sampling_ratio", 0), 0)),
+        ("spatial_scale", layer.real("spatial_scale", 1)),
+    )
+    op = ops.OnnxOp("RoiAlign", (Fact((1, channels, *sizes), x.dtype),), attributes, since=16)
+    y = graph.add(op, image, boxes, graph.constant([0], "int64"))
     return graph.named(graph.add(ops.Squeeze((0,)), y), "chw")
 
 
@@ -87,7 +85,8 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
     length = product((4, *cells, count))
     whole = layer.optional_input(1)
     image = [
-        size_of(whole and whole.shape, axis) if size == UNSET else size for axis, size in zip("wh", image, strict=True)
+        size_of(whole.shape if whole else None, axis) if size == UNSET else size
+        for axis, size in zip("wh", image, strict=True)
     ]
     is_sound = smallest and min(*smallest, *largest, *ratios, 1) > 0 and len(largest) in (0, len(smallest))
     if not is_sound or not 0 < count <= _MOST_BOXES or None in cells or not (ratios if is_mxnet else all(image)):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
@@ -13,7 +14,7 @@ from netloupe.model import Dim, Fact, Shape, format_shape
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Layer, ShapeError, Slot
 from netloupe.ops.compose import cast
-from netloupe.ops.dims import difference, differs, exact_quotient
+from netloupe.ops.dims import difference, differs, equals, exact_quotient, product
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -30,52 +31,61 @@ def interp(layer: Layer, graph: Builder) -> Slot:
     if x.shape is None:
         return graph.unknown(x)
     ignore_other_forms(layer)
-    if x.rank == 1:  # each element is a channel, and fills it
-        x = graph.add(ops.Unsqueeze((1, 2)), x)
-        return graph.named(graph.add(ops.Expand((1, *_output_sizes(layer, x.known_shape))), x), "chw")
-    x = x if x.rank == 2 else seen_as(graph, x, 3)
-    axes = tuple(range(1, x.rank))
-    before, after = x.known_shape[1:], _output_sizes(layer, x.known_shape)[-len(axes) :]
-    if None in after and None not in before:
-        graph.inexact("its output size can't be written in terms of the free sizes")
+    rank = x.rank
+    x = graph.add(ops.Unsqueeze((1, 2)), x) if rank == 1 else x if rank == 2 else seen_as(graph, x, 3)
+    axes, before = tuple(range(1, x.rank)), x.known_shape[1:]
+    sizes = _stated_sizes(layer, x.known_shape)[-len(axes) :]
+    scales = () if sizes else (layer.real("height_scale"), layer.real("width_scale"))[-len(axes) :]
+    after = sizes or (ops.Resize("nearest", axes, scales=scales).infer(x.fact).outputs[0].shape or ())[1:]
+    if rank == 1:  # each element is a channel, and fills it
+        return graph.named(graph.add(ops.Expand((1, *after)), x), "chw")
     mode, aligns_corners = layer.choice("resize_type", _MODES, "linear"), layer.flag("align_corner")
+    if any(equals(old, new) and scale != 1 for old, new, scale in zip(before, after, scales, strict=False)):
+        graph.inexact("its scale leaves a size as it is, and runtimes differ on whether it moves the pixels")
+    op = ops.Resize(mode, axes, after, coordinates="align_corners" if aligns_corners else "half_pixel")
+    needs_scales = mode == "nearest" or not aligns_corners or None in after
+    if needs_scales and not all(map(_is_whole_product, before, scales, after)):
+        op = replace(op, sizes=(), scales=scales)
     if mode == "nearest":
-        y = _nearest(layer, graph, x, after)
+        y = _nearest(graph, replace(op, coordinates="asymmetric"), x, after, scales)
     else:
         if mode == "cubic" and any(isinstance(size, int) and size < _CUBIC_TAPS for size in before):
             graph.inexact("its input is too small for the runtime's bicubic interpolation")
         if aligns_corners and 1 in after and before != after:
             graph.inexact("it aligns the corners of an output with one pixel, for which the runtime divides by 0")
-        y = graph.add(ops.Resize(mode, axes, after, coordinates="align_corners" if aligns_corners else "half_pixel"), x)
+        y = graph.add(op, x)
     return graph.named(y, "chw" if x.rank == 3 else x.fact.axes)
 
 
-def _output_sizes(layer: Layer, shape: Shape) -> Shape:
-    """The height and the width."""
+def _stated_sizes(layer: Layer, shape: Shape) -> Shape:
+    """The height and the width; empty if scales decide them."""
     if sizes := listed_sizes(layer, "size_expr"):
         return (*sizes, shape[-2])[1::-1]
     if layer.flag("dynamic_target_size"):
         return tuple(size_of(layer.input(1).shape, axis) for axis in "hw")
-    if all(stated := (layer.integer("output_height", 0), layer.integer("output_width", 0))):
-        return stated
-    scales = layer.real("height_scale"), layer.real("width_scale")
-    return ops.Resize("nearest", (0, 1), scales=scales).infer(Fact(shape[-2:])).outputs[0].shape or ()
+    stated = layer.integer("output_height", 0), layer.integer("output_width", 0)
+    return stated if all(stated) else ()
 
 
-def _nearest(layer: Layer, graph: Builder, x: Slot, sizes: Sequence[Dim]) -> Slot:
-    """Output i takes input trunc(i × step). The step is 1 / scale, unless the size of that axis is stated."""
-    axes, before = tuple(range(1, x.rank)), x.known_shape[1:]
-    scales = [
-        None if layer.text("size_expr", "") or layer.flag(f"output_{name}") else layer.real(f"{name}_scale", 1)
-        for name in ("height", "width")[-len(axes) :]
-    ]
-    if 0 in scales:
-        graph.inexact("it has a scale of 0")
-    if graph.inexact_reason or tuple(sizes) == before or all(map(_picks_as_onnx_does, before, sizes, scales)):
-        return graph.add(ops.Resize("nearest", axes, tuple(sizes), coordinates="asymmetric"), x)
-    for axis, old, new, scale in zip(axes, before, sizes, scales, strict=True):
+def _is_whole_product(old: Dim, scale: float, new: Dim) -> bool:
+    """Whether the sizes say all that the scale does."""
+    if isinstance(old, int):
+        return as_float32(old * as_float32(scale)) == new
+    numerator, denominator = scale.as_integer_ratio()
+    return equals(product((old, numerator)), product((new, denominator)))
+
+
+def _nearest(graph: Builder, op: ops.Resize, x: Slot, sizes: Shape, scales: tuple[float, ...]) -> Slot:
+    """Output i takes input trunc(i × step). The step is 1 / scale, or else the ratio of the sizes."""
+    axes, before = op.axes, x.known_shape[1:]
+    each_scale = scales or (None,) * len(axes)
+    if None in sizes and None not in before:
+        graph.inexact("its output size can't be written in terms of the free sizes")
+    if graph.inexact_reason or sizes == before or all(map(_picks_as_onnx_does, before, sizes, each_scale)):
+        return graph.add(op, x)
+    for axis, old, new, scale in zip(axes, before, sizes, each_scale, strict=True):
         dividend, divisor = (
-            (graph.scalar(1, x.dtype), scale) if scale else (real_size(graph, old), real_size(graph, new))
+            (graph.scalar(1.0, x.dtype), scale) if scale else (real_size(graph, old), real_size(graph, new))
         )
         places = graph.binary("mul", positions(graph, new, "float32"), graph.binary("div", dividend, divisor))
         indices = graph.binary("min", cast(graph, places, "int64"), graph.scalar(difference(old, 1), "int64"))
@@ -84,17 +94,20 @@ def _nearest(layer: Layer, graph: Builder, x: Slot, sizes: Sequence[Dim]) -> Slo
 
 
 def _picks_as_onnx_does(old: Dim, new: Dim, scale: float | None) -> bool:
-    """ONNX takes input floor(i × old / new). Rounding in float32 can move a pick, here or in ONNX's runtimes."""
+    """ONNX's runtimes divide by the scale, and ncnn multiplies by the step. In float32, that can move a pick."""
     if old is None or new is None:
         return True
-    factor = exact_quotient(new, old)
-    if isinstance(factor, int) and factor > 0 and scale in (None, factor) and as_float32(1 / factor) * factor >= 1:
+    factor = exact_quotient(new, old) if scale is None else scale
+    if isinstance(factor, int | float) and factor > 0 and factor % 1 == 0 and as_float32(1 / factor) * factor >= 1:
         return True
     if not isinstance(old, int) or not isinstance(new, int) or not (old and 0 < new <= _MOST_CHECKED):
         return False
-    step, ratio = as_float32(1 / (as_float32(scale) or 1) if scale else old / new), as_float32(new / old)
+    step = as_float32(1 / as_float32(scale) if scale else old / new)
+    ratios = as_float32(new / old), as_float32(scale or new / old)
     return all(
-        min(as_float32(i * step), old - 1) // 1 == i * old // new == as_float32(i / ratio) // 1 for i in range(new)
+        int(as_float32(i * step)) == int(i / ratio) == int(as_float32(i / ratio))
+        for i in range(new)
+        for ratio in ratios
     )
 
 

@@ -19,6 +19,8 @@ _NO_INT8 = 8
 """The bit of `featmask`."""
 _REQUANTIZES = 100
 """With an `int8_scale_term` above this, a convolution writes codes."""
+_FIRST_BLOCKWISE, _FIRST_BLOCKWISE_INT8 = 400, 800
+"""Values of `quantize_term`, whose hundreds are the bits of a weight with a scale for each block."""
 
 
 def _step(graph: Builder, scale: Slot) -> Slot:
@@ -54,22 +56,30 @@ def _rounded_on_loading(graph: Builder, kernel: Slot, scales: Slot) -> Slot:
         graph.inexact("its scales do not fit its weight")
         return kernel
     scales = reshape(graph, scales, (count, 1))
-    codes = round_half_away(graph, graph.binary("mul", reshape(graph, kernel, (count, size // count)), scales))
+    codes = _round_half_away(graph, graph.binary("mul", reshape(graph, kernel, (count, size // count)), scales))
     codes = graph.add(ops.Clip(-_LARGEST_CODE, _LARGEST_CODE), codes)
     divisors = graph.add(ops.Where(), graph.binary("equal", scales, 0), graph.scalar(1, scales.dtype), scales)
     return reshape(graph, graph.binary("div", codes, divisors), kernel.known_shape)
 
 
-def round_half_away(graph: Builder, x: Slot) -> Slot:
+def _round_half_away(graph: Builder, x: Slot) -> Slot:
     size = graph.add(ops.Unary("floor"), graph.binary("add", graph.add(ops.Unary("abs"), x), 0.5))
     return graph.binary("mul", graph.add(ops.Unary("sign"), x), size)
+
+
+def quantizes_inputs(layer: Layer, graph: Builder) -> bool:
+    """Whether a Gemm or an attention layer rounds whole rows or matrices to int8 while it runs."""
+    term = layer.integer("quantize_term", 0)
+    if term >= _FIRST_BLOCKWISE_INT8:
+        graph.inexact("with blocks of 8 bits, runtimes differ on whether they also quantise its input")
+    return 0 < term < _FIRST_BLOCKWISE
 
 
 def rounded_by_own_range(graph: Builder, x: Slot, axes: tuple[int, ...] | None) -> Slot:
     """Dynamic quantisation: the largest magnitude along `axes` gets the largest code."""
     largest = graph.add(ops.Reduce("max", axes, keeps_axes=True), graph.add(ops.Unary("abs"), x))
     scale = graph.binary("div", _LARGEST_CODE, graph.binary("max", largest, 1e-30))
-    return graph.binary("div", round_half_away(graph, graph.binary("mul", x, scale)), scale)
+    return graph.binary("div", _round_half_away(graph, graph.binary("mul", x, scale)), scale)
 
 
 def requantized(layer: Layer, graph: Builder, y: Slot) -> Slot:

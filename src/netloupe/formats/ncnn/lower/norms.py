@@ -109,10 +109,8 @@ def lrn(layer: Layer, graph: Builder) -> Slot:
     axes = layer.choice("region_type", {0: (0,), 1: (1, 2)})
     if x.shape is not None and x.rank != 3:
         raise UnknownShapeError("its input is no image")
-    if size % 2 == 0 and axes == (0,):  # it reaches half the size to each side, and divides by the size
-        size, alpha = size + 1, alpha * (size + 1) / size
-    elif size % 2 == 0:
-        graph.inexact("its window has an even size")
+    if size % 2 == 0:
+        graph.inexact("its window has an even size, on which runtimes differ")
     return graph.add(ops.LRN(axes, size, alpha, layer.real("beta"), layer.real("bias")), x)
 
 

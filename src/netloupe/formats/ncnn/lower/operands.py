@@ -69,9 +69,9 @@ def ignore_other_forms(layer: Layer) -> None:
 
 def real_size(graph: Builder, size: Dim) -> Slot:
     """A size, perhaps a free one, as a float."""
-    return (
-        graph.scalar(size, "float32") if isinstance(size, int) else cast(graph, graph.scalar(size, "int64"), "float32")
-    )
+    if isinstance(size, int):
+        return graph.scalar(float(size), "float32")
+    return cast(graph, graph.scalar(size, "int64"), "float32")
 
 
 def positions(graph: Builder, count: Dim, dtype: str = "int64") -> Slot:

@@ -102,6 +102,8 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     if name == "logaddexp":
         nearness = graph.add(Unary("neg"), graph.add(Unary("abs"), graph.binary("sub", a, b)))
         return graph.binary("add", graph.binary("max", a, b), graph.add(ops.Activation("softplus"), nearness))
+    if name == "remainder":
+        graph.inexact("it rounds the quotient to the nearest whole number, and breaks ties differently by position")
     if name not in _BINARY:
         graph.inexact(f"its op_type {name} is not known")
     return graph.binary(_BINARY.get(name, "add"), a, b)

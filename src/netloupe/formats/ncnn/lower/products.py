@@ -5,7 +5,7 @@ from __future__ import annotations
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.activations import fused_activation
-from netloupe.formats.ncnn.lower.int8 import rounded_by_own_range, rounded_operands
+from netloupe.formats.ncnn.lower.int8 import quantizes_inputs, rounded_by_own_range, rounded_operands
 from netloupe.formats.ncnn.lower.operands import (
     at_least_vector,
     float_input,
@@ -23,9 +23,6 @@ from netloupe.ops.norms import weight_problem
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
-
-FIRST_BLOCKWISE = 400
-"""From this `quantize_term` on, only the weights are quantised."""
 
 
 @lowers("inner_product")
@@ -81,7 +78,7 @@ def gemm(layer: Layer, graph: Builder) -> Slot:
     (rows, inner_a), (inner_b, columns) = (
         x.known_shape[:: -1 if flips else 1] for x, flips in ((a, flips_a), (b, flips_b))
     )
-    if 0 < layer.integer("quantize_term", 0) < FIRST_BLOCKWISE:
+    if quantizes_inputs(layer, graph):
         a = a if has_a else rounded_by_own_range(graph, a, (0 if flips_a else 1,))
         b = b if has_b else rounded_by_own_range(graph, b, None)
     c = optional_weight(layer, "C", "constant_broadcast_type_C")

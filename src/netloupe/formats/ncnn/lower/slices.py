@@ -37,8 +37,12 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
         left = difference(left, parts[-1])
     if isinstance(left, int) and left < 0:
         raise ShapeError(f"can't cut parts of {list(sizes[:8])} from axis {axis % x.rank} of {format_shape(x.shape)}")
-    is_all_taken = left == 0 or sizes[count - 1 : count] == (UNSET,)
-    return graph.add_all(ops.Split(axis, tuple(parts if is_all_taken else [*parts, left])), x)[:count]
+    is_inner = x.shape is not None and axis % x.rank > 1
+    if isinstance(left, int) and left and is_inner:
+        graph.inexact("its parts leave a rest of each row, and then the runtime reads from the wrong places")
+    if left and (isinstance(left, int) or not (is_inner or sizes[count - 1 : count] == (UNSET,))):
+        parts.append(left)
+    return graph.add_all(ops.Split(axis, tuple(parts)), x)[:count]
 
 
 @lowers("glu")
