@@ -54,7 +54,7 @@ def instrument(target):
         formats = importlib.import_module("netloupe.formats").__path__
         own = [f"formats.{item.name}" for item in pkgutil.iter_modules(formats) if item.name == target.split("-")[0]]
         others = {"catalogs": "catalog", "overlays": "analysis.overlay", "search": "analysis.query"}
-        for name in ("storage", "wire", *own, others.get(target, "rules")):
+        for name in ("storage", "wire", *own, others.get(target, "ops")):
             package = importlib.import_module(f"netloupe.{name}")
             for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
                 importlib.import_module(module.name)
@@ -70,23 +70,6 @@ def keep(error, data, folder):
         path.with_suffix(".txt").write_text("".join(traceback.format_exception(error)), "utf-8", "replace")
 
 
-def watch_rules(note):
-    """Inference survives a rule that raises. Where it then can't tell the cause, the rule could say more."""
-    from netloupe.analysis import inference
-
-    explain = inference.malformation
-
-    def explain_and_note(node):
-        fault, error = explain(node), sys.exc_info()[1]
-        if isinstance(error, RecursionError):
-            raise error
-        if "make no sense" in str(fault):
-            note(error)
-        return fault
-
-    inference.malformation = explain_and_note
-
-
 def main():
     target, folder, seconds = sys.argv[1], Path(sys.argv[2]), float(sys.argv[3])
     instrument(target)
@@ -99,11 +82,9 @@ def main():
         (corpus / f"seed-{index}").write_bytes(bytes([index]) + seed.data)
         seed.run(seed.data)  # imports what is needed, outside the time limit
 
-    latest, progress = [b""], Progress(seconds)
-    watch_rules(lambda error: keep(error, latest[0], folder / "vague"))
+    progress = Progress(seconds)
 
     def run(data):
-        latest[0] = data
         progress.count()
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
@@ -121,7 +102,7 @@ def main():
             + (atheris.Mutate(content, longest - 1) if blind else mutated(content, chance, words))[: longest - 1]
         )
 
-    warnings.simplefilter("error", RuntimeWarning)  # NumPy's would reach the user's terminal
+    warnings.simplefilter("error", RuntimeWarning)  # a lowering has crashed, or NumPy would speak to the user
     signal.signal(signal.SIGPROF, too_slow)
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     options = {"max_len": LONGEST_INPUT, "timeout": 120}

@@ -5,6 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+import netloupe
+from netloupe.analysis import inference
+from netloupe.formats import Context
+from netloupe.storage import FileSource, MemoryFolder
+from tests.convert.running import convert, op_types
+from tests.docs.pages import blocks
+
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLE = ROOT / "examples" / "plugin"
 
@@ -30,3 +39,17 @@ def test_the_manual_shows_the_example_as_it_is():
     code = (EXAMPLE / "netloupe_chain.py").read_text(encoding="utf-8")
     assert code in (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
     assert len(code.splitlines()) < 50
+
+
+def test_the_manuals_lowerings_give_the_same_figures_and_convert(tmp_path):
+    plugin, lowerings = blocks(ROOT / "docs" / "plugins.md", "python")
+    plugin = plugin.replace('rule="same"', 'rule="relu"').replace('Semantics(rules={"dense": dense})', "SEMANTICS")
+    names = {}
+    exec(f"{plugin}\n{lowerings}", names)
+    model = names["read"](Context(FileSource(EXAMPLE / "digits.chain"), MemoryFolder()))
+    inference.prepare(model)
+    products = 784 * 128 + 128 * 10
+    assert (model.parameters, model.macs, model.graph.outputs[0].shape) == (products, products, (1, 10))
+    assert op_types(convert(model, start="dense1", end="relu2")) == ["Relu"]
+    with pytest.raises(netloupe.ModelError, match="weight"):
+        netloupe.export(model, tmp_path / "net.onnx")

@@ -99,7 +99,7 @@ EXPORTS = [
     ("PRINT_PARTS", "png"),
 ]
 ELSEWHERE = {"TABLE_EXPANSION", "SYMBOL_LENGTH", "SURPLUS_VALUES", "ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES"}
-ELSEWHERE |= {"PNG_PIXELS", "PNG_SIDE", *dict(EXPORTS)}
+ELSEWHERE |= {"PNG_PIXELS", "PNG_SIDE", "REPEATED_INFERENCE", *dict(EXPORTS)}
 
 
 @pytest.mark.parametrize("name", [name for name in LIMITS if name not in ELSEWHERE])

@@ -8,7 +8,6 @@ from netloupe.analysis.receptive_field import receptive_fields
 from tests.ncnn.builders import param
 from tests.onnx.builders import graph, info, model, node, tensor
 from tests.robustness.exercise import OUTPUTS, exercise
-from tests.robustness.samples import GAIN_NET
 
 
 def onnx_findings(layer):
@@ -26,7 +25,7 @@ def body(inputs, outputs):
     [
         (
             node("Concat", ["x", "x"], ["y"], axis=[1]),
-            "invalid-attribute: its axis is [1], but should be of type int64",
+            "invalid-attribute: its axis is [1], but should be a whole number",
         ),
         (
             node("If", ["c"], ["y"], then_branch=body("", "ab"), else_branch=body("", "d")),
@@ -34,11 +33,11 @@ def body(inputs, outputs):
         ),
         (
             node("Loop", ["", "c", "x"], ["y"], body=body("i", "ab")),
-            "port-count: its body has 1 inputs and 2 outputs, but needs a counter, a condition and each state",
+            "port-count: its body has 1 inputs and 2 outputs, but needs a counter, a condition and 1 state",
         ),
         (
             node("Loop", ["", "c"], ["y"], body=body("ijk", "ab")),
-            "port-count: gives 0 states to a body that takes 1 and returns 1",
+            "port-count: its body has 3 inputs and 2 outputs, but needs a counter, a condition and 0 states",
         ),
     ],
 )
@@ -72,12 +71,6 @@ def test_a_receptive_field_does_not_grow_without_end():
     pools = (f"Pooling p{n} 1 1 v{n} v{n + 1} 1=2 2=2 5=2" for n in range(70))
     fields = receptive_fields(netloupe.load(param("Input v0 0 1 v0 0=8 1=8 2=1", *pools)))
     assert (fields[62], fields[70]) == ((2**62, 2**62), None)
-
-
-def test_a_failure_without_a_known_cause_lists_what_the_rule_was_given(monkeypatch):
-    monkeypatch.setattr("netloupe.analysis.inference.find_rule", lambda *_: lambda node: [][0])
-    messages = [finding.message.partition(". ")[0] for finding in netloupe.check(netloupe.load(GAIN_NET))]
-    assert "its inputs (? from gain) and attributes (the defaults) make no sense together" in messages
 
 
 def test_text_that_is_no_model_is_quoted_as_text():

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from netloupe.model import Dim, Fact
+from netloupe.model.text import plural
 from netloupe.ops.builder import Builder
 from netloupe.ops.dims import differs, product, total
 from netloupe.ops.errors import ShapeError, UnknownShapeError
@@ -204,16 +205,16 @@ def loop(
     """The body takes a counter, the condition, the states and `fixed`. It gives the condition, the states, and
     further outputs, which are stacked."""
     subgraph = layer.node.subgraphs.get(name)
-    counter, flag = (
-        [value.stored_shape or () for value in subgraph.inputs[:2]]
-        if subgraph and len(subgraph.inputs) > 1
-        else ((), ())
-    )
+    if subgraph is None:
+        raise UnknownShapeError(f"its {name} can't be followed")
+    parameters, results = len(subgraph.inputs) - len(fixed), len(subgraph.outputs)
+    if parameters != 2 + len(states) or results <= len(states):
+        ports = f"its {name} has {parameters} inputs and {results} outputs"
+        raise ShapeError(f"{ports}, but needs a counter, a condition and {plural(len(states), 'state')}", "port-count")
+    counter, flag = (value.stored_shape or () for value in subgraph.inputs[:2])
     controls = [Fact(counter, "int64"), Fact(flag, "bool", contents=(True,))]
     carried = {2 + index: 1 + index for index in range(len(states))}
     body, facts = repeated_body(layer, name, [*controls, *(slot.fact for slot in (*states, *fixed))], carried)
-    if not body.outputs:
-        raise ShapeError(f"its {name} gives no condition", "port-count")
     never_ends_early = body.outputs[0].contents == (True,) and (condition is None or condition.fact.contents == (True,))
     steps = as_dim(count.fact.contents[0]) if never_ends_early and count and count.fact.contents else None
     if isinstance(steps, int):

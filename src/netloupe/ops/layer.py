@@ -51,6 +51,8 @@ class Layer(Attributes):
         self.operator = operator
         self.op = operator.name
         """The catalogue's name for the operator, whatever alias the file uses."""
+        self.alias = node.op
+        """The operator's name as the file spells it."""
         self.input_count = len(inputs)
         self.output_count = len(node.outputs)
         self.is_reusable = True

@@ -47,7 +47,7 @@ class Split(Op, frozen=True):
         if x.shape is None:
             return Inferred([Fact(None, x.dtype)] * len(self.sizes))
         is_negative = any(isinstance(size, int) and size < 0 for size in self.sizes)
-        if is_negative or differs(total(self.sizes), size_along(x.shape, self.axis)):
+        if differs(total(self.sizes), size_along(x.shape, self.axis)) or is_negative:
             parts = f"{len(self.sizes)} parts of {list(self.sizes[:16])}"
             raise ShapeError(f"can't cut axis {self.axis % len(x.shape)} of {format_shape(x.shape)} into {parts}")
         facts = {size: resized(x, replace_dim(x.shape, self.axis, size)) for size in set(self.sizes)}
