@@ -5,8 +5,8 @@ import json
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import find_rule
 from netloupe.formats.bigdl import FORMAT
+from netloupe.inference.lowering import find_lowering
 from tests.bigdl.builders import NET, module, tensor, tensor_value, with_storages
 from tests.wire.encoding import packed
 
@@ -119,7 +119,12 @@ def test_what_the_library_refuses(op, settings, inputs, code):
         ("ops.Sum", {"startFromZero": True}, [IMAGE, [1, -1]], (2, 9)),
         ("ops.OneHot", {"axis": -1}, [(2, 3), [7], [1], [0]], (2, 3, 7)),
         ("tf.StridedSlice", {"startFromZero": True, "shrinkAxisMask": 1}, [(3, 9), [1, 2], [2, 9], [1, 3]], (3,)),
-        ("tf.Conv2DTranspose", {"format": "NHWC"}, [[1, 8, 8, 3], (2, 2, 3, 5), (1, 4, 4, 5)], (1, 8, 8, 3)),
+        (
+            "tf.Conv2DTranspose",
+            {"format": "NHWC", "strideW": 2, "strideH": 2},
+            [[1, 8, 8, 3], (2, 2, 3, 5), (1, 4, 4, 5)],
+            (1, 8, 8, 3),
+        ),
     ],
 )
 def test_an_operation_takes_its_sizes_from_constants(op, settings, operands, output):
@@ -139,7 +144,7 @@ def test_an_operation_takes_its_sizes_from_constants(op, settings, operands, out
 def test_every_operator_has_a_summary_and_names_a_rule_that_exists():
     semantics = netloupe.load(NET).semantics
     assert [
-        op.name for op in FORMAT.catalog() if not op.summary or (op.rule and not find_rule(op.rule, semantics))
+        op.name for op in FORMAT.catalog() if not op.summary or (op.rule and not find_lowering(op.rule, semantics))
     ] == []
 
 

@@ -2,44 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
+from netloupe.formats.bigdl.detect import SUFFIXES, detect, find_structure
 
 if TYPE_CHECKING:
     from netloupe.catalog import Catalog
     from netloupe.model import Model
-    from netloupe.storage import Source
-
-WEIGHT_FILE_MAGIC = b"\0\0\x0e\x89"
-_SUFFIXES = (".bigdl", ".model")
-_FIRST_TAGS = b"\x0a\x12\x1a\x22\x2a\x3a"
-
-
-def file_kind(context: Context) -> Literal["binary", "definition", "java"] | None:
-    """The root's class name comes after all its children, but the first leaf's is near the start."""
-    head = context.head
-    if head.startswith(b"\xac\xed\0\x05"):
-        return "java" if b"com.intel.analytics." in head else None
-    if head[:1] in _FIRST_TAGS and re.search(rb"(?s):[\x15-\x7f]com\.intel\.analytics\.|\n\x0bmodule_tags\x12", head):
-        return "binary"
-    starts_with_field = r"(?m)^\s{0,8}(name|subModules|moduleType|weight)\s{0,8}[:{]"
-    if re.search(r"""\bmoduleType\s*:\s*["']""", context.head_text) and re.search(starts_with_field, context.head_text):
-        return "definition"
-    return None
-
-
-def _detect(context: Context) -> bool:
-    return file_kind(context) is not None
-
-
-def _find_structure(context: Context) -> Source | None:
-    if not context.head.startswith(WEIGHT_FILE_MAGIC):
-        return None
-    names = context.neighbours(*_SUFFIXES)
-    source = context.companion(*(context.stem() + suffix for suffix in _SUFFIXES), *(names if len(names) == 1 else ()))
-    return source if source and _detect(Context(source)) else None
 
 
 def _read(context: Context) -> Model:
@@ -57,10 +27,10 @@ def _catalog() -> Catalog:
 FORMAT = Format(
     name="bigdl",
     title="BigDL",
-    suffixes=_SUFFIXES,
-    detect=_detect,
+    suffixes=SUFFIXES,
+    detect=detect,
     read=_read,
     catalog=_catalog,
-    find_structure=_find_structure,
+    find_structure=find_structure,
     detects_loosely=True,
 )

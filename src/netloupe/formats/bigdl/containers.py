@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from netloupe import limits
-from netloupe.formats.bigdl.flows import Flow, Open, Table, elements, is_table, tensors
+from netloupe.formats.bigdl.flows import Flow, Open, Table, elements, is_table, new_value, tensors
 from netloupe.formats.bigdl.leaves import Leaves, Place
 from netloupe.formats.bigdl.module import Module
 from netloupe.model import Code, Finding, Shape, Value
@@ -39,7 +39,7 @@ class Containers:
         if isinstance(output, Value) and len(self.leaves.nodes) > first_new and output in self.leaves.nodes[-1].outputs:
             stated = _shape(module.stated_shape(output=True), self.leaves.file_name)
             if stated and output.stored_shape is None:
-                output.stored_shape = output.current_shape = stated
+                output.stored_shape = stated
         return output
 
     def _scope(self, module: Module, place: Place) -> tuple[str, ...]:
@@ -74,7 +74,7 @@ class Containers:
         if len(items) < len(children):
             self.report("port-count", f"{module.name} has {len(children)} branches, but gets {len(items)} value(s)")
             items += [
-                Value(f"element {index + 1} for {module.name}", absent=True)
+                new_value(f"element {index + 1} for {module.name}", absent=True)
                 for index in range(len(items), len(children))
             ]
         return self.table([self.run(child, item, place) for child, item in zip(children, items, strict=False)])
@@ -88,9 +88,9 @@ class Containers:
         return self.table([self.run(children[0], item, place, adds_scope=False) for item in items])
 
     def bottle(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
-        merged = self.leaves.add_bottle_end(module, flow, place, None)
+        merged = self.leaves.add_bottle_part(module, flow, place, None)
         output = self.run(children[0], merged, place, adds_scope=False)
-        return self.leaves.add_bottle_end(module, output, place, next(tensors(flow), None))
+        return self.leaves.add_bottle_part(module, output, place, next(tensors(flow), None))
 
     def graph(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
         names, output_names = module.names("inputNames"), module.names("outputNames")
@@ -100,7 +100,7 @@ class Containers:
 
         def take(name: str, index: int = -1) -> Flow:
             if name not in outputs:  # absent, or later in a loop
-                return early.setdefault(name, Value(name))
+                return early.setdefault(name, new_value(name))
             items = elements(outputs[name], index) if index > 0 else []
             if index > len(items) and is_table(outputs[name]):
                 self.report("port-count", f"{module.name} reads element {index} of {name}, which has {len(items)}")
@@ -134,7 +134,7 @@ def _graph_inputs(flow: Flow, names: list[str]) -> Sequence[Flow]:
 
 
 def _in_order(children: list[Module], first: list[str]) -> Iterator[Module]:
-    """Each after its producers. A loop is cut at some edge."""
+    """A graph's children, each after its producers. A loop is cut at some edge."""
     by_name = {child.name: child for child in children}
     seen: set[Module] = set()
     for root in (*(by_name[name] for name in first if name in by_name), *reversed(children)):
@@ -150,7 +150,7 @@ def _in_order(children: list[Module], first: list[str]) -> Iterator[Module]:
 
 
 def _shape(dims: list[Any] | None, file_name: str) -> Shape | None:
-    """Only a single tensor's."""
+    """A stated shape, unless it is that of a table."""
     if not dims or not isinstance(dims[0], int):
         return None
     limits.RANK.check(len(dims), file_name)

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.model import Shape, Value
 
-LONGEST_TABLE = 2**14
-"""Of those whose length an index or an axis implies, since a few bytes can ask for any length."""
+MAX_INFERRED_TABLE_LENGTH = 2**14
+"""Most entries in a table whose length is inferred from an index or an axis.
+
+Without a cap, a tiny file could make us allocate billions of values.
+"""
+
+
+def new_value(name: str, shape: Shape | None = None, *, absent: bool = False) -> Value:
+    budget.spend_on_named(budget.VALUE, name)
+    return Value(name, shape, absent=absent)
 
 
 class Table:
+    """A list of tensors and further tables. `size` counts the entries of the inner ones too."""
+
     __slots__ = ("depth", "items", "size")
 
     def __init__(self, items: Iterable[Flow], place: str) -> None:
@@ -29,9 +39,12 @@ class Open:
     It is an input of the model, or the output of a layer that we know too little about.
     """
 
-    def __init__(self, name: str, spend: Callable[[int], None], is_input: bool = False, depth: int = 0) -> None:
+    def __init__(
+        self, name: str, spend: Callable[[int], None], on_input: Callable[[Value], None] | None = None, depth: int = 0
+    ) -> None:
+        """An input of the model has `on_input`, which is told of each tensor that it turns out to hold."""
         self.name = name
-        self.is_input = is_input
+        self.is_input = on_input is not None
         self.depth = depth
         self.ports: list[Value] | None = None
         """The outputs of the layer that gives it. Each value that it turns out to hold is added there."""
@@ -41,6 +54,7 @@ class Open:
         self.items: list[Open] = []
         self.value: Value | None = None
         self._spend = spend
+        self._on_input = on_input
 
     @property
     def is_read(self) -> bool:
@@ -48,19 +62,21 @@ class Open:
 
     def tensor(self) -> Value:
         if self.value is None:
-            self.value = Value(self.name, self.shape)
+            self.value = new_value(self.name, self.shape)
+            if self._on_input:
+                self._on_input(self.value)
             if self.ports is not None:
                 self.ports.append(self.value)
         return self.value
 
     def grow(self, length: int) -> None:
         """Make it a table with at least this many elements, unless it has been read as a tensor."""
-        if self.value is not None or length > LONGEST_TABLE or self.depth >= limits.GRAPH_NESTING.most:
+        if self.value is not None or length > MAX_INFERRED_TABLE_LENGTH or self.depth >= limits.GRAPH_NESTING.most:
             return
         separator = "" if self.is_input and self.depth == 0 else ":"
         for number in range(len(self.items) + 1, length + 1):
             self._spend(3)
-            self.items.append(Open(f"{self.name}{separator}{number}", self._spend, self.is_input, self.depth + 1))
+            self.items.append(Open(f"{self.name}{separator}{number}", self._spend, self._on_input, self.depth + 1))
             self.items[-1].ports = self.ports
 
 
@@ -68,7 +84,7 @@ Flow = Value | Table | Open
 
 
 def elements(flow: Flow, least: int = 0) -> Sequence[Flow]:
-    """Those of a table; a tensor is its own only element."""
+    """The elements of a table, which grows to `least` if it is open. A tensor is its own only element."""
     if isinstance(flow, Open):
         flow.grow(least)
         return flow.items or [flow]
@@ -88,7 +104,7 @@ def tensors(flow: Flow) -> Iterator[Value]:
 
 
 def mirrored(flow: Flow, make: Callable[[Value], Value], place: str) -> Flow:
-    """The same nesting around new values."""
+    """A flow with the same nesting of tables, in which `make` has replaced each tensor."""
     if is_table(flow):
         return Table([mirrored(item, make, place) for item in elements(flow)], place)
     return make(next(tensors(flow)))

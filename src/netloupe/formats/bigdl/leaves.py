@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -9,20 +10,26 @@ from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Catalog, Operator
 from netloupe.formats.bigdl.catalog import OperatorExtra
-from netloupe.formats.bigdl.flows import LONGEST_TABLE, Flow, Open, Table, elements, is_table, mirrored, tensors
+from netloupe.formats.bigdl.early_shapes import EarlyShapes, InputShapes
+from netloupe.formats.bigdl.flows import Flow, Open, Table, elements, is_table, mirrored, new_value, tensors
 from netloupe.formats.bigdl.module import Module
-from netloupe.formats.bigdl.shapes import Evaluator, Run
-from netloupe.formats.bigdl.shapes.axes import table_length
-from netloupe.formats.bigdl.shapes.windows import unpacked_settings
+from netloupe.formats.bigdl.runs import Run, note_repetition, note_run
 from netloupe.formats.bigdl.tensors import Tensors
 from netloupe.formats.bigdl.weights import leaf_weights
 from netloupe.model import Finding, Graph, Node, Shape, Value
+from netloupe.ops.dims import product
+from netloupe.rules import Semantics
+
+BuildBody = Callable[[Module, Flow, Callable[[Value], Shape | None]], Graph]
+"""Makes the graph of an inner module. It is given the layer's input, and the shape in which each tensor arrives."""
 
 
 class Place(NamedTuple):
+    """Where in the tree of containers a module is."""
+
     scope: tuple[str, ...] = ()
     repeats: dict[int, Node] | None = None
     """Inside a MapTable: the layers so far, by their place in the file."""
@@ -36,11 +43,20 @@ class Shared:
     file_size: int
     catalog: Catalog
     sizes: Mapping[str, Shape]
-    evaluator: Evaluator
+    semantics: Semantics
     tensors: Tensors = field(default_factory=Tensors)
     findings: list[Finding] = field(default_factory=list)
     bodies: list[Graph] = field(default_factory=list)
     spent: int = 0
+    variants: dict[tuple[str, str], Operator] = field(default_factory=dict)
+
+    def with_rule(self, operator: Operator, rule: str) -> Operator:
+        """A catalogue entry with another rule. There is one for all its layers, so that they share lowerings."""
+        if (operator.name, rule) not in self.variants:
+            is_identity = operator.kind == "input" and rule == "route"
+            base = replace(operator, kind="identity", category="Tensor") if is_identity else operator
+            self.variants[operator.name, rule] = replace(base, rule=rule)
+        return self.variants[operator.name, rule]
 
     def spend(self, amount: int) -> None:
         """Tables multiply edges beyond the size of the file. A plain layer costs three: itself and its ports."""
@@ -52,13 +68,12 @@ class Shared:
 class Leaves:
     """The layers of one graph."""
 
-    def __init__(self, shared: Shared, build_body: Callable[[Module, Flow], Graph]) -> None:
+    def __init__(self, shared: Shared, inputs: InputShapes, build_body: BuildBody) -> None:
         self.shared = shared
         self.file_name = shared.file_name
         self.nodes: list[Node] = []
         self._build_body = build_body
-        self._sized = 0
-        self._probed: dict[Value, Shape | None] = {}
+        self._shapes = EarlyShapes(shared.semantics, self.nodes, inputs)
 
     def least_inputs(self, flow: Flow) -> int:
         """Where the model's input must be a table, it has two elements, or as many as the user gives sizes for."""
@@ -71,37 +86,58 @@ class Leaves:
         if operator and operator.kind == "input":
             if isinstance(flow, Open) and flow.is_declared and not flow.is_read:
                 flow.ports = []
-                self.nodes.append(Node(module.name, module.op, operator, (), flow.ports, scope=place.scope))
+                self._append(Node(module.name, module.op, operator, (), flow.ports, scope=place.scope))
                 return flow
-            operator = replace(operator, kind="identity", category="Tensor", rule="route")
+            operator = self.shared.with_rule(operator, "route")
+        elif operator and (rule := module.other_rule(operator.rule)):
+            operator = self.shared.with_rule(operator, rule)
         if operator and (len(operator.inputs) > 1 or any(port.variadic for port in operator.inputs)):
             elements(flow, self.least_inputs(flow))
-        node = self._node(module, operator, flow, place)
+        node = self._earlier_run(module.message.start, place) or self._node(module, operator, flow, place)
         if operator and operator.rule == "route":
             return self._route(node, flow)
         inputs = list(tensors(flow))
         length = self._output_count(node, inputs)
-        outputs = [Value(name) for name in _names(node, length or 0)]
         if length is None:
             return self._open_output(node, inputs)
-        self._connect(node, Run(inputs, outputs))
+        outputs = self._connect(node, inputs, length)
+        if operator and operator.rule == "tf_cast" and outputs:
+            outputs[0].stored_dtype = module.result_dtype()
         return outputs[0] if length == 1 and not _gives_table(operator) else Table(outputs, self.file_name)
 
-    def add_bottle_end(self, module: Module, flow: Flow, place: Place, original: Value | None) -> Value:
+    def add_bottle_part(self, module: Module, flow: Flow, place: Place, original: Value | None) -> Value:
         """A Bottle merges leading axes before its child, and afterwards restores those of `original`."""
-        operator = module.operator(self.shared.catalog)
-        name = f"{module.name}/{'restore' if original else 'merge'}"
-        node = Node(name, module.op, operator, [], [], module.attributes(operator), scope=place.scope)
+        key = -module.message.start - 1 if original else module.message.start
+        node = self._earlier_run(key, place)
+        if node is None:
+            operator = module.operator(self.shared.catalog)
+            name, attributes = f"{module.name}/{'restore' if original else 'merge'}", module.attributes(operator)
+            operator = operator and (self.shared.with_rule(operator, "bottle_end") if original else operator)
+            node = self._append(Node(name, module.op, operator, [], [], attributes, scope=place.scope), place, key)
+        return self._connect(node, [*tensors(flow), *filter(None, [original])], 1)[0]
+
+    def _earlier_run(self, key: int, place: Place) -> Node | None:
+        """The layer that a MapTable has made for the same module before."""
+        node = place.repeats.get(key) if place.repeats else None
+        if node:
+            self._shapes.forget(node)
+            note_repetition(node, self.shared.semantics)
+        return node
+
+    def _append(self, node: Node, place: Place | None = None, key: int = 0) -> Node:
+        budget.spend_on_named(budget.LAYER, node.name)
+        node.index = len(self.nodes)
         self.nodes.append(node)
-        output = Value(name)
-        self._connect(node, Run(list(tensors(flow)), [output], like=[original] if original else []))
-        return output
+        if place and place.repeats is not None:
+            place.repeats[key] = node
+        return node
 
     def _node(self, module: Module, operator: Operator | None, flow: Flow, place: Place) -> Node:
-        if place.repeats and module.message.start in place.repeats:
-            return place.repeats[module.message.start]
-        attributes = unpacked_settings(module.attributes(operator)) | _cell_settings(module)
-        bodies = {name: self._build_body(inner, flow) for name, inner in _inner_modules(module, operator)}
+        attributes = module.attributes(operator) | _cell_settings(module)
+        bodies = {
+            name: self._build_body(inner, flow, functools.partial(self._body_input_shape, operator, len(self.nodes)))
+            for name, inner in _inner_modules(module, operator)
+        }
         if bodies:
             weights = list(
                 dict.fromkeys(t for body in bodies.values() for n in body.nodes for t in n.stored_weights or ())
@@ -109,34 +145,38 @@ class Leaves:
         else:
             weights = leaf_weights(module, operator, attributes, self.shared.tensors) if module.is_leaf else []
         node = Node(module.name, module.op, operator, [], [], attributes, weights, scope=place.scope, subgraphs=bodies)
-        self.nodes.append(node)
-        if place.repeats is not None:
-            place.repeats[module.message.start] = node
-        return node
+        return self._append(node, place, module.message.start)
 
-    def _connect(self, node: Node, run: Run) -> None:
-        self.shared.spend(len(run.inputs) + len(run.outputs))
-        self.shared.evaluator.add_run(node, run)
-        _growing(node.inputs).extend(run.inputs)
-        _growing(node.outputs).extend(run.outputs)
+    def _body_input_shape(self, operator: Operator | None, index: int, value: Value) -> Shape | None:
+        shape = self._shapes.shape(value, index)
+        merges_steps = operator is not None and operator.rule == "time_distributed"
+        return (product(shape[:2]), *shape[2:]) if shape and merges_steps else shape
+
+    def _connect(self, node: Node, inputs: list[Value], length: int | None, passed: range | None = None) -> list[Value]:
+        """Give a layer the ports of one run, and return its new outputs. See `Run` for `length` and `passed`."""
+        outputs = [new_value(name) for name in _names(node, length or 0)]
+        self.shared.spend(len(inputs) + len(outputs))
+        note_run(node, Run(len(inputs), length, passed))
+        _growing(node.inputs).extend(inputs)
+        _growing(node.outputs).extend(outputs)
+        return outputs
 
     def _route(self, node: Node, flow: Flow) -> Flow:
         """A layer that passes on all, or some, of what it gets."""
-        chosen = self._chosen(node, flow)
+        chosen, skipped = self._chosen(node, flow) or (None, 0)
         inputs = list(tensors(flow))
         if chosen is None:
             return self._open_output(node, inputs)
-        like = list(tensors(chosen))
-        outputs = [Value(name) for name in _names(node, len(like))]
-        self._connect(node, Run(inputs, outputs, like))
-        unused = iter(outputs)
+        length = sum(1 for _ in tensors(chosen))
+        passed = None if length == len(inputs) else range(skipped, skipped + length)
+        unused = iter(self._connect(node, inputs, length, passed))
         return mirrored(chosen, lambda _: next(unused), self.file_name)
 
-    def _chosen(self, node: Node, flow: Flow) -> Flow | None:
-        """`None` if the layer asks for elements that are not known to be there."""
+    def _chosen(self, node: Node, flow: Flow) -> tuple[Flow, int] | None:
+        """What it passes on, and how many tensors come before that; `None` if those are not known to be there."""
         how = OperatorExtra.of(node.operator).table
         if how not in ("select", "narrow"):
-            return Table(tensors(flow), self.file_name) if how == "flatten" else flow
+            return Table(tensors(flow), self.file_name) if how == "flatten" else flow, 0
         first, length = node.get("index" if how == "select" else "offset"), node.get("length", 1)
         if not isinstance(first, int) or not isinstance(length, int):
             return None
@@ -147,10 +187,11 @@ class Leaves:
         last = first + length - 1 if length >= 0 else len(items) + length + 1
         if not is_table(flow) or not 1 <= first <= last <= len(items):
             return None
-        return items[first - 1] if how == "select" else Table(items[first - 1 : last], self.file_name)
+        skipped = sum(1 for item in items[: first - 1] for _ in tensors(item))
+        return items[first - 1] if how == "select" else Table(items[first - 1 : last], self.file_name), skipped
 
     def _open_output(self, node: Node, inputs: list[Value]) -> Open:
-        self._connect(node, Run(inputs, [], is_open=True))
+        self._connect(node, inputs, None)
         output = Open(node.name, self.shared.spend)
         output.ports = _growing(node.outputs)
         return output
@@ -163,15 +204,7 @@ class Leaves:
             return len(next(iter(node.subgraphs.values())).outputs)
         if not _gives_table(operator):
             return max(len(operator.outputs), 1)
-        length = table_length(node, self._shape_so_far(inputs[0])) if inputs else None
-        return length if length is not None and 0 < length <= LONGEST_TABLE else None
-
-    def _shape_so_far(self, value: Value) -> Shape | None:
-        """How many outputs a SplitTable has depends on its input's shape, so wiring must work that out early."""
-        for node in self.nodes[self._sized : -1]:
-            self.shared.evaluator.probe(node, self._probed, self.shared.sizes)
-        self._sized = len(self.nodes) - 1
-        return self.shared.evaluator.probed_shape(value, self._probed, self.shared.sizes)
+        return self._shapes.table_length(node, inputs[0]) if inputs else None
 
 
 def _growing(ports: Sequence[Value]) -> list[Value]:
@@ -194,7 +227,7 @@ def _inner_modules(module: Module, operator: Operator | None) -> Iterator[tuple[
 
 
 def _cell_settings(module: Module) -> dict[str, Any]:
-    """A recurrent layer shows those of its cell."""
+    """The settings of a recurrent layer's cell, which it shows as its own."""
     for cell in module.inner("topology")[:1]:
         activations = {name: inner.op for name in ("activation", "innerActivation") for inner in cell.inner(name)}
         return {"cell": cell.op, **cell.attributes(None), **activations}

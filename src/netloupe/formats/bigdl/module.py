@@ -13,6 +13,16 @@ from netloupe.wire.protobuf import Message
 _BOOKKEEPING = frozenset({"module_tags", "module_numerics", "global_storage", "is_cell_module", "group_type"})
 _LIBRARY = re.compile(r"com\.intel\.analytics\.(?:bigdl(?:\.dllib)?|zoo\.pipeline\.api)\.(.*)")
 _NOT_SET = (-(2**31), 2**31 - 1)
+_INT_PARAMS = "nInputPlane nOutputPlane kW kH dW dH padW padH adjW adjH nGroup"
+_VOLUMETRIC_INT_PARAMS = "nInputPlane nOutputPlane kT kW kH dT dW dH padT padW padH adjT adjW adjH nGroup"
+_NUMERICS = {
+    "Float": "float32",
+    "Double": "float64",
+    "Short": "int16",
+    "Int": "int32",
+    "Long": "int64",
+    "Boolean": "bool",
+}
 
 
 class Module:
@@ -64,8 +74,30 @@ class Module:
         """The settings that are set, in the catalogue's order, since the file's is arbitrary."""
         found = {name: plain(value) for name, value in self.values.items() if name not in _BOOKKEEPING}
         order = [name for name in (operator.attribute_by_name if operator else ()) if name in found]
-        return {
-            name: found[name]
-            for name in dict.fromkeys([*order, *sorted(found)])
-            if found[name] is not None and found[name] not in _NOT_SET
-        }
+        names = dict.fromkeys([*order, *sorted(found)])
+        return _unpacked(
+            {name: found[name] for name in names if found[name] is not None and found[name] not in _NOT_SET}
+        )
+
+    def other_rule(self, rule: str) -> str:
+        """The rule for a module that computes something else than its catalogue entry and its settings say."""
+        if rule == "softmax" and self.key == "SoftMax" and ".dllib." not in self.type:
+            return "channel_softmax"
+        if rule == "recurrent" and any(inner.get("maskZero") for inner in self.inner("preTopology")[:1]):
+            return "masked_recurrent"
+        return ""
+
+    def result_dtype(self) -> str | None:
+        """For a Cast: the type that it gives, which is its class's second type parameter."""
+        numerics = self.names("module_numerics")
+        return _NUMERICS.get(numerics[1]) if len(numerics) == 2 else None
+
+
+def _unpacked(attributes: dict[str, Any]) -> dict[str, Any]:
+    """A transposed convolution keeps its sizes in one list."""
+    packed = attributes.get("intParams")
+    for names in map(str.split, (_INT_PARAMS, _VOLUMETRIC_INT_PARAMS)):
+        if isinstance(packed, list) and len(packed) == len(names):
+            rest = {name: value for name, value in attributes.items() if name != "intParams"}
+            return dict(zip(names, packed, strict=True)) | rest
+    return attributes

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
-from netloupe import advice, limits
+from netloupe import advice, budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.bigdl import file_kind
 from netloupe.formats.bigdl.catalog import load_catalog
 from netloupe.formats.bigdl.containers import Containers
-from netloupe.formats.bigdl.flows import Flow, Open, mirrored, tensors
+from netloupe.formats.bigdl.detect import file_kind
+from netloupe.formats.bigdl.early_shapes import InputShapes
+from netloupe.formats.bigdl.flows import Flow, Open, mirrored, new_value, tensors
+from netloupe.formats.bigdl.inputs import describe_input
 from netloupe.formats.bigdl.leaves import Leaves, Place, Shared
+from netloupe.formats.bigdl.lower import semantics
 from netloupe.formats.bigdl.module import Module
-from netloupe.formats.bigdl.shapes import Evaluator
-from netloupe.formats.bigdl.shapes.inputs import describe_input
 from netloupe.formats.bigdl.storages import find_weight_file, inline_storages
-from netloupe.model import Finding, Graph, Model, Value
+from netloupe.model import Finding, Graph, Model, Shape, Value
 from netloupe.wire.protobuf import Message
 
 
@@ -25,7 +27,7 @@ def read(context: Context) -> Model:
     root = _root(context, kind)
     dtype = "float64" if root.get("module_numerics") == ["Double"] else "float32"
     catalog = context.catalog(load_catalog())
-    shared = Shared(context.name, context.source.size, catalog, context.inputs, Evaluator(dtype))
+    shared = Shared(context.name, context.source.size, catalog, context.inputs, semantics(dtype))
     graph = _main_graph(root, shared)
     shared.findings += _fill_tensors(context, root, shared, is_definition=kind == "definition")
     shared.findings += _lost_biases(graph)
@@ -42,7 +44,7 @@ def read(context: Context) -> Model:
         metadata={name: value for name, value in metadata.items() if value},
         findings=list(dict.fromkeys(shared.findings)),
         catalog=shared.catalog,
-        semantics=shared.evaluator.semantics,
+        semantics=shared.semantics,
     )
 
 
@@ -65,23 +67,38 @@ def _root(context: Context, kind: str | None) -> Module:
 
 
 def _main_graph(root: Module, shared: Shared) -> Graph:
-    flow = Open("input", shared.spend, is_input=True)
+    inputs: InputShapes = {}
+
+    def note_input(value: Value) -> None:
+        inputs[value] = lambda: shared.sizes.get(value.name, shared.sizes.get("", value.stored_shape))
+
+    flow = Open("input", shared.spend, note_input)
     flow.is_declared = "inputNames" in root.values
-    leaves = Leaves(shared, functools.partial(_body, shared, 1))
+    leaves = Leaves(shared, inputs, functools.partial(_body, shared, 1))
     outputs = list(dict.fromkeys(tensors(Containers(leaves).run(root, flow, Place(), adds_scope=False))))
     declared = list(tensors(flow)) if flow.is_read else []
-    graph = Graph(root.name if root.is_named else "main", leaves.nodes, declared, outputs)
+    name = root.name if root.is_named else "main"
+    budget.spend_on_named(budget.GRAPH, name)
+    graph = Graph(name, leaves.nodes, declared, outputs)
     for value in graph.inputs:
         describe_input(value)
     return graph
 
 
-def _body(shared: Shared, depth: int, module: Module, outer: Flow) -> Graph:
+def _body(shared: Shared, depth: int, module: Module, outer: Flow, shape_of: Callable[[Value], Shape | None]) -> Graph:
     """The inside of a layer such as TimeDistributed."""
     limits.GRAPH_NESTING.check(depth, shared.file_name)
     shared.spend(2 * len(list(tensors(outer))))
-    flow = mirrored(outer, lambda value: Value(value.name), shared.file_name)
-    leaves = Leaves(shared, functools.partial(_body, shared, depth + 1))
+    budget.spend_on_named(budget.GRAPH, module.name)
+    inputs: InputShapes = {}
+
+    def parameter(value: Value) -> Value:
+        inner = new_value(value.name)
+        inputs[inner] = functools.partial(shape_of, value)
+        return inner
+
+    flow = mirrored(outer, parameter, shared.file_name)
+    leaves = Leaves(shared, inputs, functools.partial(_body, shared, depth + 1))
     outputs = list(tensors(Containers(leaves).run(module, flow, Place(), adds_scope=False)))
     shared.bodies.append(Graph(module.name, leaves.nodes, list(tensors(flow)), outputs))
     return shared.bodies[-1]

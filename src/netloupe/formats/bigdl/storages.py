@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
-from netloupe.formats.bigdl import WEIGHT_FILE_MAGIC
 from netloupe.formats.bigdl.attributes import named_entries, tensors_in
+from netloupe.formats.bigdl.detect import WEIGHT_FILE_MAGIC
 from netloupe.formats.bigdl.module import Module
 from netloupe.formats.detection import impostor
 from netloupe.model import DecodedData, Finding, RawData, TensorData

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Weight
 from netloupe.formats.bigdl.storages import DTYPES, Storage, WeightFile, inline_storage
 from netloupe.model import DecodedData, Finding, Quantization, RawData, Tensor, TensorData, format_shape
@@ -63,6 +63,7 @@ class Tensors:
 
     def get(self, view: View, weight: Weight, owner: str) -> Tensor:
         if view not in self._tensors:
+            budget.spend_on_named(budget.TENSOR, weight.name)
             shape = tuple(size if size >= 0 else None for size in view.sizes)
             axes = weight.axes if len(weight.axes) == len(shape) else ""
             tensor = self._tensors[view] = Tensor(weight.name, shape, view.dtype, role=weight.role, axes=axes)

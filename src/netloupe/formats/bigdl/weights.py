@@ -15,6 +15,8 @@ from netloupe.formats.bigdl.tensors import Tensors, View, read_view
 from netloupe.model import Tensor
 
 _PARAMETERS, _WEIGHT, _BIAS = 16, 3, 4
+_MAX_PLAIN_CELL_WEIGHTS = 4
+"""A recurrent cell has more only with peepholes or dropout."""
 _CHANNELS_LAST = {"goihw": "ghwio"}
 
 
@@ -55,14 +57,30 @@ def _from_attribute(module: Module, weight: Weight) -> list[tuple[View, Weight]]
 
 def _parameters(module: Module) -> list[View]:
     """Before 0.6 there is no list of them: a layer with an inside has them only in its inner modules."""
+    own = _own_parameters(module)
+    if not own:
+        return _inner_parameters(module)
+    if "topology" in module.values and len(own) > _MAX_PLAIN_CELL_WEIGHTS:
+        # The list has another order than the inner modules, which is the only one that all versions have.
+        places = {view: index for index, view in enumerate(_inner_parameters(module))}
+        return sorted(own, key=lambda view: places.get(view, 0))
+    return own
+
+
+def _own_parameters(module: Module) -> list[View]:
     message = module.message
     numbers = (_PARAMETERS,) if _PARAMETERS in message else (_WEIGHT, _BIAS)
-    own = [view for number in numbers for tensor in message.messages(number) if (view := read_view(tensor))]
-    if own:
-        return own
+    return [view for number in numbers for tensor in message.messages(number) if (view := read_view(tensor))]
+
+
+def _inner_parameters(module: Module) -> list[View]:
+    """Those of the innermost modules. Containers and cells only repeat them."""
     names = sorted(module.values, key=lambda name: (name != "preTopology", name != "cmul", name))
-    inside = [*module.children(), *(inner for name in names for inner in module.inner(name))]
-    return list(dict.fromkeys(view for inner in inside for view in _parameters(inner)))
+    views: list[View] = []
+    for inner in [*module.children(), *(inner for name in names for inner in module.inner(name))]:
+        is_outer = not inner.is_leaf or "cell" in inner.values
+        views += (_inner_parameters(inner) or _own_parameters(inner)) if is_outer else _parameters(inner)
+    return list(dict.fromkeys(views))
 
 
 def _by_rank(views: list[View]) -> Iterator[Weight]:

@@ -1,0 +1,147 @@
+"""Layers that work on each element of one tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from netloupe.model import Fact
+from netloupe.ops import Activation, Builder, Clip, Identity, Layer, Op, PRelu, Reduce, Slot, Unary, Where
+from netloupe.ops.compose import cast
+from netloupe.ops.op import like
+from netloupe.ops.pointwise import ActivationFunction, UnaryFunction
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_UNARY: tuple[UnaryFunction, ...] = (
+    "abs", "neg", "exp", "log", "sqrt", "square", "erf", "ceil", "floor", "round", "sign", "reciprocal", "is_inf",
+    "is_nan",
+)  # fmt: skip
+_ACTIVATIONS: tuple[ActivationFunction, ...] = ("relu", "sigmoid", "log_sigmoid", "tanh", "softsign")
+_PLAIN: dict[str, Op] = {name: Unary(name) for name in _UNARY} | {name: Activation(name) for name in _ACTIVATIONS}
+_ONE_OPERATION: dict[str, Callable[[Layer], Op]] = {
+    "relu6": lambda layer: Clip(0.0, 6.0),
+    "hard_tanh": lambda layer: Clip(layer.real("minValue", -1.0), layer.real("maxValue", 1.0)),
+    "clamp": lambda layer: Clip(layer.real("minV", -math.inf), layer.real("maxV", math.inf)),
+    "hard_sigmoid": lambda layer: Activation("hard_sigmoid", 0.2, 0.5),
+    "leaky_relu": lambda layer: Activation("leaky_relu", layer.real("negval", 0.01)),
+    "random_leaky_relu": lambda layer: Activation("leaky_relu", (layer.real("lower") + layer.real("upper")) / 2),
+    "elu": lambda layer: Activation("elu", layer.real("alpha")),
+    "hard_shrink": lambda layer: Activation("shrink", layer.real("lambda")),
+    "soft_shrink": lambda layer: Activation("shrink", layer.real("lambda"), layer.real("lambda")),
+}
+_FORMULAS: dict[str, Callable[[Builder, Slot], Slot]] = {
+    "tanh_shrink": lambda graph, x: graph.binary("sub", x, graph.add(Activation("tanh"), x)),
+    "expm1": lambda graph, x: graph.binary("sub", graph.add(Unary("exp"), x), 1.0),
+    "log1p": lambda graph, x: graph.add(Unary("log"), graph.binary("add", x, 1.0)),
+    "erfc": lambda graph, x: graph.binary("sub", 1.0, graph.add(Unary("erf"), x)),
+    "round_half_up": lambda graph, x: graph.add(Unary("floor"), graph.binary("add", x, 0.5)),
+    "is_finite": lambda graph, x: graph.binary("less", graph.add(Unary("abs"), x), math.inf),
+    "not": lambda graph, x: graph.add(Unary("not"), cast(graph, x, "bool")),
+}
+
+
+@lowers(*_PLAIN, *_ONE_OPERATION, *_FORMULAS)
+def named_function(layer: Layer, graph: Builder) -> Slot:
+    """The rule's name says which function it is."""
+    x, rule = layer.input(), layer.operator.rule
+    if rule in _FORMULAS:
+        return _FORMULAS[rule](graph, x)
+    return graph.add(_PLAIN[rule] if rule in _PLAIN else _ONE_OPERATION[rule](layer), x)
+
+
+@lowers("identity")
+def identity(layer: Layer, graph: Builder) -> Slot:
+    """Noise and penalties, whose settings matter only in training."""
+    layer.ignore(*layer.stated_names)
+    return graph.add(Identity(), layer.input())
+
+
+@lowers("dropout")
+def dropout(layer: Layer, graph: Builder) -> Slot:
+    """One that does not scale up in training scales down afterwards. The spatial ones have no such setting."""
+    rate = layer.real("initP", 0.5)
+    layer.ignore("format")
+    if layer.flag("scale") or not rate:
+        return graph.add(Identity(), layer.input())
+    return graph.binary("mul", layer.input(), 1 - rate)
+
+
+@lowers("prelu")
+def prelu(layer: Layer, graph: Builder) -> Slot:
+    """An input of even rank has a batch."""
+    x, slope = layer.input(), layer.weight("weight", (layer.integer("nOutputPlane", 0) or 1,))
+    if x.shape is None:
+        return graph.unknown(x)
+    return graph.add(PRelu((x.rank + 1) % 2 if x.rank else None), x, slope)
+
+
+@lowers("s_relu")
+def s_relu(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    return graph.opaque("BigDL moves its right threshold each time it runs", [x], like(x.fact))[0]
+
+
+@lowers("softplus")
+def softplus(layer: Layer, graph: Builder) -> Slot:
+    x, beta = layer.input(), layer.real("beta", 1.0)
+    if beta == 1:
+        return graph.add(Activation("softplus"), x)
+    return graph.binary("div", graph.add(Activation("softplus"), graph.binary("mul", x, beta)), beta)
+
+
+@lowers("threshold")
+def threshold(layer: Layer, graph: Builder) -> Slot:
+    x, bound, below = layer.input(), layer.real("th"), layer.real("v", 0.0)
+    if not below:
+        return graph.add(Activation("thresholded_relu", bound) if bound else Activation("relu"), x)
+    return graph.add(Where(), graph.binary("greater", x, bound), x, graph.scalar(below, x.dtype))
+
+
+@lowers("binary_threshold")
+def binary_threshold(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    return cast(graph, graph.binary("greater", x, layer.real("th")), x.dtype)
+
+
+@lowers("power")
+def power(layer: Layer, graph: Builder) -> Slot:
+    """(scale × x + shift) ^ power."""
+    x, scale, shift, exponent = layer.input(), layer.real("scale"), layer.real("shift"), layer.real("power", 1.0)
+    x = x if scale == 1 else graph.binary("mul", x, scale)
+    x = x if shift == 0 else graph.binary("add", x, shift)
+    return graph.add(Identity(), x) if exponent == 1 else graph.binary("pow", x, exponent)
+
+
+@lowers("add_constant")
+def add_constant(layer: Layer, graph: Builder) -> Slot:
+    return graph.binary("add", layer.input(), layer.real("constant_scalar"))
+
+
+@lowers("multiply_by_constant")
+def multiply_by_constant(layer: Layer, graph: Builder) -> Slot:
+    return graph.binary("mul", layer.input(), layer.real("constant"))
+
+
+@lowers("masking")
+def masking(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    return graph.unknown(x) if x.shape is None else zero_where_all(graph, x, x, layer.real("maskValue", 0.0))
+
+
+def zero_where_all(graph: Builder, y: Slot, sequence: Slot, mask_value: float) -> Slot:
+    """`y` with zeros in each step in which all of `sequence` equals the value."""
+    is_masked = graph.binary("equal", sequence, mask_value)
+    if sequence.rank > 2:
+        is_masked = graph.add(Reduce("min", tuple(range(2, sequence.rank)), keeps_axes=True), is_masked)
+    return graph.add(Where(), is_masked, graph.scalar(0.0, y.dtype), y)
+
+
+@lowers("tf_cast")
+def tf_cast(layer: Layer, graph: Builder) -> Slot:
+    """The reader has put the type that the module was made for on its output."""
+    x, dtype = layer.input(), layer.stored_output().dtype
+    if dtype is None:
+        return graph.opaque("the type that it casts to is not known", [x], Fact(x.shape, None, x.fact.axes))[0]
+    return graph.add(Identity(), x) if dtype == x.dtype else cast(graph, x, dtype)

@@ -1,0 +1,103 @@
+"""Layers that give the same elements another shape or order of axes."""
+
+from __future__ import annotations
+
+import math
+
+from netloupe.formats.bigdl.lower.settings import axis_of, by_axis
+from netloupe.model import Dim, format_shape
+from netloupe.model.shape import element_count
+from netloupe.ops import Builder, Identity, Layer, Reshape, ShapeError, Slot, Squeeze, Transpose, Unsqueeze
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_AUTOMATIC, _NEVER_BATCHED = 0, 1
+_DEPENDS_ON_OPEN_SIZE = "which axes it drops depends on a size that is open"
+
+
+@lowers("reshape")
+def reshape(layer: Layer, graph: Builder) -> Slot:
+    """In automatic mode the first axis is a batch, unless the whole input has just the elements of one sample."""
+    x, size, mode = layer.input(), by_axis(layer, "size"), layer.integer("batchMode", _AUTOMATIC)
+    is_one_sample = mode == _AUTOMATIC and element_count(x.shape) == math.prod(size) and x.known_shape[:1] != (1,)
+    if mode == _NEVER_BATCHED or is_one_sample:
+        return graph.add(Reshape(size), x)
+    return graph.add(Reshape((0, *size), copies_zeros=True), x)
+
+
+@lowers("view")
+def view(layer: Layer, graph: Builder) -> Slot:
+    """A batch of one loses its axis."""
+    x, sizes = layer.input(), by_axis(layer, "sizes")
+    if -1 in sizes:
+        graph.inexact("the file does not say whether its -1 includes the batch")
+    is_whole = -1 in sizes or element_count(x.shape) == math.prod(sizes)
+    return graph.add(Reshape(sizes if is_whole else (-1, *sizes)), x)
+
+
+@lowers("infer_reshape")
+def infer_reshape(layer: Layer, graph: Builder) -> Slot:
+    """A 0 copies an axis, which is counted from the input's first even in batch mode."""
+    x, size = layer.input(), by_axis(layer, "size")
+    if not layer.flag("batchMode"):
+        return graph.add(Reshape(size, copies_zeros=True), x)
+    if x.shape is not None and 0 in size[x.rank :]:
+        raise ShapeError(f"copies axis {size.index(0, x.rank) + 1}, which {format_shape(x.shape)} does not have")
+    dims: list[Dim] = [dim or (x.shape[axis] if x.shape else None) for axis, dim in enumerate(size)]
+    return graph.add(Reshape((0, *dims), copies_zeros=True), x)
+
+
+@lowers("onnx_reshape")
+def onnx_reshape(layer: Layer, graph: Builder) -> Slot:
+    stated, given = by_axis(layer, "shape"), layer.optional_input(1)
+    target = graph.dims(given) if given else stated
+    if target is None:
+        return graph.unknown(layer.input())
+    return graph.add(Reshape(target, copies_zeros=True), layer.input())
+
+
+@lowers("transpose")
+def transpose(layer: Layer, graph: Builder) -> Slot:
+    """The swaps are made one after another."""
+    x = layer.input()
+    order = list(range(x.rank))
+    for index in range(min(layer.integer("size"), len(layer.stated_names))):
+        swap = layer.integers(f"permutation_{index}")
+        if len(swap) != 2:
+            raise ShapeError(f"its permutation_{index} must be two axes", "invalid-attribute")
+        first, second = (axis_of(dimension, x.rank) for dimension in swap)
+        order[first], order[second] = order[second], order[first]
+    return graph.add(Transpose(tuple(order)), x)
+
+
+@lowers("squeeze")
+def squeeze(layer: Layer, graph: Builder) -> Slot:
+    """Each of `dims` counts the axes that the ones before it have left. The last axis of a vector stays."""
+    x, has_batch = layer.input(), layer.flag("batchMode")
+    shape, kept = x.known_shape, list(range(x.rank))
+    drops_all = layer.raw("dims") is None
+    positions = reversed(kept[has_batch:]) if drops_all else [dim - 1 + has_batch for dim in by_axis(layer, "dims")]
+    for position in positions:
+        if 0 <= position < len(kept) and len(kept) > 1:
+            size = shape[kept[position]]
+            if not isinstance(size, int):
+                graph.inexact(_DEPENDS_ON_OPEN_SIZE)
+            if size is None or (drops_all and isinstance(size, str)):
+                return graph.unknown(x)
+            if size == 1:
+                del kept[position]
+    dropped = tuple(axis for axis in range(x.rank) if axis not in kept)
+    return graph.add(Squeeze(dropped) if dropped else Identity(), x)
+
+
+@lowers("unsqueeze")
+def unsqueeze(layer: Layer, graph: Builder) -> Slot:
+    """Each position counts the axes of the input. One of 0 or less counts back from the place after the last."""
+    x = layer.input()
+    shift = x.rank - layer.integer("numInputDims", x.rank)
+    positions = [(x.rank + position + 1 if position <= 0 else position) + shift for position in by_axis(layer, "pos")]
+    if len(set(positions)) < len(positions) or positions != sorted(positions):
+        graph.inexact("its positions are not in rising order")
+    axes = (axis_of(max(position, 0), x.rank + 1) + before for before, position in enumerate(sorted(positions)))
+    return graph.add(Unsqueeze(tuple(axes)), x)
