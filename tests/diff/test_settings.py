@@ -175,6 +175,22 @@ def test_the_order_of_two_inputs():
     assert verdict(left, subtraction(lambda graph, a, b: graph.binary("sub", b, a), "chw")) == "input 1 + input 2"
 
 
+def test_the_axis_along_which_a_vector_is_added():
+    def addition(shape, axes):
+        return net("add", lambda g, x: g.binary("add", x, g.constant(range(6), "float32", shape)), axes=axes)
+
+    assert verdict(addition((6, 1), "nchw"), addition((6, 1, 1), "nhwc")) == ""
+    assert verdict(addition((6, 1), "nchw"), addition((6,), "chw")) == "axis"
+
+
+def test_an_activation_is_found_among_the_clips_of_an_integer_layer():
+    plain = net("max_pool", ops.Pool("max", (Window(2),) * 2, "nchw"), ops.Activation("relu"))
+    integer = net("max_pool", ops.Pool("max", (Window(2),) * 2, "chw"), ops.Clip(0), ops.Clip(-127), axes="chw")
+    for model in (plain, integer):
+        model.graph.nodes[0].activation = "relu"
+    assert verdict(plain, integer) == "?"
+
+
 def test_the_direction_of_a_recurrent_layer():
     def recurrent(direction):
         def step(graph, x):

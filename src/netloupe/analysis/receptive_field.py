@@ -58,7 +58,7 @@ def receptive_fields(model: Model, graph: Graph | None = None) -> list[Receptive
         incoming = {index: fields[value] for index, value in enumerate(node.inputs) if value in fields}
         outgoing = _through_layer(node, incoming) if incoming else []
         fields.update(zip(node.outputs, outgoing, strict=False))
-        field = _widest(outgoing) if outgoing else None
+        field = outgoing[0] if outgoing else None
         if isinstance(field, tuple):
             results.append(tuple(math.ceil(axis.size) for axis in field) or None)
         else:
@@ -109,7 +109,7 @@ def _by_kind(kind: str, field: _Field, before: Fact, after: Fact) -> _Field:
         return _reshaped(field, before, after)
     if kind == "dense":
         return "global" if field == "flattened" or _flattens_an_image(before, after) else None
-    return field if kind in _KINDS_THAT_KEEP_POSITIONS else None
+    return field if kind in _KINDS_THAT_KEEP_POSITIONS or (kind == "permute" and field == ()) else None
 
 
 def _through_step(step: ops.Step, field: _Field) -> _Field:
@@ -150,7 +150,7 @@ def _through_step(step: ops.Step, field: _Field) -> _Field:
 def _along(x: Fact, axes: Sequence[int], field: _Field) -> _Field:
     """After an operation in which each element depends on all others along these axes."""
     letters, spatial = letters_of(x, axes), SPATIAL.intersection(x.axes)
-    return "global" if spatial and spatial <= letters else field if letters == {"c"} else None
+    return "global" if "h" in spatial and spatial <= letters else field if letters == {"c"} else None
 
 
 def _flattens_an_image(before: Fact, after: Fact) -> bool:
@@ -168,8 +168,9 @@ def _reshaped(field: _Field, before: Fact, after: Fact) -> _Field:
         return None
     if field == "flattened":
         return field if before.shape[-1] == after.shape[-1] else None
-    only_adds_or_drops_a_batch = after.shape in (before.shape, (1, *before.shape)) or before.shape == (1, *after.shape)
-    return field if only_adds_or_drops_a_batch else None
+    shorter, longer = sorted((before.shape, after.shape), key=len)
+    only_changes_the_batch = longer in (shorter, (1, *shorter)) or (len(shorter) == 4 and longer[-3:] == shorter[1:])
+    return field if only_changes_the_batch else None
 
 
 def _through_windows(field: tuple[_Axis, ...], windows: Sequence[ops.Window], is_transposed: bool) -> _Field:

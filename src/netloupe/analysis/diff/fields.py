@@ -21,8 +21,10 @@ _ENDLESS = 2**31 - 1
 
 def has_axes(op: ops.Op) -> bool:
     """Whether its fields can be read only with a frame."""
+    if isinstance(op, ops.PRelu):
+        return False
     by_position = isinstance(op, ops.Pad | ops.Slice | ops.Tile | ops.Transpose | ops.DepthToSpace | ops.SpaceToDepth)
-    return by_position or hasattr(op, "axes") or getattr(op, "axis", None) is not None
+    return by_position or hasattr(op, "axes") or hasattr(op, "axis")
 
 
 def fields_of(step: ops.Step, frame: Frame) -> dict[str, object]:
@@ -37,13 +39,13 @@ def fields_of(step: ops.Step, frame: Frame) -> dict[str, object]:
         case ops.Activation() | ops.Clip():
             return activation_settings(op)
         case ops.Pad():
-            amounts = [f"{frame.name(i)} {_known(a)}+{_known(b)}" for i, (a, b) in enumerate(op.amounts) if a or b]
+            amounts = [frame.along(i, f"{_known(a)}+{_known(b)}") for i, (a, b) in enumerate(op.amounts) if a or b]
             value = {"value": op.value} if op.mode == "constant" else {}
             return {"padding": _listed(amounts), **({"mode": op.mode, **value} if amounts else {})}
         case ops.Slice():
             return {"range": _listed(filter(None, (_span_text(span, frame) for span in op.spans)))}
         case ops.Tile():
-            return {"repeats": _listed(f"{frame.name(i)} {_known(n)}" for i, n in enumerate(op.repeats) if n != 1)}
+            return {"repeats": _listed(frame.along(i, _known(n)) for i, n in enumerate(op.repeats) if n != 1)}
         case ops.Transpose():
             return {"order": ", ".join(name for name in map(frame.name, op.order) if name in frame.order)}
         case ops.Split():  # the shapes of the outputs show the sizes that are left open
@@ -55,12 +57,10 @@ def fields_of(step: ops.Step, frame: Frame) -> dict[str, object]:
             return {"block": op.block} | ({} if frame.size(op.layout.index("c")) == shallow else {"order": order})
         case ops.GroupNorm() if op.groups in (None, frame.size(op.axis)):
             fields["groups"] = "one for each channel"
-        case ops.BatchNorm():  # converters add it to the variance, and it shows in the folded weights
-            del fields["epsilon"]
         case ops.LpNorm() if abs(op.epsilon) ** (1 / max(op.p, 1) if "sum" in op.epsilon_use else 1) < _NEGLIGIBLE_NORM:
             fields["epsilon"] = 0.0
             del fields["epsilon use"]
-        case ops.PRelu() if op.axis is None:
+        case ops.PRelu():  # it may be left to broadcasting, so it is compared with the slope
             del fields["axis"]
         case ops.Attention() if op.scale is None:
             query = step.inputs[0].shape if step.inputs[0] else None
@@ -99,13 +99,13 @@ def _names(frame: Frame, axes: Iterable[int]) -> str:
 
 def _span_text(span: ops.Span, frame: Frame) -> str:
     """Empty if it takes the whole axis."""
-    size, name = frame.size(span.axis), frame.name(span.axis)
+    size = frame.size(span.axis)
     if (taken := span.indices(size)) is not None:
         if taken == range(_known(size)):
             return ""
         step = taken.step if len(taken) > 1 else 1
         end = taken[-1] + (1 if step > 0 else -1) if taken else taken.start
-        return f"{name} {taken.start}:{'' if end < 0 else end}" + (f":{step}" if step != 1 else "")
+        return frame.along(span.axis, f"{taken.start}:{'' if end < 0 else end}" + (f":{step}" if step != 1 else ""))
     start, last = _known(span.start), _known(span.end)
     text = f"{start}:{'' if abs(last) >= _ENDLESS else last}" + (f":{span.step}" if span.step != 1 else "")
-    return "" if text == "0:" else f"{name} {text}"
+    return "" if text == "0:" else frame.along(span.axis, text)

@@ -23,6 +23,10 @@ class Frame(NamedTuple):
     def name(self, axis: int) -> str:
         return self.names[axis % len(self.names)] if self.names else str(axis)
 
+    def along(self, axis: int, setting: object) -> str:
+        name = self.name(axis)
+        return f"{setting} along {name if name.isalpha() else f'axis {name}'}"
+
     def size(self, axis: int) -> Dim:
         return self.sizes[axis % len(self.sizes)] if self.sizes else 1
 
@@ -43,7 +47,17 @@ def frames_of(left: Fact, right: Fact) -> list[tuple[Frame, Frame]]:
     moved = [pairs for pairs in _with_channels_moved(left, right, not in_order) if _fits(pairs, left, right)]
     if possible := in_order + moved or ([by_letter] if by_letter else []):
         return [_frames(pairs, left, right) for pairs in possible]
-    raise IncomparableError("the axes of their inputs can't be matched")
+    return [_frames(_likeliest(left, right), left, right)]
+
+
+def _likeliest(left: Fact, right: Fact) -> _Pairs:
+    """For models that are made for different input sizes: the pairing under which most sizes still agree."""
+    ours, theirs = left.shape or (), right.shape or ()
+    options = [_from_the_end(ours, theirs), *_with_channels_moved(left, right, True)]
+    scores = [sum(ours[a] == theirs[b] not in (1, None) for a, b in pairs) for pairs in options]
+    if abs(len(ours) - len(theirs)) > 1 or scores.count(max(scores)) > 1:
+        raise IncomparableError("the axes of their inputs can't be matched")
+    return options[scores.index(max(scores))]
 
 
 def _by_letter(left: Fact, right: Fact) -> _Pairs:

@@ -30,6 +30,9 @@ def resize_changes(left: Resize, right: Resize, frames: tuple[Frame, Frame]) -> 
         yield from setting_change("cubic coefficient", left.cubic_coefficient, right.cubic_coefficient)
         yield from setting_change("excludes outside", left.excludes_outside, right.excludes_outside)
     ours, theirs = _stretches(left, frames[0]), _stretches(right, frames[1])
+    open_axes = _open_axes(left, frames[0]) | _open_axes(right, frames[1])
+    for name in open_axes & (ours.keys() | theirs.keys()):  # how they sample can be compared all the same
+        ours[name] = theirs[name] = ours.get(name) or theirs[name]
     if left.mode != "nearest" and any(scale < 1 for _, _, scale in ours.values()):
         yield from setting_change("antialias", left.antialias, right.antialias)
     if bool(left.sizes) != bool(right.sizes) and None in (frames[0].size(axis) for axis in left.axes):
@@ -43,6 +46,13 @@ def resize_changes(left: Resize, right: Resize, frames: tuple[Frame, Frame]) -> 
         yield Change("attribute", "size", format_shape(next(sizes)), format_shape(next(sizes)))
     elif any(_positions(left, ours[name]) != _positions(right, theirs[name]) for name in ours):
         yield from _convention_changes(left, right)
+    if open_axes:
+        raise IncomparableError("the size of its result is not known")
+
+
+def _open_axes(op: Resize, frame: Frame) -> set[str]:
+    sizes = zip(op.axes, op.sizes, strict=False)
+    return {frame.name(axis) for axis, size in sizes if not isinstance(size, int)} - {"n", "c"}
 
 
 def _convention_changes(left: Resize, right: Resize) -> Iterator[Change]:
@@ -55,16 +65,14 @@ def _convention_changes(left: Resize, right: Resize) -> Iterator[Change]:
 
 
 def _stretches(op: Resize, frame: Frame) -> dict[str, _Stretch]:
-    """By the name of each axis that changes."""
+    """By the name of each axis that changes to a known size."""
     stretches = {}
     for index, axis in enumerate(op.axes):
         size = frame.size(axis)
         before = size if isinstance(size, int) and size else _TRIAL_SIZE
         after = op.sizes[index] if op.sizes else int(before * op.scales[index] + 1e-4)
         if not isinstance(after, int):
-            if frame.name(axis) in "nc":
-                continue
-            raise IncomparableError("the size of its result is not known")
+            continue
         scale = after / before if op.sizes else op.scales[index]
         if after and scale != 1:
             stretches[frame.name(axis)] = before, after, scale

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netloupe import ops
-from netloupe.analysis.diff.activations import usual_form
+from netloupe.analysis.diff.activations import activation_name, usual_form
 from netloupe.analysis.operations import Operations
 from netloupe.errors import ModelError
 from netloupe.model import Node, Tensor, Value
@@ -82,11 +82,16 @@ class Vertex:
         work = [step for step in operations.steps if not isinstance(step.op, _ONLY_CARRY)]
         if any(isinstance(step.op, _HAVE_OWN_LAYOUT) for step in work):
             work = [step for step in work if not isinstance(step.op, ops.Transpose)]
-        last = work[-1].op if work else None
-        is_fused = len(work) > 1 and bool(self.node and self.node.activation)
-        if isinstance(last, ops.Activation | ops.Clip) and (is_fused or len(work) == 1):
-            self.activation = usual_form(last)
-        self.operations, self.work = operations, work[:-1] if is_fused and self.activation else work
+        self.operations, self.work = operations, work
+        found = {i: usual_form(s.op) for i, s in enumerate(work) if isinstance(s.op, ops.Activation | ops.Clip)}
+        if len(work) == 1:
+            self.activation = found.get(0)
+        elif found and self.node and self.node.activation:
+            # A layer that works on integers also clips them, before and after its activation.
+            named = [index for index, op in found.items() if activation_name(op) == self.node.activation]
+            if named or len(found) == 1:
+                self.activation = found[index := (named or list(found))[0]]
+                del work[index]
 
     @property
     def is_fusable(self) -> bool:

@@ -34,8 +34,8 @@ class _Coverage(NamedTuple):
     """Where the windows lie along an axis of some size."""
 
     padding: int
-    """Before the first element. That after the last matters only through `count`."""
-    count: int
+    """Before the first element. That after the last matters only through `outputs`."""
+    outputs: int
     counted: tuple[int, int]
     """The padding at each end that an average counts."""
 

@@ -36,6 +36,8 @@ def settings_of(node: Node) -> dict[str, Setting]:
         if not (hides_moves and isinstance(step.op, _MOVES)):
             settings.update(_window_settings(step))
             settings.update(_other_settings(step))
+    if node.kind == "convolution" and "kernel" not in settings and operations.first(ops.Dense):  # given a vector
+        settings |= {"kernel": [1, 1], "stride": [1, 1], "dilation": [1, 1], "padding": [0, 0], "groups": 1}
     if (scalar := operations.scalar) is not None:
         settings["scalar"] = scalar
     return settings
@@ -50,7 +52,7 @@ def _window_settings(step: ops.Step) -> Iterator[tuple[str, Setting]]:
         yield "padding", "same" if any(w.same for w in windows) else before if before == after else before + after
     elif pools_globally(step):
         yield "kernel", "global"
-    if isinstance(step.op, ops.Conv | ops.ConvTranspose | ops.ChannelShuffle):
+    if isinstance(step.op, ops.Conv | ops.ConvTranspose | ops.ChannelShuffle | ops.GroupNorm) and step.op.groups:
         yield "groups", step.op.groups
 
 
