@@ -8,6 +8,7 @@ DESCRIBE_LAYERS = "describe custom layers with --catalog"
 CHOOSE_STAGE = "--stage names one of"
 DRAW_LESS = "Fold more (--fold all), or take a part (--from, --to)"
 LOWER_SCALE = "Or lower --scale, or export SVG"
+CONVERT_PART = "The part before that converts with"
 
 _IN_THE_PAGE = {
     NAME_WEIGHTS: "Open the weight file too.",
@@ -16,6 +17,7 @@ _IN_THE_PAGE = {
     CHOOSE_STAGE: "the model is opened with one of the stages",
     DRAW_LESS: "Fold more groups",
     LOWER_SCALE: "Or export SVG",
+    CONVERT_PART: "The command netloupe export converts the part before that, with",
 }
 
 

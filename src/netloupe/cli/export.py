@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from netloupe.cli import UNREADABLE
 from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import load_options, overlay_column_option
 from netloupe.cli.terminal import paragraph, with_progress
+from netloupe.errors import InputError
 from netloupe.storage.names import from_system
 from netloupe.storage.output import check_output
 
+if TYPE_CHECKING:
+    from netloupe.render.export import Options
 
-@click.command("export", short_help="Write a picture, the graph as data, or the viewer as one file.")
+_NOT_FOR_ONNX = (
+    *("theme", "direction", "attributes", "no_weights", "names", "everything"),
+    *("fold", "no_fold", "overlay", "overlay_column", "scale", "values"),
+)
+
+
+@click.command("export", short_help="Write a picture, data or the viewer, or convert to ONNX.")
 @click.argument("path", metavar="MODEL")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Its extension picks the format.")
 @click.option(
@@ -40,15 +52,24 @@ from netloupe.storage.output import check_output
 @click.option("--to", "end", type=from_system, multiple=True, metavar="NAME", help="End at this layer or value.")
 @click.option("--scale", type=float, metavar="N", help="A PNG's pixels for each unit: 2, or 1 for a big picture.")
 @click.option("--values", is_flag=True, help="Put the values of the weights into an HTML file.")
+@click.option(
+    "--opset", type=int, metavar="N", help="The opset of an ONNX file. [default: 17 or as needed; ONNX keeps its own]"
+)
 @load_options
 def command(
     path: str, output: str, no_weights: bool, fold: str, no_fold: bool, loading: dict[str, Any], **options: Any
 ) -> None:
-    """Write the graph as SVG, PNG, PDF, DOT or JSON, or the viewer as one HTML file."""
+    """Write the graph as SVG, PNG, PDF, DOT or JSON, or the viewer as one HTML file, or convert to ONNX."""
     from netloupe.render.export import format_named, plan, save
+    from netloupe.viewer.converting import ONNX, is_onnx
     from netloupe.viewer.exporting import FORMATS
 
-    format = format_named(output, FORMATS)
+    if is_onnx(output):
+        _convert(path, output, loading, {"opset": options["opset"], "start": options["start"], "end": options["end"]})
+        return
+    format = format_named(output, FORMATS, [ONNX])
+    if options["opset"] is not None:
+        raise InputError("--opset is only for converting to an .onnx file")
     check_output(output)
     model = open_model(path, loading)
     options["fold"] = "none" if no_fold else int(fold) if fold.isdecimal() and len(fold) < 10 else fold
@@ -57,6 +78,32 @@ def command(
     if job.overlay and job.overlay.warning:
         paragraph(job.overlay.warning, err=True)
     save(dataclasses.replace(job, progress=with_progress, warn=_warn), output, format)
+
+
+def _convert(path: str, output: str, loading: dict[str, Any], options: Options) -> None:
+    from netloupe.viewer.converting import save_onnx
+
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and option.name in _NOT_FOR_ONNX:
+            raise InputError(f"{option.opts[0]} is not an option for an .onnx file. It has --opset, --from and --to.")
+    check_output(output)
+    model = open_model(path, loading)
+
+    from netloupe.convert.refusal import RefusalError
+
+    try:
+        save_onnx(model, output, options, with_progress)
+    except RefusalError as error:
+        if not sys.stderr.isatty():  # a script gets one line, as for every other error
+            raise
+        paragraph(error.heading, err=True)
+        for cause in error.causes:
+            paragraph(cause, "  -", indent=4, err=True)
+        click.echo("\n".join(error.cures), err=True, nl=bool(error.cures))  # unwrapped, so that it can be copied
+        context.exit(UNREADABLE)
+    show_warnings(model)
 
 
 def _warn(message: str) -> None:

@@ -1,141 +1,124 @@
-"""A whole model, or a part of it, as an ONNX model."""
+"""A whole model, or a part of it, as an ONNX model that has passed ONNX's own check."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import onnx
 import onnx_ir as ir
-from onnx_ir.passes.common import RemoveUnusedNodesPass
+from google.protobuf.message import Error as ProtobufError
 
-from netloupe import __version__, ops
-from netloupe.analysis.inference import engine_for, semantics_of
-from netloupe.convert.emit import EMITS
-from netloupe.convert.emitter import Emitter
-from netloupe.convert.errors import NotConvertibleError, OpsetTooOldError
-from netloupe.convert.layers import LayerConverter, Shared, codes_of
-from netloupe.convert.names import Names
-from netloupe.convert.operands import Arrangement, Computed, Operand
-from netloupe.errors import InputError, ModelError
-from netloupe.model import Fact, Graph, Model, Node, Value
-from netloupe.model.dtypes import is_integer
+from netloupe.collector import collector_paused
+from netloupe.convert.assembly import Assembly
+from netloupe.convert.copying import copy_part, original_of, own_opset
+from netloupe.convert.deferred import DeferredModel, all_nodes
+from netloupe.convert.errors import NotConvertibleError
+from netloupe.convert.faults import Faults
+from netloupe.convert.opsets import USUAL_OPSET, check_opset, is_available
+from netloupe.convert.part import Part, select_part
+from netloupe.convert.refusal import Refused, ends_before, needed_opset, refusal
+from netloupe.convert.sizes import infer_part, require_input_ranks
+from netloupe.convert.writing import Progress, no_progress
+from netloupe.errors import ModelError
+from netloupe.model import Model
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
 
-OLDEST_OPSET, USUAL_OPSET = 13, 17
+_UNCHECKED_DOMAIN = "netloupe.unchecked"
+_LONGEST_COMPLAINT = 400
 
 
-def to_onnx(model: Model, opset: int | None = None, start: Sequence[str] = (), end: Sequence[str] = ()) -> ir.Model:
-    """Without `opset`, it is the usual one, or the oldest after it that has all that the model needs."""
-    graph = model.graph
-    table = engine_for(model, names_unknown_sizes=True).infer(graph)
-    inputs = _values_named(graph, start) or list(graph.inputs)
-    outputs = _values_named(graph, end) or list(graph.outputs)
-    version = opset or USUAL_OPSET
-    while True:
-        conversion = _Conversion(model, table, version, inputs, outputs, is_whole=not end)
-        needed = max(
-            (error.needed for error in conversion.refusals.values() if isinstance(error, OpsetTooOldError)), default=0
-        )
-        if opset or needed <= version:
-            break
-        version = needed
-    if conversion.refusals:
-        lines = "; ".join(f"{node.name} ({node.op}): {error}" for node, error in conversion.refusals.items())
-        raise ModelError(f"{model.name}: can't be converted exactly. {lines}")
-    return conversion.finish()
-
-
-def _values_named(graph: Graph, names: Sequence[str]) -> list[Value]:
-    """Of several values with one name, as after layers that work in place, the last. A layer stands for its outputs."""
-    by_name = {node.name: list(node.outputs) for node in graph.nodes}
-    by_name |= {value.name: [value] for value in (*graph.inputs, *(v for node in graph.nodes for v in node.outputs))}
-    if missing := [name for name in names if name not in by_name]:
-        raise InputError(f"no layer or value is named {missing[0]}.")
-    return list(dict.fromkeys(value for name in names for value in by_name[name]))
-
-
-def _needed_nodes(
-    graph: Graph, table: Table[Lowered], inputs: set[Value], outputs: Sequence[Value], is_whole: bool
-) -> list[Node]:
-    wanted, nodes = set(outputs), []
-    for node in reversed(graph.nodes):
-        lowered = table.layers[node.index]
-        sets_up = any(call.is_setup for call, _ in lowered.steps_of(ops.Call))
-        has_effect = sets_up or (is_whole and any(lowered.steps_of(ops.WriteState)))
-        if has_effect or any(value in wanted and value not in inputs for value in node.outputs):
-            nodes.append(node)
-            wanted.update(node.inputs)
-    return nodes[::-1]
+def to_onnx(
+    model: Model,
+    opset: int | None = None,
+    start: Sequence[str] = (),
+    end: Sequence[str] = (),
+    progress: Progress = no_progress,
+) -> DeferredModel:
+    """Without `opset`, ONNX keeps its own. Other formats get the usual one, or the oldest after it that they need."""
+    if model.semantics is None:
+        raise ModelError(f"{model.name}: holds weights but no graph, so there is nothing to convert.")
+    try:
+        with collector_paused():
+            return _Conversion(model, opset, start, progress).convert(end)
+    except (ProtobufError, ir.serde.SerdeError, UnicodeError) as error:
+        cause = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise ModelError(f"{model.name}: can't be put into ONNX's file format: {_short(cause)}") from error
 
 
 class _Conversion:
-    """One attempt, at one opset. It goes on past a layer that it must refuse, so as to name them all."""
+    def __init__(self, model: Model, opset: int | None, start: Sequence[str], progress: Progress) -> None:
+        self._model, self._opset, self._start, self._progress = model, opset, start, progress
+        self._original = original_of(model)
+        self._copies = self._original is not None and opset in (None, own_opset(self._original))
+        if opset is not None and not self._copies:
+            check_opset(opset)
 
-    def __init__(
-        self, model: Model, table: Table[Lowered], opset: int, inputs: list[Value], outputs: list[Value], is_whole: bool
-    ) -> None:
-        self.model, self.table, self.outputs = model, table, outputs
-        semantics, nodes = semantics_of(model), _needed_nodes(model.graph, table, set(inputs), outputs, is_whole)
-        self.boundary = Arrangement(None, not semantics.has_batch)
-        written = [value for node in nodes for value in node.outputs]
-        owners = {value.name: value for value in (*written, *inputs, *outputs)}
-        renamed = {v: f"{v.name}/{v.producer.name}" for v in written if v.producer and owners[v.name] is not v}
-        self.out = Emitter(EMITS, opset, Names(owners), Names(node.name for node in nodes))
-        layouts = (getattr(step.op, "layout", "") for lowered in table.layers for step in lowered.steps)
-        self.shared = Shared(semantics.quantizes_implicitly, any(layout.endswith("c") for layout in layouts), renamed)
-        self.layers = LayerConverter(self.out, table, self.shared)
-        self.inputs = [self._declare(value) for value in inputs]
-        self.refusals: dict[Node, NotConvertibleError] = {}
-        for node in nodes:
-            try:
-                self.layers.convert(node)
-            except NotConvertibleError as error:
-                self.refusals[node] = error
-                for value in node.outputs:
-                    if value in table.facts:
-                        fact = table.facts[value]
-                        is_real = semantics.quantizes_implicitly and value.quantization
-                        stand_in = Fact(fact.shape, "float32") if is_real else fact
-                        self.layers.bind(value, Computed(stand_in, ir.Value(name=value.name)))
+    def convert(self, end: Sequence[str]) -> DeferredModel:
+        part = select_part(self._model.graph, self._start, end)
+        converted, table, refused = self._attempt(part)
+        if converted is not None:
+            return converted
+        ends = ends_before(part, table, refused)
+        raise refusal(self._model.name, part, table, refused, ends if ends and self._works(ends) else ())
 
-    def _declare(self, value: Value) -> ir.Value:
-        fact, declared = self.table.facts[value], ir.Value(name=self.out.value_names.claim(value.name))
-        if fact.shape is None:
-            raise InputError(f"{self.model.name}: the size of {value.name} is not known")
-        self.out.describe(declared, fact, self.boundary)
-        x = Computed(fact, declared, self.boundary)
-        if self.shared.quantizes_implicitly and value.quantization and is_integer(fact.dtype):
-            x = x.with_codes(codes_of(value, fact), "float32")
-        self.layers.bind(value, x)
-        return declared
+    def _works(self, end: Sequence[str]) -> bool:
+        """A cut is suggested only after it has been tried."""
+        with contextlib.suppress(ModelError):
+            return self._attempt(select_part(self._model.graph, self._start, end))[0] is not None
+        return False
 
-    def _output(self, name: str, x: Operand, fact: Fact, taken: Sequence[ir.Value]) -> ir.Value:
-        out = self.out
-        out.layer_name = name
-        in_codes = x.codes is not None and is_integer(fact.dtype)
-        value = out.stored(x, self.boundary) if in_codes else out.read(x, self.boundary)
-        if value.name != name:
-            if value.producer() is None or value in taken:
-                value = out.node("Identity", value)
-            if isinstance(x, Computed) and x.value.name == name:
-                x.value.name, value.name = value.name, name
-            else:
-                value.name = out.value_names.claim(name)
-        out.describe(value, Fact(fact.shape, x.codes.dtype if x.codes and in_codes else x.fact.dtype), self.boundary)
-        return value
+    def _attempt(self, part: Part) -> tuple[DeferredModel | None, Table[Lowered], Refused]:
+        model = self._model
+        faults = Faults(model, part)
+        if not part.outputs:
+            raise ModelError(f"{model.name}: has no outputs, so there is nothing to convert.")
+        if self._original and self._copies:
+            refused = {node: NotConvertibleError(fault) for node, fault in faults.of_layers.items()}
+            copy = None if refused else self._checked(copy_part(model, self._original, part))
+            return copy, part.graph.analyse(), refused
+        table = infer_part(model, part)
+        require_input_ranks(model, part, table)
+        opset = self._opset or USUAL_OPSET
+        while True:
+            assembly = Assembly(model, part, table, opset)
+            assembled = assembly.run(faults.of_layers, self._progress)
+            needed = needed_opset(assembly.refused)
+            if self._opset or needed <= opset or not is_available(needed):
+                break
+            opset = needed
+        if assembled is None:
+            order = sorted(assembly.refused, key=lambda node: node.index)
+            causes = [node for node in order if node not in faults.unread] or order
+            return None, table, {node: assembly.refused[node] for node in causes}
+        converted = DeferredModel.of(assembled)
+        if self._original:
+            converted.proto.metadata_props.extend(onnx.ModelProto.FromString(self._original.model()).metadata_props)
+        return self._checked(converted), table, {}
 
-    def finish(self) -> ir.Model:
-        states, outputs = self.shared.states, list[ir.Value]()
-        for value in self.outputs:
-            outputs.append(self._output(value.name, self.layers.operand(value), self.table.facts[value], outputs))
-        for name, x in states.written.items():
-            outputs.append(
-                self._output(f"{name}/next", x, Fact(x.fact.shape, x.codes.dtype if x.codes else x.fact.dtype), outputs)
-            )
-        inputs = [*self.inputs, *(x.value for x in states.inputs.values())]
-        graph = self.out.graph(self.model.graph.name or "main", inputs, outputs)
-        version = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", self.out.opset)])
-        converted = ir.Model(graph, ir_version=version, producer_name="netloupe", producer_version=__version__)
-        RemoveUnusedNodesPass()(converted)
+    def _checked(self, converted: DeferredModel) -> DeferredModel:
+        try:
+            onnx.checker.check_model(_for_checking(converted.proto) if self._copies else converted.proto, True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError) as error:
+            cause = f"the result would not be valid ONNX, so nothing is written: {_short(error)}"
+            raise ModelError(f"{self._model.name}: {cause}") from None
         return converted
+
+
+def _for_checking(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """ONNX Runtime adds operators to ONNX's own domain. The checker lets unknown ones pass only in another."""
+    checked = onnx.ModelProto()
+    checked.CopyFrom(proto)
+    for node in all_nodes(checked):
+        if not node.domain and not onnx.defs.has(node.op_type):
+            node.domain = _UNCHECKED_DOMAIN
+    for owner in (checked, *checked.functions) if checked.opset_import else ():
+        owner.opset_import.add(domain=_UNCHECKED_DOMAIN, version=1)
+    return checked
+
+
+def _short(error: BaseException) -> str:
+    return " ".join(str(error).split())[:_LONGEST_COMPLAINT]

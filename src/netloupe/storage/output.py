@@ -41,6 +41,35 @@ def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iter
 
 
 @contextmanager
+def replacing_together(
+    path: str | os.PathLike[str], companion: str | os.PathLike[str], inputs: Iterable[Path] = ()
+) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """Like `replacing`, for two files that are useless without each other. A failure leaves both old ones."""
+    inputs = list(inputs)
+    with _explaining(companion):
+        companion_target = _target(companion, inputs)
+    with _explaining(path):
+        target = _target(path, inputs)
+        with _partial_file(target) as (partial, file), _partial_file(companion_target) as (second, second_file):
+            yield file, second_file
+            file.close()
+            second_file.close()
+            old = second.with_suffix(".old")
+            try:
+                with suppress(FileNotFoundError):
+                    companion_target.rename(old)
+                second.replace(companion_target)
+                partial.replace(target)
+            finally:
+                if not partial.exists():
+                    old.unlink(missing_ok=True)
+                elif old.exists():
+                    old.replace(companion_target)
+                elif not second.exists():
+                    companion_target.unlink()
+
+
+@contextmanager
 def _explaining(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield

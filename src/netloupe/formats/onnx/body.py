@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe.formats import Context
 from netloupe.model import Graph, Value
 
 
@@ -15,3 +16,5 @@ class Body(Graph):
     """How many inputs its layer lists in the file. The captured values follow them."""
     captures: Sequence[tuple[Value, Value]] = ()
     """Each outer value that it reads, and the value that stands for that one inside."""
+    context: Context | None = None
+    """For the main graph: the files that it was read from, so that it can be copied."""

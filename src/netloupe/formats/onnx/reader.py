@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -31,17 +33,20 @@ def read(context: Context, builtin: Catalog) -> Model:
     catalog = context.catalog(builtin)
     builder = GraphBuilder(Operators(catalog, builtin, opsets), functions, Faults(findings))
     graph = builder.main_graph(definitions.graph(main))
-    graph.name = graph.name or "main"
+    graph.name, graph.context = graph.name or "main", context
     _name_input_axes(graph)
+    graphs = [inner for root in (graph, *builder.remaining_functions()) for inner in root.with_bodies()]
+    # Only the shapes of rare operators need the `onnx` package, whose import takes most of a second.
+    is_slow = any(node.operator and node.operator.rule == "onnx" for each in graphs for node in each.nodes)
     return Model(
         "onnx",
         graph,
-        graphs=[inner for root in (graph, *builder.remaining_functions()) for inner in root.with_bodies()],
+        graphs=graphs,
         version=f"IR {message.integer(1)}" + (f", opset {opsets['']}" if "" in opsets else ""),
         metadata=_metadata(message, main, opsets),
         findings=findings,
         catalog=catalog,
-        semantics=SEMANTICS,
+        semantics=replace(SEMANTICS, is_slow=is_slow),
     )
 
 

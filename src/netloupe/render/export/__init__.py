@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -47,12 +47,12 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
 """By extension."""
 
 
-def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format]) -> Format:
-    """The format that a file's extension asks for."""
+def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format], others: Sequence[str] = ()) -> Format:
+    """The format that a file's extension asks for. `others` are extensions that the caller has dealt with."""
     format = formats.get(Path(path).suffix.lower().removeprefix("."))
     if format is None:
         name = public_name(os.fspath(path))
-        raise InputError(f"{name}: the extension picks the format, and is one of .{', .'.join(formats)}")
+        raise InputError(f"{name}: the extension picks the format, and is one of .{', .'.join([*formats, *others])}")
     return format
 
 

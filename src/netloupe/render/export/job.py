@@ -43,6 +43,7 @@ class Options(TypedDict, total=False):
     end: str | Sequence[str]
     scale: float | None
     values: bool
+    opset: int | None
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
     """A job for the model's main graph. Raises `InputError` for an option that does not fit."""
     _check(options)
     graph = model.graph
-    part = part_between(graph, _names(options.get("start", ())), _names(options.get("end", ())))
+    part = part_between(graph, as_names(options.get("start", ())), as_names(options.get("end", ())))
     fold = options.get("fold", "auto")
     view = SceneOptions(
         attributes=options.get("attributes", False),
@@ -106,9 +107,15 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
     )
 
 
-def _check(options: Options) -> None:
+def check_names(options: Options) -> None:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(f"export has no option {unknown[0]!r}. It has {', '.join(Options.__annotations__)}.")
+
+
+def _check(options: Options) -> None:
+    check_names(options)
+    if options.get("opset") is not None:
+        raise InputError("opset is only for converting to an .onnx file")
     for name, choices in (("theme", get_args(Theme)), ("direction", get_args(Direction))):
         if options.get(name) not in (None, *choices):
             raise InputError(f"{name} is {' or '.join(choices)}, not {options.get(name)}")
@@ -121,7 +128,7 @@ def _check(options: Options) -> None:
         raise InputError(f"scale is a number above 0, not {scale}")
 
 
-def _names(names: str | Sequence[str]) -> Sequence[str]:
+def as_names(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
 
 

@@ -1,0 +1,110 @@
+"""Telling the user which layers can't be converted, why, and which part of the model can."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from netloupe import advice
+from netloupe.convert.errors import NotConvertibleError, OpsetTooOldError
+from netloupe.convert.opsets import is_available
+from netloupe.convert.part import Part, ValueNames, reached_from
+from netloupe.convert.sizes import NOT_TENSORS
+from netloupe.errors import ModelError, printable
+from netloupe.model import Node, Value
+from netloupe.model.facts import Table
+from netloupe.model.text import plural
+from netloupe.ops import Lowered
+
+Refused = Mapping[Node, NotConvertibleError]
+
+_MOST_SUGGESTED_ENDS = 12
+_ABOUT_SIZES = re.compile(r"\b(free|fixed|shapes?|sizes?|rank|length)\b")
+
+
+class RefusalError(ModelError):
+    """Its message is one line like any other. A terminal or a page can lay its three parts out instead."""
+
+    def __init__(self, heading: str, causes: Sequence[str] = (), cures: Sequence[str] = ()) -> None:
+        super().__init__(" ".join([heading, *causes, *cures]))
+        self.heading = printable(heading)
+        self.causes = list(map(printable, causes))
+        self.cures = list(map(printable, cures))
+
+
+def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends: Sequence[str]) -> RefusalError:
+    """`ends` name the outputs of a part that can be converted."""
+    after = _after(part, refused)
+    causes = {node: error for node, error in refused.items() if not _is_consequence(node, table, after)} or refused
+    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for node, error in causes.items():
+        groups[node.op, str(error)].append(node.name or f"layer {node.index}")
+    lines = [
+        f"{', '.join(names)} ({op}): {reason}{'' if reason.endswith(('.', '?')) else '.'}"
+        for (op, reason), names in groups.items()
+    ]
+    cures = []
+    if hidden := len(refused) - len(causes):
+        cures.append(f"{plural(hidden, 'later layer')} could not be tried, for want of what these compute.")
+    if (opset := needed_opset(causes)) and is_available(opset):
+        cures.append(f"Give --opset {opset}, or leave the opset open.")
+    if _has_free_size(part.inputs, table) and any(_may_need_sizes(node, e, table) for node, e in causes.items()):
+        cures.append(f"Where a free size is the cause, {advice.GIVE_INPUT_SIZES}.")
+    if ends:
+        cures.append(f"{advice.CONVERT_PART} {' '.join(f'--to {shlex.quote(end)}' for end in ends)}")
+    return RefusalError(f"{name}: {plural(len(causes), 'layer')} can't be converted exactly.", lines, cures)
+
+
+def needed_opset(refused: Refused) -> int:
+    return max((error.needed for error in refused.values() if isinstance(error, OpsetTooOldError)), default=0)
+
+
+def ends_before(part: Part, table: Table[Lowered], refused: Refused) -> list[str]:
+    """The last values that depend on no refused layer. Of very many, those that a refused layer reads come first."""
+    spoilt, inputs = _after(part, refused), set(part.inputs)
+    varying, nodes = reached_from(part.inputs, part.nodes), set(part.nodes)
+    readers = [*refused, *(node for node in part.nodes if not spoilt.isdisjoint(node.inputs))]
+    waiting = [*(value for node in readers for value in node.inputs), *part.outputs]
+    ends, seen = [], set[Value]()
+    for value in waiting:
+        if value in seen or value in spoilt or value in inputs or value not in varying or value.producer not in nodes:
+            continue
+        seen.add(value)
+        fact, producer = table.facts[value], value.producer
+        assert producer is not None
+        # The copies that a fork makes would be outputs with odd names and equal contents.
+        if fact.shape is None or fact.dtype in (None, *NOT_TENSORS) or producer.kind == "fork":
+            waiting += producer.inputs
+        else:
+            ends.append(value)
+    return list(map(ValueNames(part.graph).name_of, ends[:_MOST_SUGGESTED_ENDS]))
+
+
+def _after(part: Part, refused: Refused) -> set[Value]:
+    written = (value for node in refused for value in node.outputs if not value.absent)
+    return reached_from(written, part.nodes).difference(part.starts)
+
+
+def _is_consequence(node: Node, table: Table[Lowered], after: set[Value]) -> bool:
+    """Whether a layer may have failed only because an earlier one left its input unknown."""
+    unknown = (v for v in node.inputs if v in after and (v in table.unknown or table.facts[v].dtype is None))
+    if node.operator is None or not any(unknown):
+        return False
+    lowered = table.layers[node.index]
+    is_stated = bool(lowered.steps or not node.operator.rule) and bool(lowered.inexact)
+    return not is_stated or bool(_ABOUT_SIZES.search(lowered.inexact)) or lowered.inexact.startswith("the effect of")
+
+
+def _has_free_size(values: Sequence[Value], table: Table[Lowered]) -> bool:
+    shapes = (table.facts[value].shape for value in values if value in table.facts)
+    return any(shape is None or not all(isinstance(dim, int) for dim in shape) for shape in shapes)
+
+
+def _may_need_sizes(node: Node, error: NotConvertibleError, table: Table[Lowered]) -> bool:
+    if node.operator is None or isinstance(error, OpsetTooOldError):
+        return False
+    lowered = table.layers[node.index]
+    is_stated = bool(lowered.steps and lowered.inexact)
+    return _has_free_size(node.inputs, table) and (not is_stated or bool(_ABOUT_SIZES.search(str(error))))

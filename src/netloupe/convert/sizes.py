@@ -1,0 +1,105 @@
+"""The sizes of a converted model's inputs. Those that are free get names, and none is guessed."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Sequence
+
+from netloupe import advice
+from netloupe.analysis.inference import engine_for
+from netloupe.convert.names import Names
+from netloupe.convert.part import Part
+from netloupe.errors import InputError, ModelError
+from netloupe.model import Dim, Fact, Model, Shape, Value, format_shape
+from netloupe.model.facts import Table
+from netloupe.ops import Lowered
+
+NOT_TENSORS = ("sequence", "map", "opaque", "resource", "variant")
+_AXIS_WORDS = {"n": "batch", "c": "channels", "d": "depth", "h": "height", "w": "width"}
+_LONGEST_STEM = 40
+
+
+def infer_part(model: Model, part: Part) -> Table[Lowered]:
+    """The facts of the whole graph, for the inputs that the converted part will have."""
+    graph, engine = part.graph, engine_for(model, names_unknown_sizes=True)
+    shown = {value: _with_certain_sizes(value) for value in graph.inputs}
+    # A body's inputs are known only from its layer.
+    given = {v: fact for v, fact in _named(shown, model).items() if graph.parent or fact.shape != v.fact.shape}
+    table = engine.infer(graph, given)
+    if inner := [value for value in part.starts if value not in shown]:
+        # An inner value's sizes are expressions in those of inputs that may be gone, and its contents no longer hold.
+        kept = {value: table.facts[value] for value in part.inputs if value not in inner}
+        own = {value: _as_input(value, table) for value in inner}
+        given |= _named(own, model, [dim for fact in kept.values() for dim in fact.shape or ()])
+        cut = copy.copy(graph)
+        cut.inputs = [*graph.inputs, *inner]
+        table = engine_for(model, names_unknown_sizes=True).infer(cut, given)
+    return table
+
+
+def require_input_ranks(model: Model, part: Part, table: Table[Lowered]) -> None:
+    for value in part.inputs:
+        fact = table.facts[value]
+        if fact.dtype in NOT_TENSORS:
+            raise ModelError(f"{model.name}: the input {value.name} is a {fact.dtype}, and only tensors are converted.")
+        if fact.shape is None:
+            raise no_rank_error(model, value)
+
+
+def no_rank_error(model: Model, value: Value) -> InputError:
+    if value not in model.graph.inputs:
+        cause = f" ({value.unknown})" if value.unknown else ""
+        return InputError(f"{model.name}: can't begin at {value.name}, since its shape is not known{cause}.")
+    guess = f" (the first weights suggest {format_shape(value.suggested_shape)})" if value.suggested_shape else ""
+    cause = f"the file states no size for the input {value.name}{guess}"
+    return InputError(f"{model.name}: {cause}. To convert it, {advice.GIVE_INPUT_SIZES}.")
+
+
+def _with_certain_sizes(value: Value) -> Fact:
+    """A convolution settles the rank and the channels of what it reads. The rest of a suggested shape is a guess."""
+    fact, suggested = value.fact, value.suggested_shape
+    shape, axes = fact.shape, fact.axes
+    if suggested and "c" in value.stored_axes and len(suggested) == len(value.stored_axes):
+        shape = (None,) * len(suggested) if shape is None else shape
+        if len(shape) == len(suggested):
+            axes, channel = value.stored_axes, value.stored_axes.index("c")
+            shape = tuple(suggested[i] if i == channel and dim is None else dim for i, dim in enumerate(shape))
+    elif shape is None and len(value.accepted_ranks) == 1:
+        shape = (None,) * value.accepted_ranks[0]
+    return Fact(shape, fact.dtype, axes)
+
+
+def _as_input(value: Value, table: Table[Lowered]) -> Fact:
+    """Only the symbols that the file or the user has named keep their names."""
+    fact, stated = table.facts[value], value.shape or ()
+    shape = fact.shape and tuple(
+        dim if isinstance(dim, int) or (dim in stated and str(dim).isidentifier()) else None for dim in fact.shape
+    )
+    return Fact(shape, fact.dtype, fact.axes)
+
+
+def _named(facts: dict[Value, Fact], model: Model, taken: Sequence[Dim] = ()) -> dict[Value, Fact]:
+    """ONNX takes sizes with one name to be equal, so no two share one."""
+    dims = (*taken, *(dim for fact in facts.values() for dim in fact.shape or ()))
+    symbols = Names(dim for dim in dims if isinstance(dim, str))
+    has_batch = model.semantics is not None and model.semantics.has_batch
+
+    def free_words(fact: Fact) -> dict[int, str]:
+        shape: Shape = fact.shape or ()
+        letters = fact.axes or ("n" if has_batch and len(shape) > 1 and None not in shape[1:] else "")
+        return {i: _AXIS_WORDS.get(letters[i : i + 1], f"dim{i}") for i, dim in enumerate(shape) if dim is None}
+
+    words = {value: free_words(fact) for value, fact in facts.items()}
+    has_one_batch = sum("batch" in each.values() for each in words.values()) == 1
+    named = {}
+    for value, fact in facts.items():
+        stem = re.sub(r"\W+", "_", value.name[-_LONGEST_STEM:], flags=re.ASCII).strip("_")
+        stem = stem if stem.isidentifier() else f"input{stem}"
+        names = {
+            axis: symbols.invent(word if word == "batch" and has_one_batch else f"{stem}_{word}")
+            for axis, word in words[value].items()
+        }
+        shape = fact.shape and tuple(names.get(axis, dim) for axis, dim in enumerate(fact.shape))
+        named[value] = Fact(shape, fact.dtype, fact.axes)
+    return named
