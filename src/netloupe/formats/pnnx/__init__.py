@@ -5,17 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
-from netloupe.formats.ncnn import is_pnnx
+from netloupe.formats.pnnx.detect import detect, find_structure
 
 if TYPE_CHECKING:
     from netloupe.catalog import Catalog
     from netloupe.model import Model
-    from netloupe.storage import Source
-
-
-def _find_structure(context: Context) -> Source | None:
-    source = context.folder.open(context.stem() + ".param") if context.name.lower().endswith(".bin") else None
-    return source if source and is_pnnx(Context(source)) else None
 
 
 def _catalog() -> Catalog:
@@ -30,4 +24,4 @@ def _read(context: Context) -> Model:
     return read(context, context.catalog(_catalog()))
 
 
-FORMAT = Format("pnnx", "pnnx", (".pnnx.param", ".pnnx.bin"), is_pnnx, _read, _catalog, _find_structure)
+FORMAT = Format("pnnx", "pnnx", (".pnnx.param", ".pnnx.bin"), detect, _read, _catalog, find_structure)

@@ -10,10 +10,5 @@ class OperatorExtra(Extra, frozen=True):
     """One letter for each spatial axis."""
 
 
-class AttributeExtra(Extra, frozen=True):
-    trait: str = ""
-    """Its name among the settings that all formats share."""
-
-
 def load_catalog() -> Catalog:
-    return builtin_catalog(__file__, ExtraTypes(OperatorExtra, attribute=AttributeExtra))
+    return builtin_catalog(__file__, ExtraTypes(OperatorExtra))

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.catalog import Catalog, Operator, Weight
 from netloupe.formats import Context
 from netloupe.formats.ncnn.lines import Line, Text, count_findings, layer_lines, read_header, spend_on_settings
 from netloupe.formats.ncnn.wiring import Wiring
-from netloupe.formats.pnnx.rules import SEMANTICS, is_size_arithmetic
+from netloupe.formats.pnnx.lower import SEMANTICS
+from netloupe.formats.pnnx.ports import Ports
+from netloupe.formats.pnnx.values import is_size_arithmetic, read_parameter
 from netloupe.formats.pnnx.weights import attach_data
-from netloupe.model import Dim, Graph, Model, Node, Shape, Tensor
+from netloupe.model import Dim, Graph, Model, Node, Shape, Tensor, Value
 
 _DTYPES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
@@ -22,21 +24,18 @@ _DTYPES = {
     "u8": "uint8",
     "bool": "bool",
 }
-_WORDS = {"None": None, "True": True, "False": False}
+_TUPLES = ("prim::TupleConstruct", "prim::ListConstruct")
 _TOKEN = re.compile(r"\S+", re.ASCII)
 _TYPED_SHAPE = re.compile(r"\(([^()]*)\)(\w*)")
-_FLAT_LIST = re.compile(r"[(\[]([^()\[\]@]*)[)\]]")
-_INTEGER = re.compile(r"-?[0-9]{1,19}")
-_FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
 
 
 def read(context: Context, catalog: Catalog) -> Model:
     text = read_header(context)
-    wiring = Wiring()
-    nodes = [_node(line, text, catalog, wiring) for line in layer_lines(text)]
+    wiring, ports = Wiring(), Ports()
+    nodes = [_node(line, text, catalog, wiring, ports) for line in layer_lines(text)]
     inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
-    outputs = list(dict.fromkeys(value for node in nodes if node.kind == "output" for value in node.inputs))
-    graph = Graph("main", wiring.in_order(nodes), inputs, outputs or None)
+    budget.spend(budget.GRAPH)
+    graph = Graph("main", wiring.in_order(nodes), inputs, _results(nodes) or None)
     findings = [
         *text.findings,
         *count_findings(text.layer_count, text.blob_count, len(nodes), wiring.blob_count(text.blob_count)),
@@ -46,12 +45,27 @@ def read(context: Context, catalog: Catalog) -> Model:
     return Model("pnnx", graph, findings=findings, catalog=catalog, semantics=SEMANTICS)
 
 
-def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring) -> Node:
+def _results(nodes: list[Node]) -> list[Value]:
+    """A model with several results returns a tuple, which may hold further tuples. Their members stand for them."""
+    members = {node.outputs[0]: node.inputs for node in nodes if node.op in _TUPLES and len(node.outputs) == 1}
+    waiting = [value for node in nodes if node.kind == "output" for value in node.inputs][::-1]
+    results, seen = [], set()
+    while waiting:
+        if (value := waiting.pop()) not in seen:
+            seen.add(value)
+            if value in members:
+                waiting += members[value][::-1]
+            else:
+                results.append(value)
+    return results
+
+
+def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring, ports: Ports) -> Node:
     number, op, name, input_names, output_names, spelled = line
     operator, inputs, outputs = catalog.get(op), wiring.read(input_names), wiring.write(output_names)
     spend_on_settings(spelled, text)
     attributes: dict[str, Any] = {}
-    weights = []
+    weights, arguments = [], []
     for token in _TOKEN.findall(spelled):
         key, equals, value = token.partition("=")
         if not key or not equals:
@@ -59,20 +73,23 @@ def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring) -> Node:
         if key[0] == "@":
             shape, dtype = _typed_shape(value, text, number)
             known = _weight(operator, key[1:], len(shape))
+            budget.spend_on_named(budget.TENSOR, f"{name}.{known.name}")
             weights.append(
                 Tensor(f"{name}.{known.name}", shape, dtype, role=known.role, label=known.name, axes=known.axes)
             )
         elif key[0] == "#":
             blob = wiring.values.get(key[1:])
             if blob and blob.stored_shape is None:
-                blob.stored_shape, blob.stored_dtype = blob.current_shape, blob.current_dtype = _typed_shape(
-                    value, text, number
-                )
-                blob.current_origin = "stored"
-        elif key[0] != "$":  # those name the ports, which come in PyTorch's order of arguments anyway
-            attributes[key] = _parameter(value)
+                blob.stored_shape, blob.stored_dtype = _typed_shape(value, text, number)
+        elif key[0] == "$":
+            arguments.append((key[1:], value))
+        else:
+            attributes[key] = read_parameter(value)
+    if operator and arguments and len(inputs) > (arguments[0][0] == "input"):
+        operator = ports.named(operator, input_names, arguments)
+    budget.spend_on_named(budget.LAYER, name)
     node = Node(name, op, operator, inputs, outputs, attributes, sorted(weights, key=lambda w: w.role != "weight"))
-    node.auxiliary = node.kind == "shape" or is_size_arithmetic(node)
+    node.auxiliary = node.kind == "shape" or is_size_arithmetic(attributes.get("expr"))
     return node
 
 
@@ -100,15 +117,3 @@ def _dim(spelled: str) -> Dim:
     if spelled.startswith("%"):
         return spelled[1:] if 0 < len(spelled) - 1 <= limits.SYMBOL_LENGTH.most else None
     return int(spelled) if re.fullmatch(r"[0-9]{1,18}", spelled) else None
-
-
-def _parameter(spelled: str) -> Any:
-    if match := _FLAT_LIST.fullmatch(spelled):
-        return [_scalar(item) for item in match[1].split(",") if item]
-    return _scalar(spelled)
-
-
-def _scalar(spelled: str) -> Any:
-    if _INTEGER.fullmatch(spelled):
-        return int(spelled)
-    return float(spelled) if _FLOAT.fullmatch(spelled) else _WORDS.get(spelled, spelled)

@@ -1,0 +1,144 @@
+"""PyTorch's element-wise arithmetic, with its promotion of element types."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import get_args
+
+from netloupe.model import Fact
+from netloupe.model.dtypes import bit_width, is_float
+from netloupe.ops import Activation, Binary, Builder, Clip, Slot, Unary, Where
+from netloupe.ops.compose import cast
+from netloupe.ops.pointwise import BinaryFunction, Comparison, UnaryFunction
+
+Operand = Slot | float
+"""A tensor, or a Python number: a bool, an int or a float."""
+
+_KEEP_INTEGERS = ("abs", "neg", "sign", "floor", "ceil", "round", "trunc", "square")
+_FOR_ANY_TYPE: Mapping[str, UnaryFunction] = {name: name for name in get_args(UnaryFunction) if name in _KEEP_INTEGERS}
+_FOR_FLOATS: Mapping[str, UnaryFunction] = {
+    name: name for name in get_args(UnaryFunction) if name not in (*_FOR_ANY_TYPE, "not", "is_nan", "is_inf")
+}
+_COMPOSED: Mapping[str, Callable[[Builder, Slot], Slot]] = {
+    "tanh": lambda graph, x: graph.add(Activation("tanh"), x),
+    "log10": lambda graph, x: graph.binary("div", graph.add(Unary("log"), x), math.log(10)),
+    "log1p": lambda graph, x: graph.add(Unary("log"), graph.binary("add", x, 1)),
+    "expm1": lambda graph, x: graph.binary("sub", graph.add(Unary("exp"), x), 1),
+}
+UNARY_NAMES = frozenset([*_FOR_ANY_TYPE, *_FOR_FLOATS, *_COMPOSED])
+
+COMPARISONS: Mapping[str, Comparison] = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+}
+_BINARY: Mapping[str, BinaryFunction] = {
+    **COMPARISONS,
+    "add": "add",
+    "sub": "sub",
+    "mul": "mul",
+    "div": "div",
+    "pow": "pow",
+    "fmod": "fmod",
+    "atan2": "atan2",
+    "floor_divide": "floor_div",
+    "remainder": "mod",
+    "maximum": "max",
+    "minimum": "min",
+    "bitwise_and": "and",
+    "bitwise_or": "or",
+    "bitwise_xor": "xor",
+}
+_FOR_BOOLEANS: Mapping[str, BinaryFunction] = {"add": "or", "max": "or", "mul": "and", "min": "and"}
+BINARY_NAMES = frozenset([*_BINARY, "logaddexp", "bitwise_left_shift", "bitwise_right_shift"])
+
+
+def dtype_of(operand: Operand) -> str | None:
+    if isinstance(operand, Slot):
+        return operand.dtype
+    return "bool" if isinstance(operand, bool) else "int64" if isinstance(operand, int) else "float32"
+
+
+def _category(dtype: str) -> int:
+    return 0 if dtype == "bool" else 3 if dtype.startswith("complex") else 2 if is_float(dtype) else 1
+
+
+def result_type(*operands: Operand) -> str | None:
+    """The highest category wins: bool, integer, float. Within it, tensors with axes go before those without, and
+    those before numbers; and then the widest type."""
+    ranked = []
+    for operand in operands:
+        if (dtype := dtype_of(operand)) is None:
+            return None
+        standing = 1 + (operand.shape != ()) if isinstance(operand, Slot) else 0
+        ranked.append((_category(dtype), standing, bit_width(dtype) or 0, dtype))
+    best = {entry[3] for entry in ranked if entry[:3] == max(ranked)[:3]}
+    return best.pop() if len(best) == 1 else "int16" if "int8" in best else "float32"
+
+
+def floating(dtype: str | None) -> str | None:
+    """The type in which a function of real numbers computes on values of this type."""
+    return "float32" if dtype and _category(dtype) < 2 else dtype
+
+
+def as_tensor(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
+    if isinstance(operand, Slot):
+        return cast(graph, operand, dtype)
+    if dtype is None or _category(dtype) > 1:
+        return graph.scalar(operand, dtype)
+    if dtype == "bool":
+        return graph.scalar(bool(operand), dtype)
+    count = 2 ** (bit_width(dtype) or 0)
+    lowest = 0 if dtype.startswith("u") else -count // 2
+    if not lowest <= operand < lowest + count:
+        return graph.opaque(f"its number {operand} does not fit {dtype}", [], Fact((), dtype))[0]
+    return graph.scalar(int(operand), dtype)
+
+
+def unary(graph: Builder, name: str, x: Slot) -> Slot:
+    """`name` is one of `UNARY_NAMES`."""
+    if name in _FOR_ANY_TYPE:
+        return graph.add(Unary(_FOR_ANY_TYPE[name]), x)
+    x = cast(graph, x, floating(x.dtype))
+    return graph.add(Unary(_FOR_FLOATS[name]), x) if name in _FOR_FLOATS else _COMPOSED[name](graph, x)
+
+
+def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
+    """`name` is one of `BINARY_NAMES`."""
+    dtype = result_type(left, right)
+    dtype = floating(dtype) if name in ("div", "atan2", "logaddexp") else dtype
+    x, y = as_tensor(graph, left, dtype), as_tensor(graph, right, dtype)
+    if name == "logaddexp":
+        distance = graph.add(Unary("abs"), graph.binary("sub", x, y))
+        rest = graph.add(Activation("softplus"), graph.add(Unary("neg"), distance))
+        return graph.binary("add", graph.binary("max", x, y), rest)
+    if name.endswith("_shift"):
+        return graph.binary("mul" if "left" in name else "floor_div", x, graph.binary("pow", 2, y))
+    if name.startswith("bitwise") and dtype != "bool":
+        return graph.opaque("it works on the bits of integers", [x, y], *Binary("add").infer(x.fact, y.fact).outputs)[0]
+    if name == "remainder" and dtype == "int64" and any(isinstance(item, str) for item in x.fact.contents or ()):
+        # In this form, the remainder of a free size stays an expression.
+        return graph.binary("sub", x, graph.binary("mul", graph.binary("floor_div", x, y), y))
+    function = _BINARY[name]
+    return graph.binary(_FOR_BOOLEANS.get(function, function) if dtype == "bool" else function, x, y)
+
+
+def where(graph: Builder, condition: Slot, x: Operand, y: Operand) -> Slot:
+    dtype = result_type(x, y)
+    return graph.add(Where(), cast(graph, condition, "bool"), as_tensor(graph, x, dtype), as_tensor(graph, y, dtype))
+
+
+def masked_fill(graph: Builder, x: Slot, mask: Slot, value: Operand) -> Slot:
+    return graph.add(Where(), cast(graph, mask, "bool"), as_tensor(graph, value, x.dtype), x)
+
+
+def clamp(graph: Builder, x: Slot, low: Operand | None, high: Operand | None) -> Slot:
+    if isinstance(low, Slot) or isinstance(high, Slot):
+        x = x if low is None else binary(graph, "maximum", x, low)
+        return x if high is None else binary(graph, "minimum", x, high)
+    x = cast(graph, x, result_type(x, *(bound for bound in (low, high) if bound is not None)))
+    return graph.add(Clip(-math.inf if low is None else low, math.inf if high is None else high), x)

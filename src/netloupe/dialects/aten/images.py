@@ -1,0 +1,109 @@
+"""PyTorch's resizing and sampling of images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from netloupe.dialects.aten.windows import adaptive_pool
+from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model.dtypes import as_float32
+from netloupe.ops import Builder, DepthToSpace, Gather, OnnxOp, Resize, ShapeError, Slot, SpaceToDepth
+from netloupe.ops.compose import reshape
+from netloupe.ops.dims import product
+from netloupe.ops.shapes import with_rank
+
+Mode = Literal["nearest", "nearest-exact", "linear", "cubic", "area"]
+MODES: dict[str, Mode] = {
+    "nearest": "nearest",
+    "nearest-exact": "nearest-exact",
+    "linear": "linear",
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "bicubic": "cubic",
+    "area": "area",
+}
+_MAX_LISTED_POSITIONS = 4096
+
+
+def interpolate(
+    graph: Builder,
+    x: Slot,
+    mode: Mode,
+    size: Sequence[Dim] = (),
+    scale_factor: Sequence[float] = (),
+    align_corners: bool = False,
+    recompute_scale_factor: bool = False,
+) -> Slot:
+    """It takes `size` or `scale_factor`, with an element for each axis after the channels."""
+    axes, sizes, scales = tuple(range(2, x.rank)), tuple(size), () if size else tuple(scale_factor)
+    if not axes:
+        raise ShapeError(f"needs a batch, channels and positions, but gets {format_shape(x.shape)}")
+    in_float32 = with_rank(Resize("nearest", axes, sizes, scales).infer(x.fact).outputs[0].shape, x.rank)[2:]
+    before = x.known_shape[2:]
+    if scales:  # PyTorch multiplies in double precision
+        triples = zip(before, scales, in_float32, strict=True)
+        sizes = tuple(math.floor(old * scale) if isinstance(old, int) else new for old, scale, new in triples)
+    if mode == "area":
+        return adaptive_pool(graph, x, "average", sizes)
+    if recompute_scale_factor or align_corners:
+        scales = ()
+    if mode == "nearest" or mode == "nearest-exact":
+        return _nearest(graph, x, mode == "nearest-exact", sizes, scales, sizes == in_float32)
+    if scales and mode == "linear":  # an axis that keeps its size is copied
+        scales = tuple(1.0 if old == new else scale for old, new, scale in zip(before, sizes, scales, strict=True))
+    if scales and sizes != in_float32:
+        graph.inexact("ONNX would round the size that its scale gives in another way")
+        scales = ()
+    elif scales and any(old == new and scale != 1 for old, new, scale in zip(before, sizes, scales, strict=True)):
+        graph.inexact("its scale moves the samples of an axis whose size stays")
+    coordinates: Literal["align_corners", "half_pixel"] = "align_corners" if align_corners else "half_pixel"
+    return graph.add(Resize(mode, axes, () if scales else sizes, scales, coordinates), x)
+
+
+def _nearest(graph: Builder, x: Slot, is_centered: bool, sizes: Shape, scales: tuple[float, ...], fits: bool) -> Slot:
+    """`fits` says whether ONNX gets the same sizes from the scales."""
+    axes, offset = tuple(range(2, x.rank)), 0.5 if is_centered else 0.0
+    listed, is_alike = {}, fits
+    for axis, old, new, scale in zip(axes, x.known_shape[2:], sizes, scales or [0.0] * len(axes), strict=True):
+        if not (isinstance(old, int) and isinstance(new, int) and old > 0 and 0 < new <= _MAX_LISTED_POSITIONS):
+            continue
+        # PyTorch multiplies by the inverse of the scale and ONNX divides by the scale. At the border between two
+        # pixels, their rounding errors may fall on different sides.
+        step, ratio = as_float32(1 / scale if scale else old / new), as_float32(scale or new / old)
+        listed[axis] = [min(int(as_float32((i + offset) * step)), old - 1) for i in range(new)]
+        in_onnx = [min(int(as_float32((i + offset) / ratio)), old - 1) for i in range(new)]
+        exact = in_onnx if scale else [int((i + offset) * old / new) for i in range(new)]
+        is_alike = is_alike and listed[axis] == in_onnx == exact
+    if not is_alike and len(listed) == len(axes):
+        for axis, sources in listed.items():
+            x = graph.named(graph.add(Gather(axis), x, graph.constant(sources, "int64")), x.fact.axes)
+        return x
+    if not is_alike:
+        graph.inexact("ONNX would round its positions in another way")
+    scales = scales if fits else ()
+    if is_centered:
+        return graph.add(Resize("nearest", axes, () if scales else sizes, scales, "half_pixel", "round_prefer_ceil"), x)
+    return graph.add(Resize("nearest", axes, () if scales else sizes, scales, "asymmetric"), x)
+
+
+def grid_sample(graph: Builder, x: Slot, grid: Slot, mode: Mode, padding_mode: str, align_corners: bool) -> Slot:
+    rank = max(len(x.shape or grid.shape or ()), 4)
+    shape = (*with_rank(x.shape, rank)[:2], *with_rank(grid.shape, rank)[1:-1])
+    # Opset 20 has renamed the modes, but the default is linear in all.
+    attributes = [("padding_mode", padding_mode), ("align_corners", int(align_corners))]
+    attributes += [] if mode == "linear" else [("mode", mode)]
+    since = 20 if mode == "cubic" or rank > 4 else 16
+    return graph.add(OnnxOp("GridSample", (Fact(shape, x.dtype, x.fact.axes),), tuple(attributes), since), x, grid)
+
+
+def pixel_shuffle(graph: Builder, x: Slot, factor: int, is_reverse: bool = False) -> Slot:
+    """In reverse it is `pixel_unshuffle`. Any number of axes may come before the channels."""
+    shape = x.known_shape
+    if len(shape) > 4:
+        images = reshape(graph, x, (product(shape[:-3]), *shape[-3:]))
+        moved = pixel_shuffle(graph, images, factor, is_reverse)
+        return reshape(graph, moved, (*shape[:-3], *moved.known_shape[1:]))
+    op = (SpaceToDepth if is_reverse else DepthToSpace)((factor, factor), "chw" if len(shape) == 3 else "nchw", True)
+    return graph.add(op, x)

@@ -1,0 +1,36 @@
+"""How pnnx spells the arguments of PyTorch's operators. `dialects.aten` says what those mean."""
+
+from __future__ import annotations
+
+from netloupe.formats.pnnx.lower import (
+    expressions,
+    images,
+    indexing,
+    movement,
+    norms,
+    pointwise,
+    products,
+    reductions,
+    tensors,
+    windows,
+)
+from netloupe.formats.pnnx.lower.arguments import repair
+from netloupe.rules import Semantics
+
+_FAMILIES = (expressions, images, indexing, movement, norms, pointwise, products, reductions, tensors, windows)
+_IGNORED = frozenset(
+    {
+        *("in_channels", "out_channels", "in_features", "out_features", "num_features", "num_channels"),
+        *("num_embeddings", "num_parameters", "input_size", "affine", "elementwise_affine"),
+        *("sparse", "padding_idx", "scale_grad_by_freq", "inplace", "memory_format", "copy", "non_blocking"),
+    }
+)
+"""They repeat the shapes of the weights, or concern only training or memory."""
+
+SEMANTICS = Semantics(
+    lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
+    ignored_attributes=_IGNORED,
+    repair=repair,
+    dtype=None,
+    trusts_stored_shapes=True,
+)
