@@ -302,6 +302,17 @@ def test_what_is_not_known_exactly_is_refused(op, settings, reason):
         apply(op, SEQUENCE, **settings)
 
 
+def test_work_in_place_is_refused_only_if_another_branch_would_see_it():
+    def residual(*branch):
+        both = module("ConcatTable", "both", module("Identity", "skip"), module("Sequential", "branch", *branch))
+        return module("Sequential", "net", both, module("CAddTable", "sum", inplace=True))
+
+    relu = module("ReLU", "relu", ip=True)
+    assert_close(File().run(residual(module("Tanh"), relu), X)[0], X + np.maximum(np.tanh(X), 0))
+    with pytest.raises(netloupe.ModelError, match=r"relu \(ReLU\): it works in place"):
+        File().run(residual(relu, module("Tanh")), X)
+
+
 def test_every_corpus_model_with_weights_converts_with_an_open_batch(corpus):
     converted = 0
     for path in sorted(corpus.glob("bigdl/*/expected.json")):

@@ -17,6 +17,8 @@ from netloupe.formats.bigdl.inputs import describe_input
 from netloupe.formats.bigdl.leaves import Leaves, Place, Shared
 from netloupe.formats.bigdl.lower import semantics
 from netloupe.formats.bigdl.module import Module
+from netloupe.formats.bigdl.overwrites import harmful_overwrites
+from netloupe.formats.bigdl.runs import note_inexact
 from netloupe.formats.bigdl.storages import find_weight_file, inline_storages
 from netloupe.model import Finding, Graph, Model, Shape, Value
 from netloupe.wire.protobuf import Message
@@ -29,6 +31,9 @@ def read(context: Context) -> Model:
     catalog = context.catalog(load_catalog())
     shared = Shared(context.name, context.source.size, catalog, context.inputs, semantics(dtype))
     graph = _main_graph(root, shared)
+    for each in (graph, *shared.bodies):
+        for node in harmful_overwrites(each):
+            note_inexact(node, "it works in place, and so changes a tensor that is read again later")
     shared.findings += _fill_tensors(context, root, shared, is_definition=kind == "definition")
     shared.findings += _lost_biases(graph)
     metadata = {

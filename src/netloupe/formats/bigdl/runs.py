@@ -23,20 +23,32 @@ class Run(NamedTuple):
     """For a layer that picks elements of a table: which of the inputs it hands on."""
 
 
-class _ExtraWithRuns(OperatorExtra, frozen=True):
+class _LayerExtra(OperatorExtra, frozen=True):
     runs: list[Run] = []
+    inexact: str = ""
 
 
 def runs_of(operator: Operator) -> Sequence[Run]:
     """Empty for a plain layer, which runs once on all its inputs."""
-    return operator.extra.runs if isinstance(operator.extra, _ExtraWithRuns) else ()
+    return operator.extra.runs if isinstance(operator.extra, _LayerExtra) else ()
+
+
+def inexact_reason(operator: Operator) -> str:
+    """What the reader has found that keeps the layer from being converted."""
+    return operator.extra.inexact if isinstance(operator.extra, _LayerExtra) else ""
+
+
+def note_inexact(node: Node, why: str) -> None:
+    if operator := node.operator:
+        fields = asdict(OperatorExtra.of(operator)) | {"inexact": why}
+        node.operator = replace(operator, extra=_LayerExtra(**fields))
 
 
 def _own_runs(node: Node, operator: Operator) -> list[Run]:
     """They go into the layer's own copy of its catalogue entry, so that no other layer shares its lowering."""
     extra = operator.extra
-    if not isinstance(extra, _ExtraWithRuns):
-        extra = _ExtraWithRuns(**asdict(OperatorExtra.of(operator)), runs=[])
+    if not isinstance(extra, _LayerExtra):
+        extra = _LayerExtra(**asdict(OperatorExtra.of(operator)), runs=[])
         node.operator = replace(operator, extra=extra)
     return extra.runs
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.bigdl.catalog import OperatorExtra
 from netloupe.formats.bigdl.lower.pointwise import zero_where_all
-from netloupe.formats.bigdl.runs import runs_of
+from netloupe.formats.bigdl.runs import inexact_reason, runs_of
 from netloupe.ops import Builder, Flatten, Identity, Layer, Lowering, Reshape, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.control import call
 from netloupe.ops.dims import equals, product
@@ -19,6 +19,7 @@ def for_each_run(lowering: Lowering) -> Lowering:
     """Makes a lowering work inside a MapTable too, and in layers of which the reader could not count the outputs."""
 
     def lower(layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
+        graph.inexact(inexact_reason(layer.operator))
         runs = runs_of(layer.operator)
         if not runs:
             return _lower_run(lowering, layer, graph)
