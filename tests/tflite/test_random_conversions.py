@@ -16,7 +16,7 @@ SCALE = int(os.environ.get("NETLOUPE_SEEDS", "1"))
 NEVER = {"BITCAST": "as another type", "LSH_PROJECTION": "hashes", "RFFT2D": "complex numbers"}
 WITH_FREE_SIZES = {
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "MAX_POOL_2D"), "depends on a size that is free"),
-    **dict.fromkeys(("AVERAGE_POOL_2D", "L2_POOL_2D"), "wholly in its padding"),
+    **dict.fromkeys(("AVERAGE_POOL_2D", "L2_POOL_2D"), "depends on a size that is free"),
     **dict.fromkeys(("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"), "does not follow from its input's"),
     "BIDIRECTIONAL_SEQUENCE_LSTM": "reads memory",
     "SQUEEZE": "is not known",
