@@ -166,6 +166,11 @@ class BlockData(TensorData):
     def nbytes(self) -> int:
         return self._codes.nbytes
 
+    @property
+    def follows_quantization(self) -> bool:
+        """`read_real` is only a quicker way to the same numbers."""
+        return True
+
     def read(self, start: int, count: int) -> Array:
         return self._codes.read(start, count)
 
