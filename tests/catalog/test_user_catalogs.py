@@ -9,7 +9,7 @@ import netloupe
 from netloupe.catalog import Category, Role
 from netloupe.catalog.user import read_user_catalog, with_user_catalogs
 from netloupe.formats.registry import installed_formats
-from netloupe.rules.common import COMMON_RULES
+from netloupe.inference.common import COMMON_RULES
 from netloupe.storage import BytesSource, FileSource
 from tests.ncnn.builders import CLASSIFIER, FLOAT32, flagged, one_layer, raw
 

@@ -16,7 +16,7 @@ from netloupe.convert.operands import onnx_type
 def _takes(op_type: str, opset: int, side: str, index: int, dtype: str) -> bool:
     schema = defs.get_schema(op_type, opset)
     ports = getattr(schema, side)
-    return f"tensor({onnx_type(dtype).name.lower()})" in ports[min(index, len(ports) - 1)].types
+    return bool(ports) and f"tensor({onnx_type(dtype).name.lower()})" in ports[min(index, len(ports) - 1)].types
 
 
 def check_types(node: ir.Node, dtypes: Mapping[ir.Value | None, str | None], opset: int) -> None:

@@ -31,12 +31,14 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
     others = set(model.graphs) - set(graphs)
     findings = [finding for finding in model.findings if finding.node is None or finding.node.graph not in others]
     # An index that leads nowhere also leaves an input out.
-    if model.semantics and model.semantics.requires_inputs and not any(map(_is_damage, findings)):
+    is_damaged = any(map(_is_damage, findings))
+    if model.semantics and model.semantics.requires_inputs and not is_damaged:
         findings += [finding for graph in graphs for finding in missing_inputs(graph)]
-    # What has been said of a layer so far is the cause of whatever its rule then stumbles over.
+    # What has been said of a layer so far is the cause of whatever its lowering then stumbles over.
     explained = {finding.node for finding in findings if finding.severity == "error"}
     for graph in graphs:
-        findings += [finding for finding in shape_findings(graph) if finding.node not in explained]
+        found = (finding for finding in shape_findings(graph) if finding.node not in explained)
+        findings += [finding for finding in found if not (is_damaged and finding.code == "port-count")]
     is_miswired = any(finding.code in _MISWIRED and finding.severity == "error" for finding in findings)
     findings += structure_findings(model, graphs, is_miswired)
     misread = any(finding.code in ("weight-file-long", "weight-file-mismatch") for finding in findings)

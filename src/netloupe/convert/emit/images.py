@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.convert.emitter import Emits, Emitter, Result, Written, arrangement_of
+from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import Arrangement, Operand
+from netloupe.model.dtypes import as_float32
 from netloupe.ops.dims import exact_quotient, quotient
 from netloupe.ops.shapes import spatial_indices
 
@@ -34,6 +37,12 @@ def resize(out: Emitter, op: ops.Resize, x: Operand) -> Result:
         own = Arrangement.of(order, own.batched)
     if op.antialias or op.coordinates == "half_pixel_symmetric":
         out.require(19, "this kind of resizing")
+    for axis, scale in scales.items():
+        # ONNX's checker multiplies exactly, where runtimes round the product to float32. The next float suits both.
+        if isinstance(size := x.shape[axis], int) and int(size * as_float32(scale)) != shape[axis]:
+            if op.mode == "nearest":
+                raise NotConvertibleError(f"ONNX's checker and runtimes round {size} × {scale:g} differently")
+            scales[axis] = float(np.nextafter(np.float32(scale), np.float32(np.inf)))
     # Whole scales say the same as sizes, and leave the other axes free.
     ratios = [1 if axis not in changed else exact_quotient(shape[axis], x.shape[axis]) for axis in range(x.rank)]
     factors = [scales.get(axis, 1) for axis in range(x.rank)] if op.scales else ratios

@@ -22,6 +22,7 @@ from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import PLAIN, Arrangement, Const, Operand, onnx_type
 from netloupe.model.dtypes import is_float, numpy_dtype
 from netloupe.model.shape import element_count
+from netloupe.ops.dims import differs
 
 emits = Emits()
 
@@ -222,6 +223,10 @@ def quantize(
     if op.block_size or code_type not in ("int8", "uint8", "int32") or scale.dtype != "float32":
         out.require(21, f"quantising {scale.dtype} to {code_type} in this way")
     is_single = element_count(scale.shape) == 1 and not op.block_size
+    if not is_single and not -x.rank <= op.axis < x.rank:
+        raise NotConvertibleError(f"its input has no axis {op.axis} for its scales")
+    if not is_single and not op.block_size and differs(x.shape[op.axis], element_count(scale.shape)):
+        raise NotConvertibleError(f"it has {element_count(scale.shape)} scales for an axis of {x.shape[op.axis]}")
     if zero_point is None and isinstance(op, ops.Quantize):
         zero_point = out.apply(ops.Expand(scale.shape), Const.of(0, code_type))
     if is_single:
