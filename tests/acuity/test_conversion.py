@@ -44,6 +44,7 @@ def test_a_layer_computes_what_the_toolkit_does(tmp_path, name):
         (case("pooling", IMAGE, **HALVING, origin="tensorflow"), "the edge"),
         (case("pooling", IMAGE, **HALVING, **PADDED, type="AVG", origin="tflite"), "the edge"),
         (case("pooling", IMAGE, **HALVING, pad_h=1), "the edge"),
+        (case("pooling", IMAGE, **KERNEL, type="AVG", padding="SAME"), "the edge"),
         (case("pooling", IMAGE, ksize_h=1, ksize_w=1, **PADDED), "nothing but padding"),
         (case("pooling", IMAGE, **KERNEL, type="AVG", dilation=2), "dilation"),
         (case("deconvolution", IMAGE, **HALVING, padding="SAME"), "where it cuts"),

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import cast as as_type
-from typing import get_args
+import typing
 
 from netloupe.formats.acuity.lower.common import NOT_KNOWN, as_stated_type
 from netloupe.formats.acuity.lower.parameters import numbers
@@ -53,8 +52,8 @@ def dropout(layer: Layer, graph: Builder) -> Slot:
 @lowers("function")
 def function(layer: Layer, graph: Builder) -> Slot:
     """One that the kind names."""
-    if layer.kind in get_args(UnaryFunction):
-        return graph.add(Unary(as_type("UnaryFunction", layer.kind)), layer.input())
+    if layer.kind in typing.get_args(UnaryFunction):
+        return graph.add(Unary(typing.cast("UnaryFunction", layer.kind)), layer.input())
     if layer.kind in _WITHOUT_PARAMETERS:
         return graph.add(_WITHOUT_PARAMETERS[layer.kind], layer.input())
     return graph.opaque(NOT_KNOWN, [layer.input()], like(layer.input().fact))[0]

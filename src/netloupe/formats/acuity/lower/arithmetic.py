@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import cast, get_args
+import typing
 
 from netloupe.formats.acuity.dialect import Dialect, Setting
 from netloupe.formats.acuity.lower.common import NOT_KNOWN, SettingLowerings, channel_axis
@@ -11,15 +11,14 @@ from netloupe.model import Fact
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 from netloupe.ops import Binary, Builder, ChannelAffine, Layer, OnnxOp, PRelu, Slot, Where
-from netloupe.ops.compose import align, reshape
-from netloupe.ops.compose import cast as as_type
+from netloupe.ops.compose import align, cast, reshape
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction
 from netloupe.ops.shapes import broadcast, size_along
 
 lowers = SettingLowerings()
 
-_FUNCTIONS = {name for names in get_args(BinaryFunction) for name in get_args(names)}
+_FUNCTIONS = {name for names in typing.get_args(BinaryFunction) for name in typing.get_args(names)}
 _BITWISE = {"bitwise_and": "BitwiseAnd", "bitwise_or": "BitwiseOr", "bitwise_xor": "BitwiseXor"}
 
 
@@ -37,7 +36,7 @@ def binary(layer: Layer, graph: Builder, setting: Setting) -> Slot:
         kind = "add"
     if layer.op == "Divide" and is_integer(inputs[0].dtype):
         graph.inexact("the type of a quotient of integers is not known")
-    return graph.add(Binary(cast("BinaryFunction", "fmod" if layer.flag("fmod") else kind)), *inputs)
+    return graph.add(Binary(typing.cast("BinaryFunction", "fmod" if layer.flag("fmod") else kind)), *inputs)
 
 
 @lowers("eltwise")
@@ -113,4 +112,4 @@ def prelu(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("where")
 def where(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    return graph.add(Where(), as_type(graph, layer.input(0), "bool"), layer.input(1), layer.input(2))
+    return graph.add(Where(), cast(graph, layer.input(0), "bool"), layer.input(1), layer.input(2))

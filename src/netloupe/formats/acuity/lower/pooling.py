@@ -89,14 +89,17 @@ def _doubt(layer: Layer, setting: Setting, function: PoolFunction, windows: Sequ
         return "one of its windows covers nothing but padding"
     is_same, is_stated = word(layer, "padding") == "same", states_padding(layer)
     is_unpadded = not any(overhangs) and not any(w.same or w.pad_before or w.pad_after for w in explicit)
-    if is_foreign_image:
-        drops_padding = setting.dialect is Dialect.TENSORFLOW and not is_stated and not is_same
-        is_clear = not (drops_padding and (layer.raw("pad_h") or layer.raw("pad_w")))
+    drops_padding = setting.dialect is Dialect.TENSORFLOW and not (setting.pads_like_tensorflow or is_stated or is_same)
+    if drops_padding and any(layer.raw(f"pad{suffix}") for suffix in suffixes(layer) if suffix):
+        is_clear = False
+    elif is_foreign_image:  # for the average over an oblong window, the toolkit pads by mirroring
+        is_clear = is_unpadded or function == "max" or len({(w.kernel, w.stride) for w in windows}) == 1
     elif is_same and is_stated and layer.op == "pooling":  # SAME wins, so its `pad` must say the same
         implied = map(Window.with_explicit_padding, (Window(w.kernel, w.stride, same="upper") for w in windows), sizes)
         is_clear = not any(overhangs) and list(implied) == [replace(w, rounding="floor") for w in windows]
     elif is_same and not is_stated:
         is_clear = is_unpadded or function != "average" or (setting.pads_like_tensorflow and len(windows) < 3)
     else:
-        is_clear = is_unpadded or (function == "max" and is_stated and not is_same)
+        is_rounded = len(windows) == 3 and any(overhangs)  # which the toolkit does not do for volumes
+        is_clear = is_unpadded or (function == "max" and is_stated and not is_same and not is_rounded)
     return "" if is_clear else "how it treats the edge of its input is not known"
