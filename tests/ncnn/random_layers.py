@@ -139,6 +139,19 @@ def pooling(rng):
 
 
 @maker
+def same_padding_in_3d(rng):
+    """Along the depth, the runtime puts an odd rest after the input in both modes."""
+    shapes, mode = [[2, *blob(rng, 3, 3, 5)]], rng.randint(0, 1)
+    return rng.choice(
+        [
+            ("Convolution3D", {0: 1, 1: 2, 4: -233 - mode, 6: 16}, shapes),
+            ("ConvolutionDepthWise3D", {0: 2, 1: 2, 4: -233 - mode, 6: 16, 7: 2}, shapes),
+            ("Pooling3D", {0: rng.randint(0, 1), 1: 2, 5: 2 + mode}, shapes),
+        ]
+    )
+
+
+@maker
 def unfold(rng):
     return "Unfold", window(rng, 2)[0], [blob(rng, 3, 5, 9)]
 

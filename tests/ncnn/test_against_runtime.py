@@ -32,7 +32,7 @@ REFUSED = {
     "binary": "rounds the quotient to the nearest",
     "by_channel": "its input has no channel axis",
     "grid_sample": "halfway between two pixels|reflects a position only once",
-    "interp": "too small for the runtime's bicubic|leaves a size as it is|an output with one pixel",
+    "interp": "too small for the runtime's bicubic|leaves a size as it is|with one pixel|one of its output sizes",
     "normalization": "its window has an even size",
     "pooling": "padding is negative|padding that it has not added|wholly in its padding",
     "roi_pool": "MaxRoiPool|its version 0",
@@ -40,7 +40,7 @@ REFUSED = {
     **dict.fromkeys(("convolution", "int8_layer", "unfold"), "padding is negative"),
 }
 """By maker, the only reasons for which a layer that the runtime accepts may be refused."""
-REFUSED_IF_FREE = "a size that is free|in terms of the free sizes|its kernel, which is an input"
+REFUSED_IF_FREE = "a size that is (free|not known)|in terms of the free sizes|its kernel, which is an input"
 
 
 @pytest.fixture(scope="module")

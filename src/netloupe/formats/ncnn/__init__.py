@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
-from netloupe.formats.ncnn.detect import WEIGHT_SUFFIXES, detect, find_structure, is_pnnx
-
-__all__ = ["FORMAT", "is_pnnx"]
+from netloupe.formats.ncnn.detect import WEIGHT_SUFFIXES, detect, find_structure
 
 if TYPE_CHECKING:
     from netloupe.catalog import Catalog

@@ -17,7 +17,7 @@ from netloupe.formats.ncnn.lower.windows import (
     SIDES,
     onnx_window_attributes,
     pads_of,
-    require_no_cuts,
+    refuse_negative_pads,
     sliding_windows,
     stated_windows,
     unpadded,
@@ -77,7 +77,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
         sliding = sliding_windows(graph, windows, x.known_shape[1:])
         op = ops.Conv(sliding, layer.integer("group", 1), "c" + axes, "oi" + axes, pad_value)
         if layer.kind == "deformable_convolution":
-            require_no_cuts(graph, windows)
+            refuse_negative_pads(graph, windows)
             y = _deformed(layer, graph, op, x, kernel, bias)
         else:
             y = graph.add(op, x, kernel, bias)
@@ -114,7 +114,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     if min(extras) < 0:
         graph.inexact("its output padding is negative, which makes the runtime write out of bounds")
     if max(pads) > 0:
-        require_no_cuts(graph, windows)
+        refuse_negative_pads(graph, windows)
     is_cut_to_size = max(pads) <= 0 and min(wanted) > 0
     op = ops.ConvTranspose(windows if max(pads) > 0 else unpadded(windows), groups, "c" + axes, layout, extras)
     if is_cut_to_size:

@@ -42,9 +42,12 @@ def interp(layer: Layer, graph: Builder) -> Slot:
     mode, aligns_corners = layer.choice("resize_type", _MODES, "linear"), layer.flag("align_corner")
     if any(equals(old, new) and scale != 1 for old, new, scale in zip(before, after, scales, strict=False)):
         graph.inexact("its scale leaves a size as it is, and runtimes differ on whether it moves the pixels")
+    is_whole = all(map(_is_whole_product, before, scales, after))
+    if not is_whole and (layer.flag("output_height") or layer.flag("output_width")):
+        graph.inexact("it states one of its output sizes, and scales that do not give whole sizes")
     op = ops.Resize(mode, axes, after, coordinates="align_corners" if aligns_corners else "half_pixel")
     needs_scales = mode == "nearest" or not aligns_corners or None in after
-    if needs_scales and not all(map(_is_whole_product, before, scales, after)):
+    if needs_scales and not is_whole:
         op = replace(op, sizes=(), scales=scales)
     if mode == "nearest":
         y = _nearest(graph, replace(op, coordinates="asymmetric"), x, after, scales)

@@ -8,7 +8,13 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, seen_as
-from netloupe.formats.ncnn.lower.windows import padded_to_same, pads_of, require_no_cuts, stated_windows, window_axes
+from netloupe.formats.ncnn.lower.windows import (
+    padded_to_same,
+    pads_of,
+    refuse_negative_pads,
+    stated_windows,
+    window_axes,
+)
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, Window
@@ -42,10 +48,10 @@ def pooling(layer: Layer, graph: Builder) -> Slot:
             graph.inexact("its average leaves out padding that it has not added")
         windows, divisor = padded_to_same(graph, windows, sizes, mode == _SAME_UPPER), "kernel"
     elif mode == _ROUNDS_UP:
-        require_no_cuts(graph, windows)
+        refuse_negative_pads(graph, windows)
         windows = tuple(_rounding_up(graph, window, size) for window, size in zip(windows, sizes, strict=True))
     elif mode == _ROUNDS_DOWN:
-        require_no_cuts(graph, windows)
+        refuse_negative_pads(graph, windows)
     else:
         graph.inexact(f"its pad_mode {mode} is not known")
     return graph.add(ops.Pool(function, windows, layout, divisor if function == "average" else "input"), x)

@@ -54,19 +54,23 @@ def unpadded(windows: Sequence[Window]) -> tuple[Window, ...]:
 def padded_to_same(
     graph: Builder, windows: Sequence[Window], sizes: Sequence[Dim], is_upper: bool
 ) -> tuple[Window, ...]:
-    ranges = [
-        (window.reach - (size - 1) % window.stride - 1,)
-        if isinstance(size, int)
-        else (window.reach - 1, window.reach - window.stride)
-        for window, size in zip(windows, sizes, strict=True)
-    ]
-    cuts, grows = ({i for i, pads in enumerate(ranges) if any(pad * sign > 0 for pad in pads)} for sign in (-1, 1))
+    """Along the depth, an odd rest always goes after."""
+    cuts, grows = set(), set()
+    for axis, (window, size) in enumerate(zip(windows, sizes, strict=True)):
+        last_steps = [(size - 1) % window.stride + 1] if isinstance(size, int) else [1, window.stride]
+        if window.reach < max(last_steps):
+            cuts.add(axis)
+        if window.reach > min(last_steps):
+            grows.add(axis)
     if cuts and grows and len(cuts | grows) > 1 and None not in sizes:
         graph.inexact('its "same" padding is negative along one axis, which makes the runtime write out of bounds')
-    return tuple(replace(window, same="upper" if is_upper else "lower") for window in unpadded(windows))
+    return tuple(
+        replace(window, same="upper" if is_upper or axis < len(windows) - 2 else "lower")
+        for axis, window in enumerate(unpadded(windows))
+    )
 
 
-def require_no_cuts(graph: Builder, windows: Sequence[Window]) -> None:
+def refuse_negative_pads(graph: Builder, windows: Sequence[Window]) -> None:
     if min(pads_of(windows)) < 0:
         graph.inexact("some of its padding is negative, which the runtime does not check")
 
@@ -78,7 +82,7 @@ def sliding_windows(graph: Builder, windows: tuple[Window, ...], sizes: Sequence
         return padded_to_same(graph, windows, sizes, pads == {SAME_UPPER})
     if max(pads) <= 0:
         return unpadded(windows)
-    require_no_cuts(graph, windows)
+    refuse_negative_pads(graph, windows)
     return windows
 
 
@@ -111,7 +115,7 @@ def unfold(layer: Layer, graph: Builder) -> Slot:
 def fold(layer: Layer, graph: Builder) -> Slot:
     x, sizes = float_input(layer, graph), (layer.integer("output_h"), layer.integer("output_w"))
     windows = _image_windows(layer, graph, sizes)
-    require_no_cuts(graph, stated_windows(layer))
+    refuse_negative_pads(graph, stated_windows(layer))
     patches = product(map(Window.output_size, windows, sizes))
     if differs(size_of(x.shape, "w"), patches):
         raise ShapeError(f"an image of {format_shape(sizes)} has {patches} patches, not {size_of(x.shape, 'w')}")
