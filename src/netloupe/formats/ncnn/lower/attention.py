@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe import ops
 from netloupe.formats.ncnn.lower.int8 import quantizes_inputs
-from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, product_input, seen_as
+from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, product_input, require_sized_weights, seen_as
 from netloupe.model import Fact
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, Slot, Span, UnknownShapeError
@@ -39,6 +39,7 @@ def _mask(layer: Layer, graph: Builder, index: int, queries: Slot, keys: Slot) -
 
 @lowers("multi_head_attention")
 def multi_head_attention(layer: Layer, graph: Builder) -> Slot:
+    require_sized_weights(layer)
     width, heads, has_cache = layer.count("embed_dim"), layer.integer("num_heads"), layer.flag("kv_cache")
     per_group(width, heads, "features")
     features = layer.integer("weight_data_size") // width, layer.integer("kdim"), layer.integer("vdim")

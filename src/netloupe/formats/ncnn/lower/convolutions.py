@@ -10,7 +10,13 @@ from netloupe import ops
 from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.formats.ncnn.lower.activations import fused_activation
 from netloupe.formats.ncnn.lower.int8 import requantized, rounded_operands
-from netloupe.formats.ncnn.lower.operands import float_input, optional_weight, product_input, seen_as
+from netloupe.formats.ncnn.lower.operands import (
+    float_input,
+    optional_weight,
+    product_input,
+    require_sized_weights,
+    seen_as,
+)
 from netloupe.formats.ncnn.lower.windows import (
     SAME_LOWER,
     SAME_UPPER,
@@ -51,7 +57,7 @@ def _kernel_and_bias(layer: Layer, graph: Builder) -> tuple[Slot, Slot | None]:
         return seen_as(graph, float_input(layer, graph, 1), len(axes) + 2), bias
     size, sizes = layer.integer("weight_data_size"), [layer.integer(f"kernel_{axis}") for axis in axes]
     bias = optional_weight(layer, "bias", "bias_term")
-    optional_weight(layer, "weight")
+    require_sized_weights(layer)
     each = outputs * math.prod(sizes)
     if each > 0 and size > 0 and size % each == 0:
         return layer.weight("weight", (outputs, size // each, *sizes)), bias
@@ -108,6 +114,11 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     kernel, bias = _kernel_and_bias(layer, graph)
     windows, layout = stated_windows(layer, kernel.known_shape[2:]), "io" + axes
     if not layer.flag("dynamic_weight"):
+        try:
+            per_group(kernel.known_shape[0], groups, "output channels")
+        except ShapeError as error:  # the shape of the output is known all the same
+            graph.report(error)
+            kernel, groups = graph.unknown(kernel, (kernel.known_shape[0], None, *kernel.known_shape[2:]), None), 1
         kernel, layout = (kernel, "oi" + axes) if groups == 1 else (_inputs_first(graph, kernel, groups), layout)
     extras = tuple(layer.integer(f"output_pad_{SIDES[axis][1]}") for axis in axes)
     wanted, pads = [layer.integer(f"output_{axis}") for axis in axes], pads_of(windows)
@@ -125,7 +136,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
 def _inputs_first(graph: Builder, kernel: Slot, groups: int) -> Slot:
     """A grouped kernel with all input channels first, and then the output channels of one group."""
     outputs, each, *sizes = kernel.known_shape
-    filters = per_group(outputs, groups, "output channels")
+    filters = quotient(outputs, groups)
     if each is None:
         return graph.unknown(kernel, (None, filters, *sizes))
     if each == filters == 1:

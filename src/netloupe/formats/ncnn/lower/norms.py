@@ -83,6 +83,7 @@ def _batch_norm(layer: Layer, graph: Builder, x: Slot) -> Slot:
 def layer_norm(layer: Layer, graph: Builder) -> Slot:
     """Over as many of the last axes as have `affine_size` elements; else over all but the channels."""
     x, size = float_input(layer, graph), layer.integer("affine_size", 0)
+    weights = [optional_weight(layer, label) for label in ("gamma", "beta")]
     shape = x.shape or (None,)
     spans = [element_count(shape[-count:]) for count in range(1, max(len(shape), 2))]
     count = spans.index(size) + 1 if size in spans else len(spans)
@@ -95,7 +96,6 @@ def layer_norm(layer: Layer, graph: Builder) -> Slot:
         graph.report(weight_problem("gamma", size, shape[-1], "features"))
         return graph.unknown(x, x.shape)
     sizes = shape[-count:]
-    weights = [optional_weight(layer, label) for label in ("gamma", "beta")]
     if count > 1 and spans[count - 1] is None and any(weights):
         return graph.opaque("a size that is free decides the shape of its weights", [x], like(x.fact))[0]
     op = ops.LayerNorm(tuple(range(-count, 0)), layer.real("eps", 0), centers=layer.kind != "rms_norm")

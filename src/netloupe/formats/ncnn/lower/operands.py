@@ -56,6 +56,12 @@ def weight(layer: Layer, label: str, shape: Shape | None = None) -> Slot:
     return slot
 
 
+def require_sized_weights(layer: Layer) -> None:
+    """The reader has reported the parameters that leave a weight without a size, so they give no second finding."""
+    for label in layer.weight_labels or ():
+        weight(layer, label)
+
+
 def optional_weight(layer: Layer, label: str, *switches: str) -> Slot | None:
     """`switches` are the attributes by which the reader has told whether it is there, and how large."""
     layer.ignore(*switches)

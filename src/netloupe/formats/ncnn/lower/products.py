@@ -11,6 +11,7 @@ from netloupe.formats.ncnn.lower.operands import (
     float_input,
     optional_weight,
     product_input,
+    require_sized_weights,
     seen_as,
     weight,
 )
@@ -29,7 +30,7 @@ lowers = Lowerings()
 def inner_product(layer: Layer, graph: Builder) -> Slot:
     """It flattens its input, except a matrix whose rows fit the weight."""
     bias = optional_weight(layer, "bias", "bias_term")
-    optional_weight(layer, "weight")
+    require_sized_weights(layer)
     outputs, size = layer.count("num_output"), layer.integer("weight_data_size")
     if size % outputs:
         raise ShapeError(f"its weight_data_size of {size} is no multiple of {outputs} outputs", "weight-shape")
@@ -71,6 +72,7 @@ def _matrix(layer: Layer, graph: Builder, index: int) -> Slot:
 @lowers("gemm")
 def gemm(layer: Layer, graph: Builder) -> Slot:
     """alpha × (A × B + beta × C). The inputs are those of the three that are not stored."""
+    require_sized_weights(layer)
     m, n, k = (layer.integer(f"constant{size}") for size in "MNK")
     has_a, has_b, flips_a, flips_b = map(layer.flag, ("constantA", "constantB", "transA", "transB"))
     a = layer.weight("A", (k, m) if flips_a else (m, k)) if has_a else _matrix(layer, graph, 0)
@@ -111,7 +113,8 @@ def gemm(layer: Layer, graph: Builder) -> Slot:
 
 def _stretches_to(c: Slot, rows: Dim, columns: Dim) -> bool:
     pairs = zip(reversed(c.shape or ()), (columns, rows), strict=False)
-    return c.shape is not None and c.rank <= 2 and all(size == 1 or not differs(size, own) for size, own in pairs)
+    fits = all(size == 1 or (size is not None and own != 1 and not differs(size, own)) for size, own in pairs)
+    return c.shape is not None and c.rank <= 2 and fits
 
 
 def _addend(graph: Builder, c: Slot, rows: Dim, columns: Dim) -> Slot:

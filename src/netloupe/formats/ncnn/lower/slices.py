@@ -107,7 +107,11 @@ def _by_offsets(layer: Layer, graph: Builder, x: Slot) -> Slot:
     for axis, (name, size) in enumerate(zip(axes_of(x.known_shape), x.known_shape, strict=True)):
         before, after, most = map(layer.integer, (f"{name}offset", f"{name}offset2", f"out{name}"))
         if min(before, after) < 0:
-            raise UnknownShapeError("it has a negative offset")
+            graph.inexact(_OUTSIDE)
+            x = graph.add(
+                ops.Pad(tuple((max(-before, 0), max(-after, 0)) if i == axis else (0, 0) for i in range(x.rank))), x
+            )
+            before, after, size = max(before, 0), max(after, 0), x.known_shape[axis]
         end = -after or END
         if most != UNSET and (isinstance(size, int) or not after):
             end = before + max(most, 0)
