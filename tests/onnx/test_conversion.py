@@ -139,6 +139,12 @@ def test_functions_are_written_out_with_their_attributes():
     check(model([node("Low", ["x"], ["y"], domain="local")], {"x": [2, 4]}, functions=[clip]), X)
 
 
+@pytest.mark.parametrize("shape", [[4], [3, 2, 4]])
+def test_a_filled_tensor(shape):
+    nodes = [node("ConstantOfShape", ["s"], ["full"], value=tensor("", [1.5])), node("Add", ["x", "full"], ["y"])]
+    check(model(nodes, {"x": [2, 4]}, [tensor("s", shape)]), X)
+
+
 def test_a_sequence_between_layers():
     nodes = [
         node("SplitToSequence", ["x"], ["all"], axis=1),

@@ -267,8 +267,6 @@ def test_other_files_are_not_claimed(corpus):
 
 def test_opening_imports_nothing_heavy(tmp_path):
     (tmp_path / "net.onnx").write_bytes(builders.quantized().SerializeToString())
-    script = (
-        "import netloupe, sys; netloupe.load(sys.argv[1]).graph.weights; print({'onnx', 'numpy'} & set(sys.modules))"
-    )
+    script = "import netloupe, sys; netloupe.load(sys.argv[1]).macs; print({'onnx', 'numpy'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "net.onnx"], capture_output=True, text=True)
     assert done.stdout.strip() == "set()", done.stderr

@@ -206,6 +206,11 @@ def test_rare_operators_get_their_shapes_from_the_onnx_package():
     assert list(shapes_of(builders.rare_operators()).values()) == [(1, 1, 5, 5), (1, 1, 3, 3), (1, 1, 3, 3), (1, 1)]
 
 
+def test_only_rare_operators_make_a_viewer_draw_first():
+    assert netloupe.load(builders.rare_operators()).graph.analysis_is_slow
+    assert not netloupe.load(builders.classifier()).graph.analysis_is_slow
+
+
 def test_what_the_onnx_package_refuses_is_unknown():
     (value,) = netloupe.load(model([node("Det", ["x"], ["y"])], [info("x", [3], TensorProto.FLOAT)])).graph.outputs
     assert value.shape is None

@@ -10,6 +10,7 @@ from onnx import defs, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import netloupe
+from netloupe.errors import InputError
 from netloupe.formats.onnx import FORMAT
 from netloupe.formats.onnx.lower.kept import FIRST_OPSETS
 from netloupe.formats.onnx.opsets import Operators
@@ -183,18 +184,17 @@ def with_one_input(case):
     return proto
 
 
+def is_close(result, expected):
+    if expected.dtype.kind in "OU":
+        return np.array_equal(result, expected)
+    if (result.shape, result.dtype) != (expected.shape, expected.dtype):
+        return False
+    precision = {"bfloat16": 2e-2, "float16": 4e-3}.get(expected.dtype.name, 1e-4)
+    return np.allclose(result.astype(float), expected.astype(float), 10 * precision, precision, equal_nan=True)
+
+
 def agrees(results, answers):
-    for result, expected in zip(results, map(as_array, answers), strict=True):
-        if (result.shape, result.dtype) != (expected.shape, expected.dtype):
-            return False
-        if expected.dtype.kind in "OU":
-            is_close = np.array_equal(result, expected)
-        else:
-            precision = {"bfloat16": 2e-2, "float16": 4e-3}.get(expected.dtype.name, 1e-4)
-            is_close = np.allclose(result.astype(float), expected.astype(float), 10 * precision, precision, True)
-        if not is_close:
-            return False
-    return True
+    return all(is_close(result, as_array(answer)) for result, answer in zip(results, answers, strict=True))
 
 
 def computes_the_answers(converted, feed, answers):
@@ -215,7 +215,7 @@ def test_each_backend_case_converts_to_the_same_results_or_is_refused(cases):
         opset += any(entry.version == opset for entry in case.model.opset_import)
         try:
             converted = convert(netloupe.load(with_one_input(case)), opset=opset)
-        except (netloupe.ModelError, netloupe.InputError):
+        except (netloupe.ModelError, InputError):
             continue
         converted_count += 1
         feed = {value.name: as_array(data) for value, data in zip(case.model.graph.input, inputs, strict=False)}

@@ -31,5 +31,4 @@ SEMANTICS = Semantics(
     ignored_attributes=frozenset({"consumed_inputs"}),
     dtype=None,
     requires_inputs=True,
-    is_slow=True,
 )

@@ -16,7 +16,7 @@ _ADDED_IN = {
     14: "Trilu",
     15: "CastLike",
     16: "GridSample",
-    17: "BlackmanWindow DFT HammingWindow HannWindow LayerNormalization MelWeightMatrix STFT",
+    17: "BlackmanWindow DFT HannWindow LayerNormalization MelWeightMatrix STFT",
     18: "BitwiseAnd BitwiseNot BitwiseOr BitwiseXor CenterCropPad Col2Im",
     19: "DeformConv",
     20: "AffineGrid ImageDecoder RegexFullMatch StringConcat StringSplit",
@@ -35,8 +35,7 @@ _ATTRIBUTES_ADDED_IN = {
     23: "DequantizeLinear.output_dtype QuantizeLinear.precision",
     24: "Cast.round_mode CastLike.round_mode",
     25: "Attention.left_window_size Attention.right_window_size",
-    29: "CausalConvWithState.dilation HammingWindow.alpha HammingWindow.beta LinearAttention.v_num_heads "
-        "MeanVarianceNormalization.epsilon",
+    29: "CausalConvWithState.dilation LinearAttention.v_num_heads MeanVarianceNormalization.epsilon",
 }
 # fmt: on
 FIRST_OPSETS = {

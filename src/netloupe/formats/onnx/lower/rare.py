@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep
-from netloupe.formats.onnx.lower.operands import dim_of, opset, shape_at
+from netloupe.formats.onnx.lower.operands import dim_of, opset, shape_at, stated_dtype
 from netloupe.model import Dim, Fact
-from netloupe.ops import Builder, Layer, ShapeError, Slot, Window
+from netloupe.ops import Builder, Layer, OnnxOp, ShapeError, Slot, Window
+from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, quotient, total
 from netloupe.ops.op import image, like
 from netloupe.ops.shapes import image_layout, replace_dim, size_along, unknown_like, with_rank
@@ -17,6 +18,7 @@ lowers = Lowerings()
 
 _FIRST_WITH_HALF_PIXELS = 16
 _FIRST_WITH_AXIS_INPUT = 20
+_FIRST_WITH_ROUNDED_HAMMING = 29
 
 
 @lowers("onnx")
@@ -68,6 +70,25 @@ def grid_sample(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 def _half_spectrum(length: Dim) -> Dim:
     return total((quotient(length, 2), 1))
+
+
+@lowers("window_function")
+def window_function(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    size, dtype = layer.input(), stated_dtype(layer, "output_datatype")
+    if layer.op != "HammingWindow":
+        return keep(layer, graph, Fact((dim_of(size),), dtype))
+    # Opset 29 has changed its coefficients. A raised Hann window means the same in every opset.
+    is_new = opset(layer) >= _FIRST_WITH_ROUNDED_HAMMING
+    alpha, beta = (layer.real("alpha"), layer.real("beta")) if is_new else (25 / 46, 21 / 46)
+    attributes = (("periodic", layer.integer("periodic")),)
+    hann = graph.add(OnnxOp("HannWindow", (Fact((dim_of(size),), "float32"),), attributes, since=17), size)
+    return [cast(graph, graph.binary("add", graph.binary("mul", hann, 2 * beta), alpha - beta), dtype)]
+
+
+@lowers("mel_matrix")
+def mel_matrix(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    shape = _half_spectrum(dim_of(layer.input(1))), dim_of(layer.input(0))
+    return keep(layer, graph, Fact(shape, stated_dtype(layer, "output_datatype")))
 
 
 @lowers("stft")

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from netloupe.formats.onnx.lower.kept import add_or_keep, keep
 from netloupe.formats.onnx.lower.operands import are_integers, dims_of, is_known, setting
 from netloupe.model import Fact
+from netloupe.model.dtypes import is_float
+from netloupe.model.shape import element_count
 from netloupe.ops import (
     END,
     Builder,
@@ -33,6 +35,8 @@ from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
+
+_MAX_FOLLOWED_REALS = 8
 
 
 @lowers("shape")
@@ -103,14 +107,17 @@ def expand(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("fill")
 def fill(layer: Layer, graph: Builder) -> Slot:
-    weight = layer.optional_weight("value")
+    target, weight = layer.input(), layer.optional_weight("value")
+    # Following each number of a tensor that stands in for a weight would be slow, and tell no shape.
+    count = element_count(dims_of(target))
+    is_like_weight = weight and is_float(weight.dtype) and count is not None and count > _MAX_FOLLOWED_REALS
     if weight is None:
         value = graph.scalar(0, "float32")
-    elif numbers := layer.weight_numbers(weight):
+    elif not is_like_weight and (numbers := layer.weight_numbers(weight)):
         value = graph.scalar(numbers[0], weight.dtype)
     else:
         value = reshaped(graph, weight, ())
-    return _expanded(graph, value, layer.input())
+    return _expanded(graph, value, target)
 
 
 @lowers("range")
