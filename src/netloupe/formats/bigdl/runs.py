@@ -40,8 +40,8 @@ def inexact_reason(operator: Operator) -> str:
 
 def note_inexact(node: Node, why: str) -> None:
     if operator := node.operator:
-        fields = asdict(OperatorExtra.of(operator)) | {"inexact": why}
-        node.operator = replace(operator, extra=_LayerExtra(**fields))
+        extra = _LayerExtra(**asdict(OperatorExtra.of(operator)))
+        node.operator = replace(operator, extra=replace(extra, inexact=why))
 
 
 def _own_runs(node: Node, operator: Operator) -> list[Run]:
