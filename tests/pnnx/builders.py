@@ -29,3 +29,20 @@ def archive(entries):
 def samples():
     weights = archive({"conv.weight": KERNEL, "conv.bias": np.ones(2, "<f4")})
     return {"convolution": {"net.pnnx.param": NETWORK, "net.pnnx.bin": weights}}
+
+
+TYPE_NAMES = {"float32": "f32", "int64": "i64", "bool": "bool"}
+
+
+def typed_shape(values):
+    return f"({','.join(map(str, values.shape))}){TYPE_NAMES[values.dtype.name]}"
+
+
+def one_layer(op, settings, inputs, weights, outputs=1):
+    """The files of a layer named "layer". Its inputs are the blobs 0, 1 and so on, and its outputs follow."""
+    lines = [f"pnnx.Input in{i} 0 1 {i} #{i}={typed_shape(values)}" for i, values in enumerate(inputs)]
+    blobs = list(map(str, range(len(inputs) + outputs)))
+    stored = " ".join(f"@{name}={typed_shape(values)}" for name, values in weights.items())
+    lines.append(f"{op} layer {len(inputs)} {outputs} {' '.join(blobs)} {settings} {stored}")
+    lines.append(f"pnnx.Output out {outputs} 0 {' '.join(blobs[len(inputs) :])}")
+    return {"net.pnnx.param": param(*lines), "net.pnnx.bin": archive({f"layer.{k}": v for k, v in weights.items()})}

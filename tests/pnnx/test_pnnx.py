@@ -1,10 +1,9 @@
 import pytest
 
 import netloupe
-from netloupe.analysis.inference import traits_of
 from netloupe.formats.pnnx import FORMAT
-from netloupe.formats.pnnx.rules import SEMANTICS
-from netloupe.rules.common import COMMON_RULES
+from netloupe.formats.pnnx.lower import SEMANTICS
+from netloupe.inference.common import COMMON_RULES
 from tests.ncnn.builders import codes_of, open_files, param
 from tests.pnnx.builders import KERNEL, NETWORK, archive, samples
 
@@ -44,7 +43,7 @@ def test_a_cut_file_is_refused_with_the_place():
 
 
 def test_every_rule_exists():
-    assert {operator.rule for operator in FORMAT.catalog()} <= {"", *SEMANTICS.rules, *COMMON_RULES}
+    assert {operator.rule for operator in FORMAT.catalog()} <= {"", *SEMANTICS.lowerings, *COMMON_RULES}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +86,18 @@ def test_the_macs_are_those_of_the_converted_model(corpus):
     assert ours.macs == converted.macs > 0
 
 
-def test_a_permutation_is_told_in_neutral_terms():
-    lines = "pnnx.Input in 0 1 0 #0=(1,3,6)f32", "Tensor.permute turn 1 1 0 1 dims=(0,-1,1)"
+def test_the_members_of_a_returned_tuple_are_the_outputs():
+    lines = ["pnnx.Input in 0 1 0 #0=(2)f32", "F.relu a 1 1 0 1", "F.tanh b 1 1 0 2", "F.silu c 1 1 0 3"]
+    lines += ["prim::TupleConstruct inner 2 1 3 1 4", "prim::TupleConstruct outer 2 1 2 4 5", "pnnx.Output out 1 0 5"]
     model = netloupe.load(param(*lines))
-    assert traits_of(model.graph.nodes[1], model).settings == {"order": (0, 2, 1)}
+    assert ([value.name for value in model.graph.outputs], netloupe.check(model)) == (["2", "3", "1"], [])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["mystery(@0,@1)", "add(@0,@1", "add(@0,@1))", "add(@0,1+2j)", pytest.param("neg(" * 5000 + "@0", id="deep")],
+)
+def test_a_formula_that_is_not_understood_still_broadcasts(formula):
+    inputs = "pnnx.Input a 0 1 0 #0=(2,1)f32", "pnnx.Input b 0 1 1 #1=(3)f32"
+    model = netloupe.load(param(*inputs, f"pnnx.Expression e 2 1 0 1 2 expr={formula}"))
+    assert (model.graph.outputs[0].shape, netloupe.check(model)) == ((2, 3), [])

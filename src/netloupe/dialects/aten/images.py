@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+from netloupe.dialects.aten.nearest import nearest
 from netloupe.dialects.aten.windows import adaptive_pool
-from netloupe.model import Dim, Fact, Shape, format_shape
-from netloupe.model.dtypes import as_float32
-from netloupe.ops import Builder, DepthToSpace, Gather, OnnxOp, Resize, ShapeError, Slot, SpaceToDepth
+from netloupe.model import Dim, Fact, format_shape
+from netloupe.ops import Builder, DepthToSpace, OnnxOp, Resize, ShapeError, Slot, SpaceToDepth
 from netloupe.ops.compose import reshape
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import with_rank
@@ -24,7 +24,6 @@ MODES: dict[str, Mode] = {
     "bicubic": "cubic",
     "area": "area",
 }
-_MAX_LISTED_POSITIONS = 4096
 
 
 def interpolate(
@@ -50,7 +49,7 @@ def interpolate(
     if recompute_scale_factor or align_corners:
         scales = ()
     if mode == "nearest" or mode == "nearest-exact":
-        return _nearest(graph, x, mode == "nearest-exact", sizes, scales, sizes == in_float32)
+        return nearest(graph, x, mode == "nearest-exact", sizes, scales, sizes == in_float32)
     if scales and mode == "linear":  # an axis that keeps its size is copied
         scales = tuple(1.0 if old == new else scale for old, new, scale in zip(before, sizes, scales, strict=True))
     if scales and sizes != in_float32:
@@ -60,32 +59,6 @@ def interpolate(
         graph.inexact("its scale moves the samples of an axis whose size stays")
     coordinates: Literal["align_corners", "half_pixel"] = "align_corners" if align_corners else "half_pixel"
     return graph.add(Resize(mode, axes, () if scales else sizes, scales, coordinates), x)
-
-
-def _nearest(graph: Builder, x: Slot, is_centered: bool, sizes: Shape, scales: tuple[float, ...], fits: bool) -> Slot:
-    """`fits` says whether ONNX gets the same sizes from the scales."""
-    axes, offset = tuple(range(2, x.rank)), 0.5 if is_centered else 0.0
-    listed, is_alike = {}, fits
-    for axis, old, new, scale in zip(axes, x.known_shape[2:], sizes, scales or [0.0] * len(axes), strict=True):
-        if not (isinstance(old, int) and isinstance(new, int) and old > 0 and 0 < new <= _MAX_LISTED_POSITIONS):
-            continue
-        # PyTorch multiplies by the inverse of the scale and ONNX divides by the scale. At the border between two
-        # pixels, their rounding errors may fall on different sides.
-        step, ratio = as_float32(1 / scale if scale else old / new), as_float32(scale or new / old)
-        listed[axis] = [min(int(as_float32((i + offset) * step)), old - 1) for i in range(new)]
-        in_onnx = [min(int(as_float32((i + offset) / ratio)), old - 1) for i in range(new)]
-        exact = in_onnx if scale else [int((i + offset) * old / new) for i in range(new)]
-        is_alike = is_alike and listed[axis] == in_onnx == exact
-    if not is_alike and len(listed) == len(axes):
-        for axis, sources in listed.items():
-            x = graph.named(graph.add(Gather(axis), x, graph.constant(sources, "int64")), x.fact.axes)
-        return x
-    if not is_alike:
-        graph.inexact("ONNX would round its positions in another way")
-    scales = scales if fits else ()
-    if is_centered:
-        return graph.add(Resize("nearest", axes, () if scales else sizes, scales, "half_pixel", "round_prefer_ceil"), x)
-    return graph.add(Resize("nearest", axes, () if scales else sizes, scales, "asymmetric"), x)
 
 
 def grid_sample(graph: Builder, x: Slot, grid: Slot, mode: Mode, padding_mode: str, align_corners: bool) -> Slot:

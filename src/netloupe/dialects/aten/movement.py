@@ -8,7 +8,7 @@ from typing import Literal
 
 from netloupe.dialects.aten.arithmetic import result_type
 from netloupe.dialects.aten.tensors import positions
-from netloupe.model import Dim, format_shape
+from netloupe.model import Dim, Fact, format_shape
 from netloupe.ops import (
     END,
     Builder,
@@ -24,7 +24,6 @@ from netloupe.ops import (
     Split,
     Squeeze,
     Tile,
-    UnknownShapeError,
 )
 from netloupe.ops.compose import cast, reshape
 from netloupe.ops.dims import ceil_quotient, difference, product, quotient, total
@@ -97,7 +96,7 @@ def squeeze(graph: Builder, x: Slot, dims: Sequence[int] | None) -> Slot:
     shape = x.known_shape
     named = axis_indices(dims, len(shape)) if dims is not None and shape else range(len(shape))
     if not all(isinstance(shape[axis], int) for axis in named):
-        raise UnknownShapeError("which axes it drops depends on a size that is free")
+        return graph.opaque("which axes it drops depends on a size that is free", [x], Fact(None, x.dtype))[0]
     return graph.add(Squeeze(tuple(axis for axis in named if shape[axis] == 1)), x)
 
 

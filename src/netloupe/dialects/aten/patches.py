@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten.movement import pad
 from netloupe.dialects.aten.tensors import positions
-from netloupe.dialects.aten.windows import conv_transpose, layout_of
+from netloupe.dialects.aten.windows import conv_transpose, layout_of, pad_amounts
 from netloupe.model import Dim, Fact
 from netloupe.ops import (
     Builder,
@@ -28,7 +28,7 @@ def unfold(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> Slot:
     """Of an image: a row for each channel and tap, and a column for each window."""
     lead = len(layout_of(x, 2)) - 2
     counts = list(map(Window.output_size, windows, with_rank(x.shape, lead + 2)[lead:]))
-    x = pad(graph, x, [n for window in windows[::-1] for n in (window.pad_before, window.pad_after)])
+    x = pad(graph, x, pad_amounts(windows))
     for axis, window, count in zip((lead, lead + 2), windows, counts, strict=True):
         taps = reshape(graph, positions(graph, window.kernel, window.dilation), (window.kernel, 1))
         x = graph.add(Gather(axis), x, graph.binary("add", taps, positions(graph, count, window.stride)))

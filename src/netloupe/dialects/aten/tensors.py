@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten.arithmetic import Operand, as_tensor, result_type
 from netloupe.model import Dim
+from netloupe.model.dtypes import is_integer
 from netloupe.ops import Builder, Expand, Range, ShapeOf, Slot
 from netloupe.ops.compose import cast, select
 from netloupe.ops.dims import product
@@ -26,6 +27,7 @@ def full(graph: Builder, shape: Sequence[Dim], value: Operand, dtype: str | None
 
 def arange(graph: Builder, start: Operand, end: Operand, step: Operand, dtype: str | None) -> Slot:
     own = result_type(start, end, step)
+    own = "int64" if is_integer(own) else own
     return cast(
         graph, graph.add(Range(), *(as_tensor(graph, bound, own) for bound in (start, end, step))), dtype or own
     )

@@ -43,6 +43,11 @@ def make_windows(
     )
 
 
+def pad_amounts(windows: Sequence[Window]) -> list[int]:
+    """Their padding, as `pad` takes it."""
+    return [amount for window in windows[::-1] for amount in (window.pad_before, window.pad_after)]
+
+
 def convolution(
     graph: Builder,
     x: Slot,
@@ -54,7 +59,7 @@ def convolution(
 ) -> Slot:
     layout = layout_of(x, len(windows))
     if padding_mode != "constant" and x.shape is not None and not any(window.same for window in windows):
-        x = pad(graph, x, [n for window in windows[::-1] for n in (window.pad_before, window.pad_after)], padding_mode)
+        x = pad(graph, x, pad_amounts(windows), padding_mode)
         windows = tuple(replace(window, pad_before=0, pad_after=0) for window in windows)
     elif padding_mode != "constant":
         graph.inexact("the size of its padding is not known")

@@ -19,7 +19,7 @@ def expression(layer: Layer, graph: Builder) -> Slot:
         result = as_value(graph, lower_formula(layer, graph))
     except UnknownShapeError as reason:
         formula = layer.raw("expr")
-        if is_size_arithmetic(formula) or "size(" in str(formula):
+        if not layer.input_count or is_size_arithmetic(formula) or "size(" in str(formula):
             raise
         # Whatever its functions are, they work element by element.
         inputs = layer.inputs()

@@ -31,6 +31,8 @@ _ATEN_NAMES = {
     "lshift": "bitwise_left_shift",
     "rshift": "bitwise_right_shift",
 }
+_WITHOUT_BRACKETS = ("expm1", "log1p")
+"""pnnx may write these as `log1p,@0`."""
 _MALFORMED = "its formula can't be read"
 
 
@@ -42,9 +44,10 @@ def lower_formula(layer: Layer, graph: Builder) -> Term:
     # Each call or list that is open has its first token and the terms so far. Recursion could overflow the stack.
     pending: list[tuple[str, list[Term]]] = [("", [])]
     for token in _TOKEN.findall(formula):
-        if token[-1] in "([":
+        if token[-1] in "([" or token in _WITHOUT_BRACKETS:
             pending.append((token, []))
-        elif token in (")", "]"):
+            continue
+        if token in (")", "]"):
             opening, terms = pending.pop()
             if opening[-1:] + token not in ("()", "[]"):
                 raise UnknownShapeError(_MALFORMED)
@@ -53,6 +56,9 @@ def lower_formula(layer: Layer, graph: Builder) -> Term:
             pending[-1][1].append(layer.input(int(number[1])))
         else:
             pending[-1][1].append(_literal(read_scalar(token)))
+        while pending[-1][0] in _WITHOUT_BRACKETS:
+            name, terms = pending.pop()
+            pending[-1][1].append(_call(graph, name, terms))
     if len(pending) != 1 or len(pending[0][1]) != 1:
         raise UnknownShapeError(_MALFORMED)
     return pending[0][1][0]
@@ -114,7 +120,7 @@ def index_list(graph: Builder, terms: Sequence[Term]) -> Slot:
 def _indices(graph: Builder, term: Term) -> Slot:
     if not isinstance(term, list):
         return as_value(graph, term)
-    numbers = [each for each in term if isinstance(each, int) and abs(each) < 2**63]
+    numbers: list[int] = [each for each in term if isinstance(each, int) and abs(each) < 2**63]
     if len(numbers) < len(term):
         raise UnknownShapeError(_MALFORMED)
     is_mask = all(isinstance(number, bool) for number in numbers)

@@ -41,10 +41,15 @@ def _windows(layer: Layer, graph: Builder, kernel: Sequence[int], stride: tuple[
     """`stride` is the default."""
     stated = layer.raw("padding")
     padding: windows.Padding = "same"
-    if stated != "same":
+    is_by_side = isinstance(stated, list) and len(stated) == 2 * len(kernel)
+    if stated != "same" and not is_by_side:
         padding = [0] * len(kernel) if stated == "valid" else _by_axis(layer, graph, "padding", (0,))
     strides, dilations = _by_axis(layer, graph, "stride", stride), _by_axis(layer, graph, "dilation", (1,))
-    return windows.make_windows(kernel, strides, padding, dilations, layer.flag("ceil_mode"))
+    sliding = windows.make_windows(kernel, strides, padding, dilations, layer.flag("ceil_mode"))
+    # pnnx spells out an uneven "same" in the order of `F.pad`, if the mode is not zeros.
+    if is_by_side and stated != windows.pad_amounts(sliding):
+        raise UnknownShapeError("its padding is in a form that is not known")
+    return sliding
 
 
 def _convolution_windows(layer: Layer, graph: Builder, weight: Slot) -> tuple[Window, ...]:
@@ -79,6 +84,12 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     )
 
 
+def _gives_indices(layer: Layer, graph: Builder) -> bool:
+    if layer.flag("return_indices") and layer.output_count == 1:
+        graph.inexact("it gives its values and their indices as one tuple")
+    return layer.output_count > 1
+
+
 @lowers("pooling")
 def pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, kernel = layer.input(), _by_axis(layer, graph, "kernel_size")
@@ -86,8 +97,7 @@ def pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if layer.kind != "max_pool":
         counting = layer.flag("count_include_pad", True), layer.optional_integer("divisor_override")
         return [windows.avg_pool(graph, x, sliding, *counting)] * layer.output_count
-    layer.ignore("return_indices")
-    if layer.output_count > 1:
+    if _gives_indices(layer, graph):
         return windows.max_pool_with_indices(graph, x, sliding)
     return [windows.max_pool(graph, x, sliding)]
 
@@ -103,8 +113,7 @@ def adaptive_pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
         old if new == 0 else new for new, old in zip(for_each("output_size", wanted, count), own, strict=True)
     ]
     pooled = windows.adaptive_pool(graph, x, "max" if layer.kind == "max_pool" else "average", output_size)
-    layer.ignore("return_indices")
-    if layer.output_count < 2:
+    if not _gives_indices(layer, graph):
         return [pooled]
     indices = Fact(pooled.shape, "int64", pooled.fact.axes)
     return [pooled, *graph.opaque("ONNX can't give the indices of these windows", [x], indices)]
