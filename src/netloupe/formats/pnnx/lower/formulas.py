@@ -9,14 +9,14 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from netloupe.dialects.aten import arithmetic, indexing, tensors
-from netloupe.dialects.aten.arithmetic import Operand, as_tensor, dtype_of, result_type
+from netloupe.dialects.aten.arithmetic import as_tensor, dtype_of, result_type
 from netloupe.formats.pnnx.lower.arguments import DTYPES, INFINITIES
 from netloupe.formats.pnnx.values import read_scalar
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError
 from netloupe.ops.compose import reshape, stack
 
-Term: TypeAlias = "Operand | list[Term] | None"
+Term: TypeAlias = "Slot | int | float | list[Term] | None"
 
 WHOLE_AXIS = Fact()
 """Among the `items` of a list of indices, it stands for None."""
@@ -120,8 +120,10 @@ def index_list(graph: Builder, terms: Sequence[Term]) -> Slot:
 def _indices(graph: Builder, term: Term) -> Slot:
     if not isinstance(term, list):
         return as_value(graph, term)
-    numbers: list[int] = [each for each in term if isinstance(each, int) and abs(each) < 2**63]
-    if len(numbers) < len(term):
-        raise UnknownShapeError(_MALFORMED)
+    numbers: list[int] = []
+    for each in term:
+        if not isinstance(each, int) or abs(each) >= 2**63:
+            raise UnknownShapeError(_MALFORMED)
+        numbers.append(each)
     is_mask = all(isinstance(number, bool) for number in numbers)
     return graph.constant([place for place, marks in enumerate(numbers) if marks] if is_mask else numbers, "int64")
