@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
+from netloupe.formats.gguf.detect import detect
 
 if TYPE_CHECKING:
     from netloupe.model import Model
@@ -16,4 +17,4 @@ def _read(context: Context) -> Model:
     return read(context)
 
 
-FORMAT = Format("gguf", "GGUF", (".gguf",), lambda context: context.head.startswith(b"GGUF"), _read)
+FORMAT = Format("gguf", "GGUF", (".gguf",), detect, _read)

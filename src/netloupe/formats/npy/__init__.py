@@ -5,28 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
+from netloupe.formats.npy.detect import detect
 
 if TYPE_CHECKING:
     from netloupe.model import Model
-
-
-def _is_archive(context: Context) -> bool:
-    """Whether it is a ZIP file that starts with an array and holds nothing else."""
-    head = context.head
-    if not head.startswith(b"PK\x03\x04") or not head[30 : 30 + int.from_bytes(head[26:28], "little")].endswith(
-        b".npy"
-    ):
-        return False
-    from netloupe.formats.npy.reader import holds_only_arrays
-
-    return holds_only_arrays(context.source)
-
-
-def _detect(context: Context) -> bool:
-    if context.head.startswith(b"\x93NUMPY"):
-        # Acuity's weights can take this form; they open through their graph.
-        return not (context.name.lower().endswith(".data") and b"'|O'" in context.head[:128])
-    return _is_archive(context)
 
 
 def _read(context: Context) -> Model:
@@ -35,4 +17,4 @@ def _read(context: Context) -> Model:
     return read(context)
 
 
-FORMAT = Format("npy", "NumPy", (".npy", ".npz"), _detect, _read)
+FORMAT = Format("npy", "NumPy", (".npy", ".npz"), detect, _read)
