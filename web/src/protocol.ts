@@ -452,6 +452,8 @@ export interface PackedScene {
   /** Shapes are still being worked out: ask again with `shapes`. */
   provisional: boolean;
   picture: Picture;
+  /** Whether the model has layers to convert to ONNX, and not only weights. */
+  convertible: boolean;
 }
 
 /** A graph's names, wiring and groups, whatever is folded. */

@@ -86,7 +86,8 @@ export function recordedTransport({ version, requests, chunks }: Recording): Tra
     const layouts = await find<Layouts>("layouts", address);
     const base = reveal ? "open" : folds ? nearestBase(layouts, folds) : "auto";
     const picture = await find<Picture>("scene", { ...address, layout: layouts.bases[base] });
-    return { model: shown, graph: address.graph, folds: { base, flipped: [] }, provisional: false, picture };
+    const fixed = { provisional: false, convertible: false };
+    return { model: shown, graph: address.graph, folds: { base, flipped: [] }, picture, ...fixed };
   }
 
   async function values({ page, ...choice }: TensorChoice): Promise<ValuePage> {

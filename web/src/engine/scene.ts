@@ -61,6 +61,7 @@ export class Scene {
   readonly warning;
   readonly horizontal;
   readonly provisional;
+  readonly convertible;
   readonly bounds: Box;
   readonly start;
   readonly twins;
@@ -87,7 +88,7 @@ export class Scene {
   readonly edgesOfValue;
   private readonly outgoingStubs = new Map<number, Stub>();
 
-  constructor({ model, graph, folds, provisional, picture }: PackedScene) {
+  constructor({ model, graph, folds, provisional, picture, convertible }: PackedScene) {
     const { cards, edges, routes, labels } = picture;
     this.model = model;
     this.graph = graph;
@@ -96,6 +97,7 @@ export class Scene {
     this.warning = picture.warning;
     this.horizontal = picture.horizontal;
     this.provisional = provisional;
+    this.convertible = convertible;
     this.bounds = boxOf([0, 0, picture.width, picture.height]);
     this.start = picture.start;
     this.twins = picture.twins;

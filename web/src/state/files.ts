@@ -16,6 +16,7 @@ function saveToDisk({ name, data }: Download): void {
 /** Opening models and saving files. A failure becomes a notice, or the page's error if no model is on show. */
 export class Files {
   readonly isOpening = signal(false);
+  readonly isConverting = signal(false);
   readonly upload = signal<{ name: string; sent: number; total: number } | null>(null);
 
   constructor(
@@ -58,6 +59,14 @@ export class Files {
     } catch (error) {
       this.notices.complain(messageOf(error));
     }
+  }
+
+  /** Like `save`, for work that may take minutes. One conversion runs at a time. */
+  async convert(params: Downloads["export"]): Promise<void> {
+    if (this.isConverting.peek()) return;
+    this.isConverting.value = true;
+    await this.save("export", params);
+    this.isConverting.value = false;
   }
 
   private async show(open: () => Promise<Opened>): Promise<void> {

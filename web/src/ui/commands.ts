@@ -43,6 +43,9 @@ function fileCommands(chrome: Chrome): Command[] {
       overlay: chrome.painted.value,
     });
   };
+  const convert = command("export-onnx", "Export as ONNX", [], "export", () =>
+    viewer.files.convert({ ...viewer.graph.drawing(), format: "onnx" }),
+  );
   return [
     command("open", "Open files…", ["Mod+O"], "upload", () => pickModel(chrome)),
     command("open-address", "Open an address…", [], "open", () => {
@@ -58,6 +61,10 @@ function fileCommands(chrome: Chrome): Command[] {
     ...EXPORTS.map(([format, title, keys]) =>
       command(`export-${format}`, `Export as ${title}`, keys, "export", () => save(format)),
     ),
+    {
+      ...convert,
+      enabled: () => !!(convert.enabled?.() && viewer.stage.scene.value?.convertible),
+    },
   ];
 }
 

@@ -36,9 +36,8 @@ def scene(call: Call[SceneParams]) -> PackedScene | None:
         folds = Folds("open", folds.flipped)
     is_provisional = not call.params.shapes and _shapes_take_long(shown.graph)
     picture = _picture(shown, call.params.options(folds), is_provisional)
-    return PackedScene(
-        model_entry(call.workspace, call.open_model, shown.revision), shown.id, folds, is_provisional, picture
-    )
+    entry = model_entry(call.workspace, call.open_model, shown.revision)
+    return PackedScene(entry, shown.id, folds, is_provisional, picture, shown.model.semantics is not None)
 
 
 def prepare(workspace: Workspace, opened: OpenModel) -> None:

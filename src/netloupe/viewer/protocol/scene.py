@@ -124,6 +124,8 @@ class PackedScene(Message):
     provisional: bool
     """Shapes are still being worked out: ask again with `shapes`."""
     picture: Picture
+    convertible: bool
+    """Whether the model has layers to convert to ONNX, and not only weights."""
 
 
 class PortColumns(Message):

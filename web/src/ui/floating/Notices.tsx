@@ -47,7 +47,7 @@ function Trouble({ text }: { text: string }) {
   );
 }
 
-/** An upload's progress, lasting troubles, and the outcome of the last action. */
+/** The progress of an upload or a conversion, lasting troubles, and the outcome of the last action. */
 export function Notices() {
   const viewer = useViewer();
   const { notices } = viewer;
@@ -69,6 +69,12 @@ export function Notices() {
             {formatBytes(upload.sent)} of {formatBytes(upload.total)}
           </small>
           <progress aria-label="Upload" value={upload.sent} max={upload.total || 1} />
+        </div>
+      )}
+      {viewer.files.isConverting.value && (
+        <div class="nl-card nl-notice" role="status">
+          <span class="nl-spinner" />
+          <p>Converting to ONNX…</p>
         </div>
       )}
       {notice && <Card {...notice} onDismiss={() => notices.dismiss()} />}

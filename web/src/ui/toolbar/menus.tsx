@@ -32,7 +32,7 @@ function mainSections(viewer: Viewer): MenuItem[][] {
   }));
   const file = [
     ...items("open", "open-address", "open-example", "close-model"),
-    ...submenu("Export", items(...EXPORTS.map(([format]) => `export-${format}`))),
+    ...submenu("Export", items(...EXPORTS.map(([format]) => `export-${format}`)), items("export-onnx")),
     ...items("copy-link"),
   ];
   const last = [...submenu("Theme", themes), ...items("keys")];
