@@ -1,10 +1,13 @@
 """All that users do to a model. Whatever the file, only ModelError may come of it."""
 
 import contextlib
+import io
 import zlib
 
 import netloupe
 from netloupe import ModelError
+from netloupe.convert.model import to_onnx
+from netloupe.convert.writing import write_one_file
 from netloupe.formats import Context
 from netloupe.loading import read_model
 from netloupe.render.export import FORMATS, plan
@@ -13,6 +16,7 @@ from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 
 MOST_PARTS = 12
+MOST_CONVERTED_BYTES = 2**26
 
 
 def opened(files, catalogs=()):
@@ -84,4 +88,11 @@ def _panels(model):
             session.reply(name, params)
 
 
-OUTPUTS = (_picture, _data, _panels)
+def _onnx(model):
+    with contextlib.suppress(ModelError):
+        converted = to_onnx(model)
+        if converted.large_bytes < MOST_CONVERTED_BYTES:
+            write_one_file(converted, io.BytesIO())
+
+
+OUTPUTS = (_picture, _data, _panels, _onnx)

@@ -17,7 +17,7 @@ from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.faults import Faults
 from netloupe.convert.opsets import USUAL_OPSET, check_opset, is_available
 from netloupe.convert.part import Part, select_part
-from netloupe.convert.refusal import Refused, ends_before, needed_opset, refusal
+from netloupe.convert.refusal import Refused, ends_before, last_values, needed_opset, no_outputs, refusal
 from netloupe.convert.sizes import infer_part, require_input_ranks
 from netloupe.convert.writing import Progress, no_progress
 from netloupe.errors import ModelError
@@ -59,6 +59,8 @@ class _Conversion:
 
     def convert(self, end: Sequence[str]) -> DeferredModel:
         part = select_part(self._model.graph, self._start, end)
+        if not part.outputs:  # old loss layers, and those that write files, have none
+            raise no_outputs(self._model.name, ends if (ends := last_values(part.graph)) and self._works(ends) else ())
         converted, table, refused = self._attempt(part)
         if converted is not None:
             return converted
@@ -74,8 +76,6 @@ class _Conversion:
     def _attempt(self, part: Part) -> tuple[DeferredModel | None, Table[Lowered], Refused]:
         model = self._model
         faults = Faults(model, part)
-        if not part.outputs:
-            raise ModelError(f"{model.name}: has no outputs, so there is nothing to convert.")
         if self._original and self._copies:
             refused = {node: NotConvertibleError(fault) for node, fault in faults.of_layers.items()}
             copy = None if refused else self._checked(copy_part(model, self._original, part))

@@ -133,8 +133,10 @@ def attach(layers: Sequence[Layer], file: WeightFile) -> None:
             layer.blobs = file.blobs[layer.name]
 
 
-def weight_findings(nodes: Mapping[Layer, Node], file_name: str | None, problem: Finding | None) -> Iterator[Finding]:
-    """`file_name` is that of the weights, if there are any."""
+def weight_findings(
+    nodes: Mapping[Layer, Node], stem: str, file_name: str | None, problem: Finding | None
+) -> Iterator[Finding]:
+    """`stem` is of the net's file. `file_name` is that of the weights, if there are any."""
     for layer, node in nodes.items():
         if layer.blobs:
             yield from _blob_findings(layer, layer.blobs, node)
@@ -149,9 +151,8 @@ def weight_findings(nodes: Mapping[Layer, Node], file_name: str | None, problem:
         message = f"{file_name} has weights for none of this net's layers. Is it another model's?"
         yield Finding("error", "weight-file-mismatch", message)
     elif lacking:
-        yield Finding(
-            "info", "weights-missing", f"no caffemodel fits, so weights have shapes only. {advice.NAME_WEIGHTS}"
-        )
+        cause = f"neither {stem}.caffemodel nor another that fits is beside it, so weights have shapes only"
+        yield Finding("info", "weights-missing", f"{cause}. {advice.NAME_WEIGHTS}")
 
 
 def _blob_findings(layer: Layer, blobs: Sequence[Blob], node: Node) -> Iterator[Finding]:

@@ -116,7 +116,7 @@ def _net_model(context: Context, catalog: Catalog, plans: Sequence[Plan], weight
     findings += [finding for net in nets for finding in (*net_findings(net, wiring.nodes), *check_net_inputs(net))]
     findings += wiring.findings
     findings += caffemodel.weight_findings(
-        wiring.nodes, weights.source.name if weights else None, weights.problem if weights else None
+        wiring.nodes, context.stem(), weights.source.name if weights else None, weights.problem if weights else None
     )
     metadata = {name: _as_text(value) for name, value in nets[0].fields.items() if name not in _INPUT_FIELDS}
     if stages := phases.known_stages(nets[0]):
