@@ -260,7 +260,7 @@ class _Run:
 
     def adopt_weights(self, node: Node, lowered: Lowered, is_shared: bool) -> Lowered:
         """Record the weights that the structure implies. Each node needs objects of its own, to be counted."""
-        if lowered.weights is None:
+        if lowered.weights is None or not (lowered.weights or lowered.outputs):
             if node.operator and not node.operator.weights:
                 self.table.weights[node] = ()
             return lowered
