@@ -7,6 +7,10 @@ import pytest
 from onnx import TensorProto
 
 import netloupe
+from netloupe.analysis.inference import prepare
+from netloupe.catalog import Operator
+from netloupe.model import Graph, Model, Node, Value
+from netloupe.rules import Outcome, Semantics
 from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
 from tests import caffe_text
@@ -89,6 +93,15 @@ def test_what_has_no_form_as_an_output():
     inputs = [info("x", [2]), info("dims", [None], TensorProto.INT64)]
     original = model([node("Reshape", ["x", "dims"], ["y"])], inputs)
     assert all("rank" in refusal(netloupe.load(original), opset=opset) for opset in (None, 17))
+
+
+def test_a_format_with_only_shape_rules_is_refused():
+    x, y = Value("x", (1, 2)), Value("y")
+    layer = Node("it", "Mine", Operator("Mine", kind="relu", rule="mine"), [x], [y])
+    semantics = Semantics(rules={"mine": lambda node: Outcome([node.inputs[0].current_shape])})
+    plugged_in = Model("mine", Graph("main", [layer], [x]), semantics=semantics)
+    prepare(plugged_in)
+    assert "it (Mine): only its shapes are known" in refusal(plugged_in)
 
 
 def test_weights_alone_are_refused():

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from importlib import metadata
 
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from netloupe import __version__
 from netloupe.analysis.inference import semantics_of
 from netloupe.convert.emit import EMITS
 from netloupe.convert.emitter import Emitter
@@ -24,6 +24,9 @@ from netloupe.model import Fact, Model, Node, Value
 from netloupe.model.dtypes import is_integer
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered, ShapeError, UnknownShapeError
+
+_PRODUCER = "netloupe"
+_PRODUCER_VERSION = metadata.version(_PRODUCER)
 
 
 class Assembly:
@@ -123,6 +126,6 @@ class Assembly:
         inputs = [x.value for x in (*self._inputs.values(), *self._shared.states.inputs.values())]
         graph = self._out.graph(self._part.graph.name or "main", inputs, list(self._outputs))
         version = ir_version_for(self._out.opset)
-        converted = ir.Model(graph, ir_version=version, producer_name="netloupe", producer_version=__version__)
+        converted = ir.Model(graph, ir_version=version, producer_name=_PRODUCER, producer_version=_PRODUCER_VERSION)
         RemoveUnusedNodesPass()(converted)
         return converted

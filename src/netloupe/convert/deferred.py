@@ -53,7 +53,7 @@ class DeferredModel:
                 value.const_value = ir.Tensor(tensor.numpy(), tensor.dtype, name=value.name)
             else:
                 location = deferred._locate(Contents(tensor.nbytes, functools.partial(_pieces_of, tensor)))
-                name, shape = value.name or "", ir.Shape(tensor.shape)
+                name, shape = value.name or "", ir.Shape(tensor.shape.numpy())
                 value.const_value = ir.ExternalTensor(location, None, None, tensor.dtype, shape=shape, name=name)
         ir.serde.serialize_model_into(deferred.proto, model)
         return deferred

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import onnx
 import onnx_ir as ir
-from google.protobuf.message import Error as ProtobufError
+from google.protobuf.message import Error as ProtobufError  # type: ignore[import-untyped]
 
 from netloupe.collector import collector_paused
 from netloupe.convert.assembly import Assembly
@@ -113,7 +113,7 @@ def _for_checking(proto: onnx.ModelProto) -> onnx.ModelProto:
     checked = onnx.ModelProto()
     checked.CopyFrom(proto)
     for node in all_nodes(checked):
-        if not node.domain and not onnx.defs.has(node.op_type):
+        if not node.domain and not onnx.defs.has(str(node.op_type)):
             node.domain = _UNCHECKED_DOMAIN
     for owner in (checked, *checked.functions) if checked.opset_import else ():
         owner.opset_import.add(domain=_UNCHECKED_DOMAIN, version=1)

@@ -53,8 +53,8 @@ def save(model: DeferredModel, path: str | os.PathLike[str], inputs: Sequence[Pa
 def write_one_file(model: DeferredModel, file: BinaryIO, progress: Progress = no_progress) -> None:
     """This uses the model up."""
     proto = model.proto
-    for tensor, contents in model.large(inner_tensors(proto)):
-        embed(tensor, contents)
+    for tensor, inner in model.large(inner_tensors(proto)):
+        embed(tensor, inner)
     weights = []
     for tensor in proto.graph.initializer:
         contents = model.large([tensor])[0][1] if is_external(tensor) else None
