@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import netloupe
-from netloupe.analysis import inference
+from netloupe import inference
 from netloupe.formats import Context
 from netloupe.storage import FileSource, MemoryFolder
 from tests.convert.running import convert, op_types

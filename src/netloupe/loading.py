@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from netloupe import budget
-from netloupe.analysis import inference
+from netloupe import budget, inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
 from netloupe.collector import collector_paused
 from netloupe.errors import InputError, within_memory

@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from netloupe import ops
-from netloupe.analysis import inference
+from netloupe import inference, ops
 from netloupe.analysis.query import QueryError, parse
 from netloupe.catalog import Attribute, Operator
 from netloupe.model import Graph, Model, Node, Tensor, Value

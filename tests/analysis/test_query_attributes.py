@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import netloupe
-from netloupe import ops
-from netloupe.analysis import inference
+from netloupe import inference, ops
 from netloupe.analysis.query import fields_of, parse
 from netloupe.catalog import Attribute, Operator
 from netloupe.model import Graph, Model, Node, Value

@@ -18,7 +18,6 @@ CASES = sorted(
 CUSTOM, DETECTION = "its operator is not known", "detection post-processing"
 REFUSED = {
     "caffe/gen-colorconv": "its formulas for the colours are not known",
-    "caffe/lenet-v1-no-extension": "has no outputs",
     "caffe/mobilenet-yolo-binary": "TRAIN phase",
     "caffe/mtcnn-det2-binary": "EuclideanLoss",
     "caffe/vanillacnn-binary": "a Python layer",

@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 
 import netloupe
-from netloupe.convert import writing
+from netloupe.convert import files
 from netloupe.viewer.converting import save_onnx
 from netloupe.viewer.replies import RequestError
 from netloupe.viewer.session import Session
@@ -22,7 +22,7 @@ from tests.viewer.panel_nets import write_branching
 
 @pytest.fixture
 def too_large(monkeypatch):
-    monkeypatch.setattr(writing, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 2000)
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_large_weights_go_into_a_second_file(net, output, too_large):
 
 @pytest.mark.parametrize("limit", [2000, 2**30])
 def test_external_data_inside_a_node_is_carried_over(tmp_path, output, monkeypatch, limit):
-    monkeypatch.setattr(writing, "MAX_FILE_BYTES", limit)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", limit)
     original = model([constant("c", np.arange(900.0)), node("Add", ["x", "c"], ["y"])], {"x": [1]})
     onnx.save(original, tmp_path / "in.onnx", save_as_external_data=True, location="in.data", convert_attribute=True)
     netloupe.export(netloupe.load(tmp_path / "in.onnx"), output)
@@ -64,7 +64,7 @@ def test_external_data_inside_a_node_is_carried_over(tmp_path, output, monkeypat
 @pytest.mark.parametrize("old", [{}, {"net.onnx": b"old", "net.onnx.data": b"old data"}])
 @pytest.mark.parametrize("failure", ["interrupt", "changed weights", "last rename"])
 def test_a_failure_leaves_what_was_there(net, output, monkeypatch, limit, old, failure):
-    monkeypatch.setattr(writing, "MAX_FILE_BYTES", limit)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", limit)
     for name, data in old.items():
         output.with_name(name).write_bytes(data)
 

@@ -7,8 +7,8 @@ import pytest
 from onnx import TensorProto
 
 import netloupe
-from netloupe.analysis.inference import prepare
 from netloupe.catalog import Operator
+from netloupe.inference import prepare
 from netloupe.model import Graph, Model, Node, Value
 from netloupe.rules import Outcome, Semantics
 from netloupe.viewer.replies import RequestError
@@ -53,10 +53,10 @@ def test_nothing_is_suggested_if_the_first_layer_is_refused():
     assert "--to" not in refusal(caffe_text.load(caffe_text.data(1, 2), caffe_text.layer("mine", "Mine", "data")))
 
 
-def test_a_net_that_ends_without_an_output_gets_an_end():
+def test_a_net_that_ends_without_an_output_gives_what_its_last_layer_reads():
     loss = 'layer { name: "quiet" type: "Silence" bottom: "relu" }'
     net = caffe_text.load(caffe_text.data(1, 2), caffe_text.layer("relu", "ReLU", "data"), loss)
-    assert suggested_ends(refusal(net)) == ["relu"]
+    assert [value.name for value in convert(net).graph.output] == ["relu"]
 
 
 def test_a_weight_file_that_is_short_or_missing_is_named_once(tmp_path):

@@ -7,8 +7,7 @@ import onnxruntime
 import pytest
 
 import netloupe
-from netloupe import ops
-from netloupe.analysis import inference
+from netloupe import inference, ops
 from netloupe.catalog import Operator
 from netloupe.cli.diff_report import diff_summary
 from netloupe.model import Graph, Model, Node, Value

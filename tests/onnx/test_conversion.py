@@ -12,7 +12,7 @@ import pytest
 
 import netloupe
 from netloupe import ops
-from netloupe.analysis.inference import lowering_of
+from netloupe.inference import lowering_of
 from tests.convert.running import convert, op_types, run
 from tests.onnx import builders
 from tests.onnx.builders import function, graph, info, model, node, tensor, weight

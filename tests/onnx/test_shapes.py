@@ -8,7 +8,7 @@ from onnx import AttributeProto, TensorProto, helper, shape_inference
 
 import netloupe
 from netloupe import ops
-from netloupe.analysis.inference import lowering_of
+from netloupe.inference import lowering_of
 from tests.onnx import builders
 from tests.onnx.builders import info, model, node, tensor, weight
 

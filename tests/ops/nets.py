@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netloupe.analysis import inference
+from netloupe import inference
 from netloupe.catalog import Operator
 from netloupe.model import Graph, Model, Node, RawData, Tensor, Value
 from netloupe.rules import Semantics

@@ -1,7 +1,6 @@
 """Subgraphs: each caller gets its own shapes, and no graph can make inference take for ever."""
 
-from netloupe import limits, ops
-from netloupe.analysis import inference
+from netloupe import inference, limits, ops
 from netloupe.catalog import Operator
 from netloupe.model import Graph, Model, Node, Value
 from netloupe.ops import control

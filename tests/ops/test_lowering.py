@@ -5,7 +5,7 @@ import pytest
 
 import netloupe
 from netloupe import ops
-from netloupe.analysis.inference import engine_for, lowering_of
+from netloupe.inference import engine_for, lowering_of
 from netloupe.model import Fact
 from netloupe.ops.errors import InternalErrorWarning
 from tests.ops.nets import applying, chain, weight

@@ -6,8 +6,8 @@ import zlib
 
 import netloupe
 from netloupe import ModelError
+from netloupe.convert.files import write_one_file
 from netloupe.convert.model import to_onnx
-from netloupe.convert.writing import write_one_file
 from netloupe.formats import Context
 from netloupe.loading import read_model
 from netloupe.render.export import FORMATS, plan

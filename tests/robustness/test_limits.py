@@ -187,7 +187,7 @@ def test_a_request_that_runs_out_of_memory_is_refused_and_the_next_is_answered(m
 @pytest.mark.parametrize(
     ("step", "arguments", "start"),
     [
-        ("netloupe.analysis.inference._Inference.visit", ["info"], "netloupe info: the model"),
+        ("netloupe.inference.engine._Run.visit", ["info"], "netloupe info: the model"),
         ("netloupe.analysis.check.structure_findings", ["check"], "netloupe check: the model"),
         ("netloupe.render.export.job.build_scene", ["export", "-o", "net.svg"], "net.param: exporting it"),
     ],

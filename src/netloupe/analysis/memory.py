@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from netloupe.analysis.inference import lowering_of
+from netloupe.inference import lowering_of
 from netloupe.model import Graph, Node, Value
 from netloupe.ops import Constant, Identity, Lowered, Slot
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from typing import TypeVar
 
-from netloupe.analysis.inference import lowering_of
+from netloupe.inference import lowering_of
 from netloupe.model import Fact, Node, Value
 from netloupe.ops import (
     AdaptivePool,

@@ -8,9 +8,9 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from netloupe import limits, ops
-from netloupe.analysis.inference import lowering_of
 from netloupe.analysis.operations import SPATIAL, axis_name, input_of, letters_of, pools_globally
 from netloupe.catalog import kinds
+from netloupe.inference import lowering_of
 from netloupe.inference.common import SHAPES_ONLY
 from netloupe.model import Fact, Graph, Model, Node, Value, format_shape
 

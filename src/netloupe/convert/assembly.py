@@ -8,18 +8,18 @@ from importlib import metadata
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from netloupe.analysis.inference import semantics_of
 from netloupe.convert.emit import EMITS
 from netloupe.convert.emitter import Emitter
 from netloupe.convert.errors import NotConvertibleError
+from netloupe.convert.files import Progress
 from netloupe.convert.layers import LayerConverter, Shared, codes_of
 from netloupe.convert.names import Names
 from netloupe.convert.operands import PLAIN, Arrangement, Computed, Operand
 from netloupe.convert.opsets import ir_version_for
 from netloupe.convert.part import Part, overwritten_name
 from netloupe.convert.sizes import NOT_TENSORS
-from netloupe.convert.writing import Progress
 from netloupe.errors import ModelError
+from netloupe.inference import semantics_of
 from netloupe.model import Fact, Model, Node, Value
 from netloupe.model.dtypes import is_integer
 from netloupe.model.facts import Table

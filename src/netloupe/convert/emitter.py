@@ -13,8 +13,8 @@ import onnx_ir as ir
 from netloupe.convert.element_types import check_types
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.names import Names
+from netloupe.convert.nodes import NodeWriter
 from netloupe.convert.operands import PLAIN, Arrangement, Computed, Const, Operand, onnx_type
-from netloupe.convert.writer import Writer
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.shape import element_count
@@ -68,7 +68,7 @@ class Scope(Protocol):
     def write_state(self, emitter: Emitter, name: str, x: Operand) -> None: ...
 
 
-class Emitter(Writer):
+class Emitter(NodeWriter):
     def __init__(
         self,
         emits: Mapping[type[Op], Callable[..., Any]],

@@ -15,11 +15,11 @@ from netloupe.convert.copying import copy_part, original_of, own_opset
 from netloupe.convert.deferred import DeferredModel, all_nodes
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.faults import Faults
+from netloupe.convert.files import Progress, no_progress
 from netloupe.convert.opsets import USUAL_OPSET, check_opset, is_available
 from netloupe.convert.part import Part, select_part
-from netloupe.convert.refusal import Refused, ends_before, last_values, needed_opset, no_outputs, refusal
+from netloupe.convert.refusal import Refused, ends_before, needed_opset, refusal
 from netloupe.convert.sizes import infer_part, require_input_ranks
-from netloupe.convert.writing import Progress, no_progress
 from netloupe.errors import ModelError
 from netloupe.model import Model
 from netloupe.model.facts import Table
@@ -59,8 +59,8 @@ class _Conversion:
 
     def convert(self, end: Sequence[str]) -> DeferredModel:
         part = select_part(self._model.graph, self._start, end)
-        if not part.outputs:  # old loss layers, and those that write files, have none
-            raise no_outputs(self._model.name, ends if (ends := last_values(part.graph)) and self._works(ends) else ())
+        if not part.outputs:
+            raise ModelError(f"{self._model.name}: has no outputs, so there is nothing to convert.")
         converted, table, refused = self._attempt(part)
         if converted is not None:
             return converted

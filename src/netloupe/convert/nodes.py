@@ -20,10 +20,10 @@ from netloupe.ops import expressions
 _MOST_SHARED_ELEMENTS = 8
 
 
-class Writer:
+class NodeWriter:
     """For one ONNX graph. A subgraph's writer sees what the outer ones have written, and shares their constants."""
 
-    def __init__(self, opset: int, value_names: Names, node_names: Names, outer: Writer | None = None) -> None:
+    def __init__(self, opset: int, value_names: Names, node_names: Names, outer: NodeWriter | None = None) -> None:
         self.opset = opset
         self.value_names = value_names
         self.node_names = node_names

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from netloupe import ops
 from netloupe.analysis.check.structure import did_you_mean
-from netloupe.analysis.inference import lowering_of
 from netloupe.errors import InputError
+from netloupe.inference import lowering_of
 from netloupe.model import Graph, Node, Value
 from netloupe.model.text import list_some
 
@@ -87,15 +87,19 @@ def reached_from(sources: Iterable[Value], nodes: Sequence[Node]) -> set[Value]:
 
 def select_part(graph: Graph, start: Sequence[str], end: Sequence[str]) -> Part:
     """Without `end`, the part has those outputs of the graph that depend on `start`."""
+    results = graph.outputs or _read_last(graph)
     if not start and not end:
-        nodes = _needed_nodes(graph, set(graph.inputs), graph.outputs, set(graph.nodes))
-        return Part(graph, (), graph.inputs, graph.outputs, nodes, is_whole=True)
+        nodes = _needed_nodes(graph, set(graph.inputs), results, set(graph.nodes))
+        if graph.outputs:
+            return Part(graph, (), graph.inputs, results, nodes, is_whole=True)
+        read = {value for node in nodes for value in node.inputs}
+        return Part(graph, (), [value for value in graph.inputs if value in read], results, nodes, is_whole=False)
     names = ValueNames(graph)
     starts, outputs = names.starts(start), names.ends(end)
     after: set[Node] = set()
     if not end:
         reached = reached_from(starts, graph.nodes)
-        outputs = [value for value in graph.outputs if value in reached]
+        outputs = [value for value in results if value in reached]
         after = {node for node in graph.nodes if not reached.isdisjoint(node.inputs)}
     nodes = _needed_nodes(graph, {*starts, *graph.inputs}, outputs, after)
     read = {*outputs, *(value for node in nodes for value in node.inputs)}
@@ -107,6 +111,12 @@ def select_part(graph: Graph, start: Sequence[str], end: Sequence[str]) -> Part:
         raise InputError(f"the part begins and ends at {goal}, so it has no layers.")
     inputs = list(dict.fromkeys([*starts, *(value for value in graph.inputs if value in read)]))
     return Part(graph, starts, inputs, outputs, nodes, is_whole=False)
+
+
+def _read_last(graph: Graph) -> list[Value]:
+    """What the layers without outputs read. A net that ends in an old loss layer has no other results."""
+    read = dict.fromkeys(value for node in graph.nodes if not node.outputs for value in node.inputs)
+    return [value for value in read if value.producer and value not in graph.inputs]
 
 
 def _needed_nodes(graph: Graph, inputs: set[Value], outputs: Sequence[Value], may_write: set[Node]) -> list[Node]:

@@ -13,7 +13,7 @@ from netloupe.convert.opsets import is_available
 from netloupe.convert.part import Part, ValueNames, reached_from
 from netloupe.convert.sizes import NOT_TENSORS
 from netloupe.errors import ModelError, printable
-from netloupe.model import Graph, Node, Value
+from netloupe.model import Node, Value
 from netloupe.model.facts import Table
 from netloupe.model.text import plural
 from netloupe.ops import Lowered
@@ -56,20 +56,9 @@ def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends
     return RefusalError(heading, lines, [*cures, *_suggestion(ends)])
 
 
-def no_outputs(name: str, ends: Sequence[str]) -> RefusalError:
-    return RefusalError(f"{name}: has no outputs to convert, since its last layers write none.", (), _suggestion(ends))
-
-
 def _suggestion(ends: Sequence[str]) -> list[str]:
     """It has no full stop, which would be taken for a part of the last name."""
     return [" ".join([advice.CONVERT_PART, *(f"--to {shlex.quote(end)}" for end in ends)])] if ends else []
-
-
-def last_values(graph: Graph) -> list[str]:
-    """What the layers without outputs read."""
-    read = dict.fromkeys(value for node in graph.nodes if not node.outputs for value in node.inputs)
-    computed = [value for value in read if value.producer and value not in graph.inputs]
-    return list(map(ValueNames(graph).name_of, computed[:_MOST_SUGGESTED_ENDS]))
 
 
 def needed_opset(refused: Refused) -> int:

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 
 from netloupe import advice
-from netloupe.analysis.inference import engine_for
 from netloupe.convert.names import Names
 from netloupe.convert.part import Part
 from netloupe.errors import InputError, ModelError
+from netloupe.inference import engine_for
 from netloupe.model import Dim, Fact, Model, Shape, Value, format_shape
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered

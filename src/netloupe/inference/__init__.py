@@ -6,8 +6,8 @@ import functools
 import threading
 from collections.abc import Container
 
-from netloupe.analysis.inference.causes import findings_by_cause
 from netloupe.collector import collector_paused
+from netloupe.inference.causes import findings_by_cause
 from netloupe.inference.engine import Engine
 from netloupe.model import Graph, Model, Node
 from netloupe.model.facts import Table

@@ -15,7 +15,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from netloupe.model import Fact
-from netloupe.model.dtypes import as_float32, bit_width
+from netloupe.model.dtypes import as_float32, bit_width, integer_range
 from netloupe.model.facts import MAX_CONTENTS, Element
 from netloupe.model.shape import element_count
 from netloupe.ops import dims
@@ -89,9 +89,8 @@ def _as_type(item: Element, dtype: str) -> Element:
         return as_float32(item) if dtype == "float32" else float(item)
     if "float" in dtype:  # only what every narrower type holds exactly
         return float(item) if bit_width(dtype) == 16 and abs(item) <= 256 and item == int(item) else None
-    bits = bit_width(dtype) or 0
-    low = 0 if dtype.startswith("u") else -(2**bits // 2)
-    return int(item) if "int" in dtype and low <= item < low + 2**bits else None
+    low, high = integer_range(dtype)
+    return int(item) if "int" in dtype and low <= item < high + 1 else None
 
 
 def _is_number(item: Element) -> bool:

@@ -40,8 +40,8 @@ def save_onnx(
     start, end = as_names(options.get("start") or ()), as_names(options.get("end") or ())
     check_output(path, model.files)
 
+    from netloupe.convert.files import no_progress, save
     from netloupe.convert.model import to_onnx
-    from netloupe.convert.writing import no_progress, save
 
     wrap = progress or no_progress
     what = f"{model.name}: converting it"
@@ -57,9 +57,9 @@ def _whole_number(opset: int | None) -> int | None:
 
 def onnx_bytes(call: Call[ExportParams]) -> bytes:
     """The graph on show, for the input sizes that are set."""
+    from netloupe.convert.files import fits_one_file, write_one_file
     from netloupe.convert.model import to_onnx
     from netloupe.convert.refusal import RefusalError
-    from netloupe.convert.writing import fits_one_file, write_one_file
 
     model = copy.copy(call.model)
     model.graph = call.graph

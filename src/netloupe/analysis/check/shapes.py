@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from netloupe.analysis.inference import lowering_of
+from netloupe.inference import lowering_of
 from netloupe.model import Finding, Graph, Node, Tensor
 from netloupe.model.shape import element_count
 

@@ -13,8 +13,8 @@ from netloupe.analysis.diff.resizing import resize_changes
 from netloupe.analysis.diff.result import Change, IncomparableError, setting_change, setting_changes
 from netloupe.analysis.diff.vertex import Vertex
 from netloupe.analysis.diff.windows import Slider, Sliding, window_changes
-from netloupe.analysis.inference import lowering_of
 from netloupe.analysis.operations import input_of, number_in
+from netloupe.inference import lowering_of
 from netloupe.model import Fact
 
 _NO_FRAME = Frame((), ())

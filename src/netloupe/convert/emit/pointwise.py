@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import onnx_ir as ir
 
 from netloupe import ops
@@ -20,7 +19,7 @@ from netloupe.convert.emitter import (
 )
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import PLAIN, Arrangement, Const, Operand, onnx_type
-from netloupe.model.dtypes import is_float, numpy_dtype
+from netloupe.model.dtypes import integer_range, is_float
 from netloupe.model.shape import element_count
 from netloupe.ops.dims import differs
 
@@ -150,8 +149,8 @@ def _gate(out: Emitter, op: ops.Activation, x: Operand) -> Operand | None:
 @emits(ops.Clip)
 def clip(out: Emitter, op: ops.Clip, x: Operand) -> Result:
     low, high = -math.inf, math.inf
-    if not is_float(x.dtype):
-        low, high = np.iinfo(numpy_dtype(x.dtype)).min, np.iinfo(numpy_dtype(x.dtype)).max
+    if x.dtype.startswith(("int", "uint")):
+        low, high = integer_range(x.dtype)
     lower = out.literal(op.low, x.dtype) if op.low > low else None
     return _in_place(out, "Clip", x, lower, out.literal(op.high, x.dtype) if op.high < high else None)
 

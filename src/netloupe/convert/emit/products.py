@@ -32,6 +32,8 @@ def _swapped(out: Emitter, x: Operand) -> Operand:
 
 @emits(ops.Dense)
 def dense(out: Emitter, op: ops.Dense, x: Operand, kernel: Operand, bias: Operand | None = None) -> Result:
+    if kernel.dtype != x.dtype:
+        raise NotConvertibleError(f"it multiplies {x.dtype} by a weight of {kernel.dtype}")
     if isinstance(x, Computed) and x.unflattened and isinstance(kernel, Const):
         x, kernel = _in_own_order(out, x, x.unflattened, kernel, op.kernel_layout)
     own = Arrangement(None, x.rank == 1 or (x.rank > 2 and arrangement_of(x).batched))

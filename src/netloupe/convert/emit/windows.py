@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
+import ml_dtypes
 import onnx_ir as ir
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from netloupe.convert.emitter import Emits, Emitter, Result, Written
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import Arrangement, Computed, Operand
 from netloupe.model import Dim
-from netloupe.model.dtypes import is_float, numpy_dtype
+from netloupe.model.dtypes import integer_range, is_float, numpy_dtype
 from netloupe.ops import Window
 from netloupe.ops.dims import difference, product, quotient, total
 from netloupe.ops.shapes import spatial_indices, spatial_sizes
@@ -197,8 +197,8 @@ def pool(out: Emitter, op: ops.Pool, x: Operand) -> Result:
             if any(window.same for window in windows):
                 raise NotConvertibleError('its "same" padding depends on a size that is free')
             raise NotConvertibleError("it averages over a window that may lie wholly in its padding")
-        limits: Any = (np.finfo if is_float(x.dtype) else np.iinfo)(numpy_dtype(x.dtype))
-        x, windows = _padded_apart(out, x, op.layout, windows, float(limits.min) if op.function == "max" else 0)
+        lowest = float(ml_dtypes.finfo(numpy_dtype(x.dtype)).min) if is_float(x.dtype) else integer_range(x.dtype)[0]
+        x, windows = _padded_apart(out, x, op.layout, windows, lowest if op.function == "max" else 0)
     attributes = _attributes(windows) | {"ceil_mode": int(rounds_up) or None}
     if attributes["dilations"] and op.function != "max":
         out.require(19, "dilated pooling")

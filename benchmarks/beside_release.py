@@ -1,0 +1,82 @@
+"""The first picture, and `info`, beside those of another commit, as a Markdown table.
+
+    python benchmarks/beside_release.py [--commit 6498414] [--runs 9] [--reference ../shared]
+
+The other commit is installed into a temporary folder, and uses this environment's packages. The two take turns, and
+each figure is a median. Needs the extra `benchmark`, Chromium, and a quiet machine. Exits with 1 if this checkout
+takes more than 1.1 times as long.
+"""
+
+from __future__ import annotations
+
+import argparse
+import compileall
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+GOAL = 1.1
+
+
+def python(source: Path, *arguments: object) -> str:
+    command, environment = [sys.executable, *map(str, arguments)], {**os.environ, "PYTHONPATH": str(source)}
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stdout
+
+
+def install(commit: str, folder: Path) -> Path:
+    python(folder, "-m", "pip", "install", "--no-deps", "--target", folder, f"git+{ROOT.as_uri()}@{commit}")
+    return folder
+
+
+def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Path], runs: int) -> bool:
+    turns = [[measure(source) for source in sources] for _ in range(runs)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} |", flush=True)
+    return ours <= GOAL * theirs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--commit", default="6498414")
+    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--reference", type=Path, default=ROOT.parent / "shared")
+    options = parser.parse_args()
+    tools, corpus = options.reference / "tools", options.reference / "corpus"
+
+    def first_picture(model: Path) -> Callable[[Path], float]:
+        def measure(source: Path) -> float:
+            report = python(source, tools / "race.py", model, "--only", "netloupe", "--options=--no-fold")
+            return float(json.loads(report)["netloupe"]["wall_s"])
+
+        return measure
+
+    with tempfile.TemporaryDirectory() as scratch:
+        sources, large = (ROOT / "src", install(options.commit, Path(scratch) / "other")), Path(scratch) / "net.param"
+        compileall.compile_dir(sources[0], quiet=2)  # pip has done so for the other
+        python(sources[0], tools / "make_graph.py", "resnet", 100_000, large)
+
+        def info(source: Path) -> float:
+            start = time.perf_counter()
+            python(source, "-m", "netloupe", "info", large)
+            return time.perf_counter() - start
+
+        rows = {
+            "First picture, AlexNet": first_picture(next(corpus.glob("caffe/alexnet-deploy/*.prototxt"))),
+            "First picture, Qwen3 decoder": first_picture(next(corpus.glob("ncnn/qwen3_decoder/*.param"))),
+            "First picture, resnet 100,000": first_picture(large),
+            "`info`, resnet 100,000": info,
+        }
+        print(f"| | This checkout | {options.commit} | Ratio |\n|---|--:|--:|--:|")
+        met = [compare(name, measure, sources, options.runs) for name, measure in rows.items()]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()
