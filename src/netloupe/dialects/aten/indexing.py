@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from netloupe.dialects.aten.tensors import positions
 from netloupe.model import Dim, Fact, format_shape
 from netloupe.ops import Builder, Expand, Gather, GatherND, OnnxOp, ShapeError, Slice, Slot, Span, Transpose, Unsqueeze
-from netloupe.ops.compose import align, cast, select, stack
+from netloupe.ops.compose import align, cast, positions, select, stack
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index, broadcast, size_along
 

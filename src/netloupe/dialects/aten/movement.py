@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Literal
 
 from netloupe.dialects.aten.arithmetic import result_type
-from netloupe.dialects.aten.tensors import positions
 from netloupe.model import Dim, Fact, format_shape
 from netloupe.ops import (
     END,
@@ -25,7 +24,7 @@ from netloupe.ops import (
     Squeeze,
     Tile,
 )
-from netloupe.ops.compose import cast, reshape
+from netloupe.ops.compose import cast, positions, reshape
 from netloupe.ops.dims import ceil_quotient, difference, product, quotient, total
 from netloupe.ops.shapes import axis_index, axis_indices, size_along
 

@@ -6,11 +6,10 @@ pixels their rounding errors may fall on different sides, and then the pixels ar
 
 from __future__ import annotations
 
-from netloupe.dialects.aten.tensors import positions
 from netloupe.model import Dim, Shape
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Gather, Resize, Slot
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, positions
 from netloupe.ops.dims import exact_quotient
 
 _MAX_COMPARED_POSITIONS = 4096

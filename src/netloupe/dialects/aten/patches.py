@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 from netloupe.dialects.aten.movement import pad
-from netloupe.dialects.aten.tensors import positions
 from netloupe.dialects.aten.windows import conv_transpose, layout_of, pad_amounts
 from netloupe.model import Dim, Fact
 from netloupe.ops import (
@@ -19,7 +18,7 @@ from netloupe.ops import (
     Transpose,
     Window,
 )
-from netloupe.ops.compose import reshape
+from netloupe.ops.compose import positions, reshape
 from netloupe.ops.dims import difference, per_group, product
 from netloupe.ops.shapes import with_rank
 
@@ -30,8 +29,8 @@ def unfold(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> Slot:
     counts = list(map(Window.output_size, windows, with_rank(x.shape, lead + 2)[lead:]))
     x = pad(graph, x, pad_amounts(windows))
     for axis, window, count in zip((lead, lead + 2), windows, counts, strict=True):
-        taps = reshape(graph, positions(graph, window.kernel, window.dilation), (window.kernel, 1))
-        x = graph.add(Gather(axis), x, graph.binary("add", taps, positions(graph, count, window.stride)))
+        taps = reshape(graph, positions(graph, window.kernel, step=window.dilation), (window.kernel, 1))
+        x = graph.add(Gather(axis), x, graph.binary("add", taps, positions(graph, count, step=window.stride)))
     x = graph.add(Transpose((*range(lead), lead, lead + 2, lead + 1, lead + 3)), x)
     return graph.add(Flatten(lead - 1, lead + 1), graph.add(Flatten(-2, -1), x))
 

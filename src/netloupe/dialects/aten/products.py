@@ -22,7 +22,7 @@ from netloupe.ops import (
     Softmax,
     Where,
 )
-from netloupe.ops.compose import attend, reshape, swap_axes
+from netloupe.ops.compose import attend, reshape, scaled, swap_axes
 from netloupe.ops.dims import per_group
 
 
@@ -50,13 +50,12 @@ def linear(graph: Builder, x: Slot, weight: Slot, bias: Slot | None) -> Slot:
 
 def addmm(graph: Builder, addend: Slot, left: Slot, right: Slot, beta: float, alpha: float) -> Slot:
     """Also `baddbmm`."""
-    result = graph.add(MatMul(), left, right)
-    result = result if alpha == 1 else graph.binary("mul", result, alpha)
+    result = scaled(graph, graph.add(MatMul(), left, right), alpha)
     if beta == 0 or result.shape is None:  # not even a NaN of the addend gets through a beta of 0
         return result
     if addend.shape is None:
         return graph.unknown(result, result.shape)
-    return graph.binary("add", result, addend if beta == 1 else graph.binary("mul", addend, beta))
+    return graph.binary("add", result, scaled(graph, addend, beta))
 
 
 def multi_head_attention(

@@ -9,7 +9,6 @@ from netloupe.model import Dim
 from netloupe.model.dtypes import is_integer
 from netloupe.ops import Builder, Expand, Range, ShapeOf, Slot
 from netloupe.ops.compose import cast, select
-from netloupe.ops.dims import product
 from netloupe.ops.shapes import size_along
 
 
@@ -31,8 +30,3 @@ def arange(graph: Builder, start: Operand, end: Operand, step: Operand, dtype: s
     return cast(
         graph, graph.add(Range(), *(as_tensor(graph, bound, own) for bound in (start, end, step))), dtype or own
     )
-
-
-def positions(graph: Builder, count: Dim, step: int = 1) -> Slot:
-    """So many indices, from 0 on."""
-    return graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, product((count, step)), step)))

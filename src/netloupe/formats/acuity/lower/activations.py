@@ -8,8 +8,8 @@ import typing
 from netloupe.formats.acuity.lower.common import NOT_KNOWN, as_stated_type
 from netloupe.formats.acuity.lower.parameters import numbers
 from netloupe.model import Fact
-from netloupe.ops import Activation, Builder, ChannelAffine, Clip, Expand, Identity, Layer, Slot, Unary, Where
-from netloupe.ops.compose import cast
+from netloupe.ops import Activation, Builder, ChannelAffine, Clip, Identity, Layer, Slot, Unary, Where
+from netloupe.ops.compose import cast, filled, scaled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import UnaryFunction
 from netloupe.rules import Lowerings
@@ -26,15 +26,6 @@ _WITHOUT_PARAMETERS = {
 }
 
 
-def _times(graph: Builder, x: Slot, factor: float) -> Slot:
-    return x if factor == 1 else graph.binary("mul", x, factor)
-
-
-def _affine(graph: Builder, x: Slot, scale: float, shift: float) -> Slot:
-    x = _times(graph, x, scale)
-    return graph.binary("add", x, shift) if shift else x
-
-
 @lowers("identity")
 def identity(layer: Layer, graph: Builder) -> list[Slot]:
     """Also the layers that only mark where the encoding changes, and those that act only in training."""
@@ -46,7 +37,7 @@ def identity(layer: Layer, graph: Builder) -> list[Slot]:
 def dropout(layer: Layer, graph: Builder) -> Slot:
     """Unless training has scaled up what it kept, inference scales everything down."""
     kept = 1 - layer.real("ratio")
-    return graph.add(Identity(), layer.input()) if layer.flag("scale_train") else _times(graph, layer.input(), kept)
+    return graph.add(Identity(), layer.input()) if layer.flag("scale_train") else scaled(graph, layer.input(), kept)
 
 
 @lowers("function")
@@ -89,13 +80,13 @@ def swish(layer: Layer, graph: Builder) -> Slot:
     x, beta = layer.input(), layer.real("beta")
     if beta == 1:
         return graph.add(Activation("swish"), x)
-    return graph.binary("mul", x, graph.add(Activation("sigmoid"), _times(graph, x, beta)))
+    return graph.binary("mul", x, graph.add(Activation("sigmoid"), scaled(graph, x, beta)))
 
 
 @lowers("tanh")
 def tanh(layer: Layer, graph: Builder) -> Slot:
-    x = _times(graph, layer.input(), layer.real("hyperbolic_tan_scale_b"))
-    return _times(graph, graph.add(Activation("tanh"), x), layer.real("hyperbolic_tan_scale_a"))
+    x = scaled(graph, layer.input(), layer.real("hyperbolic_tan_scale_b"))
+    return scaled(graph, graph.add(Activation("tanh"), x), layer.real("hyperbolic_tan_scale_a"))
 
 
 @lowers("logit")
@@ -145,12 +136,12 @@ def keras_relu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("linear")
 def linear(layer: Layer, graph: Builder) -> Slot:
-    return _affine(graph, layer.input(), layer.real("alpha"), layer.real("beta"))
+    return scaled(graph, layer.input(), layer.real("alpha"), layer.real("beta"))
 
 
 @lowers("scale_input")
 def scale_input(layer: Layer, graph: Builder) -> Slot:
-    return _times(graph, layer.input(), layer.real("scale"))
+    return scaled(graph, layer.input(), layer.real("scale"))
 
 
 @lowers("input_to_range")
@@ -170,7 +161,7 @@ def subtract_mean(layer: Layer, graph: Builder) -> Slot:
 @lowers("zeros_like")
 def zeros_like(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
-    return graph.add(Expand(x.known_shape), graph.scalar(0, x.dtype))
+    return filled(graph, x.known_shape, 0, x.dtype)
 
 
 @lowers("cast")

@@ -11,7 +11,7 @@ from netloupe.model import Fact
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 from netloupe.ops import Binary, Builder, ChannelAffine, Layer, OnnxOp, PRelu, Slot, Where
-from netloupe.ops.compose import align, cast, reshape
+from netloupe.ops.compose import align, cast, reshape, scaled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction
 from netloupe.ops.shapes import broadcast, size_along
@@ -46,7 +46,7 @@ def eltwise(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     factors = numbers(layer, "coeff")
     if any(factor != 1 for factor in factors):
         if function == "add" and len(factors) == len(inputs):
-            inputs = [x if by == 1 else graph.binary("mul", x, by) for x, by in zip(inputs, factors, strict=True)]
+            inputs = [scaled(graph, x, by) for x, by in zip(inputs, factors, strict=True)]
         else:
             graph.inexact("its coeff is not one number for each term of a sum")
     return graph.add(Binary(function), *inputs)

@@ -8,7 +8,6 @@ from netloupe.formats.acuity.lower.parameters import by_axis, count, word
 from netloupe.model import Fact
 from netloupe.ops import (
     Builder,
-    Expand,
     Gather,
     GatherElements,
     GatherND,
@@ -21,7 +20,7 @@ from netloupe.ops import (
     Slot,
     Unsqueeze,
 )
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, filled
 from netloupe.ops.dims import quotient, total
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index
@@ -53,7 +52,7 @@ def scatter_nd(layer: Layer, graph: Builder) -> Slot:
     result = Fact(shape, inputs[-1].dtype)
     if len(inputs) != 2:
         return graph.opaque(NOT_KNOWN, inputs, result)[0]
-    zeros = graph.add(Expand(shape), graph.scalar(0, result.dtype))
+    zeros = filled(graph, shape, 0, result.dtype)
     op = OnnxOp("ScatterND", (result,), (("reduction", "add"),), since=16)
     return graph.add(op, zeros, cast(graph, inputs[0], "int64"), inputs[1])
 

@@ -25,6 +25,7 @@ from netloupe.ops import (
     Softmax,
     Unary,
 )
+from netloupe.ops.compose import scaled
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index, axis_indices, size_along
 
@@ -157,4 +158,4 @@ def softmax(layer: Layer, graph: Builder, setting: Setting) -> Slot:
         return _unknown(graph, x, f"its input has no axis {axis}")
     if setting.dialect is not Dialect.TENSORFLOW and rank > 2 and (axis - channel_axis(x, setting)) % rank:
         graph.inexact("on the Caffe platform, it is not known in which layout its axis is counted")
-    return graph.add(Softmax(axis, layer.kind == "log_softmax"), x if beta == 1 else graph.binary("mul", x, beta))
+    return graph.add(Softmax(axis, layer.kind == "log_softmax"), scaled(graph, x, beta))

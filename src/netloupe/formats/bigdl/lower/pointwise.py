@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from netloupe.model import Fact
 from netloupe.ops import Activation, Builder, Clip, Identity, Layer, Op, PRelu, Reduce, Slot, Unary, Where
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, scaled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import ActivationFunction, UnaryFunction
 from netloupe.rules import Lowerings
@@ -108,9 +108,7 @@ def binary_threshold(layer: Layer, graph: Builder) -> Slot:
 @lowers("power")
 def power(layer: Layer, graph: Builder) -> Slot:
     """(scale × x + shift) ^ power."""
-    x, scale, shift, exponent = layer.input(), layer.real("scale"), layer.real("shift"), layer.real("power", 1.0)
-    x = x if scale == 1 else graph.binary("mul", x, scale)
-    x = x if shift == 0 else graph.binary("add", x, shift)
+    x, exponent = scaled(graph, layer.input(), layer.real("scale"), layer.real("shift")), layer.real("power", 1.0)
     return graph.add(Identity(), x) if exponent == 1 else graph.binary("pow", x, exponent)
 
 

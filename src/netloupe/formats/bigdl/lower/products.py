@@ -25,7 +25,7 @@ from netloupe.ops import (
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import swap_axes
+from netloupe.ops.compose import scaled, swap_axes
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import equal_shapes
 from netloupe.rules import Lowerings
@@ -104,12 +104,9 @@ def feed_forward(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("onnx_gemm")
 def gemm(layer: Layer, graph: Builder) -> Slot:
-    def scaled(label: str, factor: float) -> Slot:
-        return layer.weight(label) if factor == 1 else graph.binary("mul", layer.weight(label), factor)
-
     multiply = MatMul(layer.flag("transA"), layer.flag("transB"))
-    y = graph.add(multiply, layer.input(), scaled("matrixB", layer.real("alpha", 1.0)))
-    return graph.binary("add", y, scaled("matrixC", layer.real("beta", 1.0)))
+    y = graph.add(multiply, layer.input(), scaled(graph, layer.weight("matrixB"), layer.real("alpha", 1.0)))
+    return graph.binary("add", y, scaled(graph, layer.weight("matrixC"), layer.real("beta", 1.0)))
 
 
 @lowers("lookup")

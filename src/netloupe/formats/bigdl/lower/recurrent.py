@@ -10,7 +10,6 @@ from netloupe.ops import (
     Activation,
     Builder,
     Concat,
-    Expand,
     Layer,
     Recurrent,
     Slot,
@@ -18,7 +17,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Unsqueeze,
 )
-from netloupe.ops.compose import reorder_gates, swap_axes
+from netloupe.ops.compose import filled, reorder_gates, swap_axes
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
@@ -120,6 +119,6 @@ def _weights(layer: Layer, graph: Builder, cell: _Cell, features: int, width: in
         return whole if gates == wanted else reorder_gates(graph, whole, 0, gates, wanted)
 
     kernel, recurrence, *biases = (joined(role, cell.gates) for role in "WRBD")
-    zeros = graph.add(Expand((len(cell.gates) * width,)), graph.scalar(0.0, stored[0][2].dtype))
+    zeros = filled(graph, (len(cell.gates) * width,), 0.0, stored[0][2].dtype)
     bias = graph.add(Concat(0), *(part or zeros for part in biases))
     return [part and graph.add(Unsqueeze((0,)), part) for part in (kernel, recurrence, bias, joined("P", "iof"))]

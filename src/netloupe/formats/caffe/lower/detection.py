@@ -21,7 +21,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Unsqueeze,
 )
-from netloupe.ops.compose import cast, distinct_ratios, prior_box_shape, reshape
+from netloupe.ops.compose import cast, distinct_ratios, prior_box_shape, real_size, reshape
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
 
@@ -75,17 +75,13 @@ def _corners(layer: Layer, graph: Builder, sizes: Shape, extents: Sequence[tuple
     halves = [half for across, down in extents for half in (-across / 2, -down / 2, across / 2, down / 2)]
     corners = graph.constant(halves, "float32", (len(extents), 4))
     for axis, used in enumerate(((0, 1, 0, 1), (1, 0, 1, 0))):
-        count = _as_real(graph, sizes[axis])
-        step = steps[axis] if all(steps) else graph.binary("div", _as_real(graph, image[axis]), count)
+        count = real_size(graph, sizes[axis])
+        step = steps[axis] if all(steps) else graph.binary("div", real_size(graph, image[axis]), count)
         positions = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, sizes[axis], 1)))
         centers = graph.binary("add", cast(graph, positions, "float32"), real(layer, graph, "offset"))
         centers = graph.add(Unsqueeze((1, 2, 3)[: 3 - axis]), graph.binary("mul", centers, step))
         corners = graph.binary("add", corners, graph.binary("mul", centers, graph.constant(used, "float32")))
     return graph.binary("div", corners, cast(graph, graph.constant(image[::-1] * 2, "int64"), "float32"))
-
-
-def _as_real(graph: Builder, size: Dim) -> Slot:
-    return cast(graph, graph.scalar(size, "int64"), "float32")
 
 
 @lowers("detection_output", "detection_evaluate")

@@ -11,7 +11,6 @@ from netloupe.ops import (
     Builder,
     ChannelShuffle,
     DepthToSpace,
-    Expand,
     Flatten,
     Layer,
     OnnxOp,
@@ -21,7 +20,7 @@ from netloupe.ops import (
     Slot,
     SpaceToDepth,
 )
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, filled
 from netloupe.ops.dims import product, quotient, total
 from netloupe.ops.op import resized
 from netloupe.rules import Lowerings
@@ -78,10 +77,12 @@ def _scatter(graph: Builder, x: Slot, mask: Slot, sizes: Shape) -> Slot:
     planes = x.known_shape[:2]
     if mask.shape is None or conflicts(x.shape, mask.shape):
         return graph.opaque("its mask is not known to fit its input", [x, mask], resized(x.fact, (*planes, *sizes)))[0]
-    zeros = graph.add(Expand((*planes, product(sizes))), graph.scalar(0, x.dtype))
+    zeros = filled(graph, (*planes, product(sizes)), 0, x.dtype)
     places, values = cast(graph, graph.add(Flatten(2), mask), "int64"), graph.add(Flatten(2), x)
-    filled = graph.add(OnnxOp("ScatterElements", (Fact(zeros.shape, x.dtype),), (("axis", 2),)), zeros, places, values)
-    return graph.named(graph.add(Reshape((*planes, *sizes)), filled), x.fact.axes)
+    scattered = graph.add(
+        OnnxOp("ScatterElements", (Fact(zeros.shape, x.dtype),), (("axis", 2),)), zeros, places, values
+    )
+    return graph.named(graph.add(Reshape((*planes, *sizes)), scattered), x.fact.axes)
 
 
 @lowers("unpooling")

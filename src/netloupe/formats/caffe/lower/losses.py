@@ -6,14 +6,13 @@ import functools
 from collections.abc import Callable, Sequence
 
 from netloupe.formats.caffe.lower.settings import real
-from netloupe.model import Dim, Fact
+from netloupe.model import Fact
 from netloupe.model.shape import conflicts, element_count
 from netloupe.ops import (
     Activation,
     Builder,
     Clip,
     Layer,
-    Range,
     Reduce,
     ShapeError,
     Slot,
@@ -22,7 +21,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Where,
 )
-from netloupe.ops.compose import cast, reshape
+from netloupe.ops.compose import cast, positions, real_size, reshape
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import axis_index, replace_dim, size_along
 from netloupe.rules import Lowerings
@@ -60,10 +59,6 @@ def _sum(graph: Builder, x: Slot, axes: tuple[int, ...] | None = None) -> Slot:
     return graph.add(Reduce("sum", axes, keeps_axes=axes == (1,)), x)
 
 
-def _count(graph: Builder, size: Dim) -> Slot:
-    return cast(graph, graph.scalar(size, "int64"), "float32")
-
-
 def _where(graph: Builder, condition: Slot, x: Slot) -> Slot:
     """`x` where the condition holds, else 0."""
     return graph.add(Where(), condition, x, graph.scalar(0, x.dtype))
@@ -73,11 +68,10 @@ def _by_class(layer: Layer, graph: Builder, x: Slot, axis: int, last: int | None
     """`x` as samples × classes × positions, the labels to go with it, and whether each class is the labelled one."""
     shape, axis = x.known_shape, axis_index(axis, x.rank)
     end = axis + 1 if last is None else last
-    samples, classes, positions = product(shape[:axis]), product(shape[axis:end]), product(shape[end:])
-    labels = cast(graph, reshape(graph, layer.input(1), (samples, 1, positions)), "int64")
-    numbers = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, classes, 1)))
-    is_labelled = graph.binary("equal", labels, reshape(graph, numbers, (classes, 1)))
-    return reshape(graph, x, (samples, classes, positions)), labels, is_labelled
+    samples, classes, places = product(shape[:axis]), product(shape[axis:end]), product(shape[end:])
+    labels = cast(graph, reshape(graph, layer.input(1), (samples, 1, places)), "int64")
+    is_labelled = graph.binary("equal", labels, reshape(graph, positions(graph, classes), (classes, 1)))
+    return reshape(graph, x, (samples, classes, places)), labels, is_labelled
 
 
 def _valid(layer: Layer, graph: Builder, labels: Slot) -> Slot | None:
@@ -97,7 +91,7 @@ def _normalized(layer: Layer, graph: Builder, losses: Slot, valid: Slot | None, 
         return whole
     if usual == "VALID" and valid:
         return _mean(graph, whole, _sum(graph, cast(graph, valid, "float32")))
-    return _mean(graph, whole, _count(graph, product(losses.known_shape[: 1 if usual == "BATCH_SIZE" else None])))
+    return _mean(graph, whole, real_size(graph, product(losses.known_shape[: 1 if usual == "BATCH_SIZE" else None])))
 
 
 def _mean(graph: Builder, whole: Slot, count: Slot) -> Slot:
@@ -108,7 +102,7 @@ def _per_sample(layer: Layer, graph: Builder, losses: Slot, factor: int = 1) -> 
     """The older losses divide by the batch, whatever their `loss_param` says."""
     layer.ignore("normalize", "normalization")
     samples = size_along(layer.input().known_shape, 0)
-    return [graph.binary("div", _sum(graph, losses), _count(graph, product((samples, factor))))]
+    return [graph.binary("div", _sum(graph, losses), real_size(graph, product((samples, factor))))]
 
 
 def _surprise(graph: Builder, probabilities: Slot, is_labelled: Slot, least: float) -> Slot:

@@ -10,7 +10,7 @@ from netloupe.formats.caffe.lower.settings import real, reals, with_shape
 from netloupe.model import Fact
 from netloupe.model.shape import conflicts
 from netloupe.ops import Activation, Binary, Builder, Clip, Identity, Layer, ShapeError, Slot, Unary
-from netloupe.ops.compose import align, cast
+from netloupe.ops.compose import align, cast, scaled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import ActivationFunction, BinaryFunction
 from netloupe.ops.shapes import equal_shapes
@@ -20,10 +20,6 @@ lowers = Lowerings()
 
 _ACTIVATIONS: dict[str, ActivationFunction] = {"sigmoid": "sigmoid", "tanh": "tanh", "softplus": "softplus"}
 _OPERATIONS: dict[str | None, BinaryFunction] = {"SUM": "add", "PROD": "mul", "MAX": "max", None: "add"}
-
-
-def times(graph: Builder, x: Slot, factor: float) -> Slot:
-    return x if factor == 1 else graph.binary("mul", x, factor)
 
 
 def rectify(layer: Layer, graph: Builder, x: Slot) -> Slot:
@@ -98,7 +94,7 @@ def swish(layer: Layer, graph: Builder) -> Slot:
     x, beta = layer.input(), real(layer, graph, "beta", 1)
     if beta == 1:
         return graph.add(Activation("swish"), x)
-    return graph.binary("mul", x, graph.add(Activation("sigmoid"), times(graph, x, beta)))
+    return graph.binary("mul", x, graph.add(Activation("sigmoid"), scaled(graph, x, beta)))
 
 
 @lowers("threshold")
@@ -113,8 +109,7 @@ def absolute(layer: Layer, graph: Builder) -> Slot:
 
 
 def _scaled_and_shifted(layer: Layer, graph: Builder) -> Slot:
-    x, shift = times(graph, layer.input(), real(layer, graph, "scale", 1)), real(layer, graph, "shift")
-    return graph.binary("add", x, shift) if shift else x
+    return scaled(graph, layer.input(), real(layer, graph, "scale", 1), real(layer, graph, "shift"))
 
 
 def _log_of_base(layer: Layer, graph: Builder) -> float:
@@ -137,12 +132,12 @@ def power(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("exp")
 def exp(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(Unary("exp"), times(graph, _scaled_and_shifted(layer, graph), _log_of_base(layer, graph)))
+    return graph.add(Unary("exp"), scaled(graph, _scaled_and_shifted(layer, graph), _log_of_base(layer, graph)))
 
 
 @lowers("log")
 def log(layer: Layer, graph: Builder) -> Slot:
-    return times(graph, graph.add(Unary("log"), _scaled_and_shifted(layer, graph)), 1 / _log_of_base(layer, graph))
+    return scaled(graph, graph.add(Unary("log"), _scaled_and_shifted(layer, graph)), 1 / _log_of_base(layer, graph))
 
 
 @lowers("eltwise")
@@ -160,7 +155,7 @@ def eltwise(layer: Layer, graph: Builder) -> Slot:
     elif coefficients == (1, -1) and function == "add":
         function = "sub"
     elif coefficients and function == "add":
-        terms = [times(graph, x, coefficient) for x, coefficient in zip(terms, coefficients, strict=True)]
+        terms = [scaled(graph, x, coefficient) for x, coefficient in zip(terms, coefficients, strict=True)]
     return graph.add(Binary(function, broadcasts=False), *terms)
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from netloupe.formats.caffe.lower.pointwise import times
 from netloupe.formats.caffe.lower.settings import real, width
 from netloupe.model import Dim
 from netloupe.ops import ArgReduce, Builder, Concat, Layer, Reduce, Reshape, Slot, TopK, Unsqueeze
-from netloupe.ops.compose import cast, flip
+from netloupe.ops.compose import cast, flip, scaled
 from netloupe.ops.dims import difference, product
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.ops.shapes import axis_index, size_along
@@ -25,7 +24,7 @@ def reduction(layer: Layer, graph: Builder) -> Slot:
         return graph.unknown(x)
     axes = None if x.shape is None else tuple(range(axis_index(first, x.rank), x.rank))
     y = graph.add(Reduce(layer.choice("operation", _OPERATIONS, "sum"), axes), x)
-    return times(graph, y, real(layer, graph, "coeff", 1))
+    return scaled(graph, y, real(layer, graph, "coeff", 1))
 
 
 @lowers("argmax")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from netloupe.model import Shape
 from netloupe.model.dtypes import is_float
-from netloupe.ops import Builder, Layer, Lowering, ShapeError, Slot, UnknownShapeError, Unsqueeze
+from netloupe.ops import Builder, Layer, Lowering, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import refuse
 from netloupe.ops.compose import cast
 from netloupe.ops.op import like
@@ -87,11 +87,6 @@ def stored_shapes(layer: Layer) -> tuple[Shape | None, Shape | None]:
 def is_quantized(layer: Layer) -> bool:
     """Whether the file holds codes for its first input or its first output."""
     return any(value.quantization for value in (*layer.node.inputs[:1], *layer.node.outputs[:1]))
-
-
-def without_scalars(graph: Builder, x: Slot) -> Slot:
-    """A DLC has no scalars: they have one axis of 1."""
-    return graph.add(Unsqueeze((0,)), x) if x.shape == () else x
 
 
 def keeps_shape(lowering: Lowering) -> Lowering:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from netloupe.formats.dlc.lower.common import integer, operand, stored_shapes, without_scalars
+from netloupe.formats.dlc.lower.common import integer, operand, stored_shapes
 from netloupe.model.dtypes import is_float
 from netloupe.ops import Builder, Gather, GatherElements, GatherND, Layer, OneHot, OnnxOp, Slot, Squeeze
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import at_least_vector, cast
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
@@ -36,7 +36,7 @@ def gather(layer: Layer, graph: Builder) -> Slot:
     x, indices, stored = layer.input(), _indices(layer, graph, 1), stored_shapes(layer)[1]
     if indices.shape == (1,) and x.shape and stored and len(stored) < x.rank:  # the index is a scalar
         indices = graph.add(Squeeze((0,)), indices)
-    return without_scalars(graph, graph.add(Gather(integer(layer, "axis", 0)), x, indices))
+    return at_least_vector(graph, graph.add(Gather(integer(layer, "axis", 0)), x, indices))
 
 
 @lowers("like_indices")
@@ -49,7 +49,7 @@ def gather_elements(layer: Layer, graph: Builder) -> Slot:
 @lowers("gather_nd")
 def gather_nd(layer: Layer, graph: Builder) -> Slot:
     op = GatherND(layer.integer("batch_dims", 0))
-    return without_scalars(graph, graph.add(op, layer.input(), _indices(layer, graph, 1)))
+    return at_least_vector(graph, graph.add(op, layer.input(), _indices(layer, graph, 1)))
 
 
 @lowers("scatter")

@@ -15,7 +15,6 @@ from netloupe.formats.dlc.lower.common import (
     rows,
     sized,
     stored_shapes,
-    without_scalars,
 )
 from netloupe.model import Fact
 from netloupe.ops import (
@@ -35,6 +34,7 @@ from netloupe.ops import (
     Unsqueeze,
     compose,
 )
+from netloupe.ops.compose import at_least_vector
 from netloupe.ops.shapes import unknown_like, with_rank
 from netloupe.rules import Lowerings
 
@@ -87,7 +87,7 @@ def stack(layer: Layer, graph: Builder) -> Slot:
 @lowers("unpack")
 def unpack(layer: Layer, graph: Builder) -> Sequence[Slot]:
     parts = compose.unstack(graph, layer.input(), integer(layer, "axis"), layer.output_count)
-    return [without_scalars(graph, part) for part in parts]
+    return [at_least_vector(graph, part) for part in parts]
 
 
 @lowers("split")
@@ -112,7 +112,7 @@ def slice_by_ranges(layer: Layer, graph: Builder) -> Slot:
     # There is a range for each axis of the input, and a new axis takes none of them.
     if mask := layer.integer("new_axes_mask", 0):
         x = graph.add(Unsqueeze(tuple(axis for axis in range(mask.bit_length()) if mask >> axis & 1)), x)
-    return without_scalars(graph, x)
+    return at_least_vector(graph, x)
 
 
 @lowers("strided_slice_v3")
@@ -121,7 +121,7 @@ def strided_slice_v3(layer: Layer, graph: Builder) -> Slot:
     ranges = list(zip(begins, sized(layer, "end", len(begins)), sized(layer, "strides", len(begins)), strict=True))
     masks = {name: layer.integer(name, 0) for name in ("begin_mask", "end_mask", "new_axis_mask")}
     x = strided_slice(graph, layer.input(), ranges, **masks, shrink_mask=layer.integer("shrink_axis_mask", 0))
-    return without_scalars(graph, x)
+    return at_least_vector(graph, x)
 
 
 @lowers("crop_v3")

@@ -25,6 +25,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Unsqueeze,
 )
+from netloupe.ops.compose import scaled
 from netloupe.ops.shapes import axis_indices
 from netloupe.rules import Lowerings
 
@@ -110,6 +111,5 @@ def along_axis(layer: Layer, graph: Builder) -> Slot:
         return graph.add(CumSum(integer(layer, "axis"), layer.flag("exclusive"), layer.flag("reverse")), x)
     if layer.kind not in ("softmax", "log_softmax"):
         raise UnknownShapeError("what it computes along its axis is not known")
-    if (beta := layer.real("beta", 1)) != 1:
-        x = graph.binary("mul", x, beta)
+    x = scaled(graph, x, layer.real("beta", 1))
     return graph.add(Softmax(integer(layer, "axis", -1), log=layer.kind == "log_softmax"), x)

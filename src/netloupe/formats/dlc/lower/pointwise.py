@@ -21,7 +21,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Where,
 )
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, scaled
 from netloupe.ops.pointwise import BinaryFunction, UnaryFunction
 from netloupe.rules import Lowerings
 
@@ -123,7 +123,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     factors = layer.reals("coeffs")
     if any(factor != 1 for factor in factors):
         if function == "add" and len(factors) == len(inputs):
-            inputs = [x if k == 1 else graph.binary("mul", x, k) for x, k in zip(inputs, factors, strict=True)]
+            inputs = [scaled(graph, x, k) for x, k in zip(inputs, factors, strict=True)]
         else:
             graph.inexact("the effect of its coeffs is not known")
     return graph.add(Binary(function), *inputs)

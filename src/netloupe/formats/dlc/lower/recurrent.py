@@ -7,8 +7,8 @@ from typing import Literal
 
 from netloupe.formats.dlc.lower.common import operand, optional_operand
 from netloupe.model import Dim, Fact
-from netloupe.ops import Builder, Concat, Expand, Layer, Recurrent, Slot, Squeeze, Unsqueeze
-from netloupe.ops.compose import swap_axes
+from netloupe.ops import Builder, Concat, Layer, Recurrent, Slot, Squeeze, Unsqueeze
+from netloupe.ops.compose import filled, swap_axes
 from netloupe.ops.dims import product, total
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
@@ -37,7 +37,7 @@ def _vectors(layer: Layer, graph: Builder, indices: Sequence[int | None], size: 
     given = [None if index is None else optional_operand(layer, graph, index) for index in indices]
     if not any(given):
         return None
-    zeros = graph.add(Expand((size,)), graph.scalar(0, layer.input().dtype)) if None in given else None
+    zeros = filled(graph, (size,), 0, layer.input().dtype) if None in given else None
     return _for_one_direction(graph, graph.add(Concat(0), *(vector or zeros for vector in given)))
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from netloupe.formats.dlc.lower.common import integer, integers, without_scalars
+from netloupe.formats.dlc.lower.common import integer, integers
 from netloupe.ops import ArgReduce, Builder, Layer, Reduce, Slot, TopK
+from netloupe.ops.compose import at_least_vector
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.rules import Lowerings
 
@@ -48,7 +49,7 @@ def reduce(layer: Layer, graph: Builder) -> Sequence[Slot]:
         if kind not in _FUNCTIONS:
             graph.inexact(_UNKNOWN_FUNCTION)
         results = [graph.add(Reduce(_FUNCTIONS.get(kind, "sum"), axes, keeps_axes), x)] * layer.output_count
-    return [without_scalars(graph, result) for result in results]
+    return [at_least_vector(graph, result) for result in results]
 
 
 @lowers("top_k")

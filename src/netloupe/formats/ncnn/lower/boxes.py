@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
-from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, positions, real_size
+from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, Fact, Shape
 from netloupe.ops import Builder, Layer, Slot
-from netloupe.ops.compose import reshape, stack
+from netloupe.ops.compose import positions, real_size, reshape, stack
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.expressions import listed_sizes
-from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, positions, real_size, seen_as
+from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, seen_as
 from netloupe.model import Dim, Fact, Shape, format_shape
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Layer, ShapeError, Slot
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, positions, real_size
 from netloupe.ops.dims import difference, differs, equals, exact_quotient, product
 from netloupe.rules import Lowerings
 

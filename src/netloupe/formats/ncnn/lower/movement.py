@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import AXES, axes_of
-from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optional_weight, positions, seen_as
+from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optional_weight, seen_as
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
-from netloupe.ops.compose import align, flip
+from netloupe.ops.compose import align, diagonal_mask, filled, flip
 from netloupe.ops.dims import differs
 from netloupe.ops.shapes import axis_indices, replace_dim
 from netloupe.rules import Lowerings
@@ -48,7 +48,7 @@ def padding(layer: Layer, graph: Builder) -> Slot:
     if differs(fills.known_shape[0], padded.known_shape[0]) or x.dtype != "float32":
         graph.inexact("it does not have one value to pad with for each channel")
         return padded
-    border = graph.add(ops.Pad(amounts, value=1), graph.add(ops.Expand(x.shape), graph.scalar(0, x.dtype)))
+    border = graph.add(ops.Pad(amounts, value=1), filled(graph, x.shape, 0, x.dtype))
     return graph.add(ops.Where(), graph.binary("greater", border, 0), align(graph, fills, x.rank, 0), padded)
 
 
@@ -87,9 +87,7 @@ def diag(layer: Layer, graph: Builder) -> Slot:
     if x.shape is None:
         return graph.unknown(x)
     if x.rank == 1:
-        indices = positions(graph, x.shape[0])
-        is_diagonal = graph.binary("equal", graph.add(ops.Unsqueeze((1,)), indices), indices)
-        square = graph.add(ops.Where(), is_diagonal, x, graph.scalar(0, x.dtype))
+        square = graph.add(ops.Where(), diagonal_mask(graph, x.shape[0], x.shape[0]), x, graph.scalar(0, x.dtype))
         return graph.add(ops.Pad(((row, column), (column, row))), square)
     x = seen_as(graph, x, 2)
     height, width = x.known_shape

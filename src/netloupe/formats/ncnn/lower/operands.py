@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import AXES, axes_of
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Fact, Shape, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import differs
@@ -44,11 +44,6 @@ def seen_as(graph: Builder, x: Slot, rank: int) -> Slot:
     return graph.add(ops.Squeeze(dropped), x) if dropped else graph.add(ops.Unsqueeze(added), x) if added else x
 
 
-def at_least_vector(graph: Builder, x: Slot) -> Slot:
-    """A blob is never a scalar."""
-    return graph.add(ops.Unsqueeze((0,)), x) if x.shape == () else x
-
-
 def weight(layer: Layer, label: str, shape: Shape | None = None) -> Slot:
     slot = layer.weight(label, shape)
     if slot.shape is None and layer.has_weight(label):
@@ -71,19 +66,6 @@ def optional_weight(layer: Layer, label: str, *switches: str) -> Slot | None:
 def ignore_other_forms(layer: Layer) -> None:
     """For a layer that has several forms, once the attributes of the one that applies have been read."""
     layer.ignore(*layer.operator.attribute_by_name)
-
-
-def real_size(graph: Builder, size: Dim) -> Slot:
-    """A size, perhaps a free one, as a float."""
-    if isinstance(size, int):
-        return graph.scalar(float(size), "float32")
-    return cast(graph, graph.scalar(size, "int64"), "float32")
-
-
-def positions(graph: Builder, count: Dim, dtype: str = "int64") -> Slot:
-    """0, 1, … up to but not including `count`."""
-    bounds = (graph.scalar(bound, "int64") for bound in (0, count, 1))
-    return cast(graph, graph.add(ops.Range(), *bounds), dtype)
 
 
 def keeps_shape(lowering: Single) -> Single:

@@ -11,7 +11,7 @@ from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optio
 from netloupe.model import Fact, Shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, Slot, Unary, UnknownShapeError
-from netloupe.ops.compose import align, cast, reshape
+from netloupe.ops.compose import align, cast, reshape, scaled
 from netloupe.ops.dims import differs, equals
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction, UnaryFunction
@@ -31,13 +31,8 @@ _NATURAL = -1
 """As a base, e."""
 
 
-def scaled(graph: Builder, x: Slot, factor: float) -> Slot:
-    return x if factor == 1 else graph.binary("mul", x, factor)
-
-
 def _scaled_and_shifted(layer: Layer, graph: Builder) -> Slot:
-    x, shift = scaled(graph, float_input(layer, graph), layer.real("scale")), layer.real("shift")
-    return graph.binary("add", x, shift) if shift else x
+    return scaled(graph, float_input(layer, graph), layer.real("scale"), layer.real("shift"))
 
 
 def _log_of_base(layer: Layer) -> float:

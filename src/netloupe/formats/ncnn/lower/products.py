@@ -7,7 +7,6 @@ from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.activations import fused_activation
 from netloupe.formats.ncnn.lower.int8 import quantizes_inputs, rounded_by_own_range, rounded_operands
 from netloupe.formats.ncnn.lower.operands import (
-    at_least_vector,
     float_input,
     optional_weight,
     product_input,
@@ -15,10 +14,9 @@ from netloupe.formats.ncnn.lower.operands import (
     seen_as,
     weight,
 )
-from netloupe.formats.ncnn.lower.pointwise import scaled
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot
-from netloupe.ops.compose import swap_axes
+from netloupe.ops.compose import at_least_vector, scaled, swap_axes
 from netloupe.ops.dims import differs, equals
 from netloupe.ops.norms import weight_problem
 from netloupe.rules import Lowerings

@@ -6,10 +6,10 @@ from typing import Any
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
-from netloupe.formats.ncnn.lower.operands import at_least_vector, float_input, seen_as
-from netloupe.formats.ncnn.lower.pointwise import scaled
+from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
+from netloupe.ops.compose import at_least_vector, scaled
 from netloupe.ops.dims import product
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.rules import Lowerings

@@ -5,10 +5,11 @@ from __future__ import annotations
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import AXES, axes_of, size_of
 from netloupe.formats.ncnn.lower.expressions import listed_sizes
-from netloupe.formats.ncnn.lower.operands import at_least_vector, float_input, seen_as
+from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Fact, Shape, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
+from netloupe.ops.compose import at_least_vector
 from netloupe.ops.dims import differs, per_group, product, quotient
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along

@@ -7,11 +7,10 @@ import math
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.movement import PAD_MODES
-from netloupe.formats.ncnn.lower.operands import float_input, positions
-from netloupe.formats.ncnn.lower.pointwise import scaled
+from netloupe.formats.ncnn.lower.operands import float_input
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, Unary, Window
-from netloupe.ops.compose import cast, reshape, stack
+from netloupe.ops.compose import cast, filled, positions, reshape, scaled, stack
 from netloupe.ops.dims import differs, product, total
 from netloupe.rules import Lowerings
 
@@ -98,7 +97,7 @@ def inverse_spectrogram(layer: Layer, graph: Builder) -> Slot:
     overlap = ops.ConvTranspose((Window(size, hop, 1, pad, pad),), 1, "cw", "iow")
     x = graph.add(ops.Flatten(0, 1), graph.add(ops.Transpose((0, 2, 1)), x))
     y = graph.add(overlap, x, graph.add(ops.Flatten(0, 1), kernel))
-    ones = graph.add(ops.Expand((1, frames)), graph.scalar(1, x.dtype))
+    ones = filled(graph, (1, frames), 1, x.dtype)
     weights = graph.add(overlap, ones, reshape(graph, graph.add(Unary("square"), window), (1, 1, size)))
     y = graph.binary(
         "div", y, graph.add(ops.Where(), graph.binary("equal", weights, 0), graph.scalar(1, x.dtype), weights)

@@ -11,7 +11,7 @@ from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, format_shape
 from netloupe.ops import END, Builder, Layer, ShapeError, Slot, Span, UnknownShapeError
-from netloupe.ops.compose import split_at
+from netloupe.ops.compose import filled, split_at
 from netloupe.ops.dims import difference, is_at_most, product, quotient, total
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import axis_index, size_along, unknown_like
@@ -162,6 +162,6 @@ def copy_to(layer: Layer, graph: Builder) -> Slot:
     amounts = tuple((start, difference(whole, total((start, size)))) for start, whole, size in sizes)
     if any(amount is None or (isinstance(amount, int) and amount < 0) for pair in amounts for amount in pair):
         raise UnknownShapeError("its second input is not known to fit into its first")
-    ones = graph.add(ops.Expand(part.known_shape), graph.scalar(1, "float32"))
+    ones = filled(graph, part.known_shape, 1, "float32")
     is_covered = graph.binary("greater", graph.add(ops.Pad(amounts), ones), 0)
     return graph.add(ops.Where(), is_covered, graph.add(ops.Pad(amounts), part), x)

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of, spatial_axes
-from netloupe.formats.ncnn.lower.operands import float_input, positions, seen_as
+from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, Fact, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, Window
-from netloupe.ops.compose import reshape
+from netloupe.ops.compose import positions, reshape
 from netloupe.ops.dims import differs, product, quotient
 from netloupe.rules import Lowerings
 

@@ -9,8 +9,8 @@ from netloupe.formats.onnx.lower.kept import add_or_keep, keep, stated_attribute
 from netloupe.formats.onnx.lower.operands import all_inputs, dtype_at, has_output, number_of, opset, stated_dtype
 from netloupe.formats.onnx.types import DTYPES
 from netloupe.model import Fact
-from netloupe.ops import Binary, Builder, Cast, ChannelAffine, Expand, Identity, Layer, Slot, Unary, Where
-from netloupe.ops.compose import align
+from netloupe.ops import Binary, Builder, Cast, ChannelAffine, Identity, Layer, Slot, Unary, Where
+from netloupe.ops.compose import align, filled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction, UnaryFunction
 from netloupe.rules import Lowerings
@@ -138,4 +138,4 @@ def dropout(layer: Layer, graph: Builder) -> Sequence[Slot]:
         return [y]
     if x.shape is None:
         return [y, *graph.opaque("the shape of its input is not known", [x], mask)]
-    return [y, graph.named(graph.add(Expand(x.shape), graph.scalar(1, mask.dtype)), mask.axes)]
+    return [y, graph.named(filled(graph, x.shape, 1, mask.dtype), mask.axes)]

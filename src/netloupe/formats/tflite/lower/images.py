@@ -6,11 +6,11 @@ import math
 from fractions import Fraction
 
 from netloupe.dialects.tensorflow import batch_to_space, space_to_batch
-from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, integers_at, pairs, positions, sizes_at
+from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at
 from netloupe.model import Dim
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, DepthToSpace, Gather, Layer, Resize, Slot, SpaceToDepth, Unary
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, positions
 from netloupe.ops.dims import exact_quotient, total
 from netloupe.ops.images import Coordinates, NearestRounding
 from netloupe.ops.shapes import with_rank

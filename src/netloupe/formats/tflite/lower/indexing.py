@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, listed, positions, sizes_at
+from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, listed, sizes_at
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import bit_width, is_float
 from netloupe.ops import (
@@ -24,7 +24,7 @@ from netloupe.ops import (
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import align, cast, reshape
+from netloupe.ops.compose import align, cast, diagonal_mask, filled, reshape
 from netloupe.ops.dims import difference, total
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along, with_rank
@@ -74,7 +74,7 @@ def look_up_bags(layer: Layer, graph: Builder) -> Slot:
     places = graph.add(Slice((Span(1, 0, len(bags)),)), indices)
 
     def summed(members: Slot, rest: Sequence[Dim]) -> Slot:
-        return _scatter(graph, graph.add(Expand((*bags, *rest)), graph.scalar(0, table.dtype)), places, members, "add")
+        return _scatter(graph, filled(graph, (*bags, *rest), 0, table.dtype), places, members, "add")
 
     weighted = graph.binary("mul", graph.add(Gather(), table, ids), align(graph, factors, table.rank, 0))
     result, power = (
@@ -132,7 +132,7 @@ def segments(layer: Layer, graph: Builder) -> Slot:
     choices = {"segment_prod": ("mul", 1), "segment_max": ("max", lowest), "segment_min": ("min", highest)}
     reduction, neutral = choices.get(layer.kind, ("add", 0))
     # What has a negative id goes to a further segment, which is dropped.
-    start = graph.add(Expand((total((count, 1)), *rest)), graph.scalar(neutral, x.dtype))
+    start = filled(graph, (total((count, 1)), *rest), neutral, x.dtype)
     result = _scatter(graph, start, graph.add(Unsqueeze((-1,)), graph.binary("max", ids, -1)), x, reduction)
     return graph.add(Slice((Span(0, 0, -1),)), result)
 
@@ -157,8 +157,7 @@ def unique(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 def _with_diagonal(graph: Builder, diagonal: Slot, rows: Dim, columns: Dim, others: Slot) -> Slot:
     """`diagonal` has an element for each row."""
-    is_on = graph.binary("equal", graph.add(Unsqueeze((1,)), positions(graph, rows)), positions(graph, columns))
-    return graph.add(Where(), is_on, graph.add(Unsqueeze((-1,)), diagonal), others)
+    return graph.add(Where(), diagonal_mask(graph, rows, columns), graph.add(Unsqueeze((-1,)), diagonal), others)
 
 
 @lowers("matrix_diag")

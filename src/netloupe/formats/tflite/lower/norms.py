@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from netloupe.ops import LRN, Builder, Layer, LpNorm, Slot, Softmax
+from netloupe.ops.compose import scaled
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -11,7 +12,7 @@ lowers = Lowerings()
 @lowers("along_axis")
 def softmax(layer: Layer, graph: Builder) -> Slot:
     x, beta = layer.input(), layer.real("beta", 1.0)
-    return graph.add(Softmax(-1, log=layer.kind == "log_softmax"), x if beta == 1 else graph.binary("mul", x, beta))
+    return graph.add(Softmax(-1, log=layer.kind == "log_softmax"), scaled(graph, x, beta))
 
 
 @lowers("l2_normalize")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe.model import Dim, Fact, Shape
 from netloupe.model.facts import MAX_CONTENTS
 from netloupe.model.shape import element_count
-from netloupe.ops import Builder, Expand, Layer, OnnxOp, Range, ShapeError, Slot, UnknownShapeError
+from netloupe.ops import Builder, Expand, Layer, OnnxOp, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import cast
 from netloupe.ops.reshaping import as_dim
 
@@ -69,9 +69,3 @@ def expanded(graph: Builder, x: Slot, sizes: Slot) -> Slot:
     if shape is None or None in shape or x.shape is None:
         return with_computed_sizes(graph, "Expand", shape, x, sizes)
     return graph.add(Expand(shape), x)
-
-
-def positions(graph: Builder, count: Dim, step: int = 1) -> Slot:
-    """0, step, 2 × step…"""
-    indices = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, count, 1)))
-    return indices if step == 1 else graph.binary("mul", indices, step)

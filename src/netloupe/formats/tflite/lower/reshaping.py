@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import math
 
-from netloupe.formats.tflite.lower.operands import (
-    expanded,
-    integers_at,
-    positions,
-    sizes_at,
-    with_computed_sizes,
-)
+from netloupe.formats.tflite.lower.operands import expanded, integers_at, sizes_at, with_computed_sizes
 from netloupe.model import Fact
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Layer, Range, Reshape, ShapeOf, Slot, Squeeze, Transpose, Unsqueeze
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, positions
 from netloupe.ops.shapes import broadcast
 from netloupe.rules import Lowerings
 
@@ -99,6 +93,6 @@ def range_(layer: Layer, graph: Builder) -> Slot:
         # The runtime counts the steps in float32, which can give one fewer than double precision does.
         steps = as_float32(as_float32(numbers[1] - numbers[0]) / numbers[2])
         if 0 <= steps < 2**31:
-            counter = cast(graph, positions(graph, math.ceil(steps)), bounds[0].dtype)
+            counter = positions(graph, math.ceil(steps), bounds[0].dtype)
             return graph.binary("add", graph.binary("mul", counter, numbers[2]), numbers[0])
     return graph.add(Range(), *bounds)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow import sliced_axes, strided_slice
-from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, positions, sizes_at, with_computed_sizes
+from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, sizes_at, with_computed_sizes
 from netloupe.formats.tflite.lower.padding import padded_by
 from netloupe.model import Dim
 from netloupe.ops import END, Builder, Concat, Gather, Layer, ShapeError, ShapeOf, Slice, Slot, Span, Where
-from netloupe.ops.compose import cast, reshape
+from netloupe.ops.compose import cast, positions, reshape
 from netloupe.ops.dims import ceil_quotient, difference, product, total
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import replace_dim, with_rank
@@ -66,7 +66,7 @@ def _counted_slice(graph: Builder, x: Slot, axis: int, begin: Dim, first: Slot, 
         graph.inexact("it reads beyond the end of its input")
     if count is None:
         graph.inexact(COMPUTED_SIZES)
-    return graph.add(Gather(axis), x, graph.binary("add", positions(graph, count, step), first))
+    return graph.add(Gather(axis), x, graph.binary("add", positions(graph, count, step=step), first))
 
 
 @lowers("strided_slice")

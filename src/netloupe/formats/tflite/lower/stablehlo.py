@@ -5,7 +5,6 @@ from __future__ import annotations
 import string
 from collections.abc import Sequence
 
-from netloupe.formats.tflite.lower.operands import positions
 from netloupe.formats.tflite.lower.padding import spread
 from netloupe.model import Fact, Shape
 from netloupe.ops import (
@@ -25,7 +24,7 @@ from netloupe.ops import (
     Unsqueeze,
     Window,
 )
-from netloupe.ops.compose import align, cast, flip, select
+from netloupe.ops.compose import align, cast, filled, flip, positions, select
 from netloupe.ops.dims import difference, product, quotient
 from netloupe.ops.shapes import axis_index, axis_indices, image_layout, replace_dim
 from netloupe.rules import Lowerings
@@ -133,7 +132,7 @@ def broadcast_in_dim(layer: Layer, graph: Builder) -> Slot:
 def iota(layer: Layer, graph: Builder) -> Slot:
     shape = _stated_shape(layer)
     axis = axis_index(layer.integer("iota_dimension"), len(shape))
-    counter = cast(graph, positions(graph, shape[axis]), layer.stored_output().dtype)
+    counter = positions(graph, shape[axis], layer.stored_output().dtype)
     return graph.add(Expand(shape), align(graph, counter, len(shape), axis))
 
 
@@ -150,7 +149,7 @@ def gather(layer: Layer, graph: Builder) -> Slot:
         raise ShapeError(
             f"its slice sizes {list(sizes[:8])} do not fit an input with {x.rank} axes", "invalid-attribute"
         )
-    flat = graph.add(Expand(tuple(batch)), graph.scalar(0, "int64"))
+    flat = filled(graph, tuple(batch), 0, "int64")
     for axis, (dim, size) in enumerate(zip(x.known_shape, sizes, strict=True)):
         flat = graph.binary("mul", flat, graph.scalar(dim, "int64"))
         if axis in started:

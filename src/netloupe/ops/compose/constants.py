@@ -1,0 +1,33 @@
+"""Tensors that follow from sizes alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.model import Dim
+from netloupe.ops.builder import Builder
+from netloupe.ops.compose.pointwise import cast, scaled
+from netloupe.ops.lowered import Slot
+from netloupe.ops.reshaping import Expand, Range, Unsqueeze
+
+
+def filled(graph: Builder, shape: Sequence[Dim], value: float, dtype: str | None) -> Slot:
+    return graph.add(Expand(tuple(shape)), graph.scalar(value, dtype))
+
+
+def positions(graph: Builder, count: Dim, dtype: str | None = "int64", *, step: int = 1) -> Slot:
+    """`count` numbers: 0, step, 2 × step…"""
+    indices = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, count, 1)))
+    return cast(graph, scaled(graph, indices, step), dtype)
+
+
+def real_size(graph: Builder, size: Dim) -> Slot:
+    """A size, perhaps a free one, as a float32."""
+    if isinstance(size, int):
+        return graph.scalar(size, "float32")
+    return cast(graph, graph.scalar(size, "int64"), "float32")
+
+
+def diagonal_mask(graph: Builder, rows: Dim, columns: Dim) -> Slot:
+    """A matrix that is true on its diagonal."""
+    return graph.binary("equal", graph.add(Unsqueeze((1,)), positions(graph, rows)), positions(graph, columns))

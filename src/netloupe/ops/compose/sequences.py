@@ -1,0 +1,29 @@
+"""The parts of recurrent layers and of attention."""
+
+from __future__ import annotations
+
+from netloupe.ops.builder import Builder
+from netloupe.ops.compose.movement import split_evenly, swap_axes
+from netloupe.ops.dims import per_group
+from netloupe.ops.lowered import Slot
+from netloupe.ops.movement import Concat
+from netloupe.ops.products import Attention
+from netloupe.ops.reshaping import Flatten, Reshape
+from netloupe.ops.shapes import size_along
+
+
+def reorder_gates(graph: Builder, weight: Slot, axis: int, stored: str, wanted: str) -> Slot:
+    """A recurrent layer's weight, whose `axis` has a run for each gate: `reorder_gates(…, "ifoc", "iofc")`."""
+    gates = split_evenly(graph, weight, axis, len(stored))
+    return graph.add(Concat(axis), *(gates[stored.index(letter)] for letter in wanted))
+
+
+def attend(graph: Builder, op: Attention, heads: int, query: Slot, key: Slot, value: Slot, mask: Slot | None) -> Slot:
+    """Attention on values of … × steps × features, whose features are those of each head in turn."""
+
+    def by_head(x: Slot) -> Slot:
+        width = per_group(size_along(x.known_shape, -1), heads, "features")
+        return swap_axes(graph, graph.add(Reshape((*[0] * (x.rank - 1), heads, width), copies_zeros=True), x), -3, -2)
+
+    attended = graph.add(op, by_head(query), by_head(key), by_head(value), mask)
+    return graph.add(Flatten(-2, -1), swap_axes(graph, attended, -3, -2))
