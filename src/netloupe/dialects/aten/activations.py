@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from netloupe.ops import Activation, Builder, Clip, Op, PRelu, Slot, Where
-from netloupe.ops.compose import split_evenly
+from netloupe.ops import Activation, Builder, Clip, Op, PRelu, Slot, Where, compose
+from netloupe.ops.compose import scaled, split_evenly
 
 WITHOUT_SETTINGS: Mapping[str, Op] = {
     "relu": Activation("relu"),
@@ -25,12 +25,10 @@ USUAL_SOFTPLUS_THRESHOLD = 20.0
 
 
 def softplus(graph: Builder, x: Slot, beta: float, threshold: float) -> Slot:
-    scaled = x if beta == 1 else graph.binary("mul", x, beta)
-    smooth = graph.add(Activation("softplus"), scaled)
-    smooth = smooth if beta == 1 else graph.binary("div", smooth, beta)
+    smooth = compose.softplus(graph, x, beta)
     if threshold >= USUAL_SOFTPLUS_THRESHOLD:
         return smooth
-    return graph.add(Where(), graph.binary("greater", scaled, threshold), x, smooth)
+    return graph.add(Where(), graph.binary("greater", scaled(graph, x, beta), threshold), x, smooth)
 
 
 def threshold(graph: Builder, x: Slot, limit: float, value: float) -> Slot:
@@ -41,10 +39,6 @@ def threshold(graph: Builder, x: Slot, limit: float, value: float) -> Slot:
 
 def shrink(graph: Builder, x: Slot, lambd: float, is_hard: bool) -> Slot:
     return graph.add(Activation("shrink", lambd, 0.0 if is_hard else lambd), x)
-
-
-def tanhshrink(graph: Builder, x: Slot) -> Slot:
-    return graph.binary("sub", x, graph.add(Activation("tanh"), x))
 
 
 def prelu(graph: Builder, x: Slot, weight: Slot) -> Slot:

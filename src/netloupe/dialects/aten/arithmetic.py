@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import get_args
 
 from netloupe.model import Fact
-from netloupe.model.dtypes import bit_width, is_float
-from netloupe.ops import Activation, Binary, Builder, Clip, Slot, Unary, Where
-from netloupe.ops.compose import cast
+from netloupe.model.dtypes import bit_width, is_float, is_integer
+from netloupe.ops import Binary, Builder, Clip, Slot, Unary, Where
+from netloupe.ops.compose import UNARY_FORMULAS, bitwise, cast, log_add_exp
 from netloupe.ops.pointwise import BinaryFunction, Comparison, UnaryFunction
 
 Operand = Slot | float
@@ -20,13 +20,7 @@ _FOR_ANY_TYPE: Mapping[str, UnaryFunction] = {name: name for name in get_args(Un
 _FOR_FLOATS: Mapping[str, UnaryFunction] = {
     name: name for name in get_args(UnaryFunction) if name not in (*_FOR_ANY_TYPE, "not", "is_nan", "is_inf")
 }
-_COMPOSED: Mapping[str, Callable[[Builder, Slot], Slot]] = {
-    "tanh": lambda graph, x: graph.add(Activation("tanh"), x),
-    "log10": lambda graph, x: graph.binary("div", graph.add(Unary("log"), x), math.log(10)),
-    "log1p": lambda graph, x: graph.add(Unary("log"), graph.binary("add", x, 1)),
-    "expm1": lambda graph, x: graph.binary("sub", graph.add(Unary("exp"), x), 1),
-}
-UNARY_NAMES = frozenset([*_FOR_ANY_TYPE, *_FOR_FLOATS, *_COMPOSED])
+UNARY_NAMES = frozenset([*_FOR_ANY_TYPE, *_FOR_FLOATS, *UNARY_FORMULAS])
 
 COMPARISONS: Mapping[str, Comparison] = {
     "eq": "equal",
@@ -104,7 +98,7 @@ def unary(graph: Builder, name: str, x: Slot) -> Slot:
     if name in _FOR_ANY_TYPE:
         return graph.add(Unary(_FOR_ANY_TYPE[name]), x)
     x = cast(graph, x, floating(x.dtype))
-    return graph.add(Unary(_FOR_FLOATS[name]), x) if name in _FOR_FLOATS else _COMPOSED[name](graph, x)
+    return graph.add(Unary(_FOR_FLOATS[name]), x) if name in _FOR_FLOATS else UNARY_FORMULAS[name](graph, x)
 
 
 def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
@@ -113,13 +107,14 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
     dtype = floating(dtype) if name in ("div", "atan2", "logaddexp") else dtype
     x, y = as_tensor(graph, left, dtype), as_tensor(graph, right, dtype)
     if name == "logaddexp":
-        distance = graph.add(Unary("abs"), graph.binary("sub", x, y))
-        rest = graph.add(Activation("softplus"), graph.add(Unary("neg"), distance))
-        return graph.binary("add", graph.binary("max", x, y), rest)
+        return log_add_exp(graph, x, y)
     if name.endswith("_shift"):
         return graph.binary("mul" if "left" in name else "floor_div", x, graph.binary("pow", 2, y))
     if name.startswith("bitwise") and dtype != "bool":
-        return graph.opaque("it works on the bits of integers", [x, y], *Binary("add").infer(x.fact, y.fact).outputs)[0]
+        if is_integer(dtype):
+            return bitwise(graph, name.removeprefix("bitwise_"), x, y)
+        why = "it works on bits, but its inputs are not known to be integers"
+        return graph.opaque(why, [x, y], *Binary("add").infer(x.fact, y.fact).outputs)[0]
     if name == "remainder" and dtype == "int64" and any(isinstance(item, str) for item in x.fact.contents or ()):
         # In this form, the remainder of a free size stays an expression.
         return graph.binary("sub", x, graph.binary("mul", graph.binary("floor_div", x, y), y))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 from netloupe.dialects.aten.arithmetic import floating
 from netloupe.dialects.aten.movement import flatten
 from netloupe.model.dtypes import is_integer
-from netloupe.ops import ArgReduce, Builder, CumSum, Reduce, Slot, Unary
-from netloupe.ops.compose import cast, reshape
+from netloupe.ops import ArgReduce, Builder, CumSum, Reduce, Slot
+from netloupe.ops.compose import cast, p_norm, reshape
 from netloupe.ops.dims import product
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.ops.shapes import axis_indices
@@ -38,14 +36,9 @@ def arg_reduce(graph: Builder, x: Slot, largest: bool, dim: int | None, keepdim:
 
 
 def norm(graph: Builder, x: Slot, p: float, dims: Dims, keepdim: bool) -> Slot:
-    if p in (1, 2):
-        return reduce(graph, "l1" if p == 1 else "l2", x, dims, keepdim)
     if p == 0:
         return reduce(graph, "sum", cast(graph, graph.binary("not_equal", x, 0), x.dtype), dims, keepdim)
-    lengths = graph.add(Unary("abs"), x)
-    if math.isinf(p):
-        return reduce(graph, "max" if p > 0 else "min", lengths, dims, keepdim)
-    return graph.binary("pow", reduce(graph, "sum", graph.binary("pow", lengths, p), dims, keepdim), 1 / p)
+    return p_norm(graph, cast(graph, x, floating(x.dtype)), p, None if x.shape == () else dims, keepdim)
 
 
 def var(graph: Builder, x: Slot, dims: Dims, correction: float, keepdim: bool) -> Slot:

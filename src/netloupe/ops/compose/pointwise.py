@@ -2,9 +2,27 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Mapping
+from typing import get_args
+
 from netloupe.ops.builder import Builder
 from netloupe.ops.lowered import Slot
-from netloupe.ops.pointwise import Cast
+from netloupe.ops.op import OnnxOp
+from netloupe.ops.pointwise import Activation, Binary, BinaryFunction, Cast, Unary, UnaryFunction, Where
+
+UNARY_FUNCTIONS: Mapping[str, UnaryFunction] = {name: name for name in get_args(UnaryFunction)}
+"""With `BINARY_FUNCTIONS`, the function that a layer's kind names, if it names one."""
+BINARY_FUNCTIONS: Mapping[str, BinaryFunction] = {
+    name: name for part in get_args(BinaryFunction) for name in get_args(part)
+}
+UNARY_FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
+    "tanh": lambda graph, x: graph.add(Activation("tanh"), x),
+    "log10": lambda graph, x: graph.binary("div", graph.add(Unary("log"), x), math.log(10)),
+    "log1p": lambda graph, x: graph.add(Unary("log"), graph.binary("add", x, 1)),
+    "expm1": lambda graph, x: graph.binary("sub", graph.add(Unary("exp"), x), 1),
+}
+"""The functions of C's math library that formats have and `Unary` does not."""
 
 
 def cast(graph: Builder, x: Slot, dtype: str | None) -> Slot:
@@ -16,3 +34,49 @@ def scaled(graph: Builder, x: Slot, factor: float, shift: float = 0.0) -> Slot:
     """factor × x + shift. Adds nothing for a factor of 1 or a shift of 0."""
     x = x if factor == 1 else graph.binary("mul", x, factor)
     return graph.binary("add", x, shift) if shift else x
+
+
+def rectifier(slope: float) -> Activation:
+    """A ReLU, which is leaky if it has a slope below 0."""
+    return Activation("leaky_relu", slope) if slope else Activation("relu")
+
+
+def swish(graph: Builder, x: Slot, beta: float) -> Slot:
+    """x × sigmoid(beta × x)."""
+    if beta == 1:
+        return graph.add(Activation("swish"), x)
+    return graph.binary("mul", x, graph.add(Activation("sigmoid"), scaled(graph, x, beta)))
+
+
+def softplus(graph: Builder, x: Slot, beta: float) -> Slot:
+    """log(1 + exp(beta × x)) / beta."""
+    smooth = graph.add(Activation("softplus"), scaled(graph, x, beta))
+    return smooth if beta == 1 else graph.binary("div", smooth, beta)
+
+
+def tanh_shrink(graph: Builder, x: Slot) -> Slot:
+    return graph.binary("sub", x, graph.add(Activation("tanh"), x))
+
+
+def binary_step(graph: Builder, x: Slot, threshold: float) -> Slot:
+    """1 above the threshold and else 0, in the type of `x`."""
+    return cast(graph, graph.binary("greater", x, threshold), x.dtype)
+
+
+def log_add_exp(graph: Builder, x: Slot, y: Slot) -> Slot:
+    """log(exp(x) + exp(y)), in a form that does not overflow."""
+    distance = graph.add(Unary("abs"), graph.binary("sub", x, y))
+    rest = graph.add(Activation("softplus"), graph.add(Unary("neg"), distance))
+    return graph.binary("add", graph.binary("max", x, y), rest)
+
+
+def divide_unless_zero(graph: Builder, x: Slot, divisor: Slot) -> Slot:
+    """Where the divisor is 0, `x` stays as it is."""
+    is_zero, one = graph.binary("equal", divisor, 0), graph.scalar(1, divisor.dtype)
+    return graph.binary("div", x, graph.add(Where(), is_zero, one, divisor))
+
+
+def bitwise(graph: Builder, function: str, *operands: Slot) -> Slot:
+    """`function` is "and", "or" or "xor", on each bit of integers."""
+    facts = Binary("add").infer(*(x.fact for x in operands)).outputs
+    return graph.add(OnnxOp(f"Bitwise{function.capitalize()}", tuple(facts), since=18), *operands)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-import typing
 
 from netloupe.formats.acuity.lower.common import NOT_KNOWN, as_stated_type
 from netloupe.formats.acuity.lower.parameters import numbers
 from netloupe.model import Fact
-from netloupe.ops import Activation, Builder, ChannelAffine, Clip, Identity, Layer, Slot, Unary, Where
-from netloupe.ops.compose import cast, filled, scaled
+from netloupe.ops import Activation, Builder, ChannelAffine, Clip, Identity, Layer, Slot, Unary, Where, compose
+from netloupe.ops.compose import UNARY_FUNCTIONS, cast, filled, rectifier, scaled
 from netloupe.ops.op import like
-from netloupe.ops.pointwise import UnaryFunction
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -43,8 +41,8 @@ def dropout(layer: Layer, graph: Builder) -> Slot:
 @lowers("function")
 def function(layer: Layer, graph: Builder) -> Slot:
     """One that the kind names."""
-    if layer.kind in typing.get_args(UnaryFunction):
-        return graph.add(Unary(typing.cast("UnaryFunction", layer.kind)), layer.input())
+    if layer.kind in UNARY_FUNCTIONS:
+        return graph.add(Unary(UNARY_FUNCTIONS[layer.kind]), layer.input())
     if layer.kind in _WITHOUT_PARAMETERS:
         return graph.add(_WITHOUT_PARAMETERS[layer.kind], layer.input())
     return graph.opaque(NOT_KNOWN, [layer.input()], like(layer.input().fact))[0]
@@ -77,10 +75,7 @@ def hard_sigmoid(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("swish")
 def swish(layer: Layer, graph: Builder) -> Slot:
-    x, beta = layer.input(), layer.real("beta")
-    if beta == 1:
-        return graph.add(Activation("swish"), x)
-    return graph.binary("mul", x, graph.add(Activation("sigmoid"), scaled(graph, x, beta)))
+    return compose.swish(graph, layer.input(), layer.real("beta"))
 
 
 @lowers("tanh")
@@ -128,7 +123,7 @@ def keras_relu(layer: Layer, graph: Builder) -> Slot:
         below = graph.binary("mul", graph.binary("sub", x, threshold), slope)
         x = graph.add(Where(), graph.binary("greater", x, threshold), x, below)
     else:
-        x = graph.add(Activation("leaky_relu", slope) if slope else Activation("relu"), x)
+        x = graph.add(rectifier(slope), x)
     if top < 0 or (slope < 0 and top < math.inf):
         graph.inexact("how its max_value limits a negative slope or result is not known")
     return x if top == math.inf else graph.add(Clip(high=top), x)

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import typing
-
 from netloupe.formats.acuity.dialect import Dialect, Setting
 from netloupe.formats.acuity.lower.common import NOT_KNOWN, SettingLowerings, channel_axis
 from netloupe.formats.acuity.lower.parameters import numbers
-from netloupe.model import Fact
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
-from netloupe.ops import Binary, Builder, ChannelAffine, Layer, OnnxOp, PRelu, Slot, Where
-from netloupe.ops.compose import align, cast, reshape, scaled
+from netloupe.ops import Binary, Builder, ChannelAffine, Layer, PRelu, Slot, Where
+from netloupe.ops.compose import BINARY_FUNCTIONS, align, bitwise, cast, reshape, scaled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction
-from netloupe.ops.shapes import broadcast, size_along
+from netloupe.ops.shapes import size_along
 
 lowers = SettingLowerings()
-
-_FUNCTIONS = {name for names in typing.get_args(BinaryFunction) for name in typing.get_args(names)}
-_BITWISE = {"bitwise_and": "BitwiseAnd", "bitwise_or": "BitwiseOr", "bitwise_xor": "BitwiseXor"}
 
 
 @lowers("binary")
@@ -28,15 +22,13 @@ def binary(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     inputs, kind = layer.inputs(), layer.kind
     if len(inputs) != 2 and layer.op != "addn":
         graph.inexact("it does not have two inputs")
-    if kind in _BITWISE:
-        result = Fact(broadcast(x.shape for x in inputs), inputs[0].dtype)
-        return graph.add(OnnxOp(_BITWISE[kind], (result,), since=18), *inputs)
-    if kind not in _FUNCTIONS:
+    if kind in ("bitwise_and", "bitwise_or", "bitwise_xor"):
+        return bitwise(graph, kind.removeprefix("bitwise_"), *inputs)
+    if kind not in BINARY_FUNCTIONS:
         graph.inexact(NOT_KNOWN)
-        kind = "add"
     if layer.op == "Divide" and is_integer(inputs[0].dtype):
         graph.inexact("the type of a quotient of integers is not known")
-    return graph.add(Binary(typing.cast("BinaryFunction", "fmod" if layer.flag("fmod") else kind)), *inputs)
+    return graph.add(Binary("fmod" if layer.flag("fmod") else BINARY_FUNCTIONS.get(kind, "add")), *inputs)
 
 
 @lowers("eltwise")

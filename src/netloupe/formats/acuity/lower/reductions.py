@@ -5,7 +5,7 @@ from __future__ import annotations
 from netloupe.formats.acuity.lower.common import NOT_KNOWN, as_stated_type
 from netloupe.formats.acuity.lower.parameters import by_axis, count
 from netloupe.ops import ArgReduce, Builder, CumSum, Layer, Reduce, Slot, TopK
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, moments
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.rules import Lowerings
 
@@ -30,12 +30,9 @@ def reduce(layer: Layer, graph: Builder) -> list[Slot]:
         graph.inexact(NOT_KNOWN)
     if axes is None:
         graph.inexact("it names no axis, which may stand for all or for none")
-    op = Reduce(_FUNCTIONS.get(layer.kind, "sum"), axes, keeps_axes)
-    result = graph.add(op, x)
-    if layer.kind != "moments":
-        return [result] * layer.output_count
-    mean = result if keeps_axes else graph.add(Reduce("mean", axes, keeps_axes=True), x)
-    return [result, graph.add(op, graph.binary("squared_difference", x, mean))]
+    if layer.kind == "moments":
+        return list(moments(graph, x, axes, keeps_axes))
+    return [graph.add(Reduce(_FUNCTIONS.get(layer.kind, "sum"), axes, keeps_axes), x)] * layer.output_count
 
 
 @lowers("arg")

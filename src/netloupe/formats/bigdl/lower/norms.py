@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 
 from netloupe.formats.bigdl.lower.settings import by_axis, is_channels_last, layout_of, require, weight_as
@@ -15,12 +16,12 @@ from netloupe.ops import (
     Layer,
     LayerNorm,
     LpNorm,
-    Reduce,
     ShapeError,
     Slot,
     Softmax,
     Unary,
 )
+from netloupe.ops.compose import p_norm
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
@@ -65,7 +66,7 @@ def normalize(layer: Layer, graph: Builder) -> Slot:
     x, power, epsilon = layer.input(), layer.real("p", 2.0), layer.real("eps", 1e-10)
     if power < sys.float_info.max:
         return graph.add(LpNorm((_feature_axis(x),), power, epsilon), x)
-    largest = graph.add(Reduce("max", (_feature_axis(x),), keeps_axes=True), graph.add(Unary("abs"), x))
+    largest = p_norm(graph, x, math.inf, (_feature_axis(x),), keeps_axes=True)
     return graph.binary("div", x, graph.binary("add", largest, epsilon))
 
 

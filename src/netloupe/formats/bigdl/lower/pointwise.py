@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 
 from netloupe.model import Fact
-from netloupe.ops import Activation, Builder, Clip, Identity, Layer, Op, PRelu, Reduce, Slot, Unary, Where
-from netloupe.ops.compose import cast, scaled
+from netloupe.ops import Activation, Builder, Clip, Identity, Layer, Op, PRelu, Reduce, Slot, Unary, Where, compose
+from netloupe.ops.compose import UNARY_FORMULAS, binary_step, cast, scaled, tanh_shrink
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import ActivationFunction, UnaryFunction
 from netloupe.rules import Lowerings
@@ -32,9 +32,9 @@ _ONE_OPERATION: dict[str, Callable[[Layer], Op]] = {
     "soft_shrink": lambda layer: Activation("shrink", layer.real("lambda"), layer.real("lambda")),
 }
 _FORMULAS: dict[str, Callable[[Builder, Slot], Slot]] = {
-    "tanh_shrink": lambda graph, x: graph.binary("sub", x, graph.add(Activation("tanh"), x)),
-    "expm1": lambda graph, x: graph.binary("sub", graph.add(Unary("exp"), x), 1.0),
-    "log1p": lambda graph, x: graph.add(Unary("log"), graph.binary("add", x, 1.0)),
+    "tanh_shrink": tanh_shrink,
+    "expm1": UNARY_FORMULAS["expm1"],
+    "log1p": UNARY_FORMULAS["log1p"],
     "erfc": lambda graph, x: graph.binary("sub", 1.0, graph.add(Unary("erf"), x)),
     "round_half_up": lambda graph, x: graph.add(Unary("floor"), graph.binary("add", x, 0.5)),
     "is_finite": lambda graph, x: graph.binary("less", graph.add(Unary("abs"), x), math.inf),
@@ -85,10 +85,7 @@ def s_relu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("softplus")
 def softplus(layer: Layer, graph: Builder) -> Slot:
-    x, beta = layer.input(), layer.real("beta", 1.0)
-    if beta == 1:
-        return graph.add(Activation("softplus"), x)
-    return graph.binary("div", graph.add(Activation("softplus"), graph.binary("mul", x, beta)), beta)
+    return compose.softplus(graph, layer.input(), layer.real("beta", 1.0))
 
 
 @lowers("threshold")
@@ -101,8 +98,7 @@ def threshold(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("binary_threshold")
 def binary_threshold(layer: Layer, graph: Builder) -> Slot:
-    x = layer.input()
-    return cast(graph, graph.binary("greater", x, layer.real("th")), x.dtype)
+    return binary_step(graph, layer.input(), layer.real("th"))
 
 
 @lowers("power")

@@ -21,11 +21,10 @@ from netloupe.ops import (
     ShapeError,
     Slot,
     Squeeze,
-    Unary,
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import scaled, swap_axes
+from netloupe.ops.compose import p_norm, scaled, swap_axes
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import equal_shapes
 from netloupe.rules import Lowerings
@@ -120,20 +119,16 @@ def lookup(layer: Layer, graph: Builder) -> Slot:
         is_padding = graph.binary("equal", graph.add(Unsqueeze((1,)), indices), int(max(0, min(padding, rows + 1))))
         table = graph.add(Where(), is_padding, graph.scalar(0.0, table.dtype), table)
     if limit is not None and limit < sys.float_info.max:
-        norms = p_norm(graph, table, power, keeps_axis=True)
+        norms = row_norms(graph, table, power, keeps_axis=True)
         shrunk = graph.binary("mul", table, graph.binary("div", limit, graph.binary("add", norms, 1e-7)))
         table = graph.add(Where(), graph.binary("greater", norms, limit), shrunk, table)
     return graph.add(Gather(), table, from_one(graph, layer.input()))
 
 
-def p_norm(graph: Builder, x: Slot, power: float, keeps_axis: bool = False) -> Slot:
-    """Along the last axis."""
-    if power in (1, 2):
-        return graph.add(Reduce("l1" if power == 1 else "l2", (-1,), keeps_axis), x)
+def row_norms(graph: Builder, x: Slot, power: float, keeps_axis: bool = False) -> Slot:
     if not power > 0:
         raise ShapeError(f"a norm needs a power above 0, not {power}", "invalid-attribute")
-    powers = graph.binary("pow", graph.add(Unary("abs"), x), power)
-    return graph.binary("pow", graph.add(Reduce("sum", (-1,), keeps_axis), powers), 1 / power)
+    return p_norm(graph, x, power, (-1,), keeps_axis)
 
 
 @lowers("matrix_product")

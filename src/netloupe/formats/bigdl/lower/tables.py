@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from netloupe.catalog import kinds
-from netloupe.formats.bigdl.lower.products import p_norm
+from netloupe.formats.bigdl.lower.products import row_norms
 from netloupe.formats.bigdl.lower.settings import with_assumed_rank
 from netloupe.model import Fact
 from netloupe.model.shape import element_count
@@ -94,7 +94,7 @@ def row_pairs(layer: Layer, graph: Builder) -> Slot:
     a, b = (with_assumed_rank(graph, x, len(shape)) for x in inputs)
     a, b = (x if len(shape) == 2 else graph.add(Unsqueeze((0,)), x) for x in (a, b))
     if layer.kind == "distance":
-        y = p_norm(graph, graph.add(Binary("sub", broadcasts=False), a, b), layer.integer("norm", 2))
+        y = row_norms(graph, graph.add(Binary("sub", broadcasts=False), a, b), layer.integer("norm", 2))
     else:
         y = _dot(graph, a, b)
     if layer.kind == "cosine_similarity":

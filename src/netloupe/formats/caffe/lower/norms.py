@@ -18,7 +18,6 @@ from netloupe.ops import (
     LayerNorm,
     LpNorm,
     PRelu,
-    Reduce,
     ShapeError,
     Slot,
     Softmax,
@@ -26,7 +25,7 @@ from netloupe.ops import (
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import align
+from netloupe.ops.compose import align, mean_variance_norm
 from netloupe.ops.op import like, resized
 from netloupe.ops.shapes import axis_index
 from netloupe.rules import Lowerings
@@ -170,12 +169,8 @@ def mvn(layer: Layer, graph: Builder) -> Slot:
         return graph.unknown(x)
     if x.rank < 4:
         x = graph.add(Unsqueeze(tuple(range(x.rank, 4))), x)
-    mean = Reduce("mean", tuple(range(1 if layer.flag("across_channels") else 2, x.rank)), keeps_axes=True)
-    centered = graph.binary("sub", x, graph.add(mean, x))
-    if not layer.flag("normalize_variance", True):
-        return centered
-    deviation = graph.add(Unary("sqrt"), graph.add(mean, graph.add(Unary("square"), centered)))
-    return graph.binary("div", centered, graph.binary("add", deviation, epsilon))
+    axes = tuple(range(1 if layer.flag("across_channels") else 2, x.rank))
+    return mean_variance_norm(graph, x, axes, epsilon, layer.flag("normalize_variance", True))
 
 
 @lowers("softmax")

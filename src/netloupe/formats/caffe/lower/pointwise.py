@@ -9,8 +9,8 @@ from netloupe.formats.caffe.lower.phase import Phase, PhasedLowering, refuse_tra
 from netloupe.formats.caffe.lower.settings import real, reals, with_shape
 from netloupe.model import Fact
 from netloupe.model.shape import conflicts
-from netloupe.ops import Activation, Binary, Builder, Clip, Identity, Layer, ShapeError, Slot, Unary
-from netloupe.ops.compose import align, cast, scaled
+from netloupe.ops import Activation, Binary, Builder, Clip, Identity, Layer, ShapeError, Slot, Unary, compose
+from netloupe.ops.compose import align, binary_step, rectifier, scaled
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import ActivationFunction, BinaryFunction
 from netloupe.ops.shapes import equal_shapes
@@ -23,8 +23,7 @@ _OPERATIONS: dict[str | None, BinaryFunction] = {"SUM": "add", "PROD": "mul", "M
 
 
 def rectify(layer: Layer, graph: Builder, x: Slot) -> Slot:
-    slope = real(layer, graph, "negative_slope")
-    return graph.add(Activation("leaky_relu", slope) if slope else Activation("relu"), x)
+    return graph.add(rectifier(real(layer, graph, "negative_slope")), x)
 
 
 @lowers("elementwise")
@@ -91,16 +90,12 @@ def elu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("swish")
 def swish(layer: Layer, graph: Builder) -> Slot:
-    x, beta = layer.input(), real(layer, graph, "beta", 1)
-    if beta == 1:
-        return graph.add(Activation("swish"), x)
-    return graph.binary("mul", x, graph.add(Activation("sigmoid"), scaled(graph, x, beta)))
+    return compose.swish(graph, layer.input(), real(layer, graph, "beta", 1))
 
 
 @lowers("threshold")
 def threshold(layer: Layer, graph: Builder) -> Slot:
-    x = layer.input()
-    return cast(graph, graph.binary("greater", x, real(layer, graph, "threshold")), x.dtype)
+    return binary_step(graph, layer.input(), real(layer, graph, "threshold"))
 
 
 @lowers("abs")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import get_args
 
 from netloupe.formats.dlc.lower.common import is_quantized, keeps_shape, operand, stated_real, stored_shapes
 from netloupe.model.dtypes import is_float
@@ -21,14 +19,11 @@ from netloupe.ops import (
     UnknownShapeError,
     Where,
 )
-from netloupe.ops.compose import cast, scaled
-from netloupe.ops.pointwise import BinaryFunction, UnaryFunction
+from netloupe.ops.compose import BINARY_FUNCTIONS, UNARY_FUNCTIONS, cast, scaled, softplus
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_UNARY: Mapping[str, UnaryFunction] = {name: name for name in get_args(UnaryFunction)}
-_BINARY: Mapping[str, BinaryFunction] = {name: name for part in get_args(BinaryFunction) for name in get_args(part)}
 _PLAIN_ACTIVATIONS = {
     "relu": Activation("relu"),
     "sigmoid": Activation("sigmoid"),
@@ -45,9 +40,7 @@ def _softplus(layer: Layer, graph: Builder, x: Slot) -> Slot:
     beta, threshold = layer.real("beta", 1), layer.real("threshold", math.inf)
     if threshold < _SOFTPLUS_IS_LINEAR:
         graph.inexact("the effect of its threshold is not known")
-    if beta == 1:
-        return graph.add(Activation("softplus"), x)
-    return graph.binary("div", graph.add(Activation("softplus"), graph.binary("mul", x, beta)), beta)
+    return softplus(graph, x, beta)
 
 
 def _neuron_v3(layer: Layer, graph: Builder, x: Slot) -> Slot:
@@ -94,7 +87,7 @@ def prelu(layer: Layer, graph: Builder) -> Slot:
 @keeps_shape
 def unary(layer: Layer, graph: Builder) -> Slot:
     layer.ignore("eltwise_type")
-    x, function = layer.input(), _UNARY.get(layer.kind)
+    x, function = layer.input(), UNARY_FUNCTIONS.get(layer.kind)
     if function is None:
         raise UnknownShapeError(_UNKNOWN_FUNCTION)
     if function == "is_inf" and not (layer.flag("detect_negative", True) and layer.flag("detect_positive", True)):
@@ -112,7 +105,7 @@ def _unknown_combination(layer: Layer, graph: Builder) -> Slot:
 @lowers("binary")
 def binary(layer: Layer, graph: Builder) -> Slot:
     layer.ignore("eltwise_type")
-    function = _BINARY.get(layer.kind)
+    function = BINARY_FUNCTIONS.get(layer.kind)
     if function is None:
         return _unknown_combination(layer, graph)
     if function == "mod":

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from netloupe.formats.dlc.lower.common import integer, integers
 from netloupe.ops import ArgReduce, Builder, Layer, Reduce, Slot, TopK
-from netloupe.ops.compose import at_least_vector
+from netloupe.ops.compose import at_least_vector, moments
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.rules import Lowerings
 
@@ -23,11 +23,6 @@ _FUNCTIONS: Mapping[str, ReduceFunction] = {
 _UNKNOWN_FUNCTION = "its type of reduction is not known"
 
 
-def _moments(graph: Builder, x: Slot, axes: tuple[int, ...], keeps_axes: bool) -> list[Slot]:
-    squares = graph.binary("squared_difference", x, graph.add(Reduce("mean", axes, keeps_axes=True), x))
-    return [graph.add(Reduce("mean", axes, keeps_axes), each) for each in (x, squares)]
-
-
 def _index_of_extreme(layer: Layer, graph: Builder, axis: int, keeps_axis: bool) -> Slot:
     # The catalogue calls every type but the minimum "argmax".
     if layer.text("arg_type", layer.text("op", "argmax")).lower() not in ("argmax", "argmin"):
@@ -42,7 +37,7 @@ def reduce(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if not axes:
         graph.inexact("it is not known what it does without axes")
     if kind == "moments":
-        results = _moments(graph, x, axes, keeps_axes)
+        results = list(moments(graph, x, axes, keeps_axes))
     elif kind in ("argmax", "argmin") and len(axes) == 1:
         results = [_index_of_extreme(layer, graph, axes[0], keeps_axes)]
     else:

@@ -7,7 +7,7 @@ import math
 from netloupe import ops
 from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape
 from netloupe.ops import Activation, Builder, Layer, Slot, UnknownShapeError
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import binary_step, rectifier
 from netloupe.ops.pointwise import ActivationFunction
 from netloupe.rules import Lowerings
 
@@ -15,10 +15,6 @@ lowers = Lowerings()
 
 _PLAIN: dict[str, ActivationFunction] = {name: name for name in ("sigmoid", "tanh", "mish", "swish", "softplus")}
 _LARGEST_FLOAT = 3.4e38
-
-
-def _rectifier(slope: float) -> Activation:
-    return Activation("leaky_relu", slope) if slope else Activation("relu")
 
 
 def _clip(low: float, high: float) -> ops.Clip:
@@ -39,7 +35,7 @@ def fused_activation(layer: Layer, graph: Builder, x: Slot) -> Slot:
         case 1, _:
             op = Activation("relu")
         case 2, (slope, *_):
-            op = _rectifier(slope)
+            op = rectifier(slope)
         case 3, (low, high, *_):
             op = _clip(low, high)
         case 4, _:
@@ -66,7 +62,7 @@ def activation(layer: Layer, graph: Builder) -> Slot:
 @keeps_shape
 def relu(layer: Layer, graph: Builder) -> Slot:
     slope, x = layer.real("slope"), layer.input()
-    return graph.add(_rectifier(slope), x if x.dtype == "int8" and not slope else float_input(layer, graph))
+    return graph.add(rectifier(slope), x if x.dtype == "int8" and not slope else float_input(layer, graph))
 
 
 @lowers("elu")
@@ -113,5 +109,4 @@ def clip(layer: Layer, graph: Builder) -> Slot:
 @lowers("threshold")
 @keeps_shape
 def threshold(layer: Layer, graph: Builder) -> Slot:
-    x = float_input(layer, graph)
-    return cast(graph, graph.binary("greater", x, layer.real("threshold")), x.dtype)
+    return binary_step(graph, float_input(layer, graph), layer.real("threshold"))

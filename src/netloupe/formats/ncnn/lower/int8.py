@@ -7,7 +7,7 @@ from netloupe.formats.ncnn.lower.activations import fused_activation
 from netloupe.formats.ncnn.lower.operands import float_input, optional_weight, product_input, weight
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, Slot
-from netloupe.ops.compose import cast, reshape
+from netloupe.ops.compose import cast, divide_unless_zero, reshape
 from netloupe.ops.dims import differs
 from netloupe.ops.op import like
 from netloupe.rules import Lowerings
@@ -58,8 +58,7 @@ def _rounded_on_loading(graph: Builder, kernel: Slot, scales: Slot) -> Slot:
     scales = reshape(graph, scales, (count, 1))
     codes = _round_half_away(graph, graph.binary("mul", reshape(graph, kernel, (count, size // count)), scales))
     codes = graph.add(ops.Clip(-_LARGEST_CODE, _LARGEST_CODE), codes)
-    divisors = graph.add(ops.Where(), graph.binary("equal", scales, 0), graph.scalar(1, scales.dtype), scales)
-    return reshape(graph, graph.binary("div", codes, divisors), kernel.known_shape)
+    return reshape(graph, divide_unless_zero(graph, codes, scales), kernel.known_shape)
 
 
 def _round_half_away(graph: Builder, x: Slot) -> Slot:

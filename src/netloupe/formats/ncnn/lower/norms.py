@@ -8,7 +8,7 @@ from netloupe import ops
 from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optional_weight, seen_as, weight
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
-from netloupe.ops.compose import reshape
+from netloupe.ops.compose import mean_variance_norm, reshape
 from netloupe.ops.dims import differs, per_group
 from netloupe.ops.norms import weight_problem
 from netloupe.ops.op import like
@@ -120,12 +120,8 @@ def mvn(layer: Layer, graph: Builder) -> Slot:
     x, epsilon = float_input(layer, graph), layer.real("eps")
     if x.rank < 3:
         raise UnknownShapeError("its input has no channel axis")
-    mean = ops.Reduce("mean", tuple(range(0 if layer.flag("across_channels") else 1, x.rank)), keeps_axes=True)
-    x = graph.binary("sub", x, graph.add(mean, x))
-    if not layer.flag("normalize_variance"):
-        return x
-    deviation = graph.add(ops.Unary("sqrt"), graph.add(mean, graph.add(ops.Unary("square"), x)))
-    return graph.binary("div", x, graph.binary("add", deviation, epsilon))
+    axes = tuple(range(0 if layer.flag("across_channels") else 1, x.rank))
+    return mean_variance_norm(graph, x, axes, epsilon, layer.flag("normalize_variance"))
 
 
 @lowers("normalize")

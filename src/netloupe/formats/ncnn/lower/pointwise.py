@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 from netloupe import ops
 from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optional_weight
 from netloupe.model import Fact, Shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, Slot, Unary, UnknownShapeError
-from netloupe.ops.compose import align, cast, reshape, scaled
+from netloupe.ops.compose import UNARY_FORMULAS, UNARY_FUNCTIONS, align, cast, log_add_exp, reshape, scaled
 from netloupe.ops.dims import differs, equals
 from netloupe.ops.op import like
-from netloupe.ops.pointwise import BinaryFunction, UnaryFunction
+from netloupe.ops.pointwise import BinaryFunction
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_UNARY: dict[str, UnaryFunction] = {name: name for name in get_args(UnaryFunction)}
 _BINARY: dict[str, BinaryFunction] = {
     **{name: name for name in ("add", "sub", "mul", "div", "max", "min", "pow", "atan2", "fmod")},
     "floor_divide": "floor_div",
@@ -66,17 +65,11 @@ def power(layer: Layer, graph: Builder) -> Slot:
 def unary(layer: Layer, graph: Builder) -> Slot:
     x = float_input(layer, graph)
     name = _operation(layer) if layer.defines("op_type") else layer.kind
-    if name == "tanh":
-        return graph.add(ops.Activation("tanh"), x)
-    if name == "log10":
-        return scaled(graph, graph.add(Unary("log"), x), 1 / math.log(10))
-    if name == "expm1":
-        return graph.binary("sub", graph.add(Unary("exp"), x), 1)
-    if name == "log1p":
-        return graph.add(Unary("log"), graph.binary("add", x, 1))
-    if name not in _UNARY:
+    if name in UNARY_FORMULAS:
+        return UNARY_FORMULAS[name](graph, x)
+    if name not in UNARY_FUNCTIONS:
         raise UnknownShapeError(f"its op_type {name} is not known")
-    return graph.add(Unary(_UNARY[name]), x)
+    return graph.add(Unary(UNARY_FUNCTIONS[name]), x)
 
 
 def _operation(layer: Layer) -> str:
@@ -95,8 +88,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     if name.startswith("r") and name[1:] in _BINARY:
         a, b, name = b, a, name[1:]
     if name == "logaddexp":
-        nearness = graph.add(Unary("neg"), graph.add(Unary("abs"), graph.binary("sub", a, b)))
-        return graph.binary("add", graph.binary("max", a, b), graph.add(ops.Activation("softplus"), nearness))
+        return log_add_exp(graph, a, b)
     if name == "remainder":
         graph.inexact("it rounds the quotient to the nearest whole number, and breaks ties differently by position")
     if name not in _BINARY:

@@ -9,7 +9,7 @@ from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
-from netloupe.ops.compose import at_least_vector, scaled
+from netloupe.ops.compose import at_least_vector, moments, scaled
 from netloupe.ops.dims import product
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.rules import Lowerings
@@ -61,12 +61,11 @@ def statistics_pooling(layer: Layer, graph: Builder) -> Slot:
     if x.shape is None:
         return graph.unknown(x, (product((size_of(x.shape, "c"), 1 + has_deviation)),))
     x = seen_as(graph, x, max(x.rank, 3))
-    average = ops.Reduce("mean", tuple(range(1, x.rank)), keeps_axes=True)
-    result = mean = graph.add(average, x)
-    if has_deviation:
-        variance = graph.add(average, graph.binary("squared_difference", x, mean))
-        result = graph.add(ops.Concat(0), mean, graph.add(ops.Unary("sqrt"), variance))
-    return graph.add(ops.Flatten(), result)
+    axes = tuple(range(1, x.rank))
+    if not has_deviation:
+        return graph.add(ops.Flatten(), graph.add(ops.Reduce("mean", axes, keeps_axes=True), x))
+    mean, variance = moments(graph, x, axes, keeps_axes=True)
+    return graph.add(ops.Flatten(), graph.add(ops.Concat(0), mean, graph.add(ops.Unary("sqrt"), variance)))
 
 
 @lowers("argmax")

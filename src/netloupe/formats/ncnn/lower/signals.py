@@ -10,7 +10,7 @@ from netloupe.formats.ncnn.lower.movement import PAD_MODES
 from netloupe.formats.ncnn.lower.operands import float_input
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, Unary, Window
-from netloupe.ops.compose import cast, filled, positions, reshape, scaled, stack
+from netloupe.ops.compose import cast, divide_unless_zero, filled, positions, reshape, scaled, stack
 from netloupe.ops.dims import differs, product, total
 from netloupe.rules import Lowerings
 
@@ -99,8 +99,6 @@ def inverse_spectrogram(layer: Layer, graph: Builder) -> Slot:
     y = graph.add(overlap, x, graph.add(ops.Flatten(0, 1), kernel))
     ones = filled(graph, (1, frames), 1, x.dtype)
     weights = graph.add(overlap, ones, reshape(graph, graph.add(Unary("square"), window), (1, 1, size)))
-    y = graph.binary(
-        "div", y, graph.add(ops.Where(), graph.binary("equal", weights, 0), graph.scalar(1, x.dtype), weights)
-    )
+    y = divide_unless_zero(graph, y, weights)
     graph.macs = 0  # a transform is no layer of products
     return graph.named(graph.add(ops.Squeeze((0,)) if returns else ops.Transpose((1, 0)), y), "")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from netloupe.formats.onnx.lower.kept import add_or_keep, keep
 from netloupe.formats.onnx.lower.operands import number_of, opset
-from netloupe.ops import Activation, Builder, Clip, Flatten, Layer, PRelu, Reshape, Slot, Softmax
+from netloupe.ops import Activation, Builder, Clip, Flatten, Layer, PRelu, Reshape, Slot, Softmax, compose
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import ActivationFunction
 from netloupe.ops.shapes import axis_index
@@ -70,11 +70,7 @@ def gelu(layer: Layer, graph: Builder) -> Slot:
 @lowers("swish")
 def swish(layer: Layer, graph: Builder) -> Slot:
     """A second input is SwiGLU's factor."""
-    x, factor, alpha = layer.input(), layer.optional_input(1), layer.real("alpha", 1.0)
-    if alpha == 1:
-        y = graph.add(Activation("swish"), x)
-    else:
-        y = graph.binary("mul", x, graph.add(Activation("sigmoid"), graph.binary("mul", x, alpha)))
+    y, factor = compose.swish(graph, layer.input(), layer.real("alpha", 1.0)), layer.optional_input(1)
     return graph.binary("mul", y, factor) if factor else y
 
 

@@ -14,7 +14,7 @@ from netloupe.formats.pnnx.lower.arguments import (
     required_parameter,
 )
 from netloupe.ops import Activation, Builder, Cast, Identity, Layer, Slot, Softmax, UnknownShapeError
-from netloupe.ops.compose import cast
+from netloupe.ops.compose import cast, tanh_shrink
 from netloupe.ops.pointwise import ActivationFunction
 from netloupe.rules import Lowerings
 
@@ -53,7 +53,7 @@ def activation(layer: Layer, graph: Builder) -> Slot:
         case "softshrink":
             return activations.shrink(graph, x, layer.real("lambd", 0.5), is_hard="hard" in layer.alias.lower())
         case "tanhshrink":
-            return activations.tanhshrink(graph, x)
+            return tanh_shrink(graph, x)
         case "threshold":
             return activations.threshold(graph, x, layer.real("threshold"), layer.real("value"))
         case "prelu":

@@ -24,7 +24,7 @@ from netloupe.ops import (
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import align, cast, diagonal_mask, filled, reshape
+from netloupe.ops.compose import align, cast, diagonal_mask, divide_unless_zero, filled, reshape
 from netloupe.ops.dims import difference, total
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along, with_rank
@@ -86,8 +86,7 @@ def look_up_bags(layer: Layer, graph: Builder) -> Slot:
     divisor = (
         summed(factors, ()) if power == 1 else graph.add(Unary("sqrt"), summed(graph.add(Unary("square"), factors), ()))
     )
-    divisor = graph.add(Where(), graph.binary("equal", divisor, 0), graph.scalar(1, table.dtype), divisor)
-    return graph.binary("div", result, align(graph, divisor, result.rank, 0))
+    return divide_unless_zero(graph, result, align(graph, divisor, result.rank, 0))
 
 
 @lowers("one_hot")

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from typing import cast as typed
-from typing import get_args
-
 from netloupe.formats.tflite.lower.activations import fused_activation
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 from netloupe.ops import (
@@ -12,23 +9,20 @@ from netloupe.ops import (
     Builder,
     Clip,
     Layer,
-    OnnxOp,
     Reduce,
     Slot,
     Unary,
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import align, cast
+from netloupe.ops.compose import BINARY_FUNCTIONS, UNARY_FUNCTIONS, align, bitwise, cast
 from netloupe.ops.op import like
-from netloupe.ops.pointwise import BinaryFunction, UnaryFunction
+from netloupe.ops.pointwise import BinaryFunction
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_BINARY_KINDS = frozenset(name for names in get_args(BinaryFunction) for name in get_args(names))
 _TOTAL_ORDER = 2
-_BITWISE = {"and": "BitwiseAnd", "or": "BitwiseOr", "bitwise_xor": "BitwiseXor"}
 
 
 def need_numbers(graph: Builder, *operands: Slot) -> None:
@@ -44,8 +38,8 @@ def unary(layer: Layer, graph: Builder) -> Slot:
     if layer.kind == "cbrt":
         root = graph.binary("pow", graph.add(Unary("abs"), x), 1 / 3)
         return graph.binary("mul", graph.add(Unary("sign"), x), root)
-    if layer.kind in get_args(UnaryFunction):
-        return graph.add(Unary(typed("UnaryFunction", layer.kind)), x)
+    if layer.kind in UNARY_FUNCTIONS:
+        return graph.add(Unary(UNARY_FUNCTIONS[layer.kind]), x)
     return graph.opaque("it computes on complex numbers", [x], like(x.fact))[0]
 
 
@@ -54,15 +48,14 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     a, b, kind = layer.input(0), layer.input(1), layer.kind
     layer.ignore("pot_scale_int16")  # picks between two ways of rounding
     need_numbers(graph, a, b)
-    if kind in _BITWISE and a.dtype != "bool":
-        fact = Binary("add").infer(a.fact, b.fact).outputs[0]
-        return graph.add(OnnxOp(_BITWISE[kind], (fact,), since=18), a, b)
+    if kind in ("and", "or", "bitwise_xor") and a.dtype != "bool":
+        return bitwise(graph, kind.removeprefix("bitwise_"), a, b)
     if layer.raw("compare_type") == _TOTAL_ORDER:
         graph.inexact("it compares by a total order of floating-point numbers")
-    if kind not in _BINARY_KINDS:
+    if kind not in BINARY_FUNCTIONS:
         graph.inexact("what it computes is not known")
-    function = "fmod" if layer.op == "STABLEHLO_REMAINDER" else kind if kind in _BINARY_KINDS else "add"
-    return fused_activation(layer, graph, graph.add(Binary(typed("BinaryFunction", function)), a, b))
+    op = Binary("fmod" if layer.op == "STABLEHLO_REMAINDER" else BINARY_FUNCTIONS.get(kind, "add"))
+    return fused_activation(layer, graph, graph.add(op, a, b))
 
 
 @lowers("add_all")
