@@ -3,10 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal
 
-from netloupe.model import Dim, Shape, format_shape
-from netloupe.ops import END, Builder, Pad, Reshape, ShapeError, Slice, Slot, Span, Squeeze, Transpose, Unsqueeze
+from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.ops import (
+    END,
+    LRN,
+    Builder,
+    Pad,
+    Reshape,
+    Resize,
+    ShapeError,
+    Slice,
+    Slot,
+    Span,
+    Squeeze,
+    Transpose,
+    Unsqueeze,
+)
 from netloupe.ops.dims import product, quotient, total
+from netloupe.ops.images import Coordinates
 
 
 def sliced_axes(shape: Shape, count: int, ellipsis_mask: int, new_axis_mask: int) -> dict[int, int]:
@@ -107,3 +123,24 @@ def batch_to_space(graph: Builder, x: Slot, block: Sequence[int], crops: Sequenc
         cuts = [(product((before, -1)), product((after, -1))) for before, after in crops]
         x = graph.add(Pad(((0, 0), *cuts, *[(0, 0)] * len(rest))), x)
     return graph.named(x, axes)
+
+
+def resize_op(mode: Literal["nearest", "linear", "cubic"], align_corners: bool, half_pixel_centers: bool) -> Resize:
+    """All of the operation but its axes and sizes. TensorFlow refuses both flags together."""
+    coordinates: Coordinates = (
+        "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
+    )
+    rounds = mode == "nearest" and coordinates != "asymmetric"
+    return Resize(mode, (), coordinates=coordinates, nearest_rounding="round_prefer_ceil" if rounds else "floor")
+
+
+def lrn_op(radius: int, alpha: float, beta: float, bias: float) -> LRN:
+    """TensorFlow's alpha is a factor on the sum of the squares, not on their mean."""
+    size = 2 * radius + 1
+    return LRN((-1,), size, alpha * size, beta, bias)
+
+
+def rank_of(graph: Builder, x: Slot) -> Slot:
+    if x.shape is None:
+        return graph.opaque("the shape of its input is not known", [x], Fact((), "int32"))[0]
+    return graph.scalar(x.rank, "int32")

@@ -8,8 +8,8 @@ from typing import Literal
 
 from netloupe.dialects.aten.nearest import nearest
 from netloupe.dialects.aten.windows import adaptive_pool
-from netloupe.model import Dim, Fact, format_shape
-from netloupe.ops import Builder, DepthToSpace, OnnxOp, Resize, ShapeError, Slot, SpaceToDepth
+from netloupe.model import Dim, format_shape
+from netloupe.ops import Builder, DepthToSpace, Resize, ShapeError, Slot, SpaceToDepth, compose
 from netloupe.ops.compose import reshape
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import with_rank
@@ -62,13 +62,8 @@ def interpolate(
 
 
 def grid_sample(graph: Builder, x: Slot, grid: Slot, mode: Mode, padding_mode: str, align_corners: bool) -> Slot:
-    rank = max(len(x.shape or grid.shape or ()), 4)
-    shape = (*with_rank(x.shape, rank)[:2], *with_rank(grid.shape, rank)[1:-1])
-    # Opset 20 has renamed the modes, but the default is linear in all.
-    attributes = [("padding_mode", padding_mode), ("align_corners", int(align_corners))]
-    attributes += [] if mode == "linear" else [("mode", mode)]
-    since = 20 if mode == "cubic" or rank > 4 else 16
-    return graph.add(OnnxOp("GridSample", (Fact(shape, x.dtype, x.fact.axes),), tuple(attributes), since), x, grid)
+    with_rank(x.shape or grid.shape, max(len(x.shape or grid.shape or ()), 4))
+    return graph.named(compose.grid_sample(graph, x, grid, mode, padding_mode, align_corners), x.fact.axes)
 
 
 def pixel_shuffle(graph: Builder, x: Slot, factor: int, is_reverse: bool = False) -> Slot:

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from netloupe.model import Dim, Shape
 from netloupe.model.dtypes import as_float32
-from netloupe.ops import Builder, Gather, Resize, Slot
-from netloupe.ops.compose import cast, positions
+from netloupe.ops import Builder, Resize, Slot
+from netloupe.ops.compose import nearest_pixels
 from netloupe.ops.dims import exact_quotient
 
 _MAX_COMPARED_POSITIONS = 4096
@@ -25,8 +25,8 @@ def nearest(graph: Builder, x: Slot, is_centered: bool, sizes: Shape, scales: tu
     if any(old is None or new is None for old, new, _ in changes):
         graph.inexact("the size of its input is not known")
     elif not (fits and all(_rounds_alike(*change, offset) for change in changes)):
-        for axis, change in zip(axes, changes, strict=True):
-            x = graph.named(graph.add(Gather(axis), x, _sources(graph, *change, offset)), x.fact.axes)
+        for axis, (_, new, scale) in zip(axes, changes, strict=True):
+            x = nearest_pixels(graph, x, axis, new, "half_pixel" if is_centered else "asymmetric", scale and 1 / scale)
         return x
     sizes, scales = ((), scales) if scales and fits else (sizes, ())
     if is_centered:
@@ -52,12 +52,3 @@ def _rounds_alike(old: Dim, new: Dim, scale: float, offset: float) -> bool:
     in_pytorch = [int(as_float32(place * step)) for place in places]
     is_exact = bool(scale) or in_pytorch == [int(place * old / new) for place in places]
     return is_exact and in_pytorch == [int(as_float32(place / ratio)) for place in places]
-
-
-def _sources(graph: Builder, old: Dim, new: Dim, scale: float, offset: float) -> Slot:
-    """For each position of the result, that of the input, by PyTorch's arithmetic in float32."""
-    length = graph.scalar(old, "float32")
-    step = 1 / scale if scale else graph.binary("div", length, graph.scalar(new, "float32"))
-    places = cast(graph, positions(graph, new), "float32")
-    scaled = graph.binary("mul", graph.binary("add", places, offset) if offset else places, step)
-    return cast(graph, graph.binary("min", scaled, graph.binary("sub", length, 1)), "int64")

@@ -20,7 +20,8 @@ from netloupe.ops import (
     Slot,
     Window,
 )
-from netloupe.ops.dims import per_group, product
+from netloupe.ops.compose import max_pool_indices, onnx_window_attributes
+from netloupe.ops.dims import per_group
 from netloupe.ops.shapes import image_layout, with_rank
 
 Padding = Sequence[int] | Literal["same"]
@@ -96,18 +97,9 @@ def deform_conv2d(
     offset_groups = per_group(with_rank(offset.shape, 4)[1], 2 * taps, "channels of offsets")
     if not isinstance(offset_groups, int):
         return graph.opaque("the number of its offsets is not known", [x], *plain.outputs, macs=plain.macs)[0]
-    attributes = {**_onnx_attributes(windows), "group": groups, "offset_group": offset_groups}
-    op = OnnxOp("DeformConv", tuple(plain.outputs), tuple(attributes.items()), since=19, macs=plain.macs)
+    attributes = *onnx_window_attributes(windows), ("group", groups), ("offset_group", offset_groups)
+    op = OnnxOp("DeformConv", tuple(plain.outputs), attributes, since=19, macs=plain.macs)
     return graph.add(op, x, weight, offset, bias, mask)
-
-
-def _onnx_attributes(windows: Sequence[Window]) -> dict[str, tuple[int, ...]]:
-    return {
-        "kernel_shape": tuple(window.kernel for window in windows),
-        "strides": tuple(window.stride for window in windows),
-        "dilations": tuple(window.dilation for window in windows),
-        "pads": (*(window.pad_before for window in windows), *(window.pad_after for window in windows)),
-    }
 
 
 def max_pool(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> Slot:
@@ -122,9 +114,7 @@ def max_pool_with_indices(graph: Builder, x: Slot, windows: tuple[Window, ...]) 
     covering = list(map(_covering, windows, sizes, pooled.known_shape[-count:]))
     if pooled.rank == count + 1 or any(w.rounding != "floor" or w.pad_after >= w.kernel for w in covering):
         return pooled, graph.opaque("ONNX can't give the indices of these windows", [x], indices)[0]
-    op = OnnxOp("MaxPool", (pooled.fact, indices), tuple(_onnx_attributes(covering).items()))
-    among_all = graph.add_all(op, x)[1]
-    return pooled, graph.binary("mod", among_all, graph.scalar(product(sizes), "int64"))
+    return pooled, max_pool_indices(graph, x, pooled, covering)
 
 
 def _covering(window: Window, size: Dim, count: Dim) -> Window:

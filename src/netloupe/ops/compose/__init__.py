@@ -2,6 +2,7 @@
 
 from netloupe.ops.compose.boxes import distinct_ratios, prior_box_shape
 from netloupe.ops.compose.constants import diagonal_mask, filled, positions, real_size
+from netloupe.ops.compose.images import darknet_reorg, grid_sample, nearest_pixels
 from netloupe.ops.compose.movement import (
     align,
     at_least_vector,
@@ -31,6 +32,14 @@ from netloupe.ops.compose.pointwise import (
 )
 from netloupe.ops.compose.sequences import attend, reorder_gates
 from netloupe.ops.compose.statistics import mean_variance_norm, moments, p_norm
+from netloupe.ops.compose.windows import (
+    fold,
+    max_pool_indices,
+    onnx_window_attributes,
+    picking_kernel,
+    unfold,
+    window_indices,
+)
 
 __all__ = [
     "BINARY_FUNCTIONS",
@@ -42,15 +51,22 @@ __all__ = [
     "binary_step",
     "bitwise",
     "cast",
+    "darknet_reorg",
     "diagonal_mask",
     "distinct_ratios",
     "divide_unless_zero",
     "filled",
     "flip",
+    "fold",
+    "grid_sample",
     "log_add_exp",
+    "max_pool_indices",
     "mean_variance_norm",
     "moments",
+    "nearest_pixels",
+    "onnx_window_attributes",
     "p_norm",
+    "picking_kernel",
     "positions",
     "prior_box_shape",
     "real_size",
@@ -66,5 +82,7 @@ __all__ = [
     "swap_axes",
     "swish",
     "tanh_shrink",
+    "unfold",
     "unstack",
+    "window_indices",
 ]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from netloupe.dialects import tensorflow
 from netloupe.formats.acuity.dialect import Setting
 from netloupe.formats.acuity.lower.common import Image, SettingLowerings, channel_axis
@@ -15,7 +17,6 @@ from netloupe.ops import (
     ChannelShuffle,
     DepthToSpace,
     Layer,
-    Reshape,
     Resize,
     ShapeError,
     Slot,
@@ -23,8 +24,8 @@ from netloupe.ops import (
     Transpose,
     UnknownShapeError,
 )
+from netloupe.ops.compose import darknet_reorg
 from netloupe.ops.dims import product, total
-from netloupe.ops.images import Coordinates
 from netloupe.ops.shapes import image_shape, spatial_indices
 
 lowers = SettingLowerings()
@@ -63,15 +64,7 @@ def resize(layer: Layer, graph: Builder, setting: Setting) -> Slot:
         graph.inexact("the toolkit takes the weights of its bicubic interpolation from a table")
     if aligns and centers:
         graph.inexact("it asks for both aligned corners and half pixels")
-    coordinates: Coordinates = "align_corners" if aligns else "half_pixel" if centers else "asymmetric"
-    rounds = mode == "nearest" and (aligns or centers)
-    op = Resize(
-        mode,
-        tuple(spatial_indices(image.layout)),
-        sizes,
-        coordinates=coordinates,
-        nearest_rounding="round_prefer_ceil" if rounds else "floor",
-    )
+    op = replace(tensorflow.resize_op(mode, aligns, centers), axes=tuple(spatial_indices(image.layout)), sizes=sizes)
     return graph.named(graph.add(op, image.x), image.layout)
 
 
@@ -117,11 +110,8 @@ def reorg(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     (result,) = SpaceToDepth(block, image.layout).infer(image.x.fact).outputs
     if not isinstance(image.channels, int) or image.channels % (block[0] * block[1]) or None in image.sizes:
         return graph.opaque("its block does not divide its channels", [image.x], result)[0]
-    x, (height, width) = _in_layout(graph, image.x, image.layout, "nchw"), image.sizes
-    blocks = (0, image.channels // (block[0] * block[1]), height, block[0], width, block[1])
-    x = graph.add(Transpose((0, 3, 5, 1, 2, 4)), graph.add(Reshape(blocks, copies_zeros=True), x))
-    sizes = tuple((result.shape or ())[image.layout.index(letter)] for letter in "chw")
-    return _in_layout(graph, graph.add(Reshape((0, *sizes), copies_zeros=True), x), "nchw", image.layout)
+    moved = darknet_reorg(graph, _in_layout(graph, image.x, image.layout, "nchw"), block)
+    return _in_layout(graph, moved, "nchw", image.layout)
 
 
 @lowers("channel_shuffle")

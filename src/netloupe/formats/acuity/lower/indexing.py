@@ -14,13 +14,12 @@ from netloupe.ops import (
     Layer,
     OneHot,
     OnnxOp,
-    Range,
     Reduce,
     ShapeOf,
     Slot,
-    Unsqueeze,
+    Window,
 )
-from netloupe.ops.compose import cast, filled
+from netloupe.ops.compose import cast, filled, window_indices
 from netloupe.ops.dims import quotient, total
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index
@@ -88,11 +87,7 @@ def frames(layer: Layer, graph: Builder) -> Slot:
     if not isinstance(rows, int) or not rows or layer.flag("pad_end"):
         return graph.opaque(NOT_KNOWN, [x], Fact((*shape[:axis], rows, length, *shape[axis + 1 :]), x.dtype))[0]
     layer.ignore("pad_value")
-    starts, offsets = (
-        graph.add(Range(), *(graph.scalar(number, "int64") for number in (0, end, stride)))
-        for end, stride in ((rows * step, step), (length, 1))
-    )
-    return graph.add(Gather(axis), x, graph.binary("add", graph.add(Unsqueeze((1,)), starts), offsets))
+    return graph.add(Gather(axis), x, window_indices(graph, Window(length, step), rows))
 
 
 @lowers("shape")

@@ -22,14 +22,11 @@ from netloupe.ops import (
     ConvTranspose,
     Einsum,
     Layer,
-    Range,
     Reshape,
     Slot,
-    Tile,
-    Unsqueeze,
     Window,
 )
-from netloupe.ops.compose import cast, swap_axes
+from netloupe.ops.compose import picking_kernel, swap_axes
 from netloupe.ops.dims import per_group, product
 from netloupe.ops.shapes import image_shape, size_along
 from netloupe.rules import Lowerings
@@ -82,9 +79,7 @@ def _locally_connected(layer: Layer, graph: Builder) -> Slot:
     layer.ignore("inputWidth", "inputHeight", "nInputFrame")
     lengths, spatial = [window.kernel for window in windows], _spatial(layout)
     area = math.prod(lengths)
-    places = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, area, 1)))
-    one_hot = cast(graph, graph.binary("equal", graph.add(Unsqueeze((1,)), places), places), x.dtype)
-    picker = graph.add(Reshape((inputs * area, 1, *lengths)), graph.add(Tile((inputs, 1)), one_hot))
+    picker = picking_kernel(graph, inputs, lengths, x.dtype)
     patches = graph.add(Conv(windows, inputs, layout, f"oi{spatial}"), x, picker)
     sizes = image_sizes(patches, layout)
     macs = product((*patches.known_shape, outputs))

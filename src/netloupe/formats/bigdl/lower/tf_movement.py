@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.tensorflow import strided_slice
+from netloupe.dialects.tensorflow import rank_of, strided_slice
 from netloupe.formats.bigdl.lower.settings import axis_of, by_axis, pairs, scalar_if_single, with_assumed_rank
-from netloupe.model import Fact
 from netloupe.model.dtypes import is_integer
 from netloupe.ops import (
     END,
@@ -90,10 +89,7 @@ def real_shape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tf_rank")
 def rank(layer: Layer, graph: Builder) -> Slot:
-    x = layer.input()
-    if x.shape is None:
-        return graph.opaque("the shape of its input is not known", [x], Fact((), "int32"))[0]
-    return graph.scalar(x.rank, "int32")
+    return rank_of(graph, layer.input())
 
 
 @lowers("tf_fill")

@@ -18,9 +18,8 @@ from netloupe.ops import (
     Reshape,
     Resize,
     Slot,
-    SpaceToDepth,
 )
-from netloupe.ops.compose import cast, filled
+from netloupe.ops.compose import cast, darknet_reorg, filled
 from netloupe.ops.dims import product, quotient, total
 from netloupe.ops.op import resized
 from netloupe.rules import Lowerings
@@ -129,8 +128,7 @@ def reorg(layer: Layer, graph: Builder) -> Slot:
         return graph.opaque("its blocks do not divide its input", [x], fact)[0]
     if is_reverse:
         return graph.add(DepthToSpace((stride, stride), "nchw"), x)
-    blocks = graph.add(SpaceToDepth((stride, stride), "nchw"), graph.add(Reshape(wide), x))
-    return graph.named(graph.add(Reshape(deep), blocks), "nchw")
+    return darknet_reorg(graph, x, (stride, stride))
 
 
 @lowers("shuffle_channel")

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import image_input, per_axis
 from netloupe.model import Dim, Fact
-from netloupe.ops import AdaptivePool, Builder, Concat, Flatten, Layer, OnnxOp, Pool, ShapeError, Slot, Window
-from netloupe.ops.compose import cast
-from netloupe.ops.dims import product
+from netloupe.ops import AdaptivePool, Builder, Concat, Flatten, Layer, Pool, ShapeError, Slot, Window
+from netloupe.ops.compose import cast, max_pool_indices
 from netloupe.ops.op import like
 from netloupe.ops.windows import PoolFunction, Rounding
 from netloupe.rules import Lowerings
@@ -65,18 +64,13 @@ def _has_a_rest(window: Window, size: Dim) -> bool:
 
 
 def _mask(graph: Builder, op: Pool | AdaptivePool, x: Slot, y: Slot) -> Slot:
-    """Where each maximum lies in its channel. ONNX counts from the start of the whole batch."""
+    """Where each maximum lies in its channel."""
     if not isinstance(op, Pool) or op.function != "max" or any(map(_may_lie_outside, op.windows)):
         return graph.opaque("its mask can't be expressed for these settings", [x], like(y.fact))[0]
     windows = op.windows
     after = [w.pad_after if w.rounding == "floor" else min(w.pad_after + w.stride, w.kernel) - 1 for w in windows]
-    attributes = (
-        ("kernel_shape", tuple(window.kernel for window in windows)),
-        ("strides", tuple(window.stride for window in windows)),
-        ("pads", (*(window.pad_before for window in windows), *after)),
-    )
-    indices = graph.add_all(OnnxOp("MaxPool", (like(y.fact), like(y.fact, "int64")), attributes), x)[1]
-    return cast(graph, graph.binary("mod", indices, graph.scalar(product(x.known_shape[2:]), "int64")), x.dtype)
+    covering = [Window(w.kernel, w.stride, 1, w.pad_before, pad) for w, pad in zip(windows, after, strict=True)]
+    return cast(graph, max_pool_indices(graph, x, y, covering), x.dtype)
 
 
 def _may_lie_outside(window: Window) -> bool:

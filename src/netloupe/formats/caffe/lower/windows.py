@@ -12,7 +12,6 @@ from netloupe.formats.caffe.lower.weights import blobs
 from netloupe.model import Dim, Fact, Shape
 from netloupe.ops import (
     Builder,
-    Cast,
     Conv,
     ConvTranspose,
     Flatten,
@@ -21,10 +20,9 @@ from netloupe.ops import (
     Reshape,
     ShapeError,
     Slot,
-    Tile,
     Window,
 )
-from netloupe.ops.compose import reshape
+from netloupe.ops.compose import picking_kernel
 from netloupe.ops.dims import per_group, product
 from netloupe.ops.shapes import axis_index, equal_shapes, image_layout
 from netloupe.rules import Lowerings
@@ -156,9 +154,7 @@ def im2col(layer: Layer, graph: Builder) -> Slot:
         sizes = map(Window.output_size, geometry.windows, geometry.shape[geometry.axis + 1 :])
         shape = (*geometry.shape[: geometry.axis], product((channels, places)), *sizes)
         return graph.opaque("its window is too large, or its channels are not known", [x], Fact(shape, x.dtype))[0]
-    rows, columns = (graph.constant(range(places), "int64", shape) for shape in ((places, 1), (places,)))
-    picks = graph.add(Cast(x.dtype or "float32"), graph.binary("equal", rows, columns))
-    kernel = reshape(graph, graph.add(Tile((channels, 1)), picks), (channels * places, 1, *geometry.kernel))
+    kernel = picking_kernel(graph, channels, geometry.kernel, x.dtype)
     op = Conv(geometry.windows, channels, geometry.layout, "oi" + geometry.layout[2:])
     y = _over_samples(graph, x, geometry, lambda samples: graph.add(op, samples, kernel))
     graph.macs = 0

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from netloupe.dialects.tensorflow import batch_to_space, space_to_batch
+from netloupe.dialects.tensorflow import batch_to_space, resize_op, space_to_batch
 from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.lower.common import FIXED_SIZE, integer, integers, margins, operand, stored_shapes
 from netloupe.model import Dim, Fact, Shape, format_shape
@@ -16,12 +16,12 @@ from netloupe.ops import (
     ChannelShuffle,
     DepthToSpace,
     Layer,
-    OnnxOp,
     Resize,
     ShapeError,
     Slot,
     SpaceToDepth,
     Transpose,
+    compose,
 )
 from netloupe.ops.dims import differs
 from netloupe.ops.images import Coordinates, NearestRounding
@@ -55,13 +55,12 @@ def _interpolation(layer: Layer, graph: Builder) -> Resize:
     aligns_corners, is_centered = layer.flag("align_corners"), layer.flag("half_pixel_centers")
     if aligns_corners and is_centered:
         graph.inexact("it is not known whether align_corners or half_pixel_centers wins")
-    coordinates: Coordinates = "align_corners" if aligns_corners else "half_pixel" if is_centered else "asymmetric"
     if not layer.defines("interpolation_mode"):  # these operators are TensorFlow's
         mode = _MODES.get(OperatorExtra.of(layer.operator).mode.upper()) or layer.choice(
             "resize_mode", _MODES, "linear"
         )
-        rounds = mode == "nearest" and coordinates != "asymmetric"
-        return Resize(mode, (), coordinates=coordinates, nearest_rounding="round_prefer_ceil" if rounds else "floor")
+        return resize_op(mode, aligns_corners, is_centered)
+    coordinates = resize_op("linear", aligns_corners, is_centered).coordinates
     if layer.states("transformation_mode") or coordinates == "asymmetric":
         coordinates = layer.choice("transformation_mode", _COORDINATES, "half_pixel")
     op = Resize(layer.choice("interpolation_mode", _MODES, "linear"), (), coordinates=coordinates)
@@ -142,15 +141,10 @@ def grid_sample(layer: Layer, graph: Builder) -> Slot:
     rank = grid.rank
     if rank < 3 or differs(grid.known_shape[-1], rank - 2):
         raise ShapeError(f"its grid of {format_shape(grid.shape)} lacks a coordinate for each spatial axis")
-    shape = (grid.known_shape[0], with_rank(x.shape, rank)[-1], *grid.known_shape[1:-1])
+    with_rank(x.shape, rank)
     paddings = {None: "zeros", "ZEROS": "zeros", "BORDER": "border", "REFLECTION": "reflection"}
-    attributes: list[tuple[str, object]] = [
-        ("align_corners", int(layer.flag("align_corners"))),
-        ("padding_mode", layer.choice("padding_mode", paddings, "zeros")),
-    ]
-    # The other mode is ONNX's default, whose name changes with the opset.
-    if layer.choice("mode", {None: False, "BILINEAR": False, "NEAREST": True}, False):
-        attributes.append(("mode", "nearest"))
-    op = OnnxOp("GridSample", (Fact(shape, x.dtype),), tuple(attributes), since=16 if rank == 4 else 20)
-    sampled = graph.add(op, graph.add(Transpose((0, rank - 1, *range(1, rank - 1))), x), grid)
+    padding = layer.choice("padding_mode", paddings, "zeros")
+    mode = layer.choice("mode", {None: "linear", "BILINEAR": "linear", "NEAREST": "nearest"}, "linear")
+    x = graph.add(Transpose((0, rank - 1, *range(1, rank - 1))), x)
+    sampled = compose.grid_sample(graph, x, grid, mode, padding, layer.flag("align_corners"))
     return graph.add(Transpose((0, *range(2, rank), 1)), sampled)

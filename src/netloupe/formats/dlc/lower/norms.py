@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe.dialects.tensorflow import lrn_op
 from netloupe.formats.dlc.lower.common import (
     integer,
     integers,
@@ -12,7 +13,6 @@ from netloupe.formats.dlc.lower.common import (
     stated_real,
 )
 from netloupe.ops import (
-    LRN,
     Builder,
     ChannelAffine,
     CumSum,
@@ -78,10 +78,8 @@ def _l2_norm(layer: Layer, graph: Builder) -> Slot:
 
 
 def _lrn(layer: Layer, graph: Builder) -> Slot:
-    """Its alpha is for the sum of the squares, not for their mean."""
-    size = 2 * integer(layer, "radius") + 1
-    alpha, beta, bias = (stated_real(layer, name) for name in ("alpha", "beta", "bias"))
-    return graph.add(LRN((-1,), size, alpha * size, beta, bias), layer.input())
+    op = lrn_op(integer(layer, "radius"), *(stated_real(layer, name) for name in ("alpha", "beta", "bias")))
+    return graph.add(op, layer.input())
 
 
 @lowers("normalization")

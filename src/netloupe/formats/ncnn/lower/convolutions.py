@@ -21,7 +21,6 @@ from netloupe.formats.ncnn.lower.windows import (
     SAME_LOWER,
     SAME_UPPER,
     SIDES,
-    onnx_window_attributes,
     pads_of,
     refuse_negative_pads,
     sliding_windows,
@@ -32,7 +31,7 @@ from netloupe.formats.ncnn.lower.windows import (
 from netloupe.model import Fact, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Window
-from netloupe.ops.compose import reshape, swap_axes
+from netloupe.ops.compose import onnx_window_attributes, reshape, swap_axes
 from netloupe.ops.dims import difference, per_group, product, quotient
 from netloupe.rules import Lowerings
 

@@ -10,11 +10,11 @@ from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.expressions import listed_sizes
 from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, seen_as
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Dim, Shape, format_shape
 from netloupe.model.dtypes import as_float32
-from netloupe.ops import Builder, Layer, ShapeError, Slot
-from netloupe.ops.compose import cast, positions, real_size
-from netloupe.ops.dims import difference, differs, equals, exact_quotient, product
+from netloupe.ops import Builder, Layer, ShapeError, Slot, compose
+from netloupe.ops.compose import nearest_pixels
+from netloupe.ops.dims import differs, equals, exact_quotient, product
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -86,13 +86,8 @@ def _nearest(graph: Builder, op: ops.Resize, x: Slot, sizes: Shape, scales: tupl
         graph.inexact("its output size can't be written in terms of the free sizes")
     if graph.inexact_reason or sizes == before or all(map(_picks_as_onnx_does, before, sizes, each_scale)):
         return graph.add(op, x)
-    for axis, old, new, scale in zip(axes, before, sizes, each_scale, strict=True):
-        dividend, divisor = (
-            (graph.scalar(1.0, x.dtype), scale) if scale else (real_size(graph, old), real_size(graph, new))
-        )
-        places = graph.binary("mul", positions(graph, new, "float32"), graph.binary("div", dividend, divisor))
-        indices = graph.binary("min", cast(graph, places, "int64"), graph.scalar(difference(old, 1), "int64"))
-        x = graph.add(ops.Gather(axis), x, indices)
+    for axis, new, scale in zip(axes, sizes, each_scale, strict=True):
+        x = nearest_pixels(graph, x, axis, new, step=scale and 1 / as_float32(scale))
     return x
 
 
@@ -132,7 +127,6 @@ def grid_sample(layer: Layer, graph: Builder) -> Slot:
         graph.inexact("it reflects a position only once, and ONNX until it is inside")
     if differs(coordinates, len(sizes)) or (mode == "cubic" and len(sizes) > 2):
         graph.inexact("its grid does not fit its input and its sample_type")
-    attributes = ("align_corners", int(layer.flag("align_corner"))), ("mode", mode), ("padding_mode", padding)
-    op = ops.OnnxOp("GridSample", (Fact((1, size_of(x.shape, "c"), *sizes), x.dtype),), attributes, since=20)
-    sampled = graph.add(op, *(graph.add(ops.Unsqueeze((0,)), each) for each in (x, grid)))
+    image, grid = (graph.add(ops.Unsqueeze((0,)), each) for each in (x, grid))
+    sampled = compose.grid_sample(graph, image, grid, mode, padding, layer.flag("align_corner"))
     return graph.named(graph.add(ops.Squeeze((0,)), sampled), x.fact.axes)

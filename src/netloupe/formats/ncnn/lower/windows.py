@@ -7,13 +7,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of, spatial_axes
 from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, Fact, format_shape
-from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, Window
-from netloupe.ops.compose import positions, reshape
+from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, Window, compose
 from netloupe.ops.dims import differs, product, quotient
 from netloupe.rules import Lowerings
 
@@ -102,13 +100,7 @@ def unfold(layer: Layer, graph: Builder) -> Slot:
     shape = product((channels, *(window.kernel for window in windows))), product(counts)
     if None in shape or any(window.same for window in windows):
         return graph.opaque("its padding depends on a size that is free", [x], Fact(shape, x.dtype))[0]
-    amounts = tuple((window.pad_before, window.pad_after) for window in windows)
-    x = graph.add(ops.Pad(((0, 0), *amounts), value=layer.real("pad_value", 0)), x)
-    for axis, window, count in zip((1, 3), windows, counts, strict=True):
-        places = graph.add(ops.Unsqueeze((1,)), graph.binary("mul", positions(graph, window.kernel), window.dilation))
-        starts = graph.binary("mul", positions(graph, count), window.stride)
-        x = graph.add(ops.Gather(axis), x, graph.binary("add", places, starts))
-    return reshape(graph, graph.add(ops.Transpose((0, 1, 3, 2, 4)), x), shape)
+    return graph.named(compose.unfold(graph, x, windows, layer.real("pad_value", 0)), "")
 
 
 @lowers("fold")
@@ -123,16 +115,6 @@ def fold(layer: Layer, graph: Builder) -> Slot:
     shape = quotient(rows, math.prod(kernel)), *sizes
     if x.shape is None or x.rank != 2 or differs(product((shape[0], *kernel)), rows):
         return graph.opaque("its input is no matrix of whole windows", [x], Fact(shape, x.dtype, "chw"))[0]
-    op = ops.OnnxOp("Col2Im", (Fact((1, *shape), x.dtype),), onnx_window_attributes(windows), since=18)
-    image = graph.add(
-        op, graph.add(ops.Unsqueeze((0,)), x), graph.constant(sizes, "int64"), graph.constant(kernel, "int64")
-    )
-    return graph.named(graph.add(ops.Squeeze((0,)), image), "chw")
-
-
-def onnx_window_attributes(windows: Sequence[Window]) -> tuple[tuple[str, tuple[int, ...]], ...]:
-    return (
-        ("dilations", tuple(window.dilation for window in windows)),
-        ("pads", (*(window.pad_before for window in windows), *(window.pad_after for window in windows))),
-        ("strides", tuple(window.stride for window in windows)),
-    )
+    if graph.inexact_reason:  # negative padding, for which the steps below would give another shape
+        return graph.named(graph.unknown(x, shape), "chw")
+    return graph.named(compose.fold(graph, x, sizes, windows), "chw")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe import limits
-from netloupe.dialects.aten import patches, windows
+from netloupe.dialects.aten import windows
 from netloupe.dialects.aten.movement import PAD_MODES
 from netloupe.formats.pnnx.catalog import OperatorExtra
 from netloupe.formats.pnnx.lower.arguments import (
@@ -18,7 +18,7 @@ from netloupe.formats.pnnx.lower.arguments import (
     sizes,
 )
 from netloupe.model import Fact
-from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, Window
+from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, Window, compose
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
@@ -127,10 +127,12 @@ def _patch_windows(layer: Layer, graph: Builder) -> tuple[Window, ...]:
 
 @lowers("unfold")
 def unfold(layer: Layer, graph: Builder) -> Slot:
-    return patches.unfold(graph, layer.input(), _patch_windows(layer, graph))
+    x, sliding = layer.input(), _patch_windows(layer, graph)
+    with_rank(x.known_shape, len(windows.layout_of(x, 2)))
+    return compose.unfold(graph, x, sliding)
 
 
 @lowers("fold")
 def fold(layer: Layer, graph: Builder) -> Slot:
     output_size = for_each("output_size", sizes(layer, graph, "output_size", 1), 2)
-    return patches.fold(graph, layer.input(), output_size, _patch_windows(layer, graph))
+    return compose.fold(graph, layer.input(), output_size, _patch_windows(layer, graph))

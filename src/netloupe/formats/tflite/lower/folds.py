@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from netloupe.formats.tflite.lower.operands import integers_at, pairs
 from netloupe.formats.tflite.lower.padding import padded, spread
 from netloupe.formats.tflite.lower.stablehlo import for_each_axis
-from netloupe.ops import Builder, Gather, Layer, Reduce, Slot, Unsqueeze, Window
-from netloupe.ops.compose import positions, reshape
+from netloupe.ops import Builder, Gather, Layer, Reduce, Slot, Window
+from netloupe.ops.compose import reshape, window_indices
 from netloupe.ops.pointwise import BinaryFunction
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.ops.shapes import with_rank
@@ -57,8 +57,7 @@ def _over_windows(graph: Builder, x: Slot, function: BinaryFunction, windows: Se
     """Axis by axis, the windows are gathered side by side and reduced."""
     for axis, (window, size) in enumerate(zip(windows, with_rank(x.known_shape, len(windows)), strict=True)):
         if (window.kernel, window.stride) != (1, 1):
-            starts = graph.add(Unsqueeze((1,)), positions(graph, window.output_size(size), step=window.stride))
-            indices = graph.binary("add", starts, positions(graph, window.kernel, step=window.dilation))
+            indices = window_indices(graph, window, window.output_size(size))
             x = graph.add(Reduce(_REDUCTIONS[function], (axis + 1,)), graph.add(Gather(axis), x, indices))
     return x
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 
-from netloupe.dialects.tensorflow import batch_to_space, space_to_batch
+from msgspec.structs import replace
+
+from netloupe.dialects.tensorflow import batch_to_space, resize_op, space_to_batch
 from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at
 from netloupe.model import Dim
 from netloupe.model.dtypes import as_float32
-from netloupe.ops import Builder, DepthToSpace, Gather, Layer, Resize, Slot, SpaceToDepth, Unary
-from netloupe.ops.compose import cast, positions
+from netloupe.ops import Builder, DepthToSpace, Layer, Slot, SpaceToDepth
+from netloupe.ops.compose import nearest_pixels
 from netloupe.ops.dims import exact_quotient, total
-from netloupe.ops.images import Coordinates, NearestRounding
+from netloupe.ops.images import Coordinates
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
@@ -30,16 +32,13 @@ def resize(layer: Layer, graph: Builder) -> Slot:
     aligns, centers = layer.flag("align_corners"), layer.flag("half_pixel_centers")
     if aligns and centers:
         graph.inexact("it both aligns the corners and takes the centres of the pixels")
-    coordinates: Coordinates = "align_corners" if aligns else "half_pixel" if centers else "asymmetric"
-    if layer.op != "RESIZE_NEAREST_NEIGHBOR":
-        result = graph.add(Resize("linear", (1, 2), sizes, coordinates=coordinates), x)
-    elif all(_picks_surely(size, wanted, coordinates) for size, wanted in zip(shape[1:], sizes, strict=False)):
-        rounding: NearestRounding = "floor" if coordinates == "asymmetric" else "round_prefer_ceil"
-        result = graph.add(Resize("nearest", (1, 2), sizes, (), coordinates, rounding), x)
+    op = resize_op("nearest" if layer.op == "RESIZE_NEAREST_NEIGHBOR" else "linear", aligns, centers)
+    if op.mode == "linear" or all(_picks_surely(*pair, op.coordinates) for pair in zip(shape[1:], sizes, strict=False)):
+        result = graph.add(replace(op, axes=(1, 2), sizes=sizes), x)
     else:
         result = x
         for axis, wanted in enumerate(sizes, 1):
-            result = graph.add(Gather(axis), result, _nearest_indices(graph, shape[axis], wanted, coordinates))
+            result = nearest_pixels(graph, result, axis, wanted, op.coordinates)
     return graph.named(result, "nhwc")
 
 
@@ -66,22 +65,6 @@ def _picks_surely(size: Dim, wanted: Dim, coordinates: Coordinates) -> bool:
         return False
     # A position on the border between two pixels belongs to the later one, so neither may fall short of it.
     return as_float32(float(scale)) >= scale and as_float32(float(1 / scale)) <= 1 / scale
-
-
-def _nearest_indices(graph: Builder, size: Dim, wanted: Dim, coordinates: Coordinates) -> Slot:
-    """By the runtime's own arithmetic."""
-    length, count = (cast(graph, graph.scalar(dim, "int64"), "float32") for dim in (size, wanted))
-    last = graph.binary("sub", length, 1)
-    if coordinates == "align_corners":
-        length, count = last, graph.binary("max", graph.binary("sub", count, 1), 1)
-    places = cast(graph, positions(graph, wanted), "float32")
-    places = graph.binary("add", places, 0.5) if coordinates == "half_pixel" else places
-    places = graph.binary("mul", places, graph.binary("div", length, count))
-    whole = graph.add(Unary("floor"), places)
-    if coordinates == "align_corners":
-        rounds_up = graph.binary("greater_equal", graph.binary("sub", places, whole), 0.5)
-        whole = graph.binary("add", whole, cast(graph, rounds_up, "float32"))
-    return cast(graph, graph.binary("min", whole, last), "int64")
 
 
 @lowers("depth_blocks")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from netloupe.ops import LRN, Builder, Layer, LpNorm, Slot, Softmax
+from netloupe.dialects.tensorflow import lrn_op
+from netloupe.ops import Builder, Layer, LpNorm, Slot, Softmax
 from netloupe.ops.compose import scaled
 from netloupe.rules import Lowerings
 
@@ -22,8 +23,4 @@ def l2_normalize(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("lrn")
 def lrn(layer: Layer, graph: Builder) -> Slot:
-    """Its alpha is a factor on the sum of the squares, not on their mean."""
-    size = 2 * layer.integer("radius") + 1
-    return graph.add(
-        LRN((-1,), size, layer.real("alpha") * size, layer.real("beta"), layer.real("bias")), layer.input()
-    )
+    return graph.add(lrn_op(layer.integer("radius"), *map(layer.real, ("alpha", "beta", "bias"))), layer.input())

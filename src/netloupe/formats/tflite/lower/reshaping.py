@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from netloupe.dialects.tensorflow import rank_of
 from netloupe.formats.tflite.lower.operands import expanded, integers_at, sizes_at, with_computed_sizes
-from netloupe.model import Fact
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Layer, Range, Reshape, ShapeOf, Slot, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.compose import cast, positions
@@ -52,10 +52,7 @@ def shape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("rank")
 def rank(layer: Layer, graph: Builder) -> Slot:
-    x = layer.input()
-    if x.shape is None:
-        return graph.opaque("the shape of its input is not known", [x], Fact((), "int32"))[0]
-    return graph.scalar(x.rank, "int32")
+    return rank_of(graph, layer.input())
 
 
 @lowers("broadcast_args")

@@ -1,0 +1,78 @@
+"""What slides a window but is neither a convolution nor a pooling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from netloupe.model import Dim, Fact
+from netloupe.ops.builder import Builder
+from netloupe.ops.compose.constants import diagonal_mask, positions
+from netloupe.ops.compose.movement import reshape
+from netloupe.ops.compose.pointwise import cast
+from netloupe.ops.dims import difference, per_group, product
+from netloupe.ops.lowered import Slot
+from netloupe.ops.movement import Gather, Pad, Tile
+from netloupe.ops.op import OnnxOp, like
+from netloupe.ops.reshaping import Flatten, Reshape, Transpose, Unsqueeze
+from netloupe.ops.shapes import with_rank
+from netloupe.ops.windows import ConvTranspose, Window
+
+
+def onnx_window_attributes(windows: Sequence[Window]) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    """For an `OnnxOp` that slides these windows. Their padding must be in numbers."""
+    return (
+        ("kernel_shape", tuple(window.kernel for window in windows)),
+        ("strides", tuple(window.stride for window in windows)),
+        ("dilations", tuple(window.dilation for window in windows)),
+        ("pads", (*(window.pad_before for window in windows), *(window.pad_after for window in windows))),
+    )
+
+
+def max_pool_indices(graph: Builder, x: Slot, pooled: Slot, windows: Sequence[Window]) -> Slot:
+    """Where in its channel each maximum lies. The windows round down, and `x` has a batch and then the channels."""
+    op = OnnxOp("MaxPool", (like(pooled.fact), like(pooled.fact, "int64")), onnx_window_attributes(windows))
+    in_batch, area = graph.add_all(op, x)[1], product(with_rank(x.shape, pooled.rank)[2:])
+    return graph.binary("mod", in_batch, graph.scalar(area, "int64"))
+
+
+def window_indices(graph: Builder, window: Window, count: Dim) -> Slot:
+    """Windows × taps: the positions that the first `count` windows read along a padded axis."""
+    starts = graph.add(Unsqueeze((1,)), positions(graph, count, step=window.stride))
+    return graph.binary("add", starts, positions(graph, window.kernel, step=window.dilation))
+
+
+def picking_kernel(graph: Builder, channels: int, kernel: Sequence[int], dtype: str | None) -> Slot:
+    """For a convolution of each channel on its own: a filter for each tap, which picks that tap. Outputs come first."""
+    taps = math.prod(kernel)
+    picks = cast(graph, diagonal_mask(graph, taps, taps), dtype or "float32")
+    return reshape(graph, graph.add(Tile((channels, 1)), picks), (channels * taps, 1, *kernel))
+
+
+def unfold(graph: Builder, x: Slot, windows: Sequence[Window], pad_value: float = 0.0) -> Slot:
+    """Of an image with its channels first: a row for each channel and tap, and a column for each window."""
+    lead = x.rank - 2
+    counts = list(map(Window.output_size, windows, x.known_shape[lead:]))
+    amounts = [(window.pad_before, window.pad_after) for window in windows]
+    x = graph.add(Pad((*[(0, 0)] * lead, *amounts), value=pad_value), x)
+    for axis, window, count in zip((lead, lead + 2), windows, counts, strict=True):
+        x = graph.add(Gather(axis), x, window_indices(graph, window, count))
+    x = graph.add(Transpose((*range(lead), lead + 1, lead + 3, lead, lead + 2)), x)
+    return graph.add(Flatten(lead - 1, lead + 1), graph.add(Flatten(-2, -1), x))
+
+
+def fold(graph: Builder, x: Slot, output_size: Sequence[Dim], windows: tuple[Window, ...]) -> Slot:
+    """Adds the columns that `unfold` gives back into an image, by a transposed convolution of each channel."""
+    *batch, rows, _ = x.known_shape if x.rank == 2 else with_rank(x.shape, 3)
+    kernel = [window.kernel for window in windows]
+    taps, counts = math.prod(kernel), list(map(Window.output_size, windows, output_size))
+    shape = (*batch, per_group(rows, taps, "rows"), *output_size)
+    rests = [difference(size, w.transposed_size(n)) for size, w, n in zip(output_size, windows, counts, strict=True)]
+    output_padding = tuple(rest for rest in rests if isinstance(rest, int))
+    if len(output_padding) < len(rests):
+        return graph.opaque("the size of its result is free", [x], Fact(shape, x.dtype))[0]
+    picks, macs = picking_kernel(graph, 1, kernel, x.dtype), graph.macs
+    patches = graph.add(Reshape((product(shape[:-2]), taps, *counts)), x)
+    images = graph.add(ConvTranspose(windows, 1, "nchw", "iohw", output_padding), patches, picks)
+    graph.macs = macs
+    return reshape(graph, images, shape)
