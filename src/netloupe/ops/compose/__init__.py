@@ -1,7 +1,16 @@
 """What several formats compute alike but is no single operation: short runs of operations, one file a family."""
 
-from netloupe.ops.compose.boxes import distinct_ratios, prior_box_shape
-from netloupe.ops.compose.constants import diagonal_mask, filled, positions, real_size
+from netloupe.ops.compose.boxes import (
+    box_corners,
+    box_sizes,
+    default_boxes,
+    distinct_ratios,
+    max_roi_pool,
+    prior_box_shape,
+    stretched,
+    with_variances,
+)
+from netloupe.ops.compose.constants import diagonal_mask, filled, positions, real_size, real_sizes
 from netloupe.ops.compose.images import darknet_reorg, grid_sample, nearest_pixels
 from netloupe.ops.compose.movement import (
     align,
@@ -50,8 +59,11 @@ __all__ = [
     "attend",
     "binary_step",
     "bitwise",
+    "box_corners",
+    "box_sizes",
     "cast",
     "darknet_reorg",
+    "default_boxes",
     "diagonal_mask",
     "distinct_ratios",
     "divide_unless_zero",
@@ -61,6 +73,7 @@ __all__ = [
     "grid_sample",
     "log_add_exp",
     "max_pool_indices",
+    "max_roi_pool",
     "mean_variance_norm",
     "moments",
     "nearest_pixels",
@@ -70,6 +83,7 @@ __all__ = [
     "positions",
     "prior_box_shape",
     "real_size",
+    "real_sizes",
     "rectifier",
     "reorder_gates",
     "reshape",
@@ -79,10 +93,12 @@ __all__ = [
     "split_at",
     "split_evenly",
     "stack",
+    "stretched",
     "swap_axes",
     "swish",
     "tanh_shrink",
     "unfold",
     "unstack",
     "window_indices",
+    "with_variances",
 ]

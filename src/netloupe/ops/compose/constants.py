@@ -31,3 +31,8 @@ def real_size(graph: Builder, size: Dim) -> Slot:
 def diagonal_mask(graph: Builder, rows: Dim, columns: Dim) -> Slot:
     """A matrix that is true on its diagonal."""
     return graph.binary("equal", graph.add(Unsqueeze((1,)), positions(graph, rows)), positions(graph, columns))
+
+
+def real_sizes(graph: Builder, sizes: Sequence[Dim]) -> Slot:
+    """Sizes, perhaps free ones, as a vector of float32."""
+    return cast(graph, graph.constant(sizes, "int64"), "float32")

@@ -6,8 +6,15 @@ import math
 
 from netloupe.formats.bigdl.lower.settings import image_input
 from netloupe.model import Fact
-from netloupe.ops import Builder, Clip, Concat, Expand, Layer, OnnxOp, Range, Reshape, Slot, Unsqueeze
-from netloupe.ops.compose import cast, prior_box_shape
+from netloupe.ops import Builder, Layer, Reshape, Slot
+from netloupe.ops.compose import (
+    box_corners,
+    box_sizes,
+    default_boxes,
+    max_roi_pool,
+    prior_box_shape,
+    with_variances,
+)
 from netloupe.ops.shapes import spatial_sizes
 from netloupe.rules import Lowerings
 
@@ -23,8 +30,7 @@ def roi_pooling(layer: Layer, graph: Builder) -> Slot:
     output = Fact(((regions.shape or (None,))[0], x.known_shape[layout.index("c")], *sizes), x.dtype, "nchw")
     if layer.kind != "roi_pool" or layout != "nchw" or (regions.shape or ())[1:] != (5,):
         return graph.opaque("how it samples its regions is not known", [x, regions], output)[0]
-    attributes = ("pooled_shape", sizes), ("spatial_scale", layer.real("spatialScale", 1.0))
-    return graph.add(OnnxOp("MaxRoiPool", (output,), attributes), x, regions)
+    return max_roi_pool(graph, x, regions, sizes, layer.real("spatialScale", 1.0))
 
 
 @lowers("prior_box")
@@ -47,23 +53,18 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
         and len(largest) in (0, len(smallest))
         and len(variances) in (1, 4)
     )
-    corners = _corners(smallest, largest, ratios, flips) if is_usual else []
-    if not corners or len(corners) * height * width != shape[2]:
+    stretches = [each for ratio in ratios if flips or ratio != 1 for each in (ratio, 1 / ratio)[: 1 + flips]]
+    extents = box_sizes(list(map(int, smallest)), list(map(int, largest)), stretches) if is_usual else []
+    if not extents or 4 * len(extents) * height * width != shape[2]:
         return graph.opaque("its sizes or aspect ratios are unusual", [x], Fact(shape, x.dtype))[0]
-    steps = _image_pair(layer, "stepW", "stepH", "step")
-    step_x, step_y = steps if all(steps) else (image[0] / width, image[1] / height)
-
-    def centres(count: int, along: tuple[float, float], new_axes: tuple[int, ...]) -> Slot:
-        cells = cast(graph, graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, count, 1))), x.dtype)
-        cells = graph.add(Unsqueeze(new_axes), graph.binary("add", cells, layer.real("offset", 0.5)))
-        return graph.binary("mul", cells, graph.constant(along * 2, x.dtype))
-
-    boxes = graph.binary("add", centres(height, (0.0, step_y), (1, 2, 3)), centres(width, (step_x, 0.0), (1, 2)))
-    boxes = graph.binary("add", boxes, graph.constant(corners, x.dtype, (len(corners) // 4, 4)))
-    boxes = graph.binary("div", boxes, graph.constant(image * 2, x.dtype))
-    boxes = graph.add(Clip(0.0, 1.0), boxes) if layer.flag("isClip") else boxes
-    rows = boxes, graph.add(Expand(boxes.known_shape), graph.constant(variances, x.dtype))
-    return graph.add(Concat(1), *(graph.add(Reshape((1, 1, shape[2])), row) for row in rows))
+    stated = _image_pair(layer, "stepW", "stepH", "step")
+    steps = graph.constant(stated if all(stated) else (image[0] / width, image[1] / height), x.dtype)
+    first, extent = graph.binary("mul", steps, layer.real("offset", 0.5)), graph.constant(image, x.dtype)
+    corners = box_corners(graph, extents, x.dtype)
+    boxes = default_boxes(
+        graph, height, width, corners, first_center=first, steps=steps, image=extent, clips=layer.flag("isClip")
+    )
+    return graph.add(Reshape(shape), with_variances(graph, boxes, variances))
 
 
 def _repeats(ratios: tuple[float, ...]) -> int:
@@ -78,16 +79,3 @@ def _image_pair(layer: Layer, across: str, down: str, both: str) -> tuple[float,
     """Two settings, for which a third stands in unless both are set."""
     pair, fallback = (layer.real(across, 0.0), layer.real(down, 0.0)), layer.real(both, 0.0)
     return pair if all(pair) else (fallback, fallback)
-
-
-def _corners(
-    smallest: tuple[float, ...], largest: tuple[float, ...], ratios: tuple[float, ...], flips: bool
-) -> list[float]:
-    """Left, top, right and bottom of each box of one cell, from the cell's centre. Sizes are cut to whole pixels."""
-    roots = [math.sqrt(each) for ratio in ratios for each in ((ratio, 1 / ratio) if flips else (ratio,))]
-    boxes: list[tuple[float, float]] = []
-    for index, size in enumerate(map(int, smallest)):
-        boxes.append((size, size))
-        boxes += [(math.sqrt(size) * math.sqrt(int(other)),) * 2 for other in largest[index : index + 1]]
-        boxes += [(size * root, size / root) for root in roots if flips or root != 1]
-    return [corner for width, height in boxes for corner in (-width / 2, -height / 2, width / 2, height / 2)]

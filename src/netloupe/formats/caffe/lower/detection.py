@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import channels, image_input, real, reals, width
 from netloupe.model import Dim, Fact, Shape
 from netloupe.ops import (
     Builder,
-    Clip,
-    Concat,
-    Expand,
     Layer,
-    OnnxOp,
-    Range,
     Reshape,
     ShapeError,
     Slot,
     UnknownShapeError,
-    Unsqueeze,
 )
-from netloupe.ops.compose import cast, distinct_ratios, prior_box_shape, real_size, reshape
+from netloupe.ops.compose import (
+    box_corners,
+    box_sizes,
+    default_boxes,
+    distinct_ratios,
+    max_roi_pool,
+    prior_box_shape,
+    real_sizes,
+    reshape,
+    with_variances,
+)
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
 
@@ -43,12 +46,10 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
         variances = reals(layer, graph, "variance") or (0.1,)
         if len(variances) not in (1, 4):
             raise ShapeError("it needs one variance, or four")
-        corners = _corners(layer, graph, sizes, extents)
-        corners = graph.add(Clip(0.0, 1.0), corners) if layer.flag("clip") else corners
+        boxes = _boxes(layer, graph, sizes, extents)
     except (ShapeError, UnknownShapeError) as error:  # the shape does not depend on these settings
         return graph.opaque(str(error), layer.inputs(), Fact(shape, x.dtype))[0]
-    spread = graph.add(Expand((*sizes, len(extents), 4)), graph.constant(variances, "float32"))
-    return graph.add(Concat(1), *(graph.add(Reshape((1, 1, shape[2])), part) for part in (corners, spread)))
+    return graph.add(Reshape(shape), with_variances(graph, boxes, variances))
 
 
 def _extents(smallest: Sequence[float], largest: Sequence[float], ratios: Sequence[float]) -> list[tuple[float, float]]:
@@ -57,31 +58,25 @@ def _extents(smallest: Sequence[float], largest: Sequence[float], ratios: Sequen
         raise ShapeError("it has too many boxes at each position")
     if len(largest) not in (0, len(smallest)) or not all(0 < n < 2**31 for n in (*smallest, *largest, *ratios)):
         raise ShapeError("SSD refuses its sizes or its aspect ratios")
-    extents: list[tuple[float, float]] = []
-    for index, side in enumerate(map(int, smallest)):
-        sides = [side, math.sqrt(side * int(largest[index]))] if largest else [side]
-        extents += [(each, each) for each in sides]
-        extents += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
-    return extents
+    return box_sizes(list(map(int, smallest)), list(map(int, largest)), ratios[1:])
 
 
-def _corners(layer: Layer, graph: Builder, sizes: Shape, extents: Sequence[tuple[float, float]]) -> Slot:
-    """As height × width × boxes × (left, top, right, bottom)."""
+def _boxes(layer: Layer, graph: Builder, sizes: Shape, extents: Sequence[tuple[float, float]]) -> Slot:
     layer.optional_input(1)
     image: Shape = tuple(layer.integer(name, layer.integer("img_size", 0)) for name in ("img_h", "img_w"))
     if 0 in image:
         image = image_input(layer, 1).known_shape[2:]
-    steps = [real(layer, graph, name, real(layer, graph, "step")) for name in ("step_h", "step_w")]
-    halves = [half for across, down in extents for half in (-across / 2, -down / 2, across / 2, down / 2)]
-    corners = graph.constant(halves, "float32", (len(extents), 4))
-    for axis, used in enumerate(((0, 1, 0, 1), (1, 0, 1, 0))):
-        count = real_size(graph, sizes[axis])
-        step = steps[axis] if all(steps) else graph.binary("div", real_size(graph, image[axis]), count)
-        positions = graph.add(Range(), *(graph.scalar(bound, "int64") for bound in (0, sizes[axis], 1)))
-        centers = graph.binary("add", cast(graph, positions, "float32"), real(layer, graph, "offset"))
-        centers = graph.add(Unsqueeze((1, 2, 3)[: 3 - axis]), graph.binary("mul", centers, step))
-        corners = graph.binary("add", corners, graph.binary("mul", centers, graph.constant(used, "float32")))
-    return graph.binary("div", corners, cast(graph, graph.constant(image[::-1] * 2, "int64"), "float32"))
+    stated = [real(layer, graph, name, real(layer, graph, "step")) for name in ("step_w", "step_h")]
+    extent = real_sizes(graph, image[::-1])
+    steps = (
+        graph.constant(stated, "float32")
+        if all(stated)
+        else graph.binary("div", extent, real_sizes(graph, sizes[::-1]))
+    )
+    first, corners = graph.binary("mul", steps, real(layer, graph, "offset")), box_corners(graph, extents)
+    return default_boxes(
+        graph, sizes[0], sizes[1], corners, first_center=first, steps=steps, image=extent, clips=layer.flag("clip")
+    )
 
 
 @lowers("detection_output", "detection_evaluate")
@@ -102,8 +97,7 @@ def roi_pooling(layer: Layer, graph: Builder) -> Slot:
     fact = Fact((count, channels(x), *sizes), x.dtype, "nchw")
     if len(x.shape or ()) != 4 or regions.shape is None or product(regions.shape[1:]) != 5:
         return graph.opaque("its bottoms are not known to be an image and regions", [x, regions], fact)[0]
-    attributes = ("pooled_shape", sizes), ("spatial_scale", real(layer, graph, "spatial_scale", 1))
-    return graph.add(OnnxOp("MaxRoiPool", (fact,), attributes), x, reshape(graph, regions, (count, 5)))
+    return max_roi_pool(graph, x, reshape(graph, regions, (count, 5)), sizes, real(layer, graph, "spatial_scale", 1))
 
 
 @lowers("psroi_pooling")

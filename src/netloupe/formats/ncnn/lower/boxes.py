@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from netloupe import ops
@@ -11,7 +10,15 @@ from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms
 from netloupe.formats.ncnn.settings import UNSET
 from netloupe.model import Dim, Fact, Shape
 from netloupe.ops import Builder, Layer, Slot
-from netloupe.ops.compose import positions, real_size, reshape, stack
+from netloupe.ops.compose import (
+    box_corners,
+    box_sizes,
+    default_boxes,
+    real_size,
+    real_sizes,
+    stretched,
+    with_variances,
+)
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
 
@@ -92,57 +99,29 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
     if not is_sound or not 0 < count <= _MOST_BOXES or None in cells or not (ratios if is_mxnet else all(image)):
         shape = (length,) if is_mxnet else (2, length)
         return graph.opaque("the sizes of its boxes or of its image are not known", [x], Fact(shape, x.dtype))[0]
-    extent = _pair(graph, [1, 1] if is_mxnet else image)
+    extent = real_sizes(graph, [1, 1] if is_mxnet else image)
     if is_mxnet:  # its widths are stretched so that a box is square on the feature map
-        sizes = [(size, size) for size in smallest] + [_stretched(smallest[0], ratio) for ratio in ratios[1:]]
-        aspect = graph.binary("div", real_size(graph, cells[1]), _pair(graph, cells))
-        reaches = graph.binary("mul", _corners(graph, sizes), aspect)
+        sizes = [(size, size) for size in smallest] + [stretched(smallest[0], ratio) for ratio in ratios[1:]]
+        aspect = graph.binary("div", real_size(graph, cells[1]), real_sizes(graph, cells))
+        corners = graph.binary("mul", box_corners(graph, sizes), aspect)
     else:
-        reaches = _corners(graph, _caffe_sizes(smallest, largest, ratios, flips))
-    boxes = graph.binary("div", graph.binary("add", _centers(layer, graph, cells, extent, is_mxnet), reaches), extent)
-    boxes = reshape(graph, graph.add(ops.Clip(0, 1), boxes) if layer.flag("clip") else boxes, (length,))
+        stretches = [each for ratio in ratios for each in (ratio, 1 / ratio)[: 1 + flips]]
+        corners = box_corners(graph, box_sizes(smallest, largest, stretches))
+    first, steps = _spacing(layer, graph, cells, extent, is_mxnet)
+    boxes = default_boxes(
+        graph, cells[1], cells[0], corners, first_center=first, steps=steps, image=extent, clips=layer.flag("clip")
+    )
     if is_mxnet:
         return boxes
-    variances = graph.constant([layer.real(f"variances_{index}", 0) for index in range(4)], "float32")
-    return stack(graph, [boxes, graph.add(ops.Tile((product((*cells, count)),)), variances)], 0)
+    return with_variances(graph, boxes, [layer.real(f"variances_{index}", 0) for index in range(4)])
 
 
-def _stretched(size: float, ratio: float) -> tuple[float, float]:
-    return size * math.sqrt(ratio), size / math.sqrt(ratio)
-
-
-def _caffe_sizes(
-    smallest: Sequence[float], largest: Sequence[float], ratios: Sequence[float], flips: bool
-) -> list[tuple[float, float]]:
-    sizes = []
-    for index, size in enumerate(smallest):
-        sizes += [(side, side) for side in (size, *(math.sqrt(size * other) for other in largest[index : index + 1]))]
-        for width, height in (_stretched(size, ratio) for ratio in ratios):
-            sizes += [(width, height), (height, width)][: 1 + flips]
-    return sizes
-
-
-def _corners(graph: Builder, sizes: Sequence[tuple[float, float]]) -> Slot:
-    """Boxes × two corners × (x, y), from the centre."""
-    reaches = [side * half for size in sizes for half in (-0.5, 0.5) for side in size]
-    return graph.constant(reaches, "float32", (len(sizes), 2, 2))
-
-
-def _pair(graph: Builder, sizes: Sequence[Dim]) -> Slot:
-    return graph.add(ops.Cast("float32"), graph.constant(sizes, "int64"))
-
-
-def _centers(layer: Layer, graph: Builder, cells: Sequence[Dim], extent: Slot, is_mxnet: bool) -> Slot:
-    """Rows × columns × 1 × 1 × (x, y)."""
-    fitting = graph.binary("div", extent, _pair(graph, cells))
+def _spacing(layer: Layer, graph: Builder, cells: Sequence[Dim], extent: Slot, is_mxnet: bool) -> tuple[Slot, Slot]:
+    """The centre of the first cell, and the steps to the next, each as (x, y)."""
+    fitting = graph.binary("div", extent, real_sizes(graph, cells))
     if layer.flag("step_mmdetection") and not is_mxnet:
         fitting = graph.add(ops.Unary("ceil"), fitting)
     stated = graph.constant([layer.real(f"step_{side}", UNSET) for side in ("width", "height")], "float32")
     steps = graph.add(ops.Where(), graph.binary("equal", stated, UNSET), fitting, stated)
     spans = graph.binary("sub", steps, 1) if layer.flag("center_mmdetection") and not is_mxnet else steps
-    columns, rows = (positions(graph, count, "float32") for count in cells)
-    grid = [
-        graph.add(ops.Expand((cells[1], cells[0])), each) for each in (columns, graph.add(ops.Unsqueeze((1,)), rows))
-    ]
-    places = graph.add(ops.Unsqueeze((2, 3)), stack(graph, grid, -1))
-    return graph.binary("add", graph.binary("mul", places, steps), graph.binary("mul", spans, layer.real("offset", 0)))
+    return graph.binary("mul", spans, layer.real("offset", 0)), steps
