@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netloupe.model import Dim, Fact, format_shape
-from netloupe.ops import Builder, Expand, Gather, GatherND, OnnxOp, ShapeError, Slice, Slot, Span, Transpose, Unsqueeze
-from netloupe.ops.compose import align, cast, positions, select, stack
-from netloupe.ops.op import like
+from netloupe.ops import Builder, Expand, Gather, GatherND, ShapeError, Slice, Slot, Span, Transpose, Unsqueeze
+from netloupe.ops.compose import align, cast, positions, scatter, select, stack
 from netloupe.ops.shapes import axis_index, broadcast, size_along
 
 
@@ -72,7 +71,7 @@ def overwrite(graph: Builder, x: Slot, parts: Sequence[Span | Pick], source: Slo
     for whole, axis, places, has_gone in reversed(wholes):
         source = graph.add(Unsqueeze((axis,)), source) if has_gone else source
         indices = graph.add(Expand(source.known_shape), align(graph, places, whole.rank, axis))
-        source = graph.add(OnnxOp("ScatterElements", (like(whole.fact),), (("axis", axis),)), whole, indices, source)
+        source = scatter(graph, whole, indices, source, axis=axis)
     return source
 
 

@@ -17,12 +17,11 @@ from netloupe.ops import (
     MatMul,
     Pad,
     Reduce,
-    Reshape,
     Slot,
     Softmax,
     Where,
 )
-from netloupe.ops.compose import attend, reshape, scaled, swap_axes
+from netloupe.ops.compose import attend, reshape, scaled, split_heads, swap_axes
 from netloupe.ops.dims import per_group
 
 
@@ -114,10 +113,7 @@ def _joint_mask(graph: Builder, query: Slot, heads: int, by_pair: Slot | None, b
 def _mean_weights(graph: Builder, query: Slot, key: Slot, mask: Slot | None, heads: int) -> Slot:
     """`Attention` does not give them, so they are worked out again. That is no further cost of the layer."""
     macs, width = graph.macs, per_group(query.known_shape[-1], heads, "features")
-    query, key = (
-        swap_axes(graph, graph.add(Reshape((*[0] * (x.rank - 1), heads, width), copies_zeros=True), x), -3, -2)
-        for x in (query, key)
-    )
+    query, key = split_heads(graph, query, heads), split_heads(graph, key, heads)
     scores = graph.add(MatMul(transposes_right=True), query, key)
     scores = graph.binary("div", scores, graph.binary("pow", graph.scalar(width, query.dtype), 0.5))
     shares = graph.add(Softmax(-1), graph.binary("add", scores, mask) if mask else scores)

@@ -17,6 +17,7 @@ from netloupe.ops.compose.movement import (
     at_least_vector,
     flip,
     reshape,
+    scatter,
     select,
     split_at,
     split_evenly,
@@ -39,7 +40,7 @@ from netloupe.ops.compose.pointwise import (
     swish,
     tanh_shrink,
 )
-from netloupe.ops.compose.sequences import attend, reorder_gates
+from netloupe.ops.compose.sequences import attend, lstm_step, reorder_gates, split_heads
 from netloupe.ops.compose.statistics import mean_variance_norm, moments, p_norm
 from netloupe.ops.compose.windows import (
     fold,
@@ -72,6 +73,7 @@ __all__ = [
     "fold",
     "grid_sample",
     "log_add_exp",
+    "lstm_step",
     "max_pool_indices",
     "max_roi_pool",
     "mean_variance_norm",
@@ -88,10 +90,12 @@ __all__ = [
     "reorder_gates",
     "reshape",
     "scaled",
+    "scatter",
     "select",
     "softplus",
     "split_at",
     "split_evenly",
+    "split_heads",
     "stack",
     "stretched",
     "swap_axes",

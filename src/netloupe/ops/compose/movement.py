@@ -8,10 +8,12 @@ from itertools import pairwise
 from netloupe.model import Dim, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops.builder import Builder
+from netloupe.ops.compose.pointwise import cast
 from netloupe.ops.dims import difference, quotient
 from netloupe.ops.errors import ShapeError
 from netloupe.ops.lowered import Slot
 from netloupe.ops.movement import END, Concat, Gather, Slice, Span, Split
+from netloupe.ops.op import OnnxOp, like
 from netloupe.ops.reshaping import Reshape, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.shapes import axis_index, equal_shapes, size_along
 
@@ -76,3 +78,17 @@ def flip(graph: Builder, x: Slot, axes: Sequence[int]) -> Slot:
 def at_least_vector(graph: Builder, x: Slot) -> Slot:
     """For formats without scalars, where a single number has one axis."""
     return graph.add(Unsqueeze((0,)), x) if x.shape == () else x
+
+
+def scatter(
+    graph: Builder, x: Slot, indices: Slot, updates: Slot, *, axis: int | None = None, reduction: str = ""
+) -> Slot:
+    """`x` with updates written into it: where `GatherElements` along `axis` would read, or without one `GatherND`.
+
+    With a `reduction` of "add", "mul", "max" or "min", they are combined with what is there.
+    """
+    attributes: list[tuple[str, object]] = [("reduction", reduction)] if reduction else []
+    attributes += [] if axis is None else [("axis", axis)]
+    since = 18 if reduction in ("max", "min") else 16 if reduction else 11
+    op = OnnxOp("ScatterND" if axis is None else "ScatterElements", (like(x.fact),), tuple(attributes), since)
+    return graph.add(op, x, cast(graph, indices, "int64"), updates)

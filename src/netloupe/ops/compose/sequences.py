@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from netloupe.ops.builder import Builder
 from netloupe.ops.compose.movement import split_evenly, swap_axes
 from netloupe.ops.dims import per_group
 from netloupe.ops.lowered import Slot
 from netloupe.ops.movement import Concat
+from netloupe.ops.pointwise import Activation
 from netloupe.ops.products import Attention
 from netloupe.ops.reshaping import Flatten, Reshape
 from netloupe.ops.shapes import size_along
@@ -18,12 +21,23 @@ def reorder_gates(graph: Builder, weight: Slot, axis: int, stored: str, wanted: 
     return graph.add(Concat(axis), *(gates[stored.index(letter)] for letter in wanted))
 
 
+def lstm_step(graph: Builder, cell: Slot, sums: Sequence[Slot], order: str) -> tuple[Slot, Slot]:
+    """The next hidden state and cell state, from the sums for the gates. `order` names those, as in "ifoc"."""
+    gates = {
+        letter: graph.add(Activation("tanh" if letter == "c" else "sigmoid"), each)
+        for letter, each in zip(order, sums, strict=True)
+    }
+    cell = graph.binary("add", graph.binary("mul", gates["f"], cell), graph.binary("mul", gates["i"], gates["c"]))
+    return graph.binary("mul", gates["o"], graph.add(Activation("tanh"), cell)), cell
+
+
+def split_heads(graph: Builder, x: Slot, heads: int) -> Slot:
+    """From … × steps × features, whose features are those of each head in turn, to … × heads × steps × features."""
+    width = per_group(size_along(x.known_shape, -1), heads, "features")
+    return swap_axes(graph, graph.add(Reshape((*[0] * (x.rank - 1), heads, width), copies_zeros=True), x), -3, -2)
+
+
 def attend(graph: Builder, op: Attention, heads: int, query: Slot, key: Slot, value: Slot, mask: Slot | None) -> Slot:
     """Attention on values of … × steps × features, whose features are those of each head in turn."""
-
-    def by_head(x: Slot) -> Slot:
-        width = per_group(size_along(x.known_shape, -1), heads, "features")
-        return swap_axes(graph, graph.add(Reshape((*[0] * (x.rank - 1), heads, width), copies_zeros=True), x), -3, -2)
-
-    attended = graph.add(op, by_head(query), by_head(key), by_head(value), mask)
+    attended = graph.add(op, *(split_heads(graph, x, heads) for x in (query, key, value)), mask)
     return graph.add(Flatten(-2, -1), swap_axes(graph, attended, -3, -2))

@@ -13,13 +13,13 @@ from netloupe.ops import (
     GatherND,
     Layer,
     OneHot,
-    OnnxOp,
     Reduce,
     ShapeOf,
     Slot,
     Window,
+    compose,
 )
-from netloupe.ops.compose import cast, filled, window_indices
+from netloupe.ops.compose import filled, window_indices
 from netloupe.ops.dims import quotient, total
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index
@@ -51,9 +51,7 @@ def scatter_nd(layer: Layer, graph: Builder) -> Slot:
     result = Fact(shape, inputs[-1].dtype)
     if len(inputs) != 2:
         return graph.opaque(NOT_KNOWN, inputs, result)[0]
-    zeros = filled(graph, shape, 0, result.dtype)
-    op = OnnxOp("ScatterND", (result,), (("reduction", "add"),), since=16)
-    return graph.add(op, zeros, cast(graph, inputs[0], "int64"), inputs[1])
+    return compose.scatter(graph, filled(graph, shape, 0, result.dtype), inputs[0], inputs[1], reduction="add")
 
 
 @lowers("scatter")
@@ -62,10 +60,8 @@ def scatter(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
     if layer.input_count != 3 or word(layer, "reduction") != "none":
         return graph.opaque(NOT_KNOWN, layer.inputs(), like(x.fact))[0]
-    op = OnnxOp("ScatterND", (like(x.fact),))
-    if layer.defines("axis"):
-        op = OnnxOp("ScatterElements", (like(x.fact),), (("axis", layer.integer("axis")),))
-    return graph.add(op, x, cast(graph, layer.input(1), "int64"), layer.input(2))
+    axis = layer.integer("axis") if layer.defines("axis") else None
+    return compose.scatter(graph, x, layer.input(1), layer.input(2), axis=axis)
 
 
 @lowers("one_hot")

@@ -13,13 +13,12 @@ from netloupe.ops import (
     DepthToSpace,
     Flatten,
     Layer,
-    OnnxOp,
     Pad,
     Reshape,
     Resize,
     Slot,
 )
-from netloupe.ops.compose import cast, darknet_reorg, filled
+from netloupe.ops.compose import darknet_reorg, filled, scatter
 from netloupe.ops.dims import product, quotient, total
 from netloupe.ops.op import resized
 from netloupe.rules import Lowerings
@@ -65,22 +64,19 @@ def upsample(layer: Layer, graph: Builder) -> Slot:
             for axis, size in zip("hw", x.known_shape[2:], strict=True)
         )
     if mask:
-        return _scatter(graph, x, mask, sizes)
+        return _unpooled(graph, x, mask, sizes)
     if any(layer.states(f"{name}_{axis}") for name in ("upsample", "scale", "pad_out") for axis in "hw") or 0 in sizes:
         graph.inexact("it has SegNet's settings, but no mask")
     return graph.add(Resize("nearest", (2, 3), sizes, coordinates="asymmetric"), x)
 
 
-def _scatter(graph: Builder, x: Slot, mask: Slot, sizes: Shape) -> Slot:
+def _unpooled(graph: Builder, x: Slot, mask: Slot, sizes: Shape) -> Slot:
     """Puts each element where the mask says that a pooling has found it, and zeros elsewhere."""
     planes = x.known_shape[:2]
     if mask.shape is None or conflicts(x.shape, mask.shape):
         return graph.opaque("its mask is not known to fit its input", [x, mask], resized(x.fact, (*planes, *sizes)))[0]
     zeros = filled(graph, (*planes, product(sizes)), 0, x.dtype)
-    places, values = cast(graph, graph.add(Flatten(2), mask), "int64"), graph.add(Flatten(2), x)
-    scattered = graph.add(
-        OnnxOp("ScatterElements", (Fact(zeros.shape, x.dtype),), (("axis", 2),)), zeros, places, values
-    )
+    scattered = scatter(graph, zeros, graph.add(Flatten(2), mask), graph.add(Flatten(2), x), axis=2)
     return graph.named(graph.add(Reshape((*planes, *sizes)), scattered), x.fact.axes)
 
 
@@ -97,7 +93,7 @@ def unpooling(layer: Layer, graph: Builder) -> Slot:
     if mask and layer.raw("unpool") == "MAX":
         layer.ignore(*(f"{name}_{part}" for name in ("kernel", "stride", "pad") for part in ("size", "h", "w")))
         layer.ignore("stride", "pad")
-        return _scatter(graph, x, mask, sizes)
+        return _unpooled(graph, x, mask, sizes)
     fact = resized(x.fact, (*x.known_shape[:2], *sizes))
     return graph.opaque("how it unpools without the places of the maxima is not known", layer.inputs(), fact)[0]
 

@@ -28,7 +28,7 @@ from netloupe.ops import (
     Unsqueeze,
     WriteState,
 )
-from netloupe.ops.compose import reorder_gates, reshape, split_evenly
+from netloupe.ops.compose import lstm_step, reorder_gates, reshape, split_evenly
 from netloupe.ops.dims import product, total
 from netloupe.ops.op import like
 from netloupe.ops.products import GATES
@@ -136,14 +136,10 @@ def lstm_unit(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """One step, from the cell state and the sums for the four gates."""
     before = layer.input(0)
     try:
-        *gates, candidate = split_evenly(graph, layer.input(1), 2, 4)
-        entering, kept, leaving = (graph.add(Activation("sigmoid"), gate) for gate in gates)
-        kept = graph.binary("mul", kept, graph.add(Reshape((1, -1, 1)), layer.input(2)))
-        new = graph.binary("mul", entering, graph.add(Activation("tanh"), candidate))
-        cell = graph.binary("add", graph.binary("mul", kept, before), new)
+        continued = graph.binary("mul", before, graph.add(Reshape((1, -1, 1)), layer.input(2)))
+        hidden, cell = lstm_step(graph, continued, split_evenly(graph, layer.input(1), 2, 4), "ifoc")
         if conflicts(cell.shape, before.shape):
             raise ShapeError("its gates do not fit its cell state")
     except ShapeError as error:
         return graph.opaque(str(error), layer.inputs(), *[like(before.fact)] * layer.output_count)
-    hidden = graph.binary("mul", leaving, graph.add(Activation("tanh"), cell))
     return [with_shape(y, before.shape) for y in (cell, hidden)]

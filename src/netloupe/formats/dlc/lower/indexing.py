@@ -6,22 +6,14 @@ from collections.abc import Mapping
 
 from netloupe.formats.dlc.lower.common import integer, operand, stored_shapes
 from netloupe.model.dtypes import is_float
-from netloupe.ops import Builder, Gather, GatherElements, GatherND, Layer, OneHot, OnnxOp, Slot, Squeeze
+from netloupe.ops import Builder, Gather, GatherElements, GatherND, Layer, OneHot, Slot, Squeeze, compose
 from netloupe.ops.compose import at_least_vector, cast
-from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-# ONNX's name for each reduction, and the first opset that has it.
-_REDUCTIONS: Mapping[str | None, tuple[str, int]] = {
-    None: ("", 11),
-    "NONE": ("", 11),
-    "ADD": ("add", 16),
-    "MUL": ("mul", 16),
-    "MAX": ("max", 18),
-}
+_REDUCTIONS: Mapping[str | None, str] = {None: "", "NONE": "", "ADD": "add", "MUL": "mul", "MAX": "max"}
 
 
 def _indices(layer: Layer, graph: Builder, index: int) -> Slot:
@@ -54,12 +46,11 @@ def gather_nd(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter")
 def scatter(layer: Layer, graph: Builder) -> Slot:
-    x, (reduction, since) = layer.input(), layer.choice("reduction", _REDUCTIONS, ("", 11))
-    attributes: list[tuple[str, object]] = [("reduction", reduction)] if reduction else []
-    if is_along_axis := layer.defines("axis"):
-        attributes.append(("axis", integer(layer, "axis", 0)))
-    op = OnnxOp("ScatterElements" if is_along_axis else "ScatterND", (like(x.fact),), tuple(attributes), since)
-    return graph.add(op, x, cast(graph, _indices(layer, graph, 1), "int64"), operand(layer, graph, 2))
+    x, reduction = layer.input(), layer.choice("reduction", _REDUCTIONS, "")
+    axis = integer(layer, "axis", 0) if layer.defines("axis") else None
+    return compose.scatter(
+        graph, x, _indices(layer, graph, 1), operand(layer, graph, 2), axis=axis, reduction=reduction
+    )
 
 
 @lowers("one_hot")

@@ -23,10 +23,10 @@ from netloupe.ops import (
     Unary,
     Unsqueeze,
     Where,
+    compose,
 )
-from netloupe.ops.compose import align, cast, diagonal_mask, divide_unless_zero, filled, reshape
+from netloupe.ops.compose import align, diagonal_mask, divide_unless_zero, filled, reshape
 from netloupe.ops.dims import difference, total
-from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
 
@@ -34,13 +34,6 @@ lowers = Lowerings()
 
 _BY_DATA = "the size depends on the data"
 _LARGEST_FLOAT32 = 3.4028234663852886e38
-_SCATTER_OPSETS = {"add": 16, "mul": 16, "max": 18, "min": 18}
-
-
-def _scatter(graph: Builder, x: Slot, indices: Slot, updates: Slot, reduction: str = "") -> Slot:
-    settings = (("reduction", reduction),) if reduction else ()
-    op = OnnxOp("ScatterND", (like(x.fact),), settings, _SCATTER_OPSETS.get(reduction, 1))
-    return graph.add(op, x, cast(graph, indices, "int64"), updates)
 
 
 @lowers("gather")
@@ -74,7 +67,7 @@ def look_up_bags(layer: Layer, graph: Builder) -> Slot:
     places = graph.add(Slice((Span(1, 0, len(bags)),)), indices)
 
     def summed(members: Slot, rest: Sequence[Dim]) -> Slot:
-        return _scatter(graph, filled(graph, (*bags, *rest), 0, table.dtype), places, members, "add")
+        return compose.scatter(graph, filled(graph, (*bags, *rest), 0, table.dtype), places, members, reduction="add")
 
     weighted = graph.binary("mul", graph.add(Gather(), table, ids), align(graph, factors, table.rank, 0))
     result, power = (
@@ -101,8 +94,8 @@ def one_hot(layer: Layer, graph: Builder) -> Slot:
 def scatter(layer: Layer, graph: Builder) -> Slot:
     """Into zeros. Updates at the same place add up."""
     updates = layer.input(1)
-    return _scatter(
-        graph, expanded(graph, graph.scalar(0, updates.dtype), layer.input(2)), layer.input(0), updates, "add"
+    return compose.scatter(
+        graph, expanded(graph, graph.scalar(0, updates.dtype), layer.input(2)), layer.input(0), updates, reduction="add"
     )
 
 
@@ -114,7 +107,7 @@ def sparse_to_dense(layer: Layer, graph: Builder) -> Slot:
     if indices.shape is None:
         return graph.unknown(dense, dense.shape)
     indices = indices if indices.rank == 2 else reshape(graph, indices, (-1, 1))
-    return _scatter(graph, dense, indices, graph.add(Expand(indices.known_shape[:1]), values))
+    return compose.scatter(graph, dense, indices, graph.add(Expand(indices.known_shape[:1]), values))
 
 
 @lowers("segments")
@@ -132,7 +125,9 @@ def segments(layer: Layer, graph: Builder) -> Slot:
     reduction, neutral = choices.get(layer.kind, ("add", 0))
     # What has a negative id goes to a further segment, which is dropped.
     start = filled(graph, (total((count, 1)), *rest), neutral, x.dtype)
-    result = _scatter(graph, start, graph.add(Unsqueeze((-1,)), graph.binary("max", ids, -1)), x, reduction)
+    result = compose.scatter(
+        graph, start, graph.add(Unsqueeze((-1,)), graph.binary("max", ids, -1)), x, reduction=reduction
+    )
     return graph.add(Slice((Span(0, 0, -1),)), result)
 
 

@@ -25,7 +25,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Unsqueeze,
 )
-from netloupe.ops.compose import reshape, split_evenly, swap_axes
+from netloupe.ops.compose import lstm_step, reshape, split_evenly, swap_axes
 from netloupe.ops.dims import per_group, product, total
 from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
@@ -161,7 +161,4 @@ def _basic_lstm(layer: Layer, graph: Builder) -> Sequence[Slot]:
         joined = reshape(graph, joined, (-1, with_rank(kernel.shape, 2)[1]))
         cell = cell if cell.shape else graph.unknown(cell, (None, None))
     sums = graph.add(Dense(), joined, kernel, bias)
-    added, news, kept, shown = split_evenly(graph, sums, -1, 4)
-    added = graph.binary("mul", graph.add(_SIGMOID, added), graph.add(_TANH, news))
-    cell = graph.binary("add", added, graph.binary("mul", graph.add(_SIGMOID, kept), cell))
-    return graph.binary("mul", graph.add(_SIGMOID, shown), graph.add(_TANH, cell)), cell, joined, sums
+    return *lstm_step(graph, cell, split_evenly(graph, sums, -1, 4), "icfo"), joined, sums
