@@ -128,6 +128,17 @@ def test_types_are_promoted():
     assert_layer("torch.sum", "dim=(1) keepdim=False", [X > 0], (X > 0).sum(1))
 
 
+@pytest.mark.parametrize("name", ["and", "or", "xor"])
+def test_bitwise_operators_work_on_each_bit_of_integers(name):
+    assert_layer("pnnx.Expression", f"expr={name}(@0,6)", [INDICES], getattr(np, f"bitwise_{name}")(INDICES, 6))
+
+
+def test_fold_may_pad_by_more_than_its_windows_cover():
+    columns = random(1, 4, 1)
+    settings = "dilation=(1,1) kernel_size=(2,2) output_size=(1,1) padding=(1,1) stride=(3,3)"
+    assert_layer("nn.Fold", settings, [columns], columns[:, 3:, :, None])
+
+
 def test_inputs_go_by_their_names():
     assert_layer("torch.clamp", "min=None $input=0 $max=1", [X, Y], np.minimum(X, Y))
     assert_layer("torch.clamp", "max=None $input=0 $min=1", [X, Y], np.maximum(X, Y))

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from netloupe.model import Dim, Fact
 from netloupe.ops.builder import Builder
 from netloupe.ops.compose.constants import diagonal_mask, positions
 from netloupe.ops.compose.movement import reshape
 from netloupe.ops.compose.pointwise import cast
-from netloupe.ops.dims import difference, per_group, product
+from netloupe.ops.dims import difference, per_group, product, total
 from netloupe.ops.lowered import Slot
 from netloupe.ops.movement import Gather, Pad, Tile
 from netloupe.ops.op import OnnxOp, like
@@ -67,12 +69,17 @@ def fold(graph: Builder, x: Slot, output_size: Sequence[Dim], windows: tuple[Win
     kernel = [window.kernel for window in windows]
     taps, counts = math.prod(kernel), list(map(Window.output_size, windows, output_size))
     shape = (*batch, per_group(rows, taps, "rows"), *output_size)
-    rests = [difference(size, w.transposed_size(n)) for size, w, n in zip(output_size, windows, counts, strict=True)]
+    # The padding is cut off afterwards: it may be more than the windows cover, if the stride leaves a rest.
+    unpadded = tuple(replace(window, pad_before=0, pad_after=0) for window in windows)
+    padded_sizes = [total((size, w.pad_before, w.pad_after)) for size, w in zip(output_size, windows, strict=True)]
+    rests = list(map(difference, padded_sizes, map(Window.transposed_size, unpadded, counts)))
     output_padding = tuple(rest for rest in rests if isinstance(rest, int))
     if len(output_padding) < len(rests):
         return graph.opaque("the size of its result is free", [x], Fact(shape, x.dtype))[0]
     picks, macs = picking_kernel(graph, 1, kernel, x.dtype), graph.macs
     patches = graph.add(Reshape((product(shape[:-2]), taps, *counts)), x)
-    images = graph.add(ConvTranspose(windows, 1, "nchw", "iohw", output_padding), patches, picks)
+    images = graph.add(ConvTranspose(unpadded, 1, "nchw", "iohw", output_padding), patches, picks)
+    if unpadded != windows:
+        images = graph.add(Pad(((0, 0), (0, 0), *((-w.pad_before, -w.pad_after) for w in windows))), images)
     graph.macs = macs
     return reshape(graph, images, shape)
