@@ -37,7 +37,7 @@ def scaled(graph: Builder, x: Slot, factor: float, shift: float = 0.0) -> Slot:
 
 
 def rectifier(slope: float) -> Activation:
-    """A ReLU, which is leaky if it has a slope below 0."""
+    """A ReLU, with this slope for negative inputs."""
     return Activation("leaky_relu", slope) if slope else Activation("relu")
 
 

@@ -176,7 +176,6 @@ def select(layer: Layer, graph: Builder) -> Slot:
     if first.shape != second.shape:
         raise UnknownShapeError("it depends on the condition")
     if condition.shape != ():
-        return graph.opaque("its condition is not known to be a scalar", [condition, first, second], like(first.fact))[
-            0
-        ]
+        why = "its condition is not known to be a scalar"
+        return graph.opaque(why, [condition, first, second], like(first.fact))[0]
     return graph.add(Where(), cast(graph, condition, "bool"), first, second)

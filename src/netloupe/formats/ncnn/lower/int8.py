@@ -108,9 +108,8 @@ def _from_sums(layer: Layer, graph: Builder, label: str) -> Slot:
 
 def _in_former_form(layer: Layer, graph: Builder, dtype: str) -> Slot:
     x = layer.input()
-    return graph.opaque("it keeps its scale in a parameter, which today's runtime misreads", [x], like(x.fact, dtype))[
-        0
-    ]
+    why = "it keeps its scale in a parameter, which today's runtime misreads"
+    return graph.opaque(why, [x], like(x.fact, dtype))[0]
 
 
 @lowers("to_int8")

@@ -59,9 +59,8 @@ def spectrogram(layer: Layer, graph: Builder) -> Slot:
     frames = Window(size, hop, 1, pad, pad).output_size(size_of(x.shape, "w"))
     frequencies = size // 2 + 1 if layer.flag("onesided") else size
     if len(x.shape or ()) != 1 or not _fits(layer, size) or power not in (0, 1, 2):
-        return graph.opaque(_MISFIT, [x], Fact((frequencies, frames) if power else (frequencies, frames, 2), x.dtype))[
-            0
-        ]
+        shape = (frequencies, frames) if power else (frequencies, frames, 2)
+        return graph.opaque(_MISFIT, [x], Fact(shape, x.dtype))[0]
     mode, window = layer.choice("pad_type", PAD_MODES, "constant"), _window(layer, graph, size)
     if mode == "reflect" and isinstance(length := x.known_shape[0], int) and pad >= length:
         graph.inexact("its input is too short to be reflected")

@@ -56,10 +56,10 @@ class _Direction:
     def optional(self, name: str) -> Slot | None:
         return self.layer.optional_input(port_index(self.layer, self.prefix + name))
 
-    def gates(self, pattern: str, count: int = 4, is_odd: bool = True) -> Slot | None:
+    def gates(self, pattern: str, count: int = 4, negates: bool = True) -> Slot | None:
         """The weights of all gates as one. Without an input gate, that is 1 - forget: the same gate of minus the sum.
 
-        `is_odd` is false for weights that keep their sign then.
+        `negates` is false for weights that keep their sign then.
         """
         first, *others = (self.optional(pattern.format(gate)) for gate in _GATES[:count])
         if not any(others):
@@ -67,7 +67,7 @@ class _Direction:
         parts = [self.needed(pattern.format(gate)) for gate in _GATES[1:count]]
         if pattern.startswith("recurrent") and self.layer.flag("diagonal_recurrent_tensors"):
             first, parts = first and diagonal_matrix(self.graph, first), [diagonal_matrix(self.graph, p) for p in parts]
-        first = first or (self.graph.add(Unary("neg"), parts[1]) if is_odd else parts[1])
+        first = first or (self.graph.add(Unary("neg"), parts[1]) if negates else parts[1])
         return self.graph.add(Concat(0), first, *parts)
 
     def run(self, x: Slot, auxiliary: Slot | None) -> Slot:
@@ -93,7 +93,7 @@ class _Direction:
             if not layer.raw(FUSED) or (layer.flag("merge_outputs") and not layer.flag("time_major") and batch != 1):
                 graph.inexact("the runtime's kernel reads memory that it has not written for these settings")
             states.append(State(layer, graph, self.index("cell_state"), batch, size))
-            projection, norms = self.optional("projection"), self.gates("{}_norm", is_odd=False)
+            projection, norms = self.optional("projection"), self.gates("{}_norm", negates=False)
             more_operands = [self.gates("cell_to_{}", 3), projection, self.optional("projection_bias"), norms]
             op = Recurrent(
                 "lstm",

@@ -74,9 +74,8 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     inferred = op.infer(*(slot.fact for slot in operands if slot))
     graph.report(inferred.problem)
     fact = Fact((*wanted[:-1], sizes["o"]), operands[0].dtype, op.layout)
-    return graph.opaque("the size of its output does not follow from its input's", operands, fact, macs=inferred.macs)[
-        0
-    ]
+    why = "the size of its output does not follow from its input's"
+    return graph.opaque(why, operands, fact, macs=inferred.macs)[0]
 
 
 def _covers(window: Window, size: Dim) -> bool:
