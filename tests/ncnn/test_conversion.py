@@ -123,3 +123,13 @@ def test_an_entry_that_names_the_rule_of_interp_without_its_scales():
     catalogue = json.dumps({"version": 1, "operators": [{"name": "Mine", "rule": "interp"}]}).encode()
     model = netloupe.load(one_layer("Mine", "", [(2, 3, 4)]), catalogs=[catalogue])
     assert "needs the attribute height_scale" in str(model.graph.outputs[0].unknown)
+
+
+def test_fold_converts_at_an_opset_without_col2im(tmp_path):
+    text = one_layer("Fold", "1=2 20=4 21=3", [[4, 6]])
+    converted = convert(open_files(tmp_path, {"net.param": text, "net.bin": b""}), opset=13)
+    x, expected = np.arange(24, dtype=np.float32).reshape(2, 2, 2, 3), np.zeros((3, 4))
+    for row, column in np.ndindex(2, 2):
+        expected[row : row + 2, column : column + 3] += x[row, column]
+    result = run(converted, x.reshape(sizes_of(converted.graph.input[0])))[0]
+    np.testing.assert_allclose(result.squeeze(), expected)
