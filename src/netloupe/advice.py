@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Iterable
+
 NAME_WEIGHTS = "Name the file with --weights."
 GIVE_INPUT_SIZES = "set the input sizes with --input"
 DESCRIBE_LAYERS = "describe custom layers with --catalog"
 CHOOSE_STAGE = "--stage names one of"
 DRAW_LESS = "Fold more (--fold all), or take a part (--from, --to)"
 LOWER_SCALE = "Or lower --scale, or export SVG"
+CHOOSE_OPSET = "Give --opset"
 CONVERT_PART = "The part before that converts with"
 
 _IN_THE_PAGE = {
@@ -17,8 +21,14 @@ _IN_THE_PAGE = {
     CHOOSE_STAGE: "the model is opened with one of the stages",
     DRAW_LESS: "Fold more groups",
     LOWER_SCALE: "Or export SVG",
+    CHOOSE_OPSET: "Use the command netloupe export, with opset",
     CONVERT_PART: "The command netloupe export converts the part before that, with",
 }
+
+
+def convert_part(ends: Iterable[str]) -> str:
+    """It has no full stop, which would be taken for a part of the last name."""
+    return " ".join([CONVERT_PART, *(f"--to {shlex.quote(end)}" for end in ends)])
 
 
 def without_options(message: str) -> str:

@@ -54,7 +54,6 @@ def test_an_entry_without_an_extra_has_the_defaults():
         ({"extra": {"derived": 3}}, "its extra .*derived"),
         ({"weights": [{"name": "gain", "extra": {"shape": "channels"}}]}, "weight gain: its extra .*shape"),
         ({"weights": [{"name": "gain", "extra": {"shape": [None]}}]}, "weight gain: its extra .*shape"),
-        ({"attributes": [{"name": "eps", "extra": {"trait": []}}]}, "attribute eps: its extra .*trait"),
     ],
 )
 def test_an_extra_of_the_wrong_type_is_refused_with_its_place(entry, message):

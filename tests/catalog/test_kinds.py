@@ -7,6 +7,7 @@ import pytest
 
 import netloupe
 from netloupe.catalog import kinds
+from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.formats.registry import installed_formats
 from tests.ncnn.builders import param
 from tests.tflite import builders as tflite
@@ -58,7 +59,7 @@ def test_the_fused_activations_of_ncnn_are_listed():
 
 
 def test_the_fused_activations_of_onnx_are_listed():
-    assert_listed({kind for operator in CATALOGS["onnx"] for kind in operator.extra.get("activations", {}).values()})
+    assert_listed({kind for operator in CATALOGS["onnx"] for kind in OperatorExtra.of(operator).activations.values()})
 
 
 def test_the_fused_activation_of_caffe_is_listed():

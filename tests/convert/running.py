@@ -8,6 +8,10 @@ import onnxruntime
 
 import netloupe
 
+IS_OLD_RUNTIME = tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 24)
+"""Python 3.10 gets no later one. It lacks DeformConv, and gets some averages and attention wrong."""
+OLD_RUNTIME = "this ONNX Runtime can't judge it"
+
 
 def convert(model, **options):
     """The ONNX model that `netloupe.export` writes."""

@@ -94,8 +94,8 @@ def test_a_random_chain_computes_what_numpy_does(seed):
     model = chain(x.shape, *lowerings, has_batch=has_batch)
     assert model.graph.outputs[0].shape == expected.shape
     (got,) = run(convert(model, opset=rng.choice([13, 17, 21])), x if has_batch else x[None])
-    np.testing.assert_allclose(got, expected if has_batch else expected[None], rtol=1e-3, atol=1e-4, strict=False)
-    assert got.ndim == expected.ndim + (not has_batch)
+    np.testing.assert_allclose(got, expected if has_batch else expected[None], rtol=1e-3, atol=1e-4)
+    assert got.shape == (1,) * (not has_batch) + expected.shape
 
 
 def test_a_dense_layer_after_a_channels_last_image_gets_its_weights_reordered():

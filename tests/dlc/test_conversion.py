@@ -281,7 +281,8 @@ def test_a_real_file_agrees_with_the_onnx_model_that_it_was_made_from(corpus, ca
     converted, inputs = convert(model), random_inputs(model)
     expected = dict(zip((output.name for output in original.graph.output), run(original, *inputs), strict=True))
     for output, found in zip(converted.graph.output, run(converted, *inputs), strict=True):
-        np.testing.assert_allclose(found, expected[output.name], rtol=2e-3, atol=1e-5, strict=True)
+        assert (found.shape, found.dtype) == (expected[output.name].shape, expected[output.name].dtype)
+        np.testing.assert_allclose(found, expected[output.name], rtol=2e-3, atol=1e-5)
     assert case == "transformer" or "Transpose" not in op_types(converted)
 
 

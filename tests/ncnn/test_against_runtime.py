@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import netloupe
+from tests.convert.running import IS_OLD_RUNTIME, OLD_RUNTIME
 from tests.ncnn.builders import (
     BFLOAT16,
     INT8,
@@ -91,6 +92,8 @@ def computed(tmp_path_factory):
 
 @pytest.mark.parametrize("maker", MAKERS)
 def test_conversions_compute_what_the_runtime_does(computed, maker):
+    if IS_OLD_RUNTIME and maker == "deformable_convolution":
+        pytest.skip(OLD_RUNTIME)
     assert len(computed[maker]) > 0.8 * CONVERSIONS[maker]
     expected = REFUSED.get(maker, "^$")
     for index, case in enumerate(computed[maker]):

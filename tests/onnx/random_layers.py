@@ -81,7 +81,7 @@ class Draw(random.Random):
 
     def scale(self, dtype, *shape):
         self.constant(abs(self.array(shape)) / 8 + 0.1, np.float32)
-        self.constant(self.array(shape, dtype) // 4)
+        self.constant(self.array(shape, dtype) // 4, dtype)
 
 
 def random_model(family, seed):

@@ -13,7 +13,7 @@ import pytest
 import netloupe
 from netloupe import ops
 from netloupe.inference import lowering_of
-from tests.convert.running import convert, op_types, run
+from tests.convert.running import IS_OLD_RUNTIME, OLD_RUNTIME, convert, op_types, run
 from tests.onnx import builders
 from tests.onnx.builders import function, graph, info, model, node, tensor, weight
 from tests.onnx.random_layers import MAKERS, random_model
@@ -68,6 +68,8 @@ def check_random_layer(family, seed):
 
 @pytest.mark.parametrize("family", MAKERS)
 def test_random_layers_have_the_runtimes_shapes_and_results(family):
+    if IS_OLD_RUNTIME and family in ("attention", "pooling"):
+        pytest.skip(OLD_RUNTIME)
     for seed in range(SEEDS):
         try:
             check_random_layer(family, seed)

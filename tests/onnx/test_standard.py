@@ -15,7 +15,7 @@ from netloupe.formats.onnx import FORMAT
 from netloupe.formats.onnx.lower.kept import FIRST_OPSETS
 from netloupe.formats.onnx.opsets import Operators
 from netloupe.inference.lowering import find_lowering
-from tests.convert.running import convert, run
+from tests.convert.running import IS_OLD_RUNTIME, OLD_RUNTIME, convert, run
 from tests.onnx import builders
 
 CATALOG = FORMAT.catalog()
@@ -48,7 +48,8 @@ def test_the_first_opsets_of_kept_operators_and_attributes_are_the_specification
     for schema in sorted((s for s in SCHEMAS if not s.domain), key=lambda schema: schema.since_version):
         for name in (schema.name, *(f"{schema.name}.{attribute}" for attribute in schema.attributes)):
             first.setdefault(name, schema.since_version)
-    assert {name: first[name] for name in FIRST_OPSETS} == FIRST_OPSETS
+    installed = {name: opset for name, opset in FIRST_OPSETS.items() if opset <= max(first.values())}
+    assert {name: first[name] for name in installed} == installed
 
 
 def port_faults(model):
@@ -207,6 +208,7 @@ def computes_the_answers(converted, feed, answers):
         return agrees(ReferenceEvaluator(converted).run(None, inputs), answers)
 
 
+@pytest.mark.skipif(IS_OLD_RUNTIME, reason=OLD_RUNTIME)
 def test_each_backend_case_converts_to_the_same_results_or_is_refused(cases):
     """Those that only spell out an operator's function are left out, for time."""
     problems, converted_count = [], 0

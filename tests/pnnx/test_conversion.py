@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import netloupe
-from tests.convert.running import convert, op_types, run
+from tests.convert.running import IS_OLD_RUNTIME, OLD_RUNTIME, convert, op_types, run
 from tests.ncnn.builders import param
 from tests.pnnx.builders import one_layer, samples
 
@@ -161,6 +161,7 @@ def test_same_padding_puts_the_odd_element_last(mode, in_numpy):
     assert_layer("nn.Conv1d", settings, [SIGNAL[0]], expected[0], weight=weight, bias=bias)
 
 
+@pytest.mark.skipif(IS_OLD_RUNTIME, reason=OLD_RUNTIME)
 def test_a_deformable_convolution_with_whole_offsets_reads_a_shifted_image():
     weight, offsets = random(3, 4, 2, 2), np.tile(np.float32([0, 1]), 4)[:, None, None] * np.ones((2, 8, 4, 5), "f4")
     expected = np.einsum("nchwij,ocij->nohw", windows(padded(X, (0, 1))[..., 1:], 2, 2), weight)

@@ -85,6 +85,10 @@ class Attribute(_Entry, frozen=True):
         return self.enum.get(str(value)) if isinstance(self.enum, dict) else None
 
 
+class ShownAttribute(Attribute, frozen=True):
+    """One that another tool's list adds to a built-in operator. It only tells how to show a value of that name."""
+
+
 class KindChoice(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """An attribute whose value, or its enum name, narrows the operator's kind."""
 

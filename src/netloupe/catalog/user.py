@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from netloupe.catalog.catalog import Catalog, parse_catalog
 from netloupe.catalog.dialects import parse_dialect
 from netloupe.catalog.extras import with_typed_extras
-from netloupe.catalog.schema import Attribute, Operator
+from netloupe.catalog.schema import Attribute, Operator, ShownAttribute
 from netloupe.errors import ModelError
 from netloupe.storage import Source, read_text
 
@@ -72,8 +72,12 @@ def _annotated(catalog: Catalog, entry: Operator) -> Operator:
     if known is None:
         return entry
     attributes = [_shown_as(attribute, entry.attribute_by_name.get(attribute.name)) for attribute in known.attributes]
-    # A rule may ask for an attribute that only some of its operators have, and must not find a default for it.
-    added = [replace(new, default=None) for new in entry.attributes if not _has_place_of(known, new)]
+    # A lowering may ask for an attribute that only some of its operators have, and must not find a default for it.
+    added = [
+        ShownAttribute(**asdict(replace(new, default=None)))
+        for new in entry.attributes
+        if not _has_place_of(known, new)
+    ]
     return replace(
         known,
         category=known.category if entry.category == "Custom" else entry.category,

@@ -194,7 +194,9 @@ class Const(Operand):
         def rounded() -> Array:
             with np.errstate(all="ignore"):
                 steps = np.nan_to_num(np.rint(tensor.numpy().astype(np.float32) / scale)).astype(np.float64)
-            return np.clip(steps + zero, *map(float, quantization.code_range))
+            low, high = map(float, quantization.code_range)
+            clipped: Array = np.clip(steps + zero, low, high)
+            return clipped
 
         if codes.dtype == dtype and fact.dtype == "float32":
             return Const(fact, lambda: rounded().astype(numpy_dtype(dtype)), name, codes=codes)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -49,16 +48,11 @@ def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends
     if hidden := len(refused) - len(causes):
         cures.append(f"{plural(hidden, 'later layer')} could not be tried, for want of what these compute.")
     if (opset := needed_opset(causes)) and is_available(opset):
-        cures.append(f"Give --opset {opset}, or leave the opset open.")
+        cures.append(f"{advice.CHOOSE_OPSET} {opset}, or leave the opset open.")
     if _has_free_size(part.inputs, table) and any(_may_need_sizes(node, e, table) for node, e in causes.items()):
         cures.append(f"Where a free size is the cause, {advice.GIVE_INPUT_SIZES}.")
     heading = f"{name}: {plural(len(causes), 'layer')} can't be converted exactly."
-    return RefusalError(heading, lines, [*cures, *_suggestion(ends)])
-
-
-def _suggestion(ends: Sequence[str]) -> list[str]:
-    """It has no full stop, which would be taken for a part of the last name."""
-    return [" ".join([advice.CONVERT_PART, *(f"--to {shlex.quote(end)}" for end in ends)])] if ends else []
+    return RefusalError(heading, lines, [*cures, advice.convert_part(ends)] if ends else cures)
 
 
 def needed_opset(refused: Refused) -> int:

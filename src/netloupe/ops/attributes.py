@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import Any, Literal, TypeVar
 
+from netloupe.catalog.schema import ShownAttribute
 from netloupe.model import Node
 from netloupe.model.text import format_value
 from netloupe.ops.errors import ShapeError
@@ -50,7 +51,8 @@ class Attributes:
 
     def defines(self, name: str) -> bool:
         """Whether the operator has such an attribute."""
-        return self._node.operator is not None and name in self._node.operator.attribute_by_name
+        attribute = self._node.operator.attribute_by_name.get(name) if self._node.operator else None
+        return attribute is not None and not isinstance(attribute, ShownAttribute)
 
     @property
     def stated_names(self) -> list[str]:

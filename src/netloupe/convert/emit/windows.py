@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
+import numpy as np
 import onnx_ir as ir
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from netloupe.convert.emitter import Emits, Emitter, Result, Written
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import Arrangement, Computed, Operand
 from netloupe.model import Dim
-from netloupe.model.dtypes import integer_range, is_float, numpy_dtype
+from netloupe.model.dtypes import integer_range, is_float
 from netloupe.ops import Window
 from netloupe.ops.dims import difference, product, quotient, total
 from netloupe.ops.shapes import spatial_indices, spatial_sizes
@@ -197,7 +197,7 @@ def pool(out: Emitter, op: ops.Pool, x: Operand) -> Result:
             if any(window.same for window in windows):
                 raise NotConvertibleError('its "same" padding depends on a size that is free')
             raise NotConvertibleError("it averages over a window that may lie wholly in its padding")
-        lowest = float(ml_dtypes.finfo(numpy_dtype(x.dtype)).min) if is_float(x.dtype) else integer_range(x.dtype)[0]
+        lowest = _lowest_float(x.dtype) if is_float(x.dtype) else integer_range(x.dtype)[0]
         x, windows = _padded_apart(out, x, op.layout, windows, lowest if op.function == "max" else 0)
     attributes = _attributes(windows) | {"ceil_mode": int(rounds_up) or None}
     if attributes["dilations"] and op.function != "max":
@@ -208,6 +208,11 @@ def pool(out: Emitter, op: ops.Pool, x: Operand) -> Result:
 
 
 _POOLS = {"max": "MaxPool", "average": "AveragePool", "l1": "LpPool", "l2": "LpPool"}
+
+
+def _lowest_float(dtype: str) -> float:
+    """It is finite, as in the runtimes, so that a window over padding alone gives no infinity."""
+    return float(np.finfo(dtype).min) if dtype in ("float16", "float32", "float64") else -np.inf
 
 
 def _norm_order(function: str) -> dict[str, Any]:
