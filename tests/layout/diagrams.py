@@ -1,7 +1,8 @@
 """Diagrams for the layout tests."""
 
 import random
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from netloupe.layout import NO_GROUP, Diagram, Group
 

@@ -1,7 +1,7 @@
 import random
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from netloupe.layout import NO_GROUP, SEVERAL, Diagram, Group, lay_out
 from tests.layout.diagrams import grid, nested_skips, plain, random_diagram, residual_edges

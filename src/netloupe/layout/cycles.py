@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from netloupe.layout.geometry import ARROW
 from netloupe.layout.network import Network, Sheet

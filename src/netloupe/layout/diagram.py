@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 Direction = Literal["down", "right"]
 
@@ -25,8 +26,7 @@ def _plain_stub_width(value: int) -> float:
     return 60.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Diagram:
+class Diagram(Struct, frozen=True, kw_only=True):
     """Cards, the edges between them and the groups around them.
 
     Cards, edges, values and groups are known by their index. Sizes are as seen on the page,

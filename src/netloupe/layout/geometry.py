@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from netloupe.layout.diagram import Direction
 
@@ -47,8 +48,7 @@ class Stub(NamedTuple):
     """The line between the stub and its card. For an incoming stub it is the edge's own route."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Geometry:
+class Geometry(Struct, frozen=True, kw_only=True):
     """Where everything goes, within (0, 0) to (width, height), without a margin.
 
     Route `e` is edge `e`'s. After the edges' routes come those that lead to outgoing stubs.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain, compress, count, starmap
 from operator import eq
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from netloupe.layout.diagram import SEVERAL
 from netloupe.layout.network import Network
@@ -57,8 +58,7 @@ class Bundle(NamedTuple):
     edges: list[int]
 
 
-@dataclass(frozen=True)
-class Lifted:
+class Lifted(Struct, frozen=True):
     """A network whose boxes are the incoming stubs, then the cards, then the outgoing stubs.
 
     Edges keep their numbers, and those to the outgoing stubs follow.

@@ -6,7 +6,8 @@ Inside, a group has a gate for each value that crosses its frame. Outside, it is
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from netloupe.layout.diagram import NO_GROUP, Group
 from netloupe.layout.network import Network
@@ -16,18 +17,17 @@ Leg = tuple[int, int]
 """A level, and an edge of it."""
 
 
-@dataclass
-class Level:
+class Level(Struct):
     """The inside of one group, or of the whole diagram."""
 
     network: Network = field(default_factory=Network)
-    entries: dict[int, int] = field(default_factory=dict)
+    entries: dict[int, int] = {}
     """By value: its gate."""
-    exits: dict[int, int] = field(default_factory=dict)
-    leaving: dict[int, int] = field(default_factory=dict)
+    exits: dict[int, int] = {}
+    leaving: dict[int, int] = {}
     """By edge: the inner group that it comes out of."""
-    entering: dict[int, int] = field(default_factory=dict)
-    shared: dict[tuple[int, int], int] = field(default_factory=dict)
+    entering: dict[int, int] = {}
+    shared: dict[tuple[int, int], int] = {}
     """By value and gate or frame: the one edge that serves all readers beyond it."""
 
 

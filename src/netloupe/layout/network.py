@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 
-@dataclass
-class Network:
+class Network(Struct):
     """Boxes (cards, stubs, frames, gates) and their edges, in columns.
 
     A gate is a box without a size, where a value crosses the frame around this network.
     """
 
-    widths: list[float] = field(default_factory=list)
-    heights: list[float] = field(default_factory=list)
+    widths: list[float] = []
+    heights: list[float] = []
 
-    sources: list[int] = field(default_factory=list)
-    targets: list[int] = field(default_factory=list)
-    values: list[int] = field(default_factory=list)
-    labels: list[float] = field(default_factory=list)
+    sources: list[int] = []
+    targets: list[int] = []
+    values: list[int] = []
+    labels: list[float] = []
     """By edge: the length of its value's label, or 0."""
 
-    entries: list[int] = field(default_factory=list)
+    entries: list[int] = []
     """The gates on the top border."""
-    exits: list[int] = field(default_factory=list)
+    exits: list[int] = []
     """The gates on the bottom border."""
-    leaves_at: dict[int, float] = field(default_factory=dict)
+    leaves_at: dict[int, float] = {}
     """For an edge out of a frame: how far from the frame's middle it leaves."""
-    enters_at: dict[int, float] = field(default_factory=dict)
+    enters_at: dict[int, float] = {}
     """For an edge into a frame: how far from the frame's middle it enters."""
-    spine: set[int] = field(default_factory=set)
+    spine: set[int] = set()
     """The edges on the main path of the network around this one."""
 
     def add_box(self, width: float = 0.0, height: float = 0.0) -> int:
@@ -45,8 +44,7 @@ class Network:
         return len(self.sources) - 1
 
 
-@dataclass
-class Sheet:
+class Sheet(Struct):
     """A laid-out network. Boxes and labels are placed by their top left corners."""
 
     width: float
@@ -62,8 +60,7 @@ class Sheet:
     label_ys: list[float]
 
 
-@dataclass(frozen=True)
-class Crowded:
+class Crowded(Struct, frozen=True):
     """The answer in place of a drawing when these edges must first be lifted out."""
 
     edges: list[int]

@@ -7,7 +7,8 @@ conversion that only annotates a value), tucked into its readers (a constant, sh
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from netloupe.catalog import kinds
 from netloupe.model import Graph, Node, Tensor, Value
@@ -48,18 +49,17 @@ class Card:
         self.tucked: list[Tucked] = []
 
 
-@dataclass
-class Cards:
-    cards: list[Card] = field(default_factory=list)
-    node_cards: list[int] = field(default_factory=list)
+class Cards(Struct):
+    cards: list[Card] = []
+    node_cards: list[int] = []
     """By node: the card that stands for it; -2 - card for the card nearest to a bypassed one; or `NOWHERE`."""
-    sources: list[int] = field(default_factory=list)
-    targets: list[int] = field(default_factory=list)
-    values: list[int] = field(default_factory=list)
+    sources: list[int] = []
+    targets: list[int] = []
+    values: list[int] = []
     """By edge, like `sources` and `targets`."""
-    lines: dict[Value, Value] = field(default_factory=dict)
+    lines: dict[Value, Value] = {}
     """For the output of a bypassed layer: the value whose line carries it."""
-    hidden_terminals: dict[tuple[int, FaceKind], int] = field(default_factory=dict)
+    hidden_terminals: dict[tuple[int, FaceKind], int] = {}
     """How many inputs and outputs a folded group's card holds."""
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from netloupe import limits
 from netloupe.layout import SEVERAL, Diagram, Geometry, Group, Stub, lay_out
@@ -50,8 +50,7 @@ class FrameTitle(NamedTuple):
     note: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scene:
+class Scene(Struct, frozen=True, kw_only=True, dict=True):
     """Cards, edges, stubs and frames have the same indices here as in `geometry`."""
 
     graph: Graph

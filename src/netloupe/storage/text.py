@@ -25,6 +25,8 @@ def decode_text(data: bytes) -> str:
 
 
 def _byte_encoding(data: bytes) -> str:
+    if data.isascii():  # most files, and the import would delay the first picture
+        return "ascii"
     from charset_normalizer import from_bytes
 
     # Model files are not prose, and scoring them as prose misreads some UTF-8. With no sample, only validity counts.

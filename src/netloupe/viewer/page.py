@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+
+from msgspec import Struct
 
 from netloupe.errors import printable
 from netloupe.viewer.replies import to_json
@@ -20,8 +21,7 @@ _ICON = (
 )
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     html: bytes
     policy: str
     """The content security policy that lets this script and this style sheet run, and nothing else."""

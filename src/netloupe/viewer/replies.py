@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import msgspec
+from msgspec import Struct
 
 
 class RequestError(Exception):
     """A request that can't be met. The page shows the message."""
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(Struct, frozen=True):
     """An answer that the page saves as a file."""
 
     name: str

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from netloupe.analysis.grouping.blocks import gather_blocks
 from netloupe.analysis.grouping.paths import scope_paths

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from netloupe.analysis.grouping.tree import Kind
 from netloupe.model.graph import Graph
@@ -47,8 +47,7 @@ class Skeleton:
         return bool(node.inputs or self.kinds[index] == "constant") and any(v.consumers for v in node.outputs)
 
 
-@dataclass(eq=False)
-class Draft:
+class Draft(Struct, eq=False):
     """A group before it has its id. Its items are main nodes and other drafts."""
 
     name: str
@@ -57,9 +56,11 @@ class Draft:
     likeness: str
     """Neighbours with the same likeness count as a repetition."""
     repeats: int = 1
+    nodes: list[int] = []
+    """Follows from `items`."""
 
     def __post_init__(self) -> None:
-        self.nodes: list[int] = [node for item in self.items for node in nodes_of(item)]
+        self.nodes = [node for item in self.items for node in nodes_of(item)]
 
 
 Item = int | Draft

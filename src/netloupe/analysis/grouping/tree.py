@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
 
 from netloupe.analysis.grouping.signatures import signatures
 from netloupe.model.graph import Graph
@@ -27,8 +28,7 @@ SMALLEST_FRAME = 5
 """In a graph of more than `BUSY_GRAPH` cards, a frame around fewer than this, or around most of it, is clutter."""
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     id: str
     """Unique in its graph, and the same whenever the file is read, whatever the input sizes."""
     name: str
@@ -42,8 +42,7 @@ class Group:
     repeats: int = 1
 
 
-@dataclass(frozen=True)
-class Grouping:
+class Grouping(Struct, frozen=True, dict=True):
     """Groups are known by their index in `groups`, and nodes by `node.index`.
 
     Whichever groups are folded, an acyclic graph stays acyclic. Input and output layers are in no group, and

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
+
+from msgspec import Struct
 
 from netloupe.catalog import Catalog, Operator
 from netloupe.formats.caffe.blobs import Blob
@@ -30,8 +31,7 @@ _V1_PARAM_FIELDS = {
 }
 
 
-@dataclass(eq=False, slots=True)
-class Layer:
+class Layer(Struct, eq=False):
     name: str
     """Empty where the file gives none."""
     op: str
@@ -47,15 +47,14 @@ class Layer:
     """If it only stands for text with a syntax error: "lines 9 to 14"."""
 
 
-@dataclass(eq=False, slots=True)
-class Net:
+class Net(Struct, eq=False):
     file_name: str
     is_binary: bool
     layers: list[Layer]
     fields: Fields
     """All but the layers."""
     remarks: list[Remark]
-    damage: list[Damage] = field(default_factory=list)
+    damage: list[Damage] = []
 
     @property
     def version(self) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from itertools import pairwise
 from math import inf
-from statistics import median
 
 from netloupe.layout.piece.ports import Ports
 from netloupe.layout.piece.rows import Rows, Step
@@ -73,7 +72,9 @@ class _Board:
 
     def _relax(self, column: int, xs: dict[int, float]) -> bool:
         """Move a column towards those it is tied to, as far as its neighbours allow."""
-        wish = median([xs[other] + offset for other, offset in self._ties[column]])
+        wishes = sorted(xs[other] + offset for other, offset in self._ties[column])
+        middle = len(wishes) // 2
+        wish = (wishes[middle] + wishes[~middle]) / 2  # the median: `statistics` is slow to import
         low = max([xs[left] + d for left, d in self._lefts[column].items()], default=-inf)
         high = min([xs[right] - d for right, d in self._rights[column].items()], default=inf)
         before, xs[column] = xs[column], max(low, min(high, wish))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 PAGE_ASPECT = 1.6
 
@@ -61,8 +62,7 @@ class Graph:
                 self.edge_values[edge] = number
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(Struct, frozen=True):
     """What the direction changes, in a layout that is worked out downwards and turned later."""
 
     label_height: float
