@@ -1,10 +1,10 @@
 """The first picture, and `info`, beside those of another commit, as a Markdown table.
 
-    python benchmarks/beside_release.py [--commit 6498414] [--runs 9] [--reference ../shared]
+    python benchmarks/beside_release.py [--commit 6498414] [--runs 5] [--reference ../shared]
 
 The other commit is installed into a temporary folder, and uses this environment's packages. The two take turns, and
-each figure is a median. Needs the extra `benchmark`, Chromium, and a quiet machine. Exits with 1 if this checkout
-takes more than 1.1 times as long.
+each figure is a median, of four times as many runs for the small models, where noise weighs more.
+Needs the extra `benchmark`, Chromium, and a quiet machine. Exits with 1 if this takes over 1.1 times as long.
 """
 
 from __future__ import annotations
@@ -36,8 +36,11 @@ def install(commit: str, folder: Path) -> Path:
 
 
 def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Path], runs: int) -> bool:
-    turns = [[measure(source) for source in sources] for _ in range(runs)]
-    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    times: dict[Path, list[float]] = {source: [] for source in sources}
+    for run in range(runs):
+        for source in sources[:: -1 if run % 2 else 1]:
+            times[source].append(measure(source))
+    ours, theirs = map(statistics.median, times.values())
     print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} |", flush=True)
     return ours <= GOAL * theirs
 
@@ -45,7 +48,7 @@ def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Pa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--commit", default="6498414")
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--reference", type=Path, default=ROOT.parent / "shared")
     options = parser.parse_args()
     tools, corpus = options.reference / "tools", options.reference / "corpus"
@@ -74,7 +77,10 @@ def main() -> None:
             "`info`, resnet 100,000": info,
         }
         print(f"| | This checkout | {options.commit} | Ratio |\n|---|--:|--:|--:|")
-        met = [compare(name, measure, sources, options.runs) for name, measure in rows.items()]
+        met = [
+            compare(name, measure, sources, options.runs * (1 if "100,000" in name else 4))
+            for name, measure in rows.items()
+        ]
     sys.exit(0 if all(met) else 1)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from html import escape
 from pathlib import Path
 
 from msgspec import Struct
@@ -43,7 +42,11 @@ def assemble(carrier: str, data: object, *, title: str = "", connect: str = "'se
         f"connect-src {connect}; img-src data: blob:; base-uri 'none'; form-action 'none'"
     )
     json = to_json(data).decode().replace("<", "\\u003c")
-    heading = f"{escape(printable(title))} · netloupe" if title else "netloupe"
+    heading = "netloupe"
+    if title:
+        from html import escape  # its table of entities would delay a served page, which has no title
+
+        heading = f"{escape(printable(title))} · netloupe"
     html = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
