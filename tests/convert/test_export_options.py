@@ -70,8 +70,8 @@ def test_a_picture_does_not_import_the_converter(tmp_path):
 
 def test_a_convolution_settles_rank_and_channels_and_the_rest_stays_free(tmp_path):
     converted = convert(netloupe.load(write_ncnn(tmp_path, size="")))
-    assert ports(converted.graph.input) == {"data": [1, 3, "data_height", "data_width"]}
-    assert ports(converted.graph.output) == {"b": [1, 256, "data_height", "data_width"]}
+    assert ports(converted.graph.input) == {"data": [1, 3, "height", "width"]}
+    assert ports(converted.graph.output) == {"b": [1, 256, "height", "width"]}
     np.testing.assert_allclose(run(converted, IMAGE)[0], CONVOLVED.clip(0), atol=1e-5)
     pinned = convert(netloupe.load(tmp_path / "net.param", inputs={"data": (3, 5, 7)}))
     assert ports(pinned.graph.output) == {"b": [1, 256, 5, 7]}
@@ -128,7 +128,7 @@ def test_a_new_input_is_read_even_if_its_contents_were_known(opset):
 def test_a_new_input_names_its_own_free_sizes(tmp_path):
     later = ["Pooling pool 1 1 b c 1=2 2=2", "Reshape rows 1 1 c out 0=-1 1=256"]
     converted = convert(netloupe.load(write_ncnn(tmp_path, *later, size="")), start="c")
-    assert ports(converted.graph.input) == {"c": [1, 256, "c_height", "c_width"]}
+    assert ports(converted.graph.input) == {"c": [1, 256, "height", "width"]}
     np.testing.assert_array_equal(run(converted, CONVOLVED)[0], CONVOLVED.reshape(1, 256, -1))
 
 

@@ -165,3 +165,9 @@ def test_all_text_has_the_contrast_that_wcag_asks_for(theme):
         assert contrast(fill, colours.text if key == "terminal" else colours.header_text) >= 4.5, key
     assert contrast(colours.muted, colours.card) >= 4.5
     assert contrast(colours.label, colours.frame) >= 4.5
+
+
+def test_a_long_label_loses_whole_formulas():
+    x = Value("x", (1, 16, "(image_height + 31)//32", "(image_width + 31)//32"))
+    scene = draw(Graph("main", [layer("Relu", [x], [Value("y")])], [x]))
+    assert "1×16×…×(image_width + 31)//32" in [label.text for label in scene.labels]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from netloupe import advice
@@ -91,14 +92,13 @@ def _named(facts: dict[Value, Fact], model: Model, taken: Sequence[Dim] = ()) ->
         return {i: _AXIS_WORDS.get(letters[i : i + 1], f"dim{i}") for i, dim in enumerate(shape) if dim is None}
 
     words = {value: free_words(fact) for value, fact in facts.items()}
-    has_one_batch = sum("batch" in each.values() for each in words.values()) == 1
+    uses = Counter(word for each in words.values() for word in each.values() if word in _AXIS_WORDS.values())
     named = {}
     for value, fact in facts.items():
         stem = re.sub(r"\W+", "_", value.name[-_LONGEST_STEM:], flags=re.ASCII).strip("_")
         stem = stem if stem.isidentifier() else f"input{stem}"
         names = {
-            axis: symbols.invent(word if word == "batch" and has_one_batch else f"{stem}_{word}")
-            for axis, word in words[value].items()
+            axis: symbols.invent(word if uses[word] == 1 else f"{stem}_{word}") for axis, word in words[value].items()
         }
         shape = fact.shape and tuple(names.get(axis, dim) for axis, dim in enumerate(fact.shape))
         named[value] = Fact(shape, fact.dtype, fact.axes)

@@ -179,11 +179,20 @@ def _labels(values: list[Value], cards: Cards) -> tuple[list[Label], list[int]]:
         shape = values[value].current_shape
         label = by_shape.get(shape)
         if label is None:
-            text = shortened(format_shape(shape), _LABEL_LENGTH)
+            text = _shape_label(shape)
             label = by_shape[shape] = len(labels)
             labels.append(Label(text, math.ceil(text_width(text, metrics().label_size))))
         value_labels[value] = label
     return labels, value_labels
+
+
+def _shape_label(shape: Shape | None) -> str:
+    """Half a formula can't be read, so in a long label the longest ones give way whole."""
+    dims = list(shape or ())
+    for formula in sorted({dim for dim in dims if isinstance(dim, str)}, key=lambda dim: (-len(dim), dim)):
+        if len(format_shape(tuple(dims))) > _LABEL_LENGTH:
+            dims = ["…" if dim == formula else dim for dim in dims]
+    return shortened(format_shape(shape and tuple(dims)), _LABEL_LENGTH)
 
 
 def _stub_text(value: Value) -> str:
