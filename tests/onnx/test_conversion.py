@@ -61,8 +61,9 @@ def check_random_layer(family, seed):
             size == real or (size is None and not is_fixed) for size, real in zip(sizes, array.shape, strict=True)
         )
         assert value.dtype == array.dtype.name
-    # ONNX Runtime lacks these from opset 22 on.
-    newest = 20 if proto.graph.node[0].op_type in ("GlobalLpPool", "RoiAlign") else 23
+    # ONNX Runtime lacks these from opset 22 on, and an old one lacks more.
+    lacks_newer = proto.graph.node[0].op_type in ("GlobalLpPool", "RoiAlign")
+    newest = 20 if lacks_newer or IS_OLD_RUNTIME else 23
     assert_same(run(converted_from(proto, random.Random(seed).randint(13, newest)), *feed), expected)
 
 
