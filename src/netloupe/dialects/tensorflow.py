@@ -21,7 +21,7 @@ from netloupe.ops import (
     Transpose,
     Unsqueeze,
 )
-from netloupe.ops.dims import product, quotient, total
+from netloupe.ops.dims import per_block, product, total
 from netloupe.ops.images import Coordinates
 
 
@@ -86,12 +86,6 @@ def _check_block(x: Slot, block: Sequence[int], amounts: Sequence[tuple[Dim, Dim
         raise ShapeError(f"a block of {list(block[:8])} does not fit {format_shape(x.shape)}", "invalid-attribute")
 
 
-def _divided(size: Dim, step: int, what: str) -> Dim:
-    if isinstance(size, int) and size % step:
-        raise ShapeError(f"its block of {step} does not divide {what} of {size}")
-    return quotient(size, step)
-
-
 def space_to_batch(graph: Builder, x: Slot, block: Sequence[int], padding: Sequence[tuple[Dim, Dim]]) -> Slot:
     """`block` and `padding` are for the axes after the batch."""
     _check_block(x, block, padding)
@@ -99,7 +93,7 @@ def space_to_batch(graph: Builder, x: Slot, block: Sequence[int], padding: Seque
     if any(amounts != (0, 0) for amounts in padding):
         x = graph.add(Pad(((0, 0), *padding, *[(0, 0)] * (x.rank - 1 - count))), x)
     batch, rest = x.known_shape[0], x.known_shape[1 + count :]
-    sizes = [_divided(size, step, "a padded axis") for size, step in zip(x.known_shape[1:], block, strict=False)]
+    sizes = [per_block(size, step, "a padded axis") for size, step in zip(x.known_shape[1:], block, strict=False)]
     x = graph.add(Reshape((batch, *(dim for pair in zip(sizes, block, strict=True) for dim in pair), *rest)), x)
     order = (*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, x.rank))
     return graph.named(
@@ -113,7 +107,7 @@ def batch_to_space(graph: Builder, x: Slot, block: Sequence[int], crops: Sequenc
     count, axes = len(block), x.fact.axes
     batch, sizes, rest = x.known_shape[0], x.known_shape[1 : 1 + count], x.known_shape[1 + count :]
     for step in block:
-        batch = _divided(batch, step, "a batch")
+        batch = per_block(batch, step, "a batch")
     x = graph.add(Reshape((*block, batch, *sizes, *rest)), x)
     order = (count, *(axis for i in range(count) for axis in (count + 1 + i, i)), *range(2 * count + 1, x.rank))
     x = graph.add(

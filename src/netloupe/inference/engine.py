@@ -8,12 +8,12 @@ from itertools import count
 from msgspec.structs import replace
 
 from netloupe import advice, limits
-from netloupe.inference.constants import constant_fact, small_contents
+from netloupe.inference.constants import constant_fact
 from netloupe.inference.explaining import describe_problem, why_unknown
 from netloupe.inference.lowering import lower
 from netloupe.model import Fact, Finding, Graph, Node, Shape, Tensor, Unknown, Value, format_shape
 from netloupe.model.facts import Table
-from netloupe.model.shape import conflicts, merge
+from netloupe.model.shape import conflicts, fitting_axes, merge
 from netloupe.ops import Lowered, UnknownShapeError
 from netloupe.ops.dims import total
 from netloupe.ops.lowered import Body
@@ -126,7 +126,7 @@ class _Run:
                 self.table.resized.add(value)
         if value.is_edited:
             self.table.resized.add(value)
-        axes = value.stored_axes if len(value.stored_axes) == len(shape or ()) else ""
+        axes = fitting_axes(value.stored_axes, shape)
         self.table.facts[value] = given or self.named(Fact(shape, value.stored_dtype or self.dtype, axes))
         if shape is None or None in shape:
             missing = "no size" if shape is None else "only part of the size"
@@ -144,7 +144,7 @@ class _Run:
             self.table.resized.add(value)
             stored = None
         shape = merge(fact.shape, stored)
-        axes = fact.axes or (value.stored_axes if len(value.stored_axes) == len(shape or ()) else "")
+        axes = fact.axes or fitting_axes(value.stored_axes, shape)
         self.table.facts[value] = self.named(
             replace(fact, shape=shape, dtype=value.stored_dtype or fact.dtype, axes=axes)
         )
@@ -233,9 +233,7 @@ class _Run:
             self.table.findings.append(Finding("warning", "stored-shape", message, node))
         if not self.semantics.trusts_stored_shapes:
             return fact
-        return Fact(
-            value.stored_shape, fact.dtype, fact.axes if len(fact.axes) == len(value.stored_shape or ()) else ""
-        )
+        return Fact(value.stored_shape, fact.dtype, fitting_axes(fact.axes, value.stored_shape))
 
     def with_stored(self, value: Value, fact: Fact, is_resized: bool) -> Fact:
         is_stale = is_resized or (self.disputed and value in self.disputed)
@@ -243,7 +241,7 @@ class _Run:
         if self.engine.symbols and not is_stale:  # the file's own symbols may be ones that no input has
             shape = merge(fact.shape, value.stored_shape)
         dtype = value.stored_dtype or fact.dtype
-        axes = fact.axes or (value.stored_axes if len(value.stored_axes) == len(shape or ()) else "")
+        axes = fact.axes or fitting_axes(value.stored_axes, shape)
         is_rounded = value.quantization is not None and self.semantics.quantizes_implicitly
         contents = None if is_rounded else fact.contents
         if value.constant is not None and contents is None:
@@ -280,6 +278,3 @@ class _Run:
         inherited = next((self.table.unknown[value] for value in node.inputs if value in self.table.unknown), None)
         unknown = inherited or Unknown("it changes from one step of the loop to the next", node.name)
         return self.engine.infer_body(body, inputs, is_stale or self.is_resized(node), unknown)
-
-    def contents_of(self, tensor: Tensor) -> tuple[float, ...] | None:
-        return small_contents(tensor)

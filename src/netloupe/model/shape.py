@@ -46,6 +46,11 @@ def merge(first: Shape | None, second: Shape | None) -> Shape | None:
     return tuple(b if a is None or isinstance(b, int) else a for a, b in zip(first, second, strict=True))
 
 
+def fitting_axes(axes: str, shape: Shape | None) -> str:
+    """These letters if there is one for each axis, and else none."""
+    return axes if len(axes) == len(shape or ()) else ""
+
+
 def format_shape(shape: Shape | None) -> str:
     if shape is None:
         return "?"

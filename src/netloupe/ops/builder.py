@@ -10,7 +10,7 @@ from netloupe import limits
 from netloupe.model import Dim, Fact, Shape, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.facts import MAX_CONTENTS, Element
-from netloupe.model.shape import element_count
+from netloupe.model.shape import element_count, fitting_axes
 from netloupe.ops.dims import total
 from netloupe.ops.errors import ShapeError, UnknownShapeError
 from netloupe.ops.fold import with_contents
@@ -84,7 +84,7 @@ class Builder:
     @staticmethod
     def named(slot: Slot, axes: str) -> Slot:
         """The same value, with these letters for its axes."""
-        return replace(slot, fact=replace(slot.fact, axes=axes if len(axes) == len(slot.shape or ()) else ""))
+        return replace(slot, fact=replace(slot.fact, axes=fitting_axes(axes, slot.shape)))
 
     def inexact(self, why: str) -> None:
         """Say that the steps are not all that the layer does. `why` follows its name: "it draws random numbers"."""

@@ -83,6 +83,12 @@ def per_group(channels: Dim, groups: int, what: str = "input channels") -> Dim:
     return quotient(channels, groups)
 
 
+def per_block(size: Dim, block: int, what: str) -> Dim:
+    if isinstance(size, int) and size % block:
+        raise ShapeError(f"its block of {block} does not divide {what} of {size}")
+    return quotient(size, block)
+
+
 def differs(left: Dim, right: Dim) -> bool:
     """Whether both are numbers, and not the same one."""
     return isinstance(left, int) and isinstance(right, int) and left != right

@@ -14,7 +14,8 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from netloupe.model import Fact
+from netloupe.errors import ModelError
+from netloupe.model import Fact, Tensor
 from netloupe.model.dtypes import as_float32, bit_width, integer_range
 from netloupe.model.facts import MAX_CONTENTS, Element
 from netloupe.model.shape import element_count
@@ -26,7 +27,20 @@ from netloupe.ops.reductions import Reduce
 from netloupe.ops.reshaping import Expand, Flatten, Range, Reshape, Squeeze, Transpose, Unsqueeze, as_dim
 
 Sizes = tuple[int, ...]
+_NUMERIC = ("int", "uint", "float", "bfloat", "bool")
 _HOLD_SIZES = ("int32", "int64", "uint32", "uint64", "float32", "float64")
+
+
+def small_contents(tensor: Tensor) -> tuple[float, ...] | None:
+    """The stored elements of a weight, if it has few and they can be read."""
+    size = tensor.size
+    if tensor.data is None or size is None or size > MAX_CONTENTS or not (tensor.dtype or "").startswith(_NUMERIC):
+        return None
+    try:
+        numbers = tensor.data.numbers(size)
+    except ModelError:  # `check` reports the damage
+        return None
+    return numbers if len(numbers) == size else None
 
 
 def with_contents(op: Op, inputs: Sequence[Fact | None], outputs: Sequence[Fact]) -> Sequence[Fact]:

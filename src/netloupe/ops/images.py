@@ -7,7 +7,7 @@ from typing import Literal
 
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import as_float32
-from netloupe.ops.dims import per_group, product, quotient
+from netloupe.ops.dims import per_block, per_group, product, quotient
 from netloupe.ops.errors import ShapeError
 from netloupe.ops.op import Inferred, Op, image, like, resized
 from netloupe.ops.shapes import image_shape, replace_dim, size_along, spatial_sizes, with_rank
@@ -67,16 +67,10 @@ class _Blocks(Op, frozen=True):
             raise ShapeError(f"needs a block of at least 1, not {min(self.block, default=0)}", "invalid-attribute")
 
 
-def _divided(size: Dim, divisor: int, what: str) -> Dim:
-    if isinstance(size, int) and size % divisor:
-        raise ShapeError(f"its block of {divisor} does not divide {what} of {size}")
-    return quotient(size, divisor)
-
-
 class DepthToSpace(_Blocks, frozen=True):
     def infer(self, x: Fact) -> Inferred:
         shape = with_rank(x.shape, len(self.layout))
-        channels = _divided(shape[self.layout.index("c")], math.prod(self.block), "a depth")
+        channels = per_block(shape[self.layout.index("c")], math.prod(self.block), "a depth")
         sizes = map(product, zip(spatial_sizes(shape, self.layout), self.block, strict=True))
         return Inferred([image(x, image_shape(self.layout, shape, channels, sizes), self.layout)])
 
@@ -86,7 +80,7 @@ class SpaceToDepth(_Blocks, frozen=True):
         shape = with_rank(x.shape, len(self.layout))
         channels = product((shape[self.layout.index("c")], *self.block))
         pairs = zip(spatial_sizes(shape, self.layout), self.block, strict=True)
-        sizes = [_divided(size, step, "an axis") for size, step in pairs]
+        sizes = [per_block(size, step, "an axis") for size, step in pairs]
         return Inferred([image(x, image_shape(self.layout, shape, channels, sizes), self.layout)])
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Protocol
 from netloupe.catalog import Operator, Weight
 from netloupe.model import Dim, Fact, Graph, Node, Shape, Tensor, format_shape
 from netloupe.model.dtypes import is_float
-from netloupe.model.shape import conflicts, element_count, merge
+from netloupe.model.shape import conflicts, element_count, fitting_axes, merge
 from netloupe.ops.attributes import Attributes, Repair
 from netloupe.ops.builder import check_shape
 from netloupe.ops.errors import ShapeError, UnknownShapeError
+from netloupe.ops.fold import small_contents
 from netloupe.ops.lowered import MISSING, Body, Slot
 
 if TYPE_CHECKING:
@@ -33,8 +34,6 @@ class Surroundings(Protocol):
     def is_resized(self, node: Node) -> bool: ...
 
     def infer_body(self, node: Node, body: Graph, inputs: Sequence[Fact | None], is_stale: bool) -> Body: ...
-
-    def contents_of(self, tensor: Tensor) -> tuple[float, ...] | None: ...
 
 
 class Layer(Attributes):
@@ -128,7 +127,7 @@ class Layer(Attributes):
         stored = self._node.stored_weights
         if stored is None:
             known = next((entry for entry in self.operator.weights if entry.name == label), Weight(str(label)))
-            axes = known.axes if len(known.axes) == len(shape or ()) else ""
+            axes = fitting_axes(known.axes, shape)
             tensor = Tensor(known.name, shape, dtype or self._around.dtype, role=known.role, axes=axes)
             self.implied_weights.append(tensor)
             return Slot("weight", len(self.implied_weights) - 1, Fact(shape, tensor.dtype))
@@ -166,7 +165,7 @@ class Layer(Attributes):
     def weight_numbers(self, weight: Slot) -> tuple[float, ...] | None:
         """The stored elements of a small weight, for a lowering whose operations depend on them."""
         stored = self.node.stored_weights
-        return self._around.contents_of(stored[weight.index]) if stored and weight.index != MISSING else None
+        return small_contents(stored[weight.index]) if stored and weight.index != MISSING else None
 
     @property
     def is_resized(self) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from netloupe.model import Dim, Fact, Shape
 from netloupe.model.facts import MAX_CONTENTS, Element
+from netloupe.model.shape import fitting_axes
 from netloupe.ops.errors import ShapeError
 
 
@@ -43,7 +44,7 @@ def like(fact: Fact, dtype: str | None = None) -> Fact:
 
 def resized(fact: Fact, shape: Shape | None) -> Fact:
     """The fact of a result whose axes mean what an input's do, but have other sizes."""
-    return Fact(shape, fact.dtype, fact.axes if shape is not None and len(shape) == len(fact.axes) else "")
+    return Fact(shape, fact.dtype, fitting_axes(fact.axes, shape))
 
 
 def image(fact: Fact, shape: Shape, layout: str) -> Fact:

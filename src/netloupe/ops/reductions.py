@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal
 
 from netloupe.model import Dim, Fact, Shape
@@ -9,6 +10,14 @@ from netloupe.ops.op import Inferred, Op, like, resized
 from netloupe.ops.shapes import axis_indices, replace_dim, size_along
 
 ReduceFunction = Literal["sum", "mean", "max", "min", "prod", "l1", "l2", "sum_square", "log_sum", "log_sum_exp"]
+REDUCTIONS_BY_KIND: Mapping[str, ReduceFunction] = {
+    "reduce_sum": "sum",
+    "reduce_mean": "mean",
+    "reduce_max": "max",
+    "reduce_min": "min",
+    "reduce_prod": "prod",
+    "reduce_l2": "l2",
+}
 
 
 def _reduced(shape: Shape | None, axes: tuple[int, ...] | None, keeps_axes: bool) -> Shape | None:

@@ -6,18 +6,13 @@ from netloupe.formats.acuity.lower.common import NOT_KNOWN, as_stated_type
 from netloupe.formats.acuity.lower.parameters import by_axis, count
 from netloupe.ops import ArgReduce, Builder, CumSum, Layer, Reduce, Slot, TopK
 from netloupe.ops.compose import cast, moments
-from netloupe.ops.reductions import ReduceFunction
+from netloupe.ops.reductions import REDUCTIONS_BY_KIND, ReduceFunction
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
 _FUNCTIONS: dict[str, ReduceFunction] = {
-    "reduce_sum": "sum",
-    "reduce_mean": "mean",
-    "reduce_max": "max",
-    "reduce_min": "min",
-    "reduce_prod": "prod",
-    "reduce_l2": "l2",
+    **REDUCTIONS_BY_KIND,
     "reduce_any": "max",
     "moments": "mean",
 }

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from netloupe.formats.dlc.lower.common import integer, integers
 from netloupe.ops import ArgReduce, Builder, Layer, Reduce, Slot, TopK
 from netloupe.ops.compose import at_least_vector, moments
-from netloupe.ops.reductions import ReduceFunction
+from netloupe.ops.reductions import REDUCTIONS_BY_KIND
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_FUNCTIONS: Mapping[str, ReduceFunction] = {
-    "reduce_sum": "sum",
-    "reduce_mean": "mean",
-    "reduce_max": "max",
-    "reduce_min": "min",
-    "reduce_prod": "prod",
-    "reduce_l2": "l2",
-}
 _UNKNOWN_FUNCTION = "its type of reduction is not known"
 
 
@@ -41,9 +33,9 @@ def reduce(layer: Layer, graph: Builder) -> Sequence[Slot]:
     elif kind in ("argmax", "argmin") and len(axes) == 1:
         results = [_index_of_extreme(layer, graph, axes[0], keeps_axes)]
     else:
-        if kind not in _FUNCTIONS:
+        if kind not in REDUCTIONS_BY_KIND:
             graph.inexact(_UNKNOWN_FUNCTION)
-        results = [graph.add(Reduce(_FUNCTIONS.get(kind, "sum"), axes, keeps_axes), x)] * layer.output_count
+        results = [graph.add(Reduce(REDUCTIONS_BY_KIND.get(kind, "sum"), axes, keeps_axes), x)] * layer.output_count
     return [at_least_vector(graph, result) for result in results]
 
 
