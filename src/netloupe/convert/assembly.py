@@ -11,7 +11,6 @@ from onnx_ir.passes.common import RemoveUnusedNodesPass
 from netloupe.convert.emit import EMITS
 from netloupe.convert.emitter import Emitter
 from netloupe.convert.errors import NotConvertibleError
-from netloupe.convert.files import Progress
 from netloupe.convert.layers import LayerConverter, Shared, codes_of
 from netloupe.convert.names import Names
 from netloupe.convert.operands import PLAIN, Arrangement, Computed, Operand
@@ -24,6 +23,7 @@ from netloupe.model import Fact, Model, Node, Value
 from netloupe.model.dtypes import is_integer
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered, ShapeError, UnknownShapeError
+from netloupe.progress import Progress
 
 _PRODUCER = "netloupe"
 _PRODUCER_VERSION = metadata.version(_PRODUCER)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from netloupe.convert.deferred import (
     PIECE_BYTES,
@@ -18,20 +18,14 @@ from netloupe.convert.deferred import (
     refer,
 )
 from netloupe.formats.onnx.originals import GRAPH, INITIALIZER, RAW_DATA, field_header
+from netloupe.progress import Progress
 from netloupe.storage.names import from_system
 from netloupe.storage.output import replacing, replacing_together
-
-Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
-"""Wraps the steps of a long stage, given their number and what to call the stage."""
 
 MAX_FILE_BYTES = 2**31 - 2**20
 """Protobuf reads no message of 2 GiB. The margin is for the headers of the tensors."""
 _PAGE_BYTES = 2**16
 _LEAST_ALIGNED_BYTES = 2**20
-
-
-def no_progress(steps: Iterable[Any], _count: int, _stage: str) -> Iterable[Any]:
-    return steps
 
 
 def fits_one_file(model: DeferredModel) -> bool:

@@ -15,7 +15,6 @@ from netloupe.convert.copying import copy_part, original_of, own_opset
 from netloupe.convert.deferred import DeferredModel, all_nodes
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.faults import Faults
-from netloupe.convert.files import Progress, no_progress
 from netloupe.convert.opsets import USUAL_OPSET, check_opset, is_available
 from netloupe.convert.part import Part, select_part
 from netloupe.convert.refusal import Refused, ends_before, needed_opset, refusal
@@ -24,6 +23,7 @@ from netloupe.errors import ModelError
 from netloupe.model import Model
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
+from netloupe.progress import Progress, no_progress
 
 _UNCHECKED_DOMAIN = "netloupe.unchecked"
 _LONGEST_COMPLAINT = 400

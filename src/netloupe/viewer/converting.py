@@ -6,13 +6,12 @@ import copy
 import io
 import operator
 import os
-from collections.abc import Callable, Iterable
 from pathlib import PurePath
-from typing import Any
 
 from netloupe.errors import InputError, within_memory
 from netloupe.model import Model
 from netloupe.model.text import format_bytes
+from netloupe.progress import Progress, no_progress
 from netloupe.render.export.job import Options, as_names, check_names
 from netloupe.storage.output import check_output
 from netloupe.viewer.handlers.call import Call
@@ -31,7 +30,7 @@ def save_onnx(
     model: Model,
     path: str | os.PathLike[str],
     options: Options,
-    progress: Callable[[Iterable[Any], int, str], Iterable[Any]] | None = None,
+    progress: Progress | None = None,
 ) -> None:
     check_names(options)
     if misplaced := [name for name, value in options.items() if name not in ONNX_OPTIONS and value is not None]:
@@ -40,7 +39,7 @@ def save_onnx(
     start, end = as_names(options.get("start") or ()), as_names(options.get("end") or ())
     check_output(path, model.files)
 
-    from netloupe.convert.files import no_progress, save
+    from netloupe.convert.files import save
     from netloupe.convert.model import to_onnx
 
     wrap = progress or no_progress

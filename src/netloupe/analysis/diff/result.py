@@ -7,11 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from netloupe.analysis.diff.pairs import ValuePair
 from netloupe.errors import printable
-from netloupe.model import Node
+from netloupe.model import Node, Shape
 from netloupe.model.text import format_value, plural
 
 ChangeKind = Literal["op", "attribute", "shape", "dtype", "weights", "wiring"]
+Verdict = Literal["same", "different", "unchecked"]
+UncomparedPart = Literal["settings", "weights", "settings and weights", "ranges"]
 
 
 class Change(NamedTuple):
@@ -80,29 +83,51 @@ class Match:
     weights: Sequence[WeightComparison] = ()
     uncompared: str = ""
     """Why a part of it was not compared, and so may differ although no change is listed."""
-    uncompared_part: str = "weights"
-    """Which part that is: "weights", "settings", or "settings and weights"."""
+    uncompared_part: UncomparedPart = "weights"
+    """Which part that is. "ranges" is given only if all else was compared: running the models checks those."""
+    inputs: Sequence[ValuePair] = ()
+    """The values that its layers read, as far as they have counterparts."""
+    outputs: Sequence[ValuePair] = ()
+    """The values that its layers write for others, as far as they have counterparts."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diff:
-    """True if there is any difference."""
+    """False only if the verdict is "same", so that `if diff(a, b)` never lets an unchecked model pass."""
 
     matches: Sequence[Match]
+    """In the order of the left model."""
     removed: Sequence[Node]
     added: Sequence[Node]
     first: Match | None = None
     """Where the two first really part. For a layer that was removed or added, the other side is empty."""
     seen_through: Sequence[Node] = field(default=())
     """Layers of either model without a counterpart that only copy, convert or lay out data."""
+    inputs: Sequence[ValuePair] = ()
+    outputs: Sequence[ValuePair] = ()
+    input_shapes: tuple[Mapping[str, Shape], Mapping[str, Shape]] = ({}, {})
+    """By name, for each model: the sizes at which it was compared, where they are not its own."""
+    notes: Sequence[str] = ()
+    """What was assumed of sizes and layouts, in sentences."""
 
     @property
     def changed(self) -> list[Match]:
         return [match for match in self.matches if match.changes]
 
+    @property
+    def unchecked(self) -> list[Match]:
+        """The matches of which a part was not compared."""
+        return [match for match in self.matches if match.uncompared]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.removed or self.added or self.changed:
+            return "different"
+        return "unchecked" if self.unchecked else "same"
+
     def __bool__(self) -> bool:
-        return bool(self.removed or self.added or self.changed)
+        return self.verdict != "same"
 
     def __repr__(self) -> str:
         counts = f"{len(self.changed):,} changed, {len(self.removed):,} removed, {len(self.added):,} added"
-        return f"Diff({plural(len(self.matches), 'pair')}, {counts})"
+        return f"Diff({self.verdict}: {plural(len(self.matches), 'pair')}, {counts}, {len(self.unchecked):,} unchecked)"
