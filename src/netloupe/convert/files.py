@@ -18,7 +18,7 @@ from netloupe.convert.deferred import (
     refer,
 )
 from netloupe.formats.onnx.originals import GRAPH, INITIALIZER, RAW_DATA, field_header
-from netloupe.progress import Progress
+from netloupe.progress import Progress, no_progress
 from netloupe.storage.names import from_system
 from netloupe.storage.output import replacing, replacing_together
 
