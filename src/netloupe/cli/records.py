@@ -67,6 +67,7 @@ def finding_record(finding: Finding) -> dict[str, Any]:
         "node": node and node.name,
         "op": node and node.op,
         "message": finding.message,
+        "details": finding.details,
     }
 
 

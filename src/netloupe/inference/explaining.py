@@ -16,7 +16,7 @@ def describe_problem(node: Node, problem: ShapeError, table: Table[Lowered]) -> 
     names_inputs = problem.code in ("shape-mismatch", "window-too-large") and node.inputs
     inputs = f" (it reads {_describe_inputs(node, table)})" if names_inputs else ""
     cause, stop, cure = str(problem).partition(". ")
-    return Finding(problem.severity, problem.code, f"{cause}{inputs}{stop}{cure}", node)
+    return Finding(problem.severity, problem.code, f"{cause}{inputs}{stop}{cure}", node, problem.details)
 
 
 def _describe_inputs(node: Node, table: Table[Lowered]) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from netloupe.errors import printable
 
@@ -54,14 +55,37 @@ Code = Literal[
 """docs/findings.md explains each."""
 
 
-class Finding(NamedTuple):
-    """An error means that the format's own runtime would refuse the model or compute nonsense."""
+Detail = int | float | str | Sequence["Detail"] | None
+Details = Mapping[str, Detail]
+"""The numbers, shapes and names in a finding's message, for programs. docs/findings.md lists the keys of each code."""
 
+
+class _Fields(NamedTuple):
     severity: Severity
     code: Code
     message: str
     """The cause and, if there is one, the likely cure. It need not name `node`."""
     node: Node | None = None
+
+
+class Finding(_Fields):
+    """An error means that the format's own runtime would refuse the model or compute nonsense.
+
+    `details` only repeats what the message says, so it is no item of the tuple: findings unpack, compare and hash
+    without it.
+    """
+
+    details: Details
+
+    def __new__(
+        cls, severity: Severity, code: Code, message: str, node: Node | None = None, details: Details | None = None
+    ) -> Finding:
+        finding = super().__new__(cls, severity, code, message, node)
+        finding.details = dict(details or {})
+        return finding
+
+    def _replace(self, **changes: Any) -> Finding:
+        return Finding(**{**self._asdict(), "details": self.details, **changes})
 
     def __str__(self) -> str:
         place = f"{self.node.name} ({self.node.op}): " if self.node else ""

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from netloupe.model import Code, Severity
+from netloupe.model.finding import Details
 
 
 class ShapeError(Exception):
     """The layer can't work on these inputs. This becomes a finding, and the outputs stay unknown."""
 
-    def __init__(self, message: str, code: Code = "shape-mismatch", severity: Severity = "error") -> None:
+    def __init__(
+        self, message: str, code: Code = "shape-mismatch", severity: Severity = "error", details: Details | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.severity = severity
+        self.details = details or {}
 
 
 class BroadcastError(ShapeError):
