@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from netloupe.analysis.diff.measurements import LayerAccuracy, Run
 from netloupe.analysis.diff.pairs import ValuePair
 from netloupe.errors import printable
 from netloupe.model import Node, Shape
@@ -89,6 +90,8 @@ class Match:
     """The values that its layers read, as far as they have counterparts."""
     outputs: Sequence[ValuePair] = ()
     """The values that its layers write for others, as far as they have counterparts."""
+    accuracy: LayerAccuracy | None = None
+    """What running the models showed of it. `None` without a run, and for a match without outputs."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +112,7 @@ class Diff:
     """By name, for each model: the sizes at which it was compared, where they are not its own."""
     notes: Sequence[str] = ()
     """What was assumed of sizes and layouts, in sentences."""
+    run: Run | None = None
 
     @property
     def changed(self) -> list[Match]:
@@ -121,9 +125,9 @@ class Diff:
 
     @property
     def verdict(self) -> Verdict:
-        if self.removed or self.added or self.changed:
+        if self.removed or self.added or self.changed or (self.run and self.run.has_failed):
             return "different"
-        return "unchecked" if self.unchecked else "same"
+        return "unchecked" if self.unchecked or (self.run and not self.run.has_passed) else "same"
 
     def __bool__(self) -> bool:
         return self.verdict != "same"
