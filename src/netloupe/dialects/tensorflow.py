@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.ops import (
     END,
     LRN,
@@ -29,7 +29,8 @@ def sliced_axes(shape: Shape, count: int, ellipsis_mask: int, new_axis_mask: int
     """For each of a strided slice's `count` ranges that cuts an axis, that axis."""
     cutting = [i for i in range(count) if not (new_axis_mask | ellipsis_mask) >> i & 1]
     if len(cutting) > len(shape):
-        raise ShapeError(f"slices {len(cutting)} axes of {format_shape(shape)}")
+        details: Details = {"value": len(cutting), "shape": shape}
+        raise ShapeError(f"slices {len(cutting)} axes of {format_shape(shape)}", details=details)
     if (ellipsis_mask % 2**count).bit_count() > 1:
         raise ShapeError("a slice can have only one ellipsis", "invalid-attribute")
     spare = len(shape) - len(cutting)
@@ -83,7 +84,9 @@ def _span(axis: int, size: Dim, begin: Dim, end: Dim, step: int) -> Span:
 
 def _check_block(x: Slot, block: Sequence[int], amounts: Sequence[tuple[Dim, Dim]]) -> None:
     if len(block) != len(amounts) or len(block) >= x.rank or min(block, default=1) < 1:
-        raise ShapeError(f"a block of {list(block[:8])} does not fit {format_shape(x.shape)}", "invalid-attribute")
+        details: Details = {"value": block[:8], "shape": x.shape}
+        message = f"a block of {list(block[:8])} does not fit {format_shape(x.shape)}"
+        raise ShapeError(message, "invalid-attribute", details=details)
 
 
 def space_to_batch(graph: Builder, x: Slot, block: Sequence[int], padding: Sequence[tuple[Dim, Dim]]) -> Slot:

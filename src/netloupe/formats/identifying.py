@@ -10,7 +10,7 @@ from netloupe.errors import ModelError
 from netloupe.formats import detection
 from netloupe.formats.context import HEAD_BYTES, Context
 from netloupe.formats.format import Format
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 from netloupe.model.text import list_some
 from netloupe.storage import BytesSource, Folder, Source
 
@@ -86,7 +86,10 @@ def other_models(found: Identified) -> Iterator[Finding]:
     for archive, chosen, untried in found.choices:
         if others := [member.path for member in untried if member.has_model_name and _is_other_model(member, parts)]:
             message = f"{archive} holds {len(others) + 1:,} models. This is {chosen.path}"
-            yield Finding("warning", "several-models", f"{message}; unpack it to see {list_some(others)}.")
+            details: Details = {"count": len(others) + 1}
+            yield Finding(
+                "warning", "several-models", f"{message}; unpack it to see {list_some(others)}.", details=details
+            )
 
 
 def _is_other_model(member: Member, parts: set[Source]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from netloupe import budget, limits
 from netloupe.catalog import Catalog, Operator, Role, Weight
-from netloupe.model import Finding, Graph, Model, Node, Tensor
+from netloupe.model import Details, Finding, Graph, Model, Node, Tensor
 from netloupe.model.text import list_some, plural
 from netloupe.storage import Source
 
@@ -104,4 +104,7 @@ def cut_short(source: Source, names: Sequence[str]) -> list[Finding]:
     if not names:
         return []
     cause = f"ends at byte {source.size:,}, before the values of {plural(len(names), 'tensor')} ({list_some(names)})"
-    return [Finding("error", "weight-file-short", f"{source.name}: {cause}. Is its download complete?")]
+    details: Details = {"value": source.size, "unit": "bytes", "count": len(names)}
+    return [
+        Finding("error", "weight-file-short", f"{source.name}: {cause}. Is its download complete?", details=details)
+    ]

@@ -51,7 +51,8 @@ def _merged(findings: Sequence[Finding], operands: Sequence[Value]) -> Finding:
         cure = f"{operands[0].name} is made of constants: was it converted wrongly, or for another input size?"
     count = "1 more layer has" if len(names) == 1 else f"{len(names):,} more layers have"
     message = f"{cause.removesuffix('.')}; {count} the same fault: {list_some(names)}"
-    return first._replace(message=f"{message}. {cure}" if cure else message)
+    details = {**first.details, "layers": len(names) + 1}
+    return first._replace(message=f"{message}. {cure}" if cure else message, details=details)
 
 
 def _made_of_constants(graph: Graph) -> set[Value]:

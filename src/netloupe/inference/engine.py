@@ -11,7 +11,7 @@ from netloupe import advice, limits
 from netloupe.inference.constants import constant_fact
 from netloupe.inference.explaining import describe_problem, why_unknown
 from netloupe.inference.lowering import lower
-from netloupe.model import Fact, Finding, Graph, Node, Shape, Tensor, Unknown, Value, format_shape
+from netloupe.model import Details, Fact, Finding, Graph, Node, Shape, Tensor, Unknown, Value, format_shape
 from netloupe.model.facts import Table
 from netloupe.model.shape import conflicts, fitting_axes, merge
 from netloupe.ops import Lowered, UnknownShapeError
@@ -230,7 +230,8 @@ class _Run:
                 f"{format_shape(value.stored_shape)} for {value.name}, but its inputs give {format_shape(fact.shape)}"
             )
             message = f"the file states {sizes}. Is it from another input size?"
-            self.table.findings.append(Finding("warning", "stored-shape", message, node))
+            details: Details = {"tensor": value.name, "shape": value.stored_shape, "expected_shape": fact.shape}
+            self.table.findings.append(Finding("warning", "stored-shape", message, node, details=details))
         if not self.semantics.trusts_stored_shapes:
             return fact
         return Fact(value.stored_shape, fact.dtype, fitting_axes(fact.axes, value.stored_shape))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netloupe import advice
-from netloupe.model import Finding, Node, Unknown, format_shape
+from netloupe.model import Finding, Node, Unknown, Value, format_shape
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered, ShapeError
 
@@ -16,11 +16,20 @@ def describe_problem(node: Node, problem: ShapeError, table: Table[Lowered]) -> 
     names_inputs = problem.code in ("shape-mismatch", "window-too-large") and node.inputs
     inputs = f" (it reads {_describe_inputs(node, table)})" if names_inputs else ""
     cause, stop, cure = str(problem).partition(". ")
-    return Finding(problem.severity, problem.code, f"{cause}{inputs}{stop}{cure}", node, problem.details)
+    details = dict(problem.details)
+    if names_inputs:
+        details["input_shapes"] = [
+            table.facts[value].shape for value in _present_inputs(node, table)[:_MOST_NAMED_INPUTS]
+        ]
+    return Finding(problem.severity, problem.code, f"{cause}{inputs}{stop}{cure}", node, details)
+
+
+def _present_inputs(node: Node, table: Table[Lowered]) -> list[Value]:
+    return [value for value in node.inputs if value in table.facts]
 
 
 def _describe_inputs(node: Node, table: Table[Lowered]) -> str:
-    present = [value for value in node.inputs if value in table.facts]
+    present = _present_inputs(node, table)
     parts = [
         f"{format_shape(table.facts[value].shape)} from {value.producer.name if value.producer else value.name}"
         for value in present[:_MOST_NAMED_INPUTS]

@@ -1,7 +1,7 @@
 """One typed graph for every format."""
 
 from netloupe.model.facts import Fact, Unknown
-from netloupe.model.finding import Code, Finding, Severity
+from netloupe.model.finding import Code, Details, Finding, Severity
 from netloupe.model.graph import Graph
 from netloupe.model.model import Model
 from netloupe.model.node import Node
@@ -14,6 +14,7 @@ from netloupe.model.value import Value
 __all__ = [
     "Code",
     "DecodedData",
+    "Details",
     "Dim",
     "Fact",
     "Finding",

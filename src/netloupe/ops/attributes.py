@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping
 from typing import Any, Literal, TypeVar
 
 from netloupe.catalog.schema import ShownAttribute
-from netloupe.model import Node
+from netloupe.model import Details, Node
 from netloupe.model.text import format_value
 from netloupe.ops.errors import ShapeError
 
@@ -22,7 +22,9 @@ _LARGEST = 2**64
 def refuse(name: str, value: object, wanted: AttributeType) -> object:
     """The default `Repair`. It is a warning, since a runtime may read the value in a way that we don't know."""
     shown = f"[{format_value(value)}]" if isinstance(value, list | tuple) else format_value(value)
-    raise ShapeError(f"its {name} is {shown:.60}, but should be {_WORDS[wanted]}", "invalid-attribute", "warning")
+    details: Details = {"attribute": name, "value": f"{shown:.60}"}
+    message = f"its {name} is {shown:.60}, but should be {_WORDS[wanted]}"
+    raise ShapeError(message, "invalid-attribute", "warning", details=details)
 
 
 def _is_of_type(value: object, wanted: AttributeType) -> bool:
@@ -78,7 +80,7 @@ class Attributes:
         if value is not None:
             return self._typed(name, value, wanted)
         if default is None:
-            raise ShapeError(f"needs the attribute {name}", "invalid-attribute")
+            raise ShapeError(f"needs the attribute {name}", "invalid-attribute", details={"attribute": name})
         return default
 
     def _several(self, name: str, wanted: AttributeType) -> list[Any]:
@@ -92,7 +94,8 @@ class Attributes:
     def count(self, name: str, default: int | None = None) -> int:
         """An integer that must be at least 1."""
         if (count := self.integer(name, default)) < 1:
-            raise ShapeError(f"its {name} must be at least 1, not {count}", "invalid-attribute")
+            details: Details = {"attribute": name, "value": count, "minimum": 1}
+            raise ShapeError(f"its {name} must be at least 1, not {count}", "invalid-attribute", details=details)
         return count
 
     def real(self, name: str, default: float | None = None) -> float:
@@ -135,7 +138,8 @@ class Attributes:
                 return options[key]
         cause = f"its {name} is {format_value(self._node.label(name)):.60}, which is not known"
         if otherwise is None:
-            raise ShapeError(cause, "invalid-attribute", "warning")
+            details: Details = {"attribute": name, "value": f"{format_value(self._node.label(name)):.60}"}
+            raise ShapeError(cause, "invalid-attribute", "warning", details=details)
         self.inexact_reason = self.inexact_reason or cause
         return otherwise
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from netloupe import limits
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.facts import MAX_CONTENTS, Element
 from netloupe.model.shape import element_count, fitting_axes
@@ -121,7 +121,8 @@ class Builder:
         numbers = self.numbers(slot)
         integers = tuple(dim for dim in map(as_dim, numbers or ()) if isinstance(dim, int))
         if numbers is not None and len(integers) < len(numbers):
-            raise ShapeError(f"needs whole numbers, but gets {list(numbers[:8])}", "invalid-attribute")
+            details: Details = {"value": numbers[:8]}
+            raise ShapeError(f"needs whole numbers, but gets {list(numbers[:8])}", "invalid-attribute", details=details)
         return None if numbers is None else integers
 
 
@@ -133,7 +134,7 @@ def check_shape(shape: Shape | None) -> None:
         for dim in shape:
             if isinstance(dim, int):
                 if dim < 0:
-                    raise ShapeError(f"its output would be {format_shape(shape)}")
+                    raise ShapeError(f"its output would be {format_shape(shape)}", details={"shape": shape})
                 if dim > limits.DIMENSION.most:
                     limits.DIMENSION.check(dim, "its output")
             elif dim is not None and not isinstance(dim, str):

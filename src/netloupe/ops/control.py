@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.model.text import plural
 from netloupe.ops.builder import Builder
 from netloupe.ops.dims import differs, product, total
@@ -132,7 +132,8 @@ def choose(layer: Layer, graph: Builder, selector: Slot, branches: Mapping[str, 
         return call(layer, graph, taken, branches[taken])
     if len({len(body.outputs) for body in bodies}) > 1:
         counts = " and ".join(str(len(body.outputs)) for body in bodies[:8])
-        raise ShapeError(f"its branches need equally many outputs, but have {counts}", "port-count")
+        details: Details = {"value": tuple(counts), "unit": "outputs"}
+        raise ShapeError(f"its branches need equally many outputs, but have {counts}", "port-count", details=details)
     for name in names:
         _set_runs(layer, name, "maybe")
     _take_notes(graph, *bodies)
@@ -162,7 +163,8 @@ def repeated_body(
     graph, facts = layer.node.subgraphs.get(name), list(inputs)
     if graph and not all(i < len(graph.inputs) and o < len(graph.outputs) for i, o in carried.items()):
         ports = f"{len(graph.inputs)} inputs and {len(graph.outputs)} outputs"
-        raise ShapeError(f"carries {len(carried)} states, but its {name} has {ports}", "port-count")
+        details: Details = {"value": (len(graph.inputs), len(graph.outputs)), "expected": len(carried)}
+        raise ShapeError(f"carries {len(carried)} states, but its {name} has {ports}", "port-count", details=details)
     changing = {i: o for i, o in carried.items() if graph and graph.inputs[i] is not graph.outputs[o]}
     for index in changing:
         facts[index] = resized(facts[index], facts[index].shape)
@@ -210,7 +212,9 @@ def loop(
     parameters, results = len(subgraph.inputs) - len(fixed), len(subgraph.outputs)
     if parameters != 2 + len(states) or results <= len(states):
         ports = f"its {name} has {parameters} inputs and {results} outputs"
-        raise ShapeError(f"{ports}, but needs a counter, a condition and {plural(len(states), 'state')}", "port-count")
+        details: Details = {"value": (parameters, results), "count": len(states)}
+        message = f"{ports}, but needs a counter, a condition and {plural(len(states), 'state')}"
+        raise ShapeError(message, "port-count", details=details)
     counter, flag = (value.stored_shape or () for value in subgraph.inputs[:2])
     controls = [Fact(counter, "int64"), Fact(flag, "bool", contents=(True,))]
     carried = {2 + index: 1 + index for index in range(len(states))}
@@ -245,13 +249,16 @@ def scan(
     outputs, which are stacked."""
     axes = tuple(input_axes) or (0,) * len(scanned)
     if len(axes) != len(scanned):
-        raise ShapeError(f"has {len(axes)} axes for {len(scanned)} scanned inputs", "invalid-attribute")
+        details: Details = {"value": len(axes), "expected": len(scanned), "unit": "axes"}
+        message = f"has {len(axes)} axes for {len(scanned)} scanned inputs"
+        raise ShapeError(message, "invalid-attribute", details=details)
     steps: Dim = None
     slices = []
     for slot, axis in zip(scanned, axes, strict=True):
         shape, length = slot.shape, size_along(slot.shape, axis)
         if differs(steps, length):
-            raise ShapeError(f"scans inputs of the lengths {steps} and {length}")
+            details = {"value": length, "expected": steps}
+            raise ShapeError(f"scans inputs of the lengths {steps} and {length}", details=details)
         steps = length if steps is None or isinstance(length, int) else steps
         slices.append(Fact(shape and tuple(dim for i, dim in enumerate(shape) if i != axis % len(shape)), slot.dtype))
     inputs = [*(slot.fact for slot in states), *slices, *(slot.fact for slot in fixed)]
@@ -259,7 +266,9 @@ def scan(
     each_step = body.outputs[len(states) :]
     stack_axes = tuple(output_axes) or (0,) * len(each_step)
     if len(stack_axes) != len(each_step):
-        raise ShapeError(f"has {len(stack_axes)} axes for {len(each_step)} stacked outputs", "invalid-attribute")
+        details = {"value": len(stack_axes), "expected": len(each_step), "unit": "axes"}
+        message = f"has {len(stack_axes)} axes for {len(each_step)} stacked outputs"
+        raise ShapeError(message, "invalid-attribute", details=details)
     outputs = (
         *facts[: len(states)],
         *(_stacked(f, axis, steps) for f, axis in zip(each_step, stack_axes, strict=True)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from netloupe.model import Dim
+from netloupe.model import Details, Dim
 from netloupe.ops import expressions
 from netloupe.ops.errors import ShapeError
 from netloupe.ops.expressions import Polynomial
@@ -55,7 +55,7 @@ def difference(left: Dim, right: Dim) -> Dim:
 def quotient(dim: Dim, divisor: int) -> Dim:
     """Rounded down."""
     if divisor <= 0:
-        raise ShapeError(f"can't divide an axis by {divisor}", "invalid-attribute")
+        raise ShapeError(f"can't divide an axis by {divisor}", "invalid-attribute", details={"value": divisor})
     if isinstance(dim, int):
         return dim // divisor
     if divisor == 1:
@@ -79,13 +79,15 @@ def exact_quotient(dividend: Dim, divisor: Dim) -> Dim:
 
 def per_group(channels: Dim, groups: int, what: str = "input channels") -> Dim:
     if groups <= 0 or (isinstance(channels, int) and channels % groups):
-        raise ShapeError(f"{groups} groups do not divide {channels or 'its'} {what}", "group-mismatch")
+        details: Details = {"value": groups, "size": channels}
+        raise ShapeError(f"{groups} groups do not divide {channels or 'its'} {what}", "group-mismatch", details=details)
     return quotient(channels, groups)
 
 
 def per_block(size: Dim, block: int, what: str) -> Dim:
     if isinstance(size, int) and size % block:
-        raise ShapeError(f"its block of {block} does not divide {what} of {size}")
+        details: Details = {"value": block, "size": size}
+        raise ShapeError(f"its block of {block} does not divide {what} of {size}", details=details)
     return quotient(size, block)
 
 

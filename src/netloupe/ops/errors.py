@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.model import Code, Severity
-from netloupe.model.finding import Details
+from netloupe.model import Code, Details, Severity
 
 
 class ShapeError(Exception):

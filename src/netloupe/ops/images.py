@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.model.dtypes import as_float32
 from netloupe.ops.dims import per_block, per_group, product, quotient
 from netloupe.ops.errors import ShapeError
@@ -32,7 +32,8 @@ class Resize(Op, frozen=True):
     def infer(self, x: Fact) -> Inferred:
         if len(self.sizes or self.scales) != len(self.axes):
             what = f"{len(self.sizes)} sizes" if self.sizes else f"{len(self.scales)} scales"
-            raise ShapeError(f"has {what} for {len(self.axes)} axes")
+            details: Details = {"value": len(self.sizes or self.scales), "expected": len(self.axes), "unit": "values"}
+            raise ShapeError(f"has {what} for {len(self.axes)} axes", details=details)
         shape = x.shape
         if shape is not None:
             sizes = self.sizes or [
@@ -47,7 +48,7 @@ def _scaled(size: Dim, scale: float) -> Dim:
     # Runtimes multiply in float32: 10 × 0.7 is 7 there, and just under 7 in double precision.
     length = as_float32(as_float32(size if isinstance(size, int) else 1) * as_float32(scale))
     if not 0 <= length < math.inf:
-        raise ShapeError(f"can't scale an axis by {scale:g}", "invalid-attribute")
+        raise ShapeError(f"can't scale an axis by {scale:g}", "invalid-attribute", details={"value": scale})
     if isinstance(size, int):
         return int(length)
     numerator, denominator = length.as_integer_ratio()
@@ -64,7 +65,9 @@ class _Blocks(Op, frozen=True):
 
     def __post_init__(self) -> None:
         if min(self.block, default=0) < 1:
-            raise ShapeError(f"needs a block of at least 1, not {min(self.block, default=0)}", "invalid-attribute")
+            details: Details = {"value": min(self.block, default=0), "minimum": 1}
+            message = f"needs a block of at least 1, not {min(self.block, default=0)}"
+            raise ShapeError(message, "invalid-attribute", details=details)
 
 
 class DepthToSpace(_Blocks, frozen=True):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from netloupe.catalog import Operator, Weight
-from netloupe.model import Dim, Fact, Graph, Node, Shape, Tensor, format_shape
+from netloupe.model import Details, Dim, Fact, Graph, Node, Shape, Tensor, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.shape import conflicts, element_count, fitting_axes, merge
 from netloupe.ops.attributes import Attributes, Repair
@@ -88,7 +88,10 @@ class Layer(Attributes):
         slot = self.optional_input(index)
         if slot is None:
             cause = f"needs at least {index + 1} input(s), but has {self.input_count}"
-            raise ShapeError(cause if index >= self.input_count else f"needs its input {index + 1}", "port-count")
+            details: Details = {"value": self.input_count, "minimum": index + 1, "unit": "inputs"}
+            raise ShapeError(
+                cause if index >= self.input_count else f"needs its input {index + 1}", "port-count", details=details
+            )
         return slot
 
     def optional_input(self, index: int) -> Slot | None:
@@ -152,7 +155,8 @@ class Layer(Attributes):
         if sizes[0] != sizes[1] and tensor.size is not None and element_count(needed) is not None:
             cause = f"its {tensor.label} is {format_shape(stored)}, but the layer needs {format_shape(needed)}"
             cure = "Do the weights, and the size of the input, belong to this model?"
-            self.problem = self.problem or ShapeError(f"{cause}. {cure}", "weight-shape")
+            details: Details = {"tensor": tensor.label, "shape": stored, "expected_shape": needed}
+            self.problem = self.problem or ShapeError(f"{cause}. {cure}", "weight-shape", details=details)
         elif needed and not conflicts(tuple(sizes[0]), tuple(sizes[1])):
             filled = iter(merge(tuple(sizes[0]), tuple(sizes[1])) or ())
             return tuple(1 if dim == 1 else next(filled) for dim in needed)
@@ -194,7 +198,8 @@ class Layer(Attributes):
             raise UnknownShapeError(f"its {name} can't be followed")
         if len(inputs) != len(graph.inputs):
             cause = f"passes {len(inputs)} values to {graph.name or name}, which takes {len(graph.inputs)}"
-            raise ShapeError(cause, "port-count")
+            details: Details = {"value": len(inputs), "expected": len(graph.inputs), "unit": "inputs"}
+            raise ShapeError(cause, "port-count", details=details)
         body = self.bodies[name] = self._around.infer_body(self._node, graph, inputs, is_stale)
         return body
 

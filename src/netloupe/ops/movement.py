@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import conflicts, merge
 from netloupe.ops.dims import ceil_quotient, difference, differs, is_at_most, product, total
 from netloupe.ops.errors import ShapeError
@@ -31,7 +31,9 @@ class Concat(Op, frozen=True):
         for shape in known[1:]:
             other = shape[:axis] + shape[axis + 1 :]
             if len(shape) != len(known[0]) or conflicts(rest, other):
-                raise ShapeError(f"can't join {format_shape(known[0])} and {format_shape(shape)} along axis {axis}")
+                details: Details = {"shape": known[0], "other_shape": shape, "axis": axis}
+                message = f"can't join {format_shape(known[0])} and {format_shape(shape)} along axis {axis}"
+                raise ShapeError(message, details=details)
             rest = merge(rest, other) or ()
         size = total(size_along(fact.shape, axis) for fact in inputs)
         axes = next((fact.axes for fact in inputs if fact.axes), "")
@@ -49,7 +51,14 @@ class Split(Op, frozen=True):
         is_negative = any(isinstance(size, int) and size < 0 for size in self.sizes)
         if differs(total(self.sizes), size_along(x.shape, self.axis)) or is_negative:
             parts = f"{len(self.sizes)} parts of {list(self.sizes[:16])}"
-            raise ShapeError(f"can't cut axis {self.axis % len(x.shape)} of {format_shape(x.shape)} into {parts}")
+            details: Details = {
+                "axis": self.axis % len(x.shape),
+                "shape": x.shape,
+                "count": len(self.sizes),
+                "value": self.sizes[:16],
+            }
+            message = f"can't cut axis {self.axis % len(x.shape)} of {format_shape(x.shape)} into {parts}"
+            raise ShapeError(message, details=details)
         facts = {size: resized(x, replace_dim(x.shape, self.axis, size)) for size in set(self.sizes)}
         return Inferred([facts[size] for size in self.sizes])
 
@@ -66,7 +75,7 @@ class Span(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if self.step == 0:
-            raise ShapeError("a slice can't have a step of 0", "invalid-attribute")
+            raise ShapeError("a slice can't have a step of 0", "invalid-attribute", details={"value": 0})
 
     def indices(self, size: Dim) -> range | None:
         """The positions that it takes, if they are known."""
@@ -121,7 +130,8 @@ class Pad(Op, frozen=True):
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is not None and len(self.amounts) != len(x.shape):
-            raise ShapeError(f"pads {len(self.amounts)} axes of {format_shape(x.shape)}")
+            details: Details = {"value": len(self.amounts), "expected": len(x.shape), "unit": "axes", "shape": x.shape}
+            raise ShapeError(f"pads {len(self.amounts)} axes of {format_shape(x.shape)}", details=details)
         pairs = zip(with_rank(x.shape, len(self.amounts)), self.amounts, strict=True)
         return Inferred([resized(x, tuple(total((dim, *amounts)) for dim, amounts in pairs))])
 
@@ -132,7 +142,8 @@ class Tile(Op, frozen=True):
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is not None and len(self.repeats) != len(x.shape):
-            raise ShapeError(f"has {len(self.repeats)} repeats for {len(x.shape)} axes")
+            details: Details = {"value": len(self.repeats), "expected": len(x.shape), "unit": "values"}
+            raise ShapeError(f"has {len(self.repeats)} repeats for {len(x.shape)} axes", details=details)
         pairs = zip(with_rank(x.shape, len(self.repeats)), self.repeats, strict=True)
         return Inferred([resized(x, tuple(map(product, pairs)))])
 
@@ -149,7 +160,9 @@ class Gather(Op, frozen=True):
             return Inferred([Fact(None, x.dtype)])
         axis = axis_index(self.axis, len(x.shape))
         if not 0 <= self.batch_axes <= min(axis, len(indices.shape)):
-            raise ShapeError(f"can't gather along axis {axis} with {self.batch_axes} batch axes", "invalid-attribute")
+            details: Details = {"axis": axis, "value": self.batch_axes}
+            message = f"can't gather along axis {axis} with {self.batch_axes} batch axes"
+            raise ShapeError(message, "invalid-attribute", details=details)
         return Inferred([Fact((*x.shape[:axis], *indices.shape[self.batch_axes :], *x.shape[axis + 1 :]), x.dtype)])
 
 
@@ -168,7 +181,8 @@ class GatherND(Op, frozen=True):
             return Inferred([Fact(None, x.dtype)])
         taken = self.batch_axes + indices.shape[-1]
         if not 0 <= taken <= len(x.shape):
-            raise ShapeError(f"indexes {taken} axes of {format_shape(x.shape)}")
+            details: Details = {"value": taken, "shape": x.shape}
+            raise ShapeError(f"indexes {taken} axes of {format_shape(x.shape)}", details=details)
         return Inferred([Fact(indices.shape[:-1] + x.shape[taken:], x.dtype)])
 
 

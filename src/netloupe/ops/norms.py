@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal
 
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops.dims import differs, per_group
 from netloupe.ops.errors import ShapeError
@@ -18,7 +18,9 @@ def weight_problem(what: str, made_for: Dim, given: Dim, unit: str = "channels")
     if not differs(made_for, given):
         return None
     cure = "Do the weights, and the size of the input, belong to this model?"
-    return ShapeError(f"its {what} is for {made_for} {unit}, but its input has {given}. {cure}", "weight-shape")
+    details: Details = {"tensor": what, "value": made_for, "expected": given, "unit": unit}
+    message = f"its {what} is for {made_for} {unit}, but its input has {given}. {cure}"
+    return ShapeError(message, "weight-shape", details=details)
 
 
 def channel_problem(
@@ -67,7 +69,8 @@ class GroupNorm(Op, frozen=True):
 
     def infer(self, x: Fact, scale: Fact | None = None, bias: Fact | None = None) -> Inferred:
         if self.has_batch and x.shape is not None and axis_indices([self.axis], len(x.shape)) == [0]:
-            raise ShapeError(f"needs a batch and channels, but gets {format_shape(x.shape)}")
+            details: Details = {"shape": x.shape}
+            raise ShapeError(f"needs a batch and channels, but gets {format_shape(x.shape)}", details=details)
         if self.groups is not None:
             per_group(size_along(x.shape, self.axis), self.groups)
         return Inferred([like(x)], problem=channel_problem(x, self.axis, {"scale": scale, "bias": bias}))
@@ -89,7 +92,10 @@ class LayerNorm(Op, frozen=True):
                 broadcast([x.shape, weight.shape if weight else ()])
             except ShapeError:
                 sizes = f"{format_shape(weight.shape if weight else ())}, but its input is {format_shape(x.shape)}"
-                return Inferred([like(x)], problem=ShapeError(f"its {name} is {sizes}", "weight-shape"))
+                details: Details = {"tensor": name, "shape": weight.shape if weight else (), "other_shape": x.shape}
+                return Inferred(
+                    [like(x)], problem=ShapeError(f"its {name} is {sizes}", "weight-shape", details=details)
+                )
         return Inferred([like(x)])
 
 
@@ -106,7 +112,8 @@ class LpNorm(Op, frozen=True):
         if x.shape is not None:
             axis_indices(self.axes, len(x.shape))
         if not self.p > 0:
-            raise ShapeError(f"a norm needs a power above 0, not {self.p}", "invalid-attribute")
+            details: Details = {"value": self.p}
+            raise ShapeError(f"a norm needs a power above 0, not {self.p}", "invalid-attribute", details=details)
         return Inferred([like(x)])
 
 
@@ -127,7 +134,8 @@ class LRN(Op, frozen=True):
         if x.shape is not None:
             axis_indices(self.axes, len(x.shape))
         if self.size < 1:
-            raise ShapeError(f"needs a size of at least 1, not {self.size}", "invalid-attribute")
+            details: Details = {"value": self.size, "minimum": 1}
+            raise ShapeError(f"needs a size of at least 1, not {self.size}", "invalid-attribute", details=details)
         return Inferred([like(x)])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops.dims import differs, per_group, product, total
 from netloupe.ops.errors import ShapeError
@@ -27,7 +27,9 @@ class Dense(Op, frozen=True):
 
     def infer(self, x: Fact, kernel: Fact, bias: Fact | None = None) -> Inferred:
         if kernel.shape is not None and len(kernel.shape) != 2:
-            raise ShapeError(f"its weight is {format_shape(kernel.shape)}, but needs 2 axes", "weight-shape")
+            details: Details = {"shape": kernel.shape, "value": len(kernel.shape), "expected": 2, "unit": "axes"}
+            message = f"its weight is {format_shape(kernel.shape)}, but needs 2 axes"
+            raise ShapeError(message, "weight-shape", details=details)
         outputs, features = with_rank(kernel.shape, 2)[:: 1 if self.kernel_layout == "oi" else -1]
         if x.shape is None:
             return Inferred([Fact(None, x.dtype)], None)
@@ -52,7 +54,9 @@ class MatMul(Op, frozen=True):
         a, b = _swapped(left.shape, self.transposes_left), _swapped(right.shape, self.transposes_right)
         inner_a, inner_b = a[-1], b[-2] if len(b) > 1 else b[0]
         if differs(inner_a, inner_b):
-            raise ShapeError(f"can't multiply {format_shape(a)} by {format_shape(b)}: {inner_a} is not {inner_b}")
+            details: Details = {"shape": a, "other_shape": b, "value": inner_a, "expected": inner_b}
+            message = f"can't multiply {format_shape(a)} by {format_shape(b)}: {inner_a} is not {inner_b}"
+            raise ShapeError(message, details=details)
         shape = (*(broadcast([a[:-2], b[:-2]]) or ()), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
         return Inferred([Fact(shape, left.dtype)], product((*shape, _better(inner_a, inner_b))))
 
@@ -69,14 +73,17 @@ class Einsum(Op, frozen=True):
     def infer(self, *inputs: Fact) -> Inferred:
         terms, arrow, result = self.equation.replace(" ", "").replace("...", ".").partition("->")
         if terms.count(",") + 1 != len(inputs):
-            raise ShapeError(f"the equation {self.equation} does not fit {len(inputs)} inputs", "port-count")
+            details: Details = {"value": len(inputs), "expected": terms.count(",") + 1, "unit": "inputs"}
+            message = f"the equation {self.equation} does not fit {len(inputs)} inputs"
+            raise ShapeError(message, "port-count", details=details)
         sizes: dict[str, Shape] = {}
         for term, fact in zip(terms.split(","), inputs, strict=True):
             if fact.shape is None:
                 return Inferred([Fact(None, inputs[0].dtype)], None if len(inputs) > 1 else 0)
             spare = len(fact.shape) - len(term.replace(".", ""))
             if spare < 0 or (spare and "." not in term):
-                raise ShapeError(f"the term {term} does not fit {format_shape(fact.shape)}")
+                details = {"shape": fact.shape}
+                raise ShapeError(f"the term {term} does not fit {format_shape(fact.shape)}", details=details)
             position = 0
             for letter in term:
                 width = spare if letter == "." else 1
@@ -145,7 +152,8 @@ class Recurrent(Op, frozen=True):
             needed = (self.directions, rows, columns)
             if not problem and any(map(differs, with_rank(matrix.shape, 3), needed)):
                 sizes = f"{format_shape(matrix.shape)}, but the layer needs {format_shape(needed)}"
-                problem = ShapeError(f"its {name} is {sizes}", "weight-shape")
+                details: Details = {"tensor": name, "shape": matrix.shape, "expected_shape": needed}
+                problem = ShapeError(f"its {name} is {sizes}", "weight-shape", details=details)
         projected = product((width, self.hidden_size)) if projection else 0
         each_step = total((product((rows, total((_better(taken, features), width)))), projected))
         shapes = [(steps, self.directions, batch, width), (self.directions, batch, width)]
@@ -176,7 +184,8 @@ class Attention(Op, frozen=True):
             raise ShapeError("needs queries with steps and a width")
         q, k, v = (with_rank(fact.shape, rank) for fact in (query, key, value))
         if differs(q[-1], k[-1]) or differs(k[-2], v[-2]):
-            raise ShapeError(f"the keys {format_shape(k)} do not fit the queries or the values")
+            details: Details = {"shape": k, "other_shape": q}
+            raise ShapeError(f"the keys {format_shape(k)} do not fit the queries or the values", details=details)
         if rank > 2 and (heads := element_count(k[-3:-2])) is not None:
             per_group(q[-3], heads, "heads")
         macs = product((*q[:-1], _better(k[-2], v[-2]), total((_better(q[-1], k[-1]), v[-1]))))

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 
 from netloupe import limits
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.model.facts import Element
 from netloupe.ops.dims import ceil_quotient, difference, differs, exact_quotient, product, quotient
 from netloupe.ops.errors import ShapeError
@@ -23,10 +23,13 @@ class Reshape(Op, frozen=True):
     def infer(self, x: Fact) -> Inferred:
         limits.RANK.check(len(self.shape), "its output")
         if sum(isinstance(dim, int) and dim < 0 for dim in self.shape) > (-1 in self.shape):
-            raise ShapeError(f"{format_shape(self.shape)} is no valid target shape", "invalid-attribute")
+            details: Details = {"shape": self.shape}
+            message = f"{format_shape(self.shape)} is no valid target shape"
+            raise ShapeError(message, "invalid-attribute", details=details)
         copied = [axis for axis, dim in enumerate(self.shape) if dim == 0 and self.copies_zeros]
         if x.shape is not None and copied and copied[-1] >= len(x.shape):
-            raise ShapeError(f"copies axis {copied[-1]}, which {format_shape(x.shape)} does not have")
+            details = {"axis": copied[-1], "shape": x.shape}
+            raise ShapeError(f"copies axis {copied[-1]}, which {format_shape(x.shape)} does not have", details=details)
         target = list(self.shape)
         for axis in copied:
             target[axis] = None if x.shape is None else x.shape[axis]
@@ -43,7 +46,8 @@ def _remaining_size(shape: Shape, target: Shape, copied: list[int]) -> Dim:
     size, taken = product((have - common).elements()), product((want - common).elements())
     if isinstance(size, int) and isinstance(taken, int):
         if (size % taken if taken else size) if -1 in target else size != taken:
-            raise ShapeError(f"can't reshape {format_shape(shape)} to {format_shape(target)}")
+            details: Details = {"shape": shape, "other_shape": target}
+            raise ShapeError(f"can't reshape {format_shape(shape)} to {format_shape(target)}", details=details)
         return size // taken if taken else None
     return quotient(size, taken) if isinstance(taken, int) and taken else exact_quotient(size, taken)
 
@@ -59,7 +63,9 @@ class Flatten(Op, frozen=True):
             return Inferred([Fact(None, x.dtype)])
         first, last = axis_index(self.first, len(x.shape)), axis_index(self.last, len(x.shape))
         if first > last:
-            raise ShapeError(f"can't flatten from axis {first} back to axis {last}", "invalid-attribute")
+            details: Details = {"value": (first, last)}
+            message = f"can't flatten from axis {first} back to axis {last}"
+            raise ShapeError(message, "invalid-attribute", details=details)
         shape = (*x.shape[:first], product(x.shape[first : last + 1]), *x.shape[last + 1 :])
         return Inferred([resized(x, shape)])
 
@@ -74,7 +80,9 @@ class Squeeze(Op, frozen=True):
         ones = [axis for axis, dim in enumerate(x.shape) if dim == 1]
         dropped = ones if self.axes is None else axis_indices(self.axes, len(x.shape))
         if any(differs(x.shape[axis], 1) for axis in dropped):
-            raise ShapeError(f"can't drop axes {dropped} of {format_shape(x.shape)}: they are not all 1")
+            details: Details = {"value": dropped, "shape": x.shape}
+            message = f"can't drop axes {dropped} of {format_shape(x.shape)}: they are not all 1"
+            raise ShapeError(message, details=details)
         return Inferred([Fact(tuple(dim for axis, dim in enumerate(x.shape) if axis not in dropped), x.dtype)])
 
 
@@ -88,7 +96,8 @@ class Unsqueeze(Op, frozen=True):
         limits.RANK.check(len(self.axes), "its output")
         dims, added = list(x.shape), axis_indices(self.axes, len(x.shape) + len(self.axes))
         if len(added) < len(self.axes):
-            raise ShapeError(f"names an axis twice in {list(self.axes)}", "invalid-attribute")
+            details: Details = {"value": self.axes}
+            raise ShapeError(f"names an axis twice in {list(self.axes)}", "invalid-attribute", details=details)
         for axis in added:
             dims.insert(axis, 1)
         return Inferred([Fact(tuple(dims), x.dtype)])
@@ -103,7 +112,8 @@ class Transpose(Op, frozen=True):
         shape = (None,) * len(self.order) if x.shape is None else x.shape
         order = [axis_index(axis, len(shape)) for axis in self.order]
         if sorted(order) != list(range(len(shape))):
-            raise ShapeError(f"the order {list(self.order)} does not fit {format_shape(x.shape)}")
+            details: Details = {"value": self.order, "shape": x.shape}
+            raise ShapeError(f"the order {list(self.order)} does not fit {format_shape(x.shape)}", details=details)
         axes = "".join(x.axes[axis] for axis in order) if x.axes else ""
         return Inferred([Fact(tuple(shape[axis] for axis in order), x.dtype, axes)])
 
@@ -130,10 +140,12 @@ class Range(Op, frozen=True):
     def infer(self, start: Fact, limit: Fact, step: Fact) -> Inferred:
         for fact in (start, limit, step):
             if differs(product(fact.shape or ()), 1):
-                raise ShapeError(f"needs single numbers, but gets {format_shape(fact.shape)}", "invalid-attribute")
+                details: Details = {"shape": fact.shape}
+                message = f"needs single numbers, but gets {format_shape(fact.shape)}"
+                raise ShapeError(message, "invalid-attribute", details=details)
         first, last, stride = (fact.contents[0] if fact.contents else None for fact in (start, limit, step))
         if stride == 0:
-            raise ShapeError("a range can't have a step of 0", "invalid-attribute")
+            raise ShapeError("a range can't have a step of 0", "invalid-attribute", details={"value": 0})
         return Inferred([Fact((_range_length(first, last, stride),), start.dtype)])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from netloupe import limits
-from netloupe.model import Dim, Shape, format_shape
+from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.model.shape import conflicts, merge
 from netloupe.ops.dims import differs, equals
 from netloupe.ops.errors import BroadcastError, ShapeError
@@ -17,14 +17,16 @@ def with_rank(shape: Shape | None, rank: int) -> Shape:
         limits.RANK.check(rank, "its input")
         return (None,) * rank
     if len(shape) != rank:
-        raise ShapeError(f"needs an input with {rank} axes, but gets {format_shape(shape)}")
+        details: Details = {"shape": shape, "value": len(shape), "expected": rank, "unit": "axes"}
+        raise ShapeError(f"needs an input with {rank} axes, but gets {format_shape(shape)}", details=details)
     return shape
 
 
 def axis_index(axis: int, rank: int) -> int:
     """An axis counted from the front; a negative one counts from the end."""
     if not -rank <= axis < rank:
-        raise ShapeError(f"axis {axis} is outside an input with {rank} axes")
+        details: Details = {"axis": axis, "value": rank, "unit": "axes"}
+        raise ShapeError(f"axis {axis} is outside an input with {rank} axes", details=details)
     return axis % rank
 
 
@@ -52,7 +54,9 @@ def equal_shapes(shapes: Iterable[Shape | None]) -> Shape | None:
     result: Shape | None = None
     for shape in shapes:
         if conflicts(result, shape):
-            raise ShapeError(f"needs equal shapes, but gets {format_shape(result)} and {format_shape(shape)}")
+            details: Details = {"shape": result, "other_shape": shape}
+            message = f"needs equal shapes, but gets {format_shape(result)} and {format_shape(shape)}"
+            raise ShapeError(message, details=details)
         result = merge(result, shape)
     return result
 
@@ -77,7 +81,8 @@ def broadcast(shapes: Iterable[Shape | None]) -> Shape | None:
         rank = max(len(result), len(shape))
         pairs = list(zip((1,) * (rank - len(result)) + result, (1,) * (rank - len(shape)) + shape, strict=True))
         if any(differs(a, b) and 1 not in (a, b) for a, b in pairs):
-            raise BroadcastError(f"can't broadcast {format_shape(result)} with {format_shape(shape)}")
+            details: Details = {"shape": result, "other_shape": shape}
+            raise BroadcastError(f"can't broadcast {format_shape(result)} with {format_shape(shape)}", details=details)
         result = tuple(_stretch(a, b) for a, b in pairs)
     return result
 

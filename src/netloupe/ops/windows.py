@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.model.shape import conflicts, element_count
 from netloupe.ops.dims import ceil_quotient, differs, per_group, product, quotient, total
 from netloupe.ops.errors import ShapeError
@@ -41,7 +41,8 @@ class Window(Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.kernel < 1 or self.stride < 1 or self.dilation < 1:
             settings = f"kernel {self.kernel}, stride {self.stride} and dilation {self.dilation}"
-            raise ShapeError(f"{settings} must all be at least 1", "invalid-attribute")
+            details: Details = {"value": (self.kernel, self.stride, self.dilation), "minimum": 1}
+            raise ShapeError(f"{settings} must all be at least 1", "invalid-attribute", details=details)
 
     @property
     def reach(self) -> int:
@@ -70,7 +71,7 @@ class Window(Struct, frozen=True):
         steps = -(-room // self.stride) if rounds_up else room // self.stride
         if steps < 0:
             message = f"a window of {self.reach} does not fit an axis of {size}. Is the input too small?"
-            raise ShapeError(message, "window-too-large")
+            raise ShapeError(message, "window-too-large", details={"value": self.reach, "size": size})
         return steps + 1 - (self.rounding == "ceil_inside" and steps * self.stride >= size + self.pad_before)
 
     def transposed_size(self, size: Dim, output_padding: int = 0) -> Dim:
@@ -80,17 +81,20 @@ class Window(Struct, frozen=True):
         growth = self.reach - self.stride + output_padding - self.pad_before - self.pad_after
         length = total((product((size, self.stride)), growth))
         if isinstance(length, int) and length < 1:
-            raise ShapeError(f"its padding leaves nothing of an axis of {size}", "window-too-large")
+            details: Details = {"size": size}
+            raise ShapeError(f"its padding leaves nothing of an axis of {size}", "window-too-large", details=details)
         return length
 
 
 def _kernel_shape(kernel: Fact, layout: str, windows: tuple[Window, ...]) -> Shape:
     if kernel.shape is not None and len(kernel.shape) != len(layout):
-        raise ShapeError(f"its weight is {format_shape(kernel.shape)}, but needs {len(layout)} axes", "weight-shape")
+        details: Details = {"shape": kernel.shape, "value": len(kernel.shape), "expected": len(layout), "unit": "axes"}
+        message = f"its weight is {format_shape(kernel.shape)}, but needs {len(layout)} axes"
+        raise ShapeError(message, "weight-shape", details=details)
     shape, sizes = with_rank(kernel.shape, len(layout)), tuple(window.kernel for window in windows)
     if conflicts(spatial_sizes(shape, layout), sizes):
         message = f"its weight is {format_shape(shape)}, but its kernel is {format_shape(sizes)}"
-        raise ShapeError(message, "weight-shape")
+        raise ShapeError(message, "weight-shape", details={"shape": shape, "other_shape": sizes})
     return shape
 
 
@@ -107,7 +111,9 @@ def bias_problem(bias: Fact | None, outputs: Dim) -> ShapeError | None:
     size = element_count(bias.shape) if bias else None
     if size == 1 or not differs(size, outputs):
         return None
-    return ShapeError(f"its bias has {size:,} values, but it has {outputs:,} output channels", "weight-shape")
+    details: Details = {"tensor": "bias", "value": size, "expected": outputs, "unit": "values"}
+    message = f"its bias has {size:,} values, but it has {outputs:,} output channels"
+    return ShapeError(message, "weight-shape", details=details)
 
 
 def _batch(shape: Shape, layout: str) -> Dim:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from netloupe.inference import lowering_of
-from netloupe.model import Finding, Graph, Node, Tensor
+from netloupe.model import Details, Finding, Graph, Node, Tensor
 from netloupe.model.shape import element_count
 
 
@@ -34,7 +34,8 @@ def _wrong_bias(node: Node) -> Iterator[Finding]:
     rows = [_rows(tensor) for tensor in node.weights if tensor.role == "weight"]
     if all(isinstance(dim, int) for dim in sizes) and size not in (None, 0, 1, *sizes, *rows):
         message = f"its {biases[0].label} has {size:,} values, but it has {sizes[-1]:,} output channels"
-        yield Finding("error", "weight-shape", message, node)
+        details: Details = {"tensor": biases[0].label, "value": size, "expected": sizes[-1], "unit": "values"}
+        yield Finding("error", "weight-shape", message, node, details)
 
 
 def _rows(kernel: Tensor) -> int | None:

@@ -63,7 +63,7 @@ def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
         suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
         cure = f"The target needs a custom layer for it. For shapes and costs, {advice.DESCRIBE_LAYERS}."
         message = f"{op} is not a known {model.format} operator{count}.{suggestion} {cure}"
-        yield Finding("warning", "unknown-operator", message, nodes[0])
+        yield Finding("warning", "unknown-operator", message, nodes[0], {"layers": len(nodes)})
 
 
 def _undefined_values(graph: Graph, inputs: set[Value]) -> Iterator[Finding]:
@@ -119,7 +119,7 @@ def _cycles(graph: Graph) -> Iterator[Finding]:
                 through = [node.name for node, _ in reversed(path[start + 1 :])]
                 route = f" through {list_some(through)}" if through else ""
                 message = f"depends on its own output{route}. No order can run these layers; rewire one of them."
-                yield Finding("error", "cycle", message, source)
+                yield Finding("error", "cycle", message, source, {"layers": len(through) + 1})
 
 
 def _dead_layers(graph: Graph) -> Iterator[Finding]:
@@ -133,7 +133,7 @@ def _dead_layers(graph: Graph) -> Iterator[Finding]:
             count = _add_ancestors(needed, [node])
             others = f", nor do those of {plural(count, 'layer')} before it" if count else ""
             message = f"its result reaches no output{others}. Is an output missing, or can it be removed?"
-            yield Finding("warning", "dead-layer", message, node)
+            yield Finding("warning", "dead-layer", message, node, {"layers": count + 1})
 
 
 def _is_a_purpose(node: Node) -> bool:
@@ -161,4 +161,5 @@ def _repeated_names(graph: Graph) -> Iterator[Finding]:
     for nodes in named.values():
         if len(nodes) > 1:
             cure = "Tools that go by name, for weights or timings, find only one of them; rename the others."
-            yield Finding("warning", "repeated-name", f"{len(nodes):,} layers have this name. {cure}", nodes[1])
+            message = f"{len(nodes):,} layers have this name. {cure}"
+            yield Finding("warning", "repeated-name", message, nodes[1], {"layers": len(nodes)})

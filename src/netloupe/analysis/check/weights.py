@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from netloupe.analysis.cost import parameter_class
 from netloupe.errors import ModelError
-from netloupe.model import Finding, Graph, Node, Tensor
+from netloupe.model import Details, Finding, Graph, Node, Tensor
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 from netloupe.model.text import plural
 
@@ -103,7 +103,8 @@ def _non_finite(tensor: Tensor, summary: Summary, node: Node | None, has_bare_co
     counts = [f"{count:,} {what}" for count, what in ((summary.nans, "NaN"), (infinities, "infinite")) if count]
     cause = f"{_subject(tensor, node)} has {' and '.join(counts)} values in {summary.count:,}"
     message = f"{cause}. Did training diverge, or a conversion overflow?"
-    return Finding("warning" if may_be_mask else "error", "non-finite-weights", message, node)
+    details: Details = {"tensor": tensor.name, "nans": summary.nans, "infinities": infinities, "total": summary.count}
+    return Finding("warning" if may_be_mask else "error", "non-finite-weights", message, node, details)
 
 
 def _conversion_risk(tensor: Tensor, summary: Summary, node: Node | None) -> Finding | None:
@@ -116,7 +117,8 @@ def _conversion_risk(tensor: Tensor, summary: Summary, node: Node | None) -> Fin
         return None
     if summary.peak > _FLOAT16_MAX and kind != "statistics":
         message = f"{subject} reaches {summary.peak:.4g}, beyond float16's 65,504. Keep this layer in float32."
-        return Finding("warning", "float16-range", message, node)
+        details: Details = {"tensor": tensor.name, "value": summary.peak, "limit": _FLOAT16_MAX}
+        return Finding("warning", "float16-range", message, node, details)
     if tensor.role == "weight" and summary.channels:
         peaks = summary.channels.peaks
         crushed = int(((peaks < summary.peak / _INT8_MAX / 2) & (peaks > summary.peak * _NEGLIGIBLE)).sum())
@@ -124,5 +126,6 @@ def _conversion_risk(tensor: Tensor, summary: Summary, node: Node | None) -> Fin
             message = (
                 f"one int8 scale for {subject} would round {plural(crushed, 'channel')} of {peaks.size:,} to zero."
             )
-            return Finding("warning", "int8-crushed", f"{message} Quantise it per channel.", node)
+            details = {"tensor": tensor.name, "count": crushed, "total": peaks.size, "unit": "channels"}
+            return Finding("warning", "int8-crushed", f"{message} Quantise it per channel.", node, details)
     return None

@@ -8,7 +8,7 @@ from typing import Literal
 
 from netloupe.dialects.aten.nearest import nearest
 from netloupe.dialects.aten.windows import adaptive_pool
-from netloupe.model import Dim, format_shape
+from netloupe.model import Details, Dim, format_shape
 from netloupe.ops import Builder, DepthToSpace, Resize, ShapeError, Slot, SpaceToDepth, compose
 from netloupe.ops.compose import reshape
 from netloupe.ops.dims import product
@@ -38,7 +38,8 @@ def interpolate(
     """It takes `size` or `scale_factor`, with an element for each axis after the channels."""
     axes, sizes, scales = tuple(range(2, x.rank)), tuple(size), () if size else tuple(scale_factor)
     if not axes:
-        raise ShapeError(f"needs a batch, channels and positions, but gets {format_shape(x.shape)}")
+        details: Details = {"shape": x.shape}
+        raise ShapeError(f"needs a batch, channels and positions, but gets {format_shape(x.shape)}", details=details)
     in_float32 = with_rank(Resize("nearest", axes, sizes, scales).infer(x.fact).outputs[0].shape, x.rank)[2:]
     before = x.known_shape[2:]
     if scales:  # PyTorch multiplies in double precision

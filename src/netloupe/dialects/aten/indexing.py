@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.ops import Builder, Expand, Gather, GatherND, ShapeError, Slice, Slot, Span, Transpose, Unsqueeze
 from netloupe.ops.compose import align, cast, positions, scatter, select, stack
 from netloupe.ops.shapes import axis_index, broadcast, size_along
@@ -89,7 +89,8 @@ def index(graph: Builder, x: Slot, dims: Sequence[int], indices: Slot) -> Slot:
     if len(dims) == 1:
         return graph.add(Gather(dims[0]), x, indices)
     if not dims or dims[-1] >= x.rank:
-        raise ShapeError(f"can't index axes {list(dims[:8])} of {format_shape(x.shape)}")
+        details: Details = {"value": dims[:8], "shape": x.shape}
+        raise ShapeError(f"can't index axes {list(dims[:8])} of {format_shape(x.shape)}", details=details)
     first = dims[0]
     if list(dims) != list(range(len(dims))):
         x = graph.add(Transpose((*dims, *(axis for axis in range(x.rank) if axis not in dims))), x)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 from netloupe.dialects.aten.arithmetic import result_type
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.ops import (
     END,
     Builder,
@@ -116,7 +116,8 @@ def roll(graph: Builder, x: Slot, shifts: Sequence[Dim], dims: Sequence[int]) ->
     if not dims:
         return reshape(graph, roll(graph, flatten(graph, x, 0, -1), shifts, [0]), x.known_shape)
     if len(shifts) != len(dims):
-        raise ShapeError(f"has {len(shifts)} shifts for {len(dims)} axes", "invalid-attribute")
+        details: Details = {"value": len(shifts), "expected": len(dims)}
+        raise ShapeError(f"has {len(shifts)} shifts for {len(dims)} axes", "invalid-attribute", details=details)
     for shift, dim in zip(shifts, dims, strict=True):
         length = size_along(x.shape, dim)
         if not isinstance(length, int) or not isinstance(shift, int):
@@ -130,7 +131,9 @@ def roll(graph: Builder, x: Slot, shifts: Sequence[Dim], dims: Sequence[int]) ->
 def pad(graph: Builder, x: Slot, amounts: Sequence[Dim], mode: PadMode = "constant", value: float = 0.0) -> Slot:
     """`amounts` come in pairs, before and after, from the last axis backwards."""
     if len(amounts) % 2 or len(amounts) > 2 * x.rank:
-        raise ShapeError(f"can't pad {format_shape(x.shape)} by {len(amounts)} amounts", "invalid-attribute")
+        details: Details = {"value": len(amounts), "shape": x.shape}
+        message = f"can't pad {format_shape(x.shape)} by {len(amounts)} amounts"
+        raise ShapeError(message, "invalid-attribute", details=details)
     if mode != "constant" and any(isinstance(amount, int) and amount < 0 for amount in amounts):
         graph.inexact("it both cuts its input and pads with its elements")
     pairs = list(zip(amounts[::2], amounts[1::2], strict=True))[::-1]

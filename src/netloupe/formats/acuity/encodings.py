@@ -40,7 +40,7 @@ def parse_encodings(document: object, name: str, findings: list[Finding]) -> dic
             unusable.append(tensor)
     if unusable:
         message = f"{name}: the entries for {list_some(unusable)} have no known type or no usable scale"
-        findings.append(Finding("warning", "companion-ignored", message))
+        findings.append(Finding("warning", "companion-ignored", message, details={"count": len(unusable)}))
     return encodings
 
 

@@ -15,7 +15,7 @@ from netloupe.formats.acuity.loose import as_mapping
 from netloupe.formats.acuity.lower import semantics_for
 from netloupe.formats.acuity.structure import GraphBuilder
 from netloupe.formats.acuity.weights import attach_weights
-from netloupe.model import Finding, Graph, Model
+from netloupe.model import Details, Finding, Graph, Model
 from netloupe.model.text import format_value, list_some
 from netloupe.storage import read_text
 from netloupe.storage.text import wide_or_marked_encoding
@@ -73,4 +73,5 @@ def _stray_encodings(graphs: Sequence[Graph], companions: Companions) -> Iterato
     if strays := [tensor for tensor in companions.encodings if tensor.rpartition(":")[0] not in keys]:
         cause = f"{len(strays):,} of its {len(companions.encodings):,} entries name layers that the graph lacks"
         message = f"{companions.quantize_name}: {cause}: {list_some(strays, 2)}. Is it another graph's?"
-        yield Finding("warning", "companion-ignored", message)
+        details: Details = {"count": len(strays), "total": len(companions.encodings)}
+        yield Finding("warning", "companion-ignored", message, details=details)

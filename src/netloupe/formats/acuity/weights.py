@@ -89,7 +89,7 @@ def attach_weights(
         findings.append(Finding("error", "weight-file-mismatch", message))
     elif lacking:
         message = f"{file.name}: has no weights for {plural(len(lacking), 'layer')}: {list_some(lacking)}"
-        findings.append(Finding("warning", "weights-missing", message))
+        findings.append(Finding("warning", "weights-missing", message, details={"count": len(lacking)}))
 
 
 def _tables(file: WeightFile) -> dict[str, Mapping[str, Any]]:

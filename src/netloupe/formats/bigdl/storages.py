@@ -13,7 +13,7 @@ from netloupe.formats.bigdl.attributes import named_entries, tensors_in
 from netloupe.formats.bigdl.detect import WEIGHT_FILE_MAGIC
 from netloupe.formats.bigdl.module import Module
 from netloupe.formats.detection import impostor
-from netloupe.model import DecodedData, Finding, RawData, TensorData
+from netloupe.model import DecodedData, Details, Finding, RawData, TensorData
 from netloupe.model.dtypes import bit_width, numpy_dtype
 from netloupe.storage import Source
 from netloupe.wire.protobuf import Message
@@ -116,7 +116,7 @@ def read_weight_file(source: Source) -> WeightFile:
     except LimitError as error:
         problem = Finding("error", "weight-file-damaged", str(error))
     except ModelError as error:
-        problem = Finding("error", "weight-file-short", str(error))
+        problem = Finding("error", "weight-file-short", str(error), details={"value": source.size, "unit": "bytes"})
     return WeightFile(source.name, storages, problem)
 
 
@@ -136,7 +136,10 @@ class _Cursor:
         return int(struct.unpack(">i", self.take(4, what).read())[0])
 
     def damaged(self, cause: str) -> Finding:
-        return Finding("error", "weight-file-damaged", f"{self.source.name}: byte {self.position:,}: {cause}")
+        details: Details = {"offset": self.position}
+        return Finding(
+            "error", "weight-file-damaged", f"{self.source.name}: byte {self.position:,}: {cause}", details=details
+        )
 
     def read_storages(self, storages: dict[int, Storage]) -> Finding | None:
         count = self.integer("the header")
@@ -166,5 +169,11 @@ class _Cursor:
             if stated.head(len(digest) + 1) != digest:
                 return self.damaged("its checksum does not match its content, so BigDL refuses it. Copy it again.")
         if spare := self.source.size - self.position:
-            return Finding("warning", "weight-file-long", f"{self.source.name}: {spare:,} bytes follow its checksum")
+            details: Details = {"count": spare, "unit": "bytes"}
+            return Finding(
+                "warning",
+                "weight-file-long",
+                f"{self.source.name}: {spare:,} bytes follow its checksum",
+                details=details,
+            )
         return None

@@ -16,7 +16,7 @@ from netloupe.formats.caffe.findings import listing
 from netloupe.formats.caffe.net import Layer
 from netloupe.formats.caffe.weights import expected_weights
 from netloupe.formats.detection import impostor
-from netloupe.model import Finding, Node
+from netloupe.model import Details, Finding, Node
 from netloupe.storage import Source
 from netloupe.wire.protobuf import BYTES, Message, scan
 
@@ -46,10 +46,10 @@ def read_weight_file(source: Source) -> WeightFile:
                 blobs[name] = stored
             limits.LAYERS.check(len(blobs), source.name)
     except ModelError as error:
-        is_short = f"ends at byte {source.size:,}" in str(error)
-        return WeightFile(
-            source, blobs, Finding("error", "weight-file-short" if is_short else "weight-file-damaged", str(error))
-        )
+        if f"ends at byte {source.size:,}" not in str(error):
+            return WeightFile(source, blobs, Finding("error", "weight-file-damaged", str(error)))
+        details: Details = {"value": source.size, "unit": "bytes"}
+        return WeightFile(source, blobs, Finding("error", "weight-file-short", str(error), details=details))
     return WeightFile(source, blobs)
 
 
@@ -166,4 +166,5 @@ def _blob_findings(layer: Layer, blobs: Sequence[Blob], node: Node) -> Iterator[
         if needed != len(blobs):
             message = f"has {len(blobs)} stored blob(s), but needs {needed}. Do its settings, such as bias_term, match?"
             is_forks = any(remark.kind in ("fork", "unknown") for remark in layer.remarks)
-            yield Finding("warning" if is_forks else "error", "weight-shape", message, node)
+            details: Details = {"value": len(blobs), "expected": needed, "unit": "weights"}
+            yield Finding("warning" if is_forks else "error", "weight-shape", message, node, details=details)

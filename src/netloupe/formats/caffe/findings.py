@@ -8,7 +8,7 @@ from netloupe.formats.caffe.catalog import OperatorExtra, load_catalog
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Remark
 from netloupe.formats.caffe.schema import enum_names, is_block_of, message_spec
-from netloupe.model import Finding, Node
+from netloupe.model import Details, Finding, Node
 
 _MOST_NAMED = 6
 _MOST_SUGGESTIONS = 50
@@ -74,15 +74,28 @@ def _finding(remark: Remark, where: Sequence[Node | None], is_binary: bool, sugg
     field = ".".join(remark.path)
     others = f" (here and in {len(where) - 1:,} more)" if len(where) > 1 else ""
     if remark.kind == "invalid":
-        return Finding("error", "invalid-attribute", f"{field} {remark.detail}{others}", where[0])
+        details: Details = {"attribute": field, "layers": len(where)}
+        return Finding("error", "invalid-attribute", f"{field} {remark.detail}{others}", where[0], details=details)
     if remark.kind == "spelling":
+        details = {"layers": len(where)}
         return Finding(
-            "error", "runtime-rejects", f"Caffe refuses {f'{field} {remark.detail}'.strip()}{others}", where[0]
+            "error",
+            "runtime-rejects",
+            f"Caffe refuses {f'{field} {remark.detail}'.strip()}{others}",
+            where[0],
+            details=details,
         )
     effect = "ignores" if is_binary else "refuses"
     closest = _closest(remark) if suggests else None
     cure = f"Did you mean {closest}?" if closest else "Is it from a fork?"
-    return Finding("warning", "unknown-field", f"stock Caffe {effect} the unknown {field}{others}. {cure}", where[0])
+    details = {"attribute": field, "layers": len(where)}
+    return Finding(
+        "warning",
+        "unknown-field",
+        f"stock Caffe {effect} the unknown {field}{others}. {cure}",
+        where[0],
+        details=details,
+    )
 
 
 def _closest(remark: Remark) -> str | None:

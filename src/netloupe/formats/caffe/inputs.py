@@ -9,7 +9,7 @@ from netloupe.formats.caffe.catalog import OperatorExtra
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Fields, as_list
 from netloupe.formats.caffe.unreadable import unreadable_reason
-from netloupe.model import Dim, Finding, Graph, Shape, Unknown, Value
+from netloupe.model import Details, Dim, Finding, Graph, Shape, Unknown, Value
 
 _IMAGE_RANKS = (4,)
 _LABEL_RANKS = (1, 2, 3, 4)
@@ -30,7 +30,12 @@ def check_net_inputs(net: Net) -> list[Finding]:
         return []
     stated = f"{len(net.fields.get('input_shape', ()))} input_shape and {len(dims)} input_dim"
     cure = "Give each input one input_shape, or four input_dim."
-    return [Finding("error", "invalid-attribute", f"the net has {len(names)} input(s), but {stated}. {cure}")]
+    details: Details = {"value": (len(net.fields.get("input_shape", ())), len(dims)), "expected": len(names)}
+    return [
+        Finding(
+            "error", "invalid-attribute", f"the net has {len(names)} input(s), but {stated}. {cure}", details=details
+        )
+    ]
 
 
 def _net_shapes(fields: Fields) -> list[list[Any]]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.dlc.records import PARAMS, PARAMS_BIN, Record, Records
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
@@ -25,7 +25,10 @@ def read_params(records: Records, parse: Callable[[Record], T], findings: list[F
         record = Record.of(source) if source else None
         if record and record.major != records.graph.major and record.identifier in (b"NETP", b"NR64"):
             message = f"{record.body.name} is of DLC v{record.major}, but the graph of v{records.graph.major}"
-            findings.append(Finding("error", "weight-file-mismatch", f"{message}. Is it another model's?"))
+            details: Details = {"value": record.major, "expected": records.graph.major}
+            findings.append(
+                Finding("error", "weight-file-mismatch", f"{message}. Is it another model's?", details=details)
+            )
             return None
         return parse(record) if record else None
     except ModelError as error:

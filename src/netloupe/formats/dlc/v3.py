@@ -14,7 +14,7 @@ from netloupe.formats.dlc.catalog import WeightExtra
 from netloupe.formats.dlc.params import read_params
 from netloupe.formats.dlc.records import Record, Records
 from netloupe.formats.operands import name_image_axes
-from netloupe.model import Finding, Graph, Node, Quantization, RawData, Shape, Tensor, Value, format_shape
+from netloupe.model import Details, Finding, Graph, Node, Quantization, RawData, Shape, Tensor, Value, format_shape
 from netloupe.model.ordering import execution_order
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import Table
@@ -184,7 +184,13 @@ def _attach_weights(nodes: list[Node], weights: _Weights, findings: list[Finding
         more = f", nor for {len(lacking) - 1:,} more layers" if len(lacking) > 1 else ""
         message = f"model.params has no weights for it{more}. Is that another model's?"
         findings.append(
-            Finding("error", "weight-file-mismatch" if strangers else "weights-missing", message, lacking[0])
+            Finding(
+                "error",
+                "weight-file-mismatch" if strangers else "weights-missing",
+                message,
+                lacking[0],
+                details={"count": len(lacking)},
+            )
         )
 
 
@@ -192,7 +198,8 @@ def _attach_data(node: Node, tensor: Tensor, source: Source | None, findings: li
     size = source.size if source else 0
     if size != tensor.nbytes:
         message = f"its {tensor.name} holds {size:,} bytes, which is not {format_shape(tensor.shape)} of {tensor.dtype}"
-        findings.append(Finding("error", "weight-shape", message, node))
+        details: Details = {"tensor": tensor.name, "shape": tensor.shape, "value": size, "unit": "bytes"}
+        findings.append(Finding("error", "weight-shape", message, node, details=details))
     elif source and tensor.dtype:
         tensor.data = RawData(source, tensor.dtype)
 

@@ -11,7 +11,7 @@ from netloupe.formats.dlc import v4_tensors
 from netloupe.formats.dlc.params import Blobs, index_blobs, read_params
 from netloupe.formats.dlc.records import Records
 from netloupe.formats.operands import describe_weights, name_image_axes, repeated_values
-from netloupe.model import Finding, Graph, Node, Tensor, Value, format_shape
+from netloupe.model import Details, Finding, Graph, Node, Tensor, Value, format_shape
 from netloupe.model.ordering import execution_order
 from netloupe.wire.flatbuffers import Table
 
@@ -101,7 +101,8 @@ class _GraphReader:
             if tensor.data is None:
                 needed = f"{format_shape(tensor.shape)} of {tensor.dtype}"
                 message = f"tensor {tensor.name} holds {source.size:,} bytes, which is not {needed}"
-                self.findings.append(Finding("error", "weight-shape", message))
+                details: Details = {"tensor": tensor.name, "shape": tensor.shape, "value": source.size, "unit": "bytes"}
+                self.findings.append(Finding("error", "weight-shape", message, details=details))
 
     def read_op(self, table: Table) -> Node:
         name, op = table.string(0), table.string(1)
@@ -128,7 +129,8 @@ class _GraphReader:
     def report(self) -> None:
         if self.lacking:
             message = f"model.params has no values for {_some(self.lacking)}. Is it another model's?"
-            self.findings.append(Finding("error", "weight-file-mismatch", message))
+            details: Details = {"count": len(self.lacking)}
+            self.findings.append(Finding("error", "weight-file-mismatch", message, details=details))
         if self.undecoded:
             message = f"can't decode {_some(self.undecoded)}, so real values are not shown"
             self.findings.append(Finding("warning", "unknown-field", message))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.gguf.header import Header
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 from netloupe.model.text import list_some
 
 _PART_NAME = re.compile(r"(?is)(?P<stem>.*)-(?P<number>[0-9]{5})(?P<ending>-of-(?P<count>[0-9]{5})\.gguf)")
@@ -57,7 +57,10 @@ def open_parts(context: Context) -> Parts:
             says = "is missing" if stated is None else f"says {stated:,}"
             cause = f"its {count:,} parts hold {held:,} tensors, but split.tensors.count {says}"
             cure = "Are all parts from the same split?"
-            findings.append(Finding("error", "header-count", f"{headers[0].source.name}: {cause}. {cure}"))
+            details: Details = {"value": stated, "expected": held, "unit": "tensors"}
+            findings.append(
+                Finding("error", "header-count", f"{headers[0].source.name}: {cause}. {cure}", details=details)
+            )
     return Parts(headers, count, is_complete, findings)
 
 
@@ -79,7 +82,10 @@ def _siblings(
             try:
                 header = _open_part(context, file)
             except ModelError as error:
-                findings.append(Finding("error", "weight-file-damaged", f"part {number:,} of {count:,}: {error}"))
+                details: Details = {"value": number, "total": count}
+                findings.append(
+                    Finding("error", "weight-file-damaged", f"part {number:,} of {count:,}: {error}", details=details)
+                )
                 failures += 1
                 continue
             if header:
@@ -91,7 +97,8 @@ def _siblings(
         least = "at least " if failures == _MAX_FAILED_PARTS else ""
         cause = f"{least}{len(absent):,} of the model's {count:,} parts can't be found: {list_some(absent)}"
         cure = _JOINED if _is_joined(opened) else "Put all parts in one folder."
-        findings.append(Finding("error", "weights-missing", f"{context.name}: {cause}. {cure}"))
+        details = {"count": len(absent), "total": count}
+        findings.append(Finding("error", "weights-missing", f"{context.name}: {cause}. {cure}", details=details))
 
 
 def _open_part(context: Context, file: str) -> Header | None:
@@ -106,13 +113,15 @@ def _disagreements(header: Header, number: int, count: int) -> Iterator[Finding]
     if stated != number:
         says = "it has no split.no" if stated is None else f"its split.no makes it part {stated:,}"
         cause = f"is named as part {number:,} of {count:,}, but {says}, which llama.cpp refuses"
-        yield Finding("error", "runtime-rejects", f"{file}: {cause}. Was it renamed?")
+        details: Details = {"value": stated, "expected": number, "total": count}
+        yield Finding("error", "runtime-rejects", f"{file}: {cause}. Was it renamed?", details=details)
     own_count = header.integer("split.count")
     if own_count != count and (number == 1 or own_count is not None):
         says = "it has no split.count" if own_count is None else f"its split.count is {own_count:,}"
         message = f"{file}: is named as one of {count:,} parts, but {says}. Are all parts from the same split?"
         # llama.cpp goes by the count in the first part.
-        yield Finding("error" if number == 1 else "warning", "header-count", message)
+        details = {"value": own_count, "expected": count, "unit": "parts"}
+        yield Finding("error" if number == 1 else "warning", "header-count", message, details=details)
 
 
 def _misnamed(header: Header, count: int) -> Finding:
@@ -120,7 +129,8 @@ def _misnamed(header: Header, count: int) -> Finding:
     share = "" if total is None else f", with {len(header.tensors):,} of the model's {total:,} tensors"
     cause = f"is part {number:,} of {count:,}{share}, and its name does not lead to the other parts"
     cure = _JOINED if _is_joined(header) else f"Name it NAME-{number:05}-of-{count:05}.gguf, and put them beside it."
-    return Finding("error", "weights-missing", f"{header.source.name}: {cause}. {cure}")
+    details: Details = {"value": number, "total": count}
+    return Finding("error", "weights-missing", f"{header.source.name}: {cause}. {cure}", details=details)
 
 
 def _is_joined(header: Header) -> bool:

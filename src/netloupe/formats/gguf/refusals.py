@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from netloupe.formats.gguf.header import TYPE_NAMES, Description, Header, Items, as_text
 from netloupe.formats.gguf.types import ELEMENT_TYPES, REMOVED_TYPES
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 from netloupe.model.text import list_some, plural
 
 _MAX_NAME_BYTES = 63
@@ -102,7 +102,10 @@ def _layout_faults(header: Header) -> Iterator[Finding]:
         first, type = ragged[0], ELEMENT_TYPES[ragged[0].type]
         rows = f"rows of {first.row_length:,} elements, which {type.name} blocks of {type.block_length} do not fill"
         others = f" (likewise {_some([tensor.stored_name for tensor in ragged[1:]])})" if ragged[1:] else ""
-        yield Finding("error", "damaged-file", f"{file}: tensor {_some([first.stored_name])} has {rows}{others}")
+        details: Details = {"tensor": first.stored_name, "value": first.row_length, "size": type.block_length}
+        yield Finding(
+            "error", "damaged-file", f"{file}: tensor {_some([first.stored_name])} has {rows}{others}", details=details
+        )
     if not header.alignment:
         return
     expected: int | None = 0
@@ -110,7 +113,8 @@ def _layout_faults(header: Header) -> Iterator[Finding]:
         if tensor.offset % header.alignment or expected not in (None, tensor.offset):
             needed = f"a multiple of {header.alignment:,}" if expected is None else f"{expected:,}"
             cause = f"tensor {_some([tensor.stored_name])} has the offset {tensor.offset:,}, where ggml needs {needed}"
-            yield Finding("error", "damaged-file", f"{file}: {cause}")
+            details = {"tensor": tensor.stored_name, "value": tensor.offset, "expected": expected}
+            yield Finding("error", "damaged-file", f"{file}: {cause}", details=details)
             return
         length = tensor.nbytes
         expected = None if length is None else tensor.offset + header.padded(length)
@@ -118,4 +122,5 @@ def _layout_faults(header: Header) -> Iterator[Finding]:
     if header.tensors and end is not None and end <= header.source.size < header.padded(end):
         cause = f"lacks {plural(header.padded(end) - header.source.size, 'byte')} of padding after its last tensor"
         cure = "llama.cpp loads it, but programs that have ggml read all values at once refuse it."
-        yield Finding("warning", "runtime-rejects", f"{file}: {cause}. {cure}")
+        details = {"value": header.source.size, "expected": header.padded(end), "unit": "bytes"}
+        yield Finding("warning", "runtime-rejects", f"{file}: {cause}. {cure}", details=details)

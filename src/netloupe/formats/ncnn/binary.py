@@ -25,7 +25,7 @@ from netloupe.formats.ncnn.settings import (
     make_settings,
 )
 from netloupe.formats.ncnn.text import FIRST_ARRAY_KEY
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 
 _FIRST_STRING_KEY = -23400
 _CUSTOM_BIT = 256
@@ -48,7 +48,8 @@ def read_binary_structure(context: Context, catalog: Catalog) -> Structure:
         cause = f"{spare:,} bytes follow the last of the {layer_count} layers that the header counts"
         if not reader.has_magic:
             raise ModelError(f"{context.name}: byte {reader.offset:,}: {cause}. Is it an ncnn model?")
-        findings.append(Finding("warning", "header-count", f"{cause}. The runtime ignores them."))
+        details: Details = {"count": spare, "unit": "bytes"}
+        findings.append(Finding("warning", "header-count", f"{cause}. The runtime ignores them.", details=details))
     version = "binary" if reader.has_magic else "binary, without magic number"
     return Structure(version, layer_count, blob_count, layers, findings, needs_order=False)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netloupe.catalog import Operator
-from netloupe.model import Dim, Shape, format_shape
+from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.ops import ShapeError
 
 AXES = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
@@ -11,7 +11,8 @@ AXES = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
 
 def axes_of(shape: Shape) -> str:
     if len(shape) not in AXES:
-        raise ShapeError(f"a blob has 1 to 4 axes, so it can't be {format_shape(shape)}")
+        details: Details = {"shape": shape, "limit": 4, "unit": "axes"}
+        raise ShapeError(f"a blob has 1 to 4 axes, so it can't be {format_shape(shape)}", details=details)
     return AXES[len(shape)]
 
 

@@ -35,7 +35,7 @@ def describe_inputs(layers: Sequence[Node]) -> Iterator[Finding]:
             if shape and _is_in_old_order(shape, demand):
                 shape = shape[::-1]
                 message = f"its size is in the order used until December 2017, and is read as {format_shape(shape)}"
-                yield Finding("info", "outdated-format", message, node)
+                yield Finding("info", "outdated-format", message, node, details={"shape": shape})
             elif shape and demand.axes and len(shape) < min(demand.ranks):
                 shape = (None,) * (len(demand.axes) - len(shape)) + shape
             _describe(value, shape, demand)

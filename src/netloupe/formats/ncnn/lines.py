@@ -10,7 +10,7 @@ from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.ncnn.detect import MAGIC
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 from netloupe.storage import read_text
 from netloupe.storage.text import wide_or_marked_encoding
 
@@ -102,11 +102,26 @@ def count_findings(layer_count: int, blob_count: int, layers: int, blobs: int) -
     says = f"the header says {layer_count} layers, but {layers} follow"
     if layer_count > layers:
         message = f"{says}, so the runtime refuses the file. Is it cut short, or was a line deleted?"
-        return [Finding("error", "header-count", message)]
+        details: Details = {"value": layer_count, "expected": layers, "unit": "layers"}
+        return [Finding("error", "header-count", message, details=details)]
     if layer_count < layers:
         message = f"{says}, so the runtime ignores the last {layers - layer_count}. Correct the header."
-        return [Finding("warning", "header-count", message)]
+        details = {"value": layer_count, "expected": layers, "unit": "layers"}
+        return [Finding("warning", "header-count", message, details=details)]
     says = f"the header says {blob_count} blobs, but the layers use {blobs}"
     if blob_count < blobs:
-        return [Finding("error", "header-count", f"{says}, which overruns the runtime's table. Correct the header.")]
-    return [Finding("warning", "header-count", f"{says}. The runtime does not mind.")] if blob_count > blobs else []
+        details = {"value": blob_count, "expected": blobs, "unit": "blobs"}
+        return [
+            Finding(
+                "error",
+                "header-count",
+                f"{says}, which overruns the runtime's table. Correct the header.",
+                details=details,
+            )
+        ]
+    details = {"value": blob_count, "expected": blobs, "unit": "blobs"}
+    return (
+        [Finding("warning", "header-count", f"{says}. The runtime does not mind.", details=details)]
+        if blob_count > blobs
+        else []
+    )

@@ -11,7 +11,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from netloupe.model import Code, Finding, Severity
+from netloupe.model import Code, Details, Finding, Severity
 
 Number = int | float
 
@@ -128,7 +128,10 @@ def integers_for_floats(name: str, items: Sequence[Number], is_binary: bool, tak
     if small is not None:
         misread = f"the integer {small} in its {name} as {float_from_bits(small):.2g}. Write {small}.0."
         if is_binary:
-            return Misreading("integer", Finding("warning", "runtime-rejects", f"the runtime reads {misread}"))
+            details: Details = {"attribute": name, "value": small}
+            return Misreading(
+                "integer", Finding("warning", "runtime-rejects", f"the runtime reads {misread}", details=details)
+            )
         if converts and not has_floats:
             return _misreading("integer", f"{_OLDER} read {misread}")
         return _misreading("mixed", f"no runtime reads its {name} as written; older ones read {misread}", "error")

@@ -14,7 +14,7 @@ from netloupe.formats.ncnn.buffers import Buffer, Scope, plan_buffers
 from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError
 from netloupe.formats.ncnn.numbers import Misreading, float_from_bits, integers_for_floats, looks_like_float
-from netloupe.model import Finding, Shape
+from netloupe.model import Details, Finding, Shape
 
 Parameters = Mapping[int | str, Any]
 """As the file spells them: by id, or by name where they are positional."""
@@ -83,7 +83,8 @@ def make_settings(
         raise ModelError(f"the catalogue's entry for {operator.name} can't be used: {error}") from None
     if operator.outputs and outputs and operator.output_port(outputs - 1) is None:
         message = f"has {outputs} outputs, but a {op} writes at most {len(operator.outputs)}"
-        findings.append(Finding("error", "port-count", message))
+        details: Details = {"value": outputs, "limit": len(operator.outputs), "unit": "outputs"}
+        findings.append(Finding("error", "port-count", message, details=details))
     misread = [*misread, *_integers_for_floats(operator, parameters, is_binary)]
     return Settings(op, operator, attributes, hints, buffers, _activation(operator, attributes), findings, misread)
 
@@ -109,7 +110,7 @@ def _attributes(operator: Operator, parameters: Parameters, findings: list[Findi
             is_possible = isinstance(key, str) or 0 <= key <= LAST_ID  # any other has been reported
             if is_possible and operator.kind != "custom" and {str(key): value} != harmless:
                 message = f"{operator.name} has no parameter {key}, so the runtime ignores it. Is it from a fork?"
-                findings.append(Finding("warning", "unknown-field", message))
+                findings.append(Finding("warning", "unknown-field", message, details={"attribute": str(key)}))
     return attributes
 
 
@@ -131,13 +132,17 @@ def _typed(value: Any, attribute: Attribute, findings: list[Finding]) -> Any:
     elif fits_type(value, type.replace("int", "float")) and (whole := _whole(value)) is not None:
         if any(whole) if isinstance(whole, list) else whole:
             message = f"its {name} is written as {value}, which no runtime reads as that integer. Write {whole}."
-            findings.append(Finding("warning", "runtime-rejects", message))
+            details: Details = {"attribute": name, "value": value, "expected": whole}
+            findings.append(Finding("warning", "runtime-rejects", message, details=details))
         else:
             message = f"its {name} is written as {value}, which runtimes since October 2026 may refuse. Write {whole}."
             findings.append(Finding("warning", "outdated-format", message))
         return whole
     else:
-        findings.append(Finding("error", "invalid-attribute", f"its {name} must be {type}, but is {value!s:.60}"))
+        details = {"attribute": name, "value": f"{value!s:.60}"}
+        findings.append(
+            Finding("error", "invalid-attribute", f"its {name} must be {type}, but is {value!s:.60}", details=details)
+        )
     return value
 
 

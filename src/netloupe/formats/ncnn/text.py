@@ -14,7 +14,7 @@ from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_heade
 from netloupe.formats.ncnn.numbers import NOT_FINITE, Misreading, array_without_length, read_number
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
 from netloupe.formats.ncnn.settings import LAST_ID, Layer, Parameters, Settings, Structure, fits_type, make_settings
-from netloupe.model import Finding
+from netloupe.model import Details, Finding
 
 FIRST_ARRAY_KEY = -23300
 _LONGEST_NAME = 255
@@ -38,7 +38,7 @@ def read_text_structure(context: Context, catalog: Catalog) -> Structure:
             raise
     if max((len(layer[0]) for layer in layers), default=0) > _LONGEST_NAME:
         message = f"a layer's name is longer than the {_LONGEST_NAME} bytes that the runtime reads. Shorten it."
-        findings.append(Finding("error", "runtime-rejects", message))
+        findings.append(Finding("error", "runtime-rejects", message, details={"limit": _LONGEST_NAME, "unit": "bytes"}))
     version = "text" if text.has_magic else "text, without magic number"
     return Structure(version, text.layer_count, text.blob_count, layers, findings)
 
@@ -74,7 +74,8 @@ def _keyed(tokens: list[str], found: list[Finding], misread: list[Misreading]) -
             length, *value = _array(spelled, misread) or [0]
             if length != len(value):
                 message = f"its array {key} declares {length!s:.20} elements, but has {len(value)}"
-                found.append(Finding("error", "invalid-attribute", message))
+                details: Details = {"attribute": str(key), "value": len(value), "unit": "values"}
+                found.append(Finding("error", "invalid-attribute", message, details=details))
             parameters[number] = value
         elif spelled[0] == '"' or (spelled[0].isalpha() and spelled.lower() not in NOT_FINITE):
             parameters[number] = spelled.strip('"')
@@ -83,7 +84,12 @@ def _keyed(tokens: list[str], found: list[Finding], misread: list[Misreading]) -
         else:
             parameters[number] = read_number(spelled, misread)
         if not 0 <= number <= LAST_ID:
-            found.append(Finding("error", "invalid-attribute", f"its parameter {key} has no id from 0 to {LAST_ID}"))
+            details = {"attribute": str(key), "limit": LAST_ID}
+            found.append(
+                Finding(
+                    "error", "invalid-attribute", f"its parameter {key} has no id from 0 to {LAST_ID}", details=details
+                )
+            )
     return parameters
 
 

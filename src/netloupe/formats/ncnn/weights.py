@@ -22,7 +22,7 @@ from netloupe.formats.ncnn.encodings import (
     lookup_table,
     row_bytes,
 )
-from netloupe.model import Finding, Node, Quantization, RawData, Tensor
+from netloupe.model import Details, Finding, Node, Quantization, RawData, Tensor
 from netloupe.model.dtypes import bit_width
 from netloupe.storage import Source
 
@@ -84,19 +84,21 @@ def _explain(walk: _Walk, nodes: Sequence[Node], model: str) -> tuple[int, Findi
     else:
         message = f"its weights have no size, so {name} can't be read from here on"
         return done if walk.lost_at is None else 0, Finding("warning", "weights-missing", message, nodes[done])
+    details: Details = {"value": size, "expected" if done == len(nodes) else "minimum": walk.offset, "unit": "bytes"}
     # Bytes that a custom layer reads leave a surplus, or make a later flag senseless; they can't cause a plain lack.
     suspects = nodes[: walk.lost_at] if walk.lost_at is not None or done == len(nodes) else ()
     custom = next((index for index, node in enumerate(suspects) if _may_read_weights(node)), None)
     if custom is not None:
         cure = f"Later weights are left unread. If this layer reads weights, {advice.DESCRIBE_LAYERS}."
-        return custom, Finding("warning", "weight-file-mismatch", f"{fault}. {cure}", nodes[custom])
+        return custom, Finding("warning", "weight-file-mismatch", f"{fault}. {cure}", nodes[custom], details)
     question = f"Is it the weight file of {model}?"
     if walk.lost_at is not None:
         lost = f"it has no known encoding where layer {nodes[walk.lost_at].name} begins"
-        return 0, Finding("error", "weight-file-mismatch", f"{fault}, and {lost}. {question}")
+        return 0, Finding("error", "weight-file-mismatch", f"{fault}, and {lost}. {question}", details=details)
     if done == len(nodes):
-        return done, Finding("warning", "weight-file-long", f"{fault}. {question}")
-    return done, Finding("error", "weight-file-short", f"{fault}. Is it cut short, or not the weight file of {model}?")
+        return done, Finding("warning", "weight-file-long", f"{fault}. {question}", details=details)
+    message = f"{fault}. Is it cut short, or not the weight file of {model}?"
+    return done, Finding("error", "weight-file-short", message, details=details)
 
 
 def _may_read_weights(node: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from netloupe import advice
 from netloupe.formats import Context, detection
-from netloupe.model import Code, Finding, Severity
+from netloupe.model import Code, Details, Finding, Severity
 from netloupe.storage import Source
 from netloupe.storage.folder import confined_parts
 
@@ -35,7 +35,9 @@ class ExternalFiles:
         length = length or needed
         if offset + length > file.size:
             cause = f"ends at byte {file.size:,}, but tensor {tensor} needs {length:,} bytes from byte {offset:,}"
-            self._report(location, "error", "weight-file-short", f"{cause}. Is it cut short, or another model's?")
+            details: Details = {"tensor": tensor, "value": file.size, "minimum": offset + length, "unit": "bytes"}
+            message = f"{cause}. Is it cut short, or another model's?"
+            self._report(location, "error", "weight-file-short", message, details)
             return None
         return file.slice(offset, length)
 
@@ -61,10 +63,13 @@ class ExternalFiles:
         is_one_of_several = self._context.folder.open(location) and self._context.folder.open(named.name)
         return None if self._files or is_one_of_several else named
 
-    def _report(self, location: str, severity: Severity, code: Code, cause: str) -> None:
+    def _report(
+        self, location: str, severity: Severity, code: Code, cause: str, details: Details | None = None
+    ) -> None:
         if location not in self._reported:
             self._reported.add(location)
-            self._findings.append(Finding(severity, code, f"{location or 'external data without a name'}: {cause}"))
+            message = f"{location or 'external data without a name'}: {cause}"
+            self._findings.append(Finding(severity, code, message, details=details))
 
 
 def _whole_number(text: str) -> int | None:

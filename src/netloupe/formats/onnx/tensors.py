@@ -13,7 +13,7 @@ from netloupe.formats import Context
 from netloupe.formats.onnx.encodings import ListedData, PackedData, fixed_width
 from netloupe.formats.onnx.external import ExternalFiles
 from netloupe.formats.onnx.types import DTYPES
-from netloupe.model import DecodedData, Finding, Tensor, TensorData, format_shape
+from netloupe.model import DecodedData, Details, Finding, Tensor, TensorData, format_shape
 from netloupe.model.dtypes import bit_width
 from netloupe.storage import BytesSource
 from netloupe.wire.protobuf import Message
@@ -50,7 +50,10 @@ class TensorReader:
         data = None
         if dtype is None:
             cause = f"tensor {name} has the unknown element type {message.integer(_DATA_TYPE)}"
-            self._findings.append(Finding("warning", "outdated-format", f"{cause}. Is it from a newer ONNX?"))
+            details: Details = {"tensor": name, "value": message.integer(_DATA_TYPE)}
+            self._findings.append(
+                Finding("warning", "outdated-format", f"{cause}. Is it from a newer ONNX?", details=details)
+            )
         elif shape is not None:
             data = self._data(message, name, shape, dtype)
         return Tensor(name, shape, dtype, data, role="constant")
@@ -78,7 +81,10 @@ class TensorReader:
         if len(dims) > limits.RANK.most:
             limits.RANK.check(len(dims), f"{self._file}: tensor {name}")
         if dims and (min(dims) < 0 or math.prod(dims) > limits.DIMENSION.most):
-            self._findings.append(Finding("error", "damaged-file", f"tensor {name} has the impossible shape {dims}"))
+            details: Details = {"tensor": name, "shape": tuple(dims)}
+            self._findings.append(
+                Finding("error", "damaged-file", f"tensor {name} has the impossible shape {dims}", details=details)
+            )
             return None
         return tuple(dims)
 
@@ -107,7 +113,8 @@ class TensorReader:
         if data.nbytes == needed:
             return data
         cause = f"tensor {name} holds {data.nbytes:,} bytes, but {format_shape(shape)} of {dtype} needs {needed:,}"
-        self._findings.append(Finding("error", "weight-shape", cause))
+        details: Details = {"tensor": name, "shape": shape, "value": data.nbytes, "expected": needed, "unit": "bytes"}
+        self._findings.append(Finding("error", "weight-shape", cause, details=details))
         return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe import advice
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
-from netloupe.model import Finding, Node, RawData, Tensor, format_shape
+from netloupe.model import Details, Finding, Node, RawData, Tensor, format_shape
 from netloupe.storage import Source
 from netloupe.wire.zip import ZipArchive
 
@@ -47,4 +47,9 @@ def _attach(source: Source, weights: Sequence[tuple[Node, Tensor]], model: str) 
         return []
     node, fault = faults[0]
     more = f", and {len(faults) - 1:,} more weights do not fit" if len(faults) > 1 else ""
-    return [Finding("error", "weight-file-mismatch", f"{source.name} {fault}{more}. Is it from {model}?", node)]
+    details: Details = {"count": len(faults)}
+    return [
+        Finding(
+            "error", "weight-file-mismatch", f"{source.name} {fault}{more}. Is it from {model}?", node, details=details
+        )
+    ]

@@ -11,7 +11,7 @@ from netloupe.formats import Context, detection
 from netloupe.formats.arrays import byte_count, checked_shape
 from netloupe.formats.safetensors.packing import unpack_weights
 from netloupe.formats.weights_only import cut_short, weights_model
-from netloupe.model import Finding, Model, RawData, Tensor
+from netloupe.model import Details, Finding, Model, RawData, Tensor
 from netloupe.model.text import format_value, list_some, plural
 from netloupe.storage import Source, read_text
 from netloupe.storage.text import wide_or_marked_encoding
@@ -69,7 +69,10 @@ def read_index(context: Context) -> Model:
             findings.append(Finding("error", "weight-file-damaged", str(error)))
     if absent:
         cause = f"{len(absent):,} of its {plural(len(shards), 'shard')} can't be found in its folder"
-        findings.append(Finding("warning", "weights-missing", f"{context.name}: {cause}: {list_some(absent)}"))
+        details: Details = {"count": len(absent), "total": len(shards)}
+        findings.append(
+            Finding("warning", "weights-missing", f"{context.name}: {cause}: {list_some(absent)}", details=details)
+        )
     tensors.update({name: Tensor(name, None) for name in weight_map if name not in tensors})
     metadata |= _texts(index.get("metadata"))
     return _model(context, tensors, values, metadata, findings, plural(len(shards), "shard"))
@@ -172,7 +175,8 @@ class _File:
                 return
         if spare := source.size - spans[-1][1]:
             message = f"{source.name}: has {plural(spare, 'byte')} after its last tensor"
-            self.findings.append(Finding("error", "weight-file-long", message))
+            details: Details = {"count": spare, "unit": "bytes"}
+            self.findings.append(Finding("error", "weight-file-long", message, details=details))
 
 
 def _offsets(offsets: object, place: str) -> tuple[int, int]:

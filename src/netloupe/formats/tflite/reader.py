@@ -19,7 +19,7 @@ from netloupe.formats.tflite.order import read_too_early
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.roles import assign_roles
 from netloupe.formats.tflite.tensors import Tensors
-from netloupe.model import Finding, Graph, Model, Node, Tensor, Value
+from netloupe.model import Details, Finding, Graph, Model, Node, Tensor, Value
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
 _SCHEMA_VERSION = 3
@@ -44,7 +44,8 @@ def read(context: Context, builtin: Catalog) -> Model:
     version = root.scalar(0, "I")
     if version != _SCHEMA_VERSION:
         message = f"its schema version is {version}, but the runtime takes only {_SCHEMA_VERSION}"
-        reader.findings.append(Finding("warning", "outdated-format", message))
+        details: Details = {"value": version, "expected": _SCHEMA_VERSION}
+        reader.findings.append(Finding("warning", "outdated-format", message, details=details))
     metadata = read_metadata(root, reader.buffers, reader.problems) | reader.name_signatures(root)
     is_quantized = any(value.quantization for values in reader.values.values() for value in values)
     return Model(
@@ -154,10 +155,11 @@ class _Reader:
             for label, index in named.items():
                 if not 0 <= index < len(self.subgraphs):
                     message = f"its {label} is subgraph {index}, but the file has only {len(self.subgraphs):,}"
-                    self.findings.append(Finding("error", "invalid-attribute", message, node))
+                    details: Details = {"value": index, "total": len(self.subgraphs)}
+                    self.findings.append(Finding("error", "invalid-attribute", message, node, details=details))
                 elif index in self.callers:
                     message = f"its {label} is subgraph {index}, which it is itself a part of"
-                    self.findings.append(Finding("warning", "cycle", message, node))
+                    self.findings.append(Finding("warning", "cycle", message, node, details={"value": index}))
                 else:
                     bodies[label] = self.graph(index)
         return bodies

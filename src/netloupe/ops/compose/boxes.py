@@ -25,7 +25,7 @@ def distinct_ratios(ratios: Sequence[float], flip: bool) -> list[float]:
     if len(ratios) > _MAX_ASPECT_RATIOS:
         raise UnknownShapeError(f"it has {len(ratios):,} aspect ratios")
     if 0 in ratios:
-        raise ShapeError("has an aspect ratio of 0", "invalid-attribute")
+        raise ShapeError("has an aspect ratio of 0", "invalid-attribute", details={"value": 0})
     distinct = [1.0]
     for ratio in ratios:
         if all(abs(ratio - seen) >= 1e-6 for seen in distinct):

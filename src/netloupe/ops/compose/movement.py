@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from netloupe.model import Dim, format_shape
+from netloupe.model import Details, Dim, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops.builder import Builder
 from netloupe.ops.compose.pointwise import cast
@@ -34,7 +34,8 @@ def align(graph: Builder, operand: Slot, rank: int, axis: int) -> Slot:
     """An operand whose first axis is to meet `axis` of a value of this rank when the two are broadcast."""
     trailing = rank - axis_index(axis, rank) - operand.rank
     if trailing < 0:
-        raise ShapeError(f"can't line up {format_shape(operand.shape)} with axis {axis} of {rank}")
+        details: Details = {"shape": operand.shape, "axis": axis, "value": rank}
+        raise ShapeError(f"can't line up {format_shape(operand.shape)} with axis {axis} of {rank}", details=details)
     if not trailing or element_count(operand.shape) == 1:
         return operand
     return graph.add(Unsqueeze(tuple(range(operand.rank, operand.rank + trailing))), operand)
@@ -53,7 +54,8 @@ def unstack(graph: Builder, x: Slot, axis: int, count: int) -> list[Slot]:
 def split_evenly(graph: Builder, x: Slot, axis: int, count: int) -> tuple[Slot, ...]:
     size = size_along(x.shape, axis)
     if count < 1 or (isinstance(size, int) and size % count):
-        raise ShapeError(f"can't cut axis {axis} of {format_shape(x.shape)} into {count} equal parts")
+        details: Details = {"axis": axis, "shape": x.shape, "count": count}
+        raise ShapeError(f"can't cut axis {axis} of {format_shape(x.shape)} into {count} equal parts", details=details)
     return graph.add_all(Split(axis, (quotient(size, count),) * count), x)
 
 
@@ -67,7 +69,8 @@ def select(graph: Builder, x: Slot, axis: int, index: int) -> Slot:
     """`x[index]` along an axis, which goes."""
     size = size_along(x.shape, axis)
     if isinstance(size, int) and not -size <= index < size:
-        raise ShapeError(f"index {index} is outside axis {axis} of {format_shape(x.shape)}")
+        details: Details = {"value": index, "axis": axis, "shape": x.shape}
+        raise ShapeError(f"index {index} is outside axis {axis} of {format_shape(x.shape)}", details=details)
     return graph.add(Gather(axis), x, graph.scalar(index, "int64"))
 
 

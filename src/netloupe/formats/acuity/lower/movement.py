@@ -9,6 +9,7 @@ from netloupe.dialects.tensorflow import strided_slice
 from netloupe.formats.acuity.dialect import Dialect, Setting
 from netloupe.formats.acuity.lower.common import SettingLowerings, of_rank
 from netloupe.formats.acuity.lower.parameters import by_axis, integers, pairs
+from netloupe.model import Details
 from netloupe.ops import (
     END,
     Builder,
@@ -108,11 +109,15 @@ def slice_by_size(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     x, starts, sizes = layer.input(), by_axis(layer, graph, "begin", 1), by_axis(layer, graph, "size", 2)
     x = of_rank(x, len(sizes)) if x.shape is None else x
     if not len(starts) == len(sizes) == x.rank:
-        raise ShapeError(f"its begin and size have {len(starts)} and {len(sizes)} numbers for {x.rank} axes")
+        details: Details = {"value": (len(starts), len(sizes)), "expected": x.rank}
+        message = f"its begin and size have {len(starts)} and {len(sizes)} numbers for {x.rank} axes"
+        raise ShapeError(message, details=details)
     spans = []
     for axis, (length, start, size) in enumerate(zip(x.known_shape, starts, sizes, strict=True)):
         if size < -1 or (isinstance(length, int) and start + size > length):
-            raise ShapeError(f"can't take {size} elements from position {start} of an axis of {length}")
+            details = {"value": size, "offset": start, "size": length}
+            message = f"can't take {size} elements from position {start} of an axis of {length}"
+            raise ShapeError(message, details=details)
         if start < 0:
             graph.inexact("the effect of a negative begin is not known")
             start = start if size == -1 else 0

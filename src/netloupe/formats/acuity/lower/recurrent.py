@@ -7,7 +7,7 @@ from typing import Literal
 
 from netloupe.formats.acuity.lower.common import of_rank
 from netloupe.formats.acuity.lower.parameters import count
-from netloupe.model import Shape, format_shape
+from netloupe.model import Details, Shape, format_shape
 from netloupe.ops import (
     Activation,
     Builder,
@@ -42,7 +42,9 @@ def _sequence(layer: Layer, graph: Builder) -> Slot:
     x, leading = layer.input(), 1 if _is_cell(layer) else 2
     x = of_rank(x, leading + 1) if x.shape is None else x
     if x.rank <= leading:
-        raise ShapeError(f"needs an input with at least {leading + 1} axes, but gets {format_shape(x.shape)}")
+        details: Details = {"shape": x.shape, "value": x.rank, "minimum": leading + 1, "unit": "axes"}
+        message = f"needs an input with at least {leading + 1} axes, but gets {format_shape(x.shape)}"
+        raise ShapeError(message, details=details)
     if x.rank > leading + 1:
         x = graph.add(Flatten(leading), x)
     if _is_cell(layer):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.acuity.dialect import Dialect, Setting
 from netloupe.formats.acuity.lower.parameters import integers, word
+from netloupe.model import Details
 from netloupe.ops import Layer, ShapeError, Window
 
 _OLD_PADDINGS = ("pad_d", "pad_h", "pad_w")
@@ -27,7 +28,9 @@ def _dilations(layer: Layer, rank: int) -> Sequence[int]:
     if len(dilation) == rank + 2:
         return dilation[1:-1]
     if len(dilation) not in (1, rank):
-        raise ShapeError(f"its dilation has {len(dilation)} numbers for {rank} axes", "invalid-attribute")
+        details: Details = {"attribute": "dilation", "value": len(dilation), "expected": rank, "unit": "values"}
+        message = f"its dilation has {len(dilation)} numbers for {rank} axes"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return dilation * (rank // len(dilation))
 
 
@@ -42,7 +45,8 @@ def _paddings(layer: Layer, setting: Setting) -> Sequence[int] | None:
         return None if is_same else [0, 0] * rank
     pad = integers(layer, "pad")
     if len(pad) < 2 * rank:
-        raise ShapeError(f"its pad has {len(pad)} numbers for {rank} axes", "invalid-attribute")
+        details: Details = {"attribute": "pad", "value": len(pad), "expected": 2 * rank, "unit": "values"}
+        raise ShapeError(f"its pad has {len(pad)} numbers for {rank} axes", "invalid-attribute", details=details)
     return pad
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sized
 
 from netloupe.formats.bigdl.lower.settings import by_axis, image_input
+from netloupe.model import Details
 from netloupe.ops import END, Builder, Layer, Pad, Resize, ShapeError, Slice, Slot, Span
 from netloupe.ops.images import Coordinates
 from netloupe.ops.shapes import spatial_indices
@@ -17,7 +18,9 @@ def _spatial_axes(layout: str, settings: Sized) -> tuple[int, ...]:
     """The positions of the spatial axes, for each of which there must be one of `settings`."""
     axes = tuple(spatial_indices(layout))
     if len(axes) != len(settings):
-        raise ShapeError(f"has {len(settings)} settings for {len(axes)} spatial axes", "invalid-attribute")
+        details: Details = {"value": len(settings), "expected": len(axes), "unit": "values"}
+        message = f"has {len(settings)} settings for {len(axes)} spatial axes"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return axes
 
 
@@ -37,9 +40,11 @@ def cropping(layer: Layer, graph: Builder) -> Slot:
     for axis, name in zip(_spatial_axes(layout, names), names, strict=True):
         cuts, size = layer.integers(name) or (0, 0), x.known_shape[axis]
         if len(cuts) != 2 or min(cuts) < 0:
-            raise ShapeError(f"its {name} must be two numbers, neither below 0", "invalid-attribute")
+            details: Details = {"attribute": name, "minimum": 0}
+            raise ShapeError(f"its {name} must be two numbers, neither below 0", "invalid-attribute", details=details)
         if isinstance(size, int) and sum(cuts) > size:
-            raise ShapeError(f"can't crop {sum(cuts)} from an axis of {size}")
+            details = {"value": sum(cuts), "size": size}
+            raise ShapeError(f"can't crop {sum(cuts)} from an axis of {size}", details=details)
         spans.append(Span(axis, cuts[0], -cuts[1] or END, is_inside=True))
     return graph.named(graph.add(Slice(tuple(spans)), x), layout)
 

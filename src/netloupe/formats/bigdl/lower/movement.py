@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.bigdl.lower.settings import axis_of, by_axis, from_one, stated_axis
-from netloupe.model import Dim, Shape, format_shape
+from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.ops import (
     END,
     Builder,
@@ -77,7 +77,7 @@ def select_index(layer: Layer, graph: Builder) -> Slot:
     axis = stated_axis(layer, x.rank)
     size = size_along(x.shape, axis)
     if not index or (isinstance(size, int) and abs(index) > size):
-        raise ShapeError(f"can't take index {index} of an axis of {size}")
+        raise ShapeError(f"can't take index {index} of an axis of {size}", details={"value": index, "size": size})
     return select(graph, x, axis, index - (index > 0))
 
 
@@ -88,7 +88,8 @@ def narrow(layer: Layer, graph: Builder) -> Slot:
     axis = stated_axis(layer, x.rank)
     size = size_along(x.shape, axis)
     if isinstance(size, int) and offset + (length if length > 0 else -length - 1) - 1 > size:
-        raise ShapeError(f"can't take {length} from position {offset} of an axis of {size}")
+        details: Details = {"value": length, "offset": offset, "size": size}
+        raise ShapeError(f"can't take {length} from position {offset} of an axis of {size}", details=details)
     end = offset - 1 + length if length >= 0 else length + 1 or END
     return graph.add(Slice((Span(axis, offset - 1, end, is_inside=True),)), x)
 
@@ -128,7 +129,8 @@ def expand(layer: Layer, graph: Builder) -> Slot:
     """A size of -1 leaves its axis as it is."""
     x, sizes = layer.input(), by_axis(layer, "targetSizes") or by_axis(layer, "tgtSizes")
     if len(sizes) != x.rank:
-        raise ShapeError(f"has {len(sizes)} sizes for an input of {format_shape(x.shape)}")
+        details: Details = {"value": len(sizes), "shape": x.shape}
+        raise ShapeError(f"has {len(sizes)} sizes for an input of {format_shape(x.shape)}", details=details)
     return graph.add(Expand(tuple(1 if size == -1 else size for size in sizes)), x)
 
 

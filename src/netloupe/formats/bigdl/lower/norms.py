@@ -6,7 +6,7 @@ import math
 import sys
 
 from netloupe.formats.bigdl.lower.settings import by_axis, is_channels_last, layout_of, require, weight_as
-from netloupe.model import Shape, format_shape
+from netloupe.model import Details, Shape, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops import (
     LRN,
@@ -168,5 +168,7 @@ def _place(sizes: Shape, shape: Shape, is_bias: bool) -> int | Shape:
         if len(long_axes) == 1 and (long_axes[0] or candidate is widened) and long_axes[0] < len(shape):
             return long_axes[0]
     if len(widened) != len(shape):
-        raise ShapeError(f"its weight of {format_shape(sizes)} does not fit an input of {format_shape(shape)}")
+        details: Details = {"shape": sizes, "other_shape": shape}
+        message = f"its weight of {format_shape(sizes)} does not fit an input of {format_shape(shape)}"
+        raise ShapeError(message, details=details)
     return widened

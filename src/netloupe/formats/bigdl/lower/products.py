@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from netloupe.formats.bigdl.lower.settings import from_one, require, weight_as, with_assumed_rank
-from netloupe.model import format_shape
+from netloupe.model import Details, format_shape
 from netloupe.ops import (
     Activation,
     Builder,
@@ -37,7 +37,9 @@ def _vectors(layer: Layer, graph: Builder, features: int, index: int = 0) -> Slo
     x = with_assumed_rank(graph, layer.input(index), 2)
     if x.rank not in (1, 2):
         shape = format_shape(x.shape)
-        raise ShapeError(f"needs a vector or a batch of vectors, but gets {shape}. Is a Reshape missing?")
+        details: Details = {"shape": x.shape}
+        message = f"needs a vector or a batch of vectors, but gets {shape}. Is a Reshape missing?"
+        raise ShapeError(message, details=details)
     require(x.known_shape[-1], features, "input features")
     return x
 
@@ -127,7 +129,7 @@ def lookup(layer: Layer, graph: Builder) -> Slot:
 
 def row_norms(graph: Builder, x: Slot, power: float, keeps_axis: bool = False) -> Slot:
     if not power > 0:
-        raise ShapeError(f"a norm needs a power above 0, not {power}", "invalid-attribute")
+        raise ShapeError(f"a norm needs a power above 0, not {power}", "invalid-attribute", details={"value": power})
     return p_norm(graph, x, power, (-1,), keeps_axis)
 
 

@@ -80,7 +80,7 @@ def tf_top_k(layer: Layer, graph: Builder) -> Sequence[Slot]:
         graph.inexact("the order of its results is not defined")
     count, size = layer.count("k"), size_along(x.shape, axis)
     if isinstance(size, int) and count > size:
-        raise ShapeError(f"can't take the top {count} of an axis of {size}")
+        raise ShapeError(f"can't take the top {count} of an axis of {size}", details={"value": count, "size": size})
     values, indices = graph.add_all(TopK(count, axis, largest=not layer.flag("increase")), x)
     return values, cast(graph, graph.binary("add", indices, start) if start else indices, "int32")
 

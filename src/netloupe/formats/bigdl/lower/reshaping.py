@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from netloupe.formats.bigdl.lower.settings import axis_of, by_axis
-from netloupe.model import Dim, format_shape
+from netloupe.model import Details, Dim, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Identity, Layer, Reshape, ShapeError, Slot, Squeeze, Transpose, Unsqueeze
 from netloupe.rules import Lowerings
@@ -43,7 +43,9 @@ def infer_reshape(layer: Layer, graph: Builder) -> Slot:
     if not layer.flag("batchMode"):
         return graph.add(Reshape(size, copies_zeros=True), x)
     if x.shape is not None and 0 in size[x.rank :]:
-        raise ShapeError(f"copies axis {size.index(0, x.rank) + 1}, which {format_shape(x.shape)} does not have")
+        details: Details = {"axis": size.index(0, x.rank), "shape": x.shape}
+        message = f"copies axis {size.index(0, x.rank) + 1}, which {format_shape(x.shape)} does not have"
+        raise ShapeError(message, details=details)
     dims: list[Dim] = [dim or (x.shape[axis] if x.shape else None) for axis, dim in enumerate(size)]
     return graph.add(Reshape((0, *dims), copies_zeros=True), x)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe import limits
 from netloupe.formats.bigdl.catalog import OperatorExtra
-from netloupe.model import Dim, Shape, format_shape
+from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, Reshape, ShapeError, Slot
 from netloupe.ops.compose import cast, reshape
@@ -31,7 +31,9 @@ def by_axis(layer: Layer, name: str) -> tuple[int, ...]:
 
 def pairs(numbers: Sequence[int], what: str) -> list[tuple[int, int]]:
     if len(numbers) % 2:
-        raise ShapeError(f"needs pairs of numbers for its {what}, but has {len(numbers)}", "invalid-attribute")
+        details: Details = {"attribute": what, "value": len(numbers), "unit": "values"}
+        message = f"needs pairs of numbers for its {what}, but has {len(numbers)}"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return list(zip(numbers[::2], numbers[1::2], strict=True))
 
 
@@ -39,7 +41,8 @@ def axis_of(dimension: int, rank: int, sample_rank: int = 0) -> int:
     """An index from 0. Where `sample_rank` shows that there is a batch, a positive `dimension` does not count it."""
     axis = rank + dimension if dimension < 0 else dimension - 1 + (sample_rank > 0 and rank == sample_rank + 1)
     if not 0 <= axis < rank:
-        raise ShapeError(f"dimension {dimension} is outside an input with {rank} axes")
+        details: Details = {"value": dimension, "limit": rank}
+        raise ShapeError(f"dimension {dimension} is outside an input with {rank} axes", details=details)
     return axis
 
 
@@ -61,7 +64,15 @@ def layout_of(layer: Layer, x: Slot) -> str:
     """Of an image. One of unknown rank is taken to have a batch, and sequences have their channels last."""
     spatial = len(spatial_letters(layer))
     if x.shape is not None and x.rank - spatial not in (1, 2):
-        raise ShapeError(f"needs an input with {spatial + 1} or {spatial + 2} axes, but gets {format_shape(x.shape)}")
+        details: Details = {
+            "shape": x.shape,
+            "minimum": spatial + 1,
+            "limit": spatial + 2,
+            "value": x.rank,
+            "unit": "axes",
+        }
+        message = f"needs an input with {spatial + 1} or {spatial + 2} axes, but gets {format_shape(x.shape)}"
+        raise ShapeError(message, details=details)
     has_batch = x.shape is None or x.rank == spatial + 2
     return image_layout(spatial, channels_last=spatial == 1 or is_channels_last(layer), batch=has_batch)
 
@@ -79,7 +90,8 @@ def image_input(layer: Layer, graph: Builder) -> tuple[Slot, str]:
 
 def require(found: Dim, needed: int, what: str) -> None:
     if differs(found, needed):
-        raise ShapeError(f"is made for {needed} {what}, but gets {found}")
+        details: Details = {"value": found, "expected": needed, "unit": what}
+        raise ShapeError(f"is made for {needed} {what}, but gets {found}", details=details)
 
 
 def weight_as(layer: Layer, graph: Builder, label: str | int, shape: Shape) -> Slot:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from netloupe.dialects.tensorflow import rank_of, strided_slice
 from netloupe.formats.bigdl.lower.settings import axis_of, by_axis, pairs, scalar_if_single, with_assumed_rank
+from netloupe.model import Details
 from netloupe.model.dtypes import is_integer
 from netloupe.ops import (
     END,
@@ -52,7 +53,8 @@ def constant_integers(layer: Layer, graph: Builder, index: int) -> tuple[int, ..
 def single_integer(layer: Layer, graph: Builder, index: int) -> int:
     numbers = constant_integers(layer, graph, index)
     if len(numbers) != 1:
-        raise ShapeError(f"needs one number as its input {index + 1}, but gets {len(numbers)}")
+        details: Details = {"value": len(numbers), "expected": 1, "unit": "values"}
+        raise ShapeError(f"needs one number as its input {index + 1}, but gets {len(numbers)}", details=details)
     return numbers[0]
 
 
@@ -121,7 +123,8 @@ def tile(layer: Layer, graph: Builder) -> Slot:
 def slice_(layer: Layer, graph: Builder) -> Slot:
     begins, sizes = by_axis(layer, "begin"), by_axis(layer, "size")
     if len(begins) != len(sizes):
-        raise ShapeError(f"has {len(begins)} beginnings for {len(sizes)} sizes", "invalid-attribute")
+        details: Details = {"value": len(begins), "expected": len(sizes), "unit": "values"}
+        raise ShapeError(f"has {len(begins)} beginnings for {len(sizes)} sizes", "invalid-attribute", details=details)
     x = with_assumed_rank(graph, layer.input(), len(sizes))
     with_rank(x.shape, len(sizes))
     spans = (
@@ -136,7 +139,8 @@ def split_and_select(layer: Layer, graph: Builder) -> Slot:
     x, index, parts = layer.input(), layer.count("index", 1), layer.count("numSplit")
     axis = axis_of(layer.integer("dimension"), x.rank)
     if index > parts:
-        raise ShapeError(f"can't take part {index} of {parts}", "invalid-attribute")
+        details: Details = {"value": index, "limit": parts}
+        raise ShapeError(f"can't take part {index} of {parts}", "invalid-attribute", details=details)
     length = quotient(size_along(x.shape, axis), parts)
     span = Span(axis, product((length, index - 1)), product((length, index)), is_inside=True)
     return graph.add(Slice((span,)), x)

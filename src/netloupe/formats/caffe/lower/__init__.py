@@ -23,6 +23,7 @@ from netloupe.formats.caffe.lower.phase import Phase
 from netloupe.formats.caffe.lower.settings import repair
 from netloupe.formats.caffe.lower.weights import ImpliedWeights
 from netloupe.formats.caffe.unreadable import UNREADABLE, unreadable_reason
+from netloupe.model import Details
 from netloupe.ops import Builder, Layer, Lowering, ShapeError, Slot, UnknownShapeError
 from netloupe.rules import Semantics
 
@@ -103,8 +104,10 @@ def _port_problem(layer: Layer) -> ShapeError | None:
         least = sum(not port.optional for port in ports)
         if count < least:
             message = f"needs at least {least} {side}(s), but has {count}"
-            return ShapeError(message, "port-count", "warning" if operator.fork else "error")
+            details: Details = {"value": count, "minimum": least, "unit": f"{side}s"}
+            return ShapeError(message, "port-count", "warning" if operator.fork else "error", details=details)
         if count > len(ports) and not any(port.variadic for port in ports):
             message = f"takes at most {len(ports)} {side}(s), but has {count}. Is it written for a fork?"
-            return ShapeError(message, "port-count", "warning")
+            details = {"value": count, "limit": len(ports), "unit": f"{side}s"}
+            return ShapeError(message, "port-count", "warning", details=details)
     return None

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from netloupe.formats.caffe.lower.settings import real
-from netloupe.model import Fact
+from netloupe.model import Details, Fact
 from netloupe.model.shape import conflicts, element_count
 from netloupe.ops import (
     Activation,
@@ -52,7 +52,8 @@ def _check_labels(layer: Layer, graph: Builder) -> None:
     scores, labels = layer.input(0).shape, element_count(layer.input(1).shape)
     needed = None if scores is None else element_count(replace_dim(scores, layer.integer("axis", 1), 1))
     if needed is not None and labels not in (None, needed) and not layer.is_resized:
-        graph.report(ShapeError(f"needs {needed:,} labels, one for each prediction"))
+        details: Details = {"expected": needed, "unit": "values"}
+        graph.report(ShapeError(f"needs {needed:,} labels, one for each prediction", details=details))
 
 
 def _sum(graph: Builder, x: Slot, axes: tuple[int, ...] | None = None) -> Slot:

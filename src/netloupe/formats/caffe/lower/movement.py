@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import width, with_shape
-from netloupe.model import Fact, format_shape
+from netloupe.model import Details, Fact, format_shape
 from netloupe.ops import (
     Builder,
     Concat,
@@ -47,7 +47,9 @@ def slice_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if not cuts:
         return split_evenly(graph, layer.input(), _axis(layer), layer.output_count)
     if len(cuts) + 1 != layer.output_count:
-        raise ShapeError(f"{len(cuts)} slice_point make {len(cuts) + 1} tops, not {layer.output_count}", "port-count")
+        details: Details = {"value": layer.output_count, "expected": len(cuts) + 1, "unit": "outputs"}
+        message = f"{len(cuts)} slice_point make {len(cuts) + 1} tops, not {layer.output_count}"
+        raise ShapeError(message, "port-count", details=details)
     return split_at(graph, layer.input(), _axis(layer), cuts)
 
 
@@ -70,9 +72,10 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
     start = axis if axis >= 0 else x.rank + axis + 1
     end = x.rank if count == -1 else start + count
     if not 0 <= start <= end <= x.rank:
-        raise ShapeError(f"axis {axis} and num_axes {count} do not fit {format_shape(x.shape)}")
+        details: Details = {"axis": axis, "value": count, "shape": x.shape}
+        raise ShapeError(f"axis {axis} and num_axes {count} do not fit {format_shape(x.shape)}", details=details)
     if 0 in target[x.rank - start :]:
-        raise ShapeError(f"copies an axis that {format_shape(x.shape)} does not have")
+        raise ShapeError(f"copies an axis that {format_shape(x.shape)} does not have", details={"shape": x.shape})
     # A 0 may also copy an axis that is not replaced.
     part = tuple(x.shape[index] if dim == 0 and index >= end else dim for index, dim in enumerate(target, start))
     (replaced,) = Reshape(part, copies_zeros=True).infer(Fact(x.shape[start:end])).outputs
@@ -97,14 +100,16 @@ def crop(layer: Layer, graph: Builder) -> Slot:
     shape, wanted = with_rank(x.shape, rank), with_rank(reference.shape, rank)
     first, offsets = axis_index(layer.integer("axis", 2), rank), layer.integers("offset") or (0,)
     if len(offsets) not in (1, rank - first):
-        raise ShapeError(f"has {len(offsets)} offsets for {rank - first} axes", "invalid-attribute")
+        details: Details = {"value": len(offsets), "expected": rank - first, "unit": "values"}
+        raise ShapeError(f"has {len(offsets)} offsets for {rank - first} axes", "invalid-attribute", details=details)
     if min(offsets) < 0:
         graph.inexact("Caffe refuses a negative offset")
     spans = []
     for axis, offset in zip(range(first, rank), offsets * rank, strict=False):
         size, end = shape[axis], total((wanted[axis], offset))
         if isinstance(size, int) and isinstance(end, int) and end > size:
-            raise ShapeError(f"can't take {wanted[axis]} from offset {offset} of an axis of {size}")
+            details = {"value": wanted[axis], "offset": offset, "size": size}
+            raise ShapeError(f"can't take {wanted[axis]} from offset {offset} of an axis of {size}", details=details)
         spans.append(Span(axis, offset, end, is_inside=True))
     return with_shape(graph.add(Slice(tuple(spans)), with_shape(x, shape)), (*shape[:first], *wanted[first:]))
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe.formats.caffe.lower.phase import Phase, PhasedLowering, refuse_training
 from netloupe.formats.caffe.lower.settings import channels, image_input, real, with_shape
 from netloupe.formats.caffe.lower.weights import Blobs, blobs
-from netloupe.model import Shape, format_shape
+from netloupe.model import Details, Shape, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import (
     LRN,
@@ -124,7 +124,9 @@ def scale(layer: Layer, graph: Builder) -> Slot:
     if x.shape is not None and shape:
         axis = axis_index(axis, x.rank)
         if conflicts(x.shape[axis : axis + len(shape)], shape):
-            raise ShapeError(f"can't line up {format_shape(shape)} with {format_shape(x.shape)} from axis {axis}")
+            details: Details = {"shape": shape, "other_shape": x.shape, "axis": axis}
+            message = f"can't line up {format_shape(shape)} with {format_shape(x.shape)} from axis {axis}"
+            raise ShapeError(message, details=details)
     weights = blobs(layer, scale=shape, bias=shape)
     factor, bias = weights.get("scale"), weights.get("bias")
     if second:
@@ -146,7 +148,8 @@ def _learned_shape(shape: Shape | None, axis: int, count: int) -> Shape | None:
         return (None,) if count == 1 else None
     axis = axis_index(axis, len(shape))
     if not -1 <= count <= len(shape) - axis:
-        raise ShapeError(f"{format_shape(shape)} does not have {count} axes from axis {axis} on")
+        details: Details = {"shape": shape, "value": count, "axis": axis}
+        raise ShapeError(f"{format_shape(shape)} does not have {count} axes from axis {axis} on", details=details)
     return shape[axis:] if count == -1 else shape[axis : axis + count]
 
 

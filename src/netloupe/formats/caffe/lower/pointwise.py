@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.phase import Phase, PhasedLowering, refuse_training
 from netloupe.formats.caffe.lower.settings import real, reals, with_shape
-from netloupe.model import Fact
+from netloupe.model import Details, Fact
 from netloupe.model.shape import conflicts
 from netloupe.ops import Activation, Binary, Builder, Clip, Identity, Layer, ShapeError, Slot, Unary, compose
 from netloupe.ops.compose import align, binary_step, rectifier, scaled
@@ -141,7 +141,10 @@ def eltwise(layer: Layer, graph: Builder) -> Slot:
     terms, function = layer.inputs(), layer.choice("operation", _OPERATIONS, "add")
     coefficients = reals(layer, graph, "coeff")
     if len(coefficients) not in (0, len(terms)):
-        graph.report(ShapeError(f"has {len(coefficients)} coeff for {len(terms)} bottoms", "invalid-attribute"))
+        details: Details = {"attribute": "coeff", "value": len(coefficients), "expected": len(terms), "unit": "values"}
+        graph.report(
+            ShapeError(f"has {len(coefficients)} coeff for {len(terms)} bottoms", "invalid-attribute", details=details)
+        )
     elif len(terms) == 1:
         message = "stock Caffe needs two bottoms or more. Is it written for a fork?"
         graph.report(ShapeError(message, "port-count", "warning"))

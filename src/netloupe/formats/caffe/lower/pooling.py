@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import image_input, per_axis
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.ops import AdaptivePool, Builder, Concat, Flatten, Layer, Pool, ShapeError, Slot, Window
 from netloupe.ops.compose import cast, max_pool_indices
 from netloupe.ops.op import like
@@ -81,7 +81,8 @@ def _may_lie_outside(window: Window) -> bool:
 def pyramid_pooling(layer: Layer, graph: Builder) -> Slot:
     x, height, function = image_input(layer), layer.integer("pyramid_height"), _function(layer, graph)
     if not 1 <= height <= _DEEPEST_PYRAMID:
-        raise ShapeError(f"can't have a pyramid_height of {height}", "invalid-attribute")
+        details: Details = {"attribute": "pyramid_height", "value": height}
+        raise ShapeError(f"can't have a pyramid_height of {height}", "invalid-attribute", details=details)
     if height == 1:
         return graph.add(AdaptivePool(function, (1, 1), "nchw"), x)
     sizes = [size for size in x.known_shape[2:] if isinstance(size, int)]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.caffe.lower.settings import width, with_shape
 from netloupe.formats.caffe.lower.weights import Blobs, blobs
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import (
     Activation,
@@ -44,7 +44,8 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, flags, hidden = layer.input(0), layer.input(1), width(layer, graph)
     if x.shape is not None and (x.rank < 2 or conflicts(x.shape[:2], flags.shape)):
         shapes = f"{format_shape(x.shape)} and {format_shape(flags.shape)}"
-        raise ShapeError(f"needs steps × streams first in both bottoms, but gets {shapes}")
+        details: Details = {"shape": x.shape, "other_shape": flags.shape}
+        raise ShapeError(f"needs steps × streams first in both bottoms, but gets {shapes}", details=details)
     op = Recurrent("lstm" if layer.operator.rule == "lstm" else "rnn", hidden)
     steps, streams = (None, None) if x.shape is None else x.shape[:2]
     features = None if x.shape is None else product(x.shape[2:])

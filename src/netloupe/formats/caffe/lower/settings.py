@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from netloupe.model import Dim, Shape
+from netloupe.model import Details, Dim, Shape
 from netloupe.model.text import format_value
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import AttributeType
@@ -55,12 +55,15 @@ def per_axis(layer: Layer, name: str, count: int, default: int | None = None) ->
     pair = [f"{name.removesuffix('_size')}_{axis}" for axis in "hw"]
     if any(map(layer.states, pair)):
         if count != 2:
-            raise ShapeError(f"{pair[0]} and {pair[1]} need two spatial axes, not {count}", "invalid-attribute")
+            details: Details = {"value": count, "expected": 2, "unit": "axes"}
+            message = f"{pair[0]} and {pair[1]} need two spatial axes, not {count}"
+            raise ShapeError(message, "invalid-attribute", details=details)
         return tuple(layer.integer(key, 0) for key in pair)
     values = layer.integers(name) or (() if default is None else (default,))
     if len(values) not in (1, count):
         cause = f"has {len(values)} values of {name} for {count} spatial axes" if values else f"needs a {name}"
-        raise ShapeError(cause, "invalid-attribute")
+        details = {"attribute": name, "value": len(values), "expected": count, "unit": "values"}
+        raise ShapeError(cause, "invalid-attribute", details=details)
     return values * count if len(values) == 1 else values
 
 

@@ -8,7 +8,7 @@ from netloupe.formats.caffe.catalog import WeightExtra
 from netloupe.formats.caffe.lower.foreign import unread_settings
 from netloupe.formats.caffe.records import as_list
 from netloupe.formats.caffe.weights import expected_weights, shared_names, weight_axes
-from netloupe.model import Fact, Graph, Node, Shape, Tensor, format_shape
+from netloupe.model import Details, Fact, Graph, Node, Shape, Tensor, format_shape
 from netloupe.model.shape import conflicts, merge
 from netloupe.ops import Layer, ShapeError, Slot
 from netloupe.ops.lowered import MISSING
@@ -70,6 +70,7 @@ def _share(node: Node, weights: list[Tensor], index: int, name: str, shared: dic
         owner.shape = merge(owner.shape, own.shape)
     elif owner.size is None or owner.size != own.size or not is_permissive:
         sizes = f"as {format_shape(own.shape)}, but an earlier layer has it as {format_shape(owner.shape)}"
-        return ShapeError(f"needs the shared {name} {sizes}", "weight-shape")
+        details: Details = {"tensor": name, "shape": owner.shape, "expected_shape": own.shape}
+        return ShapeError(f"needs the shared {name} {sizes}", "weight-shape", details=details)
     weights[index] = owner
     return None

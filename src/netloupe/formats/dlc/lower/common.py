@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from netloupe.model import Shape
+from netloupe.model import Details, Shape
 from netloupe.model.dtypes import is_float
 from netloupe.ops import Builder, Layer, Lowering, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import refuse
@@ -35,7 +35,9 @@ def sized(layer: Layer, name: str, count: int, default: int | None = None) -> tu
     """`integers`, of which there must be `count`."""
     numbers = integers(layer, name, None if default is None else [default] * count)
     if len(numbers) != count:
-        raise ShapeError(f"its {name} has {len(numbers)} numbers, but needs {count}", "invalid-attribute")
+        details: Details = {"attribute": name, "value": len(numbers), "expected": count, "unit": "values"}
+        message = f"its {name} has {len(numbers)} numbers, but needs {count}"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return numbers
 
 
@@ -47,7 +49,9 @@ def rows(layer: Layer, name: str, width: int, default: Sequence[int] | None = No
     """An attribute that has `width` numbers for each axis."""
     flat = integers(layer, name, default)
     if len(flat) % width:
-        raise ShapeError(f"its {name} needs {width} numbers for each axis, but has {len(flat)}", "invalid-attribute")
+        details: Details = {"attribute": name, "value": len(flat), "unit": "values"}
+        message = f"its {name} needs {width} numbers for each axis, but has {len(flat)}"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return [flat[start : start + width] for start in range(0, len(flat), width)]
 
 

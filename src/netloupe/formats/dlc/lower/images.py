@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe.dialects.tensorflow import batch_to_space, resize_op, space_to_batch
 from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.lower.common import FIXED_SIZE, integer, integers, margins, operand, stored_shapes
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.ops import (
     Builder,
     ChannelShuffle,
@@ -117,7 +117,8 @@ def resize(layer: Layer, graph: Builder) -> Slot:
 def depth_blocks(layer: Layer, graph: Builder) -> Slot:
     block = integers(layer, "block_size")
     if len(block) not in (1, 2):
-        raise ShapeError(f"its block_size has {len(block)} numbers, but needs 2", "invalid-attribute")
+        details: Details = {"attribute": "block_size", "value": len(block), "expected": 2, "unit": "values"}
+        raise ShapeError(f"its block_size has {len(block)} numbers, but needs 2", "invalid-attribute", details=details)
     channels_first = layer.choice("mode", {None: False, "DCR": False, "CRD": True}, False)
     move = DepthToSpace if layer.kind == "depth_to_space" else SpaceToDepth
     return graph.add(move((block[0], block[-1]), "nhwc", channels_first), layer.input())
@@ -140,7 +141,9 @@ def grid_sample(layer: Layer, graph: Builder) -> Slot:
     x, grid = layer.input(), operand(layer, graph, 1)
     rank = grid.rank
     if rank < 3 or differs(grid.known_shape[-1], rank - 2):
-        raise ShapeError(f"its grid of {format_shape(grid.shape)} lacks a coordinate for each spatial axis")
+        details: Details = {"shape": grid.shape}
+        message = f"its grid of {format_shape(grid.shape)} lacks a coordinate for each spatial axis"
+        raise ShapeError(message, details=details)
     with_rank(x.shape, rank)
     paddings = {None: "zeros", "ZEROS": "zeros", "BORDER": "border", "REFLECTION": "reflection"}
     padding = layer.choice("padding_mode", paddings, "zeros")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netloupe.formats.dlc.lower.common import operand, optional_operand, optional_weight, stored_shapes
-from netloupe.model import format_shape
+from netloupe.model import Details, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Dense, Flatten, Layer, MatMul, Reshape, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.dims import equals, product
@@ -32,7 +32,8 @@ def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
     size = element_count(shape)
     if size is not None and isinstance(width, int) and (not width or size % width):
         sizes = f"{format_shape(kernel.shape)} takes rows of {width}, but it gets {format_shape(shape)}"
-        raise ShapeError(f"its weight of {sizes}", "weight-shape")
+        details: Details = {"shape": kernel.shape, "other_shape": shape, "expected": width}
+        raise ShapeError(f"its weight of {sizes}", "weight-shape", details=details)
     return graph.add(Reshape((-1, width)), x)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.lower.common import integers, operand, optional_operand, sized, stored_shapes
-from netloupe.model import Dim, Fact, Shape, format_shape
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.ops import (
     AdaptivePool,
     Builder,
@@ -67,12 +67,15 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
     if kernel.shape is None or not all(isinstance(size, int) for size in kernel.shape[:-2]):
         raise UnknownShapeError("the shape of its weight is not known")
     if kernel.rank < 3:
-        raise ShapeError(f"its weight is {format_shape(kernel.shape)}, but needs at least 3 axes", "weight-shape")
+        details: Details = {"shape": kernel.shape, "minimum": 3, "unit": "axes"}
+        message = f"its weight is {format_shape(kernel.shape)}, but needs at least 3 axes"
+        raise ShapeError(message, "weight-shape", details=details)
     if layer.flag("reuse_sparse_indicies"):  # Conv3d's own spelling
         graph.inexact("it works on sparse tensors")
     groups, is_transposed = _groups(layer, x), layer.kind == "deconvolution"
     if groups < 1:
-        raise ShapeError(f"needs at least 1 group, not {groups}", "group-mismatch")
+        details = {"value": groups, "minimum": 1}
+        raise ShapeError(f"needs at least 1 group, not {groups}", "group-mismatch", details=details)
     try:
         windows = _windows(layer, tuple(size for size in kernel.shape[:-2] if isinstance(size, int)))
         extra = sized(layer, "output_padding", len(windows), 0) if is_transposed else ()

@@ -28,7 +28,7 @@ from netloupe.formats.ncnn.lower.windows import (
     unpadded,
     window_axes,
 )
-from netloupe.model import Fact, format_shape
+from netloupe.model import Details, Fact, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Window
 from netloupe.ops.compose import onnx_window_attributes, reshape, swap_axes
@@ -61,7 +61,8 @@ def _kernel_and_bias(layer: Layer, graph: Builder) -> tuple[Slot, Slot | None]:
     if each > 0 and size > 0 and size % each == 0:
         return layer.weight("weight", (outputs, size // each, *sizes)), bias
     message = f"its weight_data_size of {size} can't hold {outputs} kernels of {format_shape(tuple(sizes))}"
-    graph.report(ShapeError(message, "weight-shape"))
+    details: Details = {"attribute": "weight_data_size", "value": size, "count": outputs, "shape": tuple(sizes)}
+    graph.report(ShapeError(message, "weight-shape", details=details))
     return graph.opaque(message, [], Fact((outputs, None, *sizes), "float32"))[0], bias
 
 

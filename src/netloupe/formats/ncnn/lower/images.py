@@ -10,7 +10,7 @@ from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.expressions import listed_sizes
 from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, seen_as
-from netloupe.model import Dim, Shape, format_shape
+from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Layer, ShapeError, Slot, compose
 from netloupe.ops.compose import nearest_pixels
@@ -113,7 +113,9 @@ def _picks_as_onnx_does(old: Dim, new: Dim, scale: float | None) -> bool:
 def grid_sample(layer: Layer, graph: Builder) -> Slot:
     x, grid, is_fused = float_input(layer, graph), float_input(layer, graph, 1), layer.flag("permute_fusion")
     if x.shape and grid.shape and (x.rank != grid.rank or x.rank < 3):
-        raise ShapeError(f"can't sample {format_shape(x.shape)} with a grid of {format_shape(grid.shape)}")
+        details: Details = {"shape": x.shape, "other_shape": grid.shape}
+        message = f"can't sample {format_shape(x.shape)} with a grid of {format_shape(grid.shape)}"
+        raise ShapeError(message, details=details)
     if grid.shape is None:
         return graph.unknown(x, x.shape and (x.shape[0], *(None,) * (x.rank - 1)))
     if is_fused:

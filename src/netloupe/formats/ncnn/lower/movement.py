@@ -7,7 +7,7 @@ from typing import Any, Literal
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import AXES, axes_of
 from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optional_weight, seen_as
-from netloupe.model import Fact
+from netloupe.model import Details, Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import align, diagonal_mask, filled, flip
 from netloupe.ops.dims import differs
@@ -67,7 +67,8 @@ def tile(layer: Layer, graph: Builder) -> Slot:
             graph.inexact("its axis is negative, which the runtime does not expect")
         return graph.add(ops.Tile(replace_dim((1,) * x.rank, axis, count)), x)
     if len(repeats) not in AXES:
-        raise ShapeError(f"repeats {len(repeats)} axes, but a blob has at most 4", "invalid-attribute")
+        details: Details = {"value": len(repeats), "limit": 4, "unit": "axes"}
+        raise ShapeError(f"repeats {len(repeats)} axes, but a blob has at most 4", "invalid-attribute", details=details)
     x = seen_as(graph, x, max(x.rank, len(repeats)))
     return graph.add(ops.Tile((1,) * (x.rank - len(repeats)) + repeats), x)
 
@@ -95,6 +96,7 @@ def diag(layer: Layer, graph: Builder) -> Slot:
         return graph.opaque("the length of its diagonal depends on a size that is free", [x], Fact((None,), x.dtype))[0]
     length, start = min(height - row, width - column), row * width + column
     if length < 0:
-        raise ShapeError(f"a matrix of {height}×{width} has no diagonal {offset}")
+        details: Details = {"shape": (height, width), "value": offset}
+        raise ShapeError(f"a matrix of {height}×{width} has no diagonal {offset}", details=details)
     span = ops.Span(0, start, start + length * (width + 1), width + 1)
     return graph.add(ops.Slice((span,)), graph.add(ops.Flatten(), x))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from netloupe import ops
 from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, optional_weight, seen_as, weight
+from netloupe.model import Details
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import mean_variance_norm, reshape
@@ -67,7 +68,8 @@ def _check_channels(layer: Layer, graph: Builder, x: Slot) -> None:
     if labels:
         graph.report(weight_problem(labels[0], size, channels))
     elif layer.input_count > 1 or groups is not None:
-        raise ShapeError(f"is set up for {size} channels, but its input has {channels}")
+        details: Details = {"value": size, "expected": channels, "unit": "channels"}
+        raise ShapeError(f"is set up for {size} channels, but its input has {channels}", details=details)
 
 
 def _batch_norm(layer: Layer, graph: Builder, x: Slot) -> Slot:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import AXES, axes_of
-from netloupe.model import Fact, Shape, format_shape
+from netloupe.model import Details, Fact, Shape, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import differs
@@ -40,7 +40,8 @@ def seen_as(graph: Builder, x: Slot, rank: int) -> Slot:
     dropped = tuple(position for position, axis in enumerate(own) if axis not in wanted)
     added = tuple(position for position, axis in enumerate(wanted) if axis not in own)
     if any(differs(x.shape[position], 1) for position in dropped):
-        raise ShapeError(f"needs an input with {rank} axes, but gets {format_shape(x.shape)}")
+        details: Details = {"shape": x.shape, "value": x.rank, "expected": rank, "unit": "axes"}
+        raise ShapeError(f"needs an input with {rank} axes, but gets {format_shape(x.shape)}", details=details)
     return graph.add(ops.Squeeze(dropped), x) if dropped else graph.add(ops.Unsqueeze(added), x) if added else x
 
 

@@ -62,7 +62,7 @@ def _rounding_up(graph: Builder, window: Window, size: Dim) -> Window:
     if -2 * window.stride < room < 0 and room % window.stride:
         # The runtime rounds a negative rest the wrong way, and so gets one more.
         message = f"a window of {window.reach} does not fit an axis of {size}. Is the input too small?"
-        graph.report(ShapeError(message, "window-too-large", "warning"))
+        graph.report(ShapeError(message, "window-too-large", "warning", details={"value": window.reach, "size": size}))
         graph.inexact("its window is larger than its input")
         window = replace(window, pad_after=window.pad_after + window.stride)
     return replace(window, rounding="ceil")

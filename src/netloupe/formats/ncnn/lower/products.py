@@ -14,7 +14,7 @@ from netloupe.formats.ncnn.lower.operands import (
     seen_as,
     weight,
 )
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot
 from netloupe.ops.compose import at_least_vector, scaled, swap_axes
 from netloupe.ops.dims import differs, equals
@@ -31,7 +31,9 @@ def inner_product(layer: Layer, graph: Builder) -> Slot:
     require_sized_weights(layer)
     outputs, size = layer.count("num_output"), layer.integer("weight_data_size")
     if size % outputs:
-        raise ShapeError(f"its weight_data_size of {size} is no multiple of {outputs} outputs", "weight-shape")
+        details: Details = {"attribute": "weight_data_size", "value": size, "count": outputs}
+        message = f"its weight_data_size of {size} is no multiple of {outputs} outputs"
+        raise ShapeError(message, "weight-shape", details=details)
     x, kernel = rounded_operands(layer, graph, layer.weight("weight", (outputs, size // outputs)))
     if x.shape is not None and x.rank == 2 and not isinstance(x.shape[1], int):
         return graph.opaque(

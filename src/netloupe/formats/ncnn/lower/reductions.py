@@ -7,7 +7,7 @@ from typing import Any
 from netloupe import ops
 from netloupe.formats.ncnn.blobs import size_of
 from netloupe.formats.ncnn.lower.operands import float_input, seen_as
-from netloupe.model import Fact
+from netloupe.model import Details, Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import at_least_vector, moments, scaled
 from netloupe.ops.dims import product
@@ -34,7 +34,8 @@ def reduction(layer: Layer, graph: Builder) -> Slot:
     if layer.states("dim") or reduces_all not in (0, 1):
         code = layer.integer("dim", reduces_all)
         if code not in _AXES_BY_CODE:
-            raise ShapeError(f"its dim is {code}, which stands for no axes", "invalid-attribute")
+            details: Details = {"attribute": "dim", "value": code}
+            raise ShapeError(f"its dim is {code}, which stands for no axes", "invalid-attribute", details=details)
         graph.inexact("it names its axes by a code, which runtimes before and since October 2019 take differently")
         x, axes, keeps = seen_as(graph, x, 3), _AXES_BY_CODE[code], False
     elif reduces_all or len(x.shape or ()) == 1:

@@ -7,7 +7,7 @@ from netloupe.formats.ncnn.blobs import AXES, axes_of, size_of
 from netloupe.formats.ncnn.lower.expressions import listed_sizes
 from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.formats.ncnn.settings import UNSET
-from netloupe.model import Fact, Shape, format_shape
+from netloupe.model import Details, Fact, Shape, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import at_least_vector
 from netloupe.ops.dims import differs, per_group, product, quotient
@@ -36,7 +36,8 @@ def permute(layer: Layer, graph: Builder) -> Slot:
         return graph.add(ops.Identity(), x)
     orders = _ORDERS.get(x.rank, "").split()
     if not 0 <= order_type < len(orders):
-        raise ShapeError(f"an input with {x.rank} axes has no order_type {order_type}")
+        details: Details = {"attribute": "order_type", "value": order_type, "shape": x.shape}
+        raise ShapeError(f"an input with {x.rank} axes has no order_type {order_type}", details=details)
     return graph.add(ops.Transpose(tuple(map(AXES[x.rank].index, reversed(orders[order_type])))), x)
 
 
@@ -129,7 +130,9 @@ def reorg(layer: Layer, graph: Builder) -> Slot:
     spans = []
     for axis, size in enumerate(x.known_shape[1:], 1):
         if (blocks := quotient(size, stride)) == 0:
-            raise ShapeError(f"a block of {stride} does not fit {format_shape(x.shape)}", "window-too-large")
+            details: Details = {"value": stride, "shape": x.shape}
+            message = f"a block of {stride} does not fit {format_shape(x.shape)}"
+            raise ShapeError(message, "window-too-large", details=details)
         if (kept := product((blocks, stride))) != size:
             spans.append(ops.Span(axis, 0, kept, is_inside=True))
     x = graph.add(ops.Slice(tuple(spans)), x) if spans else x
@@ -141,7 +144,8 @@ def shuffle_channel(layer: Layer, graph: Builder) -> Slot:
     x, groups, is_reversed = layer.input(), layer.integer("group"), layer.flag("reverse")
     if x.shape is not None and x.rank < 3:
         if groups != 1:
-            raise ShapeError(f"needs an input with channels, but gets {format_shape(x.shape)}")
+            details: Details = {"shape": x.shape}
+            raise ShapeError(f"needs an input with channels, but gets {format_shape(x.shape)}", details=details)
         return graph.add(ops.Identity(), x)
     each = per_group(size_along(x.shape, 0), groups, "channels")
     if not is_reversed:

@@ -9,7 +9,7 @@ from netloupe.formats.ncnn.blobs import axes_of, size_of
 from netloupe.formats.ncnn.lower.expressions import listed_sizes
 from netloupe.formats.ncnn.lower.operands import float_input, ignore_other_forms, keeps_shape
 from netloupe.formats.ncnn.settings import UNSET
-from netloupe.model import Dim, format_shape
+from netloupe.model import Details, Dim, format_shape
 from netloupe.ops import END, Builder, Layer, ShapeError, Slot, Span, UnknownShapeError
 from netloupe.ops.compose import filled, split_at
 from netloupe.ops.dims import difference, is_at_most, product, quotient, total
@@ -27,7 +27,8 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, axis, count = layer.input(), layer.integer("axis"), layer.output_count
     cuts, sizes = layer.integers("indices"), layer.integers("slices")
     if (len(cuts) + 1 if cuts else len(sizes)) < count:
-        raise ShapeError(f"has {count} outputs, but sizes for fewer", "port-count")
+        details: Details = {"value": count, "unit": "outputs"}
+        raise ShapeError(f"has {count} outputs, but sizes for fewer", "port-count", details=details)
     left = size_along(x.shape, axis)
     if cuts:
         return split_at(graph, x, axis, [total((cut, left)) if cut < 0 else cut for cut in cuts[: count - 1]])
@@ -36,7 +37,9 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
         parts.append(quotient(left, count - index) if size == UNSET else size)
         left = difference(left, parts[-1])
     if isinstance(left, int) and left < 0:
-        raise ShapeError(f"can't cut parts of {list(sizes[:8])} from axis {axis % x.rank} of {format_shape(x.shape)}")
+        details = {"value": tuple(sizes[:8]), "axis": axis % x.rank, "shape": x.shape}
+        message = f"can't cut parts of {list(sizes[:8])} from axis {axis % x.rank} of {format_shape(x.shape)}"
+        raise ShapeError(message, details=details)
     is_inner = x.shape is not None and axis % x.rank > 1
     if isinstance(left, int) and left and is_inner:
         graph.inexact("its parts leave a rest of each row, and then the runtime reads from the wrong places")
@@ -72,7 +75,7 @@ def crop(layer: Layer, graph: Builder) -> Slot:
     else:
         y = _by_offsets(layer, graph, x)
     if 0 in y.known_shape:
-        raise ShapeError(f"crops all of {format_shape(x.shape)} away")
+        raise ShapeError(f"crops all of {format_shape(x.shape)} away", details={"shape": x.shape})
     return y
 
 
@@ -135,7 +138,12 @@ def _to_reference(layer: Layer, graph: Builder, x: Slot) -> Slot:
         if isinstance(wanted, int) and isinstance(size, int):
             is_inside = is_inside and start + wanted <= size
             if wanted > size:
-                graph.report(ShapeError(f"can't crop {format_shape(shape)} to the larger {format_shape(reference)}"))
+                details: Details = {"shape": shape, "other_shape": reference}
+                graph.report(
+                    ShapeError(
+                        f"can't crop {format_shape(shape)} to the larger {format_shape(reference)}", details=details
+                    )
+                )
         is_inside = is_inside and start >= 0
         sizes.append(wanted)
         spans.append(Span(axis, start, total((start, wanted)), is_inside=True))

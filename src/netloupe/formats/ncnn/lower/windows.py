@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe.formats.ncnn.blobs import size_of, spatial_axes
 from netloupe.formats.ncnn.lower.operands import float_input, seen_as
 from netloupe.formats.ncnn.settings import UNSET
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, Window, compose
 from netloupe.ops.dims import differs, product, quotient
 from netloupe.rules import Lowerings
@@ -110,7 +110,9 @@ def fold(layer: Layer, graph: Builder) -> Slot:
     refuse_negative_pads(graph, stated_windows(layer))
     patches = product(map(Window.output_size, windows, sizes))
     if differs(size_of(x.shape, "w"), patches):
-        raise ShapeError(f"an image of {format_shape(sizes)} has {patches} patches, not {size_of(x.shape, 'w')}")
+        details: Details = {"shape": tuple(sizes), "value": size_of(x.shape, "w"), "expected": patches}
+        message = f"an image of {format_shape(sizes)} has {patches} patches, not {size_of(x.shape, 'w')}"
+        raise ShapeError(message, details=details)
     rows, kernel = size_of(x.shape, "h"), [window.kernel for window in windows]
     shape = quotient(rows, math.prod(kernel)), *sizes
     if x.shape is None or x.rank != 2 or differs(product((shape[0], *kernel)), rows):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep, stated_attributes
 from netloupe.formats.onnx.lower.operands import all_inputs, dtype_at, has_output, shape_at
-from netloupe.model import Dim, Fact, Shape
+from netloupe.model import Details, Dim, Fact, Shape
 from netloupe.ops import Attention, Builder, Dense, Flatten, Layer, Reshape, ShapeError, Slot, Split, UnknownShapeError
 from netloupe.ops.compose import attend, swap_axes
 from netloupe.ops.dims import per_group, product, total
@@ -84,7 +84,9 @@ def projected_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     (batch, length, _), weight = with_rank(x.shape, 3), with_rank(kernel.shape, 2)
     widths = layer.integers("qkv_hidden_sizes") or (per_group(weight[1], 3, "features"),) * 3
     if len(widths) != 3:
-        raise ShapeError(f"qkv_hidden_sizes has {len(widths)} values where 3 are needed", "invalid-attribute")
+        details: Details = {"attribute": "qkv_hidden_sizes", "value": len(widths), "expected": 3, "unit": "values"}
+        message = f"qkv_hidden_sizes has {len(widths)} values where 3 are needed"
+        raise ShapeError(message, "invalid-attribute", details=details)
     is_quantized = layer.op.endswith("QAttention")
     if x.shape and not is_quantized and _has_only(layer, 0, 1, 2, 5) and not layer.flag("do_rotary"):
         query, key, value = graph.add_all(Split(2, widths), graph.add(Dense("io"), x, kernel, layer.optional_input(2)))

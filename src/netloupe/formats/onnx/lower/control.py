@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe.formats.onnx.body import Body
 from netloupe.formats.onnx.lower.operands import all_inputs, opset
 from netloupe.formats.onnx.lower.sequences import NO_SHAPE
-from netloupe.model import Fact
+from netloupe.model import Details, Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, control
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
@@ -63,7 +63,8 @@ def scan(layer: Layer, graph: Builder) -> Sequence[Slot]:
         raise UnknownShapeError("there is no rule for the batched Scan of opset 8")
     arguments, count = _arguments(layer, body), layer.count("num_scan_inputs")
     if count > len(arguments):
-        raise ShapeError(f"scans {count} inputs, but has only {len(arguments)}", "port-count")
+        details: Details = {"value": len(arguments), "minimum": count, "unit": "inputs"}
+        raise ShapeError(f"scans {count} inputs, but has only {len(arguments)}", "port-count", details=details)
     return control.scan(
         layer,
         graph,

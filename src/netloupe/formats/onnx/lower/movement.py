@@ -7,7 +7,7 @@ from typing import Literal
 
 from netloupe.formats.onnx.lower.kept import add_or_keep, keep
 from netloupe.formats.onnx.lower.operands import are_integers, dim_of, dims_of, is_known, number_of, setting
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops import (
     Builder,
@@ -67,7 +67,9 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
         part = ceil_quotient(length, count)
         return graph.add_all(Split(axis, (*[part] * (count - 1), difference(length, product((part, count - 1))))), x)
     if sizes is not None and len(sizes) != count:
-        raise ShapeError(f"can't cut axis {axis} of {format_shape(x.shape)} into {count} parts of {list(sizes[:16])}")
+        details: Details = {"axis": axis, "shape": x.shape, "count": count, "value": tuple(sizes[:16])}
+        message = f"can't cut axis {axis} of {format_shape(x.shape)} into {count} parts of {list(sizes[:16])}"
+        raise ShapeError(message, details=details)
     return add_or_keep(layer, graph, Split(axis, sizes or (None,) * count), is_known(sizes))
 
 
@@ -103,7 +105,8 @@ def pad(layer: Layer, graph: Builder) -> Sequence[Slot]:
         return _keep_with_unknown_sizes(layer, graph, since)
     axes = axes or tuple(range(x.rank))
     if len(pads) != 2 * len(axes):
-        raise ShapeError(f"has {len(pads)} pads for {len(axes)} axes")
+        details: Details = {"attribute": "pads", "value": len(pads), "expected": 2 * len(axes), "unit": "values"}
+        raise ShapeError(f"has {len(pads)} pads for {len(axes)} axes", details=details)
     by_axis = {axis_index(axis, x.rank): (pads[i], pads[len(axes) + i]) for i, axis in enumerate(axes)}
     given = layer.optional_input(2)
     value = number_of(given) if given else layer.real("value", 0)

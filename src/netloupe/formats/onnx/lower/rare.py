@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep
 from netloupe.formats.onnx.lower.operands import dim_of, opset, shape_at, stated_dtype
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.ops import Builder, Layer, OnnxOp, ShapeError, Slot, Window
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, quotient, total
@@ -46,7 +46,9 @@ def roi_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, regions = layer.input(0), with_rank(layer.input(1).shape, 2)[0]
     sizes = layer.integers("pooled_shape") or (layer.integer("output_height"), layer.integer("output_width"))
     if len(sizes) != 2:
-        raise ShapeError(f"pooled_shape has {len(sizes)} values where 2 are needed", "invalid-attribute")
+        details: Details = {"attribute": "pooled_shape", "value": len(sizes), "expected": 2, "unit": "values"}
+        message = f"pooled_shape has {len(sizes)} values where 2 are needed"
+        raise ShapeError(message, "invalid-attribute", details=details)
     fact = image(x.fact, (regions, with_rank(x.shape, 4)[1], *sizes), "nchw")
     if layer.op != "RoiAlign":
         return keep(layer, graph, fact)

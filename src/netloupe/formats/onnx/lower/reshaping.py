@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import add_or_keep, keep
 from netloupe.formats.onnx.lower.operands import are_integers, dims_of, is_known, setting
-from netloupe.model import Fact
+from netloupe.model import Details, Fact
 from netloupe.model.dtypes import is_float
 from netloupe.model.shape import element_count
 from netloupe.ops import (
@@ -66,7 +66,8 @@ def flatten(layer: Layer, graph: Builder) -> Slot:
     if x.shape is None:
         return keep(layer, graph, Fact((1 if axis == 0 else None, None), x.dtype))[0]
     if not -x.rank <= axis <= x.rank:
-        raise ShapeError(f"axis {axis} is outside an input with {x.rank} axes")
+        details: Details = {"axis": axis, "value": x.rank, "unit": "axes"}
+        raise ShapeError(f"axis {axis} is outside an input with {x.rank} axes", details=details)
     rows, columns = x.shape[:axis], x.shape[axis:]
     return graph.add(Flatten(1) if len(rows) == 1 and columns else Reshape((product(rows), product(columns))), x)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep
 from netloupe.formats.onnx.lower.operands import dim_of, dims_of, stated_dtype
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.ops import Builder, Concat, Layer, ShapeError, Slot, Squeeze, Unsqueeze
 from netloupe.ops.shapes import equal_shapes, replace_dim, size_along
 from netloupe.rules import Lowerings
@@ -40,7 +40,8 @@ def _position(layer: Layer, index: int, default: int) -> int | None:
 
 def _checked(position: int, items: Sequence[Fact]) -> int:
     if not -len(items) <= position < len(items):
-        raise ShapeError(f"position {position} is outside a sequence of {len(items)} tensors")
+        details: Details = {"value": position, "size": len(items)}
+        raise ShapeError(f"position {position} is outside a sequence of {len(items)} tensors", details=details)
     return position % len(items)
 
 

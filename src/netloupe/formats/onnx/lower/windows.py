@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe.formats.onnx.lower.activations import fused_activation
 from netloupe.formats.onnx.lower.kept import keep
 from netloupe.formats.onnx.lower.operands import are_integers, dims_of, has_output
-from netloupe.model import Dim, Fact, format_shape
+from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import AdaptivePool, Builder, Conv, ConvTranspose, Layer, Pool, ShapeError, Slot, Unary, Window
 from netloupe.ops.dims import product
@@ -34,7 +34,9 @@ _PADDINGS: Mapping[str | None, Literal["stated", "none", "upper", "lower"]] = {
 def _by_axis(layer: Layer, name: str, count: int, fallback: int) -> tuple[int, ...]:
     values = layer.integers(name) or (fallback,) * count
     if len(values) != count:
-        raise ShapeError(f"{name} has {len(values)} values where {count} are needed", "invalid-attribute")
+        details: Details = {"attribute": name, "value": len(values), "expected": count, "unit": "values"}
+        message = f"{name} has {len(values)} values where {count} are needed"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return values
 
 
@@ -52,7 +54,8 @@ def _windows(layer: Layer, kernel: Sequence[int], rounding: Rounding = "floor") 
 def _kernel_sizes(layer: Layer, x: Slot, kernel: Slot) -> tuple[int, ...] | None:
     shape = kernel.shape or x.shape
     if shape and len(shape) < 3:
-        raise ShapeError(f"needs at least 3 axes, but gets {format_shape(shape)}")
+        details: Details = {"shape": shape, "minimum": 3, "unit": "axes"}
+        raise ShapeError(f"needs at least 3 axes, but gets {format_shape(shape)}", details=details)
     sizes = layer.integers("kernel_shape") or (kernel.shape and kernel.shape[2:])
     return sizes if sizes and are_integers(sizes) else None
 
@@ -74,7 +77,8 @@ def _checked_bias(graph: Builder, y: Slot, bias: Slot | None) -> Slot:
     """ONNX takes no single number for all channels."""
     if bias and conflicts(bias.shape, (filters := size_along(y.shape, 1),)):
         cause = f"its bias is {format_shape(bias.shape)}, but it has {filters} output channels"
-        graph.report(ShapeError(cause, "weight-shape"))
+        details: Details = {"tensor": "bias", "shape": bias.shape, "expected_shape": (filters,)}
+        graph.report(ShapeError(cause, "weight-shape", details=details))
     return y
 
 
@@ -121,7 +125,14 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     op = ConvTranspose(windows, groups, layout, "io" + layout[2:], extras if any(extras) else ())
     if wanted := layer.integers("output_shape")[-len(sizes) :]:
         if len(wanted) < len(sizes):
-            raise ShapeError(f"output_shape has {len(wanted)} values for {len(sizes)} axes", "invalid-attribute")
+            details: Details = {
+                "attribute": "output_shape",
+                "value": len(wanted),
+                "expected": len(sizes),
+                "unit": "values",
+            }
+            message = f"output_shape has {len(wanted)} values for {len(sizes)} axes"
+            raise ShapeError(message, "invalid-attribute", details=details)
         lengths = with_rank(x.shape, len(layout))[2:]
         if not are_integers(lengths):
             inferred = op.infer(x.fact, kernel.fact)
@@ -150,7 +161,7 @@ def _pool_by_kind(layer: Layer, graph: Builder, x: Slot, make: Callable[[PoolFun
     if power in (1, 2):
         return graph.add(make("l1" if power == 1 else "l2"), x)
     if power <= 0:
-        raise ShapeError(f"a norm needs a power above 0, not {power:g}", "invalid-attribute")
+        raise ShapeError(f"a norm needs a power above 0, not {power:g}", "invalid-attribute", details={"value": power})
     sums = graph.add(make("l1"), graph.binary("pow", graph.add(Unary("abs"), x), power))
     return graph.binary("pow", sums, 1 / power)
 
@@ -167,7 +178,7 @@ def pooled_globally(layer: Layer, graph: Builder, x: Slot) -> Slot:
     if x.shape is None:
         return graph.unknown(x)
     if x.rank < 2:
-        raise ShapeError(f"needs a batch and channels, but gets {format_shape(x.shape)}")
+        raise ShapeError(f"needs a batch and channels, but gets {format_shape(x.shape)}", details={"shape": x.shape})
     layout = image_layout(x.rank - 2, channels_last=layer.flag("channels_last"))
     return _pool_by_kind(layer, graph, x, lambda function: AdaptivePool(function, (1,) * (x.rank - 2), layout))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from netloupe.dialects.aten.arithmetic import Operand
-from netloupe.model import Dim, Fact, Shape
+from netloupe.model import Details, Dim, Fact, Shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import AttributeType, refuse
 from netloupe.ops.op import like
@@ -114,7 +114,9 @@ def integer(layer: Layer, graph: Builder, name: str, default: int | None = None)
 def for_each(name: str, values: tuple[T, ...], count: int) -> tuple[T, ...]:
     """A single value stands for all `count`."""
     if len(values) not in (1, count):
-        raise ShapeError(f"its {name} has {len(values)} values, but needs {count}", "invalid-attribute", "warning")
+        details: Details = {"attribute": name, "value": len(values), "expected": count, "unit": "values"}
+        message = f"its {name} has {len(values)} values, but needs {count}"
+        raise ShapeError(message, "invalid-attribute", "warning", details=details)
     return values * count if len(values) == 1 else values
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten import movement
 from netloupe.formats.pnnx.lower.arguments import integer, integers, keeps_shape, sizes
+from netloupe.model import Details
 from netloupe.ops import Builder, Layer, Reshape, ShapeError, Slot, Split, Transpose, UnknownShapeError, Unsqueeze
 from netloupe.ops.compose import flip, stack, swap_axes
 from netloupe.rules import Lowerings
@@ -128,5 +129,7 @@ def tensor_split(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if layer.states("indices") or layer.input_count > 1:
         return movement.tensor_split(graph, x, sizes(layer, graph, "indices"), dim)
     if (sections := layer.integer("sections", layer.output_count)) != layer.output_count:
-        raise ShapeError(f"cuts {sections} sections, but has {layer.output_count} outputs", "port-count")
+        details: Details = {"value": layer.output_count, "expected": sections, "unit": "outputs"}
+        message = f"cuts {sections} sections, but has {layer.output_count} outputs"
+        raise ShapeError(message, "port-count", details=details)
     return movement.tensor_split_evenly(graph, x, sections, dim)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, integers_at, sizes_at, with_computed_sizes
+from netloupe.model import Details
 from netloupe.ops import Builder, Concat, Layer, OnnxOp, ShapeError, Slot, Split, Tile, Transpose
 from netloupe.ops.compose import cast, flip, split_evenly, stack, unstack
 from netloupe.ops.dims import difference, total
@@ -71,7 +72,9 @@ def reverse_sequence(layer: Layer, graph: Builder) -> Slot:
     x = layer.input(0)
     leading = [axis_index(layer.integer(name), x.rank) for name in ("batch_dim", "seq_dim")]
     if leading[0] == leading[1]:
-        raise ShapeError(f"has axis {leading[0]} both for its batch and for its steps", "invalid-attribute")
+        details: Details = {"axis": leading[0]}
+        message = f"has axis {leading[0]} both for its batch and for its steps"
+        raise ShapeError(message, "invalid-attribute", details=details)
     order = (*leading, *(axis for axis in range(x.rank) if axis not in leading))
     x = graph.add(Transpose(order), x)
     op = OnnxOp("ReverseSequence", (like(x.fact),), (("batch_axis", 0), ("time_axis", 1)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.model import Dim, Fact, Shape
+from netloupe.model import Details, Dim, Fact, Shape
 from netloupe.model.facts import MAX_CONTENTS
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Expand, Layer, OnnxOp, ShapeError, Slot, UnknownShapeError
@@ -32,7 +32,8 @@ def sizes_at(layer: Layer, index: int, count: int | None = None) -> tuple[Dim, .
     if sizes is None:
         raise _not_known(layer, index)
     if count is not None and len(sizes) != count:
-        raise ShapeError(f"needs {count} number(s) as its input {index + 1}, but gets {len(sizes)}")
+        details: Details = {"value": len(sizes), "expected": count, "unit": "values"}
+        raise ShapeError(f"needs {count} number(s) as its input {index + 1}, but gets {len(sizes)}", details=details)
     return sizes
 
 
@@ -47,7 +48,8 @@ def integers_at(layer: Layer, index: int, count: int | None = None) -> tuple[int
 
 def pairs(amounts: Sequence[Dim]) -> tuple[tuple[Dim, Dim], ...]:
     if len(amounts) % 2:
-        raise ShapeError(f"needs two amounts for each axis, but gets {len(amounts)}")
+        details: Details = {"value": len(amounts), "unit": "values"}
+        raise ShapeError(f"needs two amounts for each axis, but gets {len(amounts)}", details=details)
     return tuple(zip(amounts[::2], amounts[1::2], strict=True))
 
 

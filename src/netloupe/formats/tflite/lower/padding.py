@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at
-from netloupe.model import Dim, Shape
+from netloupe.model import Details, Dim, Shape
 from netloupe.ops import Builder, Flatten, Layer, OnnxOp, Pad, ShapeError, Slot, Transpose, Unsqueeze
 from netloupe.ops.compose import cast, reshape
 from netloupe.ops.op import resized
@@ -34,7 +34,8 @@ def spread(graph: Builder, x: Slot, steps: Sequence[int], value: Slot | None) ->
     """Along each axis, the elements move so many steps apart."""
     shape = with_rank(x.shape, len(steps))
     if min(steps, default=1) < 1:
-        raise ShapeError(f"can't spread elements by {list(steps)}", "invalid-attribute")
+        details: Details = {"value": tuple(steps)}
+        raise ShapeError(f"can't spread elements by {list(steps)}", "invalid-attribute", details=details)
     x = x if x.shape is not None else graph.unknown(x, shape)
     for axis, step in enumerate(steps):
         if step > 1 and shape[axis] != 0:

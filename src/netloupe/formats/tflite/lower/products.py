@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netloupe.formats.tflite.lower.activations import fused_activation
-from netloupe.model import Dim, format_shape
+from netloupe.model import Details, Dim, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Dense, Layer, MatMul, ShapeError, Slot
@@ -22,7 +22,8 @@ def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
     taken, size = with_rank(kernel.shape, 2)[1], element_count(x.shape)
     if isinstance(taken, int) and (not taken or (size is not None and size % taken)):
         sizes = f"{format_shape(kernel.shape)} takes rows of {taken}, but it gets {format_shape(x.shape)}"
-        raise ShapeError(f"its weight of {sizes}", "weight-shape")
+        details: Details = {"shape": kernel.shape, "other_shape": x.shape, "expected": taken}
+        raise ShapeError(f"its weight of {sizes}", "weight-shape", details=details)
     if x.shape and len(x.shape) == 2 and x.shape[1] == taken:
         return x
     rows: Dim = x.shape[0] if x.shape and taken and element_count(x.shape[1:]) == taken else -1

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe.dialects.tensorflow import sliced_axes, strided_slice
 from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, sizes_at, with_computed_sizes
 from netloupe.formats.tflite.lower.padding import padded_by
-from netloupe.model import Dim
+from netloupe.model import Details, Dim
 from netloupe.ops import END, Builder, Concat, Gather, Layer, ShapeError, ShapeOf, Slice, Slot, Span, Where
 from netloupe.ops.compose import cast, positions, reshape
 from netloupe.ops.dims import ceil_quotient, difference, product, total
@@ -42,7 +42,8 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
         rest = difference(dim, begin)
         left = rest if size == -1 else difference(rest, size)
         if any(isinstance(n, int) and n < least for n, least in ((begin, 0), (size, -1), (left, 0))):
-            raise ShapeError(f"takes {size} elements from index {begin} of an axis of {dim}")
+            details: Details = {"value": size, "offset": begin, "size": dim}
+            raise ShapeError(f"takes {size} elements from index {begin} of an axis of {dim}", details=details)
         if begin is None or size is None:
             first, count = _element(graph, layer.input(1), axis), _element(graph, layer.input(2), axis)
             ends = graph.constant([END], "int64"), graph.binary("add", first, count)
@@ -87,7 +88,7 @@ def strided_slice_(layer: Layer, graph: Builder) -> Slot:
             x = graph.opaque("its steps are computed while it runs", [x], fact)[0]
             continue
         if step == 0:
-            raise ShapeError("a slice can't have a step of 0", "invalid-attribute")
+            raise ShapeError("a slice can't have a step of 0", "invalid-attribute", details={"value": 0})
         begin = (0 if step > 0 else -1) if from_first else begins[i]
         end = (END if step > 0 else -END) if to_last or shrinks else ends[i]
         if is_offset and not shrinks:

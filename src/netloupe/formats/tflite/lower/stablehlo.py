@@ -6,7 +6,7 @@ import string
 from collections.abc import Sequence
 
 from netloupe.formats.tflite.lower.padding import spread
-from netloupe.model import Fact, Shape
+from netloupe.model import Details, Fact, Shape
 from netloupe.ops import (
     Builder,
     Conv,
@@ -35,7 +35,9 @@ lowers = Lowerings()
 def for_each_axis(layer: Layer, name: str, count: int, default: int = 1) -> tuple[int, ...]:
     numbers = layer.integers(name) or (default,) * count
     if len(numbers) != count:
-        raise ShapeError(f"its {name} has {len(numbers)} numbers, but needs {count}", "invalid-attribute")
+        details: Details = {"attribute": name, "value": len(numbers), "expected": count, "unit": "values"}
+        message = f"its {name} has {len(numbers)} numbers, but needs {count}"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return numbers
 
 
@@ -46,7 +48,9 @@ def _permuted(graph: Builder, x: Slot, order: Sequence[int]) -> Slot:
 def _placed(graph: Builder, x: Slot, places: Sequence[int]) -> Slot:
     """Axis i becomes axis `places[i]`."""
     if sorted(places) != list(range(x.rank)):
-        raise ShapeError(f"its axes {list(places[:8])} do not fit a result with {x.rank}", "invalid-attribute")
+        details: Details = {"value": places[:8], "expected": x.rank}
+        message = f"its axes {list(places[:8])} do not fit a result with {x.rank}"
+        raise ShapeError(message, "invalid-attribute", details=details)
     return _permuted(graph, x, [places.index(axis) for axis in range(x.rank)])
 
 
@@ -146,9 +150,9 @@ def gather(layer: Layer, graph: Builder) -> Slot:
     batch = [dim for axis, dim in enumerate(starts.known_shape) if axis != axis_index(vector_axis, starts.rank)]
     x = x if x.shape is not None else graph.unknown(x, (None,) * len(sizes))
     if len(sizes) != x.rank or min(sizes, default=-1) < 0:
-        raise ShapeError(
-            f"its slice sizes {list(sizes[:8])} do not fit an input with {x.rank} axes", "invalid-attribute"
-        )
+        details: Details = {"value": sizes[:8], "expected": x.rank}
+        message = f"its slice sizes {list(sizes[:8])} do not fit an input with {x.rank} axes"
+        raise ShapeError(message, "invalid-attribute", details=details)
     flat = filled(graph, tuple(batch), 0, "int64")
     for axis, (dim, size) in enumerate(zip(x.known_shape, sizes, strict=True)):
         flat = graph.binary("mul", flat, graph.scalar(dim, "int64"))
