@@ -70,6 +70,7 @@ def _quantization_record(quantization: Quantization) -> dict[str, Any]:
         "scale": list(map(float, quantization.scale)) if is_affine else None,
         "zero_point": list(map(float, quantization.zero_point)) if is_affine else None,
         "axis": quantization.axis,
+        "block_size": quantization.block_size,
         "bits": quantization.bits,
         "range": quantization.real_range,
     }
@@ -156,7 +157,8 @@ def _describe(quantization: Quantization) -> str:
     scale, zero = (
         format_value(list(map(float, part[:5])), 4) for part in (quantization.scale, quantization.zero_point)
     )
-    along = f" along axis {quantization.axis}" if len(quantization.scale) > 1 else ""
+    blocks = f" for blocks of {quantization.block_size:,}" if quantization.block_size else ""
+    along = f"{blocks} along axis {quantization.axis}" if len(quantization.scale) > 1 else ""
     ends = f"; range {' to '.join(map(_number, quantization.real_range))}" if quantization.real_range else ""
     return f"{quantization.bits} bits; scale {scale}{along}; zero point {zero}{ends}"
 

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from netloupe.analysis.check.structure import did_you_mean
+from netloupe.analysis.cost import parameter_class
 from netloupe.analysis.tensor_names import NamedTensor, named_tensors
 from netloupe.cli import weight_report
 from netloupe.cli.opening import open_model, show_warnings
@@ -17,7 +18,8 @@ from netloupe.cli.options import csv_option, json_option, load_options
 from netloupe.cli.records import print_csv, print_json, refuse_both
 from netloupe.cli.terminal import paragraph
 from netloupe.errors import InputError
-from netloupe.model import Model
+from netloupe.model import Model, Tensor
+from netloupe.model.dtypes import is_integer
 from netloupe.model.text import list_some, plural
 from netloupe.render import tensor_files
 from netloupe.storage.names import from_system
@@ -104,4 +106,12 @@ def _save(model: Model, chosen: Sequence[NamedTensor], path: Path, real: bool) -
             _WRITERS[suffix](file, tensors, real=real)
     if absent := [entry.name for entry in chosen if entry.name not in tensors]:
         paragraph(f"left out for lack of values: {list_some(absent)}", "warning", "yellow", indent=9, err=True)
+    if real and (bare := [name for name, tensor in tensors.items() if _lacks_scale(tensor)]):
+        message = f"saved as integers, since no scale is known for them: {list_some(bare)}"
+        paragraph(message, "warning", "yellow", indent=9, err=True)
     return list(tensors)
+
+
+def _lacks_scale(tensor: Tensor) -> bool:
+    """Whether a learned weight is still codes after dequantising."""
+    return parameter_class(tensor) == "learned" and is_integer(tensor.read(0, 1, real=True).dtype.name)

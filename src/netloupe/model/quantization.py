@@ -38,9 +38,9 @@ class Quantization(Struct, frozen=True):
         if self.table is not None:
             ends = list(self.table)
         else:
-            zeros = self.zero_point if len(self.zero_point) > 1 else [*self.zero_point] * len(self.scale)
-            pairs = zip(self.scale, zeros, strict=False)
-            ends = [(code - zero) * scale for scale, zero in pairs for code in self.code_range]
+            count, codes = max(len(self.scale), len(self.zero_point)), self.code_range
+            scales, zeros = (part if len(part) > 1 else [*part] * count for part in (self.scale, self.zero_point))
+            ends = [(code - zero) * scale for scale, zero in zip(scales, zeros, strict=False) for code in codes]
         ends = [float(end) for end in ends if math.isfinite(end)]
         return (min(ends), max(ends)) if ends else None
 

@@ -59,7 +59,7 @@ class GraphBuilder:
         nodes = self._nodes(definition, place, names)
         outputs = [names.resolve(name) for name in definition.outputs]
         self._quantizer.annotate(nodes)
-        assign_roles(nodes, outputs)
+        assign_roles(nodes, outputs, self._quantizer.codes)
         fold_round_trips(nodes, outputs)
         held = {tensor for node in nodes for tensor in node.stored_weights or ()}
         loose = [tensor for tensor in definition.initializers if tensor not in held]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from netloupe.catalog import Port, kinds
+from netloupe.formats.onnx.rescaling import INTEGER_RULES, find_rescaling
+from netloupe.formats.onnx.wiring import Wiring
 from netloupe.model import Node, Tensor, Value
 from netloupe.model.dtypes import is_float
 
@@ -18,6 +20,7 @@ _ARITHMETIC = (
 )
 _KEEPS_LAYOUT = frozenset({"cast", "dequantize", "identity", "quantize"})
 _KEEPS_ROLE = _KEEPS_LAYOUT | kinds.RESHAPES | {"permute"}
+_PRODUCTS = frozenset({"convolution", "dense", "matmul"})
 _SMALL = 64
 _SHAPE_PORT = Port("shape", role="shape")
 
@@ -29,8 +32,11 @@ class _Use(NamedTuple):
     """Whether the value reaches the port with its axes as they are."""
 
 
-def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
-    """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights."""
+def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], codes: Container[Tensor]) -> None:
+    """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights.
+
+    `codes` are the tensors of integers that stand for real numbers.
+    """
     results = set(outputs)
     forwarders = {node for node in nodes if node.inputs and node.inputs[0].constant and _forward_weight(node, results)}
     _mark_shape_arithmetic(nodes, results)
@@ -46,10 +52,14 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
             if use and use.port.role:
                 uses[value] = use
             if value.constant:
-                _describe(value.constant, node, use)
-                constants.append(value.constant)
+                tensor = value.constant
+                if tensor.base and tensor.quantization is None:  # the bytes of a weight that is shown by the code
+                    tensor = tensor.base
+                _describe(tensor, node, use, tensor in codes)
+                constants.append(tensor)
         if constants:
             node.stored_weights = list(dict.fromkeys([*constants, *(node.stored_weights or ())]))
+    _mark_single_biases(nodes)
 
 
 def _use(node: Node, index: int, uses: Mapping[Value, _Use]) -> _Use | None:
@@ -70,6 +80,8 @@ def _forward_weight(node: Node, results: set[Value]) -> bool:
     tensor = node.inputs[0].constant if len(node.outputs) == 1 else None
     if tensor is None or node.outputs[0] in results or node.outputs[0].absent:
         return False
+    if node.outputs[0].constant:  # packed codes, which have been passed on as their reader decodes them
+        return node.auxiliary
     if _kind(node) == "identity" or (_kind(node) == "dequantize" and _has_own_scale(node, tensor)):
         node.outputs[0].constant, node.auxiliary = tensor, True
     return node.auxiliary
@@ -125,7 +137,7 @@ def _reads_only_sizes(node: Node, sizes: set[Value]) -> bool:
     )
 
 
-def _describe(tensor: Tensor, holder: Node, use: _Use | None) -> None:
+def _describe(tensor: Tensor, holder: Node, use: _Use | None, is_codes: bool) -> None:
     """The first use that says what a tensor is for decides."""
     if tensor.role != "constant":
         return
@@ -137,10 +149,31 @@ def _describe(tensor: Tensor, holder: Node, use: _Use | None) -> None:
     tensor.label = port.name
     # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
     is_general = port.role != "shape" and _kind(node) in _ARITHMETIC
-    is_real = is_float(tensor.dtype) or tensor.quantization is not None
+    is_real = is_float(tensor.dtype) or tensor.quantization is not None or is_codes
     if port.role and (not is_general or (is_real and (tensor.size or 0) > 1)):
         tensor.role = port.role
         tensor.axes = _axes(node, port.axes, tensor) if keeps_layout and port.axes else ""
+
+
+def _mark_single_biases(nodes: Sequence[Node]) -> None:
+    """One number that is added to a layer with one output channel is its bias, as it would be inside a Gemm or Conv."""
+    wiring = Wiring(nodes)
+    for node in nodes:
+        if node.operator is None or node.operator.kind not in _PRODUCTS or not _has_one_channel(node):
+            continue
+        rescaling = find_rescaling(node, wiring) if node.operator.rule in INTEGER_RULES else None
+        after = wiring.only_reader(rescaling.last if rescaling else node)
+        for value in after.inputs if after and _kind(after) == "add" else ():
+            added = wiring.stored(value)
+            if added and added.shape and added.tensor.role == "constant" and is_float(added.tensor.dtype):
+                added.tensor.role = "bias"
+
+
+def _has_one_channel(node: Node) -> bool:
+    """Whether the layer has a kernel with one output channel, and no bias yet."""
+    weights = node.stored_weights or ()
+    sizes = (dict(zip(tensor.axes, tensor.shape or (), strict=False)).get("o") for tensor in weights)
+    return 1 in sizes and not any(tensor.role == "bias" for tensor in weights)
 
 
 def _axes(node: Node, axes: str, tensor: Tensor) -> str:

@@ -12,6 +12,7 @@ from netloupe.formats.onnx.lower import (
     pointwise,
     products,
     quantized,
+    quantized_weights,
     rare,
     recurrent,
     reductions,
@@ -24,7 +25,7 @@ from netloupe.rules import Semantics
 
 _FAMILIES = (
     *(activations, attention, classical, control, movement, norms, pointwise, products, quantized, rare),
-    *(recurrent, reductions, reshaping, resize, sequences, windows),
+    *(quantized_weights, recurrent, reductions, reshaping, resize, sequences, windows),
 )
 SEMANTICS = Semantics(
     lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},

@@ -6,9 +6,22 @@ from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep, stated_attributes
 from netloupe.formats.onnx.lower.operands import all_inputs, dtype_at, has_output, shape_at
+from netloupe.formats.onnx.lower.quantized import dequantized
 from netloupe.model import Details, Dim, Fact, Shape
-from netloupe.ops import Attention, Builder, Dense, Flatten, Layer, Reshape, ShapeError, Slot, Split, UnknownShapeError
-from netloupe.ops.compose import attend, swap_axes
+from netloupe.ops import (
+    Attention,
+    Builder,
+    Dense,
+    Flatten,
+    Layer,
+    Reshape,
+    ShapeError,
+    Slot,
+    Split,
+    UnknownShapeError,
+    Unsqueeze,
+)
+from netloupe.ops.compose import attend, cast, positions, swap_axes
 from netloupe.ops.dims import per_group, product, total
 from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
@@ -78,6 +91,13 @@ def _runtime_attention(layer: Layer) -> Attention:
     return Attention(layer.real("scale", 0) or None, layer.flag("unidirectional"))
 
 
+def _hidden_keys(graph: Builder, mask: Slot, keys: Dim) -> Slot:
+    """True for the scores that are masked. The mask holds each sample's length, or a 0 for each hidden key."""
+    if mask.rank == 1:
+        return graph.binary("less_equal", graph.add(Unsqueeze((1, 2, 3)), mask), positions(graph, keys, mask.dtype))
+    return graph.binary("less_equal", graph.add(Unsqueeze((1, 2)[: 4 - mask.rank]), mask), 0)
+
+
 @lowers("projected_attention")
 def projected_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, kernel, heads = layer.input(0), layer.input(1), layer.integer("num_heads")
@@ -88,9 +108,26 @@ def projected_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
         message = f"qkv_hidden_sizes has {len(widths)} values where 3 are needed"
         raise ShapeError(message, "invalid-attribute", details=details)
     is_quantized = layer.op.endswith("QAttention")
-    if x.shape and not is_quantized and _has_only(layer, 0, 1, 2, 5) and not layer.flag("do_rotary"):
-        query, key, value = graph.add_all(Split(2, widths), graph.add(Dense("io"), x, kernel, layer.optional_input(2)))
-        return [attend(graph, _runtime_attention(layer), heads, query, key, value, layer.optional_input(5))]
+    mask, plain_inputs = layer.optional_input(5 if is_quantized else 3), range(8) if is_quantized else (0, 1, 2, 3, 5)
+    # A list that is longer than the batch also says where each sample's keys begin.
+    is_plain_mask = mask is None or mask.shape == (batch,) or len(mask.shape or ()) in (2, 3)
+    if x.shape and is_plain_mask and _has_only(layer, *plain_inputs) and not layer.flag("do_rotary"):
+        bias, added = layer.optional_input(2), None if is_quantized else layer.optional_input(5)
+        if is_quantized:
+            x, kernel = (
+                cast(
+                    graph,
+                    dequantized(graph, codes, layer.input(3 + i), layer.optional_input(6 + i)),
+                    dtype_at(layer, 2),
+                )
+                for i, codes in enumerate((x, kernel))
+            )
+        if mask:
+            filter_value = layer.real("mask_filter_value", -10_000)
+            penalty = graph.binary("mul", cast(graph, _hidden_keys(graph, mask, length), x.dtype), filter_value)
+            added = graph.binary("add", added, penalty) if added else penalty
+        query, key, value = graph.add_all(Split(2, widths), graph.add(Dense("io"), x, kernel, bias))
+        return [attend(graph, _runtime_attention(layer), heads, query, key, value, added)]
     keys = None if layer.flag("past_present_share_buffer") else _with_past(layer, 8 if is_quantized else 4, length, 3)
     macs = total((product((batch, length, *weight)), _macs(batch, length, keys, widths[0], widths[2])))
     shapes = (batch, length, widths[2]), (2, batch, heads, keys, per_group(widths[2], heads, "features"))

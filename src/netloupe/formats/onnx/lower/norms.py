@@ -114,7 +114,9 @@ def skip_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
 @lowers("embed_norm")
 def embed_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
     tokens, table = layer.input().shape or (None, None), shape_at(layer, 2)
-    embedded = Fact((*tokens, table[-1] if table else None), dtype_at(layer, 2))
+    # Only the quantised form has scales, from input 8 on.
+    dtype = dtype_at(layer, 8 if layer.input_count > 9 else 2)
+    embedded = Fact((*tokens, table[-1] if table else None), dtype)
     return graph.opaque(
         "it is not known how it embeds and masks", all_inputs(layer), embedded, Fact(tokens[:1], "int32"), embedded
     )

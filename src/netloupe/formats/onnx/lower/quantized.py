@@ -15,16 +15,13 @@ from netloupe.ops import (
     Activation,
     Builder,
     Concat,
-    Dense,
     Dequantize,
     Layer,
     MatMul,
     OnnxOp,
     Quantize,
     ShapeError,
-    Slice,
     Slot,
-    Span,
     Unary,
 )
 from netloupe.ops.compose import align, cast
@@ -65,7 +62,7 @@ def dynamic_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
     return graph.add_all(OnnxOp("DynamicQuantizeLinear", facts, since=11), x)
 
 
-def _real(graph: Builder, codes: Slot, scale: Slot | None, zero: Slot | None, axis: int = 1) -> Slot:
+def dequantized(graph: Builder, codes: Slot, scale: Slot | None, zero: Slot | None, axis: int = 1) -> Slot:
     """As float32. A scale or a zero point that is a vector lies along `axis`, and any other is broadcast."""
     scale = cast(graph, scale, "float32") if scale else graph.scalar(1.0, "float32")
     sizes = [element_count(part.shape) for part in (scale, zero) if part]
@@ -82,7 +79,9 @@ def _real(graph: Builder, codes: Slot, scale: Slot | None, zero: Slot | None, ax
 
 def _real_input(layer: Layer, graph: Builder, index: int, axis: int = 1) -> Slot:
     """An input that its scale and its zero point follow."""
-    return _real(graph, layer.input(index), layer.optional_input(index + 1), layer.optional_input(index + 2), axis)
+    return dequantized(
+        graph, layer.input(index), layer.optional_input(index + 1), layer.optional_input(index + 2), axis
+    )
 
 
 def _codes(layer: Layer, graph: Builder, y: Slot, index: int, like_index: int = 0) -> Slot:
@@ -98,7 +97,7 @@ def _real_bias(layer: Layer, graph: Builder, index: int, axis: int) -> Slot | No
     """Its scale is that of the input times that of the weight."""
     if (bias := layer.optional_input(index)) is None:
         return None
-    return _real(graph, bias, graph.binary("mul", layer.input(1), layer.input(4)), None, axis)
+    return dequantized(graph, bias, graph.binary("mul", layer.input(1), layer.input(4)), None, axis)
 
 
 @lowers("quantized_convolution")
@@ -110,7 +109,7 @@ def quantized_convolution(layer: Layer, graph: Builder) -> Slot:
 @lowers("integer_convolution")
 def integer_convolution(layer: Layer, graph: Builder) -> Slot:
     """Runtimes convolve only real numbers. In float32, the sums are exact up to 2²⁴."""
-    x, kernel = (_real(graph, layer.input(i), None, layer.optional_input(i + 2), axis=1 - i) for i in (0, 1))
+    x, kernel = (dequantized(graph, layer.input(i), None, layer.optional_input(i + 2), axis=1 - i) for i in (0, 1))
     return cast(graph, graph.add(Unary("round"), convolved(layer, graph, x, kernel, None)), "int32")
 
 
@@ -122,14 +121,15 @@ def quantized_product(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("integer_product")
 def integer_product(layer: Layer, graph: Builder) -> Slot:
-    operands = (_real(graph, layer.input(i), None, layer.optional_input(i + 2), axis=i - 2) for i in (0, 1))
+    operands = (dequantized(graph, layer.input(i), None, layer.optional_input(i + 2), axis=i - 2) for i in (0, 1))
     return graph.add(MatMul(), *(cast(graph, x, "int32") for x in operands))
 
 
 @lowers("rescaled_product")
 def rescaled_product(layer: Layer, graph: Builder) -> Slot:
     left, right = (
-        _real(graph, layer.input(i), layer.optional_input(i + 2), layer.optional_input(i + 4), i - 2) for i in (0, 1)
+        dequantized(graph, layer.input(i), layer.optional_input(i + 2), layer.optional_input(i + 4), i - 2)
+        for i in (0, 1)
     )
     y, bias = cast(graph, graph.add(MatMul(), left, right), layer.input(2).dtype), layer.optional_input(6)
     return graph.binary("add", y, bias) if bias else y
@@ -138,7 +138,7 @@ def rescaled_product(layer: Layer, graph: Builder) -> Slot:
 @lowers("dynamic_product")
 def dynamic_product(layer: Layer, graph: Builder) -> Slot:
     codes, scale, zero = dynamic_quantize(layer, graph)
-    y = graph.add(MatMul(), _real(graph, codes, scale, zero), _real_input(layer, graph, 1, axis=-1))
+    y = graph.add(MatMul(), dequantized(graph, codes, scale, zero), _real_input(layer, graph, 1, axis=-1))
     bias = layer.optional_input(4)
     return graph.binary("add", y, bias) if bias else y
 
@@ -149,25 +149,6 @@ def quantized_gemm(layer: Layer, graph: Builder) -> Slot:
     bias, alpha = _real_bias(layer, graph, 6, -1), layer.real("alpha", 1)
     y = general_product(layer, graph, left, right, graph.binary("mul", bias, alpha) if bias and alpha != 1 else bias)
     return _codes(layer, graph, y, 7) if layer.optional_input(7) else y
-
-
-@lowers("matmul_n_bits")
-def matmul_n_bits(layer: Layer, graph: Builder) -> Slot:
-    """Where it can, the reader has unpacked the weight and given it its scales. Its rows fill whole blocks."""
-    x, shape = layer.input(0), (layer.integer("N"), layer.integer("K"))
-    packed, bias, tensor = layer.input(1), layer.optional_input(5), layer.node.inputs[1].constant
-    layer.optional_input(2), layer.optional_input(3)  # the scales and zero points, which the weight has
-    weights = list(layer.node.stored_weights or ())
-    layer.ignore("bits", "block_size")
-    if layer.integer("accuracy_level", 0) > 1 or layer.flag("weight_prepacked"):
-        graph.inexact("it rounds its input, or packs its weight, in a way that depends on the processor")
-    if tensor in weights and tensor.quantization and len(tensor.shape or ()) == 2:
-        kernel = layer.weight(weights.index(tensor), dtype=x.dtype or "float32")
-        if kernel.shape != shape:
-            kernel = graph.add(Slice((Span(1, 0, shape[1]),)), kernel)
-    else:
-        kernel = graph.opaque("its packed weight can't be read", [packed], Fact(shape, x.dtype))[0]
-    return graph.add(Dense(), x, kernel, bias)
 
 
 @lowers("quantized_elementwise")

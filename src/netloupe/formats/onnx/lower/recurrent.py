@@ -38,15 +38,17 @@ def _activations(layer: Layer, cell: str, directions: int) -> tuple[Activation, 
 
 @lowers("recurrent")
 def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return run_cell(layer, graph, layer.input(0), layer.input(1), layer.input(2))
+
+
+def run_cell(layer: Layer, graph: Builder, x: Slot, kernel: Slot, recurrence: Slot) -> Sequence[Slot]:
+    """The recurrent layer, with these for its first three inputs."""
+
     def turned(slot: Slot, *order: int) -> Slot:
         return graph.add(Transpose(order), slot)
 
-    x, kernel, recurrence = (layer.input(index) for index in range(3))
     bias, lengths, hidden, last_cell, peepholes = (layer.optional_input(index) for index in range(3, 8))
     cell = _CELLS.get(layer.kind, "rnn")
-    if (port := layer.operator.input_port(1)) and port.axes == "io":  # ONNX Runtime's DynamicQuantizeLSTM
-        graph.inexact("it quantises its input and state while it runs")
-        kernel, recurrence = turned(kernel, 0, 2, 1), turned(recurrence, 0, 2, 1)
     if batch_first := layer.flag("layout"):
         x = turned(x, 1, 0, 2)
         hidden, last_cell = (state and turned(state, 1, 0, 2) for state in (hidden, last_cell))

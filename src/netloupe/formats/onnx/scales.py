@@ -1,0 +1,67 @@
+"""Reading the tensors that hold scales and zero points."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from netloupe import budget
+from netloupe.formats.onnx.encodings import ListedData, plain_numbers
+from netloupe.model import DecodedData, Tensor
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+_READ_AT_ONCE = 4096
+
+
+class _LazyNumbers(Sequence[float]):
+    """Scales by block can take many megabytes, so they stay in the file until they are used."""
+
+    def __init__(self, count: int, read: Callable[[], Array]) -> None:
+        self._count = count
+        self._read = read
+
+    @cached_property
+    def _array(self) -> Array:
+        return self._read().astype("float32").reshape(-1)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._array[index].tolist()
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self._array.tolist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self._array if dtype is None else self._array.astype(dtype)
+
+
+class ScaleReader:
+    """Reads each tensor once, so that all that share a scale have equal quantisations."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Tensor, Sequence[float]] = {}
+
+    def read(self, tensor: Tensor) -> Sequence[float] | None:
+        """`None` if the file does not hold the numbers, as when its external data is missing."""
+        if tensor not in self._numbers:
+            if not _holds_real_numbers(tensor):
+                return None
+            size = tensor.size or 0
+            is_small = size <= _READ_AT_ONCE
+            budget.spend(size // budget.NUMBERS if is_small else 0)
+            self._numbers[tensor] = (is_small and plain_numbers(tensor)) or _LazyNumbers(size, tensor.numpy)
+        return self._numbers[tensor]
+
+
+def _holds_real_numbers(tensor: Tensor) -> bool:
+    """A sparse tensor does not count, since its size is only declared."""
+    if tensor.dtype in ("string", "complex64", "complex128") or isinstance(tensor.data, DecodedData):
+        return False
+    if isinstance(tensor.data, ListedData) and tensor.data.is_short_of(tensor.size or 0):
+        return False
+    return tensor.has_data and bool(tensor.size) and not tensor.quantization
