@@ -6,7 +6,7 @@ The file packs such codes into bytes, and pads each row. The weight is shown by 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.formats.onnx.scales import ScaleReader
@@ -18,7 +18,7 @@ from netloupe.storage import BytesSource
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-CODE_PORTS = {"matmul_n_bits": 1, "gather_blocks": 0}
+_CODE_PORTS = {"matmul_n_bits": 1, "gather_blocks": 0}
 """The input that holds the codes, by the operator's rule."""
 _SCALE_PORT, _ZERO_POINT_PORT, _BLOCK_INDEX_PORT = 2, 3, 4
 _PACKED_BITS = (2, 4, 8)
@@ -81,14 +81,15 @@ class BlockReader:
         """For each tensor that has been decoded, a view of it as the file has it."""
         self._readings: dict[tuple[Tensor, _Layout], Tensor] = {}
 
-    def decode(self, nodes: Sequence[Node], wiring: Wiring) -> None:
-        """Give each layer's inputs, as `Value.constant`, the weights that the layer reads."""
+    def decode(self, nodes: Sequence[Node], wiring: Wiring) -> Iterable[Tensor]:
+        """Give each layer's inputs, as `Value.constant`, the tensors of codes that it reads. Returns those."""
         decoded: dict[tuple[Node, int], Tensor] = {}
         for node in nodes:
-            if node.operator and (port := CODE_PORTS.get(node.operator.rule)) is not None:
+            if node.operator and (port := _CODE_PORTS.get(node.operator.rule)) is not None:
                 decoded.update(self._decode_layer(node, port, wiring))
         if self._as_stored:
             self._hand_out(nodes, decoded, wiring)
+        return decoded.values()
 
     def _decode_layer(self, node: Node, port: int, wiring: Wiring) -> dict[tuple[Node, int], Tensor]:
         codes, scale, zero = (wiring.stored(value_at(node.inputs, i)) for i in (port, _SCALE_PORT, _ZERO_POINT_PORT))

@@ -30,7 +30,7 @@ class Quantizer:
 
     def annotate(self, nodes: Sequence[Node]) -> None:
         wiring = Wiring(nodes)
-        self._blocks.decode(nodes, wiring)
+        self.codes.update(self._blocks.decode(nodes, wiring))
         for node in nodes:
             if node.operator is None:
                 continue
@@ -43,10 +43,14 @@ class Quantizer:
                     self._annotate(node, value, scale, value_at(node.inputs, zero_index), wiring, *axis)
 
     def _annotate_integer_layer(self, node: Node, wiring: Wiring) -> None:
+        self.codes.update(filter(None, (_source_of(value, wiring)[0].constant for value in node.inputs[:2])))
         rescaling = find_rescaling(node, wiring)
-        for index, factor in enumerate(rescaling.scales if rescaling else ()):
-            value, scale = value_at(node.inputs, index), wiring.stored(factor)
-            if value is None or scale is None:
+        scales = [wiring.stored(factor) for factor in rescaling.scales] if rescaling else []
+        for index, scale in enumerate(scales):
+            if scale and scale.tensor.role == "constant":
+                scale.tensor.role, scale.tensor.label = "quantization", "scale"
+            value = value_at(node.inputs, index)
+            if value is None or scale is None or len(scales) != 2:
                 continue
             # The scale is broadcast to the result, so it must lie along the axis that this input gives the result.
             axis = result_axis = index - 2
@@ -55,8 +59,6 @@ class Quantizer:
             size = scale.tensor.size
             if size == 1 or (-len(scale.shape) <= result_axis < 0 and scale.shape[result_axis] == size):
                 self._annotate(node, value, scale, value_at(node.inputs, index + 2), wiring, axis)
-                if scale.tensor.role == "constant":
-                    scale.tensor.role, scale.tensor.label = "quantization", "scale"
 
     def _annotate(
         self, node: Node, value: Value, scale: Stored, zero: Value | None, wiring: Wiring, axis: int = 1

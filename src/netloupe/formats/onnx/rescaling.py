@@ -14,37 +14,44 @@ INTEGER_RULES = ("integer_product", "integer_convolution")
 
 
 class Rescaling(NamedTuple):
-    scales: tuple[Value, Value]
-    """Those of the layer's first and second input."""
+    scales: tuple[Value, ...]
+    """Those of the layer's first and second input; or only their product, where an optimiser has worked it out."""
     last: Node
     """The Mul whose result is the real product."""
 
 
 def find_rescaling(node: Node, wiring: Wiring) -> Rescaling | None:
-    """The two factors may be multiplied with each other first, or with the sums one after the other."""
-    last = wiring.only_reader(node)
-    if last is None or last.kind != "cast":
+    """The two scales may be multiplied with each other first, or with the sums one after the other."""
+    cast = wiring.only_reader(node)
+    found = _next_product(cast, wiring) if cast and cast.kind == "cast" else None
+    if found is None:
         return None
-    factors: list[Value] = []
-    while len(factors) < 2:
-        product = wiring.only_reader(last)
-        if product is None or product.kind != "mul" or len(product.inputs) != 2:
-            return None
-        factors += _factors(product.inputs[product.inputs[0] is last.outputs[0]], wiring)
-        last = product
-    if len(factors) != 2:
-        return None
-    first, second = factors
     own = [_quantizer_scale(value_at(node.inputs, index), wiring) for index in (0, 1)]
-    if own[0] is second or own[1] is first or (wiring.stored(first) and not wiring.stored(second) and own[1] is None):
-        first, second = second, first
-    return Rescaling((first, second), last)
+    if len(found.scales) == 1 and (later := _next_product(found.last, wiring)):
+        both = found.scales + later.scales
+        # Without the quantiser's scale among them, the later factor may be anything, such as a learned gain.
+        found = Rescaling(both, later.last) if len(both) == 2 and any(scale in both for scale in own) else found
+    if len(found.scales) != 2:
+        return found if len(found.scales) == 1 and wiring.stored(found.scales[0]) else None
+    first, second = found.scales
+    if first in own or second in own:
+        is_swapped = own[0] is second or own[1] is first
+    else:  # a stored scale is the stored input's; between two, ONNX Runtime's quantiser keeps the inputs' order
+        is_swapped = bool(wiring.stored(first)) and not (
+            wiring.stored(second) or wiring.stored(value_at(node.inputs, 0))
+        )
+    return Rescaling((second, first), found.last) if is_swapped else found
 
 
-def _factors(value: Value, wiring: Wiring) -> list[Value]:
-    value = _uncast(value, wiring)
-    writer = wiring.writers.get(value)
-    return [_uncast(part, wiring) for part in writer.inputs] if writer and writer.kind == "mul" else [value]
+def _next_product(node: Node, wiring: Wiring) -> Rescaling | None:
+    """The Mul that alone reads a layer's result, with the factors of its other input."""
+    product = wiring.only_reader(node)
+    if product is None or product.kind != "mul" or len(product.inputs) != 2:
+        return None
+    other = _uncast(product.inputs[product.inputs[0] is node.outputs[0]], wiring)
+    writer = wiring.writers.get(other)
+    factors = writer.inputs if writer and writer.kind == "mul" else [other]
+    return Rescaling(tuple(_uncast(factor, wiring) for factor in factors), product)
 
 
 def _uncast(value: Value, wiring: Wiring) -> Value:

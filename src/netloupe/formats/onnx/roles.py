@@ -148,7 +148,7 @@ def _describe(tensor: Tensor, holder: Node, use: _Use | None, is_codes: bool) ->
     node, port, keeps_layout = use
     tensor.label = port.name
     # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
-    is_general = port.role != "shape" and _kind(node) in _ARITHMETIC
+    is_general = port.role not in ("shape", "quantization") and _kind(node) in _ARITHMETIC
     is_real = is_float(tensor.dtype) or tensor.quantization is not None or is_codes
     if port.role and (not is_general or (is_real and (tensor.size or 0) > 1)):
         tensor.role = port.role
