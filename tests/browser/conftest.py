@@ -7,9 +7,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
+import netloupe
+from netloupe.cli.diff_report import diff_summary
 from netloupe.viewer.address import listen
+from netloupe.viewer.comparison import Comparison
 from netloupe.viewer.server import Server
 from netloupe.viewer.session import Session
+from netloupe.viewer.standalone.diff import diff_to_html
 
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 CHROMIUM_FLAGS = ["--disable-gpu", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -95,3 +99,19 @@ def show(serve, visit):
         return visit(serve(sources, **options).url, state or ("ready" if sources else "empty"))
 
     return open_page
+
+
+@pytest.fixture(params=["server", "file"])
+def compare(request, serve, visit, tmp_path):
+    """compare(left, right, result=their diff, **context_options) gives the two panes."""
+
+    def open_panes(*sources, result=None, **context):
+        models = [source if isinstance(source, netloupe.Model) else netloupe.load(source) for source in sources]
+        result = netloupe.diff(*models) if result is None else result
+        comparison = Comparison(*models, result, diff_summary(result))
+        if request.param == "file":
+            (tmp_path / "diff.html").write_bytes(diff_to_html(comparison))
+            return visit((tmp_path / "diff.html").as_uri(), offline=True, **context)
+        return visit(serve(session=Session(comparison=comparison)).url, **context)
+
+    return open_panes

@@ -3,32 +3,15 @@
 import pytest
 
 import netloupe
-from netloupe.cli.diff_report import diff_summary
-from netloupe.viewer.comparison import Comparison
-from netloupe.viewer.session import Session
-from netloupe.viewer.standalone.diff import diff_to_html
 from tests.browser.chrome import choose, details, expect
 from tests.browser.test_canvas import until
 from tests.export.test_pictures import HOSTILE, named_everywhere
 from tests.viewer.edited import edited_layers
+from tests.viewer.measured import matched
 from tests.viewer.nets import residual_layers, write_param
 from tests.viewer.panel_nets import write_branching, write_net
 
 LEFT, RIGHT = "netloupe.viewers[0]", "netloupe.viewers[1]"
-
-
-@pytest.fixture(params=["server", "file"])
-def compare(request, serve, visit, tmp_path):
-    def open_panes(*sources, **context):
-        models = [source if isinstance(source, netloupe.Model) else netloupe.load(source) for source in sources]
-        result = netloupe.diff(*models)
-        comparison = Comparison(*models, result, diff_summary(result))
-        if request.param == "file":
-            (tmp_path / "diff.html").write_bytes(diff_to_html(comparison))
-            return visit((tmp_path / "diff.html").as_uri(), offline=True, **context)
-        return visit(serve(session=Session(comparison=comparison)).url, **context)
-
-    return open_panes
 
 
 def edited_pair(folder, blocks):
@@ -145,7 +128,8 @@ def test_a_difference_in_a_body_opens_that_body_in_both(compare, tmp_path):
 
 def test_equal_models_say_so_and_hostile_names_stay_text(compare):
     name = "".join(HOSTILE) + "<!--<script></title><img src=x>"
-    page = compare(named_everywhere(name), named_everywhere(name))
+    models = named_everywhere(name), named_everywhere(name)
+    page = compare(*models, result=matched(*models))
     expect(page.locator(".nl-totals")).to_have_text("No difference")
     page.get_by_role("option").first.click()
     expect(details(page).locator(".nl-layer").first).to_contain_text("<img src=x>")

@@ -11,6 +11,7 @@ from netloupe.cli import commands
 from tests.export.outputs import recorded
 from tests.viewer.edited import edited_layers
 from tests.viewer.nets import residual_layers, write_param
+from tests.viewer.panel_nets import write_net
 from tests.viewer.test_command import ask
 
 
@@ -30,7 +31,15 @@ def test_a_file_is_written_beside_the_report_and_the_status_stays(pair, tmp_path
     html = (tmp_path / "diff.html").read_bytes()
     assert html == (tmp_path / "again.HTML").read_bytes()
     assert tmp_path.name not in html.decode() + json.dumps(recorded(html))
-    assert run(pair[0], pair[0], "-o", tmp_path / "diff.html").exit_code == 0
+
+
+@pytest.mark.parametrize(("has_weights", "status", "verdict"), [(True, 0, "same"), (False, 1, "unchecked")])
+def test_the_file_has_the_verdict_of_the_command(tmp_path, has_weights, status, verdict):
+    path = write_net(tmp_path)
+    if not has_weights:
+        path.with_suffix(".bin").unlink()
+    assert run(path, path, "-o", tmp_path / "diff.html").exit_code == status
+    assert recorded((tmp_path / "diff.html").read_bytes())["comparison"]["answer"]["verdict"] == verdict
 
 
 def test_every_layer_has_a_row_and_an_added_one_lies_in_its_place(pair, tmp_path):

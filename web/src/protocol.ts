@@ -38,6 +38,18 @@ export interface Downloads {
   "tensor-file": TensorChoice;
 }
 
+export interface AccuracyDetails {
+  /** The names of the values that were compared. */
+  values: Fact;
+  accumulated: Figures | null;
+  alone: Figures | null;
+  /** What the storage types explain for `alone`. */
+  expectedSnr: Decibels | null;
+  cause: string;
+  unmeasured: string;
+  histograms: SharedHistograms | null;
+}
+
 /** The graph that a request is about. The default is the main graph of the first model. */
 export interface Address {
   model?: string | null;
@@ -108,7 +120,13 @@ export interface ComparisonOverview {
   rows: Row[];
   /** The row at which the two models first part. */
   first: number | null;
+  /** The row that the panes open on. */
+  opening: number | null;
+  verdict: "different" | "same" | "unchecked";
   summary: Fact[];
+  /** What was assumed, in sentences. */
+  notes: string[];
+  run: RunOverview | null;
 }
 
 export interface Costly {
@@ -119,6 +137,8 @@ export interface Costly {
   label?: string;
   colour?: string;
 }
+
+export type Decibels = number | "-Infinity" | "Infinity";
 
 export interface EdgeColumns {
   sources: string;
@@ -147,6 +167,12 @@ export interface ExportParams {
 export type Face = [kind: "group" | "input" | "layer" | "output" | "tensor", width: number, height: number, bands: Band[]];
 
 export type Fact = [string, string];
+
+export interface Figures {
+  snr: Decibels;
+  cosine: string;
+  maxError: string;
+}
 
 export interface FindingEntry {
   severity: Severity;
@@ -305,8 +331,9 @@ export interface MatchDetails {
   layers: [MatchedLayer[], MatchedLayer[]];
   changes: ChangeRow[];
   weights: WeightRow[];
-  /** Why the weights' values were not compared. */
+  /** Why a part of it was not compared. */
   uncompared: string;
+  accuracy: AccuracyDetails | null;
 }
 
 export interface MatchedLayer {
@@ -397,6 +424,15 @@ export interface OperatorName {
   graph?: number | null;
   /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
   revision?: number | null;
+}
+
+/** An output of the models. It has passed if it has neither a `failure` nor a reason to be `unmeasured`. */
+export interface OutputRow {
+  names: Fact;
+  figures: Figures | null;
+  minSnr: Decibels | null;
+  failure: string;
+  unmeasured: string;
 }
 
 export interface OverlayChoice {
@@ -512,6 +548,13 @@ export interface PortColumns {
   values: string;
 }
 
+/** A row's signal-to-noise ratios. One that was not measured is null. */
+export interface Ratios {
+  accumulated: Decibels | null;
+  alone: Decibels | null;
+  isSuspect: boolean;
+}
+
 export interface RemoteFile {
   address: string;
   model?: string | null;
@@ -536,6 +579,9 @@ export interface Row {
   ops: Fact;
   /** The names of what has changed. */
   changes: string[];
+  /** The part of it that was not compared, if any: "weights", "settings"… */
+  unchecked: string;
+  ratios: Ratios | null;
 }
 
 export interface RowId {
@@ -544,6 +590,17 @@ export interface RowId {
   graph?: number | null;
   /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
   revision?: number | null;
+}
+
+export interface RunOverview {
+  runtimes: Fact;
+  data: string;
+  samples: number;
+  outputs: OutputRow[];
+  /** The rows that lose accuracy, from the worst on. */
+  ranking: number[];
+  /** The ratio that gets the coldest colour. The hottest is for 0 dB. */
+  cleanSnr: number;
 }
 
 export interface SceneParams {
@@ -587,6 +644,13 @@ export interface Selection {
 export type Severity = "error" | "info" | "warning";
 
 export type Shape = (number | string | null)[];
+
+/** Each side's counts in the same bins, which divide `low` to `high` equally. */
+export interface SharedHistograms {
+  low: number;
+  high: number;
+  counts: [number[], number[]];
+}
 
 export type SharedWeight = [size: number, nodes: number[]];
 
@@ -699,7 +763,7 @@ export interface ValuePart {
   value: number;
 }
 
-export type Verdict = "added" | "changed" | "fused" | "ignored" | "removed" | "same";
+export type Verdict = "added" | "changed" | "fused" | "ignored" | "removed" | "same" | "suspect" | "unchecked";
 
 export interface Weight {
   size: number | null;
@@ -711,12 +775,11 @@ export interface Weight {
   colour?: string;
 }
 
-/** Figures are text, since JSON has no infinity. */
 export interface WeightRow {
   name: string;
   types: Fact;
   difference: string;
   tolerance: string;
-  snr: string;
+  snr: Decibels;
   isChanged: boolean;
 }

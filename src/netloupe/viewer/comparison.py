@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from netloupe.advice import without_options
 from netloupe.analysis.diff import Diff, Match
 from netloupe.model import Model, Node
 from netloupe.render.folding import Folds
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.open_model import OpenModel
 from netloupe.viewer.protocol.comparison import Verdict
+
+# The page has these lines of the report in forms of its own.
+_SHOWN_OTHERWISE = ("Result", "Run", "Outputs", "Assumed")
 
 
 class Row(NamedTuple):
@@ -23,24 +27,45 @@ class Comparison:
 
     def __init__(self, left: Model, right: Model, result: Diff, summary: Mapping[str, str]) -> None:
         self.sides = OpenModel("0", left, {}), OpenModel("1", right, {})
-        self.summary = [(label, text) for label, text in summary.items() if text]
-        self.rows = _in_order(list(_rows(result, left)), left)
+        self.result = result
+        self._paths = [*left.files, *right.files]
+        self.summary = [
+            (label, self.in_page_words(text))
+            for label, text in summary.items()
+            if text and label not in _SHOWN_OTHERWISE
+        ]
+        self.rows = _in_order(list(_rows(result, left)), left, right)
         firsts = (id for id, row in enumerate(self.rows) if result.first and _is_alike(row.match, result.first))
         self.first = next(firsts, None)
+        self.opening = self._opening_row()
+
+    def _opening_row(self) -> int | None:
+        """The row that loses most. If even that loses no more than it should, a difference matters more."""
+        ranking = self.result.run.ranking if self.result.run else ()
+        worst = next((id for id, row in enumerate(self.rows) if row.match in ranking[:1]), None)
+        if worst is None or (self.first is not None and not _is_suspect(ranking[0])):
+            return self.first
+        return worst
+
+    def in_page_words(self, text: str) -> str:
+        """Without options of the command line, and without the folders of the models: a page gets passed on."""
+        for path in self._paths if text else ():
+            text = text.replace(str(path), path.name)
+        return without_options(text)
 
     def first_folds(self) -> list[Folds]:
-        """Folded if both are large, so that they look alike, and open round the place where they first part."""
+        """Folded if both are large, so that they look alike, and open round the row that the panes open on."""
         graphs = [side.graph() for side in self.sides]
         if not all(shown.groups.default_folded for shown in graphs):
             return [Folds("none"), Folds("none")]
         return [
-            Folds("auto").opening(self._groups_round_first(shown, side), shown.groups)
+            Folds("auto").opening(self._groups_round_opening(shown, side), shown.groups)
             for side, shown in enumerate(graphs)
         ]
 
-    def _groups_round_first(self, shown: OpenGraph, side: int) -> set[int]:
+    def _groups_round_opening(self, shown: OpenGraph, side: int) -> set[int]:
         """On the side that lacks a layer, those round the gap: they hold both the layer before it and the next."""
-        if self.first is None:
+        if self.opening is None:
             return set()
         layers = [(match.left, match.right)[side] for _, match in self.rows]
         grouping = shown.groups
@@ -49,17 +74,31 @@ class Comparison:
             nodes = [node for node in next(filter(None, candidates), ()) if node.graph is shown.graph]
             return {group for node in nodes for group in grouping.lineage(grouping.node_groups[node.index])}
 
-        return round_first_of(layers[self.first :: -1]) & round_first_of(layers[self.first :])
+        return round_first_of(layers[self.opening :: -1]) & round_first_of(layers[self.opening :])
 
 
 def _is_alike(match: Match, first: Match) -> bool:
-    return match is first or (not first.changes and [*match.left, *match.right] == [*first.left, *first.right])
+    """A layer that was removed or added has no match in the diff, so `first` is one of its own."""
+    layers = [*first.left, *first.right]
+    return match is first or (not first.changes and bool(layers) and [*match.left, *match.right] == layers)
+
+
+def _is_suspect(match: Match) -> bool:
+    return match.accuracy is not None and match.accuracy.is_suspect
+
+
+def _verdict_of(match: Match) -> Verdict:
+    if match.changes:
+        return "changed"
+    if _is_suspect(match):
+        return "suspect"
+    if match.uncompared:
+        return "unchecked"
+    return "fused" if match.left and match.right and len(match.left) != len(match.right) else "same"
 
 
 def _rows(result: Diff, left: Model) -> Iterator[Row]:
-    for match in result.matches:
-        is_fused = match.left and match.right and len(match.left) != len(match.right)
-        yield Row("changed" if match.changes else "fused" if is_fused else "same", match)
+    yield from (Row(_verdict_of(match), match) for match in result.matches)
     yield from (Row("removed", Match([node], [])) for node in result.removed)
     yield from (Row("added", Match([], [node])) for node in result.added)
     ours = set(left.graphs)
@@ -67,8 +106,11 @@ def _rows(result: Diff, left: Model) -> Iterator[Row]:
         yield Row("ignored", Match([node], []) if node.graph in ours else Match([], [node]))
 
 
-def _in_order(rows: list[Row], left: Model) -> list[Row]:
-    """That of the left model. What only the right one has follows the last layer before it that matches."""
+def _in_order(rows: list[Row], left: Model, right: Model) -> list[Row]:
+    """That of the left model. What only the right one has follows the last layer before it that matches.
+
+    Rows without layers come first if they are about inputs, and otherwise last.
+    """
     graphs = {graph: place for place, graph in enumerate(dict.fromkeys([left.graph, *left.graphs]))}
 
     def place_of(node: Node) -> tuple[int, int]:
@@ -76,12 +118,22 @@ def _in_order(rows: list[Row], left: Model) -> list[Row]:
 
     places = {node: place_of(match.left[0]) for _, match in rows if match.left for node in match.right}
     for graph in {node.graph for _, match in rows for node in match.right if node.graph}:
-        last = next((places[node][0] for node in graph.nodes if node in places), 0), -1
+        last = (
+            next(
+                (places[node][0] for node in graph.nodes if node in places), 0 if graph is right.graph else len(graphs)
+            ),
+            -1,
+        )
         for node in graph.nodes:
             last = places.setdefault(node, last)
 
+    inputs = set(left.graph.inputs)
+
     def key(row: Row) -> tuple[int, ...]:
         ours, theirs = row.match.left, row.match.right
-        return (*place_of(ours[0]), -1) if ours else (*places[theirs[0]], theirs[0].index) if theirs else (-1,)
+        if ours or theirs:
+            return (*place_of(ours[0]), -1) if ours else (*places[theirs[0]], theirs[0].index)
+        is_input = any(pair.left in inputs for pair in row.match.outputs)
+        return (-1,) if is_input else (len(graphs) + 1,)
 
     return sorted(rows, key=key)

@@ -10,15 +10,17 @@ import { formatExact } from "../ui/format";
 import { GraphPicker } from "../ui/toolbar/GraphPicker";
 import { MainMenu } from "../ui/toolbar/menus";
 import { CommandButton, IconButton, Name, Pending } from "../ui/widgets/controls";
-import { Icon } from "../ui/widgets/Icon";
 import { diffCommands } from "./commands";
+import { DepthPlot } from "./DepthPlot";
 import { MatchPanel } from "./MatchPanel";
 import type { Pair } from "./pair";
 import { RowList } from "./RowList";
-import { SIDES, type Side } from "./sides";
+import { VerdictBadge } from "./Summary";
+import { SIDES, type Side, verdictsOf } from "./sides";
 import { Sign } from "./words";
 import "../ui/styles";
 import "./diff.css";
+import "./accuracy.css";
 
 function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }) {
   const { viewer } = chrome;
@@ -59,30 +61,22 @@ function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }
   );
 }
 
-/** The counts, which are also the key to the signs. */
+/** The verdict, and the counts, which are also the key to the signs. */
 function Tally({ pair }: { pair: Pair }) {
-  const counts = useMemo(
-    () =>
-      CHANGES.map((change) => ({
-        change,
-        count: pair.rows.filter(({ verdict }) => verdict === change).length,
-      })),
-    [pair],
-  );
+  const counts = useMemo(() => {
+    const verdicts = pair.rows.flatMap(verdictsOf);
+    return CHANGES.map((change) => ({ change, count: verdicts.filter((each) => each === change).length }));
+  }, [pair]);
   return (
     <button type="button" class="nl-totals" title="Click for the summary" onClick={() => pair.choose(null)}>
-      {!pair.differences.length && (
-        <span class="nl-verdict">
-          <Icon name="sound" />
-          <b>No difference</b>
-        </span>
-      )}
+      <VerdictBadge verdict={pair.comparison.verdict} />
       {counts
         .filter(({ count }) => count)
         .map(({ change, count }) => (
-          <span key={change}>
+          <span key={change} class="nl-count">
             <Sign verdict={change} />
-            <b>{formatExact(count)}</b> <span class="nl-noun">{change}</span>
+            <b>{formatExact(count)}</b>{" "}
+            <span class="nl-noun">{change === "suspect" ? "losing accuracy" : change}</span>
           </span>
         ))}
     </button>
@@ -90,14 +84,14 @@ function Tally({ pair }: { pair: Pair }) {
 }
 
 function Stepper({ pair }: { pair: Pair }) {
-  const { differences, chosen } = pair;
-  if (!differences.length) return null;
-  const place = differences.indexOf(chosen.value ?? -1) + 1;
+  const { stops, chosen } = pair;
+  if (!stops.length) return null;
+  const place = stops.indexOf(chosen.value ?? -1) + 1;
   return (
     <>
       <CommandButton id="previous-difference" icon="up" />
       <small class="nl-place" aria-live="polite">
-        {place ? formatExact(place) : "–"} of {formatExact(differences.length)}
+        {place ? formatExact(place) : "–"} of {formatExact(stops.length)}
       </small>
       <CommandButton id="next-difference" icon="down" />
     </>
@@ -124,7 +118,10 @@ export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
           <Tally pair={pair} />
           <div class="nl-tools">
             <Stepper pair={pair} />
-            <CommandButton id="link-panes" icon="link" />
+            <span class="nl-wide-only">
+              <CommandButton id="plot" icon="plot" />
+              <CommandButton id="link-panes" icon="link" />
+            </span>
             <span class="nl-narrow-only">
               <IconButton
                 icon="outline"
@@ -135,13 +132,14 @@ export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
             </span>
           </div>
         </header>
-        <div class="nl-diff-body">
+        <div class={`nl-diff-body${pair.comparison.run ? " nl-has-run" : ""}`}>
           <div class={`nl-panes${pair.viewers[0].preferences.toggles.value.horizontal ? " nl-stacked" : ""}`}>
             {SIDES.map((side) => (
               <Pane key={side} pair={pair} side={side} chrome={chromes[side]} />
             ))}
             <ZoomBar />
           </div>
+          {pair.comparison.run && <DepthPlot pair={pair} run={pair.comparison.run} />}
           <RowList pair={pair} onPick={() => (showsList.value = false)} />
           <MatchPanel pair={pair} />
         </div>

@@ -8,12 +8,12 @@ import type { Outcome } from "../ui/answer-cache";
 import { useChrome } from "../ui/chrome";
 import { plural } from "../ui/format";
 import { Facts, LongText, Section } from "../ui/inspector/blocks";
-import { Callout, IconButton, Name, Pending, Swatch } from "../ui/widgets/controls";
+import { IconButton, Pending, Swatch } from "../ui/widgets/controls";
+import { Accuracy, Loss } from "./Accuracy";
 import type { Pair } from "./pair";
+import { RowLinks, Summary } from "./Summary";
 import { isDifference, SIDES, type Side } from "./sides";
-import { Sign, titleOf, VERDICTS } from "./words";
-
-const MOST_ROWS = 100;
+import { formatDecibels, Sign, SignedCallout, titleOf, VERDICTS } from "./words";
 
 function Panel({
   heading,
@@ -88,7 +88,7 @@ function Weights({ weights }: Pick<MatchDetails, "weights">) {
             </th>
             <td>{isChanged ? <b>{difference}</b> : difference}</td>
             <td>{tolerance}</td>
-            <td>{snr}</td>
+            <td>{formatDecibels(snr)}</td>
           </tr>
         ))}
       </tbody>
@@ -161,7 +161,15 @@ function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
       {explanation && <p class="nl-summary">{explanation}</p>}
       {!data && <Pending error={error} />}
       {data && <Changes changes={data.changes} />}
-      {data?.uncompared && <Callout severity="info">Unchecked: {data.uncompared}.</Callout>}
+      {data?.uncompared && (
+        <SignedCallout
+          verdict="unchecked"
+          title={`Its ${row.unchecked} were not compared`}
+          reason={data.uncompared}
+        />
+      )}
+      {data?.accuracy && <Loss accuracy={data.accuracy} isSuspect={row.ratios?.isSuspect ?? false} />}
+      {data?.accuracy && <Accuracy accuracy={data.accuracy} />}
       {data && <Weights weights={data.weights} />}
       {data && SIDES.map((side) => <Layers key={side} side={side} layers={data.layers[side]} />)}
     </Panel>
@@ -171,7 +179,15 @@ function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
 function ChosenGroup({ pair, side, group }: { pair: Pair; side: Side; group: number }) {
   const viewer = pair.viewers[side];
   const [scene, structure] = [viewer.stage.scene.value, viewer.stage.structure.value];
-  const inside = pair.rowsIn(side, group).filter((id) => isDifference(pair.rows[id]));
+  const inside = pair.rowsIn(side, group);
+  const differences = inside.filter((id) => isDifference(pair.rows[id]));
+  const suspects = inside.filter((id) => pair.rows[id].ratios?.isSuspect);
+  const unchecked = inside.filter((id) => pair.rows[id].unchecked);
+  const counts = [
+    differences.length && plural(differences.length, "difference"),
+    suspects.length && `${plural(suspects.length, "layer")} losing accuracy`,
+    unchecked.length && plural(unchecked.length, "unchecked layer"),
+  ].filter(Boolean);
   const heading = (
     <>
       <h2>Group</h2>
@@ -185,16 +201,8 @@ function ChosenGroup({ pair, side, group }: { pair: Pair; side: Side; group: num
       <div class="nl-name">
         <b>{scene && structure && describe(scene, structure, { kind: "group", group }).title}</b>
       </div>
-      <p class="nl-summary">{inside.length ? plural(inside.length, "difference") : "No difference"} in it.</p>
-      <div>
-        {inside.slice(0, MOST_ROWS).map((id) => (
-          <button key={id} type="button" class="nl-link" onClick={() => pair.choose(id)}>
-            <Sign verdict={pair.rows[id].verdict} />
-            <Name>{titleOf(pair.rows[id])}</Name>
-            <small>{pair.rows[id].changes.join(", ")}</small>
-          </button>
-        ))}
-      </div>
+      <p class="nl-summary">{counts.join(", ") || "No marked layer"} in it.</p>
+      <RowLinks pair={pair} rows={[...new Set([...suspects, ...differences, ...unchecked])]} />
     </Panel>
   );
 }
@@ -208,7 +216,7 @@ export function MatchPanel({ pair }: { pair: Pair }) {
   }
   return (
     <Panel heading={<h2>Summary</h2>}>
-      <Facts facts={pair.comparison.summary} />
+      <Summary pair={pair} />
     </Panel>
   );
 }

@@ -1,25 +1,60 @@
 import { useComputed, useSignal } from "@preact/signals";
 import { formatExact } from "../ui/format";
+import { TextButton } from "../ui/inspector/blocks";
 import { Name, Segments } from "../ui/widgets/controls";
 import { Icon } from "../ui/widgets/Icon";
 import { useRows } from "../ui/widgets/rows";
+import { LISTS } from "./lists";
 import type { Pair } from "./pair";
-import { gistOf, Sign, titleOf } from "./words";
+import { ratioOf, verdictsOf } from "./sides";
+import { formatDecibels, gistOf, Sign, titleOf, VERDICTS } from "./words";
 
-const SCOPES = ["Differences", "All"] as const;
 const ROW_HEIGHT = 44;
 
-/** The differences, led by the place where the models first part; or every layer, with its counterpart. */
+function Entry({ pair, id }: { pair: Pair; id: number }) {
+  const row = pair.rows[id];
+  const [verdict, ...others] = verdictsOf(row);
+  const { first, run } = pair.comparison;
+  const isRanked = pair.list.value === "Losses";
+  const note = isRanked ? id === run?.ranking[0] && "Loses most" : id === first && "They first part here";
+  // The ranking is by each layer's own loss, wherever that was measured.
+  const measure = !isRanked ? pair.measure.value : ratioOf(row, "alone") === null ? "accumulated" : "alone";
+  const ratio = ratioOf(row, measure);
+  return (
+    <>
+      <Sign verdict={verdict} />
+      <Name>{titleOf(row)}</Name>
+      <span class="nl-first">
+        {note}
+        {others.map((other) => (
+          <Sign key={other} verdict={other} />
+        ))}
+      </span>
+      <div class="nl-gist">
+        <small class="nl-clip">{gistOf(row)}</small>
+        {ratio !== null && (
+          <small>
+            <b>{formatDecibels(ratio)}</b> {measure}
+          </small>
+        )}
+      </div>
+    </>
+  );
+}
+
+/** One of the pair's lists, with a filter. */
 export function RowList({ pair, onPick }: { pair: Pair; onPick(): void }) {
-  const scope = useSignal<(typeof SCOPES)[number]>(pair.differences.length ? "Differences" : "All");
   const filter = useSignal("");
   const listed = useComputed(() => {
     const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const ids = scope.value === "All" ? [...pair.rows.keys()] : pair.differences;
+    const ids = pair.lists.get(pair.list.value) ?? [];
     if (!words.length) return ids;
     return ids.filter((id) => {
-      const { names, ops, changes, verdict } = pair.rows[id];
-      const text = [...names, ...ops, ...changes, verdict].join(" ").toLowerCase();
+      const row = pair.rows[id];
+      const verdicts = verdictsOf(row).map((verdict) => VERDICTS[verdict]);
+      const text = [...row.names, ...row.ops, ...row.changes, row.unchecked, ...verdicts]
+        .join(" ")
+        .toLowerCase();
       return words.every((word) => text.includes(word));
     });
   }).value;
@@ -32,12 +67,12 @@ export function RowList({ pair, onPick }: { pair: Pair; onPick(): void }) {
   });
   return (
     <section class="nl-area nl-matches" aria-label="Matches">
-      <header class="nl-area-header">
+      <header class={`nl-area-header${pair.lists.size > 2 ? " nl-two-lines" : ""}`}>
         <Segments
           label="Rows"
-          choices={SCOPES}
-          value={scope.value}
-          onChange={(picked) => (scope.value = picked)}
+          choices={[...pair.lists.keys()]}
+          value={pair.list.value}
+          onChange={(picked) => pair.showList(picked)}
         />
         <label class="nl-field">
           <Icon name="search" />
@@ -60,35 +95,32 @@ export function RowList({ pair, onPick }: { pair: Pair; onPick(): void }) {
         class="nl-scroll"
         role="listbox"
         tabIndex={0}
-        aria-label={scope.value === "All" ? "All layers" : "Differences"}
+        aria-label={LISTS[pair.list.value].title}
         aria-activedescendant={rows.activeId}
         onKeyDown={rows.onKeyDown}
-        onClick={onPick}
+        onClick={() => listed.length && onPick()}
         {...rows.scrollerProps}
       >
         <div class="nl-rows" style={rows.spacerStyle}>
-          {rows.inSight.map((place) => {
-            const row = pair.rows[listed[place]];
-            return (
-              <div
-                key={listed[place]}
-                class="nl-row nl-match"
-                role="option"
-                tabIndex={-1}
-                {...rows.rowProps(place)}
-              >
-                <Sign verdict={row.verdict} />
-                <Name>{titleOf(row)}</Name>
-                {listed[place] === pair.comparison.first && (
-                  <span class="nl-first">They first part here</span>
-                )}
-                <small class="nl-clip">{gistOf(row)}</small>
-              </div>
-            );
-          })}
+          {rows.inSight.map((place) => (
+            <div
+              key={listed[place]}
+              class="nl-row nl-match"
+              role="option"
+              tabIndex={-1}
+              {...rows.rowProps(place)}
+            >
+              <Entry pair={pair} id={listed[place]} />
+            </div>
+          ))}
         </div>
         {!listed.length && (
-          <p class="nl-empty">{filter.value ? "Nothing passes the filter." : "No difference."}</p>
+          <p class="nl-empty">
+            {filter.value ? "Nothing passes the filter." : "The models have no layers."}
+            {pair.list.value !== "All" && (
+              <TextButton onClick={() => pair.showList("All")}>Look in all layers</TextButton>
+            )}
+          </p>
         )}
       </div>
     </section>

@@ -1,5 +1,6 @@
 import type { Command } from "../state/commands";
 import type { Chrome } from "../ui/chrome";
+import { LISTS, type ListName } from "./lists";
 import type { Pair } from "./pair";
 
 /** Both panes keep one scale, so the picture that needs the smaller one leads. */
@@ -12,18 +13,50 @@ function fitBoth({ viewers, leader }: Pair): void {
   viewers[leader.value].stage.viewport.fit();
 }
 
+function runCommands(pair: Pair): Command[] {
+  return [
+    {
+      id: "paint-alone",
+      title: "Paint each layer's own loss",
+      section: "Differences",
+      keys: ["A"],
+      run: () => (pair.measure.value = pair.measure.value === "alone" ? "accumulated" : "alone"),
+      checked: () => pair.measure.value === "alone",
+    },
+    {
+      id: "plot",
+      title: "Plot along the depth",
+      section: "Differences",
+      keys: ["G"],
+      run: () => (pair.showsPlot.value = !pair.showsPlot.value),
+      checked: () => pair.showsPlot.value,
+    },
+  ];
+}
+
 export function diffCommands(pair: Pair, chrome: Chrome): Command[] {
-  const step = (id: string, title: string, keys: string[], by: 1 | -1): Command => ({
+  const step = (id: string, direction: string, keys: string[], by: 1 | -1): Command => ({
     id,
-    title,
+    get title() {
+      return `${direction} ${LISTS[pair.stepped.value].noun}`;
+    },
     section: "Differences",
     keys,
     run: () => pair.step(by),
-    enabled: () => pair.differences.length > 0,
+    enabled: () => pair.stops.length > 0,
+  });
+  const list = (name: ListName): Command => ({
+    id: `list-${name}`,
+    title: `List ${LISTS[name].title.toLowerCase()}`,
+    section: "Differences",
+    keys: [LISTS[name].key],
+    run: () => pair.startList(name),
   });
   return [
-    step("next-difference", "Next difference", ["N", "F7"], 1),
-    step("previous-difference", "Previous difference", ["P", "Shift+N", "Shift+F7"], -1),
+    step("next-difference", "Next", ["N", "F7"], 1),
+    step("previous-difference", "Previous", ["P", "Shift+N", "Shift+F7"], -1),
+    ...[...pair.lists.keys()].map(list),
+    ...(pair.comparison.run ? runCommands(pair) : []),
     {
       id: "link-panes",
       title: "Move the panes together",

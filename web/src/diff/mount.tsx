@@ -12,7 +12,7 @@ import { moveTogether } from "./following";
 import { Pair } from "./pair";
 import type { Both } from "./sides";
 
-/** Fills the page with the two panes, and opens on a row or else on the place where the models first part. */
+/** Fills the page with the two panes, and opens on a row or else on the one that matters most. */
 export async function mountDiff(transport: Transport, fixed: Partial<Toggles>, row?: number): Promise<Pair> {
   const comparison = await transport.request("comparison", {});
   const root = addRoot(document.body);
@@ -34,7 +34,7 @@ export async function mountDiff(transport: Transport, fixed: Partial<Toggles>, r
     });
   });
   moveTogether(pair);
-  await pair.choose(row !== undefined && row in pair.rows ? row : comparison.first);
+  await pair.open(row !== undefined && row in pair.rows ? row : comparison.opening);
   const { scene, selection, viewport } = viewers[pair.leader.value].stage;
   if (scene.value && selection.value) viewport.turn(scene.value, entranceOf(scene.value, selection.value));
   return pair;

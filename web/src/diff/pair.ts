@@ -1,16 +1,26 @@
 import { computed, effect, signal, untracked } from "@preact/signals";
 import { union } from "../engine/boxes";
+import type { Overlay } from "../engine/overlay";
 import type { Scene } from "../engine/scene";
 import { isChange } from "../engine/signs";
 import type { ComparisonOverview, Part, Row } from "../protocol";
 import type { Viewer } from "../state/viewer";
-import { type Both, isDifference, otherSide, SIDES, type Side } from "./sides";
+import { type ListName, listsOf } from "./lists";
+import { type Both, type Measure, otherSide, ratioOf, SIDES, type Side, verdictsOf } from "./sides";
+import { formatDecibels } from "./words";
 
 /** Two viewers and their diff: which match is chosen, and which pane the other follows. */
 export class Pair {
   readonly rows: Row[];
-  /** The rows that differ: the place where the models first part, then the rest in order. */
-  readonly differences: number[];
+  /** The lists that have rows, and "All". */
+  readonly lists: Map<ListName, number[]>;
+  /** The list on show. */
+  readonly list = signal<ListName>("All");
+  /** The list that the keys step through: the last on show, other than "All". */
+  readonly stepped = signal<ListName>("Differences");
+  /** The ratios that are painted on the graphs. */
+  readonly measure = signal<Measure>("alone");
+  readonly showsPlot = signal(true);
   readonly chosen = signal<number | null>(null);
   /** The pane that the user has touched last. */
   readonly leader = signal<Side>(0);
@@ -25,12 +35,16 @@ export class Pair {
     readonly viewers: Both<Viewer>,
     readonly comparison: ComparisonOverview,
   ) {
-    const { rows, first } = comparison;
+    const { rows } = comparison;
     this.rows = rows;
-    const rest = [...rows.keys()].filter((row) => row !== first && isDifference(rows[row]));
-    this.differences = first === null ? rest : [first, ...rest];
+    this.lists = listsOf(comparison);
+    this.showListOf(comparison.opening);
     for (const side of SIDES) {
-      for (const row of [...rows.keys(), ...this.differences]) {
+      for (const row of [
+        ...rows.keys(),
+        ...(this.lists.get("Unchecked") ?? []),
+        ...(this.lists.get("Differences") ?? []),
+      ]) {
         const { graphs, nodes } = rows[row];
         for (const node of nodes[side]) this.rowsOfNodes[side].set(`${graphs[side]}/${node}`, row);
       }
@@ -38,6 +52,37 @@ export class Pair {
       this.followSelection(side);
       this.followHover(side);
     }
+  }
+
+  /** The rows that `step` goes through. */
+  get stops(): number[] {
+    return this.lists.get(this.stepped.value) ?? [];
+  }
+
+  showList(name: ListName): void {
+    this.list.value = name;
+    if (name !== "All") this.stepped.value = name;
+  }
+
+  /** Shows a list, and goes to its first row. */
+  startList(name: ListName): void {
+    this.showList(name);
+    if (name !== "All") void this.choose(this.stops[0]);
+  }
+
+  /** Shows the list that begins with a row, or else one that has it, or else the most important one. */
+  private showListOf(row: number | null): void {
+    const lists = [...this.lists].filter(([name]) => name !== "All");
+    const [name] = lists.find(([, rows]) => rows[0] === row) ??
+      lists.find(([, rows]) => row !== null && rows.includes(row)) ??
+      lists[0] ?? ["All"];
+    this.showList(name);
+  }
+
+  /** Goes to the row that the page opens on. */
+  open(row: number | null): Promise<void> {
+    this.showListOf(row);
+    return this.choose(row);
   }
 
   /** A row's layers on one side, if their graph is on show. */
@@ -86,15 +131,15 @@ export class Pair {
     this.chosen.value = row;
   }
 
-  /** Goes to the next difference or the previous one, from wherever the selection is. Both ends wrap round. */
+  /** Goes to the next row of the list or the previous one, from wherever the selection is. Both ends wrap round. */
   step(by: 1 | -1): void {
-    const { differences } = this;
+    const { stops } = this;
     const here = this.chosen.value;
-    const place = here === null ? -1 : differences.indexOf(here);
-    if (place >= 0) return void this.choose(differences.at((place + by) % differences.length) ?? null);
-    const inOrder = differences.toSorted((a, b) => by * (a - b));
+    const place = here === null ? -1 : stops.indexOf(here);
+    if (place >= 0) return void this.choose(stops.at((place + by) % stops.length) ?? null);
+    const inOrder = stops.toSorted((a, b) => by * (a - b));
     const next = here === null ? undefined : inOrder.find((row) => by * (row - here) > 0);
-    void this.choose(next ?? differences.at(by > 0 ? 0 : -1) ?? null);
+    void this.choose(next ?? stops.at(by > 0 ? 0 : -1) ?? null);
   }
 
   /** A match of several layers is brought into sight with all of them, unless it has to be unfolded first. */
@@ -113,14 +158,29 @@ export class Pair {
     return this.rowsOfNodes[side].get(`${scene.graph}/${node}`) ?? null;
   }
 
+  /** Both panes have one scale, whatever is folded, so that their colours can be compared. */
+  private paintedRatios(side: Side): Partial<Overlay> {
+    const { run } = this.comparison;
+    if (!run) return {};
+    const numbers: number[] = [];
+    for (const [id, row] of this.rows.entries()) {
+      const ratio = ratioOf(row, this.measure.value);
+      if (ratio === null) continue;
+      for (const node of this.nodesOf(id, side)) numbers[node] = Math.min(numbers[node] ?? Infinity, ratio);
+    }
+    return { numbers, combine: "min", scale: { cold: run.cleanSnr, hot: 0 }, format: formatDecibels };
+  }
+
   private keepMarked(side: Side): void {
     const { stage } = this.viewers[side];
     effect(() => {
       if (!stage.scene.value) return;
-      const changes = this.rows.flatMap(({ verdict }, row) =>
-        isChange(verdict) ? { change: verdict, nodes: this.nodesOf(row, side) } : [],
+      const changes = this.rows.flatMap((row, id) =>
+        verdictsOf(row)
+          .filter(isChange)
+          .map((change) => ({ change, nodes: this.nodesOf(id, side) })),
       );
-      stage.overlay.value = { name: "Changes", changes };
+      stage.overlay.value = { name: "Changes", changes, ...this.paintedRatios(side) };
     });
     effect(() => {
       stage.related.value = stage.scene.value && this.nodesOf(this.chosen.value, side);

@@ -1,4 +1,4 @@
-import type { Row } from "../protocol";
+import type { Row, Verdict } from "../protocol";
 
 /** The left model's, then the right one's. */
 export type Both<T> = [T, T];
@@ -9,3 +9,19 @@ export const otherSide = (side: Side) => (1 - side) as Side;
 
 export const isDifference = ({ verdict }: Row) =>
   verdict === "changed" || verdict === "removed" || verdict === "added";
+
+/** All that applies to a row, led by its verdict: one that has changed may also lose accuracy, or be partly unchecked. */
+export function verdictsOf({ verdict, ratios, unchecked }: Row): Verdict[] {
+  const verdicts = new Set([verdict]);
+  if (ratios?.isSuspect) verdicts.add("suspect");
+  if (unchecked) verdicts.add("unchecked");
+  return [...verdicts];
+}
+
+export type Measure = "accumulated" | "alone";
+
+/** A row's signal-to-noise ratio, which may be infinite; null if it was not measured. */
+export function ratioOf({ ratios }: Row, measure: Measure): number | null {
+  const ratio = ratios?.[measure] ?? null;
+  return ratio === null ? null : Number(ratio);
+}

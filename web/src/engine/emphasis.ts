@@ -1,6 +1,7 @@
 /** What stands out in a picture, by card and by edge: overlays, marks, search matches and traces. */
 
 import type { Part } from "../protocol";
+import { clamp } from "./boxes";
 import type { Change } from "./overlay";
 import { MARKS, type Mark, type Overlay } from "./overlay";
 import type { Scene } from "./scene";
@@ -42,9 +43,11 @@ export function heatOf(scene: Scene, overlay: Overlay | null): Heat | null {
   const numbers = new Float64Array(scene.cardBoxes.count).fill(Number.NaN);
   for (const [node, card] of scene.nodeCards.entries()) {
     const value = overlay.numbers[node];
-    if (card < 0 || value == null || !Number.isFinite(value)) continue;
+    if (card < 0 || value == null || !(overlay.scale || Number.isFinite(value))) continue;
     numbers[card] = Number.isNaN(numbers[card]) ? value : combine(numbers[card], value);
   }
+  const format = overlay.format ?? ((value) => String(Number(value.toPrecision(3))));
+  if (overlay.scale) return { numbers, ...overlay.scale, format };
   let least = Infinity;
   let most = -Infinity;
   for (const value of numbers) {
@@ -52,7 +55,6 @@ export function heatOf(scene: Scene, overlay: Overlay | null): Heat | null {
     if (value > most) most = value;
   }
   if (least > most) least = most = 0;
-  const format = overlay.format ?? ((value) => String(Number(value.toPrecision(3))));
   return overlay.lowIsHot
     ? { numbers, cold: most, hot: least, format }
     : { numbers, cold: least, hot: most, format };
@@ -60,7 +62,7 @@ export function heatOf(scene: Scene, overlay: Overlay | null): Heat | null {
 
 /** How hot a card is, from 0 to 1; NaN if it has no number. */
 export function warmth({ numbers, cold, hot }: Heat, card: number): number {
-  return cold === hot ? numbers[card] * 0 + 0.5 : (numbers[card] - cold) / (hot - cold);
+  return cold === hot ? numbers[card] * 0 + 0.5 : clamp((numbers[card] - cold) / (hot - cold), 0, 1);
 }
 
 export function marksOf(
@@ -91,6 +93,16 @@ export function talliesOf(scene: Scene, overlay: Overlay | null): Map<number, Ta
 
 /** The mark that colours a card with these changes. */
 export const weightiest = (tally: Tally) => MARKS.findLast((mark) => mark in tally) as Change;
+
+/** Those of these cards that have changes, in the order of painting: the weightiest last, so that it lies on top. */
+export function byWeight(tallies: ReadonlyMap<number, Tally>, cards: Iterable<number>): [number, Tally][] {
+  const layers = MARKS.map((): [number, Tally][] => []);
+  for (const card of cards) {
+    const tally = tallies.get(card);
+    if (tally) layers[MARKS.indexOf(weightiest(tally))].push([card, tally]);
+  }
+  return layers.flat();
+}
 
 export function cardsOf(scene: Scene, nodes: readonly number[] | null): Set<number> {
   return new Set((nodes ?? []).map((node) => scene.cardOf(node)).filter((card) => card >= 0));

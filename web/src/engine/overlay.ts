@@ -1,7 +1,17 @@
 /** Numbers or marks by node: cost, findings, a diff and the user's own data are all painted this way. */
 
 /** In rising order of weight: a folded group shows the weightiest mark inside it. */
-export const MARKS = ["info", "fused", "added", "removed", "changed", "warning", "error"] as const;
+export const MARKS = [
+  "info",
+  "fused",
+  "unchecked",
+  "added",
+  "removed",
+  "changed",
+  "suspect",
+  "warning",
+  "error",
+] as const;
 export type Mark = (typeof MARKS)[number];
 export type Change = Exclude<Mark, "info" | "warning" | "error">;
 
@@ -13,6 +23,8 @@ export interface Overlay {
   combine?: "sum" | "max" | "min";
   /** Paints the low numbers hottest, as for a signal-to-noise ratio. */
   lowIsHot?: boolean;
+  /** The numbers that get the coldest colour and the hottest. With it, numbers may lie beyond, and be infinite. */
+  scale?: { cold: number; hot: number };
   format?: (value: number) => string;
   marks?: ReadonlyMap<number, Mark>;
   /** A diff's marks. A card counts each change once, however many of its nodes it holds. */

@@ -10,9 +10,11 @@ import { FAR, radiusOf } from "./paint-cards";
 const SIGNS: Record<Mark, string> = {
   info: "i",
   fused: "=",
+  unchecked: "?",
   added: "+",
   removed: "−",
   changed: "≠",
+  suspect: "↓",
   warning: "!",
   error: "×",
 };
@@ -92,8 +94,10 @@ export function paintMarks(brush: Brush): void {
   }
   for (const [card, tally] of tallies) {
     const change = weightiest(tally);
+    brush.context.setLineDash(change === "unchecked" ? [5, 3] : []);
     if (change !== "fused") ring(brush, card, palette.marks[change], 1, 2, marked);
   }
+  brush.context.setLineDash([]);
   for (const card of related) ring(brush, card, palette.accent, 2.5, 2);
   paintTwins(brush, hovered ?? selected);
   if (hovered && hovered.card >= 0) ring(brush, hovered.card, palette.muted, 1.5, 1.2);

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from netloupe.analysis.diff import Match, WeightComparison
@@ -10,6 +9,7 @@ from netloupe.model import Node, Tensor, Value, format_shape
 from netloupe.model.text import attribute_text, is_default
 from netloupe.render.theme import colour_key
 from netloupe.viewer.comparison import Comparison
+from netloupe.viewer.handlers.accuracy import accuracy_details, decibels, ratios, run_overview
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import MOST_LINKS, node_name
 from netloupe.viewer.open_graph import OpenGraph, pick
@@ -44,33 +44,56 @@ def overview(call: Call[Address]) -> ComparisonOverview:
         for side, shown, folds in zip(compared.sides, graphs, compared.first_folds(), strict=True)
     )
     rows = [_row(verdict, each, *graphs) for verdict, each in compared.rows]
-    return ComparisonOverview((left, right), rows, compared.first, compared.summary)
+    result = compared.result
+    return ComparisonOverview(
+        sides=(left, right),
+        rows=rows,
+        first=compared.first,
+        opening=compared.opening,
+        verdict=result.verdict,
+        summary=compared.summary,
+        notes=[compared.in_page_words(note) for note in (*result.notes, *(result.run.notes if result.run else ()))],
+        run=result.run and run_overview(result.run, compared),
+    )
 
 
 def _row(verdict: Verdict, matched: Match, left: OpenGraph, right: OpenGraph) -> Row:
     def cells(shown: OpenGraph, nodes: Sequence[Node]) -> tuple[int | None, list[int], str, str]:
         graph = shown.graph_id(nodes[0].graph) if nodes and nodes[0].graph else None
         name = node_name(nodes[0]) if nodes else ""
-        return graph, [node.index for node in nodes], name, " + ".join(node.op for node in nodes)
+        drawn_together = [node.index for node in nodes if node.graph is nodes[0].graph]
+        return graph, drawn_together, name, " + ".join(node.op for node in nodes)
 
     ours, theirs = cells(left, matched.left), cells(right, matched.right)
     return Row(
         verdict=verdict,
         graphs=(ours[0], theirs[0]),
         nodes=(ours[1], theirs[1]),
-        names=(ours[2], theirs[2]),
+        names=(ours[2], theirs[2]) if matched.left or matched.right else _names_without_layers(matched),
         ops=(ours[3], theirs[3]),
         changes=[*dict.fromkeys(change.name for change in matched.changes[:MOST_LINKS])],
+        unchecked=matched.uncompared_part if matched.uncompared else "",
+        ratios=matched.accuracy and ratios(matched.accuracy),
     )
 
 
+def _names_without_layers(matched: Match) -> tuple[str, str]:
+    """Those of the input, output or weight that the match is about, where it has one."""
+    for pair in (*matched.outputs, *matched.inputs):
+        return pair.left.name, pair.right.name
+    name = matched.weights[0].name if len(matched.weights) == 1 else ""
+    return name, name
+
+
 def match(call: Call[RowId]) -> MatchDetails:
-    matched = pick(_comparison(call).rows, call.params.row, "match").match
+    compared = _comparison(call)
+    matched = pick(compared.rows, call.params.row, "match").match
     return MatchDetails(
         layers=([_layer(node) for node in matched.left], [_layer(node) for node in matched.right]),
         changes=[ChangeRow(*change) for change in matched.changes],
         weights=[_weights(each) for each in matched.weights],
-        uncompared=matched.uncompared,
+        uncompared=compared.in_page_words(matched.uncompared),
+        accuracy=matched.accuracy and accuracy_details(matched.accuracy, compared),
     )
 
 
@@ -88,12 +111,11 @@ def _type_text(typed: Value | Tensor) -> str:
 
 
 def _weights(compared: WeightComparison) -> WeightRow:
-    snr = "exact" if compared.snr == math.inf else f"{compared.snr:.1f} dB" if math.isfinite(compared.snr) else "none"
     return WeightRow(
         name=compared.name,
         types=(compared.left_dtype, compared.right_dtype),
         difference=f"{compared.max_difference:.3g}",
         tolerance=f"{compared.tolerance:.2g}",
-        snr=snr,
+        snr=decibels(compared.snr),
         is_changed=compared.is_changed,
     )

@@ -7,14 +7,26 @@ from typing import Literal
 from netloupe.render.folding import Folds
 from netloupe.viewer.protocol.common import Address, Fact, Message
 
-Verdict = Literal["changed", "removed", "added", "fused", "same", "ignored"]
-"""A layer without a counterpart is "ignored" if it only copies, converts or lays out data."""
+Verdict = Literal["changed", "removed", "added", "suspect", "unchecked", "fused", "same", "ignored"]
+"""A row has the first that applies. It is "suspect" if it loses more accuracy than its storage explains. A layer
+without a counterpart is "ignored" if it only copies, converts or lays out data."""
+
+Decibels = float | Literal["Infinity", "-Infinity"]
+"""JSON has no infinity. JavaScript's `Number` reads these words."""
 
 
 class Pane(Message):
     model: str
     graph: int
     folds: Folds | None
+
+
+class Ratios(Message):
+    """A row's signal-to-noise ratios. One that was not measured is null."""
+
+    accumulated: Decibels | None
+    alone: Decibels | None
+    is_suspect: bool
 
 
 class Row(Message):
@@ -27,6 +39,36 @@ class Row(Message):
     ops: tuple[str, str]
     changes: list[str]
     """The names of what has changed."""
+    unchecked: str
+    """The part of it that was not compared, if any: "weights", "settings"…"""
+    ratios: Ratios | None
+
+
+class Figures(Message):
+    snr: Decibels
+    cosine: str
+    max_error: str
+
+
+class OutputRow(Message):
+    """An output of the models. It has passed if it has neither a `failure` nor a reason to be `unmeasured`."""
+
+    names: tuple[str, str]
+    figures: Figures | None
+    min_snr: Decibels | None
+    failure: str
+    unmeasured: str
+
+
+class RunOverview(Message):
+    runtimes: tuple[str, str]
+    data: str
+    samples: int
+    outputs: list[OutputRow]
+    ranking: list[int]
+    """The rows that lose accuracy, from the worst on."""
+    clean_snr: int
+    """The ratio that gets the coldest colour. The hottest is for 0 dB."""
 
 
 class ComparisonOverview(Message):
@@ -34,7 +76,13 @@ class ComparisonOverview(Message):
     rows: list[Row]
     first: int | None
     """The row at which the two models first part."""
+    opening: int | None
+    """The row that the panes open on."""
+    verdict: Literal["same", "different", "unchecked"]
     summary: list[Fact]
+    notes: list[str]
+    """What was assumed, in sentences."""
+    run: RunOverview | None
 
 
 class RowId(Address):
@@ -57,14 +105,32 @@ class ChangeRow(Message):
 
 
 class WeightRow(Message):
-    """Figures are text, since JSON has no infinity."""
-
     name: str
     types: tuple[str, str]
     difference: str
     tolerance: str
-    snr: str
+    snr: Decibels
     is_changed: bool
+
+
+class SharedHistograms(Message):
+    """Each side's counts in the same bins, which divide `low` to `high` equally."""
+
+    low: float
+    high: float
+    counts: tuple[list[int], list[int]]
+
+
+class AccuracyDetails(Message):
+    values: tuple[str, str]
+    """The names of the values that were compared."""
+    accumulated: Figures | None
+    alone: Figures | None
+    expected_snr: Decibels | None
+    """What the storage types explain for `alone`."""
+    cause: str
+    unmeasured: str
+    histograms: SharedHistograms | None
 
 
 class MatchDetails(Message):
@@ -72,4 +138,5 @@ class MatchDetails(Message):
     changes: list[ChangeRow]
     weights: list[WeightRow]
     uncompared: str
-    """Why the weights' values were not compared."""
+    """Why a part of it was not compared."""
+    accuracy: AccuracyDetails | None

@@ -3,7 +3,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { centreOf } from "../../engine/boxes";
 import { Drawn } from "../../engine/brush";
 import { cardColour } from "../../engine/colours";
-import { weightiest } from "../../engine/emphasis";
+import { byWeight, weightiest } from "../../engine/emphasis";
 import { spotOf } from "../../engine/gestures";
 import { sharpen } from "../../engine/paint";
 import type { Scene } from "../../engine/scene";
@@ -43,8 +43,14 @@ function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette
     const [x, y] = [scene.cards.xs[card] * map.x, scene.cards.ys[card] * map.y];
     if (!drawn.isNew(x / 2, y * density, 0, 0)) continue;
     context.globalAlpha = traced && !traced.cards[card] ? 0.1 : 0.7;
+    const [width, height] = [Math.max(1, face.width * map.x), Math.max(1, face.height * map.y)];
+    // By itself, an overlay's coldest colour would vanish in the background.
+    if (heat) {
+      context.fillStyle = palette.edge;
+      context.fillRect(x, y, width, height);
+    }
     context.fillStyle = cardColour(scene, palette, heat, card);
-    context.fillRect(x, y, Math.max(1, face.width * map.x), Math.max(1, face.height * map.y));
+    context.fillRect(x, y, width, height);
   }
   context.globalAlpha = 1;
   const dot = (card: number, colour: string, layer: number) => {
@@ -56,7 +62,7 @@ function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette
     context.fill();
   };
   for (const [card, mark] of stage.marks.value) if (mark !== "info") dot(card, palette.marks[mark], 1);
-  for (const [card, tally] of stage.tallies.value) {
+  for (const [card, tally] of byWeight(stage.tallies.value, stage.tallies.value.keys())) {
     const [change, { x, y }] = [weightiest(tally), centreOf(scene.cardBoxes.get(card))];
     if (
       change === "fused" ||

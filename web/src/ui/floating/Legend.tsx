@@ -9,6 +9,20 @@ function formatOf({ unit }: OverlayNumbers): (value: number) => string {
   return unit === "bytes" ? formatBytes : (value) => `${formatReal(value)} ${unit}`.trim();
 }
 
+/** An overlay's colours, with the figures at their two ends. */
+export function Ramp({ cold, hot }: { cold: string; hot: string }) {
+  const { heat } = useViewer().preferences.palette.value;
+  return (
+    <>
+      <div class="nl-ramp" style={{ background: `linear-gradient(90deg, ${heat.join()})` }} />
+      <div class="nl-ramp-ends">
+        <span>{cold}</span>
+        <span>{hot}</span>
+      </div>
+    </>
+  );
+}
+
 function Scale({ answer }: { answer: OverlayNumbers }) {
   const viewer = useViewer();
   const range = viewer.stage.heat.value;
@@ -20,14 +34,7 @@ function Scale({ answer }: { answer: OverlayNumbers }) {
   }
   return (
     <>
-      <div
-        class="nl-ramp"
-        style={{ background: `linear-gradient(90deg, ${viewer.preferences.palette.value.heat.join()})` }}
-      />
-      <div class="nl-ramp-ends">
-        <span>{format(range.cold)}</span>
-        <span>{format(range.hot)}</span>
-      </div>
+      <Ramp cold={format(range.cold)} hot={format(range.hot)} />
       {answer.unknown > 0 && <small>Not known for {plural(answer.unknown, "layer")}. </small>}
       {viewer.graph.folded.value.size > 0 && (
         <small>Folded groups show their {answer.combine === "sum" ? "sum" : "worst"}.</small>

@@ -7,13 +7,15 @@ interface BarsProps {
   label: string;
   /** The two ends of each bar, from 0 at the bottom to 1 at the top. */
   spans: [number, number][];
+  /** The heights of a second series in the same bins, which is drawn as a line. */
+  outline?: number[];
   /** Where zero lies, as a share of the width or the height. */
   zero: { x: number } | { y: number };
   ends: [string, string];
   describe(bar: number): string;
 }
 
-function Bars({ label, spans, zero, ends, describe }: BarsProps) {
+export function Bars({ label, spans, outline, zero, ends, describe }: BarsProps) {
   const pointed = useSignal<number | null>(null);
   const width = spans.length;
   const gap = width > 80 ? 0.08 : 0.06 + 0.5 / (width + 1);
@@ -37,6 +39,9 @@ function Bars({ label, spans, zero, ends, describe }: BarsProps) {
       >
         <path class="nl-bars" d={spans.map((_, place) => bar(place)).join("")} />
         {current !== null && <path class="nl-pointed" d={bar(current)} />}
+        {outline && (
+          <path class="nl-bar-outline" d={`M0 1${outline.map((height) => `V${1 - height}h1`).join("")}V1`} />
+        )}
         {hasZero && (
           <path class="nl-zero" d={"x" in zero ? `M${zero.x * width} 0v1` : `M0 ${1 - zero.y}h${width}`} />
         )}
@@ -51,24 +56,30 @@ function Bars({ label, spans, zero, ends, describe }: BarsProps) {
 /** So that a lone outlier does not vanish. */
 const THINNEST = 0.015;
 
-export function HistogramChart({ histogram: { low, high, counts, width, step } }: { histogram: Histogram }) {
+/** The height of a histogram's bar by its count, and the button that makes it linear or logarithmic. */
+export function useCountScale(counts: number[]) {
   const isLogarithmic = useSignal(false);
   const scale = isLogarithmic.value ? Math.log1p : Number;
   const tallest = scale(Math.max(...counts));
-  const exact = (value: number) => (Number.isSafeInteger(value) ? formatExact(value) : formatReal(value));
-  const first = (bin: number) => exact(low + bin * width);
-  const last = (bin: number) => exact(bin === counts.length - 1 ? high : low + (bin + 1) * width - step);
-  const span = (bin: number) => (width === step ? first(bin) : `${first(bin)} to ${last(bin)}`);
   const toggle = (
     <TextButton onClick={() => (isLogarithmic.value = !isLogarithmic.value)}>
       {isLogarithmic.value ? "Linear scale" : "Log scale"}
     </TextButton>
   );
+  return { heightOf: (count: number) => count && Math.max(THINNEST, scale(count) / tallest), toggle };
+}
+
+export function HistogramChart({ histogram: { low, high, counts, width, step } }: { histogram: Histogram }) {
+  const { heightOf, toggle } = useCountScale(counts);
+  const exact = (value: number) => (Number.isSafeInteger(value) ? formatExact(value) : formatReal(value));
+  const first = (bin: number) => exact(low + bin * width);
+  const last = (bin: number) => exact(bin === counts.length - 1 ? high : low + (bin + 1) * width - step);
+  const span = (bin: number) => (width === step ? first(bin) : `${first(bin)} to ${last(bin)}`);
   return (
     <Section title="Distribution" tools={toggle}>
       <Bars
         label={`Histogram from ${exact(low)} to ${exact(high)}`}
-        spans={counts.map((count) => [0, count && Math.max(THINNEST, scale(count) / tallest)])}
+        spans={counts.map((count) => [0, heightOf(count)])}
         zero={{ x: (step / 2 - low) / (width * counts.length) }}
         ends={[exact(low), exact(high)]}
         describe={(bin) => `${span(bin)}: ${formatExact(counts[bin])}`}

@@ -39,7 +39,7 @@ function mainSections(viewer: Viewer): MenuItem[][] {
   if (viewer.status.value !== "ready") return [file, last];
   return [
     file,
-    items("next-difference", "previous-difference", "link-panes"),
+    items("next-difference", "previous-difference", "link-panes", "paint-alone", "plot"),
     items("search", "outline", "table", "findings", "properties"),
     items(...Object.keys(viewer.preferences.toggles.value).map((name) => `toggle-${name}`)),
     [

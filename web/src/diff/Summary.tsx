@@ -1,0 +1,162 @@
+/** The verdict on the whole comparison, and what it rests on. */
+
+import type { ComparisonOverview, OutputRow, RunOverview } from "../protocol";
+import { formatExact, plural } from "../ui/format";
+import { Facts, Section, TextButton } from "../ui/inspector/blocks";
+import { Name } from "../ui/widgets/controls";
+import { Icon, type IconName } from "../ui/widgets/Icon";
+import { FiguresTable } from "./Accuracy";
+import type { Pair } from "./pair";
+import { isDifference, ratioOf } from "./sides";
+import { arrowed, formatDecibels, Sign, SignedCallout, titleOf } from "./words";
+
+const MOST_LINKS = 100;
+const MOST_OUTPUTS = 50;
+const WORST_LAYERS = 3;
+
+const CONCLUSIONS: Record<ComparisonOverview["verdict"], { title: string; icon: IconName }> = {
+  same: { title: "No difference", icon: "sound" },
+  different: { title: "Different", icon: "error" },
+  unchecked: { title: "Not fully checked", icon: "help" },
+};
+
+export function VerdictBadge({ verdict }: Pick<ComparisonOverview, "verdict">) {
+  return (
+    <span class={`nl-verdict nl-verdict-${verdict}`}>
+      <Icon name={CONCLUSIONS[verdict].icon} />
+      <b>{CONCLUSIONS[verdict].title}</b>
+    </span>
+  );
+}
+
+function groundsOf({ verdict, rows, run }: ComparisonOverview): string {
+  if (verdict === "same") return `Everything was compared${run ? ", and every output passes" : ""}.`;
+  const outputs = run?.outputs ?? [];
+  const counted = (items: unknown[], noun: string, one: string, several: string) =>
+    items.length > 0 && `${plural(items.length, noun)} ${items.length === 1 ? one : several}.`;
+  const [failed, unmeasured] = [
+    outputs.filter((each) => each.failure),
+    outputs.filter((each) => each.unmeasured),
+  ];
+  return [
+    verdict === "unchecked" && "The models may differ.",
+    counted(rows.filter(isDifference), "difference", "was found", "were found"),
+    counted(failed, "output", "fails", "fail"),
+    counted(
+      rows.filter((row) => row.unchecked),
+      "layer",
+      "was not fully compared",
+      "were not fully compared",
+    ),
+    counted(unmeasured, "output", "was not measured", "were not measured"),
+    run && !outputs.length && "No output was measured.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** Rows that a click goes to. */
+export function RowLinks({ pair, rows }: { pair: Pair; rows: number[] }) {
+  return (
+    <div>
+      {rows.slice(0, MOST_LINKS).map((id) => {
+        const row = pair.rows[id];
+        const ratio = ratioOf(row, "alone") ?? ratioOf(row, "accumulated");
+        return (
+          <button key={id} type="button" class="nl-link" onClick={() => pair.choose(id)}>
+            <Sign verdict={row.verdict} />
+            <Name>{titleOf(row)}</Name>
+            <small>{ratio === null ? row.changes.join(", ") || row.unchecked : formatDecibels(ratio)}</small>
+          </button>
+        );
+      })}
+    </div>
+  );
+}
+
+function OutputTitle({ output: { names, failure, unmeasured, minSnr } }: { output: OutputRow }) {
+  const outcome = failure ? "fails" : unmeasured ? "not measured" : "passes";
+  return (
+    <span>
+      <Sign verdict={failure ? "suspect" : unmeasured ? "unchecked" : "same"} label={outcome} />
+      <span>
+        {arrowed(names)}
+        <small>
+          {outcome}
+          {minSnr !== null &&
+            !unmeasured &&
+            `; needs ${formatDecibels(minSnr).replace("exact", "to be exact")}`}
+        </small>
+      </span>
+    </span>
+  );
+}
+
+function Outputs({ outputs }: Pick<RunOverview, "outputs">) {
+  if (!outputs.length) return null;
+  const rank = ({ failure, unmeasured }: OutputRow) => (failure ? 0 : unmeasured ? 1 : 2);
+  const shown = outputs.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_OUTPUTS);
+  return (
+    <>
+      <FiguresTable
+        title="Outputs"
+        rows={shown.map((each) => [<OutputTitle key="" output={each} />, each.figures])}
+      />
+      {outputs.length > shown.length && <small>and {formatExact(outputs.length - shown.length)} more</small>}
+      {shown
+        .filter((output) => output.failure || output.unmeasured)
+        .map(({ names, failure, unmeasured }, place) => (
+          <SignedCallout
+            key={place}
+            verdict={failure ? "suspect" : "unchecked"}
+            title={arrowed(names)}
+            reason={failure || unmeasured}
+          />
+        ))}
+    </>
+  );
+}
+
+export function Summary({ pair }: { pair: Pair }) {
+  const { verdict, summary, notes, run } = pair.comparison;
+  return (
+    <div class="nl-overall">
+      <div class={`nl-callout nl-conclusion nl-verdict-${verdict}`}>
+        <Icon name={CONCLUSIONS[verdict].icon} />
+        <div>
+          <b>{CONCLUSIONS[verdict].title}</b> {groundsOf(pair.comparison)}{" "}
+          {pair.lists.has("Unchecked") && (
+            <TextButton onClick={() => pair.startList("Unchecked")}>
+              Go to the first unchecked layer
+            </TextButton>
+          )}
+        </div>
+      </div>
+      {run && <Outputs outputs={run.outputs} />}
+      {run && (
+        <Facts
+          facts={[
+            ["Left run", run.runtimes[0]],
+            ["Right run", run.runtimes[1]],
+            ["Inputs", `${run.data}, ${plural(run.samples, "sample")}`],
+          ]}
+        />
+      )}
+      <Facts facts={summary} />
+      {run && run.ranking.length > 0 && (
+        <Section title="Layers that lose most">
+          <RowLinks pair={pair} rows={run.ranking.slice(0, WORST_LAYERS)} />
+        </Section>
+      )}
+      {notes.length > 0 && (
+        <Section title="Notes">
+          {notes.map((note, place) => (
+            <p key={place} class="nl-remark">
+              {note}
+            </p>
+          ))}
+        </Section>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,25 @@
+/** The lists of a diff's rows. */
+
+import type { ComparisonOverview } from "../protocol";
+import { isDifference } from "./sides";
+
+export const LISTS = {
+  Differences: { title: "Differences", noun: "difference", key: "1" },
+  Unchecked: { title: "Unchecked layers", noun: "unchecked layer", key: "2" },
+  Losses: { title: "Losses, from the worst on", noun: "loss", key: "3" },
+  All: { title: "All layers", noun: "layer", key: "4" },
+};
+
+export type ListName = keyof typeof LISTS;
+
+/** Those that have rows, and "All". The differences are led by the place where the models first part. */
+export function listsOf({ rows, first, run }: ComparisonOverview): Map<ListName, number[]> {
+  const all = [...rows.keys()];
+  const differences = all.filter((row) => row !== first && isDifference(rows[row]));
+  const lists: [ListName, number[]][] = [
+    ["Differences", first === null ? differences : [first, ...differences]],
+    ["Unchecked", all.filter((row) => rows[row].unchecked)],
+    ["Losses", run?.ranking ?? []],
+  ];
+  return new Map(lists.filter(([, listed]) => listed.length)).set("All", all);
+}
