@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from netloupe.errors import ModelError
     from netloupe.loading import load
     from netloupe.model import Finding, Graph, Model, Node, Quantization, Tensor, Value
+    from netloupe.running import run
     from netloupe.viewer.exporting import export
     from netloupe.viewer.serving import serve, start, status, stop, wait, widget
     from netloupe.viewer.showing import view
@@ -35,6 +36,7 @@ _HOMES = {
     "check": "analysis.check",
     "export": "viewer.exporting",
     "load": "loading",
+    "run": "running",
     "to_pandas": "analysis.table",
     "view": "viewer.showing",
     "serve": "viewer.serving",
@@ -61,6 +63,7 @@ __all__ = [
     "diff",
     "export",
     "load",
+    "run",
     "serve",
     "start",
     "status",

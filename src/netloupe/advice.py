@@ -13,6 +13,11 @@ DRAW_LESS = "Fold more (--fold all), or take a part (--from, --to)"
 LOWER_SCALE = "Or lower --scale, or export SVG"
 CHOOSE_OPSET = "Give --opset"
 CONVERT_PART = "The part before that converts with"
+RAISE_TIMEOUT = "If it needs longer, raise --timeout."
+GIVE_DATA = "give real inputs with --data"
+CHOOSE_VALUES = "Values before that layer can be had with --all or --value."
+TRY_CHECK = "`netloupe check` may find the cause."
+INSTALL_RUN = 'pip install "netloupe[run]"'
 
 _IN_THE_PAGE = {
     NAME_WEIGHTS: "Open the weight file too.",
@@ -23,6 +28,9 @@ _IN_THE_PAGE = {
     LOWER_SCALE: "Or export SVG",
     CHOOSE_OPSET: "Use the command netloupe export, with opset",
     CONVERT_PART: "The command netloupe export converts the part before that, with",
+    RAISE_TIMEOUT: "If it needs longer, raise the time limit.",
+    GIVE_DATA: "give real inputs",
+    CHOOSE_VALUES: "Values before that layer can be had.",
 }
 
 

@@ -8,6 +8,8 @@ from netloupe.errors import LimitError
 
 MIB = 2**20
 GIB = 2**30
+DEFAULT_TIMEOUT = 300.0
+"""Seconds that a runtime gets for loading a model, and again for each run."""
 
 
 class Limit(NamedTuple):
@@ -57,6 +59,7 @@ ARCHIVE_RATIO = Limit("times expansion of a packed file", 100)
 ARCHIVE_SLACK = Limit("bytes that may unpack at any ratio", 256 * MIB)
 UPLOAD_BYTES = Limit("bytes in an upload", 64 * GIB)
 REQUEST_BYTES = Limit("bytes in any other request", 16 * MIB)
+SEEDED_VALUES = Limit("values in the seeded inputs of one sample", 250_000_000)
 CARDS = Limit("cards in a picture", 550_000)
 LAYOUT_STEPS = Limit("steps in a layout", 4_000_000)  # layout/effort.py counts them
 JSON_BYTES = Limit("bytes in a JSON file", 400 * MIB)

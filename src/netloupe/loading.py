@@ -108,6 +108,8 @@ def _read(context: Context, inputs: InputSizes | None) -> Model:
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
     model.files = list(dict.fromkeys(source.local_file for source in used if source and source.local_file))
+    model.source, model.folder = context.source, context.folder
+    model.weight_source = context.weights or context.opened_through or next(iter(context.companions), None)
     check_extent(model, sum(source.size for source in set(used) if source))
     if context.graph is not None:
         _choose_graph(model, context.graph)

@@ -14,7 +14,7 @@ from netloupe.cli.arguments import prepare_arguments, without_secrets
 from netloupe.cli.streams import StdoutError, set_up_streams
 from netloupe.errors import OUT_OF_MEMORY, ModelError, printable
 
-COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "export", "ops", "example")
+COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "run", "export", "ops", "example")
 UNREADABLE = 2
 """The exit status of a command that could not do its work, for whatever reason. 1 is only ever a verdict."""
 INTERRUPTED = 130

@@ -32,7 +32,9 @@ _PRODUCER_VERSION = metadata.version(_PRODUCER)
 class Assembly:
     """One attempt, at one opset. It goes on past a layer that it must refuse, so as to name them all."""
 
-    def __init__(self, model: Model, part: Part, table: Table[Lowered], opset: int) -> None:
+    def __init__(self, model: Model, part: Part, table: Table[Lowered], opset: int, states_ranks: bool) -> None:
+        """A valid file `states_ranks` for all its outputs. ONNX Runtime can do without."""
+        self._states_ranks = states_ranks
         self._model, self._part, self._table = model, part, table
         semantics = semantics_of(model)
         self._boundary = Arrangement(None, not semantics.has_batch)
@@ -107,12 +109,12 @@ class Assembly:
         out, shape = self._out, x.fact.shape if fact.shape is None else fact.shape
         if x.fact.dtype in NOT_TENSORS:
             raise NotConvertibleError(f"its result is a {x.fact.dtype}, and only a tensor can become an output")
-        if shape is None:
+        if shape is None and self._states_ranks:
             raise NotConvertibleError("the rank of its result is not known, and an output of ONNX must state it")
         out.layer_name = name
         in_codes = x.codes is not None and is_integer(fact.dtype)
         value = out.stored(x, arrangement) if in_codes else out.read(x, arrangement)
-        if value.name != name:
+        if value.name != name or value in self._outputs:
             if value.producer() is None or value in self._outputs:
                 value = out.node("Identity", value)
             if isinstance(x, Computed) and x.value.name == name and x.value.producer():

@@ -22,7 +22,7 @@ from netloupe.convert.part import Part
 from netloupe.convert.sizes import NOT_TENSORS, no_rank_error
 from netloupe.errors import ModelError
 from netloupe.formats.onnx.body import Body
-from netloupe.formats.onnx.originals import Original
+from netloupe.formats.onnx.originals import Initializer, Original
 from netloupe.model import Model, Shape, Value
 from netloupe.model.shape import conflicts
 
@@ -45,9 +45,10 @@ def copy_part(model: Model, original: Original, part: Part) -> DeferredModel:
     graph.name = graph.name or part.graph.name
     declared = {info.name: info for info in _copies([*graph.value_info, *graph.output, *graph.input])}
     _keep_nodes(graph, part)
-    read = {*(value.name for value in part.outputs), *_names_read(graph.node)}
+    read = {*(value.name for value in part.outputs), *names_read(graph.node)}
     copy = DeferredModel(proto)
-    _copy_weights(copy, original, None if part.is_whole else read)
+    weights = (each for each in original.initializers() if part.is_whole or _name_of(each) in read)
+    copy_weights(copy, original, weights)
     if not part.is_whole:
         proto.ClearField("training_info")
         _keep_weights_of(graph, read, part)
@@ -79,27 +80,32 @@ def _keep_nodes(graph: GraphProto, part: Part) -> None:
                 node.output[index] = names.invent(f"{name}/unused")
 
 
-def _names_read(nodes: Iterable[NodeProto]) -> set[str]:
+def names_read(nodes: Iterable[NodeProto]) -> set[str]:
     every = with_inner_nodes(nodes)
     passed_on = (info.name for node in every for graph in subgraphs(node) for info in graph.output)
     return {*passed_on, *(name for node in every for name in node.input)}
 
 
-def _copy_weights(copy: DeferredModel, original: Original, wanted: set[str] | None) -> None:
+def _name_of(initializer: Initializer) -> str:
+    return str(TensorProto.FromString(initializer.message).name)
+
+
+def copy_weights(copy: DeferredModel, original: Original, initializers: Iterable[Initializer]) -> None:
+    """Add these initializers. Afterwards no tensor of the copy names a file: our reader fetches all external data."""
+
     def fetch(tensor: TensorProto) -> None:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         copy.fill(tensor, Contents.of_source(original.external_data(tensor.name, entries, raw_size(tensor))))
 
     for tensor in list(filter(is_external, inner_tensors(copy.proto))):
         fetch(tensor)
-    for message, raw_data in original.initializers():
-        if wanted is None or TensorProto.FromString(message).name in wanted:
-            tensor = copy.proto.graph.initializer.add()
-            tensor.ParseFromString(message)
-            if is_external(tensor):
-                fetch(tensor)
-            elif raw_data is not None:
-                copy.fill(tensor, Contents.of_source(raw_data))
+    for message, raw_data in initializers:
+        tensor = copy.proto.graph.initializer.add()
+        tensor.ParseFromString(message)
+        if is_external(tensor):
+            fetch(tensor)
+        elif raw_data is not None:
+            copy.fill(tensor, Contents.of_source(raw_data))
 
 
 def _keep_weights_of(graph: GraphProto, read: set[str], part: Part) -> None:

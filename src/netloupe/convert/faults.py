@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from netloupe.analysis.check import check
 from netloupe.convert.part import Part
 from netloupe.errors import ModelError
-from netloupe.model import Finding, Model, Node, Tensor
+from netloupe.model import Finding, Model, Node
 
 _WEIGHT_FILE_CODES = ("weights-missing", "weight-file-", "companion-ignored")
 
@@ -19,37 +19,50 @@ class Faults:
         self.of_layers: dict[Node, str] = {}
         self.unread: set[Node] = set()
         """The layers whose weights lie after those of a custom layer, whose length is not known."""
-        self._model = model
-        about_weights = [finding for finding in model.findings if finding.code.startswith(_WEIGHT_FILE_CODES)]
-        if about_weights and (lacking := [node for node in part.nodes if any(t.data is None for t in _weights(node))]):
-            finding = min(about_weights, key=lambda each: each.code == "companion-ignored")
+        if finding := missing_weights(model, part.nodes):
             if finding.node is None or finding.node.operator:
                 raise ModelError(f"{model.name}: can't be converted without its weights: {_sentence(finding)}")
-            self.unread = set(lacking)
+            self.unread = set(filter(_lacks_values, part.nodes))
             self.of_layers[finding.node] = f"its operator is not known, and {finding.message}"
-        nodes = {*part.nodes, *filter(None, (value.producer for value in part.inputs if value in part.graph.inputs))}
-        for finding in self._errors():
-            if finding.node is None:
-                raise ModelError(f"{model.name}: is not converted, since it has an error: {_sentence(finding)}")
-            node = finding.node
-            while node.graph is not part.graph and node.graph and node.graph.parent:
-                node = node.graph.parent
-            if node in nodes:
-                place = "" if node is finding.node else f"inside it, {finding.node.name}: "
-                self.of_layers.setdefault(node, place + finding.message)
-
-    def _errors(self) -> list[Finding]:
-        """A weight file that is cut short does no harm to the layers that have their weights."""
-        try:
-            findings = check(self._model, values=False)
-        except RuntimeError as error:  # an internal error in a layer's lowering
-            raise ModelError(f"{self._model.name}: can't be converted: {error}") from error
-        return [finding for finding in findings if finding.severity == "error" and finding.code != "weight-file-short"]
+        self.of_layers = errors_by_layer(model, part) | self.of_layers
 
 
-def _weights(node: Node) -> Iterator[Tensor]:
-    yield from node.weights
-    yield from (value.constant for value in node.inputs if value.constant)
+def errors_by_layer(model: Model, part: Part) -> dict[Node, str]:
+    """The first error that `check` finds in each layer of the part. An error of the whole model is raised."""
+    nodes = {*part.nodes, *filter(None, (value.producer for value in part.inputs if value in part.graph.inputs))}
+    errors: dict[Node, str] = {}
+    for finding in _errors(model):
+        if finding.node is None:
+            raise ModelError(f"{model.name}: is not converted, since it has an error: {_sentence(finding)}")
+        node = finding.node
+        while node.graph is not part.graph and node.graph and node.graph.parent:
+            node = node.graph.parent
+        if node in nodes:
+            place = "" if node is finding.node else f"inside it, {finding.node.name}: "
+            errors.setdefault(node, place + finding.message)
+    return errors
+
+
+def _errors(model: Model) -> list[Finding]:
+    """A weight file that is cut short does no harm to the layers that have their weights."""
+    try:
+        findings = check(model, values=False)
+    except RuntimeError as error:  # an internal error in a layer's lowering
+        raise ModelError(f"{model.name}: can't be converted: {error}") from error
+    return [finding for finding in findings if finding.severity == "error" and finding.code != "weight-file-short"]
+
+
+def missing_weights(model: Model, nodes: Iterable[Node]) -> Finding | None:
+    """The finding that tells why weights of these layers have no values, if some have none."""
+    if not any(map(_lacks_values, nodes)):
+        return None
+    about_weights = (finding for finding in model.findings if finding.code.startswith(_WEIGHT_FILE_CODES))
+    return min(about_weights, key=lambda each: each.code == "companion-ignored", default=None)
+
+
+def _lacks_values(node: Node) -> bool:
+    weights = (*node.weights, *(value.constant for value in node.inputs if value.constant))
+    return any(tensor.data is None for tensor in weights)
 
 
 def _sentence(finding: Finding) -> str:

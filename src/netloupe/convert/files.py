@@ -40,8 +40,15 @@ def save(model: DeferredModel, path: str | os.PathLike[str], inputs: Sequence[Pa
         return
     data_path = f"{os.fspath(path)}.data"
     with replacing_together(path, data_path, inputs) as (file, data_file):
-        _write_weights(data_file, _placed_in(from_system(Path(data_path).name), model), progress)
-        file.write(model.proto.SerializeToString())
+        write_two_files(model, file, data_file, from_system(Path(data_path).name), progress)
+
+
+def write_two_files(
+    model: DeferredModel, file: BinaryIO, data_file: BinaryIO, data_name: str, progress: Progress = no_progress
+) -> None:
+    """The large tensors become external data, which the model knows by `data_name`. This uses the model up."""
+    _write_weights(data_file, _placed_in(data_name, model), progress)
+    file.write(model.proto.SerializeToString())
 
 
 def write_one_file(model: DeferredModel, file: BinaryIO, progress: Progress = no_progress) -> None:

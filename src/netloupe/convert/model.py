@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
 import onnx_ir as ir
@@ -20,7 +20,7 @@ from netloupe.convert.part import Part, select_part
 from netloupe.convert.refusal import Refused, ends_before, needed_opset, refusal
 from netloupe.convert.sizes import infer_part, require_input_ranks
 from netloupe.errors import ModelError
-from netloupe.model import Model
+from netloupe.model import Model, Node
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
 from netloupe.progress import Progress, no_progress
@@ -39,14 +39,40 @@ def to_onnx(
     """Without `opset`, ONNX keeps its own. Other formats get the usual one, or the oldest after it that they need."""
     if model.semantics is None:
         raise ModelError(f"{model.name}: holds weights but no graph, so there is nothing to convert.")
+    with explaining_protobuf(model), collector_paused():
+        return _Conversion(model, opset, start, progress).convert(end)
+
+
+@contextlib.contextmanager
+def explaining_protobuf(model: Model) -> Iterator[None]:
+    """Turns what ONNX's libraries raise for a model that they can't hold into a `ModelError`."""
     try:
-        with collector_paused():
-            return _Conversion(model, opset, start, progress).convert(end)
+        yield
     except (ProtobufError, ir.serde.SerdeError, UnicodeError) as error:
         cause = error
         while cause.__cause__:
             cause = cause.__cause__
         raise ModelError(f"{model.name}: can't be put into ONNX's file format: {_short(cause)}") from error
+
+
+def assemble(
+    model: Model,
+    part: Part,
+    table: Table[Lowered],
+    faults: Mapping[Node, str],
+    opset: int | None = None,
+    progress: Progress = no_progress,
+    states_ranks: bool = True,
+) -> tuple[ir.Model | None, Refused]:
+    """A part's layers in ONNX, or else those that are refused, in order. Without `opset`, it is raised as needed."""
+    tried = opset or USUAL_OPSET
+    while True:
+        assembly = Assembly(model, part, table, tried, states_ranks)
+        assembled = assembly.run(faults, progress)
+        needed = needed_opset(assembly.refused)
+        if opset or needed <= tried or not is_available(needed):
+            return assembled, dict(sorted(assembly.refused.items(), key=lambda item: item[0].index))
+        tried = needed
 
 
 class _Conversion:
@@ -82,18 +108,9 @@ class _Conversion:
             return copy, part.graph.analyse(), refused
         table = infer_part(model, part)
         require_input_ranks(model, part, table)
-        opset = self._opset or USUAL_OPSET
-        while True:
-            assembly = Assembly(model, part, table, opset)
-            assembled = assembly.run(faults.of_layers, self._progress)
-            needed = needed_opset(assembly.refused)
-            if self._opset or needed <= opset or not is_available(needed):
-                break
-            opset = needed
+        assembled, refused = assemble(model, part, table, faults.of_layers, self._opset, self._progress)
         if assembled is None:
-            order = sorted(assembly.refused, key=lambda node: node.index)
-            causes = [node for node in order if node not in faults.unread] or order
-            return None, table, {node: assembly.refused[node] for node in causes}
+            return None, table, {node: refused[node] for node in refused if node not in faults.unread} or refused
         converted = DeferredModel.of(assembled)
         if self._original:
             converted.proto.metadata_props.extend(onnx.ModelProto.FromString(self._original.model()).metadata_props)

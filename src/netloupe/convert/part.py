@@ -124,17 +124,17 @@ def _needed_nodes(graph: Graph, inputs: set[Value], outputs: Sequence[Value], ma
     wanted, nodes = set(outputs), []
     for node in reversed(graph.nodes):
         is_needed = any(value in wanted and value not in inputs for value in node.outputs)
-        if is_needed or _sets_up(node) or (node in may_write and _writes_variable(lowering_of(node))):
+        if is_needed or sets_up(node) or (node in may_write and writes_variable(lowering_of(node))):
             nodes.append(node)
             wanted.update(value for value in node.inputs if not value.absent)
     return nodes[::-1]
 
 
-def _sets_up(node: Node) -> bool:
+def sets_up(node: Node) -> bool:
     return any(call.is_setup for call, _ in lowering_of(node).steps_of(ops.Call))
 
 
-def _writes_variable(lowered: ops.Lowered) -> bool:
+def writes_variable(lowered: ops.Lowered) -> bool:
     waiting, seen = [lowered], set[Graph]()
     for layer in waiting:
         if any(layer.steps_of(ops.WriteState)):

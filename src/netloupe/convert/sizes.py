@@ -24,7 +24,7 @@ _LONGEST_STEM = 40
 def infer_part(model: Model, part: Part) -> Table[Lowered]:
     """The facts of the whole graph, for the inputs that the converted part will have."""
     graph, engine = part.graph, engine_for(model, names_unknown_sizes=True)
-    shown = {value: _with_certain_sizes(value) for value in graph.inputs}
+    shown = {value: with_certain_sizes(value) for value in graph.inputs}
     # A body's inputs are known only from its layer.
     given = {v: fact for v, fact in _named(shown, model).items() if graph.parent or fact.shape != v.fact.shape}
     table = engine.infer(graph, given)
@@ -57,7 +57,7 @@ def no_rank_error(model: Model, value: Value) -> InputError:
     return InputError(f"{model.name}: {cause}. To convert it, {advice.GIVE_INPUT_SIZES}.")
 
 
-def _with_certain_sizes(value: Value) -> Fact:
+def with_certain_sizes(value: Value) -> Fact:
     """A convolution settles the rank and the channels of what it reads. The rest of a suggested shape is a guess."""
     fact, suggested = value.fact, value.suggested_shape
     shape, axes = fact.shape, fact.axes

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from netloupe.model.finding import Finding
     from netloupe.model.graph import Graph
     from netloupe.model.node import Node
+    from netloupe.storage import Folder, Source
 
 
 class Model:
@@ -46,6 +47,12 @@ class Model:
         """The name of its file."""
         self.files: list[Path] = []
         """The local files that it is read from."""
+        self.source: Source | None = None
+        """The bytes of its file, wherever they are."""
+        self.weight_source: Source | None = None
+        """The weight file that the user named, or else the first companion that the reader found."""
+        self.folder: Folder | None = None
+        """Where its companions are."""
         self.loader: Callable[..., Model] | None = None
         """`load`, with the location and options that it was called with."""
 

@@ -50,13 +50,31 @@ class Quantization(Struct, frozen=True):
 
         if self.table is not None:
             return np.asarray(self.table, np.float32)[codes]
-        scale, zero = np.asarray(self.scale, np.float64), np.asarray(self.zero_point, np.float64)
-        if max(scale.size, zero.size) > 1:
-            group = self._groups(np.arange(start, start + codes.size), shape, max(scale.size, zero.size))
-            scale, zero = (values[group] if values.size > 1 else values for values in (scale, zero))
+        scale, zero = self._of_elements(start, codes.size, shape)
         with np.errstate(all="ignore"):
             real: Array = ((codes.astype(np.float64) - zero) * scale).astype(np.float32)
         return real
+
+    def quantize(self, real: Array) -> Array:
+        """The nearest codes, as floats and not yet clipped. ValueError if the scales do not fit."""
+        import numpy as np
+
+        if self.table is not None:
+            raise ValueError("its codes are entries of a table")
+        scale, zero = self._of_elements(0, real.size, real.shape)
+        with np.errstate(all="ignore"):
+            codes: Array = np.rint(real.reshape(-1).astype(np.float32) / scale.astype(np.float32)) + zero
+        return codes.reshape(real.shape)
+
+    def _of_elements(self, start: int, count: int, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """The scale and the zero point of each element in a flat run, or one for all."""
+        import numpy as np
+
+        scale, zero = np.asarray(self.scale, np.float64), np.asarray(self.zero_point, np.float64)
+        if max(scale.size, zero.size) > 1:
+            group = self._groups(np.arange(start, start + count), shape, max(scale.size, zero.size))
+            scale, zero = (values[group] if values.size > 1 else values for values in (scale, zero))
+        return scale, zero
 
     def _groups(self, index: Array, shape: tuple[int, ...], count: int) -> Array:
         """Which scale each element takes."""

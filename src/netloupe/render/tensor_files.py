@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netloupe.errors import InputError
 from netloupe.model import Tensor
@@ -25,6 +26,8 @@ _SAFETENSORS_TYPES = {
     **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
 }
 _NPY_TYPES = {*_SAFETENSORS_TYPES, "complex128"} - {"bfloat16", "float8_e4m3fn", "float8_e5m2"}
+_UNSAFE = r"\.\.|[\\\x00-\x1f]"
+"""A name from the model must not lead out of the folder when someone unpacks the archive."""
 
 
 def _saved_type(name: str, tensor: Tensor, real: bool, allowed: Iterable[str]) -> np.dtype[Any]:
@@ -33,8 +36,12 @@ def _saved_type(name: str, tensor: Tensor, real: bool, allowed: Iterable[str]) -
     if dtype.name in allowed:
         return dtype
     if is_float(dtype.name) or "int" in dtype.name:
-        return np.dtype(np.float32 if is_float(dtype.name) else np.int8)
+        return _wider(dtype)
     raise InputError(f"tensor {name}: its type, {tensor.dtype}, can't be saved in this kind of file")
+
+
+def _wider(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float32 if is_float(dtype.name) else np.int8)
 
 
 def _bytes(tensor: Tensor, real: bool, dtype: np.dtype[Any]) -> Iterator[bytes]:
@@ -48,16 +55,32 @@ def write_npy(file: IO[bytes], tensor: Tensor, *, real: bool = False) -> None:
 
 
 def write_npz(file: IO[bytes], tensors: Mapping[str, Tensor], *, real: bool = False) -> None:
+    for name, member in _npz_members(file, tensors, rf"^/|^\w:|{_UNSAFE}"):
+        write_npy(member, tensors[name], real=real)
+
+
+def write_arrays(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
+    """An .npz file of arrays that are in memory. A type that the file can't hold is widened.
+
+    A name keeps its leading slash, as in `numpy.savez`, since PyTorch's exporter gives one to every value.
+    """
+    for name, member in _npz_members(file, arrays, _UNSAFE):
+        array = arrays[name]
+        if array.dtype.name not in _NPY_TYPES:
+            array = array.astype(str if array.dtype.kind in "OSU" else _wider(array.dtype))
+        np.save(member, array, allow_pickle=False)
+
+
+def _npz_members(file: IO[bytes], names: Iterable[str], unsafe: str) -> Iterator[tuple[str, IO[bytes]]]:
     taken: set[str] = set()
     with zipfile.ZipFile(file, "w") as archive:
-        for name, tensor in tensors.items():
-            # A name from the model must not lead out of the folder when someone unpacks the archive.
-            entry = re.sub(r"^/|^(\w):|\.\.|[\\\x00-\x1f]", "_", name)[-1000:]
+        for name in names:
+            entry = re.sub(unsafe, "_", name)[-1000:]
             while entry in taken:
                 entry += "_"
             taken.add(entry)
             with archive.open(zipfile.ZipInfo(f"{entry}.npy"), "w", force_zip64=True) as member:
-                write_npy(member, tensor, real=real)
+                yield name, member
 
 
 def write_safetensors(file: IO[bytes], tensors: Mapping[str, Tensor], *, real: bool = False) -> None:

@@ -103,7 +103,7 @@ def _partial_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
     partial = target.with_name(f".netloupe-{os.urandom(6).hex()}.part")
     inherits = os.name == "posix" and target.exists()
     mode = 0o600 if inherits else 0o666
-    with _unwinding_on_signals():
+    with unwinding_on_signals():
         try:
             with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 if inherits:
@@ -127,7 +127,7 @@ def _copy_permissions(old: Path, new: Path) -> None:
 
 
 @contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
+def unwinding_on_signals() -> Iterator[None]:
     """A signal that would end the process at once lets the block clean up first. A program's own handlers stay."""
     received: list[int] = []
 

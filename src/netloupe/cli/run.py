@@ -1,0 +1,143 @@
+"""netloupe run"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from netloupe.cli import terminal
+from netloupe.cli.opening import open_model, show_warnings
+from netloupe.cli.options import json_option, load_options
+from netloupe.cli.records import print_json
+from netloupe.cli.terminal import Column
+from netloupe.limits import DEFAULT_TIMEOUT
+from netloupe.model import format_shape
+from netloupe.model.text import list_some, plural
+from netloupe.storage.names import from_system
+from netloupe.storage.output import check_output, replacing
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+    from netloupe.running.results import Results
+
+_LABEL_WIDTH = 9
+_COLUMNS = (
+    Column("Value", least=16),
+    Column("Shape", least=12),
+    Column("Type"),
+    *(Column(title, is_number=True) for title in ("Min", "Max", "Mean", "NaN")),
+)
+
+
+@click.command("run", short_help="Run a model, and show or save its values.")
+@click.argument("path", metavar="MODEL")
+@click.option("--data", metavar="FILE", help="The inputs: .npy, or .npz by input name. [default: seeded numbers]")
+@click.option("-o", "--output", metavar="FILE", help="Save the values as .npz, by name.")
+@click.option(
+    "--value", "names", type=from_system, multiple=True, metavar="NAME", help="Give this value or layer's result."
+)
+@click.option("--all", "all_values", is_flag=True, help="Give the inputs and every layer's results.")
+@click.option("--dequantize", is_flag=True, help="Give quantised values as real numbers, not as codes.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Pick other seeded inputs.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time for loading the model, and again for each sample.",
+)
+@json_option
+@load_options
+def command(
+    path: str, data: str | None, output: str | None, as_json: bool, loading: dict[str, Any], **options: Any
+) -> None:
+    """Run a model in its own runtime, or else through conversion to ONNX. This needs the extra netloupe[run]."""
+    if output is not None and not output.lower().endswith(".npz"):
+        raise click.UsageError("The name after -o must end in .npz.")
+    model = open_model(path, loading)
+    inputs = [*model.files, *([Path(data)] if data else [])]
+    if output:
+        check_output(output, inputs)
+
+    from netloupe.running.results import compute
+
+    results = compute(model, data, progress=terminal.with_progress, **options)
+    if output:
+        _save(results.arrays, output, inputs)
+    show_warnings(model)
+    records = [_record(name, array) for name, array in results.arrays.items()]
+    if as_json:
+        print_json({"file": model.name, **_circumstances(results), "values": records})
+    else:
+        _show(results, records, output)
+
+
+def _save(arrays: dict[str, Array], output: str, inputs: list[Path]) -> None:
+    from netloupe.render.tensor_files import write_arrays
+
+    with replacing(output, inputs) as file:
+        write_arrays(file, arrays)
+
+
+def _record(name: str, array: Array) -> dict[str, Any]:
+    """The least, the greatest and the mean are those of the finite elements."""
+    import numpy as np
+
+    is_text = array.dtype.kind in "OSU"
+    record = {"name": name, "shape": array.shape, "dtype": "string" if is_text else array.dtype.name}
+    record |= dict.fromkeys(("min", "max", "mean", "nan", "infinite"))
+    if is_text:
+        return record
+    numbers = np.abs(array) if array.dtype.kind == "c" else array
+    numbers = numbers if numbers.dtype.isbuiltin == 1 and numbers.dtype != bool else numbers.astype(np.float32)
+    finite, nan = numbers[np.isfinite(numbers)], int(np.count_nonzero(np.isnan(numbers)))
+    if finite.size:
+        with np.errstate(all="ignore"):
+            record |= {"min": finite.min().item(), "max": finite.max().item(), "mean": finite.mean(dtype=float).item()}
+    return record | {"nan": nan, "infinite": array.size - finite.size - nan}
+
+
+def _circumstances(results: Results) -> dict[str, Any]:
+    runtime, samples = results.runtime, results.samples
+    return {
+        "runtime": {
+            "name": runtime.name,
+            "version": runtime.version,
+            "converted": runtime.is_converted,
+            "reason": runtime.reason or None,
+        },
+        "data": {"origin": samples.origin, "seeded": samples.is_seeded, "samples": len(samples.items)},
+        "inputs": [_record(value.name, array) for value, array in samples.items[0].items()],
+        "notes": samples.notes,
+        "skipped": [{"name": name, "reason": reason} for name, reason in results.skipped.items()],
+    }
+
+
+def _show(results: Results, records: list[dict[str, Any]], output: str | None) -> None:
+    runtime, samples = results.runtime, results.samples
+    _line("Runtime", f"{runtime}, since {runtime.reason}" if runtime.reason else str(runtime))
+    shapes = list_some([f"{value.name} {format_shape(array.shape)}" for value, array in samples.items[0].items()], 8)
+    _line("Inputs", f"{plural(len(samples.items), 'sample')} from {samples.origin}: {shapes}" if shapes else "none")
+    for note in samples.notes:
+        _line("", note)
+    click.echo()
+    terminal.table(_COLUMNS, map(_row, records))
+    if infinite := [record["name"] for record in records if record["infinite"]]:
+        _line("Infinite", f"There are infinities, which the table leaves out, in {list_some(infinite)}.")
+    for reason in dict.fromkeys(results.skipped.values()):
+        _line("Skipped", f"{list_some([name for name, its in results.skipped.items() if its == reason])}: {reason}")
+    if output:
+        _line("Saved", f"{plural(len(records), 'array')} in {from_system(output)}")
+
+
+def _line(label: str, text: str) -> None:
+    terminal.paragraph(text, label, indent=_LABEL_WIDTH)
+
+
+def _row(record: dict[str, Any]) -> list[str]:
+    numbers = (record[key] for key in ("min", "max", "mean", "nan"))
+    cells = ["" if n is None else f"{n:,}" if isinstance(n, int) else f"{n:.4g}" for n in numbers]
+    return [record["name"], format_shape(record["shape"]), record["dtype"], *cells]

@@ -1,0 +1,5 @@
+"""The child process in which models run. Only this package imports a runtime, and it imports nothing else of ours.
+
+Each runtime has a module with `version()`, and `load(**settings)`, which returns a function from arrays to arrays.
+`netloupe.running` prepares the files and the settings.
+"""

@@ -1,0 +1,162 @@
+"""Running a part of a TFLite file in LiteRT, with its built-in kernels and no delegate.
+
+LiteRT runs whole files only. So the part is packed into a new one, which holds nothing but its layers and their bodies.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import flatbuffers  # type: ignore[import-untyped]
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-untyped]
+from ai_edge_litert.interpreter import Interpreter, OpResolverType  # type: ignore[import-untyped]
+
+from netloupe.runtimes.messages import Arrays
+
+_ALIGNMENT = 64
+
+
+def version() -> str:
+    return metadata.version("ai-edge-litert")
+
+
+def load(
+    path: str,
+    graph: int,
+    bodies: list[int],
+    operators: list[int],
+    inputs: list[int],
+    outputs: list[int],
+    external: dict[str, tuple[int, int]],
+) -> Callable[[Arrays], Arrays]:
+    """The numbers are the file's own. `external` has the offset and size in `path` of each external buffer."""
+    original, contents = _open(path)
+    entry = copy.copy(original.subgraphs[graph])
+    entry.operators = [entry.operators[index] for index in operators]
+    entry.inputs, entry.outputs = inputs, outputs
+    # Layers name their bodies by position, so every subgraph keeps its place.
+    subgraphs = [each if index in bodies else schema.SubGraphT() for index, each in enumerate(original.subgraphs)]
+    packer = _Packer(original, contents, external)
+    packed = packer.pack([entry, *subgraphs[1:]])
+
+    def run(arrays: Arrays) -> Arrays:
+        # A new interpreter has new states.
+        resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        interpreter = Interpreter(model_content=packed, experimental_op_resolver_type=resolver, num_threads=1)
+        ports = [(port["index"], a) for port, a in zip(interpreter.get_input_details(), arrays, strict=True)]
+        for index, array in ports:
+            interpreter.resize_tensor_input(index, np.array(array.shape, np.int32))
+        interpreter.allocate_tensors()
+        for index, array in ports:
+            interpreter.set_tensor(index, np.char.encode(array) if array.dtype.kind == "U" else array)
+        interpreter.invoke()
+        return [_result(interpreter, port) for port in interpreter.get_output_details()]
+
+    return run
+
+
+def _result(interpreter: Any, port: dict[str, Any]) -> Any:
+    if 0 in port["shape"]:  # it has no memory to be read
+        return np.empty(port["shape"], port["dtype"])
+    return np.asarray(interpreter.get_tensor(port["index"]))
+
+
+@functools.lru_cache(1)
+def _open(path: str) -> tuple[Any, memoryview]:
+    contents = Path(path).read_bytes()
+    return schema.ModelT.InitFromPackedBuf(contents, 0), memoryview(contents)
+
+
+class _Packer:
+    """Copies subgraphs with only the tensors, weights and operator codes that their layers use."""
+
+    def __init__(self, original: Any, contents: memoryview, external: dict[str, tuple[int, int]]) -> None:
+        self._original, self._contents, self._external = original, contents, external
+        self._codes: dict[int, int] = {}
+        self._buffers: dict[tuple[int, int], int] = {}
+        self._weights: list[Any] = [b""]
+
+    def pack(self, subgraphs: list[Any]) -> bytes:
+        model = schema.ModelT()
+        model.version = self._original.version
+        model.subgraphs = list(map(self._subgraph, subgraphs))
+        model.operatorCodes = [self._original.operatorCodes[index] for index in self._codes]
+        model.buffers = [schema.BufferT() for _ in self._weights]
+        # Weights follow the FlatBuffer, which can't exceed 2 GB. Its length does not depend on the offsets in it.
+        stored = [pair for pair in zip(model.buffers, self._weights, strict=True) if len(pair[1])]
+        for buffer, weight in stored:
+            buffer.offset, buffer.size = 1, len(weight)
+        end, pieces = len(_flatbuffer(model)), []
+        for buffer, weight in stored:
+            pieces += [bytes(-end % _ALIGNMENT), weight]
+            buffer.offset = end + -end % _ALIGNMENT
+            end = buffer.offset + buffer.size
+        return b"".join([_flatbuffer(model), *pieces])
+
+    def _subgraph(self, original: Any) -> Any:
+        numbers: dict[int, int] = {}
+
+        def renumbered(indices: Any) -> list[int]:
+            listed = () if indices is None else map(int, indices)
+            return [index if index < 0 else numbers.setdefault(index, len(numbers)) for index in listed]
+
+        subgraph = schema.SubGraphT()
+        subgraph.name, subgraph.inputs, subgraph.outputs = original.name, *map(renumbered, _ports(original))
+        subgraph.operators = list(map(copy.copy, original.operators or ()))
+        for operator in subgraph.operators:
+            operator.opcodeIndex = self._codes.setdefault(operator.opcodeIndex, len(self._codes))
+            operator.inputs, operator.outputs = map(renumbered, _ports(operator))
+            operator.intermediates = renumbered(operator.intermediates)
+            if operator.largeCustomOptionsOffset > 1:
+                options = self._slice(operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize)
+                operator.customOptions, operator.largeCustomOptionsOffset = np.frombuffer(options, np.uint8), 0
+        subgraph.tensors = []
+        waiting = list(numbers)
+        for index in waiting:
+            tensor = self._tensor(original.tensors[index])
+            details = tensor.quantization and tensor.quantization.details
+            for field in ("scales", "zeroPoints"):  # those of blocks are tensors too
+                if isinstance(getattr(details, field, None), int):
+                    (number,) = renumbered([source := getattr(details, field)])
+                    waiting += [source] if number == len(waiting) else []
+                    setattr(details, field, number)
+            subgraph.tensors.append(tensor)
+        return subgraph
+
+    def _tensor(self, original: Any) -> Any:
+        tensor = copy.copy(original)
+        if tensor.quantization and tensor.quantization.details:
+            tensor.quantization = copy.deepcopy(tensor.quantization)
+        key = tensor.buffer, getattr(tensor, "externalBuffer", 0)
+        if key not in self._buffers and len(weight := self._weight(*key)):
+            self._buffers[key] = len(self._weights)
+            self._weights.append(weight)
+        tensor.buffer, tensor.externalBuffer = self._buffers.get(key, 0), 0
+        return tensor
+
+    def _weight(self, index: int, external: int) -> Any:
+        if external:
+            return self._slice(*self._external[str(external)])
+        buffer = self._original.buffers[index] if index else schema.BufferT()
+        if buffer.offset > 1:
+            return self._slice(buffer.offset, buffer.size)
+        return b"" if buffer.data is None else buffer.data.data
+
+    def _slice(self, offset: int, size: int) -> memoryview:
+        return self._contents[offset : offset + size]
+
+
+def _ports(owner: Any) -> tuple[Any, Any]:
+    return owner.inputs, owner.outputs
+
+
+def _flatbuffer(model: Any) -> bytes:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
