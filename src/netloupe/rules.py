@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
 
-from netloupe.model import Node, Shape, Tensor
+from netloupe.model import Finding, Graph, Node, Shape, Tensor
 from netloupe.model.facts import Conventions
 from netloupe.ops import Lowering, ShapeError, UnknownShapeError
 from netloupe.ops.attributes import Repair, refuse
@@ -59,3 +59,8 @@ class Semantics(Conventions, frozen=True, kw_only=True):
     """What becomes of an attribute of the wrong type, where the runtime is more lenient than `ops.attributes`."""
     adopt_weights: Callable[[Node, list[Tensor]], ShapeError | None] | None = None
     """Edits the list of a node's implied weights, for example to share them. Returns what is wrong with them."""
+    refusals: Callable[[Sequence[Graph], Container[Node | None]], Iterable[Finding]] | None = None
+    """What the format's runtime refuses in these graphs, such as element types. Only `check` calls it.
+
+    It also gets the layers that have an error already, and leaves those out.
+    """

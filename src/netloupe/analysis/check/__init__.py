@@ -9,6 +9,7 @@ from netloupe.analysis.check.structure import missing_inputs, structure_findings
 from netloupe.analysis.check.weights import weight_findings
 from netloupe.analysis.check.wording import with_cure
 from netloupe.model import Finding, Model, Tensor
+from netloupe.rules import Semantics
 
 Progress = Callable[[Sequence[Tensor]], Iterable[Tensor]]
 
@@ -36,6 +37,9 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
         findings += [finding for graph in graphs for finding in missing_inputs(graph)]
     # What has been said of a layer so far is the cause of whatever its lowering then stumbles over.
     explained = {finding.node for finding in findings if finding.severity == "error"}
+    if isinstance(model.semantics, Semantics) and model.semantics.refusals and not is_damaged:
+        findings += model.semantics.refusals(graphs, explained)
+        explained = {finding.node for finding in findings if finding.severity == "error"}
     for graph in graphs:
         found = (finding for finding in shape_findings(graph) if finding.node not in explained)
         findings += [finding for finding in found if not (is_damaged and finding.code == "port-count")]
