@@ -33,8 +33,10 @@ def refusals(header: Header) -> Iterator[Finding]:
     if header.is_big_endian:
         cause = "is big-endian, and ggml reads only files in its machine's byte order"
         yield Finding("warning", "runtime-rejects", f"{file}: {cause}. gguf-convert-endian converts it.")
-    for cause in (*_metadata_faults(header), *_description_faults(header.tensors)):
+    for cause in _metadata_faults(header):
         yield Finding("error", "runtime-rejects", f"{file}: {cause}. Convert the model again.")
+    for cause, details in _description_faults(header.tensors):
+        yield Finding("error", "runtime-rejects", f"{file}: {cause}. Convert the model again.", details=details)
     if empty := [tensor.stored_name for tensor in header.tensors if 0 in tensor.shape[:-1]]:
         cause = f"older versions of ggml crash on a tensor without rows: {_some(empty)}"
         yield Finding("warning", "outdated-format", f"{file}: {cause}. Use a recent one.")
@@ -58,7 +60,8 @@ def _metadata_faults(header: Header) -> Iterator[str]:
     if nested := [key for key, items in arrays if items.type == TYPE_NAMES.index("array")]:
         yield f"ggml refuses arrays of arrays: {_some(nested)}"
     if long := [key for key, items in arrays if items.length > _MAX_ARRAY_LENGTH]:
-        yield f"ggml refuses arrays of more than {_MAX_ARRAY_LENGTH:,} items: {_some(long)}"
+        cause = f"ggml refuses arrays of more than {_MAX_ARRAY_LENGTH:,} items: {_some(long)}"
+        yield cause, {"count": len(long), "limit": _MAX_NAME_BYTES, "unit": "bytes"}
     for key, needed in _KEY_TYPES.items():
         if (entry := header.metadata.get(key)) and TYPE_NAMES[entry.type] != needed:
             yield f"{key} has the type {TYPE_NAMES[entry.type]}, and llama.cpp refuses any but {needed}"
@@ -67,13 +70,15 @@ def _metadata_faults(header: Header) -> Iterator[str]:
         yield f"general.alignment is {alignment:,}, and ggml refuses any but a power of 2"
 
 
-def _description_faults(tensors: Sequence[Description]) -> Iterator[str]:
+def _description_faults(tensors: Sequence[Description]) -> Iterator[tuple[str, Details]]:
     if long := [tensor.stored_name for tensor in tensors if len(tensor.stored_name) > _MAX_NAME_BYTES]:
         yield f"ggml refuses tensor names of more than {_MAX_NAME_BYTES} bytes: {_some(long)}"
     if deep := [tensor.stored_name for tensor in tensors if len(tensor.shape) > _MAX_RANK]:
-        yield f"ggml refuses tensors of more than {_MAX_RANK} dimensions: {_some(deep)}"
+        cause = f"ggml refuses tensors of more than {_MAX_RANK} dimensions: {_some(deep)}"
+        yield cause, {"count": len(deep), "limit": _MAX_RANK, "unit": "axes"}
     if huge := [tensor.stored_name for tensor in tensors if math.prod(tensor.shape) > _MAX_ELEMENTS]:
-        yield f"ggml refuses tensors whose number of elements overflows 64 bits: {_some(huge)}"
+        cause = f"ggml refuses tensors whose number of elements overflows 64 bits: {_some(huge)}"
+        yield cause, {"count": len(huge), "limit": _MAX_ELEMENTS, "unit": "values"}
 
 
 def _unsupported_types(header: Header) -> Iterator[Finding]:

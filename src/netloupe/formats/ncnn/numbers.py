@@ -32,6 +32,9 @@ class Misreading(NamedTuple):
     """The same for every number that has this fault, so that a converter's habit is reported once."""
     finding: Finding
 
+    def about(self, spelled: str) -> Misreading:
+        return self._replace(finding=self.finding._replace(details={"value": spelled[:60]}))
+
 
 def _misreading(cause: str, message: str, severity: Severity = "warning") -> Misreading:
     code: Code = "outdated-format" if severity == "warning" else "runtime-rejects"
@@ -59,10 +62,12 @@ def read_number(spelled: str, found: list[Misreading]) -> Number | str:
         if whole not in _INT32:
             cure = "Write at most 2147483647, or a float with a decimal point."
             found.append(
-                _misreading("int32", f"the runtime can't read {spelled}, which exceeds 32 bits. {cure}", "error")
+                _misreading("int32", f"the runtime can't read {spelled}, which exceeds 32 bits. {cure}", "error").about(
+                    spelled
+                )
             )
         elif len(spelled) > _OLDER_LENGTH:
-            found.append(_too_long(spelled, str(whole)))
+            found.append(_too_long(spelled, str(whole)).about(spelled))
         return whole
     if spelled.lower() in NOT_FINITE:
         message = f"the runtime can't read {spelled} as a number. Write a finite one, such as 3.4e38."
@@ -73,7 +78,7 @@ def read_number(spelled: str, found: list[Misreading]) -> Number | str:
         return spelled
     value = float(spelled.rstrip("fF"))
     if misreading := _float_misreading(parts, value):
-        found.append(misreading)
+        found.append(misreading.about(spelled))
     return value
 
 
@@ -133,7 +138,7 @@ def integers_for_floats(name: str, items: Sequence[Number], is_binary: bool, tak
                 "integer", Finding("warning", "runtime-rejects", f"the runtime reads {misread}", details=details)
             )
         if converts and not has_floats:
-            return _misreading("integer", f"{_OLDER} read {misread}")
+            return _misreading("integer", f"{_OLDER} read {misread}").about(str(small))
         return _misreading("mixed", f"no runtime reads its {name} as written; older ones read {misread}", "error")
     if converts and has_floats:
         cause = f"its {name} ends in an integer, so {_NEWER} misread the floats before it"

@@ -79,5 +79,6 @@ def _layer_findings(layers: list[Layer], nodes: list[Node]) -> list[Finding]:
     for finding, found in places.values():
         others = len(set(found)) - 1
         message = f"{finding.message.rstrip('.')} (likewise {others:,} more)" if others else finding.message
-        findings.append(finding._replace(message=message, node=found[0]))
+        details = {**finding.details, "layers": others + 1}
+        findings.append(finding._replace(message=message, node=found[0], details=details))
     return findings

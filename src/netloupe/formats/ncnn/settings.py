@@ -130,13 +130,13 @@ def _typed(value: Any, attribute: Attribute, findings: list[Finding]) -> Any:
         if not any(finding.code == "placeholder" for finding in findings):
             findings.append(Finding("warning", "placeholder", message))
     elif fits_type(value, type.replace("int", "float")) and (whole := _whole(value)) is not None:
+        details: Details = {"attribute": name, "value": value, "expected": whole}
         if any(whole) if isinstance(whole, list) else whole:
             message = f"its {name} is written as {value}, which no runtime reads as that integer. Write {whole}."
-            details: Details = {"attribute": name, "value": value, "expected": whole}
             findings.append(Finding("warning", "runtime-rejects", message, details=details))
         else:
             message = f"its {name} is written as {value}, which runtimes since October 2026 may refuse. Write {whole}."
-            findings.append(Finding("warning", "outdated-format", message))
+            findings.append(Finding("warning", "outdated-format", message, details=details))
         return whole
     else:
         details = {"attribute": name, "value": f"{value!s:.60}"}

@@ -171,11 +171,12 @@ class _File:
         for (_, end, before), (begin, _, name) in pairwise(spans):
             if begin != end:
                 message = f"{source.name}: tensor {name} starts at byte {begin:,}, but {before} ends at byte {end:,}"
-                self.findings.append(Finding("error", "runtime-rejects", message))
+                details: Details = {"tensor": name, "value": begin, "expected": end, "unit": "bytes"}
+                self.findings.append(Finding("error", "runtime-rejects", message, details=details))
                 return
         if spare := source.size - spans[-1][1]:
             message = f"{source.name}: has {plural(spare, 'byte')} after its last tensor"
-            details: Details = {"count": spare, "unit": "bytes"}
+            details = {"count": spare, "unit": "bytes"}
             self.findings.append(Finding("error", "weight-file-long", message, details=details))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from netloupe.model import Code, Finding, Severity
+from netloupe.model import Code, Details, Finding, Severity
 
 
 class Problems:
@@ -12,13 +12,17 @@ class Problems:
         self._first: dict[str, Finding] = {}
         self._counts: Counter[str] = Counter()
 
-    def add(self, cause: str, severity: Severity, code: Code, message: str) -> None:
+    def add(self, cause: str, severity: Severity, code: Code, message: str, details: Details | None = None) -> None:
         """Only the first of each `cause` is spelled out."""
-        self._first.setdefault(cause, Finding(severity, code, message))
+        self._first.setdefault(cause, Finding(severity, code, message, details=details))
         self._counts[cause] += 1
 
     def findings(self) -> list[Finding]:
         return [
-            first._replace(message=f"{first.message} ({more:,} more like it)") if more else first
+            first._replace(
+                message=f"{first.message} ({more:,} more like it)", details={**first.details, "places": more + 1}
+            )
+            if more
+            else first
             for first, more in ((first, self._counts[cause] - 1) for cause, first in self._first.items())
         ]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.tflite.encodings import BlockData, TensorNumbers
 from netloupe.formats.tflite.problems import Problems
-from netloupe.model import Quantization, Tensor, Value, format_shape
+from netloupe.model import Details, Quantization, Tensor, Value, format_shape
 from netloupe.model.dtypes import bit_width, is_float
 from netloupe.model.shape import element_count
 from netloupe.wire.flatbuffers import Table
@@ -42,13 +42,19 @@ def _affine(value: Value, table: Table, problems: Problems) -> Quantization | No
     axis = table.scalar(6, "i") if len(scales) > 1 else None
     if axis and shape == (len(scales),):
         message = f"tensor {value.name} has one axis, but names axis {axis} for its scales. Newer runtimes refuse that."
-        problems.add("bias axis", "warning", "outdated-format", message)
+        problems.add("bias axis", "warning", "outdated-format", message, {"tensor": value.name, "axis": axis})
         axis = 0
     fits = axis is None or value.stored_shape is None or (0 <= axis < len(shape) and shape[axis] in (None, len(scales)))
     if not fits or len(zero_points) not in (0, 1, len(scales)):
         counts = f"{len(scales):,} scales and {len(zero_points):,} zero points"
         message = f"tensor {value.name} of {format_shape(shape)} has {counts}, which do not fit axis {axis or 0}"
-        problems.add("scale count", "error", "weight-shape", message)
+        details: Details = {
+            "tensor": value.name,
+            "shape": shape,
+            "axis": axis or 0,
+            "value": (len(scales), len(zero_points)),
+        }
+        problems.add("scale count", "error", "weight-shape", message, details)
         return None
     zero_points = zero_points if len(set(zero_points)) > 1 else zero_points[:1] or (0,)
     return Quantization(scales, zero_points, axis, bits=bit_width(dtype) or 8, signed=dtype.startswith("int"))

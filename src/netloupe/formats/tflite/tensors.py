@@ -10,7 +10,7 @@ from netloupe.formats.tflite import encodings
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.quantization import quantize
-from netloupe.model import RawData, Shape, Tensor, Value, format_shape
+from netloupe.model import Details, RawData, Shape, Tensor, Value, format_shape
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import Table
 
@@ -50,7 +50,9 @@ class Tensors:
         dtype = DTYPES.get(table.scalar(_TYPE, "b"))
         if dtype is None:
             message = f"{table.what} has the unknown element type {table.scalar(_TYPE, 'b')}"
-            self._problems.add("type", "warning", "unknown-field", message)
+            self._problems.add(
+                "type", "warning", "unknown-field", message, {"tensor": name, "value": table.scalar(_TYPE, "b")}
+            )
         dims = _dims(table, _SHAPE)
         is_stored, source = self._locate(table)
         budget.spend_on_named(budget.VALUE, name)
@@ -110,7 +112,8 @@ class Tensors:
                 self._problems.add("sparsity", "error", "damaged-file", str(error))
         elif source.size < needed:
             message = f"{table.what} holds {source.size:,} bytes, too few for {format_shape(tensor.shape)} of {dtype}"
-            self._problems.add("size", "error", "weight-shape", message)
+            details: Details = {"shape": tensor.shape, "value": source.size, "minimum": needed, "unit": "bytes"}
+            self._problems.add("size", "error", "weight-shape", message, details)
         else:
             tensor.data = RawData(source if source.size == needed else source.slice(0, needed), dtype)
 
