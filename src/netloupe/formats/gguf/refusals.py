@@ -60,8 +60,7 @@ def _metadata_faults(header: Header) -> Iterator[str]:
     if nested := [key for key, items in arrays if items.type == TYPE_NAMES.index("array")]:
         yield f"ggml refuses arrays of arrays: {_some(nested)}"
     if long := [key for key, items in arrays if items.length > _MAX_ARRAY_LENGTH]:
-        cause = f"ggml refuses arrays of more than {_MAX_ARRAY_LENGTH:,} items: {_some(long)}"
-        yield cause, {"count": len(long), "limit": _MAX_NAME_BYTES, "unit": "bytes"}
+        yield f"ggml refuses arrays of more than {_MAX_ARRAY_LENGTH:,} items: {_some(long)}"
     for key, needed in _KEY_TYPES.items():
         if (entry := header.metadata.get(key)) and TYPE_NAMES[entry.type] != needed:
             yield f"{key} has the type {TYPE_NAMES[entry.type]}, and llama.cpp refuses any but {needed}"
@@ -72,7 +71,8 @@ def _metadata_faults(header: Header) -> Iterator[str]:
 
 def _description_faults(tensors: Sequence[Description]) -> Iterator[tuple[str, Details]]:
     if long := [tensor.stored_name for tensor in tensors if len(tensor.stored_name) > _MAX_NAME_BYTES]:
-        yield f"ggml refuses tensor names of more than {_MAX_NAME_BYTES} bytes: {_some(long)}"
+        cause = f"ggml refuses tensor names of more than {_MAX_NAME_BYTES} bytes: {_some(long)}"
+        yield cause, {"count": len(long), "limit": _MAX_NAME_BYTES, "unit": "bytes"}
     if deep := [tensor.stored_name for tensor in tensors if len(tensor.shape) > _MAX_RANK]:
         cause = f"ggml refuses tensors of more than {_MAX_RANK} dimensions: {_some(deep)}"
         yield cause, {"count": len(deep), "limit": _MAX_RANK, "unit": "axes"}

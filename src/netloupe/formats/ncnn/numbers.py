@@ -61,11 +61,8 @@ def read_number(spelled: str, found: list[Misreading]) -> Number | str:
         whole = int(spelled)
         if whole not in _INT32:
             cure = "Write at most 2147483647, or a float with a decimal point."
-            found.append(
-                _misreading("int32", f"the runtime can't read {spelled}, which exceeds 32 bits. {cure}", "error").about(
-                    spelled
-                )
-            )
+            message = f"the runtime can't read {spelled}, which exceeds 32 bits. {cure}"
+            found.append(_misreading("int32", message, "error").about(spelled))
         elif len(spelled) > _OLDER_LENGTH:
             found.append(_too_long(spelled, str(whole)).about(spelled))
         return whole
