@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
+    from netloupe.accuracy import diff
     from netloupe.analysis.check import check
-    from netloupe.analysis.diff import Change, Diff, Match, diff
+    from netloupe.analysis.diff import Change, Diff, Match
     from netloupe.analysis.table import to_pandas
     from netloupe.errors import ModelError
     from netloupe.loading import load
@@ -24,7 +25,7 @@ _HOMES = {
     "Change": "analysis.diff",
     "Diff": "analysis.diff",
     "Match": "analysis.diff",
-    "diff": "analysis.diff",
+    "diff": "accuracy",
     "Finding": "model",
     "Graph": "model",
     "Model": "model",

@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from netloupe.analysis.diff import Diff, diff
-from netloupe.cli.diff_report import diff_record, diff_summary, show_diff
+from netloupe.accuracy import diff
+from netloupe.analysis.diff import Diff
+from netloupe.cli.diff_record import diff_record
+from netloupe.cli.diff_report import diff_summary, show_diff
 from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import json_option, pair_options
 from netloupe.cli.records import print_json
 from netloupe.cli.serving import Serving, serve_session, serving_options
+from netloupe.cli.terminal import with_progress
 from netloupe.errors import InputError
+from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.model import Model
 from netloupe.storage.output import check_output, replacing
 
@@ -22,10 +26,30 @@ if TYPE_CHECKING:
     from netloupe.viewer.comparison import Comparison
 
 
-@click.command("diff")
+@click.command("diff", short_help="Show what differs between two models, of one format or of two.")
 @click.argument("left")
 @click.argument("right")
 @click.option("--all", "show_all", is_flag=True, help="List every difference, not only the first few.")
+@click.option("--allow-unchecked", is_flag=True, help="Exit with 0 if nothing differs but a part was not checked.")
+@click.option("--run", is_flag=True, help="Also run both, and compare the values of matched layers.")
+@click.option("--data", metavar="FILE", help="The run's inputs: .npy, or .npz by input name. [default: seeded numbers]")
+@click.option(
+    "--min-snr",
+    type=float,
+    metavar="DB",
+    help="The lowest signal-to-noise ratio with which an output passes. [default: what the storage types explain]",
+)
+@click.option(
+    "--right-values",
+    metavar="PATH",
+    help="Take RIGHT's values from a dump: .npz, or a folder of .npy or raw files named by value. Implies --run.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help=f"The time for each load and each sample of the run. [default: {DEFAULT_TIMEOUT:g}]",
+)
 @click.option("--view", is_flag=True, help="Show them in the browser, in two panes that move together.")
 @click.option("-o", "--output", metavar="FILE.html", help="Also write the two panes as one file.")
 @serving_options
@@ -35,14 +59,20 @@ def command(
     left: str,
     right: str,
     show_all: bool,
+    allow_unchecked: bool,
     view: bool,
     output: str | None,
     serving: Serving,
     loading: dict[str, Any],
     sides: list[dict[str, Any]],
     as_json: bool,
+    **running: Any,
 ) -> None:
-    """Show what differs between two models, of one format or of two. Exits with 1 if anything does."""
+    """Show what differs between two models, of one format or of two. Exits with 1 if anything does, or if a part
+    could not be checked."""
+    given = [name for name in ("data", "min_snr", "timeout") if running[name] is not None]
+    if given and not running["run"] and running["right_values"] is None:
+        raise click.UsageError(f"--{given[0].replace('_', '-')} applies only with --run.")
     if view and as_json:
         raise click.UsageError("--view prints only its URL, so it does not go with --json.")
     if output is not None:
@@ -53,7 +83,7 @@ def command(
     inputs = [file for model in models for file in model.files]
     if output is not None:
         check_output(output, inputs)
-    result = diff(*models)
+    result = diff(*models, progress=with_progress, **running)
     comparison = functools.cache(lambda: _comparison(models, result))
     if output is not None:
         _write_page(comparison(), output, inputs)
@@ -67,7 +97,7 @@ def command(
         from netloupe.viewer.session import Session
 
         serve_session(serving, lambda: Session(comparison=comparison()))
-    if result:
+    if result.verdict == "different" or (result.verdict == "unchecked" and not allow_unchecked):
         raise click.exceptions.Exit(1)
 
 

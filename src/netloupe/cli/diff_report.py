@@ -1,53 +1,49 @@
-"""A diff, for people and for programs."""
+"""A diff, for people."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import click
 
 from netloupe.analysis.diff import Diff, Match
 from netloupe.cli import terminal
-from netloupe.model import Model, Node
+from netloupe.cli.diff_text import layer_names, match_title, show_rest
+from netloupe.model import Model
 from netloupe.model.text import list_some, plural
 
 _MOST_ROWS = 10
 _MOST_REASONS = 3
 _INDENT = 11
-
-
-def diff_record(result: Diff, left: Model, right: Model) -> dict[str, Any]:
-    return {
-        "left": left.name,
-        "right": right.name,
-        "same": not result,
-        "first": result.first and _match_record(result.first),
-        "matches": [_match_record(match) for match in result.matches],
-        "removed": _node_records(result.removed),
-        "added": _node_records(result.added),
-    }
-
-
-def _node_records(nodes: Sequence[Node]) -> list[dict[str, Any]]:
-    return [{"name": node.name, "op": node.op, "position": node.index} for node in nodes]
-
-
-def _match_record(match: Match) -> dict[str, Any]:
-    return {
-        "left": _node_records(match.left),
-        "right": _node_records(match.right),
-        "changes": [change._asdict() for change in match.changes],
-        "weights": [comparison._asdict() for comparison in match.weights],
-        "uncompared": match.uncompared or None,
-    }
+_VERDICT_COLOURS = {"same": "green", "different": "red", "unchecked": "yellow"}
 
 
 def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> None:
     most = None if show_all else _MOST_ROWS
     terminal.heading(f"{left.name} ({left.format}) → {right.name} ({right.format})", space=False)
+    lines = [("Assumed", note) for note in result.notes]
+    if result.run:
+        from netloupe.cli.diff_run_report import run_lines, show_run
+
+        show_run(result, result.run, most)
+        lines += run_lines(result.run)
+    _show_differences(result, most)
+    _show_unchecked(result.unchecked, most)
+    summary = diff_summary(result)
+    verdict = summary.pop("Result")
+    del summary["Unchecked"]  # listed above
+    click.echo()
+    previous = ""
+    for label, text in (*summary.items(), *lines):
+        if text:
+            terminal.paragraph(text, "" if label == previous else label, indent=_INDENT)
+            previous = label
+    terminal.paragraph(verdict + _advice(result), "Result", _VERDICT_COLOURS[result.verdict], indent=_INDENT)
+
+
+def _show_differences(result: Diff, most: int | None) -> None:
     if result.first:
         terminal.heading("They first part at")
         _show_match(result.first)
@@ -56,45 +52,84 @@ def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> Non
         terminal.heading("Also changed")
         for match in rest[:most]:
             _show_match(match)
-        _show_rest(len(rest), most)
+        show_rest(len(rest), most)
     for title, sign, colour, nodes in (("Removed", "-", "red", result.removed), ("Added", "+", "green", result.added)):
         if nodes:
             terminal.heading(title)
             for node in nodes[:most]:
-                terminal.paragraph(_names([node]), f"  {sign} ", colour, indent=4)
-            _show_rest(len(nodes), most)
-    click.echo()
-    for label, text in diff_summary(result).items():
-        if text:
-            terminal.paragraph(text, label, indent=_INDENT)
-
-
-def _show_rest(count: int, most: int | None) -> None:
-    if most is not None and count > most:
-        terminal.paragraph(f"and {count - most:,} more; --all lists them", indent=2)
-
-
-def _names(nodes: Sequence[Node]) -> str:
-    return f"{nodes[0].name} ({' + '.join(node.op for node in nodes)})" if nodes else ""
+                terminal.paragraph(layer_names([node]), f"  {sign} ", colour, indent=4)
+            show_rest(len(nodes), most)
 
 
 def _show_match(match: Match) -> None:
-    ours, theirs = _names(match.left), _names(match.right)
     if not match.changes:
-        terminal.paragraph(f"{ours or theirs}, which was {'removed' if ours else 'added'}", "  ~ ", "yellow", indent=4)
+        text = f"{layer_names(match.left or match.right)}, which was {'removed' if match.left else 'added'}"
+        terminal.paragraph(text, "  ~ ", "yellow", indent=4)
         return
-    title = f"{ours} → {theirs}" if ours and theirs and ours != theirs else ours or theirs or "the model"
-    terminal.paragraph(title, "  ~ ", "yellow", indent=4)
+    terminal.paragraph(match_title(match), "  ~ ", "yellow", indent=4)
     for change in match.changes:
         terminal.paragraph(str(change), f"      {change.kind}", indent=17)
 
 
-def _unchecked(matches: Sequence[Match]) -> str:
-    reasons = Counter((match.uncompared_part, match.uncompared) for match in matches if match.uncompared).most_common()
-    texts = [f"{part} of {plural(count, 'layer')}: {why}" for (part, why), count in reasons[:_MOST_REASONS]]
-    if rest := sum(count for _, count in reasons[_MOST_REASONS:]):
-        texts.append(f"parts of {plural(rest, 'more layer')}, which --json lists")
+def _by_reason(unchecked: Sequence[Match]) -> list[tuple[str, list[Match]]]:
+    """The most common reason first."""
+    groups: dict[tuple[str, str], list[Match]] = defaultdict(list)
+    for match in unchecked:
+        groups[match.uncompared_part, match.uncompared].append(match)
+    ordered = sorted(groups.items(), key=lambda group: -len(group[1]))
+    return [(f"{part} of {plural(len(matches), 'layer')}: {why}", matches) for (part, why), matches in ordered]
+
+
+def _show_unchecked(unchecked: Sequence[Match], most: int | None) -> None:
+    groups = _by_reason(unchecked)
+    if groups:
+        terminal.heading("Not checked")
+    for reason, matches in groups[:most]:
+        terminal.paragraph(reason, "  ? ", "yellow", indent=4)
+        names = [
+            (match.left or match.right)[0].name if match.left or match.right else match_title(match)
+            for match in matches
+        ]
+        terminal.paragraph(list_some(names, 5 if most else len(names)), indent=6)
+    show_rest(len(groups), most)
+
+
+def _unchecked_summary(unchecked: Sequence[Match]) -> str:
+    groups = _by_reason(unchecked)
+    texts = [reason for reason, _ in groups[:_MOST_REASONS]]
+    if rest := sum(len(matches) for _, matches in groups[_MOST_REASONS:]):
+        texts.append(f"parts of {plural(rest, 'more layer')}")
     return "; ".join(texts)
+
+
+def _verdict(result: Diff) -> str:
+    outputs = result.run.outputs if result.run else ()
+    if result.verdict == "different":
+        counts = f"{len(result.changed):,} changed, {len(result.removed):,} removed, {len(result.added):,} added"
+        failed = sum(bool(output.failure) for output in outputs)
+        grounds = [counts] * bool(result.changed or result.removed or result.added)
+        grounds += [f"{_some_outputs(failed, len(outputs))} failed"] * bool(failed)
+        return f"different: {'; '.join(grounds)}"
+    if result.verdict == "same":
+        return "no difference"
+    parts = Counter(match.uncompared_part for match in result.unchecked)
+    texts = [f"the {part} of {plural(count, 'layer')} were not checked" for part, count in parts.items()]
+    if unmeasured := sum(bool(output.unmeasured) for output in outputs):
+        texts.append(f"{_some_outputs(unmeasured, len(outputs))} could not be measured")
+    return f"not fully checked: {'; '.join(texts) or 'there is no output to measure'}"
+
+
+def _some_outputs(count: int, total: int) -> str:
+    return "the output" if total == 1 else f"{count:,} of {total:,} outputs"
+
+
+def _advice(result: Diff) -> str:
+    if result.verdict != "unchecked":
+        return ""
+    has_ranges = not result.run and any(match.uncompared_part == "ranges" for match in result.unchecked)
+    return (
+        ". --run checks ranges; --allow-unchecked accepts this." if has_ranges else ". --allow-unchecked accepts this."
+    )
 
 
 def diff_summary(result: Diff) -> dict[str, str]:
@@ -104,14 +139,14 @@ def diff_summary(result: Diff) -> dict[str, str]:
     agreeing = [entry for match in result.matches for entry in match.weights if not entry.is_changed]
     worst = min((entry.snr for entry in agreeing), default=math.inf)
     stored = Counter(f"{e.left_dtype} → {e.right_dtype}" for e in agreeing if e.left_dtype != e.right_dtype)
-    closeness = "exactly" if math.isinf(worst) else f"within their storage (worst signal to noise {worst:.0f} dB)"
-    counts = f"{len(result.changed):,} changed, {len(result.removed):,} removed, {len(result.added):,} added"
+    closeness = "exactly" if math.isinf(worst) else f"within rounding (worst signal to noise {worst:.0f} dB)"
     plumbing = Counter(node.op for node in result.seen_through).most_common()
+    agree = "agrees" if len(agreeing) == 1 else "agree"
     return {
         "Layers": f"{len(matches):,} matched" + (f", {fused:,} of them fused" if fused else ""),
-        "Weights": f"{plural(len(agreeing), 'tensor')} agree {closeness}" if agreeing else "",
+        "Weights": f"{plural(len(agreeing), 'tensor')} {agree} {closeness}" if agreeing else "",
         "Storage": ", ".join(f"{count:,} {types}" for types, count in stored.items()),
-        "Unchecked": _unchecked(result.matches),
+        "Unchecked": _unchecked_summary(result.unchecked),
         "Ignored": list_some([f"{op}×{count:,}" for op, count in plumbing], 8),
-        "Result": counts if result else "no difference",
+        "Result": _verdict(result),
     }

@@ -1,0 +1,168 @@
+"""The same inputs for both models, each laid out and rounded as its model takes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from netloupe import advice
+from netloupe.accuracy.dump import Dump, MisfitError
+from netloupe.accuracy.points import storage_of
+from netloupe.analysis import diff as static
+from netloupe.errors import InputError, ModelError
+from netloupe.inference import semantics_of
+from netloupe.model import Model, Shape, Value
+from netloupe.model.text import list_some
+from netloupe.progress import Progress
+from netloupe.running import Data, Sample, Samples, samples_for, to_real, to_stored
+
+Side = Literal["left", "right"]
+_SEEDED_SAMPLES = 4
+_MAX_NUMBERS_FOR_SEVERAL = 2**18
+"""A larger input is seeded only once: it gives enough numbers, and a run takes long."""
+
+
+class SamplePair(NamedTuple):
+    left: Sample
+    right: Sample
+
+
+@dataclass(eq=False)
+class Inputs:
+    """The samples of one side, from which the other's follow, and the diff at their sizes."""
+
+    models: tuple[Model, Model]
+    result: static.Diff
+    side: Side
+    sample: Callable[[int], Sample]
+    count: int
+    origin: str
+    is_seeded: bool = False
+    notes: list[str] = field(default_factory=list)
+    _unpaired: Sample | None = None
+
+    def pair(self, index: int) -> SamplePair:
+        own, is_left = self.sample(index), self.side == "left"
+        other: Sample = {}
+        for pair in self.result.inputs:
+            source, target = (pair.left, pair.right) if is_left else (pair.right, pair.left)
+            if source in own:
+                real, arrange = to_real(source, own[source]), pair.to_right if is_left else pair.to_left
+                try:
+                    other[target] = to_stored(target, arrange(real, self._other_shape(target, real.shape)))
+                except ValueError:
+                    names = " and ".join(model.name for model in self.models)
+                    raise InputError(f"{names}: take inputs of different sizes at {source.name}.") from None
+        other = self._unpaired_inputs() | other
+        return SamplePair(own, other) if is_left else SamplePair(other, own)
+
+    def _other_shape(self, target: Value, given: tuple[int, ...]) -> tuple[int, ...]:
+        other = int(self.side == "left")
+        if (shape := fixed_shape(self.result.input_shapes[other].get(target.name, target.shape))) is not None:
+            return shape
+        has_batch = [semantics_of(model).has_batch for model in self.models]
+        return given if has_batch[0] == has_batch[1] else (1, *given) if has_batch[other] else given[1:]
+
+    def _unpaired_inputs(self) -> Sample:
+        """The other model's inputs that have no counterpart get seeded numbers."""
+        if self._unpaired is None:
+            other = int(self.side == "left")
+            model, paired = self.models[other], {pair[other] for pair in self.result.inputs}
+            self._unpaired = {}
+            if not paired.issuperset(model.graph.inputs):
+                sample = _seeded(model, self.result.input_shapes[other], 1).items[0]
+                self._unpaired = {value: array for value, array in sample.items() if value not in paired}
+            if names := [value.name for value in self._unpaired]:
+                self.notes.append(f"Only {model.name} has the input {list_some(names)}, which gets seeded numbers.")
+        return self._unpaired
+
+
+def fixed_shape(shape: Shape | None) -> tuple[int, ...] | None:
+    sizes = tuple(size for size in shape or () if isinstance(size, int))
+    return sizes if shape is not None and len(sizes) == len(shape) else None
+
+
+def _resized(model: Model, shapes: Mapping[str, Shape]) -> Model:
+    given = {value.name: value.given_shape for value in model.graph.inputs if value.given_shape is not None}
+    return model.reread(inputs=given | dict(shapes)) if shapes else model
+
+
+def _seeded(model: Model, shapes: Mapping[str, Shape], count: int) -> Samples:
+    sized = _resized(model, shapes)
+    samples = samples_for(sized, count=count)
+    originals = dict(zip(sized.graph.inputs, model.graph.inputs, strict=True))
+    samples.items[:] = [{originals[value]: array for value, array in item.items()} for item in samples.items]
+    return samples
+
+
+def _new_sizes(model: Model, sizes: Mapping[str, tuple[int, ...]]) -> dict[str, Shape]:
+    return {v.name: sizes[v.name] for v in model.graph.inputs if v.name in sizes and sizes[v.name] != v.shape}
+
+
+def _diff_at_right_sizes(left: Model, right: Model, sizes: Mapping[str, Shape], progress: Progress) -> static.Diff:
+    """The diff takes only the left's sizes, and a first diff tells which those are."""
+    shapes = static.diff(left, _resized(right, sizes), progress=progress).input_shapes[0] if sizes else None
+    return static.diff(left, right, left_shapes=shapes or None, progress=progress)
+
+
+def seeded_inputs(left: Model, right: Model, progress: Progress) -> Inputs:
+    result = static.diff(left, right, progress=progress)
+    shapes = result.input_shapes[0]
+    numbers = sum(math.prod(fixed_shape(shapes.get(value.name, value.shape)) or ()) for value in left.graph.inputs)
+    samples = _seeded(left, shapes, _SEEDED_SAMPLES if numbers <= _MAX_NUMBERS_FOR_SEVERAL else 1)
+    return _of_samples((left, right), result, "left", samples)
+
+
+def given_inputs(left: Model, right: Model, data: Data, progress: Progress) -> Inputs:
+    """The data may have the names and the layout of either model."""
+    try:
+        samples = samples_for(left, data)
+    except ModelError as refusal:
+        try:
+            samples = samples_for(right, data)
+        except ModelError:
+            raise refusal from None
+        result = _diff_at_right_sizes(left, right, _new_sizes(right, samples.sizes), progress)
+        return _of_samples((left, right), result, "right", samples)
+    result = static.diff(left, right, left_shapes=_new_sizes(left, samples.sizes) or None, progress=progress)
+    return _of_samples((left, right), result, "left", samples)
+
+
+def _of_samples(models: tuple[Model, Model], result: static.Diff, side: Side, samples: Samples) -> Inputs:
+    items = samples.items
+    return Inputs(models, result, side, items.__getitem__, len(items), samples.origin, samples.is_seeded, samples.notes)
+
+
+def dumped_inputs(left: Model, right: Model, dump: Dump, progress: Progress) -> Inputs:
+    storages = {value: storage_of(right, value) for value in right.graph.inputs if value.consumers}
+    if missing := [value.name for value, storage in storages.items() if not dump.holds(storage)]:
+        raise InputError(
+            f"{dump.name}: lacks the input {list_some(missing)}, without which {left.name} can't compute the same "
+            f"values. Add it to the dump, or {advice.GIVE_DATA}."
+        )
+    sizes: dict[str, Shape] = {}
+    for value, storage in storages.items():
+        stated = dump.stated_shape(storage) or ()
+        rank = len(value.shape) if value.shape is not None else min(len(stated), 3 + semantics_of(right).has_batch)
+        if fixed_shape(value.shape) is None and len(stated) >= rank > 0:
+            sizes[value.name] = stated[-rank:]
+    result = _diff_at_right_sizes(left, right, sizes, progress)
+    shapes = {}
+    for value, storage in storages.items():
+        shape = fixed_shape(sizes.get(value.name) or result.input_shapes[1].get(value.name, value.shape))
+        if shape is None:
+            raise InputError(f"{dump.name}: does not tell the size of {value.name}; {advice.GIVE_INPUT_SIZES}.")
+        shapes[value] = shape
+        if dump.count == 1:
+            dump.count = max(math.prod(dump.stated_shape(storage) or ()) // max(math.prod(shape), 1), 1)
+
+    def sample(index: int) -> Sample:
+        try:
+            arrays = {value: dump.read(storages[value], index, math.prod(shape)) for value, shape in shapes.items()}
+        except MisfitError as error:
+            raise InputError(f"{dump.name}: the input {error}.") from None
+        return {value: to_stored(value, array.reshape(shapes[value])) for value, array in arrays.items()}
+
+    return Inputs((left, right), result, "right", sample, dump.count, dump.name)

@@ -1,0 +1,174 @@
+"""From measurements to findings: which layers are suspects, and whether each output is as good as it should be."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from netloupe.accuracy.causes import cause_of
+from netloupe.accuracy.expectation import PLUMBING, SATURATING
+from netloupe.accuracy.measurement import SUSPECT_FACTOR, Measurement
+from netloupe.accuracy.points import Point
+from netloupe.accuracy.tallies import decibels
+from netloupe.analysis.diff import Diff
+from netloupe.analysis.diff.measurements import LayerAccuracy, OutputAccuracy
+from netloupe.analysis.diff.pairs import ValuePair
+from netloupe.catalog import kinds
+from netloupe.model.shape import element_count
+
+MARGIN = 3.0
+"""An output may be this many decibels below what rounding explains. The rest of its error is then as large again."""
+FLOOR = 6.0
+"""No storage type explains an output below this many decibels: its error is half as large as the output itself."""
+_HIDE_ERRORS = SATURATING | PLUMBING | kinds.MOVES | {"argmax", "argmin", "top_k"}
+"""The kinds of layers that are looked behind when an output is judged."""
+
+
+class Judge:
+    def __init__(self, measurements: Mapping[Point, Measurement], result: Diff) -> None:
+        self._measurements, self._result = measurements, result
+        self._explained_shares: dict[Point, float] = {}
+        """The part of each point's accumulated noise that comes from rounding as the storage types explain it."""
+        for point, measured in measurements.items():
+            self._explained_shares[point] = self._explained_share(measured)
+
+    def _sources(self, point: Point) -> list[Measurement]:
+        return [self._measurements[source] for source in point.right_part.sources]
+
+    def _explained_share(self, measured: Measurement) -> float:
+        """A layer's noise is what it adds and what it inherits. It amplifies explained and other noise alike."""
+        total, sources = measured.accumulated.noise, self._sources(measured.point)
+        if measured.misfit or math.isinf(total):
+            return 0.0
+        if not total:
+            return 1.0
+        if measured.why_not_alone:
+            # What the layer has added is not known, so it is allowed only a usual gain.
+            inherited = sum(_relative_noise(source) for source in sources) * measured.signal * SUSPECT_FACTOR
+            own = max(total - inherited, 0.0)
+        else:
+            own = min(measured.alone.noise, total)
+        is_explained = max(own, measured.alone.noise) <= SUSPECT_FACTOR * measured.expected_noise
+        explained = own if is_explained else min(own, measured.expected_noise)
+        inherited_share = self._inherited_share(sources) if is_explained or any(map(_relative_noise, sources)) else 0.0
+        return (explained + (total - own) * inherited_share) / total
+
+    def _inherited_share(self, sources: list[Measurement]) -> float:
+        """A sum feels the absolute noise of its inputs, and a product the relative. The worse of the two counts."""
+        shares = [self._explained_shares.get(source.point, 1.0) for source in sources]
+        if any(source.misfit or not source.accumulated.is_finite for source in sources):
+            return 0.0
+        means = []
+        for weights in ([source.accumulated.noise for source in sources], list(map(_relative_noise, sources))):
+            total = sum(weights)
+            means.append(sum(w * share for w, share in zip(weights, shares, strict=True)) / total if total else 1.0)
+        return min(means)
+
+    def layer(self, point: Point) -> LayerAccuracy:
+        names = point.left.value.name, point.right.value.name
+        if point.unavailable:
+            return LayerAccuracy(*names, unmeasured=point.unavailable)
+        measured = self._measurements[point]
+        if measured.misfit:
+            is_first = not any(source.misfit for source in self._sources(point)) and _has_fixed_size(point)
+            cause = cause_of(measured, self._result) if is_first else ""
+            return LayerAccuracy(*names, is_suspect=is_first, cause=cause, unmeasured=measured.misfit)
+        if measured.accumulated.is_empty:
+            return LayerAccuracy(*names, unmeasured="it holds no finite numbers for these inputs")
+        is_alone = not measured.why_not_alone
+        is_suspect = is_alone and measured.exceeds_expectation
+        is_changed = bool(point.match and point.match.changes and measured.alone.noise)
+        cause = cause_of(measured, self._result) if is_suspect or is_changed else ""
+        if is_suspect and (culprit := self._misread_range(measured)):
+            is_suspect, cause = False, f"it suffers from the range of its input {culprit.right.value.name}"
+        return LayerAccuracy(
+            *names,
+            accumulated=measured.accumulated.closeness(),
+            alone=measured.alone.closeness(measured.signal) if is_alone else None,
+            expected_snr=decibels(measured.signal, measured.expected_noise) if is_alone else None,
+            is_suspect=is_suspect,
+            cause=cause,
+            histograms=measured.histogram.histograms(),
+            unmeasured=measured.why_not_alone,
+        )
+
+    def _misread_range(self, measured: Measurement) -> Point | None:
+        """An integer kernel takes its bias in units of its input's scale, so a wrong scale harms the reader too."""
+        if any(each.fault() for each in measured.expectation.ranges):
+            return None
+        for source in self._sources(measured.point):
+            if source.exceeds_expectation and any(each.fault() for each in source.expectation.output_ranges):
+                return source.point
+        return None
+
+    def output(self, point: Point, pair: ValuePair, min_snr: float | None) -> OutputAccuracy:
+        names = pair.left.name, pair.right.name
+        measured = self._measurements.get(point)
+        if measured and measured.misfit and _has_fixed_size(point):
+            return OutputAccuracy(*names, failure=measured.misfit)
+        layer = self.layer(point)
+        if measured is None or layer.accumulated is None:
+            return OutputAccuracy(*names, unmeasured=layer.unmeasured)
+        limit = self._limit(measured) if min_snr is None else min_snr
+        return OutputAccuracy(*names, layer.accumulated, limit, self._failure(measured, min_snr))
+
+    def _limit(self, measured: Measurement) -> float:
+        tally = measured.accumulated
+        explained = tally.noise * self._explained_shares[measured.point] if tally.is_finite else 0.0
+        return decibels(tally.signal, max(explained, measured.expected_noise)) - MARGIN
+
+    def _failure(self, measured: Measurement, min_snr: float | None) -> str:
+        if not measured.accumulated.is_finite:
+            return "it holds NaN or infinities on one side only"
+        snr, scores = measured.accumulated.closeness().snr, self._scores(measured)
+        if min_snr is not None:
+            # The distance between two indices means nothing, so their scores stand in for them.
+            judged = [measured] if measured.point.left.holds_real_numbers or not scores else scores
+            worst = min(judged, key=_snr)
+            return "" if _snr(worst) >= min_snr else f"{_subject(worst, measured)} below the limit that was given"
+        for each in (measured, *scores):
+            if each.accumulated.noise and (_snr(each) < self._limit(each) or self._is_unexplained(each)):
+                return f"{_subject(each, measured)} worse than the storage types explain"
+        if snr < FLOOR and any(_snr(each) < FLOOR for each in scores or [measured]):
+            return "its rounding errors add up to half its size or more"
+        return ""
+
+    def _is_unexplained(self, measured: Measurement) -> bool:
+        """For a value without a signal, whose ratio and limit are both minus infinity."""
+        tally = measured.accumulated
+        is_silent = not tally.signal or not tally.is_finite
+        return is_silent and tally.noise > measured.expected_noise and self._explained_shares[measured.point] < 0.5
+
+    def _scores(self, output: Measurement) -> list[Measurement]:
+        """The values behind an output that may hide errors: a softmax, an index, or numbers that are all the same."""
+        scores, waiting = [], [output]
+        for measured in waiting:
+            point, sources = measured.point, self._sources(measured.point)
+            hides = all(node.kind in _HIDE_ERRORS for node in point.left_part.nodes)
+            if sources and (hides or not point.left.holds_real_numbers or measured.histogram.is_constant):
+                waiting += [source for source in sources if source not in waiting]
+            elif measured is not output and not measured.misfit:
+                scores.append(measured)
+        return scores
+
+
+def _snr(measured: Measurement) -> float:
+    return measured.accumulated.closeness().snr
+
+
+def _subject(worst: Measurement, output: Measurement) -> str:
+    if worst is output:
+        return "it is"
+    return f"it is computed from {worst.point.left.value.name}, which at {_snr(worst):.1f} dB is"
+
+
+def _relative_noise(measured: Measurement) -> float:
+    tally = measured.accumulated
+    return min(tally.noise / tally.signal, 1e30) if tally.signal else float(tally.noise > 0)
+
+
+def _has_fixed_size(point: Point) -> bool:
+    """False where the numbers may decide the size, as they do the count of detections."""
+    nodes = (*point.left_part.nodes, *point.right_part.nodes)
+    is_known = element_count(point.left.value.shape) is not None
+    return is_known or not any(node.kind in kinds.DETECTION or node.kind in ("non_zero", "unique") for node in nodes)

@@ -1,0 +1,82 @@
+"""All that has been measured at one point."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netloupe.accuracy.expectation import Expectation
+from netloupe.accuracy.points import Point
+from netloupe.accuracy.storage import float_noise
+from netloupe.accuracy.tallies import ErrorTally, HistogramTally, mean_square
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+SUSPECT_FACTOR = 10.0
+"""A layer is a suspect if it adds this many times the noise that is expected of it: 10 dB more."""
+_MIN_NUMBERS_TO_TELL_FLOAT16 = 16
+
+
+class Measurement:
+    """Arrays come to it as real numbers, laid out as the left model has them."""
+
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        self.expectation = Expectation(point)
+        self.accumulated, self.alone, self.histogram = ErrorTally(), ErrorTally(), HistogramTally()
+        self.misfit = ""
+        """How the two values differ in size, if they do. Nothing is measured then."""
+        self.why_not_alone = ""
+        self.largest = 0.0
+        """The greatest magnitude on the left."""
+        self._samples = 0
+        self._probed_noise = self._clipping_noise = 0.0
+
+    def add_accumulated(self, left: Array, right: Array) -> None:
+        self.accumulated.add(left, right)
+        self.histogram.add(left, right)
+        self.largest = max(self.largest, float(np.abs(left.astype(np.float64)).max(initial=0)))
+        for each in self.expectation.output_ranges:
+            if each.side == "right" or self.point.is_input:
+                each.numbers.add(left)
+
+    def add_alone(self, left: Array, right: Array, probed_noise: float = 0.0) -> None:
+        """`probed_noise` is what the left's layers made of as much noise in their inputs as the storage explains."""
+        self.alone.add(left, right)
+        self._samples += 1
+        self._probed_noise += probed_noise
+        for each in self.expectation.output_ranges:
+            if each.side == "right":
+                self._clipping_noise += mean_square(left - np.clip(left.astype(np.float64), *each.bounds))
+            elif not self.point.is_input:
+                each.numbers.add(right)  # the left's own numbers are already rounded
+
+    def note_type_of_dump(self, array: Array) -> None:
+        """A device may compute a float32 model in float16, and yet write float32 files."""
+        if array.dtype.kind != "f" or self.point.right.ranges:
+            return
+        is_telling = array.size >= _MIN_NUMBERS_TO_TELL_FLOAT16 or self.point.output is not None
+        if array.dtype == np.float16 or (is_telling and np.array_equal(array.astype(np.float16), array)):
+            layers = max(len(self.point.right_part.nodes), 1)
+            self.expectation.float_noise = max(self.expectation.float_noise, float_noise("float16") * layers)
+
+    @property
+    def signal(self) -> float:
+        """The power against which the layer's own noise is measured. Spoilt inputs may leave less than is usual."""
+        return max(self.accumulated.signal, self.alone.signal)
+
+    @property
+    def expected_noise(self) -> float:
+        expectation, samples = self.expectation, max(self._samples, 1)
+        ranges = expectation.output_ranges
+        relative = (expectation.float_noise + expectation.code_noise) * self.signal
+        rounding = sum(each.rounding_noise + each.allowed_clipping_noise for each in ranges)
+        # A range that holds the left's own numbers is not at fault for clipping what spoilt inputs lead to.
+        clipping = 0.0 if any(each.clips for each in ranges) else self._clipping_noise / samples
+        return max(relative, self._probed_noise / samples) + rounding + clipping
+
+    @property
+    def exceeds_expectation(self) -> bool:
+        return bool(self.misfit) or self.alone.noise > SUSPECT_FACTOR * self.expected_noise

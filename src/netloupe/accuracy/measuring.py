@@ -1,0 +1,185 @@
+"""Running both models, whole and then part by part, and tallying how far their values are apart."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netloupe.accuracy.dump import Dump
+from netloupe.accuracy.inputs import SamplePair
+from netloupe.accuracy.measurement import Measurement
+from netloupe.accuracy.points import Point
+from netloupe.accuracy.ranges import judge_ranges
+from netloupe.accuracy.storage import largest_step
+from netloupe.accuracy.tallies import finite_numbers, mean_square
+from netloupe.model import Value, format_shape
+from netloupe.progress import Progress
+from netloupe.running import RunError, Session
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+BATCH_BYTES = 2**28
+"""Samples are taken together until their values fill this much, so that each layer is loaded once for them all."""
+_PROBED_NUMBERS = 256
+_MAX_PROBES = 8
+"""A small output is probed several times, until that many numbers have been seen."""
+
+
+@dataclass
+class _Trace:
+    """What is kept of one sample's runs while the layers are run alone."""
+
+    inputs: SamplePair
+    left: dict[Value, Array]
+    """As stored."""
+    right_shapes: dict[Point, tuple[int, ...]] = field(default_factory=dict)
+    dumped: dict[Point, Array] = field(default_factory=dict)
+    """As real numbers, laid out as the left's."""
+
+    def real(self, point: Point) -> Array:
+        return point.left.real(self.left[point.left.value])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self.left.values(), *self.dumped.values()))
+
+
+class Measurer:
+    def __init__(self, points: Sequence[Point], left: Session, right: Session | Dump, progress: Progress) -> None:
+        self.measurements = {point: Measurement(point) for point in points}
+        self._left, self._right, self._progress = left, right, progress
+        self._random = np.random.default_rng(0)
+
+    def measure(self, samples: Iterable[SamplePair], count: int) -> None:
+        batch: list[_Trace] = []
+        pending = enumerate(samples)
+        while count:
+            size = min(count, max(BATCH_BYTES // max(batch[0].nbytes, 1), 1) if batch else count)
+            batch.clear()
+            for _ in self._progress(range(size), size, "Running both models"):
+                batch.append(self._run_whole(*next(pending)))
+                if len(batch) * batch[0].nbytes >= BATCH_BYTES:
+                    break
+            count -= len(batch)
+            self._judge_ranges()
+            for each in self._progress(self.measurements.values(), len(self.measurements), "Running each layer alone"):
+                self._run_alone(each, batch)
+        self._judge_ranges()
+
+    def _judge_ranges(self) -> None:
+        judge_ranges([each for measured in self.measurements.values() for each in measured.expectation.ranges])
+
+    def _run_whole(self, index: int, inputs: SamplePair) -> _Trace:
+        points, dump = self.measurements, self._right if isinstance(self._right, Dump) else None
+        trace = _Trace(inputs, self._left.run(inputs.left, list(dict.fromkeys(p.left.value for p in points))))
+        computed = {}
+        if isinstance(self._right, Session):
+            computed = self._right.run(inputs.right, list(dict.fromkeys(p.right.value for p in points)))
+        for point, measured in points.items():
+            ours = trace.real(point)
+            if dump is None:
+                theirs = point.right.real(computed[point.right.value])
+            elif dump.holds(point.right):
+                theirs = dump.read(point.right, index, ours.size)
+                measured.note_type_of_dump(theirs)
+            else:  # an input
+                theirs = point.right.real(point.right.stored(inputs.right[point.pair.right]))
+            try:
+                arranged = point.pair.to_left(theirs, ours.shape)
+            except ValueError:
+                measured.misfit = f"the shapes differ: {format_shape(ours.shape)} → {format_shape(theirs.shape)}"
+                continue
+            trace.right_shapes[point] = theirs.shape
+            if dump:
+                trace.dumped[point] = arranged
+            measured.add_accumulated(ours, arranged)
+            if point.is_input:
+                measured.add_alone(ours, arranged)
+            for source, each in measured.expectation.input_ranges:
+                each.numbers.add(trace.real(source))
+        return trace
+
+    def _run_alone(self, measured: Measurement, batch: Sequence[_Trace]) -> None:
+        point = measured.point
+        if point.is_input or measured.misfit or measured.why_not_alone:
+            return
+        if any(self.measurements[source].misfit for source in point.right_part.sources):
+            measured.why_not_alone = "its input has another shape"
+            return
+        try:
+            for trace in batch:
+                self._run_sample_alone(measured, trace)
+        except RunError as error:
+            measured.why_not_alone = f"it could not be run alone: {error}"
+
+    def _run_sample_alone(self, measured: Measurement, trace: _Trace) -> None:
+        """Both sides get the numbers that the right can hold, so that no layer answers for its inputs' rounding."""
+        point, given = measured.point, dict(trace.inputs.right)
+        seen = {source: trace.dumped[source] for source in point.left_part.sources if source in trace.dumped}
+        if isinstance(self._right, Session):
+            given = {value: given[value] for value in point.right_part.unpaired_inputs if value in given}
+            for source in point.right_part.sources:
+                ours = trace.real(source)
+                stored = source.right.stored(source.pair.to_right(ours, trace.right_shapes[source]))
+                given[source.right.value] = stored
+                seen[source] = source.pair.to_left(source.right.real(stored), ours.shape)
+        if any(np.isfinite(array).sum() < np.isfinite(trace.real(source)).sum() for source, array in seen.items()):
+            measured.why_not_alone = "its input holds NaN or infinities"
+            return
+        inputs = {source: seen.get(source, trace.real(source)) for source in point.left_part.sources}
+        is_usual = all(np.array_equal(array, trace.real(source)) for source, array in inputs.items())
+        ours = trace.real(point) if is_usual else self._left_result(point, inputs, trace)
+        try:
+            if isinstance(self._right, Session):
+                result = point.right.real(_run_part(self._right, given, point.right.value))
+                theirs = point.pair.to_left(result, ours.shape)
+            else:
+                theirs = trace.dumped[point].reshape(ours.shape)
+        except ValueError:
+            measured.why_not_alone = "its shape depends on its input's numbers"
+            return
+        expectation, error = measured.expectation, mean_square(np.subtract(ours, theirs, dtype=np.float64))
+        is_close = error <= expectation.float_noise * mean_square(ours)
+        measured.add_alone(ours, theirs, 0.0 if is_close else self._probe(measured, inputs, ours, trace))
+
+    def _left_result(self, point: Point, inputs: Mapping[Point, Array], trace: _Trace) -> Array:
+        given = {
+            value: trace.inputs.left[value] for value in point.left_part.unpaired_inputs if value in trace.inputs.left
+        }
+        given |= {source.left.value: source.left.stored(array) for source, array in inputs.items()}
+        return point.left.real(_run_part(self._left, given, point.left.value))
+
+    def _probe(self, measured: Measurement, inputs: Mapping[Point, Array], result: Array, trace: _Trace) -> float:
+        """The noise in the left's result if its inputs have as much as the storage types explain.
+
+        A layer may amplify noise a lot, as when large products cancel. Noise in a weight acts like noise in the input.
+        """
+        expectation, variances, boost = measured.expectation, {}, 1.0
+        for source, array in inputs.items():
+            if source.left.holds_real_numbers:
+                largest = float(np.abs(finite_numbers(array)).max(initial=0))
+                variance = expectation.code_noise * mean_square(array) + expectation.input_noise(source, largest)
+                variance += mean_square(source.left.real(source.left.stored(array)) - array.astype(np.float64))
+                variances[source] = variance + expectation.float_noise * np.square(array, dtype=np.float64)
+                # Noise that is far below a code's step would be rounded away.
+                for codes in source.left.ranges if variance else ():
+                    boost = max(boost, largest_step(codes) ** 2 / 4 / variance)
+        noises = []
+        for _ in range(min(math.ceil(_PROBED_NUMBERS / max(result.size, 1)), _MAX_PROBES) if variances else 0):
+            noisy = dict(inputs)
+            for source, variance_of_each in variances.items():
+                noise = np.sqrt(variance_of_each * boost) * self._random.standard_normal(inputs[source].shape)
+                noisy[source] = np.asarray(inputs[source] + noise)
+            probed = self._left_result(measured.point, noisy, trace)
+            if probed.shape == result.shape:
+                noises.append(mean_square(np.subtract(probed, result, dtype=np.float64)) / boost)
+        return sum(noises) / max(len(noises), 1)
+
+
+def _run_part(session: Session, given: Mapping[Value, Array], wanted: Value) -> Array:
+    return given[wanted] if wanted in given else session.run_part(given, [wanted])[wanted]

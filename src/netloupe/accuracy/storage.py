@@ -1,0 +1,136 @@
+"""Where a model rounds its numbers, and how much noise each storage type adds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netloupe import ops
+from netloupe.accuracy.tallies import mean_square, power_ratio
+from netloupe.inference import lowering_of, semantics_of
+from netloupe.model import Model, Node, Quantization, Tensor, Value
+from netloupe.model.dtypes import bit_width, is_float, is_integer, numpy_dtype
+from netloupe.ops import Slot, Step
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+_FLOAT_SNR = {"float64": 100.0, "float32": 100.0, "float16": 60.0, "bfloat16": 42.0}
+"""What one layer reaches in each type, in decibels: 6 for each bit of the fraction. float32 has less, since
+runtimes approximate functions and reorder sums, as Winograd's convolution does."""
+_TINY_FLOAT_SNR = 12.0
+_WEIGHTS_READ = 2**20
+"""The elements of a weight from which its power is estimated."""
+
+
+def float_noise(dtype: str | None) -> float:
+    """The noise that computing in this type adds, over the signal's power. Nothing for integers."""
+    return power_ratio(_FLOAT_SNR.get(dtype or "", _TINY_FLOAT_SNR)) if is_float(dtype) else 0.0
+
+
+def code_noise(bits: int) -> float:
+    """The noise of rounding to codes in a range that fits, over the signal's power, where the values are not known."""
+    return power_ratio(max(6.0 * bits - 18, 10))
+
+
+def weight_noise(tensor: Tensor) -> float:
+    """The noise that rounding to its codes adds to a weight, over its power. Nothing if it is not quantised."""
+    codes = tensor.quantization
+    if codes is None or codes.bits > 16:
+        return 0.0
+    if codes.table is not None or not tensor.has_data:
+        return code_noise(codes.bits)
+    signal = mean_square(tensor.read(0, _WEIGHTS_READ, real=True))
+    return mean_square(np.asarray(codes.scale)) / 12 / signal if signal else 1.0
+
+
+def max_weight_noise(tensor: Tensor) -> float:
+    """The most that a weight's type explains. One scale for channels of very different sizes comes near it."""
+    return power_ratio(max(6.0 * tensor.quantization.bits - 28, 10)) if tensor.quantization else 0.0
+
+
+def largest_step(codes: Quantization) -> float:
+    return float(np.abs(np.asarray(codes.scale, np.float64)).max(initial=0))
+
+
+def codes_of(model: Model, value: Value) -> Quantization | None:
+    """The codes in which a computed value is held. ONNX also notes them on the float value before a QuantizeLinear."""
+    is_codes = is_integer(value.dtype)
+    if value.quantization:
+        return value.quantization if is_codes or semantics_of(model).quantizes_implicitly else None
+    # In ncnn only the layer that wrote the codes has their scale, and layers such as pooling pass them on.
+    while is_codes and bit_width(value.dtype) == 8 and (node := value.producer) and node.inputs:
+        if written := [codes for step, codes in rounding_steps(node) if step.inputs[0] and not reads_input(step)]:
+            return written[-1]
+        if node.kind == "quantize":
+            return next((codes for _, codes in rounding_steps(node)), None)
+        if node.inputs[0].dtype != value.dtype:
+            break
+        value = node.inputs[0]
+    return None
+
+
+def reads_input(step: Step) -> bool:
+    return step.inputs[0] is not None and step.inputs[0].source == "input"
+
+
+def rounding_steps(node: Node) -> Iterator[tuple[Step, Quantization | None]]:
+    """The operations in which a layer rounds to codes, with those codes if one stored scale gives them."""
+    for op, step in lowering_of(node).steps_of(ops.Quantize):
+        scale = _stored_number(node, step.inputs[1]) if not any(step.inputs[2:]) else None
+        signed = not op.dtype.startswith("u")
+        yield step, Quantization((scale,), bits=bit_width(op.dtype) or 8, signed=signed) if scale else None
+
+
+def _stored_number(node: Node, slot: Slot | None) -> float | None:
+    """A weight of one element, or its reciprocal."""
+    if slot and slot.source == "step":
+        step = lowering_of(node).steps[slot.index]
+        number = _stored_number(node, step.inputs[0]) if step.op == ops.Unary("reciprocal") else None
+        return 1 / number if number else None
+    tensor = node.weights[slot.index] if slot and slot.source == "weight" and slot.index >= 0 else None
+    return float(tensor.read(0, 1)[0]) if tensor and tensor.has_data and tensor.size == 1 else None
+
+
+class Storage:
+    """A layer's output and its rounded forms, such as the values after a QuantizeLinear and a DequantizeLinear."""
+
+    def __init__(self, model: Model, values: Sequence[Value]) -> None:
+        self.values = values
+        self.value = values[-1]
+        """The one that is measured, and that later layers read."""
+        self.codes = {value: codes for value in values if (codes := codes_of(model, value))}
+        self.ranges = [codes for codes in self.codes.values() if codes.table is None and codes.real_range]
+
+    @property
+    def holds_real_numbers(self) -> bool:
+        return bool(self.codes) or is_float(self.value.dtype)
+
+    @property
+    def code_types(self) -> list[str]:
+        """The integer types that hold its codes, also where the file gives the value the type of real numbers."""
+        widths = ((each.signed, 8 if each.bits <= 8 else 16 if each.bits <= 16 else 32) for each in self.codes.values())
+        return [f"{'' if signed else 'u'}int{width}" for signed, width in widths]
+
+    def real(self, array: Array, value: Value | None = None) -> Array:
+        """The numbers that an array stands for, which holds the measured value or one of the others."""
+        codes = self.codes.get(value or self.value)
+        if codes and array.dtype.kind in "iu":
+            return codes.dequantize(array.reshape(-1), 0, array.shape).reshape(array.shape)
+        return array
+
+    def stored(self, array: Array) -> Array:
+        """Real numbers as the model would hold them in the measured value."""
+        *earlier, last = self.values
+        for value in earlier:
+            array = self.real(self._round(array, value), value)
+        return self._round(array, last)
+
+    def _round(self, array: Array, value: Value) -> Array:
+        dtype, codes = numpy_dtype(value.dtype or "float32"), self.codes.get(value)
+        if codes is None or codes.table is not None:
+            return array.astype(dtype, copy=False) if is_float(value.dtype) and array.dtype.kind not in "iu" else array
+        rounded = np.asarray(np.clip(np.nan_to_num(codes.quantize(array)), *codes.code_range))
+        return (rounded if is_integer(value.dtype) else self.real(rounded.astype(np.int64), value)).astype(dtype)
