@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
-from netloupe.model.shape import Dim, Shape
+from netloupe.model.dtypes import bit_width
+from netloupe.model.shape import Dim, Shape, element_count
 
 if TYPE_CHECKING:
     from netloupe.model.finding import Finding
@@ -32,6 +33,11 @@ class Fact(Struct, frozen=True, cache_hash=True):
     """The elements of a small value, in row-major order: numbers, symbolic sizes, and `None` where unknown."""
     items: tuple[Fact, ...] | None = None
     """For a sequence of tensors, what is known of each."""
+
+    @property
+    def nbytes(self) -> int | None:
+        size, bits = element_count(self.shape), bit_width(self.dtype)
+        return None if size is None or bits is None else -(-size * bits // 8)
 
 
 class Unknown(NamedTuple):
@@ -87,6 +93,8 @@ class Conventions(Struct, frozen=True, kw_only=True):
     """Of values whose type nothing states."""
     has_batch: bool = True
     """Whether the first axis of an input is the batch."""
+    has_channels_last: bool = False
+    """Whether images usually have their channels on the last axis."""
     trusts_stored_shapes: bool = False
     """Whether the runtime goes by stored shapes, so that they win where inference disagrees."""
     quantizes_implicitly: bool = False

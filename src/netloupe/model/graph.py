@@ -33,6 +33,7 @@ class Graph:
         self.nodes = nodes
         self.inputs = inputs
         self.loose_weights = loose_weights
+        self.lists_outputs = outputs is not None
         self.parent: Node | None = None
         """The layer whose body this is."""
         self.table: Table[Any] = _NOTHING_YET

@@ -49,6 +49,7 @@ def semantics_for(setting: Setting, encodings: Mapping[str, Encoding]) -> Semant
         lowerings=lowerings,
         ignored_attributes={"regularize", "name"},
         repair=repair,
+        has_channels_last=True,
         adopt_weights=partial(describe_weights, encodings),
         quantizes_implicitly=True,
     )

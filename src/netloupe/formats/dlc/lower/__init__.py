@@ -22,6 +22,7 @@ SEMANTICS = Semantics(
     lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
     # Which processor runs the layer, and where the converter took the bias from.
     ignored_attributes=frozenset(("layer_affinity", "bias_op_name")),
+    has_channels_last=True,
     trusts_stored_shapes=True,
     quantizes_implicitly=True,
 )

@@ -34,6 +34,6 @@ _FAMILIES = (
 )
 _LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
 
-SEMANTICS = Semantics(lowerings=_LOWERINGS, quantizes_implicitly=True, requires_inputs=True)
+SEMANTICS = Semantics(lowerings=_LOWERINGS, has_channels_last=True, quantizes_implicitly=True, requires_inputs=True)
 QUANTIZED_SEMANTICS = replace(SEMANTICS, lowerings={name: checking_codes(each) for name, each in _LOWERINGS.items()})
 """For a file that has scales. It looks at those of each layer, so layers that are alike can't share a lowering."""
