@@ -110,6 +110,21 @@ def dynamic(proto, folder, **options):
     return onnx.load(path)
 
 
+def static(proto, folder, **options):
+    """With QLinear operators."""
+
+    class Samples(quantization.CalibrationDataReader):
+        remaining = iter([{"x": feed(proto)[0]}])
+
+        def get_next(self):
+            return next(self.remaining, None)
+
+    source, path = folder / "float.onnx", folder / "static.onnx"
+    onnx.save(proto, source)
+    quantization.quantize_static(source, path, Samples(), quantization.QuantFormat.QOperator, **options)
+    return onnx.load(path)
+
+
 def in_blocks(proto, **options):
     from onnxruntime.quantization import matmul_nbits_quantizer as n_bits
 

@@ -102,6 +102,14 @@ def test_a_gathered_table_takes_the_scale_of_its_rows(original, per_channel, tmp
     assert_stands_for(dynamic(original, tmp_path, per_channel=per_channel), original)
 
 
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_bias_has_the_scale_of_the_integer_sums(per_channel, tmp_path):
+    original = quantizing.convolution_and_gemm()
+    quantized = quantizing.static(original, tmp_path, per_channel=per_channel, activation_type=QuantType.QUInt8)
+    assert {"QLinearConv", "QGemm"} <= set(op_types(quantized))
+    assert_stands_for(quantized, original, steps=0.51)  # float32 has fewer bits than a bias's codes
+
+
 def test_the_product_of_two_scales_is_the_scale_of_neither_input(tmp_path):
     folded = optimized(dynamic(quantizing.embedding(), tmp_path, per_channel=True), tmp_path)
     opened = netloupe.load(folded)
@@ -128,6 +136,17 @@ def test_blocks(name, options, is_symmetric, tmp_path):
         # Symmetric codes reach one step further on one side, so the other side is clipped by up to a step.
         assert_stands_for(proto, original, steps=1 if is_symmetric else 0.5)
     assert_converts(quantized)
+
+
+@needs_new_runtime
+def test_blocks_of_a_float16_model():
+    original = quantizing.embedding()
+    original.graph.output[0].type.tensor_type.elem_type = TensorProto.FLOAT16
+    for entry in original.graph.initializer:
+        entry.CopyFrom(tensor(entry.name, numpy_helper.to_array(entry), np.float16))
+    quantized = in_blocks(original, op_types_to_quantize=("MatMul", "Gather"))
+    assert_stands_for(quantized, original, steps=0.52)  # the scales are rounded too
+    assert_converts(quantized, 0.005)
 
 
 @needs_new_runtime

@@ -10,12 +10,14 @@ from netloupe.catalog import kinds
 from netloupe.formats.onnx.blocks import BlockReader
 from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.formats.onnx.rescaling import INTEGER_RULES, find_rescaling
-from netloupe.formats.onnx.scales import ScaleReader
+from netloupe.formats.onnx.scales import ScaleReader, times
 from netloupe.formats.onnx.types import DTYPES
 from netloupe.formats.onnx.wiring import MAX_DETOUR, Stored, Wiring, value_at, whole
 from netloupe.model import Node, Quantization, Tensor, Value
 from netloupe.model.dtypes import bit_width
 
+_BIAS_PORTS = {"quantized_convolution": 8, "quantized_gemm": 6}
+"""The input that holds a bias without a scale of its own, by the operator's rule."""
 _MOVES_CODES = kinds.RESHAPES | {"gather", "gather_elements", "gather_nd", "identity", "permute", "slice"}
 
 
@@ -41,6 +43,19 @@ class Quantizer:
                 scale = wiring.stored(value_at(node.inputs, scale_index))
                 if value and scale:
                     self._annotate(node, value, scale, value_at(node.inputs, zero_index), wiring, *axis)
+            if node.operator.rule in _BIAS_PORTS:
+                self._annotate_bias(node, value_at(node.inputs, _BIAS_PORTS[node.operator.rule]), wiring)
+
+    def _annotate_bias(self, node: Node, bias: Value | None, wiring: Wiring) -> None:
+        """A bias is added to the integer sums, so its scale is the input's times the weight's."""
+        tensor = bias and bias.constant
+        stored = (wiring.stored(value_at(node.inputs, index)) for index in (1, 4))
+        of_input, of_weight = (scale and self._scales.read(scale.tensor) for scale in stored)
+        if not (tensor and of_input and of_weight) or tensor.quantization:
+            return
+        if tensor.dtype == "int32" and len(of_input) == 1 and (len(of_weight),) in ((1,), (tensor.shape or ())[-1:]):
+            axis = len(tensor.shape or ()) - 1 if len(of_weight) > 1 else None
+            tensor.quantization = Quantization(times(of_weight, of_input[0]), axis=axis, bits=32)
 
     def _annotate_integer_layer(self, node: Node, wiring: Wiring) -> None:
         self.codes.update(filter(None, (_source_of(value, wiring)[0].constant for value in node.inputs[:2])))

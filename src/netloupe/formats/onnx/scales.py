@@ -34,7 +34,7 @@ class _LazyNumbers(Sequence[float]):
         return self._array[index].tolist()
 
     def __iter__(self) -> Iterator[float]:
-        return iter(self._array.tolist())
+        yield from self._array.tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self._array if dtype is None else self._array.astype(dtype)
@@ -56,6 +56,18 @@ class ScaleReader:
             budget.spend(size // budget.NUMBERS if is_small else 0)
             self._numbers[tensor] = (is_small and plain_numbers(tensor)) or _LazyNumbers(size, tensor.numpy)
         return self._numbers[tensor]
+
+
+def times(scales: Sequence[float], factor: float) -> Sequence[float]:
+    """Each of the scales times a factor, worked out when it is used."""
+
+    def read() -> Array:
+        import numpy as np
+
+        with np.errstate(all="ignore"):
+            return (np.asarray(scales, np.float64) * factor).astype(np.float32)
+
+    return _LazyNumbers(len(scales), read)
 
 
 def _holds_real_numbers(tensor: Tensor) -> bool:

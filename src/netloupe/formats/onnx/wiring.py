@@ -59,7 +59,7 @@ class Wiring:
             return None
         shape: tuple[int, ...] | None = tuple(dim for dim in value.stored_shape if isinstance(dim, int))
         for target in reversed(targets):
-            shape = None if shape is None else _reshaped(shape, target and target.constant)
+            shape = None if shape is None else _reshaped(shape, target.constant if target else None)
         return None if shape is None else Stored(value.constant, shape)
 
 
