@@ -1,13 +1,14 @@
-"""The three verdicts in the panes of a diff, and what running the models showed. The results are made by hand."""
+"""The three verdicts in the panes of a diff, and what running the models showed. Most results are made by hand."""
 
 from dataclasses import replace
 
 import pytest
 
+import netloupe
 from netloupe.analysis.diff import Change, Match
 from tests.browser.chrome import details, expect, fact
 from tests.browser.test_canvas import until
-from tests.browser.test_diff_panes import LEFT, settled
+from tests.browser.test_diff_panes import LEFT, RIGHT, settled
 from tests.viewer.measured import CAUSE, matched, spoiled, twins
 
 from_a_file = pytest.mark.parametrize("compare", ["file"], indirect=True)
@@ -87,7 +88,7 @@ def test_a_run_opens_on_the_worst_layer_and_paints_its_ratios(compare, tmp_path)
     page.keyboard.press("Escape")
     expect(details(page).locator(".nl-conclusion")).to_contain_text("Different 1 output fails.")
     expect(page.get_by_role("table", name="Outputs")).to_contain_text("scoresfails; needs 20.0 dB6.0 dB")
-    expect(fact(page, "Right run")).to_have_text("dump.npz")
+    expect(fact(page, "Right runtime")).to_have_text("dump.npz")
     expect(details(page)).to_contain_text("extra.npy matches no value.")
 
 
@@ -134,5 +135,17 @@ def test_an_output_that_was_not_measured_is_not_a_pass(compare, tmp_path):
     output = replace(run.outputs[0], closeness=None, failure="", unmeasured="the dump lacks it")
     page = compare(*models, result=replace(matched(*models), run=replace(run, outputs=[output], ranking=[])))
     expect(page.locator(".nl-totals")).to_have_text("Not fully checked")
-    expect(details(page)).to_contain_text("scores: the dump lacks it.")
-    expect(page.get_by_role("region", name="Signal to noise")).to_contain_text("No layer was measured.")
+    expect(details(page)).to_contain_text("scores could not be measured: the dump lacks it.")
+    expect(page.get_by_role("region", name="Signal to noise")).to_have_count(0)
+
+
+@from_a_file
+def test_a_real_run_paints_the_loss_of_a_quantiser_on_the_card_that_stands_for_it(compare, corpus):
+    pytest.importorskip("onnxruntime")
+    folder = corpus / "conversions" / "per-channel-int8"
+    models = [netloupe.load(folder / name) for name in ("m.onnx", "qdq_badscale.onnx")]
+    page = settled(compare(*models, result=netloupe.diff(*models, run=True)))
+    expect(page.locator(".nl-verdict")).to_have_text("Different")
+    expect(details(page).get_by_role("img", name="Histograms of both sides")).to_be_visible()
+    # The input's scale is so coarse that every value becomes 0: the noise is the signal.
+    assert page.evaluate(f"{RIGHT}.stage.heat.value.numbers[{RIGHT}.stage.emphasis.value.selected.card]") == 0

@@ -13,9 +13,6 @@ from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.open_model import OpenModel
 from netloupe.viewer.protocol.comparison import Verdict
 
-# The page has these lines of the report in forms of its own.
-_SHOWN_OTHERWISE = ("Result", "Run", "Outputs", "Assumed")
-
 
 class Row(NamedTuple):
     verdict: Verdict
@@ -29,10 +26,9 @@ class Comparison:
         self.sides = OpenModel("0", left, {}), OpenModel("1", right, {})
         self.result = result
         self._paths = [*left.files, *right.files]
+        # The page words the result itself.
         self.summary = [
-            (label, self.in_page_words(text))
-            for label, text in summary.items()
-            if text and label not in _SHOWN_OTHERWISE
+            (label, self.in_page_words(text)) for label, text in summary.items() if text and label != "Result"
         ]
         self.rows = _in_order(list(_rows(result, left)), left, right)
         firsts = (id for id, row in enumerate(self.rows) if result.first and _is_alike(row.match, result.first))

@@ -60,10 +60,15 @@ export function Loss({ accuracy: { cause }, isSuspect }: { accuracy: AccuracyDet
 function BothHistograms({ histograms, values }: { histograms: SharedHistograms; values: Both<string> }) {
   const { low, high, counts } = histograms;
   const [left, right] = counts;
-  const { heightOf, toggle } = useCountScale(counts.flat());
+  // Where one side is crushed into a few bins, a linear scale would flatten the other.
+  const peaks = counts.map((side) => Math.max(...side));
+  const { heightOf, toggle, isLogarithmic } = useCountScale(
+    counts.flat(),
+    Math.max(...peaks) > 4 * Math.min(...peaks),
+  );
   const edge = (bin: number) => formatReal(low + (bin / left.length) * (high - low));
   return (
-    <Section title="Output values" tools={toggle}>
+    <Section title={`Output values${isLogarithmic ? ", log scale" : ""}`} tools={toggle}>
       <Bars
         label={`Histograms of both sides, from ${formatReal(low)} to ${formatReal(high)}`}
         spans={left.map((count) => [0, heightOf(count)])}
@@ -105,7 +110,7 @@ export function Accuracy({ accuracy }: { accuracy: AccuracyDetails }) {
       />
       {unmeasured && <p class="nl-remark">Not measured: {unmeasured}</p>}
       {histograms && histograms.counts[0].length > 0 && (
-        <BothHistograms histograms={histograms} values={values} />
+        <BothHistograms key={values.join()} histograms={histograms} values={values} />
       )}
     </>
   );

@@ -9,10 +9,9 @@ import { Ramp } from "../ui/floating/Legend";
 import { Segments } from "../ui/widgets/controls";
 import type { Pair } from "./pair";
 import { Axes, dotsAt, lineThrough, MARGIN, pointNear } from "./plotting";
-import { type Measure, ratioOf } from "./sides";
+import { MEASURES, ratioOf } from "./sides";
 import { formatDecibels, titleOf } from "./words";
 
-const MEASURES: Measure[] = ["alone", "accumulated"];
 const POINT_GAP = 2;
 const SIGN = 14;
 const REACH = 10;
@@ -25,9 +24,9 @@ function figuresOf(row: Row): string {
 const tickLabel = (ratio: number) => formatDecibels(ratio).replace(".0", "");
 
 /** All that stays the same while the selection and the pointer move. */
-function layOut(rows: Row[], width: number, height: number) {
+function layOut(rows: Row[], cleanSnr: number, width: number, height: number) {
   const [alone, accumulated] = MEASURES.map((measure) => rows.map((row) => ratioOf(row, measure)));
-  const axes = new Axes([alone, accumulated], width, height);
+  const axes = new Axes([alone, accumulated], cleanSnr, width, height);
   const [dots, line] = [alone, accumulated].map((series) => axes.points(series, POINT_GAP));
   const suspects = axes.points(
     rows.map((row, place) => (row.ratios?.isSuspect ? (alone[place] ?? accumulated[place]) : null)),
@@ -73,16 +72,15 @@ function useSize() {
   return { element, width: size.value.width, height: size.value.height };
 }
 
-function Plot({ pair }: { pair: Pair }) {
+function Plot({ pair, cleanSnr }: { pair: Pair; cleanSnr: number }) {
   const ids = useMemo(() => [...pair.rows.keys()].filter((id) => pair.rows[id].ratios), [pair]);
   const rows = useMemo(() => ids.map((id) => pair.rows[id]), [ids]);
   const { element, width, height } = useSize();
   const { axes, picture, suspects, points } = useMemo(
-    () => layOut(rows, width, height),
-    [rows, width, height],
+    () => layOut(rows, cleanSnr, width, height),
+    [rows, cleanSnr, width, height],
   );
   const pointed = useSignal<number | null>(null);
-  if (!rows.length) return <p class="nl-empty">No layer was measured.</p>;
 
   const chosen = ids.indexOf(pair.chosen.value ?? -1);
   const placeAt = ({ clientX, clientY, currentTarget }: MouseEvent) => {
@@ -186,7 +184,7 @@ export function DepthPlot({ pair, run }: { pair: Pair; run: RunOverview }) {
         </figure>
         {hasFolds && <small class="nl-of-folds">Folded groups show their worst</small>}
       </header>
-      {pair.showsPlot.value && <Plot pair={pair} />}
+      {pair.showsPlot.value && <Plot pair={pair} cleanSnr={run.cleanSnr} />}
     </section>
   );
 }

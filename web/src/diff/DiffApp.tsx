@@ -100,6 +100,7 @@ function Stepper({ pair }: { pair: Pair }) {
 
 export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
   const chromes = useMemo(() => pair.viewers.map((viewer) => new Chrome(viewer, root)), [pair, root]);
+  const { run } = pair.comparison;
   /** A narrow window has room for the list or for the details. */
   const showsList = useSignal(false);
   useLayoutEffect(() => {
@@ -132,14 +133,14 @@ export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
             </span>
           </div>
         </header>
-        <div class={`nl-diff-body${pair.comparison.run ? " nl-has-run" : ""}`}>
+        <div class={`nl-diff-body${run ? " nl-has-run" : ""}`}>
           <div class={`nl-panes${pair.viewers[0].preferences.toggles.value.horizontal ? " nl-stacked" : ""}`}>
             {SIDES.map((side) => (
               <Pane key={side} pair={pair} side={side} chrome={chromes[side]} />
             ))}
             <ZoomBar />
           </div>
-          {pair.comparison.run && <DepthPlot pair={pair} run={pair.comparison.run} />}
+          {run && pair.hasRatios && <DepthPlot pair={pair} run={run} />}
           <RowList pair={pair} onPick={() => (showsList.value = false)} />
           <MatchPanel pair={pair} />
         </div>

@@ -30,7 +30,6 @@ export function VerdictBadge({ verdict }: Pick<ComparisonOverview, "verdict">) {
 }
 
 function groundsOf({ verdict, rows, run }: ComparisonOverview): string {
-  if (verdict === "same") return `Everything was compared${run ? ", and every output passes" : ""}.`;
   const outputs = run?.outputs ?? [];
   const counted = (items: unknown[], noun: string, one: string, several: string) =>
     items.length > 0 && `${plural(items.length, noun)} ${items.length === 1 ? one : several}.`;
@@ -39,6 +38,7 @@ function groundsOf({ verdict, rows, run }: ComparisonOverview): string {
     outputs.filter((each) => each.unmeasured),
   ];
   return [
+    verdict === "same" && `Everything was compared${run ? ", and every output passes" : ""}.`,
     verdict === "unchecked" && "The models may differ.",
     counted(rows.filter(isDifference), "difference", "was found", "were found"),
     counted(failed, "output", "fails", "fail"),
@@ -49,6 +49,12 @@ function groundsOf({ verdict, rows, run }: ComparisonOverview): string {
       "were not fully compared",
     ),
     counted(unmeasured, "output", "was not measured", "were not measured"),
+    counted(
+      rows.filter((row) => row.ratios?.isSuspect),
+      "layer",
+      "loses more than its storage explains",
+      "lose more than their storage explains",
+    ),
     run && !outputs.length && "No output was measured.",
   ]
     .filter(Boolean)
@@ -74,45 +80,55 @@ export function RowLinks({ pair, rows }: { pair: Pair; rows: number[] }) {
   );
 }
 
-function OutputTitle({ output: { names, failure, unmeasured, minSnr } }: { output: OutputRow }) {
-  const outcome = failure ? "fails" : unmeasured ? "not measured" : "passes";
+function OutputTitle({ output: { names, failure, minSnr } }: { output: OutputRow }) {
+  const outcome = failure ? "fails" : "passes";
   return (
     <span>
-      <Sign verdict={failure ? "suspect" : unmeasured ? "unchecked" : "same"} label={outcome} />
+      <Sign verdict={failure ? "suspect" : "same"} label={outcome} />
       <span>
         {arrowed(names)}
         <small>
           {outcome}
-          {minSnr !== null &&
-            !unmeasured &&
-            `; needs ${formatDecibels(minSnr).replace("exact", "to be exact")}`}
+          {minSnr !== null && `; needs ${formatDecibels(minSnr).replace("exact", "to be exact")}`}
         </small>
       </span>
     </span>
   );
 }
 
+/** Each reason once, with the outputs that it holds for. */
+function Reasons({ outputs, of }: { outputs: OutputRow[]; of: "failure" | "unmeasured" }) {
+  const reasons = [...new Set(outputs.map((output) => output[of]))].filter(Boolean);
+  return reasons.slice(0, MOST_OUTPUTS).map((reason) => {
+    const [first, ...others] = outputs.filter((output) => output[of] === reason);
+    const subject = `${first.names[0] || first.names[1]}${others.length ? ` and ${formatExact(others.length)} more` : ""}`;
+    return (
+      <SignedCallout
+        key={reason}
+        verdict={of === "failure" ? "suspect" : "unchecked"}
+        title={`${subject} ${of === "failure" ? "failed" : "could not be measured"}`}
+        reason={reason}
+      />
+    );
+  });
+}
+
 function Outputs({ outputs }: Pick<RunOverview, "outputs">) {
-  if (!outputs.length) return null;
-  const rank = ({ failure, unmeasured }: OutputRow) => (failure ? 0 : unmeasured ? 1 : 2);
-  const shown = outputs.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_OUTPUTS);
+  const measured = outputs.filter((output) => !output.unmeasured);
+  const shown = measured.toSorted((a, b) => Number(!a.failure) - Number(!b.failure)).slice(0, MOST_OUTPUTS);
   return (
     <>
-      <FiguresTable
-        title="Outputs"
-        rows={shown.map((each) => [<OutputTitle key="" output={each} />, each.figures])}
-      />
-      {outputs.length > shown.length && <small>and {formatExact(outputs.length - shown.length)} more</small>}
-      {shown
-        .filter((output) => output.failure || output.unmeasured)
-        .map(({ names, failure, unmeasured }, place) => (
-          <SignedCallout
-            key={place}
-            verdict={failure ? "suspect" : "unchecked"}
-            title={arrowed(names)}
-            reason={failure || unmeasured}
-          />
-        ))}
+      <Reasons outputs={outputs} of="failure" />
+      <Reasons outputs={outputs} of="unmeasured" />
+      {shown.length > 0 && (
+        <FiguresTable
+          title="Outputs"
+          rows={shown.map((each) => [<OutputTitle key="" output={each} />, each.figures])}
+        />
+      )}
+      {measured.length > shown.length && (
+        <small>and {formatExact(measured.length - shown.length)} more</small>
+      )}
     </>
   );
 }
@@ -136,9 +152,9 @@ export function Summary({ pair }: { pair: Pair }) {
       {run && (
         <Facts
           facts={[
-            ["Left run", run.runtimes[0]],
-            ["Right run", run.runtimes[1]],
-            ["Inputs", `${run.data}, ${plural(run.samples, "sample")}`],
+            ["Left runtime", run.runtimes[0]],
+            ["Right runtime", run.runtimes[1]],
+            ["Inputs", `${plural(run.samples, "sample")} from ${run.data}`],
           ]}
         />
       )}

@@ -56,7 +56,7 @@ export function diffCommands(pair: Pair, chrome: Chrome): Command[] {
     step("next-difference", "Next", ["N", "F7"], 1),
     step("previous-difference", "Previous", ["P", "Shift+N", "Shift+F7"], -1),
     ...[...pair.lists.keys()].map(list),
-    ...(pair.comparison.run ? runCommands(pair) : []),
+    ...(pair.hasRatios ? runCommands(pair) : []),
     {
       id: "link-panes",
       title: "Move the panes together",

@@ -6,7 +6,7 @@ import { isChange } from "../engine/signs";
 import type { ComparisonOverview, Part, Row } from "../protocol";
 import type { Viewer } from "../state/viewer";
 import { type ListName, listsOf } from "./lists";
-import { type Both, type Measure, otherSide, ratioOf, SIDES, type Side, verdictsOf } from "./sides";
+import { type Both, MEASURES, type Measure, otherSide, ratioOf, SIDES, type Side, verdictsOf } from "./sides";
 import { formatDecibels } from "./words";
 
 /** Two viewers and their diff: which match is chosen, and which pane the other follows. */
@@ -20,6 +20,8 @@ export class Pair {
   readonly stepped = signal<ListName>("Differences");
   /** The ratios that are painted on the graphs. */
   readonly measure = signal<Measure>("alone");
+  /** Whether the models were run, and any layer could be measured. */
+  readonly hasRatios: boolean;
   readonly showsPlot = signal(true);
   readonly chosen = signal<number | null>(null);
   /** The pane that the user has touched last. */
@@ -37,6 +39,7 @@ export class Pair {
   ) {
     const { rows } = comparison;
     this.rows = rows;
+    this.hasRatios = rows.some((row) => MEASURES.some((measure) => ratioOf(row, measure) !== null));
     this.lists = listsOf(comparison);
     this.showListOf(comparison.opening);
     for (const side of SIDES) {
@@ -161,14 +164,20 @@ export class Pair {
   /** Both panes have one scale, whatever is folded, so that their colours can be compared. */
   private paintedRatios(side: Side): Partial<Overlay> {
     const { run } = this.comparison;
-    if (!run) return {};
+    if (!run || !this.hasRatios) return {};
     const numbers: number[] = [];
     for (const [id, row] of this.rows.entries()) {
       const ratio = ratioOf(row, this.measure.value);
       if (ratio === null) continue;
       for (const node of this.nodesOf(id, side)) numbers[node] = Math.min(numbers[node] ?? Infinity, ratio);
     }
-    return { numbers, combine: "min", scale: { cold: run.cleanSnr, hot: 0 }, format: formatDecibels };
+    return {
+      numbers,
+      combine: "min",
+      includesHidden: true,
+      scale: { cold: run.cleanSnr, hot: 0 },
+      format: formatDecibels,
+    };
   }
 
   private keepMarked(side: Side): void {

@@ -27,6 +27,7 @@ export class Axes {
 
   constructor(
     series: Series[],
+    cleanSnr: number,
     private readonly width: number,
     private readonly height: number,
   ) {
@@ -36,9 +37,9 @@ export class Axes {
     this.count = series[0].length;
     this.top = MARGIN.top + (isExact ? BAND : 0);
     this.bottom = height - MARGIN.bottom - (isLost ? BAND : 0);
-    // From 0 dB, where the noise is as strong as the signal, so that a small wobble looks small.
+    // From 0 dB, where the noise is as strong as the signal, to at least a clean ratio, so that a small wobble looks small.
     this.low = 10 * Math.floor(finite.reduce((a, b) => Math.min(a, b), 0) / 10);
-    this.high = 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), 10) / 10);
+    this.high = 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), cleanSnr) / 10);
     const span = this.high - this.low;
     const step =
       TICK_STEPS.find((each) => (each / span) * (this.bottom - this.top) >= LEAST_TICK_GAP) ?? span;

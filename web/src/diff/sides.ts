@@ -18,7 +18,8 @@ export function verdictsOf({ verdict, ratios, unchecked }: Row): Verdict[] {
   return [...verdicts];
 }
 
-export type Measure = "accumulated" | "alone";
+export const MEASURES = ["alone", "accumulated"] as const;
+export type Measure = (typeof MEASURES)[number];
 
 /** A row's signal-to-noise ratio, which may be infinite; null if it was not measured. */
 export function ratioOf({ ratios }: Row, measure: Measure): number | null {

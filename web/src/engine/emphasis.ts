@@ -41,8 +41,9 @@ export function heatOf(scene: Scene, overlay: Overlay | null): Heat | null {
   if (!overlay?.numbers) return null;
   const combine = COMBINE[overlay.combine ?? "sum"];
   const numbers = new Float64Array(scene.cardBoxes.count).fill(Number.NaN);
-  for (const [node, card] of scene.nodeCards.entries()) {
-    const value = overlay.numbers[node];
+  for (const [node, own] of scene.nodeCards.entries()) {
+    const value: number | null = overlay.numbers[node];
+    const card = overlay.includesHidden && value != null ? scene.cardOf(node) : own;
     if (card < 0 || value == null || !(overlay.scale || Number.isFinite(value))) continue;
     numbers[card] = Number.isNaN(numbers[card]) ? value : combine(numbers[card], value);
   }

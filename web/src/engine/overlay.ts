@@ -25,6 +25,8 @@ export interface Overlay {
   lowIsHot?: boolean;
   /** The numbers that get the coldest colour and the hottest. With it, numbers may lie beyond, and be infinite. */
   scale?: { cold: number; hot: number };
+  /** Also paints the numbers of layers without a card, such as quantisers, on the card that stands for them. */
+  includesHidden?: boolean;
   format?: (value: number) => string;
   marks?: ReadonlyMap<number, Mark>;
   /** A diff's marks. A card counts each change once, however many of its nodes it holds. */

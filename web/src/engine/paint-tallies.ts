@@ -36,7 +36,8 @@ export function paintTallies(brush: Brush): Box[] {
     );
     if (!pills.length || (isFar && !drawn.isNew(x / HEIGHT, y / HEIGHT, CHANGES.indexOf(pills[0].change), 0)))
       continue;
-    if (!isFar) x -= pills.reduce((sum, { width }) => sum + width + 2, 0) - HEIGHT - 2;
+    // A layer's card may be too narrow for two signs and an overlay's tag, so there they run on to the right.
+    if (isGroup && !isFar) x -= pills.reduce((sum, { width }) => sum + width + 2, 0) - HEIGHT - 2;
     for (const { change, text, width } of pills) {
       context.beginPath();
       context.roundRect(x, y - HEIGHT / 2, width, HEIGHT, HEIGHT / 2);

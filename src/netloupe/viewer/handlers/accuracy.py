@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import statistics
+from collections.abc import Sequence
 
+from netloupe.analysis.diff import Change
 from netloupe.analysis.diff.measurements import Closeness, LayerAccuracy, OutputAccuracy, Run
 from netloupe.viewer.comparison import Comparison
 from netloupe.viewer.protocol.comparison import (
@@ -70,14 +72,15 @@ def ratios(accuracy: LayerAccuracy) -> Ratios:
     return Ratios(accumulated, alone, accuracy.is_suspect)
 
 
-def accuracy_details(accuracy: LayerAccuracy, compared: Comparison) -> AccuracyDetails:
+def accuracy_details(accuracy: LayerAccuracy, changes: Sequence[Change], compared: Comparison) -> AccuracyDetails:
+    is_repetition = any(str(change) in accuracy.cause for change in changes)
     bins = accuracy.histograms
     return AccuracyDetails(
         values=(accuracy.left_value, accuracy.right_value),
         accumulated=_figures(accuracy.accumulated),
         alone=_figures(accuracy.alone),
         expected_snr=_known_decibels(accuracy.expected_snr),
-        cause=compared.in_page_words(accuracy.cause),
+        cause="see the changes above" if is_repetition else compared.in_page_words(accuracy.cause),
         unmeasured=compared.in_page_words(accuracy.unmeasured),
         histograms=bins and SharedHistograms(bins.low, bins.high, (list(bins.left), list(bins.right))),
     )

@@ -53,7 +53,7 @@ def overview(call: Call[Address]) -> ComparisonOverview:
         verdict=result.verdict,
         summary=compared.summary,
         notes=[compared.in_page_words(note) for note in (*result.notes, *(result.run.notes if result.run else ()))],
-        run=result.run and run_overview(result.run, compared),
+        run=run_overview(result.run, compared) if result.run else None,
     )
 
 
@@ -73,7 +73,7 @@ def _row(verdict: Verdict, matched: Match, left: OpenGraph, right: OpenGraph) ->
         ops=(ours[3], theirs[3]),
         changes=[*dict.fromkeys(change.name for change in matched.changes[:MOST_LINKS])],
         unchecked=matched.uncompared_part if matched.uncompared else "",
-        ratios=matched.accuracy and ratios(matched.accuracy),
+        ratios=ratios(matched.accuracy) if matched.accuracy else None,
     )
 
 
@@ -93,7 +93,7 @@ def match(call: Call[RowId]) -> MatchDetails:
         changes=[ChangeRow(*change) for change in matched.changes],
         weights=[_weights(each) for each in matched.weights],
         uncompared=compared.in_page_words(matched.uncompared),
-        accuracy=matched.accuracy and accuracy_details(matched.accuracy, compared),
+        accuracy=accuracy_details(matched.accuracy, matched.changes, compared) if matched.accuracy else None,
     )
 
 

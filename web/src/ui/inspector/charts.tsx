@@ -57,8 +57,8 @@ export function Bars({ label, spans, outline, zero, ends, describe }: BarsProps)
 const THINNEST = 0.015;
 
 /** The height of a histogram's bar by its count, and the button that makes it linear or logarithmic. */
-export function useCountScale(counts: number[]) {
-  const isLogarithmic = useSignal(false);
+export function useCountScale(counts: number[], startsLogarithmic = false) {
+  const isLogarithmic = useSignal(startsLogarithmic);
   const scale = isLogarithmic.value ? Math.log1p : Number;
   const tallest = scale(Math.max(...counts));
   const toggle = (
@@ -66,7 +66,11 @@ export function useCountScale(counts: number[]) {
       {isLogarithmic.value ? "Linear scale" : "Log scale"}
     </TextButton>
   );
-  return { heightOf: (count: number) => count && Math.max(THINNEST, scale(count) / tallest), toggle };
+  return {
+    heightOf: (count: number) => count && Math.max(THINNEST, scale(count) / tallest),
+    toggle,
+    isLogarithmic: isLogarithmic.value,
+  };
 }
 
 export function HistogramChart({ histogram: { low, high, counts, width, step } }: { histogram: Histogram }) {
