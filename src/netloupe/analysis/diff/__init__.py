@@ -2,47 +2,143 @@
 
 from __future__ import annotations
 
-from netloupe.analysis.diff.comparison import GraphComparison
-from netloupe.analysis.diff.result import Change, Diff, Match, WeightComparison
-from netloupe.catalog import kinds
-from netloupe.model import Graph, Model
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+from netloupe.analysis.diff.comparing.groups import Findings
+from netloupe.analysis.diff.comparing.walk import Walk
+from netloupe.analysis.diff.comparing.weights import compare_tensors
+from netloupe.analysis.diff.graph.building import build_graph
+from netloupe.analysis.diff.graph.vertices import OperationGraph
+from netloupe.analysis.diff.inputs import pair_inputs
+from netloupe.analysis.diff.matches import Draft, Matches
+from netloupe.analysis.diff.matching import match_vertices
+from netloupe.analysis.diff.result import Change, Diff, Match, UncomparedPart, WeightComparison
+from netloupe.analysis.diff.values import ValuePairs
+from netloupe.collector import collector_paused
+from netloupe.model import Model, Node, Shape
+from netloupe.model.text import list_some
+from netloupe.progress import Progress, no_progress
 
 __all__ = ["Change", "Diff", "Match", "WeightComparison", "diff"]
 
 
-def diff(left: Model, right: Model) -> Diff:
-    """Match the layers of two models' main graphs, and of their bodies, and tell what has changed."""
-    is_converted = left.format != right.format or _layouts_differ(left.graph, right.graph)
-    pairs = [(left.graph, right.graph)]
-    seen = {left.graph}
-    parts = []
-    for graphs in pairs:
-        parts.append(GraphComparison(left, right, graphs, is_converted).result())
-        for match in parts[-1].matches:
-            if not is_converted and len(match.left) == len(match.right) == 1:
-                for bodies in zip(match.left[0].subgraphs.values(), match.right[0].subgraphs.values(), strict=False):
-                    if bodies[0] not in seen:
-                        seen.add(bodies[0])
-                        pairs.append(bodies)
+@collector_paused()
+def diff(
+    left: Model,
+    right: Model,
+    *,
+    left_shapes: Mapping[str, Shape] | None = None,
+    pairs_values: bool = False,
+    progress: Progress = no_progress,
+) -> Diff:
+    """Match the layers of two models' main graphs, and of their subgraphs, and tell what has changed.
+
+    `left_shapes` are sizes by input name at which to compare them. With `pairs_values`, the result also has the
+    pairs of values that a run compares.
+    """
+    inputs = pair_inputs(left, right, left_shapes or {})
+    graphs = build_graph(left, inputs.tables[0]), build_graph(right, inputs.tables[1])
+    is_converted = left.format != right.format or inputs.channels_last[0] != inputs.channels_last[1]
+    is_converted = is_converted and bool(left.semantics or right.semantics)
+    for pair in inputs.pairs:
+        ours, theirs = graphs[0].inputs[pair.left], graphs[1].inputs[pair.right]
+        ours.partner, theirs.partner = theirs, ours
+    match_vertices(graphs[0].vertices, graphs[1].vertices, is_converted)
+    walk = Walk(*graphs, inputs, is_converted)
+    walk.run(progress)
+    found = Matches(graphs, walk.edges)
+    drafts = [*found.drafts, *_loose_weights(left, right)]
+    if inputs.are_trial_sizes:
+        _mark_skipped_branches(drafts, graphs)
+    places = _places(drafts, graphs)
+    drafts.sort(key=places.__getitem__)
+    values = ValuePairs(graphs, walk.edges) if pairs_values else None
+    matches = [_as_match(draft, values) for draft in drafts]
+    removed, added = (
+        sorted(lone, key=graph.positions.__getitem__) for lone, graph in zip(found.lone, graphs, strict=True)
+    )
+    shown = [{*removed, *(n for d in drafts for n in d.left)}, {*added, *(n for d in drafts for n in d.right)}]
+    notes = list(inputs.notes)
+    if names := walk.ends.other_layouts:
+        notes.append(f"The channels come first in one model and last in the other at {list_some(names)}.")
+    shapes = [{value.name: shape for value, shape in side.items()} for side in inputs.shapes]
     return Diff(
-        [match for part in parts for match in part.matches],
-        [node for part in parts for node in part.removed],
-        [node for part in parts for node in part.added],
-        next((part.first for part in parts if part.first), None),
-        [node for part in parts for node in part.seen_through],
+        matches,
+        removed,
+        added,
+        _first(matches, [places[draft] for draft in drafts], removed, added, graphs),
+        [node for graph, own in zip(graphs, shown, strict=True) for node in graph.positions if node not in own],
+        values.of(pair[:2] for pair in inputs.pairs) if values else (),
+        values.of(walk.ends.outputs) if values else (),
+        (shapes[0], shapes[1]),
+        notes,
     )
 
 
-def _layouts_differ(left: Graph, right: Graph) -> bool:
-    """Whether one has its channels first and the other last."""
-    ours, theirs = (
-        {
-            value.axes[-1:] == "c"
-            for node in graph.nodes
-            if node.kind in kinds.PRODUCTS
-            for value in node.outputs
-            if value.axes
-        }
-        for graph in (left, right)
+def _loose_weights(left: Model, right: Model) -> list[Draft]:
+    """Of a file that holds tensors and no layer."""
+    ours, theirs = left.graph, right.graph
+    if ours.nodes or theirs.nodes or not (ours.loose_weights or theirs.loose_weights):
+        return []
+    draft = Draft(left=[], right=[])
+    compare_tensors(draft, ours.loose_weights, theirs.loose_weights)
+    return [draft]
+
+
+def _mark_skipped_branches(drafts: Sequence[Draft], graphs: Sequence[OperationGraph]) -> None:
+    skipping = {node for graph in graphs for node in graph.with_skipped_branch}
+    for draft in drafts if skipping else ():
+        if not skipping.isdisjoint([*draft.left, *draft.right]):
+            draft.unchecked.setdefault("settings", "one of its branches runs only for other input sizes")
+
+
+def _places(drafts: Sequence[Draft], graphs: Sequence[OperationGraph]) -> dict[Draft, int]:
+    """In the left's order. Inputs come first, and outputs and what only the right has come last."""
+    positions = graphs[0].positions
+
+    def place(draft: Draft) -> int:
+        if draft.left:
+            return positions[draft.left[0]]
+        return -1 if any(change.name.startswith("input") for change in draft.changes) else len(positions)
+
+    return {draft: place(draft) for draft in drafts}
+
+
+def _as_match(draft: Draft, values: ValuePairs | None) -> Match:
+    reason, part = _unchecked(draft) if draft.unchecked else ("", "weights")
+    if values is None:
+        return Match(draft.left, draft.right, draft.changes, draft.weights, reason, part)
+    pairs = values.read_by(draft.left, draft.right), values.written_by(draft.left, draft.right)
+    return Match(draft.left, draft.right, draft.changes, draft.weights, reason, part, *pairs)
+
+
+def _unchecked(found: Findings) -> tuple[str, UncomparedPart]:
+    parts = [part for part in ("settings", "weights") if part in found.unchecked] or ["ranges"]
+    return "; ".join(dict.fromkeys(found.unchecked[part] for part in parts)), cast(
+        "UncomparedPart", " and ".join(parts)
     )
-    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+def _first(
+    matches: Sequence[Match],
+    places: Sequence[int],
+    removed: Sequence[Node],
+    added: Sequence[Node],
+    graphs: Sequence[OperationGraph],
+) -> Match | None:
+    """Another input size or number type is where the models part only if nothing else differs."""
+    found = [
+        (all(change.kind in ("shape", "dtype") for change in match.changes), place, match)
+        for match, place in zip(matches, places, strict=True)
+        if match.changes
+    ]
+    found += [(False, graphs[0].positions[node], Match([node], [])) for node in removed[:1]]
+    for node in added[:1]:
+        positions = graphs[1].positions
+        earlier = [
+            (positions[m.right[0]], place) for m, place in zip(matches, places, strict=True) if m.left and m.right
+        ]
+        before = max((each for each in earlier if each[0] < positions[node]), default=(0, -1))
+        found.append((False, before[1] + 1, Match([], [node])))
+    return min(found, key=lambda entry: entry[:2])[2] if found else None

@@ -1,0 +1,218 @@
+"""Checking the operands of matched vertices, and recording what differs on the way to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from netloupe import ops
+from netloupe.analysis.diff.comparing.groups import Group, Layout, Passage
+from netloupe.analysis.diff.comparing.moves import at_fault
+from netloupe.analysis.diff.comparing.tracing import LOST, SAME, Link, Trace, Tracer
+from netloupe.analysis.diff.elements.alignment import by_axes
+from netloupe.analysis.diff.elements.moves import RESHAPES
+from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Rounding, Vertex
+from netloupe.analysis.diff.inputs import channel_move
+from netloupe.analysis.diff.result import Change
+from netloupe.model import Fact
+
+UNCHECKED_RANGES = "it is not checked that the values fit the range that they are stored in"
+_MAX_NEARBY = 32
+_RANGE_TOLERANCE = 1e-5
+
+
+class Blame(NamedTuple):
+    """Moves that put the elements in another order than the other side's do."""
+
+    left: Sequence[Move]
+    right: Sequence[Move]
+    change: Change
+    reader: Group
+
+
+class EdgeChecker(Tracer):
+    def __init__(self, is_converted: bool, channels_last: Sequence[bool]) -> None:
+        super().__init__()
+        self._channels_last = channels_last
+        self.is_converted = is_converted
+        self.settled: list[Group] = []
+        self.passages: list[Passage] = []
+        self.blames: list[Blame] = []
+        self.bypassed: set[Vertex] = set()
+        """Vertices that the other side lacks on some edge, even if it has them on another."""
+        self.needless_clips: set[Vertex] = set()
+
+    def settle(self, group: Group, left: Vertex | None, right: Vertex | None) -> None:
+        """Its vertices are accounted for. Its layouts describe the outputs of `left` and `right`."""
+        self.settled.append(group)
+        if left and right:
+            self.anchors[left] = self.anchors[right] = group
+            self.on_left[left] = self.on_left[right] = left
+        for vertex in group.left:
+            self.groups[vertex] = group
+        for vertex in group.right:
+            self.groups[vertex] = group
+        if len(group.left) != 1 or len(group.right) != 1 or group.left[0].partner is not group.right[0]:
+            members = [*group.left, *group.right]
+            self.forget(members)
+            for vertex in members:
+                if vertex.partner:
+                    vertex.partner.partner, vertex.partner = None, None
+
+    def check(self, group: Group, left: Edge, right: Edge, name: str = "input") -> Layout:
+        """For edges that the group's vertices read at the same place."""
+        link = self.link(left, right)
+        if link.left is None or link.right is None:
+            return link.layout
+        for edge, other in ((left, right), (right, left)):
+            source = edge.source
+            is_needed = source in self.needless_clips and not makes_needless(other, source)
+            if is_needed or (source not in self.anchors and (source not in self.groups or source.family == "pad")):
+                self.bypassed.add(source)
+        if link.passage:
+            self.passages.append(link.passage)
+        if link.state == "rewired":
+            group.changes.append(wiring_change(name, link.left, link.right))
+        elif link.state == "moved":
+            self._blame_or_rewire(group, link, name)
+        elif link.state == "unfollowed":
+            group.unchecked.setdefault("settings", "the order of its input's elements can't be followed without sizes")
+        elif link.state == "interrupted" and not {left.source, right.source} & self.bypassed:
+            group.unchecked.setdefault("settings", "its input can't be followed back")
+        if link.state in ("aligned", "unfollowed"):
+            self._check_ranges(group, link.left, link.right)
+        return link.layout if link.state in ("aligned", "unfollowed") else self.usual_layout(left.fact, right.fact)
+
+    def usual_layout(self, left: Fact, right: Fact) -> Layout:
+        """A guess, with which comparing can go on after a difference."""
+        ours, theirs = left.shape or (), right.shape or ()
+        if not self.is_converted:
+            return SAME if len(ours) == len(theirs) else LOST
+        batches = len(ours) >= len(theirs), len(theirs) >= len(ours)
+        for places in (self._channels_last, (False, False)):
+            axes = channel_move(len(ours), len(theirs), places, batches)
+            if axes and all(ours[a] == theirs[b] for a, b in axes):
+                return Layout(by_axes(axes, (ours, theirs)))
+        return LOST
+
+    def blame(self, group: Group, suspects: Sequence[Passage]) -> bool:
+        """For operands whose layout does not fit. False if no move can be the cause."""
+        if any(passage.is_blamed for passage in suspects):
+            return True
+        reordering = [p for p in suspects if not all(isinstance(m.op, RESHAPES) for m in (*p.left, *p.right))]
+        # Where only one side reorders, that is likelier the cause than where both do.
+        lone = [p for p in reordering if any(all(isinstance(m.op, RESHAPES) for m in s) for s in (p.left, p.right))]
+        if not suspects:
+            return False
+        passage = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
+        passage.is_blamed = True
+        self.blames.append(Blame(*at_fault(passage), group))
+        return True
+
+    def _blame_or_rewire(self, group: Group, link: Link, name: str) -> None:
+        assert link.left is not None and link.right is not None and link.passage is not None
+        ours, theirs = link.passage.left, link.passage.right
+        if [move.op for move in ours] == [move.op for move in theirs] and ours != theirs:
+            outputs = [[move.output for move in side] for side in (ours, theirs)]
+            if outputs[0] != outputs[1]:
+                group.changes.append(wiring_change(name, link.left, link.right))
+                return
+        earlier = link.layout.suspects[:-1]
+        are_alike = [move.op for move in ours] == [move.op for move in theirs]
+        if not any(passage.is_blamed for passage in earlier):
+            self.blame(group, earlier if are_alike and earlier else [link.passage])
+
+    def _check_ranges(self, reader: Group, left: Trace, right: Trace) -> None:
+        if left.roundings == right.roundings:
+            return
+        source = self.anchors.get(left.source)
+        group = source if source and source.left[-1].family != "input" else reader
+        ours, theirs = left.roundings, right.roundings
+        lone = [
+            [r for r in own if not any(_is_alike(r, o) for o in other)]
+            for own, other in ((ours, theirs), (theirs, ours))
+        ]
+        if all(lone) and lone[0][-1].bits == lone[1][-1].bits and lone[0][-1].low and lone[1][-1].low:
+            change = Change("attribute", "range", _range_text(lone[0][-1]), _range_text(lone[1][-1]), "of its codes")
+            if change not in group.changes:
+                group.changes.append(change)
+        elif any(lone):
+            group.unchecked.setdefault("ranges", UNCHECKED_RANGES)
+
+    def side_by_side(self, left: Vertex, right: Vertex) -> list[tuple[Operand, Operand]]:
+        """The operands of two vertices, paired. Where the order does not matter, it is the one that fits."""
+        ours, theirs = left.operands, right.operands
+        if len(ours) == len(theirs) == 2 and (left.is_commutative or right.is_commutative):
+            straight, crossed = list(zip(ours, theirs, strict=True)), list(zip(ours, theirs[::-1], strict=True))
+            fit = self.fit(straight)
+            return crossed if fit < 6 and self.fit(crossed) > fit else straight
+        if len(ours) == len(theirs) or not isinstance(left.op, ops.Concat):
+            return list(zip_longest(ours, theirs))
+        pairs: list[tuple[Operand, Operand]] = []
+        rest = list(theirs)
+        for x in ours:
+            twin = next((y for y in rest[:_MAX_NEARBY] if self.fit([(x, y)]) > 1), None)
+            pairs.append((x, twin))
+            rest = [y for y in rest if y is not twin] if twin else rest
+        return [*pairs, *((None, y) for y in rest)]
+
+    def fit(self, pairs: Sequence[tuple[Operand, Operand]]) -> int:
+        """3 for each pair that agrees, and less the further it is from that."""
+        score = 0
+        for a, b in pairs:
+            if isinstance(a, Edge) and isinstance(b, Edge):
+                state = self.link(a, b).state
+                is_direct = (a.source in self.groups) == (b.source in self.groups)
+                score += 0 if state == "rewired" else 1 + is_direct + (state == "aligned")
+            else:
+                score += 3 * (type(a) is type(b))
+        return score
+
+    def are_swapped(self, pairs: Sequence[tuple[Operand, Operand]]) -> bool:
+        if len(pairs) != 2 or self.fit(pairs) == 6:
+            return False
+        (a, b), (c, d) = pairs
+        return self.fit([(a, d), (c, b)]) == 6
+
+
+def makes_needless(edge: Edge, clip: Vertex) -> bool:
+    """Whether the codes on an edge can hold nothing that this clip would cut off."""
+    op = clip.op
+    if not isinstance(op, ops.Clip):
+        return False
+    for rounding in edge.roundings:
+        half_step = max(rounding.scale, default=0) * 0.501
+        if rounding.low and min(rounding.low) > op.low - half_step and max(rounding.high) < op.high + half_step:
+            return True
+    return False
+
+
+def source_name(x: Operand | Trace) -> str:
+    if not isinstance(x, Edge | Trace):
+        return "none" if x is None else "a constant"
+    last = x.moves[-1] if x.moves else None
+    name, port, count = (
+        (last.node.name, last.output, len(last.node.outputs))
+        if last
+        else (x.source.name, x.port, len(x.source.outputs))
+    )
+    return f"{name} (output {port + 1})" if count > 1 else name
+
+
+def wiring_change(name: str, left: Operand | Trace, right: Operand | Trace) -> Change:
+    sides = source_name(left), source_name(right)
+    return Change("wiring", name, *sides, "reads another layer of that name" if sides[0] == sides[1] else "")
+
+
+def _is_alike(left: Rounding, right: Rounding) -> bool:
+    if left.bits != right.bits or len(left.low) != len(right.low) or not (left.low or left.dtype == right.dtype):
+        return False
+    bounds = zip((*left.low, *left.high, *left.scale), (*right.low, *right.high, *right.scale), strict=False)
+    return all(math.isclose(a, b, rel_tol=_RANGE_TOLERANCE) for a, b in bounds)
+
+
+def _range_text(rounding: Rounding) -> str:
+    each = f" in {len(rounding.low)} channels" if len(rounding.low) > 1 else ""
+    return f"{min(rounding.low):.6g} to {max(rounding.high):.6g}{each}"

@@ -1,0 +1,190 @@
+"""Comparing the inputs and the outputs of two models."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
+from netloupe.analysis.diff.comparing.groups import Group, Layout
+from netloupe.analysis.diff.comparing.runs import RunFinder
+from netloupe.analysis.diff.comparing.weights import compare_constants
+from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, by_axes, flat
+from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph, Vertex
+from netloupe.analysis.diff.inputs import Inputs
+from netloupe.analysis.diff.result import Change
+from netloupe.model import Value, format_shape
+from netloupe.model.shape import element_count
+
+_MAX_CANDIDATES = 64
+Output = tuple[Value, Vertex]
+
+
+class Ends:
+    def __init__(self, graphs: Sequence[OperationGraph], inputs: Inputs, edges: EdgeChecker, runs: RunFinder) -> None:
+        self._graphs, self._inputs, self._edges, self._runs = graphs, inputs, edges, runs
+        self._is_one_format = graphs[0].model.format == graphs[1].model.format
+        self.outputs: list[tuple[Value, Value]] = []
+        self.other_layouts: list[str] = []
+        """The inputs and outputs that have their channels first in one model and last in the other."""
+
+    def compare_inputs(self) -> None:
+        left, right = self._graphs
+        for pair in self._inputs.pairs:
+            ours, theirs = left.inputs[pair.left], right.inputs[pair.right]
+            group, shapes = Group(left=[ours], right=[theirs]), (ours.outputs[0].shape, theirs.outputs[0].shape)
+            alignment = IDENTITY if self._is_one_format and None in shapes else None
+            if pair.axes is not None and shapes[0] is not None and shapes[1] is not None:
+                alignment = by_axes(pair.axes, (shapes[0], shapes[1]))
+            group.layouts = [Layout(alignment)]
+            name, ranks = (
+                f"input {pair.left.name}",
+                {len(s) for s in (pair.left.shape, pair.right.shape) if s is not None},
+            )
+            if pair.differ or (self._is_one_format and len(ranks) > 1 and not pair.left.accepted_ranks):
+                group.changes.append(
+                    Change("shape", name, format_shape(pair.left.shape), format_shape(pair.right.shape))
+                )
+            elif alignment is None:
+                group.unchecked["settings"] = f"the size of {name} is not known in either model"
+            elif not alignment.keeps_order:
+                self.other_layouts.append(name)
+            group.changes += self._change_of_type(name, left.operands[pair.left], right.operands[pair.right])
+            self._edges.settle(group, ours, theirs)
+        for side, graph in enumerate(self._graphs):
+            for value, vertex in graph.inputs.items():
+                if vertex not in self._edges.groups:
+                    self._add_lone(
+                        side, vertex, Change("wiring", f"input {value.name}", format_shape(value.shape), "none")
+                    )
+
+    def _add_lone(self, side: int, vertex: Vertex, change: Change) -> None:
+        change = change._replace(left=change.right, right=change.left) if side else change
+        self._edges.settled.append(Group([change], left=[] if side else [vertex], right=[vertex] if side else []))
+
+    def _change_of_type(self, name: str, left: object, right: object) -> Iterator[Change]:
+        """Codes that stand for real numbers are a way of storing them."""
+        if isinstance(left, Edge) and isinstance(right, Edge):
+            ours, theirs = (_real_type(edge) for edge in (left, right))
+            is_narrowed = {ours, theirs} == {"int32", "int64"} and not self._is_one_format
+            if ours and theirs and ours != theirs and not is_narrowed:
+                yield Change("dtype", name, ours, theirs)
+
+    def is_usual(self, alignment: Alignment) -> bool:
+        """Whether it is what the two models' own layouts give: the same order, or the channels moved to the end."""
+        last = self._inputs.channels_last
+        if alignment.keeps_order or last[0] == last[1]:
+            return alignment.keeps_order
+        channels_first, channels_last = alignment[:: -1 if last[0] else 1]
+        has_batch = len(channels_first) >= len(channels_last)
+        batch, channels, rest = (
+            channels_first[:has_batch],
+            channels_first[has_batch:][:1],
+            channels_first[has_batch + 1 :],
+        )
+        return flat([*batch, *rest, *channels]) == flat(channels_last)
+
+    def compare_outputs(self) -> None:
+        left, right = (list(graph.outputs) for graph in self._graphs)
+        for _, vertex in (*left, *right):
+            vertex.partner = None
+        for ours, theirs in (*_by_name(left, right), *self._by_source(left, right)):
+            self.outputs.append((ours[0], theirs[0]))
+            self._compare_output(ours, theirs)
+        rest = [[output for output in side if output[1].partner is None] for side in (left, right)]
+        are_listed = [graph.model.graph.lists_outputs for graph in self._graphs]
+        if len(rest[0]) == len(rest[1]) and (all(are_listed) or len(left) == len(rest[0])):
+            for ours, theirs in zip(*rest, strict=True):
+                self.outputs.append((ours[0], theirs[0]))
+                self._compare_output(ours, theirs)
+            return
+        for side, outputs in enumerate(rest):
+            for value, vertex in outputs:
+                # Where a format does not list outputs, any value can be one.
+                is_plain = bool(vertex.edges) and not vertex.edges[0].moves
+                is_given = not are_listed[side] or (is_plain and not are_listed[1 - side])
+                source = vertex.edges[0].source if vertex.edges else None
+                if source and source not in self._edges.groups:
+                    self._edges.bypassed.add(source)
+                elif not is_given:
+                    self._add_lone(
+                        side, vertex, Change("wiring", f"output {value.name}", format_shape(value.shape), "none")
+                    )
+
+    def _by_source(self, left: Sequence[Output], right: Sequence[Output]) -> Iterator[tuple[Output, Output]]:
+        """Those that hold the same elements first, and then those that at least come from the same vertex."""
+        candidates: dict[Hashable, list[Output]] = {}
+        for output in right:
+            candidates.setdefault(self._origin(output[1]), []).append(output)
+        for fit in (3, 2, 1, 0):
+            for ours in left:
+                others = candidates.get(self._origin(ours[1]), []) if ours[1].partner is None else []
+                others[:_MAX_CANDIDATES] = [each for each in others[:_MAX_CANDIDATES] if each[1].partner is None]
+                operand = ours[1].operands[0]
+                fitting = (o for o in others[:_MAX_CANDIDATES] if self._edges.fit([(operand, o[1].operands[0])]) >= fit)
+                if theirs := next((each for each in fitting if each[1].partner is None), None):
+                    ours[1].partner, theirs[1].partner = theirs[1], ours[1]
+                    yield ours, theirs
+
+    def _origin(self, output: Vertex) -> Hashable:
+        if not output.edges:
+            return None
+        trace = self._edges.trace(output.edges[0])
+        origins = trace.origins if trace.origins is not None else [self._edges.on_left.get(trace.source)]
+        return max(filter(None, origins), key=lambda vertex: vertex.index, default=None)
+
+    def _compare_output(self, left: Output, right: Output) -> None:
+        name, group = f"output {left[0].name}", Group(left=[left[1]], right=[right[1]])
+        (ours,), (theirs,) = left[1].operands, right[1].operands
+        self._edges.settled.append(group)
+        if not (isinstance(ours, Edge) and isinstance(theirs, Edge)):
+            if isinstance(ours, Edge) or isinstance(theirs, Edge):
+                group.changes.append(wiring_change(name, ours, theirs))
+            else:
+                compare_constants(group, name, ours, theirs)
+            return
+        self._runs.match_between(ours, theirs)
+        is_aligned = self._edges.link(ours, theirs).state == "aligned"
+        layout = self._edges.check(group, ours, theirs, name)
+        shapes = ours.fact.shape, theirs.fact.shape
+        if layout.alignment is None or not is_aligned:
+            return
+        if not self.is_usual(layout.alignment):
+            if not self._edges.blame(group, layout.suspects):
+                group.changes.append(Change("shape", name, *map(format_shape, shapes), "its axes are in another order"))
+        elif not layout.alignment.keeps_order:
+            self.other_layouts.append(name)
+        elif element_count(shapes[0]) is not None and element_count(shapes[0]) == element_count(shapes[1]):
+            sizes = [[size for size in shape or () if size != 1 or not self._edges.is_converted] for shape in shapes]
+            if sizes[0] != sizes[1] and not any(each.changes for each in [self._edges.groups.get(ours.source)] if each):
+                suspects = layout.suspects if self._edges.is_converted or layout.suspects else ()
+                if not self._edges.blame(group, suspects):
+                    group.changes.append(Change("shape", name, *map(format_shape, shapes)))
+        if self._is_one_format and not any(
+            c.kind == "dtype" for each in self._edges.settled[: len(self._inputs.pairs)] for c in each.changes
+        ):
+            source = self._edges.groups.get(ours.source)
+            group.changes += () if source and source.changes else self._change_of_type(name, ours, theirs)
+
+
+def _real_type(edge: Edge) -> str | None:
+    is_coded = any(rounding.low for rounding in edge.roundings) and "int" in (edge.fact.dtype or "")
+    is_dequantized = edge.source.family == "input" and any(
+        e.roundings
+        for r in edge.source.readers
+        for e in r.edges
+        if e.source is edge.source and e.roundings and e.roundings[0].dtype == edge.fact.dtype
+    )
+    return "float32" if is_coded or (is_dequantized and "int" in (edge.fact.dtype or "")) else edge.fact.dtype
+
+
+def _by_name(left: Sequence[Output], right: Sequence[Output]) -> list[tuple[Output, Output]]:
+    """Names that are mere numbers may have shifted, so they count only if all names agree."""
+    named = {value.name: (value, vertex) for value, vertex in right}
+    all_agree = named.keys() == {value.name for value, _ in left}
+    pairs = []
+    for value, vertex in left:
+        if value.name in named and (all_agree or not value.name.isdigit()):
+            other = named.pop(value.name)
+            vertex.partner, other[1].partner = other[1], vertex
+            pairs.append(((value, vertex), other))
+    return pairs

@@ -1,0 +1,95 @@
+"""Comparing activations by their values at many points, however they are spelled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netloupe import ops
+from netloupe.analysis.diff.graph.vertices import Edge, Vertex
+from netloupe.analysis.diff.numbers.arrays import SETTING_PRECISION
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.numbers.formulas import elementwise
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+_SIZES = np.concatenate([np.geomspace(1e-6, 1e5, 89), np.arange(1, 81) / 10 + 0.003, np.arange(1, 9) / 2])
+_POINTS = np.concatenate([[0.0], _SIZES, -_SIZES])
+_NEAR = np.array([0.5, 0.999, 1.001, 2])
+_FLOOR = 1e-7
+"""Relative to the function's values around 0. Formulas that cancel lose about this much."""
+_NAMED = [
+    *map(ops.Activation, ("swish", "mish", "gelu", "gelu_tanh")),
+    ops.Activation("hard_swish", 1 / 6, 0.5),
+    ops.Unary("square"),
+]
+
+
+class Function:
+    """Of pointwise vertices in a row whose constants are single numbers."""
+
+    def __init__(self, vertices: Sequence[Vertex]) -> None:
+        self._vertices = vertices
+        self._numbers: dict[Constant, Array] = {}
+        self.precision = SETTING_PRECISION
+        self.corners: list[float] = []
+        """Where it may bend."""
+        for step in (step for vertex in vertices for step in vertex.steps or [vertex]):
+            self.corners += [getattr(step.op, name, 0.0) for name in ("low", "high", "alpha")]
+            for constant in step.constants:
+                numbers = constant.load()
+                value = self._numbers[constant] = numbers.array.reshape(()).astype(np.float64)
+                self.precision += float(numbers.error().max() / np.abs(value)) if value and np.isfinite(value) else 0
+                self.corners += [float(value), -float(value)]
+
+    def __call__(self, x: Array) -> Array:
+        for vertex in self._vertices:
+            results: dict[Vertex, Array] = {}
+            for step in vertex.steps or [vertex]:
+                results[step] = self._apply(step, x, results)
+            x = results[step]
+        return x
+
+    def _apply(self, step: Vertex, x: Array, results: dict[Vertex, Array]) -> Array:
+        assert step.op is not None
+        values = [
+            results.get(operand.source, x) if isinstance(operand, Edge) else operand and self._numbers[operand]
+            for operand in step.operands
+        ]
+        if isinstance(step.op, ops.ChannelAffine | ops.BatchNorm):
+            y, scale, shift, mean, variance = (*values, None, None, None)[:5]
+            with np.errstate(all="ignore"):
+                y = (y - mean) / np.sqrt(variance + step.op.epsilon) if isinstance(step.op, ops.BatchNorm) else y
+                return np.asarray(y * (1 if scale is None else scale) + (0 if shift is None else shift))
+        return elementwise(step.op, [value for value in values if value is not None]).astype(np.float64)
+
+
+def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:
+    """Whether left(x) = factor × right(x)."""
+    corners = np.array([each for each in (*left.corners, *right.corners) if 0 < abs(each) < 1e30])
+    x, precision = np.concatenate([_POINTS, np.outer(corners, _NEAR).ravel()]), left.precision + right.precision
+    with np.errstate(all="ignore"):
+        ours, theirs = left(x), right(x) * factor
+        # An error in a constant acts like one in x, which matters where the function crosses zero.
+        shifted = np.fmin(*(np.abs(left(x * (1 + sign * precision)) - ours) for sign in (1, -1)))
+        scale = np.abs(ours[(np.abs(x) <= 1) & (np.abs(x) > 0.1) & np.isfinite(ours)]).max(initial=0)
+        tolerance = np.nan_to_num(precision * np.abs(ours) + shifted, posinf=0) + _FLOOR * scale
+        alike = (np.abs(ours - theirs) <= tolerance) | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    return bool(alike.all())
+
+
+def factor_between(left: Function, right: Function) -> float | None:
+    """The number by which the right must be multiplied to give the left, if there is one."""
+    with np.errstate(all="ignore"):
+        factor = float(left(np.array(1.5)) / right(np.array(1.5)))
+    return factor if np.isfinite(factor) and factor and are_equal(left, right, factor) else None
+
+
+def known_activation(vertex: Vertex) -> ops.Op | None:
+    """The operation that a spelled-out activation is."""
+    own = Function([vertex])
+    plain = (Vertex("activation", op, None, vertex.edges, vertex.edges, ()) for op in _NAMED)
+    return next((each.op for each in plain if are_equal(own, Function([each]))), None)

@@ -1,0 +1,149 @@
+"""Comparing the weights of two convolutions or dense layers, with the affine operations around them folded in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from netloupe import ops
+from netloupe.analysis.diff.comparing.affine import ONE, ZERO, Affine, affine_of_run, plus, times
+from netloupe.analysis.diff.comparing.groups import Findings
+from netloupe.analysis.diff.comparing.weights import compare_constants
+from netloupe.analysis.diff.graph.kernels import kernel_by_output
+from netloupe.analysis.diff.graph.vertices import Vertex
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.result import IncomparableError
+
+
+class Folded(NamedTuple):
+    """One side: a vertex with a kernel, and the affine vertices that are folded into it."""
+
+    vertex: Vertex
+    after: Sequence[Vertex] = ()
+    before: Affine = Affine()
+    """For the layout of its input."""
+
+
+class Columns(NamedTuple):
+    """How to bring the columns of the right's kernel into the left's order: split them into `sizes`, and transpose."""
+
+    sizes: Sequence[int]
+    order: Sequence[int]
+
+
+def compare_linear(left: Folded, right: Folded, columns: Columns | None = None) -> Findings:
+    found = Findings()
+    try:
+        if _is_plain(left) and _is_plain(right) and columns is None and _is_stored_alike(left.vertex, right.vertex):
+            kernels, biases = (left.vertex.kernel, right.vertex.kernel), (_bias(left.vertex), _bias(right.vertex))
+        else:
+            (ours, our_bias), (theirs, their_bias) = _weights(left), _weights(right)
+            if ours.size == theirs.size and ours.sizes[0] == theirs.sizes[0]:
+                theirs = _reordered(theirs, columns).reshaped(ours.sizes)
+            kernels, biases = (ours, theirs), (our_bias, their_bias)
+        compare_constants(found, "weight", *kernels)
+        if found.changes and kernels[0] and kernels[1] and kernels[0].size != kernels[1].size:
+            return found
+        if biases[0] is not biases[1]:
+            if ZERO in biases and not all(bias.has_values for bias in biases) and _is_plain(left) and _is_plain(right):
+                compare_constants(found, "bias", *(None if bias is ZERO else bias for bias in biases))
+            else:
+                found.add(_compare_biases(left, right, _flat(biases[0]), _flat(biases[1])))
+    except IncomparableError as reason:
+        found.unchecked.setdefault("weights", str(reason))
+    return found
+
+
+def _compare_biases(left: Folded, right: Folded, ours: Constant, theirs: Constant) -> Findings:
+    """Where a kernel was rounded to a narrow float, its bias need not be more exact than that."""
+    found, types = Findings(), {stored_type(left.vertex), stored_type(right.vertex)}
+    compare_constants(found, "bias", ours, theirs, broadcasts=True)
+    if found.changes and len(types) > 1 and not types.isdisjoint(("float16", "bfloat16")):
+        from netloupe.analysis.diff.numbers.distance import bias_allowance
+        from netloupe.analysis.diff.numbers.storage import precision
+
+        found, allowance = Findings(), bias_allowance(_weights(left)[0], ours, max(map(precision, types)))
+        compare_constants(found, "bias", ours, theirs, broadcasts=True, allowance=allowance)
+    return found
+
+
+def stored_type(vertex: Vertex) -> str | None:
+    """Of its kernel."""
+    tensor = vertex.kernel and vertex.kernel.main_tensor
+    return tensor.dtype if tensor else None
+
+
+def has_swapped_height_and_width(left: Folded, right: Folded, sizes: Sequence[int], columns: Columns | None) -> bool:
+    """As a column-major framework, such as MATLAB, saves kernels. `sizes` are the height and the width."""
+    found = Findings()
+    try:
+        ours, theirs = _weights(left)[0], _reordered(_weights(right)[0], columns)
+        swapped = ours.reshaped([(ours.size or 0) // math.prod(sizes), *sizes]).transposed([0, 2, 1])
+        compare_constants(found, "weight", swapped, theirs.reshaped(swapped.sizes))
+    except IncomparableError:
+        return False
+    return found.is_equal
+
+
+def has_bias(vertex: Vertex) -> bool:
+    return len(vertex.operands) > 2 and vertex.operands[2] is not None
+
+
+def _is_plain(side: Folded) -> bool:
+    return not side.after and side.before.scale is ONE and side.before.shift is ZERO
+
+
+def _is_stored_alike(left: Vertex, right: Vertex) -> bool:
+    layouts = getattr(left.op, "kernel_layout", ""), getattr(right.op, "kernel_layout", "")
+    return type(left.op) is type(right.op) and layouts[0] == layouts[1]
+
+
+def _flat(bias: Constant) -> Constant:
+    return bias if bias.size is None or bias is ZERO else bias.reshaped([bias.size])
+
+
+def _bias(vertex: Vertex) -> Constant:
+    bias = vertex.operands[2] if has_bias(vertex) else ZERO
+    if not isinstance(bias, Constant):
+        raise IncomparableError("the bias is computed while the model runs")
+    return bias
+
+
+def _reordered(kernel: Constant, columns: Columns | None) -> Constant:
+    if columns is None:
+        return kernel
+    return kernel.reshaped([kernel.sizes[0], *columns.sizes]).transposed([0, *(1 + axis for axis in columns.order)])
+
+
+def _per_channel(constant: Constant, vertex: Vertex, rank: int) -> Constant:
+    """One that broadcasts against an image, as a vector. It must not vary with the position."""
+    layout = getattr(vertex.op, "layout", "")
+    axis, sizes = layout.index("c") - rank if layout else -1, constant.sizes
+    if constant.size != 1 and (len(sizes) < -axis or sizes[axis] != constant.size):
+        raise IncomparableError("a scale or a bias varies with the position")
+    return _flat(constant) if constant is not ONE else ONE
+
+
+def _weights(side: Folded) -> tuple[Constant, Constant]:
+    """The kernel, by output channel, and the bias."""
+    vertex = side.vertex
+    kernel, bias = kernel_by_output(vertex), _flat(_bias(vertex))
+    rank, kernel_rank = len(vertex.outputs[0].shape or ()), len(kernel.sizes)
+    if not _is_plain(side._replace(after=())):
+        scale, shift = (_per_channel(part, vertex, rank) for part in side.before)
+        is_depthwise = getattr(vertex.op, "groups", 1) > 1
+        if shift is not ZERO:
+            windows = getattr(vertex.op, "windows", ())
+            if isinstance(vertex.op, ops.ConvTranspose) or any(w.pad_before or w.pad_after or w.same for w in windows):
+                raise IncomparableError("a shift before a padded window can't be folded")
+            summed = ops.Reduce("sum", tuple(range(1, kernel_rank)))
+            shifts = times(kernel, shift.along(1 - is_depthwise, kernel_rank))
+            bias = plus(bias, shifts.moved(summed, kernel.sizes[:1]))
+        kernel = kernel if scale is ONE else times(kernel, scale.along(1 - is_depthwise, kernel_rank))
+    if side.after:
+        run = affine_of_run(side.after, side.after[0].edges[0].moves)
+        scale, shift = (_per_channel(part, vertex, rank) for part in run)
+        kernel = kernel if scale is ONE else times(kernel, scale.along(0, kernel_rank))
+        bias = plus(times(bias, scale), shift)
+    return kernel, bias

@@ -1,0 +1,161 @@
+"""Finding the runs of pointwise vertices that do the same, around a pair or between two."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from netloupe.analysis.diff.comparing.edges import EdgeChecker, makes_needless
+from netloupe.analysis.diff.comparing.groups import Findings, Group
+from netloupe.analysis.diff.comparing.pointwise import compare_pair, compare_runs, is_scalar
+from netloupe.analysis.diff.graph.vertices import LINEAR_FAMILIES, Edge, Vertex
+from netloupe.analysis.diff.result import IncomparableError
+
+Run = list[Vertex]
+"""Each vertex is the only reader of the one before it."""
+
+_MAX_RUN = 6
+_MAX_FORKS = 4
+
+
+class RunFinder:
+    def __init__(self, edges: EdgeChecker) -> None:
+        self._edges = edges
+        self.gains: dict[Vertex, float] = {}
+        """For a vertex with a kernel on the left: the factor by which its input is larger than its partner's."""
+
+    def after(self, vertex: Vertex, family: str | None = None) -> Run:
+        run: Run = []
+        while len(run) < _MAX_RUN and len(vertex.readers) == 1:
+            vertex = vertex.readers[0]
+            if not vertex.is_pointwise or vertex in self._edges.groups or family not in (None, vertex.family):
+                break
+            run.append(vertex)
+        return run
+
+    def before(self, edge: Edge, may_fork: bool = False) -> Run:
+        """The vertices without a partner that lead up to an edge."""
+        run: Run = []
+        source = edge.source
+        while source.partner is None and len(run) < _MAX_RUN and source.is_pointwise:
+            if source in self._edges.groups or not (len(source.readers) == 1 or (may_fork and not run)):
+                break
+            run.insert(0, source)
+            source = source.edges[0].source
+        return run
+
+    def match_pair(self, left: Vertex, right: Vertex) -> None:
+        """For two pointwise partners. Neighbours join them if only then both sides do the same."""
+        link = self._edges.link(left.edges[0], right.edges[0])
+        found = compare_pair(left, right, link.layout.alignment)
+        is_alone = link.left is None and all(v.partner or not v.is_pointwise for v in (*left.readers, *right.readers))
+        if is_alone and not found.changes:
+            self._settle([left], [right], found)
+            return
+        earlier, later = [self.before(v.edges[0]) for v in (left, right)], [self.after(v) for v in (left, right)]
+        spare = [
+            [*a, v, *itertools.takewhile(_is_single, b)] for a, v, b in zip(earlier, (left, right), later, strict=True)
+        ]
+        for ours, theirs in [spare] if not found.changes else _widenings((left, right), earlier, later):
+            if (
+                len(ours) + len(theirs) > 2
+                and _are_comparable(ours, theirs)
+                and (wide := self._compare(ours, theirs)).is_equal
+            ):
+                self._settle(ours, theirs, wide)
+                return
+        if found.changes and self._pass_on_gain(*spare):
+            return
+        if not found.is_equal and left.family == right.family == "affine" and self._edges.is_converted:
+            # One format's batch norm is another's batch norm and scale.
+            ours, theirs = (_affine_around(vertex, run) for vertex, run in zip((left, right), spare, strict=True))
+            if len(ours) + len(theirs) > 2:
+                self._settle(ours, theirs, self._compare(ours, theirs))
+                return
+        self._settle([left], [right], found)
+
+    def match_between(self, left: Edge, right: Edge, forks: int = _MAX_FORKS) -> None:
+        """For the vertices without a partner that lead up to two edges, if they are on both sides or do nothing."""
+        if (left.source.partner or left.source in self._edges.groups) and right.source in self._edges.groups:
+            return
+        runs = [self.before(left, may_fork=True), self.before(right, may_fork=True)]
+        for side, other in enumerate((right, left)):
+            if runs[side] and not runs[1 - side] and makes_needless(other, runs[side][-1]):
+                self._edges.needless_clips.add(runs[side][-1])
+                self._absorb(side, [runs[side].pop()])
+        ours, theirs = runs
+        if ours and theirs and forks and self._edges.link(ours[0].edges[0], theirs[0].edges[0]).state != "rewired":
+            if _are_comparable(ours, theirs) and not (found := self._compare(ours, theirs)).changes:
+                self._settle(ours, theirs, found, forks - 1)
+                return
+        for side, run in enumerate(runs):
+            for part in [run, *([vertex] for vertex in run)] if run else ():
+                is_open = part[0] not in self._edges.groups and _are_comparable(part, [])
+                if is_open and compare_runs(part, [], None).is_equal:
+                    self._absorb(side, part)
+
+    def _absorb(self, side: int, run: Run) -> None:
+        """Into the group before them, if that is all that they read."""
+        source = run[0].edges[0].source
+        group = self._edges.groups.get(source) if source.family != "input" and len(source.readers) == 1 else None
+        if group is None:
+            self._edges.settle(Group(left=run if side == 0 else [], right=run if side else []), None, None)
+        else:
+            (group.left, group.right)[side].extend(run)
+            self._edges.groups.update(dict.fromkeys(run, group))
+        if source not in self._edges.groups:
+            self._edges.bypassed.add(source)
+
+    def _compare(self, left: Run, right: Run) -> Findings:
+        return compare_runs(left, right, self._edges.link(left[0].edges[0], right[0].edges[0]).layout.alignment)
+
+    def _settle(self, left: Run, right: Run, found: Findings, forks: int = _MAX_FORKS) -> None:
+        group = Group(found.changes, found.weights, found.unchecked, left=left, right=right)
+        ours, theirs = left[0].edges[0], right[0].edges[0]
+        self.match_between(ours, theirs, forks)
+        group.layouts = [self._edges.check(group, ours, theirs)]
+        self._edges.settle(group, left[0], right[0])
+
+    def _pass_on_gain(self, left: Run, right: Run) -> bool:
+        """A converter may leave the last factor of a spelled-out activation to the next kernel."""
+        readers = left[-1].readers, right[-1].readers
+        if not (len(readers[0]) == len(readers[1]) == 1 and readers[0][0].partner is readers[1][0]):
+            return False
+        is_spelled_out = any(vertex.steps for vertex in (*left, *right)) and is_scalar([*left, *right])
+        if not is_spelled_out or any(each[0].family not in LINEAR_FAMILIES or not each[0].kernel for each in readers):
+            return False
+        from netloupe.analysis.diff.comparing.functions import Function, factor_between
+
+        try:
+            factor = factor_between(Function(left), Function(right))
+        except (IncomparableError, TypeError, ValueError):
+            return False
+        if factor:
+            self.gains[readers[0][0]] = factor
+            self._settle(left, right, Findings())
+        return bool(factor)
+
+
+def _is_single(vertex: Vertex) -> bool:
+    return vertex.partner is None
+
+
+def _are_comparable(left: Run, right: Run) -> bool:
+    both = [*left, *right]
+    return all(vertex.family == "affine" for vertex in both) or is_scalar(both)
+
+
+def _affine_around(vertex: Vertex, run: Run) -> Run:
+    groups = (list(members) for _, members in itertools.groupby(run, lambda each: each.family))
+    return next(members for members in groups if vertex in members)
+
+
+def _widenings(pair: Sequence[Vertex], earlier: Sequence[Run], later: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
+    """The shortest first."""
+    sides = [
+        [[*before[start:], vertex, *after[:end]] for start in range(len(before) + 1) for end in range(len(after) + 1)]
+        for before, vertex, after in zip(earlier, pair, later, strict=True)
+    ]
+    yield from sorted(itertools.product(sides[0], sides[1]), key=lambda runs: len(runs[0]) + len(runs[1]))[
+        : _MAX_RUN**2
+    ]

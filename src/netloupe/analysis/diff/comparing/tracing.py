@@ -1,0 +1,155 @@
+"""Whether two matched operations read the same elements of matched values."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from netloupe.analysis.diff.comparing.groups import Group, Layout, Passage
+from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, by_maps
+from netloupe.analysis.diff.elements.maps import ElementMap, after_move
+from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.graph.vertices import Edge, Move, Rounding, Vertex
+from netloupe.analysis.diff.result import IncomparableError
+
+_MAX_ORIGINS = 32
+_MAX_MOVES = 256
+_MAX_SUSPECTS = 8
+LOST = Layout(None)
+SAME = Layout(IDENTITY)
+
+
+class Trace(NamedTuple):
+    """An edge, followed back to the matched vertex that its elements come from."""
+
+    source: Vertex
+    port: int
+    moves: tuple[Move, ...] = ()
+    roundings: tuple[Rounding, ...] = ()
+    origins: frozenset[Vertex] | None = None
+    """Only if `source` has no counterpart: the matched vertices behind it, each by the left one of its pair."""
+
+
+class Link(Struct):
+    """Two edges side by side."""
+
+    state: Literal["aligned", "rewired", "moved", "unfollowed", "interrupted"]
+    """"moved": they hold other elements of one value. "interrupted": a vertex on the way has no counterpart."""
+    layout: Layout = LOST
+    left: Trace | None = None
+    right: Trace | None = None
+    passage: Passage | None = None
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self.anchors: dict[Vertex, Group] = {}
+        """The vertices whose outputs the layouts of their groups describe."""
+        self.groups: dict[Vertex, Group] = {}
+        """Also for the vertices that are fused with those."""
+        self.on_left: dict[Vertex, Vertex] = {}
+        """For every vertex with a counterpart, the left one of the two."""
+        self._behind: dict[Vertex, Trace] = {}
+
+    def link(self, left: Edge, right: Edge) -> Link:
+        group = self.anchors.get(left.source)
+        is_direct = not (left.moves or right.moves or left.roundings or right.roundings)
+        if is_direct and group and group is self.anchors.get(right.source) and left.port == right.port:
+            return Link("aligned", group.layouts[left.port] if left.port < len(group.layouts) else LOST)
+        ours, theirs = self.trace(left), self.trace(right)
+        if ours.origins is not None or theirs.origins is not None:
+            a, b = (t.origins if t.origins is not None else {self.on_left.get(t.source)} for t in (ours, theirs))
+            return Link("interrupted" if a & b or not (a and b) else "rewired", LOST, ours, theirs)
+        group = self.anchors.get(ours.source)
+        if group is None or group is not self.anchors.get(theirs.source) or ours.port != theirs.port:
+            return Link("rewired", LOST, ours, theirs)
+        start = group.layouts[ours.port] if ours.port < len(group.layouts) else LOST
+        return _follow(start, ours, theirs)
+
+    def trace(self, edge: Edge) -> Trace:
+        """Through the vertices that are fused with others, and those that have no counterpart."""
+        pending = [edge.source]
+        while pending:
+            vertex = pending[-1]
+            if self._is_open(vertex):
+                if earlier := [edge.source for edge in vertex.edges if self._is_open(edge.source)]:
+                    pending += earlier
+                    continue
+                self._behind[vertex] = self._look_through(vertex)
+            pending.pop()
+        return self._extended(edge)
+
+    def forget(self, vertices: Iterable[Vertex]) -> None:
+        """For vertices that were looked through, and have now found a counterpart."""
+        for vertex in vertices:
+            self._behind.pop(vertex, None)
+
+    def _is_open(self, vertex: Vertex) -> bool:
+        is_end = vertex in self.anchors or (vertex.partner and vertex not in self.groups) or vertex.family == "input"
+        return not is_end and vertex not in self._behind
+
+    def _extended(self, edge: Edge) -> Trace:
+        earlier = self._behind.get(edge.source)
+        if earlier is None:
+            return Trace(edge.source, edge.port, edge.moves, edge.roundings)
+        roundings = tuple(dict.fromkeys((*earlier.roundings, *edge.roundings)))[-_MAX_MOVES:]
+        return earlier._replace(moves=earlier.moves + edge.moves, roundings=roundings)
+
+    def _look_through(self, vertex: Vertex) -> Trace:
+        traces = [self._extended(edge) for edge in vertex.edges]
+        if vertex.is_pointwise and len(traces[0].moves) < _MAX_MOVES:
+            return traces[0]
+        each = (trace.origins if trace.origins is not None else [self.on_left.get(trace.source)] for trace in traces)
+        origins = dict.fromkeys(origin for origins in each for origin in origins if origin)
+        return Trace(vertex, 0, origins=frozenset(islice(origins, _MAX_ORIGINS)))
+
+
+def _follow(start: Layout, left: Trace, right: Trace) -> Link:
+    if not left.moves and not right.moves:
+        return Link("aligned", start, left, right)
+    passage = Passage(left.moves, right.moves)
+    are_alike = [move[:2] for move in left.moves] == [move[:2] for move in right.moves]
+    if start.alignment is None or (are_alike and start.alignment == IDENTITY):
+        return Link("aligned" if start.alignment else "unfollowed", start, left, right, passage)
+    try:
+        sizes = [known_sizes(side.source.outputs[side.port].shape) for side in (left, right)]
+        begin = sizes[0] is not None and sizes[1] is not None and start.alignment.right_map(sizes[0], sizes[1])
+        if not begin or sizes[0] is None:
+            return Link("unfollowed", LOST, left, right, passage)
+        maps = map_after(left.moves, ElementMap.identity(sizes[0])), map_after(right.moves, begin)
+    except IncomparableError:
+        return Link("unfollowed", LOST, left, right, passage)
+    alignment, passage.maps = by_maps(*maps), (left.source.outputs[left.port], *maps)
+    suspects = (*start.suspects, passage)[-_MAX_SUSPECTS:]
+    if alignment is None:
+        return Link("moved", Layout(None, suspects), left, right, passage)
+    return Link("aligned", Layout(alignment, () if alignment == IDENTITY else suspects), left, right, passage)
+
+
+def map_after(moves: Sequence[Move], start: ElementMap) -> ElementMap:
+    """Raises IncomparableError if a size is not known."""
+
+    def step(current: ElementMap, move: Move) -> ElementMap:
+        shape = known_sizes(move.after.shape)
+        if shape is None or current.shape != move.before.shape:
+            raise IncomparableError("the sizes are not known")
+        return after_move(current, move.op, move.output, shape)
+
+    return functools.reduce(step, moves, start)
+
+
+def own_alignment(moves: Sequence[Move]) -> Alignment | None:
+    """Of a value, on the left, and what these moves make of it, on the right."""
+    if not moves:
+        return IDENTITY
+    sizes = known_sizes(moves[0].before.shape)
+    try:
+        return (
+            None if sizes is None else by_maps(ElementMap.identity(sizes), map_after(moves, ElementMap.identity(sizes)))
+        )
+    except IncomparableError:
+        return None

@@ -1,0 +1,176 @@
+"""Going through the left graph in order, and comparing each vertex with its partner."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from netloupe import ops
+from netloupe.analysis.diff.comparing.axes import MisalignedError
+from netloupe.analysis.diff.comparing.edges import EdgeChecker, source_name, wiring_change
+from netloupe.analysis.diff.comparing.ends import Ends
+from netloupe.analysis.diff.comparing.groups import Findings, Group, Layout
+from netloupe.analysis.diff.comparing.kernels import KernelComparer, have_kernels
+from netloupe.analysis.diff.comparing.operations import AxesDifferError, Operations, compare_operations
+from netloupe.analysis.diff.comparing.runs import RunFinder
+from netloupe.analysis.diff.comparing.tracing import LOST, SAME
+from netloupe.analysis.diff.comparing.weights import compare_constants
+from netloupe.analysis.diff.elements.alignment import IDENTITY
+from netloupe.analysis.diff.elements.moves import RESHAPES
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.inputs import Inputs
+from netloupe.analysis.diff.result import Change, IncomparableError
+from netloupe.model import Node, format_shape
+from netloupe.model.dtypes import is_integer
+from netloupe.model.shape import element_count
+from netloupe.progress import Progress
+
+
+class Walk:
+    def __init__(self, left: OperationGraph, right: OperationGraph, inputs: Inputs, is_converted: bool) -> None:
+        self._graphs = left, right
+        self.edges = EdgeChecker(is_converted, inputs.channels_last)
+        self._runs = RunFinder(self.edges)
+        self._kernels = KernelComparer(self.edges, self._runs, inputs.are_trial_sizes)
+        self.ends = Ends(self._graphs, inputs, self.edges, self._runs)
+        self._vertices_of: list[dict[Node | None, list[Vertex]]] = []
+
+    def run(self, progress: Progress) -> None:
+        self.ends.compare_inputs()
+        vertices, settled = self._graphs[0].vertices, self.edges.groups
+        for left in progress(vertices, len(vertices), "Comparing layers"):
+            right = left.partner
+            if right is None or left in settled or left.family == "output":
+                continue
+            if left.is_pointwise and right.is_pointwise:
+                self._runs.match_pair(left, right)
+                continue
+            if left.is_opaque or right.is_opaque:
+                group = self._compare_layers(left, right)
+            elif have_kernels(left, right):
+                group = self._kernels.compare(left, right)
+            else:
+                group = self._compare_operations(left, right)
+            if group.changes or left.outputs != right.outputs:
+                _add_change_of_shape(group, left, right)
+        self.ends.compare_outputs()
+
+    def _check_operands(self, group: Group, pairs: Sequence[tuple[Operand, Operand]]) -> list[Layout]:
+        layouts = []
+        for number, (ours, theirs) in enumerate(pairs, 1):
+            name = f"input {number}" if len(pairs) > 1 else "input"
+            if type(ours) is Edge and type(theirs) is Edge:
+                layouts.append(self.edges.check(group, ours, theirs, name))
+                continue
+            layouts.append(LOST)
+            edge = ours if isinstance(ours, Edge) else theirs if isinstance(theirs, Edge) else None
+            # An input that only an added or removed layer feeds has come or gone with that layer.
+            if edge and (edge.source in self.edges.groups or edge.source.partner or (ours and theirs)):
+                group.changes.append(wiring_change(name, ours, theirs))
+            elif edge:
+                self.edges.bypassed.add(edge.source)
+        return layouts
+
+    def _compare_operations(self, left: Vertex, right: Vertex) -> Group:
+        group, pairs = Group(left=[left], right=[right]), self.edges.side_by_side(left, right)
+        for ours, theirs in pairs:
+            if type(ours) is Edge and type(theirs) is Edge:
+                self._runs.match_between(ours, theirs)
+        if not left.is_commutative and self.edges.are_swapped(pairs):
+            texts = [", ".join(map(source_name, vertex.operands)) for vertex in (left, right)]
+            group.changes.append(Change("wiring", "order of inputs", texts[0], texts[1], "they are swapped"))
+            pairs = [(pairs[0][0], pairs[1][1]), (pairs[1][0], pairs[0][1])]
+        layouts = self._check_operands(group, pairs)
+        is_whole = all(isinstance(a, Edge) == isinstance(b, Edge) for a, b in pairs)
+        suspects = tuple(dict.fromkeys(passage for layout in layouts for passage in layout.suspects))[-8:]
+        alignments: Sequence = ()  # type: ignore[type-arg]
+        try:
+            if is_whole:
+                alignments = compare_operations(group, Operations(left, right, pairs, [x.alignment for x in layouts]))
+        except MisalignedError as error:
+            self._explain(group, error, layouts)
+        except IncomparableError as reason:
+            group.unchecked.setdefault("settings", str(reason))
+        if alignments:
+            group.layouts = [SAME if each == IDENTITY else Layout(each, suspects) for each in alignments]
+            if None in alignments and not (group.changes or group.unchecked) and all(x.alignment for x in layouts):
+                group.unchecked["settings"] = "it is not known which axes of their results correspond"
+        elif group.changes or not self.edges.is_converted or not group.unchecked:
+            group.layouts = list(map(self.edges.usual_layout, left.outputs, right.outputs))
+        if isinstance(left.op, ops.Binary) and left.op.function == "div":
+            dtypes = left.outputs[0].dtype or "?", right.outputs[0].dtype or "?"
+            if is_integer(dtypes[0]) != is_integer(dtypes[1]):
+                group.changes.append(Change("dtype", "output", *dtypes))
+        self.edges.settle(group, left, right)
+        return group
+
+    def _explain(self, group: Group, error: MisalignedError, layouts: Sequence[Layout]) -> None:
+        """Blame the moves before an operation if they have left its input in an unusual layout, else its own axes."""
+        unusual = [x for x in layouts if x.alignment and not self.ends.is_usual(x.alignment)]
+        has_own_change = isinstance(error, AxesDifferError)
+        for layout in [*unusual, *layouts]:
+            reorders = any(not isinstance(m.op, RESHAPES) for p in layout.suspects for m in (*p.left, *p.right))
+            is_blamed = any(passage.is_blamed for passage in layout.suspects)
+            is_likely = is_blamed or not has_own_change or (layout in unusual and reorders)
+            if is_likely and self.edges.blame(group, layout.suspects):
+                return
+        unexplained = Change("wiring", "input", "", "", "its axes are in another order")
+        group.changes.append(error.change if isinstance(error, AxesDifferError) else unexplained)
+
+    def _compare_layers(self, left: Vertex, right: Vertex) -> Group:
+        """At least one is opaque, so all vertices of both layers go together. Their settings are compared later."""
+        if not self._vertices_of:
+            self._vertices_of = [defaultdict(list), defaultdict(list)]
+            for by_node, graph in zip(self._vertices_of, self._graphs, strict=True):
+                for vertex in graph.vertices:
+                    by_node[vertex.node].append(vertex)
+        sides = [
+            [vertex] if vertex.is_opaque else [v for v in by_node[vertex.node] if v not in self.edges.groups]
+            for vertex, by_node in zip((left, right), self._vertices_of, strict=True)
+        ]
+        group = Group(left=sides[0], right=sides[1])
+        is_one_operator = left.node and right.node and left.node.op == right.node.op and not self.edges.is_converted
+        if is_one_operator and left.is_opaque and right.is_opaque:
+            pairs = self.edges.side_by_side(left, right)
+            _compare_constant_inputs(group, pairs)
+        else:
+            read = [[edge for v in side for edge in v.edges if edge.source not in side] for side in sides]
+            pairs = list(zip(read[0], read[1], strict=False))
+        for ours, theirs in pairs:
+            if isinstance(ours, Edge) and isinstance(theirs, Edge):
+                self._runs.match_between(ours, theirs)
+        # Without its operations, there is no telling in what order or layout a layer of another format takes inputs.
+        checked = group if is_one_operator and left.is_opaque == right.is_opaque else Group(left=[], right=[])
+        layouts = self._check_operands(checked, pairs) if checked is group else []
+        for layout in layouts:
+            if layout.alignment not in (None, IDENTITY) and not self.edges.blame(group, layout.suspects):
+                group.unchecked.setdefault("settings", "its input is laid out in another way")
+        group.layouts = [SAME if is_one_operator else LOST] * max(len(left.outputs), len(right.outputs))
+        self.edges.settle(group, sides[0][-1], sides[1][-1])
+        return group
+
+
+def _compare_constant_inputs(found: Findings, pairs: Sequence[tuple[Operand, Operand]]) -> None:
+    for number, (ours, theirs) in enumerate(pairs, 1):
+        if not isinstance(ours, Edge) and not isinstance(theirs, Edge):
+            tensor = ours and ours.main_tensor
+            compare_constants(found, tensor.label if tensor else f"input {number}", ours, theirs)
+
+
+def _add_change_of_shape(group: Group, left: Vertex, right: Vertex) -> None:
+    """Where it begins. The sizes of weights that only follow from the structure then say nothing more."""
+
+    def counts(vertices: Sequence[Vertex]) -> list[int | None]:
+        return sorted((element_count(edge.fact.shape) for edge in vertices[0].edges), key=lambda count: count or 0)
+
+    inputs_differ = counts(group.left) != counts(group.right)
+    if not any(constant.has_values for constant in (*left.constants, *right.constants)):
+        if inputs_differ or any(change.kind != "weights" for change in group.changes):
+            group.changes = [change for change in group.changes if change.kind != "weights"]
+    if inputs_differ or any(change.kind == "wiring" for change in group.changes):
+        return
+    for port, (ours, theirs) in enumerate(zip(left.outputs, right.outputs, strict=False), 1):
+        sizes = element_count(ours.shape), element_count(theirs.shape)
+        if None not in sizes and sizes[0] != sizes[1]:
+            name = f"output {port}" if len(left.outputs) > 1 else "output"
+            group.changes.append(Change("shape", name, format_shape(ours.shape), format_shape(theirs.shape)))

@@ -1,0 +1,103 @@
+"""Comparing two weights, and saying how they differ."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from netloupe.analysis.diff.comparing.groups import Findings
+from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
+from netloupe.analysis.diff.result import Change, IncomparableError, WeightComparison
+from netloupe.model import Tensor, format_shape
+from netloupe.model.shape import conflicts
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+_LEAST_NORMAL_FLOAT16 = 2.0**-14
+_NOTABLE_TOLERANCE = 1e-4
+
+
+def compare_constants(
+    found: Findings,
+    name: str,
+    left: Constant | None,
+    right: Constant | None,
+    *,
+    broadcasts: bool = False,
+    allowance: Array | None = None,
+) -> None:
+    """Their axes must be in one order. Unless they `broadcast` against each other, only axes of 1 may differ."""
+    if left is None or right is None:
+        if left or right:
+            found.changes.append(Change("weights", name, _shape_text(left), _shape_text(right)))
+        return
+    if left.shape != right.shape:
+        sizes = _long_axes(left), _long_axes(right)
+        if broadcasts and left.shape is not None and right.shape is not None:
+            pairs = zip(reversed(left.shape), reversed(right.shape), strict=False)
+            differ = any(1 not in pair and conflicts(pair[:1], pair[1:]) for pair in pairs)
+        else:
+            differ = conflicts(*sizes) and None not in (left.size, right.size)
+            right = right.reshaped(left.sizes) if left.size is not None and sizes[0] == sizes[1] else right
+        if differ:
+            found.changes.append(Change("weights", name, _shape_text(left), _shape_text(right)))
+            return
+    if not (left.has_values and right.has_values):
+        found.unchecked.setdefault("weights", NO_VALUES)
+    elif left.op is None or left.op != right.op or left.operands or right.operands:
+        try:
+            _measure(found, name, left, right, allowance)
+        except IncomparableError as reason:
+            found.unchecked.setdefault("weights", str(reason))
+
+
+def compare_tensors(found: Findings, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> None:
+    """Weights whose meaning is not known, as they are stored: by label, or in order if the labels differ."""
+    if {tensor.label for tensor in ours} & {tensor.label for tensor in theirs}:
+        by_label: dict[str, tuple[list[Tensor], list[Tensor]]] = {}
+        for side, tensors in enumerate((ours, theirs)):
+            for tensor in tensors:
+                by_label.setdefault(tensor.label, ([], []))[side].append(tensor)
+        pairs = [pair for sides in by_label.values() for pair in zip_longest(*sides)]
+    else:
+        pairs = list(zip_longest(ours, theirs))
+    for a, b in pairs:
+        compare_constants(found, (a or b).label, a and Constant(a.shape, a), b and Constant(b.shape, b))
+
+
+def _long_axes(constant: Constant) -> tuple[int | str | None, ...] | None:
+    return None if constant.shape is None else tuple(size for size in constant.shape if size != 1)
+
+
+def _shape_text(constant: Constant | None) -> str:
+    return format_shape(constant.shape) if constant else "none"
+
+
+def _measure(found: Findings, name: str, left: Constant, right: Constant, allowance: Array | None) -> None:
+    from netloupe.analysis.diff.numbers.distance import Distance
+
+    distance, tensors = Distance(left, right, allowance), (left.main_tensor, right.main_tensor)
+    dtypes = [(tensor.dtype or "?") if tensor else "float32" for tensor in tensors]
+    if any(tensors):
+        comparison = WeightComparison(name, dtypes[0], dtypes[1], distance.largest, distance.snr, distance.tolerance)
+        found.weights.append(comparison)
+    if not distance.unexplained:
+        return
+    numbers = left.scalar(), right.scalar()
+    if numbers[0] is not None and numbers[1] is not None:
+        digits = 6 if f"{numbers[0]:.6g}" != f"{numbers[1]:.6g}" else 17
+        found.changes.append(Change("weights", name, f"{numbers[0]:.{digits}g}", f"{numbers[1]:.{digits}g}"))
+        return
+    difference, tolerance = distance.worst
+    verb = "differs" if distance.unexplained == 1 else "differ"
+    is_rounded = tolerance > difference * _NOTABLE_TOLERANCE
+    amount = f"{difference:.3g} where storage explains {tolerance:.2g}" if is_rounded else f"{distance.largest:.3g}"
+    details = [f"{distance.unexplained:,} of {distance.count:,} values {verb}, by up to {amount}"]
+    if math.isfinite(distance.snr):
+        details.append(f"signal to noise {distance.snr:.1f} dB")
+    if "float16" in dtypes and distance.largest <= _LEAST_NORMAL_FLOAT16 and dtypes[0] != dtypes[1]:
+        details.append("its smallest values are below the range of float16")
+    found.changes.append(Change("weights", name, dtypes[0], dtypes[1], "; ".join(details)))

@@ -1,0 +1,161 @@
+"""Building the graph of operations from the lowerings of a model's layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe import limits, ops
+from netloupe.analysis.diff.graph.codes import rounding_of
+from netloupe.analysis.diff.graph.control import write_out
+from netloupe.analysis.diff.graph.forms import add_operation
+from netloupe.analysis.diff.graph.idioms import merge_idioms
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.model import Fact, Graph, Model, Node, Value
+from netloupe.model.dtypes import is_float
+from netloupe.model.facts import Table
+from netloupe.ops import Lowered, Slot
+from netloupe.ops.control import Control
+
+_OPAQUE = ops.Opaque(())
+_NOTHING = Fact()
+
+
+def build_graph(model: Model, table: Table[Lowered]) -> OperationGraph:
+    """`table` is the main graph's, for the sizes at which it is compared."""
+    builder = _Builder(model)
+    graph, out = builder.graph, builder.out
+    for value in model.graph.inputs:
+        vertex = out.vertex("input", None, (), [table.facts.get(value, _NOTHING)])
+        vertex.node, vertex.name, graph.inputs[value] = value.producer, value.name, vertex
+        graph.operands[value] = builder.as_stored(value, Edge(vertex, 0, vertex.outputs[0]))
+    results = builder.add_layers(model.graph, table, graph.operands)
+    out.node = None
+    for value, result in zip(model.graph.outputs, results, strict=True):
+        vertex = out.vertex("output", None, [result], ())
+        vertex.name = value.name
+        graph.outputs.append((value, vertex))
+    graph.vertices = _live(out.vertices)
+    if merge_idioms(graph.vertices):
+        graph.vertices = _live(graph.vertices)
+    return graph
+
+
+def _live(vertices: Sequence[Vertex]) -> list[Vertex]:
+    """Those that an output or a variable depends on, numbered and with their readers."""
+    for vertex in vertices:
+        vertex.readers = []
+    live = []
+    for vertex in reversed(vertices):
+        if vertex.readers or not vertex.outputs or vertex.family == "input":
+            live.append(vertex)
+            for edge in vertex.edges:
+                edge.source.readers.append(vertex)
+    live.reverse()
+    for index, vertex in enumerate(live):
+        vertex.index = index
+        vertex.readers.reverse()
+    return live
+
+
+class _Builder:
+    def __init__(self, model: Model) -> None:
+        self.graph = OperationGraph(model)
+        self.out = Writer()
+        self._rounds_implicitly = bool(model.semantics and model.semantics.quantizes_implicitly)
+        self._layers_left = limits.REPEATED_INFERENCE.most
+
+    def add_layers(self, graph: Graph, table: Table[Lowered], operands: dict[Value, Operand]) -> list[Operand]:
+        """`operands` holds the graph's inputs, and gets its other values. Returns the outputs."""
+        positions, given = self.graph.positions, set(operands)
+        for node, lowered in zip(graph.nodes, table.layers, strict=False):
+            positions.setdefault(node, len(positions))
+            if not node.inputs and node.outputs and given.issuperset(node.outputs):
+                continue
+            self.out.node = node
+            inputs = [operands.get(value) or self._unwritten(value, operands) for value in node.inputs]
+            if lowered.inexact or len(lowered.outputs) < len(node.outputs):
+                results = self._add_inexact(node, lowered, table, inputs)
+            else:
+                results = self._add_steps(node, lowered, table, inputs)
+            for value, result in zip(node.outputs, results, strict=False):
+                if value not in given:
+                    operands[value] = self.as_stored(value, result) if value.quantization else result
+        return [operands.get(value) or self._unwritten(value, operands) for value in graph.outputs]
+
+    def as_stored(self, value: Value, x: Operand) -> Operand:
+        if self._rounds_implicitly and value.quantization and isinstance(x, Edge):
+            return self.out.rounded(x, rounding_of(value.quantization))
+        return x
+
+    def _unwritten(self, value: Value, operands: dict[Value, Operand]) -> Operand:
+        """A value that no earlier layer writes: a weight, a port that is left out, or a fault."""
+        if value.absent or value in operands:
+            return None
+        if tensor := value.constant:
+            operands[value] = Constant(tensor.shape, tensor, self._rounds_implicitly)
+        else:
+            if self.out.node:
+                self.graph.inexact[self.out.node] = f"no earlier layer writes its input {value.name:.200}"
+            operands[value] = Edge(self.out.vertex("unwritten", _OPAQUE, (), [_NOTHING]), 0, _NOTHING)
+        return operands[value]
+
+    def _add_steps(self, node: Node, lowered: Lowered, table: Table[Lowered], inputs: list[Operand]) -> list[Operand]:
+        weights = node.stored_weights or table.weights.get(node, ())
+        results: list[Sequence[Operand]] = []
+
+        def resolve(slot: Slot | None) -> Operand:
+            if slot is None:
+                return None
+            if slot.source == "input":
+                return inputs[slot.index]
+            if slot.source == "step":
+                return results[slot.index][slot.output]
+            fact = slot.fact
+            tensor = weights[slot.index] if 0 <= slot.index < len(weights) else None
+            return Constant(fact.shape, tensor, is_float(fact.dtype))
+
+        for step in lowered.steps:
+            operands, facts = list(map(resolve, step.inputs)), [slot.fact for slot in step.outputs]
+            if isinstance(step.op, Control):
+                results.append(self._add_control(node, lowered, step.op, operands, facts))
+            else:
+                results.append(add_operation(self.out, step.op, operands, facts))
+        return list(map(resolve, lowered.outputs))
+
+    def _add_inexact(self, node: Node, lowered: Lowered, table: Table[Lowered], inputs: list[Operand]) -> list[Operand]:
+        """By its steps if they use all its inputs and give all its outputs, or else as one opaque vertex."""
+        read = {slot.index for step in lowered.steps for slot in step.inputs if slot and slot.source == "input"}
+        slots = [*lowered.outputs, *[None] * len(node.outputs)]
+        is_whole = (
+            bool(lowered.steps)
+            and not any(lowered.steps_of(ops.Opaque))
+            and all(slot or not value.consumers for value, slot in zip(node.outputs, slots, strict=False))
+            and (bool(lowered.bodies) or all(index in read for index, x in enumerate(inputs) if x))
+        )
+        if lowered.inexact and not (is_whole and lowered.bodies):  # the layer in the body answers for itself
+            self.graph.inexact[node] = lowered.inexact
+        if is_whole or not (lowered.inexact or any(value.consumers for value in node.outputs[len(lowered.outputs) :])):
+            return self._add_steps(node, lowered, table, inputs)
+        self.graph.inexact.setdefault(node, "not all of its outputs are known")
+        facts = [table.facts.get(value, _NOTHING) for value in node.outputs]
+        return list(self.out.add(family_of_kind(node), _OPAQUE, inputs, facts))
+
+    def _add_control(
+        self, node: Node, lowered: Lowered, op: Control, operands: Sequence[Operand], facts: Sequence[Fact]
+    ) -> Sequence[Operand]:
+        bodies = dict(lowered.bodies)
+        if any(body.runs == "never" for body in bodies.values()):
+            self.graph.with_skipped_branch.append(node)
+
+        def add_body(name: str, arguments: Sequence[Operand]) -> list[Operand]:
+            body = bodies[name]
+            self._layers_left -= len(body.graph.nodes) + 1
+            if self._layers_left < 0:
+                limits.REPEATED_INFERENCE.check(limits.REPEATED_INFERENCE.most + 1, self.graph.model.name)
+            results = self.add_layers(body.graph, body.table, dict(zip(body.graph.inputs, arguments, strict=False)))
+            self.out.node = node
+            return results
+
+        return write_out(self.out, op, operands, facts, add_body, bodies)

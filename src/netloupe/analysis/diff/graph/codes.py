@@ -1,0 +1,145 @@
+"""Quantised data. The graph goes on with the real numbers that the codes stand for, and notes the rounding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, Rounding
+from netloupe.analysis.diff.graph.writer import Writer
+from netloupe.analysis.diff.numbers.constants import Constant, computed, number
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Fact, Quantization
+from netloupe.model.dtypes import bit_width, is_float, is_integer
+
+_CHOSEN_WHILE_RUNNING = Rounding("uint8", 8, (), (), (1.0,), (0.0,))
+_KEEP_CODES = (ops.Concat, ops.Resize, ops.Gather)
+
+
+def rounding_of(quantization: Quantization) -> Rounding:
+    scales, zeros = tuple(map(float, quantization.scale)), tuple(map(float, quantization.zero_point))
+    each = list(zip(scales * len(zeros) if len(scales) == 1 else scales, zeros * len(scales), strict=False))
+    low, high = (tuple((code - zero) * scale for scale, zero in each) for code in quantization.code_range)
+    dtype = f"{'' if quantization.signed else 'u'}int{quantization.bits}"
+    return Rounding(dtype, quantization.bits, low, high, scales, zeros)
+
+
+def _stated_rounding(dtype: str | None, scale: Operand, zero: Operand = None) -> Rounding | None:
+    """`None` unless the scale and the zero point are known."""
+    if not isinstance(scale, Constant) or isinstance(zero, Edge) or not dtype:
+        return None
+    try:
+        scales, zeros = (tuple(map(float, part.load().array.flat)) if part else (0.0,) for part in (scale, zero))
+    except (IncomparableError, ValueError, TypeError):
+        return None
+    if is_float(dtype):
+        return Rounding(dtype, bit_width(dtype) or 8, (), (), scales, zeros)
+    zeros = zeros[:1] if len(set(zeros)) == 1 else zeros
+    return rounding_of(Quantization(scales, zeros, bits=bit_width(dtype) or 8, signed=dtype.startswith("int")))
+
+
+def quantize(out: Writer, op: ops.Quantize, operands: Sequence[Operand], facts: Sequence[Fact]) -> list[Edge] | None:
+    x, rounding = operands[0], _stated_rounding(op.dtype, *operands[1:])
+    if not isinstance(x, Edge) or rounding is None or x.codes:
+        return None
+    return [replace(out.rounded(x, rounding), fact=facts[0], codes=rounding)]
+
+
+def quantize_while_running(x: Edge, facts: Sequence[Fact]) -> list[Operand]:
+    """Its scale cancels wherever it is used rightly, so the codes count as the numbers themselves."""
+    return [replace(x, fact=facts[0], codes=_CHOSEN_WHILE_RUNNING), number(1.0), number(0, "uint8")]
+
+
+def dequantize(
+    out: Writer, op: ops.Dequantize, operands: Sequence[Operand], facts: Sequence[Fact]
+) -> list[Edge] | None:
+    x = operands[0]
+    if not isinstance(x, Edge):
+        return None
+    if table := _real_table(x, op, operands):
+        source = x.source
+        node, out.node = out.node, source.node
+        (gathered,) = out.add(source.family, ops.Gather(source.op.axis), [table, source.operands[1]], source.outputs)  # type: ignore[union-attr]
+        out.node = node
+        return [replace(x, source=gathered.source, fact=facts[0])]
+    rounding = _stated_rounding(x.fact.dtype, *operands[1:])
+    if rounding is None:
+        return None
+    if x.codes and (x.codes.scale, x.codes.zero_point) == (rounding.scale, rounding.zero_point):
+        return [replace(x, fact=facts[0], codes=None)]
+    if not x.codes and x.source.family == "input":
+        return [replace(out.rounded(x, rounding), fact=facts[0])]
+    if len(rounding.scale) > 1 or len(rounding.zero_point) > 1:
+        return None
+    return [_affine(out, _affine(out, as_numbers(out, x), "sub", rounding.zero_point[0]), "mul", rounding.scale[0])]
+
+
+def _real_table(x: Edge, op: ops.Dequantize, operands: Sequence[Operand]) -> Constant | None:
+    """For rows that are gathered from a table of codes, and dequantised only then."""
+    source, parameters = x.source, [part for part in operands[1:] if part]
+    if not isinstance(source.op, ops.Gather) or source.op.batch_axes or x.codes:
+        return None
+    table, single = source.operands[0], [part for part in parameters if isinstance(part, Constant) and part.size == 1]
+    real = isinstance(table, Constant) and single == parameters and computed(op, [table, *single], [table.shape])
+    return real[0] if real else None
+
+
+def on_codes(out: Writer, op: ops.Op, x: Edge, codes: Rounding) -> Edge | None:
+    """A clip of codes only narrows their range."""
+    if not isinstance(op, ops.Clip) or len(codes.low) != 1:
+        return None
+    low, high = ((bound - codes.zero_point[0]) * codes.scale[0] for bound in (op.low, op.high))
+    narrower = codes._replace(low=(max(low, codes.low[0]),), high=(min(high, codes.high[0]),))
+    return replace(out.rounded(replace(x, roundings=x.roundings[:-1]), narrower), codes=narrower)
+
+
+def on_real_numbers(op: ops.Op, operands: Sequence[Operand], codes: Rounding) -> ops.Op | None:
+    """For an operation that gives codes for its result when it gets codes: the same on the real numbers."""
+    data = operands[:1] if isinstance(op, ops.Gather) else operands
+    if (
+        len(codes.scale) > 1
+        or not codes.scale[0] > 0
+        or not all(isinstance(x, Edge) and x.codes == codes for x in data)
+    ):
+        return None
+    if isinstance(op, ops.Pad):
+        return replace(op, value=(op.value - codes.zero_point[0]) * codes.scale[0])
+    is_maximum = isinstance(op, ops.Pool | ops.AdaptivePool | ops.Reduce) and op.function == "max"
+    return op if is_maximum or isinstance(op, _KEEP_CODES) else None
+
+
+def as_numbers(out: Writer, x: Edge) -> Edge:
+    """For an operation that computes with the codes themselves."""
+    codes, real = x.codes, replace(x, codes=None)
+    if codes is None:
+        return x
+    if len(codes.scale) > 1 or len(codes.zero_point) > 1 or not codes.scale[0]:
+        listed = [Constant((len(part),), op=ops.Constant(part, (len(part),), "float64")) for part in codes[-2:]]
+        return out.add("quantize", ops.Quantize(codes.dtype), [real, *listed], [x.fact])[0]
+    return _affine(out, _affine(out, real, "div", codes.scale[0]), "add", codes.zero_point[0])
+
+
+def _affine(out: Writer, x: Edge, function: ops.pointwise.BinaryFunction, operand: float) -> Edge:
+    fact = Fact(x.fact.shape, "float32", x.fact.axes)
+    if operand == (function in ("mul", "div")):
+        return replace(x, fact=fact)
+    return out.add("affine", ops.Binary(function), [x, number(operand)], [fact])[0]
+
+
+def cast(out: Writer, x: Edge, dtype: str, fact: Fact) -> Edge | None:
+    """`None` if it changes the numbers by more than rounding them."""
+    before = x.fact.dtype
+    widths = bit_width(before) or math.inf, bit_width(dtype) or 0
+    if is_float(dtype) and widths[1] < 32 and before != dtype and not (is_integer(before) and widths[0] <= 8):
+        return replace(out.rounded(x, float_rounding(dtype)), fact=fact)
+    # Converters also narrow sizes and indices to 32 bits.
+    is_wide = is_integer(before) and dtype in ("int32", "int64")
+    is_exact = before == dtype or is_float(dtype) or is_wide or (before == "bool" and is_integer(dtype))
+    return replace(x, fact=fact) if is_exact else None
+
+
+def float_rounding(dtype: str) -> Rounding:
+    return Rounding(dtype, bit_width(dtype) or 16, (), ())

@@ -1,0 +1,26 @@
+"""The kernels of convolutions and dense layers, in one order of axes for all formats."""
+
+from __future__ import annotations
+
+from netloupe import ops
+from netloupe.analysis.diff.graph.vertices import Vertex
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.ops.shapes import spatial_indices
+
+
+def kernel_by_output(vertex: Vertex) -> Constant:
+    """Its axes are the output channels, the input channels of one group, and then depth, height and width."""
+    op, kernel = vertex.op, vertex.kernel
+    if kernel is None or not isinstance(op, ops.Conv | ops.ConvTranspose | ops.Dense):
+        raise IncomparableError("the kernel is computed while the model runs")
+    layout = op.kernel_layout
+    if len(kernel.sizes) != len(layout):
+        raise IncomparableError("the kernel does not fit its layer")
+    if not isinstance(op, ops.ConvTranspose):
+        return kernel.transposed([layout.index("o"), layout.index("i"), *spatial_indices(layout)])
+    kernel = kernel.transposed([layout.index("i"), layout.index("o"), *spatial_indices(layout)])
+    inputs, each, *window = kernel.sizes
+    grouped = kernel.reshaped([op.groups, inputs // max(op.groups, 1), each, *window])
+    swapped = grouped.transposed([0, 2, 1, *range(3, 3 + len(window))])
+    return swapped.reshaped([op.groups * each, inputs // op.groups, *window])

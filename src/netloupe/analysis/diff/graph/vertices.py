@@ -1,0 +1,118 @@
+"""The graph of operations. Vertices compute; whatever only moves or rounds data is a property of an edge."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from netloupe import ops
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.model import Fact, Model, Node, Value
+
+LINEAR_FAMILIES = ("convolution", "deconvolution", "dense")
+POINTWISE_FAMILIES = ("affine", "activation")
+"""They have one input, and work on each of its elements alone."""
+_COMMUTATIVE = frozenset(
+    ("add", "mul", "max", "min", "squared_difference", "equal", "not_equal", "and", "or", "xor"),
+)
+
+
+class Move(NamedTuple):
+    """One output of an operation that only moves elements."""
+
+    op: ops.Op
+    output: int
+    node: Node
+    before: Fact
+    after: Fact
+
+
+class Rounding(NamedTuple):
+    """The storage of computed values: codes for the real numbers from `low` to `high`, or a narrow float."""
+
+    dtype: str
+    bits: int
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    scale: tuple[float, ...] = ()
+    zero_point: tuple[float, ...] = ()
+
+
+class Edge(Struct, eq=False):
+    """An output of a vertex, as it reaches a reader."""
+
+    source: Vertex
+    port: int
+    fact: Fact
+    moves: tuple[Move, ...] = ()
+    roundings: tuple[Rounding, ...] = ()
+    codes: Rounding | None = None
+    """Set between a Quantize and a Dequantize, where the elements are codes for the source's numbers."""
+
+
+Operand = Edge | Constant | None
+
+
+class Vertex(Struct, eq=False):
+    """An operation on computed values, a layer whose operations are not known, or an input or output of the model."""
+
+    family: str
+    """Vertices of one family may be each other's counterparts."""
+    op: ops.Op | None
+    node: Node | None
+    operands: Sequence[Operand]
+    edges: Sequence[Edge]
+    """The operands that are computed."""
+    outputs: Sequence[Fact]
+    name: str = ""
+    index: int = 0
+    readers: list[Vertex] = []
+    """One for each edge that leaves it."""
+    partner: Vertex | None = None
+    steps: Sequence[Vertex] = ()
+    """For an activation that is spelled out, such as x × sigmoid(x): the vertices that it replaces."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        if self.steps:
+            return [node for step in self.steps for node in step.nodes]
+        return [self.node] if self.node else []
+
+    @property
+    def constants(self) -> list[Constant]:
+        return [operand for operand in self.operands if isinstance(operand, Constant)]
+
+    @property
+    def is_opaque(self) -> bool:
+        return isinstance(self.op, ops.Opaque)
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.family in POINTWISE_FAMILIES and not self.is_opaque
+
+    @property
+    def is_commutative(self) -> bool:
+        return isinstance(self.op, ops.Binary) and self.op.function in _COMMUTATIVE
+
+    @property
+    def kernel(self) -> Constant | None:
+        is_linear = isinstance(self.op, ops.Conv | ops.ConvTranspose | ops.Dense)
+        return kernel if is_linear and isinstance(kernel := self.operands[1], Constant) else None
+
+
+class OperationGraph(Struct, eq=False):
+    model: Model
+    vertices: list[Vertex] = []
+    """In execution order, from the inputs to the outputs. Subgraphs are written out in place."""
+    inputs: dict[Value, Vertex] = {}
+    outputs: list[tuple[Value, Vertex]] = []
+    operands: dict[Value, Operand] = {}
+    """What each value of the main graph is."""
+    positions: dict[Node, int] = {}
+    """Every layer that runs, in order."""
+    inexact: dict[Node, str] = {}
+    """The layers whose operations may not be all that they do, with the reason."""
+    with_skipped_branch: list[Node] = []
+    """The layers with a subgraph that never runs at these input sizes."""

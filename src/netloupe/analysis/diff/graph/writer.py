@@ -1,0 +1,66 @@
+"""Adding vertices and edges to a graph of operations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Rounding, Vertex
+from netloupe.catalog import kinds
+from netloupe.model import Fact, Node
+
+_MAX_PER_EDGE = 32
+"""Most moves or roundings on one edge. Each edge lists all of its own, so a longer chain would take quadratic time."""
+_FAMILIES_OF_KINDS = {
+    **dict.fromkeys(kinds.ACTIVATIONS | kinds.UNARY, "activation"),
+    **dict.fromkeys(kinds.POOLS | kinds.REDUCTIONS, "pool"),
+    **dict.fromkeys(kinds.CHANNEL_AFFINE, "affine"),
+    **dict.fromkeys(kinds.BINARY, "binary"),
+}
+
+
+def family_of_kind(node: Node) -> str:
+    """For a layer whose operations are not known."""
+    return node.op if node.kind == "custom" else _FAMILIES_OF_KINDS.get(node.kind, node.kind)
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.vertices: list[Vertex] = []
+        self.node: Node | None = None
+        """The layer that is being added."""
+        self.variables: dict[str, str] = {}
+        """A number for the name of each, since converters rename them."""
+
+    def vertex(self, family: str, op: ops.Op | None, operands: Sequence[Operand], facts: Sequence[Fact]) -> Vertex:
+        node = self.node
+        edges = [x for x in operands if type(x) is Edge]
+        vertex = Vertex(family, op, node, operands, edges, facts, node.name if node else "")
+        self.vertices.append(vertex)
+        return vertex
+
+    def add(self, family: str, op: ops.Op, operands: Sequence[Operand], facts: Sequence[Fact]) -> list[Edge]:
+        vertex = self.vertex(family, op, operands, facts)
+        return [Edge(vertex, port, fact) for port, fact in enumerate(facts)]
+
+    def moved(self, x: Edge, op: ops.Op, facts: Sequence[Fact] = ()) -> list[Edge]:
+        """Each output of an operation that only moves elements. Without `facts`, it infers them."""
+        assert self.node is not None
+        x = self._with_room(x)
+        return [
+            replace(x, fact=fact, moves=(*x.moves, Move(op, output, self.node, x.fact, fact)))
+            for output, fact in enumerate(facts or op.infer(x.fact).outputs)
+        ]
+
+    def rounded(self, x: Edge, rounding: Rounding) -> Edge:
+        if x.roundings and x.roundings[-1] == rounding:
+            return x
+        x = self._with_room(x)
+        return replace(x, roundings=(*x.roundings, rounding))
+
+    def _with_room(self, x: Edge) -> Edge:
+        if max(len(x.moves), len(x.roundings)) < _MAX_PER_EDGE:
+            return x
+        return replace(self.add("activation", ops.Clip(), [x], [x.fact])[0], codes=x.codes)

@@ -1,0 +1,141 @@
+"""Finding each vertex's counterpart. A pair is only a proposal: comparing it decides what is the same.
+
+Vertices are paired by these signs, the most reliable first: (1) the same name, except generated ones such as
+`conv_12` whose numbers have shifted; (2) the same weights; (3) the same vertices before or after them; (4) kernels
+that point the same way; (5) the same family, next to vertices that are paired already.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+from netloupe.analysis.diff.graph.vertices import Vertex
+from netloupe.analysis.diff.matching.adjacency import Adjacency
+from netloupe.analysis.diff.matching.growing import Grower
+from netloupe.analysis.diff.matching.keys import Keys, coarse_keys, converted_keys, exact_keys, may_match
+
+Pair = tuple[Vertex, Vertex]
+
+_TOLERATED_CONTRADICTIONS = 0.02
+
+
+def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> None:
+    """Sets `Vertex.partner`, which the inputs have already."""
+    both = [*left, *right]
+    fine = converted_keys(both) if is_converted else exact_keys(both)
+    if not is_converted and _are_copies(left, right, fine):
+        _pair(zip(left, right, strict=True))
+        return
+    _pair(pair for pair in _by_name(left, right, fine) if may_match(*pair))
+    if not is_converted:
+        weighted = ([v for v in _single(side) if any(c.has_values for c in v.constants)] for side in (left, right))
+        _pair(_unique(next(weighted), next(weighted), fine.get))
+    if not (_single(left) and _single(right)):
+        return
+    whole = Adjacency(left), Adjacency(right)
+    if not is_converted:
+        _pair_by_structure(*whole, fine)
+    _pair(_similar_kernels(_single(left), _single(right)))
+    coarse = coarse_keys(both)
+    if any(any(not _is_fusable(vertex) for vertex in _single(side)) for side in (left, right)):
+        cores = Adjacency(left, _is_fusable), Adjacency(right, _is_fusable)
+        _pair_by_structure(*cores, coarse)
+        Grower(*cores, fine, coarse).grow_from(left)
+    grower = Grower(*whole, fine, coarse)
+    grower.grow_from(left)
+    # What is left has no matched neighbour: islands, and vertices whose surroundings have all changed.
+    for keys in (fine, coarse):
+        for first, second in _in_order(_single(left), _single(right), keys):
+            if _is_distinctive(first) and _is_distinctive(second) and not first.partner and not second.partner:
+                _pair([(first, second)])
+                grower.grow_from([first])
+
+
+def _is_fusable(vertex: Vertex) -> bool:
+    """Whether a converter may merge it into a neighbour."""
+    return len(vertex.edges) == 1 and (vertex.is_pointwise or vertex.family == "pad")
+
+
+def _is_distinctive(vertex: Vertex) -> bool:
+    """Whether it can be matched without a word from its neighbours."""
+    return vertex.kernel is not None or (not vertex.edges and vertex.family != "input")
+
+
+def _pair(pairs: Iterable[Pair]) -> None:
+    for first, second in pairs:
+        if first.partner is None and second.partner is None and first.family != "input":
+            first.partner, second.partner = second, first
+
+
+def _single(vertices: Iterable[Vertex]) -> list[Vertex]:
+    return [vertex for vertex in vertices if vertex.partner is None]
+
+
+def _grouped(vertices: Iterable[Vertex], key: Callable[[Vertex], Hashable]) -> dict[Hashable, list[Vertex]]:
+    groups: dict[Hashable, list[Vertex]] = {}
+    for vertex in vertices:
+        groups.setdefault(key(vertex), []).append(vertex)
+    groups.pop(None, None)
+    return groups
+
+
+def _unique(left: Iterable[Vertex], right: Iterable[Vertex], key: Callable[[Vertex], Hashable]) -> list[Pair]:
+    """The pairs whose key no other vertex has. `None` is no key."""
+    others = _grouped(right, key)
+    groups = ((group, others.get(value, ())) for value, group in _grouped(left, key).items())
+    return [(ours[0], theirs[0]) for ours, theirs in groups if len(ours) == len(theirs) == 1]
+
+
+def _in_order(left: Iterable[Vertex], right: Iterable[Vertex], keys: Keys) -> Iterator[Pair]:
+    others = _grouped(right, keys.get)
+    for value, group in _grouped(left, keys.get).items():
+        yield from zip(group, others.get(value, ()), strict=False)
+
+
+def _are_copies(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> bool:
+    def listing(vertices: Sequence[Vertex]) -> list[object]:
+        edges = [(v.index, edge.source.index, edge.port) for v in vertices for edge in v.edges]
+        return [[keys[vertex] for vertex in vertices], edges]
+
+    has_inputs_in_order = all(v.partner and v.partner.index == v.index for v in left if v.family == "input")
+    return len(left) == len(right) and has_inputs_in_order and listing(left) == listing(right)
+
+
+def _similar_kernels(left: Sequence[Vertex], right: Sequence[Vertex]) -> list[Pair]:
+    ours, theirs = ([v for v in side if v.kernel and v.kernel.has_values] for side in (left, right))
+    if not (ours and theirs):
+        return []
+    from netloupe.analysis.diff.matching.kernels import similar_kernels
+
+    return list(similar_kernels(ours, theirs))
+
+
+def _by_name(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> list[Pair]:
+    """Nothing if the names are mere counters that have shifted."""
+    pairs = _unique(left, right, lambda vertex: (vertex.name, vertex.family) if vertex.name else None)
+    doubtful = [pair for pair in pairs if keys[pair[0]] != keys[pair[1]]]
+    if not doubtful:
+        return pairs
+    on_left, on_right = {keys[vertex] for vertex in left}, {keys[vertex] for vertex in right}
+    contradictions = sum(keys[a] in on_right and keys[b] in on_left for a, b in doubtful)
+    # Weights that are stored another way equal nothing, but their kernels still tell whose they are.
+    sure = {vertex for pair in pairs for vertex in pair}.difference(*doubtful)
+    twins = _similar_kernels(*([vertex for vertex in side if vertex not in sure] for side in (left, right)))
+    misnamed = {vertex for a, b in twins if a.name != b.name for vertex in (a, b)}
+    kept = [pair for pair in pairs if misnamed.isdisjoint(pair)]
+    contradictions = max(contradictions, len(pairs) - len(kept))
+    return kept if contradictions <= max(1, _TOLERATED_CONTRADICTIONS * len(pairs)) else []
+
+
+def _pair_by_structure(left: Adjacency, right: Adjacency, keys: Keys) -> None:
+    """A vertex is either not after an edit or not before it, so one of its two hashes is unchanged."""
+    before = left.ancestor_hashes(keys) | right.ancestor_hashes(keys)
+    after = left.descendant_hashes(keys) | right.descendant_hashes(keys)
+    _pair(_unique(left.vertices, right.vertices, lambda vertex: (before[vertex], after[vertex])))
+    # A last vertex has no descendants to vouch for it.
+    by_descendants = [pair for pair in _unique(left.vertices, right.vertices, after.get) if left.readers[pair[0]]]
+    pairs = dict.fromkeys([*_unique(left.vertices, right.vertices, before.get), *by_descendants])
+    # Where the two disagree, an edit has made a vertex look like another, and the neighbours must decide.
+    claims = Counter(vertex for pair in pairs for vertex in pair)
+    _pair(pair for pair in pairs if claims[pair[0]] == claims[pair[1]] == 1)

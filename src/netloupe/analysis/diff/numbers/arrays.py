@@ -1,0 +1,157 @@
+"""Computing a constant from the tensors that it is made of, and carrying their rounding errors along."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import MOVES, BasicMove, Sizes, Take, basic_moves
+from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, Constant
+from netloupe.analysis.diff.numbers.formulas import elementwise
+from netloupe.analysis.diff.numbers.storage import NO_ERROR, Numbers, precision, read_whole, stored_as
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Quantization
+from netloupe.model.dtypes import bit_width, is_float, numpy_dtype
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+SETTING_PRECISION = 2.5e-5
+"""Of a number among a layer's settings, which text formats print with five or six digits."""
+_ARITHMETIC_PRECISION = 1e-6
+"""What a converter's own float32 arithmetic may add to each operand."""
+_HALF_A_CODE: Array = np.full((), 0.5, np.float32)
+
+
+def load(constant: Constant) -> Numbers:
+    if (constant.size or 0) > MAX_LOADED_ELEMENTS:
+        raise IncomparableError("they are too large to reorder in memory")
+    op, shape = constant.op, constant.sizes
+    try:
+        if constant.tensor:
+            numbers = read_whole(constant.tensor, constant.is_real)
+            absolute = numbers.absolute.reshape(shape if numbers.absolute.size > 1 else ())
+            return numbers._replace(array=numbers.array.reshape(shape), absolute=absolute)
+        if isinstance(op, ops.Constant):
+            array = np.array(op.values, np.float64 if is_float(op.dtype) else None).reshape(shape)
+            is_setting = is_float(op.dtype) and op.dtype != "float64" and bool((array % 1).any())
+            relative = max(SETTING_PRECISION, precision(op.dtype)) if is_setting else 0.0
+            return Numbers(array, relative)
+        operands = [operand and load(operand) for operand in constant.operands]
+        with np.errstate(all="ignore"):
+            result = _apply(cast("ops.Op", op), cast("list[Numbers]", operands), constant.output, shape)
+        return result._replace(array=np.broadcast_to(result.array, shape))
+    except (ValueError, TypeError, IndexError, OverflowError, AttributeError):
+        raise IncomparableError("their values do not fit their layers") from None
+
+
+def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -> Numbers:
+    x = operands[0]
+    if isinstance(op, MOVES):
+        moves = basic_moves(op, output, x.array.shape, shape)
+        return _moved(lambda array: functools.reduce(_move, moves, array), [x])
+    if isinstance(op, ops.Concat):
+        return _moved(lambda *arrays: np.concatenate(arrays, op.axis), operands)
+    if isinstance(op, ops.Gather) and not op.batch_axes:
+        return _moved(lambda array: np.take(array, operands[1].array, op.axis), [x])
+    if isinstance(op, ops.Pad):
+        amounts = cast("Any", op.amounts)
+        padded = _moved(lambda array: np.pad(array, amounts), [x])
+        return padded._replace(array=np.pad(x.array, amounts, constant_values=op.value))
+    if isinstance(op, ops.Range):
+        return Numbers(x.array.item() + np.arange(shape[0]) * operands[2].array.item(), x.relative)
+    if isinstance(op, ops.Cast):
+        return _cast(x, op.dtype)
+    if isinstance(op, ops.Quantize | ops.Dequantize):
+        return _requantized(op, *operands)
+    if isinstance(op, ops.Reduce):
+        return _reduced(op, x)
+    if isinstance(op, ops.Gather):
+        raise IncomparableError("they are gathered in a way that is not followed")
+    return _computed(op, operands)
+
+
+def _move(array: Array, move: BasicMove) -> Array:
+    if isinstance(move, Take):
+        return np.take(array, np.asarray(move.indices), move.axis)
+    if isinstance(move, ops.Transpose):
+        return array.transpose(move.order)
+    shape = cast("Sizes", move.shape)
+    return array.reshape(shape) if isinstance(move, ops.Reshape) else np.broadcast_to(array, shape)
+
+
+def _moved(move: Callable[..., Array], operands: Sequence[Numbers]) -> Numbers:
+    absolute = operands[0].absolute
+    if any(x.absolute.ndim or x.absolute != absolute for x in operands):
+        absolute = move(*(np.broadcast_to(x.absolute, x.array.shape) for x in operands))
+    relative, are_codes = max(x.relative for x in operands), all(x.are_codes for x in operands)
+    dtype = operands[0].dtype if len({x.dtype for x in operands}) == 1 else ""
+    return Numbers(move(*(x.array for x in operands)), relative, absolute, are_codes, dtype)
+
+
+def _cast(x: Numbers, dtype: str) -> Numbers:
+    if not is_float(dtype):
+        return x._replace(array=x.array.astype(numpy_dtype(dtype)), relative=0.0)
+    if precision(dtype) <= max(x.relative, precision("float32")):
+        return x if x.array.dtype.kind == "f" else x._replace(array=x.array.astype(np.float64))
+    rounded = stored_as(x.array.astype(numpy_dtype(dtype)), dtype)
+    return x._replace(array=rounded.array, relative=rounded.relative, absolute=x.absolute + rounded.absolute, dtype="")
+
+
+def _requantized(op: ops.Quantize | ops.Dequantize, x: Numbers, scale: Numbers, zero: Numbers | None = None) -> Numbers:
+    def lined_up(part: Array) -> Array:
+        if part.size == 1:
+            return part.reshape(())
+        axis = op.axis % x.array.ndim
+        if op.block_size:
+            return np.take(part, np.arange(x.array.shape[axis]) // op.block_size, axis)
+        return part.reshape([-1 if each == axis else 1 for each in range(x.array.ndim)])
+
+    steps, zeros = lined_up(scale.array).astype(np.float32), lined_up(zero.array) if zero else 0
+    if isinstance(op, ops.Quantize):
+        if is_float(op.dtype):
+            return _cast(Numbers(x.array / steps), op.dtype)
+        low, high = Quantization(bits=bit_width(op.dtype) or 8, signed=op.dtype.startswith("int")).code_range
+        return Numbers(np.clip(np.rint(x.array / steps) + zeros, low, high).astype(np.int32))
+    real = (x.array.astype(np.float32) - np.asarray(zeros, np.float32)) * steps
+    if x.array.dtype.kind == "f":
+        return Numbers(real, x.relative + scale.relative, x.absolute * np.abs(steps))
+    relative = max(scale.relative, precision("float32"))
+    return Numbers(real, relative, _HALF_A_CODE * np.abs(steps), True, x.dtype)
+
+
+def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:
+    if op.function not in ("sum", "mean", "max", "min"):
+        raise IncomparableError(f"they are computed by a {op.function}, which is not followed")
+    reduce = functools.partial(getattr(np, op.function), axis=op.axes, keepdims=op.keeps_axes)
+    error = np.broadcast_to(_with_arithmetic(x).error(), x.array.shape)
+    return Numbers(np.asarray(reduce(x.array)), 0.0, np.asarray(reduce(error)))
+
+
+def _with_arithmetic(x: Numbers) -> Numbers:
+    return x._replace(relative=x.relative + _ARITHMETIC_PRECISION) if x.array.dtype.kind == "f" else x
+
+
+def _computed(op: ops.Op, operands: Sequence[Numbers]) -> Numbers:
+    arrays = [x.array for x in operands]
+    result, function = elementwise(op, arrays), getattr(op, "function", "")
+    if result.dtype.kind != "f":
+        return Numbers(result)
+    if function in ("floor", "round"):
+        return Numbers(result, 0.0, _HALF_A_CODE, are_codes=True)
+    operands = [_with_arithmetic(x) for x in operands]
+    is_product = function in ("mul", "div") and len(operands) == 2 and not operands[1].absolute.any()
+    if is_product:  # the errors of a large kernel stay as compact as they are
+        x, factor = operands
+        absolute = elementwise(op, [x.absolute, np.abs(factor.array)]) if x.absolute.any() else NO_ERROR
+        return Numbers(result, x.relative + factor.relative, absolute, x.are_codes)
+    absolute = NO_ERROR
+    for index, x in enumerate(operands):
+        if (error := x.error()).any():
+            ends = (elementwise(op, [*arrays[:index], x.array + e, *arrays[index + 1 :]]) for e in (error, -error))
+            absolute = absolute + np.nan_to_num(np.fmax(*(np.abs(end - result) for end in ends)), posinf=0)
+    return Numbers(result, _ARITHMETIC_PRECISION, absolute)

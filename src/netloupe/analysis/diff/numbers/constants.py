@@ -1,0 +1,143 @@
+"""A weight, or something computed from weights alone. Its values are read only when they are compared."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import MOVES, RESHAPES, Sizes, known_sizes
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Shape, Tensor
+from netloupe.model.shape import element_count
+from netloupe.ops.pointwise import BinaryFunction
+from netloupe.ops.shapes import broadcast
+
+if TYPE_CHECKING:
+    from netloupe.analysis.diff.numbers.arrays import Numbers
+
+NO_VALUES = "there are no values on one side or both. Is a weight file missing?"
+MAX_LOADED_ELEMENTS = 2**28
+"""Of a constant that must be reordered or folded. One that is compared as it is stored may have any size."""
+_MAX_COST = 256
+_MAX_GROWTH = 2**22
+"""Most elements by which a constant may be larger than its operands, since a few bytes can ask for any size."""
+_COMPUTABLE = (
+    *MOVES,
+    *(ops.Concat, ops.Pad, ops.Gather, ops.Cast, ops.Quantize, ops.Dequantize, ops.Where, ops.Range),
+    *(ops.Binary, ops.Unary, ops.Activation, ops.Clip, ops.Reduce),
+)
+
+
+class Constant(Struct, eq=False):
+    """Either a stored `tensor`, or an output of `op` on other constants."""
+
+    shape: Shape | None
+    tensor: Tensor | None = None
+    is_real: bool = True
+    """Whether a tensor is read as the real numbers that its codes stand for."""
+    op: ops.Op | None = None
+    operands: Sequence[Constant | None] = ()
+    output: int = 0
+    cost: int = 1
+    """How many operations reading it takes."""
+
+    @property
+    def size(self) -> int | None:
+        return element_count(self.shape)
+
+    @property
+    def has_values(self) -> bool:
+        if self.op is None:
+            return self.tensor is not None and self.tensor.data is not None and self.tensor.size is not None
+        return all(operand is None or operand.has_values for operand in self.operands)
+
+    @property
+    def main_tensor(self) -> Tensor | None:
+        """The largest stored tensor that it is made of."""
+        tensors = [self.tensor, *(operand.main_tensor for operand in self.operands if operand)]
+        return max(filter(None, tensors), key=lambda tensor: tensor.size or 0, default=None)
+
+    def load(self) -> Numbers:
+        from netloupe.analysis.diff.numbers.arrays import load
+
+        if not self.has_values:
+            raise IncomparableError(NO_VALUES)
+        return load(self)
+
+    def scalar(self) -> float | None:
+        """Its element, if it has just one and that is known."""
+        if self.size != 1:
+            return None
+        try:
+            return float(self.op.values[0] if isinstance(self.op, ops.Constant) else self.load().array.item())  # type: ignore[arg-type]
+        except (IncomparableError, TypeError, ValueError):
+            return None
+
+    @property
+    def sizes(self) -> Sizes:
+        if self.size is None:
+            raise IncomparableError(NO_VALUES)
+        return cast("Sizes", self.shape)
+
+    def reshaped(self, shape: Sequence[int]) -> Constant:
+        shape = tuple(shape)
+        if shape == self.shape:
+            return self
+        if math.prod(shape) != self.size:
+            raise IncomparableError("their sizes do not fit their layers" if self.size else NO_VALUES)
+        if self.op is None or isinstance(self.op, RESHAPES):
+            return replace(self, shape=shape)
+        return self.moved(ops.Reshape(shape), shape)
+
+    def transposed(self, order: Sequence[int]) -> Constant:
+        sizes = self.sizes
+        long_axes = [axis for axis in order if sizes[axis] != 1]
+        shape = tuple(sizes[axis] for axis in order)
+        return (
+            self.reshaped(shape) if long_axes == sorted(long_axes) else self.moved(ops.Transpose(tuple(order)), shape)
+        )
+
+    def expanded(self, shape: Sequence[int]) -> Constant:
+        return self if tuple(shape) == self.shape else self.moved(ops.Expand(tuple(shape)), tuple(shape))
+
+    def moved(self, op: ops.Op, shape: Sizes) -> Constant:
+        return Constant(shape, None, True, op, (self,), 0, self.cost + 1)
+
+    def along(self, axis: int, rank: int) -> Constant:
+        """A vector, as an array that broadcasts along one axis of a tensor of this rank."""
+        return self.reshaped([math.prod(self.sizes) if each == axis % rank else 1 for each in range(rank)])
+
+
+def number(value: float, dtype: str = "float64") -> Constant:
+    return Constant((), op=ops.Constant((value,), (), dtype))
+
+
+def arithmetic(function: BinaryFunction, left: Constant, right: Constant) -> Constant:
+    try:
+        shape = broadcast([left.sizes, right.sizes])
+    except ops.ShapeError:
+        raise IncomparableError("their sizes do not fit together") from None
+    return Constant(shape, None, True, ops.Binary(function), (left, right), 0, left.cost + right.cost + 1)
+
+
+def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[Shape | None]) -> list[Constant] | None:
+    """The outputs of an operation on constants; `None` if it has to be compared as an operation."""
+    if isinstance(op, ops.Constant):
+        return [Constant(op.shape, op=op)] if all(isinstance(item, int | float) for item in op.values) else None
+    given = [operand for operand in operands if operand]
+    cost = 1 + sum(operand.cost for operand in given)
+    if not isinstance(op, _COMPUTABLE) or cost > _MAX_COST or (isinstance(op, ops.Pad) and op.mode != "constant"):
+        return None
+    if all(operand.has_values for operand in given):
+        sizes = [known_sizes(shape) for shape in (*shapes, *(operand.shape for operand in given))]
+        allowed = _MAX_GROWTH + sum(operand.size or 0 for operand in given)
+        if None in sizes or sum(element_count(shape) or 0 for shape in shapes) > allowed:
+            return None
+        if isinstance(op, RESHAPES):
+            return [given[0].reshaped(sizes[0] or ())]
+    return [Constant(shape, None, True, op, operands, output, cost) for output, shape in enumerate(shapes)]

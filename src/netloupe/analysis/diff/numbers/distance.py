@@ -1,0 +1,117 @@
+"""How far two constants are apart, and whether the way they are stored explains that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.numbers.storage import Numbers, read_runs
+from netloupe.model.tensor import CHUNK
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+_LEAST_NORMAL_FLOAT32 = 2.0**-126
+_SLACK = 1.001
+"""A quantiser divides in float32, so a value may end up just over half a step away."""
+
+
+class Distance:
+    """Of two constants that broadcast against each other."""
+
+    def __init__(self, left: Constant, right: Constant, allowance: Array | None = None) -> None:
+        """`allowance` is a further error of each element on the left."""
+        self.largest = 0.0
+        self.count = 0
+        self.unexplained = 0
+        """How many elements are further apart than their storage explains."""
+        self.worst = 0.0, 0.0
+        """The difference and the tolerance of the element that is furthest beyond its own."""
+        self._tolerance = self._signal = self._noise = 0.0
+        with np.errstate(all="ignore"):
+            for ours, theirs in _pieces(left, right, allowance):
+                self._add(ours, theirs)
+
+    @property
+    def tolerance(self) -> float:
+        return self.worst[1] if self.unexplained else self._tolerance
+
+    @property
+    def snr(self) -> float:
+        with np.errstate(all="ignore"):
+            return float(10 * np.log10(np.divide(self._signal, self._noise))) if self.largest else math.inf
+
+    def _add(self, left: Numbers, right: Numbers) -> None:
+        a, b = left.array, right.array
+        self.count += a.size
+        if a.dtype.kind in "OSU" or b.dtype.kind in "OSU":
+            if unequal := sum(ours != theirs for ours, theirs in zip(a.flat, b.flat, strict=True)):
+                self.unexplained, self.largest, self.worst = self.unexplained + unequal, math.inf, (math.inf, 0.0)
+            return
+        alike = a == b
+        sizes = np.abs(a.astype(np.complex128 if a.dtype.kind == "c" else np.float64)).ravel()
+        signal = float(sizes @ sizes)
+        self._signal += signal if math.isfinite(signal) else float(np.square(sizes[np.isfinite(sizes)]).sum())
+        if alike.all():
+            return
+        wide = np.result_type(a, b, np.float64)
+        difference = np.abs(np.subtract(a, b, dtype=wide))
+        if a.dtype.kind in "iu" and b.dtype.kind in "iu":  # too large for float64 to tell apart
+            difference = np.where(alike, 0.0, np.maximum(difference, 1))
+        elif not np.isfinite(difference).all():
+            alike |= np.isnan(a) & np.isnan(b)
+            difference = np.where(alike, 0.0, np.where(np.isnan(difference), np.inf, difference))
+        tolerance = np.broadcast_to(np.nan_to_num(_tolerance(left, right), posinf=0), difference.shape)
+        self.largest = max(self.largest, float(difference.max()))
+        self._tolerance = max(self._tolerance, float(tolerance.max()))
+        self._noise += float(np.square(difference).sum())
+        excess = difference - tolerance
+        place = int(excess.argmax())
+        self.unexplained += int((excess > 0).sum())
+        if excess.flat[place] > self.worst[0] - self.worst[1]:
+            self.worst = float(difference.flat[place]), float(tolerance.flat[place])
+
+
+def _tolerance(left: Numbers, right: Numbers) -> Array:
+    """Two sides that are stored alike were not rounded differently, so nothing is allowed for."""
+    has_one_type = left.dtype and left.dtype == right.dtype and left.are_codes == right.are_codes
+    if has_one_type and not left.are_codes:
+        return np.zeros(())
+    relative: Array = left.relative * np.abs(left.array) + right.relative * np.abs(right.array)
+    rounded: Array = relative + (left.absolute + right.absolute) * _SLACK + _LEAST_NORMAL_FLOAT32
+    if not (left.are_codes and right.are_codes):
+        return rounded
+    alike = np.where(left.absolute == right.absolute, 0, relative) if has_one_type else relative
+    is_one_scale = np.isclose(left.absolute, right.absolute, rtol=1e-5, atol=0)
+    return np.where(is_one_scale, np.minimum(alike * 4, left.absolute), rounded)
+
+
+def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterator[tuple[Numbers, Numbers]]:
+    """Small enough that the work on them needs little memory."""
+    if left.tensor and right.tensor and left.shape == right.shape and allowance is None:
+        yield from zip(read_runs(left.tensor, left.is_real), read_runs(right.tensor, right.is_real), strict=True)
+        return
+    sides = [left.load(), right.load()]
+    if allowance is not None:
+        sides[0] = sides[0]._replace(absolute=sides[0].absolute + allowance, dtype="")
+    shape = np.broadcast_shapes(left.sizes, right.sizes, sides[0].absolute.shape) or (1,)
+    axis = int(np.argmax(shape))
+    length = max(1, CHUNK * shape[axis] // max(1, math.prod(shape)))
+    for start in range(0, shape[axis], length):
+        cut = (*[slice(None)] * axis, slice(start, start + length))
+        ours, theirs = (
+            x._replace(array=np.broadcast_to(x.array, shape)[cut], absolute=np.broadcast_to(x.absolute, shape)[cut])
+            for x in sides
+        )
+        yield ours, theirs
+
+
+def bias_allowance(kernel: Constant, bias: Constant, precision: float) -> Array:
+    """The error that a kernel of this precision gives each output channel anyway, for inputs of about 1."""
+    rows = kernel.load().array.reshape(kernel.sizes[0], -1)
+    allowance: Array = precision * (np.linalg.norm(rows, axis=1) + np.abs(bias.load().array))
+    return allowance

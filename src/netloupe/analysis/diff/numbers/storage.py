@@ -1,0 +1,98 @@
+"""Reading a stored tensor, with the rounding error that its type and its scales explain."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+from msgspec.structs import replace
+
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.errors import ModelError
+from netloupe.model import Quantization, Tensor
+from netloupe.model.dtypes import is_float
+from netloupe.model.tensor import CHUNK
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from netloupe.model.dtypes import Array
+
+NO_ERROR: Array = np.zeros((), np.float32)
+# A whole step of each type, since some converters cut digits off rather than round them.
+_PRECISIONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+_TINY_FLOAT_PRECISION = 0.25
+LEAST_NORMAL_FLOAT16 = 2.0**-14
+_LEAST_FLOAT16 = 2.0**-24
+_BLOCK = 256
+
+
+class Numbers(NamedTuple):
+    """Each element may be off by `relative` × its size + `absolute`, an array that broadcasts against them."""
+
+    array: Array
+    relative: float = 0.0
+    absolute: Array = NO_ERROR
+    are_codes: bool = False
+    """Whether they were quantised, so that `absolute` is half a step of their scale."""
+    dtype: str = ""
+    """The type that they are stored in; empty if they were computed."""
+
+    def error(self) -> Array:
+        return self.relative * np.abs(self.array) + self.absolute if self.relative else self.absolute
+
+
+def precision(dtype: str | None) -> float:
+    return _PRECISIONS.get(dtype or "", _TINY_FLOAT_PRECISION) if is_float(dtype) else 0.0
+
+
+def read_whole(tensor: Tensor, is_real: bool) -> Numbers:
+    """As one flat run."""
+    return next(read_runs(tensor, is_real, max(tensor.size or 0, 1)), Numbers(np.zeros(0)))
+
+
+def read_runs(tensor: Tensor, is_real: bool, length: int = CHUNK) -> Iterator[Numbers]:
+    try:
+        for index, array in enumerate(tensor.chunks(real=is_real, length=length)):
+            if is_real and tensor.quantization:
+                yield _dequantized(tensor, tensor.quantization, array, index * length)
+            elif array.dtype.kind == "f" and not is_float(tensor.dtype):
+                yield _from_blocks(tensor, array)
+            else:
+                yield stored_as(array, tensor.dtype)
+    except (ModelError, ValueError) as error:
+        raise IncomparableError(str(error)) from None
+
+
+def stored_as(array: Array, dtype: str | None) -> Numbers:
+    if array.dtype.kind not in "fiubcOSU" or (array.dtype.kind == "f" and array.dtype.itemsize < 4):
+        array = array.astype(np.float32 if is_float(dtype) else np.int32)
+    if dtype != "float16":
+        return Numbers(array, precision(dtype), dtype=dtype or "")
+    # Converters flush the smallest values to zero. That is no loss while the tensor has far larger ones.
+    flushed = min(LEAST_NORMAL_FLOAT16, float(np.abs(array).max(initial=0)) * precision(dtype))
+    absolute = np.where(array == 0, np.float32(flushed), np.float32(_LEAST_FLOAT16))
+    return Numbers(array, precision(dtype), absolute, dtype=dtype)
+
+
+def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start: int) -> Numbers:
+    if quantization.table is not None:
+        steps = np.diff(np.unique(np.asarray(quantization.table, np.float32))).max(initial=0)
+    elif tensor.data and (tensor.data.follows_quantization or tensor.data.is_coded_on_loading):
+        ones = np.ones(array.size if len(quantization.scale) > 1 else 1, np.int8)
+        shape = cast("tuple[int, ...]", tensor.shape)
+        steps = np.abs(replace(quantization, zero_point=(0,)).dequantize(ones, start, shape))
+        if tensor.data.is_coded_on_loading:
+            with np.errstate(all="ignore"):
+                array = np.where(steps > 0, np.rint(array / steps) * steps, array)
+    else:
+        return _from_blocks(tensor, array)
+    return Numbers(array, precision("float32"), np.asarray(steps / 2, np.float32), True, tensor.dtype or "")
+
+
+def _from_blocks(tensor: Tensor, array: Array) -> Numbers:
+    """For an encoding that keeps its scales to itself: two steps of those that each block's largest value gives."""
+    bits = 8 * (tensor.nbytes or 0) // (tensor.size or 1)
+    peaks = np.maximum.reduceat(np.abs(array), np.arange(0, array.size, _BLOCK))
+    absolute = np.repeat(peaks * np.float32(2.0 ** (2 - bits)), _BLOCK)[: array.size]
+    return Numbers(array, precision("float32"), absolute, dtype=tensor.dtype or "")
