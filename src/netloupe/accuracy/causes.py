@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from netloupe.accuracy.measurement import Measurement
 from netloupe.accuracy.storage import max_weight_noise, weight_noise
-from netloupe.analysis.diff import Diff
+from netloupe.analysis.diff import Diff, Match
 from netloupe.catalog import kinds
+from netloupe.model import Node
 from netloupe.model.text import list_some, plural
 
 _FLOAT16 = np.finfo(np.float16)
 _MAX_CAUSES = 2
 
 
-def cause_of(measured: Measurement, result: Diff) -> str:
+def edits_of(result: Diff) -> dict[Node, Match | str]:
+    """For each layer that the static diff lists: its changed match, or "removed" or "added"."""
+    edits: dict[Node, Match | str] = {node: match for match in result.changed for node in (*match.left, *match.right)}
+    return edits | dict.fromkeys(result.removed, "removed") | dict.fromkeys(result.added, "added")
+
+
+def cause_of(measured: Measurement, edits: Mapping[Node, Match | str]) -> str:
     """Empty if it can't be told."""
-    causes = [*_non_finite(measured), *_changes(measured, result), *_ranges(measured), *_coarse_types(measured)]
+    causes = [*_non_finite(measured), *_changes(measured, edits), *_ranges(measured), *_coarse_types(measured)]
     return "; ".join(list(filter(None, (measured.misfit, *causes)))[:_MAX_CAUSES])
 
 
@@ -39,16 +46,17 @@ def _non_finite(measured: Measurement) -> Iterator[str]:
         yield f"{plural(tally.infinities, 'value')} overflow to infinity on one side only"
 
 
-def _changes(measured: Measurement, result: Diff) -> Iterator[str]:
+def _changes(measured: Measurement, edits: Mapping[Node, Match | str]) -> Iterator[str]:
     point = measured.point
-    if point.match and point.match.changes:
-        yield "it was changed: " + list_some([str(change) for change in point.match.changes], 2)
-    for part, changed, verb in (
-        (point.left_part, result.removed, "removed"),
-        (point.right_part, result.added, "added"),
-    ):
-        if names := [node.name for node in part.nodes if node in changed]:
-            yield f"{list_some(names)} {'was' if len(names) == 1 else 'were'} {verb}"
+    own = [point.match] if point.match and point.match.changes else []
+    nodes = [node for node in (*point.left_part.nodes, *point.right_part.nodes) if node in edits]
+    for edit in dict.fromkeys([*own, *(edits[node] for node in nodes)]):
+        names = list(dict.fromkeys(node.name for node in nodes if edits[node] == edit))
+        if isinstance(edit, str):
+            yield f"{list_some(names)} {'was' if len(names) == 1 else 'were'} {edit}"
+        else:
+            subject = "it" if edit is point.match else f"{names[0]}, which is measured with it,"
+            yield f"{subject} was changed: {list_some([str(change) for change in edit.changes], 2)}"
 
 
 def _ranges(measured: Measurement) -> Iterator[str]:

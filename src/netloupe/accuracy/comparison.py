@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from netloupe import advice
 from netloupe.accuracy.dump import Dump, MisfitError
 from netloupe.accuracy.inputs import Inputs, dumped_inputs, given_inputs, seeded_inputs
 from netloupe.accuracy.judging import Judge
@@ -86,12 +87,15 @@ def _compare(
         inputs = fitted_inputs(inputs, available, {"left": left, "right": right})
     measurer = Measurer(available, left, right, progress)
     if available:
-        measurer.measure(map(inputs.pair, range(inputs.count)), inputs.count)
+        measurer.measure(inputs)
     judge = Judge(measurer.measurements, result)
     measuring = {point.output: point for point in points}
     outputs = [judge.output(measuring[pair], pair, min_snr) for pair in result.outputs if pair in measuring]
     outputs += _unpaired_outputs(inputs.models[0], result)
     notes = [*inputs.notes, *(right.notes if isinstance(right, Dump) else ())]
+    has_ranges = any(measured.expectation.ranges for measured in measurer.measurements.values())
+    if inputs.is_seeded and any(output.failure for output in outputs) and has_ranges and not result.changed:
+        notes.append(f"Ranges suit the data that they were calibrated on. To be sure, {advice.GIVE_DATA}.")
     run = Run(runtimes, inputs.origin, inputs.count, outputs, (), notes)
     return _with_results(result, {point: judge.layer(point) for point in points}, run)
 

@@ -104,11 +104,11 @@ def _new_sizes(model: Model, sizes: Mapping[str, tuple[int, ...]]) -> dict[str, 
 def _diff_at_right_sizes(left: Model, right: Model, sizes: Mapping[str, Shape], progress: Progress) -> static.Diff:
     """The diff takes only the left's sizes, and a first diff tells which those are."""
     shapes = static.diff(left, _resized(right, sizes), progress=progress).input_shapes[0] if sizes else None
-    return static.diff(left, right, left_shapes=shapes or None, progress=progress)
+    return static.diff(left, right, left_shapes=shapes or None, pairs_values=True, progress=progress)
 
 
 def seeded_inputs(left: Model, right: Model, progress: Progress) -> Inputs:
-    result = static.diff(left, right, progress=progress)
+    result = static.diff(left, right, pairs_values=True, progress=progress)
     shapes = result.input_shapes[0]
     numbers = sum(math.prod(fixed_shape(shapes.get(value.name, value.shape)) or ()) for value in left.graph.inputs)
     samples = _seeded(left, shapes, _SEEDED_SAMPLES if numbers <= _MAX_NUMBERS_FOR_SEVERAL else 1)
@@ -126,7 +126,9 @@ def given_inputs(left: Model, right: Model, data: Data, progress: Progress) -> I
             raise refusal from None
         result = _diff_at_right_sizes(left, right, _new_sizes(right, samples.sizes), progress)
         return _of_samples((left, right), result, "right", samples)
-    result = static.diff(left, right, left_shapes=_new_sizes(left, samples.sizes) or None, progress=progress)
+    result = static.diff(
+        left, right, left_shapes=_new_sizes(left, samples.sizes) or None, pairs_values=True, progress=progress
+    )
     return _of_samples((left, right), result, "left", samples)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from netloupe.accuracy.causes import cause_of
+from netloupe.accuracy.causes import cause_of, edits_of
 from netloupe.accuracy.expectation import PLUMBING, SATURATING
 from netloupe.accuracy.measurement import SUSPECT_FACTOR, Measurement
 from netloupe.accuracy.points import Point
@@ -26,7 +26,7 @@ _HIDE_ERRORS = SATURATING | PLUMBING | kinds.MOVES | {"argmax", "argmin", "top_k
 
 class Judge:
     def __init__(self, measurements: Mapping[Point, Measurement], result: Diff) -> None:
-        self._measurements, self._result = measurements, result
+        self._measurements, self._edits = measurements, edits_of(result)
         self._explained_shares: dict[Point, float] = {}
         """The part of each point's accumulated noise that comes from rounding as the storage types explain it."""
         for point, measured in measurements.items():
@@ -71,14 +71,14 @@ class Judge:
         measured = self._measurements[point]
         if measured.misfit:
             is_first = not any(source.misfit for source in self._sources(point)) and _has_fixed_size(point)
-            cause = cause_of(measured, self._result) if is_first else ""
+            cause = cause_of(measured, self._edits) if is_first else ""
             return LayerAccuracy(*names, is_suspect=is_first, cause=cause, unmeasured=measured.misfit)
         if measured.accumulated.is_empty:
             return LayerAccuracy(*names, unmeasured="it holds no finite numbers for these inputs")
         is_alone = not measured.why_not_alone
         is_suspect = is_alone and measured.exceeds_expectation
         is_changed = bool(point.match and point.match.changes and measured.alone.noise)
-        cause = cause_of(measured, self._result) if is_suspect or is_changed else ""
+        cause = cause_of(measured, self._edits) if is_suspect or is_changed else ""
         if is_suspect and (culprit := self._misread_range(measured)):
             is_suspect, cause = False, f"it suffers from the range of its input {culprit.right.value.name}"
         return LayerAccuracy(

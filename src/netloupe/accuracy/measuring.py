@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from netloupe.accuracy.dump import Dump
-from netloupe.accuracy.inputs import SamplePair
+from netloupe.accuracy.inputs import Inputs, SamplePair
 from netloupe.accuracy.measurement import Measurement
 from netloupe.accuracy.points import Point
 from netloupe.accuracy.ranges import judge_ranges
@@ -55,24 +55,24 @@ class Measurer:
         self._left, self._right, self._progress = left, right, progress
         self._random = np.random.default_rng(0)
 
-    def measure(self, samples: Iterable[SamplePair], count: int) -> None:
-        batch: list[_Trace] = []
-        pending = enumerate(samples)
-        while count:
-            size = min(count, max(BATCH_BYTES // max(batch[0].nbytes, 1), 1) if batch else count)
-            batch.clear()
-            for _ in self._progress(range(size), size, "Running both models"):
-                batch.append(self._run_whole(*next(pending)))
+    def measure(self, inputs: Inputs) -> None:
+        ranges = [each for measured in self.measurements.values() for each in measured.expectation.ranges]
+        done, batch_size = 0, inputs.count
+        while done < inputs.count:
+            batch: list[_Trace] = []
+            indices = range(done, min(done + batch_size, inputs.count))
+            for index in self._progress(indices, len(indices), "Running both models"):
+                batch.append(self._run_whole(index, inputs.pair(index)))
                 if len(batch) * batch[0].nbytes >= BATCH_BYTES:
                     break
-            count -= len(batch)
-            self._judge_ranges()
-            for each in self._progress(self.measurements.values(), len(self.measurements), "Running each layer alone"):
-                self._run_alone(each, batch)
-        self._judge_ranges()
-
-    def _judge_ranges(self) -> None:
-        judge_ranges([each for measured in self.measurements.values() for each in measured.expectation.ranges])
+            done, batch_size = done + len(batch), len(batch)
+            judge_ranges(ranges, is_seeded=inputs.is_seeded)
+            stage = "Running each layer alone" + f" ({done:,} of {inputs.count:,} samples)" * (
+                batch_size < inputs.count
+            )
+            for measured in self._progress(self.measurements.values(), len(self.measurements), stage):
+                self._run_alone(measured, batch)
+        judge_ranges(ranges, is_seeded=inputs.is_seeded)
 
     def _run_whole(self, index: int, inputs: SamplePair) -> _Trace:
         points, dump = self.measurements, self._right if isinstance(self._right, Dump) else None

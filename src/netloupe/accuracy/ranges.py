@@ -13,7 +13,9 @@ from netloupe.model import Quantization
 HEADROOM = 3.0
 """A range may be this many times as wide as the numbers seen, since it was calibrated on more data."""
 CLIPPING_SNR = 30.0
-"""Calibration clips outliers on purpose. It may cost this much, in decibels."""
+"""Calibration clips outliers on purpose, down to about this ratio in decibels."""
+SEEDED_CLIPPING_SNR = 24.0
+"""Seeded inputs overflow even a good range a little more, since it was calibrated on other data."""
 _MAX_SHARED_HEADROOM = 4.0
 _MIN_RANGES_FOR_MEDIAN = 5
 
@@ -34,6 +36,7 @@ class Range:
         """The range that the left model has for the same value."""
         self.fitting_step = self.step
         """The step that a range would have that fits the numbers, if that is finer. `judge_ranges` sets it."""
+        self.clipping_snr = CLIPPING_SNR
 
     @property
     def width(self) -> float:
@@ -46,7 +49,7 @@ class Range:
 
     @property
     def allowed_clipping_noise(self) -> float:
-        return min(self.numbers.clipping_noise, self.numbers.signal * power_ratio(CLIPPING_SNR))
+        return min(self.numbers.clipping_noise, self.numbers.signal * power_ratio(self.clipping_snr))
 
     @property
     def clips(self) -> bool:
@@ -78,7 +81,7 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.1 else f"{share * 100:.2g}%"
 
 
-def shared_spans(ranges: Iterable[Range]) -> dict[tuple[float, float], float]:
+def _shared_spans(ranges: Iterable[Range]) -> dict[tuple[float, float], float]:
     """By bounds. Values often have to share a range, as the inputs of a concatenation do, and then fill it together."""
     ends: dict[tuple[float, float], tuple[float, float]] = {}
     for each in ranges:
@@ -87,14 +90,15 @@ def shared_spans(ranges: Iterable[Range]) -> dict[tuple[float, float], float]:
     return {bounds: high - low for bounds, (low, high) in ends.items()}
 
 
-def judge_ranges(ranges: Sequence[Range]) -> None:
+def judge_ranges(ranges: Sequence[Range], *, is_seeded: bool) -> None:
     """Set each range's `fitting_step` from the numbers seen so far."""
-    spans = shared_spans(ranges)
+    spans = _shared_spans(ranges)
     slack = [(high - low) / span for (low, high), span in spans.items() if span]
     # If most ranges are hardly used, the inputs are weaker than the calibration's, and no one range is at fault.
     typical = statistics.median(slack) if len(slack) >= _MIN_RANGES_FOR_MEDIAN else 1.0
     headroom = HEADROOM * min(max(typical, 1.0), _MAX_SHARED_HEADROOM)
     for each in ranges:
+        each.clipping_snr = SEEDED_CLIPPING_SNR if is_seeded else CLIPPING_SNR
         span = spans[each.bounds]
         if each.is_fixed or not span or not each.width:
             each.fitting_step = each.step
