@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from netloupe.model.dtypes import bit_width
 from netloupe.model.facts import Fact, Unknown
-from netloupe.model.shape import Shape, element_count
+from netloupe.model.shape import Shape
 
 if TYPE_CHECKING:
     from netloupe.model.graph import Graph
@@ -118,6 +117,4 @@ class Value:
 
     @property
     def nbytes(self) -> int | None:
-        fact = self.fact
-        size, bits = element_count(fact.shape), bit_width(fact.dtype)
-        return None if size is None or bits is None else -(-size * bits // 8)
+        return self.fact.nbytes

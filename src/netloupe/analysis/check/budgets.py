@@ -2,39 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from netloupe import advice
 from netloupe.analysis.cost import Sum, totals_of
-from netloupe.model import Finding, Model
+from netloupe.analysis.memory import bodies_memory_bound
+from netloupe.model import Details, Finding, Model, Node
 from netloupe.model.text import list_some
+
+
+class _Figure(NamedTuple):
+    unit: str
+    words: str
+    total: Sum | None
+    left_out: Sequence[Node]
+    """The layers that keep it from being known."""
 
 
 def budget_findings(
     model: Model, *, macs: int | None = None, parameters: int | None = None, memory: int | None = None
 ) -> Iterator[Finding]:
-    """A budget fails when its figure is over it, and also when the figure is only a lower bound."""
+    """A budget fails when its own figure is over it, and also when that figure is only a lower bound."""
     if macs is None and parameters is None and memory is None:
         return
-    totals = totals_of(model)
-    peak = totals.peak_memory
-    for what, budget, figure in (
-        ("MACs", macs, totals.macs),
-        ("parameters", parameters, totals.parameters),
-        ("bytes of peak activation memory", memory, peak and Sum(peak.nbytes, peak.is_complete)),
-    ):
-        if budget is None:
-            continue
-        if figure is None:
-            cause = f"a file of weights alone has no {what}, so the budget of {budget:,} can't be checked"
-        elif figure.value > budget:
-            cause = (
-                f"{'' if figure.is_complete else 'at least '}{figure.value:,} {what} are over the budget of {budget:,}"
-            )
-        elif totals.uncounted or not figure.is_complete:
-            names = list_some([node.name for node in totals.uncounted]) or "values of unknown size"
+    totals, nodes = totals_of(model), model.graph.nodes
+    # A layer of unknown type may have any weights, work and outputs, whatever the file states for it.
+    custom = [node for graph in model.graph.with_bodies() for node in graph.nodes if node.operator is None]
+    if macs is not None:
+        left_out = [node for node in nodes if node.macs is None]
+        yield from _held_to(macs, _Figure("macs", "MACs", totals.macs, left_out + custom))
+    if parameters is not None:
+        left_out = [node for node in nodes if node.parameters is None]
+        yield from _held_to(parameters, _Figure("parameters", "parameters", totals.parameters, left_out + custom))
+    if memory is not None:
+        peak = totals.peak_memory
+        left_out = [node for node in nodes if any(value.nbytes is None and not value.absent for value in node.outputs)]
+        left_out = [] if peak and peak.is_complete else left_out
+        total = peak and Sum(peak.nbytes, peak.is_complete)
+        figure = _Figure("bytes", "bytes of peak activation memory", total, left_out + custom)
+        yield from list(_held_to(memory, figure)) or _bodies_held_to(memory, figure, model)
+
+
+def _held_to(budget: int, figure: _Figure) -> Iterator[Finding]:
+    total, what = figure.total, figure.words
+    details: Details = {"value": None, "limit": budget, "unit": figure.unit}
+    if total is None:
+        cause = f"a file of weights alone has no {what}, so the budget of {budget:,} can't be checked"
+    elif total.is_complete and not figure.left_out:
+        if total.value <= budget:
+            return
+        cause = f"{total.value:,} {what} are over the budget of {budget:,}"
+        details = {**details, "value": total.value}
+    else:
+        details = {**details, "at_least": total.value}
+        if total.value > budget:
+            cause = f"at least {total.value:,} {what} are over the budget of {budget:,}"
+        else:
+            names = list_some([node.name for node in dict.fromkeys(figure.left_out)]) or "values of unknown size"
             cause = f"the budget of {budget:,} {what} can't be checked: the total leaves out {names}"
             cause += f". If sizes or layers are unknown, {advice.GIVE_INPUT_SIZES}, or {advice.DESCRIBE_LAYERS}"
-        else:
-            continue
-        yield Finding("error", "over-budget", f"{cause}.")
+    yield Finding("error", "over-budget", f"{cause}.", details=details)
+
+
+def _bodies_held_to(budget: int, figure: _Figure, model: Model) -> Iterator[Finding]:
+    """The peak leaves out the values inside subgraphs, so the budget must have room for them on top of it."""
+    peak, extra = figure.total.value if figure.total else 0, bodies_memory_bound(model.graph)
+    if extra is not None and peak + extra <= budget:
+        return
+    callers = list_some([node.name for node in model.graph.nodes if node.subgraphs])
+    amount = "an unknown amount" if extra is None else f"up to {extra:,}"
+    cause = f"the budget of {budget:,} {figure.words} can't be checked: the subgraphs of {callers} add {amount}"
+    details: Details = {"value": None, "limit": budget, "unit": figure.unit, "at_least": peak}
+    if extra is not None:
+        details = {**details, "at_most": peak + extra}
+    yield Finding("error", "over-budget", f"{cause} to the main graph's {peak:,}.", details=details)
