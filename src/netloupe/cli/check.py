@@ -23,6 +23,7 @@ from netloupe.model import Code, Finding, Model
 from netloupe.model.text import plural
 
 _MOST_OF_ONE_WARNING = 5
+_ABOUT_TARGET = ("no-counterpart", "unknown-target-name")
 _PREFIXES = "kmgt"
 
 
@@ -49,7 +50,11 @@ def _codes(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
 @click.argument("path", metavar="MODEL")
 @click.option("--ignore", multiple=True, metavar="CODE", callback=_codes, help="Leave out findings with this code.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option("--target", metavar="FORMAT|FILE", help="List operators that this format, or your own list, lacks.")
+@click.option(
+    "--target",
+    metavar="FORMAT|FILE",
+    help="Fail on layers that your own list lacks, or warn of those that a format lacks.",
+)
 @click.option("--max-macs", metavar="N", callback=_amount, help="A budget, such as 600M.")
 @click.option("--max-parameters", metavar="N", callback=_amount, help="A budget, such as 4.2M.")
 @click.option("--max-memory", metavar="BYTES", callback=_amount, help="A budget for activations, such as 16MiB.")
@@ -68,7 +73,7 @@ def command(
 ) -> None:
     """Report what is broken or looks wrong. Exits with 1 if there is an error."""
     model = open_model(path, loading)
-    findings = list(target_findings(model, _target(target, model))) if target else []
+    findings = list(target_findings(model, _target(target, model))) if target is not None else []
     findings += check(model, progress=lambda tensors: terminal.with_progress(tensors, len(tensors), "Reading weights"))
     findings += budget_findings(model, macs=max_macs, parameters=max_parameters, memory=max_memory)
     findings = in_order(finding for finding in findings if finding.code not in ignore)
@@ -91,14 +96,14 @@ def _target(name: str, model: Model) -> Target:
         source = locate(name)[0]
     except ModelError as error:
         raise click.BadParameter(f"{error}, and not one of {', '.join(catalogs)}.", param_hint="--target") from None
-    return file_target(source)
+    return file_target(source, model)
 
 
 def _show(findings: list[Finding]) -> None:
-    """All errors and missing counterparts, but only the first few of any other kind."""
+    """All errors and all about the target, but only the first few of any other kind."""
     seen: Counter[str] = Counter()
     for finding in findings:
-        seen[finding.code] += finding.severity != "error" and finding.code != "no-counterpart"
+        seen[finding.code] += finding.severity != "error" and finding.code not in _ABOUT_TARGET
         if seen[finding.code] <= _MOST_OF_ONE_WARNING:
             terminal.show_finding(finding)
     for code, count in seen.items():

@@ -37,6 +37,9 @@ Code = Literal[
     "window-too-large",
     "group-mismatch",
     "stored-shape",
+    # Types
+    "type-mismatch",
+    "quantization-mismatch",  # scales or zero points that do not fit
     # Weights
     "weights-missing",  # no weight file, or none for a layer
     "weight-file-short",
@@ -51,6 +54,9 @@ Code = Literal[
     # The user's own demands
     "over-budget",
     "no-counterpart",
+    "counterpart-unknown",
+    "no-counterpart-needed",
+    "unknown-target-name",
 ]
 """docs/findings.md explains each."""
 

@@ -36,7 +36,7 @@ def net_findings(net: Net, nodes: Mapping[Layer, Node]) -> Iterator[Finding]:
     for fork, remarks in forks.items():
         names = listing(".".join(remark.path) for remark in remarks)
         message = f"stock Caffe does not have {names}. The net needs a fork{f' ({fork})' if fork else ''}."
-        yield Finding("warning", "needs-fork", message, places[remarks[0]][0])
+        yield Finding("warning", "needs-fork", message, places[remarks[0]][0], {"count": len(remarks)})
     if placeholders:
         words = listing(remark.detail for remark in placeholders)
         message = f"{net.file_name} is a template. Caffe can load it once values stand in place of {words}."

@@ -1,0 +1,181 @@
+"""What operators can do where their names don't say it all, as their formats define them.
+
+A row has kinds, all traits (see work.py) that the operators have for those kinds, and the operators, by format.
+For an operator without a row, a layer with traits is reported as undecided, so a missing row never lets one pass.
+"""
+
+from __future__ import annotations
+
+_RANKS = "1-D 2-D 3-D"
+_GROUPINGS = "ungrouped grouped depthwise"
+_DIRECTIONS = "forward reverse bidirectional"
+_BOUNDS = "general 0-to-1 -1-to-1"
+_POOLS = "max_pool average_pool"
+
+# fmt: off
+ABILITIES = (
+    # Convolutions
+    ("convolution", f"{_RANKS} {_GROUPINGS}",
+     "onnx Conv com.microsoft.FusedConv; caffe Convolution; tflite STABLEHLO_CONVOLUTION"),
+    ("convolution", "1-D ungrouped", "ncnn Convolution1D; bigdl TemporalConvolution"),
+    ("convolution", "2-D ungrouped", "ncnn Convolution; bigdl tf.Conv2D SpatialDilatedConvolution"),
+    ("convolution", "3-D ungrouped", "ncnn Convolution3D; tflite CONV_3D; bigdl VolumetricConvolution tf.Conv3D"),
+    ("convolution", "2-D ungrouped grouped", "tflite CONV_2D"),
+    ("convolution", "1-D depthwise", "dlc DepthWise_Conv1d:v4; acuity depthwise_conv1d"),
+    ("convolution", "2-D depthwise",
+     "tflite DEPTHWISE_CONV_2D; dlc DepthWiseConv2d:v4; acuity depthwise_convolution; bigdl ops.DepthwiseConv2D; "
+     "caffe DepthwiseConvolution ConvolutionDepthwise"),
+    ("convolution", f"1-D {_GROUPINGS}", "ncnn ConvolutionDepthWise1D; pnnx nn.Conv1d; dlc Conv1d:v4; acuity conv1d"),
+    ("convolution", f"2-D {_GROUPINGS}",
+     "ncnn ConvolutionDepthWise; pnnx nn.Conv2d; dlc Conv2d:v4 Convolutional:v3; acuity convolution; "
+     "bigdl SpatialConvolution"),
+    ("convolution", f"3-D {_GROUPINGS}", "ncnn ConvolutionDepthWise3D; pnnx nn.Conv3d; dlc Conv3d:v4; acuity conv3d"),
+    ("deconvolution", f"{_RANKS} {_GROUPINGS} dilated", "onnx ConvTranspose; caffe Deconvolution"),
+    ("deconvolution", "2-D ungrouped", "tflite TRANSPOSE_CONV; bigdl tf.Conv2DTranspose"),
+    ("deconvolution", "1-D ungrouped dilated", "ncnn Deconvolution1D"),
+    ("deconvolution", "2-D ungrouped dilated", "ncnn Deconvolution"),
+    ("deconvolution", "3-D ungrouped dilated", "ncnn Deconvolution3D; tflite CONV_3D_TRANSPOSE"),
+    ("deconvolution", f"1-D {_GROUPINGS} dilated", "ncnn DeconvolutionDepthWise1D; pnnx nn.ConvTranspose1d"),
+    ("deconvolution", f"2-D {_GROUPINGS} dilated", "ncnn DeconvolutionDepthWise; pnnx nn.ConvTranspose2d"),
+    ("deconvolution", f"3-D {_GROUPINGS} dilated", "ncnn DeconvolutionDepthWise3D; pnnx nn.ConvTranspose3d"),
+    ("deconvolution", f"2-D {_GROUPINGS}",
+     "dlc TransposeConv2d:v4 Deconvolution:v3; acuity deconvolution; bigdl SpatialFullConvolution"),
+    # Pooling
+    ("max_pool", f"{_RANKS} windowed dilated", "onnx MaxPool"),
+    ("average_pool", f"{_RANKS} windowed dilated", "onnx AveragePool"),
+    ("lp_pool", f"{_RANKS} windowed dilated L1", "onnx LpPool"),
+    ("max_pool", f"{_RANKS} global", "onnx GlobalMaxPool"),
+    ("average_pool", f"{_RANKS} global", "onnx GlobalAveragePool"),
+    ("lp_pool", f"{_RANKS} global L1", "onnx GlobalLpPool"),
+    ("max_pool", "2-D windowed", "tflite MAX_POOL_2D; dlc PoolMax2d:v4; bigdl SpatialMaxPooling tf.MaxPool"),
+    ("average_pool", "2-D windowed", "tflite AVERAGE_POOL_2D; dlc PoolAvg2d:v4"),
+    ("max_pool", "3-D windowed", "dlc PoolMax3d:v4; bigdl VolumetricMaxPooling"),
+    ("average_pool", "3-D windowed", "dlc PoolAvg3d:v4; bigdl VolumetricAveragePooling"),
+    ("average_pool", "2-D windowed global", "bigdl SpatialAveragePooling"),
+    (_POOLS, "2-D windowed", "dlc Pool:v4 Pooling:v3"),
+    (_POOLS, "2-D windowed global", "caffe Pooling; acuity pooling"),
+    *((_POOLS, f"{rank}-D windowed global adaptive", f"ncnn Pooling{suffix}")
+      for rank, suffix in ((1, "1D"), (2, ""), (3, "3D"))),
+    *(row for rank in (1, 2, 3) for row in (
+        ("max_pool", f"{rank}-D windowed dilated", f"pnnx nn.MaxPool{rank}d"),
+        ("average_pool", f"{rank}-D windowed", f"pnnx nn.AvgPool{rank}d"),
+        ("max_pool", f"{rank}-D global adaptive", f"pnnx nn.AdaptiveMaxPool{rank}d"),
+        ("average_pool", f"{rank}-D global adaptive", f"pnnx nn.AdaptiveAvgPool{rank}d"),
+    )),
+    # Products
+    ("dense", "",
+     "onnx Gemm com.microsoft.FusedGemm; tflite FULLY_CONNECTED; ncnn InnerProduct; caffe InnerProduct; "
+     "pnnx nn.Linear; dlc FullyConnected:v3 FullyConnected:v4; acuity fullconnect; bigdl Linear"),
+    ("matmul", "", "tflite BATCH_MATMUL; bigdl MM"),
+    ("embedding", "", "tflite EMBEDDING_LOOKUP; ncnn Embed; caffe Embed; acuity embedding_lookup; bigdl LookupTable"),
+    ("attention", "dot-product", "onnx Attention; ncnn SDPA; pnnx F.scaled_dot_product_attention"),
+    ("lstm", f"{_DIRECTIONS} extended", "onnx LSTM"),
+    ("lstm", f"{_DIRECTIONS} projected", "ncnn LSTM"),
+    ("lstm", "forward bidirectional projected", "pnnx nn.LSTM"),
+    ("lstm", "forward projected", "tflite UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    ("lstm", "bidirectional projected", "tflite BIDIRECTIONAL_SEQUENCE_LSTM"),
+    ("gru", f"{_DIRECTIONS} reset-first reset-last extended", "onnx GRU"),
+    ("gru", f"{_DIRECTIONS} reset-last", "ncnn GRU"),
+    ("gru", "forward bidirectional reset-last", "pnnx nn.GRU"),
+    ("rnn", f"{_DIRECTIONS} extended", "onnx RNN"),
+    ("rnn", _DIRECTIONS, "ncnn RNN"),
+    # Activations
+    ("relu leaky_relu", "", "ncnn ReLU; caffe ReLU"),
+    ("leaky_relu", "", "dlc Prelu:v4"),
+    ("clip", _BOUNDS,
+     "onnx Clip; ncnn Clip; caffe Clip; pnnx torch.clamp nn.Hardtanh; acuity clipbyvalue; bigdl HardTanh Clamp; "
+     "dlc ReluMinMax:v4 Neuron:v3 Neuron:v4 ElementWiseNeuron:v4; tflite STABLEHLO_CLAMP"),
+    ("clip", "-1-to-1", "tflite RELU_N1_TO_1"),
+    ("clip", "0-to-1", "tflite RELU_0_TO_1"),
+    ("sigmoid", "", "tflite LOGISTIC"),
+    ("swish", "", "pnnx nn.SiLU"),
+    ("softplus", "", "ncnn BNLL; caffe BNLL"),
+    ("gelu", "tanh-approximated", "onnx Gelu; tflite GELU; ncnn GELU; pnnx nn.GELU"),
+    ("elu", "parametrised", "onnx Elu; ncnn ELU; caffe ELU; pnnx nn.ELU"),
+    ("elu", "", "tflite ELU"),
+    ("selu", "parametrised", "onnx Selu; ncnn SELU"),
+    ("shrink", "parametrised", "onnx Shrink; ncnn Shrink"),
+    ("hard_sigmoid", "parametrised", "onnx HardSigmoid; ncnn HardSigmoid"),
+    ("hard_sigmoid", "", "pnnx nn.Hardsigmoid"),
+    ("hard_swish", "parametrised", "ncnn HardSwish"),
+    ("hard_swish", "", "onnx HardSwish; tflite HARD_SWISH; pnnx nn.Hardswish"),
+    # Arithmetic
+    ("add mul max", "", "ncnn Eltwise; caffe Eltwise; acuity eltwise"),
+    ("add", "", "tflite ADD_N STABLEHLO_ADD; acuity addn"),
+    ("add", "broadcasting", "onnx Sum; bigdl CAddTable"),
+    ("sub", "broadcasting", "acuity Subtract; dlc ElementWiseSubtract:v4"),
+    ("mul", "broadcasting", "acuity multiply; dlc ElementWiseMultiply:v4; bigdl CMulTable"),
+    ("div", "broadcasting", "acuity Divide real_div; dlc ElementWiseDivide:v4"),
+    ("max", "broadcasting", "tflite MAXIMUM; acuity maximum; dlc ElementWiseMaximum:v4"),
+    ("min", "broadcasting", "tflite MINIMUM; acuity minimum; dlc ElementWiseMinimum:v4"),
+    ("mod", "broadcasting", "tflite FLOOR_MOD"),
+    ("mod", "broadcasting truncating", "onnx Mod"),
+    ("greater_equal", "broadcasting", "onnx GreaterOrEqual"),
+    ("less_equal", "broadcasting", "onnx LessOrEqual"),
+    ("where", "", "tflite SELECT_V2; dlc ElementWiseSelect:v4"),
+    ("abs", "", "ncnn AbsVal; caffe AbsVal"),
+    # Normalisations and reductions
+    ("batch_norm", "", "onnx BatchNormalization; pnnx nn.BatchNorm2d; acuity batchnormalize; "
+     "bigdl BatchNormalization SpatialBatchNormalization"),
+    ("instance_norm", "", "onnx InstanceNormalization; pnnx nn.InstanceNorm2d; acuity instancenormalize"),
+    ("layer_norm", "", "onnx LayerNormalization; acuity layernormalize"),
+    ("group_norm", "", "onnx GroupNormalization; acuity groupnormalize"),
+    ("rms_norm", "", "onnx RMSNormalization; acuity rmsnormalize"),
+    ("l1_normalize l2_normalize", "", "onnx LpNormalization; pnnx F.normalize"),
+    ("l2_normalize", "", "tflite L2_NORMALIZATION; ncnn Normalize; caffe Normalize; dlc L2Norm:v4"),
+    ("lrn", "spatial", "ncnn LRN; caffe LRN"),
+    ("lrn", "", "onnx LRN; tflite LOCAL_RESPONSE_NORMALIZATION; pnnx nn.LocalResponseNorm"),
+    ("reduce_mean", "", "tflite MEAN; pnnx torch.mean"),
+    ("reduce_sum", "", "tflite SUM; pnnx torch.sum"),
+    ("reduce_max", "", "pnnx torch.amax"),
+    ("reduce_min", "", "pnnx torch.amin"),
+    ("reduce_l1", "", "onnx ReduceL1; ncnn Reduction"),
+    ("reduce_l2", "", "onnx ReduceL2; ncnn Reduction"),
+    ("reduce_sum_square", "", "onnx ReduceSumSquare; ncnn Reduction"),
+    ("reduce_log_sum", "", "onnx ReduceLogSum; ncnn Reduction"),
+    ("reduce_log_sum_exp", "", "onnx ReduceLogSumExp; ncnn Reduction"),
+    ("cumulative_sum", "", "onnx CumSum; tflite CUMSUM; pnnx torch.cumsum"),
+    ("top_k", "", "tflite TOPK_V2"),
+    # Moving elements
+    ("resize", "nearest linear cubic 3-D antialiased", "onnx Resize"),
+    ("resize", "nearest linear 3-D", "onnx Upsample"),
+    ("resize", "nearest linear cubic 3-D", "pnnx nn.Upsample F.interpolate"),
+    ("resize", "nearest linear cubic", "ncnn Interp"),
+    ("resize", "linear", "tflite RESIZE_BILINEAR; dlc ResizeBilinear:v4; bigdl ResizeBilinear"),
+    ("resize", "nearest", "tflite RESIZE_NEAREST_NEIGHBOR; dlc ResizeNearestNeighbor:v4"),
+    ("pad", "zero constant reflect edge wrap", "onnx Pad; pnnx F.pad"),
+    ("pad", "zero constant reflect edge", "ncnn Padding; dlc Pad:v4"),
+    ("pad", "zero", "tflite PAD"),
+    ("pad", "zero constant", "tflite PADV2"),
+    ("pad", "reflect symmetric", "tflite MIRROR_PAD"),
+    ("slice", "strided",
+     "onnx Slice; tflite STRIDED_SLICE; pnnx Tensor.slice; dlc StridedSlice:v3 StridedSlice:v4; acuity stridedslice"),
+    ("slice", "", "tflite SLICE; ncnn Crop; pnnx torch.narrow"),
+    ("split", "", "tflite SPLIT_V; ncnn Slice; caffe Slice"),
+    ("concat", "", "tflite CONCATENATION; pnnx torch.cat; bigdl JoinTable"),
+    ("permute", "", "onnx Transpose; tflite TRANSPOSE; dlc Transpose:v4"),
+    ("unsqueeze", "", "tflite EXPAND_DIMS; ncnn ExpandDims; dlc ExpandDims:v4"),
+    ("expand", "", "tflite BROADCAST_TO"),
+    ("gather", "batched", "tflite GATHER"),
+    ("depth_to_space", "CRD DCR", "onnx DepthToSpace; ncnn PixelShuffle"),
+    ("depth_to_space", "DCR", "tflite DEPTH_TO_SPACE"),
+    ("depth_to_space", "CRD", "pnnx nn.PixelShuffle"),
+    ("space_to_depth", "CRD DCR", "ncnn Reorg"),
+    ("space_to_depth", "DCR", "onnx SpaceToDepth; tflite SPACE_TO_DEPTH"),
+    ("space_to_depth", "CRD", "pnnx nn.PixelUnshuffle"),
+    ("channel_shuffle", "", "ncnn ShuffleChannel; caffe ShuffleChannel; acuity shuffle"),
+    ("quantize", "", "onnx QuantizeLinear"),
+    ("dequantize", "", "onnx DequantizeLinear"),
+    ("loop", "", "tflite WHILE"),
+)
+
+FUSED_ACTIVATIONS = (
+    ("relu relu6 clip", "-1-to-1",
+     "tflite CONV_2D DEPTHWISE_CONV_2D CONV_3D TRANSPOSE_CONV FULLY_CONNECTED ADD SUB MUL DIV MAX_POOL_2D "
+     "AVERAGE_POOL_2D"),
+    ("relu leaky_relu clip sigmoid mish hard_swish", f"{_BOUNDS} parametrised",
+     "ncnn Convolution Convolution1D Convolution3D ConvolutionDepthWise ConvolutionDepthWise1D "
+     "ConvolutionDepthWise3D Deconvolution DeconvolutionDepthWise InnerProduct"),
+    ("relu leaky_relu clip sigmoid tanh hard_sigmoid", f"{_BOUNDS} parametrised", "onnx com.microsoft.FusedConv"),
+)
+# fmt: on
