@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
 
 from netloupe import budget, limits
 from netloupe.catalog import Catalog, Operator, kinds
@@ -11,7 +14,7 @@ from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.operands import repeated_values
 from netloupe.formats.tflite.buffers import Buffers
-from netloupe.formats.tflite.catalog import OperatorExtra
+from netloupe.formats.tflite.catalog import CUSTOM, OperatorExtra, builtin_code
 from netloupe.formats.tflite.lower import QUANTIZED_SEMANTICS, SEMANTICS
 from netloupe.formats.tflite.metadata import read_metadata
 from netloupe.formats.tflite.options import Options
@@ -19,11 +22,15 @@ from netloupe.formats.tflite.order import read_too_early
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.roles import assign_roles
 from netloupe.formats.tflite.tensors import Tensors
+from netloupe.formats.tflite.tying import Place, link_tied_weights
 from netloupe.model import Details, Finding, Graph, Model, Node, Tensor, Value
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
+if TYPE_CHECKING:
+    from netloupe.formats.tflite.checks import Subgraphs
+    from netloupe.storage import Source
+
 _SCHEMA_VERSION = 3
-_CUSTOM = 32
 _ACTIVATIONS = {1: "relu", 2: "clip", 3: "relu6", 4: "tanh", 5: "sign"}
 
 
@@ -48,6 +55,8 @@ def read(context: Context, builtin: Catalog) -> Model:
         reader.findings.append(Finding("warning", "outdated-format", message, details=details))
     metadata = read_metadata(root, reader.buffers, reader.problems) | reader.name_signatures(root)
     is_quantized = any(value.quantization for values in reader.values.values() for value in values)
+    parts = {index: (graph, reader.nodes[index], reader.values[index]) for index, graph in enumerate(graphs)}
+    refusals = partial(_refusals, context.source, parts)
     return Model(
         "tflite",
         graphs[0],
@@ -56,13 +65,21 @@ def read(context: Context, builtin: Catalog) -> Model:
         metadata=metadata,
         findings=[*reader.problems.findings(), *reader.findings],
         catalog=catalog,
-        semantics=QUANTIZED_SEMANTICS if is_quantized else SEMANTICS,
+        semantics=replace(QUANTIZED_SEMANTICS if is_quantized else SEMANTICS, refusals=refusals),
     )
 
 
+def _refusals(
+    source: Source, parts: Subgraphs, graphs: Sequence[Graph], explained: Container[Node | None]
+) -> list[Finding]:
+    from netloupe.formats.tflite.checks import refusals
+
+    return refusals(source, parts, graphs, explained)
+
+
 def _opcode(table: Table, builtin: Catalog, catalog: Catalog) -> _Opcode:
-    code = max(table.scalar(0, "b"), table.scalar(3, "i"))  # the older field ends at 127
-    if code == _CUSTOM:
+    code = builtin_code(table)
+    if code == CUSTOM:
         name = table.string(1) or "CUSTOM"
         namesake = builtin.get(name)
         return _Opcode(name, None if namesake and namesake.id is not None else catalog.get(name), None)
@@ -80,9 +97,11 @@ class _Reader:
         self.buffers = Buffers(root, context, self.problems)
         self.options = Options(self.problems)
         self.values: dict[int, Sequence[Value]] = {}
+        self.nodes: dict[int, Sequence[Node]] = {}
         self.graphs: dict[int, Graph] = {}
         self.heights: dict[Graph, int] = {}
         """The levels of subgraphs below each."""
+        self.places: dict[Tensor, Place] = {}
         self.callers: list[int] = []
         self.variable_names: set[str] = set()
 
@@ -103,10 +122,12 @@ class _Reader:
         table = self.subgraphs[index]
         tensors = Tensors(table, self.buffers, self.problems, self.variable_names)
         values = self.values[index] = tensors.values
-        nodes = [self.node(op, values) for op in table.tables(3, "operator")]
+        nodes = self.nodes[index] = [self.node(op, values) for op in table.tables(3, "operator")]
         inputs, outputs = ([v for v in self.ports(table, slot, values) if not v.absent] for slot in (1, 2))
         _settle_empty_constants(nodes, inputs)
         assign_roles(nodes, outputs, tensors.weights)
+        self.places |= tensors.places
+        link_tied_weights(nodes, self.places)
         self.findings += [*repeated_values(nodes), *read_too_early(nodes, inputs)]
         held = {tensor for node in nodes for tensor in node.stored_weights or ()}
         loose = [tensor for tensor in tensors.weights if tensor not in held]

@@ -10,6 +10,7 @@ from netloupe.formats.tflite import encodings
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.problems import Problems
 from netloupe.formats.tflite.quantization import quantize
+from netloupe.formats.tflite.tying import Place
 from netloupe.model import Details, RawData, Shape, Tensor, Value, format_shape
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import Table
@@ -37,6 +38,7 @@ class Tensors:
         self._states_ranks = any(table.has(_HAS_RANK) for table in tables)
         self.weights: dict[Tensor, list[Tensor]] = {}
         """Each tensor that the file has values for, with those that hold its scales."""
+        self.places: dict[Tensor, Place] = {}
         self.values = [self._read(table, index) for index, table in enumerate(tables)]
         for value, table in zip(self.values, tables, strict=True):
             if (parameters := table.table(_QUANTIZATION)) and parameters.slot_count:
@@ -66,6 +68,7 @@ class Tensors:
             self.weights[tensor] = []
         if source and dtype and None not in dims:
             self._attach_data(tensor, source, table)
+            self.places[tensor] = Place(table.scalar(_EXTERNAL, "I") or -table.scalar(_BUFFER, "I"), source)
         return value
 
     def _variable_name(self, name: str) -> str:

@@ -13,6 +13,7 @@ from netloupe.ops import (
     Clip,
     Identity,
     Layer,
+    ShapeError,
     Slot,
     Unary,
 )
@@ -42,6 +43,9 @@ def bitcast(layer: Layer, graph: Builder) -> Slot:
     if shape is None or not before or not after:
         shape = None
     elif before != after:
+        if before < after and shape and isinstance(shape[-1], int) and shape[-1] * before != after:
+            message = f"its input's last axis has {shape[-1]:,} elements, but one {dtype} takes {after // before}"
+            raise ShapeError(message, details={"value": shape[-1], "expected": after // before})
         shape = (*shape, before // after) if before > after else shape[:-1]
     return graph.opaque("it reads the bits of its input as another type", [x], Fact(shape, dtype))[0]
 

@@ -15,7 +15,7 @@ from netloupe.model.dtypes import is_integer
 from netloupe.ops import Builder, Layer, Lowering, Slot
 
 # fmt: off
-_TAKE_CODES_AS_THEY_ARE = frozenset((
+TAKE_CODES_AS_THEY_ARE = frozenset((
     "average_pool", "batch_to_space", "densify", "depth_to_space", "dilate", "expand", "fill", "gather", "gather_nd",
     "matrix_diag", "matrix_set_diag", "max", "max_pool", "min", "neg", "pad", "permute", "reduce_max", "reduce_min",
     "reshape", "resize", "reverse", "reverse_sequence", "slice", "space_to_batch", "space_to_depth", "split",
@@ -41,7 +41,7 @@ def _why_inexact(node: Node) -> str:
         return ""
     if node.kind in _IGNORE_SCALES:
         return "it computes on the codes of quantised values, whatever their scales"
-    if node.kind in _TAKE_CODES_AS_THEY_ARE or (
+    if node.kind in TAKE_CODES_AS_THEY_ARE or (
         node.kind == "embedding" and node.outputs[:1] and node.outputs[0].quantization
     ):
         first = next(value for value in values if value.quantization)

@@ -1,0 +1,77 @@
+"""Each tensor's scales and zero points exactly as the file states them, and those with which LiteRT won't load it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from netloupe.formats.tflite.checks.fault import REQUANTIZE, Fault
+from netloupe.model import Value, format_shape
+from netloupe.model.text import plural
+from netloupe.wire.flatbuffers import Table
+
+CODES = frozenset(("int8", "uint8", "int16", "int4", "uint4", "int2"))
+"""The types that kernels take for quantised real numbers."""
+
+
+class Scales(NamedTuple):
+    scales: Sequence[float] = ()
+    zero_points: Sequence[int] = ()
+    axis: int = 0
+    by_block: bool = False
+    """True if the scales are in other tensors, and not in these fields."""
+
+    @property
+    def scale(self) -> float:
+        """What a kernel sees that knows only one scale for a tensor: 0 if there are none, or several."""
+        return self.scales[0] if len(self.scales) == 1 else 0.0
+
+    @property
+    def zero_point(self) -> int:
+        return self.zero_points[0] if len(self.scales) == 1 == len(self.zero_points) else 0
+
+    def __str__(self) -> str:
+        if len(self.scales) == 1:
+            return f"scale {self.scale:.9g} and zero point {self.zero_point}"
+        return f"{len(self.scales):,} scales" if self.scales else "no scale"
+
+
+def read_scales(tensor: Table) -> Scales:
+    table = tensor.table(4)
+    if table is None:
+        return Scales()
+    if table.scalar(4, "B") > 1:
+        return Scales(by_block=True)
+    return Scales(table.numbers(2, "f"), table.numbers(3, "q"), table.scalar(6, "i"))
+
+
+def is_told_by_reader(value: Value, stated: Scales) -> bool:
+    """Whether opening the file has already found that its scales do not fit."""
+    return "int" in (value.stored_dtype or "") and any(stated.scales) and value.quantization is None
+
+
+def loading_fault(value: Value, stated: Scales) -> Fault | None:
+    """These hold for every tensor, whatever its type and whether or not a layer uses it."""
+    count, shape = len(stated.scales), value.stored_shape or ()
+    if count and len(stated.zero_points) != count:
+        cause = f"tensor {value.name} has {plural(count, 'scale')}, but {plural(len(stated.zero_points), 'zero point')}"
+        return Fault(
+            "quantization-mismatch", cause, REQUANTIZE, value, {"value": len(stated.zero_points), "expected": count}
+        )
+    # The reader warns of the axis that old converters gave to a bias.
+    if not count or (count > 1 and value.quantization):
+        return None
+    if stated.axis < 0 or 0 < len(shape) <= stated.axis:
+        cause = f"tensor {value.name} of {format_shape(shape)} names axis {stated.axis} for its scales"
+        return Fault("quantization-mismatch", cause, REQUANTIZE, value, {"axis": stated.axis})
+    if count > 1 and shape and shape[stated.axis] not in (None, count):
+        cause = (
+            f"tensor {value.name} of {format_shape(shape)} has {count:,} scales, which do not fit axis {stated.axis}"
+        )
+        return Fault("quantization-mismatch", cause, REQUANTIZE, value, {"value": count, "axis": stated.axis})
+    return None
+
+
+def unusable_scale(stated: Scales) -> float | None:
+    return next((scale for scale in stated.scales if not 0 <= scale < math.inf), None)

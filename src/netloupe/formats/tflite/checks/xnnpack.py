@@ -1,0 +1,75 @@
+"""Where XNNPACK, LiteRT's default delegate, differs from the builtin kernels.
+
+It leaves most layers that it can't run to those kernels. Some 8-bit ones it accepts first, and then fails on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from netloupe.formats.tflite.checks.demands import unlike, zero_points_in_range
+from netloupe.formats.tflite.checks.fault import Fault, Faults
+from netloupe.formats.tflite.checks.layer import CheckedLayer
+from netloupe.formats.tflite.checks.products import off_centre
+from netloupe.model import Value
+
+_MOST_RESCALING = 256
+
+
+def refusal(layer: CheckedLayer, demands: str) -> Fault | None:
+    """`demands` are names in `DEMANDS`."""
+    fault = next((fault for name in demands.split() for fault in DEMANDS[name](layer)), None)
+    return fault and fault._replace(outcome="xnnpack-refuses")
+
+
+def _accepts(layer: CheckedLayer, values: Sequence[Value]) -> bool:
+    """Whether these are 8-bit tensors with a scale, or weights with one for each channel."""
+    counts = ((value, len(layer.scales(value).scales)) for value in values)
+    return all(
+        layer.dtype(value) in ("int8", "uint8") and (count == 1 or (value.constant and count))
+        for value, count in counts
+    )
+
+
+def _valid(layer: CheckedLayer) -> Faults:
+    values = [value for value in layer.codes if not value.constant] if _accepts(layer, layer.codes) else []
+    yield from zero_points_in_range(layer, values)
+    for value in values:
+        if not (scale := layer.scales(value).scale) > 0:
+            yield layer.fault(value, f"has the scale {scale:.9g}", {"value": f"{scale:.9g}"})
+
+
+def _equal(layer: CheckedLayer) -> Faults:
+    if _accepts(layer, layer.codes):
+        yield from unlike(layer, layer.codes, 0, "refused")
+
+
+def _scaled_output(layer: CheckedLayer) -> Faults:
+    """XNNPACK accepts the layer for its input's sake."""
+    if _accepts(layer, layer.node.inputs[:1]):
+        yield from unlike(layer, layer.codes, 0, "refused")
+
+
+def _centred_channels(layer: CheckedLayer) -> Faults:
+    if (weight := layer.ports.get("weight")) and len(layer.scales(weight).scales) > 1 and _accepts(layer, layer.codes):
+        yield from off_centre(layer, weight, "needs 0", "refused")
+
+
+def _rescaling(layer: CheckedLayer) -> Faults:
+    x, weight, scale = layer.ports.get("input"), layer.ports.get("weight"), layer.scales(layer.output).scale
+    if x in layer.codes and x and weight and scale > 0 and _accepts(layer, [x, layer.output]):
+        factor = layer.scales(x).scale * max(layer.scales(weight).scales, default=0) / scale
+        if factor >= _MOST_RESCALING:
+            cause = (
+                f"has the scale {scale:.6g}, so its sums are rescaled by {factor:.6g}, not less than {_MOST_RESCALING}"
+            )
+            yield layer.fault(layer.output, cause, {"value": factor, "limit": _MOST_RESCALING})
+
+
+DEMANDS: dict[str, Callable[[CheckedLayer], Faults]] = {
+    "valid": _valid,
+    "equal": _equal,
+    "scaled_output": _scaled_output,
+    "centred_channels": _centred_channels,
+    "rescaling": _rescaling,
+}
