@@ -3,6 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
+from tests.convert.running import IS_OLD_RUNTIME
 from tests.diff_property.network import pads_of
 from tests.diff_property.spelling import along, int8_codes, operation
 from tests.diff_property.writer import Writer
@@ -23,7 +24,9 @@ class OnnxWriter(Writer):
 
     @staticmethod
     def can_write(layer, x, y=None):
-        return True
+        """Anything; but an old runtime gets an average wrong that counts uneven padding."""
+        is_counted = layer.kind == "pool" and layer.mode == "mean" and layer.counts_padding
+        return not (IS_OLD_RUNTIME and is_counted and any(before != after for before, after in pads_of(layer, x)))
 
     def can_fuse(self, host, layer):
         return host.kind == "conv" and operation(layer) == "relu" and self.spelling.chooses("optimised", odds=0.3)

@@ -31,7 +31,9 @@ def _random_targets(rng):
     if second.format == first.format and rng.random() < 0.4:
         return first, first  # only the edit sets the files apart
     if rng.random() < 0.2:
-        return first, replace(rng.choice([first, second]), is_exported=True)
+        exported = rng.choice([first, second])
+        # An export keeps its channels last, which beside another channels-first file is a change for its callers.
+        return exported if exported.format == "tflite" else first, replace(exported, is_exported=True)
     targets, index = [first, second], rng.randint(0, 1)
     if targets[index].format == "ncnn" and rng.random() < 0.4:
         targets[index] = replace(targets[index], spelling=replace(targets[index].spelling, has_input_sizes=False))
@@ -39,10 +41,13 @@ def _random_targets(rng):
 
 
 def _error(expected, actual):
-    """The largest error in any output, relative to that output's largest value. Infinite if shapes differ."""
+    """The largest error in any output, relative to that output's largest value. Infinite if shapes differ.
+
+    Formats differ in axes of 1, which leave the data as it is.
+    """
     errors = [
         np.abs(a - b).max() / max(np.abs(a).max(), 0.1) if a.shape == b.shape else math.inf
-        for a, b in zip(expected, actual, strict=True)
+        for a, b in zip(map(np.squeeze, expected), map(np.squeeze, actual), strict=True)
     ]
     return float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max())
 
@@ -76,7 +81,8 @@ class Trial:
         self.mutant = Conversion(self.mutation.network, self.targets[1], folder / "mutant")
 
     def _can_write(self, layer, *shapes):
-        return all(WRITERS[target.format].can_write(layer, *shapes) for target in self.targets)
+        formats = ["onnx", *(target.format for target in self.targets)]  # the reference outputs come from ONNX
+        return all(WRITERS[name].can_write(layer, *shapes) for name in formats)
 
     @cached_property
     def outputs(self):
@@ -110,6 +116,11 @@ class Trial:
         models = [netloupe.load(side.path) for side in (self.first, other)]
         return netloupe.diff(*models[:: -1 if self.is_reversed else 1])
 
+    def _edits_one_layer(self):
+        """A format may need other layers, or edits to several, for what is one setting in the network."""
+        sides = [list(map(_stated, netloupe.load(side.path).graph.nodes)) for side in (self.second, self.mutant)]
+        return len(sides[0]) == len(sides[1]) and sum(a != b for a, b in zip(*sides, strict=True)) <= 1
+
     def wrong_verdicts(self):
         unchanged = self._diff(self.second)
         if unchanged.verdict != "same":
@@ -121,7 +132,7 @@ class Trial:
             yield f"outputs differ, but {diff.verdict}", _changes(diff)
         # New shapes also change the sizes that later layers spell out; and false differences are reported above.
         is_countable = self.mutation.keeps_shapes and unchanged.verdict == "same"
-        if is_countable and len(diff.changed) + len(diff.removed) + len(diff.added) > 1:
+        if is_countable and self._edits_one_layer() and len(diff.changed) + len(diff.removed) + len(diff.added) > 1:
             yield "one edit, several differences", _changes(diff)
 
     def failures(self, with_diff=True):
@@ -140,6 +151,12 @@ class Trial:
         if not kind.startswith(("unchanged", "runtimes")):
             lines += [f"edit to the second: {self.mutation.text}"]
         return f"seed {self.seed}: {kind}\n" + textwrap.indent("\n".join([*lines, details]), "    ")
+
+
+def _stated(node):
+    tensors = [*node.weights, *(value.constant for value in node.inputs if value.constant)]
+    sources = [value.producer.index if value.producer else value.name for value in node.inputs if not value.constant]
+    return node.op, repr(node.attributes), sources, [tensor.numpy().tobytes() for tensor in tensors]
 
 
 def _changes(diff):
