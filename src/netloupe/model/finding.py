@@ -17,6 +17,7 @@ Code = Literal[
     "damaged-file",  # a part can't be read; the rest is shown
     "runtime-rejects",  # we read a spelling or an encoding that the format's runtime refuses
     "outdated-format",  # needs an older or newer runtime, or has a meaning that has changed
+    "opset-mismatch",  # an operator or attribute of another opset, or an opset that does not exist
     "header-count",
     "placeholder",
     "unknown-operator",
