@@ -25,7 +25,7 @@ def edits_of(result: Diff) -> dict[Node, Match | str]:
 
 def cause_of(measured: Measurement, edits: Mapping[Node, Match | str]) -> str:
     """Empty if it can't be told."""
-    causes = [*_non_finite(measured), *_changes(measured, edits), *_ranges(measured), *_coarse_types(measured)]
+    causes = [*_non_finite(measured), *_ranges(measured), *_changes(measured, edits), *_coarse_types(measured)]
     return "; ".join(list(filter(None, (measured.misfit, *causes)))[:_MAX_CAUSES])
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from netloupe.accuracy.causes import cause_of, edits_of
 from netloupe.accuracy.expectation import PLUMBING, SATURATING
 from netloupe.accuracy.measurement import SUSPECT_FACTOR, Measurement
@@ -31,6 +33,9 @@ class Judge:
         """The part of each point's accumulated noise that comes from rounding as the storage types explain it."""
         for point, measured in measurements.items():
             self._explained_shares[point] = self._explained_share(measured)
+        self._misread = {point: source for point in measurements if (source := self._misread_source(point))}
+        """For each layer that is only bad because of its input's scale, the point that has this scale."""
+        self._misreaders = {source: point for point, source in self._misread.items()}
 
     def _sources(self, point: Point) -> list[Measurement]:
         return [self._measurements[source] for source in point.right_part.sources]
@@ -79,8 +84,11 @@ class Judge:
         is_suspect = is_alone and measured.exceeds_expectation
         is_changed = bool(point.match and point.match.changes and measured.alone.noise)
         cause = cause_of(measured, self._edits) if is_suspect or is_changed else ""
-        if is_suspect and (culprit := self._misread_range(measured)):
-            is_suspect, cause = False, f"it suffers from the range of its input {culprit.right.value.name}"
+        if source := self._misread.get(point):
+            is_suspect, cause = False, f"its bias does not fit the scale of its input {source.right.value.name}"
+        elif (reader := self._misreaders.get(point)) and not is_suspect:
+            harm = f"the bias of {reader.right_part.nodes[-1].name} does not fit its scale"
+            is_suspect, cause = True, "; ".join(filter(None, (cause, harm)))
         return LayerAccuracy(
             *names,
             accumulated=measured.accumulated.closeness(),
@@ -92,13 +100,21 @@ class Judge:
             unmeasured=measured.why_not_alone,
         )
 
-    def _misread_range(self, measured: Measurement) -> Point | None:
+    def _misread_source(self, point: Point) -> Point | None:
         """An integer kernel takes its bias in units of its input's scale, so a wrong scale harms the reader too."""
-        if any(each.fault() for each in measured.expectation.ranges):
+        measured, changes = self._measurements[point], point.match.changes if point.match else ()
+        ours, theirs = (
+            [each for node in part.nodes for each in node.weights if each.role == "bias" and each.quantization]
+            for part in (point.left_part, point.right_part)
+        )
+        if not theirs or not measured.exceeds_expectation or any("bias" not in change.name for change in changes):
             return None
-        for source in self._sources(measured.point):
-            if source.exceeds_expectation and any(each.fault() for each in source.expectation.output_ranges):
-                return source.point
+        keeps_codes = len(ours) == 1 and np.array_equal(ours[0].numpy(), theirs[0].numpy())
+        for source in self._sources(point):
+            for each in source.expectation.output_ranges:
+                is_rescaled = each.counterpart is not None and each.counterpart.step != each.step
+                if (keeps_codes and is_rescaled) or (source.exceeds_expectation and each.fault()):
+                    return source.point
         return None
 
     def output(self, point: Point, pair: ValuePair, min_snr: float | None) -> OutputAccuracy:
