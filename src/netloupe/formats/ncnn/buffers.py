@@ -61,6 +61,8 @@ class Scope:
     def _work_out(self, name: str) -> float | None:
         if name in self._operator.attribute_by_name:
             value = self._layer.get(name)
+            if self._operator.attribute_by_name[name].type == "string" and isinstance(value, str):
+                return len(value)
         elif name in self._derived:
             value = self.evaluate(self._derived[name])
         else:

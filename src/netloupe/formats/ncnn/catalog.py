@@ -48,6 +48,12 @@ class OperatorExtra(Extra, frozen=True):
     """Intermediate values that its formulas may use, by name."""
     outdated: dict[str, str] = {}
     """Warnings, each by the formula that tells a layer in an outdated form."""
+    refused: dict[str, str] = {}
+    """Errors that only `check` looks for, each by the formula that tells a layer which the runtime won't load."""
+    open_enums: tuple[str, ...] = ()
+    """The attributes for which the runtime loads a value that their enum lacks."""
+    one_input: Formula | None = None
+    """Whether it takes only one input, where that depends on its settings."""
     former: Former | None = None
     """Its form before March 2021, when parameter 0 was a scale."""
     positional: str = ""

@@ -12,7 +12,7 @@ from netloupe.formats.ncnn.detect import is_binary
 from netloupe.formats.ncnn.inputs import describe_inputs
 from netloupe.formats.ncnn.lines import count_findings
 from netloupe.formats.ncnn.lower import SEMANTICS
-from netloupe.formats.ncnn.settings import Layer, Structure
+from netloupe.formats.ncnn.settings import Layer, Structure, shared_findings
 from netloupe.formats.ncnn.text import read_text_structure
 from netloupe.formats.ncnn.weights import attach_weights
 from netloupe.formats.ncnn.wiring import Wiring
@@ -75,10 +75,4 @@ def _layer_findings(layers: list[Layer], nodes: list[Node]) -> list[Finding]:
             places.setdefault((node.op, finding), (finding, []))[1].append(node)
         for cause, finding in settings.misreadings:
             places.setdefault(cause, (finding, []))[1].append(node)
-    findings = []
-    for finding, found in places.values():
-        others = len(set(found)) - 1
-        message = f"{finding.message.rstrip('.')} (likewise {others:,} more)" if others else finding.message
-        details = {**finding.details, "layers": others + 1}
-        findings.append(finding._replace(message=message, node=found[0], details=details))
-    return findings
+    return shared_findings(places.values())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from netloupe.formats.ncnn.buffers import Buffer, Scope, plan_buffers
 from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.formats.ncnn.formulas import FormulaError, NoValueError
 from netloupe.formats.ncnn.numbers import Misreading, float_from_bits, integers_for_floats, looks_like_float
-from netloupe.model import Details, Finding, Shape
+from netloupe.model import Details, Finding, Node, Shape
 
 Parameters = Mapping[int | str, Any]
 """As the file spells them: by id, or by name where they are positional."""
@@ -89,6 +89,17 @@ def make_settings(
     return Settings(op, operator, attributes, hints, buffers, _activation(operator, attributes), findings, misread)
 
 
+def shared_findings(places: Iterable[tuple[Finding, list[Node]]]) -> list[Finding]:
+    """Each finding once, for the first of its layers."""
+    findings = []
+    for finding, found in places:
+        others = len(set(found)) - 1
+        message = f"{finding.message.rstrip('.')} (likewise {others:,} more)" if others else finding.message
+        details = {**finding.details, "layers": others + 1}
+        findings.append(finding._replace(message=message, node=found[0], details=details))
+    return findings
+
+
 def fits_type(value: object, type: str) -> bool:
     if type == "string":
         return isinstance(value, str)
@@ -120,6 +131,8 @@ def _typed(value: Any, attribute: Attribute, findings: list[Finding]) -> Any:
     if type == "string" and isinstance(value, list) and all(isinstance(c, int) and 0 < c < 128 for c in value):
         return "".join(map(chr, value))
     if type.endswith("[]") and isinstance(value, int | float):
+        message = f"its {name} is written as one number, which no runtime reads as an array. Write it with its length."
+        findings.append(Finding("warning", "runtime-rejects", message, details={"attribute": name}))
         value = [value]
     if fits_type(value, type):
         if not type.startswith("float"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Sequence
+
 from netloupe.formats.ncnn.lower import (
     activations,
     attention,
@@ -21,6 +23,7 @@ from netloupe.formats.ncnn.lower import (
     slices,
     windows,
 )
+from netloupe.model import Finding, Graph, Node
 from netloupe.ops import UnknownShapeError
 from netloupe.ops.attributes import AttributeType
 from netloupe.rules import Semantics
@@ -37,9 +40,16 @@ def _leave_unknown(name: str, value: object, wanted: AttributeType) -> object:
     raise UnknownShapeError(f"its {name} is {value!s:.60}")
 
 
+def _refusals(graphs: Sequence[Graph], explained: Container[Node | None]) -> list[Finding]:
+    from netloupe.formats.ncnn.refusals import refusals
+
+    return refusals(graphs, explained)
+
+
 SEMANTICS = Semantics(
     lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
     ignored_attributes=_TUNING,
     repair=_leave_unknown,
+    refusals=_refusals,
     has_batch=False,
 )
