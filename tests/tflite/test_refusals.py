@@ -123,7 +123,7 @@ def dense_with_tanh():
 
 def loop_on_a_number():
     file = builders.loop()
-    file.subgraphs[1].outputs = file.subgraphs[1].inputs[:1]
+    file.subgraphs[1].outputs, file.subgraphs[1].operators = file.subgraphs[1].inputs[:1], []
     return file
 
 

@@ -9,7 +9,7 @@ from netloupe.formats.tflite.catalog import Kernel
 from netloupe.formats.tflite.checks import products, quirks
 from netloupe.formats.tflite.checks.fault import Faults, Outcome
 from netloupe.formats.tflite.checks.layer import CheckedLayer
-from netloupe.formats.tflite.checks.scales import unusable_scale
+from netloupe.formats.tflite.checks.scales import scale_text
 from netloupe.formats.tflite.lower.codes import TAKE_CODES_AS_THEY_ARE
 from netloupe.model import Details, Value
 
@@ -50,15 +50,15 @@ def _usable_scales(layer: CheckedLayer, may_have_several: Callable[[Value], bool
         stated, op = layer.scales(value), layer.node.op
         if stated.by_block:
             continue
-        if not any(stated.scales):
+        if not stated.largest:
             lack = "a scale of 0" if stated.scales else "no scale"
             yield layer.fault(value, f"is {layer.dtype(value)} with {lack}, but {op} needs one", {}, "nonsense")
         elif len(stated.scales) > 1 and not may_have_several(value):
             details = {"value": len(stated.scales), "expected": 1}
             yield layer.fault(value, f"has {stated}, but {op} takes only one there", details, "nonsense")
         # The check of the weights' values reports a constant's scale that is not finite.
-        elif (scale := unusable_scale(stated)) is not None and (math.isfinite(scale) or not value.constant):
-            yield layer.fault(value, f"has the scale {scale:.9g}", {"value": f"{scale:.9g}"}, "nonsense")
+        elif (scale := stated.unusable) is not None and (math.isfinite(scale) or not value.constant):
+            yield layer.fault(value, f"has the scale {scale_text(scale)}", {"value": scale}, "nonsense")
 
 
 def _symmetric(layer: CheckedLayer, _: Kernel) -> Faults:

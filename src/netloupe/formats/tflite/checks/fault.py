@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from netloupe.model import Code, Details, Finding, Node, Value
+from netloupe.model.finding import Detail
 
 Outcome = Literal["refused", "nonsense", "needs-xnnpack", "xnnpack-refuses", "suspect"]
 """What LiteRT does with the layer. It is the `outcome` in a finding's details."""
@@ -29,7 +31,8 @@ class Fault(NamedTuple):
     def finding(self, node: Node | None, more: int = 0) -> Finding:
         """`more` counts the further places that have the same fault."""
         message = f"{self.cause}{f' ({more:,} more like it)' if more else ''}. {_CONSEQUENCES[self.outcome]}{self.cure}"
-        details = {**({"tensor": self.value.name} if self.value else {}), **self.details, "outcome": self.outcome}
+        numbers = {key: _finite(detail) for key, detail in self.details.items()}
+        details = {**({"tensor": self.value.name} if self.value else {}), **numbers, "outcome": self.outcome}
         details |= {"places": more + 1} if more else {}
         return Finding("error" if self.is_error else "warning", self.code, message, node, details)
 
@@ -43,6 +46,13 @@ _CONSEQUENCES: dict[Outcome, str] = {
     "xnnpack-refuses": "LiteRT runs it only without XNNPACK, which is on by default. ",
     "suspect": "",
 }
+
+
+def _finite(detail: Detail) -> Detail:
+    """JSON has no NaN or infinity, which a scale may be."""
+    if isinstance(detail, list):
+        return list(map(_finite, detail))
+    return None if isinstance(detail, float) and not math.isfinite(detail) else detail
 
 
 def port_name(node: Node, value: Value) -> str:

@@ -62,7 +62,7 @@ def _centred_bias(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def off_centre(layer: CheckedLayer, value: Value | None, need: str, outcome: Outcome) -> Faults:
-    if value and layer.scales(value).scales and (zero := next(filter(None, layer.scales(value).zero_points), 0)):
+    if value and (zero := layer.scales(value).offset):
         cause = f"has the zero point {zero}, but {layer.node.op} {need} there"
         yield layer.fault(value, cause, {"value": zero, "expected": 0}, outcome)
 
@@ -118,8 +118,9 @@ def doubtful(layer: CheckedLayer) -> Faults:
     is_general = layer.node.kind == "dense" and x in layer.codes and len(stated.scales) == 1
     if layer.dtype(weight) == "int8" and not is_general:
         yield from off_centre(layer, weight, "computes with 0", "suspect")
-    if bias and x in layer.codes and stated.scales and (own := layer.scales(bias).scales):
-        for _, has, scale in zip(range(max(len(own), len(stated.scales))), cycle(own), cycle(stated.scales)):
+    # Only for a bias's first reader, so that the time stays in proportion to the file's size.
+    if bias and bias.consumers[:1] == [layer.node] and x in layer.codes:
+        for has, scale in zip(layer.scales(bias).scales, cycle(stated.scales)):
             product = scale * layer.scales(x).scale
             if not math.isclose(has, product, rel_tol=0.01, abs_tol=1e-12) and math.isfinite(has + product):
                 yield _wrong_bias_scale(layer, bias, has, product, "suspect")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,13 @@ class Scales(NamedTuple):
     axis: int = 0
     by_block: bool = False
     """True if the scales are in other tensors, and not in these fields."""
+    # These are worked out once, since any number of layers may read one tensor.
+    largest: float = 0.0
+    """The largest magnitude of a scale."""
+    unusable: float | None = None
+    """The first scale that is negative or not finite."""
+    offset: int = 0
+    """The first zero point that is not 0."""
 
     @property
     def scale(self) -> float:
@@ -33,7 +41,7 @@ class Scales(NamedTuple):
 
     def __str__(self) -> str:
         if len(self.scales) == 1:
-            return f"scale {self.scale:.9g} and zero point {self.zero_point}"
+            return f"scale {scale_text(self.scale)} and zero point {self.zero_point}"
         return f"{len(self.scales):,} scales" if self.scales else "no scale"
 
 
@@ -43,7 +51,17 @@ def read_scales(tensor: Table) -> Scales:
         return Scales()
     if table.scalar(4, "B") > 1:
         return Scales(by_block=True)
-    return Scales(table.numbers(2, "f"), table.numbers(3, "q"), table.scalar(6, "i"))
+    if not (scales := table.numbers(2, "f")):
+        return Scales()
+    zero_points = table.numbers(3, "q")
+    return Scales(
+        scales,
+        zero_points,
+        table.scalar(6, "i"),
+        largest=max(map(abs, scales)),
+        unusable=next((scale for scale in scales if not 0 <= scale < math.inf), None),
+        offset=next(filter(None, zero_points), 0),
+    )
 
 
 def is_told_by_reader(value: Value, stated: Scales) -> bool:
@@ -73,5 +91,7 @@ def loading_fault(value: Value, stated: Scales) -> Fault | None:
     return None
 
 
-def unusable_scale(stated: Scales) -> float | None:
-    return next((scale for scale in stated.scales if not 0 <= scale < math.inf), None)
+def scale_text(scale: float) -> str:
+    """The fewest digits that tell it from every other float32."""
+    texts = (f"{scale:.{digits}g}" for digits in range(6, 9))
+    return next((text for text in texts if array("f", [float(text)])[0] == scale), f"{scale:.9g}")

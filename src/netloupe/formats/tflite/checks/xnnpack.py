@@ -36,7 +36,7 @@ def _valid(layer: CheckedLayer) -> Faults:
     yield from zero_points_in_range(layer, values)
     for value in values:
         if not (scale := layer.scales(value).scale) > 0:
-            yield layer.fault(value, f"has the scale {scale:.9g}", {"value": f"{scale:.9g}"})
+            yield layer.fault(value, f"has the scale {scale:.6g}", {"value": scale})
 
 
 def _equal(layer: CheckedLayer) -> Faults:
@@ -58,7 +58,7 @@ def _centred_channels(layer: CheckedLayer) -> Faults:
 def _rescaling(layer: CheckedLayer) -> Faults:
     x, weight, scale = layer.ports.get("input"), layer.ports.get("weight"), layer.scales(layer.output).scale
     if x in layer.codes and x and weight and scale > 0 and _accepts(layer, [x, layer.output]):
-        factor = layer.scales(x).scale * max(layer.scales(weight).scales, default=0) / scale
+        factor = layer.scales(x).scale * layer.scales(weight).largest / scale
         if factor >= _MOST_RESCALING:
             cause = (
                 f"has the scale {scale:.6g}, so its sums are rescaled by {factor:.6g}, not less than {_MOST_RESCALING}"
