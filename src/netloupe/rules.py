@@ -59,8 +59,9 @@ class Semantics(Conventions, frozen=True, kw_only=True):
     """What becomes of an attribute of the wrong type, where the runtime is more lenient than `ops.attributes`."""
     adopt_weights: Callable[[Node, list[Tensor]], ShapeError | None] | None = None
     """Edits the list of a node's implied weights, for example to share them. Returns what is wrong with them."""
-    refusals: Callable[[Sequence[Graph], Container[Node | None]], Iterable[Finding]] | None = None
+    refusals: Callable[[Sequence[Graph], set[Node | None]], Iterable[Finding]] | None = None
     """What the format's runtime refuses in these graphs, such as element types. Only `check` calls it.
 
-    It also gets the layers that have an error already, and leaves those out.
+    It also gets the layers that have an error already, and leaves those out. If one of its errors stands for
+    several layers, it may add them to that set, so that they get no further finding.
     """

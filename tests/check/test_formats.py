@@ -104,6 +104,7 @@ FAULTS = {
 }
 # Caffe's names refer only to earlier layers, and ncnn's weight file states no sizes.
 OTHERWISE = {(as_caffe, "cycle"): ("error", "undefined-value"), (as_ncnn, "bias"): ("warning", "weight-file-long")}
+OTHERWISE[as_onnx, "operator"] = "error", "unknown-operator"  # a custom layer has a domain of its own
 
 
 @pytest.mark.parametrize("write", WRITERS)
@@ -183,7 +184,7 @@ def test_real_models_that_their_runtimes_run_have_no_error(corpus):
     errors = {}
     for path in cases:
         expected = json.loads(path.read_text(encoding="utf-8"))
-        if "error" not in expected:
+        if "error" not in expected and "operators that do not exist" not in expected.get("note", ""):
             findings = netloupe.check(netloupe.load(path.parent / expected["file"]), values=False)
             errors[path.parent.name] = [str(finding) for finding in findings if finding.severity == "error"]
     assert errors

@@ -218,11 +218,10 @@ def test_unsorted_nodes_are_put_in_execution_order():
     assert opened.graph.outputs[0].shape == (2,)
 
 
-def test_faults_that_only_the_reader_sees():
-    nodes = [node("LeakyRelu", ["x"], ["y"], "a", alpah=0.1), node("Relu", ["x"], ["y"], "b")]
+def test_a_value_that_is_written_twice():
+    nodes = [node("Neg", ["x"], ["y"], "a"), node("Relu", ["x"], ["y"], "b")]
     opened = netloupe.load(model(nodes, {"x": [2]}))
-    assert codes(opened) == [("warning", "unknown-field"), ("error", "repeated-value")]
-    assert "Did you mean alpha?" in opened.findings[0].message
+    assert codes(opened) == [("error", "repeated-value")]
 
 
 def test_domains_keep_operators_apart():

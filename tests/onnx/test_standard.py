@@ -52,8 +52,8 @@ def test_the_first_opsets_of_kept_operators_and_attributes_are_the_specification
     assert {name: first[name] for name in installed} == installed
 
 
-def port_faults(model):
-    return [finding for finding in netloupe.check(model, values=False) if finding.code == "port-count"]
+def refusals(model):
+    return [finding for finding in netloupe.check(model, values=False) if finding.severity == "error"]
 
 
 @pytest.mark.parametrize(("op", "opset"), [("Slice", 9), ("Unsqueeze", 11), ("Pad", 2), ("Gemm", 9)])
@@ -98,7 +98,7 @@ def test_a_missing_input_is_one_error_where_the_checker_refuses_it(op, inputs, o
         assert f"that {op} needs: {missing}. " in finding.message
     else:
         onnx.checker.check_model(net)
-        assert port_faults(model) == []
+        assert [finding for finding in refusals(model) if finding.code == "port-count"] == []
 
 
 def test_every_entry_is_complete():
@@ -170,7 +170,7 @@ def test_shapes_types_and_contents_agree_with_the_backend_cases(cases):
             if (expected := as_array(data)) is not None and (cause := disagreement(value, expected, may_be_open)):
                 problems.append((case.name, cause))
         problems += [(case.name, str(finding)) for finding in (*opened.findings, *opened.graph.findings)]
-        problems += [(case.name, str(finding)) for finding in port_faults(opened)]
+        problems += [(case.name, str(finding)) for finding in refusals(opened)]
     assert len(cases) > 1000
     assert problems == []
 

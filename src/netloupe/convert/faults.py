@@ -10,6 +10,9 @@ from netloupe.errors import ModelError
 from netloupe.model import Finding, Model, Node
 
 _WEIGHT_FILE_CODES = ("weights-missing", "weight-file-", "companion-ignored")
+_NO_OBSTACLES = ("weight-file-short", "opset-mismatch", "repeated-name", "unknown-operator")
+"""The errors that need not stop a conversion. A short weight file does no harm to the layers that have their weights,
+converting to another opset spells and names all layers anew, and ONNX's unknown operators can be copied."""
 
 
 class Faults:
@@ -44,12 +47,13 @@ def errors_by_layer(model: Model, part: Part) -> dict[Node, str]:
 
 
 def _errors(model: Model) -> list[Finding]:
-    """A weight file that is cut short does no harm to the layers that have their weights."""
     try:
         findings = check(model, values=False)
     except RuntimeError as error:  # an internal error in a layer's lowering
         raise ModelError(f"{model.name}: can't be converted: {error}") from error
-    return [finding for finding in findings if finding.severity == "error" and finding.code != "weight-file-short"]
+    errors = (finding for finding in findings if finding.severity == "error" and finding.code not in _NO_OBSTACLES)
+    # The type fault that belongs to no layer is a type that is not stated, which conversion fills in.
+    return [finding for finding in errors if finding.node or finding.code != "type-mismatch"]
 
 
 def missing_weights(model: Model, nodes: Iterable[Node]) -> Finding | None:

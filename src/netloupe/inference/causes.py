@@ -24,7 +24,7 @@ def findings_by_cause(graph: Graph, table: Table[Lowered]) -> list[Finding]:
             finding = finding._replace(severity="warning", message=f"{finding.message.partition('. ')[0]}. {cure}")
         cause, operands = _cause(finding, table, constants)
         causes.setdefault((finding.severity, finding.code, cause), ([], operands))[0].append(finding)
-    return [_merged(findings, operands) for findings, operands in causes.values()]
+    return [merged(findings, operands) for findings, operands in causes.values()]
 
 
 def _cause(finding: Finding, table: Table[Lowered], constants: set[Value]) -> tuple[Hashable, list[Value]]:
@@ -40,7 +40,8 @@ def _cause(finding: Finding, table: Table[Lowered], constants: set[Value]) -> tu
     return (node.op, "" if operands else str(problem), shapes), operands
 
 
-def _merged(findings: Sequence[Finding], operands: Sequence[Value]) -> Finding:
+def merged(findings: Sequence[Finding], operands: Sequence[Value] = ()) -> Finding:
+    """The first of some findings with one cause, which also counts the layers of the others."""
     first = findings[0]
     others = dict.fromkeys(finding.node for finding in findings if finding.node is not first.node)
     names = [node.name for node in others if node]

@@ -8,13 +8,15 @@ from netloupe.analysis.check.shapes import shape_findings
 from netloupe.analysis.check.structure import missing_inputs, structure_findings
 from netloupe.analysis.check.weights import weight_findings
 from netloupe.analysis.check.wording import with_cure
-from netloupe.model import Finding, Model, Tensor
+from netloupe.model import Finding, Model, Node, Tensor
 from netloupe.rules import Semantics
 
 Progress = Callable[[Sequence[Tensor]], Iterable[Tensor]]
 
 _SEVERITIES = ("error", "warning", "info")
 _MISWIRED = ("repeated-value", "port-count", "damaged-file")
+_MAY_BE_REFUSED = ("unknown-operator", "repeated-name")
+"""Warnings that an error replaces where the format's runtime refuses the layer."""
 
 
 def check(model: Model, *, values: bool = True, progress: Progress = iter) -> list[Finding]:
@@ -37,14 +39,18 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
         findings += [finding for graph in graphs for finding in missing_inputs(graph)]
     # What has been said of a layer so far is the cause of whatever its lowering then stumbles over.
     explained = {finding.node for finding in findings if finding.severity == "error"}
+    refused: set[Node | None] = set()
     if isinstance(model.semantics, Semantics) and model.semantics.refusals and not is_damaged:
+        before = set(explained)
         findings += model.semantics.refusals(graphs, explained)
-        explained = {finding.node for finding in findings if finding.severity == "error"}
+        explained |= {finding.node for finding in findings if finding.severity == "error"}
+        refused = explained - before
     for graph in graphs:
         found = (finding for finding in shape_findings(graph) if finding.node not in explained)
         findings += [finding for finding in found if not (is_damaged and finding.code == "port-count")]
     is_miswired = any(finding.code in _MISWIRED and finding.severity == "error" for finding in findings)
-    findings += structure_findings(model, graphs, is_miswired)
+    structural = structure_findings(model, graphs, is_miswired)
+    findings += [finding for finding in structural if not (finding.code in _MAY_BE_REFUSED and finding.node in refused)]
     misread = any(finding.code in ("weight-file-long", "weight-file-mismatch") for finding in findings)
     if values and not misread:
         findings += weight_findings(model.graph, progress)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -33,8 +34,16 @@ class Reference(Struct):
     name: str
 
 
+class TypeAttribute(Struct):
+    """An attribute that holds a type, or several."""
+
+    text: str
+    full: str | None
+
+
 class NodeDefinition(Struct):
     name: str
+    """Empty if the file gives it none."""
     op: str
     domain: str
     overload: str
@@ -43,6 +52,8 @@ class NodeDefinition(Struct):
     attributes: dict[str, Any]
     """Plain values, tensors, graph definitions and references."""
     scope: tuple[str, ...]
+    repeated_attribute: str
+    """The name of one that it states twice, or empty."""
 
 
 class GraphDefinition(Struct):
@@ -90,6 +101,8 @@ class DefinitionReader:
         for name, declared in (*outputs, *inputs):
             if declared.shape is not None or name not in types:
                 types[name] = declared
+            elif declared.full:
+                types[name] = declared._replace(shape=types[name].shape)
         input_names, output_names = [name for name, _ in inputs], [name for name, _ in outputs]
         return GraphDefinition(message.string(2), nodes, input_names, output_names, types, initializers)
 
@@ -119,16 +132,18 @@ class DefinitionReader:
         return [self._node(message, depth) for message in graph.messages(field)]
 
     def _node(self, message: Message, depth: int) -> NodeDefinition:
-        fields, op, outputs = message.fields, message.string(4), message.strings(2)
+        fields = message.fields
+        attributes = self._read_attributes(message, 5, depth) if 5 in fields else {}
         return NodeDefinition(
-            name=message.string(3) or next(filter(None, outputs), op),
-            op=op,
+            name=message.string(3),
+            op=message.string(4),
             domain=_domain(message.string(7)) if 7 in fields else "",
             overload=message.string(8) if 8 in fields else "",
             inputs=message.strings(1),
-            outputs=outputs,
-            attributes=self._read_attributes(message, 5, depth) if 5 in fields else {},
+            outputs=message.strings(2),
+            attributes=attributes,
             scope=_module_path(message) if 9 in fields else (),
+            repeated_attribute=_repeated_attribute(message) if attributes and len(attributes) < len(fields[5]) else "",
         )
 
     def _read_attributes(self, owner: Message, field: int, depth: int) -> dict[str, Any]:
@@ -163,6 +178,11 @@ class DefinitionReader:
         if field in (5, 6, 22):
             return [(name, part) for part in parts[-1:]]
         return [(f"{name}[{index}]", part) for index, part in enumerate(parts)]
+
+
+def _repeated_attribute(node: Message) -> str:
+    counts = Counter(attribute.string(1) for attribute in node.messages(5))
+    return next((name for name, count in counts.items() if count > 1), "")
 
 
 def _split_name(info: bytes) -> tuple[str, bytes]:
@@ -202,8 +222,9 @@ def _plain_value(message: Message, field: int) -> Any:
         case 9:
             return message.strings(field)
         case 14 | 15:
-            types = map(read_type, message.messages(field))
-            return ", ".join(f"{declared.dtype} {format_shape(declared.shape)}" for declared in types)
+            types = list(map(read_type, message.messages(field)))
+            text = ", ".join(f"{declared.dtype} {format_shape(declared.shape)}" for declared in types)
+            return TypeAttribute(text, types[0].full if types else None)
     return None
 
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.limits import Limit
 from netloupe.model import Code, Finding, Node, Severity, Value
-
-_MOST_SUGGESTIONS = 100
 
 
 class Faults:
@@ -23,18 +20,6 @@ class Faults:
 
     def _report(self, severity: Severity, code: Code, message: str, node: Node) -> None:
         self._findings.append(Finding(severity, code, message, node))
-
-    def check_attributes(self, node: Node) -> None:
-        if node.operator is None or not OperatorExtra.of(node.operator).standard:
-            return
-        known = node.operator.attribute_by_name
-        for name in node.attributes:
-            if name not in known and not name.startswith("__") and self._is_new("attribute", node.op, name):
-                from difflib import get_close_matches
-
-                close = get_close_matches(name[:100], known, 1) if len(self._seen) < _MOST_SUGGESTIONS else []
-                hint = f"Did you mean {close[0]}?" if close else "Is it from a newer opset?"
-                self._report("warning", "unknown-field", f"{node.op} has no attribute {name}. {hint}", node)
 
     def repeated_value(self, node: Node, value: Value) -> None:
         if self._is_new("value", node.name, value.name):

@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 
 from netloupe import budget, limits
 from netloupe.catalog import Operator, Port
-from netloupe.formats.onnx.body import Body
+from netloupe.formats.onnx.body import Body, Header, Origin
 from netloupe.formats.onnx.catalog import OperatorExtra
-from netloupe.formats.onnx.definitions import Function, FunctionKey, GraphDefinition, NodeDefinition, Reference
+from netloupe.formats.onnx.definitions import (
+    Function,
+    FunctionKey,
+    GraphDefinition,
+    NodeDefinition,
+    Reference,
+    TypeAttribute,
+)
 from netloupe.formats.onnx.faults import Faults
 from netloupe.formats.onnx.names import Names, constant_value
 from netloupe.formats.onnx.opsets import Operators
@@ -28,10 +35,26 @@ class _Place(NamedTuple):
     """The attributes of the innermost call."""
     calls: tuple[FunctionKey, ...] = ()
     depth: int = 0
+    function_opsets: Mapping[str, int] | None = None
+
+
+class _PassedGraph(NamedTuple):
+    """A graph that a call hands to its function. It is built where the function refers to it."""
+
+    definition: GraphDefinition
+    caller: _Place
+
+
+GRAPH_ATTRIBUTES = (GraphDefinition, _PassedGraph)
+_NOT_PLAIN = (Tensor, TypeAttribute, *GRAPH_ATTRIBUTES)
+_NO_FUNCTION = ("", "", "")
 
 
 class GraphBuilder:
-    def __init__(self, operators: Operators, functions: Mapping[FunctionKey, Function], faults: Faults) -> None:
+    def __init__(
+        self, header: Header, operators: Operators, functions: Mapping[FunctionKey, Function], faults: Faults
+    ) -> None:
+        self._header = header
         self._operators = operators
         self._functions = functions
         self._faults = faults
@@ -47,7 +70,7 @@ class GraphBuilder:
     def remaining_functions(self) -> list[Body]:
         """The functions that no call has shown."""
         place = _Place(self._operators, {})
-        return [self._instance(key, {}, place) for key in self._functions if key not in self._expanded]
+        return [self._instance(key, {}, place, None) for key in self._functions if key not in self._expanded]
 
     def _graph(self, definition: GraphDefinition, place: _Place, outer: Names | None) -> Body:
         names = Names(definition.types, outer)
@@ -56,7 +79,8 @@ class GraphBuilder:
         parameters = [names.new_value(name) for name in definition.inputs if name not in names.defined]
         names.defined.update((value.name, value) for value in parameters)
         names.defined.pop("", None)
-        nodes = self._nodes(definition, place, names)
+        listed = [self._node(entry, place, names) for entry in definition.nodes]
+        nodes = self._join(listed, definition, place, names)
         outputs = [names.resolve(name) for name in definition.outputs]
         self._quantizer.annotate(nodes)
         assign_roles(nodes, outputs, self._quantizer.codes)
@@ -67,18 +91,17 @@ class GraphBuilder:
         budget.spend_on_named(budget.GRAPH, definition.name)
         graph = Body(definition.name, nodes, [*parameters, *captured], outputs, loose)
         graph.parameters, graph.captures = parameters, names.captures
+        graph.origin = Origin(definition, listed, self._header, place.function_opsets, place.bindings)
         if place.calls:
             self._work += 1 + len(names.defined) + len(definition.initializers) + len(parameters) + len(outputs)
         return graph
 
-    def _nodes(self, definition: GraphDefinition, place: _Place, names: Names) -> list[Node]:
+    def _join(self, nodes: list[Node], definition: GraphDefinition, place: _Place, names: Names) -> list[Node]:
         """All outputs are defined first, because files do not always list a writer before its readers."""
-        nodes = [self._node(entry, place, names) for entry in definition.nodes]
         unwritten = {value for node in nodes for value in node.outputs}
         is_ordered = True
         for entry, node in zip(definition.nodes, nodes, strict=True):
             node.inputs = [names.defined.get(name) or names.resolve(name) for name in entry.inputs]
-            self._faults.check_attributes(node)
             if entry.attributes or self._functions:
                 self._add_bodies(node, entry, place, names)
             is_ordered = is_ordered and unwritten.isdisjoint(node.inputs)
@@ -93,10 +116,11 @@ class GraphBuilder:
         operator = self._call_operators.get((entry.domain, entry.op, entry.overload))
         operator = operator or place.operators.find(entry.domain, entry.op)
         outputs = [names.new_value(name) for name in entry.outputs]
-        budget.spend_on_named(budget.LAYER, entry.name)
-        node = Node(entry.name, entry.op, operator, (), outputs, scope=entry.scope)
+        name = entry.name or next(filter(None, entry.outputs), entry.op)
+        budget.spend_on_named(budget.LAYER, name)
+        node = Node(name, entry.op, operator, (), outputs, scope=entry.scope)
         if entry.attributes:
-            _set_attributes(node, _bound(entry.attributes, place.bindings))
+            _set_attributes(node, bound_attributes(entry, place.bindings))
         if operator and operator.kind == "constant" and outputs:
             _hold_constant(node, outputs)
         for value in outputs:
@@ -108,31 +132,40 @@ class GraphBuilder:
         return node
 
     def _add_bodies(self, node: Node, entry: NodeDefinition, place: _Place, names: Names) -> None:
-        bodies = {
-            name: self._graph(value, place._replace(depth=place.depth + 1), names)
-            for name, value in entry.attributes.items()
-            if isinstance(value, GraphDefinition)
-        }
-        key = (entry.domain, entry.op, entry.overload)
-        if key in self._functions:
-            if key in place.calls:
-                self._faults.recursion(node)
-            elif place.depth >= limits.GRAPH_NESTING.most:
-                self._faults.not_expanded(node, limits.GRAPH_NESTING)
-            elif self._work > limits.FUNCTION_EXPANSION.most:
-                self._faults.not_expanded(node, limits.FUNCTION_EXPANSION)
-            else:
-                bodies["body"] = self._instance(key, _bound(entry.attributes, place.bindings), place)
+        key, bodies = (entry.domain, entry.op, entry.overload), {}
+        if key not in self._functions:
+            for name, value in (bound_attributes(entry, place.bindings) if place.calls else entry.attributes).items():
+                if isinstance(value, GraphDefinition):
+                    bodies[name] = self._graph(value, place._replace(depth=place.depth + 1), names)
+                elif isinstance(value, _PassedGraph) and self._may_expand(node, place):
+                    # It is the caller's code, so calling the same function again is no recursion.
+                    inner = value.caller._replace(calls=(*value.caller.calls, _NO_FUNCTION), depth=place.depth + 1)
+                    bodies[name] = self._graph(value.definition, inner, names)
+        elif key in place.calls:
+            self._faults.recursion(node)
+        elif self._may_expand(node, place):
+            bodies["body"] = self._instance(key, bound_attributes(entry, place.bindings), place, names)
         if bodies:
             _attach(node, bodies)
 
-    def _instance(self, key: FunctionKey, attributes: Mapping[str, Any], place: _Place) -> Body:
-        function = self._functions[key]
+    def _may_expand(self, node: Node, place: _Place) -> bool:
+        if place.depth >= limits.GRAPH_NESTING.most:
+            self._faults.not_expanded(node, limits.GRAPH_NESTING)
+        elif self._work > limits.FUNCTION_EXPANSION.most:
+            self._faults.not_expanded(node, limits.FUNCTION_EXPANSION)
+        else:
+            return True
+        return False
+
+    def _instance(self, key: FunctionKey, attributes: Mapping[str, Any], place: _Place, names: Names | None) -> Body:
+        function, calls = self._functions[key], (*place.calls, key)
         self._expanded.add(key)
         self._work += len(function.defaults) + len(function.opsets)
-        operators = self._operators.with_opsets(function.opsets)
-        inner = _Place(operators, {**function.defaults, **attributes}, (*place.calls, key), place.depth + 1)
-        return self._graph(function.body, inner, None)
+        inner = _Place(self._operators.with_opsets(function.opsets), {}, calls, place.depth + 1, function.opsets)
+        bindings = {**_passing(function.defaults, inner), **_passing(attributes, place)}
+        # A function sees nothing of its caller's values, but a graph that the caller hands it does.
+        has_graphs = any(isinstance(value, _PassedGraph) for value in bindings.values())
+        return self._graph(function.body, inner._replace(bindings=bindings), names if has_graphs else None)
 
 
 def _call_operator(function: Function) -> Operator:
@@ -147,20 +180,28 @@ def _call_operator(function: Function) -> Operator:
     )
 
 
-def _bound(attributes: Mapping[str, Any], bindings: Mapping[str, Any]) -> dict[str, Any]:
-    """With references resolved, and without graphs."""
-    values = ((name, bindings.get(v.name) if isinstance(v, Reference) else v) for name, v in attributes.items())
-    return {name: v for name, v in values if v is not None and not isinstance(v, GraphDefinition | Reference)}
+def _passing(attributes: Mapping[str, Any], caller: _Place) -> dict[str, Any]:
+    return {name: _PassedGraph(v, caller) if isinstance(v, GraphDefinition) else v for name, v in attributes.items()}
+
+
+def bound_attributes(entry: NodeDefinition, bindings: Mapping[str, Any]) -> dict[str, Any]:
+    """A node's attributes with references resolved. One that the call does not give is left out."""
+    values = ((name, bindings.get(v.name) if isinstance(v, Reference) else v) for name, v in entry.attributes.items())
+    return {name: v for name, v in values if v is not None and not isinstance(v, Reference)}
 
 
 def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
-    """A tensor among them becomes a weight."""
-    tensors = {name: value for name, value in attributes.items() if isinstance(value, Tensor)}
-    for name, tensor in tensors.items():
-        del attributes[name]
-        if tensor.role == "constant":  # else an earlier copy of its function has described it
-            tensor.name, tensor.label = tensor.name or f"{node.name}.{name}", name
-    node.attributes, node.stored_weights = attributes, list(tensors.values())
+    """A tensor among them becomes a weight. Graphs become bodies later."""
+    tensors = []
+    for name in [name for name, value in attributes.items() if isinstance(value, _NOT_PLAIN)]:
+        value = attributes.pop(name)
+        if isinstance(value, TypeAttribute):
+            attributes[name] = value.text
+        elif isinstance(value, Tensor):
+            tensors.append(value)
+            if value.role == "constant":  # else an earlier copy of its function has described it
+                value.name, value.label = value.name or f"{node.name}.{name}", name
+    node.attributes, node.stored_weights = attributes, tensors
     activation = attributes.get("activation")
     if isinstance(activation, str):
         node.activation = OperatorExtra.of(node.operator).activations.get(activation)

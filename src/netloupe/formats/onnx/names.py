@@ -22,7 +22,8 @@ class Names:
     def new_value(self, name: str) -> Value:
         """The empty name leaves an optional port out."""
         budget.spend_on_named(budget.VALUE, name)
-        return Value(name, *self._types.get(name, _UNDECLARED)) if name else Value("", absent=True)
+        shape, dtype, _ = self._types.get(name, _UNDECLARED)
+        return Value(name, shape, dtype) if name else Value("", absent=True)
 
     def resolve(self, name: str) -> Value:
         value = self.defined.get(name) or self._capture(name) or self._undefined.get(name)

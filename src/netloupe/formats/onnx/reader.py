@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
+from netloupe.formats.onnx.body import Header
 from netloupe.formats.onnx.definitions import DefinitionReader, read_opsets
 from netloupe.formats.onnx.faults import Faults
 from netloupe.formats.onnx.graphs import GraphBuilder
 from netloupe.formats.onnx.lower import SEMANTICS
 from netloupe.formats.onnx.opsets import Operators
 from netloupe.formats.onnx.tensors import TensorReader
-from netloupe.model import Finding, Graph, Model
+from netloupe.model import Finding, Graph, Model, Node
 from netloupe.wire.protobuf import Message
 
 _FIRST_IR_WITH_OPSETS = 3
@@ -31,7 +32,9 @@ def read(context: Context, builtin: Catalog) -> Model:
     definitions = DefinitionReader(TensorReader(context, findings))
     functions = dict(map(definitions.function, message.messages(25)))
     catalog = context.catalog(builtin)
-    builder = GraphBuilder(Operators(catalog, builtin, opsets), functions, Faults(findings))
+    imports = {function.body.name: function.opsets for function in functions.values()}
+    header = Header(message.integer(1) if 1 in message else None, opsets, imports)
+    builder = GraphBuilder(header, Operators(catalog, builtin, opsets), functions, Faults(findings))
     graph = builder.main_graph(definitions.graph(main))
     graph.name, graph.context = graph.name or "main", context
     _name_input_axes(graph)
@@ -46,8 +49,14 @@ def read(context: Context, builtin: Catalog) -> Model:
         metadata=_metadata(message, main, opsets),
         findings=findings,
         catalog=catalog,
-        semantics=replace(SEMANTICS, is_slow=is_slow),
+        semantics=replace(SEMANTICS, is_slow=is_slow, refusals=_refusals),
     )
+
+
+def _refusals(graphs: Sequence[Graph], explained: set[Node | None]) -> list[Finding]:
+    from netloupe.formats.onnx.checks import refusals
+
+    return refusals(graphs[0], explained)
 
 
 def _implied_opsets(model: Message, findings: list[Finding]) -> dict[str, int]:

@@ -51,8 +51,13 @@ def _ports(ports: Iterable[defs.OpSchema.FormalParameter]) -> list[str]:
     ]
 
 
+def member_name(member: object) -> str:
+    """The name of a member of one of the package's enumerations."""
+    return str(member).rpartition(".")[2]
+
+
 def _word(member: object) -> str:
-    return str(member).rpartition(".")[2].lower()
+    return member_name(member).lower()
 
 
 def _item(name: str, type_name: str, note: str, description: str) -> str:

@@ -20,21 +20,29 @@ DTYPES = dict(
     )
 )
 
-_TENSOR, _SPARSE_TENSOR, _OPTIONAL = 1, 8, 9
-_CONTAINERS = {4: "sequence", 5: "map", 7: "opaque"}
+_TENSOR, _SEQUENCE, _MAP, _OPAQUE, _SPARSE_TENSOR, _OPTIONAL = 1, 4, 5, 7, 8, 9
 _INVENTED_SYMBOL = "unk__"
+UNKNOWN_TYPE = "?"
 
 
 class ValueType(NamedTuple):
     shape: Shape | None = None
     dtype: str | None = None
+    container: str | None = None
+    """The whole type of what is no plain tensor, such as "seq(float32)". `UNKNOWN_TYPE` fills its gaps."""
+
+    @property
+    def full(self) -> str | None:
+        """The whole type, if all of it is stated."""
+        full = self.container or self.dtype
+        return None if full is None or UNKNOWN_TYPE in full else full
 
     def without_invented_symbols(self) -> ValueType:
         """Shape inference names each size that it can't work out. Such a name would pass for knowledge."""
         if not self.shape:
             return self
         dims = (None if isinstance(dim, str) and dim.startswith(_INVENTED_SYMBOL) else dim for dim in self.shape)
-        return ValueType(tuple(dims), self.dtype)
+        return self._replace(shape=tuple(dims))
 
 
 def read_type(message: Message | None) -> ValueType:
@@ -42,10 +50,17 @@ def read_type(message: Message | None) -> ValueType:
     if message is None:
         return ValueType()
     if tensor := message.message(_TENSOR) or message.message(_SPARSE_TENSOR):
-        return ValueType(_read_shape(tensor.message(2)), DTYPES.get(tensor.integer(1)))
+        dtype = DTYPES.get(tensor.integer(1))
+        return ValueType(_read_shape(tensor.message(2)), dtype, None if dtype else UNKNOWN_TYPE)
     if optional := message.message(_OPTIONAL):
-        return read_type(optional.message(1))
-    return ValueType(None, next((name for field, name in _CONTAINERS.items() if field in message), None))
+        content = read_type(optional.message(1))
+        return content._replace(container=f"optional({content.full or UNKNOWN_TYPE})")
+    if sequence := message.message(_SEQUENCE):
+        return ValueType(None, "sequence", f"seq({read_type(sequence.message(1)).full or UNKNOWN_TYPE})")
+    if mapping := message.message(_MAP):
+        keys, values = DTYPES.get(mapping.integer(1), UNKNOWN_TYPE), read_type(mapping.message(2)).full or UNKNOWN_TYPE
+        return ValueType(None, "map", f"map({keys}, {values})")
+    return ValueType(None, "opaque" if _OPAQUE in message else None)
 
 
 def _read_shape(message: Message | None) -> Shape | None:

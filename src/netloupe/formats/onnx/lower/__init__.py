@@ -31,5 +31,4 @@ SEMANTICS = Semantics(
     lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
     ignored_attributes=frozenset({"consumed_inputs"}),
     dtype=None,
-    requires_inputs=True,
 )

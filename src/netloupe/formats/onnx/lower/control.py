@@ -40,7 +40,7 @@ def call(layer: Layer, graph: Builder) -> Sequence[Slot]:
     body = _body(layer)
     layer.ignore(*layer.stated_names)  # the reader has put them into this copy of the function
     arguments = [layer.optional_input(i) if i < body.argument_count else None for i in range(len(body.parameters))]
-    return control.call(layer, graph, "body", arguments)
+    return control.call(layer, graph, "body", [*arguments, *_captured(layer, body)])
 
 
 @lowers("if")

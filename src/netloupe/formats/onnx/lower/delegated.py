@@ -77,4 +77,5 @@ def _attributes(layer: Layer, schema: onnx.defs.OpSchema) -> Iterator[onnx.Attri
 
 
 def _decoded(proto: onnx.TypeProto) -> Fact:
-    return Fact(*read_type(Message(BytesSource("an inferred type", proto.SerializeToString()))))
+    inferred = read_type(Message(BytesSource("an inferred type", proto.SerializeToString())))
+    return Fact(inferred.shape, inferred.dtype)
