@@ -15,7 +15,7 @@ CHOOSE_OPSET = "Give --opset"
 CONVERT_PART = "The part before that converts with"
 RAISE_TIMEOUT = "If it needs longer, raise --timeout."
 GIVE_DATA = "give real inputs with --data"
-CHOOSE_VALUES = "Values before that layer can be had with --all or --value."
+CHOOSE_VALUES = "Other values can be had with --all or --value."
 TRY_CHECK = "`netloupe check` may find the cause."
 INSTALL_RUN = 'pip install "netloupe[run]"'
 
@@ -30,7 +30,7 @@ _IN_THE_PAGE = {
     CONVERT_PART: "The command netloupe export converts the part before that, with",
     RAISE_TIMEOUT: "If it needs longer, raise the time limit.",
     GIVE_DATA: "give real inputs",
-    CHOOSE_VALUES: "Values before that layer can be had.",
+    CHOOSE_VALUES: "Other values can be had.",
 }
 
 

@@ -15,7 +15,7 @@ FILES_OR_ADDRESSES = frozenset(
     {"path", "models", "left", "right", "weights", "left_weights", "right_weights", "catalogs", "target"}
 )
 """The parameters whose values are opened with `netloupe.loading.locate`."""
-LOCAL_PATHS = frozenset({"output", "overlay", "folder"})
+LOCAL_PATHS = frozenset({"output", "overlay", "folder", "data", "right_values"})
 
 _ADDRESS_WITH_SECRET = re.compile(r"(?<![a-z0-9])[a-z0-9]+://.*[@?#].*", re.IGNORECASE | re.DOTALL)
 

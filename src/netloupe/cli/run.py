@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +18,7 @@ from netloupe.cli.terminal import Column
 from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.model import format_shape
 from netloupe.model.text import list_some, plural
+from netloupe.progress import Progress, no_progress
 from netloupe.storage.names import from_system
 from netloupe.storage.output import check_output, replacing
 
@@ -64,7 +68,8 @@ def command(
 
     from netloupe.running.results import compute
 
-    results = compute(model, data, progress=terminal.with_progress, **options)
+    with _showing_progress() as progress:
+        results = compute(model, data, progress=progress, **options)
     if output:
         _save(results.arrays, output, inputs)
     show_warnings(model)
@@ -73,6 +78,21 @@ def command(
         print_json({"file": model.name, **_circumstances(results), "values": records})
     else:
         _show(results, records, output)
+
+
+@contextlib.contextmanager
+def _showing_progress() -> Iterator[Progress]:
+    """A clock on a terminal's stderr from the start, since loading the model or one sample can take minutes."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = "{task.description}", bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as shown:
+        task = shown.add_task("Running", total=None)
+        yield lambda steps, count, _: shown.track(steps, count, task_id=task) if count > 1 else steps
 
 
 def _save(arrays: dict[str, Array], output: str, inputs: list[Path]) -> None:
@@ -87,7 +107,7 @@ def _record(name: str, array: Array) -> dict[str, Any]:
     import numpy as np
 
     is_text = array.dtype.kind in "OSU"
-    record = {"name": name, "shape": array.shape, "dtype": "string" if is_text else array.dtype.name}
+    record: dict[str, Any] = {"name": name, "shape": array.shape, "dtype": "string" if is_text else array.dtype.name}
     record |= dict.fromkeys(("min", "max", "mean", "nan", "infinite"))
     if is_text:
         return record

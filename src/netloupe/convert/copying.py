@@ -203,10 +203,14 @@ def _renew_value_info(proto: ModelProto, part: Part) -> None:
     graph.ClearField("value_info")
     graph.value_info.extend(kept)
     if stale := {name for name, value in values.items() if _is_stale(value)}:
-        affected = with_inner_nodes(node for node in graph.node if not stale.isdisjoint(node.output))
-        affected += with_inner_nodes(node for function in proto.functions for node in function.node)
-        infos = [info for function in proto.functions for info in function.value_info]
-        for body in (body for node in affected for body in subgraphs(node)):
-            infos += [*body.input, *body.output, *body.value_info]
-        for info in infos:
-            _forget_sizes(info.type, keeps_rank=False)
+        forget_inner_shapes(proto, (node for node in graph.node if not stale.isdisjoint(node.output)))
+
+
+def forget_inner_shapes(proto: ModelProto, nodes: Iterable[NodeProto]) -> None:
+    """Remove the shapes that are stated in the subgraphs of these nodes, and in all functions."""
+    affected = with_inner_nodes([*nodes, *(node for function in proto.functions for node in function.node)])
+    infos = [info for function in proto.functions for info in function.value_info]
+    for body in (body for node in affected for body in subgraphs(node)):
+        infos += [*body.input, *body.output, *body.value_info]
+    for info in infos:
+        _forget_sizes(info.type, keeps_rank=False)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from netloupe import advice
+from netloupe.catalog import kinds
 from netloupe.convert.faults import missing_weights
 from netloupe.convert.part import Part
 from netloupe.formats.ncnn.blobs import AXES
@@ -69,7 +71,7 @@ class NcnnBackend(Backend):
         if node := next((node for node in part.nodes if node in errors), None):
             raise RunError(f"{self.model.name}: layer {node.name} ({node.op}) can't be run: {errors[node]}")
         ports = {"inputs": list(map(self._blob, part.inputs)), "outputs": list(map(self._blob, part.outputs))}
-        return Program({**self._files, "is_binary": self._is_binary, **ports}, part.inputs, _encode, _decode)
+        return Program({**self._files, "is_binary": self._is_binary, **ports}, part.inputs, _encode, self._decode)
 
     @functools.cached_property
     def _files(self) -> dict[str, str]:
@@ -78,6 +80,14 @@ class NcnnBackend(Backend):
             with (self.folder / name).open("wb") as file:
                 file.writelines(pieces_of(source) if source else ())
         return {name: name for name in files}
+
+    def _decode(self, value: Value, array: Array) -> Array:
+        if not array.size:
+            if not (value.producer and value.producer.kind in kinds.DETECTION):
+                raise RunError(f"{self.model.name}: ncnn gives no result for {value.name}. {advice.TRY_CHECK}")
+            return array.reshape(0, *(dim for dim in (value.shape or ())[1:] if isinstance(dim, int)))
+        dtype = numpy_dtype(value.dtype or array.dtype.name)
+        return array.view(dtype) if dtype.itemsize == array.itemsize else array.astype(dtype)
 
     def _blob(self, value: Value) -> tuple[int, int]:
         """A binary file may have its layers in any order, and they are named by their positions."""
@@ -89,8 +99,3 @@ class NcnnBackend(Backend):
 def _encode(_: Value, array: Array) -> Array:
     """A blob knows only the size of its elements."""
     return array.view(np.float16) if array.dtype.name == "bfloat16" else array
-
-
-def _decode(value: Value, array: Array) -> Array:
-    dtype = numpy_dtype(value.dtype or array.dtype.name)
-    return array.view(dtype) if dtype.itemsize == array.itemsize else array.astype(dtype)

@@ -8,22 +8,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from google.protobuf.message import Error as ProtobufError  # type: ignore[import-untyped]
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from netloupe.convert.copying import copy_weights, names_read, original_of, own_opset
+from netloupe.convert.copying import copy_weights, forget_inner_shapes, names_read, original_of, own_opset
 from netloupe.convert.deferred import DeferredModel, all_nodes, with_inner_nodes
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import onnx_type
 from netloupe.convert.part import Part
 from netloupe.model import Model, Node, Value
-from netloupe.running.backend import Backend, Given, Program
+from netloupe.model.shape import conflicts
+from netloupe.running.backend import Backend, Given, Program, layers_within
+from netloupe.running.onnx_products import make_weights_unsigned
 from netloupe.running.onnx_writing import OnnxWriter, from_carrier, to_carrier
 from netloupe.running.process import RunError
 
 if TYPE_CHECKING:
     from netloupe.formats.onnx.originals import Initializer
+    from netloupe.model.dtypes import Array
 
 _OLDEST_OPSET = 7
 """ONNX Runtime has no kernels for earlier ones."""
@@ -48,6 +50,7 @@ class OnnxBackend(Backend):
                 self._initializers[TensorProto.FromString(initializer.message).name].append(initializer)
         except ProtobufError as error:
             raise RunError(f"{model.name}: can't be run, since the file is damaged: {error}") from None
+        self._stated = {info.name: info for info in (*self._graph.value_info, *self._graph.output)}
         self._sparse = {tensor.values.name: tensor for tensor in self._graph.sparse_initializer}
         self._functions: defaultdict[tuple[str, str], list[NodeProto]] = defaultdict(list)
         """The nodes of each function, those of its overloads included."""
@@ -99,7 +102,7 @@ class OnnxBackend(Backend):
         nodes, read = self._needed(part)
         if reason := self._refusal(nodes):
             raise RunError(f"{self.model.name}: can't be run: {reason}.")
-        # Metadata, which may configure the runtime, and the stated shapes, which may be for other sizes, stay behind.
+        # The metadata stays behind, since it may configure the runtime.
         proto = ModelProto(ir_version=max(self._header.ir_version, _FIRST_IR_WITH_PLAIN_WEIGHTS))
         proto.opset_import.extend(self._header.opset_import)
         proto.graph.name = "part"
@@ -111,9 +114,8 @@ class OnnxBackend(Backend):
         copy = DeferredModel(proto)
         weights = sorted(read.difference(value.name for value in inputs))
         copy_weights(copy, self._original, (each for name in weights for each in self._initializers.get(name, ())))
-        proto.graph.input.extend(self._describe(value, given[value].dtype) for value in inputs)
-        for value in part.outputs:
-            proto.graph.output.add(name=value.name)
+        self._declare(proto, inputs, part, given)
+        make_weights_unsigned(proto.graph, (layer for node in part.nodes for layer in layers_within(node)))
         return Program(self._writer.write(copy, part.outputs), inputs, to_carrier, from_carrier)
 
     def _needed(self, part: Part) -> tuple[list[NodeProto], set[str]]:
@@ -127,9 +129,25 @@ class OnnxBackend(Backend):
                     waiting += names_read([self._graph.node[index]])
         return [self._graph.node[index] for index in sorted(indices)], set(waiting)
 
-    def _describe(self, value: Value, dtype: np.dtype[np.generic]) -> ValueInfoProto:
+    def _declare(self, proto: ModelProto, inputs: list[Value], part: Part, given: Given) -> None:
+        """The runtime needs the stated types and shapes for some operators, but shapes for other sizes mislead it."""
+        graph = proto.graph
+        is_resized = bool(self.model.graph.analyse().resized) or any(conflicts(v.shape, given[v].shape) for v in inputs)
+        if is_resized:
+            forget_inner_shapes(proto, graph.node)
+        graph.input.extend(self._describe(value, given[value]) for value in inputs)
+        outputs = dict.fromkeys(value.name for value in part.outputs)
+        for name in (*outputs, *(name for node in graph.node for name in node.output if name not in outputs)):
+            info = None if is_resized else self._stated.get(name)
+            if name in outputs or info:
+                (graph.output if name in outputs else graph.value_info).append(info or ValueInfoProto(name=name))
+
+    def _describe(self, value: Value, array: Array) -> ValueInfoProto:
+        """A free size stays free: a branch that is not taken may be written for another."""
         try:
-            element = onnx_type("string" if dtype.kind in "OSU" else dtype.name)
+            element = onnx_type("string" if array.dtype.kind in "OSU" else array.dtype.name)
         except NotConvertibleError as error:
             raise RunError(f"{self.model.name}: {value.name} can't be given to ONNX Runtime: {error}.") from None
-        return helper.make_tensor_value_info(value.name, element, None)
+        known = None if conflicts(value.shape, array.shape) else value.shape
+        shape = known and [dim if isinstance(dim, int) else None for dim in known]
+        return helper.make_tensor_value_info(value.name, element, shape)

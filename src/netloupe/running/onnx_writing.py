@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
-_EXTENDED_TYPES = ("bfloat", "float4", "float6", "float8", "int2", "uint2", "int4", "uint4")
+_EXTENDED_TYPES = ("bfloat", "float4_", "float6_", "float8_", "int2", "uint2", "int4", "uint4")
 """How the names begin of the types that NumPy lacks. They cross as float32, which holds them all exactly."""
 
 

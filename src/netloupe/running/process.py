@@ -13,7 +13,6 @@ from concurrent import futures
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import netloupe
 from netloupe import advice
 from netloupe.errors import ModelError
 from netloupe.runtimes.messages import READY, Arrays, receive, send
@@ -28,8 +27,9 @@ _LACKS_MEMORY = re.compile("bad_alloc|bad allocation|failed to allocate|out of m
 _SOURCE_PLACE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:|\S+\.(?:cc|h|cpp):\d+ ")
 _CPP_SIGNATURE = re.compile(r"(?:\S+ )?onnxruntime::[^()]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^]]*\])? ")
 # netloupe's own folder is searched for netloupe alone, since it may be the current folder or the model's.
+# So what the package itself imports is imported first.
 _BOOTSTRAP = """
-import sys
+import __future__, importlib, sys, typing
 runtime, home, *folders = sys.argv[1:]
 sys.path.insert(0, home)
 import netloupe
@@ -106,7 +106,7 @@ class ChildProcess:
         return reply, results
 
     def _start(self) -> subprocess.Popen[bytes]:
-        home = Path(netloupe.__file__).parents[1]
+        home = Path(__file__).parents[2]
         command = [sys.executable, "-I", "-c", _BOOTSTRAP, self._library.adapter, str(home), *self._import_folders()]
         environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "ORT_LOAD_CONFIG_FROM_MODEL": "0"}
         with self._log.open("ab") as log:

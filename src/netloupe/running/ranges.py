@@ -107,7 +107,7 @@ class _LayerRanges:
         """What the inputs of a step must hold for its result to stay in range."""
         op, inputs = step.op, step.inputs
         function = getattr(op, "function", "")
-        if isinstance(op, (*_MOVE_FIRST_INPUT, ops.Quantize)):
+        if isinstance(op, (*_MOVE_FIRST_INPUT, ops.Quantize)) or (isinstance(op, ops.Clip) and result.is_whole):
             yield inputs[0], result
         elif isinstance(op, ops.Concat | ops.Where) or function in ("max", "min"):
             yield from ((slot, result) for slot in (inputs[1:] if isinstance(op, ops.Where) else inputs))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from netloupe import advice
+from netloupe.convert.faults import missing_weights
 from netloupe.convert.part import ValueNames, select_part
 from netloupe.convert.sizes import NOT_TENSORS
 from netloupe.errors import InputError
@@ -16,12 +17,16 @@ from netloupe.model import Model, Value
 from netloupe.progress import Progress, no_progress
 from netloupe.running.data import Data
 from netloupe.running.process import RunError
-from netloupe.running.samples import Samples, samples_for
+from netloupe.running.samples import Sample, Samples, samples_for
 from netloupe.running.session import Runtime, Session
 from netloupe.running.values import named_values
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
+
+_MOST_NOTES = 5
+_WIRED_BY_SIZES = ("bigdl",)
+"""Formats whose reader needs the input sizes to join some layers, such as one that splits a tensor into a table."""
 
 
 class Results(NamedTuple):
@@ -76,17 +81,32 @@ def compute(
     progress: Progress = no_progress,
 ) -> Results:
     """Like `run`, with all that a report needs."""
+    if data is not None and model.format in _WIRED_BY_SIZES and model.loader:
+        model = model.reread(inputs=samples_for(model, data).sizes)
     with Session(model, timeout) as session:
         name_of = {value: name for name, value in named_values(model.graph).items()}
         asked = _named(model, names)
+        lack = missing_weights(model, (node for graph in model.graph.with_bodies() for node in graph.nodes))
+        if lack and lack.node is None and not (asked or all_values):
+            raise RunError(f"{model.name}: can't be run without its weights: {lack.message}")
         samples = samples_for(model, data, seed=seed)
         wanted = list(name_of) if all_values else asked or list(select_part(model.graph, (), ()).outputs)
         skipped = session.unavailable(wanted, samples.items[0])
         skipped |= {v: "it is not given" for v in model.graph.inputs if v in wanted and v not in samples.items[0]}
-        _require(model, wanted, asked, skipped, all_values)
+        if not wanted:
+            raise RunError(f"{model.name}: has no outputs, so there is nothing to run.")
+        for value in (*asked, *_needed(model, wanted, skipped, all_values)):
+            if value in skipped:
+                raise _refusal(session, samples.items[0], value, skipped[value])
         wanted = [value for value in wanted if value not in skipped]
         runtime, steps = session.runtime, progress(samples.items, len(samples.items), "Running samples")
-        runs = [session.run(sample, wanted, real=dequantize) for sample in steps]
+        try:
+            runs = [session.run(sample, wanted, real=dequantize) for sample in steps]
+        except RunError as error:
+            if not (samples.is_seeded and samples.notes):
+                raise
+            # The sizes that were assumed are a likely cause.
+            raise RunError(" ".join([f"{str(error).rstrip('.')}.", *samples.notes[-_MOST_NOTES:]])) from None
     arrays: dict[str, Array] = {}
     for value in dict.fromkeys(wanted):
         arrays |= _joined(name_of[value], [each.pop(value) for each in runs])
@@ -100,24 +120,19 @@ def _named(model: Model, names: Sequence[str]) -> list[Value]:
         raise InputError(f"{model.name}: {error}") from None
 
 
-def _require(
-    model: Model, wanted: Sequence[Value], asked: Sequence[Value], skipped: dict[Value, str], all_values: bool
-) -> None:
-    """Outputs that are no tensors may be left out, and with `all_values` any value that is not asked for by name."""
-    if not wanted:
-        raise RunError(f"{model.name}: has no outputs, so there is nothing to run.")
+def _needed(model: Model, wanted: list[Value], skipped: dict[Value, str], all_values: bool) -> list[Value]:
+    """Those without which the run is an error. Outputs that are no tensors may be left out, unless all are."""
     computed = [value for value in wanted if value not in model.graph.inputs]
-    needed = asked if asked or all_values else [value for value in wanted if value.dtype not in NOT_TENSORS]
-    if computed and all(value in skipped for value in computed):
-        needed = computed
-    for value in needed:
-        if reason := skipped.get(value):
-            cure = (
-                f" {advice.CHOOSE_VALUES}" if reason.startswith("layer") and "weights are missing" not in reason else ""
-            )
-            raise RunError(
-                f"{model.name}: can't give {value.name}: {reason}{'' if reason.endswith('?') else '.'}{cure}"
-            )
+    if all(value in skipped for value in computed):
+        return computed
+    return [] if all_values else [value for value in wanted if value.dtype not in NOT_TENSORS]
+
+
+def _refusal(session: Session, sample: Sample, value: Value, reason: str) -> RunError:
+    graph = session.model.graph
+    inner = [each for node in graph.nodes for each in node.outputs if each not in graph.inputs]
+    cure = f" {advice.CHOOSE_VALUES}" if len(session.unavailable(inner, sample)) < len(inner) else ""
+    return RunError(f"{session.model.name}: can't give {value.name}: {reason}{'' if reason[-1] == '?' else '.'}{cure}")
 
 
 def _joined(name: str, arrays: list[Array]) -> dict[str, Array]:

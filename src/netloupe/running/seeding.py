@@ -14,14 +14,14 @@ from netloupe.convert.sizes import with_certain_sizes
 from netloupe.errors import InputError
 from netloupe.inference import semantics_of
 from netloupe.model import Dim, Model, Value, format_shape
-from netloupe.model.dtypes import bit_width, integer_range, is_integer
+from netloupe.model.dtypes import bit_width, integer_range, is_float, is_integer
 from netloupe.running.ranges import Range, input_ranges
 from netloupe.running.values import code_range, coding_of, to_stored
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-IMAGE_SIDE, CHANNELS, LENGTH = 224, 3, 16
+IMAGE_SIDE, CHANNELS, SIGNAL_LENGTH, LENGTH = 224, 3, 512, 16
 """The defaults for free sizes. A free batch is 1."""
 
 _MASK = re.compile(r"(?<![a-z])masks?(?![a-z])|attention_?mask", re.IGNORECASE)
@@ -60,7 +60,7 @@ def _sizes_of(model: Model, value: Value, symbols: dict[str, int]) -> tuple[int,
         cause = f"the file states no size for the input {value.name}{guess}"
         raise InputError(f"{model.name}: {cause}. To run it, {advice.GIVE_INPUT_SIZES}, or {advice.GIVE_DATA}.")
     shape, has_batch = fact.shape, semantics_of(model).has_batch
-    letters = fact.axes or _guessed_axes(shape, has_batch, value.dtype)
+    letters = fact.axes or _guessed_axes(value, shape, has_batch)
     sizes = []
     for axis, dim in enumerate(shape):
         hint = suggested[axis] if suggested and len(suggested) == len(shape) else None
@@ -69,14 +69,20 @@ def _sizes_of(model: Model, value: Value, symbols: dict[str, int]) -> tuple[int,
     return tuple(sizes)
 
 
-def _guessed_axes(shape: Sequence[Dim], has_batch: bool, dtype: str | None) -> str:
-    """Three axes of which the first or the last has up to four channels are an image. "." is any other axis."""
+def _guessed_axes(value: Value, shape: Sequence[Dim], has_batch: bool) -> str:
+    """Three axes of which the first or the last has up to four channels are an image, and one row of floats a signal.
+
+    "s" stands for the samples of a signal, and "." for any other axis.
+    """
+    dtype = value.dtype
     inner, batch = (shape[1:], "n") if has_batch and shape else (shape, "")
     if len(inner) == 3 and (dtype == "uint8" or not is_integer(dtype)):
         if inner[0] in (1, 2, 3, 4):
             return batch + "chw"
         if inner[2] in (1, 2, 3, 4):
             return batch + "hwc"
+    if inner and all(dim == 1 for dim in inner[:-1]) and is_float(dtype) and not _MASK.search(value.name):
+        return batch + "." * (len(inner) - 1) + "s"
     return batch + "." * len(inner)
 
 
@@ -88,6 +94,8 @@ def _default_size(dim: Dim, letters: str, axis: int) -> int:
         return 1
     if letter == "c" or "channel" in name:
         return CHANNELS
+    if letter == "s":
+        return SIGNAL_LENGTH
     is_image = letter in "hw" and "h" in letters and "c" in letters and "d" not in letters
     return IMAGE_SIDE if is_image or "height" in name or "width" in name else LENGTH
 

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from netloupe import ops
 from netloupe.convert.part import ValueNames
-from netloupe.model import Graph, Quantization, Value
-from netloupe.model.dtypes import integer_range, is_float, is_integer, numpy_dtype
+from netloupe.inference import lowering_of
+from netloupe.model import Graph, Node, Quantization, Value
+from netloupe.model.dtypes import bit_width, integer_range, is_float, is_integer, numpy_dtype
 from netloupe.running.process import RunError
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
+
+_KEEP_CODES = (ops.Identity, ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Pool, ops.Pad, ops.Activation)
+"""What these make of codes are codes of the same scale. Only a ReLU is ever applied to them."""
 
 
 def named_values(graph: Graph) -> dict[str, Value]:
@@ -28,7 +33,31 @@ def named_values(graph: Graph) -> dict[str, Value]:
 
 def coding_of(value: Value) -> Quantization | None:
     """How the value's codes stand for real numbers; `None` if it does not hold codes."""
-    return value.quantization if is_integer(value.dtype) and value.dtype != "bool" else None
+    while is_integer(value.dtype) and value.dtype != "bool":
+        node = value.producer
+        if value.quantization or node is None or bit_width(value.dtype) != 8:
+            return value.quantization
+        steps = [step.op for step in lowering_of(node).steps]
+        if not node.inputs or not all(isinstance(op, _KEEP_CODES) for op in steps) or lowering_of(node).inexact:
+            return _rounding_in(node)
+        source = node.inputs[0]
+        is_earlier = source.producer is None or source.producer.index < node.index
+        if not is_earlier or (source.quantization and len(source.quantization.scale) > 1):
+            break
+        value = source
+    return None
+
+
+def _rounding_in(node: Node) -> Quantization | None:
+    """Of a layer that ends by multiplying with a weight and rounding to codes, as ncnn's do."""
+    steps = lowering_of(node).steps
+    match [step.op for step in steps[-3:]]:
+        case [ops.Unary("reciprocal"), ops.Quantize(axis=axis), ops.Clip()]:
+            factors = steps[-3].inputs[0]
+            if factors and factors.source == "weight" and node.weights[factors.index].has_data:
+                with np.errstate(all="ignore"):
+                    return Quantization((1 / node.weights[factors.index].numpy()).reshape(-1).tolist(), axis=axis)
+    return None
 
 
 def to_real(value: Value, array: Array) -> Array:
@@ -55,14 +84,16 @@ def to_stored(value: Value, array: Array) -> Array:
 
 def code_range(value: Value) -> tuple[int, int]:
     """Of a value that holds codes. They may have fewer bits than its type."""
-    assert value.quantization
-    (low, high), (least, most) = value.quantization.code_range, integer_range(value.dtype or "")
+    quantization = coding_of(value)
+    assert quantization
+    (low, high), (least, most) = quantization.code_range, integer_range(value.dtype or "")
     return (low, high) if least <= low and high <= most else (least, most)
 
 
 def unclipped_codes(value: Value, real: Array) -> Array:
-    assert value.quantization
+    quantization = coding_of(value)
+    assert quantization
     try:
-        return value.quantization.quantize(real)
+        return quantization.quantize(real)
     except ValueError as error:
         raise RunError(f"{value.name} can't be quantised: {error}") from None

@@ -131,8 +131,12 @@ class _Packer:
 
     def _tensor(self, original: Any) -> Any:
         tensor = copy.copy(original)
-        if tensor.quantization and tensor.quantization.details:
-            tensor.quantization = copy.deepcopy(tensor.quantization)
+        if original.quantization:
+            tensor.quantization = copy.copy(original.quantization)
+            tensor.quantization.details = copy.copy(original.quantization.details)
+            # Older converters gave a bias its kernel's axis, which runtimes of their time passed over.
+            if np.size(tensor.shape) == 1 and not tensor.quantization.details:
+                tensor.quantization.quantizedDimension = 0
         key = tensor.buffer, getattr(tensor, "externalBuffer", 0)
         if key not in self._buffers and len(weight := self._weight(*key)):
             self._buffers[key] = len(self._weights)

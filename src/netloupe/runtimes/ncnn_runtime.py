@@ -54,6 +54,6 @@ def _open(structure: str, is_binary: bool, weights: str) -> tuple[Any, list[list
 
 def _extract(extractor: Any, blob: int) -> Any:
     status, result = extractor.extract(blob)
-    if status or result.empty():
-        raise ValueError(f"a layer fails with status {status}" if status else "a layer gives an empty result")
-    return np.array(result)
+    if status:
+        raise ValueError(f"a layer fails with status {status}")
+    return np.empty(0, np.float32) if result.empty() else np.array(result)

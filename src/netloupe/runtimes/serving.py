@@ -22,6 +22,7 @@ def main(runtime: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a runtime prints goes to the log
     _fail_alone()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl+C too, and ends us
     replies.write(READY)
     replies.flush()
     loaded = _Loaded(runtime)
