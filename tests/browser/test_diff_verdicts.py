@@ -146,6 +146,7 @@ def test_a_real_run_paints_the_loss_of_a_quantiser_on_the_card_that_stands_for_i
     models = [netloupe.load(folder / name) for name in ("m.onnx", "qdq_badscale.onnx")]
     page = settled(compare(*models, result=netloupe.diff(*models, run=True)))
     expect(page.locator(".nl-verdict")).to_have_text("Different")
+    expect(page.locator(".nl-totals")).not_to_contain_text("unchecked")
     expect(details(page).get_by_role("img", name="Histograms of both sides")).to_be_visible()
     # The input's scale is so coarse that every value becomes 0: the noise is the signal.
     assert page.evaluate(f"{RIGHT}.stage.heat.value.numbers[{RIGHT}.stage.emphasis.value.selected.card]") == 0

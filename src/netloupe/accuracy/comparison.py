@@ -139,7 +139,8 @@ def _with_results(result: Diff, layers: Mapping[Point, LayerAccuracy], run: Run)
             (before if point.is_input else after).append(Match(own[0], own[1], outputs=[point.pair], accuracy=layer))
     renewed = {}
     for match in result.matches:
-        is_cleared = run.has_passed and match.uncompared_part == "ranges"
+        is_measured = match in worst and worst[match].accumulated is not None
+        is_cleared = match.uncompared_part == "ranges" and (run.has_passed or (run.has_failed and is_measured))
         renewed[match] = replace(match, accuracy=worst.get(match), uncompared="" if is_cleared else match.uncompared)
     matches = [*before, *renewed.values(), *after]
     losing = {m: a for m in matches if (a := m.accuracy) and (a.is_suspect or (a.alone and a.alone.max_error))}

@@ -161,6 +161,7 @@ function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
       {explanation && <p class="nl-summary">{explanation}</p>}
       {!data && <Pending error={error} />}
       {data && <Changes changes={data.changes} />}
+      {data?.accuracy && <Loss accuracy={data.accuracy} isSuspect={row.ratios?.isSuspect ?? false} />}
       {data?.uncompared && (
         <SignedCallout
           verdict="unchecked"
@@ -168,7 +169,9 @@ function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
           reason={data.uncompared}
         />
       )}
-      {data?.accuracy && <Loss accuracy={data.accuracy} isSuspect={row.ratios?.isSuspect ?? false} />}
+      {row.unchecked === "ranges" && !pair.comparison.run && (
+        <p class="nl-summary">A diff that runs both models checks ranges.</p>
+      )}
       {data?.accuracy && <Accuracy accuracy={data.accuracy} />}
       {data && <Weights weights={data.weights} />}
       {data && SIDES.map((side) => <Layers key={side} side={side} layers={data.layers[side]} />)}
