@@ -36,6 +36,10 @@ class Spelling:
         return f"{operator.lower()}_{index}" if self.chooses("other names") else f"{layer.name}/{operator}"
 
 
+def keeps_layout(spelling):
+    return spelling.chooses("inputs and outputs keep their layout", odds=0.15)
+
+
 def int8_codes(kernel, axis):
     """The codes, and a scale for each channel."""
     scales = np.abs(kernel).max(tuple(a for a in range(kernel.ndim) if a != axis), keepdims=True) / np.float32(127)

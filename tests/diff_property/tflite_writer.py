@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.diff_property.network import ceiled_pads, pads_of, same_pads
-from tests.diff_property.spelling import along, int8_codes, operation
+from tests.diff_property.spelling import along, int8_codes, keeps_layout, operation
 from tests.diff_property.writer import Writer
 from tests.tflite import builders
 
@@ -55,7 +55,7 @@ class TfliteWriter(Writer):
 
     def __init__(self, network, spelling):
         self.net, self.transposed = builders.File().main, {}
-        self.is_channels_last = not spelling.chooses("inputs and outputs keep their layout", odds=0.15)
+        self.is_channels_last = not keeps_layout(spelling)
         super().__init__(network, spelling)
 
     @staticmethod

@@ -15,7 +15,7 @@ import netloupe
 from tests.diff_property.conversion import WRITERS, Conversion, Target, reference_outputs
 from tests.diff_property.generate import KINDS, mutate, random_network
 from tests.diff_property.network import InvalidError
-from tests.diff_property.spelling import Spelling
+from tests.diff_property.spelling import Spelling, keeps_layout
 
 NOISE = {"float32": 5e-4, "float16": 5e-3, "int8": 3e-2}
 """By storage, the error in an output, relative to its largest value, that rounding commonly explains."""
@@ -32,8 +32,11 @@ def _random_targets(rng):
         return first, first  # only the edit sets the files apart
     if rng.random() < 0.2:
         exported = rng.choice([first, second])
-        # An export keeps its channels last, which beside another channels-first file is a change for its callers.
-        return exported if exported.format == "tflite" else first, replace(exported, is_exported=True)
+        # An export keeps TFLite's layout of inputs, and hides that ncnn's weights were rounded to float16.
+        is_telling = exported.format == "tflite" or exported.spelling.storage == "float16"
+        return exported if is_telling else first, replace(exported, is_exported=True)
+    if first.format == second.format == "tflite" and keeps_layout(first.spelling) != keeps_layout(second.spelling):
+        return first, first  # in one format, another layout of the inputs is a change for their callers
     targets, index = [first, second], rng.randint(0, 1)
     if targets[index].format == "ncnn" and rng.random() < 0.4:
         targets[index] = replace(targets[index], spelling=replace(targets[index].spelling, has_input_sizes=False))
@@ -81,6 +84,9 @@ class Trial:
         self.mutant = Conversion(self.mutation.network, self.targets[1], folder / "mutant")
 
     def _can_write(self, layer, *shapes):
+        # An export hands TFLite's recurrent state to the caller, in further inputs and outputs.
+        if layer.kind == "lstm" and any(target.label == "export of tflite" for target in self.targets):
+            return False
         formats = ["onnx", *(target.format for target in self.targets)]  # the reference outputs come from ONNX
         return all(WRITERS[name].can_write(layer, *shapes) for name in formats)
 
@@ -94,7 +100,7 @@ class Trial:
         noise = max(NOISE[target.spelling.storage] for target in self.targets)
         noise = max(noise, 5 * _error(*self.outputs.values()))
         # On a cube, an edit can amount to a change of layout at the model's inputs or outputs, which is no fault.
-        is_moved = self.first.writer.is_channels_last != self.mutant.writer.is_channels_last
+        is_moved = (self.first.path.suffix == ".tflite") != (self.mutant.path.suffix == ".tflite")
         runs = map(self.mutant.run, _readings(self.arrays, is_moved))
         readings = (reading for outputs in runs for reading in _readings(outputs, is_moved))
         return all(_error(self.outputs[self.first], reading) > noise for reading in readings)
@@ -156,7 +162,7 @@ class Trial:
 def _stated(node):
     tensors = [*node.weights, *(value.constant for value in node.inputs if value.constant)]
     sources = [value.producer.index if value.producer else value.name for value in node.inputs if not value.constant]
-    return node.op, repr(node.attributes), sources, [tensor.numpy().tobytes() for tensor in tensors]
+    return node.op, repr(node.attributes), sources, [tensor.numpy().tobytes() for tensor in tensors if tensor.has_data]
 
 
 def _changes(diff):

@@ -10,10 +10,10 @@ from netloupe.analysis.diff.comparing.walk import Walk
 from netloupe.analysis.diff.comparing.weights import compare_tensors
 from netloupe.analysis.diff.graph.building import build_graph
 from netloupe.analysis.diff.graph.vertices import OperationGraph
-from netloupe.analysis.diff.inputs import pair_inputs
 from netloupe.analysis.diff.matches import Draft, Matches
-from netloupe.analysis.diff.matching import match_vertices
+from netloupe.analysis.diff.matching import match_from_inputs, match_vertices
 from netloupe.analysis.diff.result import Change, Diff, Match, UncomparedPart, WeightComparison
+from netloupe.analysis.diff.sizes import Sizing, sizings
 from netloupe.analysis.diff.values import ValuePairs
 from netloupe.collector import collector_paused
 from netloupe.model import Model, Node, Shape
@@ -21,6 +21,9 @@ from netloupe.model.text import list_some
 from netloupe.progress import Progress, no_progress
 
 __all__ = ["Change", "Diff", "Match", "WeightComparison", "diff"]
+
+_MAX_DOUBTED = 64
+"""With more differences than this, the models are too far apart for another matching to make them the same."""
 
 
 @collector_paused()
@@ -37,19 +40,44 @@ def diff(
     `left_shapes` are sizes by input name at which to compare them. With `pairs_values`, the result also has the
     pairs of values that a run compares.
     """
-    inputs = pair_inputs(left, right, left_shapes or {})
-    graphs = build_graph(left, inputs.tables[0]), build_graph(right, inputs.tables[1])
-    is_converted = left.format != right.format or inputs.channels_last[0] != inputs.channels_last[1]
+    results: list[Diff] = []
+    for sizing in sizings(left, right, left_shapes or {}):
+        results.append(_diff_at(left, right, sizing, pairs_values, progress))
+        if _may_be_mismatched(results[-1]):
+            results.append(_diff_at(left, right, sizing, pairs_values, progress, from_inputs=True))
+        if not all(map(_differences, results)):
+            break
+    return min(results, key=_differences)
+
+
+def _may_be_mismatched(result: Diff) -> bool:
+    """A wrong pair of layers shows as several differences, with wiring or with layers both removed and added."""
+    is_rewired = any(change.kind == "wiring" for match in result.changed for change in match.changes)
+    return 1 < _differences(result) <= _MAX_DOUBTED and bool(is_rewired or (result.removed and result.added))
+
+
+def _differences(result: Diff) -> int:
+    return len(result.changed) + len(result.removed) + len(result.added)
+
+
+def _diff_at(
+    left: Model, right: Model, sizing: Sizing, pairs_values: bool, progress: Progress, from_inputs: bool = False
+) -> Diff:
+    is_converted = left.format != right.format or sizing.channels_last[0] != sizing.channels_last[1]
     is_converted = is_converted and bool(left.semantics or right.semantics)
-    for pair in inputs.pairs:
+    graphs = build_graph(left, sizing.tables[0], is_converted), build_graph(right, sizing.tables[1], is_converted)
+    for pair in sizing.pairs:
         ours, theirs = graphs[0].inputs[pair.left], graphs[1].inputs[pair.right]
         ours.partner, theirs.partner = theirs, ours
-    match_vertices(graphs[0].vertices, graphs[1].vertices, is_converted)
-    walk = Walk(*graphs, inputs, is_converted)
+    if from_inputs:
+        match_from_inputs(graphs[0].vertices, graphs[1].vertices)
+    else:
+        match_vertices(graphs[0].vertices, graphs[1].vertices, is_converted)
+    walk = Walk(*graphs, sizing, is_converted)
     walk.run(progress)
     found = Matches(graphs, walk.edges)
     drafts = [*found.drafts, *_loose_weights(left, right)]
-    if inputs.are_trial_sizes:
+    if sizing.is_trial:
         _mark_skipped_branches(drafts, graphs)
     places = _places(drafts, graphs)
     drafts.sort(key=places.__getitem__)
@@ -59,17 +87,22 @@ def diff(
         sorted(lone, key=graph.positions.__getitem__) for lone, graph in zip(found.lone, graphs, strict=True)
     )
     shown = [{*removed, *(n for d in drafts for n in d.left)}, {*added, *(n for d in drafts for n in d.right)}]
-    notes = list(inputs.notes)
+    notes = list(sizing.notes)
     if names := walk.ends.other_layouts:
         notes.append(f"The channels come first in one model and last in the other at {list_some(names)}.")
-    shapes = [{value.name: shape for value, shape in side.items()} for side in inputs.shapes]
+    for graph in graphs:
+        if graph.has_reset_state:
+            notes.append(
+                f"{graph.model.name} keeps recurrent state between runs. It was compared as just after a reset."
+            )
+    shapes = [{value.name: shape for value, shape in side.items()} for side in sizing.shapes]
     return Diff(
         matches,
         removed,
         added,
         _first(matches, [places[draft] for draft in drafts], removed, added, graphs),
         [node for graph, own in zip(graphs, shown, strict=True) for node in graph.positions if node not in own],
-        values.of(pair[:2] for pair in inputs.pairs) if values else (),
+        values.of(pair[:2] for pair in sizing.pairs) if values else (),
         values.of(walk.ends.outputs) if values else (),
         (shapes[0], shapes[1]),
         notes,

@@ -8,8 +8,8 @@ from typing import NamedTuple, cast
 from netloupe import ops
 from netloupe.analysis.diff.comparing.axes import OperandAxes
 from netloupe.analysis.diff.comparing.groups import UNKNOWN_AXES, Findings
-from netloupe.analysis.diff.comparing.tracing import own_alignment
 from netloupe.analysis.diff.comparing.weights import compare_constants
+from netloupe.analysis.diff.graph.following import own_alignment
 from netloupe.analysis.diff.graph.vertices import Move, Vertex
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
 from netloupe.analysis.diff.result import IncomparableError

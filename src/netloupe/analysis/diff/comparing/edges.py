@@ -8,13 +8,13 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from netloupe import ops
-from netloupe.analysis.diff.comparing.groups import Group, Layout, Passage
+from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Group, Layout, Passage
 from netloupe.analysis.diff.comparing.moves import at_fault
 from netloupe.analysis.diff.comparing.tracing import LOST, SAME, Link, Trace, Tracer
-from netloupe.analysis.diff.elements.alignment import by_axes
+from netloupe.analysis.diff.elements.alignment import by_axes, is_usual
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Rounding, Vertex
-from netloupe.analysis.diff.inputs import channel_move
+from netloupe.analysis.diff.inputs import ChannelsLast, channel_move
 from netloupe.analysis.diff.result import Change
 from netloupe.model import Fact
 
@@ -33,9 +33,9 @@ class Blame(NamedTuple):
 
 
 class EdgeChecker(Tracer):
-    def __init__(self, is_converted: bool, channels_last: Sequence[bool]) -> None:
+    def __init__(self, is_converted: bool, channels_last: ChannelsLast) -> None:
         super().__init__()
-        self._channels_last = channels_last
+        self.channels_last = channels_last
         self.is_converted = is_converted
         self.settled: list[Group] = []
         self.passages: list[Passage] = []
@@ -69,7 +69,8 @@ class EdgeChecker(Tracer):
         for edge, other in ((left, right), (right, left)):
             source = edge.source
             is_needed = source in self.needless_clips and not makes_needless(other, source)
-            if is_needed or (source not in self.anchors and (source not in self.groups or source.family == "pad")):
+            is_lone = source.family == "pad" if source in self.groups else source.partner is None
+            if is_needed or (is_lone and source not in self.anchors):
                 self.bypassed.add(source)
         if link.passage:
             self.passages.append(link.passage)
@@ -90,15 +91,16 @@ class EdgeChecker(Tracer):
         ours, theirs = left.shape or (), right.shape or ()
         if not self.is_converted:
             return SAME if len(ours) == len(theirs) else LOST
-        batches = len(ours) >= len(theirs), len(theirs) >= len(ours)
-        for places in (self._channels_last, (False, False)):
-            axes = channel_move(len(ours), len(theirs), places, batches)
+        for places in (self.channels_last, (False, False)):
+            axes = channel_move((len(ours), len(theirs)), places)
             if axes and all(ours[a] == theirs[b] for a, b in axes):
-                return Layout(by_axes(axes, (ours, theirs)))
+                return Layout(by_axes(axes, (ours, theirs)), (GUESSED,))
         return LOST
 
     def blame(self, group: Group, suspects: Sequence[Passage]) -> bool:
         """For operands whose layout does not fit. False if no move can be the cause."""
+        if GUESSED in suspects:
+            group.unchecked.setdefault("settings", UNKNOWN_AXES)
         if any(passage.is_blamed for passage in suspects):
             return True
         reordering = [p for p in suspects if not all(isinstance(m.op, RESHAPES) for m in (*p.left, *p.right))]
@@ -111,6 +113,12 @@ class EdgeChecker(Tracer):
         self.blames.append(Blame(*at_fault(passage), group))
         return True
 
+    def is_suspect(self, layout: Layout) -> bool:
+        """Whether moves have left a value in another layout than the two models' own give."""
+        moves = (move for passage in layout.suspects for move in (*passage.left, *passage.right))
+        reorders = any(not isinstance(move.op, RESHAPES) for move in moves)
+        return reorders and layout.alignment is not None and not is_usual(layout.alignment, self.channels_last)
+
     def _blame_or_rewire(self, group: Group, link: Link, name: str) -> None:
         assert link.left is not None and link.right is not None and link.passage is not None
         ours, theirs = link.passage.left, link.passage.right
@@ -121,8 +129,8 @@ class EdgeChecker(Tracer):
                 return
         earlier = link.layout.suspects[:-1]
         are_alike = [move.op for move in ours] == [move.op for move in theirs]
-        if not any(passage.is_blamed for passage in earlier):
-            self.blame(group, earlier if are_alike and earlier else [link.passage])
+        is_inherited = earlier and (are_alike or any(passage.is_blamed for passage in earlier))
+        self.blame(group, earlier if is_inherited else [link.passage])
 
     def _check_ranges(self, reader: Group, left: Trace, right: Trace) -> None:
         if left.roundings == right.roundings:

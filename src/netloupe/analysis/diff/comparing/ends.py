@@ -8,10 +8,10 @@ from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import Group, Layout
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.weights import compare_constants
-from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, by_axes, flat
+from netloupe.analysis.diff.elements.alignment import IDENTITY, by_axes, is_usual
 from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph, Vertex
-from netloupe.analysis.diff.inputs import Inputs
 from netloupe.analysis.diff.result import Change
+from netloupe.analysis.diff.sizes import Sizing
 from netloupe.model import Value, format_shape
 from netloupe.model.shape import element_count
 
@@ -20,16 +20,20 @@ Output = tuple[Value, Vertex]
 
 
 class Ends:
-    def __init__(self, graphs: Sequence[OperationGraph], inputs: Inputs, edges: EdgeChecker, runs: RunFinder) -> None:
-        self._graphs, self._inputs, self._edges, self._runs = graphs, inputs, edges, runs
+    def __init__(self, graphs: Sequence[OperationGraph], sizing: Sizing, edges: EdgeChecker, runs: RunFinder) -> None:
+        self._graphs, self._sizing, self._edges, self._runs = graphs, sizing, edges, runs
         self._is_one_format = graphs[0].model.format == graphs[1].model.format
+        # Outputs are laid out as the inputs are, where those tell.
+        shapes = ((pair, sizing.tables[0].facts[pair.left].shape or ()) for pair in sizing.pairs)
+        images = (pair.channels_last for pair, shape in shapes if len(shape) > 2 and 1 not in (shape[1], shape[-1]))
+        self._channels_last = next(images, sizing.channels_last)
         self.outputs: list[tuple[Value, Value]] = []
         self.other_layouts: list[str] = []
         """The inputs and outputs that have their channels first in one model and last in the other."""
 
     def compare_inputs(self) -> None:
         left, right = self._graphs
-        for pair in self._inputs.pairs:
+        for pair in self._sizing.pairs:
             ours, theirs = left.inputs[pair.left], right.inputs[pair.right]
             group, shapes = Group(left=[ours], right=[theirs]), (ours.outputs[0].shape, theirs.outputs[0].shape)
             alignment = IDENTITY if self._is_one_format and None in shapes else None
@@ -68,20 +72,6 @@ class Ends:
             is_narrowed = {ours, theirs} == {"int32", "int64"} and not self._is_one_format
             if ours and theirs and ours != theirs and not is_narrowed:
                 yield Change("dtype", name, ours, theirs)
-
-    def is_usual(self, alignment: Alignment) -> bool:
-        """Whether it is what the two models' own layouts give: the same order, or the channels moved to the end."""
-        last = self._inputs.channels_last
-        if alignment.keeps_order or last[0] == last[1]:
-            return alignment.keeps_order
-        channels_first, channels_last = alignment[:: -1 if last[0] else 1]
-        has_batch = len(channels_first) >= len(channels_last)
-        batch, channels, rest = (
-            channels_first[:has_batch],
-            channels_first[has_batch:][:1],
-            channels_first[has_batch + 1 :],
-        )
-        return flat([*batch, *rest, *channels]) == flat(channels_last)
 
     def compare_outputs(self) -> None:
         left, right = (list(graph.outputs) for graph in self._graphs)
@@ -148,7 +138,7 @@ class Ends:
         shapes = ours.fact.shape, theirs.fact.shape
         if layout.alignment is None or not is_aligned:
             return
-        if not self.is_usual(layout.alignment):
+        if not is_usual(layout.alignment, self._channels_last):
             if not self._edges.blame(group, layout.suspects):
                 group.changes.append(Change("shape", name, *map(format_shape, shapes), "its axes are in another order"))
         elif not layout.alignment.keeps_order:
@@ -160,7 +150,7 @@ class Ends:
                 if not self._edges.blame(group, suspects):
                     group.changes.append(Change("shape", name, *map(format_shape, shapes)))
         if self._is_one_format and not any(
-            c.kind == "dtype" for each in self._edges.settled[: len(self._inputs.pairs)] for c in each.changes
+            c.kind == "dtype" for each in self._edges.settled[: len(self._sizing.pairs)] for c in each.changes
         ):
             source = self._edges.groups.get(ours.source)
             group.changes += () if source and source.changes else self._change_of_type(name, ours, theirs)

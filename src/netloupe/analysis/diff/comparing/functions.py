@@ -37,7 +37,7 @@ class Function:
         self.precision = SETTING_PRECISION
         self.corners: list[float] = []
         """Where it may bend."""
-        for step in (step for vertex in vertices for step in vertex.steps or [vertex]):
+        for step in (step for vertex in vertices for step in _steps(vertex)):
             self.corners += [getattr(step.op, name, 0.0) for name in ("low", "high", "alpha")]
             for constant in step.constants:
                 numbers = constant.load()
@@ -48,7 +48,7 @@ class Function:
     def __call__(self, x: Array) -> Array:
         for vertex in self._vertices:
             results: dict[Vertex, Array] = {}
-            for step in vertex.steps or [vertex]:
+            for step in _steps(vertex):
                 results[step] = self._apply(step, x, results)
             x = results[step]
         return x
@@ -65,6 +65,10 @@ class Function:
                 y = (y - mean) / np.sqrt(variance + step.op.epsilon) if isinstance(step.op, ops.BatchNorm) else y
                 return np.asarray(y * (1 if scale is None else scale) + (0 if shift is None else shift))
         return elementwise(step.op, [value for value in values if value is not None]).astype(np.float64)
+
+
+def _steps(vertex: Vertex) -> Sequence[Vertex]:
+    return vertex.steps if vertex.op is None else [vertex]
 
 
 def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:

@@ -42,6 +42,10 @@ class Passage(Struct, eq=False):
     """The value that the left's moves start from, and where the elements that each side ends with lie in it."""
 
 
+GUESSED = Passage((), (), is_blamed=True)
+"""The suspect of a layout that was guessed after a difference."""
+
+
 class Layout(Struct, frozen=True):
     """How two matched values are laid out."""
 

@@ -9,7 +9,7 @@ from netloupe import ops
 from netloupe.analysis.diff.comparing.affine import Affine, affine_of_run, compare_affine
 from netloupe.analysis.diff.comparing.axes import OperandAxes, shapes_of
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
-from netloupe.analysis.diff.comparing.groups import UNKNOWN_AXES, Findings, Group, Layout
+from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Findings, Group, Layout
 from netloupe.analysis.diff.comparing.linear import (
     Columns,
     Folded,
@@ -25,6 +25,7 @@ from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.comparing.windows import Sliding, Windows, absorbs, window_changes
 from netloupe.analysis.diff.elements.alignment import IDENTITY, Part, aligned, by_axes
 from netloupe.analysis.diff.elements.moves import RESHAPES
+from netloupe.analysis.diff.graph.padding import absorb_crop
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.numbers.constants import number
 from netloupe.analysis.diff.result import Change, IncomparableError
@@ -47,6 +48,9 @@ class KernelComparer:
 
     def compare(self, left: Vertex, right: Vertex) -> Group:
         group = Group(left=[left], right=[right])
+        if left.family == "deconvolution":
+            absorb_crop(left, right)
+            absorb_crop(right, left)
         pads = self._pad_before(left), self._pad_before(right)
         ours, theirs = ((pad or vertex).edges[0] for pad, vertex in zip(pads, (left, right), strict=True))
         link = self._edges.link(ours, theirs)
@@ -171,15 +175,13 @@ class KernelComparer:
         if not (after[0] or after[1]):
             return plain, compare_linear(plain[0], plain[1], columns)
         whole = len(after[0]), len(after[1])
-        if whole[0] == whole[1] and all(a.partner is b for a, b in zip(*after, strict=True)):
-            found = compare_linear(plain[0], plain[1], columns)
-            if not found.changes or self._do_the_same(group, after) or not (folded := folding(whole))[1].is_equal:
-                return plain, found
-            return folded
+        is_parallel = whole[0] == whole[1] and all(a.partner is b for a, b in zip(*after, strict=True))
+        tried = {(0, 0): folding((0, 0))} if is_parallel else {}
+        if is_parallel and (not tried[0, 0][1].changes or self._do_the_same(group, after)):
+            return tried[0, 0]
         single = tuple(len(list(itertools.takewhile(lambda v: v.partner is None, run))) for run in after)
-        tried = {}
         for lengths in dict.fromkeys([whole, (0, 0), single, *itertools.product(*(range(n + 1) for n in whole))][:12]):
-            tried[lengths] = folding(lengths)
+            tried[lengths] = tried.get(lengths) or folding(lengths)
             if tried[lengths][1].is_equal:
                 return tried[lengths]
         has_new_bias = has_bias(plain[0].vertex) != has_bias(plain[1].vertex)
@@ -225,13 +227,19 @@ class KernelComparer:
         """With the cause of a change in the kernel, where that can be told."""
         left, right = sides
         cause = ""
+        is_guessed = layout.alignment is None or GUESSED in layout.suspects
+        if (
+            left.vertex.family == "dense"
+            and is_guessed
+            and self._edges.is_converted
+            and len(left.vertex.edges[0].moves) + len(right.vertex.edges[0].moves)
+        ):
+            return Findings(unchecked={"weights": UNKNOWN_AXES})
         if columns and (unmoved := compare_linear(left, right)).is_equal:
             moves = [move for passage in layout.suspects for move in (*passage.left, *passage.right)]
             if not all(isinstance(move.op, RESHAPES) for move in moves) and self._edges.blame(group, layout.suspects):
                 return unmoved
             cause = "its columns were not reordered for the other layout"
-        elif left.vertex.family == "dense" and layout.alignment is None and self._edges.is_converted:
-            return Findings(unchecked={"weights": UNKNOWN_AXES})
         elif len(sizes := _window_sizes(left.vertex)) == 2 and has_swapped_height_and_width(
             left, right, sizes, columns
         ):

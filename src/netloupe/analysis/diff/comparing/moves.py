@@ -8,9 +8,9 @@ from itertools import pairwise
 from netloupe import ops
 from netloupe.analysis.diff.comparing.groups import Passage
 from netloupe.analysis.diff.comparing.settings import axis_name, field_changes, operation_name, setting_text
-from netloupe.analysis.diff.comparing.tracing import own_alignment
 from netloupe.analysis.diff.elements.maps import positions_by_axis
 from netloupe.analysis.diff.elements.moves import RESHAPES, SELECTIONS, known_sizes, selections
+from netloupe.analysis.diff.graph.following import own_alignment
 from netloupe.analysis.diff.graph.vertices import Move
 from netloupe.analysis.diff.result import Change
 from netloupe.model import format_shape

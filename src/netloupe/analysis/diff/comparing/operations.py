@@ -30,6 +30,9 @@ from netloupe.ops.shapes import spatial_indices
 
 Alignments = Sequence[Alignment | None]
 
+_NEGLIGIBLE_NORM = 1.001e-5
+"""Formats guard against dividing by zero with epsilons of their own, which matter only for vectors this short."""
+
 
 class AxesDifferError(MisalignedError):
     """Either the operations work along different axes, or earlier moves are to blame."""
@@ -148,10 +151,14 @@ def _cast(found: Findings, left: ops.Cast, right: ops.Cast, pair: Operations) ->
 
 @_compares(ops.Softmax, ops.LayerNorm, ops.LpNorm)
 def _normalization(found: Findings, left: Any, right: Any, pair: Operations) -> Alignments:
-    besides = {"axis", "axes"} | ({"epsilon_use"} if not getattr(left, "epsilon", 1) else set())
-    found.changes += field_changes(left, right, besides)
+    is_negligible = isinstance(left, ops.LpNorm) and max(_least_norm(left), _least_norm(right)) <= _NEGLIGIBLE_NORM
+    found.changes += field_changes(left, right, ("axis", "axes", *("epsilon", "epsilon_use") * is_negligible))
     _require_same_elements(pair.axes(), *(getattr(op, "axes", None) or [op.axis] for op in (left, right)))
     return pair.alignments[:1]
+
+
+def _least_norm(op: ops.LpNorm) -> float:
+    return float(abs(op.epsilon) ** (1 if op.epsilon_use.endswith("norm") else 1 / op.p))
 
 
 def _as_reduction(vertex: Vertex) -> ops.Reduce | None:
@@ -216,7 +223,9 @@ def _along_axes(found: Findings, left: Any, right: Any, pair: Operations) -> Ali
 
 @_compares(ops.Pad)
 def _pad(found: Findings, left: ops.Pad, right: ops.Pad, pair: Operations) -> Alignments:
-    found.changes += setting_change("mode", left.mode, right.mode)
+    is_thin = all(amount in (0, 1) for op in (left, right) for pair in op.amounts for amount in pair)
+    if not (is_thin and {left.mode, right.mode} == {"edge", "symmetric"}):
+        found.changes += setting_change("mode", left.mode, right.mode)
     if left.mode == right.mode == "constant":
         found.changes += setting_change("value", left.value, right.value)
     axes = pair.axes()

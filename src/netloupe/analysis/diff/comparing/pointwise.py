@@ -148,8 +148,8 @@ def function_text(vertices: Sequence[Vertex]) -> str:
     """A name such as "relu", or else a formula in x."""
     text = "x"
     for vertex in vertices:
-        steps = vertex.steps or [vertex]
-        if vertex.steps and vertex.op is None:
+        steps = vertex.steps if vertex.op is None else [vertex]
+        if vertex.op is None:
             from netloupe.analysis.diff.comparing.functions import known_activation
 
             with contextlib.suppress(IncomparableError, TypeError, ValueError):

@@ -14,7 +14,8 @@ from netloupe.analysis.diff.result import IncomparableError
 Run = list[Vertex]
 """Each vertex is the only reader of the one before it."""
 
-_MAX_RUN = 6
+_MAX_RUN = 12
+_MAX_WIDENINGS = 36
 _MAX_FORKS = 4
 
 
@@ -33,11 +34,11 @@ class RunFinder:
             run.append(vertex)
         return run
 
-    def before(self, edge: Edge, may_fork: bool = False) -> Run:
+    def before(self, edge: Edge, may_fork: bool = False, takes_paired: bool = False) -> Run:
         """The vertices without a partner that lead up to an edge."""
         run: Run = []
         source = edge.source
-        while source.partner is None and len(run) < _MAX_RUN and source.is_pointwise:
+        while (takes_paired or source.partner is None) and len(run) < _MAX_RUN and source.is_pointwise:
             if source in self._edges.groups or not (len(source.readers) == 1 or (may_fork and not run)):
                 break
             run.insert(0, source)
@@ -66,10 +67,16 @@ class RunFinder:
                 return
         if found.changes and self._pass_on_gain(*spare):
             return
-        if not found.is_equal and left.family == right.family == "affine" and self._edges.is_converted:
-            # One format's batch norm is another's batch norm and scale.
-            ours, theirs = (_affine_around(vertex, run) for vertex, run in zip((left, right), spare, strict=True))
-            if len(ours) + len(theirs) > 2:
+        if found.changes or (found.unchecked and self._edges.is_converted):
+            # Rather one difference in another spelling, than one here and its neighbours removed or added.
+            ours, theirs = spare
+            if self._edges.is_converted and found.changes and left.family == right.family == "affine":
+                ours, theirs = (
+                    [*run, v, *self.after(v, "affine")] for run, v in zip(earlier, (left, right), strict=True)
+                )
+            if not _are_comparable(ours, theirs):
+                ours, theirs = (_family_around(vertex, run) for vertex, run in zip((left, right), spare, strict=True))
+            if len(ours) + len(theirs) > 2 and _are_comparable(ours, theirs):
                 self._settle(ours, theirs, self._compare(ours, theirs))
                 return
         self._settle([left], [right], found)
@@ -78,13 +85,25 @@ class RunFinder:
         """For the vertices without a partner that lead up to two edges, if they are on both sides or do nothing."""
         if (left.source.partner or left.source in self._edges.groups) and right.source in self._edges.groups:
             return
+        if right.source.partner and right.source.is_pointwise and right.source not in self._edges.groups:
+            # Its partner comes too late to be this edge's source, so that pair may be a mistake.
+            ours, theirs = self.before(left, may_fork=True), self.before(right, may_fork=True, takes_paired=True)
+            if (
+                ours
+                and forks > 0
+                and _are_comparable(ours, theirs)
+                and self._read_alike(ours, theirs)
+                and (found := self._compare(ours, theirs)).is_equal
+            ):
+                self._settle(ours, theirs, found, forks - 1)
+                return
         runs = [self.before(left, may_fork=True), self.before(right, may_fork=True)]
         for side, other in enumerate((right, left)):
             if runs[side] and not runs[1 - side] and makes_needless(other, runs[side][-1]):
                 self._edges.needless_clips.add(runs[side][-1])
                 self._absorb(side, [runs[side].pop()])
         ours, theirs = runs
-        if ours and theirs and forks and self._edges.link(ours[0].edges[0], theirs[0].edges[0]).state != "rewired":
+        if ours and theirs and forks > 0 and self._read_alike(ours, theirs):
             if _are_comparable(ours, theirs) and not (found := self._compare(ours, theirs)).changes:
                 self._settle(ours, theirs, found, forks - 1)
                 return
@@ -93,6 +112,9 @@ class RunFinder:
                 is_open = part[0] not in self._edges.groups and _are_comparable(part, [])
                 if is_open and compare_runs(part, [], None).is_equal:
                     self._absorb(side, part)
+
+    def _read_alike(self, left: Run, right: Run) -> bool:
+        return self._edges.link(left[0].edges[0], right[0].edges[0]).state != "rewired"
 
     def _absorb(self, side: int, run: Run) -> None:
         """Into the group before them, if that is all that they read."""
@@ -103,7 +125,7 @@ class RunFinder:
         else:
             (group.left, group.right)[side].extend(run)
             self._edges.groups.update(dict.fromkeys(run, group))
-        if source not in self._edges.groups:
+        if source not in self._edges.groups and source.partner is None:
             self._edges.bypassed.add(source)
 
     def _compare(self, left: Run, right: Run) -> Findings:
@@ -113,7 +135,15 @@ class RunFinder:
         group = Group(found.changes, found.weights, found.unchecked, left=left, right=right)
         ours, theirs = left[0].edges[0], right[0].edges[0]
         self.match_between(ours, theirs, forks)
-        group.layouts = [self._edges.check(group, ours, theirs)]
+        layout = self._edges.check(group, ours, theirs)
+        if self._edges.is_suspect(layout) and any(change.kind == "weights" for change in group.changes):
+            # Weights that would agree in the usual layout show that a move is at fault.
+            usual = self._edges.usual_layout(ours.fact, theirs.fact)
+            if (again := compare_runs(left, right, usual.alignment)).is_equal and self._edges.blame(
+                group, layout.suspects
+            ):
+                group.changes, group.weights, layout = [], again.weights, usual
+        group.layouts = [layout]
         self._edges.settle(group, left[0], right[0])
 
     def _pass_on_gain(self, left: Run, right: Run) -> bool:
@@ -145,7 +175,7 @@ def _are_comparable(left: Run, right: Run) -> bool:
     return all(vertex.family == "affine" for vertex in both) or is_scalar(both)
 
 
-def _affine_around(vertex: Vertex, run: Run) -> Run:
+def _family_around(vertex: Vertex, run: Run) -> Run:
     groups = (list(members) for _, members in itertools.groupby(run, lambda each: each.family))
     return next(members for members in groups if vertex in members)
 
@@ -157,5 +187,5 @@ def _widenings(pair: Sequence[Vertex], earlier: Sequence[Run], later: Sequence[R
         for before, vertex, after in zip(earlier, pair, later, strict=True)
     ]
     yield from sorted(itertools.product(sides[0], sides[1]), key=lambda runs: len(runs[0]) + len(runs[1]))[
-        : _MAX_RUN**2
+        :_MAX_WIDENINGS
     ]

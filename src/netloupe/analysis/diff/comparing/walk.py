@@ -11,15 +11,14 @@ from netloupe.analysis.diff.comparing.edges import EdgeChecker, source_name, wir
 from netloupe.analysis.diff.comparing.ends import Ends
 from netloupe.analysis.diff.comparing.groups import Findings, Group, Layout
 from netloupe.analysis.diff.comparing.kernels import KernelComparer, have_kernels
-from netloupe.analysis.diff.comparing.operations import AxesDifferError, Operations, compare_operations
+from netloupe.analysis.diff.comparing.operations import Alignments, AxesDifferError, Operations, compare_operations
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.tracing import LOST, SAME
 from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.elements.alignment import IDENTITY
-from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
-from netloupe.analysis.diff.inputs import Inputs
 from netloupe.analysis.diff.result import Change, IncomparableError
+from netloupe.analysis.diff.sizes import Sizing
 from netloupe.model import Node, format_shape
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
@@ -27,12 +26,12 @@ from netloupe.progress import Progress
 
 
 class Walk:
-    def __init__(self, left: OperationGraph, right: OperationGraph, inputs: Inputs, is_converted: bool) -> None:
+    def __init__(self, left: OperationGraph, right: OperationGraph, sizing: Sizing, is_converted: bool) -> None:
         self._graphs = left, right
-        self.edges = EdgeChecker(is_converted, inputs.channels_last)
+        self.edges = EdgeChecker(is_converted, sizing.channels_last)
         self._runs = RunFinder(self.edges)
-        self._kernels = KernelComparer(self.edges, self._runs, inputs.are_trial_sizes)
-        self.ends = Ends(self._graphs, inputs, self.edges, self._runs)
+        self._kernels = KernelComparer(self.edges, self._runs, sizing.is_trial)
+        self.ends = Ends(self._graphs, sizing, self.edges, self._runs)
         self._vertices_of: list[dict[Node | None, list[Vertex]]] = []
 
     def run(self, progress: Progress) -> None:
@@ -83,10 +82,10 @@ class Walk:
         layouts = self._check_operands(group, pairs)
         is_whole = all(isinstance(a, Edge) == isinstance(b, Edge) for a, b in pairs)
         suspects = tuple(dict.fromkeys(passage for layout in layouts for passage in layout.suspects))[-8:]
-        alignments: Sequence = ()  # type: ignore[type-arg]
+        alignments: Alignments = ()
         try:
             if is_whole:
-                alignments = compare_operations(group, Operations(left, right, pairs, [x.alignment for x in layouts]))
+                alignments = self._compare_settings(group, Operations(left, right, pairs, ()), layouts)
         except MisalignedError as error:
             self._explain(group, error, layouts)
         except IncomparableError as reason:
@@ -104,14 +103,29 @@ class Walk:
         self.edges.settle(group, left, right)
         return group
 
+    def _compare_settings(self, group: Group, pair: Operations, layouts: Sequence[Layout]) -> Alignments:
+        found = Findings()
+        try:
+            alignments = compare_operations(found, pair._replace(alignments=[x.alignment for x in layouts]))
+        finally:
+            # Constants that would agree in the usual layout show that a move is at fault.
+            if any(change.kind == "weights" for change in found.changes) and any(map(self.edges.is_suspect, layouts)):
+                facts = (
+                    (a.fact, b.fact) if isinstance(a, Edge) and isinstance(b, Edge) else None for a, b in pair.operands
+                )
+                usual, again = [each and self.edges.usual_layout(*each).alignment for each in facts], Findings()
+                compare_operations(again, pair._replace(alignments=usual))
+                if again.is_equal:
+                    raise MisalignedError
+            group.add(found)
+        return alignments
+
     def _explain(self, group: Group, error: MisalignedError, layouts: Sequence[Layout]) -> None:
         """Blame the moves before an operation if they have left its input in an unusual layout, else its own axes."""
-        unusual = [x for x in layouts if x.alignment and not self.ends.is_usual(x.alignment)]
-        has_own_change = isinstance(error, AxesDifferError)
-        for layout in [*unusual, *layouts]:
-            reorders = any(not isinstance(m.op, RESHAPES) for p in layout.suspects for m in (*p.left, *p.right))
+        suspect = [layout for layout in layouts if self.edges.is_suspect(layout)]
+        for layout in [*suspect, *layouts]:
             is_blamed = any(passage.is_blamed for passage in layout.suspects)
-            is_likely = is_blamed or not has_own_change or (layout in unusual and reorders)
+            is_likely = is_blamed or layout in suspect or not isinstance(error, AxesDifferError)
             if is_likely and self.edges.blame(group, layout.suspects):
                 return
         unexplained = Change("wiring", "input", "", "", "its axes are in another order")

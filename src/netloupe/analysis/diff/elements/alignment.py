@@ -109,6 +109,15 @@ def by_axes(pairs: Iterable[tuple[int, int]], shapes: Shapes) -> Alignment | Non
     return aligned(sides[0], sides[1], shapes)
 
 
+def is_usual(alignment: Alignment, channels_last: Sequence[bool]) -> bool:
+    """Whether it keeps the order, or only moves the channels to where each side has them."""
+    if alignment.keeps_order or channels_last[0] == channels_last[1]:
+        return alignment.keeps_order
+    first, last = alignment[:: -1 if channels_last[0] else 1]
+    axis = int(len(first) >= len(last))
+    return flat([*first[:axis], *first[axis + 1 :], *first[axis : axis + 1]]) == flat(last)
+
+
 def by_order(left: Sizes, right: Sizes) -> Alignment | None:
     """Of two shapes for the same elements in the same order."""
     return _by_strides(ElementMap.identity(left), ElementMap.identity(right))

@@ -22,9 +22,9 @@ _OPAQUE = ops.Opaque(())
 _NOTHING = Fact()
 
 
-def build_graph(model: Model, table: Table[Lowered]) -> OperationGraph:
+def build_graph(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:
     """`table` is the main graph's, for the sizes at which it is compared."""
-    builder = _Builder(model)
+    builder = _Builder(model, is_converted)
     graph, out = builder.graph, builder.out
     for value in model.graph.inputs:
         vertex = out.vertex("input", None, (), [table.facts.get(value, _NOTHING)])
@@ -36,8 +36,8 @@ def build_graph(model: Model, table: Table[Lowered]) -> OperationGraph:
         vertex = out.vertex("output", None, [result], ())
         vertex.name = value.name
         graph.outputs.append((value, vertex))
-    graph.vertices = _live(out.vertices)
-    if merge_idioms(graph.vertices):
+    graph.vertices, graph.has_reset_state = _live(out.vertices), out.has_reset_state
+    if merge_idioms(graph.vertices, is_converted):
         graph.vertices = _live(graph.vertices)
     return graph
 
@@ -60,9 +60,9 @@ def _live(vertices: Sequence[Vertex]) -> list[Vertex]:
 
 
 class _Builder:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, is_converted: bool) -> None:
         self.graph = OperationGraph(model)
-        self.out = Writer()
+        self.out = Writer(resets_states=is_converted)
         self._rounds_implicitly = bool(model.semantics and model.semantics.quantizes_implicitly)
         self._layers_left = limits.REPEATED_INFERENCE.most
 

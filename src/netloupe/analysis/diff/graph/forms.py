@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import functools
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import MOVES, Take, known_sizes
 from netloupe.analysis.diff.graph import codes
+from netloupe.analysis.diff.graph.following import map_after
+from netloupe.analysis.diff.graph.padding import with_pad_last
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
-from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.analysis.diff.numbers.constants import Constant, computed
+from netloupe.analysis.diff.graph.writer import Writer, family_of
+from netloupe.analysis.diff.numbers.constants import Constant, computed, number
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.catalog import kinds
 from netloupe.model import Fact
@@ -30,14 +32,6 @@ Operands = Sequence[Operand]
 _UNBOUNDED = 3e38
 """Formats write the largest float32 for "no bound"."""
 _MAX_TAKEN = 2**16
-_FAMILIES: dict[type[ops.Op], str] = {
-    ops.Conv: "convolution",
-    ops.ConvTranspose: "deconvolution",
-    ops.MatMul: "matmul",
-    **dict.fromkeys((ops.Pool, ops.AdaptivePool, ops.Reduce), "pool"),
-    **dict.fromkeys((ops.Activation, ops.Clip, ops.Unary, ops.PRelu), "activation"),
-    **dict.fromkeys((ops.BatchNorm, ops.ChannelAffine), "affine"),
-}
 _forms: dict[type[ops.Op], Callable[[Writer, Any, Operands, Facts], Results]] = {
     ops.Identity: lambda _out, _op, operands, _facts: operands,
     ops.Quantize: codes.quantize,
@@ -71,15 +65,10 @@ def add_operation(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> 
 
 
 def _add_plain(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> list[Edge]:
-    family = _family(type(op))
+    family = family_of(type(op))
     if family in ("activation", "affine") and (type(operands[0]) is not Edge or Edge in map(type, operands[1:])):
         family = "binary"
     return out.add(family, op, operands, facts)
-
-
-@functools.cache
-def _family(kind: type[ops.Op]) -> str:
-    return _FAMILIES.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind.__name__).lower()
 
 
 def _known_contents(facts: Facts) -> list[Operand]:
@@ -273,20 +262,24 @@ def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Resu
 
 @_form(ops.Conv, ops.ConvTranspose, ops.Pool)
 def _sliding(out: Writer, op: ops.Conv | ops.ConvTranspose | ops.Pool, operands: Operands, facts: Facts) -> Results:
-    """A pad that comes before a change of layout is moved next to the window that it belongs to."""
-    x = operands[0]
-    operands = operands if isinstance(op, ops.Pool) else (*operands, None)[:3]
-    if isinstance(x, Edge) and x.moves and isinstance(pad := x.source.op, ops.Pad):
-        orders = [move.op.order for move in x.moves if isinstance(move.op, ops.Transpose)]
-        if len(orders) == len(x.moves) and not x.roundings and x.source.edges:
-            node, y, amounts = out.node, x.source.edges[0], pad.amounts
-            for move, order in zip(x.moves, orders, strict=True):
-                out.node, amounts = move.node, tuple(amounts[axis] for axis in order)
-                y = out.moved(y, move.op)[0]
-            out.node = x.source.node
-            operands = [*_add_plain(out, replace(pad, amounts=amounts), [y], [x.fact]), *operands[1:]]
-            out.node = node
-    return _add_plain(out, op, operands, facts)
+    x = with_pad_last(out, operands[0]) if type(operands[0]) is Edge else operands[0]
+    return _add_plain(out, op, [x] if isinstance(op, ops.Pool) else (x, *operands[1:], None)[:3], facts)
+
+
+@_form(ops.Recurrent)
+def _recurrent(out: Writer, op: ops.Recurrent, operands: Operands, facts: Facts) -> Results:
+    """Running forward over a reversed sequence is running backward."""
+    x, has_lengths = operands[0], len(operands) > 4 and operands[4] is not None
+    sizes = known_sizes(x.moves[0].before.shape) if isinstance(x, Edge) and x.moves else None
+    if not (isinstance(x, Edge) and sizes) or has_lengths or op.direction == "bidirectional":
+        return None
+    steps = map_after(x.moves, ElementMap.identity(sizes)).axes[0]
+    if not steps or steps[0].step >= 0:
+        return None
+    flip = ops.Slice((ops.Span(0, -1, -ops.END, -1),))
+    turned = replace(op, direction="reverse" if op.direction == "forward" else "forward")
+    y, *states = _add_plain(out, turned, [_apply(out, flip, x), *operands[1:]], facts)
+    return [_apply(out, flip, y), *states]
 
 
 @_form(ops.AdaptivePool)
@@ -311,6 +304,12 @@ def _pad(out: Writer, op: ops.Pad, operands: Operands, facts: Facts) -> Results:
         spans = (ops.Span(axis, -int(a or 0), b or ops.END) for axis, (a, b) in enumerate(op.amounts) if a or b)
         return add_operation(out, ops.Slice(tuple(spans)), operands, facts)
     return None
+
+
+@_form(ops.Resize)
+def _resize(_out: Writer, op: ops.Resize, operands: Operands, facts: Facts) -> Results:
+    keeps_sizes = known_sizes(facts[0].shape) == _shape(operands[0]) and all(scale == 1 for scale in op.scales)
+    return operands if keeps_sizes else None
 
 
 @_form(ops.Concat)
@@ -341,6 +340,9 @@ def _onnx_operator(out: Writer, op: ops.OnnxOp, operands: Operands, facts: Facts
 
 @_form(ops.ReadState, ops.WriteState)
 def _variable(out: Writer, op: ops.ReadState | ops.WriteState, operands: Operands, facts: Facts) -> Results:
+    if out.resets_states and out.node and out.node.kind in kinds.RECURRENT:
+        out.has_reset_state = True
+        return [number(0.0).expanded(known_sizes(fact.shape) or ()) for fact in facts]
     name = out.variables.setdefault(op.name, str(len(out.variables) + 1))
     plain = ops.ReadState(name, Fact()) if isinstance(op, ops.ReadState) else ops.WriteState(name)
     return _add_plain(out, plain, operands, facts)

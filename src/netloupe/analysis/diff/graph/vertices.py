@@ -51,6 +51,9 @@ class Edge(Struct, eq=False):
     codes: Rounding | None = None
     """Set between a Quantize and a Dequantize, where the elements are codes for the source's numbers."""
 
+    def is_same_value(self, other: Edge) -> bool:
+        return self is other or (self.source is other.source and self.port == other.port and self.moves == other.moves)
+
 
 Operand = Edge | Constant | None
 
@@ -72,7 +75,7 @@ class Vertex(Struct, eq=False):
     """One for each edge that leaves it."""
     partner: Vertex | None = None
     steps: Sequence[Vertex] = ()
-    """For an activation that is spelled out, such as x × sigmoid(x): the vertices that it replaces."""
+    """For an operation that is spelled out, such as x × sigmoid(x): the vertices that it replaces."""
 
     @property
     def nodes(self) -> list[Node]:
@@ -116,3 +119,4 @@ class OperationGraph(Struct, eq=False):
     """The layers whose operations may not be all that they do, with the reason."""
     with_skipped_branch: list[Node] = []
     """The layers with a subgraph that never runs at these input sizes."""
+    has_reset_state: bool = False

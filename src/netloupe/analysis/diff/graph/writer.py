@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -13,6 +15,14 @@ from netloupe.model import Fact, Node
 
 _MAX_PER_EDGE = 32
 """Most moves or roundings on one edge. Each edge lists all of its own, so a longer chain would take quadratic time."""
+_FAMILIES: dict[type[ops.Op], str] = {
+    ops.Conv: "convolution",
+    ops.ConvTranspose: "deconvolution",
+    ops.MatMul: "matmul",
+    **dict.fromkeys((ops.Pool, ops.AdaptivePool, ops.Reduce), "pool"),
+    **dict.fromkeys((ops.Activation, ops.Clip, ops.Unary, ops.PRelu), "activation"),
+    **dict.fromkeys((ops.BatchNorm, ops.ChannelAffine), "affine"),
+}
 _FAMILIES_OF_KINDS = {
     **dict.fromkeys(kinds.ACTIVATIONS | kinds.UNARY, "activation"),
     **dict.fromkeys(kinds.POOLS | kinds.REDUCTIONS, "pool"),
@@ -21,13 +31,21 @@ _FAMILIES_OF_KINDS = {
 }
 
 
+@functools.cache
+def family_of(kind: type[ops.Op]) -> str:
+    return _FAMILIES.get(kind) or re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind.__name__).lower()
+
+
 def family_of_kind(node: Node) -> str:
     """For a layer whose operations are not known."""
     return node.op if node.kind == "custom" else _FAMILIES_OF_KINDS.get(node.kind, node.kind)
 
 
 class Writer:
-    def __init__(self) -> None:
+    def __init__(self, resets_states: bool) -> None:
+        self.resets_states = resets_states
+        """Whether a recurrent layer that keeps its state between runs is taken as on its first run."""
+        self.has_reset_state = False
         self.vertices: list[Vertex] = []
         self.node: Node | None = None
         """The layer that is being added."""

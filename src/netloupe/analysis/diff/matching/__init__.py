@@ -52,6 +52,15 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
                 grower.grow_from([first])
 
 
+def match_from_inputs(left: Sequence[Vertex], right: Sequence[Vertex]) -> None:
+    """A second opinion, which goes by nothing but the way from the inputs."""
+    both = [*left, *right]
+    keys = converted_keys(both), coarse_keys(both)
+    _pair(_similar_kernels(left, right))
+    for skip in (_is_fusable, None):
+        Grower(Adjacency(left, skip), Adjacency(right, skip), *keys, only_forward=True).grow_from(left)
+
+
 def _is_fusable(vertex: Vertex) -> bool:
     """Whether a converter may merge it into a neighbour."""
     return len(vertex.edges) == 1 and (vertex.is_pointwise or vertex.family == "pad")

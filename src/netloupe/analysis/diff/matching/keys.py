@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 
 from netloupe import ops
+from netloupe.analysis.diff.comparing.affine import affine_of_run
 from netloupe.analysis.diff.graph.vertices import Vertex
+from netloupe.analysis.diff.result import IncomparableError
 from netloupe.errors import ModelError
 from netloupe.model import Tensor
 
@@ -60,6 +62,7 @@ def _coarse_key(vertex: Vertex) -> Hashable:
     op, kernel = vertex.op, vertex.kernel
     windows = [(window.kernel, window.stride) for window in getattr(op, "windows", ())]
     function = "" if vertex.family == "affine" else getattr(op, "function", type(op) if vertex.is_pointwise else "")
+    function = op.mode if isinstance(op, ops.Pad) else function
     family = "convolution" if vertex.family == "dense" else vertex.family
     moving = tuple(window for window in windows if window != (1, 1))
     return family, function, moving, kernel and kernel.size, len(vertex.edges)
@@ -69,6 +72,15 @@ def _plain_settings(vertex: Vertex) -> Hashable:
     op = vertex.op
     if isinstance(op, ops.Activation | ops.Clip):
         return tuple(f"{value:.3g}" for value in ((op.alpha,) if isinstance(op, ops.Activation) else (op.low, op.high)))
+    if isinstance(op, ops.LRN):
+        return op.size, f"{op.alpha:.3g} {op.beta:.3g}"
+    if isinstance(op, ops.Pad):
+        return op.mode, op.value, *sorted(map(str, filter(any, op.amounts)))
+    if vertex.family == "affine" and not vertex.is_opaque:
+        try:
+            return tuple(f"{part.load().array.max():.2g}" for part in affine_of_run([vertex]))
+        except (IncomparableError, ValueError, TypeError):
+            return None
     if isinstance(op, ops.Binary):
         return tuple(f"{op.function} {number:.3g}" for c in vertex.constants if (number := c.scalar()) is not None)
     return tuple(window.dilation for window in getattr(op, "windows", ()) if window.kernel > 1)

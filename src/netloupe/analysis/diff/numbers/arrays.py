@@ -12,7 +12,7 @@ from netloupe import ops
 from netloupe.analysis.diff.elements.moves import MOVES, BasicMove, Sizes, Take, basic_moves
 from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, Constant
 from netloupe.analysis.diff.numbers.formulas import elementwise
-from netloupe.analysis.diff.numbers.storage import NO_ERROR, Numbers, precision, read_whole, stored_as
+from netloupe.analysis.diff.numbers.storage import NO_ERROR, Numbers, precision, read_whole, rounding_error, stored_as
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Quantization
 from netloupe.model.dtypes import bit_width, is_float, numpy_dtype
@@ -121,7 +121,7 @@ def _requantized(op: ops.Quantize | ops.Dequantize, x: Numbers, scale: Numbers, 
     if x.array.dtype.kind == "f":
         return Numbers(real, x.relative + scale.relative, x.absolute * np.abs(steps))
     relative = max(scale.relative, precision("float32"))
-    return Numbers(real, relative, _HALF_A_CODE * np.abs(steps), True, x.dtype)
+    return Numbers(real, relative, rounding_error(steps, op.block_size > 0), True, x.dtype)
 
 
 def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _LEAST_NORMAL_FLOAT32 = 2.0**-126
-_SLACK = 1.001
-"""A quantiser divides in float32, so a value may end up just over half a step away."""
+_SLACK = 1.125
+"""A weight may have been rounded before it was quantised, and so end up a little over half a step away."""
 
 
 class Distance:
@@ -78,16 +78,14 @@ class Distance:
 
 def _tolerance(left: Numbers, right: Numbers) -> Array:
     """Two sides that are stored alike were not rounded differently, so nothing is allowed for."""
-    has_one_type = left.dtype and left.dtype == right.dtype and left.are_codes == right.are_codes
-    if has_one_type and not left.are_codes:
+    if left.dtype and left.dtype == right.dtype and not (left.are_codes or right.are_codes):
         return np.zeros(())
     relative: Array = left.relative * np.abs(left.array) + right.relative * np.abs(right.array)
     rounded: Array = relative + (left.absolute + right.absolute) * _SLACK + _LEAST_NORMAL_FLOAT32
     if not (left.are_codes and right.are_codes):
         return rounded
-    alike = np.where(left.absolute == right.absolute, 0, relative) if has_one_type else relative
     is_one_scale = np.isclose(left.absolute, right.absolute, rtol=1e-5, atol=0)
-    return np.where(is_one_scale, np.minimum(alike * 4, left.absolute), rounded)
+    return np.where(is_one_scale, np.minimum(relative * 4, left.absolute), rounded)
 
 
 def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterator[tuple[Numbers, Numbers]]:

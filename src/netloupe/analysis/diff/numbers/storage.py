@@ -34,7 +34,7 @@ class Numbers(NamedTuple):
     relative: float = 0.0
     absolute: Array = NO_ERROR
     are_codes: bool = False
-    """Whether they were quantised, so that `absolute` is half a step of their scale."""
+    """Whether they were quantised, so that `absolute` tells their scale."""
     dtype: str = ""
     """The type that they are stored in; empty if they were computed."""
 
@@ -44,6 +44,11 @@ class Numbers(NamedTuple):
 
 def precision(dtype: str | None) -> float:
     return _PRECISIONS.get(dtype or "", _TINY_FLOAT_PRECISION) if is_float(dtype) else 0.0
+
+
+def rounding_error(steps: Array, has_blocks: bool) -> Array:
+    """Half a step. Quantisers of blocks use their lowest code for the largest value, and clip the other end by one."""
+    return np.asarray(np.abs(steps) / (1 if has_blocks else 2), np.float32)
 
 
 def read_whole(tensor: Tensor, is_real: bool) -> Numbers:
@@ -87,7 +92,9 @@ def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start
                 array = np.where(steps > 0, np.rint(array / steps) * steps, array)
     else:
         return _from_blocks(tensor, array)
-    return Numbers(array, precision("float32"), np.asarray(steps / 2, np.float32), True, tensor.dtype or "")
+    return Numbers(
+        array, precision("float32"), rounding_error(steps, bool(quantization.block_size)), True, tensor.dtype or ""
+    )
 
 
 def _from_blocks(tensor: Tensor, array: Array) -> Numbers:

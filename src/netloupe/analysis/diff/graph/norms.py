@@ -1,0 +1,147 @@
+"""Recognising a layer, L2 or local response normalisation that is spelled out in plain arithmetic."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import RESHAPES
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.ops.shapes import axis_indices, spatial_indices
+
+_Epsilon = tuple[float, Literal["add", "least"]]
+
+
+class _Walk:
+    """Goes back from a value, one vertex at a time, and keeps those that it has passed."""
+
+    def __init__(self, start: Operand) -> None:
+        self.at = start
+        self.passed: list[Vertex] = []
+
+    def peek(self, *functions: str) -> Vertex | None:
+        source = self.at.source if isinstance(self.at, Edge) and not self.at.moves else None
+        function = (
+            "clip" if source and isinstance(source.op, ops.Clip) else source and getattr(source.op, "function", "")
+        )
+        return source if source and source.edges and function in functions else None
+
+    def take(self, *functions: str, constant: float | None = None) -> Vertex | None:
+        """A vertex with one input and, if it has a constant, this one."""
+        vertex = self.peek(*functions)
+        if not vertex or len(vertex.edges) > 1 or any(each.scalar() != constant for each in vertex.constants):
+            return None
+        return self.step(vertex)
+
+    def step(self, vertex: Vertex) -> Vertex:
+        self.passed.append(vertex)
+        self.at = vertex.edges[0]
+        return vertex
+
+    def inverse(self) -> bool:
+        vertex = self.peek("div")
+        is_one_over = vertex is not None and vertex.operands[1] is vertex.edges[0]
+        return bool(self.take("reciprocal") or (is_one_over and self.take("div", constant=1)))
+
+    def epsilon(self) -> _Epsilon | None:
+        vertex = self.peek("add", "max", "clip")
+        if vertex and isinstance(vertex.op, ops.Clip):
+            return (vertex.op.low, "least") if vertex.op.high == float("inf") and self.step(vertex) else None
+        number = vertex.constants[0].scalar() if vertex and vertex.constants else None
+        if vertex is None or number is None:
+            return None
+        return number, "add" if getattr(self.step(vertex).op, "function", "") == "add" else "least"
+
+    def reduction(self, *functions: str) -> tuple[str, tuple[int, ...]] | None:
+        """One whose result lines up with its input again."""
+        edge = self.at
+        if not (isinstance(edge, Edge) and isinstance(op := edge.source.op, ops.Reduce) and op.function in functions):
+            return None
+        shape = edge.source.edges[0].fact.shape if edge.source.edges else None
+        if not shape or not all(isinstance(move.op, RESHAPES) for move in edge.moves):
+            return None
+        axes = tuple(axis_indices(range(len(shape)) if op.axes is None else op.axes, len(shape)))
+        result = edge.fact.shape or ()
+        if (1,) * (len(shape) - len(result)) + result != tuple(1 if a in axes else n for a, n in enumerate(shape)):
+            return None
+        self.step(edge.source)
+        return op.function, axes
+
+    def number(self, function: str) -> float | None:
+        """The second operand of a vertex that has this function and a constant."""
+        vertex = self.peek(function)
+        if vertex is None or not isinstance(constant := vertex.operands[-1], Constant):
+            return None
+        return None if (number := constant.scalar()) is None or not self.step(vertex) else number
+
+    def square(self) -> bool:
+        if (product := self.peek("mul")) and len(product.edges) == 2:
+            return product.edges[0].is_same_value(product.edges[1]) and bool(self.step(product))
+        power = self.peek("pow")
+        return bool(
+            self.take("square") or (power and power.operands[0] is power.edges[0] and self.take("pow", constant=2))
+        )
+
+    def is_at(self, edge: Edge) -> bool:
+        return isinstance(self.at, Edge) and self.at.is_same_value(edge)
+
+
+def spelled_out_norm(last: Vertex) -> tuple[ops.Op, Edge, list[Vertex]] | None:
+    """For a vertex that divides or multiplies two values: the operation, its input, and the other vertices."""
+    function, (a, b) = getattr(last.op, "function", ""), last.edges
+    if function == "div" and (response := _local_response(a, walk := _Walk(b))):
+        return response, a, walk.passed
+    for x, factor in {"div": [(a, b)], "mul": [(a, b), (b, a)]}.get(function, ()):
+        walk = _Walk(factor)
+        has_root = function == "mul" and bool(walk.take("rsqrt"))
+        if (function == "div" or has_root or walk.inverse()) and (found := _norm(x, walk, has_root)):
+            return *found, walk.passed
+    return None
+
+
+def _local_response(x: Edge, walk: _Walk) -> ops.LRN | None:
+    beta, bias, alpha = map(walk.number, ("pow", "add", "mul"))
+    pooling = walk.peek("average")
+    if beta is None or bias is None or alpha is None or not (pooling and isinstance(op := pooling.op, ops.Pool)):
+        return None
+    size = op.windows[0].kernel
+    is_centred = set(op.windows) == {ops.Window(size, pad_before=(size - 1) // 2, pad_after=size // 2)}
+    if is_centred and op.divisor != "input" and walk.step(pooling) and walk.square() and walk.is_at(x):
+        return ops.LRN(tuple(spatial_indices(op.layout)), size, alpha, beta, bias)
+    return None
+
+
+def _norm(x: Edge, walk: _Walk, has_root: bool) -> tuple[ops.LayerNorm | ops.LpNorm, Edge] | None:
+    """`walk` is at the divisor, or already under its root."""
+    outer = None if has_root else walk.epsilon()
+    has_root = has_root or bool(walk.take("sqrt"))
+    inner = walk.epsilon() if has_root else None
+    reduction = walk.reduction(*(("mean", "sum", "sum_square") if has_root else ("l2",)))
+    if reduction is None or (outer and inner):
+        return None
+    function, axes = reduction
+    epsilon, use = outer or inner or (0.0, "add")
+    if function == "mean":
+        return _layer_norm(x, walk, axes, epsilon) if use == "add" and not outer else None
+    if (function == "sum" and not walk.square()) or not walk.is_at(x):
+        return None
+    if outer:
+        return ops.LpNorm(axes, 2.0, epsilon, "add_to_norm" if use == "add" else "least_norm"), x
+    return ops.LpNorm(axes, 2.0, epsilon, "add_to_sum" if use == "add" else "least_sum"), x
+
+
+def _layer_norm(x: Edge, walk: _Walk, axes: tuple[int, ...], epsilon: float) -> tuple[ops.LayerNorm, Edge] | None:
+    """`walk` is at the squares."""
+    difference = _Walk(x).peek("sub")
+    mean = _Walk(difference.operands[1]) if difference and len(difference.edges) == 2 else None
+    if not (difference and mean and mean.reduction("mean") == ("mean", axes) and mean.is_at(difference.edges[0])):
+        return (ops.LayerNorm(axes, epsilon, centers=False), x) if walk.square() and walk.is_at(x) else None
+    if both := walk.peek("squared_difference"):
+        if len(both.edges) != 2 or not all(map(Edge.is_same_value, both.edges, difference.edges)):
+            return None
+        walk.step(both)
+    elif not (walk.square() and walk.is_at(x)):
+        return None
+    walk.passed += [difference, *mean.passed]
+    return ops.LayerNorm(axes, epsilon), difference.edges[0]
