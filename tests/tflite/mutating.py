@@ -39,6 +39,7 @@ def quantize_weights(model, dtype, chance):
     bias = BIASES.get(model.op, 99)
     if dtype != "float32" and bias < len(model.operator.inputs) and model.ports[bias] >= 0:
         model.retype(bias, "int64" if dtype == "int16" else "int32")
+        model.tensor(bias).quantization = affine([SCALE * scale for scale in model.tensor(1).quantization.scale])
 
 
 def mutant(case, seed):

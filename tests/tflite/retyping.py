@@ -5,6 +5,7 @@ import struct
 import numpy as np
 
 from tests.tflite.builders import affine, schema
+from tests.tflite.oracle import run
 from tests.tflite.random_layers import TYPE_NAMES, random_feeds, stored_array
 
 TYPES = [name for name in TYPE_NAMES.values() if name not in ("resource", "variant")]
@@ -29,6 +30,9 @@ class Retyped:
         self.net, self.operator, self.op = net, net.table.operators[-1], net.file.ops[-1]
         self.ports = [*self.operator.inputs, *self.operator.outputs]
         feeds = random_feeds(net, 0)
+        # XNNPACK passes over a layer whose outputs have no stored shape, and converters always store one.
+        for index, result in zip(net.table.outputs, run(net.file, feeds=feeds), strict=True):
+            net.table.tensors[index].shape, net.table.tensors[index].hasRank = list(result.shape), True
         self.arrays = {}
         for index in set(self.ports) - {-1}:
             array = feeds.get(net.table.tensors[index].name, stored_array(net, index))

@@ -27,8 +27,11 @@ def findings(file):
 
 
 def outcomes(data):
-    """The errors of the reader and of shapes are refusals too."""
-    return {f.details.get("outcome", "refused" if f.severity == "error" else "") for f in findings(data)}
+    """The reader's and the shapes' errors are refusals too, and so is what only older runtimes load."""
+    refuses = {True: "refused", False: ""}
+    return {
+        f.details.get("outcome", refuses[f.severity == "error" or f.code == "outdated-format"]) for f in findings(data)
+    }
 
 
 def agrees(ours, builtin, delegated):

@@ -73,6 +73,11 @@ def _bias(layer: CheckedLayer, _: Kernel) -> Faults:
         yield Fault("port-count", cause, "Give it a bias of zeros.", None, {"input": "bias"})
 
 
+def _scaled_bias(layer: CheckedLayer, _: Kernel) -> Faults:
+    if (bias := layer.ports.get("bias")) and not layer.scales(bias).largest:
+        yield layer.fault(bias, "has no scale", {})
+
+
 def _bias_type(layer: CheckedLayer, _: Kernel) -> Faults:
     bias, stated = layer.ports.get("bias"), DTYPES.get(layer.node.get("quantized_bias_type", 0))
     if stated != "float32" and (stated not in ("int32", "int64") or (bias and layer.dtype(bias) != stated)):
@@ -91,7 +96,8 @@ def _bias_scale(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def _wrong_bias_scale(layer: CheckedLayer, bias: Value, stated: float, product: float, outcome: Outcome) -> Fault:
-    cause = f"has the scale {stated:.6g}, but LiteRT takes its input's times its weight's, which is {product:.6g}"
+    has = f"the scale {stated:.6g}" if stated else layer.scales(bias)
+    cause = f"has {has}, but LiteRT takes its input's times its weight's, which is {product:.6g}"
     return layer.fault(bias, cause, {"value": stated, "expected": product}, outcome)
 
 
@@ -134,6 +140,7 @@ DEMANDS: dict[str, Callable[[CheckedLayer, Kernel], Faults]] = {
     "centred_weights": _centred_weights,
     "centred_bias": _centred_bias,
     "bias": _bias,
+    "scaled_bias": _scaled_bias,
     "bias_type": _bias_type,
     "bias_scale": _bias_scale,
     "clamps": _clamps,

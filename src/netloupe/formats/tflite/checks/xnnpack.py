@@ -12,6 +12,7 @@ from netloupe.formats.tflite.checks.fault import Fault, Faults
 from netloupe.formats.tflite.checks.layer import CheckedLayer
 from netloupe.formats.tflite.checks.products import off_centre
 from netloupe.model import Value
+from netloupe.model.text import plural
 
 _MOST_RESCALING = 256
 
@@ -50,14 +51,37 @@ def _scaled_output(layer: CheckedLayer) -> Faults:
         yield from unlike(layer, layer.codes, 0, "refused")
 
 
-def _centred_channels(layer: CheckedLayer) -> Faults:
-    if (weight := layer.ports.get("weight")) and len(layer.scales(weight).scales) > 1 and _accepts(layer, layer.codes):
-        yield from off_centre(layer, weight, "needs 0", "refused")
+def _valid_weights(layer: CheckedLayer) -> Faults:
+    """With a scale for each channel, the zero points of a weight or a bias are 0."""
+    if _accepts(layer, layer.codes):
+        for value in (value for value in layer.node.inputs if value.constant):
+            yield from zero_points_in_range(layer, [value])
+            if len(layer.scales(value).scales) > 1:
+                yield from off_centre(layer, value, "needs 0", "refused")
+
+
+def _like_bias(layer: CheckedLayer) -> Faults:
+    """The bias has one scale if the weight has, and else one for each channel."""
+    weight, bias = layer.ports.get("weight"), layer.ports.get("bias")
+    if weight and bias and layer.output in layer.codes and _accepts(layer, layer.codes):
+        has, needs = layer.scales(bias), layer.scales(weight)
+        if has.scales and len(has.scales) != len(needs.scales):
+            count = len(needs.scales)
+            cause = f"has {plural(len(has.scales), 'scale')}, but its weight has {count:,}"
+            yield layer.fault(bias, cause, {"value": len(has.scales), "expected": count})
+        elif len(has.scales) > 1:
+            yield from off_centre(layer, bias, "needs 0", "refused")
 
 
 def _rescaling(layer: CheckedLayer) -> Faults:
     x, weight, scale = layer.ports.get("input"), layer.ports.get("weight"), layer.scales(layer.output).scale
-    if x in layer.codes and x and weight and scale > 0 and _accepts(layer, [x, layer.output]):
+    if (
+        x in layer.codes
+        and x
+        and weight
+        and scale > 0
+        and _accepts(layer, layer.codes if layer.node.kind != "dense" else [x, layer.output])
+    ):
         factor = layer.scales(x).scale * layer.scales(weight).largest / scale
         if factor >= _MOST_RESCALING:
             cause = (
@@ -70,6 +94,7 @@ DEMANDS: dict[str, Callable[[CheckedLayer], Faults]] = {
     "valid": _valid,
     "equal": _equal,
     "scaled_output": _scaled_output,
-    "centred_channels": _centred_channels,
+    "valid_weights": _valid_weights,
+    "like_bias": _like_bias,
     "rescaling": _rescaling,
 }
