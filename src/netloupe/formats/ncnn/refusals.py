@@ -41,8 +41,9 @@ def _faults(node: Node, operator: Operator) -> Iterator[Finding]:
         if attribute is None or not isinstance(attribute.enum, dict) or name in extra.open_enums:
             continue
         if isinstance(value, int) and not attribute.label(value):
-            cause = f"its {name} is {value}, but {operator.name} knows only {', '.join(attribute.enum)}"
-            details = {"attribute": name, "value": value, "expected": list(map(int, attribute.enum))}
+            first, last = min(codes := list(map(int, attribute.enum))), max(codes)
+            cause = f"its {name} {value} is not known: {operator.name} takes {first} to {last}"
+            details = {"attribute": name, "value": value, "minimum": first, "limit": last}
             yield Finding("error", "invalid-attribute", f"{cause}. Is it from a fork?", details=details)
     given, needed = node.get("activation_params", []), _ACTIVATION_PARAMETERS.get(node.activation or "", 0)
     if isinstance(given, list) and len(given) < needed:
