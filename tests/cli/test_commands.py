@@ -137,7 +137,7 @@ def test_diff_leads_with_the_first_change_and_exits_with_one(run, write):
     assert result.status == 1
     assert "They first part at\n  ~ big (Convolution)\n      attribute  stride: 2×2 → 1×1" in result.out
     assert run("diff", write(*NET), edited, "--json").json()["removed"] == [{"name": "r", "op": "ReLU", "position": 3}]
-    assert run("diff", edited, edited).status == 0
+    assert run("diff", edited, edited, "--allow-unchecked").status == 0
 
 
 def test_ops_lists_and_describes(run):

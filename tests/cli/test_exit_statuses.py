@@ -32,7 +32,7 @@ def models(write, tmp_path, monkeypatch):
         ("check broken", 1),
         ("check very-broken --json", 1),
         ("diff sound very-broken --all", 1),
-        ("diff broken broken --json", 0),
+        ("diff broken broken --json --allow-unchecked", 0),
         ("info absent --csv", 2),
         ("check --no-such-flag", 2),
         ("ops onnx Conv", 0),
@@ -61,7 +61,7 @@ class TestFullDisk:
 
     def test_on_stderr_it_does_not_change_the_status(self):
         with Path("/dev/full").open("w") as full:
-            assert run_process("diff", "broken", "broken", stderr=full).returncode == 0
+            assert run_process("diff", "broken", "broken", "--allow-unchecked", stderr=full).returncode == 0
             assert run_process("check", "sound", stdout=full, stderr=full).returncode == 2
 
 

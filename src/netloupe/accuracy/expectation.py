@@ -87,7 +87,8 @@ class Expectation:
         """The noise that the layers add to an input by rounding it, given its largest magnitude."""
         own = [each for origin, each in self.input_ranges if origin is source]
         noise = sum(each.fitting_step**2 / 12 + each.allowed_clipping_noise for each in own)
-        return noise + self.rounds_on_the_fly * (largest / 2 ** (_DYNAMIC_BITS - 1)) ** 2 / 12
+        step = math.ldexp(largest, 1 - _DYNAMIC_BITS) if self.rounds_on_the_fly else 0.0
+        return noise + step * step / 12
 
 
 def _distinct(ranges: list[Quantization]) -> list[Quantization]:

@@ -5,23 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from netloupe import advice
 from netloupe.accuracy.dump import Dump, MisfitError
 from netloupe.accuracy.points import storage_of
+from netloupe.accuracy.storage import Storage
 from netloupe.analysis import diff as static
 from netloupe.errors import InputError, ModelError
 from netloupe.inference import semantics_of
-from netloupe.model import Model, Shape, Value
+from netloupe.model import Model, Shape, Value, format_shape
 from netloupe.model.text import list_some
 from netloupe.progress import Progress
-from netloupe.running import Data, Sample, Samples, samples_for, to_real, to_stored
+from netloupe.running import Data, Sample, Samples, samples_for, to_stored
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
 
 Side = Literal["left", "right"]
-_SEEDED_SAMPLES = 4
-_MAX_NUMBERS_FOR_SEVERAL = 2**18
-"""A larger input is seeded only once: it gives enough numbers, and a run takes long."""
+_SEEDED_SAMPLES, _SEEDED_LARGE_SAMPLES = 4, 2
+_LARGE_SAMPLE = 2**16
+"""The numbers in a sample above which fewer are seeded, since a run takes long."""
 
 
 class SamplePair(NamedTuple):
@@ -49,14 +53,23 @@ class Inputs:
         for pair in self.result.inputs:
             source, target = (pair.left, pair.right) if is_left else (pair.right, pair.left)
             if source in own:
-                real, arrange = to_real(source, own[source]), pair.to_right if is_left else pair.to_left
+                array, arrange = own[source], pair.to_right if is_left else pair.to_left
+                shape = self._other_shape(target, array.shape)
                 try:
-                    other[target] = to_stored(target, arrange(real, self._other_shape(target, real.shape)))
+                    other[target] = self._converted(arrange(array, shape), source, target)
                 except ValueError:
-                    names = " and ".join(model.name for model in self.models)
-                    raise InputError(f"{names}: take inputs of different sizes at {source.name}.") from None
+                    sizes = f"{format_shape(shape)}, but the other model's {source.name} is {format_shape(array.shape)}"
+                    raise InputError(f"{self.models[is_left].name}: its input {target.name} is {sizes}.") from None
         other = self._unpaired_inputs() | other
         return SamplePair(own, other) if is_left else SamplePair(other, own)
+
+    def _converted(self, array: Array, source: Value, target: Value) -> Array:
+        """Codes are handed on as they are to an input that has their type and no scale."""
+        other = int(self.side == "left")
+        ours, theirs = Storage(self.models[1 - other], [source]), Storage(self.models[other], [target])
+        if source.dtype == target.dtype and not (ours.codes and theirs.codes):
+            return array
+        return to_stored(target, theirs.stored(ours.real(array)))
 
     def _other_shape(self, target: Value, given: tuple[int, ...]) -> tuple[int, ...]:
         other = int(self.side == "left")
@@ -111,7 +124,7 @@ def seeded_inputs(left: Model, right: Model, progress: Progress) -> Inputs:
     result = static.diff(left, right, pairs_values=True, progress=progress)
     shapes = result.input_shapes[0]
     numbers = sum(math.prod(fixed_shape(shapes.get(value.name, value.shape)) or ()) for value in left.graph.inputs)
-    samples = _seeded(left, shapes, _SEEDED_SAMPLES if numbers <= _MAX_NUMBERS_FOR_SEVERAL else 1)
+    samples = _seeded(left, shapes, _SEEDED_LARGE_SAMPLES if numbers > _LARGE_SAMPLE else _SEEDED_SAMPLES)
     return _of_samples((left, right), result, "left", samples)
 
 
@@ -165,6 +178,6 @@ def dumped_inputs(left: Model, right: Model, dump: Dump, progress: Progress) -> 
             arrays = {value: dump.read(storages[value], index, math.prod(shape)) for value, shape in shapes.items()}
         except MisfitError as error:
             raise InputError(f"{dump.name}: the input {error}.") from None
-        return {value: to_stored(value, array.reshape(shapes[value])) for value, array in arrays.items()}
+        return {v: to_stored(v, Storage(right, [v]).stored(array.reshape(shapes[v]))) for v, array in arrays.items()}
 
     return Inputs((left, right), result, "right", sample, dump.count, dump.name)

@@ -16,7 +16,9 @@ from netloupe.analysis.diff import Diff
 from netloupe.analysis.diff.measurements import LayerAccuracy, OutputAccuracy
 from netloupe.analysis.diff.pairs import ValuePair
 from netloupe.catalog import kinds
+from netloupe.inference import lowering_of
 from netloupe.model.shape import element_count
+from netloupe.model.text import list_some
 
 MARGIN = 3.0
 """An output may be this many decibels below what rounding explains. The rest of its error is then as large again."""
@@ -29,10 +31,16 @@ _HIDE_ERRORS = SATURATING | PLUMBING | kinds.MOVES | {"argmax", "argmin", "top_k
 class Judge:
     def __init__(self, measurements: Mapping[Point, Measurement], result: Diff) -> None:
         self._measurements, self._edits = measurements, edits_of(result)
+        self._matched = {node for match in result.matches for node in match.left}
         self._explained_shares: dict[Point, float] = {}
         """The part of each point's accumulated noise that comes from rounding as the storage types explain it."""
+        self._overflows: dict[Point, Point] = {}
+        """The first overflow before each point. A processor without float16 may compute on as if there were none."""
         for point, measured in measurements.items():
             self._explained_shares[point] = self._explained_share(measured)
+            earlier = [self._overflows[each] for each in point.right_part.sources if each in self._overflows]
+            if earlier or measured.accumulated.overflows:
+                self._overflows[point] = earlier[0] if earlier else point
         self._misread = {point: source for point in measurements if (source := self._misread_source(point))}
         """For each layer that is only bad because of its input's scale, the point that has this scale."""
         self._misreaders = {source: point for point, source in self._misread.items()}
@@ -52,11 +60,10 @@ class Judge:
             inherited = sum(_relative_noise(source) for source in sources) * measured.signal * SUSPECT_FACTOR
             own = max(total - inherited, 0.0)
         else:
-            own = min(measured.alone.noise, total)
-        is_explained = max(own, measured.alone.noise) <= SUSPECT_FACTOR * measured.expected_noise
+            own = min(measured.alone.noise, total) if any(map(_relative_noise, sources)) else total
+        is_explained = own <= SUSPECT_FACTOR * measured.expected_noise and not measured.exceeds_expectation
         explained = own if is_explained else min(own, measured.expected_noise)
-        inherited_share = self._inherited_share(sources) if is_explained or any(map(_relative_noise, sources)) else 0.0
-        return (explained + (total - own) * inherited_share) / total
+        return (explained + (total - own) * self._inherited_share(sources)) / total
 
     def _inherited_share(self, sources: list[Measurement]) -> float:
         """A sum feels the absolute noise of its inputs, and a product the relative. The worse of the two counts."""
@@ -84,10 +91,14 @@ class Judge:
         is_suspect = is_alone and measured.exceeds_expectation
         is_changed = bool(point.match and point.match.changes and measured.alone.noise)
         cause = cause_of(measured, self._edits) if is_suspect or is_changed else ""
+        if is_suspect and not cause:
+            own = point.match.left if point.match else ()
+            if earlier := [node.name for node in point.left_part.nodes if node in self._matched and node not in own]:
+                cause = f"it could only be measured together with {list_some(earlier)}"
         if source := self._misread.get(point):
-            is_suspect, cause = False, f"its bias does not fit the scale of its input {source.right.value.name}"
+            is_suspect, cause = False, f"it suffers from the scale of its input {source.right.value.name}"
         elif (reader := self._misreaders.get(point)) and not is_suspect:
-            harm = f"the bias of {reader.right_part.nodes[-1].name} does not fit its scale"
+            harm = f"{reader.right_part.nodes[-1].name}, which reads it, was made for another scale"
             is_suspect, cause = True, "; ".join(filter(None, (cause, harm)))
         return LayerAccuracy(
             *names,
@@ -101,15 +112,20 @@ class Judge:
         )
 
     def _misread_source(self, point: Point) -> Point | None:
-        """An integer kernel takes its bias in units of its input's scale, so a wrong scale harms the reader too."""
+        """A wrong scale may harm the reader too: an integer kernel takes its bias in units of its input's scale, and
+        one that hands codes on takes that scale for its own."""
         measured, changes = self._measurements[point], point.match.changes if point.match else ()
         ours, theirs = (
             [each for node in part.nodes for each in node.weights if each.role == "bias" and each.quantization]
             for part in (point.left_part, point.right_part)
         )
-        if not theirs or not measured.exceeds_expectation or any("bias" not in change.name for change in changes):
+        is_exposed = theirs or any(lowering_of(node).inexact for node in point.right_part.nodes)
+        if not is_exposed or not measured.exceeds_expectation or any("bias" not in each.name for each in changes):
             return None
-        keeps_codes = len(ours) == 1 and np.array_equal(ours[0].numpy(), theirs[0].numpy())
+        keeps_codes = len(ours) == len(theirs) and all(
+            a.has_data and b.has_data and np.array_equal(a.numpy(), b.numpy())
+            for a, b in zip(ours, theirs, strict=True)
+        )
         for source in self._sources(point):
             for each in source.expectation.output_ranges:
                 is_rescaled = each.counterpart is not None and each.counterpart.step != each.step
@@ -136,6 +152,8 @@ class Judge:
     def _failure(self, measured: Measurement, min_snr: float | None) -> str:
         if not measured.accumulated.is_finite:
             return "it holds NaN or infinities on one side only"
+        if overflow := self._overflows.get(measured.point):
+            return f"it is computed from {overflow.right.value.name}, which overflows"
         snr, scores = measured.accumulated.closeness().snr, self._scores(measured)
         if min_snr is not None:
             # The distance between two indices means nothing, so their scores stand in for them.

@@ -79,4 +79,6 @@ class Measurement:
 
     @property
     def exceeds_expectation(self) -> bool:
-        return bool(self.misfit) or self.alone.noise > SUSPECT_FACTOR * self.expected_noise
+        """Not if its output is right in the whole model: its inputs were then paired in the wrong order."""
+        expected = self.expected_noise
+        return bool(self.misfit) or (self.alone.noise > SUSPECT_FACTOR * expected and self.accumulated.noise > expected)

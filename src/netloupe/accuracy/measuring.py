@@ -111,9 +111,14 @@ class Measurer:
         if any(self.measurements[source].misfit for source in point.right_part.sources):
             measured.why_not_alone = "its input has another shape"
             return
+        # Up to the first difference, the whole run has already given each layer equal inputs.
+        is_exact = not any(self.measurements[each].accumulated.noise for each in (point, *point.right_part.sources))
         try:
             for trace in batch:
-                self._run_sample_alone(measured, trace)
+                if is_exact:
+                    measured.add_alone(trace.real(point), trace.real(point))
+                else:
+                    self._run_sample_alone(measured, trace)
         except RunError as error:
             measured.why_not_alone = f"it could not be run alone: {error}"
 
@@ -122,7 +127,6 @@ class Measurer:
         point, given = measured.point, dict(trace.inputs.right)
         seen = {source: trace.dumped[source] for source in point.left_part.sources if source in trace.dumped}
         if isinstance(self._right, Session):
-            given = {value: given[value] for value in point.right_part.unpaired_inputs if value in given}
             for source in point.right_part.sources:
                 ours = trace.real(source)
                 stored = source.right.stored(source.pair.to_right(ours, trace.right_shapes[source]))
@@ -148,10 +152,7 @@ class Measurer:
         measured.add_alone(ours, theirs, 0.0 if is_close else self._probe(measured, inputs, ours, trace))
 
     def _left_result(self, point: Point, inputs: Mapping[Point, Array], trace: _Trace) -> Array:
-        given = {
-            value: trace.inputs.left[value] for value in point.left_part.unpaired_inputs if value in trace.inputs.left
-        }
-        given |= {source.left.value: source.left.stored(array) for source, array in inputs.items()}
+        given = trace.inputs.left | {source.left.value: source.left.stored(array) for source, array in inputs.items()}
         return point.left.real(_run_part(self._left, given, point.left.value))
 
     def _probe(self, measured: Measurement, inputs: Mapping[Point, Array], result: Array, trace: _Trace) -> float:

@@ -22,8 +22,6 @@ class Part(NamedTuple):
 
     nodes: Sequence[Node] = ()
     sources: Sequence[Point] = ()
-    unpaired_inputs: Sequence[Value] = ()
-    """The inputs of the model that it reads, and that are in no point."""
 
 
 @dataclass(eq=False)
@@ -153,19 +151,16 @@ def divide_into_parts(points: Sequence[Point]) -> None:
 def _part(point: Point, end: Value, owners: Mapping[Value, Point]) -> Part:
     nodes: set[Node] = set()
     sources: dict[Point, None] = {}
-    unpaired = []
     waiting, seen = [end], {end}
     for value in waiting:
         if (owner := owners.get(value, point)) is not point:
             sources[owner] = None
-        elif value.graph and value in value.graph.inputs:
-            unpaired.append(value)
         elif value.producer and value.producer not in nodes:
             nodes.add(value.producer)
             read = [each for each in _reads(value.producer) if each not in seen]
             seen.update(read)
             waiting += read
-    return Part(sorted(nodes, key=lambda node: node.index), list(sources), unpaired)
+    return Part(sorted(nodes, key=lambda node: node.index), list(sources))
 
 
 def _reads(node: Node) -> list[Value]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from netloupe import ops
 from netloupe.accuracy.tallies import mean_square, power_ratio
+from netloupe.catalog import kinds
 from netloupe.inference import lowering_of, semantics_of
 from netloupe.model import Model, Node, Quantization, Tensor, Value
 from netloupe.model.dtypes import bit_width, is_float, is_integer, numpy_dtype
@@ -21,6 +22,7 @@ _FLOAT_SNR = {"float64": 100.0, "float32": 100.0, "float16": 60.0, "bfloat16": 4
 """What one layer reaches in each type, in decibels: 6 for each bit of the fraction. float32 has less, since
 runtimes approximate functions and reorder sums, as Winograd's convolution does."""
 _TINY_FLOAT_SNR = 12.0
+_KEEP_CODES = kinds.RESHAPES | kinds.PASS_THROUGH | {"permute", "pad", "slice", "split", "concat"}
 _WEIGHTS_READ = 2**20
 """The elements of a weight from which its power is estimated."""
 
@@ -57,19 +59,24 @@ def largest_step(codes: Quantization) -> float:
 
 def codes_of(model: Model, value: Value) -> Quantization | None:
     """The codes in which a computed value is held. ONNX also notes them on the float value before a QuantizeLinear."""
-    is_codes = is_integer(value.dtype)
-    if value.quantization:
-        return value.quantization if is_codes or semantics_of(model).quantizes_implicitly else None
-    # In ncnn only the layer that wrote the codes has their scale, and layers such as pooling pass them on.
-    while is_codes and bit_width(value.dtype) == 8 and (node := value.producer) and node.inputs:
-        if written := [codes for step, codes in rounding_steps(node) if step.inputs[0] and not reads_input(step)]:
-            return written[-1]
-        if node.kind == "quantize":
-            return next((codes for _, codes in rounding_steps(node)), None)
-        if node.inputs[0].dtype != value.dtype:
+    if not is_integer(value.dtype):
+        return value.quantization if semantics_of(model).quantizes_implicitly else None
+    # Layers such as pooling pass codes on without a scale. In ncnn, only the layer that wrote them has it.
+    while not value.quantization and (node := value.producer) and node.inputs and (bit_width(value.dtype) or 0) <= 16:
+        steps = [codes for step, codes in rounding_steps(node) if node.kind == "quantize" or not reads_input(step)]
+        if steps:
+            return steps[-1]
+        source = node.inputs[0]
+        if source.dtype != value.dtype or (source.producer and source.producer.index >= node.index):
             break
-        value = node.inputs[0]
-    return None
+        value = source
+    # Only the layer that reads an input's codes may have their scale, perhaps after a change of layout.
+    for _ in model.graph.nodes if value in model.graph.inputs else ():
+        moved = [node.outputs[0] for node in value.consumers if node.kind in _KEEP_CODES and node.outputs]
+        if value.quantization or not moved or moved[0].dtype != value.dtype:
+            break
+        value = moved[0]
+    return value.quantization
 
 
 def reads_input(step: Step) -> bool:

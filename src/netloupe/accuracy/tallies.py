@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 MAX_BINS = 64
+_MASK, _NARROW_MASK = -1e9, -1e4
+"""Attention masks hold numbers below the first, and in float16 below the second. They all mean minus infinity."""
 
 
 def decibels(signal: float, noise: float) -> float:
@@ -57,15 +59,21 @@ class ErrorTally:
         """The elements that are NaN on one side only."""
         self.infinities = 0
         """The other elements that differ, and are not finite on both sides."""
+        self.overflows = False
+        """Whether only the right has plus infinity somewhere."""
         self._left = self._right = self._product = self._error = self._max_error = 0.0
 
     def add(self, left: Array, right: Array) -> None:
         ours, theirs = (np.asarray(array, np.float64).reshape(-1) for array in (left, right))
         is_finite = np.isfinite(ours) & np.isfinite(theirs)
+        is_masked = (ours <= _MASK) & (theirs <= _NARROW_MASK)
+        if is_masked.any():
+            ours, theirs, is_finite = ours[~is_masked], theirs[~is_masked], is_finite[~is_masked]
         if not is_finite.all():
             a, b = ours[~is_finite], theirs[~is_finite]
             self.nans += int((np.isnan(a) != np.isnan(b)).sum())
             self.infinities += int(((a != b) & ~np.isnan(a) & ~np.isnan(b)).sum())
+            self.overflows |= bool((np.isposinf(b) & np.isfinite(a)).any())
             ours, theirs = ours[is_finite], theirs[is_finite]
         error = ours - theirs
         self.count += error.size
