@@ -89,8 +89,9 @@ def test_external_data_is_followed_and_never_replaced(tmp_path):
         convert(netloupe.load(tmp_path / "net.onnx"))
 
 
-def test_an_invalid_model_is_not_written(tmp_path):
-    original = model([node("Relu", ["x"], ["y"])], [info("x", [2], TensorProto.BOOL)])
-    with pytest.raises(netloupe.ModelError, match="would not be valid ONNX"):
+@pytest.mark.parametrize(("op", "cause"), [("Not", "takes only bool"), ("Gelu", "would not be valid ONNX")])
+def test_an_invalid_model_is_not_written(op, cause, tmp_path):
+    original = model([node(op, ["x"], ["y"])], {"x": [2]}, opset=13)
+    with pytest.raises(netloupe.ModelError, match=cause):
         netloupe.export(netloupe.load(original), tmp_path / "copy.onnx")
     assert not list(tmp_path.iterdir())

@@ -170,7 +170,9 @@ def test_shapes_types_and_contents_agree_with_the_backend_cases(cases):
             if (expected := as_array(data)) is not None and (cause := disagreement(value, expected, may_be_open)):
                 problems.append((case.name, cause))
         problems += [(case.name, str(finding)) for finding in (*opened.findings, *opened.graph.findings)]
-        problems += [(case.name, str(finding)) for finding in refusals(opened)]
+        # An optional input can't have an initializer.
+        has_optional = any(declared.type.HasField("optional_type") for declared in case.model.graph.input)
+        problems += [(case.name, str(each)) for each in refusals(netloupe.load(case.model) if has_optional else opened)]
     assert len(cases) > 1000
     assert problems == []
 

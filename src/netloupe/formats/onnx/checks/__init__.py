@@ -28,6 +28,8 @@ def refusals(graph: Graph, explained: set[Node | None]) -> list[Finding]:
     if not isinstance(graph, Body):
         return []
     walk = _Walk(graph, explained)
+    if graph.context:
+        walk.check_untyped(graph)
     walk.visit(graph, (), None)
     explained |= walk.causes.refused | walk.misshapen
     return list(map(merged, walk.causes.findings.values()))
@@ -85,13 +87,16 @@ class _Walk:
             reader = value.consumers[0] if value.consumers else None
             severity = "error" if name in inputs else "warning"
             types.define(name, _stored_type(graph, value), reader, severity, "its initializer is")
-        if graph.context:
-            untyped = [name for name, declared in definition.types.items() if declared.container == UNKNOWN_TYPE]
-            untyped += [value.name for value in graph.parameters if not value.stored_dtype]
-            for name in list(dict.fromkeys(untyped))[:1]:
-                message = f"the file gives {name} no element type, or one that does not exist. State its type."
-                self.causes.add(Finding("error", "type-mismatch", message, None, {"tensor": name}))
         return types
+
+    def check_untyped(self, graph: Body) -> None:
+        """The main graph's inputs need a type. Other values may have none, but not half of one."""
+        stated = graph.origin.definition.types
+        values = (*graph.parameters, *(value for node in graph.nodes for value in node.outputs if not value.constant))
+        untyped = (v for v in values if v.name in stated and stated[v.name].container == UNKNOWN_TYPE)
+        if value := next((v for v in graph.parameters if not v.stored_dtype), None) or next(untyped, None):
+            message = f"the file gives {value.name} no element type, or one that does not exist. State its type."
+            self.causes.add(Finding("error", "type-mismatch", message, None, {"tensor": value.name}))
 
     def _visit_layer(self, graph: Body, use: Use, types: Types) -> None:
         node, refused = use.node, self.causes.refused
@@ -148,7 +153,7 @@ class _Walk:
         for node, entry in zip(graph.origin.nodes, graph.origin.definition.nodes, strict=True):
             if entry.name and entry.op != "Constant":
                 named[entry.name].append(node)
-        for name, nodes in named.items() if graph.origin.function_opsets is None else ():
+        for name, nodes in named.items():
             if len(nodes) > 1:
                 message = f"{len(nodes):,} layers have this name, which ONNX Runtime refuses. Rename the others."
                 self.causes.add(Finding("error", "repeated-name", message, nodes[1], {"layers": len(nodes)}), name)

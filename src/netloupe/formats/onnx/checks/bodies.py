@@ -34,7 +34,8 @@ class BodyCheck:
                 case "call":
                     return self._call(inputs)
                 case "loop":
-                    return self._steps(["int64", "bool", *inputs[2:]], len(inputs[2:]), is_loop=True)
+                    condition = "bool" if any(self._use.entry.inputs[1:2]) else None
+                    return self._steps(["int64", condition, *inputs[2:]], is_loop=True)
                 case "scan":
                     scanned = self._use.attributes.get("num_scan_inputs")
                     inputs = inputs[1:] if self._use.opset < _FIRST_SCAN_WITHOUT_BATCH else inputs
@@ -64,10 +65,10 @@ class BodyCheck:
                 self._mismatch(f"its branches give {first} and {second} for {name}", second, first)
         return [first or second for first, second in zip(then, otherwise, strict=False)]
 
-    def _steps(self, arguments: Sequence[Type], state_count: int, is_loop: bool = False) -> list[Type]:
+    def _steps(self, arguments: Sequence[Type], state_count: int = 0, is_loop: bool = False) -> list[Type]:
         """A loop's body also takes a counter and a condition, and gives the condition first."""
         results = self._run("body", arguments, len(self._use.entry.outputs) + is_loop)
-        carried = arguments[is_loop:][: state_count + is_loop]
+        carried = ["bool", *arguments[2:]] if is_loop else arguments[:state_count]
         for value, before, after in zip(self._bodies["body"].outputs, carried, results, strict=False):
             if before and after and before not in (after, f"optional({after})") and after != f"optional({before})":
                 self._mismatch(

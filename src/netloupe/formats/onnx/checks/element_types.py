@@ -104,7 +104,10 @@ class Types:
                 message = f"its {attribute} is {dtype}, but its zero point is {outputs[0]}. Give both one type."
                 self.blame(use, message, {**details, "expected": outputs[0]})
             elif outputs[0] and outputs[0] not in allowed:
-                self.blame(use, f"{use.operator} can't give {dtype}. Correct its {attribute}, or the opset.", details)
+                message = f"{use.operator} can't give {dtype}. Correct its attribute {attribute}, or the opset."
+                # ONNX Runtime's Cast is the same for all opsets.
+                severity: Severity = "warning" if op == "Cast" and "complex" not in dtype else "error"
+                self._causes.add(Finding(severity, "type-mismatch", message, use.node, details))
         expected, index = None, 0
         if op == "SequenceInsert":
             expected, index = content_type(inputs[0]), 1

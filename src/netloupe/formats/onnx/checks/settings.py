@@ -31,6 +31,7 @@ _CHOICES = {
     "Resize.mode": "nearest linear cubic",
     "RNN.direction": _DIRECTIONS,
     "SpaceToDepth.mode": "DCR CRD",
+    "TensorScatter.mode": "linear circular",
     "TfIdfVectorizer.mode": "TF IDF TFIDF",
     "Upsample.mode": "nearest linear bilinear cubic",
 }
