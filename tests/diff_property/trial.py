@@ -55,10 +55,10 @@ def _error(expected, actual):
     return float(np.nan_to_num(errors, nan=math.inf, posinf=math.inf).max())
 
 
-def _readings(arrays, is_moved):
+def _readings(arrays, is_moved, must_fit):
     """Each way to pass arrays between two models that don't say whether their channels are first or last."""
     choices = [[a, np.moveaxis(a, 1, -1), np.moveaxis(a, -1, 1)] if is_moved and a.ndim > 2 else [a] for a in arrays]
-    fitting = [[b for b in options if b.shape == options[0].shape] for options in choices]
+    fitting = [[b for b in options if b.shape == options[0].shape or not must_fit] for options in choices]
     return itertools.product(*fitting)
 
 
@@ -101,8 +101,8 @@ class Trial:
         noise = max(noise, 5 * _error(*self.outputs.values()))
         # On a cube, an edit can amount to a change of layout at the model's inputs or outputs, which is no fault.
         is_moved = (self.first.path.suffix == ".tflite") != (self.mutant.path.suffix == ".tflite")
-        runs = map(self.mutant.run, _readings(self.arrays, is_moved))
-        readings = (reading for outputs in runs for reading in _readings(outputs, is_moved))
+        runs = map(self.mutant.run, _readings(self.arrays, is_moved, must_fit=True))
+        readings = (reading for outputs in runs for reading in _readings(outputs, is_moved, must_fit=False))
         return all(_error(self.outputs[self.first], reading) > noise for reading in readings)
 
     def unfaithful_writers(self):

@@ -8,7 +8,7 @@ from typing import cast
 from netloupe.analysis.diff.comparing.groups import Findings
 from netloupe.analysis.diff.comparing.walk import Walk
 from netloupe.analysis.diff.comparing.weights import compare_tensors
-from netloupe.analysis.diff.graph.building import build_graph
+from netloupe.analysis.diff.graph.building import build_graphs
 from netloupe.analysis.diff.graph.vertices import OperationGraph
 from netloupe.analysis.diff.matches import Draft, Matches
 from netloupe.analysis.diff.matching import match_from_inputs, match_vertices
@@ -65,7 +65,7 @@ def _diff_at(
 ) -> Diff:
     is_converted = left.format != right.format or sizing.channels_last[0] != sizing.channels_last[1]
     is_converted = is_converted and bool(left.semantics or right.semantics)
-    graphs = build_graph(left, sizing.tables[0], is_converted), build_graph(right, sizing.tables[1], is_converted)
+    graphs = build_graphs((left, right), sizing.tables, is_converted)
     for pair in sizing.pairs:
         ours, theirs = graphs[0].inputs[pair.left], graphs[1].inputs[pair.right]
         ours.partner, theirs.partner = theirs, ours

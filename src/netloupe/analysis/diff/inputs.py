@@ -63,7 +63,9 @@ def pairings(
         for last in ((False, True), (True, False)) if max(ranks) > 2 else ():
             if axes := channel_move(ranks, last):
                 (moved if last == usual else unusual).append(InputPair(*values, axes, last))
-    is_transposed_first = any(v.consumers and all(node.kind == "permute" for node in v.consumers) for v in values)
+    # A model that begins by transposing its inputs has probably kept the other's layout for them.
+    readers = ([node.kind for value in model.graph.inputs[:8] for node in value.consumers] for model in models)
+    is_transposed_first = any(set(kinds) == {"permute"} for kinds in readers)
     likely = [*plain, *moved] if is_transposed_first else [*moved, *plain]
     if fitting := [pair for pair in likely if not _conflict(pair.axes or [], shapes)]:
         return fitting

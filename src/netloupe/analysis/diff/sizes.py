@@ -18,6 +18,9 @@ _Shapes = tuple[dict[Value, Shape | None], dict[Value, Shape | None]]
 
 _TRIALS = (2, 224, 32), (1, 224, 32), (1, 256, 0), (1, 8, 0)
 """For sizes that both models leave free: a batch, the innermost size, and how much larger each further one is."""
+_USUAL_SIZES = 112, 227, 299, 300, 320, 384, 416, 512, 640, 192, 160, 128, 96, 64, 48, 32, 28, 24
+"""Of square images. A dense layer after a flattening fits only one."""
+_MAX_LAYERS_FOR_USUAL_SIZES = 2000
 
 
 class Sizing(NamedTuple):
@@ -77,7 +80,8 @@ def _candidates(pairs: Sequence[InputPair], own: _Shapes, left: Model) -> Iterat
             if pair.axes is not None and (follows_left or not pair.differ):
                 shared[0][pair.left], shared[1][pair.right] = _shared(pair, (own[0][pair.left], own[1][pair.right]))
         free = [p.left for p in pairs if p.axes is not None and known_sizes(shared[0][p.left]) is None]
-        for trial in _TRIALS if free and follows_left else ():
+        usual = [(1, size, 0) for size in _USUAL_SIZES if len(left.graph.nodes) <= _MAX_LAYERS_FOR_USUAL_SIZES]
+        for trial in [*_TRIALS, *usual] if free and follows_left else ():
             sized, is_trial = _with_trial_sizes(pairs, shared, trial, semantics_of(left).has_batch)
             texts = [f"{value.name} {format_shape(sized[0][value])}" for value in free]
             yield sized, [f"Both models leave sizes free, so they were compared at {list_some(texts)}."], is_trial

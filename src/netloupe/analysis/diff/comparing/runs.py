@@ -113,6 +113,20 @@ class RunFinder:
                 if is_open and compare_runs(part, [], None).is_equal:
                     self._absorb(side, part)
 
+    def factors_around(self, left: Vertex, right: Vertex) -> tuple[Run, Run]:
+        """For two matrix products: the factors on their operands and results, if only their product is the same."""
+        before = [
+            [v for edge in vertex.edges for v in itertools.takewhile(_is_factor, self.before(edge)[::-1])]
+            for vertex in (left, right)
+        ]
+        if not any(before):
+            return [], []
+        ours, theirs = (
+            [*run, *itertools.takewhile(_is_factor, self.after(vertex))]
+            for run, vertex in zip(before, (left, right), strict=True)
+        )
+        return (ours, theirs) if compare_runs(ours, theirs, None).is_equal else ([], [])
+
     def _read_alike(self, left: Run, right: Run) -> bool:
         return self._edges.link(left[0].edges[0], right[0].edges[0]).state != "rewired"
 
@@ -164,6 +178,10 @@ class RunFinder:
             self.gains[readers[0][0]] = factor
             self._settle(left, right, Findings())
         return bool(factor)
+
+
+def _is_factor(vertex: Vertex) -> bool:
+    return vertex.family == "affine" and getattr(vertex.op, "function", "") in ("mul", "div") and is_scalar([vertex])
 
 
 def _is_single(vertex: Vertex) -> bool:

@@ -72,6 +72,9 @@ class Walk:
 
     def _compare_operations(self, left: Vertex, right: Vertex) -> Group:
         group, pairs = Group(left=[left], right=[right]), self.edges.side_by_side(left, right)
+        if left.family == "matmul" and any(factors := self._runs.factors_around(left, right)):
+            self.edges.settle(Group(left=factors[0], right=factors[1]), None, None)
+            group.left, group.right = [left, *factors[0]], [right, *factors[1]]
         for ours, theirs in pairs:
             if type(ours) is Edge and type(theirs) is Edge:
                 self._runs.match_between(ours, theirs)

@@ -82,7 +82,7 @@ class ElementMap(NamedTuple):
             if len(indices) > _MAX_LISTED_POSITIONS:
                 raise IncomparableError("it picks too many elements to follow them")
             offsets = [_offset(strides, index) for index in indices]
-            first, taken = offsets[0], _as_strides([offset - offsets[0] for offset in offsets])
+            first, taken = offsets[0], as_strides([offset - offsets[0] for offset in offsets])
         return self._replace(axes=(*self.axes[:axis], taken, *self.axes[axis + 1 :]), offset=self.offset + first)
 
 
@@ -140,7 +140,7 @@ def _offset(strides: Strides, index: int) -> int:
     return offset
 
 
-def _as_strides(offsets: Sequence[int]) -> Strides:
+def as_strides(offsets: Sequence[int]) -> Strides:
     """For offsets that start at 0."""
     strides: list[Stride] = []
     while len(offsets) > 1:

@@ -9,6 +9,7 @@ from netloupe.analysis.diff.graph.codes import rounding_of
 from netloupe.analysis.diff.graph.control import write_out
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
+from netloupe.analysis.diff.graph.splitting import split_dense_layers
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
 from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
 from netloupe.analysis.diff.numbers.constants import Constant
@@ -22,8 +23,18 @@ _OPAQUE = ops.Opaque(())
 _NOTHING = Fact()
 
 
-def build_graph(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:
-    """`table` is the main graph's, for the sizes at which it is compared."""
+def build_graphs(
+    models: Sequence[Model], tables: Sequence[Table[Lowered]], is_converted: bool
+) -> tuple[OperationGraph, OperationGraph]:
+    """The tables are those of the main graphs, for the sizes at which they are compared."""
+    left, right = (_build(model, table, is_converted) for model, table in zip(models, tables, strict=True))
+    sizes = [{v.kernel.size for v in graph.vertices if v.family == "dense" and v.kernel} for graph in (right, left)]
+    for graph, other_sizes in zip((left, right), sizes, strict=True) if sizes[0] != sizes[1] else ():
+        graph.vertices = _live(split_dense_layers(graph.vertices, other_sizes))
+    return left, right
+
+
+def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:
     builder = _Builder(model, is_converted)
     graph, out = builder.graph, builder.out
     for value in model.graph.inputs:

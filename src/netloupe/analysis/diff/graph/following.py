@@ -5,11 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from netloupe import ops
 from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, by_maps
-from netloupe.analysis.diff.elements.maps import ElementMap, after_move
+from netloupe.analysis.diff.elements.maps import ElementMap, after_move, as_strides, merged
 from netloupe.analysis.diff.elements.moves import known_sizes
-from netloupe.analysis.diff.graph.vertices import Move
+from netloupe.analysis.diff.graph.vertices import Edge, Move
 from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Fact, Node
 
 
 def map_after(moves: Sequence[Move], start: ElementMap) -> ElementMap:
@@ -35,3 +39,32 @@ def own_alignment(moves: Sequence[Move]) -> Alignment | None:
         )
     except IncomparableError:
         return None
+
+
+def moves_between(start: ElementMap, end: ElementMap, node: Node, result: Fact) -> tuple[Move, ...] | None:
+    """Those of a layer that rearranges one tensor into another, if they hold the same elements of one source."""
+    if (alignment := by_maps(start, end)) is None:
+        return None
+    steps: list[ops.Op] = [ops.Reshape(end.shape)]
+    if rearrangement := alignment.rearrangement(start.shape):
+        steps[:0] = ops.Reshape(rearrangement.parts), ops.Transpose(rearrangement.order)
+    moves, fact = [], Fact(start.shape, result.dtype)
+    for op in steps:
+        moves.append(Move(op, 0, node, fact, fact := op.infer(fact).outputs[0]))
+    return tuple(moves)
+
+
+def joined_slices(slices: Sequence[Edge], axis: int, node: Node, result: Fact) -> Edge | None:
+    """A concatenation of evenly spaced slices that make up a whole value, as moves. YOLO's Focus is one."""
+    first = slices[0]
+    sizes = known_sizes(first.moves[0].before.shape) if first.moves else None
+    if not sizes or any((x.source, x.port, x.roundings) != (first.source, first.port, first.roundings) for x in slices):
+        return None
+    whole = ElementMap.identity(sizes)
+    maps = [map_after(x.moves, whole) for x in slices]
+    if len({(each.axes, each.source) for each in maps}) > 1:
+        return None
+    axes = list(maps[0].axes)
+    axes[axis] = merged([*as_strides([each.offset - maps[0].offset for each in maps]), *axes[axis]])
+    moves = moves_between(whole, maps[0]._replace(axes=tuple(axes)), node, result)
+    return None if moves is None else replace(first, fact=result, moves=moves)

@@ -13,7 +13,7 @@ from netloupe import ops
 from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import MOVES, Take, known_sizes
 from netloupe.analysis.diff.graph import codes
-from netloupe.analysis.diff.graph.following import map_after
+from netloupe.analysis.diff.graph.following import joined_slices, map_after
 from netloupe.analysis.diff.graph.padding import with_pad_last
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
 from netloupe.analysis.diff.graph.writer import Writer, family_of
@@ -252,6 +252,19 @@ def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Fact
     return _add_plain(out, ops.MatMul(), [a, b], facts)
 
 
+@_form(ops.Attention)
+def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts) -> Results:
+    """As the products and the softmax that exporters write for it."""
+    query, key, value, mask = (*operands, None)[:4]
+    shape, may_be_boolean = _shape(query), isinstance(mask, Constant) or (mask and mask.fact.dtype == "bool")
+    if op.is_causal or op.softcap or may_be_boolean or not isinstance(shape[-1], int) or shape[:-2] != _shape(key)[:-2]:
+        return None
+    scores = _apply(out, ops.MatMul(transposes_right=True), query, key)
+    scale = number(max(shape[-1], 1) ** -0.5 if op.scale is None else op.scale, "float32")
+    scores = _scaled_and_shifted(out, scores, scale, mask)[0]
+    return [_apply(out, ops.MatMul(), _apply(out, ops.Softmax(-1), scores), value)]
+
+
 @_form(ops.Dense)
 def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Results:
     x, kernel, bias = (*operands, None)[:3]
@@ -313,8 +326,19 @@ def _resize(_out: Writer, op: ops.Resize, operands: Operands, facts: Facts) -> R
 
 
 @_form(ops.Concat)
-def _concat(_out: Writer, _op: ops.Concat, operands: Operands, _facts: Facts) -> Results:
+def _concat(out: Writer, op: ops.Concat, operands: Operands, facts: Facts) -> Results:
+    slices = [x for x in operands if isinstance(x, Edge) and x.moves]
+    is_strided = len(slices) == len(operands) > 3 and any(
+        span.step > 1 for move in slices[0].moves for span in getattr(move.op, "spans", ())
+    )
+    if is_strided and out.node and (joined := joined_slices(slices, op.axis, out.node, facts[0])):
+        return [joined]
     return operands if len(operands) == 1 else None
+
+
+@_form(ops.Softmax)
+def _softmax(out: Writer, op: ops.Softmax, operands: Operands, _facts: Facts) -> Results:
+    return [_apply(out, ops.Unary("log"), _apply(out, ops.Softmax(op.axis), *operands))] if op.log else None
 
 
 @_form(ops.Gather)

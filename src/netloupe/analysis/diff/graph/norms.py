@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
@@ -106,7 +108,9 @@ def _local_response(x: Edge, walk: _Walk) -> ops.LRN | None:
     if beta is None or bias is None or alpha is None or not (pooling and isinstance(op := pooling.op, ops.Pool)):
         return None
     size = op.windows[0].kernel
-    is_centred = set(op.windows) == {ops.Window(size, pad_before=(size - 1) // 2, pad_after=size // 2)}
+    is_centred = {replace(w, rounding="floor") for w in op.windows} == {
+        ops.Window(size, 1, 1, (size - 1) // 2, size // 2)
+    }
     if is_centred and op.divisor != "input" and walk.step(pooling) and walk.square() and walk.is_at(x):
         return ops.LRN(tuple(spatial_indices(op.layout)), size, alpha, beta, bias)
     return None

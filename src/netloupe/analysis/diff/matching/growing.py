@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -51,7 +52,9 @@ class Grower:
                     similarity = 2 * (self._fine[a] == self._fine[b]) + looks_alike
                     same_port = near_first[a] == near_second[b]
                     support = 2 * self._agreement(a, b) + similarity - (distance > 2)
-                    rank = (-support, distance, -same_port, -(a.name == b.name), -next(self._ticks))
+                    sources = (side.sources[v][:_MAX_NEARBY] for side, v in ((self._left, a), (self._right, b)))
+                    same_sources = operator.eq(*([self._coarse[source] for source, _ in each] for each in sources))
+                    rank = (-support, distance, -same_sources, -same_port, -(a.name == b.name), -next(self._ticks))
                     heapq.heappush(self._candidates, (rank, a, b))
 
     def _plausible(self, ours: _Nearby, theirs: _Nearby) -> Iterator[tuple[Vertex, Vertex]]:

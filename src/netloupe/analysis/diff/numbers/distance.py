@@ -85,7 +85,7 @@ def _tolerance(left: Numbers, right: Numbers) -> Array:
     if not (left.are_codes and right.are_codes):
         return rounded
     is_one_scale = np.isclose(left.absolute, right.absolute, rtol=1e-5, atol=0)
-    return np.where(is_one_scale, np.minimum(relative * 4, left.absolute), rounded)
+    return np.where(is_one_scale, np.clip(left.absolute, relative, relative * 4), rounded)
 
 
 def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterator[tuple[Numbers, Numbers]]:
