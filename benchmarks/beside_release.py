@@ -1,10 +1,11 @@
-"""The first picture, and `info`, beside those of another commit, as a Markdown table.
+"""The first picture, `info` and `diff`, beside those of another commit, as a Markdown table.
 
     python benchmarks/beside_release.py [--commit 6498414] [--runs 5] [--reference ../shared]
 
 The other commit is installed into a temporary folder, and uses this environment's packages. The two take turns, and
 each figure is a median, of four times as many runs for the small models, where noise weighs more.
-Needs the extra `benchmark`, Chromium, and a quiet machine. Exits with 1 if this takes over 1.1 times as long.
+Needs the extra `benchmark`, Chromium, and a quiet machine. Exits with 1 if this takes over 1.1 times as long, or
+over half as long for a diff. With `--only diff`, it needs no Chromium.
 """
 
 from __future__ import annotations
@@ -21,13 +22,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from scaling import KINDS, edited, make
+
 ROOT = Path(__file__).resolve().parents[1]
-GOAL = 1.1
+GOAL, DIFF_GOAL = 1.1, 0.5
 
 
-def python(source: Path, *arguments: object) -> str:
+def python(source: Path, *arguments: object, status: int = 0) -> str:
     command, environment = [sys.executable, *map(str, arguments)], {**os.environ, "PYTHONPATH": str(source)}
-    return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stdout
+    done = subprocess.run(command, check=False, capture_output=True, text=True, env=environment)
+    if done.returncode != status:
+        raise SystemExit(f"{' '.join(command)} has exited with {done.returncode}:\n{done.stderr}")
+    return done.stdout
 
 
 def install(commit: str, folder: Path) -> Path:
@@ -42,7 +48,7 @@ def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Pa
             times[source].append(measure(source))
     ours, theirs = map(statistics.median, times.values())
     print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} |", flush=True)
-    return ours <= GOAL * theirs
+    return ours <= (DIFF_GOAL if "diff" in name else GOAL) * theirs
 
 
 def main() -> None:
@@ -50,6 +56,7 @@ def main() -> None:
     parser.add_argument("--commit", default="6498414")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--reference", type=Path, default=ROOT.parent / "shared")
+    parser.add_argument("--only", default="", metavar="TEXT", help="measure only the rows that have this text")
     options = parser.parse_args()
     tools, corpus = options.reference / "tools", options.reference / "corpus"
 
@@ -65,21 +72,29 @@ def main() -> None:
         compileall.compile_dir(sources[0], quiet=2)  # pip has done so for the other
         python(sources[0], tools / "make_graph.py", "resnet", 100_000, large)
 
-        def info(source: Path) -> float:
-            start = time.perf_counter()
-            python(source, "-m", "netloupe", "info", large)
-            return time.perf_counter() - start
+        def command(*arguments: object, status: int = 0) -> Callable[[Path], float]:
+            def measure(source: Path) -> float:
+                start = time.perf_counter()
+                python(source, "-m", "netloupe", *arguments, status=status)
+                return time.perf_counter() - start
+
+            return measure
 
         rows = {
             "First picture, AlexNet": first_picture(next(corpus.glob("caffe/alexnet-deploy/*.prototxt"))),
             "First picture, Qwen3 decoder": first_picture(next(corpus.glob("ncnn/qwen3_decoder/*.param"))),
             "First picture, resnet 100,000": first_picture(large),
-            "`info`, resnet 100,000": info,
+            "`info`, resnet 100,000": command("info", large),
         }
+        for kind in KINDS:
+            path = make(tools, Path(scratch), kind, 20_000)
+            rows[f"`diff`, {kind} 20,000"] = command("diff", path, edited(path), status=1)
+        rows["`diff`, transformer 20,000, a layer added"] = command("diff", path, edited(path, adds=True), status=1)
         print(f"| | This checkout | {options.commit} | Ratio |\n|---|--:|--:|--:|")
         met = [
-            compare(name, measure, sources, options.runs * (1 if "100,000" in name else 4))
+            compare(name, measure, sources, options.runs * (1 if ",000" in name else 4))
             for name, measure in rows.items()
+            if options.only in name
         ]
     sys.exit(0 if all(met) else 1)
 

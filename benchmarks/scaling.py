@@ -42,12 +42,18 @@ def make(tools: Path, folder: Path, kind: str, layers: int) -> Path:
     return path
 
 
-def edited(path: Path) -> Path:
-    """A copy with every layer renamed and one changed, so that the diff has to go by structure."""
+def edited(path: Path, adds: bool = False) -> Path:
+    """A copy with every layer renamed and one changed or added, so that the diff has to go by structure."""
     head, lines = (text := path.read_text().splitlines())[:2], text[2:]
     lines = [re.sub(r"^(\S+)\s+\S+", rf"\1 other{len(lines) - n}", line) for n, line in enumerate(lines)]
-    lines[len(lines) // 2] += " 31=1"
-    copy = path.with_stem(f"{path.stem}-edited")
+    middle = len(lines) // 2
+    if adds:
+        op, name, inputs, outputs, first, *rest = lines[middle].split()
+        lines[middle] = f"TanH added 1 1 {first} added\n{op} {name} {inputs} {outputs} added {' '.join(rest)}"
+        head[1] = " ".join(str(int(count) + 1) for count in head[1].split())
+    else:
+        lines[middle] += " 31=1"
+    copy = path.with_stem(f"{path.stem}-{'longer' if adds else 'edited'}")
     copy.write_text("\n".join([*head, *lines, ""]))
     return copy
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,7 @@ from netloupe.cli.options import json_option, pair_options
 from netloupe.cli.records import print_json
 from netloupe.cli.serving import Serving, serve_session, serving_options
 from netloupe.cli.terminal import with_progress
+from netloupe.collector import collector_paused
 from netloupe.errors import InputError
 from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.model import Model
@@ -83,7 +86,9 @@ def command(
     inputs = [file for model in models for file in model.files]
     if output is not None:
         check_output(output, inputs)
-    result = diff(*models, progress=with_progress, **running)
+    with contextlib.nullcontext() if running["run"] or running["right_values"] else collector_paused():
+        result = diff(*models, progress=with_progress, **running)
+        gc.freeze()  # walking through all that the diff has built would take a fifth of its time
     comparison = functools.cache(lambda: _comparison(models, result))
     if output is not None:
         _write_page(comparison(), output, inputs)

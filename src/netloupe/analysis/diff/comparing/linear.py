@@ -57,9 +57,10 @@ def compare_linear(left: Folded, right: Folded, columns: Columns | None = None) 
 
 def _compare_biases(left: Folded, right: Folded, ours: Constant, theirs: Constant) -> Findings:
     """Where a kernel was rounded to a narrow float, its bias need not be more exact than that."""
-    found, types = Findings(), {stored_type(left.vertex), stored_type(right.vertex)}
+    found = Findings()
     compare_constants(found, "bias", ours, theirs, broadcasts=True)
-    if found.changes and len(types) > 1 and not types.isdisjoint(("float16", "bfloat16")):
+    types = {stored_type(left.vertex), stored_type(right.vertex)} if found.changes else set()
+    if len(types) > 1 and not types.isdisjoint(("float16", "bfloat16")):
         from netloupe.analysis.diff.numbers.distance import bias_allowance
         from netloupe.analysis.diff.numbers.storage import precision
 

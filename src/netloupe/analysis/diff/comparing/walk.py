@@ -17,6 +17,7 @@ from netloupe.analysis.diff.comparing.tracing import LOST, SAME
 from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.elements.alignment import IDENTITY
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
 from netloupe.analysis.diff.result import Change, IncomparableError
 from netloupe.analysis.diff.sizes import Sizing
 from netloupe.model import Node, format_shape
@@ -41,6 +42,8 @@ class Walk:
             right = left.partner
             if right is None or left in settled or left.family == "output":
                 continue
+            if self._settle_twins(left, right):
+                continue
             if left.is_pointwise and right.is_pointwise:
                 self._runs.match_pair(left, right)
                 continue
@@ -53,6 +56,32 @@ class Walk:
             if group.changes or left.outputs != right.outputs:
                 _add_change_of_shape(group, left, right)
         self.ends.compare_outputs()
+
+    def _settle_twins(self, left: Vertex, right: Vertex) -> bool:
+        """The common case, quickly: one operation on the same values, with no weights whose values are known."""
+        if left.op != right.op or left.op is None or left.outputs != right.outputs or left.is_opaque:
+            return False
+        if len(left.operands) != len(right.operands) or not all(r.partner for r in (*left.readers, *right.readers)):
+            return False
+        anchors, has_constants = self.edges.anchors, False
+        for a, b in zip(left.operands, right.operands, strict=True):
+            if type(a) is Edge and type(b) is Edge:
+                source = anchors.get(a.source)
+                if a.moves or b.moves or a.roundings != b.roundings or a.port != b.port:
+                    return False
+                if source is None or source is not anchors.get(b.source) or source.layouts[a.port :][:1] != [SAME]:
+                    return False
+            elif type(a) is Constant and type(b) is Constant:
+                if a.shape != b.shape or a.has_values or b.has_values:
+                    return False
+                has_constants = True
+            elif a is not b:
+                return False
+        group = Group(left=[left], right=[right], layouts=[SAME] * len(left.outputs))
+        if has_constants:
+            group.unchecked["weights"] = NO_VALUES
+        self.edges.settle(group, left, right)
+        return True
 
     def _check_operands(self, group: Group, pairs: Sequence[tuple[Operand, Operand]]) -> list[Layout]:
         layouts = []

@@ -113,6 +113,8 @@ class _Builder:
         return operands[value]
 
     def _add_steps(self, node: Node, lowered: Lowered, table: Table[Lowered], inputs: list[Operand]) -> list[Operand]:
+        if not lowered.steps and all(slot and slot.source == "input" for slot in lowered.outputs):
+            return [slot and inputs[slot.index] for slot in lowered.outputs]
         weights = node.stored_weights or table.weights.get(node, ())
         results: list[Sequence[Operand]] = []
 
