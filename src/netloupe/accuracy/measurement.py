@@ -73,8 +73,9 @@ class Measurement:
         ranges = expectation.output_ranges
         relative = (expectation.float_noise + expectation.code_noise) * self.signal
         rounding = sum(each.rounding_noise + each.allowed_clipping_noise for each in ranges)
-        # A range that holds the left's own numbers is not at fault for clipping what spoilt inputs lead to.
-        clipping = 0.0 if any(each.clips for each in ranges) else self._clipping_noise / samples
+        # A range answers for clipping the left's own numbers, but not for those that spoilt inputs lead to.
+        own_clipping = sum(each.numbers.clipping_noise for each in ranges if each.side == "right")
+        clipping = max(self._clipping_noise / samples - own_clipping, 0.0)
         return max(relative, self._probed_noise / samples) + rounding + clipping
 
     @property

@@ -124,6 +124,9 @@ def _some_outputs(count: int, total: int) -> str:
 
 
 def _advice(result: Diff) -> str:
+    ranking = result.run.ranking if result.run and result.verdict == "same" else ()
+    if suspects := sum(match.accuracy.is_suspect for match in ranking if match.accuracy):
+        return f". The outputs pass in spite of {plural(suspects, 'layer')} marked above."
     if result.verdict != "unchecked":
         return ""
     has_ranges = not result.run and any(match.uncompared_part == "ranges" for match in result.unchecked)
