@@ -56,7 +56,8 @@ class Expectation:
         weighted = sum(node.kind in kinds.PRODUCTS for node in point.right_part.nodes)
         if weighted > 1 or not compared or any(math.isfinite(e.snr) and not e.is_changed for e in compared):
             tensors = dict.fromkeys(each for node in nodes for each in node.weights if each.role != "quantization")
-            self.float_noise += sum(float_noise(each.dtype) for each in tensors)
+            # Without its weight file, a model whose values come from a dump may not tell the type of its weights.
+            self.float_noise += sum(float_noise(each.dtype or "float16") for each in tensors)
             self.code_noise += sum(min(weight_noise(each), max_weight_noise(each)) for each in tensors)
 
     def _add_part(self, part: Part, end: Storage, side: Literal["left", "right"]) -> None:
