@@ -76,7 +76,6 @@ def _ncnn_settings(layer):
         "relu": f"ReLU|0={layer.slope:f}",
         "sigmoid": "Sigmoid|",
         "tanh": "TanH|",
-        "dropout": "Dropout|",
         "add": "Eltwise|0=1",
         "concat": "Concat|",
     }[layer.op].split("|")
@@ -129,7 +128,6 @@ def as_caffe(layers):
             "relu": ("ReLU", f"relu_param {{ negative_slope: {layer.slope} }}"),
             "sigmoid": ("Sigmoid", ""),
             "tanh": ("TanH", ""),
-            "dropout": ("Dropout", ""),
             "add": ("Eltwise", ""),
             "concat": ("Concat", ""),
         }[layer.op]

@@ -128,16 +128,16 @@ def test_other_ways_to_write_one_function(steps, layers):
 @pytest.mark.parametrize(
     ("steps", "layers", "expected"),
     [
-        ([("Sigmoid", "x"), ("Mul", "x", 0)], [HARD_SWISH], [("op", "operator")]),
+        ([("Sigmoid", "x"), ("Mul", "x", 0)], [HARD_SWISH], [("op", "function")]),
         (
             [("Add", "x", 2.0), ("Clip", 0, 0.0, 6.0), ("Mul", "x", 1), ("Div", 2, 6.0)],
             [HARD_SWISH],
-            [("op", "operator")],
+            [("op", "function")],
         ),
-        ([("HardSigmoid", "x")], ["HardSigmoid 0=0.16666667 1=0.5"], [("attribute", "alpha")]),
+        ([("HardSigmoid", "x")], ["HardSigmoid 0=0.16666667 1=0.5"], [("attribute", "slope")]),
         ([("Mul", "x", 2.0)], ["BinaryOp 0=2 1=1 2=3.0"], [("weights", "scale")]),
-        ([("Sub", 1.0, "x")], ["BinaryOp 0=1 1=1 2=1.0"], [("weights", "scale"), ("weights", "bias")]),
-        ([("GlobalMaxPool", "x")], ["Pooling 0=1 4=1"], [("op", "operator")]),
+        ([("Sub", 1.0, "x")], ["BinaryOp 0=1 1=1 2=1.0"], [("op", "function")]),
+        ([("GlobalMaxPool", "x")], ["Pooling 0=1 4=1"], [("op", "function")]),
     ],
 )
 def test_other_functions(steps, layers, expected):
@@ -164,9 +164,8 @@ def test_a_convolution_over_one_axis_as_one_over_two():
 def test_a_transposed_matrix_is_no_mere_layout():
     plain = onnx_steps(("Transpose", "x", {"perm": [0, 2, 1]}), ("Softmax", 0), shape=(1, 4, 4))
     net = File().main
-    assert report(plain, net.returns(net.op("SOFTMAX", [net.input("x", (1, 4, 4))])).load()) == [
-        ("removed", "Transpose")
-    ]
+    softmax = net.op("SOFTMAX", [net.input("x", (1, 4, 4))], None, "Softmax", beta=1.0)
+    assert netloupe.diff(plain, net.returns(softmax).load()).verdict == "different"
 
 
 def test_a_constant_that_is_reshaped_on_its_way():

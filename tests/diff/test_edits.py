@@ -15,7 +15,7 @@ LOOK_ALIKES = 123  # its rewiring gives one ReLU the ancestry of another
 def insert(rng, layers):
     reader = rng.choice(layers[1:])
     port = rng.randrange(len(reader.inputs))
-    new = nets.new_layer(rng, "new", rng.choice(["conv", "tanh", "norm", "dropout"]), [reader.inputs[port]])
+    new = nets.new_layer(rng, "new", rng.choice(["conv", "tanh", "norm"]), [reader.inputs[port]])
     reader.inputs[port] = "new"
     layers.insert(layers.index(reader), new)
     return {("added", "new")}
@@ -40,7 +40,15 @@ def rewire(rng, layers):
 
 
 def change_attribute(rng, layers):
-    layer = rng.choice([layer for layer in layers if layer.op in ("pool", "relu") or layer.kernel > 1])
+    # A slope has no effect before or after a ReLU.
+    muted = {name for layer in layers if layer.op == "relu" for name in layer.inputs}
+    muted |= {
+        layer.name
+        for layer in layers
+        for other in layers
+        if other.op in ("relu", "sigmoid") and other.name in layer.inputs
+    }
+    layer = rng.choice([each for each in layers if each.kernel > 1 or (each.op == "relu" and each.name not in muted)])
     if layer.op == "conv":
         layer.dilation = 2
     elif layer.op == "pool":

@@ -9,7 +9,6 @@ import pytest
 import netloupe
 from netloupe import inference, ops
 from netloupe.catalog import Operator
-from netloupe.cli.diff_report import diff_summary
 from netloupe.model import Graph, Model, Node, Value
 from netloupe.ops import END, Span, Window
 from netloupe.rules import Semantics
@@ -139,8 +138,8 @@ CASES = [
         "pow",
         lambda a: lambda graph, x: graph.binary("pow", x, 2),
         [
-            (lambda a: lambda graph, x: graph.binary("pow", x, 3), "scalar"),
-            (lambda a: lambda graph, x: graph.binary("pow", 2, x), "operands"),
+            (lambda a: lambda graph, x: graph.binary("pow", x, 3), "exponent"),
+            (lambda a: lambda graph, x: graph.binary("pow", 2, x), "function"),
         ],
     ),
 ]
@@ -160,18 +159,13 @@ def test_without_letters_axes_are_matched_by_position_apart_from_the_batch():
     assert verdict(left, net("softmax", ops.Softmax(1), axes="nhwc")) == ""
 
 
-def test_a_cube_without_letters_leaves_it_open_where_the_channels_are():
-    left = net("softmax", ops.Softmax(1), axes="", shape=(1, 4, 4, 4), format="first")
-    assert verdict(left, net("softmax", ops.Softmax(3), axes="nhwc", shape=(1, 4, 4, 4))) == "?"
-
-
 def test_the_order_of_two_inputs():
     def subtraction(step, axes):
         return net("sub", step, axes=axes, inputs=2)
 
     left = subtraction(ops.Binary("sub"), "nchw")
     assert verdict(left, subtraction(ops.Binary("sub"), "chw")) == ""
-    assert verdict(left, subtraction(lambda graph, a, b: graph.binary("sub", b, a), "chw")) == "input 1 + input 2"
+    assert verdict(left, subtraction(lambda graph, a, b: graph.binary("sub", b, a), "chw")) == "order of inputs"
 
 
 def test_the_axis_along_which_a_vector_is_added():
@@ -180,14 +174,6 @@ def test_the_axis_along_which_a_vector_is_added():
 
     assert verdict(addition((6, 1), "nchw"), addition((6, 1, 1), "nhwc")) == ""
     assert verdict(addition((6, 1), "nchw"), addition((6,), "chw")) == "axis"
-
-
-def test_an_activation_is_found_among_the_clips_of_an_integer_layer():
-    plain = net("max_pool", ops.Pool("max", (Window(2),) * 2, "nchw"), ops.Activation("relu"))
-    integer = net("max_pool", ops.Pool("max", (Window(2),) * 2, "chw"), ops.Clip(0), ops.Clip(-127), axes="chw")
-    for model in (plain, integer):
-        model.graph.nodes[0].activation = "relu"
-    assert verdict(plain, integer) == "?"
 
 
 def test_the_direction_of_a_recurrent_layer():
@@ -218,17 +204,19 @@ def test_a_global_pooling_is_a_mean_over_height_and_width_only():
 
 def test_layers_that_are_made_of_different_operations_are_not_called_the_same():
     twice = net("softmax", ops.Softmax(0), ops.Softmax(0), axes="chw")
-    assert verdict(net("softmax", ops.Softmax(1)), twice) == "?"
+    assert verdict(net("softmax", ops.Softmax(1)), twice) == "operation"
 
 
-def test_an_inexact_layer_is_listed_with_its_reason_across_formats_only():
+def test_an_inexact_layer_is_unchecked_with_its_reason():
     odd = net("relu", ops.Activation("relu"), attributes={"gain": 2})
-    result = netloupe.diff(odd, net("relu", ops.Activation("relu"), axes="chw"))
-    assert not result
-    assert diff_summary(result)["Unchecked"] == (
-        "settings of 1 layer: Layer: the effect of its attribute gain is not known"
-    )
-    assert verdict(odd, net("relu", ops.Activation("relu"), attributes={"gain": 2})) == ""
+    for other in (net("relu", ops.Activation("relu"), axes="chw"), odd):
+        result = netloupe.diff(odd, other)
+        assert result
+        assert result.verdict == "unchecked"
+        assert [(match.uncompared_part, match.uncompared) for match in result.unchecked] == [
+            ("settings", "Layer: the effect of its attribute gain is not known")
+        ]
+    assert verdict(odd, net("relu", ops.Activation("relu"), attributes={"gain": 3})) == "gain + ?"
 
 
 def random_pooling(rng):

@@ -95,4 +95,9 @@ def _onnx(model):
             write_one_file(converted, io.BytesIO())
 
 
-OUTPUTS = (_picture, _data, _panels, _onnx)
+def _diff(model):
+    with contextlib.suppress(ModelError):
+        assert netloupe.diff(model, model).verdict != "different"
+
+
+OUTPUTS = (_picture, _data, _panels, _onnx, _diff)

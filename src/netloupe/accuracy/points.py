@@ -10,7 +10,6 @@ from netloupe.accuracy.storage import Storage, codes_of, largest_step
 from netloupe.analysis.diff import Diff, Match
 from netloupe.analysis.diff.pairs import ValuePair
 from netloupe.catalog import kinds
-from netloupe.convert.part import reached_from
 from netloupe.model import Model, Node, Value
 from netloupe.model.dtypes import is_float
 
@@ -46,11 +45,7 @@ def find_points(left: Model, right: Model, result: Diff) -> list[Point]:
     points: dict[tuple[Value, Value], Point] = {}
     matched = {node for match in result.matches if match.outputs for node in (*match.left, *match.right)}
 
-    mistakes = _mistaken_orders(left, result)
-
     def point_of(pair: ValuePair) -> Point:
-        if pair.rearrangement and pair.left in mistakes.get(pair.rearrangement.order, ()):
-            pair = ValuePair(pair.left, pair.right)
         ours, theirs = storage_of(left, pair.left, matched), storage_of(right, pair.right, matched)
         return points.setdefault((ours.value, theirs.value), Point(pair, ours, theirs))
 
@@ -60,39 +55,13 @@ def find_points(left: Model, right: Model, result: Diff) -> list[Point]:
     for match in result.matches:
         for pair in match.outputs:
             if pair.left in varying and pair.right in varying:
-                point = point_of(pair._replace(left=_last(pair.left, match.left), right=_last(pair.right, match.right)))
+                point = point_of(pair)
                 point.match = point.match or match
     for pair in result.outputs:
         point_of(pair).output = pair
     for point in points.values():
         point.unavailable = _why_incomparable(point)
     return sorted(points.values(), key=lambda p: (not p.is_input, _position(p.right.value), _position(p.left.value)))
-
-
-def _mistaken_orders(left: Model, result: Diff) -> dict[tuple[int, ...], set[Value]]:
-    """The orders in which changed layers put elements, such as a wrong shuffle, each with the values after it.
-
-    The diff follows elements through those too. Measuring in that order would undo the mistake.
-    """
-    mistakes: dict[tuple[int, ...], set[Value]] = {}
-    for match in result.changed:
-        only_moves = all(node.kind in kinds.MOVES | kinds.RESHAPES for node in (*match.left, *match.right))
-        if only_moves and match.inputs and not any(pair.rearrangement for pair in match.inputs):
-            for pair in match.outputs:
-                if pair.rearrangement:
-                    mistakes.setdefault(pair.rearrangement.order, set()).add(pair.left)
-    return {order: reached_from(values, left.graph.nodes) for order, values in mistakes.items()}
-
-
-def _last(value: Value, nodes: Sequence[Node]) -> Value:
-    """A match may go on after a conversion, as the sums of a MatMulInteger do through a Cast to their scaling."""
-    later = value
-    while len(later.consumers) == 1 and len((node := later.consumers[0]).outputs) == 1:
-        if node.index <= _position(later) or not (node in nodes or node.kind in kinds.CONVERSIONS):
-            break
-        later = node.outputs[0]
-        value = later if node in nodes else value
-    return value
 
 
 def _position(value: Value) -> int:

@@ -147,7 +147,7 @@ def _as_match(draft: Draft, values: ValuePairs | None) -> Match:
 
 
 def _unchecked(found: Findings) -> tuple[str, UncomparedPart]:
-    parts = [part for part in ("settings", "weights") if part in found.unchecked] or ["ranges"]
+    parts: list[str] = [part for part in ("settings", "weights") if part in found.unchecked] or ["ranges"]
     return "; ".join(dict.fromkeys(found.unchecked[part] for part in parts)), cast(
         "UncomparedPart", " and ".join(parts)
     )

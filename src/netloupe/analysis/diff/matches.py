@@ -58,6 +58,9 @@ class Matches:
                     draft = self._merge(owner, draft)
         return draft
 
+    def _add_to_side(self, side: int, nodes: Sequence[Node], found: Findings | None = None) -> None:
+        self._add([] if side else nodes, nodes if side else [], found)
+
     def _merge(self, earlier: Draft, later: Draft) -> Draft:
         if len(earlier.left) + len(earlier.right) < len(later.left) + len(later.right):
             earlier, later = later, earlier
@@ -130,7 +133,7 @@ class Matches:
             for vertex in (vertex for vertex in owned if vertex not in replaced):
                 name = "activation" if vertex.family == "activation" else "operation"
                 change = Change("attribute", name, *(vertex_text([vertex]), "none")[:: -1 if side else 1])
-                self._add(*(vertex.nodes, [])[:: -1 if side else 1], Findings([change]))
+                self._add_to_side(side, vertex.nodes, Findings([change]))
             for vertex in vertices:
                 # Another format may well have written it as moves, which leave no vertex.
                 may_move = (
@@ -160,7 +163,7 @@ class Matches:
             for node in graph.inexact:
                 is_used = node in self._computing[side] or any(value.consumers for value in node.outputs)
                 if node not in self._owners[side] and node not in self.lone[side] and is_used:
-                    self._add(*([node], [])[:: -1 if side else 1])
+                    self._add_to_side(side, [node])
 
     def _finished(self) -> list[Draft]:
         left, right = self._graphs

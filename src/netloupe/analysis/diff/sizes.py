@@ -33,6 +33,8 @@ class Sizing(NamedTuple):
     is_trial: bool
     """Whether a size other than the batch was made up."""
     notes: Sequence[str]
+    is_ambiguous: bool
+    """Whether the inputs' own shapes also fit another layout."""
 
 
 def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape]) -> Iterator[Sizing]:
@@ -48,12 +50,13 @@ def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape]) -> Iter
             own[0][a] = a.suggested_shape
             own[1][b] = None if a.suggested_shape else b.suggested_shape
     choices = [pairings((a, b), (own[0][a], own[1][b]), models, usual) for a, b in values]
+    is_ambiguous = any(len(each) > 1 and each[0].left.shape and each[0].right.shape for each in choices)
     fallback, has_found = None, False
     for choice in range(max(map(len, choices), default=1)):
         pairs = [each[min(choice, len(each) - 1)] for each in choices]
         for shapes, notes, is_trial in _candidates(pairs, own, left):
             given = [{v: shape for v, shape in side.items() if shape not in (None, v.shape)} for side in shapes]
-            sizing = Sizing(pairs, usual, list(map(_table, models, given)), given, is_trial, notes)  # type: ignore[arg-type]
+            sizing = Sizing(pairs, usual, list(map(_table, models, given)), given, is_trial, notes, is_ambiguous)
             if all(_errors(new) <= _errors(m.graph.analyse()) for new, m in zip(sizing.tables, models, strict=True)):
                 has_found = True
                 yield sizing

@@ -4,64 +4,82 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from netloupe.analysis.diff.comparing.tracing import Tracer
+from netloupe.analysis.diff.comparing.edges import EdgeChecker
+from netloupe.analysis.diff.elements.alignment import Alignment
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph
 from netloupe.analysis.diff.pairs import ValuePair
 from netloupe.model import Node, Value
+from netloupe.model.shape import element_count
 
 _MAX_CANDIDATES = 16
+_Computed = tuple[Value, Edge]
 
 
 class ValuePairs:
-    def __init__(self, graphs: Sequence[OperationGraph], tracer: Tracer) -> None:
-        self._graphs, self._tracer = graphs, tracer
-        self._results = [set(graph.model.graph.outputs) for graph in graphs]
+    def __init__(self, graphs: Sequence[OperationGraph], edges: EdgeChecker) -> None:
+        self._graphs, self._edges = graphs, edges
+        self._results = {value for graph in graphs for value in graph.model.graph.outputs}
+        self._at_fault = {move.node for blame in edges.blames for move in (*blame.left, *blame.right)}
 
     def read_by(self, left: Sequence[Node], right: Sequence[Node]) -> list[ValuePair]:
-        ours, theirs = (
-            [value for node in nodes for value in node.inputs if value.producer not in nodes] for nodes in (left, right)
-        )
-        return self._among(ours, theirs)
+        sides = []
+        for side, nodes in enumerate((left, right)):
+            own = set(nodes)
+            values = self._computed(side, (v for node in nodes for v in node.inputs if v.producer not in own))
+            sides.append([(value, edge) for value, edge in values if own.isdisjoint(edge.source.nodes)])
+        return self._among(*sides)
 
     def written_by(self, left: Sequence[Node], right: Sequence[Node]) -> list[ValuePair]:
-        ours, theirs = (
-            [v for node in nodes for v in node.outputs if v in results or not set(nodes).issuperset(v.consumers)]
-            for nodes, results in zip((left, right), self._results, strict=True)
-        )
-        return self._among(ours, theirs)
+        sides = []
+        for side, nodes in enumerate((left, right)):
+            own = set(nodes)
+            leaving = (
+                v for node in nodes for v in node.outputs if v in self._results or not own.issuperset(v.consumers)
+            )
+            # One that only comes back through a cast is no result.
+            sides.append([each for each in self._computed(side, leaving) if not _stays_within(each[1], own)])
+        return self._among(*sides)
 
     def of(self, pairs: Iterable[tuple[Value, Value]]) -> list[ValuePair]:
         """For values that are known to belong together."""
-        return [self._exact(a, b) or ValuePair(a, b) for a, b in pairs]
+        found = ((a, b, self._among(self._computed(0, [a]), self._computed(1, [b]))) for a, b in pairs)
+        return [paired[0] if paired else ValuePair(a, b) for a, b, paired in found]
 
-    def _among(self, left: Sequence[Value], right: Sequence[Value]) -> list[ValuePair]:
-        ours, theirs = (
-            [value for value in dict.fromkeys(values) if isinstance(graph.operands.get(value), Edge)]
-            for values, graph in zip((left, right), self._graphs, strict=True)
-        )
+    def _computed(self, side: int, values: Iterable[Value]) -> list[_Computed]:
+        operands = self._graphs[side].operands
+        return [(value, edge) for value in dict.fromkeys(values) if isinstance(edge := operands.get(value), Edge)]
+
+    def _among(self, left: Sequence[_Computed], right: list[_Computed]) -> list[ValuePair]:
         pairs, lone = [], []
-        for value in ours:
-            if pair := next(filter(None, (self._exact(value, other) for other in theirs[:_MAX_CANDIDATES])), None):
-                pairs.append(pair)
-                theirs.remove(pair.right)
+        for ours in left:
+            followed = ((each, self._followed(ours[1], each[1])) for each in right[:_MAX_CANDIDATES])
+            if found := next(((each, pair) for each, way in followed if (pair := _pair(ours, each, way))), None):
+                right.remove(found[0])
+                pairs.append(found[1])
             else:
-                lone.append(value)
-        # After a difference, their elements can't be followed, but values of one shape are still worth comparing.
-        rest = zip(lone, theirs, strict=True) if len(lone) == len(theirs) else ()
-        return [*pairs, *(ValuePair(a, b) for a, b in rest if self._long_axes(0, a) == self._long_axes(1, b))]
+                lone.append(ours)
+        # After a difference, their elements can't be followed, but they are still worth comparing.
+        rest = zip(lone, right, strict=True) if len(lone) == len(right) else ()
+        guessed = (_pair(a, b, self._edges.usual_layout(a[1].fact, b[1].fact).alignment) for a, b in rest)
+        return [*pairs, *filter(None, guessed)]
 
-    def _long_axes(self, side: int, value: Value) -> list[object]:
-        edge = self._graphs[side].operands[value]
-        assert isinstance(edge, Edge)
-        return [size for size in edge.fact.shape or () if size != 1]
+    def _followed(self, left: Edge, right: Edge) -> Alignment | None:
+        """Not through moves that are at fault, since measuring in their order would undo the mistake."""
+        link = self._edges.link(left, right)
+        moves = (move for passage in link.layout.suspects for move in (*passage.left, *passage.right))
+        is_sound = link.state == "aligned" and not any(move.node in self._at_fault for move in moves)
+        return link.layout.alignment if is_sound else None
 
-    def _exact(self, left: Value, right: Value) -> ValuePair | None:
-        ours, theirs = self._graphs[0].operands.get(left), self._graphs[1].operands.get(right)
-        if not (isinstance(ours, Edge) and isinstance(theirs, Edge)):
-            return None
-        link = self._tracer.link(ours, theirs)
-        alignment, sizes = link.layout.alignment, known_sizes(ours.fact.shape)
-        if link.state != "aligned" or alignment is None or not (sizes or alignment.keeps_order):
-            return None
-        return ValuePair(left, right, alignment.rearrangement(sizes) if sizes else None)
+
+def _stays_within(edge: Edge, nodes: set[Node]) -> bool:
+    return edge.source.node in nodes and all(reader.node in nodes for reader in edge.source.readers)
+
+
+def _pair(left: _Computed, right: _Computed, alignment: Alignment | None) -> ValuePair | None:
+    sizes = known_sizes(left[1].fact.shape)
+    if alignment is None or element_count(left[1].fact.shape) != element_count(right[1].fact.shape):
+        return None
+    if alignment.keeps_order:
+        return ValuePair(left[0], right[0])
+    return None if sizes is None else ValuePair(left[0], right[0], alignment.rearrangement(sizes))

@@ -61,7 +61,7 @@ class OperandAxes:
         texts = [", ".join(self.names(side, axes)) or "none" for side, axes in enumerate((left, right))]
         sizes = [self._size(side, axes) for side, axes in enumerate((left, right))]
         detail = f"over {sizes[0]} elements, then {sizes[1]}" if texts[0] == texts[1] else ""
-        return Change("attribute", "axis" if len(left) == len(right) == 1 else "axes", *texts, detail)
+        return Change("attribute", "axis" if len(left) == len(right) == 1 else "axes", texts[0], texts[1], detail)
 
     def with_resized(self, pairs: Iterable[tuple[int, int]], results: Shapes) -> Alignment | None:
         """Of results in which these pairs of axes have other sizes."""
@@ -135,12 +135,12 @@ def broadcast_alignment(operands: Sequence[OperandAxes], results: Shapes) -> Ali
                 own[axis] = own[axis] or tuple(Part((number, part.key), part.size) for part in parts)
     alignment = aligned(combined[0], combined[1], results)
     for operand in operands:
-        axes = padded(operand)
+        sides = padded(operand)
         used = [
             [whole if parts else () for whole, parts in zip(*each, strict=True)]
-            for each in zip(combined, axes, strict=True)
+            for each in zip(combined, sides, strict=True)
         ]
-        if alignment is None or aligned(used[0], used[1], results) != aligned(axes[0], axes[1], results):
+        if alignment is None or aligned(used[0], used[1], results) != aligned(sides[0], sides[1], results):
             raise MisalignedError
     assert alignment is not None
     return alignment

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from netloupe import ops
 from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Group, Layout, Passage
 from netloupe.analysis.diff.comparing.moves import at_fault
-from netloupe.analysis.diff.comparing.tracing import LOST, SAME, Link, Trace, Tracer
+from netloupe.analysis.diff.comparing.tracing import LOST, SAME, Trace, Tracer
 from netloupe.analysis.diff.elements.alignment import by_axes, is_usual
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Rounding, Vertex
@@ -19,6 +19,7 @@ from netloupe.analysis.diff.result import Change
 from netloupe.model import Fact
 
 UNCHECKED_RANGES = "it is not checked that the values fit the range that they are stored in"
+OTHER_ORDER_OF_AXES = Change("wiring", "input", "", "", "its axes are in another order")
 _MAX_NEARBY = 32
 _RANGE_TOLERANCE = 1e-5
 
@@ -77,7 +78,7 @@ class EdgeChecker(Tracer):
         if link.state == "rewired":
             group.changes.append(wiring_change(name, link.left, link.right))
         elif link.state == "moved":
-            self._blame_or_rewire(group, link, name)
+            self._blame_or_rewire(group, link.layout.suspects, wiring_change(name, link.left, link.right))
         elif link.state == "unfollowed":
             group.unchecked.setdefault("settings", "the order of its input's elements can't be followed without sizes")
         elif link.state == "interrupted" and not {left.source, right.source} & self.bypassed:
@@ -113,24 +114,26 @@ class EdgeChecker(Tracer):
         self.blames.append(Blame(*at_fault(passage), group))
         return True
 
+    def misaligned(self, group: Group, layout: Layout) -> None:
+        """For an operand in a layout that its operation can't take."""
+        if not self.blame(group, layout.suspects):
+            group.changes.append(OTHER_ORDER_OF_AXES)
+
     def is_suspect(self, layout: Layout) -> bool:
         """Whether moves have left a value in another layout than the two models' own give."""
         moves = (move for passage in layout.suspects for move in (*passage.left, *passage.right))
         reorders = any(not isinstance(move.op, RESHAPES) for move in moves)
         return reorders and layout.alignment is not None and not is_usual(layout.alignment, self.channels_last)
 
-    def _blame_or_rewire(self, group: Group, link: Link, name: str) -> None:
-        assert link.left is not None and link.right is not None and link.passage is not None
-        ours, theirs = link.passage.left, link.passage.right
-        if [move.op for move in ours] == [move.op for move in theirs] and ours != theirs:
-            outputs = [[move.output for move in side] for side in (ours, theirs)]
-            if outputs[0] != outputs[1]:
-                group.changes.append(wiring_change(name, link.left, link.right))
-                return
-        earlier = link.layout.suspects[:-1]
-        are_alike = [move.op for move in ours] == [move.op for move in theirs]
+    def _blame_or_rewire(self, group: Group, suspects: Sequence[Passage], rewiring: Change) -> None:
+        """The last suspect is the edge's own."""
+        *earlier, own = suspects
+        are_alike = [move.op for move in own.left] == [move.op for move in own.right]
+        if are_alike and [move.output for move in own.left] != [move.output for move in own.right]:
+            group.changes.append(rewiring)
+            return
         is_inherited = earlier and (are_alike or any(passage.is_blamed for passage in earlier))
-        self.blame(group, earlier if is_inherited else [link.passage])
+        self.blame(group, earlier if is_inherited else [own])
 
     def _check_ranges(self, reader: Group, left: Trace, right: Trace) -> None:
         if left.roundings == right.roundings:

@@ -8,11 +8,13 @@ from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import Group, Layout
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.weights import compare_constants
-from netloupe.analysis.diff.elements.alignment import IDENTITY, by_axes, is_usual
+from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, Shapes, by_axes, is_usual
 from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph, Vertex
+from netloupe.analysis.diff.inputs import channel_move
 from netloupe.analysis.diff.result import Change
 from netloupe.analysis.diff.sizes import Sizing
 from netloupe.model import Value, format_shape
+from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 
 _MAX_CANDIDATES = 64
@@ -27,6 +29,7 @@ class Ends:
         shapes = ((pair, sizing.tables[0].facts[pair.left].shape or ()) for pair in sizing.pairs)
         images = (pair.channels_last for pair, shape in shapes if len(shape) > 2 and 1 not in (shape[1], shape[-1]))
         self._channels_last = next(images, sizing.channels_last)
+        self._has_other_types = False
         self.outputs: list[tuple[Value, Value]] = []
         self.other_layouts: list[str] = []
         """The inputs and outputs that have their channels first in one model and last in the other."""
@@ -53,6 +56,7 @@ class Ends:
             elif not alignment.keeps_order:
                 self.other_layouts.append(name)
             group.changes += self._change_of_type(name, left.operands[pair.left], right.operands[pair.right])
+            self._has_other_types |= any(change.kind == "dtype" for change in group.changes)
             self._edges.settle(group, ours, theirs)
         for side, graph in enumerate(self._graphs):
             for value, vertex in graph.inputs.items():
@@ -135,36 +139,39 @@ class Ends:
         self._runs.match_between(ours, theirs)
         is_aligned = self._edges.link(ours, theirs).state == "aligned"
         layout = self._edges.check(group, ours, theirs, name)
-        shapes = ours.fact.shape, theirs.fact.shape
-        if layout.alignment is None or not is_aligned:
+        source = self._edges.groups.get(ours.source)
+        if not is_aligned or layout.alignment is None:
             return
-        if not is_usual(layout.alignment, self._channels_last):
-            if not self._edges.blame(group, layout.suspects):
-                group.changes.append(Change("shape", name, *map(format_shape, shapes), "its axes are in another order"))
-        elif not layout.alignment.keeps_order:
-            self.other_layouts.append(name)
-        elif element_count(shapes[0]) is not None and element_count(shapes[0]) == element_count(shapes[1]):
-            sizes = [[size for size in shape or () if size != 1 or not self._edges.is_converted] for shape in shapes]
-            if sizes[0] != sizes[1] and not any(each.changes for each in [self._edges.groups.get(ours.source)] if each):
-                suspects = layout.suspects if self._edges.is_converted or layout.suspects else ()
-                if not self._edges.blame(group, suspects):
-                    group.changes.append(Change("shape", name, *map(format_shape, shapes)))
-        if self._is_one_format and not any(
-            c.kind == "dtype" for each in self._edges.settled[: len(self._sizing.pairs)] for c in each.changes
-        ):
-            source = self._edges.groups.get(ours.source)
-            group.changes += () if source and source.changes else self._change_of_type(name, ours, theirs)
+        shapes = ours.fact.shape or (), theirs.fact.shape or ()
+        if self._is_expected(layout.alignment, shapes):
+            self.other_layouts += [name] * (not layout.alignment.keeps_order)
+        elif not (source and source.changes) and not self._edges.blame(group, layout.suspects):
+            detail = "" if layout.alignment.keeps_order else "its axes are in another order"
+            group.changes.append(Change("shape", name, format_shape(shapes[0]), format_shape(shapes[1]), detail))
+        if self._is_one_format and not self._has_other_types and not (source and source.changes):
+            group.changes += self._change_of_type(name, ours, theirs)
+
+    def _is_expected(self, alignment: Alignment, shapes: Shapes) -> bool:
+        """Whether callers find an output as they would expect."""
+        if not alignment.keeps_order:
+            return is_usual(alignment, self._channels_last)
+        if element_count(shapes[0]) is None or element_count(shapes[0]) != element_count(shapes[1]):
+            return True  # whatever has made their sizes differ has been reported
+        if self._sizing.is_ambiguous and max(map(len, shapes)) > 2:
+            # Or else a lost transpose could pass for another layout of the input.
+            axes = channel_move(list(map(len, shapes)), self._channels_last)
+            if axes and (moved := by_axes(axes, shapes)) and not moved.keeps_order:
+                return False
+        ours, theirs = ([size for size in shape if size != 1 or not self._edges.is_converted] for shape in shapes)
+        return ours == theirs
 
 
 def _real_type(edge: Edge) -> str | None:
-    is_coded = any(rounding.low for rounding in edge.roundings) and "int" in (edge.fact.dtype or "")
-    is_dequantized = edge.source.family == "input" and any(
-        e.roundings
-        for r in edge.source.readers
-        for e in r.edges
-        if e.source is edge.source and e.roundings and e.roundings[0].dtype == edge.fact.dtype
-    )
-    return "float32" if is_coded or (is_dequantized and "int" in (edge.fact.dtype or "")) else edge.fact.dtype
+    """float32 for integers that are codes, as the edge itself or a reader of the same input says."""
+    readers = edge.source.readers if edge.source.family == "input" else ()
+    edges = [edge, *(each for reader in readers for each in reader.edges if each.source is edge.source)]
+    is_coded = is_integer(edge.fact.dtype) and any(rounding.low for each in edges for rounding in each.roundings)
+    return "float32" if is_coded else edge.fact.dtype
 
 
 def _by_name(left: Sequence[Output], right: Sequence[Output]) -> list[tuple[Output, Output]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _NEAR = np.array([0.5, 0.999, 1.001, 2])
 _FLOOR = 1e-7
 """Relative to the function's values around 0. Formulas that cancel lose about this much."""
 _NAMED = [
-    *map(ops.Activation, ("swish", "mish", "gelu", "gelu_tanh")),
+    *(ops.Activation("swish"), ops.Activation("mish"), ops.Activation("gelu"), ops.Activation("gelu_tanh")),
     ops.Activation("hard_swish", 1 / 6, 0.5),
     ops.Unary("square"),
 ]
@@ -55,12 +55,13 @@ class Function:
 
     def _apply(self, step: Vertex, x: Array, results: dict[Vertex, Array]) -> Array:
         assert step.op is not None
-        values = [
+        values: list[Any] = [
             results.get(operand.source, x) if isinstance(operand, Edge) else operand and self._numbers[operand]
             for operand in step.operands
         ]
         if isinstance(step.op, ops.ChannelAffine | ops.BatchNorm):
-            y, scale, shift, mean, variance = (*values, None, None, None)[:5]
+            values += [None] * 3
+            y, scale, shift, mean, variance = values[:5]
             with np.errstate(all="ignore"):
                 y = (y - mean) / np.sqrt(variance + step.op.epsilon) if isinstance(step.op, ops.BatchNorm) else y
                 return np.asarray(y * (1 if scale is None else scale) + (0 if shift is None else shift))

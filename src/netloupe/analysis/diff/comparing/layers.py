@@ -25,7 +25,12 @@ def compare_as_stated(
         reasons = [f"{n.op:.100}: {graph.inexact[n]}" for nodes, graph in sides for n in nodes if n in graph.inexact]
     are_weights = ours.model.semantics is None and theirs.model.semantics is None
     is_one_format = are_weights or ours.model.format == theirs.model.format
-    if not (is_one_format and len(left) == len(right) == 1 and left[0].op == right[0].op):
+    is_one_operator = is_one_format and len(left) == len(right) == 1 and left[0].op == right[0].op
+    # Another function is a setting of one operator, or else another operator.
+    for index, change in enumerate(found.changes):
+        if change.name == "function":
+            found.changes[index] = change._replace(kind="attribute" if is_one_operator else "op")
+    if not is_one_operator:
         if reasons:
             found.unchecked.setdefault("settings", reasons[0])
             if is_one_format and len(left) == len(right) == 1 and not found.changes:

@@ -35,6 +35,9 @@ def compare_pair(left: Vertex, right: Vertex, alignment: Alignment | None) -> Fi
         if found.changes and (together := compare_runs([left], [right], alignment)).is_equal and _may_cancel(found):
             return together
         return found
+    slopes = [slope and slope.scalar() for slope in map(_slope, (left, right))]
+    if None not in slopes:
+        return Findings(list(setting_change("slope", *slopes)))
     return compare_runs([left], [right], alignment)
 
 
@@ -59,7 +62,7 @@ def compare_runs(left: Sequence[Vertex], right: Sequence[Vertex], alignment: Ali
 
             if are_equal(Function(left), Function(right)):
                 return found
-        elif len(left) == len(right) == 1 and all(slopes := [_slope(left[0]), _slope(right[0])]):
+        elif len(left) == len(right) == 1 and len(slopes := list(filter(None, map(_slope, both)))) == 2:
             _compare_aligned(found, "slope", left[0], right[0], slopes, alignment)
             return found
     except IncomparableError as reason:
@@ -102,11 +105,10 @@ def _compare_aligned(
     name: str,
     left: Vertex,
     right: Vertex,
-    constants: Sequence[Constant | None],
+    constants: Sequence[Constant],
     alignment: Alignment | None,
 ) -> None:
     ours, theirs = constants
-    assert ours is not None and theirs is not None
     try:
         ours, theirs = _broadcastable(left, ours), _broadcastable(right, theirs)
         if theirs.size != 1:

@@ -103,10 +103,10 @@ class RunFinder:
                 self._edges.needless_clips.add(runs[side][-1])
                 self._absorb(side, [runs[side].pop()])
         ours, theirs = runs
-        if ours and theirs and forks > 0 and self._read_alike(ours, theirs):
-            if _are_comparable(ours, theirs) and not (found := self._compare(ours, theirs)).changes:
-                self._settle(ours, theirs, found, forks - 1)
-                return
+        are_comparable = ours and theirs and forks > 0 and _are_comparable(ours, theirs)
+        if are_comparable and self._read_alike(ours, theirs) and not (found := self._compare(ours, theirs)).changes:
+            self._settle(ours, theirs, found, forks - 1)
+            return
         for side, run in enumerate(runs):
             for part in [run, *([vertex] for vertex in run)] if run else ():
                 is_open = part[0] not in self._edges.groups and _are_comparable(part, [])
@@ -199,11 +199,15 @@ def _family_around(vertex: Vertex, run: Run) -> Run:
 
 
 def _widenings(pair: Sequence[Vertex], earlier: Sequence[Run], later: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
-    """The shortest first."""
+    """The shortest first, and last those that take a vertex from its partner."""
     sides = [
         [[*before[start:], vertex, *after[:end]] for start in range(len(before) + 1) for end in range(len(after) + 1)]
         for before, vertex, after in zip(earlier, pair, later, strict=True)
     ]
-    yield from sorted(itertools.product(sides[0], sides[1]), key=lambda runs: len(runs[0]) + len(runs[1]))[
-        :_MAX_WIDENINGS
-    ]
+
+    def rank(runs: tuple[Run, Run]) -> tuple[bool, int]:
+        both = [*runs[0], *runs[1]]
+        return any(vertex.partner and vertex.partner not in both for vertex in both), len(both)
+
+    shortest = sorted(itertools.product(sides[0], sides[1]), key=lambda runs: len(runs[0]) + len(runs[1]))
+    yield from sorted(shortest[:_MAX_WIDENINGS], key=rank)

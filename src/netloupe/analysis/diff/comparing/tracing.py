@@ -59,7 +59,7 @@ class Tracer:
         group = self.anchors.get(left.source)
         is_direct = not (left.moves or right.moves or left.roundings or right.roundings)
         if is_direct and group and group is self.anchors.get(right.source) and left.port == right.port:
-            return Link("aligned", group.layouts[left.port] if left.port < len(group.layouts) else LOST)
+            return Link("aligned", _layout(group, left))
         ours, theirs = self.trace(left), self.trace(right)
         if ours.origins is not None or theirs.origins is not None:
             a, b = (t.origins if t.origins is not None else {self.on_left.get(t.source)} for t in (ours, theirs))
@@ -67,8 +67,7 @@ class Tracer:
         group = self.anchors.get(ours.source)
         if group is None or group is not self.anchors.get(theirs.source) or ours.port != theirs.port:
             return Link("rewired", LOST, ours, theirs)
-        start = group.layouts[ours.port] if ours.port < len(group.layouts) else LOST
-        return _follow(start, ours, theirs)
+        return _follow(_layout(group, ours), ours, theirs)
 
     def trace(self, edge: Edge) -> Trace:
         """Through the vertices that are fused with others, and those that have no counterpart."""
@@ -106,6 +105,11 @@ class Tracer:
         each = (trace.origins if trace.origins is not None else [self.on_left.get(trace.source)] for trace in traces)
         origins = dict.fromkeys(origin for origins in each for origin in origins if origin)
         return Trace(vertex, 0, origins=frozenset(islice(origins, _MAX_ORIGINS)))
+
+
+def _layout(group: Group, edge: Edge | Trace) -> Layout:
+    """An edge from a vertex without outputs only says that it runs."""
+    return group.layouts[edge.port] if edge.port < len(group.layouts) else LOST if edge.source.outputs else SAME
 
 
 def _follow(start: Layout, left: Trace, right: Trace) -> Link:

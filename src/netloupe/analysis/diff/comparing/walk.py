@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from netloupe import ops
 from netloupe.analysis.diff.comparing.axes import MisalignedError
-from netloupe.analysis.diff.comparing.edges import EdgeChecker, source_name, wiring_change
+from netloupe.analysis.diff.comparing.edges import OTHER_ORDER_OF_AXES, EdgeChecker, source_name, wiring_change
 from netloupe.analysis.diff.comparing.ends import Ends
 from netloupe.analysis.diff.comparing.groups import Findings, Group, Layout
 from netloupe.analysis.diff.comparing.kernels import KernelComparer, have_kernels
-from netloupe.analysis.diff.comparing.operations import Alignments, AxesDifferError, Operations, compare_operations
+from netloupe.analysis.diff.comparing.operands import Alignments, AxesDifferError, Operations
+from netloupe.analysis.diff.comparing.operations import compare_operations
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.tracing import LOST, SAME
 from netloupe.analysis.diff.comparing.weights import compare_constants
@@ -160,8 +161,7 @@ class Walk:
             is_likely = is_blamed or layout in suspect or not isinstance(error, AxesDifferError)
             if is_likely and self.edges.blame(group, layout.suspects):
                 return
-        unexplained = Change("wiring", "input", "", "", "its axes are in another order")
-        group.changes.append(error.change if isinstance(error, AxesDifferError) else unexplained)
+        group.changes.append(error.change if isinstance(error, AxesDifferError) else OTHER_ORDER_OF_AXES)
 
     def _compare_layers(self, left: Vertex, right: Vertex) -> Group:
         """At least one is opaque, so all vertices of both layers go together. Their settings are compared later."""
@@ -176,7 +176,10 @@ class Walk:
         ]
         group = Group(left=sides[0], right=sides[1])
         is_one_operator = left.node and right.node and left.node.op == right.node.op and not self.edges.is_converted
-        if is_one_operator and left.is_opaque and right.is_opaque:
+        if is_one_operator and left.is_opaque != right.is_opaque:
+            group.unchecked["settings"] = "its operations are known in one model only"
+            is_one_operator = False
+        if is_one_operator:
             pairs = self.edges.side_by_side(left, right)
             _compare_constant_inputs(group, pairs)
         else:
@@ -186,12 +189,10 @@ class Walk:
             if isinstance(ours, Edge) and isinstance(theirs, Edge):
                 self._runs.match_between(ours, theirs)
         # Without its operations, there is no telling in what order or layout a layer of another format takes inputs.
-        checked = group if is_one_operator and left.is_opaque == right.is_opaque else Group(left=[], right=[])
-        layouts = self._check_operands(checked, pairs) if checked is group else []
-        for layout in layouts:
+        for layout in self._check_operands(group, pairs) if is_one_operator else ():
             if layout.alignment not in (None, IDENTITY) and not self.edges.blame(group, layout.suspects):
                 group.unchecked.setdefault("settings", "its input is laid out in another way")
-        group.layouts = [SAME if is_one_operator else LOST] * max(len(left.outputs), len(right.outputs))
+        group.layouts = [LOST if self.edges.is_converted else SAME] * max(len(left.outputs), len(right.outputs))
         self.edges.settle(group, sides[0][-1], sides[1][-1])
         return group
 
@@ -210,9 +211,9 @@ def _add_change_of_shape(group: Group, left: Vertex, right: Vertex) -> None:
         return sorted((element_count(edge.fact.shape) for edge in vertices[0].edges), key=lambda count: count or 0)
 
     inputs_differ = counts(group.left) != counts(group.right)
-    if not any(constant.has_values for constant in (*left.constants, *right.constants)):
-        if inputs_differ or any(change.kind != "weights" for change in group.changes):
-            group.changes = [change for change in group.changes if change.kind != "weights"]
+    others = [change for change in group.changes if change.kind != "weights"]
+    if (inputs_differ or others) and not any(each.has_values for each in (*left.constants, *right.constants)):
+        group.changes = others
     if inputs_differ or any(change.kind == "wiring" for change in group.changes):
         return
     for port, (ours, theirs) in enumerate(zip(left.outputs, right.outputs, strict=False), 1):

@@ -65,7 +65,7 @@ def compare_tensors(found: Findings, ours: Sequence[Tensor], theirs: Sequence[Te
     else:
         pairs = list(zip_longest(ours, theirs))
     for a, b in pairs:
-        compare_constants(found, (a or b).label, a and Constant(a.shape, a), b and Constant(b.shape, b))
+        compare_constants(found, (a or b).label, *(Constant(each.shape, each) if each else None for each in (a, b)))
 
 
 def _long_axes(constant: Constant) -> tuple[int | str | None, ...] | None:

@@ -21,7 +21,7 @@ _LOWEST = -3e38
 
 
 class _Axis(NamedTuple):
-    index: int
+    position: int
     window: Window
     size: Dim
     """Of the input, before any padding."""

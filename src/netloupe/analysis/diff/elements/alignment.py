@@ -86,7 +86,7 @@ def aligned(left: Axes, right: Axes, shapes: Shapes) -> Alignment | None:
     neighbours = set.intersection(*({p for parts in axes for p in itertools.pairwise(parts)} for axes in (left, right)))
     joined: dict[Part, int] = {}
     for parts in left:
-        for previous, part in itertools.pairwise((None, *parts)):
+        for previous, part in zip((None, *parts), parts, strict=False):
             if (previous, part) in neighbours:
                 joined[next(reversed(joined))] *= part.size
             elif not sizes[0].get(part) == sizes[1].get(part) == 1:
@@ -140,7 +140,7 @@ def _by_strides(left: ElementMap, right: ElementMap) -> Alignment | None:
         axes = []
         for axis in side.axes:
             parts = []
-            for stride in (piece for stride in axis for piece in cut(stride, bounds)):
+            for stride in (piece for whole in axis for piece in cut(whole, bounds)):
                 repeats[stride] = repeats.get(stride, 0) + 1
                 parts.append(Part((stride, repeats[stride]), stride.size))
             axes.append(tuple(parts))

@@ -114,7 +114,7 @@ class _Builder:
 
     def _add_steps(self, node: Node, lowered: Lowered, table: Table[Lowered], inputs: list[Operand]) -> list[Operand]:
         if not lowered.steps and all(slot and slot.source == "input" for slot in lowered.outputs):
-            return [slot and inputs[slot.index] for slot in lowered.outputs]
+            return [inputs[slot.index] for slot in lowered.outputs if slot]
         weights = node.stored_weights or table.weights.get(node, ())
         results: list[Sequence[Operand]] = []
 

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Rounding
 from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.analysis.diff.numbers.constants import Constant, computed, number
+from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, computed, number
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Fact, Quantization
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 
-_CHOSEN_WHILE_RUNNING = Rounding("uint8", 8, (), (), (1.0,), (0.0,))
+_CHOSEN_WHILE_RUNNING = Rounding("uint8", 8, (), (), (2.0**-5,), (113.0,))
+"""Any scale and zero point will do, since they cancel if the model uses them rightly."""
 _KEEP_CODES = (ops.Concat, ops.Resize, ops.Gather)
 
 
@@ -49,8 +50,9 @@ def quantize(out: Writer, op: ops.Quantize, operands: Sequence[Operand], facts: 
 
 
 def quantize_while_running(x: Edge, facts: Sequence[Fact]) -> list[Operand]:
-    """Its scale cancels wherever it is used rightly, so the codes count as the numbers themselves."""
-    return [replace(x, fact=facts[0], codes=_CHOSEN_WHILE_RUNNING), number(1.0), number(0, "uint8")]
+    """The codes, their scale and their zero point."""
+    codes = _CHOSEN_WHILE_RUNNING
+    return [replace(x, fact=facts[0], codes=codes), number(codes.scale[0]), number(int(codes.zero_point[0]), "uint8")]
 
 
 def dequantize(
@@ -74,7 +76,10 @@ def dequantize(
         return [replace(out.rounded(x, rounding), fact=facts[0])]
     if len(rounding.scale) > 1 or len(rounding.zero_point) > 1:
         return None
-    return [_affine(out, _affine(out, as_numbers(out, x), "sub", rounding.zero_point[0]), "mul", rounding.scale[0])]
+    (scale,), (zero,) = rounding.scale, rounding.zero_point
+    if x.codes and x.codes.zero_point == (zero,) and len(x.codes.scale) == 1 and x.codes.scale[0]:
+        return [_affine(out, replace(x, codes=None), "mul", scale / x.codes.scale[0])]
+    return [_affine(out, _affine(out, as_numbers(out, x), "sub", zero), "mul", scale)]
 
 
 def _real_table(x: Edge, op: ops.Dequantize, operands: Sequence[Operand]) -> Constant | None:
@@ -85,6 +90,17 @@ def _real_table(x: Edge, op: ops.Dequantize, operands: Sequence[Operand]) -> Con
     table, single = source.operands[0], [part for part in parameters if isinstance(part, Constant) and part.size == 1]
     real = isinstance(table, Constant) and single == parameters and computed(op, [table, *single], [table.shape])
     return real[0] if real else None
+
+
+def with_scale_in_kernel(out: Writer, x: Operand, kernel: Operand) -> tuple[Operand, Operand]:
+    """For a product of codes, whose input `dequantize` has just multiplied by what one code is worth."""
+    if not (isinstance(x, Edge) and isinstance(kernel, Constant)) or x.moves:
+        return x, kernel
+    source = x.source
+    is_scale = source.node is out.node and source.op == ops.Binary("mul") and source.family == "affine"
+    if not (is_scale and source.edges[0].fact.dtype != "float32" and kernel.size and source.constants[0].size == 1):
+        return x, kernel
+    return replace(source.edges[0], fact=x.fact), arithmetic("mul", kernel, source.constants[0])
 
 
 def on_codes(out: Writer, op: ops.Op, x: Edge, codes: Rounding) -> Edge | None:

@@ -24,9 +24,8 @@ class _Walk:
 
     def peek(self, *functions: str) -> Vertex | None:
         source = self.at.source if isinstance(self.at, Edge) and not self.at.moves else None
-        function = (
-            "clip" if source and isinstance(source.op, ops.Clip) else source and getattr(source.op, "function", "")
-        )
+        op = source.op if source else None
+        function = "clip" if isinstance(op, ops.Clip) else getattr(op, "function", "")
         return source if source and source.edges and function in functions else None
 
     def take(self, *functions: str, constant: float | None = None) -> Vertex | None:

@@ -7,7 +7,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from netloupe import ops
-from netloupe.analysis.diff.elements.moves import RESHAPES, Sizes, known_sizes, selections
+from netloupe.analysis.diff.elements.moves import RESHAPES, known_sizes, selections
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Vertex
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.model import Dim
@@ -76,7 +76,7 @@ def absorb_crop(vertex: Vertex, other: Vertex) -> None:
         if take.axis not in spatial or kept.step != 1 or not kept or any(window.same for window in windows):
             return
         window = windows[spatial.index(take.axis)]
-        cuts = window.pad_before + kept.start, window.pad_after + cast("Sizes", sizes)[take.axis] - kept.stop
+        cuts = window.pad_before + kept.start, window.pad_after + sizes[take.axis] - kept.stop
         windows[spatial.index(take.axis)] = replace(window, pad_before=cuts[0], pad_after=cuts[1])
     vertex.steps = [replace(vertex), Vertex("crop", crop.op, crop.node, (), (), ())]
     vertex.op, vertex.outputs = replace(op, windows=tuple(windows)), [crop.after]

@@ -36,6 +36,8 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
     whole = Adjacency(left), Adjacency(right)
     if not is_converted:
         _pair_by_structure(*whole, fine)
+        if not (_single(left) and _single(right)):
+            return
     _pair(_similar_kernels(_single(left), _single(right)))
     coarse = coarse_keys(both)
     if any(any(not _is_fusable(vertex) for vertex in _single(side)) for side in (left, right)):

@@ -31,7 +31,7 @@ def similar_kernels(left: Sequence[Vertex], right: Sequence[Vertex]) -> Iterator
     by_size: defaultdict[int | None, tuple[list[Vertex], list[Vertex]]] = defaultdict(lambda: ([], []))
     for side, vertices in enumerate((left, right)):
         for vertex in vertices:
-            by_size[vertex.kernel and vertex.kernel.size][side].append(vertex)
+            by_size[vertex.kernel.size if vertex.kernel else None][side].append(vertex)
     for size, (ours, theirs) in by_size.items():
         if size and size <= _MAX_ELEMENTS and 0 < len(ours) * len(theirs) <= _MAX_COMPARISONS:
             yield from _mutual_best(ours, theirs, size)

@@ -61,11 +61,13 @@ def may_match(left: Vertex, right: Vertex) -> bool:
 def _coarse_key(vertex: Vertex) -> Hashable:
     op, kernel = vertex.op, vertex.kernel
     windows = [(window.kernel, window.stride) for window in getattr(op, "windows", ())]
-    function = "" if vertex.family == "affine" else getattr(op, "function", type(op) if vertex.is_pointwise else "")
+    function = (
+        "" if vertex.family == "affine" else getattr(op, "function", type(op).__name__ if vertex.is_pointwise else "")
+    )
     function = op.mode if isinstance(op, ops.Pad) else function
     family = "convolution" if vertex.family == "dense" else vertex.family
     moving = tuple(window for window in windows if window != (1, 1))
-    return family, function, moving, kernel and kernel.size, len(vertex.edges)
+    return family, function, moving, kernel.size if kernel else None, len(vertex.edges)
 
 
 def _plain_settings(vertex: Vertex) -> Hashable:

@@ -18,7 +18,7 @@ from netloupe.ops.pointwise import BinaryFunction
 from netloupe.ops.shapes import broadcast
 
 if TYPE_CHECKING:
-    from netloupe.analysis.diff.numbers.arrays import Numbers
+    from netloupe.analysis.diff.numbers.storage import Numbers
 
 NO_VALUES = "there are no values on one side or both. Is a weight file missing?"
 MAX_LOADED_ELEMENTS = 2**28

@@ -1,0 +1,191 @@
+"""Deciding which affine vertices around two kernels belong to them, and comparing the weights."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from netloupe.analysis.diff.comparing.affine import Affine, affine_of_run, compare_affine
+from netloupe.analysis.diff.comparing.axes import OperandAxes
+from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
+from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Findings, Group, Layout
+from netloupe.analysis.diff.comparing.linear import (
+    Columns,
+    Folded,
+    compare_linear,
+    has_bias,
+    has_swapped_height_and_width,
+    stored_type,
+)
+from netloupe.analysis.diff.comparing.runs import Run, RunFinder
+from netloupe.analysis.diff.comparing.tracing import LOST
+from netloupe.analysis.diff.comparing.weights import compare_constants
+from netloupe.analysis.diff.elements.moves import RESHAPES
+from netloupe.analysis.diff.graph.vertices import Edge, Vertex
+from netloupe.analysis.diff.numbers.constants import number
+from netloupe.analysis.diff.result import IncomparableError
+
+_MAX_TRIES = 12
+_CLEARLY_CLOSER = 3
+"""In decibels."""
+
+
+class Folder:
+    def __init__(self, edges: EdgeChecker, runs: RunFinder) -> None:
+        self._edges, self._runs = edges, runs
+
+    def compare_weights(
+        self, group: Group, edges: tuple[Edge, Edge], layout: Layout, columns: Columns | None
+    ) -> tuple[Edge, Edge]:
+        """Returns the edges that the group reads, which lie further back if it has folded what comes before."""
+        (left,), (right,) = group.left, group.right
+        if left.kernel is None or right.kernel is None or len(left.edges) + len(right.edges) > 2:
+            self._compare_computed_weights(group, left, right)
+            return edges
+        plain = [Folded(left), Folded(right)]
+        if gain := self._runs.gains.get(left):
+            plain[0] = Folded(left, before=Affine(number(gain, "float32")))
+        sides, found = self._best_folding(group, plain, columns)
+        earlier = (
+            [list(itertools.takewhile(_is_affine, self._runs.before(e)[::-1]))[::-1] for e in edges]
+            if found.changes
+            else []
+        )
+        if any(earlier) and not gain and (folded := self._with_earlier(sides, earlier, edges, columns)):
+            found = folded
+            group.left[:0], group.right[:0] = earlier
+            ours, theirs = (run[0].edges[0] if run else edge for run, edge in zip(earlier, edges, strict=True))
+            edges = ours, theirs
+        if found.changes and found.changes[0].name == "weight":
+            found = self._explained(group, found, sides, layout, columns)
+        group.add(found)
+        group.left += sides[0].after
+        group.right += sides[1].after
+        return edges
+
+    def _best_folding(
+        self, group: Group, plain: list[Folded], columns: Columns | None
+    ) -> tuple[list[Folded], Findings]:
+        """The values tell a batch norm that was folded from one that was dropped. Without values, the bias does."""
+        after = [self._runs.after(side.vertex, "affine") for side in plain]
+
+        def folding(lengths: Sequence[int]) -> tuple[list[Folded], Findings]:
+            sides = [side._replace(after=run[:count]) for side, run, count in zip(plain, after, lengths, strict=True)]
+            return sides, compare_linear(sides[0], sides[1], columns)
+
+        if not (after[0] or after[1]):
+            return plain, compare_linear(plain[0], plain[1], columns)
+        whole = len(after[0]), len(after[1])
+        is_parallel = whole[0] == whole[1] and all(a.partner is b for a, b in zip(*after, strict=True))
+        tried: dict[tuple[int, ...], tuple[list[Folded], Findings]] = {(0, 0): folding((0, 0))} if is_parallel else {}
+        if is_parallel and (not tried[0, 0][1].changes or self._do_the_same(group, after)):
+            return tried[0, 0]
+        single = tuple(len(list(itertools.takewhile(lambda v: v.partner is None, run))) for run in after)
+        for lengths in dict.fromkeys(
+            [whole, (0, 0), single, *itertools.product(*(range(n + 1) for n in whole))][:_MAX_TRIES]
+        ):
+            tried[lengths] = tried.get(lengths) or folding(lengths)
+            if tried[lengths][1].is_equal:
+                return tried[lengths]
+        has_new_bias = has_bias(plain[0].vertex) != has_bias(plain[1].vertex)
+        has_new_type = stored_type(plain[0].vertex) != stored_type(plain[1].vertex)
+        is_folded = (self._edges.is_converted or has_new_bias or has_new_type) and whole[0] != whole[1]
+        usual = tried[whole if is_folded and not _is_unfoldable(tried[whole][1]) else (0, 0)]
+        closest = max(tried.values(), key=lambda each: _kernel_snr(each[1]))
+        return closest if _kernel_snr(closest[1]) > _kernel_snr(usual[1]) + _CLEARLY_CLOSER else usual
+
+    def _do_the_same(self, group: Group, after: Sequence[Run]) -> bool:
+        found = Findings()
+        try:
+            ours, theirs = (affine_of_run(run, run[0].edges[0].moves) for run in after)
+            axes = OperandAxes(
+                next(iter(group.layouts), LOST).alignment, group.left[0].outputs[0], group.right[0].outputs[0]
+            )
+            compare_affine(found, ours, theirs, axes)
+        except IncomparableError:
+            return False
+        return found.is_equal
+
+    def _with_earlier(
+        self, sides: Sequence[Folded], earlier: Sequence[Run], edges: Sequence[Edge], columns: Columns | None
+    ) -> Findings | None:
+        """If the weights are equal once the affine vertices before them are folded in."""
+        try:
+            scalings = [affine_of_run(run) for run in earlier]
+        except IncomparableError:
+            return None
+        for scaling, run, edge, side in zip(scalings, earlier, edges, sides, strict=True):
+            is_moved = edge.moves or any(vertex.edges[0].moves for vertex in run[1:])
+            if (
+                run
+                and (is_moved or edge is not side.vertex.edges[0])
+                and (scaling.scale.size != 1 or scaling.shift.size != 1 or edge is not side.vertex.edges[0])
+            ):
+                return None
+        ours, theirs = (side._replace(before=scaling) for side, scaling in zip(sides, scalings, strict=True))
+        return found if (found := compare_linear(ours, theirs, columns)).is_equal else None
+
+    def _explained(
+        self, group: Group, found: Findings, sides: Sequence[Folded], layout: Layout, columns: Columns | None
+    ) -> Findings:
+        """With the cause of a change in the kernel, where that can be told."""
+        left, right = sides
+        cause = ""
+        is_guessed = layout.alignment is None or GUESSED in layout.suspects
+        if (
+            left.vertex.family == "dense"
+            and is_guessed
+            and self._edges.is_converted
+            and len(left.vertex.edges[0].moves) + len(right.vertex.edges[0].moves)
+        ):
+            return Findings(unchecked={"weights": UNKNOWN_AXES})
+        if columns and (unmoved := compare_linear(left, right)).is_equal:
+            moves = [move for passage in layout.suspects for move in (*passage.left, *passage.right)]
+            if not all(isinstance(move.op, RESHAPES) for move in moves) and self._edges.blame(group, layout.suspects):
+                return unmoved
+            cause = "its columns were not reordered for the other layout"
+        elif len(sizes := _window_sizes(left.vertex)) == 2 and has_swapped_height_and_width(
+            left, right, sizes, columns
+        ):
+            cause = "its height and width are swapped"
+        if cause and found.changes[0].detail:
+            found.changes[0] = found.changes[0]._replace(detail=f"{found.changes[0].detail}; {cause}")
+        return found
+
+    def _compare_computed_weights(self, group: Group, left: Vertex, right: Vertex) -> None:
+        if getattr(left.op, "kernel_layout", "") != getattr(right.op, "kernel_layout", ""):
+            group.unchecked.setdefault("weights", "they are computed while the model runs, in different layouts")
+            return
+        for name, ours, theirs in zip(("weight", "bias"), left.operands[1:], right.operands[1:], strict=False):
+            if isinstance(ours, Edge) and isinstance(theirs, Edge):
+                self._runs.match_between(ours, theirs)
+                layout = self._edges.check(group, ours, theirs, name)
+                if layout.alignment and not layout.alignment.keeps_order:
+                    self._edges.misaligned(group, layout)
+            elif isinstance(ours, Edge) or isinstance(theirs, Edge):
+                group.changes.append(wiring_change(name, ours, theirs))
+            else:
+                compare_constants(group, name, ours, theirs)
+
+
+def _is_affine(vertex: Vertex) -> bool:
+    return vertex.family == "affine"
+
+
+def _kernel_snr(found: Findings) -> float:
+    snr = found.weights[0].snr if found.weights and not found.unchecked else math.nan
+    return -math.inf if math.isnan(snr) else snr
+
+
+def _is_unfoldable(found: Findings) -> bool:
+    return "varies" in found.unchecked.get("weights", "")
+
+
+def _window_sizes(vertex: Vertex) -> list[int]:
+    """Of a convolution's kernel, or of the image that a dense layer reads."""
+    if vertex.family != "dense":
+        return [window.kernel for window in getattr(vertex.op, "windows", ())]
+    image = vertex.edges[0].moves[0].before if vertex.edges[0].moves else vertex.edges[0].fact
+    is_planar = image.axes.endswith("hw") and image.shape
+    return [size for size in (image.shape or ())[-2:] if isinstance(size, int)] if is_planar else []

@@ -1,0 +1,107 @@
+"""Adding an operation to the graph: as a constant, as a move, in its usual form, or as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import MOVES, known_sizes
+from netloupe.analysis.diff.graph import codes
+from netloupe.analysis.diff.graph.vertices import Edge, Operand
+from netloupe.analysis.diff.graph.writer import Writer, family_of
+from netloupe.analysis.diff.numbers.constants import Constant, computed
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Fact
+
+Results = Sequence[Operand] | None
+"""`None` where an operation stays as it is."""
+Facts = Sequence[Fact]
+Operands = Sequence[Operand]
+_forms: dict[type[ops.Op], Callable[[Writer, Any, Operands, Facts], Results]] = {
+    ops.Identity: lambda _out, _op, operands, _facts: operands,
+    ops.Quantize: codes.quantize,
+    ops.Dequantize: codes.dequantize,
+}
+
+
+def add_operation(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> Operands:
+    """Its outputs, which are constants if all its operands are."""
+    edges = [x for x in operands if type(x) is Edge]
+    if facts and facts[0].contents is not None and edges and (known := _known_contents(facts)):
+        return known
+    if not edges:
+        if isinstance(op, ops.Identity):
+            return operands
+        constants = computed(op, operands, [fact.shape for fact in facts])  # type: ignore[arg-type]
+        if constants is not None:
+            return constants
+    elif isinstance(op, MOVES):
+        return out.moved(edges[0], op, facts)
+    for edge in edges:
+        if edge.codes and not isinstance(op, ops.Dequantize | ops.Identity):
+            return _add_on_codes(out, op, operands, facts, edge)
+    if usual_form := _forms.get(type(op)):
+        try:
+            if (results := usual_form(out, op, operands, facts)) is not None:
+                return results
+        except (IncomparableError, ops.ShapeError):
+            pass
+    return add_plain(out, op, operands, facts)
+
+
+def add_plain(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> list[Edge]:
+    family = family_of(type(op))
+    if family in ("activation", "affine") and (type(operands[0]) is not Edge or Edge in map(type, operands[1:])):
+        family = "binary"
+    return out.add(family, op, operands, facts)
+
+
+def _known_contents(facts: Facts) -> list[Operand]:
+    """Sizes, and what inference has worked out from them."""
+    if not all(fact.contents and all(isinstance(item, int | float) for item in fact.contents) for fact in facts):
+        return []
+    shapes = [known_sizes(fact.shape) or () for fact in facts]
+    return [Constant(s, op=ops.Constant(f.contents or (), s, f.dtype)) for f, s in zip(facts, shapes, strict=True)]
+
+
+def _add_on_codes(out: Writer, op: ops.Op, operands: Operands, facts: Facts, x: Edge) -> Operands:
+    assert x.codes is not None
+    if narrowed := codes.on_codes(out, op, x, x.codes):
+        return [narrowed]
+    if real := codes.on_real_numbers(op, operands, x.codes):
+        plain = [replace(each, codes=None) if isinstance(each, Edge) else each for each in operands]
+        results = add_operation(out, real, plain, facts)
+        return [replace(out.rounded(y, x.codes), codes=x.codes) if isinstance(y, Edge) else y for y in results]
+    numbers = [codes.as_numbers(out, each) if isinstance(each, Edge) else each for each in operands]
+    return add_operation(out, op, numbers, facts)
+
+
+def form(*classes: type[ops.Op]) -> Callable[[Any], Any]:
+    """Decorates the function that adds operations of these classes."""
+
+    def register(function: Any) -> Any:
+        _forms.update(dict.fromkeys(classes, function))
+        return function
+
+    return register
+
+
+def apply(out: Writer, op: ops.Op, *operands: Operand) -> Operand:
+    """The first output of an operation that the lowering does not have, and whose facts are not known yet."""
+    facts = op.infer(*(x.fact if isinstance(x, Edge) else x and Fact(x.shape) for x in operands)).outputs
+    return add_operation(out, op, operands, facts)[0]
+
+
+def shape_of(x: Operand) -> tuple[Any, ...]:
+    shape = None if x is None else x.fact.shape if isinstance(x, Edge) else x.shape
+    if shape is None:
+        raise IncomparableError
+    return shape
+
+
+def scaled_and_shifted(out: Writer, x: Operand, scale: Operand, bias: Operand) -> list[Operand]:
+    x = apply(out, ops.Binary("mul"), x, scale) if scale else x
+    return [apply(out, ops.Binary("add"), x, bias) if bias else x]

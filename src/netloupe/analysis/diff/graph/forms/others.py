@@ -1,0 +1,80 @@
+"""The usual forms of operations that may turn out to be mere moves, of ONNX's own operators, and of variables."""
+
+from __future__ import annotations
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import Take, known_sizes
+from netloupe.analysis.diff.graph import codes
+from netloupe.analysis.diff.graph.following import joined_slices
+from netloupe.analysis.diff.graph.forms.adding import (
+    Facts,
+    Operands,
+    Results,
+    add_operation,
+    add_plain,
+    form,
+    shape_of,
+)
+from netloupe.analysis.diff.graph.vertices import Edge
+from netloupe.analysis.diff.graph.writer import Writer
+from netloupe.analysis.diff.numbers.constants import Constant, number
+from netloupe.catalog import kinds
+from netloupe.model import Fact
+
+_MAX_TAKEN = 2**16
+
+
+@form(ops.Pad)
+def _pad(out: Writer, op: ops.Pad, operands: Operands, facts: Facts) -> Results:
+    if all(isinstance(amount, int) and amount <= 0 for pair in op.amounts for amount in pair):
+        spans = (ops.Span(axis, -int(a or 0), b or ops.END) for axis, (a, b) in enumerate(op.amounts) if a or b)
+        return add_operation(out, ops.Slice(tuple(spans)), operands, facts)
+    return None
+
+
+@form(ops.Resize)
+def _resize(_out: Writer, op: ops.Resize, operands: Operands, facts: Facts) -> Results:
+    keeps_sizes = known_sizes(facts[0].shape) == shape_of(operands[0]) and all(scale == 1 for scale in op.scales)
+    return operands if keeps_sizes else None
+
+
+@form(ops.Concat)
+def _concat(out: Writer, op: ops.Concat, operands: Operands, facts: Facts) -> Results:
+    slices = [x for x in operands if isinstance(x, Edge) and x.moves]
+    is_strided = len(slices) == len(operands) > 3 and any(
+        span.step > 1 for move in slices[0].moves for span in getattr(move.op, "spans", ())
+    )
+    if is_strided and out.node and (joined := joined_slices(slices, op.axis, out.node, facts[0])):
+        return [joined]
+    return operands if len(operands) == 1 else None
+
+
+@form(ops.Gather)
+def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Results:
+    x, indices = operands
+    if not isinstance(x, Edge) or not isinstance(indices, Constant) or op.batch_axes:
+        return None
+    size = shape_of(x)[op.axis]
+    if not isinstance(size, int) or not 0 < (indices.size or 0) <= _MAX_TAKEN:
+        return None
+    taken = indices.load().array.ravel().tolist()
+    if not all(isinstance(index, int) and -size <= index < size for index in taken):
+        return None
+    return out.moved(x, Take(op.axis, tuple(index % size for index in taken)), facts)
+
+
+@form(ops.OnnxOp)
+def _onnx_operator(out: Writer, op: ops.OnnxOp, operands: Operands, facts: Facts) -> Results:
+    if op.name == "DynamicQuantizeLinear" and isinstance(operands[0], Edge):
+        return codes.quantize_while_running(operands[0], facts)
+    return out.add(op.name, ops.OnnxOp(op.name, (), op.attributes), operands, facts)
+
+
+@form(ops.ReadState, ops.WriteState)
+def _variable(out: Writer, op: ops.ReadState | ops.WriteState, operands: Operands, facts: Facts) -> Results:
+    if out.resets_states and out.node and out.node.kind in kinds.RECURRENT:
+        out.has_reset_state = True
+        return [number(0.0).expanded(known_sizes(fact.shape) or ()) for fact in facts]
+    name = out.variables.setdefault(op.name, str(len(out.variables) + 1))
+    plain = ops.ReadState(name, Fact()) if isinstance(op, ops.ReadState) else ops.WriteState(name)
+    return add_plain(out, plain, operands, facts)

@@ -1,0 +1,120 @@
+"""The usual forms of matrix products, attention, recurrent layers and sliding windows."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.maps import ElementMap
+from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.graph import codes
+from netloupe.analysis.diff.graph.following import map_after
+from netloupe.analysis.diff.graph.forms.adding import (
+    Facts,
+    Operands,
+    Results,
+    add_plain,
+    apply,
+    form,
+    scaled_and_shifted,
+    shape_of,
+)
+from netloupe.analysis.diff.graph.padding import with_pad_last
+from netloupe.analysis.diff.graph.vertices import Edge, Operand
+from netloupe.analysis.diff.graph.writer import Writer
+from netloupe.analysis.diff.numbers.constants import Constant, number
+from netloupe.model import Fact
+from netloupe.ops.shapes import spatial_indices
+
+
+def _last_two_swapped(out: Writer, x: Operand) -> Operand:
+    rank = len(shape_of(x))
+    return apply(out, ops.Transpose((*range(rank - 2), rank - 1, rank - 2)), x) if rank > 1 else x
+
+
+@form(ops.MatMul)
+def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Facts) -> Results:
+    """With a constant matrix, it is a dense layer."""
+    flags = op.transposes_left, op.transposes_right
+    a, b = (_last_two_swapped(out, x) if flag else x for x, flag in zip(operands, flags, strict=True))
+    for x, matrix in ((a, b), (b, a)):
+        sizes = known_sizes(matrix.shape) if isinstance(matrix, Constant) and isinstance(x, Edge) else None
+        if isinstance(matrix, Constant) and sizes and len(sizes) > 1 and math.prod(sizes[:-2]) == 1:
+            if len(sizes) > 2 and len(sizes) > len(shape_of(x)):
+                break
+            if x is a:
+                operands = codes.with_scale_in_kernel(out, x, matrix.reshaped(sizes[-2:]))
+                return out.add("dense", ops.Dense("io"), [*operands, None], facts)
+            y = apply(out, ops.Dense("oi"), _last_two_swapped(out, x), matrix.reshaped(sizes[-2:]))
+            return [_last_two_swapped(out, y)]
+    return add_plain(out, ops.MatMul(), [a, b], facts)
+
+
+@form(ops.Attention)
+def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts) -> Results:
+    """As the products and the softmax that exporters write for it."""
+    query, key, value, mask = (*operands, None)[:4]
+    shape, may_be_boolean = shape_of(query), isinstance(mask, Constant) or (mask and mask.fact.dtype == "bool")
+    if (
+        op.is_causal
+        or op.softcap
+        or may_be_boolean
+        or not isinstance(shape[-1], int)
+        or shape[:-2] != shape_of(key)[:-2]
+    ):
+        return None
+    scores = apply(out, ops.MatMul(transposes_right=True), query, key)
+    scale = number(max(shape[-1], 1) ** -0.5 if op.scale is None else op.scale, "float32")
+    scores = scaled_and_shifted(out, scores, scale, mask)[0]
+    return [apply(out, ops.MatMul(), apply(out, ops.Softmax(-1), scores), value)]
+
+
+@form(ops.Dense)
+def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Results:
+    x, kernel, bias = (*operands, None)[:3]
+    if isinstance(x, Edge) and isinstance(kernel, Constant) and not isinstance(bias, Edge):
+        return out.add("dense", op, [x, kernel, bias], facts)
+    return scaled_and_shifted(out, apply(out, ops.MatMul(False, op.kernel_layout == "oi"), x, kernel), None, bias)
+
+
+@form(ops.Conv, ops.ConvTranspose, ops.Pool)
+def _sliding(out: Writer, op: ops.Conv | ops.ConvTranspose | ops.Pool, operands: Operands, facts: Facts) -> Results:
+    x = with_pad_last(out, operands[0]) if type(operands[0]) is Edge else operands[0]
+    if isinstance(op, ops.Pool):
+        return add_plain(out, op, [x], facts)
+    return add_plain(out, op, (*codes.with_scale_in_kernel(out, x, operands[1]), *operands[2:], None)[:3], facts)
+
+
+@form(ops.Recurrent)
+def _recurrent(out: Writer, op: ops.Recurrent, operands: Operands, facts: Facts) -> Results:
+    """Running forward over a reversed sequence is running backward."""
+    x, has_lengths = operands[0], len(operands) > 4 and operands[4] is not None
+    sizes = known_sizes(x.moves[0].before.shape) if isinstance(x, Edge) and x.moves else None
+    if not (isinstance(x, Edge) and sizes) or has_lengths or op.direction == "bidirectional":
+        return None
+    steps = map_after(x.moves, ElementMap.identity(sizes)).axes[0]
+    if not steps or steps[0].step >= 0:
+        return None
+    flip = ops.Slice((ops.Span(0, -1, -ops.END, -1),))
+    turned = replace(op, direction="reverse" if op.direction == "forward" else "forward")
+    y, *states = add_plain(out, turned, [apply(out, flip, x), *operands[1:]], facts)
+    return [apply(out, flip, y), *states]
+
+
+@form(ops.AdaptivePool)
+def _adaptive_pool(out: Writer, op: ops.AdaptivePool, operands: Operands, facts: Facts) -> Results:
+    axes = spatial_indices(op.layout)
+    if op.is_global:
+        function: Any = "mean" if op.function == "average" else op.function
+        x = operands[0]
+        if isinstance(x, Edge) and x.fact.shape is None:
+            x = replace(x, fact=Fact((None,) * len(op.layout), x.fact.dtype))
+        return add_plain(out, ops.Reduce(function, tuple(axes), True), [x], facts)
+    before, after = known_sizes(shape_of(operands[0])), known_sizes(facts[0].shape)
+    if before and after and not any(before[axis] % after[axis] for axis in axes):
+        windows = tuple(ops.Window(size, size) for size in (before[axis] // after[axis] for axis in axes))
+        return add_plain(out, ops.Pool(op.function, windows, op.layout), operands, facts)
+    return None
