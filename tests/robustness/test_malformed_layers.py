@@ -25,19 +25,19 @@ def body(inputs, outputs):
     [
         (
             node("Concat", ["x", "x"], ["y"], axis=[1]),
-            "invalid-attribute: its axis is [1], but should be a whole number",
+            "invalid-attribute: its attribute axis is a list of integers, but must be an integer",
         ),
         (
             node("If", ["c"], ["y"], then_branch=body("", "ab"), else_branch=body("", "d")),
-            "port-count: its branches need equally many outputs, but have 1 and 2",
+            "port-count: its then_branch has 2 outputs, but needs 1",
         ),
         (
             node("Loop", ["", "c", "x"], ["y"], body=body("i", "ab")),
-            "port-count: its body has 1 inputs and 2 outputs, but needs a counter, a condition and 1 state",
+            "port-count: its body has 1 input, but is given 3",
         ),
         (
             node("Loop", ["", "c"], ["y"], body=body("ijk", "ab")),
-            "port-count: its body has 3 inputs and 2 outputs, but needs a counter, a condition and 0 states",
+            "port-count: its body has 3 inputs, but is given 2",
         ),
     ],
 )

@@ -38,6 +38,7 @@ class Matches:
             self._add_blame(blame)
         self._add_leftovers()
         self._pair_the_rest()
+        self._join_calls()
         self.drafts = self._finished()
 
     def _add(self, left: Iterable[Node], right: Iterable[Node], found: Findings | None = None) -> Draft:
@@ -164,6 +165,15 @@ class Matches:
                 is_used = node in self._computing[side] or any(value.consumers for value in node.outputs)
                 if node not in self._owners[side] and node not in self.lone[side] and is_used:
                     self._add_to_side(side, [node])
+
+    def _join_calls(self) -> None:
+        """Each call has its own copy of a function, but an edit to that function is one difference."""
+        firsts: dict[Hashable, Node] = {}
+        for draft in [draft for draft in self._drafts if draft.changes and draft.left and not draft.merged_into]:
+            node = draft.left[0]
+            if node.graph and node.graph.parent and node.graph.parent.kind == "call":
+                first = firsts.setdefault((node.graph.parent.op, node.graph.name, node.index, *draft.changes), node)
+                self._add([first, node], [])
 
     def _finished(self) -> list[Draft]:
         left, right = self._graphs

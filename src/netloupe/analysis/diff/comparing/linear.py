@@ -60,7 +60,7 @@ def _compare_biases(left: Folded, right: Folded, ours: Constant, theirs: Constan
     found = Findings()
     compare_constants(found, "bias", ours, theirs, broadcasts=True)
     types = {stored_type(left.vertex), stored_type(right.vertex)} if found.changes else set()
-    if len(types) > 1 and not types.isdisjoint(("float16", "bfloat16")):
+    if len(types) > 1 and found.weights and not types.isdisjoint(("float16", "bfloat16")):
         from netloupe.analysis.diff.numbers.distance import bias_allowance
         from netloupe.analysis.diff.numbers.storage import precision
 

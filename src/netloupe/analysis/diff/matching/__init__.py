@@ -7,6 +7,7 @@ that point the same way; (5) the same family, next to vertices that are paired a
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
@@ -18,6 +19,7 @@ from netloupe.analysis.diff.matching.keys import Keys, coarse_keys, converted_ke
 Pair = tuple[Vertex, Vertex]
 
 _TOLERATED_CONTRADICTIONS = 0.02
+_NUMBERED = re.compile(r"[A-Za-z_]*[0-9]+")
 
 
 def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> None:
@@ -125,6 +127,8 @@ def _similar_kernels(left: Sequence[Vertex], right: Sequence[Vertex]) -> list[Pa
 def _by_name(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> list[Pair]:
     """Nothing if the names are mere counters that have shifted."""
     pairs = _unique(left, right, lambda vertex: (vertex.name, vertex.family) if vertex.name else None)
+    if len(pairs) < min(len(left), len(right)) / 2:  # most were renamed, so numbered names agree by chance
+        pairs = [pair for pair in pairs if not _NUMBERED.fullmatch(pair[0].name)]
     doubtful = [pair for pair in pairs if keys[pair[0]] != keys[pair[1]]]
     if not doubtful:
         return pairs

@@ -125,7 +125,7 @@ def _requantized(op: ops.Quantize | ops.Dequantize, x: Numbers, scale: Numbers, 
 
 
 def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:
-    if op.function not in ("sum", "mean", "max", "min"):
+    if op.function not in ("sum", "mean", "max", "min", "prod"):
         raise IncomparableError(f"they are computed by a {op.function}, which is not followed")
     reduce = functools.partial(getattr(np, op.function), axis=op.axes, keepdims=op.keeps_axes)
     error = np.broadcast_to(_with_arithmetic(x).error(), x.array.shape)

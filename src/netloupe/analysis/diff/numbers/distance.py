@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, Constant
 from netloupe.analysis.diff.numbers.storage import Numbers, read_runs
+from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model.tensor import CHUNK
 
 if TYPE_CHECKING:
@@ -90,13 +91,19 @@ def _tolerance(left: Numbers, right: Numbers) -> Array:
 
 def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterator[tuple[Numbers, Numbers]]:
     """Small enough that the work on them needs little memory."""
-    if left.tensor and right.tensor and left.shape == right.shape and allowance is None:
+    are_stored = left.tensor and right.tensor and left.tensor.size == right.tensor.size == left.size
+    if left.tensor and right.tensor and are_stored and left.shape == right.shape and allowance is None:
         yield from zip(read_runs(left.tensor, left.is_real), read_runs(right.tensor, right.is_real), strict=True)
         return
     sides = [left.load(), right.load()]
     if allowance is not None:
         sides[0] = sides[0]._replace(absolute=sides[0].absolute + allowance, dtype="")
-    shape = np.broadcast_shapes(left.sizes, right.sizes, sides[0].absolute.shape) or (1,)
+    try:
+        shape = np.broadcast_shapes(left.sizes, right.sizes, sides[0].absolute.shape) or (1,)
+    except ValueError:
+        raise IncomparableError("their sizes do not fit together") from None
+    if math.prod(shape) > MAX_LOADED_ELEMENTS:
+        raise IncomparableError("they are too large to compare in memory")
     axis = int(np.argmax(shape))
     length = max(1, CHUNK * shape[axis] // max(1, math.prod(shape)))
     for start in range(0, shape[axis], length):
@@ -111,5 +118,6 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
 def bias_allowance(kernel: Constant, bias: Constant, precision: float) -> Array:
     """The error that a kernel of this precision gives each output channel anyway, for inputs of about 1."""
     rows = kernel.load().array.reshape(kernel.sizes[0], -1)
-    allowance: Array = precision * (np.linalg.norm(rows, axis=1) + np.abs(bias.load().array))
+    sizes = np.abs(bias.load().array)
+    allowance: Array = precision * (np.linalg.norm(rows, axis=1) + (sizes if sizes.size == len(rows) else 0))
     return allowance
