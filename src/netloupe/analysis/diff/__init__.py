@@ -11,7 +11,7 @@ from netloupe.analysis.diff.comparing.weights import compare_tensors
 from netloupe.analysis.diff.graph.building import build_graphs
 from netloupe.analysis.diff.graph.vertices import OperationGraph
 from netloupe.analysis.diff.matches import Draft, Matches
-from netloupe.analysis.diff.matching import match_from_inputs, match_vertices
+from netloupe.analysis.diff.matching import match_by_structure, match_vertices
 from netloupe.analysis.diff.result import Change, Diff, Match, UncomparedPart, WeightComparison
 from netloupe.analysis.diff.sizes import Sizing, sizings
 from netloupe.analysis.diff.values import ValuePairs
@@ -44,24 +44,28 @@ def diff(
     for sizing in sizings(left, right, left_shapes or {}):
         results.append(_diff_at(left, right, sizing, pairs_values, progress))
         if _may_be_mismatched(results[-1]):
-            results.append(_diff_at(left, right, sizing, pairs_values, progress, from_inputs=True))
-        if not all(map(_differences, results)):
+            results.append(_diff_at(left, right, sizing, pairs_values, progress, is_second_try=True))
+        if any(result.verdict != "different" for result in results):
             break
-    return min(results, key=_differences)
+    return min(results, key=_faults)
+
+
+def _faults(result: Diff) -> int:
+    """A difference must not give way to something that is merely unchecked."""
+    doubts = sum("settings" in match.uncompared_part for match in result.unchecked)
+    return len(result.changed) + len(result.removed) + len(result.added) + doubts
 
 
 def _may_be_mismatched(result: Diff) -> bool:
-    """A wrong pair of layers shows as several differences, with wiring or with layers both removed and added."""
+    """A wrong pair of layers shows as a change of wiring, or as layers that were removed or added."""
     is_rewired = any(change.kind == "wiring" for match in result.changed for change in match.changes)
-    return 1 < _differences(result) <= _MAX_DOUBTED and bool(is_rewired or (result.removed and result.added))
-
-
-def _differences(result: Diff) -> int:
-    return len(result.changed) + len(result.removed) + len(result.added)
+    count = len(result.changed) + len(result.removed) + len(result.added)
+    is_worth_it = count <= _MAX_DOUBTED and (count > 1 or len(result.matches) <= _MAX_DOUBTED)
+    return is_worth_it and bool(is_rewired or result.removed or result.added)
 
 
 def _diff_at(
-    left: Model, right: Model, sizing: Sizing, pairs_values: bool, progress: Progress, from_inputs: bool = False
+    left: Model, right: Model, sizing: Sizing, pairs_values: bool, progress: Progress, is_second_try: bool = False
 ) -> Diff:
     is_converted = left.format != right.format or sizing.channels_last[0] != sizing.channels_last[1]
     is_converted = is_converted and bool(left.semantics or right.semantics)
@@ -69,8 +73,8 @@ def _diff_at(
     for pair in sizing.pairs:
         ours, theirs = graphs[0].inputs[pair.left], graphs[1].inputs[pair.right]
         ours.partner, theirs.partner = theirs, ours
-    if from_inputs:
-        match_from_inputs(graphs[0].vertices, graphs[1].vertices)
+    if is_second_try:
+        match_by_structure(graphs[0].vertices, graphs[1].vertices)
     else:
         match_vertices(graphs[0].vertices, graphs[1].vertices, is_converted)
     walk = Walk(*graphs, sizing, is_converted)

@@ -49,6 +49,8 @@ def slice_(out: Emitter, op: ops.Slice, x: Operand) -> Result:
 def pad(out: Emitter, op: ops.Pad, x: Operand) -> Result:
     if all(amounts == (0, 0) for amounts in op.amounts):
         return x
+    if op.mode == "symmetric" and all(amount in (0, 1) for amounts in op.amounts for amount in amounts):
+        op = ops.Pad(op.amounts, "edge")
     if op.mode == "symmetric" or (op.mode == "wrap" and out.opset < 19):
         return _pad_with_slices(out, op, x)
     own = arrangement_of(x)

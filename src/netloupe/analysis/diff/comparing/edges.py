@@ -41,6 +41,7 @@ class EdgeChecker(Tracer):
         self.settled: list[Group] = []
         self.passages: list[Passage] = []
         self.blames: list[Blame] = []
+        self._blamed_layers: set[object] = set()
         self.bypassed: set[Vertex] = set()
         """Vertices that the other side lacks on some edge, even if it has them on another."""
         self.needless_clips: set[Vertex] = set()
@@ -111,7 +112,10 @@ class EdgeChecker(Tracer):
             return False
         passage = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
         passage.is_blamed = True
-        self.blames.append(Blame(*at_fault(passage), group))
+        layers = tuple(move.node for move in passage.left), tuple(move.node for move in passage.right)
+        if layers not in self._blamed_layers or not all(layers):
+            self._blamed_layers.add(layers)
+            self.blames.append(Blame(*at_fault(passage), group))
         return True
 
     def misaligned(self, group: Group, layout: Layout) -> None:
@@ -129,7 +133,8 @@ class EdgeChecker(Tracer):
         """The last suspect is the edge's own."""
         *earlier, own = suspects
         are_alike = [move.op for move in own.left] == [move.op for move in own.right]
-        if are_alike and [move.output for move in own.left] != [move.output for move in own.right]:
+        parts = [[move.output for move in side if len(move.node.outputs) > 1] for side in (own.left, own.right)]
+        if len(parts[0]) == len(parts[1]) and parts[0] != parts[1]:
             group.changes.append(rewiring)
             return
         is_inherited = earlier and (are_alike or any(passage.is_blamed for passage in earlier))

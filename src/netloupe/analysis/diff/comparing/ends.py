@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import Group, Layout
@@ -17,7 +18,7 @@ from netloupe.model import Value, format_shape
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 
-_MAX_CANDIDATES = 64
+_MAX_CANDIDATES = 32
 Output = tuple[Value, Vertex]
 
 
@@ -26,7 +27,10 @@ class Ends:
         self._graphs, self._sizing, self._edges, self._runs = graphs, sizing, edges, runs
         self._is_one_format = graphs[0].model.format == graphs[1].model.format
         # Outputs are laid out as the inputs are, where those tell.
-        shapes = ((pair, sizing.tables[0].facts[pair.left].shape or ()) for pair in sizing.pairs)
+        shapes = (
+            (p, max((t.facts[v].shape or () for t, v in zip(sizing.tables, p[:2], strict=True)), key=len))
+            for p in sizing.pairs
+        )
         images = (pair.channels_last for pair, shape in shapes if len(shape) > 2 and 1 not in (shape[1], shape[-1]))
         self._channels_last = next(images, sizing.channels_last)
         self._has_other_types = False
@@ -72,7 +76,9 @@ class Ends:
     def _change_of_type(self, name: str, left: object, right: object) -> Iterator[Change]:
         """Codes that stand for real numbers are a way of storing them."""
         if isinstance(left, Edge) and isinstance(right, Edge):
-            ours, theirs = (_real_type(edge) for edge in (left, right))
+            ours, theirs = (
+                _real_type(x, _leaving(x.source) if x.source.family == "input" else ()) for x in (left, right)
+            )
             is_narrowed = {ours, theirs} == {"int32", "int64"} and not self._is_one_format
             if ours and theirs and ours != theirs and not is_narrowed:
                 yield Change("dtype", name, ours, theirs)
@@ -166,12 +172,15 @@ class Ends:
         return ours == theirs
 
 
-def _real_type(edge: Edge) -> str | None:
-    """float32 for integers that are codes, as the edge itself or a reader of the same input says."""
-    readers = edge.source.readers if edge.source.family == "input" else ()
-    edges = [edge, *(each for reader in readers for each in reader.edges if each.source is edge.source)]
+def _real_type(edge: Edge, others: Iterable[Edge] = ()) -> str | None:
+    """float32 for integers that are codes, as the edge says or others that leave the same input."""
+    edges = itertools.chain([edge], others)
     is_coded = is_integer(edge.fact.dtype) and any(rounding.low for each in edges for rounding in each.roundings)
     return "float32" if is_coded else edge.fact.dtype
+
+
+def _leaving(vertex: Vertex) -> Iterator[Edge]:
+    return (edge for reader in vertex.readers[:_MAX_CANDIDATES] for edge in reader.edges if edge.source is vertex)
 
 
 def _by_name(left: Sequence[Output], right: Sequence[Output]) -> list[tuple[Output, Output]]:

@@ -26,7 +26,7 @@ from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.numbers.constants import number
 from netloupe.analysis.diff.result import IncomparableError
 
-_MAX_TRIES = 12
+_MAX_TRIES = 16
 _CLEARLY_CLOSER = 3
 """In decibels."""
 
@@ -83,7 +83,7 @@ class Folder:
             return tried[0, 0]
         single = tuple(len(list(itertools.takewhile(lambda v: v.partner is None, run))) for run in after)
         for lengths in dict.fromkeys(
-            [whole, (0, 0), single, *itertools.product(*(range(n + 1) for n in whole))][:_MAX_TRIES]
+            [whole, (0, 0), single, *sorted(itertools.product(*(range(n + 1) for n in whole)), key=sum)][:_MAX_TRIES]
         ):
             tried[lengths] = tried.get(lengths) or folding(lengths)
             if tried[lengths][1].is_equal:

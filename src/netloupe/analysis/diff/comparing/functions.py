@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from netloupe import ops
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
@@ -37,13 +39,22 @@ class Function:
         self.precision = SETTING_PRECISION
         self.corners: list[float] = []
         """Where it may bend."""
-        for step in (step for vertex in vertices for step in _steps(vertex)):
+        steps = [step for vertex in vertices for step in _steps(vertex)]
+        for step in steps:
             self.corners += [getattr(step.op, name, 0.0) for name in ("low", "high", "alpha")]
             for constant in step.constants:
                 numbers = constant.load()
                 value = self._numbers[constant] = numbers.array.reshape(()).astype(np.float64)
                 self.precision += float(numbers.error().max() / np.abs(value)) if value and np.isfinite(value) else 0
                 self.corners += [float(value), -float(value)]
+        places = {step: place for place, step in enumerate(steps)}
+        self.formula: Hashable = tuple(
+            (
+                step.op,
+                *(places.get(x.source) if isinstance(x, Edge) else x and str(self._numbers[x]) for x in step.operands),
+            )
+            for step in steps
+        )
 
     def __call__(self, x: Array) -> Array:
         for vertex in self._vertices:
@@ -72,6 +83,9 @@ def _steps(vertex: Vertex) -> Sequence[Vertex]:
     return vertex.steps if vertex.op is None else [vertex]
 
 
+@cached(
+    LRUCache(4096), lambda a, b, factor=1.0: (a.formula, b.formula, a.precision + b.precision, factor), threading.Lock()
+)
 def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:
     """Whether left(x) = factor × right(x)."""
     corners = np.array([each for each in (*left.corners, *right.corners) if 0 < abs(each) < 1e30])

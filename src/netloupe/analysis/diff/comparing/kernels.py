@@ -43,7 +43,7 @@ class KernelComparer:
         if left.family == "deconvolution":
             absorb_crop(left, right)
             absorb_crop(right, left)
-        pads = self._pad_before(left), self._pad_before(right)
+        pads = self._pads_to_absorb(left, right)
         ours, theirs = ((pad or vertex).edges[0] for pad, vertex in zip(pads, (left, right), strict=True))
         link = self._edges.link(ours, theirs)
         layout, columns = link.layout, None
@@ -59,17 +59,27 @@ class KernelComparer:
         if left.family != "pool":
             ours, theirs = self._folder.compare_weights(group, (ours, theirs), layout, columns)
         for side, pad in zip((group.left, group.right), pads, strict=True):
-            side[:0] = [pad] if pad else []
+            side[:0] = [pad] if pad and pad not in self._edges.anchors else []
         if link.left is not None:
             self._runs.match_between(ours, theirs)
         self._edges.check(group, ours, theirs)
         self._edges.settle(group, left, right)
         return group
 
+    def _pads_to_absorb(self, left: Vertex, right: Vertex) -> tuple[Vertex | None, Vertex | None]:
+        """Those without a counterpart. One that has a counterpart elsewhere also counts, if only then inputs agree."""
+        both = self._pad_before(left), self._pad_before(right)
+        ours, theirs = (None if pad in self._edges.anchors else pad for pad in both)
+        for pads in [(ours, theirs), both] if both != (ours, theirs) else ():
+            edges = [(pad or vertex).edges[0] for pad, vertex in zip(pads, (left, right), strict=True)]
+            if self._edges.link(*edges).state not in ("rewired", "interrupted"):
+                return pads
+        return ours, theirs
+
     def _pad_before(self, vertex: Vertex) -> Vertex | None:
         edge = vertex.edges[0]
         pad = edge.source
-        if pad.family != "pad" or pad.partner or pad in self._edges.anchors or edge.moves or not pad.edges:
+        if pad.family != "pad" or (pad.partner and pad not in self._edges.anchors) or edge.moves or not pad.edges:
             return None
         return pad if absorbs(vertex.op, pad.op) and edge.roundings in ((), pad.edges[0].roundings[-1:]) else None
 

@@ -16,7 +16,8 @@ Run = list[Vertex]
 
 _MAX_RUN = 12
 _MAX_WIDENINGS = 36
-_MAX_FORKS = 4
+_MAX_DEPTH = 12
+"""Of the runs that are matched one before the other, for one edge."""
 
 
 class RunFinder:
@@ -81,7 +82,7 @@ class RunFinder:
                 return
         self._settle([left], [right], found)
 
-    def match_between(self, left: Edge, right: Edge, forks: int = _MAX_FORKS) -> None:
+    def match_between(self, left: Edge, right: Edge, depth: int = _MAX_DEPTH) -> None:
         """For the vertices without a partner that lead up to two edges, if they are on both sides or do nothing."""
         if (left.source.partner or left.source in self._edges.groups) and right.source in self._edges.groups:
             return
@@ -90,12 +91,12 @@ class RunFinder:
             ours, theirs = self.before(left, may_fork=True), self.before(right, may_fork=True, takes_paired=True)
             if (
                 ours
-                and forks > 0
+                and depth > 0
                 and _are_comparable(ours, theirs)
                 and self._read_alike(ours, theirs)
                 and (found := self._compare(ours, theirs)).is_equal
             ):
-                self._settle(ours, theirs, found, forks - 1)
+                self._settle(ours, theirs, found, depth - 1)
                 return
         runs = [self.before(left, may_fork=True), self.before(right, may_fork=True)]
         for side, other in enumerate((right, left)):
@@ -103,13 +104,13 @@ class RunFinder:
                 self._edges.needless_clips.add(runs[side][-1])
                 self._absorb(side, [runs[side].pop()])
         ours, theirs = runs
-        are_comparable = ours and theirs and forks > 0 and _are_comparable(ours, theirs)
-        if are_comparable and self._read_alike(ours, theirs) and not (found := self._compare(ours, theirs)).changes:
-            self._settle(ours, theirs, found, forks - 1)
-            return
+        for a, b in _ends(ours, theirs) if depth > 0 else ():
+            if self._read_alike(a, b) and not (found := self._compare(a, b)).changes:
+                self._settle(a, b, found, depth - 1)
+                return
         for side, run in enumerate(runs):
             for part in [run, *([vertex] for vertex in run)] if run else ():
-                is_open = part[0] not in self._edges.groups and _are_comparable(part, [])
+                is_open = not any(vertex in self._edges.groups for vertex in part) and _are_comparable(part, [])
                 if is_open and compare_runs(part, [], None).is_equal:
                     self._absorb(side, part)
 
@@ -145,10 +146,10 @@ class RunFinder:
     def _compare(self, left: Run, right: Run) -> Findings:
         return compare_runs(left, right, self._edges.link(left[0].edges[0], right[0].edges[0]).layout.alignment)
 
-    def _settle(self, left: Run, right: Run, found: Findings, forks: int = _MAX_FORKS) -> None:
+    def _settle(self, left: Run, right: Run, found: Findings, depth: int = _MAX_DEPTH) -> None:
         group = Group(found.changes, found.weights, found.unchecked, left=left, right=right)
         ours, theirs = left[0].edges[0], right[0].edges[0]
-        self.match_between(ours, theirs, forks)
+        self.match_between(ours, theirs, depth)
         layout = self._edges.check(group, ours, theirs)
         if self._edges.is_suspect(layout) and any(change.kind == "weights" for change in group.changes):
             # Weights that would agree in the usual layout show that a move is at fault.
@@ -196,6 +197,13 @@ def _are_comparable(left: Run, right: Run) -> bool:
 def _family_around(vertex: Vertex, run: Run) -> Run:
     groups = (list(members) for _, members in itertools.groupby(run, lambda each: each.family))
     return next(members for members in groups if vertex in members)
+
+
+def _ends(left: Run, right: Run) -> list[tuple[Run, Run]]:
+    """The ends of two runs that can be compared with each other, the longest first."""
+    ends = ((left[a:], right[b:]) for a in range(len(left)) for b in range(len(right)))
+    comparable = [(a, b) for a, b in ends if _are_comparable(a, b) or len(a) == len(b) == 1]
+    return sorted(comparable, key=lambda runs: -len(runs[0]) - len(runs[1]))[:_MAX_WIDENINGS]
 
 
 def _widenings(pair: Sequence[Vertex], earlier: Sequence[Run], later: Sequence[Run]) -> Iterator[tuple[Run, Run]]:

@@ -16,6 +16,7 @@ from netloupe.analysis.diff.comparing.operations import compare_operations
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.tracing import LOST, SAME
 from netloupe.analysis.diff.comparing.weights import compare_constants
+from netloupe.analysis.diff.comparing.windows import absorbs
 from netloupe.analysis.diff.elements.alignment import IDENTITY
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
 from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
@@ -42,6 +43,9 @@ class Walk:
         for left in progress(vertices, len(vertices), "Comparing layers"):
             right = left.partner
             if right is None or left in settled or left.family == "output":
+                continue
+            if left.family == "pad" and _pad_different_windows(left, right):
+                left.partner = right.partner = None
                 continue
             if self._settle_twins(left, right):
                 continue
@@ -105,6 +109,8 @@ class Walk:
         if left.family == "matmul" and any(factors := self._runs.factors_around(left, right)):
             self.edges.settle(Group(left=factors[0], right=factors[1]), None, None)
             group.left, group.right = [left, *factors[0]], [right, *factors[1]]
+            for ours, theirs in zip(left.edges, right.edges, strict=False):
+                self._runs.match_between(_before(ours, factors[0]), _before(theirs, factors[1]))
         for ours, theirs in pairs:
             if type(ours) is Edge and type(theirs) is Edge:
                 self._runs.match_between(ours, theirs)
@@ -195,6 +201,18 @@ class Walk:
         group.layouts = [LOST if self.edges.is_converted else SAME] * max(len(left.outputs), len(right.outputs))
         self.edges.settle(group, sides[0][-1], sides[1][-1])
         return group
+
+
+def _before(edge: Edge, vertices: Sequence[Vertex]) -> Edge:
+    while edge.source in vertices:
+        edge = edge.source.edges[0]
+    return edge
+
+
+def _pad_different_windows(left: Vertex, right: Vertex) -> bool:
+    """Then they are no pair: each counts as the padding of its own."""
+    is_padding = all(absorbs(reader.op, pad.op) for pad in (left, right) for reader in pad.readers)
+    return is_padding and {reader.partner for reader in left.readers} != set(right.readers)
 
 
 def _compare_constant_inputs(found: Findings, pairs: Sequence[tuple[Operand, Operand]]) -> None:

@@ -79,7 +79,11 @@ def _shape_text(constant: Constant | None) -> str:
 def _measure(found: Findings, name: str, left: Constant, right: Constant, allowance: Array | None) -> None:
     from netloupe.analysis.diff.numbers.distance import Distance
 
-    distance, tensors = Distance(left, right, allowance), (left.main_tensor, right.main_tensor)
+    is_known = left.compared and left.compared[0] is right and allowance is None
+    distance = left.compared[1] if left.compared and is_known else Distance(left, right, allowance)
+    if left.tensor and allowance is None:
+        left.compared = right, distance
+    tensors = left.main_tensor, right.main_tensor
     dtypes = [(tensor.dtype or "?") if tensor else "float32" for tensor in tensors]
     if any(tensors):
         comparison = WeightComparison(name, dtypes[0], dtypes[1], distance.largest, distance.snr, distance.tolerance)

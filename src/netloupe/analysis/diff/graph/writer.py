@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -41,6 +43,14 @@ def family_of_kind(node: Node) -> str:
     return node.op if node.kind == "custom" else _FAMILIES_OF_KINDS.get(node.kind, node.kind)
 
 
+def _as_slices(op: ops.Split) -> Sequence[ops.Op]:
+    """So that each edge holds only its own part of a split, however many there are."""
+    if not all(isinstance(size, int) for size in op.sizes):
+        return [op] * len(op.sizes)
+    bounds = pairwise(accumulate(cast("Sequence[int]", op.sizes), initial=0))
+    return [ops.Slice((ops.Span(op.axis, start, end),)) for start, end in bounds]
+
+
 class Writer:
     def __init__(self, resets_states: bool) -> None:
         self.resets_states = resets_states
@@ -67,9 +77,11 @@ class Writer:
         """Each output of an operation that only moves elements. Without `facts`, it infers them."""
         assert self.node is not None
         x = self._with_room(x)
+        facts = facts or op.infer(x.fact).outputs
+        each = _as_slices(op) if isinstance(op, ops.Split) else [op]
         return [
-            replace(x, fact=fact, moves=(*x.moves, Move(op, output, self.node, x.fact, fact)))
-            for output, fact in enumerate(facts or op.infer(x.fact).outputs)
+            replace(x, fact=fact, moves=(*x.moves, Move(own, output, self.node, x.fact, fact)))
+            for output, (own, fact) in enumerate(zip(each, facts, strict=True))
         ]
 
     def rounded(self, x: Edge, rounding: Rounding) -> Edge:

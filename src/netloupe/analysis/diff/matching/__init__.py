@@ -56,13 +56,15 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
                 grower.grow_from([first])
 
 
-def match_from_inputs(left: Sequence[Vertex], right: Sequence[Vertex]) -> None:
-    """A second opinion, which goes by nothing but the way from the inputs."""
+def match_by_structure(left: Sequence[Vertex], right: Sequence[Vertex]) -> None:
+    """A second try, without names. Pointwise vertices stay single: comparing pairs those that lie between two pairs."""
     both = [*left, *right]
-    keys = converted_keys(both), coarse_keys(both)
+    fine, coarse = converted_keys(both), coarse_keys(both)
     _pair(_similar_kernels(left, right))
-    for skip in (_is_fusable, None):
-        Grower(Adjacency(left, skip), Adjacency(right, skip), *keys, only_forward=True).grow_from(left)
+    for skip in (_is_fusable, lambda vertex: vertex.is_pointwise):
+        sides = Adjacency(left, skip), Adjacency(right, skip)
+        _pair_by_structure(*sides, fine)
+        Grower(*sides, fine, coarse).grow_from(left)
 
 
 def _is_fusable(vertex: Vertex) -> bool:

@@ -20,11 +20,10 @@ _MAX_NEARBY = 12
 
 
 class Grower:
-    def __init__(self, left: Adjacency, right: Adjacency, fine: Keys, coarse: Keys, only_forward: bool = False) -> None:
+    def __init__(self, left: Adjacency, right: Adjacency, fine: Keys, coarse: Keys) -> None:
         self._left, self._right = left, right
         self._fine, self._coarse = fine, coarse
         self._directions = (left.readers, right.readers), (left.sources, right.sources)
-        self._only_forward = only_forward
         self._candidates: list[tuple[tuple[int, ...], Vertex, Vertex]] = []
         self._ticks = itertools.count()
 
@@ -40,7 +39,7 @@ class Grower:
                 self._propose_around(first, second)
 
     def _propose_around(self, first: Vertex, second: Vertex) -> None:
-        for ours, theirs in self._directions[: 2 - self._only_forward]:
+        for ours, theirs in self._directions:
             if all(neighbour.partner for neighbour, _ in ours[first]):
                 continue
             near_first, near_second = _nearby(first, ours), _nearby(second, theirs)

@@ -18,6 +18,7 @@ from netloupe.ops.pointwise import BinaryFunction
 from netloupe.ops.shapes import broadcast
 
 if TYPE_CHECKING:
+    from netloupe.analysis.diff.numbers.distance import Distance
     from netloupe.analysis.diff.numbers.storage import Numbers
 
 NO_VALUES = "there are no values on one side or both. Is a weight file missing?"
@@ -45,6 +46,8 @@ class Constant(Struct, eq=False):
     output: int = 0
     cost: int = 1
     """How many operations reading it takes."""
+    compared: tuple[Constant, Distance] | None = None
+    """The last constant that it was compared with, since many layers may share one weight."""
 
     @property
     def size(self) -> int | None:
@@ -91,7 +94,7 @@ class Constant(Struct, eq=False):
         if math.prod(shape) != self.size:
             raise IncomparableError("their sizes do not fit their layers" if self.size else NO_VALUES)
         if self.op is None or isinstance(self.op, RESHAPES):
-            return replace(self, shape=shape)
+            return replace(self, shape=shape, compared=None)
         return self.moved(ops.Reshape(shape), shape)
 
     def transposed(self, order: Sequence[int]) -> Constant:

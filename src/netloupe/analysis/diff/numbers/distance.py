@@ -102,6 +102,11 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
         shape = np.broadcast_shapes(left.sizes, right.sizes, sides[0].absolute.shape) or (1,)
     except ValueError:
         raise IncomparableError("their sizes do not fit together") from None
+    # A tensor that is filled with one number is compared as that number.
+    arrays = [np.broadcast_to(array, shape) for x in sides for array in (x.array, x.absolute)]
+    once = tuple(slice(None if any(array.strides[axis] for array in arrays) else 1) for axis in range(len(shape)))
+    arrays = [array[once] for array in arrays]
+    shape = arrays[0].shape
     if math.prod(shape) > MAX_LOADED_ELEMENTS:
         raise IncomparableError("they are too large to compare in memory")
     axis = int(np.argmax(shape))
@@ -109,8 +114,7 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
     for start in range(0, shape[axis], length):
         cut = (*[slice(None)] * axis, slice(start, start + length))
         ours, theirs = (
-            x._replace(array=np.broadcast_to(x.array, shape)[cut], absolute=np.broadcast_to(x.absolute, shape)[cut])
-            for x in sides
+            x._replace(array=arrays[at][cut], absolute=arrays[at + 1][cut]) for at, x in zip((0, 2), sides, strict=True)
         )
         yield ours, theirs
 

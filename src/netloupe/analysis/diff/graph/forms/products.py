@@ -82,7 +82,11 @@ def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Resu
 
 @form(ops.Conv, ops.ConvTranspose, ops.Pool)
 def _sliding(out: Writer, op: ops.Conv | ops.ConvTranspose | ops.Pool, operands: Operands, facts: Facts) -> Results:
-    x = with_pad_last(out, operands[0]) if type(operands[0]) is Edge else operands[0]
+    x = (
+        with_pad_last(out, operands[0])
+        if type(operands[0]) is Edge and not isinstance(op, ops.ConvTranspose)
+        else operands[0]
+    )
     if isinstance(op, ops.Pool):
         return add_plain(out, op, [x], facts)
     return add_plain(out, op, (*codes.with_scale_in_kernel(out, x, operands[1]), *operands[2:], None)[:3], facts)
