@@ -16,7 +16,7 @@ This page is generated from the commands' help. `python -m netloupe` is the same
 | Exit status | Meaning |
 |---|---|
 | 0 | Fine |
-| 1 | `check` found an error, or `diff` a difference |
+| 1 | `check` found an error, or `diff` a difference or a part that it could not check |
 | 2 | No verdict: bad usage, a file that can't be read, output that can't be written, or an internal error |
 | 130 | Stopped by Ctrl+C. For a server, that is its normal end and does not change the status |
 

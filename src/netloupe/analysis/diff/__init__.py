@@ -57,8 +57,8 @@ def _faults(result: Diff) -> int:
 
 
 def _may_be_mismatched(result: Diff) -> bool:
-    """A wrong pair of layers shows as a change of wiring, or as layers that were removed or added."""
-    is_rewired = any(change.kind == "wiring" for match in result.changed for change in match.changes)
+    """A wrong pair of layers shows as a change of what is read, or as layers that were removed or added."""
+    is_rewired = any(change.kind == "wiring" or change.name == "range" for match in result.changed for change in match.changes)
     count = len(result.changed) + len(result.removed) + len(result.added)
     is_worth_it = count <= _MAX_DOUBTED and (count > 1 or len(result.matches) <= _MAX_DOUBTED)
     return is_worth_it and bool(is_rewired or result.removed or result.added)

@@ -55,7 +55,7 @@ def _merge_batch_norm(last: Vertex, op: ops.ChannelAffine) -> bool:
 
 
 def _has_scalars_only(vertex: Vertex) -> bool:
-    is_elementwise = isinstance(vertex.op, ops.Binary | ops.Unary | ops.Activation | ops.Clip | ops.PRelu)
+    is_elementwise = vertex.is_pointwise or isinstance(vertex.op, ops.Binary)
     return is_elementwise and not vertex.steps and all(constant.size == 1 for constant in vertex.constants)
 
 

@@ -26,6 +26,8 @@ def with_pad_last(out: Writer, x: Edge) -> Edge:
         pad.edges[0].roundings[-1:],
     ):
         return x
+    if pad.node and any(len(value.consumers) > 1 for value in pad.node.outputs):
+        return x
     amounts: _Amounts | None = pad.op.amounts
     steps = []
     for move in x.moves:
