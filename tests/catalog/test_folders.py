@@ -13,5 +13,5 @@ FOLDERS = [path.parent for path in Path(netloupe.formats.__file__).parent.glob("
 def test_the_form_of_a_folder(folder):
     assert (folder / "detect.py").is_file()
     assert (folder / "reader.py").is_file()
-    packages = [path.parent.name for path in folder.glob("*/__init__.py")]
+    packages = [path.parent.name for path in folder.glob("*/__init__.py") if path.parent.name != "checks"]
     assert packages == (["lower"] if (folder / "operators.json").is_file() else [])

@@ -44,7 +44,7 @@ def test_a_pattern_for_tensors_or_layers_is_not_expanded(on_windows):
 
 def test_a_pattern_for_files_is_expanded(on_windows):
     assert [row["file"] for row in on_windows("info *.param --json")["models"]] == ["a1.param", "a[1].param"]
-    assert on_windows("diff *.param --json")["right"] == "a[1].param"
+    assert on_windows("diff *.param --json --allow-unchecked")["right"] == "a[1].param"
 
 
 def test_a_name_with_brackets_is_no_pattern(on_windows, tmp_path):
@@ -62,4 +62,4 @@ def test_every_parameter_for_a_file_is_known_as_one():
         for parameter in parameters
         if isinstance(parameter.type, click.Path) or any(word in str(parameter.metavar) for word in ("FILE", "MODEL"))
     }
-    assert for_files | {"left", "right"} == FILES_OR_ADDRESSES | LOCAL_PATHS
+    assert for_files | {"left", "right", "right_values"} == FILES_OR_ADDRESSES | LOCAL_PATHS

@@ -99,7 +99,7 @@ EXPORTS = [
     ("PRINT_PARTS", "png"),
 ]
 ELSEWHERE = {"TABLE_EXPANSION", "SYMBOL_LENGTH", "SURPLUS_VALUES", "ARCHIVE_SLACK", "UPLOAD_BYTES", "REQUEST_BYTES"}
-ELSEWHERE |= {"PNG_PIXELS", "PNG_SIDE", "REPEATED_INFERENCE", *dict(EXPORTS)}
+ELSEWHERE |= {"PNG_PIXELS", "PNG_SIDE", "REPEATED_INFERENCE", "SEEDED_VALUES", *dict(EXPORTS)}
 
 
 @pytest.mark.parametrize("name", [name for name in LIMITS if name not in ELSEWHERE])
@@ -248,3 +248,9 @@ def test_a_sparse_tensor_is_not_spelled_out_beyond_reason(op, request):
     peak = request.getfixturevalue("peak_bytes")
     assert exercise({"model.onnx": sparse(2**27, op)}, outputs=OUTPUTS)
     assert peak() < 2**25
+
+
+def test_an_input_too_large_to_seed_names_the_limit():
+    pytest.importorskip("ncnn")
+    with pytest.raises(netloupe.ModelError, match=f"the limit of {limits.SEEDED_VALUES.most:,}"):
+        netloupe.run(netloupe.load(ncnn.param("Input x 0 1 x 0=100000 1=100000", "ReLU y 1 1 x y")))

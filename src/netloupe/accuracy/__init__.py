@@ -23,7 +23,7 @@ def diff(
     min_snr: float | None = None,
     right_values: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
-    progress: Progress = no_progress,
+    progress: Progress | None = None,
 ) -> static.Diff:
     """Match the layers of two models, and tell what has changed.
 
@@ -31,6 +31,7 @@ def diff(
     output fails if it is worse than `min_snr` decibels or, without that, than the storage types explain.
     `right_values` is a dump that stands in for running the right model, and implies `run`.
     """
+    progress = progress or no_progress
     if not run and right_values is None:
         if data is not None or min_snr is not None or timeout is not None:
             raise InputError("data, min_snr and timeout apply only with run=True.")

@@ -50,7 +50,13 @@ def weight_findings(graph: Graph, progress: Callable[[Sequence[Tensor]], Iterabl
             yield finding
         elif finding := _conversion_risk(tensor, summary, node):
             yield finding
-    yield from (finding for finding in about_scales if finding.node not in spoiled)
+    yield from (finding for finding in about_scales if spoiled.isdisjoint(_scaled_by(finding.node)))
+
+
+def _scaled_by(node: Node | None) -> list[Node | None]:
+    """The layers whose weights a layer's scales may be for: itself, and the products after a dynamic quantiser."""
+    sources = [value.producer for value in node.inputs] if node and _combines_scales(node) else []
+    return [node, *(reader for source in sources if source for reader in source.outputs[0].consumers)]
 
 
 def _can_be_non_finite(tensor: Tensor) -> bool:

@@ -51,14 +51,17 @@ def diff(
 
 
 def _faults(result: Diff) -> int:
-    """A difference must not give way to something that is merely unchecked."""
+    """The layers that differ. Unchecked ones count too, so that a difference never gives way to a mere doubt."""
     doubts = sum("settings" in match.uncompared_part for match in result.unchecked)
-    return len(result.changed) + len(result.removed) + len(result.added) + doubts
+    changed = sum(max(len(match.left), len(match.right), 1) for match in result.changed)
+    return changed + len(result.removed) + len(result.added) + doubts
 
 
 def _may_be_mismatched(result: Diff) -> bool:
     """A wrong pair of layers shows as a change of what is read, or as layers that were removed or added."""
-    is_rewired = any(change.kind == "wiring" or change.name == "range" for match in result.changed for change in match.changes)
+    is_rewired = any(
+        change.kind == "wiring" or change.name == "range" for match in result.changed for change in match.changes
+    )
     count = len(result.changed) + len(result.removed) + len(result.added)
     is_worth_it = count <= _MAX_DOUBTED and (count > 1 or len(result.matches) <= _MAX_DOUBTED)
     return is_worth_it and bool(is_rewired or result.removed or result.added)
