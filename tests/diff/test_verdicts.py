@@ -205,6 +205,12 @@ def test_the_tolerance_is_that_of_each_channels_own_scale():
     assert "1 of 144 values differs" in line
 
 
+def test_a_scale_that_rounds_every_weight_to_zero_explains_nothing():
+    zeroed = net(("DequantizeLinear", np.zeros_like(CODES), 100.0), ("Conv", "x", 0))
+    ((line,),) = lines(diff(net(("Conv", "x", KERNEL)), zeroed))
+    assert "its scale is so coarse" in line
+
+
 def test_one_edited_code_is_a_difference_where_the_scales_are_equal():
     assert diff(quantized(CODES), quantized(CODES)).verdict == "same"
     assert diff(quantized(CODES), quantized(edited(CODES, 1))).verdict == "different"

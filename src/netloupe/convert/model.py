@@ -103,7 +103,7 @@ class _Conversion:
         model = self._model
         faults = Faults(model, part)
         if self._original and self._copies:
-            refused = {node: NotConvertibleError(fault) for node, fault in faults.of_layers.items()}
+            refused: Refused = {node: NotConvertibleError(fault) for node, fault in faults.of_layers.items()}
             copy = None if refused else self._checked(copy_part(model, self._original, part))
             return copy, part.graph.analyse(), refused
         table = infer_part(model, part)

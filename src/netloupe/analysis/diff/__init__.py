@@ -82,7 +82,7 @@ def _diff_at(
         match_vertices(graphs[0].vertices, graphs[1].vertices, is_converted)
     walk = Walk(*graphs, sizing, is_converted)
     walk.run(progress)
-    found = Matches(graphs, walk.edges)
+    found = Matches(graphs, walk.edges, progress)
     drafts = [*found.drafts, *_loose_weights(left, right)]
     if sizing.is_trial:
         _mark_skipped_branches(drafts, graphs)

@@ -12,6 +12,7 @@ from netloupe.analysis.diff.graph.vertices import Move, OperationGraph, Vertex
 from netloupe.analysis.diff.result import Change
 from netloupe.catalog import kinds
 from netloupe.model import Node
+from netloupe.progress import Progress
 
 
 class Draft(Findings, eq=False, kw_only=True):
@@ -23,7 +24,7 @@ class Draft(Findings, eq=False, kw_only=True):
 
 
 class Matches:
-    def __init__(self, graphs: tuple[OperationGraph, OperationGraph], edges: EdgeChecker) -> None:
+    def __init__(self, graphs: tuple[OperationGraph, OperationGraph], edges: EdgeChecker, progress: Progress) -> None:
         self._graphs, self._edges = graphs, edges
         self._drafts: list[Draft] = []
         self._owners: tuple[dict[Node, Draft], dict[Node, Draft]] = {}, {}
@@ -39,7 +40,7 @@ class Matches:
         self._add_leftovers()
         self._pair_the_rest()
         self._join_calls()
-        self.drafts = self._finished()
+        self.drafts = self._finished(progress)
 
     def _add(self, left: Iterable[Node], right: Iterable[Node], found: Findings | None = None) -> Draft:
         draft = (
@@ -175,10 +176,10 @@ class Matches:
                 first = firsts.setdefault((node.graph.parent.op, node.graph.name, node.index, *draft.changes), node)
                 self._add([first, node], [])
 
-    def _finished(self) -> list[Draft]:
+    def _finished(self, progress: Progress) -> list[Draft]:
         left, right = self._graphs
         drafts = []
-        for draft in self._drafts:
+        for draft in progress(self._drafts, len(self._drafts), "Comparing weights"):
             if draft.merged_into is None:
                 if len(draft.left) + len(draft.right) > 2:
                     draft.left.sort(key=left.positions.__getitem__)

@@ -16,9 +16,9 @@ from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Rounding, Vertex
 from netloupe.analysis.diff.inputs import ChannelsLast, channel_move
 from netloupe.analysis.diff.result import Change
-from netloupe.model import Fact
+from netloupe.model import Fact, Node
 
-UNCHECKED_RANGES = "it is not checked that the values fit the range that they are stored in"
+UNCHECKED_RANGES = "only a run shows whether the values fit the range that they are stored in"
 OTHER_ORDER_OF_AXES = Change("wiring", "input", "", "", "its axes are in another order")
 _MAX_NEARBY = 32
 _RANGE_TOLERANCE = 1e-5
@@ -41,7 +41,7 @@ class EdgeChecker(Tracer):
         self.settled: list[Group] = []
         self.passages: list[Passage] = []
         self.blames: list[Blame] = []
-        self._blamed_layers: set[object] = set()
+        self._faults: dict[Node, Change] = {}
         self.bypassed: set[Vertex] = set()
         """Vertices that the other side lacks on some edge, even if it has them on another."""
         self.needless_clips: set[Vertex] = set()
@@ -112,10 +112,12 @@ class EdgeChecker(Tracer):
             return False
         passage = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
         passage.is_blamed = True
-        layers = tuple(move.node for move in passage.left), tuple(move.node for move in passage.right)
-        if layers not in self._blamed_layers or not all(layers):
-            self._blamed_layers.add(layers)
-            self.blames.append(Blame(*at_fault(passage), group))
+        layers = [move.node for move in (*passage.left, *passage.right)]
+        # The parts of one wrong split or shuffle are one difference.
+        earlier = next(filter(None, map(self._faults.get, layers)), None) if passage.left and passage.right else None
+        blame = Blame(passage.left, passage.right, earlier, group) if earlier else Blame(*at_fault(passage), group)
+        self._faults.update((move.node, blame.change) for move in (*blame.left, *blame.right))
+        self.blames.append(blame)
         return True
 
     def misaligned(self, group: Group, layout: Layout) -> None:

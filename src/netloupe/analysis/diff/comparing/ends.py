@@ -160,8 +160,8 @@ class Ends:
     def _is_expected(self, alignment: Alignment, shapes: Shapes) -> bool:
         """Whether callers find an output as they would expect."""
         if not alignment.keeps_order:
-            axes = channel_move(list(map(len, shapes)), self._channels_last) or ()
-            return all(shapes[0][a] == shapes[1][b] for a, b in axes) and is_usual(alignment, self._channels_last)
+            axes = channel_move(list(map(len, shapes)), self._channels_last)
+            return all(shapes[0][a] == shapes[1][b] for a, b in axes or ()) and is_usual(alignment, self._channels_last)
         if element_count(shapes[0]) is None or element_count(shapes[0]) != element_count(shapes[1]):
             return True  # whatever has made their sizes differ has been reported
         if self._sizing.is_ambiguous and max(map(len, shapes)) > 2:

@@ -109,18 +109,20 @@ def _change_of_positions(passage: Passage) -> Change | None:
     names = {axis: axis_name(source, axis) for axis in ours}
     if axes := [axis for axis in sorted(ours) if ours[axis] != theirs[axis]]:
         along = {axis: f" along {'' if source.axes else 'axis '}{names[axis]}" for axis in axes}
-        texts = [", ".join(_positions_text(*side[axis]) + along[axis] for axis in axes) for side in (ours, theirs)]
-        is_range = not any("…" in text for text in texts)
+        is_range = all(len({b - a for a, b in pairwise(side[axis][0])}) < 2 for side in (ours, theirs) for axis in axes)
+        text = _range_text if is_range else _listed
+        texts = [", ".join(text(*side[axis]) + along[axis] for axis in axes) for side in (ours, theirs)]
         return Change("attribute", "range" if is_range else "order of elements", texts[0], texts[1])
     texts = [", ".join(names[axis] for axis in side) for side in (ours, theirs)]
     return Change("attribute", "order of axes", texts[0], texts[1]) if texts[0] != texts[1] else None
 
 
-def _positions_text(positions: Sequence[int], count: int) -> str:
-    steps = {b - a for a, b in pairwise(positions)} or {1}
-    if len(steps) > 1:
-        return f"{setting_text(tuple(positions[:_SHOWN_POSITIONS]))} …"
-    (step,) = steps
+def _listed(positions: Sequence[int], count: int) -> str:
+    return setting_text(tuple(positions[:_SHOWN_POSITIONS])) + " …" * (count > _SHOWN_POSITIONS)
+
+
+def _range_text(positions: Sequence[int], count: int) -> str:
+    step = positions[1] - positions[0] if count > 1 else 1
     end = positions[0] + step * (count - 1) + (1 if step > 0 else -1)
     return f"{positions[0]}:{end if end >= 0 else ''}" + f":{step}" * (step != 1)
 

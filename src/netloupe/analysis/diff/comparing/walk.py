@@ -109,8 +109,8 @@ class Walk:
         if left.family == "matmul" and any(factors := self._runs.factors_around(left, right)):
             self.edges.settle(Group(left=factors[0], right=factors[1]), None, None)
             group.left, group.right = [left, *factors[0]], [right, *factors[1]]
-            for ours, theirs in zip(left.edges, right.edges, strict=False):
-                self._runs.match_between(_before(ours, factors[0]), _before(theirs, factors[1]))
+            for edges in zip(left.edges, right.edges, strict=False):
+                self._runs.match_between(_before(edges[0], factors[0]), _before(edges[1], factors[1]))
         for ours, theirs in pairs:
             if type(ours) is Edge and type(theirs) is Edge:
                 self._runs.match_between(ours, theirs)

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _LEAST_NORMAL_FLOAT16 = 2.0**-14
 _NOTABLE_TOLERANCE = 1e-4
+_LEAST_SNR = 6
+"""In decibels. Below it, the error is half the size of the values."""
+_FEW = 16
 
 
 def compare_constants(
@@ -85,8 +88,17 @@ def _measure(found: Findings, name: str, left: Constant, right: Constant, allowa
         left.compared = right, distance
     tensors = left.main_tensor, right.main_tensor
     dtypes = [(tensor.dtype or "?") if tensor else "float32" for tensor in tensors]
+    # Half a step explains any error if the step is wide enough. A bias is often smaller than its step, and harmlessly.
+    is_crushed = (
+        not distance.unexplained and distance.snr < _LEAST_SNR and "bias" not in name and distance.count >= _FEW
+    )
+    if is_crushed:
+        detail = f"its scale is so coarse that little is left; signal to noise {distance.snr:.1f} dB"
+        found.changes.append(Change("weights", name, dtypes[0], dtypes[1], detail))
     if any(tensors):
-        comparison = WeightComparison(name, dtypes[0], dtypes[1], distance.largest, distance.snr, distance.tolerance)
+        comparison = WeightComparison(
+            name, dtypes[0], dtypes[1], distance.largest, distance.snr, 0.0 if is_crushed else distance.tolerance
+        )
         found.weights.append(comparison)
     if not distance.unexplained:
         return

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _LEAST_NORMAL_FLOAT32 = 2.0**-126
+_RUN = 2**16
+"""The elements that are compared at a time. So few stay in the processor's cache."""
 _SLACK = 1.125
 """A weight may have been rounded before it was quantised, and so end up a little over half a step away."""
 
@@ -53,36 +55,45 @@ class Distance:
             if unequal := sum(ours != theirs for ours, theirs in zip(a.flat, b.flat, strict=True)):
                 self.unexplained, self.largest, self.worst = self.unexplained + unequal, math.inf, (math.inf, 0.0)
             return
+        self._signal += _power(a)
         alike = a == b
-        sizes = np.abs(a.astype(np.complex128 if a.dtype.kind == "c" else np.float64)).ravel()
-        signal = float(sizes @ sizes)
-        self._signal += signal if math.isfinite(signal) else float(np.square(sizes[np.isfinite(sizes)]).sum())
         if alike.all():
             return
-        wide = np.result_type(a, b, np.float64)
-        difference = np.abs(np.subtract(a, b, dtype=wide))
-        if a.dtype.kind in "iu" and b.dtype.kind in "iu":  # too large for float64 to tell apart
+        # The difference of two close float32 numbers is exact.
+        difference = np.abs(np.subtract(a, b, dtype=np.result_type(a, b, np.float32)))
+        if a.dtype.kind in "iu" and b.dtype.kind in "iu":  # too large for floats to tell apart
             difference = np.where(alike, 0.0, np.maximum(difference, 1))
-        elif not np.isfinite(difference).all():
+        elif not math.isfinite(difference.max()):
             alike |= np.isnan(a) & np.isnan(b)
             difference = np.where(alike, 0.0, np.where(np.isnan(difference), np.inf, difference))
-        tolerance = np.broadcast_to(np.nan_to_num(_tolerance(left, right), posinf=0), difference.shape)
-        self.largest = max(self.largest, float(difference.max()))
-        self._tolerance = max(self._tolerance, float(tolerance.max()))
-        self._noise += float(np.square(difference).sum())
-        excess = difference - tolerance
-        place = int(excess.argmax())
-        self.unexplained += int((excess > 0).sum())
-        if excess.flat[place] > self.worst[0] - self.worst[1]:
-            self.worst = float(difference.flat[place]), float(tolerance.flat[place])
+        tolerance = _tolerance(left, right)
+        if not math.isfinite(widest := float(tolerance.max())):
+            widest = float((tolerance := np.nan_to_num(tolerance, posinf=0)).max())
+        self.largest, self._tolerance = max(self.largest, float(difference.max())), max(self._tolerance, widest)
+        self._noise += _power(difference) if math.isfinite(self.largest) else math.inf
+        if count := int(np.count_nonzero(difference > tolerance)):
+            self.unexplained += count
+            tolerance = np.broadcast_to(tolerance, difference.shape)
+            place = int((difference - tolerance).argmax())
+            found = float(difference.flat[place]), float(tolerance.flat[place])
+            self.worst = max(self.worst, found, key=lambda each: each[0] - each[1])
+
+
+def _power(array: Array) -> float:
+    """The sum of the squares of the finite elements."""
+    flat = array.ravel()
+    power = float(np.einsum("i,i", flat, flat)) if flat.dtype == np.float32 else math.nan
+    if not _LEAST_NORMAL_FLOAT32 < power < math.inf:
+        power = float(np.square(np.abs(flat[np.isfinite(flat)].astype(np.result_type(flat, np.float64)))).sum())
+    return power
 
 
 def _tolerance(left: Numbers, right: Numbers) -> Array:
     """Two sides that are stored alike were not rounded differently, so nothing is allowed for."""
     if left.dtype and left.dtype == right.dtype and not (left.are_codes or right.are_codes):
         return np.zeros(())
-    relative: Array = left.relative * np.abs(left.array) + right.relative * np.abs(right.array)
-    rounded: Array = relative + (left.absolute + right.absolute) * _SLACK + _LEAST_NORMAL_FLOAT32
+    relative: Array = (left.relative + right.relative) * np.abs(left.array)
+    rounded: Array = relative + ((left.absolute + right.absolute) * _SLACK + _LEAST_NORMAL_FLOAT32)
     if not (left.are_codes and right.are_codes):
         return rounded
     is_one_scale = np.isclose(left.absolute, right.absolute, rtol=1e-5, atol=0)
@@ -93,7 +104,11 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
     """Small enough that the work on them needs little memory."""
     are_stored = left.tensor and right.tensor and left.tensor.size == right.tensor.size == left.size
     if left.tensor and right.tensor and are_stored and left.shape == right.shape and allowance is None:
-        yield from zip(read_runs(left.tensor, left.is_real), read_runs(right.tensor, right.is_real), strict=True)
+        length = (
+            CHUNK if left.tensor.quantization or right.tensor.quantization else _RUN
+        )  # each read decodes the scales
+        runs = read_runs(left.tensor, left.is_real, length), read_runs(right.tensor, right.is_real, length)
+        yield from zip(*runs, strict=True)
         return
     sides = [left.load(), right.load()]
     if allowance is not None:
@@ -110,7 +125,7 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
     if math.prod(shape) > MAX_LOADED_ELEMENTS:
         raise IncomparableError("they are too large to compare in memory")
     axis = int(np.argmax(shape))
-    length = max(1, CHUNK * shape[axis] // max(1, math.prod(shape)))
+    length = max(1, _RUN * shape[axis] // max(1, math.prod(shape)))
     for start in range(0, shape[axis], length):
         cut = (*[slice(None)] * axis, slice(start, start + length))
         ours, theirs = (

@@ -11,7 +11,6 @@ from netloupe.analysis.diff.result import IncomparableError
 from netloupe.errors import ModelError
 from netloupe.model import Quantization, Tensor
 from netloupe.model.dtypes import is_float
-from netloupe.model.tensor import CHUNK
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -56,7 +55,7 @@ def read_whole(tensor: Tensor, is_real: bool) -> Numbers:
     return next(read_runs(tensor, is_real, max(tensor.size or 0, 1)), Numbers(np.zeros(0)))
 
 
-def read_runs(tensor: Tensor, is_real: bool, length: int = CHUNK) -> Iterator[Numbers]:
+def read_runs(tensor: Tensor, is_real: bool, length: int) -> Iterator[Numbers]:
     try:
         for index, array in enumerate(tensor.chunks(real=is_real, length=length)):
             if is_real and tensor.quantization:
@@ -76,7 +75,8 @@ def stored_as(array: Array, dtype: str | None) -> Numbers:
         return Numbers(array, precision(dtype), dtype=dtype or "")
     # Converters flush the smallest values to zero. That is no loss while the tensor has far larger ones.
     flushed = min(LEAST_NORMAL_FLOAT16, float(np.abs(array).max(initial=0)) * precision(dtype))
-    absolute = np.where(array == 0, np.float32(flushed), np.float32(_LEAST_FLOAT16))
+    least = np.asarray(_LEAST_FLOAT16, np.float32)
+    absolute = least if array.all() else np.where(array == 0, np.float32(flushed), least)
     return Numbers(array, precision(dtype), absolute, dtype=dtype)
 
 
