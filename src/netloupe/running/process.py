@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from concurrent import futures
 from pathlib import Path
@@ -90,7 +91,11 @@ class ChildProcess:
         try:
             self._process = self._process or self._thread.submit(self._start).result()
             exchange = self._thread.submit(_exchange, self._process, {**request, "timeout": timeout}, arrays, is_new)
-            reply, results = exchange.result(timeout)
+            deadline = time.monotonic() + timeout
+            # In short waits: a signal that comes just before one, or to another thread, does not interrupt it.
+            while not exchange.done() and time.monotonic() < deadline:
+                futures.wait([exchange], 0.1)
+            reply, results = exchange.result(0)
         except futures.TimeoutError:
             self._stop()
             raise self._error(f"did not {task} within {timeout:g} s. {advice.RAISE_TIMEOUT}") from None
