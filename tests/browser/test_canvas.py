@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import re
 import threading
 
 import pytest
@@ -83,7 +84,10 @@ def net(tmp_path):
 
 @pytest.fixture
 def page(show, net):
-    return settled(show(net))
+    page = show(net)
+    # The findings come after the first picture, and replace the marks on it.
+    page.get_by_role("button", name=re.compile("^Findings: (?!checking)")).wait_for()
+    return settled(page)
 
 
 @pytest.mark.parametrize(("scheme", "density", "colour"), [("light", 1, "#3a63ad"), ("dark", 2, "#375b9e")])
