@@ -27,6 +27,10 @@ class InputError(ModelError):
     """An option, such as an input size or a graph's name, does not fit the model."""
 
 
+class RunError(ModelError):
+    """A model, or a part of it, can't be run."""
+
+
 def within_memory(work: Callable[[], T], what: str) -> T:
     """`what` starts the message if memory runs out: "net.onnx: reading it"."""
     try:

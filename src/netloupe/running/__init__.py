@@ -1,8 +1,8 @@
 """Running a model, or a part of it, in a child process. docs/running.md describes what users see of it."""
 
+from netloupe.errors import RunError
 from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.running.data import Data, read_arrays
-from netloupe.running.process import RunError
 from netloupe.running.results import run
 from netloupe.running.samples import Sample, Samples, samples_for
 from netloupe.running.session import Runtime, Session

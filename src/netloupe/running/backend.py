@@ -9,11 +9,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from netloupe.convert.part import Part
 from netloupe.model import Model, Node, Value
-from netloupe.running.process import Library
 from netloupe.storage import Source
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
+
+
+class Library(NamedTuple):
+    """A runtime that pip can install."""
+
+    name: str
+    package: str
+    """What Python imports."""
+    adapter: str
+    """Its module in `netloupe.runtimes`."""
+
 
 ONNX_RUNTIME = Library("ONNX Runtime", "onnxruntime", "onnx_runtime")
 

@@ -13,13 +13,13 @@ from netloupe.convert.model import assemble, explaining_protobuf
 from netloupe.convert.part import Part
 from netloupe.convert.refusal import refusal
 from netloupe.convert.sizes import NOT_TENSORS, require_input_ranks
+from netloupe.errors import RunError
 from netloupe.inference import semantics_of
 from netloupe.model import Model, Node, Value
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
 from netloupe.running.backend import Backend, Given, Program
 from netloupe.running.onnx_writing import OnnxWriter, from_carrier, to_carrier
-from netloupe.running.process import RunError
 from netloupe.running.sizes import SizedTables
 
 if TYPE_CHECKING:

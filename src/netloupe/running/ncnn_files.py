@@ -13,13 +13,13 @@ from netloupe import advice
 from netloupe.catalog import kinds
 from netloupe.convert.faults import missing_weights
 from netloupe.convert.part import Part
+from netloupe.errors import RunError
 from netloupe.formats.ncnn.blobs import AXES
 from netloupe.model import Model, Node, Value, format_shape
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
-from netloupe.running.backend import Backend, Given, Program, pieces_of
-from netloupe.running.process import Library, RunError
+from netloupe.running.backend import Backend, Given, Library, Program, pieces_of
 from netloupe.running.sizes import SizedTables
 
 if TYPE_CHECKING:

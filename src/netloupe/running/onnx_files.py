@@ -16,12 +16,12 @@ from netloupe.convert.deferred import DeferredModel, all_nodes, with_inner_nodes
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import onnx_type
 from netloupe.convert.part import Part
+from netloupe.errors import RunError
 from netloupe.model import Model, Node, Value
 from netloupe.model.shape import conflicts
 from netloupe.running.backend import Backend, Given, Program, layers_within
 from netloupe.running.onnx_products import make_weights_unsigned
 from netloupe.running.onnx_writing import OnnxWriter, from_carrier, to_carrier
-from netloupe.running.process import RunError
 
 if TYPE_CHECKING:
     from netloupe.formats.onnx.originals import Initializer

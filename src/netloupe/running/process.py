@@ -12,10 +12,11 @@ import time
 from collections.abc import Iterable, Mapping
 from concurrent import futures
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from netloupe import advice
-from netloupe.errors import ModelError
+from netloupe.errors import RunError
+from netloupe.running.backend import Library
 from netloupe.runtimes.messages import READY, Arrays, receive, send
 
 if TYPE_CHECKING:
@@ -40,20 +41,6 @@ main(runtime)
 """
 
 
-class RunError(ModelError):
-    """A model, or a part of it, can't be run."""
-
-
-class Library(NamedTuple):
-    """A runtime that pip can install."""
-
-    name: str
-    package: str
-    """What Python imports."""
-    adapter: str
-    """Its module in `netloupe.runtimes`."""
-
-
 class ChildProcess:
     """It starts on first use, and again after it has ended. Its current folder is `folder`."""
 
@@ -64,16 +51,16 @@ class ChildProcess:
         self._untrusted = list(untrusted)
         self._log = folder / "log.txt"
         self._process: subprocess.Popen[bytes] | None = None
+        self._version = ""
         # One thread does all the waiting. It also starts the child, which Linux ends when that thread ends.
         self._thread = futures.ThreadPoolExecutor(1, "netloupe-run")
 
     def version(self) -> str:
-        """This also unloads the model."""
-        return str(self._ask({"action": "start"}, (), "start", _START_SECONDS)[0]["version"])
+        return self._version or self._import_runtime()
 
     def load(self, settings: Mapping[str, Any]) -> None:
         if self._process is None:  # importing the runtime does not count against the model's time
-            self.version()
+            self._import_runtime()
         self._ask({"action": "load", "settings": settings}, (), "load it", self._timeout)
 
     def run(self, arrays: Arrays) -> list[Array]:
@@ -82,6 +69,11 @@ class ChildProcess:
     def close(self) -> None:
         self._stop()
         self._thread.shutdown()
+
+    def _import_runtime(self) -> str:
+        """The runtime's version. A model that was loaded is gone afterwards."""
+        self._version = str(self._ask({"action": "start"}, (), "start", _START_SECONDS)[0]["version"])
+        return self._version
 
     def _ask(
         self, request: Mapping[str, Any], arrays: Arrays, task: str, timeout: float

@@ -11,12 +11,11 @@ from netloupe import advice
 from netloupe.convert.faults import missing_weights
 from netloupe.convert.part import ValueNames, select_part
 from netloupe.convert.sizes import NOT_TENSORS
-from netloupe.errors import InputError
+from netloupe.errors import InputError, RunError
 from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.model import Model, Value
 from netloupe.progress import Progress, no_progress
 from netloupe.running.data import Data
-from netloupe.running.process import RunError
 from netloupe.running.samples import Sample, Samples, samples_for
 from netloupe.running.session import Runtime, Session
 from netloupe.running.values import named_values

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from netloupe.convert.sizes import NOT_TENSORS
-from netloupe.errors import InputError
+from netloupe.errors import InputError, RunError
 from netloupe.inference import semantics_of
 from netloupe.model import Model, Value, format_shape
 from netloupe.model.text import list_some, plural
 from netloupe.running.data import Data, MisfitError, as_input, read_arrays, split_samples
-from netloupe.running.process import RunError
 from netloupe.running.seeding import seeded_samples
 from netloupe.running.session import require_graph
 from netloupe.running.values import named_values

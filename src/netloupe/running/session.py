@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib.util
 import tempfile
 from collections.abc import Hashable, Iterable, Sequence
@@ -14,13 +13,13 @@ from netloupe import advice
 from netloupe.convert.faults import missing_weights
 from netloupe.convert.part import Part
 from netloupe.convert.sizes import NOT_TENSORS
-from netloupe.errors import InputError
+from netloupe.errors import InputError, RunError
 from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.model import Model, Node, Value
 from netloupe.model.text import list_some
-from netloupe.running.backend import ONNX_RUNTIME, Backend, Given, Program, layers_within
+from netloupe.running.backend import ONNX_RUNTIME, Backend, Given, Library, Program, layers_within
 from netloupe.running.parts import PartFinder
-from netloupe.running.process import ChildProcess, Library, RunError
+from netloupe.running.process import ChildProcess
 from netloupe.running.values import to_real, to_stored
 from netloupe.storage.output import unwinding_on_signals
 
@@ -68,9 +67,8 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    @functools.cached_property
+    @property
     def runtime(self) -> Runtime:
-        self._loaded = None
         return Runtime(self._backend.library.name, self._child.version(), self._is_converted, self._reason)
 
     def unavailable(self, values: Iterable[Value], sample: Given | None = None) -> dict[Value, str]:

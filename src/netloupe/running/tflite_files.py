@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from netloupe.convert.part import Part
+from netloupe.errors import RunError
 from netloupe.formats import Context
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.problems import Problems
 from netloupe.inference import lowering_of
 from netloupe.model import Model, Node, Value
-from netloupe.running.backend import Backend, Given, Program, layers_within, pieces_of
-from netloupe.running.process import Library, RunError
+from netloupe.running.backend import Backend, Given, Library, Program, layers_within, pieces_of
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from netloupe import ops
 from netloupe.convert.part import ValueNames
+from netloupe.errors import RunError
 from netloupe.inference import lowering_of
 from netloupe.model import Graph, Node, Quantization, Value
 from netloupe.model.dtypes import bit_width, integer_range, is_float, is_integer, numpy_dtype
-from netloupe.running.process import RunError
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
