@@ -16,6 +16,7 @@ from netloupe.accuracy.storage import Storage
 from netloupe.errors import InputError
 from netloupe.model import Model, Value, format_shape
 from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.shape import fixed_shape
 from netloupe.model.text import list_some, plural
 from netloupe.running import named_values, read_arrays
 
@@ -160,8 +161,8 @@ def _read_raw(path: Path, name: str, storage: Storage, size: int) -> Array:
 
 def _in_own_order(array: Array, name: str, value: Value) -> Array:
     """Devices often put the channels last, whatever the model says. An array's shape may show that."""
-    shape = tuple(size for size in value.shape or () if isinstance(size, int))
-    if value.shape is None or len(shape) != len(value.shape) or math.prod(shape) != array.size:
+    shape = fixed_shape(value.shape)
+    if shape is None or math.prod(shape) != array.size:
         return array
     own, given = ([size for size in each if size != 1] for each in (shape, array.shape))
     if own == given or sorted(own) != sorted(given):

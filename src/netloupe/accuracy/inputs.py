@@ -15,6 +15,7 @@ from netloupe.analysis import diff as static
 from netloupe.errors import InputError, ModelError
 from netloupe.inference import semantics_of
 from netloupe.model import Model, Shape, Value, format_shape
+from netloupe.model.shape import fixed_shape
 from netloupe.model.text import list_some
 from netloupe.progress import Progress
 from netloupe.running import Data, Sample, Samples, samples_for, to_stored
@@ -90,11 +91,6 @@ class Inputs:
             if names := [value.name for value in self._unpaired]:
                 self.notes.append(f"Only {model.name} has the input {list_some(names)}, which gets seeded numbers.")
         return self._unpaired
-
-
-def fixed_shape(shape: Shape | None) -> tuple[int, ...] | None:
-    sizes = tuple(size for size in shape or () if isinstance(size, int))
-    return sizes if shape is not None and len(sizes) == len(shape) else None
 
 
 def _resized(model: Model, shapes: Mapping[str, Shape]) -> Model:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from netloupe.collector import collector_paused
 from netloupe.inference.causes import findings_by_cause
 from netloupe.inference.engine import Engine
-from netloupe.model import Graph, Model, Node
-from netloupe.model.facts import Table
+from netloupe.model import Graph, Model, Node, Shape, Value
+from netloupe.model.facts import Fact, Table
+from netloupe.model.shape import fitting_axes
 from netloupe.ops import Lowered
 from netloupe.rules import Semantics
 
@@ -34,6 +35,12 @@ def semantics_of(model: Model) -> Semantics:
 def engine_for(model: Model, *, names_unknown_sizes: bool = False) -> Engine:
     """For inferring the model's graphs anew, such as for other input sizes. The model stays as it is."""
     return Engine(semantics_of(model), _borrowers(model), names_unknown_sizes)
+
+
+def infer_at(model: Model, shapes: Mapping[Value, Shape]) -> Table[Lowered]:
+    """The main graph's table when some of its inputs have other shapes. The model stays as it is."""
+    facts = {value: Fact(shape, value.dtype, fitting_axes(value.axes, shape)) for value, shape in shapes.items()}
+    return engine_for(model).infer(model.graph, facts) if facts else model.graph.analyse()
 
 
 def lowering_of(node: Node) -> Lowered:

@@ -46,6 +46,12 @@ def merge(first: Shape | None, second: Shape | None) -> Shape | None:
     return tuple(b if a is None or isinstance(b, int) else a for a, b in zip(first, second, strict=True))
 
 
+def fixed_shape(shape: Shape | None) -> tuple[int, ...] | None:
+    """The shape, if all its sizes are numbers."""
+    sizes = tuple(size for size in shape or () if isinstance(size, int))
+    return sizes if shape is not None and len(sizes) == len(shape) else None
+
+
 def fitting_axes(axes: str, shape: Shape | None) -> str:
     """These letters if there is one for each axis, and else none."""
     return axes if len(axes) == len(shape or ()) else ""

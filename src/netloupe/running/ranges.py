@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from netloupe import ops
 from netloupe.errors import ModelError
-from netloupe.inference import engine_for
-from netloupe.model import Dim, Fact, Graph, Model, Node, Value
+from netloupe.inference import infer_at
+from netloupe.model import Dim, Graph, Model, Node, Value
 from netloupe.model.facts import Table
-from netloupe.model.shape import element_count, fitting_axes
+from netloupe.model.shape import element_count
 from netloupe.ops import Lowered, Slot, Step
 
 _MOVE_FIRST_INPUT = (
@@ -49,8 +49,7 @@ class Range(NamedTuple):
 
 def input_ranges(model: Model, sizes: Mapping[Value, tuple[int, ...]]) -> dict[Value, Range]:
     """For the inputs whose use restricts them, when they have these sizes."""
-    facts = {v: Fact(shape, v.dtype, fitting_axes(v.axes, shape)) for v, shape in sizes.items() if shape != v.shape}
-    table = engine_for(model).infer(model.graph, facts) if facts else model.graph.analyse()
+    table = infer_at(model, {value: shape for value, shape in sizes.items() if shape != value.shape})
     return _ranges_in(model.graph, table, {})
 
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.inputs import ChannelsLast, InputPair, by_name_or_place, has_channels_last, pairings
-from netloupe.inference import engine_for, semantics_of
-from netloupe.model import Dim, Fact, Model, Shape, Value, format_shape
+from netloupe.inference import infer_at, semantics_of
+from netloupe.model import Dim, Model, Shape, Value, format_shape
 from netloupe.model.facts import Table
-from netloupe.model.shape import fitting_axes
 from netloupe.model.text import list_some
 from netloupe.ops import Lowered
 
@@ -56,7 +55,7 @@ def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape]) -> Iter
         pairs = [each[min(choice, len(each) - 1)] for each in choices]
         for shapes, notes, is_trial in _candidates(pairs, own, left):
             given = [{v: shape for v, shape in side.items() if shape not in (None, v.shape)} for side in shapes]
-            sizing = Sizing(pairs, usual, list(map(_table, models, given)), given, is_trial, notes, is_ambiguous)
+            sizing = Sizing(pairs, usual, list(map(infer_at, models, given)), given, is_trial, notes, is_ambiguous)
             if all(_errors(new) <= _errors(m.graph.analyse()) for new, m in zip(sizing.tables, models, strict=True)):
                 has_found = True
                 yield sizing
@@ -64,11 +63,6 @@ def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape]) -> Iter
             fallback = fallback if choice else sizing
     if fallback and not has_found:
         yield fallback
-
-
-def _table(model: Model, shapes: Mapping[Value, Shape]) -> Table[Lowered]:
-    facts = {value: Fact(shape, value.dtype, fitting_axes(value.axes, shape)) for value, shape in shapes.items()}
-    return engine_for(model).infer(model.graph, facts) if facts else model.graph.analyse()
 
 
 def _errors(table: Table[Lowered]) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from netloupe.formats.onnx.checks.operators import Use
-from netloupe.model import Details, Dim, Finding, Shape, format_shape
+from netloupe.model import Details, Finding, Shape, format_shape
 from netloupe.model.shape import conflicts, element_count
+from netloupe.ops.dims import differs
 
 
 class _Channels(NamedTuple):
@@ -69,11 +70,7 @@ def _shape(use: Use, index: int) -> Shape | None:
 
 def _is_single(shape: Shape) -> bool:
     """Whether it is, or may turn out to be, a scalar or a vector of one element."""
-    return not shape or (len(shape) == 1 and not _differ(shape[0], 1))
-
-
-def _differ(first: Dim, second: Dim) -> bool:
-    return isinstance(first, int) and isinstance(second, int) and first != second
+    return not shape or (len(shape) == 1 and not differs(shape[0], 1))
 
 
 def _misfit(use: Use, index: int, need: str, cure: str, details: Details) -> Finding:
@@ -141,7 +138,7 @@ def _linear(use: Use) -> Iterator[Finding]:
             blocks = f"blocks of {block_size:,} along axis {axis} of {name}, of shape {format_shape(data)},"
             need, cure = f"{blocks} need {format_shape(tuple(expected))}", "Are its axis and block_size right?"
             yield _misfit(use, 1, need, cure, {"axis": axis, "expected_shape": expected})
-    elif data is not None and _differ(scale[0], data[axis]):
+    elif data is not None and differs(scale[0], data[axis]):
         cure = f"Set its axis to {data.index(scale[0])}." if data.count(scale[0]) == 1 else _QUANTIZE_AGAIN
         need = f"axis {axis} of {name} has the size {data[axis]}"
         yield _misfit(use, 1, need, cure, {"axis": axis, "expected_shape": (data[axis],)})
