@@ -41,13 +41,6 @@ def setting_change(name: str, left: object, right: object) -> Iterator[Change]:
         yield Change("attribute", name, *("none" if side is None else format_value(side) for side in (left, right)))
 
 
-def setting_changes(left: Mapping[str, object], right: Mapping[str, object]) -> Iterator[Change]:
-    """Of the settings that apply to both."""
-    for name in left:
-        if name in right:
-            yield from setting_change(name, left[name], right[name])
-
-
 def _agree(left: object, right: object) -> bool:
     """A fraction such as 1/6 may be stored as float16."""
     if isinstance(left, tuple) and isinstance(right, tuple):
