@@ -1,5 +1,6 @@
 """The child process: what it imports, and how it ends."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -28,6 +29,33 @@ def test_a_session_outlives_a_hang_and_a_crash():
             running._child._process.send_signal(number)
             with pytest.raises(RunError, match=f"^model: ONNX Runtime .*{words}"):
                 running.run({x: np.float32(-2)}, [size])
+
+
+def test_ctrl_c_at_any_step_of_a_run_leaves_the_session_usable():
+    def interrupt_at(step):
+        steps = itertools.count()
+
+        def profile(frame, event, argument):
+            # Python handles a signal as a function begins, and after a call into C.
+            if event in ("call", "c_return") and next(steps) == step:
+                raise KeyboardInterrupt
+
+        return profile
+
+    model = netloupe.load(dense_proto())
+    sample, (y,) = {model.graph.inputs[0]: np.ones((1, 3))}, model.graph.outputs
+    with Session(model) as running:
+        for step in itertools.count():
+            assert running.run(sample)[y].tolist() == [[0, 6]]
+            arrays = [np.ones((1, 3), np.float32)]
+            try:
+                sys.setprofile(interrupt_at(step))
+                running._child.run(arrays)
+                sys.setprofile(None)
+                break
+            except KeyboardInterrupt:
+                running._loaded = None
+    assert step > 10
 
 
 def test_a_value_that_no_memory_can_hold_is_an_error():
@@ -92,8 +120,11 @@ main()
 """
     command, environment = [sys.executable, "-c", script, "run", "net.onnx"], os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as parent:
-        child = int(parent.stdout.readline())
-        parent.send_signal(getattr(signal, name))
-        assert parent.wait(60) == status
+        try:
+            child = int(parent.stdout.readline())
+            parent.send_signal(getattr(signal, name))
+            assert parent.wait(60) == status
+        finally:
+            parent.kill()
     assert wait_for(lambda: has_ended(child))
     assert name == "SIGKILL" or [path.name for path in tmp_path.iterdir()] == ["net.onnx"]

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Iterable, Mapping
-from concurrent import futures
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netloupe import advice
 from netloupe.errors import RunError
 from netloupe.running.backend import Library
+from netloupe.running.worker import Worker
 from netloupe.runtimes.messages import READY, Arrays, receive, send
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class ChildProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._version = ""
         # One thread does all the waiting. It also starts the child, which Linux ends when that thread ends.
-        self._thread = futures.ThreadPoolExecutor(1, "netloupe-run")
+        self._worker = Worker()
 
     def version(self) -> str:
         return self._version or self._import_runtime()
@@ -68,7 +68,7 @@ class ChildProcess:
 
     def close(self) -> None:
         self._stop()
-        self._thread.shutdown()
+        self._worker.close()
 
     def _import_runtime(self) -> str:
         """The runtime's version. A model that was loaded is gone afterwards."""
@@ -81,14 +81,10 @@ class ChildProcess:
         """`task` completes "ncnn can't …"."""
         log_start, is_new = self._log.stat().st_size if self._log.exists() else 0, self._process is None
         try:
-            self._process = self._process or self._thread.submit(self._start).result()
-            exchange = self._thread.submit(_exchange, self._process, {**request, "timeout": timeout}, arrays, is_new)
-            deadline = time.monotonic() + timeout
-            # In short waits: a signal that comes just before one, or to another thread, does not interrupt it.
-            while not exchange.done() and time.monotonic() < deadline:
-                futures.wait([exchange], 0.1)
-            reply, results = exchange.result(0)
-        except futures.TimeoutError:
+            self._process = self._process or self._worker.call(self._start)
+            exchange = functools.partial(_exchange, self._process, {**request, "timeout": timeout}, arrays, is_new)
+            reply, results = self._worker.call(exchange, timeout)
+        except TimeoutError:
             self._stop()
             raise self._error(f"did not {task} within {timeout:g} s. {advice.RAISE_TIMEOUT}") from None
         except (EOFError, OSError, ValueError) as error:
