@@ -1,4 +1,4 @@
-"""What PyTorch's operators (ATen) mean, as functions that add operations to a builder. One file a family.
+"""PyTorch's operators (ATen), as TorchScript, torch.export, ExecuTorch and pnnx hold them.
 
-Functions and their arguments have PyTorch's names. A format only reads its own spelling of the arguments.
+`operators/` describes them, `lower/` reads their arguments by name, and the files here say what they compute.
 """

@@ -1,14 +1,10 @@
-"""The pnnx catalogue, and what its entries hold in `extra`."""
+"""The pnnx catalogue. Its entries hold in `extra` what those of PyTorch's operators do."""
 
 from __future__ import annotations
 
-from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
-
-
-class OperatorExtra(Extra, frozen=True):
-    spatial: str = ""
-    """One letter for each spatial axis."""
+from netloupe.catalog import Catalog, builtin_catalog
+from netloupe.dialects.aten.catalog import EXTRAS
 
 
 def load_catalog() -> Catalog:
-    return builtin_catalog(__file__, ExtraTypes(OperatorExtra))
+    return builtin_catalog(__file__, EXTRAS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from netloupe.dialects.aten.lower.arguments import repair
 from netloupe.formats.pnnx.lower import (
     expressions,
     images,
@@ -14,7 +15,6 @@ from netloupe.formats.pnnx.lower import (
     tensors,
     windows,
 )
-from netloupe.formats.pnnx.lower.arguments import repair
 from netloupe.rules import Semantics
 
 _FAMILIES = (expressions, images, indexing, movement, norms, pointwise, products, reductions, tensors, windows)

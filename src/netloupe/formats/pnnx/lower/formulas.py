@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from netloupe.dialects.aten import arithmetic, indexing, tensors
 from netloupe.dialects.aten.arithmetic import as_tensor, dtype_of, result_type
-from netloupe.formats.pnnx.lower.arguments import DTYPES, INFINITIES
+from netloupe.dialects.aten.lower.arguments import DTYPES, INFINITIES
 from netloupe.formats.pnnx.values import read_scalar
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError

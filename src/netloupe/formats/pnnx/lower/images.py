@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from netloupe.dialects.aten import images, signals
+from netloupe.dialects.aten.lower.arguments import for_each, keeps_shape, named_input, optional_sizes
 from netloupe.dialects.aten.movement import PAD_MODES
-from netloupe.formats.pnnx.lower.arguments import for_each, keeps_shape, named_input, optional_sizes
 from netloupe.model import Fact
 from netloupe.ops import Builder, ChannelShuffle, Layer, Slot, UnknownShapeError
 from netloupe.rules import Lowerings

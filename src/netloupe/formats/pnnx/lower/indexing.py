@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten import indexing, movement
 from netloupe.dialects.aten.indexing import Pick
-from netloupe.formats.pnnx.lower.arguments import (
+from netloupe.dialects.aten.lower.arguments import (
     for_each,
     integer,
     integers,

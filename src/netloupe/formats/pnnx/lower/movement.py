@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.dialects.aten import movement
-from netloupe.formats.pnnx.lower.arguments import integer, integers, keeps_shape, sizes
+from netloupe.dialects.aten.lower.arguments import integer, integers, keeps_shape, sizes
 from netloupe.model import Details
 from netloupe.ops import Builder, Layer, Reshape, ShapeError, Slot, Split, Transpose, UnknownShapeError, Unsqueeze
 from netloupe.ops.compose import flip, stack, swap_axes

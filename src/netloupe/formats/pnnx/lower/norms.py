@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netloupe.dialects.aten import norms
-from netloupe.formats.pnnx.lower.arguments import integers, keeps_shape, parameter, required_parameter, sizes
+from netloupe.dialects.aten.lower.arguments import integers, keeps_shape, parameter, required_parameter, sizes
 from netloupe.ops import BatchNorm, Builder, GroupNorm, Layer, Slot
 from netloupe.rules import Lowerings
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from netloupe.dialects.aten import activations, arithmetic
-from netloupe.formats.pnnx.lower.arguments import (
+from netloupe.dialects.aten.lower.arguments import (
     DTYPES,
     integer,
     keeps_shape,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from netloupe.dialects.aten import products, recurrent
+from netloupe.dialects.aten.lower.arguments import named_input, parameter, required_parameter
 from netloupe.dialects.aten.products import AttentionWeights, Linear
-from netloupe.formats.pnnx.lower.arguments import named_input, parameter, required_parameter
 from netloupe.ops import Attention, Builder, Einsum, Layer, MatMul, Slot, UnknownShapeError
 from netloupe.ops.compose import split_evenly
 from netloupe.ops.products import GATES

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from netloupe.dialects.aten import arithmetic, reductions
-from netloupe.formats.pnnx.lower.arguments import integer, integers, keeps_shape, size, stated_dtype
+from netloupe.dialects.aten.lower.arguments import integer, integers, keeps_shape, size, stated_dtype
 from netloupe.ops import Builder, Layer, Slot, TopK, Unary
 from netloupe.ops.compose import cast
 from netloupe.ops.reductions import ReduceFunction

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netloupe.dialects.aten import tensors
 from netloupe.dialects.aten.arithmetic import Operand, dtype_of
-from netloupe.formats.pnnx.lower.arguments import integer, operand, required_operand, sizes, stated_dtype
+from netloupe.dialects.aten.lower.arguments import integer, operand, required_operand, sizes, stated_dtype
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot
 from netloupe.rules import Lowerings

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from netloupe import limits
 from netloupe.dialects.aten import windows
-from netloupe.dialects.aten.movement import PAD_MODES
-from netloupe.formats.pnnx.catalog import OperatorExtra
-from netloupe.formats.pnnx.lower.arguments import (
+from netloupe.dialects.aten.catalog import OperatorExtra
+from netloupe.dialects.aten.lower.arguments import (
     for_each,
     integer,
     integers,
@@ -17,6 +16,7 @@ from netloupe.formats.pnnx.lower.arguments import (
     required_parameter,
     sizes,
 )
+from netloupe.dialects.aten.movement import PAD_MODES
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, Window, compose
 from netloupe.ops.shapes import with_rank

@@ -1,12 +1,17 @@
-"""An operator's arguments. Each may be an attribute, a weight of the module, or an input that the file names."""
+"""An operator's arguments. Each may be an attribute, a weight of the module, or an input whose port has its name.
+
+A list of inputs has a port for each. One that mixes inputs with constants is also an attribute, with `COMPUTED` in
+the place of each input. A port with the role "shape" carries a number that the graph works out, and not a tensor.
+"""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from netloupe.dialects.aten.arithmetic import Operand
+from netloupe.dialects.aten.dtypes import SCALAR_TYPES
 from netloupe.model import Details, Dim, Fact, Shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import AttributeType, refuse
@@ -15,7 +20,9 @@ from netloupe.ops.op import like
 T = TypeVar("T")
 Pointwise = Callable[[Layer, Builder], Slot]
 
+COMPUTED = "?"
 DTYPES = {
+    **{name: name for name in SCALAR_TYPES.values()},
     **{f"torch.{name}": name for name in ("bool", "uint8", "int8", "bfloat16", "complex32", "complex64", "complex128")},
     **{f"torch.{name}{bits}": f"{name}{bits}" for name in ("int", "float") for bits in (16, 32, 64)},
     "torch.short": "int16",
@@ -45,6 +52,15 @@ def named_input(layer: Layer, name: str, position: int | None = None) -> Slot | 
     if position is None or (position < len(names) and names[position]):
         return None
     return layer.optional_input(position)
+
+
+def items(layer: Layer, name: str) -> list[Any]:
+    """The items of a list: a slot for each input, and constants as they are."""
+    slots = (layer.input(index) for index, port in enumerate(layer.operator.inputs) if port.name == name)
+    stated = layer.raw(name) if layer.states(name) else None
+    if not isinstance(stated, list):
+        return list(slots) if stated is None else [stated]
+    return [next(slots, None) if item == COMPUTED else item for item in stated]
 
 
 def parameter(layer: Layer, name: str, position: int | None = None) -> Slot | None:
@@ -77,13 +93,19 @@ def required_operand(layer: Layer, name: str, position: int | None = None) -> Op
 
 def optional_sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> tuple[Dim, ...] | None:
     """Whole numbers, which may depend on the size of the model's input."""
-    slot = None if layer.states(name) else named_input(layer, name, position)
-    if slot is None:
+    parts = items(layer, name)
+    if not parts and not layer.states(name) and (slot := named_input(layer, name, position)):
+        parts = [slot]
+    if not any(isinstance(part, Slot) for part in parts):
         return None if layer.raw(name) is None else layer.integers(name)
     graph.explain(_not_fixed(name))
-    if (dims := graph.dims(slot)) is None:
-        raise UnknownShapeError(_not_fixed(name))
-    return dims
+    dims: list[Dim] = []
+    for part in parts:
+        listed = graph.dims(part) if isinstance(part, Slot) else (part,) if isinstance(part, int) else None
+        if listed is None:
+            raise UnknownShapeError(_not_fixed(name))
+        dims += listed
+    return tuple(dims)
 
 
 def sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> tuple[Dim, ...]:
@@ -125,6 +147,8 @@ def _not_fixed(name: str) -> str:
 
 
 def stated_dtype(layer: Layer, otherwise: str | None) -> str | None:
+    if model := named_input(layer, "dtype"):
+        return model.dtype
     return otherwise if layer.raw("dtype") is None else layer.choice("dtype", DTYPES)
 
 

@@ -1,0 +1,7 @@
+"""PyTorch's activations."""
+
+from __future__ import annotations
+
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()

@@ -1,0 +1,7 @@
+"""PyTorch's movement."""
+
+from __future__ import annotations
+
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()

@@ -1,0 +1,7 @@
+"""PyTorch's windows."""
+
+from __future__ import annotations
+
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()

@@ -1,0 +1,102 @@
+"""Giving the arguments of a call their names, by the signatures in the catalogue.
+
+A signature reads `input:tensor dim:int keepdim:bool * dtype:dtype -> tensor tensor`. Arguments after `*` go by
+keyword, any argument may be left out, and without an arrow the result is one tensor. PyTorch's `self` is `input`.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from netloupe.catalog import Operator
+from netloupe.dialects.aten.catalog import OperatorExtra
+from netloupe.dialects.aten.dtypes import SCALAR_TYPES
+from netloupe.model import Value
+
+
+class Computed(Struct, frozen=True):
+    """A number, or a list of them, that the graph works out, such as a size. For `dtype`, a tensor of that type."""
+
+    value: Value
+    type: Literal["int", "float", "bool", "ints", "dtype"]
+
+
+Item = Value | Computed | bool | int | float | str | None
+Argument = Item | Sequence[Item]
+"""A `Value` is a tensor or, where a list of tensors belongs, a sequence of them."""
+
+_ACCEPTED = {
+    "tensor": ("tensor", "int", "float", "bool"),  # PyTorch wraps a number
+    "number": ("int", "float", "bool"),
+    "int": ("int",),
+    "float": ("float", "int"),
+    "bool": ("bool",),
+    "text": ("text",),
+    "dtype": ("int", "text", "dtype"),
+}
+"""By the type of a parameter, those of the arguments that it takes. Each also has a plural, for a list.
+
+There are two more: `any`, and `unused` for an argument that changes no result, such as a device. That is dropped.
+"""
+
+
+class Signature(NamedTuple):
+    parameters: Mapping[str, str]
+    """Types by name, in order."""
+    positional_count: int
+    results: tuple[str, ...]
+    """Their types."""
+
+
+class Bound(NamedTuple):
+    arguments: dict[str, Argument]
+    """Those that are given and not `None`, in the signature's order. Element types have their names."""
+    results: tuple[str, ...]
+
+
+@functools.lru_cache(maxsize=2048)
+def parse_signature(text: str) -> Signature:
+    before, arrow, after = text.partition("->")
+    pairs = (word.partition(":")[::2] for word in before.split() if word != "*")
+    return Signature(dict(pairs), len(before.partition("*")[0].split()), tuple(after.split()) if arrow else ("tensor",))
+
+
+def signatures_of(operator: Operator | None) -> list[Signature]:
+    return [parse_signature(text) for text in OperatorExtra.of(operator).signatures]
+
+
+def bind(operator: Operator | None, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Bound | None:
+    """`None` if no signature fits."""
+    named = {"input" if name == "self" else name: argument for name, argument in keywords.items()}
+    for parameters, positional_count, results in signatures_of(operator):
+        given = dict(zip(parameters, positional, strict=False)) | named
+        if len(positional) > positional_count or len(given) < len(positional) + len(named):
+            continue
+        if all(name in parameters and _fits(argument, parameters[name]) for name, argument in given.items()):
+            kept = (name for name, type in parameters.items() if type != "unused" and given.get(name) is not None)
+            return Bound({name: _spelled(given[name], parameters[name]) for name in kept}, results)
+    return None
+
+
+def _fits(argument: Argument, type: str) -> bool:
+    if argument is None or type in ("any", "unused"):
+        return True
+    accepted = _ACCEPTED.get(type.removesuffix("s"), ())
+    if isinstance(argument, list | tuple):
+        return type.endswith("s") and all(item is None or _type_of(item) in accepted for item in argument)
+    own = _type_of(argument)
+    return own in accepted or (own == "ints" and type in ("ints", "floats"))  # one item may stand for a whole list
+
+
+def _type_of(item: object) -> str:
+    if isinstance(item, Computed):
+        return item.type
+    return "tensor" if isinstance(item, Value) else "text" if isinstance(item, str) else type(item).__name__
+
+
+def _spelled(argument: Argument, type: str) -> Argument:
+    return SCALAR_TYPES.get(argument, argument) if type == "dtype" and isinstance(argument, int) else argument

@@ -1,0 +1,1 @@
+"""PyTorch's files: checkpoints, TorchScript and exported programs."""

@@ -1,0 +1,82 @@
+"""A call of an operator as a layer: constants become its attributes, and all else its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from netloupe import budget
+from netloupe.catalog import Catalog, Operator, Port
+from netloupe.dialects.aten.lower.arguments import COMPUTED
+from netloupe.dialects.aten.signatures import Argument, Computed, bind
+from netloupe.model import Value
+
+
+class Call(NamedTuple):
+    op: str
+    """Without `aten::`, and without the underscore of an operator that works in place."""
+    operator: Operator | None
+    arguments: dict[str, Argument]
+    results: tuple[str, ...] | None
+    """Their types; `None` if the operator, or this form of it, is not known."""
+    in_place: bool = False
+
+
+def resolve(catalog: Catalog, op: str, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Call:
+    op = op.removeprefix("aten::")
+    plain = _out_of_place(op)
+    operator = catalog.get(plain)
+    if bound := bind(operator, positional, keywords):
+        return Call(plain, operator, bound.arguments, bound.results, plain != op)
+    # Without the names of its arguments, a rule could only guess.
+    numbered = {str(index) if index else "input": argument for index, argument in enumerate(positional)}
+    arguments = {name: argument for name, argument in (numbered | dict(keywords)).items() if argument is not None}
+    is_borrowed = operator is not None and operator.name in catalog.borrowers
+    return Call(plain if operator else op, operator if is_borrowed else None, arguments, None, plain != op)
+
+
+def _out_of_place(op: str) -> str:
+    """`add_` is `add`, and `__iand__` is `__and__`."""
+    if op.startswith("__i") and op[3:-2] in ("and", "or", "xor", "lshift", "rshift"):
+        return f"__{op[3:]}"
+    return op if op.endswith("__") else op.removesuffix("_")
+
+
+class Operands(NamedTuple):
+    operator: Operator | None
+    inputs: list[Value]
+    attributes: dict[str, Any]
+
+
+class Ports:
+    """Any argument may be an input in one layer and an attribute in the next, so each layer gets its own ports."""
+
+    def __init__(self) -> None:
+        self._variants: dict[tuple[str, tuple[tuple[str, bool], ...]], Operator] = {}
+
+    def operands(self, call: Call) -> Operands:
+        inputs: list[Value] = []
+        ports: list[tuple[str, bool]] = []
+        attributes: dict[str, Any] = {}
+        for name, argument in call.arguments.items():
+            listed = argument if isinstance(argument, list | tuple) else [argument]
+            budget.spend(len(listed))
+            computed = [item for item in listed if isinstance(item, Value | Computed)]
+            inputs += (item.value if isinstance(item, Computed) else item for item in computed)
+            ports += ((name, isinstance(item, Computed)) for item in computed)
+            if len(computed) < len(listed) or not listed:
+                stated = [COMPUTED if isinstance(item, Value | Computed) else item for item in listed]
+                attributes[name] = stated if listed is argument else argument
+        return Operands(call.operator and self._variant(call.operator, tuple(ports)), inputs, attributes)
+
+    def _variant(self, operator: Operator, ports: tuple[tuple[str, bool], ...]) -> Operator:
+        key = operator.name, ports
+        if key not in self._variants:
+            known = {port.name: replace(port, variadic=False) for port in operator.inputs}
+            inputs = (
+                Port(name, role="shape") if is_number else known.get(name, Port(name)) for name, is_number in ports
+            )
+            self._variants[key] = replace(operator, inputs=tuple(inputs))
+        return self._variants[key]
