@@ -2,8 +2,21 @@
 
 from __future__ import annotations
 
+from netloupe.dialects.aten.lower import activations, images, norms, products, recurrent, windows
 from netloupe.dialects.aten.lower.arguments import repair
 from netloupe.formats.pnnx.lower import (
+    expressions,
+    indexing,
+    movement,
+    pointwise,
+    reductions,
+    tensors,
+)
+from netloupe.rules import Semantics
+
+_FAMILIES = (
+    activations,
+    recurrent,
     expressions,
     images,
     indexing,
@@ -15,9 +28,6 @@ from netloupe.formats.pnnx.lower import (
     tensors,
     windows,
 )
-from netloupe.rules import Semantics
-
-_FAMILIES = (expressions, images, indexing, movement, norms, pointwise, products, reductions, tensors, windows)
 _IGNORED = frozenset(
     {
         *("in_channels", "out_channels", "in_features", "out_features", "num_features", "num_channels"),
