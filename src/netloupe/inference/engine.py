@@ -184,7 +184,7 @@ class _Run:
             text = engine.attribute_texts[id(node.attributes)] = repr(node.attributes)
         weights = node.stored_weights
         forms = tuple([(t.label, t.shape, t.dtype, t.quantization is None) for t in weights]) if weights else None
-        key = node.op, id(node.operator), text, inputs, len(node.outputs), forms or weights is None
+        key = node.op, id(node.operator), node.in_place, text, inputs, len(node.outputs), forms or weights is None
         lowered = engine.lowered.get(key)
         is_shared = lowered is not None
         if lowered is None:

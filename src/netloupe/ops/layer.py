@@ -52,6 +52,7 @@ class Layer(Attributes):
         """The catalogue's name for the operator, whatever alias the file uses."""
         self.alias = node.op
         """The operator's name as the file spells it."""
+        self.in_place = node.in_place
         self.input_count = len(inputs)
         self.output_count = len(node.outputs)
         self.is_reusable = True
@@ -209,10 +210,12 @@ class Layer(Attributes):
             return f"input {min(self._unread_inputs) + 1}"
         node = self._node
         if node.stored_weights and len(self._read_weights) < len(node.stored_weights) and not node.subgraphs:
-            # Where weights are inputs, the node also lists the constants that it reads, directly or dequantised.
+            # Where weights are inputs, the node also lists the constants that it reads, directly or rearranged.
+            sources = (value.producer for value in node.inputs if value.producer and value.producer.auxiliary)
+            reads_constants = any(value.constant for each in (node, *sources) for value in each.inputs)
             own = {weight.name for weight in self.operator.weights}
             for index, tensor in enumerate(node.stored_weights):
-                is_own = tensor.label in own or not any(value.constant for value in node.inputs)
+                is_own = tensor.label in own or not reads_constants
                 if index not in self._read_weights and tensor.role != "quantization" and is_own:
                     return tensor.label
         return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from netloupe.dialects.aten.lower import (
     activations,
     arithmetic,
@@ -19,6 +21,8 @@ from netloupe.dialects.aten.lower import (
     windows,
 )
 from netloupe.dialects.aten.lower.arguments import repair
+from netloupe.ops import Builder, Layer, Lowering, Slot
+from netloupe.ops.compose import cast
 from netloupe.rules import Semantics
 
 _FAMILIES = (
@@ -38,8 +42,21 @@ _FAMILIES = (
     windows,
 )
 
+
+def _keeping_type_in_place(lowering: Lowering) -> Lowering:
+    """In place, a result is rounded to the type of the tensor that it overwrites."""
+
+    def lower(layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
+        result = lowering(layer, graph)
+        return cast(graph, result, layer.input().dtype) if layer.in_place and isinstance(result, Slot) else result
+
+    return lower
+
+
 SEMANTICS = Semantics(
-    lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
+    lowerings={
+        name: _keeping_type_in_place(lowering) for family in _FAMILIES for name, lowering in family.lowers.items()
+    },
     repair=repair,
     dtype=None,
     quantizes_implicitly=True,

@@ -17,12 +17,14 @@ from netloupe.dialects.aten.catalog import OperatorExtra
 from netloupe.dialects.aten.dtypes import SCALAR_TYPES
 from netloupe.model import Value
 
+NumberType = Literal["int", "float", "bool", "ints", "dtype"]
+
 
 class Computed(Struct, frozen=True):
     """A number, or a list of them, that the graph works out, such as a size. For `dtype`, a tensor of that type."""
 
     value: Value
-    type: Literal["int", "float", "bool", "ints", "dtype"]
+    type: NumberType
 
 
 Item = Value | Computed | bool | int | float | str | None

@@ -22,19 +22,25 @@ class Call(NamedTuple):
     results: tuple[str, ...] | None
     """Their types; `None` if the operator, or this form of it, is not known."""
     in_place: bool = False
+    out: Value | None = None
+    """The tensor that it writes its result to, if the call names one."""
 
 
 def resolve(catalog: Catalog, op: str, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Call:
     op = op.removeprefix("aten::")
     plain = _out_of_place(op)
     operator = catalog.get(plain)
+    out = keywords.get("out")
+    if isinstance(out, Value):
+        keywords = {name: argument for name, argument in keywords.items() if name != "out"}
+    out = out if isinstance(out, Value) else None
     if bound := bind(operator, positional, keywords):
-        return Call(plain, operator, bound.arguments, bound.results, plain != op)
+        return Call(plain, operator, bound.arguments, bound.results, plain != op, out)
     # Without the names of its arguments, a rule could only guess.
     numbered = {str(index) if index else "input": argument for index, argument in enumerate(positional)}
     arguments = {name: argument for name, argument in (numbered | dict(keywords)).items() if argument is not None}
     is_borrowed = operator is not None and operator.name in catalog.borrowers
-    return Call(plain if operator else op, operator if is_borrowed else None, arguments, None, plain != op)
+    return Call(plain if operator else op, operator if is_borrowed else None, arguments, None, plain != op, out)
 
 
 def _out_of_place(op: str) -> str:

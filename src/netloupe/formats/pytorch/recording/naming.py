@@ -1,0 +1,62 @@
+"""Naming layers and groups after the modules that make the calls."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from netloupe import budget
+from netloupe.model import Node, Value
+
+Scope = tuple[str, ...]
+
+
+def name_layers(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
+    """A module that is one layer gives it its path, as `layer1.0.conv1`. Others add the operator: `layer1.0.add`."""
+    members: dict[Scope, list[Node]] = {}
+    for node in nodes:
+        members.setdefault(node.scope, []).append(node)
+    containers = {scope[:length] for scope in members for length in range(len(scope))}
+    weights = (value.name for node in nodes for value in node.inputs if value.constant)
+    stated = (each.name for node in nodes for each in (node, *node.outputs))
+    names = _Names([*(value.name for value in inputs), *weights, *stated])
+    wishes: dict[Node, str] = {}
+    for scope, layers in members.items():
+        path, shown = ".".join(scope), [node for node in layers if not node.auxiliary]
+        is_leaf = bool(scope) and scope not in containers
+        is_one_layer = is_leaf and len({node.op for node in shown}) == 1
+        weighted = [node for node in shown if node.stored_weights]
+        main = set(shown if is_one_layer else weighted if is_leaf and len(weighted) == 1 else ())
+        groups = _groups(scope[:-1] if is_one_layer else scope)
+        for node in layers:
+            op = node.op.rpartition("::")[2].strip("_")
+            wishes[node], node.scope = path if node in main else f"{path}.{op}" if path else op, groups
+    for node in nodes:
+        node.name = node.name or names.unique(wishes[node])
+        for index, value in enumerate(node.outputs):
+            value.name = value.name or (node.name if len(node.outputs) == 1 else f"{node.name}:{index}")
+
+
+def _groups(scope: Scope) -> Scope:
+    """A number stays with the word before it: `layers.0` is one group."""
+    groups: list[str] = []
+    for before, part in zip(("0", *scope), scope, strict=False):
+        if part.isdigit() and not before.isdigit():
+            groups[-1] += f".{part}"
+        else:
+            groups.append(part)
+    return tuple(groups)
+
+
+class _Names:
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
+        self._counts: Counter[str] = Counter()
+
+    def unique(self, wish: str) -> str:
+        budget.spend_on_named(0, name := wish)
+        while name in self._taken:
+            self._counts[wish] += 1
+            name = f"{wish}_{self._counts[wish]}"
+        self._taken.add(name)
+        return name

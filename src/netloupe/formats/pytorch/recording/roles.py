@@ -1,0 +1,79 @@
+"""Which layers hold the weights, what those are for, and which layers are mere bookkeeping."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from netloupe.catalog import kinds
+from netloupe.formats.operands import ported_inputs
+from netloupe.model import Node, Tensor, Value
+
+_LEARNED = ("weight", "bias", "scale", "slope")
+_REARRANGE = kinds.RESHAPES | {"permute", "cast", "identity", "expand"}
+_READ_ONLY_SHAPE = frozenset(("shape", "size", "rank"))
+_TAKE_SHAPE_OF_OTHER = frozenset(("type_as", "reshape_as", "view_as", "expand_as"))
+
+
+def assign_roles(nodes: Sequence[Node], is_parameter: Mapping[Tensor, bool | None]) -> None:
+    """A weight takes the role of the first port that has one, even if it is transposed or cast on its way there."""
+    for tensor, is_learned in is_parameter.items():
+        tensor.role, tensor.label = (
+            "weight" if is_learned else "constant",
+            tensor.name.rpartition(".")[2] or tensor.name,
+        )
+    rearranged: dict[Value, Tensor] = {}
+    described: set[Tensor] = set()
+    for node in nodes:
+        node.stored_weights = list(dict.fromkeys(value.constant for value in node.inputs if value.constant))
+        first = node.inputs[0] if node.inputs else None
+        if first and node.kind in _REARRANGE and node.outputs and (source := first.constant or rearranged.get(first)):
+            rearranged[node.outputs[0]] = source
+        for port, value in ported_inputs(node):
+            weight = value.constant or rearranged.get(value)
+            if weight is None or weight in described or not port.role:
+                continue
+            described.add(weight)
+            weight.label = port.name
+            if is_parameter.get(weight) in (None, port.role in _LEARNED):
+                weight.role = port.role
+            if value.constant and len(port.axes) == len(weight.shape or ()):
+                weight.axes = port.axes
+
+
+def mark_auxiliary(nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iterable[Value]) -> None:
+    """Auxiliary are the layers that depend on neither data nor learned weights: sizes, grids, masks and positions.
+
+    So is one that only transposes or casts a weight, which then belongs to the layer that reads the result.
+    """
+    data, results = set(inputs), set(outputs)
+    forwarded: dict[Value, Node] = {}
+    for node in nodes:
+        read = _contents_read(node)
+        is_learned = any(value.constant and value.constant.role in _LEARNED for value in read)
+        is_plain = node.operator is not None and node.category != "Control" and results.isdisjoint(node.outputs)
+        if is_learned or not is_plain or not data.isdisjoint(read):
+            data.update(node.outputs)
+            node.auxiliary = is_plain and node.kind in _REARRANGE and len(node.outputs) == 1 and is_learned
+            if node.auxiliary:
+                forwarded[node.outputs[0]] = node
+        else:
+            node.auxiliary = True
+    for node in nodes:
+        for source in (forwarded[value] for value in node.inputs if value in forwarded):
+            node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *_constants(source)]))
+            source.stored_weights = []
+
+
+def _constants(node: Node) -> list[Tensor]:
+    return [value.constant for value in node.inputs if value.constant]
+
+
+def _contents_read(node: Node) -> Sequence[Value]:
+    """The inputs of which more than the shape and type matters."""
+    if node.kind in _READ_ONLY_SHAPE and node.op not in ("item", "Int", "Float", "Bool", "_local_scalar_dense"):
+        return ()
+    if node.op.endswith("_like") or node.op.startswith("new_"):
+        return node.inputs[1:]
+    if node.op in _TAKE_SHAPE_OF_OTHER:
+        return node.inputs[:1]
+    return [value for port, value in ported_inputs(node) if port.name != "dtype"] if node.operator else node.inputs
