@@ -6,18 +6,19 @@ import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from netloupe import budget, inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
 from netloupe.collector import collector_paused
 from netloupe.errors import InputError, within_memory
 from netloupe.formats import Context
-from netloupe.formats.identifying import identify, other_models
-from netloupe.model import Model
+from netloupe.formats.identifying import add_settings, identify, other_models
+from netloupe.model import Finding, Model
 from netloupe.model.extent import check_extent
 from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, MemoryFolder, Source
 from netloupe.storage.public_names import is_address
+from netloupe.storage.source import IsFolderError
 
 
 class Serializable(Protocol):
@@ -48,7 +49,7 @@ def load(
     """Open a model. Weights are read, and shapes and costs worked out, on first use.
 
     Args:
-        path: A file, an address (http, https, s3, hf), the bytes of a file, or an `onnx.ModelProto`.
+        path: A file, a Hugging Face folder, an address (http, https, s3, hf), a file's bytes, or an `onnx.ModelProto`.
         inputs: Sizes by input name, such as `{"data": (1, 3, 224, 224)}`.
         weights: The weight file, where it can't be found beside the model.
         graph: The name of the main graph, such as Caffe's "TRAIN".
@@ -60,7 +61,7 @@ def load(
     """
     if isinstance(catalogs, str | bytes | os.PathLike):
         catalogs = [catalogs]
-    source, folder = locate(path)
+    source, folder, remarks = _locate_model(path)
     context = Context(
         source,
         folder,
@@ -70,9 +71,23 @@ def load(
         catalogs=[locate(catalog, "catalogue")[0] for catalog in catalogs],
     )
     model = read_model(context, inputs)
+    model.findings += remarks
     place = source.path if isinstance(source, FileSource) else path
     model.loader = _Loader(load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs)
     return model
+
+
+def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, list[Finding]]:
+    """A folder stands for its main file. The findings name the other models in it."""
+    try:
+        return *locate(location), []
+    except IsFolderError:
+        from netloupe.formats.hugging_face.folders import choose_file
+        from netloupe.storage.listing import Listing
+
+        listing = Listing(cast("str | os.PathLike[str]", location))
+    name, findings = choose_file(listing)
+    return *locate(listing.location(name)), findings
 
 
 def locate(location: Location | Serializable, name: str = "model") -> tuple[Source, Folder]:
@@ -104,6 +119,7 @@ def _read(context: Context, inputs: InputSizes | None) -> Model:
     context = found.context
     context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in (inputs or {}).items()}
     model = found.format.read(context)
+    add_settings(context, model)
     model.findings += other_models(found)
     model.name = context.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)

@@ -7,11 +7,13 @@ from typing import Any
 
 import click
 
-from netloupe.cli import UNREADABLE
+from netloupe.cli import UNREADABLE, terminal
 from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import csv_option, json_option, load_options
 from netloupe.cli.records import print_csv, print_json, refuse_both
 from netloupe.cli.summary import show_summary, summary_record
+from netloupe.errors import ModelError
+from netloupe.model import Model
 
 
 @click.command("info", short_help="Summarise a model, or several.")
@@ -22,7 +24,7 @@ from netloupe.cli.summary import show_summary, summary_record
 def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_csv: bool) -> None:
     """Summarise a model: inputs, outputs, totals, operators and the costliest layers.
 
-    Several files, or a folder, give one row for each model.
+    Several files, or a folder, give one row for each model. A Hugging Face folder is summarised as one model first.
     """
     refuse_both(as_json, as_csv)
     if len(models) == 1 and not as_csv and not os.path.isdir(models[0]):  # noqa: PTH112 (Path fails on long addresses)
@@ -30,18 +32,48 @@ def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_
         if as_json:
             print_json(summary_record(model))
         else:
-            show_summary(model)
-            show_warnings(model)
+            _show(model)
         return
 
     from netloupe.cli import survey
 
-    rows = survey.survey(models, loading)
+    main, refusal = _open_hugging_face_folder(models[0], loading) if len(models) == 1 else (None, None)
+    try:
+        rows = survey.survey(models, loading)
+    except ModelError as error:
+        raise refusal or error from None
     if as_json:
-        print_json({"models": [row._asdict() for row in rows]})
+        print_json((summary_record(main) if main else {}) | {"models": [row._asdict() for row in rows]})
     elif as_csv:
         print_csv(survey.Row._fields, rows)
+    elif main:
+        _show(main)
+        if len(rows) > 1:
+            terminal.heading("All models in the folder")
+            survey.show(rows)
     else:
         survey.show(rows)
+    if refusal and not any(row.error for row in rows):
+        terminal.paragraph(str(refusal), "warning", "yellow", indent=9, err=True)
     if any(row.error for row in rows):
         raise click.exceptions.Exit(UNREADABLE)
+
+
+def _show(model: Model) -> None:
+    show_summary(model)
+    show_warnings(model)
+
+
+def _open_hugging_face_folder(path: str, loading: dict[str, Any]) -> tuple[Model | None, ModelError | None]:
+    """The model of a folder that has a config.json and weights under their usual names, or why it does not open."""
+    from netloupe.formats.hugging_face import names
+    from netloupe.storage.listing import Listing
+
+    files = Listing(path).files if os.path.isdir(path) else []  # noqa: PTH112
+    has_config = names.CONFIG in files or names.ADAPTER_CONFIG in files
+    if not has_config or not any(names.usual_name(names.unsharded(name)) for name in files):
+        return None, None
+    try:
+        return open_model(path, loading), None
+    except ModelError as error:
+        return None, error

@@ -106,6 +106,8 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
         totals = totals_of(model)
     except ModelError as error:
         is_news = job.is_named or not isinstance(error, UnknownFormatError) or bool(formats_named_by(job.path))
+        if not job.is_named and job.path.endswith("config.json") and "config.json" not in str(error):
+            return None  # the fault of its weight file, which has a row of its own
         return _Result(Row(name, error=str(error))) if is_news else None
     weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
     figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))

@@ -10,12 +10,14 @@ from netloupe.errors import ModelError
 from netloupe.formats import detection
 from netloupe.formats.context import HEAD_BYTES, Context
 from netloupe.formats.format import Format
-from netloupe.model import Details, Finding
+from netloupe.model import Details, Finding, Model
 from netloupe.model.text import list_some
 from netloupe.storage import BytesSource, Folder, Source
 
 if TYPE_CHECKING:
     from netloupe.storage.archives import Member
+
+_SETTINGS_FILES = ("config.json", "adapter_config.json", "model_index.json")  # of a Hugging Face folder
 
 
 class _Choice(NamedTuple):
@@ -37,6 +39,12 @@ def identify(context: Context, depth: int = 0) -> Identified:
         raise detection.UnknownFormatError(f"{context.name}: {cause}")
     if format := detection.detect(context):
         return Identified(format, context)
+    if context.name in _SETTINGS_FILES and context.head_text.lstrip().startswith("{"):
+        from netloupe.formats.hugging_face.folders import weights_beside
+
+        owner = _moved(context, weights_beside(context), context.folder)
+        owner.opened_through = context.source
+        return identify(owner, depth)
     if structure := detection.find_structure(context):
         owner = _moved(context, structure, context.folder)
         owner.opened_through = context.source
@@ -78,6 +86,15 @@ def _moved(context: Context, source: Source, folder: Folder) -> Context:
     return Context(
         source, folder, weights=context.weights, graph=context.graph, stages=context.stages, catalogs=context.catalogs
     )
+
+
+def add_settings(context: Context, model: Model) -> None:
+    """Give bare weights under one of Hugging Face's usual names the settings in the config.json beside them."""
+    if model.semantics is None and "model." in context.name:
+        from netloupe.formats.hugging_face import config, names
+
+        if names.usual_name(context.name):
+            config.add_config(context, model)
 
 
 def other_models(found: Identified) -> Iterator[Finding]:

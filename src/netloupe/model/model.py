@@ -38,6 +38,8 @@ class Model:
         self.graphs = list(graphs) if graph in graphs else [graph, *graphs]
         """All graphs: phases, signatures, functions and the bodies of layers."""
         self.metadata = dict(metadata or {})
+        self.settings: Mapping[str, str] = {}
+        """The part of `metadata` that decides what is computed with bare weights, from a config.json."""
         self.findings = list(findings)
         """What reading has found. `netloupe.check` adds much more."""
         self.catalog = catalog

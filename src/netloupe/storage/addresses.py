@@ -37,6 +37,7 @@ class Address(NamedTuple):
             if re.match(r"[^/]*:.*@", path):
                 raise ModelError(f"{scheme}:// addresses can't hold a password. Set it in the environment instead.")
             path, query, *_ = *_STORE_QUERY.split(path, maxsplit=1), ""
+            path = path.rstrip("/") if scheme == "hf" else path  # a repository opens as a whole
         folder, _, leaf = path.rpartition("/")
         if not folder or not leaf:
             raise ModelError(f"{scheme}://{_without_password(path)}: names no file")

@@ -12,7 +12,7 @@ from netloupe.storage.folder import Folder
 from netloupe.storage.progress import Progress
 from netloupe.storage.remote_errors import AbsentError
 from netloupe.storage.services import RemoteFile, Service, connect
-from netloupe.storage.source import Source
+from netloupe.storage.source import IsFolderError, Source
 
 _BLOCK = 2**16
 _MOST_BLOCKS_AHEAD = 64
@@ -86,6 +86,6 @@ class _RemoteFolder(Folder):
             address = self._address.beside(parts)
             try:
                 self._found[parts] = _RemoteSource(address.name, self._service.open(address))
-            except AbsentError:
+            except (AbsentError, IsFolderError):
                 self._found[parts] = None
         return self._found[parts]

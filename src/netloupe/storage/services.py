@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from netloupe.errors import ModelError
 from netloupe.storage import remote_errors
 from netloupe.storage.addresses import Address
-from netloupe.storage.remote_errors import changed, explaining
+from netloupe.storage.remote_errors import AbsentError, changed, explaining
+from netloupe.storage.source import IsFolderError
 
 _EXTRA_PACKAGES = {"s3": " s3fs", "hf": " huggingface_hub"}
 
@@ -28,7 +29,7 @@ class Service(Protocol):
 
 def connect(address: Address) -> Service:
     try:
-        return _Web() if address.is_web else _S3() if address.scheme == "s3" else _Hub()
+        return _Web() if address.is_web else _S3() if address.scheme == "s3" else Hub()
     except ImportError:
         cure = 'pip install "netloupe[remote]"' + _EXTRA_PACKAGES.get(address.scheme, "")
         raise ModelError(f"{address}: opening {address.scheme} addresses needs more packages: {cure}") from None
@@ -57,9 +58,16 @@ class _Store:
         self._files = fsspec.filesystem(scheme, skip_instance_cache=True, **options)
 
     def names_beside(self, address: Address) -> list[str]:
+        return sorted(name for name, is_folder in self._list(address, address.folder).items() if not is_folder)
+
+    def entries(self, folder: Address, below: str) -> dict[str, bool]:
+        """For each name in a folder, or in one below it, whether it is a folder itself."""
+        return self._list(folder, f"{folder.path}/{below}".rstrip("/"))
+
+    def _list(self, address: Address, path: str) -> dict[str, bool]:
         with explaining(address):
-            entries = self._files.ls(address.folder, detail=True)
-        return sorted(entry["name"].rpartition("/")[2] for entry in entries if entry["type"] == "file")
+            entries = self._files.ls(path, detail=True)
+        return {entry["name"].rpartition("/")[2]: entry["type"] != "file" for entry in entries}
 
 
 class _S3(_Store):
@@ -89,7 +97,7 @@ class _S3File:
         return data
 
 
-class _Hub(_Store):
+class Hub(_Store):
     """huggingface_hub finds the file. It is read as a web address, since that library does not compare ETags."""
 
     def __init__(self) -> None:
@@ -100,6 +108,13 @@ class _Hub(_Store):
         from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined, import-not-found, unused-ignore]
 
         with explaining(address):
-            if self._files.info(address.path)["type"] != "file":
-                raise IsADirectoryError
+            try:
+                is_file = self._files.info(address.path)["type"] == "file"
+            except FileNotFoundError:
+                if "/" in address.folder:
+                    raise
+                cause = "no such repository or revision. If it is private or gated, set HF_TOKEN."
+                raise AbsentError(f"{address}: {cause}") from None
+            if not is_file:
+                raise IsFolderError(f"{address}: is a folder. Name a file inside it.")
             return self._web.open_url(address, self._files.url(address.path), build_hf_headers())

@@ -13,6 +13,10 @@ from netloupe.storage.names import from_system
 _BLOCK = 2**16
 
 
+class IsFolderError(ModelError):
+    """A folder was named where a file is needed."""
+
+
 class Source(ABC):
     """`name` is what messages call it. Safe to read from several threads."""
 
@@ -92,7 +96,7 @@ class FileSource(Source):
         except (OSError, ValueError) as error:
             raise ModelError(f"{path}: can't be read: {getattr(error, 'strerror', error)}") from None
         if stat.S_ISDIR(status.st_mode):
-            raise ModelError(f"{path}: is a folder. Name a model file inside it.")
+            raise IsFolderError(f"{path}: is a folder. Name a file inside it.")
         if not stat.S_ISREG(status.st_mode):
             raise ModelError(f"{path}: is not a regular file")
         super().__init__(from_system(path.name), status.st_size)

@@ -7,14 +7,14 @@ from typing import Any
 
 from netloupe import limits
 from netloupe.errors import ModelError
-from netloupe.formats import Context, detection
+from netloupe.formats import Context
 from netloupe.formats.arrays import byte_count, checked_shape
+from netloupe.formats.hugging_face.shards import Contents, metadata_texts, read_shards
 from netloupe.formats.safetensors.packing import unpack_weights
 from netloupe.formats.weights_only import cut_short, weights_model
 from netloupe.model import Details, Finding, Model, RawData, Tensor
-from netloupe.model.text import format_value, list_some, plural
+from netloupe.model.text import list_some, plural
 from netloupe.storage import Source, read_text
-from netloupe.storage.text import wide_or_marked_encoding
 from netloupe.wire.json_text import parse_json
 
 _LENGTH_BYTES = 8
@@ -36,56 +36,23 @@ _DTYPES = {
 
 def read_file(context: Context) -> Model:
     file = _File(context.source)
-    return _model(context, {tensor.name: tensor for tensor in file.tensors}, file.values, file.metadata, file.findings)
+    return _model(context, file.contents(), file.values)
 
 
 def read_index(context: Context) -> Model:
-    index = parse_json(read_text(context.source), context.name)
-    weight_map = index.get("weight_map")
-    if not isinstance(weight_map, dict) or not all(isinstance(shard, str) for shard in weight_map.values()):
-        raise ModelError(f"{context.name}: its weight_map does not give a file's name for each tensor")
-    shards: dict[str, list[str]] = {}
-    for name, shard in weight_map.items():
-        shards.setdefault(shard, []).append(name)
-    tensors: dict[str, Tensor] = {}
     values: dict[Tensor, Source] = {}
-    metadata: dict[str, str] = {}
-    findings: list[Finding] = []
-    if encoding := wide_or_marked_encoding(context.head):
-        message = f"{context.name} is saved as {encoding}, which JSON readers refuse. Save it as UTF-8 without a BOM."
-        findings.append(Finding("error", "runtime-rejects", message))
-    absent = []
-    for shard, names in shards.items():
-        try:
-            if source := context.companion(shard):
-                file = _open_shard(source, names)
-                tensors.update((tensor.name, tensor) for tensor in file.tensors)
-                values |= file.values
-                metadata |= file.metadata
-                findings += file.findings
-            else:
-                absent.append(shard)
-        except ModelError as error:
-            findings.append(Finding("error", "weight-file-damaged", str(error)))
-    if absent:
-        cause = f"{len(absent):,} of its {plural(len(shards), 'shard')} can't be found in its folder"
-        details: Details = {"count": len(absent), "total": len(shards)}
-        findings.append(
-            Finding("warning", "weights-missing", f"{context.name}: {cause}: {list_some(absent)}", details=details)
-        )
-    tensors.update({name: Tensor(name, None) for name in weight_map if name not in tensors})
-    metadata |= _texts(index.get("metadata"))
-    return _model(context, tensors, values, metadata, findings, plural(len(shards), "shard"))
+
+    def read_shard(source: Source) -> Contents:
+        file = _File(source)
+        values.update(file.values)
+        return file.contents()
+
+    contents, count = read_shards(context, read_shard)
+    return _model(context, contents, values, count)
 
 
-def _model(
-    context: Context,
-    tensors: dict[str, Tensor],
-    values: dict[Tensor, Source],
-    metadata: dict[str, str],
-    findings: list[Finding],
-    version: str = "",
-) -> Model:
+def _model(context: Context, contents: Contents, values: dict[Tensor, Source], version: str = "") -> Model:
+    tensors, metadata, findings = contents
     if packed := unpack_weights(context, tensors, values, findings):
         cause = f"it can't be told how many weights are packed into {list_some(packed)}, so the total is a lower bound"
         cure = (
@@ -103,21 +70,6 @@ def _model(
     )
 
 
-def _open_shard(source: Source, expected: list[str]) -> _File:
-    if cause := detection.impostor(Context(source)):
-        raise ModelError(f"{source.name}: {cause}")
-    file = _File(source)
-    held = {tensor.name for tensor in file.tensors}
-    if lacking := [name for name in expected if name not in held]:
-        message = f"{source.name}: lacks {list_some(lacking)}, which the index puts there. Is it another model's?"
-        file.findings.append(Finding("error", "weight-file-mismatch", message))
-    return file
-
-
-def _texts(metadata: object) -> dict[str, str]:
-    return {key: format_value(value) for key, value in metadata.items()} if isinstance(metadata, dict) else {}
-
-
 class _File:
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -126,7 +78,7 @@ class _File:
         header = parse_json(read_text(text), text.name)
         if not isinstance(header, dict):
             raise ModelError(f"{source.name}: its header, from byte {_LENGTH_BYTES}, is no JSON object")
-        self.metadata = _texts(header.pop("__metadata__", None))
+        self.metadata = metadata_texts(header.pop("__metadata__", None))
         limits.TENSORS.check(len(header), source.name)
         self.findings: list[Finding] = []
         self.values: dict[Tensor, Source] = {}
@@ -139,6 +91,9 @@ class _File:
         for code, name in self._unknown_types.items():
             message = f"{source.name}: values of type {code}, such as those of {name}, can't be read"
             self.findings.append(Finding("warning", "unknown-field", message))
+
+    def contents(self) -> Contents:
+        return Contents({tensor.name: tensor for tensor in self.tensors}, self.metadata, self.findings)
 
     def _tensor(self, name: str, entry: Any) -> Tensor:
         """A damaged entry gives a tensor with no more than can be trusted."""

@@ -1,0 +1,1 @@
+"""Hugging Face's folders: a config.json beside weights, which have a format of their own and may lie in shards."""

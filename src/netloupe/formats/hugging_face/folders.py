@@ -1,0 +1,88 @@
+"""Which file to read when a folder, or its config.json, is opened."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.errors import ModelError
+from netloupe.formats.context import Context
+from netloupe.formats.detection import UnknownFormatError, formats_named_by
+from netloupe.formats.hugging_face import names
+from netloupe.model import Details, Finding
+from netloupe.model.text import list_some
+from netloupe.storage import Source
+from netloupe.storage.listing import Listing
+
+_PICKLE_ENDINGS = (".pt", ".pth", ".ckpt")
+_SEARCH_DEPTH = 2  # reaches snapshots/COMMIT in the hub's cache
+_MOST_NAMED = 8
+
+
+def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
+    """The file that stands for a folder: the weights under their usual name, or else its only model file."""
+    candidates = _model_files(folder.files)
+    if names.PIPELINE_INDEX not in folder.files:
+        if main := names.main_weights(folder.files):
+            return main, _passed_over(folder.name, main, candidates)
+        if cause := _lost_index(folder.files):
+            raise ModelError(f"{folder.name}: {cause}")
+        if len(candidates) == 1:
+            return candidates[0], []
+    inner = [
+        path
+        for name, files in folder.below(_SEARCH_DEPTH).items()
+        for path in ([name] if names.main_weights(files) else [f"{name}/{file}" for file in _model_files(files)])
+    ]
+    if choices := [*inner, *candidates]:
+        cause = "holds several models. Open one of them" if len(choices) > 1 else "has its model further in. Open that"
+        raise ModelError(f"{folder.name}: {cause}: {list_some(choices, _MOST_NAMED)}")
+    if {names.CONFIG, names.ADAPTER_CONFIG, names.PIPELINE_INDEX} & set(folder.files):
+        raise ModelError(f"{folder.name}: {_no_weights(folder.files)}")
+    raise ModelError(f"{folder.name}: is a folder. Name a model file inside it.")
+
+
+def weights_beside(context: Context) -> Source:
+    """The weight file or index that belongs to the config.json that was opened."""
+    if context.name == names.PIPELINE_INDEX:
+        cause = "lists the models of a pipeline. Open the subfolder of one of them, such as its unet or transformer."
+        raise UnknownFormatError(f"{context.name}: {cause}")
+    listed = context.neighbours()
+    own = [name for name in listed or names.USUAL_WEIGHTS if names.config_of(name) == context.name]
+    # A web server's folder can't be listed, so each usual name is asked for.
+    for name in filter(None, [names.main_weights(own)] if listed else own):
+        if source := context.folder.open(name):
+            return source
+    raise UnknownFormatError(f"{context.name}: its folder {_lost_index(listed) or _no_weights(listed)}")
+
+
+def _model_files(files: Sequence[str]) -> list[str]:
+    """Those that have a model's name. Shards are left to their index, but GGUF's first part stands for all."""
+    return [
+        name
+        for name in files
+        if (names.usual_name(name) or formats_named_by(name) or name.endswith(_PICKLE_ENDINGS))
+        and (not names.is_shard(name) or (name.endswith(".gguf") and "-00001-of-" in name))
+    ]
+
+
+def _passed_over(folder: str, main: str, candidates: Sequence[str]) -> list[Finding]:
+    """A trainer leaves its optimiser and random state there too, which are not worth a mention."""
+    others = [name for name in candidates if name != main and not name.endswith(_PICKLE_ENDINGS)]
+    if not others:
+        return []
+    details: Details = {"count": len(others) + 1}
+    return [Finding("info", "several-models", f"{folder}: this is {main}, not {list_some(others)}.", details=details)]
+
+
+def _lost_index(files: Sequence[str]) -> str | None:
+    shards = [name for name in files if names.is_shard(name) and names.usual_name(names.unsharded(name))]
+    if not shards:
+        return None
+    index = f"{names.usual_name(names.unsharded(shards[0]))}.index.json"
+    return f"has shards such as {shards[0]}, but not their index, {index}. Is its download complete?"
+
+
+def _no_weights(files: Sequence[str]) -> str:
+    if others := _model_files(files):
+        return f"has no weights under a usual name, such as model.safetensors. Open {list_some(others)} instead."
+    return "has a model's settings, but no weights, such as model.safetensors. Is its download complete?"
