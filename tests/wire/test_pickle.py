@@ -49,7 +49,7 @@ def test_a_call_is_only_recorded(protocol):
     [
         (b"\x80\x04\x8e" + b"\xff" * 8, "ends at byte 11"),
         (b"\x80\x04h\x05.", "damaged"),
-        (b"\x80\x04\x82\x01.", "0x82"),
+        (b"\x80\x04\x82\x01.", "extension code>.1, which is refused"),
         (pickle.dumps({(1, 2): 3}), "no string"),
     ],
 )

@@ -27,6 +27,8 @@ Code = Literal[
     "needs-stage",
     "needs-fork",
     "several-models",  # in an archive, of which one opens
+    "unsafe-call",  # a pickle asks for a call that is not known to be harmless
+    "needs-code",  # a pickle holds objects of classes from outside PyTorch
     # The graph
     "undefined-value",
     "repeated-value",

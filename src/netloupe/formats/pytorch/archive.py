@@ -1,0 +1,53 @@
+"""The ZIP file that `torch.save`, TorchScript and `torch.export` write."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from netloupe.errors import ModelError
+from netloupe.storage import Source
+from netloupe.wire.zip import ZipArchive
+
+
+class Archive:
+    """Members are named without the top folder, which may have any name."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._zip = ZipArchive(source)
+        top, slash, _ = next(iter(self._zip.entries), "").partition("/")
+        self._top = top + slash if slash else ""
+        self.names = [name.removeprefix(self._top) for name in self._zip.entries if name.startswith(self._top)]
+
+    def __contains__(self, name: str) -> bool:
+        return self._top + name in self._zip.entries
+
+    def open(self, name: str) -> Source:
+        """A member's content. Nothing is read before its bytes are: each header would cost a request to a server."""
+        entry = self._zip.entries.get(self._top + name)
+        if entry is None:
+            raise ModelError(f"{self.source.name}: has no member {name[:200]}. The file is damaged.")
+        return _Member(self._zip, entry.name, f"{self.source.name}/{name}", entry.size)
+
+    def text(self, name: str) -> str:
+        """A member of one word, such as `version`; empty if there is none."""
+        return self.open(name).head(64).decode("utf-8", "replace").strip() if name in self else ""
+
+    @cached_property
+    def big_endian(self) -> bool:
+        return self.text("byteorder") == "big"
+
+
+class _Member(Source):
+    __slots__ = ("_content", "_path", "_zip")
+
+    def __init__(self, archive: ZipArchive, path: str, name: str, size: int) -> None:
+        super().__init__(name, size)
+        self._zip = archive
+        self._path = path
+        self._content: Source | None = None
+
+    def fetch(self, offset: int, length: int) -> bytes:
+        if self._content is None:
+            self._content = self._zip.open(self._path, self.name)
+        return self._content.fetch(offset, length)

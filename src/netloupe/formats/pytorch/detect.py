@@ -1,0 +1,59 @@
+"""Telling PyTorch's containers by their first bytes."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from netloupe.errors import LimitError, ModelError
+from netloupe.formats import Context
+
+Container = Literal["zip", "pickles", "pickle", "tar", "flatbuffer"]
+
+# The first pickle holds one number, in binary from protocol 2 on and else as text.
+_MAGIC_NUMBER = re.compile(
+    rb"(\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19|L119547037146038801333356L?\n)", re.S
+)
+_PICKLED_TORCH = re.compile(rb"ctorch[\w.]*\n\w+\n|\x8c.torch[\w.]*\x94\x8c", re.S)
+_FIRST_MEMBER = re.compile(
+    r"([^/]*/)?(data\.pkl|constants\.pkl|archive_format|serialized_exported_program\.json)"
+    r"|[^/]*/(data/(\d+|weights/.*|constants/.*|sample_inputs/.*|aotinductor/.*)|code/__torch__.*|\.data/.*)"
+)
+_TELLING_MEMBER = re.compile(
+    r"[^/]*/(data\.pkl|archive_format|\.data/extern_modules)|([^/]*/)?serialized_exported_program\.json"
+)
+
+
+def detect(context: Context) -> bool:
+    return container(context) is not None
+
+
+def container(context: Context) -> Container | None:
+    head = context.head
+    if head.startswith(b"PK\3\4"):
+        return "zip" if _is_torch_zip(context) else None
+    if _MAGIC_NUMBER.match(head):
+        return "pickles"
+    if head[4:8] == b"PTMF":
+        return "flatbuffer"
+    if head[257:262] == b"ustar" and b"sys_info\0" in (head[:9], head[1024:1033]):
+        return "tar"
+    if re.match(rb"\x80[\x02-\x05]", head) and _PICKLED_TORCH.search(head):
+        return "pickle"
+    return None
+
+
+def _is_torch_zip(context: Context) -> bool:
+    from netloupe.wire.zip import ZipArchive, first_entry_name
+
+    first = first_entry_name(context.head) or ""
+    if first.endswith(".npy"):
+        return False
+    try:
+        names = ZipArchive(context.source).entries
+    except LimitError:
+        raise
+    except ModelError:  # claimed, so that reading can say that it is cut short
+        return _FIRST_MEMBER.fullmatch(first) is not None
+    top = first.partition("/")[0]
+    return any(map(_TELLING_MEMBER.fullmatch, names)) or {f"{top}/model.json", f"{top}/version"} <= names.keys()

@@ -1,0 +1,80 @@
+"""PyTorch's pickles as inert values.
+
+Those are plain values, dicts, lists, tuples, a `StoredTensor` for each tensor, a `Global` for a dtype, class or
+function, and a `Call` for any other object, with its class as `name` and usually its attributes as `state`. They may
+be shared or hold themselves, so a walk over them needs a bound.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from netloupe.errors import ModelError
+from netloupe.formats.pytorch.archive import Archive
+from netloupe.formats.pytorch.callables import call_findings, unsafe_calls
+from netloupe.formats.pytorch.tensors import Storage, StoredTensor
+from netloupe.formats.pytorch.unpickler import TorchUnpickler
+from netloupe.model import Finding
+from netloupe.model.text import list_some, plural
+from netloupe.storage import Source
+from netloupe.wire.pickle import Call, Global, Key, LongText
+
+__all__ = ["Call", "Global", "Key", "LongText", "StoredTensor", "Unpickled", "read_saved", "unpickle"]
+
+
+class Unpickled(NamedTuple):
+    value: Any
+    findings: list[Finding]
+    """For calls that are not known to be harmless, and for tensors whose values the file lacks."""
+
+
+def unpickle(archive: Archive, member: str = "data.pkl", folder: str = "data", *, has_values: bool = True) -> Unpickled:
+    """A pickle whose storages are in `folder`. Pass `has_values=False` if they may be empty, as for traced inputs."""
+
+    def locate(storage: Storage) -> None:
+        path = f"{folder}/{storage.name}"
+        storage.source = archive.open(path) if path in archive else None
+        storage.big_endian = archive.big_endian
+
+    unpickler = TorchUnpickler(archive.open(member), locate, is_script="constants.pkl" in archive)
+    with _naming_calls(unpickler):
+        value = unpickler.load()
+    return _finish(value, unpickler, has_values)
+
+
+def read_saved(source: Source) -> Unpickled:
+    """A whole file of `torch.save`, in the zip form or the one before it, or else a bare pickle."""
+    if source.head(4) == b"PK\3\4":
+        return unpickle(Archive(source))
+    unpickler = TorchUnpickler(source)
+    with _naming_calls(unpickler):
+        value = unpickler.load_file()
+    return _finish(value, unpickler, True)
+
+
+def _finish(value: Any, unpickler: TorchUnpickler, has_values: bool) -> Unpickled:
+    name = unpickler.source.name
+    findings = call_findings(unpickler.uses, name)
+    if has_values and (cut_off := [tensor for tensor in unpickler.tensors if tensor.is_cut_off]):
+        storages = list(dict.fromkeys(tensor.storage.name for tensor in cut_off if tensor.storage))
+        cause = (
+            f"lacks the values of {plural(len(cut_off), 'tensor')}: storage {list_some(storages)} is missing or short"
+        )
+        findings.append(Finding("error", "weight-file-short", f"{name}: {cause}.", details={"count": len(cut_off)}))
+    return Unpickled(value, findings)
+
+
+@contextmanager
+def _naming_calls(unpickler: TorchUnpickler) -> Iterator[None]:
+    """Python makes each call as it comes to it, so a pickle that breaks later is no less dangerous."""
+    try:
+        yield
+    except ModelError as error:
+        if names := unsafe_calls(unpickler.uses):
+            warning = f"Before that it asks for a call of {list_some(names)}, so do not load it. Nothing was run."
+            raise type(error)(
+                f"{str(error).removesuffix('.')}{'' if str(error).endswith('?') else '.'} {warning}"
+            ) from None
+        raise
