@@ -298,7 +298,7 @@ def test_a_network_has_a_node_for_each_layer():
     ("op", "settings", "reason"),
     [
         ("F.dropout", "p=0.5 training=True", "random numbers"),
-        ("F.interpolate", "antialias=True mode=bilinear size=(2,2)", "antialias"),
+        ("F.interpolate", "align_corners=True antialias=True mode=bilinear size=(2,2)", "smooths"),
         ("F.upsample_nearest", "scale_factor=(1.1,1.1)", "different pixels"),
         ("pnnx.Expression", "expr=mystery(@0)", "mystery"),
     ],

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
-from netloupe.ops import Activation, Builder, Clip, Op, PRelu, Slot, Where, compose
-from netloupe.ops.compose import scaled, split_evenly
+from netloupe.ops import Activation, Builder, Clip, Op, PRelu, Reduce, Slot, Softmax, Where, compose
+from netloupe.ops.compose import UNARY_FORMULAS, reshape, scaled, split_evenly
 
 WITHOUT_SETTINGS: Mapping[str, Op] = {
     "relu": Activation("relu"),
@@ -22,6 +23,27 @@ WITHOUT_SETTINGS: Mapping[str, Op] = {
 }
 USUAL_SOFTPLUS_THRESHOLD = 20.0
 """From here on, log(1 + exp(x)) is x in float32 anyway."""
+
+
+def elu(graph: Builder, x: Slot, alpha: float, scale: float, input_scale: float) -> Slot:
+    """`input_scale` applies to negative values only. SELU and CELU are exported in this form."""
+    if input_scale == 1:
+        return graph.add(Activation("elu", alpha) if scale == 1 else Activation("selu", alpha, scale), x)
+    bent = scaled(graph, UNARY_FORMULAS["expm1"](graph, scaled(graph, x, input_scale)), alpha)
+    return scaled(graph, graph.add(Where(), graph.binary("greater", x, 0), x, bent), scale)
+
+
+def softmax(graph: Builder, x: Slot, dim: int, log: bool = False) -> Slot:
+    if x.shape == ():
+        return reshape(graph, graph.add(Softmax(dim, log), reshape(graph, x, (1,))), ())
+    return graph.add(Softmax(dim, log), x)
+
+
+def safe_softmax(graph: Builder, x: Slot, dim: int) -> Slot:
+    """Zeros, and not NaN, where all scores are minus infinity."""
+    largest = x if x.shape == () else graph.add(Reduce("max", (dim,), keeps_axes=True), x)
+    is_masked = graph.binary("equal", largest, -math.inf)
+    return graph.add(Where(), is_masked, graph.scalar(0, x.dtype), softmax(graph, x, dim))
 
 
 def softplus(graph: Builder, x: Slot, beta: float, threshold: float) -> Slot:

@@ -6,10 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from netloupe.dialects.aten.nearest import nearest
 from netloupe.dialects.aten.windows import adaptive_pool
-from netloupe.model import Details, Dim, format_shape
-from netloupe.ops import Builder, DepthToSpace, Resize, ShapeError, Slot, SpaceToDepth, compose
+from netloupe.model import Details, Dim, Fact, Shape, format_shape
+from netloupe.ops import Builder, DepthToSpace, OnnxOp, Resize, ShapeError, Slot, SpaceToDepth, compose
 from netloupe.ops.compose import reshape
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import with_rank
@@ -34,17 +36,15 @@ def interpolate(
     scale_factor: Sequence[float] = (),
     align_corners: bool = False,
     recompute_scale_factor: bool = False,
+    antialias: bool = False,
 ) -> Slot:
     """It takes `size` or `scale_factor`, with an element for each axis after the channels."""
     axes, sizes, scales = tuple(range(2, x.rank)), tuple(size), () if size else tuple(scale_factor)
     if not axes:
         details: Details = {"shape": x.shape}
         raise ShapeError(f"needs a batch, channels and positions, but gets {format_shape(x.shape)}", details=details)
-    in_float32 = with_rank(Resize("nearest", axes, sizes, scales).infer(x.fact).outputs[0].shape, x.rank)[2:]
-    before = x.known_shape[2:]
-    if scales:  # PyTorch multiplies in double precision
-        triples = zip(before, scales, in_float32, strict=True)
-        sizes = tuple(math.floor(old * scale) if isinstance(old, int) else new for old, scale, new in triples)
+    before, in_float32 = x.known_shape[2:], _sizes_in_onnx(x, sizes, scales)
+    sizes = scaled_sizes(x, scales) if scales else sizes
     if mode == "area":
         return adaptive_pool(graph, x, "average", sizes)
     if recompute_scale_factor or align_corners:
@@ -59,12 +59,38 @@ def interpolate(
     elif scales and any(old == new and scale != 1 for old, new, scale in zip(before, sizes, scales, strict=True)):
         graph.inexact("its scale moves the samples of an axis whose size stays")
     coordinates: Literal["align_corners", "half_pixel"] = "align_corners" if align_corners else "half_pixel"
-    return graph.add(Resize(mode, axes, () if scales else sizes, scales, coordinates), x)
+    op = Resize(mode, axes, () if scales else sizes, scales, coordinates)
+    if antialias:
+        op = replace(op, cubic_coefficient=-0.5, excludes_outside=True, antialias=True)
+        if align_corners:
+            graph.inexact("ONNX would place its samples elsewhere, since it both smooths and aligns the corners")
+    return graph.add(op, x)
+
+
+def scaled_sizes(x: Slot, scales: Sequence[float]) -> Shape:
+    """Of the axes after the channels. PyTorch multiplies in double precision."""
+    triples = zip(x.known_shape[2:], scales, _sizes_in_onnx(x, (), tuple(scales)), strict=True)
+    return tuple(math.floor(old * scale) if isinstance(old, int) else new for old, scale, new in triples)
+
+
+def _sizes_in_onnx(x: Slot, sizes: Shape, scales: tuple[float, ...]) -> Shape:
+    op = Resize("nearest", tuple(range(2, x.rank)), sizes, scales)
+    return with_rank(op.infer(x.fact).outputs[0].shape, x.rank)[2:]
 
 
 def grid_sample(graph: Builder, x: Slot, grid: Slot, mode: Mode, padding_mode: str, align_corners: bool) -> Slot:
     with_rank(x.shape or grid.shape, max(len(x.shape or grid.shape or ()), 4))
     return graph.named(compose.grid_sample(graph, x, grid, mode, padding_mode, align_corners), x.fact.axes)
+
+
+def affine_grid(graph: Builder, theta: Slot, size: Sequence[Dim], align_corners: bool) -> Slot:
+    """`size` is the shape of the images that the grid is for."""
+    batch, _, *spatial = with_rank(tuple(size), 5 if len(size) == 5 else 4)
+    grid = Fact((batch, *spatial, len(spatial)), theta.dtype)
+    if align_corners and 1 in spatial:
+        graph.inexact("ONNX can't align the corners of an axis of one element")
+    op = OnnxOp("AffineGrid", (grid,), (("align_corners", int(align_corners)),), since=20)
+    return graph.add(op, theta, graph.constant(size, "int64"))
 
 
 def pixel_shuffle(graph: Builder, x: Slot, factor: int, is_reverse: bool = False) -> Slot:

@@ -1,21 +1,22 @@
-"""PyTorch's normalisations, outside training."""
+"""PyTorch's normalisations."""
 
 from __future__ import annotations
 
 from netloupe import limits
-from netloupe.ops import LRN, Builder, LayerNorm, LpNorm, Slot
-from netloupe.ops.compose import flip
+from netloupe.ops import LRN, Builder, GroupNorm, LayerNorm, LpNorm, Reduce, Slot, Unary
+from netloupe.ops.compose import flip, moments
+from netloupe.ops.shapes import axis_index
 
 _MACHINE_EPSILONS = {"float32": 2.0**-23, "float64": 2.0**-52}
 
 
-def _last_axes(count: int) -> tuple[int, ...]:
+def last_axes(count: int) -> tuple[int, ...]:
     limits.RANK.check(count, "its input")
     return tuple(range(-count, 0))
 
 
 def layer_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, bias: Slot | None, eps: float) -> Slot:
-    return graph.add(LayerNorm(_last_axes(axis_count), eps), x, weight, bias)
+    return graph.add(LayerNorm(last_axes(axis_count), eps), x, weight, bias)
 
 
 def rms_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, eps: float | None) -> Slot:
@@ -24,7 +25,25 @@ def rms_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, eps:
         if x.dtype not in _MACHINE_EPSILONS:
             graph.inexact("it states no epsilon, and the default for its type depends on the version of PyTorch")
         eps = _MACHINE_EPSILONS.get(x.dtype or "", 0.0)
-    return graph.add(LayerNorm(_last_axes(axis_count), eps, centers=False), x, weight)
+    return graph.add(LayerNorm(last_axes(axis_count), eps, centers=False), x, weight)
+
+
+def by_batch_statistics(graph: Builder, x: Slot, weight: Slot | None, bias: Slot | None, eps: float) -> Slot:
+    """Batch normalisation in training. Of a single sample, it is how instance normalisation is exported."""
+    return graph.add(GroupNorm(None, eps, has_batch=x.rank > 2 and x.known_shape[0] == 1), x, weight, bias)
+
+
+def statistics(graph: Builder, x: Slot, axes: tuple[int, ...], eps: float, keeps_axes: bool) -> tuple[Slot, Slot]:
+    """The mean, and the inverse of the deviation."""
+    mean, variance = moments(graph, x, axes, keeps_axes)
+    return mean, graph.add(Unary("rsqrt"), graph.binary("add", variance, eps))
+
+
+def weight_norm(graph: Builder, v: Slot, g: Slot, dim: int) -> tuple[Slot, Slot]:
+    """The weight, and the norms of `v`. There is one for each index along `dim`; but for -1, one of the whole."""
+    axes = tuple(axis for axis in range(v.rank) if dim == -1 or axis != axis_index(dim, v.rank))
+    lengths = graph.add(Reduce("l2", axes, keeps_axes=True), v) if axes else graph.add(Unary("abs"), v)
+    return graph.binary("mul", v, graph.binary("div", g, lengths)), lengths
 
 
 def normalize(graph: Builder, x: Slot, p: float, dims: tuple[int, ...], eps: float) -> Slot:

@@ -1,43 +1,30 @@
-"""PyTorch's products with an addend, and its attention."""
+"""PyTorch's matrix products, and its look-up of learned vectors."""
 
 from __future__ import annotations
 
 import math
+import string
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal
 
-from netloupe.model import Dim
+from netloupe.model import Details, Dim
 from netloupe.ops import (
-    Attention,
     Builder,
-    Concat,
+    CumSum,
     Dense,
-    Expand,
-    Flatten,
+    Einsum,
     MatMul,
-    Pad,
-    Reduce,
+    ShapeError,
+    Slice,
     Slot,
-    Softmax,
+    Span,
+    UnknownShapeError,
+    Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import attend, reshape, scaled, split_heads, swap_axes
-from netloupe.ops.dims import per_group
-
-
-class Linear(NamedTuple):
-    weight: Slot
-    bias: Slot | None
-
-
-class AttentionWeights(NamedTuple):
-    query: Linear
-    key: Linear
-    value: Linear
-    output: Linear
-    bias_k: Slot | None = None
-    """With `bias_v`, a learned key and value after the given ones."""
-    bias_v: Slot | None = None
+from netloupe.ops.compose import divide_unless_zero, filled, scaled, scatter
+from netloupe.ops.dims import difference, total
+from netloupe.ops.shapes import axis_index, axis_indices, with_rank
 
 
 def linear(graph: Builder, x: Slot, weight: Slot, bias: Slot | None) -> Slot:
@@ -47,9 +34,9 @@ def linear(graph: Builder, x: Slot, weight: Slot, bias: Slot | None) -> Slot:
     return graph.binary("add", result, bias) if bias else result
 
 
-def addmm(graph: Builder, addend: Slot, left: Slot, right: Slot, beta: float, alpha: float) -> Slot:
-    """Also `baddbmm`."""
-    result = scaled(graph, graph.add(MatMul(), left, right), alpha)
+def add_to_product(graph: Builder, addend: Slot, product: Slot, beta: float, alpha: float) -> Slot:
+    """beta × addend + alpha × product, as in `addmm`."""
+    result = scaled(graph, product, alpha)
     if beta == 0 or result.shape is None:  # not even a NaN of the addend gets through a beta of 0
         return result
     if addend.shape is None:
@@ -57,65 +44,71 @@ def addmm(graph: Builder, addend: Slot, left: Slot, right: Slot, beta: float, al
     return graph.binary("add", result, scaled(graph, addend, beta))
 
 
-def multi_head_attention(
+def tensordot(graph: Builder, left: Slot, right: Slot, left_dims: Sequence[int], right_dims: Sequence[int]) -> Slot:
+    if len(left_dims) != len(right_dims):
+        details: Details = {"value": len(left_dims), "expected": len(right_dims), "unit": "axes"}
+        message = f"sums over {len(left_dims)} axes of one input, but {len(right_dims)} of the other"
+        raise ShapeError(message, "invalid-attribute", details=details)
+    letters = _letters(left.rank + right.rank)
+    first, second = letters[: left.rank], list(letters[left.rank :])
+    for left_dim, right_dim in zip(left_dims, right_dims, strict=True):
+        second[axis_index(right_dim, right.rank)] = first[axis_index(left_dim, left.rank)]
+    kept = "".join(letter for letter in (*first, *second) if (letter in first) != (letter in second))
+    return graph.add(Einsum(f"{first},{''.join(second)}->{kept}"), left, right)
+
+
+def trilinear(graph: Builder, factors: Sequence[Slot], new_axes: Sequence[Sequence[int]], dims: Sequence[int]) -> Slot:
+    """Each of three factors gains its new axes, and their product is summed over `dims`."""
+    letters = _letters(factors[0].rank + len(new_axes[0]))
+
+    def without(axes: Sequence[int]) -> str:
+        gone = axis_indices(axes, len(letters))
+        return "".join(letter for axis, letter in enumerate(letters) if axis not in gone)
+
+    first, second, third, result = map(without, (*new_axes, dims))
+    partial = "".join(letter for letter in letters if letter in first + second and letter in third + result)
+    pair = graph.add(Einsum(f"{first},{second}->{partial}"), *factors[:2])
+    return graph.add(Einsum(f"{partial},{third}->{result}"), pair, factors[2])
+
+
+def bilinear(graph: Builder, left: Slot, right: Slot, weight: Slot, bias: Slot | None) -> Slot:
+    pair = graph.add(Einsum("...i,oij->...oj"), left, weight)
+    result = graph.add(Einsum("...oj,...j->...o"), pair, right)
+    return graph.binary("add", result, bias) if bias else result
+
+
+def _letters(count: int) -> str:
+    if count > len(string.ascii_letters):
+        raise UnknownShapeError(f"its inputs have {count} axes")
+    return string.ascii_letters[:count]
+
+
+def embedding_bag(
     graph: Builder,
-    inputs: Sequence[Slot],
-    weights: AttentionWeights,
-    heads: int,
-    *,
-    batch_first: bool,
-    add_zero_attn: bool = False,
-    attn_mask: Slot | None = None,
-    key_padding_mask: Slot | None = None,
-    need_weights: bool = False,
-) -> list[Slot]:
-    """`inputs` are the query, the key and the value. The weights of the keys, averaged over the heads, may follow."""
-    swaps = not batch_first and inputs[0].rank == 3
-    turned = {x: swap_axes(graph, x, 0, 1) if swaps else x for x in dict.fromkeys(inputs)}
-    query, key, value = (linear(graph, turned[x], *each) for x, each in zip(inputs, weights[:3], strict=True))
-    mask, added = _joint_mask(graph, query, heads, attn_mask, key_padding_mask), 0
-    if weights.bias_k and weights.bias_v:
-        key, value, added = _with_step(graph, key, weights.bias_k), _with_step(graph, value, weights.bias_v), 1
-    if add_zero_attn:
-        key, value, added = _padded(graph, key, -2, 1), _padded(graph, value, -2, 1), added + 1
-    mask = _padded(graph, mask, -1, added) if mask and added else mask
-    result = linear(graph, attend(graph, Attention(), heads, query, key, value, mask), *weights.output)
-    results = [swap_axes(graph, result, 0, 1) if swaps else result]
-    return [*results, _mean_weights(graph, query, key, mask, heads)] if need_weights else results
+    rows: Slot,
+    offsets: Slot,
+    function: Literal["sum", "mean", "max"],
+    is_padding: Slot | None,
+    include_last_offset: bool,
+) -> Slot:
+    """Combines the rows from each offset up to the next. A bag without rows gives zeros."""
+    (length, width), (count,) = with_rank(rows.shape, 2), with_rank(offsets.shape, 1)
+    ones = filled(graph, [count], 1, "int64")
+    starts = scatter(graph, filled(graph, [total((length, 1))], 0, "int64"), offsets, ones, axis=0, reduction="add")
+    bags = graph.binary("sub", graph.add(Slice((Span(0, 0, -1),)), graph.add(CumSum(0), starts)), 1)
+    # One more bag takes the padding, and what lies after the last offset.
+    count = difference(count, int(include_last_offset))
+    bags = graph.add(Where(), is_padding, graph.scalar(count, "int64"), bags) if is_padding else bags
 
+    def combined(values: Slot, columns: Dim, start: float, reduction: str) -> Slot:
+        empty = filled(graph, (total((count, 1)), columns), start, rows.dtype)
+        full = scatter(graph, empty, graph.add(Unsqueeze((1,)), bags), values, reduction=reduction)
+        return graph.add(Slice((Span(0, 0, -1),)), full)
 
-def _padded(graph: Builder, x: Slot, axis: int, count: int) -> Slot:
-    return graph.add(Pad(tuple((0, count if each == axis else 0) for each in range(-x.rank, 0))), x)
-
-
-def _with_step(graph: Builder, x: Slot, step: Slot) -> Slot:
-    for_each_sample = graph.add(Expand((*x.known_shape[:-2], 1, 1)), graph.add(Flatten(), step))
-    return graph.add(Concat(-2), x, for_each_sample)
-
-
-def _joint_mask(graph: Builder, query: Slot, heads: int, by_pair: Slot | None, by_key: Slot | None) -> Slot | None:
-    """What is added to the scores. Unlike in `Attention`, a boolean mask is true where a key is hidden."""
-
-    def addend(mask: Slot, shape: Sequence[Dim] | None) -> Slot:
-        mask = reshape(graph, mask, shape) if shape else mask
-        if mask.dtype != "bool":
-            return mask
-        return graph.add(Where(), mask, graph.scalar(-math.inf, query.dtype), graph.scalar(0, query.dtype))
-
-    if by_pair:
-        has_samples = len(by_pair.shape or ()) == 3 and query.rank == 3
-        by_pair = addend(by_pair, (-1, heads, *by_pair.known_shape[1:]) if has_samples else None)
-    if by_key:
-        by_key = addend(by_key, (*by_key.known_shape[:-1], 1, 1, *by_key.known_shape[-1:]))
-    return graph.binary("add", by_pair, by_key) if by_pair and by_key else by_pair or by_key
-
-
-def _mean_weights(graph: Builder, query: Slot, key: Slot, mask: Slot | None, heads: int) -> Slot:
-    """`Attention` does not give them, so they are worked out again. That is no further cost of the layer."""
-    macs, width = graph.macs, per_group(query.known_shape[-1], heads, "features")
-    query, key = split_heads(graph, query, heads), split_heads(graph, key, heads)
-    scores = graph.add(MatMul(transposes_right=True), query, key)
-    scores = graph.binary("div", scores, graph.binary("pow", graph.scalar(width, query.dtype), 0.5))
-    shares = graph.add(Softmax(-1), graph.binary("add", scores, mask) if mask else scores)
-    graph.macs = macs
-    return graph.add(Reduce("mean", (-3,)), shares)
+    if function == "sum":
+        return combined(rows, width, 0, "add")
+    sizes = combined(filled(graph, (length, 1), 1, rows.dtype), 1, 0, "add")
+    if function == "mean":
+        return divide_unless_zero(graph, combined(rows, width, 0, "add"), sizes)
+    largest = combined(rows, width, -math.inf, "max")
+    return graph.add(Where(), graph.binary("equal", sizes, 0), graph.scalar(0, rows.dtype), largest)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from netloupe.ops import Activation, Builder, Concat, Flatten, Recurrent, Slot, Squeeze, Unsqueeze
 from netloupe.ops.compose import reorder_gates, split_evenly, stack, swap_axes
 
 Cell = Literal["rnn", "gru", "lstm"]
+CELLS: Mapping[str, Cell] = {"rnn": "rnn", "gru": "gru", "lstm": "lstm"}
+"""By a layer's kind."""
+MAX_LAYERS = 64
 _GATE_ORDERS = {"gru": ("rzh", "zrh"), "lstm": ("ifco", "iofc")}
 """PyTorch's, and that of `Recurrent`."""
 

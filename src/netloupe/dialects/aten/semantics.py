@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from netloupe.dialects.aten.lower import (
     activations,
     arithmetic,
+    attention,
     control,
     images,
     indexing,
+    losses,
     movement,
     norms,
     numbers,
@@ -17,6 +19,7 @@ from netloupe.dialects.aten.lower import (
     quantized,
     recurrent,
     reductions,
+    signals,
     tensors,
     windows,
 )
@@ -28,9 +31,11 @@ from netloupe.rules import Semantics
 _FAMILIES = (
     activations,
     arithmetic,
+    attention,
     control,
     images,
     indexing,
+    losses,
     movement,
     norms,
     numbers,
@@ -38,6 +43,7 @@ _FAMILIES = (
     quantized,
     recurrent,
     reductions,
+    signals,
     tensors,
     windows,
 )

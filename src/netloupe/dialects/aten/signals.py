@@ -1,12 +1,16 @@
-"""PyTorch's short-time Fourier transform."""
+"""PyTorch's short-time Fourier transform, and its windows."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from netloupe.dialects.aten.movement import PadMode, pad
 from netloupe.dialects.aten.tensors import full
-from netloupe.model import Fact
-from netloupe.ops import Builder, OnnxOp, Slot, Squeeze, Unsqueeze, Window
-from netloupe.ops.compose import swap_axes
+from netloupe.model import Dim, Fact
+from netloupe.ops import Builder, OnnxOp, Slot, Squeeze, Unary, Unsqueeze, Window
+from netloupe.ops.compose import cast, positions, scaled, swap_axes
+from netloupe.ops.dims import difference
 from netloupe.ops.shapes import with_rank
 
 
@@ -34,3 +38,17 @@ def stft(
     result = swap_axes(graph, graph.add(op, graph.add(Unsqueeze((2,)), signals), step, window, frame), 1, 2)
     result = graph.binary("mul", result, n_fft**-0.5) if normalized else result
     return graph.add(Squeeze((0,)), result) if x.rank == 1 else result
+
+
+def cosine_window(graph: Builder, length: Dim, weights: Sequence[float], periodic: bool, dtype: str | None) -> Slot:
+    """weights[0] - weights[1] × cos(t) + weights[2] × cos(2t)…, as t goes round once."""
+    if length == 1:
+        return full(graph, [1], 1, dtype)
+    exact = "float64" if dtype == "float64" else "float32"
+    period = cast(graph, graph.scalar(length if periodic else difference(length, 1), "int64"), exact)
+    turns = graph.binary("div", positions(graph, length, exact), period)
+    window = graph.scalar(weights[0], exact)
+    for order, weight in enumerate(weights[1:], 1):
+        wave = graph.add(Unary("cos"), scaled(graph, turns, math.tau * order))
+        window = graph.binary("add", window, scaled(graph, wave, weight * (-1) ** order))
+    return cast(graph, window, dtype)

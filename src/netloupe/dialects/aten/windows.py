@@ -15,13 +15,14 @@ from netloupe.ops import (
     Builder,
     Conv,
     ConvTranspose,
+    Flatten,
     OnnxOp,
     Pool,
     Slot,
     Window,
 )
-from netloupe.ops.compose import max_pool_indices, onnx_window_attributes
-from netloupe.ops.dims import per_group
+from netloupe.ops.compose import filled, max_pool_indices, onnx_window_attributes, reshape, scatter
+from netloupe.ops.dims import per_group, product
 from netloupe.ops.shapes import image_layout, with_rank
 
 Padding = Sequence[int] | Literal["same"]
@@ -137,3 +138,12 @@ def avg_pool(
 
 def adaptive_pool(graph: Builder, x: Slot, function: Literal["max", "average"], output_size: Sequence[Dim]) -> Slot:
     return graph.add(AdaptivePool(function, tuple(output_size), layout_of(x, len(output_size))), x)
+
+
+def max_unpool(graph: Builder, x: Slot, indices: Slot, output_size: Sequence[Dim]) -> Slot:
+    count = len(output_size)
+    leading = with_rank(x.shape, len(layout_of(x, count)))[:-count]
+    zeros = filled(graph, (*leading, product(output_size)), 0, x.dtype)
+    places, values = (graph.add(Flatten(-count, -1), each) for each in (indices, x))
+    image = reshape(graph, scatter(graph, zeros, places, values, axis=-1), (*leading, *output_size))
+    return graph.named(image, x.fact.axes)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from netloupe.dialects.aten.arithmetic import Operand
+from netloupe.dialects.aten.catalog import OperatorExtra
 from netloupe.dialects.aten.dtypes import SCALAR_TYPES
 from netloupe.model import Details, Dim, Fact, Shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
@@ -65,6 +66,8 @@ def items(layer: Layer, name: str) -> list[Any]:
 
 def parameter(layer: Layer, name: str, position: int | None = None) -> Slot | None:
     """A module holds it as a weight, and a function takes it as an input."""
+    if OperatorExtra.of(layer.operator).signatures:  # its stored weights are only those of its inputs
+        return named_input(layer, name)
     if layer.has_weight(name):
         if name == "bias":  # the attribute of that name says that there is one
             layer.ignore(name)

@@ -1,10 +1,25 @@
-"""Normalisations."""
+"""Normalisations and dropout."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from netloupe.dialects.aten import norms
-from netloupe.dialects.aten.lower.arguments import integers, keeps_shape, parameter, required_parameter, sizes
-from netloupe.ops import BatchNorm, Builder, GroupNorm, Layer, Slot
+from netloupe.dialects.aten.lower.arguments import (
+    integer,
+    keeps_shape,
+    named_input,
+    parameter,
+    required_parameter,
+    sizes,
+)
+from netloupe.dialects.aten.lower.results import with_training_results
+from netloupe.dialects.aten.lower.settings import count
+from netloupe.model import Fact
+from netloupe.ops import BatchNorm, Builder, GroupNorm, Identity, Layer, Reshape, Slot
+from netloupe.ops.compose import filled
+from netloupe.ops.op import like
+from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -17,15 +32,45 @@ def _affine(layer: Layer) -> tuple[Slot | None, Slot | None]:
     return parameter(layer, "weight"), parameter(layer, "bias")
 
 
+def _epsilon(layer: Layer) -> float:
+    return layer.real("eps", _USUAL_EPSILON)
+
+
 def _by_stored_statistics(layer: Layer, graph: Builder, axis: int) -> Slot:
     statistics = required_parameter(layer, "running_mean"), required_parameter(layer, "running_var")
-    return graph.add(BatchNorm(axis, layer.real("eps", _USUAL_EPSILON)), layer.input(), *_affine(layer), *statistics)
+    return graph.add(BatchNorm(axis, _epsilon(layer)), layer.input(), *_affine(layer), *statistics)
+
+
+def _ignore_stored_statistics(layer: Layer) -> None:
+    """For a layer that only updates them."""
+    for name in ("running_mean", "running_var"):
+        parameter(layer, name)
+
+
+def _ignore_momentum(layer: Layer) -> None:
+    layer.ignore("momentum")
+    named_input(layer, "momentum")
+
+
+@keeps_shape
+def _batch_norm(layer: Layer, graph: Builder) -> Slot:
+    _ignore_momentum(layer)
+    if not layer.flag("training"):
+        return _by_stored_statistics(layer, graph, 1)
+    _ignore_stored_statistics(layer)
+    return norms.by_batch_statistics(graph, layer.input(), *_affine(layer), _epsilon(layer))
 
 
 @lowers("batch_norm")
-@keeps_shape
-def batch_norm(layer: Layer, graph: Builder) -> Slot:
-    return _by_stored_statistics(layer, graph, 1)
+def batch_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, results = layer.input(), [_batch_norm(layer, graph)]
+    if layer.output_count <= 1:
+        return results
+    vector = Fact((size_along(x.shape, 1),), x.dtype)
+    if not layer.flag("training"):  # the size of the saved statistics then depends on the device
+        return with_training_results(layer, graph, results, *[Fact((None,), x.dtype)] * 2, vector, vector)
+    results += norms.statistics(graph, x, (0, *range(2, x.rank)), _epsilon(layer), keeps_axes=False)
+    return with_training_results(layer, graph, results, vector, vector)
 
 
 @lowers("instance_norm")
@@ -33,44 +78,71 @@ def batch_norm(layer: Layer, graph: Builder) -> Slot:
 def instance_norm(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
     has_batch = x.shape is None or len(x.shape) != _RANKS_WITHOUT_BATCH.get(layer.alias)
-    if layer.flag("track_running_stats"):
+    _ignore_momentum(layer)
+    if layer.flag("track_running_stats") or not layer.flag("use_input_stats", True):
         return _by_stored_statistics(layer, graph, int(has_batch))
-    for name in ("running_mean", "running_var"):  # the function only updates them
-        parameter(layer, name)
-    op = GroupNorm(None, layer.real("eps", _USUAL_EPSILON), int(has_batch), has_batch)
-    return graph.add(op, x, *_affine(layer))
+    _ignore_stored_statistics(layer)
+    return graph.add(GroupNorm(None, _epsilon(layer), int(has_batch), has_batch), x, *_affine(layer))
+
+
+def _groups(layer: Layer, graph: Builder) -> int:
+    return count(layer, graph, "group" if layer.defines("group") else "num_groups")
+
+
+@keeps_shape
+def _group_norm(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(GroupNorm(_groups(layer, graph), _epsilon(layer)), layer.input(), *_affine(layer))
 
 
 @lowers("group_norm")
+def group_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    result = _group_norm(layer, graph)
+    if layer.output_count <= 1:
+        return [result]
+    by_group = graph.add(Reshape((0, _groups(layer, graph), -1), copies_zeros=True), layer.input())
+    return [result, *norms.statistics(graph, by_group, (2,), _epsilon(layer), keeps_axes=False)]
+
+
+def _axis_count(layer: Layer, graph: Builder) -> int:
+    return len(sizes(layer, graph, "normalized_shape"))
+
+
 @keeps_shape
-def group_norm(layer: Layer, graph: Builder) -> Slot:
-    op = GroupNorm(layer.count("num_groups"), layer.real("eps", _USUAL_EPSILON))
-    return graph.add(op, layer.input(), *_affine(layer))
+def _layer_norm(layer: Layer, graph: Builder) -> Slot:
+    return norms.layer_norm(graph, layer.input(), _axis_count(layer, graph), *_affine(layer), _epsilon(layer))
 
 
 @lowers("layer_norm")
+def layer_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    result = _layer_norm(layer, graph)
+    if layer.output_count <= 1:
+        return [result]
+    axes = norms.last_axes(_axis_count(layer, graph))
+    return [result, *norms.statistics(graph, layer.input(), axes, _epsilon(layer), keeps_axes=True)]
+
+
 @keeps_shape
-def layer_norm(layer: Layer, graph: Builder) -> Slot:
-    count = len(sizes(layer, graph, "normalized_shape"))
-    return norms.layer_norm(graph, layer.input(), count, *_affine(layer), layer.real("eps", _USUAL_EPSILON))
+def _rms_norm(layer: Layer, graph: Builder) -> Slot:
+    weight, eps = parameter(layer, "weight"), layer.optional_real("eps")
+    return norms.rms_norm(graph, layer.input(), _axis_count(layer, graph), weight, eps)
 
 
 @lowers("rms_norm")
-@keeps_shape
-def rms_norm(layer: Layer, graph: Builder) -> Slot:
-    count = len(sizes(layer, graph, "normalized_shape"))
-    return norms.rms_norm(graph, layer.input(), count, parameter(layer, "weight"), layer.optional_real("eps"))
+def rms_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return with_training_results(layer, graph, [_rms_norm(layer, graph)])
 
 
-@lowers("normalize")
-@keeps_shape
-def normalize(layer: Layer, graph: Builder) -> Slot:
-    dims = integers(layer, graph, "dim", (1,))
-    return norms.normalize(graph, layer.input(), layer.real("p", 2), dims, layer.real("eps", 1e-12))
+@lowers("weight_norm")
+def weight_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return norms.weight_norm(graph, layer.input(), layer.input(1), integer(layer, graph, "dim"))
 
 
-@lowers("local_response_norm")
-@keeps_shape
-def local_response_norm(layer: Layer, graph: Builder) -> Slot:
-    settings = layer.count("size"), layer.real("alpha", 1e-4), layer.real("beta", 0.75), layer.real("k", 1)
-    return norms.local_response_norm(graph, layer.input(), *settings)
+@lowers("dropout")
+def dropout(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x = layer.input()
+    layer.ignore("p")
+    is_never = not named_input(layer, "p") and layer.raw("p") == 0
+    if layer.flag("train" if layer.defines("train") else "training") and not is_never:
+        return graph.opaque("it draws random numbers", [x], like(x.fact), like(x.fact, "bool"))
+    result = graph.add(Identity(), x)
+    return [result, filled(graph, x.known_shape, True, "bool")] if layer.output_count > 1 else [result]

@@ -1,21 +1,23 @@
-"""Matrix products, attention and recurrent layers."""
+"""Matrix products, distances between vectors, and the look-up of learned vectors."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from netloupe.dialects.aten import products, recurrent
-from netloupe.dialects.aten.lower.arguments import named_input, parameter, required_parameter
-from netloupe.dialects.aten.products import AttentionWeights, Linear
-from netloupe.ops import Attention, Builder, Einsum, Layer, MatMul, Slot, UnknownShapeError
-from netloupe.ops.compose import split_evenly
-from netloupe.ops.products import GATES
+from netloupe.dialects.aten import arithmetic, products, reductions
+from netloupe.dialects.aten.lower.arguments import integer, integers, named_input, parameter, required_parameter
+from netloupe.dialects.aten.lower.results import with_training_results
+from netloupe.dialects.aten.lower.settings import real
+from netloupe.model import Fact
+from netloupe.ops import Builder, Einsum, Expand, Gather, Layer, LpNorm, MatMul, Reduce, Slot, Unsqueeze
+from netloupe.ops.compose import cast
+from netloupe.ops.shapes import broadcast, size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_CELLS: Mapping[str, recurrent.Cell] = {"rnn": "rnn", "gru": "gru", "lstm": "lstm"}
-_MAX_LAYERS = 64
+_BAG_FUNCTIONS: Mapping[str, Literal["sum", "mean", "max"]] = {"sum": "sum", "mean": "mean", "max": "max"}
 
 
 @lowers("linear")
@@ -23,15 +25,47 @@ def linear(layer: Layer, graph: Builder) -> Slot:
     return products.linear(graph, layer.input(), required_parameter(layer, "weight", 1), parameter(layer, "bias", 2))
 
 
+@lowers("bilinear")
+def bilinear(layer: Layer, graph: Builder) -> Slot:
+    return products.bilinear(graph, layer.input(), layer.input(1), layer.input(2), named_input(layer, "bias"))
+
+
+@lowers("trilinear")
+def trilinear(layer: Layer, graph: Builder) -> Slot:
+    *new_axes, dims = (integers(layer, graph, name, ()) for name in ("expand1", "expand2", "expand3", "sumdim"))
+    return products.trilinear(graph, [layer.input(index) for index in range(3)], new_axes, dims)
+
+
 @lowers("matrix_product")
 def matrix_product(layer: Layer, graph: Builder) -> Slot:
     return graph.add(MatMul(), layer.input(), layer.input(1))
 
 
-@lowers("add_matmul")
+@lowers("add_matmul", "add_summed_matmul")
 def add_matmul(layer: Layer, graph: Builder) -> Slot:
-    factors = layer.real("beta", 1), layer.real("alpha", 1)
-    return products.addmm(graph, layer.input(), layer.input(1), layer.input(2), *factors)
+    addend, result = layer.input(), graph.add(MatMul(), layer.input(1), layer.input(2))
+    if layer.operator.rule == "add_summed_matmul":
+        result = graph.add(Reduce("sum", (0,)), result)
+    return products.add_to_product(graph, addend, result, real(layer, graph, "beta", 1), real(layer, graph, "alpha", 1))
+
+
+@lowers("outer")
+def outer(layer: Layer, graph: Builder) -> Slot:
+    return arithmetic.binary(graph, "mul", graph.add(Unsqueeze((1,)), layer.input()), layer.input(1))
+
+
+@lowers("inner")
+def inner(layer: Layer, graph: Builder) -> Slot:
+    left, right = layer.input(), layer.input(1)
+    if not left.rank or not right.rank:
+        return arithmetic.binary(graph, "mul", left, right)
+    return products.tensordot(graph, left, right, [-1], [-1])
+
+
+@lowers("tensordot")
+def tensordot(layer: Layer, graph: Builder) -> Slot:
+    dims = integers(layer, graph, "dims_self", ()), integers(layer, graph, "dims_other", ())
+    return products.tensordot(graph, layer.input(), layer.input(1), *dims)
 
 
 @lowers("einsum")
@@ -39,83 +73,51 @@ def einsum(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Einsum(layer.text("equation")), *layer.inputs())
 
 
-@lowers("scaled_dot_product")
-def scaled_dot_product(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("enable_gqa")  # the numbers of heads tell
-    if layer.real("dropout_p", 0):
-        graph.inexact("it draws random numbers")
-    op = Attention(layer.optional_real("scale"), layer.flag("is_causal"))
-    return graph.add(op, layer.input(), layer.input(1), layer.input(2), named_input(layer, "attn_mask", 3))
+@lowers("cosine_similarity")
+def cosine_similarity(layer: Layer, graph: Builder) -> Slot:
+    pair, dim = (layer.input(), layer.input(1)), integer(layer, graph, "dim")
+    shape = broadcast(x.known_shape for x in pair) or ()
+    op = LpNorm((dim,), 2, real(layer, graph, "eps"), "least_norm")
+    left, right = (graph.add(op, x if x.shape == shape else graph.add(Expand(shape), x)) for x in pair)
+    return graph.add(Reduce("sum", (dim,)), arithmetic.binary(graph, "mul", left, right))
 
 
-@lowers("multi_head_attention")
-def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """pnnx leaves out a key that is the query, and a value that is the key."""
-    width, query = layer.count("embed_dim"), layer.input()
-    widths = width, layer.count("kdim", width), layer.count("vdim", width)
-    mask, key = named_input(layer, "attn_mask"), named_input(layer, "key", 1) or query
-    if not mask and key.shape and query.shape and len(key.shape) != len(query.shape):
-        mask, key = key, query
-    if not layer.states("num_heads"):
-        graph.inexact("it does not say how many heads it has")
-    if query.shape is None or key.shape is None:
-        return [graph.unknown(query, query.shape, macs=None)]
-    return products.multi_head_attention(
-        graph,
-        (query, key, named_input(layer, "value", 2) or key),
-        _attention_weights(layer, graph, widths),
-        layer.count("num_heads", 1),
-        batch_first=layer.flag("batch_first"),
-        add_zero_attn=layer.flag("add_zero_attn"),
-        attn_mask=mask,
-        key_padding_mask=named_input(layer, "key_padding_mask", 3),
-        need_weights=layer.output_count > 1,
-    )
+@lowers("pairwise_distance")
+def pairwise_distance(layer: Layer, graph: Builder) -> Slot:
+    differences = arithmetic.binary(graph, "sub", layer.input(), layer.input(1))
+    differences = arithmetic.binary(graph, "add", differences, real(layer, graph, "eps"))
+    return reductions.norm(graph, differences, real(layer, graph, "p"), (-1,), layer.flag("keepdim"))
 
 
-def _attention_weights(layer: Layer, graph: Builder, widths: tuple[int, int, int]) -> AttentionWeights:
-    """`widths` are those of the query, the key and the value."""
-    width = widths[0]
-    if layer.has_weight("in_proj_weight"):
-        kernels = split_evenly(graph, layer.weight("in_proj_weight", (3 * width, width)), 0, 3)
-    else:
-        kernels = tuple(layer.weight(f"{of}_proj_weight", (width, n)) for of, n in zip("qkv", widths, strict=True))
-    layer.ignore("bias")
-    bias = layer.optional_weight("in_proj_bias", (3 * width,))
-    query, key, value = map(Linear, kernels, split_evenly(graph, bias, 0, 3) if bias else [None] * 3)
-    output = Linear(layer.weight("out_proj.weight", (width, width)), layer.optional_weight("out_proj.bias", (width,)))
-    learned = [layer.weight(f"bias_{of}", (1, 1, width)) for of in "kv" if layer.flag("add_bias_kv")]
-    return AttentionWeights(query, key, value, output, *learned)
+@lowers("all_distances")
+def all_distances(layer: Layer, graph: Builder) -> Slot:
+    left, right = graph.add(Unsqueeze((-2,)), layer.input()), graph.add(Unsqueeze((-3,)), layer.input(1))
+    return reductions.norm(graph, graph.binary("sub", left, right), real(layer, graph, "p"), (-1,), False)
 
 
-@lowers("recurrent")
-def recurrent_layers(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    cell = _CELLS.get(layer.kind, "lstm")
-    hidden, count = layer.count("hidden_size"), layer.count("num_layers", 1)
-    if count > _MAX_LAYERS:
-        raise UnknownShapeError(f"it has {count:,} layers")
-    projected = layer.integer("proj_size", 0)
-    directions = ("", "_reverse") if layer.flag("bidirectional") else ("",)
-    width = projected or hidden
+@lowers("embedding")
+def embedding(layer: Layer, graph: Builder) -> Slot:
+    """ATen takes the table first, and pnnx the indices."""
+    indices, width = named_input(layer, "indices") or layer.input(), layer.optional_integer("embedding_dim")
+    rows = graph.add(Gather(), required_parameter(layer, "weight", 1, (None, width)), indices)
+    if rows.dtype:
+        return rows
+    return graph.opaque("the type of its weight is not known", [indices], Fact(rows.shape, "float32"))[0]
 
-    def weights(number: int, direction: str) -> recurrent.CellWeights:
-        suffix, rows = f"l{number}{direction}", GATES[cell] * hidden
-        has_bias = layer.flag("bias") or layer.has_weight(f"bias_ih_{suffix}")
-        return recurrent.CellWeights(
-            layer.weight(f"weight_ih_{suffix}", (rows, len(directions) * width if number else None)),
-            layer.weight(f"weight_hh_{suffix}", (rows, width)),
-            layer.weight(f"bias_ih_{suffix}", (rows,)) if has_bias else None,
-            layer.weight(f"bias_hh_{suffix}", (rows,)) if has_bias else None,
-            layer.weight(f"weight_hr_{suffix}", (width, hidden)) if projected else None,
-        )
 
-    return recurrent.recurrent(
-        graph,
-        cell,
-        layer.input(),
-        [[weights(number, direction) for direction in directions] for number in range(count)],
-        hidden,
-        states=list(filter(None, map(layer.optional_input, (1, 2) if cell == "lstm" else (1,)))),
-        batch_first=layer.flag("batch_first"),
-        uses_relu=cell == "rnn" and layer.choice("nonlinearity", {None: False, "tanh": False, "relu": True}),
-    )
+@lowers("embedding_bag")
+def embedding_bag(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    table, indices, offsets = layer.input(), layer.input(1), layer.input(2)
+    rows, padding = graph.add(Gather(), table, indices), layer.integer("padding_idx", -1)
+    if factors := named_input(layer, "per_sample_weights"):
+        rows = graph.binary("mul", rows, graph.add(Unsqueeze((1,)), factors))
+    # -1 means none, but the public form also counts from the end.
+    if padding < 0 and layer.alias == "embedding_bag" and layer.states("padding_idx"):
+        length = size_along(table.shape, 0)
+        padding = padding + length if isinstance(length, int) else padding
+        if padding < 0:
+            graph.inexact("the length of its table is not known")
+    is_padding = graph.binary("equal", cast(graph, indices, "int64"), padding) if padding >= 0 else None
+    function, has_end = layer.choice("mode", _BAG_FUNCTIONS), layer.flag("include_last_offset")
+    result = products.embedding_bag(graph, rows, offsets, function, is_padding, has_end)
+    return with_training_results(layer, graph, [result])

@@ -12,6 +12,7 @@ from netloupe.dialects.aten.lower.arguments import (
     integer,
     integers,
     named_input,
+    optional_sizes,
     parameter,
     required_parameter,
     sizes,
@@ -27,6 +28,8 @@ lowers = Lowerings()
 
 def _axis_count(layer: Layer) -> int:
     count = len(OperatorExtra.of(layer.operator).spatial)
+    if not count and (weight := named_input(layer, "weight")):  # `convolution` serves every number of axes
+        count = max(weight.rank - 2, 1)
     limits.RANK.check(count, "its input")
     if not count:
         raise UnknownShapeError("its catalogue entry names no spatial axes")
@@ -52,19 +55,23 @@ def _windows(layer: Layer, graph: Builder, kernel: Sequence[int], stride: tuple[
     return sliding
 
 
-def _convolution_windows(layer: Layer, graph: Builder, weight: Slot) -> tuple[Window, ...]:
+def _kernel_size(layer: Layer, weight: Slot) -> list[int]:
     layer.ignore("kernel_size")
     kernel = with_rank(weight.shape, _axis_count(layer) + 2)[2:]
     known = [size for size in kernel if isinstance(size, int)]
     if len(known) < len(kernel):
         raise UnknownShapeError("the size of its kernel is not known")
-    return _windows(layer, graph, known)
+    return known
 
 
 @lowers("convolution")
 def convolution(layer: Layer, graph: Builder) -> Slot:
+    if layer.flag("transposed"):
+        return deconvolution(layer, graph)
+    if layer.defines("output_padding"):  # only a transposed convolution uses it
+        optional_sizes(layer, graph, "output_padding")
     x, weight, groups = layer.input(), required_parameter(layer, "weight", 1), integer(layer, graph, "groups", 1)
-    sliding = _convolution_windows(layer, graph, weight)
+    sliding = _windows(layer, graph, _kernel_size(layer, weight))
     if layer.kind == "deformable_convolution" and (offset := layer.optional_input(1)):
         bias, mask = parameter(layer, "bias"), named_input(layer, "mask", 2)
         if len(sliding) == 2:
@@ -78,10 +85,21 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 @lowers("deconvolution")
 def deconvolution(layer: Layer, graph: Builder) -> Slot:
     x, weight, bias = layer.input(), required_parameter(layer, "weight", 1), parameter(layer, "bias", 2)
-    sliding, groups = _convolution_windows(layer, graph, weight), integer(layer, graph, "groups", 1)
+    sliding, groups = _windows(layer, graph, _kernel_size(layer, weight)), integer(layer, graph, "groups", 1)
     return windows.conv_transpose(
         graph, x, weight, bias, sliding, groups, _by_axis(layer, graph, "output_padding", (0,))
     )
+
+
+@lowers("deformable_convolution")
+def deformable_convolution(layer: Layer, graph: Builder) -> Slot:
+    x, weight, offset, mask, bias = map(layer.input, range(5))
+    stride, padding, dilation = (
+        [integer(layer, graph, f"{name}_{axis}") for axis in "hw"] for name in ("stride", "pad", "dilation")
+    )
+    sliding = windows.make_windows(_kernel_size(layer, weight), stride, padding, dilation)
+    used_mask = mask if layer.flag("use_mask") else None
+    return windows.deform_conv2d(graph, x, offset, weight, bias, used_mask, sliding, integer(layer, graph, "groups"))
 
 
 def _gives_indices(layer: Layer, graph: Builder) -> bool:
@@ -117,6 +135,19 @@ def adaptive_pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
         return [pooled]
     indices = Fact(pooled.shape, "int64", pooled.fact.axes)
     return [pooled, *graph.opaque("ONNX can't give the indices of these windows", [x], indices)]
+
+
+@lowers("fractional_pooling")
+def fractional_pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, count = layer.input(), _axis_count(layer)
+    shape = (*x.known_shape[:-count], *for_each("output_size", sizes(layer, graph, "output_size"), count))
+    return graph.opaque("its windows lie at random places", layer.inputs(), Fact(shape, x.dtype), Fact(shape, "int64"))
+
+
+@lowers("unpooling")
+def unpooling(layer: Layer, graph: Builder) -> Slot:
+    output_size = for_each("output_size", sizes(layer, graph, "output_size"), _axis_count(layer))
+    return windows.max_unpool(graph, layer.input(), layer.input(1), output_size)
 
 
 def _patch_windows(layer: Layer, graph: Builder) -> tuple[Window, ...]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.aten.lower import activations, images, norms, products, recurrent, windows
+from netloupe.dialects.aten.lower import activations, attention, images, norms, products, signals, windows
 from netloupe.dialects.aten.lower.arguments import repair
 from netloupe.formats.pnnx.lower import (
     expressions,
     indexing,
+    modules,
     movement,
     pointwise,
     reductions,
@@ -16,7 +17,9 @@ from netloupe.rules import Semantics
 
 _FAMILIES = (
     activations,
-    recurrent,
+    attention,
+    modules,
+    signals,
     expressions,
     images,
     indexing,

@@ -1,0 +1,29 @@
+"""A layer's counts and real numbers. Each is an attribute or, where a script computes it, an input."""
+
+from __future__ import annotations
+
+from netloupe.dialects.aten.lower.arguments import for_each, integer, named_input
+from netloupe.ops import Builder, Layer, UnknownShapeError
+
+
+def count(layer: Layer, graph: Builder, name: str, default: int | None = None) -> int:
+    """A whole number of at least 1."""
+    if not named_input(layer, name):
+        return layer.count(name, default)
+    if (number := integer(layer, graph, name)) < 1:
+        raise UnknownShapeError(f"its {name} comes out as {number}")
+    return number
+
+
+def reals(layer: Layer, graph: Builder, name: str) -> tuple[float, ...]:
+    """Empty if there are none."""
+    ports = (layer.input(index) for index, port in enumerate(layer.operator.inputs) if port.name == name)
+    if not (computed := [graph.numbers(slot) for slot in ports]):
+        return layer.reals(name)
+    if None in computed or layer.states(name):
+        raise UnknownShapeError(f"its {name} is not fixed until the model runs")
+    return tuple(number for numbers in computed for number in numbers or ())
+
+
+def real(layer: Layer, graph: Builder, name: str, default: float | None = None) -> float:
+    return for_each(name, reals(layer, graph, name), 1)[0] if named_input(layer, name) else layer.real(name, default)
