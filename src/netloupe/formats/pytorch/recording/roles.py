@@ -36,8 +36,15 @@ def assign_roles(nodes: Sequence[Node], is_parameter: Mapping[Tensor, bool | Non
             weight.label = port.name
             if is_parameter.get(weight) in (None, port.role in _LEARNED):
                 weight.role = port.role
-            if value.constant and len(port.axes) == len(weight.shape or ()):
-                weight.axes = port.axes
+            if value.constant:
+                weight.axes = _axes(node, port.axes, len(weight.shape or ()))
+
+
+def _axes(node: Node, of_port: str, rank: int) -> str:
+    """One operator serves convolutions of any rank, and transposed ones too."""
+    if of_port == "oihw" and 3 <= rank <= 5:
+        return ("io" if node.kind == "deconvolution" else "oi") + "dhw"[5 - rank :]
+    return of_port if len(of_port) == rank else ""
 
 
 def mark_auxiliary(nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iterable[Value]) -> None:
