@@ -210,8 +210,8 @@ class LayerConverter:
     def read_state(self, emitter: Emitter, name: str, fact: Fact) -> Operand:
         return self.shared.states.read(emitter, name, fact)
 
-    def write_state(self, emitter: Emitter, name: str, x: Operand) -> None:
-        self.shared.states.write(emitter, name, x, self._is_setup)
+    def write_state(self, emitter: Emitter, name: str, x: Operand, is_setup: bool = False) -> None:
+        self.shared.states.write(emitter, name, x, is_setup or self._is_setup)
 
 
 def codes_of(value: Value, fact: Fact) -> Codes:

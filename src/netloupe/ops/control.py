@@ -76,12 +76,12 @@ class Scan(Control, frozen=True):
 
 
 class ReadState(Op, frozen=True):
-    """A variable that outlives an inference. Unless a setup call writes it, it starts as zeros."""
+    """A variable that outlives an inference. It starts as `first`, as what a setup call writes, or else as zeros."""
 
     name: str
     fact: Fact
 
-    def infer(self) -> Inferred:
+    def infer(self, first: Fact | None = None) -> Inferred:
         return Inferred([self.fact])
 
 

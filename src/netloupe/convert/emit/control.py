@@ -121,7 +121,9 @@ def scan(out: Emitter, op: ops.Scan, *operands: Operand) -> Sequence[Result]:
 
 
 @emits(ops.ReadState)
-def read_state(out: Emitter, op: ops.ReadState) -> Result:
+def read_state(out: Emitter, op: ops.ReadState, first: Operand | None = None) -> Result:
+    if first is not None:
+        _scope(out).write_state(out, op.name, first, is_setup=True)
     return _scope(out).read_state(out, op.name, op.fact)
 
 
