@@ -156,7 +156,7 @@ class TensorNumbers(Sequence[float]):
 class BlockData(TensorData):
     """Codes of which each run shares a scale. Reading some needs only their own scales."""
 
-    def __init__(self, codes: TensorData, scales: Tensor, zero_points: Tensor | None, block_size: int) -> None:
+    def __init__(self, codes: TensorData, scales: Tensor, zero_points: Tensor | int, block_size: int) -> None:
         self._codes = codes
         self._scales = scales
         self._zero_points = zero_points
@@ -184,6 +184,7 @@ class BlockData(TensorData):
             return tensor.read(first, count // self._block_size + 2).astype(np.float32)[blocks]
 
         codes = self.read(start, count).astype(np.float32)
+        zeros = self._zero_points if isinstance(self._zero_points, int) else spread(self._zero_points)
         with np.errstate(all="ignore"):
-            real: Array = (codes - spread(self._zero_points) if self._zero_points else codes) * spread(self._scales)
+            real: Array = (codes - zeros) * spread(self._scales)
         return real

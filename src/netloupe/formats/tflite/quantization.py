@@ -84,7 +84,7 @@ def _blockwise(tensor: Tensor, details: Table, values: Sequence[Value]) -> list[
         signed=(tensor.dtype or "").startswith("int"),
     )
     if tensor.data and tensor.data.is_seekable and axis == len(shape) - 1 and shape[axis] % block[axis] == 0:
-        tensor.data = BlockData(tensor.data, scales, zeros, block[axis])
+        tensor.data = BlockData(tensor.data, scales, zeros or 0, block[axis])
     return helpers
 
 

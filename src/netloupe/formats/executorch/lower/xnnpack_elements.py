@@ -1,0 +1,177 @@
+"""XNNPACK's nodes that work element by element, change the encoding, or move elements."""
+
+from __future__ import annotations
+
+import math
+from typing import cast as as_type
+
+from netloupe.model.dtypes import is_float
+from netloupe.ops import (
+    END,
+    Activation,
+    Binary,
+    Builder,
+    Clip,
+    Concat,
+    Dequantize,
+    Identity,
+    Layer,
+    Op,
+    Pad,
+    PRelu,
+    Quantize,
+    Reduce,
+    Reshape,
+    ShapeError,
+    Slice,
+    Slot,
+    Softmax,
+    Span,
+    Transpose,
+    Unary,
+    Where,
+)
+from netloupe.ops.compose import cast, rectifier, reshape
+from netloupe.ops.pointwise import BinaryFunction
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_WITHOUT_SETTINGS: dict[str, Op] = {
+    **{name: Unary(name) for name in ("abs", "neg", "floor", "ceil", "square", "sqrt", "rsqrt")},
+    **{name: Unary(name) for name in ("exp", "log", "sin", "cos")},
+    **{name: Activation(name) for name in ("sigmoid", "tanh", "gelu")},
+    "hard_swish": Activation("hard_swish", 1 / 6, 0.5),
+    "softmax": Softmax(-1),
+    "identity": Identity(),
+}
+"""By kind."""
+_LOWEST_CODE, _HIGHEST_CODE = -128, 127
+
+
+def clamped(layer: Layer, graph: Builder, x: Slot) -> Slot:
+    low, high = layer.real("output_min", -math.inf), layer.real("output_max", math.inf)
+    if (low, high) == (-math.inf, math.inf):
+        return x
+    return graph.add(Activation("relu") if (low, high) == (0, math.inf) else Clip(low, high), x)
+
+
+@lowers("xnn_unary")
+def unary(layer: Layer, graph: Builder) -> Slot:
+    """A user's catalogue may borrow the rule for another kind, and then gets only the shapes."""
+    return graph.add(_WITHOUT_SETTINGS.get(layer.kind, Identity()), layer.input())
+
+
+@lowers("xnn_clamp")
+def clamp(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    return graph.add(Identity(), x) if (result := clamped(layer, graph, x)) is x else result
+
+
+@lowers("xnn_leaky_relu")
+def leaky_relu(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(rectifier(layer.real("negative_slope")), layer.input())
+
+
+@lowers("xnn_elu")
+def elu(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Activation("elu", layer.real("alpha")), layer.input())
+
+
+@lowers("xnn_prelu")
+def prelu(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    slope = cast(graph, layer.input(1), x.dtype)
+    if slope.shape and all(size == 1 for size in slope.shape[:-1]):
+        return graph.add(PRelu(-1), x, reshape(graph, slope, slope.shape[-1:]))
+    return graph.add(PRelu(), x, slope)
+
+
+@lowers("xnn_binary")
+def binary(layer: Layer, graph: Builder) -> Slot:
+    x, function = layer.input(), as_type("BinaryFunction", layer.kind)
+    return clamped(layer, graph, graph.add(Binary(function), x, cast(graph, layer.input(1), x.dtype)))
+
+
+@lowers("xnn_convert")
+def convert(layer: Layer, graph: Builder) -> Slot:
+    """Fixed scales are the values' own, so they leave nothing to do."""
+    layer.ignore("conversion")
+    x = layer.input()
+    if layer.states("dynamic_axes"):
+        return _rounded_dynamically(graph, cast(graph, x, "float32"), layer.integer("dynamic_axes"))
+    return graph.add(Identity(), cast(graph, x, layer.text("dtype", "float32")))
+
+
+def _rounded_dynamically(graph: Builder, x: Slot, axis_count: int) -> Slot:
+    """To 256 levels, of which one is zero, between the least and the greatest element along the last axes."""
+    axes = tuple(range(-min(max(axis_count, 1), x.rank), 0))
+    low = graph.binary("min", graph.add(Reduce("min", axes, keeps_axes=True), x), 0)
+    high = graph.binary("max", graph.add(Reduce("max", axes, keeps_axes=True), x), 0)
+    width, levels = graph.binary("sub", high, low), _HIGHEST_CODE - _LOWEST_CODE
+    width = graph.add(Where(), graph.binary("equal", width, 0), graph.scalar(levels, x.dtype), width)
+    factor = graph.binary("div", levels, width)
+    zero = graph.add(Unary("round"), graph.binary("sub", _LOWEST_CODE, graph.binary("mul", low, factor)))
+    codes = graph.binary("add", graph.add(Unary("round"), graph.binary("mul", x, factor)), zero)
+    return graph.binary("div", graph.binary("sub", graph.add(Clip(_LOWEST_CODE, _HIGHEST_CODE), codes), zero), factor)
+
+
+def _scale_and_zero(layer: Layer, graph: Builder, dtype: str | None) -> tuple[Slot, Slot]:
+    return graph.scalar(layer.real("scale"), "float32"), graph.scalar(layer.integer("zero_point"), dtype)
+
+
+@lowers("xnn_quantized_input")
+def quantized_input(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    if is_float(x.dtype):
+        graph.inexact("it reads the codes of its input with another scale")
+        return graph.add(Identity(), x)
+    return graph.add(Dequantize(), x, *_scale_and_zero(layer, graph, x.dtype))
+
+
+@lowers("xnn_quantized_output")
+def quantized_output(layer: Layer, graph: Builder) -> Slot:
+    dtype = layer.text("dtype")
+    return graph.add(Quantize(dtype), layer.input(), *_scale_and_zero(layer, graph, dtype))
+
+
+@lowers("xnn_transpose")
+def transpose(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Transpose(layer.integers("dims")), layer.input())
+
+
+@lowers("xnn_reshape")
+def reshape_(layer: Layer, graph: Builder) -> Slot:
+    """A 0 stands for what is left."""
+    return graph.add(Reshape(tuple(size or -1 for size in layer.integers("shape"))), layer.input())
+
+
+def _by_axis(layer: Layer, first: str, second: str) -> list[tuple[int, int]]:
+    one, other = layer.integers(first), layer.integers(second)
+    if len(one) != len(other):
+        details = {"value": len(one), "expected": len(other)}
+        message = f"its {first} has {len(one)} values, but its {second} has {len(other)}"
+        raise ShapeError(message, "invalid-attribute", details=details)
+    return list(zip(one, other, strict=True))
+
+
+@lowers("xnn_slice")
+def slice_(layer: Layer, graph: Builder) -> Slot:
+    """A size of 0 takes all the rest."""
+    x = layer.input()
+    spans = [
+        Span(axis, offset, offset + size if size else END, is_inside=True)
+        for axis, (offset, size) in enumerate(_by_axis(layer, "offsets", "sizes"))
+        if offset or (size and (size,) != x.known_shape[axis : axis + 1])
+    ]
+    return graph.add(Slice(tuple(spans)) if spans else Identity(), x)
+
+
+@lowers("xnn_pad")
+def pad(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Pad(tuple(_by_axis(layer, "before", "after")), "constant", layer.real("value")), layer.input())
+
+
+@lowers("xnn_concat")
+def concat(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Concat(layer.integer("axis")), *layer.inputs())
