@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.context import Context
@@ -37,6 +37,14 @@ def impostor(context: Context) -> str | None:
     if context.source.size == 0:
         return "is empty. Did its download or export fail?"
     return next((cause for pattern, cause in _IMPOSTORS if re.match(pattern, context.head_text)), None)
+
+
+def index_of_shards(context: Context) -> Literal["safetensors", "pytorch"] | None:
+    """The format of the shards, if the file is an index of Hugging Face's."""
+    text = context.head_text
+    if not (re.match(r'\s*\{\s*"', text) and re.search(r'"weight_map"\s*:\s*\{', text)):
+        return None
+    return "safetensors" if ".safetensors" in text.lower() else "pytorch" if re.search(r'\.(bin|pth?)"', text) else None
 
 
 def detect(context: Context) -> Format | None:
@@ -76,8 +84,6 @@ def not_a_model(context: Context) -> UnknownFormatError:
 
 def no_model_inside(context: Context, entries: Sequence[str]) -> UnknownFormatError:
     cause = f"is an archive, but none of its files ({list_some(entries)}) is a model in a known format."
-    if any(entry.endswith("data.pkl") for entry in entries):
-        cause += " It looks like a PyTorch checkpoint: export that to ONNX or safetensors."
     return UnknownFormatError(f"{context.name}: {cause}")
 
 

@@ -88,6 +88,11 @@ def weights_model(
     return Model(format, Graph(name, nodes), version=version, metadata=metadata, findings=findings, catalog=catalog)
 
 
+def role_by_label(label: str) -> Role | None:
+    """What the last part of a tensor's name tells of its role."""
+    return _ROLES.get(label)
+
+
 def _node(module: str, tensors: list[Tensor]) -> Node:
     scope = _SEPARATOR.split(module, limits.GRAPH_NESTING.most)[:-1]
     tensors.sort(key=lambda tensor: tensor.role != "weight")

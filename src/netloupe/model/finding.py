@@ -29,6 +29,8 @@ Code = Literal[
     "several-models",  # in an archive, of which one opens
     "unsafe-call",  # a pickle asks for a call that is not known to be harmless
     "needs-code",  # a pickle holds objects of classes from outside PyTorch
+    "no-wiring",  # a pickled module has layers, but not the code that connects them
+    "training-mode",
     # The graph
     "undefined-value",
     "repeated-value",

@@ -113,6 +113,12 @@ class Tensor:
             raise ModelError(f"tensor {self.name}: can't be dequantised: {error}") from None
 
 
+class TransientTensor(Tensor):
+    """One that a PyTorch module holds but leaves out of its `state_dict`, such as a table that it computes."""
+
+    __slots__ = ()
+
+
 def distinct(tensors: Iterable[Tensor]) -> list[Tensor]:
     """Each weight once, however many layers share it or view it."""
     return list(dict.fromkeys(tensor.base or tensor for tensor in tensors))

@@ -24,6 +24,6 @@ def _catalog() -> Catalog:
     return load_catalog("pytorch")
 
 
-_SUFFIXES = (".pt", ".pth", ".pt2", ".ptl", ".ckpt", ".pth.tar", ".torchscript")
+_SUFFIXES = (".pt", ".pth", ".pt2", ".ptl", ".ckpt", ".pth.tar", ".torchscript", ".bin.index.json")
 
 FORMAT = Format("pytorch", "PyTorch", _SUFFIXES, detect, _read, _catalog)
