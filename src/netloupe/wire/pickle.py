@@ -14,8 +14,9 @@ from netloupe.wire.pickle_opcodes import LongText, Machine
 
 __all__ = ["Call", "Global", "Key", "LongText", "Unpickler", "Use", "read_pickle"]
 
-Use = Literal["named", "made", "called", "changed"]
-"""A global is `made` by its `__new__` alone, as most objects are, and `changed` if its items or attributes are set."""
+Use = Literal["named", "made", "called", "changed", "reached"]
+"""A global is `made` by its `__new__` alone, as most objects are, and `changed` if its items or attributes are set.
+One that is `reached` is an attribute of another global."""
 
 _MAX_HASHED_NUMBERS = 1024
 _MAX_RESULT_NAME_LENGTH = 200

@@ -115,7 +115,8 @@ class Machine(ABC):
     def _number(self, width: int, signed: bool = False) -> int:
         return int.from_bytes(self._take(width), "little", signed=signed)
 
-    def _skip(self, length: int) -> Source:
+    def skip(self, length: int) -> Source:
+        """The bytes that are passed over, unread."""
         part = self.source.slice(self.position, length, _WHAT)
         self._at += length
         if self._at > len(self._window):
@@ -131,13 +132,13 @@ class Machine(ABC):
     def _text(self, width: int) -> str | LongText:
         length = self._number(width)
         if length > _LONGEST_READ:
-            return LongText(self._skip(length))
+            return LongText(self.skip(length))
         return self._short(length).decode("utf-8", "replace")
 
     def _old_string(self, width: int) -> str | Source:
         """Python 2 has one type for names and for bytes."""
         length = self._number(width)
-        return self._skip(length) if length > _LONGEST_READ else self._short(length).decode("latin-1")
+        return self.skip(length) if length > _LONGEST_READ else self._short(length).decode("latin-1")
 
     def _long(self, width: int) -> int:
         length = self._number(width)
@@ -258,10 +259,10 @@ _PUSHES: Mapping[int, Callable[[Machine], object]] = {
     ord("S"): Machine._written_string,  # STRING
     ord("U"): lambda m: m._old_string(1),  # SHORT_BINSTRING
     ord("T"): lambda m: m._old_string(4),  # BINSTRING
-    ord("C"): lambda m: m._skip(m._number(1)),  # SHORT_BINBYTES
-    ord("B"): lambda m: m._skip(m._number(4)),  # BINBYTES
-    0x8E: lambda m: m._skip(m._number(8)),  # BINBYTES8
-    0x96: lambda m: m._skip(m._number(8)),  # BYTEARRAY8
+    ord("C"): lambda m: m.skip(m._number(1)),  # SHORT_BINBYTES
+    ord("B"): lambda m: m.skip(m._number(4)),  # BINBYTES
+    0x8E: lambda m: m.skip(m._number(8)),  # BINBYTES8
+    0x96: lambda m: m.skip(m._number(8)),  # BYTEARRAY8
     ord(")"): lambda m: (),
     0x85: lambda m: (m._stack.pop(),),
     0x86: lambda m: tuple(m._pop(2)),

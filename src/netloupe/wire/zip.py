@@ -54,7 +54,8 @@ class ZipArchive:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.entries = {entry.name: entry for entry in _directory(source) if not entry.name.endswith("/")}
+        self.listed = [entry for entry in _directory(source) if not entry.name.endswith("/")]
+        self.entries = {entry.name: entry for entry in self.listed}
         """The files by path, in the archive's order. Of two with one path, the later wins."""
         self._unpacked_bytes = sum(entry.size for entry in self.entries.values() if entry.method != STORED)
         self._blocks = _BlockCache()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 
 from netloupe.errors import ModelError
@@ -18,6 +19,17 @@ class Archive:
         top, slash, _ = next(iter(self._zip.entries), "").partition("/")
         self._top = top + slash if slash else ""
         self.names = [name.removeprefix(self._top) for name in self._zip.entries if name.startswith(self._top)]
+        self._refuse_twins()
+
+    def _refuse_twins(self) -> None:
+        """PyTorch ignores letter case and may take either of two members, so one could hide what the other calls."""
+        paths = (entry.name.lower() for entry in self._zip.listed)
+        pickles = Counter(path.partition("/")[2] or path for path in paths if path.endswith(".pkl"))
+        if twin := next((name for name, count in pickles.items() if count > 1), None):
+            raise ModelError(
+                f"{self.source.name}: holds {twin[:200]} more than once, so it can't be told which PyTorch would load. "
+                "PyTorch writes no such file. If it is an archive of several models, unpack it."
+            )
 
     def __contains__(self, name: str) -> bool:
         return self._top + name in self._zip.entries

@@ -11,17 +11,16 @@ from netloupe.formats import Context
 Container = Literal["zip", "pickles", "pickle", "tar", "flatbuffer"]
 
 # The first pickle holds one number, in binary from protocol 2 on and else as text.
-_MAGIC_NUMBER = re.compile(
+MAGIC_NUMBER = re.compile(
     rb"(\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19|L119547037146038801333356L?\n)", re.S
 )
+_BINARY_PICKLE = rb"\x80[\x02-\x05][\x95\x8c(\]}c]"
 _PICKLED_TORCH = re.compile(rb"ctorch[\w.]*\n\w+\n|\x8c.torch[\w.]*\x94\x8c", re.S)
 _FIRST_MEMBER = re.compile(
     r"([^/]*/)?(data\.pkl|constants\.pkl|archive_format|serialized_exported_program\.json)"
     r"|[^/]*/(data/(\d+|weights/.*|constants/.*|sample_inputs/.*|aotinductor/.*)|code/__torch__.*|\.data/.*)"
 )
-_TELLING_MEMBER = re.compile(
-    r"[^/]*/(data\.pkl|archive_format|\.data/extern_modules)|([^/]*/)?serialized_exported_program\.json"
-)
+_TELLING_MEMBER = re.compile(r"[^/]*/(archive_format|\.data/extern_modules)|([^/]*/)?serialized_exported_program\.json")
 
 
 def detect(context: Context) -> bool:
@@ -32,15 +31,17 @@ def container(context: Context) -> Container | None:
     head = context.head
     if head.startswith(b"PK\3\4"):
         return "zip" if _is_torch_zip(context) else None
-    if _MAGIC_NUMBER.match(head):
+    if MAGIC_NUMBER.match(head):
         return "pickles"
     if head[4:8] == b"PTMF":
         return "flatbuffer"
     if head[257:262] == b"ustar" and b"sys_info\0" in (head[:9], head[1024:1033]):
         return "tar"
-    if re.match(rb"\x80[\x02-\x05]", head) and _PICKLED_TORCH.search(head):
+    if re.match(_BINARY_PICKLE, head) and _PICKLED_TORCH.search(head):
         return "pickle"
-    return None
+    # torch.load runs any pickle before it looks for the magic number, so what it asks for should be told.
+    is_named = re.search(r"\.(pt|pth|ckpt|pth\.tar)$|^pytorch_model.*\.bin$", context.name.lower())
+    return "pickle" if is_named and re.match(_BINARY_PICKLE + rb"|\(?[ci][\w.]+\n[\w.]+\n", head) else None
 
 
 def _is_torch_zip(context: Context) -> bool:
@@ -56,4 +57,9 @@ def _is_torch_zip(context: Context) -> bool:
     except ModelError:  # claimed, so that reading can say that it is cut short
         return _FIRST_MEMBER.fullmatch(first) is not None
     top = first.partition("/")[0]
-    return any(map(_TELLING_MEMBER.fullmatch, names)) or {f"{top}/model.json", f"{top}/version"} <= names.keys()
+    has_version = f"{top}/version" in names or f"{top}/.data/version" in names
+    if has_version and (f"{top}/data.pkl" in names or f"{top}/model.json" in names):
+        return True
+    # A user's own archive may have a data.pkl beside a model, but not as its first file and without one.
+    is_bare = first.lower() == f"{top}/data.pkl".lower() and not context.name.lower().endswith(".zip")
+    return is_bare or any(map(_TELLING_MEMBER.fullmatch, names))

@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from netloupe.errors import ModelError
+from netloupe.formats.pytorch import legacy
 from netloupe.formats.pytorch.archive import Archive
-from netloupe.formats.pytorch.callables import call_findings, unsafe_calls
+from netloupe.formats.pytorch.callables import call_findings, unsafe_names
 from netloupe.formats.pytorch.tensors import Storage, StoredTensor
 from netloupe.formats.pytorch.unpickler import TorchUnpickler
 from netloupe.model import Finding
@@ -50,7 +51,7 @@ def read_saved(source: Source) -> Unpickled:
         return unpickle(Archive(source))
     unpickler = TorchUnpickler(source)
     with _naming_calls(unpickler):
-        value = unpickler.load_file()
+        value = legacy.load(unpickler)
     return _finish(value, unpickler, True)
 
 
@@ -72,9 +73,10 @@ def _naming_calls(unpickler: TorchUnpickler) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        if names := unsafe_calls(unpickler.uses):
-            warning = f"Before that it asks for a call of {list_some(names)}, so do not load it. Nothing was run."
-            raise type(error)(
-                f"{str(error).removesuffix('.')}{'' if str(error).endswith('?') else '.'} {warning}"
-            ) from None
+        if names := unsafe_names(unpickler.uses):
+            warning = (
+                f"Before that it asks for {list_some(names, 20)}, which is not known to be harmless. Nothing was run."
+            )
+            cause = str(error) if str(error).endswith((".", "?")) else f"{error}."
+            raise type(error)(f"{cause} {warning}") from None
         raise

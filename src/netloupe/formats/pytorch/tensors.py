@@ -42,6 +42,32 @@ DTYPES = {
 }
 """Our name for each `torch.NAME`."""
 
+STORAGE_DTYPES = {
+    "Untyped": "uint8",
+    "Byte": "uint8",
+    "Char": "int8",
+    "Short": "int16",
+    "Int": "int32",
+    "Long": "int64",
+    "Bool": "bool",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Float": "float32",
+    "Double": "float64",
+    "ComplexFloat": "complex64",
+    "ComplexDouble": "complex128",
+    "QInt8": "int8",
+    "QUInt8": "uint8",
+    "QInt32": "int32",
+    "QUInt4x2": "uint4",
+    "QUInt2x4": "uint2",
+}
+"""The same for each `torch.NAMEStorage`."""
+
+
+def storage_dtype(class_name: str) -> str | None:
+    return STORAGE_DTYPES.get(class_name.rpartition(".")[2].removesuffix("Storage").lstrip("_"))
+
 
 class Storage:
     """A run of bytes that tensors view. Before PyTorch 1.6 its place is known only after the pickle has been read."""
@@ -59,23 +85,22 @@ class Storage:
 
 
 class Scales(NamedTuple):
-    """A quantised tensor's scale and zero point: numbers, or with an `axis` tensors."""
+    """A quantised tensor's scale and zero point: numbers, or with an `axis` one for each index along it."""
 
-    scale: float | StoredTensor
-    zero_point: float | StoredTensor
+    scale: float | tuple[float, ...] | StoredTensor
+    zero_point: float | tuple[float, ...] | StoredTensor
     axis: int | None = None
 
 
 class StoredTensor:
     """Without a storage, as on the meta device, it has a shape and no values."""
 
-    __slots__ = ("dtype", "is_parameter", "offset", "requires_grad", "scales", "shape", "storage", "strides")
+    __slots__ = ("dtype", "inner", "is_parameter", "offset", "requires_grad", "scales", "shape", "storage", "strides")
 
     def __init__(
         self, storage: Storage | None, dtype: str | None, shape: object, strides: object, offset: object, place: str
     ) -> None:
         """`strides` and `offset` count elements; no strides mean row-major. `place` starts a refusal's message."""
-        budget.spend(budget.TENSOR)
         self.storage = storage
         self.dtype = dtype
         self.shape = checked_shape(shape, f"{place}: a tensor")
@@ -84,10 +109,17 @@ class StoredTensor:
         )
         if type(offset) is not int or not 0 <= offset <= limits.DIMENSION.most or len(self.strides) != len(self.shape):
             raise ModelError(f"{place}: a tensor's offset or strides do not fit its shape. The file is damaged.")
+        budget.spend(budget.TENSOR + len(self.shape))
         self.offset = offset
         self.is_parameter = False
         self.requires_grad = False
         self.scales: Scales | None = None
+        self.inner: Sequence[tuple[str, StoredTensor]] = ()
+        """The tensors that a subclass without a storage keeps its values in, by the names of its attributes."""
+
+    def view_as(self, other: StoredTensor) -> None:
+        self.storage, self.dtype, self.offset = other.storage, other.dtype, other.offset
+        self.shape, self.strides = other.shape, other.strides
 
     def __repr__(self) -> str:
         return f"StoredTensor({self.shape}, {self.dtype})"
@@ -141,7 +173,7 @@ class StoredTensor:
     def quantization(self) -> Quantization | None:
         if self.scales is None:
             return None
-        scale, zero = (part.numbers() if isinstance(part, StoredTensor) else (part,) for part in self.scales[:2])
+        scale, zero = _listed(self.scales.scale), _listed(self.scales.zero_point)
         if not scale or not zero:
             return None
         axis, zero_point = self.scales.axis, self.scales.zero_point
@@ -155,6 +187,17 @@ class StoredTensor:
     def tensor(self, name: str, role: Role = "weight", label: str = "") -> Tensor:
         """A new `Tensor` each time; its values are read when they are asked for."""
         return Tensor(name, self.shape, self.dtype, self.data, role=role, label=label, quantization=self.quantization)
+
+
+def _listed(part: float | tuple[float, ...] | StoredTensor) -> tuple[float, ...] | None:
+    if isinstance(part, StoredTensor):
+        return None if "complex" in (part.dtype or "") else part.numbers()
+    return part if isinstance(part, tuple) else (part,)
+
+
+def storage_tensor(storage: Storage) -> StoredTensor:
+    """All of a storage, as one row."""
+    return raw_tensor(storage, storage.dtype, (storage.elements,))
 
 
 def raw_tensor(

@@ -1,120 +1,178 @@
-"""The unpickler that puts inert tensors and containers in place of PyTorch's calls."""
+"""The unpickler that puts inert tensors and containers in place of PyTorch's calls, and notes all other calls."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from typing import Any
 
 from netloupe import budget, limits
-from netloupe.errors import ModelError
-from netloupe.formats.arrays import byte_count
-from netloupe.formats.pytorch.rebuilding import REBUILDERS, storage_dtype
-from netloupe.formats.pytorch.tensors import Storage, StoredTensor
+from netloupe.formats.pytorch import callables, legacy
+from netloupe.formats.pytorch.numpy_values import bytes_of
+from netloupe.formats.pytorch.rebuilding import REBUILDERS, set_state
+from netloupe.formats.pytorch.tensors import Storage, StoredTensor, storage_dtype
 from netloupe.storage import Source
 from netloupe.wire.pickle import Call, Global, Unpickler, Use
 
-_MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
-_PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+_PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg", "torch.tensor": "torch._tensor"}
+_MAX_NESTED_PICKLES = 2
+_MAX_PATH_LENGTH = 1000
+_ENUM_VALUE = re.compile(r"[\w.+-]{0,64}")
+# Unpickling looks these up on the object, where its state may have put any function.
+_METHODS_OF_UNPICKLING = ("__setstate__", "append", "extend", "add", "keys", "items")
 
 
 class TorchUnpickler(Unpickler):
     def __init__(
-        self, source: Source, locate: Callable[[Storage], None] | None = None, is_script: bool = False, depth: int = 0
+        self, source: Source, locate: Callable[[Storage], None] | None = None, is_script: bool = False
     ) -> None:
         """`locate` gives a storage its bytes. Without it they follow the pickles, as before PyTorch 1.6."""
         super().__init__(source)
         self.tensors: list[StoredTensor] = []
-        self.depth = depth
-        """How many pickles this one lies in."""
+        self.storages: dict[str, Storage] = {}
+        self.views: list[tuple[Storage, Storage, int]] = []
+        """Storages that are parts of others, each with that other and its offset there."""
+        self.numbered: dict[str, Any] = {}
+        """The tensors and storages of a tar file, by their persistent ids."""
         self._locate = locate
         self._is_script = is_script
-        self._storages: dict[str, Storage] = {}
-        self._views: list[tuple[Storage, Storage, int]] = []
+        self._depth = 0
 
-    def find_global(self, module: str, name: str) -> Any:
-        if self._is_script and module.partition(".")[0] == "__torch__":
-            return Global(f"{module}.{name}")  # a class of the file's own code, which no loader imports
-        # Python looks up each part of a dotted name in turn, which leads from a harmless module to any other.
-        found = super().find_global(_PYTHON_2_MODULES.get(module, module), name)
-        if "." in name:
-            self.note(Global(f"{module}:{name}"), "named")
-        return found
+    def beside(self, source: Source) -> TorchUnpickler:
+        """One for another pickle of the same file."""
+        other = TorchUnpickler(source)
+        other.uses, other.tensors, other.numbered, other._depth = self.uses, self.tensors, self.numbered, self._depth
+        return other
 
-    def note(self, target: Any, use: Use) -> str:
-        if self._is_script and type(target) is Global and target.name not in self.uses and use == "made":
-            return target.name
-        return super().note(target, use)
-
-    def call(self, target: Any, arguments: tuple[Any, ...], use: Use) -> Any:
-        name = self.note(target, use)
-        rebuild = REBUILDERS.get(name)
-        value = rebuild(self, arguments) if rebuild else None
-        return Call(name, arguments) if value is None else value
-
-    def build(self, target: Any, state: Any) -> None:
-        if type(target) not in (dict, StoredTensor):  # a state dict's `_metadata`, or attributes of a tensor
-            super().build(target, state)
-
-    def new_tensor(self, storage: Any, dtype: str | None, shape: Any, strides: Any, offset: Any) -> StoredTensor:
-        tensor = StoredTensor(storage, dtype, shape, strides, offset, self.source.name)
+    def add(self, tensor: StoredTensor) -> None:
         self.tensors.append(tensor)
         limits.TENSORS.check(len(self.tensors), self.source.name)
-        return tensor
+
+    def note(self, target: Any, use: Use) -> str:
+        if self._is_script and type(target) is Global and target.name.startswith("__torch__."):
+            return target.name  # a class of the file's own code, which is never imported
+        return super().note(target, use)
+
+    def find_global(self, module: str, name: str) -> Any:
+        first, *attributes = name.split(".")
+        budget.spend(len(attributes) * budget.ENTRY)
+        found = super().find_global(_PYTHON_2_MODULES.get(module, module), first)
+        for attribute in attributes:
+            found = self._attribute(found, attribute)
+        return found
+
+    def _attribute(self, owner: Global | Call, name: str) -> Global:
+        """A class has methods and inner classes. Any other attribute may lead from a harmless module to all others."""
+        found = Global(f"{owner.name[-_MAX_PATH_LENGTH:]}.{name}")
+        is_member = (type(owner) is Call or callables.is_class_name(owner.name)) and not name.startswith("__")
+        self.note(found, "named" if is_member and len(owner.name) <= _MAX_PATH_LENGTH else "reached")
+        return found
+
+    def call(self, target: Any, arguments: tuple[Any, ...], use: Use) -> Any:
+        name = target.name if type(target) is Global else ""
+        if rebuild := REBUILDERS.get(name):
+            value = rebuild(self, arguments)
+            if value is not None:
+                return value
+        elif name in callables.PASSING_ON:
+            if (value := self._pass_on(name, arguments)) is not None:
+                return value
+        elif use == "called" and _makes_an_object(name, arguments):
+            use = "made"
+        self._check_held(arguments)
+        return Call(self.note(target, use), arguments)
+
+    def _pass_on(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        """What the call comes to, or `None` if that can't be told."""
+        if arguments and type(arguments[0]) is Global and arguments[0].name in callables.PASSING_ON:
+            return None
+        match name.rpartition(".")[2], arguments:
+            case "getattr", (Global() | Call() as owner, str(attribute)):
+                budget.spend(budget.ENTRY + len(attribute) // budget.TEXT_BYTES)
+                return self._attribute(owner, attribute)
+            case "__newobj__", (Global() as made, *_):
+                budget.spend(len(arguments))
+                return self.call(made, arguments[1:], "made")
+            case "_reconstructor", (Global() as made, Global() as base, state):
+                self.note(base, "called")
+                return self.call(made, () if state is None else (state,), "made")
+            case "_rebuild_from_type" | "_rebuild_from_type_v2", (Global() as function, subclass, tuple(given), state):
+                self.note(subclass, "made")
+                tensor = self.call(function, given, "called")
+                self.build(tensor, state)
+                return tensor
+            case "_load_from_bytes", (payload,) if self._depth < _MAX_NESTED_PICKLES:
+                source = bytes_of(payload)
+                if source is not None and legacy.starts_with_magic_number(source):
+                    budget.spend(budget.GRAPH)
+                    nested = self.beside(source.slice(0, source.size, name=f"{self.source.name}: a pickle inside it"))
+                    nested._depth += 1
+                    return legacy.load(nested)
+        return None
+
+    def build(self, target: Any, state: Any) -> None:
+        self.check_state(state)
+        if isinstance(target, StoredTensor):
+            set_state(target, state, self.source.name)
+        elif type(target) is not dict:  # a state dict's `_metadata` holds only versions
+            super().build(target, state)
+
+    def check_state(self, state: Any) -> None:
+        """Note the functions in an object's attributes that unpickling could go on to call."""
+        parts = state[:4] if type(state) is tuple else (state,)
+        self._check_held(parts)
+        for part in parts:
+            if type(part) is dict:
+                self._check_held(part.values())
+                for method in filter(None, map(part.get, _METHODS_OF_UNPICKLING)):
+                    is_function = type(method) is Global or (
+                        type(method) is Call and method.name == "functools.partial"
+                    )
+                    if is_function and method != Global("torch._C._VariableFunctionsClass.add"):
+                        self.note(method, "called")
+
+    def _check_held(self, values: Collection[Any]) -> None:
+        """Once an object holds such a function, what it is called with can't be followed."""
+        budget.spend(len(values))
+        for value in values:
+            if type(value) is Global and value.name in callables.PASSING_ON:
+                self.note(value, "called")
 
     def persistent(self, identifier: Any) -> Any:
-        match identifier:
-            case ("storage", Global(name=kind), str() | int() as key, _, int(elements), *rest) if elements >= 0:
-                storage = self._storage(str(key), storage_dtype(kind), elements)
-                match rest:
-                    case [(str() | int() as view_key, int(offset), int(length))] if min(offset, length) >= 0:
-                        view = Storage(str(view_key), storage.dtype, length)
-                        self._views.append((view, storage, offset))
-                        return self._storages.setdefault(view.name, view)
+        budget.spend(budget.RECORD)
+        match identifier[:6] if type(identifier) is tuple else identifier:
+            case ("storage", Global(name=kind), str() | int() as key, _, int(count), *view) if _is_count(count):
+                storage = self.storage(str(key), storage_dtype(kind), count)
+                match view:
+                    case [(str() | int() as key, int(offset), int(count))] if _is_count(offset) and _is_count(count):
+                        whole, storage = storage, self.storage(str(key), storage.dtype, count)
+                        self.views.append((storage, whole, offset))
                 return storage
-            case ("module", Global() as module_class, *_):
+            case ("module", Global() as module_class, _, _) | (Global() as module_class, _, _):
                 return module_class
+            case str() | int() if str(identifier) in self.numbered:
+                return self.numbered[str(identifier)]
         return Call("persistent id", (identifier,))
 
-    def _storage(self, key: str, dtype: str | None, elements: int) -> Storage:
-        if key not in self._storages:
-            budget.spend(budget.RECORD, self.source.name)
-            self._storages[key] = Storage(key, dtype, elements)
+    def storage(self, key: str, dtype: str | None, elements: int) -> Storage:
+        if key not in self.storages:
+            self.storages[key] = Storage(key, dtype, elements)
             if self._locate:
-                self._locate(self._storages[key])
-        return self._storages[key]
+                self._locate(self.storages[key])
+        return self.storages[key]
 
-    def load_file(self) -> Any:
-        """The object in the five pickles of a file from before PyTorch 1.6, or in a bare pickle."""
-        first = self.load()
-        if type(first) is not int or first != _MAGIC_NUMBER:
-            return first
-        _version, _system, value, keys = (self.load() for _ in range(4))
-        if type(keys) is not list:
-            raise self.error("its list of storages is damaged")
-        self._place_storages(keys)
-        return value
 
-    def _place_storages(self, keys: list[Any]) -> None:
-        """Each follows its count of elements. The pickle has told that too, so nothing is read here."""
-        position, size = self.position, self.source.size
-        for key in keys:
-            storage = self._storages.get(str(key)) if type(key) in (str, int) else None
-            if storage is None or storage.dtype is None:
-                raise self.error("its list of storages names one whose type is not known. The file is damaged")
-            length = (
-                storage.elements
-                if storage.dtype in ("uint4", "uint2")
-                else byte_count((storage.elements,), storage.dtype)
-            )
-            position += 8 + length
-            if position <= size:
-                storage.source = self.source.slice(position - length, length)
-        if position > size:
-            raise ModelError(
-                f"{self.source.name}: ends at byte {size:,}, but its tensors need {position:,}. "
-                "The file is cut short: download or copy it again."
-            )
-        for view, whole, offset in self._views:
-            start, length = (byte_count((count,), whole.dtype or "") for count in (offset, view.elements))
-            if whole.source and start + length <= whole.source.size:
-                view.source = whole.source.slice(start, length)
+def _is_count(number: int) -> bool:
+    return 0 <= number <= limits.DIMENSION.most
+
+
+def _makes_an_object(name: str, arguments: tuple[Any, ...]) -> bool:
+    """Subclasses of dict and members of enumerations are pickled as calls of their class, with nothing or a word."""
+    if not callables.is_class_name(name) or not (callables.is_authors(name) or callables.is_torch_library(name)):
+        return False
+    match arguments:
+        case () | (int() | float() | None,):
+            return True
+        case (str(value),):
+            return _ENUM_VALUE.fullmatch(value) is not None
+    return False

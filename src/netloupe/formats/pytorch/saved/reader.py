@@ -4,13 +4,47 @@ from __future__ import annotations
 
 from netloupe.formats import Context
 from netloupe.formats.pytorch.archive import Archive
-from netloupe.formats.pytorch.pickles import StoredTensor, read_saved, unpickle
+from netloupe.formats.pytorch.detect import container
+from netloupe.formats.pytorch.pickles import read_saved, unpickle
+from netloupe.formats.pytorch.saved.parts import Part, split
+from netloupe.formats.pytorch.saved.settings import settings
+from netloupe.formats.pytorch.saved.state_dict import mark_buffers, tensors_of
 from netloupe.formats.weights_only import weights_model
 from netloupe.model import Model
+from netloupe.model.text import format_count, list_some
+
+_VERSIONS = {
+    "zip": "torch.save",
+    "pickles": "torch.save, before 1.6",
+    "tar": "torch.save, as a tar file",
+    "pickle": "a plain pickle",
+}
+_MAX_PARTS_NAMED = 6
 
 
 def read(context: Context, archive: Archive | None) -> Model:
-    value, findings = read_saved(context.source) if archive is None else unpickle(archive)
-    entries = value if isinstance(value, dict) else {}
-    tensors = [item.tensor(str(name)) for name, item in entries.items() if isinstance(item, StoredTensor)]
-    return weights_model("pytorch", context.name, tensors, version="torch.save", findings=findings)
+    """The main graph holds the model. Each other part of a checkpoint is a graph of its own, outside the totals."""
+    root, findings = read_saved(context.source) if archive is None else unpickle(archive)
+    main, *others = split(root)
+    model = _part_model(context, main)
+    model.version = _VERSIONS[container(context) or "pickle"]
+    model.findings[:0] = findings
+    for part in others:
+        model.graphs += _part_model(context, part).graphs
+    if others:
+        sizes = [f"{part.name} ({format_count(part.size)})" for part in others]
+        model.metadata["not in the totals"] = list_some(sizes, _MAX_PARTS_NAMED)
+    model.metadata |= {key: text for key, text in settings(root, main.value).items() if key not in model.metadata}
+    return model
+
+
+def _part_model(context: Context, part: Part) -> Model:
+    tensors = tensors_of(part.tensors, part.name or "tensor")
+    metadata = {"wiring": "none; the file holds tensors, not the code that uses them"}
+    model = weights_model("pytorch", part.name or context.name, tensors, metadata=metadata)
+    if part.is_training_state:
+        for tensor in tensors:
+            tensor.role = "constant"
+    else:
+        mark_buffers(tensors)
+    return model

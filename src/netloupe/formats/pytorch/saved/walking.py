@@ -1,0 +1,89 @@
+"""Finding the tensors and the settings in a pickle's values, which may be shared or hold themselves."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from netloupe import budget
+from netloupe.formats.pytorch.numpy_values import array_tensor
+from netloupe.formats.pytorch.tensors import Storage, StoredTensor, storage_tensor
+from netloupe.wire.pickle import Call, Global, Key
+
+_CONTAINERS = (dict, list, tuple, Call)
+_MAX_KEY_PARTS = 8
+# The dicts in which a module keeps its parts. A state dict leaves them out of its names.
+_SILENT_KEYS = ("_modules", "_parameters", "_buffers")
+
+
+class Place(NamedTuple):
+    """The way to a value. Most values are passed over, so its text is made only when it is needed."""
+
+    outer: Place | None
+    key: Any
+
+    @property
+    def name(self) -> str:
+        keys, place = [], self
+        while place.outer is not None:
+            if place.key is not None and (text := key_text(place.key)) not in _SILENT_KEYS:
+                keys.append(text)
+            budget.spend(1 + len(keys[-1]) // budget.TEXT_BYTES if keys else 1)
+            place = place.outer
+        return ".".join(reversed(keys))
+
+
+def key_text(key: Any) -> str:
+    key = key.value if type(key) is Key else key
+    if type(key) is tuple:
+        budget.spend(_MAX_KEY_PARTS)
+        return ".".join(plain_text(part) or "?" for part in key[:_MAX_KEY_PARTS])
+    if type(key) is Call and len(key.arguments) == 1:  # a member of an enumeration
+        key = key.arguments[0]
+    text = key.name if type(key) is Global else plain_text(key)
+    return "?" if text is None else text
+
+
+def plain_text(value: Any) -> str | None:
+    """A number, a truth value or a string as text; `None` for all else."""
+    if type(value) is int:
+        return str(value) if value.bit_length() <= 256 else None
+    return str(value) if type(value) in (str, bool, float) else None
+
+
+def children(value: Any) -> Iterable[tuple[Any, Any]]:
+    """What a value holds, by key. The key is `None` where a step adds nothing to a name."""
+    if type(value) is dict:
+        return value.items()
+    if type(value) is Call:
+        arguments = value.arguments[0] if len(value.arguments) == 1 else value.arguments
+        return [(None, part) for part in (value.items, value.appended, value.state, arguments) if part]
+    return enumerate(value) if type(value) in (list, tuple) else ()
+
+
+def leaves(root: Any) -> Iterator[tuple[Place, Any]]:
+    """All that is no container, the nearest first. A container that is reached in two ways is entered once."""
+    queue = deque([(Place(None, None), root)])
+    seen: set[int] = set()
+    while queue:
+        place, value = queue.popleft()
+        if (tensor := as_tensor(value)) is not None:
+            yield place, tensor
+        elif type(value) not in _CONTAINERS:
+            yield place, value
+        elif id(value) not in seen:
+            seen.add(id(value))
+            budget.spend(budget.RECORD + (0 if type(value) is Call else 2 * len(value)))
+            queue += ((Place(place, key), child) for key, child in children(value) if child is not None)
+
+
+def as_tensor(value: Any) -> StoredTensor | None:
+    """Also for a NumPy array and a bare storage."""
+    if isinstance(value, StoredTensor):
+        return value
+    return storage_tensor(value) if type(value) is Storage else array_tensor(value)
+
+
+def named_tensors(root: Any) -> list[tuple[str, StoredTensor]]:
+    return [(place.name, value) for place, value in leaves(root) if isinstance(value, StoredTensor)]
