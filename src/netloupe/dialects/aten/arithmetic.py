@@ -15,6 +15,12 @@ from netloupe.ops.pointwise import BinaryFunction, Comparison, UnaryFunction
 Operand = Slot | float
 """A tensor, or a Python number: a bool, an int or a float."""
 
+
+class ComputedNumber(Slot, frozen=True):
+    """A Python number that the graph works out, such as a size. It promotes as a number does, and not as a tensor."""
+
+
+_HALF_RANGE = 2.0**-14, 65504.0
 _KEEP_INTEGERS = ("abs", "neg", "sign", "floor", "ceil", "round", "trunc", "square")
 _FOR_ANY_TYPE: Mapping[str, UnaryFunction] = {name: name for name in get_args(UnaryFunction) if name in _KEEP_INTEGERS}
 _FOR_FLOATS: Mapping[str, UnaryFunction] = {
@@ -51,7 +57,14 @@ _FOR_BOOLEANS: Mapping[str, BinaryFunction] = {"add": "or", "max": "or", "mul": 
 BINARY_NAMES = frozenset([*_BINARY, "logaddexp", "bitwise_left_shift", "bitwise_right_shift"])
 
 
+def is_tensor(operand: object) -> bool:
+    return isinstance(operand, Slot) and not isinstance(operand, ComputedNumber)
+
+
 def dtype_of(operand: Operand) -> str | None:
+    """For a number, the type of the tensor that PyTorch would make of it."""
+    if isinstance(operand, ComputedNumber) and is_float(operand.dtype):
+        return "float32"
     if isinstance(operand, Slot):
         return operand.dtype
     return "bool" if isinstance(operand, bool) else "int64" if isinstance(operand, int) else "float32"
@@ -68,7 +81,7 @@ def result_type(*operands: Operand) -> str | None:
     for operand in operands:
         if (dtype := dtype_of(operand)) is None:
             return None
-        standing = 1 + (operand.shape != ()) if isinstance(operand, Slot) else 0
+        standing = 1 + (operand.shape != ()) if isinstance(operand, Slot) and is_tensor(operand) else 0
         ranked.append((_category(dtype), standing, bit_width(dtype) or 0, dtype))
     best = {entry[3] for entry in ranked if entry[:3] == max(ranked)[:3]}
     return best.pop() if len(best) == 1 else "int16" if "int8" in best else "float32"
@@ -81,7 +94,7 @@ def floating(dtype: str | None) -> str | None:
 
 def as_tensor(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
     if isinstance(operand, Slot):
-        return cast(graph, operand, dtype)
+        return cast(graph, Slot(operand.source, operand.index, operand.fact, operand.output), dtype)
     if dtype is None or _category(dtype) > 1:
         return graph.scalar(operand, dtype)
     if dtype == "bool":
@@ -91,6 +104,12 @@ def as_tensor(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
     if not lowest <= operand < lowest + count:
         return graph.opaque(f"its number {operand} does not fit {dtype}", [], Fact((), dtype))[0]
     return graph.scalar(int(operand), dtype)
+
+
+def as_number(graph: Builder, operand: Operand) -> Slot:
+    """In the type in which Python computes with it: bool, int64 or float64."""
+    dtype = dtype_of(operand)
+    return as_tensor(graph, operand, "float64" if is_float(dtype) else "int64" if is_integer(dtype) else dtype)
 
 
 def unary(graph: Builder, name: str, x: Slot) -> Slot:
@@ -105,6 +124,8 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
     """`name` is one of `BINARY_NAMES`."""
     dtype = result_type(left, right)
     dtype = floating(dtype) if name in ("div", "atan2", "logaddexp") else dtype
+    if dtype == "float16" and name in ("mul", "div") and any(map(_is_beyond_half, (left, right))):
+        return cast(graph, binary(graph, name, as_tensor(graph, left, "float32"), right), dtype)
     x, y = as_tensor(graph, left, dtype), as_tensor(graph, right, dtype)
     if name == "logaddexp":
         return log_add_exp(graph, x, y)
@@ -120,6 +141,28 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
         return graph.binary("sub", x, graph.binary("mul", graph.binary("floor_div", x, y), y))
     function = _BINARY[name]
     return graph.binary(_FOR_BOOLEANS.get(function, function) if dtype == "bool" else function, x, y)
+
+
+def _is_beyond_half(operand: Operand) -> bool:
+    """PyTorch does not round a factor to float16 first."""
+    return not isinstance(operand, Slot) and operand != 0 and not _HALF_RANGE[0] <= abs(operand) <= _HALF_RANGE[1]
+
+
+def add(graph: Builder, name: str, left: Operand, right: Operand, alpha: Operand) -> Slot:
+    """`name` is "add" or "sub", and `alpha` a factor on `right`."""
+    if alpha != 1:
+        dtype = result_type(left, right)
+        left, right = as_tensor(graph, left, dtype), binary(graph, "mul", as_tensor(graph, right, dtype), alpha)
+    return binary(graph, name, left, right)
+
+
+def divide(graph: Builder, left: Operand, right: Operand, rounding: str) -> Slot:
+    """`rounding` is "floor", "trunc", or empty for true division."""
+    if rounding != "trunc":
+        return binary(graph, "floor_divide" if rounding else "div", left, right)
+    dtype = result_type(left, right)
+    quotient = graph.binary("div", as_tensor(graph, left, dtype), as_tensor(graph, right, dtype))
+    return quotient if is_integer(dtype) else graph.add(Unary("trunc"), quotient)
 
 
 def where(graph: Builder, condition: Slot, x: Operand, y: Operand) -> Slot:

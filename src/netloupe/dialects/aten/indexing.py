@@ -1,14 +1,32 @@
-"""Reading and writing a part of a tensor, as `x[…]` does in PyTorch."""
+"""Reading a part of a tensor, as `x[…]` does in PyTorch."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from netloupe.dialects.aten.sizes import Size, as_scalar, as_vector, expand_like, with_operands
 from netloupe.model import Details, Dim, Fact, format_shape
-from netloupe.ops import Builder, Expand, Gather, GatherND, ShapeError, Slice, Slot, Span, Transpose, Unsqueeze
-from netloupe.ops.compose import align, cast, positions, scatter, select, stack
-from netloupe.ops.shapes import axis_index, broadcast, size_along
+from netloupe.model.shape import conflicts
+from netloupe.ops import (
+    END,
+    Binary,
+    Builder,
+    Expand,
+    Gather,
+    GatherND,
+    OnnxOp,
+    ShapeError,
+    Slice,
+    Slot,
+    Span,
+    Transpose,
+    UnknownShapeError,
+)
+from netloupe.ops.compose import cast, select, stack, unstack
+from netloupe.ops.shapes import axis_index, broadcast
+
+DEPENDS_ON_DATA = "the size depends on the data"
 
 
 class Pick(NamedTuple):
@@ -18,7 +36,7 @@ class Pick(NamedTuple):
     position: Dim
 
 
-def _from_last_axis(x: Slot, parts: Sequence[Span | Pick]) -> list[tuple[int, Span | Pick]]:
+def from_last_axis(x: Slot, parts: Sequence[Span | Pick]) -> list[tuple[int, Span | Pick]]:
     """In this order, an axis that goes does not move those that are still to come."""
     by_axis = {axis_index(part.axis, x.rank): part for part in parts}
     if len(by_axis) < len(parts):
@@ -26,15 +44,25 @@ def _from_last_axis(x: Slot, parts: Sequence[Span | Pick]) -> list[tuple[int, Sp
     return sorted(by_axis.items(), reverse=True)
 
 
-def pick(graph: Builder, x: Slot, dim: int, position: Dim) -> Slot:
+def pick(graph: Builder, x: Slot, dim: int, position: Size) -> Slot:
     if isinstance(position, int):
         return select(graph, x, dim, position)
-    return graph.add(Gather(dim), x, graph.scalar(position, "int64"))
+    return graph.add(Gather(dim), x, as_scalar(graph, position))
+
+
+def take_span(graph: Builder, x: Slot, dim: int, start: Size, end: Size, step: Size) -> Slot:
+    """`x[start:end:step]` along one axis."""
+    if (start, end, step) == (0, END, 1):
+        return x
+    if isinstance(step, int) and not isinstance(start, Slot) and not isinstance(end, Slot):
+        return graph.add(Slice((Span(dim, start, end, step),)), x)
+    operands = (as_vector(graph, [bound]) for bound in (start, end, dim, step))
+    return with_operands(graph, Slice((Span(dim, None, None),)), x, *operands)[0]
 
 
 def subscript(graph: Builder, x: Slot, parts: Sequence[Span | Pick]) -> Slot:
     """All axes are counted in `x`."""
-    ordered = _from_last_axis(x, parts)
+    ordered = from_last_axis(x, parts)
     if spans := tuple(part for part in parts if isinstance(part, Span)):
         x = graph.add(Slice(spans), x)
     for axis, part in ordered:
@@ -42,37 +70,38 @@ def subscript(graph: Builder, x: Slot, parts: Sequence[Span | Pick]) -> Slot:
     return x
 
 
-def copy(graph: Builder, x: Slot, source: Slot) -> Slot:
-    """`source` in the shape and type of `x`."""
-    source = cast(graph, source, x.dtype)
-    if source.shape == x.shape:
-        return source
-    if source.rank > x.rank:  # leading ones are allowed
-        return copy(graph, x, select(graph, source, 0, 0))
-    return graph.add(Expand(x.known_shape), source)
+def marked_places(graph: Builder, mask: Slot) -> Slot:
+    """The indices of the elements that are not zero, with a row for each axis."""
+    graph.explain(DEPENDS_ON_DATA)
+    return graph.add(OnnxOp("NonZero", (Fact((mask.rank, None), "int64"),), since=13), cast(graph, mask, "bool"))
 
 
-def overwrite(graph: Builder, x: Slot, parts: Sequence[Span | Pick], source: Slot) -> Slot:
-    """`x` after `x[parts] = source`."""
-    wholes = []
-    for axis, part in _from_last_axis(x, parts):
-        if isinstance(part, Pick):
-            places = graph.constant([part.position], "int64")
-            inner = pick(graph, x, axis, part.position)
-        else:
-            along_first = Span(0, part.start, part.end, part.step)
-            places = graph.add(Slice((along_first,)), positions(graph, size_along(x.shape, axis)))
-            inner = graph.add(Slice((Span(axis, part.start, part.end, part.step),)), x)
-        wholes.append((x, axis, places, isinstance(part, Pick)))
-        x = inner
-    if None in x.known_shape:
-        graph.inexact("the size of the part that it overwrites is not known")
-    source = copy(graph, x, source)
-    for whole, axis, places, has_gone in reversed(wholes):
-        source = graph.add(Unsqueeze((axis,)), source) if has_gone else source
-        indices = graph.add(Expand(source.known_shape), align(graph, places, whole.rank, axis))
-        source = scatter(graph, whole, indices, source, axis=axis)
-    return source
+def is_mask(index: Slot) -> bool:
+    return index.dtype in ("bool", "uint8")
+
+
+def indices_by_axis(graph: Builder, x: Slot, indices: Sequence[Slot | None]) -> dict[int, Slot]:
+    """`None` passes over an axis. A mask stands for the indices of its marked elements, along each of its axes."""
+    by_axis: dict[int, Slot] = {}
+    axis = 0
+    for each in indices:
+        listed = [each]
+        if each and is_mask(each):
+            if not each.rank:
+                raise UnknownShapeError(DEPENDS_ON_DATA)
+            if conflicts(each.shape, x.known_shape[axis : axis + each.rank]):
+                details: Details = {"shape": x.shape, "other_shape": each.shape}
+                message = f"a mask of {format_shape(each.shape)} does not fit {format_shape(x.shape)} at axis {axis}"
+                raise ShapeError(message, details=details)
+            listed = [*unstack(graph, marked_places(graph, each), 0, each.rank)]
+        by_axis |= {axis + offset: index for offset, index in enumerate(listed) if index}
+        axis += len(listed)
+    if not by_axis or axis > x.rank:
+        details = {"value": axis, "shape": x.shape}
+        raise ShapeError(
+            f"can't index {format_shape(x.shape)} by {len(by_axis)} tensors for {axis} axes", details=details
+        )
+    return by_axis
 
 
 def joint_indices(graph: Builder, indices: Sequence[Slot]) -> Slot:
@@ -80,7 +109,11 @@ def joint_indices(graph: Builder, indices: Sequence[Slot]) -> Slot:
     shape = broadcast(each.shape for each in indices)
     if shape is None:
         return graph.opaque("the shape of its input is not known", indices, Fact(None, "int64"))[0]
-    wide = (each if each.shape == shape else graph.add(Expand(shape), each) for each in indices)
+    if None in shape:  # the sum has the shape that they are broadcast to when the model runs
+        model = graph.add(Binary("add"), *(cast(graph, each, "int64") for each in indices))
+        wide = [expand_like(graph, each, model) for each in indices]
+    else:
+        wide = [each if each.shape == shape else graph.add(Expand(shape), each) for each in indices]
     return stack(graph, [cast(graph, each, "int64") for each in wide], len(shape))
 
 

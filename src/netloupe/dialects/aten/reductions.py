@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from netloupe.dialects.aten.arithmetic import floating
 from netloupe.dialects.aten.movement import flatten
+from netloupe.dialects.aten.sizes import Size, as_vector, with_operands
 from netloupe.model.dtypes import is_integer
-from netloupe.ops import ArgReduce, Builder, CumSum, Reduce, Slot
-from netloupe.ops.compose import cast, p_norm, reshape
+from netloupe.ops import END, ArgReduce, Builder, CumSum, Reduce, Slice, Slot, Span, TopK, Unary, Unsqueeze
+from netloupe.ops.compose import cast, p_norm, reshape, select
 from netloupe.ops.dims import product
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.ops.shapes import axis_indices
@@ -19,6 +20,11 @@ def _widened(graph: Builder, x: Slot) -> Slot:
     return cast(graph, x, "int64") if x.dtype == "bool" or is_integer(x.dtype) else x
 
 
+def _ordered(graph: Builder, x: Slot) -> Slot:
+    """ONNX gives booleans no order."""
+    return cast(graph, x, "int32") if x.dtype == "bool" else x
+
+
 def reduce(graph: Builder, function: ReduceFunction, x: Slot, dims: Dims, keepdim: bool) -> Slot:
     if function in ("sum", "prod"):
         x = _widened(graph, x)
@@ -29,8 +35,8 @@ def reduce(graph: Builder, function: ReduceFunction, x: Slot, dims: Dims, keepdi
 
 def arg_reduce(graph: Builder, x: Slot, largest: bool, dim: int | None, keepdim: bool) -> Slot:
     """`argmax` or `argmin`."""
-    if dim is not None:
-        return graph.add(ArgReduce("max" if largest else "min", dim, keepdim), x)
+    if dim is not None and x.shape != ():
+        return graph.add(ArgReduce("max" if largest else "min", dim, keepdim), _ordered(graph, x))
     found = arg_reduce(graph, flatten(graph, x, 0, -1), largest, 0, keepdim=False)
     return reshape(graph, found, (1,) * x.rank) if keepdim else found
 
@@ -45,11 +51,47 @@ def var(graph: Builder, x: Slot, dims: Dims, correction: float, keepdim: bool) -
     deviations = graph.binary("sub", x, reduce(graph, "mean", x, dims, keepdim=True))
     squares = reduce(graph, "sum_square", deviations, dims, keepdim)
     shape = x.known_shape
-    count = product(shape if dims is None else (shape[axis] for axis in axis_indices(dims, len(shape))))
+    count = product(shape if dims is None or not shape else (shape[axis] for axis in axis_indices(dims, len(shape))))
     if isinstance(count, int):
         return graph.binary("div", squares, max(count - correction, 0))
-    return graph.binary("div", squares, graph.binary("sub", graph.scalar(count, x.dtype), correction))
+    freedom = graph.binary("sub", graph.scalar(count, x.dtype), correction)
+    return graph.binary("div", squares, graph.binary("max", freedom, 0) if correction > 1 else freedom)
 
 
 def cumsum(graph: Builder, x: Slot, dim: int) -> Slot:
-    return graph.add(CumSum(dim), _widened(graph, x))
+    return _widened(graph, x) if x.shape == () else graph.add(CumSum(dim), _widened(graph, x))
+
+
+def top_k(graph: Builder, x: Slot, k: Size, dim: int, largest: bool) -> list[Slot]:
+    """The values and their indices. Equal values keep their order."""
+    if x.shape == ():
+        return [x, graph.scalar(0, "int64")]
+    keys = _ordered(graph, x)
+    if isinstance(k, Slot):
+        op, count = TopK(None, dim, largest), as_vector(graph, [k])
+        values, indices = with_operands(graph, op, keys, count, axis=dim, largest=int(largest))
+    else:
+        values, indices = graph.add_all(TopK(k, dim, largest), keys)
+    return [cast(graph, values, x.dtype), indices]
+
+
+def kth_value(graph: Builder, x: Slot, k: Size, dim: int, keepdim: bool) -> list[Slot]:
+    """The k-th smallest value, counted from 1, and its index."""
+    smallest = top_k(graph, x, k, dim, largest=False)
+    if x.shape == ():
+        return smallest
+    last = [select(graph, each, dim, -1) for each in smallest]
+    return [graph.add(Unsqueeze((dim,)), each) for each in last] if keepdim else last
+
+
+def difference(graph: Builder, x: Slot, dim: int) -> Slot:
+    """Each element minus the one before it."""
+    later, earlier = (graph.add(Slice((span,)), x) for span in (Span(dim, 1, END), Span(dim, 0, -1)))
+    return graph.binary("xor" if x.dtype == "bool" else "sub", later, earlier)
+
+
+def search_sorted(graph: Builder, boundaries: Slot, values: Slot, right: bool) -> Slot:
+    """How many of the boundaries, along their last axis, lie before each value; with `right`, also at it."""
+    boundaries = graph.add(Unsqueeze((-2,)), boundaries) if boundaries.rank > 1 else boundaries
+    is_beyond = graph.binary("less" if right else "less_equal", graph.add(Unsqueeze((-1,)), values), boundaries)
+    return reduce(graph, "sum", graph.add(Unary("not"), is_beyond), (-1,), keepdim=False)

@@ -11,6 +11,7 @@ from netloupe.dialects.aten.lower import (
     control,
     images,
     indexing,
+    joining,
     losses,
     movement,
     norms,
@@ -19,6 +20,7 @@ from netloupe.dialects.aten.lower import (
     quantized,
     recurrent,
     reductions,
+    scattering,
     signals,
     tensors,
     windows,
@@ -35,6 +37,7 @@ _FAMILIES = (
     control,
     images,
     indexing,
+    joining,
     losses,
     movement,
     norms,
@@ -43,10 +46,13 @@ _FAMILIES = (
     quantized,
     recurrent,
     reductions,
+    scattering,
     signals,
     tensors,
     windows,
 )
+LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
+"""pnnx has these too."""
 
 
 def _keeping_type_in_place(lowering: Lowering) -> Lowering:
@@ -60,9 +66,7 @@ def _keeping_type_in_place(lowering: Lowering) -> Lowering:
 
 
 SEMANTICS = Semantics(
-    lowerings={
-        name: _keeping_type_in_place(lowering) for family in _FAMILIES for name, lowering in family.lowers.items()
-    },
+    lowerings={name: _keeping_type_in_place(lowering) for name, lowering in LOWERINGS.items()},
     repair=repair,
     dtype=None,
     quantizes_implicitly=True,

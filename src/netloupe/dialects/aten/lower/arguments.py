@@ -7,21 +7,27 @@ the place of each input. A port with the role "shape" carries a number that the 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from netloupe.dialects.aten.arithmetic import Operand
+from netloupe.dialects.aten.arithmetic import ComputedNumber, Operand
 from netloupe.dialects.aten.catalog import OperatorExtra
 from netloupe.dialects.aten.dtypes import SCALAR_TYPES
+from netloupe.dialects.aten.sizes import Size, as_dims
 from netloupe.model import Details, Dim, Fact, Shape
+from netloupe.model.facts import MAX_CONTENTS
+from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import AttributeType, refuse
+from netloupe.ops.compose import select
 from netloupe.ops.op import like
+from netloupe.ops.reshaping import as_dim
 
 T = TypeVar("T")
 Pointwise = Callable[[Layer, Builder], Slot]
 
 COMPUTED = "?"
+NOT_IN_ONNX = "ONNX has no operator for what it computes"
 DTYPES = {
     **{name: name for name in SCALAR_TYPES.values()},
     **{f"torch.{name}": name for name in ("bool", "uint8", "int8", "bfloat16", "complex32", "complex64", "complex128")},
@@ -43,6 +49,33 @@ def repair(name: str, value: object, wanted: AttributeType) -> object:
     if isinstance(value, str) and value in INFINITIES and wanted == "real":
         return float(value)
     return refuse(name, value, wanted)
+
+
+def function_name(layer: Layer) -> str:
+    """The operator's name in ATen. pnnx gives several functions one entry, and names them `torch.max` and the like."""
+    return layer.alias.rpartition(".")[2] if "." in layer.alias else layer.op
+
+
+def by_function(layer: Layer, options: Mapping[str, T]) -> T:
+    """A user's entry may borrow a rule under any name."""
+    if function_name(layer) not in options:
+        raise UnknownShapeError("its function is not known")
+    return options[function_name(layer)]
+
+
+def _is_number(layer: Layer, slot: Slot) -> bool:
+    port = layer.operator.input_port(slot.index)
+    return port is not None and port.role == "shape"
+
+
+def tensor_inputs(layer: Layer) -> list[Slot]:
+    """For an operator that takes one list of tensors, and else only numbers."""
+    parts = [slot for slot in layer.inputs() if not _is_number(layer, slot)] or [layer.input(layer.input_count)]
+    if parts[0].fact.items is not None or parts[0].dtype == "sequence":
+        raise UnknownShapeError("it takes its inputs as one list")
+    if layer.states("tensors"):
+        raise UnknownShapeError("its list has items that are not tensors")
+    return parts
 
 
 def named_input(layer: Layer, name: str, position: int | None = None) -> Slot | None:
@@ -84,9 +117,37 @@ def required_parameter(layer: Layer, name: str, position: int | None = None, sha
 def operand(layer: Layer, name: str, position: int | None = None) -> Operand | None:
     """A tensor, or a number that keeps its type: PyTorch tells 2 from 2.0."""
     if not layer.states(name):
-        return named_input(layer, name, position)
-    value, number = layer.raw(name), layer.real(name)
+        slot = named_input(layer, name, position)
+        return slot and _as_operand(layer, slot)
+    if isinstance(value := layer.raw(name), float):  # NaN too
+        return value
+    number = layer.real(name)
     return value if isinstance(value, int) else number
+
+
+def _as_operand(layer: Layer, slot: Slot) -> Operand:
+    if not _is_number(layer, slot):
+        return slot
+    if slot.shape == () and slot.fact.contents and isinstance(known := slot.fact.contents[0], int | float):
+        return bool(known) if slot.dtype == "bool" else known
+    return ComputedNumber(slot.source, slot.index, slot.fact)
+
+
+def first_operand(layer: Layer) -> Operand:
+    """The argument `input`, of an operator for which that may be a number."""
+    return required_operand(layer, "input") if layer.states("input") else _as_operand(layer, layer.input())
+
+
+def operand_or(layer: Layer, name: str, default: float) -> Operand:
+    value = operand(layer, name)
+    return default if value is None else value
+
+
+def fixed_number(layer: Layer, name: str, default: float) -> float:
+    """A number or a flag that must be known before the model runs."""
+    if isinstance(value := operand_or(layer, name, default), Slot):
+        raise UnknownShapeError(_not_fixed(name))
+    return value
 
 
 def required_operand(layer: Layer, name: str, position: int | None = None) -> Operand:
@@ -96,19 +157,52 @@ def required_operand(layer: Layer, name: str, position: int | None = None) -> Op
 
 def optional_sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> tuple[Dim, ...] | None:
     """Whole numbers, which may depend on the size of the model's input."""
+    found = _sizes(layer, graph, name, position, keeps_computed=False)
+    return None if found is None else as_dims(found)
+
+
+def open_sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> list[Size]:
+    """Like `sizes`, for a lowering that stays exact with numbers that are known only when the model runs."""
+    if (found := _sizes(layer, graph, name, position, keeps_computed=True)) is None:
+        raise UnknownShapeError(_not_fixed(name))
+    return found
+
+
+def open_size(layer: Layer, graph: Builder, name: str, default: int | None = None) -> Size:
+    if default is not None and not layer.states(name) and not named_input(layer, name):
+        return default
+    return for_each(name, tuple(open_sizes(layer, graph, name)), 1)[0]
+
+
+def _sizes(layer: Layer, graph: Builder, name: str, position: int | None, keeps_computed: bool) -> list[Size] | None:
     parts = items(layer, name)
     if not parts and not layer.states(name) and (slot := named_input(layer, name, position)):
         parts = [slot]
     if not any(isinstance(part, Slot) for part in parts):
-        return None if layer.raw(name) is None else layer.integers(name)
+        return None if layer.raw(name) is None else list(layer.integers(name))
     graph.explain(_not_fixed(name))
-    dims: list[Dim] = []
+    found: list[Size] = []
     for part in parts:
-        listed = graph.dims(part) if isinstance(part, Slot) else (part,) if isinstance(part, int) else None
-        if listed is None:
+        if isinstance(part, int):
+            found.append(part)
+        elif isinstance(part, Slot) and keeps_computed and _is_number(layer, part):
+            found += _elements(graph, part, name)
+        elif isinstance(part, Slot) and (listed := graph.dims(part)) is not None:
+            found += listed
+        else:
             raise UnknownShapeError(_not_fixed(name))
-        dims += listed
-    return tuple(dims)
+    return found
+
+
+def _elements(graph: Builder, numbers: Slot, name: str) -> list[Size]:
+    count = element_count(numbers.shape)
+    if count is None or count > MAX_CONTENTS:
+        raise UnknownShapeError(_not_fixed(name))
+    dims = map(as_dim, numbers.fact.contents or (None,) * count)
+    return [
+        dim if dim is not None else select(graph, numbers, 0, index) if numbers.shape else numbers
+        for index, dim in enumerate(dims)
+    ]
 
 
 def sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> tuple[Dim, ...]:

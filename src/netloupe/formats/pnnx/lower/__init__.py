@@ -2,35 +2,12 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.aten.lower import activations, attention, images, norms, products, signals, windows
 from netloupe.dialects.aten.lower.arguments import repair
-from netloupe.formats.pnnx.lower import (
-    expressions,
-    indexing,
-    modules,
-    movement,
-    pointwise,
-    reductions,
-    tensors,
-)
+from netloupe.dialects.aten.semantics import LOWERINGS
+from netloupe.formats.pnnx.lower import expressions, indexing, modules, movement
 from netloupe.rules import Semantics
 
-_FAMILIES = (
-    activations,
-    attention,
-    modules,
-    signals,
-    expressions,
-    images,
-    indexing,
-    movement,
-    norms,
-    pointwise,
-    products,
-    reductions,
-    tensors,
-    windows,
-)
+_OWN_SPELLINGS = (expressions, indexing, modules, movement)
 _IGNORED = frozenset(
     {
         *("in_channels", "out_channels", "in_features", "out_features", "num_features", "num_channels"),
@@ -41,7 +18,7 @@ _IGNORED = frozenset(
 """They repeat the shapes of the weights, or concern only training or memory."""
 
 SEMANTICS = Semantics(
-    lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
+    lowerings=LOWERINGS | {name: lowering for family in _OWN_SPELLINGS for name, lowering in family.lowers.items()},
     ignored_attributes=_IGNORED,
     repair=repair,
     dtype=None,

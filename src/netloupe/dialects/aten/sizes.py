@@ -1,0 +1,67 @@
+"""Sizes and indices that may be known only when the model runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from netloupe.model import Dim, Fact, Shape
+from netloupe.ops import Builder, Expand, OnnxOp, Op, Range, ShapeOf, Slot
+from netloupe.ops.compose import cast, reshape, select, stack
+from netloupe.ops.shapes import size_along
+
+Size = Dim | Slot
+"""A slot holds one whole number that is no expression in the sizes of the model's inputs."""
+
+
+def as_dims(sizes: Sequence[Size]) -> tuple[Dim, ...]:
+    return tuple(None if isinstance(size, Slot) else size for size in sizes)
+
+
+def any_computed(sizes: Sequence[Size]) -> bool:
+    return any(isinstance(size, Slot) for size in sizes)
+
+
+def as_scalar(graph: Builder, size: Size) -> Slot:
+    return cast(graph, reshape(graph, size, ()), "int64") if isinstance(size, Slot) else graph.scalar(size, "int64")
+
+
+def as_vector(graph: Builder, sizes: Sequence[Size]) -> Slot:
+    if not any_computed(sizes):
+        return graph.constant(as_dims(sizes), "int64")
+    return stack(graph, [as_scalar(graph, size) for size in sizes], 0)
+
+
+def length_of(graph: Builder, x: Slot, dim: int) -> Slot:
+    """The length of an axis, as a scalar."""
+    length = size_along(x.shape, dim)
+    return select(graph, graph.add(ShapeOf(), x), 0, dim) if length is None else graph.scalar(length, "int64")
+
+
+def count_up_to(graph: Builder, count: Size) -> Slot:
+    """0, 1, 2… before `count`."""
+    return graph.add(Range(), *(as_scalar(graph, bound) for bound in (0, count, 1)))
+
+
+def with_operands(graph: Builder, op: Op, x: Slot, *operands: Slot, since: int = 13, **attributes: Any) -> list[Slot]:
+    """`op` as ONNX's operator of the same name, which takes as `operands` the sizes that are unknown in `op`."""
+    onnx_op = OnnxOp(type(op).__name__, tuple(op.infer(x.fact).outputs), tuple(attributes.items()), since)
+    return list(graph.add_all(onnx_op, x, *operands))
+
+
+def with_shape(x: Slot, shape: Shape) -> Slot:
+    """`x`, with the gaps in its shape filled from what the operator promises."""
+    if x.shape is None or None not in x.shape or len(x.shape) != len(shape):
+        return x
+    filled = tuple(promised if dim is None else dim for dim, promised in zip(x.shape, shape, strict=True))
+    return replace(x, fact=Fact(filled, x.dtype, x.fact.axes))
+
+
+def expand_like(graph: Builder, x: Slot, model: Slot) -> Slot:
+    """`x`, broadcast to the shape of `model`, which may depend on the data."""
+    shape = model.known_shape
+    if None in shape:
+        return with_shape(with_operands(graph, Expand(shape), x, graph.add(ShapeOf(), model))[0], shape)
+    return x if x.shape == shape else with_shape(graph.add(Expand(shape), x), shape)
