@@ -72,7 +72,7 @@ FAMILIES = {
         "batch_permutation rank size broadcast_args"
     ),
     "Searching and sorting": _kinds("compress non_zero unique sort bucketize"),
-    "Conversions": CONVERSIONS | _kinds("bit_cast bitcast pack_bits unpack_bits dequantize_packed"),
+    "Conversions": CONVERSIONS | _kinds("bit_cast bitcast pack_bits unpack_bits dequantize_packed choose_scale"),
     "Passing through": PASS_THROUGH,
     "Detection": DETECTION
     | _kinds("box_decoder axis_aligned_bbox_transform collect_rpn_proposals distribute_fpn_proposals"),

@@ -11,7 +11,7 @@ from netloupe.ops.norms import LRN, BatchNorm, ChannelAffine, GroupNorm, LayerNo
 from netloupe.ops.op import Constant, Identity, OnnxOp, Op, Opaque
 from netloupe.ops.pointwise import Activation, Binary, Cast, Clip, Dequantize, PRelu, Quantize, Unary, Where
 from netloupe.ops.products import Attention, Dense, Einsum, MatMul, Recurrent
-from netloupe.ops.reductions import ArgReduce, CumSum, Reduce, TopK
+from netloupe.ops.reductions import ArgReduce, ChooseScale, CumSum, Reduce, TopK
 from netloupe.ops.reshaping import Expand, Flatten, Range, Reshape, ShapeOf, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.windows import AdaptivePool, Conv, ConvTranspose, Pool, Window
 
@@ -29,6 +29,7 @@ __all__ = [
     "Cast",
     "ChannelAffine",
     "ChannelShuffle",
+    "ChooseScale",
     "Clip",
     "Concat",
     "Constant",

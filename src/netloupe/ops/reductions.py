@@ -39,6 +39,24 @@ class Reduce(Op, frozen=True):
         return Inferred([resized(x, _reduced(x.shape, self.axes, self.keeps_axes))])
 
 
+class ChooseScale(Op, frozen=True):
+    """The scale and the zero point with which the codes from `low` to `high` span 0 and all elements along `axes`.
+
+    They are float32 and int32, and lack those axes. `None` stands for all.
+    """
+
+    axes: tuple[int, ...] | None
+    low: int
+    high: int
+    least_scale: float
+    is_symmetric: bool = False
+    """Whether the range reaches equally far on both sides of 0, which then has the middle code."""
+
+    def infer(self, x: Fact) -> Inferred:
+        shape = _reduced(x.shape, self.axes, False)
+        return Inferred([Fact(shape, "float32"), Fact(shape, "int32")])
+
+
 class ArgReduce(Op, frozen=True):
     """ONNX's ArgMax or ArgMin."""
 

@@ -28,6 +28,21 @@ def reduce(out: Emitter, op: ops.Reduce, x: Operand) -> Result:
     return Written(value, own if op.keeps_axes else own.without(axes, x.rank))
 
 
+@emits(ops.ChooseScale)
+def choose_scale(out: Emitter, op: ops.ChooseScale, x: Operand) -> Sequence[Result]:
+    x = out.apply(ops.Cast("float32"), x)
+    below = out.apply(ops.Clip(0), out.apply(ops.Unary("neg"), out.apply(ops.Reduce("min", op.axes), x)))
+    above = out.apply(ops.Clip(0), out.apply(ops.Reduce("max", op.axes), x))
+    if op.is_symmetric:
+        below = above = out.binary("max", below, above)
+    scale = out.apply(ops.Clip(op.least_scale), out.binary("div", out.binary("add", below, above), op.high - op.low))
+    if op.is_symmetric:
+        zero = out.binary("add", out.binary("mul", scale, 0), int((op.low + op.high + 1) / 2))
+    else:
+        zero = out.binary("add", out.apply(ops.Unary("round"), out.binary("div", below, scale)), op.low)
+    return scale, out.apply(ops.Cast("int32"), zero)
+
+
 @emits(ops.ArgReduce)
 def arg_reduce(out: Emitter, op: ops.ArgReduce, x: Operand) -> Result:
     own = arrangement_of(x)

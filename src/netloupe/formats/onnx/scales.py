@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from netloupe import budget
+from netloupe.formats.lazy_numbers import LazyNumbers
 from netloupe.formats.onnx.encodings import ListedData, plain_numbers
 from netloupe.model import DecodedData, Tensor
 
@@ -14,30 +14,6 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _READ_AT_ONCE = 4096
-
-
-class _LazyNumbers(Sequence[float]):
-    """Scales by block can take many megabytes, so they stay in the file until they are used."""
-
-    def __init__(self, count: int, read: Callable[[], Array]) -> None:
-        self._count = count
-        self._read = read
-
-    @cached_property
-    def _array(self) -> Array:
-        return self._read().astype("float32").reshape(-1)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._array[index].tolist()
-
-    def __iter__(self) -> Iterator[float]:
-        yield from self._array.tolist()
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return self._array if dtype is None else self._array.astype(dtype)
 
 
 class ScaleReader:
@@ -54,7 +30,7 @@ class ScaleReader:
             size = tensor.size or 0
             is_small = size <= _READ_AT_ONCE
             budget.spend(size // budget.NUMBERS if is_small else 0)
-            self._numbers[tensor] = (is_small and plain_numbers(tensor)) or _LazyNumbers(size, tensor.numpy)
+            self._numbers[tensor] = (is_small and plain_numbers(tensor)) or LazyNumbers(size, tensor.numpy)
         return self._numbers[tensor]
 
 
@@ -67,7 +43,7 @@ def times(scales: Sequence[float], factor: float) -> Sequence[float]:
         with np.errstate(all="ignore"):
             return (np.asarray(scales, np.float64) * factor).astype(np.float32)
 
-    return _LazyNumbers(len(scales), read)
+    return LazyNumbers(len(scales), read)
 
 
 def _holds_real_numbers(tensor: Tensor) -> bool:

@@ -15,7 +15,7 @@ from netloupe.ops import Lowered, Slot, Step
 _RESHAPES = (ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze)
 # Around another operation, these only fit the layout or the storage type, which each format does in its own way.
 _ADAPTERS = (*_RESHAPES, ops.Transpose, ops.Cast, ops.ShapeOf, ops.ReadState, ops.WriteState)
-_ROUNDING = (ops.Quantize, ops.Dequantize)
+_ROUNDING = (ops.Quantize, ops.Dequantize, ops.ChooseScale)
 _CONTROL = (ops.If, ops.While, ops.Loop, ops.Scan)
 
 

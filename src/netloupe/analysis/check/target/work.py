@@ -15,6 +15,7 @@ _KINDS: Mapping[type[Op], str] = {
     ops.BatchNorm: "batch_norm",
     ops.Cast: "cast",
     ops.ChannelShuffle: "channel_shuffle",
+    ops.ChooseScale: "choose_scale",
     ops.Concat: "concat",
     ops.CumSum: "cumulative_sum",
     ops.Dequantize: "dequantize",

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Rounding
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, computed, number
@@ -17,6 +18,8 @@ from netloupe.model.dtypes import bit_width, is_float, is_integer
 
 _CHOSEN_WHILE_RUNNING = Rounding("uint8", 8, (), (), (2.0**-5,), (113.0,))
 """Any scale and zero point will do, since they cancel if the model uses them rightly."""
+_CHOSEN_SCALE = 2.0**-5 - 2.0**-23
+"""Stands for each scale that `ChooseScale` works out. It is a number that no tool would store."""
 _KEEP_CODES = (ops.Concat, ops.Resize, ops.Gather)
 
 
@@ -46,7 +49,17 @@ def quantize(out: Writer, op: ops.Quantize, operands: Sequence[Operand], facts: 
     x, rounding = operands[0], _stated_rounding(op.dtype, *operands[1:])
     if not isinstance(x, Edge) or rounding is None or x.codes:
         return None
-    return [replace(out.rounded(x, rounding), fact=facts[0], codes=rounding)]
+    rounded = x if rounding.scale[:1] == (_CHOSEN_SCALE,) else out.rounded(x, rounding)
+    return [replace(rounded, fact=facts[0], codes=rounding)]
+
+
+def choose_scale(
+    _out: Writer, _op: ops.ChooseScale, operands: Sequence[Operand], facts: Sequence[Fact]
+) -> list[Constant] | None:
+    sizes = known_sizes(facts[0].shape)
+    if sizes is None or not isinstance(operands[0], Edge):
+        return None
+    return [number(_CHOSEN_SCALE, "float32").expanded(sizes), number(113, "int32").expanded(sizes)]
 
 
 def quantize_while_running(x: Edge, facts: Sequence[Fact]) -> list[Operand]:
@@ -105,6 +118,8 @@ def with_scale_in_kernel(out: Writer, x: Operand, kernel: Operand) -> tuple[Oper
 
 def on_codes(out: Writer, op: ops.Op, x: Edge, codes: Rounding) -> Edge | None:
     """A clip of codes only narrows their range."""
+    if isinstance(op, ops.Clip) and codes.scale[:1] == (_CHOSEN_SCALE,):
+        return x if out.node and out.node.kind == "quantize" else None
     if not isinstance(op, ops.Clip) or len(codes.low) != 1:
         return None
     low, high = ((bound - codes.zero_point[0]) * codes.scale[0] for bound in (op.low, op.high))

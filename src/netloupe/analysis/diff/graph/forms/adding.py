@@ -24,6 +24,7 @@ _forms: dict[type[ops.Op], Callable[[Writer, Any, Operands, Facts], Results]] = 
     ops.Identity: lambda _out, _op, operands, _facts: operands,
     ops.Quantize: codes.quantize,
     ops.Dequantize: codes.dequantize,
+    ops.ChooseScale: codes.choose_scale,
 }
 
 

@@ -1,0 +1,34 @@
+"""Scales and zero points that are read only when they are used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
+
+
+class LazyNumbers(Sequence[float]):
+    """Scales by block can take many megabytes, so they stay in the file until they are used."""
+
+    def __init__(self, count: int, read: Callable[[], Array]) -> None:
+        self._count = count
+        self._read = read
+
+    @cached_property
+    def _array(self) -> Array:
+        return self._read().astype("float32").reshape(-1)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._array[index].tolist()
+
+    def __iter__(self) -> Iterator[float]:
+        yield from self._array.tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self._array if dtype is None else self._array.astype(dtype)
