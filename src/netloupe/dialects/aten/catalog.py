@@ -12,6 +12,8 @@ from netloupe.catalog.extras import with_typed_extras
 class OperatorExtra(Extra, frozen=True):
     spatial: str = ""
     """One letter for each spatial axis."""
+    activation: str = ""
+    """The kind of an activation that is fused into it."""
     signatures: tuple[str, ...] = ()
     """The forms in which it is called, as `signatures.py` reads them. The first that fits a call is taken."""
 

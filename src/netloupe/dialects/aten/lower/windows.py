@@ -64,6 +64,10 @@ def _kernel_size(layer: Layer, weight: Slot) -> list[int]:
     return known
 
 
+def kernel_windows(layer: Layer, graph: Builder, weight: Slot) -> tuple[Window, ...]:
+    return _windows(layer, graph, _kernel_size(layer, weight))
+
+
 @lowers("convolution")
 def convolution(layer: Layer, graph: Builder) -> Slot:
     if layer.flag("transposed"):
@@ -71,7 +75,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
     if layer.defines("output_padding"):  # only a transposed convolution uses it
         optional_sizes(layer, graph, "output_padding")
     x, weight, groups = layer.input(), required_parameter(layer, "weight", 1), integer(layer, graph, "groups", 1)
-    sliding = _windows(layer, graph, _kernel_size(layer, weight))
+    sliding = kernel_windows(layer, graph, weight)
     if layer.kind == "deformable_convolution" and (offset := layer.optional_input(1)):
         bias, mask = parameter(layer, "bias"), named_input(layer, "mask", 2)
         if len(sliding) == 2:
@@ -85,7 +89,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 @lowers("deconvolution")
 def deconvolution(layer: Layer, graph: Builder) -> Slot:
     x, weight, bias = layer.input(), required_parameter(layer, "weight", 1), parameter(layer, "bias", 2)
-    sliding, groups = _windows(layer, graph, _kernel_size(layer, weight)), integer(layer, graph, "groups", 1)
+    sliding, groups = kernel_windows(layer, graph, weight), integer(layer, graph, "groups", 1)
     return windows.conv_transpose(
         graph, x, weight, bias, sliding, groups, _by_axis(layer, graph, "output_padding", (0,))
     )

@@ -12,6 +12,7 @@ from netloupe import budget, limits
 from netloupe.catalog import Catalog
 from netloupe.dialects.aten.signatures import Argument, Computed
 from netloupe.formats.pytorch.recording.layers import Call, Ports, resolve
+from netloupe.formats.pytorch.recording.quantized import mark_quantization
 from netloupe.formats.pytorch.recording.views import View, written_back
 from netloupe.model import Node, Tensor, Value
 
@@ -73,6 +74,7 @@ class Contents:
         budget.spend_on_named(budget.LAYER + budget.VALUE * count + len(scope), name)
         outputs = [Value("") for _ in range(count)]
         node = Node(name, call.op, operator, inputs, outputs, attributes, in_place=call.in_place, scope=scope)
+        mark_quantization(node)
         self.own.update(outputs)
         self.nodes.append(node)
         return node

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from netloupe.dialects.aten.signatures import signatures_of
 from netloupe.formats.operands import name_image_axes
+from netloupe.formats.pytorch.recording.codes import describe_codes, hide_round_trips
 from netloupe.formats.pytorch.recording.contents import Program
 from netloupe.formats.pytorch.recording.inputs import guess_types
 from netloupe.formats.pytorch.recording.naming import name_layers
@@ -27,9 +28,12 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
         _drop_unused(draft)
         drafts += (body for node in draft.nodes for body in bodies.get(node, {}).values())
     nodes = [node for draft in drafts for node in draft.nodes]
-    assign_roles(nodes, program.is_parameter)
+    results = [value for draft in drafts for value in draft.outputs]
+    # A quantised weight is a buffer, and its scales may be parameters: only their use tells what they are.
+    assign_roles(nodes, program.is_parameter | dict.fromkeys(describe_codes(nodes, results)))
     for draft in drafts:
         mark_auxiliary(draft.nodes, [value for value in draft.inputs if value not in program.numbers], draft.outputs)
+    hide_round_trips(nodes, results)
     name_layers(nodes, main.inputs)
     guess_types(main.inputs, nodes)
     name_image_axes(main.nodes, _permutation)

@@ -9,7 +9,7 @@ from netloupe.formats.operands import ported_inputs
 from netloupe.model import Node, Tensor, Value
 
 _LEARNED = ("weight", "bias", "scale", "slope")
-_REARRANGE = kinds.RESHAPES | {"permute", "cast", "identity", "expand"}
+_REARRANGE = kinds.RESHAPES | {"permute", "cast", "identity", "expand", "quantize", "dequantize", "fake_quantize"}
 _READ_ONLY_SHAPE = frozenset(("shape", "size", "rank"))
 _TAKE_SHAPE_OF_OTHER = frozenset(("type_as", "reshape_as", "view_as", "expand_as"))
 
@@ -61,7 +61,7 @@ def mark_auxiliary(nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iter
         if is_learned or not is_plain or not data.isdisjoint(read):
             data.update(node.outputs)
             node.auxiliary = is_plain and node.kind in _REARRANGE and len(node.outputs) == 1 and is_learned
-            if node.auxiliary:
+            if node.auxiliary and not node.outputs[0].constant:
                 forwarded[node.outputs[0]] = node
         else:
             node.auxiliary = True
