@@ -7,6 +7,7 @@ from typing import Literal
 
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
+from netloupe.formats.detection import index_of_shards
 
 Container = Literal["zip", "pickles", "pickle", "tar", "flatbuffer"]
 
@@ -24,7 +25,7 @@ _TELLING_MEMBER = re.compile(r"[^/]*/(archive_format|\.data/extern_modules)|([^/
 
 
 def detect(context: Context) -> bool:
-    return container(context) is not None
+    return container(context) is not None or index_of_shards(context) == "pytorch"
 
 
 def container(context: Context) -> Container | None:

@@ -11,6 +11,10 @@ from netloupe.model import Model
 
 def read(context: Context) -> Model:
     form = container(context)
+    if form is None:
+        from netloupe.formats.pytorch.shards import read_index
+
+        return read_index(context)
     if form == "flatbuffer":
         raise ModelError(
             f"{context.name}: is a PyTorch Mobile FlatBuffer, which is not read. "

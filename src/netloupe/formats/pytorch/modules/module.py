@@ -49,6 +49,17 @@ def module_of(value: Any) -> Module | None:
     return Module(value, state) if is_module else None
 
 
+def modules_in(value: Any) -> Module | None:
+    """A module, or a dict or list of them, such as a generator and its discriminator, as one tree."""
+    if type(value) not in (dict, list, tuple):
+        return module_of(value)
+    budget.spend(len(value))
+    members = dict(value.items() if type(value) is dict else enumerate(value))
+    if not members or not all(type(key) in (str, int) and module_of(item) for key, item in members.items()):
+        return None
+    return Module(Call(type(value).__name__, ()), {"_modules": members})
+
+
 def _attributes(source: Call) -> Mapping[Any, Any]:
     match source.state:
         case dict(state) | (dict(state), dict() | None):  # the second is of a class with `__slots__`

@@ -39,8 +39,8 @@ _LEARNED_ROLES = ("weight", "bias", "scale")
 _KERNEL_AXES = {"convolution": "oi", "deconvolution": "io", "dense": "oi"}
 
 
-class Trees:
-    """Makes the trees of one file, which share a catalogue of their classes."""
+class Tree:
+    """Makes the graph, and a catalogue entry for each class in it."""
 
     def __init__(self, operators: Catalog, file: str) -> None:
         self._aten = operators

@@ -5,6 +5,7 @@ from __future__ import annotations
 from netloupe.formats import Context
 from netloupe.formats.pytorch.archive import Archive
 from netloupe.formats.pytorch.detect import container
+from netloupe.formats.pytorch.modules.module import modules_in
 from netloupe.formats.pytorch.pickles import read_saved, unpickle
 from netloupe.formats.pytorch.saved.parts import Part, split
 from netloupe.formats.pytorch.saved.settings import settings
@@ -25,12 +26,14 @@ _MAX_PARTS_NAMED = 6
 def read(context: Context, archive: Archive | None) -> Model:
     """The main graph holds the model. Each other part of a checkpoint is a graph of its own, outside the totals."""
     root, findings = read_saved(context.source) if archive is None else unpickle(archive)
-    main, *others = split(root)
-    model = _part_model(context, main)
+    main, *others = parts = split(root)
+    # Whether the model has wiring depends on the part that is shown.
+    shown = next((part for part in others if part.name.lower() == (context.graph or "").lower() != ""), main)
+    model = _part_model(context, shown, may_wire=True)
     model.version = _VERSIONS[container(context) or "pickle"]
     model.findings[:0] = findings
-    for part in others:
-        model.graphs += _part_model(context, part).graphs
+    is_wired = model.semantics is not None
+    model.graphs = [(model if part is shown else _part_model(context, part, is_wired)).graph for part in parts]
     if others:
         sizes = [f"{part.name} ({format_count(part.size)})" for part in others]
         model.metadata["not in the totals"] = list_some(sizes, _MAX_PARTS_NAMED)
@@ -38,7 +41,11 @@ def read(context: Context, archive: Archive | None) -> Model:
     return model
 
 
-def _part_model(context: Context, part: Part) -> Model:
+def _part_model(context: Context, part: Part, may_wire: bool) -> Model:
+    if module := modules_in(part.value):
+        from netloupe.formats.pytorch.modules.reader import read_module
+
+        return read_module(context, part.name or context.name, module, may_wire)
     tensors = tensors_of(part.tensors, part.name or "tensor")
     metadata = {"wiring": "none; the file holds tensors, not the code that uses them"}
     model = weights_model("pytorch", part.name or context.name, tensors, metadata=metadata)
