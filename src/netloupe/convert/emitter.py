@@ -18,7 +18,7 @@ from netloupe.convert.operands import PLAIN, Arrangement, Computed, Const, Opera
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.shape import element_count
-from netloupe.ops import Binary, Dequantize, Op, Quantize, Reshape, ShapeError, WriteState
+from netloupe.ops import Binary, Dequantize, Op, Quantize, ReadState, Reshape, ShapeError, WriteState
 from netloupe.ops.control import Control
 from netloupe.ops.pointwise import BinaryFunction
 
@@ -30,7 +30,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MAX_FOLDED_COST = 256
 _MAX_FOLDED_GROWTH = 2**16
 """Most elements by which a computed constant may be larger than those that it is made of."""
-_NEVER_FOLDED = (Control, Dequantize, Quantize, WriteState)
+_NEVER_FOLDED = (Control, Dequantize, Quantize, ReadState, WriteState)
 _FOLDING_OPSET = 21
 
 
