@@ -85,8 +85,15 @@ class Stepwise:
         """State the shape of an input."""
         self._run.table.facts[value] = Fact(shape, self._run.dtype)
 
+    def state(self, value: Value, fact: Fact) -> None:
+        """Put what the reader knows of a value in the place of what has been inferred."""
+        self._run.table.facts[value] = fact
+
     def visit(self, node: Node) -> None:
         self._run.visit(node)
+
+    def fact(self, value: Value) -> Fact:
+        return self._run.table.facts.get(value) or constant_fact(value)
 
     def shape(self, value: Value) -> Shape | None:
         return self._run.table.facts.get(value, _NOTHING).shape

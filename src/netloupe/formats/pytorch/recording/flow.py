@@ -29,7 +29,7 @@ class Step(NamedTuple):
     collected: Sequence[Argument]
 
 
-def _changed(bodies: Iterable[Contents]) -> list[Value]:
+def changed_by(bodies: Iterable[Contents]) -> list[Value]:
     """The tensors of outer graphs that the bodies change in place."""
     return list(dict.fromkeys(tensor for body in bodies for tensor in body.versions if tensor not in body.own))
 
@@ -50,7 +50,7 @@ def add_if(
     outer: Contents, condition: Argument, branches: dict[str, Branch], name: str, scope: tuple[str, ...]
 ) -> tuple[Node, dict[str, Draft]]:
     bodies = [branch.contents for branch in branches.values()]
-    changed = _changed(bodies)
+    changed = changed_by(bodies)
     outputs = [[body.value_of(result, scope) for result in (*results, *changed)] for body, results in branches.values()]
     operands = _passed(bodies)
     drafts = {
@@ -87,7 +87,7 @@ def add_loop(
     scope: tuple[str, ...],
 ) -> tuple[Node, dict[str, Draft]]:
     body, program = step.contents, outer.program
-    changed = _changed([body])
+    changed = changed_by([body])
     results = True if step.goes_on is None else step.goes_on, *step.next_states, *changed, *step.collected
     outputs = [body.value_of(result, scope) for result in results]
     carried = [body.on_entry(tensor, scope) for tensor in changed]

@@ -37,6 +37,23 @@ class Recorder:
         """The layers so far, in order."""
         return self._contents.nodes
 
+    @property
+    def captured(self) -> dict[Value, Value]:
+        """For a body: each tensor of an outer graph that it reads, with the value that stands for it on entry."""
+        return self._contents.captured
+
+    @property
+    def changed(self) -> list[Value]:
+        """For a body: the tensors of outer graphs that it changes in place."""
+        return flow.changed_by([self._contents])
+
+    def is_changed(self, tensor: Value) -> bool:
+        """Whether an operator has worked in place on its memory."""
+        contents: Contents | None = self._contents
+        while contents and self._program.base(tensor) not in contents.versions:
+            contents = contents.outer
+        return contents is not None
+
     def input(self, name: str, shape: Shape | None = None, dtype: str | None = None) -> Value:
         """An input of the graph. In a loop's body: the counter first, then each state."""
         budget.spend_on_named(budget.VALUE, name)
