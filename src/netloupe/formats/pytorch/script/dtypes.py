@@ -1,0 +1,25 @@
+"""The element types of tensors, where the code branches on them."""
+
+from __future__ import annotations
+
+from netloupe.dialects.aten.dtypes import SCALAR_TYPES
+from netloupe.formats.pytorch.script.tracer import Tracer
+from netloupe.model import Fact, Value
+
+_CODES = {name: code for code, name in reversed(list(SCALAR_TYPES.items()))}
+
+
+def settled_code(tracer: Tracer, tensor: Value, compared_with: object = None) -> int | None:
+    """PyTorch's number for a tensor's type. Inputs whose type the file leaves open get one, if it depends on them."""
+    dtype = tensor.constant.dtype if tensor.constant else tracer.fact(tensor).dtype
+    if dtype is None:
+        roots = tracer.facts.roots(tracer.recorder.present(tensor))
+        for value in tracer.untyped_inputs.intersection(roots):
+            asked = SCALAR_TYPES.get(compared_with) if value is tensor and type(compared_with) is int else None
+            usual = "bool" if "mask" in value.name else tracer.real_dtype
+            value.stored_dtype = asked if asked in ("int64", "bool") else usual
+            tracer.facts.state(value, Fact(tracer.facts.fact(value).shape, value.stored_dtype))
+            tracer.untyped_inputs.remove(value)
+            tracer.is_guessing = True
+        dtype = tracer.fact(tensor).dtype
+    return _CODES.get(dtype or "")

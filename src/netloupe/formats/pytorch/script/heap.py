@@ -1,0 +1,82 @@
+"""Changes to lists, dicts and objects, noted so that those of a branch or a loop's body can be taken back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from netloupe import budget
+from netloupe.formats.pytorch.script.values import NotFollowedError
+
+Container = list[Any] | dict[Any, Any]
+C = TypeVar("C", list[Any], dict[Any, Any])
+
+
+class Journal:
+    """All is by the identity of the containers, which it keeps alive."""
+
+    def __init__(self) -> None:
+        self.made: dict[int, Container] = {}
+        self.changed: dict[int, Container] = {}
+        """Those that are older than the journal."""
+        self.before: dict[int, Container] = {}
+        self.after: dict[int, Container] = {}
+        self.read: set[int] = set()
+        """The lists that were used in any way but by appending to them."""
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._journals: list[Journal] = []
+        self._fixed: dict[int, Container] = {}
+        self.with_steps: dict[int, Container] = {}
+        """The lists that hold `Steps`."""
+
+    def made(self, container: C) -> C:
+        if self._journals:
+            self._journals[-1].made[id(container)] = container
+        return container
+
+    def note_read(self, container: Container) -> None:
+        if self._journals:
+            self._journals[-1].read.add(id(container))
+
+    def fix(self, container: Container) -> None:
+        """For one that may be the same object as another, so that changing it can't be followed."""
+        self._fixed[id(container)] = container
+
+    def will_change(self, container: Container) -> None:
+        key = id(container)
+        if key in self._fixed:
+            raise NotFollowedError("it changes a list or dict that a branch or a loop has picked")
+        if self._journals and key not in (journal := self._journals[-1]).made and key not in journal.changed:
+            budget.spend(len(container))
+            journal.changed[key], journal.before[key] = container, container.copy()
+
+    def replace(self, container: Container, contents: Container) -> None:
+        self.will_change(container)
+        _fill(container, contents)
+
+    @contextmanager
+    def trial(self) -> Iterator[Journal]:
+        """Afterwards all older containers are as they were, and the journal tells what had become of them."""
+        self._journals.append(journal := Journal())
+        try:
+            yield journal
+        finally:
+            self._journals.pop()
+            for key, container in journal.changed.items():
+                journal.after[key] = container.copy()
+                _fill(container, journal.before[key])
+            if self._journals:
+                self._journals[-1].made.update(journal.made)
+                self._journals[-1].read.update(journal.read)
+
+
+def _fill(container: Container, contents: Container) -> None:
+    container.clear()
+    if isinstance(container, list):
+        container += contents
+    else:
+        container.update(contents)

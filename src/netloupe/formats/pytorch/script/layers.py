@@ -1,0 +1,113 @@
+"""Passing a call of an operator of tensors on to the recorder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from netloupe import budget, limits
+from netloupe.dialects.aten.catalog import OperatorExtra
+from netloupe.dialects.aten.signatures import Computed
+from netloupe.formats.pytorch.recording.layers import Call
+from netloupe.formats.pytorch.script import containers, dtypes, sizes
+from netloupe.formats.pytorch.script.tracer import Tracer
+from netloupe.formats.pytorch.script.values import (
+    CONSTANT_TYPES,
+    Boxed,
+    Instance,
+    NotFollowedError,
+    Sizes,
+    Unknown,
+    describe,
+    graph_values,
+)
+from netloupe.model import Value
+
+_TAKE_NUMBERS = frozenset(("add", "sub", "rsub", "mul", "div", "floor_divide", "true_divide", "remainder", "fmod"))
+"""Their second operand means the same as a number and as a tensor without axes."""
+_INTEGER_CODES = (0, 1, 2, 3, 4, 11)
+
+
+def record(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any], count: int | None) -> Any:
+    # Operators that pack weights, or take packed ones, are handled here, before the arguments are spelled out.
+    if op.removesuffix("_") in _TAKE_NUMBERS and len(arguments) > 1 and isinstance(arguments[0], Value | Boxed):
+        arguments = [tracer.unboxed(arguments[0]), _as_number(tracer, arguments[1]), *arguments[2:]]
+    if tracer.version < 5:
+        keywords = _with_old_defaults(tracer, op, arguments, keywords)
+    positional = [_argument(tracer, argument) for argument in arguments]
+    call = tracer.recorder.resolve(op, positional, {name: _argument(tracer, each) for name, each in keywords.items()})
+    if tracer.lacks_sizes and call.operator and call.operator.kind in ("convolution", "deconvolution"):
+        _suppose_batch(tracer, call)
+    if call.results == ("tensors",):
+        return tracer.heap.made(tracer.record(call, _list_length(tracer, call)))
+    results = tracer.record(call, count if call.results is None else None)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _as_number(tracer: Tracer, operand: Any) -> Any:
+    if isinstance(operand, Boxed) and operand.tensor is None:
+        return operand.number
+    return tracer.wrapped_numbers.get(operand, operand) if isinstance(operand, Value) else operand
+
+
+def _with_old_defaults(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """Up to PyTorch 1.6, `full` made floats whatever its value, and up to 1.5 `div` rounded whole numbers."""
+    if op == "full" and keywords.get("dtype") is None:
+        return {**keywords, "dtype": 6}
+    if op in ("div", "div_") and tracer.version < 4 and not keywords:
+        codes = (dtypes.settled_code(tracer, x) if isinstance(x, Value) else _code_of(x) for x in arguments)
+        if all(code in _INTEGER_CODES for code in codes):
+            return {"rounding_mode": "trunc"}
+    return keywords
+
+
+def _code_of(number: Any) -> int:
+    return 4 if isinstance(number, int) or (isinstance(number, Computed) and number.type == "int") else 7
+
+
+def _argument(tracer: Tracer, value: Any, depth: int = 0) -> Any:
+    if type(value) in CONSTANT_TYPES or (isinstance(value, Value | Computed) and depth < 2):
+        return value
+    if isinstance(value, Boxed) and depth < 2:
+        return tracer.unboxed(value)
+    if isinstance(value, Instance) and not depth:  # the operator is not known, so its weights are all we can show
+        return graph_values(value)
+    value = containers.written_out(tracer, value)
+    if isinstance(value, Sizes) and not (value.start or depth):
+        return tracer.emit("size", value.tensor)
+    if isinstance(value, list | tuple) and id(value) not in tracer.heap.with_steps:
+        budget.spend(1 + len(value))
+        limits.RANK.check(depth, tracer.file)
+        if isinstance(value, list):
+            tracer.heap.note_read(value)
+        return [_argument(tracer, item, depth + 1) for item in value]
+    if isinstance(value, Unknown | Sizes):
+        raise NotFollowedError(value.reason if isinstance(value, Unknown) else sizes.NO_RANK)
+    raise NotFollowedError(f"an operator gets {describe(value)} in a form that a layer can't take")
+
+
+def _suppose_batch(tracer: Tracer, call: Call) -> None:
+    """A convolution also takes a single sample. Without sizes, its input is taken to be a batch."""
+    tensor, weight = call.arguments.get("input"), call.arguments.get("weight")
+    spatial = OperatorExtra.of(call.operator).spatial
+    shape = weight.constant.shape if isinstance(weight, Value) and weight.constant else None
+    if isinstance(tensor, Value) and (spatial or shape):
+        tracer.suppose_rank(tensor, len(shape) if shape else 2 + len(spatial))
+
+
+def _list_length(tracer: Tracer, call: Call) -> int:
+    """Of the result of an operator that gives a list of tensors."""
+    first, second = [*call.arguments.values(), None, None][:2]
+    if isinstance(first, list):  # such as meshgrid
+        return len(first)
+    is_cut_at_indices = call.op in ("tensor_split", "hsplit", "vsplit", "dsplit")
+    if isinstance(second, list):
+        return len(second) + is_cut_at_indices
+    if is_cut_at_indices:
+        return max(1, tracer.fixed_integer(second, "the number of parts"))
+    if (
+        call.op in ("where", "nonzero_numpy")
+        and isinstance(first, Value)
+        and (shape := tracer.shape(first)) is not None
+    ):
+        return max(1, len(shape))
+    raise NotFollowedError(f"the number of tensors that {call.op} gives is not known")

@@ -1,0 +1,94 @@
+"""From a TorchScript archive to a model."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from netloupe import limits
+from netloupe.dialects.aten.catalog import load_catalog
+from netloupe.dialects.aten.semantics import SEMANTICS
+from netloupe.errors import LimitError, ModelError
+from netloupe.formats import Context
+from netloupe.formats.pytorch.archive import Archive
+from netloupe.formats.pytorch.pickles import Call, unpickle
+from netloupe.formats.pytorch.script.code import Class, Code, Function
+from netloupe.formats.pytorch.script.methods import Program, method_graph
+from netloupe.model import Finding, Model
+
+MAX_OTHER_METHODS = 8
+_CALLED = re.compile(r"\(self\)\.(\w+)\(")
+
+
+def read(context: Context, archive: Archive) -> Model:
+    try:
+        return _read(context, archive)
+    except RecursionError:  # the evaluator's own count allows for a caller with a stack of the usual depth
+        raise limits.NESTING.refusal(f"{context.name}: its code") from None
+
+
+def _read(context: Context, archive: Archive) -> Model:
+    code, catalog = Code(archive), context.catalog(load_catalog("pytorch"))
+    module, findings = unpickle(archive)
+    constants, more = unpickle(archive, "constants.pkl", "constants")
+    examples = _examples(archive, findings)
+    if not isinstance(module, Call) or (type := code.find_class(module.name)) is None or type.base == "Enum":
+        raise ModelError(
+            f"{context.name}: its data.pkl holds no module whose code is in the file. The file is damaged."
+        )
+    version = archive.text("version") or archive.text(".data/version")
+    program = Program(
+        context.name,
+        int(version) if version.isdecimal() else 10,
+        code,
+        module,
+        constants if isinstance(constants, tuple) else (),
+        examples,
+    )
+    main, *others = _methods(type, context.graph) or [None]
+    graph, own = method_graph(program, main, catalog, context.inputs)
+    graphs = graph.with_bodies()
+    findings += (*more, *own)
+    if main is None:
+        findings.append(Finding("warning", "placeholder", "the module has no method that computes, only weights."))
+    for method in others[:MAX_OTHER_METHODS]:
+        try:
+            graphs += method_graph(program, method, catalog, context.inputs)[0].with_bodies()
+        except LimitError as error:
+            findings.append(Finding("warning", "damaged-file", f"not all methods are shown: {error}"))
+            break
+    metadata = {"class": re.sub(r"___torch_mangle_\d+\.", "", module.name).removeprefix("__torch__.")}
+    if isinstance(module.state, dict) and module.state.get("training") is True:
+        metadata["mode"] = "training"
+    form = "TorchScript for mobile" if "bytecode.pkl" in archive else "TorchScript"
+    return Model(
+        "pytorch",
+        graph,
+        graphs=graphs,
+        version=form,
+        metadata=metadata,
+        findings=findings,
+        catalog=catalog,
+        semantics=SEMANTICS,
+    )
+
+
+def _examples(archive: Archive, findings: list[Finding]) -> dict[Any, Any]:
+    if "traced_inputs.pkl" not in archive:
+        return {}
+    examples, more = unpickle(archive, "traced_inputs.pkl", "traced_inputs", has_values=False)
+    findings += more
+    return examples if isinstance(examples, dict) else {}
+
+
+def _methods(type: Class, wanted: str | None) -> list[Function]:
+    """The main one first, and then the public ones that take tensors and that no other calls."""
+    called = {name for method in type.methods.values() for name in _CALLED.findall(method.text)}
+    called.update(type.listed("__forward_hooks__"), type.listed("__forward_pre_hooks__"))
+    names = [name for name in (wanted, "forward") if name is not None and name in type.methods]
+    names += (
+        name
+        for name, method in type.methods.items()
+        if not name.startswith("_") and name not in called and method.takes_tensors
+    )
+    return [type.methods[name] for name in dict.fromkeys(names)]
