@@ -44,6 +44,7 @@ class Assembly:
         self._out = Emitter(EMITS, opset, Names(owners), Names(node.name for node in part.nodes))
         layouts = (getattr(step.op, "layout", "") for lowered in table.layers for step in lowered.steps)
         self._shared = Shared(semantics.quantizes_implicitly, any(layout.endswith("c") for layout in layouts), renamed)
+        self._shared.has_unsigned_weights = semantics.converts_weights_unsigned
         self._layers = LayerConverter(self._out, table, self._shared)
         self._inputs: dict[Value, Computed] = {}
         self._outputs: dict[ir.Value, None] = {}

@@ -21,6 +21,8 @@ from netloupe.ops import Lowered, Slot, Step
 from netloupe.ops.control import Control
 
 _ONLY_MOVE = (ops.Identity, ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Constant)
+_FUSED_PRODUCTS = (ops.Conv, ops.Dense, ops.MatMul)
+"""Those that ONNX Runtime computes on the codes."""
 _HELPERS = frozenset(
     ("Cast", "DequantizeLinear", "Flatten", "Pad", "QuantizeLinear", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 )
@@ -36,6 +38,7 @@ class Shared:
     """Whether the model has channels-last layers, whose own Transposes may cancel those that ONNX needs."""
     value_names: Mapping[Value, str]
     """For the values whose own name belongs to another, as after a layer that works in place."""
+    has_unsigned_weights: bool = False
     states: States = dataclasses.field(default_factory=States)
     weights: dict[tuple[Tensor, str | None], Const] = dataclasses.field(default_factory=dict)
 
@@ -92,9 +95,14 @@ class LayerConverter:
             return x.with_codes(None, codes.dtype) if codes and isinstance(x, Computed) else x
 
         for step in lowered.steps:
-            results.append(
-                _known_results(step) or out.apply_all(step.op, *(resolve(s) if s else None for s in step.inputs))
-            )
+            if known := _known_results(step):
+                results.append(known)
+                continue
+            operands = [resolve(slot) if slot else None for slot in step.inputs]
+            if self.shared.has_unsigned_weights and isinstance(step.op, _FUSED_PRODUCTS):
+                x, weight = operands[:2]
+                operands[1] = weight.unsigned() if x and x.codes and isinstance(weight, Const) else weight
+            results.append(out.apply_all(step.op, *operands))
         outputs = {}
         for value, slot in zip(node.outputs, lowered.outputs, strict=False):
             if slot and not value.absent:

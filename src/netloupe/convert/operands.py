@@ -214,6 +214,18 @@ class Const(Operand):
             self.derived[key] = Const(fact, lambda: change(self.load()), self.name, self.cost + 1, codes=codes)
         return self.derived[key]
 
+    def unsigned(self) -> Const:
+        """The same real numbers, with uint8 for codes of int8."""
+        if self.codes is None or self.codes.dtype != "int8":
+            return self
+
+        def shifted(codes: Array) -> Array:
+            return (codes.astype(np.int16) + 128).astype(np.uint8)
+
+        zero_point = np.asarray(shifted(self.codes.zero_point))
+        codes = self.codes._replace(dtype="uint8", scale=self.codes.scale.copy(), zero_point=zero_point)
+        return self._derive("unsigned", self.sizes, shifted, codes)
+
     def transposed(self, order: Sequence[int]) -> Const:
         if list(order) == sorted(order):
             return self

@@ -102,6 +102,11 @@ class Conventions(Struct, frozen=True, kw_only=True):
 
     Its lowering then sees such values as float32. Otherwise quantising is an operation like any other.
     """
+    converts_weights_unsigned: bool = False
+    """Whether conversion writes the int8 weights of quantised products as uint8, with the same real numbers.
+
+    On x86 processors without VNNI, ONNX Runtime clips its sums for int8 weights that use all 8 bits.
+    """
     requires_inputs: bool = False
     """Whether the runtime refuses a layer without each input that its catalogue entry does not call optional."""
     is_slow: bool = False
