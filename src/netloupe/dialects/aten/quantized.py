@@ -111,7 +111,10 @@ def quantize(graph: Builder, x: Slot, scales: Scales, dtype: str, low: float, hi
     if dtype in _CODE_TYPES and scales.suit(dtype):
         op = Quantize(dtype, 1 if axis is None else axis, block_size)
         codes = graph.add(op, x, scale, zero and cast(graph, zero, dtype))
-        return codes if (low, high) == integer_range(dtype) else graph.add(Clip(low, high), codes)
+        if (low, high) == integer_range(dtype):
+            return codes
+        wide = cast(graph, codes, "int32" if dtype.endswith("16") else dtype)  # runtimes can't clip 16-bit integers
+        return cast(graph, graph.add(Clip(low, high), wide), dtype)
     steps = graph.binary("div", x, scales.spread(graph, scale, x))
     steps = graph.binary("add", steps, scales.spread(graph, zero, x)) if zero else steps
     # In float32, the greatest int32 would round up to a number that overflows.

@@ -30,22 +30,21 @@ _KEEP_SCALE = (
 _ALSO_KEEP_SCALE = frozenset(("to", "type_as", "copy", "fill", "std", "max", "min"))
 _FIXED_RANGES = {"sigmoid": (0, 1), "hard_sigmoid": (0, 1), "tanh": (-1, 1)}
 _CLIPS = {(0, math.inf): "relu", (0, 6): "relu6", (-math.inf, math.inf): None}
-_STATE_THEIR_SCALE = ("quantize_per_", "_make_per_", "quantized::", "quantized_batch_norm", "prepacked::")
+_QUANTIZED_OR_PACKED = ("quantize_per_", "_make_per_", "quantized::", "quantized_batch_norm", "prepacked::")
 
 
 def mark_quantization(node: Node) -> None:
     """Set a new layer's fused activation, and the quantisation and the type of each result that is quantised."""
     if node.operator is None or not node.inputs or not node.outputs:
-        return None
-    first = node.inputs[0]
-    before = first.quantization or (first.constant and first.constant.quantization)
-    if node.op.startswith(_STATE_THEIR_SCALE):
+        return
+    first, before = node.inputs[0], node.inputs[0].quantization
+    if is_special := node.op.startswith(_QUANTIZED_OR_PACKED):
         node.activation = OperatorExtra.of(node.operator).activation or _clip_of(node)
-        if node.operator.rule == "quantize_tensor" or node.op.startswith("_make_per_"):
-            return _mark_as_stated(node, "", node.attributes.get("dtype", first.stored_dtype))
-        if "output_scale" in node.attributes or _input(node, "output_scale"):
-            return _mark_as_stated(node, "output_", first.stored_dtype if before else "uint8")
-    if before and before.axis is None and before.scale[0] > 0 and (after := _following(node, before)):
+    if is_special and (node.operator.rule == "quantize_tensor" or node.op.startswith("_make_per_")):
+        _mark_as_stated(node, "", node.attributes.get("dtype", first.stored_dtype))
+    elif is_special and ("output_scale" in node.attributes or _input(node, "output_scale")):
+        _mark_as_stated(node, "output_", first.stored_dtype if before else "uint8")
+    elif before and before.axis is None and before.scale[0] > 0 and (after := _following(node, before)):
         for value in node.outputs if node.kind in _GIVE_PARTS else node.outputs[:1]:
             value.quantization, value.stored_dtype = after, first.stored_dtype
 
