@@ -31,6 +31,10 @@ def record(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, An
     # Operators that pack weights, or take packed ones, are handled here, before the arguments are spelled out.
     if op.removesuffix("_") in _TAKE_NUMBERS and len(arguments) > 1 and isinstance(arguments[0], Value | Boxed):
         arguments = [tracer.unboxed(arguments[0]), _as_number(tracer, arguments[1]), *arguments[2:]]
+    if op == "slice" and not keywords and _takes_all(arguments):
+        return arguments[0]
+    if op == "to" and len(arguments) > 1 and isinstance(arguments[1], str):  # a device, which is no element type
+        arguments = [arguments[0], *(arguments[2:] or [None])]
     if tracer.version < 5:
         keywords = _with_old_defaults(tracer, op, arguments, keywords)
     positional = [_argument(tracer, argument) for argument in arguments]
@@ -41,6 +45,12 @@ def record(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, An
         return tracer.heap.made(tracer.record(call, _list_length(tracer, call)))
     results = tracer.record(call, count if call.results is None else None)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _takes_all(arguments: list[Any]) -> bool:
+    """PyTorch prints each `:` in `x[:, :, 0]` as a slice."""
+    tensor, _, start, end, step = [*arguments, *[None] * 5][:5]
+    return isinstance(tensor, Value) and start in (None, 0) and end in (None, 2**63 - 1) and step in (None, 1)
 
 
 def _as_number(tracer: Tracer, operand: Any) -> Any:
