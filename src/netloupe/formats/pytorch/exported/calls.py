@@ -42,7 +42,7 @@ _NUMBER_OPERATORS = {
     "sym_ite": "where",
 }
 """ATen's names for Python's functions of numbers."""
-_NOISE_IN_PATHS = re.compile(r"slice\([^()]*\)|getattr\(|L\['self'\]|\b_modules\b")
+_NOISE_IN_PATHS = re.compile(r"slice\([^()]*\)|getattr\(|L\['\w+'\]|\b_modules\b")
 
 
 class Walk:

@@ -50,7 +50,9 @@ class Weights:
         member, type = f"data/{folder}/{payload.path_name}", payload.tensor_meta
         if type is None:
             # TorchScript's own unpickler, which calls nothing, reads the objects of its custom classes.
-            return None if payload.path_name.startswith("custom_obj_") else self._inspect(member)
+            if not payload.path_name.startswith("custom_obj_"):
+                self._inspect(member)
+            return None
         if payload.use_pickle:
             return self._unpickled(member)
         if type.layout != schema.STRIDED:
