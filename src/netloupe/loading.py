@@ -1,12 +1,13 @@
-"""Opening a model: from a path, an address or bytes to a `Model`."""
+"""Opening a model: from a path, an address, bytes or a PyTorch object to a `Model`."""
 
 from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from netloupe import budget, inference
 from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
@@ -20,6 +21,9 @@ from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, Memor
 from netloupe.storage.public_names import is_address
 from netloupe.storage.source import IsFolderError
 
+if TYPE_CHECKING:
+    from netloupe.formats.pytorch.live import Snapshot
+
 
 class Serializable(Protocol):
     """A protobuf message, such as `onnx.ModelProto`."""
@@ -27,6 +31,14 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802
 
 
+class HasStateDict(Protocol):
+    """An `nn.Module`, a `ScriptModule` or an `ExportedProgram`."""
+
+    @property
+    def state_dict(self) -> Any: ...
+
+
+TorchObject = HasStateDict | Mapping[str, Any]
 Location = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -38,9 +50,10 @@ class _Loader(functools.partial[Model]):
 
 
 def load(
-    path: Location | Serializable,
+    path: Location | Serializable | TorchObject,
     *,
     inputs: InputSizes | None = None,
+    example_inputs: Any = None,
     weights: Location | None = None,
     graph: str | None = None,
     stages: Sequence[str] = (),
@@ -50,7 +63,9 @@ def load(
 
     Args:
         path: A file, a Hugging Face folder, an address (http, https, s3, hf), a file's bytes, or an `onnx.ModelProto`.
+            Also PyTorch's `ExportedProgram`, `ScriptModule`, `nn.Module` or state dict.
         inputs: Sizes by input name, such as `{"data": (1, 3, 224, 224)}`.
+        example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments, or a dict of keywords.
         weights: The weight file, where it can't be found beside the model.
         graph: The name of the main graph, such as Caffe's "TRAIN".
         stages: Caffe's stages.
@@ -61,7 +76,12 @@ def load(
     """
     if isinstance(catalogs, str | bytes | os.PathLike):
         catalogs = [catalogs]
-    source, folder, remarks = _locate_model(path)
+    if is_torch_object(path):
+        options = {"weights": weights, "graph": graph, "stages": stages, "catalogs": catalogs}
+        return load_torch_object(path, example_inputs, inputs=inputs, **options)
+    if example_inputs is not None:
+        raise InputError("example_inputs applies only to a PyTorch module. For a file, give its sizes as inputs.")
+    source, folder, remarks = _locate_model(cast("Location | Serializable", path))
     context = Context(
         source,
         folder,
@@ -74,6 +94,32 @@ def load(
     model.findings += remarks
     place = source.path if isinstance(source, FileSource) else path
     model.loader = _Loader(load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs)
+    return model
+
+
+def is_torch_object(thing: object) -> bool:
+    if "torch" not in sys.modules or isinstance(thing, str | bytes | os.PathLike):
+        return False
+    from netloupe.formats.pytorch import live
+
+    return live.is_torch_object(thing)
+
+
+def load_torch_object(thing: object, example_inputs: Any = None, name: str | None = None, **options: Any) -> Model:
+    """The object is saved once, so `reread` gives the same model whatever has become of it."""
+    from netloupe.formats.pytorch import live
+
+    snapshot = live.snapshot(thing, example_inputs, name)
+    model = _load_snapshot(snapshot, **options)
+    if snapshot.input_shapes and not options.get("inputs"):
+        model = model.reread(inputs=snapshot.sizes_of(model.graph.inputs))
+    return model
+
+
+def _load_snapshot(snapshot: Snapshot, **options: Any) -> Model:
+    model = load(cast("Location", snapshot), **options)
+    model.metadata |= {"note": snapshot.note} if snapshot.note else {}
+    model.loader = _Loader(_load_snapshot, snapshot, **options)
     return model
 
 
@@ -90,8 +136,10 @@ def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, li
     return *locate(listing.location(name)), findings
 
 
-def locate(location: Location | Serializable, name: str = "model") -> tuple[Source, Folder]:
+def locate(location: Location | Serializable | Source, name: str = "model") -> tuple[Source, Folder]:
     """The bytes at a location, and the place of their companions. `name` is for bytes, which have none."""
+    if isinstance(location, Source):
+        return location, MemoryFolder()
     if isinstance(location, bytes | bytearray | memoryview):
         return BytesSource(name, bytes(location)), MemoryFolder()
     if not isinstance(location, str | os.PathLike):

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from netloupe.errors import printable
 from netloupe.storage.public_names import is_address
@@ -19,10 +19,11 @@ from netloupe.viewer.session import Session
 if TYPE_CHECKING:
     from IPython.display import IFrame
 
-    from netloupe.loading import Location, Serializable
+    from netloupe.loading import Location, Serializable, TorchObject
     from netloupe.model import Model
 
-    File = Model | Location | Serializable | None
+    File = Model | Location | Serializable | TorchObject | None
+    Data = bytes | bytearray | memoryview | Serializable | TorchObject
 
 Address = int | tuple[str, int | None] | None
 
@@ -51,13 +52,14 @@ def start(file: File = None, address: Address = None, browse: bool = True, *, to
 
 def serve(
     file: File,
-    data: bytes | bytearray | memoryview | Serializable | None = None,
+    data: Data | None = None,
     address: Address = None,
     browse: bool = False,
     *,
     token: bool = True,
 ) -> ServerAddress:
-    """Like `start`. With `data`, which is a file's bytes or an `onnx.ModelProto`, `file` is only its name.
+    """Like `start`. With `data`, which is a file's bytes, an `onnx.ModelProto` or a PyTorch object, `file` is
+    only its name.
 
     A server that these functions have started on the same address is replaced.
     """
@@ -133,14 +135,14 @@ def _running(address: Address) -> dict[tuple[str, int], Server]:
         }
 
 
-def _session_of(file: File, data: bytes | bytearray | memoryview | Serializable | None) -> Session:
+def _session_of(file: File, data: Data | None) -> Session:
     """The file is read when the page asks for it, and the page says what is wrong with it."""
     from netloupe.model import Model
 
     session = Session()
     if data is not None:
         name = printable(Path(file).name) if isinstance(file, str | os.PathLike) else None
-        session.open(_bytes_of(data), name=name)
+        session.open(_copy_of(data, name), name=name)
     elif isinstance(file, Model) or (isinstance(file, str) and is_address(file)):
         session.open(file)
     elif isinstance(file, str | os.PathLike):
@@ -149,14 +151,18 @@ def _session_of(file: File, data: bytes | bytearray | memoryview | Serializable 
         if file != "":
             session.open(Path(file).absolute())
     elif file is not None:
-        session.open(_bytes_of(file))
+        session.open(_copy_of(file))
     return session
 
 
-def _bytes_of(data: bytes | bytearray | memoryview | Serializable) -> bytes:
-    """A copy, since the caller may go on to change its model."""
+def _copy_of(data: Data, name: str | None = None) -> bytes | Model:
+    """The caller may go on to change its model."""
+    from netloupe.loading import is_torch_object, load_torch_object
+
+    if is_torch_object(data):
+        return load_torch_object(data, name=name)
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
     if not hasattr(data, "SerializeToString"):
-        raise TypeError(f"expected bytes or an onnx.ModelProto, not {type(data).__name__}")
-    return data.SerializeToString()
+        raise TypeError(f"expected bytes, an onnx.ModelProto or a PyTorch module, not {type(data).__name__}")
+    return cast("Serializable", data).SerializeToString()

@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from netloupe.model import Model
 from netloupe.storage.public_names import is_address
@@ -15,13 +15,13 @@ from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
 from netloupe.viewer.session import Session
 
 if TYPE_CHECKING:
-    from netloupe.loading import Location, Serializable
+    from netloupe.loading import Location, Serializable, TorchObject
     from netloupe.viewer.server import Server
     from netloupe.viewer.widget import Widget
 
 
 def view(
-    model: Model | Location | Serializable,
+    model: Model | Location | Serializable | TorchObject,
     *,
     fold: bool = True,
     watch: bool = False,
@@ -50,7 +50,7 @@ def view(
         browse: Open a browser. The default is to do so if there is a display.
         block: Serve until Ctrl+C, and only then return. The default is to do so in a script that somebody is
             watching: one that has a terminal or has opened a browser.
-        **loading: Options of `load`, such as `inputs`.
+        **loading: Options of `load`, such as `inputs` or `example_inputs`.
 
     Returns:
         The widget, with `selected`, `model` and `close()`; or the server, with `url`, `wait()` and `stop()`.
@@ -58,15 +58,19 @@ def view(
     Raises:
         ModelError: As for `load`.
     """
+    from netloupe.loading import is_torch_object, load
+
     make_widget = _widget_class() if notebook or (notebook is None and _is_in_kernel()) else None
     if isinstance(model, Model) and loading:
         model, loading = model.reread(**loading), {}
     elif isinstance(model, str | os.PathLike) and not is_address(str(model)):
         model = Path(model).absolute()  # it may be read again from another working directory
+    elif not isinstance(model, Model) and is_torch_object(model):
+        model, loading = load(model, **loading), {}  # once, and as it is now
     overlay = None if overlay is None else Path(overlay).absolute()
     session = Session(fold=fold, watch=watch, overlay=overlay, overlay_column=overlay_column)
     try:
-        graph = session.open(model, **loading).graph().graph
+        graph = session.open(cast("Model | Location | Serializable", model), **loading).graph().graph
         if session.overlay:
             from netloupe.analysis.overlay import overlay_of
 
