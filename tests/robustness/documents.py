@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import io
 import json
 import pickle
 import re
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import flatbuffers
+import numpy as np
 import yaml
 
 from netloupe import ModelError
@@ -21,6 +21,7 @@ from netloupe.wire import protobuf, protobuf_text
 from tests.acuity import builders as acuity
 from tests.dlc import builders as dlc
 from tests.ncnn import builders as ncnn
+from tests.pytorch import pickling
 from tests.robustness import samples
 from tests.tflite import builders as tflite
 from tests.wire.encoding import field
@@ -149,11 +150,6 @@ def _write_yaml(tree):
     return yaml.dump(tree, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)).encode()
 
 
-def _read_zip(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
 def _write_tflite(table):
     builder = flatbuffers.Builder(0)
     builder.Finish(table.Pack(builder), b"TFL3")
@@ -167,7 +163,7 @@ _FORMS = {
     (".json",): (json.loads, _write_json),
     (".safetensors",): (_read_safetensors, _write_safetensors),
     (".quantize", ".yml"): (yaml.safe_load, _write_yaml),
-    (".npz", ".dlc", ".pnnx.bin"): (_read_zip, samples.zipped),
+    (".npz", ".dlc", ".pnnx.bin"): (samples.unzipped, samples.zipped),
 }
 
 
@@ -206,6 +202,45 @@ def _ncnn():
     yield Document("net.param.bin", layers, _write_binary_param)
 
 
+def _as_pickle(tree):
+    """A dictionary with a `shape` stands for a tensor, and one with a `class` for an object."""
+    if isinstance(tree, list):
+        return list(map(_as_pickle, tree))
+    if not isinstance(tree, dict):
+        return tree
+    if "shape" in tree:
+        return pickling.view(pickling.Stored(np.ones(4, "float32")), 0, tree["shape"], [0] * len(tree["shape"]))
+    entries = {key: _as_pickle(value) for key, value in tree.items() if key != "class"}
+    return pickling.instance(tree["class"], entries) if "class" in tree else entries
+
+
+def _pytorch():
+    weight = {"shape": [2, 2]}
+    dense = {"class": "torch.nn.modules.linear.Linear", "_parameters": {"weight": weight}, "_modules": {}, "n": [2]}
+    trees = {
+        "state": {"a.weight": weight},
+        "checkpoint": {
+            "args": {"class": "my.Options", "sizes": [2], "name": "a"},
+            "optimizer": {"param_groups": [], "state": {0: {"exp_avg": weight}}},
+            "networks": [{"a.weight": weight}],
+            "best": {"a.weight": weight},
+        },
+        "module": {"class": "torch.nn.modules.container.Sequential", "_parameters": {}, "_modules": {"0": dense}},
+    }
+    for name, tree in trees.items():
+        yield Document(f"zip.{name}", tree, lambda tree: {"net.pt": pickling.saved(_as_pickle(tree))})
+    yield Document("old.pth", trees["state"], lambda tree: {"net.pt": pickling.saved_old(_as_pickle(tree))})
+    for case, files in samples.models("pytorch").items():
+        name, data = next(iter(files.items()))
+        members = samples.unzipped(data) if data.startswith(b"PK") else {}
+        for member in (member for member in members if member.endswith(".json")):
+
+            def write(tree, name=name, members=members, member=member):
+                return {name: samples.zipped(members | {member: _write_json(tree)})}
+
+            yield Document(f"{case}/{member}", json.loads(members[member]), write)
+
+
 def _tflite():
     for case, file in tflite.sample_files().items() if tflite.schema else ():
         yield Document(case, file.table, _write_tflite)
@@ -228,6 +263,7 @@ _OWN = {
     "dlc": _dlc,
     "graphs": list,
     "ncnn": _ncnn,
+    "pytorch": _pytorch,
     "tflite": _tflite,
     "weights_only": _weights_only,
 }

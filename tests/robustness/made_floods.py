@@ -11,6 +11,7 @@ import zipfile
 import zlib
 
 from tests.ncnn.builders import param
+from tests.pytorch.pickling import zipped
 from tests.robustness import samples
 from tests.robustness.floods import Flood
 from tests.wire.encoding import field
@@ -163,10 +164,38 @@ def _onnx_floods():
     return [*wide, Flood("onnx/external files", _external_files)]
 
 
+# A pickle's start, and opcodes that can follow it without end.
+PICKLE_STEPS = {
+    "marks": (b"", b"("),
+    "lists": (b"]", b"]a"),
+    "nested lists": (b"N", b"\x85"),
+    "numbered keys": (b"}", b"J\0\0\0\1Ns"),
+    "tuple keys": (b"}", b")Ns"),
+    "memo": (b"N", b"r\0\0\0\x7f"),
+    "globals": (b"N", b"ca\nb\n0"),
+    "dotted global": (b"N", b"ca\n" + b"B." * 2000 + b"c\n0"),
+    "calls of results": (b"ca\nb\n", b")R"),
+    "attributes": (b"cbuiltins\ngetattr\nq\0ca\nB\nq\1", b"0h\0h\1VC\n\x86Rq\1"),
+    "copies of a list": (b"cbuiltins\nset\nq\0(" + b"N" * 5000 + b"l\x85q\1", b"h\0h\1R0"),
+    "states": (b"(" + b"".join(b"Vk%d\nN" % n for n in range(1000)) + b"dq\0ca\nB\n)R", b"h\0b"),
+    "escapes": (b"N", b"S'\\q'\n0"),
+    "long numbers": (b"N", b"L" + b"9" * 4000 + b"\n0"),
+}
+
+
+def _pickle_steps(start, step, count):
+    return {"net.pt": zipped({"data.pkl": start + step * count + (b"N." if step == b"(" else b"."), "version": b"3"})}
+
+
+def _pytorch_floods():
+    return [Flood(f"pytorch/{name}", functools.partial(_pickle_steps, *steps)) for name, steps in PICKLE_STEPS.items()]
+
+
 _OTHERS = {
     "archives": _archives,
     "graphs": _graphs,
     "onnx": _onnx_floods,
+    "pytorch": _pytorch_floods,
     "weights_only": lambda: [
         Flood("weights_only/absent shards", _absent_shards),
         Flood("weights_only/overlapping tensors", overlapping_tensors),

@@ -59,6 +59,11 @@ def catalogs():
     return {case: json.dumps(document, indent=1).encode() for case, document in CATALOGS.items()}
 
 
+def unzipped(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
 def tarred(files, form=tarfile.PAX_FORMAT):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w", format=form, encoding="utf-8") as archive:

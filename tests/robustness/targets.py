@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import pickle
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +19,9 @@ from netloupe.formats.registry import installed_formats
 from netloupe.render.export import FORMATS, plan
 from netloupe.storage import BytesSource, decode_text
 from netloupe.wire import flatbuffers, flexbuffers, protobuf, protobuf_text
-from netloupe.wire.pickle import read_pickle
+from netloupe.wire.pickle import Unpickler, read_pickle
 from netloupe.wire.zip import ZipArchive
+from tests.pytorch.builders import saved_samples
 from tests.robustness import samples
 from tests.robustness.exercise import exercise, opened
 
@@ -51,6 +52,26 @@ def _file_seeds(cases):
 def _family(family, *endings):
     cases = samples.models(family)
     return _file_seeds({case: files for case, files in cases.items() if next(iter(files)).endswith(endings or "")})
+
+
+def _pytorch(form):
+    """The whole files, and each member of an archive on its own, so that damage gets past the ZIP's offsets."""
+    cases = {
+        case: files
+        for case, files in samples.models("pytorch").items()
+        if form == ("save" if case in saved_samples() else "export" if case.startswith("export") else "script")
+    }
+    return _file_seeds(cases) + [
+        Seed(f"{case}/{member}", data, functools.partial(_exercise_member, name, members, member))
+        for case, files in cases.items()
+        for name, members in ((name, samples.unzipped(data)) for name, data in files.items() if data.startswith(b"PK"))
+        for member, data in members.items()
+        if member.endswith((".pkl", ".py", ".json"))
+    ]
+
+
+def _exercise_member(name, members, member, data):
+    return exercise({name: samples.zipped(members | {member: data})})
 
 
 def _wire(read, contents):
@@ -115,6 +136,11 @@ def _pickles():
     return [pickle.dumps(value, protocol) for protocol in (2, 3, 4, 5)] + [pickle.dumps([b"ab", bytearray(3)], 5)]
 
 
+def _pickled_calls():
+    value = [deque([1, 2**70]), {1: {2.5}, (3,): frozenset("a")}, OrderedDict(a=b"\xff"), Path("a"), len]
+    return [pickle.dumps(value, protocol) for protocol in range(6)] + [b"(S'a'\nia\nb\n(ca\nb\n2o\x82\x01)}\x92\x87."]
+
+
 def _catalogs():
     files = {"net.param": samples.GAIN_NET, "net.bin": bytes(28)}
     return [Seed(case, data, lambda data: exercise(files, [data])) for case, data in samples.catalogs().items()]
@@ -155,6 +181,9 @@ TARGETS = {
     "npy": lambda: _family("weights_only", ".npy", ".npz"),
     "onnx": lambda: _family("onnx"),
     "pnnx": lambda: _family("pnnx"),
+    "pytorch-export": lambda: _pytorch("export"),
+    "pytorch-save": lambda: _pytorch("save"),
+    "pytorch-script": lambda: _pytorch("script"),
     "safetensors": lambda: _family("weights_only", ".safetensors", ".json"),
     "tflite": lambda: _family("tflite"),
     "archives": lambda: _file_seeds(samples.archives()),
@@ -164,6 +193,7 @@ TARGETS = {
     "flatbuffers": lambda: _wire(_walk_tables, lambda: _contents("tflite", ".tflite")),
     "flexbuffers": lambda: _wire(flexbuffers.decode, _flexbuffers),
     "pickle": lambda: _wire(lambda source: read_pickle(source, {"collections.OrderedDict"}), _pickles),
+    "pickle-calls": lambda: _wire(lambda source: Unpickler(source).load(), _pickled_calls),
     "protobuf": lambda: _wire(lambda source: _walk_message(protobuf.Message(source)), lambda: _contents("onnx", "x")),
     "protobuf-text": lambda: _wire(_walk_text, lambda: _contents("caffe", ".prototxt")),
     "zip": lambda: _wire(_read_entries, lambda: _contents("dlc", ".dlc") + _contents("weights_only", ".npz")),

@@ -1,6 +1,6 @@
 import contextlib
 import pickle
-from collections import OrderedDict
+from collections import OrderedDict, deque
 
 import pytest
 from hypothesis import given
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from netloupe import ModelError
 from netloupe.storage import BytesSource
-from netloupe.wire.pickle import read_pickle
+from netloupe.wire.pickle import Call, Key, Unpickler, read_pickle
 from tests.storage.counting import Counting
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"]))
@@ -23,7 +23,7 @@ def read(data, allowed=()):
     return read_pickle(BytesSource("file", data), allowed)
 
 
-@given(PLAIN, st.integers(2, 5))
+@given(PLAIN, st.integers(0, 5))
 def test_plain_values_come_back(value, protocol):
     assert read(pickle.dumps([value, value], protocol)) == [value, value]
 
@@ -56,6 +56,24 @@ def test_a_call_is_only_recorded(protocol):
 def test_refusals(data, words):
     with pytest.raises(ModelError, match=words):
         read(data)
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_every_global_is_recorded_with_its_use(protocol):
+    queue = deque([1, len])
+    data = pickle.dumps(queue, protocol, fix_imports=False)
+    unpickler = Unpickler(BytesSource("file", data + b"more"))
+    call = unpickler.load()
+    assert (type(call), call.appended[0], unpickler.position) == (Call, 1, len(data))
+    assert unpickler.uses == {"collections.deque": {"named", "called"}, "builtins.len": {"named"}}
+
+
+def test_keys_that_could_be_slow_to_hash_are_wrapped():
+    colliding = [n * (2**61 - 1) for n in range(1, 4)]
+    value = [dict.fromkeys(range(3000)), dict.fromkeys([(1, 2), *colliding]), {3, 4}]
+    counting, others, members = Unpickler(BytesSource("file", pickle.dumps(value, 4))).load()
+    assert (counting, members) == (value[0], [3, 4])
+    assert [(type(key), key.value) for key in others] == [(Key, key) for key in value[1]]
 
 
 @given(st.lists(st.sampled_from([bytes([code]) for code in b"(01NK)t]ae}suqhRb.\x00\x85\x86\x93\x94\x8c"])))

@@ -97,6 +97,8 @@ _HARMLESS_TO_NAME = PASSING_ON.union(
 # Layers, their functions and their training. Objects of these are made from their state, without a call.
 _TORCH_LIBRARY = re.compile(
     r"torch\.(nn|ao|optim|quantization|distributions|amp|cuda\.amp|_C\._nn|(_C\.)?_VariableFunctionsClass)\."
+    r"|torch\.distributed\.(_?tensor|device_mesh|_mesh_layout|_shard\.(sharded_tensor|metadata|sharding_spec))\."
+    r"|torch\.utils\.data\.(dataset|sampler|dataloader)\."
     r"|torchvision\.(models|ops|transforms)\."
 )
 _EVERYWHERE = sys.stdlib_module_names.union(
@@ -130,8 +132,7 @@ def _is_unsafe(name: str, uses: set[Use]) -> bool:
         return True
     if name in _HARMLESS_TO_NAME:
         return "made" in uses and name != "torch.Tensor"
-    is_torch_class = name.startswith("torch.") and is_class_name(name)
-    return not (is_authors(name) or is_torch_library(name) or is_torch_class)
+    return not (is_authors(name) or is_torch_library(name))
 
 
 def unsafe_names(uses: Uses) -> list[str]:
@@ -142,8 +143,8 @@ def call_findings(uses: Uses, file: str) -> list[Finding]:
     findings = []
     if unsafe := unsafe_names(uses):
         message = (
-            f"{file}: its pickle asks for {list_some(unsafe, _MAX_NAMES)}, which is not known to be harmless. "
-            "Nothing was run here, but torch.load with weights_only=False would obey it. Load it only if you trust it."
+            f"{file}: its pickle asks for code that is not known to be harmless: {list_some(unsafe, _MAX_NAMES)}. "
+            "Nothing was run here, but torch.load with weights_only=False would run it."
         )
         findings.append(Finding("error", "unsafe-call", message, details=_details(unsafe)))
     if foreign := [

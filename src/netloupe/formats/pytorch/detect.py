@@ -16,6 +16,7 @@ MAGIC_NUMBER = re.compile(
     rb"(\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19|L119547037146038801333356L?\n)", re.S
 )
 _BINARY_PICKLE = rb"\x80[\x02-\x05][\x95\x8c(\]}c]"
+_OLD_PICKLE = rb"\(*([dl]p[01]\n|[\]}]q[\0\1]|[ci][\w.]+\n[\w.]+\n)"  # protocols 0 and 1 have no mark
 _PICKLED_TORCH = re.compile(rb"ctorch[\w.]*\n\w+\n|\x8c.torch[\w.]*\x94\x8c", re.S)
 _FIRST_MEMBER = re.compile(
     r"([^/]*/)?(data\.pkl|constants\.pkl|archive_format|serialized_exported_program\.json)"
@@ -42,7 +43,7 @@ def container(context: Context) -> Container | None:
         return "pickle"
     # torch.load runs any pickle before it looks for the magic number, so what it asks for should be told.
     is_named = re.search(r"\.(pt|pth|ckpt|pth\.tar)$|^pytorch_model.*\.bin$", context.name.lower())
-    return "pickle" if is_named and re.match(_BINARY_PICKLE + rb"|\(?[ci][\w.]+\n[\w.]+\n", head) else None
+    return "pickle" if is_named and re.match(_BINARY_PICKLE + b"|" + _OLD_PICKLE, head) else None
 
 
 def _is_torch_zip(context: Context) -> bool:

@@ -31,6 +31,7 @@ def load(unpickler: TorchUnpickler) -> Any:
         return _load_tar(unpickler)
     first = unpickler.load()
     if not starts_with_magic_number(source):
+        _scan_later_pickles(unpickler)
         return first
     _version, _system, value, keys = (unpickler.load() for _ in range(4))
     if type(keys) is not list:
@@ -54,6 +55,13 @@ def load(unpickler: TorchUnpickler) -> Any:
     for view, whole, offset in unpickler.views:
         _place_view(view, whole, offset)
     return value
+
+
+def _scan_later_pickles(unpickler: TorchUnpickler) -> None:
+    """The magic number can be spelt in endless ways, and after any of them PyTorch runs four more pickles."""
+    for _ in range(4):
+        if unpickler.position < unpickler.source.size:
+            unpickler.load()
 
 
 def _is_number(value: Any) -> bool:

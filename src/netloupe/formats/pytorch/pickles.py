@@ -74,9 +74,7 @@ def _naming_calls(unpickler: TorchUnpickler) -> Iterator[None]:
         yield
     except ModelError as error:
         if names := unsafe_names(unpickler.uses):
-            warning = (
-                f"Before that it asks for {list_some(names, 20)}, which is not known to be harmless. Nothing was run."
-            )
+            warning = f"Before that it asks for code that is not known to be harmless: {list_some(names, 20)}."
             cause = str(error) if str(error).endswith((".", "?")) else f"{error}."
-            raise type(error)(f"{cause} {warning}") from None
+            raise type(error)(f"{cause} {warning} Nothing was run.") from None
         raise

@@ -11,11 +11,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from netloupe import budget
-from netloupe.formats.pytorch.saved.walking import as_tensor, key_text, named_tensors
-from netloupe.formats.pytorch.tensors import StoredTensor
+from netloupe.formats.pytorch.saved.walking import children, key_text, named_tensors
+from netloupe.formats.pytorch.tensors import Storage, StoredTensor
+from netloupe.model.dtypes import is_float
+from netloupe.wire.pickle import Call
 
 _MAX_DEPTH = 3
 _MAX_PARTS = 64
+_HOLDERS = (dict, list, tuple, Call, Storage, StoredTensor)
 
 _TRAINING_WORDS = re.compile(
     r"\b(opt|optim\w*|\w*optimi[sz]ers?|adamw?|sgd|\w*schedulers?|sched|scaler|amp|rng|random|loops|callbacks|"
@@ -37,52 +40,89 @@ class Part(NamedTuple):
     def size(self) -> int:
         return sum(tensor.size for _, tensor in self.tensors)
 
+    @property
+    def words(self) -> str:
+        return _words(self.name.rpartition(".")[2])
+
+    @property
+    def is_one_tensor(self) -> bool:
+        return len(self.tensors) == 1 and not self.tensors[0][0]
+
 
 def split(root: Any) -> list[Part]:
     """The model, and then all else that holds tensors."""
     parts = list(_parts("", root, 0))
-    weights = [part for part in parts if not part.is_training_state]
-    originals = [part for part in weights if not _is_copy(part, weights)] or weights[:1]
-    named = [part for part in originals if _MODEL_KEY.fullmatch(_words(part.name.rpartition(".")[2]))]
-    chosen = [max(named, key=lambda part: part.size)] if named else originals
-    if not chosen:
+    if all(part.is_one_tensor or part.is_training_state for part in parts):
+        # The keys of the tensors are then the names of weights, which may be any words.
+        weights = [p for p in parts if p.is_one_tensor and not (p.is_training_state and _is_note(p))]
+    else:
+        parts = [part._replace(is_training_state=True) if _is_note(part) else part for part in parts]
+        weights = [part for part in parts if not part.is_training_state]
+        originals = [part for part in weights if not _is_copy(part, weights)] or weights[:1]
+        named = [part for part in originals if _MODEL_KEY.fullmatch(part.words) and not part.is_one_tensor]
+        weights = [max(named, key=lambda part: part.size)] if named else originals
+    if not weights:
         return parts or [Part("", root, [])]
-    others = [part for part in parts if not any(part is own for own in chosen)]
-    if len(chosen) > 1 or as_tensor(chosen[0].value) is not None:
-        return [_joined(chosen), *others]
-    return [*_without_averages(chosen[0]), *others]
+    chosen = set(map(id, weights))
+    others = [part for part in parts if id(part) not in chosen]
+    if len(weights) > 1 or (weights[0].is_one_tensor and weights[0].name):
+        return [_joined(weights), *others]
+    return [*_without_averages(weights[0]), *others]
+
+
+def _is_note(part: Part) -> bool:
+    """A tensor beside a model that can't be one of its weights, such as the last loss or a seed."""
+    return part.is_one_tensor and (part.size <= 1 or not is_float(part.tensors[0][1].dtype))
 
 
 def _words(key: str) -> str:
     """Both "modelEMA" and "model_ema2" as "model ema"."""
+    budget.spend(budget.RECORD)
     return " ".join(re.findall("[a-z]+(?:32)?", re.sub("(?<=[a-z])(?=[A-Z])", " ", key[:200]).lower()))
 
 
 def _parts(name: str, value: Any, depth: int) -> Iterator[Part]:
     budget.spend(budget.GRAPH)
-    is_optimizer = type(value) is dict and "param_groups" in value
-    is_training_state = is_optimizer or bool(_TRAINING_WORDS.search(_words(name.rpartition(".")[2])))
-    if not is_training_state and depth < _MAX_DEPTH and _is_checkpoint(value):
-        inner = [part for key, item in value.items() for part in _parts(_path(name, key_text(key)), item, depth + 1)]
-        # Below the top, only a dict that holds more than weights is taken apart.
-        if not depth or any(part.is_training_state or _AVERAGE_WORDS.search(_words(part.name)) for part in inner):
+    part = Part(name, value, [])
+    is_training_state = _is_optimizer(value) or (bool(_TRAINING_WORDS.search(part.words)) and not _has_weights(value))
+    if not is_training_state and depth < _MAX_DEPTH and (entries := _entries(value)):
+        inner = [found for key, item in entries for found in _parts(_path(name, key), item, depth + 1)]
+        # Below the top, only what holds more than weights is taken apart.
+        if not depth or any(found.is_training_state or _AVERAGE_WORDS.search(found.words) for found in inner):
             yield from inner
             return
     if tensors := named_tensors(value):
         yield Part(name, value, tensors, is_training_state)
 
 
-def _is_checkpoint(value: Any) -> bool:
-    """A dict of named parts, unlike a state dict, whose keys name tensors."""
-    if type(value) is not dict or len(value) > _MAX_PARTS:
+def _is_optimizer(value: Any) -> bool:
+    state = value.state if type(value) is Call else value
+    return type(state) is dict and "param_groups" in state
+
+
+def _has_weights(value: Any) -> bool:
+    """Whether it is plainly a state dict, whatever its key suggests."""
+    if type(value) is not dict:
         return False
+    budget.spend(len(value))
+    return any(type(key) is str and key.endswith(".weight") and isinstance(value[key], StoredTensor) for key in value)
+
+
+def _entries(value: Any) -> list[tuple[str, Any]]:
+    """The parts of a checkpoint that may hold tensors. None for a state dict, whose keys name the tensors."""
+    if type(value) not in (dict, list, tuple):
+        return []
     budget.spend(budget.RECORD * len(value))
-    tensors = [key for key, item in value.items() if as_tensor(item) is not None]
-    if any(type(key) is str and "." in key for key in tensors):
-        return False
-    return any(
-        type(item) not in (str, int, float, bool, type(None)) for key, item in value.items() if key not in tensors
-    )
+    items = [(key, item) for key, item in children(value) if isinstance(item, _HOLDERS)]
+    if len(items) > _MAX_PARTS or any(
+        type(key) is str and "." in key and type(item) is not dict for key, item in items
+    ):
+        optimizers = {key: item for key, item in items if _is_optimizer(item)} if type(value) is dict else {}
+        rest = {key: item for key, item in items if key not in optimizers}
+        items = [("", rest), *optimizers.items()] if optimizers else []
+    elif all(isinstance(item, StoredTensor) for _, item in items):
+        return []
+    return [(key_text(key), item) for key, item in items]
 
 
 def _path(outer: str, inner: str) -> str:

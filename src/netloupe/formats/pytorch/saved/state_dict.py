@@ -54,6 +54,8 @@ def mark_buffers(tensors: Sequence[Tensor]) -> None:
             tensor.role = "quantization"
         elif tensor.dtype in ("bool", "int64") and tensor.role in ("weight", "bias"):
             tensor.role = "constant"  # masks and indices
+        elif tensor.label in ("exp_avg", "exp_avg_sq", "momentum_buffer"):
+            tensor.role = "constant"  # an optimiser's, in a checkpoint that has been flattened
         elif tensor.name.endswith(("_u", "_v", "_mask")) and f"{tensor.name.rpartition('_')[0]}_orig" in names:
             tensor.role = "constant"  # of spectral normalisation and pruning
         elif ".parametrizations." in f".{module}" and tensor.label in ("_u", "_v"):
