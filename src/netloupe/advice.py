@@ -16,6 +16,7 @@ CONVERT_PART = "The part before that converts with"
 RAISE_TIMEOUT = "If it needs longer, raise --timeout."
 GIVE_DATA = "give real inputs with --data"
 CHOOSE_VALUES = "Other values can be had with --all or --value."
+COMPARE_PART = "--graph picks a part."
 TRY_CHECK = "`netloupe check` may find the cause."
 INSTALL_RUN = 'pip install "netloupe[run]"'
 
@@ -31,6 +32,7 @@ _IN_THE_PAGE = {
     RAISE_TIMEOUT: "If it needs longer, raise the time limit.",
     GIVE_DATA: "give real inputs",
     CHOOSE_VALUES: "Other values can be had.",
+    COMPARE_PART: "The command netloupe diff can pick a part.",
 }
 
 

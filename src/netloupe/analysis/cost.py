@@ -112,7 +112,7 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
         costs.macs if computes else None,
         _batch(graph) if model.semantics and model.semantics.has_batch else None,
         peak_memory(graph) if computes else None,
-        graph.uncounted,
+        graph.uncounted if model.semantics else graph.with_unknown_weights,
     )
 
 

@@ -25,6 +25,10 @@ def diff_record(result: Diff, left: Model, right: Model) -> dict[str, Any]:
         ],
         "notes": list(result.notes),
         "run": result.run and _run_record(result.run),
+        "moved": [
+            {"name": each.name, "relative_change": each.relative, "max_difference": each.comparison.max_difference}
+            for each in result.moved
+        ],
         "matches": [_match_record(match) for match in result.matches],
         "removed": _node_records(result.removed),
         "added": _node_records(result.added),

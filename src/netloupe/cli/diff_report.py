@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 
 from netloupe.analysis.diff import Diff, Match
 from netloupe.cli import terminal
+from netloupe.cli.diff_ranking import ranking_summary, show_ranking
 from netloupe.cli.diff_text import layer_names, match_title, show_rest
 from netloupe.model import Model
 from netloupe.model.text import list_some, plural
@@ -29,7 +31,10 @@ def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> Non
 
         show_run(result, result.run, most)
         lines += run_lines(result.run)
-    _show_differences(result, most)
+    if result.moved:
+        show_ranking(result.moved, most)
+    has_order = left.semantics is not None and right.semantics is not None
+    _show_differences(result if has_order or not result.moved else _without_ranked(result), most)
     _show_unchecked(result.unchecked, most)
     summary = diff_summary(result)
     verdict = summary.pop("Result")
@@ -41,6 +46,16 @@ def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> Non
             terminal.paragraph(text, "" if label == previous else label, indent=_INDENT)
             previous = label
     terminal.paragraph(verdict + _advice(result), "Result", _VERDICT_COLOURS[result.verdict], indent=_INDENT)
+
+
+def _without_ranked(result: Diff) -> Diff:
+    """Bare weights have no place where they first part, and the ranking has told of their values."""
+    ranked = {(each.match, each.comparison.name) for each in result.moved}
+    matches = [
+        replace(match, changes=[c for c in match.changes if c.kind != "weights" or (match, c.name) not in ranked])
+        for match in result.changed
+    ]
+    return replace(result, matches=matches, first=None)
 
 
 def _show_differences(result: Diff, most: int | None) -> None:
@@ -148,6 +163,7 @@ def diff_summary(result: Diff) -> dict[str, str]:
     return {
         "Layers": f"{len(matches):,} matched" + (f", {fused:,} of them fused" if fused else ""),
         "Weights": f"{plural(len(agreeing), 'tensor')} {agree} {closeness}" if agreeing else "",
+        "Moved": ranking_summary(result.moved),
         "Storage": ", ".join(f"{count:,} {types}" for types, count in stored.items()),
         "Unchecked": _unchecked_summary(result.unchecked),
         "Ignored": list_some([f"{op}×{count:,}" for op, count in plumbing], 8),

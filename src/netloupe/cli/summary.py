@@ -63,11 +63,16 @@ def show_summary(model: Model) -> None:
     _show_values("Outputs", graph.outputs)
     terminal.heading("Totals")
     _show_totals(model, totals)
-    if model.semantics is not None and graph.nodes:
+    if _has_layers(model):
         terminal.heading("Operators")
         counts = Counter(node.op for node in graph.nodes).most_common()
         terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MOST_OPERATORS), indent=2)
     _show_costliest(graph.nodes, totals)
+
+
+def _has_layers(model: Model) -> bool:
+    """A pickled module has them even without wiring. The nodes of a file of weights only gather its tensors."""
+    return any(model.semantics is not None or node.kind != "constant" for node in model.graph.nodes)
 
 
 def _line(label: str, text: str) -> None:
@@ -105,7 +110,7 @@ def _exact(count: int) -> str:
 
 
 def _show_totals(model: Model, totals: Totals) -> None:
-    if model.graph.nodes and model.semantics is not None:
+    if _has_layers(model):
         _line("Layers", f"{len(model.graph.nodes):,}")
     else:
         _line("Tensors", f"{len(model.graph.weights):,}")

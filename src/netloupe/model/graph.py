@@ -119,3 +119,8 @@ class Graph:
     def uncounted(self) -> list[Node]:
         """The layers whose MACs or parameters can't be worked out."""
         return [node for node in self.nodes if node.macs is None or node.parameters is None]
+
+    @property
+    def with_unknown_weights(self) -> list[Node]:
+        """The layers whose parameters can't be worked out. In a file without wiring, no others are uncounted."""
+        return [node for node in self.nodes if node.parameters is None]

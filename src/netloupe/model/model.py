@@ -89,4 +89,4 @@ class Model:
     @property
     def uncounted(self) -> list[Node]:
         """The layers that the totals leave out, in whole or in part."""
-        return self.graph.uncounted
+        return self.graph.uncounted if self.semantics else self.graph.with_unknown_weights

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import cast
 
+from netloupe.analysis.diff.checkpoints import diff_checkpoints, with_ranking
 from netloupe.analysis.diff.comparing.groups import Findings
 from netloupe.analysis.diff.comparing.walk import Walk
 from netloupe.analysis.diff.comparing.weights import compare_tensors
@@ -40,6 +41,8 @@ def diff(
     `left_shapes` are sizes by input name at which to compare them. With `pairs_values`, the result also has the
     pairs of values that a run compares.
     """
+    if (by_name := diff_checkpoints(left, right, progress)) is not None:
+        return by_name
     results: list[Diff] = []
     for sizing in sizings(left, right, left_shapes or {}):
         results.append(_diff_at(left, right, sizing, pairs_values, progress))
@@ -47,7 +50,7 @@ def diff(
             results.append(_diff_at(left, right, sizing, pairs_values, progress, is_second_try=True))
         if any(result.verdict != "different" for result in results):
             break
-    return min(results, key=_faults)
+    return with_ranking(min(results, key=_faults), left, right, progress)
 
 
 def _faults(result: Diff) -> int:

@@ -87,6 +87,27 @@ class Match:
     """What running the models showed of it. `None` without a run, and for a match without outputs."""
 
 
+class Movement(NamedTuple):
+    """A tensor whose values differ between two checkpoints."""
+
+    name: str
+    relative: float
+    """The norm of the difference over that of the left tensor. Infinite if that is all zeros, or a value is NaN."""
+    comparison: WeightComparison
+    match: Match
+
+    @property
+    def is_from_zero(self) -> bool:
+        return math.isinf(self.relative) and math.isfinite(self.comparison.max_difference)
+
+    @property
+    def amount(self) -> str:
+        """`relative` in words."""
+        if math.isfinite(self.relative):
+            return f"{100 * self.relative:.3g}%" if self.relative < 9.995 else f"×{self.relative:.3g}"
+        return "from zero" if self.is_from_zero else "not finite"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Diff:
     """False only if the verdict is "same", so that `if diff(a, b)` never lets an unchecked model pass."""
@@ -106,6 +127,8 @@ class Diff:
     notes: Sequence[str] = ()
     """What was assumed of sizes and layouts, in sentences."""
     run: Run | None = None
+    moved: Sequence[Movement] = ()
+    """Of two checkpoints: the tensors whose values differ, the one that has moved most first."""
 
     @property
     def changed(self) -> list[Match]:

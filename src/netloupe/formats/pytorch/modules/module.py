@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from netloupe import budget, limits
+from netloupe.formats.pytorch.modules.states import attributes_of
 from netloupe.formats.pytorch.pickles import Call, StoredTensor
 from netloupe.model import Tensor
 from netloupe.model.tensor import TransientTensor
@@ -13,13 +14,13 @@ from netloupe.model.tensor import TransientTensor
 Path = tuple[str, ...]
 
 _FORWARD_HOOKS = ("_forward_pre_hooks", "_forward_hooks")
-_PACKED_DEPTH = 3
+_PACKED_DEPTH = 4
 
 
 class Module(NamedTuple):
     source: Call
     state: Mapping[Any, Any]
-    """Its `__dict__`. Empty if its class pickles something else, as quantised convolutions do."""
+    """Its `__dict__`. Empty if its class pickles something else."""
 
     @property
     def class_path(self) -> str:
@@ -44,7 +45,7 @@ class Module(NamedTuple):
 
 def module_of(value: Any) -> Module | None:
     """Whatever its class, a module has these tables among its attributes."""
-    state = _attributes(value) if type(value) is Call else {}
+    state = attributes_of(value) if type(value) is Call else {}
     is_module = isinstance(state.get("_modules"), dict) and isinstance(state.get("_parameters"), dict)
     return Module(value, state) if is_module else None
 
@@ -58,13 +59,6 @@ def modules_in(value: Any) -> Module | None:
     if not members or not all(type(key) in (str, int) and module_of(item) for key, item in members.items()):
         return None
     return Module(Call(type(value).__name__, ()), {"_modules": members})
-
-
-def _attributes(source: Call) -> Mapping[Any, Any]:
-    match source.state:
-        case dict(state) | (dict(state), dict() | None):  # the second is of a class with `__slots__`
-            return state
-    return {}
 
 
 class Place(NamedTuple):
@@ -90,7 +84,7 @@ def walk(root: Module, file: str) -> list[Place]:
         budget.spend_on_named(budget.LAYER + len(path) + len(module.state) // budget.NUMBERS, ".".join(path))
         ancestors = (*ancestors, module.source)
         children = [
-            ((*path, str(name)), Module(child, _attributes(child)), ancestors)
+            ((*path, str(name)), Module(child, attributes_of(child)), ancestors)
             for name, child in module.table("_modules").items()
             if type(child) is Call and type(name) in (str, int) and child not in ancestors
         ]

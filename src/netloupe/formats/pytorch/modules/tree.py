@@ -60,7 +60,7 @@ class Tree:
             # A group has neither attributes nor weights, so a module with children gets a node for its own.
             if not place.has_children or settings or owned:
                 operator = self._operator(place)
-                weights = [_described(each, operator) for each in owned.values()]
+                weights = [_described(each, operator, "zero_point" in owned) for each in owned.values()]
                 label = place.name or module.class_name
                 nodes.append(Node(label, module.class_name, operator, (), (), settings, weights, scope=scope))
         return Graph(name, nodes)
@@ -103,12 +103,14 @@ def _attributes(standard: str) -> tuple[Attribute, ...]:
     )
 
 
-def _described(owned: Owned, operator: Operator) -> Tensor:
+def _described(owned: Owned, operator: Operator, is_quantized: bool) -> Tensor:
     """The file tells parameters from buffers. Their names tell the rest."""
     tensor = owned.tensor
     role: Role = role_by_label(tensor.label) or ("weight" if owned.is_parameter else "constant")
     if owned.is_parameter != (role in _LEARNED_ROLES):
         role = "weight" if owned.is_parameter else "constant"
+    if is_quantized and tensor.label in ("scale", "zero_point") and not owned.is_parameter:
+        role = "quantization"
     tensor.role = "scale" if role == "weight" and operator.category == "Normalization" else role
     rank = len(tensor.shape or ())
     if tensor.label == "weight" and operator.kind in _KERNEL_AXES and 2 <= rank <= 5:

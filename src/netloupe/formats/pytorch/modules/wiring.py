@@ -65,6 +65,8 @@ def _obstacle(place: Place, paths: set[tuple[str, ...]]) -> str | None:
     is_sequential = module.class_path in classes.SEQUENTIALS
     if not is_sequential and classes.family(classes.standard_name(module) or "") not in FORWARDS:
         return "has a forward method of its own, and the file holds no code"
+    if module.source.arguments:
+        return "is made by a call, which may give it other settings"
     if hooks := module.hooks:
         return f"has a forward hook ({list_some(hooks)}), and the file holds no code"
     # An object or a function among its attributes may stand in for a method.
