@@ -36,7 +36,7 @@ class Follower:
             elif isinstance(instruction, Delegate):
                 record_delegate(memory, instruction, at)
             elif isinstance(instruction, Kernel) and not (is_loop_body and instruction.op == COPY_INTO_ROW):
-                record_kernel(memory, instruction)
+                record_kernel(memory, instruction, at)
             at += 1
 
     def _unknown_jump(self, at: int) -> ModelError:

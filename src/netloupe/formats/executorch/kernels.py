@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.aten.signatures import Argument, Item, signatures_of
+from netloupe.dialects.aten.signatures import Argument, Computed, Item, signatures_of
 from netloupe.formats.executorch.instructions import Kernel
 from netloupe.formats.executorch.memory import Memory
+from netloupe.formats.executorch.values import TensorInfo
 from netloupe.formats.pytorch.recording import Recorder
 from netloupe.formats.pytorch.recording.layers import Call
+from netloupe.model import Value
+from netloupe.model.dtypes import is_integer
 
 _PRIMITIVE = "executorch_prim::"
 _PRIMITIVES = {
@@ -35,15 +38,20 @@ _TENSOR_OPTIONS = ("dtype", "layout", "device", "pin_memory")
 """An operator that takes these leaves them out where it is given a tensor to write to."""
 
 
-def record_kernel(memory: Memory, kernel: Kernel) -> None:
-    arguments = [memory.argument(index) for index in kernel.arguments]
+def record_kernel(memory: Memory, kernel: Kernel, at: int) -> None:
     if _only_overwrites(memory, kernel):
+        target = kernel.arguments[0]
+        if memory.method.is_buffer(target, at):
+            memory.read(target)
         _change(memory, kernel, memory.read(kernel.arguments[1]))
         return
+    arguments = [memory.argument(index) for index in kernel.arguments]
     result_info = memory.method.info(kernel.results[0]) if kernel.results else None
     call = _resolve(memory.recorder, kernel, arguments, result_info.layout.dtype if result_info else None)
     also_changed = () if kernel.works_in_place else kernel.changed
     results = memory.recorder.add(call, count=len(kernel.results) + len(also_changed))
+    if results and kernel.op == "aten::_local_scalar_dense" and kernel.arguments:
+        results[0] = _as_item(results[0], memory.method.info(kernel.arguments[0]))
     if kernel.works_in_place and results:
         _change(memory, kernel, results[0])
         return
@@ -51,6 +59,13 @@ def record_kernel(memory: Memory, kernel: Kernel) -> None:
         memory.store(index, result, even_if_dynamic=call.results is None)
     for index, result in zip(also_changed, results[len(kernel.results) :], strict=False):
         memory.change(index, result)
+
+
+def _as_item(result: Value | Computed, source: TensorInfo | None) -> Computed:
+    """A tensor's only element is a number of the tensor's type."""
+    dtype = source.layout.dtype if source else None
+    value = result.value if isinstance(result, Computed) else result
+    return Computed(value, "bool" if dtype == "bool" else "int" if is_integer(dtype) else "float")
 
 
 def _only_overwrites(memory: Memory, kernel: Kernel) -> bool:

@@ -12,7 +12,7 @@ from collections import ChainMap
 
 from netloupe import budget
 from netloupe.dialects.aten.signatures import Argument, Item
-from netloupe.formats.executorch.instructions import Kernel, Plan
+from netloupe.formats.executorch.instructions import Kernel, Move, Plan
 from netloupe.formats.executorch.stores import Stores
 from netloupe.formats.executorch.values import Indices, Place, TensorInfo
 from netloupe.formats.pytorch.recording import Recorder
@@ -20,6 +20,10 @@ from netloupe.model import Value
 
 _LEFT_OUT = ("uint8", (0,))
 """The type and sizes of the tensor that stands for an optional one that is not given."""
+_STALE_VIEW = (
+    "it reshapes the result of a branch without an instruction, so the runtime reads memory that the branch has not "
+    "written. Shown is what was meant. Export it with remove_view_copy=False."
+)
 
 
 class Method:
@@ -39,6 +43,7 @@ class Method:
         self.groups: dict[Value, str] = {}
         """For each result of a layer inside a delegate, the delegate's name."""
         self.delegate_count = 0
+        self.moved = {each.target for each in plan.instructions if isinstance(each, Move)}
         self.first_at: dict[Place, int] = {}
         for index, info in enumerate(plan.values):
             if isinstance(info, TensorInfo) and info.place and 0 not in info.layout.sizes:
@@ -51,6 +56,11 @@ class Method:
     def info(self, index: int) -> TensorInfo | None:
         stated = self.plan.values[index]
         return stated if isinstance(stated, TensorInfo) else None
+
+    def is_buffer(self, index: int, at: int) -> bool:
+        """Whether a tensor that instruction `at` overwrites is kept for another run. A loop's state is not."""
+        info = self.info(index)
+        return bool(info and (info.name or info.has_data)) or self.plan.last_use.get(index) == at
 
     def buffer_name(self, index: int) -> str:
         info = self.info(index)
@@ -97,6 +107,8 @@ class Memory:
         if index in self.contents and index not in self.method.buffers:
             return self.contents[index]
         if (source := self.source_of(index)) is not None:
+            if source in self.method.moved and source != index:
+                self.method.stores.problems.add("view", "warning", "undefined-value", _STALE_VIEW)
             return self._viewed(self.contents[source], source, index)
         if index in self.contents:
             return self.contents[index]

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import cast as as_type
 
+from netloupe.dialects.aten.quantized import Groups, Scales, dequantize, quantize
 from netloupe.model.dtypes import is_float
 from netloupe.ops import (
     END,
     Activation,
     Binary,
     Builder,
+    ChooseScale,
     Clip,
     Concat,
     Dequantize,
@@ -20,7 +22,6 @@ from netloupe.ops import (
     Pad,
     PRelu,
     Quantize,
-    Reduce,
     Reshape,
     ShapeError,
     Slice,
@@ -29,9 +30,9 @@ from netloupe.ops import (
     Span,
     Transpose,
     Unary,
-    Where,
 )
 from netloupe.ops.compose import cast, rectifier, reshape
+from netloupe.ops.dims import product
 from netloupe.ops.pointwise import BinaryFunction
 from netloupe.rules import Lowerings
 
@@ -46,7 +47,8 @@ _WITHOUT_SETTINGS: dict[str, Op] = {
     "identity": Identity(),
 }
 """By kind."""
-_LOWEST_CODE, _HIGHEST_CODE = -128, 127
+_CODES = -128, 127
+_LEAST_SCALE = 2.0**-100
 
 
 def clamped(layer: Layer, graph: Builder, x: Slot) -> Slot:
@@ -105,15 +107,12 @@ def convert(layer: Layer, graph: Builder) -> Slot:
 
 def _rounded_dynamically(graph: Builder, x: Slot, axis_count: int) -> Slot:
     """To 256 levels, of which one is zero, between the least and the greatest element along the last axes."""
-    axes = tuple(range(-min(max(axis_count, 1), x.rank), 0))
-    low = graph.binary("min", graph.add(Reduce("min", axes, keeps_axes=True), x), 0)
-    high = graph.binary("max", graph.add(Reduce("max", axes, keeps_axes=True), x), 0)
-    width, levels = graph.binary("sub", high, low), _HIGHEST_CODE - _LOWEST_CODE
-    width = graph.add(Where(), graph.binary("equal", width, 0), graph.scalar(levels, x.dtype), width)
-    factor = graph.binary("div", levels, width)
-    zero = graph.add(Unary("round"), graph.binary("sub", _LOWEST_CODE, graph.binary("mul", low, factor)))
-    codes = graph.binary("add", graph.add(Unary("round"), graph.binary("mul", x, factor)), zero)
-    return graph.binary("div", graph.binary("sub", graph.add(Clip(_LOWEST_CODE, _HIGHEST_CODE), codes), zero), factor)
+    shape = x.known_shape
+    kept = max(len(shape) - max(axis_count, 1), 0)
+    rows = x if kept < 2 else reshape(graph, x, (product(shape[:kept]), product(shape[kept:])))
+    scale, zero = graph.add_all(ChooseScale(tuple(range(1, rows.rank)) if kept else None, *_CODES, _LEAST_SCALE), rows)
+    scales = Scales(scale, zero, Groups(0 if kept else None))
+    return reshape(graph, dequantize(graph, quantize(graph, rows, scales, "int8", *_CODES), scales), shape)
 
 
 def _scale_and_zero(layer: Layer, graph: Builder, dtype: str | None) -> tuple[Slot, Slot]:

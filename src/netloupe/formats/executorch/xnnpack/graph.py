@@ -82,7 +82,7 @@ class _Graph:
         operator = self._memory.recorder.catalog.get(node.op)
         bounds = node.bounds if operator and "output_min" in operator.attribute_by_name else None
         if bounds:
-            arguments |= {key: end for key, end in zip(("output_min", "output_max"), bounds, strict=True)}
+            arguments |= {"output_min": bounds[0], "output_max": bounds[1]}
         if node.op == "XNNConvert":
             arguments |= _conversion(self._stated(node.inputs["input"], table.what), results[0])
         outputs = self._add(node.op, arguments, len(results))
