@@ -167,7 +167,7 @@ class Attention(Op, frozen=True):
     """softmax(query × keyᵀ × scale + mask) × value, each of … × heads × steps × width.
 
     Keys and values may have fewer heads, each of which serves a run of the query's. A boolean mask is true where a
-    key may be seen.
+    key may be seen, and a query that it lets see none gives zeros.
     """
 
     scale: float | None = None

@@ -146,7 +146,10 @@ def attention(
         scores = out.apply(
             ops.Where(), out.binary("less_equal", columns, out.apply(ops.Unsqueeze((1,)), rows)), scores, hidden
         )
-    return out.apply(ops.MatMul(), out.apply(ops.Softmax(-1), scores), value)
+    shares = out.apply(ops.Softmax(-1), scores)
+    if mask and mask.dtype == "bool":
+        shares = out.apply(ops.Where(), out.apply(ops.Unary("is_nan"), shares), Const.of(0, shares.dtype), shares)
+    return out.apply(ops.MatMul(), shares, value)
 
 
 def _positions(out: Emitter, count: Dim) -> Operand:
