@@ -64,6 +64,7 @@ def shrink(graph: Builder, x: Slot, lambd: float, is_hard: bool) -> Slot:
 
 
 def prelu(graph: Builder, x: Slot, weight: Slot) -> Slot:
+    weight = weight if x.rank else reshape(graph, weight, ())
     return graph.add(PRelu(1 if x.rank > 1 else None), x, weight)
 
 

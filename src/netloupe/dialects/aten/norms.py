@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from netloupe import limits
+from netloupe.dialects.aten.reductions import var
 from netloupe.ops import LRN, Builder, GroupNorm, LayerNorm, LpNorm, Reduce, Slot, Unary
-from netloupe.ops.compose import flip, moments
+from netloupe.ops.compose import flip, moments, scaled
 from netloupe.ops.shapes import axis_index
 
 _MACHINE_EPSILONS = {"float32": 2.0**-23, "float64": 2.0**-52}
@@ -37,6 +38,14 @@ def statistics(graph: Builder, x: Slot, axes: tuple[int, ...], eps: float, keeps
     """The mean, and the inverse of the deviation."""
     mean, variance = moments(graph, x, axes, keeps_axes)
     return mean, graph.add(Unary("rsqrt"), graph.binary("add", variance, eps))
+
+
+def updated_statistics(graph: Builder, x: Slot, mean: Slot, variance: Slot, momentum: float) -> list[Slot]:
+    """A batch normalisation's stored mean and variance after a step of training. This variance is the unbiased one."""
+    axes = 0, *range(2, x.rank)
+    of_batch = graph.add(Reduce("mean", axes), x), var(graph, x, axes, 1, False)
+    pairs = zip((mean, variance), of_batch, strict=True)
+    return [graph.binary("add", scaled(graph, old, 1 - momentum), scaled(graph, new, momentum)) for old, new in pairs]
 
 
 def weight_norm(graph: Builder, v: Slot, g: Slot, dim: int) -> tuple[Slot, Slot]:

@@ -19,6 +19,8 @@ from netloupe.ops import (
     OnnxOp,
     Pool,
     Slot,
+    Squeeze,
+    Unsqueeze,
     Window,
 )
 from netloupe.ops.compose import filled, max_pool_indices, onnx_window_attributes, reshape, scatter
@@ -109,11 +111,16 @@ def max_pool(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> Slot:
 
 def max_pool_with_indices(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> tuple[Slot, Slot]:
     """An index counts the positions of one channel in row-major order."""
+    if x.shape is not None and x.rank == len(windows) + 1:  # ONNX's pooling needs a batch
+        pooled, places = max_pool_with_indices(graph, graph.add(Unsqueeze((0,)), x), windows)
+        return graph.named(graph.add(Squeeze((0,)), pooled), layout_of(x, len(windows))), graph.add(
+            Squeeze((0,)), places
+        )
     pooled, count = max_pool(graph, x, windows), len(windows)
     indices = Fact(pooled.shape, "int64", pooled.fact.axes)
     sizes = with_rank(x.shape, pooled.rank)[-count:]
     covering = list(map(_covering, windows, sizes, pooled.known_shape[-count:]))
-    if pooled.rank == count + 1 or any(w.rounding != "floor" or w.pad_after >= w.kernel for w in covering):
+    if any(w.rounding != "floor" or w.pad_after >= w.kernel for w in covering):
         return pooled, graph.opaque("ONNX can't give the indices of these windows", [x], indices)[0]
     return pooled, max_pool_indices(graph, x, pooled, covering)
 

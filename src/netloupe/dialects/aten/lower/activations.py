@@ -54,10 +54,10 @@ def activation(layer: Layer, graph: Builder) -> Slot:
             bounds = real(layer, graph, "min_val", -1), real(layer, graph, "max_val", 1)
             return graph.add(Clip(*bounds), x)
         case "softplus":
-            threshold = layer.real("threshold", activations.USUAL_SOFTPLUS_THRESHOLD)
-            return activations.softplus(graph, x, layer.real("beta", 1), threshold)
+            threshold = real(layer, graph, "threshold", activations.USUAL_SOFTPLUS_THRESHOLD)
+            return activations.softplus(graph, x, real(layer, graph, "beta", 1), threshold)
         case "softshrink" | "hardshrink":
-            return activations.shrink(graph, x, layer.real("lambd", 0.5), is_hard="hard" in layer.alias.lower())
+            return activations.shrink(graph, x, real(layer, graph, "lambd", 0.5), is_hard="hard" in layer.alias.lower())
         case "tanhshrink":
             return tanh_shrink(graph, x)
         case "threshold":

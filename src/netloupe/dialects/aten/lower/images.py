@@ -45,7 +45,7 @@ def resize(layer: Layer, graph: Builder) -> Slot:
 def upsample(layer: Layer, graph: Builder) -> Slot:
     """It has a size or scales. If it has both, the scales place the samples."""
     x, spatial = layer.input(), OperatorExtra.of(layer.operator).spatial
-    mode = next((mode for word, mode in _MODES_BY_NAME if word in layer.op), "nearest")
+    mode: images.Mode = next((each for word, each in _MODES_BY_NAME if word in layer.op), "nearest")
     with_rank(x.known_shape, len(spatial) + 2)
     names = "scale_factors", "scales", *(f"scales_{axis}" for axis in spatial)
     scales = [scale for name in names for scale in reals(layer, graph, name) if scale > 0]

@@ -25,7 +25,7 @@ from netloupe.ops import (
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import cast, scaled
+from netloupe.ops.compose import align, cast, reshape, scaled
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -42,7 +42,10 @@ def elementwise_loss(layer: Layer, graph: Builder) -> Slot:
     losses = _of_each_element(layer, graph, cast(graph, x, dtype), cast(graph, target, dtype))
     if weight := named_input(layer, "weight"):
         losses = graph.binary("mul", losses, weight)
-    reduction = layer.choice("reduction", _REDUCTIONS)
+    return _reduced(graph, losses, layer.choice("reduction", _REDUCTIONS))
+
+
+def _reduced(graph: Builder, losses: Slot, reduction: str) -> Slot:
     return losses if reduction == "none" else graph.add(Reduce("sum" if reduction == "sum" else "mean", None), losses)
 
 
@@ -85,27 +88,30 @@ def _binary_entropy(graph: Builder, log_yes: Slot, log_no: Slot, target: Slot) -
 
 @lowers("class_loss")
 def class_loss(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The loss, and the sum of the weights of the targets that count."""
+    """The loss, and the sum of the weights of the targets that count. A target is a class, or a share for each."""
     x, target, reduction = layer.input(), layer.input(1), layer.choice("reduction", _REDUCTIONS)
-    axis = int(x.rank > 1)
-    if is_float(target.dtype) or real(layer, graph, "label_smoothing", 0):
-        shape = (*x.known_shape[:axis], *x.known_shape[2:]) if reduction == "none" else ()
-        return graph.opaque("its targets are spread over the classes", layer.inputs(), Fact(shape, x.dtype))
-    if layer.op == "cross_entropy_loss":
-        x = graph.add(Softmax(axis, log=True), x)
-    target = cast(graph, target, "int64")
-    target = graph.add(Squeeze((0,)), target) if x.rank == target.rank == 1 else target
-    counts = graph.binary("not_equal", target, integer(layer, graph, "ignore_index"))
-    classes, zero = graph.add(Where(), counts, target, graph.scalar(0, "int64")), graph.scalar(0, x.dtype)
-    picked = graph.add(Squeeze((axis,)), graph.add(GatherElements(axis), x, graph.add(Unsqueeze((axis,)), classes)))
-    by_class = named_input(layer, "weight")
-    weights = graph.add(Gather(), by_class, classes) if by_class else graph.scalar(1, x.dtype)
-    losses = graph.add(Where(), counts, graph.add(Unary("neg"), graph.binary("mul", picked, weights)), zero)
+    axis, smoothing = int(x.rank > 1), real(layer, graph, "label_smoothing", 0)
+    x = graph.add(Softmax(axis, log=True), x) if layer.op == "cross_entropy_loss" else x
+    by_class, zero = named_input(layer, "weight"), graph.scalar(0, x.dtype)
+    costs = graph.add(Unary("neg"), graph.binary("mul", x, align(graph, by_class, x.rank, axis)) if by_class else x)
+    if is_float(target.dtype):
+        losses, counts, weights = graph.add(Reduce("sum", (axis,)), graph.binary("mul", costs, target)), None, None
+    else:
+        target = cast(graph, reshape(graph, target, ()) if x.rank == 1 else target, "int64")
+        counts = graph.binary("not_equal", target, integer(layer, graph, "ignore_index"))
+        classes = graph.add(Where(), counts, target, graph.scalar(0, "int64"))
+        picked = graph.add(GatherElements(axis), costs, graph.add(Unsqueeze((axis,)), classes))
+        losses = graph.add(Squeeze((axis,)), picked)
+        weights = graph.add(Gather(), by_class, classes) if by_class else graph.scalar(1, x.dtype)
+    if smoothing:
+        of_any_class = scaled(graph, graph.add(Reduce("mean", (axis,)), costs), smoothing)
+        losses = graph.binary("add", scaled(graph, losses, 1 - smoothing), of_any_class)
+    if not counts:
+        return [_reduced(graph, losses, reduction)]
+    losses = graph.add(Where(), counts, losses, zero)
     if reduction == "none" and axis:
         return [losses, zero]
-    loss, weight = (
-        graph.add(Reduce("sum", None), each) for each in (losses, graph.add(Where(), counts, weights, zero))
-    )
+    loss, weight = (_reduced(graph, each, "sum") for each in (losses, graph.add(Where(), counts, weights, zero)))
     return [graph.binary("div", loss, weight) if reduction == "mean" else loss, weight]
 
 

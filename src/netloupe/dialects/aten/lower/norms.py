@@ -14,7 +14,7 @@ from netloupe.dialects.aten.lower.arguments import (
     sizes,
 )
 from netloupe.dialects.aten.lower.results import with_training_results
-from netloupe.dialects.aten.lower.settings import count
+from netloupe.dialects.aten.lower.settings import count, real
 from netloupe.model import Fact
 from netloupe.ops import BatchNorm, Builder, GroupNorm, Identity, Layer, Reshape, Slot
 from netloupe.ops.compose import filled
@@ -66,11 +66,14 @@ def batch_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, results = layer.input(), [_batch_norm(layer, graph)]
     if layer.output_count <= 1:
         return results
-    vector = Fact((size_along(x.shape, 1),), x.dtype)
     if not layer.flag("training"):  # the size of the saved statistics then depends on the device
+        vector = Fact((size_along(x.shape, 1),), x.dtype)
         return with_training_results(layer, graph, results, *[Fact((None,), x.dtype)] * 2, vector, vector)
     results += norms.statistics(graph, x, (0, *range(2, x.rank)), _epsilon(layer), keeps_axes=False)
-    return with_training_results(layer, graph, results, vector, vector)
+    if layer.output_count > len(results):
+        stored = required_parameter(layer, "running_mean"), required_parameter(layer, "running_var")
+        results += norms.updated_statistics(graph, x, *stored, real(layer, graph, "momentum"))
+    return results
 
 
 @lowers("instance_norm")

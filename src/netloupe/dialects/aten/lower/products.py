@@ -77,6 +77,7 @@ def einsum(layer: Layer, graph: Builder) -> Slot:
 def cosine_similarity(layer: Layer, graph: Builder) -> Slot:
     pair, dim = (layer.input(), layer.input(1)), integer(layer, graph, "dim")
     shape = broadcast(x.known_shape for x in pair) or ()
+    shape, dim = (shape, dim) if shape else ((1,), 0)
     op = LpNorm((dim,), 2, real(layer, graph, "eps"), "least_norm")
     left, right = (graph.add(op, x if x.shape == shape else graph.add(Expand(shape), x)) for x in pair)
     return graph.add(Reduce("sum", (dim,)), arithmetic.binary(graph, "mul", left, right))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.aten.lower.arguments import for_each, integer, named_input
+from netloupe.dialects.aten.lower.arguments import integer, named_input
 from netloupe.ops import Builder, Layer, UnknownShapeError
 
 
@@ -26,4 +26,6 @@ def reals(layer: Layer, graph: Builder, name: str) -> tuple[float, ...]:
 
 
 def real(layer: Layer, graph: Builder, name: str, default: float | None = None) -> float:
-    return for_each(name, reals(layer, graph, name), 1)[0] if named_input(layer, name) else layer.real(name, default)
+    """For a setting that changes no shape. If it is not known, the layer is inexact, and any number will do."""
+    computed = named_input(layer, name)
+    return float((graph.numbers(computed) or (1,))[0]) if computed else layer.real(name, default)
