@@ -7,10 +7,20 @@ from netloupe.formats.pytorch.script.tracer import Tracer
 from netloupe.model import Fact, Value
 
 _CODES = {name: code for code, name in reversed(list(SCALAR_TYPES.items()))}
+_QUANTIZED_CODES = {"int8": 12, "uint8": 13, "int32": 14}
+
+
+def is_quantized(tracer: Tracer, tensor: Value) -> bool:
+    """A "no" is a guess: a file does not tell if its inputs are quantised, and a scale may be chosen as it runs."""
+    is_known = tracer.recorder.present(tensor).quantization is not None
+    tracer.is_guessing |= not is_known
+    return is_known
 
 
 def settled_code(tracer: Tracer, tensor: Value, compared_with: object = None) -> int | None:
     """PyTorch's number for a tensor's type. Inputs whose type the file leaves open get one, if it depends on them."""
+    if (present := tracer.recorder.present(tensor)).quantization:
+        return _QUANTIZED_CODES.get(present.stored_dtype or "")
     dtype = tensor.constant.dtype if tensor.constant else tracer.fact(tensor).dtype
     if dtype is None:
         roots = tracer.facts.roots(tracer.recorder.present(tensor))

@@ -8,7 +8,7 @@ from netloupe import budget, limits
 from netloupe.dialects.aten.catalog import OperatorExtra
 from netloupe.dialects.aten.signatures import Computed
 from netloupe.formats.pytorch.recording.layers import Call
-from netloupe.formats.pytorch.script import containers, dtypes, sizes
+from netloupe.formats.pytorch.script import containers, dtypes, packed, sizes
 from netloupe.formats.pytorch.script.tracer import Tracer
 from netloupe.formats.pytorch.script.values import (
     CONSTANT_TYPES,
@@ -28,7 +28,10 @@ _INTEGER_CODES = (0, 1, 2, 3, 4, 11)
 
 
 def record(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any], count: int | None) -> Any:
-    # Operators that pack weights, or take packed ones, are handled here, before the arguments are spelled out.
+    if packed.is_involved(op):
+        if (result := packed.without_layer(tracer, op, arguments)) is not NotImplemented:
+            return result
+        op, arguments = packed.spread(tracer, op, arguments)
     if op.removesuffix("_") in _TAKE_NUMBERS and len(arguments) > 1 and isinstance(arguments[0], Value | Boxed):
         arguments = [tracer.unboxed(arguments[0]), _as_number(tracer, arguments[1]), *arguments[2:]]
     if op == "slice" and not keywords and _takes_all(arguments):

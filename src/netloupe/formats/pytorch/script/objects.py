@@ -7,7 +7,7 @@ from typing import Any
 
 from netloupe import budget, limits
 from netloupe.formats.pytorch.pickles import Call, LongText, StoredTensor
-from netloupe.formats.pytorch.script import syntax
+from netloupe.formats.pytorch.script import packed, packed_states, syntax
 from netloupe.formats.pytorch.script.code import Class, Code
 from netloupe.formats.pytorch.script.lines import Line
 from netloupe.formats.pytorch.script.tracer import Tracer
@@ -77,6 +77,9 @@ class Objects:
         return Unknown(f"the value of {'.'.join(path):.200} is of a kind that is not read")
 
     def _instance(self, stored: Call, path: Path, depth: int) -> Any:
+        if fields := packed_states.read_state(stored):
+            owner = packed.owner_path(path)
+            return packed.packed_object({k: self.convert(v, (*owner, k), None, depth) for k, v in fields.items()})
         type = self._code.find_class(stored.name)
         if type and type.base == "Enum":
             budget.spend(len(type.fields))
@@ -95,7 +98,7 @@ class Objects:
             ):
                 instance.attributes[name] = self.convert(stored.state[name], (*path, name), name in parameters, depth)
         else:
-            # A class that is written in C++, such as one of packed weights.
+            # A class that is written in C++.
             instance.state = self.convert(stored.state, path, None, depth)
         return instance
 

@@ -135,6 +135,8 @@ def _call_on_tensor(tracer: Tracer, op: str, arguments: list[Any], keywords: dic
             return sizes.rank(tracer, tensor)
         case "prim::dtype", []:
             return dtypes.settled_code(tracer, tensor) if tensor.constant else Computed(tensor, "dtype")
+        case "prim::is_quantized", []:
+            return dtypes.is_quantized(tracer, tensor)
         case "is_floating_point" | "is_complex", []:
             if (code := dtypes.settled_code(tracer, tensor)) is None:
                 return Unknown("the element type of a tensor is not known", (tensor,))
