@@ -83,7 +83,8 @@ def result_type(*operands: Operand) -> str | None:
             return None
         standing = 1 + (operand.shape != ()) if isinstance(operand, Slot) and is_tensor(operand) else 0
         ranked.append((_category(dtype), standing, bit_width(dtype) or 0, dtype))
-    best = {entry[3] for entry in ranked if entry[:3] == max(ranked)[:3]}
+    highest = max(ranked)[:3]
+    best = {entry[3] for entry in ranked if entry[:3] == highest}
     return best.pop() if len(best) == 1 else "int16" if "int8" in best else "float32"
 
 
@@ -109,7 +110,8 @@ def as_tensor(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
 def as_number(graph: Builder, operand: Operand) -> Slot:
     """In the type in which Python computes with it: bool, int64 or float64."""
     dtype = dtype_of(operand)
-    return as_tensor(graph, operand, "float64" if is_float(dtype) else "int64" if is_integer(dtype) else dtype)
+    is_whole = is_integer(dtype) and dtype != "bool"
+    return as_tensor(graph, operand, "float64" if is_float(dtype) else "int64" if is_whole else dtype)
 
 
 def unary(graph: Builder, name: str, x: Slot) -> Slot:
@@ -124,6 +126,7 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
     """`name` is one of `BINARY_NAMES`."""
     dtype = result_type(left, right)
     dtype = floating(dtype) if name in ("div", "atan2", "logaddexp") else dtype
+    dtype = "int32" if dtype == "bool" and name in ("lt", "le", "gt", "ge") else dtype  # ONNX gives them no order
     if dtype == "float16" and name in ("mul", "div") and any(map(_is_beyond_half, (left, right))):
         return cast(graph, binary(graph, name, as_tensor(graph, left, "float32"), right), dtype)
     x, y = as_tensor(graph, left, dtype), as_tensor(graph, right, dtype)

@@ -55,11 +55,12 @@ def _without_nans(graph: Builder, name: str, x: Slot, y: Slot) -> Slot:
 
 
 def _hypot(graph: Builder, x: Slot, y: Slot) -> Slot:
-    return unary(graph, "sqrt", graph.binary("add", unary(graph, "square", x), unary(graph, "square", y)))
+    squares = (unary(graph, "square", cast(graph, each, "float64")) for each in (x, y))  # they could overflow
+    return cast(graph, unary(graph, "sqrt", graph.binary("add", *squares)), floating(x.dtype))
 
 
 def _heaviside(graph: Builder, x: Slot, y: Slot) -> Slot:
-    return where(graph, graph.binary("equal", x, 0), y, cast(graph, graph.binary("greater", x, 0), x.dtype))
+    return where(graph, graph.binary("equal", x, 0), y, cast(graph, binary(graph, "gt", x, 0), x.dtype))
 
 
 OF_ONE: Mapping[str, Callable[[Builder, Slot], Slot]] = {

@@ -66,6 +66,9 @@ def top_k(graph: Builder, x: Slot, k: Size, dim: int, largest: bool) -> list[Slo
     """The values and their indices. Equal values keep their order."""
     if x.shape == ():
         return [x, graph.scalar(0, "int64")]
+    if k == 0:  # ONNX wants at least one
+        none = graph.add(Slice((Span(dim, 0, 0),)), x)
+        return [none, cast(graph, none, "int64")]
     keys = _ordered(graph, x)
     if isinstance(k, Slot):
         op, count = TopK(None, dim, largest), as_vector(graph, [k])

@@ -10,7 +10,21 @@ from netloupe.dialects.aten.movement import flatten, move_axes
 from netloupe.dialects.aten.sizes import expand_like
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
-from netloupe.ops import Builder, CumSum, Expand, Gather, GatherND, Pad, Slice, Slot, Span, Unsqueeze, Where, compose
+from netloupe.ops import (
+    Builder,
+    Concat,
+    CumSum,
+    Expand,
+    Gather,
+    GatherND,
+    Pad,
+    Slice,
+    Slot,
+    Span,
+    Unsqueeze,
+    Where,
+    compose,
+)
 from netloupe.ops.compose import align, cast, positions, reshape, select
 from netloupe.ops.shapes import axis_index, equal_shapes, size_along, with_rank
 
@@ -39,6 +53,13 @@ def write_along(graph: Builder, x: Slot, dim: int, places: Slot, source: Slot) -
     """`source` has a slice along `dim` for each of the `places`."""
     source = cast(graph, source, x.dtype)
     return compose.scatter(graph, x, spread_places(graph, places, source, dim), source, axis=axis_index(dim, x.rank))
+
+
+def splice(graph: Builder, x: Slot, dim: int, places: range, source: Slot) -> Slot:
+    """Like `write_along`, for neighbouring places that are known. It needs no index for each element."""
+    before = [graph.add(Slice((Span(dim, 0, places.start),)), x)] if places.start else []
+    after = [graph.add(Slice((Span(dim, places.stop),)), x)] if places.stop != size_along(x.shape, dim) else []
+    return graph.add(Concat(dim), *before, source, *after)
 
 
 def overwrite(graph: Builder, x: Slot, parts: Sequence[Span | Pick], source: Slot) -> Slot:
@@ -70,6 +91,8 @@ def scatter(
         source = expand_like(graph, source, indices)
     elif source.shape != shape:
         source = graph.add(Slice(tuple(Span(each, 0, size, is_inside=True) for each, size in enumerate(shape))), source)
+    if x.dtype == "bool":  # ONNX Runtime has only these two for booleans
+        reduction = {"max": "add", "min": "mul"}.get(reduction, reduction)
     if not includes_self:
         start = source if reduction in ("max", "min") else int(reduction == "mul")
         x = scatter(graph, x, axis, indices, start)

@@ -91,6 +91,8 @@ def _fits(argument: Argument, type: str) -> bool:
     if isinstance(argument, list | tuple):
         return type.endswith("s") and all(item is None or _type_of(item) in accepted for item in argument)
     own = _type_of(argument)
+    if type == "dtype" and own == "text":  # `to` takes a device in the same place
+        return argument in SCALAR_TYPES.values()
     return own in accepted or (own == "ints" and type in ("ints", "floats"))  # one item may stand for a whole list
 
 

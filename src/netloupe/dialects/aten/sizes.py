@@ -65,3 +65,10 @@ def expand_like(graph: Builder, x: Slot, model: Slot) -> Slot:
     if None in shape:
         return with_shape(with_operands(graph, Expand(shape), x, graph.add(ShapeOf(), model))[0], shape)
     return x if x.shape == shape else with_shape(graph.add(Expand(shape), x), shape)
+
+
+def stretched_by(graph: Builder, x: Slot, other: Slot) -> Slot:
+    """`x`, broadcast against `other`. Its free sizes keep their names, and so are taken not to be 1."""
+    own = ((1,) * other.rank + x.known_shape)[x.rank :]
+    shape = tuple(dim if size == 1 else 1 for size, dim in zip(own, other.known_shape, strict=True))
+    return x if other.rank <= x.rank and set(shape) <= {1} else graph.add(Expand(shape), x)

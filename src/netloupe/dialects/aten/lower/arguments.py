@@ -78,6 +78,11 @@ def tensor_inputs(layer: Layer) -> list[Slot]:
     return parts
 
 
+def given_name(layer: Layer, *names: str) -> str:
+    """Of an argument that operators or versions name differently: the first that the layer has, or else the last."""
+    return next((name for name in names if layer.states(name) or named_input(layer, name)), names[-1])
+
+
 def named_input(layer: Layer, name: str, position: int | None = None) -> Slot | None:
     """The input that the file gives this name; or else the one at `position`, if that has no name."""
     names = [port.name for port in layer.operator.inputs]

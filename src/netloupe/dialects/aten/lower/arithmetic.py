@@ -16,7 +16,7 @@ from netloupe.dialects.aten.lower.arguments import (
     first_operand,
     fixed_number,
     function_name,
-    items,
+    given_name,
     keeps_shape,
     operand,
     operand_or,
@@ -43,8 +43,7 @@ def unary(layer: Layer, graph: Builder) -> Slot:
     if isinstance(given, Slot) and is_tensor(given):
         return _unary(layer, graph, given)
     x = as_number(graph, given)
-    result = _unary(layer, graph, x if name in _EXACT_FOR_INTEGERS else cast(graph, x, "float64"))
-    return cast(graph, result, "int64") if name in ("floor", "ceil", "trunc") else result
+    return _unary(layer, graph, x if name in _EXACT_FOR_INTEGERS else cast(graph, x, "float64"))
 
 
 def _unary(layer: Layer, graph: Builder, x: Slot) -> Slot:
@@ -111,7 +110,7 @@ def divide(layer: Layer, graph: Builder) -> Slot:
 def comparison(layer: Layer, graph: Builder) -> Slot:
     name = layer.op.removeprefix("torch.")
     name = name if name in arithmetic.COMPARISONS else "eq"  # for a user's entry that borrows the rule
-    if name in ("eq", "ne") and numbers.has_lists(layer):
+    if numbers.has_lists(layer):
         are_equal = numbers.are_equal_lists(layer, graph)
         return are_equal if name == "eq" else formulas.logical_not(graph, are_equal)
     return arithmetic.binary(graph, name, *_pair(layer, graph))
@@ -140,7 +139,7 @@ def clamp(layer: Layer, graph: Builder) -> Slot:
 def logit(layer: Layer, graph: Builder) -> Slot:
     x = cast(graph, layer.input(), floating(layer.input().dtype))
     if (eps := fixed_number(layer, "eps", -1)) >= 0:
-        x = arithmetic.clamp(graph, x, eps, 1 - eps)
+        x = arithmetic.where(graph, graph.binary("less", x, eps), eps, arithmetic.clamp(graph, x, None, 1 - eps))
     return arithmetic.unary(graph, "log", graph.binary("div", x, graph.binary("sub", 1, x)))
 
 
@@ -163,7 +162,7 @@ def nan_to_num(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("is_in")
 def is_in(layer: Layer, graph: Builder) -> Slot:
-    names = (name if items(layer, name) else f"{name}s" for name in ("element", "test_element"))
+    names = given_name(layer, "element", "elements"), given_name(layer, "test_element", "test_elements")
     found = formulas.is_in(graph, *(required_operand(layer, name) for name in names))
     return formulas.logical_not(graph, found) if layer.flag("invert") else found
 

@@ -16,7 +16,7 @@ from netloupe.dialects.aten.lower.arguments import (
     open_sizes,
     required_operand,
 )
-from netloupe.dialects.aten.sizes import Size, count_up_to, expand_like
+from netloupe.dialects.aten.sizes import Size, count_up_to, expand_like, stretched_by
 from netloupe.ops import (
     END,
     Builder,
@@ -64,7 +64,7 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
 @lowers("narrow")
 def narrow(layer: Layer, graph: Builder) -> Slot:
     start = named_input(layer, "start")
-    is_open = start is not None and start.fact.contents is None and "." not in layer.alias
+    is_open = start is not None and start.fact.contents is None  # it may be a tensor
     bounds = start if is_open else open_size(layer, graph, "start"), open_size(layer, graph, "length")
     return movement.narrow(graph, layer.input(), integer(layer, graph, "dim"), *bounds)
 
@@ -123,7 +123,7 @@ def index(layer: Layer, graph: Builder) -> Slot:
 @lowers("masked_select")
 def masked_select(layer: Layer, graph: Builder) -> Slot:
     x, mask = layer.input(), cast(graph, layer.input(1), "bool")
-    x = x if x.shape == mask.shape else graph.add(Expand(mask.known_shape), x)
+    x = stretched_by(graph, x, mask)
     return _index(graph, at_least_vector(graph, x), [at_least_vector(graph, expand_like(graph, mask, x))])
 
 
@@ -145,7 +145,7 @@ def non_zero(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("where")
 def where(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """With a condition alone, it tells where that holds."""
-    if layer.input_count == 1 and not layer.stated_names and "." not in layer.alias:
+    if layer.op == "where" and layer.input_count == 1 and not layer.stated_names:
         return _marked_by_axis(graph, layer.input())
     chosen, other = required_operand(layer, "input", 1), required_operand(layer, "other", layer.input_count - 1)
     return [arithmetic.where(graph, layer.input(), chosen, other)]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from netloupe.dialects.aten import movement
 from netloupe.dialects.aten.lower.arguments import (
     function_name,
+    given_name,
     integer,
-    items,
     named_input,
     open_sizes,
     sizes,
@@ -41,16 +41,10 @@ def stack_inputs(layer: Layer, graph: Builder) -> Slot:
     return stack(graph, movement.promoted(graph, tensor_inputs(layer)), integer(layer, graph, "dim", 0))
 
 
-def _check_count(layer: Layer, count: int) -> None:
-    if count != layer.output_count:
-        details: Details = {"value": layer.output_count, "expected": count, "unit": "outputs"}
-        raise ShapeError(f"cuts {count} sections, but has {layer.output_count} outputs", "port-count", details=details)
-
-
 @lowers("split")
 def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, dim = layer.input(), integer(layer, graph, "dim", 0)
-    name = next((name for name in ("split_size", "split_sizes") if items(layer, name)), "split_size_or_sections")
+    name = given_name(layer, "split_size", "split_sizes", "split_size_or_sections")
     lengths = open_sizes(layer, graph, name, 1)
     if len(lengths) == 1 and name != "split_sizes":
         if not isinstance(length := lengths[0], Slot):
@@ -69,11 +63,15 @@ def chunk(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("tensor_split")
 def tensor_split(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, dim = layer.input(), integer(layer, graph, "dim", 0)
-    if layer.states("indices") or items(layer, "indices") or ("." in layer.alias and layer.input_count > 1):
+    if layer.states("indices") or named_input(layer, "indices", 1):
         return movement.tensor_split(graph, x, sizes(layer, graph, "indices"), dim)
     if (given := named_input(layer, "tensor_indices_or_sections")) and given.rank:
         return movement.tensor_split(graph, x, sizes(layer, graph, "tensor_indices_or_sections"), dim)
-    _check_count(layer, integer(layer, graph, "sections", layer.output_count))
+    name = given_name(layer, "tensor_indices_or_sections", "sections")
+    if (sections := integer(layer, graph, name, layer.output_count)) != layer.output_count:
+        details: Details = {"value": layer.output_count, "expected": sections, "unit": "outputs"}
+        message = f"cuts {sections} sections, but has {layer.output_count} outputs"
+        raise ShapeError(message, "port-count", details=details)
     return movement.tensor_split_evenly(graph, x, layer.output_count, dim)
 
 

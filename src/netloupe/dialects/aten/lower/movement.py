@@ -8,9 +8,9 @@ from netloupe.dialects.aten.indexing import DEPENDS_ON_DATA
 from netloupe.dialects.aten.lower.arguments import (
     for_each,
     function_name,
+    given_name,
     integer,
     integers,
-    items,
     keeps_shape,
     named_input,
     open_size,
@@ -55,9 +55,7 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
         return graph.add(Reshape(layer.input(1).known_shape), x)
     if (dtype := stated_dtype(layer, None)) is not None:
         return _reinterpreted(graph, x, dtype)
-    return movement.view(
-        graph, x, open_sizes(layer, graph, "size" if items(layer, "size") or layer.states("size") else "shape")
-    )
+    return movement.view(graph, x, open_sizes(layer, graph, given_name(layer, "size", "shape")))
 
 
 def _reinterpreted(graph: Builder, x: Slot, dtype: str) -> Slot:
@@ -126,19 +124,13 @@ def transpose(layer: Layer, graph: Builder) -> Slot:
 def expand(layer: Layer, graph: Builder) -> Slot:
     if function_name(layer) == "expand_as":
         return movement.expand(graph, layer.input(), layer.input(1).known_shape)
-    name = "size" if "." not in layer.alias else "shape" if layer.states("shape") else "sizes"  # pnnx has had two names
+    name = given_name(layer, "size", "shape", "sizes")  # pnnx has had the last two
     return movement.expand(graph, layer.input(), open_sizes(layer, graph, name, 1))
 
 
 @lowers("repeat")
 def repeat(layer: Layer, graph: Builder) -> Slot:
-    name = (
-        "dims"
-        if function_name(layer) == "tile" or layer.states("dims")
-        else "sizes"
-        if "." in layer.alias
-        else "repeats"
-    )
+    name = "dims" if function_name(layer) == "tile" else given_name(layer, "repeats", "dims", "sizes")
     return movement.tile(graph, layer.input(), open_sizes(layer, graph, name, 1))
 
 
@@ -146,7 +138,6 @@ def repeat(layer: Layer, graph: Builder) -> Slot:
 def repeat_interleave(layer: Layer, graph: Builder) -> Slot:
     """Without an input, it repeats 0, 1, 2…"""
     x, dims, counts = named_input(layer, "input"), integers(layer, graph, "dim", ()), operand(layer, "repeats")
-    layer.ignore("output_size")
     stated_total = open_size(layer, graph, "output_size", -1)
     if x is None:
         x = count_up_to(graph, length_of(graph, layer.input(), 0))
@@ -186,7 +177,7 @@ def pad(layer: Layer, graph: Builder) -> Slot:
     named = next((mode for word, mode in _PAD_NAMES.items() if word in layer.alias.lower()), "constant")
     usual = movement.PAD_MODES[named]
     mode = layer.choice("mode", {None: usual, **movement.PAD_MODES}, usual)
-    amounts = open_sizes(layer, graph, "padding" if items(layer, "padding") else "pad", 1)
+    amounts = open_sizes(layer, graph, given_name(layer, "padding", "pad"), 1)
     if isinstance(value := operand_or(layer, "value", 0.0), Slot):
         graph.inexact("the value that it pads with is computed while it runs")
     return movement.pad(graph, layer.input(), amounts, mode, 0.0 if isinstance(value, Slot) else float(value))

@@ -39,7 +39,7 @@ def _is_list(layer: Layer, name: str) -> bool:
 
 def has_lists(layer: Layer) -> bool:
     """Whether an operator that also takes tensors is called with lists of whole numbers."""
-    return "." not in layer.alias and (_is_list(layer, "input") or _is_list(layer, "other"))
+    return layer.op in ("add", "eq", "ne") and (_is_list(layer, "input") or _is_list(layer, "other"))
 
 
 def _vector(layer: Layer, graph: Builder, name: str) -> Slot:

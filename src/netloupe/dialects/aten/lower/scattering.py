@@ -6,16 +6,17 @@ from netloupe.dialects.aten import arithmetic, indexing, scattering
 from netloupe.dialects.aten.arithmetic import as_tensor
 from netloupe.dialects.aten.lower.arguments import (
     function_name,
+    given_name,
     integer,
     keeps_shape,
     open_size,
-    operand,
     operand_or,
     required_operand,
 )
 from netloupe.dialects.aten.lower.indexing import index_list, span_bounds
-from netloupe.dialects.aten.sizes import as_vector, count_up_to, length_of
-from netloupe.ops import END, Builder, Expand, Layer, Slot, Unsqueeze
+from netloupe.dialects.aten.sizes import as_dims, as_vector, count_up_to, length_of, stretched_by
+from netloupe.model import format_shape
+from netloupe.ops import Builder, Expand, Layer, ShapeError, Slot, Span, Unsqueeze
 from netloupe.ops.compose import at_least_vector, reshape
 from netloupe.ops.shapes import axis_index, equal_shapes, replace_dim, size_along
 from netloupe.rules import Lowerings
@@ -48,9 +49,15 @@ def copy(layer: Layer, graph: Builder) -> Slot:
 def slice_scatter(layer: Layer, graph: Builder) -> Slot:
     x, source, dim = layer.input(), _written(layer, graph, "src"), integer(layer, graph, "dim", 0)
     bounds = span_bounds(layer, graph)
+    (start, end), length = as_dims(bounds[:2]), size_along(x.shape, dim)
+    span = Span(dim, start, end) if bounds[2] == 1 else Span(dim, None, None)
+    equal_shapes([replace_dim(x.known_shape, dim, span.length(length)), source.shape])
+    if span == Span(dim):
+        return source
+    if taken := span.indices(length):
+        return scattering.splice(graph, x, dim, taken, source)
     places = indexing.take_span(graph, count_up_to(graph, length_of(graph, x, dim)), 0, *bounds)
-    equal_shapes([replace_dim(x.known_shape, dim, size_along(places.shape, 0)), source.shape])
-    return source if bounds == (0, END, 1) else scattering.write_along(graph, x, dim, places, source)
+    return scattering.write_along(graph, x, dim, places, source)
 
 
 @lowers("select_scatter")
@@ -60,7 +67,12 @@ def select_scatter(layer: Layer, graph: Builder) -> Slot:
     axis = axis_index(integer(layer, graph, "dim"), x.rank)
     source = graph.add(Unsqueeze((axis,)), _written(layer, graph, "src"))
     equal_shapes([replace_dim(x.known_shape, axis, 1), source.shape])
-    return scattering.write_along(graph, x, axis, as_vector(graph, [open_size(layer, graph, "index")]), source)
+    index, length = open_size(layer, graph, "index"), size_along(x.shape, axis)
+    if not isinstance(index, int) or not isinstance(length, int):
+        return scattering.write_along(graph, x, axis, as_vector(graph, [index]), source)
+    if not -length <= index < length:
+        raise ShapeError(f"index {index} is outside axis {axis} of {format_shape(x.shape)}")
+    return scattering.splice(graph, x, axis, range(index % length, index % length + 1), source)
 
 
 def _scatter(layer: Layer, graph: Builder, indices: Slot, source: Slot) -> Slot:
@@ -76,7 +88,7 @@ def _scatter(layer: Layer, graph: Builder, indices: Slot, source: Slot) -> Slot:
 @keeps_shape
 def scatter(layer: Layer, graph: Builder) -> Slot:
     """There is an index for each element."""
-    source = _written(layer, graph, "src" if operand(layer, "value") is None else "value")
+    source = _written(layer, graph, given_name(layer, "value", "src"))
     return _scatter(layer, graph, at_least_vector(graph, layer.input(1)), source)
 
 
@@ -105,5 +117,4 @@ def index_put(layer: Layer, graph: Builder) -> Slot:
 @lowers("masked_scatter")
 def masked_scatter(layer: Layer, graph: Builder) -> Slot:
     x, mask = layer.input(), layer.input(1)
-    x = x if x.shape == mask.shape else graph.add(Expand(mask.known_shape), x)
-    return scattering.masked_scatter(graph, x, mask, layer.input(2))
+    return scattering.masked_scatter(graph, stretched_by(graph, x, mask), mask, layer.input(2))

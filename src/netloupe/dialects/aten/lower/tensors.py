@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from netloupe import limits
 from netloupe.dialects.aten import diagonals, formulas, tensors
-from netloupe.dialects.aten.arithmetic import Operand, as_tensor, dtype_of, result_type
+from netloupe.dialects.aten.arithmetic import Operand, as_tensor, dtype_of, floating, result_type
+from netloupe.dialects.aten.dtypes import SCALAR_TYPES
 from netloupe.dialects.aten.lower.arguments import (
     function_name,
     items,
@@ -30,13 +31,15 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
+_OLD_CASTS = {
+    f"_cast_{name}": SCALAR_TYPES[number]
+    for number, name in enumerate(("Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double"))
+}
+"""Early tracers wrote these for `x.float()` and its like."""
+
 
 @lowers("identity")
 def identity(layer: Layer, graph: Builder) -> Slot:
-    if layer.kind == "dropout":
-        layer.ignore("p")
-        if layer.flag("training"):
-            graph.inexact("it draws random numbers")
     return graph.add(Identity(), layer.input())
 
 
@@ -46,6 +49,8 @@ def to(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
     model = layer.input(1) if function_name(layer) == "type_as" else named_input(layer, "other")
     layer.ignore("non_blocking")
+    if layer.alias in _OLD_CASTS:
+        return graph.add(Cast(_OLD_CASTS[layer.alias]), x)
     if not (model or layer.states("dtype") or named_input(layer, "dtype")):
         return graph.add(Identity(), x)
     if (dtype := model.dtype if model else stated_dtype(layer, None)) is None:
@@ -109,19 +114,12 @@ def tensor(layer: Layer, graph: Builder) -> Slot:
     numbers, shape = _flattened(items(layer, "data"))
     kinds = [0.0 if isinstance(each, Slot) and is_float(each.dtype) else each for each in numbers]
     dtype = stated_dtype(layer, result_type(*kinds) if kinds else "float32")
-    if len(numbers) == 1 and isinstance(numbers[0], Slot) and numbers[0].shape != ():  # a computed list
-        return cast(graph, numbers[0], dtype)
-    if (
-        known := [each for each in numbers if not isinstance(each, Slot)]
-        if len(shape) > 1 or not layer.input_count
-        else []
-    ):
+    known = [each for each in numbers if not isinstance(each, Slot)]
+    if len(known) == len(numbers):
         return cast(graph, graph.constant(known, "float64" if float in map(type, known) else "int64", shape), dtype)
-    return (
-        stack(graph, [as_tensor(graph, each, dtype) for each in numbers], 0)
-        if numbers
-        else graph.constant([], dtype, shape)
-    )
+    parts = [as_tensor(graph, each, dtype) for each in numbers]
+    is_computed_list = len(parts) == 1 and parts[0].shape != ()
+    return parts[0] if is_computed_list else stack(graph, parts, 0)
 
 
 def _flattened(data: list[object]) -> tuple[list[Operand], tuple[int, ...]]:
@@ -167,8 +165,8 @@ def complex_(layer: Layer, graph: Builder) -> Sequence[Slot]:
         return [x]
     if shape is not None:
         shape = shape[:-1] if name == "view_as_complex" else (*shape, 2) if name == "view_as_real" else shape
-    complex_types = {real: whole for whole, real in formulas.REAL_TYPES.items()}
-    dtype = (
-        x.dtype if name == "conj" else formulas.REAL_TYPES[x.dtype] if is_complex else complex_types.get(x.dtype or "")
-    )
+    if name in ("complex", "polar", "view_as_complex"):
+        dtype = next((whole for whole, real in formulas.REAL_TYPES.items() if real == x.dtype), None)
+    else:
+        dtype = x.dtype if name == "conj" else formulas.REAL_TYPES.get(x.dtype, floating(x.dtype))
     return graph.opaque("ONNX has no arithmetic of complex numbers", layer.inputs(), Fact(shape, dtype))
