@@ -220,7 +220,8 @@ def rounded_by_row(x):
 def test_groups_of_four_bits_and_an_input_that_is_quantised_at_run_time():
     x, real = noise(2, 8) * np.float32([[1], [0]]), CODES * GROUP_SCALES.repeat(4, 1)
     model = assert_computes(builders.xnn_grouped(), [x], rounded_by_row(x) @ real.T)
-    weight = model.graph.weights[0]
+    weight, scales = model.graph.weights
+    assert (scales.role, scales.dtype, scales.size) == ("quantization", "bfloat16", 6)
     assert (weight.dtype, weight.size, weight.nbytes, weight.quantization.block_size) == ("uint4", 24, 12, 4)
     np.testing.assert_array_equal(weight.dequantized(), real)
 

@@ -20,6 +20,7 @@ from netloupe.storage import BytesSource
 from netloupe.wire import protobuf, protobuf_text
 from tests.acuity import builders as acuity
 from tests.dlc import builders as dlc
+from tests.executorch import builders as executorch
 from tests.ncnn import builders as ncnn
 from tests.pytorch import pickling
 from tests.robustness import samples
@@ -196,6 +197,10 @@ def _dlc():
             yield Document(f"{case}/{name}", table, write)
 
 
+def _executorch():
+    return (Document(name, *tree) for name, tree in executorch.trees().items())
+
+
 def _ncnn():
     yield from _of_samples("ncnn")
     layers = [{0: 16, 1: [], 2: [0], 3: {0: [8]}}, {0: 15, 1: [0], 2: [1], 3: {0: [8], 2: [64], 10: [1, 2]}}]
@@ -261,6 +266,7 @@ _OWN = {
     "acuity": _acuity,
     "archives": _archives,
     "dlc": _dlc,
+    "executorch": _executorch,
     "graphs": list,
     "ncnn": _ncnn,
     "pytorch": _pytorch,

@@ -175,6 +175,7 @@ TARGETS = {
     "caffe-binary": lambda: _family("caffe", ".caffemodel", ".solverstate", ".binaryproto"),
     "caffe-text": lambda: _family("caffe", ".prototxt"),
     "dlc": lambda: _family("dlc"),
+    "executorch": lambda: _family("executorch"),
     "gguf": lambda: _family("weights_only", ".gguf"),
     "ncnn-binary": lambda: _family("ncnn", ".bin"),
     "ncnn-text": lambda: _family("ncnn", ".param"),

@@ -6,8 +6,8 @@ from netloupe.dialects.aten.signatures import Argument
 from netloupe.errors import ModelError
 from netloupe.formats.executorch.instructions import Delegate
 from netloupe.formats.executorch.memory import Memory
-from netloupe.formats.executorch.xnnpack.graph import record_xnnpack
-from netloupe.formats.executorch.xnnpack.schema import UnknownNodeError
+from netloupe.formats.executorch.xnnpack_graph import record_xnnpack
+from netloupe.formats.executorch.xnnpack_schema import UnknownNodeError
 from netloupe.formats.pytorch.recording.layers import Call
 from netloupe.model import Value
 from netloupe.wire.flatbuffers import Table

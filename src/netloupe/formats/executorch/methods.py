@@ -46,6 +46,8 @@ def read_method(
     for node in (node for each in graph.with_bodies() for node in each.nodes):
         if node.outputs and node.outputs[0] in method.groups:
             node.scope = (method.groups[node.outputs[0]],)
+        if scales := [stores.group_scales[each] for each in node.stored_weights or () if each in stores.group_scales]:
+            node.stored_weights = [*(node.stored_weights or ()), *scales]
         if node.operator and node.operator.name == DELEGATE:
             node.stored_weights = None  # they are inside what the back end has compiled
     return graph, inputs

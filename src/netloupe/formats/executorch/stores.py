@@ -24,6 +24,8 @@ class Stores:
     def __init__(self, file: SegmentedFile, context: Context) -> None:
         root, self._file = file.root, file
         self.problems = Problems()
+        self.group_scales: dict[Tensor, Tensor] = {}
+        """For each weight with a scale for every few elements, those scales. They are a large part of its size."""
         self._companions = Companions(context)
         self._inline_constants = root.tables(2, "constant")
         self._inline_delegates = root.tables(3, "delegate")

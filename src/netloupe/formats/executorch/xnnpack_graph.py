@@ -10,8 +10,8 @@ from netloupe.dialects.aten.signatures import Argument
 from netloupe.formats.executorch.memory import Memory
 from netloupe.formats.executorch.segments import Region
 from netloupe.formats.executorch.values import TensorInfo
-from netloupe.formats.executorch.xnnpack.schema import ABSENT, XnnNode, read_node
-from netloupe.formats.executorch.xnnpack.tensors import XnnFile, XnnValue
+from netloupe.formats.executorch.xnnpack_schema import ABSENT, XnnNode, read_node
+from netloupe.formats.executorch.xnnpack_tensors import XnnFile, XnnValue
 from netloupe.formats.pytorch.recording.layers import Call
 from netloupe.model import Value
 from netloupe.wire.flatbuffers import Table

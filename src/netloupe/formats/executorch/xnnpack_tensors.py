@@ -12,7 +12,7 @@ from netloupe.errors import ModelError
 from netloupe.formats.arrays import byte_count
 from netloupe.formats.executorch.segments import Region, inline_region
 from netloupe.formats.executorch.stores import Stores
-from netloupe.formats.executorch.xnnpack.schema import UnknownNodeError
+from netloupe.formats.executorch.xnnpack_schema import UnknownNodeError
 from netloupe.formats.tflite.encodings import BlockData, TensorNumbers
 from netloupe.model import Quantization, RawData, Tensor, TensorData
 from netloupe.model.dtypes import bit_width
@@ -128,6 +128,9 @@ class XnnFile:
             raise table.buffer.damaged(f"tensor {tensor.name}", "has scales that do not fit its axes")
         count = math.prod(shape) // block if block else shape[axis]
         scales = self._scales(f"{tensor.name}.scales", table, count, is_grouped)
+        if block:
+            scales.role, scales.label = "quantization", "scales"
+            self._stores.group_scales[tensor] = scales
         if scales.data is None:
             tensor.data = None  # codes without their scales would pass for the real numbers
             return
