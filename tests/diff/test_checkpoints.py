@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import netloupe
 from netloupe.cli import commands
 from tests.pytorch.module_builders import conv, detector, module, relu, sequential
-from tests.pytorch.pickling import filled, saved, tensor
+from tests.pytorch.pickling import filled, instance, saved, tensor
 
 BEFORE = {
     "a.weight": np.array([3, 4], "float32"),
@@ -134,6 +134,15 @@ def test_a_state_dict_need_not_have_what_a_module_computes():
 )
 def test_the_classes_and_settings_of_modules_are_compared(edited, change):
     assert [str(each) for match in diff(detector(), edited).changed for each in match.changes] == [change]
+
+
+def test_an_object_among_the_settings_is_compared_as_far_as_it_is_read():
+    def net(**settings):
+        return detector(config=instance("my.Config", settings))
+
+    assert diff(net(theta=1.0), net(theta=1.0)).verdict == "same"
+    assert diff(net(theta=1.0), net(theta=2.0)).verdict == "different"
+    assert diff(net(table=[0] * 6000), net(table=[0] * 5999 + [1])).verdict == "unchecked"
 
 
 def test_a_graph_and_a_tree_are_never_the_same():

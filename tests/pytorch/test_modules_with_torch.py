@@ -116,7 +116,7 @@ def test_an_embedding_takes_indices(tmp_path):
     module[1].weight = module[0].weight
     model, x = saved(module, tmp_path, inputs={"input": (2, 3)}), torch.tensor([[0, 6, 2], [3, 3, 1]])
     assert (model.parameters, model.macs) == (28, 6 * 28)
-    np.testing.assert_allclose(netloupe.run(model, {"input": x.numpy()})["1"], module(x).detach(), atol=1e-5)
+    np.testing.assert_allclose(netloupe.run(model, {"input": x.numpy()})["output"], module(x).detach(), atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore")

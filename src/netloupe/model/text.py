@@ -11,6 +11,8 @@ from netloupe.model.shape import format_shape
 from netloupe.model.tensor import Tensor
 
 UNKNOWN = "?"
+ELIDED = "…"
+"""Ends a text that stands for more than it shows."""
 MAX_PANEL_ITEMS = 1000
 """Most items of a list or dict that a layer's panel shows."""
 _MAX_PANEL_TEXT_LENGTH = 20_000

@@ -35,7 +35,7 @@ _MAIN_SETTINGS = """
 _RANKS = {name: rank for rank, name in enumerate(_MAIN_SETTINGS)}
 _SECTION_DEPTH = 2  # text_config.rope_parameters.rope_theta
 _MOST_SETTINGS = 500
-_MOST_ITEMS = 64
+_MOST_ITEMS = 256
 
 
 def add_config(context: Context, model: Model) -> None:

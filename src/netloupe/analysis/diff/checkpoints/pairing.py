@@ -13,7 +13,7 @@ from netloupe.analysis.diff.matches import Draft
 from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
 from netloupe.analysis.diff.result import Change, WeightComparison
 from netloupe.model import Node, Tensor, format_shape
-from netloupe.model.text import MAX_PANEL_ITEMS, format_value
+from netloupe.model.text import ELIDED, MAX_PANEL_ITEMS, format_value, list_some
 from netloupe.progress import Progress
 
 _GROUP_CLASS = re.compile(r"\((\w+)\)$")
@@ -50,7 +50,10 @@ class Pairing:
         reported: set[tuple[str, ...]] = set()
         for key, ours in modules[0].items():
             if theirs := modules[1].get(key):
-                changes = self.draft(ours, theirs).changes
+                draft = self.draft(ours, theirs)
+                changes = draft.changes
+                if elided := [name for name, value in ours.attributes.items() if _is_elided(value)]:
+                    draft.unchecked["settings"] = f"only a part of {list_some(elided)} could be read"
                 if ours.op != theirs.op:
                     changes.append(Change("op", "class", ours.op, theirs.op))
                 else:
@@ -115,6 +118,12 @@ class Pairing:
 
 def _original(tensor: Tensor) -> Tensor:
     return tensor.base if tensor.base and tensor.base.shape == tensor.shape else tensor
+
+
+def _is_elided(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(_is_elided, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and value.endswith(ELIDED)
 
 
 def _setting_changes(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[Change]:

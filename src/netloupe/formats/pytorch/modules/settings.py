@@ -2,53 +2,87 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from netloupe import budget
-from netloupe.formats.pytorch.modules.module import Module
-from netloupe.formats.pytorch.pickles import Call, Global, Key, LongText, StoredTensor
+from netloupe.formats.pytorch.modules.module import Module, module_of
+from netloupe.formats.pytorch.pickles import Call, Global, Key, StoredTensor
 from netloupe.model import format_shape
+from netloupe.model.text import ELIDED
 
-_MAX_DEPTH = 5
+T = TypeVar("T")
+
+_MAX_DEPTH = 8
+_MAX_ITEMS = 5_000
+"""Of one setting. A module may refer to anything, even its data set."""
 _MAX_TEXT_LENGTH = 2_000
 
 
 def settings_of(module: Module) -> dict[str, Any]:
-    """Without the private ones, and without tensors, which are shown as weights."""
+    """Without tensors, which are shown as weights."""
     settings = {
-        name: _plain(value, _MAX_DEPTH)
-        for name, value in module.state.items()
-        if type(name) is str and not name.startswith("_") and name != "training" and not isinstance(value, StoredTensor)
+        name: _Setting().plain(value) for name, value in module.state.items() if _is_setting(module, name, value)
     }
     if not module.state and module.source.state is not None:
-        settings["state"] = _plain(module.source.state, _MAX_DEPTH)
+        settings["state"] = _Setting().plain(module.source.state)
     if hooks := module.hooks:
         settings["forward_hooks"] = hooks
     return settings
 
 
-def _plain(value: Any, depth: int) -> Any:
-    """Numbers, texts, lists and dicts. An object is given by its class, since what it means is in its code."""
-    budget.spend(1)
-    if value is None or type(value) in (bool, float):
-        return value
-    if type(value) is int:
-        return value if value.bit_length() <= 64 else "a very large number"
-    if type(value) is str:
-        budget.spend(min(len(value), _MAX_TEXT_LENGTH) // budget.TEXT_BYTES)
-        return value if len(value) <= _MAX_TEXT_LENGTH else f"{value[:_MAX_TEXT_LENGTH]}…"
-    if type(value) in (Call, Global):
-        return value.name[:_MAX_TEXT_LENGTH]
-    if isinstance(value, StoredTensor):
-        return f"tensor {format_shape(value.shape)}"
-    if type(value) is Key:
-        return _plain(value.value, depth - 1) if depth > 0 else "…"
-    if type(value) is LongText:
-        return "a long text"
-    if type(value) not in (list, tuple, dict):
-        return "bytes"
-    if depth <= 0:
-        return "…"
-    if type(value) is dict:
-        return {str(_plain(key, 2)): _plain(item, depth - 1) for key, item in value.items()}
-    return [_plain(item, depth - 1) for item in value]
+def _is_setting(module: Module, name: object, value: object) -> bool:
+    """PyTorch's private attributes are bookkeeping. In other classes, a private number or text may matter."""
+    if type(name) is not str or name == "training" or isinstance(value, StoredTensor):
+        return False
+    return not name.startswith("_") or (type(value) in (int, float, str) and not module.class_path.startswith("torch."))
+
+
+class _Setting:
+    """Turns one value into numbers, texts, lists and dicts. A text that stands for something left out ends in "…"."""
+
+    def __init__(self) -> None:
+        self._items_left = _MAX_ITEMS
+        self._open: list[Call] = []
+
+    def plain(self, value: Any, depth: int = 0) -> Any:
+        budget.spend(1)
+        self._items_left -= 1
+        if value is None or type(value) in (bool, float) or (type(value) is int and value.bit_length() <= 64):
+            return value
+        if type(value) in (str, Global):
+            text = value if type(value) is str else value.name
+            budget.spend(min(len(text), _MAX_TEXT_LENGTH) // budget.TEXT_BYTES)
+            return text if len(text) <= _MAX_TEXT_LENGTH else text[:_MAX_TEXT_LENGTH] + ELIDED
+        if isinstance(value, StoredTensor):  # those in a module's own lists are weights too
+            return f"tensor {format_shape(value.shape)}" + (ELIDED if depth > 1 else "")
+        if depth == _MAX_DEPTH or self._items_left < 0:
+            return ELIDED
+        if type(value) is Key:
+            return self.plain(value.value, depth + 1)
+        if type(value) is Call:
+            return self._object(value, depth)
+        if type(value) is dict:
+            entries = {str(self.plain(k, depth + 1)): self.plain(v, depth + 1) for k, v in self._some(value.items())}
+            return entries | ({ELIDED: ELIDED} if len(entries) < len(value) else {})
+        if type(value) in (list, tuple):
+            items = [self.plain(item, depth + 1) for item in self._some(value)]
+            return items + [ELIDED] * (len(items) < len(value))
+        return ELIDED
+
+    def _some(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if self._items_left < 0:
+                return
+            yield item
+
+    def _object(self, value: Call, depth: int) -> Any:
+        """Its class, with what it was given. A reference to a module, or back to itself, is only the class."""
+        name = self.plain(value.name)
+        parts = [part for part in (value.arguments, value.state, value.items, value.appended) if part]
+        if not parts or value in self._open or module_of(value):
+            return name
+        self._open.append(value)
+        contents = self.plain(parts[0] if len(parts) == 1 else parts, depth + 1)
+        self._open.pop()
+        return {name: contents}

@@ -11,6 +11,7 @@ from netloupe.formats.pytorch.modules import classes
 from netloupe.formats.pytorch.modules.module import Owned, Path, Place, Tensors
 from netloupe.formats.pytorch.modules.settings import settings_of
 from netloupe.formats.weights_only import role_by_label
+from netloupe.formats.pytorch.recording.naming import group_title
 from netloupe.model import Graph, Node, Tensor
 
 _WITHOUT_OPERATOR: Mapping[str, tuple[str, Category, str]] = {
@@ -55,10 +56,11 @@ class Tree:
         for place in places:
             module, outer = place.module, scopes.get(place.path[:-1], ())
             is_group = place.has_children and bool(place.path) and len(outer) < limits.GRAPH_NESTING.most
-            scope = scopes[place.path] = (*outer, _group_title(place)) if is_group else outer
+            scope = scopes[place.path] = (*outer, group_title(place.path[-1], module.class_path)) if is_group else outer
             settings, owned = settings_of(module), tensors.of(place)
             # A group has neither attributes nor weights, so a module with children gets a node for its own.
-            if not place.has_children or settings or owned:
+            repeats_children = module.class_path in classes.SEQUENTIALS and set(settings) == {"out_channels"}
+            if not place.has_children or owned or (settings and not repeats_children):
                 operator = self._operator(place)
                 weights = [_described(each, operator, "zero_point" in owned) for each in owned.values()]
                 label = place.name or module.class_name
@@ -86,14 +88,8 @@ class Tree:
         return _WITHOUT_OPERATOR.get(classes.family(standard))
 
 
-def _group_title(place: Place) -> str:
-    """With its class, unless that only holds its members."""
-    is_list = place.module.class_path.startswith("torch.nn.modules.container.")
-    return place.path[-1] if is_list else f"{place.path[-1]} ({place.module.class_name})"
-
-
 def _attributes(standard: str) -> tuple[Attribute, ...]:
-    """Cards leave out what has its usual value, and what the weights' shapes say. No default is ever filled in."""
+    """Cards leave out what has its usual value, and what the weights' shapes say."""
     rank, is_conv = classes.spatial_rank(standard), standard.startswith("Conv")
     by_axis = _DEFAULTS_BY_AXIS | ({"stride": 1} if is_conv else {})
     usual = {**_DEFAULTS, **{name: [value] * rank if is_conv else value for name, value in by_axis.items()}}

@@ -11,7 +11,6 @@ from netloupe.formats.pytorch.modules.module import Place, Tensors
 from netloupe.formats.pytorch.pickles import Call, Global
 from netloupe.formats.pytorch.recording import Recorder
 from netloupe.model import Graph, Shape
-from netloupe.model.dtypes import is_float
 from netloupe.model.text import list_some
 
 INPUT = "input"
@@ -27,13 +26,11 @@ def wire(name: str, places: Sequence[Place], catalog: Catalog, file: str, input_
     layers = [place for place in places if place.module.class_path not in classes.SEQUENTIALS]
     _refuse_unbatched(layers, input_shape)
     tensors = Tensors(file)
-    owned = {place.path: tensors.of(place) for place in places}
-    dtypes = (each.tensor.dtype for table in owned.values() for each in table.values() if is_float(each.tensor.dtype))
-    takes_indices = any(place.module.class_name == "Embedding" for place in layers)
     recorder = Recorder(catalog, name)
-    x = recorder.input(INPUT, None, "int64" if takes_indices else next(dtypes, "float32"))
+    x = recorder.input(INPUT)
     for place in places:
-        weights = {label: recorder.weight(*each) for label, each in owned[place.path].items()}
+        recorder.module(place.path, place.module.class_path)
+        weights = {label: recorder.weight(*each) for label, each in tensors.of(place).items()}
         if place.module.class_path not in classes.SEQUENTIALS:
             try:
                 x = FORWARDS[classes.family(place.module.class_name)](Layer(recorder, place, weights), x)
@@ -41,6 +38,7 @@ def wire(name: str, places: Sequence[Place], catalog: Catalog, file: str, input_
                 raise NoWiringError(f"{_title(place)} {error}") from None
     if not recorder.nodes:
         raise NoWiringError(f"{_title(places[0])} computes nothing")
+    x.name = "output"
     return recorder.finish([x])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from netloupe.formats import Context
 from netloupe.formats.pytorch.archive import Archive
 from netloupe.formats.pytorch.detect import container
-from netloupe.formats.pytorch.modules.module import modules_in
+from netloupe.formats.pytorch.modules.module import module_of, modules_in
 from netloupe.formats.pytorch.pickles import read_saved, unpickle
 from netloupe.formats.pytorch.saved.parts import Part, split
 from netloupe.formats.pytorch.saved.settings import settings
@@ -37,7 +37,8 @@ def read(context: Context, archive: Archive | None) -> Model:
     if others:
         sizes = [f"{part.name} ({format_count(part.size)})" for part in others]
         model.metadata["not in the totals"] = list_some(sizes, _MAX_PARTS_NAMED)
-    model.metadata |= {key: text for key, text in settings(root, main.value).items() if key not in model.metadata}
+    noted = {} if module_of(root) else settings(root, main.value)
+    model.metadata |= {key: text for key, text in noted.items() if key not in model.metadata}
     return model
 
 
