@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from netloupe.errors import ModelError
 from tests.aten.calling import Free, Number, Program, Size, Weight, call
 
 END = 2**63 - 1
@@ -292,6 +293,11 @@ def test_weights_are_indexed_and_overwritten_during_conversion():
     call("gather", Weight(Y), 0, Weight(np.array([[2, 0]]))).check(Y[[[2, 0]], [0, 1]])
     five = X.reshape(2, 1, 3, 2, 2)
     call("select_scatter", Weight(five), Weight(five[0]), 0, 1).check(assigned(five, 1, five[0]))
+
+
+def test_a_stored_index_outside_its_axis_is_an_error_and_no_crash():
+    with pytest.raises(ModelError, match="can't be computed from its constants"):
+        call("index_select", Weight(Y), 0, Weight(np.array([3]))).values()
 
 
 def test_as_strided_is_exact_only_where_it_moves_nothing():

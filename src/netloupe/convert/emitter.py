@@ -15,6 +15,7 @@ from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.names import Names
 from netloupe.convert.nodes import NodeWriter
 from netloupe.convert.operands import PLAIN, Arrangement, Computed, Const, Operand, onnx_type
+from netloupe.errors import ModelError
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.shape import element_count
@@ -163,14 +164,18 @@ class Emitter(NodeWriter):
         inputs = {name: ir.Value(name=name, type=ir.TensorType(onnx_type(x.dtype))) for name, x in constants.items()}
         stand_ins = [Computed(x.fact, inputs[f"input{index}"]) if x else None for index, x in enumerate(operands)]
         outputs = [scratch.node("Identity", scratch.read(x)) for x in scratch._emit(op, stand_ins, facts)]
-        graph = scratch.graph("constant", list(inputs.values()), outputs)
+        graph, layer_name = scratch.graph("constant", list(inputs.values()), outputs), self.layer_name
 
         def compute(index: int) -> Array:
             from onnx.reference import ReferenceEvaluator
 
             proto: Any = ir.to_proto(ir.Model(graph, ir_version=10))
-            with np.errstate(all="ignore"):
-                results: Any = ReferenceEvaluator(proto).run(None, {name: x.load() for name, x in constants.items()})
+            arrays = {name: x.load() for name, x in constants.items()}
+            try:
+                with np.errstate(all="ignore"):
+                    results: Any = ReferenceEvaluator(proto).run(None, arrays)
+            except (IndexError, ValueError) as error:  # such as a stored index that is outside its axis
+                raise ModelError(f"{layer_name}: can't be computed from its constants: {error!s:.200}") from None
             return np.asarray(results[index], numpy_dtype(facts[index].dtype or "float32"))
 
         return compute

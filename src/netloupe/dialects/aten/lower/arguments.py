@@ -17,7 +17,7 @@ from netloupe.dialects.aten.sizes import Size, as_dims
 from netloupe.model import Details, Dim, Fact, Shape
 from netloupe.model.facts import MAX_CONTENTS
 from netloupe.model.shape import element_count
-from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError
+from netloupe.ops import END, Builder, Layer, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.attributes import AttributeType, refuse
 from netloupe.ops.compose import select
 from netloupe.ops.op import like
@@ -188,7 +188,7 @@ def _sizes(layer: Layer, graph: Builder, name: str, position: int | None, keeps_
     graph.explain(_not_fixed(name))
     found: list[Size] = []
     for part in parts:
-        if isinstance(part, int):
+        if isinstance(part, int) and abs(part) <= END + 1:
             found.append(part)
         elif isinstance(part, Slot) and keeps_computed and _is_number(layer, part):
             found += _elements(graph, part, name)
