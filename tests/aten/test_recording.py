@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from netloupe.analysis.grouping import group_graph
 from netloupe.dialects.aten.signatures import Computed
 from netloupe.model import Tensor
 from tests.aten.calling import Number, Program, Weight
@@ -151,6 +152,21 @@ def test_layers_are_named_and_grouped_after_their_modules():
         ("layer1.0.neg", ("layer1.0",)),
         ("abs", ()),
     ]
+
+
+def test_a_network_of_modules_opens_as_those_with_their_classes():
+    program = Program()
+    recorder, x = program.recorder, program.argument(X)
+    recorder.module(("stages",), "torch.nn.modules.container.Sequential")
+    for stage in map(str, range(24)):
+        recorder.module(("stages", stage), "nets.Mix")
+        for op in ("neg", "contiguous", "abs"):
+            x = recorder.add(recorder.resolve(op, [x]), scope=("stages", stage))[0]
+    graph = program.finish(x).model.graph
+    grouping = group_graph(graph)
+    folded = [grouping.groups[index].name for index in sorted(grouping.default_folded)]
+    assert folded == [f"stages.{stage} (Mix)" for stage in range(24)]
+    assert {node.op for node in graph.nodes if node.auxiliary} == {"contiguous"}
 
 
 def test_weights_get_their_roles_also_through_a_transpose():

@@ -43,7 +43,7 @@ def test_a_layer_has_its_module_s_name_and_weights():
     ("stack", "path"),
     [
         ("L__self__,,Net", ()),
-        ("L__self__,,Net;L__self__a.0@1,a.0,torch.nn.Linear", ("a", "0")),
+        ("L__self__a.0@1,a.0,torch.nn.Linear", ("a", "0")),
         ("L__self__a.slice(None, 2, None).1,a.slice(None, 2, None)._modules.1,Block", ("a", "1")),
         ("L__self___a_0,getattr(L['self'].a, '0').fc,torch.nn.Linear", ("a", "0", "fc")),
     ],

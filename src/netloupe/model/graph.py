@@ -34,6 +34,8 @@ class Graph:
         self.inputs = inputs
         self.loose_weights = loose_weights
         self.lists_outputs = outputs is not None
+        self.has_modules = False
+        """Whether its layers' scopes are the author's modules, which show the architecture better than they do."""
         self.parent: Node | None = None
         """The layer whose body this is."""
         self.table: Table[Any] = _NOTHING_YET

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from netloupe.catalog import kinds
 from netloupe.errors import ModelError
 from netloupe.model import Graph, Node, Shape, Tensor, format_shape
 from netloupe.model.text import format_value, notable_attributes
@@ -103,7 +104,7 @@ class Faces:
     def _key(self, node: Node) -> Hashable:
         """All that `_bands` reads from a node."""
         return (
-            node.op,
+            operator_title(node),
             id(node.operator),
             node.activation,
             node.operator and node.operator.kind_from and _variant(node),
@@ -120,7 +121,7 @@ class Faces:
         if len(node.inputs) > 1 and any(value.constant for value in node.inputs):
             slots = {tensor: slot for slot, tensor in enumerate(weights)}
             inputs = [(port, value.constant) for port, value in enumerate(node.inputs) if value.constant]
-            by_port = [(_port_name(node, port, each.label), slots[each]) for port, each in inputs if each in slots]
+            by_port = [(_weight_name(node, port, each), slots[each]) for port, each in inputs if each in slots]
             taken = {slot for _, slot in by_port}
             named = by_port + [(label, slot) for label, slot in named if slot not in taken]
         return tuple([(label, slot, weights[slot].shape, self._spelled(weights[slot])) for label, slot in named])
@@ -145,13 +146,17 @@ class Faces:
         """In a file of weights alone, layers have no wiring and their type says nothing."""
         if node.name and (self._names or not (node.inputs or node.outputs)):
             return node.name
-        return " · ".join(filter(None, (node.op, _variant(node))))
+        return " · ".join(filter(None, (operator_title(node), _variant(node))))
 
     def _tucked_rows(self, members: Sequence[Node], tucked: Sequence[Tucked]) -> Iterable[Band]:
+        computed: set[tuple[str, str]] = set()
         for port, member, tensor in tucked:
             writer = members[member]
             if tensor is None:
-                yield _row("node", _port_name(members[0], port), f"← {writer.op}", member)
+                texts = _port_name(members[0], port), f"← {operator_title(writer)}"
+                if texts not in computed:  # each size in a list has an input of its own
+                    computed.add(texts)
+                    yield _row("node", *texts, member)
             elif self._weights:
                 label = _port_name(members[0], port)
                 weights = writer.known_weights or ()
@@ -212,6 +217,11 @@ def _band_width(band: Band, is_title: bool) -> float:
     return left + 12 + text_width(band.right, size, bold=bool(band.fill)) if band.right else left
 
 
+def operator_title(node: Node) -> str:
+    """An internal name, such as PyTorch's `_native_batch_norm_legit`, says less than the kind."""
+    return node.kind if node.op.startswith("_") and node.kind not in kinds.VAGUE else node.op
+
+
 def _variant(node: Node) -> str:
     """What an operator of many uses does here, such as the "Add" of a BinaryOp."""
     choice = node.operator and node.operator.kind_from
@@ -219,9 +229,15 @@ def _variant(node: Node) -> str:
     return label if isinstance(label, str) else ""
 
 
-def _port_name(node: Node, port: int, otherwise: str = "constant") -> str:
+def _port_name(node: Node, port: int) -> str:
     known = node.operator and node.operator.input_port(port)
-    return known.name if known else otherwise
+    return known.name if known else "constant"
+
+
+def _weight_name(node: Node, port: int, tensor: Tensor) -> str:
+    """A parameter's own name says more than that of a port which takes anything, such as a product's "other"."""
+    known = node.operator and node.operator.input_port(port)
+    return known.name if known and (known.role or tensor.role != "weight") else tensor.label
 
 
 def _activation_title(kind: str) -> str:

@@ -10,6 +10,7 @@ import msgspec
 
 from netloupe.model.text import plural
 from netloupe.render.cards import FEW_TERMINALS, NOWHERE, Card, Cards
+from netloupe.render.faces import operator_title
 from netloupe.render.font import shortened
 
 if TYPE_CHECKING:
@@ -58,8 +59,10 @@ class GroupNotes:
         for index in grouping.main_nodes:
             node = grouping.graph.nodes[index]
             if folded_in[index] != NOWHERE and not node.auxiliary:
-                self._operators.setdefault(folded_in[index], Counter())[node.op] += 1
-        self._weighted = {node.op for node in grouping.graph.nodes if node.category in ("Layer", "Attention")}
+                self._operators.setdefault(folded_in[index], Counter())[operator_title(node)] += 1
+        self._weighted = {
+            operator_title(node) for node in grouping.graph.nodes if node.category in ("Layer", "Attention")
+        }
         """The operators that say most about a group, and so are listed first."""
 
     def name(self, group: int) -> str:

@@ -12,11 +12,11 @@ from netloupe.analysis.grouping.paths import scope_paths
 from netloupe.analysis.grouping.repeats import gather_runs
 from netloupe.analysis.grouping.scopes import split_by_scope
 from netloupe.analysis.grouping.skeleton import Draft, Item, Skeleton
-from netloupe.analysis.grouping.tree import NO_GROUP, Group, Grouping
+from netloupe.analysis.grouping.tree import NO_GROUP, SMALL_TREE, Group, Grouping
 from netloupe.model.graph import Graph
 
 FEW_ITEMS = 12
-"""So few items need no further structure."""
+"""So few items need no further structure. Of the author's own modules, `SMALL_TREE` are few."""
 MANY_ITEMS = 100
 """With more items than this, a scope's name says too little."""
 
@@ -26,7 +26,7 @@ _NUMBERING = re.compile(r"[._]?[0-9]+[a-z]?(?![a-z])")
 def group_graph(graph: Graph) -> Grouping:
     """The groups of a graph, in linear time. Shapes play no part, so none are worked out."""
     skeleton = Skeleton(graph)
-    items = _Drafter(skeleton).items(skeleton.main, 0)
+    items = _Drafter(skeleton, SMALL_TREE if graph.has_modules else FEW_ITEMS).items(skeleton.main, 0)
     tree = _Tree(skeleton)
     tree.add(_without_wrapper(_without_terminals(skeleton, items)), NO_GROUP, "")
     tree.add_followers_and_satellites()
@@ -34,8 +34,9 @@ def group_graph(graph: Graph) -> Grouping:
 
 
 class _Drafter:
-    def __init__(self, skeleton: Skeleton) -> None:
+    def __init__(self, skeleton: Skeleton, few_items: int) -> None:
         self._skeleton = skeleton
+        self._few_items = few_items
         paths = scope_paths([skeleton.nodes[node] for node in skeleton.main])
         self._paths = {
             node: () if skeleton.is_terminal(node) else path for node, path in zip(skeleton.main, paths, strict=True)
@@ -52,9 +53,9 @@ class _Drafter:
             else:
                 items.append(_scope(scope, self.items(members, depth + 1)))
         is_vague = depth == 0 or len(items) > MANY_ITEMS
-        if is_vague and len(items) > FEW_ITEMS:
+        if is_vague and len(items) > self._few_items:
             items = gather_blocks(self._skeleton, items)
-        if len(items) > FEW_ITEMS:
+        if len(items) > self._few_items:
             items = gather_runs(self._skeleton, items, is_vague)
         return items
 

@@ -18,7 +18,8 @@ Kind = Literal["scope", "block", "run", "period"]
 
 SMALL_GRAPH = 300
 """A graph that takes up to so many cards opens unfolded."""
-SMALL_WEIGHT_LIST = 60
+SMALL_TREE = 60
+"""The same for a tree of modules, or of weights alone."""
 DOMINANT_SHARE = 1 / 4
 """A group with more of the layers than this is opened. A run, whose name says more, needs twice that."""
 FEWEST_CARDS = 8
@@ -125,8 +126,8 @@ class Grouping(Struct, frozen=True, dict=True):
 
         Groups inside a folded one are folded too, so that it opens one level at a time.
         """
-        is_wired = any(node.inputs for node in self.graph.nodes)
-        if len(self.main_nodes) <= (SMALL_GRAPH if is_wired else SMALL_WEIGHT_LIST):
+        is_tree = self.graph.has_modules or not any(node.inputs for node in self.graph.nodes)
+        if len(self.main_nodes) <= (SMALL_TREE if is_tree else SMALL_GRAPH):
             return frozenset()
         children = Counter(group.parent for group in self.groups)
         cards = children + Counter(self.node_groups[node] for node in self.main_nodes)

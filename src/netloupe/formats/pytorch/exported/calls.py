@@ -69,7 +69,9 @@ class Walk:
             budget.spend_on_named(budget.RECORD, node.target)
             stack = node.metadata.nn_module_stack if node.metadata else ""
             if stack not in scopes:
-                scopes[stack] = module_path(stack, self.place)
+                for entry in stack.split(";"):
+                    scopes[stack] = module_path(entry, self.place)
+                    self.recorder.module(scopes[stack], entry.rpartition(",")[2])
             self.scope = scopes[stack] or outer_scope
             op = operator_name(node.target)
             if not op.startswith(_WITHOUT_EFFECT) and not nested.record(self, op, node):
@@ -139,10 +141,9 @@ def operator_name(target: str) -> str:
     return target
 
 
-def module_path(stack: str, place: str) -> tuple[str, ...]:
-    """Of the innermost module in an `nn_module_stack`, whose entries read `key,path,class`."""
-    entry = stack.rpartition(";")[2]
-    budget.spend_on_named(len(entry) // budget.TEXT_BYTES, entry)
+def module_path(entry: str, place: str) -> tuple[str, ...]:
+    """Of an entry in an `nn_module_stack`, which reads `key,path,class`."""
+    budget.spend_on_named(budget.RECORD + len(entry) // budget.TEXT_BYTES, entry)
     path = _NOISE_IN_PATHS.sub("", entry).partition(",")[2].rpartition(",")[0]
     parts = tuple(re.findall(r"[^.,'()\[\] ]+", path))
     limits.NESTING.check(len(parts), place)

@@ -10,8 +10,8 @@ from netloupe.catalog import Attribute, Catalog, Category, Operator, Role
 from netloupe.formats.pytorch.modules import classes
 from netloupe.formats.pytorch.modules.module import Owned, Path, Place, Tensors
 from netloupe.formats.pytorch.modules.settings import settings_of
-from netloupe.formats.weights_only import role_by_label
 from netloupe.formats.pytorch.recording.naming import group_title
+from netloupe.formats.weights_only import role_by_label
 from netloupe.model import Graph, Node, Tensor
 
 _WITHOUT_OPERATOR: Mapping[str, tuple[str, Category, str]] = {

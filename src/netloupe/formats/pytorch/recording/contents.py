@@ -33,6 +33,8 @@ class Program:
         self.originals: dict[Value, Value] = {}
         """For each result of an operator that works in place, the tensor that it is."""
         self.numbers: set[Value] = set()
+        self.classes: dict[tuple[str, ...], str] = {}
+        """The class of each module, by its path."""
         self.layer_count = 0
 
     def original(self, tensor: Value) -> Value:

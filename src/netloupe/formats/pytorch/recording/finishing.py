@@ -34,10 +34,11 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
     for draft in drafts:
         mark_auxiliary(draft.nodes, [value for value in draft.inputs if value not in program.numbers], draft.outputs)
     hide_round_trips(nodes, results)
-    name_layers(nodes, main.inputs)
+    name_layers(nodes, main.inputs, program.classes)
     guess_types(main.inputs, nodes)
     name_image_axes(main.nodes, _permutation)
     graph = _graph(main, bodies, main.name)
+    graph.has_modules = bool(program.classes)
     held = {tensor for node in nodes for tensor in node.stored_weights or ()}
     graph.loose_weights = [tensor for tensor in program.weights if tensor not in held]
     return graph

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from netloupe import budget
 from netloupe.model import Node, Value
@@ -11,7 +11,7 @@ from netloupe.model import Node, Value
 Scope = tuple[str, ...]
 
 
-def name_layers(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
+def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping[Scope, str]) -> None:
     """A module that is one layer gives it its path, as `layer1.0.conv1`. Others add the operator: `layer1.0.add`."""
     members: dict[Scope, list[Node]] = {}
     for node in nodes:
@@ -27,7 +27,7 @@ def name_layers(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
         is_one_layer = is_leaf and len({node.op for node in shown}) == 1
         weighted = [node for node in shown if node.stored_weights]
         main = set(shown if is_one_layer else weighted if is_leaf and len(weighted) == 1 else ())
-        groups = _groups(scope[:-1] if is_one_layer else scope)
+        groups = _groups(scope[:-1] if is_one_layer else scope, classes)
         for node in layers:
             op = node.op.rpartition("::")[2].strip("_")
             wishes[node], node.scope = path if node in main else f"{path}.{op}" if path else op, groups
@@ -37,15 +37,23 @@ def name_layers(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
             value.name = value.name or (node.name if len(node.outputs) == 1 else f"{node.name}:{index}")
 
 
-def _groups(scope: Scope) -> Scope:
-    """A number stays with the word before it: `layers.0` is one group."""
-    groups: list[str] = []
-    for before, part in zip(("0", *scope), scope, strict=False):
-        if part.isdigit() and not before.isdigit():
-            groups[-1] += f".{part}"
+def group_title(name: str, class_path: str) -> str:
+    """A module's name with its class, unless that only holds its members or says the same."""
+    title = class_path.rpartition(".")[2]
+    says_nothing = "torch.nn.modules.container." in class_path or title.lower() in ("", name.lower())
+    return name if says_nothing else f"{name} ({title:.60})"
+
+
+def _groups(scope: Scope, classes: Mapping[Scope, str]) -> Scope:
+    """A number stays with the list that it is in: `layers.0` is one group."""
+    titles: list[str] = []
+    for depth, part in enumerate(scope):
+        title = group_title(part, classes.get(scope[: depth + 1], ""))
+        if part.isdigit() and depth and titles[-1] == scope[depth - 1] and not titles[-1].isdigit():
+            titles[-1] += f".{title}"
         else:
-            groups.append(part)
-    return tuple(groups)
+            titles.append(title)
+    return tuple(titles)
 
 
 class _Names:

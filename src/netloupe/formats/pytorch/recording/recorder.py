@@ -76,6 +76,10 @@ class Recorder:
         """The value of this graph that holds a tensor's contents by now."""
         return self._contents.value_of(tensor, ())
 
+    def module(self, path: tuple[str, ...], class_path: str) -> None:
+        """State a module's class, such as "torch.nn.modules.conv.Conv2d", for the title of its group."""
+        self._program.classes.setdefault(path, class_path)
+
     def resolve(self, op: str, positional: Sequence[Argument], keywords: Mapping[str, Argument] | None = None) -> Call:
         """Look a call up. `op` is "aten::conv2d", "conv2d", "relu_" or "quantized::add", without its overload."""
         return resolve(self.catalog, op, positional, keywords or {})

@@ -17,10 +17,8 @@ _TAKE_SHAPE_OF_OTHER = frozenset(("type_as", "reshape_as", "view_as", "expand_as
 def assign_roles(nodes: Sequence[Node], is_parameter: Mapping[Tensor, bool | None]) -> None:
     """A weight takes the role of the first port that has one, even if it is transposed or cast on its way there."""
     for tensor, is_learned in is_parameter.items():
-        tensor.role, tensor.label = (
-            "weight" if is_learned else "constant",
-            tensor.name.rpartition(".")[2] or tensor.name,
-        )
+        tensor.role = "weight" if is_learned else "constant"
+        tensor.label = tensor.name.rpartition(".")[2] or tensor.name
     rearranged: dict[Value, Tensor] = {}
     described: set[Tensor] = set()
     for node in nodes:
@@ -30,7 +28,7 @@ def assign_roles(nodes: Sequence[Node], is_parameter: Mapping[Tensor, bool | Non
             rearranged[node.outputs[0]] = source
         for port, value in ported_inputs(node):
             weight = value.constant or rearranged.get(value)
-            if weight is None or weight in described or not port.role:
+            if weight is None or weight in described or port.role in (None, "constant"):
                 continue
             described.add(weight)
             weight.label = port.name
@@ -50,7 +48,7 @@ def _axes(node: Node, of_port: str, rank: int) -> str:
 def mark_auxiliary(nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iterable[Value]) -> None:
     """Auxiliary are the layers that depend on neither data nor learned weights: sizes, grids, masks and positions.
 
-    So is one that only transposes or casts a weight, which then belongs to the layer that reads the result.
+    So are mere copies, and a layer that only transposes or casts a weight, which then belongs to the next layer.
     """
     data, results = set(inputs), set(outputs)
     forwarded: dict[Value, Node] = {}
@@ -63,12 +61,19 @@ def mark_auxiliary(nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iter
             node.auxiliary = is_plain and node.kind in _REARRANGE and len(node.outputs) == 1 and is_learned
             if node.auxiliary and not node.outputs[0].constant:
                 forwarded[node.outputs[0]] = node
+            node.auxiliary |= is_plain and _is_mere_copy(node)
         else:
             node.auxiliary = True
     for node in nodes:
         for source in (forwarded[value] for value in node.inputs if value in forwarded):
             node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *_constants(source)]))
             source.stored_weights = []
+
+
+def _is_mere_copy(node: Node) -> bool:
+    if node.kind == "cast" and node.inputs and node.outputs:
+        return node.inputs[0].stored_dtype == node.outputs[0].stored_dtype is not None
+    return node.kind == "identity"
 
 
 def _constants(node: Node) -> list[Tensor]:

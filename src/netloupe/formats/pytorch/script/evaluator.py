@@ -26,6 +26,13 @@ from netloupe.formats.pytorch.script.values import (
 )
 
 
+def _called_from(caller: tuple[str, ...], path: tuple[str, ...]) -> tuple[str, ...]:
+    """The scope of a module's layers. A module that several share, such as an activation, belongs to its caller."""
+    if path[: len(caller)] == caller:
+        return path
+    return caller if caller[-1] == path[-1] else (*caller, path[-1])
+
+
 class Evaluator:
     def __init__(self, code: Code, objects: Objects, tracer: Tracer) -> None:
         self.code = code
@@ -38,7 +45,9 @@ class Evaluator:
         if function is None:
             return operators.call_method(self.tracer, owner, name, list(arguments))
         outer = self.tracer.scope
-        self.tracer.scope = outer if owner.path is None else owner.path
+        if owner.path:
+            self.tracer.scope = _called_from(outer, owner.path)
+            self.tracer.recorder.module(self.tracer.scope, owner.name)
         try:
             return self.call_function(function, [owner, *arguments], keywords)
         finally:
