@@ -227,6 +227,11 @@ def test_values_that_hold_themselves_or_double_at_each_level():
     assert netloupe.load(saved({"a": doubled})).parameters == 2
 
 
+def test_a_second_checkpoint_in_an_archive_is_named():
+    model = opened({"all.zip": zipped({"a.pt": saved(builders.state_dict()), "b.pth": saved(filled(1))})})
+    assert [finding.code for finding in model.findings] == ["several-models"]
+
+
 def test_an_archive_with_some_data_pkl_beside_a_model_is_not_taken_for_pytorchs():
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:

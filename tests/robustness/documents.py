@@ -238,7 +238,7 @@ def _pytorch():
     for case, files in samples.models("pytorch").items():
         name, data = next(iter(files.items()))
         members = samples.unzipped(data) if data.startswith(b"PK") else {}
-        for member in (member for member in members if member.endswith(".json")):
+        for member in (member for member in members if "/models/" in member):
 
             def write(tree, name=name, members=members, member=member):
                 return {name: samples.zipped(members | {member: _write_json(tree)})}

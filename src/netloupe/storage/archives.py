@@ -23,11 +23,11 @@ _ZIP_ENTRY_HEADER = struct.Struct("<4s22xHH")
 
 # Content decides what an entry is. Names only decide which is looked at first: graphs before bare weights.
 _LIKELIEST_FIRST = (
-    ("deploy.prototxt", ".param", ".onnx", ".tflite", ".dlc", ".bigdl", ".model"),
+    ("deploy.prototxt", ".param", ".onnx", ".tflite", ".dlc", ".bigdl", ".model", ".pt2", ".pte", ".ptl"),
     (".prototxt", ".param.bin"),
     (".caffemodel", ".index.json"),
     (".json",),
-    (".safetensors", ".gguf"),
+    (".safetensors", ".gguf", ".pt", ".pth", ".ckpt", ".torchscript"),
     (".npz", ".npy"),
 )
 

@@ -27,7 +27,7 @@ def bytes_of(value: Any) -> Source | None:
     """Protocol 2 has no type for bytes, and writes each as a character."""
     if type(value) is Call and value.name == "builtins.bytearray" and value.arguments:
         value = value.arguments[0]
-    if type(value) is Call and value.name == "_codecs.encode" and value.arguments[1:] in (("latin1",), ("latin-1",)):
+    if type(value) is Call and value.name == "_codecs.encode" and value.arguments[1:2] in (("latin1",), ("latin-1",)):
         value = value.arguments[0]
     if type(value) is Call and value.name == "builtins.bytes" and not value.arguments:
         value = ""

@@ -85,9 +85,11 @@ def _without_values(unpickler: TorchUnpickler, dtype: str | None, shape: Any) ->
 
 def _parameter(unpickler: TorchUnpickler, arguments: Arguments) -> StoredTensor | None:
     """Before PyTorch 0.4 it is made empty, and gets its tensor as its state."""
-    tensor = copy.copy(arguments[0]) if arguments else _without_values(unpickler, "float32", (0,))
-    if not isinstance(tensor, StoredTensor):
+    data = arguments[0] if arguments else _without_values(unpickler, "float32", (0,))
+    if not isinstance(data, StoredTensor):
         return None
+    budget.spend(budget.TENSOR)
+    tensor = copy.copy(data)
     tensor.is_parameter, tensor.requires_grad = True, arguments[1:2] != (False,)
     if len(arguments) > 3:
         unpickler.check_state(arguments[3])

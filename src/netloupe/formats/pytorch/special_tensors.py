@@ -52,7 +52,7 @@ class SparseTensor(StoredTensor):
                 if self._layout == "coo":
                     np.add.at(dense[None], (np.zeros(len(values), int), *indices[0]), values)
                 else:
-                    self._expand(dense, *indices, values)
+                    self._expand(dense, indices[0], indices[1], values)
         except (ValueError, IndexError, TypeError, ZeroDivisionError):
             raise ModelError(f"{self._place} has indices that do not fit its shape. The file is damaged.") from None
         return dense
@@ -65,7 +65,7 @@ class SparseTensor(StoredTensor):
         batch, (rows, columns), tail = math.prod(self.shape[:rank]), self.shape[rank : rank + 2], self.shape[rank + 2 :]
         height, width = values.shape[rank + 1 : rank + 3] if self._layout.startswith("b") else (1, 1)
         blocks = dense.reshape(batch, rows // height, height, columns // width, width, *tail).swapaxes(2, 3)
-        lengths = np.diff(starts.reshape(batch, -1).astype(np.int64))
+        lengths: Array = np.diff(starts.reshape(batch, -1).astype(np.int64))
         if (lengths < 0).any() or (lengths.sum(1) != count).any():
             raise ValueError
         items, lines = np.divmod(np.repeat(np.arange(lengths.size), lengths.ravel()), lengths.shape[1])

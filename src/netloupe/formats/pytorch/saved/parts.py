@@ -11,14 +11,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from netloupe import budget
-from netloupe.formats.pytorch.saved.walking import children, key_text, named_tensors
-from netloupe.formats.pytorch.tensors import Storage, StoredTensor
+from netloupe.formats.pytorch.saved.walking import holders, key_text, named_tensors
+from netloupe.formats.pytorch.tensors import StoredTensor
 from netloupe.model.dtypes import is_float
 from netloupe.wire.pickle import Call
 
 _MAX_DEPTH = 3
 _MAX_PARTS = 64
-_HOLDERS = (dict, list, tuple, Call, Storage, StoredTensor)
 
 _TRAINING_WORDS = re.compile(
     r"\b(opt|optim\w*|\w*optimi[sz]ers?|adamw?|sgd|\w*schedulers?|sched|scaler|amp|rng|random|loops|callbacks|"
@@ -112,8 +111,7 @@ def _entries(value: Any) -> list[tuple[str, Any]]:
     """The parts of a checkpoint that may hold tensors. None for a state dict, whose keys name the tensors."""
     if type(value) not in (dict, list, tuple):
         return []
-    budget.spend(budget.RECORD * len(value))
-    items = [(key, item) for key, item in children(value) if isinstance(item, _HOLDERS)]
+    items = holders(value)
     if len(items) > _MAX_PARTS or any(
         type(key) is str and "." in key and type(item) is not dict for key, item in items
     ):

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from netloupe import budget
 from netloupe.formats.pytorch.numpy_values import array_tensor
+from netloupe.formats.pytorch.special_tensors import FlaggedTensor, SparseTensor
 from netloupe.formats.pytorch.tensors import Storage, StoredTensor, storage_tensor
 from netloupe.wire.pickle import Call, Global, Key
 
-_CONTAINERS = (dict, list, tuple, Call)
+_HOLDERS = frozenset({dict, list, tuple, Call, Storage, StoredTensor, FlaggedTensor, SparseTensor})
 _MAX_KEY_PARTS = 8
 # The dicts in which a module keeps its parts. A state dict leaves them out of its names.
 _SILENT_KEYS = ("_modules", "_parameters", "_buffers")
@@ -29,7 +30,8 @@ class Place(NamedTuple):
         while place.outer is not None:
             if place.key is not None and (text := key_text(place.key)) not in _SILENT_KEYS:
                 keys.append(text)
-            budget.spend(1 + len(keys[-1]) // budget.TEXT_BYTES if keys else 1)
+                budget.spend(len(text) // budget.TEXT_BYTES)
+            budget.spend(1)
             place = place.outer
         return ".".join(reversed(keys))
 
@@ -62,28 +64,27 @@ def children(value: Any) -> Iterable[tuple[Any, Any]]:
     return enumerate(value) if type(value) in (list, tuple) else ()
 
 
-def leaves(root: Any) -> Iterator[tuple[Place, Any]]:
-    """All that is no container, the nearest first. A container that is reached in two ways is entered once."""
+def named_tensors(root: Any) -> list[tuple[str, StoredTensor]]:
+    """Also NumPy's arrays and bare storages, the nearest first. A container reached in two ways is entered once."""
+    found = []
     queue = deque([(Place(None, None), root)])
     seen: set[int] = set()
     while queue:
         place, value = queue.popleft()
-        if (tensor := as_tensor(value)) is not None:
-            yield place, tensor
-        elif type(value) not in _CONTAINERS:
-            yield place, value
+        budget.spend(budget.RECORD)
+        tensor = storage_tensor(value) if type(value) is Storage else array_tensor(value) or value
+        if isinstance(tensor, StoredTensor):
+            found.append((place.name, tensor))
         elif id(value) not in seen:
             seen.add(id(value))
-            budget.spend(budget.RECORD + (0 if type(value) is Call else 2 * len(value)))
-            queue += ((Place(place, key), child) for key, child in children(value) if child is not None)
+            queue += ((Place(place, key), child) for key, child in holders(value))
+    return found
 
 
-def as_tensor(value: Any) -> StoredTensor | None:
-    """Also for a NumPy array and a bare storage."""
-    if isinstance(value, StoredTensor):
-        return value
-    return storage_tensor(value) if type(value) is Storage else array_tensor(value)
-
-
-def named_tensors(root: Any) -> list[tuple[str, StoredTensor]]:
-    return [(place.name, value) for place, value in leaves(root) if isinstance(value, StoredTensor)]
+def holders(value: Any) -> list[tuple[Any, Any]]:
+    """Those of its children that are tensors or may hold some."""
+    if type(value) in (dict, list, tuple):
+        budget.spend(len(value) // budget.NUMBERS)
+    found = [(key, child) for key, child in children(value) if type(child) in _HOLDERS]
+    budget.spend(len(found))
+    return found
