@@ -1,5 +1,7 @@
 """Whole modules as torch.save pickles them, without torch."""
 
+import json
+
 from tests.pytorch.pickling import Called, filled, instance, saved, tensor
 
 
@@ -55,7 +57,13 @@ def detector(first=None, block="nets.Block", **attributes):
 
 
 def samples():
+    shards = {"a.weight": "a.bin", "b.weight": "b.bin"}
     return {
+        "folder": {
+            "pytorch_model.bin.index.json": json.dumps({"weight_map": shards}).encode(),
+            "config.json": json.dumps({"architectures": ["Net"], "text": {"id2label": {"0": "cat"}}}).encode(),
+            **{shard: saved({name: filled(2, 2)}) for name, shard in shards.items()},
+        },
         "sequential": {"net.pt": saved(sequential(conv(), sequential(norm(), relu())))},
         "modules": {"best.pt": saved({"epoch": 1, "model": detector(), "ema": detector()})},
     }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from netloupe import limits
-from netloupe.dialects.aten.signatures import Argument, Item
+from netloupe.dialects.aten.signatures import Argument
 from netloupe.formats.pytorch.modules import classes
 from netloupe.formats.pytorch.modules.module import Place
 from netloupe.formats.pytorch.recording import Recorder
@@ -64,11 +64,9 @@ def _is_plain(item: object) -> bool:
 Forward = Callable[[Layer, Value], Value]
 
 
-def _with_settings(*names: str, **defaults: Item) -> Forward:
+def _with_settings(*names: str) -> Forward:
     """For a layer that passes its settings on to its operator, in this order."""
-    return lambda layer, x: layer.call(
-        layer.op, x, *map(layer.get, names), *(layer.get(name, default) for name, default in defaults.items())
-    )
+    return lambda layer, x: layer.call(layer.op, x, *map(layer.get, names))
 
 
 def _convolution(layer: Layer, x: Value) -> Value:
@@ -200,7 +198,11 @@ def _dropout(layer: Layer, x: Value) -> Value:
     return layer.call(layer.op, x, layer.get("p"), False)
 
 
-_upsample = _with_settings("size", "scale_factor", "mode", align_corners=None, recompute_scale_factor=None)
+def _upsample(layer: Layer, x: Value) -> Value:
+    """To the module, a `recompute_scale_factor` of `None` means no. To its operator, that would mean yes."""
+    flags = (bool(layer.get(name, None)) for name in ("align_corners", "recompute_scale_factor"))
+    return layer.call(layer.op, x, *map(layer.get, ("size", "scale_factor", "mode")), *flags)
+
 
 FORWARDS: Mapping[str, Forward] = {
     "ConvNd": _convolution,
