@@ -211,6 +211,13 @@ def test_attention_with_shared_keys():
     call("scaled_dot_product_attention", QUERY, KEY, VALUE, scale=Number(0.3)).check(attended(0.3))
 
 
+def test_kernels_that_mask_in_their_own_way_are_inexact():
+    assert "last query" in call("_scaled_dot_product_flash_attention", QUERY, KEY, VALUE, 0.0, True, outputs=1).inexact
+    assert not call("_scaled_dot_product_flash_attention", KEY, KEY, VALUE, 0.0, True, outputs=1).inexact
+    seen = np.tri(3, 5, dtype=bool)
+    assert "boolean" in call("_scaled_dot_product_attention_math", QUERY, KEY, VALUE, seen, outputs=1).inexact
+
+
 def test_a_query_that_sees_no_key_gives_zeros():
     seen = np.tri(3, 5, -1, dtype=bool)
     call("scaled_dot_product_attention", QUERY, KEY, VALUE, seen).check(attended(2**-0.5, seen))

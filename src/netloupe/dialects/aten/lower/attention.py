@@ -11,6 +11,8 @@ from netloupe.dialects.aten.lower.results import with_training_results
 from netloupe.dialects.aten.lower.settings import count
 from netloupe.ops import Activation, Attention, Builder, Layer, Slot
 from netloupe.ops.compose import cast, split_evenly
+from netloupe.ops.dims import equals
+from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -28,9 +30,17 @@ def scaled_dot_product(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if computed := named_input(layer, "scale"):
         query, scale = graph.binary("mul", query, cast(graph, computed, query.dtype)), 1.0
     mask = named_input(layer, "attn_mask", 3) or named_input(layer, "attn_bias")
-    op = Attention(scale, layer.flag("is_causal"))
-    result = attention.scaled_dot_product(graph, op, query, layer.input(1), layer.input(2), mask)
+    op, key = Attention(scale, layer.flag("is_causal")), layer.input(1)
+    if mask and mask.dtype == "bool" and layer.op.startswith("_"):
+        graph.inexact("its kernel adds its mask, which is boolean")
+    if op.is_causal and layer.op.endswith("_flash_attention") and not _have_equal_steps(query, key):
+        graph.inexact("its kernel lines up the last query with the last key, and their numbers may differ")
+    result = attention.scaled_dot_product(graph, op, query, key, layer.input(2), mask)
     return with_training_results(layer, graph, [result])
+
+
+def _have_equal_steps(query: Slot, key: Slot) -> bool:
+    return equals(size_along(query.shape, -2), size_along(key.shape, -2))
 
 
 def _linear(layer: Layer, name: str) -> Linear:
