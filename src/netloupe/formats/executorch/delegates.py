@@ -21,8 +21,8 @@ def record_delegate(memory: Memory, call: Delegate, at: int) -> None:
     method = memory.method
     table, stores = method.plan.delegates[call.number], method.stores
     backend, size = table.string(0) or "Delegate", None
-    name = f"{backend.removesuffix('Backend').lower():.64}_{method.delegate_count}"
-    method.delegate_count += 1
+    name = f"{backend.removesuffix('Backend').lower():.64}_{len(method.backends)}"
+    method.backends.append(backend)
     try:
         compiled = stores.compiled(table)
         size = compiled.size
@@ -37,7 +37,7 @@ def record_delegate(memory: Memory, call: Delegate, at: int) -> None:
     count = _input_count(memory, call.arguments, at)
     inputs = [memory.read(index) for index in method.plan.flattened(call.arguments[:count])]
     arguments: dict[str, Argument] = {"inputs": inputs, "compiled_bytes": size, "compile_specs": _settings(table)}
-    stated = {key: argument for key, argument in arguments.items() if argument}
+    stated: dict[str, Argument] = {key: argument for key, argument in arguments.items() if argument}
     layer = Call(backend, memory.recorder.catalog.get(DELEGATE), stated, None)
     results = memory.recorder.add(layer, count=len(call.arguments) - count, name=name)
     for index, result in zip(call.arguments[count:], results, strict=True):

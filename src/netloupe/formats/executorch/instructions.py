@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netloupe import budget, limits
-from netloupe.formats.executorch.values import Indices, Stated, read_values
+from netloupe.formats.executorch.values import Indices, read_values
 from netloupe.wire.flatbuffers import Table
 
 COPY_INTO_ROW = "executorch_prim::et_copy_index"
@@ -108,7 +108,10 @@ class Plan:
         noun, count = ("operator", len(self._operators)) if kind == _KERNEL else ("delegate", len(self.delegates))
         if not 0 <= first < count:
             raise table.buffer.damaged(table.what, f"calls {noun} {first:,} of {count:,}")
-        return self._kernel(*self._operators[first], arguments) if kind == _KERNEL else Delegate(first, arguments)
+        if kind == _DELEGATE:
+            return Delegate(first, arguments)
+        op, overload = self._operators[first]
+        return self._kernel(op, overload, arguments)
 
     def _kernel(self, op: str, overload: str, listed: tuple[int, ...]) -> Kernel:
         """A call lists its arguments, then the tensors to write to, if it takes any, and last its result."""
@@ -125,7 +128,7 @@ class Plan:
         return Kernel(op, overload, arguments, results, changed)
 
     def _is_same(self, first: int, second: int) -> bool:
-        one: Stated = self.values[first]
+        one = self.values[first]
         return first == second or (isinstance(one, Indices) and one == self.values[second])
 
 

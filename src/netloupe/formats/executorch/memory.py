@@ -42,7 +42,8 @@ class Method:
         self.read_values: set[Value] = set()
         self.groups: dict[Value, str] = {}
         """For each result of a layer inside a delegate, the delegate's name."""
-        self.delegate_count = 0
+        self.backends: list[str] = []
+        """Of each call of a delegate so far."""
         self.moved = {each.target for each in plan.instructions if isinstance(each, Move)}
         self.first_at: dict[Place, int] = {}
         for index, info in enumerate(plan.values):

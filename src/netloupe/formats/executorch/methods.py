@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from netloupe import budget
 from netloupe.catalog import Catalog
 from netloupe.dialects.aten.signatures import Computed, NumberType
@@ -22,10 +24,15 @@ _NUMBER_TYPES: dict[type, tuple[NumberType, str]] = {
 }
 
 
-def read_method(
-    plan: Plan, stores: Stores, catalog: Catalog, file_name: str, prefix: str
-) -> tuple[Graph, dict[Value, TensorInfo]]:
-    """The graph, and what the file states of each input that is a tensor."""
+class MethodGraph(NamedTuple):
+    graph: Graph
+    inputs: dict[Value, TensorInfo]
+    """What the file states of each input that is a tensor."""
+    backends: list[str]
+    """Of each call of a delegate."""
+
+
+def read_method(plan: Plan, stores: Stores, catalog: Catalog, file_name: str, prefix: str) -> MethodGraph:
     budget.spend_on_named(budget.GRAPH, plan.name)
     method = Method(plan, stores, Recorder(catalog, plan.name), prefix)
     memory = method.main
@@ -50,7 +57,7 @@ def read_method(
             node.stored_weights = [*(node.stored_weights or ()), *scales]
         if node.operator and node.operator.name == DELEGATE:
             node.stored_weights = None  # they are inside what the back end has compiled
-    return graph, inputs
+    return MethodGraph(graph, inputs, method.backends)
 
 
 def _declare_inputs(memory: Memory) -> dict[Value, TensorInfo]:

@@ -13,7 +13,7 @@ from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
 from netloupe.formats.executorch.catalog import load_catalog
 from netloupe.formats.executorch.detect import PROGRAM, TENSOR_FILE
-from netloupe.formats.executorch.instructions import Delegate, Plan
+from netloupe.formats.executorch.instructions import Plan
 from netloupe.formats.executorch.lower import SEMANTICS
 from netloupe.formats.executorch.methods import read_method
 from netloupe.formats.executorch.segments import SegmentedFile
@@ -38,11 +38,13 @@ def read(context: Context) -> Model:
     computing = [plan for plan in plans if not _is_setting(plan)] or plans[:1]
     graphs: list[Graph] = []
     inputs: dict[Value, TensorInfo] = {}
+    calls: Counter[str] = Counter()
     for plan in computing:
-        graph, own = read_method(plan, stores, catalog, context.name, f"{plan.name:.200}." if graphs else "")
+        graph, own, backends = read_method(plan, stores, catalog, context.name, f"{plan.name:.200}." if graphs else "")
         graphs += graph.with_bodies()
         inputs |= own
-    metadata = _describe_bounds(inputs, graphs[0]) | _describe_delegates(computing)
+        calls.update(backends)
+    metadata = _describe_bounds(inputs, graphs[0]) | _describe_delegates(calls)
     metadata |= {plan.name: _setting(plan) for plan in plans if _is_setting(plan)}
     return Model(
         "executorch",
@@ -92,13 +94,7 @@ def _describe_bounds(inputs: Mapping[Value, TensorInfo], main: Graph) -> dict[st
     return described
 
 
-def _describe_delegates(plans: Sequence[Plan]) -> dict[str, str]:
-    calls = Counter(
-        plan.delegates[each.number].string(0)
-        for plan in plans
-        for each in plan.instructions
-        if isinstance(each, Delegate)
-    )
+def _describe_delegates(calls: Counter[str]) -> dict[str, str]:
     listed = ", ".join(f"{backend:.64} ({plural(count, 'call')})" for backend, count in calls.most_common(16))
     return {"delegates": listed} if calls else {}
 

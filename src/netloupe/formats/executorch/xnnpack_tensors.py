@@ -81,8 +81,8 @@ class XnnFile:
         self._constants: Region | None = None
         what = f"delegate {name}"
         if region.size >= _HEADER.size and region.part(4, 4, what).source(what).read() == b"XH00":
-            places = _HEADER.unpack(region.part(0, _HEADER.size, what).source(what).read())
-            region, self._constants = region.part(*places[:2], what), region.part(*places[2:], what)
+            start, size, data_start, data_size = _HEADER.unpack(region.part(0, _HEADER.size, what).source(what).read())
+            region, self._constants = region.part(start, size, what), region.part(data_start, data_size, what)
         source = region.file.slice(region.start, region.size, what, f"{region.file.name}, {what}")
         if source.head(8)[4:] not in (b"XN00", b"XN01"):
             raise ModelError(f"{region.file.name}: {what} holds no XNNPACK graph. The file is damaged.")
@@ -152,7 +152,8 @@ class XnnFile:
 def _read_value(union: Table) -> tuple[int, XnnValue]:
     table, method, parameters = union.table(1), 0, None
     if table and union.scalar(0, "B") == _QUANTIZED:
-        table, method, parameters = table.table(0), table.scalar(1, "B"), table.table(2)
+        method, parameters = table.scalar(1, "B"), table.table(2)
+        table = table.table(0)
     if table is None:
         raise union.buffer.damaged(union.what, "is empty")
     if method > _PER_GROUP:
