@@ -1,6 +1,7 @@
 """What a pickle would run is named, however it asks for it. None of these pickles is ever loaded by Python."""
 
 import pickle
+import tarfile
 
 import pytest
 
@@ -19,6 +20,7 @@ from tests.pytorch.pickling import (
     zipped,
 )
 from tests.robustness.exercise import complaints, opened
+from tests.robustness.samples import tarred
 
 GETCWD = Name("posix.getcwd")
 CALL = Called(GETCWD)
@@ -135,6 +137,25 @@ def test_a_pickle_that_breaks_after_the_call(ending):
 def test_an_archive_that_can_be_read_in_two_ways_is_refused(other, words):
     with pytest.raises(ModelError, match=words):
         opened({"net.pt": zipped(members(state_dict()) | other)})
+
+
+def test_a_file_that_is_both_a_pickle_and_a_tar_file_is_refused():
+    with pytest.raises(ModelError, match="both a pickle and a tar file"):
+        opened({"net.pt": tarred({"cmine\nNet\n.": b""}, tarfile.USTAR_FORMAT)})
+
+
+def test_the_constants_of_torchscript():
+    script = {
+        "data.pkl": pickled(instance("__torch__.Net", {})),
+        "code/__torch__.py": b"class Net(Module):\n  def forward(self, x: Tensor) -> Tensor:\n    return x\n",
+        "version": b"3",
+    }
+    assert names(zipped(script | {"constants.pkl": pickled(())}), "needs-code") == []
+    assert names(zipped(script | {"CONSTANTS.pkl": pickled((CALL,))})) == ["posix.getcwd"]
+
+
+def test_the_type_of_none_is_harmless():
+    assert opened({"net.pt": saved({"w": filled(2), "kind": type(None)})}).findings == []
 
 
 def test_weights_that_are_given_to_a_call_still_show():

@@ -11,7 +11,7 @@ from netloupe.wire.zip import ZipArchive
 
 
 class Archive:
-    """Members are named without the top folder, which may have any name."""
+    """Members are named without the top folder, which may have any name. As in PyTorch, letter case is ignored."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -19,24 +19,26 @@ class Archive:
         top, slash, _ = next(iter(self._zip.entries), "").partition("/")
         self._top = top + slash if slash else ""
         self.names = [name.removeprefix(self._top) for name in self._zip.entries if name.startswith(self._top)]
+        self._by_lower_case = {name.lower(): entry for name, entry in self._zip.entries.items()}
         self._refuse_twins()
 
     def _refuse_twins(self) -> None:
-        """PyTorch ignores letter case and may take either of two members, so one could hide what the other calls."""
+        """PyTorch may take either of two members with one name, so one could hide what the other calls."""
         paths = (entry.name.lower() for entry in self._zip.listed)
-        pickles = Counter(path.partition("/")[2] or path for path in paths if path.endswith(".pkl"))
-        if twin := next((name for name, count in pickles.items() if count > 1), None):
+        names = (path.partition("/")[2] if self._top else path for path in paths)
+        counts = Counter(name for name in names if not name.startswith(("code/", "extra/")))
+        if twin := next((name for name, count in counts.items() if count > 1), None):
             raise ModelError(
                 f"{self.source.name}: holds {twin[:200]} more than once, so it can't be told which PyTorch would load. "
                 "PyTorch writes no such file. If it is an archive of several models, unpack it."
             )
 
     def __contains__(self, name: str) -> bool:
-        return self._top + name in self._zip.entries
+        return (self._top + name).lower() in self._by_lower_case
 
     def open(self, name: str) -> Source:
         """A member's content. Nothing is read before its bytes are: each header would cost a request to a server."""
-        entry = self._zip.entries.get(self._top + name)
+        entry = self._zip.entries.get(self._top + name) or self._by_lower_case.get((self._top + name).lower())
         if entry is None:
             raise ModelError(f"{self.source.name}: has no member {name[:200]}. The file is damaged.")
         return _Member(self._zip, entry.name, f"{self.source.name}/{name}", entry.size)

@@ -31,6 +31,7 @@ def _names(by_module: Mapping[str, str]) -> set[str]:
 PASSING_ON = frozenset(
     {
         "builtins.getattr",
+        "builtins.type",
         "copyreg._reconstructor",
         "copyreg.__newobj__",
         "torch._tensor._rebuild_from_type",

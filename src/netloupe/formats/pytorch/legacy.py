@@ -27,7 +27,9 @@ def starts_with_magic_number(source: Source) -> bool:
 def load(unpickler: TorchUnpickler) -> Any:
     """The saved object. A file in neither form is a bare pickle."""
     source = unpickler.source
-    if _is_tar(source):  # PyTorch tries this first, so a file that is both is a tar file
+    if _is_tar(source):
+        if not source.head(16).startswith((b"././@", b"sys_info")):  # neither can start a pickle
+            raise ModelError(f"{source.name}: is both a pickle and a tar file. PyTorch writes no such file.")
         return _load_tar(unpickler)
     first = unpickler.load()
     if not starts_with_magic_number(source):

@@ -23,7 +23,7 @@ def read(context: Context) -> Model:
     archive = Archive(context.source) if form == "zip" else None
     if archive is not None:
         if "archive_format" in archive or "serialized_exported_program.json" in archive:
-            if any(name.lower() == "data.pkl" for name in archive.names):
+            if "data.pkl" in archive:
                 raise ModelError(
                     f"{context.name}: is both an exported program and a file of torch.save, so one of them would go "
                     "unchecked. PyTorch writes no such file."

@@ -90,6 +90,8 @@ class TorchUnpickler(Unpickler):
             case "getattr", (Global() | Call() as owner, str(attribute)):
                 budget.spend(budget.ENTRY + len(attribute) // budget.TEXT_BYTES)
                 return self._attribute(owner, attribute)
+            case "type", (None,):
+                return Global("types.NoneType")
             case "__newobj__", (Global() as made, *_):
                 budget.spend(len(arguments))
                 return self.call(made, arguments[1:], "made")
