@@ -122,6 +122,8 @@ export interface ComparisonOverview {
   first: number | null;
   /** The row that the panes open on. */
   opening: number | null;
+  /** The rows whose weights differ between two checkpoints, from the one that has moved most on. */
+  moved: number[];
   verdict: "different" | "same" | "unchecked";
   summary: Fact[];
   /** What was assumed, in sentences. */
@@ -582,6 +584,8 @@ export interface Row {
   /** The part of it that was not compared, if any: "weights", "settings"… */
   unchecked: string;
   ratios: Ratios | null;
+  /** Of two checkpoints: how far the tensor of it that leads the ranking has moved, such as "12%". */
+  moved: string;
 }
 
 export interface RowId {

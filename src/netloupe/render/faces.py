@@ -143,7 +143,9 @@ class Faces:
         return bands
 
     def _title(self, node: Node) -> str:
-        """In a file of weights alone, layers have no wiring and their type says nothing."""
+        """Without wiring, only its name places a layer. In a file of weights alone, its type says nothing."""
+        if not (node.inputs or node.outputs or node.kind == "constant" or node.name in ("", node.op)):
+            return f"{node.name} · {node.op}"
         if node.name and (self._names or not (node.inputs or node.outputs)):
             return node.name
         return " · ".join(filter(None, (operator_title(node), _variant(node))))

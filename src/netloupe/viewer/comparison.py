@@ -33,7 +33,12 @@ class Comparison:
         self.rows = _in_order(list(_rows(result, left)), left, right)
         firsts = (id for id, row in enumerate(self.rows) if result.first and _is_alike(row.match, result.first))
         self.first = next(firsts, None)
-        self.opening = self._opening_row()
+        ids = {row.match: id for id, row in enumerate(self.rows)}
+        self.moved: dict[int, str] = {}
+        """By row, in the order of the ranking: how far its weights have moved."""
+        for movement in result.moved:
+            self.moved.setdefault(ids[movement.match], movement.amount)
+        self.opening = self._opening_row() if left.semantics and right.semantics else next(iter(self.moved), self.first)
 
     def _opening_row(self) -> int | None:
         """The row that loses most. If even that loses no more than it should, a difference matters more."""

@@ -16,7 +16,8 @@ function Entry({ pair, id }: { pair: Pair; id: number }) {
   const [verdict, ...others] = verdictsOf(row);
   const { first, run } = pair.comparison;
   const isRanked = pair.list.value === "Losses";
-  const note = isRanked ? id === run?.ranking[0] && "Loses most" : id === first && "They first part here";
+  const isFirst = id === first && pair.list.value !== "Moved";
+  const note = isRanked ? id === run?.ranking[0] && "Loses most" : isFirst && "They first part here";
   // The ranking is by each layer's own loss, wherever that was measured.
   const measure = !isRanked ? pair.measure.value : ratioOf(row, "alone") === null ? "accumulated" : "alone";
   const ratio = ratioOf(row, measure);
@@ -32,6 +33,11 @@ function Entry({ pair, id }: { pair: Pair; id: number }) {
       </span>
       <div class="nl-gist">
         <small class="nl-clip">{gistOf(row)}</small>
+        {ratio === null && row.moved && (
+          <small>
+            <b>{row.moved}</b>
+          </small>
+        )}
         {ratio !== null && (
           <small>
             <b>{formatDecibels(ratio)}</b> {measure}

@@ -8,15 +8,17 @@ export const LISTS = {
   Unchecked: { title: "Unchecked layers", noun: "unchecked layer", key: "2" },
   Losses: { title: "Losses, from the worst on", noun: "loss", key: "3" },
   All: { title: "All layers", noun: "layer", key: "4" },
+  Moved: { title: "Weights, by how far they moved", noun: "moved layer", key: "5" },
 };
 
 export type ListName = keyof typeof LISTS;
 
 /** Those that have rows, and "All". The differences are led by the place where the models first part. */
-export function listsOf({ rows, first, run }: ComparisonOverview): Map<ListName, number[]> {
+export function listsOf({ rows, first, moved, run }: ComparisonOverview): Map<ListName, number[]> {
   const all = [...rows.keys()];
   const differences = all.filter((row) => row !== first && isDifference(rows[row]));
   const lists: [ListName, number[]][] = [
+    ["Moved", moved],
     ["Differences", first === null ? differences : [first, ...differences]],
     ["Unchecked", all.filter((row) => rows[row].unchecked)],
     ["Losses", run?.ranking ?? []],

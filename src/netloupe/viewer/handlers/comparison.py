@@ -43,13 +43,14 @@ def overview(call: Call[Address]) -> ComparisonOverview:
         Pane(side.id, shown.id, folds)
         for side, shown, folds in zip(compared.sides, graphs, compared.first_folds(), strict=True)
     )
-    rows = [_row(verdict, each, *graphs) for verdict, each in compared.rows]
+    rows = [_row(*row, compared.moved.get(id, ""), *graphs) for id, row in enumerate(compared.rows)]
     result = compared.result
     return ComparisonOverview(
         sides=(left, right),
         rows=rows,
         first=compared.first,
         opening=compared.opening,
+        moved=list(compared.moved),
         verdict=result.verdict,
         summary=compared.summary,
         notes=[compared.in_page_words(note) for note in (*result.notes, *(result.run.notes if result.run else ()))],
@@ -57,7 +58,7 @@ def overview(call: Call[Address]) -> ComparisonOverview:
     )
 
 
-def _row(verdict: Verdict, matched: Match, left: OpenGraph, right: OpenGraph) -> Row:
+def _row(verdict: Verdict, matched: Match, moved: str, left: OpenGraph, right: OpenGraph) -> Row:
     def cells(shown: OpenGraph, nodes: Sequence[Node]) -> tuple[int | None, list[int], str, str]:
         graph = shown.graph_id(nodes[0].graph) if nodes and nodes[0].graph else None
         name = node_name(nodes[0]) if nodes else ""
@@ -74,6 +75,7 @@ def _row(verdict: Verdict, matched: Match, left: OpenGraph, right: OpenGraph) ->
         changes=[*dict.fromkeys(change.name for change in matched.changes[:MOST_LINKS])],
         unchecked=matched.uncompared_part if matched.uncompared else "",
         ratios=ratios(matched.accuracy) if matched.accuracy else None,
+        moved=moved,
     )
 
 

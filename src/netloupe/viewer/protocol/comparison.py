@@ -42,6 +42,8 @@ class Row(Message):
     unchecked: str
     """The part of it that was not compared, if any: "weights", "settings"…"""
     ratios: Ratios | None
+    moved: str
+    """Of two checkpoints: how far the tensor of it that leads the ranking has moved, such as "12%"."""
 
 
 class Figures(Message):
@@ -78,6 +80,8 @@ class ComparisonOverview(Message):
     """The row at which the two models first part."""
     opening: int | None
     """The row that the panes open on."""
+    moved: list[int]
+    """The rows whose weights differ between two checkpoints, from the one that has moved most on."""
     verdict: Literal["same", "different", "unchecked"]
     summary: list[Fact]
     notes: list[str]
