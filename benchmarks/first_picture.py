@@ -44,6 +44,7 @@ class Row:
 ROWS = (
     Row("AlexNet", 1.5, "caffe/alexnet-deploy/*.prototxt"),
     Row("SqueezeNet", 1.5, "ncnn/squeezenet_2017_positional/*.param"),
+    Row("Traced YOLO", 3, "pytorch/traced-yolo/*.torchscript"),
     Row("resnet 1,000", 3),
     Row("Qwen3 decoder", 10, "ncnn/qwen3_decoder/*.param"),
     Row("dense 1,000", 10),
