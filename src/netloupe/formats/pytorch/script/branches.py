@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from netloupe import budget, limits
 from netloupe.dialects.aten.signatures import Computed
 from netloupe.formats.pytorch.recording import Recorder
-from netloupe.formats.pytorch.script import containers, dtypes
+from netloupe.formats.pytorch.script import containers, fillers, numbers
 from netloupe.formats.pytorch.script.blocks import always_raises
 from netloupe.formats.pytorch.script.frame import Frame
 from netloupe.formats.pytorch.script.heap import Journal
@@ -20,8 +20,10 @@ from netloupe.formats.pytorch.script.values import (
     Member,
     NotFollowedError,
     Parts,
+    Place,
     RaisedError,
     Sizes,
+    Steps,
     Unknown,
     describe,
     graph_values,
@@ -115,8 +117,6 @@ class _Joining:
         }
         changes = []
         for key, container in (then.journal.changed | otherwise.journal.changed).items():
-            if key in heap.with_steps:
-                raise NotFollowedError("a branch changes a list that a loop has filled")
             one, other = (branch.journal.after.get(key, container.copy()) for branch in self._branches)
             then.journal.made[id(one)], otherwise.journal.made[id(other)] = one, other
             contents = self._merge(one, other, 0)
@@ -141,6 +141,8 @@ class _Joining:
         one, other = (self._plain(value, side) for side, value in enumerate((one, other)))
         if one is True and other is False and number_type(self._condition) == "bool":
             return self._condition
+        if type(one) is type(other) is int and number_type(self._condition) == "bool":
+            return self._picked(one, other)
         is_numeric = is_number(one) and is_number(other) and number_type(one) == number_type(other)
         if is_numeric or (isinstance(one, Value) and isinstance(other, Value)):
             return self._pairs.setdefault((id(one), id(other)), (_Result(len(self._pairs)), one, other))[0]
@@ -152,6 +154,13 @@ class _Joining:
             return self._new({key: self._merge(one[key], other[key], depth + 1) for key in one}, one, other)
         return Unknown(f"a branch decides whether a variable is {describe(one)} or {describe(other)}")
 
+    def _picked(self, one: int, other: int) -> Any:
+        """A choice between two sizes or settings is mere arithmetic."""
+        tracer = self._tracer
+        step = numbers.compute(tracer, "sub", one, other)
+        chosen = numbers.compute(tracer, "mul", numbers.convert(tracer, self._condition, "int"), step)
+        return numbers.compute(tracer, "add", chosen, other)
+
     def _plain(self, value: Any, side: int) -> Any:
         if not isinstance(value, Boxed | Parts | Sizes):
             return value
@@ -162,17 +171,17 @@ class _Joining:
 
     def _new(self, merged: Any, *sources: Any) -> Any:
         heap = self._tracer.heap
+        if any(isinstance(item, Steps) for source in sources for item in source):
+            raise NotFollowedError("a branch picks or changes a list that a loop has filled")
         self._holders.append(heap.made(merged))
         for source, branch in zip(sources, self._branches, strict=True):
-            if id(source) in heap.with_steps:
-                raise NotFollowedError("a branch picks a list that a loop has filled")
+            heap.note_read(source)
             if id(source) not in branch.journal.made:
                 heap.fix(source)
                 heap.fix(merged)
         return merged
 
     def _merge_with_nothing(self, one: Any, other: Any, depth: int) -> Any:
-        """The path without a value never reads it, so anything of the same type will do there."""
         side = int(one is UNINITIALIZED)
         value, recorder = self._plain((one, other)[side], side), self._branches[side].recorder
         budget.spend(len(recorder.nodes))
@@ -183,14 +192,10 @@ class _Joining:
             filler = type(value)([UNINITIALIZED] * len(value))
         elif isinstance(value, dict):
             filler = dict.fromkeys(value, UNINITIALIZED)
-        elif isinstance(value, Computed):
-            filler = {"int": 0, "float": 0.0, "bool": False}.get(value.type)
-        elif isinstance(value, Value):
+        elif isinstance(value, Computed | Value):
             with self._tracer.trial(recorder):
-                dtype, shape = dtypes.settled_code(self._tracer, value), self._tracer.shape(value)
-            with self._tracer.trial(self._branches[1 - side].recorder):
-                sizes = [size if isinstance(size, int) else 0 for size in ((0,) if shape is None else shape)]
-                filler = self._tracer.record(recorder.resolve("zeros", [sizes], {"dtype": dtype}), 1)[0]
+                filling = fillers.like(self._tracer, value)
+            filler = filling(Place(self._branches[1 - side].recorder, self._tracer.scope))
         if isinstance(filler, list | dict):
             self._branches[1 - side].journal.made[id(filler)] = filler
         return self._merge(*((filler, value) if side else (value, filler)), depth + 1)

@@ -23,10 +23,12 @@ from netloupe.formats.pytorch.script.values import (
     is_number,
 )
 from netloupe.model import Finding, Value
+from netloupe.model.text import plural
 
 _CHANGE_LISTS = ("append", "extend", "add_", "insert", "pop", "clear", "reverse", "_set_item", "Delete", "sort")
 _CHANGE_DICTS = ("_set_item", "Delete", "update", "pop", "clear", "setdefault")
 _REDUCE = {"sum": ("add", 0), "any": ("__or__", False), "all": ("__and__", True)}
+CHANGES = frozenset((*_CHANGE_LISTS, *_CHANGE_DICTS))
 APPEND = ("append", "extend", "add_")
 OPERATORS = frozenset(
     (
@@ -46,17 +48,21 @@ def written_out(tracer: Tracer, value: Any, count: int | None = None) -> Any:
     if isinstance(value, Parts):
         return parts.listed(tracer, value, count)
     if isinstance(value, Inputs) and value.is_list:
-        if value.length is None:
-            value.length = 1 + max(map(int, value.items), default=0) if count is None else count
-            if count is None:
-                tracer.is_guessing = True
-                cause = f"the input {value.name:.200} is a list of any length, and is shown with {value.length}"
-                cure = f"For more, give the size of {value.name:.200}.{value.length}"
-                tracer.report(Finding("info", "placeholder", f"{cause}. {cure}."))
-        budget.spend(value.length)
-        tracer.heap.fix(items := [value.item(index) for index in range(value.length)])
-        return items
+        return _listed_inputs(tracer, value, count)
+    if tracer.heap.has_steps(value):
+        parts.write_out_steps(tracer, value)
     return value
+
+
+def _listed_inputs(tracer: Tracer, inputs: Inputs, count: int | None) -> list[Any]:
+    if inputs.listed is None:
+        if count is None:
+            count, name = 1 + max(map(int, inputs.items), default=0), f"{inputs.name:.200}"
+            tracer.is_guessing = True
+            cause = f"the input {name} is a list of any length, and is shown with {plural(count, 'item')}"
+            tracer.report(Finding("info", "placeholder", f"{cause}. For more, give the size of {name}.{count}."))
+        inputs.listed = [inputs.item(index) for index in range(count)]
+    return inputs.listed
 
 
 def unpack(tracer: Tracer, value: Any, count: int) -> Sequence[Any]:
@@ -65,7 +71,7 @@ def unpack(tracer: Tracer, value: Any, count: int) -> Sequence[Any]:
         return [value] * count
     if isinstance(value, Value | Computed):  # the result of an unknown operator
         return tracer.unknown_layer("prim::ListUnpack", [value if isinstance(value, Value) else value.value], count, {})
-    if not isinstance(value, list | tuple) or id(value) in tracer.heap.with_steps:
+    if not isinstance(value, list | tuple) or tracer.heap.has_steps(value):
         raise NotFollowedError(f"it unpacks {describe(value)} of unknown length")
     if isinstance(value, list):
         tracer.heap.note_read(value)

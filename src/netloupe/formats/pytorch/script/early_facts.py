@@ -9,7 +9,7 @@ from netloupe import budget
 from netloupe.dialects.aten.semantics import SEMANTICS
 from netloupe.formats.pytorch.recording import Recorder
 from netloupe.inference.engine import Stepwise
-from netloupe.model import Fact, Node, Value
+from netloupe.model import Fact, Node, Tensor, Value
 from netloupe.ops.shapes import common_shape
 
 _ITEMS_PER_LAYER = 60
@@ -74,6 +74,11 @@ class EarlyFacts:
             found += (source for source in self._sources(each) if source not in seen)
             seen.update(self._sources(each))
         return [each for each in found if each in self._stated]
+
+    def read_weights(self, recorder: Recorder) -> set[Tensor]:
+        """Those that the layers of any graph have as inputs."""
+        self.index(recorder)
+        return {value.constant for node in set(self._producers.values()) for value in node.inputs if value.constant}
 
     def _sources(self, value: Value) -> Sequence[Value]:
         if value in self._stated:

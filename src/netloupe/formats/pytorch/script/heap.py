@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from netloupe import budget
-from netloupe.formats.pytorch.script.values import NotFollowedError
+from netloupe.formats.pytorch.script.values import NotFollowedError, Steps
 
 Container = list[Any] | dict[Any, Any]
-C = TypeVar("C", list[Any], dict[Any, Any])
+C = TypeVar("C", bound=Container)
 
 
 class Journal:
@@ -30,8 +30,7 @@ class Heap:
     def __init__(self) -> None:
         self._journals: list[Journal] = []
         self._fixed: dict[int, Container] = {}
-        self.with_steps: dict[int, Container] = {}
-        """The lists that hold `Steps`."""
+        self._with_steps: dict[int, Container] = {}
 
     def made(self, container: C) -> C:
         if self._journals:
@@ -41,6 +40,17 @@ class Heap:
     def note_read(self, container: Container) -> None:
         if self._journals:
             self._journals[-1].read.add(id(container))
+
+    def append_steps(self, items: list[Any], steps: Steps) -> None:
+        self.will_change(items)
+        items.append(steps)
+        self._with_steps[id(items)] = items
+
+    def has_steps(self, value: Any) -> bool:
+        if id(value) not in self._with_steps:
+            return False
+        budget.spend(len(value) // 8)
+        return any(isinstance(item, Steps) for item in value)
 
     def fix(self, container: Container) -> None:
         """For one that may be the same object as another, so that changing it can't be followed."""

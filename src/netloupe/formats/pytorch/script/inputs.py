@@ -87,7 +87,7 @@ class MethodInputs:
             return {
                 key: inputs.item(key)
                 for key in example
-                if isinstance(key, str) or (type(key) is int and abs(key) < 2**63)
+                if isinstance(key, str) or (isinstance(key, int) and abs(key) < 2**63)
             }
         budget.spend(len(self._sizes))
         for key in (each[len(name) + 1 :].partition(".")[0] for each in self._sizes if each.startswith(f"{name}.")):

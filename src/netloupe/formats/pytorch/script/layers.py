@@ -87,7 +87,7 @@ def _argument(tracer: Tracer, value: Any, depth: int = 0) -> Any:
     value = containers.written_out(tracer, value)
     if isinstance(value, Sizes) and not (value.start or depth):
         return tracer.emit("size", value.tensor)
-    if isinstance(value, list | tuple) and id(value) not in tracer.heap.with_steps:
+    if isinstance(value, list | tuple) and not tracer.heap.has_steps(value):
         budget.spend(1 + len(value))
         limits.RANK.check(depth, tracer.file)
         if isinstance(value, list):

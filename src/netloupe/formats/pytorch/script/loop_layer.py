@@ -8,13 +8,16 @@ from typing import Any, cast
 from netloupe import budget, limits
 from netloupe.dialects.aten.signatures import Computed, NumberType
 from netloupe.formats.pytorch.recording import Recorder
+from netloupe.formats.pytorch.script import fillers
 from netloupe.formats.pytorch.script.frame import Frame
-from netloupe.formats.pytorch.script.heap import Container, Journal
+from netloupe.formats.pytorch.script.heap import Journal
 from netloupe.formats.pytorch.script.syntax import For, While
 from netloupe.formats.pytorch.script.tracer import NUMBER_DTYPES
 from netloupe.formats.pytorch.script.values import (
     CONSTANT_TYPES,
+    UNINITIALIZED,
     NotFollowedError,
+    Place,
     RaisedError,
     Steps,
     is_number,
@@ -39,8 +42,8 @@ class LoopLayer:
         self._can_unroll = can_unroll
         self._replaced: set[str] = set()
         """The variables that get a new list in each step. Its items are states."""
-        self._changed: dict[int, Container] = {}
-        """The containers whose items the body replaces. Those are states too."""
+        self._changed: dict[tuple[int, Any], Any] = {}
+        """The items and attributes that the body replaces, which are states too: containers, by identity and key."""
         self._facts: list[Fact] = []
         """What holds for each state in all steps, as far as we have seen."""
 
@@ -60,6 +63,7 @@ class LoopLayer:
         firsts, form = self._flattened(self._frame)
         if len(self._facts) != len(firsts):
             self._facts = [self._fact(state) for state in firsts]
+        outside = tracer.place
         body, inner = tracer.recorder.body("body"), self._frame.copy()
         counter = self._input(body, 0, Fact((), "int64"))
         states = [self._input(body, first, fact) for first, fact in zip(firsts, self._facts, strict=True)]
@@ -72,7 +76,7 @@ class LoopLayer:
             goes_on = inner.evaluate(loop.test) if isinstance(loop, While) else None
             if inner.has_returned or not (goes_on is None or is_number(goes_on) or isinstance(goes_on, Value)):
                 raise NotFollowedError("it is not known when a loop ends")
-            if self._finds_more_states(given, inner, journal):
+            if self._fills_variables(inner, outside) | self._finds_more_states(given, inner, journal):
                 self._facts = []
                 return False
             nexts, next_form = self._flattened(inner)
@@ -96,7 +100,7 @@ class LoopLayer:
     def _held(self, frame: Frame, change: Callable[[Any], Any], form: list[Any]) -> list[Any]:
         """A copy of all that a step hands on, with each state changed."""
         places = [(frame.variables[name], name in self._replaced) for name in self._carried]
-        places += ((container, True) for container in self._changed.values())
+        places += ((container[key], False) for (_, key), container in self._changed.items())
         return [self._mapped(value, change, form, is_open, 0) for value, is_open in places]
 
     def _mapped(self, value: Any, change: Callable[[Any], Any], form: list[Any], is_open: bool, depth: int) -> Any:
@@ -112,6 +116,8 @@ class LoopLayer:
         form.append(("items", list(value) if isinstance(value, dict) else len(value)))
         if isinstance(value, dict):
             return {key: self._mapped(item, change, form, False, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            self._tracer.heap.note_read(value)
         items = [self._mapped(item, change, form, False, depth + 1) for item in value]
         return tuple_like(value, items) if isinstance(value, tuple) else items
 
@@ -122,25 +128,38 @@ class LoopLayer:
                 heap.fix(frame.variables[name])
                 heap.fix(value)
             frame.variables[name] = value
-        for container, contents in zip(self._changed.values(), held[len(self._carried) :], strict=True):
-            heap.replace(container, contents)
+        for ((_, key), container), item in zip(self._changed.items(), held[len(self._carried) :], strict=True):
+            heap.will_change(container)
+            container[key] = item
+
+    def _fills_variables(self, inner: Frame, outside: Place) -> bool:
+        """A `return` inside a loop sets a variable that has no value before."""
+        variables = self._frame.variables
+        unset = [name for name in self._carried if variables[name] is UNINITIALIZED]
+        late = [name for name in unset if isinstance(inner.variables[name], Value) or is_number(inner.variables[name])]
+        variables.update({name: fillers.like(self._tracer, inner.variables[name])(outside) for name in late})
+        return bool(late)
 
     def _finds_more_states(self, given: dict[str, Any], inner: Frame, journal: Journal) -> bool:
         before = len(self._replaced), len(self._changed)
         for name in self._carried:
             if isinstance(given[name], list | dict) and inner.variables[name] is not given[name]:
                 self._replaced.add(name)
-        for key, container in journal.changed.items():
-            if len(container) == len(journal.before[key]):
-                self._changed[key] = container
+        for identity, container in journal.changed.items():
+            old = journal.before[identity]
+            if len(container) < len(old) or (isinstance(container, dict) and list(container) != list(old)):
+                raise NotFollowedError("a loop removes items from a list, or changes the keys of a dict")
+            for key in old if isinstance(old, dict) else range(len(old)):
+                if container[key] is not old[key]:
+                    self._changed[identity, key] = container
         return before != (len(self._replaced), len(self._changed))
 
     def _appended(self, journal: Journal) -> list[tuple[list[Any], Value]]:
         appended = []
         for key, container in journal.changed.items():
-            if key not in self._changed:
-                if not isinstance(container, list) or key in journal.read:
-                    raise NotFollowedError("a loop reads a list or dict whose length it changes")
+            if isinstance(container, list) and len(container) > len(journal.before[key]):
+                if key in journal.read:
+                    raise NotFollowedError("a loop reads a list that it appends to")
                 item = self._tracer.unboxed(container[-1])
                 if len(container) != len(journal.before[key]) + 1 or not isinstance(item, Value):
                     raise NotFollowedError("a loop appends something other than one tensor to a list")
@@ -195,6 +214,4 @@ class LoopLayer:
                 tracer.facts.state(result, fact)
         self._install(self._frame, iter(results))
         for (container, _), result in zip(appended, results[len(firsts) :], strict=True):
-            tracer.heap.will_change(container)
-            container.append(Steps(cast("Value", result)))
-            tracer.heap.with_steps[id(container)] = container
+            tracer.heap.append_steps(container, Steps(cast("Value", result)))

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from netloupe import budget
-from netloupe.dialects.aten.signatures import Computed
 from netloupe.formats.pytorch.script.blocks import assigned_names
 from netloupe.formats.pytorch.script.frame import Frame
 from netloupe.formats.pytorch.script.loop_layer import LoopLayer
 from netloupe.formats.pytorch.script.syntax import For, While
-from netloupe.formats.pytorch.script.values import NotFollowedError, RaisedError
+from netloupe.formats.pytorch.script.values import NotFollowedError, RaisedError, Unknown, number_type
 from netloupe.model import Value
 
 MAX_PLAIN_STEPS = 32
@@ -23,9 +22,9 @@ def follow(loop: For | While, frame: Frame) -> None:
     local = [name for name in assigned if name not in frame.variables]
     limit = frame.evaluate(loop.count if isinstance(loop, For) else loop.test)
     known = tracer.known(limit)
-    if known is None:
-        if not isinstance(limit, Computed | Value):
-            tracer.fixed_integer(limit, "the length of a loop")
+    if not isinstance(known, int):
+        if not isinstance(limit, Value) and number_type(limit) not in ("int", "bool"):
+            raise NotFollowedError(limit.reason if isinstance(limit, Unknown) else "a loop's length is no whole number")
         LoopLayer(loop, frame, carried, limit, can_unroll=False).record()
         return
     is_short = not known or (isinstance(limit, int) and _is_short(loop, frame, limit))
@@ -75,7 +74,9 @@ def _unroll(loop: For | While, frame: Frame, count: int, local: list[str]) -> No
             if step >= count:
                 return
             frame.variables[loop.counter] = step
-        elif not frame.tracer.fixed_integer(frame.evaluate(loop.test), "the end of a loop that changes lists"):
+        elif not frame.tracer.fixed_integer(
+            frame.evaluate(loop.test), "the end of a loop that no subgraph can express"
+        ):
             return
         frame.run(loop.body)
         if frame.has_returned:

@@ -9,7 +9,7 @@ from netloupe.catalog import Catalog
 from netloupe.dialects.aten.signatures import Computed
 from netloupe.formats.pytorch.pickles import Call
 from netloupe.formats.pytorch.recording import Recorder
-from netloupe.formats.pytorch.script import containers
+from netloupe.formats.pytorch.script import containers, parts
 from netloupe.formats.pytorch.script.code import Code, Function
 from netloupe.formats.pytorch.script.evaluator import Evaluator
 from netloupe.formats.pytorch.script.inputs import MethodInputs
@@ -63,6 +63,7 @@ def method_graph(
             examples = program.examples.get(method.name)
             arguments = inputs.arguments(method, list(examples) if isinstance(examples, list | tuple) else [])
             outputs = _outputs(tracer, _call(evaluator, module, method, arguments))
+            _keep_states(tracer, objects)
     except (NotFollowedError, RaisedError) as error:
         outputs = unfollowed_layer(tracer, method.name if method else "module", recorder.inputs, 1, str(error))
     inputs.put_in_order()
@@ -96,12 +97,21 @@ def _call(evaluator: Evaluator, module: Instance, method: Function, arguments: d
     return result
 
 
+def _keep_states(tracer: Tracer, objects: Objects) -> None:
+    """A module that computes with a tensor and then replaces it gives other results in its next run."""
+    replaced = {old: owner.attributes[name] for owner, name, old in objects.held if owner.attributes[name] is not old}
+    read = tracer.facts.read_weights(tracer.recorder) if replaced else set()
+    for old, new in replaced.items():
+        if old.constant in read and isinstance(new, Value):
+            tracer.record(tracer.recorder.resolve("prim::SetAttr", [new, old.name]), 0)
+
+
 def _outputs(tracer: Tracer, result: Any) -> list[Any]:
     """Tuples, lists and dicts are flattened in order."""
     outputs: list[Any] = []
     for leaf in leaves(result):
         if isinstance(leaf, Steps):
-            leaf = Parts("unbind", leaf.stacked, None, 0, tracer.place)
+            leaf = parts.of(tracer, "unbind", leaf.stacked)
         leaf = containers.written_out(tracer, tracer.unboxed(leaf))
         if isinstance(leaf, list):
             outputs += leaf
@@ -111,5 +121,5 @@ def _outputs(tracer: Tracer, result: Any) -> list[Any]:
             outputs.append(leaf.sources[0])
         elif isinstance(leaf, Unknown | Parts | Sizes | Computed):
             reason = leaf.reason if isinstance(leaf, Unknown) else "the length of a list that it returns is not known"
-            outputs += unfollowed_layer(tracer, "return", leaf, 1, reason)
+            outputs += unfollowed_layer(tracer, "the result", leaf, 1, reason)
     return outputs

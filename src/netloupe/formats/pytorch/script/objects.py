@@ -33,6 +33,8 @@ class Objects:
         self.restore: Callable[[Instance, Any], object] = lambda instance, state: None
         """Follows an object's `__setstate__`."""
         self.weights: dict[Hashable, Value] = {}
+        self.held: list[tuple[Instance, str, Value]] = []
+        """The tensors that modules have as attributes in the file."""
         self._code = code
         self._tracer = tracer
         self._constants = constants
@@ -100,6 +102,7 @@ class Objects:
         else:
             # A class that is written in C++.
             instance.state = self.convert(stored.state, path, None, depth)
+        self.held += ((instance, name, each) for name, each in instance.attributes.items() if isinstance(each, Value))
         return instance
 
     def constant(self, name: str) -> Any:

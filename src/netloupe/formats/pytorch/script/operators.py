@@ -17,7 +17,6 @@ from netloupe.formats.pytorch.script.values import (
     Parts,
     RaisedError,
     Sizes,
-    Steps,
     Unknown,
     describe,
     graph_values,
@@ -34,7 +33,7 @@ _ANSWERS: dict[str, Any] = {
     **{f"prim::is_{name}": False for name in ("cuda", "xpu", "mps", "meta", "nested", "sparse", "mkldnn", "vulkan")},
     **dict.fromkeys(("is_autocast_enabled", "is_autocast_cpu_enabled", "has_torch_function"), False),
     **dict.fromkeys(("is_grad_enabled", "prim::requires_grad"), False),
-    **dict.fromkeys(("prim::is_cpu", "is_scripting"), True),
+    **dict.fromkeys(("prim::is_cpu", "is_scripting", "is_contiguous"), True),
     "prim::device": "cpu",
     "prim::layout": 0,
 }
@@ -49,7 +48,7 @@ def name_of(symbol: str) -> str:
     """`torch.add` is `add`, and `ops.prim.max` is `prim::max`."""
     if symbol.startswith("ops."):
         return symbol[4:].replace(".", "::", 1).removeprefix("aten::")
-    if "." not in symbol and symbol not in ("int", "float", "bool", "str", "print", "hasattr"):
+    if "." not in symbol and symbol not in ("int", "float", "bool", "str", "print"):
         raise NotFollowedError(f"it calls {symbol:.80}, which is not known")
     return symbol.removeprefix("torch.")
 
@@ -72,7 +71,7 @@ def call(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]
         return texts.call(tracer, op, first, [containers.written_out(tracer, each) for each in arguments[1:]])
     if isinstance(first, (list, tuple, dict, str, *_LAZY)) and op in containers.OPERATORS:
         return _call_on_container(tracer, op, first, arguments[1:])
-    if op in ("stack", "cat") and id(first) in tracer.heap.with_steps and isinstance(first, list):
+    if op in ("stack", "cat") and isinstance(first, list) and tracer.heap.has_steps(first):
         tracer.heap.note_read(first)
         return parts.joined(tracer, op, first, tracer.fixed_integer([*arguments, 0][1], "an axis"))
     if op in ("eq", "ne") and len(arguments) == 2 and not all(map(is_number, arguments)):
@@ -95,8 +94,10 @@ def call(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]
             return tracer.heap.made({})
         case "mul", [int(), list(items)]:
             return _call_on_container(tracer, op, items, [first])
-        case "prim::ModuleContainerIndex", [Instance(attributes=children), key]:
+        case "prim::ModuleContainerIndex" | "__getitem__", [Instance(attributes=children), key]:
             name = key if isinstance(key, str) else str(tracer.fixed_integer(key, "the index of a module"))
+            if name.startswith("-") and not isinstance(key, str):
+                name = str(sum(map(str.isdecimal, children)) + int(name))
             return containers.call(tracer, "__getitem__", children, [name])
     return layers.record(tracer, op, arguments, keywords, count)
 
@@ -104,7 +105,7 @@ def call(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]
 def call_method(tracer: Tracer, owner: Any, name: str, arguments: list[Any]) -> Any:
     """A method that the file has no code for."""
     if name == "tolist" and isinstance(tensor := tracer.unboxed(owner), Value):
-        return Parts("tolist", tensor, "", 0, tracer.place)
+        return parts.of(tracer, "tolist", tensor)
     if isinstance(owner, Instance) and owner.type is None:
         return layers.record(tracer, f"{owner.name.rpartition('.')[2]}.{name}", [owner, *arguments], {}, None)
     raise NotFollowedError(
@@ -131,6 +132,8 @@ def _call_on_tensor(tracer: Tracer, op: str, arguments: list[Any], keywords: dic
             return sizes.size(tracer, tensor, dim)
         case "len", []:
             return sizes.size(tracer, tensor, 0)
+        case "where" | "nonzero_numpy", [] if tracer.shape(tensor) is None:
+            return parts.of(tracer, "unbind", tracer.emit("nonzero", tensor), None, 1)
         case "dim", []:
             return sizes.rank(tracer, tensor)
         case "prim::dtype", []:
@@ -151,7 +154,7 @@ def _read(tracer: Tracer, value: Any) -> Any:
     value = containers.written_out(tracer, value)
     if isinstance(value, list | dict):
         tracer.heap.note_read(value)
-        if id(value) in tracer.heap.with_steps:
+        if tracer.heap.has_steps(value):
             raise NotFollowedError(
                 "a list that a loop has filled is used in another way than by stack, cat or an index"
             )
@@ -161,24 +164,29 @@ def _read(tracer: Tracer, value: Any) -> Any:
 def _call_on_container(tracer: Tracer, op: str, container: Any, arguments: list[Any]) -> Any:
     if op in ("add", "add_", "extend", "update"):
         arguments = [_read(tracer, each) for each in arguments]
+        match op, container, arguments:
+            case "add", str(), [texts.Message() as message]:
+                return texts.Message(message.reason, text=f"{container:.200}{message.text:.300}")
         if op == "add" and (lazy := next((x for x in arguments if isinstance(x, (Unknown, *_LAZY))), None)):
             return Unknown("a list or a text is joined with one that is not known", tuple(graph_values(lazy)))
     if isinstance(container, list) and op in containers.APPEND:
         return containers.call(tracer, op, container, arguments)
-    if id(container) in tracer.heap.with_steps and op in ("len", "__getitem__"):
+    if op in containers.CHANGES and isinstance(container, Sizes | Parts):
+        if isinstance(container, Sizes) or container.op == "tolist":
+            raise NotFollowedError("it changes a list of numbers whose length is not known")
+        container.is_changed = True
+    if op in ("len", "__getitem__") and tracer.heap.has_steps(container) and len(container) == 1:
         tracer.heap.note_read(container)
-        is_plain = len(container) == 1 and isinstance(container[0], Steps)
-        stacked = container[0].stacked if is_plain else parts.joined(tracer, "stack", container, 0)
-        container = Parts("unbind", stacked, None, 0, tracer.place)
+        container = parts.of(tracer, "unbind", container[0].stacked)
         if op == "__getitem__" and len(arguments) == 1 and is_number(arguments[0]):
             return parts.item(tracer, container, arguments[0])
     match container, op, arguments:
-        case Parts(), "len", []:
+        case Parts(is_changed=False), "len", []:
             return parts.length(tracer, container)
-        case Parts(), "__getitem__", [index] if is_number(index):
+        case Parts(is_changed=False), "__getitem__", [index] if is_number(index):
             if tracer.known(index) is None or isinstance(parts.listed(tracer, container), Parts):
                 return parts.item(tracer, container, index)
-        case Inputs(is_list=True, length=None), "__getitem__", [int(index)] if 0 <= index < parts.MAX_PARTS:
+        case Inputs(is_list=True, listed=None), "__getitem__", [int(index)] if 0 <= index < parts.MAX_PARTS:
             return container.item(index)
         case Inputs(is_list=False), "__getitem__", [str() | int() as key]:
             return container.item(key)

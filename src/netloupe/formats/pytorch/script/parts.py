@@ -20,21 +20,27 @@ SPLITS = {
 MAX_PARTS = 4096
 
 
+def of(tracer: Tracer, op: str, tensor: Value, setting: Any = None, dim: int = 0) -> Parts:
+    return Parts(op, tensor, setting, dim, tracer.place, tracer.heap.made([]))
+
+
 def split(tracer: Tracer, op: str, arguments: list[Any]) -> Parts | None:
     """`None` for the forms whose length is plain to see."""
     match SPLITS[op], arguments:
         case "unbind", [Value() as tensor, *rest] if all(type(dim) is int for dim in rest):
-            return Parts("unbind", tensor, None, rest[0] if rest else 0, tracer.place)
+            return of(tracer, "unbind", tensor, None, *rest[:1])
         case plain, [Value() as tensor, setting, *rest] if is_number(setting) and all(type(d) is int for d in rest):
-            return Parts(plain, tensor, setting, rest[0] if rest else 0, tracer.place)
+            return of(tracer, plain, tensor, setting, *rest[:1])
     return None
 
 
 def length(tracer: Tracer, parts: Parts) -> Any:
     """That of `unbind` stays a computed number, so that a loop over time steps is a loop for any size."""
-    count = len(parts.items) if parts.items is not None else _count(tracer, parts)
+    count = len(parts.items) if parts.is_listed else _count(tracer, parts)
     if parts.op in ("chunk", "split") and count is not None:
         return count
+    if parts.op == "chunk":
+        raise NotFollowedError("the number of chunks is not known until the model runs")
     size = sizes.size(tracer, parts.tensor, parts.dim)
     if parts.op != "split":
         return size
@@ -55,15 +61,24 @@ def _count(tracer: Tracer, parts: Parts) -> int | None:
 
 def listed(tracer: Tracer, parts: Parts, count: int | None = None) -> list[Any] | Parts:
     """As a list, if its length is known or given."""
-    if parts.items is None:
+    if not parts.is_listed:
         count = _count(tracer, parts) if count is None else count
         if count is None or count > MAX_PARTS:
             return parts
         if parts.op == "tolist":
             return tracer.heap.made([item(tracer, parts, index) for index in range(count)])
         arguments = [parts.tensor, *([] if parts.op == "unbind" else [parts.setting]), parts.dim]
-        parts.items = tracer.record(tracer.recorder.resolve(parts.op, arguments), count, parts.place) if count else []
+        parts.items += tracer.record(tracer.recorder.resolve(parts.op, arguments), count, parts.place) if count else []
+        parts.is_listed = True
     return parts.items
+
+
+def write_out_steps(tracer: Tracer, items: list[Any]) -> None:
+    """Put the single tensors in the place of `Steps`, if the number of steps is known."""
+    runs = [listed(tracer, of(tracer, "unbind", x.stacked)) if isinstance(x, Steps) else [x] for x in items]
+    if not any(isinstance(run, Parts) for run in runs):
+        tracer.heap.note_read(items)
+        tracer.heap.replace(items, [each for run in runs if isinstance(run, list) for each in run])
 
 
 def item(tracer: Tracer, parts: Parts, index: Any) -> Any:

@@ -17,6 +17,8 @@ from netloupe.formats.pytorch.script.methods import Program, method_graph
 from netloupe.model import Finding, Model
 
 MAX_OTHER_METHODS = 8
+_MAX_EXTRA_FILES = 16
+_MAX_EXTRA_BYTES = 65_536
 _CALLED = re.compile(r"\(self\)\.(\w+)\(")
 
 
@@ -45,32 +47,41 @@ def _read(context: Context, archive: Archive) -> Model:
         constants if isinstance(constants, tuple) else (),
         examples,
     )
-    main, *others = _methods(type, context.graph) or [None]
+    methods = _methods(type, context.graph)
+    main = methods[0] if methods else None
     graph, own = method_graph(program, main, catalog, context.inputs)
     graphs = graph.with_bodies()
     findings += (*more, *own)
     if main is None:
         findings.append(Finding("warning", "placeholder", "the module has no method that computes, only weights."))
-    for method in others[:MAX_OTHER_METHODS]:
+    for method in methods[1 : 1 + MAX_OTHER_METHODS]:
         try:
             graphs += method_graph(program, method, catalog, context.inputs)[0].with_bodies()
         except LimitError as error:
             findings.append(Finding("warning", "damaged-file", f"not all methods are shown: {error}"))
             break
-    metadata = {"class": re.sub(r"___torch_mangle_\d+\.", "", module.name).removeprefix("__torch__.")}
-    if isinstance(module.state, dict) and module.state.get("training") is True:
-        metadata["mode"] = "training"
     form = "TorchScript for mobile" if "bytecode.pkl" in archive else "TorchScript"
     return Model(
         "pytorch",
         graph,
         graphs=graphs,
         version=form,
-        metadata=metadata,
+        metadata=_metadata(archive, module),
         findings=findings,
         catalog=catalog,
         semantics=SEMANTICS,
     )
+
+
+def _metadata(archive: Archive, module: Call) -> dict[str, str]:
+    """With the texts that the author has added, such as Ultralytics' names of classes."""
+    metadata = {"class": re.sub(r"___torch_mangle_\d+\.", "", module.name).removeprefix("__torch__.")}
+    if isinstance(module.state, dict) and module.state.get("training") is True:
+        metadata["mode"] = "training"
+    for name in [name for name in archive.names if name.startswith("extra/")][:_MAX_EXTRA_FILES]:
+        if 0 < (member := archive.open(name)).size <= _MAX_EXTRA_BYTES and b"\0" not in (data := member.read()):
+            metadata.setdefault(name.removeprefix("extra/"), data.decode("utf-8", "replace"))
+    return metadata
 
 
 def _examples(archive: Archive, findings: list[Finding]) -> dict[Any, Any]:

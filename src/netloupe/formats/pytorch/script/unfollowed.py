@@ -40,7 +40,7 @@ def stand_in(tracer: Tracer, frame: Frame, error: NotFollowedError | RaisedError
 def unfollowed_layer(tracer: Tracer, op: str, operands: Any, count: int, reason: str) -> list[Value]:
     outputs = tracer.unknown_layer(op, graph_values(operands), count, {"reason": f"{reason:.300}"})
     tracer.unfollowed.update(outputs)
-    message = f"the code of {op:.200} is not followed to its end, since {reason:.300}. One layer stands for the rest."
+    message = f"{op:.200} is shown only in part, since {reason:.300}. An unknown layer stands for the rest."
     hint = " Giving the sizes of the inputs may help." if tracer.lacks_sizes else ""
     tracer.report(Finding("warning", "unknown-operator", message + hint, details={"operator": op}))
     return outputs

@@ -123,30 +123,34 @@ class Boxed:
 class Parts:
     """The list that `chunk`, `split`, `unbind` or `tolist` gives. Its layer is recorded once its length is known."""
 
-    __slots__ = ("dim", "items", "op", "place", "setting", "tensor")
+    __slots__ = ("dim", "is_changed", "is_listed", "items", "op", "place", "setting", "tensor")
 
-    def __init__(self, op: str, tensor: Value, setting: Any, dim: int, place: Place) -> None:
+    def __init__(self, op: str, tensor: Value, setting: Any, dim: int, place: Place, items: list[Any]) -> None:
         self.op = op
         self.tensor = tensor
         self.setting = setting
         """The number of chunks, the size of a part, or the function that makes a number of an element."""
         self.dim = dim
         self.place = place
-        self.items: list[Any] | None = None
+        self.items = items
+        """Empty until it `is_listed`."""
+        self.is_listed = False
+        self.is_changed = False
+        """Whether the code has changed the list, so that it is no longer just the tensor's parts."""
 
 
 class Inputs:
     """A list or dict among the model's inputs. The file does not tell its items, so each is made when it is used."""
 
-    __slots__ = ("is_list", "items", "length", "make", "name")
+    __slots__ = ("is_list", "items", "listed", "make", "name")
 
     def __init__(self, name: str, is_list: bool, make: Callable[[int | str], Any]) -> None:
         self.name = name
         self.is_list = is_list
         self.make = make
         self.items: dict[int | str, Any] = {}
-        self.length: int | None = None
-        """Of a list, once the code has asked for it."""
+        self.listed: list[Any] | None = None
+        """All items of a list, once the code has needed its length."""
 
     def item(self, key: int | str) -> Any:
         if key not in self.items:
@@ -182,7 +186,7 @@ def leaves(value: Any) -> Iterator[Any]:
         if isinstance(item, Instance) and item.path is None:
             item = [item.attributes, item.state]
         elif isinstance(item, Inputs):
-            item = item.items
+            item = item.items if item.listed is None else item.listed
         if isinstance(item, dict | list | tuple):
             budget.spend(budget.RECORD + 2 * len(item))
             waiting += reversed(item.values() if isinstance(item, dict) else item)
