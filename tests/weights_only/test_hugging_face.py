@@ -10,6 +10,7 @@ import safetensors.numpy
 from click.testing import CliRunner
 
 import netloupe
+from netloupe.analysis.cost import totals_of
 from netloupe.cli import commands
 from tests.pytorch.pickling import saved, tensor
 from tests.storage.server import Server
@@ -111,6 +112,14 @@ def test_safetensors_come_before_pickles_and_variants(tmp_path):
     model = netloupe.load(write(tmp_path, repository("pytorch", False) | repository()))
     assert model.name == "model.safetensors.index.json"
     assert "not model.fp16.safetensors, pytorch_model.bin" in model.findings[0].message
+
+
+def test_a_causal_mask_is_not_learned():
+    arrays = {"h.0.attn.bias": np.ones((1, 1, 3, 3)), "h.0.attn.c_attn.bias": np.ones(3)}
+    assert totals_of(netloupe.load(safetensors.numpy.save(arrays))).parameters_by_class == {
+        "constants": 9,
+        "learned": 3,
+    }
 
 
 def test_a_pipeline_says_what_to_open(tmp_path):

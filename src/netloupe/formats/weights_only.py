@@ -26,6 +26,7 @@ _UNCOUNTED = Operator(
     summary="Stands for weights of the model whose number is not known, so that the totals are lower bounds.",
     weights=(Weight("weight", "weight"),),  # declared and never listed, which leaves their count unknown
 )
+_MASKS = ("attn.bias", "attention.bias")
 _SEPARATOR = re.compile(r"[./]")
 # bitsandbytes names a weight's scales and tables as if the weight were their module.
 _WEIGHT_STATE = re.compile(r"(?<=\.)weight\.(?:(?:nested_)?(?:absmax|quant_map)|quant_state\.bitsandbytes__\w{3})$")
@@ -78,6 +79,8 @@ def weights_model(
         if ".weight." in tensor.name and (state := _WEIGHT_STATE.search(tensor.name)):
             label, tensor.role = state[0], "quantization"
         tensor.label, tensor.role = label or tensor.name, _ROLES.get(label, tensor.role)
+        if label == "masked_bias" or (label == "bias" and _is_causal_mask(tensor)):
+            tensor.role = "constant"
         modules.setdefault(tensor.name[: -len(label) - 1] or tensor.name, []).append(tensor)
     limits.LAYERS.check(len(modules), name)
     budget.spend(budget.LAYER * len(modules))
@@ -86,6 +89,12 @@ def weights_model(
         nodes.append(Node(uncounted, _UNCOUNTED.name, _UNCOUNTED, weights=None))
     catalog = Catalog([_MODULE, _UNCOUNTED] if uncounted else [_MODULE], format)
     return Model(format, Graph(name, nodes), version=version, metadata=metadata, findings=findings, catalog=catalog)
+
+
+def _is_causal_mask(tensor: Tensor) -> bool:
+    """GPT-2 and its descendants store theirs as the attention's `bias`."""
+    shape = tensor.shape or ()
+    return len(shape) == 4 and shape[:2] == (1, 1) and shape[2] == shape[3] != 1 and tensor.name.endswith(_MASKS)
 
 
 def role_by_label(label: str) -> Role | None:
