@@ -22,9 +22,7 @@ def schemas_of(operator):
 
 
 OPERATORS = [operator for operator in load_catalog("pytorch") if schemas_of(operator)]
-NOT_READ = re.compile(
-    r"heaviside|isin\.\w*Scalar|quantized_batch_norm|randint_like\.Tensor|\.quantized|mm\.dtype|\.tensors"
-)
+NOT_READ = re.compile(r"isin\.\w*Scalar|quantized_batch_norm|randint_like\.Tensor|\.quantized|mm\.dtype|\.tensors")
 """Rare forms, which are shown as unknown operators."""
 
 

@@ -61,6 +61,7 @@ CASES = [
     case("div", X, 0.3, rounding_mode="trunc", gives=np.trunc(X / f32(0.3))),
     case("remainder", WHOLE, -4, gives=WHOLE % -4),
     case("fmod", WHOLE, 4, gives=np.fmod(WHOLE, 4)),
+    case("heaviside", WHOLE, WHOLE + 7, gives=np.heaviside(WHOLE, 7).astype("int64")),
     case("fmax", ODD, f32([1, np.nan, 0, 3]), gives=f32([1, np.inf, 0, 3])),
     case("__and__", MASK, Y > 0, gives=MASK & (Y > 0)),
     case("__rshift__", WHOLE, 1, gives=WHOLE >> 1),
@@ -103,6 +104,7 @@ CASES = [
     case("view_as", X, np.zeros((4, 6)), gives=X.reshape(4, 6)),
     case("unflatten", X, -1, [2, -1], gives=X.reshape(2, 3, 2, 2)),
     case("movedim", X, [0, 1], [-1, 0], gives=np.moveaxis(X, [0, 1], [-1, 0])),
+    case("atleast_2d", ROWS, gives=ROWS[None]),
     case("mT", X, gives=X.swapaxes(1, 2)),
     case("expand", Y[:, :1], [2, -1, 5], gives=np.broadcast_to(Y[:, :1], (2, 3, 5))),
     case("repeat", Y, [2, 1, 2], gives=np.tile(Y, (2, 1, 2))),
@@ -288,6 +290,14 @@ def test_sizes_stay_expressions_through_traced_arithmetic():
     assert "W" in called.shapes[0][0]
 
 
+def test_a_free_bound_may_count_from_the_end():
+    program = Program()
+    x, back = program.argument(Free(X, ("B", 3, "W"))), program.call("neg", Size(1))
+    cut = program.call("slice", x, 2, 0, back)
+    outputs = program.call("size", cut, 2), program.call("narrow", x, 2, back, 1), program.call("select", x, 2, back)
+    program.finish(*outputs).check(3, X[..., -1:], X[..., -1])
+
+
 def test_weights_are_indexed_and_overwritten_during_conversion():
     call("index_put", Weight(X), [None, Weight(ROWS)], Weight(f32(1))).check(assigned(X, np.s_[:, ROWS], 1))
     call("gather", Weight(Y), 0, Weight(np.array([[2, 0]]))).check(Y[[[2, 0]], [0, 1]])
@@ -314,6 +324,7 @@ def test_as_strided_is_exact_only_where_it_moves_nothing():
         ("randint", (1, 5, [2]), (2,), "int64", "random"),
         ("rand_like", (X,), (2, 3, 4), "float32", "random"),
         ("multinomial", (POSITIVE[0], 2), (3, 2), "int64", "random"),
+        ("histc", (X, 5), (5,), "float32", "no operator"),
         ("cumprod", (MASK, 0), (2, 3, 4), "int64", "no operator"),
         ("view", (X, 0), (2, 3, 16), "uint8", "bits"),
         ("view_as_complex", (X.reshape(12, 2),), (12,), "complex64", "complex"),

@@ -97,6 +97,8 @@ class Span(Struct, frozen=True):
             end = total((size, min(end, 0)))
         elif not (self.is_inside or is_at_most(end, size) or end == 1):
             return None
+        elif isinstance(end, str) and not (self.is_inside or is_at_most(-_ENDLESS, end)):
+            return None  # such as -N, which counts from the end
         if isinstance(start, int) and start < 0:
             if start < -1 and not self.is_inside:
                 return None

@@ -153,6 +153,10 @@ def squeeze(graph: Builder, x: Slot, dims: Sequence[int] | None) -> Slot:
     return graph.add(Squeeze(tuple(axis for axis in named if shape[axis] == 1)), x)
 
 
+def with_rank_at_least(graph: Builder, x: Slot, rank: int) -> Slot:
+    return graph.add(Unsqueeze(tuple(range(rank - x.rank))), x) if x.rank < rank else x
+
+
 def expand(graph: Builder, x: Slot, sizes: Sequence[Size]) -> Slot:
     """-1 keeps an axis as it is."""
     dims = as_dims(sizes)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten.arithmetic import Operand, as_tensor, masked_fill
 from netloupe.dialects.aten.indexing import Pick, from_last_axis, indices_by_axis, is_mask, joint_indices, pick
-from netloupe.dialects.aten.movement import flatten, move_axes
+from netloupe.dialects.aten.movement import flatten, move_axes, with_rank_at_least
 from netloupe.dialects.aten.sizes import expand_like
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
@@ -118,7 +118,7 @@ def index_put(graph: Builder, x: Slot, indices: Sequence[Slot | None], values: S
     shape = joint.known_shape[:-1] + moved.known_shape[len(dims) :]
     values = _with_rank_at_most(graph, cast(graph, values, x.dtype), len(shape))
     if dims[0] and dims[-1] - dims[0] < len(dims):  # as in reading, the new axes are where the indexed ones were
-        values = graph.add(Unsqueeze(tuple(range(len(shape) - values.rank))), values)
+        values = with_rank_at_least(graph, values, len(shape))
         new = range(joint.rank - 1)
         values = move_axes(graph, values, [dims[0] + axis for axis in new], new)
     if None in shape:

@@ -64,7 +64,7 @@ def _unary(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 def _pair(layer: Layer, graph: Builder, is_real: bool = False) -> tuple[Operand, Operand]:
     """Two numbers become tensors of the type in which Python computes with them."""
-    second = "exponent" if function_name(layer) in ("pow", "float_power") else "other"
+    second = given_name(layer, "exponent", "values", "other")
     left, right = first_operand(layer), required_operand(layer, second, 1)
     if is_tensor(left) or is_tensor(right):
         return left, right

@@ -32,7 +32,7 @@ def concat(layer: Layer, graph: Builder) -> Slot:
         parts = [at_least_vector(graph, part) for part in parts]
         return movement.cat(graph, parts, 0 if parts[0].rank == 1 else 1)
     if name == "vstack":
-        parts = [graph.add(Unsqueeze(tuple(range(2 - part.rank))), part) if part.rank < 2 else part for part in parts]
+        parts = [movement.with_rank_at_least(graph, part, 2) for part in parts]
     return movement.cat(graph, parts, integer(layer, graph, "dim", 0))
 
 

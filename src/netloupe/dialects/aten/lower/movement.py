@@ -20,6 +20,7 @@ from netloupe.dialects.aten.lower.arguments import (
     size,
     sizes,
     stated_dtype,
+    tensor_inputs,
 )
 from netloupe.dialects.aten.sizes import count_up_to, expand_like, length_of
 from netloupe.model import Fact, format_shape
@@ -102,6 +103,12 @@ def unsqueeze(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Unsqueeze(integers(layer, graph, "dim")), layer.input())
 
 
+@lowers("at_least")
+def at_least(layer: Layer, graph: Builder) -> list[Slot]:
+    rank = 2 if function_name(layer) == "atleast_2d" else 1
+    return [movement.with_rank_at_least(graph, x, rank) for x in tensor_inputs(layer)]
+
+
 @lowers("permute")
 def permute(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
@@ -153,8 +160,8 @@ def repeat_interleave(layer: Layer, graph: Builder) -> Slot:
 @lowers("flip")
 @keeps_shape
 def reverse(layer: Layer, graph: Builder) -> Slot:
-    x, dims = layer.input(), {"flipud": (0,), "fliplr": (1,)}.get(function_name(layer))
-    dims = dims or integers(layer, graph, "dims")
+    x, implied = layer.input(), {"flipud": (0,), "fliplr": (1,)}.get(function_name(layer))
+    dims = integers(layer, graph, "dims", implied)
     return x if x.shape == () else flip(graph, x, dims)
 
 

@@ -20,6 +20,7 @@ from netloupe.dialects.aten.lower.arguments import (
     open_size,
     operand,
     required_operand,
+    size,
     stated_dtype,
 )
 from netloupe.dialects.aten.reductions import Dims
@@ -175,6 +176,12 @@ def search_sorted(layer: Layer, graph: Builder) -> Slot:
     dtype, right = result_type(boundaries, values), layer.flag("right") | (layer.raw("side") == "right")
     found = reductions.search_sorted(graph, as_tensor(graph, boundaries, dtype), as_tensor(graph, values, dtype), right)
     return cast(graph, found, "int32") if layer.flag("out_int32") else found
+
+
+@lowers("histogram")
+def histogram(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x = layer.input()
+    return graph.opaque(NOT_IN_ONNX, [x], Fact((size(layer, graph, "bins"),), x.dtype))
 
 
 @lowers("unique")
