@@ -117,7 +117,9 @@ def with_scale_in_kernel(out: Writer, x: Operand, kernel: Operand) -> tuple[Oper
 
 
 def on_codes(out: Writer, op: ops.Op, x: Edge, codes: Rounding) -> Edge | None:
-    """A clip of codes only narrows their range."""
+    """A clip of codes only narrows their range, and a cast to the type that they have does nothing."""
+    if isinstance(op, ops.Cast) and op.dtype == x.fact.dtype:
+        return x
     if isinstance(op, ops.Clip) and codes.scale[:1] == (_CHOSEN_SCALE,):
         return x if out.node and out.node.kind == "quantize" else None
     if not isinstance(op, ops.Clip) or len(codes.low) != 1:

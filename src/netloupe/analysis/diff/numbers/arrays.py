@@ -121,7 +121,8 @@ def _requantized(op: ops.Quantize | ops.Dequantize, x: Numbers, scale: Numbers, 
     if x.array.dtype.kind == "f":
         return Numbers(real, x.relative + scale.relative, x.absolute * np.abs(steps))
     relative = max(scale.relative, precision("float32"))
-    return Numbers(real, relative, rounding_error(steps, op.block_size > 0), True, x.dtype)
+    # PyTorch's exporter cuts off the codes of a bias instead of rounding them, which may also cost a whole step.
+    return Numbers(real, relative, rounding_error(steps, op.block_size > 0 or x.dtype == "int32"), True, x.dtype)
 
 
 def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:
