@@ -146,3 +146,8 @@ def round_by_range(graph: Builder, x: Slot, reduce_range: bool, dtype: str = "ui
     scale, zero = graph.add_all(ChooseScale(None, low, high, _LEAST_DYNAMIC_SCALE), x)
     scales = Scales(scale, zero)
     return dequantize(graph, quantize(graph, x, scales, dtype, *integer_range(dtype)), scales)
+
+
+def in_half_precision(graph: Builder, weight: Slot) -> Slot:
+    """A float32 weight, rounded as it is when it is packed as float16."""
+    return cast(graph, cast(graph, weight, "float16"), "float32")

@@ -23,7 +23,7 @@ from netloupe.dialects.aten.lower.arguments import (
     required_operand,
     required_parameter,
 )
-from netloupe.dialects.aten.quantized import Groups, Scales, quantize, round_by_range
+from netloupe.dialects.aten.quantized import Groups, Scales, in_half_precision, quantize, round_by_range
 from netloupe.dialects.aten.windows import conv_transpose
 from netloupe.dialects.aten.windows import convolution as convolve
 from netloupe.model import Fact, Quantization
@@ -120,6 +120,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 @_fused
 def linear(layer: Layer, graph: Builder) -> Slot:
     x, weight = _real_input(layer, graph), required_parameter(layer, "weight")
+    weight = in_half_precision(graph, weight) if layer.op.endswith("_fp16") else weight
     return products.linear(graph, x, weight, named_input(layer, "bias"))
 
 
@@ -182,6 +183,8 @@ def _table(layer: Layer, graph: Builder) -> Slot:
     table = required_parameter(layer, "weight")
     if is_integer(table.dtype):
         graph.inexact("the scales of its table are not known")
+    elif (known := layer.node.inputs[0].quantization) and (known.bits == 4) != layer.op.endswith("_4bit"):
+        graph.inexact(f"it takes the {known.bits}-bit codes of its table for codes of another width")
     return cast(graph, table, "float32")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from netloupe.dialects.aten import recurrent
 from netloupe.dialects.aten.lower.arguments import items, named_input, required_parameter, size
 from netloupe.dialects.aten.lower.settings import count
+from netloupe.dialects.aten.quantized import in_half_precision
 from netloupe.dialects.aten.recurrent import CellWeights
 from netloupe.model import Details, Fact
 from netloupe.model.shape import element_count
@@ -44,10 +45,16 @@ def _weights_by_layer(layer: Layer, graph: Builder) -> list[list[CellWeights]]:
     ]
 
 
+def _in_half_precision(graph: Builder, cell: CellWeights) -> CellWeights:
+    return CellWeights(in_half_precision(graph, cell.weight_ih), in_half_precision(graph, cell.weight_hh), *cell[2:])
+
+
 def _run(layer: Layer, graph: Builder, x: Slot, weights: list[list[CellWeights]], states: list[Slot]) -> list[Slot]:
     cell, rows = recurrent.CELLS.get(layer.kind, "lstm"), size_along(weights[0][0].weight_hh.shape, 0)
     if not isinstance(rows, int):
         raise UnknownShapeError("the size of its weights is not known")
+    if "quantized_" in layer.op and not any(value.quantization for value in layer.node.inputs):
+        weights = [[_in_half_precision(graph, each) for each in directions] for directions in weights]
     return recurrent.recurrent(
         graph,
         cell,

@@ -80,8 +80,14 @@ class Objects:
 
     def _instance(self, stored: Call, path: Path, depth: int) -> Any:
         if fields := packed_states.read_state(stored):
-            owner = packed.owner_path(path)
-            return packed.packed_object({k: self.convert(v, (*owner, k), None, depth) for k, v in fields.items()})
+            # The fields may hold new lists, which must not be remembered by their short-lived identity.
+            converted = {
+                name: (self._object if isinstance(field, list) else self.convert)(
+                    field, (*packed.owner_path(path), name), True, depth
+                )
+                for name, field in fields.items()
+            }
+            return packed.packed_object(converted)
         type = self._code.find_class(stored.name)
         if type and type.base == "Enum":
             budget.spend(len(type.fields))

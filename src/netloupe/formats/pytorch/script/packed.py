@@ -1,4 +1,4 @@
-"""Packed weights: objects that hold a layer's tensors and settings. A layer gets them spread out, as plain arguments."""
+"""Packed weights: objects that hold a layer's tensors and settings. The layer gets those as plain arguments."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def owner_path(path: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _fields(value: object) -> Fields | None:
-    return (value.attributes or None) if isinstance(value, Instance) and value.name == _CLASS else None
+    return (value.state or None) if isinstance(value, Instance) and value.name == _CLASS else None
 
 
 def without_layer(tracer: Tracer, op: str, arguments: list[Any]) -> Any:
@@ -44,7 +44,7 @@ def without_layer(tracer: Tracer, op: str, arguments: list[Any]) -> Any:
     if packs := _PACKS.fullmatch(op):
         names = TRANSPOSED if "transpose" in op else CONVOLUTION if packs[1] == "conv" else LINEAR
         fields = dict(zip((*names, *CLAMP), arguments, strict=False))
-        _name_tensors(tracer, fields)
+        _declare_tensors(tracer, fields)
         return packed_object({"bias": None, **fields} if packs[1] else fields)
     if op.startswith("quantized::make_quantized_cell_params_") and len(parts) == 2 and parts[0] and parts[1]:
         return packed_object(packed_states.cell_of(parts[0], parts[1]))
@@ -58,15 +58,16 @@ def without_layer(tracer: Tracer, op: str, arguments: list[Any]) -> Any:
 
 def packed_object(fields: Fields) -> Instance:
     instance = Instance(_CLASS, None)
-    instance.attributes.update(fields)
+    instance.state = fields
     return instance
 
 
-def _name_tensors(tracer: Tracer, fields: Fields) -> None:
-    """A convolution's state is a plain tuple, so that its tensors have only been numbered."""
+def _declare_tensors(tracer: Tracer, fields: Fields) -> None:
+    """What is packed was learned. A convolution's state is a plain tuple, so its tensors have only had numbers."""
     for label in LINEAR:
         value = fields.get(label)
         if isinstance(value, Value) and value.constant:
+            tracer.recorder.weight(value.constant, is_parameter=True)
             owner, _, number = value.constant.name.rpartition(".")
             if number.isdecimal() and owner == ".".join(tracer.scope):
                 value.name = value.constant.name = ".".join((*owner_path(tracer.scope), label))
