@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from netloupe.dialects.aten.lower import (
     activations,
@@ -26,6 +26,7 @@ from netloupe.dialects.aten.lower import (
     windows,
 )
 from netloupe.dialects.aten.lower.arguments import repair
+from netloupe.model import Finding, Graph, Node
 from netloupe.ops import Builder, Layer, Lowering, Slot
 from netloupe.ops.compose import cast
 from netloupe.rules import Semantics
@@ -65,9 +66,16 @@ def _keeping_type_in_place(lowering: Lowering) -> Lowering:
     return lower
 
 
+def _refusals(graphs: Sequence[Graph], explained: Container[Node | None]) -> list[Finding]:
+    from netloupe.dialects.aten.refusals import refusals
+
+    return refusals(graphs, explained)
+
+
 SEMANTICS = Semantics(
     lowerings={name: _keeping_type_in_place(lowering) for name, lowering in LOWERINGS.items()},
     repair=repair,
+    refusals=_refusals,
     dtype=None,
     quantizes_implicitly=True,
 )
