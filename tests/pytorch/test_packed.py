@@ -110,3 +110,21 @@ def test_each_convolution_keeps_its_own_settings():
     constants = [built.packed("Conv2dPackedParamsBase", *state(step)) for step in steps]
     nodes = netloupe.load(scripted(f"{calls}return x", constants=constants)).graph.nodes
     assert [(node.get("stride"), node.get("dilation")) for node in nodes] == [([n, n], [1, n + 1]) for n in steps]
+
+
+@pytest.mark.parametrize(
+    ("otherwise", "dtype", "factor"), [("q", "uint8", 1), ("ops.quantized.add(q, q, 0.5, 9)", "float32", 2)]
+)
+def test_branches_pass_on_a_scale_that_they_share(otherwise, dtype, factor):
+    body = f"""
+        q = torch.quantize_per_tensor(x, 0.25, 100, 13)
+        if bool(torch.gt(torch.sum(x), 0)):
+          y = torch.relu(q)
+        else:
+          y = {otherwise}
+        return torch.dequantize(y)
+    """
+    model = netloupe.load(scripted(body, examples=[example(2)]))
+    assert model.graph.nodes[-1].inputs[0].dtype == dtype
+    assert run(model, [-0.3, 0.8]).tolist() == [0, 0.75]
+    assert run(model, [0.3, -0.8]).tolist() == [0.25 * factor, -0.75 * factor]

@@ -13,7 +13,7 @@ from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import integer_range, is_float, is_integer
 from netloupe.ops import Activation, Builder, ChooseScale, Gather, Identity, Layer, MatMul, Slot, UnknownShapeError
 from netloupe.ops.compose import cast, filled, reshape
-from netloupe.ops.dims import product, quotient
+from netloupe.ops.dims import exact_quotient, product
 from netloupe.ops.op import like
 from netloupe.rules import Lowerings
 
@@ -170,7 +170,7 @@ def _choose_by_block(layer: Layer, graph: Builder, x: Slot, low: int, high: int)
     blocks, shape = sizes(layer, graph, "block_size"), x.known_shape
     if len(blocks) != len(shape) or not all(blocks):
         raise UnknownShapeError("its block_size does not fit its input")
-    counts = [1 if block == size else quotient(size, block) for size, block in zip(shape, blocks, strict=True)]
+    counts = [1 if block == size else exact_quotient(size, block) for size, block in zip(shape, blocks, strict=True)]
     split: list[Dim] = []
     axes = []
     for count, block in zip(counts, blocks, strict=True):

@@ -226,8 +226,7 @@ def dequantize_tensor(layer: Layer, graph: Builder) -> Slot:
 
 def _input_quantization(layer: Layer) -> Quantization | None:
     layer.input()
-    value = layer.node.inputs[0]
-    return value.quantization or (value.constant and value.constant.quantization)
+    return layer.node.inputs[0].quantization
 
 
 @lowers("codes_of_tensor")

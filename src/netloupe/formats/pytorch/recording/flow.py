@@ -59,6 +59,9 @@ def add_if(
     }
     arguments: dict[str, Argument] = {"condition": outer.value_of(condition, scope), "operands": operands}
     node = _add(outer, "prim::If", arguments, len(outputs[0]), name, scope)
+    for value, first, *others in zip(node.outputs, *outputs, strict=False):
+        if first.quantization and all(other.quantization == first.quantization for other in others):
+            value.quantization, value.stored_dtype = first.quantization, first.stored_dtype
     for tensor, value in zip(changed, node.outputs[len(node.outputs) - len(changed) :], strict=True):
         outer.write(tensor, value, scope)
     for body, results in branches.values():

@@ -113,7 +113,7 @@ def stated_numbers(node: Node, names: Sequence[str]) -> Sequence[float] | None:
         if isinstance(number := node.attributes.get(name), int | float):
             return (number,) if abs(number) < 2**64 else None
         if value := _input(node, name):
-            return value.constant and _stored_numbers(value.constant)
+            return _stored_numbers(value.constant) if value.constant else None
     return ()
 
 

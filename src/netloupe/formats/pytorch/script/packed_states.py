@@ -44,8 +44,7 @@ def _numbers(stored: object) -> list[Any]:
     items = stored if isinstance(stored, list) and len(stored) <= _MAX_SETTINGS else [stored]
     numbers: list[Any] = []
     for item in items:
-        is_small = isinstance(item, StoredTensor) and item.size <= _MAX_SETTINGS
-        numbers += (item.numbers() or ()) if is_small else [item]
+        numbers += (item.numbers() or ()) if isinstance(item, StoredTensor) and item.size <= _MAX_SETTINGS else [item]
     return numbers
 
 

@@ -54,7 +54,7 @@ def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Re
     x, indices = operands
     if not isinstance(x, Edge) or not isinstance(indices, Constant) or op.batch_axes:
         return None
-    size = shape_of(x)[op.axis]
+    size = shape_of(x)[op.axis] if shape_of(x) else None
     if not isinstance(size, int) or not 0 < (indices.size or 0) <= _MAX_TAKEN:
         return None
     taken = indices.load().array.ravel().tolist()
