@@ -266,3 +266,25 @@ def test_the_hooks_of_the_outermost_module_run():
     )
     model = netloupe.load(archive(methods))
     assert (ops(model), len(model.graphs)) == (["neg", "relu", "tanh"], 1)
+
+
+@pytest.mark.parametrize("first", [0, 1, 2])
+def test_a_return_inside_a_loop(first):
+    body = """
+        _0 = uninitialized(Tensor)
+        found, y, i, more = False, _0, 0, True
+        while more:
+          if bool(torch.gt(torch.select(x, 0, i), 0)):
+            _1, _2, _3 = False, True, torch.add(x, i)
+          else:
+            _1, _2, _3 = True, False, _0
+          _4 = torch.add(i, 1)
+          more, found, y, i = torch.__and__(torch.lt(_4, torch.size(x, 0)), _1), _2, _3, _4
+        if found:
+          z = y
+        else:
+          z = torch.neg(x)
+        return z
+    """
+    x = np.where(np.arange(2) >= first, 0.5, -0.5).astype("float32")
+    assert_gives(scripted(body), [x], x + first if first < 2 else -x)

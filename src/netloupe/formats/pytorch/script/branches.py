@@ -75,7 +75,7 @@ def _run_decided(frame: Frame, taken: list[Statement], other: list[Statement]) -
 
 
 def _try(frame: Frame, name: str, block: list[Statement]) -> _Branch:
-    body, inner = frame.tracer.recorder.body(name), frame.copy()
+    body, inner = frame.tracer.body(name), frame.copy()
     with frame.tracer.trial(body) as journal:
         inner.run(block)
     if inner.has_returned:

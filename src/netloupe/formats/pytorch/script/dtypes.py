@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from netloupe.dialects.aten.dtypes import SCALAR_TYPES
+from netloupe.formats.pytorch.recording.inputs import guess_types
 from netloupe.formats.pytorch.script.tracer import Tracer
 from netloupe.model import Fact, Value
 
@@ -21,15 +22,29 @@ def settled_code(tracer: Tracer, tensor: Value, compared_with: object = None) ->
     """PyTorch's number for a tensor's type. Inputs whose type the file leaves open get one, if it depends on them."""
     if (present := tracer.recorder.present(tensor)).quantization:
         return _QUANTIZED_CODES.get(present.stored_dtype or "")
-    dtype = tensor.constant.dtype if tensor.constant else tracer.fact(tensor).dtype
-    if dtype is None:
-        roots = tracer.facts.roots(tracer.recorder.present(tensor))
-        for value in tracer.untyped_inputs.intersection(roots):
-            asked = SCALAR_TYPES.get(compared_with) if value is tensor and type(compared_with) is int else None
-            usual = "bool" if "mask" in value.name else tracer.real_dtype
-            value.stored_dtype = asked if asked in ("int64", "bool") else usual
-            tracer.facts.state(value, Fact(tracer.facts.fact(value).shape, value.stored_dtype))
-            tracer.untyped_inputs.remove(value)
-            tracer.is_guessing = True
-        dtype = tracer.fact(tensor).dtype
-    return _CODES.get(dtype or "")
+    if tensor.constant:
+        return _CODES.get(tensor.constant.dtype or "")
+    if sure_dtype(tracer, tracer.fact(tensor)) is None:
+        for value in tracer.untyped_inputs.intersection(tracer.facts.roots(present)):
+            _settle(
+                tracer,
+                value,
+                SCALAR_TYPES.get(compared_with) if value is tensor and type(compared_with) is int else None,
+            )
+    return _CODES.get(tracer.fact(tensor).dtype or "")
+
+
+def sure_dtype(tracer: Tracer, fact: Fact) -> str | None:
+    """The sum of a tensor of unknown type and a whole number is inferred to be whole."""
+    return None if tracer.untyped_inputs and "int" in (fact.dtype or "") else fact.dtype
+
+
+def _settle(tracer: Tracer, value: Value, asked: str | None) -> None:
+    guess_types([value], tracer.facts.layers(tracer.recorder))
+    if asked in ("int64", "bool"):
+        value.stored_dtype = asked
+    elif value.stored_dtype != "int64":
+        value.stored_dtype = "bool" if "mask" in value.name else tracer.real_dtype
+    tracer.facts.state(value, Fact(tracer.facts.fact(value).shape, value.stored_dtype))
+    tracer.untyped_inputs.remove(value)
+    tracer.is_guessing = True

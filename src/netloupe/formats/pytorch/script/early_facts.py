@@ -9,7 +9,7 @@ from netloupe import budget
 from netloupe.dialects.aten.semantics import SEMANTICS
 from netloupe.formats.pytorch.recording import Recorder
 from netloupe.inference.engine import Stepwise
-from netloupe.model import Fact, Node, Tensor, Value
+from netloupe.model import Fact, Node, Value
 from netloupe.ops.shapes import common_shape
 
 _ITEMS_PER_LAYER = 60
@@ -75,10 +75,11 @@ class EarlyFacts:
             seen.update(self._sources(each))
         return [each for each in found if each in self._stated]
 
-    def read_weights(self, recorder: Recorder) -> set[Tensor]:
-        """Those that the layers of any graph have as inputs."""
+    def layers(self, recorder: Recorder) -> list[Node]:
+        """Those of all graphs so far."""
         self.index(recorder)
-        return {value.constant for node in set(self._producers.values()) for value in node.inputs if value.constant}
+        budget.spend(budget.RECORD * len(self._producers))
+        return list(dict.fromkeys(self._producers.values()))
 
     def _sources(self, value: Value) -> Sequence[Value]:
         if value in self._stated:

@@ -88,7 +88,7 @@ def _argument(tracer: Tracer, value: Any, depth: int = 0) -> Any:
     if isinstance(value, Sizes) and not (value.start or depth):
         return tracer.emit("size", value.tensor)
     if isinstance(value, list | tuple) and not tracer.heap.has_steps(value):
-        budget.spend(1 + len(value))
+        budget.spend(budget.RECORD + 2 * len(value))
         limits.RANK.check(depth, tracer.file)
         if isinstance(value, list):
             tracer.heap.note_read(value)

@@ -8,7 +8,7 @@ from typing import Any, cast
 from netloupe import budget, limits
 from netloupe.dialects.aten.signatures import Computed, NumberType
 from netloupe.formats.pytorch.recording import Recorder
-from netloupe.formats.pytorch.script import fillers
+from netloupe.formats.pytorch.script import dtypes, fillers
 from netloupe.formats.pytorch.script.frame import Frame
 from netloupe.formats.pytorch.script.heap import Journal
 from netloupe.formats.pytorch.script.syntax import For, While
@@ -64,7 +64,7 @@ class LoopLayer:
         if len(self._facts) != len(firsts):
             self._facts = [self._fact(state) for state in firsts]
         outside = tracer.place
-        body, inner = tracer.recorder.body("body"), self._frame.copy()
+        body, inner = tracer.body("body"), self._frame.copy()
         counter = self._input(body, 0, Fact((), "int64"))
         states = [self._input(body, first, fact) for first, fact in zip(firsts, self._facts, strict=True)]
         with tracer.trial(body) as journal:
@@ -85,7 +85,7 @@ class LoopLayer:
             if self._loosens_facts(nexts):
                 return False
             appended = self._appended(journal)
-            facts = [tracer.fact(item) for _, item in appended]
+            facts = [self._fact(item) for _, item in appended]
         self._check_worth(body, firsts, facts)
         self._add(body, firsts, goes_on, nexts, appended, facts)
         return True
@@ -170,7 +170,7 @@ class LoopLayer:
         if not isinstance(state, Value):
             return Fact((), NUMBER_DTYPES[number_type(state)])
         fact = self._tracer.fact(state)
-        return Fact(fact.shape, fact.dtype)
+        return Fact(fact.shape, dtypes.sure_dtype(self._tracer, fact))
 
     def _loosens_facts(self, nexts: list[Any]) -> bool:
         before, self._facts = self._facts, []

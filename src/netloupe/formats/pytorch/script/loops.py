@@ -38,7 +38,7 @@ def _is_short(loop: For | While, frame: Frame, count: int) -> bool:
     tracer, inner = frame.tracer, frame.copy()
     finding_count = len(tracer.findings)
     try:
-        with tracer.trial(tracer.recorder.body("trial")):
+        with tracer.trial(tracer.body("trial")):
             for _ in range(MAX_PLAIN_STEPS):
                 inner.run(loop.body)
                 if (goes_on := inner.evaluate(loop.test)) is not True:

@@ -100,7 +100,8 @@ def _call(evaluator: Evaluator, module: Instance, method: Function, arguments: d
 def _keep_states(tracer: Tracer, objects: Objects) -> None:
     """A module that computes with a tensor and then replaces it gives other results in its next run."""
     replaced = {old: owner.attributes[name] for owner, name, old in objects.held if owner.attributes[name] is not old}
-    read = tracer.facts.read_weights(tracer.recorder) if replaced else set()
+    layers = tracer.facts.layers(tracer.recorder) if replaced else []
+    read = {value.constant for node in layers for value in node.inputs}
     for old, new in replaced.items():
         if old.constant in read and isinstance(new, Value):
             tracer.record(tracer.recorder.resolve("prim::SetAttr", [new, old.name]), 0)

@@ -16,7 +16,8 @@ from netloupe.formats.pytorch.script.values import Boxed, NotFollowedError, Plac
 from netloupe.model import Fact, Finding, Shape, Value
 
 NUMBER_DTYPES = {"int": "int64", "float": "float64", "bool": "bool"}
-_ITEMS_PER_STEP = 4
+_ITEMS_PER_STEP = 12
+_ITEMS_PER_LAYER = 30
 
 
 class Tracer:
@@ -61,6 +62,7 @@ class Tracer:
 
     def record(self, call: Call, count: int | None = None, place: Place | None = None) -> list[Any]:
         recorder, scope = place or (self.recorder, self.scope)
+        budget.spend(_ITEMS_PER_LAYER)
         results = recorder.add(call, count=count, scope=scope)
         self.facts.numbers.update(result.value for result in results if isinstance(result, Computed))
         return results
@@ -79,6 +81,11 @@ class Tracer:
             return value
         value.tensor = value.tensor or self.emit("prim::NumToTensor", value.number, place=value.place)
         return value.tensor
+
+    def body(self, name: str) -> Recorder:
+        limits.GRAPH_NESTING.check(len(self._recorders), self.file)
+        budget.spend(budget.GRAPH)
+        return self.recorder.body(name)
 
     @contextmanager
     def trial(self, body: Recorder) -> Iterator[Journal]:
