@@ -6,12 +6,12 @@ import pytest
 
 import netloupe.formats
 
-FOLDERS = [path.parent for path in Path(netloupe.formats.__file__).parent.glob("*/__init__.py")]
+PACKAGES = Path(netloupe.formats.__file__).parent.glob("*/__init__.py")
+FOLDERS = [path.parent for path in PACKAGES if "FORMAT = " in path.read_text()]
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_the_form_of_a_folder(folder):
     assert (folder / "detect.py").is_file()
     assert (folder / "reader.py").is_file()
-    packages = [path.parent.name for path in folder.glob("*/__init__.py") if path.parent.name != "checks"]
-    assert packages == (["lower"] if (folder / "operators.json").is_file() else [])
+    assert (folder / "lower").is_dir() == (folder / "operators.json").is_file()

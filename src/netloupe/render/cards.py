@@ -206,7 +206,8 @@ class _Maker:
         if writer is not None and self.made.node_cards[writer.index] == NOWHERE:
             self.made.node_cards[writer.index] = index
         tensor = value.constant or _only_weight(writer)
-        if card.kind == "layer" and tensor not in held:
+        rearranged = writer.inputs[0].constant if writer and len(writer.inputs) == 1 else None
+        if card.kind == "layer" and tensor not in held and rearranged not in held:
             card.tucked.append(Tucked(port, 0 if writer is None else len(card.members), tensor))
             card.members += () if writer is None else (writer,)
         return True

@@ -38,7 +38,6 @@ def wire(name: str, places: Sequence[Place], catalog: Catalog, file: str, input_
                 raise NoWiringError(f"{_title(place)} {error}") from None
     if not recorder.nodes:
         raise NoWiringError(f"{_title(places[0])} computes nothing")
-    x.name = "output"
     return recorder.finish([x])
 
 

@@ -10,7 +10,7 @@ from netloupe.formats.operands import name_image_axes
 from netloupe.formats.pytorch.recording.codes import describe_codes, hide_round_trips
 from netloupe.formats.pytorch.recording.contents import Program
 from netloupe.formats.pytorch.recording.inputs import guess_types
-from netloupe.formats.pytorch.recording.naming import name_layers
+from netloupe.formats.pytorch.recording.naming import name_layers, name_outputs
 from netloupe.formats.pytorch.recording.roles import assign_roles, mark_auxiliary
 from netloupe.model import Graph, Node, Value
 
@@ -34,6 +34,7 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
     for draft in drafts:
         mark_auxiliary(draft.nodes, [value for value in draft.inputs if value not in program.numbers], draft.outputs)
     hide_round_trips(nodes, results)
+    name_outputs(main.outputs, main.inputs)
     name_layers(nodes, main.inputs, program.classes)
     guess_types(main.inputs, nodes)
     name_image_axes(main.nodes, _permutation)

@@ -11,6 +11,13 @@ from netloupe.model import Node, Value
 Scope = tuple[str, ...]
 
 
+def name_outputs(outputs: Sequence[Value], inputs: Sequence[Value]) -> None:
+    """A program's results have only their positions."""
+    names = _Names(value.name for value in (*inputs, *outputs))
+    for index, value in enumerate(outputs):
+        value.name = value.name or names.unique(f"output.{index}" if len(outputs) > 1 else "output")
+
+
 def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping[Scope, str]) -> None:
     """A module that is one layer gives it its path, as `layer1.0.conv1`. Others add the operator: `layer1.0.add`."""
     members: dict[Scope, list[Node]] = {}
