@@ -235,6 +235,7 @@ def test_an_optional_input_is_left_out_unless_it_has_a_size():
     body = "if torch.__is__(y, None):\n  z = torch.neg(x)\nelse:\n  z = torch.add(x, y)\nreturn z"
     file = scripted(body, "x: Tensor,\n    y: Optional[Tensor]=None")
     assert ops(netloupe.load(file)) == ["neg"]
+    assert "without the optional y" in netloupe.load(file).findings[0].message
     assert ops(netloupe.load(file, inputs={"y": (2,)})) == ["add"]
 
 
@@ -288,3 +289,20 @@ def test_a_return_inside_a_loop(first):
     """
     x = np.where(np.arange(2) >= first, 0.5, -0.5).astype("float32")
     assert_gives(scripted(body), [x], x + first if first < 2 else -x)
+
+
+def test_an_input_that_a_loop_uses_as_indices_holds_whole_numbers():
+    body = """
+        h = torch.zeros([4])
+        for t in range(torch.size(x, 0)):
+          h = torch.add(h, torch.embedding(self.table, torch.select(x, 0, t)))
+        return h
+    """
+    table = np.linspace(-1, 1, 20).reshape(5, 4)
+    assert_gives(scripted(body, state={"table": filled(5, 4)}), [np.array([3, 0])], table[3] + table[0])
+
+
+@pytest.mark.parametrize(("training", "codes"), [(True, ["training-mode"]), (False, [])])
+def test_training_mode_is_pointed_out(training, codes):
+    model = netloupe.load(scripted("return torch.dropout(x, 0.5, self.training)", state={"training": training}))
+    assert [finding.code for finding in model.findings] == codes

@@ -31,6 +31,8 @@ Code = Literal[
     "needs-code",  # a pickle holds objects of classes from outside PyTorch
     "no-wiring",  # a pickled module has layers, but not the code that connects them
     "training-mode",
+    "not-followed",  # a part of TorchScript's code has no graph
+    "assumed-input",  # a list of inputs without a length, or an optional input that is left out
     # The graph
     "undefined-value",
     "repeated-value",

@@ -33,6 +33,8 @@ class Program:
         self.originals: dict[Value, Value] = {}
         """For each result of an operator that works in place, the tensor that it is."""
         self.numbers: set[Value] = set()
+        self.outside: dict[Value, Value] = {}
+        """For each value that a body takes from the graph around it, the value there."""
         self.classes: dict[tuple[str, ...], str] = {}
         """The class of each module, by its path."""
         self.layer_count = 0
@@ -117,6 +119,7 @@ class Contents:
             if outside in self.program.numbers:
                 self.program.numbers.add(inside)
             self.own.add(inside)
+            self.program.outside[inside] = outside
         return self.captured[tensor]
 
     def hold(self, tensor: Value, contents: Value) -> None:

@@ -36,7 +36,7 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
     hide_round_trips(nodes, results)
     name_outputs(main.outputs, main.inputs)
     name_layers(nodes, main.inputs, program.classes)
-    guess_types(main.inputs, nodes)
+    guess_types(main.inputs, nodes, program.outside)
     name_image_axes(main.nodes, _permutation)
     graph = _graph(main, bodies, main.name)
     graph.has_modules = bool(program.classes)

@@ -60,7 +60,7 @@ def _listed_inputs(tracer: Tracer, inputs: Inputs, count: int | None) -> list[An
             count, name = 1 + max(map(int, inputs.items), default=0), f"{inputs.name:.200}"
             tracer.is_guessing = True
             cause = f"the input {name} is a list of any length, and is shown with {plural(count, 'item')}"
-            tracer.report(Finding("info", "placeholder", f"{cause}. For more, give the size of {name}.{count}."))
+            tracer.report(Finding("info", "assumed-input", f"{cause}. For more, give the size of {name}.{count}."))
         inputs.listed = [inputs.item(index) for index in range(count)]
     return inputs.listed
 

@@ -40,7 +40,7 @@ def sure_dtype(tracer: Tracer, fact: Fact) -> str | None:
 
 
 def _settle(tracer: Tracer, value: Value, asked: str | None) -> None:
-    guess_types([value], tracer.facts.layers(tracer.recorder))
+    guess_types([value], tracer.facts.layers(tracer.recorder), {})
     if asked in ("int64", "bool"):
         value.stored_dtype = asked
     elif value.stored_dtype != "int64":

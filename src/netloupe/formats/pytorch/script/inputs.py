@@ -15,7 +15,8 @@ from netloupe.formats.pytorch.script.syntax import Expression, type_arguments, t
 from netloupe.formats.pytorch.script.tracer import NUMBER_DTYPES, Tracer
 from netloupe.formats.pytorch.script.types import NUMBER_TYPES
 from netloupe.formats.pytorch.script.values import Inputs, Record, Unknown
-from netloupe.model import Fact, Shape, Value
+from netloupe.model import Fact, Finding, Shape, Value
+from netloupe.model.text import list_some
 
 Position = tuple[int, ...]
 
@@ -42,6 +43,10 @@ class MethodInputs:
             if parameter.default is None or index < len(examples) or parameter.name in given
         ]
         self._tracer.is_guessing |= len(taken) < len(parameters)
+        left_out = {p.name for p in parameters if _is_optional_tensor(p.type)} - {p.name for _, p in taken}
+        if left_out:
+            cause = f"it is shown without the optional {list_some(sorted(left_out)):.300}"
+            self._tracer.report(Finding("info", "assumed-input", f"{cause}. To add such an input, give its size."))
         self._sole_size = self._sizes.get("") if len(taken) == 1 else None
         return {
             parameter.name: self._make(parameter.name, parameter.type, _item(examples, index), (index,))
@@ -109,6 +114,10 @@ class MethodInputs:
         if dtype is None:
             tracer.untyped_inputs.add(value)
         return value
+
+
+def _is_optional_tensor(type: Expression | None) -> bool:
+    return type_name(type) == "Optional" and [type_name(each) for each in type_arguments(type)] == ["Tensor"]
 
 
 def _item(example: Any, key: int | str) -> Any:

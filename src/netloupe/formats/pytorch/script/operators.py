@@ -38,7 +38,9 @@ _ANSWERS: dict[str, Any] = {
     "prim::layout": 0,
 }
 """A graph shows inference on plain tensors on the processor."""
-_PASS_ON = frozenset(("device", "wait", "_unwrap_optional", "prim::unchecked_unwrap_optional", "prim::data"))
+_PASS_ON = frozenset(
+    ("device", "wait", "_unwrap_optional", "prim::unchecked_unwrap_optional", "prim::data", "list_with_default")
+)
 _CONVERT = {"int": "int", "float": "float", "bool": "bool", "Int": "int", "Float": "float", "Bool": "bool"}
 _CONVERT |= {"IntImplicit": "int", "FloatImplicit": "float", "ScalarImplicit": "number", "item": "number"}
 _LAZY = (Sizes, Parts, Inputs)

@@ -53,12 +53,15 @@ def _read(context: Context, archive: Archive) -> Model:
     graphs = graph.with_bodies()
     findings += (*more, *own)
     if main is None:
-        findings.append(Finding("warning", "placeholder", "the module has no method that computes, only weights."))
+        findings.append(Finding("warning", "no-wiring", "the module has no method that computes, only weights."))
+    if any(True in map(node.attributes.get, ("train", "training")) for each in graphs for node in each.nodes):
+        cause = "it was saved in training mode, so dropout and batch normalisation work as in training"
+        findings.append(Finding("warning", "training-mode", f"{cause}. Call eval() before scripting or tracing it."))
     for method in methods[1 : 1 + MAX_OTHER_METHODS]:
         try:
             graphs += method_graph(program, method, catalog, context.inputs)[0].with_bodies()
         except LimitError as error:
-            findings.append(Finding("warning", "damaged-file", f"not all methods are shown: {error}"))
+            findings.append(Finding("warning", "not-followed", f"not all methods are shown: {error}"))
             break
     form = "TorchScript for mobile" if "bytecode.pkl" in archive else "TorchScript"
     return Model(
@@ -76,8 +79,6 @@ def _read(context: Context, archive: Archive) -> Model:
 def _metadata(archive: Archive, module: Call) -> dict[str, str]:
     """With the texts that the author has added, such as Ultralytics' names of classes."""
     metadata = {"class": re.sub(r"___torch_mangle_\d+\.", "", module.name).removeprefix("__torch__.")}
-    if isinstance(module.state, dict) and module.state.get("training") is True:
-        metadata["mode"] = "training"
     for name in [name for name in archive.names if name.startswith("extra/")][:_MAX_EXTRA_FILES]:
         if 0 < (member := archive.open(name)).size <= _MAX_EXTRA_BYTES and b"\0" not in (data := member.read()):
             metadata.setdefault(name.removeprefix("extra/"), data.decode("utf-8", "replace"))
