@@ -12,7 +12,7 @@ import click
 from netloupe.analysis.diff import Diff, Match
 from netloupe.cli import terminal
 from netloupe.cli.diff_ranking import ranking_summary, show_ranking
-from netloupe.cli.diff_text import layer_names, match_title, show_rest
+from netloupe.cli.diff_text import layer_names, match_title, short_name, show_rest
 from netloupe.model import Model
 from netloupe.model.text import list_some, plural
 
@@ -102,7 +102,7 @@ def _show_unchecked(unchecked: Sequence[Match], most: int | None) -> None:
     for reason, matches in groups[:most]:
         terminal.paragraph(reason, "  ? ", "yellow", indent=4)
         names = [
-            (match.left or match.right)[0].name if match.left or match.right else match_title(match)
+            short_name((match.left or match.right)[0].name) if match.left or match.right else match_title(match)
             for match in matches
         ]
         terminal.paragraph(list_some(names, 5 if most else len(names)), indent=6)

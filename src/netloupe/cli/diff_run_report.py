@@ -8,7 +8,7 @@ from collections import defaultdict
 from netloupe.analysis.diff import Diff, Match
 from netloupe.analysis.diff.measurements import Closeness, LayerAccuracy, OutputAccuracy, Run
 from netloupe.cli import terminal
-from netloupe.cli.diff_text import arrowed, match_title, show_rest
+from netloupe.cli.diff_text import arrowed, match_title, short_name, show_rest
 from netloupe.cli.terminal import Column
 from netloupe.model.text import list_some, plural
 
@@ -64,7 +64,7 @@ def _show_loss(match: Match, accuracy: LayerAccuracy) -> None:
 
 
 def _name(match: Match, accuracy: LayerAccuracy) -> str:
-    return match.left[0].name if match.left else accuracy.left_value
+    return short_name(match.left[0].name if match.left else accuracy.left_value)
 
 
 def _show_layers(title: str, layers: list[tuple[Match, LayerAccuracy]]) -> None:

@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from netloupe.analysis.diff import Match
 from netloupe.cli import terminal
 from netloupe.model import Node
 
+_MAX_NAME = 72
+_CLASS = re.compile(r"^(?:\w+\.)+_?[A-Z][A-Za-z0-9]*_")
+"""As in `torch.nn.modules.conv.Conv2d_fc2`, before the module's own name."""
+
+
+def short_name(name: str) -> str:
+    """litert-torch lists the paths of all the modules that went into a layer, with their classes."""
+    if len(name) <= _MAX_NAME:
+        return name
+    paths = [path for path in name.split(";") if "/" in path] or [name]
+    # The first module comes last, and what follows the last semicolon only tells layers apart.
+    parts = [_CLASS.sub("", part) for part in paths[-1].split("/")]
+    number = name.rpartition(";")[2]
+    text = "/".join(parts[paths != [name] :]) + (f";{number}" if number.isdigit() else "")
+    return text if len(text) <= _MAX_NAME else f"…{text[1 - _MAX_NAME :]}"
+
 
 def layer_names(nodes: Sequence[Node]) -> str:
-    return f"{nodes[0].name} ({' + '.join(node.op for node in nodes)})" if nodes else ""
+    return f"{short_name(nodes[0].name)} ({' + '.join(node.op for node in nodes)})" if nodes else ""
 
 
 def arrowed(left: str, right: str) -> str:
@@ -19,7 +36,9 @@ def arrowed(left: str, right: str) -> str:
 
 def match_title(match: Match) -> str:
     """A side without layers, as at an input of an ONNX model, goes by its value."""
-    values = (match.outputs[0].left.name, match.outputs[0].right.name) if match.outputs else ("", "")
+    values = (
+        [short_name(x.name) for x in (match.outputs[0].left, match.outputs[0].right)] if match.outputs else ["", ""]
+    )
     return arrowed(layer_names(match.left) or values[0], layer_names(match.right) or values[1]) or "the model"
 
 

@@ -100,6 +100,11 @@ def _diff_at(
     notes = list(sizing.notes)
     if names := walk.ends.other_layouts:
         notes.append(f"The channels come first in one model and last in the other at {list_some(names)}.")
+    for ours_give, theirs_give in walk.other_empty_rows:
+        notes.append(
+            "The attention mask lets each query see some key. For one that sees none, as with padding on the left, "
+            f"the softmax gives {ours_give} in {left.name} and {theirs_give} in {right.name}."
+        )
     for graph in graphs:
         if graph.has_reset_state:
             notes.append(

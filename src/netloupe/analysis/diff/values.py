@@ -23,6 +23,8 @@ class ValuePairs:
         self._at_fault = {move.node for blame in edges.blames for move in (*blame.left, *blame.right)}
 
     def read_by(self, left: Sequence[Node], right: Sequence[Node]) -> list[ValuePair]:
+        if not self._edges.other_inputs.isdisjoint(left):
+            return []
         sides = []
         for side, nodes in enumerate((left, right)):
             own = set(nodes)
@@ -48,7 +50,8 @@ class ValuePairs:
 
     def _computed(self, side: int, values: Iterable[Value]) -> list[_Computed]:
         operands = self._graphs[side].operands
-        return [(value, edge) for value in dict.fromkeys(values) if isinstance(edge := operands.get(value), Edge)]
+        edges = [(value, edge) for value in dict.fromkeys(values) if isinstance(edge := operands.get(value), Edge)]
+        return [(value, edge) for value, edge in edges if edge.source not in self._edges.other_results]
 
     def _among(self, left: Sequence[_Computed], right: list[_Computed]) -> list[ValuePair]:
         pairs, lone = [], []

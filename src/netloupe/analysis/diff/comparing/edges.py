@@ -45,6 +45,10 @@ class EdgeChecker(Tracer):
         self.bypassed: set[Vertex] = set()
         """Vertices that the other side lacks on some edge, even if it has them on another."""
         self.needless_clips: set[Vertex] = set()
+        self.other_results: set[Vertex] = set()
+        """Vertices whose values have no equal on the other side, since a factor or a shift was moved past them."""
+        self.other_inputs: set[Node] = set()
+        """Layers that read other values than their counterparts, for the same reason."""
 
     def settle(self, group: Group, left: Vertex | None, right: Vertex | None) -> None:
         """Its vertices are accounted for. Its layouts describe the outputs of `left` and `right`."""
@@ -62,6 +66,14 @@ class EdgeChecker(Tracer):
             for vertex in members:
                 if vertex.partner:
                     vertex.partner.partner, vertex.partner = None, None
+
+    def extend(self, group: Group, side: int, vertices: Sequence[Vertex]) -> None:
+        """Adds vertices without a counterpart to one side of a settled group."""
+        (group.left, group.right)[side].extend(vertices)
+        self.groups.update(dict.fromkeys(vertices, group))
+        for vertex in vertices:
+            if vertex.partner:
+                vertex.partner.partner, vertex.partner = None, None
 
     def check(self, group: Group, left: Edge, right: Edge, name: str = "input") -> Layout:
         """For edges that the group's vertices read at the same place."""

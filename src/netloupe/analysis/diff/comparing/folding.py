@@ -8,11 +8,14 @@ from collections.abc import Sequence
 
 from netloupe.analysis.diff.comparing.affine import Affine, affine_of_run, compare_affine
 from netloupe.analysis.diff.comparing.axes import OperandAxes
+from netloupe.analysis.diff.comparing.earlier import adopt, with_earlier_folded
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Findings, Group, Layout
+from netloupe.analysis.diff.comparing.later import fold_later
 from netloupe.analysis.diff.comparing.linear import (
     Columns,
     Folded,
+    closeness,
     compare_linear,
     has_bias,
     has_swapped_height_and_width,
@@ -35,6 +38,29 @@ class Folder:
     def __init__(self, edges: EdgeChecker, runs: RunFinder) -> None:
         self._edges, self._runs = edges, runs
 
+    def fold_earlier(self, left: Vertex, right: Vertex) -> tuple[Run, Run]:
+        """For two dense layers, only one of which reads an affine vertex. Returns what thereby joins their group."""
+        pair, joining = [left, right], (list[Vertex](), list[Vertex]())
+        follows_affine = [vertex.edges[0].source.family == "affine" for vertex in pair]
+        side = follows_affine[1]
+        if follows_affine[0] == follows_affine[1] or not (found := with_earlier_folded(pair[side], self._edges)):
+            return joining
+        dense, pair[side] = pair[side], found[0]
+        link = self._edges.link(pair[0].edges[0], pair[1].edges[0])
+        after = [self._runs.after(vertex, "affine") for vertex in (left, right)]
+        plain, folded = (compare_linear(*map(Folded, each, after)) for each in ((left, right), pair))
+        if link.state != "aligned" or closeness(folded) < closeness(plain) or folded.unchecked:
+            return joining
+        unread = [vertex for vertex in adopt(dense, *found) if vertex not in self._edges.groups]
+        self._edges.other_inputs.update(left.nodes, right.nodes)
+        self._edges.other_results.update(unread)
+        source = self._edges.groups.get(dense.edges[0].source)
+        if source and unread and unread[0].node in dense.edges[0].source.nodes:  # a norm's own scale stays with it
+            self._edges.extend(source, side, unread)
+        else:
+            joining[side].extend(unread)
+        return joining
+
     def compare_weights(
         self, group: Group, edges: tuple[Edge, Edge], layout: Layout, columns: Columns | None
     ) -> tuple[Edge, Edge]:
@@ -47,6 +73,8 @@ class Folder:
         if gain := self._runs.gains.get(left):
             plain[0] = Folded(left, before=Affine(number(gain, "float32")))
         sides, found = self._best_folding(group, plain, columns)
+        if found.changes and (moved := fold_later(sides, found, columns, self._edges, self._runs)):
+            sides, found = moved
         earlier = (
             [list(itertools.takewhile(_is_affine, self._runs.before(e)[::-1]))[::-1] for e in edges]
             if found.changes

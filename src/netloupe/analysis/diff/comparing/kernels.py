@@ -43,6 +43,7 @@ class KernelComparer:
         if left.family == "deconvolution":
             absorb_crop(left, right)
             absorb_crop(right, left)
+        unread = self._folder.fold_earlier(left, right) if left.family == right.family == "dense" else ([], [])
         pads = self._pads_to_absorb(left, right)
         ours, theirs = ((pad or vertex).edges[0] for pad, vertex in zip(pads, (left, right), strict=True))
         link = self._edges.link(ours, theirs)
@@ -60,6 +61,7 @@ class KernelComparer:
             ours, theirs = self._folder.compare_weights(group, (ours, theirs), layout, columns)
         for side, pad in zip((group.left, group.right), pads, strict=True):
             side[:0] = [pad] if pad and pad not in self._edges.anchors else []
+        group.left[:0], group.right[:0] = unread
         if link.left is not None:
             self._runs.match_between(ours, theirs)
         self._edges.check(group, ours, theirs)

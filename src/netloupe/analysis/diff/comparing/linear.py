@@ -15,6 +15,9 @@ from netloupe.analysis.diff.graph.vertices import Vertex
 from netloupe.analysis.diff.numbers.constants import Constant
 from netloupe.analysis.diff.result import IncomparableError
 
+_EXACT = 100.0
+"""In decibels. Closer weights differ only by the arithmetic of folding."""
+
 
 class Folded(NamedTuple):
     """One side: a vertex with a kernel, and the affine vertices that are folded into it."""
@@ -23,6 +26,8 @@ class Folded(NamedTuple):
     after: Sequence[Vertex] = ()
     before: Affine = Affine()
     """For the layout of its input."""
+    last: Affine = Affine()
+    """Of single numbers, which the other side has taken from a later operation."""
 
 
 class Columns(NamedTuple):
@@ -38,7 +43,7 @@ def compare_linear(left: Folded, right: Folded, columns: Columns | None = None) 
         if _is_plain(left) and _is_plain(right) and columns is None and _is_stored_alike(left.vertex, right.vertex):
             kernels, biases = (left.vertex.kernel, right.vertex.kernel), (_bias(left.vertex), _bias(right.vertex))
         else:
-            (ours, our_bias), (theirs, their_bias) = _weights(left), _weights(right)
+            (ours, our_bias), (theirs, their_bias) = folded_weights(left), folded_weights(right)
             if ours.size == theirs.size and ours.sizes[0] == theirs.sizes[0]:
                 theirs = _reordered(theirs, columns).reshaped(ours.sizes)
             kernels, biases = (ours, theirs), (our_bias, their_bias)
@@ -64,7 +69,7 @@ def _compare_biases(left: Folded, right: Folded, ours: Constant, theirs: Constan
         from netloupe.analysis.diff.numbers.distance import bias_allowance
         from netloupe.analysis.diff.numbers.storage import precision
 
-        found, allowance = Findings(), bias_allowance(_weights(left)[0], ours, max(map(precision, types)))
+        found, allowance = Findings(), bias_allowance(folded_weights(left)[0], ours, max(map(precision, types)))
         compare_constants(found, "bias", ours, theirs, broadcasts=True, allowance=allowance)
     return found
 
@@ -79,7 +84,7 @@ def has_swapped_height_and_width(left: Folded, right: Folded, sizes: Sequence[in
     """As a column-major framework, such as MATLAB, saves kernels. `sizes` are the height and the width."""
     found = Findings()
     try:
-        ours, theirs = _weights(left)[0], _reordered(_weights(right)[0], columns)
+        ours, theirs = folded_weights(left)[0], _reordered(folded_weights(right)[0], columns)
         swapped = ours.reshaped([(ours.size or 0) // math.prod(sizes), *sizes]).transposed([0, 2, 1])
         compare_constants(found, "weight", swapped, theirs.reshaped(swapped.sizes))
     except IncomparableError:
@@ -92,7 +97,7 @@ def has_bias(vertex: Vertex) -> bool:
 
 
 def _is_plain(side: Folded) -> bool:
-    return not side.after and side.before.scale is ONE and side.before.shift is ZERO
+    return not side.after and side.before == side.last == Affine()
 
 
 def _is_stored_alike(left: Vertex, right: Vertex) -> bool:
@@ -126,12 +131,12 @@ def _per_channel(constant: Constant, vertex: Vertex, rank: int) -> Constant:
     return _flat(constant) if constant is not ONE else ONE
 
 
-def _weights(side: Folded) -> tuple[Constant, Constant]:
+def folded_weights(side: Folded) -> tuple[Constant, Constant]:
     """The kernel, by output channel, and the bias."""
     vertex = side.vertex
     kernel, bias = kernel_by_output(vertex), _flat(_bias(vertex))
     rank, kernel_rank = len(vertex.outputs[0].shape or ()), len(kernel.sizes)
-    if not _is_plain(side._replace(after=())):
+    if side.before != Affine():
         scale, shift = (_per_channel(part, vertex, rank) for part in side.before)
         is_depthwise = getattr(vertex.op, "groups", 1) > 1
         if shift is not ZERO:
@@ -147,4 +152,12 @@ def _weights(side: Folded) -> tuple[Constant, Constant]:
         scale, shift = (_per_channel(part, vertex, rank) for part in run)
         kernel = kernel if scale is ONE else times(kernel, scale.along(0, kernel_rank))
         bias = plus(times(bias, scale), shift)
-    return kernel, bias
+    return times(kernel, side.last.scale), plus(times(bias, side.last.scale), side.last.shift)
+
+
+def closeness(found: Findings) -> float:
+    """For choosing between ways to fold: the sum of the weights' ratios of signal to noise, in decibels."""
+    ratios = [min(each.snr, _EXACT) for each in found.weights]
+    # A bias of zeros has no signal.
+    total = sum(ratio if ratio > -_EXACT else -_EXACT for ratio in ratios) + _EXACT * (2 - len(ratios))
+    return total if ratios and not found.unchecked else -math.inf

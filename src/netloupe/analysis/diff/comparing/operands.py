@@ -56,6 +56,8 @@ class Operations(NamedTuple):
 def constant_name(pair: Operations, index: int) -> str:
     if isinstance(pair.left.op, ops.Gather):
         return "indices" if index else "weight"
+    if isinstance(pair.left.op, ops.MatMul) and index == 2:
+        return "scale"
     return "constant" if len(pair.constants()) == 1 else f"input {index + 1}"
 
 

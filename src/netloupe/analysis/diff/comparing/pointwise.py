@@ -94,6 +94,7 @@ def _compare_alike(found: Findings, left: Vertex, right: Vertex, alignment: Alig
     has_same_axis = alignment == IDENTITY and getattr(a, "axis", None) == getattr(b, "axis", None)
     for name, ours, theirs in zip(names, left.operands, right.operands, strict=False):
         if isinstance(ours, Constant) and isinstance(theirs, Constant):
+            name = "mask" if ours.is_mask or theirs.is_mask else name
             if has_same_axis and ours.shape == theirs.shape:
                 compare_constants(found, name, ours, theirs)
             else:
@@ -168,7 +169,7 @@ def _operand_text(x: Operand, outer: str, texts: dict[Vertex, str]) -> str:
     if isinstance(x, Edge):
         return texts.get(x.source, outer)
     value = (x or ONE).scalar()
-    return "weights" if value is None else setting_text(value)
+    return "mask" if x and x.is_mask else "weights" if value is None else setting_text(value)
 
 
 def _formula(step: Vertex, operands: Sequence[str]) -> str:

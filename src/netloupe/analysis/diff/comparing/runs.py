@@ -138,8 +138,7 @@ class RunFinder:
         if group is None:
             self._edges.settle(Group(left=run if side == 0 else [], right=run if side else []), None, None)
         else:
-            (group.left, group.right)[side].extend(run)
-            self._edges.groups.update(dict.fromkeys(run, group))
+            self._edges.extend(group, side, run)
         if source not in self._edges.groups and source.partner is None:
             self._edges.bypassed.add(source)
 

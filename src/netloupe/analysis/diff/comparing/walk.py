@@ -18,7 +18,7 @@ from netloupe.analysis.diff.comparing.tracing import LOST, SAME
 from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.comparing.windows import absorbs
 from netloupe.analysis.diff.elements.alignment import IDENTITY
-from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, OperationGraph, Vertex
 from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
 from netloupe.analysis.diff.result import Change, IncomparableError
 from netloupe.analysis.diff.sizes import Sizing
@@ -36,6 +36,8 @@ class Walk:
         self._kernels = KernelComparer(self.edges, self._runs, sizing.is_trial)
         self.ends = Ends(self._graphs, sizing, self.edges, self._runs)
         self._vertices_of: list[dict[Node | None, list[Vertex]]] = []
+        self.other_empty_rows: dict[tuple[str, str], None] = {}
+        """What each side's attention gives for a query that sees no key, where that differs."""
 
     def run(self, progress: Progress) -> None:
         self.ends.compare_inputs()
@@ -58,13 +60,26 @@ class Walk:
                 group = self._kernels.compare(left, right)
             else:
                 group = self._compare_operations(left, right)
+            if left.empty_rows and right.empty_rows:
+                self._compare_empty_rows(group, left.empty_rows, right.empty_rows)
             if group.changes or left.outputs != right.outputs:
                 _add_change_of_shape(group, left, right)
         self.ends.compare_outputs()
 
+    def _compare_empty_rows(self, group: Group, left: EmptyRows, right: EmptyRows) -> None:
+        """Each converter treats them in its own way, which matters only if an input's mask hides all keys."""
+        if left.result == right.result or "unstated" in (left.result, right.result):
+            return
+        if self.edges.is_converted and not (left.is_certain or right.is_certain):
+            self.other_empty_rows[left.result, right.result] = None
+        else:
+            group.changes.append(Change("attribute", "a query that sees no key", left.result, right.result))
+
     def _settle_twins(self, left: Vertex, right: Vertex) -> bool:
         """The common case, quickly: one operation on the same values, with no weights whose values are known."""
         if left.op != right.op or left.op is None or left.outputs != right.outputs or left.is_opaque:
+            return False
+        if left.empty_rows != right.empty_rows:
             return False
         if len(left.operands) != len(right.operands) or not all(r.partner for r in (*left.readers, *right.readers)):
             return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe import limits, ops
+from netloupe.analysis.diff.graph.attention import normalize_attention
 from netloupe.analysis.diff.graph.codes import rounding_of
 from netloupe.analysis.diff.graph.control import write_out
 from netloupe.analysis.diff.graph.forms import add_operation
@@ -49,6 +50,10 @@ def _build(model: Model, table: Table[Lowered], is_converted: bool) -> Operation
         graph.outputs.append((value, vertex))
     graph.vertices, graph.has_reset_state = _live(out.vertices), out.has_reset_state
     if merge_idioms(graph.vertices, is_converted):
+        graph.vertices = _live(graph.vertices)
+    if softmaxes := [vertex for vertex in graph.vertices if isinstance(vertex.op, ops.Softmax) and vertex.edges]:
+        for softmax in softmaxes:
+            normalize_attention(softmax)
         graph.vertices = _live(graph.vertices)
     return graph
 

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, by_maps
 from netloupe.analysis.diff.elements.maps import ElementMap, after_move, as_strides, merged
-from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.elements.moves import RESHAPES, SELECTIONS, known_sizes, selections
 from netloupe.analysis.diff.graph.vertices import Edge, Move
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Fact, Node
+from netloupe.ops.shapes import broadcast
 
 
 def map_after(moves: Sequence[Move], start: ElementMap) -> ElementMap:
@@ -68,3 +69,41 @@ def joined_slices(slices: Sequence[Edge], axis: int, node: Node, result: Fact) -
     axes[axis] = merged([*as_strides([each.offset - maps[0].offset for each in maps]), *axes[axis]])
     moves = moves_between(whole, maps[0]._replace(axes=tuple(axes)), node, result)
     return None if moves is None else replace(first, fact=result, moves=moves)
+
+
+def without_broadcast(x: Edge, other: Edge, result: Fact) -> Edge:
+    """An operand as it was before it was expanded, if the operation would broadcast it just the same."""
+    last = x.moves[-1]
+    if isinstance(last.op, ops.Expand | ops.Tile) and known_sizes(result.shape):
+        repeats = zip(last.op.repeats, last.before.shape or (), strict=False) if isinstance(last.op, ops.Tile) else ()
+        if all(1 in pair for pair in repeats) and broadcast([last.before.shape, other.fact.shape]) == result.shape:
+            return replace(x, fact=last.before, moves=x.moves[:-1])
+    return x
+
+
+def through(outer: Edge, inner: Edge) -> Edge:
+    """The edge that is left when the elementwise vertex between these two is taken out."""
+    return replace(
+        outer,
+        source=inner.source,
+        port=inner.port,
+        moves=inner.moves + outer.moves,
+        roundings=tuple(dict.fromkeys(inner.roundings + outer.roundings)),
+    )
+
+
+def keeps_last_axis(moves: Sequence[Move]) -> bool:
+    """Whether each element keeps its position along the last axis."""
+    for op, output, _, before, after in moves:
+        if not before.shape or not after.shape or before.shape[-1] != after.shape[-1] or before.shape[-1] is None:
+            return False
+        rank = len(before.shape)
+        if isinstance(op, ops.Transpose):
+            is_kept = op.order[-1] % rank == rank - 1
+        elif isinstance(op, SELECTIONS):
+            is_kept = all(take.axis != rank - 1 for take in selections(op, output, before.shape))
+        else:
+            is_kept = isinstance(op, RESHAPES)
+        if not is_kept:
+            return False
+    return True

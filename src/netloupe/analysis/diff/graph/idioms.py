@@ -1,4 +1,4 @@
-"""Merging the operations that spell out an activation or a normalisation into one vertex."""
+"""Merging the operations that spell out an activation, a normalisation or a guarded softmax into one vertex."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.analysis.diff.graph.attention import guarded_softmax
 from netloupe.analysis.diff.graph.norms import spelled_out_norm
-from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
+from netloupe.analysis.diff.graph.vertices import EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.graph.writer import family_of
 
 _MAX_STEPS = 12
@@ -19,8 +20,13 @@ def merge_idioms(vertices: Sequence[Vertex], is_converted: bool) -> bool:
     found = False
     for vertex in reversed(vertices):
         if vertex.family == "binary" and vertex.readers and len(vertex.edges) == 2:
-            if getattr(vertex.op, "function", "") in ("mul", "div", "max"):
+            function = getattr(vertex.op, "function", "")
+            if function in ("mul", "div", "max"):
                 found |= _merge_normalization(vertex) or _merge_activation(vertex)
+            elif function in ("add", "sub"):
+                found |= _merge_normalization(vertex)
+        elif vertex.family == "where" and vertex.readers:
+            found |= _merge_guarded_softmax(vertex)
         elif is_converted and isinstance(vertex.op, ops.ChannelAffine) and vertex.family == "affine":
             found |= _merge_batch_norm(vertex, vertex.op)
     return found
@@ -30,8 +36,8 @@ def _merge(last: Vertex, inner: Sequence[Vertex], family: str, op: ops.Op | None
     if not all(reader is last or reader in inner for step in inner for reader in step.readers):
         return False
     last.steps = [*sorted(inner, key=lambda step: step.index), replace(last, readers=[])]
-    last.family, last.op, last.operands = family, op, operands
-    last.edges = [x for x in operands if isinstance(x, Edge)]
+    last.family, last.op = family, op
+    last.read(operands)
     for step in inner:
         step.readers = []
     return True
@@ -40,6 +46,15 @@ def _merge(last: Vertex, inner: Sequence[Vertex], family: str, op: ops.Op | None
 def _merge_normalization(last: Vertex) -> bool:
     found = spelled_out_norm(last)
     return found is not None and _merge(last, found[2], family_of(type(found[0])), found[0], [found[1]])
+
+
+def _merge_guarded_softmax(last: Vertex) -> bool:
+    if (found := guarded_softmax(last)) is None:
+        return False
+    softmax, condition = found
+    if is_merged := _merge(last, [softmax, *condition], "softmax", softmax.op, softmax.operands):
+        last.empty_rows = EmptyRows("zeros")
+    return is_merged
 
 
 def _merge_batch_norm(last: Vertex, op: ops.ChannelAffine) -> bool:

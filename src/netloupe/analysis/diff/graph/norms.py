@@ -18,12 +18,17 @@ _Epsilon = tuple[float, Literal["add", "least"]]
 class _Walk:
     """Goes back from a value, one vertex at a time, and keeps those that it has passed."""
 
-    def __init__(self, start: Operand) -> None:
+    def __init__(self, start: Operand, is_statistic: bool = False) -> None:
+        """A statistic, such as a variance, may be reshaped at any step after its reduction."""
         self.at = start
+        self._shape = start.fact.shape if isinstance(start, Edge) else None
+        self._is_statistic = is_statistic
         self.passed: list[Vertex] = []
 
     def peek(self, *functions: str) -> Vertex | None:
-        source = self.at.source if isinstance(self.at, Edge) and not self.at.moves else None
+        edge = self.at if isinstance(self.at, Edge) else None
+        is_in_order = edge and all(self._is_statistic and isinstance(move.op, RESHAPES) for move in edge.moves)
+        source = edge.source if edge and is_in_order else None
         op = source.op if source else None
         function = "clip" if isinstance(op, ops.Clip) else getattr(op, "function", "")
         return source if source and source.edges and function in functions else None
@@ -45,6 +50,13 @@ class _Walk:
         is_one_over = vertex is not None and vertex.operands[1] is vertex.edges[0]
         return bool(self.take("reciprocal") or (is_one_over and self.take("div", constant=1)))
 
+    def negation(self) -> bool:
+        vertex = self.peek("sub")
+        is_from_zero = vertex is not None and vertex.operands[1] is vertex.edges[0]
+        return bool(
+            self.take("neg") or self.take("mul", constant=-1) or (is_from_zero and self.take("sub", constant=0))
+        )
+
     def epsilon(self) -> _Epsilon | None:
         vertex = self.peek("add", "max", "clip")
         if vertex and isinstance(vertex.op, ops.Clip):
@@ -63,10 +75,11 @@ class _Walk:
         if not shape or not all(isinstance(move.op, RESHAPES) for move in edge.moves):
             return None
         axes = tuple(axis_indices(range(len(shape)) if op.axes is None else op.axes, len(shape)))
-        result = edge.fact.shape or ()
+        result = self._shape or ()
         if (1,) * (len(shape) - len(result)) + result != tuple(1 if a in axes else n for a, n in enumerate(shape)):
             return None
         self.step(edge.source)
+        self._is_statistic = False
         return op.function, axes
 
     def number(self, function: str) -> float | None:
@@ -89,15 +102,48 @@ class _Walk:
 
 
 def spelled_out_norm(last: Vertex) -> tuple[ops.Op, Edge, list[Vertex]] | None:
-    """For a vertex that divides or multiplies two values: the operation, its input, and the other vertices."""
+    """For a vertex that combines two values: the operation, its input, and the other vertices."""
     function, (a, b) = getattr(last.op, "function", ""), last.edges
+    if function in ("add", "sub"):
+        return _distributed(a, b, function) or (_distributed(b, a, function) if function == "add" else None)
     if function == "div" and (response := _local_response(a, walk := _Walk(b))):
         return response, a, walk.passed
     for x, factor in {"div": [(a, b)], "mul": [(a, b), (b, a)]}.get(function, ()):
-        walk = _Walk(factor)
+        walk = _Walk(factor, is_statistic=True)
         has_root = function == "mul" and bool(walk.take("rsqrt"))
         if (function == "div" or has_root or walk.inverse()) and (found := _norm(x, walk, has_root)):
             return *found, walk.passed
+    return None
+
+
+def _distributed(scaled: Edge, shift: Edge, function: str) -> tuple[ops.Op, Edge, list[Vertex]] | None:
+    """A layer normalisation as x × r − mean × r, where r = rsqrt(variance + epsilon)."""
+    product = _Walk(scaled).peek("mul")
+    if product is None or len(product.edges) != 2:
+        return None
+    offset = _Walk(shift, is_statistic=True)
+    if function == "add" and not offset.negation():
+        return None
+    other = offset.peek("mul")
+    if other is None or len(other.edges) != 2 or len({edge.fact.shape for edge in other.edges}) > 1:
+        return None
+    offset.step(other)
+    for x, factor in (product.edges, product.edges[::-1]):
+        walk = _Walk(factor, is_statistic=True)
+        root, (epsilon, use) = walk.take("rsqrt"), walk.epsilon() or (0.0, "add")
+        reduction = walk.reduction("mean") if root and use == "add" and factor.fact.shape == shift.fact.shape else None
+        squares = walk.peek("squared_difference")
+        if not (root and reduction and squares and len(squares.edges) == 2 and squares.edges[0].is_same_value(x)):
+            continue
+        mean = _Walk(squares.edges[1])
+        if mean.reduction("mean") != reduction or not mean.is_at(x):
+            continue
+        if {_Walk(edge, is_statistic=True).peek("rsqrt", "mean") for edge in other.edges} == {root, *mean.passed}:
+            return (
+                ops.LayerNorm(reduction[1], epsilon),
+                x,
+                [product, squares, *walk.passed, *mean.passed, *offset.passed],
+            )
     return None
 
 

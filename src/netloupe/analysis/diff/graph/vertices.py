@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -38,6 +38,14 @@ class Rounding(NamedTuple):
     high: tuple[float, ...]
     scale: tuple[float, ...] = ()
     zero_point: tuple[float, ...] = ()
+
+
+class EmptyRows(NamedTuple):
+    """What a softmax gives for a query whose mask lets it see no key."""
+
+    result: Literal["zeros", "NaN", "equal shares", "unstated"]
+    is_certain: bool = False
+    """Whether a constant mask has such a query. Otherwise that depends on the inputs."""
 
 
 class Edge(Struct, eq=False):
@@ -76,6 +84,12 @@ class Vertex(Struct, eq=False):
     partner: Vertex | None = None
     steps: Sequence[Vertex] = ()
     """For an operation that is spelled out, such as x × sigmoid(x): the vertices that it replaces."""
+    empty_rows: EmptyRows | None = None
+    """Of a softmax that may get a wholly masked row."""
+
+    def read(self, operands: Sequence[Operand]) -> None:
+        """Replaces its operands. The readers of their sources are not updated."""
+        self.operands, self.edges = operands, [x for x in operands if isinstance(x, Edge)]
 
     @property
     def nodes(self) -> list[Node]:

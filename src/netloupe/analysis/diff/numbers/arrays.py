@@ -38,7 +38,7 @@ def load(constant: Constant) -> Numbers:
             return numbers._replace(array=numbers.array.reshape(shape), absolute=absolute)
         if isinstance(op, ops.Constant):
             array = np.array(op.values, np.float64 if is_float(op.dtype) else None).reshape(shape)
-            is_setting = is_float(op.dtype) and op.dtype != "float64" and bool((array % 1).any())
+            is_setting = is_float(op.dtype) and op.dtype != "float64" and bool((array != np.floor(array)).any())
             relative = max(SETTING_PRECISION, precision(op.dtype)) if is_setting else 0.0
             return Numbers(array, relative)
         operands = [operand and load(operand) for operand in constant.operands]
@@ -56,8 +56,12 @@ def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -
         return _moved(lambda array: functools.reduce(_move, moves, array), [x])
     if isinstance(op, ops.Concat):
         return _moved(lambda *arrays: np.concatenate(arrays, op.axis), operands)
-    if isinstance(op, ops.Gather) and not op.batch_axes:
-        return _moved(lambda array: np.take(array, operands[1].array, op.axis), [x])
+    if isinstance(op, ops.Gather | ops.GatherElements | ops.GatherND):
+        return _moved(lambda array: gathered(op, array, operands[1].array), [x])
+    if isinstance(op, ops.OnnxOp):
+        return _triangle(op, *operands)
+    if isinstance(op, ops.CumSum):
+        return _accumulated(op, x)
     if isinstance(op, ops.Pad):
         amounts = cast("Any", op.amounts)
         padded = _moved(lambda array: np.pad(array, amounts), [x])
@@ -70,8 +74,6 @@ def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -
         return _requantized(op, *operands)
     if isinstance(op, ops.Reduce):
         return _reduced(op, x)
-    if isinstance(op, ops.Gather):
-        raise IncomparableError("they are gathered in a way that is not followed")
     return _computed(op, operands)
 
 
@@ -91,6 +93,33 @@ def _moved(move: Callable[..., Array], operands: Sequence[Numbers]) -> Numbers:
     relative, are_codes = max(x.relative for x in operands), all(x.are_codes for x in operands)
     dtype = operands[0].dtype if len({x.dtype for x in operands}) == 1 else ""
     return Numbers(move(*(x.array for x in operands)), relative, absolute, are_codes, dtype)
+
+
+def gathered(op: ops.Gather | ops.GatherElements | ops.GatherND, array: Array, indices: Array) -> Array:
+    """For an operation without batch axes."""
+    if isinstance(op, ops.Gather):
+        return np.take(array, indices, op.axis)
+    if isinstance(op, ops.GatherND):
+        return np.asarray(array[tuple(np.moveaxis(indices, -1, 0))])
+    places = list(np.indices(indices.shape, sparse=True))
+    places[op.axis] = indices
+    return np.asarray(array[tuple(places)])
+
+
+def _triangle(op: ops.OnnxOp, x: Numbers, diagonal: Numbers | None = None) -> Numbers:
+    keep = np.triu if dict(op.attributes).get("upper", 1) else np.tril
+    return _moved(lambda array: keep(array, int(diagonal.array.item()) if diagonal else 0), [x])
+
+
+def _accumulated(op: ops.CumSum, x: Numbers) -> Numbers:
+    def sums(array: Array) -> Array:
+        array = np.moveaxis(array, op.axis, 0)[:: -1 if op.reverse else 1]
+        totals = np.cumsum(array, 0)
+        if op.exclusive:
+            totals = np.concatenate([np.zeros_like(totals[:1]), totals[:-1]])
+        return np.moveaxis(totals[:: -1 if op.reverse else 1], 0, op.axis)
+
+    return Numbers(sums(x.array), 0.0, sums(np.broadcast_to(_with_arithmetic(x).error(), x.array.shape)))
 
 
 def _cast(x: Numbers, dtype: str) -> Numbers:

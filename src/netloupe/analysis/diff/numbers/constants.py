@@ -31,6 +31,7 @@ _COMPUTABLE = (
     *MOVES,
     *(ops.Concat, ops.Pad, ops.Gather, ops.Cast, ops.Quantize, ops.Dequantize, ops.Where, ops.Range),
     *(ops.Binary, ops.Unary, ops.Activation, ops.Clip, ops.Reduce),
+    *(ops.GatherElements, ops.GatherND, ops.CumSum),
 )
 
 
@@ -48,6 +49,8 @@ class Constant(Struct, eq=False):
     """How many operations reading it takes."""
     compared: tuple[Constant, Distance] | None = None
     """The last constant that it was compared with, since many layers may share one weight."""
+    is_mask: bool = False
+    """Whether it is added to attention's scores to hide keys. A report then calls it that."""
 
     @property
     def size(self) -> int | None:
@@ -78,6 +81,18 @@ class Constant(Struct, eq=False):
             return None
         try:
             return float(self.op.values[0] if isinstance(self.op, ops.Constant) else self.load().array.item())  # type: ignore[arg-type]
+        except (IncomparableError, TypeError, ValueError):
+            return None
+
+    def only_value(self) -> float | None:
+        """The number that it is filled with, if there is one and that is known."""
+        if self.size == 1 or not self.size:
+            return self.scalar()
+        if isinstance(self.op, MOVES) and (source := self.operands[0]):
+            return source.only_value()
+        try:
+            array = self.load().array
+            return float(array.flat[0]) if (array == array.flat[0]).all() else None
         except (IncomparableError, TypeError, ValueError):
             return None
 
@@ -134,7 +149,13 @@ def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[S
         return [Constant(op.shape, op=op)] if all(isinstance(item, int | float) for item in op.values) else None
     given = [operand for operand in operands if operand]
     cost = 1 + sum(operand.cost for operand in given)
-    if not isinstance(op, _COMPUTABLE) or cost > _MAX_COST or (isinstance(op, ops.Pad) and op.mode != "constant"):
+    is_computable = isinstance(op, _COMPUTABLE) or (isinstance(op, ops.OnnxOp) and op.name == "Trilu")
+    if (
+        not is_computable
+        or getattr(op, "batch_axes", 0)
+        or cost > _MAX_COST
+        or (isinstance(op, ops.Pad) and op.mode != "constant")
+    ):
         return None
     if all(operand.has_values for operand in given):
         sizes = [known_sizes(shape) for shape in (*shapes, *(operand.shape for operand in given))]

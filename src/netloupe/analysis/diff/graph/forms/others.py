@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import math
+
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import Take, known_sizes
 from netloupe.analysis.diff.graph import codes
-from netloupe.analysis.diff.graph.following import joined_slices
+from netloupe.analysis.diff.graph.following import joined_slices, through
 from netloupe.analysis.diff.graph.forms.adding import (
     Facts,
     Operands,
     Results,
     add_operation,
     add_plain,
+    apply,
     form,
     shape_of,
 )
-from netloupe.analysis.diff.graph.vertices import Edge
+from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.analysis.diff.numbers.constants import Constant, number
 from netloupe.catalog import kinds
-from netloupe.model import Fact
+from netloupe.model import Dim, Fact
 
 _MAX_TAKEN = 2**16
 
@@ -52,6 +55,8 @@ def _concat(out: Writer, op: ops.Concat, operands: Operands, facts: Facts) -> Re
 @form(ops.Gather)
 def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Results:
     x, indices = operands
+    if isinstance(indices, Edge) and _is_own_clip(out, indices.source, shape_of(x)[op.axis]):
+        return add_plain(out, op, [x, through(indices, indices.source.edges[0])], facts)
     if not isinstance(x, Edge) or not isinstance(indices, Constant) or op.batch_axes:
         return None
     size = shape_of(x)[op.axis] if shape_of(x) else None
@@ -60,7 +65,42 @@ def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Re
     taken = indices.load().array.ravel().tolist()
     if not all(isinstance(index, int) and -size <= index < size for index in taken):
         return None
-    return out.moved(x, Take(op.axis, tuple(index % size for index in taken)), facts)
+    taken, first = [index % size for index in taken], taken[0] % size
+    if first and size > 3 and indices.shape == (size,) and taken == [*range(first, size), *range(first)]:
+        # A roll, which most formats write as two slices.
+        parts = [apply(out, ops.Slice((ops.Span(op.axis, *ends),)), x) for ends in ((first, size), (0, first))]
+        return add_plain(out, ops.Concat(op.axis), parts, facts)
+    return out.moved(x, Take(op.axis, tuple(taken)), facts)
+
+
+def _is_own_clip(out: Writer, vertex: Vertex, size: Dim) -> bool:
+    """Some embeddings clip an index that others refuse. A clip in a layer of its own is part of the model."""
+    is_own = vertex.node is out.node and bool(vertex.edges)
+    return is_own and isinstance(size, int) and vertex.op == ops.Clip(0, size - 1)
+
+
+@form(ops.GatherElements, ops.GatherND)
+def _gather_by_constants(
+    out: Writer, op: ops.GatherElements | ops.GatherND, operands: Operands, facts: Facts
+) -> Results:
+    """As positions in the flattened input."""
+    x, indices = operands
+    if not isinstance(x, Edge) or not isinstance(indices, Constant) or getattr(op, "batch_axes", 0):
+        return None
+    sizes = known_sizes(x.fact.shape)
+    indexed = sizes[: indices.sizes[-1]] if sizes and isinstance(op, ops.GatherND) else sizes
+    if not indexed or not indices.size or max(indices.size, math.prod(indexed)) > _MAX_TAKEN:
+        return None
+    import numpy as np
+
+    from netloupe.analysis.diff.numbers.arrays import gathered
+
+    try:
+        taken = gathered(op, np.arange(math.prod(indexed)).reshape(indexed), indices.load().array)
+    except IndexError:
+        return None
+    (rows,) = out.moved(x, ops.Reshape((math.prod(indexed), -1)))
+    return out.moved(rows, Take(0, tuple(taken.ravel().tolist())), facts)
 
 
 @form(ops.OnnxOp)

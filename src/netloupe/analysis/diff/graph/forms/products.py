@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.analysis.diff.elements.maps import ElementMap
-from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.elements.moves import RESHAPES, known_sizes
 from netloupe.analysis.diff.graph import codes
 from netloupe.analysis.diff.graph.following import map_after
 from netloupe.analysis.diff.graph.forms.adding import (
@@ -23,11 +23,15 @@ from netloupe.analysis.diff.graph.forms.adding import (
     shape_of,
 )
 from netloupe.analysis.diff.graph.padding import with_pad_last
-from netloupe.analysis.diff.graph.vertices import Edge, Operand
+from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand
 from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.analysis.diff.numbers.constants import Constant, number
-from netloupe.model import Fact
+from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Dim, Fact
 from netloupe.ops.shapes import spatial_indices
+
+_MAX_CAUSAL_MASK = 2**24
+"""In elements. Attention over more steps stays one operation."""
 
 
 def _last_two_swapped(out: Writer, x: Operand) -> Operand:
@@ -35,11 +39,25 @@ def _last_two_swapped(out: Writer, x: Operand) -> Operand:
     return apply(out, ops.Transpose((*range(rank - 2), rank - 1, rank - 2)), x) if rank > 1 else x
 
 
+def _without_copies(matrices: Constant) -> Constant:
+    """The one matrix that was expanded to a batch of them, or else these."""
+    x = matrices
+    while isinstance(x.op, (ops.Expand, *RESHAPES)) and (source := x.operands[0]):
+        if not known_sizes(x.shape) or not known_sizes(source.shape) or source.sizes[-2:] != x.sizes[-2:]:
+            break
+        x = source
+        if math.prod(x.sizes[:-2]) == 1:
+            return x
+    return matrices
+
+
 @form(ops.MatMul)
 def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Facts) -> Results:
     """With a constant matrix, it is a dense layer."""
     flags = op.transposes_left, op.transposes_right
     a, b = (_last_two_swapped(out, x) if flag else x for x, flag in zip(operands, flags, strict=True))
+    if isinstance(b, Constant) and isinstance(a, Edge) and (a.fact.shape or ())[:-1] == (facts[0].shape or ())[:-1]:
+        b = _without_copies(b)
     for x, matrix in ((a, b), (b, a)):
         sizes = known_sizes(matrix.shape) if isinstance(matrix, Constant) and isinstance(x, Edge) else None
         if isinstance(matrix, Constant) and sizes and len(sizes) > 1 and math.prod(sizes[:-2]) == 1:
@@ -50,26 +68,69 @@ def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Fact
                 return out.add("dense", ops.Dense("io"), [*operands, None], facts)
             y = apply(out, ops.Dense("oi"), _last_two_swapped(out, x), matrix.reshaped(sizes[-2:]))
             return [_last_two_swapped(out, y)]
+    if isinstance(a, Edge) and isinstance(b, Edge) and min(len(x.fact.shape or ()) for x in (a, b)) > 1:
+        a, b = (_for_whole_batch(out, x, facts[0]) for x in (a, b))
     return add_plain(out, ops.MatMul(), [a, b], facts)
+
+
+def _for_whole_batch(out: Writer, x: Operand, result: Fact) -> Operand:
+    """An operand of a matrix product, expanded as the product would broadcast it."""
+    own, whole = known_sizes(shape_of(x)), known_sizes(result.shape)
+    if not (own and whole and len(own) > 1) or math.prod(own[:-2]) >= math.prod(whole[:-2]):
+        return x
+    return apply(out, ops.Expand((*whole[:-2], *own[-2:])), x)
+
+
+def _for_each_head(out: Writer, x: Operand, heads: Dim) -> Operand:
+    """Keys or values, each of whose heads is repeated for the run of queries that it serves."""
+    if shape_of(x)[-3] in (1, heads):
+        return x
+    if not (sizes := known_sizes(shape_of(x))) or not isinstance(heads, int):
+        raise IncomparableError
+    *batch, own, steps, width = sizes
+    x = apply(out, ops.Reshape((*batch, own, 1, steps, width)), x)
+    x = apply(out, ops.Expand((*batch, own, heads // own, steps, width)), x)
+    return apply(out, ops.Reshape((*batch, heads, steps, width)), x)
+
+
+def _causal_mask(queries: Dim, keys: Dim) -> Constant:
+    if not (isinstance(queries, int) and isinstance(keys, int)) or queries * keys > _MAX_CAUSAL_MASK:
+        raise IncomparableError
+    rows, columns = (Constant((n,), op=ops.Constant(tuple(range(n)), (n,), "int64")) for n in (queries, keys))
+    return arithmetic("less_equal", columns, rows.reshaped((queries, 1)))
 
 
 @form(ops.Attention)
 def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts) -> Results:
     """As the products and the softmax that exporters write for it."""
     query, key, value, mask = (*operands, None)[:4]
-    shape, may_be_boolean = shape_of(query), isinstance(mask, Constant) or (mask and mask.fact.dtype == "bool")
-    if (
-        op.is_causal
-        or op.softcap
-        or may_be_boolean
-        or not isinstance(shape[-1], int)
-        or shape[:-2] != shape_of(key)[:-2]
-    ):
+    shape, is_boolean = shape_of(query), _is_boolean(mask)
+    if op.scale is None and not isinstance(shape[-1], int):
         return None
+    selections = [mask] * is_boolean + ([_causal_mask(shape[-2], shape_of(key)[-2])] if op.is_causal else [])
+    if min(len(shape), len(shape_of(key)), len(shape_of(value))) > 2:
+        key, value = (_for_each_head(out, x, shape[-3]) for x in (key, value))
     scores = apply(out, ops.MatMul(transposes_right=True), query, key)
     scale = number(max(shape[-1], 1) ** -0.5 if op.scale is None else op.scale, "float32")
-    scores = scaled_and_shifted(out, scores, scale, mask)[0]
-    return [apply(out, ops.MatMul(), apply(out, ops.Softmax(-1), scores), value)]
+    scores = apply(out, ops.Binary("mul"), scores, scale)
+    if op.softcap:
+        cap = number(op.softcap, "float32")
+        scores = apply(out, ops.Activation("tanh"), apply(out, ops.Binary("div"), scores, cap))
+        scores = apply(out, ops.Binary("mul"), scores, cap)
+    if mask and not is_boolean:
+        scores = apply(out, ops.Binary("add"), scores, mask)
+    for seen in selections:
+        scores = apply(out, ops.Where(), seen, scores, number(-math.inf))
+    shares = apply(out, ops.Softmax(-1), scores)
+    if isinstance(shares, Edge):
+        shares.source.empty_rows = EmptyRows("zeros" if is_boolean else "unstated")
+    return [apply(out, ops.MatMul(), shares, value)]
+
+
+def _is_boolean(mask: Operand) -> bool:
+    if isinstance(mask, Constant):
+        return bool(mask.tensor.dtype == "bool" if mask.tensor else mask.load().array.dtype == bool)
+    return mask is not None and mask.fact.dtype == "bool"
 
 
 @form(ops.Dense)

@@ -1,0 +1,57 @@
+"""Folding a scale and a shift into the dense layers after them, as converters do with those of a layer norm.
+
+They may have other readers, such as a residual sum, for which the converter keeps them.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.comparing.affine import affine_of_run
+from netloupe.analysis.diff.comparing.edges import EdgeChecker
+from netloupe.analysis.diff.comparing.linear import Folded, folded_weights
+from netloupe.analysis.diff.graph.following import keeps_last_axis, through
+from netloupe.analysis.diff.graph.vertices import Vertex
+from netloupe.analysis.diff.result import IncomparableError
+
+_MAX_FOLDED = 4
+
+
+def with_earlier_folded(dense: Vertex, edges: EdgeChecker) -> tuple[Vertex, list[Vertex]] | None:
+    """A copy of a dense layer that reads from before the affine vertices that lead up to it, and those vertices."""
+    run: list[Vertex] = []
+    edge = dense.edges[0]
+    while edge.source.family == "affine" and not edge.source.is_opaque:
+        if len(run) == _MAX_FOLDED:
+            return None
+        run.insert(0, edge.source)
+        edge = through(edge, edge.source.edges[0])
+    # What has been fused with its source can't be parted from it again.
+    source = edges.groups.get(edge.source)
+    if not run or (source and any(edges.groups.get(vertex) is source for vertex in run)):
+        return None
+    if not keeps_last_axis(edge.moves[len(run[0].edges[0].moves) :]):
+        return None
+    try:
+        kernel, bias = folded_weights(Folded(dense, before=affine_of_run(run)))
+    except IncomparableError:
+        return None
+    return replace(dense, op=ops.Dense("oi"), operands=[edge, kernel, bias], edges=[edge]), run
+
+
+def adopt(dense: Vertex, folded: Vertex, run: Sequence[Vertex]) -> list[Vertex]:
+    """Makes a dense layer its folded copy. Returns the vertices of the run that nothing reads any more."""
+    dense.op = folded.op
+    dense.read(folded.operands)
+    dense.edges[0].source.readers.append(dense)
+    unread = []
+    for reader, vertex in itertools.pairwise([dense, *run[::-1], dense.edges[0].source]):
+        vertex.readers.remove(reader)
+        if vertex.readers:
+            break
+        unread.append(vertex)
+    return unread[::-1]

@@ -1,0 +1,135 @@
+"""One form for the scale, the masks and the softmax of attention, which every exporter spells in its own way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import RESHAPES
+from netloupe.analysis.diff.graph.following import keeps_last_axis, through
+from netloupe.analysis.diff.graph.masks import Mask, usual_mask
+from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Vertex
+from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
+
+_MAX_STEPS = 12
+"""Between the product of queries and keys and its softmax, or in a run of factors."""
+_GUARDS = (("equal", "max"), ("not", "max", "not", "equal"), ("not", "max", "not_equal"), ("min", "equal"))
+"""The ways to ask whether all scores of a row are minus infinity, from the last step to the first."""
+
+
+def guarded_softmax(last: Vertex) -> tuple[Vertex, list[Vertex]] | None:
+    """For a Where that puts zeros in place of a softmax's NaNs: that softmax, and the vertices of the condition."""
+    condition, zeros, shares = last.operands
+    if not (isinstance(condition, Edge) and isinstance(zeros, Constant) and isinstance(shares, Edge)):
+        return None
+    softmax = shares.source
+    if not isinstance(softmax.op, ops.Softmax) or shares.moves or not softmax.edges or softmax.steps:
+        return None
+    if last.outputs[0].shape != shares.fact.shape or zeros.only_value() != 0:
+        return None
+    if condition.source.op == ops.Unary("is_nan") and not condition.moves:
+        return (softmax, [condition.source]) if shares.is_same_value(condition.source.edges[0]) else None
+    steps = next(filter(None, (_row_test(condition, functions, softmax) for functions in _GUARDS)), None)
+    return (softmax, steps) if steps else None
+
+
+def _row_test(edge: Edge, functions: Sequence[str], softmax: Vertex) -> list[Vertex] | None:
+    assert isinstance(softmax.op, ops.Softmax)
+    steps, rank = [], len(softmax.outputs[0].shape or ())
+    for function in functions:
+        vertex, op = edge.source, edge.source.op
+        if edge.moves or getattr(op, "function", "") != function or len(vertex.edges) != 1 or not rank:
+            return None
+        if function in ("max", "min"):
+            axes = [axis % rank for axis in op.axes or ()] if isinstance(op, ops.Reduce) and op.keeps_axes else []
+            if axes != [softmax.op.axis % rank]:
+                return None
+        elif not all(constant.scalar() == -math.inf for constant in vertex.constants):
+            return None
+        steps.append(vertex)
+        edge = vertex.edges[0]
+    return steps if edge.is_same_value(softmax.edges[0]) else None
+
+
+def normalize_attention(softmax: Vertex) -> None:
+    """Rewrites the masks before a softmax, and takes the factors around the product before those into that product."""
+    masks: list[Mask] = []
+    shape = softmax.outputs[0].shape or ()
+    takes_masks = getattr(softmax.op, "axis", None) in (-1, len(shape) - 1)
+    has_computed_bias, edge = False, softmax.edges[0]
+    for _ in range(_MAX_STEPS):
+        vertex = edge.source
+        if len(vertex.readers) != 1 or not vertex.edges:
+            break
+        if isinstance(vertex.op, ops.MatMul):
+            _take_factors(vertex)
+            break
+        takes_masks = takes_masks and all(isinstance(move.op, RESHAPES) for move in edge.moves)
+        takes_masks = takes_masks and keeps_last_axis(edge.moves)
+        is_sum = vertex.op == ops.Binary("add")
+        if takes_masks and (mask := usual_mask(vertex)):
+            masks.append(mask)
+        elif is_sum or isinstance(vertex.op, ops.Where):
+            has_computed_bias |= len(vertex.edges) > 1
+        elif vertex.is_pointwise:
+            takes_masks = False
+        else:
+            break
+        edge = max(vertex.edges, key=_distance_to_product)
+    softmax.empty_rows = _empty_rows(softmax.empty_rows, masks, has_computed_bias)
+
+
+def _distance_to_product(edge: Edge) -> int:
+    """Negated, so that the largest is the nearest. It tells the scores from what is added to them."""
+    edges = [edge]
+    for distance in range(_MAX_STEPS):
+        if any(isinstance(each.source.op, ops.MatMul) for each in edges):
+            return -distance
+        edges = [earlier for each in edges for earlier in each.source.edges[:3]][:_MAX_STEPS]
+    return -_MAX_STEPS - (edge.fact.dtype == "bool")
+
+
+def _empty_rows(stated: EmptyRows | None, masks: Sequence[Mask], has_computed_bias: bool) -> EmptyRows | None:
+    """`stated` is what the softmax itself gives for a row of minus infinity."""
+    is_certain = any(mask.hides_a_row for mask in masks)
+    if not (is_certain or has_computed_bias or len(masks) > 1 or any(mask.is_computed for mask in masks)):
+        return None
+    if any(mask.is_finite for mask in masks):
+        return EmptyRows("equal shares", is_certain)
+    return EmptyRows(stated.result if stated else "NaN", is_certain)
+
+
+def _is_factor(vertex: Vertex) -> bool:
+    function = getattr(vertex.op, "function", "")
+    return vertex.family == "affine" and function in ("mul", "div") and vertex.constants[0].size == 1
+
+
+def _take_factors(product: Vertex) -> None:
+    """Their product becomes its third operand."""
+    if len(product.edges) != 2:
+        return
+    factors: list[Vertex] = []
+    edges = []
+    for edge in product.edges:
+        while _is_factor(edge.source) and len(edge.source.readers) == 1 and len(factors) < _MAX_STEPS:
+            factors.append(edge.source)
+            edge = through(edge, edge.source.edges[0])
+        edges.append(edge)
+    while _is_factor(factor := product.readers[0]) and len(factor.readers) == 1 and len(factors) < _MAX_STEPS:
+        factors.append(factor)
+        (reader,) = product.readers = factor.readers
+        reader.read([_past(x, factor) for x in reader.operands])
+    scale = None
+    for factor in factors:
+        value = factor.constants[0].reshaped(())
+        value = arithmetic("div", number(1.0), value) if factor.op == ops.Binary("div") else value
+        scale = arithmetic("mul", scale, value) if scale else value
+    product.steps = sorted([replace(product, readers=[]), *factors], key=lambda step: step.index) if factors else ()
+    product.read([*edges, scale or number(1.0)])
+
+
+def _past(x: Operand, factor: Vertex) -> Operand:
+    return through(x, factor.edges[0]) if isinstance(x, Edge) and x.source is factor else x
