@@ -20,6 +20,7 @@ from netloupe.viewer.session import Session
 from tests.caffe import builders as caffe
 from tests.ncnn import builders as ncnn
 from tests.onnx import builders as onnx
+from tests.pytorch.script_builders import scripted
 from tests.robustness import samples
 from tests.robustness.exercise import OUTPUTS, complaints, exercise, opened, written
 from tests.robustness.made_floods import overlapping_tensors
@@ -76,6 +77,9 @@ BEYOND = {
     "ITEMS": (lambda: gguf(0, 2**24), None),
     "TEXT_BYTES": (lambda: samples.GAIN_NET, 50),
     "LAYER_BYTES": (lambda: samples.GAIN_NET.rstrip() + b" 0=1" * 2**20, None),
+    "SCRIPT_BYTES": (lambda: scripted("return x"), 50),
+    "SCRIPT_STEPS": (lambda: scripted("return torch.relu(x)"), 2),
+    "SCRIPT_LENGTH": (lambda: scripted("return torch.mul([x], 100001)"), None),
     "ALIAS_ITEMS": (aliases, None),
     "ARRAY_HEADER_BYTES": (lambda: npy((1,), 2**20), None),
     "DECODED_BYTES": (lambda: sparse(2**28 + 1), None),
