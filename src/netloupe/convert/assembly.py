@@ -32,9 +32,10 @@ _PRODUCER_VERSION = metadata.version(_PRODUCER)
 class Assembly:
     """One attempt, at one opset. It goes on past a layer that it must refuse, so as to name them all."""
 
-    def __init__(self, model: Model, part: Part, table: Table[Lowered], opset: int, states_ranks: bool) -> None:
-        """A valid file `states_ranks` for all its outputs. ONNX Runtime can do without."""
-        self._states_ranks = states_ranks
+    def __init__(self, model: Model, part: Part, table: Table[Lowered], opset: int, is_for_run: bool) -> None:
+        """`is_for_run` if only our own ONNX Runtime will see the result."""
+        self._states_ranks = not is_for_run
+        """A valid file states them for all its outputs. ONNX Runtime can do without."""
         self._model, self._part, self._table = model, part, table
         semantics = semantics_of(model)
         self._boundary = Arrangement(None, not semantics.has_batch)
@@ -42,6 +43,7 @@ class Assembly:
         owners = {value.name: value for value in (*written, *part.inputs, *part.outputs)}
         renamed = {value: overwritten_name(value) for value in written if owners[value.name] is not value}
         self._out = Emitter(EMITS, opset, Names(owners), Names(node.name for node in part.nodes))
+        self._out.widens_bfloat16 = is_for_run
         layouts = (getattr(step.op, "layout", "") for lowered in table.layers for step in lowered.steps)
         self._shared = Shared(semantics.quantizes_implicitly, any(layout.endswith("c") for layout in layouts), renamed)
         self._shared.has_unsigned_weights = semantics.converts_weights_unsigned

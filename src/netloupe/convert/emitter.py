@@ -19,8 +19,9 @@ from netloupe.errors import ModelError
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.shape import element_count
-from netloupe.ops import Binary, Dequantize, Op, Quantize, ReadState, Reshape, ShapeError, WriteState
+from netloupe.ops import Binary, Cast, Dequantize, Op, Quantize, ReadState, Reshape, ShapeError, WriteState
 from netloupe.ops.control import Control
+from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ class Emitter(NodeWriter):
         self._emits = emits
         self.is_outermost = outer is None
         self.scope: Scope | None = outer.scope if outer else None
+        self.widens_bfloat16: bool = outer.widens_bfloat16 if outer else False
+        """Whether to compute in float32 and round each result, as processors do. ONNX Runtime has no other way."""
 
     def for_subgraph(self) -> Emitter:
         return Emitter(self._emits, self.opset, self.value_names, self.node_names, self)
@@ -116,7 +119,15 @@ class Emitter(NodeWriter):
             and (folded := self._folded(op, operands, constants, facts))
         ):
             return folded
+        if self.widens_bfloat16 and not isinstance(op, (Cast, *_NEVER_FOLDED)) and any(map(_is_bfloat16, operands)):
+            return self._in_float32(op, operands, facts)
         return self._emit(op, operands, facts)
+
+    def _in_float32(self, op: Op, operands: Sequence[Operand | None], facts: Sequence[Fact]) -> list[Operand]:
+        wide = [self.apply(Cast("float32"), x) if _is_bfloat16(x) else x for x in operands]
+        wide_facts = [like(fact, "float32") if fact.dtype == "bfloat16" else fact for fact in facts]
+        results = zip(self._emit(op, wide, wide_facts), facts, strict=True)
+        return [self.apply(Cast("bfloat16"), x) if fact.dtype == "bfloat16" else x for x, fact in results]
 
     def _emit(self, op: Op, operands: Sequence[Operand | None], facts: Sequence[Fact]) -> list[Operand]:
         emit = self._emits.get(type(op))
@@ -185,6 +196,10 @@ class Emitter(NodeWriter):
         initializers = list(dict.fromkeys(self.initializers.values())) if self.is_outermost else []
         imports = {"": self.opset} if self.is_outermost else None
         return ir.Graph(inputs, outputs, nodes=self.nodes, initializers=initializers, opset_imports=imports, name=name)
+
+
+def _is_bfloat16(x: Operand | None) -> bool:
+    return x is not None and x.fact.dtype == "bfloat16"
 
 
 def moves_constants(function: F) -> F:

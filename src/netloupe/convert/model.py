@@ -62,12 +62,12 @@ def assemble(
     faults: Mapping[Node, str],
     opset: int | None = None,
     progress: Progress = no_progress,
-    states_ranks: bool = True,
+    is_for_run: bool = False,
 ) -> tuple[ir.Model | None, Refused]:
     """A part's layers in ONNX, or else those that are refused, in order. Without `opset`, it is raised as needed."""
     tried = opset or USUAL_OPSET
     while True:
-        assembly = Assembly(model, part, table, tried, states_ranks)
+        assembly = Assembly(model, part, table, tried, is_for_run)
         assembled = assembly.run(faults, progress)
         needed = needed_opset(assembly.refused)
         if opset or needed <= tried or not is_available(needed):

@@ -51,7 +51,8 @@ class ConvertedBackend(Backend):
             inputs = [v for v, fact in facts.items() if fact.shape is not None and fact.dtype not in NOT_TENSORS]
             nodes = [node for node in graph.nodes if not node.outputs or not facts.keys() >= set(node.outputs)]
             with explaining_protobuf(self.model):
-                _, refused = assemble(self.model, Part(graph, (), inputs, (), nodes, True), table, self._faults)
+                whole = Part(graph, (), inputs, (), nodes, True)
+                _, refused = assemble(self.model, whole, table, self._faults, is_for_run=True)
             self._tried = table, {node: f"it can't be converted to ONNX: {error}" for node, error in refused.items()}
         return self._tried[1]
 
@@ -60,7 +61,7 @@ class ConvertedBackend(Backend):
         require_input_ranks(model, part, table)
         faults = {node: self._faults[node] for node in part.nodes if node in self._faults}
         with explaining_protobuf(model):
-            assembled, refused = assemble(model, part, table, faults, states_ranks=False)
+            assembled, refused = assemble(model, part, table, faults, is_for_run=True)
             if assembled is None:
                 causes = " ".join(refusal(model.name, part, table, refused, ()).causes)
                 raise RunError(f"{model.name}: runs only through conversion to ONNX, which fails at {causes}")
