@@ -273,7 +273,10 @@ def test_recurrent_layers(module, own):
         agrees_whole(lambda: layer(x, states), outputs=3)
         assert macs_of(lambda: layer(x)) == counted_macs(lambda: layer(x))
     packed = nn.utils.rnn.pack_padded_sequence(x, [2, 2, 1])
-    has_shapes_only(lambda: layer(packed), "packed", outputs=2)
+    if own.get("proj_size"):
+        has_shapes_only(lambda: layer(packed), "packed", outputs=2)
+    else:
+        agrees_whole(lambda: layer(packed), outputs=3)
     assert macs_of(lambda: layer(packed)) == counted_macs(lambda: layer(packed))
 
 

@@ -6,6 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import get_args
 
+from msgspec.structs import replace
+
 from netloupe.model import Fact
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 from netloupe.ops import Binary, Builder, Clip, Slot, Unary, Where
@@ -129,7 +131,7 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
     dtype = "int32" if dtype == "bool" and name in ("lt", "le", "gt", "ge") else dtype  # ONNX gives them no order
     if dtype == "float16" and name in ("mul", "div") and any(map(_is_beyond_half, (left, right))):
         return cast(graph, binary(graph, name, as_tensor(graph, left, "float32"), right), dtype)
-    x, y = as_tensor(graph, left, dtype), as_tensor(graph, right, dtype)
+    x, y = _promoted(graph, left, dtype), _promoted(graph, right, dtype)
     if name == "logaddexp":
         return log_add_exp(graph, x, y)
     if name.endswith("_shift"):
@@ -144,6 +146,14 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
         return graph.binary("sub", x, graph.binary("mul", graph.binary("floor_div", x, y), y))
     function = _BINARY[name]
     return graph.binary(_FOR_BOOLEANS.get(function, function) if dtype == "bool" else function, x, y)
+
+
+def _promoted(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
+    """Beside a tensor of unknown type, only one of floats that has axes suggests the type of the result."""
+    x = as_tensor(graph, operand, dtype)
+    if dtype is None and x.dtype and (x.shape == () or not is_float(x.dtype)):
+        return replace(x, fact=Fact(x.shape, None, x.fact.axes))
+    return x
 
 
 def _is_beyond_half(operand: Operand) -> bool:

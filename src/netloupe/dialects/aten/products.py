@@ -7,13 +7,17 @@ import string
 from collections.abc import Sequence
 from typing import Literal
 
+from netloupe.dialects.aten.reductions import search_sorted
+from netloupe.dialects.aten.sizes import count_up_to, length_of, with_shape
 from netloupe.model import Details, Dim
 from netloupe.ops import (
     Builder,
     CumSum,
     Dense,
     Einsum,
+    Gather,
     MatMul,
+    Reduce,
     ShapeError,
     Slice,
     Slot,
@@ -22,8 +26,8 @@ from netloupe.ops import (
     Unsqueeze,
     Where,
 )
-from netloupe.ops.compose import divide_unless_zero, filled, scaled, scatter
-from netloupe.ops.dims import difference, total
+from netloupe.ops.compose import cast, divide_unless_zero, filled, positions, scaled, scatter
+from netloupe.ops.dims import difference, product, total
 from netloupe.ops.shapes import axis_index, axis_indices, with_rank
 
 
@@ -34,9 +38,9 @@ def linear(graph: Builder, x: Slot, weight: Slot, bias: Slot | None) -> Slot:
     return graph.binary("add", result, bias) if bias else result
 
 
-def add_to_product(graph: Builder, addend: Slot, product: Slot, beta: float, alpha: float) -> Slot:
-    """beta × addend + alpha × product, as in `addmm`."""
-    result = scaled(graph, product, alpha)
+def add_to_product(graph: Builder, addend: Slot, multiplied: Slot, beta: float, alpha: float) -> Slot:
+    """beta × addend + alpha × multiplied, as in `addmm`."""
+    result = scaled(graph, multiplied, alpha)
     if beta == 0 or result.shape is None:  # not even a NaN of the addend gets through a beta of 0
         return result
     if addend.shape is None:
@@ -75,6 +79,25 @@ def bilinear(graph: Builder, left: Slot, right: Slot, weight: Slot, bias: Slot |
     pair = graph.add(Einsum("...i,oij->...oj"), left, weight)
     result = graph.add(Einsum("...oj,...j->...o"), pair, right)
     return graph.binary("add", result, bias) if bias else result
+
+
+def grouped_product(graph: Builder, x: Slot, matrices: Slot, ends: Slot) -> Slot:
+    """Each run of rows, up to its end, is multiplied by a matrix of its own. Rows after the last end give zeros."""
+    (rows, width), (count, _, columns) = with_rank(x.shape, 2), with_rank(matrices.shape, 3)
+    groups = search_sorted(graph, cast(graph, ends, "int64"), count_up_to(graph, length_of(graph, x, 0)), right=True)
+    is_own = graph.binary("equal", graph.add(Unsqueeze((1,)), positions(graph, count)), groups)
+    by_all = graph.add(MatMul(), x, matrices)
+    kept = graph.add(Where(), graph.add(Unsqueeze((2,)), is_own), by_all, graph.scalar(0, x.dtype))
+    graph.macs = product((rows, width, columns))
+    return with_shape(graph.add(Reduce("sum", (0,)), kept), (rows, columns))
+
+
+def cross(graph: Builder, left: Slot, right: Slot, dim: int) -> Slot:
+    def turned(x: Slot, steps: int) -> Slot:
+        return graph.add(Gather(dim), x, graph.constant([(index + steps) % 3 for index in range(3)], "int64"))
+
+    terms = (graph.binary("mul", turned(left, steps), turned(right, -steps)) for steps in (1, -1))
+    return graph.binary("sub", *terms)
 
 
 def _letters(count: int) -> str:

@@ -34,6 +34,7 @@ def recurrent(
     hidden_size: int,
     *,
     states: Sequence[Slot] = (),
+    lengths: Slot | None = None,
     batch_first: bool = False,
     uses_relu: bool = False,
 ) -> list[Slot]:
@@ -55,7 +56,8 @@ def recurrent(
         )
         kernel, recurrence, bias, projection = _stacked(graph, cell, directions)
         first_hidden, first_cell = [*(parts[number] for parts in firsts), None, None][:2]
-        steps, *last = graph.add_all(op, x, kernel, recurrence, bias, None, first_hidden, first_cell, None, projection)
+        operands = kernel, recurrence, bias, lengths, first_hidden, first_cell, None, projection
+        steps, *last = graph.add_all(op, x, *operands)
         if len(directions) == 1:
             x = graph.add(Squeeze((1,)), steps)
         else:

@@ -6,8 +6,23 @@ from netloupe.dialects.aten.arithmetic import floating
 from netloupe.dialects.aten.movement import flatten
 from netloupe.dialects.aten.sizes import Size, as_vector, with_operands
 from netloupe.model.dtypes import is_integer
-from netloupe.ops import END, ArgReduce, Builder, CumSum, Reduce, Slice, Slot, Span, TopK, Unary, Unsqueeze
-from netloupe.ops.compose import cast, p_norm, reshape, select
+from netloupe.ops import (
+    END,
+    ArgReduce,
+    Builder,
+    Concat,
+    CumSum,
+    Reduce,
+    Reshape,
+    Slice,
+    Slot,
+    Span,
+    TopK,
+    Unary,
+    Unsqueeze,
+    Where,
+)
+from netloupe.ops.compose import cast, filled, p_norm, reshape, scatter, select
 from netloupe.ops.dims import product
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.ops.shapes import axis_indices
@@ -60,6 +75,26 @@ def var(graph: Builder, x: Slot, dims: Dims, correction: float, keepdim: bool) -
 
 def cumsum(graph: Builder, x: Slot, dim: int) -> Slot:
     return _widened(graph, x) if x.shape == () else graph.add(CumSum(dim), _widened(graph, x))
+
+
+def cumprod(graph: Builder, x: Slot, dim: int, length: int) -> Slot:
+    """Each round doubles the number of factors that an element holds."""
+    for shift in (2**power for power in range(max(length - 1, 0).bit_length())):
+        head, tail, earlier = (
+            graph.add(Slice((Span(dim, *ends),)), x) for ends in ((0, shift), (shift, END), (0, length - shift))
+        )
+        x = graph.add(Concat(dim), head, graph.binary("mul", tail, earlier))
+    return x
+
+
+def histogram(graph: Builder, x: Slot, bins: int, low: float, high: float) -> Slot:
+    """Elements outside the range are left out, and the last bin includes its end."""
+    flat = cast(graph, graph.add(Reshape((-1,)), x), "float64" if x.dtype == "float64" else "float32")
+    is_inside = graph.binary("and", graph.binary("greater_equal", flat, low), graph.binary("less_equal", flat, high))
+    above = graph.add(Where(), is_inside, graph.binary("sub", flat, low), graph.scalar(0, flat.dtype))
+    places = graph.binary("min", graph.binary("div", graph.binary("mul", above, bins), high - low), bins - 1)
+    zeros, counted = filled(graph, [bins], 0, "int64"), cast(graph, is_inside, "int64")
+    return cast(graph, scatter(graph, zeros, places, counted, axis=0, reduction="add"), x.dtype)
 
 
 def top_k(graph: Builder, x: Slot, k: Size, dim: int, largest: bool) -> list[Slot]:

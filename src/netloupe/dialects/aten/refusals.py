@@ -10,7 +10,7 @@ from netloupe.model.dtypes import is_float
 
 _PROMOTE = ("outer", "ger", "kron", "einsum", "addr", "_int_mm", "_scaled_mm", "_weight_int8pack_mm")
 """The products that may take operands of several types."""
-_NO_OPERANDS = frozenset(("attn_mask", "attn_bias", "mask", "key_padding_mask", "batch_sizes", "dtype"))
+_NO_OPERANDS = frozenset(("attn_mask", "attn_bias", "mask", "key_padding_mask", "batch_sizes", "offs", "dtype"))
 _UNDER_AUTOCAST = frozenset(("float16", "bfloat16", "float32"))
 _INDICES = ("indices", "index")
 _INDEXED = frozenset(("embedding", "embedding_bag", "gather", "gather_elements", "gather_nd", "scatter"))

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten import detection, images
 from netloupe.dialects.aten.catalog import OperatorExtra
-from netloupe.dialects.aten.lower.arguments import for_each, integer, keeps_shape, optional_sizes, sizes
+from netloupe.dialects.aten.lower.arguments import NOT_IN_ONNX, for_each, integer, keeps_shape, optional_sizes, sizes
 from netloupe.dialects.aten.lower.results import with_training_results
 from netloupe.dialects.aten.lower.settings import count, real, reals
+from netloupe.model import Fact
 from netloupe.ops import Builder, ChannelShuffle, Layer, Slot, UnknownShapeError
 from netloupe.ops.compose import max_roi_pool
+from netloupe.ops.dims import per_group
 from netloupe.ops.op import like
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
@@ -103,6 +105,14 @@ def _region_settings(layer: Layer, graph: Builder) -> tuple[tuple[int, int], flo
 def roi_align(layer: Layer, graph: Builder) -> Slot:
     sampling = integer(layer, graph, "sampling_ratio"), layer.flag("aligned")
     return detection.roi_align(graph, layer.input(), layer.input(1), *_region_settings(layer, graph), *sampling)
+
+
+@lowers("position_sensitive_pooling")
+def position_sensitive_pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    x, regions, (height, width) = layer.input(), layer.input(1), _region_settings(layer, graph)[0]
+    channels = per_group(with_rank(x.shape, 4)[1], height * width, "channels")
+    pooled = Fact((with_rank(regions.shape, 2)[0], channels, height, width), x.dtype, "nchw")
+    return graph.opaque(NOT_IN_ONNX, [x, regions], pooled, like(pooled, "int32"))
 
 
 @lowers("roi_pool")

@@ -29,6 +29,7 @@ from netloupe.ops import (
     Builder,
     CumSum,
     Gather,
+    Identity,
     Layer,
     Reduce,
     Reshape,
@@ -38,7 +39,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Unsqueeze,
 )
-from netloupe.ops.compose import cast, flip, positions, swap_axes
+from netloupe.ops.compose import cast, filled, flip, positions, swap_axes
 from netloupe.ops.dims import difference, equals, product, quotient, total
 from netloupe.ops.shapes import axis_index, replace_dim, size_along
 from netloupe.rules import Lowerings
@@ -57,6 +58,18 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
     if (dtype := stated_dtype(layer, None)) is not None:
         return _reinterpreted(graph, x, dtype)
     return movement.view(graph, x, open_sizes(layer, graph, given_name(layer, "size", "shape")))
+
+
+@lowers("resize_storage")
+def resize_storage(layer: Layer, graph: Builder) -> Slot:
+    """New elements hold anything, so zeros will do."""
+    x, model = layer.input(), named_input(layer, "the_template")
+    shape = model.known_shape if model else sizes(layer, graph, "size")
+    if 0 in x.known_shape:
+        return filled(graph, shape, 0, x.dtype)
+    if shape == x.shape and None not in shape:
+        return graph.add(Identity(), x)
+    return graph.opaque("it depends on how its input lies in memory", [x], Fact(shape, x.dtype))[0]
 
 
 def _reinterpreted(graph: Builder, x: Slot, dtype: str) -> Slot:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from netloupe.dialects.aten import arithmetic, tensors
 from netloupe.dialects.aten.arithmetic import as_number, as_tensor, is_tensor
 from netloupe.dialects.aten.indexing import pick
@@ -26,6 +28,7 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
+_MEMORY_LAYOUT = "it tells how a tensor lies in memory, which is not known"
 _CONVERSIONS = {"Int": "int64", "Float": "float64", "Bool": "bool"}
 
 
@@ -100,7 +103,12 @@ def length(layer: Layer, graph: Builder) -> Slot:
 def stride(layer: Layer, graph: Builder) -> Slot:
     x, has_dim = layer.input(), bool(integers(layer, graph, "dim", ()))
     shape = () if has_dim else (None if x.shape is None else x.rank,)
-    return graph.opaque("it tells how a tensor lies in memory, which is not known", [x], Fact(shape, "int64"))[0]
+    return graph.opaque(_MEMORY_LAYOUT, [x], Fact(shape, "int64"))[0]
+
+
+@lowers("is_contiguous")
+def is_contiguous(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return graph.opaque(_MEMORY_LAYOUT, [layer.input()], Fact((), "bool"))
 
 
 @lowers("to_number")

@@ -5,13 +5,35 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from netloupe.dialects.aten import arithmetic, products, reductions
-from netloupe.dialects.aten.lower.arguments import integer, integers, named_input, parameter, required_parameter
+from netloupe.dialects.aten import arithmetic, diagonals, products, reductions
+from netloupe.dialects.aten.lower.arguments import (
+    NOT_IN_ONNX,
+    integer,
+    integers,
+    named_input,
+    parameter,
+    required_parameter,
+)
 from netloupe.dialects.aten.lower.results import with_training_results
 from netloupe.dialects.aten.lower.settings import real
 from netloupe.model import Fact
-from netloupe.ops import Builder, Einsum, Expand, Gather, Layer, LpNorm, MatMul, Reduce, Slot, Unsqueeze
+from netloupe.model.shape import element_count
+from netloupe.ops import (
+    Builder,
+    Einsum,
+    Expand,
+    Gather,
+    Layer,
+    LpNorm,
+    MatMul,
+    OnnxOp,
+    Reduce,
+    Slot,
+    UnknownShapeError,
+    Unsqueeze,
+)
 from netloupe.ops.compose import cast
+from netloupe.ops.op import like
 from netloupe.ops.shapes import broadcast, size_along
 from netloupe.rules import Lowerings
 
@@ -47,6 +69,43 @@ def add_matmul(layer: Layer, graph: Builder) -> Slot:
     if layer.operator.rule == "add_summed_matmul":
         result = graph.add(Reduce("sum", (0,)), result)
     return products.add_to_product(graph, addend, result, real(layer, graph, "beta", 1), real(layer, graph, "alpha", 1))
+
+
+@lowers("grouped_product")
+def grouped_product(layer: Layer, graph: Builder) -> Slot:
+    x, matrices, ends = layer.input(), layer.input(1), named_input(layer, "offs")
+    if named_input(layer, "bias") or layer.states("out_dtype") or (x.rank, matrices.rank) != (2 if ends else 3, 3):
+        raise UnknownShapeError("this form of it is not known")
+    return products.grouped_product(graph, x, matrices, ends) if ends else graph.add(MatMul(), x, matrices)
+
+
+@lowers("cross_product")
+def cross_product(layer: Layer, graph: Builder) -> Slot:
+    """Without an axis, the older form takes the first of length 3."""
+    left, dim = layer.input(), integers(layer, graph, "dim", ())
+    if not dim and layer.alias == "cross":
+        if 3 not in left.known_shape:
+            raise UnknownShapeError("its axis is not known")
+        dim = (left.known_shape.index(3),)
+        if element_count(left.known_shape[: dim[0]]) is None:
+            graph.inexact("its axis depends on a size that is free")
+    return products.cross(graph, left, layer.input(1), dim[0] if dim else -1)
+
+
+@lowers("matrix_inverse")
+def matrix_inverse(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return graph.opaque(NOT_IN_ONNX, [layer.input()], like(layer.input().fact))
+
+
+@lowers("determinant")
+def determinant(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    return graph.add(OnnxOp("Det", (Fact(x.known_shape[:-2], x.dtype),), since=11), x)
+
+
+@lowers("matrix_trace")
+def matrix_trace(layer: Layer, graph: Builder) -> Slot:
+    return reductions.reduce(graph, "sum", diagonals.diagonal(graph, layer.input(), 0, (0, 1)), (0,), False)
 
 
 @lowers("outer")

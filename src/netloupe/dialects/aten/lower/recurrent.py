@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.aten import recurrent
-from netloupe.dialects.aten.lower.arguments import items, named_input, required_parameter, size
+from netloupe.dialects.aten import packed_sequences, recurrent
+from netloupe.dialects.aten.arithmetic import as_tensor
+from netloupe.dialects.aten.lower.arguments import items, named_input, open_size, operand_or, required_parameter
 from netloupe.dialects.aten.lower.settings import count
 from netloupe.dialects.aten.quantized import in_half_precision
 from netloupe.dialects.aten.recurrent import CellWeights
-from netloupe.model import Details, Fact
+from netloupe.dialects.aten.sizes import length_of, with_shape
+from netloupe.model import Details
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Squeeze, UnknownShapeError, Unsqueeze
-from netloupe.ops.compose import filled
+from netloupe.ops.compose import filled, swap_axes
 from netloupe.ops.dims import product, total
-from netloupe.ops.op import like
 from netloupe.ops.products import GATES
-from netloupe.ops.shapes import size_along, with_rank
+from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -49,7 +50,14 @@ def _in_half_precision(graph: Builder, cell: CellWeights) -> CellWeights:
     return CellWeights(in_half_precision(graph, cell.weight_ih), in_half_precision(graph, cell.weight_hh), *cell[2:])
 
 
-def _run(layer: Layer, graph: Builder, x: Slot, weights: list[list[CellWeights]], states: list[Slot]) -> list[Slot]:
+def _run(
+    layer: Layer,
+    graph: Builder,
+    x: Slot,
+    weights: list[list[CellWeights]],
+    states: list[Slot],
+    lengths: Slot | None = None,
+) -> list[Slot]:
     cell, rows = recurrent.CELLS.get(layer.kind, "lstm"), size_along(weights[0][0].weight_hh.shape, 0)
     if not isinstance(rows, int):
         raise UnknownShapeError("the size of its weights is not known")
@@ -62,6 +70,7 @@ def _run(layer: Layer, graph: Builder, x: Slot, weights: list[list[CellWeights]]
         weights,
         rows // GATES[cell],
         states=states,
+        lengths=lengths,
         batch_first=layer.flag("batch_first"),
         uses_relu="relu" in layer.op,
     )
@@ -73,13 +82,17 @@ def recurrent_stack(layer: Layer, graph: Builder) -> Sequence[Slot]:
     is_training, drops = layer.flag("train"), layer.real("dropout", 0) > 0
     if is_training and drops and len(weights) > 1:
         graph.inexact("it draws random numbers")
-    if not named_input(layer, "batch_sizes"):
+    if not (batch_sizes := named_input(layer, "batch_sizes")) or not states:
         return _run(layer, graph, x, weights, states)
-    steps, width = size_along(x.shape, 0), size_along(weights[0][0].weight_hh.shape, 1)
+    if weights[0][0].weight_hr:
+        graph.inexact("it projects its state and runs on packed sequences")
+    present = packed_sequences.presence(graph, batch_sizes, length_of(graph, states[0], 1))
+    padded, lengths = packed_sequences.spread_out(graph, x, present), packed_sequences.lengths_of(graph, present)
+    output, *lasts = _run(layer, graph, padded, weights, states, lengths)
+    rows, output = size_along(x.shape, 0), packed_sequences.without_padding(graph, output, present)
     matrices = [each for directions in weights for cell in directions for each in cell if each and each.rank == 2]
-    macs = product((steps, total(element_count(matrix.shape) for matrix in matrices)))
-    outputs = Fact((steps, product((width, len(weights[0])))), x.dtype), *(like(state.fact) for state in states)
-    return graph.opaque("it runs on packed sequences", layer.inputs(), *outputs, macs=macs)
+    graph.macs = product((rows, total(element_count(matrix.shape) for matrix in matrices)))
+    return [with_shape(output, (rows, None)), *lasts]
 
 
 @lowers("recurrent_cell")
@@ -94,17 +107,16 @@ def recurrent_cell(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("pack_sequences")
 def pack_sequences(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    x = layer.input()
     graph.explain("the lengths of its sequences depend on the data")
-    facts = Fact((None, *x.known_shape[2:]), x.dtype), Fact((None,), "int64")
-    return graph.opaque("it packs sequences", layer.inputs(), *facts)
+    x = swap_axes(graph, layer.input(), 0, 1) if layer.flag("batch_first") else layer.input()
+    return packed_sequences.pack(graph, x, layer.input(1))
 
 
 @lowers("pad_sequences")
 def pad_sequences(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    x, length = layer.input(), size(layer, graph, "total_length")
+    data, length = layer.input(), open_size(layer, graph, "total_length")
     graph.explain("the number of its sequences depends on the data")
-    steps = with_rank(layer.input(1).shape, 1)[0] if isinstance(length, int) and length <= 0 else length
-    leading = (None, steps) if layer.flag("batch_first") else (steps, None)
-    facts = Fact((*leading, *x.known_shape[1:]), x.dtype), Fact((None,), "int64")
-    return graph.opaque("it pads packed sequences", layer.inputs(), *facts)
+    steps = None if isinstance(length, int) and length <= 0 else length
+    value = as_tensor(graph, operand_or(layer, "padding_value", 0), data.dtype)
+    x, lengths = packed_sequences.pad(graph, data, layer.input(1), steps, value)
+    return [swap_axes(graph, x, 0, 1) if layer.flag("batch_first") else x, lengths]

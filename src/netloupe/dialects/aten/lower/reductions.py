@@ -19,6 +19,7 @@ from netloupe.dialects.aten.lower.arguments import (
     named_input,
     open_size,
     operand,
+    operand_or,
     required_operand,
     size,
     stated_dtype,
@@ -152,6 +153,10 @@ def cumulative(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x = layer.input()
     widens = function_name(layer) == "cumprod" and (x.dtype == "bool" or is_integer(x.dtype))
     facts = like(x.fact, stated_dtype(layer, "int64" if widens else None)), like(x.fact, "int64")
+    if function_name(layer) == "cumprod" and x.shape:
+        dim = integer(layer, graph, "dim")
+        if isinstance(length := size_along(x.shape, dim), int):
+            return [reductions.cumprod(graph, cast(graph, x, facts[0].dtype), dim, length)]
     return graph.opaque(NOT_IN_ONNX, [x], *facts[: layer.output_count])
 
 
@@ -180,8 +185,11 @@ def search_sorted(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("histogram")
 def histogram(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    x = layer.input()
-    return graph.opaque(NOT_IN_ONNX, [x], Fact((size(layer, graph, "bins"),), x.dtype))
+    x, bins = layer.input(), size(layer, graph, "bins")
+    low, high = operand_or(layer, "min", 0), operand_or(layer, "max", 0)
+    if isinstance(bins, int) and not isinstance(low, Slot) and not isinstance(high, Slot) and low < high:
+        return [reductions.histogram(graph, x, bins, low, high)]
+    return graph.opaque("its bins are not fixed until the model runs", [x], Fact((bins,), x.dtype))
 
 
 @lowers("unique")

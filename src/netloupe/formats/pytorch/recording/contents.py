@@ -13,6 +13,7 @@ from netloupe.catalog import Catalog
 from netloupe.dialects.aten.signatures import Argument, Computed
 from netloupe.formats.pytorch.recording.layers import Call, Ports, resolve
 from netloupe.formats.pytorch.recording.quantized import mark_quantization
+from netloupe.formats.pytorch.recording.roles import reads_contents
 from netloupe.formats.pytorch.recording.views import View, written_back
 from netloupe.model import Node, Tensor, Value
 
@@ -32,6 +33,8 @@ class Program:
         """For each view, the tensor that owns its memory."""
         self.originals: dict[Value, Value] = {}
         """For each result of an operator that works in place, the tensor that it is."""
+        self.uncertain: set[Value] = set()
+        """The tensors whose memory may or may not have been changed."""
         self.numbers: set[Value] = set()
         self.outside: dict[Value, Value] = {}
         """For each value that a body takes from the graph around it, the value there."""
@@ -72,16 +75,22 @@ class Contents:
     def add(self, call: Call, count: int, scope: tuple[str, ...], name: str = "") -> Node:
         """A layer that reads the present contents of the call's tensors."""
         operator, tensors, attributes = self.program.ports.operands(call)
-        inputs = [self.read(tensor, scope) for tensor in tensors]
         self.program.layer_count += 1
         limits.LAYERS.check(self.program.layer_count, self.name)
         budget.spend_on_named(budget.LAYER + budget.VALUE * count + len(scope), name)
         outputs = [Value("") for _ in range(count)]
-        node = Node(name, call.op, operator, inputs, outputs, attributes, in_place=call.in_place, scope=scope)
+        node = Node(name, call.op, operator, tensors, outputs, attributes, in_place=call.in_place, scope=scope)
+        node.inputs = [self._operand(node, index) for index in range(len(tensors))]
         mark_quantization(node)
         self.own.update(outputs)
         self.nodes.append(node)
         return node
+
+    def _operand(self, node: Node, index: int) -> Value:
+        """A tensor's shape and type are known even where its contents are not."""
+        tensor = node.inputs[index]
+        is_uncertain = self.program.base(tensor) in self.program.uncertain
+        return (self.on_entry if is_uncertain and not reads_contents(node, index) else self.read)(tensor, node.scope)
 
     def emit(self, op: str, arguments: Mapping[str, Argument], scope: tuple[str, ...]) -> Value:
         """A layer that the program implies."""
@@ -130,6 +139,7 @@ class Contents:
     def _view_anew(self, tensor: Value, scope: tuple[str, ...]) -> Value:
         view = self.program.views[tensor]
         if view.call is None:
+            self.program.uncertain.add(self.program.base(tensor))
             return self.not_followed(
                 self._held[tensor][0] if tensor in self._held else self.on_entry(tensor, scope), scope
             )
@@ -158,4 +168,6 @@ class Contents:
             return list(self.add(view.call, view.count, scope).outputs) if view.call else []
 
         source = written_back(view, changed, lambda op, arguments: self.emit(op, arguments, scope), parts)
+        if source is None:
+            self.program.uncertain.add(self.program.base(view.source))
         return source or self.not_followed(self.read(view.source, scope), scope)

@@ -81,11 +81,18 @@ def _constants(node: Node) -> list[Tensor]:
 
 
 def _contents_read(node: Node) -> Sequence[Value]:
-    """The inputs of which more than the shape and type matters."""
+    return [value for index, value in enumerate(node.inputs) if reads_contents(node, index)]
+
+
+def reads_contents(node: Node, index: int) -> bool:
+    """Whether more than the shape and type of an input matters."""
+    if node.operator is None:
+        return True
     if node.kind in _READ_ONLY_SHAPE and node.op not in ("item", "Int", "Float", "Bool", "_local_scalar_dense"):
-        return ()
-    if node.op.endswith("_like") or node.op.startswith("new_"):
-        return node.inputs[1:]
+        return False
     if node.op in _TAKE_SHAPE_OF_OTHER:
-        return node.inputs[:1]
-    return [value for port, value in ported_inputs(node) if port.name != "dtype"] if node.operator else node.inputs
+        return index == 0
+    if index == 0 and (node.op.endswith("_like") or node.op.startswith("new_")):
+        return False
+    port = node.operator.input_port(index)
+    return port is None or port.name != "dtype"

@@ -21,7 +21,9 @@ _OTHERS = frozenset(
     )
 )
 _VIEWS = _SAME | _RESHAPES | _OWN_INVERSES | _SPLITS | _OTHERS
-_VIEWS_OR_COPIES = frozenset(("reshape", "reshape_as", "flatten", "ravel", "contiguous", "to", "type_as", "cpu"))
+_VIEWS_OR_COPIES = frozenset(
+    ("reshape", "reshape_as", "flatten", "ravel", "contiguous", "to", "type_as", "cpu", "resize", "resize_as")
+)
 """Which of the two they give depends on the strides and types at run time."""
 
 
