@@ -124,5 +124,9 @@ def _batch(graph: Graph) -> int | None:
         # A sequence may have time first.
         least_rank = 4 if any(node.kind in kinds.RECURRENT for node in graph.nodes) else 2
         sizes = {shape[0] for shape, _ in shaped if len(shape) >= least_rank}
+        # A detector takes single images, whose first axis is the channels, and makes a batch of them.
+        first = next((node.inputs[0].shape for node in graph.nodes if node.kind == "convolution" and node.inputs), None)
+        if first and len(first) == 4 and first[0] not in sizes and all(len(shape) == 3 for shape, _ in shaped):
+            return None
     batch = sizes.pop() if len(sizes) == 1 else None
     return batch if isinstance(batch, int) else None

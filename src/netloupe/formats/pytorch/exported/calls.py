@@ -42,6 +42,8 @@ _NUMBER_OPERATORS = {
     "sym_ite": "where",
 }
 """ATen's names for Python's functions of numbers."""
+_NO_MODULE = "_empty_nn_module_stack"
+"""What export states for the arithmetic on sizes that it adds itself."""
 _NOISE_IN_PATHS = re.compile(r"slice\([^()]*\)|getattr\(|L\['\w+'\]|\b_modules\b")
 
 
@@ -71,7 +73,8 @@ class Walk:
             if stack not in scopes:
                 for entry in stack.split(";"):
                     scopes[stack] = module_path(entry, self.place)
-                    self.recorder.module(scopes[stack], entry.rpartition(",")[2])
+                    if _NO_MODULE not in entry:
+                        self.recorder.module(scopes[stack], entry.rpartition(",")[2])
             self.scope = scopes[stack] or outer_scope
             op = operator_name(node.target)
             if not op.startswith(_WITHOUT_EFFECT) and not nested.record(self, op, node):
@@ -145,6 +148,6 @@ def module_path(entry: str, place: str) -> tuple[str, ...]:
     """Of an entry in an `nn_module_stack`, which reads `key,path,class`."""
     budget.spend_on_named(budget.RECORD + len(entry) // budget.TEXT_BYTES, entry)
     path = _NOISE_IN_PATHS.sub("", entry).partition(",")[2].rpartition(",")[0]
-    parts = tuple(re.findall(r"[^.,'()\[\] ]+", path))
+    parts = () if path.startswith(_NO_MODULE) else tuple(re.findall(r"[^.,'()\[\] ]+", path))
     limits.NESTING.check(len(parts), place)
     return parts

@@ -18,6 +18,7 @@ from netloupe.formats.pytorch.exported.calls import Walk
 from netloupe.formats.pytorch.exported.sizes import Sizes, describe_ranges
 from netloupe.formats.pytorch.exported.weights import Weights
 from netloupe.formats.pytorch.recording import Recorder
+from netloupe.formats.pytorch.recording.training import training_findings
 from netloupe.model import Finding, Graph, Model, Value
 from netloupe.model.text import list_some
 
@@ -44,7 +45,7 @@ def read(context: Context, archive: Archive) -> Model:
         graphs=[each for graph in graphs.values() for each in graph.with_bodies()],
         version=f"torch.export, schema {_schema_version(program)}",
         metadata=_metadata(archive, program, readers[main].tensor_inputs),
-        findings=[*weights.findings(), *readers[main].findings],
+        findings=[*weights.findings(), *readers[main].findings, *training_findings(graphs[main].with_bodies())],
         catalog=catalog,
         semantics=SEMANTICS,
     )

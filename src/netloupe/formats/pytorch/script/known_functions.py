@@ -27,6 +27,8 @@ def enter(tracer: Tracer, frame: Frame) -> bool | None:
     function, variables = frame.function, frame.variables
     if function.name == "get_fastpath_enabled":
         return False  # attention computes the same without its fused kernels, which would hide its layers
+    if function.name == "_detect_is_causal_mask" and variables.get("is_causal") is None:
+        return False  # it only finds out whether a faster kernel can stand in for the mask
     rank = None
     if function.name == "interpolate":
         sizes, mode = variables.get("size") or variables.get("scale_factor"), variables.get("mode")

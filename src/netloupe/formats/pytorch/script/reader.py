@@ -12,6 +12,7 @@ from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
 from netloupe.formats.pytorch.archive import Archive
 from netloupe.formats.pytorch.pickles import Call, unpickle
+from netloupe.formats.pytorch.recording.training import training_findings
 from netloupe.formats.pytorch.script.code import Class, Code, Function
 from netloupe.formats.pytorch.script.methods import Program, method_graph
 from netloupe.model import Finding, Model
@@ -54,9 +55,11 @@ def _read(context: Context, archive: Archive) -> Model:
     findings += (*more, *own)
     if main is None:
         findings.append(Finding("warning", "no-wiring", "the module has no method that computes, only weights."))
-    if any(True in map(node.attributes.get, ("train", "training")) for each in graphs for node in each.nodes):
-        cause = "it was saved in training mode, so dropout and batch normalisation work as in training"
-        findings.append(Finding("warning", "training-mode", f"{cause}. Call eval() before scripting or tracing it."))
+    findings += training_findings(graphs)
+    if any(node.op == "prim::ConstantMKLDNNTensor" for each in graphs for node in each.nodes):
+        cause = "it was saved after optimize_for_inference, which leaves the weights of convolutions out of the file"
+        cure = "Save the frozen module, and optimise it after loading."
+        findings.append(Finding("error", "runtime-rejects", f"{cause}, so torch.jit.load refuses it. {cure}"))
     for method in methods[1 : 1 + MAX_OTHER_METHODS]:
         try:
             graphs += method_graph(program, method, catalog, context.inputs)[0].with_bodies()

@@ -1,0 +1,82 @@
+"""What TorchScript files from elsewhere do: older forms, other element types, and mistakes in saving."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import netloupe
+from netloupe.analysis.cost import totals_of
+from tests.pytorch.pickling import filled
+from tests.pytorch.script_builders import example, scripted
+
+
+def codes(file):
+    return [(finding.severity, finding.code) for finding in netloupe.load(file).findings]
+
+
+@pytest.mark.parametrize(
+    ("expression", "warns"),
+    [
+        ("torch.batch_norm(x, None, None, self.a, self.a, True, 0.1, 1e-05, True)", True),
+        ("torch.batch_norm(x, self.a, None, None, None, True, 0.1, 1e-05, True)", False),  # as in NFNet
+        ("torch.dropout(x, 0.5, True)", True),
+        ("torch.dropout(x, 0., True)", False),
+    ],
+)
+def test_training_mode_is_reported_only_where_eval_would_help(expression, warns):
+    file = scripted(f"return {expression}", state={"a": filled(3)}, examples=[example(2, 3)])
+    assert codes(file) == [("warning", "training-mode")] * warns
+
+
+def test_a_module_saved_after_optimize_for_inference_is_an_error():
+    body = """
+        w = ops.prim.ConstantMKLDNNTensor()
+        return torch.to_dense(ops.prim.mkldnn_convolution(torch.to_mkldnn(x), w, None, [1, 1], [0, 0], [1, 1], 1))
+    """
+    assert codes(scripted(body)) == [("error", "runtime-rejects")]
+
+
+def test_a_transformer_keeps_its_mask_without_asking_whether_it_is_causal():
+    detect = """
+def _detect_is_causal_mask(mask: Optional[Tensor],
+    is_causal: Optional[bool]=None) -> bool:
+  return bool(torch.all(torch.eq(mask, torch.triu(mask, 1))))
+"""
+    body = """
+        if __torch__.torch.nn.modules.transformer._detect_is_causal_mask(mask, None, ):
+          m : Optional[Tensor] = None
+        else:
+          m = mask
+        return torch.scaled_dot_product_attention(x, x, x, m)
+    """
+    members = {"code/__torch__/torch/nn/modules/transformer.py": detect.lstrip()}
+    model = netloupe.load(scripted(body, "x: Tensor,\n    mask: Tensor", members=members))
+    assert [(node.kind, len(node.inputs)) for node in model.graph.nodes] == [("attention", 4)]
+
+
+def test_the_lengths_of_sequences_are_whole_numbers():
+    body = """
+        ordered, _0 = torch.sort(torch.to(n, 4), -1, True)
+        data, _1 = torch._pack_padded_sequence(x, ordered, False)
+        return data
+    """
+    model = netloupe.load(scripted(body, "x: Tensor,\n    n: Tensor"))
+    assert [value.dtype for value in model.graph.inputs] == ["float32", "int64"]
+
+
+@pytest.mark.parametrize(("axis", "channels", "batch"), [(0, 3, None), (1, 1, 3)])
+def test_the_channels_of_a_single_image_are_no_batch(axis, channels, batch):
+    body = f"return torch.conv2d(torch.unsqueeze(x, {axis}), self.w)"
+    model = netloupe.load(scripted(body, state={"w": filled(2, channels, 1, 1)}, examples=[example(3, 4, 4)]))
+    assert totals_of(model).batch == batch
+
+
+def test_bfloat16_runs_with_each_result_rounded():
+    body = """
+        y = torch.to(x, 15)
+        return torch.to(torch.add(torch.mul(y, y), y), 6)
+    """
+    x = np.random.default_rng(0).normal(size=(2, 8)).astype("float32")
+    y = x.astype(ml_dtypes.bfloat16)
+    values = netloupe.run(netloupe.load(scripted(body, examples=[example(2, 8)])), {"x": x})
+    np.testing.assert_array_equal(values["output"], (y * y + y).astype("float32"))
