@@ -83,6 +83,8 @@ def _show_match(match: Match) -> None:
         return
     terminal.paragraph(match_title(match), "  ~ ", "yellow", indent=4)
     for change in match.changes:
+        if change.kind == "wiring":
+            change = change._replace(left=short_name(change.left), right=short_name(change.right))
         terminal.paragraph(str(change), f"      {change.kind}", indent=17)
 
 

@@ -63,7 +63,9 @@ class ValuePairs:
             else:
                 lone.append(ours)
         # After a difference, their elements can't be followed, but they are still worth comparing.
-        rest = zip(lone, right, strict=True) if len(lone) == len(right) else ()
+        rest = list(zip(lone, right, strict=True)) if len(lone) == len(right) else []
+        # Where no move is at fault, other elements of one value are just another step towards the same.
+        rest = [(a, b) for a, b in rest if self._edges.blames or self._edges.link(a[1], b[1]).state != "moved"]
         guessed = (_pair(a, b, self._edges.usual_layout(a[1].fact, b[1].fact).alignment) for a, b in rest)
         return [*pairs, *filter(None, guessed)]
 

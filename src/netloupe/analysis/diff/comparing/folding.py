@@ -48,8 +48,9 @@ class Folder:
         dense, pair[side] = pair[side], found[0]
         link = self._edges.link(pair[0].edges[0], pair[1].edges[0])
         after = [self._runs.after(vertex, "affine") for vertex in (left, right)]
-        plain, folded = (compare_linear(*map(Folded, each, after)) for each in ((left, right), pair))
-        if link.state != "aligned" or closeness(folded) < closeness(plain) or folded.unchecked:
+        plain, folded = (compare_linear(Folded(a, after[0]), Folded(b, after[1])) for a, b in ((left, right), pair))
+        lead = closeness(folded) - closeness(plain)
+        if folded.unchecked or lead < (0 if link.state == "aligned" else _CLEARLY_CLOSER):
             return joining
         unread = [vertex for vertex in adopt(dense, *found) if vertex not in self._edges.groups]
         self._edges.other_inputs.update(left.nodes, right.nodes)

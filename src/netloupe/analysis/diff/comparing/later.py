@@ -45,7 +45,7 @@ def fold_later(
     if best is None:
         return None
     side, tried = best
-    _take_out(readers[side], tried[side].last)
+    _make_up_for(readers, side, tried[side].last)
     edges.other_results.update(ends)
     edges.other_inputs.update(node for reader in readers for node in reader.nodes)
     return tried, found
@@ -82,8 +82,13 @@ def _typical_ratio(sides: Sequence[Folded]) -> float | None:
     return float(theirs / ours) if 0 < ours < np.inf and 0 < theirs < np.inf else None
 
 
-def _take_out(reader: Vertex, moved: Affine) -> None:
-    if scale := _scale(reader):
-        reader.read([*reader.edges, arithmetic("div", scale, moved.scale)])
-    elif isinstance(reader.op, ops.Activation):
-        reader.op = replace(reader.op, beta=0.0)
+def _make_up_for(readers: Sequence[Vertex], side: int, moved: Affine) -> None:
+    ours, theirs = map(_scale, readers)
+    if ours and theirs:
+        # The larger is the one that has lost a part. With that back, a report shows the scales of the models.
+        if abs(ours.scalar() or 0) > abs(theirs.scalar() or 0):
+            readers[0].read([*readers[0].edges, arithmetic("div", ours, moved.scale)])
+        else:
+            readers[1].read([*readers[1].edges, arithmetic("mul", theirs, moved.scale)])
+    elif isinstance(op := readers[side].op, ops.Activation):
+        readers[side].op = replace(op, beta=0.0)

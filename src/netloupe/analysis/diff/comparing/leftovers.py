@@ -9,7 +9,7 @@ from netloupe.analysis.diff.comparing.pointwise import function_text
 from netloupe.analysis.diff.comparing.settings import operation_name
 from netloupe.analysis.diff.graph.vertices import Vertex
 
-_MAX_REPLACED = 8
+_MAX_REPLACED = 12
 
 
 def replacements(

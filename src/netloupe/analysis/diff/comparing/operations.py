@@ -25,6 +25,7 @@ from netloupe.analysis.diff.comparing.operands import (
 from netloupe.analysis.diff.comparing.settings import field_changes, function_name, operation_name, setting_change
 from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.elements.alignment import IDENTITY, aligned
+from netloupe.analysis.diff.graph.masks import AddMask
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.result import Change, IncomparableError
 from netloupe.model import format_shape
@@ -96,6 +97,12 @@ def _elementwise(found: Findings, left: ops.Op, right: ops.Op, pair: Operations)
     for index, ours, theirs in pair.constants():
         compare_constants(found, constant_name(pair, index), ours, theirs and axes.as_on_left(theirs), broadcasts=True)
     return [alignment]
+
+
+@_compares(AddMask)
+def _mask(found: Findings, left: AddMask, right: AddMask, pair: Operations) -> Alignments:
+    found.changes += field_changes(left, right)
+    return _elementwise(found, left, right, pair)
 
 
 @_compares(ops.Cast)

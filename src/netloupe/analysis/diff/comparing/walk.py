@@ -68,7 +68,7 @@ class Walk:
 
     def _compare_empty_rows(self, group: Group, left: EmptyRows, right: EmptyRows) -> None:
         """Each converter treats them in its own way, which matters only if an input's mask hides all keys."""
-        if left.result == right.result or "unstated" in (left.result, right.result):
+        if left.result == right.result or "unstated" in left.result + right.result:
             return
         if self.edges.is_converted and not (left.is_certain or right.is_certain):
             self.other_empty_rows[left.result, right.result] = None

@@ -87,7 +87,9 @@ def _measure(found: Findings, name: str, left: Constant, right: Constant, allowa
     if left.tensor and allowance is None:
         left.compared = right, distance
     tensors = left.main_tensor, right.main_tensor
-    dtypes = [(tensor.dtype or "?") if tensor else "float32" for tensor in tensors]
+    # Numbers among the settings have no stated type, and masks and positions are never floats.
+    usual = next((t.dtype for t in tensors if t and t.dtype in ("bool", "int64")), None) or "float32"
+    dtypes = [(tensor.dtype or "?") if tensor else usual for tensor in tensors]
     # Half a step explains any error if the step is wide enough. A bias is often smaller than its step, and harmlessly.
     is_crushed = (
         not distance.unexplained and distance.snr < _LEAST_SNR and "bias" not in name and distance.count >= _FEW

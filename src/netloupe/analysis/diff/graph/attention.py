@@ -19,6 +19,9 @@ _MAX_STEPS = 12
 _GUARDS = (("equal", "max"), ("not", "max", "not", "equal"), ("not", "max", "not_equal"), ("min", "equal"))
 """The ways to ask whether all scores of a row are minus infinity, from the last step to the first."""
 
+StandIns = dict[Vertex, Edge | None]
+"""For vertices whose results the graph no longer has as they were: the edge that holds each now, if one does."""
+
 
 def guarded_softmax(last: Vertex) -> tuple[Vertex, list[Vertex]] | None:
     """For a Where that puts zeros in place of a softmax's NaNs: that softmax, and the vertices of the condition."""
@@ -54,18 +57,19 @@ def _row_test(edge: Edge, functions: Sequence[str], softmax: Vertex) -> list[Ver
     return steps if edge.is_same_value(softmax.edges[0]) else None
 
 
-def normalize_attention(softmax: Vertex) -> None:
+def normalize_attention(softmax: Vertex) -> StandIns:
     """Rewrites the masks before a softmax, and takes the factors around the product before those into that product."""
     masks: list[Mask] = []
+    stand_ins: StandIns = {}
     shape = softmax.outputs[0].shape or ()
     takes_masks = getattr(softmax.op, "axis", None) in (-1, len(shape) - 1)
-    has_computed_bias, edge = False, softmax.edges[0]
+    edge, may_hide, has_product = softmax.edges[0], False, False
     for _ in range(_MAX_STEPS):
         vertex = edge.source
         if len(vertex.readers) != 1 or not vertex.edges:
             break
         if isinstance(vertex.op, ops.MatMul):
-            _take_factors(vertex)
+            stand_ins, has_product = _take_factors(vertex), True
             break
         takes_masks = takes_masks and all(isinstance(move.op, RESHAPES) for move in edge.moves)
         takes_masks = takes_masks and keeps_last_axis(edge.moves)
@@ -73,13 +77,14 @@ def normalize_attention(softmax: Vertex) -> None:
         if takes_masks and (mask := usual_mask(vertex)):
             masks.append(mask)
         elif is_sum or isinstance(vertex.op, ops.Where):
-            has_computed_bias |= len(vertex.edges) > 1
+            may_hide |= len(vertex.edges) > 1 or not takes_masks
         elif vertex.is_pointwise:
             takes_masks = False
         else:
             break
         edge = max(vertex.edges, key=_distance_to_product)
-    softmax.empty_rows = _empty_rows(softmax.empty_rows, masks, has_computed_bias)
+    softmax.empty_rows = _empty_rows(softmax.empty_rows, masks, may_hide or not (has_product or masks))
+    return stand_ins
 
 
 def _distance_to_product(edge: Edge) -> int:
@@ -92,14 +97,14 @@ def _distance_to_product(edge: Edge) -> int:
     return -_MAX_STEPS - (edge.fact.dtype == "bool")
 
 
-def _empty_rows(stated: EmptyRows | None, masks: Sequence[Mask], has_computed_bias: bool) -> EmptyRows | None:
-    """`stated` is what the softmax itself gives for a row of minus infinity."""
+def _empty_rows(stated: EmptyRows | None, masks: Sequence[Mask], may_hide: bool) -> EmptyRows | None:
+    """`stated` is what the softmax gives for a row of minus infinity. With `may_hide`, more than `masks` hide keys."""
     is_certain = any(mask.hides_a_row for mask in masks)
-    if not (is_certain or has_computed_bias or len(masks) > 1 or any(mask.is_computed for mask in masks)):
+    if not (is_certain or may_hide or len(masks) > 1 or any(mask.is_computed for mask in masks)):
         return None
-    if any(mask.is_finite for mask in masks):
-        return EmptyRows("equal shares", is_certain)
-    return EmptyRows(stated.result if stated else "NaN", is_certain)
+    own = stated.result if stated else "undefined values"
+    results = {"equal weights" if mask.is_finite else own for mask in masks} | ({own} if may_hide else set())
+    return EmptyRows(" or ".join(sorted(results)), is_certain)
 
 
 def _is_factor(vertex: Vertex) -> bool:
@@ -107,10 +112,10 @@ def _is_factor(vertex: Vertex) -> bool:
     return vertex.family == "affine" and function in ("mul", "div") and vertex.constants[0].size == 1
 
 
-def _take_factors(product: Vertex) -> None:
+def _take_factors(product: Vertex) -> StandIns:
     """Their product becomes its third operand."""
     if len(product.edges) != 2:
-        return
+        return {}
     factors: list[Vertex] = []
     edges = []
     for edge in product.edges:
@@ -118,8 +123,9 @@ def _take_factors(product: Vertex) -> None:
             factors.append(edge.source)
             edge = through(edge, edge.source.edges[0])
         edges.append(edge)
+    last = product
     while _is_factor(factor := product.readers[0]) and len(factor.readers) == 1 and len(factors) < _MAX_STEPS:
-        factors.append(factor)
+        factors.append(last := factor)
         (reader,) = product.readers = factor.readers
         reader.read([_past(x, factor) for x in reader.operands])
     scale = None
@@ -129,6 +135,8 @@ def _take_factors(product: Vertex) -> None:
         scale = arithmetic("mul", scale, value) if scale else value
     product.steps = sorted([replace(product, readers=[]), *factors], key=lambda step: step.index) if factors else ()
     product.read([*edges, scale or number(1.0)])
+    stand_ins: StandIns = dict.fromkeys(factors)
+    return stand_ins if last is product else stand_ins | {product: None, last: last.edges[0]}
 
 
 def _past(x: Operand, factor: Vertex) -> Operand:

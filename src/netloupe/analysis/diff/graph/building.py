@@ -8,6 +8,7 @@ from netloupe import limits, ops
 from netloupe.analysis.diff.graph.attention import normalize_attention
 from netloupe.analysis.diff.graph.codes import rounding_of
 from netloupe.analysis.diff.graph.control import write_out
+from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
@@ -52,10 +53,16 @@ def _build(model: Model, table: Table[Lowered], is_converted: bool) -> Operation
     if merge_idioms(graph.vertices, is_converted):
         graph.vertices = _live(graph.vertices)
     if softmaxes := [vertex for vertex in graph.vertices if isinstance(vertex.op, ops.Softmax) and vertex.edges]:
-        for softmax in softmaxes:
-            normalize_attention(softmax)
-        graph.vertices = _live(graph.vertices)
+        _normalize_attention(graph, softmaxes)
     return graph
+
+
+def _normalize_attention(graph: OperationGraph, softmaxes: Sequence[Vertex]) -> None:
+    stand_ins = {old: new for softmax in softmaxes for old, new in normalize_attention(softmax).items()}
+    graph.vertices = _live(graph.vertices)
+    for value, x in graph.operands.items():
+        if isinstance(x, Edge) and x.source in stand_ins:
+            graph.operands[value] = through(x, edge) if (edge := stand_ins[x.source]) else None
 
 
 def _live(vertices: Sequence[Vertex]) -> list[Vertex]:

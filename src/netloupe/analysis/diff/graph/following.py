@@ -14,7 +14,6 @@ from netloupe.analysis.diff.elements.moves import RESHAPES, SELECTIONS, known_si
 from netloupe.analysis.diff.graph.vertices import Edge, Move
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Fact, Node
-from netloupe.ops.shapes import broadcast
 
 
 def map_after(moves: Sequence[Move], start: ElementMap) -> ElementMap:
@@ -69,16 +68,6 @@ def joined_slices(slices: Sequence[Edge], axis: int, node: Node, result: Fact) -
     axes[axis] = merged([*as_strides([each.offset - maps[0].offset for each in maps]), *axes[axis]])
     moves = moves_between(whole, maps[0]._replace(axes=tuple(axes)), node, result)
     return None if moves is None else replace(first, fact=result, moves=moves)
-
-
-def without_broadcast(x: Edge, other: Edge, result: Fact) -> Edge:
-    """An operand as it was before it was expanded, if the operation would broadcast it just the same."""
-    last = x.moves[-1]
-    if isinstance(last.op, ops.Expand | ops.Tile) and known_sizes(result.shape):
-        repeats = zip(last.op.repeats, last.before.shape or (), strict=False) if isinstance(last.op, ops.Tile) else ()
-        if all(1 in pair for pair in repeats) and broadcast([last.before.shape, other.fact.shape]) == result.shape:
-            return replace(x, fact=last.before, moves=x.moves[:-1])
-    return x
 
 
 def through(outer: Edge, inner: Edge) -> Edge:

@@ -1,6 +1,6 @@
 """One form for a mask before a softmax, whether it is added or selects, and whichever low number it hides by.
 
-A computed mask becomes Where(mask, scores, -inf), and a constant one is added as zeros and minus infinity.
+A computed mask becomes an `AddMask`, and a constant one is added as zeros and minus infinity.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from netloupe import ops
-from netloupe.analysis.diff.graph.following import through, without_broadcast
+from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Vertex
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, computed, number
 from netloupe.analysis.diff.result import IncomparableError
@@ -19,9 +19,15 @@ from netloupe.model import Fact
 from netloupe.model.shape import element_count
 
 _HIDDEN = number(-math.inf)
-_ZERO = number(0.0)
 _LOWEST = -3e38
 _LOWEST_FLOAT16 = -65504.0
+
+
+class AddMask(ops.Op, frozen=True):
+    """Adds one of two numbers to each score. Its operands are a boolean mask and the scores."""
+
+    added_where_true: float
+    added_where_false: float
 
 
 class Mask(NamedTuple):
@@ -41,29 +47,28 @@ def usual_mask(vertex: Vertex) -> Mask | None:
         if vertex.op == ops.Binary("add") and vertex.family == "affine":
             return _constant(vertex, vertex.edges[0], vertex.constants[0], lowest)
         if vertex.op == ops.Binary("add") and len(vertex.edges) == 2:
-            return _added(vertex, *vertex.edges, lowest) or _added(vertex, *vertex.edges[::-1], lowest)
+            a, b = vertex.edges
+            return _added(vertex, a, b, lowest) or _added(vertex, b, a, lowest)
     except IncomparableError:
         pass
     return None
 
 
-def _hiding(x: Operand, lowest: float) -> float | None:
-    """The one number in a constant, if it is low enough to hide a key."""
-    value = x.only_value() if isinstance(x, Constant) else None
-    return value if value is not None and value <= lowest else None
+def _number(x: Operand) -> float | None:
+    return x.only_value() if isinstance(x, Constant) else None
 
 
 def _selected(vertex: Vertex, lowest: float) -> Mask | None:
     condition, a, b = vertex.operands
     for scores, filling in ((a, b), (b, a)):
-        if not isinstance(scores, Edge) or (value := _hiding(filling, lowest)) is None:
+        if not isinstance(scores, Edge) or (value := _number(filling)) is None or not value <= lowest:
             continue
+        added = (0.0, value) if scores is a else (value, 0.0)
         if isinstance(condition, Edge):
-            return _computed(vertex, condition, scores, scores is a, value)
+            return _computed(vertex, condition, scores, added, lowest)
         if condition and scores.fact.shape == vertex.outputs[0].shape:
-            choices = (_ZERO, number(value)) if scores is a else (number(value), _ZERO)
-            added = computed(ops.Where(), [condition, *choices], [condition.shape])
-            return _constant(vertex, scores, added[0], lowest) if added else None
+            chosen = computed(ops.Where(), [condition, *map(number, added)], [condition.shape])
+            return _constant(vertex, scores, chosen[0], lowest) if chosen else None
     return None
 
 
@@ -71,31 +76,31 @@ def _added(vertex: Vertex, scores: Edge, bias: Edge, lowest: float) -> Mask | No
     choice = bias.source
     if not isinstance(choice.op, ops.Where) or not isinstance(condition := choice.operands[0], Edge):
         return None
-    _, a, b = choice.operands
-    for zeros, filling in ((a, b), (b, a)):
-        if isinstance(zeros, Constant) and (value := _hiding(filling, lowest)) is not None and zeros.only_value() == 0:
-            shape = choice.outputs[0].shape
-            if condition.fact.shape != shape:
-                if shape is None or choice.node is None:
-                    return None
-                fact = Fact(shape, "bool")
-                expansion = Move(ops.Expand(shape), 0, choice.node, condition.fact, fact)
-                condition = replace(condition, fact=fact, moves=(*condition.moves, expansion))
-            if len(choice.readers) == 1:  # one that several layers share would join their matches
-                vertex.steps = [choice, replace(vertex, readers=[])]
-            seen = replace(through(bias, condition), fact=Fact(bias.fact.shape, "bool"), roundings=())
-            return _computed(vertex, seen, scores, zeros is a, value)
-    return None
+    if (a := _number(choice.operands[1])) is None or (b := _number(choice.operands[2])) is None:
+        return None
+    condition = replace(through(bias, _expanded(condition, choice)), fact=Fact(bias.fact.shape, "bool"))
+    steps = [choice, replace(vertex, readers=[])]
+    mask = _computed(vertex, condition, scores, (a, b), lowest)
+    vertex.steps = steps if len(choice.readers) == 1 else ()  # one that layers share would join their matches
+    return mask
 
 
-def _computed(vertex: Vertex, condition: Edge, scores: Edge, true_is_seen: bool, value: float) -> Mask:
+def _expanded(condition: Edge, vertex: Vertex) -> Edge:
+    """To the shape of a vertex's result, since files do more or less of that by themselves."""
+    fact = Fact(vertex.outputs[0].shape, "bool")
+    if fact.shape is None or vertex.node is None:
+        raise IncomparableError
+    expansion = Move(ops.Expand(fact.shape), 0, vertex.node, condition.fact, fact)
+    is_whole = condition.fact.shape == fact.shape
+    return condition if is_whole else replace(condition, fact=fact, moves=(*condition.moves, expansion))
+
+
+def _computed(vertex: Vertex, condition: Edge, scores: Edge, added: tuple[float, float], lowest: float) -> Mask:
     if condition.source.op == ops.Unary("not") and condition.source.edges:
-        condition, true_is_seen = through(condition, condition.source.edges[0]), not true_is_seen
-    while condition.moves and (plain := without_broadcast(condition, scores, vertex.outputs[0])) is not condition:
-        condition = plain
-    vertex.family, vertex.op = "where", ops.Where()
-    vertex.read([condition, scores, _HIDDEN] if true_is_seen else [condition, _HIDDEN, scores])
-    return Mask(math.isfinite(value), is_computed=True)
+        condition, added = through(condition, condition.source.edges[0]), added[::-1]
+    vertex.read([_expanded(condition, vertex), scores])
+    vertex.family, vertex.op = "mask", AddMask(*(-math.inf if value <= lowest else value for value in added))
+    return Mask(-math.inf not in added, is_computed=True)
 
 
 def _constant(vertex: Vertex, scores: Edge, added: Constant, lowest: float) -> Mask | None:

@@ -130,20 +130,19 @@ def _distributed(scaled: Edge, shift: Edge, function: str) -> tuple[ops.Op, Edge
     offset.step(other)
     for x, factor in (product.edges, product.edges[::-1]):
         walk = _Walk(factor, is_statistic=True)
-        root, (epsilon, use) = walk.take("rsqrt"), walk.epsilon() or (0.0, "add")
-        reduction = walk.reduction("mean") if root and use == "add" and factor.fact.shape == shift.fact.shape else None
-        squares = walk.peek("squared_difference")
-        if not (root and reduction and squares and len(squares.edges) == 2 and squares.edges[0].is_same_value(x)):
+        if factor.fact.shape != shift.fact.shape or not (walk.take("rsqrt") or (walk.inverse() and walk.take("sqrt"))):
             continue
-        mean = _Walk(squares.edges[1])
-        if mean.reduction("mean") != reduction or not mean.is_at(x):
+        (epsilon, use), reduction = walk.epsilon() or (0.0, "add"), walk.reduction("mean")
+        difference = walk.peek("squared_difference") or (walk.peek("sub") if walk.square() else None)
+        if not (reduction and use == "add" and difference and len(difference.edges) == 2):
             continue
-        if {_Walk(edge, is_statistic=True).peek("rsqrt", "mean") for edge in other.edges} == {root, *mean.passed}:
-            return (
-                ops.LayerNorm(reduction[1], epsilon),
-                x,
-                [product, squares, *walk.passed, *mean.passed, *offset.passed],
-            )
+        mean = _Walk(difference.edges[1])
+        if mean.reduction("mean") != reduction or not (mean.is_at(x) and difference.edges[0].is_same_value(x)):
+            continue
+        are_in_order = all(isinstance(move.op, RESHAPES) for edge in other.edges for move in edge.moves)
+        if are_in_order and {edge.source for edge in other.edges} == {factor.source, *mean.passed}:
+            steps = [product, difference, *walk.passed, *mean.passed, *offset.passed]
+            return ops.LayerNorm(reduction[1], epsilon), x, steps
     return None
 
 

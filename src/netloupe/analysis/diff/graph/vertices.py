@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -43,7 +43,8 @@ class Rounding(NamedTuple):
 class EmptyRows(NamedTuple):
     """What a softmax gives for a query whose mask lets it see no key."""
 
-    result: Literal["zeros", "NaN", "equal shares", "unstated"]
+    result: str
+    """In a report's words, such as "zeros". It is "unstated" where runtimes differ."""
     is_certain: bool = False
     """Whether a constant mask has such a query. Otherwise that depends on the inputs."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
 from typing import cast
 
@@ -61,6 +61,8 @@ class Writer:
         """The layer that is being added."""
         self.variables: dict[str, str] = {}
         """A number for the name of each, since converters rename them."""
+        self.dense_layers: dict[Hashable, Vertex] = {}
+        """The first with each input and weights."""
 
     def vertex(self, family: str, op: ops.Op | None, operands: Sequence[Operand], facts: Sequence[Fact]) -> Vertex:
         node = self.node

@@ -12,6 +12,7 @@ from netloupe import ops
 from netloupe.analysis.diff.elements.moves import MOVES, BasicMove, Sizes, Take, basic_moves
 from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, Constant
 from netloupe.analysis.diff.numbers.formulas import elementwise
+from netloupe.analysis.diff.numbers.indexing import gathered, scattered
 from netloupe.analysis.diff.numbers.storage import NO_ERROR, Numbers, precision, read_whole, rounding_error, stored_as
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Quantization
@@ -32,6 +33,10 @@ def load(constant: Constant) -> Numbers:
         raise IncomparableError("they are too large to reorder in memory")
     op, shape = constant.op, constant.sizes
     try:
+        if constant.numbers:
+            numbers = constant.numbers
+            absolute = np.broadcast_to(numbers.absolute, numbers.array.shape).reshape(shape)
+            return numbers._replace(array=numbers.array.reshape(shape), absolute=absolute)
         if constant.tensor:
             numbers = read_whole(constant.tensor, constant.is_real)
             absolute = numbers.absolute.reshape(shape if numbers.absolute.size > 1 else ())
@@ -59,7 +64,7 @@ def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -
     if isinstance(op, ops.Gather | ops.GatherElements | ops.GatherND):
         return _moved(lambda array: gathered(op, array, operands[1].array), [x])
     if isinstance(op, ops.OnnxOp):
-        return _triangle(op, *operands)
+        return _onnx_operator(op, operands)
     if isinstance(op, ops.CumSum):
         return _accumulated(op, x)
     if isinstance(op, ops.Pad):
@@ -95,20 +100,12 @@ def _moved(move: Callable[..., Array], operands: Sequence[Numbers]) -> Numbers:
     return Numbers(move(*(x.array for x in operands)), relative, absolute, are_codes, dtype)
 
 
-def gathered(op: ops.Gather | ops.GatherElements | ops.GatherND, array: Array, indices: Array) -> Array:
-    """For an operation without batch axes."""
-    if isinstance(op, ops.Gather):
-        return np.take(array, indices, op.axis)
-    if isinstance(op, ops.GatherND):
-        return np.asarray(array[tuple(np.moveaxis(indices, -1, 0))])
-    places = list(np.indices(indices.shape, sparse=True))
-    places[op.axis] = indices
-    return np.asarray(array[tuple(places)])
-
-
-def _triangle(op: ops.OnnxOp, x: Numbers, diagonal: Numbers | None = None) -> Numbers:
+def _onnx_operator(op: ops.OnnxOp, operands: Sequence[Numbers]) -> Numbers:
+    x, *others = operands
+    if op.name == "ScatterND":
+        return _moved(lambda array, updates: scattered(array, others[0].array, updates), [x, others[1]])
     keep = np.triu if dict(op.attributes).get("upper", 1) else np.tril
-    return _moved(lambda array: keep(array, int(diagonal.array.item()) if diagonal else 0), [x])
+    return _moved(lambda array: keep(array, int(others[0].array.item()) if any(others) else 0), [x])
 
 
 def _accumulated(op: ops.CumSum, x: Numbers) -> Numbers:

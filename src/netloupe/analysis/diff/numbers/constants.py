@@ -25,6 +25,7 @@ NO_VALUES = "there are no values on one side or both. Is a weight file missing?"
 MAX_LOADED_ELEMENTS = 2**28
 """Of a constant that must be reordered or folded. One that is compared as it is stored may have any size."""
 _MAX_COST = 256
+_MAX_CALCULATED = 2**14
 _MAX_GROWTH = 2**22
 """Most elements by which a constant may be larger than its operands, since a few bytes can ask for any size."""
 _COMPUTABLE = (
@@ -36,7 +37,7 @@ _COMPUTABLE = (
 
 
 class Constant(Struct, eq=False):
-    """Either a stored `tensor`, or an output of `op` on other constants."""
+    """A stored `tensor`, an output of `op` on other constants, or plain `numbers`."""
 
     shape: Shape | None
     tensor: Tensor | None = None
@@ -49,6 +50,8 @@ class Constant(Struct, eq=False):
     """How many operations reading it takes."""
     compared: tuple[Constant, Distance] | None = None
     """The last constant that it was compared with, since many layers may share one weight."""
+    numbers: Numbers | None = None
+    """In place of a tensor or an operation: the values, where a long calculation has been carried out."""
     is_mask: bool = False
     """Whether it is added to attention's scores to hide keys. A report then calls it that."""
 
@@ -58,6 +61,8 @@ class Constant(Struct, eq=False):
 
     @property
     def has_values(self) -> bool:
+        if self.numbers:
+            return True
         if self.op is None:
             return self.tensor is not None and self.tensor.data is not None and self.tensor.size is not None
         return all(operand is None or operand.has_values for operand in self.operands)
@@ -65,7 +70,9 @@ class Constant(Struct, eq=False):
     @property
     def main_tensor(self) -> Tensor | None:
         """The largest stored tensor that it is made of."""
-        tensors = [self.tensor, *(operand.main_tensor for operand in self.operands if operand)]
+        is_indexed = isinstance(self.op, ops.Gather | ops.GatherElements | ops.GatherND)
+        parts = self.operands[:1] if is_indexed else self.operands
+        tensors = [self.tensor, *(part.main_tensor for part in parts if part)]
         return max(filter(None, tensors), key=lambda tensor: tensor.size or 0, default=None)
 
     def load(self) -> Numbers:
@@ -149,13 +156,7 @@ def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[S
         return [Constant(op.shape, op=op)] if all(isinstance(item, int | float) for item in op.values) else None
     given = [operand for operand in operands if operand]
     cost = 1 + sum(operand.cost for operand in given)
-    is_computable = isinstance(op, _COMPUTABLE) or (isinstance(op, ops.OnnxOp) and op.name == "Trilu")
-    if (
-        not is_computable
-        or getattr(op, "batch_axes", 0)
-        or cost > _MAX_COST
-        or (isinstance(op, ops.Pad) and op.mode != "constant")
-    ):
+    if not _is_computable(op) or cost > _MAX_COST:
         return None
     if all(operand.has_values for operand in given):
         sizes = [known_sizes(shape) for shape in (*shapes, *(operand.shape for operand in given))]
@@ -164,4 +165,23 @@ def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[S
             return None
         if isinstance(op, RESHAPES):
             return [given[0].reshaped(sizes[0] or ())]
-    return [Constant(shape, None, True, op, operands, output, cost) for output, shape in enumerate(shapes)]
+    results = [Constant(shape, None, True, op, operands, output, cost) for output, shape in enumerate(shapes)]
+    return list(map(_calculated, results)) if cost > _MAX_COST // 4 else results
+
+
+def _is_computable(op: ops.Op) -> bool:
+    if isinstance(op, ops.OnnxOp):
+        return op.name in ("Trilu", "ScatterND") and dict(op.attributes).get("reduction", "none") == "none"
+    if isinstance(op, ops.Pad):
+        return op.mode == "constant"
+    return isinstance(op, _COMPUTABLE) and not getattr(op, "batch_axes", 0)
+
+
+def _calculated(constant: Constant) -> Constant:
+    """A small one as its values, so that a mask which is built up in many steps stays a constant."""
+    if constant.size is None or constant.size > _MAX_CALCULATED:
+        return constant
+    try:
+        return Constant(constant.shape, numbers=constant.load())
+    except IncomparableError:
+        return constant

@@ -85,7 +85,7 @@ def _gather_by_constants(
 ) -> Results:
     """As positions in the flattened input."""
     x, indices = operands
-    if not isinstance(x, Edge) or not isinstance(indices, Constant) or getattr(op, "batch_axes", 0):
+    if not isinstance(x, Edge) or not isinstance(indices, Constant) or (isinstance(op, ops.GatherND) and op.batch_axes):
         return None
     sizes = known_sizes(x.fact.shape)
     indexed = sizes[: indices.sizes[-1]] if sizes and isinstance(op, ops.GatherND) else sizes
@@ -93,7 +93,7 @@ def _gather_by_constants(
         return None
     import numpy as np
 
-    from netloupe.analysis.diff.numbers.arrays import gathered
+    from netloupe.analysis.diff.numbers.indexing import gathered
 
     try:
         taken = gathered(op, np.arange(math.prod(indexed)).reshape(indexed), indices.load().array)

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph import codes
-from netloupe.analysis.diff.graph.following import without_broadcast
 from netloupe.analysis.diff.graph.forms.adding import (
     Facts,
     Operands,
@@ -27,7 +26,9 @@ from netloupe.analysis.diff.graph.vertices import Edge, Operand
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.analysis.diff.numbers.constants import Constant
 from netloupe.catalog import kinds
+from netloupe.model import Fact
 from netloupe.model.dtypes import is_integer
+from netloupe.ops.shapes import broadcast
 
 _UNBOUNDED = 3e38
 """Formats write the largest float32 for "no bound"."""
@@ -81,8 +82,8 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
         return [functools.reduce(lambda a, b: apply(out, plain, a, b), operands)]
     a, b = operands
     if isinstance(a, Edge) and isinstance(b, Edge):
-        a = without_broadcast(a, b, facts[0]) if a.moves else a
-        return out.add("binary", plain, [a, without_broadcast(b, a, facts[0]) if b.moves else b], facts)
+        a = _without_broadcast(a, b, facts[0]) if a.moves else a
+        return out.add("binary", plain, [a, _without_broadcast(b, a, facts[0]) if b.moves else b], facts)
     x, constant = (a, b) if isinstance(a, Edge) else (b, a)
     family = "binary"
     if isinstance(x, Edge) and isinstance(constant, Constant) and facts[0].dtype != "bool":
@@ -101,6 +102,16 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
 
 def _long_axes(shape: Sequence[object] | None) -> list[object]:
     return [size for size in shape or () if size != 1]
+
+
+def _without_broadcast(x: Edge, other: Edge, result: Fact) -> Edge:
+    """An operand as it was before it was expanded, if the operation would broadcast it just the same."""
+    last = x.moves[-1]
+    if isinstance(last.op, ops.Expand | ops.Tile) and known_sizes(result.shape):
+        repeats = zip(last.op.repeats, last.before.shape or (), strict=False) if isinstance(last.op, ops.Tile) else ()
+        if all(1 in pair for pair in repeats) and broadcast([last.before.shape, other.fact.shape]) == result.shape:
+            return replace(x, fact=last.before, moves=x.moves[:-1])
+    return x
 
 
 @form(ops.ChannelAffine)

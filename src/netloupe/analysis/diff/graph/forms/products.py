@@ -133,11 +133,27 @@ def _is_boolean(mask: Operand) -> bool:
     return mask is not None and mask.fact.dtype == "bool"
 
 
+def _once_for_all_shapes(
+    out: Writer, op: ops.Dense, x: Edge, kernel: Constant, bias: Constant | None, facts: Facts
+) -> list[Edge]:
+    """TFLite's converter repeats a dense layer for each shape in which its result is read."""
+    weights = [each.tensor for each in (kernel, bias) if each]
+    if not all(weights) or not all(isinstance(move.op, RESHAPES) for move in x.moves):
+        return out.add("dense", op, [x, kernel, bias], facts)
+    key = op, x.source, x.port, x.roundings, kernel.shape, *map(id, weights)
+    first, shape = out.dense_layers.get(key), known_sizes(facts[0].shape)
+    if first and shape and first.outputs[0].shape != shape:
+        return out.moved(Edge(first, 0, first.outputs[0]), ops.Reshape(shape), facts)
+    results = out.add("dense", op, [x, kernel, bias], facts)
+    out.dense_layers.setdefault(key, results[0].source)
+    return results
+
+
 @form(ops.Dense)
 def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Results:
     x, kernel, bias = (*operands, None)[:3]
     if isinstance(x, Edge) and isinstance(kernel, Constant) and not isinstance(bias, Edge):
-        return out.add("dense", op, [x, kernel, bias], facts)
+        return _once_for_all_shapes(out, op, x, kernel, bias, facts)
     return scaled_and_shifted(out, apply(out, ops.MatMul(False, op.kernel_layout == "oi"), x, kernel), None, bias)
 
 
