@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import netloupe
-from tests.aten.calling import Free, Program, Weight, call
+from tests.aten.calling import Free, Number, Program, Size, Weight, call
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(5, 3, 3)).astype("float32")
@@ -92,3 +92,35 @@ def test_a_number_does_not_settle_the_type_of_a_tensor():
     root = program.call("sqrt", program.call("size", Free(X, ("N", 3, 3)), 0))
     untyped = program.recorder.add(program.recorder.resolve("custom::layer", [program.argument(X)]))[0]
     assert program.finish(program.call("div", untyped, root)).dtypes == [None]
+
+
+@pytest.mark.parametrize(("op", "function"), [("avg_pool2d", np.mean), ("max_pool2d", np.max)])
+def test_a_kernel_of_the_size_of_a_free_image_pools_all_of_it(op, function):
+    x, program = random(1, 2, 3, 5), Program()
+    image = program.argument(Free(x, (1, 2, "H", "W")))
+    pooled = program.finish(program.call(op, image, [program.call("size", image, axis) for axis in (2, 3)]))
+    assert pooled.check(function(x, (2, 3), keepdims=True)).shapes == [(1, 2, 1, 1)]
+    assert call(op, Free(x, (1, 2, "H", "W")), [Size(3, "H"), 2]).inexact
+
+
+def test_resizing_to_a_size_that_depends_on_the_data():
+    row = np.array([0, 4], "float32").reshape(1, 1, 1, 2)
+    call("upsample_bilinear2d", row, [1, Number(4)], False).check(np.array([[[[0, 1, 3, 4]]]], "float32"))
+    call("upsample_bilinear2d", row, [1, Number(3)], True).check(np.array([[[[0, 2, 4]]]], "float32"))
+
+
+def test_short_runs_of_other_operators():
+    call("_dim_arange", X, 0).check(np.arange(5))
+    call("fill_diagonal_", X[0], 7).check(np.where(np.eye(3), np.float32(7), X[0]))
+    call("norm_except_dim", X, 2, 1).check(np.sqrt((X * X).sum((0, 2), keepdims=True)))
+    call("norm_except_dim", X, 1, -1).check(abs(X).sum())
+    call("fft_fftshift", X).check(np.fft.fftshift(X))
+    call("fft_ifftshift", X, [0]).check(np.fft.ifftshift(X, 0))
+    padded = np.stack([X[0], np.pad(X[1, :1], ((0, 2), (0, 0)), constant_values=2)], 1)
+    call("pad_sequence", [X[0], X[1, :1]], False, 2.0).check(padded)
+
+
+def test_a_product_with_packed_4_bit_weights_has_its_cost():
+    called = call("_weight_int4pack_mm", random(3, 64), Weight(np.zeros((16, 32), "uint8")), 32, random(2, 16, 2))
+    assert (called.shapes, called.macs) == ([(3, 16)], 3 * 64 * 16)
+    assert [finding for finding in netloupe.check(called.model) if finding.severity == "error"] == []

@@ -6,6 +6,7 @@ import pytest
 
 import netloupe
 from netloupe.analysis.cost import totals_of
+from tests.convert.running import convert, run
 from tests.pytorch.pickling import filled
 from tests.pytorch.script_builders import example, scripted
 
@@ -80,3 +81,34 @@ def test_bfloat16_runs_with_each_result_rounded():
     y = x.astype(ml_dtypes.bfloat16)
     values = netloupe.run(netloupe.load(scripted(body, examples=[example(2, 8)])), {"x": x})
     np.testing.assert_array_equal(values["output"], (y * y + y).astype("float32"))
+
+
+def test_code_that_is_not_followed_is_not_called_a_custom_layer():
+    body = """
+        if bool(torch.sum(x)):
+          m : Optional[Tensor] = None
+        else:
+          m = x
+        return torch.scaled_dot_product_attention(x, x, x, m)
+    """
+    findings = netloupe.check(netloupe.load(scripted(body)))
+    assert [finding.code for finding in findings if finding.severity != "info"] == ["not-followed"]
+
+
+def test_an_unknown_form_of_an_operator_is_not_called_a_custom_layer():
+    findings = netloupe.check(netloupe.load(scripted("return torch.relu(x, 1, 2)")))
+    assert [finding.message for finding in findings if finding.code == "unknown-operator"] == [
+        "relu is called with arguments that fit none of its known forms."
+    ]
+
+
+def test_a_branch_resizes_to_a_size_that_depends_on_the_data():
+    body = """
+        if bool(torch.gt(torch.sum(x), 0)):
+          y = torch.upsample_bilinear2d(x, [1, int(torch.max(x))], False)
+        else:
+          y = x
+        return y
+    """
+    converted = convert(netloupe.load(scripted(body, examples=[example(1, 1, 1, 2)])))
+    assert run(converted, np.array([[[[0, 4]]]], "float32"))[0].tolist() == [[[[0, 1, 3, 4]]]]

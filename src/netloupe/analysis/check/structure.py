@@ -12,6 +12,7 @@ from netloupe.model import Finding, Graph, Model, Node, Value
 from netloupe.model.text import list_some, plural
 
 # Each suggestion compares a name with all others, so a file full of faults gets only the first few.
+_BIND_BY_SIGNATURE = ("pytorch", "executorch")
 _MOST_SUGGESTIONS = 20
 _MOST_CANDIDATES = 5_000
 _LONGEST_NAME = 200
@@ -55,14 +56,18 @@ def did_you_mean(name: str, candidates: Sequence[str]) -> str:
 
 def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Finding]:
     users: defaultdict[str, list[Node]] = defaultdict(list)
+    stand_ins = {finding.details.get("operator") for finding in model.findings if finding.code == "not-followed"}
     for node in (node for graph in graphs for node in graph.nodes if node.operator is None):
-        users[node.op].append(node)
+        if node.op not in stand_ins:  # for those the reader has given the cause
+            users[node.op].append(node)
     known = [re.sub(r":v\d+$", "", operator.name) for operator in model.catalog or ()]
     for rank, (op, nodes) in enumerate(users.items()):
         count = f" ({len(nodes):,} layers use it)" if len(nodes) > 1 else ""
         suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
         cure = f"The target needs a custom layer for it. For shapes and costs, {advice.DESCRIBE_LAYERS}."
         message = f"{op} is not a known {model.format} operator{count}.{suggestion} {cure}"
+        if op in known and model.format in _BIND_BY_SIGNATURE:
+            message = f"{op} is called with arguments that fit none of its known forms{count}."
         yield Finding("warning", "unknown-operator", message, nodes[0], {"layers": len(nodes)})
 
 

@@ -94,7 +94,10 @@ def constant(out: Emitter, op: ops.Constant) -> Result:
 def onnx_op(out: Emitter, op: ops.OnnxOp, *operands: Operand | None) -> Sequence[Result]:
     out.require(op.since, op.name)
     attributes = {name: value for name, value in op.attributes if value != ()}
-    return list(map(Written, out.node_outputs(op.name, list(map(out.optional, operands)), len(op.outputs), attributes)))
+    inputs = list(map(out.optional, operands))
+    if op.name == "Resize" and (sizes := operands[-1]) and (value := inputs[-1]) and value.shape is None:
+        out.describe(value, sizes.fact)  # ONNX's checker needs their number, and can't infer it in a subgraph
+    return list(map(Written, out.node_outputs(op.name, inputs, len(op.outputs), attributes)))
 
 
 @emits(ops.Unary)

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from netloupe.dialects.aten.nearest import nearest
+from netloupe.dialects.aten.sizes import Size, as_dims, as_vector, length_of
 from netloupe.dialects.aten.windows import adaptive_pool
 from netloupe.model import Details, Dim, Fact, Shape, format_shape
 from netloupe.ops import Builder, DepthToSpace, OnnxOp, Resize, ShapeError, Slot, SpaceToDepth, compose
@@ -65,6 +66,15 @@ def interpolate(
         if align_corners:
             graph.inexact("ONNX would place its samples elsewhere, since it both smooths and aligns the corners")
     return graph.add(op, x)
+
+
+def interpolate_to_computed(graph: Builder, x: Slot, mode: Mode, size: Sequence[Size], align_corners: bool) -> Slot:
+    """Linear or cubic, to sizes that are known only when the model runs."""
+    target = as_vector(graph, [length_of(graph, x, 0), length_of(graph, x, 1), *size])
+    coordinates = "align_corners" if align_corners else "half_pixel"
+    result = Fact((*x.known_shape[:2], *as_dims(size)), x.dtype, x.fact.axes)
+    op = OnnxOp("Resize", (result,), (("mode", mode), ("coordinate_transformation_mode", coordinates)), since=13)
+    return graph.add(op, x, None, None, target)
 
 
 def scaled_sizes(x: Slot, scales: Sequence[float]) -> Shape:

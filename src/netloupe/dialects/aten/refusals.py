@@ -8,8 +8,8 @@ from netloupe.catalog import kinds
 from netloupe.model import Details, Finding, Graph, Node, Value
 from netloupe.model.dtypes import is_float
 
-_PROMOTE = ("outer", "ger", "kron", "einsum", "addr", "_int_mm", "_scaled_mm", "_weight_int8pack_mm")
-"""The products that may take operands of several types."""
+_PROMOTE = ("outer", "ger", "kron", "einsum", "addr", "_int_mm", "_scaled_mm", "_weight_int")
+"""How the names begin of the products that may take operands of several types."""
 _NO_OPERANDS = frozenset(("attn_mask", "attn_bias", "mask", "key_padding_mask", "batch_sizes", "offs", "dtype"))
 _UNDER_AUTOCAST = frozenset(("float16", "bfloat16", "float32"))
 _INDICES = ("indices", "index")
@@ -62,7 +62,7 @@ def _type_faults(node: Node) -> Iterator[Finding]:
     tensors = list(_tensors(node))
     operands = [(name, dtype) for name, _, dtype in tensors if name not in _NO_OPERANDS]
     details: Details
-    needs_one_type = (node.kind in kinds.PRODUCTS and node.op not in _PROMOTE) or node.kind == "prelu"
+    needs_one_type = (node.kind in kinds.PRODUCTS and not node.op.startswith(_PROMOTE)) or node.kind == "prelu"
     if needs_one_type and (other := next((each for each in operands if each[1] != operands[0][1]), None)):
         (name, dtype), can_run = operands[0], {dtype for _, dtype in operands} <= _UNDER_AUTOCAST
         cure = "It runs only under torch.autocast." if can_run else "Give them one type."

@@ -6,9 +6,19 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten import detection, images
 from netloupe.dialects.aten.catalog import OperatorExtra
-from netloupe.dialects.aten.lower.arguments import NOT_IN_ONNX, for_each, integer, keeps_shape, optional_sizes, sizes
+from netloupe.dialects.aten.lower.arguments import (
+    NOT_IN_ONNX,
+    for_each,
+    integer,
+    keeps_shape,
+    named_input,
+    open_sizes,
+    optional_sizes,
+    sizes,
+)
 from netloupe.dialects.aten.lower.results import with_training_results
 from netloupe.dialects.aten.lower.settings import count, real, reals
+from netloupe.dialects.aten.sizes import any_computed
 from netloupe.model import Fact
 from netloupe.ops import Builder, ChannelShuffle, Layer, Slot, UnknownShapeError
 from netloupe.ops.compose import max_roi_pool
@@ -51,7 +61,12 @@ def upsample(layer: Layer, graph: Builder) -> Slot:
     with_rank(x.known_shape, len(spatial) + 2)
     names = "scale_factors", "scales", *(f"scales_{axis}" for axis in spatial)
     scales = [scale for name in names for scale in reals(layer, graph, name) if scale > 0]
-    align_corners, size = layer.flag("align_corners"), optional_sizes(layer, graph, "output_size")
+    align_corners = layer.flag("align_corners")
+    if named_input(layer, "output_size") and not scales and mode in ("linear", "cubic") and layer.op.endswith("2d"):
+        computed = for_each("output_size", tuple(open_sizes(layer, graph, "output_size")), len(spatial))
+        if any_computed(computed):
+            return images.interpolate_to_computed(graph, x, mode, computed, align_corners)
+    size = optional_sizes(layer, graph, "output_size")
     size = for_each("output_size", size, len(spatial)) if size else ()
     if not size and not scales:
         raise UnknownShapeError("its size is not fixed until the model runs")

@@ -19,6 +19,7 @@ from netloupe.dialects.aten.lower.arguments import (
 )
 from netloupe.dialects.aten.movement import PAD_MODES
 from netloupe.model import Fact
+from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, Window, compose
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
@@ -112,9 +113,26 @@ def _gives_indices(layer: Layer, graph: Builder) -> bool:
     return layer.output_count > 1
 
 
+def _covers_free_sizes(layer: Layer, graph: Builder) -> bool:
+    """As in `avg_pool2d(x, x.shape[2:])`, which is how older code pools a whole image."""
+    if not named_input(layer, "kernel_size") or layer.output_count > 1 or layer.raw("divisor_override") is not None:
+        return False
+    kernel, own = sizes(layer, graph, "kernel_size"), (layer.input().shape or ())[-_axis_count(layer) :]
+    if kernel != own or None in own or element_count(own) is not None:
+        return False
+    optional_sizes(layer, graph, "stride")  # there is only one window
+    layer.ignore("ceil_mode", "count_include_pad")
+    return not any(_by_axis(layer, graph, "padding", (0,))) and set(_by_axis(layer, graph, "dilation", (1,))) == {1}
+
+
 @lowers("pooling")
 def pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    x, kernel = layer.input(), _by_axis(layer, graph, "kernel_size")
+    x = layer.input()
+    if _covers_free_sizes(layer, graph):
+        return [
+            windows.adaptive_pool(graph, x, "max" if layer.kind == "max_pool" else "average", [1] * _axis_count(layer))
+        ]
+    kernel = _by_axis(layer, graph, "kernel_size")
     sliding = _windows(layer, graph, kernel, stride=kernel)
     if layer.kind != "max_pool":
         counting = layer.flag("count_include_pad", True), layer.optional_integer("divisor_override")

@@ -26,7 +26,7 @@ def guess_types(inputs: Sequence[Value], nodes: Sequence[Node], outside: Mapping
             found += [outside[value]] if value in outside else []
         indices.update(found)
         lengths.update(value for port, value in ported_inputs(node) if port.name == "lengths")
-        if (node.kind in _KEEP_TYPE or node.op in ("to", "cpu", "sort")) and not lengths.isdisjoint(node.outputs):
+        if (node.kind in _KEEP_TYPE or node.op in ("to", "cpu", "as_tensor", "sort")) and not lengths.isdisjoint(node.outputs):
             lengths.update(node.inputs[:1])
     indices |= lengths
     dtypes = (tensor.dtype for node in nodes for tensor in node.stored_weights or () if tensor.role == "weight")

@@ -33,6 +33,8 @@ def enter(tracer: Tracer, frame: Frame) -> bool | None:
     if function.name == "interpolate":
         sizes, mode = variables.get("size") or variables.get("scale_factor"), variables.get("mode")
         rank = 2 + len(sizes) if isinstance(sizes, list) else _INTERPOLATED_RANKS.get(mode if type(mode) is str else "")
+    elif function.name == "stft":
+        rank = 2
     elif function.name.startswith("forward"):
         rank = _BATCHED_RANKS.get(function.owner.rpartition(".")[2])
     for name in _DATA if rank else ():

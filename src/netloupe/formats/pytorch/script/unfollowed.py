@@ -42,7 +42,7 @@ def unfollowed_layer(tracer: Tracer, op: str, operands: Any, count: int, reason:
     tracer.unfollowed.update(outputs)
     message = f"{op:.200} is shown only in part, since {reason:.300}. An unknown layer stands for the rest."
     hint = " Giving the sizes of the inputs may help." if tracer.lacks_sizes else ""
-    tracer.report(Finding("warning", "not-followed", message + hint))
+    tracer.report(Finding("warning", "not-followed", message + hint, details={"operator": op}))
     return outputs
 
 
