@@ -77,8 +77,9 @@ def load(
     if isinstance(catalogs, str | bytes | os.PathLike):
         catalogs = [catalogs]
     if is_torch_object(path):
-        options = {"weights": weights, "graph": graph, "stages": stages, "catalogs": catalogs}
-        return load_torch_object(path, example_inputs, inputs=inputs, **options)
+        return load_torch_object(
+            path, example_inputs, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs
+        )
     if example_inputs is not None:
         raise InputError("example_inputs applies only to a PyTorch module. For a file, give its sizes as inputs.")
     source, folder, remarks = _locate_model(cast("Location | Serializable", path))

@@ -124,3 +124,19 @@ def test_a_product_with_packed_4_bit_weights_has_its_cost():
     called = call("_weight_int4pack_mm", random(3, 64), Weight(np.zeros((16, 32), "uint8")), 32, random(2, 16, 2))
     assert (called.shapes, called.macs) == ([(3, 16)], 3 * 64 * 16)
     assert [finding for finding in netloupe.check(called.model) if finding.severity == "error"] == []
+
+
+def test_normalisations_in_float32_take_half_precision():
+    x, scale = X.astype("float16"), random(3)
+    wide = x.astype("float32")
+    normal = (wide - wide.mean(-1, keepdims=True)) / np.sqrt(wide.var(-1, keepdims=True) + 1e-5)
+    tolerances = {"rtol": 2e-3, "atol": 2e-3}
+    call("layer_norm", x, [3], Weight(scale), None, 1e-5).check((normal * scale).astype("float16"), **tolerances)
+    call("group_norm", x, 3, Weight(scale), None, 1e-5).check((normal * scale[:, None]).astype("float16"), **tolerances)
+
+
+def test_a_nested_tensor_has_its_padded_shape():
+    program = Program()
+    nested = program.call("_nested_tensor_from_mask", X, X[..., 0] > 0, False)
+    padded = [program.call("to_padded_tensor", nested, 0.0, size) for size in ([5, 4, 3], None)]
+    assert program.finish(nested, *padded).shapes == [(5, 3, 3), (5, 4, 3), (5, None, 3)]

@@ -102,7 +102,7 @@ def test_unsqueeze_in_place_changes_the_tensor_itself():
 def test_a_buffer_that_is_changed_for_the_next_run_is_not_dropped():
     program = Program()
     program.call("add_", program.argument(Weight(np.zeros(1, "float32"))), 1)
-    assert "changes weight1 for the next run" in program.finish(program.call("relu", X)).inexact
+    assert [each.tolist() for each in program.finish(program.call("relu", X)).values()][1:] == [[1.0]]
 
 
 def inside(program, recorder, op, *arguments):

@@ -10,7 +10,7 @@ from tests.conftest import SHARED
 from tests.convert.running import convert
 from tests.convert.test_export_refusals import suggested_ends
 
-FOLDERS = ("acuity", "bigdl", "caffe", "dlc", "ncnn", "tflite")
+FOLDERS = ("acuity", "bigdl", "caffe", "dlc", "executorch", "ncnn", "pytorch", "tflite")
 CASES = sorted(
     f"{folder}/{path.parent.name}" for folder in FOLDERS for path in SHARED.glob(f"corpus/{folder}/*/expected.json")
 )

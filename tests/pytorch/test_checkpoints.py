@@ -53,7 +53,7 @@ CHECKPOINTS = {
 def test_only_the_model_is_counted(value, names):
     model = netloupe.load(saved(value))
     assert (learned(model), graphs(model)) == (LEARNED, names)
-    assert all(name in model.metadata["not in the totals"] for name in names[1:])
+    assert all(name in model.metadata["not counted"] for name in names[1:])
 
 
 def test_several_networks_are_one_model():

@@ -2,12 +2,13 @@
 
 import ml_dtypes
 import numpy as np
+import onnxruntime
 import pytest
 
 import netloupe
 from netloupe.analysis.cost import totals_of
 from tests.convert.running import convert, run
-from tests.pytorch.pickling import filled
+from tests.pytorch.pickling import filled, tensor
 from tests.pytorch.script_builders import example, scripted
 
 
@@ -112,3 +113,42 @@ def test_a_branch_resizes_to_a_size_that_depends_on_the_data():
     """
     converted = convert(netloupe.load(scripted(body, examples=[example(1, 1, 1, 2)])))
     assert run(converted, np.array([[[[0, 4]]]], "float32"))[0].tolist() == [[[[0, 1, 3, 4]]]]
+
+
+@pytest.mark.parametrize("keeping", ["self.h = y", "_0 = torch.copy_(self.h, y)"])
+def test_a_buffer_that_is_kept_between_runs_becomes_an_input_and_an_output(keeping):
+    body = f"""
+        if bool(torch.gt(torch.sum(x), 0)):
+          y = torch.add(self.h, 1)
+        else:
+          y = torch.neg(self.h)
+        {keeping}
+        return torch.mul(x, y)
+    """
+    model = netloupe.load(scripted(body, state={"h": tensor([5], "int64")}, examples=[example(1)]))
+    assert model.parameters == 1
+    session, x = onnxruntime.InferenceSession(convert(model).SerializeToString()), np.array([2], "float32")
+    first, state = session.run(["output", "h/next"], {"x": x})
+    assert (first, session.run(["output"], {"x": x, "h": state})[0]) == (12, 14)
+
+
+def test_a_state_that_starts_empty_is_said_to_be_that_of_the_first_run():
+    body = """
+        if torch.eq(torch.len(self.h), 0):
+          y = x
+        else:
+          y = torch.add(x, self.h)
+        self.h = y
+        return y
+    """
+    assert codes(scripted(body, state={"h": tensor(np.zeros(0, "float32"))})) == [("warning", "not-followed")]
+
+
+def test_the_types_of_inputs_follow_from_their_use():
+    body = """
+        rows = torch.embedding(self.w, torch.cat([torch.add(ids, 1), more], 1))
+        return torch.masked_fill(torch.mul(rows, x), torch.bitwise_not(torch.unsqueeze(keep, -1)), 0)
+    """
+    parameters = ",\n    ".join(f"{name}: Tensor" for name in ("ids", "more", "keep", "x"))
+    model = netloupe.load(scripted(body, parameters, state={"w": filled(4, 2)}))
+    assert [value.dtype for value in model.graph.inputs] == ["int64", "int64", "bool", "float32"]

@@ -52,13 +52,13 @@ def show_summary(model: Model) -> None:
     graph, totals = model.graph, totals_of(model)
     terminal.heading(model.name, space=False)
     _line("Format", f"{model.format} ({model.version})" if model.version else model.format)
+    for key, text in list(model.metadata.items())[:_MOST_METADATA]:
+        _line("", terminal.shorten(printable(f"{key}: {text}"), terminal.width() - _LABELS - 1))
+    if len(model.metadata) > _MOST_METADATA:
+        _line("", f"and {len(model.metadata) - _MOST_METADATA:,} more; --json lists all")
     if len(model.graphs) > 1:
         others = [other.name for other in model.graphs if other is not graph]
         _line("Graph", f"{graph.name} (also {list_some(others)})")
-    for key, text in list(model.metadata.items())[:_MOST_METADATA]:
-        _line("", terminal.shorten(printable(f"{key}: {text}"), terminal.width() - _LABELS))
-    if len(model.metadata) > _MOST_METADATA:
-        _line("", f"and {len(model.metadata) - _MOST_METADATA:,} more; --json lists all")
     _show_values("Inputs", graph.inputs)
     _show_values("Outputs", graph.outputs)
     terminal.heading("Totals")

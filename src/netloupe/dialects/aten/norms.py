@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from netloupe import limits
 from netloupe.dialects.aten.reductions import var
-from netloupe.ops import LRN, Builder, GroupNorm, LayerNorm, LpNorm, Reduce, Slot, Unary
-from netloupe.ops.compose import flip, moments, scaled
+from netloupe.ops import LRN, Builder, GroupNorm, LayerNorm, LpNorm, Op, Reduce, Slot, Unary
+from netloupe.ops.compose import cast, flip, moments, scaled
 from netloupe.ops.shapes import axis_index
 
 _MACHINE_EPSILONS = {"float32": 2.0**-23, "float64": 2.0**-52}
@@ -16,8 +16,15 @@ def last_axes(count: int) -> tuple[int, ...]:
     return tuple(range(-count, 0))
 
 
+def in_type_of_weights(graph: Builder, op: Op, x: Slot, weight: Slot | None, *others: Slot | None) -> Slot:
+    """A model in half precision may keep its normalisations in float32."""
+    if weight and weight.dtype == "float32" and x.dtype in ("float16", "bfloat16"):
+        return cast(graph, graph.add(op, cast(graph, x, weight.dtype), weight, *others), x.dtype)
+    return graph.add(op, x, weight, *others)
+
+
 def layer_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, bias: Slot | None, eps: float) -> Slot:
-    return graph.add(LayerNorm(last_axes(axis_count), eps), x, weight, bias)
+    return in_type_of_weights(graph, LayerNorm(last_axes(axis_count), eps), x, weight, bias)
 
 
 def rms_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, eps: float | None) -> Slot:
@@ -26,7 +33,7 @@ def rms_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, eps:
         if x.dtype not in _MACHINE_EPSILONS:
             graph.inexact("it states no epsilon, and the default for its type depends on the version of PyTorch")
         eps = _MACHINE_EPSILONS.get(x.dtype or "", 0.0)
-    return graph.add(LayerNorm(last_axes(axis_count), eps, centers=False), x, weight)
+    return in_type_of_weights(graph, LayerNorm(last_axes(axis_count), eps, centers=False), x, weight)
 
 
 def by_batch_statistics(graph: Builder, x: Slot, weight: Slot | None, bias: Slot | None, eps: float) -> Slot:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.aten.lower.arguments import items, named_input
 from netloupe.model import Fact
-from netloupe.ops import Builder, Concat, Layer, Slot, control
+from netloupe.ops import Builder, Concat, Layer, ReadState, Slot, WriteState, control
 from netloupe.ops.compose import cast, reshape
 from netloupe.ops.op import like
 from netloupe.rules import Lowerings
@@ -46,8 +46,15 @@ def literal(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Concat(0), *(reshape(graph, slot, (1,)) for slot in slots))
 
 
+@lowers("read_buffer")
+def read_buffer(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(ReadState(layer.text("name"), like(layer.input().fact)), layer.input())
+
+
 @lowers("assign_buffer")
 def assign_buffer(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    if layer.flag("is_read"):
+        return graph.add_all(WriteState(layer.text("name")), layer.input())
     return graph.opaque(f"it changes {layer.text('name'):.200} for the next run", [layer.input()])
 
 

@@ -85,7 +85,9 @@ def instance_norm(layer: Layer, graph: Builder) -> Slot:
     if layer.flag("track_running_stats") or not layer.flag("use_input_stats", True):
         return _by_stored_statistics(layer, graph, int(has_batch))
     _ignore_stored_statistics(layer)
-    return graph.add(GroupNorm(None, _epsilon(layer), int(has_batch), has_batch), x, *_affine(layer))
+    return norms.in_type_of_weights(
+        graph, GroupNorm(None, _epsilon(layer), int(has_batch), has_batch), x, *_affine(layer)
+    )
 
 
 def _groups(layer: Layer, graph: Builder) -> int:
@@ -94,7 +96,9 @@ def _groups(layer: Layer, graph: Builder) -> int:
 
 @keeps_shape
 def _group_norm(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(GroupNorm(_groups(layer, graph), _epsilon(layer)), layer.input(), *_affine(layer))
+    return norms.in_type_of_weights(
+        graph, GroupNorm(_groups(layer, graph), _epsilon(layer)), layer.input(), *_affine(layer)
+    )
 
 
 @lowers("group_norm")

@@ -9,6 +9,7 @@ from netloupe.dialects.aten.arithmetic import masked_fill
 from netloupe.dialects.aten.lower.arguments import (
     integer,
     integers,
+    optional_sizes,
     required_operand,
     tensor_inputs,
 )
@@ -18,7 +19,7 @@ from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, Unary, UnknownShapeError
 from netloupe.ops.compose import stack
 from netloupe.ops.dims import product, quotient
-from netloupe.ops.shapes import axis_index, size_along, with_rank
+from netloupe.ops.shapes import axis_index, replace_dim, size_along, with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -78,3 +79,14 @@ def product_with_packed_codes(layer: Layer, graph: Builder) -> Sequence[Slot]:
     (rows, width), columns = with_rank(x.shape, 2), with_rank(scales.shape, 3)[1]
     why = "its weights are packed in an order that depends on the device"
     return graph.opaque(why, layer.inputs(), Fact((rows, columns), x.dtype), macs=product((rows, width, columns)))
+
+
+@lowers("nested_sequences")
+def nested_sequences(layer: Layer, graph: Builder) -> Slot:
+    """A nested tensor is given the shape that it has with padding."""
+    x = layer.input()
+    layer.ignore("mask_check", "padding")
+    shape = optional_sizes(layer, graph, "output_size") if layer.defines("output_size") else x.shape
+    if shape is None and x.shape:
+        shape = replace_dim(x.shape, 1, None)
+    return graph.opaque("it works on a nested tensor", layer.inputs(), Fact(shape, x.dtype))[0]

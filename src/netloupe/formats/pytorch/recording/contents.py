@@ -123,7 +123,7 @@ class Contents:
             outside = self.outer.read(tensor, scope)
             inside = self.captured[tensor] = Value("", quantization=outside.quantization, constant=outside.constant)
             if outside.constant or outside.quantization:
-                inside.name, inside.stored_shape = outside.name, outside.constant and outside.constant.shape
+                inside.name, inside.stored_shape = outside.name, outside.constant.shape if outside.constant else None
                 inside.stored_dtype = outside.stored_dtype
             if outside in self.program.numbers:
                 self.program.numbers.add(inside)
@@ -143,7 +143,7 @@ class Contents:
             return self.not_followed(
                 self._held[tensor][0] if tensor in self._held else self.on_entry(tensor, scope), scope
             )
-        return self.add(view.call, view.count, scope).outputs[view.position]
+        return self.add(view.call, view.result_count, scope).outputs[view.position]
 
     def not_followed(self, before: Value, scope: tuple[str, ...]) -> Value:
         """A value of the same shape, whose contents are not known."""
@@ -165,7 +165,7 @@ class Contents:
 
     def _source_after(self, view: View, changed: Value, scope: tuple[str, ...]) -> Value:
         def parts() -> list[Value]:
-            return list(self.add(view.call, view.count, scope).outputs) if view.call else []
+            return list(self.add(view.call, view.result_count, scope).outputs) if view.call else []
 
         source = written_back(view, changed, lambda op, arguments: self.emit(op, arguments, scope), parts)
         if source is None:

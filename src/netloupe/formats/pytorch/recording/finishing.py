@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from netloupe.dialects.aten.signatures import signatures_of
@@ -12,14 +12,15 @@ from netloupe.formats.pytorch.recording.contents import Program
 from netloupe.formats.pytorch.recording.inputs import guess_types
 from netloupe.formats.pytorch.recording.naming import name_layers, name_outputs
 from netloupe.formats.pytorch.recording.roles import assign_roles, mark_auxiliary
+from netloupe.formats.pytorch.recording.states import read_states
 from netloupe.model import Graph, Node, Value
 
 
 class Draft(NamedTuple):
     name: str
     nodes: list[Node]
-    inputs: Sequence[Value]
-    outputs: Sequence[Value]
+    inputs: list[Value]
+    outputs: list[Value]
 
 
 def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Program) -> Graph:
@@ -34,6 +35,8 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
     for draft in drafts:
         mark_auxiliary(draft.nodes, [value for value in draft.inputs if value not in program.numbers], draft.outputs)
     hide_round_trips(nodes, results)
+    read_states(main, bodies, program)
+    nodes = [node for draft in drafts for node in draft.nodes]
     name_outputs(main.outputs, main.inputs)
     name_layers(nodes, main.inputs, program.classes)
     guess_types(main.inputs, nodes, program.outside)

@@ -42,7 +42,7 @@ def _passed(bodies: Iterable[Contents]) -> list[Value]:
 def _add(
     outer: Contents, op: str, arguments: dict[str, Argument], count: int, name: str, scope: tuple[str, ...]
 ) -> Node:
-    given = {key: argument for key, argument in arguments.items() if argument is not None and argument != []}
+    given: dict[str, Argument] = {key: each for key, each in arguments.items() if each is not None and each != []}
     return outer.add(Call(op, outer.program.catalog.get(op), given, None), count, scope, name)
 
 

@@ -38,7 +38,9 @@ def resolve(catalog: Catalog, op: str, positional: Sequence[Argument], keywords:
         return Call(plain, operator, bound.arguments, bound.results, plain != op, out)
     # Without the names of its arguments, a rule could only guess.
     numbered = {str(index) if index else "input": argument for index, argument in enumerate(positional)}
-    arguments = {name: argument for name, argument in (numbered | dict(keywords)).items() if argument is not None}
+    arguments: dict[str, Argument] = {
+        name: argument for name, argument in (numbered | dict(keywords)).items() if argument is not None
+    }
     is_borrowed = operator is not None and operator.name in catalog.borrowers
     return Call(plain if operator else op, operator if is_borrowed else None, arguments, None, plain != op, out)
 

@@ -25,7 +25,7 @@ def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping
         members.setdefault(node.scope, []).append(node)
     containers = {scope[:length] for scope in members for length in range(len(scope))}
     weights = (value.name for node in nodes for value in node.inputs if value.constant)
-    stated = (each.name for node in nodes for each in (node, *node.outputs))
+    stated = (name for node in nodes for name in (node.name, *(value.name for value in node.outputs)))
     names = _Names([*(value.name for value in inputs), *weights, *stated])
     wishes: dict[Node, str] = {}
     for scope, layers in members.items():

@@ -32,7 +32,7 @@ class View(NamedTuple):
     call: Call | None
     """What made it. `None` if it may just as well be a copy."""
     position: int = 0
-    count: int = 1
+    result_count: int = 1
     """How many results the call has. The view is the one at `position`."""
 
 

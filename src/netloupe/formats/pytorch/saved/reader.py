@@ -36,7 +36,7 @@ def read(context: Context, archive: Archive | None) -> Model:
     model.graphs = [(model if part is shown else _part_model(context, part, is_wired)).graph for part in parts]
     if others:
         sizes = [f"{part.name} ({format_count(part.size)})" for part in others]
-        model.metadata["not in the totals"] = list_some(sizes, _MAX_PARTS_NAMED)
+        model.metadata["not counted"] = list_some(sizes, _MAX_PARTS_NAMED)
     noted = {} if module_of(root) else settings(root, main.value)
     model.metadata |= {key: text for key, text in noted.items() if key not in model.metadata}
     return model

@@ -105,6 +105,9 @@ def _keep_states(tracer: Tracer, objects: Objects) -> None:
     for old, new in replaced.items():
         if old.constant in read and isinstance(new, Value):
             tracer.record(tracer.recorder.resolve("prim::SetAttr", [new, old.name]), 0)
+        elif old.constant and old.constant.size == 0:  # the code can have asked for its size
+            message = f"{old.name:.200} is empty in the file, and a run fills it. The graph is that of the first run."
+            tracer.report(Finding("warning", "not-followed", message))
 
 
 def _outputs(tracer: Tracer, result: Any) -> list[Any]:
