@@ -15,11 +15,11 @@ def refusal(folder, name, content):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("config.json", b'{"hidden_size": 768}'),
+        ("settings.json", b'{"hidden_size": 768}'),
         ("LABELS.JSON", b'["cat", "dog"]'),
         ("tokenizer.model", b"\n\x0e\n\x05<unk>\x15\0\0\0\0\x18\x02"),
         ("mxnet-0000.params", b"\x12\x01" + bytes(30)),
-        ("pytorch_model.bin", b"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19."),
+        ("training_args.bin", b"\xfe\xed" + bytes(30)),
         ("notes.txt", b"hello"),
     ],
 )

@@ -26,7 +26,7 @@ def read_states(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program
         call = resolve(program.catalog, "prim::GetAttr", [program.weights[tensor], tensor.name], {})
         operator, inputs, attributes = program.ports.operands(call)
         readers.append(reader := Node("", call.op, operator, inputs, [state], attributes))
-        reader.stored_weights, reader.auxiliary = [], True
+        reader.stored_weights = [tensor]
         writer = writers[tensor.name]
         writer.attributes = {**writer.attributes, "is_read": True}
     main.nodes[:0] = readers
@@ -44,6 +44,7 @@ def _substitute(draft: Draft, bodies: Mapping[Node, Mapping[str, Draft]], kept: 
 
     for node in draft.nodes:
         node.inputs = list(map(current, node.inputs))
+        node.stored_weights = [tensor for tensor in node.stored_weights or () if tensor not in kept]
         inner = [(body, _substitute(body, bodies, kept)) for body in bodies.get(node, {}).values()]
         passed = list(dict.fromkeys(tensor for _, own in inner for tensor in own))
         if passed and node.operator:
