@@ -255,7 +255,11 @@ def test_parameters_count_once_even_if_unused_or_listed_again():
 
 def test_a_tensor_that_is_kept_for_the_next_run_is_shown():
     body = "y = torch.add(x, self.h)\nself.h = y\nreturn y"
-    assert ops(netloupe.load(scripted(body, state={"h": tensor([0.0], "float32")}))) == ["add", "prim::SetAttr"]
+    assert ops(netloupe.load(scripted(body, state={"h": tensor([0.0], "float32")}))) == [
+        "prim::GetAttr",
+        "add",
+        "prim::SetAttr",
+    ]
 
 
 def test_the_hooks_of_the_outermost_module_run():

@@ -1,5 +1,8 @@
 """What TorchScript files from elsewhere do: older forms, other element types, and mistakes in saving."""
 
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import onnxruntime
@@ -9,7 +12,7 @@ import netloupe
 from netloupe.analysis.cost import totals_of
 from tests.convert.running import convert, run
 from tests.pytorch.pickling import filled, tensor
-from tests.pytorch.script_builders import example, scripted
+from tests.pytorch.script_builders import example, scripted, traced
 
 
 def codes(file):
@@ -152,3 +155,10 @@ def test_the_types_of_inputs_follow_from_their_use():
     parameters = ",\n    ".join(f"{name}: Tensor" for name in ("ids", "more", "keep", "x"))
     model = netloupe.load(scripted(body, parameters, state={"w": filled(4, 2)}))
     assert [value.dtype for value in model.graph.inputs] == ["int64", "int64", "bool", "float32"]
+
+
+def test_the_numbers_of_a_traced_module_are_read_without_numpy(tmp_path):
+    (tmp_path / "net.pt").write_bytes(traced())
+    script = "import netloupe, sys; print(netloupe.load(sys.argv[1]).macs, 'numpy' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "net.pt"], capture_output=True, text=True)
+    assert done.stdout.split() == [str(5 * 4 * 6 + 5 * 3 * 2), "False"], done.stderr

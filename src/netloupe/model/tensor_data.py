@@ -14,13 +14,8 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
     from netloupe.storage import Source
 
-_STRUCT_CODES = dict(
-    zip(
-        ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32"),
-        "?bBhHiIqQef",
-        strict=True,
-    )
-)
+_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
+_STRUCT_CODES = dict(zip(("bool", *_INTEGERS, "float16", "float32", "float64"), "?bBhHiIqQefd", strict=True))
 
 
 class TensorData(ABC):

@@ -73,7 +73,7 @@ def signatures_of(operator: Operator | None) -> list[Signature]:
 
 def bind(operator: Operator | None, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Bound | None:
     """`None` if no signature fits."""
-    named = {"input" if name == "self" else name: argument for name, argument in keywords.items()}
+    named = {"input" if name in ("self", "A") else name: argument for name, argument in keywords.items()}
     for parameters, positional_count, results in signatures_of(operator):
         given = dict(zip(parameters, positional, strict=False)) | named
         if len(positional) > positional_count or len(given) < len(positional) + len(named):
