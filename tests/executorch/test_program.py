@@ -16,7 +16,7 @@ def computed(program, *arrays):
 
 
 def close(got, expected):
-    np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5, strict=False)
+    np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
     assert got.shape == np.shape(expected)
 
 

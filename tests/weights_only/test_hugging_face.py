@@ -184,6 +184,9 @@ def hub(monkeypatch):
         if path == f"{api}/paths-info/main":
             paths = parse_qs(request.rfile.read(int(request.headers["Content-Length"])).decode())["paths"]
             return 200, {}, json.dumps([entry for entry in entries() if entry["path"] in paths]).encode()
+        if path == f"{api}/commits/main":  # older releases date the top folder by it
+            commit = {"id": "0", "authors": [], "date": "2024-01-01T00:00:00.000Z", "title": "", "message": ""}
+            return 200, {}, json.dumps([commit]).encode()
         if path.startswith("/api/"):
             return (200, {}, b'{"id": "owner/repo"}') if api in path else (404, {"X-Error-Code": "RepoNotFound"}, b"")
         return None

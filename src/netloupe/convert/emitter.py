@@ -19,7 +19,18 @@ from netloupe.errors import ModelError
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.shape import element_count
-from netloupe.ops import Binary, Cast, Dequantize, Op, Quantize, ReadState, Reshape, ShapeError, WriteState
+from netloupe.ops import (
+    Binary,
+    Cast,
+    Dequantize,
+    GatherElements,
+    Op,
+    Quantize,
+    ReadState,
+    Reshape,
+    ShapeError,
+    WriteState,
+)
 from netloupe.ops.control import Control
 from netloupe.ops.op import like
 from netloupe.ops.pointwise import BinaryFunction
@@ -158,6 +169,8 @@ class Emitter(NodeWriter):
         if None in sizes or sum(filter(None, sizes)) > allowed or cost > _MAX_FOLDED_COST:
             return None
         if any(const.codes for const in constants) or getattr(self._emits.get(type(op)), "moves_constants", False):
+            return None
+        if isinstance(op, GatherElements):  # older releases of ONNX's reference get it wrong
             return None
         largest = max(constants, key=lambda const: (bool(const.name), math.prod(const.sizes)))
         key = op, *operands
