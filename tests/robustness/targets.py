@@ -21,9 +21,11 @@ from netloupe.storage import BytesSource, decode_text
 from netloupe.wire import flatbuffers, flexbuffers, protobuf, protobuf_text
 from netloupe.wire.pickle import Unpickler, read_pickle
 from netloupe.wire.zip import ZipArchive
-from tests.pytorch.builders import saved_samples
 from tests.robustness import samples
 from tests.robustness.exercise import exercise, opened
+
+PYTORCH_FORMS = {"export": "export", "script": "script", "packed": "script"}
+"""By the first word of a sample's name. All other samples are files of `torch.save`."""
 
 
 class Seed(NamedTuple):
@@ -59,7 +61,7 @@ def _pytorch(form):
     cases = {
         case: files
         for case, files in samples.models("pytorch").items()
-        if form == ("save" if case in saved_samples() else "export" if case.startswith("export") else "script")
+        if form == PYTORCH_FORMS.get(case.partition("-")[0], "save")
     }
     return _file_seeds(cases) + [
         Seed(f"{case}/{member}", data, functools.partial(_exercise_member, name, members, member))
