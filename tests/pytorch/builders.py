@@ -71,8 +71,9 @@ def rare_tensors():
     }
 
 
-def saved_samples():
-    return {
+def samples():
+    """With those of the other `*_builders.py` here."""
+    found = {
         "checkpoint": {"net.pt": saved(checkpoint())},
         "old": {"net.pth": saved_old(state_dict())},
         "rare-tensors": {"net.pt": saved(rare_tensors(), 4)},
@@ -80,11 +81,6 @@ def saved_samples():
         "tar": {"net.pth": saved_tar({"dense.weight": np.ones((2, 3), "float32")})},
         "calls": {"net.pt": pickled([Called(Called("builtins.getattr", (Name("my.Net"), "run"))), {1: {2}}], 0)},
     }
-
-
-def samples():
-    """With those of the other `*_builders.py` here."""
-    found = saved_samples()
     for path in sorted(Path(__file__).parent.glob("*_builders.py")):
         found |= getattr(importlib.import_module(f"tests.pytorch.{path.stem}"), "samples", dict)()
     return found
