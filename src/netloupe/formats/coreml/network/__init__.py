@@ -1,0 +1,1 @@
+"""Neural networks: the layers of `NeuralNetwork.proto`."""
