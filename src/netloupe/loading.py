@@ -62,7 +62,7 @@ def load(
     """Open a model. Weights are read, and shapes and costs worked out, on first use.
 
     Args:
-        path: A file, a Hugging Face folder, an address (http, https, s3, hf), a file's bytes, or an `onnx.ModelProto`.
+        path: A file, a model's folder, an address (http, https, s3, hf), a file's bytes, or an `onnx.ModelProto`.
             Also PyTorch's `ExportedProgram`, `ScriptModule`, `nn.Module` or state dict.
         inputs: Sizes by input name, such as `{"data": (1, 3, 224, 224)}`.
         example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments, or a dict of keywords.
@@ -82,7 +82,7 @@ def load(
         )
     if example_inputs is not None:
         raise InputError("example_inputs applies only to a PyTorch module. For a file, give its sizes as inputs.")
-    source, folder, remarks = _locate_model(cast("Location | Serializable", path))
+    source, folder, name, remarks = _locate_model(cast("Location | Serializable", path))
     context = Context(
         source,
         folder,
@@ -92,8 +92,11 @@ def load(
         catalogs=[locate(catalog, "catalogue")[0] for catalog in catalogs],
     )
     model = read_model(context, inputs)
+    model.name = name or model.name
     model.findings += remarks
     place = source.path if isinstance(source, FileSource) else path
+    if name and isinstance(place, Path):
+        place = place.parent
     model.loader = _Loader(load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs)
     return model
 
@@ -124,17 +127,19 @@ def _load_snapshot(snapshot: Snapshot, **options: Any) -> Model:
     return model
 
 
-def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, list[Finding]]:
-    """A folder stands for its main file. The findings name the other models in it."""
+def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, str | None, list[Finding]]:
+    """A folder stands for one of its files. Also gives the name of a folder that is a model, and those passed over."""
     try:
-        return *locate(location), []
+        return *locate(location), None, []
     except IsFolderError:
-        from netloupe.formats.hugging_face.folders import choose_file
+        from netloupe.formats.folders import choose_file, main_file
         from netloupe.storage.listing import Listing
 
         listing = Listing(cast("str | os.PathLike[str]", location))
+    if main := main_file(listing):
+        return *listing.open(main), listing.own_name, []
     name, findings = choose_file(listing)
-    return *locate(listing.location(name)), findings
+    return *listing.open(name), None, findings
 
 
 def locate(location: Location | Serializable | Source, name: str = "model") -> tuple[Source, Folder]:

@@ -24,7 +24,7 @@ from netloupe.model import Model
 def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_csv: bool) -> None:
     """Summarise a model: inputs, outputs, totals, operators and the costliest layers.
 
-    Several files, or a folder, give one row for each model. A Hugging Face folder is summarised as one model first.
+    Several files, or a folder, give one row for each model. A folder that is one model is summarised first.
     """
     refuse_both(as_json, as_csv)
     if len(models) == 1 and not as_csv and not os.path.isdir(models[0]):  # noqa: PTH112 (Path fails on long addresses)
@@ -37,7 +37,7 @@ def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_
 
     from netloupe.cli import survey
 
-    main, refusal = _open_hugging_face_folder(models[0], loading) if len(models) == 1 else (None, None)
+    main, refusal = _open_folder(models[0], loading) if len(models) == 1 else (None, None)
     try:
         rows = survey.survey(models, loading)
     except ModelError as error:
@@ -64,14 +64,18 @@ def _show(model: Model) -> None:
     show_warnings(model)
 
 
-def _open_hugging_face_folder(path: str, loading: dict[str, Any]) -> tuple[Model | None, ModelError | None]:
-    """The model of a folder that has a config.json and weights under their usual names, or why it does not open."""
+def _open_folder(path: str, loading: dict[str, Any]) -> tuple[Model | None, ModelError | None]:
+    """The model that a folder is, such as a SavedModel or one of Hugging Face's, or why it does not open."""
+    from netloupe.formats.folders import main_file
     from netloupe.formats.hugging_face import names
     from netloupe.storage.listing import Listing
 
-    files = Listing(path).files if os.path.isdir(path) else []  # noqa: PTH112
-    has_config = names.CONFIG in files or names.ADAPTER_CONFIG in files
-    if not has_config or not any(names.usual_name(names.unsharded(name)) for name in files):
+    if not os.path.isdir(path):  # noqa: PTH112
+        return None, None
+    folder = Listing(path)
+    has_config = names.CONFIG in folder.files or names.ADAPTER_CONFIG in folder.files
+    has_weights = any(names.usual_name(names.unsharded(name)) for name in folder.files)
+    if not (has_config and has_weights) and not main_file(folder):
         return None, None
     try:
         return open_model(path, loading), None

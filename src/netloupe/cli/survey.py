@@ -18,8 +18,10 @@ from netloupe.cli import terminal
 from netloupe.cli.terminal import Column
 from netloupe.errors import ModelError
 from netloupe.formats.detection import UnknownFormatError, formats_named_by
+from netloupe.formats.folders import main_file
 from netloupe.loading import load
 from netloupe.model.text import UNKNOWN, format_bytes, format_count
+from netloupe.storage.listing import Listing
 from netloupe.storage.public_names import public_name
 
 _MOST_WORKERS = 8
@@ -43,6 +45,7 @@ class _Job(NamedTuple):
     path: str
     is_named: bool
     """False for a file that was merely found in a folder, and may be anything."""
+    is_folder: bool = False
 
 
 class _Result(NamedTuple):
@@ -77,10 +80,10 @@ def _in_parallel(work: Callable[[_Job], _Result | None], jobs: Sequence[_Job], w
 
 
 def _one_row_a_model(results: Sequence[tuple[_Job, _Result]]) -> list[Row]:
-    """A structure and its weight file may each open as a model, and name the other: the smaller one stays."""
+    """A structure and its weight file may each open as a model, and name the other: a folder stays, or the smaller."""
     companions: set[Path] = set()
     dropped: set[_Job] = set()
-    for job, result in sorted(results, key=lambda pair: pair[1].size):
+    for job, result in sorted(results, key=lambda pair: (not pair[0].is_folder, pair[1].size)):
         if not job.is_named and Path(job.path).resolve() in companions:
             dropped.add(job)
         else:
@@ -94,7 +97,9 @@ def _jobs(path: str) -> Iterator[_Job]:
         return
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        yield from (_Job(str(Path(folder, name)), False) for name in sorted(names) if not name.startswith("."))
+        if main := main_file(Listing(folder)):
+            yield _Job(folder, is_named=True, is_folder=True)
+        yield from (_Job(str(Path(folder, name)), False) for name in sorted(names) if name != main and name[0] != ".")
 
 
 def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:

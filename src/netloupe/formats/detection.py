@@ -59,6 +59,11 @@ def find_structure(context: Context) -> Source | None:
     return None
 
 
+def claims(format: Format, context: Context) -> bool:
+    """Whether a file is a model of this format, or a companion of one."""
+    return bool(_ask(format.detect, context) or (format.find_structure and _ask(format.find_structure, context)))
+
+
 def formats_named_by(name: str) -> list[Format]:
     """The formats that a file's name points to: those of its longest ending, unless many programs use that."""
     name = name.lower()

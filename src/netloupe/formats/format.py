@@ -30,3 +30,5 @@ class Format(NamedTuple):
     """An operator's full manual as Markdown, or nothing. It may be slow."""
     detects_loosely: bool = False
     """True for a format without a magic number: it is asked after those that have one."""
+    main_files: tuple[str, ...] = ()
+    """For a format that is a folder: patterns of the file that stands for it, such as `saved_model.pb`, best first."""

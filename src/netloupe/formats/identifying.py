@@ -40,7 +40,7 @@ def identify(context: Context, depth: int = 0) -> Identified:
     if format := detection.detect(context):
         return Identified(format, context)
     if context.name in _SETTINGS_FILES and context.head_text.lstrip().startswith("{"):
-        from netloupe.formats.hugging_face.folders import weights_beside
+        from netloupe.formats.folders import weights_beside
 
         owner = _moved(context, weights_beside(context), context.folder)
         owner.opened_through = context.source

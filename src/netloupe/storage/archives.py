@@ -24,10 +24,11 @@ _ZIP_ENTRY_HEADER = struct.Struct("<4s22xHH")
 # Content decides what an entry is. Names only decide which is looked at first: graphs before bare weights.
 _LIKELIEST_FIRST = (
     ("deploy.prototxt", ".param", ".onnx", ".tflite", ".dlc", ".bigdl", ".model", ".pt2", ".pte", ".ptl"),
-    (".prototxt", ".param.bin"),
+    ("saved_model.pb", "saved_model.pbtxt", "manifest.json", ".mlmodel", ".keras"),
+    (".prototxt", ".param.bin", ".pb", ".meta"),
     (".caffemodel", ".index.json"),
     (".json",),
-    (".safetensors", ".gguf", ".pt", ".pth", ".ckpt", ".torchscript"),
+    (".safetensors", ".gguf", ".pt", ".pth", ".ckpt", ".torchscript", ".h5", ".hdf5", ".index"),
     (".npz", ".npy"),
 )
 

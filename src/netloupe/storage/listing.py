@@ -7,8 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from netloupe.errors import ModelError
+from netloupe.storage.folder import Folder, LocalFolder
 from netloupe.storage.names import from_system, to_system
 from netloupe.storage.public_names import is_address
+from netloupe.storage.source import FileSource, Source
 
 Entries = dict[str, bool]
 """For each name in a folder, whether it is a folder itself."""
@@ -33,9 +35,19 @@ class Listing:
             self._entries = lambda below: _local_entries(path / to_system(below))
         self.files, self._folders = self._list("")
 
-    def location(self, file: str) -> str | Path:
-        """What `load` takes for one of the files."""
-        return f"{self.name}/{file}" if self._path is None else self._path / to_system(file)
+    @property
+    def own_name(self) -> str:
+        """The last step of its path."""
+        return self.name.rpartition("/")[2] if self._path is None else from_system(self._path.resolve().name)
+
+    def open(self, file: str) -> tuple[Source, Folder]:
+        """One of the files, and the place of its companions."""
+        if self._path is None:
+            from netloupe.storage.remote import open_address
+
+            return open_address(f"{self.name}/{file}")
+        path = self._path / to_system(file)
+        return FileSource(path), LocalFolder(path)
 
     def below(self, depth: int) -> dict[str, list[str]]:
         """The files of each subfolder, by its relative path. Of many subfolders only the first are listed."""

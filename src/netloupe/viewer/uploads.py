@@ -52,6 +52,10 @@ class Uploads:
         files = [] if folder is None else [path for path in folder.rglob("*") if path.is_file()]
         return sorted(files, key=lambda path: (path.stat().st_size, path))
 
+    def is_batch(self, folder: Path) -> bool:
+        """Whether a folder is one of ours, and not one that was dropped."""
+        return folder.parent == self._root
+
     def abandon(self, batch: str) -> None:
         with self._lock:
             if folder := self._arriving.pop(batch, None):

@@ -33,14 +33,11 @@ export function httpTransport(page: URL, lacks: string[]): Transport {
   function put(batch: string, file: File, progress: (sent: number) => void): Promise<void> {
     return new Promise((resolve, reject) => {
       const request = new XMLHttpRequest();
-      request.open(
-        "PUT",
-        `${base}upload?${new URLSearchParams({ batch, name: file.webkitRelativePath || file.name })}`,
-      );
+      request.open("PUT", `${base}upload?${new URLSearchParams({ batch, name: file.name })}`);
       for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
       request.upload.onprogress = (event) => progress(event.loaded);
       request.onerror = () =>
-        reject(new Error(`${file.name}: could not be sent. Is it a folder, or has netloupe been stopped?`));
+        reject(new Error(`${file.name}: could not be sent. Has netloupe been stopped?`));
       request.onload = () => {
         if (request.status === 200 && !request.getResponseHeader("X-Netloupe-Refused")) resolve();
         else reject(refusal(request.status, request.responseText));

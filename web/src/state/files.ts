@@ -34,11 +34,11 @@ export class Files {
     return this.show(() => this.transport.request("example", {}));
   }
 
-  /** A weight file among them goes to the model that lacks it. */
+  /** A weight file among them goes to the model that lacks it. A name may start with folders. */
   async open(files: File[]): Promise<void> {
     const send = this.transport.upload?.bind(this.transport);
     if (!files.length || !send) return;
-    const name = files.map((file) => file.name).join(", ");
+    const name = [...new Set(files.map((file) => file.name.split("/")[0]))].join(", ");
     const total = files.reduce((sum, file) => sum + file.size, 0);
     const report = (sent: number) => {
       this.upload.value = { name, sent, total };

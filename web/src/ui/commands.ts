@@ -5,7 +5,7 @@ import type { ThemeChoice } from "../state/preferences";
 import { PALETTES } from "../theme";
 import type { Offer } from "../transport";
 import type { Area, Chrome, Side } from "./chrome";
-import { pickModel } from "./files";
+import { pickFolder, pickModel } from "./files";
 
 export const EXPORTS: [format: string, title: string, keys: string[]][] = [
   ["png", "PNG", ["Mod+Shift+E"]],
@@ -48,6 +48,7 @@ function fileCommands(chrome: Chrome): Command[] {
   );
   return [
     command("open", "Open files…", ["Mod+O"], "upload", () => pickModel(chrome)),
+    command("open-folder", "Open a folder…", [], "upload", () => pickFolder(chrome)),
     command("open-address", "Open an address…", [], "open", () => {
       chrome.dialog.value = "address";
     }),

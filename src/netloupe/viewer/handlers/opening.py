@@ -6,6 +6,9 @@ import contextlib
 from pathlib import Path
 
 from netloupe.errors import ModelError
+from netloupe.formats.detection import formats_named_by
+from netloupe.formats.folders import main_file
+from netloupe.storage.listing import Listing
 from netloupe.viewer.handlers.attaching import attach_weights
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.open_model import OpenModel
@@ -61,7 +64,8 @@ def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel],
     """The models among some files, and why each file that none of them uses did not open."""
     tried: dict[Path, OpenModel] = {}
     used: set[Path] = set()
-    for path in paths:
+    folders = _model_folders(workspace, paths)
+    for path in dict.fromkeys([*folders.values(), *paths]):
         if path not in used:
             opened = tried[path] = workspace.new_model(path, catalogs=workspace.catalogs)
             opened.folders = []  # temporary ones
@@ -72,4 +76,19 @@ def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel],
     files = {each: set(each.model.files) for each in tried.values() if each.model}
     # A weight file may open by itself too.
     models = [each for each, own in files.items() if not any(set() < own < other for other in files.values())]
-    return models, {path: each.failure.message for path, each in tried.items() if each.failure and path not in used}
+
+    def is_news(path: Path) -> bool:
+        """A model's folder also holds licences, vocabularies and the like."""
+        if any(folder in path.parents for folder in folders):
+            return path in folders.values()
+        return not models or workspace.uploads.is_batch(path.parent) or bool(formats_named_by(path.name))
+
+    failed = {path: each.failure.message for path, each in tried.items() if each.failure and path not in used}
+    return models, {path: cause for path, cause in failed.items() if is_news(path)}
+
+
+def _model_folders(workspace: Workspace, paths: list[Path]) -> dict[Path, Path]:
+    """For each folder that is one model, what to open: itself, or its main file if only its contents were dropped."""
+    folders = sorted({path.parent for path in paths})
+    mains = {folder: main for folder in folders if (main := main_file(Listing(folder)))}
+    return {folder: folder / main if workspace.uploads.is_batch(folder) else folder for folder, main in mains.items()}

@@ -1,8 +1,10 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
+import { messageOf } from "../../transport";
 import { useViewer } from "../chrome";
+import { droppedFiles } from "../files";
 
-/** The whole viewer takes dropped files, where its carrier can send them. */
+/** The whole viewer takes dropped files and folders, where its carrier can send them. */
 export function DropTarget({ children }: { children: ComponentChildren }) {
   const viewer = useViewer();
   const isOver = useSignal(false);
@@ -15,10 +17,13 @@ export function DropTarget({ children }: { children: ComponentChildren }) {
       isOver.value = true;
     },
     onDrop(event: DragEvent) {
-      if (!accepts(event)) return;
+      if (!accepts(event) || !event.dataTransfer) return;
       event.preventDefault();
       isOver.value = false;
-      void viewer.files.open([...(event.dataTransfer?.files ?? [])]);
+      droppedFiles(event.dataTransfer).then(
+        (files) => viewer.files.open(files),
+        (error) => viewer.notices.complain(messageOf(error)),
+      );
     },
   };
   const leave = { onDragLeave: () => (isOver.value = false) };

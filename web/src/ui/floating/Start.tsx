@@ -2,7 +2,8 @@ import { useViewer } from "../chrome";
 import { Callout } from "../widgets/controls";
 import { Logo } from "../widgets/Icon";
 
-const FORMATS = "Caffe, ncnn, pnnx, ONNX, TFLite, DLC, BigDL, Acuity, GGUF, safetensors and NumPy";
+const FORMATS =
+  "ONNX, PyTorch, ExecuTorch, Keras, TensorFlow, TFLite, Core ML, Caffe, ncnn, pnnx, DLC, BigDL, Acuity, GGUF, safetensors and NumPy";
 
 export function AddressForm({ onDone }: { onDone?(): void }) {
   const viewer = useViewer();
@@ -57,10 +58,13 @@ export function Start() {
         {transport.offers("upload") && (
           <div class="nl-drop-zone">
             <b>Drop a model here</b>
-            <small>together with its weight file, if it has one</small>
+            <small>its folder, or its file together with the weight file</small>
             <div>
               <button type="button" class="nl-button nl-primary" onClick={() => viewer.commands.run("open")}>
                 Choose files…
+              </button>
+              <button type="button" class="nl-button" onClick={() => viewer.commands.run("open-folder")}>
+                Choose a folder…
               </button>
               {transport.offers("example") && (
                 <button type="button" class="nl-button" onClick={() => viewer.files.openExample()}>

@@ -31,7 +31,7 @@ function mainSections(viewer: Viewer): MenuItem[][] {
     run: () => viewer.preferences.chooseTheme(theme),
   }));
   const file = [
-    ...items("open", "open-address", "open-example", "close-model"),
+    ...items("open", "open-folder", "open-address", "open-example", "close-model"),
     ...submenu("Export", items(...EXPORTS.map(([format]) => `export-${format}`)), items("export-onnx")),
     ...items("copy-link"),
   ];

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from netloupe.errors import ModelError
 from netloupe.formats.context import Context
-from netloupe.formats.detection import UnknownFormatError, formats_named_by
+from netloupe.formats.detection import UnknownFormatError, claims, formats_named_by
+from netloupe.formats.format import Format
 from netloupe.formats.hugging_face import names
+from netloupe.formats.registry import installed_formats
 from netloupe.model import Details, Finding
 from netloupe.model.text import list_some
 from netloupe.storage import Source
@@ -18,8 +22,26 @@ _SEARCH_DEPTH = 2  # reaches snapshots/COMMIT in the hub's cache
 _MOST_NAMED = 8
 
 
+def main_file(folder: Listing) -> str | None:
+    """The file that makes a folder one model of a format, such as a SavedModel's saved_model.pb."""
+    if names.main_weights(folder.files):  # a Hugging Face folder may hold copies for other frameworks too
+        return None
+    for format, name in _named_as_main(folder.files):
+        with contextlib.suppress(ModelError):
+            if claims(format, Context(*folder.open(name))):
+                return name
+    return None
+
+
+def _named_as_main(files: Sequence[str]) -> Iterator[tuple[Format, str]]:
+    for format in installed_formats():
+        for pattern in format.main_files:
+            if len(found := [name for name in files if fnmatchcase(name.lower(), pattern.lower())]) == 1:
+                yield format, found[0]
+
+
 def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
-    """The file that stands for a folder: the weights under their usual name, or else its only model file."""
+    """The file that stands for a folder without a `main_file`: its usual weights, or else its only model file."""
     candidates = _model_files(folder.files)
     if names.PIPELINE_INDEX not in folder.files:
         if main := names.main_weights(folder.files):
@@ -31,14 +53,21 @@ def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
     inner = [
         path
         for name, files in folder.below(_SEARCH_DEPTH).items()
-        for path in ([name] if names.main_weights(files) else [f"{name}/{file}" for file in _model_files(files)])
+        for path in ([name] if _is_one_model(files) else [f"{name}/{file}" for file in _model_files(files)])
     ]
+    inner = [path for path in inner if not any(path.startswith(f"{other}/") for other in inner)]
     if choices := [*inner, *candidates]:
         cause = "holds several models. Open one of them" if len(choices) > 1 else "has its model further in. Open that"
         raise ModelError(f"{folder.name}: {cause}: {list_some(choices, _MOST_NAMED)}")
     if {names.CONFIG, names.ADAPTER_CONFIG, names.PIPELINE_INDEX} & set(folder.files):
         raise ModelError(f"{folder.name}: {_no_weights(folder.files)}")
+    for _, damaged in _named_as_main(folder.files):  # opening it tells what is wrong with it
+        return damaged, []
     raise ModelError(f"{folder.name}: is a folder. Name a model file inside it.")
+
+
+def _is_one_model(files: Sequence[str]) -> bool:
+    return bool(names.main_weights(files) or any(_named_as_main(files)))
 
 
 def weights_beside(context: Context) -> Source:
