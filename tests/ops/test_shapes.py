@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from netloupe import ops
-from netloupe.dialects.tensorflow import strided_slice
+from netloupe.dialects.tensorflow.slicing import strided_slice
 from netloupe.model import Fact
 from netloupe.ops import Builder, ShapeError, Slot, Window
 from netloupe.ops.shapes import broadcast

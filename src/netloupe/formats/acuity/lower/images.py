@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from netloupe.dialects import tensorflow
+from netloupe.dialects.tensorflow.images import batch_to_space, resize_op, space_to_batch
 from netloupe.formats.acuity.dialect import Setting
 from netloupe.formats.acuity.lower.common import Image, SettingLowerings, channel_axis
 from netloupe.formats.acuity.lower.parameters import count, integers, pairs, word
@@ -64,7 +64,7 @@ def resize(layer: Layer, graph: Builder, setting: Setting) -> Slot:
         graph.inexact("the toolkit takes the weights of its bicubic interpolation from a table")
     if aligns and centers:
         graph.inexact("it asks for both aligned corners and half pixels")
-    op = replace(tensorflow.resize_op(mode, aligns, centers), axes=tuple(spatial_indices(image.layout)), sizes=sizes)
+    op = replace(resize_op(mode, aligns, centers), axes=tuple(spatial_indices(image.layout)), sizes=sizes)
     return graph.named(graph.add(op, image.x), image.layout)
 
 
@@ -128,7 +128,7 @@ def batch_blocks(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     margins: Sequence[tuple[int, int]] = pairs(layer, "block_crops" if to_space else "block_paddings") or ()
     if len(margins) != 2 or len(integers(layer, "block_shape")) != 2:
         raise UnknownShapeError("its blocks are not over height and width")
-    image, move = Image(layer, setting), tensorflow.batch_to_space if to_space else tensorflow.space_to_batch
+    image, move = Image(layer, setting), batch_to_space if to_space else space_to_batch
     moved = move(graph, _in_layout(graph, image.x, image.layout, "nhwc"), _pair(layer, "block_shape"), margins)
     return _in_layout(graph, moved, "nhwc", image.layout)
 

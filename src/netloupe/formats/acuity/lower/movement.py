@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from netloupe.dialects.tensorflow import strided_slice
+from netloupe.dialects.tensorflow.slicing import strided_slice
 from netloupe.formats.acuity.dialect import Dialect, Setting
 from netloupe.formats.acuity.lower.common import SettingLowerings, of_rank
 from netloupe.formats.acuity.lower.parameters import by_axis, integers, pairs

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.tensorflow import rank_of, strided_slice
+from netloupe.dialects.tensorflow.operands import rank_of
+from netloupe.dialects.tensorflow.slicing import strided_slice
 from netloupe.formats.bigdl.lower.settings import axis_of, by_axis, pairs, scalar_if_single, with_assumed_rank
 from netloupe.model import Details
 from netloupe.model.dtypes import is_integer

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from netloupe.dialects.tensorflow import batch_to_space, resize_op, space_to_batch
+from netloupe.dialects.tensorflow.images import batch_to_space, resize_op, space_to_batch
 from netloupe.formats.dlc.catalog import OperatorExtra
 from netloupe.formats.dlc.lower.common import FIXED_SIZE, integer, integers, margins, operand, stored_shapes
 from netloupe.model import Details, Dim, Fact, Shape, format_shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from netloupe.dialects.tensorflow import strided_slice
+from netloupe.dialects.tensorflow.slicing import strided_slice
 from netloupe.formats.dlc.lower.common import (
     FIXED_SIZE,
     integer,

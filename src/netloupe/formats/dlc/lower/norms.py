@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.tensorflow import lrn_op
+from netloupe.dialects.tensorflow.norms import lrn_op
 from netloupe.formats.dlc.lower.common import (
     integer,
     integers,

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from netloupe.dialects.tensorflow.lower import SHARED_LOWERINGS
 from netloupe.formats.tflite.lower import (
     activations,
     casts,
     control,
     folds,
-    images,
     indexing,
     movement,
-    norms,
     padding,
     pointwise,
     products,
     recurrent,
-    reductions,
-    reshaping,
     shapes_only,
-    slices,
     stablehlo,
     svdf,
     windows,
@@ -29,10 +25,10 @@ from netloupe.formats.tflite.lower.codes import checking_codes
 from netloupe.rules import Semantics
 
 _FAMILIES = (
-    *(activations, casts, control, folds, images, indexing, movement, norms, padding, pointwise, products),
-    *(recurrent, reductions, reshaping, shapes_only, slices, stablehlo, svdf, windows),
+    *(activations, casts, control, folds, indexing, movement, padding, pointwise, products),
+    *(recurrent, shapes_only, stablehlo, svdf, windows),
 )
-_LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
+_LOWERINGS = SHARED_LOWERINGS | {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
 
 SEMANTICS = Semantics(lowerings=_LOWERINGS, has_channels_last=True, quantizes_implicitly=True, requires_inputs=True)
 QUANTIZED_SEMANTICS = replace(SEMANTICS, lowerings={name: checking_codes(each) for name, each in _LOWERINGS.items()})

@@ -4,20 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from netloupe.model.shape import element_count
-from netloupe.ops import (
-    Activation,
-    Builder,
-    Clip,
-    Expand,
-    Identity,
-    Layer,
-    Op,
-    PRelu,
-    Slot,
-)
-from netloupe.ops.compose import reshape
-from netloupe.ops.shapes import broadcast
+from netloupe.ops import Activation, Builder, Clip, Identity, Layer, LpNorm, Op, Slot
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -52,14 +39,6 @@ def activation(layer: Layer, graph: Builder) -> Slot:
     return graph.add(_ACTIVATIONS.get(layer.op, Activation("relu")), layer.input())
 
 
-@lowers("prelu")
-def prelu(layer: Layer, graph: Builder) -> Slot:
-    x, slope = layer.input(0), layer.input(1)
-    shape = broadcast([x.shape, slope.shape])
-    if shape is None:
-        return graph.unknown(x)
-    if shape != x.shape and None not in shape:
-        x = graph.add(Expand(shape), x)
-    if slope.shape and element_count(slope.shape[:-1]) == 1 and slope.shape[-1] == shape[-1] and shape == x.shape:
-        return graph.add(PRelu(-1), x, reshape(graph, slope, slope.shape[-1:]))
-    return graph.add(PRelu(), x, slope) if shape == x.shape else graph.unknown(x, shape)
+@lowers("l2_normalize")
+def l2_normalize(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(LpNorm((-1,), epsilon=1e-6, epsilon_use="least_norm"), layer.input())

@@ -2,23 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
-from netloupe.formats.tflite.lower.pointwise import need_numbers
-from netloupe.model import Fact
-from netloupe.model.dtypes import as_float32, bit_width, is_float, is_integer
-from netloupe.ops import (
-    Builder,
-    Cast,
-    Clip,
-    Identity,
-    Layer,
-    ShapeError,
-    Slot,
-    Unary,
-)
-from netloupe.ops.compose import cast
-from netloupe.ops.op import like
+from netloupe.dialects.tensorflow.casts import bitcast, fake_quantize
+from netloupe.dialects.tensorflow.operands import need_numbers
+from netloupe.model.dtypes import is_float
+from netloupe.ops import Builder, Cast, Identity, Layer, Slot
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -34,20 +21,8 @@ def cast_(layer: Layer, graph: Builder) -> Slot:
 
 
 @lowers("bitcast")
-def bitcast(layer: Layer, graph: Builder) -> Slot:
-    """A last axis holds the narrow elements that make up a wide one."""
-    x, dtype = layer.input(), layer.stored_output().dtype
-    shape, before, after = x.shape, bit_width(layer.node.inputs[0].stored_dtype), bit_width(dtype)
-    if before == after and (dtype == x.dtype or (is_integer(dtype) and is_integer(x.dtype))):
-        return cast(graph, graph.add(Identity(), x), dtype)
-    if shape is None or not before or not after:
-        shape = None
-    elif before != after:
-        if before < after and shape and isinstance(shape[-1], int) and shape[-1] * before != after:
-            message = f"its input's last axis has {shape[-1]:,} elements, but one {dtype} takes {after // before}"
-            raise ShapeError(message, details={"value": shape[-1], "expected": after // before})
-        shape = (*shape, before // after) if before > after else shape[:-1]
-    return graph.opaque("it reads the bits of its input as another type", [x], Fact(shape, dtype))[0]
+def bitcast_(layer: Layer, graph: Builder) -> Slot:
+    return bitcast(graph, layer.input(), layer.node.inputs[0].stored_dtype, layer.stored_output().dtype)
 
 
 @lowers("recode")
@@ -63,14 +38,7 @@ def recode(layer: Layer, graph: Builder) -> Slot:
 
 
 @lowers("fake_quantize")
-def fake_quantize(layer: Layer, graph: Builder) -> Slot:
-    """Rounds to evenly spaced levels, which are moved so that zero is one of them."""
-    x, low, high, bits = layer.input(), layer.real("min", 0.0), layer.real("max", 0.0), layer.integer("num_bits", 0)
-    scale = as_float32(as_float32(high - low) / (2**bits - 1)) if 1 <= bits <= 24 else 0.0
-    if not 0 < scale < math.inf:
-        return graph.opaque("its range or its number of bits makes no sense", [x], like(x.fact))[0]
-    zero = min(max(math.floor(-low / scale + 0.5), 0), 2**bits - 1)
-    low, high = -zero * scale, (2**bits - 1 - zero) * scale
-    steps = graph.binary("mul", graph.binary("sub", graph.add(Clip(low, high), x), low), 1 / scale)
-    level = graph.add(Unary("floor"), graph.binary("add", steps, 0.5))
-    return graph.binary("add", graph.binary("mul", level, scale), low)
+def fake_quantize_(layer: Layer, graph: Builder) -> Slot:
+    return fake_quantize(
+        graph, layer.input(), layer.real("min", 0.0), layer.real("max", 0.0), layer.integer("num_bits", 0)
+    )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from netloupe.formats.tflite.lower.operands import integers_at, pairs
-from netloupe.formats.tflite.lower.padding import padded, spread
+from netloupe.dialects.tensorflow.operands import integers_at, pairs
+from netloupe.dialects.tensorflow.padding import padded
+from netloupe.formats.tflite.lower.padding import spread
 from netloupe.formats.tflite.lower.stablehlo import for_each_axis
 from netloupe.ops import Builder, Gather, Layer, Reduce, Slot, Window
 from netloupe.ops.compose import reshape, window_indices

@@ -1,19 +1,25 @@
-"""Operators that join, split, repeat or reverse."""
+"""Operators that reshape, join or cut."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, integers_at, sizes_at, with_computed_sizes
-from netloupe.model import Details
-from netloupe.ops import Builder, Concat, Layer, OnnxOp, ShapeError, Slot, Split, Tile, Transpose
-from netloupe.ops.compose import cast, flip, split_evenly, stack, unstack
-from netloupe.ops.dims import difference, total
-from netloupe.ops.op import like
-from netloupe.ops.shapes import axis_index, axis_indices, size_along
+from netloupe.dialects.tensorflow.lower.reshaping import reshaped
+from netloupe.dialects.tensorflow.lower.slices import clamped_starts, element_at
+from netloupe.ops import Builder, Concat, Gather, Layer, Reshape, ShapeError, ShapeOf, Slice, Slot, Span
+from netloupe.ops.compose import positions
+from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
+
+
+@lowers("reshape")
+def reshape_(layer: Layer, graph: Builder) -> Slot:
+    """The target is the second input if that is a vector of int32, else an option, where [0] stands for a scalar."""
+    x, sizes, option = layer.input(0), layer.optional_input(1), layer.integers("new_shape")
+    is_vector = sizes is not None and (sizes.shape is None or sizes.rank == 1)
+    if sizes is None or not is_vector or (sizes.dtype != "int32" and option):
+        return graph.add(Reshape(() if option == (0,) else option), x)
+    return reshaped(layer, graph)
 
 
 @lowers("concat")
@@ -21,62 +27,28 @@ def concat(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Concat(layer.integer("dimension" if layer.defines("dimension") else "axis")), *layer.inputs())
 
 
-@lowers("stack")
-def stack_(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("values_count")
-    return stack(graph, layer.inputs(), layer.integer("axis"))
+@lowers("hlo_slice")
+def hlo_slice(layer: Layer, graph: Builder) -> Slot:
+    starts, limits, steps = map(layer.integers, ("start_indices", "limit_indices", "strides"))
+    x = layer.input()
+    if not len(starts) == len(limits) == len(steps) == len(with_rank(x.shape, len(starts))):
+        raise ShapeError("needs a start, a limit and a stride for each axis", "invalid-attribute")
+    spans = tuple(
+        Span(axis, *bounds, is_inside=True) for axis, bounds in enumerate(zip(starts, limits, steps, strict=True))
+    )
+    if x.shape is None:
+        return graph.unknown(x, tuple(span.length(None) for span in spans))
+    return graph.add(Slice(spans), x)
 
 
-@lowers("unstack")
-def unstack_(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    layer.ignore("num")
-    return unstack(graph, layer.input(), layer.integer("axis"), layer.output_count)
-
-
-@lowers("split")
-def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    layer.ignore("num_splits")
-    return split_evenly(graph, layer.input(1), integers_at(layer, 0, 1)[0], layer.output_count)
-
-
-@lowers("split_sizes")
-def split_sizes(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """One size may be -1, for the rest."""
-    layer.ignore("num_splits")
-    x, sizes, (axis,) = layer.input(0), sizes_at(layer, 1), integers_at(layer, 2, 1)
-    if None in sizes:
-        graph.inexact(COMPUTED_SIZES)
-    rest = difference(size_along(x.shape, axis), total(size for size in sizes if size != -1))
-    return graph.add_all(Split(axis, tuple(rest if size == -1 else size for size in sizes)), x)
-
-
-@lowers("tile")
-def tile(layer: Layer, graph: Builder) -> Slot:
-    x, op = layer.input(0), Tile(sizes_at(layer, 1))
-    if None in op.repeats:
-        return with_computed_sizes(graph, "Tile", op.infer(x.fact).outputs[0].shape, x, layer.input(1))
-    return graph.add(op, x)
-
-
-@lowers("reverse")
-def reverse(layer: Layer, graph: Builder) -> Slot:
-    x, axes = layer.input(0), graph.integers(layer.input(1))
-    if axes is None or x.shape is None:
-        return graph.unknown(x, x.shape)
-    return flip(graph, x, axis_indices(axes, x.rank))
-
-
-@lowers("reverse_sequence")
-def reverse_sequence(layer: Layer, graph: Builder) -> Slot:
-    """ONNX's takes the batch and the steps as its first two axes."""
-    x = layer.input(0)
-    leading = [axis_index(layer.integer(name), x.rank) for name in ("batch_dim", "seq_dim")]
-    if leading[0] == leading[1]:
-        details: Details = {"axis": leading[0]}
-        message = f"has axis {leading[0]} both for its batch and for its steps"
-        raise ShapeError(message, "invalid-attribute", details=details)
-    order = (*leading, *(axis for axis in range(x.rank) if axis not in leading))
-    x = graph.add(Transpose(order), x)
-    op = OnnxOp("ReverseSequence", (like(x.fact),), (("batch_axis", 0), ("time_axis", 1)))
-    x = graph.add(op, x, cast(graph, layer.input(1), "int64"))
-    return graph.add(Transpose(tuple(map(order.index, range(x.rank)))), x)
+@lowers("hlo_dynamic_slice")
+def hlo_dynamic_slice(layer: Layer, graph: Builder) -> Slot:
+    (x, *begins), sizes = layer.inputs(), layer.integers("slice_sizes")
+    if x.shape is None or not begins or min(sizes, default=-1) < 0:
+        return graph.unknown(x, sizes)
+    with_rank(x.shape, len(sizes))
+    starts = clamped_starts(graph, begins, graph.binary("sub", graph.add(ShapeOf(), x), graph.constant(sizes, "int64")))
+    for axis, size in enumerate(sizes):
+        if size != x.known_shape[axis]:
+            x = graph.add(Gather(axis), x, graph.binary("add", positions(graph, size), element_at(graph, starts, axis)))
+    return x

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+from netloupe.dialects.tensorflow.lower.indexing import diagonal_matrix
+from netloupe.dialects.tensorflow.operands import port_index
 from netloupe.formats.tflite.lower.activations import FUSED
-from netloupe.formats.tflite.lower.indexing import diagonal_matrix
-from netloupe.formats.tflite.lower.operands import port_index
 from netloupe.formats.tflite.lower.products import HYBRID_ROUNDING
 from netloupe.formats.tflite.lower.states import State
 from netloupe.model import Dim

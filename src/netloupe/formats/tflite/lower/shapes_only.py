@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.formats.tflite.lower.operands import port_index, sizes_at
+from netloupe.dialects.tensorflow.operands import port_index, sizes_at
 from netloupe.model import Fact, Shape
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError
 from netloupe.ops.dims import product, quotient, total

@@ -1,15 +1,17 @@
-"""Settings that TFLite passes as inputs: sizes, axes and amounts. They may be computed while the model runs."""
+"""Settings that TensorFlow passes as inputs: sizes, axes and amounts. They may be computed while the model runs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from netloupe.model import Details, Dim, Fact, Shape
+from netloupe.model.dtypes import is_float, is_integer
 from netloupe.model.facts import MAX_CONTENTS
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Expand, Layer, OnnxOp, ShapeError, Slot, UnknownShapeError
 from netloupe.ops.compose import cast
 from netloupe.ops.reshaping import as_dim
+from netloupe.ops.shapes import image_layout
 
 COMPUTED_SIZES = "it takes sizes that are computed while it runs"
 
@@ -53,11 +55,6 @@ def pairs(amounts: Sequence[Dim]) -> tuple[tuple[Dim, Dim], ...]:
     return tuple(zip(amounts[::2], amounts[1::2], strict=True))
 
 
-def port_index(layer: Layer, name: str) -> int:
-    """-1 if the catalogue's entry has no such input."""
-    return next((index for index, port in enumerate(layer.operator.inputs) if port.name == name), -1)
-
-
 def with_computed_sizes(graph: Builder, name: str, shape: Shape | None, x: Slot, *sizes: Slot) -> Slot:
     """ONNX's operator of this name, for sizes that only the running model knows. `shape` is the result's."""
     axes = x.fact.axes if name in ("Slice", "Tile") else ""
@@ -71,3 +68,39 @@ def expanded(graph: Builder, x: Slot, sizes: Slot) -> Slot:
     if shape is None or None in shape or x.shape is None:
         return with_computed_sizes(graph, "Expand", shape, x, sizes)
     return graph.add(Expand(shape), x)
+
+
+def rank_of(graph: Builder, x: Slot) -> Slot:
+    if x.shape is None:
+        return graph.opaque("the shape of its input is not known", [x], Fact((), "int32"))[0]
+    return graph.scalar(x.rank, "int32")
+
+
+def need_numbers(graph: Builder, *operands: Slot) -> None:
+    for x in operands:
+        if x.dtype and not (is_float(x.dtype) or is_integer(x.dtype) or x.dtype == "bool"):
+            graph.inexact(f"it computes on values of the type {x.dtype}")
+
+
+def data_layout(layer: Layer, spatial_axes: int = 2) -> str:
+    """The order of an image's axes. The channels come last, unless the operator has a `data_format` that says no."""
+    formats = {
+        "NHWC": True,
+        "NDHWC": True,
+        "CHANNELS_LAST": True,
+        "NCHW": False,
+        "NCDHW": False,
+        "CHANNELS_FIRST": False,
+    }
+    return image_layout(spatial_axes, channels_last=layer.choice("data_format", {None: True, **formats}))
+
+
+def index_type(layer: Layer, name: str, otherwise: str) -> str:
+    """The integer type that an attribute names, in either letter case."""
+    dtype = layer.text(name, "").lower()
+    return dtype if dtype in ("int16", "uint16", "int32", "int64") else otherwise
+
+
+def port_index(layer: Layer, name: str) -> int:
+    """-1 if the catalogue's entry has no such input."""
+    return next((index for index, port in enumerate(layer.operator.inputs) if port.name == name), -1)

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import math
 
-from netloupe.dialects.tensorflow import rank_of
-from netloupe.formats.tflite.lower.operands import expanded, integers_at, sizes_at, with_computed_sizes
+from netloupe.dialects.tensorflow.operands import (
+    expanded,
+    index_type,
+    integers_at,
+    rank_of,
+    sizes_at,
+    with_computed_sizes,
+)
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Layer, Range, Reshape, ShapeOf, Slot, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.compose import cast, positions
@@ -15,16 +21,11 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 
-@lowers("reshape")
-def reshape_(layer: Layer, graph: Builder) -> Slot:
-    """The target is the second input if that is a vector of int32, else an option, where [0] stands for a scalar."""
-    x, sizes, option = layer.input(0), layer.optional_input(1), layer.integers("new_shape")
-    is_vector = sizes is not None and (sizes.shape is None or sizes.rank == 1)
-    if sizes is None or not is_vector or (sizes.dtype != "int32" and option):
-        return graph.add(Reshape(() if option == (0,) else option), x)
-    op = Reshape(sizes_at(layer, 1))
+def reshaped(layer: Layer, graph: Builder) -> Slot:
+    """The first input, in the shape that the second lists."""
+    x, op = layer.input(0), Reshape(sizes_at(layer, 1))
     if None in op.shape:
-        return with_computed_sizes(graph, "Reshape", op.infer(x.fact).outputs[0].shape, x, sizes)
+        return with_computed_sizes(graph, "Reshape", op.infer(x.fact).outputs[0].shape, x, layer.input(1))
     return graph.add(op, x)
 
 
@@ -45,9 +46,7 @@ def permute(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("shape")
 def shape(layer: Layer, graph: Builder) -> Slot:
-    return cast(
-        graph, graph.add(ShapeOf(), layer.input()), "int64" if layer.text("out_type", "") == "INT64" else "int32"
-    )
+    return cast(graph, graph.add(ShapeOf(), layer.input()), index_type(layer, "out_type", "int32"))
 
 
 @lowers("rank")
@@ -76,17 +75,17 @@ def fill(layer: Layer, graph: Builder) -> Slot:
     return expanded(graph, layer.input(1), layer.input(0))
 
 
-@lowers("zeros_like")
-def zeros_like(layer: Layer, graph: Builder) -> Slot:
+@lowers("zeros_like", "ones_like")
+def filled_like(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
-    return expanded(graph, graph.scalar(0, x.dtype), graph.add(ShapeOf(), x))
+    return expanded(graph, graph.scalar(int(layer.operator.rule == "ones_like"), x.dtype), graph.add(ShapeOf(), x))
 
 
 @lowers("range")
 def range_(layer: Layer, graph: Builder) -> Slot:
     bounds = [layer.input(index) for index in range(3)]
     numbers = [item for slot in bounds for item in (slot.fact.contents or ())[:1] if isinstance(item, float)]
-    if len(numbers) == 3 and numbers[2]:
+    if len(numbers) == 3 and numbers[2] and bounds[0].dtype != "float64":
         # The runtime counts the steps in float32, which can give one fewer than double precision does.
         steps = as_float32(as_float32(numbers[1] - numbers[0]) / numbers[2])
         if 0 <= steps < 2**31:

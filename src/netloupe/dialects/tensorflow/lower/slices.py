@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow import sliced_axes, strided_slice
-from netloupe.formats.tflite.lower.operands import COMPUTED_SIZES, expanded, sizes_at, with_computed_sizes
-from netloupe.formats.tflite.lower.padding import padded_by
+from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, expanded, sizes_at, with_computed_sizes
+from netloupe.dialects.tensorflow.padding import padded_by
+from netloupe.dialects.tensorflow.slicing import sliced_axes, strided_slice
 from netloupe.model import Details, Dim
 from netloupe.ops import END, Builder, Concat, Gather, Layer, ShapeError, ShapeOf, Slice, Slot, Span, Where
 from netloupe.ops.compose import cast, positions, reshape
@@ -20,7 +20,7 @@ lowers = Lowerings()
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask")
 
 
-def _element(graph: Builder, vector: Slot, index: int) -> Slot:
+def element_at(graph: Builder, vector: Slot, index: int) -> Slot:
     """As a vector of one int64."""
     return cast(graph, graph.add(Slice((Span(0, index, index + 1),)), reshape(graph, vector, (-1,))), "int64")
 
@@ -45,7 +45,7 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
             details: Details = {"value": size, "offset": begin, "size": dim}
             raise ShapeError(f"takes {size} elements from index {begin} of an axis of {dim}", details=details)
         if begin is None or size is None:
-            first, count = _element(graph, layer.input(1), axis), _element(graph, layer.input(2), axis)
+            first, count = element_at(graph, layer.input(1), axis), element_at(graph, layer.input(2), axis)
             ends = graph.constant([END], "int64"), graph.binary("add", first, count)
             end = graph.add(Where(), graph.binary("less", count, 0), *ends)
             x = _computed_slice(graph, x, axis, rest if size == -1 else size, first, end)
@@ -55,7 +55,7 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
 
 
 def _counted_slice(graph: Builder, x: Slot, axis: int, begin: Dim, first: Slot, reach: Dim, step: int) -> Slot:
-    """With `offset`, the end counts from the begin. The runtime takes the length from it alone, inside or not."""
+    """With TFLite's `offset`, the end counts from the begin, and alone gives the length, inside or not."""
     size = x.known_shape[axis]
     count = ceil_quotient(product((reach, 1 if step > 0 else -1)), abs(step))
     count = max(count, 0) if isinstance(count, int) else count
@@ -72,14 +72,16 @@ def _counted_slice(graph: Builder, x: Slot, axis: int, begin: Dim, first: Slot, 
 
 @lowers("strided_slice")
 def strided_slice_(layer: Layer, graph: Builder) -> Slot:
-    """Axes whose bounds are computed, or offsets, are cut first, one by one. The dialect does the rest."""
+    """Axes whose bounds are computed, or offsets, are cut first, one by one. `strided_slice` does the rest."""
     x, begins = layer.input(0), sizes_at(layer, 1)
     ends, steps = (sizes_at(layer, index, len(begins)) for index in (2, 3))
     masks = {name: layer.integer(name) for name in _MASKS} | {"shrink_mask": layer.integer("shrink_axis_mask")}
+    if not layer.defines("offset"):  # unlike TFLite, TensorFlow takes a single index whatever the mask says
+        masks["begin_mask"] &= ~masks["shrink_mask"]
     is_offset, ranges = layer.flag("offset"), list[tuple[Dim, Dim, int]]([(0, END, 1)] * len(begins))
 
     def bound(operand: int, index: int, known: Dim) -> Slot:
-        return _element(graph, layer.input(operand), index) if known is None else graph.constant([known], "int64")
+        return element_at(graph, layer.input(operand), index) if known is None else graph.constant([known], "int64")
 
     for i, axis in sliced_axes(x.known_shape, len(begins), masks["ellipsis_mask"], masks["new_axis_mask"]).items():
         from_first, to_last, shrinks = (masks[name] >> i & 1 for name in ("begin_mask", "end_mask", "shrink_mask"))
@@ -102,7 +104,7 @@ def strided_slice_(layer: Layer, graph: Builder) -> Slot:
     return strided_slice(graph, x, ranges, **masks)
 
 
-def _starts(graph: Builder, parts: Sequence[Slot], room: Slot) -> Slot:
+def clamped_starts(graph: Builder, parts: Sequence[Slot], room: Slot) -> Slot:
     """The begins as one vector, moved so that the part lies inside. `room` has the largest for each axis."""
     starts = graph.add(Concat(0), *(cast(graph, reshape(graph, part, (-1,)), "int64") for part in parts))
     return graph.binary("min", graph.binary("max", starts, 0), room)
@@ -117,34 +119,7 @@ def update_slice(layer: Layer, graph: Builder) -> Slot:
     with_rank(update.shape, x.rank)
     sizes = graph.add(ShapeOf(), update)
     room = graph.binary("sub", graph.add(ShapeOf(), x), sizes)
-    before = _starts(graph, begins, room)
+    before = clamped_starts(graph, begins, room)
     amounts = graph.add(Concat(0), before, graph.binary("sub", room, before))
     mask = padded_by(graph, expanded(graph, graph.scalar(1, "float32"), sizes), amounts, x.shape)
     return graph.add(Where(), cast(graph, mask, "bool"), padded_by(graph, update, amounts, x.shape), x)
-
-
-@lowers("hlo_slice")
-def hlo_slice(layer: Layer, graph: Builder) -> Slot:
-    starts, limits, steps = map(layer.integers, ("start_indices", "limit_indices", "strides"))
-    x = layer.input()
-    if not len(starts) == len(limits) == len(steps) == len(with_rank(x.shape, len(starts))):
-        raise ShapeError("needs a start, a limit and a stride for each axis", "invalid-attribute")
-    spans = tuple(
-        Span(axis, *bounds, is_inside=True) for axis, bounds in enumerate(zip(starts, limits, steps, strict=True))
-    )
-    if x.shape is None:
-        return graph.unknown(x, tuple(span.length(None) for span in spans))
-    return graph.add(Slice(spans), x)
-
-
-@lowers("hlo_dynamic_slice")
-def hlo_dynamic_slice(layer: Layer, graph: Builder) -> Slot:
-    (x, *begins), sizes = layer.inputs(), layer.integers("slice_sizes")
-    if x.shape is None or not begins or min(sizes, default=-1) < 0:
-        return graph.unknown(x, sizes)
-    with_rank(x.shape, len(sizes))
-    starts = _starts(graph, begins, graph.binary("sub", graph.add(ShapeOf(), x), graph.constant(sizes, "int64")))
-    for axis, size in enumerate(sizes):
-        if size != x.known_shape[axis]:
-            x = graph.add(Gather(axis), x, graph.binary("add", positions(graph, size), _element(graph, starts, axis)))
-    return x

@@ -1,0 +1,11 @@
+"""Local response normalisation."""
+
+from __future__ import annotations
+
+from netloupe.ops import LRN
+
+
+def lrn_op(radius: int, alpha: float, beta: float, bias: float) -> LRN:
+    """TensorFlow's alpha is a factor on the sum of the squares, not on their mean."""
+    size = 2 * radius + 1
+    return LRN((-1,), size, alpha * size, beta, bias)
