@@ -121,12 +121,13 @@ def _read_last(graph: Graph) -> list[Value]:
 
 def _needed_nodes(graph: Graph, inputs: set[Value], outputs: Sequence[Value], may_write: set[Node]) -> list[Node]:
     """Those that the outputs depend on, those that set variables up, and those of `may_write` that write one."""
-    wanted, nodes = set(outputs), []
+    wanted, nodes, dead = set(outputs), [], graph.analyse().dead
     for node in reversed(graph.nodes):
         is_needed = any(value in wanted and value not in inputs for value in node.outputs)
         if is_needed or sets_up(node) or (node in may_write and writes_variable(lowering_of(node))):
             nodes.append(node)
-            wanted.update(value for value in node.inputs if not value.absent)
+            skipped = dead if dead.isdisjoint(node.outputs) else ()
+            wanted.update(value for value in node.inputs if not value.absent and value not in skipped)
     return nodes[::-1]
 
 

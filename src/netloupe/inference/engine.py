@@ -11,6 +11,7 @@ from netloupe import advice, limits
 from netloupe.inference.constants import constant_fact
 from netloupe.inference.explaining import describe_problem, why_unknown
 from netloupe.inference.lowering import lower
+from netloupe.inference.switches import Switches
 from netloupe.model import Details, Fact, Finding, Graph, Node, Shape, Tensor, Unknown, Value, format_shape
 from netloupe.model.facts import Table
 from netloupe.model.shape import conflicts, fitting_axes, merge
@@ -117,6 +118,7 @@ class _Run:
         self.dtype = engine.semantics.dtype
         self.names_unknown_sizes = engine.symbols is not None
         self.table = Table[Lowered]()
+        self.switches = Switches(self.table.dead) if engine.semantics.follows_switches else None
         self.inputs = set(graph.inputs)
         self.left_out: set[Value] = set()
         """The parameters of a body that its caller gives no value for."""
@@ -184,6 +186,8 @@ class _Run:
 
     def visit(self, node: Node) -> None:
         inputs = tuple(map(self.seen, node.inputs))
+        if self.switches:
+            inputs = self.switches.arriving(node, inputs)
         engine, table = self.engine, self.table
         # Equal text means equal attributes, and many readers give equal layers the very same dict.
         text = engine.attribute_texts.get(id(node.attributes)) if node.attributes else ""
@@ -200,6 +204,8 @@ class _Run:
                 engine.lowered[key] = lowered
         if weights is None:
             lowered = self.adopt_weights(node, lowered, is_shared)
+        if self.switches:
+            lowered = self.switches.after(node, inputs, lowered)
         table.layers.append(lowered)
         if lowered.problem:
             table.findings.append(describe_problem(node, lowered.problem, table))

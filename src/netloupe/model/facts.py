@@ -69,6 +69,8 @@ class Table(Generic[L]):
         """For each value whose shape is not wholly known."""
         self.resized: set[Value] = set()
         """The values whose stored shape is stale, since an input has another size than the file was made for."""
+        self.dead: set[Value] = set()
+        """The values on a side of a Switch that is never taken."""
         self.layers: list[L] = []
         """What each node was lowered to, by its index."""
         self.weights: dict[Node, Sequence[Tensor]] = {}
@@ -81,6 +83,7 @@ class Table(Generic[L]):
         table.facts = {values[value]: value.fact for value in values}
         table.unknown = {values[value]: self.unknown[value] for value in values if value in self.unknown}
         table.resized = {values[value] for value in values if value in self.resized}
+        table.dead = {values[value] for value in values if value in self.dead}
         table.layers = [self.layers[node.index] for node in nodes]
         table.weights = {nodes[node]: self.weights[node] for node in nodes if node in self.weights}
         return table
@@ -107,6 +110,8 @@ class Conventions(Struct, frozen=True, kw_only=True):
 
     On x86 processors without VNNI, ONNX Runtime clips its sums for int8 weights that use all 8 bits.
     """
+    follows_switches: bool = False
+    """Whether a layer of the kind `switch` takes data and a condition, and feeds output 0 if false and 1 if true."""
     requires_inputs: bool = False
     """Whether the runtime refuses a layer without each input that its catalogue entry does not call optional."""
     is_slow: bool = False
