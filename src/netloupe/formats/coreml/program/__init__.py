@@ -1,0 +1,1 @@
+"""ML programs: the functions of MIL, the Model Intermediate Language, and their weight files."""

@@ -1,0 +1,16 @@
+"""The catalogue of MIL's operations, and what its entries hold in `extra`."""
+
+from __future__ import annotations
+
+from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
+
+
+class OperatorExtra(Extra, frozen=True):
+    opset: int = 5
+    """The first that has the operation: 5 is CoreML5, of iOS 15."""
+    blocks: tuple[str, ...] = ()
+    """The names of its nested blocks, in the file's order."""
+
+
+def load_catalog() -> Catalog:
+    return builtin_catalog(__file__, ExtraTypes(OperatorExtra))

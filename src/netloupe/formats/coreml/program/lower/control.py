@@ -1,0 +1,72 @@
+"""Operations that run blocks, that keep state from one run to the next, and that end a classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.model import Details
+from netloupe.model.shape import element_count
+from netloupe.ops import (
+    ArgReduce,
+    Builder,
+    Flatten,
+    Gather,
+    Identity,
+    Layer,
+    ReadState,
+    ShapeError,
+    Slot,
+    WriteState,
+    control,
+)
+from netloupe.ops.compose import cast
+from netloupe.ops.dims import differs
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+
+def _operands(layer: Layer, graph: Builder, first: int) -> list[Slot]:
+    """In the types that the file states: a compressed weight would else enter a block as float32."""
+    stated = layer.node.inputs
+    slots = [(layer.input(index), stated[index]) for index in range(first, layer.input_count)]
+    return [cast(graph, slot, value.stored_dtype) if value.constant else slot for slot, value in slots]
+
+
+@lowers("cond")
+def cond(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return control.choose(layer, graph, layer.input(0), dict.fromkeys(("else", "then"), _operands(layer, graph, 1)))
+
+
+@lowers("while_loop")
+def while_loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """Its last inputs are the outer values that its blocks read, which are none of its outputs."""
+    return control.while_loop(layer, graph, "condition", "body", _operands(layer, graph, 0))[: layer.output_count]
+
+
+@lowers("read_state")
+def read_state(layer: Layer, graph: Builder) -> Slot:
+    """After a write in the same block, the reader has given it the written value as an input."""
+    name, written = layer.text("state"), layer.optional_input(0)
+    return graph.add(Identity(), written) if written else graph.add(ReadState(name, layer.stored_output()))
+
+
+@lowers("write_state")
+def write_state(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    (x,) = _operands(layer, graph, 0)[:1] or [layer.input()]
+    graph.add_all(WriteState(layer.text("state")), x)
+    return [x] * layer.output_count
+
+
+@lowers("classify")
+def classify(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """The dictionary of probabilities is given as a vector, in the order of the classes."""
+    stated = layer.raw("classes")
+    is_text = isinstance(stated, list) and any(isinstance(item, str) for item in stated)
+    classes = layer.texts("classes") if is_text else layer.integers("classes")
+    x = graph.add(Flatten(), layer.input())
+    if not classes or differs(element_count(x.shape), len(classes)):
+        details: Details = {"value": element_count(x.shape), "expected": len(classes), "unit": "values"}
+        graph.report(ShapeError(f"has {len(classes):,} classes for {details['value']} probabilities", details=details))
+    labels = graph.constant(classes, "string" if is_text else "int64")
+    return [graph.add(Gather(), labels, graph.add(ArgReduce("max", 0), x)), x]

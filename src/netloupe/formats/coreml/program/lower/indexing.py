@@ -1,0 +1,94 @@
+"""Operations that read or write at the positions that a tensor lists."""
+
+from __future__ import annotations
+
+from netloupe.formats.coreml.program.lower.operands import alike, as_indices, operand, optional, sizes
+from netloupe.model import Fact
+from netloupe.model.dtypes import is_float
+from netloupe.ops import (
+    Builder,
+    Gather,
+    GatherElements,
+    GatherND,
+    Layer,
+    OneHot,
+    OnnxOp,
+    Slot,
+    Transpose,
+    Unary,
+    Unsqueeze,
+)
+from netloupe.ops.compose import cast, scatter, swap_axes
+from netloupe.ops.shapes import axis_index
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_MODES = {name: name for name in ("update", "add", "sub", "mul", "div", "max", "min")}
+
+
+@lowers("gather")
+def gather(layer: Layer, graph: Builder) -> Slot:
+    op = Gather(layer.integer("axis"), layer.integer("batch_dims"))
+    return graph.add(op, layer.input(0), as_indices(graph, layer.input(1)))
+
+
+@lowers("gather_along_axis")
+def gather_along_axis(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(GatherElements(layer.integer("axis")), layer.input(0), as_indices(graph, layer.input(1)))
+
+
+@lowers("gather_nd")
+def gather_nd(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(GatherND(layer.integer("batch_dims")), layer.input(0), as_indices(graph, layer.input(1)))
+
+
+def _scatter(graph: Builder, x: Slot, indices: Slot, updates: Slot, mode: str, axis: int | None = None) -> Slot:
+    """ONNX neither subtracts nor divides here, and its runtime combines no float16."""
+    dtype = x.dtype
+    if mode != "update" and dtype == "float16":
+        x, updates = (cast(graph, each, "float32") for each in (x, updates))
+    if mode == "sub":
+        updates, mode = graph.add(Unary("neg"), updates), "add"
+    elif mode == "div":
+        if not is_float(dtype):
+            graph.inexact("it divides whole numbers in an order that is not defined")
+        updates, mode = graph.add(Unary("reciprocal"), updates), "mul"
+    return cast(
+        graph, scatter(graph, x, indices, updates, axis=axis, reduction="" if mode == "update" else mode), dtype
+    )
+
+
+def scatter_slices(graph: Builder, x: Slot, indices: Slot, updates: Slot, axis: int, mode: str = "update") -> Slot:
+    """`x` with updates written where `Gather` along `axis` would read. The indices are a vector."""
+    if axis := axis_index(axis, x.rank):
+        x, updates = (swap_axes(graph, each, 0, axis) for each in (x, updates))
+    x = _scatter(graph, x, graph.add(Unsqueeze((1,)), indices), updates, mode)
+    return swap_axes(graph, x, 0, axis) if axis else x
+
+
+@lowers("scatter", "scatter_along_axis", "scatter_nd")
+def scatter_(layer: Layer, graph: Builder) -> Slot:
+    (x, updates), indices = alike(graph, layer.input(0), layer.input(2)), layer.input(1)
+    mode, rule = layer.choice("mode", _MODES, "update"), layer.operator.rule
+    if rule == "scatter":
+        return scatter_slices(graph, x, indices, updates, layer.integer("axis"), mode)
+    return _scatter(graph, x, indices, updates, mode, None if rule == "scatter_nd" else layer.integer("axis"))
+
+
+@lowers("one_hot")
+def one_hot(layer: Layer, graph: Builder) -> Slot:
+    depth, off, on = sizes(layer, "one_hot_vector_size", 1), optional(layer, "off_value"), optional(layer, "on_value")
+    if not depth.is_known:
+        graph.inexact("its size is computed while it runs")
+    dtype = next((each.dtype for each in (on, off) if each), "int32")
+    values = off or graph.scalar(0, dtype), on or graph.scalar(1, dtype)
+    return graph.add(OneHot(depth.values[0], layer.integer("axis")), operand(layer, "indices"), *values)
+
+
+@lowers("non_zero")
+def non_zero(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    graph.explain("it depends on the data")
+    found = graph.add(OnnxOp("NonZero", (Fact((x.rank, None), "int64"),)), x)
+    return cast(graph, graph.add(Transpose((1, 0)), found), "int32")
