@@ -211,7 +211,8 @@ class Layer(Attributes):
         node = self._node
         if node.stored_weights and len(self._read_weights) < len(node.stored_weights) and not node.subgraphs:
             # Where weights are inputs, the node also lists the constants that it reads, directly or rearranged.
-            sources = (value.producer for value in node.inputs if value.producer and value.producer.auxiliary)
+            sources = [value.producer for value in node.inputs if value.producer and value.producer.auxiliary]
+            sources += [v.producer for each in sources for v in each.inputs if v.producer and v.producer.auxiliary]
             reads_constants = any(value.constant for each in (node, *sources) for value in each.inputs)
             own = {weight.name for weight in self.operator.weights}
             for index, tensor in enumerate(node.stored_weights):

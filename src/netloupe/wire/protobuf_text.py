@@ -14,6 +14,19 @@ class Quoted(str):
 
     __slots__ = ()
 
+    def as_bytes(self) -> bytes:
+        return self.encode(errors="replace")
+
+
+class _Escaped(Quoted):
+    """One with escapes, which stand for bytes that need not be UTF-8."""
+
+    __slots__ = ("data",)
+    data: bytes
+
+    def as_bytes(self) -> bytes:
+        return self.data
+
 
 class TextMessage(dict[str, list["str | TextMessage"]]):
     """Each field's values in file order. `offset` is where the message begins in the text."""
@@ -235,7 +248,9 @@ class _Parser:
             data += _ESCAPE.sub(self.unescape, self.text[self.position + 1 : end.start()].encode(errors="replace"))
             self.position = end.end()
             self.count_value()
-        return Quoted(data.decode(errors="backslashreplace"))
+        string = _Escaped(data.decode(errors="backslashreplace"))
+        string.data = bytes(data)
+        return string
 
     def unescape(self, escape: re.Match[bytes]) -> bytes:
         octal, hexadecimal, short, long, letter = escape.groups()

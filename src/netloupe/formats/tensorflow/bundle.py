@@ -1,0 +1,177 @@
+"""The tensors of a checkpoint: an index with data shards, or the single file of TensorFlow before 0.12."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from netloupe import budget, limits
+from netloupe.errors import LimitError, ModelError
+from netloupe.formats import Context
+from netloupe.formats.arrays import byte_count
+from netloupe.formats.tensorflow.slices import Piece, joined_data, key_of_slice, read_extents
+from netloupe.formats.tensorflow.tensors import Strings, dtype_name, known_sizes, read_shape, tensor_values
+from netloupe.formats.weights_only import cut_short
+from netloupe.model import Details, Finding, RawData, Tensor, TensorData, format_shape
+from netloupe.model.dtypes import bit_width
+from netloupe.model.text import list_some
+from netloupe.storage import BytesSource, Source
+from netloupe.wire import leveldb_table
+from netloupe.wire.cursor import Cursor
+from netloupe.wire.protobuf import Message
+from netloupe.wire.snappy import read_varint
+
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_CHECKSUM_BYTES = 4
+
+
+class Checkpoint:
+    """Without an index, it is one that is missing, and has no tensors."""
+
+    def __init__(self, context: Context, index: Source | None = None, prefix: str = "") -> None:
+        """`prefix` is the path of its files from the model's folder."""
+        self.tensors: dict[str, Tensor] = {}
+        self.pieces: dict[str, list[Piece]] = {}
+        """The slices of the tensors that are stored in slices."""
+        self.findings: list[Finding] = []
+        self.is_missing = index is None
+        self.is_single_file = False
+        self.shard_count = 0
+        self._context, self._prefix = context, prefix
+        self._shards: dict[int, Source | None] = {}
+        self._beyond_the_end: dict[Source, list[str]] = {}
+        self._is_big_endian = False
+        if index:
+            self._read(index)
+
+    def _read(self, index: Source) -> None:
+        entries = leveldb_table.entries(index)
+        key, value = next(entries, (None, index))
+        if key != b"":
+            raise ModelError(f"{index.name}: its table does not start with a checkpoint's header. It is damaged.")
+        header = Message(value)
+        if listing := header.message(1):
+            self._read_single_file(index.name, listing, entries)
+        else:
+            self.shard_count, self._is_big_endian = header.integer(1), bool(header.integer(2))
+            self._read_bundle(index.name, dict(entries))
+        limits.TENSORS.check(len(self.tensors), index.name)
+
+    def _add(self, name: str, shape: Message | None, dtype: int, file: str) -> tuple[Tensor, tuple[int, ...]]:
+        budget.spend_on_named(budget.TENSOR, name)
+        sizes = known_sizes(read_shape(shape), f"{file}: tensor {name}")
+        self.tensors[name] = Tensor(name, sizes, dtype_name(dtype))
+        return self.tensors[name], sizes
+
+    def _read_bundle(self, file: str, entries: dict[bytes, Source]) -> None:
+        for key, value in entries.items():
+            if key.startswith(b"\0"):  # a slice
+                continue
+            entry = Message(value)
+            tensor, sizes = self._add(key.decode(errors="backslashreplace"), entry.message(2), entry.integer(1), file)
+            if 7 not in entry:
+                tensor.data = self._data(entry, tensor, sizes, file)
+                continue
+            pieces = []
+            for message in entry.messages(7):
+                stored = entries.get(key_of_slice(key, message))
+                starts, lengths = read_extents(message, sizes, f"{file}: tensor {tensor.name}")
+                pieces.append(Piece(starts, lengths, stored and self._data(Message(stored), tensor, lengths, file)))
+            self._join(tensor, pieces, file)
+        self._report_shards()
+
+    def _join(self, tensor: Tensor, pieces: list[Piece], file: str) -> None:
+        self.pieces[tensor.name] = pieces
+        tensor.data = joined_data(tensor, pieces, f"{file}: tensor {tensor.name}")
+        is_explained = self._beyond_the_end or None in self._shards.values()
+        if tensor.data is None and not is_explained:
+            message = f"{file}: the slices of {tensor.name} do not make up the whole tensor"
+            self.findings.append(Finding("error", "weight-file-damaged", message, details={"tensor": tensor.name}))
+
+    def _data(self, entry: Message, tensor: Tensor, shape: tuple[int, ...], file: str) -> TensorData | None:
+        shard, offset, size, dtype = self._shard(entry.integer(3)), entry.integer(4), entry.integer(5), tensor.dtype
+        if dtype and bit_width(dtype) and size != byte_count(shape, dtype):
+            cause = f"has {size:,} bytes, which are not {format_shape(shape)} of {dtype}"
+            raise ModelError(f"{file}: tensor {tensor.name} {cause}. The file is damaged.")
+        if shard is None:
+            return None
+        if offset + size > shard.size:
+            self._beyond_the_end.setdefault(shard, []).append(tensor.name)
+            return None
+        source = shard.slice(offset, size, f"tensor {tensor.name}")
+        if dtype == "string":
+            count = math.prod(shape)
+            return Strings(lambda: _texts(source, count), count, size, f"{shard.name}: tensor {tensor.name}")
+        return RawData(source, dtype, self._is_big_endian) if dtype and bit_width(dtype) else None
+
+    def _shard_name(self, number: int) -> str:
+        return f"{self._prefix}.data-{number:05}-of-{self.shard_count:05}"
+
+    def _shard(self, number: int) -> Source | None:
+        if number not in self._shards:
+            named = self._context.weights
+            is_named = named and self.shard_count == 1 and not named.name.lower().endswith(".index")
+            self._shards[number] = named if is_named else self._context.companion(self._shard_name(number))
+        return self._shards[number]
+
+    def _report_shards(self) -> None:
+        if missing := [self._shard_name(number) for number in sorted(self._shards) if not self._shards[number]]:
+            message = f"{list_some(missing)} {'is' if len(missing) == 1 else 'are'} missing, so weights have no values"
+            details: Details = {"count": len(missing), "total": self.shard_count}
+            self.findings.append(Finding("error", "weights-missing", message, details=details))
+        self.findings += chain.from_iterable(cut_short(*short) for short in self._beyond_the_end.items())
+
+    def _read_single_file(self, file: str, listing: Message, entries: Iterator[tuple[bytes, Source]]) -> None:
+        """Its header lists the tensors. Each further entry is a slice, with a TensorProto that has only values."""
+        self.is_single_file = True
+        added = [self._add(entry.string(1), entry.message(2), entry.integer(3), file) for entry in listing.messages(1)]
+        sizes = {tensor.name: shape for tensor, shape in added}
+        pieces: dict[str, list[Piece]] = {name: [] for name in sizes}
+        for saved in filter(None, (Message(value).message(2) for _, value in entries)):
+            name, extents, values = saved.string(1), saved.message(2), saved.message(3)
+            if name in sizes and values:
+                starts, lengths = read_extents(extents, sizes[name], f"{file}: tensor {name}")
+                pieces[name].append(Piece(starts, lengths, tensor_values(values, lengths, self.tensors[name].dtype)))
+        for name, tensor in self.tensors.items():
+            self._join(tensor, pieces[name], file)
+
+    def objects(self) -> list[Message]:
+        """The TrackableObjects of an object checkpoint, by their numbers."""
+        tensor = self.tensors.get(_OBJECT_GRAPH)
+        if tensor is None or not isinstance(tensor.data, Strings):
+            return []
+        texts = tensor.data.texts()
+        return list(Message(BytesSource(f"{self._prefix}: its object graph", b"".join(texts[:1]))).messages(1))
+
+
+def open_checkpoint(context: Context, prefix: str) -> Checkpoint:
+    """The checkpoint of a graph. If it can't be read, the graph can still be shown, so that is only a finding."""
+    named = context.weights
+    if named and not re.search(r"\.data-\d+-of-\d+$", named.name):
+        index: Source | None = named
+        prefix = prefix if named.name == f"{prefix.rpartition('/')[2]}.index" else named.name.removesuffix(".index")
+    else:
+        index = context.companion(f"{prefix}.index", prefix)
+    try:
+        if index:
+            return Checkpoint(context, index, prefix)
+        problem = Finding("error", "weights-missing", f"{prefix}.index is missing, so the variables have no values")
+    except LimitError:
+        raise
+    except ModelError as error:
+        problem = Finding("error", "weight-file-damaged", f"{error} The variables have no values.")
+    checkpoint = Checkpoint(context)
+    checkpoint.findings.append(problem)
+    return checkpoint
+
+
+def _texts(source: Source, count: int) -> list[bytes]:
+    """The lengths come first, then their checksum, then the bytes."""
+    budget.spend(count + source.size // budget.TEXT_BYTES, source.name)
+    cursor = Cursor(source)
+    cursor.what = "a tensor of strings"
+    lengths = [read_varint(cursor) for _ in range(count)]
+    cursor.take(_CHECKSUM_BYTES)
+    return [cursor.take(length) for length in lengths]

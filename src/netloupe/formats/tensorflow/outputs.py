@@ -1,0 +1,60 @@
+"""The values that the nodes of one graph or function write, found by the names that their readers use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from netloupe.formats.tensorflow.definitions import NodeDef
+from netloupe.formats.tensorflow.traversal import Reference, parse_reference
+from netloupe.model import Value
+
+
+class Outputs:
+    def __init__(self, nodes: Sequence[NodeDef], results: Sequence[str], fed: Mapping[Reference, Value]) -> None:
+        """`fed` has a function's arguments, or a signature's inputs."""
+        self._readers, self._results = nodes, results
+        self._values = dict(fed)
+        self._written: dict[str, tuple[Sequence[Value], Mapping[str, int]]] = {}
+        self.early: dict[str, dict[Reference, Value]] = {}
+        """By node: the values that were read before it was built, as at the start of a loop."""
+
+    def record(self, node: str, values: Sequence[Value], counts: Mapping[str, int]) -> None:
+        """`counts` has the number of values at each named port."""
+        self._written[node] = values, counts
+
+    def find(self, text: str) -> Value:
+        """A tensor that no node writes is a value without a producer, which `check` reports."""
+        reference = parse_reference(text)
+        value = self._values.get(reference)
+        if value is None:
+            values, counts = self._written.get(reference.node, ((), {}))
+            index = position(reference, counts)
+            if index is not None and index < len(values):
+                value = values[index]
+            else:
+                value = self.early.setdefault(reference.node, {})[reference] = Value(text)
+            self._values[reference] = value
+        return value
+
+    def counts_in_use(self, node: str) -> dict[str, int]:
+        """For an operator that is not known: as many values at each port as are read."""
+        return self._uses.get(node, {})
+
+    @cached_property
+    def _uses(self) -> dict[str, dict[str, int]]:
+        uses: dict[str, dict[str, int]] = {}
+        for node, port, index in map(parse_reference, (*(n for r in self._readers for n in r.inputs), *self._results)):
+            counts = uses.setdefault(node, {})
+            counts[port] = max(counts.get(port, 0), index + 1)
+        return uses
+
+
+def position(reference: Reference, counts: Mapping[str, int]) -> int | None:
+    """Which of all its node's outputs it is."""
+    if not reference.port or not counts:
+        return reference.position
+    if reference.position >= counts.get(reference.port, 0):
+        return None
+    return dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))[reference.port] + reference.position

@@ -1,0 +1,102 @@
+"""What the graphs of one file share while they are built: its functions, weights and findings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from netloupe import budget, limits
+from netloupe.catalog import Catalog
+from netloupe.errors import ModelError
+from netloupe.formats import Context
+from netloupe.formats.tensorflow.catalog import load_catalog
+from netloupe.formats.tensorflow.definitions import Function, GraphDef, NodeDef, as_shape
+from netloupe.model import Finding, Node, Tensor, Value
+from netloupe.wire.protobuf import Message
+
+VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"))
+CONSTANTS = VARIABLES | {"Const", "HostConst"}
+
+
+class Reading:
+    def __init__(self, context: Context, catalog: Catalog, graph_def: GraphDef) -> None:
+        self.file = context.name
+        self.catalog = catalog
+        self.graph_def = graph_def
+        self.findings: list[Finding] = []
+        self.weights: dict[NodeDef, Tensor] = {}
+        """What each Const and variable holds. Those of variables are put in beforehand."""
+        self.stored_elsewhere: Mapping[str, Tensor] | None = None
+        """For TensorFlow.js, whose Consts have no values of their own: the tensors by their names."""
+        self.variables: dict[Tensor, bool] = {}
+        """Every variable, with whether it is trainable."""
+        self.callers: list[str] = []
+        """The functions that are being expanded, outermost first."""
+        self.layer_count = 0
+        self._expanded: set[str] = set()
+        self._expansion_left = limits.FUNCTION_EXPANSION.most
+        self._refused: set[tuple[str, str]] = set()
+
+    def weight(self, definition: NodeDef, name: str) -> Tensor:
+        """The tensor of a Const or a variable, which is the same however often its function is expanded."""
+        if definition not in self.weights:
+            budget.spend_on_named(budget.TENSOR, name)
+            stated = definition.attributes.get("value")
+            if self.stored_elsewhere is not None and isinstance(stated, Tensor):
+                # The converter puts the function's name before that of a Const inside it.
+                inner = self.stored_elsewhere.get(f"{self.callers[-1]}/{definition.name}") if self.callers else None
+                listed = inner or self.stored_elsewhere.get(definition.name)
+                tensor = listed or Tensor(name, stated.shape, stated.dtype, role="constant")
+            elif isinstance(stated, Tensor):
+                tensor = Tensor(name, stated.shape, stated.dtype, stated.data, role="constant")
+            else:
+                tensor = Tensor(
+                    name, as_shape(definition.attributes.get("shape")), dtype_of(definition), role="constant"
+                )
+                if definition.op not in VARIABLES:
+                    self.findings.append(Finding("error", "invalid-attribute", f"the constant {name} has no value"))
+            self.weights[definition] = tensor
+        return self.weights[definition]
+
+    def callee(self, name: object, caller: Node | None) -> Function | None:
+        """The function of that name, if it may be expanded here. Otherwise a finding says why not."""
+        function = self.graph_def.function(name)
+        if function is None:
+            finding = Finding("error", "invalid-attribute", f"calls {name!s:.200}, which is no function of the file")
+        elif function.name in self.callers:
+            finding = Finding("warning", "cycle", f"calls {function.name}, which it is itself a part of")
+        elif len(self.callers) >= limits.GRAPH_NESTING.most:
+            finding = Finding("warning", "not-followed", f"{function.name} lies beyond {limits.GRAPH_NESTING}")
+        elif not self._afford(function):
+            finding = Finding("warning", "not-followed", f"{function.name} goes beyond {limits.FUNCTION_EXPANSION}")
+        else:
+            return function
+        if (cause := (finding.code, str(name))) not in self._refused:
+            self._refused.add(cause)
+            self.findings.append(finding._replace(node=caller))
+        return None
+
+    def _afford(self, function: Function) -> bool:
+        """A function's first use is paid for by its bytes. Further ones could multiply without end."""
+        if function.name not in self._expanded:
+            self._expanded.add(function.name)
+            return True
+        if self._expansion_left > 0:
+            nodes = function.nodes.values()
+            self._expansion_left -= 4 + len(function.arguments) + len(function.results)
+            self._expansion_left -= sum(3 + len(node.inputs) + len(node.controls) for node in nodes)
+        return self._expansion_left > 0
+
+
+def start_reading(context: Context, graph_def: Message | None) -> Reading:
+    if graph_def is None or 1 not in graph_def:
+        raise ModelError(f"{context.name}: ends at byte {context.source.size:,} without a graph. Is it cut short?")
+    return Reading(context, context.catalog(load_catalog()), GraphDef(graph_def))
+
+
+def dtype_of(definition: NodeDef) -> str | None:
+    dtype = definition.attributes.get("dtype")
+    return dtype if isinstance(dtype, str) else None
+
+
+def constant_value(tensor: Tensor, name: str = "") -> Value:
+    return Value(name or tensor.name, tensor.shape, tensor.dtype, constant=tensor)
