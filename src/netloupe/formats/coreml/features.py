@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from netloupe import budget, limits
 from netloupe.model import Shape, Value, format_shape
 from netloupe.model.text import list_some
+from netloupe.ops.shapes import common_shape
 from netloupe.wire.protobuf import Message
 
 Kind = Literal["array", "image", "number", "string", "dictionary", "sequence", "unknown"]
@@ -41,7 +42,14 @@ class Feature(NamedTuple):
     @property
     def computed_dtype(self) -> str | None:
         """Core ML's layers compute in float32 at most, whatever an app hands over."""
-        return "float32" if self.dtype == "float64" else self.dtype
+        return "map" if self.kind == "dictionary" else "float32" if self.dtype == "float64" else self.dtype
+
+    @property
+    def possible_shape(self) -> Shape | None:
+        """What all the shapes that it may have share."""
+        if self.ranges:
+            return tuple(low if low == high else None for low, high in self.ranges)
+        return common_shape(self.choices) if self.choices else self.shape
 
     def value(self) -> Value:
         return Value(self.name, self.shape, self.computed_dtype, axes=self.axes)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.coreml import detect
+from netloupe.formats.coreml.detect import DESCRIPTION, IS_UPDATABLE, VERSION, is_compiled, is_manifest
 from netloupe.formats.coreml.features import Description, read_functions
 from netloupe.formats.coreml.package import root_model
 from netloupe.formats.coreml.reading import Reading
@@ -33,13 +33,13 @@ _SYSTEMS = ("11", "11.2", "12", "13", "14", "15", "16", "17", "18", "26")
 
 
 def read(context: Context, catalog: Catalog) -> Model:
-    if detect.is_compiled(context):
+    if is_compiled(context):
         cause = "is part of a compiled Core ML model (.mlmodelc), whose form Apple does not publish"
         raise ModelError(f"{context.name}: {cause}. Open the .mlmodel or .mlpackage that it was compiled from.")
-    source, folder = root_model(context) if detect.is_manifest(context) else (context.source, "")
+    source, folder = root_model(context) if is_manifest(context) else (context.source, "")
     reading = Reading(context, context.catalog(catalog), source.name, folder)
     message = Message(source)
-    root, described = read_specification(message), message.message(detect.DESCRIPTION)
+    root, described = read_specification(message), message.message(DESCRIPTION)
     stages = stages_of(root)
     functions = read_functions(described) if root.kind == PROGRAM else []
     if functions and described:
@@ -52,7 +52,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         ]
     else:
         graphs = build_graph("main", root.description, stages, reading)
-    version = message.integer(detect.VERSION)
+    version = message.integer(VERSION)
     metadata = dict(_metadata(message, functions[0] if functions else root.description)) | reading.metadata
     return Model(
         "coreml",
@@ -71,11 +71,11 @@ def _kind_in_words(root: Specification, graph: Graph) -> str:
 
 
 def _metadata(model: Message, description: Description) -> Iterator[tuple[str, str]]:
-    if 1 <= (version := model.integer(detect.VERSION)) <= len(_SYSTEMS):
+    if 1 <= (version := model.integer(VERSION)) <= len(_SYSTEMS):
         yield "needs", f"iOS {_SYSTEMS[version - 1]}"
-    if model.integer(detect.IS_UPDATABLE):
+    if model.integer(IS_UPDATABLE):
         yield "updatable", "yes"
-    described = model.message(detect.DESCRIPTION)
+    described = model.message(DESCRIPTION)
     stated = described and described.message(100)
     if stated:
         yield from ((key, text) for number, key in _METADATA.items() if (text := stated.string(number)))

@@ -1,0 +1,21 @@
+"""What every classifier ends in: the best class, and a score for each."""
+
+from __future__ import annotations
+
+from netloupe.model import Details
+from netloupe.ops import ArgReduce, Builder, Gather, Layer, ShapeError, Slot
+from netloupe.ops.compose import reshape
+from netloupe.ops.dims import product, quotient
+
+
+def classify(layer: Layer, graph: Builder, scores: Slot) -> tuple[Slot, Slot]:
+    """Core ML gives the scores as a dictionary. Here they are in the order of the labels, a row a sample."""
+    labels = layer.raw("classLabels") or []
+    size = product(scores.known_shape)
+    if not labels or (isinstance(size, int) and size % len(labels)):
+        details: Details = {"value": len(labels), "expected": size, "unit": "values"}
+        raise ShapeError(f"has {len(labels):,} class labels for {size} scores", details=details)
+    samples = quotient(size, len(labels))
+    scores = reshape(graph, scores, (len(labels),) if samples == 1 else (samples or -1, len(labels)))
+    names = graph.constant(labels, "string" if isinstance(labels[0], str) else "int64")
+    return graph.add(Gather(), names, graph.add(ArgReduce("max", -1), scores)), scores

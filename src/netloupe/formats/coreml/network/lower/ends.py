@@ -1,0 +1,62 @@
+"""What Core ML does before a network's first layer and after its last."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from netloupe.formats.coreml.classes import classify
+from netloupe.formats.coreml.network.lower.operands import CHANNELS, REAL, data, weight
+from netloupe.model import Fact
+from netloupe.model.shape import element_count
+from netloupe.ops import Builder, ChannelAffine, Identity, Layer, Slot, Squeeze, Unsqueeze
+from netloupe.ops.compose import reshape
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_BIASES = {"RGB": ("red", "green", "blue"), "BGR": ("blue", "green", "red")}
+
+
+@lowers("ImageScaler")
+def scale_image(layer: Layer, graph: Builder) -> Slot:
+    layer.ignore("redBias", "greenBias", "blueBias", "grayBias")
+    biases = [layer.real(f"{colour}Bias") for colour in _BIASES.get(layer.text("colors"), ("gray",))]
+    x, factor = data(layer, graph), layer.real("channelScale")
+    if factor == 1 and not any(biases):
+        return graph.add(Identity(), x)
+    return graph.add(ChannelAffine(CHANNELS), x, graph.constant([factor], REAL), graph.constant(biases, REAL))
+
+
+@lowers("MeanImage")
+def subtract_mean_image(layer: Layer, graph: Builder) -> Slot:
+    return graph.binary("sub", data(layer, graph), weight(layer, "mean"))
+
+
+@lowers("ToRank5")
+def to_five_axes(layer: Layer, graph: Builder) -> Slot:
+    x = data(layer, graph)
+    if layer.integer("rank") == 1 and x.rank <= 3:
+        x = graph.add(Unsqueeze((-2, -1)), x)
+    return graph.add(Unsqueeze(tuple(range(5 - x.rank))) if x.rank < 5 else Identity(), x)
+
+
+@lowers("FromRank5")
+def from_five_axes(layer: Layer, graph: Builder) -> Slot:
+    """The stated shape is that of one sample at the default size. A sequence or a batch comes before it."""
+    x, stated = data(layer, graph), layer.integers("shape")
+    if x.shape is None and not layer.is_resized:
+        return graph.opaque("the shape of its input is not known", [x], Fact(stated, REAL))[0]
+    if element_count(x.shape) == math.prod(stated) and (len(stated) > 1 or x.known_shape[:2] == (1, 1)):
+        return graph.add(Identity(), reshape(graph, x, stated))
+    shape = x.known_shape
+    if len(shape) != 5:
+        return graph.add(Identity(), x)
+    leading = [axis for axis in (0, 1) if set(shape[: axis + 1]) == {1} and len(stated) < 5 - axis]
+    trailing = [3, 4] if len(stated) == 1 and shape[3:] == (1, 1) else []
+    return graph.add(Squeeze((*leading, *trailing)) if leading or trailing else Identity(), x)
+
+
+@lowers("Classifier")
+def classifier(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return classify(layer, graph, data(layer, graph))

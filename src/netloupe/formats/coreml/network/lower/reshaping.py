@@ -1,0 +1,131 @@
+"""Layers that give the same elements another shape or order of axes."""
+
+from __future__ import annotations
+
+from netloupe.formats.coreml.network.lower.operands import CHANNELS, REAL, data, listed, real, require_rank
+from netloupe.model import Fact, Shape
+from netloupe.ops import (
+    Builder,
+    Expand,
+    Flatten,
+    Identity,
+    Layer,
+    Reshape,
+    ShapeError,
+    ShapeOf,
+    Slot,
+    Squeeze,
+    Transpose,
+    Unsqueeze,
+)
+from netloupe.ops.compose import at_least_vector
+from netloupe.ops.dims import product
+from netloupe.ops.shapes import axis_index, with_rank
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+
+def target_shape(layer: Layer, graph: Builder, index: int) -> Shape | None:
+    """Of a layer that comes in three forms: it states the shape, or an input lists it, or an input has it."""
+    rule = layer.operator.rule
+    if rule.endswith("Static"):
+        return layer.integers("targetShape" if layer.defines("targetShape") else "outputShape")
+    if rule.endswith("Dynamic"):
+        graph.explain("it takes sizes that are computed while it runs")
+        return graph.dims(layer.input(index))
+    shape = layer.input(index).known_shape
+    if None in shape:
+        graph.inexact("the shape of its input is not known")
+    return shape
+
+
+@lowers("ReshapeStatic", "ReshapeDynamic", "ReshapeLike", "BroadcastToStatic", "BroadcastToDynamic", "BroadcastToLike")
+def to_shape(layer: Layer, graph: Builder) -> Slot:
+    x, shape = data(layer, graph), target_shape(layer, graph, 1)
+    if shape is None:
+        return graph.opaque("its shape is computed while it runs", [x], Fact(None, REAL))[0]
+    op = Reshape(shape) if layer.operator.rule.startswith("Reshape") else Expand(shape)
+    return at_least_vector(graph, graph.add(op, x))
+
+
+@lowers("RankPreservingReshape")
+def rank_preserving_reshape(layer: Layer, graph: Builder) -> Slot:
+    x, shape = data(layer, graph), layer.integers("targetShape")
+    with_rank(x.shape, len(shape))
+    return graph.add(Reshape(shape, copies_zeros=True), x)
+
+
+def _channels_last(graph: Builder, x: Slot) -> Slot:
+    rank = x.rank
+    return graph.add(Transpose((*range(rank - 3), rank - 2, rank - 1, rank - 3)), x)
+
+
+@lowers("Reshape")
+def reshape_image(layer: Layer, graph: Builder) -> Slot:
+    """The target is channels, height and width, perhaps after a new length of the sequence."""
+    x, target = data(layer, graph), layer.integers("targetShape")
+    if len(target) not in (3, 4):
+        raise ShapeError(f"its targetShape needs 3 or 4 numbers, not {len(target)}", "invalid-attribute")
+    require_rank(x, 3)
+    *steps, channels, height, width = target
+    lead = x.known_shape[:-3]
+    if steps and x.rank == 5:
+        lead = steps[0], lead[1]
+    elif steps and steps != [1]:
+        raise ShapeError("needs five axes to change the length of a sequence")
+    if not layer.choice("mode", {0: False, 1: True}):
+        return graph.add(Reshape((*lead, channels, height, width)), x)
+    moved, rank = graph.add(Reshape((*lead, height, width, channels)), _channels_last(graph, x)), x.rank
+    return graph.add(Transpose((*range(rank - 3), rank - 1, rank - 3, rank - 2)), moved)
+
+
+@lowers("Flatten")
+def flatten(layer: Layer, graph: Builder) -> Slot:
+    x = data(layer, graph)
+    require_rank(x, 3)
+    x = _channels_last(graph, x) if layer.choice("mode", {0: False, 1: True}, False) else x
+    return graph.add(Unsqueeze((-2, -1)), graph.add(Flatten(CHANNELS, -1), x))
+
+
+@lowers("FlattenTo2D")
+def flatten_to_matrix(layer: Layer, graph: Builder) -> Slot:
+    x, axis = data(layer, graph), layer.integer("axis")
+    axis = axis if axis == x.rank else axis_index(axis, x.rank)
+    return graph.add(Reshape((product(x.known_shape[:axis]), product(x.known_shape[axis:]))), x)
+
+
+@lowers("Squeeze")
+def squeeze(layer: Layer, graph: Builder) -> Slot:
+    axes = layer.integers("axes")
+    return at_least_vector(graph, graph.add(Squeeze(None if layer.flag("squeezeAll") else axes), data(layer, graph)))
+
+
+@lowers("ExpandDims")
+def expand_dims(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Unsqueeze(layer.integers("axes")), data(layer, graph))
+
+
+@lowers("Transpose")
+def transpose(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Transpose(layer.integers("axes")), data(layer, graph))
+
+
+@lowers("Permute")
+def permute(layer: Layer, graph: Builder) -> Slot:
+    """Its numbers count the sequence, the channels, the height and the width."""
+    x, order = data(layer, graph), listed(layer, "axis", 4)
+    if order[0] == 0 and 3 <= x.rank < 5:
+        return graph.add(Transpose((*range(x.rank - 3), *(axis + x.rank - 4 for axis in order[1:]))), x)
+    first, *rest = (axis and axis + 1 for axis in order)
+    return graph.add(Transpose((first, 1, *rest)), x)
+
+
+@lowers("GetShape")
+def get_shape(layer: Layer, graph: Builder) -> Slot:
+    return real(graph, graph.add(ShapeOf(), layer.input()))
+
+
+@lowers("Copy")
+def copy(layer: Layer, graph: Builder) -> Slot:
+    return graph.add(Identity(), data(layer, graph))

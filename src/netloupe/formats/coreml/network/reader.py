@@ -1,0 +1,123 @@
+"""From a neural network, a classifier or a regressor to layers, with the steps that Core ML adds at its two ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from netloupe.catalog import Weight
+from netloupe.formats.coreml.catalog import members
+from netloupe.formats.coreml.features import Feature
+from netloupe.formats.coreml.network.layers import FIRST_OF_ANY_RANK, Network, new_node, read_layers
+from netloupe.formats.coreml.network.weights import read_weight
+from netloupe.formats.coreml.network.wiring import Values, Wiring
+from netloupe.formats.coreml.reading import Part, Reading, Stage
+from netloupe.formats.coreml.settings import read_labels
+from netloupe.model import Finding, Node, Value
+from netloupe.model.shape import fixed_shape
+from netloupe.wire.protobuf import Message
+
+_PREPROCESSING, _ARRAY_MAPPING, _IMAGE_MAPPING, _LABELS, _SCORES = 2, 5, 6, 100, 200
+_MEAN_IMAGE = 11
+
+
+def read_network(message: Message, stage: Stage, reading: Reading) -> Part:
+    network, wiring, description = read_layers(message, reading), Wiring(reading), stage.description
+    values = dict(stage.inputs)
+    features = {feature.name: feature for feature in description.inputs if feature.name in values}
+    nodes = list(_preprocess(message, features, values, reading))
+    maps_images = not message.integer(_IMAGE_MAPPING)
+    has_five_axes = maps_images and not message.integer(_ARRAY_MAPPING) and not _takes_any_rank(network)
+    for feature in features.values():
+        if has_five_axes or (maps_images and feature.kind == "image"):
+            nodes.append(_to_five_axes(feature, stage.inputs[feature.name], values, wiring))
+    labels = read_labels(message, _LABELS)
+    scores = message.string(_SCORES) or next((r.outputs[0] for r in reversed(network.records) if r.outputs), "")
+    needed = [feature.name for feature in description.outputs] + [scores] * bool(labels)
+    nodes += wiring.wire(network, values, needed)
+    outputs: Values = {}
+    if labels:
+        names = description.predicted_label, description.predicted_probabilities
+        source = values.get(scores) or Value(scores)
+        nodes.append(wiring.implied("Classifier", names[0] or "classifier", [source], names, classLabels=labels))
+        for value in nodes[-1].outputs:
+            value.absent = not value.name
+            outputs[value.name] = value
+    for feature in description.outputs:
+        if feature.name in values and feature.name not in outputs:
+            value = outputs[feature.name] = values[feature.name]
+            if has_five_axes and (shape := fixed_shape(feature.shape)):
+                nodes.append(wiring.implied("FromRank5", f"{value.name}/output", [value], [value.name], shape=[*shape]))
+                nodes[-1].auxiliary, outputs[feature.name] = True, nodes[-1].outputs[0]
+            elif feature.kind == "array" and not feature.is_flexible and feature.name not in stage.inputs:
+                value.stored_shape = feature.shape or value.stored_shape
+    for node in nodes:
+        node.scope = stage.scope
+    _mark_shape_arithmetic(nodes, set(outputs.values()))
+    return Part(nodes, outputs, bodies=wiring.bodies)
+
+
+def _takes_any_rank(network: Network) -> bool:
+    return any(record.type >= FIRST_OF_ANY_RANK for record in network.records)
+
+
+def _preprocess(message: Message, features: dict[str, Feature], values: Values, reading: Reading) -> Iterator[Node]:
+    images = [feature for feature in features.values() if feature.kind == "image"]
+    for step in message.messages(_PREPROCESSING):
+        name, number = step.string(1), max(step.fields, default=0)
+        feature = features.get(name) if name else next(iter(images), None)  # old converters name none
+        operator, settings = members("preprocessor").get(number), step.message(number)
+        if operator is None or settings is None:
+            continue
+        if feature is None or feature.kind != "image":
+            cause = f"has preprocessing for {name or 'an image'}, which is not one of its image inputs"
+            reading.findings.append(Finding("warning", "undefined-value", f"the network {cause}"))
+            continue
+        node = new_node(f"{feature.name}/preprocessing", operator, settings, reading)
+        if number == _MEAN_IMAGE:  # its values are in field 1, as a weight's are
+            shape, node.attributes = fixed_shape(feature.shape), {}
+            mean = read_weight(settings, Weight("mean", "constant"), shape and shape[1:], "", node, reading.findings)
+            node.stored_weights = [mean] if mean else []
+        else:
+            node.attributes = {**node.attributes, "colors": feature.colours}
+        node.inputs, node.outputs = [values[feature.name]], [Value(feature.name)]
+        values[feature.name] = node.outputs[0]
+        yield node
+
+
+def _to_five_axes(feature: Feature, given: Value, values: Values, wiring: Wiring) -> Node:
+    """An app may put a batch, and a sequence before that, in front of an array of the stated shape."""
+    rank = 1 if len(feature.shape or ()) <= 1 else 3
+    if feature.kind == "array" and len(feature.shape or ()) == rank:
+        given.accepted_ranks = tuple(sorted({rank, rank + 1, rank + 2, 5}))
+    node = wiring.implied("ToRank5", f"{feature.name}/input", [values[feature.name]], [feature.name], rank=rank)
+    node.auxiliary, values[feature.name] = True, node.outputs[0]
+    return node
+
+
+def _mark_shape_arithmetic(nodes: list[Node], results: set[Value]) -> None:
+    """The layers that compute on sizes and constants alone, and whose results serve only as sizes."""
+    sizes: set[Value] = set()
+    constants: set[Value] = set()
+    candidates = set()
+    for node in nodes:
+        computed = [value for value in node.inputs if value not in constants]
+        if node.kind == "constant":
+            constants.update(node.outputs)
+        elif node.kind == "shape" or (computed and sizes.issuperset(computed) and not _makes_data(node)):
+            candidates.add(node)
+            sizes.update(node.outputs)
+    data = set(results)
+    for node in reversed(nodes) if candidates else ():
+        if node in candidates and data.isdisjoint(node.outputs):
+            node.auxiliary = True
+        else:
+            data.update(value for index, value in enumerate(node.inputs) if not _takes_sizes(node, index))
+
+
+def _takes_sizes(node: Node, index: int) -> bool:
+    port = node.operator.input_port(index) if node.operator else None
+    return port is not None and port.role == "shape"
+
+
+def _makes_data(node: Node) -> bool:
+    return node.operator is None or bool(node.stored_weights or node.subgraphs) or _takes_sizes(node, 0)
