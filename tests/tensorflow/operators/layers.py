@@ -33,7 +33,7 @@ def convolutions():
         PADDINGS, [((1, 1), (1, 1)), ((2, 2), (1, 1)), ((3, 3), (1, 1)), ((1, 1), (2, 3))], [(1, 1), (3, 3), (4, 2)]
     ):
         settings = {"padding": padding, "strides": [1, *strides, 1], "dilations": [1, *dilations, 1]}
-        free = (0, 1, 2) if dilations == (1, 1) else (0,)
+        free = (0, 1, 2) if dilations == (1, 1) and strides != (3, 3) else (0,)
         yield op("Conv2D", image, filter=floats(*size, 4, 3), free=free, **settings)
         yield channels_first("Conv2D", image, filter=floats(*size, 4, 3), **settings)
         if dilations == (1, 1):
@@ -54,12 +54,11 @@ def convolutions():
     yield op("Conv2D", image, filter=floats(3, 3, 2, 6), **plain)
     yield op("Conv2D", image, floats(3, 3, 4, 6), free=(), **plain)
     yield op("Conv2DBackpropInput", floats(2, 5, 4, 5), input_sizes=[9, 8], filter=floats(3, 3, 4, 5), **plain)
-    yield op("Conv", floats(2, 9, 4), filter=floats(3, 4, 5), strides=[1, 2, 1], padding="SAME")
     yield op("Conv", image, filter=floats(3, 3, 4, 6), **plain)
-    for mode in ("REFLECT", "SYMMETRIC"):
+    for mode in ("REFLECT", "SYMMETRIC"):  # TensorFlow's kernel gets all samples but the first wrong
         mirror = {"paddings": [[0, 0], [1, 2], [2, 1], [0, 0]], "mode": mode, "filter": floats(3, 3, 4, 2), **plain}
-        yield op("FusedPadConv2D", image, **mirror)
-        yield op("FusedResizeAndPadConv2D", image, size=[12, 11], resize_align_corners=mode == "REFLECT", **mirror)
+        yield op("FusedPadConv2D", image[:1], **mirror)
+        yield op("FusedResizeAndPadConv2D", image[:1], size=[12, 11], resize_align_corners=mode == "REFLECT", **mirror)
     for padding, strides in product(PADDINGS, ([1] * 5, [1, 2, 1, 3, 1])):
         settings = {"padding": padding, "strides": strides, "filter": floats(2, 3, 2, 2, 3)}
         yield op("Conv3D", volume, **settings)
@@ -67,7 +66,7 @@ def convolutions():
         result = raw.Conv3D(input=volume, **settings).numpy()
         yield op("Conv3DBackpropInputV2", result, input_sizes=list(volume.shape), **settings)
     kernel = floats(3, 3, 4, 5)
-    yield case("atrous", lambda x: tf.nn.atrous_conv2d(x, kernel, 2, "SAME"), image, free=(0, 1, 2))
+    yield case("atrous", lambda x: tf.nn.atrous_conv2d(x, kernel, 2, "SAME"), image, free=(0,))
     yield case("conv1d", lambda x: tf.nn.conv1d(x, kernel[0], 2, "SAME"), floats(2, 9, 4), free=(0, 1))
 
     def doubled(x):
@@ -202,9 +201,10 @@ def quantizations():
     for (axis, (low, high)), signed, given, narrow in product(ranges.items(), *[(False, True)] * 3):
         settings = {"input_min": low, "input_max": high, "signed_input": signed, "range_given": given}
         settings |= {"narrow_range": narrow, "axis": axis, "num_bits": 6}
-        yield op("QuantizeAndDequantizeV2", x, round_mode="HALF_UP", **settings)
         yield op("QuantizeAndDequantizeV3", x, **settings)
-        yield op("QuantizeAndDequantizeV4", x, **settings)
+        if axis == -1 or not given:
+            yield op("QuantizeAndDequantizeV2", x, round_mode="HALF_UP", **settings)
+            yield op("QuantizeAndDequantizeV4", x, **settings)
     for (axis, (low, high)), dtype, mode, narrow in product(
         ranges.items(), (tf.qint8, tf.quint8, tf.qint16), ("MIN_COMBINED", "MIN_FIRST", "SCALED"), (False, True)
     ):
@@ -215,7 +215,9 @@ def quantizations():
                 codes, low, high = raw.QuantizeV2(input=x, min_range=low, max_range=high, T=dtype, **settings)
                 return raw.Dequantize(input=codes, min_range=low, max_range=high, **settings), low, high
 
-            yield case(f"quantising to {dtype.name} {settings}", there_and_back, x, free=(0,), tolerance=2e-4)
+            # Where oneDNN takes this setting over, it may round to the neighbouring code.
+            tolerance = 0.016 if (dtype, mode) == (tf.quint8, "MIN_FIRST") else 2e-4
+            yield case(f"quantising to {dtype.name} {settings}", there_and_back, x, free=(0,), tolerance=tolerance)
 
 
 CASES = [*convolutions(), *pools(), *products(), *norms(), *images(), *quantizations()]

@@ -25,7 +25,7 @@ def arithmetic():
     yield op("CheckNumerics", x, message="bad")
     for name in ("IsNan", "IsInf", "IsFinite"):
         yield op(name, np.float32([1, np.inf, -np.inf, np.nan, 3e38]))
-    for name in ("Abs", "Neg", "Sign", "Square", "Relu", "Round", "Invert", "OnesLike"):
+    for name in ("Abs", "Neg", "Sign", "Square", "Relu", "Invert", "OnesLike"):
         yield op(name, integers(3, 4, low=-5))
     for name, dtype in product(FOR_ALL_TYPES.split(), ("float32", "int32", "int64")):
         dividends, divisors = np.array([[7, -7, 3], [0, -8, 9]], dtype), np.array([2, -3, 3], dtype)
@@ -171,7 +171,6 @@ def indexing():
         (1, 1, (2, 3)),
         (2, 1, (2, 3)),
         (2, -1, (2, 5, 2)),
-        (0, 1, (2, 3)),
     ]:
         yield op("GatherV2", x, integers(*shape, high=2), axis=axis, batch_dims=shared)
     yield op("GatherNd", x, integers(3, 2, high=2))

@@ -29,7 +29,7 @@ def plain(value):
         return None if value.shape.unknown_rank else tf.TensorShape(value.shape).as_list()
     if kind == "type":
         return tf.as_dtype(value.type).name.removeprefix("q")
-    return value.s.decode() if kind == "s" else kind and getattr(value, kind)
+    return value.s.decode() if kind == "s" else getattr(value, kind) if kind in ("i", "f", "b") else None
 
 
 def test_ports_and_defaults_are_those_of_the_registry():

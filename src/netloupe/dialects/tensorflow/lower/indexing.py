@@ -43,8 +43,6 @@ def gather(layer: Layer, graph: Builder) -> Slot:
     indices, shared = layer.input(1), layer.integer("batch_dims", 0)
     shared += indices.rank if shared < 0 else 0
     axis = integers_at(layer, 2, 1)[0] if layer.op == "GatherV2" else layer.integer("axis", shared)
-    if layer.op == "GatherV2" and axis == 0:  # TensorFlow takes 0 to mean that no axis was given
-        axis = shared
     return graph.add(Gather(axis, shared), layer.input(0), indices)
 
 
@@ -116,9 +114,10 @@ def unique(layer: Layer, graph: Builder) -> Sequence[Slot]:
     layer.ignore("idx_out_type")  # the output's own type says the same
     x = layer.input()
     graph.explain(BY_DATA)
-    facts = Fact((None,), x.dtype), Fact((None,), "int64"), Fact(x.shape, "int64")
-    values, _, places = graph.add_all(OnnxOp("Unique", facts, (("sorted", 0),)), x)
-    return values, cast(graph, places, index_type(layer, "out_idx", "int64"))
+    wide = cast(graph, x, "int64") if x.dtype == "int32" else x  # ONNX Runtime has no kernel for int32
+    facts = Fact((None,), wide.dtype), Fact((None,), "int64"), Fact(x.shape, "int64")
+    values, _, places = graph.add_all(OnnxOp("Unique", facts, (("sorted", 0),)), wide)
+    return cast(graph, values, x.dtype), cast(graph, places, index_type(layer, "out_idx", "int64"))
 
 
 def _with_diagonal(graph: Builder, diagonal: Slot, rows: Dim, columns: Dim, others: Slot) -> Slot:
