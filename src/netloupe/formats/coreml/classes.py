@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from netloupe.model import Details
-from netloupe.ops import ArgReduce, Builder, Gather, Layer, ShapeError, Slot
+from netloupe.model import Details, Fact
+from netloupe.ops import ArgReduce, Builder, Gather, Layer, OnnxOp, ShapeError, Slot
 from netloupe.ops.compose import reshape
 from netloupe.ops.dims import product, quotient
 
@@ -17,5 +17,9 @@ def classify(layer: Layer, graph: Builder, scores: Slot) -> tuple[Slot, Slot]:
         raise ShapeError(f"has {len(labels):,} class labels for {size} scores", details=details)
     samples = quotient(size, len(labels))
     scores = reshape(graph, scores, (len(labels),) if samples == 1 else (samples or -1, len(labels)))
-    names = graph.constant(labels, "string" if isinstance(labels[0], str) else "int64")
+    if isinstance(labels[0], str):  # in a `Constant`, a string would be a symbolic size
+        listed = (("value_strings", tuple(labels)),)
+        names = graph.add(OnnxOp("Constant", (Fact((len(labels),), "string"),), listed, since=12))
+    else:
+        names = graph.constant(labels, "int64")
     return graph.add(Gather(), names, graph.add(ArgReduce("max", -1), scores)), scores

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from netloupe import budget, limits
 from netloupe.model import Shape, Value, format_shape
+from netloupe.model.shape import conflicts
 from netloupe.model.text import list_some
 from netloupe.ops.shapes import common_shape
 from netloupe.wire.protobuf import Message
@@ -56,7 +57,7 @@ class Feature(NamedTuple):
 
     def accepts(self, shape: Shape) -> bool:
         if self.choices:
-            return shape in self.choices
+            return any(not conflicts(shape, choice) for choice in self.choices)
         if len(self.ranges) != len(shape):
             return shape == self.shape
         pairs = zip(shape, self.ranges, strict=True)

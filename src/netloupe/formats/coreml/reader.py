@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
+from netloupe.formats.coreml.damage import read_model_message
 from netloupe.formats.coreml.detect import DESCRIPTION, IS_UPDATABLE, VERSION, is_compiled, is_manifest
 from netloupe.formats.coreml.features import Description, read_functions
 from netloupe.formats.coreml.package import root_model
@@ -22,7 +23,7 @@ from netloupe.formats.coreml.stages import (
     read_specification,
     stages_of,
 )
-from netloupe.model import Graph, Model
+from netloupe.model import Finding, Graph, Model, Shape, format_shape
 from netloupe.rules import Semantics
 from netloupe.wire.protobuf import Message
 
@@ -38,7 +39,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         raise ModelError(f"{context.name}: {cause}. Open the .mlmodel or .mlpackage that it was compiled from.")
     source, folder = root_model(context) if is_manifest(context) else (context.source, "")
     reading = Reading(context, context.catalog(catalog), source.name, folder)
-    message = Message(source)
+    message = read_model_message(source)
     root, described = read_specification(message), message.message(DESCRIPTION)
     stages = stages_of(root)
     functions = read_functions(described) if root.kind == PROGRAM else []
@@ -52,8 +53,9 @@ def read(context: Context, catalog: Catalog) -> Model:
         ]
     else:
         graphs = build_graph("main", root.description, stages, reading)
-    version = message.integer(VERSION)
-    metadata = dict(_metadata(message, functions[0] if functions else root.description)) | reading.metadata
+    version, description = message.integer(VERSION), functions[0] if functions else root.description
+    metadata = dict(_metadata(message, description)) | reading.metadata
+    reading.findings += _refused_sizes(description, context.inputs)
     return Model(
         "coreml",
         graphs[0],
@@ -68,6 +70,15 @@ def read(context: Context, catalog: Catalog) -> Model:
 
 def _kind_in_words(root: Specification, graph: Graph) -> str:
     return _KINDS.get(root.kind) or graph.nodes[0].op
+
+
+def _refused_sizes(description: Description, sizes: Mapping[str, Shape]) -> Iterator[Finding]:
+    """Of the sizes that the user has given. A fixed input may still be asked about at another size."""
+    for feature in description.inputs:
+        size = sizes.get(feature.name, sizes.get(""))
+        if size and feature.is_flexible and len(size) == len(feature.shape or ()) and not feature.accepts(size):
+            message = f"Core ML takes the input {feature.name} as {feature.allowed_sizes}, not as {format_shape(size)}"
+            yield Finding("warning", "stored-shape", message, details={"tensor": feature.name, "shape": size})
 
 
 def _metadata(model: Message, description: Description) -> Iterator[tuple[str, str]]:

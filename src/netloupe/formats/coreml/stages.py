@@ -16,7 +16,7 @@ from netloupe.wire.protobuf import Message
 PROGRAM = 502
 PIPELINES = {200: "pipeline classifier", 201: "pipeline regressor", 202: "pipeline"}
 NETWORKS = {303: "neural network regressor", 403: "neural network classifier", 500: "neural network"}
-_BARE_PIPELINE = 202
+BARE_PIPELINE = 202
 
 
 class Specification(NamedTuple):
@@ -52,7 +52,7 @@ def stages_of(root: Specification) -> list[Specification]:
 
 
 def _steps(model: Specification) -> Iterator[Specification]:
-    pipeline = model.body if model.kind == _BARE_PIPELINE else model.body.message(1)
+    pipeline = model.body if model.kind == BARE_PIPELINE else model.body.message(1)
     if pipeline:
         names = pipeline.strings(2)
         for index, step in enumerate(pipeline.messages(1)):

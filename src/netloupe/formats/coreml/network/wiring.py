@@ -24,6 +24,7 @@ class Wiring:
     def wire(self, network: Network, values: Values, needed: Iterable[str]) -> list[Node]:
         """`values` gains what the layers write. `needed` are the names that are read after the last."""
         results = _results_of_control(network, needed)
+        written: set[str] = set()
         for index, record in enumerate(network.records):
             node = record.node
             node.inputs = [_read(values, name) for name in record.inputs]
@@ -34,14 +35,15 @@ class Wiring:
             else:
                 shapes = record.shapes if len(record.shapes) == len(record.outputs) else [None] * len(record.outputs)
                 node.outputs = list(map(Value, record.outputs, shapes))
-                self._check_names(node, values)
+                self._check_names(node, written)
             values.update((value.name, value) for value in node.outputs)
         return [record.node for record in network.records]
 
-    def _check_names(self, node: Node, values: Values) -> None:
-        earlier = next((values[value.name] for value in node.outputs if value.name in values), None)
-        if earlier and node.op != "Copy":
-            message = f"writes {earlier.name}, a name that is in use. Only a Copy may do that."
+    def _check_names(self, node: Node, written: set[str]) -> None:
+        repeated = [value.name for value in node.outputs if value.name in written]
+        written.update(value.name for value in node.outputs)
+        if repeated and node.op != "Copy":
+            message = f"writes {repeated[0]}, as an earlier layer does. Only a Copy may do that."
             self.reading.findings.append(Finding("warning", "repeated-value", message, node))
 
     def _branch(self, record: Record, values: Values, results: list[str]) -> None:
