@@ -71,6 +71,7 @@ class LayerConverter:
             cause = "it is not known what" if value.producer else "no layer says what"
             raise NotConvertibleError(f"{cause} {value.name} holds")
         is_real = self.shared.quantizes_implicitly and bool(value.quantization or value.constant.quantization)
+        is_real = is_real or value.constant.dtype != value.stored_dtype == "float32"  # stored in fewer bits
         return self._weight(value.constant, value.name, "float32" if is_real else None, is_real)
 
     def _weight(self, tensor: Tensor, name: str, dtype: str | None, is_real: bool) -> Const:

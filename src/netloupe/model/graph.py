@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,8 @@ class Graph:
         self.inputs = inputs
         self.loose_weights = loose_weights
         self.lists_outputs = outputs is not None
+        self.effects: Collection[Node] = ()
+        """The layers that are meant to be there although no output needs them, such as assertions and updates."""
         self.has_modules = False
         """Whether its layers' scopes are the author's modules, which show the architecture better than they do."""
         self.parent: Node | None = None

@@ -137,7 +137,8 @@ class _Maker:
 
     def hide(self, node: Node, kind: str) -> bool:
         if not any(value.consumers or value in self.outputs for value in node.outputs):
-            return False
+            # Unread bookkeeping is a fault to show, unless the file means it to be there.
+            return node.auxiliary and bool(node.outputs) and node.graph is not None and node in node.graph.effects
         is_weight = node.outputs[0].constant is not None
         if kind in _BYPASSED and node.inputs and not is_weight and (kind != "fork" or len(node.inputs) == 1):
             for value in node.outputs:

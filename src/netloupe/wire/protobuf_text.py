@@ -66,7 +66,9 @@ _BLANK = re.compile(r"\s*", re.ASCII)
 _NAME = re.compile(r"\w+|\[[\w./]+\]", re.ASCII)
 _PLACEHOLDER = re.compile(r"\$?\{\{[^{}\n]{0,80}\}\}|\$\{[^{}\n]{0,80}\}|\{\w{1,80}\}|<\w{1,80}>|#\w{1,80}#")
 _WORD = re.compile(r"""[^\s,;:{}<>\[\]"'#/]+(?:/\w[^\s,;:{}<>\[\]"'#]*)?""")
-_STRING_STOP = {'"': re.compile(r'\\.|["\n]'), "'": re.compile(r"\\.|['\n]")}
+_QUOTES = ('"', "'")
+_UNLIKE_PYTHON = re.compile(rb"""\\[^0-3abfnrtv'"]""")
+_ESCAPES_PER_ITEM = 16
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{4})|U(00[0-9a-fA-F]{6})|(.))")
 _ESCAPED = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?", strict=True))
 _ITEMS_PER_VALUE = 3
@@ -82,7 +84,7 @@ def parse(text: str, name: str, origin: Origin = _FILE_START, follower: str = ""
 
     For a part of a file, `follower` says what happens at its end: "the next layer begins".
     """
-    budget.spend(text.count("\\"), name)
+    budget.spend(text.count("\\") // _ESCAPES_PER_ITEM, name)
     parser = _Parser(text, name, origin, follower)
     return Document(parser.message("", 0), parser.irregularities)
 
@@ -227,7 +229,7 @@ class _Parser:
         if character in _CLOSERS:
             self.position += 1
             return self.message(_CLOSERS[character], depth + 1)
-        if character in _STRING_STOP:
+        if character in _QUOTES:
             return self.string()
         sign = "-" if self.take("-") else ""
         self.peek()
@@ -240,17 +242,31 @@ class _Parser:
     def string(self) -> Quoted:
         """Adjacent literals are one string, and escapes stand for bytes."""
         data = bytearray()
-        while (quote := self.peek()) in _STRING_STOP:
-            stops = _STRING_STOP[quote].finditer(self.text, self.position + 1)
-            end = next((stop for stop in stops if len(stop[0]) == 1), None)
-            if end is None or end[0] != quote:
-                raise self.refusal("a string does not end on its line")
-            data += _ESCAPE.sub(self.unescape, self.text[self.position + 1 : end.start()].encode(errors="replace"))
-            self.position = end.end()
+        while (quote := self.peek()) in _QUOTES:
+            end = self.closing_quote(quote)
+            data += self.unescaped(self.text[self.position + 1 : end].encode(errors="replace"))
+            self.position = end + 1
             self.count_value()
         string = _Escaped(data.decode(errors="backslashreplace"))
         string.data = bytes(data)
         return string
+
+    def closing_quote(self, quote: str) -> int:
+        """The first that follows an even number of backslashes."""
+        start = self.position + 1
+        while (end := self.text.find(quote, start)) >= 0 and "\n" not in (part := self.text[start:end]):
+            if (len(part) - len(part.rstrip("\\"))) % 2 == 0:
+                return end
+            budget.spend(1, self.name)
+            start = end + 1
+        raise self.refusal("a string does not end on its line")
+
+    def unescaped(self, literal: bytes) -> bytes:
+        """Weights are megabytes of the escapes that Python shares, and its codec reads those in bulk."""
+        if not _UNLIKE_PYTHON.search(literal.replace(b"\\\\", b"")):
+            return literal.decode("unicode_escape").encode("latin-1")
+        budget.spend(literal.count(b"\\"), self.name)
+        return _ESCAPE.sub(self.unescape, literal)
 
     def unescape(self, escape: re.Match[bytes]) -> bytes:
         octal, hexadecimal, short, long, letter = escape.groups()

@@ -131,6 +131,7 @@ def _dead_layers(graph: Graph) -> Iterator[Finding]:
     """One finding for each dead end, with the number of layers that serve only it."""
     needed = {value.producer for value in graph.outputs if value.producer and value.producer.graph is graph}
     needed.update(node for node in graph.nodes if _is_a_purpose(node))
+    needed.update(graph.effects)
     _add_ancestors(needed, list(needed))
     for node in reversed(graph.nodes):
         if node not in needed and node.kind not in ("input", "constant"):

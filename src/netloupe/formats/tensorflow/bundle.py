@@ -14,7 +14,7 @@ from netloupe.formats.arrays import byte_count
 from netloupe.formats.tensorflow.slices import Piece, joined_data, key_of_slice, read_extents
 from netloupe.formats.tensorflow.tensors import Strings, dtype_name, known_sizes, read_shape, tensor_values
 from netloupe.formats.weights_only import cut_short
-from netloupe.model import Details, Finding, RawData, Tensor, TensorData, format_shape
+from netloupe.model import Details, Finding, RawData, Severity, Tensor, TensorData, format_shape
 from netloupe.model.dtypes import bit_width
 from netloupe.model.text import list_some
 from netloupe.storage import BytesSource, Source
@@ -119,8 +119,9 @@ class Checkpoint:
     def _report_shards(self) -> None:
         if missing := [self._shard_name(number) for number in sorted(self._shards) if not self._shards[number]]:
             message = f"{list_some(missing)} {'is' if len(missing) == 1 else 'are'} missing, so weights have no values"
+            severity: Severity = "error" if any(self._shards.values()) else "warning"
             details: Details = {"count": len(missing), "total": self.shard_count}
-            self.findings.append(Finding("error", "weights-missing", message, details=details))
+            self.findings.append(Finding(severity, "weights-missing", message, details=details))
         self.findings += chain.from_iterable(cut_short(*short) for short in self._beyond_the_end.items())
 
     def _read_single_file(self, file: str, listing: Message, entries: Iterator[tuple[bytes, Source]]) -> None:
@@ -157,7 +158,7 @@ def open_checkpoint(context: Context, prefix: str) -> Checkpoint:
     try:
         if index:
             return Checkpoint(context, index, prefix)
-        problem = Finding("error", "weights-missing", f"{prefix}.index is missing, so the variables have no values")
+        problem = Finding("warning", "weights-missing", f"{prefix}.index is missing, so the variables have no values")
     except LimitError:
         raise
     except ModelError as error:

@@ -15,6 +15,7 @@ from netloupe.wire.protobuf import Message
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 _SLOT = "/.OPTIMIZER_SLOT/"
+_METRICS = "keras_api/metrics/"
 _OPTIMISERS = "Adam|AdamW|Adamax|Nadam|Momentum|RMSProp|Adagrad|Adadelta|Ftrl|ProximalAdagrad|ExponentialMovingAverage"
 # Without an object graph, only the names tell an optimiser's state from the weights.
 _NAMED_STATE = re.compile(rf"(?:/(?:{_OPTIMISERS}|adam_[mv])|(?:^|/)beta[12]_power)(?:_\d+)?$")
@@ -64,7 +65,7 @@ def _optimiser_paths(objects: Sequence[Message]) -> Iterator[str]:
 
 def _is_training_state(tensor: Tensor, optimisers: tuple[str, ...]) -> bool:
     key = tensor.name
-    if is_integer(tensor.dtype) or _SLOT in key or _NAMED_STATE.search(key):
+    if is_integer(tensor.dtype) or _SLOT in key or _METRICS in key or _NAMED_STATE.search(key):
         return True
     # An optimiser also refers to the weights that it trains, and their shortest path may lead through it.
     is_in_optimiser = key.startswith(optimisers[:16]) or (key.endswith(VALUE_SUFFIX) and _OPTIMISER_PATH.search(key))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
+from msgspec.structs import replace
+
 from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.tensorflow.bundle import Checkpoint, open_checkpoint
@@ -124,6 +126,7 @@ def _finish(reading: Reading, graphs: Sequence[Graph], metadata: Mapping[str, st
         message = f"several nodes have the name {list_some(names)}, and only the first is shown"
         reading.findings.append(Finding("error", "repeated-name", message, details={"count": len(names)}))
     bodies = [body for graph in graphs for body in graph.with_bodies()[1:]]
+    is_quantized = any(tensor.quantization for tensor in reading.weights.values())
     return Model(
         "tensorflow",
         main,
@@ -132,5 +135,5 @@ def _finish(reading: Reading, graphs: Sequence[Graph], metadata: Mapping[str, st
         metadata=metadata,
         findings=reading.findings,
         catalog=reading.catalog,
-        semantics=SEMANTICS,
+        semantics=replace(SEMANTICS, quantizes_implicitly=True) if is_quantized else SEMANTICS,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from netloupe.model import Graph, Node, Shape, Value
 from netloupe.wire.protobuf import Message
 
 _NO_SIGNATURES = ("__saved_model_init_op", "__saved_model_train_op")
+# TensorFlow adds these to every condition and loop, whether or not anything reads them.
+_LEFTOVER = re.compile(r"/(?:switch_[tf]|pred_id|Exit(?:_\d+)?)$")
 _PREFERRED = ("serving_default", "serve", "predict", "default", "__call__")
 
 
@@ -91,7 +94,7 @@ def whole_graph(reading: Reading, name: str, signature: Signature | None = None)
 
 
 def _unread_results(nodes: Sequence[Node], inputs: Sequence[Value], order: dict[str, int]) -> list[Value]:
-    """What follows from constants alone, such as the marker of a branch, is an output only if nothing else is."""
+    """What follows from constants alone, such as an initialiser, is an output only if nothing else is."""
     read = {value for node in nodes for value in node.inputs}
     computed = set(inputs)
     for node in nodes:
@@ -99,6 +102,7 @@ def _unread_results(nodes: Sequence[Node], inputs: Sequence[Value], order: dict[
             computed.update(node.outputs)
     ends = [node for node in nodes if node.outputs and read.isdisjoint(node.outputs)]
     ends = [node for node in ends if node.outputs[0] in computed] or ends
+    ends = [node for node in ends if not _LEFTOVER.search(node.name)] or ends
     ends.sort(key=lambda node: order.get(node.name, 0))
     # The further outputs of a batch normalisation serve only its gradient.
     return [value for node in ends for value in node.outputs[: 1 if node.kind in ("batch_norm", "merge") else None]]

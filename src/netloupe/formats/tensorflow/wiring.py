@@ -14,7 +14,7 @@ from netloupe.formats.tensorflow.outputs import Outputs, position
 from netloupe.formats.tensorflow.reading import CONSTANTS, Reading, constant_value, dtype_of
 from netloupe.formats.tensorflow.roles import assign_roles
 from netloupe.formats.tensorflow.traversal import Reference, reached
-from netloupe.model import Graph, Node, Tensor, Value
+from netloupe.model import Graph, Node, Value
 
 _COPIES = frozenset(("Identity", "IdentityN", "ReadVariableOp"))
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -170,9 +170,7 @@ class Wiring:
             value.name += ":0" if value.name in results else ""
         return named
 
-    def graph(
-        self, name: str, inputs: Sequence[Value], outputs: Sequence[Value], loose: Sequence[Tensor] = ()
-    ) -> Graph:
+    def graph(self, name: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
         """The graph of the layers that an output or an effect needs."""
         budget.spend_on_named(budget.GRAPH, name)
         writers: dict[Value | Node, Node] = {value: node for node in self.nodes for value in node.outputs}
@@ -191,4 +189,6 @@ class Wiring:
                 node.scope = tuple(
                     filter(None, _CALL_NAME.sub("", node.name).split("/", limits.GRAPH_NESTING.most)[:-1])
                 )
-        return Graph(name, nodes, inputs, outputs, loose)
+        graph = Graph(name, nodes, inputs, outputs)
+        graph.effects = {node for node in nodes if node in self._awaited or not self._awaited.isdisjoint(node.outputs)}
+        return graph
