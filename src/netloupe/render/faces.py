@@ -19,6 +19,7 @@ FaceKind = Literal["layer", "input", "output", "group", "tensor"]
 _TITLE, _STACKED, _ROW, _ROW_MARGIN = 22, 17, 14, 2.5
 _MOST_ROWS = 12
 _MOST_SPELLED = {"constant": 1, "shape": 8}
+_SPELLED_WITHOUT_NUMPY = ("bool", "int32", "int64", "float32")
 _NAME_LENGTH, _ROW_LENGTH = 40, 30
 _SPELLINGS = (("Prelu", "PReLU"), ("Relu", "ReLU"), ("Gelu", "GELU"), ("Selu", "SELU"), ("Elu", "ELU"))
 
@@ -180,7 +181,10 @@ class Faces:
         if not self._values:
             return "= …"
         try:
-            values = tensor.read(0, most, real=True).tolist()
+            if tensor.quantization is None and tensor.dtype in _SPELLED_WITHOUT_NUMPY:
+                values = tensor.data.numbers(tensor.size or 0)
+            else:
+                values = tensor.read(0, most, real=True).tolist()
         except ModelError:
             return ""
         return "= " + ", ".join(f"{each:.4g}" if isinstance(each, float) else format_value(each) for each in values)

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
@@ -27,6 +28,14 @@ _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _CHECKSUM_BYTES = 4
 
 
+class TrackedObject(NamedTuple):
+    children: dict[str, int]
+    key: str
+    """For a variable: that of its tensor."""
+    full_name: str
+    """For a variable: its name in the program."""
+
+
 class Checkpoint:
     """Without an index, it is one that is missing, and has no tensors."""
 
@@ -45,6 +54,8 @@ class Checkpoint:
         self._is_big_endian = False
         if index:
             self._read(index)
+        self.objects = self._read_objects()
+        """Those of an object checkpoint, by their numbers."""
 
     def _read(self, index: Source) -> None:
         entries = leveldb_table.entries(index)
@@ -138,13 +149,18 @@ class Checkpoint:
         for name, tensor in self.tensors.items():
             self._join(tensor, pieces[name], file)
 
-    def objects(self) -> list[Message]:
-        """The TrackableObjects of an object checkpoint, by their numbers."""
+    def _read_objects(self) -> list[TrackedObject]:
         tensor = self.tensors.get(_OBJECT_GRAPH)
         if tensor is None or not isinstance(tensor.data, Strings):
             return []
-        texts = tensor.data.texts()
-        return list(Message(BytesSource(f"{self._prefix}: its object graph", b"".join(texts[:1]))).messages(1))
+        try:
+            source = BytesSource(f"the object graph in {self._prefix}", b"".join(tensor.data.texts()[:1]))
+            return [_tracked_object(message) for message in Message(source).messages(1)]
+        except LimitError:
+            raise
+        except ModelError as error:
+            self.findings.append(Finding("error", "weight-file-damaged", str(error)))
+            return []
 
 
 def open_checkpoint(context: Context, prefix: str) -> Checkpoint:
@@ -166,6 +182,12 @@ def open_checkpoint(context: Context, prefix: str) -> Checkpoint:
     checkpoint = Checkpoint(context)
     checkpoint.findings.append(problem)
     return checkpoint
+
+
+def _tracked_object(message: Message) -> TrackedObject:
+    value = next((each for each in message.messages(2) if each.string(1) == "VARIABLE_VALUE"), None)
+    children = {child.string(2): child.integer(1) for child in message.messages(1)}
+    return TrackedObject(children, value.string(3) if value else "", value.string(2) if value else "")
 
 
 def _texts(source: Source, count: int) -> list[bytes]:

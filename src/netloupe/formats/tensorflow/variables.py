@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from netloupe import budget
 from netloupe.formats.tensorflow.bundle import Checkpoint
-from netloupe.formats.tensorflow.checkpoints import saved_values
 from netloupe.formats.tensorflow.definitions import NodeDef, as_shape, map_entries
 from netloupe.formats.tensorflow.reading import VARIABLES, Reading, dtype_of
 from netloupe.formats.tensorflow.tensors import Strings, dtype_name, read_shape
@@ -120,15 +119,16 @@ class ObjectGraph:
         self.variables: dict[int, Tensor] = {}
         self.captured = {name: function.integers(2) for name, function in map_entries(message, 2)}
         """By function: the objects that are its last arguments."""
-        keys, filler, uses = saved_values(checkpoint.objects()), _Filler(reading, checkpoint), dict[str, int]()
+        keys = {number: each.key for number, each in enumerate(checkpoint.objects)}
+        filler, uses = _Filler(reading, checkpoint), dict[str, int]()
         for number, saved in enumerate(self.objects):
             if stated := saved.message(7):
                 name = stated.string(6) or "variable"
                 uses[name] = uses.get(name, -1) + 1
                 name += f"_{uses[name]}" if uses[name] else ""
                 variable = Tensor(name, read_shape(stated.message(2)), dtype_name(stated.integer(1)), role="constant")
-                stored = checkpoint.tensors.get(keys[number][0]) if number in keys else None
-                filler.add(variable, stored, bool(stated.integer(3)), is_saved=True)
+                stored = checkpoint.tensors.get(keys[number]) if number in keys else None
+                filler.add(variable, stored, bool(stated.integer(3)), is_saved=bool(keys) or not checkpoint.findings)
                 self.variables[number] = variable
         reading.findings += filler.findings()
         self._bind_handles(reading)
