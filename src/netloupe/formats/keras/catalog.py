@@ -1,0 +1,45 @@
+"""The Keras catalogue, which has a file for each family in `operators/`, and what its entries hold in `extra`."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import Literal
+
+from netloupe.catalog import Catalog, Extra, ExtraTypes, parse_catalog
+from netloupe.catalog.extras import with_typed_extras
+
+
+class OperatorExtra(Extra, frozen=True):
+    spatial: int = 0
+    """The number of its spatial axes."""
+    function: str = ""
+    """Which of the functions that its rule knows it is, where its kind does not tell."""
+    arguments: str = ""
+    """The names of a call's positional arguments, with spaces between them, if they are not just its ports."""
+    mask: Literal["drops", "keeps", "makes", "merges", "first"] = "drops"
+    """What becomes of the mask on its input's time steps. `first` keeps it on the first of several outputs."""
+    marks: tuple[str, ...] = ()
+    """Settings that Keras always writes for it. An old file tells a custom layer of the same name only by these."""
+
+
+class WeightExtra(Extra, frozen=True):
+    when: tuple[str, ...] = ()
+    """The settings that must be true for the layer to have it, or false if they start with `!`.
+
+    `a|b` needs either, and `a=text` a setting that starts with that text.
+    """
+    is_trained: bool = True
+
+
+EXTRAS = ExtraTypes(OperatorExtra, WeightExtra)
+
+
+@functools.cache
+def load_catalog() -> Catalog:
+    operators = [
+        with_typed_extras(operator, EXTRAS, str(path))
+        for path in sorted(Path(__file__).with_name("operators").glob("*.json"))
+        for operator in parse_catalog(path.read_bytes(), str(path))
+    ]
+    return Catalog(operators, "keras", extras=EXTRAS)

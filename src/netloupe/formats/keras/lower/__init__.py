@@ -1,0 +1,51 @@
+"""What Keras's layers and functions compute, under the rule names that the catalogue uses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from netloupe.formats.keras.describing import TRAINING_SETTINGS
+from netloupe.formats.keras.lower import (
+    activations,
+    arithmetic,
+    attention,
+    encoding,
+    images,
+    indexing,
+    movement,
+    norms,
+    products,
+    recurrent,
+    shaping,
+    windows,
+)
+from netloupe.ops import Builder, Layer, Lowering, Slot
+from netloupe.rules import Semantics
+
+_FAMILIES = (
+    *(activations, arithmetic, attention, encoding, images, indexing),
+    *(movement, norms, products, recurrent, shaping, windows),
+)
+_TAKE_ANY_AXES = ("embedding", "lambda", "foreign", "lookup")
+"""The rules that leave the steps of TimeDistributed where they are."""
+
+
+def _with_wrappers(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
+    """What holds for any layer: TimeDistributed and SpectralNormalization around it, and masks that were lost."""
+    if layer.states("mask") and layer.raw("mask") == "unknown":
+        graph.inexact("it heeds a mask that can't be followed")
+    layer.ignore_weights("vector_u")  # the kernel is normalised in training, and stored so
+    result = lowering(layer, graph)
+    count = layer.integer("time_axes", 0)
+    if not count or layer.operator.rule in _TAKE_ANY_AXES:
+        return result
+    outputs = [result] if isinstance(result, Slot) else result
+    return [y and shaping.with_steps(graph, y, layer.input(), count) for y in outputs]
+
+
+SEMANTICS = Semantics(
+    lowerings={name: partial(_with_wrappers, each) for family in _FAMILIES for name, each in family.lowers.items()},
+    ignored_attributes=(TRAINING_SETTINGS, "trainable", "keras_version"),
+    has_channels_last=True,
+)

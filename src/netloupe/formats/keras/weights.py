@@ -1,0 +1,161 @@
+"""Giving each layer its tensors from a weight file, in any of the three layouts."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from netloupe import budget
+from netloupe.formats.keras.catalog import WeightExtra
+from netloupe.formats.keras.hdf5 import Group
+from netloupe.formats.keras.structure import Network, SavedLayer
+from netloupe.model import Tensor
+
+_CONTAINERS = ("layers", "_layers", "_pipeline_layers", "_layer_checkpoint_dependencies", "_self_tracked_trackables")
+_PARTS_IN_ORDER = ("query", "key", "gate", "value", "output", "forward", "backward")
+_MAX_NAME_STEPS = 12
+
+
+def listed_tensors(group: Group) -> list[Tensor]:
+    """Of Keras 1 and 2. Each is named as in the list; one that can't be read has no shape."""
+    names = group.names("weight_names") or []
+    budget.spend(budget.TENSOR * len(names))
+    found = [group.tensor(name) or Tensor(name, None) for name in names]
+    return [Tensor(name, each.shape, each.dtype, each.data) for name, each in zip(names, found, strict=True)]
+
+
+def from_lists(network: Network, root: Group) -> list[Tensor]:
+    """The layout with `layer_names`. Like the other two functions, it returns the tensors that no layer has taken."""
+    groups = {name: root.group(name) for name in root.names("layer_names") or ()}
+    stored = {name: tensors for name, group in groups.items() if group and (tensors := listed_tensors(group))}
+    layers = {layer.name: layer for layer in (*network.leaves(), *network.layers)}  # Keras 1 lists inner layers
+    pairs = {layers[name]: tensors for name, tensors in stored.items() if name in layers}
+    loose = [tensor for name, tensors in stored.items() if name not in layers for tensor in tensors]
+    if loose:  # Keras itself goes by the order alone
+        for has_weights in (_has_weights, _may_have_weights):
+            takers = list(filter(has_weights, network.layers))
+            if len(takers) == len(stored):
+                pairs, loose = dict(zip(takers, stored.values(), strict=True)), []
+    for layer in network.layers:
+        if groups.get(layer.name) and layer not in pairs and not layer.network:
+            layer.weights = []
+    for layer, tensors in pairs.items():
+        if layer.network:
+            loose += _from_flat_list(layer.network, tensors)
+        else:
+            layer.weights = tensors
+    own = root.group("top_level_model_weights")
+    return loose + (listed_tensors(own) if own else [])
+
+
+def _has_weights(layer: SavedLayer) -> bool:
+    return any(leaf.description.weights for leaf in (layer.network.leaves() if layer.network else [layer]))
+
+
+def _may_have_weights(layer: SavedLayer) -> bool:
+    return any(leaf.description.weights != () for leaf in (layer.network.leaves() if layer.network else [layer]))
+
+
+def _from_flat_list(network: Network, tensors: list[Tensor]) -> list[Tensor]:
+    """A nested model has one list. Its names are not reliable, and its order is known only without custom layers."""
+    leaves = _distinct(network.leaves())
+    named, loose = _by_name(leaves, tensors)
+    known = {layer: weights for layer in leaves if (weights := layer.description.weights) is not None}
+    is_consistent = not loose and all(len(named[layer]) == len(weights) for layer, weights in known.items())
+    if not is_consistent and sum(map(len, known.values())) == len(tensors):
+        named, loose = {layer: [] for layer in leaves}, []
+        owners = sorted((entry for entry in _owners(network, True) if entry[1] in known), key=lambda entry: entry[0])
+        for (_, layer), tensor in zip(owners, tensors, strict=True):
+            named[layer].append(tensor)
+    for layer, own in named.items():
+        layer.weights = own
+    return loose
+
+
+def _owners(network: Network, is_trainable: bool) -> Iterator[tuple[bool, SavedLayer]]:
+    """The layer of each weight, and whether the weight is left out of training: those are listed last."""
+    for layer in network.layers:
+        if layer.network:
+            yield from _owners(layer.network, is_trainable and layer.is_trainable)
+        else:
+            for weight in layer.description.weights or ():
+                yield not (is_trainable and layer.is_trainable and WeightExtra.of(weight).is_trained), layer
+
+
+def _distinct(layers: Sequence[SavedLayer]) -> list[SavedLayer]:
+    return list({layer if layer.shared_id is None else layer.shared_id: layer for layer in layers[::-1]}.values())[::-1]
+
+
+def _by_name(
+    layers: Sequence[SavedLayer], tensors: Sequence[Tensor]
+) -> tuple[dict[SavedLayer, list[Tensor]], list[Tensor]]:
+    by_name = {layer.name: layer for layer in reversed(layers) if layer.description.weights != ()}
+    owned: dict[SavedLayer, list[Tensor]] = {layer: [] for layer in layers}
+    loose: list[Tensor] = []
+    for tensor in tensors:
+        steps = tensor.name.split("/")[-_MAX_NAME_STEPS:-1]
+        budget.spend(len(steps) ** 2)
+        runs = ("/".join(steps[start:end]) for start in range(len(steps)) for end in range(len(steps), start, -1))
+        owner = next((by_name[run] for run in runs if run in by_name), None)
+        (owned[owner] if owner else loose).append(tensor)
+    return owned, loose
+
+
+def from_names(network: Network, tensors: Mapping[str, Tensor]) -> list[Tensor]:
+    """TensorFlow.js's layout: one list for the whole model, in any order."""
+    owned, loose = _by_name(network.leaves(), list(tensors.values()))
+    for layer, own in owned.items():
+        labels = [weight.name for weight in layer.description.weights or ()]
+        by_label = {_stated_label(tensor.name, "/" in "".join(labels)): tensor for tensor in own}
+        layer.weights = [by_label[label] for label in labels] if sorted(by_label) == sorted(labels) else own
+        if len(layer.weights) != len(own):
+            layer.weights = own
+    return loose
+
+
+def _stated_label(name: str, has_parts: bool) -> str:
+    *path, label = name.split("/")
+    parts = (part for step in reversed(path) for part in _PARTS_IN_ORDER if part in step.split("_"))
+    return f"{next(parts, '')}/{label}" if has_parts else label
+
+
+def from_groups(network: Network, root: Group) -> list[Tensor]:
+    """Keras 3's layout: a group for each layer, named by its class and counted in the order of the layers."""
+    container = next((name for name in _CONTAINERS if name in root.groups), "")
+    groups = dict(root.groups[container].groups) if container else {}
+    loose = variables(root, without=container)
+    counts: Counter[str] = Counter()
+    for layer in network.layers:
+        name = snake_case(layer.class_name.rpartition(">")[2])
+        if layer.description.op.startswith("ops.") or (layer.is_input and name not in groups):
+            continue
+        group = groups.pop(f"{name}_{counts[name]}" if counts[name] else name, None)
+        counts[name] += 1
+        if group and layer.network:
+            loose += from_groups(layer.network, group.groups.get("layer", group))
+        elif group:
+            layer.weights = variables(group)
+    return loose + [tensor for group in groups.values() for tensor in variables(group)]
+
+
+def snake_case(name: str) -> str:
+    """As Keras names groups: Conv2DTranspose is conv2d_transpose, and ReLU is re_lu."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", re.sub(r"\W+", "", name)).lower()
+
+
+def variables(group: Group, without: str = "") -> list[Tensor]:
+    """All below a group of Keras 3, in the order in which the layer has made them. Each is labelled by its path."""
+    found = []
+    for path, inner in group.walk():
+        budget.spend(1 + len(path) * (1 + len(inner.tensors)))
+        if path[-1:] == ("vars",) and path[0] != without and not path[0].startswith(("metrics", "_metrics")):
+            for number, tensor in inner.tensors.items():
+                tensor.label = "/".join((*path[:-1], number))
+                found.append(((len(path) == 1, *map(_rank, (*path[:-1], number))), tensor))
+    return [tensor for _, tensor in sorted(found, key=lambda entry: entry[0])]
+
+
+def _rank(step: str) -> tuple[int, str]:
+    word = step.lstrip("_").partition("_")[0]
+    return _PARTS_IN_ORDER.index(word) if word in _PARTS_IN_ORDER else 0, re.sub(r"\d+", lambda n: n[0].zfill(9), step)
