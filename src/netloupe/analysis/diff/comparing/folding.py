@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from netloupe.analysis.diff.comparing.affine import Affine, affine_of_run, compare_affine
+from netloupe.analysis.diff.comparing.affine import ZERO, Affine, affine_of_run, compare_affine
 from netloupe.analysis.diff.comparing.axes import OperandAxes
 from netloupe.analysis.diff.comparing.earlier import adopt, with_earlier_folded
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
@@ -81,11 +81,13 @@ class Folder:
             if found.changes
             else []
         )
-        if any(earlier) and not gain and (folded := self._with_earlier(sides, earlier, edges, columns)):
-            found = folded
-            group.left[:0], group.right[:0] = earlier
-            ours, theirs = (run[0].edges[0] if run else edge for run, edge in zip(earlier, edges, strict=True))
-            edges = ours, theirs
+        for runs in _ends_of(earlier) if any(earlier) and not gain else ():
+            if folded := self._with_earlier(sides, runs, edges, columns):
+                found = folded
+                group.left[:0], group.right[:0] = runs
+                ours, theirs = (run[0].edges[0] if run else edge for run, edge in zip(runs, edges, strict=True))
+                edges = ours, theirs
+                break
         if found.changes and found.changes[0].name == "weight":
             found = self._explained(group, found, sides, layout, columns)
         group.add(found)
@@ -141,16 +143,17 @@ class Folder:
     ) -> Findings | None:
         """If the weights are equal once the affine vertices before them are folded in."""
         try:
-            scalings = [affine_of_run(run) for run in earlier]
+            scalings = [_without_zero_shift(affine_of_run(run)) for run in earlier]
         except IncomparableError:
             return None
         for scaling, run, edge, side in zip(scalings, earlier, edges, sides, strict=True):
             is_moved = edge.moves or any(vertex.edges[0].moves for vertex in run[1:])
-            if (
-                run
-                and (is_moved or edge is not side.vertex.edges[0])
-                and (scaling.scale.size != 1 or scaling.shift.size != 1 or edge is not side.vertex.edges[0])
-            ):
+            if is_moved and (scaling.scale.size != 1 or scaling.shift.size != 1):
+                return None
+            # Padding is neither scaled nor shifted, so only a scale passes it, and only zeros.
+            pad = None if edge is side.vertex.edges[0] else side.vertex.edges[0].source.op
+            fills = getattr(pad, "value", 0), getattr(side.vertex.op, "pad_value", 0)
+            if run and (any(fills) or (pad and scaling.shift is not ZERO)):
                 return None
         ours, theirs = (side._replace(before=scaling) for side, scaling in zip(sides, scalings, strict=True))
         return found if (found := compare_linear(ours, theirs, columns)).is_equal else None
@@ -196,6 +199,16 @@ class Folder:
                 group.changes.append(wiring_change(name, ours, theirs))
             else:
                 compare_constants(group, name, ours, theirs)
+
+
+def _ends_of(runs: Sequence[Run]) -> list[tuple[Run, ...]]:
+    """The last vertices of two runs, the most first. A converter folds as many as it can, from the kernel back."""
+    ends = itertools.product(*([run[start:] for start in range(len(run) + 1)] for run in runs))
+    return sorted(filter(any, ends), key=lambda each: -sum(map(len, each)))[:_MAX_TRIES]
+
+
+def _without_zero_shift(affine: Affine) -> Affine:
+    return Affine(affine.scale) if affine.shift.only_value() == 0 else affine
 
 
 def _is_affine(vertex: Vertex) -> bool:

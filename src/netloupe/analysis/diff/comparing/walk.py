@@ -46,7 +46,7 @@ class Walk:
             right = left.partner
             if right is None or left in settled or left.family == "output":
                 continue
-            if left.family == "pad" and _pad_different_windows(left, right):
+            if left.family == "pad" and self._belong_to_windows(left, right):
                 left.partner = right.partner = None
                 continue
             if self._settle_twins(left, right):
@@ -65,6 +65,19 @@ class Walk:
             if group.changes or left.outputs != right.outputs:
                 _add_change_of_shape(group, left, right)
         self.ends.compare_outputs()
+
+    def _belong_to_windows(self, left: Vertex, right: Vertex) -> bool:
+        """Whether two pads are no pair, but each the padding of its readers.
+
+        So it is if their readers are no partners, or if a scale before one may have been folded into the next kernel.
+        """
+        if not all(absorbs(reader.op, pad.op) for pad in (left, right) for reader in pad.readers):
+            return False
+        sources = (edge.source for pad in (left, right) for edge in pad.edges)
+        may_be_folded = self.edges.is_converted and any(
+            each.family == "affine" and not each.partner for each in sources
+        )
+        return may_be_folded or {reader.partner for reader in left.readers} != set(right.readers)
 
     def _compare_empty_rows(self, group: Group, left: EmptyRows, right: EmptyRows) -> None:
         """Each converter treats them in its own way, which matters only if an input's mask hides all keys."""
@@ -222,12 +235,6 @@ def _before(edge: Edge, vertices: Sequence[Vertex]) -> Edge:
     while edge.source in vertices:
         edge = edge.source.edges[0]
     return edge
-
-
-def _pad_different_windows(left: Vertex, right: Vertex) -> bool:
-    """Then they are no pair: each counts as the padding of its own."""
-    is_padding = all(absorbs(reader.op, pad.op) for pad in (left, right) for reader in pad.readers)
-    return is_padding and {reader.partner for reader in left.readers} != set(right.readers)
 
 
 def _compare_constant_inputs(found: Findings, pairs: Sequence[tuple[Operand, Operand]]) -> None:

@@ -11,6 +11,7 @@ from netloupe.analysis.diff.graph.control import write_out
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
+from netloupe.analysis.diff.graph.optimizing import flatten_concats, merge_repeated, nested_concats, repeated
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
 from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
@@ -33,7 +34,21 @@ def build_graphs(
     sizes = [{v.kernel.size for v in graph.vertices if v.family == "dense" and v.kernel} for graph in (right, left)]
     for graph, other_sizes in zip((left, right), sizes, strict=True) if sizes[0] != sizes[1] else ():
         graph.vertices = _live(split_dense_layers(graph.vertices, other_sizes))
+    if is_converted:
+        _optimize_alike(left, right)
     return left, right
+
+
+def _optimize_alike(*graphs: OperationGraph) -> None:
+    """Where both have as much to optimise, they keep their layers, which then pair one to one."""
+    repeats = [repeated(graph) for graph in graphs]
+    for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
+        merge_repeated(graph, own)
+        graph.vertices = _live(graph.vertices)
+    concats = [nested_concats(graph) for graph in graphs]
+    for graph, outer in zip(graphs, concats, strict=True) if len(concats[0]) != len(concats[1]) else ():
+        flatten_concats(outer)
+        graph.vertices = _live(graph.vertices)
 
 
 def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:

@@ -82,7 +82,10 @@ def stored_as(array: Array, dtype: str | None) -> Numbers:
 
 def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start: int) -> Numbers:
     if quantization.table is not None:
-        steps = np.diff(np.unique(np.asarray(quantization.table, np.float32))).max(initial=0)
+        table, entries = np.asarray(quantization.table, np.float32), 2**quantization.bits
+        # Groups of channels may each have a table. They lie end to end.
+        tables = table.reshape(-1, entries if table.size and table.size % entries == 0 else max(table.size, 1))
+        steps = np.diff(np.sort(tables)).max(initial=0)
     elif tensor.data and (tensor.data.follows_quantization or tensor.data.is_coded_on_loading):
         ones = np.ones(array.size if len(quantization.scale) > 1 else 1, np.int8)
         shape = cast("tuple[int, ...]", tensor.shape)
