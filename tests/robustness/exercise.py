@@ -28,8 +28,8 @@ def opened(files, catalogs=()):
 
 def written(folder, files):
     """The path of the first."""
-    folder.mkdir(exist_ok=True)
     for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return folder / next(iter(files))
 

@@ -76,7 +76,8 @@ def test_a_linked_folder_does_not_lead_out(tmp_path, naming):
 
 
 def link_out(path):
-    path.symlink_to(path.rename(path.parent.parent / "outside"))
+    home = next(parent for parent in path.parents if parent.name.endswith("link_out"))
+    path.symlink_to(path.rename(home.parent / "outside"))
 
 
 def pipe(path):
@@ -113,8 +114,9 @@ def test_a_companion_that_is_no_plain_file_inside_counts_as_absent(tmp_path, fam
         for name in list(files)[1:]:
             rest = {other: data for other, data in files.items() if other != name}
             for replace in (link_out, pipe, loop, device, folder):
-                path = written(tmp_path / f"{case}-{name}-{replace.__name__}", files)
-                replace(path.with_name(name))
+                home = tmp_path / f"{case}-{name}-{replace.__name__}".replace("/", "-")
+                path = written(home, files)
+                replace(home / name)
                 assert weights_of(lambda: netloupe.load(path)) == weights_of(lambda: opened(rest))  # noqa: B023
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import netloupe
 from netloupe.formats import Context
-from netloupe.formats.tensorflow.detect import detect
+from netloupe.formats.tensorflow import FORMAT
 from netloupe.storage import BytesSource
 from tests.robustness import samples
 from tests.wire.encoding import field
@@ -16,7 +16,7 @@ OURS = samples.models("tensorflow")
 def test_no_file_of_another_format_is_taken(family):
     files = [data for sample in samples.models(family).values() for data in sample.values()]
     assert files
-    assert not any(detect(Context(BytesSource("model.pb", data))) for data in files)
+    assert not any(FORMAT.detect(Context(BytesSource("model.pb", data))) for data in files)
 
 
 @pytest.mark.parametrize("case", ["frozen", "text", "objects", "flat", "meta", "json"])
@@ -34,4 +34,4 @@ def test_ours_are_told_by_content(save, case, name):
     ],
 )
 def test_look_alikes(data):
-    assert not detect(Context(BytesSource("graph.pbtxt", data)))
+    assert not FORMAT.detect(Context(BytesSource("graph.pbtxt", data)))

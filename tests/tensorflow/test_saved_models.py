@@ -168,3 +168,11 @@ def test_the_first_picture_needs_no_numpy(save):
     )
     printed = subprocess.run([sys.executable, "-c", code, save(tf.looping_model())], capture_output=True, check=True)
     assert printed.stdout.strip() == b"False"
+
+
+@pytest.mark.parametrize("how", ["latest", "m-7.index", "m-7.data-00000-of-00001"])
+def test_a_meta_file_with_a_checkpoint_of_another_name(save, how):
+    files = {"m.meta": tf.samples()["meta"]["m.meta"], **tf.checkpoint("m-7", {"w/average": numbers(4, 3)})}
+    path = save(files | ({"checkpoint": 'model_checkpoint_path: "m-7"'} if how == "latest" else {}))
+    model = netloupe.load(path, weights=None if how == "latest" else path.with_name(how))
+    np.testing.assert_array_equal(model.graph.weights[0].numpy(), numbers(4, 3))

@@ -5,11 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netloupe.formats import Context, Format
-from netloupe.formats.tensorflow.detect import detect, find_structure
 
 if TYPE_CHECKING:
     from netloupe.catalog import Catalog
     from netloupe.model import Model
+    from netloupe.storage import Source
+
+
+def _detect(context: Context) -> bool:
+    from netloupe.formats.tensorflow.detect import file_kind
+
+    return file_kind(context) is not None
+
+
+def _find_structure(context: Context) -> Source | None:
+    from netloupe.formats.tensorflow.detect import find_structure
+
+    return find_structure(context)
 
 
 def _read(context: Context) -> Model:
@@ -28,9 +40,9 @@ FORMAT = Format(
     "tensorflow",
     "TensorFlow",
     (".pb", ".pbtxt", ".meta", ".index"),
-    detect,
+    _detect,
     _read,
     _catalog,
-    find_structure,
+    _find_structure,
     main_files=("saved_model.pb", "saved_model.pbtxt", "model.json", "checkpoint", "*.meta", "*.index"),
 )

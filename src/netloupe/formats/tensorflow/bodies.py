@@ -45,12 +45,12 @@ def attach(reading: Reading, node: Node, new_wiring: Callable[[Reading], Wiring]
         return outputs
     step = functions.get("body")
     if step and not len(step.results) == len(outputs) == len(operands):
-        step = None
-        weights, handles = {}, set[int]()
-    else:
-        weights, handles = _weights(operands, next(iter(functions.values())), step)
+        message = f"has {len(operands)} inputs and {len(outputs)} outputs, and its body gives {len(step.results)}"
+        reading.findings.append(Finding("error", "port-count", f"{message}, but a loop needs as many of each", node))
+        return outputs
+    weights, handles = _weights(operands, next(iter(functions.values())), step)
     node.subgraphs = {
-        key: _body(new_wiring(reading), function, weights, handles, function is step and key == "body")
+        key: _body(new_wiring(reading), function, weights, handles, key == "body")
         for key, function in functions.items()
     }
     node.inputs = [*node.inputs[:first], *_without(operands, handles)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
 from netloupe.formats.arrays import byte_count
+from netloupe.formats.tensorflow.detect import checkpoint_prefix
 from netloupe.formats.tensorflow.slices import Piece, joined_data, key_of_slice, read_extents
 from netloupe.formats.tensorflow.tensors import Strings, dtype_name, known_sizes, read_shape, tensor_values
 from netloupe.formats.weights_only import cut_short
@@ -89,7 +89,8 @@ class Checkpoint:
             for message in entry.messages(7):
                 stored = entries.get(key_of_slice(key, message))
                 starts, lengths = read_extents(message, sizes, f"{file}: tensor {tensor.name}")
-                pieces.append(Piece(starts, lengths, stored and self._data(Message(stored), tensor, lengths, file)))
+                data = self._data(Message(stored), tensor, lengths, file) if stored else None
+                pieces.append(Piece(starts, lengths, data))
             self._join(tensor, pieces, file)
         self._report_shards()
 
@@ -117,18 +118,20 @@ class Checkpoint:
             return Strings(lambda: _texts(source, count), count, size, f"{shard.name}: tensor {tensor.name}")
         return RawData(source, dtype, self._is_big_endian) if dtype and bit_width(dtype) else None
 
-    def _shard_name(self, number: int) -> str:
-        return f"{self._prefix}.data-{number:05}-of-{self.shard_count:05}"
+    def _shard_suffix(self, number: int) -> str:
+        return f".data-{number:05}-of-{self.shard_count:05}"
 
     def _shard(self, number: int) -> Source | None:
         if number not in self._shards:
             named = self._context.weights
-            is_named = named and self.shard_count == 1 and not named.name.lower().endswith(".index")
-            self._shards[number] = named if is_named else self._context.companion(self._shard_name(number))
+            is_named = named and named.name.lower().endswith(self._shard_suffix(number))
+            self._shards[number] = named if is_named else _open(self._context, self._prefix, self._shard_suffix(number))
         return self._shards[number]
 
     def _report_shards(self) -> None:
-        if missing := [self._shard_name(number) for number in sorted(self._shards) if not self._shards[number]]:
+        if missing := [
+            self._prefix + self._shard_suffix(number) for number in sorted(self._shards) if not self._shards[number]
+        ]:
             message = f"{list_some(missing)} {'is' if len(missing) == 1 else 'are'} missing, so weights have no values"
             severity: Severity = "error" if any(self._shards.values()) else "warning"
             details: Details = {"count": len(missing), "total": self.shard_count}
@@ -165,12 +168,7 @@ class Checkpoint:
 
 def open_checkpoint(context: Context, prefix: str) -> Checkpoint:
     """The checkpoint of a graph. If it can't be read, the graph can still be shown, so that is only a finding."""
-    named = context.weights
-    if named and not re.search(r"\.data-\d+-of-\d+$", named.name):
-        index: Source | None = named
-        prefix = prefix if named.name == f"{prefix.rpartition('/')[2]}.index" else named.name.removesuffix(".index")
-    else:
-        index = context.companion(f"{prefix}.index", prefix)
+    index, prefix = _find_index(context, prefix)
     try:
         if index:
             return Checkpoint(context, index, prefix)
@@ -182,6 +180,27 @@ def open_checkpoint(context: Context, prefix: str) -> Checkpoint:
     checkpoint = Checkpoint(context)
     checkpoint.findings.append(problem)
     return checkpoint
+
+
+def _find_index(context: Context, prefix: str) -> tuple[Source | None, str]:
+    """The index, and the prefix of its shards. The user may name an index or a shard."""
+    if named := context.weights:
+        of_shard = checkpoint_prefix(Context(named))
+        stem = of_shard or named.name.removesuffix(".index")
+        prefix = prefix if stem == prefix.rpartition("/")[2] else stem
+        if of_shard is None:
+            return named, prefix
+    if index := _open(context, prefix, ".index") or context.companion(prefix):
+        return index, prefix
+    # A Saver may write its .meta once, and the variables many times.
+    state = None if "/" in prefix else context.companion("checkpoint")
+    if state and (latest := checkpoint_prefix(Context(state))) and (index := _open(context, latest, ".index")):
+        return index, latest
+    return None, prefix
+
+
+def _open(context: Context, prefix: str, suffix: str) -> Source | None:
+    return context.companion(prefix + suffix, prefix + suffix.upper())
 
 
 def _tracked_object(message: Message) -> TrackedObject:

@@ -35,16 +35,12 @@ class _Field(NamedTuple):
     end: int
 
 
-def detect(context: Context) -> bool:
-    return file_kind(context) is not None
-
-
 def file_kind(context: Context) -> FileKind | None:
     if _is_table(context):
         return FileKind("table")
     if context.head[:1] in b'\x08\n\x12"' and (root := _binary_root(context.source)):
         return FileKind(root)
-    if _checkpoint_prefix(context) is not None:
+    if checkpoint_prefix(context) is not None:
         return None if find_structure(Context(context.source, context.folder)) else FileKind("lone companion")
     if _is_graph_model(context):
         return FileKind("GraphDef", "JSON")
@@ -53,10 +49,12 @@ def file_kind(context: Context) -> FileKind | None:
 
 
 def find_structure(context: Context) -> Source | None:
-    """The checkpoint that a data shard or a `checkpoint` file stands for, or the JSON of a TensorFlow.js shard."""
-    if (prefix := _checkpoint_prefix(context)) is not None:
+    """The main file of the checkpoint, SavedModel or TensorFlow.js model that this file is a part of."""
+    if (prefix := checkpoint_prefix(context)) is not None:
         is_shard = re.search(_DATA_SUFFIX, context.name)
         return context.companion(*([f"{prefix}.index"] if is_shard else [f"{prefix}.meta", f"{prefix}.index", prefix]))
+    if context.name in ("fingerprint.pb", "keras_metadata.pb"):
+        return context.companion("saved_model.pb", "saved_model.pbtxt")
     if re.search(r"(?i)shard\d+of\d+(\.bin)?$", context.name):
         return context.companion("model.json")
     if context.name.lower().endswith(".bin") and (source := context.folder.open(f"{context.stem()}.json")):
@@ -64,7 +62,8 @@ def find_structure(context: Context) -> Source | None:
     return None
 
 
-def _checkpoint_prefix(context: Context) -> str | None:
+def checkpoint_prefix(context: Context) -> str | None:
+    """For a data shard or a `checkpoint` file: how the names of the checkpoint's files start."""
     if shard := re.search(_DATA_SUFFIX, context.name):
         return context.name[: shard.start()]
     # The path is often that of the machine that trained the model.

@@ -30,7 +30,7 @@ def read_graph_model(context: Context) -> tuple[Reading, list[Graph], dict[str, 
     reading.stored_elsewhere = weights
     owner = document if "signature" in document else document.get("userDefinedMetadata")
     signature = _message(context, owner, "signature", "Signature")
-    graph = whole_graph(reading, "main", signature and read_signature(signature))
+    graph = whole_graph(reading, "main", read_signature(signature) if signature else None)
     graph.loose_weights = list(weights.values())
     reading.findings += _unlisted(reading, weights)
     names = {"generatedBy": "producer", "convertedBy": "converter"}

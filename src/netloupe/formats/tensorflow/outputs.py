@@ -16,27 +16,43 @@ class Outputs:
         """`fed` has a function's arguments, or a signature's inputs."""
         self._readers, self._results = nodes, results
         self._values = dict(fed)
-        self._written: dict[str, tuple[Sequence[Value], Mapping[str, int]]] = {}
+        self._written: dict[str, tuple[Sequence[Value], Mapping[str, range]]] = {}
         self.early: dict[str, dict[Reference, Value]] = {}
         """By node: the values that were read before it was built, as at the start of a loop."""
 
     def record(self, node: str, values: Sequence[Value], counts: Mapping[str, int]) -> None:
-        """`counts` has the number of values at each named port."""
-        self._written[node] = values, counts
+        """`counts` has the number of values at each named port. Without any, names of ports are not looked at."""
+        ends = accumulate(counts.values())
+        self._written[node] = (
+            values,
+            {port: range(end - counts[port], end) for port, end in zip(counts, ends, strict=True)},
+        )
+
+    def adopt_early(self, node: str, values: list[Value], counts: Mapping[str, int]) -> None:
+        """Put the values that were read before the node was built in the place of its new ones."""
+        self.record(node, values, counts)
+        for reference, value in self.early.pop(node, {}).items():
+            if (index := self._index(reference)) is not None:
+                value.name, values[index] = values[index].name, value
 
     def find(self, text: str) -> Value:
         """A tensor that no node writes is a value without a producer, which `check` reports."""
         reference = parse_reference(text)
         value = self._values.get(reference)
         if value is None:
-            values, counts = self._written.get(reference.node, ((), {}))
-            index = position(reference, counts)
-            if index is not None and index < len(values):
-                value = values[index]
+            if (index := self._index(reference)) is not None:
+                value = self._written[reference.node][0][index]
             else:
                 value = self.early.setdefault(reference.node, {})[reference] = Value(text)
             self._values[reference] = value
         return value
+
+    def _index(self, reference: Reference) -> int | None:
+        """Which of all its node's outputs it is."""
+        values, ports = self._written.get(reference.node, ((), {}))
+        indices = ports.get(reference.port, range(0)) if reference.port and ports else range(len(values))
+        index = indices.start + reference.position
+        return index if index < min(indices.stop, len(values)) else None
 
     def counts_in_use(self, node: str) -> dict[str, int]:
         """For an operator that is not known: as many values at each port as are read."""
@@ -49,12 +65,3 @@ class Outputs:
             counts = uses.setdefault(node, {})
             counts[port] = max(counts.get(port, 0), index + 1)
         return uses
-
-
-def position(reference: Reference, counts: Mapping[str, int]) -> int | None:
-    """Which of all its node's outputs it is."""
-    if not reference.port or not counts:
-        return reference.position
-    if reference.position >= counts.get(reference.port, 0):
-        return None
-    return dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))[reference.port] + reference.position

@@ -15,6 +15,8 @@ from netloupe.wire.protobuf import Message
 
 VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"))
 CONSTANTS = VARIABLES | {"Const", "HostConst"}
+_CALL_COST = 4
+_SHORT_LIST, _SHORT_TEXT = 8, 128
 
 
 class Reading:
@@ -42,9 +44,7 @@ class Reading:
             budget.spend_on_named(budget.TENSOR, name)
             stated = definition.attributes.get("value")
             if self.stored_elsewhere is not None and isinstance(stated, Tensor):
-                # The converter puts the function's name before that of a Const inside it.
-                inner = self.stored_elsewhere.get(f"{self.callers[-1]}/{definition.name}") if self.callers else None
-                listed = inner or self.stored_elsewhere.get(definition.name)
+                listed = self.stored_elsewhere.get(definition.name)
                 tensor = listed or Tensor(name, stated.shape, stated.dtype, role="constant")
             elif isinstance(stated, Tensor):
                 tensor = Tensor(name, stated.shape, stated.dtype, stated.data, role="constant")
@@ -81,10 +81,16 @@ class Reading:
             self._expanded.add(function.name)
             return True
         if self._expansion_left > 0:
-            nodes = function.nodes.values()
-            self._expansion_left -= 4 + len(function.arguments) + len(function.results)
-            self._expansion_left -= sum(3 + len(node.inputs) + len(node.controls) for node in nodes)
+            self._expansion_left -= _CALL_COST + len(function.arguments) + len(function.results)
+            self._expansion_left -= sum(map(_size, function.nodes.values()))
         return self._expansion_left > 0
+
+
+def _size(node: NodeDef) -> int:
+    """A layer, its ports and its attributes. Long lists and texts count as several."""
+    values = [*node.inputs, *node.controls, *node.attributes.values()]
+    values += [item for value in node.attributes.values() if isinstance(value, list) for item in value[_SHORT_LIST:]]
+    return 1 + sum(1 + len(value) // _SHORT_TEXT if isinstance(value, str) else 1 for value in values)
 
 
 def start_reading(context: Context, graph_def: Message | None) -> Reading:

@@ -54,7 +54,7 @@ def _parts(key: str, info: Message) -> Iterator[tuple[str, TensorInfo]]:
             yield from _parts(f"{key}/{index}", component)
     else:
         shape = info.message(3)
-        yield key, TensorInfo(info.string(1), shape and read_shape(shape), dtype_name(info.integer(2)))
+        yield key, TensorInfo(info.string(1), read_shape(shape) if shape else None, dtype_name(info.integer(2)))
 
 
 def read_signatures(meta_graph: Message) -> dict[str, Signature]:
@@ -78,7 +78,7 @@ def signature_graph(reading: Reading, name: str, signature: Signature, keeps_nam
     wanted = [info.tensor for info in signature.outputs.values()]
     found = wiring.add(reading.graph_def.nodes, wanted, (), fed, Style(folds_copies=not keeps_names))
     results = {key: found.find(info.tensor) for key, info in signature.outputs.items()}
-    return wiring.graph(name, _with_suggestions([*inputs, *wiring.placeholders]), wiring.name_outputs(results))
+    return wiring.graph(name, _with_suggestions([*inputs, *wiring.placeholders]), wiring.name_outputs(results, inputs))
 
 
 def whole_graph(reading: Reading, name: str, signature: Signature | None = None) -> Graph:
@@ -151,7 +151,7 @@ def _function_graph(reading: Reading, name: str, function: Function, objects: Ob
             operands[index] = constant_value(objects.variables[number])
     results = {f"output_{index}": value for index, value in enumerate(wiring.expand(function, operands))}
     inputs = [value for value in operands if value.constant is None]
-    return wiring.graph(name, _with_suggestions(inputs), wiring.name_outputs(results))
+    return wiring.graph(name, _with_suggestions(inputs), wiring.name_outputs(results, inputs))
 
 
 def _with_suggestions(inputs: list[Value]) -> list[Value]:

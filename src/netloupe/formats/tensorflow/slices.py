@@ -55,8 +55,8 @@ def _sortable(number: int) -> bytes:
     """As many leading ones as it has bytes, then the number. A negative one has all bits flipped."""
     magnitude = ~number if number < 0 else number
     length = magnitude.bit_length() // 7 + 1
-    code = (2**length - 1) << 7 * length | magnitude
-    return (code ^ (256**length - 1) if number < 0 else code).to_bytes(length, "big")
+    code: int = (2**length - 1) << 7 * length | magnitude
+    return (code ^ (1 << 8 * length) - 1 if number < 0 else code).to_bytes(length, "big")
 
 
 def joined_data(tensor: Tensor, pieces: Sequence[Piece], place: str) -> TensorData | None:

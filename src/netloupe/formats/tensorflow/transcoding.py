@@ -53,6 +53,9 @@ def _varint(number: int) -> bytes:
 
 
 class _Encoder(ABC):
+    is_strict = True
+    """Whether a field that is not known is a fault. TensorFlow.js passes over those."""
+
     def __init__(self, file: str) -> None:
         self.file = file
 
@@ -69,7 +72,7 @@ class _Encoder(ABC):
         budget.spend(budget.RECORD, self.file)
         fields, parts = _fields(kind), []
         for name, stated in message.items():
-            if name not in fields and kind in UNREAD:
+            if name not in fields and kind in UNREAD and self.is_strict:
                 raise ModelError(f"{self.file}: {self.place(message)}: {name:.40} is no field that may stand here")
             if field := fields.get(name):
                 for value in self.occurrences(stated, field[1]):
@@ -117,13 +120,15 @@ class _Text(_Encoder):
         return f"the block at line {line}"
 
     def occurrences(self, value: Any, kind: str) -> Iterable[Any]:
-        return iter(value)
+        return list(value)
 
     def text(self, value: Any, kind: str) -> bytes | None:
         return value.as_bytes() if isinstance(value, protobuf_text.Quoted) else None
 
 
 class _Json(_Encoder):
+    is_strict = False
+
     def __init__(self, file: str) -> None:
         super().__init__(file)
         self._node = ""

@@ -10,7 +10,7 @@ from netloupe import budget, limits
 from netloupe.formats.tensorflow import bodies
 from netloupe.formats.tensorflow.catalog import fused_activation, output_counts
 from netloupe.formats.tensorflow.definitions import Function, NodeDef, as_shape
-from netloupe.formats.tensorflow.outputs import Outputs, position
+from netloupe.formats.tensorflow.outputs import Outputs
 from netloupe.formats.tensorflow.reading import CONSTANTS, Reading, constant_value, dtype_of
 from netloupe.formats.tensorflow.roles import assign_roles
 from netloupe.formats.tensorflow.traversal import Reference, reached
@@ -96,11 +96,9 @@ class Wiring:
                 outputs.record(definition.name, self.expand(function, inputs, scope and f"{scope}/"), counts)
                 return ()
         node.name = self.unique(node.name)
-        node.outputs = self._results(node, definition, sum(counts.values()))
-        for reference, value in outputs.early.pop(definition.name, {}).items():
-            if (index := position(reference, counts)) is not None and index < len(node.outputs):
-                value.name = node.outputs[index].name
-                node.outputs[index] = value
+        node.outputs = values = self._results(node, definition, sum(counts.values()))
+        if is_read_early:
+            outputs.adopt_early(definition.name, values, counts)
         outputs.record(
             definition.name, node.outputs if is_inlined else bodies.attach(self.reading, node, Wiring), counts
         )
@@ -153,7 +151,7 @@ class Wiring:
             value.stored_shape = as_shape(shape) if shape or node.operator is None else None
         return values
 
-    def name_outputs(self, results: Mapping[str, Value]) -> list[Value]:
+    def name_outputs(self, results: Mapping[str, Value], inputs: Sequence[Value]) -> list[Value]:
         """Give values a signature's keys as their names. An input, a weight or a repeated value is copied for that."""
         free, named = {value for node in self.nodes for value in node.outputs}, []
         for key, value in results.items():
@@ -166,8 +164,9 @@ class Wiring:
             value.name = key
             named.append(value)
         # A key may also be the name of another tensor, which then goes by its full name.
+        taken = {*results, *(value.name for value in inputs)}
         for value in free:
-            value.name += ":0" if value.name in results else ""
+            value.name += ":0" if value.name in taken else ""
         return named
 
     def graph(self, name: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
