@@ -42,7 +42,7 @@ def _activation(stated):
 
 def _attribute(attribute, value):
     key, kind = attribute.id, attribute.type
-    if attribute.enum:
+    if attribute.enum and isinstance(value, str):
         value = next(int(each) for each, name in attribute.enum.items() if name == value)
     if kind == "labels":
         return field(key, field(1, *value)) if isinstance(value[0], str) else field(key + 1, packed(1, value))

@@ -315,7 +315,11 @@ def images():
 def reductions():
     x = POSITIVE
     functions = {
-        "Sum": np.sum, "Mean": np.mean, "Max": np.max, "Min": np.min, "Prod": np.prod,
+        "Sum": np.sum,
+        "Mean": np.mean,
+        "Max": np.max,
+        "Min": np.min,
+        "Prod": np.prod,
         "L1": lambda x, *axes, **keep: np.abs(x).sum(*axes, **keep),
         "L2": lambda x, *axes, **keep: np.sqrt((x**2).sum(*axes, **keep)),
         "SumSquare": lambda x, *axes, **keep: (x**2).sum(*axes, **keep),
@@ -344,6 +348,9 @@ def reductions():
 
 def shapes():
     yield case("ReshapeStatic", [X], X.reshape(4, 6), targetShape=[4, -1])
+    yield case("ReshapeDynamic", [X, [-1, 8]], X.reshape(3, 8))
+    yield case("BroadcastToDynamic", [Y, [2, 3, 5]], np.broadcast_to(Y, (2, 3, 5)))
+    yield case("FillDynamic", [[2, 3]], np.full((2, 3), 7), value=7)
     yield case("ReshapeLike", [X, noise(6, 4)], X.reshape(6, 4))
     yield case("RankPreservingReshape", [X], X.reshape(4, 3, 2), targetShape=[4, 0, -1])
     yield case("BroadcastToStatic", [Y], np.broadcast_to(Y, (2, 3, 2)), targetShape=[2, 3, 2])

@@ -113,6 +113,17 @@ def test_the_description_is_in_the_metadata():
     }
 
 
+def test_an_updatable_network_says_how_it_learns():
+    training = field(10, field(1, field(11, b"")) + field(2, field(11, b"")))
+    model = netloupe.load(network([field(10, 1) + dense(noise(2, 3))], {"x": [1, 3]}, more=training))
+    assert model.metadata["training on the device"] == "fc, by mean squared error and Adam"
+
+
+def test_an_old_network_s_stated_output_is_not_forced_on_another_size():
+    data = network([layer("ReLU")], {"x": [1, 2, 3]}, [array("y", [1, 2, 3])], five_axes=True)
+    assert netloupe.load(data, inputs={"x": (1, 3, 2)}).graph.outputs[0].shape == (1, 3, 2)
+
+
 @pytest.mark.parametrize(("rows", "warns"), [(4, False), (5, True)])
 def test_a_flexible_input_takes_other_sizes(rows, warns):
     data = network([dense(noise(2, 3))], [array("x", [1, 3], ranges=[(1, 4), (3, 3)])], [array("y", [1, 2])])
@@ -130,6 +141,12 @@ def test_an_old_classifier_scales_its_image_and_names_the_class(labels):
     scores = softmax(np.maximum(convolve(scaled, filters, (1, 1), [(1, 1)] * 2), 0).mean((0, 2, 3)), 0)
     model = assert_computes(image_classifier(labels), [pixels], [scores, labels[scores.argmax()]])
     assert next(node for node in model.graph.nodes if node.op == "ReLU").outputs[0].shape == (1, 1, 2, 4, 5)
+
+
+@pytest.mark.parametrize(("labels", "passes"), [(("cat", "dog"), True), (("dog", "cat"), False)])
+def test_running_two_classifiers_compares_their_labels(labels, passes):
+    result = netloupe.diff(netloupe.load(image_classifier()), netloupe.load(image_classifier(labels)), run=True)
+    assert [(bool(each.failure), each.unmeasured) for each in result.run.outputs] == [(False, ""), (not passes, "")]
 
 
 def test_a_mean_image_is_subtracted():

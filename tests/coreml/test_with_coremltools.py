@@ -60,7 +60,7 @@ def first(layer):
 
 TORCH = {
     "conv": (IMAGE, lambda: nn.Sequential(nn.Conv2d(4, 6, (2, 3), (2, 1), (1, 2), (1, 2), 2), nn.ReLU6())),
-    "conv1d": (STEPS, lambda: nn.Sequential(nn.Conv1d(2, 4, 3, padding="same"), nn.PReLU(4), nn.BatchNorm1d(4))),
+    "conv1d": (STEPS, lambda: nn.Sequential(nn.Conv1d(2, 4, 3, padding="same"), nn.PReLU(), nn.BatchNorm1d(4))),
     "conv3d": (VOLUME, lambda: nn.Sequential(nn.Conv3d(4, 6, (1, 2, 3), 2, 1, groups=2), nn.BatchNorm3d(6))),
     "deconv": (IMAGE, lambda: nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2)),
     "deconv-dilated": (IMAGE, lambda: nn.ConvTranspose2d(4, 6, (2, 3), (3, 2), (0, 1), dilation=2)),
@@ -129,7 +129,7 @@ def test_a_flexible_model_computes_the_same_at_another_size():
     assert_agrees(specification, x.numpy(), module(x).detach().numpy(), inputs={"x": x.shape})
 
 
-@pytest.mark.parametrize("mode", ["linear", "linear_lut"])
+@pytest.mark.parametrize("mode", ["_linear_quantization", "_lookup_table_quantization_linear"])
 @pytest.mark.parametrize("bits", [1, 3, 6, 8, 16])
 def test_quantised_weights_are_those_that_coremltools_decodes(mode, bits):
     from coremltools.models.neural_network import quantization_utils as tools
@@ -143,7 +143,8 @@ def test_quantised_weights_are_those_that_coremltools_decodes(mode, bits):
         assert all(np.isfinite(tensor.numpy()).all() and tensor.nbytes <= 4 * tensor.size for tensor in ours)
         np.testing.assert_array_equal(ours[0].numpy(), parts[0].weight.detach().half().numpy())
         return
-    plain = tools._dequantize_nn_spec(copy.deepcopy(coded))
+    plain = copy.deepcopy(coded)
+    tools._dequantize_nn_spec(plain.neuralNetwork)
     for tensor, expected in zip(ours, netloupe.load(plain.SerializeToString()).graph.weights, strict=True):
         np.testing.assert_allclose(tensor.dequantized(), expected.numpy(), atol=1e-6)
 

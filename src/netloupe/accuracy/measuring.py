@@ -97,6 +97,9 @@ class Measurer:
             trace.right_shapes[point] = theirs.shape
             if dump:
                 trace.dumped[point] = arranged
+            if point.left.value.dtype == "string":  # such as a class label: each is either right or wholly wrong
+                ours, arranged = np.ones(ours.shape), np.asarray(ours == arranged, np.float64)
+                measured.why_not_alone = "it holds text"
             measured.add_accumulated(ours, arranged)
             if point.is_input:
                 measured.add_alone(ours, arranged)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from netloupe.model import Details, Fact
-from netloupe.ops import ArgReduce, Builder, Gather, Layer, OnnxOp, ShapeError, Slot
+from netloupe.ops import ArgReduce, Builder, Gather, OnnxOp, ShapeError, Slot
 from netloupe.ops.compose import reshape
 from netloupe.ops.dims import product, quotient
 
 
-def classify(layer: Layer, graph: Builder, scores: Slot) -> tuple[Slot, Slot]:
+def classify(graph: Builder, scores: Slot, labels: Sequence[str] | Sequence[int]) -> tuple[Slot, Slot]:
     """Core ML gives the scores as a dictionary. Here they are in the order of the labels, a row a sample."""
-    labels = layer.raw("classLabels") or []
     size = product(scores.known_shape)
     if not labels or (isinstance(size, int) and size % len(labels)):
         details: Details = {"value": len(labels), "expected": size, "unit": "values"}

@@ -115,7 +115,7 @@ def linear_classifier(layer: Layer, graph: Builder) -> Sequence[Slot]:
         scores = graph.add(Softmax(0), graph.add(Concat(0), graph.constant([0], _REAL), sums))
     else:
         scores = graph.add(LpNorm((0,), p=1), _squashed(graph, sums, curve))
-    return classify(layer, graph, scores)
+    return classify(graph, scores, layer.raw("classLabels") or ())
 
 
 @lowers("SupportVectorRegressor")

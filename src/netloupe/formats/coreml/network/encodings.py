@@ -27,8 +27,8 @@ class Stored(NamedTuple):
     """Why its values can't be read, in words that follow its name."""
 
     @property
-    def count(self) -> int:
-        """Of narrow codes, this includes what fills the last byte."""
+    def size(self) -> int:
+        """In elements. For narrow codes, this includes what fills the last byte."""
         return self.data.nbytes * 8 // self.bits
 
 
@@ -54,7 +54,7 @@ def read_stored(message: Message, shape: tuple[int, ...] | None, channel_axis: i
     if table := method.message(_TABLE):
         return _with_table(coded, table.floats(1))
     if linear := method.message(_LINEAR):
-        return _with_scales(coded, linear.floats(1), linear.floats(2), shape or (coded.count,), channel_axis)
+        return _with_scales(coded, linear.floats(1), linear.floats(2), shape or (coded.size,), channel_axis)
     return coded._replace(fault="has codes, but neither scales nor a table")
 
 

@@ -8,16 +8,19 @@ from netloupe.catalog import Weight
 from netloupe.formats.coreml.catalog import members
 from netloupe.formats.coreml.features import Feature
 from netloupe.formats.coreml.network.layers import FIRST_OF_ANY_RANK, Network, new_node, read_layers
+from netloupe.formats.coreml.network.roles import mark_auxiliary
 from netloupe.formats.coreml.network.weights import read_weight
 from netloupe.formats.coreml.network.wiring import Values, Wiring
 from netloupe.formats.coreml.reading import Part, Reading, Stage
 from netloupe.formats.coreml.settings import read_labels
 from netloupe.model import Finding, Node, Value
 from netloupe.model.shape import fixed_shape
+from netloupe.model.text import list_some
 from netloupe.wire.protobuf import Message
 
 _PREPROCESSING, _ARRAY_MAPPING, _IMAGE_MAPPING, _LABELS, _SCORES = 2, 5, 6, 100, 200
-_MEAN_IMAGE = 11
+_MEAN_IMAGE, _TRAINING, _IS_UPDATABLE = 11, 10, 10
+_LOSSES, _OPTIMISERS = {10: "cross entropy", 11: "mean squared error"}, {10: "SGD", 11: "Adam"}
 
 
 def read_network(message: Message, stage: Stage, reading: Reading) -> Part:
@@ -50,10 +53,23 @@ def read_network(message: Message, stage: Stage, reading: Reading) -> Part:
                 nodes[-1].auxiliary, outputs[feature.name] = True, nodes[-1].outputs[0]
             elif feature.kind == "array" and not feature.is_flexible and feature.name not in stage.inputs:
                 value.stored_shape = feature.shape or value.stored_shape
+    if training := message.message(_TRAINING):
+        reading.metadata["/".join((*stage.scope, "training on the device"))] = _training(training, message)
     for node in nodes:
         node.scope = stage.scope
-    _mark_shape_arithmetic(nodes, set(outputs.values()))
+    mark_auxiliary(nodes, outputs.values())
+    for body in wiring.bodies:
+        mark_auxiliary(body.nodes, body.outputs)
     return Part(nodes, outputs, bodies=wiring.bodies)
+
+
+def _training(settings: Message, network: Message) -> str:
+    """How an updatable model learns, in words."""
+    layers = [layer.string(1) for layer in network.messages(1) if layer.integer(_IS_UPDATABLE)]
+    losses = {name for loss in settings.messages(1) for number, name in _LOSSES.items() if number in loss}
+    chosen = settings.message(2) or ()
+    methods = [*sorted(losses), *(name for number, name in _OPTIMISERS.items() if number in chosen)]
+    return f"{list_some(layers) or 'no layer'}, by {' and '.join(methods) or 'no stated method'}"
 
 
 def _takes_any_rank(network: Network) -> bool:
@@ -92,32 +108,3 @@ def _to_five_axes(feature: Feature, given: Value, values: Values, wiring: Wiring
     node = wiring.implied("ToRank5", f"{feature.name}/input", [values[feature.name]], [feature.name], rank=rank)
     node.auxiliary, values[feature.name] = True, node.outputs[0]
     return node
-
-
-def _mark_shape_arithmetic(nodes: list[Node], results: set[Value]) -> None:
-    """The layers that compute on sizes and constants alone, and whose results serve only as sizes."""
-    sizes: set[Value] = set()
-    constants: set[Value] = set()
-    candidates = set()
-    for node in nodes:
-        computed = [value for value in node.inputs if value not in constants]
-        if node.kind == "constant":
-            constants.update(node.outputs)
-        elif node.kind == "shape" or (computed and sizes.issuperset(computed) and not _makes_data(node)):
-            candidates.add(node)
-            sizes.update(node.outputs)
-    data = set(results)
-    for node in reversed(nodes) if candidates else ():
-        if node in candidates and data.isdisjoint(node.outputs):
-            node.auxiliary = True
-        else:
-            data.update(value for index, value in enumerate(node.inputs) if not _takes_sizes(node, index))
-
-
-def _takes_sizes(node: Node, index: int) -> bool:
-    port = node.operator.input_port(index) if node.operator else None
-    return port is not None and port.role == "shape"
-
-
-def _makes_data(node: Node) -> bool:
-    return node.operator is None or bool(node.stored_weights or node.subgraphs) or _takes_sizes(node, 0)

@@ -41,18 +41,18 @@ def read_weight(
     budget.spend(budget.TENSOR)
     label = entry.name
     details: Details = {"tensor": label}
-    stored = message and read_stored(message, shape, max(axes.find("o"), 0))
+    stored = read_stored(message, shape, max(axes.find("o"), 0)) if message else None
     if stored is None:
         if not is_needed:
             return None
         findings.append(Finding("error", "weights-missing", f"the file has no values for its {label}", node, details))
         return Tensor(label, shape, role=entry.role, axes=axes)
-    shape = shape or (stored.count,)
+    shape = shape or (stored.size,)
     tensor = Tensor(label, shape, stored.dtype, role=entry.role, axes=axes, quantization=stored.quantization)
     if stored.fault:
         findings.append(Finding("error", "quantization-mismatch", f"its {label} {stored.fault}", node, details))
     elif stored.data.nbytes != -(-math.prod(shape) * stored.bits // 8):
-        cause = f"its {label} has {stored.count:,} values, but its settings need {format_shape(shape)}"
+        cause = f"its {label} has {stored.size:,} values, but its settings need {format_shape(shape)}"
         findings.append(Finding("error", "weight-shape", cause, node, {**details, "expected_shape": shape}))
     else:
         tensor.data = stored.data

@@ -45,10 +45,11 @@ def to_five_axes(layer: Layer, graph: Builder) -> Slot:
 def from_five_axes(layer: Layer, graph: Builder) -> Slot:
     """The stated shape is that of one sample at the default size. A sequence or a batch comes before it."""
     x, stated = data(layer, graph), layer.integers("shape")
-    if x.shape is None and not layer.is_resized:
-        return graph.opaque("the shape of its input is not known", [x], Fact(stated, REAL))[0]
-    if element_count(x.shape) == math.prod(stated) and (len(stated) > 1 or x.known_shape[:2] == (1, 1)):
-        return graph.add(Identity(), reshape(graph, x, stated))
+    if not layer.is_resized:
+        if x.shape is None:
+            return graph.opaque("the shape of its input is not known", [x], Fact(stated, REAL))[0]
+        if element_count(x.shape) == math.prod(stated):
+            return graph.add(Identity(), reshape(graph, x, stated))
     shape = x.known_shape
     if len(shape) != 5:
         return graph.add(Identity(), x)
@@ -59,4 +60,4 @@ def from_five_axes(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("Classifier")
 def classifier(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    return classify(layer, graph, data(layer, graph))
+    return classify(graph, data(layer, graph), layer.raw("classLabels") or ())

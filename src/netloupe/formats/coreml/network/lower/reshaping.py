@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from netloupe import limits
 from netloupe.formats.coreml.network.lower.operands import CHANNELS, REAL, data, listed, real, require_rank
 from netloupe.model import Fact, Shape
+from netloupe.model.shape import element_count
 from netloupe.ops import (
     Builder,
     Expand,
     Flatten,
     Identity,
     Layer,
+    OnnxOp,
     Reshape,
     ShapeError,
     ShapeOf,
@@ -18,35 +21,48 @@ from netloupe.ops import (
     Transpose,
     Unsqueeze,
 )
-from netloupe.ops.compose import at_least_vector
+from netloupe.ops.compose import at_least_vector, cast, reshape
 from netloupe.ops.dims import product
+from netloupe.ops.reshaping import as_dim
 from netloupe.ops.shapes import axis_index, with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
 
-def target_shape(layer: Layer, graph: Builder, index: int) -> Shape | None:
+def target_shape(layer: Layer, index: int) -> Shape | None:
     """Of a layer that comes in three forms: it states the shape, or an input lists it, or an input has it."""
     rule = layer.operator.rule
     if rule.endswith("Static"):
         return layer.integers("targetShape" if layer.defines("targetShape") else "outputShape")
-    if rule.endswith("Dynamic"):
-        graph.explain("it takes sizes that are computed while it runs")
-        return graph.dims(layer.input(index))
-    shape = layer.input(index).known_shape
-    if None in shape:
-        graph.inexact("the shape of its input is not known")
-    return shape
+    given = layer.input(index)
+    if rule.endswith("Like"):
+        return given.shape
+    count = element_count(given.shape)
+    unknown = (None,) * count if count is not None and count <= limits.RANK.most else None
+    return tuple(map(as_dim, given.fact.contents)) if given.fact.contents else unknown
 
 
-@lowers("ReshapeStatic", "ReshapeDynamic", "ReshapeLike", "BroadcastToStatic", "BroadcastToDynamic", "BroadcastToLike")
-def to_shape(layer: Layer, graph: Builder) -> Slot:
-    x, shape = data(layer, graph), target_shape(layer, graph, 1)
-    if shape is None:
-        return graph.opaque("its shape is computed while it runs", [x], Fact(None, REAL))[0]
-    op = Reshape(shape) if layer.operator.rule.startswith("Reshape") else Expand(shape)
-    return at_least_vector(graph, graph.add(op, x))
+def to_target(layer: Layer, graph: Builder, x: Slot, index: int, kind: type[Reshape | Expand]) -> Slot:
+    """Sizes that are only known while the model runs stay an operand."""
+    shape = target_shape(layer, index)
+    if shape is not None and None not in shape:
+        return at_least_vector(graph, graph.add(kind(shape), x))
+    graph.explain("it takes sizes that are computed while it runs")
+    given = layer.input(index)
+    sizes = graph.add(ShapeOf(), given) if layer.operator.rule.endswith("Like") else cast(graph, given, "int64")
+    result = Fact(None, REAL) if shape is None else kind(shape).infer(x.fact).outputs[0]
+    return graph.add(OnnxOp(kind.__name__, (result,), since=8), x, reshape(graph, sizes, (-1,)))
+
+
+@lowers("ReshapeStatic", "ReshapeDynamic", "ReshapeLike")
+def reshape_to(layer: Layer, graph: Builder) -> Slot:
+    return to_target(layer, graph, data(layer, graph), 1, Reshape)
+
+
+@lowers("BroadcastToStatic", "BroadcastToDynamic", "BroadcastToLike")
+def broadcast_to(layer: Layer, graph: Builder) -> Slot:
+    return to_target(layer, graph, data(layer, graph), 1, Expand)
 
 
 @lowers("RankPreservingReshape")

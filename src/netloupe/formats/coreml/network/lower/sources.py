@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from netloupe.formats.coreml.network.lower.operands import REAL, real, weight
-from netloupe.formats.coreml.network.lower.reshaping import target_shape
+from netloupe.formats.coreml.network.lower.reshaping import target_shape, to_target
 from netloupe.model import Fact
 from netloupe.model.shape import element_count
-from netloupe.ops import Builder, Layer, Range, Slot, Unsqueeze
-from netloupe.ops.compose import filled, reshape
+from netloupe.ops import Builder, Expand, Layer, Range, Slot, Unsqueeze
+from netloupe.ops.compose import reshape
 from netloupe.ops.shapes import replace_dim
 from netloupe.rules import Lowerings
 
@@ -35,10 +35,7 @@ def constant(layer: Layer, graph: Builder) -> Slot:
 
 @lowers(*(f"Fill{form}" for form in _FORMS))
 def fill(layer: Layer, graph: Builder) -> Slot:
-    shape = target_shape(layer, graph, 0)
-    if shape is None:
-        return graph.opaque("its shape is computed while it runs", layer.inputs(), Fact(None, REAL))[0]
-    return filled(graph, shape or (1,), layer.real("value"), REAL)
+    return to_target(layer, graph, graph.scalar(layer.real("value"), REAL), 0, Expand)
 
 
 @lowers("RangeStatic", "RangeDynamic")
@@ -53,8 +50,8 @@ def count(layer: Layer, graph: Builder) -> Slot:
 
 @lowers(*(f"Random{name}{form}" for name in ("Normal", "Uniform", "Bernoulli") for form in _FORMS))
 def random(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    graph.inexact(_RANDOM)
-    return graph.opaque(_RANDOM, [layer.optional_input(0)], Fact(target_shape(layer, graph, 0), REAL))
+    graph.explain("it takes sizes that are computed while it runs")
+    return graph.opaque(_RANDOM, [layer.optional_input(0)], Fact(target_shape(layer, 0), REAL))
 
 
 @lowers("CategoricalDistribution")
