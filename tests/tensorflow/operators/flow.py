@@ -43,6 +43,13 @@ def switched(x, condition, sides):
         tf.compat.v1.enable_control_flow_v2()
 
 
+def differentiated(x, condition):
+    """For the gradient, each branch also gives what it has computed on the way."""
+    result = tf.cond(condition, lambda: tf.tanh(x) * x, lambda: tf.exp(x) * 2)
+    tf.gradients(result, x)
+    return result
+
+
 def dropped(x):
     return x * tf.floor(tf.random.uniform(tf.shape(x)) + 0.5)
 
@@ -84,6 +91,7 @@ def cases():
             X,
             np.int32(number),
         )
+    yield case("a branch that has a gradient", differentiated, X, True, free=(0,))
     yield case("a call", lambda x: tf.function(lambda y: (y @ KERNEL, y + 1))(x), X, macs=90)
 
 

@@ -27,6 +27,24 @@ def channels_first(name, x, rank=4, **settings):
     )
 
 
+def fused(name, x, weight, steps, count, **settings):
+    """Only TensorFlow's optimiser writes these operators, so Python has no function for them."""
+    vectors = [floats(weight.shape[-1], low=0.1) for _ in range(count)]
+
+    def build(x):
+        layer = tf.compat.v1.NodeDef(name="fused", op=name, input=["x", "w", *(f"v{i}" for i in range(count))])
+        layer.attr["T"].type, layer.attr["num_args"].i = tf.float32.as_datatype_enum, count
+        layer.attr["fused_ops"].list.s.extend(step.encode() for step in steps)
+        if name == "_FusedConv2D":
+            layer.attr["TArgs"].list.type.extend([tf.float32.as_datatype_enum] * count)
+            layer.attr["num_host_args"].i = 0
+            layer.attr["strides"].list.i.extend(settings["strides"])
+            layer.attr["padding"].s = settings["padding"].encode()
+        return tf.Operation.from_node_def(layer, x.graph, [x, *map(tf.constant, [weight, *vectors])]).outputs
+
+    return case(f"{name} {steps}", build, x, free=(0,))
+
+
 def convolutions():
     image, volume = floats(2, 9, 8, 4), floats(2, 5, 6, 7, 2)
     for padding, (strides, dilations), size in product(
@@ -55,6 +73,10 @@ def convolutions():
     yield op("Conv2D", image, floats(3, 3, 4, 6), free=(), **plain)
     yield op("Conv2DBackpropInput", floats(2, 5, 4, 5), input_sizes=[9, 8], filter=floats(3, 3, 4, 5), **plain)
     yield op("Conv", image, filter=floats(3, 3, 4, 6), **plain)
+    for activation in ([], ["Relu"], ["Relu6"], ["Elu"], ["LeakyRelu"]):
+        yield fused("_FusedConv2D", image, floats(3, 3, 4, 6), ["BiasAdd", *activation], 1, **plain)
+        yield fused("_FusedConv2D", image, floats(3, 3, 4, 6), ["FusedBatchNorm", *activation], 4, **plain)
+        yield fused("_FusedMatMul", floats(2, 4), floats(4, 6), ["BiasAdd", *activation], 1)
     for mode in ("REFLECT", "SYMMETRIC"):  # TensorFlow's kernel gets all samples but the first wrong
         mirror = {"paddings": [[0, 0], [1, 2], [2, 1], [0, 0]], "mode": mode, "filter": floats(3, 3, 4, 2), **plain}
         yield op("FusedPadConv2D", image[:1], **mirror)

@@ -138,6 +138,9 @@ def shapes():
         "eye": lambda x: tf.eye(tf.shape(x)[0]),
         "an inverted order": lambda x: tf.transpose(x, tf.math.invert_permutation([2, 0, 1])),
         "DynamicStitch": lambda x: raw.DynamicStitch(indices=[[0, 2], 1, [2, 3]], data=[x[:2], x[0], -x[:2]]),
+        "ParallelDynamicStitch": lambda x: raw.ParallelDynamicStitch(indices=[[1], [0]], data=[x[:1], -x[:1]]),
+        "AccumulateNV2": lambda x: raw.AccumulateNV2(inputs=[x, x * x], shape=x.shape),
+        "Print": lambda x: raw.Print(input=x, data=[tf.shape(x)], first_n=0),
         "sort": lambda x: tf.sort(x, 1),
         "an assertion": lambda x: tf.tuple([x], control_inputs=[tf.Assert(tf.size(x) > 0, [x])]),
     }.items():

@@ -8,6 +8,7 @@ from netloupe.formats.tensorflow.catalog import OperatorExtra, fused_activation,
 from netloupe.formats.tensorflow.lower import SEMANTICS
 from netloupe.inference.lowering import find_lowering, lower
 from netloupe.model import Fact, Node, Value
+from netloupe.model.dtypes import bit_width
 
 CATALOG = load_catalog()
 TRIES = 12
@@ -29,7 +30,10 @@ def test_every_operator_has_a_sentence_and_a_lowering():
 
 def test_described_results_match_the_ports():
     for operator in CATALOG:
-        assert len(OperatorExtra.of(operator).results) in (0, len(operator.outputs)), operator.name
+        results = OperatorExtra.of(operator).results
+        assert len(results) in (0, len(operator.outputs)), operator.name
+        for dtype in {result.dtype for result in results} - {"string", "resource", "variant"}:
+            assert bit_width(dtype) or dtype in operator.attribute_by_name, operator.name
 
 
 def test_lists_of_outputs_are_counted_by_their_attributes():

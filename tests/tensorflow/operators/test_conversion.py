@@ -109,6 +109,13 @@ LAYERS = {
         {},
         (IMAGE - IMAGE.mean((0, 1, 2))) / np.sqrt(IMAGE.var((0, 1, 2)) + 1e-4) * VECTORS[0] + VECTORS[1],
     ),
+    "BatchNormWithGlobalNormalization": (
+        IMAGE,
+        VECTORS,
+        {"variance_epsilon": 0.5, "scale_after_normalization": False},
+        (IMAGE - VECTORS[0]) / np.sqrt(VECTORS[1] + 0.5) + VECTORS[2],
+    ),
+    "TopK": (IMAGE, [], {"k": 2}, np.sort(IMAGE)[..., :-3:-1]),
     "BiasAdd NCHW": (IMAGE, [numbers(6)], {"data_format": "NCHW"}, IMAGE + numbers(6)[:, None, None]),
     "LeakyRelu": (IMAGE, [], {}, np.maximum(IMAGE, IMAGE * np.float32(0.2))),
     "DivNoNan": (IMAGE, [np.float32([2, 0, 1, 0])], {}, IMAGE * np.float32([0.5, 0, 1, 0])),

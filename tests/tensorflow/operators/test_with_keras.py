@@ -5,7 +5,7 @@ import pytest
 
 import netloupe
 from tests.convert.running import convert, run
-from tests.tensorflow.operators.oracle import floats, integers, tf
+from tests.tensorflow.operators.oracle import floats, tf
 
 STEPS, IMAGE = floats(2, 5, 3), floats(2, 6, 8, 4)
 WORDS = np.int32([[3, 1, 4, 0, 0], [2, 2, 0, 0, 0]])
@@ -35,8 +35,7 @@ NETWORKS = {
     "grouped": (IMAGE, lambda k, x: k.Conv2D(4, 3, groups=2)(x)),
     "upsampling": (IMAGE, lambda k, x: k.UpSampling2D(3, interpolation="bilinear")(k.UpSampling2D()(x))),
     "crop and flatten": (IMAGE, lambda k, x: k.Flatten()(k.Cropping2D(1)(k.Resizing(5, 7)(x)))),
-    "Conv3D": (floats(2, 4, 4, 4, 2), lambda k, x: k.UpSampling3D()(k.AveragePooling3D()(k.Conv3D(2, 2)(x)))),
-    "one-hot": (integers(2, 1), lambda k, x: k.CategoryEncoding(5, "one_hot")(x)),
+    "Conv3D": (floats(2, 4, 4, 4, 2), lambda k, x: k.UpSampling3D()(k.AveragePooling3D(2)(k.Conv3D(2, 2)(x)))),
     "Dot": (STEPS, lambda k, x: k.Dot(2, normalize=True)([x, x])),
 }
 

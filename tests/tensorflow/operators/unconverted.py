@@ -52,6 +52,7 @@ def mathematics():
     yield op("Bitcast", WIDE, type=tf.uint8)
     yield op("InTopKV2", WIDE[0], integers(3, high=4), k=2)
     yield op("Bincount", integers(9), size=5, weights=np.zeros(0, "float32"))
+    yield op("DenseBincount", integers(2, 9), size=5, weights=np.zeros(0, "float32"))
     yield op("HistogramFixedWidth", WIDE, value_range=[-2.0, 2.0], nbins=4)
     yield op("UniqueWithCounts", integers(9))
     yield op("ListDiff", integers(9), integers(2))
@@ -149,7 +150,12 @@ def data():
     def old_loop(x):
         tf.compat.v1.disable_control_flow_v2()
         try:
-            return tf.map_fn(tf.negative, x), tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), (0, x))
+            rows = tf.TensorArray(tf.float32, 2, element_shape=x.shape[1:]).unstack(x)
+            return (
+                rows.read(1),
+                tf.map_fn(tf.negative, x),
+                tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), (0, x)),
+            )
         finally:
             tf.compat.v1.enable_control_flow_v2()
 

@@ -9,6 +9,7 @@ from netloupe.dialects.tensorflow.lower.reshaping import reshaped
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, expanded, index_type, integers_at, listed, sizes_at
 from netloupe.formats.tensorflow.lower.settings import ranked, stated_shape
 from netloupe.model import Details, Fact, format_shape
+from netloupe.model.facts import MAX_CONTENTS
 from netloupe.model.shape import conflicts, merge
 from netloupe.ops import (
     Builder,
@@ -163,7 +164,8 @@ def stitch(layer: Layer, graph: Builder) -> Slot:
     indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     if len(indices) != len(parts):
         raise ShapeError("needs indices for each of its parts", "port-count")
-    rest, known = parts[0].known_shape[indices[0].rank :], list(map(listed, indices))
+    rest = parts[0].known_shape[indices[0].rank :]
+    known = list(map(listed, indices)) if len(indices) <= MAX_CONTENTS else []
     places = [place for each in known for place in ((None,) if each is None else each)]
     sources = {place: source for source, place in enumerate(places)}
     if not places or set(sources) != set(range(len(sources))):

@@ -29,21 +29,21 @@ def single_number(slot: Slot) -> float | None:
     return contents[0] if len(contents) == 1 and isinstance(contents[0], int | float) else None
 
 
-def _as_shape(value: object) -> Shape | None:
+def as_shape(value: object) -> Shape | None:
     if not isinstance(value, list | tuple):
         return None
     return tuple(dim if isinstance(dim, int) and dim >= 0 else None for dim in value)
 
 
 def stated_shape(layer: Layer, name: str) -> Shape | None:
-    return _as_shape(layer.raw(name))
+    return as_shape(layer.raw(name))
 
 
 def stated_shapes(layer: Layer, name: str, count: int) -> list[Shape | None]:
     """An attribute with a shape for each of so many values."""
     value = layer.raw(name)
     is_complete = isinstance(value, list | tuple) and len(value) == count
-    return list(map(_as_shape, value)) if is_complete else [None] * count
+    return list(map(as_shape, value)) if is_complete else [None] * count
 
 
 def _spatial(name: str, values: Sequence[int], layout: str, neutral: int = 1) -> list[int]:

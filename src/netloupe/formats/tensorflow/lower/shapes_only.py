@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from netloupe.dialects.tensorflow.operands import data_layout, listed, sizes_at
 from netloupe.formats.tensorflow.catalog import OperatorExtra, Result, output_counts
-from netloupe.formats.tensorflow.lower.settings import stated_shape, stated_shapes
+from netloupe.formats.tensorflow.lower.settings import as_shape, stated_shape, stated_shapes
 from netloupe.model import Dim, Fact, Shape
 from netloupe.ops import Builder, Layer, Slot, Window
 from netloupe.ops.dims import quotient, total
@@ -95,7 +95,7 @@ def as_described(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("python")
 def python(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    return gives(layer, graph, "it calls a Python function that the file does not hold")
+    return gives(layer, graph, "it calls a Python function that the file does not hold", macs=None)
 
 
 @lowers("stablehlo")
@@ -191,12 +191,26 @@ def table_find(layer: Layer, graph: Builder) -> Sequence[Slot]:
     return gives(layer, graph, _REASONS["table"], shape)
 
 
-@lowers("array_gather")
-def array_gather(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    item = stated_shape(layer, "element_shape")
-    return gives(
-        layer, graph, _REASONS["arrays"], None if item is None else (*with_rank(layer.input(1).shape, 1), *item)
-    )
+def _array_item(layer: Layer) -> Shape | None:
+    """The shape of an array's items, as stated here or where it is made. In a loop, its handle comes by an Enter."""
+    layer.input(0)
+    maker = layer.node.inputs[0].producer
+    if maker and maker.op == "Enter" and maker.inputs:
+        maker = maker.inputs[0].producer
+    own = stated_shape(layer, "element_shape")
+    return as_shape(maker.get("element_shape")) if own is None and maker else own
+
+
+@lowers("array_read")
+def array_read(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """The second input is one index, or a vector of them."""
+    item, indices = _array_item(layer), layer.input(1).shape
+    return gives(layer, graph, _REASONS["arrays"], None if item is None or indices is None else (*indices, *item))
+
+
+@lowers("counts")
+def counts(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    return gives(layer, graph, _REASONS["special"], (*layer.input(0).known_shape[:-1], *sizes_at(layer, 1, 1)))
 
 
 @lowers("bias_gradient")
