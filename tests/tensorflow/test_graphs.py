@@ -44,13 +44,19 @@ def test_constants_are_weights_of_their_readers():
 def test_nodes_in_any_order_and_control_inputs():
     model = load(
         node("y", "Relu", "a:0", "^wait"),
-        node("wait", "NoOp", "^checked"),
+        node("wait", "NoOp", "^checked", "^watched"),
+        node("watched", "Abs", "x"),
         node("checked", "Assert", "true", "x", T=tf.dtypes("float32")),
         const("true", np.bool_(True)),
         node("a", "Neg", "x"),
         X,
     )
-    assert [(each.name, len(each.inputs)) for each in model.graph.nodes] == [("a", 1), ("checked", 2), ("y", 1)]
+    assert [(each.name, len(each.inputs)) for each in model.graph.nodes] == [
+        ("a", 1),
+        ("checked", 2),
+        ("watched", 1),
+        ("y", 1),
+    ]
     assert ([value.name for value in model.graph.outputs], codes(model)) == (["y"], [])
 
 

@@ -158,6 +158,7 @@ def test_a_meta_file_has_every_node_and_its_checkpoint(save):
     assert {layer.op for layer in model.graph.nodes} == {"Assign", "Identity", "MatMul", "RestoreV2"}
     assert ([value.name for value in model.graph.outputs], findings(model)) == (["y"], [])
     assert totals_of(model).parameters_by_class["learned"] == 12
+    assert [layer.name for layer in model.reread(graph="forward").graph.nodes] == ["w/read", "y"]
 
 
 def test_the_first_picture_needs_no_numpy(save):

@@ -20,6 +20,8 @@ _TALLEST_STACK = 8
 _LONG_LIST = 16
 FEW_TERMINALS = 8
 """With more inputs or outputs than this, those that belong to one folded group are counted on its card."""
+_MOST_REARRANGEMENTS = 4
+_REARRANGES = kinds.RESHAPES | {"permute"}
 _BYPASSED = kinds.CONVERSIONS | kinds.PASS_THROUGH
 
 
@@ -207,11 +209,20 @@ class _Maker:
         if writer is not None and self.made.node_cards[writer.index] == NOWHERE:
             self.made.node_cards[writer.index] = index
         tensor = value.constant or _only_weight(writer)
-        rearranged = writer.inputs[0].constant if writer and len(writer.inputs) == 1 else None
-        if card.kind == "layer" and tensor not in held and rearranged not in held:
+        if card.kind == "layer" and tensor not in held and self.rearranged(writer) not in held:
             card.tucked.append(Tucked(port, 0 if writer is None else len(card.members), tensor))
             card.members += () if writer is None else (writer,)
         return True
+
+    def rearranged(self, writer: Node | None) -> Tensor | None:
+        """The weight of which a hidden layer gives another form."""
+        for _ in range(_MOST_REARRANGEMENTS):
+            if writer is None or not writer.inputs or (len(writer.inputs) > 1 and writer.kind not in _REARRANGES):
+                break
+            if writer.inputs[0].constant:
+                return writer.inputs[0].constant
+            writer = self.tucked.get(writer.inputs[0])
+        return None
 
     def open_input(self, value: Value, reader: int) -> int:
         """The card for a value that no layer in the picture writes."""

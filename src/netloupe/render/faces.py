@@ -243,6 +243,8 @@ def _port_name(node: Node, port: int) -> str:
 def _weight_name(node: Node, port: int, tensor: Tensor) -> str:
     """A parameter's own name says more than that of a port which takes anything, such as a product's "other"."""
     known = node.operator and node.operator.input_port(port)
+    if known and known.variadic and not known.role and tensor.role == "shape" and not node.auxiliary:
+        return tensor.label  # a setting that follows a list of inputs, as the axis of TensorFlow's ConcatV2 does
     return known.name if known and (known.role or tensor.role != "weight") else tensor.label
 
 

@@ -14,9 +14,10 @@ from netloupe.formats.tensorflow.checkpoints import read_checkpoint
 from netloupe.formats.tensorflow.detect import FileKind, file_kind
 from netloupe.formats.tensorflow.documents import read_document
 from netloupe.formats.tensorflow.lower import SEMANTICS
-from netloupe.formats.tensorflow.reading import CONSTANTS, VARIABLES, Reading, start_reading
+from netloupe.formats.tensorflow.reading import CONSTANTS, Reading, start_reading
 from netloupe.formats.tensorflow.roles import settle_learned
 from netloupe.formats.tensorflow.signatures import function_graphs, read_signatures, signature_graph, whole_graph
+from netloupe.formats.tensorflow.training import forward_nodes
 from netloupe.formats.tensorflow.variables import ObjectGraph, read_graph_variables
 from netloupe.model import Finding, Graph, Model
 from netloupe.model.text import list_some, plural
@@ -48,7 +49,7 @@ def _graph_def(context: Context, message: Message) -> Model:
         cause = f"it has {plural(count, 'variable')}, whose values a GraphDef does not hold"
         cure = "Open the checkpoint's .meta file, or freeze the graph."
         reading.findings.append(Finding("info", "weights-missing", f"{cause}. {cure}", details={"count": count}))
-    return _finish(reading, [_all_nodes(reading)], {}, "GraphDef")
+    return _finish(reading, _flat_graphs(reading), {}, "GraphDef")
 
 
 def _meta_graph(context: Context, message: Message) -> Model:
@@ -56,7 +57,7 @@ def _meta_graph(context: Context, message: Message) -> Model:
     checkpoint = _checkpoint(context, reading, context.stem(".meta.txt", ".meta"))
     read_graph_variables(reading, message, checkpoint)
     signatures = [signature_graph(reading, *named, keeps_names=True) for named in read_signatures(message).items()]
-    return _finish(reading, [_all_nodes(reading), *signatures], _metadata(message), "MetaGraph")
+    return _finish(reading, [*_flat_graphs(reading), *signatures], _metadata(message), "MetaGraph")
 
 
 def _saved_model(context: Context, saved_model: Message) -> Model:
@@ -74,7 +75,7 @@ def _saved_model(context: Context, saved_model: Message) -> Model:
     graphs = [signature_graph(reading, *named, keeps_names=not objects) for named in read_signatures(message).items()]
     if objects and not graphs:
         graphs = list(function_graphs(reading, objects)) or [Graph("variables", [])]
-    graphs = graphs or [_all_nodes(reading)]
+    graphs = graphs or _flat_graphs(reading)
     metadata = _metadata(message)
     if len(tagged) > 1:
         metadata["other tags"] = "; ".join(sorted(set(tagged) - {tags}))
@@ -84,17 +85,19 @@ def _saved_model(context: Context, saved_model: Message) -> Model:
 
 
 def _checkpoint(context: Context, reading: Reading, prefix: str) -> Checkpoint:
-    if not any(node.op in VARIABLES for node in reading.graph_def.nodes.values()):
+    if not reading.has_variables:
         return Checkpoint(context)
     checkpoint = open_checkpoint(context, prefix)
     reading.findings += checkpoint.findings
     return checkpoint
 
 
-def _all_nodes(reading: Reading) -> Graph:
+def _flat_graphs(reading: Reading) -> list[Graph]:
+    """Every node; and for a training graph, also its network alone."""
     graph = whole_graph(reading, "main")
     graph.loose_weights = [reading.weights[node] for node in reading.graph_def.nodes.values() if node.op in CONSTANTS]
-    return graph
+    forward = forward_nodes(reading.graph_def.nodes, reading.catalog) if reading.has_variables else []
+    return [graph, whole_graph(reading, "forward", only=forward)] if forward else [graph]
 
 
 def _tags(meta_graph: Message) -> str:

@@ -24,6 +24,7 @@ class Reading:
         self.file = context.name
         self.catalog = catalog
         self.graph_def = graph_def
+        self.has_variables = any(node.op in VARIABLES for node in graph_def.nodes.values())
         self.findings: list[Finding] = []
         self.weights: dict[NodeDef, Tensor] = {}
         """What each Const and variable holds. Those of variables are put in beforehand."""

@@ -18,7 +18,7 @@ _ARITHMETIC = (
     | kinds.UNARY
     | kinds.BINARY
     | kinds.REDUCTIONS
-    | {"concat", "gather", "slice", "split", "stack", "unstack"}
+    | {"concat", "fill", "gather", "range", "slice", "split", "stack", "unstack"}
 )
 _GIVES_SIZES = ("shape", "size", "rank")
 _FORWARDS = ("identity", "read_variable", "switch")
@@ -47,7 +47,8 @@ def _mark_bookkeeping(nodes: Sequence[Node], results: set[Value]) -> tuple[dict[
     sizes: set[Value] = set()
     for node in nodes:
         kind = node.kind
-        node.auxiliary = node.op in _PLAIN_COPIES
+        # A Switch of a condition by itself only marks the two sides for nodes that wait on them.
+        node.auxiliary = node.op in _PLAIN_COPIES or (kind == "switch" and len(set(node.inputs)) == 1)
         if not node.inputs or not results.isdisjoint(node.outputs) or node.op == "PlaceholderWithDefault":
             continue
         if kind in _FORWARDS and node.inputs[0].constant and node.op != "IdentityN":
@@ -137,6 +138,8 @@ def _describe_by_ports(nodes: Sequence[Node], fixed: Mapping[Value, Node], sizes
                 _describe(tensor, _BY_KIND[node.kind], _BY_KIND[node.kind])
             elif is_real and node.operator is None and len(tensor.shape or ()) > 1:
                 _describe(tensor, "weight", "weight")
+            elif port and tensor.label == tensor.name:
+                tensor.label = port.name
 
 
 def _axes(node: Node, port: Port) -> str:
@@ -187,7 +190,7 @@ def settle_learned(variables: Mapping[Tensor, bool], constants: Iterable[Tensor]
     for tensor, is_trainable in variables.items():
         label = tensor.name.rpartition("/")[2]
         named = role_by_label(label)
-        if tensor.role == "constant":
+        if "/" in tensor.name or tensor.role == "constant":
             tensor.label = label
         if is_trainable and tensor.role in _NOT_LEARNED:
             tensor.role = named if named and named not in _NOT_LEARNED else "weight"

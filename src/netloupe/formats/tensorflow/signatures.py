@@ -81,19 +81,28 @@ def signature_graph(reading: Reading, name: str, signature: Signature, keeps_nam
     return wiring.graph(name, _with_suggestions([*inputs, *wiring.placeholders]), wiring.name_outputs(results, inputs))
 
 
-def whole_graph(reading: Reading, name: str, signature: Signature | None = None) -> Graph:
-    """Every node. Without a signature, the outputs are those of the nodes that nothing reads."""
+def whole_graph(reading: Reading, name: str, signature: Signature | None = None, only: Sequence[str] = ()) -> Graph:
+    """Every node, or `only` these with all that they need.
+
+    Without a signature, the outputs are those of the nodes that nothing reads.
+    """
     definitions, wiring = reading.graph_def.nodes, Wiring(reading)
     ends = [node.name for node in unread(definitions)]
     wanted = [info.tensor for info in signature.outputs.values()] if signature else []
-    found = wiring.add(definitions, wanted, [*ends, *definitions], {}, Style(inlines_calls=False, folds_copies=False))
+    found = wiring.add(
+        definitions, wanted, only or [*ends, *definitions], {}, Style(inlines_calls=False, folds_copies=False)
+    )
     order = {name: index for index, name in enumerate(definitions)}
     inputs = sorted(wiring.placeholders, key=lambda value: order[value.name])
-    outputs = [found.find(tensor) for tensor in wanted] or _unread_results(wiring.nodes, inputs, order)
+    outputs = [found.find(tensor) for tensor in wanted] or _unread_results(
+        wiring.nodes, inputs, order, {*(only or ends)}
+    )
     return wiring.graph(name, _with_suggestions(inputs), outputs)
 
 
-def _unread_results(nodes: Sequence[Node], inputs: Sequence[Value], order: dict[str, int]) -> list[Value]:
+def _unread_results(
+    nodes: Sequence[Node], inputs: Sequence[Value], order: dict[str, int], last: set[str]
+) -> list[Value]:
     """What follows from constants alone, such as an initialiser, is an output only if nothing else is."""
     read = {value for node in nodes for value in node.inputs}
     computed = set(inputs)
@@ -101,6 +110,7 @@ def _unread_results(nodes: Sequence[Node], inputs: Sequence[Value], order: dict[
         if not computed.isdisjoint(node.inputs) or not node.inputs:
             computed.update(node.outputs)
     ends = [node for node in nodes if node.outputs and read.isdisjoint(node.outputs)]
+    ends = [node for node in ends if node.name in last] or ends  # others only have to run before something else
     ends = [node for node in ends if node.outputs[0] in computed] or ends
     ends = [node for node in ends if not _LEFTOVER.search(node.name)] or ends
     ends.sort(key=lambda node: order.get(node.name, 0))
