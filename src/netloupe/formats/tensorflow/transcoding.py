@@ -134,12 +134,15 @@ class _Json(_Encoder):
         self._node = ""
 
     def message(self, message: Mapping[str, Any], kind: str) -> bytes:
-        if kind == "Node":
-            self._node = str(message.get("name"))
-        return super().message(message, kind)
+        if kind != "Node":
+            return super().message(message, kind)
+        self._node = str(message.get("name"))
+        data = super().message(message, kind)
+        self._node = ""
+        return data
 
     def place(self, message: Mapping[str, Any]) -> str:
-        return f"at node {self._node:.200}" if self._node else "before its first node"
+        return f"node {self._node:.200}" if self._node else "outside its nodes"
 
     def occurrences(self, value: Any, kind: str) -> Iterable[Any]:
         if kind[0] == "{" and isinstance(value, dict):
