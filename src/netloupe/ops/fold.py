@@ -9,6 +9,7 @@ import functools
 import itertools
 import math
 import operator
+import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, cast
 
@@ -28,6 +29,7 @@ from netloupe.ops.reshaping import Expand, Flatten, Range, Reshape, Squeeze, Tra
 
 Sizes = tuple[int, ...]
 _NUMERIC = ("int", "uint", "float", "bfloat", "bool")
+_LARGEST_FLOAT16 = 65504
 _HOLD_SIZES = ("int32", "int64", "uint32", "uint64", "float32", "float64")
 
 
@@ -101,6 +103,8 @@ def _as_type(item: Element, dtype: str) -> Element:
         return bool(item)
     if dtype in ("float32", "float64"):
         return as_float32(item) if dtype == "float32" else float(item)
+    if dtype == "float16":
+        return struct.unpack("e", struct.pack("e", item))[0] if abs(item) <= _LARGEST_FLOAT16 else None
     if "float" in dtype:  # only what every narrower type holds exactly
         return float(item) if bit_width(dtype) == 16 and abs(item) <= 256 and item == int(item) else None
     low, high = integer_range(dtype)
