@@ -32,7 +32,8 @@ def code_use(chunks: Iterable[Array], quantization: Quantization) -> CodeUse | N
     table = quantization.table
     if not 0 < quantization.bits <= _MOST_BITS or (table is not None and not len(table)):
         return None
-    low, high = quantization.code_range if table is None else (0, len(table) - 1)
+    # A weight with a table for each group of channels has them end to end.
+    low, high = quantization.code_range if table is None else (0, min(len(table), 2**quantization.bits) - 1)
     counts = np.zeros(high - low + 1, np.int64)
     for codes in chunks:
         counts += np.bincount(codes.astype(np.int64).clip(low, high) - low, minlength=counts.size)
