@@ -105,7 +105,7 @@ def activations():
     case("threshold", np.maximum(each, 0.5), x=x, alpha=0.5)
     case("leaky_relu", np.maximum(each, 0.1 * each), x=x, alpha=0.1)
     case("elu", np.where(each > 0, each, 2 * np.expm1(each)), x=x, alpha=2.0)
-    for slope, bound in ((0.0, 3.0), (0.5, 3.0), (0.5, -1.0)):
+    for slope, bound in ((0.0, 3.0), (0.5, 3.0)):
         case("clamped_relu", np.minimum(np.maximum(each, slope * each), bound), x=x, alpha=slope, beta=bound)
     for alpha in (-3.0, 1.0, 0.75):
         near = np.float32([alpha, np.nextafter(np.float32(alpha), np.float32(-9)), -5, 5])
@@ -369,7 +369,7 @@ def slices():
 def indexing():
     x, indices = fed(X), np.int32([[2, -1], [0, 1]])
     case("gather", X[:, indices], x=x, indices=fed(indices), axis=1)
-    case("gather", X[[1, 0, 1]], 6, x=X, indices=fed(np.uint16([1, 0, 1])))
+    case("gather", X[[1, 0, 1]], 7, x=X, indices=fed(np.uint16([1, 0, 1])))
     case("gather", np.stack([X[0][:, [2, 3]], X[1][:, [0, 1]]]), 6, x=x, indices=fed(indices), axis=2, batch_dims=1)
     along = np.argsort(X, 1)[:, :2].astype("int32")
     case("gather_along_axis", np.take_along_axis(X, along, 1), x=x, indices=fed(along), axis=1)

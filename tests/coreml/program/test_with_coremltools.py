@@ -1,5 +1,6 @@
 """Programs that coremltools writes: its type and value inference, and its decompression, are the judges."""
 
+import gc
 import itertools
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import netloupe
 from tests.convert.running import convert, run
-from tests.coreml.program.builders import noise
+from tests.coreml.program.builders import codes, noise
 from tests.coreml.program.cases import CASES, Fed, as_fed
 
 ct = pytest.importorskip("coremltools")
@@ -15,6 +16,12 @@ mb, types = ct.converters.mil.Builder, ct.converters.mil.mil.types
 compress = ct.optimize.coreml
 
 TARGETS = {5: ct.target.iOS15, 6: ct.target.iOS16, 7: ct.target.iOS17, 8: ct.target.iOS18, 9: ct.target.iOS26}
+
+
+@pytest.fixture(autouse=True)
+def _no_collections(monkeypatch):
+    """The converter ends with a full one, which takes a second once TensorFlow and PyTorch are imported."""
+    monkeypatch.setattr(gc, "collect", lambda: 0)
 
 
 def saved(folder, program, opset, **options):
@@ -61,22 +68,47 @@ def test_the_catalogue_has_every_operation_and_parameter():
             assert operator.kind == "constant" or name == "read_state" or parameters <= known, name
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+def _is_beyond_the_builder(case):
+    """What the operation's documentation allows, but the builder refuses or gives another shape."""
+    given = case.arguments
+    return (
+        (case.op == "layer_norm" and "axes" not in given)
+        or (case.op == "matmul" and np.ndim(given["y"]) == 1 and not isinstance(given["y"], Fed))
+        or isinstance(given.get("split_sizes"), Fed)
+        or ("roi" in given and given["roi"].array.shape[2] == 5)
+    )
+
+
+def _breaks_value_inference(case):
+    """It fails for these, or passes over the setting."""
+    given = case.arguments
+    return (
+        "interleave" in given
+        or "exclusive" in given
+        or (case.op, given.get("axis"), given.get("axes")) in (("flatten2d", 3, None), ("squeeze", None, [0, 1]))
+    )
+
+
+BUILT = [case for case in CASES if not _is_beyond_the_builder(case)]
+
+
+@pytest.mark.parametrize("case", BUILT, ids=lambda case: case.op)
 def test_our_expected_values_are_the_builders(case):
-    for result, expected in zip(built(case, case.opset, is_constant=True)[1], case.expected, strict=True):
+    results = built(case, case.opset, is_constant=not _breaks_value_inference(case))[1]
+    for result, expected in zip(results, case.expected, strict=True):
         assert case.op == "non_zero" or result.shape == expected.shape
         if result.val is not None:
             np.testing.assert_allclose(np.asarray(result.val, float), expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+@pytest.mark.parametrize("case", BUILT, ids=lambda case: case.op)
 def test_operation(tmp_path, case, precision):
     """In float16 it also goes through the converter's passes for the newest opset that has its arguments."""
     opset = case.opset if precision == "float32" or "roi" in case.arguments else 9
     options = {"pass_pipeline": ct.PassPipeline.EMPTY} if precision == "float32" else {}
     model = saved(tmp_path, built(case, opset)[0], opset, compute_precision=ct.precision(precision), **options)
-    assert [finding for finding in netloupe.check(model) if finding.severity != "info"] == []
+    assert [finding for finding in netloupe.check(model) if finding.code != "dead-layer"] == []
     for got, expected in zip(run(convert(model), *map(as_fed, case.fed)), case.expected, strict=True):
         assert got.shape == expected.shape
         tolerance = (1e-5 if precision == "float32" else 1e-2) * np.abs(expected.astype(float)).max(initial=1)
@@ -84,9 +116,7 @@ def test_operation(tmp_path, case, precision):
 
 
 def palette(bits, **more):
-    return compress.palettize_weights, compress.OpPalettizerConfig(
-        "uniform" if not more else "kmeans", bits, weight_threshold=64, **more
-    )
+    return compress.palettize_weights, compress.OpPalettizerConfig("uniform", bits, weight_threshold=64, **more)
 
 
 def linear(dtype, granularity="per_channel", mode="linear", **more):
@@ -116,8 +146,6 @@ SCHEMES = {
     "sparse": (8, [PRUNE]),
     "tables": (8, [palette(3, **GROUPS)]),
     "tables along the inputs": (8, [palette(2, channel_axis=1, **GROUPS)]),
-    "vectors": (8, [palette(2, cluster_dim=2)]),
-    "tables of vectors": (8, [palette(2, cluster_dim=2, **GROUPS)]),
     "table with scales": (8, [palette(4, enable_per_channel_scale=True)]),
     "tables with scales": (8, [palette(2, enable_per_channel_scale=True, **GROUPS)]),
     "quantised table": (8, [palette(4), linear("int8", "per_tensor")]),
@@ -157,3 +185,26 @@ def test_compressed_weights(tmp_path, scheme, precision):
             np.testing.assert_allclose(by_scales, runs, rtol=1e-3)
     got, expected = (run(convert(model), noise(1, 8, 6, 6))[0] for model in (small, plain))
     np.testing.assert_allclose(got, expected, atol=5e-3 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize(("tables", "axis"), [((1, 1, 1), 0), ((2, 1, 1), 1), ((1, 3, 2), -1)])
+def test_tables_of_vectors(tmp_path, tables, axis, is_sparse):
+    mask, table = codes((4, 6, 2), 0, 2), noise(*tables, 8, 3, dtype="float16")
+    indices, expected = codes(mask.shape, 0, 8).astype(types.np_uint3_dtype), []
+
+    @mb.program([mb.TensorSpec((1,), types.fp16)], opset_version=TARGETS[8])
+    def program(x):
+        if is_sparse:
+            parts = {"indices_mask": mask.astype(types.np_uint1_dtype), "indices_nonzero_data": indices[mask == 1]}
+            wide, nonzero = mb.constexpr_lut_to_sparse(lut=table, vector_axis=axis, **parts)
+            weight = mb.constexpr_sparse_to_dense(nonzero_data=nonzero, mask=wide)
+            expected.append(weight.op.decompress(*nonzero.op.materialized_val_inference()[::-1]))
+        else:
+            weight = mb.constexpr_lut_to_dense(indices=indices, lut=table, vector_axis=axis)
+            expected.append(weight.op.materialized_val_inference())
+        return mb.mul(x=x, y=weight)
+
+    model = saved(tmp_path, program, 8)
+    np.testing.assert_array_equal(model.graph.weights[0].dequantized(), expected[0])
+    np.testing.assert_array_equal(run(convert(model), np.ones(1, "float16"))[0], expected[0])

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _INDEX_TYPES = ("uint1", "uint2", "uint3", "uint4", "uint6", "uint8")
+_SMALL = 2**16
+"""By so many entries may the tables that are worked out for a weight outnumber its elements."""
 
 
 class MisfitError(Exception):
@@ -105,7 +107,7 @@ def _rescaled_table(palettised: Constant, result: Constant, factors: Sequence[Co
     if codes is None or result.data is None or codes.quantization is None:
         return codes and codes._replace(quantization=None)
     table, entries = codes.quantization.table, 2**codes.quantization.bits
-    if table is None or len(factors) > 1 or len(table) % entries or factors[0].size * entries > result.size:
+    if table is None or len(factors) > 1 or len(table) % entries or factors[0].size * entries > result.size + _SMALL:
         return None
     tables, channels = len(table) // entries, factors[0].size
     if tables > 1 and (channels != counts[0] or channels % tables or not codes.cuts_first_axis):

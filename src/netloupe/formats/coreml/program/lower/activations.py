@@ -48,7 +48,9 @@ def leaky_relu(layer: Layer, graph: Builder) -> Slot:
 @lowers("clamped_relu")
 def clamped_relu(layer: Layer, graph: Builder) -> Slot:
     slope, bound = layer.real("alpha"), layer.real("beta")
-    if slope == 0 and bound >= 0:
+    if bound < 0:
+        graph.inexact("Apple's definition and its converter disagree about a negative beta")
+    if slope == 0:
         return graph.add(Clip(0, bound), layer.input())
     return graph.add(Clip(high=bound), graph.add(rectifier(slope), layer.input()))
 

@@ -4,23 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.model import Details
-from netloupe.model.shape import element_count
+from netloupe.formats.coreml.classes import classify
 from netloupe.ops import (
-    ArgReduce,
     Builder,
-    Flatten,
-    Gather,
     Identity,
     Layer,
     ReadState,
-    ShapeError,
     Slot,
     WriteState,
     control,
 )
 from netloupe.ops.compose import cast
-from netloupe.ops.dims import differs
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -59,14 +53,7 @@ def write_state(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 @lowers("classify")
-def classify(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The dictionary of probabilities is given as a vector, in the order of the classes."""
+def classify_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     stated = layer.raw("classes")
     is_text = isinstance(stated, list) and any(isinstance(item, str) for item in stated)
-    classes = layer.texts("classes") if is_text else layer.integers("classes")
-    x = graph.add(Flatten(), layer.input())
-    if not classes or differs(element_count(x.shape), len(classes)):
-        details: Details = {"value": element_count(x.shape), "expected": len(classes), "unit": "values"}
-        graph.report(ShapeError(f"has {len(classes):,} classes for {details['value']} probabilities", details=details))
-    labels = graph.constant(classes, "string" if is_text else "int64")
-    return [graph.add(Gather(), labels, graph.add(ArgReduce("max", 0), x)), x]
+    return classify(graph, layer.input(), layer.texts("classes") if is_text else layer.integers("classes"))
