@@ -116,6 +116,7 @@ def test_extensions_may_be_upper_case_and_folders_in_any_script(tmp_path, family
         for index, (name, data) in enumerate(files.items()):
             stem, dot, ending = name.partition(".")
             is_changed = which == "all" or (which == "first") == (index == 0)
+            is_changed &= "/" not in name  # inside a package, the format or its manifest fixes each path
             renamed[stem + dot + ending.upper() if is_changed else name] = data
         path = written(tmp_path / f"{case} {ODD_NAME}", renamed)
         assert meaning(netloupe.load(path)) == meaning(opened(files)), case

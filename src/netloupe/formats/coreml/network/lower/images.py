@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from netloupe.formats.coreml.network.lower.operands import REAL, data, listed, on_images, real
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import as_float32
-from netloupe.ops import Builder, DepthToSpace, Gather, Layer, Resize, ShapeError, Slot, SpaceToDepth, Unary
-from netloupe.ops.compose import align, cast, positions, real_size, scaled
+from netloupe.ops import Builder, DepthToSpace, Layer, Resize, ShapeError, Slot, SpaceToDepth
+from netloupe.ops.compose.indexing import sample_cells
 from netloupe.ops.dims import product
 from netloupe.ops.images import Coordinates
-from netloupe.ops.shapes import size_along, with_rank
+from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -50,7 +50,7 @@ def resize_bilinear(layer: Layer, graph: Builder) -> Slot:
 
     def resize(x: Slot) -> Slot:
         if method == "cells":
-            return _sample_cells(graph, _sample_cells(graph, x, 2, sizes[0]), 3, sizes[1])
+            return sample_cells(graph, sample_cells(graph, x, 2, sizes[0]), 3, sizes[1])
         if method == "ends" and 1 in sizes:  # a single point lies in the middle
             for axis, size in zip((2, 3), sizes, strict=True):
                 x = graph.add(Resize("linear", (axis,), (size,), (), "align_corners" if size > 1 else "half_pixel"), x)
@@ -60,19 +60,6 @@ def resize_bilinear(layer: Layer, graph: Builder) -> Slot:
         )
 
     return on_images(graph, data(layer, graph), resize)
-
-
-def _sample_cells(graph: Builder, x: Slot, axis: int, count: int) -> Slot:
-    """Interpolates at the middles of `count` equal cells between the first pixel and the last."""
-    last = graph.binary("sub", real_size(graph, size_along(x.shape, axis)), 1)
-    spacing = graph.binary("div", graph.binary("max", last, 1), max(count, 1))
-    places = graph.binary(
-        "min", graph.binary("mul", scaled(graph, positions(graph, count, REAL), 1, 0.5), spacing), last
-    )
-    below, above = graph.add(Unary("floor"), places), graph.add(Unary("ceil"), places)
-    low, high = (graph.add(Gather(axis), x, cast(graph, each, "int64")) for each in (below, above))
-    share = align(graph, graph.binary("sub", places, below), x.rank, axis)
-    return graph.binary("add", low, graph.binary("mul", graph.binary("sub", high, low), share))
 
 
 @lowers("ReorganizeData")

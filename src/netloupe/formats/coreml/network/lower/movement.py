@@ -5,34 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from netloupe.formats.coreml.network.lower.operands import (
-    CHANNELS,
-    SEQUENCE,
-    all_data,
-    data,
-    indices,
-    listed,
-    require_rank,
-)
+from netloupe.formats.coreml.network.lower.operands import CHANNELS, SEQUENCE, all_data, data, listed, require_rank
 from netloupe.model import Dim
-from netloupe.ops import (
-    Builder,
-    Concat,
-    Flatten,
-    Gather,
-    Identity,
-    Layer,
-    OnnxOp,
-    Pad,
-    ShapeError,
-    Slot,
-    Split,
-    Tile,
-    Window,
-)
-from netloupe.ops.compose import flip, split_evenly, stack, swap_axes, window_indices
-from netloupe.ops.op import like
-from netloupe.ops.shapes import axis_index, size_along, unknown_like
+from netloupe.ops import Builder, Concat, Gather, Identity, Layer, Pad, ShapeError, Slot, Split, Tile, Window
+from netloupe.ops.compose import flip, split_evenly, stack, window_indices
+from netloupe.ops.compose.indexing import interleave, reverse_sequences
+from netloupe.ops.shapes import size_along, unknown_like
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -52,10 +30,7 @@ def concat(layer: Layer, graph: Builder) -> Slot:
 @lowers("ConcatND")
 def concat_along(layer: Layer, graph: Builder) -> Slot:
     parts, axis = all_data(layer, graph), layer.integer("axis")
-    if not layer.flag("interleave"):
-        return graph.add(Concat(axis), *parts)
-    axis = axis_index(axis, parts[0].rank)
-    return graph.add(Flatten(axis, axis + 1), stack(graph, parts, axis + 1))
+    return interleave(graph, parts, axis) if layer.flag("interleave") else graph.add(Concat(axis), *parts)
 
 
 @lowers("Stack")
@@ -129,15 +104,9 @@ def reverse(layer: Layer, graph: Builder) -> Slot:
 
 
 @lowers("ReverseSeq")
-def reverse_sequences(layer: Layer, graph: Builder) -> Slot:
-    """ONNX takes the batch and the steps only as the first two axes."""
-    x = data(layer, graph)
-    batch, steps = (axis_index(layer.integer(name), x.rank) for name in ("batchAxis", "sequenceAxis"))
-    if batch >= steps:
-        raise ShapeError("its batchAxis must come before its sequenceAxis", "invalid-attribute")
-    x = swap_axes(graph, swap_axes(graph, x, 0, batch), 1, steps)
-    op = OnnxOp("ReverseSequence", (like(x.fact),), (("batch_axis", 0), ("time_axis", 1)), since=10)
-    return swap_axes(graph, swap_axes(graph, graph.add(op, x, indices(layer, graph, 1)), 1, steps), 0, batch)
+def reverse_starts(layer: Layer, graph: Builder) -> Slot:
+    axes = layer.integer("sequenceAxis"), layer.integer("batchAxis")
+    return reverse_sequences(graph, data(layer, graph), layer.input(1), *axes)
 
 
 @lowers("SlidingWindows")
