@@ -173,7 +173,7 @@ def test_codes_of_any_width_cross_bytes(bits):
     ):
         tensor = netloupe.load(network([dense(encoded)], {"x": [1, 3]})).graph.weights[0]
         assert (tensor.numpy().tolist(), tensor.read(3, 2).tolist()) == (stored.tolist(), stored[1, :2].tolist())
-        assert (tensor.quantization.bits, tensor.nbytes) == (bits, -(-6 * bits // 8))
+        assert (tensor.dtype, tensor.nbytes) == (f"uint{bits}", -(-6 * bits // 8))
         np.testing.assert_allclose(tensor.dequantized(), expected, atol=1e-6)
 
 
@@ -188,8 +188,11 @@ STORED = np.array([[-128, 0, 5], [127, -1, 2]])
         (codes(STORED, 8, [0.25], signed=True), STORED / 4),
         (codes(STORED + 128, 8, [0.25, 0.5], [-32, -64]), STORED * [[0.25], [0.5]]),
         (codes(STORED + 128, 8, [0.25], [0.1]), (STORED + 128) / 4 + 0.1),
+        (codes(STORED % 16, 4, [0.25], [-2]), STORED % 16 / 4 - 2),
+        (codes(STORED % 16, 4, table=np.arange(16) ** 2), (STORED % 16) ** 2),
+        (codes(STORED % 8, 3, [0.25], [-1]), STORED % 8 / 4 - 1),
     ],
-    ids=["float16", "unpacked", "int8", "symmetric", "biased"],
+    ids=["float16", "unpacked", "int8", "symmetric", "biased", "4-bit", "table", "3-bit"],
 )
 def test_each_encoding_converts(encoded, expected):
     assert_computes(network([dense(encoded)], {"x": [1, 3]}), [X], [X @ expected.T])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.formats.coreml.numbers import joined_data
 from netloupe.model import Quantization, RawData, TensorData
+from netloupe.model.dtypes import numpy_dtype
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
@@ -50,7 +51,7 @@ def read_stored(message: Message, shape: tuple[int, ...] | None, channel_axis: i
     bits = method.integer(_BITS)
     if not 1 <= bits <= 8 or (dtype == "int8" and bits != 8):
         return plain._replace(fault=f"has codes of {bits} bits")
-    coded = plain if bits == 8 else Stored(dtype, bits, _NarrowCodes(source, bits))
+    coded = plain if bits == 8 else Stored(f"uint{bits}", bits, _NarrowCodes(source, bits))
     if table := method.message(_TABLE):
         return _with_table(coded, table.floats(1))
     if linear := method.message(_LINEAR):
@@ -60,9 +61,7 @@ def read_stored(message: Message, shape: tuple[int, ...] | None, channel_axis: i
 
 def _with_table(coded: Stored, table: list[float]) -> Stored:
     if len(table) != 2**coded.bits or coded.dtype == "int8":
-        return coded._replace(
-            fault=f"has a table of {len(table):,} entries for {coded.dtype} codes of {coded.bits} bits"
-        )
+        return coded._replace(fault=f"has a table of {len(table):,} entries for codes of {coded.dtype}")
     return coded._replace(quantization=Quantization(bits=coded.bits, signed=False, table=table, scheme="lookup table"))
 
 
@@ -101,7 +100,7 @@ class _NarrowCodes(TensorData):
         data = np.frombuffer(self._source.read(first, -(-(skipped + length) // 8), "a tensor"), np.uint8)
         rows = np.unpackbits(data)[skipped : skipped + length].reshape(count, self._bits)
         codes: Array = np.packbits(rows, axis=1).reshape(count) >> (8 - self._bits)
-        return codes
+        return codes.view(numpy_dtype("uint4")) if self._bits == 4 else codes  # ONNX has this one
 
 
 class _WithBiases(TensorData):
@@ -128,6 +127,8 @@ class _WithBiases(TensorData):
 
         channels = np.arange(start, start + count) // self._run % len(self._scales)
         with np.errstate(all="ignore"):
-            real = self.read(start, count) * np.take(self._scales, channels) + np.take(self._biases, channels)
+            real = self.read(start, count).astype(np.float64) * np.take(self._scales, channels) + np.take(
+                self._biases, channels
+            )
             result: Array = real.astype(np.float32)
         return result

@@ -45,17 +45,15 @@ def to_five_axes(layer: Layer, graph: Builder) -> Slot:
 def from_five_axes(layer: Layer, graph: Builder) -> Slot:
     """The stated shape is that of one sample at the default size. A sequence or a batch comes before it."""
     x, stated = data(layer, graph), layer.integers("shape")
-    if not layer.is_resized:
-        if x.shape is None:
-            return graph.opaque("the shape of its input is not known", [x], Fact(stated, REAL))[0]
-        if element_count(x.shape) == math.prod(stated):
-            return graph.add(Identity(), reshape(graph, x, stated))
+    if x.shape is None and not layer.is_resized:
+        return graph.opaque("the shape of its input is not known", [x], Fact(stated, REAL))[0]
     shape = x.known_shape
-    if len(shape) != 5:
-        return graph.add(Identity(), x)
-    leading = [axis for axis in (0, 1) if set(shape[: axis + 1]) == {1} and len(stated) < 5 - axis]
-    trailing = [3, 4] if len(stated) == 1 and shape[3:] == (1, 1) else []
-    return graph.add(Squeeze((*leading, *trailing)) if leading or trailing else Identity(), x)
+    if len(shape) == 5:
+        leading = [axis for axis in (0, 1) if set(shape[: axis + 1]) == {1} and len(stated) < 5 - axis]
+        trailing = [3, 4] if len(stated) == 1 and shape[3:] == (1, 1) else []
+        x = graph.add(Squeeze((*leading, *trailing)), x) if leading or trailing else x
+    is_regrouped = element_count(shape) == math.prod(stated) and not layer.is_resized
+    return graph.add(Identity(), reshape(graph, x, stated) if is_regrouped else x)
 
 
 @lowers("Classifier")
