@@ -51,8 +51,10 @@ def read_stored(message: Message, shape: tuple[int, ...] | None, channel_axis: i
     bits = method.integer(_BITS)
     if not 1 <= bits <= 8 or (dtype == "int8" and bits != 8):
         return plain._replace(fault=f"has codes of {bits} bits")
-    coded = plain if bits == 8 else Stored(f"uint{bits}", bits, _NarrowCodes(source, bits))
-    if table := method.message(_TABLE):
+    table = method.message(_TABLE)
+    held = "uint4" if bits == 4 and not table else "uint8"  # ONNX has the former, but it can't index a table
+    coded = plain if bits == 8 else Stored(f"uint{bits}", bits, _NarrowCodes(source, bits, held))
+    if table:
         return _with_table(coded, table.floats(1))
     if linear := method.message(_LINEAR):
         return _with_scales(coded, linear.floats(1), linear.floats(2), shape or (coded.size,), channel_axis)
@@ -82,9 +84,11 @@ def _with_scales(coded: Stored, scales: list[float], biases: list[float], shape:
 class _NarrowCodes(TensorData):
     """Codes of less than a byte, packed from the highest bit on and across bytes."""
 
-    __slots__ = ("_bits", "_source")
+    __slots__ = ("_bits", "_dtype", "_source")
 
-    def __init__(self, source: Source, bits: int) -> None:
+    def __init__(self, source: Source, bits: int, dtype: str) -> None:
+        """`dtype` is that of the arrays that it gives."""
+        self._dtype = dtype
         self._source = source
         self._bits = bits
 
@@ -100,7 +104,7 @@ class _NarrowCodes(TensorData):
         data = np.frombuffer(self._source.read(first, -(-(skipped + length) // 8), "a tensor"), np.uint8)
         rows = np.unpackbits(data)[skipped : skipped + length].reshape(count, self._bits)
         codes: Array = np.packbits(rows, axis=1).reshape(count) >> (8 - self._bits)
-        return codes.view(numpy_dtype("uint4")) if self._bits == 4 else codes  # ONNX has this one
+        return codes.view(numpy_dtype(self._dtype))
 
 
 class _WithBiases(TensorData):
