@@ -141,6 +141,11 @@ def test_faulty_wiring_is_a_finding(nodes, code):
     assert code in codes(load(X, *nodes))
 
 
+def test_a_node_with_a_colon_in_its_name_is_shown():
+    model = load(X, const("c:1", numbers(2)), node("y:0", "Relu", "x"))
+    assert (list(by_name(model)), [tensor.name for tensor in model.graph.weights]) == (["y:0"], ["c:1"])
+
+
 def test_a_version_1_loop_keeps_its_back_edge():
     model = load(
         X,

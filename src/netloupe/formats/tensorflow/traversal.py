@@ -31,13 +31,13 @@ def parse_reference(text: str) -> Reference:
 
 
 def reached(nodes: Mapping[str, NodeDef], targets: Iterable[str], fed: Container[Reference] = ()) -> list[NodeDef]:
-    """The nodes that the targets need, each after those that it reads. The search stops at the tensors that are fed.
+    """The nodes of these names and all that they need, each after those that it reads, up to the tensors that are fed.
 
     A loop is cut between its NextIteration and its Merge, and any other cycle at some edge.
     """
     ordered: list[NodeDef] = []
     seen: set[str] = set()
-    waiting = [reference.node for reference in map(parse_reference, targets) if reference not in fed][::-1]
+    waiting = list(targets)[::-1]
 
     def sources(node: NodeDef) -> Iterator[NodeDef]:
         budget.spend(2 + len(node.inputs) + len(node.controls))

@@ -13,7 +13,7 @@ from netloupe.formats.tensorflow.definitions import Function, NodeDef, as_shape
 from netloupe.formats.tensorflow.outputs import Outputs
 from netloupe.formats.tensorflow.reading import CONSTANTS, Reading, constant_value, dtype_of
 from netloupe.formats.tensorflow.roles import assign_roles
-from netloupe.formats.tensorflow.traversal import Reference, reached
+from netloupe.formats.tensorflow.traversal import Reference, parse_reference, reached
 from netloupe.model import Graph, Node, Value
 
 _COPIES = frozenset(("Identity", "IdentityN", "ReadVariableOp"))
@@ -59,7 +59,8 @@ class Wiring:
         prefix: str = "",
     ) -> Outputs:
         """Add the nodes that these tensors and effects need. `prefix` starts their names."""
-        ordered = reached(definitions, [*results, *effects], fed)
+        writers = [reference.node for reference in map(parse_reference, results) if reference not in fed]
+        ordered = reached(definitions, [*writers, *effects], fed)
         outputs = Outputs(ordered, results, fed)
         awaited = {*effects, *(name for definition in ordered for name in definition.controls)}
         for definition in ordered:
