@@ -46,6 +46,14 @@ def test_a_counted_loop_has_the_cost_and_the_weights_of_its_body():
     assert (model.macs, model.parameters) == (3 * 4, 4)
 
 
+@pytest.mark.parametrize(("step", "rounds", "macs"), [(1, 3, 3 * 4), (2, 2, None)])
+def test_a_loop_that_counts_by_ones_up_to_a_limit_has_a_cost(step, rounds, macs):
+    count = [layer("Add", ["i"], ["j"], alpha=step), layer("Copy", ["j"], ["i"])]
+    body, test = [dense("y", "next"), layer("Copy", ["next"], ["y"]), *count], layer("LessThan", ["i"], ["go"], alpha=5)
+    data = network([constant("i", 2), layer("Copy"), loop(body, condition=[test], flag="go")], {"x": [2]})
+    assert assert_computes(data, [X], [np.linalg.matrix_power(W, rounds) @ X]).macs == macs
+
+
 def test_the_count_may_be_an_input_and_a_result_may_be_new():
     body = [layer("Add", ["v"], ["y"], alpha=1), layer("Copy", ["y"], ["v"])]
     layers = [layer("Copy", ["x"], ["v"]), loop(body, 9, "n")]

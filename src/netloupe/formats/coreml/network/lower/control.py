@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from netloupe.formats.coreml.network.lower.operands import REAL, data, is_true, real
@@ -9,11 +10,14 @@ from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, Unary, UnknownShapeError
 from netloupe.ops.compose import filled, reshape
 from netloupe.ops.control import choose, loop, while_loop
+from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
 _NEARLY_ZERO = 1e-6
+_COUNTABLE = 2**24
+"""Beyond this, adding 1 to a float32 may change nothing."""
 
 
 @lowers("Branch")
@@ -37,6 +41,8 @@ def repeat(layer: Layer, graph: Builder) -> Sequence[Slot]:
         counter = [count] if has_count or most else []
         states = _with_first_values(layer, graph, [*given, *counter], 0)
         results = while_loop(layer, graph, "condition", "body", states)
+        if graph.macs is None and not counter and layer.bodies["condition"].macs == 0:
+            graph.macs = product((layer.bodies["body"].macs, _rounds(layer, states)))
     else:
         states, changing = _with_first_values(layer, graph, given, 2), layer.output_count
         results = loop(layer, graph, "body", count, None, states[:changing], states[changing:])
@@ -44,6 +50,24 @@ def repeat(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if graph.macs != 0 and any(node.op in ("LoopBreak", "LoopContinue") for node in inside):
         graph.macs = None
     return results[: layer.output_count]
+
+
+def _rounds(layer: Layer, states: Sequence[Slot]) -> int | None:
+    """Of a loop that runs while a counter is below a constant, as coremltools writes Keras's recurrent layers."""
+    condition, body = layer.node.subgraphs["condition"], layer.node.subgraphs["body"]
+    test = condition.nodes[-1].inputs[0].producer
+    if test is None or test.op != "LessThan" or len(test.inputs) != 1 or test.inputs[0] not in condition.inputs:
+        return None
+    index = condition.inputs.index(test.inputs[0])
+    step = body.outputs[index].producer
+    if step and step.op == "Copy" and step.inputs:
+        step = step.inputs[0].producer
+    if step is None or step.op != "Add" or list(step.inputs) != [body.inputs[index]] or step.get("alpha") != 1:
+        return None
+    (start, *others), limit = states[index].fact.contents or (None,), test.get("alpha")
+    if others or not isinstance(start, float) or not (start.is_integer() and max(abs(start), abs(limit)) < _COUNTABLE):
+        return None
+    return max(math.ceil(limit - start), 0) if math.isfinite(limit) else None
 
 
 def _with_first_values(layer: Layer, graph: Builder, states: Sequence[Slot | None], controls: int) -> list[Slot]:
