@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from netloupe.catalog import Catalog, Operator, Weight, kinds
-from netloupe.formats.keras import keras1
+from netloupe.formats.keras import keras1, op_layers
 from netloupe.formats.keras.catalog import OperatorExtra, WeightExtra, load_catalog
 from netloupe.formats.keras.values import BYTECODE, as_shape, is_own_module, leaves, plain
 from netloupe.model import Shape
@@ -86,7 +86,7 @@ def describe(saved: Saved, catalog: Catalog, major: int) -> Description:
     described = _describe(saved, catalog, major)
     attributes = described.attributes
     if major < 3 and described.operator and "hard_sigmoid" in leaves(attributes):
-        attributes["keras_version"] = major  # Keras 3 has changed its slope
+        attributes["keras_version"] = str(major)  # Keras 3 has changed its slope
     return described
 
 
@@ -97,6 +97,8 @@ def _describe(saved: Saved, catalog: Catalog, major: int) -> Description:
             return _function(f"ops.{name}", _settings(config, is_function=True), catalog)
         if name in ("TFOpLambda", "SlicingOpLambda") and isinstance(config.get("function"), str):
             return _function(f"tf.{config['function']}", {}, catalog)
+        if name == "TensorFlowOpLayer" and (function := op_layers.function_of(config)):
+            return _function(function, {}, catalog)
         if name in ("InstanceMethod", "InstanceProperty") and isinstance(config.get("attr_name"), str):
             return _function(f"tf.Tensor.{config['attr_name']}", {}, catalog)
         if name in ("TimeDistributed", "Bidirectional", "SpectralNormalization", "RNN") and (

@@ -46,11 +46,11 @@ def modernised(class_name: str, config: dict[str, Any]) -> tuple[str, dict[str, 
     if sizes := [config[key] for key in _KERNEL_SIZES if key in config]:
         settings["kernel_size"] = sizes
     if "filters" in settings and (settings.get("data_format") == "channels_first" or class_name == "Deconvolution2D"):
-        settings["keras_version"] = 1  # its kernel has another order of axes
+        settings["keras_version"] = "1"  # its kernel has another order of axes
     if "output_dim" in settings and class_name != "Embedding":
         settings["units"] = settings.pop("output_dim")
     if class_name in _GATES:
-        settings["keras_version"] = 1
+        settings["keras_version"] = "1"
     padding = settings.get("padding")
     if class_name == "ZeroPadding2D" and isinstance(padding, list) and len(padding) == 4:
         settings["padding"] = [padding[:2], padding[2:]]

@@ -19,7 +19,7 @@ from netloupe.formats.keras.hdf5 import Group
 from netloupe.formats.keras.labelling import label_weights, left_over
 from netloupe.formats.keras.lower import SEMANTICS
 from netloupe.formats.keras.structure import Network, SavedLayer, StructureReader
-from netloupe.formats.keras.values import BYTECODE, leaves
+from netloupe.formats.keras.values import BYTECODE, Version, leaves
 from netloupe.formats.keras.wiring import Wiring
 from netloupe.model import Details, Finding, Model, Node, Tensor
 from netloupe.model.text import list_some
@@ -32,21 +32,21 @@ def read(context: Context, builtin: Catalog) -> Model:
     saved = saved_object(files.document)
     if saved is None and (files.document is not None or files.weights is None):
         raise ModelError(f"{context.name}: its JSON has no class_name and config, so it is no Keras model")
-    major = _major_version(files)
-    network = saved and StructureReader(context.name, catalog, major).network(saved)
-    version = f"{files.metadata.pop('keras_version', major)}, {files.form}"
+    writer = _version(files)
+    network = saved and StructureReader(context.name, catalog, writer.major).network(saved)
+    version = ", ".join(filter(None, (files.metadata.pop("keras_version", ""), files.form)))
     if network is None:
         return _weights_alone(context, files, saved.class_name if saved else "", version)
     _note_training(files)
     loose = _give_weights(network, files)
-    wiring = Wiring(context.name, catalog, major)
+    wiring = Wiring(context.name, catalog, writer)
     graph = wiring.graph(network)
     used = {tensor for node in graph.nodes for tensor in node.stored_weights or ()}
     uncalled = [tensor for layer in network.leaves() for tensor in layer.weights or () if tensor not in used]
     graph.loose_weights = [*loose, *uncalled]
-    if files.metadata.get("backend") == "theano" or (major == 1 and _has_theano_names(files)):
+    if files.metadata.get("backend") == "theano" or (writer.major == 1 and _has_theano_names(files)):
         _mark_theano(graph.nodes)
-    if re.match(r"2\.[0-3]\.", version):
+    if writer.major == 2 and writer.minor in range(4):
         _mark_old_resizing(graph.nodes)
     return Model(
         "keras",
@@ -59,18 +59,20 @@ def read(context: Context, builtin: Catalog) -> Model:
     )
 
 
-def _major_version(files: Files) -> int:
+def _version(files: Files) -> Version:
     stated = files.metadata.get("keras_version", "")
-    if stated[:2] in ("0.", "1.", "2.", "3."):
-        return max(1, int(stated[0]))
-    if stated.startswith("tfjs"):
-        return 2
+    if match := re.match(r"([0-9])\.([0-9]{1,4})", stated):
+        return Version(max(1, int(match[1])), int(match[2]))
+    if stated.startswith("tfjs") or files.form == "TensorFlow.js":
+        return Version(2, None)
     if files.document is None:
-        return 3 if isinstance(files.weights, Group) and files.weights.names("layer_names") is None else 2
+        return Version(
+            3 if isinstance(files.weights, Group) and files.weights.names("layer_names") is None else 2, None
+        )
     text = repr(files.document)
     if "'batch_shape'" in text or "DTypePolicy'" in text:
-        return 3
-    return 1 if re.search("'(nb_filter|W_regularizer|input_dtype)'", text) else 2
+        return Version(3, None)
+    return Version(1 if re.search("'(nb_filter|W_regularizer|input_dtype)'", text) else 2, None)
 
 
 def _note_training(files: Files) -> None:
@@ -149,7 +151,7 @@ def _mark_old_resizing(nodes: Sequence[Node]) -> None:
     """Up to Keras 2.3, where a resize samples depends on the version of TensorFlow, which no file states."""
     for node in nodes:
         if node.attributes.get("interpolation", "nearest") != "nearest":
-            node.attributes = {**node.attributes, "keras_version": 2}
+            node.attributes = {**node.attributes, "keras_version": "2"}
 
 
 def _python_code(nodes: Sequence[Node]) -> list[Finding]:

@@ -8,7 +8,7 @@ from typing import Any
 from netloupe import budget, limits
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
-from netloupe.formats.keras import keras1
+from netloupe.formats.keras import keras1, op_layers
 from netloupe.formats.keras.describing import Description, Saved, describe, saved_object
 from netloupe.formats.keras.values import Call, Reference, as_shape, listed_references, plain, read_call
 from netloupe.model import Shape, Tensor
@@ -82,6 +82,8 @@ class StructureReader:
             calls = entry.get("inbound_nodes")
             keeps_list = layer.class_name in _FUNCTION_LAYERS
             layer.calls = [read_call(call, names, keeps_list) for call in calls] if isinstance(calls, list) else []
+            if layer.class_name == "TensorFlowOpLayer" and layer.description.is_function:
+                layer.calls = [op_layers.as_function_call(entry["config"], call) for call in layer.calls]
         return Network(name, layers, *(listed_references(config[side]) for side in ("input_layers", "output_layers")))
 
     def _layer(self, entry: Any, place: str, depth: int) -> SavedLayer:

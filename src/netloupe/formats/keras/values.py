@@ -15,6 +15,19 @@ _CONSTANT = "_CONSTANT_VALUE"
 _OWN_MODULES = ("keras", "tf_keras", "tensorflow")
 
 
+class Version(Struct, frozen=True):
+    """Of the Keras that wrote a file. A JSON file alone may not state it."""
+
+    major: int
+    minor: int | None
+
+    def __str__(self) -> str:
+        return f"{self.major}" if self.minor is None else f"{self.major}.{self.minor}"
+
+    def is_at_least(self, major: int, minor: int) -> bool:
+        return (self.major, self.minor or 0) >= (major, minor)
+
+
 class Reference(Struct, frozen=True):
     """An output of a layer's call, with what the file states of it."""
 

@@ -120,23 +120,48 @@ def _stated_label(name: str, has_parts: bool) -> str:
     return f"{next(parts, '')}/{label}" if has_parts else label
 
 
-def from_groups(network: Network, root: Group) -> list[Tensor]:
-    """Keras 3's layout: a group for each layer, named by its class and counted in the order of the layers."""
+def from_groups(network: Network, root: Group, seen: set[int | None] | None = None) -> list[Tensor]:
+    """Keras 3's layout: a group for each layer, named by its class and counted in the order of the layers.
+
+    `seen` has the shared layers so far, which are stored only at their first place.
+    """
+    seen = set() if seen is None else seen
     container = next((name for name in _CONTAINERS if name in root.groups), "")
     groups = dict(root.groups[container].groups) if container else {}
     loose = variables(root, without=container)
-    counts: Counter[str] = Counter()
-    for layer in network.layers:
-        name = snake_case(layer.class_name.rpartition(">")[2])
-        if layer.description.op.startswith("ops.") or (layer.is_input and name not in groups):
+    layers = [layer for layer in network.layers if not layer.description.op.startswith("ops.")]
+    classes = [snake_case(layer.class_name.rpartition(">")[2]) for layer in layers]
+    left, counts = Counter(classes), Counter[str]()
+    for layer, name in zip(layers, classes, strict=True):
+        left[name] -= 1
+        is_repeated = layer.shared_id is not None and layer.shared_id in seen
+        seen.add(layer.shared_id)
+        # Some versions give a repeated layer no number. Then the last layer of its class has a lower one.
+        if is_repeated and _numbered(name, counts[name] + left[name]) not in groups:
             continue
-        group = groups.pop(f"{name}_{counts[name]}" if counts[name] else name, None)
+        group = groups.pop(_numbered(name, counts[name]), None)
         counts[name] += 1
         if group and layer.network:
-            loose += from_groups(layer.network, group.groups.get("layer", group))
+            loose += from_groups(layer.network, group.groups.get("layer", group), seen)
         elif group:
-            layer.weights = variables(group)
+            layer.weights = _own_variables(layer, group)
     return loose + [tensor for group in groups.values() for tensor in variables(group)]
+
+
+def _numbered(name: str, number: int) -> str:
+    return f"{name}_{number}" if number else name
+
+
+def _own_variables(layer: SavedLayer, group: Group) -> list[Tensor]:
+    cells, counts, order = layer.description.attributes.get("cells"), Counter[str](), {}
+    for cell in cells if isinstance(cells, list) else ():
+        name = snake_case(f"{cell.get('class_name') if isinstance(cell, dict) else ''}Cell")
+        order[_numbered(name, counts[name])] = len(order)
+        counts[name] += 1
+    tensors = variables(group, order=order)
+    if layer.class_name == "SpectralNormalization" and len(tensors) == len(layer.description.weights or ()) + 1 > 2:
+        del tensors[-2]  # Keras 3 stores the kernel with the wrapper too
+    return tensors
 
 
 def snake_case(name: str) -> str:
@@ -144,18 +169,22 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", re.sub(r"\W+", "", name)).lower()
 
 
-def variables(group: Group, without: str = "") -> list[Tensor]:
-    """All below a group of Keras 3, in the order in which the layer has made them. Each is labelled by its path."""
+def variables(group: Group, without: str = "", order: Mapping[str, int] | None = None) -> list[Tensor]:
+    """All below a group of Keras 3, in the order in which the layer has made them. Each is labelled by its path.
+
+    `order` gives the places of groups whose names do not tell them.
+    """
     found = []
     for path, inner in group.walk():
         budget.spend(1 + len(path) * (1 + len(inner.tensors)))
         if path[-1:] == ("vars",) and path[0] != without and not path[0].startswith(("metrics", "_metrics")):
             for number, tensor in inner.tensors.items():
                 tensor.label = "/".join((*path[:-1], number))
-                found.append(((len(path) == 1, *map(_rank, (*path[:-1], number))), tensor))
+                found.append(((len(path) == 1, *(_rank(step, order or {}) for step in (*path[:-1], number))), tensor))
     return [tensor for _, tensor in sorted(found, key=lambda entry: entry[0])]
 
 
-def _rank(step: str) -> tuple[int, str]:
+def _rank(step: str, order: Mapping[str, int]) -> tuple[int, str]:
     word = step.lstrip("_").partition("_")[0]
-    return _PARTS_IN_ORDER.index(word) if word in _PARTS_IN_ORDER else 0, re.sub(r"\d+", lambda n: n[0].zfill(9), step)
+    place = order.get(step, _PARTS_IN_ORDER.index(word) if word in _PARTS_IN_ORDER else 0)
+    return place, re.sub(r"\d+", lambda digits: digits[0].zfill(9), step)

@@ -13,7 +13,7 @@ from netloupe.formats.keras import nodes
 from netloupe.formats.keras.arguments import bind
 from netloupe.formats.keras.masks import Masks
 from netloupe.formats.keras.structure import Network, SavedLayer
-from netloupe.formats.keras.values import Call, Reference, references
+from netloupe.formats.keras.values import Call, Reference, Version, references
 from netloupe.model import Graph, Node, Value
 
 _Key = tuple[str, int]
@@ -26,13 +26,13 @@ class _Place(NamedTuple):
 
 
 class Wiring:
-    def __init__(self, name: str, catalog: Catalog, major: int) -> None:
+    def __init__(self, name: str, catalog: Catalog, version: Version) -> None:
         self.name = name
         self.catalog = catalog
-        self.major = major
+        self.major = version.major
         self.nodes: list[Node] = []
         self.layers: dict[Node, SavedLayer] = {}
-        self.masks = Masks(major)
+        self.masks = Masks(version)
         self._uses: Counter[str] = Counter()
 
     def graph(self, network: Network) -> Graph:

@@ -35,8 +35,10 @@ def _with_wrappers(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | S
     """What holds for any layer: TimeDistributed and SpectralNormalization around it, and masks that were lost."""
     if layer.states("mask") and layer.raw("mask") == "unknown":
         graph.inexact("it heeds a mask that can't be followed")
-    layer.ignore_weights("vector_u")  # the kernel is normalised in training, and stored so
     result = lowering(layer, graph)
+    if "SpectralNormalization(" in layer.alias:  # the kernel is normalised in training, and stored so
+        kernel = next(iter(layer.implied_weights), None)
+        layer.weight("vector_u", kernel and kernel.shape and (1, kernel.shape[-1]))
     count = layer.integer("time_axes", 0)
     if not count or layer.operator.rule in _TAKE_ANY_AXES:
         return result

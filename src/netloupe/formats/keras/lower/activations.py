@@ -6,7 +6,18 @@ import math
 from collections.abc import Callable, Mapping
 
 from netloupe.formats.keras.catalog import OperatorExtra
-from netloupe.formats.keras.lower.operands import argument, as_tensor, first_of, nested, operand, port, take, weight
+from netloupe.formats.keras.lower.operands import (
+    argument,
+    as_tensor,
+    first_of,
+    major_version,
+    nested,
+    operand,
+    port,
+    take,
+    weight,
+    zeroes_masked_shares,
+)
 from netloupe.model import Fact
 from netloupe.model.shape import element_count
 from netloupe.ops import Activation, Builder, Clip, Identity, Layer, Op, PRelu, Reduce, Slot, Softmax, Unary, Where
@@ -66,7 +77,7 @@ _FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
 
 def operation_named(layer: Attributes, name: object) -> Op | None:
     """`layer` is the outermost one, which has the version of Keras."""
-    if name == "hard_sigmoid" and layer.integer("keras_version", 3) < 3:
+    if name == "hard_sigmoid" and major_version(layer) < 3:
         return _OLD_HARD_SIGMOID
     return OPERATIONS.get(name) if isinstance(name, str) else None
 
@@ -139,7 +150,9 @@ def softmax(layer: Layer, graph: Builder) -> Slot:
     shares = _softmax(
         graph, graph.add(Where(), mask, x, graph.scalar(-3e4 if x.dtype == "float16" else -1e9, x.dtype)), layer
     )
-    return graph.binary("mul", shares, cast(graph, mask, x.dtype)) if layer.integer("keras_version", 3) >= 3 else shares
+    return (
+        graph.binary("mul", shares, cast(graph, mask, x.dtype)) if zeroes_masked_shares(layer, graph, 3, 10) else shares
+    )
 
 
 def _per_element(layer: Layer, graph: Builder, x: Slot, label: str) -> Slot:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from netloupe.formats.keras.lower.operands import argument, as_tensor, operand, port, take, weight
+from netloupe.formats.keras.lower.operands import argument, as_tensor, operand, port, take, weight, zeroes_masked_shares
 from netloupe.formats.keras.lower.products import matrix, project
 from netloupe.model import Dim, Shape
 from netloupe.ops import (
@@ -72,11 +72,11 @@ def _projection(layer: Layer, graph: Builder, x: Slot, part: str, sizes: Shape, 
     return project(graph, x, kernel, bias, taken)
 
 
-def _gives_zeros(layer: Layer) -> bool:
+def _gives_zeros(layer: Layer, graph: Builder) -> bool:
     """For a query that may see no key. Keras 3 does so where it can't use its fused attention."""
     training = layer.raw("training_settings")
     has_dropout = isinstance(training, dict) and bool(training.get("dropout"))
-    return layer.integer("keras_version", 3) >= 3 and (has_dropout or layer.flag("return_attention_scores"))
+    return (has_dropout or layer.flag("return_attention_scores")) and zeroes_masked_shares(layer, graph, 3, 10)
 
 
 def _shares(graph: Builder, scores: Slot, allowed: Slot | None, gives_zeros: bool) -> Slot:
@@ -139,14 +139,14 @@ def _attend(layer: Layer, graph: Builder, q: Slot, k: Slot, v: Slot, axes: int) 
     if allowed and allowed.rank == 3:
         allowed = graph.add(Unsqueeze((1,)), allowed)
     if not gives_shares:
-        mask = allowed if allowed is None or _gives_zeros(layer) else _penalty(graph, allowed, q.dtype)
+        mask = allowed if allowed is None or _gives_zeros(layer, graph) else _penalty(graph, allowed, q.dtype)
         return graph.add(Attention(is_causal=is_causal and is_plain), q, k, v, mask), None
     heads, key_heads, width = q.known_shape[-3], k.known_shape[-3], q.known_shape[-1]
     if isinstance(heads, int) and isinstance(key_heads, int) and heads != key_heads:
         each = graph.binary("div", positions(graph, heads), graph.scalar(per_group(heads, key_heads, "heads"), "int64"))
         k, v = (graph.add(Gather(-3), x, each) for x in (k, v))
     scores = scaled(graph, graph.add(MatMul(transposes_right=True), q, k), width**-0.5 if isinstance(width, int) else 1)
-    shares = _shares(graph, scores, allowed, _gives_zeros(layer))
+    shares = _shares(graph, scores, allowed, _gives_zeros(layer, graph))
     return graph.add(MatMul(), shares, v), shares
 
 
@@ -168,7 +168,7 @@ def attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     scores = graph.binary("mul", scores, scale) if scale else scores
     is_causal = any([layer.flag("use_causal_mask"), layer.flag("causal")])
     allowed = _allowed(layer, graph, query.known_shape[-2], key.known_shape[-2], is_causal, "value")
-    shares = _shares(graph, scores, allowed, layer.integer("keras_version", 3) >= 3)
+    shares = _shares(graph, scores, allowed, zeroes_masked_shares(layer, graph, 15, 16))
     y = graph.add(MatMul(), shares, value)
     if mask := port(layer, "query_mask"):
         y = graph.binary("mul", y, graph.add(Unsqueeze((-1,)), cast(graph, mask, y.dtype)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from netloupe.formats.keras.lower.activations import activate, operation_named
-from netloupe.formats.keras.lower.operands import per_axis, weight
+from netloupe.formats.keras.lower.operands import major_version, per_axis, weight
 from netloupe.formats.keras.lower.windows import kernel_layout, windows_of
 from netloupe.model import Dim, Fact, Shape
 from netloupe.ops import (
@@ -65,7 +65,7 @@ def _functions(layer: Layer, graph: Builder, cell: Cell) -> tuple[Activation, ..
 def _matrix(layer: Layer, graph: Builder, cell: Cell, label: str, lead: Shape, dtype: str | None) -> Slot:
     """With the gates side by side on its last axis, in Keras's order. Keras 1 stores each apart."""
     units, gates = cell.settings.count("units"), _GATES[cell.kind][0]
-    if layer.integer("keras_version", 3) == 1 and len(gates) > 1:
+    if major_version(layer) == 1 and len(gates) > 1:
         parts = (weight(layer, graph, f"{cell.prefix}{label}_{gate}", (*lead, units), dtype) for gate in gates)
         return graph.add(Concat(-1), *parts)
     return weight(layer, graph, cell.prefix + label, (*lead, len(gates) * units), dtype)

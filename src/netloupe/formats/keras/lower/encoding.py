@@ -48,7 +48,8 @@ def discretization(layer: Layer, graph: Builder) -> Slot:
         indices = graph.opaque("its boundaries are not among its settings", [x], Fact(x.shape, "int64"))[0]
         return _encoded(layer, graph, indices, count)
     is_past = graph.binary("greater_equal", graph.add(Unsqueeze((-1,)), x), as_tensor(graph, list(bounds), x.dtype))
-    return _encoded(layer, graph, graph.add(Reduce("sum", (-1,)), cast(graph, is_past, "int64")), len(bounds) + 1)
+    counts = cast(graph, is_past, "int64" if layer.raw("dtype") == "int64" else "int32")
+    return _encoded(layer, graph, graph.add(Reduce("sum", (-1,)), counts), len(bounds) + 1)
 
 
 @lowers("lookup")

@@ -8,8 +8,21 @@ from netloupe.dialects.tensorflow.images import resize
 from netloupe.formats.keras.lower.operands import first_of, layout_of, operand, per_axis, sizes, spatial_count, take
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import is_float
-from netloupe.ops import Builder, DepthToSpace, Layer, Pad, Reduce, Resize, Slice, Slot, SpaceToDepth, Span, Transpose
-from netloupe.ops.compose import cast
+from netloupe.ops import (
+    Builder,
+    DepthToSpace,
+    Layer,
+    Pad,
+    Reduce,
+    Resize,
+    Slice,
+    Slot,
+    SpaceToDepth,
+    Span,
+    Transpose,
+    Where,
+)
+from netloupe.ops.compose import cast, scaled
 from netloupe.ops.dims import difference, product, quotient, total
 from netloupe.ops.shapes import replace_dim, spatial_indices, spatial_sizes, with_rank
 from netloupe.rules import Lowerings
@@ -125,6 +138,19 @@ def image_margins(layer: Layer, graph: Builder) -> Slot:
             difference(change, sign * (before or 0)) if after is None else sign * after,
         )
     return graph.add(Pad(tuple(margins.get(axis, (0, 0)) for axis in range(len(layout)))), x)
+
+
+@lowers("auto_contrast")
+def auto_contrast(layer: Layer, graph: Builder) -> Slot:
+    """A channel of one value stays as it is."""
+    layer.ignore("bounding_box_format")
+    x, (start, end) = take(layer, graph, as_real=True), (*layer.reals("value_range"), 0.0, 0.0)[:2]
+    if layer.raw("data_format") == "channels_first" or x.rank != 4:
+        graph.inexact("it is known only for a batch of images with the channels last")
+    low, high = (graph.add(Reduce(function, (-3, -2), keeps_axes=True), x) for function in ("min", "max"))
+    spread = graph.binary("sub", high, low)
+    shares = graph.binary("div", graph.binary("sub", x, low), spread)
+    return graph.add(Where(), graph.binary("equal", spread, 0), x, scaled(graph, shares, end - start, start))
 
 
 @lowers("grayscale")

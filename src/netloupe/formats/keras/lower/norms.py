@@ -43,14 +43,14 @@ def _sizes(x: Slot, axes: tuple[int, ...]) -> tuple[list[int], Shape]:
 def batch_norm(layer: Layer, graph: Builder) -> Slot:
     if layer.flag("training") and layer.flag("trainable", True):
         graph.inexact("it is called as in training, and so normalises by the statistics of each batch")
-    if layer.flag("renorm"):
-        layer.ignore_weights("moving_stddev", "renorm_mean", "renorm_stddev")
     x, axes, epsilon = _widened(layer, graph), layer.integers("axis") or (-1,), layer.real("epsilon")
     shape: Shape = (size_along(x.shape, axes[0]),)
     if len(axes) > 1:  # Keras 2 keeps the other axes, as ones
         shape = tuple(size if axis in _sizes(x, axes)[0] else 1 for axis, size in enumerate(x.known_shape))
     gamma, beta = _affine(layer, graph, x, shape)
     mean, variance = (weight(layer, graph, label, shape, x.dtype) for label in ("moving_mean", "moving_variance"))
+    for label in ("moving_stddev", "renorm_mean", "renorm_stddev") if layer.flag("renorm") else ():
+        layer.weight(label, shape)  # only training reads them
     if len(axes) == 1:
         return cast(graph, graph.add(BatchNorm(axes[0], epsilon), x, gamma, beta, mean, variance), compute_dtype(layer))
     y = graph.binary(

@@ -27,6 +27,22 @@ def invalid(name: str, cause: str) -> ShapeError:
     return ShapeError(f"its {name} {cause}", "invalid-attribute", "warning", details=details)
 
 
+def major_version(settings: Attributes) -> int:
+    """Of Keras. The reader gives it to a layer only where it is not the latest, and matters."""
+    return {"1": 1, "2": 2}.get(settings.text("keras_version", "3")[:1], 3)
+
+
+def zeroes_masked_shares(layer: Layer, graph: Builder, last_without: int, first_with: int) -> bool:
+    """Whether a softmax over masked elements alone gives zeros. It does since some minor version of Keras 3."""
+    minor = layer.text("keras_version", f"3.{first_with}").partition(".")[2]
+    if major_version(layer) < 3:
+        return False
+    if not (minor.isascii() and minor.isdigit()) or last_without < int(minor[:4]) < first_with:
+        graph.inexact("versions of Keras 3 differ in what it gives where all is masked")
+        return True
+    return int(minor[:4]) >= first_with
+
+
 def compute_dtype(layer: Layer) -> str:
     """Of a policy such as mixed_float16 or int8_from_float32. An old first layer has its input's type there."""
     policy = layer.raw("dtype")

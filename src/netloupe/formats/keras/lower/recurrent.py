@@ -62,8 +62,8 @@ def _directions(layer: Layer) -> list[list[Cell]]:
 def _run_masked(
     layer: Layer, graph: Builder, cell: Cell, x: Slot, states: Sequence[Slot], mask: Slot, gives_zeros: bool
 ) -> tuple[Slot, list[Slot]]:
-    """A masked step keeps the state and repeats the output. So the other steps are moved to the front, and run alone."""
-    batch, count, features = with_rank(x.shape, 3)
+    """A masked step keeps the state and repeats the output, so the other steps are moved to the front to run alone."""
+    batch, count, _ = with_rank(x.shape, 3)
     marks = cast(graph, mask, "int64")
     urgency = graph.binary("sub", graph.binary("mul", marks, graph.scalar(count, "int64")), positions(graph, count))
     order = graph.add_all(TopK(count, 1), urgency)[1]

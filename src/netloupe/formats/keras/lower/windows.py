@@ -13,6 +13,7 @@ from netloupe.formats.keras.lower.operands import (
     first_of,
     invalid,
     layout_of,
+    major_version,
     operand,
     per_axis,
     port,
@@ -89,7 +90,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
     size, filters, groups = _kernel_size(layer, layout), layer.count("filters"), layer.count("groups", 1)
     order, each = kernel_layout(layout), per_group(channels, groups)
     shape = (*size, each, filters)
-    if layer.integer("keras_version", 3) == 1 and layout[1] == "c":
+    if major_version(layer) == 1 and layout[1] == "c":
         order, shape = f"oi{order[:-2]}", (filters, each, *size)
     op = Conv(windows_of(layer, graph, size, layout), groups, layout, order)
     y = graph.add(op, x, weight(layer, graph, "kernel", shape, x.dtype), _bias(layer, graph, filters, x))
@@ -153,7 +154,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     layer.ignore("groups")
     x, layout, channels = image_of(layer, graph)
     size, filters = _kernel_size(layer, layout), layer.count("filters")
-    if layer.integer("keras_version", 3) == 1:
+    if major_version(layer) == 1:
         return _keras_1_deconvolution(layer, graph, x, layout, product((*size, channels, filters)))
     kernel = weight(layer, graph, "kernel", (*size, filters, channels), x.dtype)
     return activate(layer, graph, _transposed(layer, graph, x, layout, kernel, _bias(layer, graph, filters, x)))
