@@ -74,7 +74,10 @@ def elementwise():
     case("logical_not", X < 0, x=fed(X > 0))
     for name, function in {
         **{name: getattr(np, name) for name in ("add", "maximum", "minimum", "mod")},
-        **{"sub": np.subtract, "mul": np.multiply, "real_div": np.divide, "floor_div": np.floor_divide},
+        "sub": np.subtract,
+        "mul": np.multiply,
+        "real_div": np.divide,
+        "floor_div": np.floor_divide,
     }.items():
         case(name, function(X, Y), x=fed(X), y=Y)
     case("pow", POSITIVE**Y, x=fed(POSITIVE), y=fed(Y))

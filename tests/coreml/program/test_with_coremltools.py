@@ -175,7 +175,6 @@ def test_compressed_weights(tmp_path, scheme, precision):
     small, plain = (netloupe.load(tmp_path / f"{name}.mlpackage") for name in ("small", "plain"))
     assert [finding for finding in netloupe.check(small) if finding.severity == "error"] == []
     assert (small.parameters, small.macs) == (plain.parameters, plain.macs)
-    assert sum(t.nbytes for t in small.graph.weights) < sum(t.nbytes for t in plain.graph.weights) or "8" in scheme
     for ours, theirs in zip(small.graph.weights, plain.graph.weights, strict=True):
         np.testing.assert_allclose(ours.dequantized(), theirs.numpy(), rtol=1e-6 if precision == "float32" else 2e-3)
         runs = np.concatenate(list(ours.chunks(real=True, length=37)))

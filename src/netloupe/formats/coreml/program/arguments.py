@@ -79,7 +79,7 @@ def setting(given: Sequence[Argument], attribute: Attribute | None = None) -> An
         found = each.constant.elements(each.constant.size if is_text else MAX_CONTENTS)  # all of a classifier's labels
         if found is None:
             return None
-        budget.spend(len(found) + sum(len(item) // budget.TEXT_BYTES for item in found if isinstance(item, str)))
+        budget.spend(sum(len(item) // budget.TEXT_BYTES for item in found if isinstance(item, str)))
         elements += found
     is_list = attribute.type.endswith("[]") if attribute and attribute.type else bool(shape)
     return elements if is_list or len(elements) != 1 else elements[0]

@@ -6,11 +6,15 @@ import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+from netloupe import budget
 from netloupe.errors import ModelError
 from netloupe.formats.coreml.program.encodings import CodedData
 from netloupe.formats.coreml.program.value_types import unpacked_type
 from netloupe.model import Quantization, Tensor, TensorData
 from netloupe.model.dtypes import is_float
+
+_BYTES_PER_ELEMENT = 8
+"""A few elements may be picked from a huge table, which is not decoded for the sake of a setting."""
 
 
 class Codes(NamedTuple):
@@ -46,8 +50,9 @@ class Constant(NamedTuple):
 
     def elements(self, most: int) -> tuple[Any, ...] | None:
         """`None` if there are more, or if they can't be read."""
-        if self.data is None or self.size > most:
+        if self.data is None or self.size > most or (self.part_count > 1 and self.nbytes > _BYTES_PER_ELEMENT * most):
             return None
+        budget.spend(self.size * self.part_count)
         try:
             return self.data.numbers(self.size)
         except ModelError:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from netloupe import limits
+from netloupe import budget, limits
 from netloupe.formats.coreml.program import decompression
 from netloupe.formats.coreml.program.constants import Constant
 from netloupe.formats.coreml.program.decompression import MisfitError
@@ -133,15 +133,23 @@ def evaluate(op: str, parts: Mapping[str, Constant], results: Sequence[ValueType
     part_count = 1 + sum(part.part_count for part in parts.values())
     if part_count > _MOST_PARTS:
         raise MisfitError(f"is made of more than {_MOST_PARTS} parts")
+    budget.spend(budget.TENSOR * part_count)
     constants = OPERATIONS[op](_Parts(parts, results, place))
     made, stated = ([(each.shape, each.dtype) for each in side] for side in (constants, results))
     if made != stated:
         types = (" and ".join(f"{t} of {format_shape(s)}" for s, t in side[:2]) or "nothing" for side in (made, stated))
         raise MisfitError("has parts that give {}, but the file states {}".format(*types))
-    # Functions that share a weight repeat its operation, with the large parts at the same places of the weight file.
-    places = tuple((name, part.place or (part.shape, part.elements(_FEW) or object())) for name, part in parts.items())
-    is_in_file = any(part.place for part in parts.values())
+    if any(each.size > limits.MIB + limits.SPARSE_RATIO.most * each.nbytes for each in constants):
+        raise MisfitError(f"goes beyond {limits.SPARSE_RATIO}")
+    key = frozenset(map(_identity, parts.items())) if any(part.place for part in parts.values()) else None
     return [
-        constant._replace(place=(op, index, frozenset(places)) if is_in_file else None, part_count=part_count)
+        constant._replace(place=key and (op, index, key), part_count=part_count)
         for index, constant in enumerate(constants)
     ]
+
+
+def _identity(named: tuple[str, Constant]) -> Hashable:
+    """Functions that share a weight repeat its operation, with its large parts at the same places of the file."""
+    name, part = named
+    stated = part.place or (part.part_count == 1 and part.elements(_FEW))
+    return name, part.shape, part.dtype, stated or object()

@@ -37,7 +37,9 @@ def _data(constant: Constant) -> TensorData:
 
 
 def _check_blocks(what: str, counts: Sequence[int], shape: Sequence[int]) -> None:
-    if len(counts) != len(shape) or any(not count or size % count for size, count in zip(shape, counts, strict=True)):
+    if len(counts) != len(shape) or any(
+        not count or not size or size % count for size, count in zip(shape, counts, strict=True)
+    ):
         raise MisfitError(f"has {what} for {format_shape(tuple(counts))} blocks of {format_shape(tuple(shape))}")
 
 

@@ -13,7 +13,6 @@ from netloupe.model import Details, Dim, format_shape
 from netloupe.ops import (
     Builder,
     DepthToSpace,
-    Gather,
     Layer,
     Resize,
     ShapeError,
@@ -21,9 +20,9 @@ from netloupe.ops import (
     Slot,
     SpaceToDepth,
     Span,
-    Unary,
 )
-from netloupe.ops.compose import align, cast, nearest_pixels, positions, real_size
+from netloupe.ops.compose import nearest_pixels
+from netloupe.ops.compose.indexing import sample_cells
 from netloupe.ops.dims import difference, exact_quotient
 from netloupe.ops.images import Coordinates
 from netloupe.ops.movement import END
@@ -61,23 +60,11 @@ def _nearest(graph: Builder, x: Slot, wanted: Sequence[Dim], takes_centres: bool
     return x
 
 
-def _between_corners(graph: Builder, x: Slot, axis: int, count: Dim) -> Slot:
-    """Linear interpolation at the centres of `count` equal parts of the stretch from the first pixel to the last."""
-    last = graph.binary("sub", real_size(graph, x.known_shape[axis]), 1)
-    step = graph.binary("div", graph.binary("max", last, 1), real_size(graph, count))
-    places = graph.binary("mul", graph.binary("add", positions(graph, count, "float32"), 0.5), step)
-    places = graph.binary("min", places, last)
-    before, after = (graph.add(Unary(function), places) for function in ("floor", "ceil"))
-    share = align(graph, cast(graph, graph.binary("sub", places, before), x.dtype), x.rank, axis)
-    low, high = (graph.add(Gather(axis), x, cast(graph, each, "int64")) for each in (before, after))
-    return graph.binary("add", low, graph.binary("mul", graph.binary("sub", high, low), share))
-
-
 def _linear(graph: Builder, x: Slot, wanted: Sequence[Dim], mode: str) -> Slot:
     targets = dict(zip(_last_axes(x, len(wanted)), wanted, strict=True))
     if mode == "OFFSET_CORNERS":
         for axis, size in targets.items():
-            x = _between_corners(graph, x, axis, size)
+            x = sample_cells(graph, x, axis, size)
         return x
     if mode == "ALIGN_CORNERS":  # a single pixel is taken from the middle
         for axis in [axis for axis, size in targets.items() if size == 1]:
@@ -157,11 +144,7 @@ def crop(layer: Layer, graph: Builder) -> Slot:
 @lowers("depth_blocks")
 def depth_blocks(layer: Layer, graph: Builder) -> Slot:
     """PyTorch's pixel shuffles order the channels by channel first, and TensorFlow's operations by place."""
-    name = next(
-        name
-        for name in ("upscale_factor", "downscale_factor", "block_size")
-        if name == "block_size" or layer.defines(name)
-    )
+    name = next(filter(layer.defines, ("upscale_factor", "downscale_factor")), "block_size")
     form = DepthToSpace if layer.kind == "depth_to_space" else SpaceToDepth
     return graph.add(form((layer.count(name),) * 2, "nchw", channels_first=name != "block_size"), layer.input())
 

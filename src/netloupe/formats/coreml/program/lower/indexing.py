@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from netloupe.formats.coreml.program.lower.operands import alike, as_indices, operand, optional, sizes
 from netloupe.model import Fact
-from netloupe.model.dtypes import is_float
 from netloupe.ops import (
     Builder,
     Gather,
@@ -15,11 +14,9 @@ from netloupe.ops import (
     OnnxOp,
     Slot,
     Transpose,
-    Unary,
-    Unsqueeze,
 )
-from netloupe.ops.compose import cast, scatter, swap_axes
-from netloupe.ops.shapes import axis_index
+from netloupe.ops.compose import cast
+from netloupe.ops.compose.indexing import scatter_slices, scatter_with
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -43,37 +40,13 @@ def gather_nd(layer: Layer, graph: Builder) -> Slot:
     return graph.add(GatherND(layer.integer("batch_dims")), layer.input(0), as_indices(graph, layer.input(1)))
 
 
-def _scatter(graph: Builder, x: Slot, indices: Slot, updates: Slot, mode: str, axis: int | None = None) -> Slot:
-    """ONNX neither subtracts nor divides here, and its runtime combines no float16."""
-    dtype = x.dtype
-    if mode != "update" and dtype == "float16":
-        x, updates = (cast(graph, each, "float32") for each in (x, updates))
-    if mode == "sub":
-        updates, mode = graph.add(Unary("neg"), updates), "add"
-    elif mode == "div":
-        if not is_float(dtype):
-            graph.inexact("it divides whole numbers in an order that is not defined")
-        updates, mode = graph.add(Unary("reciprocal"), updates), "mul"
-    return cast(
-        graph, scatter(graph, x, indices, updates, axis=axis, reduction="" if mode == "update" else mode), dtype
-    )
-
-
-def scatter_slices(graph: Builder, x: Slot, indices: Slot, updates: Slot, axis: int, mode: str = "update") -> Slot:
-    """`x` with updates written where `Gather` along `axis` would read. The indices are a vector."""
-    if axis := axis_index(axis, x.rank):
-        x, updates = (swap_axes(graph, each, 0, axis) for each in (x, updates))
-    x = _scatter(graph, x, graph.add(Unsqueeze((1,)), indices), updates, mode)
-    return swap_axes(graph, x, 0, axis) if axis else x
-
-
 @lowers("scatter", "scatter_along_axis", "scatter_nd")
 def scatter_(layer: Layer, graph: Builder) -> Slot:
     (x, updates), indices = alike(graph, layer.input(0), layer.input(2)), layer.input(1)
     mode, rule = layer.choice("mode", _MODES, "update"), layer.operator.rule
     if rule == "scatter":
         return scatter_slices(graph, x, indices, updates, layer.integer("axis"), mode)
-    return _scatter(graph, x, indices, updates, mode, None if rule == "scatter_nd" else layer.integer("axis"))
+    return scatter_with(graph, x, indices, updates, mode, None if rule == "scatter_nd" else layer.integer("axis"))
 
 
 @lowers("one_hot")

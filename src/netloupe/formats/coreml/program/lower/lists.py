@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from netloupe.dialects.tensorflow.operands import with_computed_sizes
-from netloupe.formats.coreml.program.lower.indexing import scatter_slices
 from netloupe.formats.coreml.program.lower.operands import DTYPES, as_indices, sizes
 from netloupe.model import Dim
 from netloupe.ops import Builder, Concat, Expand, Gather, Layer, Pad, Reduce, ShapeOf, Slice, Slot, Span, Unsqueeze
 from netloupe.ops.compose import cast, reshape, select
+from netloupe.ops.compose.indexing import scatter_slices
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()

@@ -11,10 +11,8 @@ from netloupe.model import Details
 from netloupe.ops import (
     Builder,
     Concat,
-    Expand,
     Flatten,
     Gather,
-    GatherElements,
     Layer,
     OnnxOp,
     Pad,
@@ -23,12 +21,11 @@ from netloupe.ops import (
     Split,
     Tile,
     Transpose,
-    Unsqueeze,
-    Where,
     Window,
 )
-from netloupe.ops.compose import align, cast, flip, positions, reshape, split_evenly, stack, window_indices
-from netloupe.ops.shapes import axis_index, axis_indices, size_along, with_rank
+from netloupe.ops.compose import flip, reshape, split_evenly, stack, window_indices
+from netloupe.ops.compose.indexing import band, interleave, reverse_sequences
+from netloupe.ops.shapes import axis_indices, size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -44,8 +41,7 @@ _PAD_MODES: Mapping[str, Literal["constant", "reflect", "edge"]] = {
 def concat(layer: Layer, graph: Builder) -> Slot:
     parts, axis = alike(graph, *layer.inputs()), layer.integer("axis")
     if layer.flag("interleave"):
-        axis = axis_index(axis, parts[0].rank)
-        return graph.add(Flatten(axis, axis + 1), stack(graph, parts, axis + 1))
+        return interleave(graph, parts, axis)
     if all(part.shape == () for part in parts):  # this is how sizes are put together
         return stack(graph, parts, 0)
     return graph.add(Concat(axis), *(reshape(graph, part, (1,)) if part.shape == () else part for part in parts))
@@ -104,12 +100,8 @@ def reverse(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reverse_sequence")
 def reverse_sequence(layer: Layer, graph: Builder) -> Slot:
-    x, lengths = layer.input(), cast(graph, operand(layer, "lengths"), "int64")
-    axis, batch_axis = (axis_index(layer.integer(name), x.rank) for name in ("seq_axis", "batch_axis"))
-    steps = align(graph, positions(graph, x.known_shape[axis]), x.rank, axis)
-    last = align(graph, graph.binary("sub", lengths, 1), x.rank, batch_axis)
-    sources = graph.add(Where(), graph.binary("less_equal", steps, last), graph.binary("sub", last, steps), steps)
-    return graph.add(GatherElements(axis), x, graph.add(Expand(x.known_shape), sources))
+    axes = layer.integer("seq_axis"), layer.integer("batch_axis")
+    return reverse_sequences(graph, layer.input(), operand(layer, "lengths"), *axes)
 
 
 @lowers("sliding_windows")
@@ -121,11 +113,5 @@ def sliding_windows(layer: Layer, graph: Builder) -> Slot:
 @lowers("band_part")
 def band_part(layer: Layer, graph: Builder) -> Slot:
     """A negative number of diagonals keeps all on its side."""
-    x = layer.input()
-    rows, columns = with_rank(x.known_shape[-2:], 2)
-    above = graph.binary("sub", positions(graph, columns), graph.add(Unsqueeze((1,)), positions(graph, rows)))
-    if (lower := layer.integer("lower")) >= 0:
-        x = graph.add(Where(), graph.binary("greater_equal", above, -lower), x, graph.scalar(0, x.dtype))
-    if (upper := layer.integer("upper")) >= 0:
-        x = graph.add(Where(), graph.binary("less_equal", above, upper), x, graph.scalar(0, x.dtype))
-    return x
+    lower, upper = layer.integer("lower"), layer.integer("upper")
+    return band(graph, layer.input(), None if lower < 0 else -lower, None if upper < 0 else upper)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from netloupe.formats.coreml.program.lower.operands import operand, optional, weight
@@ -31,15 +31,14 @@ _FUNCTIONS = {
     "lstm": {"recurrent_activation": _SIGMOID, "cell_activation": _TANH, "activation": _TANH},
 }
 """The attributes that name a cell's activations, in ONNX's order, with the usual ones."""
+_CELLS: Mapping[str, Literal["rnn", "gru", "lstm"]] = {"rnn": "rnn", "gru": "gru", "lstm": "lstm"}
 _GATE_ORDERS = {"gru": ("rhz", "zrh"), "lstm": ("ifoc", "iofc")}
 
 
-@lowers("rnn", "gru", "lstm")
+@lowers(*_CELLS)
 def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """A layer that runs in reverse gives its steps in the order in which it takes them."""
-    cell: Literal["rnn", "gru", "lstm"] = (
-        "lstm" if layer.operator.rule == "lstm" else "gru" if layer.operator.rule == "gru" else "rnn"
-    )
+    cell = _CELLS[layer.operator.rule]
     directions = ("forward", "reverse", "bidirectional") if cell == "lstm" else ("forward", "reverse")
     x, direction = layer.input(), layer.choice("direction", {name: name for name in directions})
     suffixes = ("", "_back") if direction == "bidirectional" else ("",)

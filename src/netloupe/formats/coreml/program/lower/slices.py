@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from netloupe.dialects.tensorflow.operands import with_computed_sizes
-from netloupe.formats.coreml.program.lower.indexing import scatter_slices
 from netloupe.formats.coreml.program.lower.operands import Sizes, alike, for_each_axis, operand, sizes
 from netloupe.model import Details, Dim, format_shape
 from netloupe.model.shape import conflicts
@@ -24,6 +23,7 @@ from netloupe.ops import (
     Where,
 )
 from netloupe.ops.compose import positions
+from netloupe.ops.compose.indexing import scatter_slices
 from netloupe.ops.dims import total
 from netloupe.ops.shapes import replace_dim
 from netloupe.rules import Lowerings

@@ -73,11 +73,12 @@ def _fitted(window: Window, size: Dim, wanted: int) -> tuple[Window, int]:
         raise UnknownShapeError("it has a fixed output shape, but the size of its input is free")
     if window.transposed_size(size) == wanted:
         return window, 0
+    full = (size - 1) * window.stride + window.reach
     if window.same:
-        cut = max(replace(window, same=None).transposed_size(size) - wanted, 0)  # type: ignore[operator]
+        cut = max(full - wanted, 0)
         before = cut // 2 if window.same == "upper" else cut - cut // 2
         window = replace(window, same=None, pad_before=before, pad_after=cut - before)
-    rest = wanted - window.transposed_size(size)  # type: ignore[operator]
+    rest = wanted - (full - window.pad_before - window.pad_after)
     if not 0 <= rest < max(window.stride, window.dilation):
         details: Details = {"attribute": "output_shape", "value": wanted, "size": size}
         raise ShapeError(f"can't make an axis of {wanted} from one of {size}", "invalid-attribute", details=details)
