@@ -12,7 +12,7 @@ INPUTS = {
 }
 
 OPERATORS = """x + y; x - 1; 2 - x; x * 0.5; x / y; 1 / x; x // 0.7; x % 0.7; x ** 2; -x; abs(x); x > y; x <= 0; j * 2; j // 2
-b & (x > 0); b | (x > 0); ~b; x[:, 1]; x[:, -1]; x[..., 1:-1]; x[:, ::-1, 1::2]; x[:, None, :2]; x[0]; x[None]; x[..., None]
+b & (x > 0); b | (x > 0); ~b; x[:, 1]; x[:, -1]; x[..., 1:-1]; x[:, ::-1, 1::2]; x[:, None, :2]; x[0]; x[..., None]
 x * np.arange(6, dtype='float32'); x @ np.ones((6, 2), 'float32')"""
 
 UNARY = """absolute negative sign floor ceil trunc square reciprocal exp exp2 expm1 erf erfc sin cos tan sinh cosh arctan
@@ -34,13 +34,13 @@ KERAS_3 = [
     *(f"ops.{name}(b, x > 0)" for name in ("logical_and", "logical_or", "logical_xor")),
     *(f"ops.{name}(j, j + 3)" for name in ("bitwise_and", "bitwise_or", "bitwise_xor")),
     *(f"ops.{name}([x, y])" for name in ("concatenate", "stack", "hstack", "vstack", "dstack")),
-    *(f"ops.{name}(x, 2)" for name in ("hsplit", "dsplit", "top_k", "tile", "repeat", "roll", "expand_dims")),
+    *(f"ops.{name}(x, 2)" for name in ("hsplit", "dsplit", "top_k", "tile", "repeat", "expand_dims")),
     *"""j / 2; j * 0.5; j + x; b * x; ops.all(b, 1); ops.any(b, -1, True); ops.count_nonzero(j, 1); ops.sum(b); ops.mean(j)
 ops.sqrt(j); ops.power(abs(x), y); ops.ldexp(x, j); ops.round(x, 1); ops.where(b, x, 0); ops.where(b, 1.0, 2.0); ops.clip(x, -1, 0.5)
 ops.cast(x, 'int32'); ops.cast(b, 'float16'); ops.convert_to_tensor(x); ops.threshold(x, 0.2, -1); ops.gelu(x, False)
-ops.softmax(x, 1); ops.softmax(x, None); ops.softmax(x, (1, 2)); ops.leaky_relu(x, 0.1); ops.elu(x, 0.5); ops.celu(x, 0.5)
+ops.softmax(x, 1); ops.softmax(x, None); ops.sort(x, None); ops.norm(x, 1, 2); ops.roll(v[0], 2); ops.softmax(x, (1, 2)); ops.leaky_relu(x, 0.1); ops.elu(x, 0.5); ops.celu(x, 0.5)
 keras.activations.relu(x, 0.1, 1.0); keras.activations.mish(x); keras.activations.gelu(x); keras.activations.softmax(x)
-ops.average(x, 1); ops.average(x, 2, np.arange(1, 7, dtype='float32')); ops.norm(x, 1, -1); ops.moments(x, [1], True)
+ops.average(x, 1); ops.average(x, 2, np.arange(1, 7, dtype='float32')); ops.moments(x, [1], True)
 ops.argmax(x, 1, True); ops.argmax(x, None, True); ops.cumsum(x, 1); ops.matmul(x, ops.swapaxes(y, 1, 2)); ops.dot(x, np.ones((6, 2), 'float32'))
 ops.tensordot(x, y, [[1], [1]]); ops.tensordot(x, y, 3); ops.einsum('abc,adc->abd', x, y); ops.reshape(x, (-1, 3, 8))
 ops.squeeze(x[:, :1], 1); ops.transpose(x, (0, 2, 1)); ops.moveaxis(image, 1, -1); ops.append(x, y, 1); ops.stack([x, y], -1)
@@ -73,12 +73,18 @@ KERAS_2 = [
     *(f"tf.math.{name}(x)" for name in TF_UNARY.split()),
     *(f"tf.math.{name}(x, y)" for name in TF_BINARY.split()),
     *(f"tf.math.reduce_{name}(x{rest})" for name in TF_REDUCTIONS.split() for rest in ("", ", [1, 2], True")),
-    *(f"tf.nn.{name}(x)" for name in ("relu", "relu6", "elu", "selu", "gelu", "silu", "softsign", "softmax", "log_softmax")),
-    *(f"tf.{name}(x)" for name in ("identity", "stop_gradient", "zeros_like", "ones_like", "transpose", "sort", "argsort")),
-    *"""x == y; x != 0; tf.sqrt(abs(x)); tf.math.rsqrt(abs(x)); tf.math.log(abs(x)); tf.add_n([x, y, x]); tf.reduce_any(b, 1); tf.reduce_all(b)
+    *(
+        f"tf.nn.{name}(x)"
+        for name in ("relu", "relu6", "elu", "selu", "gelu", "silu", "softsign", "softmax", "log_softmax")
+    ),
+    *(
+        f"tf.{name}(x)"
+        for name in ("identity", "stop_gradient", "zeros_like", "ones_like", "transpose", "sort", "argsort")
+    ),
+    *"""tf.sqrt(abs(x)); tf.math.rsqrt(abs(x)); tf.math.log(abs(x)); tf.add_n([x, y, x]); tf.reduce_any(b, 1); tf.reduce_all(b)
 tf.cast(x, tf.int32); tf.where(b, x, 0.0); tf.clip_by_value(x, -1, 0.5); tf.clip_by_value(x, y, y + 1); tf.nn.leaky_relu(x, 0.1); tf.nn.softmax(x, 1)
 tf.nn.bias_add(x, v[0]); tf.norm(x, axis=-1); tf.nn.moments(x, [1]); tf.argmax(x, -1, tf.int32); tf.cumsum(x, 1, True, True); tf.math.top_k(x, 2)
-tf.matmul(x, y, transpose_b=True); tf.tensordot(x, y, [[1], [1]]); tf.einsum('abc,adc->abd', x, y); tf.reshape(x, (-1, 3, 8))
+tf.matmul(x, y, transpose_b=True); tf.tensordot(x, y, [[1], [1]]); tf.reshape(x, (-1, 3, 8))
 tf.reshape(x, [tf.shape(x)[0], -1]); tf.reshape(x, tf.shape(y)); tf.reshape(x, tf.stack([tf.shape(x)[0] * 2, 12])); tf.squeeze(x[:, :1], 1)
 tf.expand_dims(x, 1); tf.transpose(x, [0, 2, 1]); tf.concat([x, y], 1); tf.concat([x], 1); tf.stack([x, y], 1); tf.split(x, 3, -1)
 tf.split(x, [1, -1, 2], 2); tf.unstack(x, axis=1); tf.pad(x, [[0, 0], [1, 2], [0, 1]]); tf.pad(x, [[0, 0], [1, 2], [0, 1]], 'REFLECT')

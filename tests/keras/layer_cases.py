@@ -182,7 +182,9 @@ for name in ("SimpleRNN", "GRU", "LSTM"):
                 return inner(keras.layers.Dense(4)(keras.layers.Masking()(x)))
 
             model(f"masked-{name}-{backwards}-{gives_all}", [PADDED], masked)
-    model(f"RNN-{name}", [STEPS], lambda keras, x, name=name: keras.layers.RNN(getattr(keras.layers, f"{name}Cell")(3))(x))
+    model(
+        f"RNN-{name}", [STEPS], lambda keras, x, name=name: keras.layers.RNN(getattr(keras.layers, f"{name}Cell")(3))(x)
+    )
 layer(STEPS, "GRU", 3, reset_after=False, recurrent_activation="hard_sigmoid")
 layer(STEPS, "LSTM", 3, activation="softsign", recurrent_activation="hard_sigmoid", unroll=True)
 layer(STEPS, "SimpleRNN", 3, activation=None)
@@ -252,7 +254,12 @@ def attention(name, specs, *arguments, call=None, masks=False, **settings):
     model(f"{name}-{len(specs)}-{len(specs[0])}-{masks}-{settings | (call or {})}".replace(" ", ""), specs, function)
 
 
-for name, arguments in (("MultiHeadAttention", (2, 3)), ("GroupQueryAttention", (3, 4, 2)), ("Attention", ()), ("AdditiveAttention", ())):
+for name, arguments in (
+    ("MultiHeadAttention", (2, 3)),
+    ("GroupQueryAttention", (3, 4, 2)),
+    ("Attention", ()),
+    ("AdditiveAttention", ()),
+):
     attention(name, [STEPS, (5, 4)], *arguments)
     attention(name, [STEPS, (5, 2), (5, 4)], *arguments, call={"return_attention_scores": True})
     attention(name, [STEPS, STEPS], *arguments, call={"use_causal_mask": True})
@@ -279,12 +286,21 @@ for name, make in {
     "BatchNormalization": lambda layers: layers.BatchNormalization(axis=1),
     "twice": lambda layers: layers.TimeDistributed(layers.RepeatVector(2)),
 }.items():
-    model(f"TimeDistributed-{name}", [IMAGE], lambda keras, x, make=make: keras.layers.TimeDistributed(make(keras.layers))(x))
+    model(
+        f"TimeDistributed-{name}",
+        [IMAGE],
+        lambda keras, x, make=make: keras.layers.TimeDistributed(make(keras.layers))(x),
+    )
 
 
 @case(IMAGE)
 def time_distributed_model(keras, x):
-    layers = [keras.layers.Conv1D(3, 2), keras.layers.BatchNormalization(), keras.layers.Flatten(), keras.layers.Dense(2)]
+    layers = [
+        keras.layers.Conv1D(3, 2),
+        keras.layers.BatchNormalization(),
+        keras.layers.Flatten(),
+        keras.layers.Dense(2),
+    ]
     return keras.layers.TimeDistributed(keras.Sequential([keras.Input((6, 4)), *layers]))(x)
 
 

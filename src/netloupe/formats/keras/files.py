@@ -51,9 +51,6 @@ def gather(context: Context) -> Files:
         if files.document is None and (structure := _structure_beside(context)):
             files.form = "JSON and HDF5"
             _read_structure(structure, context, files)
-        if files.document is None and not (isinstance(files.weights, Group) and files.weights.groups):
-            cause = files.findings[0].message if files.findings else f"{context.name}: is an empty HDF5 file"
-            raise ModelError(cause)
     else:
         files.form = "JSON"
         _read_structure(source, context, files)

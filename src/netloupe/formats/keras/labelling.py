@@ -22,7 +22,7 @@ _KERAS_1_ROLES: dict[str, Role] = {"b": "bias", "running_mean": "mean", "running
 
 def label_weights(network: Network, source: str) -> Iterator[Finding]:
     """`source` is the name of the weight file."""
-    leaves, missing, misfits = network.leaves(), [], []
+    leaves, missing, misfits, packed = network.leaves(), [], [], []
     first: dict[object, SavedLayer] = {}
     for layer in leaves:
         twin = first.get(layer.shared_id) or (None if layer.weights else first.get((layer.class_name, layer.name)))
@@ -30,7 +30,10 @@ def label_weights(network: Network, source: str) -> Iterator[Finding]:
             layer.weights = twin.weights
             continue
         expected = layer.description.weights
-        if layer.weights:
+        if layer.weights and expected and _is_packed(layer):
+            layer.weights = None  # they are counted by the shapes that the structure implies
+            packed.append(layer.name)
+        elif layer.weights:
             first |= {key: layer for key in (layer.shared_id, (layer.class_name, layer.name)) if key is not None}
             if not _label(layer, layer.weights):
                 misfits.append(f"{layer.name} ({len(layer.weights)} for {len(expected or ())})")
@@ -41,10 +44,18 @@ def label_weights(network: Network, source: str) -> Iterator[Finding]:
         message = f"{source} has no weights for {plural(len(missing), 'layer')} ({list_some(missing)})"
         details: Details = {"count": len(missing)}
         yield Finding("error", "weights-missing", f"{message}. Is it this model's weight file?", details=details)
+    if packed:
+        message = f"the packed weights of {list_some(packed)} are not decoded, so only their shapes are known"
+        yield Finding("warning", "weights-missing", message, details={"count": len(packed)})
     if misfits:
         message = f"{source} has another number of weights than the settings imply for {list_some(misfits)}"
         details = {"count": len(misfits)}
         yield Finding("warning", "weight-file-mismatch", f"{message}. Is it this model's?", details=details)
+
+
+def _is_packed(layer: SavedLayer) -> bool:
+    mode, separator, _ = str(layer.description.attributes.get("dtype")).partition("_from_")
+    return bool(separator) and mode not in ("int8", "float8")
 
 
 def _label(layer: SavedLayer, tensors: list[Tensor]) -> bool:

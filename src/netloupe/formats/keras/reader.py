@@ -119,6 +119,7 @@ def _weights_alone(context: Context, files: Files, class_name: str, version: str
         if class_name:
             raise ModelError(f"{context.name}: its class {class_name:.200} lists no layers, and there are no weights")
         names = list_some([*root.groups, *root.tensors]) if isinstance(root, Group) else ""
+        names = names or "nothing"
         raise ModelError(f"{context.name}: is an HDF5 file, but its content ({names}) is no Keras model or weights")
     if class_name:
         message = f"the class {class_name:.200} connects its layers in Python code, which is not in the file"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.arrays import byte_count, checked_shape
 from netloupe.formats.keras.detect import is_hdf5
-from netloupe.formats.keras.hdf5.process import LibraryError, ask, start_early
+from netloupe.formats.keras.hdf5.process import CrashError, LibraryError, ask
 from netloupe.model import DecodedData, Details, Finding, RawData, Tensor, TensorData
 from netloupe.model.dtypes import bit_width, numpy_dtype
 from netloupe.model.text import plural
@@ -22,11 +21,14 @@ from netloupe.storage import Source
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-__all__ = ["Group", "Hdf5", "start_early"]
-
-_ATTRIBUTES = ("model_config", "training_config", "keras_version", "backend", "layer_names", "weight_names", "name")
+_ATTRIBUTES = (
+    *("model_config", "training_config", "keras_version", "backend"),
+    *("layer_names", "weight_names", "name", "dtype"),
+)
 _SKIPPED = ("optimizer", "optimizer_weights")
 _OBJECT_ITEMS = 60
+_CRASH_ITEMS = 3_000_000
+"""About the time that a hang takes, so that a model of many such shards is refused."""
 _MAX_RATIO = 1_100
 """Of a dataset's size to its stored bytes. Deflate reaches about 1,030."""
 
@@ -83,12 +85,14 @@ class Hdf5:
         self._listed: list[tuple[tuple[str, ...], Group]] = []
         self._faults: list[str] = []
         self._refusals: list[str] = []
-        task = {"stated_size": self._stated_size, "attributes": (*_ATTRIBUTES, "dtype"), "skipped": _SKIPPED}
+        self._decoder = _Decoder(source, self._stated_size)
+        task = {"stated_size": self._stated_size, "attributes": _ATTRIBUTES, "skipped": _SKIPPED}
         try:
             ask(source, task, self._take)
         except LibraryError as error:
             place = f"what follows {_spelled(self._listed[-1][0])}" if self._listed else "its root group"
             self._faults.append(f"{place} {error}")
+            budget.spend(_CRASH_ITEMS * isinstance(error, CrashError), source.name)
 
     @property
     def findings(self) -> list[Finding]:
@@ -158,23 +162,32 @@ class Hdf5:
         stored = min(found["stored_bytes"], self.source.size)
         if size > max(limits.MIB, stored * _MAX_RATIO):
             raise LimitError(f"{name} declares {size:,} bytes of values, but stores {stored:,}")
-        task = {"stated_size": self._stated_size, "path": path, "bytes": size}
-        decode = partial(_decode, self.source, task, dtype, math.prod(shape))
-        return DecodedData(decode, size, size, f"{self.source.name}: {name}")
+        return DecodedData(partial(self._decoder.decode, path, dtype, size), size, size, f"{self.source.name}: {name}")
 
 
-def _decode(source: Source, task: dict[str, Any], dtype: str, count: int) -> Array:
-    """Of a dataset that is chunked, compressed or kept in its header."""
-    import numpy as np
+class _Decoder:
+    """Reads the datasets that are chunked, compressed or kept in their headers."""
 
-    place = f"{source.name}: {_spelled(task['path'])}"
-    try:
-        data = ask(source, task)
-    except LibraryError as error:
-        raise ModelError(f"{place} {error}") from None
-    if len(data) != task["bytes"]:
-        raise ModelError(f"{place} has {len(data):,} bytes, where its shape needs {task['bytes']:,}")
-    return np.frombuffer(data, numpy_dtype(dtype), count)
+    def __init__(self, source: Source, stated_size: int) -> None:
+        self._source = source
+        self._stated_size = stated_size
+        self._crash = ""
+        """After one, the file is not tried again: each hang takes a while."""
+
+    def decode(self, path: tuple[str, ...], dtype: str, size: int) -> Array:
+        import numpy as np
+
+        if self._crash:
+            raise ModelError(self._crash)
+        place = f"{self._source.name}: {_spelled(path)}"
+        try:
+            data = ask(self._source, {"stated_size": self._stated_size, "path": path, "bytes": size})
+        except LibraryError as error:
+            self._crash = f"{place} {error}" * isinstance(error, CrashError)
+            raise ModelError(f"{place} {error}") from None
+        if len(data) != size:
+            raise ModelError(f"{place} has {len(data):,} bytes, where its shape needs {size:,}")
+        return np.frombuffer(data, numpy_dtype(dtype))
 
 
 def _stated_size(source: Source) -> int:

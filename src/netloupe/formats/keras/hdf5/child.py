@@ -21,7 +21,7 @@ TASK, FETCH, BYTES, OBJECTS, DONE, FAILED = b"T", b"F", b"B", b"O", b"D", b"X"
 
 _BLOCK = 2**14
 _BATCH = 128
-_PATIENCE = 2.0
+_PATIENCE = 1.0
 """Seconds of processor time that the library gets for one object, besides the time for its bytes."""
 _BYTES_PER_SECOND = 10_000_000
 _MEMORY = 2**30
@@ -157,7 +157,7 @@ def _objects(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> Iterato
     while waiting:
         parent, group, name, link, address = waiting.pop()
         found: dict[str, Any] = {"parent": parent, "name": _text(name)}
-        _allow(_PATIENCE + min(file.size / _BYTES_PER_SECOND, _PATIENCE))
+        _allow(_PATIENCE + min(file.size / _BYTES_PER_SECOND, 3 * _PATIENCE))
         file.has_overrun = False
         try:
             if link != h5py.h5l.TYPE_HARD:

@@ -25,7 +25,12 @@ _FETCH_ITEMS = 40
 
 
 class LibraryError(ModelError):
-    """The HDF5 library has refused a file, or has crashed on it. The message is the cause alone."""
+    """The HDF5 library has refused a file. The message is the cause alone."""
+
+
+class CrashError(LibraryError):
+    def __init__(self) -> None:
+        super().__init__("can't be read: the HDF5 library crashes or hangs on it")
 
 
 class _Child:
@@ -53,7 +58,7 @@ class _Child:
             kind, length = child.FRAME.unpack(header)
             if len(data := pipe.read(length)) == length:
                 return kind, data
-        raise LibraryError("can't be read: the HDF5 library crashes or hangs on it")
+        raise CrashError
 
     def stop(self) -> None:
         if self.owner == os.getpid():  # after a fork it is the other process's

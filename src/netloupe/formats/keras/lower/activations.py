@@ -117,7 +117,7 @@ def _with_settings(graph: Builder, x: Slot, name: str, settings: Attributes) -> 
 
 
 def _softmax(graph: Builder, x: Slot, settings: Attributes, log: bool = False) -> Slot:
-    axes = settings.integers("axis") or (-1,)
+    axes = settings.integers("axis") or tuple(range(x.rank))
     if len(axes) == 1:
         return graph.add(Softmax(axes[0], log), x)
     logarithms = graph.binary("sub", x, graph.add(Reduce("log_sum_exp", axes, keeps_axes=True), x))

@@ -21,6 +21,7 @@ from netloupe.ops import (
     Binary,
     Builder,
     CumSum,
+    Expand,
     Identity,
     Layer,
     Reduce,
@@ -197,7 +198,7 @@ def _norm(layer: Layer, graph: Builder, x: Slot, axes: tuple[int, ...] | None, k
 def _weighted_average(graph: Builder, x: Slot, factors: Slot, axes: tuple[int, ...] | None) -> Slot:
     if factors.rank != x.rank:
         factors = align(graph, factors, x.rank, axes[0] if axes else 0)
-    sums = Reduce("sum", axes)
+    sums, factors = Reduce("sum", axes), graph.add(Expand(x.known_shape), factors)
     return graph.binary("div", graph.add(sums, graph.binary("mul", x, factors)), graph.add(sums, factors))
 
 

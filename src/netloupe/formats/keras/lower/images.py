@@ -167,5 +167,4 @@ def grayscale(layer: Layer, graph: Builder) -> Slot:
 def depth_blocks(layer: Layer, graph: Builder) -> Slot:
     layout = layout_of(layer, 2)
     move = DepthToSpace if layer.kind == "depth_to_space" else SpaceToDepth
-    by_channel = layout == "nchw" and layer.op.startswith("ops.")
-    return graph.add(move((layer.count("block_size"),) * 2, layout, by_channel), operand(layer, graph))
+    return graph.add(move((layer.count("block_size"),) * 2, layout), operand(layer, graph))

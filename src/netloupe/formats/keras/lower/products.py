@@ -53,6 +53,8 @@ def matrix(layer: Layer, graph: Builder, label: str, shape: Shape, dtype: str | 
     """A weight that may be quantised. Codes that are packed, or whose scales are not attached, give only its shape."""
     mode = quantization_of(layer)
     if mode and not (mode == "int8" and layer.has_weight(f"{label}_scale")):
+        if layer.weight_labels is None:
+            layer.weight(label, shape, mode[:4] if mode.startswith(("int4", "int8")) else None)
         return graph.opaque(f"its {mode:.60} weights are not decoded", [], Fact(shape, dtype))[0]
     return weight(layer, graph, label, shape, dtype)
 
