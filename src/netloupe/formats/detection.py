@@ -25,7 +25,10 @@ _IMPOSTORS = (
         "is an HTML web page, not a model. Download the raw file, not the page that shows it.",
     ),
 )
-_COMMON_ENDINGS = (".bin", ".data", ".json", ".model", ".params", ".pb", ".pt", ".txt", ".xml", ".yaml", ".yml", ".zip")
+_COMMON_ENDINGS = (
+    *(".bin", ".data", ".index", ".json", ".meta", ".model", ".params", ".pb", ".pbtxt", ".pt"),
+    *(".txt", ".xml", ".yaml", ".yml", ".zip"),
+)
 
 
 class UnknownFormatError(ModelError):

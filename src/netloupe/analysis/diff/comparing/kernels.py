@@ -15,9 +15,9 @@ from netloupe.analysis.diff.comparing.linear import (
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.settings import function_name, setting_change
 from netloupe.analysis.diff.comparing.tracing import SAME
-from netloupe.analysis.diff.comparing.windows import Sliding, Windows, absorbs, window_changes
+from netloupe.analysis.diff.comparing.windows import Sliding, Windows, window_changes
 from netloupe.analysis.diff.elements.alignment import IDENTITY, Part, aligned, by_axes
-from netloupe.analysis.diff.graph.padding import absorb_crop
+from netloupe.analysis.diff.graph.padding import absorb_crop, absorbs
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.result import Change, IncomparableError
 from netloupe.model import Shape

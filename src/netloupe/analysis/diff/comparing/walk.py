@@ -16,8 +16,8 @@ from netloupe.analysis.diff.comparing.operations import compare_operations
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.tracing import LOST, SAME
 from netloupe.analysis.diff.comparing.weights import compare_constants
-from netloupe.analysis.diff.comparing.windows import absorbs
 from netloupe.analysis.diff.elements.alignment import IDENTITY
+from netloupe.analysis.diff.graph.padding import absorbs
 from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, OperationGraph, Vertex
 from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
 from netloupe.analysis.diff.result import Change, IncomparableError

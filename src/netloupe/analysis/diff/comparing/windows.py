@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from netloupe.analysis.diff.comparing.settings import setting_change
 from netloupe.analysis.diff.result import Change, IncomparableError
 from netloupe.model import Dim, Shape, format_shape
-from netloupe.ops import Conv, ConvTranspose, Op, Pad, Pool, ShapeError, Window
+from netloupe.ops import Conv, ConvTranspose, Pad, Pool, ShapeError, Window
 from netloupe.ops.dims import differs
 from netloupe.ops.shapes import spatial_indices
 
@@ -38,18 +38,6 @@ class _Coverage(NamedTuple):
     outputs: int
     counted: tuple[int, int]
     """The padding at each end that an average counts."""
-
-
-def absorbs(op: Op | None, pad: Op | None) -> bool:
-    """Whether the operation just before this one is a pad that can be taken as its padding."""
-    if not isinstance(op, Conv | Pool) or not isinstance(pad, Pad) or len(pad.amounts) != len(op.layout):
-        return False
-    spatial = spatial_indices(op.layout)
-    return all(
-        isinstance(amount, int) and amount >= 0 and (axis in spatial or not amount)
-        for axis, amounts in enumerate(pad.amounts)
-        for amount in amounts
-    )
 
 
 def _size_changes(left: Sequence[Window], right: Sequence[Window]) -> Iterator[Change]:

@@ -8,10 +8,18 @@ from netloupe import limits, ops
 from netloupe.analysis.diff.graph.attention import normalize_attention
 from netloupe.analysis.diff.graph.codes import rounding_of
 from netloupe.analysis.diff.graph.control import write_out
+from netloupe.analysis.diff.graph.dilation import drop_spare_padding
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
-from netloupe.analysis.diff.graph.optimizing import flatten_concats, merge_repeated, nested_concats, repeated
+from netloupe.analysis.diff.graph.optimizing import (
+    flatten_concats,
+    lacks_resizes,
+    merge_repeated,
+    nested_concats,
+    repeated,
+    resizes_as_moves,
+)
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
 from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
@@ -45,6 +53,9 @@ def _optimize_alike(*graphs: OperationGraph) -> None:
     for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
         merge_repeated(graph, own)
         graph.vertices = _live(graph.vertices)
+    for graph in graphs if lacks_resizes(*graphs) or lacks_resizes(*graphs[::-1]) else ():
+        resizes_as_moves(graph)
+        graph.vertices = _live(graph.vertices)
     concats = [nested_concats(graph) for graph in graphs]
     for graph, outer in zip(graphs, concats, strict=True) if len(concats[0]) != len(concats[1]) else ():
         flatten_concats(outer)
@@ -65,6 +76,8 @@ def _build(model: Model, table: Table[Lowered], is_converted: bool) -> Operation
         vertex.name = value.name
         graph.outputs.append((value, vertex))
     graph.vertices, graph.has_reset_state = _live(out.vertices), out.has_reset_state
+    for vertex in out.dilated:
+        drop_spare_padding(graph, vertex)
     if merge_idioms(graph.vertices, is_converted):
         graph.vertices = _live(graph.vertices)
     if softmaxes := [vertex for vertex in graph.vertices if isinstance(vertex.op, ops.Softmax) and vertex.edges]:
@@ -100,7 +113,7 @@ def _live(vertices: Sequence[Vertex]) -> list[Vertex]:
 class _Builder:
     def __init__(self, model: Model, is_converted: bool) -> None:
         self.graph = OperationGraph(model)
-        self.out = Writer(resets_states=is_converted)
+        self.out = Writer(is_converted)
         self._rounds_implicitly = bool(model.semantics and model.semantics.quantizes_implicitly)
         self._layers_left = limits.REPEATED_INFERENCE.most
 
@@ -110,6 +123,9 @@ class _Builder:
         for node, lowered in zip(graph.nodes, table.layers, strict=False):
             positions.setdefault(node, len(positions))
             if not node.inputs and node.outputs and given.issuperset(node.outputs):
+                continue
+            if table.dead and node.outputs and table.dead.issuperset(node.outputs):
+                operands.update(dict.fromkeys(node.outputs))
                 continue
             self.out.node = node
             inputs = [operands.get(value) or self._unwritten(value, operands) for value in node.inputs]

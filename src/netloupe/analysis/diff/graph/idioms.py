@@ -11,6 +11,7 @@ from netloupe.analysis.diff.graph.attention import guarded_softmax
 from netloupe.analysis.diff.graph.norms import spelled_out_norm
 from netloupe.analysis.diff.graph.vertices import EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.graph.writer import family_of
+from netloupe.analysis.diff.numbers.constants import arithmetic, number
 
 _MAX_STEPS = 12
 
@@ -24,7 +25,7 @@ def merge_idioms(vertices: Sequence[Vertex], is_converted: bool) -> bool:
             if function in ("mul", "div", "max"):
                 found |= _merge_normalization(vertex) or _merge_activation(vertex)
             elif function in ("add", "sub"):
-                found |= _merge_normalization(vertex)
+                found |= _merge_normalization(vertex) or (function == "add" and _merge_prelu(vertex))
         elif vertex.family == "where" and vertex.readers:
             found |= _merge_guarded_softmax(vertex)
         elif is_converted and isinstance(vertex.op, ops.ChannelAffine) and vertex.family == "affine":
@@ -67,6 +68,23 @@ def _merge_batch_norm(last: Vertex, op: ops.ChannelAffine) -> bool:
     learned = (*last.operands[1:], None)[:2]
     is_direct = not (scale or bias or edge.moves or edge.roundings)
     return is_direct and _merge(last, [norm], "affine", norm.op, [x, *learned, mean, variance])
+
+
+def _merge_prelu(last: Vertex) -> bool:
+    """Keras writes it as relu(x) + factor × relu(−x)."""
+    for first, second in (last.edges, last.edges[::-1]):
+        steps, edge = [first.source], second
+        for op in (ops.Binary("mul"), ops.Clip(0.0), ops.Unary("neg")):
+            if edge.moves or edge.source.op != op or not edge.source.is_pointwise:
+                break
+            steps.append(edge.source)
+            edge = edge.source.edges[0]
+        else:
+            is_relu = first.source.op == ops.Clip(0.0) and first.source.edges and not first.moves
+            if is_relu and edge.is_same_value(first.source.edges[0]):
+                slope = arithmetic("mul", steps[1].constants[0], number(-1.0))
+                return _merge(last, steps, "activation", ops.PRelu(), [edge, slope])
+    return False
 
 
 def _has_scalars_only(vertex: Vertex) -> bool:

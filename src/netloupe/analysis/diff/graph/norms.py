@@ -36,7 +36,7 @@ class _Walk:
     def take(self, *functions: str, constant: float | None = None) -> Vertex | None:
         """A vertex with one input and, if it has a constant, this one."""
         vertex = self.peek(*functions)
-        if not vertex or len(vertex.edges) > 1 or any(each.scalar() != constant for each in vertex.constants):
+        if not vertex or len(vertex.edges) > 1 or any(each.only_value() != constant for each in vertex.constants):
             return None
         return self.step(vertex)
 

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph.following import through
-from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex
+from netloupe.model import Fact
 
 _REPEATABLE = (ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce)
 """Their results follow from their inputs alone."""
+_REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
+"""The conventions under which a nearest resize by a whole factor repeats each element that many times."""
 _MAX_JOINED = 256
 
 
@@ -34,9 +40,47 @@ def repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
 
 def merge_repeated(graph: OperationGraph, repeats: dict[Vertex, Vertex]) -> None:
     """Leaves the repeats without readers."""
-    for x in (*(edge for vertex in graph.vertices for edge in vertex.edges), *graph.operands.values()):
-        if isinstance(x, Edge):
-            x.source = repeats.get(x.source, x.source)
+    for x in _all_edges(graph):
+        x.source = repeats.get(x.source, x.source)
+
+
+def lacks_resizes(graph: OperationGraph, other: OperationGraph) -> bool:
+    """Whether it has fewer than the other, and may repeat elements by other means, as Keras 3's upsampling does."""
+    ours, theirs = (sum(isinstance(v.op, ops.Resize) for v in each.vertices) for each in (graph, other))
+    moves = (move for vertex in graph.vertices for edge in vertex.edges for move in edge.moves)
+    return ours < theirs and any(isinstance(move.op, ops.Tile | ops.Expand) for move in moves)
+
+
+def resizes_as_moves(graph: OperationGraph) -> None:
+    """For those that only repeat each element. Leaves them without readers."""
+    repeating = {vertex: moves for vertex in graph.vertices if (moves := _repetition(vertex))}
+    for x in _all_edges(graph):
+        # Past the limit it stays, so that a long chain of resizes takes no quadratic time.
+        if x.source in repeating and len((given := x.source.edges[0]).moves) < _MAX_JOINED:
+            direct = through(x, replace(given, moves=given.moves + repeating[x.source]))
+            x.source, x.port, x.moves, x.roundings = direct.source, direct.port, direct.moves, direct.roundings
+
+
+def _repetition(vertex: Vertex) -> tuple[Move, ...]:
+    op = vertex.op
+    if not (isinstance(op, ops.Resize) and op.mode == "nearest" and vertex.node and vertex.edges):
+        return ()
+    fact, result = vertex.edges[0].fact, vertex.outputs[0]
+    before, after = known_sizes(fact.shape), known_sizes(result.shape)
+    is_even = (op.coordinates, op.nearest_rounding) in _REPEATING and not any(scale % 1 for scale in op.scales)
+    if not (is_even and before and after) or any(map(operator.mod, after, before)):
+        return ()
+    single = tuple(size for old in before for size in (old, 1))
+    copies = tuple(size for old, new in zip(before, after, strict=True) for size in (old, new // old))
+    steps = ops.Reshape(single), ops.Expand(copies), ops.Reshape(after)
+    facts = itertools.pairwise((fact, Fact(single, fact.dtype), Fact(copies, fact.dtype), result))
+    return tuple(Move(step, 0, vertex.node, *ends) for step, ends in zip(steps, facts, strict=True))
+
+
+def _all_edges(graph: OperationGraph) -> list[Edge]:
+    """Those that vertices read come first, in order."""
+    read = (edge for vertex in graph.vertices for edge in vertex.edges)
+    return [*read, *(x for x in graph.operands.values() if isinstance(x, Edge))]
 
 
 def nested_concats(graph: OperationGraph) -> list[Vertex]:

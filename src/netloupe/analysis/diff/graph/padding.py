@@ -18,6 +18,18 @@ from netloupe.ops.shapes import spatial_indices
 _Amounts = tuple[tuple[Dim, Dim], ...]
 
 
+def absorbs(op: ops.Op | None, pad: ops.Op | None) -> bool:
+    """Whether the operation just before this one is a pad that can be taken as its padding."""
+    if not isinstance(op, ops.Conv | ops.Pool) or not isinstance(pad, ops.Pad) or len(pad.amounts) != len(op.layout):
+        return False
+    spatial = spatial_indices(op.layout)
+    return all(
+        isinstance(amount, int) and amount >= 0 and (axis in spatial or not amount)
+        for axis, amounts in enumerate(pad.amounts)
+        for amount in amounts
+    )
+
+
 def with_pad_last(out: Writer, x: Edge) -> Edge:
     """The same value, padded after its change of layout if it was padded before."""
     pad = x.source

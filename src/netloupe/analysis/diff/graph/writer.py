@@ -52,9 +52,9 @@ def _as_slices(op: ops.Split) -> Sequence[ops.Op]:
 
 
 class Writer:
-    def __init__(self, resets_states: bool) -> None:
-        self.resets_states = resets_states
-        """Whether a recurrent layer that keeps its state between runs is taken as on its first run."""
+    def __init__(self, is_converted: bool) -> None:
+        self.is_converted = is_converted
+        """Whether the other model is in another format, or has another layout."""
         self.has_reset_state = False
         self.vertices: list[Vertex] = []
         self.node: Node | None = None
@@ -63,6 +63,8 @@ class Writer:
         """A number for the name of each, since converters rename them."""
         self.dense_layers: dict[Hashable, Vertex] = {}
         """The first with each input and weights."""
+        self.dilated: list[Vertex] = []
+        """The convolutions that the file has after a SpaceToBatch."""
 
     def vertex(self, family: str, op: ops.Op | None, operands: Sequence[Operand], facts: Sequence[Fact]) -> Vertex:
         node = self.node

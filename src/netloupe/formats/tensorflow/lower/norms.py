@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.operands import data_layout
 from netloupe.formats.tensorflow.lower.settings import ranked
-from netloupe.ops import BatchNorm, Builder, Layer, OneHot, Reduce, Slot, Softmax, Unary
+from netloupe.ops import BatchNorm, Builder, ChannelAffine, Layer, LayerNorm, OneHot, Reduce, Slot, Softmax, Unary
 from netloupe.ops.compose import cast, moments, real_size, scaled
 from netloupe.ops.dims import product
 from netloupe.rules import Lowerings
@@ -34,7 +34,12 @@ def batch_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
         correction = graph.binary("div", count, graph.binary("max", graph.binary("sub", count, 1), 1))
         unbiased = graph.binary("mul", used[1], correction)
         running = _blended(graph, mean, used[0], factor), _blended(graph, variance, unbiased, factor)
-    result = cast(graph, graph.add(BatchNorm(axis, layer.real("epsilon")), wide, scale, offset, *used), x.dtype)
+        # Keras 2 writes a layer normalisation in this way.
+        normalized = graph.add(LayerNorm(axes, layer.real("epsilon")), wide)
+        result = graph.add(ChannelAffine(axis), normalized, scale, offset)
+    else:
+        result = graph.add(BatchNorm(axis, layer.real("epsilon")), wide, scale, offset, mean, variance)
+    result = cast(graph, result, x.dtype)
     return [result, *running, *used, *([graph.scalar(0, scale.dtype)] if layer.output_count > 5 else [])]
 
 

@@ -112,7 +112,8 @@ def _onnx_operator(out: Writer, op: ops.OnnxOp, operands: Operands, facts: Facts
 
 @form(ops.ReadState, ops.WriteState)
 def _variable(out: Writer, op: ops.ReadState | ops.WriteState, operands: Operands, facts: Facts) -> Results:
-    if out.resets_states and out.node and out.node.kind in kinds.RECURRENT:
+    """Across formats, a recurrent layer that keeps its state between runs is taken as on its first run."""
+    if out.is_converted and out.node and out.node.kind in kinds.RECURRENT:
         out.has_reset_state = True
         return [number(0.0).expanded(known_sizes(fact.shape) or ()) for fact in facts]
     name = out.variables.setdefault(op.name, str(len(out.variables) + 1))

@@ -22,6 +22,7 @@ from netloupe.analysis.diff.graph.forms.adding import (
     scaled_and_shifted,
     shape_of,
 )
+from netloupe.analysis.diff.graph.forms.scaled_norms import with_scale_last
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.analysis.diff.numbers.constants import Constant
@@ -82,6 +83,8 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
         return [functools.reduce(lambda a, b: apply(out, plain, a, b), operands)]
     a, b = operands
     if isinstance(a, Edge) and isinstance(b, Edge):
+        if out.is_converted and op.function in ("mul", "add") and (y := with_scale_last(out, op.function, a, b)):
+            return [y]
         a = _without_broadcast(a, b, facts[0]) if a.moves else a
         return out.add("binary", plain, [a, _without_broadcast(b, a, facts[0]) if b.moves else b], facts)
     x, constant = (a, b) if isinstance(a, Edge) else (b, a)
@@ -119,7 +122,10 @@ def _channel_affine(out: Writer, op: ops.ChannelAffine, operands: Operands, _fac
     x, scale, bias = (*operands, None)[:3]
     rank = len(shape_of(x))
     if isinstance(x, Edge) and Edge not in (type(scale), type(bias)):
-        return None if scale or bias else [x]
+        # Keras 2 borrows a batch norm for its layer norm, and gives it ones and zeros.
+        is_spare = isinstance(x.source.op, ops.LayerNorm) and x.source.node is out.node
+        values = [each.only_value() for each in (scale, bias) if is_spare and isinstance(each, Constant)]
+        return None if (scale or bias) and values != [1, 0] else [x]
     return scaled_and_shifted(out, x, _along(out, scale, op.axis, rank), _along(out, bias, op.axis, rank))
 
 

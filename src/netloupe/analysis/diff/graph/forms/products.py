@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from netloupe import ops
 from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import RESHAPES, known_sizes
 from netloupe.analysis.diff.graph import codes
+from netloupe.analysis.diff.graph.dilation import undo_space_to_batch
 from netloupe.analysis.diff.graph.following import map_after
 from netloupe.analysis.diff.graph.forms.adding import (
     Facts,
@@ -159,14 +162,20 @@ def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Resu
 
 @form(ops.Conv, ops.ConvTranspose, ops.Pool)
 def _sliding(out: Writer, op: ops.Conv | ops.ConvTranspose | ops.Pool, operands: Operands, facts: Facts) -> Results:
-    x = (
-        with_pad_last(out, operands[0])
-        if type(operands[0]) is Edge and not isinstance(op, ops.ConvTranspose)
-        else operands[0]
-    )
+    x = operands[0]
+    if type(x) is Edge and x.moves and not isinstance(op, ops.ConvTranspose):
+        if isinstance(op, ops.Conv) and (undone := undo_space_to_batch(out, op, x)):
+            return [_dilated(out, *undone, operands[1:])]
+        x = with_pad_last(out, x)
     if isinstance(op, ops.Pool):
         return add_plain(out, op, [x], facts)
     return add_plain(out, op, (*codes.with_scale_in_kernel(out, x, operands[1]), *operands[2:], None)[:3], facts)
+
+
+def _dilated(out: Writer, op: ops.Conv, x: Edge, moves: Sequence[ops.Op], weights: Operands) -> Operand:
+    y = apply(out, op, x, *weights)
+    out.dilated += [y.source] if isinstance(y, Edge) else []
+    return functools.reduce(lambda moved, move: apply(out, move, moved), moves, y)
 
 
 @form(ops.Recurrent)
