@@ -86,6 +86,19 @@ def test_blocks_take_the_outer_values_that_they_read(tmp_path):
     assert rows.tolist() == [[0, 0], [1, 10], [2, 20], [3, 30]]
 
 
+def test_a_loop_that_counts_to_a_known_limit_has_macs(tmp_path):
+    main, number, rows = Function(), tensor((), "int32"), tensor((None, 2))
+    x = main.input("x", (5, 2), free=(0,))
+    limit = main.op("gather", number, x=main.op("shape", tensor((2,), "int32"), x=x), indices=0)
+    test, body = main.block(), main.block()
+    for block in (test, body):
+        step, each = block.parameter("step", number), block.parameter("each", rows)
+    test.give(test.op("less", tensor((), "bool"), x=step, y=limit))
+    body.give(body.op("add", number, x=step, y=2), body.op("linear", rows, x=each, weight=noise(2, 2)))
+    main.give(main.op("while_loop", [number, rows], blocks=[test, body], loop_vars=(0, x))[1])
+    assert load(tmp_path, main).macs == len(range(0, 5, 2)) * 5 * 2 * 2
+
+
 def test_a_list_takes_the_shape_of_what_is_written(tmp_path):
     main, form = Function(), builders.list_of((None, 2))
     x = main.input("x", (3, 2))

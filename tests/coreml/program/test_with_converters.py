@@ -88,7 +88,7 @@ TORCH = {
     ),
     "resized back": (IMAGE[:1], Net(lambda x: x + F.interpolate(F.avg_pool2d(x, 2), x.shape[2:], mode="nearest"))),
     "doubled": (IMAGE, nn.Sequential(nn.Upsample(scale_factor=2), nn.Upsample(scale_factor=2, mode="bilinear"))),
-    "halved": (((1, 300, 2), (1, 602, 2)), Net(lambda x: x[:, : (x.shape[1] * 0.5).int()])),
+    "halved": (((1, 300, 2), (1, 602, 2)), Net(lambda x: x[:, : torch.as_tensor(x.shape[1] * 0.5).int()])),
     "paddings": (
         IMAGE,
         nn.Sequential(
@@ -120,8 +120,7 @@ def assert_computes(path, x, expected, is_float16, **options):
     (got,) = run(convert(model), x.astype(model.graph.inputs[0].dtype))
     assert got.shape == expected.shape
     np.testing.assert_allclose(got, expected, atol=(1e-2 if is_float16 else 1e-5) * np.abs(expected).max())
-    assert model.graph.outputs[0].shape == expected.shape
-    return model
+    assert (model.graph.outputs[0].shape, model.uncounted) == (expected.shape, [])
 
 
 @pytest.mark.parametrize("form", FORMS)

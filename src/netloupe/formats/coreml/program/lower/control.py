@@ -10,11 +10,13 @@ from netloupe.ops import (
     Identity,
     Layer,
     ReadState,
+    ShapeError,
     Slot,
     WriteState,
     control,
 )
 from netloupe.ops.compose import cast
+from netloupe.ops.dims import product, total
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -35,7 +37,16 @@ def cond(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("while_loop")
 def while_loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """Its last inputs are the outer values that its blocks read, which are none of its outputs."""
-    return control.while_loop(layer, graph, "condition", "body", _operands(layer, graph, 0))[: layer.output_count]
+    from netloupe.formats.tensorflow.lower.steps import step_count
+
+    states = _operands(layer, graph, 0)
+    results = control.while_loop(layer, graph, "condition", "body", states)
+    condition, body = layer.bodies["condition"], layer.bodies["body"]
+    if len(condition.outputs) != 1 or len(body.outputs) != len(states):
+        raise ShapeError("needs one result from its condition, and one from its body for each value", "port-count")
+    steps = step_count(condition, body, states)
+    graph.macs = total((product((total((body.macs, condition.macs)), steps)), condition.macs))
+    return results[: layer.output_count]
 
 
 @lowers("read_state")

@@ -17,6 +17,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast
 from netloupe.ops.compose.indexing import scatter_slices, scatter_with
+from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -32,7 +33,9 @@ def gather(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gather_along_axis")
 def gather_along_axis(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(GatherElements(layer.integer("axis")), layer.input(0), as_indices(graph, layer.input(1)))
+    x, indices = layer.input(0), as_indices(graph, layer.input(1))
+    size_along(with_rank(x.shape, indices.rank), layer.integer("axis"))
+    return graph.add(GatherElements(layer.integer("axis")), x, indices)
 
 
 @lowers("gather_nd")
