@@ -111,6 +111,12 @@ def test_doubling_calls_end_at_a_limit(monkeypatch, depth):
     assert model.graph.outputs[0].shape is None
 
 
+def test_long_attributes_count_towards_the_limit_on_calls():
+    calls = [call(f"c{n}", "f1", f"c{n - 1}:output:0" if n else "a") for n in range(20)]
+    leaf = function("f1", ONE, ["r:activations:0"], node("r", "Relu", "a", note=["x" * 2**20]))
+    assert ("warning", "not-followed") in findings(calling(function("f0", ONE, ["c19:output:0"], *calls), leaf))
+
+
 def test_without_signatures_a_saved_function_opens(save):
     body = [node("read", "ReadVariableOp", "w"), node("y", "MatMul", "x", "read:value:0")]
     arguments = {"x": "float32", "w": "resource"}

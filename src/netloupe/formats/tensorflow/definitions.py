@@ -27,7 +27,7 @@ def map_entries(message: Message | None, number: int) -> Iterator[tuple[str, Mes
 class NodeDef:
     """`inputs` carry values. `controls` name the nodes that only have to run before this one."""
 
-    __slots__ = ("_attributes", "_message", "_shared", "controls", "inputs", "name", "op")
+    __slots__ = ("_attributes", "_message", "_shared", "controls", "inputs", "name", "op", "size")
 
     def __init__(self, message: Message, shared: dict[bytes, Attribute]) -> None:
         """`shared` holds the attributes that have been decoded, by their bytes: most of them repeat."""
@@ -35,6 +35,11 @@ class NodeDef:
         self.controls = [name[1:] for name in self.inputs if name.startswith("^")]
         if self.controls:
             self.inputs = [name for name in self.inputs if not name.startswith("^")]
+        # A Const's values are never copied, but all else is, each time that the node is used.
+        uncopied = sum(end - start for start, end in message.ranges(5)) if self.op in ("Const", "HostConst") else 0
+        copied = message.end - message.start - uncopied
+        self.size = 1 + len(self.inputs) + len(self.controls) + copied // budget.TEXT_BYTES
+        """What each use of it costs, in the items of `budget`."""
         self._message, self._shared = message, shared
         self._attributes: dict[str, Any] | None = None
 

@@ -16,7 +16,6 @@ from netloupe.wire.protobuf import Message
 VARIABLES = frozenset(("Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"))
 CONSTANTS = VARIABLES | {"Const", "HostConst"}
 _CALL_COST = 4
-_SHORT_LIST, _SHORT_TEXT = 8, 128
 
 
 class Reading:
@@ -82,16 +81,14 @@ class Reading:
             self._expanded.add(function.name)
             return True
         if self._expansion_left > 0:
-            self._expansion_left -= _CALL_COST + len(function.arguments) + len(function.results)
-            self._expansion_left -= sum(map(_size, function.nodes.values()))
+            self._expansion_left -= _CALL_COST + _ports_size(function)
+            self._expansion_left -= sum(node.size for node in function.nodes.values())
         return self._expansion_left > 0
 
 
-def _size(node: NodeDef) -> int:
-    """A layer, its ports and its attributes. Long lists and texts count as several."""
-    values = [*node.inputs, *node.controls, *node.attributes.values()]
-    values += [item for value in node.attributes.values() if isinstance(value, list) for item in value[_SHORT_LIST:]]
-    return 1 + sum(1 + len(value) // _SHORT_TEXT if isinstance(value, str) else 1 for value in values)
+def _ports_size(function: Function) -> int:
+    names = (*(argument.name for argument in function.arguments), *function.results, *function.effects)
+    return sum(1 + len(name) // budget.TEXT_BYTES for name in names)
 
 
 def start_reading(context: Context, graph_def: Message | None) -> Reading:

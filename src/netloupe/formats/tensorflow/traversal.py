@@ -8,6 +8,7 @@ from typing import NamedTuple
 from netloupe import budget
 from netloupe.formats.tensorflow.definitions import NodeDef
 
+_ITEMS_PER_VISIT = 8
 _MERGES = ("Merge", "RefMerge")
 _NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 
@@ -40,7 +41,7 @@ def reached(nodes: Mapping[str, NodeDef], targets: Iterable[str], fed: Container
     waiting = list(targets)[::-1]
 
     def sources(node: NodeDef) -> Iterator[NodeDef]:
-        budget.spend(2 + len(node.inputs) + len(node.controls))
+        budget.spend(_ITEMS_PER_VISIT + node.size)
         for reference in map(parse_reference, (*node.inputs, *node.controls)):
             source = None if reference in fed else nodes.get(reference.node)
             if source and source.op in _NEXT_ITERATIONS and node.op in _MERGES:
