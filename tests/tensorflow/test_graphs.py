@@ -173,6 +173,8 @@ def test_a_call_in_a_graph_def_stays_one_layer(caller, compute):
 def test_an_old_placeholder_without_sizes_is_no_scalar():
     assert netloupe.load(field(1, placeholder("x", ()))).graph.inputs[0].shape is None
     assert load(placeholder("x", ())).graph.inputs[0].shape == ()
+    hinted = node("x", "Placeholder", shape=tf.shape(()), _output_shapes=tf.shapes((None, 3)))
+    assert netloupe.load(field(1, hinted)).graph.inputs[0].shape == (None, 3)
 
 
 def test_a_cut_file_names_the_last_whole_node():

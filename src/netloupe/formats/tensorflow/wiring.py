@@ -90,19 +90,16 @@ class Wiring:
             return inputs
         node, counts = self._node(definition, inputs, outputs, prefix)
         is_inlined = node.kind == "call" and style.inlines_calls and not is_read_early
-        if is_inlined:
-            function = bodies.callee(self.reading, node, node.attributes.get("f"), len(inputs))
-            if function:
-                scope = _CALL_NAME.sub("", node.name).rstrip("/")
-                outputs.record(definition.name, self.expand(function, inputs, scope and f"{scope}/"), counts)
-                return ()
+        if is_inlined and (function := bodies.callee(self.reading, node, node.attributes.get("f"), len(inputs))):
+            scope = _CALL_NAME.sub("", node.name).rstrip("/")
+            outputs.record(definition.name, self.expand(function, inputs, scope and f"{scope}/"), counts)
+            return ()
         node.name = self.unique(node.name)
         node.outputs = values = self._results(node, definition, sum(counts.values()))
         if is_read_early:
             outputs.adopt_early(definition.name, values, counts)
-        outputs.record(
-            definition.name, node.outputs if is_inlined else bodies.attach(self.reading, node, Wiring), counts
-        )
+        # A call that could not be inlined can't have a subgraph either.
+        outputs.record(definition.name, values if is_inlined else bodies.attach(self.reading, node, Wiring), counts)
         self.reading.layer_count += 1
         limits.LAYERS.check(self.reading.layer_count, self.reading.file)
         self.nodes.append(node)
@@ -120,6 +117,8 @@ class Wiring:
         shape = as_shape(definition.attributes.get("shape"))
         if shape == () and self.reading.graph_def.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS:
             shape = None
+        if shape is None and isinstance(stated := definition.attributes.get("_output_shapes"), list) and stated:
+            shape = as_shape(stated[0])
         self.placeholders.append(Value(name, shape, dtype_of(definition)))
         return self.placeholders[-1]
 
@@ -138,9 +137,8 @@ class Wiring:
             counts = output_counts(operator, attributes)
         else:
             counts = outputs.counts_in_use(definition.name) or {"": 1}
-        return Node(
-            name, definition.op, operator, inputs, (), attributes, activation=fused_activation(attributes)
-        ), counts
+        activation = fused_activation(attributes)
+        return Node(name, definition.op, operator, inputs, (), attributes, activation=activation), counts
 
     def _results(self, node: Node, definition: NodeDef, count: int) -> list[Value]:
         limits.PORTS.check(count, f"{self.reading.file}: node {node.name}")
