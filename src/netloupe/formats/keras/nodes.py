@@ -35,7 +35,7 @@ def sequential_input(network: Network) -> Value:
     while (
         first.input_shape is None and first.network and first.network.layers and first.class_name != "TimeDistributed"
     ):
-        first, shape = first.network.layers[0], shape or first.network.input_shape
+        shape, first = shape or first.network.input_shape, first.network.layers[0]
     return input_value(name, first, shape)
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from netloupe.formats.keras.values import Call, references
 
 _SAME_IN_MATH = (
-    "Abs Sign Floor Ceil Round Square Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Erf Sin Cos Tan Asin Acos Atan Sinh Cosh "
-    "Sigmoid Tanh Softplus LogicalNot IsNan"
+    "Abs Sign Floor Ceil Round Square Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Erf Sin Cos Tan Asin Acos Atan "
+    "Sinh Cosh Sigmoid Tanh Softplus LogicalNot IsNan"
 )
 _PAIRS_IN_MATH = "Maximum Minimum Pow SquaredDifference Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd"
 _REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "All", "Any")
@@ -93,8 +93,8 @@ def as_function_call(config: dict[str, Any], call: Call) -> Call:
         count = len(operands) - len(names) + 1
         operands = [operands[:count], *operands[count:]]
     stated = definition.get("attr")
-    keywords = {
-        _ATTRIBUTES.get(name, name): _value(value)
+    keywords: dict[str, Any] = {
+        str(_ATTRIBUTES.get(name, name)): _value(value)
         for name, value in (stated.items() if isinstance(stated, dict) else ())
         if not _OF_TYPES.fullmatch(name)
     }
@@ -107,7 +107,9 @@ def as_function_call(config: dict[str, Any], call: Call) -> Call:
 
 def _value(stated: Any) -> Any:
     """From protobuf's JSON, which writes whole numbers as text, and text in base64."""
-    kind, value = next(iter(stated.items()), ("", None)) if isinstance(stated, dict) else ("", stated)
+    if not (isinstance(stated, dict) and stated):
+        return stated
+    kind, value = next(iter(stated.items()))
     with contextlib.suppress(ValueError, TypeError, AttributeError):
         if kind == "list":
             return [int(item) for item in value.get("i", ())]

@@ -84,7 +84,9 @@ class StructureReader:
             layer.calls = [read_call(call, names, keeps_list) for call in calls] if isinstance(calls, list) else []
             if layer.class_name == "TensorFlowOpLayer" and layer.description.is_function:
                 layer.calls = [op_layers.as_function_call(entry["config"], call) for call in layer.calls]
-        return Network(name, layers, *(listed_references(config[side]) for side in ("input_layers", "output_layers")))
+        return Network(
+            name, layers, listed_references(config["input_layers"]), listed_references(config["output_layers"])
+        )
 
     def _layer(self, entry: Any, place: str, depth: int) -> SavedLayer:
         saved = saved_object(entry)

@@ -153,7 +153,7 @@ def _numbered(name: str, number: int) -> str:
 
 
 def _own_variables(layer: SavedLayer, group: Group) -> list[Tensor]:
-    cells, counts, order = layer.description.attributes.get("cells"), Counter[str](), {}
+    cells, counts, order = layer.description.attributes.get("cells"), Counter[str](), dict[str, int]()
     for cell in cells if isinstance(cells, list) else ():
         name = snake_case(f"{cell.get('class_name') if isinstance(cell, dict) else ''}Cell")
         order[_numbered(name, counts[name])] = len(order)

@@ -113,11 +113,7 @@ class Hdf5:
     def _take(self, batch: bytes) -> None:
         budget.spend(len(batch) // budget.TEXT_BYTES, self.source.name)
         for found in msgspec.json.decode(batch):
-            if found["parent"] < 0:
-                path, group = (), self.root
-                group.attributes |= found.get("attributes", {})
-            else:
-                path, group = self._add(found)
+            path, group = self._add(found)
             self._listed.append((path, group))
             if "damage" in found:
                 self._faults.append(f"{_spelled(path)} {found['damage']}")
@@ -125,6 +121,9 @@ class Hdf5:
                 self._refusals.append(f"{_spelled(path)} {found['refusal']}")
 
     def _add(self, found: dict[str, Any]) -> tuple[tuple[str, ...], Group]:
+        if found["parent"] < 0:
+            self.root.attributes |= found.get("attributes", {})
+            return (), self.root
         outer, group = self._listed[found["parent"]]
         path = (*outer, found["name"])
         limits.NESTING.check(len(path), f"{self.source.name}: its HDF5 groups")

@@ -225,7 +225,7 @@ def _values(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent, which then ends this process
     try:
-        import h5py
+        import h5py  # type: ignore[import-untyped]
     except ImportError as error:
         _send(FAILED, f"can't be read without the package h5py: {error}".encode())
         return

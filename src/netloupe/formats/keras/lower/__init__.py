@@ -11,6 +11,7 @@ from netloupe.formats.keras.lower import (
     arithmetic,
     attention,
     encoding,
+    formulas,
     images,
     indexing,
     movement,
@@ -24,7 +25,7 @@ from netloupe.ops import Builder, Layer, Lowering, Slot
 from netloupe.rules import Semantics
 
 _FAMILIES = (
-    *(activations, arithmetic, attention, encoding, images, indexing),
+    *(activations, arithmetic, attention, encoding, formulas, images, indexing),
     *(movement, norms, products, recurrent, shaping, windows),
 )
 _TAKE_ANY_AXES = ("embedding", "lambda", "foreign", "lookup")
@@ -37,8 +38,8 @@ def _with_wrappers(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | S
         graph.inexact("it heeds a mask that can't be followed")
     result = lowering(layer, graph)
     if "SpectralNormalization(" in layer.alias:  # the kernel is normalised in training, and stored so
-        kernel = next(iter(layer.implied_weights), None)
-        layer.weight("vector_u", kernel and kernel.shape and (1, kernel.shape[-1]))
+        kernel = next((tensor.shape for tensor in layer.implied_weights), None)
+        layer.weight("vector_u", (1, kernel[-1]) if kernel else None)
     count = layer.integer("time_axes", 0)
     if not count or layer.operator.rule in _TAKE_ANY_AXES:
         return result

@@ -92,9 +92,9 @@ def activate(layer: Layer, graph: Builder, x: Slot, function: object = None) -> 
     if isinstance(function, dict) and function.get("class_name") in ("ReLU", "LeakyReLU", "ELU", "Softmax"):
         name, settings = nested("activation", function)
         return _softmax(graph, x, settings) if name == "Softmax" else _with_settings(graph, x, name, settings)
-    name = function.get("class_name") if isinstance(function, dict) else function
+    name = str(function.get("class_name") if isinstance(function, dict) else function)
     return graph.opaque(
-        f"what its activation {name!s:.60} computes is not known", [x], Fact(x.shape, x.dtype, x.fact.axes)
+        f"what its activation {name:.60} computes is not known", [x], Fact(x.shape, x.dtype, x.fact.axes)
     )[0]
 
 

@@ -61,6 +61,10 @@ def _where_zero(graph: Builder, x: Slot, value: float, otherwise: Slot) -> Slot:
     return graph.add(Where(), graph.binary("equal", x, 0), graph.scalar(value, otherwise.dtype), otherwise)
 
 
+def _or_else(graph: Builder, x: Slot, other: Slot) -> Slot:
+    return graph.add(Where(), graph.add(Unary("is_nan"), x), other, x)
+
+
 def _sinc(graph: Builder, x: Slot) -> Slot:
     angle = scaled(graph, x, math.pi)
     return _where_zero(graph, x, 1, graph.binary("div", graph.add(Unary("sin"), angle), angle))
@@ -93,6 +97,11 @@ _BINARY: Mapping[str, Callable[[Builder, Slot, Slot], Slot]] = {
     "heaviside": lambda graph, a, b: graph.add(
         Where(), graph.binary("equal", a, 0), b, cast(graph, graph.binary("greater", a, 0), a.dtype)
     ),
+    "logaddexp2": lambda graph, a, b: scaled(
+        graph, log_add_exp(graph, *(scaled(graph, x, math.log(2)) for x in (a, b))), 1 / math.log(2)
+    ),
+    "fmax": lambda graph, a, b: graph.binary("max", _or_else(graph, a, b), _or_else(graph, b, a)),
+    "fmin": lambda graph, a, b: graph.binary("min", _or_else(graph, a, b), _or_else(graph, b, a)),
     "ldexp": lambda graph, a, b: graph.binary("mul", a, graph.binary("pow", 2, b)),
 }
 
