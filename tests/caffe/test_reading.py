@@ -219,7 +219,7 @@ def test_what_caffe_refuses_is_one_error(text, code):
     "data",
     [
         b'item { name: "cat" label: 1 }',
-        b'node { name: "a" op: "Const" layer { } }',
+        b'node { name: "a" calculator: "Gate" layer { } }',
         b'name: "net" op { input: "a" type: "Relu" }',
         field(1, "net") + field(2, field(1, "data") + field(2, "out") + field(4, "Relu")),
     ],
