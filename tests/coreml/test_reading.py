@@ -236,6 +236,11 @@ def test_what_the_schema_lacks_is_never_converted(unknown, words, tmp_path):
         netloupe.export(netloupe.load(network([unknown], {"x": [2]})), tmp_path / "net.onnx")
 
 
+def test_an_input_that_is_listed_twice_is_one():
+    model = netloupe.load(network([layer("ReLU")], [array("x", [2]), array("x", [3])]))
+    assert ([value.shape for value in model.graph.inputs], model.findings[0].code) == ([(2,)], "repeated-value")
+
+
 def test_stages_are_groups_and_keep_their_inner_names_apart():
     def stage(source, result, alpha):
         layers = [

@@ -178,7 +178,12 @@ class Const(Operand):
             if codes and fact.dtype == "float32":
                 return Const(fact, tensor.numpy, name, codes=codes)
         read, wanted = tensor.dequantized if is_real else tensor.numpy, numpy_dtype(fact.dtype or "float32")
-        return Const(fact, lambda: read().astype(wanted, copy=False), name)
+
+        def load() -> Array:
+            with np.errstate(over="ignore"):  # a float64 weight that is too large for float32, which `check` warns of
+                return read().astype(wanted, copy=False)
+
+        return Const(fact, load, name)
 
     @staticmethod
     def _coded(tensor: Tensor, quantization: Quantization, name: str, fact: Fact) -> Const:

@@ -63,8 +63,13 @@ def _steps(model: Specification) -> Iterator[Specification]:
 
 def build_graph(name: str, description: Description, stages: list[Specification], reading: Reading) -> list[Graph]:
     """The graph of all stages together, and then the bodies of its layers."""
-    inputs = [feature.value() for feature in description.inputs]
-    values = {value.name: value for value in inputs}
+    values: dict[str, Value] = {}
+    for feature in description.inputs:
+        if feature.name in values:
+            message = f"the model lists its input {feature.name} more than once. The first is shown."
+            reading.findings.append(Finding("warning", "repeated-value", message))
+        values.setdefault(feature.name, feature.value())
+    inputs = list(values.values())
     nodes: list[Node] = []
     bodies: list[Graph] = []
     loose: list[Tensor] = []
