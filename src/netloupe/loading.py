@@ -132,12 +132,12 @@ def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, st
     try:
         return *locate(location), None, []
     except IsFolderError:
-        from netloupe.formats.folders import choose_file, main_file
+        from netloupe.formats.folders import choose_file, main_file, others_beside
         from netloupe.storage.listing import Listing
 
         listing = Listing(cast("str | os.PathLike[str]", location))
     if main := main_file(listing):
-        return *listing.open(main), listing.own_name, []
+        return *listing.open(main), listing.own_name, others_beside(listing, main)
     name, findings = choose_file(listing)
     return *listing.open(name), None, findings
 
@@ -175,7 +175,7 @@ def _read(context: Context, inputs: InputSizes | None) -> Model:
     model = found.format.read(context)
     add_settings(context, model)
     model.findings += other_models(found)
-    model.name = context.name
+    model.name = found.name
     used = (opened, context.source, context.weights, *context.companions, *context.catalogs)
     model.files = list(dict.fromkeys(source.local_file for source in used if source and source.local_file))
     model.source, model.folder = context.source, context.folder

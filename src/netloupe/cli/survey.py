@@ -45,7 +45,8 @@ class _Job(NamedTuple):
     path: str
     is_named: bool
     """False for a file that was merely found in a folder, and may be anything."""
-    is_folder: bool = False
+    main_file: str | None = None
+    """For a folder that is one model."""
 
 
 class _Result(NamedTuple):
@@ -83,8 +84,8 @@ def _one_row_a_model(results: Sequence[tuple[_Job, _Result]]) -> list[Row]:
     """A structure and its weight file may each open as a model, and name the other: a folder stays, or the smaller."""
     companions: set[Path] = set()
     dropped: set[_Job] = set()
-    for job, result in sorted(results, key=lambda pair: (not pair[0].is_folder, pair[1].size)):
-        if not job.is_named and Path(job.path).resolve() in companions:
+    for job, result in sorted(results, key=lambda pair: -1 if pair[0].main_file else pair[1].size):
+        if not job.is_named and Path(job.path, job.main_file or "").resolve() in companions:
             dropped.add(job)
         else:
             companions.update(result.companions)
@@ -98,7 +99,7 @@ def _jobs(path: str) -> Iterator[_Job]:
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         if main := main_file(Listing(folder)):
-            yield _Job(folder, is_named=True, is_folder=True)
+            yield _Job(str(Path(folder)), False, main)
         yield from (_Job(str(Path(folder, name)), False) for name in sorted(names) if name != main and name[0] != ".")
 
 
@@ -106,11 +107,17 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
     name = public_name(job.path)
     try:
         model = load(job.path, **loading)
-        if not job.is_named and len(model.files) > 1 and model.files[1].name == model.name != Path(job.path).name:
+        is_loose = not (job.is_named or job.main_file)
+        if is_loose and len(model.files) > 1 and model.files[1].name == model.name != Path(job.path).name:
             return None  # a companion: its model has a row of its own
         totals = totals_of(model)
     except ModelError as error:
-        is_news = job.is_named or not isinstance(error, UnknownFormatError) or bool(formats_named_by(job.path))
+        is_news = (
+            job.is_named
+            or job.main_file
+            or not isinstance(error, UnknownFormatError)
+            or bool(formats_named_by(job.path))
+        )
         if not job.is_named and job.path.endswith("config.json") and "config.json" not in str(error):
             return None  # the fault of its weight file, which has a row of its own
         return _Result(Row(name, error=str(error))) if is_news else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal, TypeVar
 
 from netloupe.errors import LimitError, ModelError
@@ -65,6 +66,10 @@ def find_structure(context: Context) -> Source | None:
 def claims(format: Format, context: Context) -> bool:
     """Whether a file is a model of this format, or a companion of one."""
     return bool(_ask(format.detect, context) or (format.find_structure and _ask(format.find_structure, context)))
+
+
+def is_named(name: str, *patterns: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 def formats_named_by(name: str) -> list[Format]:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from netloupe.errors import ModelError
 from netloupe.formats.context import Context
-from netloupe.formats.detection import UnknownFormatError, claims, formats_named_by
+from netloupe.formats.detection import UnknownFormatError, claims, formats_named_by, is_named
 from netloupe.formats.format import Format
 from netloupe.formats.hugging_face import names
 from netloupe.formats.registry import installed_formats
@@ -33,10 +32,18 @@ def main_file(folder: Listing) -> str | None:
     return None
 
 
+def others_beside(folder: Listing, main: str) -> list[Finding]:
+    """The models of other formats in a folder that has a `main_file`."""
+    own = next(format for format, name in _named_as_main(folder.files) if name == main)
+    return _passed_over(
+        folder.name, main, [name for name in _model_files(folder.files) if own not in formats_named_by(name)]
+    )
+
+
 def _named_as_main(files: Sequence[str]) -> Iterator[tuple[Format, str]]:
     for format in installed_formats():
         for pattern in format.main_files:
-            if len(found := [name for name in files if fnmatchcase(name.lower(), pattern.lower())]) == 1:
+            if len(found := [name for name in files if is_named(name, pattern)]) == 1:
                 yield format, found[0]
 
 

@@ -32,6 +32,13 @@ class Identified(NamedTuple):
     choices: tuple[_Choice, ...] = ()
     """One for each archive that the file lies in."""
 
+    @property
+    def name(self) -> str:
+        """The file's or, where an archive holds a model that is a folder, that folder's."""
+        if self.choices and detection.is_named(self.context.name, *self.format.main_files):
+            return [self.choices[-1].archive, *self.choices[-1].chosen.path.split("/")][-2]
+        return self.context.name
+
 
 def identify(context: Context, depth: int = 0) -> Identified:
     budget.spend(budget.FILE + len(context.head) // 4, context.name)

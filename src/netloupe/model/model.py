@@ -46,7 +46,7 @@ class Model:
         self.semantics = semantics
         """A `netloupe.rules.Semantics`; `None` for a file of weights alone."""
         self.name = ""
-        """The name of its file."""
+        """The name of its file, or of the folder that it is."""
         self.files: list[Path] = []
         """The local files that it is read from."""
         self.source: Source | None = None
