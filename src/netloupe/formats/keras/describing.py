@@ -121,7 +121,9 @@ def _describe(saved: Saved, catalog: Catalog, major: int) -> Description:
     weights = keras1.weights_by_gate(builtin) if major == 1 else None
     if weights is None and builtin.rule not in ("foreign", "lookup"):
         weights = tuple(_weights(builtin, attributes))
-    return Description(saved.class_name, operator, attributes, weights)
+    function = attributes.get("activation") if builtin.name == "Activation" else None
+    op = f"Activation({function:.60})" if isinstance(function, str) else saved.class_name
+    return Description(op, operator, attributes, weights)
 
 
 def _function(op: str, attributes: dict[str, Any], catalog: Catalog) -> Description:
@@ -177,7 +179,9 @@ def _wrapper(saved: Saved, catalog: Catalog, major: int) -> Description | None:
     if inner.operator is None or weights is None:
         return Description(op, None, attributes)
     if saved.class_name == "TimeDistributed":
-        attributes["time_axes"] = _count(inner.attributes.get("time_axes")) + (inner.op not in _SAME_ON_ANY_AXES)
+        attributes["time_axes"] = _count(inner.attributes.get("time_axes")) + (
+            inner.operator.name not in _SAME_ON_ANY_AXES
+        )
     elif saved.class_name == "SpectralNormalization":
         weights = (*weights, Weight("vector_u", "constant", extra=WeightExtra(is_trained=False)))
     elif saved.class_name == "Bidirectional":

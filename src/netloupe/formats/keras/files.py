@@ -32,6 +32,8 @@ class Files:
     weight_file: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    unread_weights: Source | None = None
+    """A weight file that `read_rest` reads. The process for HDF5 starts up while the structure is being read."""
 
     def note(self, holder: Any, *names: str) -> None:
         """Take these texts of a JSON object, or attributes of a group, as metadata."""
@@ -63,6 +65,11 @@ def gather(context: Context) -> Files:
         files.weights, files.findings = None, []
         _read_companion(context.weights, context, files)
     return files
+
+
+def read_rest(context: Context, files: Files) -> None:
+    if files.unread_weights:
+        _read_companion(files.unread_weights, context, files)
 
 
 def _json(source: Source) -> Any:
@@ -104,9 +111,8 @@ def _read_archive(context: Context, files: Files) -> None:
         _read_metadata(metadata, files)
     files.document = _json(config)
     if context.weights is None:
-        if weights := folder.open(_UNZIPPED_WEIGHTS):
-            _read_companion(weights, context, files)
-        else:
+        files.unread_weights = folder.open(_UNZIPPED_WEIGHTS)
+        if files.unread_weights is None:
             files.findings.append(Finding("error", "weights-missing", f"{context.name} holds no {_UNZIPPED_WEIGHTS}"))
 
 

@@ -14,7 +14,7 @@ from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.keras import weights
 from netloupe.formats.keras.describing import saved_object
-from netloupe.formats.keras.files import Files, gather
+from netloupe.formats.keras.files import Files, gather, read_rest
 from netloupe.formats.keras.hdf5 import Group
 from netloupe.formats.keras.labelling import label_weights, left_over
 from netloupe.formats.keras.lower import SEMANTICS
@@ -34,6 +34,7 @@ def read(context: Context, builtin: Catalog) -> Model:
         raise ModelError(f"{context.name}: its JSON has no class_name and config, so it is no Keras model")
     writer = _version(files)
     network = saved and StructureReader(context.name, catalog, writer.major).network(saved)
+    read_rest(context, files)
     version = ", ".join(filter(None, (files.metadata.pop("keras_version", ""), files.form)))
     if network is None:
         return _weights_alone(context, files, saved.class_name if saved else "", version)
@@ -160,7 +161,8 @@ def _python_code(nodes: Sequence[Node]) -> list[Finding]:
     if not holders:
         return []
     names = [node.name for node in holders]
-    message = f"{list_some(names)}: the file holds Python bytecode, which Keras runs when it loads and calls the model"
+    count = f" ({len(names):,} layers do)" * (len(names) > 1)
+    message = f"holds Python bytecode{count}, which Keras runs when it loads the model"
     details: Details = {"names": names[:20], "count": len(names)}
     return [Finding("warning", "needs-code", f"{message}. netloupe never decodes it.", holders[0], details)]
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import gc
 import json
 import signal
 import struct
@@ -224,11 +225,14 @@ def _values(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent, which then ends this process
+    gc.disable()  # imports make no garbage, and go faster so
     try:
         import h5py  # type: ignore[import-untyped]
     except ImportError as error:
         _send(FAILED, f"can't be read without the package h5py: {error}".encode())
         return
+    gc.freeze()
+    gc.enable()
     while True:
         _allow(0)
         task = json.loads(_receive())
