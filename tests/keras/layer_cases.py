@@ -138,8 +138,8 @@ for name in ("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "Act
     layer(VECTOR, name, 0.5)
 layer(VECTOR, "Identity")
 layer(VECTOR, "Dropout", 0.5, call={"training": True}, shapes_only=True)
-RANDOM = """Brightness ColorDegeneration Contrast Erasing GaussianBlur Grayscale Hue Invert Perspective Rotation Saturation
-Sharpness Shear Zoom ElasticTransform Height Width"""
+RANDOM = """Brightness ColorDegeneration Contrast Erasing GaussianBlur Grayscale Hue Invert Perspective Rotation
+Saturation Sharpness Shear Zoom ElasticTransform Height Width"""
 for name in RANDOM.split():
     layer((8, 8, 3), f"Random{name}", 0.5)
 for name in """AugMix AutoContrast CutMix Equalization MixUp Mosaic
@@ -256,7 +256,7 @@ def attention(name, specs, *arguments, call=None, masks=False, **settings):
 
 for name, arguments in (
     ("MultiHeadAttention", (2, 3)),
-    ("GroupQueryAttention", (3, 4, 2)),
+    ("GroupQueryAttention", (2, 4, 2)),
     ("Attention", ()),
     ("AdditiveAttention", ()),
 ):

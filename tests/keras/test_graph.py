@@ -106,3 +106,16 @@ def test_each_entry_has_a_sentence_a_kind_and_a_rule():
         assert operator.summary.endswith("."), operator.name
         assert {operator.kind, *(operator.kind_from.kinds.values() if operator.kind_from else ())} <= known
         assert find_lowering(operator.rule, SEMANTICS), operator.name
+
+
+def test_large_settings_count_at_each_call():
+    calls = [b.reads("x", training=True)] * 2000
+    layers = [b.input_2("x", 4), b.layer("Custom", "big", *calls, table="a" * 50_000)]
+    with pytest.raises(netloupe.ModelError, match="items in a model's files"):
+        opened(b.functional(layers, ["x"], ["big"]))
+
+
+def test_preprocessing_that_keras_3_saves_as_in_training_is_not():
+    layers = [b.input_3("x", 4, 4, 3), b.layer("RandomFlip", "flip", b.call(b.tensor("x"), training=True))]
+    model, x = opened(b.functional(layers, ["x"], ["flip"]) | {"keras_version": "3.10.0"}), b.noise(2, 4, 4, 3)
+    np.testing.assert_array_equal(run(convert(model), x)[0], x)

@@ -8,11 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from netloupe import budget
 from netloupe.catalog import Operator, kinds
 from netloupe.formats.keras.catalog import OperatorExtra
 from netloupe.formats.keras.describing import Description
-from netloupe.formats.keras.values import Call, Reference, Slice, leaves, references
+from netloupe.formats.keras.values import Call, Reference, Slice, references
 from netloupe.model import Value
 
 
@@ -60,7 +59,6 @@ def _is_list(item: Any) -> bool:
 
 def _named(description: Description, call: Call) -> dict[str, Any]:
     operator, arguments = description.operator, call.arguments
-    budget.spend(sum(1 for _ in leaves([arguments, call.keywords])))
     ports = [port.name for port in operator.inputs] if operator else []
     names = OperatorExtra.of(operator).arguments.split() or ports
     if names and names[-1].startswith("*"):

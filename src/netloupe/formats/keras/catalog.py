@@ -19,6 +19,8 @@ class OperatorExtra(Extra, frozen=True):
     """The names of a call's positional arguments, with spaces between them, if they are not just its ports."""
     mask: Literal["drops", "keeps", "makes", "merges", "first"] = "drops"
     """What becomes of the mask on its input's time steps. `first` keeps it on the first of several outputs."""
+    trains_by_default: bool = False
+    """Keras 3 saves its call with `training=True` up to 3.15, and overrides that when it predicts."""
     marks: tuple[str, ...] = ()
     """Settings that Keras always writes for it. An old file tells a custom layer of the same name only by these."""
 

@@ -13,6 +13,7 @@ from netloupe.formats.keras.describing import Description, Saved, describe, save
 from netloupe.formats.keras.values import Call, Reference, as_shape, listed_references, plain, read_call
 from netloupe.model import Shape, Tensor
 
+_TEXT_PER_ITEM = 8
 _FUNCTION_LAYERS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty", "ClassMethod")
 
 
@@ -31,6 +32,8 @@ class SavedLayer:
     """The same for each place of a layer that several nested models share."""
     weights: list[Tensor] | None = None
     """`None` until a weight file has given them."""
+    cost: int = 0
+    """The items that each call takes: its settings are copied and compared again."""
 
     @property
     def is_input(self) -> bool:
@@ -45,6 +48,8 @@ class Network:
     """`None` for a Sequential, whose layers have no calls."""
     outputs: list[Reference] = field(default_factory=list)
     input_shape: Shape | None = None
+    cost: int = 0
+    """The items that following its layers' calls takes, each time that it is called itself."""
 
     def leaves(self) -> list[SavedLayer]:
         """Its layers, with those of nested models in their place."""
@@ -84,9 +89,9 @@ class StructureReader:
             layer.calls = [read_call(call, names, keeps_list) for call in calls] if isinstance(calls, list) else []
             if layer.class_name == "TensorFlowOpLayer" and layer.description.is_function:
                 layer.calls = [op_layers.as_function_call(entry["config"], call) for call in layer.calls]
-        return Network(
-            name, layers, listed_references(config["input_layers"]), listed_references(config["output_layers"])
-        )
+        inputs, outputs = (listed_references(config[side]) for side in ("input_layers", "output_layers"))
+        cost = sum(len(repr(layer.calls)) for layer in layers) // _TEXT_PER_ITEM
+        return Network(name, layers, inputs, outputs, cost=cost)
 
     def _layer(self, entry: Any, place: str, depth: int) -> SavedLayer:
         saved = saved_object(entry)
@@ -107,6 +112,7 @@ class StructureReader:
             network=network,
             input_shape=saved.input_shape if stated is None else as_shape(plain(stated)),
             input_dtype=dtype if isinstance(dtype, str) else None,
+            cost=len(repr(description.attributes)) // _TEXT_PER_ITEM,
             is_trainable=config.get("trainable") is not False,
             shared_id=entry.get("shared_object_id") if type(entry.get("shared_object_id")) is int else None,
         )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from netloupe import budget
-from netloupe.formats.keras.catalog import WeightExtra
+from netloupe.formats.keras.catalog import WeightExtra, load_catalog
 from netloupe.formats.keras.hdf5 import Group
 from netloupe.formats.keras.structure import Network, SavedLayer
 from netloupe.model import Tensor
@@ -130,7 +130,7 @@ def from_groups(network: Network, root: Group, seen: set[int | None] | None = No
     groups = dict(root.groups[container].groups) if container else {}
     loose = variables(root, without=container)
     layers = [layer for layer in network.layers if not layer.description.op.startswith("ops.")]
-    classes = [snake_case(layer.class_name.rpartition(">")[2]) for layer in layers]
+    classes = [_group_name(layer, groups) for layer in layers]
     left, counts = Counter(classes), Counter[str]()
     for layer, name in zip(layers, classes, strict=True):
         left[name] -= 1
@@ -146,6 +146,12 @@ def from_groups(network: Network, root: Group, seen: set[int | None] | None = No
         elif group:
             layer.weights = _own_variables(layer, group)
     return loose + [tensor for group in groups.values() for tensor in variables(group)]
+
+
+def _group_name(layer: SavedLayer, groups: Container[str]) -> str:
+    """The structure may have a class's public name, where the groups have its name in Python."""
+    name, entry = snake_case(layer.class_name.rpartition(">")[2]), load_catalog().get(layer.class_name)
+    return snake_case(entry.name) if entry and name not in groups and snake_case(entry.name) in groups else name
 
 
 def _numbered(name: str, number: int) -> str:

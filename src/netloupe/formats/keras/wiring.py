@@ -11,6 +11,7 @@ from netloupe import budget, limits
 from netloupe.catalog import Catalog
 from netloupe.formats.keras import nodes
 from netloupe.formats.keras.arguments import bind
+from netloupe.formats.keras.catalog import OperatorExtra
 from netloupe.formats.keras.masks import Masks
 from netloupe.formats.keras.structure import Network, SavedLayer
 from netloupe.formats.keras.values import Call, Reference, Version, references
@@ -33,6 +34,7 @@ class Wiring:
         self.nodes: list[Node] = []
         self.layers: dict[Node, SavedLayer] = {}
         self.masks = Masks(version)
+        self._saves_defaults = version.major == 3 and not version.is_at_least(3, 16)
         self._uses: Counter[str] = Counter()
 
     def graph(self, network: Network) -> Graph:
@@ -64,6 +66,7 @@ class Wiring:
 
     def _run_functional(self, network: Network, inputs: Sequence[Value], place: _Place) -> list[Value]:
         calls = {(layer.name, i): (layer, call) for layer in network.layers for i, call in enumerate(layer.calls)}
+        budget.spend(network.cost)
         needs = {key: references([call.arguments, list(call.keywords.values())]) for key, (_, call) in calls.items()}
         read = [item for items in needs.values() for item in items]
         budget.spend(len(read) + len(network.outputs) + len(network.inputs or ()))
@@ -110,6 +113,9 @@ class Wiring:
         name = self._unique("/".join((*place.scope[-1:], layer.name)))
         if layer.network is None:
             inputs, added = bind(layer.description, call, value_of)
+            if self._saves_defaults and OperatorExtra.of(layer.description.operator).trains_by_default:
+                added.pop("training", None)
+            budget.spend(layer.cost)
             node = nodes.layer_node(name, layer, inputs, added, count, place.is_training)
             self.layers[node] = layer
             return self._add(node, place.scope)
@@ -138,7 +144,7 @@ class Wiring:
 
     def _add(self, node: Node, scope: tuple[str, ...]) -> list[Value]:
         limits.LAYERS.check(len(self.nodes) + 1, self.name)
-        budget.spend(2 * budget.LAYER + len(node.inputs) + len(node.attributes) + len(node.stored_weights or ()))
+        budget.spend(2 * budget.LAYER + len(node.inputs) + len(node.stored_weights or ()))
         node.scope = tuple(step.removeprefix(f"{outer}/") for outer, step in zip(("", *scope), scope, strict=False))
         self.masks.visit(node)
         self.nodes.append(node)

@@ -206,8 +206,9 @@ def activation_function(layer: Layer, graph: Builder) -> Slot:
         width = layer.real("threshold")
         return graph.add(Activation("shrink", width, width * (name == "soft_shrink")), x)
     if name == "threshold":
-        is_above = graph.binary("greater", x, layer.real("threshold"))
-        return graph.add(Where(), is_above, x, graph.scalar(layer.real("default_value"), x.dtype))
+        names = ("threshold", "default_value") if layer.states("threshold") else ("threshold_value", "value")
+        threshold, otherwise = map(layer.real, names)
+        return graph.add(Where(), graph.binary("greater", x, threshold), x, graph.scalar(otherwise, x.dtype))
     if name == "swish":
         return swish(graph, x, layer.real("beta", 1.0))
     if name == "glu":
