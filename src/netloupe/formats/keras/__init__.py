@@ -35,5 +35,5 @@ FORMAT = Format(
     detect,
     _read,
     _catalog,
-    main_files=("config.json", "model.json", "*.keras", "*.weights.json", "*.h5", "*.hdf5"),
+    main_files=("config.json", "model.json"),
 )

@@ -25,7 +25,11 @@ def input_value(name: str, layer: SavedLayer | None, shape: Shape | None = None)
     """A free first size is the batch, which all inputs share."""
     shape = (layer and layer.input_shape) or shape
     dtype = layer.input_dtype if layer and layer.input_dtype in _KNOWN_TYPES else None
-    return Value(name, (BATCH, *shape[1:]) if shape and shape[0] is None else shape, dtype)
+    if not shape or shape[0] is not None:
+        return Value(name, shape, dtype)
+    value = Value(name, (BATCH, *shape[1:]), dtype)
+    value.suggested_shape = None if None in shape[1:] else (1, *shape[1:])
+    return value
 
 
 def sequential_input(network: Network) -> Value:

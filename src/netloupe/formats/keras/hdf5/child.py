@@ -125,6 +125,12 @@ def _attributes(h5py: Any, holder: Any, prefixes: tuple[bytes, ...]) -> dict[str
     return found
 
 
+def _link_refusal(h5py: Any, group: Any, name: bytes) -> str:
+    """It looks the name up as opening does, since a crafted group may list one name twice, or a path."""
+    kind = h5py.h5l.TYPE_SOFT if b"/" in name or name == b"." else group.links.get_info(name).type
+    return {h5py.h5l.TYPE_HARD: "", h5py.h5l.TYPE_SOFT: "is a soft link"}.get(kind, "is a link to another file")
+
+
 def _refusal(h5py: Any, settings: Any) -> str:
     """Why the library must not read a dataset: it would open another file, or load code."""
     if settings.get_layout() == h5py.h5d.VIRTUAL:
@@ -153,16 +159,16 @@ def _dataset(h5py: Any, dataset: Any) -> dict[str, Any]:
 def _objects(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Each with the number of its group in this sequence. Only hard links are followed, and to each group once."""
     prefixes = tuple(prefix.encode() for prefix in task["attributes"])
-    waiting: list[tuple[int, Any, bytes, int, int]] = [(-1, root, b"/", h5py.h5l.TYPE_HARD, -1)]
+    waiting: list[tuple[int, Any, bytes, int]] = [(-1, root, b"/", -1)]
     entered, number = {h5py.h5o.get_info(root).addr}, 0
     while waiting:
-        parent, group, name, link, address = waiting.pop()
+        parent, group, name, address = waiting.pop()
         found: dict[str, Any] = {"parent": parent, "name": _text(name)}
         _allow(_PATIENCE + min(file.size / _BYTES_PER_SECOND, 3 * _PATIENCE))
         file.has_overrun = False
         try:
-            if link != h5py.h5l.TYPE_HARD:
-                found["refusal"] = "is a soft link" if link == h5py.h5l.TYPE_SOFT else "is a link to another file"
+            if parent >= 0 and (refusal := _link_refusal(h5py, group, name)):
+                found["refusal"] = refusal
             elif address in entered:
                 found["refusal"] = "is a second link to a group"
             else:
@@ -182,9 +188,9 @@ def _objects(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> Iterato
         yield found
 
 
-def _links(group: Any, skipped: list[str] | tuple[()]) -> list[tuple[bytes, int, int]]:
-    links: list[tuple[bytes, int, int]] = []
-    group.links.iterate(lambda name, info: links.append((name, info.type, info.u)), info=True)
+def _links(group: Any, skipped: list[str] | tuple[()]) -> list[tuple[bytes, int]]:
+    links: list[tuple[bytes, int]] = []
+    group.links.iterate(lambda name, info: links.append((name, info.u)), info=True)
     return [link for link in links if _text(link[0]) not in skipped]
 
 
@@ -209,7 +215,7 @@ def _values(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
 
     item = root
     for name in map(str.encode, task["path"]):
-        if b"/" in name or item.links.get_info(name).type != h5py.h5l.TYPE_HARD:
+        if _link_refusal(h5py, item, name):
             raise ValueError("it is behind a link")
         item = h5py.h5o.open(item, name)
     if refusal := _refusal(h5py, item.get_create_plist()):
