@@ -105,7 +105,7 @@ def _describe(saved: Saved, catalog: Catalog, major: int) -> Description:
             wrapped := _wrapper(saved, catalog, major)
         ):
             return wrapped
-        if major == 1:
+        if major == 1 or (major == 2 and name == "Merge" and "concat_axis" in config):
             name, config = keras1.modernised(name, config)
     builtin = load_catalog().get(name)
     # In Keras 3's .h5 files, an operation differs from a layer only in that it can't be trained.
@@ -121,9 +121,7 @@ def _describe(saved: Saved, catalog: Catalog, major: int) -> Description:
     weights = keras1.weights_by_gate(builtin) if major == 1 else None
     if weights is None and builtin.rule not in ("foreign", "lookup"):
         weights = tuple(_weights(builtin, attributes))
-    function = attributes.get("activation") if builtin.name == "Activation" else None
-    op = f"Activation({function:.60})" if isinstance(function, str) else saved.class_name
-    return Description(op, operator, attributes, weights)
+    return Description(saved.class_name, operator, attributes, weights)
 
 
 def _function(op: str, attributes: dict[str, Any], catalog: Catalog) -> Description:

@@ -61,8 +61,10 @@ class Masks:
             node.attributes = {**node.attributes, "mask": UNKNOWN}
         if node.kind == "concat" and node.get("axis") != -1:
             return UNKNOWN
+        if self.version.major >= 3 and not self.version.is_at_least(3, 10):  # its early versions merge in other ways
+            return UNKNOWN
         if self.version.major >= 3 and None in masks:
-            return None if self.version.is_at_least(3, 10) else UNKNOWN
+            return None
         distinct = set(filter(None, masks))
         return distinct.pop() if len(distinct) == 1 else UNKNOWN
 

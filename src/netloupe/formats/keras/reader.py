@@ -45,10 +45,7 @@ def read(context: Context, builtin: Catalog) -> Model:
     used = {tensor for node in graph.nodes for tensor in node.stored_weights or ()}
     uncalled = [tensor for layer in network.leaves() for tensor in layer.weights or () if tensor not in used]
     graph.loose_weights = [*loose, *uncalled]
-    if files.metadata.get("backend") == "theano" or (writer.major == 1 and _has_theano_names(files)):
-        _mark_theano(graph.nodes)
-    if writer.major == 2 and writer.minor in range(4):
-        _mark_old_resizing(graph.nodes)
+    _note_writer(graph.nodes, writer, files)
     return Model(
         "keras",
         graph,
@@ -142,18 +139,19 @@ def _has_theano_names(files: Files) -> bool:
     return any(not name.endswith(":0") for group in groups for name in group.names("weight_names") or ())
 
 
-def _mark_theano(nodes: Sequence[Node]) -> None:
-    """Theano flips its kernels, and pads in its own way."""
+def _note_writer(nodes: Sequence[Node], writer: Version, files: Files) -> None:
+    """Tell the layers whose results depend on what wrote the file. Their lowerings say how."""
+    is_theano = files.metadata.get("backend") == "theano" or (writer.major == 1 and _has_theano_names(files))
     for node in nodes:
-        if "kernel_size" in node.attributes or node.attributes.get("padding") == "same":
-            node.attributes = {**node.attributes, "backend": "theano"}
-
-
-def _mark_old_resizing(nodes: Sequence[Node]) -> None:
-    """Up to Keras 2.3, where a resize samples depends on the version of TensorFlow, which no file states."""
-    for node in nodes:
-        if node.attributes.get("interpolation", "nearest") != "nearest":
-            node.attributes = {**node.attributes, "keras_version": "2"}
+        stated = node.attributes
+        if is_theano and ("kernel_size" in stated or stated.get("padding") == "same"):
+            node.attributes = {**stated, "backend": "theano"}
+        is_old_resize = (
+            writer.major == 2 and writer.minor in range(4) and stated.get("interpolation", "nearest") != "nearest"
+        )
+        is_old_encoding = writer.major == 3 and writer.minor in range(10) and stated.get("output_mode") == "one_hot"
+        if is_old_resize or is_old_encoding:
+            node.attributes = {**stated, "keras_version": str(writer)}
 
 
 def _python_code(nodes: Sequence[Node]) -> list[Finding]:

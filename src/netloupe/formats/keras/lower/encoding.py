@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netloupe.formats.keras.lower.operands import as_tensor, compute_dtype, layout_of, port, take, weight
 from netloupe.model import Dim, Fact
-from netloupe.ops import Builder, Layer, OneHot, Reduce, Slot, Squeeze, Unsqueeze, Window
+from netloupe.ops import Builder, Layer, OneHot, Reduce, Slot, Squeeze, UnknownShapeError, Unsqueeze, Window
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, quotient, total
 from netloupe.ops.shapes import with_rank
@@ -22,6 +22,8 @@ def _encoded(layer: Layer, graph: Builder, indices: Slot, depth: Dim) -> Slot:
         return indices
     indices = cast(graph, indices, "int64")
     if mode == "one_hot" and indices.rank > 1 and indices.known_shape[-1] == 1:
+        if layer.states("keras_version"):
+            raise UnknownShapeError("early versions of Keras 3 differ in whether it keeps a last axis of 1")
         indices = graph.add(Squeeze((-1,)), indices)
     marks = graph.add(OneHot(depth), indices, graph.scalar(0, "float32"), graph.scalar(1, "float32"))
     if mode == "one_hot" or not indices.rank:

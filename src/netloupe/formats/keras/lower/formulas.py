@@ -60,10 +60,7 @@ def patches(layer: Layer, graph: Builder) -> Slot:
     dilations = per_axis(layer, first_of(layer, "dilation_rate", "rates"), 2, layout=layout)
     x = x if layout == "nhwc" else graph.add(Transpose((0, 2, 3, 1)), x)
     given, is_same = x.known_shape[1:3], layer.text("padding").lower() == "same"
-    windows = [
-        sliding(*each, is_same).with_explicit_padding(length)
-        for *each, length in zip(size, steps, dilations, given, strict=True)
-    ]
+    windows = list(map(Window.with_explicit_padding, map(sliding, size, steps, dilations, [is_same] * 2), given))
     if any(window.same for window in windows):
         graph.inexact("its padding depends on a size that is free")
     if any(window.pad_before or window.pad_after for window in windows):
@@ -84,8 +81,8 @@ def frames(layer: Layer, graph: Builder) -> Slot:
 def unfold_function(layer: Layer, graph: Builder) -> Slot:
     x = operand(layer, graph)
     with_rank(x.shape, 4)
-    settings = [per_axis(layer, name, 2) for name in ("kernel_size", "stride", "dilation", "padding")]
-    return unfold(graph, x, [Window(*each, each[-1]) for each in zip(*settings, strict=True)])
+    *settings, padding = (per_axis(layer, name, 2) for name in ("kernel_size", "stride", "dilation", "padding"))
+    return unfold(graph, x, list(map(Window, *settings, padding, padding)))
 
 
 @lowers("rotate")

@@ -29,6 +29,8 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
+_OLD_SAMPLING = "TensorFlow 1 and 2 differ in where it samples, and the file does not say which it was made with"
+
 
 def _layout(layer: Layer, x: Slot) -> str:
     """A single image has no batch."""
@@ -68,7 +70,7 @@ def upsampling(layer: Layer, graph: Builder) -> Slot:
     wanted = tuple(map(product, zip(spatial_sizes(with_rank(x.shape, len(layout)), layout), factors, strict=True)))
     if method != "nearest" and len(factors) == 2:
         if layer.states("keras_version"):
-            return _of_size(graph, x, layout, wanted, "TensorFlow 1 and 2 differ in where it samples")
+            return _of_size(graph, x, layout, wanted, _OLD_SAMPLING)
         return _resized(graph, x, layout, wanted, method)
     x = x if x.shape is not None else graph.unknown(x, (None,) * len(layout))
     op = Resize("nearest", tuple(spatial_indices(layout)), wanted, (), "half_pixel", "round_prefer_ceil")
@@ -101,6 +103,8 @@ def resizing(layer: Layer, graph: Builder) -> Slot:
     wanted = (layer.count("height"), layer.count("width")) if is_layer else with_rank(sizes(layer, graph, "size"), 2)
     layout, method = _layout(layer, x), layer.text(first_of(layer, "interpolation", "method"))
     x = x if is_float(x.dtype) or method == "nearest" else cast(graph, x, "float32")
+    if layer.states("keras_version"):
+        return _of_size(graph, x, layout, wanted, _OLD_SAMPLING)
     if layer.flag("preserve_aspect_ratio"):
         return _of_size(graph, x, layout, (None, None), "it keeps the aspect ratio")
     if layer.flag("pad_to_aspect_ratio"):
