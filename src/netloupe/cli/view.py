@@ -51,6 +51,10 @@ def command(
 
     if overlay_column and not overlay:
         raise click.UsageError("--overlay-column needs an --overlay file.")
+    if any(model.lower().endswith((".keras", ".h5", ".hdf5")) for model in models):
+        from netloupe.formats.keras.hdf5.process import start_early
+
+        start_early()  # it takes as long as the rest of our own start
 
     def make_session() -> Session:
         from netloupe.viewer.session import Session
