@@ -7,12 +7,20 @@ import netloupe
 from netloupe.catalog import Operator
 from netloupe.catalog.user import with_user_catalogs
 from netloupe.formats.caffe import catalog as caffe
+from netloupe.formats.coreml import catalog as coreml
 from netloupe.formats.ncnn import catalog as ncnn
 from netloupe.formats.registry import installed_formats
 from netloupe.storage import BytesSource
 
 BUILTIN = {format.name: format.catalog() for format in installed_formats() if format.catalog}
-FILES = sorted(Path(netloupe.__file__).parent.glob("formats/*/operators.json"))
+FORMATS = Path(netloupe.formats.__file__).parent
+FILES = {
+    **{path: BUILTIN[path.parent.name] for path in FORMATS.glob("*/operators.json")},
+    **{path: BUILTIN[path.parents[1].name] for path in FORMATS.glob("*/*/operators.json")},
+    **{path: BUILTIN[path.parents[1].name] for path in FORMATS.glob("*/operators/*.json")},
+    FORMATS / "coreml" / "operators.json": coreml.own_catalog(),
+}
+"""Each with the catalogue that declares its extras."""
 
 
 def file(*operators, format=""):
@@ -23,10 +31,10 @@ def laid_over(name, *operators, format=""):
     return with_user_catalogs(BUILTIN[name], [file(*operators, format=format)])
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("path", sorted(FILES), ids=lambda path: str(path.relative_to(FORMATS)))
 def test_every_key_of_a_builtin_extra_is_declared(path):
     """Unknown keys are passed over, so nothing else would show a misspelt one."""
-    data, types = json.loads(path.read_bytes()), BUILTIN[path.parent.name].extras
+    data, types = json.loads(path.read_bytes()), FILES[path].extras
     operators = data["operators"]
     shared = [*data.get("attribute_sets", {}).values(), data.get("common_attributes", ())]
     attributes = [entry for group in (*shared, *(op.get("attributes", ()) for op in operators)) for entry in group]

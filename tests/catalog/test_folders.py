@@ -14,4 +14,5 @@ FOLDERS = [path.parent for path in PACKAGES if "FORMAT = " in path.read_text()]
 def test_the_form_of_a_folder(folder):
     assert (folder / "detect.py").is_file()
     assert (folder / "reader.py").is_file()
-    assert (folder / "lower").is_dir() == (folder / "operators.json").is_file()
+    has_catalog = (folder / "operators.json").is_file() or (folder / "operators").is_dir()
+    assert any(path.is_dir() for path in folder.rglob("lower")) == has_catalog

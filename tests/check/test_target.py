@@ -119,6 +119,9 @@ NCNN_CONV = "0=1 1=1 6=4"
         (conv(4, 1, 3, 3, group=4), "Convolution", UNDECIDED),  # Caffe's has groups, and ncnn's has not
         (ncnn_layer("MVN", "0=1"), "MeanVarianceNormalization", UNDECIDED),
         (ncnn_layer("GELU", ""), "QuickGelu", UNDECIDED),
+        (conv(4, 4, 3, 3, 3), "conv, relu, slice_by_index", PASSES),
+        (conv(4, 4, 3, 3, 3), "Conv2D, BiasAdd, ConcatV2", LACKS),
+        (conv(4, 1, 3, 3, group=4), "DepthwiseConv2dNative", PASSES),
         # Layers that compute nothing, and those that only seem to
         (one("Identity"), "Conv", PASSES),
         (ncnn_layer("Dropout", ""), "Conv", PASSES),

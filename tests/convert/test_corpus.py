@@ -10,7 +10,19 @@ from tests.conftest import SHARED
 from tests.convert.running import convert
 from tests.convert.test_export_refusals import suggested_ends
 
-FOLDERS = ("acuity", "bigdl", "caffe", "dlc", "executorch", "ncnn", "pytorch", "tflite")
+FOLDERS = (
+    "acuity",
+    "bigdl",
+    "caffe",
+    "coreml",
+    "dlc",
+    "executorch",
+    "keras",
+    "ncnn",
+    "pytorch",
+    "tensorflow",
+    "tflite",
+)
 CASES = sorted(
     f"{folder}/{path.parent.name}" for folder in FOLDERS for path in SHARED.glob(f"corpus/{folder}/*/expected.json")
 )
@@ -22,17 +34,29 @@ REFUSED = {
     "caffe/mtcnn-det2-binary": "EuclideanLoss",
     "caffe/vanillacnn-binary": "a Python layer",
     "caffe/wechat-detect-pair": DETECTION,
+    "coreml/pipeline-sentiment": "only tensors are converted",
     "dlc/v3_selu_udo_float": "UDO",
+    "keras/keras1-json-and-weights": "Python code",
+    "keras/keras3-custom-and-lambda": "Python code",
     "ncnn/layer_zoo": "ROIPooling",
     "ncnn/piper_duration_1d": CUSTOM,
     "ncnn/rife_custom_warp": CUSTOM,
     "ncnn/template_placeholders": CUSTOM,
     "ncnn/yolo_fastest_hints": DETECTION,
+    "tensorflow/checkpoint-tf1-meta": "an input pipeline",
     "tflite/audio-custom-ops": CUSTOM,
     "tflite/edgetpu-compiled": CUSTOM,
 }
 """Each with words from the reason that is given."""
-FROM_THE_FIRST_LAYER = ("caffe/gen-colorconv", "tflite/audio-custom-ops", "tflite/edgetpu-compiled")
+FROM_THE_FIRST_LAYER = (
+    "caffe/gen-colorconv",
+    "coreml/pipeline-sentiment",
+    "keras/keras1-json-and-weights",
+    "keras/keras3-custom-and-lambda",
+    "tensorflow/checkpoint-tf1-meta",
+    "tflite/audio-custom-ops",
+    "tflite/edgetpu-compiled",
+)
 
 
 def load(folder):

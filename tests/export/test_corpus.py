@@ -8,7 +8,10 @@ from tests.conftest import SHARED
 from tests.export.outputs import exported, recorded, texts
 
 # The corpus also has folders for formats that do not open. Add each here when it does.
-FOLDERS = ("acuity", "bigdl", "caffe", "dlc", "executorch", "ncnn", "onnx", "pytorch", "reports", "tflite")
+FOLDERS = (
+    *("acuity", "bigdl", "caffe", "coreml", "dlc", "executorch", "keras"),
+    *("ncnn", "onnx", "pytorch", "reports", "tensorflow", "tflite"),
+)
 CASES = sorted(
     f"{folder}/{path.parent.name}" for folder in FOLDERS for path in SHARED.glob(f"corpus/{folder}/*/expected.json")
 )

@@ -159,7 +159,8 @@ def _write_tflite(table):
 
 _FORMS = {
     (".onnx", ".caffemodel", ".solverstate", ".binaryproto", ".model", ".bigdl"): (_read_message, _write_message),
-    (".prototxt",): (_read_prototxt, _write_prototxt),
+    (".pb", ".meta", ".mlmodel"): (_read_message, _write_message),
+    (".prototxt", ".pbtxt"): (_read_prototxt, _write_prototxt),
     (".param",): (_read_param, _write_param),
     (".json",): (json.loads, _write_json),
     (".safetensors",): (_read_safetensors, _write_safetensors),

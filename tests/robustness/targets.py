@@ -56,6 +56,12 @@ def _family(family, *endings):
     return _file_seeds({case: files for case, files in cases.items() if next(iter(files)).endswith(endings or "")})
 
 
+def _named(family, word, wanted=True):
+    """The samples whose name starts with a word, or the others."""
+    cases = samples.models(family)
+    return _file_seeds({case: files for case, files in cases.items() if case.startswith(word) == wanted})
+
+
 def _pytorch(form):
     """The whole files, and each member of an archive on its own, so that damage gets past the ZIP's offsets."""
     cases = {
@@ -176,9 +182,12 @@ TARGETS = {
     "bigdl": lambda: _family("bigdl"),
     "caffe-binary": lambda: _family("caffe", ".caffemodel", ".solverstate", ".binaryproto"),
     "caffe-text": lambda: _family("caffe", ".prototxt"),
+    "coreml-network": lambda: _named("coreml", "program", wanted=False),
+    "coreml-program": lambda: _named("coreml", "program"),
     "dlc": lambda: _family("dlc"),
     "executorch": lambda: _family("executorch"),
     "gguf": lambda: _family("weights_only", ".gguf"),
+    "keras": lambda: _family("keras"),
     "ncnn-binary": lambda: _family("ncnn", ".bin"),
     "ncnn-text": lambda: _family("ncnn", ".param"),
     "npy": lambda: _family("weights_only", ".npy", ".npz"),
@@ -188,6 +197,8 @@ TARGETS = {
     "pytorch-save": lambda: _pytorch("save"),
     "pytorch-script": lambda: _pytorch("script"),
     "safetensors": lambda: _family("weights_only", ".safetensors", ".json"),
+    "tensorflow-checkpoint": lambda: _named("tensorflow", "checkpoint"),
+    "tensorflow-graph": lambda: _named("tensorflow", "checkpoint", wanted=False),
     "tflite": lambda: _family("tflite"),
     "archives": lambda: _file_seeds(samples.archives()),
     "catalogs": _catalogs,

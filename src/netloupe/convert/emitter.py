@@ -198,7 +198,7 @@ class Emitter(NodeWriter):
             try:
                 with np.errstate(all="ignore"):
                     results: Any = ReferenceEvaluator(proto).run(None, arrays)
-            except (IndexError, ValueError) as error:  # such as a stored index that is outside its axis
+            except (IndexError, TypeError, ValueError) as error:  # such as a stored index that is outside its axis
                 raise ModelError(f"{layer_name}: can't be computed from its constants: {error!s:.200}") from None
             return np.asarray(results[index], numpy_dtype(facts[index].dtype or "float32"))
 

@@ -22,6 +22,8 @@ from netloupe.model import Model
 _KINDS = "kinds"
 """Kinds are treated as the names of one more format."""
 _LONGEST_NAME = 100
+_NEAR_BONUS = 0.1
+"""By how much a name of another format must be more like a misspelt word than one of the list's or the model's."""
 
 
 class Entry(NamedTuple):
@@ -145,7 +147,7 @@ class Vocabulary:
     def suggestion(self, word: str, listed: Iterable[str] = ()) -> str | None:
         """The name that a word is likely a misspelling of, as the list's format or the model's writes it."""
         text = re.sub(r"[\s-]", "_", word[:_LONGEST_NAME].lower())
-        close = difflib.get_close_matches(text, self._spellings, n=8, cutoff=0.75)
+        close = difflib.get_close_matches(text, self._spellings, n=24, cutoff=0.75)
         if not close:
             return None
         ranks = self._ranks(listed)
@@ -153,7 +155,8 @@ class Vocabulary:
         def fit(choice: tuple[str, str]) -> tuple[object, ...]:
             key, format = choice
             likeness = difflib.SequenceMatcher(None, text.replace("_", ""), key.replace("_", "")).ratio()
-            return round(likeness, 2), ranks.get(format, ()), format == self._own
+            is_near = format == self._own or ranks.get(format) == max(ranks.values(), default=())
+            return round(likeness + _NEAR_BONUS * is_near, 2), ranks.get(format, ()), format == self._own
 
         key, format = max(((key, format) for key in close for format in self._spellings[key]), key=fit)
         return self._find(key, format)[0].name

@@ -8,11 +8,11 @@ from netloupe.dialects.tensorflow.operands import need_numbers
 from netloupe.formats.tensorflow.lower.lists import with_items
 from netloupe.formats.tensorflow.lower.settings import all_inputs, single_number
 from netloupe.formats.tensorflow.lower.shapes_only import gives
-from netloupe.formats.tensorflow.lower.steps import step_count
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Reduce, ShapeOf, Slot, WriteState, control
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, total
+from netloupe.ops.loop_steps import step_count
 from netloupe.ops.op import like, resized
 from netloupe.ops.shapes import common_shape
 from netloupe.rules import Lowerings

@@ -17,6 +17,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, total
+from netloupe.ops.loop_steps import step_count
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -37,8 +38,6 @@ def cond(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("while_loop")
 def while_loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """Its last inputs are the outer values that its blocks read, which are none of its outputs."""
-    from netloupe.formats.tensorflow.lower.steps import step_count
-
     states = _operands(layer, graph, 0)
     results = control.while_loop(layer, graph, "condition", "body", states)
     condition, body = layer.bodies["condition"], layer.bodies["body"]

@@ -1,4 +1,4 @@
-"""How often a While runs, where its condition only compares counters with limits, as Keras and `tf.range` do."""
+"""How often a loop runs, where its condition only compares counters with limits, as Keras and `tf.range` do."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from netloupe.model import Dim, Fact, Node, Value
 from netloupe.model.dtypes import is_integer
-from netloupe.ops import Slot
 from netloupe.ops.dims import ceil_quotient, difference, total
-from netloupe.ops.lowered import Body
+from netloupe.ops.lowered import Body, Slot
 from netloupe.ops.reshaping import as_dim
 
 _MOST_TESTS = 8
@@ -18,7 +17,7 @@ def _source(value: Value) -> Value:
     """The value before any layers that only pass it on."""
     for _ in range(_MOST_TESTS):
         node = value.producer
-        if node is None or node.op != "Identity" or len(node.inputs) != 1:
+        if node is None or node.kind != "identity" or len(node.inputs) != 1:
             break
         value = node.inputs[0]
     return value
