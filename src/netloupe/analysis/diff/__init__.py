@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import cast
 
@@ -10,6 +11,7 @@ from netloupe.analysis.diff.comparing.groups import Findings
 from netloupe.analysis.diff.comparing.walk import Walk
 from netloupe.analysis.diff.comparing.weights import compare_tensors
 from netloupe.analysis.diff.graph.building import build_graphs
+from netloupe.analysis.diff.graph.optimizing import optimize_alike
 from netloupe.analysis.diff.graph.vertices import OperationGraph
 from netloupe.analysis.diff.matches import Draft, Matches
 from netloupe.analysis.diff.matching import match_by_structure, match_vertices
@@ -45,9 +47,17 @@ def diff(
         return by_name
     results: list[Diff] = []
     for sizing in sizings(left, right, left_shapes or {}):
-        results.append(_diff_at(left, right, sizing, pairs_values, progress))
-        if _may_be_mismatched(results[-1]):
-            results.append(_diff_at(left, right, sizing, pairs_values, progress, is_second_try=True))
+        is_converted = left.format != right.format or sizing.channels_last[0] != sizing.channels_last[1]
+        is_converted = is_converted and bool(left.semantics or right.semantics)
+        build = functools.partial(build_graphs, (left, right), sizing.tables, is_converted)
+        compare = functools.partial(_diff_of, sizing, is_converted, pairs_values, progress)
+        results.append(first := compare(build()))
+        if _may_be_mismatched(first):
+            results.append(compare(build(), is_second_try=True))
+        # What a converter has optimised away shows as layers that were removed.
+        may_be_optimized = is_converted and (first.removed or first.added) and results[-1].verdict == "different"
+        if may_be_optimized and optimize_alike(*(graphs := build())):
+            results.append(compare(graphs))
         if any(result.verdict != "different" for result in results):
             break
     return with_ranking(min(results, key=_faults), left, right, progress)
@@ -70,12 +80,15 @@ def _may_be_mismatched(result: Diff) -> bool:
     return is_worth_it and bool(is_rewired or result.removed or result.added)
 
 
-def _diff_at(
-    left: Model, right: Model, sizing: Sizing, pairs_values: bool, progress: Progress, is_second_try: bool = False
+def _diff_of(
+    sizing: Sizing,
+    is_converted: bool,
+    pairs_values: bool,
+    progress: Progress,
+    graphs: tuple[OperationGraph, OperationGraph],
+    is_second_try: bool = False,
 ) -> Diff:
-    is_converted = left.format != right.format or sizing.channels_last[0] != sizing.channels_last[1]
-    is_converted = is_converted and bool(left.semantics or right.semantics)
-    graphs = build_graphs((left, right), sizing.tables, is_converted)
+    left, right = graphs[0].model, graphs[1].model
     for pair in sizing.pairs:
         ours, theirs = graphs[0].inputs[pair.left], graphs[1].inputs[pair.right]
         ours.partner, theirs.partner = theirs, ours

@@ -90,7 +90,8 @@ def normalize_attention(softmax: Vertex) -> StandIns:
 
 def _queries_first(product: Vertex, scores: Edge) -> StandIns:
     """Rewrites (keys × queriesᵀ)ᵀ, which TFLite's converter makes of Keras's attention, as queries × keysᵀ."""
-    rank = len(scores.fact.shape or ())
+    if (rank := len(scores.fact.shape or ())) < 4:  # without heads, such a swap is as likely a change of layout
+        return {}
     swap = ops.Transpose((*range(rank - 2), rank - 1, rank - 2))
     if [move.op for move in scores.moves] != [swap] or [len(x.fact.shape or ()) for x in product.edges] != [rank] * 2:
         return {}

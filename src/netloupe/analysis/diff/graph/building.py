@@ -12,16 +12,8 @@ from netloupe.analysis.diff.graph.dilation import drop_spare_padding
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
-from netloupe.analysis.diff.graph.optimizing import (
-    flatten_concats,
-    lacks_resizes,
-    merge_repeated,
-    nested_concats,
-    repeated,
-    resizes_as_moves,
-)
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
-from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
 from netloupe.analysis.diff.numbers.constants import Constant
 from netloupe.model import Fact, Graph, Model, Node, Value
@@ -41,25 +33,8 @@ def build_graphs(
     left, right = (_build(model, table, is_converted) for model, table in zip(models, tables, strict=True))
     sizes = [{v.kernel.size for v in graph.vertices if v.family == "dense" and v.kernel} for graph in (right, left)]
     for graph, other_sizes in zip((left, right), sizes, strict=True) if sizes[0] != sizes[1] else ():
-        graph.vertices = _live(split_dense_layers(graph.vertices, other_sizes))
-    if is_converted:
-        _optimize_alike(left, right)
+        graph.vertices = live_vertices(split_dense_layers(graph.vertices, other_sizes))
     return left, right
-
-
-def _optimize_alike(*graphs: OperationGraph) -> None:
-    """Where both have as much to optimise, they keep their layers, which then pair one to one."""
-    repeats = [repeated(graph) for graph in graphs]
-    for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
-        merge_repeated(graph, own)
-        graph.vertices = _live(graph.vertices)
-    for graph in graphs if lacks_resizes(*graphs) or lacks_resizes(*graphs[::-1]) else ():
-        resizes_as_moves(graph)
-        graph.vertices = _live(graph.vertices)
-    concats = [nested_concats(graph) for graph in graphs]
-    for graph, outer in zip(graphs, concats, strict=True) if len(concats[0]) != len(concats[1]) else ():
-        flatten_concats(outer)
-        graph.vertices = _live(graph.vertices)
 
 
 def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:
@@ -75,11 +50,11 @@ def _build(model: Model, table: Table[Lowered], is_converted: bool) -> Operation
         vertex = out.vertex("output", None, [result], ())
         vertex.name = value.name
         graph.outputs.append((value, vertex))
-    graph.vertices, graph.has_reset_state = _live(out.vertices), out.has_reset_state
+    graph.vertices, graph.has_reset_state = live_vertices(out.vertices), out.has_reset_state
     for vertex in out.dilated:
         drop_spare_padding(graph, vertex)
     if merge_idioms(graph.vertices, is_converted):
-        graph.vertices = _live(graph.vertices)
+        graph.vertices = live_vertices(graph.vertices)
     if softmaxes := [vertex for vertex in graph.vertices if isinstance(vertex.op, ops.Softmax) and vertex.edges]:
         _normalize_attention(graph, softmaxes)
     return graph
@@ -87,27 +62,10 @@ def _build(model: Model, table: Table[Lowered], is_converted: bool) -> Operation
 
 def _normalize_attention(graph: OperationGraph, softmaxes: Sequence[Vertex]) -> None:
     stand_ins = {old: new for softmax in softmaxes for old, new in normalize_attention(softmax).items()}
-    graph.vertices = _live(graph.vertices)
+    graph.vertices = live_vertices(graph.vertices)
     for value, x in graph.operands.items():
         if isinstance(x, Edge) and x.source in stand_ins:
             graph.operands[value] = through(x, edge) if (edge := stand_ins[x.source]) else None
-
-
-def _live(vertices: Sequence[Vertex]) -> list[Vertex]:
-    """Those that an output or a variable depends on, numbered and with their readers."""
-    for vertex in vertices:
-        vertex.readers = []
-    live = []
-    for vertex in reversed(vertices):
-        if vertex.readers or not vertex.outputs or vertex.family == "input":
-            live.append(vertex)
-            for edge in vertex.edges:
-                edge.source.readers.append(vertex)
-    live.reverse()
-    for index, vertex in enumerate(live):
-        vertex.index = index
-        vertex.readers.reverse()
-    return live
 
 
 class _Builder:

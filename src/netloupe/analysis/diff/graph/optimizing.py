@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph.following import through
-from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex
+from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.model import Fact
 
 _REPEATABLE = (ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce)
@@ -21,7 +21,24 @@ _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("h
 _MAX_JOINED = 256
 
 
-def repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
+def optimize_alike(*graphs: OperationGraph) -> bool:
+    """Returns whether that has changed either. Where both have as much to optimise, they are left as they are."""
+    counts = [len(graph.vertices) for graph in graphs]
+    repeats = [_repeated(graph) for graph in graphs]
+    for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
+        _merge_repeated(graph, own)
+        graph.vertices = live_vertices(graph.vertices)
+    for graph in graphs if _lacks_resizes(*graphs) or _lacks_resizes(*graphs[::-1]) else ():
+        _resizes_as_moves(graph)
+        graph.vertices = live_vertices(graph.vertices)
+    concats = [_nested_concats(graph) for graph in graphs]
+    for graph, outer in zip(graphs, concats, strict=True) if len(concats[0]) != len(concats[1]) else ():
+        _flatten_concats(outer)
+        graph.vertices = live_vertices(graph.vertices)
+    return counts != [len(graph.vertices) for graph in graphs]
+
+
+def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
     """Each vertex that does the same as an earlier one to the same values, with that one."""
     firsts: dict[Hashable, Vertex] = {}
     repeats: dict[Vertex, Vertex] = {}
@@ -38,20 +55,20 @@ def repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
     return repeats
 
 
-def merge_repeated(graph: OperationGraph, repeats: dict[Vertex, Vertex]) -> None:
+def _merge_repeated(graph: OperationGraph, repeats: dict[Vertex, Vertex]) -> None:
     """Leaves the repeats without readers."""
     for x in _all_edges(graph):
         x.source = repeats.get(x.source, x.source)
 
 
-def lacks_resizes(graph: OperationGraph, other: OperationGraph) -> bool:
+def _lacks_resizes(graph: OperationGraph, other: OperationGraph) -> bool:
     """Whether it has fewer than the other, and may repeat elements by other means, as Keras 3's upsampling does."""
     ours, theirs = (sum(isinstance(v.op, ops.Resize) for v in each.vertices) for each in (graph, other))
     moves = (move for vertex in graph.vertices for edge in vertex.edges for move in edge.moves)
     return ours < theirs and any(isinstance(move.op, ops.Tile | ops.Expand) for move in moves)
 
 
-def resizes_as_moves(graph: OperationGraph) -> None:
+def _resizes_as_moves(graph: OperationGraph) -> None:
     """For those that only repeat each element. Leaves them without readers."""
     repeating = {vertex: moves for vertex in graph.vertices if (moves := _repetition(vertex))}
     for x in _all_edges(graph):
@@ -83,7 +100,7 @@ def _all_edges(graph: OperationGraph) -> list[Edge]:
     return [*read, *(x for x in graph.operands.values() if isinstance(x, Edge))]
 
 
-def nested_concats(graph: OperationGraph) -> list[Vertex]:
+def _nested_concats(graph: OperationGraph) -> list[Vertex]:
     """The concatenations that take in the whole result of another along the same axis."""
     return [
         vertex
@@ -92,7 +109,7 @@ def nested_concats(graph: OperationGraph) -> list[Vertex]:
     ]
 
 
-def flatten_concats(concats: Sequence[Vertex]) -> None:
+def _flatten_concats(concats: Sequence[Vertex]) -> None:
     """Leaves the inner ones without readers."""
     for outer in concats:
         operands: list[Operand] = []

@@ -135,3 +135,20 @@ class OperationGraph(Struct, eq=False):
     with_skipped_branch: list[Node] = []
     """The layers with a subgraph that never runs at these input sizes."""
     has_reset_state: bool = False
+
+
+def live_vertices(vertices: Sequence[Vertex]) -> list[Vertex]:
+    """Those that an output or a variable depends on, numbered and with their readers."""
+    for vertex in vertices:
+        vertex.readers = []
+    live = []
+    for vertex in reversed(vertices):
+        if vertex.readers or not vertex.outputs or vertex.family == "input":
+            live.append(vertex)
+            for edge in vertex.edges:
+                edge.source.readers.append(vertex)
+    live.reverse()
+    for index, vertex in enumerate(live):
+        vertex.index = index
+        vertex.readers.reverse()
+    return live
