@@ -54,9 +54,12 @@ def diff(
         results.append(first := compare(build()))
         if _may_be_mismatched(first):
             results.append(compare(build(), is_second_try=True))
-        # What a converter has optimised away shows as layers that were removed.
-        may_be_optimized = is_converted and (first.removed or first.added) and results[-1].verdict == "different"
-        if may_be_optimized and optimize_alike(*(graphs := build())):
+        if (
+            is_converted
+            and _is_rewired(first)
+            and results[-1].verdict == "different"
+            and optimize_alike(*(graphs := build()))
+        ):
             results.append(compare(graphs))
         if any(result.verdict != "different" for result in results):
             break
@@ -71,13 +74,17 @@ def _faults(result: Diff) -> int:
 
 
 def _may_be_mismatched(result: Diff) -> bool:
-    """A wrong pair of layers shows as a change of what is read, or as layers that were removed or added."""
-    is_rewired = any(
-        change.kind == "wiring" or change.name == "range" for match in result.changed for change in match.changes
-    )
     count = len(result.changed) + len(result.removed) + len(result.added)
     is_worth_it = count <= _MAX_DOUBTED and (count > 1 or len(result.matches) <= _MAX_DOUBTED)
-    return is_worth_it and bool(is_rewired or result.removed or result.added)
+    return is_worth_it and _is_rewired(result)
+
+
+def _is_rewired(result: Diff) -> bool:
+    """A wrong pair of layers, or an optimisation, shows as a change of what is read or as layers without a partner."""
+    changes = (change for match in result.changed for change in match.changes)
+    return bool(result.removed or result.added) or any(
+        each.kind == "wiring" or each.name == "range" for each in changes
+    )
 
 
 def _diff_of(

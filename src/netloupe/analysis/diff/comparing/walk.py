@@ -73,10 +73,9 @@ class Walk:
         """
         if not all(absorbs(reader.op, pad.op) for pad in (left, right) for reader in pad.readers):
             return False
+        may_be_folded = self.edges.is_converted and all(map(_passes_scales, (left, right)))
         sources = (edge.source for pad in (left, right) for edge in pad.edges)
-        may_be_folded = self.edges.is_converted and any(
-            each.family == "affine" and not each.partner for each in sources
-        )
+        may_be_folded = may_be_folded and any(each.family == "affine" and not each.partner for each in sources)
         return may_be_folded or {reader.partner for reader in left.readers} != set(right.readers)
 
     def _compare_empty_rows(self, group: Group, left: EmptyRows, right: EmptyRows) -> None:
@@ -235,6 +234,11 @@ def _before(edge: Edge, vertices: Sequence[Vertex]) -> Edge:
     while edge.source in vertices:
         edge = edge.source.edges[0]
     return edge
+
+
+def _passes_scales(pad: Vertex) -> bool:
+    has_zeros = isinstance(pad.op, ops.Pad) and pad.op.mode == "constant" and not pad.op.value
+    return has_zeros and all(reader.kernel and not reader.edges[0].moves for reader in pad.readers)
 
 
 def _compare_constant_inputs(found: Findings, pairs: Sequence[tuple[Operand, Operand]]) -> None:

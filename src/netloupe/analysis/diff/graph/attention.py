@@ -11,7 +11,7 @@ from netloupe import ops
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.following import keeps_last_axis, through
 from netloupe.analysis.diff.graph.masks import Mask, usual_mask
-from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Move, Operand, Vertex
+from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
 
 _MAX_STEPS = 12
@@ -69,8 +69,7 @@ def normalize_attention(softmax: Vertex) -> StandIns:
         if len(vertex.readers) != 1 or not vertex.edges:
             break
         if isinstance(vertex.op, ops.MatMul):
-            turned = _queries_first(vertex, edge)
-            stand_ins, has_product = _take_factors(vertex) | turned, True
+            stand_ins, has_product = _take_factors(vertex), True
             break
         takes_masks = takes_masks and all(isinstance(move.op, RESHAPES) for move in edge.moves)
         takes_masks = takes_masks and keeps_last_axis(edge.moves)
@@ -86,22 +85,6 @@ def normalize_attention(softmax: Vertex) -> StandIns:
         edge = max(vertex.edges, key=_distance_to_product)
     softmax.empty_rows = _empty_rows(softmax.empty_rows, masks, may_hide or not (has_product or masks))
     return stand_ins
-
-
-def _queries_first(product: Vertex, scores: Edge) -> StandIns:
-    """Rewrites (keys × queriesᵀ)ᵀ, which TFLite's converter makes of Keras's attention, as queries × keysᵀ."""
-    if (rank := len(scores.fact.shape or ())) < 4:  # without heads, such a swap is as likely a change of layout
-        return {}
-    swap = ops.Transpose((*range(rank - 2), rank - 1, rank - 2))
-    if [move.op for move in scores.moves] != [swap] or [len(x.fact.shape or ()) for x in product.edges] != [rank] * 2:
-        return {}
-    node, swapped = scores.moves[0].node, []
-    for x in product.edges[::-1]:
-        (fact,) = swap.infer(x.fact).outputs
-        swapped.append(replace(x, fact=fact, moves=(*x.moves, Move(swap, 0, node, x.fact, fact))))
-    product.read(swapped)
-    product.outputs, scores.moves = [scores.fact], ()
-    return {product: None}
 
 
 def _distance_to_product(edge: Edge) -> int:

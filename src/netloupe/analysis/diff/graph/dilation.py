@@ -98,6 +98,4 @@ def drop_spare_padding(graph: OperationGraph, vertex: Vertex) -> None:
     vertex.op, vertex.outputs = replace(op, windows=tuple(windows)), [Fact(kept.shape, vertex.outputs[0].dtype)]
     for edge in edges:
         edge.moves = moves[edge] or ()
-    for value, x in graph.operands.items():
-        if isinstance(x, Edge) and x.source is vertex and x not in edges:
-            graph.operands[value] = None
+    graph.forget_results(vertex, kept=edges)

@@ -35,7 +35,27 @@ def optimize_alike(*graphs: OperationGraph) -> bool:
     for graph, outer in zip(graphs, concats, strict=True) if len(concats[0]) != len(concats[1]) else ():
         _flatten_concats(outer)
         graph.vertices = live_vertices(graph.vertices)
-    return counts != [len(graph.vertices) for graph in graphs]
+    turned = [_turn_product(graph, v) for graph in graphs for v in graph.vertices if isinstance(v.op, ops.MatMul)]
+    return any(turned) or counts != [len(graph.vertices) for graph in graphs]
+
+
+def _turn_product(graph: OperationGraph, product: Vertex) -> bool:
+    """Rewrites (A × B)ᵀ as Bᵀ × Aᵀ. TFLite's converter computes Keras's attention scores in the first way."""
+    results = [edge for reader in product.readers for edge in reader.edges if edge.source is product]
+    rank = len(product.outputs[0].shape or ())
+    swap = ops.Transpose((*range(rank - 2), rank - 1, rank - 2))
+    if [[move.op for move in edge.moves] for edge in results] != [[swap]] or rank < 2:
+        return False
+    if [len(x.fact.shape or ()) for x in product.edges] != [rank] * 2:
+        return False
+    (result,), swapped = results, list[Operand]()
+    for x in product.edges[::-1]:
+        (fact,) = swap.infer(x.fact).outputs
+        swapped.append(replace(x, fact=fact, moves=(*x.moves, Move(swap, 0, result.moves[0].node, x.fact, fact))))
+    product.read([*swapped, *product.operands[2:]])
+    product.outputs, result.moves = [result.fact], ()
+    graph.forget_results(product, kept=results)
+    return True
 
 
 def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:

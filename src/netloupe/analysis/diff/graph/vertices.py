@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -135,6 +135,15 @@ class OperationGraph(Struct, eq=False):
     with_skipped_branch: list[Node] = []
     """The layers with a subgraph that never runs at these input sizes."""
     has_reset_state: bool = False
+
+    def forget_results(self, vertex: Vertex, kept: Container[Edge]) -> None:
+        """For a vertex whose result is now laid out otherwise: only the `kept` edges still hold values of the model."""
+        waiting = [value for node in vertex.nodes for value in node.outputs]
+        for value in waiting:
+            x = self.operands.get(value)
+            if isinstance(x, Edge) and x.source is vertex and x not in kept:
+                self.operands[value] = None
+                waiting += (each for reader in value.consumers for each in reader.outputs)
 
 
 def live_vertices(vertices: Sequence[Vertex]) -> list[Vertex]:
