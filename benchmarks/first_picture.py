@@ -1,11 +1,11 @@
 """Time from process start to the first picture, against Netron, as a Markdown table.
 
-    python benchmarks/first_picture.py [--only PATTERN] [--runs 3] [--timeout 90] [--reference ../shared]
+    python benchmarks/first_picture.py [--only PATTERN] [--runs 3] [--timeout 90] [--reference ../shared] [FILE...]
 
 Both viewers are started afresh for each try, by the reference folder's tools/race.py, and netloupe draws every
 layer (--no-fold). Each figure is the median of the runs. Where Netron does not finish, the time-out stands in for
 its time and it is not tried again. Needs the extra `benchmark`, Chromium, and a quiet machine; one model of 326 MB
-is downloaded. Exits with 1 if a row misses its goal.
+is downloaded. Files of your own take the place of the usual rows. Exits with 1 if a row misses its goal.
 """
 
 from __future__ import annotations
@@ -71,7 +71,8 @@ class Race:
         return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
 
     def model(self, name: str) -> Path:
-        row = next(row for row in ROWS if row.name == name)
+        if (row := next((row for row in ROWS if row.name == name), None)) is None:
+            return Path(name)
         if row.repository:
             from huggingface_hub import hf_hub_download
 
@@ -125,6 +126,7 @@ def report(row: Row, race: Race) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="*", metavar="FILE", help="a model, whose goal is to come twice as soon")
     parser.add_argument("--only", default="", metavar="PATTERN", help="a regular expression for the rows' names")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--timeout", type=float, default=90, help="seconds for each try")
@@ -138,7 +140,8 @@ def main() -> None:
     print("|---|---:|---:|---:|---:|---:|---|")
     with tempfile.TemporaryDirectory() as scratch:
         race = Race(options.reference, Path(scratch), options.runs, options.timeout)
-        met = [report(row, race) for row in ROWS if re.search(options.only, row.name, re.IGNORECASE)]
+        rows = [Row(file, 2) for file in options.files] or ROWS
+        met = [report(row, race) for row in rows if re.search(options.only, row.name, re.IGNORECASE)]
     sys.exit(0 if all(met) else 1)
 
 

@@ -29,12 +29,16 @@ import netloupe
 from tests.acuity import builders as acuity
 from tests.bigdl import builders as bigdl
 from tests.caffe import builders as caffe
+from tests.coreml import builders as coreml
+from tests.coreml.program import builders as program
 from tests.dlc import builders as dlc
+from tests.keras import builders as keras
 from tests.ncnn import builders as ncnn
 from tests.onnx import builders as onnx
 from tests.pnnx import builders as pnnx
 from tests.robustness.exercise import written
 from tests.robustness.samples import tarred, zipped
+from tests.tensorflow import builders as tensorflow
 from tests.tflite import builders as tflite
 from tests.weights_only.builders import saved
 from tests.wire.encoding import field
@@ -87,6 +91,32 @@ def dlc_4(steps: range) -> Files:
     for n in steps:
         x = net.op(f"fc{n}", "FullyConnected", [x, net.static(f"w{n}", MATRIX)], (1, 8))
     return {"net.dlc": dlc.archive(net.records())}
+
+
+def coreml_network(steps: range) -> Files:
+    settings = {"inputChannels": 8, "outputChannels": 8, "weight": MATRIX}
+    layers = [coreml.layer("InnerProduct", [f"v{n}"], [f"v{n + 1}"], **settings) for n in steps]
+    return {"net.mlmodel": coreml.network(layers, {"v0": (1, 8)}, [f"v{len(steps)}"])}
+
+
+def coreml_program(steps: range) -> Files:
+    main = program.Function()
+    x = main.input("x", (1, 8))
+    for _ in steps:
+        x = main.op("linear", program.tensor((1, 8)), x=x, weight=MATRIX)
+    return main.give(x).files()
+
+
+def keras_archive(steps: range) -> Files:
+    layers = [keras.layer("Dense", f"fc{n}", units=8, use_bias=False) for n in steps]
+    groups = {f"dense_{n}" if n else "dense": [MATRIX] for n in steps}
+    return {"net.keras": keras.whole_3(keras.sequential(keras.input_3("x", 8), *layers), groups)}
+
+
+def tensorflow_graph(steps: range) -> Files:
+    weights = [tensorflow.const(f"w{n}", MATRIX) for n in steps]
+    nodes = [tensorflow.node(f"v{n + 1}", "MatMul", f"v{n}", f"w{n}") for n in steps]
+    return {"net.pb": tensorflow.graph(tensorflow.placeholder("v0", (1, 8)), *weights, *nodes)}
 
 
 def ncnn_weights(steps: range) -> Files:
@@ -158,12 +188,17 @@ READERS: dict[str, Callable[[range], Files]] = {
     "bigdl": bigdl_files,
     "caffe-text": caffe_text,
     "caffe-binary": caffe_binary,
+    "coreml-network": coreml_network,
+    "coreml-program": coreml_program,
     "dlc-3": dlc_3,
     "dlc-4": dlc_4,
+    "keras": keras_archive,
     "ncnn-text": ncnn_text,
     "ncnn-binary": ncnn_binary,
     "onnx": onnx_files,
     "pnnx": pnnx_files,
+    "tensorflow": tensorflow_graph,
+    "tensorflow-checkpoint": lambda steps: tensorflow.checkpoint("m", tensors(steps)),
     "tflite": tflite_files,
     "gguf": gguf_file,
     "npz": lambda steps: {"m.npz": saved(np.savez_compressed, **tensors(steps))},

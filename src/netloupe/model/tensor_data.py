@@ -30,6 +30,10 @@ class TensorData(ABC):
     def read(self, start: int, count: int) -> Array:
         """A flat run of the stored elements, in row-major order."""
 
+    def strings(self, count: int) -> list[str]:
+        """The first elements of a tensor of strings. Some readers have them without NumPy."""
+        return list(self.read(0, count))
+
     def numbers(self, count: int) -> tuple[float, ...]:
         """The first few stored elements as Python's numbers."""
         return tuple(self.read(0, count).tolist())

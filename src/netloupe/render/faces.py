@@ -181,7 +181,10 @@ class Faces:
         if not self._values:
             return "= …"
         try:
-            if tensor.quantization is None and tensor.dtype in _SPELLED_WITHOUT_NUMPY:
+            values: Sequence[float | str]
+            if tensor.dtype == "string":
+                values = tensor.data.strings(tensor.size or 0)
+            elif tensor.quantization is None and tensor.dtype in _SPELLED_WITHOUT_NUMPY:
                 values = tensor.data.numbers(tensor.size or 0)
             else:
                 values = tensor.read(0, most, real=True).tolist()

@@ -136,10 +136,13 @@ class Strings(DecodedData):
         def decode() -> Array:
             import numpy as np
 
-            decoded = [text.decode(errors="backslashreplace") for text in texts()] or [""]
-            return np.array(decoded[:count] + decoded[-1:] * (count - len(decoded)), object)
+            return np.array(self.strings(count), object)
 
         super().__init__(decode, nbytes, nbytes + 8 * count, place)
+
+    def strings(self, count: int) -> list[str]:
+        decoded = [text.decode(errors="backslashreplace") for text in self.texts()[:count]] or [""]
+        return decoded[:count] + decoded[-1:] * (count - len(decoded))
 
 
 def _strings(message: Message, count: int) -> Strings:
