@@ -102,8 +102,8 @@ def coreml_network(steps: range) -> Files:
 def coreml_program(steps: range) -> Files:
     main = program.Function()
     x = main.input("x", (1, 8))
-    for _ in steps:
-        x = main.op("linear", program.tensor((1, 8)), x=x, weight=MATRIX)
+    for n in steps:
+        x = main.op("linear", program.tensor((1, 8)), x=x, weight=MATRIX + n)
     return main.give(x).files()
 
 
