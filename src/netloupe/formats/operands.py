@@ -25,6 +25,12 @@ def describe_weights(nodes: Sequence[Node], weight_of: Callable[[Value], Tensor 
                 tensor.axes = port.axes if port.role and len(port.axes) == len(tensor.shape or ()) else ""
 
 
+def learned_in_bodies(node: Node) -> Iterator[Tensor]:
+    """The weights of a layer's subgraphs that count as its own."""
+    layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
+    return (t for layer in layers for t in layer.stored_weights or () if t.role not in ("shape", "constant"))
+
+
 def name_image_axes(nodes: Sequence[Node], order_of: Callable[[Node], Sequence[int | None] | None]) -> None:
     """Carry the axes that ports demand back to the graph's inputs. `order_of` gives a permutation's order."""
     for node in reversed(nodes):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from netloupe import limits
-from netloupe.formats.operands import describe_weights, name_image_axes, ported_inputs
+from netloupe.formats.operands import describe_weights, learned_in_bodies, name_image_axes, ported_inputs
 from netloupe.model import Node, RawData, Tensor, Value
 from netloupe.model.dtypes import is_integer
 
@@ -37,7 +37,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mappin
     describe_weights(layers, lambda value: value.constant)
     for node in layers:
         if node.subgraphs:
-            node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *_learned_in_bodies(node)]))
+            node.stored_weights = list(dict.fromkeys([*(node.stored_weights or ()), *learned_in_bodies(node)]))
         if node.kind == "matmul" and len(node.inputs) > 1 and (matrix := node.inputs[1].constant) and matrix.axes:
             matrix.axes = "oi" if node.get("adj_y") else "io"
     name_image_axes(layers, _stored_order)
@@ -54,11 +54,6 @@ def _stored_order(permutation: Node) -> list[int] | None:
     if tensor is None or tensor.data is None or not _is_setting(tensor) or not is_integer(tensor.dtype):
         return None
     return list(map(int, tensor.data.numbers(tensor.size or 0)))
-
-
-def _learned_in_bodies(node: Node) -> Iterator[Tensor]:
-    layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
-    return (t for layer in layers for t in layer.stored_weights or () if t.role not in ("shape", "constant"))
 
 
 def _forwards_weight(node: Node) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from netloupe import limits
 from netloupe.catalog import Port, kinds
-from netloupe.formats.operands import name_image_axes
+from netloupe.formats.operands import learned_in_bodies, name_image_axes
 from netloupe.model import Node, Tensor, Value
 from netloupe.model.dtypes import is_float
 
@@ -26,7 +26,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
     rearranged: dict[Value, Tensor] = {}
     for node in nodes:
         held = [value.constant or rearranged.get(value) for value in node.inputs]
-        own = [*(node.stored_weights or ()), *filter(None, held), *_learned_in_bodies(node)]
+        own = [*(node.stored_weights or ()), *filter(None, held), *learned_in_bodies(node)]
         node.stored_weights = list(dict.fromkeys(own))
         if node.kind in _REARRANGES and len(held) == len(node.outputs) == 1 and held[0]:
             # A compressed weight is not folded with the layers that turn it round or widen it.
@@ -63,11 +63,6 @@ def _axes(node: Node, port: Port, rank: int) -> str:
     if node.kind == "matmul" and rank > 1:
         return (port.axes[::-1] if node.get(f"transpose_{port.name}") else port.axes).rjust(rank, ".")
     return port.axes if len(port.axes) == rank else ""
-
-
-def _learned_in_bodies(node: Node) -> Iterator[Tensor]:
-    layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
-    return (t for layer in layers for t in layer.stored_weights or () if t.role not in ("shape", "constant"))
 
 
 def _permutation(node: Node) -> list[int] | None:
