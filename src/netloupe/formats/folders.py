@@ -57,13 +57,7 @@ def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
             raise ModelError(f"{folder.name}: {cause}")
         if len(candidates) == 1:
             return candidates[0], []
-    inner = [
-        path
-        for name, files in folder.below(_SEARCH_DEPTH).items()
-        for path in ([name] if _is_one_model(files) else [f"{name}/{file}" for file in _model_files(files)])
-    ]
-    inner = [path for path in inner if not any(path.startswith(f"{other}/") for other in inner)]
-    if choices := [*inner, *candidates]:
+    if choices := [*_models_below(folder), *candidates]:
         cause = "holds several models. Open one of them" if len(choices) > 1 else "has its model further in. Open that"
         raise ModelError(f"{folder.name}: {cause}: {list_some(choices, _MOST_NAMED)}")
     if {names.CONFIG, names.ADAPTER_CONFIG, names.PIPELINE_INDEX} & set(folder.files):
@@ -73,8 +67,17 @@ def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
     raise ModelError(f"{folder.name}: is a folder. Name a model file inside it.")
 
 
-def _is_one_model(files: Sequence[str]) -> bool:
-    return bool(names.main_weights(files) or any(_named_as_main(files)))
+def _models_below(folder: Listing) -> Iterator[str]:
+    """A subfolder that is one model stands for all in it."""
+    whole: list[str] = []
+    for name, files in folder.below(_SEARCH_DEPTH).items():
+        if name.startswith(tuple(whole)):
+            continue
+        if names.main_weights(files) or any(_named_as_main(files)):
+            whole.append(f"{name}/")
+            yield name
+        else:
+            yield from (f"{name}/{file}" for file in _model_files(files))
 
 
 def weights_beside(context: Context) -> Source:
