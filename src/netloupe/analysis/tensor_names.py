@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import NamedTuple
 
 from netloupe.model import Model, Node, Tensor
+from netloupe.model.unique_names import UniqueNames
 
 
 class NamedTensor(NamedTuple):
@@ -17,15 +17,9 @@ class NamedTensor(NamedTuple):
 
 def named_tensors(model: Model) -> list[NamedTensor]:
     """The file's own name for a weight where it has one; else "layer.label". Repeats get "#2", "#3"…"""
-    repeats: Counter[str] = Counter()
-    taken: set[str] = set()
-    named = []
+    names, named = UniqueNames("#", first=2), []
     for tensor, owner in model.graph.weight_owners().items():
         is_bare = owner and tensor.name == tensor.label and model.semantics is not None
-        name = plain = f"{owner.name}.{tensor.label}" if owner and is_bare else tensor.name
-        while name in taken:
-            repeats[plain] += 1
-            name = f"{plain}#{repeats[plain] + 1}"
-        taken.add(name)
-        named.append(NamedTensor(name, tensor, owner))
+        name = f"{owner.name}.{tensor.label}" if owner and is_bare else tensor.name
+        named.append(NamedTensor(names.take(name), tensor, owner))
     return named

@@ -14,6 +14,7 @@ from netloupe.analysis.grouping.scopes import split_by_scope
 from netloupe.analysis.grouping.skeleton import Draft, Item, Skeleton
 from netloupe.analysis.grouping.tree import NO_GROUP, SMALL_TREE, Group, Grouping
 from netloupe.model.graph import Graph
+from netloupe.model.unique_names import UniqueNames
 
 FEW_ITEMS = 12
 """So few items need no further structure. Of the author's own modules, `SMALL_TREE` are few."""
@@ -92,7 +93,7 @@ class _Tree:
     def __init__(self, skeleton: Skeleton) -> None:
         self._skeleton = skeleton
         self._groups: list[Group] = []
-        self._id_counts: Counter[str] = Counter()
+        self._ids = UniqueNames("#", first=2)
         self.node_groups = [NO_GROUP] * len(skeleton.nodes)
 
     def add(self, items: list[Item], parent: int, scope: str) -> None:
@@ -103,16 +104,8 @@ class _Tree:
             # A group without a name of its own goes by its first layer, so that edits elsewhere keep its id.
             is_scope = item.kind == "scope"
             wish = scope + item.name if is_scope else f"{item.kind}:{self._skeleton.nodes[item.nodes[0]].name}"
-            self._groups.append(Group(self._unique(wish), item.name, item.kind, parent, 0, item.repeats))
+            self._groups.append(Group(self._ids.take(wish), item.name, item.kind, parent, 0, item.repeats))
             self.add(item.items, len(self._groups) - 1, wish + "/" if is_scope else scope)
-
-    def _unique(self, wish: str) -> str:
-        name = wish
-        while name in self._id_counts:
-            self._id_counts[wish] += 1
-            name = f"{wish}#{self._id_counts[wish]}"
-        self._id_counts[name] = 1
-        return name
 
     def add_followers_and_satellites(self) -> None:
         skeleton, homes = self._skeleton, self.node_groups

@@ -100,7 +100,7 @@ def _body(
     wiring: Wiring, function: Function, weights: Mapping[int, Tensor], handles: Collection[int], is_step: bool
 ) -> Graph:
     budget.spend(budget.VALUE * len(function.arguments))
-    inputs = [Value(wiring.unique(argument.name)) for argument in function.arguments]
+    inputs = [Value(wiring.names.take(argument.name)) for argument in function.arguments]
     operands = [constant_value(weights[index]) if index in weights else value for index, value in enumerate(inputs)]
     results = wiring.expand(function, operands)
     if is_step:

@@ -71,7 +71,7 @@ def signature_graph(reading: Reading, name: str, signature: Signature, keeps_nam
     """What the signature's outputs need, from its inputs on. With `keeps_names`, no stored node is folded away."""
     wiring = Wiring(reading)
     inputs = [
-        Value(key if keeps_names else wiring.unique(key), info.shape, info.dtype)
+        Value(key if keeps_names else wiring.names.take(key), info.shape, info.dtype)
         for key, info in signature.inputs.items()
     ]
     fed = {parse_reference(info.tensor): value for info, value in zip(signature.inputs.values(), inputs, strict=True)}
@@ -150,7 +150,9 @@ def _training_steps(reading: Reading, function: Function) -> int:
 
 def _function_graph(reading: Reading, name: str, function: Function, objects: ObjectGraph) -> Graph:
     wiring = Wiring(reading)
-    operands = [Value(wiring.unique(argument.name), argument.shape, argument.dtype) for argument in function.arguments]
+    operands = [
+        Value(wiring.names.take(argument.name), argument.shape, argument.dtype) for argument in function.arguments
+    ]
     captured = objects.captured.get(function.name, ())
     for index, number in zip(reversed(range(len(operands))), reversed(captured), strict=False):
         stated = objects.objects[number].message(9) if 0 <= number < len(objects.objects) else None

@@ -15,6 +15,7 @@ from netloupe.formats.tensorflow.reading import CONSTANTS, Reading, constant_val
 from netloupe.formats.tensorflow.roles import assign_roles
 from netloupe.formats.tensorflow.traversal import Reference, parse_reference, reached
 from netloupe.model import Graph, Node, Value
+from netloupe.model.unique_names import UniqueNames
 
 _COPIES = frozenset(("Identity", "IdentityN", "ReadVariableOp"))
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -38,16 +39,8 @@ class Wiring:
         self.placeholders: list[Value] = []
         self._awaited: set[Value | Node] = set()
         """What a control input or a function's effects ask for, whether or not its result is read."""
-        self._names: dict[str, int] = {}
-
-    def unique(self, name: str) -> str:
+        self.names = UniqueNames()
         """Inlined functions repeat each other's names."""
-        candidate = name
-        while candidate in self._names:
-            self._names[name] += 1
-            candidate = f"{name}_{self._names[name]}"
-        self._names[candidate] = 0
-        return candidate
 
     def add(
         self,
@@ -94,7 +87,7 @@ class Wiring:
             scope = _CALL_NAME.sub("", node.name).rstrip("/")
             outputs.record(definition.name, self.expand(function, inputs, scope and f"{scope}/"), counts)
             return ()
-        node.name = self.unique(node.name)
+        node.name = self.names.take(node.name)
         node.outputs = values = self._results(node, definition, sum(counts.values()))
         if is_read_early:
             outputs.adopt_early(definition.name, values, counts)
@@ -106,7 +99,7 @@ class Wiring:
         return (node,)
 
     def _source(self, definition: NodeDef, prefix: str) -> Value:
-        name = self.unique(prefix + definition.name)
+        name = self.names.take(prefix + definition.name)
         budget.spend_on_named(budget.VALUE, name)
         if definition.op in CONSTANTS:
             tensor = self.reading.weight(definition, name)
@@ -155,7 +148,9 @@ class Wiring:
         free, named = {value for node in self.nodes for value in node.outputs}, []
         for key, value in results.items():
             if value not in free:
-                copy = Node(self.unique(f"{key}/Identity"), "Identity", self.reading.catalog.get("Identity"), [value])
+                copy = Node(
+                    self.names.take(f"{key}/Identity"), "Identity", self.reading.catalog.get("Identity"), [value]
+                )
                 value = Value(key)
                 copy.outputs = [value]
                 self.nodes.append(copy)

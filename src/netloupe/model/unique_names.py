@@ -1,0 +1,19 @@
+"""Numbering the names that repeat."""
+
+from __future__ import annotations
+
+
+class UniqueNames:
+    def __init__(self, separator: str = "_", first: int = 1) -> None:
+        """`first` is the number that a name gets when it is asked for a second time."""
+        self._separator, self._first = separator, first
+        self._next: dict[str, int] = {}
+        """For each name that is taken, the number to try next."""
+
+    def take(self, wish: str) -> str:
+        name = wish
+        while name in self._next:
+            name = f"{wish}{self._separator}{self._next[wish]}"
+            self._next[wish] += 1
+        self._next[name] = self._first
+        return name
