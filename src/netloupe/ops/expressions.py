@@ -15,7 +15,7 @@ from netloupe import limits
 
 MAX_TEXT_LENGTH = 200
 """Longest expression. A longer one tells a reader nothing, and each layer could double it."""
-_MAX_TERMS = 16
+MAX_TERMS = 16
 
 Term = tuple[str, ...]
 """Sorted factors, each a symbol or a parenthesised floor division. The empty term holds the constant."""
@@ -76,7 +76,7 @@ def exact_divide(dividend: Polynomial, divisor: Polynomial) -> Polynomial | None
     if not divisor:
         return None
     leading, quotient = max(divisor, key=_degree_order), list[Polynomial]()
-    while dividend and len(quotient) < _MAX_TERMS:
+    while dividend and len(quotient) < MAX_TERMS:
         term = max(dividend, key=_degree_order)
         left = list(term)
         for name in leading:
@@ -129,7 +129,7 @@ def spell(polynomial: Polynomial) -> int | str | None:
 
 
 def is_small(polynomial: Polynomial) -> bool:
-    return len(polynomial) <= _MAX_TERMS and all(
+    return len(polynomial) <= MAX_TERMS and all(
         abs(factor) <= limits.DIMENSION.most and sum(map(len, term)) <= MAX_TEXT_LENGTH
         for term, factor in polynomial.items()
     )

@@ -1,0 +1,181 @@
+"""A cost as a formula in a model's free sizes, such as "10.6 M × length + 4,608 × length²"."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
+from typing import NamedTuple
+
+from netloupe.model import Dim
+from netloupe.model.text import format_count
+from netloupe.ops import expressions
+
+Term = tuple[str, ...]
+"""The names that are multiplied, sorted. The empty term is the constant."""
+Coefficient = int | Fraction
+
+_MAX_DEGREE = 8
+"""No real cost has more sizes in one product, and comparing formulas takes time exponential in their number."""
+_EXACT_BELOW = 10_000
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Formula(NamedTuple):
+    """A polynomial. A stride rounds sizes down, so it may be exact only where they are multiples of the stride."""
+
+    terms: tuple[tuple[Term, Coefficient], ...] = ()
+    """Lowest degree first, and the constant last."""
+    multiples: tuple[tuple[str, int], ...] = ()
+    """The number that a size must be a multiple of for the formula to be exact."""
+
+    @property
+    def names(self) -> set[str]:
+        return {name for term, _ in self.terms for name in term}
+
+    def at(self, sizes: Mapping[str, int]) -> int:
+        """Its value. `sizes` has all of its names."""
+        return round(sum(factor * math.prod(sizes[name] for name in term) for term, factor in self.terms))
+
+    def text(self, unit: Callable[[float], str] | None = None) -> str:
+        """For people, with rounded coefficients. `unit` writes them, as `format_bytes` does."""
+
+        def spell(term: Term, factor: Coefficient) -> str:
+            powers = [name + str(n).translate(_SUPERSCRIPTS) * (n > 1) for name, n in Counter(term).items()]
+            number = _coefficient_text(factor, unit)
+            return " × ".join(powers if term and number == "1" else [number, *powers])
+
+        return self._joined(spell, "−")
+
+    def expression(self) -> str:
+        """For programs, with exact coefficients: "4608*length*length". A name that is no identifier is in braces."""
+
+        def spell(term: Term, factor: Coefficient) -> str:
+            names = [name if name.isidentifier() else f"{{{name}}}" for name in term]
+            product = "*".join(names if term and factor.numerator == 1 else [str(factor.numerator), *names])
+            return product if factor.denominator == 1 else f"{product}/{factor.denominator}"
+
+        return self._joined(spell, "-")
+
+    def _joined(self, spell: Callable[[Term, Coefficient], str], minus: str) -> str:
+        text = ""
+        for term, factor in sorted(self.terms, key=lambda pair: pair[1] < 0) or [((), 0)]:
+            text += (f" {minus} " if factor < 0 else " + ") if text else minus * (factor < 0)
+            text += spell(term, abs(factor))
+        return text
+
+
+def _coefficient_text(factor: Coefficient, unit: Callable[[float], str] | None) -> str:
+    if factor.denominator != 1 and factor < 100:
+        return f"{float(factor):.3g}" + (unit(0).removeprefix("0") if unit else "")
+    if unit or factor >= _EXACT_BELOW:
+        return (unit or format_count)(round(factor))
+    return f"{round(factor):,}"
+
+
+def _formula(terms: Iterable[tuple[Term, Coefficient]], multiples: Iterable[tuple[str, int]] = ()) -> Formula:
+    merged: dict[Term, Coefficient] = {}
+    for term, factor in terms:
+        merged[term] = merged.get(term, 0) + factor
+    least: dict[str, int] = {}
+    for name, multiple in multiples:
+        least[name] = math.lcm(least.get(name, 1), multiple)
+    order = sorted(merged, key=lambda term: (not term, len(term), term))
+    return Formula(
+        tuple((term, merged[term]) for term in order if merged[term]),
+        tuple(sorted(pair for pair in least.items() if pair[1] > 1)),
+    )
+
+
+def constant(number: Coefficient) -> Formula:
+    return Formula((((), number),) if number else ())
+
+
+def add(formulas: Iterable[Formula]) -> Formula:
+    counts = Counter(formulas)
+    return _formula(
+        ((term, factor * count) for formula, count in counts.items() for term, factor in formula.terms),
+        (pair for formula in counts for pair in formula.multiples),
+    )
+
+
+def multiply(left: Formula, right: Formula) -> Formula:
+    products = ((tuple(sorted(a + b)), x * y) for a, x in left.terms for b, y in right.terms)
+    return _formula(products, left.multiples + right.multiples)
+
+
+def floor_divide(dividend: Formula, divisor: int) -> Formula:
+    """Exact where the sizes are such that only the constant needs rounding."""
+    parts = [(term, Fraction(factor, divisor)) for term, factor in dividend.terms]
+    multiples = [(name, factor.denominator) for term, factor in parts for name in term]
+    terms = [(term, factor if term else math.floor(factor)) for term, factor in parts]
+    return _formula(terms, [*dividend.multiples, *multiples])
+
+
+@functools.lru_cache(maxsize=4096)
+def of_dim(dim: Dim) -> Formula | None:
+    """The formula of a dimension, or of a layer's MACs; `None` if it is unknown."""
+    if not isinstance(dim, str):
+        return None if dim is None else constant(dim)
+    polynomial = expressions.parse(dim)
+    return None if polynomial is None else _of_polynomial(polynomial)
+
+
+def _of_polynomial(polynomial: expressions.Polynomial) -> Formula | None:
+    parts = []
+    for term, factor in polynomial.items():
+        part = product([constant(factor), *map(_of_factor, term)])
+        if part is None:
+            return None
+        parts.append(part)
+    return add(parts)
+
+
+def _of_factor(factor: str) -> Formula | None:
+    division = expressions.as_floor_division(factor)
+    if division is None:
+        name: Term = (expressions.symbol_name(factor),)
+        return Formula(((name, 1),))
+    dividend = _of_polynomial(division.dividend)
+    return None if dividend is None else floor_divide(dividend, division.divisor)
+
+
+def product(factors: Iterable[Formula | None]) -> Formula | None:
+    """`None` if a factor is unknown, or the result is too long to be of use."""
+    result = constant(1)
+    for factor in factors:
+        if factor is None:
+            return None
+        result = multiply(result, factor)
+        if len(result.terms) > expressions.MAX_TERMS or any(len(term) > _MAX_DEGREE for term, _ in result.terms):
+            return None
+    return result
+
+
+def from_smallest(formula: Formula, smallest: Mapping[str, int]) -> dict[Term, Coefficient]:
+    """Its coefficients when each size is counted from its smallest value, which is 1 unless stated.
+
+    If none is negative, then the formula never is.
+    """
+    shifted: dict[Term, Coefficient] = {}
+    for term, factor in formula.terms:
+        for kept in itertools.product((False, True), repeat=len(term)):
+            rest = math.prod(smallest.get(name, 1) for name, is_kept in zip(term, kept, strict=True) if not is_kept)
+            key = tuple(itertools.compress(term, kept))
+            shifted[key] = shifted.get(key, 0) + factor * rest
+    return shifted
+
+
+def condition(formulas: Iterable[Formula]) -> str:
+    """Where they are exact, in words; empty if everywhere."""
+    names_by_multiple: dict[int, list[str]] = {}
+    for name, multiple in _formula((), (pair for formula in formulas for pair in formula.multiples)).multiples:
+        names_by_multiple.setdefault(multiple, []).append(name)
+    clauses = [
+        f"{' and '.join(names)} {'are multiples' if len(names) > 1 else 'is a multiple'} of {multiple}"
+        for multiple, names in names_by_multiple.items()
+    ]
+    return f"exact where {', and '.join(clauses)}" if clauses else ""
