@@ -118,6 +118,7 @@ class _Run:
         self.dtype = engine.semantics.dtype
         self.names_unknown_sizes = engine.symbols is not None
         self.table = Table[Lowered]()
+        self.table.fuses_quantizers = engine.semantics.fuses_quantizers
         self.switches = Switches(self.table.dead) if engine.semantics.follows_switches else None
         self.inputs = set(graph.inputs)
         self.left_out: set[Value] = set()

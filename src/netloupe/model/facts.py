@@ -76,6 +76,8 @@ class Table(Generic[L]):
         self.weights: dict[Node, Sequence[Tensor]] = {}
         """The weights that the structure implies, for nodes whose weights the file does not list."""
         self.findings: list[Finding] = []
+        self.fuses_quantizers = False
+        """The format's convention of that name."""
 
     def copied(self, nodes: Mapping[Node, Node], values: Mapping[Value, Value]) -> Table[L]:
         """The same facts and costs, for copies of some nodes, in order, and of values. Both map original to copy."""
@@ -86,6 +88,7 @@ class Table(Generic[L]):
         table.dead = {values[value] for value in values if value in self.dead}
         table.layers = [self.layers[node.index] for node in nodes]
         table.weights = {nodes[node]: self.weights[node] for node in nodes if node in self.weights}
+        table.fuses_quantizers = self.fuses_quantizers
         return table
 
 
@@ -105,6 +108,8 @@ class Conventions(Struct, frozen=True, kw_only=True):
 
     Its lowering then sees such values as float32. Otherwise quantising is an operation like any other.
     """
+    fuses_quantizers: bool = False
+    """Whether an integer runtime runs a Dequantize, a layer and a Quantize as one layer, without the real numbers."""
     converts_weights_unsigned: bool = False
     """Whether conversion writes the int8 weights of quantised products as uint8, with the same real numbers.
 

@@ -47,6 +47,8 @@ class Graph:
         self.is_analysed = False
         self.analysis_is_slow = False
         """True if working out the shapes needs a heavy import, so that a viewer should draw first."""
+        self.sample_costs: Callable[[], Any] = lambda: None
+        """Its `analysis.sized_costs.SizedCosts` for one sample, worked out once; `None` if its sizes are all fixed."""
         self._analysis: Callable[[Graph], None] | None = None
         self._lock: AbstractContextManager[object] = nullcontext()
         self._is_waiting = False
