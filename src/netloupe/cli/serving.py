@@ -78,8 +78,7 @@ def serve_session(
         threading.Thread(target=_present, args=presenting, daemon=True).start()
         from netloupe.viewer.server import Server
 
-        _set_up_log(verbosity)
-        with Server(make_session(), listener) as server:
+        with Server(make_session(), listener, logs_requests=verbosity == "debug") as server:
             prepare(server.session)
             is_worth_showing.put(True)
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -110,12 +109,3 @@ def _end_on_signals() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-
-
-def _set_up_log(verbosity: str) -> None:
-    import logging
-
-    logging.basicConfig(level=logging.ERROR, format="%(message)s")
-    # Not every library's: fsspec logs whole addresses, with their secrets.
-    for name in ("netloupe", "uvicorn") if verbosity == "debug" else ():
-        logging.getLogger(name).setLevel(logging.DEBUG)

@@ -1,47 +1,57 @@
-"""Serving a session over HTTP from a background thread."""
+"""Serving a session over HTTP from background threads."""
 
 from __future__ import annotations
 
+import contextlib
 import socket
+import socketserver
 import threading
-
-import uvicorn
+from typing import Any
 
 from netloupe.viewer.address import Listener, listen
 from netloupe.viewer.app import App
+from netloupe.viewer.connection import Connection
 from netloupe.viewer.session import Session
 
+_STOP_POLL_SECONDS = 0.1
 
-class _PromptServer(uvicorn.Server):
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """From Python 3.12 on, asyncio would wait for every request that is under way."""
-        for server in self.servers:
-            server.close()
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
-        await super().shutdown(sockets)
+
+class _Acceptor(socketserver.ThreadingTCPServer):
+    """A thread for each connection. Not a pool's: slow requests could fill a pool, and Python waits for one at exit."""
+
+    daemon_threads = True
+
+    def __init__(self, bound: socket.socket, app: App) -> None:
+        socketserver.BaseServer.__init__(self, bound.getsockname(), socketserver.BaseRequestHandler)
+        self.socket = bound
+        self._app = app
+        self._clients: set[socket.socket] = set()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._clients.add(request)
+        super().process_request(request, client_address)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        Connection(request).serve(self._app.respond)
+
+    def close_request(self, request: Any) -> None:
+        self._clients.discard(request)
+        super().close_request(request)
+
+    def server_close(self) -> None:
+        super().server_close()
+        for client in self._clients.copy():
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
 
 class Server:
     """Starts serving at once. Stopping it also closes its session."""
 
-    def __init__(self, session: Session, listener: Listener | None = None) -> None:
+    def __init__(self, session: Session, listener: Listener | None = None, *, logs_requests: bool = False) -> None:
         self.session = session
         self.listener = listener or listen()
-        config = uvicorn.Config(
-            App(session, self.listener),
-            interface="asgi3",
-            http="h11",
-            loop="asyncio",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-        )
-        config.load()  # here, since its imports would be slow beside the reading of a model, and the page would wait
-        self._server = _PromptServer(config)
+        self._acceptor = _Acceptor(self.listener.socket, App(session, self.listener, logs_requests))
         self._thread = threading.Thread(target=self._run, name="netloupe-server", daemon=True)
         self._thread.start()
 
@@ -54,8 +64,8 @@ class Server:
         return self._thread.is_alive()
 
     def _run(self) -> None:
-        with self.listener.socket:
-            self._server.run([self.listener.socket])
+        with self._acceptor:
+            self._acceptor.serve_forever(_STOP_POLL_SECONDS)
 
     def wait(self) -> None:
         """Return when the server has stopped. Ctrl+C gets through, on Windows too."""
@@ -64,8 +74,9 @@ class Server:
 
     def stop(self) -> None:
         """Free the port without waiting for requests that are under way."""
-        self._server.should_exit = self._server.force_exit = True
-        self._thread.join(2)
+        if self.is_running:
+            self._acceptor.shutdown()
+            self._thread.join(2)
         self.session.close()
 
     def __repr__(self) -> str:
