@@ -21,6 +21,8 @@ TYPE_NAMES = (
 _STRING, _ARRAY = 8, 9
 _DEFAULT_ALIGNMENT = 32
 _ITEMS_KEPT = 8
+_LAYER_ITEMS_KEPT = 1024
+"""For an array of the attention or the feed-forward part, which has an item for each layer."""
 
 
 class Items(NamedTuple):
@@ -124,6 +126,8 @@ class Header:
         key = self._string()
         self._cursor.what = f"metadata {as_text(key[:80])}"
         kind = self._cursor.number("I")
+        if kind == _ARRAY and (b".attention." in key or key.endswith(b".feed_forward_length")):
+            return Entry(key, kind, self._array(1, _LAYER_ITEMS_KEPT))
         return Entry(key, kind, self._value(kind, 0))
 
     def _value(self, kind: int, depth: int) -> Any:
@@ -135,11 +139,11 @@ class Header:
             return self._array(depth + 1)
         raise self._cursor.error(f"{self._cursor.what} has the unknown type {kind}. The file is damaged.")
 
-    def _array(self, depth: int) -> Items:
+    def _array(self, depth: int, kept: int = _ITEMS_KEPT) -> Items:
         cursor = self._cursor
         limits.NESTING.check(depth, f"{cursor.source.name}: {cursor.what}")
         kind, length = cursor.number("I"), cursor.number("Q")
-        first = [self._value(kind, depth) for _ in self._counted(min(length, _ITEMS_KEPT))]
+        first = [self._value(kind, depth) for _ in self._counted(min(length, kept))]
         if kind in _NUMBER_CODES:
             cursor.skip((length - len(first)) * struct.calcsize(f"<{_NUMBER_CODES[kind]}"))
         else:

@@ -1,0 +1,68 @@
+"""Numbers and lists in a model's metadata, which holds them as text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from netloupe.model.text import ELIDED
+
+MAX_LAYERS = 4096
+"""No decoder comes near it. Without a cap, one number in a tiny file could make us describe billions of layers."""
+_COUNT = re.compile(r"[0-9]{1,12}")
+
+
+class NotDerivableError(Exception):
+    """The metadata does not tell a figure. The message says why."""
+
+
+class Settings:
+    """Each method takes the spellings of one setting, and reads the first that is stated."""
+
+    def __init__(self, texts: Mapping[str, str], *prefixes: str) -> None:
+        self._texts = texts
+        self._prefixes = prefixes or ("",)
+
+    def text(self, *names: str) -> str:
+        stated = (self._texts.get(prefix + name, "") for prefix in self._prefixes for name in names)
+        return next(filter(None, stated), "")
+
+    def flag(self, *names: str, default: bool = False) -> bool:
+        return {"true": True, "false": False}.get(self.text(*names), default)
+
+    def count(self, *names: str) -> int:
+        """0 unless a whole number is stated."""
+        return _number(self.text(*names))
+
+    def required(self, *names: str) -> int:
+        if count := self.count(*names):
+            return count
+        raise NotDerivableError(f"the metadata gives no usable {names[0]}")
+
+    def items(self, *names: str) -> list[str]:
+        items = [item for item in self.text(*names).strip("[]").split(", ") if item]
+        if items and items[-1].startswith(ELIDED):
+            raise NotDerivableError(f"{names[0]} is too long a list")
+        return items
+
+    def of_layers(self, layers: int, *names: str) -> list[int]:
+        """For a setting that is either one number, or a list with one for each layer."""
+        counts = [_number(item) for item in self.items(*names)] or [0]
+        if 1 < len(counts) < layers:
+            raise NotDerivableError(f"{names[0]} lists {len(counts):,} of {layers:,} layers")
+        return counts * layers if len(counts) == 1 else counts[:layers]
+
+
+def _number(text: str) -> int:
+    return int(text) if _COUNT.fullmatch(text) else int(text == "true")
+
+
+def checked_layer_count(layers: int) -> int:
+    if not 0 < layers <= MAX_LAYERS:
+        raise NotDerivableError(f"the metadata gives no number of layers from 1 to {MAX_LAYERS:,}")
+    return layers
+
+
+def slides(layer: int, period: int) -> bool:
+    """Whether a layer has a window, where the last of every `period` layers sees the whole context."""
+    return not period or (layer + 1) % period != 0
