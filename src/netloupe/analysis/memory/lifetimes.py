@@ -6,13 +6,17 @@ from collections.abc import Container, Sequence
 
 from msgspec import Struct
 
-from netloupe.inference import lowering_of
+from netloupe.analysis.memory.quantizers import fused_ports
 from netloupe.model import Fact, Graph, Node, Shape, Value
 from netloupe.model.dtypes import bit_width
+from netloupe.model.facts import Table
 from netloupe.ops import Constant, Identity, Lowered, Slot
 from netloupe.ops.dims import product
 
 _SPECIAL_KINDS = frozenset(["constant", "fork", "output"])
+_FUSED = "fused"
+"""In place of the kind of a layer that is part of an integer kernel."""
+_NOT_LOWERED = Lowered(inexact="it is in no model")
 
 
 class Buffer(Struct, gc=False):
@@ -34,40 +38,45 @@ class Buffer(Struct, gc=False):
         return self.fact.dtype
 
 
-def buffers(graph: Graph) -> Sequence[Buffer]:
-    """The buffers of a graph's inputs and activations, in the order of their first steps."""
+def buffers(graph: Graph, table: Table[Lowered] | None = None) -> Sequence[Buffer]:
+    """The buffers of a graph's inputs and activations, in the order of their first steps.
+
+    `table` is the graph as inferred for other input sizes than those shown.
+    """
     if not graph.nodes:
         return []
-    facts = graph.analyse().facts
-    holding = {
-        value: Buffer(value, value.fact, 0, value.producer.index if value.producer else 0) for value in graph.inputs
-    }
+    table = table or graph.analyse()
+    facts, fused = table.facts, fused_ports(graph, table)
+    holding = {v: Buffer(v, _fact(v, table), 0, v.producer.index if v.producer else 0) for v in graph.inputs}
     found = list(holding.values())
     made_weights: set[Value] = set()
     # This loop runs for each layer of every summary, so the usual layer passes through it without a call.
     for step, node in enumerate(graph.nodes):
-        reads_activation = False
-        for value in node.inputs:
+        inputs, outputs, operator, in_place = node.inputs, node.outputs, node.operator, node.in_place
+        kind = "custom" if operator is None else node.kind if operator.kind_from else operator.kind
+        if fused and node in fused:
+            (inputs, outputs), kind, in_place = fused[node], _FUSED, False
+        reads_activation, shared = False, None
+        for value in inputs:
             if value in holding:
                 holding[value].last, reads_activation = step, True
-        operator, outputs, shared = node.operator, node.outputs, None
-        kind = "custom" if operator is None else node.kind if operator.kind_from else operator.kind
         if kind in _SPECIAL_KINDS or not reads_activation or len(outputs) > 1:
-            if _makes_weights(node, kind, reads_activation, made_weights):
+            lowered = table.layers[step] if step < len(table.layers) else _NOT_LOWERED
+            if kind == "constant" or (not reads_activation and _makes_weights(inputs, lowered, made_weights)):
                 made_weights.update(outputs)
                 continue
-            forked = _forked_input(node, kind)
+            forked = _forked_input(node, kind, lowered)
             shared = holding.get(forked) if forked else None
-        if node.in_place and shared is None:
-            for source, value in zip(node.inputs, outputs, strict=False):
-                if source in holding and not value.absent and _has_same_size(source.fact, value.fact):
+        if in_place and shared is None:
+            for source, value in zip(inputs, outputs, strict=False):
+                if source in holding and not value.absent and _is_same_size(_fact(source, table), _fact(value, table)):
                     holding.setdefault(value, holding[source])
         for value in outputs:
             if value.absent or value in holding:
                 continue
             buffer = shared
             if buffer is None:
-                buffer = Buffer(value, facts.get(value) or value.fact, step, step)
+                buffer = Buffer(value, facts.get(value) or _fact(value, table), step, step)
                 found.append(buffer)
             holding[value] = buffer
     for value in graph.outputs:
@@ -76,24 +85,24 @@ def buffers(graph: Graph) -> Sequence[Buffer]:
     return found
 
 
-def _makes_weights(node: Node, kind: str, reads_activation: bool, made_weights: Container[Value]) -> bool:
-    """A constant, or what follows from constants alone, is no activation. What comes from nowhere is no constant."""
-    if reads_activation:
-        return kind == "constant"
-    if node.inputs:
-        return kind == "constant" or all(v.absent or v.constant or v in made_weights for v in node.inputs)
-    lowered = lowering_of(node)
+def _fact(value: Value, table: Table[Lowered]) -> Fact:
+    return table.facts.get(value) or Fact(value.stored_shape, value.stored_dtype, value.stored_axes)
+
+
+def _makes_weights(inputs: Sequence[Value], lowered: Lowered, made_weights: Container[Value]) -> bool:
+    """What follows from constants alone is no activation. What comes from nowhere is no constant."""
+    if inputs:
+        return all(value.absent or value.constant or value in made_weights for value in inputs)
     if lowered.inexact or not lowered.outputs:
-        return kind == "constant"
+        return False
     return all(step.inputs or isinstance(step.op, Constant) for step in lowered.steps)
 
 
-def _forked_input(node: Node, kind: str) -> Value | None:
+def _forked_input(node: Node, kind: str, lowered: Lowered) -> Value | None:
     """The input that all outputs share. A lone identity or dropout is taken to copy, unless it works in place."""
     if node.inputs and kind in ("fork", "output"):
         return node.inputs[0]
-    lowered = lowering_of(node) if len(node.outputs) > 1 else None
-    if lowered is None or lowered.inexact:
+    if kind == _FUSED or len(node.outputs) < 2 or lowered.inexact:
         return None
     sources = {_handed_on(slot, lowered) for slot in lowered.outputs}
     source = sources.pop() if len(sources) == 1 else None
@@ -107,7 +116,7 @@ def _handed_on(slot: Slot | None, lowered: Lowered) -> int | None:
     return slot.index if slot and slot.source == "input" else None
 
 
-def _has_same_size(one: Fact, other: Fact) -> bool:
+def _is_same_size(one: Fact, other: Fact) -> bool:
     """Whether two values take the same bytes, whatever numbers their symbolic sizes stand for."""
     return one is other or _bits(one) == _bits(other)
 

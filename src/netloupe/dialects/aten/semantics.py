@@ -80,4 +80,5 @@ SEMANTICS = Semantics(
     refusals=_refusals,
     dtype=None,
     quantizes_implicitly=True,
+    fuses_quantizers=True,
 )

@@ -10,4 +10,9 @@ from netloupe.formats.executorch.lower import llama, program, xnnpack_elements, 
 _FAMILIES = (llama, program, xnnpack_elements, xnnpack_layers)
 _OWN = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
 
-SEMANTICS = replace(aten.SEMANTICS, lowerings={**aten.SEMANTICS.lowerings, **_OWN}, converts_weights_unsigned=True)
+SEMANTICS = replace(
+    aten.SEMANTICS,
+    lowerings={**aten.SEMANTICS.lowerings, **_OWN},
+    converts_weights_unsigned=True,
+    fuses_quantizers=False,  # the program is compiled already, and each of its kernels runs
+)

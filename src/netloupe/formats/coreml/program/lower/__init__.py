@@ -33,4 +33,5 @@ SEMANTICS = Semantics(
     ignored_attributes=("validate_indices",),
     repair=repair,
     quantizes_implicitly=True,  # for compressed weights. Other values are quantised by operations of their own
+    fuses_quantizers=True,
 )
