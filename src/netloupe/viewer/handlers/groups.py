@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from netloupe.analysis.cost import sum_costs
 from netloupe.analysis.grouping import NO_GROUP, Grouping
+from netloupe.analysis.shown_costs import shown_macs
 from netloupe.model.text import plural
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import MOST_LINKS, node_name, value_link
@@ -32,7 +33,7 @@ def group(call: Call[GroupId]) -> GroupDetails:
         layers=len(nodes),
         parameters=costs.parameters,
         weight_bytes=costs.weight_bytes,
-        macs=costs.macs,
+        macs=shown_macs(nodes),
         parent=[] if parent == NO_GROUP else [_link(grouping, parent, plural(grouping.groups[parent].size, "layer"))],
         twins=[link for link in alike if link.part != GroupPart(index)][:_MOST_TWINS],
         inputs=[value_link(opened, value) for value in entering[:MOST_LINKS]],

@@ -1,0 +1,50 @@
+"""A timeline reduced to the columns of a plot, for the terminal, JSON and the viewer alike."""
+
+from __future__ import annotations
+
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from netloupe.analysis.memory.usage import Timeline
+
+
+class Column(NamedTuple):
+    """Some consecutive layers. It shows their maximum, so that no spike is lost."""
+
+    step: int
+    """The first of them that needs the most."""
+    nbytes: int
+    is_complete: bool
+    """False if a value of unknown size is alive during any of them."""
+
+
+def columns(timeline: Timeline, most: int) -> list[Column]:
+    """One for each layer, or `most` of nearly equal length."""
+    alive, unknown = timeline.alive, _unknown_counts(timeline)
+    count = min(most, len(alive))
+    found = []
+    for start, end in pairwise(len(alive) * place // (count or 1) for place in range(count + 1)):
+        nbytes = max(alive[start:end])
+        found.append(Column(alive.index(nbytes, start, end), nbytes, not any(unknown[start:end])))
+    return found
+
+
+def unknown_values(timeline: Timeline) -> int:
+    return 0 if timeline.peak.is_complete else timeline.sizes.count(None)
+
+
+def is_telling(timeline: Timeline) -> bool:
+    """Whether a plot would say anything. With most sizes unknown, its outline would only mislead."""
+    return timeline.peak.node is not None and 2 * unknown_values(timeline) <= len(timeline.sizes)
+
+
+def _unknown_counts(timeline: Timeline) -> list[int]:
+    """For each layer, how many values of unknown size are alive. Empty if there are none."""
+    if timeline.peak.is_complete:
+        return []
+    changes = [0] * (len(timeline.alive) + 1)
+    for buffer, size in zip(timeline.buffers, timeline.sizes, strict=True):
+        if size is None:
+            changes[buffer.first] += 1
+            changes[buffer.last + 1] -= 1
+    return list(accumulate(changes))

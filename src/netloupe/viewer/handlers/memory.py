@@ -1,0 +1,38 @@
+"""The summary's plot of activation memory."""
+
+from __future__ import annotations
+
+from msgspec.structs import asdict
+
+from netloupe.analysis.memory import plot
+from netloupe.analysis.shown_costs import ShownTotals, ranked_at
+from netloupe.viewer.handlers.links import node_link, node_name, value_link
+from netloupe.viewer.open_graph import OpenGraph
+from netloupe.viewer.protocol.memory import AliveValue, MemoryColumn, MemoryUse
+
+_MOST_COLUMNS = 150
+"""Each is then at least two pixels wide, and can be pointed at."""
+_MOST_VALUES = 6
+_LONGEST_NAME = 200
+
+
+def memory_use(opened: OpenGraph, shown: ShownTotals | None) -> MemoryUse | None:
+    if shown is None:
+        return None
+    timeline, nodes, sizes = shown.timeline, opened.graph.nodes, ranked_at(opened.graph)
+    peak = timeline.peak.node if plot.is_telling(timeline) else None
+    alive = timeline.alive_at(peak.index) if peak else []
+    others = [size for _, size in alive[_MOST_VALUES:]]
+    return MemoryUse(
+        layers=len(nodes),
+        columns=[
+            MemoryColumn(step, node_name(nodes[step])[-_LONGEST_NAME:], nbytes, is_complete)
+            for step, nbytes, is_complete in (plot.columns(timeline, _MOST_COLUMNS) if peak else ())
+        ],
+        basis=", ".join(["for one sample"] * shown.for_one_sample + [f"at {sizes}"] * bool(sizes)),
+        unknown_values=plot.unknown_values(timeline),
+        peak_at=node_link(opened, peak) if peak else None,
+        alive=[AliveValue(**asdict(value_link(opened, each.value)), bytes=size) for each, size in alive[:_MOST_VALUES]],
+        other_count=len(others),
+        other_bytes=None if None in others else sum(filter(None, others)),
+    )
