@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 NAME_WEIGHTS = "Name the file with --weights."
 GIVE_INPUT_SIZES = "set the input sizes with --input"
+GIVE_FREE_SIZES = "give it a number with --dim"
 DESCRIBE_LAYERS = "describe custom layers with --catalog"
 CHOOSE_STAGE = "--stage names one of"
 DRAW_LESS = "Fold more (--fold all), or take a part (--from, --to)"
@@ -23,6 +24,7 @@ INSTALL_RUN = 'pip install "netloupe[run]"'
 _IN_THE_PAGE = {
     NAME_WEIGHTS: "Open the weight file too.",
     GIVE_INPUT_SIZES: "set the input sizes",
+    GIVE_FREE_SIZES: "give it a number",
     DESCRIBE_LAYERS: "describe custom layers in a catalogue",
     CHOOSE_STAGE: "the model is opened with one of the stages",
     DRAW_LESS: "Fold more groups",

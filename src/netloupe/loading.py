@@ -10,18 +10,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from netloupe import budget, inference
-from netloupe.analysis.input_sizes import InputSizes, as_shape, give_sizes
+from netloupe.analysis.input_sizes import InputSizes, as_dims, as_shape, give_sizes, top_level_graphs
 from netloupe.collector import collector_paused
 from netloupe.errors import InputError, within_memory
 from netloupe.formats import Context
-from netloupe.formats.identifying import add_settings, identify, other_models
-from netloupe.model import Finding, Model
+from netloupe.formats.identifying import Identified, add_settings, identify, other_models
+from netloupe.model import Finding, Graph, Model, Shape
 from netloupe.model.extent import check_extent
 from netloupe.storage import BytesSource, FileSource, Folder, LocalFolder, MemoryFolder, Source
 from netloupe.storage.public_names import is_address
 from netloupe.storage.source import IsFolderError
 
 if TYPE_CHECKING:
+    from netloupe.analysis.sized_costs import SizedCosts
     from netloupe.formats.pytorch.live import Snapshot
 
 
@@ -53,6 +54,7 @@ def load(
     path: Location | Serializable | TorchObject,
     *,
     inputs: InputSizes | None = None,
+    dims: Mapping[str, int] | None = None,
     example_inputs: Any = None,
     weights: Location | None = None,
     graph: str | None = None,
@@ -64,7 +66,8 @@ def load(
     Args:
         path: A file, a model's folder, an address (http, https, s3, hf), a file's bytes, or an `onnx.ModelProto`.
             Also PyTorch's `ExportedProgram`, `ScriptModule`, `nn.Module` or state dict.
-        inputs: Sizes by input name, such as `{"data": (1, 3, 224, 224)}`.
+        inputs: Sizes by input name, such as `{"data": (1, 3, 224, 224)}`. A name may be a pattern: "past.*".
+        dims: Numbers for the sizes that the inputs leave free, such as `{"batch": 1, "length": 128}`.
         example_inputs: What to call an `nn.Module` with: a tensor, a tuple of arguments, or a dict of keywords.
         weights: The weight file, where it can't be found beside the model.
         graph: The name of the main graph, such as Caffe's "TRAIN".
@@ -76,10 +79,10 @@ def load(
     """
     if isinstance(catalogs, str | bytes | os.PathLike):
         catalogs = [catalogs]
+    options: dict[str, Any] = {"inputs": inputs, "dims": dims, "weights": weights}
+    options |= {"graph": graph, "stages": stages, "catalogs": catalogs}
     if is_torch_object(path):
-        return load_torch_object(
-            path, example_inputs, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs
-        )
+        return load_torch_object(path, example_inputs, **options)
     if example_inputs is not None:
         raise InputError("example_inputs applies only to a PyTorch module. For a file, give its sizes as inputs.")
     source, folder, name, remarks = _locate_model(cast("Location | Serializable", path))
@@ -91,13 +94,13 @@ def load(
         stages=(stages,) if isinstance(stages, str) else tuple(stages),
         catalogs=[locate(catalog, "catalogue")[0] for catalog in catalogs],
     )
-    model = read_model(context, inputs)
+    model = read_model(context, inputs, dims)
     model.name = name or model.name
     model.findings += remarks
     place = source.path if isinstance(source, FileSource) else path
     if name and isinstance(place, Path):
         place = place.parent
-    model.loader = _Loader(load, place, inputs=inputs, weights=weights, graph=graph, stages=stages, catalogs=catalogs)
+    model.loader = _Loader(load, place, **options)
     return model
 
 
@@ -161,17 +164,33 @@ def locate(location: Location | Serializable | Source, name: str = "model") -> t
 
 
 @collector_paused()
-def read_model(context: Context, inputs: InputSizes | None = None) -> Model:
+def read_model(context: Context, inputs: InputSizes | None = None, dims: Mapping[str, int] | None = None) -> Model:
     """Like `load`, for a caller that has the sources already."""
+    return within_memory(lambda: _read_with_sizes(context, inputs or {}, dims or {}), f"{context.name}: reading it")
+
+
+def _read_with_sizes(context: Context, inputs: InputSizes, dims: Mapping[str, int]) -> Model:
     with budget.opening(context.name):
-        return within_memory(lambda: _read(context, inputs), f"{context.name}: reading it")
+        found = identify(context)
+        name = found.context.name
+        sizes = {own: as_shape(size, f"{name}: input {own}") for own, size in inputs.items()}
+        model = _read(context.source, found, sizes)
+        give_sizes(model, sizes, as_dims(dims, name))
+    if not found.format.reads_input_sizes or not (dims or any("*" in own or "?" in own for own in sizes)):
+        return model
+    # Only now is it known which inputs are meant, and at what sizes.
+    given = (value for graph in reversed(top_level_graphs(model)) for value in graph.inputs)
+    sizes = {value.name: value.given_shape for value in given if value.given_shape is not None}
+    with budget.opening(context.name):
+        sized = _read(context.source, found, sizes)
+        give_sizes(sized, sizes, {})
+    sized.dims = model.dims
+    return sized
 
 
-def _read(context: Context, inputs: InputSizes | None) -> Model:
-    opened = context.source
-    found = identify(context)
+def _read(opened: Source, found: Identified, sizes: Mapping[str, Shape]) -> Model:
     context = found.context
-    context.inputs = {name: as_shape(size, f"{context.name}: input {name}") for name, size in (inputs or {}).items()}
+    context.inputs = sizes
     model = found.format.read(context)
     add_settings(context, model)
     model.findings += other_models(found)
@@ -184,8 +203,15 @@ def _read(context: Context, inputs: InputSizes | None) -> Model:
     if context.graph is not None:
         _choose_graph(model, context.graph)
     inference.prepare(model)
-    give_sizes(model, context.inputs)
+    for graph in model.graphs:
+        graph.sample_costs = functools.cache(functools.partial(_sample_costs, model, graph))
     return model
+
+
+def _sample_costs(model: Model, graph: Graph) -> SizedCosts | None:
+    from netloupe.analysis.sized_inference import sample_costs
+
+    return sample_costs(model, graph)
 
 
 def _choose_graph(model: Model, name: str) -> None:

@@ -132,7 +132,7 @@ export interface ComparisonOverview {
 }
 
 export interface Costly {
-  macs: number;
+  macs: Figure;
   part: Part | null;
   name: string;
   detail: string;
@@ -170,6 +170,9 @@ export type Face = [kind: "group" | "input" | "layer" | "output" | "tensor", wid
 
 export type Fact = [string, string];
 
+/** A number or a formula. It is a lower bound unless it is complete. */
+export type Figure = [value: number, isComplete: boolean, formula: string];
+
 export interface Figures {
   snr: Decibels;
   cosine: string;
@@ -201,6 +204,13 @@ export interface Folds {
 
 export type Form = string | number | number[];
 
+export interface FreeSize {
+  name: string;
+  /** The number that the user has given it. */
+  value: number | null;
+  isBatch: boolean;
+}
+
 export interface GraphEntry {
   name: string;
   nodes: number;
@@ -215,7 +225,7 @@ export interface GroupDetails {
   layers: number;
   parameters: Sum;
   weightBytes: Sum;
-  macs: Sum;
+  macs: Figure;
   parent: Link[];
   twins: Link[];
   inputs: Link[];
@@ -270,6 +280,8 @@ export interface Input {
   shape: Shape | null;
   suggested: Shape | null;
   axes: string;
+  /** Whether it lacks a size that no entry of `Summary.free_sizes` stands for. */
+  isOpen: boolean;
   part: Part | null;
   name: string;
   detail: string;
@@ -280,6 +292,8 @@ export interface Input {
 /** The answer lists the errors that these sizes cause. If there are any, they are applied only with `force`. */
 export interface InputSizes {
   inputs: Record<string, (number | string | null)[]>;
+  /** Numbers for free sizes, in place of all that were given before. Without it, those stay. */
+  dims?: Record<string, number> | null;
   force?: boolean;
   model?: string | null;
   graph?: number | null;
@@ -297,6 +311,11 @@ export interface LabelColumns {
   table: Label[];
 }
 
+export interface LayerFormulas {
+  macs: Figure[];
+  bytes: Figure[];
+}
+
 /** Columns by node. */
 export interface Layers {
   /** Each operator once, with its colour. The column `op` indexes it. */
@@ -309,6 +328,9 @@ export interface Layers {
   parameters: (number | null)[];
   macs: (number | null)[];
   bytes: (number | null)[];
+  forOneSample: boolean;
+  /** Where sizes other than the batch are free. `macs` and `bytes` then have only the figures that are numbers. */
+  formulas: LayerFormulas | null;
   /** Those that the parameters of several layers include, and that a total must count once. */
   sharedWeights: SharedWeight[];
 }
@@ -373,8 +395,8 @@ export interface NodeDetails {
   inPlace: boolean;
   parameters: number | null;
   weightBytes: number | null;
-  macs: number | null;
-  outputBytes: number | null;
+  macs: Figure;
+  outputBytes: Figure;
   attributes: AttributeRow[];
   inputs: Link[];
   weights: Link[];
@@ -409,7 +431,7 @@ export interface OperatorCount {
   colour: string;
   count: number;
   parameters: Sum;
-  macs: Sum;
+  macs: Figure;
 }
 
 export interface OperatorHelp {
@@ -689,11 +711,19 @@ export interface Summary {
   parameters: Sum;
   parameterClasses: [string, number][];
   weightBytes: Sum;
-  macs: Sum | null;
+  macs: Figure | null;
   batch: number | null;
   macsPerSample: number | null;
-  peak: Sum | null;
+  /** Whether the batch is free, so that all MACs and activation bytes of the graph are those of one sample. */
+  forOneSample: boolean;
+  /** The sizes at which formulas are ranked and drawn, in words; empty if there is no formula. */
+  rankedAt: string;
+  /** Where the formulas are exact, if not everywhere. */
+  condition: string;
+  peak: Figure | null;
   peakAt: Link | null;
+  /** Empty for any other model. */
+  languageModel: Fact[];
   uncounted: number;
   firstUncounted: Link[];
   costliest: Costly[];
@@ -701,6 +731,7 @@ export interface Summary {
   outputs: Link[];
   operators: OperatorCount[];
   takesSizes: boolean;
+  freeSizes: FreeSize[];
   hasFloatWeights: boolean;
 }
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from netloupe.analysis.memory import PeakMemory, peak_memory
+from netloupe.analysis.memory import PeakMemory, Timeline, timeline
 from netloupe.catalog import Role, kinds
-from netloupe.model import Graph, Model, Node, Tensor
+from netloupe.model import Fact, Graph, Model, Node, Tensor
+from netloupe.model.shape import element_count
 from netloupe.model.tensor import distinct
 
 ParameterClass = Literal["learned", "statistics", "quantization", "constants"]
@@ -81,15 +83,20 @@ def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Co
 
 
 class Totals(NamedTuple):
+    weights: Sequence[Tensor]
     parameters: Sum
     parameters_by_class: Mapping[ParameterClass, int]
     weight_bytes: Sum
     macs: Sum | None
-    """`None`, like `peak_memory`, for a file of weights alone."""
+    """`None`, like `timeline`, for a file of weights alone."""
     batch: int | None
     """`None` where the format has no batch, or it can't be told."""
-    peak_memory: PeakMemory | None
+    timeline: Timeline | None
     uncounted: Sequence[Node]
+
+    @property
+    def peak_memory(self) -> PeakMemory | None:
+        return self.timeline and self.timeline.peak
 
     @property
     def macs_per_sample(self) -> int | None:
@@ -99,21 +106,41 @@ class Totals(NamedTuple):
 
 
 def totals_of(model: Model, graph: Graph | None = None) -> Totals:
+    """It reads inference's table directly, since the properties of 100,000 layers would take most of `info`'s time."""
     graph = graph or model.graph
-    costs = sum_costs(graph.nodes, graph.loose_weights)
-    by_class: Counter[ParameterClass] = Counter()
-    for tensor in graph.weights:
-        by_class[parameter_class(tensor)] += tensor.size or 0
+    table = graph.analyse()
+    held = [table.weights.get(node) if node.stored_weights is None else node.stored_weights for node in graph.nodes]
+    weights = distinct([*chain.from_iterable(filter(None, held)), *graph.loose_weights])
+    parameters, by_class, weight_bytes = _weight_totals(weights)
+    are_listed = None not in held and all(node.operator for node in graph.nodes)
+    macs = [figure if isinstance(figure := layer.macs, int) else None for layer in table.layers]
     computes = model.semantics is not None and bool(graph.nodes)
+    if are_listed and parameters.is_complete and len(macs) == len(held) and None not in macs:
+        uncounted = []
+    else:
+        uncounted = graph.uncounted if model.semantics else graph.with_unknown_weights
     return Totals(
-        costs.parameters,
-        dict(by_class.most_common()),
-        costs.weight_bytes,
-        costs.macs if computes else None,
+        weights,
+        Sum(parameters.value, parameters.is_complete and are_listed),
+        by_class,
+        Sum(weight_bytes.value, weight_bytes.is_complete and are_listed),
+        _sum_known(macs) if computes else None,
         _batch(graph) if model.semantics and model.semantics.has_batch else None,
-        peak_memory(graph) if computes else None,
-        graph.uncounted if model.semantics else graph.with_unknown_weights,
+        timeline(graph) if computes else None,
+        uncounted,
     )
+
+
+def _weight_totals(weights: Sequence[Tensor]) -> tuple[Sum, dict[ParameterClass, int], Sum]:
+    """The parameters, the same by class, and the bytes. Weights that are alike are counted together."""
+    alike = Counter([(t.shape, t.dtype, t.role, t.stated_bytes if t.data is None else t.data.nbytes) for t in weights])
+    sizes, nbytes, by_class = [], [], Counter[ParameterClass]()
+    for (shape, dtype, role, stored), count in alike.items():
+        size, own = element_count(shape), Fact(shape, dtype).nbytes if stored is None else stored
+        sizes.append(size and size * count)
+        nbytes.append(own and own * count)
+        by_class[_CLASSES.get(role, "learned")] += (size or 0) * count
+    return _sum_known(sizes), dict(by_class.most_common()), _sum_known(nbytes)
 
 
 def _batch(graph: Graph) -> int | None:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from netloupe.ops import expressions
 Term = tuple[str, ...]
 """The names that are multiplied, sorted. The empty term is the constant."""
 Coefficient = int | Fraction
+Coefficients = dict[Term, Coefficient]
 
 _MAX_DEGREE = 8
 """No real cost has more sizes in one product, and comparing formulas takes time exponential in their number."""
@@ -77,7 +78,7 @@ def _coefficient_text(factor: Coefficient, unit: Callable[[float], str] | None) 
 
 
 def _formula(terms: Iterable[tuple[Term, Coefficient]], multiples: Iterable[tuple[str, int]] = ()) -> Formula:
-    merged: dict[Term, Coefficient] = {}
+    merged: Coefficients = {}
     for term, factor in terms:
         merged[term] = merged.get(term, 0) + factor
     least: dict[str, int] = {}
@@ -102,6 +103,10 @@ def add(formulas: Iterable[Formula]) -> Formula:
     )
 
 
+def negated(formula: Formula) -> Formula:
+    return Formula(tuple((term, -factor) for term, factor in formula.terms), formula.multiples)
+
+
 def multiply(left: Formula, right: Formula) -> Formula:
     products = ((tuple(sorted(a + b)), x * y) for a, x in left.terms for b, y in right.terms)
     return _formula(products, left.multiples + right.multiples)
@@ -113,6 +118,13 @@ def floor_divide(dividend: Formula, divisor: int) -> Formula:
     multiples = [(name, factor.denominator) for term, factor in parts for name in term]
     terms = [(term, factor if term else math.floor(factor)) for term, factor in parts]
     return _formula(terms, [*dividend.multiples, *multiples])
+
+
+def in_units(formula: Formula, units: Mapping[str, int]) -> Formula:
+    """From a formula in which each name counts in `units`, such as 32 pixels, the one in the sizes themselves."""
+    terms = [(term, Fraction(factor, math.prod(units.get(name, 1) for name in term))) for term, factor in formula.terms]
+    own = dict(formula.multiples)
+    return _formula(terms, [(name, own.get(name, 1) * units.get(name, 1)) for name in {*own, *formula.names}])
 
 
 @functools.lru_cache(maxsize=4096)
@@ -155,12 +167,50 @@ def product(factors: Iterable[Formula | None]) -> Formula | None:
     return result
 
 
-def from_smallest(formula: Formula, smallest: Mapping[str, int]) -> dict[Term, Coefficient]:
+def largest(formulas: Iterable[Formula], typical: Mapping[str, int], most: int) -> tuple[list[Formula], bool]:
+    """Those that may be the largest at some sizes, and whether there are no more than `most` of them.
+
+    The largest at the `typical` sizes comes first.
+    """
+    ranked = sorted(formulas, key=lambda formula: -formula.at(typical))
+    multiples = multiples_of(ranked)
+    kept: dict[Formula, Coefficients] = {}
+    for formula in ranked:
+        own = _from_smallest(formula, multiples)
+        if not _is_covered(own, list(kept.values())):
+            if len(kept) == most:
+                return list(kept), False
+            kept[formula] = own
+            for earlier in list(kept)[1:-1]:
+                if _is_covered(kept[earlier], [each for other, each in kept.items() if other != earlier]):
+                    del kept[earlier]
+    return list(kept), True
+
+
+def _is_covered(own: Coefficients, others: Sequence[Coefficients]) -> bool:
+    """Whether a weighted mean of two others is never smaller. The larger of those two is then never smaller either."""
+    for one, other in itertools.combinations_with_replacement(others, 2):
+        least: Coefficient = 0
+        most: Coefficient = 1
+        for term in {*own, *one, *other}:
+            needed, slope = own.get(term, 0) - other.get(term, 0), one.get(term, 0) - other.get(term, 0)
+            if slope > 0:
+                least = max(least, Fraction(needed, slope))
+            elif slope < 0:
+                most = min(most, Fraction(needed, slope))
+            if least > most or (not slope and needed > 0):
+                break
+        else:
+            return True
+    return False
+
+
+def _from_smallest(formula: Formula, smallest: Mapping[str, int]) -> Coefficients:
     """Its coefficients when each size is counted from its smallest value, which is 1 unless stated.
 
-    If none is negative, then the formula never is.
+    A formula whose coefficients are then all at least another's is at least as large everywhere.
     """
-    shifted: dict[Term, Coefficient] = {}
+    shifted: Coefficients = {}
     for term, factor in formula.terms:
         for kept in itertools.product((False, True), repeat=len(term)):
             rest = math.prod(smallest.get(name, 1) for name, is_kept in zip(term, kept, strict=True) if not is_kept)
@@ -169,10 +219,15 @@ def from_smallest(formula: Formula, smallest: Mapping[str, int]) -> dict[Term, C
     return shifted
 
 
+def multiples_of(formulas: Iterable[Formula]) -> dict[str, int]:
+    """What each size must be a multiple of for all of them to be exact."""
+    return dict(_formula((), (pair for formula in formulas for pair in formula.multiples)).multiples)
+
+
 def condition(formulas: Iterable[Formula]) -> str:
     """Where they are exact, in words; empty if everywhere."""
     names_by_multiple: dict[int, list[str]] = {}
-    for name, multiple in _formula((), (pair for formula in formulas for pair in formula.multiples)).multiples:
+    for name, multiple in multiples_of(formulas).items():
         names_by_multiple.setdefault(multiple, []).append(name)
     clauses = [
         f"{' and '.join(names)} {'are multiples' if len(names) > 1 else 'is a multiple'} of {multiple}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import operator
 import re
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from netloupe import limits
 from netloupe.errors import InputError
 from netloupe.model import Dim, Graph, Model, Shape, Value, format_shape
+from netloupe.model.text import list_some
 
 InputSizes = Mapping[str, Sequence[Dim]]
-"""By input name. The empty name stands for a model's only input."""
+"""By input name, or by a pattern such as "past.*". The empty name stands for a model's only input."""
 
 _MOST_LISTED = 8
 
@@ -30,6 +32,17 @@ def parse_input(text: str) -> tuple[str, Shape]:
     return name, parse_size(size)
 
 
+def parse_dim(text: str) -> tuple[str, list[int]]:
+    """Read "NAME=N" or "NAME=N,N,N"."""
+    name, _, numbers = text.rpartition("=")
+    parts = [part.strip() for part in numbers.split(",")]
+    if not name.strip() or not all(re.fullmatch(r"[0-9]{1,18}", part) for part in parts):
+        raise InputError(f"{text!r} does not give a size a number. Write it like length=128.")
+    if any(len(part) > 1 and part.startswith("0") for part in parts):
+        raise InputError(f"{text!r}: a comma separates sizes. Write each without one, like length=128,4096.")
+    return name.strip(), [int(part) for part in parts]
+
+
 def as_shape(size: Sequence[Dim], place: str) -> Shape:
     """A size as a program may give it: any sequence, NumPy's integers, or text."""
     if isinstance(size, str):
@@ -44,20 +57,71 @@ def as_shape(size: Sequence[Dim], place: str) -> Shape:
     return shape
 
 
-def give_sizes(model: Model, sizes: Mapping[str, Shape]) -> None:
+def as_dims(dims: Mapping[str, int], place: str) -> dict[str, int]:
+    """Free sizes as a program may give them, with NumPy's integers too."""
+    checked = {}
+    for name, size in dims.items():
+        try:
+            checked[name] = operator.index(size)
+        except TypeError:
+            raise InputError(f"{place}: the size {name} must be a whole number, not {size!r}") from None
+        if not 0 <= checked[name] <= limits.DIMENSION.most:
+            raise InputError(f"{place}: {name} = {size} is no possible size")
+    return checked
+
+
+def give_sizes(model: Model, sizes: Mapping[str, Shape], dims: Mapping[str, int]) -> None:
     """Set the sizes on every top-level graph that has such an input. Call it before any shape is asked for."""
-    graphs = [model.graph, *(graph for graph in model.graphs if graph is not model.graph and graph.parent is None)]
-    for name, shape in sizes.items():
-        found = [value for graph in graphs for value in _inputs_named(graph, name)]
+    graphs = top_level_graphs(model)
+    named = {name: [value for graph in graphs for value in _inputs_named(graph, name)] for name in sizes}
+    # An input's own name wins over a pattern, wherever it stands.
+    for name in sorted(sizes, key=lambda name: bool(named[name])):
+        shape = sizes[name]
+        found = named[name] or [value for graph in graphs for value in _inputs_matching(graph, name)]
         if not found:
             cause = f"has no input named {name}" if name else "does not have just one input, so name the one to size"
             raise _error(model, cause)
-        if not _accepts(found[0], shape):
-            ranks = " or ".join(map(str, _ranks(found[0])))
-            raise _error(model, f"input {found[0].name} has {ranks} axes, but {format_shape(shape)} has {len(shape)}")
+        if not named[name]:
+            found = [value for value in found if value.name not in sizes]
         for value in found:
             if _accepts(value, shape):
                 value.given_shape = shape
+            elif value is found[0] or not named[name]:
+                ranks = " or ".join(map(str, _ranks(value)))
+                raise _error(model, f"input {value.name} has {ranks} axes, but {format_shape(shape)} has {len(shape)}")
+    if dims:
+        _bind(model, graphs, dims)
+
+
+def top_level_graphs(model: Model) -> list[Graph]:
+    """The main graph first."""
+    return [model.graph, *(graph for graph in model.graphs if graph is not model.graph and graph.parent is None)]
+
+
+def _bind(model: Model, graphs: Sequence[Graph], dims: Mapping[str, int]) -> None:
+    """A name need only be free in the file: the sizes of whole inputs may have settled it already."""
+    from netloupe.analysis.free_sizes import free_sizes
+    from netloupe.analysis.sized_inference import implied_sizes
+
+    left = [free_sizes(model, graph) for graph in graphs]
+    known = [*left, *(free_sizes(model, graph, as_stored=True) for graph in graphs)]
+    for name, size in dims.items():
+        meant = [own for free in known for own in free.meant_by(name)]
+        if not meant:
+            names = list(dict.fromkeys(own for free in known for own in free.names))
+            others = f"Its free sizes: {list_some(names, _MOST_LISTED)}" if names else "Its inputs name none"
+            raise InputError(f"{model.name}: has no free size named {name}. {others}.")
+        model.dims |= dict.fromkeys(meant, size)
+    for graph, free in zip(graphs, left, strict=True):
+        _give(model, free.shapes, free.bind(model.dims))
+        if implied := implied_sizes(model, graph):
+            _give(model, free.shapes, free.bind(implied | model.dims))
+
+
+def _give(model: Model, free: Mapping[Value, Shape], bound: Mapping[Value, Shape]) -> None:
+    for value, shape in bound.items():
+        if shape != free[value]:
+            value.given_shape = as_shape(shape, f"{model.name}: input {value.name}")
 
 
 def _inputs_named(graph: Graph, name: str) -> list[Value]:
@@ -65,6 +129,11 @@ def _inputs_named(graph: Graph, name: str) -> list[Value]:
         return list(graph.inputs) if len(graph.inputs) == 1 else []
     by_layer = [value for value in graph.inputs if value.producer and value.producer.name == name]
     return [value for value in graph.inputs if value.name == name] or (by_layer if len(by_layer) == 1 else [])
+
+
+def _inputs_matching(graph: Graph, pattern: str) -> list[Value]:
+    """Only * and ? are special, since brackets are common in names."""
+    return [value for value in graph.inputs if fnmatch.fnmatchcase(value.name, pattern.replace("[", "[[]"))]
 
 
 def _ranks(value: Value) -> tuple[int, ...]:

@@ -11,6 +11,8 @@ from netloupe.model import Model, Shape
 if TYPE_CHECKING:
     import pandas as pd
 
+    from netloupe.analysis.formulas import Formula
+
 FIGURES = ("parameters", "weight_bytes", "macs", "output_bytes")
 
 
@@ -30,19 +32,30 @@ class LayerRow(NamedTuple):
     receptive_field: ReceptiveField
     unknown: str | None
     """Why a shape is unknown, and where that began."""
+    macs_formula: str | None = None
+    """Like `output_bytes_formula`, an expression in the free sizes; `None` if the figure is a number or unknown."""
+    output_bytes_formula: str | None = None
 
 
 def layer_rows(model: Model) -> list[LayerRow]:
     """One row for each layer of the main graph, in order."""
-    rows = []
+    from netloupe.analysis.sized_inference import whole_costs
+
+    rows, sized = [], whole_costs(model)
     for node, field in zip(model.graph.nodes, receptive_fields(model), strict=True):
         outputs = [value for value in node.outputs if not value.absent]
         shapes, dtypes = [value.shape for value in outputs], [value.dtype for value in outputs]
         unknown = next((str(value.unknown) for value in outputs if value.unknown), None)
-        rows.append(
-            LayerRow(node.index, node.name, node.op, node.kind, shapes, dtypes, *layer_cost(node), field, unknown)
-        )
+        row = LayerRow(node.index, node.name, node.op, node.kind, shapes, dtypes, *layer_cost(node), field, unknown)
+        if sized:
+            macs, nbytes = _expression(sized.macs(node)), _expression(sized.output_bytes(node))
+            row = row._replace(macs_formula=macs, output_bytes_formula=nbytes)
+        rows.append(row)
     return rows
+
+
+def _expression(formula: Formula | None) -> str | None:
+    return formula.expression() if formula and formula.names else None
 
 
 def to_pandas(model: Model) -> pd.DataFrame:

@@ -128,7 +128,7 @@ def _open_both(paths: tuple[str, str], loading: dict[str, Any], sides: list[dict
             models.append(open_model(path, loading | own))
         except InputError as error:
             refusals.append(error)
-            models.append(open_model(path, loading | {"inputs": {}, "graph": None} | own))
+            models.append(open_model(path, loading | {"inputs": {}, "dims": {}, "graph": None} | own))
     if len(refusals) == len(paths):
         raise refusals[0]
     return models[0], models[1]

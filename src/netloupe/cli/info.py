@@ -7,32 +7,51 @@ from typing import Any
 
 import click
 
+from netloupe import limits
 from netloupe.cli import UNREADABLE, terminal
 from netloupe.cli.opening import open_model, show_warnings
-from netloupe.cli.options import csv_option, json_option, load_options
+from netloupe.cli.options import csv_option, json_option, sweep_options
 from netloupe.cli.records import print_csv, print_json, refuse_both
-from netloupe.cli.summary import show_summary, summary_record
+from netloupe.cli.summary import show_summary
+from netloupe.cli.summary_record import summary_record
 from netloupe.errors import ModelError
 from netloupe.model import Model
 
 
 @click.command("info", short_help="Summarise a model, or several.")
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
-@load_options
+@sweep_options
+@click.option(
+    "--context",
+    type=click.IntRange(1, limits.DIMENSION.most),
+    metavar="N",
+    help="For a language model: the tokens for which its cache and its prompt are counted.",
+)
 @json_option
 @csv_option
-def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_csv: bool) -> None:
+def command(
+    models: tuple[str, ...],
+    loading: dict[str, Any],
+    sweep: dict[str, list[int]],
+    context: int | None,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
     """Summarise a model: inputs, outputs, totals, operators and the costliest layers.
 
     Several files, or a folder, give one row for each model. A folder that is one model is summarised first.
+    Several numbers for a size, as in --dim length=128,512,2048, give one row for each.
     """
     refuse_both(as_json, as_csv)
+    if sweep:
+        _sweep(models, loading, sweep, context, as_json, as_csv)
+        return
     if len(models) == 1 and not as_csv and not os.path.isdir(models[0]):  # noqa: PTH112 (Path fails on long addresses)
         model = open_model(models[0], loading)
         if as_json:
-            print_json(summary_record(model))
+            print_json(summary_record(model, context))
         else:
-            _show(model)
+            _show(model, context)
         return
 
     from netloupe.cli import survey
@@ -43,11 +62,11 @@ def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_
     except ModelError as error:
         raise refusal or error from None
     if as_json:
-        print_json((summary_record(main) if main else {}) | {"models": [row._asdict() for row in rows]})
+        print_json((summary_record(main, context) if main else {}) | {"models": [row._asdict() for row in rows]})
     elif as_csv:
         print_csv(survey.Row._fields, rows)
     elif main:
-        _show(main)
+        _show(main, context)
         if len(rows) > 1:
             terminal.heading("All models in the folder")
             survey.show(rows)
@@ -59,8 +78,31 @@ def command(models: tuple[str, ...], loading: dict[str, Any], as_json: bool, as_
         raise click.exceptions.Exit(UNREADABLE)
 
 
-def _show(model: Model) -> None:
-    show_summary(model)
+def _sweep(
+    paths: tuple[str, ...],
+    loading: dict[str, Any],
+    sizes: dict[str, list[int]],
+    context: int | None,
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    from netloupe.cli import sweep
+
+    rows = sweep.sweep(paths, loading, sizes)
+    model = open_model(paths[0], loading) if len(paths) == 1 and not as_csv else None
+    if as_json:
+        print_json((summary_record(model, context) if model else {}) | {"sizes": [row.record() for row in rows]})
+    elif as_csv:
+        print_csv(*sweep.csv_table(rows))
+    else:
+        if model:
+            _show(model, context)
+            terminal.heading("By size")
+        sweep.show(rows, names_files=model is None)
+
+
+def _show(model: Model, context: int | None) -> None:
+    show_summary(model, context)
     show_warnings(model)
 
 

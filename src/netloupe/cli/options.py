@@ -28,7 +28,15 @@ _SHARED_OPTIONS = (
         type=from_system,
         multiple=True,
         metavar="NAME=SIZE",
-        help="An input's size, such as data=1x3x224x224. The name is optional with one input.",
+        help="An input's size, such as data=1x3x224x224. The name is optional with one input, and may have * and ?.",
+    ),
+    click.option(
+        "--dim",
+        "dims",
+        type=from_system,
+        multiple=True,
+        metavar="NAME=N",
+        help="A number for a size that the inputs leave free, such as length=128.",
     ),
     click.option("--graph", type=from_system, metavar="NAME", help="The main graph, such as Caffe's TRAIN."),
     click.option("--stage", "stages", type=from_system, multiple=True, metavar="NAME", help="A Caffe stage."),
@@ -45,6 +53,18 @@ def load_options(command: Command) -> Command:
     def with_loading(weights: str | None, **arguments: Any) -> None:
         loading = _take_shared(arguments) | {"weights": weights}
         command(loading=loading, **arguments)
+
+    return with_options(with_loading, [_WEIGHTS_OPTION, *_SHARED_OPTIONS])
+
+
+def sweep_options(command: Command) -> Command:
+    """The same, but --dim may list several numbers. The command gets those sizes apart, as `sweep`."""
+
+    @functools.wraps(command)
+    def with_loading(weights: str | None, **arguments: Any) -> None:
+        sweep: dict[str, list[int]] = {}
+        loading = _take_shared(arguments, sweep) | {"weights": weights}
+        command(loading=loading, sweep=sweep, **arguments)
 
     return with_options(with_loading, [_WEIGHTS_OPTION, *_SHARED_OPTIONS])
 
@@ -82,9 +102,25 @@ def with_options(command: Command, options: Sequence[Callable[[Command], Command
     return command
 
 
-def _take_shared(arguments: dict[str, Any]) -> dict[str, Any]:
+def _take_shared(arguments: dict[str, Any], sweep: dict[str, list[int]] | None = None) -> dict[str, Any]:
     loading = {name: arguments.pop(name) for name in ("graph", "stages", "catalogs")}
-    return loading | {"inputs": _parse_inputs(arguments.pop("inputs"))}
+    dims = _parse_dims(arguments.pop("dims"))
+    for name in [name for name, numbers in dims.items() if len(numbers) > 1]:
+        if sweep is None:
+            raise click.BadParameter(f"give {name} one number. Only `info` takes several.", param_hint="--dim")
+        sweep[name] = dims.pop(name)
+    return loading | {
+        "inputs": _parse_inputs(arguments.pop("inputs")),
+        "dims": {n: each[0] for n, each in dims.items()},
+    }
+
+
+def _parse_dims(texts: tuple[str, ...]) -> dict[str, list[int]]:
+    if not texts:
+        return {}
+    from netloupe.analysis.input_sizes import parse_dim
+
+    return dict(map(parse_dim, texts))
 
 
 def _parse_inputs(texts: tuple[str, ...]) -> dict[str, Any]:

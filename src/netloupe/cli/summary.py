@@ -1,18 +1,19 @@
-"""The summary of one model, for people and for programs."""
+"""The summary of one model, for people."""
 
 from __future__ import annotations
 
 import heapq
+import shlex
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from netloupe.analysis.cost import Sum, Totals, totals_of
+from netloupe.analysis.language_model import language_model_of
+from netloupe.analysis.shown_costs import Figure, ShownTotals, ranking_macs, shown_totals
 from netloupe.cli import terminal
-from netloupe.cli.records import finding_record, value_record
 from netloupe.cli.terminal import Column
 from netloupe.errors import printable
-from netloupe.model import Model, Node, Value, format_shape
+from netloupe.model import Graph, Model, Value, format_shape
 from netloupe.model.text import format_bytes, format_count, list_some, plural
 
 _LABELS = 13
@@ -21,35 +22,10 @@ _MOST_OPERATORS = 30
 _MOST_METADATA = 12
 
 
-def summary_record(model: Model) -> dict[str, Any]:
+def show_summary(model: Model, context: int | None = None) -> None:
+    """`context` is the length in tokens for which a language model is sized."""
     graph, totals = model.graph, totals_of(model)
-    peak = totals.peak_memory
-    return {
-        "file": model.name,
-        "format": model.format,
-        "format_version": model.version,
-        "metadata": model.metadata,
-        "graph": graph.name,
-        "graphs": [other.name for other in model.graphs],
-        "inputs": [value_record(value) for value in graph.inputs],
-        "outputs": [value_record(value) for value in graph.outputs],
-        "layers": len(graph.nodes),
-        "operators": dict(Counter(node.op for node in graph.nodes).most_common()),
-        "parameters": model.parameters,
-        "parameters_by_role": totals.parameters_by_class,
-        "weight_bytes": totals.weight_bytes.value if totals.weight_bytes.is_complete else None,
-        "macs": model.macs,
-        "batch": totals.batch,
-        "macs_per_sample": None if model.macs is None else totals.macs_per_sample,
-        "peak_memory": peak.nbytes if peak and peak.is_complete else None,
-        "peak_memory_at": peak.node.name if peak and peak.is_complete and peak.node else None,
-        "uncounted": [node.name for node in totals.uncounted],
-        "findings": [finding_record(finding) for finding in (*model.findings, *graph.findings)],
-    }
-
-
-def show_summary(model: Model) -> None:
-    graph, totals = model.graph, totals_of(model)
+    shown = shown_totals(graph, totals)
     terminal.heading(model.name, space=False)
     _line("Format", f"{model.format} ({model.version})" if model.version else model.format)
     for key, text in list(model.metadata.items())[:_MOST_METADATA]:
@@ -62,12 +38,16 @@ def show_summary(model: Model) -> None:
     _show_values("Inputs", graph.inputs)
     _show_values("Outputs", graph.outputs)
     terminal.heading("Totals")
-    _show_totals(model, totals)
+    _show_totals(model, totals, shown)
+    if language_model := language_model_of(model, context):
+        terminal.heading("Language model")
+        for label, text in language_model.rows():
+            _line(label, text)
     if _has_layers(model):
         terminal.heading("Operators")
         counts = Counter(node.op for node in graph.nodes).most_common()
         terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MOST_OPERATORS), indent=2)
-    _show_costliest(graph.nodes, totals)
+    _show_costliest(graph, totals, shown)
 
 
 def _has_layers(model: Model) -> bool:
@@ -99,7 +79,7 @@ def _inputs_of(value: Value) -> Sequence[Value]:
     return value.graph.inputs if value.graph else ()
 
 
-def describe_sum(figure: Sum, text: str) -> str:
+def describe_sum(figure: Sum | Figure, text: str) -> str:
     if figure.is_complete:
         return text
     return f"at least {text}" if figure.value else "unknown"
@@ -109,40 +89,62 @@ def _exact(count: int) -> str:
     return f"{count:,} ({format_count(count)})" if count >= 10_000 else f"{count:,}"
 
 
-def _show_totals(model: Model, totals: Totals) -> None:
+def _show_totals(model: Model, totals: Totals, shown: ShownTotals | None) -> None:
     if _has_layers(model):
         _line("Layers", f"{len(model.graph.nodes):,}")
     else:
-        _line("Tensors", f"{len(model.graph.weights):,}")
+        _line("Tensors", f"{len(totals.weights):,}")
     _line("Parameters", describe_sum(totals.parameters, _exact(totals.parameters.value)))
     if set(totals.parameters_by_class) - {"learned"}:
         _line("", ", ".join(f"{role} {count:,}" for role, count in totals.parameters_by_class.items()))
-    absent = sum(not tensor.has_data for tensor in model.graph.weights)
+    absent = sum(tensor.data is None for tensor in totals.weights)
     note = f" ({plural(absent, 'tensor')} without values)" if absent else ""
     _line("Weights", describe_sum(totals.weight_bytes, format_bytes(totals.weight_bytes.value)) + note)
-    if totals.macs is not None:
-        batch = f" at batch {totals.batch}" if totals.batch else ""
-        if totals.batch != 1 and totals.macs_per_sample:
-            batch += f"; {_exact(totals.macs_per_sample)} for one sample"
-        _line("MACs", describe_sum(totals.macs, _exact(totals.macs.value) + batch))
-    if peak := totals.peak_memory:
-        where = f" of activations, at {peak.node.name}" if peak.node else ""
-        _line("Peak memory", describe_sum(Sum(peak.nbytes, peak.is_complete), format_bytes(peak.nbytes) + where))
-    if totals.uncounted:
-        names = list_some([node.name for node in totals.uncounted])
-        symbols = {dim: None for value in model.graph.inputs for dim in value.shape or () if isinstance(dim, str)}
-        hint = f". Fix {list_some(list(symbols))} with --input." if symbols else ""
-        _line("Not counted", f"{names}{hint}")
+    if shown:
+        _show_work(totals, shown)
+        _show_free_sizes(model, shown)
+    if uncounted := (shown or totals).uncounted:
+        _line("Not counted", list_some([node.name for node in uncounted]))
 
 
-def _show_costliest(nodes: Sequence[Node], totals: Totals) -> None:
-    by_macs = bool(totals.macs and totals.macs.value)
-    total = totals.macs.value if totals.macs and by_macs else totals.parameters.value
-    figures = (((node.macs if by_macs else node.parameters) or 0, node) for node in nodes)
-    top = [(figure, node) for figure, node in heapq.nlargest(_MOST_ROWS, figures, key=lambda pair: pair[0]) if figure]
+def _show_work(totals: Totals, shown: ShownTotals) -> None:
+    basis = " for one sample" if shown.for_one_sample else ""
+    batch = f" at batch {totals.batch}" if totals.batch else ""
+    if totals.batch != 1 and totals.macs_per_sample and not shown.macs.formula:
+        batch += f"; {_exact(totals.macs_per_sample)} for one sample"
+    _line("MACs", describe_sum(shown.macs, (shown.macs.formula or _exact(shown.macs.value)) + (basis or batch)))
+    if shown.peaks:
+        larger = "larger" if len(shown.peaks) == 2 else "largest"
+        _line("Peak memory", describe_sum(shown.peak, f"the {larger} of these activations{basis}:"))
+        for text, node in shown.peaks:
+            terminal.paragraph(f"{text}, at {node.name}", " " * (_LABELS + 1) + "-", indent=_LABELS + 3)
+        return
+    peak = shown.peak.formula or format_bytes(shown.peak.value)
+    where = f", at {shown.peak_at.name}" if shown.peak_at else ""
+    _line("Peak memory", describe_sum(shown.peak, f"{peak} of activations{basis}{where}"))
+
+
+def _show_free_sizes(model: Model, shown: ShownTotals) -> None:
+    sized = model.graph.sample_costs()
+    if sized is None or not (sized.batch or sized.typical):
+        return
+    names = [*(f"{name} (taken as 1)" for name in sized.batch), *sized.typical]
+    examples = [f"{name}={size}" for name, size in sized.typical.items()] or [f"{name}=8" for name in sized.batch]
+    condition = f"The formulas are {shown.condition}. " if shown.condition else ""
+    _line(
+        "Free sizes", f"{list_some(names, _MOST_ROWS)}. {condition}Give numbers as in --dim {shlex.quote(examples[0])}."
+    )
+
+
+def _show_costliest(graph: Graph, totals: Totals, shown: ShownTotals | None) -> None:
+    by_macs = bool(shown and shown.macs.value)
+    total = shown.macs.value if shown and by_macs else totals.parameters.value
+    figures = [each or 0 for each in (ranking_macs(graph) if by_macs else (node.parameters for node in graph.nodes))]
+    top = [index for index in heapq.nlargest(_MOST_ROWS, range(len(figures)), figures.__getitem__) if figures[index]]
     if not top or not total:
         return
-    terminal.heading("Most MACs" if by_macs else "Most parameters")
+    sizes = f", at {shown.ranked_at}" if shown and shown.macs.formula else ""
+    terminal.heading(f"Most MACs{sizes}" if by_macs else "Most parameters")
     columns = [
         Column("", least=12),
         Column("", least=10),
@@ -151,7 +153,7 @@ def _show_costliest(nodes: Sequence[Node], totals: Totals) -> None:
         Column("", colour="blue"),
     ]
     rows = [
-        (node.name, node.op, format_count(figure), f"{figure / total:.1%}", terminal.bar(figure / top[0][0], 20))
-        for figure, node in top
+        (node.name, node.op, format_count(figure), f"{figure / total:.1%}", terminal.bar(figure / figures[top[0]], 20))
+        for node, figure in ((graph.nodes[index], figures[index]) for index in top)
     ]
     terminal.table(columns, rows, 2)

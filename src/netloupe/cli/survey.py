@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from netloupe.analysis.cost import totals_of
+from netloupe.analysis.shown_costs import macs_per_sample
 from netloupe.cli import terminal
 from netloupe.cli.terminal import Column
 from netloupe.errors import ModelError
@@ -39,6 +40,7 @@ class Row(NamedTuple):
     batch: int | None = None
     uncounted: int | None = None
     error: str | None = None
+    macs_per_sample: int | None = None
 
 
 class _Job(NamedTuple):
@@ -111,6 +113,7 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
         if is_loose and len(model.files) > 1 and model.files[1].name == model.name != Path(job.path).name:
             return None  # a companion: its model has a row of its own
         totals = totals_of(model)
+        per_sample = macs_per_sample(model, totals)
     except ModelError as error:
         is_news = (
             job.is_named
@@ -123,7 +126,7 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
         return _Result(Row(name, error=str(error))) if is_news else None
     weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
     figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))
-    row = Row(name, model.format, len(model.graph.nodes), *figures)
+    row = Row(name, model.format, len(model.graph.nodes), *figures, macs_per_sample=per_sample)
     size = model.files[0].stat().st_size if model.files else 0
     return _Result(row, tuple(path.resolve() for path in model.files[1:]), size)
 
@@ -153,5 +156,8 @@ def _cells(row: Row) -> list[str]:
             return UNKNOWN
         return ("≥" if row.uncounted else "") + format_count(figure)
 
-    figures = [total(row.parameters), format_bytes(row.weight_bytes), total(row.macs), str(row.batch or "")]
+    if row.macs is None and row.macs_per_sample is not None:  # only the batch is free, and then all is counted
+        figures = [format_count(row.parameters), format_bytes(row.weight_bytes), format_count(row.macs_per_sample), "1"]
+    else:
+        figures = [total(row.parameters), format_bytes(row.weight_bytes), total(row.macs), str(row.batch or "")]
     return [row.format or "", f"{row.layers:,}", *figures]

@@ -32,3 +32,5 @@ class Format(NamedTuple):
     """True for a format without a magic number: it is asked after those that have one."""
     main_files: tuple[str, ...] = ()
     """For a format that is a folder: patterns of the file that stands for it, such as `saved_model.pb`, best first."""
+    reads_input_sizes: bool = False
+    """Whether `read` looks at `Context.inputs`. It is then called again once patterns and free sizes are resolved."""

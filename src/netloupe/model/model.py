@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from netloupe.errors import ModelError
 
 if TYPE_CHECKING:
+    from functools import partial
     from pathlib import Path
 
     from netloupe.catalog import Catalog
@@ -45,6 +46,8 @@ class Model:
         self.catalog = catalog
         self.semantics = semantics
         """A `netloupe.rules.Semantics`; `None` for a file of weights alone."""
+        self.dims: dict[str, int] = {}
+        """The numbers that the user has given for free sizes, by the file's names for them."""
         self.name = ""
         """The name of its file, or of the folder that it is."""
         self.files: list[Path] = []
@@ -55,7 +58,7 @@ class Model:
         """The weight file that the user named, or else the first companion that the reader found."""
         self.folder: Folder | None = None
         """Where its companions are."""
-        self.loader: Callable[..., Model] | None = None
+        self.loader: partial[Model] | None = None
         """`load`, with the location and options that it was called with."""
 
     def reread(self, **options: Any) -> Model:

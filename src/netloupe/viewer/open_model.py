@@ -42,7 +42,7 @@ class OpenModel:
         self.on_revision: Callable[[], None] = lambda: None
         self._loading = loading
         self._sizes: dict[str, Any] = {}
-        """The `inputs` option, if it was set in the page."""
+        """The options `inputs` and `dims`, if they were set in the page."""
         self._lock = threading.Lock()
 
     @property
@@ -76,18 +76,24 @@ class OpenModel:
             self._read()
         self._after_rereading()
 
-    def resize(self, inputs: dict[str, list[Dim]], *, force: bool = False) -> list[Finding]:
+    def resize(
+        self, inputs: dict[str, list[Dim]], dims: dict[str, int] | None = None, *, force: bool = False
+    ) -> list[Finding]:
         """Read the model again with these input sizes, unless they cause errors, which it returns."""
         self.latest()
         with self._lock:
-            errors = self._resize(inputs, force)
+            errors = self._resize(inputs, dims, force)
         self._after_rereading()
         return errors
 
-    def _resize(self, inputs: dict[str, list[Dim]], force: bool) -> list[Finding]:
-        graph = self.latest().model.graph
-        given = {value.name: value.given_shape for value in graph.inputs if value.given_shape is not None}
-        sizes = {"inputs": {**given, **inputs} if inputs else {}}
+    def _resize(self, inputs: dict[str, list[Dim]], dims: dict[str, int] | None, force: bool) -> list[Finding]:
+        last = self.latest().model
+        given = (last.loader and last.loader.keywords.get("inputs")) or {}
+        is_reset = not inputs and dims is None
+        sizes = {
+            "inputs": {} if is_reset else {**given, **inputs},
+            "dims": last.dims if inputs and dims is None else dims,
+        }
         model = self._load(**sizes)
         known = {(finding.code, finding.node and finding.node.name) for finding in _shape_errors(self.latest().model)}
         errors = [each for each in _shape_errors(model) if (each.code, each.node and each.node.name) not in known]

@@ -103,7 +103,7 @@ export class Tabs {
   }
 
   /** Reads the model again with these input sizes. Resolves to the errors that they cause: see `InputSizes`. */
-  async setInputs(sizes: Pick<InputSizes, "inputs" | "force">): Promise<string[]> {
+  async setInputs(sizes: Pick<InputSizes, "inputs" | "dims" | "force">): Promise<string[]> {
     await this.graph.loadStructure();
     const errors = await this.transport.request("inputs", { ...this.graph.address(), ...sizes });
     await this.refresh();

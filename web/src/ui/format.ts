@@ -1,6 +1,6 @@
 /** Figures in words, as netloupe/model/text.py writes them. */
 
-import type { Sum } from "../protocol";
+import type { Figure, Sum } from "../protocol";
 
 type Format = (value: number | null) => string;
 
@@ -21,8 +21,9 @@ export const formatBytes: Format = (count) =>
 export const formatExact: Format = (count) =>
   count === null ? "?" : String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
-export function formatSum([value, isComplete]: Sum, format: Format): string {
-  return isComplete ? format(value) : value ? `≥ ${format(value)}` : "?";
+export function formatSum([value, isComplete, formula]: Sum | Figure, format: Format): string {
+  const text = formula || format(value);
+  return isComplete ? text : value || formula ? `≥ ${text}` : "?";
 }
 
 export function formatReal(value: number, digits = 3): string {

@@ -8,6 +8,7 @@ from typing import Any
 from cachetools import FIFOCache
 
 from netloupe.analysis.query.settings import settings_of
+from netloupe.analysis.shown_costs import shown_macs, shown_output_bytes
 from netloupe.model import Node, Tensor, Value, format_shape
 from netloupe.model.text import MAX_PANEL_ITEMS, format_value, panel_attributes
 
@@ -90,7 +91,6 @@ def _add_names_and_costs(fields: Fields, node: Node) -> None:
     """An attribute named like one of these fields, such as `shape` or `type`, adds to it."""
     outputs = [value for value in node.outputs if not value.absent]
     held: list[Value | Tensor] = [*outputs, *node.weights]
-    sizes = [value.nbytes for value in outputs]
     own: dict[str, list[Any]] = {
         "name": [node.name],
         "op": [node.op],
@@ -103,8 +103,8 @@ def _add_names_and_costs(fields: Fields, node: Node) -> None:
         "dtype": [each.dtype for each in held],
         "shape": [format_shape(shape).replace("×", "x") for each in held if (shape := each.shape) is not None],
         "parameters": [node.parameters],
-        "macs": [node.macs],
-        "bytes": [None if None in sizes else sum(filter(None, sizes))],
+        "macs": [shown_macs([node]).number],
+        "bytes": [shown_output_bytes(node).number],
     }
     for alias, name in ALIASES.items():
         if alias in fields and name in own:

@@ -33,4 +33,5 @@ FORMAT = Format(
     catalog=_catalog,
     find_structure=find_structure,
     detects_loosely=True,
+    reads_input_sizes=True,
 )

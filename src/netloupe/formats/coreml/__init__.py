@@ -32,5 +32,6 @@ FORMAT = Format(
     read=_read,
     catalog=_catalog,
     detects_loosely=True,
+    reads_input_sizes=True,
     main_files=("Manifest.json", "coremldata.bin"),
 )

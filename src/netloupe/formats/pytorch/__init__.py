@@ -26,4 +26,4 @@ def _catalog() -> Catalog:
 
 _SUFFIXES = (".pt", ".pth", ".pt2", ".ptl", ".ckpt", ".pth.tar", ".torchscript", ".bin.index.json")
 
-FORMAT = Format("pytorch", "PyTorch", _SUFFIXES, detect, _read, _catalog)
+FORMAT = Format("pytorch", "PyTorch", _SUFFIXES, detect, _read, _catalog, reads_input_sizes=True)

@@ -6,12 +6,13 @@ from msgspec.structs import asdict
 
 from netloupe.analysis.cost import layer_cost
 from netloupe.analysis.receptive_field import format_field, receptive_fields
+from netloupe.analysis.shown_costs import shown_macs, shown_output_bytes
 from netloupe.model import Graph, Tensor, format_shape
 from netloupe.render.theme import colour_key
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import node_name, tensor_link
 from netloupe.viewer.protocol.common import Address
-from netloupe.viewer.protocol.lists import Layers, SharedWeight, Weight
+from netloupe.viewer.protocol.lists import LayerFormulas, Layers, SharedWeight, Weight
 
 _MOST_SHAPES = 3
 
@@ -31,6 +32,11 @@ def _layers(graph: Graph) -> Layers:
         text = ", ".join(map(format_shape, distinct[:_MOST_SHAPES])) + (", …" if len(distinct) > _MOST_SHAPES else "")
         shape_column.append(shapes.setdefault(text, len(shapes)))
     costs = [layer_cost(node) for node in graph.nodes]
+    macs, nbytes, formulas = [cost.macs for cost in costs], [cost.output_bytes for cost in costs], None
+    if sized := graph.sample_costs():
+        figures = LayerFormulas([shown_macs([n]) for n in graph.nodes], list(map(shown_output_bytes, graph.nodes)))
+        macs, nbytes = [each.number for each in figures.macs], [each.number for each in figures.bytes]
+        formulas = figures if sized.typical else None
     return Layers(
         ops=list(ops),
         shapes=list(shapes),
@@ -38,8 +44,10 @@ def _layers(graph: Graph) -> Layers:
         op=op_column,
         shape=shape_column,
         parameters=[cost.parameters for cost in costs],
-        macs=[cost.macs for cost in costs],
-        bytes=[cost.output_bytes for cost in costs],
+        macs=macs,
+        bytes=nbytes,
+        for_one_sample=bool(sized and sized.batch),
+        formulas=formulas,
         shared_weights=_shared_weights(graph),
     )
 

@@ -67,7 +67,7 @@ def close(call: Call[Address]) -> None:
 
 
 def inputs(call: Call[InputSizes]) -> list[str]:
-    errors = call.open_model.resize(call.params.inputs, force=call.params.force)
+    errors = call.open_model.resize(call.params.inputs, call.params.dims, force=call.params.force)
     lines = [
         printable(f"{each.node.name or each.node.op}: {each.message}" if each.node else each.message) for each in errors
     ]

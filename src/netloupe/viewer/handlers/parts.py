@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from netloupe.advice import without_options
 from netloupe.analysis.cost import layer_cost
+from netloupe.analysis.shown_costs import shown_macs, shown_output_bytes
 from netloupe.catalog import Port
 from netloupe.model import Node, format_shape
 from netloupe.model.text import format_bytes, is_default, panel_attributes
@@ -45,8 +46,8 @@ def node(call: Call[NodeId]) -> NodeDetails:
         in_place=layer.in_place,
         parameters=cost.parameters,
         weight_bytes=cost.weight_bytes,
-        macs=cost.macs,
-        output_bytes=cost.output_bytes,
+        macs=shown_macs([layer]),
+        output_bytes=shown_output_bytes(layer),
         attributes=_attributes(layer),
         inputs=_inputs(opened, layer),
         weights=[

@@ -8,15 +8,19 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from netloupe.analysis.cost import Sum, sum_costs, totals_of
-from netloupe.model import Node, Value
+from netloupe.analysis.cost import sum_costs, totals_of
+from netloupe.analysis.free_sizes import BATCH, FreeSizes, free_sizes
+from netloupe.analysis.language_model import language_model_of
+from netloupe.analysis.shown_costs import ranking_macs, shown_macs, shown_totals
+from netloupe.analysis.size_expressions import names_in
+from netloupe.model import Graph, Model, Node, Value
 from netloupe.model.dtypes import is_float
 from netloupe.render.theme import colour_key
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import MOST_LINKS, node_link, value_link
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Address
-from netloupe.viewer.protocol.lists import Costly, Input, OperatorCount, Summary
+from netloupe.viewer.protocol.lists import Costly, FreeSize, Input, OperatorCount, Summary
 
 _MOST_NAMED = 5
 _LONGEST_METADATA = 4000
@@ -31,8 +35,9 @@ def summary(call: Call[Address]) -> Summary:
 def _summary(opened: OpenGraph) -> Summary:
     model, graph = opened.model, opened.graph
     totals = totals_of(model, graph)
-    peak = totals.peak_memory
-    weights = graph.weights
+    shown, weights = shown_totals(graph, totals), totals.weights
+    uncounted, free = (shown or totals).uncounted, free_sizes(model, graph)
+    language_model = language_model_of(model) if graph is model.graph else None
     return Summary(
         format=model.format,
         version=model.version,
@@ -43,31 +48,61 @@ def _summary(opened: OpenGraph) -> Summary:
         parameters=totals.parameters,
         parameter_classes=list(totals.parameters_by_class.items()),
         weight_bytes=totals.weight_bytes,
-        macs=totals.macs,
+        macs=shown and shown.macs,
         batch=totals.batch,
-        macs_per_sample=totals.macs_per_sample,
-        peak=Sum(peak.nbytes, peak.is_complete) if peak else None,
-        peak_at=node_link(opened, peak.node) if peak and peak.node else None,
-        uncounted=len(totals.uncounted),
-        first_uncounted=[node_link(opened, node) for node in totals.uncounted[:_MOST_NAMED]],
+        macs_per_sample=None if graph.sample_costs() else totals.macs_per_sample,
+        for_one_sample=bool(shown and shown.for_one_sample),
+        ranked_at=shown.ranked_at if shown else "",
+        condition=shown.condition if shown else "",
+        peak=shown and shown.peak,
+        peak_at=node_link(opened, shown.peak_at) if shown and shown.peak_at else None,
+        language_model=language_model.rows() if language_model else [],
+        uncounted=len(uncounted),
+        first_uncounted=[node_link(opened, node) for node in uncounted[:_MOST_NAMED]],
         costliest=costliest(opened, graph.nodes),
-        inputs=[_input(opened, value) for value in graph.inputs[:MOST_LINKS]],
+        inputs=[_input(opened, value, free) for value in graph.inputs[:MOST_LINKS]],
         outputs=[value_link(opened, value) for value in graph.outputs[:MOST_LINKS]],
         operators=operator_counts(graph.nodes),
         takes_sizes=graph.parent is None,
+        free_sizes=_free_sizes(model, graph, free),
         has_float_weights=any(tensor.has_data and is_float(tensor.dtype) for tensor in weights),
     )
 
 
-def _input(opened: OpenGraph, value: Value) -> Input:
+def _input(opened: OpenGraph, value: Value, free: FreeSizes) -> Input:
     return Input(
-        **asdict(value_link(opened, value)), shape=value.shape, suggested=value.suggested_shape, axes=value.axes
+        **asdict(value_link(opened, value)),
+        shape=value.shape,
+        suggested=value.suggested_shape,
+        axes=value.axes,
+        is_open=_is_open(value, free),
     )
 
 
+def _is_open(value: Value, free: FreeSizes) -> bool:
+    """An input with axes that the file does not name is easier to give whole, unless that is only its batch."""
+    shape, named = value.shape, free.shapes.get(value)
+    if shape is None or named is None or len(named) != len(shape):
+        return shape is None or None in shape
+    return any(dim is None and name != BATCH for dim, name in zip(shape, named, strict=True))
+
+
+def _free_sizes(model: Model, graph: Graph, free: FreeSizes) -> list[FreeSize]:
+    """Those that have a number stay in their places, so that it can be changed."""
+    stored = free_sizes(model, graph, as_stored=True)
+    shapes = [(v.shape if _is_open(v, free) else shape) or () for v, shape in free.shapes.items()]
+    listed = {name for shape in shapes for dim in shape for name in names_in(dim)}
+    if sized := graph.sample_costs():  # it leaves out the names that a layer has settled
+        listed &= {*sized.batch, *sized.typical}
+    listed |= model.dims.keys()
+    names = [name for name in dict.fromkeys([*stored.names, *free.names, *model.dims]) if name in listed]
+    return [FreeSize(name, model.dims.get(name), name in (*stored.batch, *free.batch)) for name in names[:MOST_LINKS]]
+
+
 def costliest(opened: OpenGraph, nodes: Sequence[Node]) -> list[Costly]:
-    top = heapq.nlargest(_MOST_NAMED, nodes, key=lambda node: node.macs or 0)
-    return [Costly(**asdict(node_link(opened, node)), macs=node.macs) for node in top if node.macs]
+    macs = opened.remember("ranking MACs", lambda: [each or 0 for each in ranking_macs(opened.graph)])
+    top = heapq.nlargest(_MOST_NAMED, nodes, key=lambda node: macs[node.index])
+    return [Costly(**asdict(node_link(opened, node)), macs=shown_macs([node])) for node in top if macs[node.index]]
 
 
 def operator_counts(nodes: Sequence[Node]) -> list[OperatorCount]:
@@ -77,6 +112,7 @@ def operator_counts(nodes: Sequence[Node]) -> list[OperatorCount]:
         by_op[node.op].append(node)
     rows = []
     for op, members in sorted(by_op.items(), key=lambda entry: -len(entry[1])):
-        costs = sum_costs(members)
-        rows.append(OperatorCount(op, colour_key(members[0]), len(members), costs.parameters, costs.macs))
+        rows.append(
+            OperatorCount(op, colour_key(members[0]), len(members), sum_costs(members).parameters, shown_macs(members))
+        )
     return rows

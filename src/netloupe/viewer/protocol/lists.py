@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from netloupe.analysis.cost import Sum
+from netloupe.analysis.shown_costs import Figure
 from netloupe.model.finding import Severity
 from netloupe.viewer.protocol.common import Address, Fact, Link, Message, OverlayNumbers
 
@@ -15,10 +16,19 @@ class Input(Link):
     shape: Shape | None
     suggested: Shape | None
     axes: str
+    is_open: bool
+    """Whether it lacks a size that no entry of `Summary.free_sizes` stands for."""
+
+
+class FreeSize(Message):
+    name: str
+    value: int | None
+    """The number that the user has given it."""
+    is_batch: bool
 
 
 class Costly(Link):
-    macs: int
+    macs: Figure
 
 
 class OperatorCount(Message):
@@ -26,7 +36,7 @@ class OperatorCount(Message):
     colour: str
     count: int
     parameters: Sum
-    macs: Sum
+    macs: Figure
 
 
 class Summary(Message):
@@ -39,11 +49,19 @@ class Summary(Message):
     parameters: Sum
     parameter_classes: list[tuple[str, int]]
     weight_bytes: Sum
-    macs: Sum | None
+    macs: Figure | None
     batch: int | None
     macs_per_sample: int | None
-    peak: Sum | None
+    for_one_sample: bool
+    """Whether the batch is free, so that all MACs and activation bytes of the graph are those of one sample."""
+    ranked_at: str
+    """The sizes at which formulas are ranked and drawn, in words; empty if there is no formula."""
+    condition: str
+    """Where the formulas are exact, if not everywhere."""
+    peak: Figure | None
     peak_at: Link | None
+    language_model: list[Fact]
+    """Empty for any other model."""
     uncounted: int
     first_uncounted: list[Link]
     costliest: list[Costly]
@@ -51,12 +69,18 @@ class Summary(Message):
     outputs: list[Link]
     operators: list[OperatorCount]
     takes_sizes: bool
+    free_sizes: list[FreeSize]
     has_float_weights: bool
 
 
 class SharedWeight(Message, array_like=True):
     size: int
     nodes: list[int]
+
+
+class LayerFormulas(Message):
+    macs: list[Figure]
+    bytes: list[Figure]
 
 
 class Layers(Message):
@@ -72,6 +96,9 @@ class Layers(Message):
     parameters: list[int | None]
     macs: list[int | None]
     bytes: list[int | None]
+    for_one_sample: bool
+    formulas: LayerFormulas | None
+    """Where sizes other than the batch are free. `macs` and `bytes` then have only the figures that are numbers."""
     shared_weights: list[SharedWeight]
     """Those that the parameters of several layers include, and that a total must count once."""
 

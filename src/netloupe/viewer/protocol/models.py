@@ -62,6 +62,8 @@ class InputSizes(Address):
     """The answer lists the errors that these sizes cause. If there are any, they are applied only with `force`."""
 
     inputs: dict[str, list[int | str | None]]
+    dims: dict[str, int] | None = None
+    """Numbers for free sizes, in place of all that were given before. Without it, those stay."""
     force: bool = False
 
 

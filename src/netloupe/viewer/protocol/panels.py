@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from netloupe.analysis.cost import Sum
+from netloupe.analysis.shown_costs import Figure
 from netloupe.viewer.protocol.common import Address, Fact, Link, Message
 from netloupe.viewer.protocol.lists import Costly, OperatorCount
 
@@ -28,8 +29,8 @@ class NodeDetails(Message):
     in_place: bool
     parameters: int | None
     weight_bytes: int | None
-    macs: int | None
-    output_bytes: int | None
+    macs: Figure
+    output_bytes: Figure
     attributes: list[AttributeRow]
     inputs: list[Link]
     weights: list[Link]
@@ -85,7 +86,7 @@ class GroupDetails(Message):
     layers: int
     parameters: Sum
     weight_bytes: Sum
-    macs: Sum
+    macs: Figure
     parent: list[Link]
     twins: list[Link]
     inputs: list[Link]

@@ -4,7 +4,6 @@ import { centreOf } from "../../engine/boxes";
 import type { Viewer } from "../../state/viewer";
 import { useAnswer, useViewer } from "../chrome";
 import { SizeForm } from "../inspector/SizeForm";
-import { isOpen, symbolsOf } from "../inspector/sizes";
 import { IconButton } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 
@@ -27,11 +26,14 @@ export function SizePrompt() {
   const choice = useSignal<boolean | null>(null);
   const startsClear = useMemo(() => hasRoom(viewer), [viewer]);
   if (!summary?.takesSizes || !viewer.transport.offers("inputs")) return null;
-  const asked = summary.inputs.filter(isOpen);
-  const fields = asked.length + symbolsOf(summary.inputs).length;
-  if (!fields) return null;
+  const asked = summary.inputs.filter(({ isOpen }) => isOpen);
+  const unset = summary.freeSizes.filter(({ value }) => value === null);
+  if (!asked.length && !unset.length) return null;
+  const fields = asked.length + summary.freeSizes.length;
+  // With only the batch free, every figure is shown already.
+  const isNeeded = asked.length > 0 || unset.some(({ isBatch }) => !isBatch);
   const isRoomy = startsClear && viewer.stage.viewport.size.value.width >= 3 * CARD_ROOM;
-  if (!(choice.value ?? (fields <= MOST_FIELDS && isRoomy))) {
+  if (!(choice.value ?? (isNeeded && fields <= MOST_FIELDS && isRoomy))) {
     return (
       <button
         type="button"
@@ -49,8 +51,8 @@ export function SizePrompt() {
         <h2>Input sizes</h2>
         <IconButton icon="up" label="Fold away" onClick={() => (choice.value = false)} />
       </header>
-      <p class="nl-summary">The file leaves them open. Give them to see every shape and cost.</p>
-      <SizeForm inputs={summary.inputs} asked={asked} />
+      <p class="nl-summary">The file leaves them open. Give them to see each shape and cost as a number.</p>
+      <SizeForm freeSizes={summary.freeSizes} asked={asked} />
     </section>
   );
 }

@@ -31,7 +31,7 @@ export function GroupPanel({ group }: { group: number }) {
       <Links title="Inside" links={data.parent} />
       <Links title="Inputs" links={data.inputs} />
       <Links title="Outputs" links={data.outputs} />
-      <Costliest layers={data.costliest} />
+      <Costliest layers={data.costliest} rankedAt={summary?.rankedAt} />
       <OperatorCounts operators={data.operators} />
       <Links title="Identical groups" links={data.twins} />
     </Sheet>

@@ -1,10 +1,12 @@
-import type { Fact, Sum, Summary } from "../../protocol";
+import type { Fact, Summary } from "../../protocol";
 import { useAnswer, useViewer } from "../chrome";
 import { formatBytes, formatCount, formatExact, formatSum, plural } from "../format";
 import { Callout } from "../widgets/controls";
 import { Costliest, Facts, LinkRow, Links, OperatorCounts, Section, Sheet, type Tile, Tiles } from "./blocks";
+import { figureTile, sampleWords } from "./costs";
 import { SizeForm } from "./SizeForm";
 
+const FEW_INPUTS = 2;
 const CLASS_NAMES: Record<string, string> = {
   learned: "Learned",
   statistics: "Running statistics",
@@ -12,14 +14,14 @@ const CLASS_NAMES: Record<string, string> = {
   constants: "Constants",
 };
 
-function totalTiles({ parameters, macs, batch, weightBytes, peak }: Summary): Tile[] {
-  const tile = (label: string, sum: Sum | null, format: typeof formatCount): Tile[] =>
-    sum ? [{ label, text: formatSum(sum, format), exact: formatSum(sum, formatExact) }] : [];
+function totalTiles(summary: Summary): Tile[] {
+  const { parameters, macs, batch, weightBytes, peak } = summary;
+  const basis = sampleWords(summary) || (batch ? ` at batch ${batch}` : "");
   return [
-    ...tile("Parameters", parameters, formatCount),
-    ...tile(batch ? `MACs at batch ${batch}` : "MACs", macs, formatCount),
-    ...tile("Weights", weightBytes, formatBytes),
-    ...tile("Peak activations", peak, formatBytes),
+    figureTile("Parameters", parameters, formatCount),
+    ...(macs ? [figureTile(`MACs${basis}`, macs, formatCount)] : []),
+    figureTile("Weights", weightBytes, formatBytes),
+    ...(peak ? [figureTile("Peak activations", peak, formatBytes)] : []),
   ];
 }
 
@@ -40,10 +42,15 @@ function graphFacts({
   for (const [name, count] of parameterClasses.length > 1 ? parameterClasses : []) {
     facts.push([`– ${CLASS_NAMES[name]}`, formatExact(count)]);
   }
-  if (macs) facts.push(["MACs", formatSum(macs, formatExact)]);
+  if (macs && !macs[2]) facts.push(["MACs", formatSum(macs, formatExact)]);
   if (macs && macsPerSample && batch !== 1)
     facts.push(["– For one sample", formatSum([macsPerSample, macs[1]], formatExact)]);
   return facts;
+}
+
+/** A decoder's many inputs all follow from a few free sizes, so those stand for them. */
+function editable({ inputs, freeSizes }: Summary) {
+  return freeSizes.length && inputs.length > FEW_INPUTS ? inputs.filter(({ isOpen }) => isOpen) : inputs;
 }
 
 export function ModelPanel() {
@@ -60,6 +67,7 @@ export function ModelPanel() {
   return (
     <Sheet kind="Model" name={model?.name} state={state}>
       <Tiles tiles={totalTiles(summary)} />
+      {summary.condition && <p class="nl-summary">The formulas are {summary.condition}.</p>}
       {summary.uncounted > 0 && (
         <Callout severity="info">
           The totals are lower bounds: the cost of {plural(summary.uncounted, "layer")} is not known.
@@ -69,15 +77,16 @@ export function ModelPanel() {
         </Callout>
       )}
       <Facts facts={[...file, ...graphFacts(summary)]} />
+      <Facts title="Language model" facts={summary.languageModel} />
       <Links title="Inputs" links={summary.inputs} />
       {canResize && (
         <details class="nl-resize">
           <summary>Set input sizes</summary>
-          <SizeForm key={viewer.subject.value} inputs={summary.inputs} asked={summary.inputs} />
+          <SizeForm key={viewer.subject.value} freeSizes={summary.freeSizes} asked={editable(summary)} />
         </details>
       )}
       <Links title="Outputs" links={summary.outputs} />
-      <Costliest layers={summary.costliest} />
+      <Costliest layers={summary.costliest} rankedAt={summary.rankedAt} />
       {summary.peakAt && summary.peak?.[1] && (
         <Section title="Activations peak at">
           <LinkRow link={summary.peakAt} />

@@ -91,7 +91,7 @@ export function NodePanel({ node }: { node: number }) {
     );
   }
   const costs = {
-    macs: sumOf(layer.macs),
+    macs: layer.macs,
     parameters: sumOf(layer.parameters),
     weightBytes: sumOf(layer.weightBytes),
   };
@@ -103,7 +103,7 @@ export function NodePanel({ node }: { node: number }) {
     <Sheet {...heading} name={layer.name}>
       {layer.summary && <p class="nl-summary">{layer.summary}</p>}
       <NodeFindings node={node} />
-      <Tiles tiles={costTiles(costs, sumOf(layer.outputBytes), summary)} />
+      <Tiles tiles={costTiles(costs, layer.outputBytes, summary)} />
       <Facts facts={facts} />
       <Attributes attributes={layer.attributes} />
       <Subgraphs subgraphs={layer.subgraphs} />

@@ -1,51 +1,46 @@
 import { useSignal } from "@preact/signals";
-import type { Input } from "../../protocol";
+import type { FreeSize, Input } from "../../protocol";
 import { messageOf } from "../../transport";
 import { useViewer } from "../chrome";
 import { Callout, Name } from "../widgets/controls";
 import { TextButton } from "./blocks";
-import { parseSize, sizeText, suggestionsFor, symbolsOf } from "./sizes";
+import { parseFreeSize, parseSize, sizeText, suggestionsFor } from "./sizes";
 
-/** A field for each symbol of the graph's inputs, and one for each input in `asked`. */
-export function SizeForm({ inputs, asked }: { inputs: Input[]; asked: Input[] }) {
+/** A field for each free size, and one for each input in `asked`. A free size without a number stays free. */
+export function SizeForm({ freeSizes, asked }: { freeSizes: FreeSize[]; asked: Input[] }) {
   const viewer = useViewer();
-  const symbols = useSignal<Record<string, string>>(
-    Object.fromEntries(symbolsOf(inputs).map((symbol) => [symbol, /batch|^n$/i.test(symbol) ? "1" : ""])),
-  );
+  const numbers = useSignal<ReadonlyMap<string, string>>(new Map());
   const texts = useSignal<ReadonlyMap<string, string>>(new Map());
-  const problem = useSignal<{ text: string; field?: string } | null>(null);
+  const problem = useSignal<{ text: string; field?: unknown } | null>(null);
   /** The errors in the model that the last sizes would cause. */
   const errors = useSignal<string[]>([]);
   const isSending = useSignal(false);
   const textOf = (input: Input) => texts.value.get(input.name) ?? sizeText(input.shape);
   const type = (input: Input, text: string) => (texts.value = new Map(texts.value).set(input.name, text));
 
-  const sizeOf = (input: Input) => {
-    try {
-      return parseSize(textOf(input), input, symbols.value);
-    } catch (error) {
-      throw asked.includes(input) && texts.value.has(input.name)
-        ? new Error(`${input.name}: ${messageOf(error)}`, { cause: input.name })
-        : error;
-    }
-  };
+  const numberOf = ({ name, value, isBatch }: FreeSize) =>
+    numbers.value.get(name) ?? String(value ?? (isBatch ? 1 : ""));
+
   const apply = async (force = false) => {
     isSending.value = true;
     errors.value = [];
     try {
-      const sizes = inputs
-        .filter((input) => textOf(input).trim())
-        .map((input) => [input, sizeOf(input)] as const)
-        .filter(([input, size]) => sizeText(size) !== sizeText(input.shape));
-      if (!sizes.length) throw new Error("Type a size first.");
-      const given = Object.fromEntries(sizes.map(([{ name }, size]) => [name, size]));
-      const caused = await viewer.tabs.setInputs({ inputs: given, force });
+      const sizes = asked
+        .filter((input) => textOf(input).trim() && textOf(input) !== sizeText(input.shape))
+        .map((input) => [input.name, parseSize(textOf(input), input)] as const);
+      const dims = freeSizes
+        .filter((size) => numberOf(size).trim())
+        .map((size) => [size.name, parseFreeSize(numberOf(size), size)] as const);
+      const hasNewNumber = freeSizes.some((size) => numberOf(size).trim() !== String(size.value ?? ""));
+      if (!sizes.length && !hasNewNumber) throw new Error("Type a size first.");
+      const given = { inputs: Object.fromEntries(sizes), dims: Object.fromEntries(dims) };
+      const caused = await viewer.tabs.setInputs({ ...given, force });
       errors.value = force ? [] : caused;
       problem.value = null;
     } catch (error) {
       problem.value = {
         text: messageOf(error),
-        field: error instanceof Error ? String(error.cause) : undefined,
+        field: error instanceof Error ? error.cause : undefined,
       };
     }
     isSending.value = false;
@@ -63,15 +58,18 @@ export function SizeForm({ inputs, asked }: { inputs: Input[]; asked: Input[] })
         void apply();
       }}
     >
-      {symbolsOf(inputs).map((symbol) => (
-        <label key={symbol}>
-          <Name>{symbol}</Name>
+      {freeSizes.map((size) => (
+        <label key={size.name} class="nl-free-size">
+          <Name>{size.name}</Name>
           <input
             class="nl-input"
             inputMode="numeric"
-            placeholder="a number"
-            value={symbols.value[symbol]}
-            onInput={(event) => (symbols.value = { ...symbols.value, [symbol]: event.currentTarget.value })}
+            placeholder="free"
+            aria-invalid={problem.value?.field === size}
+            value={numberOf(size)}
+            onInput={(event) =>
+              (numbers.value = new Map(numbers.value).set(size.name, event.currentTarget.value))
+            }
           />
         </label>
       ))}
@@ -83,7 +81,7 @@ export function SizeForm({ inputs, asked }: { inputs: Input[]; asked: Input[] })
               class="nl-input"
               spellcheck={false}
               placeholder={sizeText(input.suggested) || "sizes, outermost first"}
-              aria-invalid={problem.value?.field === input.name}
+              aria-invalid={problem.value?.field === input}
               value={textOf(input)}
               onInput={(event) => type(input, event.currentTarget.value)}
             />

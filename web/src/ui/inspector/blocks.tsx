@@ -142,13 +142,14 @@ export interface Tile {
   /** The figure in full, or its share of the model's. */
   note?: string;
   exact?: string;
+  isFormula?: boolean;
 }
 
 export function Tiles({ tiles }: { tiles: Tile[] }) {
   return (
     <dl class="nl-tiles">
-      {tiles.map(({ label, text, note, exact }) => (
-        <div key={label} title={exact}>
+      {tiles.map(({ label, text, note, exact, isFormula }) => (
+        <div key={label} title={exact} class={isFormula ? "nl-formula" : undefined}>
           <dt>{label}</dt>
           <dd>
             <b>{text}</b> {note && <small>{note}</small>}
@@ -187,13 +188,21 @@ export function LinkRow({
   );
 }
 
+interface FewProps<T> {
+  title: string;
+  note?: string;
+  items: T[];
+  row(item: T): ComponentChildren;
+}
+
 /** The first few of some rows, and the rest on demand. */
-function Few<T>({ title, items, row }: { title: string; items: T[]; row(item: T): ComponentChildren }) {
+function Few<T>({ title, note, items, row }: FewProps<T>) {
   const showsAll = useSignal(false);
   if (!items.length) return null;
   const isCut = !showsAll.value && items.length > FEW + 2;
   return (
     <Section title={title}>
+      {note && <p class="nl-summary">{note}</p>}
       {(isCut ? items.slice(0, FEW) : items).map(row)}
       {isCut && (
         <TextButton onClick={() => (showsAll.value = true)}>
@@ -208,14 +217,16 @@ export function Links({ title, links }: { title: string; links: Link[] }) {
   return <Few title={title} items={links} row={(link) => <LinkRow link={link} />} />;
 }
 
-export function Costliest({ layers }: { layers: Costly[] }) {
+/** Formulas are compared by their values at the sizes `rankedAt`. */
+export function Costliest({ layers, rankedAt }: { layers: Costly[]; rankedAt?: string }) {
   const row = (layer: Costly) => (
     <LinkRow
-      link={{ ...layer, detail: `${formatCount(layer.macs)} MACs` }}
-      share={layer.macs / layers[0].macs}
+      link={{ ...layer, detail: `${formatCount(layer.macs[0])} MACs` }}
+      share={layer.macs[0] / layers[0].macs[0]}
     />
   );
-  return <Few title="Costliest layers" items={layers} row={row} />;
+  const note = layers.some(({ macs }) => macs[2]) && rankedAt ? `At ${rankedAt}.` : undefined;
+  return <Few title="Costliest layers" note={note} items={layers} row={row} />;
 }
 
 export function OperatorCounts({ operators }: { operators: OperatorCount[] }) {

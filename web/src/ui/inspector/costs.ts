@@ -1,26 +1,42 @@
-import type { Sum, Summary } from "../../protocol";
+import type { Figure, Sum, Summary } from "../../protocol";
 import { formatBytes, formatCount, formatExact, formatShare, formatSum } from "../format";
 import type { Tile } from "./blocks";
 
 export const sumOf = (figure: number | null): Sum => [figure ?? 0, figure !== null];
 
+/** What MACs and activation bytes are counted for, to follow their label. */
+export const sampleWords = (summary?: Summary) => (summary?.forOneSample ? " for one sample" : "");
+
+export function figureTile(label: string, figure: Sum | Figure, format: typeof formatCount): Tile {
+  const isFormula = Boolean(figure[2]);
+  // The largest of several formulas reads best with one on each line.
+  const text = formatSum(figure, format).replaceAll(", ", ",\n");
+  return { label, text, exact: formatSum(figure, formatExact), isFormula };
+}
+
 /** A figure of a layer or a group, with its share of the graph's where that is known. Nothing, if it is zero. */
-function tile(label: string, sum: Sum, format: typeof formatCount, whole?: Sum | null): Tile[] {
-  const [value, isComplete] = sum;
-  if (!value && isComplete) return [];
-  const note = isComplete && whole?.[1] ? formatShare(value, whole[0]) : undefined;
-  return [{ label, text: formatSum(sum, format), note, exact: formatSum(sum, formatExact) }];
+function tile(
+  label: string,
+  figure: Sum | Figure,
+  format: typeof formatCount,
+  whole?: Sum | Figure | null,
+): Tile[] {
+  const [value, isComplete] = figure;
+  if (!value && isComplete && !figure[2]) return [];
+  // The share of a formula changes with the sizes.
+  const note = isComplete && whole?.[1] && !whole[2] ? formatShare(value, whole[0]) : undefined;
+  return [{ ...figureTile(label, figure, format), note }];
 }
 
 export function costTiles(
-  costs: Record<"macs" | "parameters" | "weightBytes", Sum>,
-  outputBytes: Sum,
+  costs: { macs: Figure; parameters: Sum; weightBytes: Sum },
+  outputBytes: Sum | Figure,
   summary?: Summary,
 ): Tile[] {
   return [
-    ...tile("MACs", costs.macs, formatCount, summary?.macs),
+    ...tile(`MACs${sampleWords(summary)}`, costs.macs, formatCount, summary?.macs),
     ...tile("Parameters", costs.parameters, formatCount, summary?.parameters),
     ...tile("Weights", costs.weightBytes, formatBytes),
-    ...tile("Output", outputBytes, formatBytes),
+    ...tile(`Output${sampleWords(summary)}`, outputBytes, formatBytes),
   ];
 }

@@ -28,6 +28,8 @@ export interface Column {
   format?(value: number | null): string;
   /** The whole that each figure is a share of, where that is not their sum. */
   total?: number;
+  /** Whether its values only rank its texts, and so must not be shown. */
+  hasFormulas?: boolean;
 }
 
 export interface TableModel {
@@ -92,6 +94,7 @@ function cellOf(column: Column, item: number, { largest, total }: ReturnType<typ
       <span class="nl-bar">{value ? <i style={{ width: `${(100 * value) / largest}%` }} /> : null}</span>
     </>
   );
+  if (column.hasFormulas) return { class: "nl-figure nl-formulas", title: column.text?.(item), children };
   return {
     class: "nl-figure",
     title: value ? `${formatExact(value)} (${formatShare(value, total)})` : undefined,

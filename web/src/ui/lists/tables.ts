@@ -1,6 +1,6 @@
 /** The columns of the three tables, and what their filters see. */
 
-import type { Layers, OperatorCount, Sum, Weight } from "../../protocol";
+import type { Figure, Layers, OperatorCount, Sum, Weight } from "../../protocol";
 import { formatBytes, formatCount, formatExact, formatSum } from "../format";
 import { rowHaystack, TYPE_FIELDS } from "../search/matches";
 import type { Column, TableModel } from "./Table";
@@ -8,10 +8,29 @@ import { parametersOf } from "./totals";
 
 const WIDE = "minmax(110px, 2fr)";
 const WORDS = "minmax(116px, 1.4fr)";
+const FORMULA = "minmax(190px, 2.4fr)";
 const FIGURE = "minmax(108px, 1.4fr)";
+
+/** Formulas are sorted, and get their bars, by their values at typical sizes. */
+function figureColumn(title: string, figures: (Sum | Figure)[], format: typeof formatCount): Column {
+  const hasFormulas = figures.some((figure) => figure[2]);
+  return {
+    title,
+    width: hasFormulas ? FORMULA : FIGURE,
+    value: (row) => (figures[row][0] || figures[row][1] ? figures[row][0] : null),
+    text: (row) => formatSum(figures[row], (value) => (value ? format(value) : "–")),
+    format,
+    hasFormulas,
+  };
+}
 
 export function layerTable(layers: Layers): TableModel {
   const opOf = (node: number) => layers.ops[layers.op[node]];
+  const cost = (title: string, key: "macs" | "bytes", format: typeof formatCount): Column => {
+    const figures = layers.formulas?.[key];
+    if (figures) return figureColumn(title, figures, format);
+    return { title, width: FIGURE, value: (node) => layers[key][node], format };
+  };
   return {
     label: "Layers",
     count: layers.name.length,
@@ -28,28 +47,29 @@ export function layerTable(layers: Layers): TableModel {
         format: formatCount,
         total: parametersOf(layers, [...layers.name.keys()])[0],
       },
-      { title: "MACs", width: FIGURE, value: (node) => layers.macs[node], format: formatCount },
-      { title: "Output size", width: FIGURE, value: (node) => layers.bytes[node], format: formatBytes },
+      cost(layers.forOneSample ? "MACs a sample" : "MACs", "macs", formatCount),
+      cost(layers.forOneSample ? "Output a sample" : "Output size", "bytes", formatBytes),
     ],
   };
 }
 
 export function operatorTable(rows: OperatorCount[]): TableModel {
-  const total = (title: string, sum: (row: number) => Sum): Column => ({
-    title,
-    width: FIGURE,
-    value: (row) => sum(row)[0],
-    text: (row) => formatSum(sum(row), (value) => (value ? formatCount(value) : "–")),
-    format: formatCount,
-  });
   return {
     label: "Operators",
     count: rows.length,
     columns: [
       { title: "Type", width: WORDS, value: (row) => rows[row].op, colour: (row) => rows[row].colour },
       { title: "Layers", width: FIGURE, value: (row) => rows[row].count, format: formatExact },
-      total("Parameters", (row) => rows[row].parameters),
-      total("MACs", (row) => rows[row].macs),
+      figureColumn(
+        "Parameters",
+        rows.map((row) => row.parameters),
+        formatCount,
+      ),
+      figureColumn(
+        "MACs",
+        rows.map((row) => row.macs),
+        formatCount,
+      ),
     ],
   };
 }
@@ -75,7 +95,7 @@ export const operatorHaystack = (rows: OperatorCount[]) =>
     op: ({ op }) => op,
     layers: ({ count }) => count,
     parameters: ({ parameters }) => parameters[0],
-    macs: ({ macs }) => macs[0],
+    macs: ({ macs }) => (macs[2] ? null : macs[0]),
   });
 
 export const weightHaystack = (rows: Weight[]) =>
