@@ -58,6 +58,15 @@ export interface Address {
   revision?: number | null;
 }
 
+export interface AliveValue {
+  bytes: number | null;
+  part: Part | null;
+  name: string;
+  detail: string;
+  label?: string;
+  colour?: string;
+}
+
 export interface AttributeHelp {
   name: string;
   id: number | null;
@@ -365,6 +374,24 @@ export interface MatchedLayer {
   op: string;
   colour: string;
   facts: Fact[];
+}
+
+/** Of some consecutive layers, the one that needs the most. */
+export type MemoryColumn = [node: number, name: string, bytes: number, isComplete: boolean];
+
+export interface MemoryUse {
+  layers: number;
+  /** Empty if too few sizes are known for a plot. */
+  columns: MemoryColumn[];
+  /** The free sizes that it is drawn for, in words. */
+  basis: string;
+  unknownValues: number;
+  peakAt: Link | null;
+  /** The largest values at the peak. */
+  alive: AliveValue[];
+  otherCount: number;
+  /** Of the other values at the peak. */
+  otherBytes: number | null;
 }
 
 export interface ModelEntry {
@@ -721,7 +748,7 @@ export interface Summary {
   /** Where the formulas are exact, if not everywhere. */
   condition: string;
   peak: Figure | null;
-  peakAt: Link | null;
+  memory: MemoryUse | null;
   /** Empty for any other model. */
   languageModel: Fact[];
   uncounted: number;

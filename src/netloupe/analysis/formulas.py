@@ -65,7 +65,7 @@ class Formula(NamedTuple):
         text = ""
         for term, factor in sorted(self.terms, key=lambda pair: pair[1] < 0) or [((), 0)]:
             text += (f" {minus} " if factor < 0 else " + ") if text else minus * (factor < 0)
-            text += spell(term, abs(factor))
+            text += spell(term, max(factor, -factor))
         return text
 
 

@@ -67,6 +67,8 @@ def free_sizes(model: Model, graph: Graph, *, as_stored: bool = False) -> FreeSi
 
 def typical_size(name: str) -> int:
     """The value at which layers are ranked while a size is free."""
+    if name.lower().startswith("total"):  # the cached tokens and the new ones together
+        return 2 * _TYPICAL_LENGTH
     return _TYPICAL_SIZES.get(name.lower().rpartition("_")[2], _TYPICAL_LENGTH)
 
 

@@ -46,6 +46,15 @@ class SizedCosts:
     def macs(self, node: Node) -> Formula | None:
         return self._known(formulas.of_dim(self.table.layers[node.index].macs))
 
+    def describe_macs(self) -> str:
+        """The whole graph's, in words."""
+        by_layer = [self.macs(node) for node in self.graph.nodes]
+        total = formulas.add(each for each in by_layer if each is not None)
+        if None in by_layer and not total.terms:
+            return "unknown"
+        text = total.text() if total.names else f"{total.at({}):,}"
+        return "at least " * (None in by_layer) + text + " for one sample" * bool(self.batch)
+
     def output_bytes(self, node: Node) -> Formula | None:
         sizes = [self.nbytes(self.table.facts.get(value, value.fact)) for value in node.outputs if not value.absent]
         known = [size for size in sizes if size is not None]

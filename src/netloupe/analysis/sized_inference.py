@@ -23,10 +23,10 @@ def sample_costs(model: Model, graph: Graph) -> SizedCosts | None:
     caller = graph.parent
     if caller is None:
         return _sized_costs(model, graph, for_one_sample=True)
-    outer = caller.graph and caller.graph.sample_costs()
+    outer: SizedCosts | None = caller.graph.sample_costs() if caller.graph else None
     bodies = outer.table.layers[caller.index].bodies if outer else ()
     table = next((body.table for _, body in bodies if body.graph is graph), None)
-    return None if table is None else SizedCosts(graph, table, outer.typical, outer.batch, outer.units)
+    return None if outer is None or table is None else SizedCosts(graph, table, outer.typical, outer.batch, outer.units)
 
 
 def whole_costs(model: Model) -> SizedCosts | None:

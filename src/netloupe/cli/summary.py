@@ -11,6 +11,7 @@ from netloupe.analysis.cost import Sum, Totals, totals_of
 from netloupe.analysis.language_model import language_model_of
 from netloupe.analysis.shown_costs import Figure, ShownTotals, ranking_macs, shown_totals
 from netloupe.cli import terminal
+from netloupe.cli.memory_plot import show_memory
 from netloupe.cli.terminal import Column
 from netloupe.errors import printable
 from netloupe.model import Graph, Model, Value, format_shape
@@ -48,6 +49,7 @@ def show_summary(model: Model, context: int | None = None) -> None:
         counts = Counter(node.op for node in graph.nodes).most_common()
         terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MOST_OPERATORS), indent=2)
     _show_costliest(graph, totals, shown)
+    show_memory(graph, shown)
 
 
 def _has_layers(model: Model) -> bool:
@@ -131,9 +133,8 @@ def _show_free_sizes(model: Model, shown: ShownTotals) -> None:
     names = [*(f"{name} (taken as 1)" for name in sized.batch), *sized.typical]
     examples = [f"{name}={size}" for name, size in sized.typical.items()] or [f"{name}=8" for name in sized.batch]
     condition = f"The formulas are {shown.condition}. " if shown.condition else ""
-    _line(
-        "Free sizes", f"{list_some(names, _MOST_ROWS)}. {condition}Give numbers as in --dim {shlex.quote(examples[0])}."
-    )
+    hint = f"Give numbers as in --dim {shlex.quote(examples[0])}."
+    _line("Free sizes", f"{list_some(names, _MOST_ROWS)}. {condition}{hint}")
 
 
 def _show_costliest(graph: Graph, totals: Totals, shown: ShownTotals | None) -> None:
@@ -143,8 +144,9 @@ def _show_costliest(graph: Graph, totals: Totals, shown: ShownTotals | None) -> 
     top = [index for index in heapq.nlargest(_MOST_ROWS, range(len(figures)), figures.__getitem__) if figures[index]]
     if not top or not total:
         return
-    sizes = f", at {shown.ranked_at}" if shown and shown.macs.formula else ""
-    terminal.heading(f"Most MACs{sizes}" if by_macs else "Most parameters")
+    terminal.heading("Most MACs" if by_macs else "Most parameters")
+    if shown and by_macs and shown.macs.formula:
+        terminal.paragraph(f"At {shown.ranked_at}:", indent=2)
     columns = [
         Column("", least=12),
         Column("", least=10),

@@ -20,6 +20,9 @@ _LONGEST_TEXT = 600
 
 def summary_html(model: Model) -> str:
     graph, uncounted = model.graph, model.uncounted
+    macs = _total(model.macs, bool(uncounted), " for these inputs")
+    if sized := graph.sample_costs():
+        macs, uncounted = sized.describe_macs(), [n for n in uncounted if sized.macs(n) is None or n.parameters is None]
     operators = [f"{op} × {count:,}" for op, count in Counter(node.op for node in graph.nodes).most_common()]
     rows = {
         "Model": model.name,
@@ -29,7 +32,7 @@ def summary_html(model: Model) -> str:
         "Layers": f"{len(graph.nodes):,}",
         "Operators": list_some(operators, 8),
         "Parameters": _total(model.parameters, any(node.operator is None for node in uncounted)),
-        "MACs": _total(model.macs, bool(uncounted), " for these inputs") if model.semantics else "",
+        "MACs": macs if model.semantics else "",
         "Not counted": list_some([node.name for node in uncounted]),
     }
     cells = "".join(

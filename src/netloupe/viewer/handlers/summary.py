@@ -18,6 +18,7 @@ from netloupe.model.dtypes import is_float
 from netloupe.render.theme import colour_key
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import MOST_LINKS, node_link, value_link
+from netloupe.viewer.handlers.memory import memory_use
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.lists import Costly, FreeSize, Input, OperatorCount, Summary
@@ -55,7 +56,7 @@ def _summary(opened: OpenGraph) -> Summary:
         ranked_at=shown.ranked_at if shown else "",
         condition=shown.condition if shown else "",
         peak=shown and shown.peak,
-        peak_at=node_link(opened, shown.peak_at) if shown and shown.peak_at else None,
+        memory=memory_use(opened, shown),
         language_model=language_model.rows() if language_model else [],
         uncounted=len(uncounted),
         first_uncounted=[node_link(opened, node) for node in uncounted[:_MOST_NAMED]],

@@ -6,6 +6,7 @@ from netloupe.analysis.cost import Sum
 from netloupe.analysis.shown_costs import Figure
 from netloupe.model.finding import Severity
 from netloupe.viewer.protocol.common import Address, Fact, Link, Message, OverlayNumbers
+from netloupe.viewer.protocol.memory import MemoryUse
 
 Shape = tuple[int | str | None, ...]
 Form = str | float | list[float]
@@ -59,7 +60,7 @@ class Summary(Message):
     condition: str
     """Where the formulas are exact, if not everywhere."""
     peak: Figure | None
-    peak_at: Link | None
+    memory: MemoryUse | None
     language_model: list[Fact]
     """Empty for any other model."""
     uncounted: int

@@ -2,8 +2,9 @@ import type { Fact, Summary } from "../../protocol";
 import { useAnswer, useViewer } from "../chrome";
 import { formatBytes, formatCount, formatExact, formatSum, plural } from "../format";
 import { Callout } from "../widgets/controls";
-import { Costliest, Facts, LinkRow, Links, OperatorCounts, Section, Sheet, type Tile, Tiles } from "./blocks";
+import { Costliest, Facts, LinkRow, Links, OperatorCounts, Sheet, type Tile, Tiles } from "./blocks";
 import { figureTile, sampleWords } from "./costs";
+import { MemoryPlot } from "./MemoryPlot";
 import { SizeForm } from "./SizeForm";
 
 const FEW_INPUTS = 2;
@@ -87,11 +88,7 @@ export function ModelPanel() {
       )}
       <Links title="Outputs" links={summary.outputs} />
       <Costliest layers={summary.costliest} rankedAt={summary.rankedAt} />
-      {summary.peakAt && summary.peak?.[1] && (
-        <Section title="Activations peak at">
-          <LinkRow link={summary.peakAt} />
-        </Section>
-      )}
+      <MemoryPlot memory={summary.memory} />
       <OperatorCounts operators={summary.operators} />
       <Facts title="Metadata" facts={summary.metadata} />
     </Sheet>
