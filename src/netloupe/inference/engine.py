@@ -252,9 +252,8 @@ class _Run:
 
     def with_stored(self, value: Value, fact: Fact, is_resized: bool) -> Fact:
         is_stale = is_resized or (self.disputed and value in self.disputed)
-        shape = fact.shape if is_stale else merge(value.stored_shape, fact.shape)
-        if self.engine.symbols and not is_stale:  # the file's own symbols may be ones that no input has
-            shape = merge(fact.shape, value.stored_shape)
+        # An inferred formula beats a stored symbol, which may be one that an exporter has made up and no input has.
+        shape = fact.shape if is_stale else merge(fact.shape, value.stored_shape)
         dtype = value.stored_dtype or fact.dtype
         axes = fact.axes or fitting_axes(value.stored_axes, shape)
         is_rounded = value.quantization is not None and self.semantics.quantizes_implicitly

@@ -64,6 +64,9 @@ Code = Literal[
     "counterpart-unknown",
     "no-counterpart-needed",
     "unknown-target-name",
+    "cpu-fallback",  # a layer that a target profile leaves to the CPU
+    "fallback-unknown",  # a condition of the profile can't be evaluated
+    "target-summary",
 ]
 """docs/findings.md explains each."""
 
