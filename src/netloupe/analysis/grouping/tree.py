@@ -75,8 +75,8 @@ class Grouping(Struct, frozen=True, dict=True):
         return members
 
     @cached_property
-    def signatures(self) -> list[str]:
-        """By group: a hash that is equal where operators, attributes, known weight shapes and wiring are."""
+    def signatures(self) -> list[int]:
+        """By group: a number that is equal where operators, attributes, known weight shapes and wiring are."""
         return signatures(self.graph, self.members)
 
     @cached_property

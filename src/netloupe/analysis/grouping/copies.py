@@ -1,0 +1,113 @@
+"""Blocks that occur several times with the same operators, settings, wiring and shapes. docs/memory.md defines them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from netloupe.analysis.cost import Sum, sum_costs
+from netloupe.analysis.grouping.signatures import is_work, signatures
+from netloupe.analysis.grouping.tree import Grouping
+from netloupe.analysis.shown_costs import Figure, shown_macs
+from netloupe.model import Node
+
+FEWEST_LAYERS = 3
+"""A smaller group, such as a product with its bias, is no block."""
+
+_NUMBER = re.compile(r"([0-9]+(?:,[0-9]{3})*)")
+
+
+class BlockCost(NamedTuple):
+    layers: int
+    parameters: Sum
+    macs: Figure
+
+
+class Copies:
+    """The identical groups of a graph. Working them out works out its shapes."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self.grouping = grouping
+        graph = grouping.graph
+        sized = graph.sample_costs()
+        # Files name each value's open sizes anew. In terms of the free sizes, those of copies are equal.
+        self._table = sized.table if sized else graph.analyse()
+        self.signatures = signatures(graph, grouping.members, self._table)
+        """By group: a number that it shares with its copies."""
+
+    def among_siblings(self) -> list[list[int]]:
+        """The sets of copies that are directly inside one group, at every depth."""
+        return self._gather((self.grouping.groups[group].parent, group) for group in self._candidates)
+
+    def outermost(self) -> list[list[int]]:
+        """The sets of copies anywhere in the graph, without those that are parts of larger ones."""
+        grouping, listed = self.grouping, set[int]()
+        found = []
+        sets = self._gather((None, group) for group in self._candidates)
+        for copies in sorted(sets, key=lambda copies: -self._works[copies[0]]):
+            free = [group for group in copies if listed.isdisjoint(grouping.lineage(group))]
+            if len(free) > 1:
+                listed.update(free)
+                found.append(free)
+        return sorted(found)
+
+    def nodes(self, groups: Iterable[int]) -> list[Node]:
+        return [self.grouping.graph.nodes[node] for group in groups for node in self.grouping.members[group]]
+
+    def first_layer(self, group: int) -> Node:
+        """The first that works on data. Those that make its weights may come long before."""
+        nodes = self.nodes([group])
+        return next((node for node in nodes if node.index in self._main), nodes[0])
+
+    def cost(self, groups: Sequence[int]) -> BlockCost:
+        """Of some groups together. A weight that they share counts once."""
+        nodes = self.nodes(groups)
+        return BlockCost(len(nodes), sum_costs(nodes).parameters, shown_macs(nodes))
+
+    def has_known_shapes(self, group: int) -> bool:
+        """If not, its copies are the same only as far as their shapes are known."""
+        facts = (self._table.facts.get(v) for node in self.nodes([group]) for v in node.outputs if not v.absent)
+        return all(fact and fact.shape is not None and None not in fact.shape for fact in facts)
+
+    @cached_property
+    def _main(self) -> set[int]:
+        return set(self.grouping.main_nodes)
+
+    @cached_property
+    def _works(self) -> list[int]:
+        """By group: how many of its layers are no forks or constants."""
+        works = [is_work(node) for node in self.grouping.graph.nodes]
+        return [sum(map(works.__getitem__, nodes)) for nodes in self.grouping.members]
+
+    @cached_property
+    def _candidates(self) -> list[int]:
+        """A run is a repetition of blocks, not a block."""
+        groups = enumerate(self.grouping.groups)
+        return [index for index, group in groups if group.kind != "run" and self._works[index] >= FEWEST_LAYERS]
+
+    def _gather(self, keyed: Iterable[tuple[Hashable, int]]) -> list[list[int]]:
+        sets: dict[Hashable, list[int]] = {}
+        for key, group in keyed:
+            sets.setdefault((key, self.signatures[group]), []).append(group)
+        return [groups for groups in sets.values() if len(groups) > 1]
+
+
+def common_name(names: Sequence[str]) -> str:
+    """One name for several, such as "layers.0–27 (Block)" or "res3b … res3d"."""
+    if len(set(names)) == 1:
+        return names[0]
+    parts = [_NUMBER.split(name) for name in names]
+    columns = list(zip(*parts, strict=True)) if len(set(map(len, parts))) == 1 else []
+    varying = [place for place, column in enumerate(columns) if len(set(column)) > 1]
+    if len(varying) != 1 or varying[0] % 2 == 0 or max(map(len, columns[varying[0]])) > 20:
+        return f"{names[0]}{', ' if len(names) == 2 else ' … '}{names[-1]}"
+    (place,), first = varying, parts[0]
+    texts = columns[place]
+    if all(b == a + 1 for a, b in pairwise(int(text.replace(",", "")) for text in texts)):
+        numbers = f"{texts[0]}–{texts[-1]}"
+    else:
+        numbers = ", ".join(texts if len(texts) <= 4 else [*texts[:2], "…", texts[-1]])
+    return "".join([*first[:place], numbers, *first[place + 1 :]])

@@ -1,0 +1,24 @@
+"""Identical blocks, which the outline lists once."""
+
+from __future__ import annotations
+
+from netloupe.analysis.cost import Sum
+from netloupe.analysis.shown_costs import Figure
+from netloupe.viewer.protocol.common import Message
+
+
+class BlockCost(Message):
+    parameters: Sum
+    macs: Figure | None
+    """Null in a file of weights alone."""
+
+
+class Block(Message):
+    title: str
+    copies: list[int]
+    """Groups with one parent, in execution order."""
+    fills_parent: bool
+    """Whether that parent is only their repetition, and so can stand for them."""
+    has_known_shapes: bool
+    each: BlockCost
+    all: BlockCost
