@@ -14,7 +14,7 @@ DEFAULT_CONTEXT = 2048
 ContextOrigin = Literal["given", "stated", "fixed", "default"]
 _CONTEXT_ORIGINS = {
     "given": "",
-    "stated": ", the most that the model states",
+    "stated": ", the most that the model is made for",
     "fixed": ", fixed by the graph",
     "default": ", by default: the model states none",
 }
@@ -23,12 +23,14 @@ _CONTEXT_ORIGINS = {
 class Context(NamedTuple):
     tokens: int
     origin: ContextOrigin
+    most: int | None = None
+    """The longest context that the model is made for."""
 
     @classmethod
     def chosen(cls, given: int | None, stated: int | None) -> Context:
         if given:
-            return cls(given, "given")
-        return cls(stated, "stated") if stated else cls(DEFAULT_CONTEXT, "default")
+            return cls(given, "given", stated)
+        return cls(stated, "stated", stated) if stated else cls(DEFAULT_CONTEXT, "default")
 
 
 class Count(NamedTuple):
@@ -135,6 +137,7 @@ class LanguageModel(NamedTuple):
             "derived_from": self.origin,
             "context": self.context.tokens,
             "context_origin": self.context.origin,
+            "max_context": self.context.most,
             "source_tokens": self.source_tokens,
             "cache_layers": None if self.cache.gap else len(self.cache.layers),
             "cache_dtype": self.cache.dtype,
@@ -151,11 +154,13 @@ class LanguageModel(NamedTuple):
     def rows(self) -> list[tuple[str, str]]:
         """Labels of at most 12 characters, and plain text. A row without a label continues the one before it."""
         context, prompt, token = self.context, self.prompt_macs, self.token_macs
+        is_beyond = context.most is not None and context.tokens > context.most
+        origin = f", more than the model's {context.most:,}" if is_beyond else _CONTEXT_ORIGINS[context.origin]
         source = f"; a source of {self.source_tokens:,}" if self.source_tokens else ""
         attention = f", of which attention {format_count(self.token_attention_macs)}" * bool(self.token_attention_macs)
         rows = [
             ("Figures", "from the graph" if self.origin == "graph" else "derived from the metadata"),
-            ("Context", f"{plural(context.tokens, 'token')}{_CONTEXT_ORIGINS[context.origin]}{source}"),
+            ("Context", f"{plural(context.tokens, 'token')}{origin}{source}"),
             *self._cache_rows(),
             ("Prompt", prompt.text(f"{format_count(prompt.value)} MACs for {plural(context.tokens, 'token')}")),
             ("New token", token.text(f"{format_count(token.value)} MACs at that context{attention}")),

@@ -78,7 +78,6 @@ class Weights(NamedTuple):
 
 class Decoder(NamedTuple):
     blocks: Sequence[Block]
-    width: int
     implied_weights: Weights | None
     """What the settings alone imply, for the families whose every matrix they determine."""
     encoder: Encoder | None = None

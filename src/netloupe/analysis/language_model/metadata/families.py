@@ -14,7 +14,9 @@ GATED = _names("""
 """Families whose settings determine every matrix, with three in each feed-forward part."""
 PLAIN = _names("gpt2 gpt_bigcode gpt_neo gpt_neox gptj phi falcon bloom starcoder2")
 """The same with two, which are four times as wide as the model unless a setting says otherwise."""
-ENCODER_DECODERS = _names("t5 mt5 umt5 bart mbart marian pegasus m2m_100 blenderbot whisper")
+ENCODER_DECODERS = _names(
+    "t5 mt5 umt5 bart mbart marian pegasus m2m_100 blenderbot blenderbot-small plbart mvp whisper"
+)
 STATE_SPACE = _names("mamba mamba2 falcon_mamba")
 """Families with no attention at all."""
 KNOWN = (
@@ -39,7 +41,7 @@ WINDOW_PERIODS = {
     "exaone4": 4,
 }
 """The last of so many layers sees the whole context, where the file does not list the layers' types."""
-ALL_LAYERS_SLIDE = _names("mistral ministral mixtral phi3 phimoe starcoder2 qwen3_moe recurrent_gemma")
+ALL_LAYERS_SLIDE = _names("mistral ministral ministral3 mixtral phi3 phimoe starcoder2 qwen3_moe recurrent_gemma")
 
 DEFAULTS = {
     "gemma3_text": {
@@ -59,5 +61,8 @@ TIED = _names("gpt2 gpt_bigcode gpt_neo falcon bloom starcoder2 gemma gemma2 gem
 
 UNUSUAL_ATTENTION = _names("xlnet xlm reformer prophetnet cpmant blt mllama zamba zamba2 jetmoe longcat_flash")
 """Families whose cache does not follow from the usual settings, although they state them."""
-UNCOUNTED = {"gemma3n_text": "its layers run on several copies of each token"}
+UNCOUNTED = {
+    "gemma3n_text": "its layers run on several copies of each token",
+    "diffllama": "each of its heads reads the values of two",
+}
 """Why a family's MACs do not follow from its weights."""

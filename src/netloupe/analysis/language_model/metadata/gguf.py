@@ -92,7 +92,7 @@ class GgufDescription:
         if (stated := keys.count("attention.sliding_window")) and not any(windows):
             notes.append(f"the file does not say which layers have its window of {stated:,}, so all keep every token")
         implied = self._implied_weights(blocks, width, feed_forward)
-        return Decoder(blocks, width, implied, encoder, notes, _UNCOUNTED.get(self._name, ""))
+        return Decoder(blocks, implied, encoder, notes, _UNCOUNTED.get(self._name, ""))
 
     def _heads(self, count: int, kv_count: int, usual_size: int, has_window: bool) -> Heads:
         keys, suffix = self._keys, "_swa" * has_window

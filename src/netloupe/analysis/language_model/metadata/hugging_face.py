@@ -61,7 +61,8 @@ class ConfigDescription:
     def outline(self) -> Outline:
         config = self._config
         dtype = config.text("dtype", "torch_dtype")
-        counts = (config.count(*names) for names in (_EXPERTS, _USED_EXPERTS))
+        has_experts = config.flag("enable_moe_block", default=True)
+        counts = (config.count(*names) * has_experts for names in (_EXPERTS, _USED_EXPERTS))
         return Outline(config.count(*_CONTEXT, "max_context_length"), dtype if dtype in _FLOATS else "float32", *counts)
 
     def decoder(self, tensors: Tensors) -> Decoder:
@@ -84,7 +85,7 @@ class ConfigDescription:
                     raise NotDerivableError(f"the family {family[:40] or '?'} is not known, and {cause}")
             blocks.append(block)
         implied = self._implied_weights(blocks, width)
-        return Decoder(blocks, width, implied, self._encoder(blocks), uncounted=families.UNCOUNTED.get(family, ""))
+        return Decoder(blocks, implied, self._encoder(blocks), uncounted=families.UNCOUNTED.get(family, ""))
 
     def _heads(self, index: int, layers: int, width: int, layer_type: str) -> Heads:
         config = self._config

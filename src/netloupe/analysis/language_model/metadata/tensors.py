@@ -24,7 +24,9 @@ _TOKENS = re.compile(
     r"(?:^|\.)(?:embed_tokens|embed_in|embeddings?|wte|shared|token_embd|tok_embeddings|word_embeddings|tokens_embed)"
     r"\.\w+$"
 )
-_NO_PRODUCT = re.compile(r"embed|embd|\.wpe\.|^wpe\.|norm|bias|_rel_b\.|lerp")
+_NO_PRODUCT = re.compile(
+    r"embed|embd|\.wpe\.|^wpe\.|norm|bias|_rel_b\.|lerp|A_log$|ssm_[ad]$|time_mix_first|time_mix_r_k"
+)
 _MATRIX_LABELS = ("weight", "qweight", "weight_packed")
 _PACKING_TYPES = ("int32", "uint32", "uint8", "int16")
 
@@ -48,12 +50,6 @@ class Tensors:
         self._stacks = len(stacks)
         self._table = _largest(t for t in (*self._outside, *self._encoder) if _TOKENS.search(t.name))
 
-    @property
-    def width(self) -> int:
-        """That of the embedding table; 0 if it is not known."""
-        last = self._table.shape[-1] if self._table and self._table.shape else 0
-        return last if isinstance(last, int) else 0
-
     def size_in(self, layer: int, name: re.Pattern[str]) -> int:
         """The elements of a layer's matrix; 0 if it has none of that name, or they can't be told."""
         found = [t for t in self.layers.get(layer, ()) if name.search(t.name) and _is_matrix(t)]
@@ -66,6 +62,8 @@ class Tensors:
             raise NotDerivableError("some of its tensors are missing, or packed in a way that can't be told")
         if self._stacks > 1:
             raise NotDerivableError("it has several stacks of layers")
+        if odd := next((tensor for tensor in tensors if _is_unexplained(tensor)), None):
+            raise NotDerivableError(f"it can't be told what is computed with {odd.name:.80}")
         head = _largest(tensor for tensor in self._outside if _HEAD.search(tensor.name))
         is_whole = all(
             sum(map(_is_matrix, layer)) >= 2 or (layer and block.heads is None)
@@ -99,6 +97,11 @@ def _is_matrix(tensor: Tensor) -> bool:
     is_flattened = tensor.dtype == "uint4"  # by bitsandbytes
     has_axes = len(tensor.shape or ()) >= 2 or is_flattened
     return has_axes and (tensor.label in _MATRIX_LABELS or _ROUTED.search(tensor.name) is not None)
+
+
+def _is_unexplained(tensor: Tensor) -> bool:
+    is_named = _NO_PRODUCT.search(tensor.name) or _TOKENS.search(tensor.name)
+    return sum(dim != 1 for dim in tensor.shape or ()) >= 2 and not is_named and not _is_matrix(tensor)
 
 
 def _is_packed(tensor: Tensor) -> bool:
