@@ -18,6 +18,9 @@ export interface Requests {
   "weight-findings": { params: Address; answer: Findings };
   "overlay": { params: OverlayChoice; answer: OverlayReading };
   "overlay-file": { params: OverlayFile; answer: OverlayReading };
+  "blocks": { params: Address; answer: Block[] };
+  "targets": { params: Address; answer: Targets };
+  "target": { params: TargetChoice; answer: TargetPlacement };
   "node": { params: NodeId; answer: NodeDetails };
   "value": { params: ValueId; answer: ValueDetails };
   "operator": { params: OperatorName; answer: OperatorHelp };
@@ -95,6 +98,25 @@ export interface Batch {
   revision?: number | null;
 }
 
+export interface Block {
+  title: string;
+  /** Groups, in execution order. */
+  copies: number[];
+  /** The group in which to list them; -1 is none. */
+  parent: number;
+  /** Whether that parent is only their repetition, and so can stand for them. */
+  fillsParent: boolean;
+  hasKnownShapes: boolean;
+  each: BlockCost;
+  all: BlockCost;
+}
+
+export interface BlockCost {
+  parameters: Sum;
+  /** Null in a file of weights alone. */
+  macs: Figure | null;
+}
+
 /** A rectangle, by its top left corner. */
 export type Box = [x: number, y: number, width: number, height: number];
 
@@ -106,6 +128,17 @@ export interface CardColumns {
   frames: string;
   starts: string;
   members: string;
+}
+
+/** Why some layers of the graph fall back to the CPU, or are not checked. */
+export interface Cause {
+  place: "cpu" | "unknown";
+  operators: string;
+  nodes: number[];
+  /** Each text once, since the layers' values may differ. */
+  reasons: string[];
+  /** For each of `nodes`, an index into `reasons`. */
+  reason: number[];
 }
 
 export interface ChangeRow {
@@ -760,6 +793,33 @@ export interface Summary {
   takesSizes: boolean;
   freeSizes: FreeSize[];
   hasFloatWeights: boolean;
+}
+
+export interface TargetChoice {
+  /** One of `Targets.names`. The page can't name a path. */
+  name: string;
+  model?: string | null;
+  graph?: number | null;
+  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  revision?: number | null;
+}
+
+export interface TargetPlacement {
+  title: string;
+  version: string;
+  summary: string;
+  /** What concerns the whole model, such as a budget that it is over. */
+  warnings: string[];
+  causes: Cause[];
+  /** 1 for each layer on the CPU. */
+  overlay: OverlayNumbers;
+}
+
+export interface Targets {
+  /** Those that can be chosen. */
+  names: string[];
+  /** The one that the viewer was started with. */
+  start: string | null;
 }
 
 export interface TensorChoice {

@@ -2,41 +2,41 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from decimal import Decimal
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from netloupe.analysis.check import check, in_order
+from netloupe.analysis.check.amounts import parse_amount
 from netloupe.analysis.check.budgets import budget_findings
-from netloupe.analysis.check.target import Target, file_target, format_target, target_findings
+from netloupe.analysis.check.profile import shipped_profiles
+from netloupe.analysis.check.targets import Outcome, hold_to_target, is_target_name, other_choices
 from netloupe.cli import terminal
 from netloupe.cli.opening import open_model
 from netloupe.cli.options import json_option, load_options
 from netloupe.cli.records import finding_record, print_json
-from netloupe.errors import ModelError
-from netloupe.formats.registry import installed_formats
+from netloupe.errors import ModelError, printable
 from netloupe.loading import locate
-from netloupe.model import Code, Finding, Model
+from netloupe.model import Code, Finding
 from netloupe.model.text import plural
+from netloupe.storage import Source
+
+if TYPE_CHECKING:
+    from netloupe.analysis.check.profile.placement import Group, Placement
 
 _MOST_OF_ONE_WARNING = 5
 _ABOUT_TARGET = ("no-counterpart", "unknown-target-name")
-_PREFIXES = "kmgt"
+_ABOUT_PLACES = ("cpu-fallback", "fallback-unknown")
+_MOST_LAYERS = 20
+_LONGEST_NAME = 80
 
 
 def _amount(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-    """Read 1500000, 1.5e6, 1.5M or 64MiB."""
-    if text is None:
-        return None
-    digits = re.sub(r"[,_](?=\d{3}(?!\d))", "", text.strip().lower())
-    match = re.fullmatch(rf"([0-9]+(?:\.[0-9]+)?(?:e[0-9]{{1,2}})?) ?(?:([{_PREFIXES}])(i?)b?)?", digits)
-    if not match:
-        raise click.BadParameter(f"{text!r} is not an amount such as 1500000, 1.5M, 2G or 64MiB.")
-    power = _PREFIXES.index(match[2]) + 1 if match[2] else 0
-    return int(Decimal(match[1]) * (1024 if match[3] else 1000) ** power)
+    try:
+        return None if text is None else parse_amount(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def _codes(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> set[str]:
@@ -52,9 +52,11 @@ def _codes(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
     "--target",
-    metavar="FORMAT|FILE",
-    help="Fail on layers that your own list lacks, or warn of those that a format lacks.",
+    metavar="NAME|FILE",
+    help=f"Fail on layers that fall back to the CPU on a device ({', '.join(shipped_profiles())}) or by your own "
+    "profile or list, or warn of those that a format lacks.",
 )
+@click.option("--all-layers", is_flag=True, help="List every layer that falls back, however many share a reason.")
 @click.option("--max-macs", metavar="N", callback=_amount, help="A budget, such as 600M.")
 @click.option("--max-parameters", metavar="N", callback=_amount, help="A budget, such as 4.2M.")
 @click.option("--max-memory", metavar="BYTES", callback=_amount, help="A budget for activations, such as 16MiB.")
@@ -65,6 +67,7 @@ def command(
     ignore: set[str],
     strict: bool,
     target: str | None,
+    all_layers: bool,
     max_macs: int | None,
     max_parameters: int | None,
     max_memory: int | None,
@@ -73,41 +76,63 @@ def command(
 ) -> None:
     """Report what is broken or looks wrong. Exits with 1 if there is an error."""
     model = open_model(path, loading)
-    findings = list(target_findings(model, _target(target, model))) if target is not None else []
+    findings, budgets, placement = Outcome([]) if target is None else hold_to_target(model, _target(target))
     findings += check(model, progress=lambda tensors: terminal.with_progress(tensors, len(tensors), "Reading weights"))
-    findings += budget_findings(model, macs=max_macs, parameters=max_parameters, memory=max_memory)
+    given = {"macs": max_macs, "parameters": max_parameters, "memory": max_memory}
+    findings += budget_findings(model, **{**budgets, **{key: n for key, n in given.items() if n is not None}})
     findings = in_order(finding for finding in findings if finding.code not in ignore)
     counts = Counter(finding.severity for finding in findings)
     has_failed = bool(counts["error"] or (strict and counts["warning"]))
     if as_json:
-        print_json({"file": model.name, "passed": not has_failed, "findings": list(map(finding_record, findings))})
+        record = {"file": model.name, "passed": not has_failed, "findings": list(map(finding_record, findings))}
+        if placement:
+            from netloupe.analysis.check.profile.report import placement_record
+
+            record["target"] = placement_record(placement)
+        print_json(record)
     else:
-        _show(findings)
+        _show(findings, placement, None if all_layers else _MOST_LAYERS)
         terminal.paragraph(f"{model.name}: {plural(counts['error'], 'error')}, {plural(counts['warning'], 'warning')}")
     if has_failed:
         raise click.exceptions.Exit(1)
 
 
-def _target(name: str, model: Model) -> Target:
-    catalogs = {format.name: format.catalog for format in installed_formats() if format.catalog}
-    if name.lower() in catalogs:
-        return format_target(name.lower(), catalogs[name.lower()](), model)
+def _target(name: str) -> str | Source:
+    if is_target_name(name):
+        return name
     try:
-        source = locate(name)[0]
+        return locate(name)[0]
     except ModelError as error:
-        raise click.BadParameter(f"{error}, and not one of {', '.join(catalogs)}.", param_hint="--target") from None
-    return file_target(source, model)
+        raise click.BadParameter(f"{error}, {other_choices()}", param_hint="--target") from None
 
 
-def _show(findings: list[Finding]) -> None:
+def _show(findings: list[Finding], placement: Placement | None, most_layers: int | None) -> None:
     """All errors and all about the target, but only the first few of any other kind."""
     seen: Counter[str] = Counter()
+    groups = {group[0][0]: group for group in placement.groups()} if placement else {}
     for finding in findings:
         seen[finding.code] += finding.severity != "error" and finding.code not in _ABOUT_TARGET
-        if seen[finding.code] <= _MOST_OF_ONE_WARNING:
+        if finding.code in _ABOUT_PLACES and finding.node in groups:
+            _show_group(finding, groups[finding.node], most_layers)
+        elif seen[finding.code] <= _MOST_OF_ONE_WARNING and finding.code != "target-summary":
             terminal.show_finding(finding)
     for code, count in seen.items():
         if count > _MOST_OF_ONE_WARNING:
             terminal.paragraph(f"{count - _MOST_OF_ONE_WARNING:,} more {code}; --json lists all.", indent=9)
+    for finding in findings:
+        if finding.code == "target-summary":
+            terminal.show_finding(finding)
     if findings:
         click.echo()
+
+
+def _show_group(finding: Finding, group: Group, most_layers: int | None) -> None:
+    """The other layers follow the first, each with its own values if they differ."""
+    terminal.show_finding(finding)
+    (_, first), *others = group
+    shown = others[:most_layers]
+    for node, verdict in shown:
+        own = "" if verdict.reason == first.reason else f": {verdict.reason.partition(', but ')[0]}"
+        click.echo(printable(f"{'':11}{terminal.shorten(node.name, _LONGEST_NAME)} ({node.op}){own}"))
+    if len(others) > len(shown):
+        click.echo(f"{'':11}and {len(others) - len(shown):,} more; --all-layers lists them.")

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     help="Paint your own numbers by layer: CSV, JSON or a timing log.",
 )
 @overlay_column_option
+@click.option("--target", metavar="NAME|FILE", help="Paint the layers that fall back to the CPU by a target profile.")
 @click.option(
     "--verbosity",
     type=click.Choice(["quiet", "default", "debug"]),
@@ -44,6 +45,7 @@ def command(
     watch: bool,
     overlay: Path | None,
     overlay_column: str | None,
+    target: str | None,
     verbosity: str,
     loading: dict[str, Any],
 ) -> None:
@@ -51,6 +53,9 @@ def command(
 
     if overlay_column and not overlay:
         raise click.UsageError("--overlay-column needs an --overlay file.")
+    if target is not None and overlay:
+        raise click.UsageError("Choose one of --target and --overlay.")
+    profile = None if target is None else _profile_file(target)
     if any(model.lower().endswith((".keras", ".h5", ".hdf5")) for model in models):
         from netloupe.formats.keras.hdf5.process import start_early
 
@@ -60,7 +65,12 @@ def command(
         from netloupe.viewer.session import Session
 
         session = Session(
-            fold=not no_fold, watch=watch, overlay=overlay, overlay_column=overlay_column, catalogs=loading["catalogs"]
+            fold=not no_fold,
+            watch=watch,
+            overlay=overlay,
+            overlay_column=overlay_column,
+            target=profile,
+            catalogs=loading["catalogs"],
         )
         for model in models:
             session.open(model, **loading)
@@ -71,6 +81,15 @@ def command(
             sys.exit(UNREADABLE)
 
     serve_session(serving, make_session, prepare, verbosity)
+
+
+def _profile_file(target: str) -> Path:
+    """It is read here too, so that a fault in it shows before the viewer starts."""
+    from netloupe.analysis.check.targets import profile_at, target_path
+
+    path = target_path(target, formats=False)
+    profile_at(path)
+    return path.absolute()
 
 
 def _read_models(session: Session) -> bool:

@@ -28,6 +28,7 @@ class Workspace:
         watch: bool = False,
         overlay: Path | None = None,
         overlay_column: str | None = None,
+        target: Path | None = None,
         catalogs: tuple[Location, ...] = (),
         comparison: Comparison | None = None,
     ) -> None:
@@ -36,6 +37,8 @@ class Workspace:
         self.watch = watch
         self.overlay = overlay
         self.overlay_column = overlay_column
+        self.target = target
+        """The file of the profile whose fallbacks the page paints at first."""
         self.catalogs = catalogs
         self.comparison = comparison
         self.uploads = Uploads()

@@ -10,6 +10,7 @@ import { Legend } from "./floating/Legend";
 import { Notices } from "./floating/Notices";
 import { SizePrompt } from "./floating/SizePrompt";
 import { Start } from "./floating/Start";
+import { TargetLegend } from "./floating/TargetLegend";
 import { ZoomBar } from "./floating/ZoomBar";
 import { Inspector } from "./inspector/Inspector";
 import { Drawer } from "./lists/Drawer";
@@ -57,6 +58,7 @@ function OverCanvas() {
       <div class="nl-corner">
         <SizePrompt key={`${viewer.tabs.current.value?.id}/${viewer.graph.id.value}`} />
         <Legend />
+        <TargetLegend />
       </div>
       <ZoomBar />
     </>
@@ -76,6 +78,13 @@ export function App({
   useLayoutEffect(() => viewer.commands.add(chromeCommands(chrome)), [viewer, chrome]);
   useSignalEffect(() => {
     if (viewer.models.startOverlay.value) chrome.overlay.value = { name: "file" };
+  });
+  // The canvas has one overlay, so the later choice wins.
+  useSignalEffect(() => {
+    if (chrome.overlay.value) chrome.target.value = null;
+  });
+  useSignalEffect(() => {
+    if (chrome.target.value) chrome.overlay.value = null;
   });
   useSignalEffect(() => {
     if (!viewer.models.connectionError.value) chrome.answers.retryFailed();

@@ -21,6 +21,8 @@ export class Chrome {
   readonly dialog = signal<"keys" | "address" | null>(null);
   readonly query = signal("");
   readonly overlay = signal<OverlayChoice | null>(null);
+  /** The name of the target profile whose fallbacks are painted, in place of an overlay. */
+  readonly target = signal<string | null>(null);
   /** The numbers of that overlay, once they have arrived. */
   readonly painted = signal<OverlayNumbers | null>(null);
   readonly showsDefaults = signal(false);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 
 from netloupe.analysis.check.shapes import shape_findings
@@ -19,17 +20,23 @@ _MAY_BE_REFUSED = ("unknown-operator", "repeated-name")
 """Warnings that an error replaces where the format's runtime refuses the layer."""
 
 
-def check(model: Model, *, values: bool = True, progress: Progress = iter) -> list[Finding]:
+def check(
+    model: Model, *, values: bool = True, progress: Progress = iter, target: str | os.PathLike[str] | None = None
+) -> list[Finding]:
     """All findings about the main graph and the bodies of its layers: errors first, then in layer order.
 
     Args:
         model: What `load` returned.
         values: Whether to read the weights' values too, which takes time in proportion to their size.
         progress: Wraps the sequence of tensors to be read, as `tqdm` does.
+        target: What to hold the model to: a shipped profile such as "ethos-u55", a format, or the path of a profile
+            or of a list of operators.
 
     Raises:
+        ModelError: The target can't be found or read.
         RuntimeError: An internal error has kept a layer from being checked, so there is no verdict.
     """
+    demanded = [] if target is None else _target_findings(model, target)
     graphs = model.graph.with_bodies()
     others = set(model.graphs) - set(graphs)
     findings = [finding for finding in model.findings if finding.node is None or finding.node.graph not in others]
@@ -54,7 +61,15 @@ def check(model: Model, *, values: bool = True, progress: Progress = iter) -> li
     misread = any(finding.code in ("weight-file-long", "weight-file-mismatch") for finding in findings)
     if values and not misread:
         findings += weight_findings(model.graph, progress)
-    return in_order(map(with_cure, findings))
+    return in_order([*demanded, *map(with_cure, findings)])
+
+
+def _target_findings(model: Model, target: str | os.PathLike[str]) -> list[Finding]:
+    from netloupe.analysis.check.budgets import budget_findings
+    from netloupe.analysis.check.targets import hold_to_target
+
+    outcome = hold_to_target(model, target)
+    return [*outcome.findings, *budget_findings(model, **outcome.budgets)]
 
 
 def _is_damage(finding: Finding) -> bool:

@@ -21,10 +21,15 @@ class _Figure(NamedTuple):
 
 
 def budget_findings(
-    model: Model, *, macs: int | None = None, parameters: int | None = None, memory: int | None = None
+    model: Model,
+    *,
+    macs: int | None = None,
+    parameters: int | None = None,
+    memory: int | None = None,
+    weight_bytes: int | None = None,
 ) -> Iterator[Finding]:
     """A budget fails when its own figure is over it, and also when that figure is only a lower bound."""
-    if macs is None and parameters is None and memory is None:
+    if macs is None and parameters is None and memory is None and weight_bytes is None:
         return
     totals, nodes = totals_of(model), model.graph.nodes
     # A layer of unknown type may have any weights, work and outputs, whatever the file states for it.
@@ -35,6 +40,10 @@ def budget_findings(
     if parameters is not None:
         left_out = [node for node in nodes if node.parameters is None]
         yield from _held_to(parameters, _Figure("parameters", "parameters", totals.parameters, left_out + custom))
+    if weight_bytes is not None:
+        left_out = [node for node in nodes if node.parameters is None or any(t.nbytes is None for t in node.weights)]
+        figure = _Figure("weight_bytes", "bytes of weights", totals.weight_bytes, left_out + custom)
+        yield from _held_to(weight_bytes, figure)
     if memory is not None:
         peak = totals.peak_memory
         left_out = [node for node in nodes if any(value.nbytes is None and not value.absent for value in node.outputs)]

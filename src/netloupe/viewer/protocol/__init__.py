@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from netloupe.viewer.protocol import comparison, lists, models, panels, scene
+from netloupe.viewer.protocol import blocks, comparison, lists, models, panels, scene, targets
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.replies import Download
 
@@ -40,6 +40,9 @@ REQUESTS: Mapping[str, Request] = {
     "weight-findings": Request(Address, lists.Findings),
     "overlay": Request(lists.OverlayChoice, lists.OverlayReading),
     "overlay-file": Request(lists.OverlayFile, lists.OverlayReading),
+    "blocks": Request(Address, list[blocks.Block]),
+    "targets": Request(Address, targets.Targets),
+    "target": Request(targets.TargetChoice, targets.TargetPlacement),
     # One part of a graph
     "node": Request(panels.NodeId, panels.NodeDetails),
     "value": Request(panels.ValueId, panels.ValueDetails),

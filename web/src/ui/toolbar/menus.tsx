@@ -3,6 +3,7 @@ import type { Viewer } from "../../state/viewer";
 import { useAnswer, useChrome, useViewer } from "../chrome";
 import { EXPORTS, THEMES } from "../commands";
 import { pickOverlay } from "../files";
+import { useTargets } from "../floating/TargetLegend";
 import { Icon } from "../widgets/Icon";
 import { Menu, type MenuItem } from "../widgets/Menu";
 
@@ -61,13 +62,17 @@ export function MainMenu() {
 
 export function OverlayMenu() {
   const chrome = useChrome();
-  const { viewer, overlay } = chrome;
+  const { viewer, overlay, target } = chrome;
   const summary = useAnswer("summary", {}).data;
+  const targets = useTargets();
   const choice = (title: string, name: string | null): MenuItem => ({
     title,
     isRadio: true,
-    checked: overlay.value?.data === undefined && (overlay.value?.name ?? null) === name,
-    run: () => (overlay.value = name === null ? null : { name }),
+    checked: !target.value && overlay.value?.data === undefined && (overlay.value?.name ?? null) === name,
+    run: () => {
+      target.value = null;
+      overlay.value = name === null ? null : { name };
+    },
   });
   const sections = () => [
     [
@@ -78,12 +83,22 @@ export function OverlayMenu() {
       ...(summary?.hasFloatWeights ? [choice("Quantisation noise", "noise")] : []),
       ...(viewer.models.startOverlay.value ? [choice(viewer.models.startOverlay.value, "file")] : []),
     ],
+    (summary?.macs === null ? [] : targets).map((name) => ({
+      title: `Fallbacks on ${name}`,
+      isRadio: true,
+      checked: target.value === name,
+      run: () => (target.value = name),
+    })),
     viewer.transport.offers("overlay-file")
       ? [{ title: "Your own numbers…", run: () => pickOverlay(chrome) }]
       : [],
   ];
   return (
-    <Menu label="Colour by" class={`nl-to-left${overlay.value ? " nl-on" : ""}`} sections={sections}>
+    <Menu
+      label="Colour by"
+      class={`nl-to-left${overlay.value || target.value ? " nl-on" : ""}`}
+      sections={sections}
+    >
       <Icon name="overlay" />
     </Menu>
   );

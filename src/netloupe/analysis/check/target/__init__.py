@@ -58,7 +58,7 @@ def target_findings(model: Model, target: Target) -> Iterator[Finding]:
     gaps: defaultdict[tuple[str, Gap], list[Node]] = defaultdict(list)
     removable: list[Node] = []
     for graph in model.graph.with_bodies():
-        for node, is_removable, constants in _layers(graph):
+        for node, is_removable, constants in computing_layers(graph):
             if judge.lists(node) or (not target.is_exact and (is_removable or node.auxiliary)):
                 continue
             if (gap := judge.gap(node, constants)) and is_removable:
@@ -86,7 +86,7 @@ def _types(nodes: Sequence[Node]) -> str:
     return f"{list_some(list(dict.fromkeys(node.op for node in nodes)), 8)} ({plural(len(nodes), 'layer')})"
 
 
-def _layers(graph: Graph) -> Iterator[tuple[Node, bool, list[bool]]]:
+def computing_layers(graph: Graph, *, with_calls: bool = False) -> Iterator[tuple[Node, bool, list[bool]]]:
     """Each layer that computes, whether a converter removes it, and which of its inputs are constants."""
     made: set[Value] = set()
     for node in graph.nodes:
@@ -95,7 +95,7 @@ def _layers(graph: Graph) -> Iterator[tuple[Node, bool, list[bool]]]:
         if node.kind == "constant" or (is_removable and (all(constants) or node.kind not in kinds.PASS_THROUGH)):
             made.update(node.outputs)
         # A converter inlines a call, and the layers of its body are checked too.
-        if node.kind not in _NO_COMPUTATION and not (node.kind == "call" and node.subgraphs):
+        if node.kind not in _NO_COMPUTATION and (with_calls or not (node.kind == "call" and node.subgraphs)):
             yield node, is_removable, constants
 
 

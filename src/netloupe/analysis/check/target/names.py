@@ -101,9 +101,9 @@ class Vocabulary:
             return bool(found)
         return any(each.operator and each.operator.name == each.text for each in found)
 
-    def entries(self, names: Sequence[str], stated_kinds: Mapping[str, str]) -> list[Entry]:
-        """`stated_kinds` are those that a catalogue gives its operators."""
-        ranks = self._ranks(names)
+    def entries(self, names: Sequence[str], stated_kinds: Mapping[str, str], format: str = "") -> list[Entry]:
+        """`stated_kinds` are those that a catalogue gives its operators, and `format` the one that a profile names."""
+        ranks = {**self._ranks(names), **({format: (len(names) + 1,)} if format else {})}
         return [self._entry(name, ranks, stated_kinds.get(name)) for name in names]
 
     def _ranks(self, names: Iterable[str]) -> Mapping[str, tuple[int, ...]]:

@@ -43,6 +43,16 @@ def _entry_does(entry: Entry, work: Work, fused: bool = False) -> Verdict:
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
+def _main_needs(node: Node, needs: Sequence[Need]) -> list[Need]:
+    """The operations that make a layer what it is."""
+    steps = [need for need in needs if not need.is_fused_activation]
+    main = [need for need in steps if need.is_of_kind(node.kind)]
+    # That a convolution can imitate a layer, as it can an unfold, is no sign that a target runs it.
+    if not main and len(steps) == 1 and not steps[0].ways[0][0].kind.endswith("convolution"):
+        return steps
+    return main
+
+
 class Judge:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._own_names = {name for entry in entries for name in entry.own_names}
@@ -65,6 +75,14 @@ class Judge:
             self._gaps[key] = self._judge(node, constants)
         return self._gaps[key]
 
+    def hosts(self, node: Node, constants: Sequence[bool]) -> list[str]:
+        """For a layer without a gap, the names of the entries that can do its main work."""
+        main = _main_needs(node, needs_of(node, lowering_of(node), constants))
+        works = [way[0] for need in main for way in need.ways]
+        entries = [entry for work in works for entry in self._by_kind[work.kind] if _entry_does(entry, work)]
+        own_kind = [entry for entry in self._by_kind[node.kind] if entry.kind == node.kind]
+        return list(dict.fromkeys(entry.name for entry in own_kind or entries if entry.stands_in))
+
     def _judge(self, node: Node, constants: Sequence[bool]) -> Gap | None:
         if node.operator is None and node.op in self._names:
             return Gap(False, reason="it is a custom layer that only shares its name with the listed operator")
@@ -73,10 +91,7 @@ class Judge:
         steps = [need for need in needs if not need.is_fused_activation]
         # Caffe calls its leaky ReLU a ReLU, so that kind is judged by what the layer computes.
         is_of_listed_kind = node.kind in self._whole_kinds and not (node.kind == "relu" and steps)
-        main = [need for need in steps if need.is_of_kind(node.kind)]
-        # That a convolution can imitate a layer, as it can an unfold, is no sign that a target runs it.
-        if not main and len(steps) == 1 and not steps[0].ways[0][0].kind.endswith("convolution"):
-            main = steps
+        main = _main_needs(node, needs)
         if not is_of_listed_kind and (gap := self._main_gap(node, main, doubt_about(node, lowered))):
             return gap
         for need in needs:

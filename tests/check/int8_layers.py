@@ -1,0 +1,389 @@
+"""Quantised TFLite models of one or a few layers, on both sides of each limit that Arm publishes for the Ethos-U55.
+
+Each case is (whether the published limits allow it, a function that builds it).
+"""
+
+from functools import partial
+
+import numpy as np
+
+from tests.tflite.builders import SAME, VALID, File, affine, schema
+
+
+class Net:
+    """A builder in which every tensor is quantised, and states its shape."""
+
+    def __init__(self, dtype="int8"):
+        self.graph, self.dtype, self.shapes = File().main, dtype, {}
+
+    def _fields(self, dtype, scale):
+        is_coded = scale and dtype in ("int8", "uint8", "int16")
+        return {"quantization": affine([scale], [128 * (dtype == "uint8")])} if is_coded else {}
+
+    def input(self, shape, dtype=None, scale=0.5):
+        dtype = dtype or self.dtype
+        return self.graph.input(f"in{len(self.graph.table.inputs)}", shape, dtype, **self._fields(dtype, scale))
+
+    def constant(self, shape, dtype="int8", fill=1, scale=0.5):
+        fields = {"quantization": affine([scale])} if scale and "int" in dtype else {}
+        return self.graph.constant("", np.full(shape, fill, dtype), **fields)
+
+    def result(self, shape, dtype=None, scale=0.5):
+        return self.graph.tensor("", shape, dtype or self.dtype, **self._fields(dtype or self.dtype, scale))
+
+    def op(self, op, inputs, shape, options=None, dtype=None, scale=0.5, **fields):
+        return self.graph.op(op, inputs, self.result(shape, dtype, scale), options, **fields)
+
+    def file(self, *outputs):
+        return self.graph.returns(*(outputs or self.graph.table.operators[-1].outputs))
+
+
+def slid(size, kernel, stride, dilation, padding):
+    reach = dilation * (kernel - 1) + 1
+    return -(-size // stride) if padding == SAME else (size - reach) // stride + 1
+
+
+def weights(net, shape, outputs, weight_type=None, bias_type=None, bias=1, fill=1, computed=""):
+    weight_type = weight_type or ("uint8" if net.dtype == "uint8" else "int8")
+    bias_type = bias_type or ("int64" if net.dtype == "int16" else "int32")
+    kernel = net.input(shape, weight_type) if computed == "weight" else net.constant(shape, weight_type, fill)
+    return kernel, net.input((outputs,), bias_type) if computed == "bias" else net.constant(
+        (outputs,), bias_type, bias, 0.25
+    )
+
+
+def window(op, size=(16, 16), kernel=(3, 3), stride=(1, 1), dilation=(1, 1), padding=SAME, **more):
+    net, batch, groups = Net(more.pop("dtype", "int8")), more.pop("batch", 1), more.pop("groups", 1)
+    fields = {"stride_h": stride[0], "stride_w": stride[1], "padding": padding}
+    fields["fused_activation_function"] = more.pop("activation", 0)
+    x = net.input((batch, *size, 4))
+    shape = (
+        batch,
+        *(-1 if n < 0 else slid(n, *rest, padding) for n, *rest in zip(size, kernel, stride, dilation, strict=True)),
+        4,
+    )
+    if "POOL" in op:
+        net.op(op, [x], shape, "Pool2D", filter_height=kernel[0], filter_width=kernel[1], **fields)
+        return net.file()
+    fields |= {"dilation_h_factor": dilation[0], "dilation_w_factor": dilation[1]}
+    if op == "CONV_2D":
+        net.op(op, [x, *weights(net, (4, *kernel, 4 // groups), 4, **more)], shape, "Conv2D", **fields)
+    else:
+        net.op(
+            op, [x, *weights(net, (1, *kernel, 4), 4, **more)], shape, "DepthwiseConv2D", depth_multiplier=1, **fields
+        )
+    return net.file()
+
+
+def transposed(size=(4, 4), kernel=(3, 3), stride=(2, 2), padding=SAME, extra=0):
+    net = Net()
+    sizes = [
+        n * s + (max(k - s, 0) if padding == VALID else 0) + extra for n, k, s in zip(size, kernel, stride, strict=True)
+    ]
+    kernel, bias = weights(net, (4, *kernel, 4), 4)
+    inputs = [[1, *sizes, 4], kernel, net.input((1, *size, 4)), bias]
+    net.op(
+        "TRANSPOSE_CONV",
+        inputs,
+        (1, *sizes, 4),
+        "TransposeConv",
+        stride_h=stride[0],
+        stride_w=stride[1],
+        padding=padding,
+    )
+    return net.file()
+
+
+def dense(width=8, rows=1, dtype="int8", **more):
+    net = Net(dtype)
+    net.op(
+        "FULLY_CONNECTED", [net.input((rows, width)), *weights(net, (2, width), 2, **more)], (rows, 2), "FullyConnected"
+    )
+    return net.file()
+
+
+def matmul(dtype="int8", inner=8, columns=4, constant=False):
+    net = Net(dtype)
+    right = net.constant((1, inner, columns)) if constant else net.input((1, inner, columns))
+    net.op("BATCH_MATMUL", [net.input((1, 2, inner)), right], (1, 2, columns), "BatchMatMul")
+    return net.file()
+
+
+def pointwise(op, dtype="int8", options=None, arity=1, shape=(1, 4, 4, 4), scales=(0.5, 0.5), result=None, **fields):
+    net = Net(dtype)
+    inputs = [net.input(shape, scale=scales[0]) for _ in range(arity)]
+    net.op(op, inputs, shape, options, result, scales[1], **fields)
+    return net.file()
+
+
+def with_sizes(op, shape, sizes, result, options=None, dtype="int8", result_type=None, computed=False, **fields):
+    """An operator whose other inputs are sizes or axes."""
+    net = Net(dtype)
+    inputs = [net.input(shape), *(net.input(np.shape(each), "int32") if computed else each for each in sizes)]
+    net.op(op, inputs, result, options, result_type, **fields)
+    return net.file()
+
+
+def reduction(op, shape, axes, **more):
+    result = [1 if axis in axes else size for axis, size in enumerate(shape)]
+    return with_sizes(op, shape, [list(axes)], result, "Reducer", keep_dims=True, **more)
+
+
+def arg_max(shape, axis):
+    result, int32 = [size for i, size in enumerate(shape) if i != axis % len(shape)], schema.TensorType.INT32
+    return with_sizes("ARG_MAX", shape, [np.int32(axis)], result, "ArgMax", result_type="int32", output_type=int32)
+
+
+def transpose(shape, order, **more):
+    return with_sizes("TRANSPOSE", shape, [list(order)], [shape[axis] for axis in order], "Transpose", **more)
+
+
+def strided(steps, shape=(2, 8, 8, 4)):
+    ends = [size if step > 0 else -size - 1 for size, step in zip(shape, steps, strict=True)]
+    sizes = [[0 if step > 0 else -1 for step in steps], ends, list(steps)]
+    result = [-(-size // abs(step)) for size, step in zip(shape, steps, strict=True)]
+    return with_sizes("STRIDED_SLICE", shape, sizes, result, "StridedSlice")
+
+
+def resize(op, size, wanted, **fields):
+    options = "ResizeBilinear" if op == "RESIZE_BILINEAR" else "ResizeNearestNeighbor"
+    return with_sizes(op, (1, *size, 4), [list(wanted)], (1, *wanted, 4), options, **fields)
+
+
+def pad(op, amounts=((0, 0), (1, 1), (1, 1), (0, 0)), options=None, **more):
+    result = [4 + sum(pair) for pair in amounts]
+    return with_sizes(op, (4,) * len(amounts), [np.int32(amounts)], result, options, **more)
+
+
+def pad_with_value(computed):
+    net = Net()
+    value = net.input((1,)) if computed else net.constant((1,))
+    net.op("PADV2", [net.input((1, 4, 4, 4)), np.int32([[0, 0], [1, 1], [1, 1], [0, 0]]), value], (1, 6, 6, 4), "PadV2")
+    return net.file()
+
+
+def concat(dtype="int8", **fields):
+    net = Net(dtype)
+    net.op(
+        "CONCATENATION",
+        [net.input((1, 4, 4, 4)), net.input((1, 4, 4, 4))],
+        (1, 4, 4, 8),
+        "Concatenation",
+        axis=3,
+        **fields,
+    )
+    return net.file()
+
+
+def dilated_by_batches(stride=1, is_shared=False):
+    net = Net()
+    edges, none = np.int32([[2, 2], [2, 2]]), np.int32([[0, 0], [0, 0]])
+    x = net.op("SPACE_TO_BATCH_ND", [net.input((1, 8, 8, 4)), [2, 2], edges], (4, 6, 6, 4), "SpaceToBatchND")
+    size = slid(6, 3, stride, 1, VALID)
+    fields = {"stride_h": stride, "stride_w": stride, "padding": VALID, "depth_multiplier": 1}
+    y = net.op(
+        "DEPTHWISE_CONV_2D", [x, *weights(net, (1, 3, 3, 4), 4)], (4, size, size, 4), "DepthwiseConv2D", **fields
+    )
+    z = net.op("BATCH_TO_SPACE_ND", [y, [2, 2], none], (1, 2 * size, 2 * size, 4), "BatchToSpaceND")
+    return net.file(z, *([net.op("ABS", [y], (4, size, size, 4))] if is_shared else []))
+
+
+def sized_by_shape(op, is_also_output=False):
+    """As the converter writes a layer whose sizes follow from a free batch."""
+    net = Net()
+    x, other = net.input((-1, 4, 4, 4)), net.input((1, 64) if op == "RESHAPE" else (8, 8))
+    sizes = net.op("SHAPE", [other], (2,), "Shape", "int32", out_type=schema.TensorType.INT32)
+    options = {"RESHAPE": None, LINEAR: "ResizeBilinear", NEAREST: "ResizeNearestNeighbor"}[op]
+    y = net.op(op, [net.op("ABS", [x], (-1, 4, 4, 4)), sizes], (-1, 64) if op == "RESHAPE" else (-1, 8, 8, 4), options)
+    return net.file(y, *[sizes] * is_also_output)
+
+
+def wired(*layers):
+    """Each layer is an operator with the numbers of the values that it reads; 0 is the input."""
+    net, shape = Net(), (1, 4, 4, 4)
+    values = [net.input(shape)]
+    for op, *sources in layers:
+        values.append(net.op(op, [values[i] for i in sources], shape, "Add" if op == "ADD" else None))
+    read = {source for _, *sources in layers for source in sources}
+    return net.file(*(value for number, value in enumerate(values) if number not in read))
+
+
+CONV, DEPTHWISE, AVERAGE, MAX = "CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D"
+LINEAR, NEAREST = "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"
+CASES = {}
+
+
+def case(is_allowed, make, *arguments, **settings):
+    words = [make.__name__, *map(str, arguments), *(f"{key}={value}" for key, value in settings.items())]
+    CASES[" ".join(words)] = is_allowed, partial(make, *arguments, **settings)
+
+
+for op in (CONV, DEPTHWISE, AVERAGE, MAX):
+    for dtype in ("int8", "uint8", "int16"):
+        case(True, window, op, dtype=dtype, stride=(3, 3))
+    case(False, window, op, stride=(4, 4), kernel=(5, 5))
+    case(False, window, op, stride=(1, 4), kernel=(5, 5))
+    case(op != DEPTHWISE, window, op, stride=(4, 4), kernel=(4, 4))
+    case(op != DEPTHWISE, window, op, stride=(4, 4), padding=VALID)
+    case(op != DEPTHWISE, window, op, size=(4, 16), stride=(4, 1), kernel=(5, 5))
+    case(True, window, op, batch=2)
+    case(True, window, op, batch=-1)
+    case(False, window, op, size=(-1, 16))
+    case(True, window, op, activation=3)
+for op in (CONV, DEPTHWISE):
+    case(True, window, op, dilation=(3, 2))
+    case(True, window, op, size=(80, 4), kernel=(65, 1))
+    case(False, window, op, computed="bias")
+    case(False, window, op, dtype="int16", weight_type="int16")
+    case(True, window, op, dtype="int16", bias=2**39 - 1)
+    case(False, window, op, dtype="int16", bias=2**40)
+case(False, window, CONV, stride=(4, 4), dilation=(2, 2), padding=VALID)
+case(True, window, CONV, groups=2)
+for op in (AVERAGE, MAX):
+    case(True, window, op, kernel=(8, 8))
+    case(op == MAX, window, op, kernel=(9, 8))
+    case(op == MAX, window, op, kernel=(2, 9))
+    case(True, window, op, kernel=(16, 16), padding=VALID)
+    case(True, window, op, size=(256, 2), kernel=(256, 2), padding=VALID)
+    case(False, window, op, size=(257, 2), kernel=(257, 2), padding=VALID)
+    case(True, window, op, size=(256, 256), kernel=(256, 256), padding=VALID)
+    case(False, window, op, size=(256, 257), kernel=(256, 257), padding=VALID)
+for padding in (SAME, VALID):
+    case(True, transposed, padding=padding)
+    case(True, transposed, stride=(1, 1), padding=padding)
+    case(False, transposed, stride=(3, 3), padding=padding)
+case(False, transposed, extra=-1)
+case(False, transposed, padding=VALID, extra=1)
+case(False, transposed, stride=(1, 2))
+case(False, transposed, stride=(2, 1))
+case(True, transposed, size=(1, 4), kernel=(1, 3), stride=(1, 2))
+case(True, transposed, size=(4, 1), kernel=(3, 1), stride=(2, 1))
+case(True, dense, rows=5)
+case(True, dense, width=65536, fill=127)
+case(False, dense, width=65536, fill=-128)
+case(False, dense, width=65537, fill=127)
+case(True, dense, computed="weight")
+case(False, dense, computed="weight", dtype="int16")
+case(False, dense, computed="weight", width=65537)
+case(False, dense, computed="bias")
+case(False, dense, dtype="float32", bias_type="float32")
+case(True, matmul)
+case(True, matmul, constant=True)
+case(False, matmul, dtype="int16")
+case(False, matmul, inner=65537, columns=1)
+case(False, matmul, inner=1, columns=65537)
+
+for dtype in ("int8", "uint8", "int16", "int32", "float32"):
+    is_narrow = dtype not in ("int32", "float32")
+    for op, options in (("ADD", "Add"), ("SUB", "Sub"), ("MUL", "Mul")):
+        case(dtype != "float32", pointwise, op, dtype, options, 2)
+    for op in ("ABS", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "TANH", "LOGISTIC"):
+        case(is_narrow, pointwise, op, dtype)
+    case(is_narrow, pointwise, "LEAKY_RELU", dtype, "LeakyRelu", alpha=0.1)
+    case(is_narrow, pointwise, "MAXIMUM", dtype, None, 2)
+    case(is_narrow, concat, dtype)
+    case(dtype != "float32", pointwise, "NEG", dtype)
+    case(dtype == "int8", pointwise, "ELU", dtype)
+    case(dtype in ("int8", "uint8"), pointwise, "GELU", dtype, "Gelu")
+    case(dtype in ("int8", "int16"), pointwise, "LOG", dtype)
+    case(dtype in ("int8", "int16"), pointwise, "RSQRT", dtype)
+    case(is_narrow, pointwise, "QUANTIZE", dtype, result="int8")
+    case(dtype != "float32", with_sizes, "RESHAPE", (1, 4, 4, 4), [[1, 64]], (1, 64), dtype=dtype)
+    case(dtype != "float32", reduction, "SUM", (1, 4, 4, 4), (3,), dtype=dtype)
+    case(is_narrow, reduction, "REDUCE_MAX", (1, 4, 4, 4), (1,), dtype=dtype)
+    case(is_narrow, with_sizes, "TILE", (1, 4), [[2, 2]], (2, 8), dtype=dtype)
+    case(is_narrow, pad, "PAD", dtype=dtype)
+    case(dtype != "float32", pad, "MIRROR_PAD", options="MirrorPad", dtype=dtype)
+for op in ("EXP", "HARD_SWISH"):
+    case(True, pointwise, op)
+for op in ("SQRT", "SIN", "FLOOR", "SQUARE", "LOG_SOFTMAX"):
+    case(False, pointwise, op)
+case(False, pointwise, "DEQUANTIZE", result="float32")
+case(False, pointwise, "ADD", "int64", "Add", 2)
+case(False, pointwise, "DIV", "int8", "Div", 2)
+case(True, pointwise, "SQUARED_DIFFERENCE", arity=2)
+case(False, pointwise, "ADD", "int8", "Add", 2, scales=(None, None))
+case(False, pointwise, "MINIMUM", arity=2, scales=(0.5, 0.25))
+case(True, pointwise, "ADD", "int8", "Add", 2, shape=(2, 2, 2, 2, 2))
+case(False, pointwise, "ADD", "int8", "Add", 2, shape=())
+for shape, is_allowed in (((1, 10), True), ((1, 256, 256, 2), True), ((1, 256, 257, 2), False), ((65537, 2), False)):
+    case(is_allowed, pointwise, "SOFTMAX", "int8", "Softmax", shape=shape, scales=(0.5, 1 / 256), beta=1.0)
+
+case(True, reduction, "MEAN", (1, 7, 7, 8), (1, 2))
+case(True, reduction, "MEAN", (-1, 7, 7, 8), (1, 2))
+case(False, reduction, "MEAN", (2, 7, 7, 8), (1, 2))
+case(False, reduction, "MEAN", (1, 7, 7, 8), (3,))
+case(True, reduction, "MEAN", (1, 1, 7, 8), (3,))
+case(True, reduction, "MEAN", (1, 7, 8), (2,))
+case(False, reduction, "MEAN", (2, 7, 8), (2,))
+case(True, reduction, "MEAN", (7, 8), (1,))
+case(True, reduction, "MEAN", (1, 4096, 1, 2), (1,))
+case(False, reduction, "MEAN", (1, 4097, 1, 2), (1,))
+case(True, reduction, "MEAN", (1, 256, 256, 2), (1, 2), dtype="int16")
+case(False, reduction, "MEAN", (1, 257, 256, 2), (1, 2), dtype="int16")
+case(False, reduction, "MEAN", (1, 7, 7, 8), (1, 2), computed=True)
+case(False, reduction, "REDUCE_PROD", (1, 7, 7, 8), (1,))
+case(True, arg_max, (1, 4, 4, 127), -1)
+case(False, arg_max, (1, 4, 4, 128), 3)
+case(False, arg_max, (1, 4, 4, 8), 1)
+
+case(True, transpose, (1, 300, 300, 300), (0, 3, 1, 2))
+case(False, transpose, (1, 65537, 2, 2), (0, 2, 1, 3))
+case(True, transpose, (2, 256, 256, 2), (0, 2, 1, 3))
+case(False, transpose, (2, 257, 256, 2), (0, 2, 1, 3))
+case(False, transpose, (1, 257, 256, 2), (1, 0, 2, 3))
+case(True, transpose, (2, 3, 4, 5, 6), (4, 3, 2, 1, 0))
+case(False, transpose, (1, 4, 4, 4), (0, 2, 1, 3), computed=True)
+case(True, transpose, (1, 4, 4, 4), (0, 2, 1, 3), dtype="int32")
+case(False, transpose, (2, 4, 4, 4), (0, 2, 1, 3), dtype="int32")
+case(False, transpose, (1, 2, 2, 16385), (0, 2, 1, 3), dtype="int32")
+case(True, transpose, (2, 4, 4, 4), (0, 1, 3, 2), dtype="int32")
+case(True, transpose, (4, 5), (1, 0), dtype="int32")
+case(False, transpose, (1, 4, 4, 4), (0, 3, 1, 2), dtype="int32")
+case(True, strided, (1, 2, 3, 1))
+case(False, strided, (1, 1, 1, 2))
+case(False, strided, (2, 1, 1, 1))
+case(True, strided, (2, 1), (8, 4))
+case(True, with_sizes, "SLICE", (4, 4), [[1, 1], [2, 2]], (2, 2))
+case(False, with_sizes, "SLICE", (4, 4), [[1, 1], [2, 2]], (2, 2), computed=True)
+case(False, with_sizes, "REVERSE_V2", (1, 4, 4, 4), [[1]], (1, 4, 4, 4))
+case(False, with_sizes, "GATHER", (4, 4), [[1, 2]], (2, 4), "Gather")
+case(True, pad, "PAD", ((1, 1), (0, 0), (0, 0), (2, 0)))
+case(False, pad, "PAD", computed=True)
+case(True, pad_with_value, False)
+case(False, pad_with_value, True)
+
+for op in (LINEAR, NEAREST):
+    for factor in (1, 2, 3, 4, 8, 16):
+        case(factor not in (3, 16), resize, op, (3, 3), (3 * factor,) * 2)
+        case(factor not in (3, 16), resize, op, (3, 3), (2 * factor + 1,) * 2, align_corners=True)
+        is_allowed = factor == 2 if op == LINEAR else factor not in (3, 16)
+        case(is_allowed, resize, op, (3, 3), (3 * factor,) * 2, half_pixel_centers=True)
+    case(True, resize, op, (1, 1), (7, 5), half_pixel_centers=True)
+    case(False, resize, op, (4, 4), (2, 2))
+    case(False, resize, op, (4, 4), (8, 16))
+    case(False, resize, op, (4, 4), (8, 8), align_corners=True)
+    case(True, resize, op, (1, 4), (1, 8))
+    case(True, resize, op, (1, 4), (1, 7), align_corners=True)
+    case(False, resize, op, (1, 4), (2, 7), align_corners=True)
+    case(op == NEAREST, resize, op, (1, 4), (1, 8), half_pixel_centers=True)
+
+case(True, sized_by_shape, "RESHAPE")
+case(True, sized_by_shape, NEAREST)
+case(True, sized_by_shape, LINEAR)
+case(False, sized_by_shape, "RESHAPE", is_also_output=True)
+case(True, dilated_by_batches)
+case(False, dilated_by_batches, is_shared=True)
+case(False, dilated_by_batches, stride=4)
+
+# The target has no SIN. With each graph are its pieces on the target and on the CPU, counted from its drawing.
+WIRINGS = {
+    "in the middle": ([("ABS", 0), ("SIN", 1), ("ABS", 2)], (2, 1)),
+    "at both ends": ([("SIN", 0), ("ABS", 1), ("SIN", 2)], (1, 2)),
+    "beside a skip": ([("ABS", 0), ("SIN", 1), ("ADD", 1, 2)], (2, 1)),
+    "on a side branch": ([("ABS", 0), ("SIN", 1), ("ABS", 1), ("ABS", 3)], (1, 1)),
+    "on both branches": ([("ABS", 0), ("SIN", 1), ("SIN", 1), ("ADD", 2, 3)], (2, 1)),
+    "from the input": ([("ABS", 0), ("SIN", 0), ("ADD", 1, 2)], (1, 1)),
+    "unconnected": ([("SIN", 0), ("ABS", 0), ("SIN", 2)], (1, 1)),
+    "twice": ([("ABS", 0), ("SIN", 1), ("ABS", 2), ("SIN", 3), ("ABS", 4)], (3, 2)),
+}
