@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from netloupe import limits
@@ -13,41 +11,52 @@ from netloupe.model.finding import Finding
 from netloupe.model.text import list_some
 
 if TYPE_CHECKING:
-    from netloupe.model.graph import Graph
     from netloupe.model.model import Model
     from netloupe.model.node import Node
     from netloupe.model.tensor import Tensor
 
-_NAME, _OP, _SCOPE = attrgetter("name"), attrgetter("op"), attrgetter("scope")
 _LONG_NAME = 256
 
 
 def check_extent(model: Model, file_bytes: int) -> None:
     """`file_bytes` is the size of all that it was read from."""
-    nodes = [node for graph in model.graphs for node in graph.nodes]
-    limits.LAYERS.check(len(nodes), model.name)
+    limits.LAYERS.check(sum(len(graph.nodes) for graph in model.graphs), model.name)
     limits.GRAPHS.check(len(model.graphs), model.name)
-    parts: list[Node | Graph] = [*nodes, *model.graphs]
-    values = [value for part in parts for side in (part.inputs, part.outputs) for value in side]
-    limits.PORTS.check(len(values), model.name)
-    tensors = [tensor for node in nodes for tensor in node.stored_weights or ()]
+    findings = Counter(finding.node for finding in model.findings)
+    tensors: list[Tensor] = []
+    ports = name_text = longest_op = 0
+    for graph in model.graphs:
+        for value in (*graph.inputs, *graph.outputs):
+            ports += 1
+            name_text += len(value.name)
+        for node in graph.nodes:  # in one pass, since a large graph is far beyond the processor's cache
+            for value in node.inputs:
+                ports += 1
+                name_text += len(value.name)
+            for value in node.outputs:
+                ports += 1
+                name_text += len(value.name)
+            for part in node.scope:
+                name_text += len(part)
+            if node.stored_weights:
+                tensors += node.stored_weights
+            own_text = len(node.name) + len(node.op)
+            name_text += own_text
+            if own_text > _LONG_NAME:
+                name_text += (own_text - _LONG_NAME) * _mentions(node, findings[node])
+                longest_op = max(longest_op, len(node.op))
     tensors += [tensor for graph in model.graphs for tensor in graph.loose_weights]
+    limits.PORTS.check(ports, model.name)
     limits.TENSORS.check(len(tensors), model.name)
-    names = chain(map(_NAME, chain(nodes, values, tensors)), map(_OP, nodes), chain.from_iterable(map(_SCOPE, nodes)))
-    limits.NAME_TEXT.check(sum(map(len, names)) + _repeated_name_text(model, nodes), model.name)
-    limits.NAME_LENGTH.check(max(map(len, map(_OP, nodes)), default=0), f"{model.name}: the type of a layer")
-    model.findings += _drop_surplus_values(dict.fromkeys(tensors), file_bytes)
+    limits.NAME_TEXT.check(name_text + sum([len(tensor.name) for tensor in tensors]), model.name)
+    limits.NAME_LENGTH.check(longest_op, f"{model.name}: the type of a layer")
+    with_values = dict.fromkeys([tensor for tensor in tensors if tensor.data is not None])
+    model.findings += _drop_surplus_values(with_values, file_bytes)
 
 
-def _repeated_name_text(model: Model, nodes: list[Node]) -> int:
+def _mentions(node: Node, findings: int) -> int:
     """A layer's name and type stand in each finding about it, and beside each of its parts."""
-    uses = Counter(finding.node for finding in model.findings)
-    return sum(
-        surplus
-        * (uses[node] + len(node.inputs) + len(node.outputs) + len(node.attributes) + len(node.stored_weights or ()))
-        for node in nodes
-        if (surplus := len(node.name) + len(node.op) - _LONG_NAME) > 0
-    )
+    return findings + len(node.inputs) + len(node.outputs) + len(node.attributes) + len(node.stored_weights or ())
 
 
 def _drop_surplus_values(tensors: Iterable[Tensor], file_bytes: int) -> Iterator[Finding]:

@@ -65,13 +65,15 @@ class Graph:
         for index, node in enumerate(self.nodes):
             node.graph, node.index = self, index
             for value in node.inputs:
-                value.graph = value.graph or self
+                if value.graph is None:
+                    value.graph = self
                 if not value.consumers or value.consumers[-1] is not node:
                     value.consumers.append(node)
             for value in node.outputs:
                 value.graph, value.producer = self, node
-            for subgraph in node.subgraphs.values():
-                subgraph.parent = subgraph.parent or node
+            if node.subgraphs:
+                for subgraph in node.subgraphs.values():
+                    subgraph.parent = subgraph.parent or node
 
     def __repr__(self) -> str:
         return f"Graph({self.name!r}, {len(self.nodes)} nodes)"
@@ -99,7 +101,7 @@ class Graph:
         graphs = [self]
         seen = {self}
         for graph in graphs:
-            for body in (body for node in graph.nodes for body in node.subgraphs.values()):
+            for body in (body for node in graph.nodes if node.subgraphs for body in node.subgraphs.values()):
                 if body not in seen:
                     seen.add(body)
                     graphs.append(body)
@@ -119,7 +121,11 @@ class Graph:
     @property
     def weights(self) -> list[Tensor]:
         """Each tensor once."""
-        return distinct([*(tensor for node in self.nodes for tensor in node.weights), *self.loose_weights])
+        tensors: list[Tensor] = []
+        for node in self.nodes:
+            tensors += node.weights if node.stored_weights is None else node.stored_weights
+        tensors += self.loose_weights
+        return distinct(tensors)
 
     @property
     def uncounted(self) -> list[Node]:

@@ -121,4 +121,4 @@ class TransientTensor(Tensor):
 
 def distinct(tensors: Iterable[Tensor]) -> list[Tensor]:
     """Each weight once, however many layers share it or view it."""
-    return list(dict.fromkeys(tensor.base or tensor for tensor in tensors))
+    return list({tensor.base or tensor: None for tensor in tensors})

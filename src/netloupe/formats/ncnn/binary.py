@@ -12,18 +12,10 @@ from netloupe.errors import ModelError
 from netloupe.formats import Context
 from netloupe.formats.ncnn.catalog import OperatorExtra
 from netloupe.formats.ncnn.detect import BINARY_MAGIC
+from netloupe.formats.ncnn.layers import Layers, Structure
 from netloupe.formats.ncnn.numbers import float_from_bits, looks_like_float
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
-from netloupe.formats.ncnn.settings import (
-    HINTS_ID,
-    LAST_ID,
-    UNSET,
-    Layer,
-    Parameters,
-    Settings,
-    Structure,
-    make_settings,
-)
+from netloupe.formats.ncnn.settings import HINTS_ID, LAST_ID, UNSET, Parameters, Settings, make_settings
 from netloupe.formats.ncnn.text import FIRST_ARRAY_KEY
 from netloupe.model import Details, Finding
 
@@ -40,9 +32,9 @@ def read_binary_structure(context: Context, catalog: Catalog) -> Structure:
     reader = _Reader(context.name, data, catalog)
     *_, layer_count, blob_count = reader.take(3 if reader.has_magic else 2)
     limits.LAYERS.check(layer_count, f"{context.name}: its header")
-    layers: list[Layer] = []
+    layers = Layers()
     while len(layers) < layer_count and (reader.offset < len(data) or not reader.has_magic):
-        layers.append(reader.layer(len(layers)))
+        reader.add_layer(layers)
     findings = [] if reader.has_magic else [NO_MAGIC]
     if spare := len(data) - reader.offset:
         cause = f"{spare:,} bytes follow the last of the {layer_count} layers that the header counts"
@@ -81,7 +73,8 @@ class _Reader:
             limits.LAYER_BYTES.check(self.offset - self._layer_start, f"{self._name}: {self._place}")
         return self._words[start : start + count].tolist()
 
-    def layer(self, index: int) -> Layer:
+    def add_layer(self, layers: Layers) -> None:
+        index = len(layers)
         self._place, self._layer_start = f"layer {index}", self.offset
         type_index, input_count, output_count = self.take(3)
         inputs, outputs = self.take(input_count), self.take(output_count)
@@ -96,7 +89,8 @@ class _Reader:
         key = type_index, output_count, self._data[start : self.offset]
         if key not in self._seen:
             self._seen[key] = make_settings(op, operator, parameters, output_count, is_binary=True)
-        return str(index), self._seen[key], list(map(str, inputs)), list(map(str, outputs))
+        budget.spend(budget.LAYER + budget.VALUE * output_count, self._name)
+        layers.add(str(index), self._seen[key], list(map(str, inputs)), list(map(str, outputs)))
 
     def _type(self, index: int) -> tuple[str, Operator | None]:
         if not self.has_magic and 0 <= index - _FIRST_MOVED_INDEX < len(_MOVED_TYPES):

@@ -32,7 +32,7 @@ class Buffer(Struct, frozen=True):
     """Where it is known without the weight file."""
 
     def without_data(self) -> Tensor:
-        budget.spend(budget.TENSOR)
+        """The caller has spent the budget for it."""
         return Tensor(self.weight.name, self.shape, self.dtype, role=self.weight.role, axes=self.axes)
 
 

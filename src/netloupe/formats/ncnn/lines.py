@@ -61,28 +61,34 @@ def read_header(context: Context) -> Text:
 
 
 def layer_lines(text: Text) -> Iterator[Line]:
+    """Spends the budget for each line's words, its layer and its outputs."""
     lines = text.body.split("\n")
     if len(lines) > limits.LAYERS.most:
         limits.LAYERS.check(sum(map(bool, lines)), text.name)
     longest = max(lines, key=len)
     limits.LAYER_BYTES.check(len(longest), f"{text.name}: line {text.first_line + lines.index(longest):,}")
+    may_have_long_names = len(longest) > limits.NAME_LENGTH.most
     split = str.split if text.body.isascii() else _split_at_ascii_blanks
     for number, line in enumerate(lines, text.first_line):
         fields = split(line, None, 4)
         if not fields:
             continue
         try:
-            inputs = int(fields[2])
-            blobs = inputs + int(fields[3])
+            inputs, outputs = int(fields[2]), int(fields[3])
+            blobs = inputs + outputs
             rest = split(fields[4], None, blobs) if len(fields) > 4 else []
         except (IndexError, ValueError, OverflowError):
             cause = f"expected a layer's type, name and two counts, but found {line.strip()[:60]!r}"
             raise text.error(number, cause) from None
-        budget.spend(len(rest), text.name)
-        if not 0 <= inputs <= blobs <= len(rest):
+        words = len(rest)
+        if not 0 <= inputs <= blobs <= words:
+            budget.spend(words, text.name)
             counts = f"{fields[2]:.20} inputs and {fields[3]:.20} outputs"
-            raise text.error(number, f"layer {fields[1]:.80} declares {counts}, but names {len(rest)} blobs")
-        yield number, fields[0], fields[1], rest[:inputs], rest[inputs:blobs], rest[blobs] if len(rest) > blobs else ""
+            raise text.error(number, f"layer {fields[1]:.80} declares {counts}, but names {words} blobs")
+        budget.spend(words + budget.LAYER + budget.VALUE * outputs, text.name)
+        if may_have_long_names:
+            budget.spend_on_named(0, max(fields[1], "", *rest[inputs:blobs], key=len))
+        yield number, fields[0], fields[1], rest[:inputs], rest[inputs:blobs], rest[blobs] if words > blobs else ""
 
 
 def spend_on_settings(spelled: str, text: Text) -> None:

@@ -37,21 +37,6 @@ class Settings(Struct):
     misreadings: Sequence[Misreading] = ()
 
 
-Layer = tuple[str, Settings, Sequence[str], Sequence[str]]
-"""Its name, its settings, and the names of its inputs and outputs."""
-
-
-class Structure(Struct):
-    version: str
-    layer_count: int
-    blob_count: int
-    """Both as the header states them."""
-    layers: list[Layer]
-    findings: list[Finding]
-    needs_order: bool = True
-    """Whether the runtime can only find a blob that an earlier layer has written."""
-
-
 def make_settings(
     op: str,
     operator: Operator | None,

@@ -10,10 +10,11 @@ from netloupe import budget
 from netloupe.catalog import Catalog
 from netloupe.errors import LimitError
 from netloupe.formats import Context
+from netloupe.formats.ncnn.layers import Layers, Structure
 from netloupe.formats.ncnn.lines import LineError, Text, layer_lines, read_header, spend_on_settings
 from netloupe.formats.ncnn.numbers import NOT_FINITE, Misreading, array_without_length, read_number
 from netloupe.formats.ncnn.positional import NO_MAGIC, read_positional
-from netloupe.formats.ncnn.settings import LAST_ID, Layer, Parameters, Settings, Structure, fits_type, make_settings
+from netloupe.formats.ncnn.settings import LAST_ID, Parameters, Settings, fits_type, make_settings
 from netloupe.model import Details, Finding
 
 FIRST_ARRAY_KEY = -23300
@@ -25,7 +26,7 @@ _KEY = re.compile(r"-?[0-9]{1,9}=")
 
 def read_text_structure(context: Context, catalog: Catalog) -> Structure:
     text = read_header(context)
-    layers: list[Layer] = []
+    layers = Layers()
     findings = [*text.findings, *(() if text.has_magic else (NO_MAGIC,))]
     try:
         _read_layers(text, catalog, layers)
@@ -36,14 +37,14 @@ def read_text_structure(context: Context, catalog: Catalog) -> Structure:
             findings.append(Finding("warning", "damaged-file", f"what follows the last layer is left out: {error}"))
         else:
             raise
-    if max((len(layer[0]) for layer in layers), default=0) > _LONGEST_NAME:
+    if max([len(node.name) for node in layers.nodes], default=0) > _LONGEST_NAME:
         message = f"a layer's name is longer than the {_LONGEST_NAME} bytes that the runtime reads. Shorten it."
         findings.append(Finding("error", "runtime-rejects", message, details={"limit": _LONGEST_NAME, "unit": "bytes"}))
     version = "text" if text.has_magic else "text, without magic number"
     return Structure(version, text.layer_count, text.blob_count, layers, findings)
 
 
-def _read_layers(text: Text, catalog: Catalog, layers: list[Layer]) -> None:
+def _read_layers(text: Text, catalog: Catalog, layers: Layers) -> None:
     seen: dict[tuple[str, str, int], Settings] = {}
     for number, op, name, inputs, outputs, spelled in layer_lines(text):
         key = op, spelled, len(outputs)
@@ -61,7 +62,7 @@ def _read_layers(text: Text, catalog: Catalog, layers: list[Layer]) -> None:
             else:
                 parameters = _positional(op, catalog, tokens)
             settings = seen[key] = make_settings(op, operator, parameters, len(outputs), found, misread)
-        layers.append((name, settings, inputs, outputs))
+        layers.add(name, settings, inputs, outputs)
 
 
 def _keyed(tokens: list[str], found: list[Finding], misread: list[Misreading]) -> Parameters:
@@ -113,15 +114,15 @@ def _positional(op: str, catalog: Catalog, tokens: list[str]) -> Parameters:
     return named | {f"value_{index}": value for index, value in enumerate(values, len(named))}
 
 
-def _read_reflowed(text: Text, catalog: Catalog) -> list[Layer]:
+def _read_reflowed(text: Text, catalog: Catalog) -> Layers | None:
     """The runtime takes line ends for blanks, so a layer may span lines or share one."""
-    layers: list[Layer] = []
+    layers = Layers()
     try:
         if text.has_magic:
             _read_layers(text._replace(body="\n".join(_reflow(text.body))), catalog, layers)
     except (LineError, LimitError, ValueError, IndexError):
-        return []
-    return layers if len(layers) == text.layer_count else []
+        return None
+    return layers if len(layers) == text.layer_count else None
 
 
 def _reflow(body: str) -> Iterator[str]:

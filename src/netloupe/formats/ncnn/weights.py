@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from netloupe import advice
+from netloupe import advice, budget
 from netloupe.errors import ModelError
 from netloupe.formats import Context, detection
 from netloupe.formats.ncnn.buffers import Buffer
@@ -40,6 +40,7 @@ def attach_weights(context: Context, nodes: Sequence[Node], plans: Plans) -> lis
         tensors, findings = [], [Finding("warning", "weight-file-damaged", str(error))]
     for node, read in zip(nodes, tensors, strict=False):
         node.stored_weights = read
+    budget.spend(budget.TENSOR * sum(map(len, plans[len(tensors) :])))
     for node, plan in zip(nodes[len(tensors) :], plans[len(tensors) :], strict=True):
         if plan:
             node.stored_weights = [buffer.without_data() for buffer in plan]
@@ -122,6 +123,7 @@ class _Walk:
         self.is_exact = len(self.tensors) == len(plans) and self.offset == source.size
 
     def _layer(self, plan: Sequence[Buffer]) -> list[Tensor] | None:
+        budget.spend(budget.TENSOR * len(plan))
         tensors = []
         for buffer in plan:
             if buffer.shape is None:

@@ -22,29 +22,28 @@ class Wiring:
         return min(count, max(stated, count - len(self._unwritten)))
 
     def read(self, names: Sequence[str]) -> list[Value]:
-        values = self.values
-        try:
-            return [values[name] for name in names]
-        except KeyError:
-            for name in names:
-                if name not in values:
-                    budget.spend_on_named(budget.VALUE, name)
-                    values[name] = Value(name)
-                    self._unwritten.add(name)
-            return [values[name] for name in names]
+        read = []
+        for name in names:
+            value = self.values.get(name)
+            if value is None:
+                budget.spend_on_named(budget.VALUE, name)
+                value = self.values[name] = Value(name)
+                self._unwritten.add(name)
+            read.append(value)
+        return read
 
     def write(self, names: Sequence[str]) -> list[Value]:
-        values, written = self.values, []
+        """The caller has spent the budget for these values."""
+        written = []
         for name in names:
-            if name not in values:
-                budget.spend_on_named(budget.VALUE, name)
-                value = values[name] = Value(name)
-            elif name in self._unwritten:
-                self._unwritten.remove(name)
-                self._read_early.append(value := values[name])
-            else:  # readers stay with the first of that name, as in the runtime
-                budget.spend_on_named(budget.VALUE, name)
-                self._repeated.append(value := Value(name))
+            value = Value(name)
+            first = self.values.setdefault(name, value)
+            if first is not value:
+                if name in self._unwritten:
+                    self._unwritten.remove(name)
+                    self._read_early.append(value := first)
+                else:  # readers stay with the first of that name, as in the runtime
+                    self._repeated.append(value)
             written.append(value)
         return written
 

@@ -87,7 +87,6 @@ def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring, ports: Ports
             attributes[key] = read_parameter(value)
     if operator and arguments and len(inputs) > (arguments[0][0] == "input"):
         operator = ports.named(operator, input_names, arguments)
-    budget.spend_on_named(budget.LAYER, name)
     node = Node(name, op, operator, inputs, outputs, attributes, sorted(weights, key=lambda w: w.role != "weight"))
     node.auxiliary = node.kind == "shape" or is_size_arithmetic(attributes.get("expr"))
     return node

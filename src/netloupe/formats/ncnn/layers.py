@@ -1,0 +1,59 @@
+"""The layers of a structure file, which become nodes while it is read."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from msgspec import Struct
+
+from netloupe.formats.ncnn.settings import Settings, shared_findings
+from netloupe.formats.ncnn.wiring import Wiring
+from netloupe.model import Finding, Node
+
+
+class Layers:
+    """Whoever adds a layer has spent the budget for it and its outputs."""
+
+    def __init__(self) -> None:
+        self.wiring = Wiring()
+        self.nodes: list[Node] = []
+        """In the file's order."""
+        self.settings: list[Settings] = []
+        """By node."""
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def add(self, name: str, settings: Settings, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        wiring = self.wiring
+        node = Node(
+            name, settings.op, settings.operator, wiring.read(inputs), wiring.write(outputs), settings.attributes
+        )
+        node.activation = settings.activation
+        if settings.hints:
+            for value, hint in zip(node.outputs, settings.hints, strict=True):
+                if hint:
+                    value.stored_shape = hint
+        self.nodes.append(node)
+        self.settings.append(settings)
+
+    def findings(self) -> list[Finding]:
+        """A converter's habit shows in many layers, but is one cause: each finding is given for the first."""
+        places: dict[Hashable, tuple[Finding, list[Node]]] = {}
+        for settings, node in zip(self.settings, self.nodes, strict=True):
+            for finding in settings.findings:
+                places.setdefault((node.op, finding), (finding, []))[1].append(node)
+            for cause, finding in settings.misreadings:
+                places.setdefault(cause, (finding, []))[1].append(node)
+        return shared_findings(places.values())
+
+
+class Structure(Struct):
+    version: str
+    layer_count: int
+    blob_count: int
+    """Both as the header states them."""
+    layers: Layers
+    findings: list[Finding]
+    needs_order: bool = True
+    """Whether the runtime can only find a blob that an earlier layer has written."""
