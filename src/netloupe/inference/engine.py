@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe import advice, limits
 from netloupe.inference.constants import constant_fact
 from netloupe.inference.explaining import describe_problem, why_unknown
-from netloupe.inference.lowering import lower
+from netloupe.inference.sharing import SharedLowerings
 from netloupe.inference.switches import Switches
 from netloupe.model import Details, Fact, Finding, Graph, Node, Shape, Tensor, Unknown, Value, format_shape
 from netloupe.model.facts import Table
@@ -31,10 +31,7 @@ class Engine:
     def __init__(self, semantics: Semantics, borrowers: Container[str] = (), names_unknown_sizes: bool = False) -> None:
         """With `names_unknown_sizes`, each unknown size gets a symbol, so that later layers can refer to it."""
         self.semantics = semantics
-        self.borrowers = borrowers
-        self.lowered: dict[Hashable, Lowered] = {}
-        self.attribute_texts: dict[int, str] = {}
-        """By the identity of a node's attributes, which the nodes keep alive."""
+        self.lowerings = SharedLowerings(semantics, borrowers)
         self.symbols = count(1) if names_unknown_sizes else None
         self._bodies: dict[Hashable, Body] = {}
         self._entered: set[Graph] = set()
@@ -186,31 +183,39 @@ class _Run:
         return fact
 
     def visit(self, node: Node) -> None:
-        inputs = tuple(map(self.seen, node.inputs))
+        table, facts = self.table, self.table.facts
+        inputs = tuple(map(facts.get, node.inputs))
+        if self.semantics.quantizes_implicitly or not all(inputs):
+            inputs = tuple(map(self.seen, node.inputs))
         if self.switches:
             inputs = self.switches.arriving(node, inputs)
-        engine, table = self.engine, self.table
-        # Equal text means equal attributes, and many readers give equal layers the very same dict.
-        text = engine.attribute_texts.get(id(node.attributes)) if node.attributes else ""
-        if text is None:
-            text = engine.attribute_texts[id(node.attributes)] = repr(node.attributes)
-        weights = node.stored_weights
-        forms = tuple([(t.label, t.shape, t.dtype, t.quantization is None) for t in weights]) if weights else None
-        key = node.op, id(node.operator), node.in_place, text, inputs, len(node.outputs), forms or weights is None
-        lowered = engine.lowered.get(key)
-        is_shared = lowered is not None
-        if lowered is None:
-            lowered, is_shared = lower(node, inputs, self.semantics, engine.borrowers, self)
-            if is_shared:
-                engine.lowered[key] = lowered
-        if weights is None:
+        lowered, is_shared, outputs = self.engine.lowerings.find(node, inputs, self)
+        if node.stored_weights is None:
             lowered = self.adopt_weights(node, lowered, is_shared)
         if self.switches:
-            lowered = self.switches.after(node, inputs, lowered)
+            lowered, outputs = self.switches.after(node, inputs, lowered), None
         table.layers.append(lowered)
         if lowered.problem:
             table.findings.append(describe_problem(node, lowered.problem, table))
-        is_resized = bool(table.resized) and not table.resized.isdisjoint(node.inputs)
+        is_resized = not table.resized.isdisjoint(node.inputs) if table.resized else False
+        if outputs is None or is_resized or not self.are_plain(node.outputs):
+            self.reconcile(node, lowered, is_resized)
+        else:
+            for index, value in enumerate(node.outputs):
+                facts[value] = outputs[index]
+
+    def are_plain(self, values: Sequence[Value]) -> bool:
+        """Whether the file states nothing of these values, so that all their facts come from their layer."""
+        for value in values:
+            if value.stored_shape is not None or value.stored_dtype or value.stored_axes or value.quantization:
+                return False
+            if value.absent or value in self.inputs:
+                return False
+        return True
+
+    def reconcile(self, node: Node, lowered: Lowered, is_resized: bool) -> None:
+        """Record the facts of a layer's outputs, from its lowering and from what the file states."""
+        table = self.table
         unknown, is_disputed = None, None
         for index, value in enumerate(node.outputs):
             slot = lowered.outputs[index] if index < len(lowered.outputs) else None

@@ -1,0 +1,53 @@
+"""Networks repeat themselves, so layers that are alike share one lowering, and equal facts are one object."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Hashable
+
+from netloupe.inference.lowering import lower
+from netloupe.model import Fact, Node
+from netloupe.ops import Lowered
+from netloupe.ops.layer import Surroundings
+from netloupe.rules import Semantics
+
+Found = tuple[Lowered, bool, tuple[Fact, ...] | None]
+"""A lowering, whether other layers may share it, and its outputs' facts if each has a whole shape and a type."""
+
+
+class SharedLowerings:
+    def __init__(self, semantics: Semantics, borrowers: Container[str]) -> None:
+        self._semantics = semantics
+        self._borrowers = borrowers
+        self._found: dict[Hashable, Found] = {}
+        self._facts: dict[Fact, Fact] = {}
+        self._attribute_texts: dict[int, str] = {}
+        """By the identity of a node's attributes, which the nodes keep alive."""
+
+    def find(self, node: Node, inputs: tuple[Fact | None, ...], around: Surroundings) -> Found:
+        """What a node means for these inputs."""
+        # Equal text means equal attributes, and many readers give equal layers the very same dict.
+        text = self._attribute_texts.get(id(node.attributes)) if node.attributes else ""
+        if text is None:
+            text = self._attribute_texts[id(node.attributes)] = repr(node.attributes)
+        weights = node.stored_weights
+        key: tuple[Hashable, ...]
+        key = node.op, id(node.operator), node.in_place, text, inputs, len(node.outputs), weights is None
+        if weights:
+            key = key, *[(each.label, each.shape, each.dtype, each.quantization is None) for each in weights]
+        if found := self._found.get(key):
+            return found
+        lowered, is_shared = lower(node, inputs, self._semantics, self._borrowers, around)
+        outputs = self._whole_outputs(lowered, len(node.outputs))
+        if is_shared:
+            self._found[key] = lowered, True, outputs
+        return lowered, is_shared, outputs
+
+    def _whole_outputs(self, lowered: Lowered, count: int) -> tuple[Fact, ...] | None:
+        facts = [slot.fact for slot in lowered.outputs[:count] if slot]
+        if len(facts) < count or any(fact.shape is None or None in fact.shape or not fact.dtype for fact in facts):
+            return None
+        return tuple(map(self._one_of_its_kind, facts))
+
+    def _one_of_its_kind(self, fact: Fact) -> Fact:
+        """Keys compare fastest if they hold the same objects. Equal contents may still differ, as 1 and 1.0 do."""
+        return fact if fact.contents or fact.items else self._facts.setdefault(fact, fact)
