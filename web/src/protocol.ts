@@ -348,8 +348,8 @@ export type Label = [text: string, width: number];
 export interface LabelColumns {
   values: string;
   texts: string;
-  xs: string;
-  ys: string;
+  xs: TiledColumn;
+  ys: TiledColumn;
   table: Label[];
 }
 
@@ -650,8 +650,8 @@ export interface RemoteFile {
 export interface RouteColumns {
   starts: string;
   ends: string;
-  xs: string;
-  ys: string;
+  xs: TiledColumn;
+  ys: TiledColumn;
 }
 
 /** Layers that do the same job, or one that has no counterpart. */
@@ -851,6 +851,15 @@ export interface TensorPart {
   node: number | null;
   /** An index into the node's weights, or without a node into the graph's. */
   slot: number;
+}
+
+/** Coordinates as repeats: for each of `picks`, the numbers of that pattern plus the offset of the same index. */
+export interface TiledColumn {
+  /** Pattern p has those from `starts[p]` up to `starts[p + 1]`. */
+  numbers: string;
+  starts: string;
+  picks: string;
+  offsets: string;
 }
 
 export interface ValueDetails {

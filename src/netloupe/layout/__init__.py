@@ -3,6 +3,8 @@
 from netloupe.layout.diagram import NO_GROUP, SEVERAL, Diagram, Direction, Group
 from netloupe.layout.engine import lay_out
 from netloupe.layout.geometry import ARROW, Box, Frame, Geometry, Stub
+from netloupe.layout.order import gather
+from netloupe.layout.tiles import Tiles
 
 __all__ = [
     "ARROW",
@@ -15,5 +17,7 @@ __all__ = [
     "Geometry",
     "Group",
     "Stub",
+    "Tiles",
+    "gather",
     "lay_out",
 ]

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 
-def parts(count: int, sources: list[int], targets: list[int], joined: int = 0) -> list[list[int]]:
+from netloupe.layout.order import longest_paths
+
+
+def parts(count: int, sources: Sequence[int], targets: Sequence[int], joined: int = 0) -> list[list[int]]:
     """For each unconnected part: its first box, those that no edge jumps over, and its last.
 
     The first `joined` boxes count as one part.
@@ -27,15 +31,9 @@ def parts(count: int, sources: list[int], targets: list[int], joined: int = 0) -
 class Waists:
     """Tells the boxes at which a cut costs no height, since no branch could run beside them."""
 
-    def __init__(self, count: int, sources: list[int], targets: list[int]) -> None:
-        self._depths = depths = [0] * count
-        self._rises = rises = [0] * count
-        for source, target in zip(sources, targets, strict=True):
-            if depths[source] >= depths[target]:
-                depths[target] = depths[source] + 1
-        for source, target in zip(reversed(sources), reversed(targets), strict=True):
-            if rises[target] >= rises[source]:
-                rises[source] = rises[target] + 1
+    def __init__(self, depths: Sequence[int], sources: Sequence[int], targets: Sequence[int]) -> None:
+        self._depths = depths
+        self._rises = longest_paths(len(depths), zip(reversed(targets), reversed(sources), strict=True))
 
     def among(self, cuts: list[int]) -> list[int]:
         """Those of a part's inner cuts that are deeper than all before them and higher than all after."""
@@ -48,6 +46,6 @@ class Waists:
         ]
 
 
-def _running_maximum(numbers: list[int]) -> list[int]:
+def _running_maximum(numbers: Sequence[int]) -> list[int]:
     most = 0
     return [most := number if number > most else most for number in numbers]

@@ -26,9 +26,12 @@ def turn_edges(network: Network, edges: list[int]) -> Network:
 
 def turn_routes(sheet: Sheet, edges: list[int]) -> None:
     """Reverse these edges' routes, moving the room for the arrowhead to the other end."""
+    if not edges:
+        return
+    sheet.point_xs, sheet.point_ys = xs, ys = list(sheet.point_xs), list(sheet.point_ys)
     for edge in edges:
         start, end = sheet.starts[edge], sheet.ends[edge]
-        sheet.point_xs[start:end] = sheet.point_xs[start:end][::-1]
-        sheet.point_ys[start:end] = sheet.point_ys[start:end][::-1]
-        sheet.point_ys[start] += ARROW
-        sheet.point_ys[end - 1] += ARROW
+        xs[start:end] = xs[start:end][::-1]
+        ys[start:end] = ys[start:end][::-1]
+        ys[start] += ARROW
+        ys[end - 1] += ARROW

@@ -12,7 +12,7 @@ from netloupe.layout.geometry import Box, Frame, Geometry, Stub
 from netloupe.layout.lifting import Lifted, lift, obvious_lifts
 from netloupe.layout.nesting import Nesting
 from netloupe.layout.network import Crowded, Network, Sheet
-from netloupe.layout.order import backward_edges
+from netloupe.layout.order import gather
 from netloupe.layout.piece import Drawings, Style
 from netloupe.layout.stacking import arrange
 
@@ -52,7 +52,7 @@ def _network(diagram: Diagram, turned: bool) -> Network:
         sources=list(diagram.sources),
         targets=list(diagram.targets),
         values=list(diagram.values),
-        labels=[labels[v] for v in diagram.values] if labels else [0.0] * len(diagram.values),
+        labels=list(gather(labels, diagram.values)) if any(labels) else [0.0] * len(diagram.values),
     )
 
 
@@ -64,7 +64,7 @@ def _attempt(diagram: Diagram, lifted: Lifted, drawings: Drawings) -> tuple[Shee
         backward = nesting.backward_edges(network)
         result = arrange_nested(turn_edges(network, backward), nesting, diagram, drawings)
     else:
-        backward = backward_edges(len(network.widths), network.sources, network.targets)
+        backward = network.flow.backward_edges()
         sheet = arrange(turn_edges(network, backward), drawings)
         result = sheet if isinstance(sheet, Crowded) else (sheet, [])
     if not isinstance(result, Crowded):
@@ -102,7 +102,7 @@ def _geometry(diagram: Diagram, lifted: Lifted, sheet: Sheet, frames: list[Frame
         stubs.append(stub(cards.stop + number, *bundle, True, len(diagram.values) + number))
     route_values = [*diagram.values, *(value for value, _ in lifted.outgoing)]
     width, height = axes(sheet.width, sheet.height)
-    card_xs, card_ys = axes(sheet.xs[cards], sheet.ys[cards])
+    card_xs, card_ys = axes(list(sheet.xs[cards]), list(sheet.ys[cards]))
     point_xs, point_ys = axes(sheet.point_xs, sheet.point_ys)
     label_xs, label_ys = axes(sheet.label_xs, sheet.label_ys)
     return Geometry(
@@ -115,7 +115,7 @@ def _geometry(diagram: Diagram, lifted: Lifted, sheet: Sheet, frames: list[Frame
         route_ends=sheet.ends,
         point_xs=point_xs,
         point_ys=point_ys,
-        label_values=[route_values[edge] for edge in sheet.label_edges],
+        label_values=gather(route_values, sheet.label_edges),
         label_xs=label_xs,
         label_ys=label_ys,
         stubs=stubs,

@@ -107,29 +107,48 @@ def _join(
     boxes = list(zip(nesting.homes, nesting.boxes, strict=True))
     xs = [sheets[home].xs[box] + origins[home][0] for home, box in boxes]
     ys = [sheets[home].ys[box] + origins[home][1] for home, box in boxes]
-    whole = Sheet(outermost.width, outermost.height, xs, ys, [], [], [], [], [], [], [])
-    first_legs = {}
+    routes, first_legs = _Routes(), {}
     for edge, legs in enumerate(journeys):
         first_legs[legs[0]] = edge
-        whole.starts.append(len(whole.point_xs))
         for group, leg in legs:
-            _extend_route(whole, sheets[group], leg, origins[group])
-        whole.ends.append(len(whole.point_xs))
-        effort.spend((whole.ends[-1] - whole.starts[-1]) // POINTS_PER_STEP)
-    for group, sheet in sheets.items():
-        whole.label_edges += [first_legs[group, edge] for edge in sheet.label_edges]
-        whole.label_xs += [x + origins[group][0] for x in sheet.label_xs]
-        whole.label_ys += [y + origins[group][1] for y in sheet.label_ys]
+            routes.extend(sheets[group], leg, origins[group])
+        effort.spend(routes.finish() // POINTS_PER_STEP)
+    whole = Sheet(
+        width=outermost.width,
+        height=outermost.height,
+        xs=xs,
+        ys=ys,
+        starts=routes.bounds[:-1],
+        ends=routes.bounds[1:],
+        point_xs=routes.xs,
+        point_ys=routes.ys,
+        label_edges=[first_legs[group, edge] for group, sheet in sheets.items() for edge in sheet.label_edges],
+        label_xs=[x + origins[group][0] for group, sheet in sheets.items() for x in sheet.label_xs],
+        label_ys=[y + origins[group][1] for group, sheet in sheets.items() for y in sheet.label_ys],
+    )
     return whole, frames
 
 
-def _extend_route(whole: Sheet, sheet: Sheet, edge: int, origin: Point) -> None:
-    """Add a leg to the last route, without points in the middle of a straight run."""
-    xs, ys = whole.point_xs, whole.point_ys
-    for point in range(sheet.starts[edge], sheet.ends[edge]):
-        x, y = sheet.point_xs[point] + origin[0], sheet.point_ys[point] + origin[1]
-        if len(xs) - whole.starts[-1] > 1 and abs(xs[-1] - x) + abs(xs[-2] - x) < TOLERANCE:
-            ys[-1] = y
-        else:
-            xs.append(x)
-            ys.append(y)
+class _Routes:
+    """Routes that are put together from legs, one after another."""
+
+    def __init__(self) -> None:
+        self.xs: list[float] = []
+        self.ys: list[float] = []
+        self.bounds = [0]
+
+    def extend(self, sheet: Sheet, edge: int, origin: Point) -> None:
+        """Add a leg to the unfinished route, without points in the middle of a straight run."""
+        xs, ys, span = self.xs, self.ys, slice(sheet.starts[edge], sheet.ends[edge])
+        for leg_x, leg_y in zip(sheet.point_xs[span], sheet.point_ys[span], strict=True):
+            x, y = leg_x + origin[0], leg_y + origin[1]
+            if len(xs) - self.bounds[-1] > 1 and abs(xs[-1] - x) + abs(xs[-2] - x) < TOLERANCE:
+                ys[-1] = y
+            else:
+                xs.append(x)
+                ys.append(y)
+
+    def finish(self) -> int:
+        """End a route, and return how many points it has."""
+        self.bounds.append(len(self.xs))
+        return self.bounds[-1] - self.bounds[-2]

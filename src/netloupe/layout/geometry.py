@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,17 +65,18 @@ class Geometry(Struct, frozen=True, kw_only=True):
     card_ys: list[float]
     """By card: its top."""
 
-    route_starts: list[int]
+    route_starts: Sequence[int]
     """By route: its points are those from `route_starts[r]` up to, not with, `route_ends[r]`."""
-    route_ends: list[int]
-    point_xs: list[float]
-    point_ys: list[float]
+    route_ends: Sequence[int]
+    point_xs: Sequence[float]
+    """These and the labels' coordinates may be `Tiles`."""
+    point_ys: Sequence[float]
 
-    label_values: list[int]
+    label_values: Sequence[int]
     """By label: its value. Each labelled value with an edge appears once, and again below each incoming stub."""
-    label_xs: list[float]
+    label_xs: Sequence[float]
     """By label: its left side."""
-    label_ys: list[float]
+    label_ys: Sequence[float]
     """By label: its top."""
 
     stubs: list[Stub]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import cache
 from itertools import chain, compress, count, starmap
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from netloupe.layout.diagram import SEVERAL
 from netloupe.layout.network import Network
-from netloupe.layout.order import depths
+from netloupe.layout.order import gather, tally
 
 HUB_READERS = 4
 HUB_SPREAD = 12
@@ -27,19 +27,22 @@ def obvious_lifts(network: Network) -> set[int]:
     """Loops, and the edges from a hub (a mask, a position table, a cache) past its first readers."""
     sources, targets, values = network.sources, network.targets, network.values
     lifted = set(compress(range(len(sources)), map(eq, sources, targets)))
-    popular: dict[int, list[int]] = {source: [] for source, n in Counter(sources).items() if n >= HUB_READERS}
-    if not popular:
+    is_popular = [readers >= HUB_READERS for readers in tally(len(network.widths), sources)]
+    if not any(is_popular):
         return lifted
-    for edge in compress(range(len(sources)), map(popular.__contains__, sources)):
+    depths = network.flow.depths
+    popular: dict[int, list[int]] = defaultdict(list)
+    for edge in compress(range(len(sources)), gather(is_popular, sources)):
         popular[sources[edge]].append(edge)
-    depth = depths(len(network.widths), sources, targets)
     for edges in popular.values():
-        rows = {depth[targets[edge]] for edge in edges}
-        first = min(rows)
-        if len(rows) >= CURTAIN and len({values[edge] for edge in edges}) >= CURTAIN:
-            lifted.update(edge for edge in edges if depth[targets[edge]] > first)
+        rows = set(gather(depths, gather(targets, edges)))
+        if len(rows) >= CURTAIN and len(set(gather(values, edges))) >= CURTAIN:
+            kept = min(rows) + 1
         elif len(rows) >= HUB_READERS and _is_scattered(rows):
-            lifted.update(edge for edge in edges if depth[targets[edge]] - first >= HUB_SPREAD)
+            kept = min(rows) + HUB_SPREAD
+        else:
+            continue
+        lifted.update(edge for edge in edges if depths[targets[edge]] >= kept)
     return lifted
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from netloupe.layout.diagram import NO_GROUP, Group
 from netloupe.layout.network import Network
-from netloupe.layout.order import backward_edges
+from netloupe.layout.order import Flow
 
 Leg = tuple[int, int]
 """A level, and an edge of it."""
@@ -81,7 +81,7 @@ class Nesting:
         return [
             edges[edge]
             for level, (edges, sources, targets) in zip(self.levels, by_level, strict=True)
-            for edge in backward_edges(len(level.network.widths), sources, targets)
+            for edge in Flow(len(level.network.widths), sources, targets).backward_edges()
         ]
 
     def add_edge(self, source: int, target: int, value: int, label: float) -> list[Leg]:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import cached_property
+
 from msgspec import Struct
 
+from netloupe.layout.order import Flow
 
-class Network(Struct):
+
+class Network(Struct, dict=True):
     """Boxes (cards, stubs, frames, gates) and their edges, in columns.
 
     A gate is a box without a size, where a value crosses the frame around this network.
@@ -31,6 +36,11 @@ class Network(Struct):
     spine: set[int] = set()
     """The edges on the main path of the network around this one."""
 
+    @cached_property
+    def flow(self) -> Flow:
+        """Ask once all boxes and edges have been added."""
+        return Flow(len(self.widths), self.sources, self.targets)
+
     def add_box(self, width: float = 0.0, height: float = 0.0) -> int:
         self.widths.append(width)
         self.heights.append(height)
@@ -49,15 +59,15 @@ class Sheet(Struct):
 
     width: float
     height: float
-    xs: list[float]
-    ys: list[float]
-    starts: list[int]
-    ends: list[int]
-    point_xs: list[float]
-    point_ys: list[float]
-    label_edges: list[int]
-    label_xs: list[float]
-    label_ys: list[float]
+    xs: Sequence[float]
+    ys: Sequence[float]
+    starts: Sequence[int]
+    ends: Sequence[int]
+    point_xs: Sequence[float]
+    point_ys: Sequence[float]
+    label_edges: Sequence[int]
+    label_xs: Sequence[float]
+    label_ys: Sequence[float]
 
 
 class Crowded(Struct, frozen=True):

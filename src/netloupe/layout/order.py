@@ -3,110 +3,149 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import accumulate
-from operator import lt
+from operator import itemgetter, lt
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def inverse(order: Sequence[int]) -> list[int]:
+def gather(table: Sequence[T], indices: Sequence[int]) -> tuple[T, ...]:
+    """`table[index]` for each index, in a third of a loop's time."""
+    if indices == range(len(table)):
+        return tuple(table)
+    return itemgetter(*indices)(table) if len(indices) > 1 else tuple(table[index] for index in indices)
+
+
+def ascending(keys: Sequence[int]) -> Sequence[int]:
+    """The indices that sort these keys, with equal ones left in order. Mostly they are sorted already."""
+    indices = range(len(keys))
+    return indices if sorted(keys) == list(keys) else sorted(indices, key=keys.__getitem__)
+
+
+def inverse(order: Sequence[int]) -> Sequence[int]:
     """For each item of a permutation, its place in it."""
+    if order == range(len(order)):
+        return order
     places = [0] * len(order)
     for place, item in enumerate(order):
         places[item] = place
     return places
 
 
-def flow_places(count: int, sources: Sequence[int], targets: Sequence[int]) -> list[int] | None:
-    """Each box's place in an order where only edges that close a cycle run backwards.
-
-    None stands for the boxes' own order, if that will do.
-    """
-    if all(map(lt, sources, targets)):
-        return None
-    successors = _Neighbours(count, range(len(sources)), sources, targets)
-    fed = set(targets)
-    seen = bytearray(count)
-    finished: list[int] = []
-    for root in sorted(range(count), key=fed.__contains__):
-        finished += successors.walk(root, seen)
-    finished.reverse()
-    return inverse(finished)
+def tally(count: int, boxes: Iterable[int]) -> list[int]:
+    """How often each box occurs."""
+    counts = [0] * count
+    for box in boxes:
+        counts[box] += 1
+    return counts
 
 
-def backward_edges(count: int, sources: Sequence[int], targets: Sequence[int]) -> list[int]:
-    """Edges whose reversal leaves no cycle."""
-    places = flow_places(count, sources, targets)
-    if places is None:
-        return []
-    ends = enumerate(zip(sources, targets, strict=True))
-    return [edge for edge, (source, target) in ends if places[source] > places[target]]
+def longest_paths(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
+    """By box: the length of the longest path to it. All edges into a box must come before those out of it."""
+    lengths = [0] * count
+    for source, target in edges:
+        if lengths[source] >= lengths[target]:
+            lengths[target] = lengths[source] + 1
+    return lengths
 
 
-def depths(count: int, sources: Sequence[int], targets: Sequence[int]) -> list[int]:
-    """The length of the longest path to each box, without edges that close a cycle."""
-    places = flow_places(count, sources, targets)
-    keys = targets if places is None else [places[target] for target in targets]
-    edges = sorted(range(len(targets)), key=keys.__getitem__)
-    if places is not None:
-        edges = [edge for edge in edges if places[sources[edge]] < keys[edge]]
-    depth = [0] * count
-    for edge in edges:
-        below, target = depth[sources[edge]] + 1, targets[edge]
-        if below > depth[target]:
-            depth[target] = below
-    return depth
+class Flow:
+    """What the direction of edges tells of some boxes. Several steps ask for it, so each figure is kept."""
 
+    def __init__(self, count: int, sources: Sequence[int], targets: Sequence[int]) -> None:
+        self._count, self._sources, self._targets = count, sources, targets
 
-def reading_order(count: int, sources: Sequence[int], targets: Sequence[int]) -> list[int]:
-    """The boxes of an acyclic graph with side inputs just before their reader, side outputs just
-    after their producer, and unconnected parts one after another, the longest first.
-    """
-    depth = depths(count, sources, targets)
-    source_depths = [depth[source] for source in sources]
-    # The walk takes the last predecessor first: the deepest, and of equals the first port's.
-    edges = sorted(range(len(sources) - 1, -1, -1), key=source_depths.__getitem__)
-    predecessors = _Neighbours(count, edges, targets, sources)
+    @cached_property
+    def _places(self) -> Sequence[int] | None:
+        """Each box's place in an order where only edges that close a cycle run backwards; `None` if theirs will do."""
+        if all(map(lt, self._sources, self._targets)):
+            return None
+        successors = _Neighbours(self._count, self._sources, self._targets)
+        fed = set(self._targets)
+        seen = bytearray(self._count)
+        finished: list[int] = []
+        for root in sorted(range(self._count), key=fed.__contains__):
+            finished += successors.walk(root, seen)
+        finished.reverse()
+        return inverse(finished)
 
-    sinks = sorted(set(range(count)).difference(sources))
-    sinks.sort(key=depth.__getitem__, reverse=True)
-    seen = bytearray(count)
-    order: list[int] = []
-    anchors = [-1] * count
-    for sink in sinks:
-        branch = predecessors.walk(sink, seen)
-        anchor = -1
-        if order:
-            anchor = max((anchors[p] for box in branch for p in predecessors.of(box)), default=-1)
-        for place, box in enumerate(branch, len(order)):
-            anchors[box] = place if anchor < 0 else anchor
-        order += branch
-    order.sort(key=anchors.__getitem__)
-    return order
+    def backward_edges(self) -> list[int]:
+        """Edges whose reversal leaves no cycle."""
+        places = self._places
+        if places is None:
+            return []
+        ends = enumerate(zip(self._sources, self._targets, strict=True))
+        return [edge for edge, (source, target) in ends if places[source] > places[target]]
+
+    @cached_property
+    def depths(self) -> list[int]:
+        """The length of the longest path to each box, without edges that close a cycle."""
+        places, sources, targets = self._places, self._sources, self._targets
+        edges = ascending(targets if places is None else gather(places, targets))
+        if places is not None:
+            edges = [edge for edge in edges if places[sources[edge]] < places[targets[edge]]]
+        return longest_paths(self._count, zip(gather(sources, edges), gather(targets, edges), strict=True))
+
+    def reading_order(self) -> Sequence[int]:
+        """The boxes of an acyclic graph with side inputs just before their reader, side outputs just
+        after their producer, and unconnected parts one after another, the longest first.
+        """
+        count, depths = self._count, self.depths
+        predecessors = _Neighbours(count, self._targets, self._sources)
+        predecessors.prefer(depths)
+        sinks = sorted(set(range(count)).difference(self._sources))
+        sinks.sort(key=depths.__getitem__, reverse=True)
+        seen = bytearray(count)
+        order = predecessors.walk(sinks[0], seen) if sinks else []
+        if len(sinks) > 1:
+            anchors = [-1] * count
+            for place, box in enumerate(order):
+                anchors[box] = place
+            for sink in sinks[1:]:
+                branch = predecessors.walk(sink, seen)
+                anchor = max((anchors[each] for box in branch for each in predecessors.of(box)), default=-1)
+                for place, box in enumerate(branch, len(order)):
+                    anchors[box] = place if anchor < 0 else anchor
+                order += branch
+            order.sort(key=anchors.__getitem__)
+        return range(count) if order == sorted(order) else order
 
 
 class _Neighbours:
     """Each box's neighbours in one flat list: a list for each would keep the garbage collector busy."""
 
-    def __init__(self, count: int, edges: Iterable[int], owners: Sequence[int], others: Sequence[int]) -> None:
-        degrees = [0] * count
-        for owner in owners:
-            degrees[owner] += 1
-        self._starts = [0, *accumulate(degrees)]
-        self._boxes = [others[edge] for edge in sorted(edges, key=owners.__getitem__)]
+    def __init__(self, count: int, owners: Sequence[int], others: Sequence[int]) -> None:
+        self._degrees = tally(count, owners)
+        self._starts = [0, *accumulate(self._degrees)]
+        self._boxes = list(gather(others, ascending(owners)))
 
     def of(self, box: int) -> list[int]:
         return self._boxes[self._starts[box] : self._starts[box + 1]]
 
+    def prefer(self, ranks: Sequence[int]) -> None:
+        """Make walks go to the neighbour of the highest rank first, and of equals to the earliest."""
+        for start, degree in zip(self._starts, self._degrees, strict=False):
+            if degree > 1:
+                span = slice(start, start + degree)
+                self._boxes[span] = sorted(self._boxes[span][::-1], key=ranks.__getitem__)
+
     def walk(self, root: int, seen: bytearray) -> list[int]:
-        """The unseen boxes within reach of the root, each after those that it leads to."""
-        boxes, starts = self._boxes, self._starts
+        """The unseen boxes within reach of the root, each after those that it leads to. The last is followed first."""
+        boxes, starts, degrees = self._boxes, self._starts, self._degrees
         finished = []
         stack = [root]
         while stack:
             box = stack.pop()
             if box < 0:
                 finished.append(~box)
-            elif not seen[box]:
+                continue
+            while not seen[box]:
                 seen[box] = 1
                 stack.append(~box)
-                stack += boxes[starts[box] : starts[box + 1]]
+                if degrees[box] == 1:
+                    box = boxes[starts[box]]
+                else:
+                    stack += boxes[starts[box] : starts[box + 1]]
         return finished

@@ -6,13 +6,12 @@ from collections import Counter
 
 from netloupe.layout.lifting import HUB_READERS
 from netloupe.layout.network import Network
-from netloupe.layout.order import depths
 
 
 def spine(network: Network) -> set[int]:
     """The edges on any longest way to the deepest box of an acyclic network."""
     count = len(network.widths)
-    depth = depths(count, network.sources, network.targets)
+    depth = network.flow.depths
     readers = Counter(network.values)
     inputs: dict[int, list[int]] = {}
     for edge, target in enumerate(network.targets):

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, pairwise
 from operator import sub
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from netloupe.layout.cuts import Waists, parts
 from netloupe.layout.effort import POINTS_PER_STEP
 from netloupe.layout.network import Crowded, Network, Sheet
-from netloupe.layout.order import inverse, reading_order
+from netloupe.layout.order import ascending, gather, inverse, tally
 from netloupe.layout.packing import pack
 from netloupe.layout.piece import Drawing, Drawings, Piece
+from netloupe.layout.tiles import Tiles
 
 
-class _Placed(NamedTuple):
+class _Placed(Struct):
     drawing: Drawing
     x: float
     y: float
@@ -25,27 +27,26 @@ class _Placed(NamedTuple):
 class _Line:
     """A network with its boxes in reading order, and its edges in the order of their targets."""
 
-    def __init__(self, network: Network, order: list[int]) -> None:
-        self.places = places = inverse(order)
-        target_places = [places[target] for target in network.targets]
-        self.edges = edges = sorted(range(len(target_places)), key=target_places.__getitem__)
-        self.sources = [places[network.sources[edge]] for edge in edges]
-        self.targets = sorted(target_places)
-        self.waists = Waists(len(order), self.sources, self.targets)
-        self._widths = tuple([network.widths[box] for box in order])
-        self._heights = tuple([network.heights[box] for box in order])
-        degrees = [0] * len(order)
-        for target in target_places:
-            degrees[target] += 1
-        self._degrees = tuple(degrees)
-        self.edge_starts = [0, *accumulate(degrees)]
+    def __init__(self, network: Network, order: Sequence[int]) -> None:
+        self.places = inverse(order)
+        sources: Sequence[int] = network.sources
+        targets: Sequence[int] = network.targets
+        if order != range(len(order)):
+            sources, targets = gather(self.places, sources), gather(self.places, targets)
+        self.edges = edges = ascending(targets)
+        self.sources, self.targets = gather(sources, edges), gather(targets, edges)
+        self.waists = Waists(gather(network.flow.depths, order), self.sources, self.targets)
+        self._widths = gather(network.widths, order)
+        self._heights = gather(network.heights, order)
+        self._degrees = tuple(tally(len(order), targets))
+        self.edge_starts = [0, *accumulate(self._degrees)]
         self._distances = tuple(map(sub, self.targets, self.sources))
         some_value = [0] * len(order)
-        values = [network.values[edge] for edge in edges]
+        values = gather(network.values, edges)
         for source, value in zip(self.sources, values, strict=True):
             some_value[source] = value
-        self._slots = tuple(map(sub, values, map(some_value.__getitem__, self.sources)))
-        self._labels = tuple([network.labels[edge] for edge in edges])
+        self._slots = tuple(map(sub, values, gather(some_value, self.sources)))
+        self._labels = gather(network.labels, edges)
         self._leaves_at = tuple(map(network.leaves_at.get, edges)) if network.leaves_at else ()
         self._enters_at = tuple(map(network.enters_at.get, edges)) if network.enters_at else ()
         self._on_spine = tuple(map(network.spine.__contains__, edges)) if network.spine else ()
@@ -94,9 +95,9 @@ def arrange(network: Network, drawings: Drawings) -> Sheet | Crowded:
     return _assemble(line, stacks, drawings.style.aspect)
 
 
-def _gates_outermost(network: Network) -> tuple[list[int], int]:
+def _gates_outermost(network: Network) -> tuple[Sequence[int], int]:
     """The reading order, and how many boxes at its start lie between the entries and exits."""
-    order = reading_order(len(network.widths), network.sources, network.targets)
+    order = network.flow.reading_order()
     gates = {*network.entries, *network.exits}
     if not gates:
         return order, 0
@@ -132,25 +133,27 @@ def _assemble(line: _Line, stacks: list[list[_Placed]], aspect: float) -> Sheet:
     ]
     has_main = bool(stacks and stacks[0][0].drawing.route_lengths)
     corners, width, height = pack(sizes, has_main, aspect)
-    placed = [
-        (drawing, x + corner_x - left, y + corner_y, first_edge)
-        for stack, left, (corner_x, corner_y) in zip(stacks, lefts, corners, strict=True)
-        for drawing, x, y, first_edge in stack
-    ]
-    xs = [x + dx for drawing, dx, _, _ in placed for x in drawing.xs]
-    ys = [y + dy for drawing, _, dy, _ in placed for y in drawing.ys]
-    bounds = [0, *accumulate([n for drawing, _, _, _ in placed for n in drawing.route_lengths])]
-    edges, routes = line.edges, inverse(line.edges)
+    placed = list(chain.from_iterable(stacks))
+    moves = list(zip(stacks, lefts, corners, strict=True))
+    xs = [each.x + corner_x - left for stack, left, (corner_x, _) in moves for each in stack]
+    ys = [each.y + corner_y for stack, _, (_, corner_y) in moves for each in stack]
+    distinct = list({id(each.drawing): each.drawing for each in placed}.values())
+    numbers = {id(drawing): number for number, drawing in enumerate(distinct)}
+    picks = [numbers[id(each.drawing)] for each in placed]
+    bounds = [0, *accumulate(chain.from_iterable([each.drawing.route_lengths for each in placed]))]
+    routes = inverse(line.edges)
     return Sheet(
         width=width,
         height=height,
-        xs=[xs[place] for place in line.places],
-        ys=[ys[place] for place in line.places],
-        starts=[bounds[route] for route in routes],
-        ends=[bounds[route + 1] for route in routes],
-        point_xs=[x + dx for drawing, dx, _, _ in placed for x in drawing.point_xs],
-        point_ys=[y + dy for drawing, _, dy, _ in placed for y in drawing.point_ys],
-        label_edges=[edges[e + de] for drawing, _, _, de in placed for e in drawing.label_edges],
-        label_xs=[x + dx for drawing, dx, _, _ in placed for x in drawing.label_xs],
-        label_ys=[y + dy for drawing, _, dy, _ in placed for y in drawing.label_ys],
+        xs=gather(Tiles([each.xs for each in distinct], picks, xs).numbers, line.places),
+        ys=gather(Tiles([each.ys for each in distinct], picks, ys).numbers, line.places),
+        starts=gather(bounds[:-1], routes),
+        ends=gather(bounds[1:], routes),
+        point_xs=Tiles([each.point_xs for each in distinct], picks, xs),
+        point_ys=Tiles([each.point_ys for each in distinct], picks, ys),
+        label_edges=gather(
+            line.edges, [each.first_edge + edge for each in placed for edge in each.drawing.label_edges]
+        ),
+        label_xs=Tiles([each.label_xs for each in distinct], picks, xs),
+        label_ys=Tiles([each.label_ys for each in distinct], picks, ys),
     )

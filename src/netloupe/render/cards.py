@@ -7,6 +7,8 @@ conversion that only annotates a value), tucked into its readers (a constant, sh
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -27,28 +29,27 @@ _BYPASSED = kinds.CONVERSIONS | kinds.PASS_THROUGH
 
 def number_values(graph: Graph) -> dict[Value, int]:
     """Ids for all values that a graph's layers touch, which follow from its structure alone."""
-    values = dict.fromkeys(graph.inputs)
-    for node in graph.nodes:
-        for value in node.inputs:
-            values[value] = None
-        for value in node.outputs:
-            values[value] = None
-    values.update(dict.fromkeys(graph.outputs))
-    return dict(zip(values, range(len(values)), strict=True))
+    ids: dict[Value, int] = {}
+    for values in (
+        graph.inputs,
+        *chain.from_iterable(map(attrgetter("inputs", "outputs"), graph.nodes)),
+        graph.outputs,
+    ):
+        for value in values:
+            if value not in ids:
+                ids[value] = len(ids)
+    return ids
 
 
-class Card:
-    __slots__ = ("id", "kind", "members", "stack", "tucked")
-
-    def __init__(self, kind: FaceKind, id: int, members: list[Node]) -> None:
-        self.kind = kind
-        self.id = id
-        """Its group, the value of an input or output, the index of its first layer, or a loose weight's slot."""
-        self.members = members
-        """The layers that its bands refer to. A folded group lists only its first."""
-        self.stack = len(members)
-        """How many of the members are stacked in it. The others write what is `tucked` into it."""
-        self.tucked: list[Tucked] = []
+class Card(Struct):
+    kind: FaceKind
+    id: int
+    """Its group, the value of an input or output, the index of its first layer, or a loose weight's slot."""
+    members: list[Node]
+    """The layers that its bands refer to. A folded group lists only its first."""
+    stack: int
+    """How many of the members are stacked in it. The others write what is `tucked` into it."""
+    tucked: list[Tucked] = []
 
 
 class Cards(Struct):
@@ -59,8 +60,8 @@ class Cards(Struct):
     targets: list[int] = []
     values: list[int] = []
     """By edge, like `sources` and `targets`."""
-    lines: dict[Value, Value] = {}
-    """For the output of a bypassed layer: the value whose line carries it."""
+    lines: list[int] = []
+    """By value: the value whose line carries it, which is another for the output of a bypassed layer."""
     hidden_terminals: dict[tuple[int, FaceKind], int] = {}
     """How many inputs and outputs a folded group's card holds."""
 
@@ -77,11 +78,9 @@ def make_cards(
     maker = _Maker(graph, value_ids, folded_in or [NOWHERE] * len(graph.nodes), everything, only)
     for slot in range(0 if graph.nodes else len(graph.weights)):
         maker.add("tensor", slot, [])
-    for node in maker.nodes:
-        maker.place(node)
+    maker.place_layers()
     maker.follow_lines()
-    for node, card in maker.readers:
-        maker.connect(node, card)
+    maker.connect()
     maker.add_terminals()
     maker.place_hidden()
     return maker.made
@@ -97,45 +96,56 @@ class _Maker:
         only: Collection[int] | None,
     ) -> None:
         self.value_ids, self.folded_in, self.everything = value_ids, folded_in, everything
-        self.made = Cards(node_cards=[NOWHERE] * len(graph.nodes))
+        self.made = Cards(node_cards=[NOWHERE] * len(graph.nodes), lines=list(value_ids.values()))
         self.nodes = graph.nodes if only is None else [graph.nodes[index] for index in sorted(only)]
         self.inputs = dict.fromkeys(graph.inputs)
         self.outputs = dict.fromkeys(graph.outputs if only is None else _leaving(graph, self.nodes))
         self.is_whole = only is None
-        self.writers: dict[Value, int] = {}
-        """The card that each value leaves."""
+        self.values = list(value_ids)
+        self.writers = [NOWHERE] * len(value_ids)
+        """By value: the card that it leaves."""
         self.tucked: dict[Value, Node] = {}
-        self.readers: list[tuple[Node, int]] = []
+        self.shown: list[Node] = []
         self.hidden: list[Node] = []
+        self.bypassed: list[int] = []
+        """The values that another's line carries."""
         self.group_cards: dict[int, int] = {}
-        self.group_edges: set[tuple[Value, int]] = set()
+        self.group_edges: set[tuple[int, int]] = set()
 
     def add(self, kind: FaceKind, id: int, members: list[Node]) -> int:
-        self.made.cards.append(Card(kind, id, members))
+        self.made.cards.append(Card(kind, id, members, len(members)))
         return len(self.made.cards) - 1
 
-    def place(self, node: Node) -> None:
-        kind = node.operator.kind if node.operator else ""
-        if (kind in ("fork", "constant") or node.auxiliary) and not self.everything and self.hide(node, kind):
-            self.hidden.append(node)
-            return
-        group = self.folded_in[node.index]
+    def place_layers(self) -> None:
+        cards, node_cards, writers, value_ids = self.made.cards, self.made.node_cards, self.writers, self.value_ids
+        for node in self.nodes:
+            kind = node.operator.kind if node.operator else ""
+            if (kind in ("fork", "constant") or node.auxiliary) and not self.everything and self.hide(node, kind):
+                self.hidden.append(node)
+                continue
+            is_plain = kind not in ("input", "output") and not node.in_place and self.folded_in[node.index] == NOWHERE
+            if is_plain or (card := self.other_card(node, kind)) == NOWHERE:
+                card = len(cards)
+                cards.append(Card("layer", node.index, [node], 1))
+            node_cards[node.index] = card
+            self.shown.append(node)
+            for value in node.outputs:
+                writers[value_ids[value]] = card
+
+    def other_card(self, node: Node, kind: str) -> int:
+        """The pill, folded group or stack that shows a layer; `NOWHERE` if it needs a card of its own."""
         if kind == "input" and not node.inputs and len(node.outputs) == 1:
-            card = self.add("input", self.value_ids[node.outputs[0]], [node])
-        elif kind == "output" and len(node.inputs) == 1 and not any(value.consumers for value in node.outputs):
-            card = self.add("output", self.value_ids[node.inputs[0]], [node])
+            return self.add("input", self.value_ids[node.outputs[0]], [node])
+        if kind == "output" and len(node.inputs) == 1 and not any(value.consumers for value in node.outputs):
             for value in (*node.inputs, *node.outputs):
                 self.outputs.pop(value, None)
-        elif group != NOWHERE:
-            if group not in self.group_cards:
-                self.group_cards[group] = self.add("group", group, [node])
-            card = self.group_cards[group]
-        elif not node.in_place or (card := self.stack(node)) == NOWHERE:
-            card = self.add("layer", node.index, [node])
-        self.made.node_cards[node.index] = card
-        self.readers.append((node, card))
-        for value in node.outputs:
-            self.writers[value] = card
+            return self.add("output", self.value_ids[node.inputs[0]], [node])
+        group = self.folded_in[node.index]
+        if group == NOWHERE:
+            return self.stack(node) if node.in_place else NOWHERE
+        if group not in self.group_cards:
+            self.group_cards[group] = self.add("group", group, [node])
+        return self.group_cards[group]
 
     def hide(self, node: Node, kind: str) -> bool:
         if not any(value.consumers or value in self.outputs for value in node.outputs):
@@ -143,8 +153,10 @@ class _Maker:
             return node.auxiliary and bool(node.outputs) and node.graph is not None and node in node.graph.effects
         is_weight = node.outputs[0].constant is not None
         if kind in _BYPASSED and node.inputs and not is_weight and (kind != "fork" or len(node.inputs) == 1):
-            for value in node.outputs:
-                self.made.lines[value] = node.inputs[0]
+            line = self.value_ids[node.inputs[0]]
+            for id in map(self.value_ids.__getitem__, node.outputs):
+                self.made.lines[id] = line
+                self.bypassed.append(id)
             return True
         if (node.inputs and not node.auxiliary) or any(value in self.outputs for value in node.outputs):
             return False
@@ -156,7 +168,7 @@ class _Maker:
         """Put an in-place layer under its producer, if that hides no other use of the value between them."""
         if len(node.inputs) != 1 or len(node.inputs[0].consumers) != 1 or node.inputs[0] in self.outputs:
             return NOWHERE
-        index = self.writers.get(node.inputs[0], NOWHERE)
+        index = self.writers[self.value_ids[node.inputs[0]]]
         if index == NOWHERE:
             return NOWHERE
         card = self.made.cards[index]
@@ -169,36 +181,43 @@ class _Maker:
     def follow_lines(self) -> None:
         """Shorten each chain of bypassed layers to one step."""
         lines = self.made.lines
-        for value, line in lines.items():
-            if line in lines:
-                chain = {value}
-                while line in lines and line not in chain:  # a damaged file may chain them in a circle
-                    chain.add(line)
+        for value in self.bypassed:
+            line = lines[value]
+            if lines[line] != line:
+                links = {value}
+                while lines[line] != line and line not in links:  # a damaged file may chain them in a circle
+                    links.add(line)
                     line = lines[line]
-                for link in chain:
+                for link in links:
                     lines[link] = line
 
-    def connect(self, node: Node, card: int) -> None:
-        made = self.made
-        is_group = made.cards[card].kind == "group"
-        held: Collection[Tensor] = node.known_weights or ()
-        held = held if len(held) < _LONG_LIST else set(held)
-        for port, value in enumerate(node.inputs):
-            line = made.lines.get(value, value)
-            source = self.writers.get(line)
-            if source is None:
-                if line.absent or self.tuck(line, held, port, card):
+    def connect(self) -> None:
+        made, value_ids, writers, lines = self.made, self.value_ids, self.writers, self.made.lines
+        sources, targets, values = made.sources, made.targets, made.values
+        for node in self.shown:
+            card, held = made.node_cards[node.index], None
+            for port, value in enumerate(node.inputs):
+                line = lines[value_ids[value]]
+                source = writers[line]
+                if source == NOWHERE:
+                    held = held or _held_weights(node)
+                    if self.values[line].absent or self.tuck(self.values[line], held, port, card):
+                        continue
+                    source = self.open_input(line, card)
+                if (source == card or self.group_cards) and not self.is_drawn(node, line, source, card):
                     continue
-                source = self.open_input(line, card)
-            if source == card and (is_group or node is not made.cards[card].members[0]):
-                continue
-            if is_group:
-                if (line, card) in self.group_edges:
-                    continue
-                self.group_edges.add((line, card))
-            made.sources.append(source)
-            made.targets.append(card)
-            made.values.append(self.value_ids[line])
+                sources.append(source)
+                targets.append(card)
+                values.append(line)
+
+    def is_drawn(self, reader: Node, line: int, source: int, card: int) -> bool:
+        """Edges within a card are not, except from a layer to itself. A value enters a folded group once."""
+        if self.made.cards[card].kind != "group":
+            return source != card or reader is self.made.cards[card].members[0]
+        if source == card or (line, card) in self.group_edges:
+            return False
+        self.group_edges.add((line, card))
+        return True
 
     def tuck(self, value: Value, held: Collection[Tensor], port: int, index: int) -> bool:
         """Show a constant or a computed shape as a row of its reader, if it is one. That has rows for what it holds."""
@@ -224,14 +243,14 @@ class _Maker:
             writer = self.tucked.get(writer.inputs[0])
         return None
 
-    def open_input(self, value: Value, reader: int) -> int:
+    def open_input(self, value: int, reader: int) -> int:
         """The card for a value that no layer in the picture writes."""
         is_held = len(self.inputs) > FEW_TERMINALS and self.made.cards[reader].kind == "group"
-        if is_held and len(value.consumers) == 1:
+        if is_held and len(self.values[value].consumers) == 1:
             self.count_hidden(reader, "input")
             self.writers[value] = reader
         else:
-            self.writers[value] = self.add("input", self.value_ids[value], [])
+            self.writers[value] = self.add("input", value, [])
         return self.writers[value]
 
     def count_hidden(self, card: int, kind: FaceKind) -> None:
@@ -240,35 +259,41 @@ class _Maker:
     def add_terminals(self) -> None:
         made = self.made
         for value in self.inputs if self.is_whole else ():
-            if value not in self.writers and value.constant is None:
-                self.writers[value] = self.add("input", self.value_ids[value], [])
+            id = self.value_ids[value]
+            if self.writers[id] == NOWHERE and value.constant is None:
+                self.writers[id] = self.add("input", id, [])
         last = max(self.outputs, key=lambda value: value.producer.index if value.producer else 0, default=None)
         for value in self.outputs:
-            line = made.lines.get(value, value)
-            source = self.writers.get(line)
-            if source is None:
-                source = self.writers[line] = self.add("input", self.value_ids[line], [])
+            line = made.lines[self.value_ids[value]]
+            source = self.writers[line]
+            if source == NOWHERE:
+                source = self.writers[line] = self.add("input", line, [])
             if len(self.outputs) > FEW_TERMINALS and made.cards[source].kind == "group" and value is not last:
                 self.count_hidden(source, "output")
             else:
                 made.sources.append(source)
                 made.targets.append(self.add("output", self.value_ids[value], []))
-                made.values.append(self.value_ids[line])
+                made.values.append(line)
 
     def place_hidden(self) -> None:
         """Give each hidden layer a card to be found at. Readers come first, so that chains lead to a card."""
         made = self.made
         for node in reversed(self.hidden):
             group_card = self.group_cards.get(self.folded_in[node.index])
-            writer = self.writers.get(made.lines.get(node.outputs[0], node.outputs[0]))
+            writer = self.writers[made.lines[self.value_ids[node.outputs[0]]]]
             if group_card is not None:
                 made.node_cards[node.index] = group_card
-            elif writer is not None:
+            elif writer != NOWHERE:
                 made.node_cards[node.index] = -2 - writer
             elif made.node_cards[node.index] == NOWHERE:
                 readers = (each for value in node.outputs for each in value.consumers if each.graph is node.graph)
                 cards = (made.node_cards[each.index] for each in readers)
                 made.node_cards[node.index] = next((card for card in cards if card != NOWHERE), NOWHERE)
+
+
+def _held_weights(node: Node) -> Collection[Tensor]:
+    weights = node.known_weights or ()
+    return weights if len(weights) < _LONG_LIST else set(weights)
 
 
 def _only_weight(constant: Node | None) -> Tensor | None:

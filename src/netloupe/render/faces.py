@@ -104,18 +104,25 @@ class Faces:
 
     def _key(self, node: Node) -> Hashable:
         """All that `_bands` reads from a node."""
-        return (
-            operator_title(node),
-            id(node.operator),
-            node.activation,
-            node.operator and node.operator.kind_from and _variant(node),
-            (self._names or not (node.inputs or node.outputs)) and node.name,
-            self._weight_rows(node) if node.known_weights else (),
-            self._attributes and repr(node.attributes),
-            node.index if node.subgraphs else None,
-        )
+        operator = node.operator
+        key: list[Hashable] = [node.op, id(operator), node.activation]
+        if operator and operator.kind_from:
+            key += operator_title(node), _variant(node)
+        if self._names or not (node.inputs or node.outputs):
+            key.append(node.name)
+        if self._attributes:
+            key.append(repr(node.attributes))
+        if node.subgraphs:
+            key.append(node.index)
+        if self._weights and (weights := node.stored_weights or node.known_weights):
+            if len(node.inputs) > 1:
+                key += self._weight_rows(node)
+            else:
+                for tensor in weights:
+                    key += tensor.label, tensor.shape, tensor.data and self._spelled(tensor)
+        return tuple(key)
 
-    def _weight_rows(self, node: Node) -> tuple[tuple[str, int, Shape | None, str], ...]:
+    def _weight_rows(self, node: Node) -> list[tuple[str, int, Shape | None, str]]:
         """Each row's name, slot, shape and spelled-out values. A weight that is an input is named by its port."""
         weights = (node.known_weights or ()) if self._weights else ()
         named = [(tensor.label, slot) for slot, tensor in enumerate(weights)]
@@ -125,7 +132,7 @@ class Faces:
             by_port = [(_weight_name(node, port, each), slots[each]) for port, each in inputs if each in slots]
             taken = {slot for _, slot in by_port}
             named = by_port + [(label, slot) for label, slot in named if slot not in taken]
-        return tuple([(label, slot, weights[slot].shape, self._spelled(weights[slot])) for label, slot in named])
+        return [(label, slot, weights[slot].shape, self._spelled(weights[slot])) for label, slot in named]
 
     def _bands(self, node: Node, member: int, tucked: Sequence[Band]) -> list[Band]:
         title = shortened(self._title(node), _NAME_LENGTH)

@@ -78,7 +78,7 @@ class GroupNotes:
 
     def twin_numbers(self, groups: Sequence[int]) -> dict[int, int]:
         """For each of these groups that has identical ones, a number that they share."""
-        firsts: dict[str, int] = {}
+        firsts: dict[int, int] = {}
         alike = [group for group in groups if self.twins(group) > 1]
         return {group: firsts.setdefault(self._grouping.signatures[group], group) for group in alike}
 

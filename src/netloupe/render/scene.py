@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from netloupe import limits
-from netloupe.layout import SEVERAL, Diagram, Geometry, Group, Stub, lay_out
+from netloupe.layout import SEVERAL, Diagram, Geometry, Group, Stub, gather, lay_out
 from netloupe.model import Graph, Shape, Value, format_shape
 from netloupe.render.cards import Card, Cards, make_cards, number_values
 from netloupe.render.faces import Face, Faces
@@ -127,12 +127,12 @@ def build_scene(
     ]
     labels, value_labels = _labels(values, cards)
     diagram = Diagram(
-        widths=_column([face.width for face in faces.all], card_faces),
-        heights=_column([face.height for face in faces.all], card_faces),
+        widths=gather([face.width for face in faces.all], card_faces),
+        heights=gather([face.height for face in faces.all], card_faces),
         sources=cards.sources,
         targets=cards.targets,
         values=cards.values,
-        label_widths=_column([label.width for label in labels], value_labels),
+        label_widths=gather([label.width for label in labels], value_labels),
         label_height=metrics().label_height,
         stub_width=lambda value: _stub_width("999 more" if value == SEVERAL else _stub_text(values[value])),
         groups=[Group(parent, _title_width(title)) for parent, title in zip(parents, titles, strict=True)],
@@ -159,10 +159,6 @@ def _group(graph: Graph) -> Grouping:
     from netloupe.analysis.grouping import group_graph
 
     return group_graph(graph)
-
-
-def _column(table: list[float], indices: list[int]) -> list[float]:
-    return list(map(table.__getitem__, indices))
 
 
 def _other_face(faces: Faces, card: Card, index: int, values: list[Value], notes: GroupNotes | None) -> int:

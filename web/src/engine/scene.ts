@@ -1,5 +1,5 @@
 import metrics from "../../../src/netloupe/render/metrics.json";
-import { integers, invert, reals } from "../graph/columns";
+import { integers, invert, reals, untiled } from "../graph/columns";
 import type * as packed from "../protocol";
 import type { PackedScene, Part } from "../protocol";
 import { type Box, Boxes } from "./boxes";
@@ -119,14 +119,14 @@ export class Scene {
     this.routes = {
       starts: integers(routes.starts),
       ends: integers(routes.ends),
-      xs: reals(routes.xs),
-      ys: reals(routes.ys),
+      xs: untiled(routes.xs),
+      ys: untiled(routes.ys),
     };
     this.labels = {
       values: integers(labels.values),
       texts: integers(labels.texts),
-      xs: reals(labels.xs),
-      ys: reals(labels.ys),
+      xs: untiled(labels.xs),
+      ys: untiled(labels.ys),
       table: labels.table,
     };
     this.stubs = picture.stubs.map(([box, text, edges, outgoing, route]) => ({

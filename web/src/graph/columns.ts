@@ -1,5 +1,7 @@
 /** Columns of numbers, which arrive little-endian and in base64. */
 
+import type { TiledColumn } from "../protocol";
+
 export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
   const native = Uint8Array as { fromBase64?: (text: string) => Uint8Array<ArrayBuffer> };
   if (native.fromBase64) return native.fromBase64(base64);
@@ -11,6 +13,19 @@ export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
 
 export const integers = (column: string) => new Int32Array(bytesOf(column).buffer);
 export const reals = (column: string) => new Float64Array(bytesOf(column).buffer);
+
+/** Writes out coordinates that come as repeats of a few patterns. */
+export function untiled(column: TiledColumn): Float64Array {
+  const [numbers, offsets] = [reals(column.numbers), reals(column.offsets)];
+  const [starts, picks] = [integers(column.starts), integers(column.picks)];
+  const all = new Float64Array(picks.reduce((sum, pick) => sum + starts[pick + 1] - starts[pick], 0));
+  let at = 0;
+  for (let tile = 0; tile < picks.length; tile++) {
+    const end = starts[picks[tile] + 1];
+    for (let i = starts[picks[tile]]; i < end; i++) all[at++] = numbers[i] + offsets[tile];
+  }
+  return all;
+}
 
 /** For each key below `count`, the indices at which it occurs in `keys`. Built on first use. */
 export function invert(keys: Int32Array, count: number): (key: number) => Int32Array {

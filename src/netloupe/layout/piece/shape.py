@@ -9,7 +9,7 @@ from msgspec import Struct
 PAGE_ASPECT = 1.6
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     """Boxes in topological order, and their edges by target. Equal pieces are drawn alike."""
 
     widths: tuple[float, ...]

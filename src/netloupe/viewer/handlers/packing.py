@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-from array import array
-from collections.abc import Iterable, Mapping
-from itertools import accumulate
+import struct
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain
 
-from netloupe.model import Value
+from netloupe.layout import Tiles, gather
 from netloupe.render.cards import NOWHERE
 from netloupe.render.scene import Scene
 from netloupe.viewer.protocol.scene import (
@@ -18,14 +17,13 @@ from netloupe.viewer.protocol.scene import (
     PackedStub,
     Picture,
     RouteColumns,
+    TiledColumn,
 )
 
 
 def _column(code: str, numbers: Iterable[float]) -> bytes:
-    column = array(code, numbers if isinstance(numbers, list) else list(numbers))
-    if sys.byteorder == "big":
-        column.byteswap()
-    return column.tobytes()
+    column = tuple(numbers)
+    return struct.Struct(f"<{len(column)}{code}").pack(*column)
 
 
 def integers(numbers: Iterable[int]) -> bytes:
@@ -36,11 +34,18 @@ def _reals(numbers: Iterable[float]) -> bytes:
     return _column("d", numbers)
 
 
-def pack(scene: Scene, value_ids: Mapping[Value, int]) -> Picture:
+def _tiled(numbers: Sequence[float]) -> TiledColumn:
+    tiles = Tiles.of(numbers)
+    return TiledColumn(
+        numbers=_reals(chain.from_iterable(tiles.patterns)),
+        starts=integers(accumulate(map(len, tiles.patterns), initial=0)),
+        picks=integers(tiles.picks),
+        offsets=_reals(tiles.offsets),
+    )
+
+
+def pack(scene: Scene) -> Picture:
     geometry, made, graph = scene.geometry, scene.cards, scene.graph
-    lines = list(range(len(scene.values)))
-    for value, line in made.lines.items():
-        lines[value_ids[value]] = value_ids[line]
     writers = [value.producer.index if value.producer and value.graph is graph else NOWHERE for value in scene.values]
     return Picture(
         horizontal=geometry.direction == "right",
@@ -57,7 +62,7 @@ def pack(scene: Scene, value_ids: Mapping[Value, int]) -> Picture:
             members=integers([node.index for card in made.cards for node in card.members]),
         ),
         node_cards=integers(made.node_cards),
-        value_lines=integers(lines),
+        value_lines=integers(made.lines),
         value_nodes=integers(writers),
         edges=EdgeColumns(
             sources=integers(made.sources),
@@ -67,14 +72,14 @@ def pack(scene: Scene, value_ids: Mapping[Value, int]) -> Picture:
         routes=RouteColumns(
             starts=integers(geometry.route_starts),
             ends=integers(geometry.route_ends),
-            xs=_reals(geometry.point_xs),
-            ys=_reals(geometry.point_ys),
+            xs=_tiled(geometry.point_xs),
+            ys=_tiled(geometry.point_ys),
         ),
         labels=LabelColumns(
             values=integers(geometry.label_values),
-            texts=integers(map(scene.value_labels.__getitem__, geometry.label_values)),
-            xs=_reals(geometry.label_xs),
-            ys=_reals(geometry.label_ys),
+            texts=integers(gather(scene.value_labels, geometry.label_values)),
+            xs=_tiled(geometry.label_xs),
+            ys=_tiled(geometry.label_ys),
             table=scene.labels,
         ),
         stubs=[

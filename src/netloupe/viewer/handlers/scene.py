@@ -86,7 +86,7 @@ def _draw(shown: OpenGraph, options: SceneOptions, only: range | None = None) ->
         value_ids=shown.value_ids,
         graph_ids=shown.revision.graph_ids,
     )
-    return pack(built, shown.value_ids)
+    return pack(built)
 
 
 def _start_of(graph: Graph) -> range:

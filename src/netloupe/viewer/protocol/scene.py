@@ -62,18 +62,28 @@ class EdgeColumns(Message):
     values: bytes
 
 
+class TiledColumn(Message):
+    """Coordinates as repeats: for each of `picks`, the numbers of that pattern plus the offset of the same index."""
+
+    numbers: bytes
+    """Pattern p has those from `starts[p]` up to `starts[p + 1]`."""
+    starts: bytes
+    picks: bytes
+    offsets: bytes
+
+
 class RouteColumns(Message):
     starts: bytes
     ends: bytes
-    xs: bytes
-    ys: bytes
+    xs: TiledColumn
+    ys: TiledColumn
 
 
 class LabelColumns(Message):
     values: bytes
     texts: bytes
-    xs: bytes
-    ys: bytes
+    xs: TiledColumn
+    ys: TiledColumn
     table: list[Label]
 
 
