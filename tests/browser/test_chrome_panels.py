@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.browser.chrome import details, expect, fact, select, started
+from tests.onnx import decoders
 from tests.viewer.nets import write_param
 from tests.viewer.panel_nets import STEM, holding, quantised, write_branching, write_net, write_unwired
 
@@ -84,7 +85,7 @@ def test_a_models_text_stays_text(show):
 
 def test_a_missing_input_size_is_asked_for_in_place(show, tmp_path):
     page = started(show(write_net(tmp_path, size="")))
-    expect(page.locator(".nl-totals")).to_contain_text("? MACs")
+    expect(page.locator(".nl-totals")).to_contain_text("31 × height × width MACs")
     field = page.get_by_role("textbox", name="data")
     field.fill("3x8xeight")
     field.press("Enter")
@@ -97,6 +98,22 @@ def test_a_missing_input_size_is_asked_for_in_place(show, tmp_path):
     field.fill("[3, 8, 8]")
     field.press("Enter")
     expect(fact(page, "MACs")).to_have_text("1,984")
+
+
+def test_a_decoder_is_sized_by_its_free_sizes_alone(show, tmp_path):
+    (tmp_path / "net.onnx").write_bytes(decoders.unfused().SerializeToString())
+    page = started(show(tmp_path / "net.onnx"))
+    page.keyboard.press("Control+Enter")
+    expect(details(page).locator(".nl-tiles")).to_contain_text("256 × sequence_length²")
+    details(page).get_by_text("Set input sizes").click()
+    expect(details(page).get_by_role("textbox")).to_have_count(3)
+    details(page).get_by_role("textbox", name="past_sequence_length").fill("9")
+    for length in (1, 5):
+        details(page).get_by_role("textbox", name="sequence_length", exact=True).fill(str(length))
+        page.keyboard.press("Enter")
+        expect(fact(page, "MACs")).to_have_text(f"{decoders.TINY.macs(1, length, 9):,}")
+        if not details(page).get_by_role("textbox").count():
+            details(page).get_by_text("Set input sizes").click()
 
 
 def test_symbols_subgraphs_and_breadcrumbs(show, tmp_path):

@@ -25,9 +25,9 @@ def asking(source, **options):
 
 def test_totals_are_complete_or_marked_as_lower_bounds(tmp_path):
     summary = asking(write_net(tmp_path))("summary")
-    assert (summary["parameters"], summary["macs"]) == ([128, True], [1984, True])
+    assert (summary["parameters"], summary["macs"]) == ([128, True], [1984, True, ""])
     summary = asking(write_net(tmp_path, last="Mystery"))("summary")
-    assert summary["macs"] == [1984, False]
+    assert summary["macs"] == [1984, False, ""]
     assert [link["name"] for link in summary["firstUncounted"]] == ["head"]
 
 

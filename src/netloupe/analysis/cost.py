@@ -48,6 +48,12 @@ def layer_cost(node: Node) -> LayerCost:
     )
 
 
+def layer_macs(graph: Graph) -> list[int | None]:
+    """`Node.macs` of each layer. A graph that was never prepared for inference has none."""
+    layers = graph.analyse().layers
+    return [macs if isinstance(macs := layer.macs, int) else None for layer in layers] or [None] * len(graph.nodes)
+
+
 def _sum_all(figures: Sequence[int | None]) -> int | None:
     return None if None in figures else sum(filter(None, figures))
 
@@ -113,9 +119,9 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
     weights = distinct([*chain.from_iterable(filter(None, held)), *graph.loose_weights])
     parameters, by_class, weight_bytes = _weight_totals(weights)
     are_listed = None not in held and all(node.operator for node in graph.nodes)
-    macs = [figure if isinstance(figure := layer.macs, int) else None for layer in table.layers]
+    macs = layer_macs(graph)
     computes = model.semantics is not None and bool(graph.nodes)
-    if are_listed and parameters.is_complete and len(macs) == len(held) and None not in macs:
+    if are_listed and parameters.is_complete and None not in macs:
         uncounted = []
     else:
         uncounted = graph.uncounted if model.semantics else graph.with_unknown_weights

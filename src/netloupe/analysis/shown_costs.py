@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.analysis import memory
-from netloupe.analysis.cost import Totals
+from netloupe.analysis.cost import Totals, layer_macs
 from netloupe.model import Graph, Model, Node
 from netloupe.model.text import UNKNOWN, format_bytes
 
@@ -76,7 +76,7 @@ def ranking_macs(graph: Graph) -> list[int | None]:
     """The `Figure.value` of each layer; `None` where it is unknown."""
     sized: SizedCosts | None = graph.sample_costs()
     if sized is None:
-        return [macs if isinstance(macs := layer.macs, int) else None for layer in graph.analyse().layers]
+        return layer_macs(graph)
     return [None if each is None else max(0, each.at(sized.typical)) for each in map(sized.macs, graph.nodes)]
 
 

@@ -11,6 +11,7 @@ from netloupe.analysis.cost import Sum, Totals, totals_of
 from netloupe.analysis.language_model import language_model_of
 from netloupe.analysis.shown_costs import Figure, ShownTotals, ranking_macs, shown_totals
 from netloupe.cli import terminal
+from netloupe.cli.blocks import show_blocks
 from netloupe.cli.memory_plot import show_memory
 from netloupe.cli.terminal import Column
 from netloupe.errors import printable
@@ -48,6 +49,7 @@ def show_summary(model: Model, context: int | None = None) -> None:
         terminal.heading("Operators")
         counts = Counter(node.op for node in graph.nodes).most_common()
         terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MOST_OPERATORS), indent=2)
+    show_blocks(graph, shown)
     _show_costliest(graph, totals, shown)
     show_memory(graph, shown)
 

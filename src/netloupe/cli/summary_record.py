@@ -8,6 +8,7 @@ from typing import Any
 from netloupe.analysis.cost import totals_of
 from netloupe.analysis.language_model import language_model_of
 from netloupe.analysis.shown_costs import macs_per_sample, shown_totals
+from netloupe.cli.blocks import blocks_record
 from netloupe.cli.memory_plot import memory_record
 from netloupe.cli.records import finding_record, value_record
 from netloupe.model import Model
@@ -16,6 +17,7 @@ from netloupe.model import Model
 def summary_record(model: Model, context: int | None = None) -> dict[str, Any]:
     graph, totals = model.graph, totals_of(model)
     peak, language_model = totals.peak_memory, language_model_of(model, context)
+    shown = shown_totals(graph, totals)
     return {
         "file": model.name,
         "format": model.format,
@@ -35,7 +37,8 @@ def summary_record(model: Model, context: int | None = None) -> dict[str, Any]:
         "macs_per_sample": macs_per_sample(model, totals),
         "peak_memory": peak.nbytes if peak and peak.is_complete else None,
         "peak_memory_at": peak.node.name if peak and peak.is_complete and peak.node else None,
-        "memory": memory_record(graph, shown_totals(graph, totals)),
+        "memory": memory_record(graph, shown),
+        "blocks": blocks_record(graph, shown),
         "formulas": _formulas_record(model),
         "language_model": language_model and language_model.record(),
         "uncounted": [node.name for node in totals.uncounted],

@@ -1,6 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { AttributeRow, Fact } from "../../protocol";
 import { useAnswer, useChrome, useViewer } from "../chrome";
+import { NodeFallback } from "../floating/TargetLegend";
 import { plural } from "../format";
 import { useFindings } from "../lists/Findings";
 import { Callout, IconButton, Name } from "../widgets/controls";
@@ -102,6 +103,7 @@ export function NodePanel({ node }: { node: number }) {
   return (
     <Sheet {...heading} name={layer.name}>
       {layer.summary && <p class="nl-summary">{layer.summary}</p>}
+      <NodeFallback node={node} />
       <NodeFindings node={node} />
       <Tiles tiles={costTiles(costs, layer.outputBytes, summary)} />
       <Facts facts={facts} />
