@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import socket
 import threading
 import time
@@ -194,6 +195,48 @@ def test_an_upload_has_a_limit_and_a_broken_one_is_deleted(served, monkeypatch):
     for data in (b"12345", iter([b"123", b"45"])):
         assert "limit of 4 bytes" in upload(client, "big", data).json()["error"]
     assert not holds("big")
+
+
+def exchange(server, text):
+    """All that the server sends until it closes the connection."""
+    with socket.create_connection(("127.0.0.1", server.listener.port), timeout=20) as connection:
+        connection.sendall(text.encode())
+        return connection.makefile("rb").read()
+
+
+def test_one_connection_carries_several_requests_also_after_a_refused_body(served):
+    refused = "PUT /api/upload?name=a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 300000\r\n\r\n" + "x" * 300_000
+    last = "HEAD / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+    answers = exchange(served[0], refused + last)
+    assert re.findall(rb"HTTP/1.1 (\d+)", answers) == [b"403", b"200"]
+    assert answers.endswith(b"\r\n\r\n")
+
+
+@pytest.mark.parametrize("text", ["hello\r\n\r\n", "GET / HTTP/1.1\r\nHost: localhost\r\nHost: other.example\r\n\r\n"])
+def test_a_malformed_request_is_refused(served, text, capsys):
+    assert exchange(served[0], text).startswith(b"HTTP/1.1 400")
+    assert not capsys.readouterr().err
+
+
+def test_a_client_that_asks_before_it_sends_is_told_to_go_on(served):
+    server, _ = served
+    head = f"Host: localhost\r\nX-Netloupe-Token: {server.listener.token}\r\nContent-Length: 2\r\nExpect: 100-continue"
+    with socket.create_connection(("127.0.0.1", server.listener.port), timeout=20) as connection:
+        connection.sendall(f"POST /api/models HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        assert connection.recv(99).startswith(b"HTTP/1.1 100")
+        connection.sendall(b"{}")
+        assert connection.recv(99).startswith(b"HTTP/1.1 200")
+
+
+def test_an_idle_connection_is_closed(served, monkeypatch):
+    monkeypatch.setattr("netloupe.viewer.connection._IDLE_SECONDS", 0.05)
+    assert exchange(served[0], "GET / HT") == b""
+
+
+def test_a_request_has_a_limit(served, monkeypatch):
+    monkeypatch.setattr(limits, "REQUEST_BYTES", limits.Limit("bytes in a request", 4))
+    assert served[1].post("/api/models", content=b"{   }").status_code == 413
+    assert served[1].post("/api/models", content=b"{  }").status_code == 200
 
 
 def wait_for(condition):
