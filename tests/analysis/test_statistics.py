@@ -8,7 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netloupe.analysis.statistics import statistics_of, summary_of
+from netloupe.analysis.statistics.arithmetic import CHUNK
 from netloupe.analysis.statistics.channels import Channels
+from netloupe.analysis.tensor_names import NamedTensor
+from netloupe.cli.weight_report import measure
+from netloupe.formats.lazy_numbers import LazyNumbers
 from netloupe.model import DecodedData, Quantization, RawData, Tensor, TensorData
 from netloupe.storage import BytesSource
 
@@ -128,6 +132,92 @@ def test_packed_four_bit_codes():
 def test_symmetric_int8_saturates_at_minus_127():
     tensor = tensor_of(np.array([-127, 0, 5, 127], np.int8), quantization=Quantization((0.1,)))
     assert statistics_of(tensor).codes.saturated == 0.5
+
+
+def assert_agrees_with_numpy(found, values, others, has_int8=True):
+    """`values` are float64, and `others` the axes that are not the channels'."""
+    is_finite = np.isfinite(values)
+    finite, masked, zeroed = values[is_finite], np.ma.masked_invalid(values), np.where(is_finite, values, 0)
+    summary = found.summary
+    counts = (values == 0).sum(), np.isnan(values).sum(), np.isinf(values).sum()
+    assert (summary.zeros, summary.nans, summary.infinities) == counts
+    assert (summary.min, summary.max) == (finite.min(), finite.max())
+    assert (summary.mean, summary.deviation) == pytest.approx((finite.mean(), finite.std()), rel=1e-10, abs=0)
+    assert summary.channels.low.tolist() == masked.min(others).filled(0).tolist()
+    assert summary.channels.high.tolist() == masked.max(others).filled(0).tolist()
+    assert found.histogram.counts == np.histogram(finite, 64)[0].tolist()
+    if has_int8:
+        peaks = abs(zeroed).max(others, keepdims=True)
+        assert found.int8.per_tensor == pytest.approx(int8_decibels(zeroed, peaks.max()))
+        assert found.int8.per_channel == pytest.approx(int8_decibels(zeroed, np.where(peaks, peaks, 1)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
+@pytest.mark.parametrize("offset", [0, 1, -300])
+@pytest.mark.parametrize(("axes", "others"), [("oi", 1), ("io", 0)])
+def test_several_chunks_with_faults_and_offsets_agree_with_numpy(dtype, offset, axes, others):
+    array = np.random.default_rng(2).normal(offset, 1 if dtype is not ml_dtypes.float8_e5m2 else 90, (601, 503))
+    assert array.size > 2 * CHUNK
+    array[7], array[9], array[:, 11] = 0, np.nan, -0.0
+    array[600, :3] = np.inf, -np.inf, np.nan
+    array = array.astype(dtype)
+    assert_agrees_with_numpy(statistics_of(tensor_of(array, axes=axes)), array.astype(np.float64), others)
+
+
+@pytest.mark.parametrize("span", [3, 7, 49, 103, 1001])
+def test_a_value_on_the_edge_of_two_bins_is_in_the_upper_one(span):
+    assert statistics_of(tensor_of(np.arange(65.0) * span)).histogram.counts == [1] * 63 + [2]
+
+
+@pytest.mark.parametrize("exponent", [-1060, -600, 600, 1015])
+def test_extreme_magnitudes_change_no_histogram_and_no_ratio(exponent):
+    values = np.random.default_rng(3).integers(-300, 400, (20, 50)).astype(np.float64)
+    found = statistics_of(tensor_of(np.ldexp(values, exponent), axes="oi"))
+    assert found.histogram.counts == np.histogram(values, 64)[0].tolist()
+    assert found.int8.per_tensor == pytest.approx(int8_decibels(values, abs(values).max()))
+    assert found.int8.per_channel == pytest.approx(int8_decibels(values, abs(values).max(1, keepdims=True)))
+
+
+@pytest.mark.parametrize(("axis", "axes"), [(0, "oi"), (1, "io")])
+def test_quantised_weights_of_several_chunks_agree_with_numpy(axis, axes):
+    random = np.random.default_rng(4)
+    codes = random.integers(-100, 128, (601, 503), np.int8)
+    scale, zero = random.uniform(0.1, 1, codes.shape[axis]), random.integers(-9, 9, codes.shape[axis])
+    quantization = Quantization(scale.tolist(), zero.tolist(), axis)
+    found = statistics_of(tensor_of(codes, axes=axes, quantization=quantization))
+    real = (codes - np.expand_dims(zero, 1 - axis)) * np.expand_dims(scale, 1 - axis)
+    assert_agrees_with_numpy(found, real.astype(np.float32).astype(np.float64), 1 - axis, has_int8=False)
+    assert (found.codes.used, found.codes.saturated) == (228, (codes == 127).mean())
+
+
+@given(st.lists(st.integers(1, 7), min_size=1, max_size=3), st.none() | st.integers(1, 8), st.data())
+def test_any_run_of_codes_takes_the_scales_of_its_channels_or_blocks(shape, block_size, data):
+    axis = data.draw(st.integers(0, len(shape) - 1))
+    sizes = list(shape) if block_size else [1] * len(shape)
+    sizes[axis] = -(-shape[axis] // (block_size or 1))
+    scales = np.arange(1.0, math.prod(sizes) + 1).reshape(sizes)
+    spread = np.broadcast_to(scales.repeat(block_size or 1, axis).take(range(shape[axis]), axis), shape).ravel()
+    start = data.draw(st.integers(0, spread.size))
+    expected = spread[start : data.draw(st.integers(start, spread.size))]
+    quantization = Quantization(scales.ravel().tolist(), (-scales).ravel().tolist(), axis, block_size)
+    real = quantization.dequantize(np.ones(expected.size, np.int8), start, tuple(shape))
+    assert real.tolist() == ((1 + expected) * expected).tolist()
+
+
+def test_the_weights_command_keeps_no_scales():
+    def entry():
+        scales = LazyNumbers(2**16, lambda: np.ones(2**16))
+        tensor = tensor_of(codes, quantization=Quantization(scales, axis=1, block_size=2))
+        return NamedTensor("w", tensor, None)
+
+    codes = np.ones((2**8, 2**9), np.int8)
+    entries = [entry() for _ in range(8)]
+    tracemalloc.start()
+    reports = measure(entries)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert [report.statistics.summary.max for report in reports] == [1] * 8
+    assert kept < 4 * 2**16
 
 
 def test_memory_does_not_grow_with_the_tensor():

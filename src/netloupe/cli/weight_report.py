@@ -14,6 +14,7 @@ from netloupe.analysis.tensor_names import NamedTensor
 from netloupe.cli import terminal
 from netloupe.cli.terminal import Column
 from netloupe.errors import ModelError
+from netloupe.formats.lazy_numbers import LazyNumbers
 from netloupe.model import Quantization, format_shape
 from netloupe.model.text import format_bytes, format_value
 
@@ -83,7 +84,15 @@ def measure(entries: Sequence[NamedTensor]) -> list[Report]:
             reports.append(Report(entry, statistics_of(entry.tensor)))
         except ModelError as error:
             reports.append(Report(entry, None, str(error)))
+        _release_scales(entry.tensor.quantization)
     return reports
+
+
+def _release_scales(quantization: Quantization | None) -> None:
+    """Those of all tensors together can take a quarter of the size of the file."""
+    for numbers in (quantization.scale, quantization.zero_point) if quantization else ():
+        if isinstance(numbers, LazyNumbers):
+            numbers.release()
 
 
 def _number(value: float | None) -> str:

@@ -21,6 +21,10 @@ class LazyNumbers(Sequence[float]):
     def _array(self) -> Array:
         return self._read().astype("float32").reshape(-1)
 
+    def release(self) -> None:
+        """Free the numbers. They are read again when they are next used."""
+        self.__dict__.pop("_array", None)
+
     def __len__(self) -> int:
         return self._count
 

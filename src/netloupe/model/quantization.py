@@ -52,8 +52,10 @@ class Quantization(Struct, frozen=True):
             return np.asarray(self.table, np.float32)[codes]
         scale, zero = self._of_elements(start, codes.size, shape)
         with np.errstate(all="ignore"):
-            real: Array = ((codes.astype(np.float64) - zero) * scale).astype(np.float32)
-        return real
+            real = codes.astype(np.float64)
+            real -= zero
+            real *= scale
+            return real.astype(np.float32)
 
     def quantize(self, real: Array) -> Array:
         """The nearest codes, as floats and not yet clipped. ValueError if the scales do not fit."""
@@ -70,24 +72,44 @@ class Quantization(Struct, frozen=True):
         """The scale and the zero point of each element in a flat run, or one for all."""
         import numpy as np
 
-        scale, zero = np.asarray(self.scale, np.float64), np.asarray(self.zero_point, np.float64)
-        if max(scale.size, zero.size) > 1:
-            group = self._groups(np.arange(start, start + count), shape, max(scale.size, zero.size))
-            scale, zero = (values[group] if values.size > 1 else values for values in (scale, zero))
-        return scale, zero
-
-    def _groups(self, index: Array, shape: tuple[int, ...], count: int) -> Array:
-        """Which scale each element takes."""
+        parts = self.scale, self.zero_point
+        if max(map(len, parts)) <= 1:
+            return np.asarray(self.scale, np.float64), np.asarray(self.zero_point, np.float64)
         if self.axis is None or not -len(shape) <= self.axis < len(shape):
-            raise ValueError(f"its {count:,} scales have no axis")
+            raise ValueError(f"its {max(map(len, parts)):,} scales have no axis")
         axis = self.axis % len(shape)
         length, inner = shape[axis], math.prod(shape[axis + 1 :])
-        along: Array = index // inner % length
-        expected = length
-        if self.block_size:
-            blocks = -(-length // self.block_size)
-            along = (index // (inner * length) * blocks + along // self.block_size) * inner + index % inner
-            expected = math.prod(shape[:axis]) * blocks * inner
-        if not {len(self.scale), len(self.zero_point)} <= {1, expected}:
-            raise ValueError(f"it has {count:,} scales where its shape needs {expected:,}")
-        return along
+        expected = math.prod(shape[:axis]) * -(-length // self.block_size) * inner if self.block_size else length
+        if not set(map(len, parts)) <= {1, expected}:
+            raise ValueError(f"it has {max(map(len, parts)):,} scales where its shape needs {expected:,}")
+        run = range(start, start + count)
+        scale, zero = (
+            _spread(np.asarray(part), run, length, inner, self.block_size)
+            if len(part) > 1
+            else np.asarray(part, np.float64)
+            for part in parts
+        )
+        return scale, zero
+
+
+def _spread(numbers: Array, run: range, length: int, inner: int, block_size: int | None) -> Array:
+    """A scale or zero point for each element of a run. The axis has `length` indices, each with `inner` elements.
+
+    Dividing each element's index would take most of the time of dequantising, so stretches are repeated instead.
+    """
+    import numpy as np
+
+    if not run:
+        return np.empty(0)
+    if not block_size and inner == 1 and length <= len(run):
+        return np.tile(np.roll(numbers, -run.start).astype(np.float64), -(-len(run) // length))[: len(run)]
+    # The elements in a stretch share their number.
+    stretch = inner if not block_size else math.gcd(block_size, length) if inner == 1 else 1
+    firsts = np.arange(run.start - run.start % stretch, run.stop, stretch)
+    rows = firsts // inner
+    outer = rows // length
+    index = rows - outer * length
+    if block_size:
+        index = (outer * -(-length // block_size) + index // block_size) * inner + firsts - rows * inner
+    chosen: Array = numbers[index].astype(np.float64)
+    return chosen if stretch == 1 else np.repeat(chosen, np.diff(firsts.clip(run.start), append=run.stop))

@@ -89,8 +89,9 @@ class RawData(TensorData):
         if bits >= 8:
             values = np.frombuffer(data, dtype)
             return values.byteswap() if self._big_endian else values
-        shifts = np.arange(0, 8, bits, dtype=np.uint8)
-        codes = (np.frombuffer(data, np.uint8)[:, None] >> shifts & 2**bits - 1).astype(np.uint8).ravel()
+        packed, shifts = np.frombuffer(data, np.uint8), range(0, 8, bits)
+        # Not by broadcasting, which is slow along so short an axis.
+        codes = np.stack([packed >> shift & 2**bits - 1 for shift in shifts], axis=1).ravel()
         skipped = start % len(shifts)
         unpacked: Array = codes[skipped : skipped + count].view(dtype)
         return unpacked

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
+from netloupe.analysis.statistics.arithmetic import count_bytes
 from netloupe.model import Quantization
 
 if TYPE_CHECKING:
@@ -36,7 +37,11 @@ def code_use(chunks: Iterable[Array], quantization: Quantization) -> CodeUse | N
     low, high = quantization.code_range if table is None else (0, min(len(table), 2**quantization.bits) - 1)
     counts = np.zeros(high - low + 1, np.int64)
     for codes in chunks:
-        counts += np.bincount(codes.astype(np.int64).clip(low, high) - low, minlength=counts.size)
+        if codes.itemsize == 1:  # count the 256 bit patterns, and only then look at what they mean
+            patterns = np.arange(256, dtype=np.uint8).view(codes.dtype).astype(np.int64)
+            np.add.at(counts, patterns.clip(low, high) - low, count_bytes(codes.ravel().view(np.uint8), 256))
+        else:
+            counts += np.bincount(codes.astype(np.int64).clip(low, high) - low, minlength=counts.size)
     # Symmetric schemes leave the lowest code out: their range ends at -127, not -128.
     is_symmetric = quantization.signed and not any(quantization.zero_point) and counts.size > 2 and not counts[0]
     at_ends = int(counts[1 if is_symmetric else 0] + counts[-1])

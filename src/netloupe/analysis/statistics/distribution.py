@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
+from netloupe.analysis.statistics.arithmetic import Scratch, count_bytes, sum_of_squares
 from netloupe.analysis.statistics.channels import Channels
 from netloupe.analysis.statistics.summary import Summary
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 _BINS = 64
 _INT8_STEPS = 127
+_SAFE_MAGNITUDE = 2.0**500
+"""Numbers between 1 over this and this can be squared, subtracted and inverted in float64."""
 
 
 class Histogram(Struct, frozen=True):
@@ -44,10 +47,18 @@ class Int8Noise(Struct, frozen=True):
     per_channel: float | None
 
 
+def safe_factor(peak: float) -> float:
+    """A power of two that brings a weight with this peak to a safe magnitude. It is 1 for all but extreme float64."""
+    return 2.0**-600 if peak > _SAFE_MAGNITUDE else 2.0**600 if 0 < peak < 1 / _SAFE_MAGNITUDE else 1.0
+
+
 class Binning:
-    def __init__(self, low: float, high: float, step: float | None) -> None:
-        """Values that lie `step` apart get bins that each hold equally many levels, so that no comb appears."""
-        self._low, self._high = low, high
+    def __init__(self, low: float, high: float, step: float | None, factor: float) -> None:
+        """Values that lie `step` apart get bins that each hold equally many levels, so that no comb appears.
+
+        `add` takes the values times `factor`.
+        """
+        self._low, self._high, self._factor = low, high, factor
         self._step = step if step and (high - low) / step < 2**53 else 0.0
         if self._step:
             levels = round((high - low) / self._step) + 1
@@ -57,39 +68,48 @@ class Binning:
         else:
             bins = _BINS if high > low else 1
             self._width = high / bins - low / bins
-        self._counts = np.zeros(bins, np.int64)
+            # Rounded up, so that a value on the edge between two bins lands in the upper one.
+            self._bins_per_unit = math.nextafter(bins / (high * factor - low * factor or 1.0), math.inf)
+        self._counts = np.zeros(bins + 1, np.int64)  # the greatest value lies on the last bin's upper edge
 
-    def add(self, finite: Array) -> None:
-        bins = self._counts.size
+    def add(self, finite: Array, scratch: Scratch) -> None:
+        places = np.subtract(finite, self._low * self._factor, out=scratch.floats(finite.size))
         if self._step:
-            places = np.rint((finite - self._low) / self._step) // self._levels_per_bin
+            places /= self._step * self._factor
+            np.rint(places, out=places)
+            places /= self._levels_per_bin
         else:
-            # Halved, since the width of a float64 range may overflow.
-            places = (finite / 2 - self._low / 2) / (self._high / 2 - self._low / 2 or 1.0) * bins
-        self._counts += np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins)
+            places *= self._bins_per_unit
+        bins = scratch.bytes(finite.size)
+        np.copyto(bins, places, casting="unsafe")
+        self._counts += count_bytes(bins, self._counts.size)
 
     def result(self) -> Histogram:
-        return Histogram(self._low, self._high, self._counts.tolist(), self._width, self._step)
+        *counts, last, on_edge = self._counts.tolist()
+        return Histogram(self._low, self._high, [*counts, last + on_edge], self._width, self._step)
 
 
 class Int8Trial:
     """Rounds to int8 with one scale, and with one for each channel. Powers are in units of the tensor's step."""
 
-    def __init__(self, summary: Summary, channels: Channels | None) -> None:
-        self._peak = summary.peak
+    def __init__(self, summary: Summary, channels: Channels | None, factor: float) -> None:
+        """`add` takes the values times `factor`."""
+        self._steps_per_unit = _INT8_STEPS / (summary.peak * factor)
         self._channels = channels
         peaks = summary.channels.peaks / summary.peak if summary.channels else np.ones(0)
-        self._steps = np.where(peaks > 0, peaks, 1.0)[:, None]
+        steps = np.where(peaks > 1 / _SAFE_MAGNITUDE, peaks, 1.0)  # a fainter channel adds no noise that counts
+        self._gains, self._weights = 1 / steps[:, None], steps * steps
         self._signal = self._tensor_noise = self._channel_noise = 0.0
 
-    def add(self, values: Array, start: int) -> None:
-        """`values` has zeros in place of those that are not finite."""
-        scaled = values / self._peak * _INT8_STEPS
-        self._signal += _power(scaled)
-        self._tensor_noise += _power(scaled - np.rint(scaled))
-        for span, block in self._channels.blocks(scaled, start) if self._channels else ():
-            steps = self._steps[span]
-            self._channel_noise += _power(block - np.rint(block / steps) * steps)
+    def add(self, values: Array, start: int, scratch: Scratch) -> None:
+        """`values` has zeros in place of those that are not finite, and is overwritten."""
+        values *= self._steps_per_unit
+        self._signal += sum_of_squares(values)
+        self._tensor_noise += sum_of_squares(_rounding_errors(values, scratch))
+        for span, block in self._channels.blocks(values, start) if self._channels else ():
+            block *= self._gains[span]
+            errors = _rounding_errors(block, scratch)
+            self._channel_noise += float(np.einsum("j,j", np.einsum("ijk,ijk->j", errors, errors), self._weights[span]))
 
     def result(self) -> Int8Noise:
         per_channel = self._decibels(self._channel_noise) if self._channels else None
@@ -100,6 +120,7 @@ class Int8Trial:
         return 10 * math.log10(self._signal / noise) if noise > self._signal * 1e-24 else math.inf
 
 
-def _power(values: Array) -> float:
-    flat = values.ravel()
-    return float(np.einsum("i,i", flat, flat))
+def _rounding_errors(values: Array, scratch: Scratch) -> Array:
+    errors: Array = np.rint(values, out=scratch.floats(values.size).reshape(values.shape))
+    errors -= values
+    return errors

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 
+from netloupe.analysis.statistics.arithmetic import CHUNK, Scratch
 from netloupe.analysis.statistics.channels import channels_of
 from netloupe.analysis.statistics.codes import CodeUse, code_use
-from netloupe.analysis.statistics.distribution import Binning, Histogram, Int8Noise, Int8Trial
+from netloupe.analysis.statistics.distribution import Binning, Histogram, Int8Noise, Int8Trial, safe_factor
 from netloupe.analysis.statistics.summary import Summary, summarize
 from netloupe.model import Tensor
 from netloupe.model.dtypes import is_float, is_integer
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
-
-CHUNK = 2**16
 
 
 class Statistics(Struct, frozen=True):
@@ -30,20 +29,6 @@ class Statistics(Struct, frozen=True):
     """For quantised weights."""
 
 
-class _Values:
-    """A tensor as float64 chunks, any number of times. One that fits a chunk is read once."""
-
-    def __init__(self, tensor: Tensor, real: bool) -> None:
-        self._tensor, self._real = tensor, real
-        self._kept = list(self._read()) if (tensor.size or 0) <= CHUNK else None
-
-    def __iter__(self) -> Iterator[Array]:
-        return self._read() if self._kept is None else iter(self._kept)
-
-    def _read(self) -> Iterator[Array]:
-        return (chunk.astype(np.float64) for chunk in self._tensor.chunks(real=self._real, length=CHUNK))
-
-
 def summary_of(tensor: Tensor) -> Summary | None:
     """Counts, moments and ranges of the real values, in one pass; `None` without data, or if it is not real numbers.
 
@@ -53,7 +38,7 @@ def summary_of(tensor: Tensor) -> Summary | None:
     if not _has_numbers(tensor):
         return None
     with np.errstate(all="ignore"):
-        return summarize(_Values(tensor, real=True), channels_of(tensor))
+        return summarize(tensor.chunks(real=True, length=CHUNK), channels_of(tensor), Scratch())
 
 
 def statistics_of(tensor: Tensor, *, stored: bool = False) -> Statistics | None:
@@ -65,20 +50,36 @@ def statistics_of(tensor: Tensor, *, stored: bool = False) -> Statistics | None:
 
 
 def _statistics(tensor: Tensor, stored: bool) -> Statistics:
-    values, channels = _Values(tensor, real=not stored), channels_of(tensor)
-    summary = summarize(values, channels)
+    first_pass, second_pass = _two_passes(tensor, real=not stored)
+    channels, scratch = channels_of(tensor), Scratch()
+    summary = summarize(first_pass, channels, scratch)
     if summary.min is None or summary.max is None:
         return Statistics(summary)
-    binning = Binning(summary.min, summary.max, _step(tensor, stored))
-    trial = Int8Trial(summary, channels) if is_float(tensor.dtype) and summary.peak else None
-    is_clean = not summary.nans and not summary.infinities
-    for index, chunk in enumerate(values):
-        binning.add(chunk if is_clean else chunk[np.isfinite(chunk)])
+    factor = safe_factor(summary.peak)
+    binning = Binning(summary.min, summary.max, _step(tensor, stored), factor)
+    trial = Int8Trial(summary, channels, factor) if is_float(tensor.dtype) and summary.peak else None
+    for index, chunk in enumerate(second_pass):
+        values = finite = scratch.as_float64(chunk)
+        if factor != 1:
+            values *= factor
+        if (summary.nans or summary.infinities) and not (is_finite := np.isfinite(values)).all():
+            finite = values[is_finite]
+            values[~is_finite] = 0
+        binning.add(finite, scratch)
         if trial:
-            trial.add(chunk if is_clean else np.nan_to_num(chunk, posinf=0, neginf=0), index * CHUNK)
+            trial.add(values, index * CHUNK, scratch)
     quantization = tensor.quantization if is_integer(tensor.dtype) else None
     codes = code_use(tensor.chunks(length=CHUNK), quantization) if quantization else None
     return Statistics(summary, binning.result(), trial.result() if trial else None, codes)
+
+
+def _two_passes(tensor: Tensor, real: bool) -> tuple[Iterable[Array], Iterable[Array]]:
+    """A tensor's chunks, twice. One that fits a chunk is read once."""
+    chunks = tensor.chunks(real=real, length=CHUNK)
+    if (tensor.size or 0) <= CHUNK:
+        kept = list(chunks)
+        return kept, kept
+    return chunks, tensor.chunks(real=real, length=CHUNK)
 
 
 def _has_numbers(tensor: Tensor) -> bool:

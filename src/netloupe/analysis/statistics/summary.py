@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
+from netloupe.analysis.statistics.arithmetic import Scratch, sum_of_squares
 from netloupe.analysis.statistics.channels import Channels
 
 if TYPE_CHECKING:
@@ -54,36 +55,41 @@ class _Moments:
     def __init__(self) -> None:
         self.count = 0
         self.mean = self.squares = 0.0
-        self.low, self.high = math.inf, -math.inf
 
-    def add(self, values: Array) -> None:
+    def add(self, values: Array, total: float, spare: Array) -> None:
+        """`values` are finite, and `total` is their sum."""
         if not values.size:
             return
-        mean = float(values.mean())
-        distances = values - mean
+        mean = total / values.size
+        power, offset = sum_of_squares(values), total * mean
+        # Where the mean is small beside the spread, as in most weights, taking it out afterwards loses one bit at most.
+        is_centred = 2 * offset <= power < math.inf
+        squares = power - offset if is_centred else sum_of_squares(np.subtract(values, mean, out=spare[: values.size]))
         step, share = mean - self.mean, values.size / (self.count + values.size)
-        self.squares += float(np.square(distances, out=distances).sum()) + self.count * share * step * step
+        self.squares += squares + self.count * share * step * step
         self.mean += step * share
         self.count += values.size
-        self.low, self.high = min(self.low, float(values.min())), max(self.high, float(values.max()))
 
 
-def summarize(chunks: Iterable[Array], channels: Channels | None) -> Summary:
-    """`chunks` are flat float64 runs."""
+def summarize(chunks: Iterable[Array], channels: Channels | None, scratch: Scratch) -> Summary:
+    """`chunks` are flat runs of at most `CHUNK` elements."""
     moments = _Moments()
     count = zeros = nans = 0
-    low = np.full(channels.length if channels else 0, np.nan)
+    low = np.full(channels.length if channels else 1, np.nan)
     high = low.copy()
-    for values in chunks:
-        is_finite = np.isfinite(values)
-        zeros += int(np.count_nonzero(values == 0))
-        if is_finite.all():
-            moments.add(values)
-        else:
-            nans += int(np.count_nonzero(np.isnan(values)))
-            moments.add(values[is_finite])
-            values = np.where(is_finite, values, np.nan)
-        for span, block in channels.blocks(values, count) if channels else ():
+    for chunk in chunks:
+        values = finite = scratch.as_float64(chunk)
+        mask = scratch.bytes(values.size).view(bool)
+        # NumPy compares float32 fastest, and narrower floats only slowly.
+        compared = chunk if chunk.dtype == np.float32 else values
+        zeros += int(np.count_nonzero(np.equal(compared, 0, out=mask)))
+        if not math.isfinite(total := float(values.sum())):
+            nans += int(np.count_nonzero(np.isnan(values, out=mask)))
+            finite = values[np.isfinite(values, out=mask)]
+            total, compared = float(finite.sum()), values
+            np.copyto(values, np.nan, where=np.logical_not(mask, out=mask))
+        moments.add(finite, total, scratch.floats(values.size))
+        for span, block in channels.blocks(compared, count) if channels else [(slice(1), compared[None, None])]:
             low[span] = np.fmin(low[span], np.fmin.reduce(block, axis=(0, 2)))
             high[span] = np.fmax(high[span], np.fmax.reduce(block, axis=(0, 2)))
         count += values.size
@@ -93,10 +99,14 @@ def summarize(chunks: Iterable[Array], channels: Channels | None) -> Summary:
     deviation = math.sqrt(moments.squares / moments.count)
     return Summary(
         *counts,
-        min=moments.low,
-        max=moments.high,
+        min=float(np.fmin.reduce(low)),
+        max=float(np.fmax.reduce(high)),
         # The sums of float64 values near the type's limit overflow.
         mean=moments.mean if math.isfinite(moments.mean) else None,
         deviation=deviation if math.isfinite(deviation) else None,
-        channels=ChannelRanges(channels.axis, np.nan_to_num(low), np.nan_to_num(high)) if channels else None,
+        channels=ChannelRanges(channels.axis, _or_zero(low), _or_zero(high)) if channels else None,
     )
+
+
+def _or_zero(ends: Array) -> Array:
+    return np.where(np.isnan(ends), 0.0, ends)
