@@ -81,6 +81,9 @@ def serve_session(
         with Server(make_session(), listener, logs_requests=verbosity == "debug") as server:
             prepare(server.session)
             is_worth_showing.put(True)
+            # The first collection would walk all that has been read, while the page waits. This files it as old.
+            gc.freeze()
+            gc.unfreeze()
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             gc.enable()
             server.wait()
