@@ -113,7 +113,16 @@ class LanguageModel(NamedTuple):
         return Count(sum(layer.nbytes(1) for layer in self.cache.layers), self.cache.gap)
 
     @property
+    def overflow(self) -> str:
+        """Says so if the context does not fit into a cache of fixed size."""
+        is_fixed = bool(self.cache.layers) and all(layer.capacity for layer in self.cache.layers)
+        is_beyond = self.context.tokens > (self.context.most or self.context.tokens)
+        return f"its cache has no room for {self.context.tokens:,} tokens" * (is_fixed and is_beyond)
+
+    @property
     def cache_bytes(self) -> Count:
+        if self.overflow:
+            return Count(0, self.overflow)
         return Count(sum(layer.nbytes_at(self.context.tokens) for layer in self.cache.layers), self.cache.gap)
 
     @property
@@ -180,7 +189,8 @@ class LanguageModel(NamedTuple):
         else:
             each, whole = format_bytes(self.cache_bytes_per_token.value), format_bytes(self.cache_bytes.value)
             would = "none in the graph; one would hold " * cache.is_hypothetical
-            yield "KV cache", f"{would}{each} for each token, {whole} for {plural(self.context.tokens, 'token')}"
+            whole = f"; {self.overflow}" if self.overflow else f", {whole} for {plural(self.context.tokens, 'token')}"
+            yield "KV cache", f"{would}{each} for each token{whole}"
             yield "", _describe_layers(cache)
         if cache.cross_layers and not cache.gap:
             each = format_bytes(sum(layer.nbytes(1) for layer in cache.cross_layers))

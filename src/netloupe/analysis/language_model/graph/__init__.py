@@ -31,8 +31,8 @@ def from_graph(model: Model, given_context: int | None) -> LanguageModel | None:
         return LanguageModel("graph", context, Cache(gap=unknown.gap), unknown, unknown)
     cache = measure_cache(anatomy, inputs.batch, inputs.growing)
     if fixed := _fixed_context(inputs, anatomy, cache):
-        is_given = context.origin == "given" and context.tokens != fixed
-        context = context._replace(most=fixed) if is_given else Context(fixed, "fixed", fixed)
+        most = fixed if anatomy.stores else context.most
+        context = Context(given_context, "given", most) if given_context else Context(fixed, "fixed", most)
     source = inputs.source_length(context.tokens)
     nothing, experts = Count(0), find_experts(model.graph, anatomy)
     figures = LanguageModel("graph", context, cache, nothing, nothing, source_tokens=source or None, experts=experts)
@@ -64,9 +64,8 @@ def _fixed_context(inputs: Inputs, anatomy: Anatomy, cache: Cache) -> int | None
 
 def _with_cache(figures: LanguageModel, runs: Runs, inputs: Inputs) -> LanguageModel:
     tokens, source, batch = figures.context.tokens, figures.source_tokens or 0, inputs.batch
-    if not inputs.growing and tokens > (figures.context.most or tokens):
-        unknown = Count(0, f"its cache has no room for {tokens:,} tokens")
-        return figures._replace(cache=Cache(gap=unknown.gap), prompt_macs=unknown, token_macs=unknown)
+    if figures.overflow:
+        return figures._replace(prompt_macs=Count(0, figures.overflow), token_macs=Count(0, figures.overflow))
     new = inputs.fixed_new or 1
     last = Call(new, max(tokens - new, 0), source)
     step = runs.run(inputs, last)

@@ -33,7 +33,7 @@ def measure_cache(
         return Cache(gap="the sizes of its keys and values can't be worked out")
     returned = set(map(before_repeats, anatomy.flow.outputs))
     has_cache = bool(anatomy.stores) or before_repeats(anatomy.own[0].key) in returned
-    if not anatomy.stores and _grows_an_input(anatomy):
+    if not anatomy.stores and _returned(anatomy):
         return Cache(gap="it keeps something else than the keys and values that its attention reads")
     return Cache(layers, cross, _state_bytes(anatomy, batch), is_hypothetical=not has_cache)
 
@@ -75,8 +75,9 @@ def _stored(anatomy: Anatomy, batch: int, growing: Mapping[Datum, int | None]) -
         readers.setdefault(tuple(dict.fromkeys(held)), []).append(site)
     if max(Counter(held for together in readers for held in together).values()) > 1:
         raise _UnknownSizeError
+    returned = _returned(anatomy)
     for together, sites in readers.items():
-        first, dtype = stores[together[0]], _dtype(together[0])
+        first, dtype = together[0], _dtype(together[0])
         if any(_dtype(held) != dtype for held in together):
             raise _UnknownSizeError
         axes = [stores[held].axis for held in together]
@@ -84,8 +85,8 @@ def _stored(anatomy: Anatomy, batch: int, growing: Mapping[Datum, int | None]) -
             layers = [layer.elements for layer in _computed(sites, batch)]
         else:
             layers = [sum(_share(_without_length(stores[held]), batch) for held in together)]
-        capacity = None if first.held in growing else _capacity(anatomy, first, together, sum(layers) * batch)
-        yield from (LayerCache(elements, dtype, growing.get(first.held), capacity) for elements in layers)
+        capacity = None if first in growing else _capacity(together, returned, sum(layers) * batch)
+        yield from (LayerCache(elements, dtype, growing.get(first), capacity) for elements in layers)
 
 
 def _without_length(store: Store) -> int | None:
@@ -93,32 +94,28 @@ def _without_length(store: Store) -> int | None:
     return None if not shape or axis is None else element_count(replace_dim(shape, axis, 1))
 
 
-def _capacity(anatomy: Anatomy, first: Store, together: Sequence[Datum], each_token: int) -> int:
+def _capacity(stores: Sequence[Datum], returned: Mapping[Datum, Datum], each_token: int) -> int:
     """A graph that appends to a store of fixed size returns a longer one."""
-    if (
-        first.axis is not None
-        and first.join in anatomy.flow.outputs
-        and isinstance(n := first.join.dim(first.axis), int)
-    ):
-        return n
-    return _share(sum(held.size or 0 for held in together), each_token)
+    return _share(sum(max(held.size or 0, returned.get(held, held).size or 0) for held in stores), each_token)
+
+
+def _returned(anatomy: Anatomy) -> dict[Datum, Datum]:
+    """The output that each store becomes."""
+    found = ((store_of(output, anatomy.tokens.sources), output) for output in anatomy.flow.outputs)
+    return {store.held: output for store, output in found if store}
 
 
 def kept_lengths(anatomy: Anatomy, growing: Collection[Value], past: int) -> dict[Value, int]:
     """The stores that the graph cuts to their last tokens before it returns them, and their lengths."""
-    values = {anatomy.flow.inputs[value]: value for value in growing}
-    kept = {}
-    for output in anatomy.flow.outputs:
-        store = store_of(output, anatomy.tokens.sources) if isinstance(before_repeats(output).op, ops.Slice) else None
-        if store and store.held in values and output.size and store.held.size:
-            length, rest = divmod(output.size * past, store.held.size)
+    returned, kept = _returned(anatomy), {}
+    for value in growing:
+        held = anatomy.flow.inputs[value]
+        output = returned.get(held)
+        if output and output.size and held.size and isinstance(before_repeats(output).op, ops.Slice):
+            length, rest = divmod(output.size * past, held.size)
             if not rest and 1 < length <= past:  # a single token is the new one, which the caller appends
-                kept[values[store.held]] = length
+                kept[value] = length
     return kept
-
-
-def _grows_an_input(anatomy: Anatomy) -> bool:
-    return any(store_of(output, anatomy.tokens.sources) for output in anatomy.flow.outputs)
 
 
 def _state_bytes(anatomy: Anatomy, batch: int) -> Count:

@@ -68,15 +68,20 @@ def _fused(block: Sequence[Datum]) -> _Mixture | None:
 def _unfused(block: Sequence[Datum]) -> _Mixture | None:
     """A router is a choice of the largest scores that products follow. One among groups of experts comes before it."""
     last = max((index for index, datum in enumerate(block) if isinstance(datum.op, PRODUCTS)), default=0)
-    routers = [(index, datum) for index, datum in enumerate(block[:last]) if isinstance(datum.op, ops.TopK)]
+    choices = [(index, _choice(datum)) for index, datum in enumerate(block[:last])]
+    routers = [(index, choice) for index, choice in choices if choice]
     if not routers:
         return None
-    start, router = routers[0][0], routers[-1][1]
-    assert isinstance(router.op, ops.TopK)
-    total, used = router.operands[0].dim(router.op.axis), router.op.count
-    if not isinstance(total, int) or not isinstance(used, int) or not 0 < used < total:
-        return None
+    start, (total, used) = routers[0][0], routers[-1][1]
     return _Mixture(total, used, _expert_elements(block[start:], total))
+
+
+def _choice(datum: Datum) -> tuple[int, int] | None:
+    """Of how many it chooses how many. Sorting chooses all."""
+    if not isinstance(datum.op, ops.TopK):
+        return None
+    total, used = datum.operands[0].dim(datum.op.axis), datum.op.count
+    return (total, used) if isinstance(total, int) and isinstance(used, int) and 0 < used < total else None
 
 
 def _expert_elements(after_router: Sequence[Datum], experts: int) -> int:

@@ -23,6 +23,16 @@ class Call(NamedTuple):
     source: int = 0
 
 
+def _stated_shape(value: Value, fixes_given: bool) -> Shape | None:
+    """What the file fixes stays fixed, at the size that the user has given for it, if any."""
+    stored, given = value.stored_shape, value.given_shape
+    if given is None or fixes_given:
+        return given or stored
+    if stored is None or len(stored) != len(given):
+        return None
+    return tuple(own if isinstance(dim, int) and own else dim for dim, own in zip(stored, given, strict=True))
+
+
 class Inputs:
     """Which axis of which input is what. The names of sizes only tell which axes are alike."""
 
@@ -31,7 +41,7 @@ class Inputs:
         self._anatomy = anatomy
         self._has_batch = has_batch
         self._values = {datum: value for value, datum in anatomy.flow.inputs.items()}
-        self._stated = {d: (fixes_given and v.given_shape) or v.stored_shape for d, v in self._values.items()}
+        self._stated = {datum: _stated_shape(value, fixes_given) for datum, value in self._values.items()}
         self._stores = {store.held: store for store in anatomy.stores.values() if store.held in self._values}
         for held, store in self._stores.items():
             self._stated[held] = self._stated[held] or (None,) * len(store.join.shape or ())
@@ -71,8 +81,8 @@ class Inputs:
         shape, axis = self._stated[held] or (None,), self._stores[held].axis
         if axis is not None:
             return axis % len(shape)
-        free = [axis for axis, dim in enumerate(shape) if not isinstance(dim, int) and axis and dim != self._batch]
-        return free[0] if free else len(shape) - 1
+        free = [axis for axis, dim in enumerate(shape) if dim is None or (isinstance(dim, str) and dim != self._batch)]
+        return len(shape) - 2 if len(shape) - 2 in free or not free else free[-1]
 
     def _stated_past(self, held: Datum) -> Dim:
         return (self._stated[held] or (None,))[self._past_axis(held)]
@@ -104,7 +114,7 @@ class Inputs:
     def _store_size(self, held: Datum, axis: int, sizes: Mapping[str, Polynomial]) -> Dim:
         """The axes that are no length follow from the new keys, which are joined to it."""
         store, stated = self._stores[held], (self._stated[held] or ())[axis]
-        if self._has_batch and (stated == self._batch or (stated is None and axis == 0)):
+        if self._has_batch and (stated == self._batch if stated else axis == 0 or store.axis is None):
             return 1
         joined = None if store.axis is None else store.join.operands[1].dim(axis)
         return next((size for dim in (joined, stated) if isinstance(size := substitute(dim, sizes), int)), None)

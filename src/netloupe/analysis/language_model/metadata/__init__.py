@@ -22,6 +22,8 @@ def from_metadata(model: Model, given_context: int | None) -> LanguageModel | No
     context = Context.chosen(given_context, outline.stated_context)
     try:
         decoder = description.decoder(tensors)
+        if any(block.heads and not block.heads.key_size for block in decoder.blocks):
+            raise NotDerivableError("the metadata gives it more heads than features")
     except NotDerivableError as error:
         unknown = Count(0, str(error))
         return LanguageModel(

@@ -23,7 +23,7 @@ _SECTIONS = ("text_config.", "llm_config.", "language_config.")
 _LAYERS = ("num_decoder_layers", "decoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers")
 _WIDTH = ("hidden_size", "n_embd", "d_model", "n_embed", "model_dim")
 _HEADS = ("num_attention_heads", "decoder_attention_heads", "n_head", "n_heads", "num_heads", "num_query_heads")
-_KV_HEADS = ("attn_config.kv_n_heads", "num_key_value_heads", "num_kv_heads", "n_head_kv", "multi_query_group_num")
+_KV_HEADS = ("num_key_value_heads", "num_kv_heads", "n_head_kv", "multi_query_group_num")
 _CONTEXT = ("max_position_embeddings", "n_positions", "max_target_positions", "max_seq_len", "seq_length", "n_ctx")
 _EXPERTS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts", "ffn_config.moe_num_experts")
 _USED_EXPERTS = (
@@ -102,6 +102,7 @@ class ConfigDescription:
         is_global = layer_type == layer_types.FULL
         size = setting(*["global_head_dim"] * is_global, "head_dim", "d_kv", "kv_channels") or width // count
         kv_count = setting(*["num_global_key_value_heads"] * is_global, *_KV_HEADS) or count
+        kv_count = config.count("attn_config.kv_n_heads") or kv_count
         if not config.flag("new_decoder_architecture") and self._family in ("falcon", "gpt_bigcode"):
             kv_count = 1 if config.flag("multi_query", default=True) else count
         if not config.flag("multi_query_attention", default=True):

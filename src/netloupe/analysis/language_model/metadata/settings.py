@@ -47,7 +47,10 @@ class Settings:
 
     def of_layers(self, layers: int, *names: str) -> list[int]:
         """For a setting that is either one number, or a list with one for each layer."""
-        counts = [_number(item) for item in self.items(*names)] or [0]
+        items = self.items(*names)
+        if not all(_COUNT.fullmatch(item) or item in ("true", "false") for item in items):
+            raise NotDerivableError(f"the metadata gives no usable {names[0]}")
+        counts = [_number(item) for item in items] or [0]
         if 1 < len(counts) < layers:
             raise NotDerivableError(f"{names[0]} lists {len(counts):,} of {layers:,} layers")
         return counts * layers if len(counts) == 1 else counts[:layers]
