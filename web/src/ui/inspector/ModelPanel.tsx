@@ -34,6 +34,7 @@ function graphFacts({
   macs,
   macsPerSample,
   batch,
+  forOneSample,
 }: Summary): Fact[] {
   const facts: Fact[] = [
     ["Layers", formatExact(layers)],
@@ -43,7 +44,7 @@ function graphFacts({
   for (const [name, count] of parameterClasses.length > 1 ? parameterClasses : []) {
     facts.push([`– ${CLASS_NAMES[name]}`, formatExact(count)]);
   }
-  if (macs && !macs[2]) facts.push(["MACs", formatSum(macs, formatExact)]);
+  if (macs && !macs[2]) facts.push([forOneSample ? "MACs per sample" : "MACs", formatSum(macs, formatExact)]);
   if (macs && macsPerSample && batch !== 1)
     facts.push(["– For one sample", formatSum([macsPerSample, macs[1]], formatExact)]);
   return facts;

@@ -1,7 +1,7 @@
 /** What the panels are made of. */
 
 import { useSignal } from "@preact/signals";
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import type { Costly, Fact, Link, OperatorCount } from "../../protocol";
 import { copyText } from "../../state/canvas-commands";
 import { useChrome, useViewer } from "../chrome";
@@ -145,6 +145,25 @@ export interface Tile {
   isFormula?: boolean;
 }
 
+/** Lines break between terms, and each formula of a "max(…)" has lines of its own. */
+function Formula({ text }: { text: string }) {
+  const [, bound, inner] = /^(≥ )?max\((.*)\)$/.exec(text) ?? [];
+  return (
+    <>
+      {inner && <small>{bound ? "At least the largest of:" : "The largest of:"}</small>}
+      {(inner?.split(", ") ?? [text]).map((formula) => (
+        <p key={formula}>
+          {formula.split(/ (?=[+−] )/).map((term) => (
+            <Fragment key={term}>
+              <span>{term}</span>{" "}
+            </Fragment>
+          ))}
+        </p>
+      ))}
+    </>
+  );
+}
+
 export function Tiles({ tiles }: { tiles: Tile[] }) {
   return (
     <dl class="nl-tiles">
@@ -152,7 +171,7 @@ export function Tiles({ tiles }: { tiles: Tile[] }) {
         <div key={label} title={exact} class={isFormula ? "nl-formula" : undefined}>
           <dt>{label}</dt>
           <dd>
-            <b>{text}</b> {note && <small>{note}</small>}
+            {isFormula ? <Formula text={text} /> : <b>{text}</b>} {note && <small>{note}</small>}
           </dd>
         </div>
       ))}

@@ -9,9 +9,7 @@ export const sampleWords = (summary?: Summary) => (summary?.forOneSample ? " for
 
 export function figureTile(label: string, figure: Sum | Figure, format: typeof formatCount): Tile {
   const isFormula = Boolean(figure[2]);
-  // The largest of several formulas reads best with one on each line.
-  const text = formatSum(figure, format).replaceAll(", ", ",\n");
-  return { label, text, exact: formatSum(figure, formatExact), isFormula };
+  return { label, text: formatSum(figure, format), exact: formatSum(figure, formatExact), isFormula };
 }
 
 /** A figure of a layer or a group, with its share of the graph's where that is known. Nothing, if it is zero. */

@@ -47,8 +47,8 @@ export function layerTable(layers: Layers): TableModel {
         format: formatCount,
         total: parametersOf(layers, [...layers.name.keys()])[0],
       },
-      cost(layers.forOneSample ? "MACs a sample" : "MACs", "macs", formatCount),
-      cost(layers.forOneSample ? "Output a sample" : "Output size", "bytes", formatBytes),
+      cost(layers.forOneSample ? "MACs per sample" : "MACs", "macs", formatCount),
+      cost(layers.forOneSample ? "Output per sample" : "Output size", "bytes", formatBytes),
     ],
   };
 }
