@@ -166,7 +166,7 @@ def test_attention_with_a_mask(mask, unidirectional, tmp_path):
 
 
 def test_a_mask_that_also_says_where_keys_begin_is_not_converted():
-    with pytest.raises(netloupe.ModelError, match="masks"):
+    with pytest.raises(netloupe.ModelError, match="its mask has a form"):
         convert(netloupe.load(quantizing.attention([4])), opset=22)
 
 

@@ -15,7 +15,7 @@ def _kinds(names: str) -> frozenset[str]:
 RECURRENT = _kinds("rnn lstm gru")
 PRODUCTS = RECURRENT | _kinds(
     "convolution deconvolution deformable_convolution separable_convolution locally_connected "
-    "dense matmul einsum bilinear attention"
+    "dense matmul einsum bilinear attention mixture_of_experts"
 )
 """The kinds that have MACs."""
 

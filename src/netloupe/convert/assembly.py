@@ -61,7 +61,10 @@ class Assembly:
                 raise ModelError(f"{self._model.name}: the input {value.name} can't be converted: {error}.") from None
         self.refused = {node: NotConvertibleError(fault) for node, fault in faults.items()}
         for node in progress(self._part.nodes, len(self._part.nodes), "Converting layers"):
+            first = len(self._out.nodes)
             self._convert(node)
+            for made in self._out.nodes[first:]:
+                made.meta["layer"] = node.index  # never written to the file; `run --profile` adds up times by it
         if not self.refused:
             self._add_outputs()
         return None if self.refused else self._finish()

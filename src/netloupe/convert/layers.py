@@ -243,8 +243,11 @@ def _known_results(step: Step) -> list[Operand]:
         is_integer(fact.dtype) and fact.contents is not None and all(isinstance(item, int) for item in fact.contents)
         for fact in facts
     ):
-        return [
-            Const.of(fact.contents, fact.dtype or "", [dim for dim in fact.shape or () if isinstance(dim, int)])
-            for fact in facts
-        ]
+        return [_known(fact) for fact in facts]
     return []
+
+
+def _known(fact: Fact) -> Const:
+    """It keeps its contents, so that the length of a range that it bounds stays known."""
+    const = Const.of(fact.contents, fact.dtype or "", [dim for dim in fact.shape or () if isinstance(dim, int)])
+    return Const(Fact(fact.shape, fact.dtype, contents=fact.contents), const.load)

@@ -1,6 +1,7 @@
 """The typed, format-neutral operations that each format lowers its layers to. docs/architecture.md introduces them."""
 
 from netloupe.ops.builder import Builder
+from netloupe.ops.caches import WriteCache
 from netloupe.ops.control import Call, If, Loop, ReadState, Scan, While, WriteState
 from netloupe.ops.errors import ShapeError, UnknownShapeError
 from netloupe.ops.images import ChannelShuffle, DepthToSpace, Resize, SpaceToDepth
@@ -10,7 +11,7 @@ from netloupe.ops.movement import END, Concat, Gather, GatherElements, GatherND,
 from netloupe.ops.norms import LRN, BatchNorm, ChannelAffine, GroupNorm, LayerNorm, LpNorm, Softmax
 from netloupe.ops.op import Constant, Identity, OnnxOp, Op, Opaque
 from netloupe.ops.pointwise import Activation, Binary, Cast, Clip, Dequantize, PRelu, Quantize, Unary, Where
-from netloupe.ops.products import Attention, Dense, Einsum, MatMul, Recurrent
+from netloupe.ops.products import Attention, Dense, Einsum, ExpertDense, MatMul, Recurrent
 from netloupe.ops.reductions import ArgReduce, ChooseScale, CumSum, Reduce, TopK
 from netloupe.ops.reshaping import Expand, Flatten, Range, Reshape, ShapeOf, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.windows import AdaptivePool, Conv, ConvTranspose, Pool, Window
@@ -41,6 +42,7 @@ __all__ = [
     "Dequantize",
     "Einsum",
     "Expand",
+    "ExpertDense",
     "Flatten",
     "Gather",
     "GatherElements",
@@ -89,5 +91,6 @@ __all__ = [
     "Where",
     "While",
     "Window",
+    "WriteCache",
     "WriteState",
 ]

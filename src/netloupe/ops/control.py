@@ -118,8 +118,13 @@ def set_up(layer: Layer, graph: Builder, name: str) -> None:
     graph.add_all(Call((), 0, name, is_setup=True))
 
 
-def choose(layer: Layer, graph: Builder, selector: Slot, branches: Mapping[str, Sequence[Slot]]) -> tuple[Slot, ...]:
-    """Run one of `branches`, each with its own operands. The selector is the branch's number: false is 0."""
+def choose(
+    layer: Layer, graph: Builder, selector: Slot, branches: Mapping[str, Sequence[Slot]], expected: str = ""
+) -> tuple[Slot, ...]:
+    """Run one of `branches`, each with its own operands. The selector is the branch's number: false is 0.
+
+    `expected` is the branch that callers choose for inputs of these sizes, if any. It then gives the shapes and MACs.
+    """
     if not branches:
         raise UnknownShapeError("it has no branch to follow")
     names = list(branches)
@@ -140,6 +145,9 @@ def choose(layer: Layer, graph: Builder, selector: Slot, branches: Mapping[str, 
     graph.explain("it depends on which branch is taken")
     outputs = tuple(_common(facts) for facts in zip(*(body.outputs for body in bodies), strict=True))
     costs = {body.macs for body in bodies}
+    if expected and layer.at_most(1):  # not for conversion, whose result must fit every branch
+        body = bodies[names.index(expected)]
+        outputs, costs = tuple(resized(fact, fact.shape) for fact in body.outputs), {body.macs}
     op = If(outputs, costs.pop() if len(costs) == 1 else None, tuple(names), tuple(map(len, branches.values())))
     return graph.add_all(op, selector, *(slot for operands in branches.values() for slot in operands))
 

@@ -103,6 +103,8 @@ class Span(Struct, frozen=True):
             if start < -1 and not self.is_inside:
                 return None
             start = total((size, start))
+        elif isinstance(start, str) and is_at_most(start, 0) and is_at_most(0, total((size, start))):
+            start = total((size, start))  # x[-N:], which a model only writes for an N that is not 0
         elif isinstance(start, str) and not (self.is_inside or is_at_most(0, start)):
             return None
         if isinstance(start, str) and not (self.is_inside or is_at_most(start, end)):

@@ -40,6 +40,25 @@ class Dense(Op, frozen=True):
         return Inferred([Fact((*x.shape[:-1], outputs), x.dtype)], macs, problem)
 
 
+class ExpertDense(Op, frozen=True):
+    """The dense layer of a mixture of experts: each row goes through the matrices that it has chosen.
+
+    `choices` is rows × active, the kernel experts × outputs × inputs, and the bias experts × outputs. `x` is
+    rows × active × inputs, or has a 1 for active, and the result is rows × active × outputs.
+    """
+
+    def infer(self, x: Fact, kernel: Fact, bias: Fact | None, choices: Fact) -> Inferred:
+        (rows, _, given), (chosen, active) = with_rank(x.shape, 3), with_rank(choices.shape, 2)
+        experts, outputs, features = with_rank(kernel.shape, 3)
+        if differs(rows, chosen):
+            details: Details = {"value": chosen, "expected": rows}
+            raise ShapeError(f"has experts chosen for {chosen} rows, but its input has {rows}", details=details)
+        problem = weight_problem("weight", features, given, "features")
+        problem = problem or bias_problem(bias, product((experts, outputs)))
+        shape = _better(chosen, rows), active, outputs
+        return Inferred([Fact(shape, x.dtype)], product((*shape, _better(features, given))), problem)
+
+
 class MatMul(Op, frozen=True):
     """NumPy's product, of operands whose last two axes may be swapped first."""
 
@@ -168,15 +187,30 @@ class Attention(Op, frozen=True):
 
     Keys and values may have fewer heads, each of which serves a run of the query's. A boolean mask is true where a
     key may be seen, and a query that it lets see none gives zeros.
+
+    Query i stands at key `start` + i, as it does after a cache. A sink is one more score in the softmax, without a
+    value. Both are broadcast against the scores. MACs are those of the full products, whatever is hidden.
     """
 
     scale: float | None = None
     """By default 1 / sqrt(width)."""
     is_causal: bool = False
-    """Query i sees the keys up to i."""
+    """A query sees no key after its own."""
     softcap: float = 0.0
+    window: int | None = None
+    """A query sees only so many keys up to and including its own."""
+    zeroes_empty_rows: bool = False
+    """Whether a query that sees no key gives zeros also without a boolean mask."""
 
-    def infer(self, query: Fact, key: Fact, value: Fact, mask: Fact | None = None) -> Inferred:
+    def infer(
+        self,
+        query: Fact,
+        key: Fact,
+        value: Fact,
+        mask: Fact | None = None,
+        start: Fact | None = None,
+        sinks: Fact | None = None,
+    ) -> Inferred:
         rank = len(query.shape or key.shape or value.shape or ())
         if not rank:
             return Inferred([Fact(None, query.dtype)], None)

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from netloupe import limits
 from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.model.shape import conflicts, merge
-from netloupe.ops.dims import differs, equals
+from netloupe.ops.dims import differs, equals, is_at_most
 from netloupe.ops.errors import BroadcastError, ShapeError
+from netloupe.ops.expressions import parse
 
 
 def with_rank(shape: Shape | None, rank: int) -> Shape:
@@ -92,7 +93,18 @@ def _stretch(a: Dim, b: Dim) -> Dim:
         return b
     if b == 1 or isinstance(a, int) or equals(a, b):
         return a
-    return b if isinstance(b, int) else None
+    if isinstance(b, int):
+        return b
+    return a if is_longer_sum(a, b) else b if is_longer_sum(b, a) else None
+
+
+def is_longer_sum(dim: Dim, other: Dim) -> bool:
+    """Whether `dim` adds up more free sizes than `other`, as past + length does beside total or past + 1.
+
+    No model counts on such a sum to be 1 and stretch. So where the two meet, `other` is equal to it or is 1.
+    """
+    own, others = (sum(map(bool, parse(each) or ())) if isinstance(each, str) else 0 for each in (dim, other))
+    return own > max(others, 1) and is_at_most(0, dim)
 
 
 def image_layout(spatial_axes: int, *, channels_last: bool = False, batch: bool = True) -> str:

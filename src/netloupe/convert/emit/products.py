@@ -1,4 +1,4 @@
-"""Matrix products, recurrent layers and attention."""
+"""Matrix products and recurrent layers."""
 
 from __future__ import annotations
 
@@ -12,10 +12,8 @@ from netloupe.convert.emit.pointwise import onnx_name
 from netloupe.convert.emitter import Emits, Emitter, Result, Written, arrangement_of
 from netloupe.convert.errors import NotConvertibleError
 from netloupe.convert.operands import PLAIN, Arrangement, Computed, Const, Operand
-from netloupe.model import Dim
 from netloupe.model.dtypes import is_float
 from netloupe.model.shape import element_count
-from netloupe.ops.dims import exact_quotient
 
 emits = Emits()
 
@@ -61,6 +59,15 @@ def _in_own_order(out: Emitter, flat: Computed, image: Computed, kernel: Const, 
         made.name, replaced.name, value.name, flat.value.name = replaced.name, made.name, flat.value.name, value.name
     result = Computed(flat.fact, value, Arrangement(None, own.batched), codes=image.codes)
     return result, reordered if layout == "oi" else reordered.transposed((1, 0))
+
+
+@emits(ops.ExpertDense)
+def expert_dense(
+    out: Emitter, op: ops.ExpertDense, x: Operand, kernel: Operand, bias: Operand | None, choices: Operand
+) -> Result:
+    columns = out.apply(ops.MatMul(), out.apply(ops.Gather(), kernel, choices), out.apply(ops.Unsqueeze((3,)), x))
+    result = out.apply(ops.Squeeze((3,)), columns)
+    return out.binary("add", result, out.apply(ops.Gather(), bias, choices)) if bias else result
 
 
 @emits(ops.MatMul)
@@ -121,44 +128,3 @@ def recurrent(out: Emitter, op: ops.Recurrent, *operands: Operand | None) -> Seq
     lengths = out.apply(ops.Cast("int32"), lengths) if lengths else None
     inputs = [out.optional(each) for each in (x, kernel, recurrence, bias, lengths, hidden, cell, peepholes)]
     return list(map(Written, out.node_outputs(op.cell.upper(), inputs, 3 if op.cell == "lstm" else 2, attributes)))
-
-
-@emits(ops.Attention)
-def attention(
-    out: Emitter, op: ops.Attention, query: Operand, key: Operand, value: Operand, mask: Operand | None = None
-) -> Result:
-    """Spelled out, since few runtimes have ONNX's Attention yet."""
-    if op.scale is None and not isinstance(query.shape[-1], int):
-        raise NotConvertibleError("its scale depends on a size that is free")
-    if op.scale is None:
-        op = replace(op, scale=(element_count(query.shape[-1:]) or 1) ** -0.5)
-    key, value = (_for_each_head(out, x, query.shape[-3]) if x.rank > 2 else x for x in (key, value))
-    scores = out.binary("mul", out.apply(ops.MatMul(transposes_right=True), query, key), op.scale or 0.0)
-    if op.softcap:
-        scores = out.binary("mul", out.apply(ops.Activation("tanh"), out.binary("div", scores, op.softcap)), op.softcap)
-    hidden = Const.of(float("-inf"), scores.dtype)
-    if mask:
-        scores = (
-            out.apply(ops.Where(), mask, scores, hidden) if mask.dtype == "bool" else out.binary("add", scores, mask)
-        )
-    if op.is_causal:
-        rows, columns = _positions(out, query.shape[-2]), _positions(out, key.shape[-2])
-        scores = out.apply(
-            ops.Where(), out.binary("less_equal", columns, out.apply(ops.Unsqueeze((1,)), rows)), scores, hidden
-        )
-    shares = out.apply(ops.Softmax(-1), scores)
-    if mask and mask.dtype == "bool":
-        shares = out.apply(ops.Where(), out.apply(ops.Unary("is_nan"), shares), Const.of(0, shares.dtype), shares)
-    return out.apply(ops.MatMul(), shares, value)
-
-
-def _positions(out: Emitter, count: Dim) -> Operand:
-    return out.apply(ops.Range(), *(out.apply(ops.Constant((dim,), (), "int64")) for dim in (0, count, 1)))
-
-
-def _for_each_head(out: Emitter, x: Operand, heads: Dim) -> Operand:
-    repeats = exact_quotient(heads, x.shape[-3])
-    if repeats == 1 or x.shape[-3] == 1:
-        return x
-    repeated = out.apply(ops.Expand((repeats, 1, 1)), out.apply(ops.Unsqueeze((-3,)), x))
-    return out.apply(ops.Flatten(-4, -3), repeated)

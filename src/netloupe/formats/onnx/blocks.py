@@ -1,4 +1,4 @@
-"""The weights of ONNX Runtime's MatMulNBits and GatherBlockQuantized: narrow codes with a scale for each block.
+"""The weights of ONNX Runtime's MatMulNBits, QMoE and their like: narrow codes with a scale for each block.
 
 The file packs such codes into bytes, and pads each row. The weight is shown by the code, without the padding.
 """
@@ -7,33 +7,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from netloupe.formats.onnx.packed_layouts import PACKED, Layout, Packed
 from netloupe.formats.onnx.scales import ScaleReader
-from netloupe.formats.onnx.wiring import Stored, Wiring, value_at, whole
+from netloupe.formats.onnx.wiring import Stored, Wiring, value_at
 from netloupe.model import DecodedData, Node, Quantization, RawData, Tensor, TensorData, Value
-from netloupe.model.dtypes import bit_width
+from netloupe.model.dtypes import bit_width, numpy_dtype
 from netloupe.storage import BytesSource
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-_CODE_PORTS = {"matmul_n_bits": 1, "gather_blocks": 0}
-"""The input that holds the codes, by the operator's rule."""
-_SCALE_PORT, _ZERO_POINT_PORT, _BLOCK_INDEX_PORT = 2, 3, 4
-_PACKED_BITS = (2, 4, 8)
+_BLOCK_INDEX_PORT = 4
 
 
 class _UnpackedData(TensorData):
-    """The first `length` codes of each row of `stride` codes, which lie in bytes with the low bits first."""
+    """The codes of each row without its padding, from the bytes that they are packed into."""
 
-    __slots__ = ("_bits", "_length", "_packed", "_stride")
+    __slots__ = ("_layout", "_packed")
 
-    def __init__(self, packed: TensorData, bits: int, length: int, stride: int) -> None:
+    def __init__(self, packed: TensorData, layout: Layout) -> None:
         self._packed = packed
-        self._bits = bits
-        self._length = length
-        self._stride = stride
+        self._layout = layout
 
     @property
     def nbytes(self) -> int:
@@ -46,30 +42,34 @@ class _UnpackedData(TensorData):
     def read(self, start: int, count: int) -> Array:
         import numpy as np
 
-        per_byte, padding = 8 // self._bits, self._stride - self._length
-        first, last = (index + index // self._length * padding for index in (start, start + count - 1))
-        skipped, size = first % per_byte, last // per_byte - first // per_byte + 1 if count else 0
-        data = self._packed.read(first // per_byte, size).tobytes()
-        codes = RawData(BytesSource("codes", data), f"uint{self._bits}").read(0, len(data) * per_byte)[skipped:]
+        bits, length = self._layout.bits, self._layout.shape[-1]
+        padding, group = self._layout.stride - length, 8 // math.gcd(8, bits)  # so many codes fill whole bytes
+        first, last = (index + index // length * padding for index in (start, start + count - 1))
+        begin = first // group * group * bits // 8
+        size = -(-(last + 1) * bits // 8) - begin if count else 0
+        data = self._packed.read(begin, size).tobytes()
+        codes = _unpacked(data, self._layout)[first % group :]
         if not padding or len(data) < size:  # `Tensor` reports a list that is too short
             return codes[: count if len(data) == size else 0]
         wanted = np.arange(start, start + count)
-        picked: Array = codes[wanted + wanted // self._length * padding - first]
+        picked: Array = codes[wanted + wanted // length * padding - first]
         return picked
 
 
-class _Layout(NamedTuple):
-    """How a layer reads a stored tensor."""
+def _unpacked(data: bytes, layout: Layout) -> Array:
+    import numpy as np
 
-    shape: tuple[int, ...]
-    bits: int = 0
-    """The width of a code that is packed into bytes; 0 if the tensor's own type is that of the codes."""
-    stride: int = 0
-    """The codes in a stored row, with its padding."""
-    axis: int = 0
-    block_size: int = 0
-    scale: Tensor | None = None
-    zero_point: Tensor | None = None
+    count, dtype, stored = len(data) * 8 // layout.bits, _code_type(layout), np.frombuffer(data, np.uint8)
+    if 8 % layout.bits:  # codes that cross the borders of bytes
+        digits = np.unpackbits(stored, bitorder="little")[: count * layout.bits].reshape(count, layout.bits)
+        return np.packbits(digits, axis=1, bitorder="little")[:, 0].astype(numpy_dtype(dtype))
+    if layout.is_high_first:
+        data = (stored << 4 | stored >> 4).tobytes()
+    return RawData(BytesSource("codes", data), dtype).read(0, count)
+
+
+def _code_type(layout: Layout) -> str:
+    return layout.dtype or f"uint{layout.bits}"
 
 
 class BlockReader:
@@ -79,51 +79,56 @@ class BlockReader:
         self._scales = scales
         self._as_stored: dict[Tensor, Tensor] = {}
         """For each tensor that has been decoded, a view of it as the file has it."""
-        self._readings: dict[tuple[Tensor, _Layout], Tensor] = {}
+        self._readings: dict[tuple[Tensor, Layout], Tensor] = {}
 
     def decode(self, nodes: Sequence[Node], wiring: Wiring) -> Iterable[Tensor]:
         """Give each layer's inputs, as `Value.constant`, the tensors of codes that it reads. Returns those."""
         decoded: dict[tuple[Node, int], Tensor] = {}
         for node in nodes:
-            if node.operator and (port := _CODE_PORTS.get(node.operator.rule)) is not None:
-                decoded.update(self._decode_layer(node, port, wiring))
+            for packed in PACKED.get(node.operator.rule, ()) if node.operator else ():
+                decoded.update(self._decode_weight(node, packed, wiring))
         if self._as_stored:
             self._hand_out(nodes, decoded, wiring)
         return decoded.values()
 
-    def _decode_layer(self, node: Node, port: int, wiring: Wiring) -> dict[tuple[Node, int], Tensor]:
-        codes, scale, zero = (wiring.stored(value_at(node.inputs, i)) for i in (port, _SCALE_PORT, _ZERO_POINT_PORT))
+    def _decode_weight(self, node: Node, packed: Packed, wiring: Wiring) -> dict[tuple[Node, int], Tensor]:
+        zero_value = None if packed.zero_point is None else value_at(node.inputs, packed.zero_point)
+        codes, scale = (wiring.stored(value_at(node.inputs, port)) for port in (packed.codes, packed.scale))
         if codes is None or isinstance(self._original(codes.tensor).data, DecodedData):
             return {}
-        dtype = self._original(codes.tensor).dtype
-        layout = _matrix_layout(node, codes, dtype) if port else _table_layout(node, codes, dtype)
+        dtype, zero = self._original(codes.tensor).dtype, wiring.stored(zero_value)
+        layout = packed.layout(node, codes, dtype, scale)
         if layout is None:
             return {}
         decoded = {}
         blocks = list(layout.shape)
-        blocks[layout.axis] = -(-blocks[layout.axis] // layout.block_size)
+        blocks[layout.axis] = -(-blocks[layout.axis] // layout.block_size) if layout.block_size else 0
         zero_point = zero and zero.tensor
-        if zero and layout.bits and self._original(zero.tensor).dtype == "uint8":
-            zero_point = self._packed_zero_points(zero, tuple(blocks), layout.bits)
-            decoded.update({(node, _ZERO_POINT_PORT): zero_point} if zero_point else {})
-        fits = zero_point.size == math.prod(blocks) if zero_point else not value_at(node.inputs, _ZERO_POINT_PORT)
-        has_own_order = value_at(node.inputs, _BLOCK_INDEX_PORT) or node.attributes.get("weight_prepacked")
+        if zero and packed.zero_point and layout.bits and self._original(zero.tensor).dtype == "uint8":
+            # With one block a row, QMoE packs the zero points of an expert's rows together.
+            is_by_row = len(zero.shape) == 2 < len(blocks) and blocks[-1] == 1 and layout.axis == 2
+            zero_point = self._packed_zero_points(zero, tuple(blocks[:-1] if is_by_row else blocks), layout)
+            decoded.update({(node, packed.zero_point): zero_point} if zero_point else {})
+        fits = zero_point.size == math.prod(blocks) if zero_point else not zero_value
+        has_block_indices = packed.zero_point == 3 and value_at(node.inputs, _BLOCK_INDEX_PORT)
+        has_own_order = has_block_indices or node.attributes.get("weight_prepacked")
         counts = (math.prod(blocks), 1) if str(dtype).startswith("float") else (math.prod(blocks),)
-        if scale and scale.tensor.size in counts and fits and not has_own_order:
+        if layout.block_size and scale and scale.tensor.size in counts and fits and not has_own_order:
             layout = layout._replace(scale=scale.tensor, zero_point=zero_point)
-        return {**decoded, (node, port): self._reading(codes.tensor, layout)}
+        return {**decoded, (node, packed.codes): self._reading(codes.tensor, layout)}
 
-    def _packed_zero_points(self, zero: Stored, shape: tuple[int, ...], bits: int) -> Tensor | None:
+    def _packed_zero_points(self, zero: Stored, shape: tuple[int, ...], codes: Layout) -> Tensor | None:
         """They are packed as the codes are, and each row fills whole bytes."""
-        row_bytes = -(-shape[-1] * bits // 8)
+        row_bytes = -(-shape[-1] * codes.bits // 8)
         if math.prod(zero.shape) != math.prod(shape[:-1]) * row_bytes or isinstance(zero.tensor.data, DecodedData):
             return None
-        return self._reading(zero.tensor, _Layout(shape, bits, row_bytes * 8 // bits))
+        stride, rest = divmod(row_bytes * 8, codes.bits)
+        return None if rest else self._reading(zero.tensor, Layout(shape, codes.bits, stride, dtype=codes.dtype))
 
     def _original(self, tensor: Tensor) -> Tensor:
         return self._as_stored.get(tensor, tensor)
 
-    def _reading(self, tensor: Tensor, layout: _Layout) -> Tensor:
+    def _reading(self, tensor: Tensor, layout: Layout) -> Tensor:
         if (tensor, layout) not in self._readings:
             is_taken = tensor in self._as_stored or tensor.quantization is not None
             if not is_taken:
@@ -132,20 +137,20 @@ class BlockReader:
             weight = self._readings[tensor, layout] = _view(original, tensor) if is_taken else tensor
             weight.shape, weight.stated_bytes = layout.shape, original.nbytes
             if layout.bits:
-                weight.dtype = f"uint{layout.bits}"
+                weight.dtype = _code_type(layout)
             if layout.bits and original.data and (layout.bits, layout.stride) != (8, layout.shape[-1]):
-                weight.data = _UnpackedData(original.data, layout.bits, layout.shape[-1], layout.stride)
+                weight.data = _UnpackedData(original.data, layout)
             weight.quantization = self._quantization(layout, weight.dtype)
         return self._readings[tensor, layout]
 
-    def _quantization(self, layout: _Layout, dtype: str | None) -> Quantization | None:
+    def _quantization(self, layout: Layout, dtype: str | None) -> Quantization | None:
         scale = self._scales.read(layout.scale) if layout.scale else None
         middle = 2 ** (layout.bits - 1) if layout.bits else 0
         zero = self._scales.read(layout.zero_point) if layout.zero_point else (middle,)
         if scale is None or zero is None:
             return None
-        is_signed = not str(dtype).startswith("u")
-        return Quantization(scale, zero, layout.axis, layout.block_size, bit_width(dtype) or 8, is_signed)
+        bits, is_signed = layout.bits or bit_width(dtype) or 8, not str(dtype).startswith("u")
+        return Quantization(scale, zero, layout.axis, layout.block_size, bits, is_signed)
 
     def _hand_out(self, nodes: Sequence[Node], decoded: dict[tuple[Node, int], Tensor], wiring: Wiring) -> None:
         """Layers that know nothing of blocks, such as the Reshape of a tied table, still read the bytes."""
@@ -170,28 +175,3 @@ def _view(original: Tensor, base: Tensor) -> Tensor:
     view = Tensor(original.name, original.shape, original.dtype, original.data, role="constant")
     view.base = base
     return view
-
-
-def _matrix_layout(node: Node, codes: Stored, dtype: str | None) -> _Layout | None:
-    """MatMulNBits has N rows of K codes, each padded to whole blocks."""
-    rows, length, block_size = (whole(node.get(name), 0) for name in ("N", "K", "block_size"))
-    bits = whole(node.get("bits"), 4)
-    if dtype != "uint8" or bits not in _PACKED_BITS or min(rows, length, block_size) < 1:
-        return None
-    stride = -(-length // block_size) * block_size
-    fits = math.prod(codes.shape) * 8 == rows * stride * bits
-    return _Layout((rows, length), bits, stride, 1, block_size) if fits else None
-
-
-def _table_layout(node: Node, codes: Stored, dtype: str | None) -> _Layout | None:
-    """GatherBlockQuantized has codes of a narrow type, or bytes that hold codes along the last axis."""
-    shape, axis = codes.shape, whole(node.get("quantize_axis"), 1)
-    bits = whole(node.get("bits"), 4) if dtype == "uint8" else 0
-    if not -len(shape) <= axis < len(shape) or 0 in shape or (bit_width(dtype) or 32) > 8:
-        return None
-    if dtype == "uint8":
-        if bits not in _PACKED_BITS:
-            return None
-        shape = (*shape[:-1], shape[-1] * 8 // bits)
-    block_size = whole(node.get("block_size"), 128) or shape[axis]
-    return _Layout(shape, bits, shape[-1], axis % len(shape), block_size) if block_size > 0 else None

@@ -40,7 +40,8 @@ from netloupe.ops.compose.pointwise import (
     swish,
     tanh_shrink,
 )
-from netloupe.ops.compose.sequences import attend, lstm_step, reorder_gates, split_heads
+from netloupe.ops.compose.rotary import rotate, turn_pairs
+from netloupe.ops.compose.sequences import attend, join_heads, lstm_step, reorder_gates, split_heads
 from netloupe.ops.compose.statistics import mean_variance_norm, moments, p_norm
 from netloupe.ops.compose.windows import (
     fold,
@@ -72,6 +73,7 @@ __all__ = [
     "flip",
     "fold",
     "grid_sample",
+    "join_heads",
     "log_add_exp",
     "lstm_step",
     "max_pool_indices",
@@ -89,6 +91,7 @@ __all__ = [
     "rectifier",
     "reorder_gates",
     "reshape",
+    "rotate",
     "scaled",
     "scatter",
     "select",
@@ -101,6 +104,7 @@ __all__ = [
     "swap_axes",
     "swish",
     "tanh_shrink",
+    "turn_pairs",
     "unfold",
     "unstack",
     "window_indices",

@@ -37,7 +37,11 @@ def split_heads(graph: Builder, x: Slot, heads: int) -> Slot:
     return swap_axes(graph, graph.add(Reshape((*[0] * (x.rank - 1), heads, width), copies_zeros=True), x), -3, -2)
 
 
+def join_heads(graph: Builder, x: Slot) -> Slot:
+    """The reverse of `split_heads`."""
+    return graph.add(Flatten(-2, -1), swap_axes(graph, x, -3, -2))
+
+
 def attend(graph: Builder, op: Attention, heads: int, query: Slot, key: Slot, value: Slot, mask: Slot | None) -> Slot:
     """Attention on values of … × steps × features, whose features are those of each head in turn."""
-    attended = graph.add(op, *(split_heads(graph, x, heads) for x in (query, key, value)), mask)
-    return graph.add(Flatten(-2, -1), swap_axes(graph, attended, -3, -2))
+    return join_heads(graph, graph.add(op, *(split_heads(graph, x, heads) for x in (query, key, value)), mask))

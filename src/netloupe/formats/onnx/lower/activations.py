@@ -74,6 +74,13 @@ def swish(layer: Layer, graph: Builder) -> Slot:
     return graph.binary("mul", y, factor) if factor else y
 
 
+def gated_swish(graph: Builder, gate: Slot, up: Slot, alpha: float, beta: float, limit: float) -> Slot:
+    """SwiGLU as GPT-OSS has it: both halves are clipped, and the linear one is shifted by `beta`."""
+    if limit != math.inf:
+        gate, up = graph.add(Clip(high=limit), gate), graph.add(Clip(-limit, limit), up)
+    return graph.binary("mul", compose.swish(graph, gate, alpha), compose.scaled(graph, up, 1, beta))
+
+
 @lowers("prelu")
 def prelu(layer: Layer, graph: Builder) -> Slot:
     x, slope = layer.input(0), layer.optional_input(1)

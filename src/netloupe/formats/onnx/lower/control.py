@@ -46,7 +46,16 @@ def call(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("if")
 def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     branches = {name: _captured(layer, _body(layer, name)) for name in ("else_branch", "then_branch")}
-    return control.choose(layer, graph, layer.input(), branches)
+    return control.choose(layer, graph, layer.input(), branches, _cache_branch(layer))
+
+
+def _cache_branch(layer: Layer) -> str:
+    """Optimum merges a decoder's first call and its later ones into two branches. The past says which one is meant."""
+    inputs = layer.node.inputs
+    if not inputs or inputs[0].name != "use_cache_branch" or inputs[0].producer:
+        return ""
+    past = (layer.input(index) for index, value in enumerate(inputs) if value.name.startswith("past_key_values"))
+    return "else_branch" if any(0 in (each.shape or ()) for each in past) else "then_branch"
 
 
 @lowers("loop")

@@ -7,6 +7,7 @@ from typing import Literal
 
 from netloupe.formats.onnx.lower.kept import add_or_keep, keep
 from netloupe.formats.onnx.lower.operands import are_integers, dim_of, dims_of, is_known, number_of, setting
+from netloupe.formats.onnx.wiring import MAX_DETOUR
 from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import element_count
 from netloupe.ops import (
@@ -26,13 +27,14 @@ from netloupe.ops import (
     Tile,
 )
 from netloupe.ops.compose import split_evenly
-from netloupe.ops.dims import ceil_quotient, difference, product
+from netloupe.ops.dims import ceil_quotient, difference, is_at_most, product
 from netloupe.ops.op import like, resized
-from netloupe.ops.shapes import axis_index, size_along, unknown_like
+from netloupe.ops.shapes import axis_index, is_longer_sum, size_along, unknown_like
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
+_KEEPS_TABLE = ("cast", "identity", "slice")
 _PAD_MODES: Mapping[str | None, Literal["constant", "reflect", "edge", "wrap"]] = {
     None: "constant",
     "constant": "constant",
@@ -83,7 +85,7 @@ def slice_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if not len(starts) == len(ends) == len(axes) == len(steps):
         raise ShapeError("needs equally many starts, ends, axes and steps", "invalid-attribute")
     spans = [
-        Span(axis, start, end, step, _takes_rows_of_table(layer, start, end))
+        Span(axis, start, end, step, _is_inside(layer, axis, start, end))
         if isinstance(step, int)
         else Span(axis, None, None)
         for axis, start, end, step in zip(axes, starts, ends, steps, strict=True)
@@ -91,9 +93,22 @@ def slice_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     return add_or_keep(layer, graph, Slice(tuple(spans)), is_known(starts + ends) and are_integers(steps))
 
 
-def _takes_rows_of_table(layer: Layer, start: Dim, end: Dim) -> bool:
-    """The first rows of a table, such as of positions. The model works only where the table is long enough."""
-    return start == 0 and isinstance(end, str) and layer.node.inputs[0].constant is not None
+def _is_inside(layer: Layer, axis: int, start: Dim, end: Dim) -> bool:
+    """Whether the model works only where a free end lies within the axis.
+
+    That holds for the rows of a table, such as of positions, and for a mask that is cut to the length of the keys.
+    """
+    if not (isinstance(end, str) and (start == 0 or (is_at_most(0, start) and is_at_most(start, end)))):
+        return False
+    size = size_along(layer.input().shape, axis)
+    if not isinstance(size, int):
+        return start == 0 and is_longer_sum(end, size)
+    value = layer.node.inputs[0]
+    for _ in range(MAX_DETOUR):
+        if value.constant or not (value.producer and value.producer.kind in _KEEPS_TABLE and value.producer.inputs):
+            break
+        value = value.producer.inputs[0]
+    return value.constant is not None
 
 
 @lowers("pad")

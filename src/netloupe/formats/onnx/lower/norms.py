@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep
-from netloupe.formats.onnx.lower.operands import all_inputs, dtype_at, has_output, opset, shape_at, stated_dtype
+from netloupe.formats.onnx.lower.operands import dtype_at, has_output, opset, stated_dtype
 from netloupe.model import Fact
 from netloupe.ops import (
     LRN,
@@ -70,17 +70,30 @@ def instance_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("group_norm")
 def group_norm(layer: Layer, graph: Builder) -> Slot:
-    x, weights = layer.input(), [_weight(layer, graph, 1), _weight(layer, graph, 2)]
+    x = layer.input()
     layer.ignore("stash_type")  # only the precision of the statistics
-    if layer.defines("groups"):  # ONNX Runtime's own
-        op = GroupNorm(layer.count("groups"), _epsilon(layer), -1 if layer.flag("channels_last") else 1)
-        y = graph.add(op, x, *weights)
-        return graph.add(Activation("swish"), y) if layer.flag("activation") else y
-    groups = layer.count("num_groups")
+    if layer.defines("groups"):
+        return _runtime_group_norm(layer, graph, x)
+    groups, weights = layer.count("num_groups"), [_weight(layer, graph, 1), _weight(layer, graph, 2)]
     if opset(layer) < _FIRST_WITH_SCALES_BY_CHANNEL:
         by_channel = Expand((groups, per_group(size_along(x.shape, 1), groups)))
         weights = [w and graph.add(Flatten(), graph.add(by_channel, graph.add(Unsqueeze((1,)), w))) for w in weights]
     return graph.add(GroupNorm(groups, _epsilon(layer)), x, *weights)
+
+
+def _runtime_group_norm(layer: Layer, graph: Builder, x: Slot) -> Slot:
+    op = GroupNorm(layer.count("groups"), _epsilon(layer), -1 if layer.flag("channels_last") else 1)
+    y = graph.add(op, x, _weight(layer, graph, 1), _weight(layer, graph, 2))
+    return graph.add(Activation("swish"), y) if layer.flag("activation") else y
+
+
+@lowers("skip_group_norm")
+def skip_group_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    """The last output is the sum that it normalises. An addend of up to 2 axes is the same at all positions."""
+    total, positions = layer.input(), (-3, -2) if layer.flag("channels_last") else (-2, -1)
+    for addend in filter(None, map(layer.optional_input, (3, 4))):
+        total = graph.binary("add", total, graph.add(Unsqueeze(positions), addend) if addend.rank < 3 else addend)
+    return [_runtime_group_norm(layer, graph, total), total]
 
 
 @lowers("layer_norm")
@@ -109,17 +122,6 @@ def skip_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
         statistic = Fact(total.shape and (*total.shape[:-1], 1), "float32")
         return [y, *graph.opaque(_FOR_TRAINING, [total], statistic, statistic), total]
     return [y, None, None, total]
-
-
-@lowers("embed_norm")
-def embed_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    tokens, table = layer.input().shape or (None, None), shape_at(layer, 2)
-    # Only the quantised form has scales, from input 8 on.
-    dtype = dtype_at(layer, 8 if layer.input_count > 9 else 2)
-    embedded = Fact((*tokens, table[-1] if table else None), dtype)
-    return graph.opaque(
-        "it is not known how it embeds and masks", all_inputs(layer), embedded, Fact(tokens[:1], "int32"), embedded
-    )
 
 
 @lowers("lp_norm")

@@ -10,11 +10,12 @@ from typing import TypeGuard
 
 from netloupe.formats.onnx.catalog import OperatorExtra
 from netloupe.formats.onnx.types import DTYPES
-from netloupe.model import Dim, Shape
+from netloupe.model import Dim, Fact, Shape
 from netloupe.model.facts import MAX_CONTENTS
 from netloupe.model.shape import element_count
 from netloupe.ops import Layer, Slot
 from netloupe.ops.reshaping import as_dim
+from netloupe.ops.shapes import with_rank
 
 DEPENDS_ON_DATA = "the size depends on the data"
 
@@ -26,6 +27,17 @@ def opset(layer: Layer) -> int:
 
 def all_inputs(layer: Layer) -> list[Slot | None]:
     return [layer.optional_input(index) for index in range(layer.input_count)]
+
+
+def named_input(layer: Layer, *names: str) -> Slot | None:
+    """The input at the port that has one of these names, for operators that order the same inputs differently."""
+    index = next((index for index, port in enumerate(layer.operator.inputs) if port.name in names), None)
+    return None if index is None else layer.optional_input(index)
+
+
+def ranked(x: Slot, rank: int) -> Slot:
+    """The same value, now known to have this rank."""
+    return Slot(x.source, x.index, Fact(with_rank(x.shape, rank), x.dtype), x.output)
 
 
 def has_output(layer: Layer, index: int) -> bool:

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from netloupe.formats.onnx.lower.activations import fused_activation
-from netloupe.formats.onnx.lower.kept import keep
-from netloupe.formats.onnx.lower.operands import opset
-from netloupe.model import Fact
+from netloupe.formats.onnx.lower.operands import opset, ranked
 from netloupe.model.dtypes import is_integer
 from netloupe.ops import Builder, Dense, Einsum, Flatten, Layer, MatMul, Slot, Transpose, Unsqueeze
 from netloupe.ops.compose import swap_axes
-from netloupe.ops.dims import differs, product
-from netloupe.ops.shapes import with_rank
+from netloupe.ops.dims import differs
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -26,21 +21,16 @@ def _scaled(graph: Builder, x: Slot, factor: float) -> Slot:
     return x if factor == 1 else graph.binary("mul", x, factor)
 
 
-def _with_rank(x: Slot, rank: int) -> Slot:
-    """The same value, now known to have this rank."""
-    return Slot(x.source, x.index, Fact(with_rank(x.shape, rank), x.dtype), x.output)
-
-
 def general_product(layer: Layer, graph: Builder, left: Slot, right: Slot, bias: Slot | None) -> Slot:
     """Gemm's alpha × left × right + beta × bias."""
-    right, alpha, beta = _with_rank(right, 2), layer.real("alpha", 1), layer.real("beta", 1)
+    right, alpha, beta = ranked(right, 2), layer.real("alpha", 1), layer.real("beta", 1)
     if opset(layer) < _FIRST_GEMM_OF_ANY_RANK:
         # Runtimes take a vector as one row, and the earliest files leave the flattening to this layer.
         if left.shape and left.rank == 1:
             left = graph.add(Unsqueeze((0,)), left)
         elif left.shape and left.rank > 2 and opset(layer) < 7:
             left = graph.add(Flatten(1), left)
-        left = _with_rank(left, 2)
+        left = ranked(left, 2)
     if layer.flag("transA") and left.rank > 1:
         left = swap_axes(graph, left, -1, -2)
     is_transposed = layer.flag("transB")
@@ -57,7 +47,12 @@ def general_product(layer: Layer, graph: Builder, left: Slot, right: Slot, bias:
 
 @lowers("gemm")
 def gemm(layer: Layer, graph: Builder) -> Slot:
-    y = general_product(layer, graph, layer.input(0), layer.input(1), layer.optional_input(2))
+    return _activated(
+        layer, graph, general_product(layer, graph, layer.input(0), layer.input(1), layer.optional_input(2))
+    )
+
+
+def _activated(layer: Layer, graph: Builder, y: Slot) -> Slot:
     if not layer.defines("activation"):
         return y
     stated = (layer.optional_real(f"activation_{name}") for name in ("alpha", "beta", "gamma"))
@@ -73,17 +68,10 @@ def matrix_product(layer: Layer, graph: Builder) -> Slot:
         return x
 
     op = MatMul(layer.flag("transA"), layer.flag("transB"))
-    return _scaled(graph, graph.add(op, operand(0, "transBatchA"), operand(1, "transBatchB")), layer.real("alpha", 1))
+    y = _scaled(graph, graph.add(op, operand(0, "transBatchA"), operand(1, "transBatchB")), layer.real("alpha", 1))
+    return _activated(layer, graph, y)
 
 
 @lowers("einsum")
 def einsum(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Einsum(layer.text("equation")), *layer.inputs())
-
-
-@lowers("grouped_product")
-def grouped_product(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    rows, inner = with_rank(layer.input(0).shape, 2)
-    columns = with_rank(layer.input(1).shape, 3)[1 if layer.flag("transB") else 2]
-    shape = (rows, with_rank(layer.input(2).shape, 2)[1], columns)
-    return keep(layer, graph, Fact(shape, layer.input().dtype), macs=product((*shape, inner)))

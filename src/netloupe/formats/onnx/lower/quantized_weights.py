@@ -7,24 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe.formats.onnx.lower.operands import named_input
 from netloupe.formats.onnx.lower.quantized import dequantized
 from netloupe.formats.onnx.lower.recurrent import run_cell
 from netloupe.model import Fact, Shape
-from netloupe.ops import Builder, Dense, Flatten, Gather, Layer, Reshape, Slot, Transpose
+from netloupe.ops import Activation, Builder, Dense, Flatten, Gather, Layer, LayerNorm, Reshape, Slot, Transpose
+from netloupe.ops.dims import product
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
 
-def _block_weight(layer: Layer, graph: Builder, index: int, shape: Shape | None, dtype: str | None) -> Slot:
+def block_weight(
+    layer: Layer, graph: Builder, index: int, shape: Shape | None, dtype: str | None, *scales: Slot | None
+) -> Slot:
     """The real numbers for the codes at an input. Where it can, the reader has given them their scales."""
-    codes, scale, zero = layer.input(index), layer.input(2), layer.optional_input(3)
+    codes = layer.input(index)
     layer.ignore("bits", "block_size", "quantize_axis")
     tensor, weights = layer.node.inputs[index].constant, list(layer.node.stored_weights or ())
     if tensor in weights and tensor.quantization and tensor.quantization.block_size:
         return layer.weight(weights.index(tensor), shape, dtype or "float32")
-    return graph.opaque("its packed weight can't be read", [codes, scale, zero], Fact(shape, dtype))[0]
+    return graph.opaque("its packed weight can't be read", [codes, *scales], Fact(shape, dtype))[0]
 
 
 @lowers("matmul_n_bits")
@@ -33,7 +37,55 @@ def matmul_n_bits(layer: Layer, graph: Builder) -> Slot:
     layer.ignore("accuracy_level")
     if layer.flag("weight_prepacked"):
         graph.inexact("its weight is packed for one kind of processor")
-    return graph.add(Dense(), x, _block_weight(layer, graph, 1, shape, x.dtype), layer.optional_input(5))
+    kernel = block_weight(layer, graph, 1, shape, x.dtype, layer.input(2), layer.optional_input(3))
+    return graph.add(Dense(), x, kernel, layer.optional_input(5))
+
+
+@lowers("matmul_bnb")
+def matmul_bnb(layer: Layer, graph: Builder) -> Slot:
+    x, shape = layer.input(0), (layer.integer("N"), layer.integer("K"))
+    why = "its weight's codes are entries of a table that the file does not hold"
+    kernel = graph.opaque(why, [layer.input(1), layer.input(2)], Fact(shape, x.dtype))[0]
+    return graph.add(Dense("oi" if layer.flag("transB") else "io"), x, kernel)
+
+
+@lowers("matmul_float_blocks")
+def matmul_float_blocks(layer: Layer, graph: Builder) -> Slot:
+    x, codes = layer.input(0), layer.input(1)
+    rows, length = with_rank(codes.shape, 2)
+    shape = rows, product((length, 2 if codes.dtype == "uint8" else 1))
+    return graph.add(
+        Dense(), x, block_weight(layer, graph, 1, shape, x.dtype, layer.input(2)), named_input(layer, "bias")
+    )
+
+
+def _projected(layer: Layer, graph: Builder, *widths: str) -> tuple[list[Slot], Slot]:
+    """The products of the normalised input, whose widths these attributes give; and the input plus its residual."""
+    total, skip, scale = layer.input(0), layer.optional_input(1), layer.optional_input(2)
+    total = graph.binary("add", total, skip) if skip else total
+    op = LayerNorm((-1,), layer.real("epsilon"), centers=False)
+    x, results = graph.add(op, total, scale) if scale else total, []
+    layer.ignore("accuracy_level")
+    for port, name in zip((3, 6, 9), widths, strict=False):
+        kernel = block_weight(
+            layer, graph, port, (layer.integer(name), layer.integer("K")), x.dtype, layer.input(port + 1)
+        )
+        results.append(graph.add(Dense(), x, kernel, layer.optional_input(port + 2)))
+    return results, total
+
+
+@lowers("gated_n_bits")
+def gated_n_bits(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    (gate, up), total = _projected(layer, graph, "N", "N")
+    if layer.text("activation", "") != "silu":
+        graph.inexact("its activation is not known")
+    return [graph.binary("mul", graph.add(Activation("swish"), gate), up), total]
+
+
+@lowers("projections_n_bits")
+def projections_n_bits(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    results, total = _projected(layer, graph, "Nq", "Nkv", "Nkv")
+    return [*results, total]
 
 
 @lowers("gather_blocks")
@@ -42,7 +94,7 @@ def gather_blocks(layer: Layer, graph: Builder) -> Slot:
     shape, bits = codes.shape, layer.integer("bits", 4)
     if shape and codes.dtype == "uint8":
         shape = (*shape[:-1], shape[-1] * 8 // bits if isinstance(shape[-1], int) and bits > 0 else None)
-    table = _block_weight(layer, graph, 0, shape, scale.dtype)
+    table = block_weight(layer, graph, 0, shape, scale.dtype, scale, layer.optional_input(3))
     return graph.add(Gather(layer.integer("gather_axis", 0)), table, indices)
 
 

@@ -33,14 +33,6 @@ def same_shape(layer: Layer, graph: Builder) -> Sequence[Slot]:
     return keep(layer, graph, like(layer.input().fact))
 
 
-@lowers("causal_convolution")
-def causal_convolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    x, width = layer.input(0), with_rank(layer.input(1).shape, 3)[2]
-    shape, history = with_rank(x.shape, 3), product((total((width, -1)), layer.integer("dilation", 1)))
-    facts = image(x.fact, shape, "ncw"), image(x.fact, (*shape[:2], history), "ncw")
-    return keep(layer, graph, *facts, macs=product((*shape, width)))
-
-
 @lowers("roi_pool")
 def roi_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, regions = layer.input(0), with_rank(layer.input(1).shape, 2)[0]

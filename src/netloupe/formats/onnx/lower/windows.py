@@ -9,10 +9,22 @@ from msgspec.structs import replace
 
 from netloupe.formats.onnx.lower.activations import fused_activation
 from netloupe.formats.onnx.lower.kept import keep
-from netloupe.formats.onnx.lower.operands import are_integers, dims_of, has_output
+from netloupe.formats.onnx.lower.operands import are_integers, dims_of, has_output, ranked
 from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.model.shape import conflicts
-from netloupe.ops import AdaptivePool, Builder, Conv, ConvTranspose, Layer, Pool, ShapeError, Slot, Unary, Window
+from netloupe.ops import (
+    AdaptivePool,
+    Builder,
+    Conv,
+    ConvTranspose,
+    Layer,
+    Pool,
+    ShapeError,
+    Slot,
+    Unary,
+    UnknownShapeError,
+    Window,
+)
 from netloupe.ops.dims import product
 from netloupe.ops.op import image, like
 from netloupe.ops.shapes import image_layout, size_along, unknown_like, with_rank
@@ -97,6 +109,17 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
     if addend := layer.optional_input(3):
         y = graph.binary("add", y, addend)
     return fused_activation(layer, graph, y, layer.reals("activation_params"))
+
+
+@lowers("channels_last_convolution")
+def channels_last_convolution(layer: Layer, graph: Builder) -> Slot:
+    """Its kernel has the input channels last too."""
+    kernel = ranked(layer.input(1), 4)
+    sizes = layer.integers("kernel_shape") or kernel.known_shape[1:3]
+    if not are_integers(sizes) or len(sizes) != 2:
+        raise UnknownShapeError("the size of its kernel is not known")
+    op = Conv(_windows(layer, sizes), layer.integer("group", 1), "nhwc", "ohwi")
+    return graph.add(op, layer.input(0), kernel, layer.optional_input(2))
 
 
 @lowers("deformable_convolution")

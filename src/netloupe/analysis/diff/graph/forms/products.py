@@ -96,21 +96,24 @@ def _for_each_head(out: Writer, x: Operand, heads: Dim) -> Operand:
     return apply(out, ops.Reshape((*batch, heads, steps, width)), x)
 
 
-def _causal_mask(queries: Dim, keys: Dim) -> Constant:
+def _causal_mask(queries: Dim, keys: Dim, start: Operand) -> Constant:
     if not (isinstance(queries, int) and isinstance(keys, int)) or queries * keys > _MAX_CAUSAL_MASK:
         raise IncomparableError
     rows, columns = (Constant((n,), op=ops.Constant(tuple(range(n)), (n,), "int64")) for n in (queries, keys))
-    return arithmetic("less_equal", columns, rows.reshaped((queries, 1)))
+    if isinstance(start, Edge):
+        raise IncomparableError
+    rows = rows.reshaped((queries, 1))
+    return arithmetic("less_equal", columns, arithmetic("add", rows, start) if start else rows)
 
 
 @form(ops.Attention)
 def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts) -> Results:
     """As the products and the softmax that exporters write for it."""
-    query, key, value, mask = (*operands, None)[:4]
+    query, key, value, mask, start, sinks = (*operands, None, None, None)[:6]
     shape, is_boolean = shape_of(query), _is_boolean(mask)
-    if op.scale is None and not isinstance(shape[-1], int):
+    if sinks or op.window is not None or (op.scale is None and not isinstance(shape[-1], int)):
         return None
-    selections = [mask] * is_boolean + ([_causal_mask(shape[-2], shape_of(key)[-2])] if op.is_causal else [])
+    selections = [mask] * is_boolean + ([_causal_mask(shape[-2], shape_of(key)[-2], start)] if op.is_causal else [])
     if min(len(shape), len(shape_of(key)), len(shape_of(value))) > 2:
         key, value = (_for_each_head(out, x, shape[-3]) for x in (key, value))
     scores = apply(out, ops.MatMul(transposes_right=True), query, key)
@@ -126,7 +129,7 @@ def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts
         scores = apply(out, ops.Where(), seen, scores, number(-math.inf))
     shares = apply(out, ops.Softmax(-1), scores)
     if isinstance(shares, Edge):
-        shares.source.empty_rows = EmptyRows("zeros" if is_boolean else "unstated")
+        shares.source.empty_rows = EmptyRows("zeros" if is_boolean or op.zeroes_empty_rows else "unstated")
     return [apply(out, ops.MatMul(), shares, value)]
 
 
