@@ -36,7 +36,7 @@ def show_memory(graph: Graph, shown: ShownTotals | None) -> None:
         _show_plot(timeline, peak.index, printable(peak.name or peak.op))
     if unknown := plot.unknown_values(timeline):
         terminal.paragraph(f"{plural(unknown, 'value')} of unknown size would add to this.", "  ? ", "yellow", indent=4)
-    _show_alive(timeline, peak.index)
+    _show_alive(graph, timeline, peak.index)
 
 
 def _show_plot(timeline: Timeline, peak: int, name: str) -> None:
@@ -68,7 +68,7 @@ def _caption(place: int, room: int, name: str, position: str) -> str:
     return f"{text.rjust(before)} ▲"
 
 
-def _show_alive(timeline: Timeline, peak: int) -> None:
+def _show_alive(graph: Graph, timeline: Timeline, peak: int) -> None:
     alive = timeline.alive_at(peak)
     terminal.heading("Alive at the peak")
     columns = [
@@ -79,7 +79,12 @@ def _show_alive(timeline: Timeline, peak: int) -> None:
         Column("", True),
     ]
     rows: list[Sequence[str]] = [
-        (buffer.value.name, format_shape(buffer.value.shape), buffer.dtype or "", *_amount(size, timeline))
+        (
+            buffer.value.name,
+            format_shape(plot.plotted_shape(graph, buffer)),
+            buffer.dtype or "",
+            *_amount(size, timeline),
+        )
         for buffer, size in alive[:_MOST_VALUES]
     ]
     if rest := [size for _, size in alive[_MOST_VALUES:]]:
@@ -103,7 +108,7 @@ def memory_record(graph: Graph, shown: ShownTotals | None) -> dict[str, Any] | N
     alive = [
         {
             "name": buffer.value.name,
-            "shape": buffer.value.shape,
+            "shape": plot.plotted_shape(graph, buffer),
             "dtype": buffer.dtype,
             "bytes": size,
             "first_layer": buffer.first,

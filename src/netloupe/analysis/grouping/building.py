@@ -61,9 +61,14 @@ class _Drafter:
         return items
 
 
+def unnumbered(name: str) -> str:
+    """A name without its numbering: "layers" for "layers.3", and "res" for "res3b"."""
+    return _NUMBERING.sub("", name)
+
+
 def _scope(name: str, items: list[Item]) -> Draft:
     """A scope, merged with its only child if it has but one."""
-    likeness = _NUMBERING.sub("", name) or "block"
+    likeness = unnumbered(name) or "block"
     only = items[0]
     if len(items) > 1 or isinstance(only, int):
         return Draft(name, "scope", items, likeness)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from netloupe.analysis.cost import Sum, sum_costs
+from netloupe.analysis.grouping.building import unnumbered
 from netloupe.analysis.grouping.signatures import is_work, signatures
-from netloupe.analysis.grouping.tree import Grouping
+from netloupe.analysis.grouping.tree import NO_GROUP, Grouping
 from netloupe.analysis.shown_costs import Figure, shown_macs
 from netloupe.model import Node
 
@@ -38,15 +40,30 @@ class Copies:
         self.signatures = signatures(graph, grouping.members, self._table)
         """By group: a number that it shares with its copies."""
 
-    def among_siblings(self) -> list[list[int]]:
-        """The sets of copies that are directly inside one group, at every depth."""
-        return self._gather((self.grouping.groups[group].parent, group) for group in self._candidates)
+    def among_siblings(self) -> list[tuple[int, list[int]]]:
+        """The sets of copies that are directly inside one group, at every depth, each with that group.
+
+        A long run is cut into parts. Copies that make up most of a scope's blocks are gathered across those.
+        """
+        grouping = self.grouping
+        scopes = {group: self._outside_runs(group) for group in self._candidates}
+        totals = Counter(scopes.values())
+        sets = _gathered(self._candidates, lambda group: (scopes[group], self.signatures[group]))
+        found = []
+        for copies in sets:
+            if 2 * len(copies) > totals[scopes[copies[0]]]:
+                shared = set(grouping.lineage(copies[0])[:-1]) & set(grouping.lineage(copies[-1]))
+                found.append((max(shared, default=NO_GROUP), copies))
+            else:
+                parts = _gathered(copies, lambda group: grouping.groups[group].parent)
+                found += [(grouping.groups[part[0]].parent, part) for part in parts]
+        return [(parent, copies) for parent, copies in found if self._is_series(copies)]
 
     def outermost(self) -> list[list[int]]:
         """The sets of copies anywhere in the graph, without those that are parts of larger ones."""
         grouping, listed = self.grouping, set[int]()
         found = []
-        sets = self._gather((None, group) for group in self._candidates)
+        sets = _gathered(self._candidates, self.signatures.__getitem__)
         for copies in sorted(sets, key=lambda copies: -self._works[copies[0]]):
             free = [group for group in copies if listed.isdisjoint(grouping.lineage(group))]
             if len(free) > 1:
@@ -88,11 +105,25 @@ class Copies:
         groups = enumerate(self.grouping.groups)
         return [index for index, group in groups if group.kind != "run" and self._works[index] >= FEWEST_LAYERS]
 
-    def _gather(self, keyed: Iterable[tuple[Hashable, int]]) -> list[list[int]]:
-        sets: dict[Hashable, list[int]] = {}
-        for key, group in keyed:
-            sets.setdefault((key, self.signatures[group]), []).append(group)
-        return [groups for groups in sets.values() if len(groups) > 1]
+    def _is_series(self, copies: Sequence[int]) -> bool:
+        """Two that have names of their own, such as "left" and "right", are clearer as they are."""
+        names = {unnumbered(self.grouping.groups[group].name) for group in copies[:2]}
+        return len(copies) > 2 or (len(copies) == 2 and len(names) == 1)
+
+    def _outside_runs(self, group: int) -> int:
+        """The innermost group around this one that is no run."""
+        groups = self.grouping.groups
+        parent = groups[group].parent
+        while parent != NO_GROUP and groups[parent].kind == "run":
+            parent = groups[parent].parent
+        return parent
+
+
+def _gathered(groups: Iterable[int], key: Callable[[int], Hashable]) -> Iterable[list[int]]:
+    sets: dict[Hashable, list[int]] = {}
+    for group in groups:
+        sets.setdefault(key(group), []).append(group)
+    return sets.values()
 
 
 def common_name(names: Sequence[str]) -> str:

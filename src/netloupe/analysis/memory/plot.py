@@ -5,7 +5,9 @@ from __future__ import annotations
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from netloupe.analysis.memory.lifetimes import Buffer
 from netloupe.analysis.memory.usage import Timeline
+from netloupe.model import Fact, Graph, Shape
 
 
 class Column(NamedTuple):
@@ -27,6 +29,16 @@ def columns(timeline: Timeline, most: int) -> list[Column]:
         nbytes = max(alive[start:end])
         found.append(Column(alive.index(nbytes, start, end), nbytes, not any(unknown[start:end])))
     return found
+
+
+def plotted_shape(graph: Graph, buffer: Buffer) -> Shape | None:
+    """A buffer's shape, with the numbers that the plot takes for the free sizes."""
+    sized = graph.sample_costs()
+    if sized is None or buffer.shape is None:
+        return buffer.shape
+    # The bytes of a row of bytes are its length.
+    lengths = (sized.nbytes(Fact((dim,), "uint8")) for dim in buffer.shape)
+    return tuple(None if length is None else max(0, length.at(sized.typical)) for length in lengths)
 
 
 def unknown_values(timeline: Timeline) -> int:

@@ -50,20 +50,20 @@ def group(call: Call[GroupId]) -> GroupDetails:
 @collector_paused()
 def blocks(call: Call[Address]) -> list[Block]:
     opened = call.open_graph
-    return opened.remember("blocks", lambda: [_block(opened, each) for each in _copies(opened).among_siblings()])
+    return opened.remember("blocks", lambda: [_block(opened, *each) for each in _copies(opened).among_siblings()])
 
 
-def _block(opened: OpenGraph, indices: list[int]) -> Block:
+def _block(opened: OpenGraph, parent: int, indices: list[int]) -> Block:
     copies, groups = _copies(opened), opened.groups.groups
     each, together = (
         BlockCost(cost.parameters, cost.macs if opened.model.semantics else None)
         for cost in (copies.cost(indices[:1]), copies.cost(indices))
     )
-    parent = groups[indices[0]].parent
     is_run = parent != NO_GROUP and groups[parent].kind == "run"
     return Block(
         title=printable(common_name([groups[index].name for index in indices])),
         copies=indices,
+        parent=parent,
         fills_parent=is_run and groups[parent].repeats == len(indices),
         has_known_shapes=opened.model.semantics is None or copies.has_known_shapes(indices[0]),
         each=each,

@@ -16,7 +16,9 @@ class BlockCost(Message):
 class Block(Message):
     title: str
     copies: list[int]
-    """Groups with one parent, in execution order."""
+    """Groups, in execution order."""
+    parent: int
+    """The group in which to list them; -1 is none."""
     fills_parent: bool
     """Whether that parent is only their repetition, and so can stand for them."""
     has_known_shapes: bool

@@ -11,7 +11,7 @@ from netloupe.viewer.protocol.panels import TensorDetails
 from netloupe.viewer.standalone.batch import Task
 from netloupe.viewer.standalone.recording import Recorder
 
-_ABOUT_THE_GRAPH = ("summary", "layers", "weights", "receptive-fields")
+_ABOUT_THE_GRAPH = ("summary", "layers", "blocks", "weights", "receptive-fields")
 
 
 def lists_of(recorder: Recorder) -> Iterator[Task]:

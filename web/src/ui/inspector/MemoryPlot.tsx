@@ -147,7 +147,7 @@ export function MemoryPlot({ memory }: { memory: MemoryUse | null }) {
   return (
     <>
       <Section title="Activation memory">
-        {!peakAt && <p class="nl-memory-note">There is no plot, with {unknown}.</p>}
+        {!peakAt && <p class="nl-memory-note">Not plotted, because of {unknown}.</p>}
         {peakAt && basis && <p class="nl-memory-note nl-memory-basis">{basis}</p>}
         {memory.columns.length > 1 && <Plot memory={memory} />}
         {peakAt && unknownValues > 0 && <p class="nl-memory-note">Hatched: {unknown} would add to this.</p>}

@@ -1,82 +1,85 @@
-import { useSignal } from "@preact/signals";
+import { batch, useSignal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
+import { isSamePart } from "../../graph/parts";
 import type { Structure } from "../../graph/structure";
-import type { Layers, Part } from "../../protocol";
+import type { Block, BlockCost, Layers } from "../../protocol";
 import { useAnswer, useViewer } from "../chrome";
-import { formatExact } from "../format";
+import { formatCount, formatExact, formatSum } from "../format";
 import { AreaHeader, useLateFocus } from "../widgets/Area";
 import { Name, Pending, Swatch } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { useRows } from "../widgets/rows";
+import { type Line, OutlineTree } from "./outline-tree";
 import { hovering, selectedNode } from "./selection";
 
 const ROW_HEIGHT = 26;
 const INDENT = 14;
+const NO_BLOCKS: Block[] = [];
 
-interface Line {
-  isGroup: boolean;
-  id: number;
-  parent: number;
-  depth: number;
+function CostLine({ label, cost: { parameters, macs } }: { label: string; cost: BlockCost }) {
+  const figures = [`${formatSum(parameters, formatCount)} params`];
+  if (macs) figures.push(`${formatSum(macs, formatCount)} MACs`);
+  return (
+    <>
+      <span>{label}</span>
+      <span class={macs?.[2] ? "nl-copy-formula" : "nl-clip"} title={figures.join("\n")}>
+        {figures.join(macs?.[2] ? "\n" : " · ")}
+      </span>
+    </>
+  );
 }
 
-const partOf = ({ isGroup, id }: Line): Part =>
-  isGroup ? { kind: "group", group: id } : { kind: "node", node: id };
-
-/** What each group holds, in the order of the layers. The top level is under -1. */
-function childrenOf({ groups, nodeGroups }: Structure): Map<number, Omit<Line, "depth">[]> {
-  const children = new Map<number, Omit<Line, "depth">[]>([[-1, []]]);
-  nodeGroups.forEach((parent, id) => {
-    let line = { isGroup: false, id, parent };
-    while (!children.has(line.parent)) {
-      children.set(line.parent, [line]);
-      line = { isGroup: true, id: line.parent, parent: groups[line.parent].parent };
-    }
-    children.get(line.parent)?.push(line);
-  });
-  return children;
+function Copies({ block: { copies, hasKnownShapes, each, all } }: { block: Block }) {
+  const sameness = `The same operators, settings, wiring and shapes${hasKnownShapes ? "" : ", as far as those are known"}`;
+  return (
+    <>
+      <b class="nl-copies" title={sameness}>
+        ×{formatExact(copies.length)} {hasKnownShapes ? "identical" : "alike"}
+      </b>
+      <div class="nl-copy-costs">
+        <CostLine label="each" cost={each} />
+        <CostLine label="all" cost={all} />
+      </div>
+    </>
+  );
 }
 
-/** The groups that hold most of the graph, and would tell nothing if closed. */
-function dominantGroups({ groups, nodeGroups }: Structure): Set<number> {
-  return new Set(groups.flatMap(({ layers }, id) => (layers > nodeGroups.length / 2 ? id : [])));
-}
-
-function linesOf(children: ReturnType<typeof childrenOf>, opened: ReadonlySet<number>): Line[] {
-  const lines: Line[] = [];
-  const add = (group: number, depth: number) => {
-    for (const child of children.get(group) ?? []) {
-      lines.push({ ...child, depth });
-      if (child.isGroup && opened.has(child.id)) add(child.id, depth + 1);
-    }
-  };
-  add(-1, 0);
-  return lines;
-}
-
-function Tree({ outline, layers }: { outline: Structure; layers: Layers }) {
+function Tree({ outline, layers, blocks }: { outline: Structure; layers: Layers; blocks: Block[] }) {
   const viewer = useViewer();
-  const opened = useSignal<ReadonlySet<number>>(useMemo(() => dominantGroups(outline), [outline]));
-  const children = useMemo(() => childrenOf(outline), [outline]);
-  const lines = useMemo(() => linesOf(children, opened.value), [children, opened.value]);
+  const tree = useMemo(() => new OutlineTree(outline, blocks), [outline, blocks]);
+  const opened = useSignal<ReadonlySet<number>>(useMemo(() => tree.dominant(), [tree]));
+  const lines = useMemo(() => tree.lines(opened.value), [tree, opened.value]);
+  /** The line chosen last. If it stands for several copies, it stays the active one while the first is selected. */
+  const chosen = useSignal<Line | null>(null);
   const part = viewer.stage.selection.value;
-  const [isGroup, id] = part?.kind === "group" ? [true, part.group] : [false, selectedNode(viewer)];
+  const standIn = chosen.value && isSamePart(tree.partOf(chosen.value), part) ? chosen.value : null;
+  const { kind, id }: Pick<Line, "kind" | "id"> =
+    standIn ??
+    (part?.kind === "group"
+      ? { kind: "branch", id: part.group }
+      : { kind: "node", id: selectedNode(viewer) });
   useLayoutEffect(() => {
-    const closed = [];
-    const parent = (isGroup ? outline.groups[id]?.parent : outline.nodeGroups[id]) ?? -1;
-    for (let up = parent; up >= 0; up = outline.groups[up].parent) if (!opened.value.has(up)) closed.push(up);
+    const closed = [...tree.around(kind, id)].filter((branch) => !opened.value.has(branch));
     if (closed.length) opened.value = new Set([...opened.value, ...closed]);
-  }, [isGroup, id]);
+  }, [kind, id]);
 
-  const rowOf = (group: boolean, wanted: number) =>
-    lines.findIndex((line) => line.isGroup === group && line.id === wanted);
-  const active = useMemo(() => rowOf(isGroup, id), [lines, isGroup, id]);
-  const activate = (row: number) => viewer.graph.reveal(partOf(lines[row]));
+  const rowOf = (wantedKind: Line["kind"], wanted: number) =>
+    lines.findIndex((line) => line.kind === wantedKind && line.id === wanted);
+  const active = useMemo(() => rowOf(kind, id), [lines, kind, id]);
+  const activate = (row: number) => {
+    // A step down from a block passes over its costs. Any other move that ends on them means that block.
+    const next = row === active + 1 ? lines[active + (lines[active] ? tree.rowsOf(lines[active]) : 1)] : null;
+    const line: Line = next ?? (lines[row].kind === "costs" ? { ...lines[row], kind: "branch" } : lines[row]);
+    batch(() => {
+      chosen.value = line;
+      viewer.graph.reveal(tree.partOf(line));
+    });
+  };
   const rows = useRows({ count: lines.length, rowHeight: ROW_HEIGHT, active, activate });
   useLateFocus(rows.scrollerProps.ref);
-  const flip = (group: number) => {
+  const flip = (branch: number) => {
     const next = new Set(opened.value);
-    if (!next.delete(group)) next.add(group);
+    if (!next.delete(branch)) next.add(branch);
     opened.value = next;
   };
   const onKeyDown = (event: KeyboardEvent) => {
@@ -84,14 +87,14 @@ function Tree({ outline, layers }: { outline: Structure; layers: Layers }) {
     if (!line || !["ArrowLeft", "ArrowRight", "Enter"].includes(event.key) || event.ctrlKey)
       return rows.onKeyDown(event);
     event.preventDefault();
-    const isOpen = opened.value.has(line.id);
-    if (line.isGroup && event.key !== (isOpen ? "ArrowRight" : "ArrowLeft")) flip(line.id);
-    else if (event.key === "ArrowLeft" && line.parent >= 0) activate(rowOf(true, line.parent));
-    else if (line.isGroup && isOpen) activate(active + 1);
+    const [isBranch, isOpen] = [line.kind === "branch", opened.value.has(line.id)];
+    if (isBranch && event.key !== (isOpen ? "ArrowRight" : "ArrowLeft")) flip(line.id);
+    else if (event.key === "ArrowLeft" && line.parent >= 0) activate(rowOf("branch", line.parent));
+    else if (isBranch && isOpen) activate(active + 1);
   };
   const content = (line: Line) => {
-    const [op, colour] = line.isGroup ? [] : layers.ops[layers.op[line.id]];
-    const group = outline.groups[line.id];
+    const [op, colour] = line.kind === "node" ? layers.ops[layers.op[line.id]] : [];
+    const [group, block] = [outline.groups[line.id], tree.blockOf(line)];
     const twist = (event: Event) => {
       event.stopPropagation();
       flip(line.id);
@@ -102,13 +105,33 @@ function Tree({ outline, layers }: { outline: Structure; layers: Layers }) {
           class="nl-twist"
           aria-hidden="true"
           style={{ marginLeft: `${line.depth * INDENT}px` }}
-          onClick={line.isGroup ? twist : undefined}
+          onClick={line.kind === "branch" ? twist : undefined}
         >
           {colour ? <Swatch colour={colour} /> : <Icon name={opened.value.has(line.id) ? "down" : "right"} />}
         </span>
-        <Name>{line.isGroup ? group.title : layers.name[line.id]}</Name>
-        <small class="nl-clip">{op ?? formatExact(group.layers)}</small>
+        <Name>{line.kind === "node" ? layers.name[line.id] : (block ?? group).title}</Name>
+        {block ? <Copies block={block} /> : <small class="nl-clip">{op ?? formatExact(group.layers)}</small>}
       </>
+    );
+  };
+  const item = (row: number) => {
+    const [line, props] = [lines[row], rows.rowProps(row)];
+    const height = tree.rowsOf(line);
+    return (
+      // biome-ignore lint/a11y/useFocusableInteractive: the tree keeps the focus, and names its active item
+      <div
+        key={row}
+        role="treeitem"
+        class={`nl-row nl-line${height > 1 ? " nl-block" : ""}`}
+        aria-level={line.depth + 1}
+        aria-expanded={line.kind === "branch" ? opened.value.has(line.id) : undefined}
+        onDblClick={() => line.kind === "branch" && flip(line.id)}
+        {...props}
+        style={{ ...props.style, height: `${height * ROW_HEIGHT}px` }}
+        {...hovering(viewer, tree.partOf(line))}
+      >
+        {content(line)}
+      </div>
     );
   };
   return (
@@ -123,21 +146,7 @@ function Tree({ outline, layers }: { outline: Structure; layers: Layers }) {
       {...rows.scrollerProps}
     >
       <div class="nl-rows" style={rows.spacerStyle}>
-        {rows.inSight.map((row) => (
-          // biome-ignore lint/a11y/useFocusableInteractive: the tree keeps the focus, and names its active item
-          <div
-            key={row}
-            role="treeitem"
-            class="nl-row nl-line"
-            aria-level={lines[row].depth + 1}
-            aria-expanded={lines[row].isGroup ? opened.value.has(lines[row].id) : undefined}
-            onDblClick={() => lines[row].isGroup && flip(lines[row].id)}
-            {...rows.rowProps(row)}
-            {...hovering(viewer, partOf(lines[row]))}
-          >
-            {content(lines[row])}
-          </div>
-        ))}
+        {rows.inSight.filter((row) => lines[row].kind !== "costs").map(item)}
       </div>
     </div>
   );
@@ -145,14 +154,23 @@ function Tree({ outline, layers }: { outline: Structure; layers: Layers }) {
 
 export function OutlinePanel() {
   const { subject, stage } = useViewer();
-  const [structure, layers] = [stage.structure.value, useAnswer("layers", {})];
+  const [structure, layers, blocks] = [
+    stage.structure.value,
+    useAnswer("layers", {}),
+    useAnswer("blocks", {}),
+  ];
   return (
     <>
       <AreaHeader area="side">
         <h2>Outline</h2>
       </AreaHeader>
-      {structure && layers.data && !layers.isStale ? (
-        <Tree key={subject.value} outline={structure} layers={layers.data} />
+      {structure && layers.data && !layers.isStale && !blocks.isStale ? (
+        <Tree
+          key={subject.value}
+          outline={structure}
+          layers={layers.data}
+          blocks={blocks.data ?? NO_BLOCKS}
+        />
       ) : (
         <Pending error={layers.error} />
       )}
