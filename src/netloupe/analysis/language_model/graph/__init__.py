@@ -26,6 +26,8 @@ def from_graph(model: Model, given_context: int | None) -> LanguageModel | None:
     if anatomy is None and inputs.given_context:  # tracing can leave a program fit only for the sizes of its example
         inputs = runs.inputs(shown, fixes_given=True)
         trial, anatomy = _trial(runs, inputs, source)
+    if anatomy is None and inputs.fixed_new and not shown.embeds_tokens:
+        return None  # its attention is not over the rows of its input
     if anatomy is None:
         unknown = Count(0, "it can't be told which of its inputs' sizes are the numbers of new and earlier tokens")
         return LanguageModel("graph", context, Cache(gap=unknown.gap), unknown, unknown)
@@ -42,14 +44,19 @@ def from_graph(model: Model, given_context: int | None) -> LanguageModel | None:
 
 
 def _trial(runs: Runs, inputs: Inputs, source: int) -> tuple[Run, Anatomy | None]:
-    """The anatomy is `None` unless attention has as many keys as the inputs were meant to give it."""
+    """The anatomy is `None` unless attention has as many queries and keys as the inputs were meant to give it."""
     new = inputs.fixed_new or (1 if inputs.has_stores else _TRIAL_NEW)
     past = _TRIAL_PAST * inputs.has_stores
     run = runs.run(inputs, Call(new, past, source))
     anatomy = run.anatomy
     if anatomy is None or bool(anatomy.stores) != inputs.has_stores:
         return run, None
-    keys, has_fixed_stores = anatomy.own[0].keys, inputs.has_stores and not inputs.growing
+    queries, keys = anatomy.own[0].queries, anatomy.own[0].keys
+    # Some exports put the heads that share keys into the rows of one matrix.
+    may_fold_heads = inputs.batch == 1 and len(anatomy.tokens.shape or ()) <= 3
+    if queries != new and not (may_fold_heads and isinstance(queries, int) and queries % new == 0):
+        return run, None
+    has_fixed_stores = inputs.has_stores and not inputs.growing and not (isinstance(keys, int) and keys < new)
     return run, anatomy if has_fixed_stores or keys == new + past or (keys is None and anatomy.stores) else None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from netloupe import ops
+from netloupe.analysis.language_model.candidates import is_about
 from netloupe.analysis.language_model.graph.attention import Site, Store, find_sites, store_of
 from netloupe.analysis.language_model.graph.causality import is_causal
 from netloupe.analysis.language_model.graph.flow import Datum, Flow
@@ -60,24 +61,23 @@ class Anatomy(NamedTuple):
 
 def find_anatomy(flow: Flow) -> Anatomy | None:
     sites = find_sites(flow)
-    first = next((site for site in sites if _has_cache(site)), None) or _first_causal(sites)
+    first = next((site for site in sites if store_of(site.key)), None)
+    first = first if first and _caches_tokens(first) else _first_causal(sites)
     tokens = _main_path(first.query)[-1] if first else None
     if tokens is None or tokens not in flow.inputs.values():
         return None
     decoding = [site for site in sites if site.query.sources & tokens.sources]
-    found = {part: store_of(part, tokens.sources) for site in decoding for part in (site.key, site.value)}
+    own = [site for site in decoding if site is first or site.key.sources & tokens.sources]
+    cross = [site for site in decoding if site is not first and not site.key.sources & tokens.sources]
+    found = {part: store_of(part, tokens.sources) for site in own for part in (site.key, site.value)}
     stores = {part: store for part, store in found.items() if store}
-    own = [site for site in decoding if site.key in stores or site.key.sources & tokens.sources]
-    cross = [site for site in decoding if site.key not in stores and not site.key.sources & tokens.sources]
     if not own or (not stores and not _gives_logits(own[0], flow)):
         return None
     return Anatomy(flow, tokens, own, cross, stores)
 
 
-def _has_cache(site: Site) -> bool:
-    """A streaming speech encoder has one too, but its input goes through convolutions instead of a table."""
-    if store_of(site.key) is None:
-        return False
+def _caches_tokens(site: Site) -> bool:
+    """A streaming speech encoder has a cache too, but its input goes through convolutions instead of a table."""
     path = _main_path(site.query)
     is_sampled = any(isinstance(datum.op, ops.Conv) for datum in path) and _embedding(path) is None
     return not is_sampled and store_of(site.key, path[-1].sources) is not None
@@ -117,11 +117,6 @@ def _gives_logits(first: Site, flow: Flow) -> bool:
     table = _embedding(_main_path(first.query))
     head = _last_product(flow)
     return table is not None and head is not None and is_about(head.dim(-1), table.dim(0))
-
-
-def is_about(width: object, vocabulary: object) -> bool:
-    """A head and a table may be padded to different lengths."""
-    return isinstance(width, int) and isinstance(vocabulary, int) and abs(width - vocabulary) * 10 <= vocabulary
 
 
 def _ancestors(last: Datum, flow: Flow) -> Iterator[Datum]:

@@ -26,6 +26,7 @@ class Site(NamedTuple):
     masks: Sequence[Datum]
     products: Sequence[Datum]
     """The results of the operations that hold its MACs."""
+    queries: Dim
     keys: Dim
     """How many keys each query meets."""
 
@@ -39,7 +40,7 @@ def find_sites(flow: Flow) -> list[Site]:
     for datum in flow.results:
         if isinstance(datum.op, ops.Attention):
             query, key, value, *masks = datum.operands
-            sites.append(Site(query, key, value, masks, [datum], key.dim(-2)))
+            sites.append(Site(query, key, value, masks, [datum], query.dim(-2), key.dim(-2)))
         elif _multiplies_data(datum) and (site := _unfused_site(datum)):
             sites.append(site)
     return sites
@@ -61,7 +62,8 @@ def _unfused_site(result: Datum) -> Site | None:
             # The scores, not the softmax's input, which may have one more column for a sink.
             is_plain = softmax.op.axis in (-1, len(softmax.shape or ()) - 1)
             query, key = scores.operands if is_plain else scores.operands[::-1]
-            return Site(query, key, value, masks, [scores, result], scores.dim(-1 if is_plain else softmax.op.axis))
+            queries, keys = (-2, -1) if is_plain else (-1, softmax.op.axis)
+            return Site(query, key, value, masks, [scores, result], scores.dim(queries), scores.dim(keys))
     return None
 
 

@@ -61,8 +61,10 @@ class Runs:
         switch = next(
             (value for value, datum in flow.inputs.items() if datum.sources == bits and datum.size == 1), None
         )
-        for choice in (True, False) if switch else ():
-            self._switch = switch and (switch, choice)
+        if switch is None:
+            return
+        for choice in (True, False):
+            self._switch = switch, choice
             if (anatomy := self._infer({}).anatomy) and anatomy.stores:
                 self.anatomy = anatomy
                 return

@@ -9,7 +9,7 @@ from typing import NamedTuple
 class Heads(NamedTuple):
     """One layer's attention."""
 
-    count: int
+    query_count: int
     kv_count: int
     key_size: int
     value_size: int
@@ -28,19 +28,19 @@ class Heads(NamedTuple):
     @property
     def pair_macs(self) -> int:
         """For one query and one key: its score, and its share of the result."""
-        return self.count * (self.key_size + self.value_size)
+        return self.query_count * (self.key_size + self.value_size)
 
     @property
     def cached_pair_macs(self) -> int:
         """The same for a key in the cache. Latent attention works on the latent vectors, without expanding them."""
-        return self.count * (2 * self.latent_size + self.rotary_size) if self.latent_size else self.pair_macs
+        return self.query_count * (2 * self.latent_size + self.rotary_size) if self.latent_size else self.pair_macs
 
     def weights(self, width: int, query_rank: int = 0) -> int:
         """The elements of its projections. `query_rank` is that of a query projection in two steps."""
-        queries = self.count * self.key_size
+        queries = self.query_count * self.key_size
         total = (width + queries) * query_rank if query_rank else width * queries
-        total += width * (self.cached + self.count * self.value_size)
-        return total + self.latent_size * (self.pair_macs - self.count * self.rotary_size)
+        total += width * (self.cached + self.query_count * self.value_size)
+        return total + self.latent_size * (self.pair_macs - self.query_count * self.rotary_size)
 
 
 class Block(NamedTuple):

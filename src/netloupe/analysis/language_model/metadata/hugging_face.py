@@ -149,9 +149,9 @@ def _is_confirmed(block: Block, heads: Heads, tensors: Tensors, layer: int, widt
     keys, values, fused, latent, result = (
         tensors.size_in(layer, name) for name in (_KEYS, _VALUES, _FUSED, _LATENT, _RESULT)
     )
-    if result != width * heads.count * heads.value_size:
+    if result != width * heads.query_count * heads.value_size:
         return False
     if heads.latent_size:
         return latent == width * heads.cached
-    made = fused - width * heads.count * heads.key_size if fused else keys + (values or keys)
+    made = fused - width * heads.query_count * heads.key_size if fused else keys + (values or keys)
     return block.shares_cache or made == width * heads.cached
