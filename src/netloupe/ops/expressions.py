@@ -13,9 +13,11 @@ from typing import NamedTuple
 
 from netloupe import limits
 
-MAX_TEXT_LENGTH = 200
+MAX_TEXT_LENGTH = 400
 """Longest expression. A longer one tells a reader nothing, and each layer could double it."""
 MAX_TERMS = 16
+_MAX_PARENTHESES = 100
+"""The parser recurses into each."""
 
 Term = tuple[str, ...]
 """Sorted factors, each a symbol or a parenthesised floor division. The empty term holds the constant."""
@@ -161,7 +163,7 @@ def parse(text: str) -> Polynomial | None:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        if _TOKEN.sub("", text).strip():
+        if _TOKEN.sub("", text).strip() or text.count("(") > _MAX_PARENTHESES:
             raise _SyntaxError
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
 
