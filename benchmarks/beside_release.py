@@ -19,10 +19,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from scaling import KINDS, edited, make
+
+T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[1]
 GOAL, DIFF_GOAL = 1.1, 0.5
@@ -41,12 +44,17 @@ def install(commit: str, folder: Path) -> Path:
     return folder
 
 
-def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Path], runs: int) -> bool:
-    times: dict[Path, list[float]] = {source: [] for source in sources}
+def in_turns(measure: Callable[[T], float], sides: Sequence[T], runs: int) -> list[float]:
+    """Each side's median. They take turns, so that a change in the machine's speed affects all alike."""
+    times: dict[T, list[float]] = {side: [] for side in sides}
     for run in range(runs):
-        for source in sources[:: -1 if run % 2 else 1]:
-            times[source].append(measure(source))
-    ours, theirs = map(statistics.median, times.values())
+        for side in sides[:: -1 if run % 2 else 1]:
+            times[side].append(measure(side))
+    return list(map(statistics.median, times.values()))
+
+
+def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Path], runs: int) -> bool:
+    ours, theirs = in_turns(measure, sources, runs)
     print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} |", flush=True)
     return ours <= (DIFF_GOAL if "diff" in name else GOAL) * theirs
 

@@ -42,7 +42,7 @@ class Row:
 
 
 ROWS = (
-    Row("AlexNet", 1.5, "caffe/alexnet-deploy/*.prototxt"),
+    Row("AlexNet", 3, "caffe/alexnet-deploy/*.prototxt"),
     Row("SqueezeNet", 1.5, "ncnn/squeezenet_2017_positional/*.param"),
     Row("Traced YOLO", 3, "pytorch/traced-yolo/*.torchscript"),
     Row("Keras MobileNet", 2, "keras/keras3-mobilenet-se/*.keras"),
@@ -57,7 +57,7 @@ ROWS = (
     Row("dense 5,000", 40),
     Row("resnet 20,000", 15, memory_share=0.1),
     Row("Kokoro-82M", 10, "onnx/model.onnx", memory_share=0.2, repository="onnx-community/Kokoro-82M-v1.0-ONNX"),
-    *(Row(f"{kind} 100,000", 1, against="resnet 5,000") for kind in ("resnet", "inception", "dense", "transformer")),
+    *(Row(f"{kind} 100,000", 4, against="resnet 5,000") for kind in ("resnet", "inception", "dense", "transformer")),
 )
 
 

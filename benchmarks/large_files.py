@@ -9,72 +9,22 @@ or 100 MB for the checkpoint.
 from __future__ import annotations
 
 import io
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import helper
+from weight_files import MATRIX_BYTES, WIDTH, measure, write_onnx, write_safetensors
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.pytorch.pickling import Pickler, Stored, view
 
 MOST_MEGABYTES = 200
-WIDTH = 1600
-MATRIX_BYTES = 4 * WIDTH * WIDTH
 LAYER_COUNTS = (1, 1000)
 CHECKPOINT_MEGABYTES = 100
 CHECKPOINT_LAYERS = 163  # each has a weight and Adam's two moments
-
-# A child's peak starts at its parent's size, so a small process stands between this one and the command.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", "netloupe", "info", sys.argv[1]], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
-
-
-def write_sparse(path: Path, head: bytes, layers: int) -> None:
-    with path.open("wb") as file:
-        file.write(head)
-        file.truncate(len(head) + layers * MATRIX_BYTES)
-
-
-def write_safetensors(folder: Path, layers: int) -> Path:
-    entries = {
-        f"layers.{i}.weight": {
-            "dtype": "F32",
-            "shape": [WIDTH, WIDTH],
-            "data_offsets": [i * MATRIX_BYTES, (i + 1) * MATRIX_BYTES],
-        }
-        for i in range(layers)
-    }
-    header, path = json.dumps(entries).encode(), folder / "model.safetensors"
-    write_sparse(path, len(header).to_bytes(8, "little") + header, layers)
-    return path
-
-
-def external_matrix(index: int) -> onnx.TensorProto:
-    tensor = onnx.TensorProto(name=f"w{index}", data_type=onnx.TensorProto.FLOAT, dims=[WIDTH, WIDTH])
-    tensor.data_location = onnx.TensorProto.EXTERNAL
-    for key, value in {"location": "model.data", "offset": index * MATRIX_BYTES, "length": MATRIX_BYTES}.items():
-        tensor.external_data.add(key=key, value=str(value))
-    return tensor
-
-
-def write_onnx(folder: Path, layers: int) -> Path:
-    nodes = [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(layers)]
-    first, last = (helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, [1, WIDTH]) for i in (0, layers))
-    graph = helper.make_graph(nodes, "chain", [first], [last], list(map(external_matrix, range(layers))))
-    path = folder / "model.onnx"
-    path.write_bytes(helper.make_model(graph).SerializeToString())
-    write_sparse(folder / "model.data", b"", layers)
-    return path
 
 
 class SparseFile(io.FileIO):
@@ -105,10 +55,10 @@ def write_checkpoint(folder: Path, layers: int) -> Path:
 
 
 def peak_megabytes(path: Path, parameters: int) -> float:
-    *summary, peak = subprocess.check_output([sys.executable, "-c", MEASURE, str(path)], encoding="utf-8").splitlines()
+    summary, _, peak = measure("info", path)
     if not any(f"{parameters:,}" in line for line in summary):
         raise SystemExit(f"the summary of {path.name} does not give its {parameters:,} parameters")
-    return int(peak) / 1e6
+    return peak
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""How time grows with the number of layers, and memory with the size of the weights.
+"""How time grows with the number of layers.
 
     python benchmarks/scaling.py [--tools ../shared/tools]
 
@@ -8,7 +8,6 @@ Times are the processor time of whole commands, as medians of three. Needs Linux
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import re
 import statistics
@@ -17,23 +16,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 KINDS = ("resnet", "inception", "dense", "transformer")
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak megabytes of one command."""
+def run(*arguments: object) -> float:
+    """The processor time of one command."""
     command = [sys.executable, "-m", "netloupe", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         raise SystemExit(f"failed: {' '.join(command)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return usage.ru_utime + usage.ru_stime
 
 
 def seconds(*arguments: object) -> float:
-    return statistics.median(run(*arguments)[0] for _ in range(3))
+    return statistics.median(run(*arguments) for _ in range(3))
 
 
 def make(tools: Path, folder: Path, kind: str, layers: int) -> Path:
@@ -58,14 +55,6 @@ def edited(path: Path, adds: bool = False) -> Path:
     return copy
 
 
-def write_gigabyte(path: Path) -> None:
-    rows, row = 2**14, np.random.default_rng(0).standard_normal(2**14, np.float32).tobytes()
-    header = json.dumps({"fc.weight": {"dtype": "F32", "shape": [rows, 2**14], "data_offsets": [0, 2**30]}}).encode()
-    with path.open("wb") as file:
-        file.write(len(header).to_bytes(8, "little") + header)
-        file.writelines(row for _ in range(rows))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tools", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "tools")
@@ -78,9 +67,6 @@ def main() -> None:
             paths = [make(tools, folder, kind, layers) for layers in (2_000, 20_000)]
             small, large = (seconds("diff", path, edited(path)) for path in paths)
             print(f"diff, {kind}: 2,000 layers {small:.2f} s, 20,000 {large:.2f} s, ratio {large / small:.1f}")
-        write_gigabyte(folder / "large.safetensors")
-        took, peak = run("weights", folder / "large.safetensors")
-        print(f"weights, 1 GiB: {took:.1f} s, {peak:.0f} MB at the peak")
 
 
 if __name__ == "__main__":
