@@ -24,7 +24,7 @@ def test_its_policy_allows_only_its_own_script_and_style(model):
     assert (rules["default-src"], rules["connect-src"]) == ("'none'", "'none'")
     assert re.fullmatch(r"'sha256-\S+'", rules["script-src"])
     assert "unsafe" not in policy
-    assert '"version":2' in html
+    assert '"version":3' in html
 
 
 def test_values_are_left_out_unless_they_are_asked_for(tmp_path):

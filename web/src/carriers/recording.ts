@@ -14,7 +14,7 @@ import type {
 } from "../protocol";
 import type { AnswerOf, ParamsOf, RequestName, Transport } from "../transport";
 
-const VERSION = 2;
+const VERSION = 3;
 const CHUNKS_KEPT = 32;
 
 export interface Recording {

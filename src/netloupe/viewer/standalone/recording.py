@@ -16,7 +16,7 @@ from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.replies import RequestError, to_json
 from netloupe.viewer.workspace import Workspace
 
-VERSION = 2
+VERSION = 3
 _CHUNK_BYTES = 512 * 1024
 _KEPT_IN_MEMORY = 64 * limits.MIB
 
