@@ -1,10 +1,18 @@
 """Models of one layer, whose inputs have the free sizes b (batch), s (new tokens), p (past) and t (total)."""
 
 import numpy as np
+import onnxruntime
+import pytest
 from onnx import TensorProto, helper
 
+from tests.convert.running import OLD_RUNTIME
 from tests.onnx.builders import info, model, node, tensor
 
+needs_recent_runtime = pytest.mark.skipif(
+    tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32), reason=OLD_RUNTIME
+)
+QUERY, KEYS, PAST = ["b", "s", 64], ["b", "s", 32], ["b", 2, "p", 16]
+BUFFER = ["b", 2, 12, 16]
 TOTAL = "total"
 """As an input: t, which is read from the shape of a mask, as generative models do."""
 
@@ -15,6 +23,10 @@ class Stored:
     def __init__(self, *shape, values=None):
         random = np.random.default_rng(shape)
         self.values = random.normal(0, 0.5, shape).astype(np.float32) if values is None else values
+
+
+def int32(*values):
+    return np.array(values, np.int32)
 
 
 def codes(*shape):

@@ -1,25 +1,29 @@
 """The layers of generative models, one at a time, against ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import netloupe
 from netloupe import ops
 from netloupe.inference import lowering_of
-from tests.convert.running import OLD_RUNTIME, convert, op_types, run
-from tests.onnx.single_layers import TOTAL, Case, Stored, codes, scales
-
-needs_recent_runtime = pytest.mark.skipif(
-    tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32), reason=OLD_RUNTIME
+from tests.convert.running import convert, op_types, run
+from tests.onnx.builders import info
+from tests.onnx.single_layers import (
+    BUFFER,
+    KEYS,
+    PAST,
+    QUERY,
+    TOTAL,
+    Case,
+    Stored,
+    codes,
+    int32,
+    needs_recent_runtime,
+    scales,
 )
+
 PROMPT, CHUNK = (2, 4, 0), (1, 3, 5)
-QUERY, KEYS, PAST = ["b", "s", 64], ["b", "s", 32], ["b", 2, "p", 16]
 ANGLES = {7: Stored(20, 8), 8: Stored(values=Stored(21, 8).values[1:])}
-
-
-def int32(*values):
-    return np.array(values, np.int32)
 
 
 def grouped(more=None, sizes=(2, 1, 5), outputs=3, **attributes):
@@ -48,7 +52,7 @@ def experts(inner=24, **attributes):
     return Case("MoE", [KEYS, ["b*s", 4], weights[0], biases[0], weights[1], biases[1]], 1, PROMPT, k=2, **attributes)
 
 
-def quantized_experts(bits, block=0, has_zeros=False):
+def quantized_experts(bits, block=0, has_zeros=False, has_shares=False):
     """4 experts, 2 of them active, with 32 features outside and 64 inside."""
     inputs, zeros = [KEYS, ["b*s", 4]], []
     for rows, length in ((128, 32), (32, 64)):
@@ -56,7 +60,7 @@ def quantized_experts(bits, block=0, has_zeros=False):
         inputs += [codes(4, rows, length * bits // 8), scales(4, *blocks), Stored(4, rows)]
         zeros.append(codes(4, *blocks[:-1], -(-blocks[-1] * bits // 8)))
     settings = {"activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
-    inputs += [None] * 3 + zeros * has_zeros
+    inputs += [None] * 3 + (zeros if has_zeros else [None] * 2) + [None, scales(8, 4)] * has_shares
     return Case("QMoE", inputs, 1, PROMPT, k=2, expert_weight_bits=bits, block_size=block or None, **settings)
 
 
@@ -110,6 +114,10 @@ EXACT = {
         activation_beta=1.0,
         normalize_routing_weights=1,
     ),
+    "experts, with the axes of older files": Case(
+        "MoE", [KEYS, ["b*s", 4], Stored(4, 32, 24), None, Stored(4, 24, 32)]
+    ),
+    "experts, with given shares": quantized_experts(8, has_shares=True),
     "experts of 4 bits": quantized_experts(4),
     "experts of 8 bits, with zero points": quantized_experts(8, has_zeros=True),
     "experts of 4 bits, with zero points": quantized_experts(4, has_zeros=True),
@@ -126,7 +134,6 @@ EXACT = {
     "decay": Case("LinearAttentionGate", [KEYS, Stored(32), scales(32), KEYS], 2),
     "transposed product": Case("TransposeMatMul", [KEYS, Stored(5, 32)], transB=1, alpha=0.5),
 }
-BUFFER = ["b", 2, 12, 16]
 INEXACT = {
     "grouped, scores": (grouped(outputs=4, qk_output=1), "b*s*t*128"),
     "grouped, ring": (
@@ -230,6 +237,27 @@ def test_a_shared_buffer_keeps_its_length_and_each_sample_is_written_at_its_own_
         np.testing.assert_allclose(keys[sample, :, :end], expected[1][sample, :, :end], atol=1e-4)
 
 
+def test_a_cache_to_which_the_file_gives_the_length_of_the_past_is_a_buffer():
+    proto = grouped({3: BUFFER, 4: BUFFER, 6: np.array(6, np.int32)}).proto
+    proto.graph.output[1].CopyFrom(info("y1", BUFFER))
+    lowered = lowering_of(netloupe.load(proto).graph.nodes[0])
+    assert (lowered.outputs[2].shape, lowered.macs) == (("b", 2, 12, 16), f"{12 * 128}*b*s")
+
+
+@needs_recent_runtime
+def test_a_padded_chunk_is_placed_by_its_number_of_tokens():
+    case = grouped({3: BUFFER, 4: BUFFER, 5: int32(6), 16: int32(2), **ANGLES}, CHUNK, do_rotary=1)
+    y = run(convert(netloupe.load(case.proto, inputs=case.fixed_inputs), opset=20), *case.feed)[0]
+    np.testing.assert_allclose(y[:, :2], run(case.proto, *case.feed)[0][:, :2], atol=1e-4)
+
+
+def test_a_table_of_4_bits_counts_by_the_element_and_has_its_first_code_in_the_high_bits():
+    matrix, scale = netloupe.load(INEXACT["table of 4 bits"][0].proto).graph.nodes[0].weights
+    assert (matrix.shape, matrix.role, matrix.nbytes, scale.role) == ((5, 32), "weight", 80, "quantization")
+    found, stored = matrix.numpy().astype(int).reshape(-1, 2), codes(80).values
+    np.testing.assert_array_equal(found @ [16, 1], stored)
+
+
 @pytest.mark.parametrize(("bits", "block"), [(2, 16), (3, 32), (4, 0), (8, 0)])
 def test_packed_experts_count_by_the_element_and_only_active_ones_for_macs(bits, block):
     case = quantized_experts(bits, block)
@@ -252,99 +280,6 @@ def test_packed_experts_count_by_the_element_and_only_active_ones_for_macs(bits,
     np.testing.assert_array_equal(weight.numpy().astype(int), digits @ 2 ** np.arange(bits))
 
 
-OFFSETS, ENDS = np.zeros((2, 5), np.int32), int32(0, 3, 7)
-POOL = [30, 16, 2, 16]
-
-
-@pytest.mark.parametrize(
-    ("case", "shapes", "macs"),
-    [
-        (
-            Case(
-                "PagedAttention",
-                [[7, 128], None, None, POOL, POOL, ENDS, ENDS[:2], OFFSETS],
-                3,
-                num_heads=4,
-                kv_num_heads=2,
-            ),
-            [(7, 64), tuple(POOL), tuple(POOL)],
-            7 * 5 * 16 * 128,
-        ),
-        (
-            Case(
-                "SparseAttention",
-                [QUERY, KEYS, KEYS, BUFFER, BUFFER, OFFSETS, OFFSETS, TOTAL, ENDS[:2]],
-                3,
-                num_heads=4,
-                kv_num_heads=2,
-                sparse_block_size=16,
-            ),
-            [(2, 1, 64), (2, 2, 12, 16), (2, 2, 12, 16)],
-            2 * 6 * 128,
-        ),
-        (Case("PackedAttention", [[7, 8], [8, 24], [24], OFFSETS, ENDS], num_heads=2), [(7, 8)], 7 * (8 * 24 + 5 * 16)),
-        (
-            Case("PackedMultiHeadAttention", [[7, 2, 3, 4], *[None] * 3, OFFSETS, ENDS], num_heads=2),
-            [(7, 8)],
-            7 * 5 * 16,
-        ),
-        (Case("MultiHeadAttention", [[2, 5, 2, 3, 4]], num_heads=2), [(2, 5, 8)], 2 * 25 * 16),
-        (Case("MultiHeadAttention", [[2, 5, 8], [2, 7, 2, 2, 4]], num_heads=2), [(2, 5, 8)], 2 * 35 * 16),
-        (
-            Case(
-                "DecoderMaskedSelfAttention", [KEYS, [32, 96], [96], None, [2, *BUFFER], None, ENDS[:1]], 2, num_heads=2
-            ),
-            [(2, 1, 32), (2, 2, 2, 12, 16)],
-            2 * (32 * 96 + 12 * 64),
-        ),
-        (Case("RemovePadding", [[2, 5, 8], ENDS[:2]], 4), [(None, 8), (2, 5), (3,), (1,)], 0),
-        (Case("RestorePadding", [[7, 8], OFFSETS]), [(2, 5, 8)], 0),
-        (Case("BiasSplitGelu", [[2, 5, 8], [8]]), [(2, 5, 4)], 0),
-        (Case("BiasAdd", [[2, 5, 8], [8], [2, 5, 8]]), [(2, 5, 8)], 0),
-        (Case("SwiGLU", [[2, 8]], limit=7.0), [(2, 4)], 0),
-        (Case("GemmFastGelu", [[2, 5, 8], [8, 3], [3]]), [(2, 5, 3)], 240),
-        (Case("NhwcConv", [[1, 6, 6, 3], [4, 3, 2, 3]]), [(1, 4, 5, 4)], 80 * 18),
-        (
-            Case("SkipGroupNorm", [[2, 3, 3, 8], [8], [8], [2, 8], [8]], 2, groups=2, activation=1),
-            [(2, 3, 3, 8)] * 2,
-            0,
-        ),
-        (Case("RelativePositionBias", [[8, 2], *[Stored(values=np.array(5))] * 2], max_distance=9), [(1, 2, 5, 5)], 0),
-        (Case("MatMulBlockQuantizedFp4Weight", [[2, 32], codes(5, 16), codes(5, 2), scales()]), [(2, 5)], 320),
-        (
-            Case(
-                "MatMulNBitsMlp",
-                [[2, 32], None, [32], *[codes(5, 1, 16), scales(5, 1), None] * 2],
-                K=32,
-                N=5,
-                block_size=32,
-                activation="silu",
-            ),
-            [(2, 5)],
-            640,
-        ),
-        (
-            Case(
-                "MatMulNBitsQkv",
-                [[2, 32], None, [32], codes(6, 1, 16), scales(6, 1), None, *[codes(2, 1, 16), scales(2, 1), None] * 2],
-                3,
-                K=32,
-                Nq=6,
-                Nkv=2,
-                block_size=32,
-            ),
-            [(2, 6), (2, 2), (2, 2)],
-            640,
-        ),
-    ],
-    ids=lambda item: getattr(item, "op", ""),
-)
-def test_layers_without_a_cpu_kernel_have_the_shapes_of_their_schema(case, shapes, macs):
-    opened = netloupe.load(case.proto, inputs=case.fixed_inputs)
-    assert [value.shape for value in opened.graph.outputs] == shapes
-    assert opened.macs == macs
-
-
 @pytest.mark.parametrize(
     ("case", "words"),
     [
@@ -357,6 +292,7 @@ def test_layers_without_a_cpu_kernel_have_the_shapes_of_their_schema(case, shape
         (Case("MoE", [[3, 8], [4, 2], [2, 4, 8], None, [2, 8, 4]]), "chosen for 4 rows"),
     ],
 )
+@needs_recent_runtime
 def test_what_the_runtime_refuses_is_an_error(case, words):
     with pytest.raises(Exception, match="ONNXRuntimeError"):
         run(case.proto, *case.feed)

@@ -14,7 +14,8 @@ from netloupe.errors import InputError, ModelError
 from netloupe.inference import engine_for
 from netloupe.model import Dim, Fact, Model, Shape, Value, format_shape
 from netloupe.model.facts import Table
-from netloupe.ops import Lowered
+from netloupe.ops import If, Lowered
+from netloupe.ops.shapes import unknown_like
 
 NOT_TENSORS = ("sequence", "map", "opaque", "resource", "variant")
 _AXIS_WORDS = {"n": "batch", "c": "channels", "d": "depth", "h": "height", "w": "width"}
@@ -36,6 +37,10 @@ def infer_part(model: Model, part: Part) -> Table[Lowered]:
         cut = copy.copy(graph)
         cut.inputs = [*graph.inputs, *inner]
         table = engine_for(model, names_unknown_sizes=True).infer(cut, given)
+    for node, lowered in zip(graph.nodes, table.layers, strict=True):
+        if lowered.bodies and any(op.is_for_one_branch for op, _ in lowered.steps_of(If)):
+            for value in filter(table.facts.__contains__, node.outputs):  # what is stated must fit every branch
+                table.facts[value] = Fact(unknown_like(table.facts[value].shape), table.facts[value].dtype)
     return table
 
 

@@ -48,6 +48,8 @@ class If(Control, frozen=True):
     branches: tuple[str, ...]
     operand_counts: tuple[int, ...]
     """The other inputs are the operands of each branch in turn."""
+    is_for_one_branch: bool = False
+    """Whether its outputs and MACs are those of the branch that is expected, and may not hold for another."""
 
 
 class While(Control, frozen=True):
@@ -145,10 +147,11 @@ def choose(
     graph.explain("it depends on which branch is taken")
     outputs = tuple(_common(facts) for facts in zip(*(body.outputs for body in bodies), strict=True))
     costs = {body.macs for body in bodies}
-    if expected and layer.at_most(1):  # not for conversion, whose result must fit every branch
+    if expected:
         body = bodies[names.index(expected)]
         outputs, costs = tuple(resized(fact, fact.shape) for fact in body.outputs), {body.macs}
-    op = If(outputs, costs.pop() if len(costs) == 1 else None, tuple(names), tuple(map(len, branches.values())))
+    macs, counts_of_operands = costs.pop() if len(costs) == 1 else None, tuple(map(len, branches.values()))
+    op = If(outputs, macs, tuple(names), counts_of_operands, bool(expected))
     return graph.add_all(op, selector, *(slot for operands in branches.values() for slot in operands))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.inputs import ChannelsLast, InputPair, by_name_or_place, has_channels_last, pairings
+from netloupe.analysis.sized_inference import implied_sizes
 from netloupe.inference import infer_at, semantics_of
 from netloupe.model import Dim, Model, Shape, Value, format_shape
 from netloupe.model.facts import Table
@@ -78,8 +79,9 @@ def _candidates(pairs: Sequence[InputPair], own: _Shapes, left: Model) -> Iterat
                 shared[0][pair.left], shared[1][pair.right] = _shared(pair, (own[0][pair.left], own[1][pair.right]))
         free = [p.left for p in pairs if p.axes is not None and known_sizes(shared[0][p.left]) is None]
         usual = [(1, size, 0) for size in _USUAL_SIZES if len(left.graph.nodes) <= _MAX_LAYERS_FOR_USUAL_SIZES]
+        implied = implied_sizes(left, left.graph) if free and follows_left else {}
         for trial in [*_TRIALS, *usual] if free and follows_left else ():
-            sized, is_trial = _with_trial_sizes(pairs, shared, trial, semantics_of(left).has_batch)
+            sized, is_trial = _with_trial_sizes(pairs, shared, trial, semantics_of(left).has_batch, implied)
             texts = [f"{value.name} {format_shape(sized[0][value])}" for value in free]
             yield sized, [f"Both models leave sizes free, so they were compared at {list_some(texts)}."], is_trial
         taken = [pair.left.name for pair in pairs if pair.differ and shared[1][pair.right] != own[1][pair.right]]
@@ -102,11 +104,15 @@ def _shared(pair: InputPair, shapes: Sequence[Shape | None]) -> tuple[Shape, Sha
 
 
 def _with_trial_sizes(
-    pairs: Sequence[InputPair], shapes: _Shapes, trial: tuple[int, int, int], has_batch: bool
+    pairs: Sequence[InputPair],
+    shapes: _Shapes,
+    trial: tuple[int, int, int],
+    has_batch: bool,
+    implied: Mapping[str, int],
 ) -> tuple[_Shapes, bool]:
     batch, innermost, step = trial
     sized: _Shapes = dict(shapes[0]), dict(shapes[1])
-    bound: dict[Dim, Dim] = {}
+    bound: dict[Dim, Dim] = dict(implied.items())
     is_trial = False
     for value, shape in (*shapes[0].items(), *shapes[1].items()):  # a symbol that one input binds holds for all
         stated = zip(value.shape or (), shape or (), strict=False)

@@ -51,8 +51,8 @@ def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 def _cache_branch(layer: Layer) -> str:
     """Optimum merges a decoder's first call and its later ones into two branches. The past says which one is meant."""
-    inputs = layer.node.inputs
-    if not inputs or inputs[0].name != "use_cache_branch" or inputs[0].producer:
+    inputs, is_last = layer.node.inputs, not any(value.consumers for value in layer.node.outputs)
+    if not (is_last and inputs and inputs[0].name == "use_cache_branch" and inputs[0].producer is None):
         return ""
     past = (layer.input(index) for index, value in enumerate(inputs) if value.name.startswith("past_key_values"))
     return "else_branch" if any(0 in (each.shape or ()) for each in past) else "then_branch"

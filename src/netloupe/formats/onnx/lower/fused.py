@@ -34,7 +34,8 @@ def embed_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
     total = graph.add(Gather(), weight("word_embedding") or layer.input(2), tokens)
     places = named_input(layer, "position_ids") or positions(graph, steps)
     shape = total.fact
-    for name, indices in (("position_embedding", places), ("segment_embedding", layer.optional_input(1))):
+    # In the order in which BERT adds them, so that a diff finds the same operations.
+    for name, indices in (("segment_embedding", layer.optional_input(1)), ("position_embedding", places)):
         if indices and (table := weight(name)):
             total = graph.binary("add", total, graph.add(Gather(), table, indices))
     total = Slot(total.source, total.index, shape)

@@ -24,7 +24,7 @@ from netloupe.ops import (
     WriteCache,
 )
 from netloupe.ops.compose import cast, join_heads, positions, split_heads
-from netloupe.ops.dims import ceil_quotient, equals, is_at_most, per_group, product, total
+from netloupe.ops.dims import ceil_quotient, differs, equals, is_at_most, per_group, product, total
 from netloupe.ops.shapes import replace_dim, size_along
 from netloupe.rules import Lowerings
 
@@ -56,6 +56,9 @@ def _normalized(layer: Layer, graph: Builder, x: Slot, letter: str) -> Slot:
 def _places(layer: Layer, graph: Builder, start: Slot, steps: Dim) -> Slot:
     """The position of each new token. Of those that are given for a first prompt, only the first counts."""
     given = named_input(layer, "position_ids")
+    if given and differs(size_along(given.shape or None, -1), steps):
+        graph.inexact("it has more positions than tokens, or fewer")
+        given = None
     if given is None:
         return counted_from(graph, start, steps)
     first = graph.add(Slice((Span(0, 0, 1),)), graph.add(Flatten(), given))

@@ -56,6 +56,7 @@ def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[
     query, key, value = heads
     is_causal, is_self = layer.flag("unidirectional"), equals(query.known_shape[2], key.known_shape[2])
     start, filled = None, named_input(layer, "past_sequence_length")
+    added, mask = named_input(layer, "attention_bias"), named_input(layer, "mask_index", "key_padding_mask")
     if past and (filled or layer.flag("past_present_share_buffer")):
         graph.inexact("its cache is a buffer, whose layout and filled part are decided while it runs")
         end, start = total((dim_of(filled), key.known_shape[2])), filled or graph.scalar(0, "int64")
@@ -64,6 +65,7 @@ def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[
             for old, new in zip(past, (key, value), strict=True)
         ]
         key, value = (x if end is None else graph.add(Slice((Span(2, 0, end, is_inside=True),)), x) for x in present)
+        added = mask = None  # they are as long as the filled part
     else:
         if past:
             key, value = (graph.add(Concat(2), old, new) for old, new in zip(past, (key, value), strict=True))
@@ -72,7 +74,6 @@ def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[
     if is_causal and not is_self:
         graph.inexact("runtimes differ in which keys it hides where there are more of them than queries")
     batch, keys = query.known_shape[0], key.known_shape[2]
-    added, mask = named_input(layer, "attention_bias"), named_input(layer, "mask_index", "key_padding_mask")
     filter_value = layer.real("mask_filter_value", -10_000)
     if hidden := mask and _hidden_keys(graph, mask, batch, keys):
         penalty = graph.binary("mul", cast(graph, hidden, query.dtype), filter_value)
