@@ -162,6 +162,13 @@ def pad_with_value(computed):
     return net.file()
 
 
+def prelu(dtype, slope_type, zero_point=0):
+    net = Net(dtype)
+    slope = net.graph.constant("", np.array([1, 20, 40, 90], slope_type), quantization=affine([0.01], [zero_point]))
+    net.op("PRELU", [net.input((1, 4, 4, 4)), slope], (1, 4, 4, 4))
+    return net.file()
+
+
 def concat(dtype="int8", **fields):
     net = Net(dtype)
     net.op(
@@ -321,7 +328,6 @@ case(True, reduction, "MEAN", (1, 4096, 1, 2), (1,))
 case(False, reduction, "MEAN", (1, 4097, 1, 2), (1,))
 case(True, reduction, "MEAN", (1, 256, 256, 2), (1, 2), dtype="int16")
 case(False, reduction, "MEAN", (1, 257, 256, 2), (1, 2), dtype="int16")
-case(False, reduction, "MEAN", (1, 7, 7, 8), (1, 2), computed=True)
 case(False, reduction, "REDUCE_PROD", (1, 7, 7, 8), (1,))
 case(True, arg_max, (1, 4, 4, 127), -1)
 case(False, arg_max, (1, 4, 4, 128), 3)
@@ -349,7 +355,6 @@ case(False, with_sizes, "SLICE", (4, 4), [[1, 1], [2, 2]], (2, 2), computed=True
 case(False, with_sizes, "REVERSE_V2", (1, 4, 4, 4), [[1]], (1, 4, 4, 4))
 case(False, with_sizes, "GATHER", (4, 4), [[1, 2]], (2, 4), "Gather")
 case(True, pad, "PAD", ((1, 1), (0, 0), (0, 0), (2, 0)))
-case(False, pad, "PAD", computed=True)
 case(True, pad_with_value, False)
 case(False, pad_with_value, True)
 
@@ -375,6 +380,24 @@ case(False, sized_by_shape, "RESHAPE", is_also_output=True)
 case(True, dilated_by_batches)
 case(False, dilated_by_batches, is_shared=True)
 case(False, dilated_by_batches, stride=4)
+
+case(True, prelu, "int8", "int8", 30)
+case(True, prelu, "uint8", "uint8")
+case(True, prelu, "int16", "int16")
+case(False, pointwise, "ADD", "int32", "Add", 2, fused_activation_function=1)
+case(True, with_sizes, "STRIDED_SLICE", (4, 4), [[0, 0], [4, 4], [1, 1]], (4, 4), "StridedSlice")
+
+_COMPILED = set(CASES)
+case(False, prelu, "int16", "int8")
+case(False, window, CONV, computed="weight")
+case(False, dense, width=65537)
+case(False, arg_max, (2, 4, 4, 4), 3)
+case(False, with_sizes, NEAREST, (2, 4, 4, 4), [[8, 8]], (2, 8, 8, 4), "ResizeNearestNeighbor")
+case(False, with_sizes, "TILE", (1, 4), [[2, 2]], (2, 8), computed=True)
+case(False, reduction, "MEAN", (1, 7, 7, 8), (1, 2), computed=True)
+case(False, pad, "PAD", computed=True)
+NOT_COMPILED = CASES.keys() - _COMPILED
+"""The cases on which Vela stops with an error."""
 
 # The target has no SIN. With each graph are its pieces on the target and on the CPU, counted from its drawing.
 WIRINGS = {

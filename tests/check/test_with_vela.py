@@ -11,15 +11,13 @@ from netloupe.analysis.check.targets import hold_to_target
 vela = pytest.importorskip("ethosu.vela.vela")
 schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
 
-from tests.check.int8_layers import CASES, WIRINGS, wired  # noqa: E402
+from tests.check.int8_layers import CASES, NOT_COMPILED, WIRINGS, wired  # noqa: E402
 from tests.conftest import SHARED  # noqa: E402
 
 CORPUS = sorted([*SHARED.glob("corpus/tflite/*/*.bin"), *SHARED.glob("*/**/*.tflite")])
 REFUSED = {
     "tflite-reshape-by-option",  # a RESHAPE whose result has no stated shape
     "blockwise-int4",  # Vela divides by the whole bytes of an element, which are 0
-    "reduction MEAN (1, 7, 7, 8) (1, 2) computed=True",
-    "pad PAD computed=True",
 }
 NAMES = {number: name for name, number in vars(schema.BuiltinOperator).items() if type(number) is int}
 
@@ -51,14 +49,15 @@ def compiled(data, folder):
                 else NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
             )
             outputs = () if op == "ethos-u" or operator.outputs is None else operator.outputs
-            on_cpu[op, *(graph.tensors[index].name.decode() for index in outputs)] += 1
+            on_cpu.update([(op, *(graph.tensors[index].name.decode() for index in outputs))])
     return on_cpu, on_cpu.pop(("ethos-u",), 0)
 
 
 def placed(data):
     """The same by the profile, which must have checked every layer."""
     model, on_cpu, pieces = netloupe.load(data), Counter(), 0
-    for model.graph in [graph for graph in model.graphs if graph.parent is None]:
+    for graph in [graph for graph in model.graphs if graph.parent is None]:
+        model.graph = graph
         placement = hold_to_target(model, "ethos-u55").placement
         assert [verdict.reason for verdict in placement.layers.values() if verdict and verdict.place != "cpu"] == []
         on_cpu.update((node.op, *(value.name for value in node.outputs)) for node in placement.nodes("cpu"))
@@ -80,7 +79,7 @@ def test_corpus(path, tmp_path):
 
 @pytest.mark.parametrize("name", CASES)
 def test_limits(name, tmp_path):
-    assert_agrees(bytes(CASES[name][1]()), tmp_path, name in REFUSED)
+    assert_agrees(bytes(CASES[name][1]()), tmp_path, name in NOT_COMPILED)
 
 
 @pytest.mark.parametrize("name", WIRINGS)

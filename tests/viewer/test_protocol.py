@@ -37,12 +37,12 @@ def test_every_request_has_a_handler_of_its_types():
 def test_answers_have_their_stated_types(tmp_path, name):
     left, right = netloupe.load(write_example(tmp_path)), netloupe.load(write_residual(tmp_path / "net.param"))
     session = Session(comparison=Comparison(left, right, netloupe.diff(left, right), {}))
-    reply = session.reply(name, PARAMS)
+    reply = session.reply(name, {"name": "ncnn-vulkan"} if name == "target" else PARAMS)
     session.close()
     if REQUESTS[name].answer is Download:
         assert isinstance(reply, Download)
     else:
-        assert msgspec.json.decode(reply, type=REQUESTS[name].answer)
+        assert msgspec.json.decode(reply, type=REQUESTS[name].answer) is not None
 
 
 def test_ids_of_an_earlier_revision_are_refused(tmp_path):

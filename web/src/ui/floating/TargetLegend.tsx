@@ -59,7 +59,7 @@ function CauseButton({ cause }: { cause: Cause }) {
         onClick={() => viewer.graph.reveal({ kind: "node", node: nodes[(at + 1) % nodes.length] })}
       >
         <span class={`nl-place nl-on-${place}`}>{place === "cpu" ? "CPU" : "?"}</span>
-        <b class="nl-clip">{operators}</b>
+        <b>{operators}</b>
         {at >= 0 && nodes.length > 1 && (
           <small>
             {formatExact(at + 1)}/{formatExact(nodes.length)}

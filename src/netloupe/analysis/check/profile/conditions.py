@@ -13,7 +13,6 @@ from netloupe.analysis.check.profile.logic import NUMBER, Type, Unknown, truth_o
 from netloupe.analysis.check.profile.operands import Operands
 from netloupe.analysis.check.profile.settings import SETTINGS, setting_of
 from netloupe.analysis.check.profile.tensors import FIELDS, GROUPS, ONLY_THE_FIRST, Operand
-from netloupe.analysis.operations import Operations
 from netloupe.catalog import kinds
 from netloupe.model import Details, Model, Node
 from netloupe.model.finding import Detail
@@ -41,6 +40,7 @@ _DEMANDS = {
     "not in": ("none of", "excluded"),
 }
 _AWAITS_CONVERSION = Unknown("the conversion decides it", awaits_conversion=True)
+_WITH_WEIGHTS = ("convolution", "deconvolution", "dense")
 _MOST_ITEMS = 16
 
 
@@ -105,7 +105,9 @@ class LayerView:
             return tuple(value)
         if isinstance(value, int | float | str):
             return value
-        is_missing = self.node.operator is not None and name not in self.node.operator.attribute_by_name
+        # A name that no operator has is a misspelling, and must not pass for one that this layer lacks.
+        is_known = any(name in operator.attribute_by_name for operator in self._model.catalog or ())
+        is_missing = is_known and self.node.operator is not None and name not in self.node.operator.attribute_by_name
         return Unknown(f"it has no value for the attribute {name}", is_missing and value is None)
 
     def _setting(self, name: str) -> Any:
@@ -126,7 +128,7 @@ class LayerView:
                 return int(stated[1]) if stated else Unknown("the model has no opset", self._model.format != "onnx")
         if self._needs_conversion and SETTINGS[name].follows_layout:
             return _AWAITS_CONVERSION
-        return setting_of(name, node.kind, Operations(node))
+        return setting_of(name, node)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -139,6 +141,8 @@ def judge(condition: Condition, layer: LayerView) -> Verdict | None:
     require, when = condition.require, condition.when
     groups = _groups_in(*(require.names if require else ()), *(when.names if when else ()))
     doubt: Verdict | None = None
+    if "weight" in groups and layer.node.kind in _WITH_WEIGHTS and not layer.members("weight"):
+        doubt = _doubt(condition, Unknown("its weight is not known"))
     for operands in itertools.product(*map(layer.members, groups)):
         chosen = dict(zip(groups, operands, strict=True))
         lookup = functools.partial(layer.lookup, chosen)
@@ -151,9 +155,13 @@ def judge(condition: Condition, layer: LayerView) -> Verdict | None:
         unknown = next((truth for truth in (applies, holds) if isinstance(truth, Unknown)), None)
         if holds is True or not unknown or unknown.awaits_conversion or (unknown.is_missing and condition.is_general):
             continue
-        reason = f"{condition.text} can't be evaluated: {unknown.reason}" if require else unknown.reason
-        doubt = doubt or Verdict("unknown", condition.text, reason, {"condition": condition.text})
+        doubt = doubt or _doubt(condition, unknown)
     return doubt
+
+
+def _doubt(condition: Condition, unknown: Unknown) -> Verdict:
+    reason = f"`{condition.text}` can't be evaluated: {unknown.reason}" if condition.require else condition.note
+    return Verdict("unknown", condition.text, reason, {"condition": condition.text})
 
 
 def _failure(condition: Condition, require: Expression, lookup: Lookup, chosen: Mapping[str, Operand]) -> Verdict:
@@ -183,7 +191,7 @@ def _failure(condition: Condition, require: Expression, lookup: Lookup, chosen: 
         details["value"] = [_detail(value) for value in values.values()]
         demand = f"the target needs {named(term.text)}{context}"
     if condition.note:
-        demand = f"{demand.removesuffix(context)}: {condition.note}" if term.comparison else condition.note
+        demand = f"{demand.removesuffix(context)}: {condition.note}" if flag or term.comparison else condition.note
     return Verdict("cpu", condition.text, f"{facts}, but {demand}", details)
 
 

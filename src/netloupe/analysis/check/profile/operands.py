@@ -50,10 +50,10 @@ class Operands:
         return value.constant is not None or value in self._constants
 
     def _roles(self, node: Node) -> Iterator[tuple[str, Value]]:
-        computed = _kernel_ports(node)
         for index, value in enumerate(node.inputs):
             port = node.operator.input_port(index) if node.operator else None
-            role = computed.get(index) or _ROLES.get(port.role if port else None)
+            # Where weights are usually stored in the layer, an input that replaces one has only its name.
+            role = _ROLES.get(port and (port.role or (port.name if port.name in _ROLES else None)))
             # Either side of a matrix product can be data.
             if node.kind == "matmul" and role == "weight" and not self._is_constant(value):
                 role = "input"
@@ -89,19 +89,6 @@ def _image_layouts(node: Node) -> dict[Value, str]:
     steps = lowering_of(node).steps
     images = ((step.inputs[0], step.op.layout) for step in steps if isinstance(step.op, _ON_IMAGES))
     return {node.inputs[slot.index]: layout for slot, layout in images if slot and slot.source == "input"}
-
-
-def _kernel_ports(node: Node) -> dict[int, str]:
-    """The inputs that become a convolution's kernel and bias, also where no catalogue says so."""
-    lowered, ports = lowering_of(node), {}
-    for step in lowered.steps:
-        if isinstance(step.op, ops.Conv | ops.ConvTranspose) and node.kind.endswith("convolution"):
-            for role, slot in zip(("weight", "bias"), step.inputs[1:], strict=False):
-                while slot and slot.source == "step":
-                    slot = next(iter(lowered.steps[slot.index].inputs), None)
-                if slot and slot.source == "input":
-                    ports[slot.index] = role
-    return ports
 
 
 def quantizer_of(value: Value) -> Node | None:

@@ -89,11 +89,11 @@ class _Placer:
         self._needs_conversion = profile.format not in ("", model.format)
         self._simplifies = profile.simplifies_graph or self._needs_conversion
         self._sees_codes = self._simplifies and bool(model.semantics and model.semantics.fuses_quantizers)
-        vocabulary = Vocabulary(model)
+        vocabulary = Vocabulary(model, profile.format)
         names = [name for name in profile.operators if name in vocabulary]
         strays = [name for name in profile.operators if name not in vocabulary]
         self.unknown_names = {name: vocabulary.suggestion(name, names) for name in strays[:50]}
-        entries = vocabulary.entries(names, {}, profile.format)
+        entries = vocabulary.entries(names, {})
         self._judge = Judge(entries)
         self._whole_kinds = {entry.kind: entry.name for entry in entries if entry.kind}
         self._own: defaultdict[str, list[str]] = defaultdict(list)
@@ -157,6 +157,8 @@ class _Placer:
 
     def _verdict(self, view: LayerView, fixed: Sequence[bool]) -> Verdict | None:
         node = view.node
+        if node.op in self._profile.custom_operators and not self._needs_conversion:
+            return None
         if names := self._own.get(own_name(node.operator, node.op)):
             # Both its name and its kind may be listed, each with conditions.
             names = [*names, *filter(None, [self._whole_kinds.get(node.kind)])]

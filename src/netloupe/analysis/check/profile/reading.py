@@ -15,16 +15,14 @@ from netloupe.analysis.check.profile.expressions import Expression, ExpressionEr
 from netloupe.analysis.check.profile.tensors import GROUPS, ONLY_THE_FIRST
 from netloupe.errors import ModelError
 from netloupe.formats.registry import installed_formats
-from netloupe.limits import MIB, Limit
 from netloupe.wire.yaml_text import parse_yaml
 
 VERSION = 1
-PROFILE_TEXT = Limit("characters in a target profile", MIB)
 
 _MARKER = "netloupe_target"
 _KEYS = (
     *(_MARKER, "name", "title", "source", "version", "format", "free_batch", "simplifies_graph", "single_piece"),
-    *("budgets", "all_layers", "operators", "fuses", "ignores_size_inputs"),
+    *("budgets", "all_layers", "operators", "custom_operators", "fuses", "ignores_size_inputs"),
 )
 _BUDGETS = ("macs", "parameters", "weight_bytes", "memory", "pieces")
 _CONDITION_KEYS = ("require", "when", "note", "unpublished")
@@ -55,13 +53,14 @@ class Profile(NamedTuple):
     max_pieces: int | None
     general: Sequence[Condition]
     operators: Mapping[str, Sequence[Condition]]
+    custom_operators: frozenset[str]
+    """Those of no catalogue that the target runs without conditions."""
     fuses: Sequence[Sequence[Link]]
     ignores_size_inputs: frozenset[str]
     """Operators, in lower case, whose sizes the compiler takes from the shapes in the file."""
 
 
 def read_profile(text: str, file: str) -> Profile:
-    PROFILE_TEXT.check(len(text), file)
     # Copying from a page brings other spaces and invisible marks along, and YAML takes no tab for an indent.
     text = re.sub("[\u200b\ufeff\x1a]", "", text).replace("\u00a0", " ").expandtabs(4)
     text = re.sub(r"(?m)^ *#.*", "", text)
@@ -106,6 +105,7 @@ class _Reader:
             max_pieces=self._amount(budgets["pieces"], "pieces") if "pieces" in budgets else None,
             general=[self._condition(node, operators) for node in self._items(fields.get("all_layers"))],
             operators=operators,
+            custom_operators=frozenset(self._names(fields.get("custom_operators"))),
             fuses=[self._chain(node) for node in self._items(fields.get("fuses"))],
             ignores_size_inputs=frozenset(map(str.lower, self._names(fields.get("ignores_size_inputs")))),
         )

@@ -55,7 +55,7 @@ def model_findings(placement: Placement) -> Iterator[Finding]:
         details: Details = {"value": placement.model.format, "expected": profile.format}
         yield Finding("error", "fallback-unknown", message, details=details)
     for name, suggestion in placement.unknown_names.items():
-        cause = f"{name!r:.100} is no operator of any format, nor a kind, so it allows no layer."
+        cause = f"{name!r:.100} is no operator of {profile.format or 'any format'}, nor a kind, so it allows no layer."
         message = f"{profile.name}: {cause}" + (f" Did you mean {suggestion}?" if suggestion else "")
         yield Finding("warning", "unknown-target-name", message, details={"value": name, "expected": suggestion})
     if limit is not None and pieces > limit:
@@ -89,6 +89,10 @@ def summary(placement: Placement) -> str:
     totals = _totals(placement)
     total, on_cpu, unchecked = totals["total"], totals["on_cpu"], totals["not_checked"]
     pieces = plural(totals["pieces"], "piece")
+    if not total:
+        return "The model has no layer that computes."
+    if on_cpu == total:
+        return f"The target runs no layer: {'all ' * (total > 1)}{total:,} fall{'s' * (total == 1)} back to the CPU."
     if on_cpu:
         layers = f"{on_cpu:,} of {plural(total, 'layer')} {'falls' if on_cpu == 1 else 'fall'} back to the CPU"
     elif unchecked or placement.needs_conversion:

@@ -9,7 +9,7 @@ from netloupe import ops
 from netloupe.analysis.check.profile.logic import NUMBER, NUMBERS, Type, Unknown
 from netloupe.analysis.operations import Operations, input_of, windows_of
 from netloupe.catalog import kinds
-from netloupe.model import Dim
+from netloupe.model import Dim, Node
 from netloupe.ops import Step, Window
 from netloupe.ops.images import Coordinates
 from netloupe.ops.shapes import spatial_sizes
@@ -138,8 +138,9 @@ SETTINGS: Mapping[str, Setting] = {
 }
 
 
-def setting_of(name: str, kind: str, operations: Operations) -> Any:
-    setting = SETTINGS[name]
+def setting_of(name: str, node: Node) -> Any:
+    setting, kind, operations = SETTINGS[name], node.kind, Operations(node)
+    shape = node.inputs[0].shape if node.inputs else None
     if kind not in setting.kinds and kind not in kinds.VAGUE:
         return Unknown(f"a layer of the kind {kind} has no {name}", is_missing=True)
     # A window's own padding counts, not that of a step which only prepares its input.
@@ -147,4 +148,6 @@ def setting_of(name: str, kind: str, operations: Operations) -> Any:
     found = next((value for value in map(setting.read, steps) if value is not None), None)
     if found is not None:
         return found
+    if name == "steps" and not operations.inexact and shape is not None:  # it takes all, or only picks
+        return (1,) * len(shape)
     return Unknown(operations.inexact.partition(". ")[0].rstrip(".?") or f"its {name} can't be worked out")

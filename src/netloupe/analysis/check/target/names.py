@@ -61,10 +61,13 @@ def own_name(operator: Operator | None, spelling: str) -> str:
 class Vocabulary:
     """The operators of all formats, the kinds, and the model's custom layers, by name in lower case."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, only: str = "") -> None:
+        """With `only`, no other format's names count, but for the model's own."""
+        self._only = only
         self._own = model.format
         self._spellings: defaultdict[str, dict[str, list[_Spelling]]] = defaultdict(dict)
-        catalogs = {format.name: format.catalog() for format in installed_formats() if format.catalog}
+        formats = (format for format in installed_formats() if only in ("", format.name))
+        catalogs = {format.name: format.catalog() for format in formats if format.catalog}
         for format, catalog in {**catalogs, model.format: model.catalog or ()}.items():
             for operator in catalog:
                 for text in (operator.name, *operator.aliases):
@@ -101,9 +104,9 @@ class Vocabulary:
             return bool(found)
         return any(each.operator and each.operator.name == each.text for each in found)
 
-    def entries(self, names: Sequence[str], stated_kinds: Mapping[str, str], format: str = "") -> list[Entry]:
-        """`stated_kinds` are those that a catalogue gives its operators, and `format` the one that a profile names."""
-        ranks = {**self._ranks(names), **({format: (len(names) + 1,)} if format else {})}
+    def entries(self, names: Sequence[str], stated_kinds: Mapping[str, str]) -> list[Entry]:
+        """`stated_kinds` are those that a catalogue gives its operators."""
+        ranks = {**self._ranks(names), **({self._only: (len(names) + 1,)} if self._only else {})}
         return [self._entry(name, ranks, stated_kinds.get(name)) for name in names]
 
     def _ranks(self, names: Iterable[str]) -> Mapping[str, tuple[int, ...]]:

@@ -3,7 +3,7 @@ name: edge-tpu
 title: Coral Edge TPU
 source: >-
   "Model requirements" and "Supported operations" in https://coral.ai/docs/edgetpu/models-intro/
-version: compiler 16.0, runtime 14
+version: Edge TPU Compiler 16.0, runtime 14
 format: tflite
 simplifies_graph: false
 single_piece: true
@@ -12,7 +12,8 @@ all_layers:
   - require: activations.dtype in [int8, uint8]
     except: UNIDIRECTIONAL_SEQUENCE_LSTM
   - activations.quantized
-  - activations.stated_static
+  - require: activations.stated_static
+    note: convert the model with fixed sizes
   - require: activations.shape[:-3] == 1
     note: only the three innermost axes may be longer than 1
   - weight.constant
@@ -28,8 +29,8 @@ operators:
   CONV_2D, DEPTHWISE_CONV_2D:
     - dilation[0] == dilation[1]
   CONV_2D:
-    - require: groups == 1
-      note: the compiler is older than TFLite's grouped convolution
+    - unpublished: Coral does not say whether a convolution may have groups
+      when: groups > 1
   FULLY_CONNECTED:
     - attributes.weights_format == DEFAULT
     - require: output.shape[:-1] == 1
@@ -69,3 +70,6 @@ operators:
     - attributes.new_axis_mask == 0
   RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR:
     - unpublished: the compiler leaves a resize to the CPU at some sizes, and Coral does not say which
+
+# What the compiler has mapped already
+custom_operators: edgetpu-custom-op

@@ -10,20 +10,22 @@ free_batch: 1
 simplifies_graph: false
 
 all_layers:
-  - activations.dtype in [int8, uint8, int16, int32, int64]
   - require: activations.dtype in [int8, uint8, int16]
     except: ADD, SUB, MUL, NEG, SUM, ARG_MAX, FULLY_CONNECTED, BATCH_MATMUL, TRANSPOSE, MIRROR_PAD, RESHAPE, SQUEEZE, EXPAND_DIMS
-  - require: activations.dtype != int64
+  - require: activations.dtype in [int8, uint8, int16, int32]
     except: ARG_MAX
   # Vela goes by the shapes in the file, and works none out.
   - activations.stated_static
   - require: activations.rank >= 1
     when: not activations.constant
+    note: Vela takes a scalar for a tensor without a shape
   - require: activations.quantized
     when: activations.dtype in [int8, uint8, int16]
     except: ARG_MAX, EXPAND_DIMS, MIRROR_PAD, PAD, PADV2, QUANTIZE, TRANSPOSE
   - require: not activations.per_channel
     except: CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV
+  - require: activation == none
+    when: output.dtype == int32
   - require: activations.zero_point == 0
     when: activations.dtype == int32
   - require: activations.zero_point >= 0
@@ -73,10 +75,8 @@ operators:
       note: the weight must be a matrix
     - require: input.dtype == int8
       when: not weight.constant
-    - require: input.shape[-1] <= 65536 and output.shape[-1] <= 65536
+    - require: output.shape[-1] <= 65536
       when: not weight.constant
-    - require: weight.shape[-1] <= 65536
-      note: Vela fails to compile a longer row
   BATCH_MATMUL:
     - input.dtype == int8
     - weight.dtype in [int8, uint8, int16, int32]
@@ -108,6 +108,7 @@ operators:
     - require: prod(reduced) <= 65536
       when: input.dtype == int16
   ARG_MAX:
+    - input.dtype in [int8, uint8, int16, int32, int64]
     - input.shape[-1] <= 127
     - axes == input.rank - 1
   SOFTMAX:
@@ -128,12 +129,14 @@ operators:
   PAD, PADV2, MIRROR_PAD, SLICE, STRIDED_SLICE, TRANSPOSE:
     - size_inputs.constant
   PADV2:
-    - require: input_count < 2 or inputs.constant or inputs.rank == input.rank
+    - require: inputs.constant or inputs.elements > 1
       note: the value to pad with must be a constant
   STRIDED_SLICE:
     - steps >= 1
     - require: steps[-1] == 1 and steps[:-3] == 1
       note: only the height and the width can be strided
+    - unpublished: Vela does not read the setting `offset`
+      when: attributes.offset
   REVERSE_V2:
     - require: len(axes) == 0
       note: no axis can be reversed
@@ -176,6 +179,27 @@ operators:
     - weight.quantized
     - not weight.per_channel
     - features not in [coupled_gates, peepholes, projection, gate_norms]
+
+  # The report allows these, but Vela then stops with an error instead of leaving the layer to the CPU.
+  CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV:
+    - {require: weight.constant, note: &fails otherwise Vela fails to compile the model}
+  FULLY_CONNECTED:
+    - {require: "weight.shape[-1] <= 65536", note: *fails}
+  RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR, ARG_MAX:
+    - {require: "prod(input.shape[:-3]) == 1", note: *fails}
+  ARG_MAX:
+    - {require: "input.dtype in [int8, uint8]", note: *fails}
+  TILE, SUM, REDUCE_MAX, REDUCE_MIN:
+    - {require: size_inputs.constant, note: *fails}
+  MEAN, SUM, REDUCE_MAX, REDUCE_MIN:
+    - {require: len(axes) >= 1, note: *fails}
+  PRELU:
+    - {require: slope.dtype == input.dtype, when: slope.min_value != slope.max_value, note: *fails}
+    - unpublished: Vela can fail to compile a uint8 PRELU that changes the scale
+      when: input.dtype == uint8 and (input.scale != output.scale or input.zero_point != output.zero_point)
+
+# What Vela has compiled already
+custom_operators: ethos-u
 
 ignores_size_inputs: RESHAPE, EXPAND_DIMS, RESIZE_BILINEAR, RESIZE_NEAREST_NEIGHBOR
 

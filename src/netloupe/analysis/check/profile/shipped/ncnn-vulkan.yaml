@@ -2,9 +2,9 @@ netloupe_target: 1
 name: ncnn-vulkan
 title: ncnn's Vulkan back end
 source: >-
-  The layers in src/layer/vulkan of https://github.com/Tencent/ncnn, and the settings for which they, or
-  src/net.cpp, turn Vulkan off
-version: ncnn at commit a4d2ea1 of 2026-07-22
+  src/layer/vulkan and src/net.cpp of https://github.com/Tencent/ncnn at commit a4d2ea1, and `support_vulkan` of each
+  layer in the release below
+version: ncnn 20261020
 format: ncnn
 simplifies_graph: false
 
@@ -13,7 +13,7 @@ all_layers:
     note: that bit of the layer's featmask turns Vulkan off
 
 operators:
-  InnerProduct, Pooling, Interp, Padding, Crop, Concat, Slice, Reduction, Unfold, PriorBox, RotaryEmbed:
+  InnerProduct, Pooling, Interp, Padding, Crop, Concat, Slice, Tile, Reduction, Unfold, PriorBox, RotaryEmbed:
   Reshape, Flatten, Permute, PixelShuffle, Reorg, ShuffleChannel, Packing, Cast, DeepCopy, Noop, Dropout:
   BatchNorm, GroupNorm, InstanceNorm, LayerNorm, RMSNorm, LRN, Normalize, Scale, Softmax:
   AbsVal, BinaryOp, UnaryOp, Eltwise, Erf, Quantize, Dequantize, Requantize:
