@@ -171,3 +171,10 @@ def test_unknown_sizes_are_admitted_where_they_are_alive(tmp_path):
     record = json.loads(info(proto, tmp_path, "--json"))["memory"]
     assert (record["bytes"], record["peak_layer"], record["alive_at_peak"]) == ([80, None, 80], None, None)
     assert "1 value of unknown size" in info(proto, tmp_path)
+
+
+def test_a_format_whose_layers_run_as_written_keeps_its_floats():
+    layers = [q("x", "a"), dq("codes", "w"), dq("a", "f"), CONV, q("c", "y")]
+    graph = netloupe.load(model(layers, {"x": [1, 4, 8, 8]}, WEIGHTS)).graph
+    graph.analyse().fuses_quantizers = False
+    assert [each.value.name for each in buffers(graph) if each.dtype == "float32"] == ["x", "f", "c"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import east_asian_width
 
 import click
 
@@ -57,15 +58,14 @@ def _show_plot(timeline: Timeline, peak: int, name: str) -> None:
 
 
 def _caption(place: int, room: int, name: str, position: str) -> str:
-    """An arrow under the peak, with its layer on the side that has more room."""
+    """An arrow under the peak, with its layer after it or, if it does not fit there, before it."""
     before, after = place - 1, room - place - 2
     space = max(before, after)
     text = f"{terminal.shorten(name, space - len(position) - 2)}, {position}" if space > len(position) + 12 else name
     text = terminal.shorten(text, space)
-    fits_after = text == terminal.shorten(text, after)
-    if fits_after or not text.isascii():  # wide characters can't be aligned from the right by their number
-        return f"{' ' * place}▲ {terminal.shorten(text, after)}".rstrip()
-    return f"{text.rjust(before)} ▲"
+    # Wide characters take two cells.
+    cells = sum(1 + (east_asian_width(character) in "WF") for character in text)
+    return f"{' ' * place}▲ {text}" if cells <= after else f"{' ' * (before - cells)}{text} ▲"
 
 
 def _show_alive(graph: Graph, timeline: Timeline, peak: int) -> None:

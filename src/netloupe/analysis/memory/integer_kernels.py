@@ -65,7 +65,7 @@ def _as_kernel(lowered: Lowered) -> Role:
             inputs.add(slot.index)
         elif slot.index not in steps:
             step = lowered.steps[slot.index]
-            if not (operands := _integer_operands(step)):
+            if not (operands := _biased_product(step, lowered) or _integer_operands(step)):
                 return FLOAT
             steps[slot.index] = step.op
             waiting += operands
@@ -74,8 +74,16 @@ def _as_kernel(lowered: Lowered) -> Role:
     return Role("move" if not work else "clamp" if is_clamp else "kernel", frozenset(inputs))
 
 
+def _biased_product(step: Step, lowered: Lowered) -> tuple[Slot | None, ...]:
+    """If a step adds a bias to a product of the same layer, that product."""
+    if not (isinstance(step.op, ops.Binary) and step.op.function == "add"):
+        return ()
+    made = (slot for slot in step.inputs if slot and slot.source == "step")
+    return tuple(slot for slot in made if isinstance(lowered.steps[slot.index].op, _PRODUCTS))
+
+
 def _integer_operands(step: Step) -> tuple[Slot | None, ...]:
-    """The operands that an integer kernel takes as codes. None, if runtimes can't be relied on to have one."""
+    """The operands that an integer kernel takes as codes; empty if runtimes can't be relied on to have one."""
     match step.op:
         case ops.Softmax(log=True) | ops.Pool("l2") | ops.AdaptivePool("l2"):
             return ()

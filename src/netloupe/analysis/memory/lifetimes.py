@@ -7,6 +7,7 @@ from collections.abc import Container, Sequence
 from msgspec import Struct
 
 from netloupe.analysis.memory.quantizers import fused_ports
+from netloupe.catalog import Operator
 from netloupe.model import Fact, Graph, Node, Shape, Value
 from netloupe.model.dtypes import bit_width
 from netloupe.model.facts import Table
@@ -50,35 +51,38 @@ def buffers(graph: Graph, table: Table[Lowered] | None = None) -> Sequence[Buffe
     holding = {v: Buffer(v, _fact(v, table), 0, v.producer.index if v.producer else 0) for v in graph.inputs}
     found = list(holding.values())
     made_weights: set[Value] = set()
+    is_plain: dict[int, bool] = {}  # by the identity of an operator
     # This loop runs for each layer of every summary, so the usual layer passes through it without a call.
     for step, node in enumerate(graph.nodes):
-        inputs, outputs, operator, in_place = node.inputs, node.outputs, node.operator, node.in_place
-        kind = "custom" if operator is None else node.kind if operator.kind_from else operator.kind
-        if fused and node in fused:
-            (inputs, outputs), kind, in_place = fused[node], _FUSED, False
-        reads_activation, shared = False, None
+        inputs, outputs = fused[node] if fused and node in fused else (node.inputs, node.outputs)
+        read = None
         for value in inputs:
-            if value in holding:
-                holding[value].last, reads_activation = step, True
-        if kind in _SPECIAL_KINDS or not reads_activation or len(outputs) > 1:
-            lowered = table.layers[step] if step < len(table.layers) else _NOT_LOWERED
-            if kind == "constant" or (not reads_activation and _makes_weights(inputs, lowered, made_weights)):
-                made_weights.update(outputs)
-                continue
-            forked = _forked_input(node, kind, lowered)
-            shared = holding.get(forked) if forked else None
-        if in_place and shared is None:
-            for source, value in zip(inputs, outputs, strict=False):
-                if source in holding and not value.absent and _is_same_size(_fact(source, table), _fact(value, table)):
-                    holding.setdefault(value, holding[source])
+            if (buffer := holding.get(value)) is not None:
+                buffer.last, read = step, buffer
+        shared = None
+        if read is None or len(outputs) > 1 or node.in_place or not is_plain.get(id(node.operator)):
+            kind = _FUSED if node in fused else node.kind
+            if kind == "fork" and len(inputs) == 1 and read is not None:
+                shared = read
+            else:
+                if id(node.operator) not in is_plain:
+                    is_plain[id(node.operator)] = _is_plain(node.operator)
+                lowered = table.layers[step] if step < len(table.layers) else _NOT_LOWERED
+                if kind == "constant" or (read is None and _makes_weights(inputs, lowered, made_weights)):
+                    made_weights.update(outputs)
+                    continue
+                if forked := _forked_input(node, kind, lowered):
+                    shared = holding.get(forked)
+                if shared is None and node.in_place and kind != _FUSED:
+                    _overwrite_inputs(node, table, holding)
         for value in outputs:
             if value.absent or value in holding:
                 continue
-            buffer = shared
-            if buffer is None:
-                buffer = Buffer(value, facts.get(value) or _fact(value, table), step, step)
+            if shared is None:
+                holding[value] = buffer = Buffer(value, facts.get(value) or _fact(value, table), step, step)
                 found.append(buffer)
-            holding[value] = buffer
+            else:
+                holding[value] = shared
     for value in graph.outputs:
         if value in holding:
             holding[value].last = len(graph.nodes) - 1
@@ -87,6 +91,22 @@ def buffers(graph: Graph, table: Table[Lowered] | None = None) -> Sequence[Buffe
 
 def _fact(value: Value, table: Table[Lowered]) -> Fact:
     return table.facts.get(value) or Fact(value.stored_shape, value.stored_dtype, value.stored_axes)
+
+
+def _is_plain(operator: Operator | None) -> bool:
+    """Whether no layer of this operator can be a constant, a fork or an output."""
+    if operator is None:
+        return True
+    return _SPECIAL_KINDS.isdisjoint(
+        [operator.kind, *(operator.kind_from.kinds.values() if operator.kind_from else ())]
+    )
+
+
+def _overwrite_inputs(node: Node, table: Table[Lowered], holding: dict[Value, Buffer]) -> None:
+    """Each output of an in-place layer takes over the buffer of its input, if it has that size."""
+    for source, value in zip(node.inputs, node.outputs, strict=False):
+        if source in holding and not value.absent and _is_same_size(_fact(source, table), _fact(value, table)):
+            holding.setdefault(value, holding[source])
 
 
 def _makes_weights(inputs: Sequence[Value], lowered: Lowered, made_weights: Container[Value]) -> bool:
