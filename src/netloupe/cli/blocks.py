@@ -10,6 +10,7 @@ from netloupe.analysis.grouping import group_graph
 from netloupe.analysis.grouping.copies import FEWEST_LAYERS, BlockCost, Copies, common_name
 from netloupe.analysis.shown_costs import Figure, ShownTotals
 from netloupe.cli import terminal
+from netloupe.collector import collector_paused
 from netloupe.model import Graph
 from netloupe.model.text import format_count, plural
 
@@ -32,6 +33,7 @@ class _Block(NamedTuple):
     has_known_shapes: bool
 
 
+@collector_paused()
 def _blocks(graph: Graph) -> list[_Block]:
     """In execution order."""
     if len(graph.nodes) < 2 * FEWEST_LAYERS:
