@@ -9,13 +9,14 @@ import { addHistoryEntry, setFragment } from "./document";
 const LINK_DELAY_MS = 250;
 
 /** Keeps the page's address a link to what is on show, and follows it when the user goes back or edits it. */
-function followAddress({ tabs, stage, busy, status }: Viewer): () => void {
+function followAddress({ tabs, stage, busy, status, subject }: Viewer): () => void {
   const write = () => {
     const link = untracked(() => tabs.link());
     // A link that did not open stays, so that a reload can try it again.
     if (link !== null || status.peek() === "empty") setFragment(link ?? "");
   };
-  effect(() => void (stage.scene.value && write()));
+  // The browser takes a new address for a navigation, which would hold up the first picture.
+  effect(() => void (subject.value && stage.scene.value && write()));
   effect(() => {
     void [stage.viewport.camera, stage.selection, stage.trace, stage.scene, stage.structure].map(
       ({ value }) => value,

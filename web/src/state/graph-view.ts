@@ -117,7 +117,9 @@ export class GraphView {
     this.error.value = null;
     let target: Target = {};
     try {
-      target = await route();
+      const found = route();
+      // Awaiting a plain target would hold the first request back until the whole page has been built.
+      target = found instanceof Promise ? await found : found;
       await this.arrive(target, pending);
     } catch (error) {
       if (!pending.aborted) await this.models.update();

@@ -79,7 +79,8 @@ function keepPainted(canvas: HTMLCanvasElement, viewer: Viewer): () => void {
     cancelAnimationFrame(frame);
     frame = 0;
     const scene = stage.scene.peek();
-    if (!viewport.size.peek().width) return;
+    // A canvas that is blank stays untouched: showing even an empty one takes the browser as long as a small graph.
+    if (!viewport.size.peek().width || !(scene || stage.painted.peek())) return;
     paint(
       canvas,
       scene,
