@@ -552,6 +552,7 @@ export interface OverlayNumbers {
   unmatchedCount: number;
   /** The first names in the user's file that belong to no layer. */
   unmatched: string[];
+  timing: Timing | null;
 }
 
 export interface OverlayReading {
@@ -860,6 +861,29 @@ export interface TiledColumn {
   starts: string;
   picks: string;
   offsets: string;
+}
+
+/** What follows from numbers that are times. */
+export interface Timing {
+  /** The profiler, and how a time was made from its runs. Empty for a plain table. */
+  source: string;
+  /** By node: the node that has its time, which is another if it is fused. */
+  leads: (number | null)[];
+  /** By node: MACs a second, with those of the nodes that are fused with it. */
+  rates: (number | null)[];
+  typicalRate: number | null;
+  slow: number[];
+  /** The longest of the kernels that belong to no layer. */
+  unmatched: UnmatchedTime[];
+  /** Of all those kernels. */
+  unmatchedTime: number;
+  notes: string[];
+}
+
+export interface UnmatchedTime {
+  name: string;
+  time: number;
+  reason: "added" | "unknown" | "untraced";
 }
 
 export interface ValueDetails {

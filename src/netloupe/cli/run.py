@@ -16,7 +16,7 @@ from netloupe.cli.options import json_option, load_options
 from netloupe.cli.records import print_json
 from netloupe.cli.terminal import Column
 from netloupe.limits import DEFAULT_TIMEOUT
-from netloupe.model import format_shape
+from netloupe.model import Model, format_shape
 from netloupe.model.text import list_some, plural
 from netloupe.progress import Progress, no_progress
 from netloupe.storage.names import from_system
@@ -24,6 +24,8 @@ from netloupe.storage.output import check_output, replacing
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
+    from netloupe.running import Runtime, Samples
+    from netloupe.running.profiling import Measurement
     from netloupe.running.results import Results
 
 _LABEL_WIDTH = 9
@@ -38,12 +40,20 @@ _COLUMNS = (
 @click.command("run", short_help="Run a model, and show or save its values.")
 @click.argument("path", metavar="MODEL")
 @click.option("--data", metavar="FILE", help="The inputs: .npy, or .npz by input name. [default: seeded numbers]")
-@click.option("-o", "--output", metavar="FILE", help="Save the values as .npz, by name.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Save the values as .npz, by name, or the times of --profile as .json."
+)
 @click.option(
     "--value", "names", type=from_system, multiple=True, metavar="NAME", help="Give this value or layer's result."
 )
 @click.option("--all", "all_values", is_flag=True, help="Give the inputs and every layer's results.")
 @click.option("--dequantize", is_flag=True, help="Give quantised values as real numbers, not as codes.")
+@click.option("--profile", is_flag=True, help="Measure the time of each layer, and its MACs a second.")
+@click.option(
+    "--runs", type=click.IntRange(1), metavar="N", help="The runs for --profile. [default: 20, or at least 5 in 10 s]"
+)
+@click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="The threads for --profile. [default: 1]")
+@click.option("--no-optimize", is_flag=True, help="For --profile: fuse no layers, and use the kernels of a plain run.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Pick other seeded inputs.")
 @click.option(
     "--timeout",
@@ -59,12 +69,18 @@ def command(
     path: str, data: str | None, output: str | None, as_json: bool, loading: dict[str, Any], **options: Any
 ) -> None:
     """Run a model in its own runtime, or else through conversion to ONNX. This needs the extra netloupe[run]."""
-    if output is not None and not output.lower().endswith(".npz"):
-        raise click.UsageError("The name after -o must end in .npz.")
+    timing = {name: options.pop(name) for name in ("runs", "threads", "no_optimize")}
+    is_profile = options.pop("profile")
+    _check_usage(output, is_profile, timing, options)
     model = open_model(path, loading)
     inputs = [*model.files, *([Path(data)] if data else [])]
     if output:
         check_output(output, inputs)
+    if is_profile:
+        settings = {"runs": timing["runs"], "threads": timing["threads"] or 1, "optimize": not timing["no_optimize"]}
+        settings |= {name: options[name] for name in ("seed", "timeout")}
+        _profile(model, data, settings, output, inputs, as_json)
+        return
 
     from netloupe.running.results import compute
 
@@ -75,9 +91,40 @@ def command(
     show_warnings(model)
     records = [_record(name, array) for name, array in results.arrays.items()]
     if as_json:
-        print_json({"file": model.name, **_circumstances(results), "values": records})
+        print_json({"file": model.name, **_circumstances(results), "skipped": _skipped(results), "values": records})
     else:
         _show(results, records, output)
+
+
+def _check_usage(output: str | None, is_profile: bool, timing: dict[str, Any], options: dict[str, Any]) -> None:
+    ending = ".json" if is_profile else ".npz"
+    if output is not None and not output.lower().endswith(ending):
+        raise click.UsageError(f"The name after -o must end in {ending}{' with --profile' * is_profile}.")
+    if not is_profile and any(timing.values()):
+        raise click.UsageError("--runs, --threads and --no-optimize need --profile.")
+    if is_profile and (options["names"] or options["all_values"] or options["dequantize"]):
+        raise click.UsageError("--profile gives times, not values, so it takes no --value, --all or --dequantize.")
+
+
+def _profile(
+    model: Model, data: str | None, settings: dict[str, Any], output: str | None, inputs: list[Path], as_json: bool
+) -> None:
+    from netloupe.cli import run_profile
+    from netloupe.running.profiling import measure
+
+    with _showing_progress():
+        measurement = measure(model, data, **settings)
+    record = run_profile.record(measurement, _circumstances(measurement))
+    if output:
+        run_profile.save(record, output, inputs)
+    show_warnings(model)
+    if as_json:
+        print_json(record)
+        return
+    _show_circumstances(measurement.runtime, measurement.samples._replace(items=measurement.samples.items[:1]))
+    run_profile.show(measurement)
+    if output:
+        _line("Saved", f"{from_system(output)}, for --overlay")
 
 
 @contextlib.contextmanager
@@ -120,7 +167,7 @@ def _record(name: str, array: Array) -> dict[str, Any]:
     return record | {"nan": nan, "infinite": array.size - finite.size - nan}
 
 
-def _circumstances(results: Results) -> dict[str, Any]:
+def _circumstances(results: Results | Measurement) -> dict[str, Any]:
     runtime, samples = results.runtime, results.samples
     return {
         "runtime": {
@@ -132,18 +179,24 @@ def _circumstances(results: Results) -> dict[str, Any]:
         "data": {"origin": samples.origin, "seeded": samples.is_seeded, "samples": len(samples.items)},
         "inputs": [_record(value.name, array) for value, array in samples.items[0].items()],
         "notes": samples.notes,
-        "skipped": [{"name": name, "reason": reason} for name, reason in results.skipped.items()],
     }
 
 
-def _show(results: Results, records: list[dict[str, Any]], output: str | None) -> None:
-    runtime, samples = results.runtime, results.samples
+def _skipped(results: Results) -> list[dict[str, str]]:
+    return [{"name": name, "reason": reason} for name, reason in results.skipped.items()]
+
+
+def _show_circumstances(runtime: Runtime, samples: Samples) -> None:
     _line("Runtime", f"{runtime}, since {runtime.reason}" if runtime.reason else str(runtime))
     shapes = list_some([f"{value.name} {format_shape(array.shape)}" for value, array in samples.items[0].items()], 8)
     _line("Inputs", f"{plural(len(samples.items), 'sample')} from {samples.origin}: {shapes}" if shapes else "none")
     for note in samples.notes:
         _line("", note)
     click.echo()
+
+
+def _show(results: Results, records: list[dict[str, Any]], output: str | None) -> None:
+    _show_circumstances(results.runtime, results.samples)
     terminal.table(_COLUMNS, map(_row, records))
     if infinite := [record["name"] for record in records if record["infinite"]]:
         _line("Infinite", f"There are infinities, which the table leaves out, in {list_some(infinite)}.")

@@ -47,6 +47,16 @@ class Program(NamedTuple):
     decode: Callable[[Value, Array], Array] = _unchanged
 
 
+class Timed(NamedTuple):
+    """A part that is ready to be timed. Its settings are the arguments of `load_timed` in the runtime's adapter."""
+
+    program: Program
+    layers: Sequence[Node] | None = None
+    """Those that a stopwatch times, in order. `None` if ONNX Runtime's profiler does it."""
+    layer_of: Mapping[str, Node] = {}
+    """For that profiler: the layer that each node of the written file belongs to, by the node's name."""
+
+
 class Backend(abc.ABC):
     """It writes the files that the runtime reads into `folder`, from the bytes that our reader has accepted."""
 
@@ -75,6 +85,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def prepare(self, part: Part, given: Given) -> Program:
         """The program gives the part's outputs in their order, for arrays of the shapes that are given."""
+
+    @abc.abstractmethod
+    def prepare_timed(self, part: Part, given: Given) -> Timed:
+        """The program runs the part's layers, and times each."""
 
 
 def pieces_of(source: Source) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from netloupe.inference import semantics_of
 from netloupe.model import Model, Node, Value
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
-from netloupe.running.backend import Backend, Given, Program
+from netloupe.running.backend import Backend, Given, Program, Timed
 from netloupe.running.onnx_writing import OnnxWriter, from_carrier, to_carrier
 from netloupe.running.sizes import SizedTables
 
@@ -57,6 +57,9 @@ class ConvertedBackend(Backend):
         return self._tried[1]
 
     def prepare(self, part: Part, given: Given) -> Program:
+        return self.prepare_timed(part, given).program
+
+    def prepare_timed(self, part: Part, given: Given) -> Timed:
         model, table = self.model, self._tables.for_part(given)
         require_input_ranks(model, part, table)
         faults = {node: self._faults[node] for node in part.nodes if node in self._faults}
@@ -65,8 +68,10 @@ class ConvertedBackend(Backend):
             if assembled is None:
                 causes = " ".join(refusal(model.name, part, table, refused, ()).causes)
                 raise RunError(f"{model.name}: runs only through conversion to ONNX, which fails at {causes}")
+            layers = model.graph.nodes
+            layer_of = {node.name or "": layers[node.meta["layer"]] for node in assembled.graph if "layer" in node.meta}
             settings = self._writer.write(DeferredModel.of(assembled), part.outputs)
-        return Program(settings, part.inputs, self._encode, self._decode)
+        return Timed(Program(settings, part.inputs, self._encode, self._decode), layer_of=layer_of)
 
     def _encode(self, value: Value, array: Array) -> Array:
         """A format with no batch axis gains one in ONNX."""

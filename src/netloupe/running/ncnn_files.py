@@ -19,7 +19,7 @@ from netloupe.model import Model, Node, Value, format_shape
 from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
-from netloupe.running.backend import Backend, Given, Library, Program, pieces_of
+from netloupe.running.backend import Backend, Given, Library, Program, Timed, pieces_of
 from netloupe.running.sizes import SizedTables
 
 if TYPE_CHECKING:
@@ -72,6 +72,12 @@ class NcnnBackend(Backend):
             raise RunError(f"{self.model.name}: layer {node.name} ({node.op}) can't be run: {errors[node]}")
         ports = {"inputs": list(map(self._blob, part.inputs)), "outputs": list(map(self._blob, part.outputs))}
         return Program({**self._files, "is_binary": self._is_binary, **ports}, part.inputs, _encode, self._decode)
+
+    def prepare_timed(self, part: Part, given: Given) -> Timed:
+        program = self.prepare(part, given)
+        layers = [node for node in part.nodes if node.outputs and given.keys().isdisjoint(node.outputs)]
+        outputs = [self._blob(node.outputs[0]) for node in layers]
+        return Timed(program._replace(settings={**program.settings, "outputs": outputs}), layers)
 
     @functools.cached_property
     def _files(self) -> dict[str, str]:

@@ -14,12 +14,13 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 from netloupe.convert.copying import copy_weights, forget_inner_shapes, names_read, original_of, own_opset
 from netloupe.convert.deferred import DeferredModel, all_nodes, with_inner_nodes
 from netloupe.convert.errors import NotConvertibleError
+from netloupe.convert.names import Names
 from netloupe.convert.operands import onnx_type
 from netloupe.convert.part import Part
 from netloupe.errors import RunError
 from netloupe.model import Model, Node, Value
 from netloupe.model.shape import conflicts
-from netloupe.running.backend import Backend, Given, Program, layers_within
+from netloupe.running.backend import Backend, Given, Program, Timed, layers_within
 from netloupe.running.onnx_products import make_weights_unsigned
 from netloupe.running.onnx_writing import OnnxWriter, from_carrier, to_carrier
 
@@ -99,6 +100,23 @@ class OnnxBackend(Backend):
         return ""
 
     def prepare(self, part: Part, given: Given) -> Program:
+        copy, inputs = self._copy(part, given)
+        make_weights_unsigned(copy.proto.graph, (layer for node in part.nodes for layer in layers_within(node)))
+        return Program(self._writer.write(copy, part.outputs), inputs, to_carrier, from_carrier)
+
+    def prepare_timed(self, part: Part, given: Given) -> Timed:
+        """Weights keep their type, which decides the kernel. Every node gets a name, by which to know its time."""
+        copy, inputs = self._copy(part, given)
+        writers = {value.name: node for node in self.model.graph.nodes for value in node.outputs}
+        names, layer_of = Names(node.name for node in copy.proto.graph.node), {}
+        for node in copy.proto.graph.node:
+            if layer := next((writers[name] for name in node.output if name and name in writers), None):
+                node.name = names.claim(node.name) if node.name else names.invent(f"layer {layer.index}")
+                layer_of[node.name] = layer
+        return Timed(Program(self._writer.write(copy, part.outputs), inputs, to_carrier), layer_of=layer_of)
+
+    def _copy(self, part: Part, given: Given) -> tuple[DeferredModel, list[Value]]:
+        """The part as a model, and those of its inputs that it reads."""
         nodes, read = self._needed(part)
         if reason := self._refusal(nodes):
             raise RunError(f"{self.model.name}: can't be run: {reason}.")
@@ -115,8 +133,7 @@ class OnnxBackend(Backend):
         weights = sorted(read.difference(value.name for value in inputs))
         copy_weights(copy, self._original, (each for name in weights for each in self._initializers.get(name, ())))
         self._declare(proto, inputs, part, given)
-        make_weights_unsigned(proto.graph, (layer for node in part.nodes for layer in layers_within(node)))
-        return Program(self._writer.write(copy, part.outputs), inputs, to_carrier, from_carrier)
+        return copy, inputs
 
     def _needed(self, part: Part) -> tuple[list[NodeProto], set[str]]:
         """The file's nodes for a part, in the file's order, and the names that they read."""

@@ -58,13 +58,17 @@ class ChildProcess:
     def version(self) -> str:
         return self._version or self._import_runtime()
 
-    def load(self, settings: Mapping[str, Any]) -> None:
+    def load(self, settings: Mapping[str, Any], *, timed: bool = False) -> None:
         if self._process is None:  # importing the runtime does not count against the model's time
             self._import_runtime()
-        self._ask({"action": "load", "settings": settings}, (), "load it", self._timeout)
+        self._ask({"action": "load_timed" if timed else "load", "settings": settings}, (), "load it", self._timeout)
 
     def run(self, arrays: Arrays) -> list[Array]:
         return self._ask({"action": "run"}, arrays, "run it", self._timeout)[1]
+
+    def report(self) -> Any:
+        """What a model that was loaded to be timed has measured."""
+        return self._ask({"action": "report"}, (), "report its times", self._timeout)[0]["report"]
 
     def close(self) -> None:
         self._stop()

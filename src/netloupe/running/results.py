@@ -80,14 +80,12 @@ def compute(
     progress: Progress = no_progress,
 ) -> Results:
     """Like `run`, with all that a report needs."""
-    if data is not None and model.format in _WIRED_BY_SIZES and model.loader:
-        model = model.reread(inputs=samples_for(model, data).sizes)
+    model = for_data(model, data)
     with Session(model, timeout) as session:
         name_of = {value: name for name, value in named_values(model.graph).items()}
         asked = _named(model, names)
-        lack = missing_weights(model, (node for graph in model.graph.with_bodies() for node in graph.nodes))
-        if lack and lack.node is None and not (asked or all_values):
-            raise RunError(f"{model.name}: can't be run without its weights: {lack.message}")
+        if not (asked or all_values):
+            require_weights(model)
         samples = samples_for(model, data, seed=seed)
         wanted = list(name_of) if all_values else asked or list(select_part(model.graph, (), ()).outputs)
         skipped = session.unavailable(wanted, samples.items[0])
@@ -110,6 +108,19 @@ def compute(
     for value in dict.fromkeys(wanted):
         arrays |= _joined(name_of[value], [each.pop(value) for each in runs])
     return Results(runtime, samples, arrays, {name_of[value]: reason for value, reason in skipped.items()})
+
+
+def for_data(model: Model, data: Data | None) -> Model:
+    """The model, read again if its wiring depends on the sizes of the data."""
+    if data is not None and model.format in _WIRED_BY_SIZES and model.loader:
+        return model.reread(inputs=samples_for(model, data).sizes)
+    return model
+
+
+def require_weights(model: Model) -> None:
+    lack = missing_weights(model, (node for graph in model.graph.with_bodies() for node in graph.nodes))
+    if lack and lack.node is None:
+        raise RunError(f"{model.name}: can't be run without its weights: {lack.message}")
 
 
 def _named(model: Model, names: Sequence[str]) -> list[Value]:

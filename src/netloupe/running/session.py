@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import tempfile
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from netloupe import advice
 from netloupe.convert.faults import missing_weights
@@ -17,7 +17,7 @@ from netloupe.errors import InputError, RunError
 from netloupe.limits import DEFAULT_TIMEOUT
 from netloupe.model import Model, Node, Value
 from netloupe.model.text import list_some
-from netloupe.running.backend import ONNX_RUNTIME, Backend, Given, Library, Program, layers_within
+from netloupe.running.backend import ONNX_RUNTIME, Backend, Given, Library, Program, Timed, layers_within
 from netloupe.running.parts import PartFinder
 from netloupe.running.process import ChildProcess
 from netloupe.running.values import to_real, to_stored
@@ -25,6 +25,8 @@ from netloupe.storage.output import unwinding_on_signals
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
+
+_Prepared = TypeVar("_Prepared")
 
 
 class Runtime(NamedTuple):
@@ -36,6 +38,16 @@ class Runtime(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}" + (", after conversion to ONNX" if self.is_converted else "")
+
+
+class Timing(NamedTuple):
+    """A model that is loaded to be timed."""
+
+    backend: Backend
+    timed: Timed
+    run: Callable[[], object]
+    report: Callable[[], Any]
+    """Call it once, after the last run."""
 
 
 class Session:
@@ -104,11 +116,24 @@ class Session:
             results |= self._compute(self._parts.between(given, computed), given)
         return {value: to_real(value, results[value]) if real else results[value] for value in wanted}
 
-    def _compute(self, part: Part, given: Given) -> dict[Value, Array]:
+    def start_timing(self, sample: Given, wanted: Sequence[Value], threads: int, optimize: bool) -> Timing:
+        """Load the layers that lead to `wanted`, in a way that times each."""
+        self._backend.note_inputs(sample)
+        part, self._loaded = self._parts.between(sample, wanted), None
+        arrays = self._stored(part, sample)
+        timed = self._prepare(self._backend.prepare_timed, part, arrays)
+        self._child.load({**timed.program.settings, "threads": threads, "optimize": optimize}, timed=True)
+        inputs = [timed.program.encode(value, arrays[value]) for value in timed.program.inputs]
+        return Timing(self._backend, timed, lambda: self._child.run(inputs), self._child.report)
+
+    def _stored(self, part: Part, given: Given) -> dict[Value, Array]:
         if lacking := [value.name for value in part.inputs if value not in given]:
             goal = list_some([value.name for value in part.outputs])
             raise RunError(f"{self.model.name}: {goal} can't be computed without the input {list_some(lacking)}.")
-        arrays = {value: to_stored(value, given[value]) for value in part.inputs}
+        return {value: to_stored(value, given[value]) for value in part.inputs}
+
+    def _compute(self, part: Part, given: Given) -> dict[Value, Array]:
+        arrays = self._stored(part, given)
         key = tuple(part.outputs), tuple((value, array.shape, array.dtype) for value, array in arrays.items())
         # Nothing counts as loaded until the run has succeeded, since a failure may end the child.
         loaded, self._loaded = self._loaded, None
@@ -118,15 +143,18 @@ class Session:
         return {value: program.decode(value, array) for value, array in zip(part.outputs, results, strict=True)}
 
     def _load(self, part: Part, arrays: Given) -> Program:
+        program = self._prepare(self._backend.prepare, part, arrays)
+        self._child.load(program.settings)
+        return program
+
+    def _prepare(self, prepare: Callable[[Part, Given], _Prepared], part: Part, arrays: Given) -> _Prepared:
         if reason := next(filter(None, map(self._lacks_weights, part.nodes)), ""):
             raise RunError(f"{self.model.name}: can't be run, since {reason}")
         try:
-            program = self._backend.prepare(part, arrays)
+            return prepare(part, arrays)
         except OSError as error:
             place = f"the temporary folder {self._backend.folder.parent}"
             raise RunError(f"{self.model.name}: can't be copied to {place}: {error.strerror}") from None
-        self._child.load(program.settings)
-        return program
 
     def _lacks_weights(self, node: Node) -> str:
         finding = missing_weights(self.model, layers_within(node))

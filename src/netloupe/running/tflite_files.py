@@ -8,19 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from netloupe.convert.part import Part
+from netloupe.convert.sizes import NOT_TENSORS
 from netloupe.errors import RunError
 from netloupe.formats import Context
 from netloupe.formats.tflite.buffers import Buffers
 from netloupe.formats.tflite.problems import Problems
 from netloupe.inference import lowering_of
 from netloupe.model import Model, Node, Value
-from netloupe.running.backend import Backend, Given, Library, Program, layers_within, pieces_of
+from netloupe.running.backend import Backend, Given, Library, Program, Timed, layers_within, pieces_of
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
 _BUILT_IN_CUSTOM = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
 """The custom operators that are a part of LiteRT itself."""
 _PACKED_TYPES = ("int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2")
+_UNPACKS = ("dequantize", "densify")
 # Slots of the schema: of a model, of a subgraph or an operator, and of a signature.
 _SUBGRAPHS, _SIGNATURES, _EXTERNAL_BUFFERS = 2, 7, 9
 _INPUTS, _OUTPUTS, _OPERATORS = 1, 2, 3
@@ -63,6 +65,33 @@ class TfliteBackend(Backend):
             "outputs": [self._numbers[value] for value in part.outputs],
         }
         return Program(self._file | settings, part.inputs)
+
+    def prepare_timed(self, part: Part, given: Given) -> Timed:
+        """Each layer becomes a file of its own, with the layers that only unpack its weights."""
+        program = self.prepare(part, given)
+        unpackers = {node for node in part.nodes if node.kind in _UNPACKS and node.inputs and node.inputs[0].constant}
+        unpackers |= {n for n in part.nodes if n.kind in _UNPACKS and n.inputs and n.inputs[0].producer in unpackers}
+        layers = [node for node in part.nodes if node not in unpackers and self._runs_alone(node)]
+        steps = []
+        for node in layers:
+            before = [value.producer for value in node.inputs if value.producer and value.producer in unpackers]
+            before += [v.producer for each in before for v in each.inputs if v.producer and v.producer in unpackers]
+            read = [v for v in dict.fromkeys(node.inputs) if v in self._numbers and v.producer not in unpackers]
+            steps.append(
+                {
+                    "operators": [*sorted({each.index for each in before}), node.index],
+                    "inputs": [self._numbers[value] for value in read if not value.absent],
+                    "outputs": [self._numbers[value] for value in node.outputs if not value.absent],
+                    "bodies": program.settings["bodies"] if node.subgraphs else [],
+                }
+            )
+        return Timed(program._replace(settings={**program.settings, "steps": steps}), layers)
+
+    def _runs_alone(self, node: Node) -> bool:
+        """Variables live in the interpreter of the whole model."""
+        computed = [value for value in (*node.inputs, *node.outputs) if value.producer]
+        is_stateful = any(inner.kind.endswith("variable") for inner in layers_within(node)) or not node.outputs
+        return not is_stateful and not any(value.dtype in NOT_TENSORS or self.unreadable(value) for value in computed)
 
     @functools.cached_property
     def _file(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import time
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +19,7 @@ from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-
 from ai_edge_litert.interpreter import Interpreter, OpResolverType  # type: ignore[import-untyped]
 
 from netloupe.runtimes.messages import Arrays
+from netloupe.runtimes.stopwatch import Stopwatch
 
 _ALIGNMENT = 64
 
@@ -26,7 +28,49 @@ def version() -> str:
     return metadata.version("ai-edge-litert")
 
 
-def load(
+def load(**part: Any) -> Callable[[Arrays], Arrays]:
+    """The settings are those of `_pack`."""
+    packed = _pack(**part)
+
+    def run(arrays: Arrays) -> Arrays:
+        interpreter = _interpreter(packed, arrays)  # a new one has new states
+        interpreter.invoke()
+        return [_result(interpreter, port) for port in interpreter.get_output_details()]
+
+    return run
+
+
+def load_timed(steps: list[dict[str, Any]], threads: int, optimize: bool, **whole: Any) -> Stopwatch:
+    """Each step is a layer, in an interpreter of its own. One run of the whole part gives the steps their inputs."""
+    interpreters: list[Any] = []
+
+    def prepare(arrays: Arrays) -> None:
+        values = dict(zip(whole["inputs"], arrays, strict=True))
+        inner = [n for n in dict.fromkeys(n for step in steps for n in step["inputs"]) if n not in values]
+        if inner:
+            values.update(zip(inner, load(**whole | {"outputs": inner})(arrays), strict=True))
+        for step in steps:
+            packed, own = _pack(**whole | step), [values[number] for number in step["inputs"]]
+            try:
+                interpreters.append(_interpreter(packed, own, threads, optimize))
+            except RuntimeError:  # XNNPACK refuses some layers only once it has their sizes
+                interpreters.append(_interpreter(packed, own, threads))
+
+    def time_layers(arrays: Arrays) -> list[float]:
+        if not interpreters:
+            prepare(arrays)
+        return list(map(_seconds, interpreters))
+
+    return Stopwatch(time_layers)
+
+
+def _seconds(interpreter: Any) -> float:
+    start = time.perf_counter()
+    interpreter.invoke()
+    return time.perf_counter() - start
+
+
+def _pack(
     path: str,
     graph: int,
     bodies: list[int],
@@ -34,7 +78,7 @@ def load(
     inputs: list[int],
     outputs: list[int],
     external: dict[str, tuple[int, int]],
-) -> Callable[[Arrays], Arrays]:
+) -> bytes:
     """The numbers are the file's own. `external` has the offset and size in `path` of each external buffer."""
     original, contents = _open(path)
     entry = copy.copy(original.subgraphs[graph])
@@ -42,23 +86,20 @@ def load(
     entry.inputs, entry.outputs = inputs, outputs
     # Layers name their bodies by position, so every subgraph keeps its place.
     subgraphs = [each if index in bodies else schema.SubGraphT() for index, each in enumerate(original.subgraphs)]
-    packer = _Packer(original, contents, external)
-    packed = packer.pack([entry, *subgraphs[1:]])
+    return _Packer(original, contents, external).pack([entry, *subgraphs[1:]])
 
-    def run(arrays: Arrays) -> Arrays:
-        # A new interpreter has new states.
-        resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        interpreter = Interpreter(model_content=packed, experimental_op_resolver_type=resolver, num_threads=1)
-        ports = [(port["index"], a) for port, a in zip(interpreter.get_input_details(), arrays, strict=True)]
-        for index, array in ports:
-            interpreter.resize_tensor_input(index, np.array(array.shape, np.int32))
-        interpreter.allocate_tensors()
-        for index, array in ports:
-            interpreter.set_tensor(index, np.char.encode(array) if array.dtype.kind == "U" else array)
-        interpreter.invoke()
-        return [_result(interpreter, port) for port in interpreter.get_output_details()]
 
-    return run
+def _interpreter(packed: bytes, arrays: Arrays, threads: int = 1, with_xnnpack: bool = False) -> Any:
+    """With these inputs set. XNNPACK is a part of LiteRT itself."""
+    resolver = OpResolverType.BUILTIN if with_xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(model_content=packed, experimental_op_resolver_type=resolver, num_threads=threads)
+    ports = [(port["index"], a) for port, a in zip(interpreter.get_input_details(), arrays, strict=True)]
+    for index, array in ports:
+        interpreter.resize_tensor_input(index, np.array(array.shape, np.int32))
+    interpreter.allocate_tensors()
+    for index, array in ports:
+        interpreter.set_tensor(index, np.char.encode(array) if array.dtype.kind == "U" else array)
+    return interpreter
 
 
 def _result(interpreter: Any, port: dict[str, Any]) -> Any:

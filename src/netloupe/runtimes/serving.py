@@ -49,9 +49,11 @@ class _Loaded:
         try:
             if request["action"] == "run":
                 return {}, self._run(arrays)
+            if request["action"] == "report":
+                return {"report": self._run.report()}, ()
             self._run = None  # so that two models are never in memory together
-            if request["action"] == "load":
-                self._run = runtime.load(**request["settings"])
+            if request["action"] in ("load", "load_timed"):
+                self._run = getattr(runtime, request["action"])(**request["settings"])
             return {"version": runtime.version()}, ()
         except Exception as error:
             return {"failure": "memory" if isinstance(error, MemoryError) else "refusal", "cause": str(error)}, ()

@@ -41,7 +41,7 @@ def view(
         model: A `Model`, or whatever `load` takes.
         fold: Start with large graphs folded into groups.
         watch: Read the model again when its files change.
-        overlay: A file of your own numbers by layer.
+        overlay: A profiler's file, or one of your own numbers by layer.
         overlay_column: That file's column of numbers, by its header or its number from 1.
         notebook: Make a widget. The default is to do so in a Jupyter kernel.
         height: Of the widget, in pixels.
@@ -70,11 +70,11 @@ def view(
     overlay = None if overlay is None else Path(overlay).absolute()
     session = Session(fold=fold, watch=watch, overlay=overlay, overlay_column=overlay_column)
     try:
-        graph = session.open(cast("Model | Location | Serializable", model), **loading).graph().graph
+        opened = session.open(cast("Model | Location | Serializable", model), **loading).graph()
         if session.overlay:
             from netloupe.analysis.overlay import overlay_of
 
-            overlay_of(session.overlay, graph, overlay_column)
+            overlay_of(session.overlay, opened.graph, overlay_column, opened.model)
         if make_widget:
             return make_widget(session, height)
         from netloupe.viewer.server import Server

@@ -2,7 +2,15 @@
 
 import type { Chrome } from "./chrome";
 
-const LARGEST_OVERLAY = 8 * 2 ** 20;
+const LARGEST_OVERLAY = 256 * 2 ** 20;
+/** In base64, this still fits a request. A larger file is packed first. */
+const LARGEST_SENT = 8 * 2 ** 20;
+const OVERLAY_ENDING = /\.(csv|tsv|log)$/i;
+/** Other files with these endings are models, or parts of one. */
+const SHARED_ENDING = /\.(json|txt)$|^[^.]*$/i;
+const PROFILER_WORDS =
+  /"cat"\s*:\s*"(Session|Node)"|"averageMs"|netloupe-profile|=== Profile \(|avg[ _]ms|trtexec/;
+const SNIFFED_BYTES = 2 ** 20;
 const MOST_DROPPED_FILES = 2000;
 
 type Choice = { multiple?: boolean; webkitdirectory?: boolean };
@@ -52,17 +60,36 @@ export async function droppedFiles(drop: DataTransfer): Promise<File[]> {
   return files;
 }
 
-/** The bytes go to Python as they are, since it knows more encodings than a browser guesses. */
 export function pickOverlay(chrome: Chrome): void {
-  pick({}, ([file]) => {
-    const complain = (cause: string) => chrome.viewer.notices.complain(`${file.name}: ${cause}`);
-    if (file.size > LARGEST_OVERLAY)
-      return complain("is over 8 MiB. Keep only the columns of names and numbers.");
-    const reader = new FileReader();
-    reader.onerror = () => complain("can't be read.");
-    reader.onload = () => {
-      chrome.overlay.value = { name: file.name, data: String(reader.result).split(",")[1] ?? "" };
-    };
-    reader.readAsDataURL(file);
-  });
+  pick({}, ([file]) => void paintFile(chrome, file));
+}
+
+/** A profile or a table that is dropped on an open model is painted on it. Anything else opens as a model. */
+export async function openDropped(chrome: Chrome, files: File[]): Promise<void> {
+  const { viewer } = chrome;
+  const mayPaint = files.length === 1 && viewer.subject.value && viewer.transport.offers("overlay-file");
+  if (mayPaint && (await isOverlay(files[0]))) await paintFile(chrome, files[0]);
+  else await viewer.files.open(files);
+}
+
+async function isOverlay(file: File): Promise<boolean> {
+  if (OVERLAY_ENDING.test(file.name)) return true;
+  if (!SHARED_ENDING.test(file.name)) return false;
+  // Without its zero bytes, UTF-16 is near enough to ASCII.
+  return PROFILER_WORDS.test((await file.slice(0, SNIFFED_BYTES).text()).replaceAll("\0", ""));
+}
+
+/** The bytes go to Python as they are, since it knows more encodings than a browser guesses. */
+async function paintFile(chrome: Chrome, file: File): Promise<void> {
+  const complain = (cause: string) => chrome.viewer.notices.complain(`${file.name}: ${cause}`);
+  if (file.size > LARGEST_OVERLAY) return complain("is over 256 MiB. Profile fewer runs.");
+  const packed = () => new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob();
+  const sent = file.size > LARGEST_SENT ? await packed().catch(() => file) : file;
+  if (sent.size > LARGEST_SENT) return complain("is over 8 MiB even when packed. Give it with --overlay.");
+  const reader = new FileReader();
+  reader.onerror = () => complain("can't be read.");
+  reader.onload = () => {
+    chrome.overlay.value = { name: file.name, data: String(reader.result).split(",")[1] ?? "" };
+  };
+  reader.readAsDataURL(sent);
 }

@@ -9,14 +9,16 @@ from netloupe.analysis.overlay.built_in import BUILT_IN
 from netloupe.analysis.overlay.files import read_overlay
 from netloupe.analysis.overlay.overlay import ColumnError, Overlay
 from netloupe.errors import InputError
-from netloupe.model import Graph
+from netloupe.model import Graph, Model
 from netloupe.storage import FileSource
 
 __all__ = ["BUILT_IN", "ColumnError", "Overlay", "overlay_of", "read_overlay"]
 
 
-def overlay_of(choice: str | os.PathLike[str], graph: Graph, column: str | None = None) -> Overlay:
-    """The overlay with this name in `BUILT_IN`, or else that of this file. `column` is as in `read_overlay`.
+def overlay_of(
+    choice: str | os.PathLike[str], graph: Graph, column: str | None = None, model: Model | None = None
+) -> Overlay:
+    """The overlay with this name in `BUILT_IN`, or else that of this file. The rest is as in `read_overlay`.
 
     Raises:
         ModelError: The file can't be read, or names no layer of the graph.
@@ -27,4 +29,4 @@ def overlay_of(choice: str | os.PathLike[str], graph: Graph, column: str | None 
         return BUILT_IN[name](graph)
     if not os.path.lexists(name):
         raise InputError(f"{name}: no such file. An overlay is a file, or one of {', '.join(BUILT_IN)}.")
-    return read_overlay(FileSource(Path(name)), graph, column)
+    return read_overlay(FileSource(Path(name)), graph, column, model)

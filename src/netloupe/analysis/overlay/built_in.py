@@ -6,16 +6,24 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 
-from netloupe.analysis.cost import layer_cost
 from netloupe.analysis.overlay.overlay import Overlay
+from netloupe.analysis.shown_costs import ranked_at, ranking_macs, shown_output_bytes
 from netloupe.errors import ModelError
-from netloupe.model import Graph, Node, Tensor
+from netloupe.model import Graph, Tensor
 from netloupe.model.dtypes import is_float
 
 
 def _macs(graph: Graph) -> Overlay:
-    unknown = sum(node.macs is None for node in graph.nodes)
-    return Overlay("MACs", [node.macs or None for node in graph.nodes], "count", unknown=unknown)
+    macs = ranking_macs(graph)
+    return Overlay(_title("MACs", graph), [count or None for count in macs], "count", unknown=macs.count(None))
+
+
+def _title(figure: str, graph: Graph) -> str:
+    """With the numbers that free sizes have been given."""
+    if sizes := ranked_at(graph):
+        return f"{figure} at {sizes}"
+    sized = graph.sample_costs()
+    return f"{figure} for one sample" if sized and sized.batch else figure
 
 
 def _parameters(graph: Graph) -> Overlay:
@@ -30,13 +38,13 @@ def _parameters(graph: Graph) -> Overlay:
 
 
 def _activations(graph: Graph) -> Overlay:
-    def written(node: Node) -> int | None:
-        if node.in_place or node.kind in ("fork", "constant"):
-            return None
-        return sum(value.nbytes or 0 for value in node.outputs) or None
-
-    unknown = sum(layer_cost(node).output_bytes is None for node in graph.nodes)
-    return Overlay("Activation bytes", [written(node) for node in graph.nodes], "bytes", unknown=unknown)
+    figures = list(map(shown_output_bytes, graph.nodes))
+    numbers: list[float | None] = [
+        None if node.in_place or node.kind in ("fork", "constant") else figure.value or None
+        for node, figure in zip(graph.nodes, figures, strict=True)
+    ]
+    unknown = sum(not figure.is_complete for figure in figures)
+    return Overlay(_title("Activation bytes", graph), numbers, "bytes", unknown=unknown)
 
 
 def _noise(graph: Graph) -> Overlay:

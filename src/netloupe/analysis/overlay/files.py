@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
+from netloupe import limits
 from netloupe.analysis.overlay.columns import Readings, choices_of, read_column, refuse_split_numbers
 from netloupe.analysis.overlay.delimited import Row, detect_delimiter, split_rows
 from netloupe.analysis.overlay.overlay import ColumnError, Overlay
 from netloupe.analysis.overlay.tables import Table, find_table
 from netloupe.errors import InputError
-from netloupe.model import Graph
-from netloupe.storage import Source, read_text
+from netloupe.model import Graph, Model
+from netloupe.storage import BytesSource, Source, read_text
 
 _MAX_JSON_COLUMNS = 100
 """Each record becomes a row with a cell for every key, so records that all differ would take quadratic memory."""
+_GZIP = b"\x1f\x8b"
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _TIME = r"([0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]+)?)"
 # "Convolution    conv1    1.25ms    |    [227, 227, 3 *1] -> …", in microseconds on a GPU.
@@ -27,16 +33,47 @@ _NCNN_LINE = re.compile(rf"(?<!\S)(\S+)[ \t]+{_TIME}(ms|us)[ \t]+\|")
 _CAFFE_LINE = re.compile(rf"^(?:[^\]\n]*:[0-9]+\])?(.*?)[ \t]forward: +{_TIME} (ms)\.", re.MULTILINE)
 
 
-def read_overlay(source: Source, graph: Graph, column: str | None = None) -> Overlay:
-    """Read CSV, JSON, or the log of ncnn's benchmark build or of `caffe time`, whichever the content is.
+def read_overlay(source: Source, graph: Graph, column: str | None = None, model: Model | None = None) -> Overlay:
+    """Read a profiler's file, CSV, JSON, or the log of ncnn's benchmark build or of `caffe time`, by its content.
 
-    `column` chooses a table's column, by its header in any case or by its number from 1.
+    `column` chooses a table's column, by its header in any case or by its number from 1. With the graph's `model`,
+    rates are for the input sizes that a profile states.
     """
-    layers = _layers_by_name(graph)
+    from netloupe.analysis.overlay.profiles import read_profile
+    from netloupe.analysis.overlay.profiles.profile import NoSuchColumnError
+    from netloupe.analysis.overlay.timing import profile_overlay
+
     try:
-        readings = _read(read_text(source), layers, column, source.name)
+        text = _FENCE.sub("", read_text(_unpacked(source)))
+        try:
+            profile = read_profile(text, graph, model, column)
+        except NoSuchColumnError as error:
+            # trtexec's JSON is a plain table too, with columns that are not the time of one run.
+            with contextlib.suppress(ValueError, InputError):
+                return replace(_table_overlay(text, source.name, graph, column), timing=None)
+            raise ColumnError(f"{source.name}: {error}", error.columns) from None
+        return profile_overlay(profile, graph) if profile else _table_overlay(text, source.name, graph, column)
     except ValueError as error:
         raise InputError(f"{source.name}: {error}") from None
+
+
+def _unpacked(source: Source) -> Source:
+    """Profiles are large and repetitive, so people pack them, and so does the page."""
+    if source.head(2) != _GZIP:
+        return source
+    limits.TEXT_BYTES.check(source.size, source.name)
+    try:
+        data = zlib.decompressobj(wbits=31).decompress(source.read(), limits.TEXT_BYTES.most + 1)
+    except zlib.error as error:
+        raise ValueError(f"is a damaged gzip file: {error}") from None
+    return BytesSource(source.name, data)
+
+
+def _table_overlay(text: str, file_name: str, graph: Graph, column: str | None) -> Overlay:
+    from netloupe.analysis.overlay.timing import with_rates
+
+    layers = _layers_by_name(graph)
+    readings = _read(text, layers, column, file_name)
     by_name = defaultdict(list)
     for name, number in readings.entries:
         by_name[name].append(number)
@@ -49,11 +86,12 @@ def read_overlay(source: Source, graph: Graph, column: str | None = None) -> Ove
             numbers[index] = sum(run / len(runs) for run in runs)
     unmatched = [name for name in by_name if name not in layers]
     if not by_name:
-        raise InputError(f"{source.name}: holds no layer names with numbers. Write one a line, like conv1,0.25")
+        raise InputError(f"{file_name}: holds no layer names with numbers. Write one a line, like conv1,0.25")
     if len(unmatched) == len(by_name):
-        raise InputError(f"{source.name}: none of its names, such as {unmatched[0][:60]}, is a layer of this graph")
-    title, columns = readings.title or source.name, list(readings.columns)
-    return Overlay(title, numbers, readings.unit, unmatched=unmatched, columns=columns, column=readings.column)
+        raise InputError(f"{file_name}: none of its names, such as {unmatched[0][:60]}, is a layer of this graph")
+    title, columns = readings.title or file_name, list(readings.columns)
+    overlay = Overlay(title, numbers, readings.unit, unmatched=unmatched, columns=columns, column=readings.column)
+    return with_rates(overlay, graph, [(name, sum(by_name[name]) / len(by_name[name])) for name in unmatched])
 
 
 def _layers_by_name(graph: Graph) -> Mapping[str, list[int]]:
@@ -66,7 +104,6 @@ def _layers_by_name(graph: Graph) -> Mapping[str, list[int]]:
 
 
 def _read(text: str, names: Container[str], column: str | None, file_name: str) -> Readings:
-    text = _FENCE.sub("", text)
     if re.match(r"\s*(\{|\[\s*[\[{\]])", text):
         header, rows = _json_rows(text)
         return _read_table(find_table(rows, names, header), column, names, None, file_name)

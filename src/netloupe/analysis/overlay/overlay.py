@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from netloupe.errors import InputError
 from netloupe.model.text import format_bytes, format_count, list_some
 
 Combine = Literal["sum", "max", "min"]
+Reason = Literal["added", "untraced", "unknown"]
+
+RATE_UNIT = "MACs/s"
+REASONS: Mapping[Reason, str] = {
+    "added": "added by the runtime",
+    "untraced": "not traced to a layer",
+    "unknown": "unknown names",
+}
 
 
 class ColumnError(InputError):
@@ -19,6 +28,31 @@ class ColumnError(InputError):
     def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.columns = list(columns)
+
+
+class UnmatchedTime(Struct, frozen=True):
+    name: str
+    time: float
+    reason: Reason
+
+
+class Timing(Struct, frozen=True):
+    """What follows from an overlay whose numbers are times. Layers are given by their index."""
+
+    source: str
+    """The profiler, and how a time was made from its runs. Empty for a plain table."""
+    leads: list[int | None]
+    """For each layer, the one that has its time: itself, or another that it is fused with. `None` if none has."""
+    rates: list[float | None] = []
+    """MACs a second, of a layer together with those that are fused with it."""
+    typical_rate: float | None = None
+    slow: list[int] = []
+    """The layers that are slow for their MACs, the longest first."""
+    unmatched: list[UnmatchedTime] = []
+    unmatched_time: float = 0
+    notes: list[str] = []
+    sizes: dict[str, tuple[int, ...]] = {}
+    """The shapes that were measured, for the inputs that have others in the model."""
 
 
 class Overlay(Struct, frozen=True):
@@ -37,6 +71,21 @@ class Overlay(Struct, frozen=True):
     """The file's columns of numbers, each by its header or else its number from 1. Empty if there is no choice."""
     column: str = ""
     """The column that was read, named in the same way. Empty if the numbers are not from a table."""
+    timing: Timing | None = None
+
+    def of_nodes(self, kept: Sequence[int]) -> Overlay:
+        """For a graph of just these nodes."""
+        timing, places = self.timing, {index: place for place, index in enumerate(kept)}
+        if timing:
+            leads = [None if (lead := timing.leads[index]) is None else places.get(lead) for index in kept]
+            slow = [places[index] for index in timing.slow if index in places]
+            timing = replace(timing, leads=leads, rates=[timing.rates[index] for index in kept], slow=slow)
+        return replace(self, numbers=[self.numbers[index] for index in kept], timing=timing)
+
+    @property
+    def total(self) -> float:
+        """With the time that belongs to no layer."""
+        return sum(filter(None, self.numbers)) + (self.timing.unmatched_time if self.timing else 0)
 
     def combined(self, nodes: Iterable[int]) -> float | None:
         """The number of a stacked card or a folded group, from the indices of its nodes."""
@@ -50,6 +99,8 @@ class Overlay(Struct, frozen=True):
             return format_count(round(number))
         if self.unit == "bytes":
             return format_bytes(round(number))
+        if self.unit == RATE_UNIT:
+            return f"{format_count(round(number))} {RATE_UNIT}"
         digits = f"{number:,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.3g}"
         return f"{digits} {self.unit}".rstrip()
 
@@ -59,5 +110,17 @@ class Overlay(Struct, frozen=True):
         count = len(self.unmatched)
         if not count:
             return None
+        if self.timing and self.timing.source:
+            return self._unmatched_time(self.timing)
         subject = "1 name matches" if count == 1 else f"{count:,} names match"
         return f"{subject} no layer: {list_some(self.unmatched, 5)}"
+
+    def _unmatched_time(self, timing: Timing) -> str:
+        parts = []
+        for reason, words in REASONS.items():
+            if lost := [each for each in timing.unmatched if each.reason == reason]:
+                names = list_some([each.name[:60] for each in lost], 2)
+                own = "" if len(lost) == len(timing.unmatched) else f"{self.format(sum(each.time for each in lost))} "
+                parts.append(f"{own}{words} ({names})")
+        share = f" ({timing.unmatched_time / self.total:.1%})" if self.total else ""
+        return f"{self.format(timing.unmatched_time)}{share} matches no layer: {'; '.join(parts)}"

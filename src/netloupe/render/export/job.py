@@ -99,7 +99,7 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
         graph,
         view,
         theme=options.get("theme"),
-        overlay=overlay_of(choice, graph, options.get("overlay_column")) if choice else None,
+        overlay=overlay_of(choice, graph, options.get("overlay_column"), model) if choice else None,
         overlay_file=Path(choice).absolute() if choice and choice not in BUILT_IN else None,
         part=part,
         scale=options.get("scale"),

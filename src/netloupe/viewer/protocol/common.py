@@ -54,6 +54,30 @@ class Link(Message, omit_defaults=True, kw_only=True):
     colour: str = ""
 
 
+class UnmatchedTime(Message):
+    name: str
+    time: float
+    reason: Literal["added", "untraced", "unknown"]
+
+
+class Timing(Message):
+    """What follows from numbers that are times."""
+
+    source: str
+    """The profiler, and how a time was made from its runs. Empty for a plain table."""
+    leads: list[int | None]
+    """By node: the node that has its time, which is another if it is fused."""
+    rates: list[float | None]
+    """By node: MACs a second, with those of the nodes that are fused with it."""
+    typical_rate: float | None
+    slow: list[int]
+    unmatched: list[UnmatchedTime]
+    """The longest of the kernels that belong to no layer."""
+    unmatched_time: float
+    """Of all those kernels."""
+    notes: list[str]
+
+
 class OverlayNumbers(Message):
     title: str
     unit: str
@@ -66,3 +90,4 @@ class OverlayNumbers(Message):
     unmatched_count: int
     unmatched: list[str]
     """The first names in the user's file that belong to no layer."""
+    timing: Timing | None = None

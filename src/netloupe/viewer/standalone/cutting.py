@@ -38,7 +38,7 @@ class Cut:
             graph=model.graph,
             part=None,
             view=msgspec.structs.replace(whole.view, folds=self._folds(model.graph, kept)),
-            overlay=overlay and msgspec.structs.replace(overlay, numbers=[overlay.numbers[index] for index in kept]),
+            overlay=overlay and overlay.of_nodes(kept),
         )
 
     def _copy_part(self, nodes: list[Node]) -> Graph:

@@ -1,12 +1,13 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { messageOf } from "../../transport";
-import { useViewer } from "../chrome";
-import { droppedFiles } from "../files";
+import { useChrome } from "../chrome";
+import { droppedFiles, openDropped } from "../files";
 
 /** The whole viewer takes dropped files and folders, where its carrier can send them. */
 export function DropTarget({ children }: { children: ComponentChildren }) {
-  const viewer = useViewer();
+  const chrome = useChrome();
+  const { viewer } = chrome;
   const isOver = useSignal(false);
   const accepts = (event: DragEvent) =>
     viewer.transport.offers("upload") && event.dataTransfer?.types.includes("Files");
@@ -21,7 +22,7 @@ export function DropTarget({ children }: { children: ComponentChildren }) {
       event.preventDefault();
       isOver.value = false;
       droppedFiles(event.dataTransfer).then(
-        (files) => viewer.files.open(files),
+        (files) => openDropped(chrome, files),
         (error) => viewer.notices.complain(messageOf(error)),
       );
     },

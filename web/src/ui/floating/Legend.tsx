@@ -1,11 +1,16 @@
-import { useLayoutEffect } from "preact/hooks";
+import { useSignal } from "@preact/signals";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import type { OverlayNumbers } from "../../protocol";
 import { type OverlayChoice, useAnswer, useChrome, useViewer } from "../chrome";
 import { formatBytes, formatCount, formatReal, plural } from "../format";
-import { IconButton, Pending } from "../widgets/controls";
+import { IconButton, Pending, Segments } from "../widgets/controls";
+import { byRate, formatRate, marksOf, RATE_UNIT, Times } from "./Times";
+
+const TIME = "Time";
 
 function formatOf({ unit }: OverlayNumbers): (value: number) => string {
   if (unit === "count") return formatCount;
+  if (unit === RATE_UNIT) return formatRate;
   return unit === "bytes" ? formatBytes : (value) => `${formatReal(value)} ${unit}`.trim();
 }
 
@@ -50,23 +55,50 @@ function Card({ choice }: { choice: OverlayChoice }) {
   const ofName = useAnswer("overlay", file === undefined ? named : null);
   const ofFile = useAnswer("overlay-file", file === undefined ? null : { ...named, data: file });
   const { data, error, isStale } = file === undefined ? ofName : ofFile;
-  const answer = isStale ? undefined : data?.overlay;
+  const read = isStale ? undefined : data?.overlay;
+  const timing = read?.timing;
+  const figure = useSignal<string>(TIME);
+  const hasRates = timing?.typicalRate != null;
+  const showsRates = hasRates && figure.value === RATE_UNIT;
+  const answer = useMemo(
+    () => (read && timing && showsRates ? byRate(read, timing) : read),
+    [read, timing, showsRates],
+  );
+  const scene = timing ? viewer.stage.scene.value : null;
   useLayoutEffect(() => {
     if (!answer) return;
     const { title, numbers, combine, lowIsHot } = answer;
-    viewer.stage.overlay.value = { name: title, numbers, combine, lowIsHot, format: formatOf(answer) };
+    // A kernel's time must stay in sight where its layer has no card, as a quantiser may not.
+    const times = timing &&
+      scene && { includesHidden: true, marks: marksOf(timing, (node) => scene.cardOf(node)) };
+    viewer.stage.overlay.value = {
+      name: title,
+      numbers,
+      combine,
+      lowIsHot,
+      format: formatOf(answer),
+      ...times,
+    };
     painted.value = answer;
     return () => {
       viewer.stage.overlay.value = null;
       painted.value = null;
     };
-  }, [viewer, painted, answer]);
+  }, [viewer, painted, answer, timing, scene]);
   return (
-    <section class="nl-card nl-legend" aria-label="Legend">
+    <section class={`nl-card nl-legend${timing ? " nl-timed" : ""}`} aria-label="Legend">
       <header>
         <h2 class="nl-clip">{answer?.title ?? "Overlay"}</h2>
         <IconButton icon="close" label="Remove the overlay" onClick={() => (overlay.value = null)} />
       </header>
+      {hasRates && (
+        <Segments
+          label="Colour by"
+          choices={[TIME, RATE_UNIT]}
+          value={figure.value}
+          onChange={(chosen) => (figure.value = chosen)}
+        />
+      )}
       {answer ? (
         <Scale answer={answer} />
       ) : (
@@ -89,7 +121,8 @@ function Card({ choice }: { choice: OverlayChoice }) {
           </select>
         </label>
       )}
-      {answer && answer.unmatchedCount > 0 && (
+      {read && timing && <Times times={read} timing={timing} />}
+      {answer && !timing?.source && answer.unmatchedCount > 0 && (
         <details>
           <summary class="nl-warning">No layer for {plural(answer.unmatchedCount, "name")}</summary>
           <p>{answer.unmatched.join("\n")}</p>
