@@ -32,7 +32,9 @@ def show_memory(graph: Graph, shown: ShownTotals | None) -> None:
     if not shown or not peak or not plot.is_telling(shown.timeline):
         return
     timeline, sizes = shown.timeline, ranked_at(graph)
-    terminal.heading("Activation memory" + ", for one sample" * shown.for_one_sample + f", at {sizes}" * bool(sizes))
+    terminal.heading("Activation memory" + ", for one sample" * shown.for_one_sample)
+    if sizes:
+        terminal.paragraph(f"At {sizes}:", indent=2)
     if len(graph.nodes) > 1:
         _show_plot(timeline, peak.index, printable(peak.name or peak.op))
     if unknown := plot.unknown_values(timeline):
