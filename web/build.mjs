@@ -27,7 +27,8 @@ await build({
   minify: true,
   format: "esm",
   target: "es2022",
-  loader: { ".ttf": "binary" },
+  // Not "binary": its decoder is a loop in JavaScript, which the first picture would wait for.
+  loader: { ".ttf": "base64" },
   // A browser hashes the script with its line ends turned into line feeds.
   footer: { js: `/*\n${[...licences, font].join("\n").replaceAll("\r", "")}\n*/` },
   logLevel: "warning",

@@ -1,5 +1,5 @@
 declare module "*.css";
 declare module "*.ttf" {
-  const bytes: Uint8Array<ArrayBuffer>;
-  export default bytes;
+  const base64: string;
+  export default base64;
 }

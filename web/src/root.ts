@@ -1,13 +1,14 @@
 import regular from "../../src/netloupe/render/fonts/NetloupeSans-Regular.ttf";
 import bold from "../../src/netloupe/render/fonts/NetloupeSans-SemiBold.ttf";
+import { bytesOf } from "./graph/columns";
 
 const FAMILY = "Netloupe Sans";
 
 /** A font made from bytes is ready at once, so the first picture never waits for it. */
 function addFonts({ fonts }: Document): void {
   if ([...fonts].some((font) => font.family.includes(FAMILY))) return;
-  fonts.add(new FontFace(FAMILY, regular, { weight: "100 500" }));
-  fonts.add(new FontFace(FAMILY, bold, { weight: "600 900" }));
+  fonts.add(new FontFace(FAMILY, bytesOf(regular), { weight: "100 500" }));
+  fonts.add(new FontFace(FAMILY, bytesOf(bold), { weight: "600 900" }));
 }
 
 /** The element that a viewer, or the two of a diff, are drawn in. */

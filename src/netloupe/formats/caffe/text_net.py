@@ -5,7 +5,6 @@ from __future__ import annotations
 from netloupe.catalog import Catalog
 from netloupe.errors import LimitError
 from netloupe.formats.caffe.net import Net, build_net
-from netloupe.formats.caffe.recovery import decode_damaged_net
 from netloupe.formats.caffe.text import decode_text_file, encoding_remarks
 from netloupe.formats.caffe.unreadable import connect_unreadable
 from netloupe.storage import Source, read_text
@@ -21,6 +20,8 @@ def read_text_net(source: Source, catalog: Catalog) -> Net:
 
 
 def _read_damaged(source: Source, catalog: Catalog, error: TextSyntaxError) -> Net:
+    from netloupe.formats.caffe.recovery import decode_damaged_net
+
     try:
         fields, remarks, damage = decode_damaged_net(read_text(source), source.name)
     except LimitError:
