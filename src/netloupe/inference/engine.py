@@ -184,7 +184,7 @@ class _Run:
 
     def visit(self, node: Node) -> None:
         table, facts = self.table, self.table.facts
-        inputs = tuple(map(facts.get, node.inputs))
+        inputs = (facts.get(node.inputs[0]),) if len(node.inputs) == 1 else tuple(map(facts.get, node.inputs))
         if self.semantics.quantizes_implicitly or not all(inputs):
             inputs = tuple(map(self.seen, node.inputs))
         if self.switches:
@@ -198,19 +198,18 @@ class _Run:
         if lowered.problem:
             table.findings.append(describe_problem(node, lowered.problem, table))
         is_resized = not table.resized.isdisjoint(node.inputs) if table.resized else False
-        if outputs is None or is_resized or not self.are_plain(node.outputs):
+        if outputs is None or is_resized or not self.record_as_lowered(node.outputs, outputs):
             self.reconcile(node, lowered, is_resized)
-        else:
-            for index, value in enumerate(node.outputs):
-                facts[value] = outputs[index]
 
-    def are_plain(self, values: Sequence[Value]) -> bool:
-        """Whether the file states nothing of these values, so that all their facts come from their layer."""
-        for value in values:
+    def record_as_lowered(self, values: Sequence[Value], facts: Sequence[Fact]) -> bool:
+        """The quick way for a layer's outputs. It gives up at the first of which the file states something."""
+        known = self.table.facts
+        for index, value in enumerate(values):
             if value.stored_shape is not None or value.stored_dtype or value.stored_axes or value.quantization:
                 return False
             if value.absent or value in self.inputs:
                 return False
+            known[value] = facts[index]
         return True
 
     def reconcile(self, node: Node, lowered: Lowered, is_resized: bool) -> None:

@@ -25,15 +25,7 @@ class SharedLowerings:
 
     def find(self, node: Node, inputs: tuple[Fact | None, ...], around: Surroundings) -> Found:
         """What a node means for these inputs."""
-        # Equal text means equal attributes, and many readers give equal layers the very same dict.
-        text = self._attribute_texts.get(id(node.attributes)) if node.attributes else ""
-        if text is None:
-            text = self._attribute_texts[id(node.attributes)] = repr(node.attributes)
-        weights = node.stored_weights
-        key: tuple[Hashable, ...]
-        key = node.op, id(node.operator), node.in_place, text, inputs, len(node.outputs), weights is None
-        if weights:
-            key = key, *[(each.label, each.shape, each.dtype, each.quantization is None) for each in weights]
+        key = node.alike_key or self._alike_key(node), inputs
         if found := self._found.get(key):
             return found
         lowered, is_shared = lower(node, inputs, self._semantics, self._borrowers, around)
@@ -41,6 +33,15 @@ class SharedLowerings:
         if is_shared:
             self._found[key] = lowered, True, outputs
         return lowered, is_shared, outputs
+
+    def _alike_key(self, node: Node) -> Hashable:
+        # Equal text means equal attributes, and many readers give equal layers the very same dict.
+        text = self._attribute_texts.get(id(node.attributes)) if node.attributes else ""
+        if text is None:
+            text = self._attribute_texts[id(node.attributes)] = repr(node.attributes)
+        weights = node.stored_weights
+        forms = tuple([(t.label, t.shape, t.dtype, t.quantization is None) for t in weights]) if weights else None
+        return node.op, id(node.operator), node.in_place, text, len(node.outputs), forms or weights is None
 
     def _whole_outputs(self, lowered: Lowered, count: int) -> tuple[Fact, ...] | None:
         facts = [slot.fact for slot in lowered.outputs[:count] if slot]

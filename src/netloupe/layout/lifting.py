@@ -30,19 +30,19 @@ def obvious_lifts(network: Network) -> set[int]:
     is_popular = [readers >= HUB_READERS for readers in tally(len(network.widths), sources)]
     if not any(is_popular):
         return lifted
-    depths = network.flow.depths
+    target_rows = gather(network.flow.depths, targets)
     popular: dict[int, list[int]] = defaultdict(list)
     for edge in compress(range(len(sources)), gather(is_popular, sources)):
         popular[sources[edge]].append(edge)
     for edges in popular.values():
-        rows = set(gather(depths, gather(targets, edges)))
-        if len(rows) >= CURTAIN and len(set(gather(values, edges))) >= CURTAIN:
+        rows = {target_rows[edge] for edge in edges}
+        if len(rows) >= CURTAIN and len({values[edge] for edge in edges}) >= CURTAIN:
             kept = min(rows) + 1
         elif len(rows) >= HUB_READERS and _is_scattered(rows):
             kept = min(rows) + HUB_SPREAD
         else:
             continue
-        lifted.update(edge for edge in edges if depths[targets[edge]] >= kept)
+        lifted.update(edge for edge in edges if target_rows[edge] >= kept)
     return lifted
 
 

@@ -129,7 +129,7 @@ class _Neighbours:
         for start, degree in zip(self._starts, self._degrees, strict=False):
             if degree > 1:
                 span = slice(start, start + degree)
-                self._boxes[span] = sorted(self._boxes[span][::-1], key=ranks.__getitem__)
+                self._boxes[span] = sorted(self._boxes[span], key=ranks.__getitem__, reverse=True)[::-1]
 
     def walk(self, root: int, seen: bytearray) -> list[int]:
         """The unseen boxes within reach of the root, each after those that it leads to. The last is followed first."""

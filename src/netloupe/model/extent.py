@@ -30,14 +30,13 @@ def check_extent(model: Model, file_bytes: int) -> None:
             ports += 1
             name_text += len(value.name)
         for node in graph.nodes:  # in one pass, since a large graph is far beyond the processor's cache
+            ports += len(node.inputs) + len(node.outputs)
             for value in node.inputs:
-                ports += 1
                 name_text += len(value.name)
             for value in node.outputs:
-                ports += 1
                 name_text += len(value.name)
-            for part in node.scope:
-                name_text += len(part)
+            if node.scope:
+                name_text += sum(map(len, node.scope))
             if node.stored_weights:
                 tensors += node.stored_weights
             own_text = len(node.name) + len(node.op)

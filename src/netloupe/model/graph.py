@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -52,14 +52,14 @@ class Graph:
         self._analysis: Callable[[Graph], None] | None = None
         self._lock: AbstractContextManager[object] = nullcontext()
         self._is_waiting = False
-        self._link()
-        if outputs is None:
-            outputs = [value for node in nodes for value in node.outputs if not value.consumers and not value.absent]
-        self.outputs = outputs
+        unread = self._link()
+        self.outputs = outputs = [value for value in unread if not value.absent] if outputs is None else outputs
         for value in outputs:
             value.graph = value.graph or self
 
-    def _link(self) -> None:
+    def _link(self) -> Iterable[Value]:
+        """Returns the values that layers write and none reads."""
+        unread: dict[Value, None] = {}
         for value in self.inputs:
             value.graph = self
         for index, node in enumerate(self.nodes):
@@ -67,13 +67,19 @@ class Graph:
             for value in node.inputs:
                 if value.graph is None:
                     value.graph = self
-                if not value.consumers or value.consumers[-1] is not node:
+                if not value.consumers:
+                    value.consumers.append(node)
+                    unread.pop(value, None)
+                elif value.consumers[-1] is not node:
                     value.consumers.append(node)
             for value in node.outputs:
                 value.graph, value.producer = self, node
+                if not value.consumers:
+                    unread[value] = None
             if node.subgraphs:
                 for subgraph in node.subgraphs.values():
                     subgraph.parent = subgraph.parent or node
+        return unread
 
     def __repr__(self) -> str:
         return f"Graph({self.name!r}, {len(self.nodes)} nodes)"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ class Node:
 
     __slots__ = (
         "activation",
+        "alike_key",
         "attributes",
         "auxiliary",
         "graph",
@@ -68,6 +69,11 @@ class Node:
         self.scope = scope
         """The containers that the file puts it in, outermost first."""
         self.subgraphs = subgraphs
+        self.alike_key: Hashable = None
+        """From a reader that knows which layers are alike, to spare inference and pictures the comparing.
+
+        Layers with one key have the same operator, settings and number of outputs, and like weights without values.
+        """
         self.graph: Graph | None = None
         self.index = 0
         """Its place in `graph.nodes`. Unlike a name, it is unique."""

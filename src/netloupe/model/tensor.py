@@ -29,7 +29,6 @@ class Tensor:
         shape: Shape | None,
         dtype: str | None = None,
         data: TensorData | None = None,
-        *,
         role: Role = "weight",
         label: str = "",
         axes: str = "",

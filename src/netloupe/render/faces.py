@@ -104,6 +104,8 @@ class Faces:
 
     def _key(self, node: Node) -> Hashable:
         """All that `_bands` reads from a node."""
+        if node.alike_key and node.inputs and not self._names:
+            return node.alike_key
         operator = node.operator
         key: list[Hashable] = [node.op, id(operator), node.activation]
         if operator and operator.kind_from:

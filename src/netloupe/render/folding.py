@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from netloupe.model.text import plural
-from netloupe.render.cards import FEW_TERMINALS, NOWHERE, Card, Cards
+from netloupe.render.cards import FEW_TERMINALS, Card, Cards
 from netloupe.render.faces import operator_title
 from netloupe.render.font import shortened
+from netloupe.render.numbering import NOWHERE
 
 if TYPE_CHECKING:
     from netloupe.analysis.grouping import Grouping

@@ -13,10 +13,13 @@ from msgspec import Struct
 from netloupe import limits
 from netloupe.layout import SEVERAL, Diagram, Geometry, Group, Stub, gather, lay_out
 from netloupe.model import Graph, Shape, Value, format_shape
-from netloupe.render.cards import Card, Cards, make_cards, number_values
+from netloupe.render.cards import Card, Cards
 from netloupe.render.faces import Face, Faces
 from netloupe.render.folding import Folds, GroupNotes, frame_cards
 from netloupe.render.font import shortened, text_width
+from netloupe.render.joining import join_cards
+from netloupe.render.numbering import Numbering
+from netloupe.render.placement import Placement
 from netloupe.render.theme import metrics
 
 if TYPE_CHECKING:
@@ -59,8 +62,7 @@ class Scene(Struct, frozen=True, kw_only=True, dict=True):
     cards: Cards
     faces: list[Face]
     card_faces: list[int]
-    values: list[Value]
-    """By id."""
+    numbering: Numbering
     labels: list[Label]
     """Each text once. The first is empty."""
     value_labels: list[int]
@@ -68,6 +70,11 @@ class Scene(Struct, frozen=True, kw_only=True, dict=True):
     titles: list[FrameTitle]
     twins: dict[int, int]
     """For each group on show that has identical ones: a number that they share."""
+
+    @property
+    def values(self) -> list[Value]:
+        """By id."""
+        return self.numbering.values
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -88,19 +95,19 @@ def build_scene(
     name: str = "",
     only: Collection[int] | None = None,
     grouping: Grouping | None = None,
-    value_ids: Mapping[Value, int] | None = None,
+    numbering: Numbering | None = None,
     graph_ids: Mapping[Graph, int] | None = None,
 ) -> Scene:
     """Lay a graph out with the shapes that are known so far: call `graph.analyse()` first to have them all.
 
     `name` is the file's, for errors. `only` limits the picture to the nodes with these indices. `grouping` and
-    `value_ids` save time for a caller that has them. `graph_ids` numbers the subgraphs that cards lead to.
+    `numbering` save time for a caller that has them. `graph_ids` numbers the subgraphs that cards lead to.
     """
-    value_ids = value_ids or number_values(graph)
-    values = list(value_ids)
+    numbering = numbering or Numbering(graph)
+    values = numbering.values
     grouping = (grouping or _group(graph)) if options.folds.has_groups else None
     folded_in = grouping.covers(options.folds.folded(grouping)) if grouping else ()
-    cards = make_cards(graph, value_ids, folded_in=folded_in, everything=options.everything, only=only)
+    cards = join_cards(Placement(graph, numbering, folded_in=folded_in, everything=options.everything, only=only))
     limits.CARDS.check(len(cards.cards), name)
     notes = GroupNotes(grouping, folded_in, cards) if grouping else None
     faces = Faces(
@@ -112,7 +119,7 @@ def build_scene(
     )
     loose = [] if graph.nodes else graph.weights
     card_faces = [
-        faces.layer(card.members, card.stack, card.tucked)
+        faces.layer(card.members, card.stack, cards.tucked.get(index, ()))
         if card.kind == "layer"
         else faces.tensor(loose[card.id])
         if card.kind == "tensor"
@@ -147,7 +154,7 @@ def build_scene(
         cards=cards,
         faces=faces.all,
         card_faces=card_faces,
-        values=values,
+        numbering=numbering,
         labels=labels,
         value_labels=value_labels,
         titles=titles,
@@ -171,7 +178,7 @@ def _labels(values: list[Value], cards: Cards) -> tuple[list[Label], list[int]]:
     labels = [Label("", 0)]
     by_shape: dict[Shape | None, int] = {None: 0}
     value_labels = [0] * len(values)
-    for value in cards.values:
+    for value in dict.fromkeys(cards.values):
         shape = values[value].current_shape
         label = by_shape.get(shape)
         if label is None:

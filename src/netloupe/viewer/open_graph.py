@@ -13,6 +13,7 @@ from netloupe.viewer.replies import RequestError
 if TYPE_CHECKING:
     from netloupe.analysis.grouping import Grouping
     from netloupe.model import Graph, Model, Node, Tensor, Value
+    from netloupe.render.numbering import Numbering
 
 T = TypeVar("T")
 
@@ -90,10 +91,14 @@ class OpenGraph:
         return self.remember("groups", lambda: group_graph(self.graph))
 
     @property
-    def value_ids(self) -> dict[Value, int]:
-        from netloupe.render.cards import number_values
+    def numbering(self) -> Numbering:
+        from netloupe.render.numbering import Numbering
 
-        return self.remember("value ids", lambda: number_values(self.graph))
+        return self.remember("numbering", lambda: Numbering(self.graph))
+
+    @property
+    def value_ids(self) -> dict[Value, int]:
+        return self.numbering.ids
 
     @property
     def terminals(self) -> dict[Value, str]:
@@ -107,7 +112,7 @@ class OpenGraph:
         return pick(self.graph.nodes, id, "layer")
 
     def value(self, id: int) -> Value:
-        return pick(self.remember("values", lambda: list(self.value_ids)), id, "value")
+        return pick(self.numbering.values, id, "value")
 
     def tensor(self, node: int | None, slot: int) -> Tensor:
         """One of a layer's weights, or without a layer one of the graph's."""

@@ -33,7 +33,7 @@ class Buffer(Struct, frozen=True):
 
     def without_data(self) -> Tensor:
         """The caller has spent the budget for it."""
-        return Tensor(self.weight.name, self.shape, self.dtype, role=self.weight.role, axes=self.axes)
+        return Tensor(self.weight.name, self.shape, self.dtype, None, self.weight.role, "", self.axes)
 
 
 class Scope:

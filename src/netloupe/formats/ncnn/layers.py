@@ -20,6 +20,10 @@ class Layers:
         """In the file's order."""
         self.settings: list[Settings] = []
         """By node."""
+        self.input_layers: list[Node] = []
+        self.longest_name = 0
+        self._places: dict[Hashable, tuple[Finding, list[Node]]] = {}
+        """The layers that have each finding."""
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -29,23 +33,28 @@ class Layers:
         node = Node(
             name, settings.op, settings.operator, wiring.read(inputs), wiring.write(outputs), settings.attributes
         )
-        node.activation = settings.activation
-        if settings.hints:
-            for value, hint in zip(node.outputs, settings.hints, strict=True):
-                if hint:
-                    value.stored_shape = hint
+        node.activation, node.alike_key = settings.activation, settings
         self.nodes.append(node)
         self.settings.append(settings)
+        if settings.hints:
+            for value, hint in zip(node.outputs, settings.hints, strict=True):
+                value.stored_shape = hint or value.stored_shape
+        if settings.findings or settings.misreadings:
+            self._note_findings(node, settings)
+        if settings.operator and settings.operator.kind == "input":
+            self.input_layers.append(node)
+        if len(name) > self.longest_name:
+            self.longest_name = len(name)
+
+    def _note_findings(self, node: Node, settings: Settings) -> None:
+        for finding in settings.findings:
+            self._places.setdefault((node.op, finding), (finding, []))[1].append(node)
+        for cause, finding in settings.misreadings:
+            self._places.setdefault(cause, (finding, []))[1].append(node)
 
     def findings(self) -> list[Finding]:
         """A converter's habit shows in many layers, but is one cause: each finding is given for the first."""
-        places: dict[Hashable, tuple[Finding, list[Node]]] = {}
-        for settings, node in zip(self.settings, self.nodes, strict=True):
-            for finding in settings.findings:
-                places.setdefault((node.op, finding), (finding, []))[1].append(node)
-            for cause, finding in settings.misreadings:
-                places.setdefault(cause, (finding, []))[1].append(node)
-        return shared_findings(places.values())
+        return shared_findings(self._places.values())
 
 
 class Structure(Struct):

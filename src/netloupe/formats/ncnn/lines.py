@@ -17,6 +17,8 @@ from netloupe.storage.text import wide_or_marked_encoding
 Line = tuple[int, str, str, list[str], list[str], str]
 """Its number, the layer's type and name, the inputs, the outputs, and the text of the parameters."""
 
+_USUAL_BLOBS_COST = 2 + budget.VALUE
+"""What a line with one input and one output costs beside its layer. It is spent for all lines at once."""
 _BLANKS = " \t\v\f"
 _HEADER = re.compile(rf"\s*(?:({MAGIC})\s+|(?!{MAGIC}\s))([0-9]{{1,10}})\s+([0-9]{{1,10}})(?!\S)")
 _COMMENT = re.compile(r"(?m)(?:^[ \t]*#|[ \t]#(?!\S)).*")
@@ -63,18 +65,22 @@ def read_header(context: Context) -> Text:
 def layer_lines(text: Text) -> Iterator[Line]:
     """Spends the budget for each line's words, its layer and its outputs."""
     lines = text.body.split("\n")
-    if len(lines) > limits.LAYERS.most:
-        limits.LAYERS.check(sum(map(bool, lines)), text.name)
-    longest = max(lines, key=len)
-    limits.LAYER_BYTES.check(len(longest), f"{text.name}: line {text.first_line + lines.index(longest):,}")
-    may_have_long_names = len(longest) > limits.NAME_LENGTH.most
+    filled = len(lines) - lines.count("")
+    limits.LAYERS.check(filled, text.name)
+    longest = max(map(len, lines))
+    if longest > limits.LAYER_BYTES.most:
+        number = text.first_line + list(map(len, lines)).index(longest)
+        raise limits.LAYER_BYTES.refusal(f"{text.name}: line {number:,}")
+    budget.spend((budget.LAYER + _USUAL_BLOBS_COST) * filled, text.name)
+    may_have_long_names = longest > limits.NAME_LENGTH.most
     split = str.split if text.body.isascii() else _split_at_ascii_blanks
+    counts = _Integers()
     for number, line in enumerate(lines, text.first_line):
         fields = split(line, None, 4)
         if not fields:
             continue
         try:
-            inputs, outputs = int(fields[2]), int(fields[3])
+            inputs, outputs = counts[fields[2]], counts[fields[3]]
             blobs = inputs + outputs
             rest = split(fields[4], None, blobs) if len(fields) > 4 else []
         except (IndexError, ValueError, OverflowError):
@@ -82,13 +88,21 @@ def layer_lines(text: Text) -> Iterator[Line]:
             raise text.error(number, cause) from None
         words = len(rest)
         if not 0 <= inputs <= blobs <= words:
-            budget.spend(words, text.name)
-            counts = f"{fields[2]:.20} inputs and {fields[3]:.20} outputs"
-            raise text.error(number, f"layer {fields[1]:.80} declares {counts}, but names {words} blobs")
-        budget.spend(words + budget.LAYER + budget.VALUE * outputs, text.name)
+            declared = f"{fields[2]:.20} inputs and {fields[3]:.20} outputs"
+            raise text.error(number, f"layer {fields[1]:.80} declares {declared}, but names {words} blobs")
+        if blobs > 2:
+            budget.spend(max(0, words + budget.VALUE * outputs - _USUAL_BLOBS_COST), text.name)
         if may_have_long_names:
-            budget.spend_on_named(0, max(fields[1], "", *rest[inputs:blobs], key=len))
+            budget.spend_on_named(0, max([fields[1], *rest[inputs:blobs]], key=len))
         yield number, fields[0], fields[1], rest[:inputs], rest[inputs:blobs], rest[blobs] if words > blobs else ""
+
+
+class _Integers(dict[str, int]):
+    """Looking a text up is quicker than `int`."""
+
+    def __missing__(self, text: str) -> int:
+        self[text] = int(text)
+        return self[text]
 
 
 def spend_on_settings(spelled: str, text: Text) -> None:

@@ -23,8 +23,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         counted = f"which counts {structure.layer_count}"
         raise ModelError(f"{context.name}: has no layer after its header, {counted}. Is the file cut short?")
     nodes, wiring = layers.nodes, layers.wiring
-    input_layers = [node for node in nodes if node.operator and node.operator.kind == "input"]
-    inputs = [value for node in input_layers for value in node.outputs]
+    inputs = [value for node in layers.input_layers for value in node.outputs]
     budget.spend(budget.GRAPH)
     graph = Graph("main", wiring.in_order(nodes), inputs)
     findings = [
@@ -36,7 +35,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         *layers.findings(),
         *attach_weights(context, nodes, [settings.buffers for settings in layers.settings]),
     ]
-    findings += describe_inputs(input_layers)
+    findings += describe_inputs(layers.input_layers)
     return Model("ncnn", graph, version=structure.version, findings=findings, catalog=catalog, semantics=SEMANTICS)
 
 

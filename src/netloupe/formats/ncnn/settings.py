@@ -24,7 +24,7 @@ HINTS_ID = 30
 LAST_ID = 31
 
 
-class Settings(Struct):
+class Settings(Struct, eq=False):
     op: str
     operator: Operator | None
     attributes: dict[str, Any]

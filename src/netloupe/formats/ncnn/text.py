@@ -37,7 +37,7 @@ def read_text_structure(context: Context, catalog: Catalog) -> Structure:
             findings.append(Finding("warning", "damaged-file", f"what follows the last layer is left out: {error}"))
         else:
             raise
-    if max([len(node.name) for node in layers.nodes], default=0) > _LONGEST_NAME:
+    if layers.longest_name > _LONGEST_NAME:
         message = f"a layer's name is longer than the {_LONGEST_NAME} bytes that the runtime reads. Shorten it."
         findings.append(Finding("error", "runtime-rejects", message, details={"limit": _LONGEST_NAME, "unit": "bytes"}))
     version = "text" if text.has_magic else "text, without magic number"

@@ -39,7 +39,8 @@ def attach_weights(context: Context, nodes: Sequence[Node], plans: Plans) -> lis
     except ModelError as error:
         tensors, findings = [], [Finding("warning", "weight-file-damaged", str(error))]
     for node, read in zip(nodes, tensors, strict=False):
-        node.stored_weights = read
+        if read:  # the file decides their types, so equal settings don't make these layers alike
+            node.stored_weights, node.alike_key = read, None
     budget.spend(budget.TENSOR * sum(map(len, plans[len(tensors) :])))
     for node, plan in zip(nodes[len(tensors) :], plans[len(tensors) :], strict=True):
         if plan:

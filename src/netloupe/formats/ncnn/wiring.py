@@ -22,30 +22,35 @@ class Wiring:
         return min(count, max(stated, count - len(self._unwritten)))
 
     def read(self, names: Sequence[str]) -> list[Value]:
-        read = []
-        for name in names:
-            value = self.values.get(name)
-            if value is None:
-                budget.spend_on_named(budget.VALUE, name)
-                value = self.values[name] = Value(name)
-                self._unwritten.add(name)
-            read.append(value)
-        return read
+        values = self.values
+        try:
+            return [values[names[0]]] if len(names) == 1 else list(map(values.__getitem__, names))
+        except KeyError:
+            for name in names:
+                if name not in values:
+                    budget.spend_on_named(budget.VALUE, name)
+                    values[name] = Value(name)
+                    self._unwritten.add(name)
+            return [values[name] for name in names]
 
     def write(self, names: Sequence[str]) -> list[Value]:
         """The caller has spent the budget for these values."""
-        written = []
-        for name in names:
-            value = Value(name)
-            first = self.values.setdefault(name, value)
-            if first is not value:
-                if name in self._unwritten:
-                    self._unwritten.remove(name)
-                    self._read_early.append(value := first)
-                else:  # readers stay with the first of that name, as in the runtime
-                    self._repeated.append(value)
-            written.append(value)
-        return written
+        if len(names) == 1:
+            value = Value(names[0])
+            return [value if self.values.setdefault(value.name, value) is value else self._write_known(value)]
+        new = list(map(Value, names))
+        if list(map(self.values.setdefault, names, new)) == new:
+            return new
+        return [value if self.values[value.name] is value else self._write_known(value) for value in new]
+
+    def _write_known(self, value: Value) -> Value:
+        """For a blob whose name has occurred before."""
+        if value.name in self._unwritten:
+            self._unwritten.remove(value.name)
+            self._read_early.append(value := self.values[value.name])
+        else:  # readers stay with the first of that name, as in the runtime
+            self._repeated.append(value)
+        return value
 
     def in_order(self, nodes: list[Node]) -> list[Node]:
         return execution_order(nodes) if self._read_early else nodes

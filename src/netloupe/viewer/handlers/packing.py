@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 
 from netloupe.layout import Tiles, gather
-from netloupe.render.cards import NOWHERE
+from netloupe.render.numbering import NOWHERE
 from netloupe.render.scene import Scene
 from netloupe.viewer.protocol.scene import (
     CardColumns,
@@ -45,8 +45,7 @@ def _tiled(numbers: Sequence[float]) -> TiledColumn:
 
 
 def pack(scene: Scene) -> Picture:
-    geometry, made, graph = scene.geometry, scene.cards, scene.graph
-    writers = [value.producer.index if value.producer and value.graph is graph else NOWHERE for value in scene.values]
+    geometry, made = scene.geometry, scene.cards
     return Picture(
         horizontal=geometry.direction == "right",
         width=max(geometry.width, 1),
@@ -63,7 +62,7 @@ def pack(scene: Scene) -> Picture:
         ),
         node_cards=integers(made.node_cards),
         value_lines=integers(made.lines),
-        value_nodes=integers(writers),
+        value_nodes=integers(scene.numbering.writers),
         edges=EdgeColumns(
             sources=integers(made.sources),
             targets=integers(made.targets),

@@ -83,7 +83,7 @@ def _draw(shown: OpenGraph, options: SceneOptions, only: range | None = None) ->
         name=shown.model.name,
         only=only,
         grouping=shown.groups if options.folds.has_groups else None,
-        value_ids=shown.value_ids,
+        numbering=shown.numbering,
         graph_ids=shown.revision.graph_ids,
     )
     return pack(built)

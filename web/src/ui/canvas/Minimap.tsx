@@ -39,9 +39,10 @@ function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette
   const [heat, traced] = [stage.heat.value, stage.traced.value];
   const drawn = new Drawn();
   for (let card = 0; card < scene.cardBoxes.count; card++) {
-    const face = scene.face(card);
-    const [x, y] = [scene.cards.xs[card] * map.x, scene.cards.ys[card] * map.y];
+    const x = scene.cards.xs[card] * map.x;
+    const y = scene.cards.ys[card] * map.y;
     if (!drawn.isNew(x / 2, y * density, 0, 0)) continue;
+    const face = scene.face(card);
     context.globalAlpha = traced && !traced.cards[card] ? 0.1 : 0.7;
     const [width, height] = [Math.max(1, face.width * map.x), Math.max(1, face.height * map.y)];
     // By itself, an overlay's coldest colour would vanish in the background.

@@ -10,7 +10,7 @@ from netloupe.formats.ncnn.lower.operands import float_input, keeps_shape, produ
 from netloupe.model import Fact
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, Slot, Span, UnknownShapeError
-from netloupe.ops.compose import attend, split_evenly, stack
+from netloupe.ops.compose import attend, split_evenly, turn_pairs
 from netloupe.ops.dims import differs, is_at_most, per_group, quotient
 from netloupe.rules import Lowerings
 
@@ -91,17 +91,7 @@ def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
     if x.rank not in (2, 3) or not isinstance(width := x.known_shape[-1], int) or width % 2:
         raise UnknownShapeError("its input is not known to have an even number of features")
     cosines, sines = (_angles(graph, float_input(layer, graph, index), x, is_interleaved) for index in (1, 2))
-    if not is_interleaved:  # as PyTorch's models spell it, so that a diff finds the same operations
-        first, second = split_evenly(graph, x, -1, 2)
-        swapped = graph.add(ops.Concat(-1), graph.add(ops.Unary("neg"), second), first)
-        cosine, sine = (graph.add(ops.Concat(-1), parts[0], parts[-1]) for parts in (cosines, sines))
-        return graph.binary("add", graph.binary("mul", x, cosine), graph.binary("mul", swapped, sine))
-    first, second = (graph.add(ops.Slice((Span(-1, start, step=2),)), x) for start in (0, 1))
-    turned = (
-        graph.binary("sub", graph.binary("mul", first, cosines[0]), graph.binary("mul", second, sines[0])),
-        graph.binary("add", graph.binary("mul", first, sines[0]), graph.binary("mul", second, cosines[0])),
-    )
-    return graph.add(ops.Flatten(-2), stack(graph, turned, -1))
+    return turn_pairs(graph, x, cosines, sines, is_interleaved)
 
 
 def _angles(graph: Builder, table: Slot, x: Slot, is_interleaved: bool) -> Sequence[Slot]:
