@@ -213,6 +213,7 @@ SMALL = HEAD + "operators:\n  Conv:\n    - kernel <= 3\n"
     [
         SMALL.replace("\n", "\r\n").encode("utf-8-sig"),
         SMALL.encode("utf-16"),
+        f"```yaml\n{SMALL}```\n".encode(),
         SMALL.replace("  ", "\t").replace("operators", "Operators").replace("<=", "≤").encode(),
         json.dumps({"netloupe_target": 1, "operators": {"Conv": ["kernel <= 3"], "Relu": None}}).encode(),
     ],

@@ -14,7 +14,8 @@ from netloupe.formats.ncnn import FORMAT
 pytest.importorskip("ai_edge_litert")
 
 from tests.check import int8_layers as layers
-from tests.check.int8_layers import CASES, WIRINGS, wired
+from tests.check.ethos_cases import CASES, WIRINGS
+from tests.check.int8_layers import wired
 
 
 @functools.cache

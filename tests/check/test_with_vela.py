@@ -11,13 +11,14 @@ from netloupe.analysis.check.targets import hold_to_target
 vela = pytest.importorskip("ethosu.vela.vela")
 schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
 
-from tests.check.int8_layers import CASES, NOT_COMPILED, WIRINGS, wired  # noqa: E402
+from tests.check.ethos_cases import CASES, NOT_COMPILED, WIRINGS  # noqa: E402
+from tests.check.int8_layers import wired  # noqa: E402
 from tests.conftest import SHARED  # noqa: E402
 
 CORPUS = sorted([*SHARED.glob("corpus/tflite/*/*.bin"), *SHARED.glob("*/**/*.tflite")])
 REFUSED = {
-    "tflite-reshape-by-option",  # a RESHAPE whose result has no stated shape
-    "blockwise-int4",  # Vela divides by the whole bytes of an element, which are 0
+    "tflite-reshape-by-option",  # its reader refuses the RESHAPE
+    "blockwise-int4",  # it crashes on int4 weights
 }
 NAMES = {number: name for name, number in vars(schema.BuiltinOperator).items() if type(number) is int}
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option(
     "--overlay",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Paint your own numbers by layer: CSV, JSON or a timing log.",
+    help="Paint a profiler's times, or your own numbers by layer.",
 )
 @overlay_column_option
 @click.option("--target", metavar="NAME|FILE", help="Paint the layers that fall back to the CPU by a target profile.")
@@ -107,6 +107,6 @@ def _read_models(session: Session) -> bool:
     if session.overlay and first.model:
         from netloupe.analysis.overlay import overlay_of
 
-        if warning := overlay_of(session.overlay, first.model.graph, session.overlay_column).warning:
+        if warning := overlay_of(session.overlay, first.model.graph, session.overlay_column, first.model).warning:
             click.echo(printable(warning), err=True)
     return any(opened.model for opened in models)

@@ -53,7 +53,8 @@ class Operands:
         for index, value in enumerate(node.inputs):
             port = node.operator.input_port(index) if node.operator else None
             # Where weights are usually stored in the layer, an input that replaces one has only its name.
-            role = _ROLES.get(port and (port.role or (port.name if port.name in _ROLES else None)))
+            by_name = port.name if port and port.name in _ROLES else None
+            role = _ROLES.get(port.role if port and port.role else by_name)
             # Either side of a matrix product can be data.
             if node.kind == "matmul" and role == "weight" and not self._is_constant(value):
                 role = "input"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -61,9 +62,9 @@ class Profile(NamedTuple):
 
 
 def read_profile(text: str, file: str) -> Profile:
-    # Copying from a page brings other spaces and invisible marks along, and YAML takes no tab for an indent.
-    text = re.sub("[\u200b\ufeff\x1a]", "", text).replace("\u00a0", " ").expandtabs(4)
-    text = re.sub(r"(?m)^ *#.*", "", text)
+    # Copying from a page brings wide letters, invisible marks and fences along, and YAML takes no tab for an indent.
+    text = re.sub("[\u200b\ufeff\x1a]", "", unicodedata.normalize("NFKC", text)).expandtabs(4)
+    text = re.sub(r"(?m)^ *(#|```).*", "", text)
     parse_yaml(text, file)  # for its limits on nesting and aliases; the nodes have lines, and show a repeated key
     try:
         root = yaml.compose(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))

@@ -96,7 +96,7 @@ def summary(placement: Placement) -> str:
     if on_cpu:
         layers = f"{on_cpu:,} of {plural(total, 'layer')} {'falls' if on_cpu == 1 else 'fall'} back to the CPU"
     elif unchecked or placement.needs_conversion:
-        layers = f"None of {plural(total, 'layer')} is known to fall back to the CPU"
+        layers = f"Of {plural(total, 'layer')}, none is known to fall back to the CPU"
     else:
         return f"No layer falls back to the CPU: the target runs {'all ' * (total > 1)}{total:,}, in {pieces}."
     if unchecked:

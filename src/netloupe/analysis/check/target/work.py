@@ -21,6 +21,7 @@ _KINDS: Mapping[type[Op], str] = {
     ops.Dequantize: "dequantize",
     ops.Einsum: "einsum",
     ops.Expand: "expand",
+    ops.ExpertDense: "mixture_of_experts",
     ops.Flatten: "reshape",
     ops.GatherElements: "gather_elements",
     ops.GatherND: "gather_nd",
@@ -42,6 +43,7 @@ _KINDS: Mapping[type[Op], str] = {
     ops.Unsqueeze: "reshape",
     ops.Where: "where",
     ops.While: "loop",
+    ops.WriteCache: "scatter",
     ops.WriteState: "assign_variable",
 }
 # The values at which formats without such settings have fixed alpha and beta.

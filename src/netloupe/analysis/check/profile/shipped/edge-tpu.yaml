@@ -2,7 +2,9 @@ netloupe_target: 1
 name: edge-tpu
 title: Coral Edge TPU
 source: >-
-  "Model requirements" and "Supported operations" in https://coral.ai/docs/edgetpu/models-intro/
+  "Model requirements" and "Supported operations" in https://coral.ai/docs/edgetpu/models-intro/, as
+  reproduced in https://developer.axis.com/computer-vision/on-device/system-on-chip/artpec-7/supported-ops/ and in
+  onnxsim's Edge TPU check
 version: Edge TPU Compiler 16.0, runtime 14
 format: tflite
 simplifies_graph: false
