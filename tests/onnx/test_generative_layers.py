@@ -90,6 +90,7 @@ EXACT = {
     "multi-head, lengths": Case("MultiHeadAttention", [*[[2, "s", 32]] * 3, None, int32(2, 4)], 1, PROMPT, num_heads=2),
     "multi-head, keys by head": Case("MultiHeadAttention", [KEYS, PAST, PAST], num_heads=2),
     "projected, past": projected(None, [2, *PAST], outputs=2, unidirectional=1),
+    "projected, with defaults stated": projected(past_present_share_buffer=0, do_rotary=0, rotary_embedding_dim=0),
     "projected, first present": projected(int32([1, 1, 0]), outputs=2),
     "rotary": Case("RotaryEmbedding", [QUERY, PLACES, *ANGLES.values()], 1, CHUNK),
     "rotary, from an offset": Case("RotaryEmbedding", [BY_HEAD, PLACES[0, :1], *ANGLES.values()], 1, PROMPT),

@@ -57,7 +57,8 @@ def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[
     is_causal, is_self = layer.flag("unidirectional"), equals(query.known_shape[2], key.known_shape[2])
     start, filled = None, named_input(layer, "past_sequence_length")
     added, mask = named_input(layer, "attention_bias"), named_input(layer, "mask_index", "key_padding_mask")
-    if past and (filled or layer.flag("past_present_share_buffer")):
+    is_buffer = layer.flag("past_present_share_buffer") if layer.defines("past_present_share_buffer") else filled
+    if past and is_buffer:
         graph.inexact("its cache is a buffer, whose layout and filled part are decided while it runs")
         end, start = total((dim_of(filled), key.known_shape[2])), filled or graph.scalar(0, "int64")
         present = [

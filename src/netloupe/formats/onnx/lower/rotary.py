@@ -43,6 +43,7 @@ def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
         or (places and places.shape is None)
         or differs(layer.integer("rotary_embedding_dim", 0) or None, turned)
         or layer.flag("is_packed_batching")
+        or layer.real("scale", 1) != 1
     ):
         return graph.opaque(
             "it is not known which features it rotates by which angles", all_inputs(layer), like(x.fact)
