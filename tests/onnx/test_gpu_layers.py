@@ -61,7 +61,11 @@ POOL = [30, 16, 2, 16]
         (Case("MultiHeadAttention", [[2, 5, 8], [2, 7, 2, 2, 4]], num_heads=2), [(2, 5, 8)], 2 * 35 * 16),
         (
             Case(
-                "DecoderMaskedSelfAttention", [KEYS, [32, 96], [96], None, [2, *BUFFER], None, ENDS[:1]], 2, num_heads=2
+                "DecoderMaskedSelfAttention",
+                [KEYS, [32, 96], [96], None, [2, *BUFFER], None, ENDS[:1]],
+                2,
+                num_heads=2,
+                past_present_share_buffer=1,
             ),
             [(2, 1, 32), (2, 2, 2, 12, 16)],
             2 * (32 * 96 + 12 * 64),
