@@ -8,6 +8,7 @@ from netloupe.analysis.language_model.graph.caches import kept_lengths, measure_
 from netloupe.analysis.language_model.graph.experts import find_experts
 from netloupe.analysis.language_model.graph.runs import Run, Runs
 from netloupe.analysis.language_model.graph.sizes import Call, Inputs
+from netloupe.collector import collector_paused
 from netloupe.model import Model
 from netloupe.model.text import plural
 
@@ -15,6 +16,7 @@ _TRIAL_NEW, _TRIAL_PAST = 5, 2
 """The sizes at which the parts of a graph are measured. Every table of positions is longer."""
 
 
+@collector_paused()
 def from_graph(model: Model, given_context: int | None) -> LanguageModel | None:
     runs = Runs(model)
     if (shown := runs.anatomy) is None:

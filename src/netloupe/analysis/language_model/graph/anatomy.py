@@ -76,6 +76,10 @@ def find_anatomy(flow: Flow) -> Anatomy | None:
     return Anatomy(flow, tokens, own, cross, stores)
 
 
+def has_decoding_attention(flow: Flow) -> bool:
+    return any(store_of(site.key) or is_causal(site) for site in find_sites(flow))
+
+
 def _caches_tokens(site: Site) -> bool:
     """A streaming speech encoder has a cache too, but its input goes through convolutions instead of a table."""
     path = _main_path(site.query)

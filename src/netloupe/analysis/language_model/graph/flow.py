@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from netloupe import limits, ops
 from netloupe.model import Dim, Fact, Graph, Node, Shape, Tensor, Value
@@ -83,8 +84,9 @@ class Datum:
 
 
 class Flow:
-    def __init__(self, graph: Graph, table: Table[Lowered]) -> None:
-        self.table = table
+    def __init__(self, graph: Graph, table: Table[Lowered], most_layers: int | None = None) -> None:
+        """With `most_layers`, only so many of each graph's first layers are followed."""
+        self._most_layers = most_layers
         self.results: list[Datum] = []
         """Of all operations, in order."""
         self.branches: list[Datum] = []
@@ -104,7 +106,7 @@ class Flow:
             return data.get(value)
 
         self._layers_left -= len(graph.nodes)
-        for node, lowered in zip(graph.nodes, table.layers, strict=True):
+        for node, lowered in islice(zip(graph.nodes, table.layers, strict=True), self._most_layers):
             operands = list(map(datum_of, node.inputs))
             results = self._add_layer(node, lowered, operands, table)
             for index, value in enumerate(node.outputs):

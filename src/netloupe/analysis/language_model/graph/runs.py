@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from netloupe.analysis.language_model.figures import Count
-from netloupe.analysis.language_model.graph.anatomy import Anatomy, find_anatomy
+from netloupe.analysis.language_model.graph.anatomy import Anatomy, find_anatomy, has_decoding_attention
 from netloupe.analysis.language_model.graph.flow import Flow
 from netloupe.analysis.language_model.graph.sizes import Call, Inputs
 from netloupe.inference import engine_for, semantics_of
@@ -14,6 +14,9 @@ from netloupe.model import Fact, Graph, Model, Shape, Value
 from netloupe.model.facts import Table
 from netloupe.model.shape import fitting_axes
 from netloupe.ops import Lowered
+
+_FIRST_LAYERS = 5000
+"""A far larger graph is judged by these first, which spares a huge encoder the rest."""
 
 
 class Run(NamedTuple):
@@ -45,7 +48,11 @@ class Runs:
         self._switch: tuple[Value, bool] | None = None
         """A merged decoder's input that chooses its branch, and the value for the branch with a cache."""
         graph, sizeless = model.graph, self._sizeless_tokens()
-        flow = Flow(graph, self._infer(sizeless).table if sizeless else graph.analyse())
+        table = self._infer(sizeless).table if sizeless else graph.analyse()
+        self.anatomy: Anatomy | None = None
+        if len(graph.nodes) > 4 * _FIRST_LAYERS and not has_decoding_attention(Flow(graph, table, _FIRST_LAYERS)):
+            return
+        flow = Flow(graph, table)
         self.anatomy = find_anatomy(flow)
         if self.anatomy is None and flow.branches:
             self._choose_branch(flow)
