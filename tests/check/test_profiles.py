@@ -126,6 +126,13 @@ def test_conditions_hold_by_whatever_name_a_layer_is_listed(check, entry):
     assert errors(check(conv(), f"operators:\n  {entry}: kernel <= 3\n  {entry}: kernel <= 5")) == ["cpu-fallback"]
 
 
+@pytest.mark.parametrize("op", ["Add", "Mul", "MatMul"])
+def test_both_operands_are_inputs_when_they_are_computed(check, op):
+    model = onnx.model([onnx.node(op, ["a", "b"], ["y"], "layer")], {"a": (4, 4), "b": (1, 4, 4)})
+    assert errors(check(model, f"operators:\n  {op}: [weight.constant, bias.constant, input_count == 2]")) == []
+    assert errors(check(model, f"operators:\n  {op}: inputs.rank == 2")) == ["cpu-fallback"]
+
+
 def test_a_qdq_layer_has_the_type_of_its_codes(check):
     layers = [
         onnx.node("DequantizeLinear", ["x", "scale", "zero"], ["real"], "in"),

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Mapping
 from netloupe import ops
 from netloupe.analysis.check.profile.logic import Unknown
 from netloupe.analysis.check.profile.tensors import Operand
+from netloupe.catalog import kinds
 from netloupe.errors import ModelError
 from netloupe.inference import lowering_of
 from netloupe.model import Node, Quantization, Shape, Value
@@ -18,6 +19,7 @@ _ROLES: Mapping[str | None, str] = {
     "slope": "slope",
     "shape": "size_input",
 }
+_WITH_PARAMETERS = {"convolution", "deconvolution", *kinds.RECURRENT, *kinds.NORMALIZATIONS, "dense"}
 _CLAMPS = ("relu", "relu6", "clip")
 _ON_IMAGES = (ops.Conv, ops.ConvTranspose, ops.Pool, ops.AdaptivePool, ops.DepthToSpace, ops.SpaceToDepth)
 _MOST_SCALES = 2**20
@@ -55,9 +57,10 @@ class Operands:
             # Where weights are usually stored in the layer, an input that replaces one has only its name.
             by_name = port.name if port and port.name in _ROLES else None
             role = _ROLES.get(port.role if port and port.role else by_name)
-            # Either side of a matrix product can be data.
-            if node.kind == "matmul" and role == "weight" and not self._is_constant(value):
-                role = "input"
+            # A port's role says what a constant there would be. In most layers, anything else there is data.
+            if port and port.role in ("weight", "bias", "scale", "constant"):
+                is_data = node.kind not in _WITH_PARAMETERS and not self._is_constant(value)
+                role = "input" if is_data or node.kind in kinds.BINARY else role
             if role and not value.absent:
                 yield role, value
 

@@ -99,22 +99,23 @@ def summary(placement: Placement) -> str:
         layers = f"Of {plural(total, 'layer')}, none is known to fall back to the CPU"
     else:
         return f"No layer falls back to the CPU: the target runs {'all ' * (total > 1)}{total:,}, in {pieces}."
-    if unchecked:
-        layers += f", and {unchecked:,} {'is' if unchecked == 1 else 'are'} not checked"
     counts = placement.pieces
     pieces = f"{pieces}: {counts.on_target:,} on the target and {counts.on_cpu:,} on the CPU"
-    pieces = f"If the target runs the unchecked ones, that makes {pieces}." if unchecked else f"That makes {pieces}."
-    return f"{layers}. {pieces} {_share(totals['target_macs'], totals['macs'], bool(unchecked))}".rstrip()
+    share = _share(placement.macs([*placement.nodes("target"), *placement.nodes("unknown")]), totals["macs"])
+    if not unchecked:
+        return f"{layers}. That makes {pieces}. {share}".rstrip()
+    then = share and f"Then {share[0].lower()}{share[1:]}"
+    layers += f", and {unchecked:,} {'is' if unchecked == 1 else 'are'} not checked"
+    return f"{layers}. If the target runs what is not checked, that makes {pieces}. {then}".rstrip()
 
 
-def _share(part: int | None, whole: int | None, is_least: bool) -> str:
-    if part == 0 and not is_least:
-        return "No MACs stay on the target." if whole != 0 else ""
+def _share(part: int | None, whole: int | None) -> str:
+    if whole == 0:
+        return ""
     if part is None or whole is None:
         return "The share of the MACs that stays on the target is not known."
     # Rounded down, so that 100% means all.
-    share = f"{1000 * part // whole / 10:g}% of the MACs stay on the target." if whole else ""
-    return f"At least {share}" if share and is_least and part < whole else share
+    return f"{1000 * part // whole / 10:g}% of the MACs stay on the target."
 
 
 def placement_record(placement: Placement) -> dict[str, Any]:
