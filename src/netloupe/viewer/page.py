@@ -52,10 +52,11 @@ def assemble(carrier: str, data: object, *, title: str = "", connect: str = "'se
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="color-scheme" content="light dark"><title>{heading}</title>'
-        f'<link rel="icon" href="{_ICON}"><style>{style}</style></head>'
+        f'<link rel="icon" href="{_ICON}"><style>{style}</style>'
+        # It runs when the whole document is parsed. In the head, it spares the browser a blank frame before that.
+        f'<script type="module">{script}</script></head>'
         '<body data-state="loading"><noscript>This page needs JavaScript to draw the graph.</noscript>'
-        f'<script id="data" type="application/json">{json}</script>'
-        f'<script type="module">{script}</script></body></html>'
+        f'<script id="data" type="application/json">{json}</script></body></html>'
     )
     return Page(html.encode(), policy)
 
