@@ -39,6 +39,12 @@ OVERLAYS = {
     "records.json": b'[{"name": "gain", "ms": 1.25},\n {"name": "relu", "ms": 2}]\n',
     "ncnn.log": b"Gain     gain     1.25ms    |  [8, 8, 3 *1] -> [8, 8, 3 *1]\nReLU     relu     0.50ms    |\n",
     "caffe.log": b"I0102 10:00:00.1 7 caffe.cpp:400]      gain\tforward: 1.25 ms.\n",
+    "trace.json": b'[\n{"cat": "Node", "ts": 1, "dur": 1250, "name": "gain_kernel_time", "args": {"op_name": "Gain", '
+    b'"node_index": "1", "output_type_shape": [{"float": [3, 8, 8]}]}},\n{"cat": "Session", "name": "model_run"}\n]\n',
+    "trtexec.json": b'[{"count": 2}\n, {"name": "gain + PWN(relu)", "timeMs": 3, "averageMs": 1.25}\n]\n',
+    "trtexec.log": b"[I] Time(ms) Avg.(ms) Time(%) Layer\n[I] 3.00 1.2500 100.0 {ForeignNode[gain...gain]}\n",
+    "benchmark.csv": b"node type, first, avg_ms, %, cdf%, mem KB, times called, name\n"
+    b"Gain, 0.5, 1.25, 100%, 100%, 0, 1, [out]:1\n",
 }
 
 

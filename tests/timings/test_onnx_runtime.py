@@ -46,6 +46,13 @@ def test_an_unknown_column_offers_the_others():
     assert raised.value.columns == ["median", "mean", "min", "max"]
 
 
+def test_a_plain_convolution_is_not_taken_for_a_fused_one():
+    opened = residual()
+    assert kernels(opened, read(opened, trace(stem(100)[:1]))) == {"Conv_0": 0.1}
+    fused = event("Conv_0_kernel_time", 100, "FusedConv")
+    assert kernels(opened, read(opened, trace([fused]))) == {"Conv_0 Relu_1": 0.1}
+
+
 def test_fences_are_no_layers_time():
     fenced = [event("Conv_0_fence_before", 2, "Conv"), *stem(100), event("Relu_1_fence_after", 1, "Relu")]
     overlay = read(residual(), trace(fenced))
@@ -88,12 +95,13 @@ def test_rates_are_for_the_sizes_that_most_runs_had():
         (trace([event("fc1_kernel_time", 1, "Gemm")]), "another model: none of its names, such as fc1,"),
         (trace([event("Conv_0_kernel_time", 1, "Conv", 0, [[1, 64, 112, 112]])]), "Conv_0 gave 1×64×112×112 there"),
         (trace([*stem(1), *(event(f"Conv_{n}_kernel_time", 1, "Conv") for n in (4, 9, 11))]), "3 of its names"),
+        (trace(stem(1)[1:]), "none of this model's 3 layers with MACs"),
         (trace([]), "holds no layer's time"),
         (trace([event("Conv_0_kernel_time", "fast", "Conv")]), "event 1: 'fast' is not a time"),
         (trace([event("Conv_0_kernel_time", -1, "Conv")]), "event 1: -1 is not a time"),
         (trace(stem(1), stem(1)).replace('"ph"', "ph", 2), "line 2: is not valid JSON"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_wrong_file_is_refused(text, complaint):
     with pytest.raises(InputError, match=f"^profile: .*{complaint}"):
@@ -233,6 +241,7 @@ def test_each_call_of_a_function_has_the_kernels_of_its_body(profiled):
 
 
 def test_an_operator_without_a_kernel_has_the_time_of_its_definition(profiled):
-    opened, text, _ = profiled(model([named("Abs", ["x"], "a"), named("HardSwish", ["a"], "y")], {"x": [4]}))
+    nodes = [named("Conv", ["x", "w"], "a"), named("HardSwish", ["a"], "y")]
+    opened, text, _ = profiled(model(nodes, {"x": [1, 2, 4, 4]}, [weight("w", 2, 2, 1, 1)]), "ORT_ENABLE_EXTENDED")
     first, *rest = [each["dur"] / 1000 for each in json.loads(text) if each["cat"] == "Node"]
     assert read(opened, text).numbers == pytest.approx([first, sum(rest)])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netloupe import advice, limits
+from netloupe.analysis.sized_inference import implied_sizes
 from netloupe.convert.sizes import with_certain_sizes
 from netloupe.errors import InputError
 from netloupe.inference import semantics_of
@@ -37,7 +38,7 @@ def seeded_samples(
     model: Model, inputs: Sequence[Value], seed: int, count: int
 ) -> tuple[list[dict[Value, Array]], list[str]]:
     """The samples, and notes on the sizes that were assumed."""
-    symbols: dict[str, int] = {}
+    symbols = implied_sizes(model, model.graph)
     sizes = {value: _sizes_of(model, value, symbols) for value in inputs}
     limits.SEEDED_VALUES.check(sum(math.prod(filter(None, each)) for each in sizes.values()), model.name)
     notes = [

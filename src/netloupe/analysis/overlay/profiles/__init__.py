@@ -7,10 +7,11 @@ import re
 from netloupe.analysis.overlay.profiles.profile import Profile
 from netloupe.model import Graph, Model
 
+_COMMENTS = re.compile(r"\A(?:(?:#|//)[^\n]*\n){1,100}(?=\s*[\[{])")
 _SAVED = re.compile(r'"format"\s*:\s*"netloupe-profile"')
 _ONNX_RUNTIME = re.compile(r'"cat"\s*:\s*"(?:Session|Node)"')
 _TENSORRT_KEYS = ('"name"', '"averageMs"')
-_TENSORRT_LOG = re.compile(r"=== Profile \(\d+ iterations|\bAvg\.(?: Time )?\(ms\)(?=.*Time ?\(?%)", re.IGNORECASE)
+_TENSORRT_LOG = re.compile(r"=== Profile \(\d+ iterations|\bAvg\.(?: Time )?\(ms\)(?=.{0,80}Time ?\(?%)", re.IGNORECASE)
 _TFLITE = re.compile(r"\bnode type\b.{0,80}?\bavg[ _]ms\b.{0,80}?cdf", re.IGNORECASE)
 _WITHOUT_TIMES = {
     r"&&&& \w+ TensorRT\.trtexec": "is a log of trtexec without layers' times. Run it with --dumpProfile",
@@ -26,6 +27,7 @@ def read_profile(text: str, graph: Graph, model: Model | None, column: str | Non
     Raises:
         ValueError: The file is damaged, or belongs to another model.
     """
+    text = _COMMENTS.sub(lambda comments: "\n" * comments[0].count("\n"), text, count=1)
     is_json = re.match(r"\s*[\[{]\s*[\"{]", text) is not None
     if is_json and _SAVED.search(text):
         from netloupe.analysis.overlay.profiles.saved import read_saved

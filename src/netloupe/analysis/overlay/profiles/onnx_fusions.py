@@ -100,7 +100,7 @@ def fits(kernel: Kernel, node: Node) -> bool:
     if fusion_of(kernel).parts:
         return True
     is_matrix = node.kind in _MATRIX
-    ports = [*zip(kernel.outputs[:1], node.outputs, strict=False)]
+    ports = [*zip(kernel.outputs[:1], (value for value in node.outputs if not value.absent), strict=False)]
     if node.kind == "convolution":
         ports += zip(kernel.inputs[:1], node.inputs, strict=False)
         windows = node.inputs[1].shape if kernel.op.endswith("Conv") and len(node.inputs) > 1 else None
@@ -117,6 +117,8 @@ def claim_parts(claims: Claims) -> None:
     fusions = {kernel: fusion_of(kernel) for kernel in claims.kernels if kernel.layers}
     after: dict[Kernel, Container[str]] = {kernel: fusion.after for kernel, fusion in fusions.items() if fusion.after}
     for kernel in fusions:
+        if kernel.op in ("Conv", "Gemm") and "_nchwc" not in kernel.name:
+            after[kernel] = {*fusions[kernel].after} - kinds.ACTIVATIONS  # with one, it would be a FusedConv
         if fusions[kernel] is _INTEGER_PRODUCT and kernel.op != kernel.layers[0].op:
             _claim_rescaling(claims, kernel)
     claims.update_order()

@@ -23,7 +23,7 @@ _MOST_DECORATIONS = 8
 _GLUE = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "Cast", "QuantizeLinear", "DequantizeLinear")
 _GLUE_NAME = re.compile(r"gemm_(?:in|out)put_reshape|Inserted\w*Cast_.*|.*_(?:q|dq|pre_q|pre_dq|post_q|post_dq)")
 _RUNTIME_OPS = ("ReorderInput", "ReorderOutput", "MemcpyFromHost", "MemcpyToHost", "Fence")
-_NAMED_FREELY = ("Device", "FusedMatMul", "MatMulIntegerToFloat", "DynamicQuantizeMatMul")
+_NAMED_FREELY = ("FusedMatMul", "MatMulIntegerToFloat", "DynamicQuantizeMatMul")
 _LONGEST_EPILOGUE = 16
 
 
@@ -64,7 +64,7 @@ class Names:
         is_familiar = is_made_up or stem in self._layers or stem == f"{kernel.op}_{kernel.number}"
         if kernel.op in _RUNTIME_OPS or (kernel.op in _GLUE and (is_familiar or _GLUE_NAME.fullmatch(stem))):
             kernel.reason = "added"
-        elif is_made_up or fusion_of(kernel).parts or kernel.op in _NAMED_FREELY or _is_compiled(kernel):
+        elif is_made_up or fusion_of(kernel).parts or kernel.op in _NAMED_FREELY or is_opaque(kernel):
             kernel.reason = "untraced"
 
 
@@ -74,9 +74,9 @@ def _in_runtime_order(graph: Graph) -> list[Node]:
     return [node for node in (origin.nodes if origin else graph.nodes) if node.op != "Constant"]
 
 
-def _is_compiled(kernel: Kernel) -> bool:
-    """A provider such as TensorRT or Core ML runs its whole share of the graph as one node."""
-    return "ExecutionProvider_" in kernel.name
+def is_opaque(kernel: Kernel) -> bool:
+    """A provider such as TensorRT or Core ML runs its share of the graph as one node. A GPU kernel may name no node."""
+    return "ExecutionProvider_" in kernel.name or kernel.op == "Device"
 
 
 def _may_be_named_after(kernel: Kernel, node: Node) -> bool:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby, pairwise
 
 from netloupe.analysis.overlay.profiles.claims import Claims
-from netloupe.analysis.overlay.profiles.onnx_fusions import could_be, fits, fusion_of
+from netloupe.analysis.overlay.profiles.onnx_fusions import could_be, fits, fusion_of, has_shape
 from netloupe.analysis.overlay.profiles.profile import Kernel
 from netloupe.catalog import kinds
 from netloupe.model import Node
 
-_OFTEN_REMOVED = kinds.RESHAPES | kinds.CONVERSIONS | kinds.PASS_THROUGH | {"permute", "slice", "expand"}
+_EXPANDED = kinds.ACTIVATIONS | kinds.NORMALIZATIONS | kinds.REDUCTIONS | {"attention", "rotary_embedding", "reduce_l2"}
+_EXPANDED -= kinds.CHANNEL_AFFINE | {"relu", "clip", "leaky_relu", "sigmoid", "hard_sigmoid", "tanh"}
+"""The kinds of the operators that ONNX defines by other operators."""
 _MOST_VISITED = 200
 _MOST_PASSES = 8
 _MOST_COMPARISONS = 500_000
@@ -47,13 +49,14 @@ def claim_by_order(claims: Claims) -> None:
 def claim_expansions(claims: Claims) -> None:
     """An operator without a kernel, such as HardSwish, runs as the unnamed nodes of its definition."""
     working = [kernel for kernel in claims.kernels if kernel.layers or kernel.reason != "added"]
-    free = [node for node in claims.producers if claims.is_free(node) and node.kind not in _OFTEN_REMOVED]
+    free = [node for node in claims.producers if claims.is_free(node) and node.kind in _EXPANDED]
     claims.update_order()
     for is_unnamed, group in groupby(working, lambda k: _is_waiting(k) and k.name == f"{k.op}_{k.number}"):
         kernels = list(group)
         if not is_unnamed or len(kernels) < 2 or len(free) * len(working) > _MOST_COMPARISONS:
             continue
         fitting = [n for n in free if claims.is_in_order(kernels[0], n) and claims.is_in_order(kernels[-1], n)]
+        fitting = [n for n in fitting if all(map(has_shape, kernels[-1].outputs, (v.shape for v in n.outputs)))]
         if len(fitting) == 1 and claims.is_free(fitting[0]) and not any(could_be(k, fitting[0]) for k in kernels):
             for kernel in kernels:
                 claims.claim(kernel, fitting[0])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from netloupe.analysis.overlay.profiles.claims import Claims
 from netloupe.analysis.overlay.profiles.onnx_fusions import claim_parts, could_be, fusion_of, has_shape
-from netloupe.analysis.overlay.profiles.onnx_names import Names, claim_by_names, join_inlined
+from netloupe.analysis.overlay.profiles.onnx_names import Names, claim_by_names, is_opaque, join_inlined
 from netloupe.analysis.overlay.profiles.onnx_order import claim_by_order, claim_expansions
 from netloupe.analysis.overlay.profiles.profile import (
+    CUT_SHORT,
     Kernel,
     Profile,
     Sizes,
@@ -22,9 +23,11 @@ from netloupe.catalog import kinds
 from netloupe.model import Graph, Model, Shape, Value, format_shape
 from netloupe.model.facts import Table
 from netloupe.model.shape import conflicts, element_count, fixed_shape
+from netloupe.model.text import plural
 from netloupe.ops import Lowered
 
 _KEEP_SHAPE = kinds.CONVERSIONS | kinds.PASS_THROUGH
+_MOST_COPIES = 16
 
 
 def read_trace(text: str, graph: Graph, model: Model | None, column: str | None) -> Profile:
@@ -36,6 +39,8 @@ def read_trace(text: str, graph: Graph, model: Model | None, column: str | None)
         kernels = max(trace.bodies, key=lambda body: sum(names.exact(kernel) is not None for kernel in body))
     claims = match_kernels(kernels, graph)
     require_own_names(claims.kernels)
+    if not graph.parent and not any(note.startswith(CUT_SHORT) for note in trace.notes):
+        _require_own_work(claims)
     source, kernels = f"ONNX Runtime, {trace.source}", [k for k in claims.kernels if k.time or k.op != "Fence"]
     profile = Profile(source=source, kernels=kernels, notes=trace.notes, columns=list(STATISTICS), column=column)
     if graph.parent:
@@ -55,9 +60,22 @@ def match_kernels(kernels: Sequence[Kernel], graph: Graph) -> Claims:
     claims = Claims(graph, join_inlined(kernels, graph))
     claim_by_names(claims)
     claim_by_order(claims)
-    claim_parts(claims)
     claim_expansions(claims)
+    claim_parts(claims)
     return claims
+
+
+def _require_own_work(claims: Claims) -> None:
+    """A whole run has every layer that does work. Kernels that a provider has compiled may stand for any."""
+    lost = [kernel for kernel in claims.kernels if not kernel.layers and kernel.reason != "added"]
+    if any(map(is_opaque, lost)):
+        return
+    products = [node for node in claims.producers if node.kind in kinds.PRODUCTS]
+    if products and claims.owners.keys().isdisjoint(products) and not any(k.reason == "untraced" for k in lost):
+        raise of_another_model(f"it times none of this model's {plural(len(products), 'layer')} with MACs")
+    matched = sum(bool(kernel.layers) for kernel in claims.kernels)
+    if len(lost) > max(matched, 2) or sum(kernel.reason == "unknown" for kernel in lost) > matched:
+        raise of_another_model(f"{len(lost):,} of its kernels, such as {lost[0].name[:60]}, fit no layer of this graph")
 
 
 def _contradiction(kernels: Sequence[Kernel], table: Table[Lowered]) -> str:
@@ -65,12 +83,13 @@ def _contradiction(kernels: Sequence[Kernel], table: Table[Lowered]) -> str:
     compared, wrong = 0, []
     for kernel in kernels:
         node = kernel.layers[0] if kernel.layers else None
-        if node is None or not (kernel.outputs and node.outputs and could_be(kernel, node)):
+        result = next((value for value in node.outputs if not value.absent), None) if node else None
+        if node is None or result is None or not (kernel.outputs and could_be(kernel, node)):
             continue
         is_product = node.kind in kinds.PRODUCTS
         if kernel.op != node.op and (fusion_of(kernel).parts or not is_product):
             continue
-        fact, measured = table.facts.get(node.outputs[0]), kernel.outputs[0]
+        fact, measured = table.facts.get(result), kernel.outputs[0]
         compared += 1
         # Optimisers move transposes through layers, which keeps the number of elements.
         if fact and not has_shape(measured, fact.shape, True) and not _is_rearranged(measured, fact.shape):
@@ -92,6 +111,7 @@ def _input_sizes(claims: Claims) -> dict[Value, Sizes]:
     sizes: dict[Value, Sizes] = {}
     symbols: dict[str, int] = {}
     free = [value for value in claims.graph.inputs if value.given_shape or fixed_shape(value.shape) is None]
+    weights = {tensor.shape for tensor in claims.graph.weights} if free else set()
     for _ in range(2):  # the second time, the sizes that other inputs share tell candidates apart
         for value in free:
             if value in sizes:
@@ -99,7 +119,9 @@ def _input_sizes(claims: Claims) -> dict[Value, Sizes]:
             declared = value.stored_shape
             pattern = declared and tuple(symbols.get(d, d) if isinstance(d, str) else d for d in declared)
             shape = fixed_shape(pattern) if declared and fixed_shape(declared) is None else None
-            options = ({each for each in found if not conflicts(each, pattern)} for found in _read_as(value, claims))
+            options = (
+                {each for each in found if not conflicts(each, pattern)} for found in _read_as(value, claims, weights)
+            )
             shape = next((found.pop() for found in options if len(found) == 1), shape)
             if shape is not None:
                 sizes[value] = shape
@@ -107,11 +129,13 @@ def _input_sizes(claims: Claims) -> dict[Value, Sizes]:
     return sizes
 
 
-def _read_as(value: Value, claims: Claims) -> Iterator[Sequence[Sizes]]:
+def _read_as(value: Value, claims: Claims, weights: Container[Shape | None]) -> Iterator[Sequence[Sizes]]:
     """Sets of shapes that have the value's among them, the surest first."""
     copies = [value]
     for copy in copies:
-        copies += [n.outputs[0] for n in copy.consumers if n.kind in _KEEP_SHAPE and n.outputs and n.inputs[0] is copy]
+        if len(copies) < _MOST_COPIES:
+            keepers = (node for node in copy.consumers if node.kind in _KEEP_SHAPE and node.inputs[0] is copy)
+            copies += [node.outputs[0] for node in keepers if node.outputs]
         for node in copy.consumers:
             kernel = claims.owners.get(node)
             if kernel is None or (node is not kernel.layers[0] and node.kind not in _KEEP_SHAPE):
@@ -125,7 +149,6 @@ def _read_as(value: Value, claims: Claims) -> Iterator[Sequence[Sizes]]:
                 # Weights that the kernel has packed are not listed.
                 is_aligned = len(ports) == len(kernel.inputs) or ports[0] is copy
                 yield kernel.inputs[ports.index(copy) :][:1] if is_aligned else kernel.inputs
-    weights = {tensor.shape for tensor in claims.graph.weights}
     for node in value.consumers:
         if kernel := claims.owners.get(node):
             yield [shape for shape in kernel.inputs if shape not in weights]

@@ -150,19 +150,16 @@ def _nest(run: list[_Event]) -> None:
 
 def _kernels(runs: list[list[_Event]], statistic: Callable[[Sequence[float]], float]) -> list[list[Kernel]]:
     """The main graph's first. A kernel that runs several times in a loop has the sum."""
-    times: dict[Hashable, dict[Hashable, tuple[_Event, list[float]]]] = {None: {}}
+    times: dict[Hashable, dict[Hashable, tuple[_Event, defaultdict[int, float]]]] = {None: {}}
     for number, run in enumerate(runs):
         _nest(run)
         for event in run:
             graph = times.setdefault(event.parent and event.parent.key, {})
             if event.key not in graph:
-                graph[event.key] = event, []
-            each = graph[event.key][1]
-            each += [0.0] * (number + 1 - len(each))
-            each[-1] += event.time if event.device_time is None else event.device_time
+                graph[event.key] = event, defaultdict(float)
+            graph[event.key][1][number] += event.time if event.device_time is None else event.device_time
     return [
-        [_kernel(event, statistic(each + [0.0] * (len(runs) - len(each)))) for event, each in graph.values()]
-        for graph in times.values()
+        [_kernel(event, statistic(list(each.values()))) for event, each in graph.values()] for graph in times.values()
     ]
 
 

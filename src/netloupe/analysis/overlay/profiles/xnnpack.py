@@ -55,7 +55,8 @@ _PRODUCTS = ("convolution", "deconvolution", "fullyconnected", "dynamicfullyconn
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "binaryelementwise")
 _GLUE = ("convert", "copy", "transpose", "staticreshape", "packlh")
 _MOST_SKIPPED = 64
-_MOST_INNER_LAYERS = 10_000
+_MOST_STEPS = 500_000
+_MOST_TYPES_AT_A_PLACE = 100
 
 
 class _Step(NamedTuple):
@@ -73,6 +74,8 @@ def claim_operators(claims: Claims, calls: Mapping[Kernel, int]) -> bool:
     by_place: defaultdict[int | None, list[Kernel]] = defaultdict(list)
     for kernel in calls:
         by_place[kernel.number].append(kernel)
+    if any(len(kernels) > _MOST_TYPES_AT_A_PLACE for kernels in by_place.values()):
+        return False
     left = Counter(calls)
     pairs: list[tuple[Kernel, Node]] = []
     for partition in _partitions(claims):
@@ -116,10 +119,10 @@ def _partitions(claims: Claims) -> list[list[Node]]:
 
 
 def _steps(partition: Sequence[Node]) -> list[_Step]:
-    steps = []
+    steps: list[_Step] = []
     for node in partition:
-        body = next(iter(node.subgraphs.values()), None) if node.kind == "call" else None
-        steps += [_Step(inner, node) for inner in (body.nodes[:_MOST_INNER_LAYERS] if body else [node])]
+        body = next(iter(node.subgraphs.values()), None) if node.kind == "call" and len(steps) < _MOST_STEPS else None
+        steps += [_Step(inner, node) for inner in (body.nodes if body else [node])]
     return steps
 
 
@@ -166,7 +169,7 @@ def _up_to_product(steps: Sequence[_Step], start: int) -> range:
 
 
 def _type(kernel: Kernel) -> str:
-    """ "fullyconnected" for "Fully Connected (NC, F32) GEMM"."""
+    """Such as "fullyconnected" for "Fully Connected (NC, F32) GEMM"."""
     return re.sub("[^a-z]", "", kernel.op[:100].partition("(")[0].lower())
 
 
