@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from netloupe import advice
+from netloupe.analysis.free_sizes import AXIS_WORDS, certain_shape, name_stem
 from netloupe.convert.names import Names
 from netloupe.convert.part import Part
 from netloupe.errors import InputError, ModelError
 from netloupe.inference import engine_for
 from netloupe.model import Dim, Fact, Model, Shape, Value, format_shape
 from netloupe.model.facts import Table
+from netloupe.model.shape import fitting_axes
 from netloupe.ops import If, Lowered
 from netloupe.ops.shapes import unknown_like
 
 NOT_TENSORS = ("sequence", "map", "opaque", "resource", "variant")
-_AXIS_WORDS = {"n": "batch", "c": "channels", "d": "depth", "h": "height", "w": "width"}
-_LONGEST_STEM = 40
 
 
 def infer_part(model: Model, part: Part) -> Table[Lowered]:
@@ -63,17 +62,10 @@ def no_rank_error(model: Model, value: Value) -> InputError:
 
 
 def with_certain_sizes(value: Value) -> Fact:
-    """A convolution settles the rank and the channels of what it reads. The rest of a suggested shape is a guess."""
-    fact, suggested = value.fact, value.suggested_shape
-    shape, axes = fact.shape, fact.axes
-    if suggested and "c" in value.stored_axes and len(suggested) == len(value.stored_axes):
-        shape = (None,) * len(suggested) if shape is None else shape
-        if len(shape) == len(suggested):
-            axes, channel = value.stored_axes, value.stored_axes.index("c")
-            shape = tuple(suggested[i] if i == channel and dim is None else dim for i, dim in enumerate(shape))
-    elif shape is None and len(value.accepted_ranks) == 1:
-        shape = (None,) * value.accepted_ranks[0]
-    return Fact(shape, fact.dtype, axes)
+    """An input's fact, with the sizes that the layers which read it settle."""
+    fact = value.fact
+    shape = certain_shape(value, fact.shape)
+    return Fact(shape, fact.dtype, fact.axes or fitting_axes(value.stored_axes, shape))
 
 
 def _as_input(value: Value, table: Table[Lowered]) -> Fact:
@@ -94,14 +86,13 @@ def _named(facts: dict[Value, Fact], model: Model, taken: Sequence[Dim] = ()) ->
     def free_words(fact: Fact) -> dict[int, str]:
         shape: Shape = fact.shape or ()
         letters = fact.axes or ("n" if has_batch and len(shape) > 1 and None not in shape[1:] else "")
-        return {i: _AXIS_WORDS.get(letters[i : i + 1], f"dim{i}") for i, dim in enumerate(shape) if dim is None}
+        return {i: AXIS_WORDS.get(letters[i : i + 1], f"dim{i}") for i, dim in enumerate(shape) if dim is None}
 
     words = {value: free_words(fact) for value, fact in facts.items()}
-    uses = Counter(word for each in words.values() for word in each.values() if word in _AXIS_WORDS.values())
+    uses = Counter(word for each in words.values() for word in each.values() if word in AXIS_WORDS.values())
     named = {}
     for value, fact in facts.items():
-        stem = re.sub(r"\W+", "_", value.name[-_LONGEST_STEM:], flags=re.ASCII).strip("_")
-        stem = stem if stem.isidentifier() else f"input{stem}"
+        stem = name_stem(value)
         names = {
             axis: symbols.invent(word if uses[word] == 1 else f"{stem}_{word}") for axis, word in words[value].items()
         }
