@@ -29,14 +29,13 @@ _MOST_JSON_VALUES = 100
 
 def show_memory(graph: Graph, shown: ShownTotals | None) -> None:
     peak = shown and shown.timeline.peak.node
-    if not shown or not peak or not plot.is_telling(shown.timeline):
+    if not shown or not peak or len(graph.nodes) == 1 or not plot.is_telling(shown.timeline):
         return
     timeline, sizes = shown.timeline, ranked_at(graph)
     terminal.heading("Activation memory" + ", for one sample" * shown.for_one_sample)
     if sizes:
         terminal.paragraph(f"At {sizes}:", indent=2)
-    if len(graph.nodes) > 1:
-        _show_plot(timeline, peak.index, printable(peak.name or peak.op))
+    _show_plot(timeline, peak.index, printable(peak.name or peak.op))
     if unknown := plot.unknown_values(timeline):
         terminal.paragraph(f"{plural(unknown, 'value')} of unknown size would add to this.", "  ? ", "yellow", indent=4)
     _show_alive(graph, timeline, peak.index)
