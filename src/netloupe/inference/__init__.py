@@ -60,9 +60,9 @@ def _analyse(semantics: Semantics, borrowers: Container[str], graph: Graph) -> N
 
 def _show(graph: Graph, table: Table[Lowered], runs: str) -> None:
     """Make a table the one that the graph's values show. A body shows what its first caller gives it."""
-    for node, lowered in zip(graph.nodes, table.layers, strict=True):
+    for index, lowered in enumerate(table.layers):
         for _, body in lowered.bodies:
-            if body.graph.parent is node and not body.graph.is_analysed:
+            if body.graph.parent is graph.nodes[index] and not body.graph.is_analysed:
                 _show(body.graph, body.table, max(runs, body.runs, key=_LESS_AND_LESS_LIKELY.index))
     findings = findings_by_cause(graph, table) if table.findings and runs != "never" else []
     graph.findings = [finding._replace(severity="warning") for finding in findings] if runs == "maybe" else findings

@@ -24,17 +24,19 @@ def check_extent(model: Model, file_bytes: int) -> None:
     limits.GRAPHS.check(len(model.graphs), model.name)
     findings = Counter(finding.node for finding in model.findings)
     tensors: list[Tensor] = []
-    ports = name_text = longest_op = 0
+    bound = _bound_on_port_names(model)
+    ports, name_text, longest_op = 0, bound, 0
     for graph in model.graphs:
         for value in (*graph.inputs, *graph.outputs):
             ports += 1
             name_text += len(value.name)
         for node in graph.nodes:  # in one pass, since a large graph is far beyond the processor's cache
             ports += len(node.inputs) + len(node.outputs)
-            for value in node.inputs:
-                name_text += len(value.name)
-            for value in node.outputs:
-                name_text += len(value.name)
+            if not bound:
+                for value in node.inputs:
+                    name_text += len(value.name)
+                for value in node.outputs:
+                    name_text += len(value.name)
             if node.scope:
                 name_text += sum(map(len, node.scope))
             if node.stored_weights:
@@ -51,6 +53,12 @@ def check_extent(model: Model, file_bytes: int) -> None:
     limits.NAME_LENGTH.check(longest_op, f"{model.name}: the type of a layer")
     with_values = dict.fromkeys([tensor for tensor in tensors if tensor.data is not None])
     model.findings += _drop_surplus_values(with_values, file_bytes)
+
+
+def _bound_on_port_names(model: Model) -> int:
+    """A bound far below the limit, which saves counting the names of the layers' values; 0 if there is none."""
+    size = model.source.size if model.source and model.semantics and model.semantics.spells_out_names else 0
+    return size if size < limits.NAME_TEXT.most // 4 else 0
 
 
 def _mentions(node: Node, findings: int) -> int:

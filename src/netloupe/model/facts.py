@@ -119,5 +119,7 @@ class Conventions(Struct, frozen=True, kw_only=True):
     """Whether a layer of the kind `switch` takes data and a condition, and feeds output 0 if false and 1 if true."""
     requires_inputs: bool = False
     """Whether the runtime refuses a layer without each input that its catalogue entry does not call optional."""
+    spells_out_names: bool = False
+    """Whether the file has a value's name at each of its uses, so that the file's size bounds their text."""
     is_slow: bool = False
     """Whether inference needs a heavy import, so that a viewer should draw first."""

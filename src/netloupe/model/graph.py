@@ -72,8 +72,10 @@ class Graph:
                     unread.pop(value, None)
                 elif value.consumers[-1] is not node:
                     value.consumers.append(node)
+            port = 0
             for value in node.outputs:
-                value.graph, value.producer = self, node
+                value.graph, value.producer, value.port = self, node, port
+                port += 1  # noqa: SIM113 (`enumerate` for each layer takes longer)
                 if not value.consumers:
                     unread[value] = None
             if node.subgraphs:

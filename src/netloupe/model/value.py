@@ -32,6 +32,7 @@ class Value:
         "graph",
         "is_edited",
         "name",
+        "port",
         "producer",
         "quantization",
         "stored_axes",
@@ -73,6 +74,8 @@ class Value:
         self.unreadable: Unknown | None = None
         """For a graph input: why the size that the file states could not be read."""
         self.producer: Node | None = None
+        self.port = 0
+        """Its place in `producer.outputs`."""
         self.consumers: list[Node] = []
         self.graph: Graph | None = None
 

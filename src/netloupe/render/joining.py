@@ -28,7 +28,7 @@ def join_cards(placement: Placement) -> Cards:
 class _Joiner:
     def __init__(self, placement: Placement) -> None:
         self.placement, self.made, self.nodes = placement, placement.made, placement.graph.nodes
-        self.value_ids, self.values = placement.numbering.ids, placement.numbering.values
+        self.id_of, self.values = placement.numbering.id_of, placement.numbering.values
         self.inputs, self.outputs = dict.fromkeys(placement.graph.inputs), placement.outputs
         # The extra card is the one that the index `NOWHERE` finds.
         self.writers = list(gather([*self.made.node_cards, NOWHERE], placement.numbering.writers))
@@ -105,12 +105,12 @@ class _Joiner:
     def add_terminals(self) -> None:
         made = self.made
         for value in self.inputs if self.placement.is_whole else ():
-            id = self.value_ids[value]
+            id = self.id_of(value)
             if self.writers[id] == NOWHERE and value.constant is None:
                 self.writers[id] = self.made.add("input", id, [])
         last = max(self.outputs, key=lambda value: value.producer.index if value.producer else 0, default=None)
         for value in self.outputs:
-            line = made.lines[self.value_ids[value]]
+            line = made.lines[self.id_of(value)]
             source = self.writers[line]
             if source == NOWHERE:
                 source = self.writers[line] = self.made.add("input", line, [])
@@ -118,7 +118,7 @@ class _Joiner:
                 self.count_hidden(source, "output")
             else:
                 made.sources.append(source)
-                made.targets.append(self.made.add("output", self.value_ids[value], []))
+                made.targets.append(self.made.add("output", self.id_of(value), []))
                 made.values.append(line)
 
     def place_hidden(self) -> None:
@@ -126,7 +126,7 @@ class _Joiner:
         made = self.made
         for node in reversed(self.placement.hidden):
             group_card = self.placement.group_cards.get(self.placement.folded_in[node.index])
-            writer = self.writers[made.lines[self.value_ids[node.outputs[0]]]]
+            writer = self.writers[made.lines[self.placement.numbering.write_starts[node.index]]]
             if group_card is not None:
                 made.node_cards[node.index] = group_card
             elif writer != NOWHERE:

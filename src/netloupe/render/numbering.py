@@ -8,40 +8,52 @@ NOWHERE = -1
 
 
 class Numbering:
-    """Ids for all values that a graph's layers touch, which follow from its structure alone."""
+    """Ids for all values that a graph touches, which follow from its structure alone.
+
+    The layers' outputs come first, in order. So a value's id follows from its producer, without a table of all.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        ids: dict[Value, int] = {}
-        reads: list[int] = []
-        read_starts = [0]
-        writers: list[int] = []
-
-        def number(value: Value) -> int:
-            if value not in ids:
-                ids[value] = len(ids)
-                writers.append(NOWHERE)
-            return ids[value]
-
-        for value in graph.inputs:
-            number(value)
-        for node in graph.nodes:
-            for value in node.inputs:
-                reads.append(ids.get(value) or number(value))
-            read_starts.append(len(reads))
-            for value in node.outputs:
-                id = ids.setdefault(value, len(writers))
-                if id == len(writers):
-                    writers.append(node.index)
-                else:
-                    writers[id] = node.index
-        for value in graph.outputs:
-            number(value)
-
-        self.ids = ids
-        self.values = list(ids)
+        self._graph = graph
+        self.values: list[Value] = []
         """By id."""
-        self.writers = writers
+        self.writers: list[int] = []
         """By value: the index of the node that writes it, or `NOWHERE`."""
-        self.reads = reads
-        self.read_starts = read_starts
+        self.write_starts = [0]
+        """The outputs of node n have the ids from `write_starts[n]` up to `write_starts[n + 1]`."""
+        self.reads: list[int] = []
+        self.read_starts = [0]
         """The inputs of node n are the `reads` from `read_starts[n]` up to `read_starts[n + 1]`."""
+        self._others: dict[Value, int] = {}
+        """The ids of the values whose producer, if any, is in another graph."""
+        inputs = self._number_outputs()
+        for value in graph.inputs:
+            self.id_of(value)
+        self.reads += map(self.id_of, inputs)
+        for value in graph.outputs:
+            self.id_of(value)
+
+    def _number_outputs(self) -> list[Value]:
+        """Returns the inputs of all layers."""
+        values, writers = self.values, self.writers
+        inputs: list[Value] = []
+        for node in self._graph.nodes:
+            inputs += node.inputs
+            self.read_starts.append(len(inputs))
+            for value in node.outputs:
+                if value.producer is not node:
+                    self._others[value] = len(values)
+                values.append(value)
+                writers.append(node.index)
+            self.write_starts.append(len(values))
+        return inputs
+
+    def id_of(self, value: Value) -> int:
+        producer = value.producer
+        if producer is not None and producer.graph is self._graph:
+            return self.write_starts[producer.index] + value.port
+        id = self._others.setdefault(value, len(self.values))
+        if id == len(self.values):
+            self.values.append(value)
+            self.writers.append(NOWHERE)
+        return id

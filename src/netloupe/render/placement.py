@@ -29,7 +29,7 @@ class Placement:
         nodes = graph.nodes if only is None else [graph.nodes[index] for index in sorted(only)]
         self.graph, self.numbering, self.is_whole = graph, numbering, only is None
         self.folded_in = folded_in or [NOWHERE] * len(graph.nodes)
-        self.made = Cards(node_cards=[NOWHERE] * len(graph.nodes), lines=list(numbering.ids.values()))
+        self.made = Cards(node_cards=[NOWHERE] * len(graph.nodes), lines=list(range(len(numbering.values))))
         self.outputs = dict.fromkeys(graph.outputs if only is None else _leaving(graph, nodes))
         """The picture's outputs that have no card yet."""
         self.shown: list[int] = []
@@ -61,11 +61,11 @@ class Placement:
     def _other_card(self, node: Node, kind: str) -> int:
         """The pill, folded group or stack that shows a layer; `NOWHERE` if it needs a card of its own."""
         if kind == "input" and not node.inputs and len(node.outputs) == 1:
-            return self.made.add("input", self.numbering.ids[node.outputs[0]], [node])
+            return self.made.add("input", self.numbering.id_of(node.outputs[0]), [node])
         if kind == "output" and len(node.inputs) == 1 and not any(value.consumers for value in node.outputs):
             for value in (*node.inputs, *node.outputs):
                 self.outputs.pop(value, None)
-            return self.made.add("output", self.numbering.ids[node.inputs[0]], [node])
+            return self.made.add("output", self.numbering.id_of(node.inputs[0]), [node])
         group = self.folded_in[node.index]
         if group == NOWHERE:
             return self._stack(node) if node.in_place else NOWHERE
@@ -80,11 +80,11 @@ class Placement:
             return node.auxiliary and bool(node.outputs) and node.graph is not None and node in node.graph.effects
         is_weight = node.outputs[0].constant is not None
         if kind in _BYPASSED and node.inputs and not is_weight and (kind != "fork" or len(node.inputs) == 1):
-            ids, lines = self.numbering.ids, self.made.lines
-            line = ids[node.inputs[0]]
-            for value in node.outputs:
-                lines[id := ids[value]] = line
-                self._bypassed.append(id)
+            numbering, lines = self.numbering, self.made.lines
+            line = numbering.reads[numbering.read_starts[node.index]]
+            first, end = numbering.write_starts[node.index : node.index + 2]
+            lines[first:end] = [line] * (end - first)
+            self._bypassed += range(first, end)
             return True
         if (node.inputs and not node.auxiliary) or any(value in self.outputs for value in node.outputs):
             return False
@@ -96,7 +96,7 @@ class Placement:
         """Put an in-place layer under its producer, if that hides no other use of the value between them."""
         if len(node.inputs) != 1 or len(node.inputs[0].consumers) != 1 or node.inputs[0] in self.outputs:
             return NOWHERE
-        writer = self.numbering.writers[self.numbering.ids[node.inputs[0]]]
+        writer = self.numbering.writers[self.numbering.id_of(node.inputs[0])]
         index = NOWHERE if writer == NOWHERE else self.made.node_cards[writer]
         if index == NOWHERE:
             return NOWHERE

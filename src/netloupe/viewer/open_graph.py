@@ -98,7 +98,7 @@ class OpenGraph:
 
     @property
     def value_ids(self) -> dict[Value, int]:
-        return self.numbering.ids
+        return self.remember("value ids", lambda: {value: id for id, value in enumerate(self.numbering.values)})
 
     @property
     def terminals(self) -> dict[Value, str]:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from msgspec import Struct
 
+from netloupe.formats.ncnn.buffers import Buffer
 from netloupe.formats.ncnn.settings import Settings, shared_findings
 from netloupe.formats.ncnn.wiring import Wiring
 from netloupe.model import Finding, Node
@@ -18,7 +19,7 @@ class Layers:
         self.wiring = Wiring()
         self.nodes: list[Node] = []
         """In the file's order."""
-        self.settings: list[Settings] = []
+        self.buffers: list[Sequence[Buffer]] = []
         """By node."""
         self.input_layers: list[Node] = []
         self.longest_name = 0
@@ -29,15 +30,13 @@ class Layers:
         return len(self.nodes)
 
     def add(self, name: str, settings: Settings, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-        wiring = self.wiring
-        node = Node(
-            name, settings.op, settings.operator, wiring.read(inputs), wiring.write(outputs), settings.attributes
-        )
+        read, written = self.wiring.join(inputs, outputs)
+        node = Node(name, settings.op, settings.operator, read, written, settings.attributes)
         node.activation, node.alike_key = settings.activation, settings
         self.nodes.append(node)
-        self.settings.append(settings)
+        self.buffers.append(settings.buffers)
         if settings.hints:
-            for value, hint in zip(node.outputs, settings.hints, strict=True):
+            for value, hint in zip(written, settings.hints, strict=True):
                 value.stored_shape = hint or value.stored_shape
         if settings.findings or settings.misreadings:
             self._note_findings(node, settings)

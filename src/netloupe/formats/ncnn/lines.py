@@ -65,12 +65,10 @@ def read_header(context: Context) -> Text:
 def layer_lines(text: Text) -> Iterator[Line]:
     """Spends the budget for each line's words, its layer and its outputs."""
     lines = text.body.split("\n")
-    filled = len(lines) - lines.count("")
+    lengths = list(map(len, lines))
+    filled, longest = len(lines) - lengths.count(0), max(lengths)
     limits.LAYERS.check(filled, text.name)
-    longest = max(map(len, lines))
-    if longest > limits.LAYER_BYTES.most:
-        number = text.first_line + list(map(len, lines)).index(longest)
-        raise limits.LAYER_BYTES.refusal(f"{text.name}: line {number:,}")
+    limits.LAYER_BYTES.check(longest, f"{text.name}: line {text.first_line + lengths.index(longest):,}")
     budget.spend((budget.LAYER + _USUAL_BLOBS_COST) * filled, text.name)
     may_have_long_names = longest > limits.NAME_LENGTH.most
     split = str.split if text.body.isascii() else _split_at_ascii_blanks

@@ -33,7 +33,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         ),
         *wiring.findings(structure.needs_order),
         *layers.findings(),
-        *attach_weights(context, nodes, [settings.buffers for settings in layers.settings]),
+        *attach_weights(context, nodes, layers.buffers),
     ]
     findings += describe_inputs(layers.input_layers)
     return Model("ncnn", graph, version=structure.version, findings=findings, catalog=catalog, semantics=SEMANTICS)

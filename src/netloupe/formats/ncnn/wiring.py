@@ -21,30 +21,32 @@ class Wiring:
         count = len(self.values) + len(self._repeated)
         return min(count, max(stated, count - len(self._unwritten)))
 
-    def read(self, names: Sequence[str]) -> list[Value]:
+    def join(self, inputs: Sequence[str], outputs: Sequence[str]) -> tuple[list[Value], list[Value]]:
+        """The values that the next layer reads and writes. The caller has spent the budget for those it writes."""
         values = self.values
         try:
-            return [values[names[0]]] if len(names) == 1 else list(map(values.__getitem__, names))
+            read = [values[inputs[0]]] if len(inputs) == 1 else list(map(values.__getitem__, inputs))
         except KeyError:
-            for name in names:
-                if name not in values:
-                    budget.spend_on_named(budget.VALUE, name)
-                    values[name] = Value(name)
-                    self._unwritten.add(name)
-            return [values[name] for name in names]
+            read = list(map(self._read, inputs))
+        if len(outputs) == 1:
+            value = Value(outputs[0])
+            return read, [value if values.setdefault(value.name, value) is value else self._write(value)]
+        new = list(map(Value, outputs))
+        if list(map(values.setdefault, outputs, new)) == new:
+            return read, new
+        return read, list(map(self._write, new))
 
-    def write(self, names: Sequence[str]) -> list[Value]:
-        """The caller has spent the budget for these values."""
-        if len(names) == 1:
-            value = Value(names[0])
-            return [value if self.values.setdefault(value.name, value) is value else self._write_known(value)]
-        new = list(map(Value, names))
-        if list(map(self.values.setdefault, names, new)) == new:
-            return new
-        return [value if self.values[value.name] is value else self._write_known(value) for value in new]
+    def _read(self, name: str) -> Value:
+        if name not in self.values:
+            budget.spend_on_named(budget.VALUE, name)
+            self._unwritten.add(name)
+            self.values[name] = Value(name)
+        return self.values[name]
 
-    def _write_known(self, value: Value) -> Value:
-        """For a blob whose name has occurred before."""
+    def _write(self, value: Value) -> Value:
+        """What a layer writes in place of a new value, whose name may have occurred before."""
+        if self.values[value.name] is value:
+            return value
         if value.name in self._unwritten:
             self._unwritten.remove(value.name)
             self._read_early.append(value := self.values[value.name])

@@ -62,7 +62,7 @@ def _results(nodes: list[Node]) -> list[Value]:
 
 def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring, ports: Ports) -> Node:
     number, op, name, input_names, output_names, spelled = line
-    operator, inputs, outputs = catalog.get(op), wiring.read(input_names), wiring.write(output_names)
+    operator, (inputs, outputs) = catalog.get(op), wiring.join(input_names, output_names)
     spend_on_settings(spelled, text)
     attributes: dict[str, Any] = {}
     weights, arguments = [], []

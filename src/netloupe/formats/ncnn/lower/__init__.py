@@ -52,4 +52,5 @@ SEMANTICS = Semantics(
     repair=_leave_unknown,
     refusals=_refusals,
     has_batch=False,
+    spells_out_names=True,
 )
