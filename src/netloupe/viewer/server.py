@@ -6,12 +6,14 @@ import contextlib
 import socket
 import socketserver
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from netloupe.viewer.address import Listener, listen
 from netloupe.viewer.app import App
 from netloupe.viewer.connection import Connection
-from netloupe.viewer.session import Session
+
+if TYPE_CHECKING:
+    from netloupe.viewer.session import Session
 
 _STOP_POLL_SECONDS = 0.1
 
@@ -46,14 +48,32 @@ class _Acceptor(socketserver.ThreadingTCPServer):
 
 
 class Server:
-    """Starts serving at once. Stopping it also closes its session."""
+    """Starts serving at once. Stopping it also closes its session.
 
-    def __init__(self, session: Session, listener: Listener | None = None, *, logs_requests: bool = False) -> None:
-        self.session = session
+    Without a session it serves the viewer's page, whose requests wait for `attach`.
+    """
+
+    def __init__(
+        self, session: Session | None, listener: Listener | None = None, *, logs_requests: bool = False
+    ) -> None:
         self.listener = listener or listen()
-        self._acceptor = _Acceptor(self.listener.socket, App(session, self.listener, logs_requests))
+        self._has_session = threading.Event()
+        if session:
+            self.attach(session)
+        carrier = "diff" if session and session.comparison else "page"
+        app = App(self._wait_for_session, self.listener, carrier, logs_requests)
+        self._acceptor = _Acceptor(self.listener.socket, app)
         self._thread = threading.Thread(target=self._run, name="netloupe-server", daemon=True)
         self._thread.start()
+
+    def attach(self, session: Session) -> Server:
+        self.session = session
+        self._has_session.set()
+        return self
+
+    def _wait_for_session(self) -> Session:
+        self._has_session.wait()
+        return self.session
 
     @property
     def url(self) -> str:
@@ -77,7 +97,8 @@ class Server:
         if self.is_running:
             self._acceptor.shutdown()
             self._thread.join(2)
-        self.session.close()
+        if self._has_session.is_set():
+            self.session.close()
 
     def __repr__(self) -> str:
         return f"<netloupe server at {self.url}{'' if self.is_running else ', stopped'}>"
