@@ -57,3 +57,12 @@ def test_layers_and_their_blobs_cost_items(monkeypatch, lines):
     netloupe.load(TWO_DENSE)
     with pytest.raises(netloupe.ModelError, match=limits.ITEMS.name):
         netloupe.load(param(input_line("x", (2,)), *lines))
+
+
+def test_alike_layers_are_counted_together(tmp_path):
+    def counted(model):
+        return [(node.op, count) for node, count in model.graph.alike_layers().items()]
+
+    assert counted(netloupe.load(TWO_DENSE)) == [("Input", 1), ("InnerProduct", 2)]
+    with_values = open_files(tmp_path, {"a.param": TWO_DENSE, "a.bin": flagged(FLOAT32, raw(range(4))) * 2})
+    assert counted(with_values) == [("Input", 1), ("InnerProduct", 1), ("InnerProduct", 1)]

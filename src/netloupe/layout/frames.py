@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from netloupe.layout.diagram import NO_GROUP, Diagram
@@ -41,11 +42,12 @@ def arrange_nested(
         for group, leg in journeys[edge]:
             nesting.levels[group].network.spine.add(leg)
     framed: dict[int, _Framed] = {}
+    sheets: dict[Hashable, Sheet | Crowded] = {}
     crowded: set[Leg] = set()
     unfinished: set[int] = set()
     for group in range(len(diagram.groups) - 1, NO_GROUP - 1, -1):
         level = nesting.levels[group]
-        sheet = Crowded([]) if group in unfinished else _arrange_level(level, framed, drawings)
+        sheet = Crowded([]) if group in unfinished else _arrange_level(level, framed, drawings, sheets)
         if isinstance(sheet, Crowded):
             crowded.update((group, edge) for edge in sheet.edges)
             unfinished.add(NO_GROUP if group == NO_GROUP else nesting.parents[group])
@@ -59,7 +61,10 @@ def arrange_nested(
     return Crowded([edge for edge, legs in enumerate(journeys) if not crowded.isdisjoint(legs)])
 
 
-def _arrange_level(level: Level, framed: dict[int, _Framed], drawings: Drawings) -> Sheet | Crowded:
+def _arrange_level(
+    level: Level, framed: dict[int, _Framed], drawings: Drawings, sheets: dict[Hashable, Sheet | Crowded]
+) -> Sheet | Crowded:
+    """Groups that are alike share one of `sheets`."""
     network = level.network
     for edge, group in level.leaving.items():
         inner = framed[group]
@@ -67,7 +72,10 @@ def _arrange_level(level: Level, framed: dict[int, _Framed], drawings: Drawings)
     for edge, group in level.entering.items():
         inner = framed[group]
         network.enters_at[edge] = inner.gate_offset(inner.level.entries[network.values[edge]])
-    return arrange(network, drawings)
+    form = network.form()
+    if form not in sheets:
+        sheets[form] = arrange(network, drawings)
+    return sheets[form]
 
 
 def _frame(sheet: Sheet, inside: Network, title_width: float, diagram: Diagram) -> Frame:

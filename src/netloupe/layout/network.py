@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -40,6 +40,13 @@ class Network(Struct, dict=True):
     def flow(self) -> Flow:
         """Ask once all boxes and edges have been added."""
         return Flow(len(self.widths), self.sources, self.targets)
+
+    def form(self) -> Hashable:
+        """Equal for networks that are laid out alike. Of the values, only their order matters."""
+        ranks = {value: rank for rank, value in enumerate(sorted(set(self.values)))}
+        boxes = tuple(self.widths), tuple(self.heights), tuple(self.entries), tuple(self.exits)
+        edges = tuple(self.sources), tuple(self.targets), tuple(map(ranks.get, self.values)), tuple(self.labels)
+        return boxes, edges, frozenset(self.leaves_at.items()), frozenset(self.enters_at.items()), frozenset(self.spine)
 
     def add_box(self, width: float = 0.0, height: float = 0.0) -> int:
         self.widths.append(width)

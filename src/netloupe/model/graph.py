@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -114,6 +115,15 @@ class Graph:
                     seen.add(body)
                     graphs.append(body)
         return graphs
+
+    def alike_layers(self) -> dict[Node, int]:
+        """One of each set of layers that their reader knows to be alike, with the size of the set; all others with 1.
+
+        Layers that are alike share no weights, so totals can go by these and multiply.
+        """
+        keys = [node.alike_key or node for node in self.nodes]
+        layers = dict(zip(keys, self.nodes, strict=True))
+        return {layers[key]: count for key, count in Counter(keys).items()}
 
     def weight_owners(self) -> dict[Tensor, Node | None]:
         """Each weight here and in the bodies, with the first layer that has it."""

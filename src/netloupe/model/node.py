@@ -72,7 +72,8 @@ class Node:
         self.alike_key: Hashable = None
         """From a reader that knows which layers are alike, to spare inference and pictures the comparing.
 
-        Layers with one key have the same operator, settings and number of outputs, and like weights without values.
+        Layers with one key have the same operator, settings and number of outputs. Their weights are equal in all but
+        identity, and have no values.
         """
         self.graph: Graph | None = None
         self.index = 0
