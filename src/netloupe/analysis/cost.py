@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from netloupe.analysis.memory import PeakMemory, Timeline, timeline
 from netloupe.catalog import Role, kinds
-from netloupe.model import Fact, Graph, Model, Node, Tensor
+from netloupe.model import Fact, Graph, Model, Node, Shape, Tensor
 from netloupe.model.shape import element_count
 from netloupe.model.tensor import distinct
 
@@ -89,7 +88,9 @@ def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Co
 
 
 class Totals(NamedTuple):
-    weights: Sequence[Tensor]
+    weights: Mapping[Tensor, int]
+    """Each with the number of weights that it stands for: see `Graph.alike_layers`."""
+    operators: Counter[str]
     parameters: Sum
     parameters_by_class: Mapping[ParameterClass, int]
     weight_bytes: Sum
@@ -115,10 +116,16 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
     """It reads inference's table directly, since the properties of 100,000 layers would take most of `info`'s time."""
     graph = graph or model.graph
     table = graph.analyse()
-    held = [table.weights.get(node) if node.stored_weights is None else node.stored_weights for node in graph.nodes]
-    weights = distinct([*chain.from_iterable(filter(None, held)), *graph.loose_weights])
+    weights: dict[Tensor, int] = {}
+    operators, are_listed = Counter[str](), True
+    for node, count in graph.alike_layers().items():
+        operators[node.op] += count
+        held = table.weights.get(node) if node.stored_weights is None else node.stored_weights
+        are_listed = are_listed and held is not None and node.operator is not None
+        for tensor in held or ():
+            weights[tensor.base or tensor] = count
+    weights |= dict.fromkeys(distinct(graph.loose_weights), 1)
     parameters, by_class, weight_bytes = _weight_totals(weights)
-    are_listed = None not in held and all(node.operator for node in graph.nodes)
     macs = layer_macs(graph)
     computes = model.semantics is not None and bool(graph.nodes)
     if are_listed and parameters.is_complete and None not in macs:
@@ -127,6 +134,7 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
         uncounted = graph.uncounted if model.semantics else graph.with_unknown_weights
     return Totals(
         weights,
+        operators,
         Sum(parameters.value, parameters.is_complete and are_listed),
         by_class,
         Sum(weight_bytes.value, weight_bytes.is_complete and are_listed),
@@ -137,9 +145,11 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
     )
 
 
-def _weight_totals(weights: Sequence[Tensor]) -> tuple[Sum, dict[ParameterClass, int], Sum]:
+def _weight_totals(weights: Mapping[Tensor, int]) -> tuple[Sum, dict[ParameterClass, int], Sum]:
     """The parameters, the same by class, and the bytes. Weights that are alike are counted together."""
-    alike = Counter([(t.shape, t.dtype, t.role, t.stated_bytes if t.data is None else t.data.nbytes) for t in weights])
+    alike: Counter[tuple[Shape | None, str | None, Role, int | None]] = Counter()
+    for t, count in weights.items():
+        alike[t.shape, t.dtype, t.role, t.stated_bytes if t.data is None else t.data.nbytes] += count
     sizes, nbytes, by_class = [], [], Counter[ParameterClass]()
     for (shape, dtype, role, stored), count in alike.items():
         size, own = element_count(shape), Fact(shape, dtype).nbytes if stored is None else stored

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 
 from netloupe.analysis.cost import Sum, Totals, totals_of
@@ -47,7 +46,7 @@ def show_summary(model: Model, context: int | None = None) -> None:
             _line(label, text)
     if _has_layers(model):
         terminal.heading("Operators")
-        counts = Counter(node.op for node in graph.nodes).most_common()
+        counts = totals.operators.most_common()
         terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MOST_OPERATORS), indent=2)
     show_blocks(graph, shown)
     _show_costliest(graph, totals, shown)
@@ -97,11 +96,11 @@ def _show_totals(model: Model, totals: Totals, shown: ShownTotals | None) -> Non
     if _has_layers(model):
         _line("Layers", f"{len(model.graph.nodes):,}")
     else:
-        _line("Tensors", f"{len(totals.weights):,}")
+        _line("Tensors", f"{sum(totals.weights.values()):,}")
     _line("Parameters", describe_sum(totals.parameters, _exact(totals.parameters.value)))
     if set(totals.parameters_by_class) - {"learned"}:
         _line("", ", ".join(f"{role} {count:,}" for role, count in totals.parameters_by_class.items()))
-    absent = sum(tensor.data is None for tensor in totals.weights)
+    absent = sum(count for tensor, count in totals.weights.items() if tensor.data is None)
     note = f" ({plural(absent, 'tensor')} without values)" if absent else ""
     _line("Weights", describe_sum(totals.weight_bytes, format_bytes(totals.weight_bytes.value)) + note)
     if shown:

@@ -45,7 +45,7 @@ def _summary(opened: OpenGraph) -> Summary:
         files=[path.name for path in model.files],
         metadata=[(key, str(text)[:_LONGEST_METADATA]) for key, text in model.metadata.items()],
         layers=len(graph.nodes),
-        tensors=len(weights),
+        tensors=sum(weights.values()),
         parameters=totals.parameters,
         parameter_classes=list(totals.parameters_by_class.items()),
         weight_bytes=totals.weight_bytes,
