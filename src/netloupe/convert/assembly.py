@@ -64,7 +64,7 @@ class Assembly:
             first = len(self._out.nodes)
             self._convert(node)
             for made in self._out.nodes[first:]:
-                made.meta["layer"] = node.index  # never written to the file; `run --profile` adds up times by it
+                made.meta["layer"] = node.index  # never written to the file; profiling adds up times by it
         if not self.refused:
             self._add_outputs()
         return None if self.refused else self._finish()
