@@ -55,7 +55,7 @@ def test_no_path_of_this_machine_is_in_it(tmp_path):
 def test_a_part_holds_nothing_of_the_other_layers(model):
     entries = recorded(exported(model, "html", start="unit/conv", end="unit/sum", overlay="macs"))
     assert entries["0/0/layers"]["answer"]["name"] == ["unit/conv", "unit/sum"]
-    assert entries["0/0/summary"]["answer"]["macs"] == [4 * 4 * 6 * 6, True]
+    assert entries["0/0/summary"]["answer"]["macs"] == [4 * 4 * 6 * 6, True, ""]
     assert entries["0/0/receptive-fields"]["answer"][0].startswith("3×3")  # the stem, which is left out, still counts
     assert not re.search(r'"(fc|scores|data)"', json.dumps(entries))
     assert [node.index for node in model.graph.nodes] == [0, 1, 2, 3, 4]
