@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "1.0.0"
 
-TYPE_CHECKING = False  # not from typing, whose import would delay the viewer's address
 if TYPE_CHECKING:
     from netloupe.accuracy import diff
     from netloupe.analysis.check import check

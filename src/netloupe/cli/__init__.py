@@ -6,7 +6,6 @@ import gc
 import importlib
 import os
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,9 +13,6 @@ from netloupe import __version__
 from netloupe.cli.arguments import prepare_arguments, without_secrets
 from netloupe.cli.streams import StdoutError, set_up_streams
 from netloupe.errors import OUT_OF_MEMORY, ModelError, printable
-
-if TYPE_CHECKING:
-    from netloupe.viewer.server import Server
 
 COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "run", "export", "ops", "example")
 UNREADABLE = 2
@@ -79,13 +75,12 @@ def commands() -> None:
     """Look inside neural-network model files. `netloupe MODEL` opens the viewer."""
 
 
-def main(server: Server | None = None) -> None:
-    """`server` is one that `head_start` has started for this call."""
+def main() -> None:
     set_up_streams()
     try:
-        status = _run(server)
+        status = _run()
     except (KeyboardInterrupt, click.Abort):
-        status = 0 if server else INTERRUPTED  # that is how a server is meant to end
+        status = INTERRUPTED
     except StdoutError as error:
         click.echo(f"netloupe: standard output can't be written: {error}", err=True)
         status = UNREADABLE
@@ -99,12 +94,10 @@ def main(server: Server | None = None) -> None:
     sys.exit(status)
 
 
-def _run(server: Server | None) -> int:
+def _run() -> int:
     """The exit status of the command in `sys.argv`."""
     try:
-        status: int | None = commands.main(
-            prog_name="netloupe", obj=server, standalone_mode=False, windows_expand_args=False
-        )
+        status: int | None = commands.main(prog_name="netloupe", standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:
         error.show()
         return UNREADABLE

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -15,12 +16,10 @@ import click
 
 from netloupe.cli import UNREADABLE
 from netloupe.cli.options import Command, with_options
-from netloupe.head_start import end_on_signals
 from netloupe.viewer.address import LOOPBACK, AddressError, Listener, listen
 from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
 
 if TYPE_CHECKING:
-    from netloupe.viewer.server import Server
     from netloupe.viewer.session import Session
 
 # A bad file is usually found out within this time, and then no tab opens on a dead server.
@@ -64,18 +63,22 @@ def serve_session(
     verbosity: str = "default",
 ) -> None:
     """Serve until Ctrl+C. `prepare` runs once the server answers; if it raises or exits, no browser opens."""
-    started: Server | None = click.get_current_context().obj
-    listener = started.listener if started else _listen(serving)
+    try:
+        listener = listen(serving.host, serving.port, token=not serving.no_token, allowed_hosts=serving.allow_host)
+    except AddressError as error:
+        click.echo(f"netloupe: {error}.", err=True)
+        sys.exit(UNREADABLE)
     is_worth_showing: SimpleQueue[bool] = SimpleQueue()
-    end_on_signals()
+    _end_on_signals()
     # Reading a model makes millions of objects and no garbage: collecting meanwhile would double the time.
     gc.disable()
     try:
-        if not started:
-            click.echo(listener.url)
+        click.echo(listener.url)
         presenting = (listener, is_worth_showing, serving.browse, verbosity)
         threading.Thread(target=_present, args=presenting, daemon=True).start()
-        with started.attach(make_session()) if started else _serve(make_session, listener, verbosity) as server:
+        from netloupe.viewer.server import Server
+
+        with Server(make_session(), listener, logs_requests=verbosity == "debug") as server:
             prepare(server.session)
             is_worth_showing.put(True)
             # The first collection would walk all that has been read, while the page waits. This files it as old.
@@ -92,20 +95,6 @@ def serve_session(
         gc.enable()
 
 
-def _listen(serving: Serving) -> Listener:
-    try:
-        return listen(serving.host, serving.port, token=not serving.no_token, allowed_hosts=serving.allow_host)
-    except AddressError as error:
-        click.echo(f"netloupe: {error}.", err=True)
-        sys.exit(UNREADABLE)
-
-
-def _serve(make_session: Callable[[], Session], listener: Listener, verbosity: str) -> Server:
-    from netloupe.viewer.server import Server
-
-    return Server(make_session(), listener, logs_requests=verbosity == "debug")
-
-
 def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bool | None, verbosity: str) -> None:
     opens_browser = browse or (browse is None and has_browser())
     with contextlib.suppress(Empty):
@@ -115,3 +104,11 @@ def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bo
         open_browser(listener.url)
     elif browse is None and verbosity != "quiet" and (hint := forwarding_hint(listener)):
         click.echo(hint, err=True)
+
+
+def _end_on_signals() -> None:
+    """Clean up after kill and a closed terminal as after Ctrl+C, but leave nohup its way."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -7,6 +7,7 @@ import ipaddress
 import os
 import socket
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORTS = (8080, 8081, 0)
@@ -16,17 +17,15 @@ class AddressError(OSError):
     """The server can't listen where it was told to."""
 
 
+@dataclass(frozen=True)
 class Listener:
     """A bound socket. Browsers may connect at once, and are answered when the server starts."""
 
-    def __init__(
-        self, bound: socket.socket, host: str, port: int, token: str | None, allowed_hosts: frozenset[str]
-    ) -> None:
-        self.socket = bound
-        self.host = host
-        self.port = port
-        self.token = token
-        self.allowed_hosts = allowed_hosts
+    socket: socket.socket
+    host: str
+    port: int
+    token: str | None
+    allowed_hosts: frozenset[str]
 
     @property
     def url(self) -> str:

@@ -38,12 +38,6 @@ class Response(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-def failure(status: int, message: str) -> Response:
-    import json
-
-    return Response(json.dumps({"error": message.encode(errors="backslashreplace").decode()}).encode(), status=status)
-
-
 class Connection:
     def __init__(self, client: socket.socket) -> None:
         self._client = client

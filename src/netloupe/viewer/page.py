@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 import hashlib
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from netloupe.errors import printable
+from netloupe.viewer.replies import to_json
 
 STATIC = Path(__file__).with_name("static")
 
@@ -18,7 +20,7 @@ _ICON = (
 )
 
 
-class Page(NamedTuple):
+class Page(Struct, frozen=True):
     html: bytes
     policy: str
     """The content security policy that lets this script and this style sheet run, and nothing else."""
@@ -33,17 +35,13 @@ def bundle(name: str) -> str:
 
 
 def assemble(carrier: str, data: object, *, title: str = "", connect: str = "'self'") -> Page:
-    """The page of one entry point of web/build.mjs. Its script finds `data`, or JSON given as bytes, in #data."""
-    if not isinstance(data, bytes):
-        from netloupe.viewer.replies import to_json  # a served page goes out before msgspec is imported
-
-        data = to_json(data)
+    """The page of one entry point of web/build.mjs. Its script finds `data` in the element #data."""
     script, style = bundle(f"{carrier}.js"), bundle(f"{carrier}.css")
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
         f"connect-src {connect}; img-src data: blob:; base-uri 'none'; form-action 'none'"
     )
-    json = data.decode().replace("<", "\\u003c")
+    json = to_json(data).decode().replace("<", "\\u003c")
     heading = "netloupe"
     if title:
         from html import escape  # its table of entities would delay a served page, which has no title

@@ -6,14 +6,12 @@ import contextlib
 import socket
 import socketserver
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netloupe.viewer.address import Listener, listen
 from netloupe.viewer.app import App
 from netloupe.viewer.connection import Connection
-
-if TYPE_CHECKING:
-    from netloupe.viewer.session import Session
+from netloupe.viewer.session import Session
 
 _STOP_POLL_SECONDS = 0.1
 
@@ -48,32 +46,14 @@ class _Acceptor(socketserver.ThreadingTCPServer):
 
 
 class Server:
-    """Starts serving at once. Stopping it also closes its session.
+    """Starts serving at once. Stopping it also closes its session."""
 
-    Without a session it serves the viewer's page, whose requests wait for `attach`.
-    """
-
-    def __init__(
-        self, session: Session | None, listener: Listener | None = None, *, logs_requests: bool = False
-    ) -> None:
+    def __init__(self, session: Session, listener: Listener | None = None, *, logs_requests: bool = False) -> None:
+        self.session = session
         self.listener = listener or listen()
-        self._has_session = threading.Event()
-        if session:
-            self.attach(session)
-        carrier = "diff" if session and session.comparison else "page"
-        app = App(self._wait_for_session, self.listener, carrier, logs_requests)
-        self._acceptor = _Acceptor(self.listener.socket, app)
+        self._acceptor = _Acceptor(self.listener.socket, App(session, self.listener, logs_requests))
         self._thread = threading.Thread(target=self._run, name="netloupe-server", daemon=True)
         self._thread.start()
-
-    def attach(self, session: Session) -> Server:
-        self.session = session
-        self._has_session.set()
-        return self
-
-    def _wait_for_session(self) -> Session:
-        self._has_session.wait()
-        return self.session
 
     @property
     def url(self) -> str:
@@ -97,8 +77,7 @@ class Server:
         if self.is_running:
             self._acceptor.shutdown()
             self._thread.join(2)
-        if self._has_session.is_set():
-            self.session.close()
+        self.session.close()
 
     def __repr__(self) -> str:
         return f"<netloupe server at {self.url}{'' if self.is_running else ', stopped'}>"
