@@ -97,6 +97,7 @@ class Benchmarks:
             with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
                 model = write(Path(folder), *arguments)
                 os.sync()  # or writing would go on beside the first run
+                measure("weights", model, source=OURS)  # or whichever comes first might have to fill the file cache
                 yield self.command(f"3 GB, {name}", "weights", model, max(1, self.runs // 3), 1 / 4)
 
     def command(self, name: str, command: str, model: Path, runs: int, goal: float) -> Row:
