@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import warnings
 
-from netloupe.formats.entry_points import entry_points, load_entry_point
 from netloupe.formats.format import Format
 
 ENTRY_POINT_GROUP = "netloupe.formats"
@@ -13,11 +12,13 @@ ENTRY_POINT_GROUP = "netloupe.formats"
 
 @functools.cache
 def installed_formats() -> tuple[Format, ...]:
+    from importlib.metadata import entry_points
+
     formats: dict[str, Format] = {}
-    for reference in entry_points(ENTRY_POINT_GROUP):
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
-            format = load_entry_point(reference)
+            format = entry.load()
             formats[format.name] = format
         except Exception as error:  # one broken plug-in must not take the other formats with it
-            warnings.warn(f"the format plug-in {reference} can't be loaded: {error}", stacklevel=2)
+            warnings.warn(f"the format plug-in {entry.value} can't be loaded: {error}", stacklevel=2)
     return tuple(sorted(formats.values(), key=lambda format: format.name))
