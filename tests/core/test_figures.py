@@ -6,7 +6,8 @@ import pytest
 
 import netloupe
 from netloupe import ops
-from netloupe.analysis.cost import Sum, totals_of
+from netloupe.analysis.cost import totals_of
+from netloupe.analysis.figures import Sum
 from netloupe.analysis.receptive_field import receptive_fields
 from tests.caffe_text import conv, data, layer, load, pool
 from tests.ops.nets import applying, chain

@@ -18,7 +18,11 @@ PACKAGE = Path(netloupe.__file__).parent
 def test_options_are_named_only_by_the_commands_and_in_advice_that_the_page_rewords():
     sources = [path for path in PACKAGE.rglob("*.py") if "cli" not in path.relative_to(PACKAGE).parts]
     sources += (Path(__file__).parents[2] / "web" / "src").rglob("*.ts*")
-    lines = [(f"{path.parent.name}/{path.name}", line) for path in sources for line in path.read_text(encoding="utf-8").splitlines()]
+    lines = [
+        (f"{path.parent.name}/{path.name}", line)
+        for path in sources
+        for line in path.read_text(encoding="utf-8").splitlines()
+    ]
     # A minus sign before a name decrements it, and pip has options of its own.
     naming = {name for name, line in lines if OPTION.search(line) and not re.search(r'"""|[(\[]--\w|pip install', line)}
     # app.py refuses the page itself to a proxy, and head_start.py reads the command line.

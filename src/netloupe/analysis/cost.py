@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from netloupe.analysis.figures import Sum
 from netloupe.analysis.memory import PeakMemory, Timeline, timeline
 from netloupe.catalog import Role, kinds
 from netloupe.model import Fact, Graph, Model, Node, Shape, Tensor
@@ -55,13 +56,6 @@ def layer_macs(graph: Graph) -> list[int | None]:
 
 def _sum_all(figures: Sequence[int | None]) -> int | None:
     return None if None in figures else sum(filter(None, figures))
-
-
-class Sum(NamedTuple):
-    """A total of what is known: a lower bound unless it is complete."""
-
-    value: int
-    is_complete: bool
 
 
 def _sum_known(figures: Sequence[int | None]) -> Sum:

@@ -7,31 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.analysis import memory
 from netloupe.analysis.cost import Totals, layer_macs
+from netloupe.analysis.figures import Figure
 from netloupe.model import Graph, Model, Node
-from netloupe.model.text import UNKNOWN, format_bytes
+from netloupe.model.text import format_bytes
 
 if TYPE_CHECKING:
     from netloupe.analysis.formulas import Formula
     from netloupe.analysis.sized_costs import SizedCosts
 
 _MOST_PEAKS_SHOWN = 3
-
-
-class Figure(NamedTuple):
-    """A number or a formula. It is a lower bound unless it is complete."""
-
-    value: int
-    """With a formula, this is its value at typical sizes. That ranks layers, and is never shown as the figure."""
-    is_complete: bool
-    formula: str = ""
-
-    @property
-    def number(self) -> int | None:
-        return self.value if self.is_complete and not self.formula else None
-
-    def text(self, unit: Callable[[int], str]) -> str:
-        text = self.formula or unit(self.value)
-        return text if self.is_complete else f"≥ {text}" if self.formula or self.value else UNKNOWN
 
 
 class ShownTotals(NamedTuple):

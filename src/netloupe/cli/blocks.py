@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from netloupe.analysis.cost import Sum
+from netloupe.analysis.figures import Figure, Sum
 from netloupe.analysis.grouping import group_graph
 from netloupe.analysis.grouping.copies import FEWEST_LAYERS, BlockCost, Copies, common_name
-from netloupe.analysis.shown_costs import Figure, ShownTotals
+from netloupe.analysis.shown_costs import ShownTotals
 from netloupe.cli import terminal
 from netloupe.collector import collector_paused
 from netloupe.model import Graph

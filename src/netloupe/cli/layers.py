@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from netloupe.analysis.figures import Figure
 from netloupe.analysis.query import QueryError, search_with_subgraphs
 from netloupe.analysis.receptive_field import format_field
-from netloupe.analysis.shown_costs import Figure, ranked_at, shown_macs, shown_output_bytes
+from netloupe.analysis.shown_costs import ranked_at, shown_macs, shown_output_bytes
 from netloupe.analysis.table import FIGURES, LayerRow, layer_rows
 from netloupe.cli import terminal
 from netloupe.cli.opening import open_model, show_warnings

@@ -6,9 +6,10 @@ import heapq
 import shlex
 from collections.abc import Sequence
 
-from netloupe.analysis.cost import Sum, Totals, totals_of
+from netloupe.analysis.cost import Totals, totals_of
+from netloupe.analysis.figures import Figure, Sum
 from netloupe.analysis.language_model import language_model_of
-from netloupe.analysis.shown_costs import Figure, ShownTotals, ranking_macs, shown_totals
+from netloupe.analysis.shown_costs import ShownTotals, ranking_macs, shown_totals
 from netloupe.cli import terminal
 from netloupe.cli.blocks import show_blocks
 from netloupe.cli.memory_plot import show_memory

@@ -85,7 +85,8 @@ async function paintFile(chrome: Chrome, file: File): Promise<void> {
   if (file.size > LARGEST_OVERLAY) return complain("is over 256 MiB. Profile fewer runs.");
   const packed = () => new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob();
   const sent = file.size > LARGEST_SENT ? await packed().catch(() => file) : file;
-  if (sent.size > LARGEST_SENT) return complain("is over 8 MiB even when packed. Name it as the overlay when you start netloupe.");
+  if (sent.size > LARGEST_SENT)
+    return complain("is over 8 MiB even when packed. Name it as the overlay when you start netloupe.");
   const reader = new FileReader();
   reader.onerror = () => complain("can't be read.");
   reader.onload = () => {

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from netloupe import advice
-from netloupe.analysis.cost import Sum, totals_of
+from netloupe.analysis.cost import totals_of
+from netloupe.analysis.figures import Sum
 from netloupe.analysis.memory import bodies_memory_bound
 from netloupe.model import Details, Finding, Model, Node
 from netloupe.model.text import list_some

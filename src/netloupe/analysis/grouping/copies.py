@@ -9,11 +9,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from netloupe.analysis.cost import Sum, sum_costs
+from netloupe.analysis.cost import sum_costs
+from netloupe.analysis.figures import Figure, Sum
 from netloupe.analysis.grouping.building import unnumbered
 from netloupe.analysis.grouping.signatures import is_work, signatures
 from netloupe.analysis.grouping.tree import NO_GROUP, Grouping
-from netloupe.analysis.shown_costs import Figure, shown_macs
+from netloupe.analysis.shown_costs import shown_macs
 from netloupe.model import Node
 
 FEWEST_LAYERS = 3

@@ -9,7 +9,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from netloupe import limits
-from netloupe.analysis.cost import Sum, layer_cost, sum_costs
+from netloupe.analysis.cost import layer_cost, sum_costs
+from netloupe.analysis.figures import Sum
 from netloupe.model import Graph, Model, Node, Quantization, Tensor, Value
 from netloupe.render.export.job import Job
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.analysis.cost import Sum
-from netloupe.analysis.shown_costs import Figure
+from netloupe.analysis.figures import Figure, Sum
 from netloupe.model.finding import Severity
 from netloupe.viewer.protocol.common import Address, Fact, Link, Message, OverlayNumbers
 from netloupe.viewer.protocol.memory import MemoryUse

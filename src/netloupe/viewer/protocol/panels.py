@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.analysis.cost import Sum
-from netloupe.analysis.shown_costs import Figure
+from netloupe.analysis.figures import Figure, Sum
 from netloupe.viewer.protocol.common import Address, Fact, Link, Message
 from netloupe.viewer.protocol.lists import Costly, OperatorCount
 

@@ -1,0 +1,32 @@
+"""A total that may be only a lower bound, and one that may be a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from netloupe.model.text import UNKNOWN
+
+
+class Sum(NamedTuple):
+    """A total of what is known: a lower bound unless it is complete."""
+
+    value: int
+    is_complete: bool
+
+
+class Figure(NamedTuple):
+    """A number or a formula. It is a lower bound unless it is complete."""
+
+    value: int
+    """With a formula, this is its value at typical sizes. That ranks layers, and is never shown as the figure."""
+    is_complete: bool
+    formula: str = ""
+
+    @property
+    def number(self) -> int | None:
+        return self.value if self.is_complete and not self.formula else None
+
+    def text(self, unit: Callable[[int], str]) -> str:
+        text = self.formula or unit(self.value)
+        return text if self.is_complete else f"≥ {text}" if self.formula or self.value else UNKNOWN
