@@ -6,7 +6,7 @@ import pytest
 from onnx.helper import make_node as node
 
 import netloupe
-from netloupe.analysis import formulas
+from netloupe.analysis import formulas, sized_costs
 from netloupe.analysis.size_expressions import names_in, substitute
 from netloupe.ops.expressions import constant
 from tests.dlc.builders import archive
@@ -205,3 +205,13 @@ def test_a_formula_that_is_never_the_largest_is_left_out():
     assert formulas.largest([linear, between, square], {"n": 128}, 8) == ([square, linear], True)
     assert set(formulas.largest([linear, above, square], {"n": 128}, 8)[0]) == {linear, above, square}
     assert formulas.largest([linear, above, square], {"n": 128}, 2)[1] is False
+
+
+def test_very_many_free_sizes_give_a_short_lower_bound(run, save, monkeypatch):
+    monkeypatch.setattr(sized_costs, "_MAX_PEAK_WORK", 1000)
+    nodes = [node("Neg", [f"x{n}"], [f"y{n}"]) for n in range(100)]
+    proto = build.model(nodes, {f"x{n}": [f"size{n}"] for n in range(100)}, outputs=[f"y{n}" for n in range(100)])
+    out = " ".join(run("info", save(proto)).out.split())
+    assert "at least the largest" in out
+    assert "+ 92 more terms" in out
+    assert run("info", save(proto), "--json").json()["formulas"]["peak_memory"] is None

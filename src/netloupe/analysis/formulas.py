@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from netloupe.model import Dim
-from netloupe.model.text import format_count
+from netloupe.model.text import format_count, plural
 from netloupe.ops import expressions
 
 Term = tuple[str, ...]
@@ -19,8 +19,9 @@ Term = tuple[str, ...]
 Coefficient = int | Fraction
 Coefficients = dict[Term, Coefficient]
 
-_MAX_DEGREE = 8
+_MAX_DEGREE = 6
 """No real cost has more sizes in one product, and comparing formulas takes time exponential in their number."""
+_MOST_TERMS_SHOWN = 8
 _EXACT_BELOW = 10_000
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -49,7 +50,9 @@ class Formula(NamedTuple):
             number = _coefficient_text(factor, unit)
             return " × ".join(powers if term and number == "1" else [number, *powers])
 
-        return self._joined(spell, "−")
+        hidden = len(self.terms) - _MOST_TERMS_SHOWN
+        shown = Formula(self.terms[:_MOST_TERMS_SHOWN])
+        return shown._joined(spell, "−") + (f" + {plural(hidden, 'more term')}" if hidden > 0 else "")
 
     def expression(self) -> str:
         """For programs, with exact coefficients: "4608*length*length". A name that is no identifier is in braces."""

@@ -14,8 +14,11 @@ from netloupe.model.dtypes import bit_width
 from netloupe.model.facts import Table
 from netloupe.ops import Lowered
 
-_MAX_PEAKS = 16
+_MAX_PEAKS = 12
 """Most layers that are kept as the place of the peak at some sizes. A real model has a handful."""
+_MAX_PEAK_TERMS = 128
+_MAX_PEAK_WORK = 1_000_000
+"""Most terms that are compared in finding them. Values of ever new sizes would take time quadratic in their number."""
 
 
 class PeakFormulas(NamedTuple):
@@ -94,9 +97,13 @@ class SizedCosts:
                 continue
             changes[buffer.first].append(size)
             changes[buffer.last + 1].append(negated(size))
-        alive, places = formulas.constant(0), dict[Formula, Node]()
+        alive, places, work_left = formulas.constant(0), dict[Formula, Node](), _MAX_PEAK_WORK
         for node, change in zip(self.graph.nodes, changes, strict=False):
             alive = formulas.add([alive, *change])
             places.setdefault(alive, node)
+            work_left -= sum(2 ** len(term) for term, _ in alive.terms)
+            if work_left < 0 or len(alive.terms) > _MAX_PEAK_TERMS:
+                is_complete = False
+                break
         largest, has_all = formulas.largest(places, self.typical, _MAX_PEAKS)
         return PeakFormulas([(formula, places[formula]) for formula in largest], is_complete and has_all)
