@@ -5,7 +5,7 @@ import sys
 
 from tests.viewer.nets import write_residual
 
-SLOW_IMPORTS = {"asyncio", "http.client", "importlib.metadata", "numpy", "onnx", "rich", "ssl", "yaml"}
+SLOW_IMPORTS = {"asyncio", "http.client", "numpy", "onnx", "rich", "ssl", "yaml"}
 
 FIRST_PICTURE = """
 import sys

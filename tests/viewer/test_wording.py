@@ -25,8 +25,8 @@ def test_options_are_named_only_by_the_commands_and_in_advice_that_the_page_rewo
     ]
     # A minus sign before a name decrements it, and pip has options of its own.
     naming = {name for name, line in lines if OPTION.search(line) and not re.search(r'"""|[(\[]--\w|pip install', line)}
-    # app.py refuses the page itself to a proxy, and head_start.py reads the command line.
-    own = {"netloupe/advice.py", "viewer/app.py", "netloupe/head_start.py"}
+    # app.py refuses the page itself to a proxy.
+    own = {"netloupe/advice.py", "viewer/app.py"}
     of_other_programs = {"gguf/parts.py", "profiles/__init__.py", "profiles/tensorrt.py"}
     assert naming == own | of_other_programs
     texts = [text for name, text in vars(advice).items() if name.isupper() and isinstance(text, str)]
