@@ -179,8 +179,7 @@ def _read_with_sizes(context: Context, inputs: InputSizes, dims: Mapping[str, in
     if not found.format.reads_input_sizes or not (dims or any("*" in own or "?" in own for own in sizes)):
         return model
     # Only now is it known which inputs are meant, and at what sizes.
-    given = (value for graph in reversed(top_level_graphs(model)) for value in graph.inputs)
-    sizes = {value.name: value.given_shape for value in given if value.given_shape is not None}
+    sizes = {own: size for graph in reversed(top_level_graphs(model)) for own, size in graph.given_shapes.items()}
     with budget.opening(context.name):
         sized = _read(context.source, found, sizes)
         give_sizes(sized, sizes, {})

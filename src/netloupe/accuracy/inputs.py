@@ -94,8 +94,7 @@ class Inputs:
 
 
 def _resized(model: Model, shapes: Mapping[str, Shape]) -> Model:
-    given = {value.name: value.given_shape for value in model.graph.inputs if value.given_shape is not None}
-    return model.reread(inputs=given | dict(shapes)) if shapes else model
+    return model.reread(inputs=model.graph.given_shapes | dict(shapes)) if shapes else model
 
 
 def _seeded(model: Model, shapes: Mapping[str, Shape], count: int) -> Samples:

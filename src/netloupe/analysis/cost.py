@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from netloupe.analysis.figures import Sum
+from netloupe.analysis.figures import Sum, sum_known
 from netloupe.analysis.memory import PeakMemory, Timeline, timeline
 from netloupe.catalog import Role, kinds
 from netloupe.model import Fact, Graph, Model, Node, Shape, Tensor
+from netloupe.model.facts import Table
 from netloupe.model.shape import element_count
 from netloupe.model.tensor import distinct
 
@@ -50,16 +51,16 @@ def layer_cost(node: Node) -> LayerCost:
 
 def layer_macs(graph: Graph) -> list[int | None]:
     """`Node.macs` of each layer. A graph that was never prepared for inference has none."""
-    layers = graph.analyse().layers
-    return [macs if isinstance(macs := layer.macs, int) else None for layer in layers] or [None] * len(graph.nodes)
+    return table_macs(graph.analyse()) or [None] * len(graph.nodes)
+
+
+def table_macs(table: Table[Any]) -> list[int | None]:
+    """The MACs of each layer, where they are numbers."""
+    return [macs if isinstance(macs := layer.macs, int) else None for layer in table.layers]
 
 
 def _sum_all(figures: Sequence[int | None]) -> int | None:
     return None if None in figures else sum(filter(None, figures))
-
-
-def _sum_known(figures: Sequence[int | None]) -> Sum:
-    return Sum(sum(filter(None, figures)), None not in figures)
 
 
 class Costs(NamedTuple):
@@ -74,10 +75,10 @@ def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Co
     weights = distinct([*(tensor for node in nodes for tensor in node.weights), *loose_weights])
     unlisted = [None] if any(node.known_weights is None or node.operator is None for node in nodes) else []
     return Costs(
-        _sum_known([*(tensor.size for tensor in weights), *unlisted]),
-        _sum_known([*(tensor.nbytes for tensor in weights), *unlisted]),
-        _sum_known([node.macs for node in nodes]),
-        _sum_known([value.nbytes for node in nodes for value in node.outputs if not value.absent]),
+        sum_known([*(tensor.size for tensor in weights), *unlisted]),
+        sum_known([*(tensor.nbytes for tensor in weights), *unlisted]),
+        sum_known([node.macs for node in nodes]),
+        sum_known([value.nbytes for node in nodes for value in node.outputs if not value.absent]),
     )
 
 
@@ -132,7 +133,7 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
         Sum(parameters.value, parameters.is_complete and are_listed),
         by_class,
         Sum(weight_bytes.value, weight_bytes.is_complete and are_listed),
-        _sum_known(macs) if computes else None,
+        sum_known(macs) if computes else None,
         _batch(graph) if model.semantics and model.semantics.has_batch else None,
         timeline(graph) if computes else None,
         uncounted,
@@ -150,7 +151,7 @@ def _weight_totals(weights: Mapping[Tensor, int]) -> tuple[Sum, dict[ParameterCl
         sizes.append(size and size * count)
         nbytes.append(own and own * count)
         by_class[_CLASSES.get(role, "learned")] += (size or 0) * count
-    return _sum_known(sizes), dict(by_class.most_common()), _sum_known(nbytes)
+    return sum_known(sizes), dict(by_class.most_common()), sum_known(nbytes)
 
 
 def _batch(graph: Graph) -> int | None:

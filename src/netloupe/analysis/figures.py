@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from netloupe.model.text import UNKNOWN
@@ -13,6 +13,10 @@ class Sum(NamedTuple):
 
     value: int
     is_complete: bool
+
+
+def sum_known(figures: Sequence[int | None]) -> Sum:
+    return Sum(sum(filter(None, figures)), None not in figures)
 
 
 class Figure(NamedTuple):

@@ -54,7 +54,7 @@ def free_sizes(model: Model, graph: Graph, *, as_stored: bool = False) -> FreeSi
         return FreeSizes({}, (), ())
     batch_axes = _batch_axes(model, graph, shapes)
     stated = {name for shape in shapes.values() for dim in shape for name in names_in(dim)}
-    shapes = _with_names(shapes, batch_axes)
+    shapes = _with_names(shapes, batch_axes, stated)
     uses = Counter(name for shape in shapes.values() for dim in shape for name in names_in(dim))
     as_batch = Counter(shapes[value][axis] for value, axis in batch_axes.items())
     batch = [
@@ -115,7 +115,9 @@ def _batch_axes(model: Model, graph: Graph, shapes: Mapping[Value, Shape]) -> di
     return found
 
 
-def _with_names(shapes: Mapping[Value, Shape], batch_axes: Mapping[Value, int]) -> dict[Value, Shape]:
+def _with_names(
+    shapes: Mapping[Value, Shape], batch_axes: Mapping[Value, int], stated: Collection[str]
+) -> dict[Value, Shape]:
     """All inputs have one batch. Their other open axes need not be equal, so each gets a name of its own."""
 
     def word(value: Value, axis: int) -> str:
@@ -124,7 +126,7 @@ def _with_names(shapes: Mapping[Value, Shape], batch_axes: Mapping[Value, int]) 
 
     words = {(v, i): word(v, i) for v, shape in shapes.items() for i, dim in enumerate(shape) if dim is None}
     uses = Counter(words.values())
-    taken = {name for shape in shapes.values() for dim in shape for name in names_in(dim)}
+    taken = set(stated)
     repeats: Counter[str] = Counter()
 
     def named(value: Value, axis: int, dim: Dim) -> Dim:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.analysis import memory
 from netloupe.analysis.cost import Totals, layer_macs
-from netloupe.analysis.figures import Figure
+from netloupe.analysis.figures import Figure, sum_known
 from netloupe.model import Graph, Model, Node
 from netloupe.model.text import format_bytes
 
@@ -39,13 +39,13 @@ def shown_macs(nodes: Sequence[Node]) -> Figure:
     """Of some layers of one graph together."""
     if sized := _sized(nodes):
         return _total([sized.macs(node) for node in nodes], sized)
-    return _plain_total([node.macs for node in nodes])
+    return Figure(*sum_known([node.macs for node in nodes]))
 
 
 def shown_output_bytes(node: Node) -> Figure:
     if sized := _sized([node]):
         return _total([sized.output_bytes(node)], sized, format_bytes)
-    return _plain_total([value.nbytes for value in node.outputs if not value.absent])
+    return Figure(*sum_known([value.nbytes for value in node.outputs if not value.absent]))
 
 
 def macs_per_sample(model: Model, totals: Totals) -> int | None:
@@ -110,10 +110,6 @@ def shown_totals(graph: Graph, totals: Totals) -> ShownTotals | None:
 def _sized(nodes: Sequence[Node]) -> SizedCosts | None:
     graph = nodes[0].graph if nodes else None
     return graph.sample_costs() if graph else None
-
-
-def _plain_total(figures: Sequence[int | None]) -> Figure:
-    return Figure(sum(filter(None, figures)), None not in figures)
 
 
 def _total(parts: Sequence[Formula | None], sized: SizedCosts, unit: Callable[[float], str] | None = None) -> Figure:

@@ -1,4 +1,4 @@
-"""Inferring a graph once more for its formulas: every open axis has a name, and the file's labels come second."""
+"""Inferring a graph once more for its formulas: with a name for every open axis, and perhaps a batch of one."""
 
 from __future__ import annotations
 

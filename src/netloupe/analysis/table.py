@@ -37,11 +37,11 @@ class LayerRow(NamedTuple):
     output_bytes_formula: str | None = None
 
 
-def layer_rows(model: Model) -> list[LayerRow]:
-    """One row for each layer of the main graph, in order."""
+def layer_rows(model: Model, *, with_formulas: bool = True) -> list[LayerRow]:
+    """One row for each layer of the main graph, in order. The formulas take another inference if the batch is free."""
     from netloupe.analysis.sized_inference import whole_costs
 
-    rows, sized = [], whole_costs(model)
+    rows, sized = [], whole_costs(model) if with_formulas else None
     for node, field in zip(model.graph.nodes, receptive_fields(model), strict=True):
         outputs = [value for value in node.outputs if not value.absent]
         shapes, dtypes = [value.shape for value in outputs], [value.dtype for value in outputs]

@@ -106,7 +106,7 @@ def _cost_record(cost: BlockCost, shown: ShownTotals | None) -> dict[str, Any]:
     return {
         "layers": cost.layers,
         "parameters": _exact(cost.parameters),
-        "macs": cost.macs.value if is_known and not cost.macs.formula else None,
+        "macs": cost.macs.number if is_known else None,
         "macs_text": cost.macs.formula or None if is_known else None,
     }
 

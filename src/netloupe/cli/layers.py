@@ -92,7 +92,7 @@ def command(
     model, numbers = open_model(path, loading), None
     if overlay:
         model, numbers = _read_overlay(model, overlay, overlay_column)
-    rows = layer_rows(model)
+    rows = layer_rows(model, with_formulas=as_json or as_csv)
     found: dict[Graph, list[Node]] = {}
     if match:
         try:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from typing import Any
-from unicodedata import east_asian_width
 
 import click
 
@@ -64,8 +63,7 @@ def _caption(place: int, room: int, name: str, position: str) -> str:
     space = max(before, after)
     text = f"{terminal.shorten(name, space - len(position) - 2)}, {position}" if space > len(position) + 12 else name
     text = terminal.shorten(text, space)
-    # Wide characters take two cells.
-    cells = sum(1 + (east_asian_width(character) in "WF") for character in text)
+    cells = terminal.cell_count(text)
     return f"{' ' * place}▲ {text}" if cells <= after else f"{' ' * (before - cells)}{text} ▲"
 
 

@@ -22,8 +22,7 @@ def at_measured_sizes(model: Model, overlay: Overlay) -> Model:
     """The model with the input sizes of the profile, so that shapes and MACs are those behind the times."""
     if not (overlay.timing and overlay.timing.sizes and model.loader):
         return model
-    given = {value.name: value.given_shape for value in model.graph.inputs if value.given_shape is not None}
-    sized = model.reread(inputs=given | overlay.timing.sizes, dims=None)
+    sized = model.reread(inputs=model.graph.given_shapes | overlay.timing.sizes, dims=None)
     return sized if len(sized.graph.nodes) == len(model.graph.nodes) else model
 
 

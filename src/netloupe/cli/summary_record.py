@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 from netloupe.analysis.cost import totals_of
@@ -28,7 +27,7 @@ def summary_record(model: Model, context: int | None = None) -> dict[str, Any]:
         "inputs": [value_record(value) for value in graph.inputs],
         "outputs": [value_record(value) for value in graph.outputs],
         "layers": len(graph.nodes),
-        "operators": dict(Counter(node.op for node in graph.nodes).most_common()),
+        "operators": dict(totals.operators.most_common()),
         "parameters": model.parameters,
         "parameters_by_role": totals.parameters_by_class,
         "weight_bytes": totals.weight_bytes.value if totals.weight_bytes.is_complete else None,

@@ -42,13 +42,13 @@ def heading(text: str, *, space: bool = True) -> None:
 def paragraph(text: str, label: str = "", colour: str | None = None, *, indent: int = 0, err: bool = False) -> None:
     """Wrapped text, hanging from a label that is padded to `indent`."""
     label = shorten(printable(label), width() // 2).ljust(indent)
-    first, *rest = _wrap(printable(text), width() - _cells(label), width() - indent) or [""]
+    first, *rest = _wrap(printable(text), width() - cell_count(label), width() - indent) or [""]
     styled = style(label, colour, dim=colour is None) if label.strip() else label
     click.echo("\n".join([styled + first, *(" " * indent + line for line in rest)]).rstrip(), err=err)
 
 
 def _wrap(text: str, first_room: int, room: int) -> list[str]:
-    if _cells(text) > len(text):  # textwrap counts characters, and these may each take two cells
+    if cell_count(text) > len(text):  # textwrap counts characters, and these may each take two cells
         first_room, room = first_room // 2, room // 2
     lead = " " * (room - first_room)
     return [line.lstrip() for line in textwrap.wrap(text, room, initial_indent=lead, break_on_hyphens=False)]
@@ -64,7 +64,8 @@ def bar(share: float, length: int = 12) -> str:
     return ("█" * whole + _EIGHTHS[rest]).rstrip()
 
 
-def _cells(text: str) -> int:
+def cell_count(text: str) -> int:
+    """Wide characters take two cells."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -76,7 +77,7 @@ def shorten(text: str, room: int) -> str:
     """Cut out the middle, since names tend to differ at their ends."""
     kept = room - 1
     shortened = text
-    while _cells(shortened) > room and kept >= 0:
+    while cell_count(shortened) > room and kept >= 0:
         kept = min(kept, len(text) - 1)
         shortened = f"{text[: kept // 3]}…{text[len(text) - (kept - kept // 3) :]}"
         kept -= 1
@@ -94,7 +95,7 @@ class Column(NamedTuple):
 def table(columns: Sequence[Column], rows: Iterable[Sequence[str]], indent: int = 0) -> None:
     """Written by hand, since a rich table takes minutes for 100,000 rows."""
     texts = [[printable(cell) for cell in row] for row in rows]
-    widths = [max([len(column.title), *(_cells(row[i]) for row in texts)]) for i, column in enumerate(columns)]
+    widths = [max([len(column.title), *(cell_count(row[i]) for row in texts)]) for i, column in enumerate(columns)]
     room = width() - indent - len(_GAP) * (len(columns) - 1)
     widths = [min(have, room) for have in widths]
     while sum(widths) > room:
@@ -106,7 +107,7 @@ def table(columns: Sequence[Column], rows: Iterable[Sequence[str]], indent: int 
         parts = []
         for cell, column, room in zip(cells, columns, widths, strict=True):
             text = shorten(cell, room)
-            padding = " " * (room - _cells(text))
+            padding = " " * (room - cell_count(text))
             text = style(text, None if is_title else column.colour, dim=is_title) if text else ""
             parts.append(padding + text if column.is_number else text + padding)
         return (" " * indent + _GAP.join(parts)).rstrip()

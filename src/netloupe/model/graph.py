@@ -13,6 +13,7 @@ from netloupe.model.tensor import Tensor, distinct
 if TYPE_CHECKING:
     from netloupe.model.finding import Finding
     from netloupe.model.node import Node
+    from netloupe.model.shape import Shape
     from netloupe.model.value import Value
 
 _NOTHING_YET = Table[Any]()
@@ -115,6 +116,11 @@ class Graph:
                     seen.add(body)
                     graphs.append(body)
         return graphs
+
+    @property
+    def given_shapes(self) -> dict[str, Shape]:
+        """The sizes that the user has given, by input name."""
+        return {value.name: value.given_shape for value in self.inputs if value.given_shape is not None}
 
     def alike_layers(self) -> dict[Node, int]:
         """One of each set of layers that their reader knows to be alike, with the size of the set; all others with 1.

@@ -51,8 +51,8 @@ def timeline(graph: Graph, bytes_of: BytesOf | None = None, found: Sequence[Buff
     return Timeline(found, sizes, alive, peak)
 
 
-def peak_memory(graph: Graph, bytes_of: BytesOf | None = None) -> PeakMemory:
-    return timeline(graph, bytes_of).peak
+def peak_memory(graph: Graph) -> PeakMemory:
+    return timeline(graph).peak
 
 
 def _plain_sizes(found: Sequence[Buffer]) -> list[int | None]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from netloupe import advice
+from netloupe.analysis.cost import layer_macs
 from netloupe.analysis.overlay.overlay import Overlay, Timing, UnmatchedTime
 from netloupe.analysis.overlay.profiles.profile import Kernel, Profile
 from netloupe.catalog import kinds
@@ -25,7 +26,7 @@ _UNIT_IN_TITLE = re.compile(r"(?:^|[ _.])(ms|us|μs|ns|msec|usec|sec)$", re.IGNO
 
 def profile_overlay(profile: Profile, graph: Graph) -> Overlay:
     """Kernels that share a layer count as one. Its time goes to its layer with most MACs, and to no other."""
-    macs = [node.macs for node in graph.nodes] if profile.macs is None else profile.macs
+    macs = layer_macs(graph) if profile.macs is None else profile.macs
     numbers: list[float | None] = [None] * len(graph.nodes)
     leads: list[int | None] = [None] * len(graph.nodes)
     for time, layers in _joined(profile.kernels):
@@ -53,7 +54,7 @@ def with_rates(overlay: Overlay, graph: Graph, unmatched: Sequence[tuple[str, fl
     leads = [None if number is None else index for index, number in enumerate(overlay.numbers)]
     lost = [UnmatchedTime(name, time, "unknown") for name, time in unmatched]
     timing = Timing("", leads, unmatched=lost, unmatched_time=sum(each.time for each in lost))
-    return replace(overlay, timing=_rated(timing, overlay.numbers, seconds, [n.macs for n in graph.nodes], graph))
+    return replace(overlay, timing=_rated(timing, overlay.numbers, seconds, layer_macs(graph), graph))
 
 
 def _joined(kernels: Sequence[Kernel]) -> list[tuple[float, list[Node]]]:

@@ -13,6 +13,7 @@ from netloupe.analysis.check.profile.reading import Link, Profile
 from netloupe.analysis.check.target import computing_layers
 from netloupe.analysis.check.target.names import Vocabulary, own_name
 from netloupe.analysis.check.target.verdicts import Gap, Judge
+from netloupe.analysis.figures import sum_known
 from netloupe.analysis.shown_costs import shown_macs
 from netloupe.catalog import kinds
 from netloupe.errors import InputError
@@ -57,8 +58,8 @@ class Placement(NamedTuple):
         for node in nodes:
             if not node.subgraphs:
                 by_graph[node.graph].append(node)
-        figures = list(map(shown_macs, by_graph.values()))
-        return sum(each.value for each in figures) if all(f.is_complete and not f.formula for f in figures) else None
+        total = sum_known([shown_macs(own).number for own in by_graph.values()])
+        return total.value if total.is_complete else None
 
 
 def place_layers(model: Model, profile: Profile) -> Placement:

@@ -14,8 +14,8 @@ from netloupe.analysis.check.amounts import parse_amount
 from netloupe.analysis.check.profile.conditions import TYPES, Condition
 from netloupe.analysis.check.profile.expressions import Expression, ExpressionError, did_you_mean, parse_condition
 from netloupe.analysis.check.profile.tensors import GROUPS, ONLY_THE_FIRST
+from netloupe.analysis.check.targets import format_names
 from netloupe.errors import ModelError
-from netloupe.formats.registry import installed_formats
 from netloupe.wire.yaml_text import parse_yaml
 
 VERSION = 1
@@ -86,7 +86,7 @@ class _Reader:
         self._check_version(root)
         fields = self._fields(root, "a profile", _KEYS)
         texts = {key: self._text(fields[key], key) for key in _KEYS[1:6] if key in fields}
-        formats = [format.name for format in installed_formats() if format.catalog]
+        formats = format_names()
         if (format := texts.get("format", "").lower()) and format not in formats:
             raise self._error(fields["format"], f"{format} is no format with operators.{did_you_mean(format, formats)}")
         if "operators" not in fields or not (operators := self._operators(fields["operators"])):

@@ -17,7 +17,7 @@ from netloupe.analysis.overlay.profiles.profile import (
     of_another_model,
     require_own_names,
 )
-from netloupe.analysis.overlay.profiles.sizes import table_at, use_table
+from netloupe.analysis.overlay.profiles.sizes import drop_rates, table_at, use_table
 from netloupe.analysis.overlay.profiles.trace import STATISTICS, parse_trace
 from netloupe.catalog import kinds
 from netloupe.model import Graph, Model, Shape, Value, format_shape
@@ -44,8 +44,7 @@ def read_trace(text: str, graph: Graph, model: Model | None, column: str | None)
     source, kernels = f"ONNX Runtime, {trace.source}", [k for k in claims.kernels if k.time or k.op != "Fence"]
     profile = Profile(source=source, kernels=kernels, notes=trace.notes, columns=list(STATISTICS), column=column)
     if graph.parent:
-        profile.macs = [None] * len(graph.nodes)
-        profile.notes.append("A subgraph's times are those of all its steps in a run, so they have no rate.")
+        drop_rates(profile, graph)
         return profile
     sizes = _input_sizes(claims)
     table = table_at(graph, model, sizes)

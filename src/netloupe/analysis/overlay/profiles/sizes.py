@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from netloupe.analysis.cost import table_macs
 from netloupe.analysis.overlay.profiles.profile import Profile, Sizes, of_another_model
 from netloupe.inference import infer_at
 from netloupe.model import Graph, Model, Value, format_shape
@@ -21,7 +22,7 @@ def table_at(graph: Graph, model: Model | None, sizes: Mapping[Value, Sizes]) ->
 
 def use_table(profile: Profile, table: Table[Lowered], sizes: Mapping[Value, Sizes]) -> None:
     profile.sizes = {value.name: shape for value, shape in sizes.items() if value.shape != shape}
-    profile.macs = [layer.macs if isinstance(layer.macs, int) else None for layer in table.layers]
+    profile.macs = table_macs(table)
     listed = list_some([f"{name} {format_shape(shape)}" for name, shape in profile.sizes.items()])
     profile.notes.append(f"Rates are for the sizes that were measured: {listed}.")
 
@@ -35,3 +36,9 @@ def use_stated_sizes(profile: Profile, graph: Graph, model: Model | None, stated
             raise of_another_model(f"its input {value.name} is {theirs}, but here it is {ours}")
     if table := table_at(graph, model, sizes):
         use_table(profile, table, sizes)
+
+
+def drop_rates(profile: Profile, body: Graph) -> None:
+    """For a subgraph, whose MACs are those of one step."""
+    profile.macs = [None] * len(body.nodes)
+    profile.notes.append("A subgraph's times are those of all its steps in a run, so they have no rate.")

@@ -15,7 +15,7 @@ from netloupe.analysis.overlay.profiles.profile import (
     choose_column,
     require_own_names,
 )
-from netloupe.analysis.overlay.profiles.sizes import use_stated_sizes
+from netloupe.analysis.overlay.profiles.sizes import drop_rates, use_stated_sizes
 from netloupe.analysis.overlay.profiles.xnnpack import claim_operators
 from netloupe.model import Graph, Model, Node
 
@@ -75,8 +75,7 @@ def read_benchmark(text: str, graph: Graph, model: Model | None, column: str | N
     notes = [CUT_SHORT] if log.is_cut else []
     profile = Profile(source=source, kernels=kernels, notes=notes, columns=_COLUMNS, column=column)
     if graph.parent:
-        profile.macs = [None] * len(graph.nodes)
-        notes.append("A subgraph's times are those of all its steps in a run, so they have no rate.")
+        drop_rates(profile, graph)
     else:
         use_stated_sizes(profile, graph, model, _input_sizes(log.settings))
     return profile
