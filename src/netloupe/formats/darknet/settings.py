@@ -1,0 +1,161 @@
+"""A section's type and keys as Darknet reads them, with a remark wherever that is not what they seem to say."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from netloupe import budget
+from netloupe.catalog import Attribute, Catalog, Operator
+from netloupe.formats.darknet.catalog import AttributeExtra
+from netloupe.formats.darknet.lower.activations import ACTIVATIONS
+from netloupe.formats.darknet.remarks import quoted
+from netloupe.formats.darknet.text import Section, leading_integer, leading_real, statements, without_blanks
+from netloupe.model import Code, Details, Finding, Severity
+from netloupe.model.text import format_value
+
+_MOST_SUGGESTIONS = 50
+_ENDS_AT_COMMENT = ("mask", "anchors", "steps", "scales", "counters_per_class")
+"""In any other list, Darknet also counts the commas of a comment."""
+_REMARK_COST = 30
+
+
+class Settings:
+    """What all sections with the same text share."""
+
+    def __init__(self, op: str, operator: Operator | None) -> None:
+        self.op = op
+        self.operator = operator
+        self.attributes: dict[str, Any] = {}
+        self.offsets: dict[str, int] = {}
+        """How many lines after the header each key stands."""
+        self.remarks: list[tuple[int, Finding]] = []
+        """Each with the offset of its line."""
+
+    def remark(self, offset: int, severity: Severity, code: Code, message: str, details: Details | None = None) -> None:
+        budget.spend(_REMARK_COST)
+        self.remarks.append((offset, Finding(severity, code, message, details=details)))
+
+
+class SettingsReader:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._spellings = {name.lower(): name for entry in catalog for name in (entry.name, *entry.aliases)}
+        self._known: dict[tuple[str, str], Settings] = {}
+        self._suggestions_left = _MOST_SUGGESTIONS
+
+    def read(self, section: Section) -> Settings:
+        key = section.header, section.body
+        if key not in self._known:
+            budget.spend(budget.LAYER + budget.VALUE * section.body.count("\n"))
+            self._known[key] = self._read(section)
+        return self._known[key]
+
+    def _read(self, section: Section) -> Settings:
+        typed = re.split(r"[]#;]", section.header.partition("[")[2], maxsplit=1)[0].strip()
+        budget.spend_on_named(0, typed)
+        op = typed if self._catalog.get(typed) else self._spellings.get(typed.lower(), typed)
+        settings = Settings(op, self._catalog.get(op))
+        if settings.operator and section.header != f"[{op}]":
+            message = f"Darknet does not know the section {quoted(section.header)}. Write [{op}], alone on its line."
+            settings.remark(0, "error", "runtime-rejects", message)
+        if settings.operator and settings.operator.fork:
+            message = f"[{op}] exists only in {settings.operator.fork}. AlexeyAB's Darknet does not know it."
+            settings.remark(0, "warning", "needs-fork", message)
+        # Darknet never gets as far as the keys under a header in the wrong case, so they are read as they are meant.
+        self._read_keys(settings, section.body, ignores_case=op != typed)
+        return settings
+
+    def _read_keys(self, settings: Settings, body: str, ignores_case: bool) -> None:
+        known = settings.operator.attribute_by_name if settings.operator else {}
+        spellings = {name.lower(): name for name in known} if ignores_case else {}
+        texts: dict[str, str] = {}
+        ignored: list[tuple[int, str, str]] = []
+        for offset, line in statements(body):
+            key, equals, typed = line.partition("=")
+            key, text = without_blanks(key), without_blanks(typed)
+            budget.spend_on_named(0, key)
+            key = spellings.get(key.lower(), key)
+            if not text:
+                if line.strip():
+                    message = f"{quoted(line)} is no key=value, so Darknet passes over it."
+                    settings.remark(offset, "warning", "unknown-field", f"{message} A comment starts with #.")
+                if not equals:  # Darknet keeps such a key, without a value, and it hides a later one
+                    texts.setdefault(key, "")
+            elif key in texts:
+                if texts[key] != text:
+                    message = f"{key:.60} is stated twice. Darknet takes the first, and ignores {quoted(line)}."
+                    settings.remark(offset, "warning", "invalid-attribute", message, {"attribute": f"{key:.60}"})
+            elif settings.operator is None:
+                settings.attributes[key] = texts[key] = text
+            elif key not in known or AttributeExtra.of(known[key]).computed:
+                ignored.append((offset, key, line))
+            else:
+                texts[key], settings.offsets[key] = text, offset
+                settings.attributes[key] = self._value(settings, known[key], typed, ignores_case)
+        for offset, key, line in ignored:
+            self._remark_on_ignored(settings, offset, key, line)
+
+    def _value(self, settings: Settings, attribute: Attribute, typed: str, ignores_case: bool) -> Any:
+        extra, name, text = AttributeExtra.of(attribute), attribute.name, without_blanks(typed)
+        offset, stated = settings.offsets[name], quoted(f"{name}={typed.strip()}")
+        details: Details = {"attribute": name, "value": f"{typed.strip():.60}"}
+        if extra.original:
+            message = f"only pjreddie's original Darknet reads {name}. AlexeyAB's ignores it."
+            settings.remark(offset, "warning", "needs-fork", message, {"attribute": name})
+        if attribute.type.startswith(("int", "float")):
+            value, is_plain = _numbers(attribute, text)
+            if not is_plain or re.search(r"[0-9][ \t]+[0-9]", re.split("[#;]|//", typed, maxsplit=1)[0]):
+                message = f"Darknet reads {stated} as {format_value(value)}. Is that what is meant?"
+                settings.remark(offset, "warning", "invalid-attribute", message, details)
+            return value
+        choices, otherwise = (ACTIVATIONS, "relu") if extra.activation else (extra.choices, extra.otherwise)
+        text = text.lower() if ignores_case and choices else text
+        if not choices or text in choices:
+            return text
+        cure = "Put the comment on a line of its own." if re.search("[#;]", text) else ""
+        cure = cure or self._suggestion(text, choices) or f"It knows {', '.join(choices)}."
+        outcome = f"takes {otherwise}" if otherwise else "refuses the file"
+        message = f"Darknet does not know {stated}, and {outcome}. {cure}"
+        settings.remark(offset, "warning" if otherwise else "error", "invalid-attribute", message, details)
+        return otherwise or text
+
+    def _remark_on_ignored(self, settings: Settings, offset: int, key: str, line: str) -> None:
+        known = settings.operator.attribute_by_name if settings.operator else {}
+        unstated = (name for name in known if name not in settings.attributes and name != key)
+        message = f"[{settings.op}] has no key {quoted(key)}, so Darknet ignores {quoted(line)}"
+        if meant := self._closest(key, unstated):
+            default = known[meant].default
+            message += "." if default is None else f" and takes {meant}={format_value(default)}."
+            message += f" Did you mean {meant}?"
+        else:
+            message += ". Remove it, unless the file is for another fork."
+        settings.remark(offset, "warning", "unknown-field", message, {"attribute": f"{key:.60}"})
+
+    def _suggestion(self, word: str, choices: Iterable[str]) -> str:
+        meant = self._closest(word, choices)
+        return meant and f"Did you mean {meant}?"
+
+    def _closest(self, word: str, choices: Iterable[str]) -> str:
+        spellings, word = {choice.lower(): choice for choice in choices}, word[:60].lower()
+        if word in spellings or not self._suggestions_left:
+            return spellings.get(word, "")
+        self._suggestions_left -= 1
+        return next((spellings[close] for close in difflib.get_close_matches(word, spellings, 1, 0.75)), "")
+
+
+def _numbers(attribute: Attribute, text: str) -> tuple[Any, bool]:
+    """The value, and whether it is all that the text says."""
+    read = leading_integer if attribute.type.startswith("int") else leading_real
+    if not attribute.type.endswith("[]"):
+        return read(text)
+    if attribute.name in _ENDS_AT_COMMENT:
+        text = text.partition("#")[0]
+    if attribute.name == "anchors":  # Darknet reads only as many as num asks for
+        text = text.removesuffix(",")
+    budget.spend(budget.VALUE * text.count(","))
+    items = [read(item) for item in text.split(",")]
+    has_comma_in_comment = "," in text.partition("#")[2]
+    return [number for number, _ in items], all(is_plain for _, is_plain in items) and not has_comma_in_comment
