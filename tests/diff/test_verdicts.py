@@ -14,6 +14,7 @@ from tests.onnx.builders import function, graph, info, model, node, tensor
 from tests.tflite.builders import noise
 
 IMAGE = (1, 4, 6, 6)
+OUTPUT_COUNTS = {"DynamicQuantizeLinear": 3, "TopK": 2}
 
 
 def net(*steps, shape=IMAGE):
@@ -27,7 +28,7 @@ def net(*steps, shape=IMAGE):
                 values = np.array(operand) if isinstance(operand, list) else operand
                 constants.append(tensor(f"c{len(constants)}", values))
             names.append(str(operand) if isinstance(operand, int | str) else constants[-1].name)
-        count = 3 if op == "DynamicQuantizeLinear" else attributes.get("num_outputs", 1)
+        count = OUTPUT_COUNTS.get(op) or attributes.get("num_outputs", 1)
         nodes.append(node(op, names, [str(place), *(f"{place}.{i}" for i in range(1, count))], **attributes))
     return model(nodes, {"x": shape}, constants, outputs=[str(place)], opset=18).SerializeToString()
 

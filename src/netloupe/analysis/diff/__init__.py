@@ -56,7 +56,7 @@ def diff(
             results.append(compare(build(), is_second_try=True))
         if (
             is_converted
-            and _is_rewired(first)
+            and (_is_rewired(first) or any(c.kind == "op" for match in first.changed for c in match.changes))
             and results[-1].verdict == "different"
             and optimize_alike(*(graphs := build()))
         ):

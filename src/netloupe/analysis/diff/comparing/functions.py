@@ -23,6 +23,8 @@ _POINTS = np.concatenate([[0.0], _SIZES, -_SIZES])
 _NEAR = np.array([0.5, 0.999, 1.001, 2])
 _FLOOR = 1e-7
 """Relative to the function's values around 0. Formulas that cancel lose about this much."""
+_OVERFLOWING = 700
+"""From about here, exp(x) is infinite, and with it a formula such as log(exp(x) + 1)."""
 _NAMED = [
     *(ops.Activation("swish"), ops.Activation("mish"), ops.Activation("gelu"), ops.Activation("gelu_tanh")),
     ops.Activation("hard_swish", 1 / 6, 0.5),
@@ -97,6 +99,7 @@ def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:
         scale = np.abs(ours[(np.abs(x) <= 1) & (np.abs(x) > 0.1) & np.isfinite(ours)]).max(initial=0)
         tolerance = np.nan_to_num(precision * np.abs(ours) + shifted, posinf=0) + _FLOOR * scale
         alike = (np.abs(ours - theirs) <= tolerance) | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        alike |= (np.abs(x) > _OVERFLOWING) & (np.isinf(ours) != np.isinf(theirs))
     return bool(alike.all())
 
 

@@ -12,6 +12,8 @@ from netloupe.analysis.diff.graph.dilation import drop_spare_padding
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
+from netloupe.analysis.diff.graph.joining import join_convolutions
+from netloupe.analysis.diff.graph.rewriting import rewrite
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
@@ -31,10 +33,17 @@ def build_graphs(
 ) -> tuple[OperationGraph, OperationGraph]:
     """The tables are those of the main graphs, for the sizes at which they are compared."""
     left, right = (_build(model, table, is_converted) for model, table in zip(models, tables, strict=True))
+    for graph, other in ((left, right), (right, left)):
+        if _count(graph, "convolution", "deconvolution") > _count(other, "convolution", "deconvolution"):
+            rewrite(graph, "concat", join_convolutions)
     sizes = [{v.kernel.size for v in graph.vertices if v.family == "dense" and v.kernel} for graph in (right, left)]
     for graph, other_sizes in zip((left, right), sizes, strict=True) if sizes[0] != sizes[1] else ():
         graph.vertices = live_vertices(split_dense_layers(graph.vertices, other_sizes))
     return left, right
+
+
+def _count(graph: OperationGraph, *families: str) -> int:
+    return sum(vertex.family in families for vertex in graph.vertices)
 
 
 def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:

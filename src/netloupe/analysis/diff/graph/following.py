@@ -70,6 +70,12 @@ def joined_slices(slices: Sequence[Edge], axis: int, node: Node, result: Fact) -
     return None if moves is None else replace(first, fact=result, moves=moves)
 
 
+def without_idle_moves(x: Edge) -> Edge:
+    """The edge without its moves, if they are reshapes that end with the shape that they began with."""
+    is_idle = x.moves and known_sizes(x.fact.shape) and x.moves[0].before.shape == x.fact.shape
+    return replace(x, moves=()) if is_idle and all(isinstance(move.op, RESHAPES) for move in x.moves) else x
+
+
 def through(outer: Edge, inner: Edge) -> Edge:
     """The edge that is left when the elementwise vertex between these two is taken out."""
     return replace(

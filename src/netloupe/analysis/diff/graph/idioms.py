@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.analysis.diff.graph.attention import guarded_softmax
+from netloupe.analysis.diff.graph.backtracking import Backtrack
 from netloupe.analysis.diff.graph.norms import spelled_out_norm
 from netloupe.analysis.diff.graph.vertices import EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.graph.writer import family_of
-from netloupe.analysis.diff.numbers.constants import arithmetic, number
+from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
+from netloupe.model.dtypes import is_float
 
 _MAX_STEPS = 12
 
@@ -23,13 +25,23 @@ def merge_idioms(vertices: Sequence[Vertex], is_converted: bool) -> bool:
         if vertex.family == "binary" and vertex.readers and len(vertex.edges) == 2:
             function = getattr(vertex.op, "function", "")
             if function in ("mul", "div", "max"):
-                found |= _merge_normalization(vertex) or _merge_activation(vertex)
+                found |= _merge_normalization(vertex) or _merge_chosen_slope(vertex) or _merge_activation(vertex)
             elif function in ("add", "sub"):
                 found |= _merge_normalization(vertex) or (function == "add" and _merge_prelu(vertex))
         elif vertex.family == "where" and vertex.readers:
             found |= _merge_guarded_softmax(vertex)
         elif is_converted and isinstance(vertex.op, ops.ChannelAffine) and vertex.family == "affine":
             found |= _merge_batch_norm(vertex, vertex.op)
+    return found
+
+
+def merge_branching_activations(vertices: Sequence[Vertex]) -> bool:
+    """Also sums of, and choices between, functions of one value. Those may as well be a part of the network."""
+    found = False
+    for vertex in reversed(vertices):
+        is_branching = vertex.family in ("binary", "where") and len(vertex.edges) > 1 and vertex.readers
+        if is_branching and is_float(vertex.outputs[0].dtype) and _has_scalars_only(vertex):
+            found |= _merge_activation(vertex)
     return found
 
 
@@ -87,8 +99,23 @@ def _merge_prelu(last: Vertex) -> bool:
     return False
 
 
+def _merge_chosen_slope(last: Vertex) -> bool:
+    """A PReLU as x × where(x < 0, slope, 1)."""
+    for x, factor in (last.edges, last.edges[::-1]):
+        choice = factor.source
+        if not isinstance(choice.op, ops.Where) or last.op != ops.Binary("mul") or factor.moves:
+            continue
+        condition, slope, one = choice.operands
+        walk = Backtrack(condition)
+        if not (isinstance(slope, Constant) and isinstance(one, Constant) and one.only_value() == 1):
+            continue
+        if walk.number("less", "less_equal") == 0 and walk.is_at(x) and x.fact.shape == last.outputs[0].shape:
+            return _merge(last, [choice, *walk.passed], "activation", ops.PRelu(), [x, slope])
+    return False
+
+
 def _has_scalars_only(vertex: Vertex) -> bool:
-    is_elementwise = vertex.is_pointwise or isinstance(vertex.op, ops.Binary)
+    is_elementwise = vertex.is_pointwise or isinstance(vertex.op, ops.Binary | ops.Where)
     return is_elementwise and not vertex.steps and all(constant.size == 1 for constant in vertex.constants)
 
 

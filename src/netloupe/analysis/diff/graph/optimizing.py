@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph.following import through
+from netloupe.analysis.diff.graph.idioms import merge_branching_activations
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.model import Fact
 
@@ -24,6 +25,9 @@ _MAX_JOINED = 256
 def optimize_alike(*graphs: OperationGraph) -> bool:
     """Returns whether that has changed either. Where both have as much to optimise, they are left as they are."""
     counts = [len(graph.vertices) for graph in graphs]
+    for graph in graphs:
+        if merge_branching_activations(graph.vertices):
+            graph.vertices = live_vertices(graph.vertices)
     repeats = [_repeated(graph) for graph in graphs]
     for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
         _merge_repeated(graph, own)

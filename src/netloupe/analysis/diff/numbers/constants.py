@@ -150,6 +150,12 @@ def arithmetic(function: BinaryFunction, left: Constant, right: Constant) -> Con
     return Constant(shape, None, True, ops.Binary(function), (left, right), 0, left.cost + right.cost + 1)
 
 
+def concatenated(parts: Sequence[Constant], axis: int) -> Constant:
+    shape = list(parts[0].sizes)
+    shape[axis] = sum(part.sizes[axis] for part in parts)
+    return Constant(tuple(shape), None, True, ops.Concat(axis), parts, 0, 1 + sum(part.cost for part in parts))
+
+
 def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[Shape | None]) -> list[Constant] | None:
     """The outputs of an operation on constants; `None` if it has to be compared as an operation."""
     if isinstance(op, ops.Constant):

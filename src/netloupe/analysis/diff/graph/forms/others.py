@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 
+from msgspec.structs import replace
+
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import Take, known_sizes
 from netloupe.analysis.diff.graph import codes
+from netloupe.analysis.diff.graph.backtracking import Backtrack
 from netloupe.analysis.diff.graph.following import joined_slices, through
 from netloupe.analysis.diff.graph.forms.adding import (
     Facts,
@@ -57,6 +60,8 @@ def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Re
     x, indices = operands
     if isinstance(indices, Edge) and _is_own_clip(out, indices.source, shape_of(x)[op.axis]):
         return add_plain(out, op, [x, through(indices, indices.source.edges[0])], facts)
+    if isinstance(indices, Edge) and (unwrapped := _before_wrapping(indices, shape_of(x)[op.axis])):
+        return add_plain(out, op, [x, unwrapped], facts) if out.is_converted else None
     if not isinstance(x, Edge) or not isinstance(indices, Constant) or op.batch_axes:
         return None
     size = shape_of(x)[op.axis] if shape_of(x) else None
@@ -71,6 +76,16 @@ def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Re
         parts = [apply(out, ops.Slice((ops.Span(op.axis, *ends),)), x) for ends in ((first, size), (0, first))]
         return add_plain(out, ops.Concat(op.axis), parts, facts)
     return out.moved(x, Take(op.axis, tuple(taken)), facts)
+
+
+def _before_wrapping(indices: Edge, size: Dim) -> Edge | None:
+    """The i of (i + size) mod size, which counts a negative index from the end, as a Gather does by itself."""
+    walk = Backtrack(replace(indices, moves=()))
+    if not isinstance(size, int) or walk.number("mod", "fmod") != size:
+        return None
+    added = walk.take("add", constant=size)
+    is_elementwise = added and added.edges[0].fact.shape == indices.source.outputs[0].shape
+    return through(indices, added.edges[0]) if added and is_elementwise else None
 
 
 def _is_own_clip(out: Writer, vertex: Vertex, size: Dim) -> bool:

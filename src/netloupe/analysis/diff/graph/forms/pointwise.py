@@ -22,6 +22,7 @@ from netloupe.analysis.diff.graph.forms.adding import (
     scaled_and_shifted,
     shape_of,
 )
+from netloupe.analysis.diff.graph.forms.reductions import spelled_out_softmax, without_added_maximum
 from netloupe.analysis.diff.graph.forms.scaled_norms import with_scale_last
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
 from netloupe.analysis.diff.graph.writer import Writer
@@ -33,6 +34,7 @@ from netloupe.ops.shapes import broadcast
 
 _UNBOUNDED = 3e38
 """Formats write the largest float32 for "no bound"."""
+_LOG = ops.Unary("log")
 
 
 def _along(out: Writer, vector: Operand, axis: int, rank: int) -> Operand:
@@ -83,7 +85,7 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
         return [functools.reduce(lambda a, b: apply(out, plain, a, b), operands)]
     a, b = operands
     if isinstance(a, Edge) and isinstance(b, Edge):
-        if out.is_converted and op.function in ("mul", "add") and (y := with_scale_last(out, op.function, a, b)):
+        if out.is_converted and (y := _recognized(out, op.function, a, b)):
             return [y]
         a = _without_broadcast(a, b, facts[0]) if a.moves else a
         return out.add("binary", plain, [a, _without_broadcast(b, a, facts[0]) if b.moves else b], facts)
@@ -101,6 +103,15 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
             x = out.moved(x, ops.Reshape(facts[0].shape or ()), facts)[0]
         operands = [x, constant] if a is not constant or op.function in ("add", "mul", "max", "min") else [a, x]
     return out.add(family, plain, operands, facts)
+
+
+def _recognized(out: Writer, function: str, a: Edge, b: Edge) -> Operand:
+    """The usual form of a formula that ends by combining these two values, if it has one."""
+    if function in ("sub", "div"):
+        return spelled_out_softmax(out, function, a, b)
+    if function == "add" and _LOG in (a.source.op, b.source.op):
+        return without_added_maximum(out, a, b)
+    return with_scale_last(out, function, a, b) if function in ("mul", "add") else None
 
 
 def _long_axes(shape: Sequence[object] | None) -> list[object]:

@@ -1,0 +1,110 @@
+"""Convolutions of the slices of one value, whose results are concatenated, as one convolution with groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.graph.following import joined_slices, through, without_idle_moves
+from netloupe.analysis.diff.graph.forms.adding import apply
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
+from netloupe.analysis.diff.graph.writer import Writer
+from netloupe.analysis.diff.numbers.constants import Constant, concatenated, number
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.model import Fact
+
+
+def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
+    """The parts may each have the same activation. Depthwise ones may all read the whole value instead of slices."""
+    results = list(concat.edges)
+    if not (isinstance(concat.op, ops.Concat) and concat.node and len(results) == len(concat.operands) > 1):
+        return None
+    activations = [x.source for x in results if _is_plain_activation(x.source)]
+    if len(activations) == len(results) and len({vertex.op for vertex in activations}) == 1:
+        results = [through(x, x.source.edges[0]) for x in results]
+    else:
+        activations = []
+    parts = [x.source for x in results]
+    first, op = parts[0], parts[0].op
+    if not isinstance(op, ops.Conv | ops.ConvTranspose) or not all(_is_twin(part, first) for part in parts):
+        return None
+    if any(x.roundings != results[0].roundings or x.codes for x in results):
+        return None
+    inputs, axis = [part.edges[0] for part in parts], op.layout.index("c")
+    is_shared = all(x.is_same_value(inputs[0]) and x.roundings == inputs[0].roundings for x in inputs)
+    if is_shared and (op.groups == 1 or isinstance(op, ops.ConvTranspose)):
+        return None
+    if (whole := inputs[0] if is_shared else _whole(inputs, axis, concat)) is None:
+        return None
+
+    # The joined layer's channels are ordered by these runs, then by part.
+    runs = op.groups if is_shared else 1
+    shape = known_sizes(first.outputs[0].shape) or ()
+    kernel_axis = op.kernel_layout.index("o" if isinstance(op, ops.Conv) else "i")
+    kernel = _interleaved([part.constants[0] for part in parts], kernel_axis, runs)
+    biases = [_bias(part, shape[axis]) for part in parts]
+    bias = _interleaved(biases, 0, runs) if any(part.operands[2] for part in parts) else None
+    fact = Fact((*shape[:axis], shape[axis] * len(parts), *shape[axis + 1 :]), first.outputs[0].dtype)
+    out.node = first.node
+    joined = replace(op, groups=op.groups * (1 if is_shared else len(parts)))
+    (y,) = out.add(first.family, joined, [whole, kernel, bias], [fact])
+    y.source.steps = [*parts, concat]
+    if activations and activations[0].op:
+        out.node = activations[0].node
+        (y,) = out.add("activation", activations[0].op, [y], [fact])
+        y.source.steps = activations
+
+    out.node = concat.node
+    apart = apply(out, ops.Reshape((*shape[:axis], runs, len(parts), -1, *shape[axis + 1 :])), y)
+    slices = [
+        through(x, _edge(apply(out, ops.Reshape(shape), apply(out, ops.Slice((ops.Span(axis + 1, k, k + 1),)), apart))))
+        for k, x in enumerate(results)
+    ]
+    result = joined_slices(slices, concat.op.axis, concat.node, concat.outputs[0])
+    return [without_idle_moves(result)] if result else None
+
+
+def _edge(x: Operand) -> Edge:
+    assert isinstance(x, Edge)
+    return x
+
+
+def _is_plain_activation(vertex: Vertex) -> bool:
+    is_plain = vertex.family == "activation" and vertex.is_pointwise and vertex.op is not None
+    return is_plain and len(vertex.operands) == len(vertex.readers) == 1 and not vertex.edges[0].roundings
+
+
+def _is_twin(part: Vertex, first: Vertex) -> bool:
+    if part.op != first.op or not (part.kernel and first.kernel) or len(part.edges) != 1 or len(part.readers) != 1:
+        return False
+    is_sized = bool(known_sizes(part.outputs[0].shape)) and part.outputs[0].shape == first.outputs[0].shape
+    return is_sized and part.kernel.shape == first.kernel.shape
+
+
+def _whole(slices: Sequence[Edge], axis: int, concat: Vertex) -> Edge | None:
+    """The slices side by side, if they make up the value that their common moves give."""
+    first, shape = slices[0], known_sizes(slices[0].fact.shape)
+    steps = enumerate(zip(*(x.moves for x in slices), strict=False))
+    shared = next((index for index, moves in steps if any(move[:2] != moves[0][:2] for move in moves)), None)
+    if shared is None or shape is None or concat.node is None:
+        return None
+    fact = Fact((*shape[:axis], shape[axis] * len(slices), *shape[axis + 1 :]), first.fact.dtype, first.fact.axes)
+    whole = joined_slices([replace(x, moves=x.moves[shared:]) for x in slices], axis, concat.node, fact)
+    return whole and replace(whole, moves=first.moves[:shared] + without_idle_moves(whole).moves)
+
+
+def _bias(part: Vertex, count: int) -> Constant:
+    bias = part.operands[2] or number(0.0)
+    if not isinstance(bias, Constant):
+        raise IncomparableError
+    return bias.reshaped(()).expanded([count]) if bias.size == 1 else bias.reshaped([count])
+
+
+def _interleaved(parts: Sequence[Constant], axis: int, runs: int) -> Constant:
+    """Each is cut into `runs` along the axis. The first runs of all come first, then the second, and so on."""
+    before, (size, *after) = parts[0].sizes[:axis], parts[0].sizes[axis:]
+    cut = [part.reshaped([*before, runs, size // runs, *after]) for part in parts]
+    return concatenated(cut, axis + 1).reshaped([*before, size * len(parts), *after])

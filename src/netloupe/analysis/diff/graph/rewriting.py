@@ -1,0 +1,41 @@
+"""Replacing vertices of a finished graph by other operations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from netloupe.analysis.diff.graph.following import through
+from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex, live_vertices
+from netloupe.analysis.diff.graph.writer import Writer
+from netloupe.analysis.diff.result import IncomparableError
+from netloupe.ops import ShapeError
+
+Rule = Callable[[Writer, Vertex], Sequence[Operand] | None]
+"""Adds what takes a vertex's place, and returns its outputs. `None` leaves the vertex as it is."""
+
+
+def rewrite(graph: OperationGraph, family: str, rule: Rule) -> None:
+    """Applies a rule to each vertex of a family. An output for which it gives no edge must have no readers."""
+    out = Writer(is_converted=True)
+    stand_ins: dict[Vertex, Sequence[Operand]] = {}
+
+    def current(x: Operand) -> Operand:
+        if not isinstance(x, Edge) or x.source not in stand_ins:
+            return x
+        new = stand_ins[x.source][x.port]
+        return through(x, new) if isinstance(new, Edge) else None
+
+    for vertex in graph.vertices:
+        if stand_ins and any(edge.source in stand_ins for edge in vertex.edges):
+            vertex.read(list(map(current, vertex.operands)))
+        out.vertices.append(vertex)
+        if vertex.family == family and vertex.node and not vertex.is_opaque:
+            out.node = vertex.node
+            try:
+                if results := rule(out, vertex):
+                    stand_ins[vertex] = results
+            except (IncomparableError, ShapeError):
+                pass
+    if stand_ins:
+        graph.operands = {value: current(x) for value, x in graph.operands.items()}
+        graph.vertices = live_vertices(out.vertices)

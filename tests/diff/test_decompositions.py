@@ -1,0 +1,153 @@
+"""Operations that converters take apart or put together, each with near misses. ONNX Runtime says which agree."""
+
+import numpy as np
+import pytest
+
+import netloupe
+from tests.diff.test_verdicts import IMAGE, agree, lines, net
+from tests.tflite.builders import noise
+
+KERNEL, BIAS, SLOPES = noise(4, 2, 3, 3), noise(4), noise(4, 1, 1)
+FILTERS, TABLE = noise(8, 1, 3, 3), noise(5, 3)
+PADS, ROWS, DROP = {"pads": [1] * 4}, [3], {"keepdims": 0}
+INT64, FLOAT = {"to": 7}, {"to": 1}
+
+
+def across_formats(left, right):
+    """Some rewritings are seen through only in a conversion."""
+    converted = netloupe.load(right)
+    converted.format = "other"
+    return netloupe.diff(netloupe.load(left), converted)
+
+
+def in_groups(parts=(0, "0.1"), order=(2, 4), second="Relu", pads=PADS):
+    return [
+        ("Split", "x", {"axis": 1, "num_outputs": 2}),
+        *(("Conv", parts[0], KERNEL[:2], BIAS[:2], PADS), ("Relu", 1)),
+        *(("Conv", parts[1], KERNEL[2:], BIAS[2:], pads), (second, 3)),
+        ("Concat", *order, {"axis": 1}),
+    ]
+
+
+def each_multiple(order):
+    halves = [("Conv", "x", FILTERS[start::2], {"group": 4, **PADS}) for start in (0, 1)]
+    stack = [("Unsqueeze", 0, [0]), ("Unsqueeze", 1, [0]), ("Concat", 2, 3, {"axis": 0})]
+    return [*halves, *stack, ("Transpose", 4, {"perm": order}), ("Reshape", 5, [1, 8, 6, 6])]
+
+
+def stacked(reduction, axis=0):
+    terms = [("Tanh", "x"), ("Sin", "x"), *(("Unsqueeze", each, [0]) for each in ("x", 0, 1))]
+    return [*terms, ("Concat", 2, 3, 4, {"axis": 0}), (reduction, 5, [axis], DROP)]
+
+
+def log_softmax(largest=ROWS, summed=ROWS, terms="Exp"):
+    shifted = [("ReduceMax", "x", largest), ("Sub", "x", 0), (terms, 1)]
+    return [*shifted, ("ReduceSum", 2, summed), ("Log", 3), ("Sub", 1, 4)]
+
+
+def log_sum_exp(added):
+    terms = [("ReduceMax", "x", ROWS), ("Sub", "x", 0), ("Exp", 1), ("ReduceSum", 2, ROWS, DROP), ("Log", 3)]
+    return [*terms, ("Squeeze", 0, ROWS), ("ReduceMin", "x", ROWS, DROP), ("Add", 4, added)]
+
+
+def top(**settings):
+    return [("TopK", "x", [1], {"axis": 2, **settings}), ("Cast", "0.1", FLOAT)]
+
+
+def reversed_arg_max(last):
+    index = [("Round", "x"), ("Slice", 0, [-1], [-99], [2], [-1]), ("ArgMax", 1, {"axis": 2})]
+    return [*index, ("Sub", np.array(last), 2), ("Cast", 3, FLOAT)]
+
+
+def wrapped(added, size):
+    indices = [("Clip", "x", -2.0, 2.0), ("Cast", 0, INT64), ("Add", 1, np.array(added)), ("Mod", 2, np.array(size))]
+    return [*indices, ("Gather", TABLE, 3)]
+
+
+def chosen_slope(test="Less", bound=0.0, otherwise=1.0):
+    return [(test, "x", bound), ("Where", 0, SLOPES, otherwise), ("Mul", "x", 1)]
+
+
+def celu(alpha):
+    negative = [("Div", "x", alpha), ("Exp", 0), ("Sub", 1, 1.0), ("Mul", 2, alpha), ("Min", 3, 0.0)]
+    return [*negative, ("Relu", "x"), ("Add", 4, 5)]
+
+
+def threshold(bound):
+    return [("Greater", "x", bound), ("Where", 0, "x", 0.0)]
+
+
+def softplus(one):
+    return [("Exp", "x"), ("Add", 0, one), ("Log", 1)]
+
+
+# The operation, its other form, and the near misses of that.
+FORMS = {
+    "groups": (
+        [("Conv", "x", KERNEL, BIAS, {"group": 2, **PADS}), ("Relu", 0)],
+        in_groups(),
+        in_groups(parts=("0.1", 0)),
+        in_groups(parts=(0, 0)),
+        in_groups(order=(4, 2)),
+        in_groups(second="Tanh"),
+        in_groups(pads={"pads": [0, 1, 2, 1]}),
+    ),
+    "depth multiplier": (
+        [("Conv", "x", FILTERS, {"group": 4, **PADS})],
+        each_multiple([1, 2, 0, 3, 4]),
+        each_multiple([1, 0, 2, 3, 4]),
+    ),
+    "sum": ([("Tanh", "x"), ("Sin", "x"), ("Sum", "x", 0, 1)], stacked("ReduceSum"), stacked("ReduceMean")),
+    "mean": ([("Tanh", "x"), ("Sin", "x"), ("Mean", "x", 0, 1)], stacked("ReduceMean"), stacked("ReduceMean", 1)),
+    "l1": ([("ReduceL1", "x", ROWS)], *([(each, "x"), ("ReduceSum", 0, ROWS)] for each in ("Abs", "Relu"))),
+    "l2": (
+        [("ReduceL2", "x", ROWS)],
+        *([("Mul", "x", "x"), (each, 0, ROWS), ("Sqrt", 1)] for each in ("ReduceSum", "ReduceMean")),
+    ),
+    "log-sum-exp": ([("ReduceLogSumExp", "x", ROWS, DROP)], log_sum_exp(5), log_sum_exp(6)),
+    "log-softmax": (
+        [("LogSoftmax", "x")],
+        log_softmax(),
+        log_softmax(largest=[2]),
+        log_softmax(summed=[2]),
+        log_softmax(terms="Sigmoid"),
+    ),
+    "softmax": (
+        [("Softmax", "x")],
+        *([("Exp", "x"), ("ReduceSum", 0, ROWS), ("Div", terms, 1)] for terms in (0, "x")),
+    ),
+    "arg max": ([("ArgMax", "x", {"axis": 2}), ("Cast", 0, FLOAT)], top(), top(largest=0), top(axis=3)),
+    "last arg max": (
+        [("Round", "x"), ("ArgMax", 0, {"axis": 2, "select_last_index": 1}), ("Cast", 1, FLOAT)],
+        reversed_arg_max(5),
+        reversed_arg_max(6),
+    ),
+    "negative indices": (
+        [("Clip", "x", -2.0, 2.0), ("Cast", 0, INT64), ("Gather", TABLE, 1)],
+        wrapped(5, 5),
+        wrapped(4, 5),
+        wrapped(4, 4),
+    ),
+    "prelu": (
+        [("PRelu", "x", SLOPES)],
+        chosen_slope(),
+        chosen_slope(test="Greater"),
+        chosen_slope(bound=0.5),
+        chosen_slope(otherwise=2.0),
+    ),
+    "celu": ([("Celu", "x", {"alpha": 0.7})], celu(0.7), celu(0.8)),
+    "threshold": ([("ThresholdedRelu", "x", {"alpha": 0.5})], threshold(0.5), threshold(0.2)),
+    "softplus": ([("Softplus", "x")], softplus(1.0), softplus(1.01)),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_another_form_is_the_same_and_its_near_misses_are_not(name):
+    original, faithful, *wrong = (net(*steps, shape=IMAGE) for steps in FORMS[name])
+    assert agree(original, faithful)
+    for pair in ((original, faithful), (faithful, original)):
+        result = across_formats(*pair)
+        assert (result.verdict, lines(result)) == ("same", [])
+    for each in wrong:
+        assert not agree(original, each)
+        assert across_formats(original, each).verdict == across_formats(each, original).verdict == "different"
