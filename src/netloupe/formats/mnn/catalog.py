@@ -1,0 +1,39 @@
+"""The MNN catalogue, and what its entries hold in `extra`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
+
+
+class OperatorExtra(Extra, frozen=True):
+    runs_on: Literal["cpu", "gpu", "nothing"] = "cpu"
+    """The least that MNN needs to run it. Some operators exist only inside the converter, or have been retired."""
+
+
+class AttributeExtra(Extra, frozen=True):
+    """Where the field lies whose slot is the attribute's `id`. An operator may come with any of several tables."""
+
+    table: int = 0
+    """The number of the parameter table in the schema's union `OpParameter`."""
+    within: tuple[int, ...] = ()
+    """The slots that lead from that table to a nested one."""
+    zero_if_absent: bool = False
+    """True if the attribute's default holds only for a layer without the table."""
+
+
+class WeightExtra(Extra, frozen=True):
+    """Where a weight lies. Filters have several encodings, and are found by code instead."""
+
+    table: int = 0
+    within: tuple[int, ...] = ()
+    slot: int = 0
+    stored: Literal["float32", "int32", "uint8", "blob"] = "float32"
+    """The elements of its vector, or a `Blob` table."""
+    external: tuple[int, int] | None = None
+    """The slot of the list that places it in the weight file, and the position of its size in that list."""
+
+
+def load_catalog() -> Catalog:
+    return builtin_catalog(__file__, ExtraTypes(OperatorExtra, WeightExtra, AttributeExtra))

@@ -1,0 +1,39 @@
+"""Telling an MNN file, which has no magic number, by a root table that makes sense."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from netloupe import limits
+from netloupe.formats import Context
+
+if TYPE_CHECKING:
+    from netloupe.storage import Source
+
+_LATEST_ROOT = 128
+"""Builders put the root table first, after its list of fields."""
+_MOST_FIELDS = 24
+
+
+def detect(context: Context) -> bool:
+    """Under its own ending a cut file counts too. Under any other, its first layer must be whole."""
+    head = context.head
+    if len(head) < 16 or any(head[1:4]) or head[0] % 4 or not 0 < head[0] <= _LATEST_ROOT:
+        return False
+    from netloupe.wire.flatbuffers import FlatBuffer
+
+    root = FlatBuffer(context.source).root()
+    if not (root.has(3) and root.has(7) and root.slot_count <= _MOST_FIELDS):
+        return False
+    if context.name.lower().endswith(".mnn"):
+        return True
+    has_identifier, names = head[4:8].isalnum(), root.count(7)
+    if has_identifier or not 0 < root.count(3) <= limits.LAYERS.most:
+        return False
+    first = root.tables(3)[0]
+    return 0 < first.count(4) <= names and all(0 <= number < names for number in first.numbers(4, "i"))
+
+
+def find_structure(context: Context) -> Source | None:
+    """The model beside a weight file."""
+    return context.companion(context.stem(".weight")) if context.name.lower().endswith(".mnn.weight") else None

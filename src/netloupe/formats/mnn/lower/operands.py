@@ -1,0 +1,57 @@
+"""What many lowerings need: the layouts of a layer's inputs, and MNN's truth values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from netloupe.formats.mnn.schema import NCHW, NHWC
+from netloupe.model import format_shape
+from netloupe.ops import Builder, Layer, ShapeError, Slot, Squeeze, Unsqueeze
+from netloupe.ops.compose import cast
+from netloupe.ops.shapes import image_layout
+
+BY_DATA = "the size depends on the data"
+
+
+def format_of(layer: Layer, index: int = 0) -> str:
+    formats = layer.texts("inputFormats")
+    return formats[index] if index < len(formats) else NCHW
+
+
+def layout_of(layer: Layer, spatial_axes: int = 2) -> str:
+    """Of the first input. NC4HW4 is only a packing in memory, so its axes are NCHW's."""
+    return image_layout(spatial_axes, channels_last=format_of(layer) == NHWC)
+
+
+def on_image(layer: Layer, graph: Builder, x: Slot, work: Callable[[Slot], Slot]) -> Slot:
+    """A layer for images takes a tensor with fewer axes as one whose last sizes are 1."""
+    if x.shape is None or x.rank >= 4 or format_of(layer) == NHWC:
+        return work(x)
+    if x.rank < 2:
+        raise ShapeError(f"needs a batch and channels, but gets {format_shape(x.shape)}", details={"shape": x.shape})
+    added = tuple(range(x.rank, 4))
+    return graph.add(Squeeze(added), work(graph.add(Unsqueeze(added), x)))
+
+
+def truth(graph: Builder, x: Slot) -> Slot:
+    """MNN has no booleans: it keeps them as int32."""
+    return cast(graph, x, "bool")
+
+
+def from_truth(graph: Builder, x: Slot) -> Slot:
+    return cast(graph, x, "int32")
+
+
+def listed_axes(layer: Layer, graph: Builder, name: str) -> tuple[int, ...] | None:
+    """Those that an attribute or else the second input lists; `None` if they are computed while the model runs."""
+    given = layer.optional_input(1)
+    return layer.integers(name) if layer.states(name) or given is None else graph.integers(given)
+
+
+def all_inputs(layer: Layer) -> list[Slot | None]:
+    return list(map(layer.optional_input, range(layer.input_count)))
+
+
+def toward_zero(dividend: int, divisor: int) -> int:
+    """C's division."""
+    return -(-dividend // divisor) if dividend < 0 else dividend // divisor

@@ -1,0 +1,97 @@
+"""Layers that read or write int8 codes themselves. Newer files give scales to their values instead."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netloupe.formats.mnn.lower.convolutions import convolve
+from netloupe.formats.mnn.lower.operands import layout_of, on_image
+from netloupe.formats.mnn.schema import runtime_type
+from netloupe.model.dtypes import is_float
+from netloupe.ops import Builder, Clip, Dequantize, Identity, Layer, Quantize, ShapeError, Slot
+from netloupe.ops.compose import align, cast, scaled
+from netloupe.ops.op import like
+from netloupe.rules import Lowerings
+
+lowers = Lowerings()
+
+_INT8 = -128, 127
+
+
+def _by_channel(graph: Builder, numbers: Sequence[float], dtype: str = "float32") -> Slot:
+    if not numbers:
+        raise ShapeError("has no scale", "quantization-mismatch")
+    return graph.scalar(numbers[0], dtype) if len(set(numbers)) == 1 else graph.constant(numbers, dtype)
+
+
+def _channel_axis(layer: Layer) -> int:
+    return -1 if layout_of(layer) == "nhwc" else 1
+
+
+def _codes(layer: Layer, graph: Builder, steps: Slot, prefix: str = "") -> Slot:
+    """Real numbers that are already counted in steps from the code 0, rounded and clamped."""
+    bounds = layer.integer(f"{prefix}clampMin", _INT8[0]), layer.integer(f"{prefix}clampMax", _INT8[1])
+    steps = steps if bounds == _INT8 else graph.add(Clip(*bounds), steps)
+    return graph.add(Quantize("int8"), steps, graph.scalar(1, "float32"), graph.scalar(0, "int8"))
+
+
+def _zero_point(layer: Layer) -> float:
+    stated = layer.integer("zeroPoint")
+    return (*layer.reals("floatzeros"), stated)[0]
+
+
+@lowers("float_to_int8")
+def float_to_int8(layer: Layer, graph: Builder) -> Slot:
+    """Its scales are factors. Without any, its output's own quantisation says all."""
+    x = layer.input()
+    if not layer.states("tensorScale"):
+        return graph.add(Identity(), x)
+    layer.ignore("outputZeroPoint")
+    factors = align(
+        graph, _by_channel(graph, layer.reals("tensorScale")), x.rank or 1, _channel_axis(layer) * (x.rank > 1)
+    )
+    return _codes(layer, graph, scaled(graph, graph.binary("mul", x, factors), 1, _zero_point(layer)))
+
+
+@lowers("int8_to_float")
+def int8_to_float(layer: Layer, graph: Builder) -> Slot:
+    x = layer.input()
+    layer.ignore("clampMin", "clampMax", "outputZeroPoint")
+    if not layer.states("tensorScale") or is_float(x.dtype):  # a value with a scale of its own
+        layer.ignore("tensorScale", "zeroPoint", "floatzeros")
+        return graph.add(Identity(), x)
+    scales, stated = _by_channel(graph, layer.reals("tensorScale")), layer.integer("zeroPoint")
+    zeros = layer.reals("floatzeros") or (stated,)
+    if not any(zeros):
+        return graph.add(Dequantize(_channel_axis(layer)), x, scales)
+    offsets, scales = (align(graph, each, x.rank, _channel_axis(layer)) for each in (_by_channel(graph, zeros), scales))
+    return graph.binary("mul", graph.binary("sub", cast(graph, x, "float32"), offsets), scales)
+
+
+@lowers("int8_convolution")
+def int8_convolution(layer: Layer, graph: Builder) -> Slot:
+    """In old files the filter's scales lead straight from codes to codes. Newer ones state the values' scales too."""
+    x = layer.input()
+    before, after = (layer.real(f"quanParameter.scale{side}") or 1.0 for side in ("In", "Out"))
+    zero, output_zero = (layer.integer(f"symmetricQuan.{name}") for name in ("zeroPoint", "outputZeroPoint"))
+    layer.ignore("symmetricQuan.tensorScale", "symmetricQuan.clampMin", "symmetricQuan.clampMax")
+    has_codes = not is_float(x.dtype)
+    if has_codes:
+        x = graph.add(Dequantize(), x, graph.scalar(before, "float32"), graph.scalar(zero, x.dtype))
+    y = on_image(layer, graph, x, lambda image: convolve(layer, graph, image))
+    if not has_codes or runtime_type(layer.integer("symmetricQuan.outputDataType")) == "float32":
+        return y
+    return _codes(layer, graph, scaled(graph, y, 1 / after, output_zero), "symmetricQuan.")
+
+
+@lowers("int8_eltwise")
+def int8_eltwise(layer: Layer, graph: Builder) -> Slot:
+    """The runtime adds, whatever the type. The output's scales are factors."""
+    a, b = layer.input(0), layer.input(1)
+    if layer.kind != "add" or a.shape is None:
+        return graph.opaque("MNN can only add int8 codes", [a, b], like(a.fact))[0]
+    scales = [
+        _by_channel(graph, layer.reals(f"{name}.tensorScale")) for name in ("inputQuan0", "inputQuan1", "outputQuan")
+    ]
+    summed = graph.binary("add", *(graph.add(Dequantize(), x, each) for x, each in zip((a, b), scales, strict=False)))
+    return _codes(layer, graph, graph.binary("mul", summed, align(graph, scales[2], a.rank, 1)), "outputQuan.")

@@ -1,0 +1,80 @@
+"""The tensors in a layer's parameter table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from netloupe import limits
+from netloupe.catalog import Operator, Role, Weight
+from netloupe.formats.mnn import schema
+from netloupe.formats.mnn.catalog import WeightExtra
+from netloupe.formats.mnn.filters import read_filter
+from netloupe.formats.mnn.stores import Store
+from netloupe.model import Tensor
+from netloupe.model.dtypes import bit_width
+from netloupe.wire.flatbuffers import Table
+
+_HALF, _MOST_FUSED = 19, 4
+_BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
+"""By element type, a blob's vector and the width of its elements. All other types lie in its bytes."""
+
+
+def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str, Any], store: Store) -> list[Tensor]:
+    """`number` is that of the table's type."""
+    if number == schema.BLOB:
+        return [read_blob(main, "value", "constant", store)]
+    if number == schema.CONVOLUTION:
+        return read_filter(main, op.name, store) if op.weights else []
+    tensors = []
+    if number == schema.FUSED_LINEAR and main.count(0) <= _MOST_FUSED:
+        for index, table in enumerate(main.tables(0)):
+            tensors += read_filter(table, op.name, store, f" {index}")
+    for weight in op.weights:
+        extra = WeightExtra.of(weight)
+        table = schema.nested(main, extra.within) if extra.table == number else None
+        if table and (tensor := _listed_weight(weight, extra, table, store)):
+            tensors.append(tensor)
+            if tensor.label == "weight":
+                _give_shape(tensor, op.name, attributes)
+    return tensors
+
+
+def _listed_weight(weight: Weight, extra: WeightExtra, table: Table, store: Store) -> Tensor | None:
+    if extra.stored == "blob":
+        blob = table.table(extra.slot)
+        return blob and read_blob(blob, weight.name, weight.role, store)
+    place, position = (store.place(table, extra.external[0]), extra.external[1]) if extra.external else ((), 0)
+    part = store.part(table, extra.slot, (bit_width(extra.stored) or 8) // 8, place, position)
+    return store.tensor(weight.name, part, extra.stored, weight.role) if part.size else None
+
+
+def read_blob(blob: Table, label: str, role: Role, store: Store) -> Tensor:
+    limits.RANK.check(blob.count(0), blob.place)
+    shape, number = blob.numbers(0, "i"), blob.scalar(2, "i", 1)
+    dtype = "float16" if number == _HALF else schema.runtime_type(number)
+    if min(shape, default=0) < 0:
+        store.report("damaged-file", f"its {label} has the sizes {list(shape)}")
+        return Tensor(label, None, dtype, role=role)
+    if dtype is None or dtype == "string":
+        return Tensor(label, shape, dtype, role=role)
+    slot, width = _BLOB_SLOTS.get(dtype, (3, 1))
+    return store.tensor(label, store.part(blob, slot, width, store.place(blob, 9), 1), dtype, role, shape)
+
+
+def _give_shape(tensor: Tensor, op: str, attributes: Mapping[str, Any]) -> None:
+    """Shape a flat weight by its layer's settings. The one size that those leave open follows from its length."""
+    outputs, count = attributes.get("outputCount", 0), tensor.size or 0
+    kernel = attributes.get("kernelY", 1), attributes.get("kernelX", 1)
+    forms: Mapping[str, tuple[str, tuple[int, ...]]] = {
+        "InnerProduct": ("oi", (outputs, -1)),
+        "Convolution3D": ("oidhw", (outputs, -1, *attributes.get("kernels", ())[:4])),
+        "ConvTranspose3D": ("iodhw", (-1, outputs, *attributes.get("kernels", ())[:4])),
+        "TfQuantizedConv2D": ("hwio", (*kernel, -1, outputs)),
+        "QuantizedDepthwiseConv2D": ("hwio", (*kernel, -1, outputs)),
+    }
+    axes, sizes = forms.get(op, ("", (-1,)))
+    known = -math.prod(sizes)
+    if len(axes) == len(sizes) and sorted(sizes)[1] > 0 and known > 0 and count % known == 0:
+        tensor.shape, tensor.axes = tuple(count // known if size == -1 else size for size in sizes), axes
