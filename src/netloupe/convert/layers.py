@@ -203,7 +203,9 @@ class LayerConverter:
         try:
             for value, x in zip(body.graph.inputs, operands, strict=True):
                 if x is not None:
-                    shape = body.table.facts[value].shape
+                    shape, dtype = body.table.facts[value].shape, body.table.facts[value].dtype
+                    if dtype and is_integer(dtype) and is_integer(x.fact.dtype) and dtype != x.fact.dtype:
+                        x = emitter.apply(ops.Cast(dtype), x)  # a loop's counter or condition, in the body's own type
                     is_single = shape is not None and element_count(shape) == 1 == element_count(x.fact.shape)
                     inner.bind(value, emitter.reshaped(x, shape or ()) if is_single else x)
             for node in body.graph.nodes:

@@ -40,6 +40,11 @@ def _results(values: Sequence[ir.Value]) -> Sequence[Result]:
     return list(map(Written, values))
 
 
+def _condition(out: Emitter, x: Operand) -> Operand:
+    """A format without booleans gives a number."""
+    return out.reshaped(x if x.dtype == "bool" else out.apply(ops.Cast("bool"), x), ())
+
+
 @emits(ops.Call)
 def call(out: Emitter, op: ops.Call, *operands: Operand | None) -> Sequence[Result]:
     return _scope(out).run_body(out, op.body, operands, op.is_setup)[: len(op.outputs)]
@@ -69,7 +74,7 @@ def choose(out: Emitter, op: ops.If, selector: Operand, *operands: Operand) -> S
 @emits(ops.While)
 def while_loop(out: Emitter, op: ops.While, *states: Operand) -> Sequence[Result]:
     def holds(emitter: Emitter, operands: Sequence[Operand]) -> Operand:
-        return emitter.reshaped(_scope(emitter).run_body(emitter, op.condition, operands)[0], ())
+        return _condition(emitter, _scope(emitter).run_body(emitter, op.condition, operands)[0])
 
     inputs = [None, out.read(holds(out, states)), *map(out.read, states)]
     inner = out.for_subgraph()
@@ -89,7 +94,7 @@ def loop(
     inner = out.for_subgraph()
     parameters = [parameter(inner, fact) for fact in (_COUNTER, _CONDITION, *op.outputs[: op.state_count])]
     goes_on, *results = _scope(inner).run_body(inner, op.body, [*parameters, *fixed])
-    body = subgraph(inner, op.body, parameters, [inner.reshaped(goes_on, ()), *results])
+    body = subgraph(inner, op.body, parameters, [_condition(inner, goes_on), *results])
     return _results(out.node_outputs("Loop", inputs, len(op.outputs), {"body": body}))
 
 

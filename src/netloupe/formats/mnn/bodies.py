@@ -15,7 +15,9 @@ class Body(Graph):
     sources: Sequence[int] = ()
     """For each input, the layer's input that gives its first value; -1 if none does."""
     results: Sequence[int] = ()
-    """In a loop with a condition graph: for each output of the layer, the state that it is; -1 if it is none."""
+    """For each output of a loop's layer, its position among the loop's results; -1 if it is none of them."""
+    fixed_count = 0
+    """So many last inputs are the same in each step."""
 
 
 class Parts(NamedTuple):
@@ -41,9 +43,18 @@ def read_bodies(node: Node, read: Read) -> dict[str, Body]:
         return {key: _branch(node, parts, sources, key == "else_graph") for key, parts in branches.items() if parts}
     if not node.get("cond_graph"):
         parts = read(node.get("body_graph", ""), dict(enumerate(node.inputs)))
-        return {"body_graph": Body(*parts)} if parts else {}
+        return {"body_graph": _counted_loop(parts, len(node.inputs))} if parts else {}
     condition, body = (read(node.get(key, ""), given) for key in ("cond_graph", "body_graph"))
     return _conditional_loop(node, condition, body, sources) if condition and body else {}
+
+
+def sources_of_outputs(node: Node, body: Body) -> Sequence[Value | None]:
+    """For each output of a layer, the value in or before its subgraph that it repeats or stacks."""
+    if node.op == "If":
+        return body.outputs
+    if node.get("cond_graph"):
+        return [body.outputs[position] if position >= 0 else None for position in body.results]
+    return [body.outputs[at + 1] if at >= 0 else node.inputs[index + 2] for index, at in enumerate(body.results)]
 
 
 def _branch(node: Node, parts: Parts, sources: Mapping[str, int], side: int) -> Body:
@@ -54,6 +65,21 @@ def _branch(node: Node, parts: Parts, sources: Mapping[str, int], side: int) -> 
         outputs = [by_name.get(name) or Value(name) for name in names]
     body = Body(parts.name, parts.nodes, parts.inputs, outputs)
     body.sources = [sources.get(value.name, -1) for value in parts.inputs]
+    return body
+
+
+def _counted_loop(parts: Parts, count: int) -> Body:
+    """ONNX's loop. The states that the body hands on unchanged go last, and are no outputs of it."""
+    inputs, outputs = parts.inputs, parts.outputs
+    states = range(2, min(count, len(inputs), len(outputs) + 1))
+    fixed = [index for index in states if inputs[index] is outputs[index - 1]]
+    dropped = set(fixed)
+    order = [*(index for index in range(len(inputs)) if index not in dropped), *fixed]
+    kept = [index for index in range(len(outputs)) if index + 1 not in dropped]
+    body = Body(parts.name, parts.nodes, [inputs[index] for index in order], [outputs[index] for index in kept])
+    positions = {index: position - 1 for position, index in enumerate(kept)}
+    body.sources, body.fixed_count = order, len(fixed)
+    body.results = [positions.get(index, -1) for index in range(1, len(outputs))]
     return body
 
 

@@ -103,8 +103,7 @@ class Codes(TensorData):
 
     @property
     def follows_quantization(self) -> bool:
-        """A block's minimum need not be a whole number of steps, and its scale may be 0."""
-        return not self.scales.has_minima
+        return self.scales.have_zero_points()
 
 
 class PackedCodes(Codes):

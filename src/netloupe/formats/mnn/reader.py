@@ -10,7 +10,7 @@ from netloupe import budget, limits
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
-from netloupe.formats.mnn.bodies import Parts, read_bodies
+from netloupe.formats.mnn.bodies import Parts, read_bodies, sources_of_outputs
 from netloupe.formats.mnn.external import WeightFiles
 from netloupe.formats.mnn.layers import Layers
 from netloupe.formats.mnn.lower import SEMANTICS
@@ -122,9 +122,10 @@ class _Reader:
 
         bodies = node.subgraphs = read_bodies(node, read_body)
         if body := bodies.get("then_graph") or bodies.get("body_graph"):
-            inner = [body.outputs[i] for i in body.results if i >= 0] or body.outputs[node.op == "While" :]
             layouts = self.layers.layouts.of
-            layouts.update((own, layouts[v]) for own, v in zip(node.outputs, inner, strict=False) if v in layouts)
+            for own, inner in zip(node.outputs, sources_of_outputs(node, body), strict=False):
+                if inner in layouts:
+                    layouts[own] = layouts[inner]
 
     def _subgraph(self, name: str, given: Mapping[str | int, Value]) -> Parts:
         table = self._subgraphs[name]
@@ -138,6 +139,7 @@ class _Reader:
         nodes = self._nodes(table, 4, tensors, {number: value for number, value in received if value})
         self._callers.pop()
         inputs, outputs = tensors.ports(table, 1), tensors.ports(table, 2)
+        nodes = [node for node in nodes if node.kind != "input"]  # the graph's own inputs say the same
         assign_roles(nodes, outputs)
         return Parts(name, nodes, inputs, outputs)
 

@@ -61,6 +61,13 @@ class Scales:
             real: Array = codes * np.repeat(scales, lengths)
             return real + np.repeat(offsets, lengths) if self.has_minima else real
 
+    def have_zero_points(self) -> bool:
+        """A run of one repeated number has a scale of 0, and no zero point can give it that number."""
+        if not self.has_minima:
+            return True
+        scales, offsets = self._lines(0, len(self))
+        return not offsets[scales == 0].any()
+
     def codes_of_zero(self, bits: int) -> Array:
         """For each run, the code that a sparse filter leaves out."""
         import numpy as np

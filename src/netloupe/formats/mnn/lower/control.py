@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe.dialects.tensorflow.operands import listed
 from netloupe.formats.mnn.bodies import Body
 from netloupe.formats.mnn.lower.regions import commands
-from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, control
+from netloupe.model import Details
+from netloupe.ops import Builder, Expand, Layer, ShapeError, Slot, UnknownShapeError, control
+from netloupe.ops.shapes import replace_dim
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
+
+_BATCH_AXES = {("i", "cond", "O", "Cell", "inputshape", "Gate"): 1, ("i", "cond", "H", "inputshape", "Gate"): 0}
+"""By the inputs of the body that the converter writes for a recurrent layer, the axis of its states' batch."""
 
 
 def _body(layer: Layer, name: str) -> Body:
@@ -30,6 +36,32 @@ def _holds(graph: Builder, condition: Slot) -> Slot:
     return graph.binary("greater", condition, 0)
 
 
+def _with_batch(graph: Builder, body: Body, operands: list[Slot]) -> list[Slot]:
+    """The converter's loop for an LSTM or a GRU starts from one row of zeros, which its first step stretches.
+
+    Stretching it beforehand changes no result, and gives each step the same shapes.
+    """
+    axis = _BATCH_AXES.get(tuple(value.name for value in body.inputs))
+    sizes = listed(operands[-2]) if axis is not None else None
+    if axis is None or not sizes or len(sizes) != 3 or sizes[1] in (1, None):
+        return operands
+    for index, x in list(enumerate(operands))[2:-2]:
+        if x.shape and x.shape[axis : axis + 1] == (1,):
+            operands[index] = graph.add(Expand(replace_dim(x.shape, axis, sizes[1])), x)
+    return operands
+
+
+def _counted_loop(layer: Layer, graph: Builder, body: Body) -> list[Slot]:
+    if len(body.inputs) != layer.input_count or layer.input_count < 2:
+        details: Details = {"value": layer.input_count, "expected": max(len(body.inputs), 2), "unit": "inputs"}
+        message = f"has {layer.input_count} inputs and its body {len(body.inputs)}, but both need as many, from 2 up"
+        raise ShapeError(message, "port-count", details=details)
+    count, condition, *operands = _with_batch(graph, body, _operands(layer, body))
+    cut = len(operands) - body.fixed_count
+    results = control.loop(layer, graph, "body_graph", count, _holds(graph, condition), operands[:cut], operands[cut:])
+    return [results[at] if at >= 0 else layer.input(index + 2) for index, at in enumerate(body.results)]
+
+
 @lowers("if")
 def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     branches = {name: _operands(layer, _body(layer, name)) for name in ("else_graph", "then_graph")}
@@ -43,8 +75,7 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
         return commands(layer, graph)
     body = _body(layer, "body_graph")
     if not layer.text("cond_graph", ""):
-        count, condition, *states = layer.input(0), layer.input(1), *layer.inputs()[2:]
-        return control.loop(layer, graph, "body_graph", count, _holds(graph, condition), states)
+        return _counted_loop(layer, graph, body)
     results = control.while_loop(layer, graph, "cond_graph", "body_graph", _operands(layer, body))
     if -1 in body.results:
         graph.inexact("it gives a value that is none of its states")

@@ -27,7 +27,7 @@ def fused_activation(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 
 def _stated_windows(layer: Layer, kernel: Sequence[Dim] = ()) -> list[Window]:
-    """With the padding that the layer states, whatever its mode. `kernel` has the sizes of a filter that is an input."""
+    """With the padding that the layer states, whatever its mode. `kernel` is the size of a filter that is an input."""
     pads, plain = layer.integers("pads"), (layer.integer("padY"), layer.integer("padX"))
     if pads and len(pads) != 4:
         details: Details = {"attribute": "pads", "value": len(pads), "expected": 4, "unit": "values"}

@@ -88,9 +88,9 @@ def binary(layer: Layer, graph: Builder) -> Slot:
         raise ShapeError(f"can't combine {a.dtype} with {b.dtype}", "type-mismatch", details=details)
     y = _combined(layer, graph, a, b)
     *formats, assumed = layer.texts("inputFormats") or [""]
-    if len(formats) == 2 and a.shape is not None and b.shape is not None and max(a.rank, b.rank) > 2:
-        if (formats[b.rank > a.rank] == NHWC) != (assumed == NHWC):
-            return graph.opaque("the layout of its result is not known", [y], like(y.fact))[0]
+    is_mixed = len(formats) == 2 and len(y.shape or ()) > 2
+    if is_mixed and (formats[b.rank > a.rank] == NHWC) != (assumed == NHWC):
+        return graph.opaque("the layout of its result is not known", [y], like(y.fact))[0]
     return graph.add(Activation("relu"), y) if layer.choice("activationType", {0: False, 1: True}, False) else y
 
 
@@ -111,7 +111,11 @@ def eltwise(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("select")
 def select(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(Where(), truth(graph, layer.input(0)), layer.input(1), layer.input(2))
+    """The runtime copies bits, so only a zero may have another type than the result."""
+    a, b = layer.input(1), layer.input(2)
+    if a.dtype and b.dtype and a.dtype != b.dtype and set(b.fact.contents or (None,)) != {0}:
+        graph.inexact("it chooses between values of two types")
+    return graph.add(Where(), truth(graph, layer.input(0)), a, cast(graph, b, a.dtype))
 
 
 @lowers("relu")

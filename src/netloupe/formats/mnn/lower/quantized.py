@@ -10,7 +10,6 @@ from netloupe.formats.mnn.schema import runtime_type
 from netloupe.model.dtypes import is_float
 from netloupe.ops import Builder, Clip, Dequantize, Identity, Layer, Quantize, ShapeError, Slot
 from netloupe.ops.compose import align, cast, scaled
-from netloupe.ops.op import like
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -28,9 +27,12 @@ def _channel_axis(layer: Layer) -> int:
     return -1 if layout_of(layer) == "nhwc" else 1
 
 
-def _codes(layer: Layer, graph: Builder, steps: Slot, prefix: str = "") -> Slot:
+def _bounds(layer: Layer, prefix: str = "") -> tuple[int, int]:
+    return layer.integer(f"{prefix}clampMin"), layer.integer(f"{prefix}clampMax")
+
+
+def _codes(graph: Builder, steps: Slot, bounds: tuple[int, int]) -> Slot:
     """Real numbers that are already counted in steps from the code 0, rounded and clamped."""
-    bounds = layer.integer(f"{prefix}clampMin", _INT8[0]), layer.integer(f"{prefix}clampMax", _INT8[1])
     steps = steps if bounds == _INT8 else graph.add(Clip(*bounds), steps)
     return graph.add(Quantize("int8"), steps, graph.scalar(1, "float32"), graph.scalar(0, "int8"))
 
@@ -50,7 +52,7 @@ def float_to_int8(layer: Layer, graph: Builder) -> Slot:
     factors = align(
         graph, _by_channel(graph, layer.reals("tensorScale")), x.rank or 1, _channel_axis(layer) * (x.rank > 1)
     )
-    return _codes(layer, graph, scaled(graph, graph.binary("mul", x, factors), 1, _zero_point(layer)))
+    return _codes(graph, scaled(graph, graph.binary("mul", x, factors), 1, _zero_point(layer)), _bounds(layer))
 
 
 @lowers("int8_to_float")
@@ -81,17 +83,16 @@ def int8_convolution(layer: Layer, graph: Builder) -> Slot:
     y = on_image(layer, graph, x, lambda image: convolve(layer, graph, image))
     if not has_codes or runtime_type(layer.integer("symmetricQuan.outputDataType")) == "float32":
         return y
-    return _codes(layer, graph, scaled(graph, y, 1 / after, output_zero), "symmetricQuan.")
+    return _codes(graph, scaled(graph, y, 1 / after, output_zero), _bounds(layer, "symmetricQuan."))
 
 
 @lowers("int8_eltwise")
 def int8_eltwise(layer: Layer, graph: Builder) -> Slot:
     """The runtime adds, whatever the type. The output's scales are factors."""
     a, b = layer.input(0), layer.input(1)
-    if layer.kind != "add" or a.shape is None:
-        return graph.opaque("MNN can only add int8 codes", [a, b], like(a.fact))[0]
+    layer.ignore("type")
     scales = [
         _by_channel(graph, layer.reals(f"{name}.tensorScale")) for name in ("inputQuan0", "inputQuan1", "outputQuan")
     ]
     summed = graph.binary("add", *(graph.add(Dequantize(), x, each) for x, each in zip((a, b), scales, strict=False)))
-    return _codes(layer, graph, graph.binary("mul", summed, align(graph, scales[2], a.rank, 1)), "outputQuan.")
+    return _codes(graph, graph.binary("mul", summed, align(graph, scales[2], a.rank, 1)), (-127, 127))

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES
 from netloupe.formats.mnn.lower.operands import layout_of
-from netloupe.model import Details, Dim
+from netloupe.model import Details, Dim, Shape
 from netloupe.model.dtypes import as_float32, is_float
 from netloupe.ops import Builder, Gather, Layer, Resize, ShapeError, Slot
-from netloupe.ops.dims import equals
+from netloupe.ops.dims import equals, is_at_most
 from netloupe.ops.images import Coordinates, NearestRounding
 from netloupe.ops.shapes import spatial_indices, unknown_like
 from netloupe.rules import Lowerings
@@ -109,6 +109,8 @@ def _resize(graph: Builder, x: Slot, op: Resize) -> Slot:
     shape = op.infer(x.fact).outputs[0].shape or ()
     if any(shape[axis] == 0 for axis in op.axes if shape):
         raise ShapeError("resizes its input to nothing", "invalid-attribute", details={"shape": shape})
+    if op.mode == "cubic" and "half" in op.coordinates and not _only_shrinks(x.shape, shape):
+        graph.inexact("at the top and the left, MNN's cubic code reads other pixels than the formula does")
     if op.mode != "nearest" or x.shape is None:
         return graph.add(op, x)
     picks = {}
@@ -122,6 +124,10 @@ def _resize(graph: Builder, x: Slot, op: Resize) -> Slot:
     for axis, (own, _) in picks.items():
         x = graph.named(graph.add(Gather(axis), x, graph.constant(own, "int32")), x.fact.axes)
     return x
+
+
+def _only_shrinks(old: Shape | None, new: Shape) -> bool:
+    return old is not None and all(map(is_at_most, new, old))
 
 
 def _picks(op: Resize, old: int, new: int, scale: float | None) -> tuple[list[int], list[int]]:

@@ -87,10 +87,10 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
     for axis, (length, begin, size) in enumerate(zip(x.known_shape, begins, sizes, strict=False)):
         begin = total((length, begin)) if isinstance(begin, int) and begin < 0 else begin
         end = length if size == -1 else total((begin, size))
-        if isinstance(begin, int) and isinstance(end, int) and isinstance(length, int):
-            if not 0 <= begin <= end <= length:
-                details = {"axis": axis, "shape": x.shape, "value": (begin, end)}
-                raise ShapeError(f"{begin} to {end} is outside axis {axis} of {format_shape(x.shape)}", details=details)
+        bounds = [bound for bound in (0, begin, end, length) if isinstance(bound, int)]
+        if bounds != sorted(bounds):
+            details = {"axis": axis, "shape": x.shape, "value": (begin, end)}
+            raise ShapeError(f"{begin} to {end} is outside axis {axis} of {format_shape(x.shape)}", details=details)
         shape.append(difference(length, begin) if size == -1 else size)
         if begin != 0 or not (size == -1 or equals(size, length)):
             spans.append(Span(axis, begin, END if size == -1 else end, is_inside=True))
