@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from netloupe.storage import Source
 
 # Other programs' settings have a [net] or a [network] too, so a size or a layer must follow.
-_FIRST_SECTION = r"(?im)^[^\S\n]*\[[^\S\n]*(?:(net|network)|convolutional)?[^\S\n]*(\])?"
+_FIRST_SECTION = r"(?im)^[^\S\n]*\[[^\S\n]*(?:(network|net)|convolutional)?[^\S\n]*(\])?"
 _SIZE_OR_LAYER = (
     r"(?im)^[^\S\n]*(?:(?:channels|inputs)[^\S\n]*=[^\S\n]*\d|\[(?:conv|convolutional|connected|maxpool)\])"
 )
@@ -24,7 +24,7 @@ def detect(context: Context) -> bool:
     first = None if "\0" in text[:256] else re.search(_FIRST_SECTION, text)
     if first is None or not first[2]:
         return False
-    if context.name.lower().endswith(".cfg") and first[1] in ("net", "NET"):
+    if context.name.lower().endswith(".cfg") and (first[1] or "").lower() == "net":
         return True
     return re.search(_SIZE_OR_LAYER, text) is not None and (bool(first[1]) or "conv" in first[0].lower())
 

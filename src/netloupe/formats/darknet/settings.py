@@ -19,6 +19,8 @@ from netloupe.model.text import format_value
 _MOST_SUGGESTIONS = 50
 _ENDS_AT_COMMENT = ("mask", "anchors", "steps", "scales", "counters_per_class")
 """In any other list, Darknet also counts the commas of a comment."""
+_SPLIT_NUMBER = re.compile(r"[^#;/]*?[0-9][ \t]+[0-9]")
+"""Darknet removes the blanks, and so joins two numbers without a comma into one."""
 _REMARK_COST = 30
 
 
@@ -43,6 +45,7 @@ class SettingsReader:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._spellings = {name.lower(): name for entry in catalog for name in (entry.name, *entry.aliases)}
+        self._keys = {name for entry in catalog for name in entry.attribute_by_name}
         self._known: dict[tuple[str, str], Settings] = {}
         self._suggestions_left = _MOST_SUGGESTIONS
 
@@ -106,9 +109,9 @@ class SettingsReader:
             message = f"only pjreddie's original Darknet reads {name}. AlexeyAB's ignores it."
             settings.remark(offset, "warning", "needs-fork", message, {"attribute": name})
         if attribute.type.startswith(("int", "float")):
-            value, is_plain = _numbers(attribute, text)
-            if not is_plain or re.search(r"[0-9][ \t]+[0-9]", re.split("[#;]|//", typed, maxsplit=1)[0]):
-                message = f"Darknet reads {stated} as {format_value(value)}. Is that what is meant?"
+            value, slip = _numbers(attribute, typed)
+            if slip:
+                message = f"Darknet reads {slip}. Is that what is meant?"
                 settings.remark(offset, "warning", "invalid-attribute", message, details)
             return value
         choices, otherwise = (ACTIVATIONS, "relu") if extra.activation else (extra.choices, extra.otherwise)
@@ -126,12 +129,12 @@ class SettingsReader:
         known = settings.operator.attribute_by_name if settings.operator else {}
         unstated = (name for name in known if name not in settings.attributes and name != key)
         message = f"[{settings.op}] has no key {quoted(key)}, so Darknet ignores {quoted(line)}"
-        if meant := self._closest(key, unstated):
+        if key not in self._keys and (meant := self._closest(key, unstated)):
             default = known[meant].default
             message += "." if default is None else f" and takes {meant}={format_value(default)}."
             message += f" Did you mean {meant}?"
         else:
-            message += ". Remove it, unless the file is for another fork."
+            message += ". Is it under the right header?" if key in self._keys else ". Is it for another fork?"
         settings.remark(offset, "warning", "unknown-field", message, {"attribute": f"{key:.60}"})
 
     def _suggestion(self, word: str, choices: Iterable[str]) -> str:
@@ -146,16 +149,22 @@ class SettingsReader:
         return next((spellings[close] for close in difflib.get_close_matches(word, spellings, 1, 0.75)), "")
 
 
-def _numbers(attribute: Attribute, text: str) -> tuple[Any, bool]:
-    """The value, and whether it is all that the text says."""
+def _numbers(attribute: Attribute, typed: str) -> tuple[Any, str]:
+    """The value and, if it is not what the text seems to say, how Darknet reads which part."""
+    name, is_list = attribute.name, attribute.type.endswith("[]")
     read = leading_integer if attribute.type.startswith("int") else leading_real
-    if not attribute.type.endswith("[]"):
-        return read(text)
-    if attribute.name in _ENDS_AT_COMMENT:
-        text = text.partition("#")[0]
-    if attribute.name == "anchors":  # Darknet reads only as many as num asks for
-        text = text.removesuffix(",")
-    budget.spend(budget.VALUE * text.count(","))
-    items = [read(item) for item in text.split(",")]
-    has_comma_in_comment = "," in text.partition("#")[2]
-    return [number for number, _ in items], all(is_plain for _, is_plain in items) and not has_comma_in_comment
+    if name in _ENDS_AT_COMMENT:
+        typed = typed.partition("#")[0]
+    if name == "anchors":  # Darknet reads only as many as num asks for
+        typed = typed.rstrip().removesuffix(",")
+    budget.spend(budget.VALUE * typed.count(","))
+    numbers, slip = [], ""
+    for item in typed.split(",") if is_list else [typed]:
+        number, is_plain = read(without_blanks(item))
+        numbers.append(number)
+        if not slip and (not is_plain or _SPLIT_NUMBER.match(item)):
+            part = f"{quoted(item.strip())} in {name}" if is_list else quoted(f"{name}={item.strip()}")
+            slip = f"{part if item.strip() else f'the empty place in {name}'} as {format_value(number)}"
+    if is_list and "," in typed.partition("#")[2]:
+        slip = f"the commas in the comment too, and so {name} as {format_value(numbers)}"
+    return numbers if is_list else numbers[0], slip

@@ -120,7 +120,8 @@ def _is_loaded(node: Node, tensor: Tensor) -> bool:
 
 
 def _lay_out(nodes: Sequence[Node]) -> Layout:
-    records, offset = [], 0
+    records: list[Record] = []
+    offset = 0
     for node in nodes:
         if node.operator is None or node.stored_weights is None:
             return Layout(records, node)

@@ -25,6 +25,9 @@ def net_faults(net: Settings) -> Iterator[Finding]:
     lacking = [key for key in ("width", "height", "channels") if not _is_positive(stated.get(key))]
     if lacking and not _is_positive(stated.get("inputs")):
         yield invalid(lacking[0], f"[net] needs a positive {' and '.join(lacking)}, or Darknet stops. State the size.")
+    elif lacking:
+        cause = "today's Darknet divides by zero as it sums up a network without images, and crashes"
+        yield Finding("warning", "outdated-format", f"{cause}. Use an older release, or pjreddie's original.")
     if stated.get("subdivisions") == 0:
         yield invalid("subdivisions", "Darknet divides the batch by subdivisions=0, and crashes. Make it 1 or more.")
     steps, scales = (len(value) if isinstance(value := stated.get(key), list) else 0 for key in ("steps", "scales"))

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from netloupe.formats.darknet.catalog import AttributeExtra
+from netloupe.formats.darknet.catalog import AttributeExtra, load_catalog
 from netloupe.formats.darknet.lower import activations, heads, images, joins, norms, pooling, products, recurrent
-from netloupe.ops import Builder, Layer, Lowering, Slot
 from netloupe.rules import Semantics
 
 _FAMILIES = (activations, heads, images, joins, norms, pooling, products, recurrent)
 _FOR_THE_READER = ("layers", "from", "share_index", "flipped", "dontload", "dontloadscales")
+_FOR_DECODING = ("mask", "num", "new_coords")
+"""They decide which boxes a head's result stands for. The diff reports them, as it does all the others here."""
 
 
-def _passing_over_inert(lowering: Lowering) -> Lowering:
-    """It goes by the section: a key such as `reverse` is for training in one, and changes the result of another."""
-
-    def lower(layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
-        known = layer.operator.attribute_by_name
-        layer.ignore(*(name for name in layer.stated_names if AttributeExtra.of(known.get(name)).inert))
-        return lowering(layer, graph)
-
-    return lower
+def _inert_keys() -> set[str]:
+    layers = (operator for operator in load_catalog() if operator.kind != "input")
+    return {each.name for operator in layers for each in operator.attributes if AttributeExtra.of(each).inert}
 
 
 SEMANTICS = Semantics(
-    lowerings={name: _passing_over_inert(each) for family in _FAMILIES for name, each in family.lowers.items()},
-    ignored_attributes=_FOR_THE_READER,
+    lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
+    ignored_attributes=frozenset((*_inert_keys(), *_FOR_THE_READER, *_FOR_DECODING)),
 )

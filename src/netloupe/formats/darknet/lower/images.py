@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netloupe import ops
-from netloupe.formats.darknet.lower.operands import as_image, image_sizes, nonsense
+from netloupe.formats.darknet.lower.operands import as_image, as_vector, image_sizes, nonsense
 from netloupe.model import Details, Dim, Shape, format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Span, Window
 from netloupe.ops.compose import darknet_reorg, scaled
@@ -38,6 +38,10 @@ def reorg(layer: Layer, graph: Builder) -> Slot:
     """Each section moves plain blocks in one direction. In the other, it mistakes the size of the image in memory."""
     x, stride, is_reverse = as_image(graph, layer.input()), layer.count("stride"), layer.flag("reverse")
     (batch, channels, *sizes), block, area = image_sizes(x), (stride, stride), stride**2
+    if (extra := layer.integer("extra", 0)) > 0 and not layer.flag("flatten"):
+        return graph.add(ops.Pad(((0, 0), (0, extra))), as_vector(graph, x))
+    if extra:
+        graph.inexact("the effect of its extra is not known")
     is_plain = is_reverse == (layer.operator.rule == "reorg")
     if is_reverse:
         shape = (batch, quotient(channels, area), *(product((size, stride)) for size in sizes))

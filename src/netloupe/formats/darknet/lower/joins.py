@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from netloupe import ops
 from netloupe.formats.darknet.lower.activations import activate, shares, softmax_shares
 from netloupe.formats.darknet.lower.operands import as_image, as_vector, channels_of, image_sizes, nonsense
-from netloupe.model import Details, Fact, format_shape
+from netloupe.model import Details, Fact, Shape, format_shape
 from netloupe.model.shape import conflicts
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Span
 from netloupe.ops.compose import select
@@ -26,7 +24,7 @@ def _operands(layer: Layer, graph: Builder) -> list[Slot]:
     return inputs if all(len(x.shape or ()) == 2 for x in inputs) else [as_image(graph, x) for x in inputs]
 
 
-def _size(x: Slot) -> Sequence[int | str | None]:
+def _size(x: Slot) -> Shape:
     return (None, None) if x.shape is None else x.shape[2:]
 
 
@@ -41,7 +39,7 @@ def route(layer: Layer, graph: Builder) -> Slot:
     if groups > 1:
         parts = [_group(graph, part, groups, group) for part in parts]
     first = parts[0]
-    other = next((part for part in parts if conflicts(tuple(_size(first)), tuple(_size(part)))), None)
+    other = next((part for part in parts if conflicts(_size(first), _size(part))), None)
     if other is None:
         return graph.add(ops.Concat(1) if len(parts) > 1 else ops.Identity(), *parts)
     readers = layer.node.outputs[0].consumers
@@ -93,21 +91,19 @@ def _sampled(graph: Builder, other: Slot, x: Slot) -> Slot:
     shape = (*image_sizes(other)[:2], *want)
     if not any(map(differs, have, want)):
         return graph.unknown(other, shape)
-    sizes, details = (
-        f"{format_shape(have)} to one of {format_shape(want)}",
-        {"shape": x.shape, "other_shape": other.shape},
-    )
-    numbers = [(a, b) for a, b in zip(have, want, strict=True) if isinstance(a, int) and isinstance(b, int) and a and b]
-    steps = {(a // b, b // a) for a, b in numbers}
-    if len(numbers) < 2 or len(steps) > 1 or max(*steps) < 2:
+    sizes = f"{format_shape(have)} to one of {format_shape(want)}"
+    pairs = [(a, b) for a, b in zip(have, want, strict=True) if isinstance(a, int) and isinstance(b, int) and a and b]
+    ratios = [(a // b, b // a) for a, b in pairs]
+    if len(ratios) < 2 or ratios[0] != ratios[1] or max(ratios[0]) < 2:
+        details: Details = {"shape": x.shape, "other_shape": other.shape}
         return nonsense(graph, other, shape, ShapeError(f"can't add an image of {sizes}", details=details))
-    cause = f"it adds an image of {sizes}, which only pjreddie's original Darknet can, and is shown as there"
+    cause = "it adds images of unlike sizes, which only pjreddie's original Darknet can, and is shown as there"
     cure = "AlexeyAB's stops at an assertion or, if built without them, adds the wrong pixels."
     graph.report(ShapeError(f"{cause}. {cure}", "needs-fork", "warning"))
-    step = steps.pop()[0]
+    step = ratios[0][0]
     if not step:
         return graph.opaque("it adds a smaller image to some of the pixels", [other], Fact(shape, x.dtype))[0]
-    return graph.add(ops.Slice(tuple(Span(2 + i, 0, b * step, step) for i, (_, b) in enumerate(numbers))), other)
+    return graph.add(ops.Slice(tuple(Span(2 + i, 0, b * step, step) for i, (_, b) in enumerate(pairs))), other)
 
 
 def _with_channels(graph: Builder, other: Slot, x: Slot) -> Slot:

@@ -52,7 +52,17 @@ def convolve(layer: Layer, graph: Builder, x: Slot, filters: int, strides: tuple
     windows = tuple(Window(size, stride, dilation, padding * dilation, padding * dilation) for stride in strides)
     y = graph.add(ops.Conv(windows, groups, "nchw", "oihw", -1.0 if is_xnor else 0.0), x, kernel, bias)
     y = y if bias else normalize(layer, graph, y, filters, part)
-    return activate(graph, y, layer.text("activation"), OF_CONVOLUTIONS)
+    activation = layer.text("activation")
+    return y if _skips_activation(layer) else activate(graph, y, activation, OF_CONVOLUTIONS)
+
+
+def _skips_activation(layer: Layer) -> bool:
+    """With bin_output, the next layer is meant to see only signs. A layer that joins the result undoes that."""
+    if not (layer.flag("bin_output") and layer.flag("xnor")):
+        return False
+    result = layer.node.outputs[0]
+    joins = (node for node in result.consumers if node.op in ("route", "shortcut", "sam", "scale_channels"))
+    return not any(node.op == "route" or result in node.inputs[:2] for node in joins)
 
 
 def connect(layer: Layer, graph: Builder, x: Slot, outputs: int, activation: str = "linear", part: str = "") -> Slot:
@@ -67,8 +77,6 @@ def connect(layer: Layer, graph: Builder, x: Slot, outputs: int, activation: str
 def convolution(layer: Layer, graph: Builder) -> Slot:
     x, filters, stride = as_image(graph, layer.input()), layer.count("filters"), layer.integer("stride")
     down, across = (step if step > 0 else stride for step in map(layer.integer, ("stride_y", "stride_x")))
-    if not layer.flag("xnor"):
-        layer.ignore("bin_output")
     if antialiasing := layer.integer("antialiasing"):
         return blur(graph, convolve(layer, graph, x, filters, (1, 1)), antialiasing, (down, across))
     return convolve(layer, graph, x, filters, (down, across))
