@@ -1,0 +1,175 @@
+"""From the records of layers and edges to graphs. A Const is no layer here, but a weight of those that read it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from netloupe import budget, limits
+from netloupe.catalog import Catalog, Operator
+from netloupe.errors import ModelError
+from netloupe.formats.openvino import bodies, early
+from netloupe.formats.openvino.attributes import read_attributes, read_shape
+from netloupe.formats.openvino.document import LayerRecord, Net, PortRecord
+from netloupe.formats.openvino.element_types import DTYPES, PACKED_BITS, UNTYPED
+from netloupe.formats.openvino.weight_file import WeightFile
+from netloupe.model import Finding, Graph, Node, Shape, Tensor, Value
+from netloupe.model.ordering import execution_order
+from netloupe.model.shape import fitting_axes, fixed_shape
+from netloupe.model.unique_names import UniqueNames
+
+_RESULT_SUFFIX = "/sink_port_0"
+
+
+class GraphReader:
+    def __init__(self, file: str, catalog: Catalog, weights: WeightFile, is_early: bool) -> None:
+        self._file = file
+        self._catalog = catalog
+        self._weights = weights
+        self._early = early.EarlyLayers(catalog, weights) if is_early else None
+        self._attributes: dict[Hashable, dict[str, Any]] = {}
+        self._shapes: dict[tuple[int, ...], Shape] = {}
+        self.bodies: list[Graph] = []
+        """Each comes before the graph that it is in."""
+        self.findings: list[Finding] = []
+
+    def main_graph(self, name: str, net: Net) -> Graph:
+        listed = self._nodes(net, 0)[0]
+        nodes = execution_order(listed)
+        inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
+        results = [node.inputs[0] for node in listed if node.kind == "output" and node.inputs]
+        graph = Graph(name, nodes, inputs, None if self._early else results)
+        graph.effects = {node for node in nodes if node.kind == "assign_variable"}
+        return graph
+
+    def _nodes(self, net: Net, depth: int) -> tuple[list[Node], dict[int, Node]]:
+        """The layers with the Parameters first and otherwise in the file's order, and the same by their ids."""
+        limits.GRAPH_NESTING.check(depth, self._file)
+        records: dict[int, LayerRecord] = {}
+        for record in net.layers:
+            if (first := records.setdefault(record.id, record)) is not record:
+                raise ModelError(f"{self._file}: the layers {first.name} and {record.name} both have the id {first.id}")
+        sources = {(edge.to_layer, edge.to_port): (edge.from_layer, edge.from_port) for edge in net.edges}
+        names = _value_names(net.layers, sources)
+        values: dict[tuple[int, int], Value] = {}
+        nodes: dict[int, Node] = {}
+        for record in net.layers:
+            operator = self._early.operator(record.type) if self._early else self._catalog.get(record.type)
+            outputs = [self._value(record, port, names[record.id, port.id], operator) for port in record.outputs]
+            values.update(zip([(record.id, port.id) for port in record.outputs], outputs, strict=True))
+            if not (outputs and outputs[0].constant):
+                attributes = self._shared_attributes(record, operator)
+                nodes[record.id] = Node(record.name, record.type, operator, (), outputs, attributes)
+        for number, node in nodes.items():
+            record = records[number]
+            node.inputs = [self._input(node, sources.pop((number, port), None), values) for port in record.inputs]
+            if self._early:
+                node.stored_weights = self._early.weights(record, node)
+            if record.bodies:
+                self._add_bodies(record, node, depth)
+        if sources:
+            layer, port = next(iter(sources))
+            message = f"an edge leads to port {port} of the layer with the id {layer}, which has no such input"
+            self.findings.append(Finding("error", "damaged-file", message, nodes.get(layer), {"places": len(sources)}))
+        return sorted(nodes.values(), key=lambda node: node.kind != "input"), nodes
+
+    def _input(self, node: Node, source: tuple[int, int] | None, values: dict[tuple[int, int], Value]) -> Value:
+        """`check` reports a value that no layer writes."""
+        budget.spend(1)
+        if source is None:
+            return Value(f"an input of {node.name} without an edge")
+        return values.get(source) or Value(f"port {source[1]} of the layer with the id {source[0]}")
+
+    def _shared_attributes(self, record: LayerRecord, operator: Operator | None) -> dict[str, Any]:
+        """Equal layers get the very same dict, which spares inference and pictures the comparing."""
+        key = record.type, record.version, *record.data.items()
+        if key not in self._attributes:
+            # A layer with bodies has no settings but its port maps.
+            data = {} if operator and operator.kind in ("if", "loop") else record.data
+            self._attributes[key] = read_attributes(data, operator, record.version)
+        return self._attributes[key]
+
+    def _value(self, record: LayerRecord, port: PortRecord, name: str, operator: Operator | None) -> Value:
+        budget.spend_on_named(budget.VALUE, name)
+        place, kind = f"{self._file}: layer {record.name}", operator.kind if operator else ""
+        shape, dtype = self._port_shape(port, place), DTYPES.get((port.precision or record.precision).lower())
+        if kind not in ("input", "constant"):
+            return Value(name, shape, dtype)
+        # These two go by their attributes, and the runtime passes over what their ports say.
+        if "shape" in record.data:
+            shape = read_shape(record.data["shape"], place)
+        if (stated := record.data.get("element_type", "").strip().lower()) not in UNTYPED:
+            dtype = DTYPES.get(stated)
+            if dtype is None:
+                message = f"{record.name} has the element type {stated:.40}, which is not known"
+                self.findings.append(Finding("warning", "invalid-attribute", message))
+        if kind == "input":
+            return Value(name, shape, dtype, axes=fitting_axes(_axes(port.layout), shape))
+        if fixed_shape(shape) is None and not self._early:
+            raise ModelError(f"{place}: a constant needs a shape without free sizes")
+        tensor = Tensor(record.name, shape or (), dtype, role="constant")
+        self._weights.place(tensor, early.constant_block(record) if self._early else record.data)
+        return Value(name, tensor.shape, "float32" if dtype in PACKED_BITS else dtype, constant=tensor)
+
+    def _port_shape(self, port: PortRecord, place: str) -> Shape | None:
+        """A port without dims may be a scalar or have any rank."""
+        dims = tuple(port.dims)
+        if dims and dims not in self._shapes:
+            limits.DIMENSION.check(max(dims), place)
+            self._shapes[dims] = tuple(None if dim < 0 else dim for dim in dims)
+        return self._shapes.get(dims)
+
+    def _add_bodies(self, record: LayerRecord, node: Node, depth: int) -> None:
+        node.attributes, subgraphs = dict(node.attributes), {}
+        for name, net in record.bodies.items():
+            budget.spend(budget.GRAPH)
+            nodes, by_id = self._nodes(net, depth + 1)
+            try:
+                if self._early:
+                    body = Graph(f"{node.name}/{name}", execution_order(nodes))
+                else:
+                    body = bodies.connect(node, record, name, nodes, by_id)
+            except bodies.PortMapError as error:
+                body = bodies.unconnected(node, name, nodes)
+                self.findings.append(Finding("error", "damaged-file", str(error), node))
+            self.bodies.append(subgraphs.setdefault(name, body))
+        node.subgraphs = subgraphs
+
+
+def _axes(layout: str) -> str:
+    """The letters of a layout such as [N,C,H,W], if it names every axis of an image."""
+    letters = re.sub(r"[\[\], ]", "", layout[:200]).lower()
+    return letters if set(letters) <= set("ncdhw") and len(set(letters)) == len(letters) else ""
+
+
+def _names(text: str) -> list[str]:
+    """A comma inside a name has a backslash before it."""
+    if "," not in text:
+        return [text] if text else []
+    budget.spend(text.count(","))
+    return [name.strip().replace("\\,", ",") for name in re.split(r"(?<!\\),", text) if name.strip()]
+
+
+def _best(names: Sequence[str], layer: str) -> str:
+    """Converters keep every name that a value has had, among them the numbers of a traced program."""
+    return layer if layer in names and not layer.isdigit() else min(names, key=lambda name: (name.isdigit(), name))
+
+
+def _value_names(
+    layers: Sequence[LayerRecord], sources: dict[tuple[int, int], tuple[int, int]]
+) -> dict[tuple[int, int], str]:
+    """A name of its own for each output port. The model's inputs and outputs have the first pick."""
+    results = {sources.get((each.id, port)): each for each in layers if each.type == "Result" for port in each.inputs}
+    wishes: list[tuple[int, tuple[int, int], str]] = []
+    for layer in layers:
+        for index, port in enumerate(layer.outputs):
+            key = layer.id, port.id
+            result = results.get(key) if layer.type != "Parameter" else None
+            stated = (result and _names(result.output_names)) or _names(port.names)
+            name = layer.name if len(layer.outputs) == 1 else f"{layer.name}.{index}"
+            if stated:
+                name = _best(stated, result.name.removesuffix(_RESULT_SUFFIX) if result else layer.name)
+            wishes.append((0 if result or layer.type == "Parameter" else 1 if stated else 2, key, name))
+    unique = UniqueNames()
+    return {key: unique.take(name) for _, key, name in sorted(wishes, key=lambda wish: wish[0])}

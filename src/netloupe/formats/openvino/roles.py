@@ -1,0 +1,170 @@
+"""What each constant is for, which layer shows it, and which layers only prepare weights or work out sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from netloupe.catalog import Port, kinds
+from netloupe.formats.operands import learned_in_bodies, name_image_axes
+from netloupe.model import Graph, Node, Tensor, Value
+from netloupe.model.dtypes import is_float, is_integer
+from netloupe.model.shape import element_count
+
+_MOST_SIZES = 64
+_MOST_CARRIED = 8
+_KEEP_LAYOUT = frozenset({"cast", "identity", "fake_quantize"})
+_KEEP_ROLE = _KEEP_LAYOUT | kinds.RESHAPES | {"permute", "expand", "tile"}
+_NEVER_FIXED = kinds.PRODUCTS | {"input", "output", "custom", "read_variable", "assign_variable", "random_uniform"}
+_TAKE_ANY_NUMBERS = kinds.BINARY | {"gather", "prelu"}
+_SETTINGS = ("shape", "constant")
+_SIZES = Port("sizes", role="shape")
+
+
+class _Use(NamedTuple):
+    node: Node
+    port: Port
+    keeps_layout: bool
+    """Whether the value reaches the port with its axes as they are."""
+
+
+class Roles:
+    def __init__(self, codes: Collection[Tensor]) -> None:
+        """`codes` are the tensors of integers that stand for real numbers."""
+        self._codes = codes
+        self._uses: dict[Value, _Use] = {}
+        self._tables: list[Tensor] = []
+        self._matrices: list[Tensor] = []
+
+    def assign(self, graph: Graph) -> None:
+        """Its bodies must have had their turn."""
+        fixed, sizing = _mark_auxiliary(graph)
+        for node in reversed(graph.nodes):
+            inner = _body_parameters(node)
+            for index, value in enumerate(node.inputs):
+                use = self._uses.get(inner[index]) if index in inner else self._use(node, index, node in sizing)
+                if use and (use.port.role or value not in self._uses) and (value in fixed or value.producer is None):
+                    self._uses[value] = use
+                if use and value.constant:
+                    self._describe(value.constant, use, value.constant.shape == value.stored_shape)
+        _hand_out_weights(graph, fixed)
+        name_image_axes(graph.nodes, _order)
+
+    def _use(self, node: Node, index: int, is_sizing: bool) -> _Use | None:
+        port = node.operator.input_port(index) if node.operator else None
+        if is_sizing:
+            return _Use(node, Port(port.name, role="shape") if port else _SIZES, True)
+        if index == 0 and node.outputs and (node.kind in _KEEP_ROLE or node.outputs[0].constant):
+            # A weight that is converted or reshaped on its way is still for the layer at the end.
+            later = self._uses.get(node.outputs[0])
+            keeps_layout = node.kind in _KEEP_LAYOUT or node.outputs[0].stored_shape == node.inputs[0].stored_shape
+            return later and later._replace(keeps_layout=later.keeps_layout and keeps_layout and node.kind != "permute")
+        if port is None and len(node.inputs[index].stored_shape or ()) > 1 and node.operator is None:
+            port = Port("weight", role="weight")
+        return _Use(node, port, True) if port else None
+
+    def _describe(self, tensor: Tensor, use: _Use, has_own_shape: bool) -> None:
+        node, port, keeps_layout = use
+        if tensor.role != "constant":
+            return
+        tensor.label = port.name
+        if port.role not in (None, "shape", "quantization") and node.kind in _TAKE_ANY_NUMBERS:
+            # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
+            is_real = is_float(tensor.dtype) or tensor in self._codes
+            if not is_real or ((tensor.size or 0) <= 1 and not _is_single_bias(node, tensor)):
+                return
+        tensor.role = port.role or "constant"
+        if tensor.role in ("bias", "scale") and node.kind in kinds.BINARY:
+            tensor.label = tensor.role
+        tensor.axes = _axes(node, port, tensor) if keeps_layout and has_own_shape else ""
+        if tensor.role == "weight" and node.kind in ("gather", "matmul"):
+            (self._tables if node.kind == "gather" else self._matrices).append(tensor)
+
+    def tie(self, blocks: Mapping[Tensor, Hashable]) -> None:
+        """An output layer in the very bytes of an embedding table is that table. Other equal constants count apart."""
+        tables = {blocks[tensor]: tensor for tensor in self._tables if tensor in blocks}
+        for tensor in self._matrices:
+            table = tables.get(blocks.get(tensor))
+            if table and table is not tensor and (table.shape, table.dtype) == (tensor.shape, tensor.dtype):
+                tensor.base = table
+
+
+def _body_parameters(node: Node) -> dict[int, Value]:
+    """For each input that a layer passes on to a body, what it is there."""
+    found: dict[int, Value] = {}
+    for name, body in node.subgraphs.items():
+        ports = node.attributes.get(f"{name}_inputs")
+        found.update(zip(reversed(ports), reversed(body.inputs), strict=False) if isinstance(ports, list) else ())
+    return found
+
+
+def _is_short(value: Value) -> bool:
+    shape = value.stored_shape or ()
+    return len(shape) <= 2 and (count := element_count(shape)) is not None and count <= _MOST_SIZES
+
+
+def _mark_auxiliary(graph: Graph) -> tuple[set[Value], set[Node]]:
+    """Returns the values that follow from constants and sizes alone, and the layers that compute with sizes."""
+    results, fixed, sizes, sizing = set(graph.outputs), set[Value](), set[Value](), set[Node]()
+    for node in graph.nodes:
+        kind = node.kind
+        if kind in _NEVER_FIXED or node.subgraphs or not node.outputs or not results.isdisjoint(node.outputs):
+            continue
+        if kind != "shape" and not all(value.constant or value in fixed for value in node.inputs):
+            continue
+        has_sizes = not sizes.isdisjoint(node.inputs)
+        if kind == "shape" or (has_sizes and all(map(_is_short, node.outputs)) and kind not in ("expand", "reshape")):
+            sizing.update(() if kind == "shape" else [node])
+            sizes.update(node.outputs)
+        elif has_sizes and node.inputs[0] in sizes and all(map(_is_short, node.outputs)):
+            sizes.update(node.outputs)
+        elif has_sizes and not (kind in _KEEP_ROLE and node.inputs[0] not in sizes):
+            continue
+        node.auxiliary = True
+        fixed.update(node.outputs)
+    return fixed, sizing
+
+
+def _is_single_bias(node: Node, tensor: Tensor) -> bool:
+    """One number that is added to a product with one output channel is its bias."""
+    product = node.inputs[0].producer if node.kind == "add" and tensor.shape else None
+    if product is None or product.kind not in ("convolution", "deconvolution", "matmul") or len(product.inputs) < 2:
+        return False
+    shape = node.inputs[0].stored_shape or ()
+    return product.inputs[1].constant is not None and (shape[-1:] if product.kind == "matmul" else shape[1:2]) == (1,)
+
+
+def _axes(node: Node, port: Port, tensor: Tensor) -> str:
+    """The catalogue's letters, which are for the commonest form, fitted to this tensor."""
+    axes, rank = port.axes if port.role else "", len(tensor.shape or ())
+    if axes.endswith("hw"):
+        channels, spatial = axes[:-2], rank - len(axes) + 2
+        if channels.startswith("g") and (tensor.shape or ())[channels.index("o") :][:1] == (1,):
+            channels = channels.replace("o", ".").replace("g", "o")  # each group is one output channel
+        return channels + "dhw"[3 - spatial :] if 1 <= spatial <= 3 else ""
+    if node.attributes.get("transpose_b" if axes == "io" else "transpose_a") is True:
+        axes = axes[::-1]
+    return axes.rjust(rank, ".") if axes and rank >= len(axes) else ""
+
+
+def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
+    """A weight that is only prepared on its way also belongs to the layer that reads the result."""
+    carried: dict[Value, Sequence[Tensor]] = {}
+    for node in graph.nodes:
+        tensors = [value.constant for value in node.inputs if value.constant]
+        for value in node.inputs:
+            tensors += carried.get(value, ())
+        if node.subgraphs:
+            tensors += learned_in_bodies(node)
+        if tensors:
+            node.stored_weights = list(dict.fromkeys([*tensors, *(node.stored_weights or ())]))
+        if tensors and node.outputs and node.outputs[0] in fixed:
+            passed = [tensor for tensor in node.stored_weights or () if tensor.role not in (*_SETTINGS, "quantization")]
+            carried.update(dict.fromkeys(node.outputs, passed) if len(passed) <= _MOST_CARRIED else {})
+
+
+def _order(transpose: Node) -> list[int] | None:
+    tensor = transpose.inputs[-1].constant
+    if tensor is None or tensor.data is None or not is_integer(tensor.dtype) or (tensor.size or 0) > _MOST_SIZES:
+        return None
+    return list(map(int, tensor.data.numbers(tensor.size or 0)))
