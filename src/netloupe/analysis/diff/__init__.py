@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import cast
 
 from netloupe.analysis.diff.checkpoints import diff_checkpoints, with_ranking
@@ -15,6 +15,7 @@ from netloupe.analysis.diff.graph.optimizing import optimize_alike
 from netloupe.analysis.diff.graph.vertices import OperationGraph
 from netloupe.analysis.diff.matches import Draft, Matches
 from netloupe.analysis.diff.matching import match_by_structure, match_vertices
+from netloupe.analysis.diff.numbers.constants import MISFIT
 from netloupe.analysis.diff.result import Change, Diff, Match, UncomparedPart, WeightComparison
 from netloupe.analysis.diff.sizes import Sizing, sizings
 from netloupe.analysis.diff.values import ValuePairs
@@ -45,8 +46,18 @@ def diff(
     """
     if (by_name := diff_checkpoints(left, right, progress)) is not None:
         return by_name
+    compare = functools.partial(_best_diff, left, right, pairs_values, progress)
+    result = compare(sizings(left, right, left_shapes or {}))
+    # A trial size may be beyond a table of positions.
+    if result.verdict == "unchecked" and any(MISFIT in match.uncompared for match in result.unchecked):
+        short = [sizing for sizing in sizings(left, right, left_shapes or {}, is_short=True) if sizing.is_trial]
+        result = compare(short) if short else result
+    return with_ranking(result, left, right, progress)
+
+
+def _best_diff(left: Model, right: Model, pairs_values: bool, progress: Progress, tried: Iterable[Sizing]) -> Diff:
     results: list[Diff] = []
-    for sizing in sizings(left, right, left_shapes or {}):
+    for sizing in tried:
         is_converted = left.format != right.format or sizing.channels_last[0] != sizing.channels_last[1]
         is_converted = is_converted and bool(left.semantics or right.semantics)
         build = functools.partial(build_graphs, (left, right), sizing.tables, is_converted)
@@ -63,7 +74,7 @@ def diff(
             results.append(compare(graphs))
         if any(result.verdict != "different" for result in results):
             break
-    return with_ranking(min(results, key=_faults), left, right, progress)
+    return min(results, key=_faults)
 
 
 def _faults(result: Diff) -> int:

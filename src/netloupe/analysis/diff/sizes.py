@@ -37,8 +37,11 @@ class Sizing(NamedTuple):
     """Whether the inputs' own shapes also fit another layout."""
 
 
-def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape]) -> Iterator[Sizing]:
-    """At least one, the likeliest first. There are more where the shapes leave it open how the inputs are laid out."""
+def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape], is_short: bool = False) -> Iterator[Sizing]:
+    """At least one, the likeliest first. There are more where the shapes leave it open how the inputs are laid out.
+
+    With `is_short`, free sizes are tried only at the smallest.
+    """
     models, usual = (left, right), (has_channels_last(left), has_channels_last(right))
     own: _Shapes = (
         {value: left_shapes.get(value.name) or value.shape for value in left.graph.inputs},
@@ -54,7 +57,7 @@ def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape]) -> Iter
     fallback, has_found = None, False
     for choice in range(max(map(len, choices), default=1)):
         pairs = [each[min(choice, len(each) - 1)] for each in choices]
-        for shapes, notes, is_trial in _candidates(pairs, own, left):
+        for shapes, notes, is_trial in _candidates(pairs, own, left, _TRIALS[-1:] if is_short else _TRIALS):
             given = [{v: shape for v, shape in side.items() if shape not in (None, v.shape)} for side in shapes]
             sizing = Sizing(pairs, usual, list(map(infer_at, models, given)), given, is_trial, notes, is_ambiguous)
             if all(_errors(new) <= _errors(m.graph.analyse()) for new, m in zip(sizing.tables, models, strict=True)):
@@ -70,7 +73,9 @@ def _errors(table: Table[Lowered]) -> int:
     return sum(finding.severity == "error" for finding in table.findings)
 
 
-def _candidates(pairs: Sequence[InputPair], own: _Shapes, left: Model) -> Iterator[tuple[_Shapes, list[str], bool]]:
+def _candidates(
+    pairs: Sequence[InputPair], own: _Shapes, left: Model, trials: Sequence[tuple[int, int, int]]
+) -> Iterator[tuple[_Shapes, list[str], bool]]:
     """Shapes for both sides, the best first, each with its notes and whether it has trial sizes."""
     for follows_left in (True, False)[: 1 + any(pair.differ for pair in pairs)]:
         shared: _Shapes = dict(own[0]), dict(own[1])
@@ -80,7 +85,7 @@ def _candidates(pairs: Sequence[InputPair], own: _Shapes, left: Model) -> Iterat
         free = [p.left for p in pairs if p.axes is not None and known_sizes(shared[0][p.left]) is None]
         usual = [(1, size, 0) for size in _USUAL_SIZES if len(left.graph.nodes) <= _MAX_LAYERS_FOR_USUAL_SIZES]
         implied = implied_sizes(left, left.graph) if free and follows_left else {}
-        for trial in [*_TRIALS, *usual] if free and follows_left else ():
+        for trial in [*trials, *usual] if free and follows_left else ():
             sized, is_trial = _with_trial_sizes(pairs, shared, trial, semantics_of(left).has_batch, implied)
             texts = [f"{value.name} {format_shape(sized[0][value])}" for value in free]
             yield sized, [f"Both models leave sizes free, so they were compared at {list_some(texts)}."], is_trial

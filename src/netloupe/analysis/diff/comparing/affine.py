@@ -15,6 +15,8 @@ from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, numbe
 from netloupe.analysis.diff.result import IncomparableError
 
 ONE, ZERO = number(1.0), number(0.0)
+_FACTOR_PRECISION = 1e-5
+"""Of the factor that a batch norm's variance gives. Converters differ by that much in the epsilon that they assume."""
 
 
 class Affine(NamedTuple):
@@ -86,4 +88,5 @@ def _affine_of(vertex: Vertex) -> Affine:
     if not (isinstance(op, ops.BatchNorm) and mean and variance):
         return learned
     factor = arithmetic("pow", plus(variance, number(op.epsilon, "float32")), number(-0.5))
+    factor.precision = _FACTOR_PRECISION
     return Affine(ONE, times(mean, number(-1.0))).then(Affine(factor)).then(learned)

@@ -122,6 +122,9 @@ class EdgeChecker(Tracer):
         lone = [p for p in reordering if any(all(isinstance(m.op, RESHAPES) for m in s) for s in (p.left, p.right))]
         if not suspects:
             return False
+        unlike = [p for p in reordering if _reorderings(p.left) != _reorderings(p.right)]
+        if self.is_converted and self.channels_last[0] == self.channels_last[1]:
+            reordering = unlike or reordering
         passage = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
         passage.is_blamed = True
         layers = [move.node for move in (*passage.left, *passage.right)]
@@ -205,6 +208,10 @@ class EdgeChecker(Tracer):
             return False
         (a, b), (c, d) = pairs
         return self.fit([(a, d), (c, b)]) == 6
+
+
+def _reorderings(moves: Sequence[Move]) -> list[ops.Op]:
+    return [move.op for move in moves if not isinstance(move.op, RESHAPES)]
 
 
 def makes_needless(edge: Edge, clip: Vertex) -> bool:

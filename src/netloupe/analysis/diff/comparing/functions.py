@@ -23,6 +23,8 @@ _POINTS = np.concatenate([[0.0], _SIZES, -_SIZES])
 _NEAR = np.array([0.5, 0.999, 1.001, 2])
 _FLOOR = 1e-7
 """Relative to the function's values around 0. Formulas that cancel lose about this much."""
+_STEEPEST = 4
+"""The slope beside a bend, relative to the function's values around 0."""
 _OVERFLOWING = 700
 """From about here, exp(x) is infinite, and with it a formula such as log(exp(x) + 1)."""
 _NAMED = [
@@ -95,8 +97,11 @@ def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:
     with np.errstate(all="ignore"):
         ours, theirs = left(x), right(x) * factor
         # An error in a constant acts like one in x, which matters where the function crosses zero.
-        shifted = np.fmin(*(np.abs(left(x * (1 + sign * precision)) - ours) for sign in (1, -1)))
+        below, above = (np.abs(left(x * (1 + sign * precision)) - ours) for sign in (1, -1))
         scale = np.abs(ours[(np.abs(x) <= 1) & (np.abs(x) > 0.1) & np.isfinite(ours)]).max(initial=0)
+        # At a bend, the steeper side counts. At a jump, it must not.
+        is_bend = np.fmax(below, above) <= _STEEPEST * precision * scale * np.abs(x)
+        shifted = np.where(is_bend, np.fmax(below, above), np.fmin(below, above))
         tolerance = np.nan_to_num(precision * np.abs(ours) + shifted, posinf=0) + _FLOOR * scale
         alike = (np.abs(ours - theirs) <= tolerance) | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
         alike |= (np.abs(x) > _OVERFLOWING) & (np.isinf(ours) != np.isinf(theirs))
@@ -110,8 +115,8 @@ def factor_between(left: Function, right: Function) -> float | None:
     return factor if np.isfinite(factor) and factor and are_equal(left, right, factor) else None
 
 
-def known_activation(vertex: Vertex) -> ops.Op | None:
-    """The operation that a spelled-out activation is."""
-    own = Function([vertex])
-    plain = (Vertex("activation", op, None, vertex.edges, vertex.edges, ()) for op in _NAMED)
-    return next((each.op for each in plain if are_equal(own, Function([each]))), None)
+def known_activation(vertices: Sequence[Vertex]) -> list[Vertex]:
+    """A vertex with the operation that these spell out; none if it has no name."""
+    own, edges = Function(vertices), vertices[0].edges
+    plain = ([Vertex("activation", op, None, edges, edges, ())] for op in _NAMED)
+    return next((each for each in plain if are_equal(own, Function(each))), [])

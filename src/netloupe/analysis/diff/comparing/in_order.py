@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Container
+from typing import Any
 
 from netloupe import ops
 from netloupe.analysis.diff.comparing.affine import ZERO
@@ -34,6 +36,8 @@ def in_stated_order(found: Findings, left: ops.Op, right: ops.Op, pair: Operatio
     operands = pair.computed_axes()
     if isinstance(left, ops.OnnxOp) and isinstance(right, ops.OnnxOp):
         ours, theirs = dict(left.attributes), dict(right.attributes)
+        if ours.keys() != theirs.keys():
+            ours, theirs = _defaults(left.name, theirs) | ours, _defaults(right.name, ours) | theirs
         if any(len(axes.shapes[0]) != len(axes.shapes[1]) for axes in operands) and "axis" in str([*ours, *theirs]):
             raise IncomparableError("their inputs have different numbers of axes")
         found.changes += (c for name in ours | theirs for c in setting_change(name, ours.get(name), theirs.get(name)))
@@ -51,6 +55,19 @@ def in_stated_order(found: Findings, left: ops.Op, right: ops.Op, pair: Operatio
         if not axes.parts.keeps_order or not _has_same_axes(left, axes, pair):
             raise MisalignedError
     return [in_order(*pair.results(port)) for port in range(min(len(pair.left.outputs), len(pair.right.outputs)))]
+
+
+def _defaults(operator: str, names: Container[str]) -> dict[str, Any]:
+    """Those of these attributes that ONNX gives a single number or a text by default."""
+    from onnx import defs, helper
+
+    attributes = defs.get_schema(operator).attributes if defs.has(operator) else {}
+    values = {name: helper.get_attribute_value(each.default_value) for name, each in attributes.items()}
+    return {
+        name: value.decode() if isinstance(value, bytes) else value
+        for name, value in values.items()
+        if name in names and isinstance(value, bytes | int | float)
+    }
 
 
 def _fact(x: Operand) -> Fact:

@@ -150,19 +150,23 @@ def _change_of_function(left: Sequence[Vertex], right: Sequence[Vertex]) -> Chan
 def function_text(vertices: Sequence[Vertex]) -> str:
     """A name such as "relu", or else a formula in x."""
     text = "x"
-    for vertex in vertices:
-        steps = vertex.steps if vertex.op is None else [vertex]
-        if vertex.op is None:
-            from netloupe.analysis.diff.comparing.functions import known_activation
-
-            with contextlib.suppress(IncomparableError, TypeError, ValueError):
-                op = known_activation(vertex)
-                steps = [Vertex("activation", op, None, vertex.edges, vertex.edges, ())] if op else steps
+    for vertex in _as_named(vertices) or vertices:
+        steps = (_as_named([vertex]) or vertex.steps) if vertex.op is None else [vertex]
         texts: dict[Vertex, str] = {}
         for step in steps:
             texts[step] = _formula(step, [_operand_text(x, text, texts) for x in step.operands if x])[:_MAX_FORMULA]
         text = texts[steps[-1]]
     return "none" if text == "x" else text.removesuffix("(x)") if text.count("(") == 1 and " " not in text else text
+
+
+def _as_named(vertices: Sequence[Vertex]) -> list[Vertex]:
+    """The one activation that these spell out, if there is one."""
+    if any(vertex.op is None for vertex in vertices) and is_scalar(vertices):
+        from netloupe.analysis.diff.comparing.functions import known_activation
+
+        with contextlib.suppress(IncomparableError, TypeError, ValueError):
+            return known_activation(vertices)
+    return []
 
 
 def _operand_text(x: Operand, outer: str, texts: dict[Vertex, str]) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, makes_needless
 from netloupe.analysis.diff.comparing.groups import Findings, Group
+from netloupe.analysis.diff.comparing.linear import Folded, compare_linear
 from netloupe.analysis.diff.comparing.pointwise import compare_pair, compare_runs, is_scalar
 from netloupe.analysis.diff.graph.vertices import LINEAR_FAMILIES, Edge, Vertex
 from netloupe.analysis.diff.result import IncomparableError
@@ -168,6 +169,8 @@ class RunFinder:
         is_spelled_out = any(vertex.steps for vertex in (*left, *right)) and is_scalar([*left, *right])
         if not is_spelled_out or any(each[0].family not in LINEAR_FAMILIES or not each[0].kernel for each in readers):
             return False
+        if _have_equal_kernels(readers[0][0], readers[1][0]):
+            return False
         from netloupe.analysis.diff.comparing.functions import Function, factor_between
 
         try:
@@ -178,6 +181,11 @@ class RunFinder:
             self.gains[readers[0][0]] = factor
             self._settle(left, right, Findings())
         return bool(factor)
+
+
+def _have_equal_kernels(left: Vertex, right: Vertex) -> bool:
+    found = compare_linear(Folded(left), Folded(right))
+    return not found.unchecked and all(change.name != "weight" for change in found.changes)
 
 
 def _is_factor(vertex: Vertex) -> bool:

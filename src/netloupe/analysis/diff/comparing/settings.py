@@ -16,6 +16,7 @@ from netloupe.model.text import attribute_text, format_value
 _TOLERANCE = 5e-5
 """Text formats print five or six digits."""
 _FLOAT16_STEP = 2.0**-10
+_LEAST_FLOAT16 = 2.0**-24
 _ALL_ITEMS = 10**6
 _FUNCTION_NAMES = {"max": "maximum", "min": "minimum", "average": "mean", "prod": "product"}
 
@@ -44,7 +45,11 @@ def agree(left: object, right: object) -> bool:
             value % 1 and math.frexp(value)[0] * 2048 % 1 == 0 and value * 256 % 1 for value in (left, right)
         )
         tolerance = _FLOAT16_STEP if is_float16 else _TOLERANCE if left % 1 or right % 1 else 0
-        return math.isclose(left, right, rel_tol=tolerance) or repr(left) == repr(right)
+        # Below its normal range, the steps of float16 get no finer.
+        is_tiny = any(0 < abs(value) < 2**-14 and value % _LEAST_FLOAT16 == 0 for value in (left, right))
+        return math.isclose(left, right, rel_tol=tolerance, abs_tol=is_tiny * _LEAST_FLOAT16 * 0.999) or repr(
+            left
+        ) == repr(right)
     return left == right
 
 

@@ -62,7 +62,9 @@ def normalize_attention(softmax: Vertex) -> StandIns:
     masks: list[Mask] = []
     stand_ins: StandIns = {}
     shape = softmax.outputs[0].shape or ()
-    takes_masks = getattr(softmax.op, "axis", None) in (-1, len(shape) - 1)
+    stated = getattr(softmax.op, "axis", -1)
+    axis = stated if stated < 0 else stated - len(shape)
+    takes_masks = axis < 0
     edge, may_hide, has_product = softmax.edges[0], False, False
     for _ in range(_MAX_STEPS):
         vertex = edge.source
@@ -72,9 +74,9 @@ def normalize_attention(softmax: Vertex) -> StandIns:
             stand_ins, has_product = _take_factors(vertex), True
             break
         takes_masks = takes_masks and all(isinstance(move.op, RESHAPES) for move in edge.moves)
-        takes_masks = takes_masks and keeps_last_axis(edge.moves)
+        takes_masks = takes_masks and (keeps_last_axis(edge.moves) if axis == -1 else not edge.moves)
         is_sum = vertex.op == ops.Binary("add")
-        if takes_masks and (mask := usual_mask(vertex)):
+        if takes_masks and (mask := usual_mask(vertex, axis)):
             masks.append(mask)
         elif is_sum or isinstance(vertex.op, ops.Where):
             may_hide |= len(vertex.edges) > 1 or not takes_masks
@@ -103,7 +105,7 @@ def _empty_rows(stated: EmptyRows | None, masks: Sequence[Mask], may_hide: bool)
     if not (is_certain or may_hide or len(masks) > 1 or any(mask.is_computed for mask in masks)):
         return None
     own = stated.result if stated else "undefined values"
-    results = {"equal weights" if mask.is_finite else own for mask in masks} | ({own} if may_hide else set())
+    results = {mask.empty_row or own for mask in masks} | ({own} if may_hide else set())
     return EmptyRows(" or ".join(sorted(results)), is_certain)
 
 

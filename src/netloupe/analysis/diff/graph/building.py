@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from netloupe import limits, ops
@@ -13,6 +14,7 @@ from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
 from netloupe.analysis.diff.graph.joining import join_convolutions
+from netloupe.analysis.diff.graph.recurrence import loop_as_recurrent, split_directions
 from netloupe.analysis.diff.graph.rewriting import rewrite
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex, live_vertices
@@ -33,17 +35,29 @@ def build_graphs(
 ) -> tuple[OperationGraph, OperationGraph]:
     """The tables are those of the main graphs, for the sizes at which they are compared."""
     left, right = (_build(model, table, is_converted) for model, table in zip(models, tables, strict=True))
-    for graph, other in ((left, right), (right, left)):
-        if _count(graph, "convolution", "deconvolution") > _count(other, "convolution", "deconvolution"):
-            rewrite(graph, "concat", join_convolutions)
+    _undo_regrouping(left, right)
     sizes = [{v.kernel.size for v in graph.vertices if v.family == "dense" and v.kernel} for graph in (right, left)]
     for graph, other_sizes in zip((left, right), sizes, strict=True) if sizes[0] != sizes[1] else ():
         graph.vertices = live_vertices(split_dense_layers(graph.vertices, other_sizes))
     return left, right
 
 
-def _count(graph: OperationGraph, *families: str) -> int:
-    return sum(vertex.family in families for vertex in graph.vertices)
+def _undo_regrouping(*graphs: OperationGraph) -> None:
+    """Where one model has a kind of layer in more pieces than the other has."""
+
+    def excess(*families: str) -> list[tuple[OperationGraph, OperationGraph]]:
+        """The graph with more such vertices and the one with fewer, if they differ in that."""
+        ours, theirs = (sum(count[family] for family in families) for count in counts)
+        return [] if ours == theirs else [(graphs[ours < theirs], graphs[ours > theirs])]
+
+    counts = [Counter(vertex.family for vertex in graph.vertices) for graph in graphs]
+    for graph, _ in excess("convolution", "deconvolution"):
+        rewrite(graph, "concat", join_convolutions)
+    for _, graph in excess("recurrent"):
+        rewrite(graph, "control", loop_as_recurrent)
+        counts = [Counter(vertex.family for vertex in each.vertices) for each in graphs]
+    for _, graph in excess("recurrent"):
+        rewrite(graph, "recurrent", split_directions)
 
 
 def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:

@@ -19,8 +19,10 @@ from netloupe.model import Fact
 from netloupe.model.shape import element_count
 
 _HIDDEN = number(-math.inf)
-_LOWEST = -3e38
-_LOWEST_FLOAT16 = -65504.0
+_LOWEST = -65504.0
+"""A key is hidden by this or less. It is the lowest float16, to which converters raise any lower number."""
+_SWAMPING = -1e9
+"""Added to a score in float32, this or less leaves nothing of the score."""
 
 
 class AddMask(ops.Op, frozen=True):
@@ -31,48 +33,54 @@ class AddMask(ops.Op, frozen=True):
 
 
 class Mask(NamedTuple):
-    is_finite: bool
-    """Whether the file hides keys by the lowest float, with which a softmax never gives NaN."""
+    empty_row: str
+    """What a softmax gives for a row of hidden keys. Empty for minus infinity, where that depends on the softmax."""
     is_computed: bool = False
     hides_a_row: bool = False
     """Whether a constant mask lets some query see no key."""
 
 
-def usual_mask(vertex: Vertex) -> Mask | None:
-    """Rewrites a vertex whose only reader leads to a softmax along the last axis, if it applies a mask."""
-    lowest = _LOWEST_FLOAT16 if vertex.outputs[0].dtype == "float16" else _LOWEST
+def usual_mask(vertex: Vertex, axis: int) -> Mask | None:
+    """Rewrites a vertex whose only reader leads to a softmax along this negative axis, if it applies a mask."""
     try:
         if isinstance(vertex.op, ops.Where):
-            return _selected(vertex, lowest)
+            return _selected(vertex, axis)
         if vertex.op == ops.Binary("add") and vertex.family == "affine":
-            return _constant(vertex, vertex.edges[0], vertex.constants[0], lowest)
+            return _constant(vertex, vertex.edges[0], vertex.constants[0], axis)
         if vertex.op == ops.Binary("add") and len(vertex.edges) == 2:
             a, b = vertex.edges
-            return _added(vertex, a, b, lowest) or _added(vertex, b, a, lowest)
+            return _added(vertex, a, b) or _added(vertex, b, a)
     except IncomparableError:
         pass
     return None
+
+
+def _empty_row(vertex: Vertex, hiding: float) -> str:
+    if hiding == -math.inf:
+        return ""
+    is_swamped = hiding <= _SWAMPING or vertex.outputs[0].dtype == "float16"
+    return "equal weights" if is_swamped else "the weights that it has without the mask"
 
 
 def _number(x: Operand) -> float | None:
     return x.only_value() if isinstance(x, Constant) else None
 
 
-def _selected(vertex: Vertex, lowest: float) -> Mask | None:
+def _selected(vertex: Vertex, axis: int) -> Mask | None:
     condition, a, b = vertex.operands
     for scores, filling in ((a, b), (b, a)):
-        if not isinstance(scores, Edge) or (value := _number(filling)) is None or not value <= lowest:
+        if not isinstance(scores, Edge) or (value := _number(filling)) is None or not value <= _LOWEST:
             continue
         added = (0.0, value) if scores is a else (value, 0.0)
         if isinstance(condition, Edge):
-            return _computed(vertex, condition, scores, added, lowest)
+            return _computed(vertex, condition, scores, added)
         if condition and scores.fact.shape == vertex.outputs[0].shape:
             chosen = computed(ops.Where(), [condition, *map(number, added)], [condition.shape])
-            return _constant(vertex, scores, chosen[0], lowest) if chosen else None
+            return _constant(vertex, scores, chosen[0], axis) if chosen else None
     return None
 
 
-def _added(vertex: Vertex, scores: Edge, bias: Edge, lowest: float) -> Mask | None:
+def _added(vertex: Vertex, scores: Edge, bias: Edge) -> Mask | None:
     choice = bias.source
     if not isinstance(choice.op, ops.Where) or not isinstance(condition := choice.operands[0], Edge):
         return None
@@ -80,7 +88,7 @@ def _added(vertex: Vertex, scores: Edge, bias: Edge, lowest: float) -> Mask | No
         return None
     condition = replace(through(bias, _expanded(condition, choice)), fact=Fact(bias.fact.shape, "bool"))
     steps = [choice, replace(vertex, readers=[])]
-    mask = _computed(vertex, condition, scores, (a, b), lowest)
+    mask = _computed(vertex, condition, scores, (a, b))
     vertex.steps = steps if len(choice.readers) == 1 else ()  # one that layers share would join their matches
     return mask
 
@@ -95,25 +103,24 @@ def _expanded(condition: Edge, vertex: Vertex) -> Edge:
     return condition if is_whole else replace(condition, fact=fact, moves=(*condition.moves, expansion))
 
 
-def _computed(vertex: Vertex, condition: Edge, scores: Edge, added: tuple[float, float], lowest: float) -> Mask:
+def _computed(vertex: Vertex, condition: Edge, scores: Edge, added: tuple[float, float]) -> Mask:
     if condition.source.op == ops.Unary("not") and condition.source.edges:
         condition, added = through(condition, condition.source.edges[0]), added[::-1]
     vertex.read([_expanded(condition, vertex), scores])
-    vertex.family, vertex.op = "mask", AddMask(*(-math.inf if value <= lowest else value for value in added))
-    return Mask(-math.inf not in added, is_computed=True)
+    vertex.family, vertex.op = "mask", AddMask(*(-math.inf if value <= _LOWEST else value for value in added))
+    return Mask(_empty_row(vertex, min(added)), is_computed=True)
 
 
-def _constant(vertex: Vertex, scores: Edge, added: Constant, lowest: float) -> Mask | None:
+def _constant(vertex: Vertex, scores: Edge, added: Constant, axis: int) -> Mask | None:
     values = added.load().array
-    hidden = values <= lowest
+    hidden = values <= _LOWEST
     is_selection = isinstance(vertex.op, ops.Where)
     if not (hidden.any() or is_selection) or element_count(scores.fact.shape) is None:
         return None
-    mask = Mask(
-        bool((values[hidden] > -math.inf).any()), hides_a_row=bool(hidden.all(-1 if hidden.ndim else None).any())
-    )
-    if mask.is_finite:
-        choices = [arithmetic("less_equal", added, number(lowest)), _HIDDEN, added]
+    empty_row = _empty_row(vertex, values[hidden].max(initial=-math.inf))
+    mask = Mask(empty_row, hides_a_row=bool((hidden.all(axis) if hidden.ndim >= -axis else hidden).any()))
+    if empty_row:
+        choices = [arithmetic("less_equal", added, number(_LOWEST)), _HIDDEN, added]
         added = Constant(added.shape, op=ops.Where(), operands=choices, cost=2 * added.cost + 3)
     vertex.family, vertex.op = "affine", ops.Binary("add")
     vertex.read([scores, replace(added, is_mask=True, compared=None)])

@@ -15,7 +15,10 @@ from netloupe.analysis.diff.graph.idioms import merge_branching_activations
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.model import Fact
 
-_REPEATABLE = (ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce)
+_REPEATABLE = (
+    *(ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Cast),
+    *(ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce),
+)
 """Their results follow from their inputs alone."""
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
 """The conventions under which a nearest resize by a whole factor repeats each element that many times."""

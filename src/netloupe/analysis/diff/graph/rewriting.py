@@ -16,6 +16,8 @@ Rule = Callable[[Writer, Vertex], Sequence[Operand] | None]
 
 def rewrite(graph: OperationGraph, family: str, rule: Rule) -> None:
     """Applies a rule to each vertex of a family. An output for which it gives no edge must have no readers."""
+    if not any(vertex.family == family for vertex in graph.vertices):
+        return
     out = Writer(is_converted=True)
     stand_ins: dict[Vertex, Sequence[Operand]] = {}
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import MOVES, BasicMove, Sizes, Take, basic_moves
-from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, Constant
+from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, MISFIT, Constant
 from netloupe.analysis.diff.numbers.formulas import elementwise
 from netloupe.analysis.diff.numbers.indexing import gathered, scattered
 from netloupe.analysis.diff.numbers.storage import NO_ERROR, Numbers, precision, read_whole, rounding_error, stored_as
@@ -49,9 +49,11 @@ def load(constant: Constant) -> Numbers:
         operands = [operand and load(operand) for operand in constant.operands]
         with np.errstate(all="ignore"):
             result = _apply(cast("ops.Op", op), cast("list[Numbers]", operands), constant.output, shape)
-        return result._replace(array=np.broadcast_to(result.array, shape))
+        return result._replace(
+            array=np.broadcast_to(result.array, shape), relative=result.relative + constant.precision
+        )
     except (ValueError, TypeError, IndexError, OverflowError, AttributeError):
-        raise IncomparableError("their values do not fit their layers") from None
+        raise IncomparableError(MISFIT) from None
 
 
 def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -> Numbers:

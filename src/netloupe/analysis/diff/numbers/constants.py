@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from netloupe.analysis.diff.numbers.storage import Numbers
 
 NO_VALUES = "there are no values on one side or both. Is a weight file missing?"
+MISFIT = "their values do not fit their layers"
 MAX_LOADED_ELEMENTS = 2**28
 """Of a constant that must be reordered or folded. One that is compared as it is stored may have any size."""
 _MAX_COST = 256
@@ -52,6 +53,8 @@ class Constant(Struct, eq=False):
     """The last constant that it was compared with, since many layers may share one weight."""
     numbers: Numbers | None = None
     """In place of a tensor or an operation: the values, where a long calculation has been carried out."""
+    precision: float = 0.0
+    """Of what an operation computes: a relative error that it may have beyond those of its operands."""
     is_mask: bool = False
     """Whether it is added to attention's scores to hide keys. A report then calls it that."""
 

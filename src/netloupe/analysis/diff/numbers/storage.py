@@ -23,6 +23,7 @@ _PRECISIONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "b
 _TINY_FLOAT_PRECISION = 0.25
 LEAST_NORMAL_FLOAT16 = 2.0**-14
 _LEAST_FLOAT16 = 2.0**-24
+_LEAST_STEP = 1.001e-6
 _BLOCK = 256
 
 
@@ -95,9 +96,12 @@ def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start
                 array = np.where(steps > 0, np.rint(array / steps) * steps, array)
     else:
         return _from_blocks(tensor, array)
-    return Numbers(
-        array, precision("float32"), rounding_error(steps, bool(quantization.block_size)), True, tensor.dtype or ""
-    )
+    error = rounding_error(steps, bool(quantization.block_size))
+    if quantization.bits <= 8 and (is_tiny := steps < _LEAST_STEP).any():
+        # Quantisers give up on such a channel. That is no loss while the tensor has far larger ones.
+        lost = np.minimum(steps * 2.0**quantization.bits, float(np.abs(array).max(initial=0)) * precision("float16"))
+        error = np.where(is_tiny, np.maximum(error, lost), error).astype(np.float32)
+    return Numbers(array, precision("float32"), error, True, tensor.dtype or "")
 
 
 def _from_blocks(tensor: Tensor, array: Array) -> Numbers:

@@ -23,7 +23,7 @@ from netloupe.analysis.diff.graph.forms.adding import (
 )
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.analysis.diff.numbers.constants import Constant, number
+from netloupe.analysis.diff.numbers.constants import Constant, computed, number
 from netloupe.catalog import kinds
 from netloupe.model import Dim, Fact
 
@@ -122,7 +122,18 @@ def _gather_by_constants(
 def _onnx_operator(out: Writer, op: ops.OnnxOp, operands: Operands, facts: Facts) -> Results:
     if op.name == "DynamicQuantizeLinear" and isinstance(operands[0], Edge):
         return codes.quantize_while_running(operands[0], facts)
+    if op.name == "Trilu" and out.is_converted and (kept := _triangle(op, operands)):
+        return add_plain(out, ops.Where(), [kept, operands[0], number(0.0)], facts)
     return out.add(op.name, ops.OnnxOp(op.name, (), op.attributes), operands, facts)
+
+
+def _triangle(op: ops.OnnxOp, operands: Operands) -> Constant | None:
+    """Ones where a Trilu keeps the elements."""
+    sizes, diagonal = known_sizes(shape_of(operands[0])[-2:]), (*operands, None)[1]
+    if not sizes or math.prod(sizes) > _MAX_TAKEN or isinstance(diagonal, Edge):
+        return None
+    kept = computed(op, [number(1, "int64").expanded(sizes), diagonal], [sizes])
+    return kept[0] if kept else None
 
 
 @form(ops.ReadState, ops.WriteState)

@@ -22,6 +22,7 @@ from netloupe.analysis.diff.graph.forms.adding import (
     scaled_and_shifted,
     shape_of,
 )
+from netloupe.analysis.diff.graph.forms.booleans import as_booleans
 from netloupe.analysis.diff.graph.forms.reductions import spelled_out_softmax, without_added_maximum
 from netloupe.analysis.diff.graph.forms.scaled_norms import with_scale_last
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
@@ -54,6 +55,8 @@ def _cast(out: Writer, op: ops.Cast, operands: Operands, facts: Facts) -> Result
         return None
     if _spells_integer_product(out) and is_integer(op.dtype):
         return [replace(x, fact=facts[0])]
+    if op.dtype == "bool" and out.is_converted and not x.roundings and x.source.outputs:
+        return [as_booleans(out, x)]
     y = codes.cast(out, x, op.dtype, facts[0])
     return [y] if y else None
 

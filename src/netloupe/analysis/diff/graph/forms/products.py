@@ -169,10 +169,29 @@ def _sliding(out: Writer, op: ops.Conv | ops.ConvTranspose | ops.Pool, operands:
     if type(x) is Edge and x.moves and not isinstance(op, ops.ConvTranspose):
         if isinstance(op, ops.Conv) and (undone := undo_space_to_batch(out, op, x)):
             return [_dilated(out, *undone, operands[1:])]
+        if isinstance(op, ops.Conv) and out.is_converted and (y := _as_dense(out, op, x, operands[1:], facts)):
+            return y
         x = with_pad_last(out, x)
     if isinstance(op, ops.Pool):
         return add_plain(out, op, [x], facts)
     return add_plain(out, op, (*codes.with_scale_in_kernel(out, x, operands[1]), *operands[2:], None)[:3], facts)
+
+
+def _as_dense(out: Writer, op: ops.Conv, x: Edge, weights: Operands, facts: Facts) -> Results:
+    """For a 1×1 convolution of rows that were reshaped into images of one position just for it."""
+    shape, (kernel, bias) = known_sizes(x.fact.shape), (*weights, None)[:2]
+    if not (shape and isinstance(kernel, Constant) and isinstance(x.moves[-1].op, RESHAPES)) or isinstance(bias, Edge):
+        return None
+    if op.groups != 1 or any(shape[axis] != 1 for axis in spatial_indices(op.layout)) or op.layout[0] != "n":
+        return None
+    if any(w.kernel != 1 or w.pad_before or w.pad_after for w in op.windows) or not known_sizes(facts[0].shape):
+        return None
+    axes = [(letter, size) for letter, size in zip(op.kernel_layout, kernel.sizes, strict=True) if letter in "oi"]
+    dense = ops.Dense("oi" if axes[0][0] == "o" else "io")
+    rows = apply(out, ops.Reshape((shape[0], -1)), x)
+    product = Fact((shape[0], dict(axes)["o"]), facts[0].dtype)
+    (y,) = out.add("dense", dense, [rows, kernel.reshaped([size for _, size in axes]), bias], [product])
+    return out.moved(y, ops.Reshape(facts[0].shape or ()), facts)
 
 
 def _dilated(out: Writer, op: ops.Conv, x: Edge, moves: Sequence[ops.Op], weights: Operands) -> Operand:

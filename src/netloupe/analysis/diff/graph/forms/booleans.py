@@ -1,0 +1,33 @@
+"""The usual form of logic. A format without booleans has the integers 0 and 1 for them, and computes with those."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from netloupe import ops
+from netloupe.analysis.diff.graph.following import through
+from netloupe.analysis.diff.graph.forms.adding import add_plain, apply
+from netloupe.analysis.diff.graph.vertices import Edge, Operand
+from netloupe.analysis.diff.graph.writer import Writer
+from netloupe.model import Fact
+from netloupe.model.dtypes import is_integer
+
+_MAX_DEPTH = 4
+
+
+def as_booleans(out: Writer, x: Edge, depth: int = 0) -> Edge:
+    """Whether each element is not 0. That is asked before the edge's moves, and a product becomes an And."""
+    source, fact = x.source, x.source.outputs[x.port]
+    y, booleans = Edge(source, x.port, fact), Fact(fact.shape, "bool", fact.axes)
+    if source.op == ops.Binary("mul") and is_integer(fact.dtype) and depth < _MAX_DEPTH:
+        node, out.node = out.node, source.node
+        factors = [_factor(out, each, depth + 1) for each in source.operands]
+        (y,) = out.add("binary", ops.Binary("and"), factors, [booleans])
+        out.node = node
+    elif fact.dtype != "bool":
+        (y,) = add_plain(out, ops.Cast("bool"), [y], [booleans])
+    return replace(through(x, y), fact=Fact(x.fact.shape, "bool", x.fact.axes))
+
+
+def _factor(out: Writer, x: Operand, depth: int) -> Operand:
+    return as_booleans(out, x, depth) if isinstance(x, Edge) else apply(out, ops.Cast("bool"), x)
