@@ -124,7 +124,7 @@ class Folder:
         is_folded = (self._edges.is_converted or has_new_bias or has_new_type) and whole[0] != whole[1]
         usual = tried[whole if is_folded and not _is_unfoldable(tried[whole][1]) else (0, 0)]
         closest = max(tried.values(), key=lambda each: _kernel_snr(each[1]))
-        if usual is tried[whole] and len(usual[1].changes) <= len(closest[1].changes):
+        if usual is tried[whole] and len(usual[1].changes) <= len(closest[1].changes) + all(whole):
             return usual
         return closest if _kernel_snr(closest[1]) > _kernel_snr(usual[1]) + _CLEARLY_CLOSER else usual
 

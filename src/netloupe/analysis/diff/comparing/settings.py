@@ -41,9 +41,7 @@ def agree(left: object, right: object) -> bool:
     if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(agree, left, right))
     if isinstance(left, float | int) and isinstance(right, float | int) and float in (type(left), type(right)):
-        is_float16 = any(
-            value % 1 and math.frexp(value)[0] * 2048 % 1 == 0 and value * 256 % 1 for value in (left, right)
-        )
+        is_float16 = _was_rounded_to_float16(left) or _was_rounded_to_float16(right)
         tolerance = _FLOAT16_STEP if is_float16 else _TOLERANCE if left % 1 or right % 1 else 0
         # Below its normal range, the steps of float16 get no finer.
         is_tiny = any(0 < abs(value) < 2**-14 and value % _LEAST_FLOAT16 == 0 for value in (left, right))
@@ -51,6 +49,12 @@ def agree(left: object, right: object) -> bool:
             left
         ) == repr(right)
     return left == right
+
+
+def _was_rounded_to_float16(value: float) -> bool:
+    """It fits a float16, and has too many binary digits to have been chosen as it is."""
+    mantissa = math.frexp(value)[0]
+    return mantissa * 2048 % 1 == 0 and bool(value * 256 % 1 or (value * 16 % 1 and mantissa * 128 % 1))
 
 
 def setting_text(value: object) -> str:

@@ -62,7 +62,10 @@ class Walk:
                 group = self._compare_operations(left, right)
             if left.empty_rows and right.empty_rows:
                 self._compare_empty_rows(group, left.empty_rows, right.empty_rows)
-            if group.changes or left.outputs != right.outputs:
+            is_in_steps = (left.is_opaque or right.is_opaque) and len(group.left) + len(group.right) > 2
+            if is_in_steps:  # only the last step gives the layer's result
+                _add_change_of_shape(group, group.left[-1], group.right[-1])
+            elif group.changes or left.outputs != right.outputs:
                 _add_change_of_shape(group, left, right)
         self.ends.compare_outputs()
 
@@ -115,6 +118,11 @@ class Walk:
         self.edges.settle(group, left, right)
         return True
 
+    def _match_before(self, pairs: Sequence[tuple[Operand, Operand]]) -> None:
+        for ours, theirs in pairs:
+            if type(ours) is Edge and type(theirs) is Edge:
+                self._runs.match_between(ours, theirs)
+
     def _check_operands(self, group: Group, pairs: Sequence[tuple[Operand, Operand]]) -> list[Layout]:
         layouts = []
         for number, (ours, theirs) in enumerate(pairs, 1):
@@ -138,13 +146,12 @@ class Walk:
             group.left, group.right = [left, *factors[0]], [right, *factors[1]]
             for edges in zip(left.edges, right.edges, strict=False):
                 self._runs.match_between(_before(edges[0], factors[0]), _before(edges[1], factors[1]))
-        for ours, theirs in pairs:
-            if type(ours) is Edge and type(theirs) is Edge:
-                self._runs.match_between(ours, theirs)
+        self._match_before(pairs)
         if not left.is_commutative and self.edges.are_swapped(pairs):
             texts = [", ".join(map(source_name, vertex.operands)) for vertex in (left, right)]
             group.changes.append(Change("wiring", "order of inputs", texts[0], texts[1], "they are swapped"))
             pairs = [(pairs[0][0], pairs[1][1]), (pairs[1][0], pairs[0][1])]
+            self._match_before(pairs)
         layouts = self._check_operands(group, pairs)
         is_whole = all(isinstance(a, Edge) == isinstance(b, Edge) for a, b in pairs)
         suspects = tuple(dict.fromkeys(passage for layout in layouts for passage in layout.suspects))[-8:]
@@ -218,9 +225,7 @@ class Walk:
         else:
             read = [[edge for v in side for edge in v.edges if edge.source not in side] for side in sides]
             pairs = list(zip(read[0], read[1], strict=False))
-        for ours, theirs in pairs:
-            if isinstance(ours, Edge) and isinstance(theirs, Edge):
-                self._runs.match_between(ours, theirs)
+        self._match_before(pairs)
         # Without its operations, there is no telling in what order or layout a layer of another format takes inputs.
         for layout in self._check_operands(group, pairs) if is_one_operator else ():
             if layout.alignment not in (None, IDENTITY) and not self.edges.blame(group, layout.suspects):

@@ -13,6 +13,7 @@ from netloupe.analysis.diff.graph.following import keeps_last_axis, through
 from netloupe.analysis.diff.graph.masks import Mask, usual_mask
 from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
+from netloupe.ops.pointwise import BinaryFunction
 
 _MAX_STEPS = 12
 """Between the product of queries and keys and its softmax, or in a run of factors."""
@@ -57,7 +58,7 @@ def _row_test(edge: Edge, functions: Sequence[str], softmax: Vertex) -> list[Ver
     return steps if edge.is_same_value(softmax.edges[0]) else None
 
 
-def normalize_attention(softmax: Vertex) -> StandIns:
+def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
     """Rewrites the masks before a softmax, and takes the factors around the product before those into that product."""
     masks: list[Mask] = []
     stand_ins: StandIns = {}
@@ -71,7 +72,7 @@ def normalize_attention(softmax: Vertex) -> StandIns:
         if len(vertex.readers) != 1 or not vertex.edges:
             break
         if isinstance(vertex.op, ops.MatMul):
-            stand_ins, has_product = _take_factors(vertex), True
+            stand_ins, has_product = _take_factors(vertex, is_converted), True
             break
         takes_masks = takes_masks and all(isinstance(move.op, RESHAPES) for move in edge.moves)
         takes_masks = takes_masks and (keeps_last_axis(edge.moves) if axis == -1 else not edge.moves)
@@ -114,16 +115,20 @@ def _is_factor(vertex: Vertex) -> bool:
     return vertex.family == "affine" and function in ("mul", "div") and vertex.constants[0].size == 1
 
 
-def _take_factors(product: Vertex) -> StandIns:
+def _take_factors(product: Vertex, is_converted: bool) -> StandIns:
     """Their product becomes its third operand."""
     if len(product.edges) != 2:
         return {}
     factors: list[Vertex] = []
+    biases: list[Vertex] = []
     edges = []
     for edge in product.edges:
         while _is_factor(edge.source) and len(edge.source.readers) == 1 and len(factors) < _MAX_STEPS:
             factors.append(edge.source)
             edge = through(edge, edge.source.edges[0])
+        if is_converted and (factor := _factor_before_bias(edge.source)):
+            factors.append(factor)
+            biases.append(edge.source)
         edges.append(edge)
     last = product
     while _is_factor(factor := product.readers[0]) and len(factor.readers) == 1 and len(factors) < _MAX_STEPS:
@@ -137,8 +142,22 @@ def _take_factors(product: Vertex) -> StandIns:
         scale = arithmetic("mul", scale, value) if scale else value
     product.steps = sorted([replace(product, readers=[]), *factors], key=lambda step: step.index) if factors else ()
     product.read([*edges, scale or number(1.0)])
-    stand_ins: StandIns = dict.fromkeys(factors)
+    stand_ins: StandIns = dict.fromkeys([*factors, *biases])
     return stand_ins if last is product else stand_ins | {product: None, last: last.edges[0]}
+
+
+def _factor_before_bias(bias: Vertex) -> Vertex | None:
+    """Rewrites x × factor + bias as x + bias / factor, and returns the factor that must then follow."""
+    if bias.family != "affine" or bias.op != ops.Binary("add") or len(bias.readers) != 1:
+        return None
+    factor = bias.edges[0].source
+    value = factor.constants[0].scalar() if _is_factor(factor) and len(factor.readers) == 1 else None
+    if not value or not math.isfinite(value) or bias.constants[0].size is None:
+        return None
+    undoing: BinaryFunction = "div" if factor.op == ops.Binary("mul") else "mul"
+    shift = arithmetic(undoing, bias.constants[0], factor.constants[0].reshaped(()))
+    bias.read([through(bias.edges[0], factor.edges[0]), shift])
+    return factor
 
 
 def _past(x: Operand, factor: Vertex) -> Operand:

@@ -79,12 +79,12 @@ def _build(model: Model, table: Table[Lowered], is_converted: bool) -> Operation
     if merge_idioms(graph.vertices, is_converted):
         graph.vertices = live_vertices(graph.vertices)
     if softmaxes := [vertex for vertex in graph.vertices if isinstance(vertex.op, ops.Softmax) and vertex.edges]:
-        _normalize_attention(graph, softmaxes)
+        _normalize_attention(graph, softmaxes, is_converted)
     return graph
 
 
-def _normalize_attention(graph: OperationGraph, softmaxes: Sequence[Vertex]) -> None:
-    stand_ins = {old: new for softmax in softmaxes for old, new in normalize_attention(softmax).items()}
+def _normalize_attention(graph: OperationGraph, softmaxes: Sequence[Vertex], is_converted: bool) -> None:
+    stand_ins = {old: new for each in softmaxes for old, new in normalize_attention(each, is_converted).items()}
     graph.vertices = live_vertices(graph.vertices)
     for value, x in graph.operands.items():
         if isinstance(x, Edge) and x.source in stand_ins:

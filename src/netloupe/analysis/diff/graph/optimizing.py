@@ -23,6 +23,7 @@ _REPEATABLE = (
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
 """The conventions under which a nearest resize by a whole factor repeats each element that many times."""
 _MAX_JOINED = 256
+_MAX_EXACT = 2**53
 
 
 def optimize_alike(*graphs: OperationGraph) -> bool:
@@ -70,13 +71,15 @@ def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
     firsts: dict[Hashable, Vertex] = {}
     repeats: dict[Vertex, Vertex] = {}
 
-    def value(x: Edge) -> Hashable:
+    def value(x: Operand) -> Hashable:
+        if not isinstance(x, Edge):
+            number = x and x.scalar()
+            return x if x is None or number is None or abs(number) > _MAX_EXACT else (number, x.shape)
         return repeats.get(x.source, x.source), x.port, x.roundings, x.codes, *(move[:2] for move in x.moves)
 
     for vertex in graph.vertices:
-        is_plain = len(vertex.edges) == len(vertex.operands) and not vertex.steps and vertex.node not in graph.inexact
-        if is_plain and isinstance(vertex.op, _REPEATABLE):
-            first = firsts.setdefault((vertex.op, *map(value, vertex.edges)), vertex)
+        if isinstance(vertex.op, _REPEATABLE) and not vertex.steps and vertex.node not in graph.inexact:
+            first = firsts.setdefault((vertex.op, *map(value, vertex.operands)), vertex)
             if first is not vertex:
                 repeats[vertex] = first
     return repeats
