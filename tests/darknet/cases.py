@@ -17,7 +17,8 @@ def _windows():
     yield conv(3, 2, flipped=1, groups=1) + conv(6, 2, flipped=1, groups=3)
     yield conv(4, 3, pad=1, batch_normalize=1) + conv(4, 3, pad=1, dilation=2, batch_normalize=1, share_index=-1)
     yield conv(4, 3, "leaky", pad=1, xnor=1, batch_normalize=1)
-    yield conv(32) + conv(4, 3, "leaky", pad=1, xnor=1, batch_normalize=1)
+    for size, stride in product((1, 3), (1, 2)):
+        yield conv(32) + conv(4, size, "leaky", pad=1, stride=stride, xnor=1, batch_normalize=1)
     signs = conv(4, 3, "leaky", pad=1, xnor=1, bin_output=1)
     yield from (signs, signs + section("route", layers=-1))
     for blur, stride in product((1, 2), (1, 2)):

@@ -56,6 +56,7 @@ MISTAKES = {
     "unless the padding keeps": ("error", "[convolutional]", net() + conv(1, 3, dilation=2)),
     "unless 4 divides the channels": ("error", "[reorg]", net() + section("reorg", stride=2)),
     "needs an image": ("error", "[maxpool]", HEAD + section("softmax") + section("maxpool")),
+    "outside training": ("error", "[maxpool]", HEAD + section("cost") + section("maxpool")),
     "only 1 in scales": ("error", "scales=0.1", net(policy="steps", steps=[1, 2], scales=0.1) + conv(1)),
     "positive width": ("error", "width=0", net(width=0) + conv(1)),
     "must be [net]": ("error", "[convolutional]", conv(1)),

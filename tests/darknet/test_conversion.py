@@ -115,7 +115,7 @@ def test_a_deconvolution(tmp_path):
     assert_close(result(tmp_path, layer, np.ones(3), kernel), expected)
 
 
-@pytest.mark.parametrize("key", ["binary", "coordconv", "numload"])
+@pytest.mark.parametrize("key", ["binary", "coordconv", "numload", "xnor"])
 def test_a_setting_that_is_not_followed_is_refused(tmp_path, key):
     with pytest.raises(netloupe.ModelError, match=key):
         result(tmp_path, conv(1, **{key: 1}), np.ones(5))

@@ -1,5 +1,7 @@
 """cfg files as people type them. What Darknet makes of each follows from its `read_cfg` and `option_find`."""
 
+import re
+
 import pytest
 
 import netloupe
@@ -39,6 +41,7 @@ REFUSED = {
     "CR alone": lambda text: text.replace("\n", "\r"),
     "before the first section": lambda text: "My detector\n" + text,
     "Write [maxpool]": lambda text: text.replace("[maxpool]", "[maxpool] # halves it"),
+    "keys in lower case": lambda text: re.sub(r"(?m)^\w+=", lambda key: key[0].title(), text),
     "Write [yolo]": str.upper,
 }
 
@@ -59,7 +62,7 @@ def test_what_darknet_refuses_is_read_as_meant_and_reported(tmp_path, cause):
         ("output=4", "filters", 1, "[convolutional] has no key 'output'"),
         ("\N{NO-BREAK SPACE}size=3", "size", 1, "'\\xa0size'"),
         ("activation=Leaky", "activation", "relu", "and takes relu. Did you mean leaky?"),
-        ("activation=silu", "activation", "relu", "does not know 'activation=silu', and takes relu"),
+        ("activation=silu", "activation", "relu", "'activation=silu', and takes relu. Did you mean swish?"),
         ("activation=leaky # as usual", "activation", "relu", "Put the comment on a line of its own"),
         ("filters=1 6", "filters", 16, "reads 'filters=1 6' as 16"),
         ("filters=3*7", "filters", 3, "reads 'filters=3*7' as 3"),

@@ -108,6 +108,11 @@ def test_another_models_file_of_the_same_size(tmp_path):
     assert (finding.severity, finding.code, finding.node.index) == ("error", "weight-file-mismatch", 0)
 
 
+def test_a_variance_just_below_zero_is_no_fault(tmp_path):
+    model = load(tmp_path, net(1) + section("batchnorm"), header() + floats([0, 1, 0, -1e-9]))
+    assert netloupe.check(model) == []
+
+
 def test_an_unknown_section_hides_where_later_weights_are(tmp_path):
     model = load(tmp_path, net(1) + conv(1) + section("mine") + conv(1), header() + floats(range(9)))
     assert with_values(model) == [0]

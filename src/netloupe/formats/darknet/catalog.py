@@ -17,7 +17,7 @@ class OperatorExtra(Extra, frozen=True):
     has_inner_activation: bool = False
     """Whether its activation is that of its parts, and not the last thing that it does."""
     needs_image: bool = False
-    """Whether Darknet refuses it after a layer that `gives_no_image`."""
+    """Whether Darknet refuses it, or gives it no result, after a layer that `gives_no_image`."""
     gives_no_image: bool = False
 
 

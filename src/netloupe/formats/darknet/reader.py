@@ -32,7 +32,7 @@ def read(context: Context, catalog: Catalog) -> Model:
     remarks, reader, trees = Remarks(), SettingsReader(catalog), Trees(context)
     weight_file = find_weights(context)
     sections = read_sections(context, remarks)
-    net, net_line = reader.read(sections[0]), sections[0].line
+    net, net_line = reader.read_net(sections[0]), sections[0].line
     if net.operator and net.operator.kind == "input":
         del sections[0]
     else:
@@ -68,7 +68,7 @@ def read(context: Context, catalog: Catalog) -> Model:
         "darknet",
         graph,
         version=f"weights {header.version}" if header else "",
-        metadata=metadata | ({"images seen": f"{header.seen:,}"} if header else {}),
+        metadata=({"images seen": f"{header.seen:,}"} if header else {}) | metadata,
         findings=[*remarks.findings(), *findings],
         catalog=catalog,
         semantics=replace(SEMANTICS, refusals=functools.partial(_refusals, places)),

@@ -17,10 +17,12 @@ from netloupe.model import Code, Details, Finding, Severity
 from netloupe.model.text import format_value
 
 _MOST_SUGGESTIONS = 50
+_OTHER_NAMES = {"silu": "swish", "sigmoid": "logistic", "leaky_relu": "leaky", "none": "linear", "identity": "linear"}
 _ENDS_AT_COMMENT = ("mask", "anchors", "steps", "scales", "counters_per_class")
 """In any other list, Darknet also counts the commas of a comment."""
 _SPLIT_NUMBER = re.compile(r"[^#;/]*?[0-9][ \t]+[0-9]")
 """Darknet removes the blanks, and so joins two numbers without a comma into one."""
+_MISCASED_SIZE = r"(?m)^[ \t]*(?![a-z]+\b)((?i:width|height|channels|inputs))[ \t]*="
 _REMARK_COST = 30
 
 
@@ -47,16 +49,29 @@ class SettingsReader:
         self._spellings = {name.lower(): name for entry in catalog for name in (entry.name, *entry.aliases)}
         self._keys = {name for entry in catalog for name in entry.attribute_by_name}
         self._known: dict[tuple[str, str], Settings] = {}
-        self._suggestions_left = _MOST_SUGGESTIONS
+        self._meant = dict(_OTHER_NAMES)
+        """By a word that Darknet does not know, the one that it likely stands for."""
+        self._ignores_case = False
+
+    def read_net(self, section: Section) -> Settings:
+        """Darknet stops if the size is in the wrong case, so the keys of such a file are read as they are meant."""
+        settings = self._read(section)
+        wrong = re.search(_MISCASED_SIZE, section.body)
+        if wrong and settings.operator and wrong[1].lower() not in settings.attributes:
+            self._ignores_case = True
+            settings = self._read(section)
+            message = f"Darknet does not know {wrong[1]}, and stops without the size. Write all keys in lower case."
+            settings.remark(section.body.count("\n", 0, wrong.start()), "error", "runtime-rejects", message)
+        return settings
 
     def read(self, section: Section) -> Settings:
         key = section.header, section.body
         if key not in self._known:
-            budget.spend(budget.LAYER + budget.VALUE * section.body.count("\n"))
             self._known[key] = self._read(section)
         return self._known[key]
 
     def _read(self, section: Section) -> Settings:
+        budget.spend(budget.LAYER + budget.VALUE * section.body.count("\n"))
         typed = re.split(r"[]#;]", section.header.partition("[")[2], maxsplit=1)[0].strip()
         budget.spend_on_named(0, typed)
         op = typed if self._catalog.get(typed) else self._spellings.get(typed.lower(), typed)
@@ -68,7 +83,7 @@ class SettingsReader:
             message = f"[{op}] exists only in {settings.operator.fork}. AlexeyAB's Darknet does not know it."
             settings.remark(0, "warning", "needs-fork", message)
         # Darknet never gets as far as the keys under a header in the wrong case, so they are read as they are meant.
-        self._read_keys(settings, section.body, ignores_case=op != typed)
+        self._read_keys(settings, section.body, self._ignores_case or op != typed)
         return settings
 
     def _read_keys(self, settings: Settings, body: str, ignores_case: bool) -> None:
@@ -118,8 +133,11 @@ class SettingsReader:
         text = text.lower() if ignores_case and choices else text
         if not choices or text in choices:
             return text
-        cure = "Put the comment on a line of its own." if re.search("[#;]", text) else ""
-        cure = cure or self._suggestion(text, choices) or f"It knows {', '.join(choices)}."
+        if re.search("[#;]", text):
+            cure = "Put the comment on a line of its own."
+        else:
+            meant = self._closest(text, choices)
+            cure = f"Did you mean {meant}?" if meant else f"It knows {', '.join(choices)}."
         outcome = f"takes {otherwise}" if otherwise else "refuses the file"
         message = f"Darknet does not know {stated}, and {outcome}. {cure}"
         settings.remark(offset, "warning" if otherwise else "error", "invalid-attribute", message, details)
@@ -137,16 +155,11 @@ class SettingsReader:
             message += ". Is it under the right header?" if key in self._keys else ". Is it for another fork?"
         settings.remark(offset, "warning", "unknown-field", message, {"attribute": f"{key:.60}"})
 
-    def _suggestion(self, word: str, choices: Iterable[str]) -> str:
-        meant = self._closest(word, choices)
-        return meant and f"Did you mean {meant}?"
-
     def _closest(self, word: str, choices: Iterable[str]) -> str:
         spellings, word = {choice.lower(): choice for choice in choices}, word[:60].lower()
-        if word in spellings or not self._suggestions_left:
-            return spellings.get(word, "")
-        self._suggestions_left -= 1
-        return next((spellings[close] for close in difflib.get_close_matches(word, spellings, 1, 0.75)), "")
+        if word not in spellings and word not in self._meant and len(self._meant) < _MOST_SUGGESTIONS:
+            self._meant[word] = next(iter(difflib.get_close_matches(word, spellings, 1, 0.75)), "")
+        return spellings.get(word) or spellings.get(self._meant.get(word, ""), "")
 
 
 def _numbers(attribute: Attribute, typed: str) -> tuple[Any, str]:

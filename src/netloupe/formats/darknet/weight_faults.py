@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from bisect import bisect_right
 
 from netloupe import budget
 from netloupe.formats.darknet.lower.heads import anchor_count
+from netloupe.formats.darknet.lower.norms import EPSILON
 from netloupe.formats.darknet.weights import Header, Layout, Record
-from netloupe.model import Details, Finding, Node
+from netloupe.model import Details, Finding, Node, RawData, TensorData
 from netloupe.model.text import plural
 from netloupe.storage import Source
 
@@ -62,17 +62,22 @@ def explain(source: Source, header: Header, layout: Layout, model: str) -> tuple
     return whole, Finding("error", "weight-file-short", message, node, details)
 
 
+def starts_negative(variances: TensorData, count: int) -> bool:
+    """Other weights in their place have both signs, so the first few tell. Training leaves some a hair below 0."""
+    return any(value <= -EPSILON for value in variances.numbers(min(count, _SAMPLED_VARIANCES)))
+
+
 def _first_negative_variance(source: Source, header: Header, layout: Layout) -> tuple[int, int | None]:
     """The last record whose variances are in place, and the first whose are not: other weights lie there."""
     fitting = 0
     for index, record in enumerate(layout.records):
         for tensor, offset in record.tensors:
             if tensor.role == "variance":
-                count = min(tensor.size or 0, _SAMPLED_VARIANCES)
-                if header.size + offset + 4 * count > source.size:
+                start, count = header.size + offset, tensor.size or 0
+                if start + 4 * count > source.size:
                     return fitting, None
                 budget.spend(budget.TENSOR)
-                if min(struct.unpack(f"<{count}f", source.read(header.size + offset, 4 * count)), default=0) < 0:
+                if starts_negative(RawData(source.slice(start, 4 * count), "float32"), count):
                     return fitting, index
                 fitting = index
     return fitting, None

@@ -37,6 +37,9 @@ class Wiring:
         node = Node(name, settings.op, operator, inputs, outputs, settings.attributes, None)
         if operator and "activation" in operator.attribute_by_name and not operator.kind_from:
             node.activation = None if extra.has_inner_activation else activation_kind(node.get("activation"))
+        if inputs and outputs and self.nodes and not self.nodes[-1].outputs:
+            message = f"it follows {self.nodes[-1].name}, which has no result outside training. Is a [route] missing?"
+            self._remarks.add(Finding("error", "undefined-value", message), line, node)
         if extra.reads:
             inputs += self._listed(node, extra.reads, line + settings.offsets.get(extra.reads, 0))
         if "share_index" in settings.offsets:
@@ -59,6 +62,9 @@ class Wiring:
         numbers = stated if isinstance(stated, list) else [stated]
         budget.spend(budget.VALUE * len(numbers))
         indices = [self._earlier(node, key, number, line) for number in numbers]
+        if any(index is not None and not self.nodes[index].outputs for index in indices):
+            message = f"{key} names a loss, which has no result outside training. Name the layer before that."
+            self._remarks.add(Finding("error", "undefined-value", message, details={"attribute": key}), line, node)
         return [Value("", absent=True) if index is None else self._results[index] for index in indices]
 
     def _earlier(self, node: Node, key: str, number: object, line: int) -> int | None:

@@ -6,9 +6,11 @@ import difflib
 from collections.abc import Iterator
 
 from netloupe import advice
+from netloupe.errors import ModelError
 from netloupe.formats.darknet.catalog import OperatorExtra, load_catalog
 from netloupe.formats.darknet.settings import Settings
-from netloupe.model import Finding, Graph, Node
+from netloupe.formats.darknet.weight_faults import starts_negative
+from netloupe.model import Finding, Graph, Node, Tensor
 
 _MOST_SUGGESTIONS = 20
 _DEFORMATIONS = ("sway", "rotate", "stretch", "stretch_sway")
@@ -51,6 +53,18 @@ def layer_faults(graph: Graph) -> Iterator[tuple[Node, Finding]]:
             yield node, unknown[node.op]
         else:
             yield from ((node, finding) for finding in _faults(node))
+    yield from _without_image(graph)
+
+
+def _without_image(graph: Graph) -> Iterator[tuple[Node, Finding]]:
+    vectors = {value for value in graph.inputs if value.stored_axes == "nc"}
+    for node in graph.nodes:
+        extra, reads_vector = OperatorExtra.of(node.operator), bool(node.inputs) and node.inputs[0] in vectors
+        if extra.needs_image and reads_vector:
+            message = "it needs an image, but Darknet keeps no width and height for its input. Is a [route] missing?"
+            yield node, Finding("error", "shape-mismatch", message)
+        elif extra.gives_no_image or (reads_vector and node.op in ("dropout", "empty", "activation", "route")):
+            vectors.update(node.outputs)
 
 
 def _unknown_section(op: str, suggests: bool) -> Finding:
@@ -73,15 +87,20 @@ def _faults(node: Node) -> Iterator[Finding]:
     deformations = [key for key in _DEFORMATIONS if stated.get(key)]
     if len(deformations) > 1 or (deformations and node.get("size") == 1):
         yield invalid(deformations[0], f"Darknet allows one of {', '.join(_DEFORMATIONS)}, and none with size=1.")
-    if OperatorExtra.of(node.operator).needs_image and node.inputs:
-        value = node.inputs[0]
-        if OperatorExtra.of(value.producer.operator).gives_no_image if value.producer else value.stored_axes == "nc":
-            message = "it needs an image, and Darknet keeps no width and height for its input. Is a [route] missing?"
-            yield Finding("error", "shape-mismatch", message)
+    if node.op == "reorg" and not stated:
+        message = "without a stride it does nothing in Darknet, and is shown so. YOLOR takes 2. State the stride."
+        yield invalid("stride", message, is_error=False)
+    if node.op == "contrastive" and not stated.get("yolo_layer"):
+        yield invalid("yolo_layer", "today's Darknet crashes on it without a yolo_layer. Name the head.")
     if node.index == 0 and node.op in ("dropout", "empty", "silence"):
         yield Finding("error", "runtime-rejects", "Darknet crashes if this is the first layer. Remove it.")
-    for tensor in node.stored_weights or ():
-        if tensor.role == "variance" and tensor.has_data and any((chunk < -1e-5).any() for chunk in tensor.chunks()):
-            message = "it has negative variances, so Darknet computes NaN. Is the weight file another model's?"
-            yield Finding("error", "weight-file-mismatch", message)
-            break
+    if any(map(_has_negative_variance, node.stored_weights or ())):
+        message = "it has negative variances, so Darknet computes NaN. Is the weight file another model's?"
+        yield Finding("error", "weight-file-mismatch", message)
+
+
+def _has_negative_variance(tensor: Tensor) -> bool:
+    try:
+        return tensor.role == "variance" and tensor.data is not None and starts_negative(tensor.data, tensor.size or 0)
+    except ModelError:  # the check of the values says that the file can't be read
+        return False

@@ -85,6 +85,8 @@ def region(layer: Layer, graph: Builder) -> Slot:
         return tree_softmax(layer, graph, x, 2) if layer.states("tree") else graph.add(ops.Softmax(2), x)
 
     coords, has_softmax = layer.count("coords"), layer.flag("softmax") or layer.states("tree")
+    if any(node.outputs for node in layer.node.outputs[0].consumers):
+        graph.inexact("a later layer reads it, and Darknet's CPU and GPU code order its result differently")
     if coords != 4:
         graph.inexact("Darknet looks for its objectness after 4 coordinates, however many it has")
     classes = (_classes(layer), probabilities if has_softmax else None)

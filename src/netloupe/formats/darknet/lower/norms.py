@@ -13,13 +13,13 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_EPSILON = 1e-5
+EPSILON = 1e-5
 _MOST_SIBLING_RUNS = 4000
 
 
 def normalize(layer: Layer, graph: Builder, x: Slot, channels: Dim, part: str = "") -> Slot:
     vectors = (layer.weight(f"{part}{name}", (channels,)) for name in ("scale", "bias", "mean", "variance"))
-    return graph.add(ops.BatchNorm(1, _EPSILON), x, *vectors)
+    return graph.add(ops.BatchNorm(1, EPSILON), x, *vectors)
 
 
 @lowers("batch_norm")
@@ -74,4 +74,5 @@ def softmax_in_groups(graph: Builder, x: Slot, groups: int) -> Slot:
 def softmax(layer: Layer, graph: Builder) -> Slot:
     x, groups, temperature = as_vector(graph, layer.input()), layer.count("groups"), layer.real("temperature")
     x = x if temperature == 1 else graph.binary("div", x, temperature)
+    per_group(channels_of(x), groups, "inputs")
     return tree_softmax(layer, graph, x, 1) if layer.states("tree") else softmax_in_groups(graph, x, groups)

@@ -26,10 +26,12 @@ def _strides(layer: Layer) -> tuple[int, int]:
     return layer.integer("stride_y"), layer.integer("stride_x")
 
 
-def _windows(layer: Layer, strides: tuple[int, int]) -> tuple[Window, ...]:
+def _windows(layer: Layer, graph: Builder, strides: tuple[int, int]) -> tuple[Window, ...]:
     size = layer.count("size")
     padding = layer.integer("padding", size - 1)
     before = int(padding / 2)
+    if padding - before >= size:
+        graph.inexact("some of its windows may hold nothing but padding")
     return tuple(Window(size, stride, 1, before, padding - before, "truncate") for stride in strides)
 
 
@@ -40,7 +42,7 @@ def max_pool(layer: Layer, graph: Builder) -> Slot:
         return _across_channels(layer, graph, x)
     layer.ignore("out_channels")
     antialiasing = layer.integer("antialiasing")
-    y = graph.add(ops.Pool("max", _windows(layer, (1, 1) if antialiasing else strides), "nchw"), x)
+    y = graph.add(ops.Pool("max", _windows(layer, graph, (1, 1) if antialiasing else strides), "nchw"), x)
     return blur(graph, y, antialiasing, strides) if antialiasing else y
 
 
@@ -56,7 +58,9 @@ def _across_channels(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("average_pool")
 def average_pool(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(ops.Pool("average", _windows(layer, _strides(layer)), "nchw"), as_image(graph, layer.input()))
+    return graph.add(
+        ops.Pool("average", _windows(layer, graph, _strides(layer)), "nchw"), as_image(graph, layer.input())
+    )
 
 
 @lowers("global_pool")

@@ -40,8 +40,10 @@ def convolve(layer: Layer, graph: Builder, x: Slot, filters: int, strides: tuple
     if is_xnor:
         mean = graph.add(ops.Reduce("mean", (1, 2, 3), True), graph.add(ops.Unary("abs"), kernel))
         x, kernel = _signs(graph, x, graph.scalar(1, x.dtype)), _signs(graph, kernel, mean)
-        if dilation != 1 or strides[0] != strides[1]:
-            graph.inexact("Darknet's xnor has no dilation, and only one stride")
+        channels = channels_of(x)
+        is_packed = isinstance(channels, int) and channels % 32 == 0 and strides[0] == strides[1]
+        if part or dilation != 1 or not (is_packed or (size, padding, *strides) == (3, 1, 1, 1)):
+            graph.inexact("with these settings, Darknet's CPU code does not compute xnor as it is defined")
     # Darknet works out the size as if there were no dilation, and takes a 1×1 kernel at stride 1 to need no window.
     if dilation > 1 and 2 * padding != size - 1:
         message = "with a dilation, Darknet scrambles the result unless the padding keeps the size"
