@@ -140,12 +140,14 @@ def unsafe_names(uses: Uses) -> list[str]:
     return [name[:_MAX_NAME_LENGTH] for name, how in uses.items() if _is_unsafe(name, how)]
 
 
-def call_findings(uses: Uses, file: str) -> list[Finding]:
+def call_findings(
+    uses: Uses, file: str, framework: str = "PyTorch", loader: str = "torch.load with weights_only=False"
+) -> list[Finding]:
     findings = []
     if unsafe := unsafe_names(uses):
         message = (
             f"{file}: its pickle asks for code that is not known to be harmless: {list_some(unsafe, _MAX_NAMES)}. "
-            "Nothing was run here, but torch.load with weights_only=False would run it."
+            f"Nothing was run here, but {loader} would run it."
         )
         findings.append(Finding("error", "unsafe-call", message, details=_details(unsafe)))
     if foreign := [
@@ -154,7 +156,7 @@ def call_findings(uses: Uses, file: str) -> list[Finding]:
         if not (name in _HARMLESS or name in _HARMLESS_TO_NAME or is_torch_library(name) or _is_unsafe(name, how))
     ]:
         message = (
-            f"{file}: loading it in PyTorch imports and runs code that is not in the file: "
+            f"{file}: loading it in {framework} imports and runs code that is not in the file: "
             f"{list_some(foreign, _MAX_NAMES)}. None of that is needed to show it here."
         )
         findings.append(Finding("warning", "needs-code", message, details=_details(foreign)))

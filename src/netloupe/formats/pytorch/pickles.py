@@ -22,7 +22,7 @@ from netloupe.model.text import list_some, plural
 from netloupe.storage import Source
 from netloupe.wire.pickle import Call, Global, Key, LongText
 
-__all__ = ["Call", "Global", "Key", "LongText", "StoredTensor", "Unpickled", "read_saved", "unpickle"]
+__all__ = ["Call", "Global", "Key", "LongText", "StoredTensor", "Unpickled", "read_bare", "read_saved", "unpickle"]
 
 
 class Unpickled(NamedTuple):
@@ -53,6 +53,14 @@ def read_saved(source: Source) -> Unpickled:
     with _naming_calls(unpickler):
         value = legacy.load(unpickler)
     return _finish(value, unpickler, True)
+
+
+def read_bare(source: Source, framework: str, loader: str) -> Unpickled:
+    """Another framework's pickle of NumPy's arrays. The findings name that framework, and its function for loading."""
+    unpickler = TorchUnpickler(source)
+    with _naming_calls(unpickler):
+        value = unpickler.load()
+    return Unpickled(value, call_findings(unpickler.uses, source.name, framework, loader))
 
 
 def _finish(value: Any, unpickler: TorchUnpickler, has_values: bool) -> Unpickled:

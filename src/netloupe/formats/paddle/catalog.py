@@ -1,0 +1,57 @@
+"""The catalogue of Paddle's operators, which has a file for each family in `operators/`.
+
+Entries have the names of the JSON program. Their extras say how the binary program spells the same operator.
+"""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from netloupe.catalog import Catalog, Extra, ExtraTypes, Operator, parse_catalog
+from netloupe.catalog.extras import with_typed_extras
+
+
+class OperatorExtra(Extra, frozen=True):
+    binary_names: tuple[str, ...] = ()
+    """Its names in a binary program, where the JSON program uses them for other operators. The rest are aliases."""
+    slots: dict[str, str] = {}
+    """The port for each slot of a binary program that is not spelled like one. An empty name leaves the slot out."""
+    renamed: dict[str, str] = {}
+    """The catalogue's names for attributes that a program spells otherwise."""
+    operands: tuple[str, ...] | None = None
+    """The port for each operand of a JSON program, if they are in another order. An empty name leaves it out."""
+    results: tuple[str, ...] | None = None
+    """The same for its results."""
+
+
+_EXTRAS = ExtraTypes(OperatorExtra)
+_GRADIENT = Operator(
+    "gradient", "gradient", "Math", "Computes the gradients of an operator's inputs, in training.", rule="stored"
+)
+
+
+@functools.cache
+def load_catalog() -> Catalog:
+    operators = [
+        with_typed_extras(operator, _EXTRAS, str(path)) if operator.extra else operator
+        for path in sorted(Path(__file__).with_name("operators").glob("*.json"))
+        for operator in parse_catalog(path.read_bytes(), str(path))
+    ]
+    return Catalog([*operators, _GRADIENT], "paddle", extras=_EXTRAS)
+
+
+class Operators:
+    """Finds an entry by either program's name for it."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._binary = {name: entry for entry in catalog for name in OperatorExtra.of(entry).binary_names}
+
+    def of_json(self, name: str) -> Operator | None:
+        """A trailing underscore marks the form that works in place."""
+        found = self.catalog.get(name) or self.catalog.get(name.removesuffix("_"))
+        return found or (_GRADIENT if name.removesuffix("_").endswith("_grad") else None)
+
+    def of_binary(self, name: str) -> Operator | None:
+        return self._binary.get(name) or self.of_json(name)
