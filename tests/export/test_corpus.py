@@ -9,8 +9,8 @@ from tests.export.outputs import exported, recorded, texts
 
 # The corpus also has folders for formats that do not open. Add each here when it does.
 FOLDERS = (
-    *("acuity", "bigdl", "caffe", "coreml", "dlc", "executorch", "keras"),
-    *("ncnn", "onnx", "pytorch", "reports", "tensorflow", "tflite"),
+    *("acuity", "bigdl", "caffe", "coreml", "darknet", "dlc", "executorch", "keras", "mnn"),
+    *("ncnn", "onnx", "openvino", "paddle", "pytorch", "reports", "tensorflow", "tflite"),
 )
 CASES = sorted(
     f"{folder}/{path.parent.name}" for folder in FOLDERS for path in SHARED.glob(f"corpus/{folder}/*/expected.json")

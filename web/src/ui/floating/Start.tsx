@@ -3,7 +3,7 @@ import { Callout } from "../widgets/controls";
 import { Logo } from "../widgets/Icon";
 
 const FORMATS =
-  "ONNX, PyTorch, ExecuTorch, Keras, TensorFlow, TFLite, Core ML, Caffe, ncnn, pnnx, DLC, BigDL, Acuity, GGUF, safetensors and NumPy";
+  "ONNX, PyTorch, ExecuTorch, Keras, TensorFlow, TFLite, Core ML, OpenVINO, MNN, Paddle, Darknet, Caffe, ncnn, pnnx, DLC, BigDL, Acuity, GGUF, safetensors and NumPy";
 
 export function AddressForm({ onDone }: { onDone?(): void }) {
   const viewer = useViewer();
