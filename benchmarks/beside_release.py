@@ -1,11 +1,11 @@
-"""The first picture, `info` and `diff`, beside those of another commit, as a Markdown table.
+"""Opening, the first picture, `info` and `diff`, beside those of another commit, as a Markdown table.
 
     python benchmarks/beside_release.py [--commit 6498414] [--runs 5] [--reference ../shared]
 
 The other commit is installed into a temporary folder, and uses this environment's packages. The two take turns, and
 each figure is a median, of four times as many runs for the small models, where noise weighs more.
 Needs the extra `benchmark`, Chromium, and a quiet machine. Exits with 1 if this takes over 1.1 times as long, or
-over half as long for a diff. With `--only diff`, it needs no Chromium.
+over half as long for a diff. With `--only diff` or `--only Opening`, it needs no Chromium.
 """
 
 from __future__ import annotations
@@ -44,6 +44,20 @@ def install(commit: str, folder: Path) -> Path:
     return folder
 
 
+def model_of_each_format(source: Path, corpus: Path) -> dict[str, Path]:
+    """The smallest sound model of each format that the code in `source` opens. Start-up weighs most in those."""
+    listing = "from netloupe.formats.registry import installed_formats as all; print(*(form.name for form in all()))"
+    models = {}
+    for name in python(source, "-c", listing).split():
+        cases = {path: json.loads(path.read_bytes()) for path in corpus.glob(f"{name}/*/expected.json")}
+        files = [
+            path.with_name(case["file"]) for path, case in cases.items() if "macs" in case and "/" not in case["file"]
+        ]
+        if files := [file for file in files if file.is_file()]:
+            models[name] = min(files, key=lambda file: file.stat().st_size)
+    return models
+
+
 def in_turns(measure: Callable[[T], float], sides: Sequence[T], runs: int) -> list[float]:
     """Each side's median. They take turns, so that a change in the machine's speed affects all alike."""
     times: dict[T, list[float]] = {side: [] for side in sides}
@@ -55,7 +69,7 @@ def in_turns(measure: Callable[[T], float], sides: Sequence[T], runs: int) -> li
 
 def compare(name: str, measure: Callable[[Path], float], sources: tuple[Path, Path], runs: int) -> bool:
     ours, theirs = in_turns(measure, sources, runs)
-    print(f"| {name} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} |", flush=True)
+    print(f"| {name} | {ours:.3f} s | {theirs:.3f} s | {ours / theirs:.2f} |", flush=True)
     return ours <= (DIFF_GOAL if "diff" in name else GOAL) * theirs
 
 
@@ -83,21 +97,25 @@ def main() -> None:
         def command(*arguments: object, status: int = 0) -> Callable[[Path], float]:
             def measure(source: Path) -> float:
                 start = time.perf_counter()
-                python(source, "-m", "netloupe", *arguments, status=status)
+                python(source, *arguments, status=status)
                 return time.perf_counter() - start
 
             return measure
 
         rows = {
+            f"Opening, {name}": command("-c", "import netloupe, sys; netloupe.load(sys.argv[1])", path)
+            for name, path in model_of_each_format(sources[1], corpus).items()
+        } | {
             "First picture, AlexNet": first_picture(next(corpus.glob("caffe/alexnet-deploy/*.prototxt"))),
             "First picture, Qwen3 decoder": first_picture(next(corpus.glob("ncnn/qwen3_decoder/*.param"))),
             "First picture, resnet 100,000": first_picture(large),
-            "`info`, resnet 100,000": command("info", large),
+            "`info`, resnet 100,000": command("-m", "netloupe", "info", large),
         }
+        diff = ("-m", "netloupe", "diff")
         for kind in KINDS:
             path = make(tools, Path(scratch), kind, 20_000)
-            rows[f"`diff`, {kind} 20,000"] = command("diff", path, edited(path), status=1)
-        rows["`diff`, transformer 20,000, a layer added"] = command("diff", path, edited(path, adds=True), status=1)
+            rows[f"`diff`, {kind} 20,000"] = command(*diff, path, edited(path), status=1)
+        rows["`diff`, transformer 20,000, a layer added"] = command(*diff, path, edited(path, adds=True), status=1)
         print(f"| | This checkout | {options.commit} | Ratio |\n|---|--:|--:|--:|")
         met = [
             compare(name, measure, sources, options.runs * (1 if ",000" in name else 4))
