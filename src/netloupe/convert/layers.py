@@ -159,7 +159,8 @@ class LayerConverter:
         if isinstance(x, Const) and x.codes and x.codes.equals(codes):
             return x
         x = out.apply(ops.Cast("float32"), x)
-        if value.quantization.bits < (bit_width(codes.dtype) or 0) and (bounds := value.quantization.real_range):
+        (low, high), width = value.quantization.code_range, bit_width(codes.dtype) or 0
+        if high - low + 1 < 2**width and (bounds := value.quantization.real_range):
             x = out.apply(ops.Clip(*bounds), x)
         own = arrangement_of(x)
         return Computed(x.fact, out.requantized("QuantizeLinear", out.read(x, own), codes, x, own), own, codes=codes)

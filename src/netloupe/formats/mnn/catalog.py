@@ -8,8 +8,8 @@ from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 
 class OperatorExtra(Extra, frozen=True):
-    runs_on: Literal["cpu", "gpu", "nothing"] = "cpu"
-    """The least that MNN needs to run it. Some operators exist only inside the converter, or have been retired."""
+    runs_on: Literal["cpu", "gpu", "old_builds", "nothing"] = "cpu"
+    """The least that MNN needs to run it. Some operators exist only inside the converter."""
 
 
 class AttributeExtra(Extra, frozen=True):

@@ -10,7 +10,7 @@ from netloupe.formats.mnn import schema
 from netloupe.formats.mnn.external import WeightFiles
 from netloupe.formats.mnn.layouts import Layouts
 from netloupe.formats.mnn.parameters import Parameters, describe_variant, fused_activation
-from netloupe.formats.mnn.regions import describe_regions
+from netloupe.formats.mnn.regions import describe_commands, describe_raster
 from netloupe.formats.mnn.stores import Store
 from netloupe.formats.mnn.tensors import Tensors
 from netloupe.formats.mnn.weights import read_weights
@@ -47,7 +47,12 @@ class Layers:
             if "defaultDimentionFormat" in entry.attribute_by_name:
                 attributes["defaultDimentionFormat"] = own_layout
             describe_variant(entry.name, attributes)
-            describe_regions(node, attributes, main if number == schema.LOOP else None, tensors)
+            if entry.name == "Raster":
+                describe_raster(node, attributes, tensors)
+            elif main and (entry.name, number) == ("While", schema.LOOP):
+                describe_commands(node, attributes, main, tensors)
+            elif main and entry.name == "UnaryOp" and main.count(2):
+                attributes["tableInt8"] = f"{main.count(2):,} codes"
             node.activation = fused_activation(entry.name, attributes)
             if main and entry.weights:
                 self._add_weights(node, entry, number, main, table.string(7))

@@ -49,6 +49,8 @@ class Layouts:
         op = node.op
         if op == "ConvertTensor":
             return format_name(node.attributes.get("dest", 0))
+        if op in ("Raster", "While") and isinstance(stated := node.attributes.get("format"), int):
+            return format_name(stated)
         if op in _TELL_SIZES or not layouts:
             return own
         if op in _ALWAYS_PACKED or node.attributes.get("output_c4") or (op == "LayerNorm" and own == NC4HW4):

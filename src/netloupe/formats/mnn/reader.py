@@ -14,6 +14,8 @@ from netloupe.formats.mnn.bodies import Parts, read_bodies, sources_of_outputs
 from netloupe.formats.mnn.external import WeightFiles
 from netloupe.formats.mnn.layers import Layers
 from netloupe.formats.mnn.lower import SEMANTICS
+from netloupe.formats.mnn.quantization import quantize_values
+from netloupe.formats.mnn.regions import state_shapes
 from netloupe.formats.mnn.roles import assign_roles
 from netloupe.formats.mnn.tensors import Tensors
 from netloupe.model import Finding, Graph, Model, Node, Value
@@ -21,7 +23,8 @@ from netloupe.model.text import plural
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
 _SOURCES = ("Caffe", "TensorFlow", "TFLite", "ONNX", "TorchScript")
-_USAGES = {1: "training", 2: "static inference"}
+_STATIC = 2
+_USAGES = {1: "training", _STATIC: "static inference"}
 
 
 def read(context: Context, builtin: Catalog) -> Model:
@@ -41,8 +44,14 @@ def read(context: Context, builtin: Catalog) -> Model:
         metadata=_metadata(root),
         findings=[*files.findings(), *_stripped(reader.layers.stripped), *reader.layers.findings],
         catalog=catalog,
-        semantics=replace(SEMANTICS, quantizes_implicitly=reader.is_quantized),
+        semantics=replace(SEMANTICS, quantizes_implicitly=reader.is_quantized, refusals=_refusals),
     )
+
+
+def _refusals(graphs: Sequence[Graph], explained: set[Node | None]) -> list[Finding]:
+    from netloupe.formats.mnn.checks import refusals
+
+    return refusals(graphs, explained)
 
 
 def _metadata(root: Table) -> dict[str, str]:
@@ -80,9 +89,12 @@ class _Reader:
         nodes = self._nodes(root, 3, tensors, {})
         if not nodes:
             raise ModelError(f"{root.place} holds no layer")
+        if root.scalar(9, "b") == _STATIC:
+            state_shapes(nodes, tensors)
         inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
         outputs = list(dict.fromkeys(map(tensors.named, root.strings(4)))) or _unread(nodes)
         assign_roles(nodes, outputs)
+        self.is_quantized |= quantize_values(nodes, outputs, tensors)
         self.layers.layouts.name_input_axes(nodes, inputs)
         graph = Graph("main", nodes, inputs, outputs)
         graph.lists_outputs = root.count(4) > 0
@@ -141,6 +153,7 @@ class _Reader:
         inputs, outputs = tensors.ports(table, 1), tensors.ports(table, 2)
         nodes = [node for node in nodes if node.kind != "input"]  # the graph's own inputs say the same
         assign_roles(nodes, outputs)
+        self.is_quantized |= quantize_values(nodes, outputs, tensors)
         return Parts(name, nodes, inputs, outputs)
 
 

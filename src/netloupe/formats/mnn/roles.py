@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from netloupe import limits
-from netloupe.catalog import kinds
+from netloupe.catalog import Port, kinds
 from netloupe.formats.operands import describe_weights, learned_in_bodies, ported_inputs
 from netloupe.model import Node, Tensor, Value
 from netloupe.model.dtypes import is_float
@@ -13,6 +13,7 @@ from netloupe.model.dtypes import is_float
 _MEASURES = ("shape", "rank", "size")
 _MOVES = {"cast", "clip", "concat", "gather", "identity", "permute", "slice", "split", "stack", "unstack", "fill"}
 _ARITHMETIC = kinds.UNARY | kinds.BINARY | kinds.RESHAPES | kinds.REDUCTIONS | _MOVES
+_VARY = ("Deconvolution", "DeconvolutionDepthwise", "StridedSlice")
 _MOST_SETTINGS = 2 * limits.RANK.most
 
 
@@ -29,7 +30,23 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
                 tensor.role = "shape"
         elif node.kind == "gather" and (table := node.inputs[0].constant) and _is_table(table):
             table.label, table.role = "table", "weight"
+        elif node.op in _VARY:
+            for port, value in _ports(node):
+                if port.role and (tensor := value.constant) and tensor.role == "constant":
+                    tensor.label, tensor.role = port.name, port.role
     describe_weights(layers, lambda value: value.constant)
+
+
+def _ports(node: Node) -> Iterable[tuple[Port, Value]]:
+    """The catalogue's ports, and those whose meaning depends on a setting."""
+    if node.op not in _VARY:
+        return ported_inputs(node)
+    if node.op == "StridedSlice":
+        names = ("begin", "end", "axes", "steps") if node.get("fromType") else ("begin", "end", "strides")
+        return zip((Port(name, role="shape") for name in names), node.inputs[1:], strict=False)
+    sizes = [Port("output_shape", role="shape")] if node.get("hasOutputShape") else []
+    weights = [Port("filter", role="weight"), Port("offsets", role="bias")][: max(len(node.inputs) - 1 - len(sizes), 0)]
+    return zip([*weights, *sizes], node.inputs[1:], strict=False)
 
 
 def _is_table(tensor: Tensor) -> bool:
@@ -49,5 +66,5 @@ def _mark_size_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
     for node in reversed(nodes) if sizes else ():
         node.auxiliary = bool(node.outputs) and sizes.issuperset(node.outputs) and data.isdisjoint(node.outputs)
         if not node.auxiliary:
-            settings = {value for port, value in ported_inputs(node) if port.role == "shape"}
+            settings = {value for port, value in _ports(node) if port.role == "shape"}
             data.update(value for value in node.inputs if value not in settings)

@@ -33,4 +33,4 @@ _LOWERINGS = {name: SHARED_LOWERINGS[name] for name in _AS_IN_TENSORFLOW} | {
     name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()
 }
 
-SEMANTICS = Semantics(lowerings=_LOWERINGS)
+SEMANTICS = Semantics(lowerings=_LOWERINGS, trusts_stored_shapes=True)

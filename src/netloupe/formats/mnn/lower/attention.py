@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from netloupe.formats.mnn.lower.norms import last_axes_norm
 from netloupe.formats.mnn.lower.operands import all_inputs, format_of
 from netloupe.formats.mnn.schema import NC4HW4
@@ -33,7 +35,10 @@ def attention(layer: Layer, graph: Builder) -> Slot:
         graph.inexact("it keeps the keys and values of earlier runs")
     if is_causal and size_along(key.shape, 1) != steps:
         graph.inexact("it has other keys than queries, and no mask")
-    op = Attention(layer.real("attnScale") or None, is_causal)
+    scale = layer.real("attnScale")
+    if scale and not (isinstance(width, int) and math.isclose(scale * scale * width, 1, rel_tol=1e-5)):
+        graph.inexact("MNN's code for processors takes its scale from the application, not from the file")
+    op = Attention(None, is_causal)
     operands = [swap_axes(graph, x, 1, 2) for x in (query, key, value)]
     sinks = sinks and reshape(graph, sinks, (-1, 1, 1))
     y = join_heads(graph, graph.add(op, *operands, None if is_causal else mask, None, sinks))

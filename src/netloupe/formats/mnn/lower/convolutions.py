@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from netloupe.dialects.tensorflow.operands import sizes_at
 from netloupe.formats.mnn.lower.operands import layout_of, on_image, toward_zero
 from netloupe.model import Details, Dim, Fact
+from netloupe.model.dtypes import is_integer
 from netloupe.ops import Activation, Builder, Clip, Conv, ConvTranspose, Layer, ShapeError, Slot, Window, compose
 from netloupe.ops.compose import reshape, swap_axes
 from netloupe.ops.dims import difference, per_group, quotient
@@ -63,28 +64,30 @@ def _same(graph: Builder, window: Window, size: Dim) -> Window:
     return replace(window, same="upper")
 
 
-def filter_of(layer: Layer, x: Slot, inputs: int, is_transposed: bool = False) -> tuple[Slot, Slot | None, int]:
+def filter_of(layer: Layer, graph: Builder, x: Slot, inputs: int) -> tuple[Slot, Slot | None, int]:
     """The filter, the bias and the number of groups. The first two are inputs, if there are that many."""
     channels, outputs = size_along(x.shape, layout_of(layer).index("c")), layer.integer("outputCount")
-    groups = layer.count("group")
-    if inputs > 1:
-        kernel, bias = layer.input(1), layer.input(2) if inputs > 2 else None
+    groups, given = layer.count("group"), layer.optional_input(1) if inputs > 1 else None
+    if given:
         layer.ignore_weights("weight", "bias")
-        if "Depthwise" in layer.op and isinstance(first := size_along(kernel.shape, 0), int):
-            groups = first
-        return kernel, bias, groups
-    outputs, groups = layer.count("outputCount"), outputs if "Depthwise" in layer.op else groups
-    if layer.has_weight("weight"):
-        kernel = layer.weight("weight")
-        if kernel.shape is not None:
-            return kernel, layer.optional_weight("bias"), groups
+        if not outputs:  # only then does the input's shape count
+            return given, layer.optional_input(2) if inputs > 2 else None, groups
+    groups = layer.count("outputCount") if "Depthwise" in layer.op else groups
+    if not given and layer.has_weight("weight") and (kernel := layer.weight("weight")).shape is not None:
+        return kernel, layer.optional_weight("bias"), groups
+    is_transposed = layer.kind == "deconvolution"
     pair = (channels, per_group(outputs, groups)) if is_transposed else (outputs, per_group(channels, groups))
-    kernel = layer.weight("weight", (*pair, layer.count("kernelY"), layer.count("kernelX")))
-    return kernel, layer.weight("bias", (outputs,)), groups
+    shape = *pair, layer.count("kernelY"), layer.count("kernelX")
+    if not given:
+        return layer.weight("weight", shape), layer.weight("bias", (outputs,)), groups
+    bias = reshape(graph, layer.input(2), (outputs,)) if inputs > 2 else None
+    return reshape(graph, given, [-1 if size is None else size for size in shape]), bias, groups
 
 
 def convolve(layer: Layer, graph: Builder, x: Slot) -> Slot:
-    kernel, bias, groups = filter_of(layer, x, layer.input_count)
+    kernel, bias, groups = filter_of(layer, graph, x, layer.input_count)
+    if is_integer(x.dtype):
+        graph.inexact("it reads codes for which the file gives no scale")
     sizes = with_rank(kernel.shape, 4)[2:] if layer.input_count > 1 else ()
     op = Conv(convolution_windows(layer, graph, x, sizes), groups, layout_of(layer), "oihw")
     return fused_activation(layer, graph, graph.add(op, x, kernel, bias))
@@ -105,7 +108,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     wanted = sizes_at(layer, layer.input_count - 1, 4)[1:3] if has_size else ()
 
     def spread(x: Slot) -> Slot:
-        kernel, bias, groups = filter_of(layer, x, layer.input_count - has_size, is_transposed=True)
+        kernel, bias, groups = filter_of(layer, graph, x, layer.input_count - has_size)
         is_same = layer.choice("padMode", {"CAFFE": False, "VALID": False, "SAME": True})
         sizes, windows = spatial_sizes(with_rank(x.shape, 4), layout), _stated_windows(layer)
         extra = layer.integers("outPads")

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.images import batch_to_space, space_to_batch
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at
-from netloupe.formats.mnn.lower.operands import all_inputs, layout_of
+from netloupe.formats.mnn.lower.operands import all_inputs, layout_of, one_sample_only
 from netloupe.formats.mnn.lower.reshaping import channels_first, channels_last
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, DepthToSpace, Layer, ShapeError, Slot, SpaceToDepth, Unsqueeze, compose
+from netloupe.ops.dims import exact_quotient
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
@@ -36,6 +37,11 @@ def batch_blocks(layer: Layer, graph: Builder) -> Slot:
         graph.inexact(COMPUTED_SIZES)
     move = batch_to_space if layer.kind == "batch_to_space" else space_to_batch
     y = move(graph, x if is_last else channels_last(graph, x), block, pairs(amounts))
+    leads = [exact_quotient(before, step) for before, step in zip(amounts[::2], block, strict=True)]
+    if None in leads or len(set(leads)) > 1:
+        graph.inexact("MNN misplaces the pixels unless each axis begins with equally many whole blocks of padding")
+    if is_last:
+        one_sample_only(graph, y if layer.kind == "batch_to_space" else x)
     return y if is_last else channels_first(graph, y)
 
 

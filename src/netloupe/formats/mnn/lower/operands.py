@@ -8,6 +8,7 @@ from netloupe.formats.mnn.schema import NCHW, NHWC
 from netloupe.model import format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Squeeze, Unsqueeze
 from netloupe.ops.compose import cast
+from netloupe.ops.dims import differs
 from netloupe.ops.shapes import image_layout
 
 BY_DATA = "the size depends on the data"
@@ -46,6 +47,12 @@ def listed_axes(layer: Layer, graph: Builder, name: str) -> tuple[int, ...] | No
     """Those that an attribute or else the second input lists; `None` if they are computed while the model runs."""
     given = layer.optional_input(1)
     return layer.integers(name) if layer.states(name) or given is None else graph.integers(given)
+
+
+def one_sample_only(graph: Builder, x: Slot) -> None:
+    """For the layers whose code in MNN mixes up the samples of a batch."""
+    if x.shape and differs(x.shape[0], 1):
+        graph.inexact("MNN computes it correctly only for a batch of 1")
 
 
 def all_inputs(layer: Layer) -> list[Slot | None]:

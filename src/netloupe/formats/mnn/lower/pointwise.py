@@ -35,8 +35,8 @@ _DT_BOOL = 10
 
 def round_away(graph: Builder, x: Slot) -> Slot:
     """C's rounding: a tie goes away from zero."""
-    magnitude = graph.add(Unary("floor"), graph.binary("add", graph.add(Unary("abs"), x), 0.5))
-    return graph.binary("mul", graph.add(Unary("sign"), x), magnitude)
+    whole = graph.add(Unary("trunc"), x)
+    return graph.binary("add", whole, graph.add(Unary("trunc"), graph.binary("mul", graph.binary("sub", x, whole), 2)))
 
 
 _FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
@@ -66,8 +66,10 @@ def _combined(layer: Layer, graph: Builder, a: Slot, b: Slot) -> Slot:
         return graph.binary("fmod", a, b)
     if name == "FLOORMOD" and not is_float(a.dtype):  # MNN's quotient of integers rounds toward zero
         return graph.binary("fmod", a, b)
-    if kind in ("or", "xor"):
-        return from_truth(graph, graph.binary(BINARY_FUNCTIONS[kind], truth(graph, a), truth(graph, b)))
+    if kind == "or":
+        return from_truth(graph, graph.binary("or", truth(graph, a), truth(graph, b)))
+    if kind == "xor":
+        return from_truth(graph, graph.binary("not_equal", a, b))
     if kind in BINARY_FUNCTIONS:
         y = graph.binary(BINARY_FUNCTIONS[kind], a, b)
         return from_truth(graph, y) if y.dtype == "bool" else y

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from netloupe.formats.mnn.lower.operands import layout_of, on_image
+from netloupe.formats.mnn.lower.operands import layout_of, on_image, one_sample_only
 from netloupe.model import Dim, Fact
 from netloupe.ops import AdaptivePool, Builder, Layer, Pool, ShapeError, Slot, Window
 from netloupe.ops.op import like
@@ -104,6 +104,7 @@ def pool_3d(layer: Layer, graph: Builder) -> Slot:
         Window(kernel, stride, 1, pad, pad, same="upper" if mode == "SAME" else None)
         for kernel, stride, pad in zip(kernels, strides, pads, strict=False)
     )
+    one_sample_only(graph, x)
     counts_padding = function == "average" and any(pads[1:3])
     if counts_padding and pads[0]:
         graph.inexact("it counts the padding of two axes, but not of the third")

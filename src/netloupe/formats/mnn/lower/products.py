@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from netloupe.formats.mnn.lower.norms import last_axes_norm
+from netloupe.formats.mnn.lower.operands import one_sample_only
 from netloupe.model import Details
 from netloupe.ops import (
     Activation,
@@ -31,6 +32,7 @@ def matrix_product(layer: Layer, graph: Builder) -> Slot:
     flags = ("transposeA", "transposeB") if layer.op == "MatMul" else ("adjX", "adjY")
     y = at_least_vector(graph, graph.add(MatMul(*map(layer.flag, flags)), layer.input(0), layer.input(1)))
     bias = layer.optional_input(2)
+    layer.ignore_weights("weight", "bias")  # the runtime reads only the inputs
     return graph.binary("add", y, bias if len(bias.shape or ()) < 2 else reshape(graph, bias, (-1,))) if bias else y
 
 
@@ -41,6 +43,9 @@ def inner_product(layer: Layer, graph: Builder) -> Slot:
     rows = graph.add(Flatten(1), x)
     kernel = layer.weight("weight", (outputs, rows.known_shape[1]))
     layer.ignore("axis")
+    one_sample_only(graph, x)
+    if x.rank > 2:
+        graph.inexact("MNN computes it correctly only for a matrix")
     bias = layer.weight("bias", (outputs,)) if layer.flag("biasTerm") else layer.optional_weight("bias")
     return reshape(graph, graph.add(Dense(), rows, kernel, bias), (x.known_shape[0], outputs, *[1] * (x.rank - 2)))
 

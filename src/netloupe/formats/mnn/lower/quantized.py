@@ -81,7 +81,10 @@ def int8_convolution(layer: Layer, graph: Builder) -> Slot:
     if has_codes:
         x = graph.add(Dequantize(), x, graph.scalar(before, "float32"), graph.scalar(zero, x.dtype))
     y = on_image(layer, graph, x, lambda image: convolve(layer, graph, image))
-    if not has_codes or runtime_type(layer.integer("symmetricQuan.outputDataType")) == "float32":
+    gives_reals = runtime_type(layer.integer("symmetricQuan.outputDataType")) == "float32"
+    if not layer.states("quanParameter.type") and (gives_reals or not has_codes):
+        graph.inexact("its scales lead from codes to codes, but it does not have codes on both sides")
+    if gives_reals or not has_codes:
         return y
     return _codes(graph, scaled(graph, y, 1 / after, output_zero), _bounds(layer, "symmetricQuan."))
 

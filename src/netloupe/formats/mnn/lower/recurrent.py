@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.mnn.lower.operands import all_inputs
-from netloupe.model import Details, Fact
+from netloupe.model import Details, Fact, Value
 from netloupe.ops import Builder, Concat, Layer, Recurrent, ShapeError, Slot, Transpose
 from netloupe.ops.compose import filled, reshape, split_at, stack
 from netloupe.ops.dims import product, total
@@ -39,6 +39,10 @@ def _caffe_lstm(layer: Layer, graph: Builder, size: int) -> Sequence[Slot]:
     return graph.opaque("the order of its gates has not been established", all_inputs(layer), result, macs=macs)
 
 
+def _is_used(value: Value) -> bool:
+    return bool(value.consumers or (value.graph and value in value.graph.outputs))
+
+
 @lowers("gru")
 def gru(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """Each direction has five weights. A matrix has the rows for the input, and then those for the state."""
@@ -49,6 +53,8 @@ def gru(layer: Layer, graph: Builder) -> Sequence[Slot]:
         raise ShapeError(
             "holds its weights itself, which only old runtimes read", "outdated-format", "warning", details
         )
+    if is_both and layer.flag("keepAllOutputs") and any(map(_is_used, layer.node.outputs[1:])):
+        graph.inexact("MNN does not give the last state of its backward pass")
     kernels, recurrences, biases = [], [], []
     for first in range(1, count, _GRU_WEIGHTS):
         gates, gate_bias, candidate, candidate_bias, state_bias = map(layer.input, range(first, first + _GRU_WEIGHTS))

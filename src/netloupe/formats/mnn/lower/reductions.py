@@ -56,10 +56,10 @@ def arg_reduce(layer: Layer, graph: Builder) -> Slot:
         return cast(graph, graph.add(ArgReduce(function, axis), x), "int32")
     # As in Caffe, the axis stays, and the positions are real numbers.
     count = layer.integer("topK") * (2 if layer.flag("outMaxVal") else 1)
-    if count == 1 and function == "max" and axis not in (0, _NO_AXIS) and not layer.flag("softmaxThreshold"):
-        return cast(graph, graph.add(ArgReduce(function, axis, keeps_axis=True), x), "float32")
     shape = _caffe_shape(layer, x.known_shape, axis, count)
-    return graph.opaque("it lists several positions, or values beside them", [x], Fact(shape, "float32"))[0]
+    return graph.opaque(
+        "MNN writes the positions in a packed tensor as if it were not packed", [x], Fact(shape, "float32")
+    )[0]
 
 
 def _caffe_shape(layer: Layer, shape: Shape, axis: int, count: int) -> Shape:

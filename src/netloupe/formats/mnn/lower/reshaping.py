@@ -44,6 +44,15 @@ def convert_tensor(layer: Layer, graph: Builder) -> Slot:
     x, was_last, is_last = layer.input(), format_of(layer) == NHWC, format_name(layer.integer("dest")) == NHWC
     if was_last == is_last or x.rank <= 2:
         return graph.add(Identity(), x)
+    if x.rank > 4:
+        graph.inexact("MNN moves the channels correctly only in tensors of up to 4 axes")
+    if was_last and x.rank == 3:  # MNN looks for the channels on a fourth axis, and so moves nothing
+        batch, length, channels = x.known_shape
+        return (
+            graph.unknown(x, (batch, channels, length))
+            if None in x.known_shape
+            else graph.add(Reshape((batch, channels, length)), x)
+        )
     y = (channels_last if is_last else channels_first)(graph, x)
     return graph.named(y, "nhwc" if is_last else "nchw")
 

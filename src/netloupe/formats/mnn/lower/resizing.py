@@ -59,6 +59,7 @@ def interpolate(layer: Layer, graph: Builder) -> Slot:
     x, given = layer.input(), layer.optional_input(1)
     axes = tuple(spatial_indices(layout_of(layer, x.rank - 2)))
     names = ("Depth", "Height", "Width") if x.rank == 5 else ("Height", "Width")
+    layer.ignore("depthScale", "outputDepth")
     sizes: Sequence[Dim] = [layer.integer(f"output{name}") for name in names]
     factors = tuple(layer.real(f"{name.lower()}Scale") for name in names)
     if not 3 <= x.rank <= 5:
@@ -67,6 +68,8 @@ def interpolate(layer: Layer, graph: Builder) -> Slot:
     op = _method(layer, graph, has_scales)
     if x.rank == 5 and (op.mode, op.nearest_rounding, op.coordinates) != (*_MODES[1], "asymmetric"):
         graph.inexact("MNN resizes a volume only by the nearest voxel")
+    if shape := layer.integers("staticShape"):
+        return _static(graph, x, replace(op, axes=axes, sizes=shape[2:]), factors)
     if given is None:
         if 0 in sizes:
             return _by_factors(graph, x, replace(op, axes=axes, scales=factors[: len(axes)]))
@@ -86,6 +89,19 @@ def interpolate(layer: Layer, graph: Builder) -> Slot:
         details: Details = {"value": len(listed), "expected": x.rank, "unit": "values"}
         raise ShapeError(f"has {len(listed)} sizes for {x.rank} axes", details=details)
     return _resize(graph, x, replace(op, axes=axes, sizes=listed))
+
+
+def _static(graph: Builder, x: Slot, op: Resize, steps: Sequence[float]) -> Slot:
+    """A static model has the size of the result, and the steps in the input that the converter has worked out."""
+    edge = op.coordinates == "align_corners"
+    for old, new, step in zip(x.known_shape[2:], op.sizes, steps, strict=False):
+        if not (
+            isinstance(old, int)
+            and isinstance(new, int)
+            and math.isclose(step * (new - edge), old - edge, rel_tol=1e-6)
+        ):
+            graph.inexact("its steps do not follow from its sizes")
+    return _resize(graph, x, op)
 
 
 @lowers("resize")
