@@ -26,7 +26,10 @@ class States:
             if first is None and (element_count(fact.shape) is None or fact.dtype is None):
                 raise NotConvertibleError(f"the shape of its variable {name} is not known")
             first = dataclasses.replace(first or Const.zeros(fact), name=name, derived={})
-            self.inputs[name] = Computed(first.fact, out.stored(first), codes=first.codes)
+            state = self.inputs[name] = Computed(first.fact, out.stored(first), codes=first.codes)
+            if fact.shape is not None and element_count(fact.shape) is None:  # a cache, which grows
+                state.fact = Fact(fact.shape, first.fact.dtype)
+                out.describe(state.value, state.fact)
         return self.inputs[name]
 
     def write(self, out: Emitter, name: str, x: Operand, is_setup: bool) -> None:

@@ -16,6 +16,7 @@ from netloupe.ops.builder import Builder
 from netloupe.ops.dims import differs, product, total
 from netloupe.ops.errors import ShapeError, UnknownShapeError
 from netloupe.ops.layer import Layer
+from netloupe.ops.loop_steps import repeat_count
 from netloupe.ops.lowered import Body, Slot
 from netloupe.ops.op import Inferred, Op, resized
 from netloupe.ops.reshaping import as_dim
@@ -230,8 +231,12 @@ def loop(
     controls = [Fact(counter, "int64"), Fact(flag, "bool", contents=(True,))]
     carried = {2 + index: 1 + index for index in range(len(states))}
     body, facts = repeated_body(layer, name, [*controls, *(slot.fact for slot in (*states, *fixed))], carried)
-    never_ends_early = body.outputs[0].contents == (True,) and (condition is None or condition.fact.contents == (True,))
-    steps = as_dim(count.fact.contents[0]) if never_ends_early and count and count.fact.contents else None
+    begins = condition is None or condition.fact.contents == (True,)
+    steps = as_dim(count.fact.contents[0]) if begins and count and count.fact.contents else None
+    if body.outputs[0].contents != (True,):
+        # Without a condition of its own, ONNX's Loop may pass over the body's.
+        counted = repeat_count(body, states) if begins and condition else None
+        steps = counted if count is None else min(steps, counted) if isinstance(steps, int) and counted else None
     if isinstance(steps, int):
         steps = max(steps, 0) if steps < _ENDLESS else None
     if steps == 0:

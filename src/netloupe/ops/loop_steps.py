@@ -11,6 +11,7 @@ from netloupe.ops.lowered import Body, Slot
 from netloupe.ops.reshaping import as_dim
 
 _MOST_TESTS = 8
+_NOTHING = Fact()
 
 
 def _source(value: Value) -> Value:
@@ -50,6 +51,50 @@ def _growth(body: Body, index: int) -> Dim:
     terms = list(map(_source, result.producer.inputs)) if result.producer and result.producer.kind == "add" else []
     others = [term for term in terms if term is not own]
     return _number(body.table.facts.get(others[0])) if (len(terms), len(others)) == (2, 1) else None
+
+
+def _offset(body: Body, value: Value) -> tuple[Value, int]:
+    """The value that this is a fixed number more than, and that number."""
+    added = 0
+    for _ in range(_MOST_TESTS):
+        node = value.producer
+        if node is None or not is_integer(body.table.facts.get(value, _NOTHING).dtype):
+            break
+        if node.kind in ("identity", "cast") and len(node.inputs) == 1:
+            value = node.inputs[0]
+            continue
+        numbers = [_number(body.table.facts.get(term)) for term in node.inputs] if node.kind == "add" else []
+        known = [index for index, number in enumerate(numbers) if isinstance(number, int)]
+        if len(numbers) != 2 or len(known) != 1:
+            break
+        value, added = node.inputs[1 - known[0]], added + int(numbers[known[0]] or 0)
+    return value, added
+
+
+def repeat_count(body: Body, states: Sequence[Slot]) -> int | None:
+    """The steps of a `Loop` that has begun, until its body's first output turns false."""
+    graph = body.graph
+    indices = {value: index for index, value in enumerate(graph.inputs[2 : 2 + len(states)])}
+
+    def course(value: Value) -> tuple[Dim, Dim]:
+        """An operand's value in the first step, and what each step adds."""
+        if (fixed := _number(body.table.facts.get(value))) is not None:
+            return fixed, 0
+        root, added = _offset(body, value)
+        if root not in indices:
+            return (added, 1) if root is graph.inputs[0] else (None, None)
+        source, growth = _offset(body, graph.outputs[1 + indices[root]])
+        return total((_number(states[indices[root]].fact), added)), growth if source is root else None
+
+    counts = []
+    for node in _comparisons(graph.outputs[0]) or ():
+        (start, step), (limit, drift) = map(course, node.inputs)
+        room = total((difference(limit, start), int(node.kind == "less_equal")))
+        is_counting = node.kind in ("less", "less_equal") and drift == 0
+        if not (is_counting and isinstance(room, int) and isinstance(step, int) and step > 0):
+            return None
+        counts.append(1 + max(-(-room // step), 0))
+    return min(counts, default=None)
 
 
 def step_count(condition: Body, body: Body, states: Sequence[Slot]) -> Dim:

@@ -63,7 +63,9 @@ def _links(port_map: Element, tag: str, by_id: Mapping[int, Node]) -> list[_Link
 def _graph(node: Node, name: str, nodes: Sequence[Node], inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
     """Its Parameters and Results are only its ends, unless a Parameter has work to do."""
     layers = [each for each in nodes if each.kind not in ("input", "output")]
-    return Graph(f"{node.name}/{name}", execution_order(layers), inputs, outputs)
+    graph = Graph(f"{node.name}/{name}", execution_order(layers), inputs, outputs)
+    graph.effects = {each for each in layers if each.op == "Parameter" or each.kind == "assign_variable"}
+    return graph
 
 
 def unconnected(node: Node, name: str, nodes: Sequence[Node]) -> Graph:

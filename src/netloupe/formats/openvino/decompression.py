@@ -64,7 +64,7 @@ class Decompressor:
             return node
 
         subtract, multiply = take("sub"), take("mul")
-        scale, zero = (node and node.inputs[1].constant for node in (multiply, subtract))
+        scale, zero = (node.inputs[1].constant if node else None for node in (multiply, subtract))
         if scale is None:
             return
         take("reshape"), take("cast")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.parsers import expat
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from netloupe import budget, limits
 from netloupe.errors import ModelError
@@ -48,13 +48,13 @@ class LayerRecord(Struct, gc=False):
     """A Result's names for the model's output."""
     precision: str
     """Of all its ports and weights, before IR 10."""
-    data: dict[str, str]
-    inputs: list[int]
+    data: dict[str, str] = {}
+    inputs: list[int] = []
     """The ids of the ports. The runtime reads nothing else of them."""
-    outputs: list[PortRecord]
-    parts: dict[str, Element]
+    outputs: list[PortRecord] = []
+    parts: dict[str, Element] = {}
     """Its other elements, such as a port map, by their tags."""
-    bodies: dict[str, Net]
+    bodies: dict[str, Net] = {}
 
 
 class Net(Struct):
@@ -67,7 +67,7 @@ class Net(Struct):
 
 class Document(Struct):
     attributes: dict[str, str] = {}
-    net: Net = None  # type: ignore[assignment]
+    net: Net = field(default_factory=Net)
     sections: list[Element] = []
     """What the root holds besides layers and edges."""
     damage: str = ""
@@ -84,7 +84,7 @@ class _Parser:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._document = Document(net=Net())
+        self._document = Document()
         self._tags: list[str] = []
         self._targets: list[Net | LayerRecord | PortRecord | Element | None] = []
         self._text: list[str] = []
@@ -175,8 +175,10 @@ class _Parser:
         if within == "layers":
             if tag != "layer":
                 return None
-            texts = (get(name, "") for name in ("name", "type", "version", "output_names", "precision"))
-            layer = LayerRecord(self._number(get("id"), "the id of a layer"), *texts, {}, [], [], {}, {})  # type: ignore[call-arg, arg-type]
+            number, names = self._number(get("id"), "the id of a layer"), get("output_names", "")
+            layer = LayerRecord(
+                number, get("name", ""), get("type", ""), get("version", ""), names, get("precision", "")
+            )
             budget.spend_on_named(budget.LAYER, layer.name)
             net.layers.append(layer)
             return layer

@@ -20,6 +20,7 @@ from netloupe.model.shape import fitting_axes, fixed_shape
 from netloupe.model.unique_names import UniqueNames
 
 _RESULT_SUFFIX = "/sink_port_0"
+_FOR_EACH_TOKEN = ("input_ids", "token_type_ids", "position_ids")
 
 
 class GraphReader:
@@ -39,6 +40,7 @@ class GraphReader:
         nodes = execution_order(listed)
         inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
         results = [node.inputs[0] for node in listed if node.kind == "output" and node.inputs]
+        _name_token_axes(inputs, has_states=any(node.kind == "read_variable" for node in nodes))
         graph = Graph(name, nodes, inputs, None if self._early else results)
         graph.effects = {node for node in nodes if node.kind == "assign_variable"}
         return graph
@@ -121,7 +123,7 @@ class GraphReader:
         return self._shapes.get(dims)
 
     def _add_bodies(self, record: LayerRecord, node: Node, depth: int) -> None:
-        node.attributes, subgraphs = dict(node.attributes), {}
+        subgraphs: dict[str, Graph] = {}
         for name, net in record.bodies.items():
             budget.spend(budget.GRAPH)
             nodes, by_id = self._nodes(net, depth + 1)
@@ -135,6 +137,17 @@ class GraphReader:
                 self.findings.append(Finding("error", "damaged-file", str(error), node))
             self.bodies.append(subgraphs.setdefault(name, body))
         node.subgraphs = subgraphs
+
+
+def _name_token_axes(inputs: Sequence[Value], has_states: bool) -> None:
+    """IR can't say that two free sizes are equal. By Hugging Face's convention, those of these inputs are."""
+    tokens = [value for value in inputs if value.name in _FOR_EACH_TOKEN]
+    masks = [value for value in inputs if value.name == "attention_mask"]
+    if len(tokens) + len(masks) == len(inputs) and not has_states:  # else the mask may span other tokens too
+        tokens += masks
+    if len(tokens) > 1 and all((value.stored_shape or ())[1:] == (None,) for value in tokens):
+        for value in tokens:
+            value.stored_shape = (*(value.stored_shape or ())[:1], "sequence_length")
 
 
 def _axes(layout: str) -> str:

@@ -17,6 +17,7 @@ _KEEP_LAYOUT = frozenset({"cast", "identity", "fake_quantize"})
 _KEEP_ROLE = _KEEP_LAYOUT | kinds.RESHAPES | {"permute", "expand", "tile"}
 _NEVER_FIXED = kinds.PRODUCTS | {"input", "output", "custom", "read_variable", "assign_variable", "random_uniform"}
 _TAKE_ANY_NUMBERS = kinds.BINARY | {"gather", "prelu"}
+_DECODE = ("mul", "gather")
 _SETTINGS = ("shape", "constant")
 _SIZES = Port("sizes", role="shape")
 
@@ -26,6 +27,8 @@ class _Use(NamedTuple):
     port: Port
     keeps_layout: bool
     """Whether the value reaches the port with its axes as they are."""
+    is_decoded: bool = False
+    """Whether it is scaled or looked up on the way, so that even integers stand for real numbers."""
 
 
 class Roles:
@@ -49,6 +52,7 @@ class Roles:
                     self._describe(value.constant, use, value.constant.shape == value.stored_shape)
         _hand_out_weights(graph, fixed)
         name_image_axes(graph.nodes, _order)
+        _name_beam_axes(graph)
 
     def _use(self, node: Node, index: int, is_sizing: bool) -> _Use | None:
         port = node.operator.input_port(index) if node.operator else None
@@ -59,18 +63,26 @@ class Roles:
             later = self._uses.get(node.outputs[0])
             keeps_layout = node.kind in _KEEP_LAYOUT or node.outputs[0].stored_shape == node.inputs[0].stored_shape
             return later and later._replace(keeps_layout=later.keeps_layout and keeps_layout and node.kind != "permute")
+        later = self._uses.get(node.outputs[0]) if node.auxiliary and node.kind in _DECODE and node.outputs else None
+        if later and later.port.role in ("weight", "quantization") and port and port.name != "axis":
+            # A weight with a codebook, or with scales that have scales, is the largest operand of its decoding.
+            largest = max(node.inputs, key=lambda value: element_count(value.stored_shape) or 0)
+            if largest is node.inputs[index] and node.inputs[index].stored_shape == node.outputs[0].stored_shape:
+                return later._replace(is_decoded=True)
+            if largest.stored_shape == node.outputs[0].stored_shape:
+                return _Use(node, Port("codebook" if node.kind == "gather" else "scale", role="quantization"), False)
         if port is None and len(node.inputs[index].stored_shape or ()) > 1 and node.operator is None:
             port = Port("weight", role="weight")
         return _Use(node, port, True) if port else None
 
     def _describe(self, tensor: Tensor, use: _Use, has_own_shape: bool) -> None:
-        node, port, keeps_layout = use
+        node, port, keeps_layout, is_decoded = use
         if tensor.role != "constant":
             return
         tensor.label = port.name
         if port.role not in (None, "shape", "quantization") and node.kind in _TAKE_ANY_NUMBERS:
             # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
-            is_real = is_float(tensor.dtype) or tensor in self._codes
+            is_real = is_float(tensor.dtype) or is_decoded or tensor in self._codes
             if not is_real or ((tensor.size or 0) <= 1 and not _is_single_bias(node, tensor)):
                 return
         tensor.role = port.role or "constant"
@@ -148,7 +160,7 @@ def _axes(node: Node, port: Port, tensor: Tensor) -> str:
 
 
 def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
-    """A weight that is only prepared on its way also belongs to the layer that reads the result."""
+    """A weight that is only prepared on its way belongs to the layer that reads the result."""
     carried: dict[Value, Sequence[Tensor]] = {}
     for node in graph.nodes:
         tensors = [value.constant for value in node.inputs if value.constant]
@@ -156,11 +168,22 @@ def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
             tensors += carried.get(value, ())
         if node.subgraphs:
             tensors += learned_in_bodies(node)
-        if tensors:
-            node.stored_weights = list(dict.fromkeys([*tensors, *(node.stored_weights or ())]))
-        if tensors and node.outputs and node.outputs[0] in fixed:
-            passed = [tensor for tensor in node.stored_weights or () if tensor.role not in (*_SETTINGS, "quantization")]
-            carried.update(dict.fromkeys(node.outputs, passed) if len(passed) <= _MOST_CARRIED else {})
+        tensors = list(dict.fromkeys([*tensors, *(node.stored_weights or ())]))
+        if tensors and node.outputs and (result := node.outputs[0]) in fixed and result.consumers:
+            passed = [tensor for tensor in tensors if tensor.role not in (*_SETTINGS, "quantization")]
+            passed = [result.constant] if result.constant else passed if len(passed) <= _MOST_CARRIED else []
+            carried[result] = passed
+            is_decoder = node.operator is not None and node.operator.rule == "decompressed"  # its lowering reads it
+            tensors = [tensor for tensor in tensors if is_decoder or tensor not in passed]
+        node.stored_weights = tensors
+
+
+def _name_beam_axes(graph: Graph) -> None:
+    """A stateful language model takes, for each sample, the index of the cache that it goes on from."""
+    for value in graph.inputs:
+        tables = (node.inputs[0].producer for node in value.consumers if node.kind == "gather")
+        if value.stored_shape == (None,) and any(table and table.kind == "read_variable" for table in tables):
+            value.stored_axes = "n"
 
 
 def _order(transpose: Node) -> list[int] | None:

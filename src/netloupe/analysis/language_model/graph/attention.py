@@ -146,6 +146,11 @@ def _scatters(datum: Datum) -> bool:
     return isinstance(datum.op, ops.OnnxOp) and datum.op.name.startswith("Scatter")
 
 
+def _keeps_elements(datum: Datum) -> bool:
+    """Whether it scatters, or reshapes or repeats to sizes that have no names."""
+    return _scatters(datum) or (isinstance(datum.op, ops.OnnxOp) and datum.op.name in ("Expand", "Reshape"))
+
+
 def _carriers(datum: Datum) -> Iterator[Datum]:
     """The operands whose elements an operation hands on, with the likeliest cache first."""
     op, operands = datum.op, datum.operands
@@ -156,5 +161,5 @@ def _carriers(datum: Datum) -> Iterator[Datum]:
     elif isinstance(op, ops.Binary):
         whole = [operand for operand in operands if operand.sources and len(operand.shape or ()) >= 3]
         yield from whole if op.function == "add" else whole[:1]
-    elif isinstance(op, (*_REARRANGING, *_RETYPING, *_SELECTING, ops.WriteCache)) or _scatters(datum):
+    elif isinstance(op, (*_REARRANGING, *_RETYPING, *_SELECTING, ops.WriteCache)) or _keeps_elements(datum):
         yield from operands[:1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -38,6 +39,19 @@ class Run(NamedTuple):
         return Count(known, f"the MACs of {unknown.name:.100} can't be worked out" if unknown else "")
 
 
+def _with_states_as_ports(graph: Graph) -> Graph:
+    """A cache that the model keeps in a variable of free size gets its lengths as one that is an input does."""
+    reads = (value for node in graph.nodes if node.kind == "read_variable" for value in node.outputs)
+    growing = [value for value in reads if None in (value.stored_shape or ())]
+    if not growing:
+        return graph
+    opened = copy.copy(graph)
+    opened.inputs = [*graph.inputs, *growing]
+    written = (node.inputs[-1] for node in graph.nodes if node.kind == "assign_variable" and node.inputs)
+    opened.outputs = [*graph.outputs, *written]
+    return opened
+
+
 class Runs:
     """`anatomy` is that for the sizes shown; `None` if the graph is no decoder."""
 
@@ -47,7 +61,9 @@ class Runs:
         self._has_batch = semantics_of(model).has_batch
         self._switch: tuple[Value, bool] | None = None
         """A merged decoder's input that chooses its branch, and the value for the branch with a cache."""
-        graph, sizeless = model.graph, self._sizeless_tokens()
+        self._graph = graph = _with_states_as_ports(model.graph)
+        states = {value: value.stored_shape for value in graph.inputs[len(model.graph.inputs) :]}
+        sizeless = self._sizeless_tokens() | states
         table = self._infer(sizeless).table if sizeless else graph.analyse()
         self.anatomy: Anatomy | None = None
         if len(graph.nodes) > 4 * _FIRST_LAYERS and not has_decoding_attention(Flow(graph, table, _FIRST_LAYERS)):
@@ -87,4 +103,4 @@ class Runs:
         if self._switch:
             value, choice = self._switch
             facts[value] = Fact(value.shape, value.dtype, contents=(choice == has_past,))
-        return Run(self._model.graph, self._engine.infer(self._model.graph, facts))
+        return Run(self._graph, self._engine.infer(self._graph, facts))

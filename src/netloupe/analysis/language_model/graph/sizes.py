@@ -124,6 +124,7 @@ class Inputs:
         shape = self._stated[datum] or ()
         stated, is_last = shape[axis], axis == len(shape) - 1
         is_first = axis == 0 and not is_last and (stated is None or stated != self._length)
+        is_first = is_first or self._values[datum].stored_axes[axis : axis + 1] == "n"
         if self._has_batch and (is_first or (stated is not None and stated == self._batch)):
             return 1
         if call.source and (datum.sources & self._source_bits or not datum.sources & self._read_bits):

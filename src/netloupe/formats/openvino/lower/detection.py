@@ -52,8 +52,10 @@ def proposal(layer: Layer, graph: Builder) -> Sequence[Slot]:
 def _most_kept(layer: Layer) -> Dim:
     batch, classes, boxes = with_rank(layer.input(1).shape, 3)
     bound = sizes_at(layer, 2, 1)[0] if layer.input_count > 2 else 0
-    each = min(boxes, bound) if isinstance(boxes, int) and isinstance(bound, int) else None
-    return each if opset(layer) < 4 else product((batch, classes, each))
+    early = opset(layer) < 4
+    bound = product((bound, classes)) if early else bound
+    most = min(boxes, bound) if isinstance(boxes, int) and isinstance(bound, int) else None
+    return most if early else product((batch, classes, most))
 
 
 @lowers("nms")

@@ -41,6 +41,7 @@ _MODES: Mapping[str, Literal["nearest", "linear", "cubic"]] = {
 _COORDINATES: Mapping[str, Coordinates] = {name: name for name in get_args(Coordinates)}
 _ROUNDINGS: Mapping[str, NearestRounding] = {name: name for name in get_args(NearestRounding)}
 _HALF_A_PIXEL_EARLIER: Mapping[str, NearestRounding] = {"floor": "round_prefer_ceil", "round_prefer_floor": "ceil"}
+_SAME: Mapping[str, Literal["upper", "lower"] | None] = {"valid": None, "same_upper": "upper", "same_lower": "lower"}
 _SCALE_SLACK = 1e-6
 """The runtime adds this to a scale before it rounds a size down."""
 
@@ -89,7 +90,7 @@ def _part(op: Resize, chosen: list[bool]) -> Resize:
 
 
 def _nearest(graph: Builder, op: Resize, x: Slot, coordinates: str, rounding: str) -> Slot:
-    """ "simple" takes the pixel after where an axis shrinks, and else the one before."""
+    """The rounding "simple" takes the pixel after where an axis shrinks, and else the one before."""
     shrinks = _shrinks(op, x) if rounding == "simple" else [False] * len(op.axes)
     if None in shrinks:
         graph.inexact("which pixels it picks depends on a size that is free")
@@ -116,7 +117,10 @@ def interpolate(layer: Layer, graph: Builder) -> Slot:
     if op.mode == "nearest" or not op.axes:
         return _nearest(graph, op, x, coordinates, rounding)
     op = replace(op, cubic_coefficient=coefficient) if op.mode == "cubic" else op
-    if name.endswith("pillow"):
+    if name.endswith("pillow"):  # scales only give it the sizes
+        lengths = op.infer(x.fact).outputs[0].shape or ()
+        op = replace(op, sizes=tuple(lengths[axis] for axis in op.axes), scales=())
+        graph.inexact(COMPUTED_SIZES if None in op.sizes else "")
         return graph.add(replace(op, coordinates="half_pixel", excludes_outside=True, antialias=True), x)
     if coordinates not in _COORDINATES:
         graph.inexact("ONNX has no such coordinates")
@@ -177,11 +181,11 @@ def image_patches(layer: Layer, graph: Builder) -> Slot:
     """A patch is ordered by row, column and then channel."""
     x = layer.input()
     batch, channels, *sizes = with_rank(x.known_shape, 4)
-    same = layer.choice("auto_pad", {"valid": None, "same_upper": "upper", "same_lower": "lower"})
+    same = layer.choice("auto_pad", _SAME)
     each = zip(*(_pair(layer, name) for name in ("sizes", "strides", "rates")), sizes, strict=True)
     windows = [
         Window(kernel, stride, rate, same=same).with_explicit_padding(size) for kernel, stride, rate, size in each
-    ]  # type: ignore[arg-type]
+    ]
     taps, counts = product(window.kernel for window in windows), list(map(Window.output_size, windows, sizes))
     shape = (batch, product((taps, channels)), *counts)
     if any(window.same for window in windows) or None in shape:

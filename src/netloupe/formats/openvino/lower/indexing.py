@@ -5,8 +5,11 @@ from __future__ import annotations
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, sizes_at
 from netloupe.formats.openvino.lower.settings import gives, opset
 from netloupe.model import Fact
+from netloupe.model.facts import MAX_CONTENTS
+from netloupe.model.shape import element_count
 from netloupe.ops import (
     Builder,
+    Concat,
     Flatten,
     Gather,
     GatherElements,
@@ -61,9 +64,26 @@ def gather_nd(layer: Layer, graph: Builder) -> Slot:
     return graph.add(Flatten(0, shared - 1), picked) if shared > 1 and opset(layer) < 8 else picked
 
 
+def _updated_sizes(graph: Builder, x: Slot, indices: Slot, updates: Slot) -> Slot | None:
+    """A short vector with some elements replaced, as a pick from both, so that the sizes in it stay known."""
+    places, length = indices.fact.contents, x.shape[0] if x.shape and len(x.shape) == 1 else None
+    if not (
+        places and isinstance(length, int) and length <= MAX_CONTENTS and element_count(updates.shape) == len(places)
+    ):
+        return None
+    sources = list(range(length))
+    for index, place in enumerate(places):
+        if not isinstance(place, int) or not -length <= place < length:
+            return None
+        sources[place] = length + index
+    both = graph.add(Concat(0), x, reshape(graph, updates, (len(places),)))
+    return graph.add(Gather(), both, graph.constant(sources, "int64"))
+
+
 @lowers("scatter_slices")
 def scatter_slices_(layer: Layer, graph: Builder) -> Slot:
-    return scatter_slices(graph, *map(layer.input, range(3)), *integers_at(layer, 3, 1))
+    (x, indices, updates), (axis,) = map(layer.input, range(3)), integers_at(layer, 3, 1)
+    return _updated_sizes(graph, x, indices, updates) or scatter_slices(graph, x, indices, updates, axis)
 
 
 @lowers("scatter")
@@ -74,7 +94,8 @@ def scatter(layer: Layer, graph: Builder) -> Slot:
     mode = layer.choice("reduction", _REDUCTIONS, "update")
     if not layer.flag("use_init_val", True) and mode != "update":
         graph.inexact("it leaves the old elements out of its reduction")
-    return scatter_with(graph, x, indices, updates, mode, axis)
+    sizes = _updated_sizes(graph, x, indices, updates) if mode == "update" else None
+    return sizes or scatter_with(graph, x, indices, updates, mode, axis)
 
 
 @lowers("one_hot")

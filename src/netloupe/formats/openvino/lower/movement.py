@@ -15,9 +15,9 @@ from netloupe.model import Details, Dim
 from netloupe.ops import END, Builder, Concat, Gather, Layer, Pad, ShapeError, Slice, Slot, Span, Split, Tile, Unsqueeze
 from netloupe.ops.compose import cast, flip, positions, split_evenly
 from netloupe.ops.compose.indexing import reverse_sequences, scatter_slices
-from netloupe.ops.dims import difference, total
+from netloupe.ops.dims import difference, is_at_most, total
 from netloupe.ops.op import like, resized
-from netloupe.ops.shapes import axis_index, axis_indices, replace_dim, size_along
+from netloupe.ops.shapes import axis_index, axis_indices, is_longer_sum, replace_dim, size_along
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -65,6 +65,16 @@ def _cut(layer: Layer, graph: Builder, x: Slot, axis: int, index: int, bounds: S
     return with_computed_sizes(graph, "Slice", shape, x, *operands[:2], graph.constant([axis], "int64"), operands[2])
 
 
+def _is_inside(layer: Layer, axis: int, start: Dim, stop: Dim) -> bool:
+    """A model works only where a free stop lies within a table, as of positions, or within its mask."""
+    if not (isinstance(stop, str) and is_at_most(0, start) and is_at_most(start, stop)):
+        return False
+    size = size_along(layer.input(0).shape, axis)
+    if isinstance(size, int):
+        return layer.node.inputs[0].constant is not None
+    return start == 0 and is_longer_sum(stop, size)
+
+
 def _sliced(layer: Layer, graph: Builder, x: Slot, first: int, only: int | None = None) -> Slot:
     """By the inputs from `first` on: starts, stops, steps and perhaps axes. With `only`, `x` stands for that axis."""
     starts = sizes_at(layer, first)
@@ -78,7 +88,8 @@ def _sliced(layer: Layer, graph: Builder, x: Slot, first: int, only: int | None 
         if start is None or stop is None or not isinstance(step, int):
             x = _cut(layer, graph, x, axis, index, (start, stop, step), first)
         else:
-            spans.append(Span(axis, start, max(stop, -END) if isinstance(stop, int) else stop, step))
+            stop = max(stop, -END) if isinstance(stop, int) else stop
+            spans.append(Span(axis, start, stop, step, only is None and _is_inside(layer, axis, start, stop)))
     return graph.add(Slice(tuple(spans)), x) if spans else x
 
 

@@ -18,7 +18,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _ACTIVATIONS: Mapping[str, Activation] = {
-    **{name: Activation(name) for name in ("relu", "sigmoid", "tanh", "mish", "softplus", "softsign")},  # type: ignore[arg-type]
+    **{name: Activation(name) for name in ("relu", "sigmoid", "tanh", "mish", "softplus", "softsign")},
     "hard_sigmoid": Activation("hard_sigmoid", 1 / 6, 0.5),
     "hard_swish": Activation("hard_swish", 1 / 6, 0.5),
 }

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, sizes_at
 from netloupe.formats.openvino.lower.settings import stated_dtype, windows
+from netloupe.model import Dim
 from netloupe.ops import (
     AdaptivePool,
     ArgReduce,
@@ -39,7 +40,22 @@ def _windows(layer: Layer) -> tuple[Window, ...]:
     kernel, rounding = layer.integers("kernel"), layer.choice("rounding_type", _ROUNDINGS)
     if not kernel:
         raise ShapeError("needs the attribute kernel", "invalid-attribute", details={"attribute": "kernel"})
-    return tuple(each if each.same else replace(each, rounding=rounding) for each in windows(layer, kernel))
+    sizes, rounded = with_rank(layer.input().shape, len(kernel) + 2)[2:], []
+    for window, size in zip(windows(layer, kernel), sizes, strict=True):
+        if rounding == "ceil" and window.reach < window.stride:  # even "same" then gets a window beyond the end
+            window = window.with_explicit_padding(size)
+        rounded.append(window if window.same else replace(window, rounding=rounding))
+    return tuple(rounded)
+
+
+def _rounding_down(window: Window, size: Dim) -> Window | None:
+    """The same windows by padding alone, if that is in numbers and each window meets the input."""
+    window = window.with_explicit_padding(size)
+    if window.rounding == "floor" or not isinstance(size, int):
+        return window if window.rounding == "floor" and not window.same else None
+    count = window.output_size(size)
+    after = ((count if isinstance(count, int) else 0) - 1) * window.stride + window.reach - size - window.pad_before
+    return replace(window, pad_after=max(after, 0), rounding="floor") if after < window.kernel else None
 
 
 def _is_read(layer: Layer, index: int) -> bool:
@@ -50,12 +66,10 @@ def _is_read(layer: Layer, index: int) -> bool:
 def _indices(layer: Layer, graph: Builder, x: Slot, pooled: Slot, each: Sequence[Window]) -> Slot:
     """Where each maximum lies, counted through the axes from `axis` on."""
     shape = with_rank(x.shape, pooled.rank)
-    explicit = list(map(Window.with_explicit_padding, each, shape[2:]))
-    rounded = [replace(window, rounding="ceil_inside") if window.rounding == "ceil" else window for window in explicit]
-    is_alike = list(map(Window.output_size, rounded, shape[2:])) == list(pooled.known_shape[2:])
-    if (any(window.same for window in explicit) or not is_alike) and _is_read(layer, 1):
+    plain = list(map(_rounding_down, each, shape[2:]))
+    if None in plain and _is_read(layer, 1):
         graph.inexact("ONNX can't express the indices of these windows")
-    attributes = (*onnx_window_attributes(explicit), ("ceil_mode", int(explicit[0].rounding != "floor")))
+    attributes = onnx_window_attributes([own or window for own, window in zip(plain, each, strict=True)])
     indices = graph.add_all(OnnxOp("MaxPool", (like(pooled.fact), like(pooled.fact, "int64")), attributes), x)[1]
     if axis := axis_index(layer.integer("axis"), len(shape)):
         indices = graph.binary("mod", indices, graph.scalar(product(shape[axis:]), "int64"))
@@ -72,9 +86,13 @@ def max_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("average_pool")
 def average_pool(layer: Layer, graph: Builder) -> Slot:
+    """If there is padding and it counts, so does what a last window has beyond it, as on the CPU."""
     each = _windows(layer)
     excludes = layer.flag("exclude-pad" if layer.states("exclude-pad") else "exclude_pad")
-    return graph.add(Pool("average", each, image_layout(len(each)), "input" if excludes else "padded"), layer.input())
+    op = Pool("average", each, image_layout(len(each)), "input" if excludes else "padded")
+    is_padded = any(window.pad_before or window.pad_after for window in each)
+    overhangs = not excludes and is_padded and any(window.rounding != "floor" for window in each)
+    return graph.add(replace(op, divisor="kernel") if overhangs else op, layer.input())
 
 
 @lowers("adaptive_pool")

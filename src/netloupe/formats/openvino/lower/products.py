@@ -75,7 +75,7 @@ def _fitted(window: Window, size: Dim, wanted: Dim, extra: int, mode: str) -> Wi
     if not isinstance(cut, int):
         return None
     spare = max(cut, 0)
-    before = {"same_upper": spare // 2, "same_lower": spare - spare // 2}.get(mode, window.pad_before)
+    before = {"same_lower": spare // 2, "same_upper": spare - spare // 2}.get(mode, window.pad_before)
     return replace(window, pad_before=before, pad_after=cut - before)
 
 

@@ -22,9 +22,8 @@ def decompressed(layer: Layer, graph: Builder) -> Slot:
     """The reader has given the weight its scales, so that it is compared and converted as quantised."""
     layer.inputs()
     layer.ignore(*layer.stated_names)
-    shape = layer.node.outputs[0].stored_shape
-    weight = layer.weight(0, dtype="float32")
-    return weight if shape is None or layer.kind != "reshape" else reshape(graph, weight, shape)
+    shape = layer.node.outputs[0].stored_shape if layer.kind == "reshape" else layer.input().shape
+    return reshape(graph, layer.weight(0, dtype="float32"), shape or ())
 
 
 def _as_codes(graph: Builder, x: Slot, low: float, high: float, levels: int) -> Slot | None:

@@ -17,7 +17,9 @@ lowers = Lowerings()
 
 _FUNCTIONS: Mapping[str, ReduceFunction] = {
     **REDUCTIONS_BY_KIND,
-    **{"reduce_all": "min", "reduce_any": "max", "reduce": "l1"},
+    "reduce_all": "min",
+    "reduce_any": "max",
+    "reduce": "l1",
 }
 
 
