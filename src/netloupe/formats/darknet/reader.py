@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from netloupe import budget
+from netloupe import budget, limits
 from netloupe.catalog import Catalog
 from netloupe.errors import ModelError
 from netloupe.formats import Context
@@ -46,14 +46,18 @@ def read(context: Context, catalog: Catalog) -> Model:
 
     wiring = Wiring(_input(net), remarks)
     places: Places = {None: (net_line, net)}
-    seen: set[Settings] = set()
+    weight_counts: dict[Settings, int] = {}
+    tensors = 0
     for section in sections:
         settings = reader.read(section)
-        if settings not in seen:
-            seen.add(settings)
-            budget.spend(_LOWERING_COST * len(settings.operator.weights) if settings.operator else 0)
+        if settings not in weight_counts:
+            weight_counts[settings] = _weight_count(settings)
+            budget.spend(_LOWERING_COST * weight_counts[settings])
             if isinstance(settings.attributes.get("tree"), str) and "tree" in settings.offsets:
                 trees.attach(settings)
+        tensors += weight_counts[settings]
+        limits.TENSORS.check(tensors, context.name)
+        budget.spend(budget.TENSOR * weight_counts[settings])
         node = wiring.add(settings, section.line)
         places[node] = section.line, settings
         if settings.remarks:
@@ -73,6 +77,13 @@ def read(context: Context, catalog: Catalog) -> Model:
         catalog=catalog,
         semantics=replace(SEMANTICS, refusals=functools.partial(_refusals, places)),
     )
+
+
+def _weight_count(settings: Settings) -> int:
+    """At most, so that a file is refused before its tensors are made."""
+    normalizes = any(settings.attributes.get(key) for key in ("batch_normalize", "cbn"))
+    weights = settings.operator.weights if settings.operator else ()
+    return sum(normalizes or not weight.optional or weight.role in ("weight", "bias") for weight in weights)
 
 
 def _input(net: Settings) -> Value:

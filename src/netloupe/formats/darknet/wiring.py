@@ -9,8 +9,6 @@ from netloupe.formats.darknet.remarks import Remarks
 from netloupe.formats.darknet.settings import Settings
 from netloupe.model import Details, Finding, Graph, Node, Value
 
-_WEIGHT_COST = 4
-
 
 class Wiring:
     def __init__(self, image: Value, remarks: Remarks) -> None:
@@ -29,7 +27,6 @@ class Wiring:
         operator, extra = settings.operator, OperatorExtra.of(settings.operator)
         if operator and operator.kind == "input":
             operator = None
-        budget.spend(_WEIGHT_COST * len(operator.weights) if operator else 0)
         name = f"{operator.name if operator else settings.op[:40]}_{len(self.nodes)}"
         previous = self._results[-1] if self._results else self._image
         inputs = [] if extra.skips_previous else [previous]
