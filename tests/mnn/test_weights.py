@@ -27,7 +27,7 @@ def test_packed_codes_can_be_read_from_any_position(bits, is_wide):
     stored, scales = codes(SHAPE, bits), abs(noise(4))
     weight = filter_of(coding(1, packed(stored, bits, is_wide), scales) | {11: ("?", is_wide)})
     assert (weight.shape, weight.quantization.bits, weight.quantization.axis) == (SHAPE, bits, 0)
-    np.testing.assert_array_equal(weight.numpy(), stored)
+    np.testing.assert_array_equal(weight.numpy().astype(np.int8), stored)
     real = (stored * scales[:, None, None, None]).ravel()
     for start, count in ((0, 72), (3, 1), (7, 30), (65, 100)):
         np.testing.assert_allclose(weight.read(start, count, real=True), real[start : start + count], rtol=1e-6)

@@ -66,7 +66,11 @@ class LayerConverter:
 
     def operand(self, value: Value) -> Operand:
         if value in self.operands:
-            return self.operands[value]
+            x = self.operands[value]
+            is_input = value.producer is not None and value.producer.kind == "input"
+            if is_input and self.shared.quantizes_implicitly and value.quantization and not x.codes:
+                x = self.operands[value] = self._as_stored(value, x)  # the runtime rounds the real numbers it is given
+            return x
         if value.constant is None:
             cause = "it is not known what" if value.producer else "no layer says what"
             raise NotConvertibleError(f"{cause} {value.name} holds")

@@ -11,6 +11,10 @@ class OperatorExtra(Extra, frozen=True):
     runs_on: Literal["cpu", "gpu", "old_builds", "nothing"] = "cpu"
     """The least that MNN needs to run it. Some operators exist only inside the converter."""
 
+    @property
+    def is_runnable(self) -> bool:
+        return self.runs_on == "cpu"
+
 
 class AttributeExtra(Extra, frozen=True):
     """Where the field lies whose slot is the attribute's `id`. An operator may come with any of several tables."""

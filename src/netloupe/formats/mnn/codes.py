@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.model import RawData
+from netloupe.model.dtypes import numpy_dtype
 from netloupe.model.tensor_data import TensorData
 from netloupe.storage import Source
 
@@ -95,11 +96,19 @@ class Codes(TensorData):
     def nbytes(self) -> int:
         return self.buffer.size + self.scales.nbytes
 
-    def read(self, start: int, count: int) -> Array:
+    @property
+    def dtype(self) -> str:
+        """NumPy has no types for the other widths."""
+        return f"int{self.bits}" if self.bits in (2, 4) else "int8"
+
+    def _decode(self, start: int, count: int) -> Array:
         return RawData(self.buffer, "int8").read(start, count)
 
+    def read(self, start: int, count: int) -> Array:
+        return self._decode(start, count).astype(numpy_dtype(self.dtype), copy=False)
+
     def read_real(self, start: int, count: int) -> Array:
-        return self.scales.dequantize(self.read(start, count), start, self.count)
+        return self.scales.dequantize(self._decode(start, count), start, self.count)
 
     @property
     def follows_quantization(self) -> bool:
@@ -116,7 +125,7 @@ class PackedCodes(Codes):
         self._packing = _read_packing(buffer, end, self.count)
         self.bits = self._packing.bits
 
-    def read(self, start: int, count: int) -> Array:
+    def _decode(self, start: int, count: int) -> Array:
         return self._packing.read(start, count)
 
 
@@ -134,13 +143,12 @@ class SparseCodes(Codes):
             raise ModelError(f"its sparse filter has gaps of {self._gap_width} bits")
         self._gaps = buffer.slice(end + 5, -(-self._stored * self._gap_width // 8), "a filter")
         self._packing = _read_packing(buffer, end + 5 + self._gaps.size, self._stored)
-        self.bits = self._packing.bits
 
     @property
     def is_seekable(self) -> bool:
         return False
 
-    def read(self, start: int, count: int) -> Array:
+    def _decode(self, start: int, count: int) -> Array:
         import numpy as np
 
         place = f"{self.buffer.name}: a sparse filter"

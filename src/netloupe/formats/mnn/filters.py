@@ -146,7 +146,8 @@ def _attach(tensor: Tensor, codes: Codes, shape: tuple[int, ...], store: Store) 
         message = f"its {tensor.label} has {runs:,} scales, which do not divide its {codes.count:,} values"
         store.report("quantization-mismatch", message, details)
     elif len(shape) == 4:
-        tensor.data, tensor.quantization = codes, codes.scales.describe(shape, codes.bits)
+        tensor.dtype, tensor.data = codes.dtype, codes
+        tensor.quantization = codes.scales.describe(shape, codes.bits)
 
 
 def _int8_layer(symmetric: Table, geometry: _Geometry, store: Store) -> list[Tensor]:

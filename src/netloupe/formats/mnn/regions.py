@@ -64,7 +64,7 @@ def describe_commands(node: Node, attributes: dict[str, Any], loop: Table, tenso
     attributes["commands"] = list(map(_command, loop.tables(6)))
     if loop.count(7):
         attributes["initCommand"] = list(map(_command, loop.tables(7)))
-    described = loop.tables(3) or [tensors.descriptions.get(tensors.numbers[value]) for value in node.outputs]
+    described = loop.tables(3) or (tensors.descriptions.get(tensors.numbers[value]) for value in node.outputs)
     blobs = [blob for table in described if table and (blob := table.table(0))]
     attributes["shapes"] = [listed(blob, 0) for blob in blobs]
     attributes["dtypes"] = [schema.runtime_type(blob.scalar(2, "i", 1)) or "float32" for blob in blobs]

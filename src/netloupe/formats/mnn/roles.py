@@ -32,8 +32,8 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
             table.label, table.role = "table", "weight"
         elif node.op in _VARY:
             for port, value in _ports(node):
-                if port.role and (tensor := value.constant) and tensor.role == "constant":
-                    tensor.label, tensor.role = port.name, port.role
+                if port.role and (constant := value.constant) and constant.role == "constant":
+                    constant.label, constant.role = port.name, port.role
     describe_weights(layers, lambda value: value.constant)
 
 

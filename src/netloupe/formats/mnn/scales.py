@@ -55,7 +55,7 @@ class Scales:
             return codes.astype(np.float32)
         run, end = total // len(self), start + codes.size
         first, last = start // run, -(-end // run)
-        lengths = np.diff(np.clip(np.arange(first, last + 1) * run, start, end))
+        lengths: Array = np.diff(np.clip(np.arange(first, last + 1) * run, start, end))
         scales, offsets = self._lines(first, last - first)
         with np.errstate(all="ignore"):
             real: Array = codes * np.repeat(scales, lengths)

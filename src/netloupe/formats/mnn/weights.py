@@ -29,8 +29,8 @@ def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str
         return read_filter(main, op.name, store) if op.weights else []
     tensors = []
     if number == schema.FUSED_LINEAR and main.count(0) <= _MOST_FUSED:
-        for index, table in enumerate(main.tables(0)):
-            tensors += read_filter(table, op.name, store, f" {index}")
+        for index, member in enumerate(main.tables(0)):
+            tensors += read_filter(member, op.name, store, f" {index}")
     for weight in op.weights:
         extra = WeightExtra.of(weight)
         table = schema.nested(main, extra.within) if extra.table == number else None
@@ -44,7 +44,7 @@ def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str
 def _listed_weight(weight: Weight, extra: WeightExtra, table: Table, store: Store) -> Tensor | None:
     if extra.stored == "blob":
         blob = table.table(extra.slot)
-        return blob and read_blob(blob, weight.name, weight.role, store)
+        return read_blob(blob, weight.name, weight.role, store) if blob else None
     place, position = (store.place(table, extra.external[0]), extra.external[1]) if extra.external else ((), 0)
     part = store.part(table, extra.slot, (bit_width(extra.stored) or 8) // 8, place, position)
     return store.tensor(weight.name, part, extra.stored, weight.role) if part.size else None

@@ -149,8 +149,8 @@ def convolution_3d(layer: Layer, graph: Builder) -> Slot:
         raise ShapeError("needs a kernel, a stride, a dilation and padding for 3 axes", "invalid-attribute")
     pads = pads if mode == "CAFFE" else (0, 0, 0)
     windows = tuple(
-        Window(*sizes, pads[index], pads[index - 3], same="upper" if mode == "SAME" else None)
-        for index, sizes in enumerate(zip(*settings, strict=True))
+        Window(kernel, stride, dilation, before, after, same="upper" if mode == "SAME" else None)
+        for kernel, stride, dilation, before, after in zip(*settings, pads[:3], pads[-3:], strict=True)
     )
     layer.ignore("outputCount")
     if layer.count("group") > 1 or pads[:3] != pads[-3:] or (is_transposed and mode == "SAME"):

@@ -62,7 +62,7 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
     flips, given = layer.flag("flip"), layer.optional_input(1)
     shape = compose.prior_box_shape((rows, columns), len(smallest), len(largest), ratios, flips)
     stated = layer.integer("imageWidth"), layer.integer("imageHeight")
-    image = [size if size > 0 else size_along(given and given.shape, -1 - i) for i, size in enumerate(stated)]
+    image = [size if size > 0 else size_along(given.shape if given else None, -1 - i) for i, size in enumerate(stated)]
     if len(variances) != 4 or len(largest) not in (0, len(smallest)) or min(*smallest, *largest, *ratios, 1) <= 0:
         raise ShapeError("needs 4 variances, sizes above 0, and a maximum for each size or none", "invalid-attribute")
     if None in (rows, columns, *image):

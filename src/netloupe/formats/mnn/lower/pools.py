@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from netloupe.formats.mnn.lower.operands import layout_of, on_image, one_sample_only
-from netloupe.model import Dim, Fact
+from netloupe.model import Details, Dim, Fact
 from netloupe.ops import AdaptivePool, Builder, Layer, Pool, ShapeError, Slot, Window
 from netloupe.ops.op import like
 from netloupe.ops.shapes import spatial_sizes, with_rank
@@ -36,7 +36,7 @@ def _window(layer: Layer, index: int, mode: str, size: Dim) -> Window:
     added = sum(pads[index::2]) if len(pads) == 4 else sum(pads) * (index == 0) if len(pads) == 2 else 2 * plain
     if mode != "CAFFE":
         if plain:
-            details = {"attribute": "pad" + "YX"[index], "value": plain, "expected": 0}
+            details: Details = {"attribute": "pad" + "YX"[index], "value": plain, "expected": 0}
             raise ShapeError(f"can't have both the padding {plain} and {mode}", "invalid-attribute", details=details)
         if mode == "SAME" and not added:
             return Window(kernel, stride, same="upper")

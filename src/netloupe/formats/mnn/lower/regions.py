@@ -17,6 +17,8 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _REGION_NUMBERS = 11
+_PRODUCT_AXES: Sequence[tuple[int, ...]] = (0, 2), (0, 1), (1, 2), (0, 2)
+"""Of a product's three sizes, those that its result, its two factors and its bias have."""
 _FUNCTIONS: Mapping[int, BinaryFunction] = {0: "add", 1: "sub", 2: "mul", 7: "div", 8: "min", 9: "max"}
 
 
@@ -143,7 +145,7 @@ def _run(graph: Builder, command: Mapping[str, Any], count: int, tensors: Mappin
     is_product = command["op"] == "MatMul"
 
     def region(port: int) -> _Region:
-        axes = ((0, 2), (0, 1), (1, 2), (0, 2))[port] if is_product else (0, 1, 2)
+        axes = _PRODUCT_AXES[port] if is_product else (0, 1, 2)
         (offset, *strides), step = command["views"][port], command["steps"][port] * (command["iterIndexes"][port] < 0)
         return _Region(offset, (count, *(command["size"][a] for a in axes)), (step, *(strides[a] for a in axes)))
 
