@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import netloupe
-from tests.diff.test_verdicts import IMAGE, agree, lines, net
+from tests.diff.test_verdicts import IMAGE, MATRIX, agree, lines, net
 from tests.tflite.builders import noise
 
 KERNEL, BIAS, SLOPES = noise(4, 2, 3, 3), noise(4), noise(4, 1, 1)
 FILTERS, TABLE = noise(8, 1, 3, 3), noise(5, 3)
 PADS, ROWS, DROP = {"pads": [1] * 4}, [3], {"keepdims": 0}
-INT64, FLOAT = {"to": 7}, {"to": 1}
+INT64, FLOAT, BOOL = {"to": 7}, {"to": 1}, {"to": 9}
+TRIANGLE = np.tri(6, dtype=bool)
 
 
 def across_formats(left, right):
@@ -33,6 +34,41 @@ def each_multiple(order):
     halves = [("Conv", "x", FILTERS[start::2], {"group": 4, **PADS}) for start in (0, 1)]
     stack = [("Unsqueeze", 0, [0]), ("Unsqueeze", 1, [0]), ("Concat", 2, 3, {"axis": 0})]
     return [*halves, *stack, ("Transpose", 4, {"perm": order}), ("Reshape", 5, [1, 8, 6, 6])]
+
+
+def each_channel(second=0):
+    parts = [("Reshape", "x", [1, 2, 2, 6, 6]), *(("Gather", 0, np.array(at), {"axis": 2}) for at in (1, second))]
+    halves = [("Conv", 1 + at, KERNEL[:2, 1 - at :][:, :1], BIAS[:2] / 2, {"group": 2}) for at in (0, 1)]
+    return [*parts, *halves, ("Add", 3, 4)]
+
+
+def negation(one):
+    flags = [("Greater", "x", 0.0), ("Cast", 0, INT64), ("Sub", 1, np.array(one)), ("Neg", 2), ("Cast", 3, BOOL)]
+    return [*flags, ("Where", 4, "x", 1.0)]
+
+
+def conjunction(operator):
+    flags = [("Greater", "x", 0.0), ("Cast", 0, INT64), (operator, 1, TRIANGLE.astype(int)), ("Cast", 2, BOOL)]
+    return [*flags, ("Where", 3, "x", 1.0)]
+
+
+def as_image(*moves):
+    rows = [*moves, ("Reshape", len(moves) - 1, [-1, 6, 1, 1]), ("Conv", len(moves), MATRIX.T.reshape(12, 6, 1, 1))]
+    return [*rows, ("Reshape", len(moves) + 1, [1, 4, 6, 12]), *halves_apart(len(moves) + 2)]
+
+
+def halves_apart(place):
+    return [("Split", place, {"axis": -1, "num_outputs": 2}), ("Sub", place + 1, f"{place + 1}.1")]
+
+
+def attention(*queries):
+    keys = ("Transpose", "x", {"perm": [0, 1, 3, 2]})
+    return [*queries, keys, ("MatMul", 1, 2), ("Softmax", 3)]
+
+
+def masked(hiding):
+    mask = np.where(TRIANGLE, 0, hiding).astype(np.float32)
+    return [("Add", "x", mask), ("Softmax", 0)]
 
 
 def stacked(reduction, axis=0):
@@ -97,6 +133,55 @@ FORMS = {
         each_multiple([1, 2, 0, 3, 4]),
         each_multiple([1, 0, 2, 3, 4]),
     ),
+    "summed channels": ([("Conv", "x", KERNEL[:2], BIAS[:2], {"group": 2})], each_channel(), each_channel(second=1)),
+    "scale before groups": (
+        [("Mul", "x", SLOPES), ("Conv", 0, KERNEL, {"group": 2})],
+        *(
+            [("Conv", "x", KERNEL * SLOPES.reshape(2, 2, 1, 1)[groups], {"group": 2})]
+            for groups in ([0, 0, 1, 1], [0, 1, 0, 1])
+        ),
+    ),
+    "dense as a convolution": (
+        [("MatMul", "x", MATRIX[:, :6]), ("MatMul", "x", MATRIX[:, 6:]), ("Sub", 0, 1)],
+        as_image(("Identity", "x")),
+        as_image(("Transpose", "x", {"perm": [0, 1, 3, 2]})),
+    ),
+    "factor and its inverse": (
+        [("Conv", "x", KERNEL, {"group": 2})],
+        *([("Conv", "x", KERNEL * np.float32(1 / 6) * np.float32(factor), {"group": 2})] for factor in (6, 6.01)),
+    ),
+    "slices put together": (
+        [("Tanh", "x")],
+        *(
+            [("Split", "x", {"axis": 1, "num_outputs": 2}), ("Concat", *order, {"axis": 1}), ("Tanh", 1)]
+            for order in ((0, "0.1"), ("0.1", 0))
+        ),
+    ),
+    "negated term": (
+        [("Conv", "x", KERNEL, {"group": 2, **PADS}), ("Tanh", 0), ("Neg", 1), ("Add", 2, "x")],
+        *([("Conv", "x", KERNEL, {"group": 2, **PADS}), ("Tanh", 0), ("Sub", *each)] for each in (("x", 1), (1, "x"))),
+    ),
+    "inverse factor": (
+        [("Softmax", "x"), ("Pow", 0, -1.0), ("Mul", "x", 1)],
+        *([("Softmax", "x"), ("Div", *each)] for each in (("x", 0), (0, "x"))),
+    ),
+    "repeated arithmetic": (
+        [("Mul", "x", 2.0), ("Mul", "x", 2.0), ("Softmax", 0), ("Hardmax", 1), ("Add", 2, 3)],
+        *([("Mul", "x", factor), ("Softmax", 0), ("Hardmax", 0), ("Add", 1, 2)] for factor in (2.0, 3.0)),
+    ),
+    "not": ([("Greater", "x", 0.0), ("Not", 0), ("Where", 1, "x", 1.0)], negation(1), negation(2)),
+    "and": (
+        [("Greater", "x", 0.0), ("And", 0, TRIANGLE), ("Where", 1, "x", 1.0)],
+        conjunction("Mul"),
+        conjunction("Add"),
+    ),
+    "triangle": ([("Trilu", "x", {"upper": 0})], *([("Where", each, "x", 0.0)] for each in (TRIANGLE, TRIANGLE.T))),
+    "default attribute": ([("Hardmax", "x")], *([("Hardmax", "x", {"axis": axis})] for axis in (-1, 2))),
+    "scale before a bias": (
+        attention(("Add", "x", MATRIX[0, :6]), ("Mul", 0, 0.5)),
+        *(attention(("Mul", "x", 0.5), ("Add", 0, MATRIX[0, :6] * np.float32(factor))) for factor in (0.5, 1)),
+    ),
+    "lowest float16": (masked(-np.inf), masked(-65504), masked(-3)),
     "sum": ([("Tanh", "x"), ("Sin", "x"), ("Sum", "x", 0, 1)], stacked("ReduceSum"), stacked("ReduceMean")),
     "mean": ([("Tanh", "x"), ("Sin", "x"), ("Mean", "x", 0, 1)], stacked("ReduceMean"), stacked("ReduceMean", 1)),
     "l1": ([("ReduceL1", "x", ROWS)], *([(each, "x"), ("ReduceSum", 0, ROWS)] for each in ("Abs", "Relu"))),

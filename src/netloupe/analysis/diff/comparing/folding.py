@@ -32,6 +32,7 @@ from netloupe.analysis.diff.result import IncomparableError
 _MAX_TRIES = 16
 _CLEARLY_CLOSER = 3
 """In decibels."""
+_ARITHMETIC_SNR = 120
 
 
 class Folder:
@@ -74,6 +75,10 @@ class Folder:
         if gain := self._runs.gains.get(left):
             plain[0] = Folded(left, before=Affine(number(gain, "float32")))
         sides, found = self._best_folding(group, plain, columns)
+        if found.changes and self._edges.is_converted and _kernel_snr(found) > _ARITHMETIC_SNR:
+            # A converter may have multiplied a kernel by a factor, and then by its inverse.
+            again = compare_linear(sides[0]._replace(last=Affine(number(1.0))), sides[1], columns)
+            found = again if again.is_equal else found
         if found.changes and (moved := fold_later(sides, found, columns, self._edges, self._runs)):
             sides, found = moved
         earlier = (

@@ -131,22 +131,30 @@ def _per_channel(constant: Constant, vertex: Vertex, rank: int) -> Constant:
     return _flat(constant) if constant is not ONE else ONE
 
 
+def _by_input(vector: Constant, vertex: Vertex, kernel: Constant) -> Constant:
+    """A number for each input channel, as an array that broadcasts against the kernel."""
+    groups, (outputs, inputs, *window) = getattr(vertex.op, "groups", 1), kernel.sizes
+    if vector.size == 1 or groups == 1:
+        return vector if vector.size == 1 else vector.along(1, len(kernel.sizes))
+    each = vector.reshaped([groups, 1, inputs]).expanded([groups, outputs // groups, inputs])
+    return each.reshaped([outputs, inputs, *[1] * len(window)])
+
+
 def folded_weights(side: Folded) -> tuple[Constant, Constant]:
     """The kernel, by output channel, and the bias."""
     vertex = side.vertex
     kernel, bias = kernel_by_output(vertex), _flat(_bias(vertex))
     rank, kernel_rank = len(vertex.outputs[0].shape or ()), len(kernel.sizes)
     if side.before != Affine():
-        scale, shift = (_per_channel(part, vertex, rank) for part in side.before)
-        is_depthwise = getattr(vertex.op, "groups", 1) > 1
+        scale, shift = (_by_input(_per_channel(part, vertex, rank), vertex, kernel) for part in side.before)
         if shift is not ZERO:
             windows = getattr(vertex.op, "windows", ())
             if isinstance(vertex.op, ops.ConvTranspose) or any(w.pad_before or w.pad_after or w.same for w in windows):
                 raise IncomparableError("a shift before a padded window can't be folded")
             summed = ops.Reduce("sum", tuple(range(1, kernel_rank)))
-            shifts = times(kernel, shift.along(1 - is_depthwise, kernel_rank))
+            shifts = times(kernel, shift)
             bias = plus(bias, shifts.moved(summed, kernel.sizes[:1]))
-        kernel = kernel if scale is ONE else times(kernel, scale.along(1 - is_depthwise, kernel_rank))
+        kernel = times(kernel, scale)
     if side.after:
         run = affine_of_run(side.after, side.after[0].edges[0].moves)
         scale, shift = (_per_channel(part, vertex, rank) for part in run)

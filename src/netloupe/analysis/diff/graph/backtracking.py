@@ -46,7 +46,11 @@ class Backtrack:
     def inverse(self) -> bool:
         vertex = self.peek("div")
         is_one_over = vertex is not None and vertex.operands[1] is vertex.edges[0]
-        return bool(self.take("reciprocal") or (is_one_over and self.take("div", constant=1)))
+        return bool(self.take("reciprocal") or (is_one_over and self.take("div", constant=1)) or self._power(-1))
+
+    def _power(self, exponent: float) -> Vertex | None:
+        power = self.peek("pow")
+        return self.take("pow", constant=exponent) if power and power.operands[0] is power.edges[0] else None
 
     def negation(self) -> bool:
         vertex = self.peek("sub")
@@ -90,10 +94,7 @@ class Backtrack:
     def square(self) -> bool:
         if (product := self.peek("mul")) and len(product.edges) == 2:
             return product.edges[0].is_same_value(product.edges[1]) and bool(self.step(product))
-        power = self.peek("pow")
-        return bool(
-            self.take("square") or (power and power.operands[0] is power.edges[0] and self.take("pow", constant=2))
-        )
+        return bool(self.take("square") or self._power(2))
 
     def is_at(self, edge: Edge) -> bool:
         return isinstance(self.at, Edge) and self.at.is_same_value(edge)

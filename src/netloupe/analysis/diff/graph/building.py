@@ -13,7 +13,7 @@ from netloupe.analysis.diff.graph.dilation import drop_spare_padding
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
 from netloupe.analysis.diff.graph.idioms import merge_idioms
-from netloupe.analysis.diff.graph.joining import join_convolutions
+from netloupe.analysis.diff.graph.joining import join_convolutions, join_summed_convolutions
 from netloupe.analysis.diff.graph.recurrence import loop_as_recurrent, split_directions
 from netloupe.analysis.diff.graph.rewriting import rewrite
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
@@ -52,6 +52,7 @@ def _undo_regrouping(*graphs: OperationGraph) -> None:
 
     counts = [Counter(vertex.family for vertex in graph.vertices) for graph in graphs]
     for graph, _ in excess("convolution", "deconvolution"):
+        rewrite(graph, "binary", join_summed_convolutions)
         rewrite(graph, "concat", join_convolutions)
     for _, graph in excess("recurrent"):
         rewrite(graph, "control", loop_as_recurrent)

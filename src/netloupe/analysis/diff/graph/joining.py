@@ -1,4 +1,4 @@
-"""Convolutions of the slices of one value, whose results are concatenated, as one convolution with groups."""
+"""Convolutions of the slices of one value, whose results are concatenated or summed, as one convolution with groups."""
 
 from __future__ import annotations
 
@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import known_sizes
-from netloupe.analysis.diff.graph.following import joined_slices, through, without_idle_moves
+from netloupe.analysis.diff.graph.following import joined_slices, map_after, through, without_idle_moves
 from netloupe.analysis.diff.graph.forms.adding import apply
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.analysis.diff.numbers.constants import Constant, concatenated, number
 from netloupe.analysis.diff.result import IncomparableError
-from netloupe.model import Fact
+from netloupe.model import Fact, Node
+
+_MAX_SUMMED = 64
 
 
 def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
@@ -34,10 +37,10 @@ def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
     if any(x.roundings != results[0].roundings or x.codes for x in results):
         return None
     inputs, axis = [part.edges[0] for part in parts], op.layout.index("c")
-    is_shared = all(x.is_same_value(inputs[0]) and x.roundings == inputs[0].roundings for x in inputs)
+    is_shared = all(_what_it_holds(x) == _what_it_holds(inputs[0]) for x in inputs)
     if is_shared and (op.groups == 1 or isinstance(op, ops.ConvTranspose)):
         return None
-    if (whole := inputs[0] if is_shared else _whole(inputs, axis, concat)) is None:
+    if (whole := inputs[0] if is_shared else _side_by_side(inputs, axis, concat.node)) is None:
         return None
 
     # The joined layer's channels are ordered by these runs, then by part.
@@ -67,6 +70,55 @@ def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
     return [without_idle_moves(result)] if result else None
 
 
+def join_summed_convolutions(out: Writer, total: Vertex) -> list[Edge] | None:
+    """A sum of depthwise convolutions, each of which reads another channel of each group."""
+    parts, sums = list[Vertex](), [total]
+    for vertex in sums:
+        if vertex.op != ops.Binary("add") or len(vertex.edges) != 2 or len(sums) > _MAX_SUMMED:
+            return None
+        for x in vertex.edges:
+            if x.moves or x.roundings or len(x.source.readers) != 1:
+                return None
+            (parts if x.source.family == "convolution" else sums).append(x.source)
+    first, op = parts[0], parts[0].op
+    if not (isinstance(op, ops.Conv) and total.node and all(_is_twin(part, first) for part in parts)):
+        return None
+    shape, axis = known_sizes(first.edges[0].fact.shape), op.layout.index("c")
+    if not shape or shape[axis] != op.groups or any(part.edges[0].fact.shape != shape for part in parts):
+        return None
+    parts.sort(key=lambda part: _first_element(part.edges[0]))
+    apart = ops.Reshape((*shape[: axis + 1], 1, *shape[axis + 1 :]))
+    slices = [_edge(apply(out, apart, part.edges[0])) for part in parts]
+    if (whole := _side_by_side(slices, axis + 1, total.node)) is None:
+        return None
+    x = without_idle_moves(_edge(apply(out, ops.Reshape((*shape[:axis], -1, *shape[axis + 1 :])), whole)))
+    kernel = concatenated([part.constants[0] for part in parts], op.kernel_layout.index("i"))
+    count = first.constants[0].sizes[op.kernel_layout.index("o")]
+    biases = concatenated([_bias(part, count).reshaped([1, count]) for part in parts], 0)
+    out.node = first.node
+    (y,) = out.add("convolution", op, [x, kernel, biases.moved(ops.Reduce("sum", (0,)), (count,))], total.outputs)
+    y.source.steps = [*parts, *sums[::-1]]
+    return [y]
+
+
+def join_slices(_out: Writer, concat: Vertex) -> list[Edge] | None:
+    """A concatenation that only puts the slices of a value together again, as moves."""
+    if not (isinstance(concat.op, ops.Concat) and concat.node and len(concat.edges) == len(concat.operands) > 1):
+        return None
+    if len({x.fact.shape for x in concat.edges}) > 1 or not (shape := concat.edges[0].fact.shape):
+        return None
+    whole = _side_by_side(concat.edges, concat.op.axis % len(shape), concat.node)
+    return [whole] if whole else None
+
+
+def _first_element(x: Edge) -> int:
+    return map_after(x.moves, ElementMap.identity(known_sizes(x.source.outputs[x.port].shape) or ())).offset
+
+
+def _what_it_holds(x: Edge) -> object:
+    return x.source, x.port, x.roundings, [move[:2] for move in x.moves]
+
+
 def _edge(x: Operand) -> Edge:
     assert isinstance(x, Edge)
     return x
@@ -84,15 +136,15 @@ def _is_twin(part: Vertex, first: Vertex) -> bool:
     return is_sized and part.kernel.shape == first.kernel.shape
 
 
-def _whole(slices: Sequence[Edge], axis: int, concat: Vertex) -> Edge | None:
+def _side_by_side(slices: Sequence[Edge], axis: int, node: Node) -> Edge | None:
     """The slices side by side, if they make up the value that their common moves give."""
     first, shape = slices[0], known_sizes(slices[0].fact.shape)
     steps = enumerate(zip(*(x.moves for x in slices), strict=False))
     shared = next((index for index, moves in steps if any(move[:2] != moves[0][:2] for move in moves)), None)
-    if shared is None or shape is None or concat.node is None:
+    if shared is None or shape is None:
         return None
     fact = Fact((*shape[:axis], shape[axis] * len(slices), *shape[axis + 1 :]), first.fact.dtype, first.fact.axes)
-    whole = joined_slices([replace(x, moves=x.moves[shared:]) for x in slices], axis, concat.node, fact)
+    whole = joined_slices([replace(x, moves=x.moves[shared:]) for x in slices], axis, node, fact)
     return whole and replace(whole, moves=first.moves[:shared] + without_idle_moves(whole).moves)
 
 

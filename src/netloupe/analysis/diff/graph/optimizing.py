@@ -10,8 +10,11 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.graph.arithmetic import usual_arithmetic
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.idioms import merge_branching_activations
+from netloupe.analysis.diff.graph.joining import join_slices
+from netloupe.analysis.diff.graph.rewriting import rewrite
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.model import Fact
 
@@ -32,6 +35,7 @@ def optimize_alike(*graphs: OperationGraph) -> bool:
     for graph in graphs:
         if merge_branching_activations(graph.vertices):
             graph.vertices = live_vertices(graph.vertices)
+    rewritten = [rewrite(graph, "binary", usual_arithmetic) | rewrite(graph, "concat", join_slices) for graph in graphs]
     repeats = [_repeated(graph) for graph in graphs]
     for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
         _merge_repeated(graph, own)
@@ -44,7 +48,7 @@ def optimize_alike(*graphs: OperationGraph) -> bool:
         _flatten_concats(outer)
         graph.vertices = live_vertices(graph.vertices)
     turned = [_turn_product(graph, v) for graph in graphs for v in graph.vertices if isinstance(v.op, ops.MatMul)]
-    return any(turned) or counts != [len(graph.vertices) for graph in graphs]
+    return any(turned) or any(rewritten) or counts != [len(graph.vertices) for graph in graphs]
 
 
 def _turn_product(graph: OperationGraph, product: Vertex) -> bool:
@@ -73,7 +77,7 @@ def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
 
     def value(x: Operand) -> Hashable:
         if not isinstance(x, Edge):
-            number = x and x.scalar()
+            number = x.scalar() if x else None
             return x if x is None or number is None or abs(number) > _MAX_EXACT else (number, x.shape)
         return repeats.get(x.source, x.source), x.port, x.roundings, x.codes, *(move[:2] for move in x.moves)
 

@@ -11,13 +11,16 @@ from netloupe.analysis.diff.result import IncomparableError
 from netloupe.ops import ShapeError
 
 Rule = Callable[[Writer, Vertex], Sequence[Operand] | None]
-"""Adds what takes a vertex's place, and returns its outputs. `None` leaves the vertex as it is."""
+"""Adds what takes a vertex's place, and returns its outputs. `None` leaves the vertex as it is.
+
+An output for which it gives no edge must have no readers.
+"""
 
 
-def rewrite(graph: OperationGraph, family: str, rule: Rule) -> None:
-    """Applies a rule to each vertex of a family. An output for which it gives no edge must have no readers."""
+def rewrite(graph: OperationGraph, family: str, rule: Rule) -> bool:
+    """Applies a rule to each vertex of a family. True if it has replaced any."""
     if not any(vertex.family == family for vertex in graph.vertices):
-        return
+        return False
     out = Writer(is_converted=True)
     stand_ins: dict[Vertex, Sequence[Operand]] = {}
 
@@ -41,3 +44,4 @@ def rewrite(graph: OperationGraph, family: str, rule: Rule) -> None:
     if stand_ins:
         graph.operands = {value: current(x) for value, x in graph.operands.items()}
         graph.vertices = live_vertices(out.vertices)
+    return bool(stand_ins)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from netloupe import ops
+from netloupe.analysis.diff.graph.backtracking import Backtrack
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms.adding import add_plain, apply
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
@@ -24,6 +25,10 @@ def as_booleans(out: Writer, x: Edge, depth: int = 0) -> Edge:
         factors = [_factor(out, each, depth + 1) for each in source.operands]
         (y,) = out.add("binary", ops.Binary("and"), factors, [booleans])
         out.node = node
+    elif is_integer(fact.dtype) and (negated := _negated(y)):
+        node, out.node = out.node, source.node
+        (y,) = add_plain(out, ops.Unary("not"), [negated], [booleans])
+        out.node = node
     elif fact.dtype != "bool":
         (y,) = add_plain(out, ops.Cast("bool"), [y], [booleans])
     return replace(through(x, y), fact=Fact(x.fact.shape, "bool", x.fact.axes))
@@ -31,3 +36,13 @@ def as_booleans(out: Writer, x: Edge, depth: int = 0) -> Edge:
 
 def _factor(out: Writer, x: Operand, depth: int) -> Operand:
     return as_booleans(out, x, depth) if isinstance(x, Edge) else apply(out, ops.Cast("bool"), x)
+
+
+def _negated(x: Edge) -> Edge | None:
+    """The boolean b of 1 − b or ±(b − 1)."""
+    walk = Backtrack(x)
+    walk.negation()
+    if not walk.take("sub", constant=1) or not isinstance(b := walk.at, Edge) or not b.source.outputs:
+        return None
+    is_boolean = b.source.outputs[b.port].dtype == "bool" and b.fact.shape == x.fact.shape
+    return replace(b, fact=Fact(b.fact.shape, "bool")) if is_boolean else None
