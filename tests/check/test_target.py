@@ -240,6 +240,55 @@ def test_a_format_lacks_a_mode_that_none_of_its_operators_has():
     assert (found["onnx"], found["ncnn"], found["tflite"][0].details["needs"]) == ([], [], "cubic resize")
 
 
+def warned_of(model, format):
+    findings = target_findings(model, format_target(format, CATALOGS[format](), model))
+    return [finding.details.get("needs", finding.code) for finding in findings]
+
+
+LAYER_NORM = one("LayerNormalization", onnx.weight("scale", 8), onnx.weight("bias", 8))
+
+
+@pytest.mark.parametrize(
+    ("model", "for_openvino", "for_mnn"),
+    [
+        (conv(4, 1, 3, 3, group=4), [], []),
+        (conv(4, 4, 3), [], ["1-D ungrouped convolution"]),
+        (one("LeakyRelu"), [], []),
+        (clip(-2, 3), [], []),
+        (LAYER_NORM, [], []),
+        (one("ArgMax"), [], []),
+        (one("GlobalAveragePool"), [], []),
+        (one("MaxPool", kernel_shape=[2, 2], dilations=[2, 2]), [], ["2-D windowed dilated max_pool"]),
+        (pad("reflect"), [], []),
+        (pad("wrap"), ["wrap pad"], ["wrap pad"]),
+        (one("Mish"), [], ["Mish"]),
+        (one("Celu"), ["Celu"], ["Celu"]),
+    ],
+)
+def test_openvino_and_mnn_are_judged_by_what_their_operators_compute(model, for_openvino, for_mnn):
+    model = netloupe.load(model)
+    assert (warned_of(model, "openvino"), warned_of(model, "mnn")) == (for_openvino, for_mnn)
+
+
+def test_an_operator_that_a_runtime_has_no_code_for_is_no_counterpart():
+    """MNN's schema has an operator ReduceJoin, which no backend implements."""
+    names = {entry.name for entry in format_target("mnn", CATALOGS["mnn"](), netloupe.load(POOL)).entries}
+    assert CATALOGS["mnn"]().get("ReduceJoin")
+    assert names & {"ReduceJoin", "Pooling"} == {"Pooling"}
+
+
+def test_a_layer_whose_settings_make_it_a_copy_needs_no_counterpart_in_a_format():
+    layers = (caffe_text.layer("p", "Power", "data", f"power_param {{ power: {power} }}") for power in (1, 3))
+    copy, cube = (caffe_text.load(caffe_text.data(*IMAGE), layer) for layer in layers)
+    assert (warned_of(copy, "darknet"), bool(warned_of(cube, "darknet"))) == ([], True)
+
+
+def test_openvinos_mvn_stands_for_a_layer_norm_only_with_a_scale_and_a_shift(judge):
+    model = netloupe.load(LAYER_NORM)
+    listed = "MVN GroupConvolution HSwish"
+    assert [errors(judge(model, text)) for text in (listed, f"{listed} Multiply Add")] == [LACKS, PASSES]
+
+
 def test_the_table_names_only_operators_that_exist():
     spellings = {(name, operator.name) for name, catalog in CATALOGS.items() for operator in catalog()}
     groups = [group.split() for _, _, row in (*ABILITIES, *FUSED_ACTIVATIONS) for group in row.split(";")]
@@ -247,7 +296,7 @@ def test_the_table_names_only_operators_that_exist():
     assert CATALOGS["pnnx"]().get("F.interpolate")
 
 
-@pytest.mark.parametrize("folder", ["onnx", "tflite", "ncnn", "caffe", "dlc"])
+@pytest.mark.parametrize("folder", ["onnx", "tflite", "ncnn", "caffe", "dlc", "mnn", "openvino"])
 def test_real_models_keep_to_their_own_operators_and_to_no_fewer(judge, corpus, folder):
     cases = [path for path in sorted(corpus.glob(f"{folder}/*/expected.json")) if b'"error"' not in path.read_bytes()]
     for path in cases[:3]:

@@ -18,6 +18,11 @@ _Part = TypeVar("_Part", Weight, Attribute)
 class Extra(Struct, frozen=True):
     """The base of a format's extras. Every field needs a default; keys that are no field are passed over."""
 
+    @property
+    def is_runnable(self) -> bool:
+        """False for an operator that the format names, but that a usual build of its runtime has no code for."""
+        return True
+
     @classmethod
     def of(cls: type[_Extra], entry: Operator | Weight | Attribute | None) -> _Extra:
         """An entry's extra, or the defaults if it has none."""

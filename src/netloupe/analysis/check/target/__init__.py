@@ -9,9 +9,9 @@ from typing import NamedTuple
 from netloupe.analysis.check.target.abilities import is_other_operator, operator_abilities
 from netloupe.analysis.check.target.listing import read_list
 from netloupe.analysis.check.target.names import Entry, Vocabulary, own_name
-from netloupe.analysis.check.target.needs import needs_no_operator
+from netloupe.analysis.check.target.needs import changes_nothing, needs_no_operator
 from netloupe.analysis.check.target.verdicts import Gap, Judge
-from netloupe.catalog import Catalog, kinds
+from netloupe.catalog import Catalog, Extra, kinds
 from netloupe.inference import lowering_of
 from netloupe.model import Details, Finding, Graph, Model, Node, Value
 from netloupe.model.text import list_some, plural
@@ -30,7 +30,7 @@ class Target(NamedTuple):
 
 
 def format_target(name: str, catalog: Catalog, model: Model) -> Target:
-    """What a format's own runtime has: its forks' operators do not count."""
+    """What a format's own runtime has: its forks' operators, and those without code, do not count."""
     entries = [
         Entry(
             spelling,
@@ -38,7 +38,7 @@ def format_target(name: str, catalog: Catalog, model: Model) -> Target:
             (operator_abilities(name, operator, spelling),),
         )
         for operator in catalog
-        if not operator.fork
+        if not operator.fork and Extra.of(operator).is_runnable
         for spelling in (operator.name, *operator.aliases)
         if spelling == operator.name or is_other_operator(operator, spelling)
     ]
@@ -60,6 +60,8 @@ def target_findings(model: Model, target: Target) -> Iterator[Finding]:
     for graph in model.graph.with_bodies():
         for node, is_removable, constants in computing_layers(graph):
             if judge.lists(node) or (not target.is_exact and (is_removable or node.auxiliary)):
+                continue
+            if not target.is_exact and changes_nothing(lowering_of(node), constants):
                 continue
             if (gap := judge.gap(node, constants)) and is_removable:
                 removable.append(node)

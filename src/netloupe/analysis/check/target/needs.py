@@ -42,7 +42,12 @@ def needs_no_operator(node: Node, lowered: Lowered, constants: Sequence[bool]) -
     if lowered.inexact:
         return node.kind == "identity"
     reads_only_constants = bool(constants) and all(constants)
-    return (reads_only_constants or node.kind in kinds.PASS_THROUGH) and not _run_time_steps(lowered, constants)
+    return (reads_only_constants or node.kind in kinds.PASS_THROUGH) and changes_nothing(lowered, constants)
+
+
+def changes_nothing(lowered: Lowered, constants: Sequence[bool]) -> bool:
+    """Whether a layer's settings make it a copy, as a scale by 1 is."""
+    return not lowered.inexact and not _run_time_steps(lowered, constants)
 
 
 def _are_numbers(contents: Sequence[object] | None) -> bool:
@@ -99,13 +104,13 @@ def _run_time_steps(lowered: Lowered, constants: Sequence[bool]) -> list[tuple[S
             fixed = [is_fixed(slot) for slot in step.inputs]
             if all(fixed) and not isinstance(step.op, (*_CONTROL, ops.ReadState)):
                 fixed_steps.add(index)
-            elif not _changes_nothing(step, lowered):
+            elif not _is_copy(step, lowered):
                 yield step, fixed
 
     return list(walk())
 
 
-def _changes_nothing(step: Step, lowered: Lowered) -> bool:
+def _is_copy(step: Step, lowered: Lowered) -> bool:
     """A copy; or a clip that only keeps quantised codes or indices in their range."""
     if not isinstance(step.op, ops.Clip):
         return isinstance(step.op, ops.Identity)

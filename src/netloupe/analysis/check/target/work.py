@@ -77,6 +77,8 @@ def step_works(step: Step, fixed: Sequence[bool]) -> Iterator[tuple[Work, ...]]:
         yield (Work("matmul"), add) if has_bias else (Work("matmul"),)
     elif isinstance(step.op, ops.ChannelAffine):
         yield (add,) if step.inputs[1] is None else (mul, add) if has_bias else (mul,)
+    elif isinstance(step.op, ops.LayerNorm) and step.op.centers:
+        yield (_work("mvn", "any-axes"), mul, add)
 
 
 def _works(step: Step, fixed: Sequence[bool]) -> list[Work]:
@@ -112,6 +114,8 @@ def _works(step: Step, fixed: Sequence[bool]) -> list[Work]:
             return [_recurrent(op, step)]
         case ops.Resize():
             return [_work("resize", op.mode, _resized_axes(step) > 2 and "3-D", op.antialias and "antialiased")]
+        case ops.OnnxOp(name="Expand"):
+            return [Work(op.name), Work("expand")]
     return [_plain_work(op)]
 
 
