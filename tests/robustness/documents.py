@@ -117,6 +117,23 @@ def _write_binary_param(layers):
     return {"net.param.bin": struct.pack(f"<{len(words)}i", *words)}
 
 
+def _read_cfg(data):
+    def section(header, *lines):
+        settings = (line.split("=") for line in lines)
+        values = {key: [int(v) if v.isdigit() else v for v in text.split(",")] for key, text in settings}
+        return {0: header.rstrip("]"), 1: values}
+
+    return [section(*part.split()) for part in data.decode().split("[")[1:]]
+
+
+def _write_cfg(sections):
+    def text(section):
+        lines = (f"{key}={','.join(map(str, values))}\n" for key, values in section.get(1, {}).items())
+        return f"[{section.get(0, 'conv')}]\n{''.join(lines)}"
+
+    return "".join(map(text, sections)).encode()
+
+
 def _write_gguf(tree):
     def text(string):
         return struct.pack("<Q", len(string)) + string.encode()
@@ -162,6 +179,7 @@ _FORMS = {
     (".pb", ".meta", ".mlmodel"): (_read_message, _write_message),
     (".prototxt", ".pbtxt"): (_read_prototxt, _write_prototxt),
     (".param",): (_read_param, _write_param),
+    (".cfg",): (_read_cfg, _write_cfg),
     (".json",): (json.loads, _write_json),
     (".safetensors",): (_read_safetensors, _write_safetensors),
     (".quantize", ".yml"): (yaml.safe_load, _write_yaml),

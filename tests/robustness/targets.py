@@ -184,6 +184,7 @@ TARGETS = {
     "caffe-text": lambda: _family("caffe", ".prototxt"),
     "coreml-network": lambda: _named("coreml", "program", wanted=False),
     "coreml-program": lambda: _named("coreml", "program"),
+    "darknet": lambda: _family("darknet"),
     "dlc": lambda: _family("dlc"),
     "executorch": lambda: _family("executorch"),
     "gguf": lambda: _family("weights_only", ".gguf"),
