@@ -53,7 +53,9 @@ def _errors(model: Model) -> list[Finding]:
         raise ModelError(f"{model.name}: can't be converted: {error}") from error
     errors = (finding for finding in findings if finding.severity == "error" and finding.code not in _NO_OBSTACLES)
     # The type fault that belongs to no layer is a type that is not stated, which conversion fills in.
-    return [finding for finding in errors if finding.node or finding.code != "type-mismatch"]
+    errors = (finding for finding in errors if finding.node or finding.code != "type-mismatch")
+    # A byte-order mark stops the format's runtime, but changes nothing that the model computes.
+    return [finding for finding in errors if "encoding" not in finding.details]
 
 
 def missing_weights(model: Model, nodes: Iterable[Node]) -> Finding | None:

@@ -8,6 +8,7 @@ from netloupe.formats.caffe.catalog import OperatorExtra, load_catalog
 from netloupe.formats.caffe.net import Layer, Net
 from netloupe.formats.caffe.records import Remark
 from netloupe.formats.caffe.schema import enum_names, is_block_of, message_spec
+from netloupe.formats.encodings import encoding_fault
 from netloupe.model import Details, Finding, Node
 
 _MOST_NAMED = 6
@@ -76,6 +77,8 @@ def _finding(remark: Remark, where: Sequence[Node | None], is_binary: bool, sugg
     if remark.kind == "invalid":
         details: Details = {"attribute": field, "layers": len(where)}
         return Finding("error", "invalid-attribute", f"{field} {remark.detail}{others}", where[0], details=details)
+    if remark.kind == "encoding":
+        return encoding_fault(remark.detail, field)
     if remark.kind == "spelling":
         details = {"layers": len(where)}
         return Finding(

@@ -12,11 +12,11 @@ Fields = dict[str, Any]
 class Remark(NamedTuple):
     """Something in a file that stock Caffe would not take as it is."""
 
-    kind: Literal["fork", "unknown", "placeholder", "spelling", "invalid"]
+    kind: Literal["fork", "unknown", "placeholder", "spelling", "encoding", "invalid"]
     path: tuple[str, ...]
-    """The field, with the blocks around it."""
+    """The field, with the blocks around it; for an encoding, the file."""
     detail: str
-    """By kind: the fork, the message that lacks the field, the placeholder, or what is wrong."""
+    """By kind: the fork, the message that lacks the field, the placeholder, the encoding, or what is wrong."""
 
 
 class LayerRecord(NamedTuple):

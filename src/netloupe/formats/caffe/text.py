@@ -33,8 +33,7 @@ def decode_text_file(source: Source, message_type: str) -> DecodedText:
 
 def encoding_remarks(source: Source) -> Iterator[Remark]:
     if encoding := wide_or_marked_encoding(source.head(8)):
-        what = "a byte-order mark" if encoding == "utf-8-sig" else f"{encoding[:6].upper()} text"
-        yield Remark("spelling", (), f"{what}; save {source.name} as plain UTF-8")
+        yield Remark("encoding", (source.name,), encoding)
 
 
 def decode_document(document: Document, file_name: str, message_type: str) -> DecodedText:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from netloupe import budget, limits
 from netloupe.formats import Context
 from netloupe.formats.darknet.remarks import Remarks, quoted
+from netloupe.formats.encodings import encoding_fault
 from netloupe.model import Finding
 from netloupe.storage.text import read_text, wide_or_marked_encoding
 
@@ -39,9 +40,11 @@ def statements(body: str) -> Iterator[tuple[int, str]]:
 
 def read_sections(context: Context, remarks: Remarks) -> list[Section]:
     text = read_text(context.source)
-    if cause := _unreadable_encoding(context.head):
-        message = f"the file {cause}, which Darknet can't read. Save it as plain UTF-8, with LF or CRLF."
-        remarks.add(Finding("error", "runtime-rejects", message), 1)
+    if encoding := wide_or_marked_encoding(context.head):
+        remarks.add(encoding_fault(encoding), 1)
+    elif b"\r" in context.head[:-1] and b"\n" not in context.head:
+        message = "the file ends its lines with CR alone, which Darknet can't read. Save it with LF or CRLF."
+        remarks.add(Finding("error", "runtime-rejects", message, details={"encoding": "CR"}), 1)
     sections: list[Section] = []
     headers = _HEADER.finditer(text)
     header = next(headers, None)
@@ -59,12 +62,6 @@ def read_sections(context: Context, remarks: Remarks) -> list[Section]:
         sections.append(Section(without_blanks(header[0]), body, line))
         header, line = following, line + body.count("\n")
     return sections
-
-
-def _unreadable_encoding(head: bytes) -> str:
-    if encoding := wide_or_marked_encoding(head):
-        return "starts with a byte-order mark" if encoding == "utf-8-sig" else f"is in {encoding[:6].upper()}"
-    return "ends its lines with CR alone" if b"\r" in head[:-1] and b"\n" not in head else ""
 
 
 def leading_integer(text: str) -> tuple[int, bool]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.formats import Context
+from netloupe.formats.encodings import encoding_fault
 from netloupe.formats.ncnn.detect import MAGIC
 from netloupe.model import Details, Finding
 from netloupe.storage import read_text
@@ -49,11 +50,7 @@ def read_header(context: Context) -> Text:
     if header is None:
         cause = "the counts of layers and blobs should follow the magic number"
         raise ModelError(f"{context.name}: line 2: {cause}. Is the file cut short?")
-    findings = []
-    if encoding := wide_or_marked_encoding(context.head):
-        form = "starts with a byte-order mark" if encoding == "utf-8-sig" else f"is in {encoding.upper()}"
-        message = f"the file {form}, which the runtime can't read. Save it as UTF-8 without a mark."
-        findings.append(Finding("error", "runtime-rejects", message))
+    findings = [encoding_fault(encoding)] if (encoding := wide_or_marked_encoding(context.head)) else []
     if len(text) != len(whole) and not whole.startswith(text.rstrip()):  # nothing reads past the last layer
         findings.append(Finding("error", "runtime-rejects", "the runtime can't read # comments. Remove them."))
     first_line = header[0].count("\n") + 1
