@@ -169,6 +169,20 @@ FORMS = {
         [("Mul", "x", 2.0), ("Mul", "x", 2.0), ("Softmax", 0), ("Hardmax", 1), ("Add", 2, 3)],
         *([("Mul", "x", factor), ("Softmax", 0), ("Hardmax", 0), ("Add", 1, 2)] for factor in (2.0, 3.0)),
     ),
+    "repeated convolution": (
+        [("Conv", "x", KERNEL, {"group": 2}), ("Softmax", 0), ("Add", 0, 1)],
+        *(
+            [("Conv", "x", KERNEL, {"group": 2}), ("Conv", "x", each, {"group": 2}), ("Softmax", 1), ("Add", 0, 2)]
+            for each in (KERNEL, -KERNEL)
+        ),
+    ),
+    "bias in an encoding of positions": (
+        [("Conv", "x", KERNEL, BIAS, {"group": 2, **PADS}), ("Add", 0, noise(4, 6, 6))],
+        *(
+            [("Conv", "x", KERNEL, {"group": 2, **PADS}), ("Add", 0, noise(4, 6, 6) + bias.reshape(4, 1, 1))]
+            for bias in (BIAS, BIAS[::-1])
+        ),
+    ),
     "not": ([("Greater", "x", 0.0), ("Not", 0), ("Where", 1, "x", 1.0)], negation(1), negation(2)),
     "and": (
         [("Greater", "x", 0.0), ("And", 0, TRIANGLE), ("Where", 1, "x", 1.0)],

@@ -105,10 +105,15 @@ class Ends:
                 source = vertex.edges[0].source if vertex.edges else None
                 if source and source not in self._edges.groups:
                     self._edges.bypassed.add(source)
-                elif not is_given:
+                elif not is_given and not self._is_of_unknown_layer(vertex):
                     self._add_lone(
                         side, vertex, Change("wiring", f"output {value.name}", format_shape(value.shape), "none")
                     )
+
+    def _is_of_unknown_layer(self, output: Vertex) -> bool:
+        """Whether it comes from a layer that is opaque in either of two formats, and so is reported as unchecked."""
+        group = self._edges.groups.get(output.edges[0].source) if output.edges and not self._is_one_format else None
+        return group is not None and any(vertex.is_opaque for vertex in (*group.left, *group.right))
 
     def _by_source(self, left: Sequence[Output], right: Sequence[Output]) -> Iterator[tuple[Output, Output]]:
         """Those that hold the same elements first, and then those that at least come from the same vertex."""
@@ -141,6 +146,10 @@ class Ends:
                 group.changes.append(wiring_change(name, ours, theirs))
             else:
                 compare_constants(group, name, ours, theirs)
+            return
+        if self._is_of_unknown_layer(left[1]) and self._edges.groups[ours.source] is self._edges.groups.get(
+            theirs.source
+        ):
             return
         self._runs.match_between(ours, theirs)
         is_aligned = self._edges.link(ours, theirs).state == "aligned"

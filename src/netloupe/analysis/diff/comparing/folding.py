@@ -6,8 +6,8 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from netloupe.analysis.diff.comparing.affine import ZERO, Affine, affine_of_run, compare_affine
-from netloupe.analysis.diff.comparing.axes import OperandAxes
+from netloupe.analysis.diff.comparing.affine import ZERO, Affine, affine_of_run
+from netloupe.analysis.diff.comparing.after import do_the_same
 from netloupe.analysis.diff.comparing.earlier import adopt, with_earlier_folded
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Findings, Group, Layout
@@ -22,7 +22,6 @@ from netloupe.analysis.diff.comparing.linear import (
     stored_type,
 )
 from netloupe.analysis.diff.comparing.runs import Run, RunFinder
-from netloupe.analysis.diff.comparing.tracing import LOST
 from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
@@ -115,7 +114,7 @@ class Folder:
         whole = len(after[0]), len(after[1])
         is_parallel = whole[0] == whole[1] and all(a.partner is b for a, b in zip(*after, strict=True))
         tried: dict[tuple[int, ...], tuple[list[Folded], Findings]] = {(0, 0): folding((0, 0))} if is_parallel else {}
-        if is_parallel and (not tried[0, 0][1].changes or self._do_the_same(group, after)):
+        if is_parallel and (not tried[0, 0][1].changes or do_the_same(group, after)):
             return tried[0, 0]
         single = tuple(len(list(itertools.takewhile(lambda v: v.partner is None, run))) for run in after)
         for lengths in dict.fromkeys(
@@ -124,6 +123,15 @@ class Folder:
             tried[lengths] = tried.get(lengths) or folding(lengths)
             if tried[lengths][1].is_equal:
                 return tried[lengths]
+        if (
+            [change.name for change in tried[0, 0][1].changes] == ["bias"]
+            and self._edges.is_converted
+            and do_the_same(group, after, with_biases=True)
+        ):
+            # The bias has gone into a shift that varies with the position, such as an encoding of it.
+            sides, found = tried[0, 0]
+            sides = [side._replace(after=run) for side, run in zip(sides, after, strict=True)]
+            return sides, Findings(weights=found.weights[:1], unchecked=found.unchecked)
         has_new_bias = has_bias(plain[0].vertex) != has_bias(plain[1].vertex)
         has_new_type = stored_type(plain[0].vertex) != stored_type(plain[1].vertex)
         is_folded = (self._edges.is_converted or has_new_bias or has_new_type) and whole[0] != whole[1]
@@ -132,18 +140,6 @@ class Folder:
         if usual is tried[whole] and len(usual[1].changes) <= len(closest[1].changes) + all(whole):
             return usual
         return closest if _kernel_snr(closest[1]) > _kernel_snr(usual[1]) + _CLEARLY_CLOSER else usual
-
-    def _do_the_same(self, group: Group, after: Sequence[Run]) -> bool:
-        found = Findings()
-        try:
-            ours, theirs = (affine_of_run(run, run[0].edges[0].moves) for run in after)
-            axes = OperandAxes(
-                next(iter(group.layouts), LOST).alignment, group.left[0].outputs[0], group.right[0].outputs[0]
-            )
-            compare_affine(found, ours, theirs, axes)
-        except IncomparableError:
-            return False
-        return found.is_equal
 
     def _with_earlier(
         self, sides: Sequence[Folded], earlier: Sequence[Run], edges: Sequence[Edge], columns: Columns | None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from netloupe import ops
@@ -11,6 +10,7 @@ from netloupe.analysis.diff.comparing.edges import OTHER_ORDER_OF_AXES, EdgeChec
 from netloupe.analysis.diff.comparing.ends import Ends
 from netloupe.analysis.diff.comparing.groups import Findings, Group, Layout
 from netloupe.analysis.diff.comparing.kernels import KernelComparer, have_kernels
+from netloupe.analysis.diff.comparing.opaque import WholeLayers
 from netloupe.analysis.diff.comparing.operands import Alignments, AxesDifferError, Operations
 from netloupe.analysis.diff.comparing.operations import compare_operations
 from netloupe.analysis.diff.comparing.runs import RunFinder
@@ -22,7 +22,7 @@ from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Oper
 from netloupe.analysis.diff.numbers.constants import NO_VALUES, Constant
 from netloupe.analysis.diff.result import Change, IncomparableError
 from netloupe.analysis.diff.sizes import Sizing
-from netloupe.model import Node, format_shape
+from netloupe.model import format_shape
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 from netloupe.progress import Progress
@@ -35,7 +35,7 @@ class Walk:
         self._runs = RunFinder(self.edges)
         self._kernels = KernelComparer(self.edges, self._runs, sizing.is_trial)
         self.ends = Ends(self._graphs, sizing, self.edges, self._runs)
-        self._vertices_of: list[dict[Node | None, list[Vertex]]] = []
+        self._whole_layers = WholeLayers(self._graphs, self.edges)
         self.other_empty_rows: dict[tuple[str, str], None] = {}
         """What each side's attention gives for a query that sees no key, where that differs."""
 
@@ -67,6 +67,7 @@ class Walk:
                 _add_change_of_shape(group, group.left[-1], group.right[-1])
             elif group.changes or left.outputs != right.outputs:
                 _add_change_of_shape(group, left, right)
+        self._whole_layers.join_detection_heads()
         self.ends.compare_outputs()
 
     def _belong_to_windows(self, left: Vertex, right: Vertex) -> bool:
@@ -205,16 +206,8 @@ class Walk:
 
     def _compare_layers(self, left: Vertex, right: Vertex) -> Group:
         """At least one is opaque, so all vertices of both layers go together. Their settings are compared later."""
-        if not self._vertices_of:
-            self._vertices_of = [defaultdict(list), defaultdict(list)]
-            for by_node, graph in zip(self._vertices_of, self._graphs, strict=True):
-                for vertex in graph.vertices:
-                    by_node[vertex.node].append(vertex)
-        sides = [
-            [vertex] if vertex.is_opaque else [v for v in by_node[vertex.node] if v not in self.edges.groups]
-            for vertex, by_node in zip((left, right), self._vertices_of, strict=True)
-        ]
-        group = Group(left=sides[0], right=sides[1])
+        group = self._whole_layers.group(left, right)
+        sides = group.left, group.right
         is_one_operator = left.node and right.node and left.node.op == right.node.op and not self.edges.is_converted
         if is_one_operator and left.is_opaque != right.is_opaque:
             group.unchecked["settings"] = "its operations are known in one model only"

@@ -17,6 +17,7 @@ from netloupe.analysis.diff.graph.joining import join_convolutions, join_summed_
 from netloupe.analysis.diff.graph.recurrence import loop_as_recurrent, split_directions
 from netloupe.analysis.diff.graph.rewriting import rewrite
 from netloupe.analysis.diff.graph.splitting import split_dense_layers
+from netloupe.analysis.diff.graph.steps import spell_out_step
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.analysis.diff.graph.writer import Writer, family_of_kind
 from netloupe.analysis.diff.numbers.constants import Constant
@@ -57,8 +58,9 @@ def _undo_regrouping(*graphs: OperationGraph) -> None:
     for _, graph in excess("recurrent"):
         rewrite(graph, "control", loop_as_recurrent)
         counts = [Counter(vertex.family for vertex in each.vertices) for each in graphs]
-    for _, graph in excess("recurrent"):
-        rewrite(graph, "recurrent", split_directions)
+    for more, graph in excess("recurrent"):
+        if not rewrite(graph, "recurrent", split_directions) and not all(count["recurrent"] for count in counts):
+            rewrite(more, "recurrent", spell_out_step)
 
 
 def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:

@@ -98,10 +98,10 @@ class CellReader:
         _require(total.op == _ADD)
         width = self._size(total) // self.batch
         terms = [self._columns(x, width) for x in total.operands]
+        terms.sort(key=lambda term: term.vertex.kernel is not None)
         return self._sum(*(_Columns(term.vertex, term.start + start) for term in terms))
 
-    def _sum(self, *terms: _Columns) -> _Gate:
-        of_input, of_state = sorted(terms, key=lambda term: term.vertex.kernel is not None)
+    def _sum(self, of_input: _Columns, of_state: _Columns) -> _Gate:
         op = of_input.vertex.op
         _require(isinstance(op, ops.OnnxOp) and op.name == "Slice" and isinstance(of_input.vertex.operands[0], Edge))
         _require(of_state.vertex.kernel and self._matrix(of_state.vertex).sizes[1] == self.width)
@@ -152,10 +152,13 @@ class CellReader:
 
     def _columns(self, x: Operand, width: int = 0) -> _Columns:
         """For an operand that holds a run of columns of its source, by default as many as the cell is wide."""
-        if not isinstance(x, Edge) or x.port or x.roundings or not self.batch:
+        if not isinstance(x, Edge) or x.port or x.roundings or not (self.batch and x.source.outputs):
             raise IncomparableError
-        all_columns, rest = divmod(self._size(x.source), self.batch)
-        taken = map_after(x.moves, ElementMap.identity(known_sizes(x.source.outputs[0].shape) or ()))
+        shape, moves = known_sizes(x.source.outputs[0].shape), x.moves
+        if shape is None and moves and isinstance(moves[0].op, RESHAPES):  # of a slice with computed bounds
+            shape, moves = known_sizes(moves[0].after.shape), moves[1:]
+        all_columns, rest = divmod(math.prod(shape or [0]), self.batch)
+        taken = map_after(moves, ElementMap.identity(shape or ()))
         columns = range(taken.offset, taken.offset + (width or self.width))
         _require(not rest and columns.start >= 0 and columns.stop <= all_columns)
         expected = ElementMap.identity((self.batch, all_columns)).moved(Take(1, columns))

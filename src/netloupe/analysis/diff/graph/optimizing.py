@@ -16,17 +16,19 @@ from netloupe.analysis.diff.graph.idioms import merge_branching_activations
 from netloupe.analysis.diff.graph.joining import join_slices
 from netloupe.analysis.diff.graph.rewriting import rewrite
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex, live_vertices
+from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Fact
 
 _REPEATABLE = (
     *(ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Cast),
-    *(ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce),
+    *(ops.Conv, ops.Dense, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce),
 )
 """Their results follow from their inputs alone."""
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
 """The conventions under which a nearest resize by a whole factor repeats each element that many times."""
 _MAX_JOINED = 256
-_MAX_EXACT = 2**53
+_MAX_ALIKE = 4
 
 
 def optimize_alike(*graphs: OperationGraph) -> bool:
@@ -72,21 +74,29 @@ def _turn_product(graph: OperationGraph, product: Vertex) -> bool:
 
 def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
     """Each vertex that does the same as an earlier one to the same values, with that one."""
-    firsts: dict[Hashable, Vertex] = {}
+    firsts: dict[Hashable, list[Vertex]] = {}
     repeats: dict[Vertex, Vertex] = {}
 
     def value(x: Operand) -> Hashable:
         if not isinstance(x, Edge):
-            number = x.scalar() if x else None
-            return x if x is None or number is None or abs(number) > _MAX_EXACT else (number, x.shape)
+            return x and (x.shape, x.scalar())
         return repeats.get(x.source, x.source), x.port, x.roundings, x.codes, *(move[:2] for move in x.moves)
 
     for vertex in graph.vertices:
         if isinstance(vertex.op, _REPEATABLE) and not vertex.steps and vertex.node not in graph.inexact:
-            first = firsts.setdefault((vertex.op, *map(value, vertex.operands)), vertex)
-            if first is not vertex:
+            alike = firsts.setdefault((vertex.op, *map(value, vertex.operands)), [])
+            if first := next((each for each in alike if all(map(_are_equal, each.constants, vertex.constants))), None):
                 repeats[vertex] = first
+            elif len(alike) < _MAX_ALIKE:
+                alike.append(vertex)
     return repeats
+
+
+def _are_equal(left: Constant, right: Constant) -> bool:
+    try:
+        return left is right or bool((left.load().array == right.load().array).all())
+    except IncomparableError:
+        return False
 
 
 def _merge_repeated(graph: OperationGraph, repeats: dict[Vertex, Vertex]) -> None:

@@ -74,6 +74,8 @@ def _plain_settings(vertex: Vertex) -> Hashable:
     op = vertex.op
     if isinstance(op, ops.Activation | ops.Clip):
         return tuple(f"{value:.3g}" for value in ((op.alpha,) if isinstance(op, ops.Activation) else (op.low, op.high)))
+    if isinstance(op, ops.LayerNorm):
+        return f"{op.epsilon:.0e}"
     if isinstance(op, ops.LRN):
         return op.size, f"{op.alpha:.3g} {op.beta:.3g}"
     if isinstance(op, ops.Pad):

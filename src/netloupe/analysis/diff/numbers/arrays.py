@@ -150,7 +150,8 @@ def _requantized(op: ops.Quantize | ops.Dequantize, x: Numbers, scale: Numbers, 
         return Numbers(real, x.relative + scale.relative, x.absolute * np.abs(steps))
     relative = max(scale.relative, precision("float32"))
     # PyTorch's exporter cuts off the codes of a bias instead of rounding them, which may also cost a whole step.
-    return Numbers(real, relative, rounding_error(steps, op.block_size > 0 or x.dtype == "int32"), True, x.dtype)
+    error = rounding_error(steps, op.block_size > 0 or x.dtype == "int32", real if x.array.itemsize == 1 else None)
+    return Numbers(real, relative, error, True, x.dtype)
 
 
 def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:

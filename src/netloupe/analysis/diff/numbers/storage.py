@@ -46,9 +46,18 @@ def precision(dtype: str | None) -> float:
     return _PRECISIONS.get(dtype or "", _TINY_FLOAT_PRECISION) if is_float(dtype) else 0.0
 
 
-def rounding_error(steps: Array, has_blocks: bool) -> Array:
-    """Half a step. Quantisers of blocks use their lowest code for the largest value, and clip the other end by one."""
-    return np.asarray(np.abs(steps) / (1 if has_blocks else 2), np.float32)
+def rounding_error(steps: Array, has_blocks: bool, weights: Array | None = None) -> Array:
+    """Half a step. Quantisers of blocks use their lowest code for the largest value, and clip the other end by one.
+
+    Given the real `weights` of codes of up to 8 bits, a channel with a tiny step may also have been dropped.
+    """
+    steps = np.abs(steps)
+    error = steps / (1 if has_blocks else 2)
+    if weights is not None and (is_tiny := steps < _LEAST_STEP).any():
+        # That is no loss while the tensor has far larger ones.
+        lost = np.minimum(steps * 256, float(np.abs(weights).max(initial=0)) * precision("float16"))
+        error = np.where(is_tiny, np.maximum(error, lost), error)
+    return np.asarray(error, np.float32)
 
 
 def read_whole(tensor: Tensor, is_real: bool) -> Numbers:
@@ -96,11 +105,7 @@ def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start
                 array = np.where(steps > 0, np.rint(array / steps) * steps, array)
     else:
         return _from_blocks(tensor, array)
-    error = rounding_error(steps, bool(quantization.block_size))
-    if quantization.bits <= 8 and (is_tiny := steps < _LEAST_STEP).any():
-        # Quantisers give up on such a channel. That is no loss while the tensor has far larger ones.
-        lost = np.minimum(steps * 2.0**quantization.bits, float(np.abs(array).max(initial=0)) * precision("float16"))
-        error = np.where(is_tiny, np.maximum(error, lost), error).astype(np.float32)
+    error = rounding_error(steps, bool(quantization.block_size), array if quantization.bits <= 8 else None)
     return Numbers(array, precision("float32"), error, True, tensor.dtype or "")
 
 
