@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from netloupe import budget, limits
@@ -31,16 +32,18 @@ class _Reader:
         self._unread = dict(enumerate(self._root.messages(1)))
         self._attributes = AttributeReader()
         self._variables: dict[str, Variable] = {}
-        self._types: dict[bytes, tuple[Variable, bool]] = {}
+        self._types: dict[bytes, tuple[Variable, int | None]] = {}
         self._weights: dict[str, str] = {}
+        self._arrays: defaultdict[int, list[str]] = defaultdict(list)
+        self._filled_arrays: set[str] = set()
         self._port_names: dict[tuple[str, str, bool], str] = {}
 
     def read(self) -> Program:
         if not self._unread:
             raise ModelError(f"{self._name}: is a Paddle program without a block. The file is damaged.")
-        for block in self._unread.values():
+        for index, block in self._unread.items():
             for variable in block.messages(3):
-                self._declare(variable)
+                self._declare(variable, index)
         operations = self._operations(0, 0)
         inputs, outputs = _ends(operations, _INPUTS, is_input=True), _ends(operations, _OUTPUTS, is_input=False)
         layers = [operation for operation in operations if operation.type not in (*_INPUTS, *_OUTPUTS)]
@@ -53,27 +56,28 @@ class _Reader:
         release = f", Paddle {number // 10**6}.{number // 1000 % 1000}.{number % 1000}" if number >= 10**6 else ""
         return f"binary program{release}"
 
-    def _declare(self, message: Message) -> None:
+    def _declare(self, message: Message, block: int) -> None:
         name = message.string(1)
         budget.spend_on_named(budget.VALUE, name)
         key = b"".join(message.read(*span) for span in message.ranges(2)[-1:])
         if key not in self._types:
             self._types[key] = self._variable_type(message.message(2), name)
-        variable, is_tensor = self._types[key]
+        variable, kind = self._types[key]
+        if kind == _TENSOR_ARRAY and name not in self._variables:
+            self._arrays[block].append(name)
         self._variables.setdefault(name, variable)
-        if is_tensor and message.integer(3):
+        if kind == _DENSE_TENSOR and message.integer(3):
             self._weights[name] = name
 
-    def _variable_type(self, stated: Message | None, name: str) -> tuple[Variable, bool]:
+    def _variable_type(self, stated: Message | None, name: str) -> tuple[Variable, int | None]:
         kind = stated.integer(1) if stated else None
         holder = stated and stated.message(4 if kind == _TENSOR_ARRAY else 3)
         tensor = holder and holder.message(1)
         if tensor is None:
-            return Variable(), False
+            return Variable(), kind
         dims = tensor.integers(2)
         limits.RANK.check(len(dims), f"{self._name}: variable {name}")
-        is_tensor = kind == _DENSE_TENSOR
-        return Variable(stated_shape(dims) if is_tensor else None, DTYPES.get(tensor.integer(1))), is_tensor
+        return Variable(stated_shape(dims) if kind == _DENSE_TENSOR else None, DTYPES.get(tensor.integer(1))), kind
 
     def _operations(self, index: int, depth: int) -> list[Operation]:
         limits.GRAPH_NESTING.check(depth, self._name)
@@ -81,7 +85,12 @@ class _Reader:
             raise ModelError(f"{self._name}: block {index} does not exist, or is used twice. The file is damaged.")
         limits.LAYERS.check(len(block.ranges(4)), self._name)
         budget.spend(budget.GRAPH)
-        return join_branches([self._operation(message, depth) for message in block.messages(4)], self._operators)
+        operations = [self._operation(message, depth) for message in block.messages(4)]
+        # An array exists once it is declared.
+        dtypes = {name: self._variables[name].dtype for name in self._arrays[index] if name in self._filled_arrays}
+        create = self._operators.of_json("create_array")
+        arrays = [Operation("create_array", create, {}, {"out": [name]}, {"dtype": dtypes[name]}) for name in dtypes]
+        return join_branches([*arrays, *operations], self._operators)
 
     def _operation(self, message: Message, depth: int) -> Operation:
         op = message.string(3)
@@ -92,6 +101,9 @@ class _Reader:
         outputs = self._ports(message.messages(2), operator, is_input=False)
         for name in [name for name, value in attributes.items() if type(value) is Variables]:
             inputs[name] = list(attributes.pop(name))
+        if op == "write_to_array":
+            inputs["array"] = outputs.get("out", [])
+            self._filled_arrays.update(inputs["array"])
         scope = attributes.pop("op_namescope", "")
         operation = Operation(op, operator, inputs, outputs, attributes)
         if scope != "/" and isinstance(scope, str):

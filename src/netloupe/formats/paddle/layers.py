@@ -43,8 +43,10 @@ class LayerMaker:
         if operation.operator is None or None in literals:
             return False
         numbers = [number for literal in literals for number in literal or ()]
-        is_list = operation.operator.attribute_by_name[port].type.endswith("[]")
-        operation.attributes[port] = numbers if is_list or len(numbers) != 1 else numbers[0]
+        form = operation.operator.attribute_by_name[port].type
+        if form.startswith("int"):
+            numbers = [int(each) if isinstance(each, float) and each.is_integer() else each for each in numbers]
+        operation.attributes[port] = numbers if form.endswith("[]") or len(numbers) != 1 else numbers[0]
         return True
 
     @staticmethod

@@ -31,6 +31,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
             _take_weights(node, prepared)
         elif len(node.inputs) > 1:
             _take_weights(node, prepared, first=1)
+    _mark_masks(nodes)
     describe_codes(nodes)
     _name_axes(nodes)
 
@@ -84,6 +85,18 @@ def _describe(tensor: Tensor, keeps_layout: bool, node: Node, port: Port | None)
     elif is_float(tensor.dtype) or tensor.dtype == "int8":
         is_vector = sum(size != 1 for size in tensor.shape or ()) <= 1
         tensor.label = tensor.role = _BY_KIND.get(node.kind, "weight") if is_vector else "weight"
+
+
+def _mark_masks(nodes: Sequence[Node]) -> None:
+    """A stored matrix that is added to the scores of a softmax is an attention mask, and may hold infinities."""
+    scores = {node.inputs[0] for node in nodes if node.kind == "softmax" and node.inputs}
+    for node in reversed(nodes) if scores else ():
+        if node.outputs and node.outputs[0] in scores:
+            if node.kind in kinds.RESHAPES:
+                scores.update(node.inputs[:1])
+            for tensor in (node.stored_weights or ()) if node.kind == "add" else ():
+                if tensor.role == "weight":
+                    tensor.label, tensor.role = "mask", "constant"
 
 
 def _describe_recurrent(tensors: Sequence[Tensor]) -> None:

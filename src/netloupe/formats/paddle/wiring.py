@@ -15,7 +15,7 @@ from netloupe.model import Graph, Node, Tensor, Value
 from netloupe.model.unique_names import UniqueNames
 
 _NOTHING_STATED = Variable()
-_MAY_GIVE_ONE_NUMBER = ("slice", "strided_slice", "reduce", "arg_reduce", "squeeze", "norm", "size")
+_MAY_GIVE_ONE_NUMBER = ("slice", "strided_slice", "reduce", "arg_reduce", "squeeze", "norm", "size", "array_length")
 
 
 class _Scope:

@@ -6,6 +6,7 @@ Most of Paddle's tensor functions mean what PyTorch's do, so they use the same c
 from netloupe.formats.paddle.lower import (
     activations,
     arithmetic,
+    arrays,
     boxes,
     control,
     images,
@@ -26,6 +27,7 @@ from netloupe.rules import Semantics
 _FAMILIES = (
     activations,
     arithmetic,
+    arrays,
     boxes,
     control,
     images,

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from netloupe.formats.paddle.lower.arrays import EMPTY
 from netloupe.formats.paddle.lower.loop_steps import step_count
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, control
+from netloupe.ops.compose import filled
 from netloupe.ops.dims import product
+from netloupe.ops.op import like
 from netloupe.ops.shapes import common_shape
 from netloupe.rules import Lowerings
 
@@ -24,6 +27,33 @@ def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     return control.choose(layer, graph, layer.input(0), dict.fromkeys(("else", "then"), operands))
 
 
+def _first_states(layer: Layer, graph: Builder, operands: Sequence[Slot]) -> Sequence[Slot]:
+    """Some start without the shape that the body gives them: an empty array, and the placeholder of a variable that
+    the body only writes. They become zeros of that shape."""
+    node, states = layer.node, operands[: layer.output_count]
+    body = node.subgraphs.get("body")
+    if body is None:
+        return states
+    passed_on, surely_runs = set(body.outputs), layer.input(0).fact.contents == (True,)
+    is_needed = set(node.graph.outputs if node.graph else ())
+    are_spare = [
+        not inner.consumers and inner not in passed_on and (surely_runs or not (outer.consumers or outer in is_needed))
+        for inner, outer in zip(body.inputs[2:], node.outputs, strict=False)
+    ]
+    if not any(are_spare) and all(state.shape != EMPTY for state in states):
+        return states
+    controls = Fact((), "int64"), Fact((), "bool")
+    written = layer.infer_body("body", [*controls, *(like(each.fact) for each in operands)]).outputs[1:]
+    first = list(states)
+    for index, (state, fact, is_spare) in enumerate(zip(states, written, are_spare, strict=False)):
+        shape = [1 if size is None else size for size in fact.shape or ()]
+        if fact.shape and state.shape == EMPTY:
+            first[index] = filled(graph, [0, *shape[1:]], 0, fact.dtype)
+        elif is_spare and fact.shape is not None:
+            first[index] = filled(graph, shape, 0, fact.dtype)
+    return first
+
+
 @lowers("while")
 def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """After the condition come the states, and then the outer values that the body only reads."""
@@ -31,9 +61,11 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     if any(value.absent for value in layer.node.inputs):
         raise UnknownShapeError("a variable that is read later has no value before its first step")
     operands = [layer.input(index) for index in range(1, layer.input_count)]
-    states, fixed = operands[: layer.output_count], operands[layer.output_count :]
+    states, fixed = _first_states(layer, graph, operands), operands[layer.output_count :]
     results = control.loop(layer, graph, "body", None, layer.input(0), states, fixed)
     body = layer.bodies["body"]
+    if any(state.dtype != fact.dtype for state, fact in zip(states, body.outputs[1:], strict=False)):
+        graph.inexact("a variable changes its type in the loop")
     graph.macs = product((body.macs, step_count(layer.input(0), body, operands)))
     return results
 
@@ -45,8 +77,3 @@ def select(layer: Layer, graph: Builder) -> Slot:
     graph.explain("it depends on which branch is taken")
     result = Fact(common_shape([part.shape for part in parts]), parts[0].dtype)
     return graph.opaque("it picks the result of the branch that has run", parts, result)[0]
-
-
-@lowers("array")
-def array(layer: Layer, graph: Builder) -> Slot:
-    raise UnknownShapeError("it depends on what is written to an array of tensors")

@@ -106,6 +106,8 @@ def _resized(layer: Layer, graph: Builder, x: Slot, mode: _Mode) -> Slot:
         result = Fact((*x.known_shape[:2], *wanted), x.dtype, x.fact.axes)
         attributes = ("mode", mode), ("coordinate_transformation_mode", coordinates)
         return graph.add(OnnxOp("Resize", (result,), attributes, since=13), x, None, None, target)
+    if mode == "cubic" and coordinates == "pytorch_half_pixel":
+        graph.inexact("it samples an axis of one pixel outside the image")
     scales = () if coordinates == "align_corners" else scales
     fits = not scales or Resize(mode, axes, scales=scales).infer(x.fact).outputs[0].shape == (
         *x.known_shape[:2],

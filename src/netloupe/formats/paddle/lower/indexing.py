@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.aten import indexing
+from netloupe.dialects.aten import indexing, scattering
 from netloupe.dialects.aten.sizes import as_dims, count_up_to, expand_like
 from netloupe.formats.paddle.lower.settings import integer, size, stated_dtype
 from netloupe.ops import (
@@ -74,6 +74,12 @@ def scatter_elements(layer: Layer, graph: Builder) -> Slot:
     if mode == "update":
         layer.ignore("include_self")
     return scatter_with(graph, x, indices, expand_like(graph, layer.input(2), indices), mode, layer.integer("axis"))
+
+
+@lowers("index_put")
+def index_put(layer: Layer, graph: Builder) -> Slot:
+    x, values, *indices = layer.input(0), layer.input(1), layer.input(2), *layer.inputs()[3:]
+    return scattering.index_put(graph, x, indices, values, layer.flag("accumulate"))
 
 
 @lowers("non_zero")

@@ -32,11 +32,16 @@ def _pass_over_training(layer: Layer, first_input: int) -> None:
         layer.optional_input(index)
 
 
+def _flat(graph: Builder, scale: Slot) -> Slot:
+    """A single number or a vector. Files also hold them with further axes of 1."""
+    count = element_count(scale.shape)
+    return reshape(graph, scale, () if count == 1 else (count or -1,))
+
+
 def _spread(graph: Builder, x: Slot, scale: Slot, axis: int) -> Slot:
     """A scale, ready to be broadcast against `x`."""
-    if element_count(scale.shape) == 1:
-        return cast(graph, reshape(graph, scale, ()), x.dtype)
-    return align(graph, cast(graph, scale, x.dtype), x.rank, axis)
+    scale = cast(graph, _flat(graph, scale), x.dtype)
+    return align(graph, scale, x.rank, axis) if scale.rank else scale
 
 
 def _rounded(layer: Layer, graph: Builder, x: Slot, scale: Slot, low: int, high: int) -> Slot:
@@ -65,8 +70,7 @@ def _linear_settings(layer: Layer, graph: Builder) -> tuple[Slot, int, int, int]
 
 def _int8_operands(graph: Builder, scale: Slot, top: int) -> tuple[Slot, Slot]:
     """The step between two codes, and the zero point, as ONNX has them."""
-    single = reshape(graph, scale, ()) if element_count(scale.shape) == 1 else scale
-    step = graph.binary("div", graph.binary("max", cast(graph, single, "float32"), _LEAST_SCALE), top)
+    step = graph.binary("div", graph.binary("max", cast(graph, _flat(graph, scale), "float32"), _LEAST_SCALE), top)
     return step, cast(graph, graph.binary("mul", step, 0), "int8")
 
 

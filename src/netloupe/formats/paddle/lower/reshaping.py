@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from netloupe.dialects.aten import movement
 from netloupe.dialects.aten.sizes import any_computed, as_dims, as_vector, expand_like, with_operands
 from netloupe.formats.paddle.lower.settings import as_stored, integers, named_input, sizes
 from netloupe.ops import Builder, Identity, Layer, Reshape, Slot, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.dims import product
-from netloupe.ops.shapes import axis_index, axis_indices
+from netloupe.ops.shapes import axis_index, axis_indices, broadcast
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -69,6 +71,15 @@ def expand(layer: Layer, graph: Builder) -> Slot:
 def expand_as(layer: Layer, graph: Builder) -> Slot:
     stated, model = layer.integers("target_shape"), named_input(layer, "y")
     return expand_like(graph, layer.input(0), model) if model else movement.expand(graph, layer.input(0), stated)
+
+
+@lowers("broadcast_each")
+def broadcast_each(layer: Layer, graph: Builder) -> Sequence[Slot]:
+    parts = layer.inputs()
+    shape = broadcast(part.known_shape for part in parts) or ()
+    if None in shape:
+        graph.inexact("it takes sizes that are computed while it runs")
+    return [movement.expand(graph, part, shape) for part in parts]
 
 
 @lowers("tile")

@@ -37,6 +37,8 @@ def _bounds(layer: Layer, graph: Builder, steps: str) -> _Bounds:
         length = size_along(x.known_shape, axis)
         if isinstance(end, int) and end >= _OPEN_END and not (isinstance(length, int) and length > end):
             end = END
+        if end == -1 and isinstance(step, int) and step < 0:  # in Paddle 2, the place before the first
+            end = -END
         bounds[axis_index(axis, x.rank)] = start, end, step
     return bounds
 
