@@ -408,6 +408,23 @@ def made_from_sizes(net):
     return net.op("BinaryOp", net.op("BinaryOp", net.op("Fill", [2, 4], np.float32(3)), counted), spaced)
 
 
+@sweep(lengths=[[2], [4], [1, 5]], edit=["none", "TensorArrayInsert", "TensorArrayErase"])
+def lists(net, lengths, edit):
+    handle, flow = net.op("TensorArray", [0], outputs=2, dynamic_size=True)
+    parts = net.op("TensorArraySplit", handle, net.given(noise(3, 6)), lengths, flow, axis=1)
+    if edit != "none":
+        parts = net.op(edit, parts, [1], *([noise(3, 2)] if "Insert" in edit else []), parts)
+    return [net.op("TensorArrayRead", parts, [0], parts), net.op("TensorArrayConcat", parts, parts, axis=1)]
+
+
+@sweep()
+def list_of_rows(net):
+    handle, flow = net.op("TensorArray", [3], outputs=2, identical_element_shapes=True, element_shape=[4])
+    flow = net.op("TensorArrayScatter", handle, [0, 1, 2], net.given(noise(3, 4)), flow)
+    flow = net.op("TensorArrayWrite", handle, [1], noise(4), flow)
+    return net.op("TensorArrayGather", handle, [2, 1], flow, element_shape=[4])
+
+
 @sweep()
 def select(net):
     return net.op("Select", net.given(whole(3, 1, low=0, high=2)), net.given(noise(3, 4)), np.float32(2))

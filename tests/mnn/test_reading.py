@@ -73,6 +73,14 @@ def test_arithmetic_on_sizes_is_bookkeeping():
     assert graph.outputs[0].shape == (2, 12)
 
 
+def test_bounds_that_an_old_converter_scatters_into_a_list():
+    net = Net()
+    x = net.input((2, 9, 4))
+    rank = net.op("Unsqueeze", net.op("Rank", x), squeezeDims=[0])
+    begin, end = net.op("ScatterNd", [[1]], [3], rank, opType="NONE"), net.op("Shape", x)
+    assert net.returns(net.op("StridedSlice", x, begin, end, [1, 2, 1])).load().graph.outputs[0].shape == (2, 3, 4)
+
+
 @pytest.mark.parametrize(
     ("op", "settings", "kind"),
     [
@@ -140,6 +148,13 @@ def test_what_the_runtime_refuses(op, count, settings, wanted):
     net = Net()
     net.op(op, *[net.input((1, 2, 4, 4), "NC4HW4")] * count, **settings)
     assert findings(net.load()) == [wanted]
+
+
+def test_two_inputs_of_one_name():
+    net = Net()
+    model = net.returns(net.op("BinaryOp", net.input((2,), name="x"), net.input((2,), name="x"))).load()
+    assert [value.name for value in model.graph.inputs] == ["x", "x_1"]
+    assert ("warning", "repeated-value") in findings(model)
 
 
 def test_a_cut_file_and_a_wrong_index_are_refused_with_the_place(tmp_path):

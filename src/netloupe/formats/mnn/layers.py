@@ -33,7 +33,8 @@ class Layers:
         """The layers that need weights and have none."""
 
     def read(self, table: Table, tensors: Tensors) -> Node:
-        code, number, main = table.scalar(5, "i"), table.scalar(1, "B"), table.table(2)
+        code, number = table.scalar(5, "i"), table.scalar(1, "B")
+        main = table.table(2) if number else None
         entry = self._builtin.by_id(code)
         attributes = self._parameters.read(entry, number, main) if entry and main else {}
         inputs, outputs = tensors.ports(table, 0), tensors.ports(table, 4, writes=True)
@@ -85,7 +86,7 @@ class Layers:
             if not tensors or tensors[0].label != entry.weights[0].name:
                 node.stored_weights = None
                 self.stripped.append(node)
-        elif number == schema.BLOB and tensors[0].size and not tensors[0].data and not main.count(9):
+        elif entry.kind == "constant" and tensors and tensors[0].size and not tensors[0].data and not main.count(9):
             self.stripped += [node] if tensors[0].dtype not in ("string", None) else []
 
     def _describe_input(self, node: Node, table: Table) -> None:

@@ -9,6 +9,7 @@ from netloupe.formats.mnn.schema import NC4HW4, NCHW, NHWC, format_name
 from netloupe.model import Node, Value
 
 _FOLLOWED_INPUT = {"Fill": 1, "Select": 1, "ScatterNd": 1, "TensorArrayRead": 2, "TensorArrayGather": 2}
+_FOLLOWED_INPUT |= {"TensorArraySplit": 1, "TensorArrayInsert": 2, "TensorArrayWrite": 2, "TensorArrayScatter": 2}
 """Where it is not the first."""
 _TELL_SIZES = ("Shape", "Rank", "Size")
 _ALWAYS_PACKED = ("Moments", "DetectionOutput")

@@ -20,6 +20,7 @@ from netloupe.formats.mnn.roles import assign_roles
 from netloupe.formats.mnn.tensors import Tensors
 from netloupe.model import Finding, Graph, Model, Node, Value
 from netloupe.model.text import plural
+from netloupe.model.unique_names import UniqueNames
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
 _SOURCES = ("Caffe", "TensorFlow", "TFLite", "ONNX", "TorchScript")
@@ -92,6 +93,7 @@ class _Reader:
         if root.scalar(9, "b") == _STATIC:
             state_shapes(nodes, tensors)
         inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
+        self._part_namesakes(inputs)
         outputs = list(dict.fromkeys(map(tensors.named, root.strings(4)))) or _unread(nodes)
         assign_roles(nodes, outputs)
         self.is_quantized |= quantize_values(nodes, outputs, tensors)
@@ -99,6 +101,15 @@ class _Reader:
         graph = Graph("main", nodes, inputs, outputs)
         graph.lists_outputs = root.count(4) > 0
         return graph
+
+    def _part_namesakes(self, inputs: Sequence[Value]) -> None:
+        """Callers feed inputs by name, so each needs one of its own."""
+        names = UniqueNames()
+        for value in inputs:
+            if (name := names.take(value.name)) != value.name:
+                message = f"another input is called {value.name} too, so this one is shown as {name}"
+                self.layers.findings.append(Finding("warning", "repeated-value", message))
+                value.name = name
 
     def unused_subgraphs(self) -> list[Graph]:
         """Those that no `If` or `While` runs, such as the experts of a mixture."""

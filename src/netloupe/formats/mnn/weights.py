@@ -23,12 +23,12 @@ _BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
 
 def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str, Any], store: Store) -> list[Tensor]:
     """`number` is that of the table's type."""
-    if number == schema.BLOB:
-        return [read_blob(main, "value", "constant", store)]
-    if number == schema.CONVOLUTION:
-        return read_filter(main, op.name, store) if op.weights else []
+    if op.kind == "constant":
+        return [read_blob(main, "value", "constant", store)] if number == schema.BLOB else []
+    if op.weights[0].extra is None:
+        return read_filter(main, op.name, store) if number == schema.CONVOLUTION else []
     tensors = []
-    if number == schema.FUSED_LINEAR and main.count(0) <= _MOST_FUSED:
+    if (op.name, number) == ("FusedLinear", schema.FUSED_LINEAR) and main.count(0) <= _MOST_FUSED:
         for index, member in enumerate(main.tables(0)):
             tensors += read_filter(member, op.name, store, f" {index}")
     for weight in op.weights:

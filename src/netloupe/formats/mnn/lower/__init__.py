@@ -9,6 +9,7 @@ from netloupe.formats.mnn.lower import (
     convolutions,
     images,
     indexing,
+    lists,
     norms,
     pointwise,
     pools,
@@ -26,7 +27,7 @@ from netloupe.rules import Semantics
 
 _AS_IN_TENSORFLOW = ("fill", "one_hot", "range", "rank", "reverse", "stack", "tile", "unstack", "zeros_like")
 _FAMILIES = (
-    *(attention, control, convolutions, images, indexing, norms, pointwise, pools, products, quantized),
+    *(attention, control, convolutions, images, indexing, lists, norms, pointwise, pools, products, quantized),
     *(recurrent, reductions, regions, reshaping, resizing, shapes_only, slicing),
 )
 _LOWERINGS = {name: SHARED_LOWERINGS[name] for name in _AS_IN_TENSORFLOW} | {

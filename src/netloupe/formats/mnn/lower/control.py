@@ -76,6 +76,8 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
     body = _body(layer, "body_graph")
     if not layer.text("cond_graph", ""):
         return _counted_loop(layer, graph, body)
+    if not _body(layer, "cond_graph").outputs:
+        raise ShapeError("its cond_graph has no output", "port-count", details={"value": 0, "minimum": 1})
     results = control.while_loop(layer, graph, "cond_graph", "body_graph", _operands(layer, body))
     if -1 in body.results:
         graph.inexact("it gives a value that is none of its states")

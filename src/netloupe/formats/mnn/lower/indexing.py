@@ -6,9 +6,10 @@ from netloupe.dialects.tensorflow.operands import expanded, integers_at
 from netloupe.formats.mnn.lower.operands import BY_DATA
 from netloupe.formats.mnn.schema import runtime_type
 from netloupe.model import Fact
-from netloupe.ops import Builder, Gather, GatherElements, GatherND, Layer, OnnxOp, Slot, Transpose
+from netloupe.ops import Builder, Concat, Gather, GatherElements, GatherND, Layer, OnnxOp, Slot, Transpose
 from netloupe.ops.compose import cast
 from netloupe.ops.compose.indexing import band, scatter_with
+from netloupe.ops.shapes import axis_index, with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -37,14 +38,33 @@ def gather_nd(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gather_elements")
 def gather_elements(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(GatherElements(_axis_at(layer, 2)), layer.input(0), layer.input(1))
+    x, indices, axis = layer.input(0), layer.input(1), _axis_at(layer, 2)
+    if x.shape is not None:
+        axis_index(axis, len(with_rank(indices.shape, x.rank)))
+    return graph.add(GatherElements(axis), x, indices)
 
 
 @lowers("scatter_nd")
 def scatter_nd(layer: Layer, graph: Builder) -> Slot:
     indices, updates, sizes = map(layer.input, range(3))
     x = layer.optional_input(3) or expanded(graph, graph.scalar(0, updates.dtype), sizes)
-    return scatter_with(graph, x, indices, updates, layer.choice("opType", _REDUCTIONS, "update"))
+    mode = layer.choice("opType", _REDUCTIONS, "update")
+    if mode == "update" and (picks := _picks(x, indices, updates)):
+        return graph.add(Gather(), graph.add(Concat(0), x, updates), graph.constant(picks, "int32"))
+    return scatter_with(graph, x, indices, updates, mode)
+
+
+def _picks(x: Slot, indices: Slot, updates: Slot) -> list[int] | None:
+    """For a short list, where each of the result's elements is in the list and its updates, joined.
+
+    Converters of 2020 and 2021 build the bounds of each slice so, and the shapes depend on them.
+    """
+    places, old = indices.fact.contents or (), x.fact.contents or ()
+    if (x.shape, indices.shape, updates.shape) != ((len(old),), (len(places), 1), (len(places),)):
+        return None
+    sources = {place: len(old) + index for index, place in enumerate(places)}
+    is_inside = all(place in range(len(old)) for place in places)
+    return [sources.get(place, place) for place in range(len(old))] if is_inside else None
 
 
 @lowers("scatter_elements")

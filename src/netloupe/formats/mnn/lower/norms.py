@@ -57,7 +57,7 @@ def _affine(layer: Layer, graph: Builder, shape: Sequence[Dim], prefix: str = ""
 
 def last_axes_norm(layer: Layer, graph: Builder, x: Slot, axes: Sequence[int], prefix: str = "") -> Slot:
     """A LayerNorm table's work over these axes. `prefix` is that of a table inside another."""
-    first = min(axes, default=x.rank)
+    first = min(axis_indices(axes, x.rank), default=x.rank)
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.known_shape)][first:]
     if len(axes) == 1 and not isinstance(shape[0], int) and layer.has_weight(f"{prefix}gamma"):
         shape[0] = size_along(layer.weight(f"{prefix}gamma").shape, 0)

@@ -12,7 +12,7 @@ from netloupe.formats.mnn.lower.operands import BY_DATA, all_inputs, layout_of
 from netloupe.formats.mnn.schema import runtime_type
 from netloupe.model import Dim, Fact
 from netloupe.model.shape import element_count
-from netloupe.ops import Builder, Concat, Conv, Layer, Slot, UnknownShapeError
+from netloupe.ops import Builder, Concat, Conv, Layer, Slot
 from netloupe.ops.dims import difference, product, quotient, total
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along, with_rank
@@ -160,13 +160,3 @@ def sequence_to_image(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("experts")
 def experts(layer: Layer, graph: Builder) -> Sequence[Slot]:
     return _gives(layer, graph, "the data choose which subgraphs it runs", like(layer.input().fact), macs=None)
-
-
-@lowers("array_size")
-def array_size(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    return _gives(layer, graph, _NO_OPERATION, Fact((1,), "int32"))
-
-
-@lowers("array")
-def array(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    raise UnknownShapeError("what a list of tensors holds is not followed")
