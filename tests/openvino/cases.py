@@ -22,12 +22,14 @@ class Case(NamedTuple):
     attributes: dict
     outputs: int = 1
 
-    def built(self):
-        """The files, and the arrays to feed."""
+    def built(self, is_free=False):
+        """The files, and the arrays to feed. With `is_free`, the file states only their ranks."""
         net, inputs = Net(), [Fed(np.asarray(self.inputs[0])), *self.inputs[1:]]
         fed = [each.array for each in inputs if isinstance(each, Fed)]
         ports = [
-            net.input(f"x{index}", each.array.shape, element_type(each.array)) if isinstance(each, Fed) else each
+            net.input(f"x{index}", [None if is_free else n for n in each.array.shape], element_type(each.array))
+            if isinstance(each, Fed)
+            else each
             for index, each in enumerate(inputs)
         ]
         results = net.op(self.type, *ports, opset=self.opset, outputs=self.outputs, data=self.attributes)
@@ -243,9 +245,9 @@ def resizing():
             "nearest_mode": "floor",
         }
         yield case("Interpolate", 11, IMAGE, target, [2, 3], shape_calculation_mode=by, **settings)
-    for by in ("sizes", "scales"):
+    for by, targets in (("sizes", ([9, 9], [2.0, 3], [2, 3])), ("scales", ([2, 4, 9, 9], [1.0, 1, 2, 3]))):
         settings = {"mode": "linear_onnx", "pads_begin": [0, 0, 1, 0], "pads_end": [0, 0, 0, 2]}
-        yield case("Interpolate", 4, IMAGE, [2, 4, 9, 9], [1.0, 1, 2, 3], shape_calculation_mode=by, **settings)
+        yield case("Interpolate", 4, IMAGE, *targets, shape_calculation_mode=by, **settings)
     for mode, aligns in product(("nearest", "linear", "cubic"), (0, 1)):
         yield case("Interpolate", 1, IMAGE, [11, 4], axes=[2, 3], mode=mode, align_corners=aligns, antialias=0)
 

@@ -73,6 +73,13 @@ def test_an_unknown_attribute_keeps_a_layer_from_being_converted():
         computed(case("ReLU", 1, X, slope=0.1))
 
 
+def test_a_binary_convolution_has_shapes_and_macs():
+    net = Net()
+    x, kernel = net.input("x", (1, 2, 5, 5)), net.const(bytes(9), "bits", "u1", (4, 2, 3, 3))
+    model = load(net.files(net.op("BinaryConvolution", x, kernel, mode="xnor-popcount", **builders.window())))
+    assert (model.graph.outputs[0].shape, model.macs, model.parameters) == ((1, 4, 3, 3), 36 * 18, 72)
+
+
 def test_sizes_stay_known_through_a_scatter():
     net = Net()
     x = net.input("x", (2, 6))

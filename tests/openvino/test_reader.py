@@ -58,6 +58,12 @@ def test_a_stored_shape_is_checked_until_the_input_changes():
     assert netloupe.check(load(files, x=(2, 6))) == []
 
 
+def test_a_stored_bound_is_not_taken_for_a_size():
+    net = Net(version=10)
+    found = net.op("NonZero", net.input("x", (2, 3)), opset=3, stored=("I64", (2, 6)))
+    assert load(net.files(net.op("Abs", found, stored=("I64", (2, 6))))).graph.outputs[0].shape == (2, None)
+
+
 def test_inputs_and_outputs_keep_their_order_and_get_the_telling_name():
     net = Net()
     late, x = net.op("Parameter", name="p", names="12,mask", shape=[2], element_type="f32"), net.input("x", [2])

@@ -26,8 +26,9 @@ def test_weights_belong_to_the_layers_that_use_them_and_sizes_are_not_learned():
     assert sum(node.parameters for node in model.graph.nodes) == model.parameters
 
 
-def test_equal_weights_count_apart_but_a_tied_embedding_once():
-    net, table = Net(), numbers(6, 4)
+def test_weights_in_the_same_bytes_count_apart_and_one_with_two_readers_once():
+    net = Net()
+    table = net.const(numbers(6, 4))
     x = net.op("Gather", table, net.input("ids", (3,), "i64"), 0, opset=8)
     x = net.op("Add", net.op("Add", x, np.ones(4, "f")), np.ones(4, "f"))
     files = net.files(net.op("MatMul", x, table, **PLAIN))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import netloupe
+from netloupe.convert.refusal import RefusalError
 from netloupe.model.shape import conflicts
 from tests.convert.running import convert, run
 from tests.openvino import builders, cases
@@ -38,6 +39,19 @@ def test_a_layer_computes_what_the_runtime_does(case):
         assert_agrees(net.files(net.op(case.type, *case.inputs, opset=case.opset, data=case.attributes)), [])
     else:
         assert_agrees(*case.built())
+
+
+@pytest.mark.parametrize("case", [case for family in cases.EXACT for case in family()], ids=str)
+def test_with_free_sizes_a_layer_is_right_or_refused(case):
+    files, arrays = case.built(is_free=True)
+    model = builders.load(files)
+    assert errors(model) == []
+    try:
+        converted = convert(model)
+    except RefusalError:
+        pytest.skip("it needs numbers for its sizes")
+    for got, wanted in zip(run(converted, *arrays), compiled(case.built()[0])(arrays).to_tuple(), strict=True):
+        np.testing.assert_allclose(got.astype("d"), wanted.astype("d"), rtol=1e-4, atol=1e-4, strict=True)
 
 
 @pytest.mark.parametrize("case", list(cases.only_shapes()), ids=str)

@@ -185,7 +185,7 @@ class Faces:
         if tensor.data is None:
             return ""
         most = _MOST_SPELLED.get(tensor.role, 1 if tensor.shape == () else 0)
-        if not most or len(tensor.shape or ()) > 1 or not 0 < (tensor.size or 0) <= most:
+        if not 0 < (tensor.size or 0) <= (most if len(tensor.shape or ()) < 2 else min(most, 1)):
             return ""
         if not self._values:
             return "= …"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from netloupe.catalog import Operator
 from netloupe.formats.lazy_numbers import LazyNumbers
-from netloupe.formats.openvino.element_types import bits_of
+from netloupe.formats.openvino.element_types import DTYPES, bits_of
 from netloupe.model import Node, Quantization, Tensor, Value
 from netloupe.model.dtypes import is_float
 from netloupe.model.shape import element_count, fixed_shape
@@ -108,6 +108,8 @@ class Decompressor:
 def _widens(convert: Node) -> bool:
     """Whether a Convert gives the same numbers as floats."""
     if len(convert.inputs) != 1 or len(convert.outputs) != 1 or not is_float(after := convert.outputs[0].stored_dtype):
+        return False
+    if DTYPES.get(str(convert.attributes.get("destination_type"))) != after:
         return False
     tensor = convert.inputs[0].constant
     return (bits_of(tensor.dtype if tensor else convert.inputs[0].stored_dtype) or 64) <= (bits_of(after) or 0)

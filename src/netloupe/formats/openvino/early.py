@@ -45,6 +45,7 @@ class EarlyLayers:
         tensors = []
         for blob in _blobs(record):
             stated = blob.attributes.get("precision", record.precision)
+            stated = "bin" if record.type == "BinaryConvolution" and blob.tag == "weights" else stated
             dtype, size = DTYPES.get(stated.lower()), blob.attributes.get("size", "")
             bits = bits_of(dtype)
             shape = (8 * int(size) // bits if bits and size.isdecimal() and len(size) < 18 else None,)

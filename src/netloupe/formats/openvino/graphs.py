@@ -30,7 +30,7 @@ class GraphReader:
         self._weights = weights
         self._early = early.EarlyLayers(catalog, weights) if is_early else None
         self._attributes: dict[Hashable, dict[str, Any]] = {}
-        self._shapes: dict[tuple[int, ...], Shape] = {}
+        self._shapes: dict[tuple[int, ...] | str, Shape | None] = {}
         self.bodies: list[Graph] = []
         """Each comes before the graph that it is in."""
         self.findings: list[Finding] = []
@@ -40,6 +40,7 @@ class GraphReader:
         nodes = execution_order(listed)
         inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
         results = [node.inputs[0] for node in listed if node.kind == "output" and node.inputs]
+        _forget_bounds(nodes)
         _name_token_axes(inputs, has_states=any(node.kind == "read_variable" for node in nodes))
         graph = Graph(name, nodes, inputs, None if self._early else results)
         graph.effects = {node for node in nodes if node.kind == "assign_variable"}
@@ -100,7 +101,9 @@ class GraphReader:
             return Value(name, shape, dtype)
         # These two go by their attributes, and the runtime passes over what their ports say.
         if "shape" in record.data:
-            shape = read_shape(record.data["shape"], place)
+            if (text := record.data["shape"]) not in self._shapes:
+                self._shapes[text] = read_shape(text, place)
+            shape = self._shapes[text]
         if (stated := record.data.get("element_type", "").strip().lower()) not in UNTYPED:
             dtype = DTYPES.get(stated)
             if dtype is None:
@@ -137,6 +140,20 @@ class GraphReader:
                 self.findings.append(Finding("error", "damaged-file", str(error), node))
             self.bodies.append(subgraphs.setdefault(name, body))
         node.subgraphs = subgraphs
+
+
+def _forget_bounds(nodes: Sequence[Node]) -> None:
+    """Where a size depends on the data, IR 10 stores the most that it can be, there and in all that follows."""
+    bounded: set[Value] = set()
+    for node in nodes:
+        opset = node.attributes.get("opset")
+        varies = node.kind == "non_zero" or (node.kind == "nms" and isinstance(opset, int) and opset >= 5)
+        if (varies and node.outputs and fixed_shape(node.outputs[0].stored_shape)) or not bounded.isdisjoint(
+            node.inputs
+        ):
+            bounded.update(node.outputs)
+            for value in node.outputs if node.kind != "shape" else ():
+                value.stored_shape = value.stored_shape and (None,) * len(value.stored_shape)
 
 
 def _name_token_axes(inputs: Sequence[Value], has_states: bool) -> None:

@@ -38,7 +38,6 @@ def read(context: Context, catalog: Catalog) -> Model:
     for each in graphs:
         decompressor.follow(each.nodes, set(each.outputs))
         roles.assign(each)
-    roles.tie(weights.blocks)
     owners = _owners(graphs)
     damage = Finding("error", "damaged-file", document.damage) if document.damage else None
     findings = [_version_finding(version), damage, mismatch or weights.fault(owners)]
@@ -62,7 +61,7 @@ def _owners(graphs: Sequence[Graph]) -> dict[Tensor, Node | None]:
 
 def _version_finding(version: int) -> Finding | None:
     if version < early.FIRST_VERSION:
-        cause = f"this is IR {version}, which OpenVINO has not read since 2021, so its layers are shown only as stored"
+        cause = f"this is IR {version}, which today's OpenVINO does not read, so its layers are shown only as stored"
         message = f"{cause}. Convert the original model again."
         return Finding("error", "outdated-format", message, details={"value": version, "minimum": early.FIRST_VERSION})
     if version > _NEWEST_VERSION:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from netloupe.catalog import Port, kinds
@@ -36,8 +36,6 @@ class Roles:
         """`codes` are the tensors of integers that stand for real numbers."""
         self._codes = codes
         self._uses: dict[Value, _Use] = {}
-        self._tables: list[Tensor] = []
-        self._matrices: list[Tensor] = []
 
     def assign(self, graph: Graph) -> None:
         """Its bodies must have had their turn."""
@@ -89,16 +87,6 @@ class Roles:
         if tensor.role in ("bias", "scale") and node.kind in kinds.BINARY:
             tensor.label = tensor.role
         tensor.axes = _axes(node, port, tensor) if keeps_layout and has_own_shape else ""
-        if tensor.role == "weight" and node.kind in ("gather", "matmul"):
-            (self._tables if node.kind == "gather" else self._matrices).append(tensor)
-
-    def tie(self, blocks: Mapping[Tensor, Hashable]) -> None:
-        """An output layer in the very bytes of an embedding table is that table. Other equal constants count apart."""
-        tables = {blocks[tensor]: tensor for tensor in self._tables if tensor in blocks}
-        for tensor in self._matrices:
-            table = tables.get(blocks.get(tensor))
-            if table and table is not tensor and (table.shape, table.dtype) == (tensor.shape, tensor.dtype):
-                tensor.base = table
 
 
 def _body_parameters(node: Node) -> dict[int, Value]:

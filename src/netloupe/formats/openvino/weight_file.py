@@ -29,7 +29,7 @@ class WeightFile:
         self._name = context.stem(".xml") + ".bin"
         self._source = context.weights or context.opened_through or context.companion(self._name)
         self._impostor = self._source and detection.impostor(Context(self._source))
-        self.blocks: dict[Tensor, _Block] = {}
+        self._blocks: dict[Tensor, _Block] = {}
         self._faults: dict[Tensor, Finding] = {}
 
     def place(self, tensor: Tensor, data: Mapping[str, str]) -> None:
@@ -40,7 +40,7 @@ class WeightFile:
             message = f"the constant {tensor.name} does not state its offset and size as whole numbers"
             self._faults[tensor] = Finding("error", "invalid-attribute", message)
             return
-        self.blocks[tensor] = offset, size = _Block(*map(int, texts))
+        self._blocks[tensor] = offset, size = _Block(*map(int, texts))
         tensor.stated_bytes, bits = size, bits_of(tensor.dtype)
         needed = -(-(tensor.size or 0) * bits // 8) if bits else size
         if size < needed:
@@ -56,10 +56,10 @@ class WeightFile:
         failed = [(node, tensor) for (node, tensor, is_sound), _ in probes if not is_sound]
         if not self._source or not failed or 2 * len(failed) < len(probes):
             return None
-        for tensor in self.blocks:
+        for tensor in self._blocks:
             tensor.data = None
         node, tensor = failed[0]
-        cause = f"{self._source.name} has no possible axes or sizes at byte {self.blocks[tensor].offset:,}"
+        cause = f"{self._source.name} has no possible axes or sizes at byte {self._blocks[tensor].offset:,}"
         message = f"{cause}, where layer {node.name} reads them. Is it the weight file of {self._model}?"
         details: Details = {"count": len(failed), "total": len(probes)}
         return Finding("error", "weight-file-mismatch", message, details=details)
@@ -69,7 +69,7 @@ class WeightFile:
 
     def fault(self, owners: Mapping[Tensor, Node | None]) -> Finding | None:
         """What is wrong with the file as a whole. `owners` has the layer that each constant is for."""
-        end, source = max(map(sum, self.blocks.values()), default=0), self._source
+        end, source = max(map(sum, self._blocks.values()), default=0), self._source
         if source is None:
             message = f"{self._name} is not beside the model, so weights have shapes but no values."
             return Finding("warning", "weights-missing", f"{message} {advice.NAME_WEIGHTS}") if end else None
@@ -79,14 +79,14 @@ class WeightFile:
             return Finding("warning", "weight-file-damaged", f"{source.name}: {self._impostor}")
         details: Details = {"value": source.size, "expected" if source.size > end else "minimum": end, "unit": "bytes"}
         if source.size > end:
-            last = max(self.blocks, key=lambda tensor: sum(self.blocks[tensor]), default=None)
+            last = max(self._blocks, key=lambda tensor: sum(self._blocks[tensor]), default=None)
             whose = f"the weights of {_user(last, owners)} end" if last else "the model's weights end"
             cause = f"{source.name} has {source.size - end:,} bytes left after {whose} at byte {end:,}"
             message = f"{cause}. Is it the weight file of {self._model}?"
             return Finding("warning", "weight-file-long", message, details=details)
-        cut = (tensor for tensor, block in self.blocks.items() if sum(block) > source.size)
-        first = min(cut, key=self.blocks.__getitem__)
-        lack = sum(self.blocks[first]) - source.size
+        cut = (tensor for tensor, block in self._blocks.items() if sum(block) > source.size)
+        first = min(cut, key=self._blocks.__getitem__)
+        lack = sum(self._blocks[first]) - source.size
         cause = f"{source.name} ends at byte {source.size:,}, but {_user(first, owners)} needs {lack:,} more"
         message = f"{cause}. Is it cut short, or not the weight file of {self._model}?"
         return Finding("error", "weight-file-short", message, details=details)

@@ -55,7 +55,7 @@ def _part_size(slicing: Slicing) -> int:
 
 
 def _covered(graph: Builder, x: Slot, slicing: Slicing) -> Slot:
-    """The run of `x` between `start` and `end`. Both are borders between elements, and -1 is the last border."""
+    """The run of `x` between `start` and `end`. Converters write the last place as -1, as the size or as one less."""
     low, high = slicing["start"], slicing["end"]
     low, high = (high, low) if slicing["stride"] < 0 else (low, high)
     if abs(slicing["stride"]) != _part_size(slicing):

@@ -100,9 +100,10 @@ def prelu(layer: Layer, graph: Builder) -> Slot:
         return graph.add(Activation("leaky_relu", single), x)
     slope = cast(graph, slope, x.dtype)
     if slope.shape is not None and len(slope.shape) == 1 and x.rank > 1:
-        channels, last = x.known_shape[1], x.known_shape[-1]
-        if equals(channels, slope.shape[0]) or not (isinstance(channels, int) or equals(last, slope.shape[0])):
+        if x.rank == 2 or equals(x.known_shape[1], slope.shape[0]):
             return graph.add(PRelu(1), x, slope)
+        if not isinstance(x.known_shape[1], int):
+            graph.inexact("the axis of its slopes depends on a size that is free")
     return graph.add(PRelu(), x, slope)
 
 

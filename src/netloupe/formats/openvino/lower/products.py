@@ -24,7 +24,7 @@ from netloupe.ops import (
     UnknownShapeError,
     Window,
 )
-from netloupe.ops.compose import cast, onnx_window_attributes, scaled
+from netloupe.ops.compose import onnx_window_attributes
 from netloupe.ops.dims import difference, product
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import image_layout, spatial_sizes, with_rank
@@ -61,12 +61,11 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("binary_convolution")
 def binary_convolution(layer: Layer, graph: Builder) -> Slot:
-    """A bit of 0 stands for -1, and so does an input that is not above 0."""
-    layer.choice("mode", {"xnor-popcount": True}, True)
-    x, kernel = layer.input(0), _kernel(layer, graph)[0]
-    signs = scaled(graph, cast(graph, graph.binary("greater", x, 0), x.dtype), 2, -1)
-    op = replace(_convolution(layer, kernel, 1), pad_value=layer.real("pad_value"))
-    return graph.add(op, signs, scaled(graph, cast(graph, kernel, x.dtype), 2, -1))
+    kernel = _kernel(layer, graph)[0]
+    inferred = _convolution(layer, kernel, 1).infer(layer.input(0).fact, kernel.fact)
+    graph.report(inferred.problem)
+    why = "OpenVINO's CPU kernel and its reference read the bits of its filters in opposite orders"
+    return gives(layer, graph, *inferred.outputs, why=why, macs=inferred.macs)[0]
 
 
 def _fitted(window: Window, size: Dim, wanted: Dim, extra: int, mode: str) -> Window | None:
