@@ -183,6 +183,13 @@ FORMS = {
             for bias in (BIAS, BIAS[::-1])
         ),
     ),
+    "no upper bound": (
+        [("LpNormalization", "x")],
+        *(
+            [("ReduceL2", "x", ROWS), ("Max", 0, 1e-12), ("Min", 1, bound), ("Div", "x", 2)]
+            for bound in (np.finfo(np.float32).max, 1.0)
+        ),
+    ),
     "not": ([("Greater", "x", 0.0), ("Not", 0), ("Where", 1, "x", 1.0)], negation(1), negation(2)),
     "and": (
         [("Greater", "x", 0.0), ("And", 0, TRIANGLE), ("Where", 1, "x", 1.0)],
@@ -250,3 +257,13 @@ def test_another_form_is_the_same_and_its_near_misses_are_not(name):
     for each in wrong:
         assert not agree(original, each)
         assert across_formats(original, each).verdict == across_formats(each, original).verdict == "different"
+
+
+def test_a_run_compares_no_value_that_still_lacks_its_folded_scale():
+    gain, turn = MATRIX[0] + 2, {"perm": [0, 1, 3, 2]}
+    source = net(("MatMul", "x", MATRIX), ("Mul", 0, gain), ("Transpose", 1, turn), ("Tanh", 2))
+    rows = [("Reshape", "x", [24, 6]), ("MatMul", 0, MATRIX * 2), ("Reshape", 1, [1, 4, 6, 12])]
+    converted = net(*rows, ("Mul", 2, gain / 2), ("Transpose", 3, turn), ("Tanh", 4))
+    result = netloupe.diff(netloupe.load(source), netloupe.load(converted), run=True)
+    assert result.verdict == "same"
+    assert [match.accuracy.is_suspect for match in result.matches if match.accuracy] == [False] * 3

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from netloupe.analysis.diff.comparing.edges import EdgeChecker
 from netloupe.analysis.diff.elements.alignment import Alignment
 from netloupe.analysis.diff.elements.moves import known_sizes
-from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph
+from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph, Vertex
 from netloupe.analysis.diff.pairs import ValuePair
 from netloupe.model import Node, Value
 from netloupe.model.shape import element_count
@@ -51,7 +51,14 @@ class ValuePairs:
     def _computed(self, side: int, values: Iterable[Value]) -> list[_Computed]:
         operands = self._graphs[side].operands
         edges = [(value, edge) for value in dict.fromkeys(values) if isinstance(edge := operands.get(value), Edge)]
-        return [(value, edge) for value, edge in edges if edge.source not in self._edges.other_results]
+        return [(value, edge) for value, edge in edges if self._has_counterpart(edge.source)]
+
+    def _has_counterpart(self, vertex: Vertex) -> bool:
+        """Not if a number was moved past it, or if a scale or a bias that was folded into it is still to come."""
+        groups = self._edges.groups
+        is_half_done = len(vertex.readers) == 1 and vertex.readers[0].family == "affine" and vertex in groups
+        is_half_done = is_half_done and groups.get(vertex.readers[0]) is groups[vertex]
+        return not is_half_done and vertex not in self._edges.other_results
 
     def _among(self, left: Sequence[_Computed], right: list[_Computed]) -> list[ValuePair]:
         pairs, lone = [], []
@@ -84,6 +91,8 @@ def _stays_within(edge: Edge, nodes: set[Node]) -> bool:
 def _pair(left: _Computed, right: _Computed, alignment: Alignment | None) -> ValuePair | None:
     sizes = known_sizes(left[1].fact.shape)
     if alignment is None or element_count(left[1].fact.shape) != element_count(right[1].fact.shape):
+        return None
+    if (left[1].fact.dtype == "bool") != (right[1].fact.dtype == "bool"):  # any other number than 0 may mean true
         return None
     if alignment.keeps_order:
         return ValuePair(left[0], right[0])

@@ -101,6 +101,9 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
         elif op.function in ("add", "sub", "mul") or divides:
             family = "affine"
         elif constant.size == 1 and not is_integer(facts[0].dtype):
+            is_idle = op.function == "min" and out.is_converted and (constant.scalar() or 0) > _UNBOUNDED
+            if is_idle and x.fact.shape == facts[0].shape:
+                return [x]
             family = "activation"
         if family != "binary" and x.fact.shape is not None and x.fact.shape != facts[0].shape:
             x = out.moved(x, ops.Reshape(facts[0].shape or ()), facts)[0]
