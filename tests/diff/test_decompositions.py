@@ -71,6 +71,11 @@ def masked(hiding):
     return [("Add", "x", mask), ("Softmax", 0)]
 
 
+def mask_times(factor):
+    hidden = [("Less", "x", -1.0), ("Cast", 0, FLOAT), ("Mul", 1, factor)]
+    return [*hidden, ("MatMul", "x", "x"), ("Add", 3, 2), ("Softmax", 4)]
+
+
 def stacked(reduction, axis=0):
     terms = [("Tanh", "x"), ("Sin", "x"), *(("Unsqueeze", each, [0]) for each in ("x", 0, 1))]
     return [*terms, ("Concat", 2, 3, 4, {"axis": 0}), (reduction, 5, [axis], DROP)]
@@ -202,6 +207,7 @@ FORMS = {
         attention(("Add", "x", MATRIX[0, :6]), ("Mul", 0, 0.5)),
         *(attention(("Mul", "x", 0.5), ("Add", 0, MATRIX[0, :6] * np.float32(factor))) for factor in (0.5, 1)),
     ),
+    "factor of a mask": (mask_times(-3e38), mask_times(-65504.0), mask_times(-3.0)),
     "lowest float16": (masked(-np.inf), masked(-65504), masked(-3)),
     "sum": ([("Tanh", "x"), ("Sin", "x"), ("Sum", "x", 0, 1)], stacked("ReduceSum"), stacked("ReduceMean")),
     "mean": ([("Tanh", "x"), ("Sin", "x"), ("Mean", "x", 0, 1)], stacked("ReduceMean"), stacked("ReduceMean", 1)),
@@ -267,3 +273,21 @@ def test_a_run_compares_no_value_that_still_lacks_its_folded_scale():
     result = netloupe.diff(netloupe.load(source), netloupe.load(converted), run=True)
     assert result.verdict == "same"
     assert [match.accuracy.is_suspect for match in result.matches if match.accuracy] == [False] * 3
+
+
+def gated(kernel, *gate):
+    norm = ("BatchNormalization", 0, *np.abs(noise(4, 4)) + np.float32(1))
+    return net(("Conv", "x", kernel, {"group": 2}), norm, *gate)
+
+
+def test_a_change_beside_a_rewriting_is_one_difference():
+    changed = KERNEL.copy()
+    changed[0, 0, 0, 0] += 1
+    spelled_out = ("Mul", 1, 0.2), ("Add", 2, 0.5), ("Clip", 3, 0.0, 1.0)
+    scaled = ("Conv", "x", changed * SLOPES.reshape(2, 2, 1, 1)[[0, 0, 1, 1]], {"group": 2})
+    for pair in [
+        (gated(KERNEL, ("HardSigmoid", 1)), gated(changed, *spelled_out)),
+        (net(("Mul", "x", SLOPES), ("Conv", 0, KERNEL, {"group": 2})), net(scaled)),
+    ]:
+        ((line,),) = lines(across_formats(*pair))
+        assert line.startswith("weight: 1 of 72 values differs")

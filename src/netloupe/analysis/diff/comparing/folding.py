@@ -6,8 +6,9 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from netloupe.analysis.diff.comparing.affine import ZERO, Affine, affine_of_run
+from netloupe.analysis.diff.comparing.affine import Affine
 from netloupe.analysis.diff.comparing.after import do_the_same
+from netloupe.analysis.diff.comparing.before import best_scaling
 from netloupe.analysis.diff.comparing.earlier import adopt, with_earlier_folded
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Findings, Group, Layout
@@ -19,6 +20,7 @@ from netloupe.analysis.diff.comparing.linear import (
     compare_linear,
     has_bias,
     has_swapped_height_and_width,
+    kernel_snr,
     stored_type,
 )
 from netloupe.analysis.diff.comparing.runs import Run, RunFinder
@@ -26,7 +28,6 @@ from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.numbers.constants import number
-from netloupe.analysis.diff.result import IncomparableError
 
 _MAX_TRIES = 16
 _CLEARLY_CLOSER = 3
@@ -74,7 +75,7 @@ class Folder:
         if gain := self._runs.gains.get(left):
             plain[0] = Folded(left, before=Affine(number(gain, "float32")))
         sides, found = self._best_folding(group, plain, columns)
-        if found.changes and self._edges.is_converted and _kernel_snr(found) > _ARITHMETIC_SNR:
+        if found.changes and self._edges.is_converted and kernel_snr(found) > _ARITHMETIC_SNR:
             # A converter may have multiplied a kernel by a factor, and then by its inverse.
             again = compare_linear(sides[0]._replace(last=Affine(number(1.0))), sides[1], columns)
             found = again if again.is_equal else found
@@ -85,13 +86,12 @@ class Folder:
             if found.changes
             else []
         )
-        for runs in _ends_of(earlier) if any(earlier) and not gain else ():
-            if folded := self._with_earlier(sides, runs, edges, columns):
-                found = folded
-                group.left[:0], group.right[:0] = runs
-                ours, theirs = (run[0].edges[0] if run else edge for run, edge in zip(runs, edges, strict=True))
-                edges = ours, theirs
-                break
+        bar = kernel_snr(found) + _CLEARLY_CLOSER if self._edges.is_converted else math.inf
+        if any(earlier) and not gain and (best := best_scaling(sides, earlier, edges, columns, bar)):
+            runs, found = best
+            group.left[:0], group.right[:0] = runs
+            ours, theirs = (run[0].edges[0] if run else edge for run, edge in zip(runs, edges, strict=True))
+            edges = ours, theirs
         if found.changes and found.changes[0].name == "weight":
             found = self._explained(group, found, sides, layout, columns)
         group.add(found)
@@ -134,32 +134,13 @@ class Folder:
             return sides, Findings(weights=found.weights[:1], unchecked=found.unchecked)
         has_new_bias = has_bias(plain[0].vertex) != has_bias(plain[1].vertex)
         has_new_type = stored_type(plain[0].vertex) != stored_type(plain[1].vertex)
-        is_folded = (self._edges.is_converted or has_new_bias or has_new_type) and whole[0] != whole[1]
+        is_uneven = whole[0] != whole[1] or (self._edges.is_converted and has_new_bias)
+        is_folded = (self._edges.is_converted or has_new_bias or has_new_type) and is_uneven
         usual = tried[whole if is_folded and not _is_unfoldable(tried[whole][1]) else (0, 0)]
-        closest = max(tried.values(), key=lambda each: _kernel_snr(each[1]))
+        closest = max(tried.values(), key=lambda each: kernel_snr(each[1]))
         if usual is tried[whole] and len(usual[1].changes) <= len(closest[1].changes) + all(whole):
             return usual
-        return closest if _kernel_snr(closest[1]) > _kernel_snr(usual[1]) + _CLEARLY_CLOSER else usual
-
-    def _with_earlier(
-        self, sides: Sequence[Folded], earlier: Sequence[Run], edges: Sequence[Edge], columns: Columns | None
-    ) -> Findings | None:
-        """If the weights are equal once the affine vertices before them are folded in."""
-        try:
-            scalings = [_without_zero_shift(affine_of_run(run)) for run in earlier]
-        except IncomparableError:
-            return None
-        for scaling, run, edge, side in zip(scalings, earlier, edges, sides, strict=True):
-            is_moved = edge.moves or any(vertex.edges[0].moves for vertex in run[1:])
-            if is_moved and (scaling.scale.size != 1 or scaling.shift.size != 1):
-                return None
-            # Padding is neither scaled nor shifted, so only a scale passes it, and only zeros.
-            pad = None if edge is side.vertex.edges[0] else side.vertex.edges[0].source.op
-            fills = getattr(pad, "value", 0), getattr(side.vertex.op, "pad_value", 0)
-            if run and (any(fills) or (pad and scaling.shift is not ZERO)):
-                return None
-        ours, theirs = (side._replace(before=scaling) for side, scaling in zip(sides, scalings, strict=True))
-        return found if (found := compare_linear(ours, theirs, columns)).is_equal else None
+        return closest if kernel_snr(closest[1]) > kernel_snr(usual[1]) + _CLEARLY_CLOSER else usual
 
     def _explained(
         self, group: Group, found: Findings, sides: Sequence[Folded], layout: Layout, columns: Columns | None
@@ -204,23 +185,8 @@ class Folder:
                 compare_constants(group, name, ours, theirs)
 
 
-def _ends_of(runs: Sequence[Run]) -> list[tuple[Run, ...]]:
-    """The last vertices of two runs, the most first. A converter folds as many as it can, from the kernel back."""
-    ends = itertools.product(*([run[start:] for start in range(len(run) + 1)] for run in runs))
-    return sorted(filter(any, ends), key=lambda each: -sum(map(len, each)))[:_MAX_TRIES]
-
-
-def _without_zero_shift(affine: Affine) -> Affine:
-    return Affine(affine.scale) if affine.shift.only_value() == 0 else affine
-
-
 def _is_affine(vertex: Vertex) -> bool:
     return vertex.family == "affine"
-
-
-def _kernel_snr(found: Findings) -> float:
-    snr = found.weights[0].snr if found.weights and not found.unchecked else math.nan
-    return -math.inf if math.isnan(snr) else snr
 
 
 def _is_unfoldable(found: Findings) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from netloupe import ops
+from netloupe.analysis.diff.comparing.settings import FLOAT16_STEP, was_rounded_to_float16
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.numbers.arrays import SETTING_PRECISION
 from netloupe.analysis.diff.numbers.constants import Constant
@@ -51,6 +52,8 @@ class Function:
                 value = self._numbers[constant] = numbers.array.reshape(()).astype(np.float64)
                 self.precision += float(numbers.error().max() / np.abs(value)) if value and np.isfinite(value) else 0
                 self.corners += [float(value), -float(value)]
+                if constant.main_tensor is None and np.isfinite(value) and was_rounded_to_float16(float(value)):
+                    self.precision += FLOAT16_STEP
         places = {step: place for place, step in enumerate(steps)}
         self.formula: Hashable = tuple(
             (

@@ -169,3 +169,8 @@ def closeness(found: Findings) -> float:
     # A bias of zeros has no signal.
     total = sum(ratio if ratio > -_EXACT else -_EXACT for ratio in ratios) + _EXACT * (2 - len(ratios))
     return total if ratios and not found.unchecked else -math.inf
+
+
+def kernel_snr(found: Findings) -> float:
+    snr = found.weights[0].snr if found.weights and not found.unchecked else math.nan
+    return -math.inf if math.isnan(snr) else snr

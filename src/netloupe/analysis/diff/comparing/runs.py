@@ -31,8 +31,10 @@ class RunFinder:
         run: Run = []
         while len(run) < _MAX_RUN and len(vertex.readers) == 1:
             vertex = vertex.readers[0]
-            if not vertex.is_pointwise or vertex in self._edges.groups or family not in (None, vertex.family):
+            if not vertex.is_pointwise or vertex in self._edges.groups:
                 break
+            if family not in (None, vertex.family):
+                return _without_steps_of(vertex, run) if self._edges.is_converted else run
             run.append(vertex)
         return run
 
@@ -67,6 +69,9 @@ class RunFinder:
             ):
                 self._settle(ours, theirs, wide)
                 return
+        for run, after in zip(spare, later, strict=True) if found.changes and self._edges.is_converted else ():
+            if following := next((vertex for vertex in after if vertex.partner), None):
+                run[:] = _without_steps_of(following, run)
         if found.changes and self._pass_on_gain(*spare):
             return
         if found.changes or (found.unchecked and self._edges.is_converted):
@@ -181,6 +186,20 @@ class RunFinder:
             self.gains[readers[0][0]] = factor
             self._settle(left, right, Findings())
         return bool(factor)
+
+
+def _without_steps_of(activation: Vertex, run: Run) -> Run:
+    """The run before an activation, without the last vertices if its partner does their work too."""
+    partner = activation.partner
+    if partner is None or not partner.is_pointwise or partner.op == activation.op:
+        return run
+    for start in reversed(range(len(run))):
+        steps = [*run[start:], activation]
+        if run[start].partner or not is_scalar([*steps, partner]):
+            break
+        if compare_runs(steps, [partner], None).is_equal:
+            return run[:start]
+    return run
 
 
 def _have_equal_kernels(left: Vertex, right: Vertex) -> bool:

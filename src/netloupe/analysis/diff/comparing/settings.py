@@ -15,7 +15,7 @@ from netloupe.model.text import attribute_text, format_value
 
 _TOLERANCE = 5e-5
 """Text formats print five or six digits."""
-_FLOAT16_STEP = 2.0**-10
+FLOAT16_STEP = 2.0**-10
 _LEAST_FLOAT16 = 2.0**-24
 _ALL_ITEMS = 10**6
 _FUNCTION_NAMES = {"max": "maximum", "min": "minimum", "average": "mean", "prod": "product"}
@@ -41,8 +41,8 @@ def agree(left: object, right: object) -> bool:
     if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(agree, left, right))
     if isinstance(left, float | int) and isinstance(right, float | int) and float in (type(left), type(right)):
-        is_float16 = _was_rounded_to_float16(left) or _was_rounded_to_float16(right)
-        tolerance = _FLOAT16_STEP if is_float16 else _TOLERANCE if left % 1 or right % 1 else 0
+        is_float16 = was_rounded_to_float16(left) or was_rounded_to_float16(right)
+        tolerance = FLOAT16_STEP if is_float16 else _TOLERANCE if left % 1 or right % 1 else 0
         # Below its normal range, the steps of float16 get no finer.
         is_tiny = any(0 < abs(value) < 2**-14 and value % _LEAST_FLOAT16 == 0 for value in (left, right))
         return math.isclose(left, right, rel_tol=tolerance, abs_tol=is_tiny * _LEAST_FLOAT16 * 0.999) or repr(
@@ -51,7 +51,7 @@ def agree(left: object, right: object) -> bool:
     return left == right
 
 
-def _was_rounded_to_float16(value: float) -> bool:
+def was_rounded_to_float16(value: float) -> bool:
     """It fits a float16, and has too many binary digits to have been chosen as it is."""
     mantissa = math.frexp(value)[0]
     return mantissa * 2048 % 1 == 0 and bool(value * 256 % 1 or (value * 16 % 1 and mantissa * 128 % 1))

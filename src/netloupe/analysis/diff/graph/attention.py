@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.following import keeps_last_axis, through
-from netloupe.analysis.diff.graph.masks import Mask, usual_mask
+from netloupe.analysis.diff.graph.masks import Mask, usual_mask, usual_mask_factor
 from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
 from netloupe.ops.pointwise import BinaryFunction
@@ -61,6 +61,7 @@ def _row_test(edge: Edge, functions: Sequence[str], softmax: Vertex) -> list[Ver
 def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
     """Rewrites the masks before a softmax, and takes the factors around the product before those into that product."""
     masks: list[Mask] = []
+    unequal: list[Vertex] = []
     stand_ins: StandIns = {}
     shape = softmax.outputs[0].shape or ()
     stated = getattr(softmax.op, "axis", -1)
@@ -79,6 +80,9 @@ def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
         is_sum = vertex.op == ops.Binary("add")
         if takes_masks and (mask := usual_mask(vertex, axis)):
             masks.append(mask)
+        elif is_converted and is_sum and (scaled := usual_mask_factor(vertex)):
+            masks.append(scaled[1])
+            unequal += [scaled[0], *scaled[0].readers]
         elif is_sum or isinstance(vertex.op, ops.Where):
             may_hide |= len(vertex.edges) > 1 or not takes_masks
         elif vertex.is_pointwise:
@@ -87,7 +91,7 @@ def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
             break
         edge = max(vertex.edges, key=_distance_to_product)
     softmax.empty_rows = _empty_rows(softmax.empty_rows, masks, may_hide or not (has_product or masks))
-    return stand_ins
+    return stand_ins | dict.fromkeys(unequal)
 
 
 def _distance_to_product(edge: Edge) -> int:

@@ -55,6 +55,22 @@ def usual_mask(vertex: Vertex, axis: int) -> Mask | None:
     return None
 
 
+def usual_mask_factor(total: Vertex) -> tuple[Vertex, Mask] | None:
+    """For scores + (1 − mask) × a very low number: gives that product the usual number, if only softmaxes get it."""
+    for product in (edge.source for edge in total.edges):
+        if product.family != "affine" or product.op != ops.Binary("mul") or product.readers[0] is not total:
+            continue
+        factor = product.constants[0].scalar()
+        if factor is not None and -math.inf < factor <= _LOWEST and all(map(_is_added_to_scores, product.readers)):
+            product.read([product.edges[0], number(_LOWEST)])
+            return product, Mask(_empty_row(total, factor), is_computed=True)
+    return None
+
+
+def _is_added_to_scores(vertex: Vertex) -> bool:
+    return vertex.op == ops.Binary("add") and all(isinstance(reader.op, ops.Softmax) for reader in vertex.readers)
+
+
 def _empty_row(vertex: Vertex, hiding: float) -> str:
     if hiding == -math.inf:
         return ""
