@@ -15,58 +15,16 @@ from netloupe.wire.protobuf import Message
 _CALL_STACK = b"\x0a\x0cop_callstack"
 _LONGEST_REMEMBERED = 200
 # Bookkeeping, and hints for training or for a library of kernels. Nearly every operation has a dozen.
-_HINTS = frozenset(
-    [
-        "op_role",
-        "op_role_var",
-        "op_device",
-        "with_quant_attr",
-        "use_cudnn",
-        "use_mkldnn",
-        "use_onednn",
-        "use_addto",
-        "use_quantizer",
-        "force_cpu",
-        "exhaustive_search",
-        "workspace_size_MB",
-        "mkldnn_data_type",
-        "onednn_data_type",
-        "force_fp32_output",
-        "deterministic",
-        "place_type",
-        "Scale_in",
-        "Scale_in_eltwise",
-        "Scale_out",
-        "Scale_weights",
-        "Scale_x",
-        "Scale_y",
-        "scale_x",
-        "scale_y",
-        "scale_out",
-        "x_data_format",
-        "y_data_format",
-        "fuse_alpha",
-        "fuse_beta",
-        "fuse_brelu_threshold",
-        "skip_eager_deletion_vars",
-        "inplace",
-        "is_sparse",
-        "is_distributed",
-        "remote_prefetch",
-        "grad_inplace",
-        "trainer_id",
-        "slot",
-        "table_names",
-        "epmap",
-        "height_sections",
-        "entry",
-        "entry_config",
-        "table_class",
-        "rng_name",
-        "in_dtype",
-    ]
-)
-_WITHOUT_MEANING = ("is_test", "data_format", "seed", "fix_seed", "moving_rate")
+_HINT_NAMES = """
+    op_role op_role_var op_device use_cudnn use_mkldnn use_onednn use_addto use_quantizer force_cpu exhaustive_search
+    workspace_size_MB mkldnn_data_type onednn_data_type force_fp32_output deterministic place_type in_dtype inplace
+    Scale_in Scale_in_eltwise Scale_out Scale_weights Scale_x Scale_y scale_x scale_y scale_out x_data_format
+    y_data_format fuse_alpha fuse_beta fuse_brelu_threshold skip_eager_deletion_vars rng_name is_sparse is_distributed
+    remote_prefetch grad_inplace trainer_id slot table_names epmap height_sections entry entry_config table_class
+    with_quant_attr quantization_type skip_quant activation_bits weight_bits support_int8
+"""
+_HINTS = frozenset(_HINT_NAMES.split())
+_WITHOUT_MEANING = ("is_test", "data_format", "seed", "fix_seed", "moving_rate", "bit_length")
 """Old versions put these on operators that do not look at them."""
 _LISTED_VALUES = ("fp32_values", "fp64_values", "int32_values", "int64_values", "bool_values", "fp16_values")
 
@@ -138,7 +96,9 @@ def _decode(message: Message) -> tuple[str, Any]:
 
 
 def _is_hint(name: str, value: Any) -> bool:
-    """A fusion counts only where it is switched on."""
+    """A fusion counts only where it is switched on. PaddleSlim repeats `out_threshold` under each port's name."""
+    if name.endswith("_threshold") and name.removesuffix("_threshold")[-1:].isdigit():
+        return True
     is_off = not value and name.startswith(("fuse_", "fused_"))
     return name in _HINTS or name in _WITHOUT_MEANING or is_off or (name == "out_dtype" and value == -1)
 

@@ -47,8 +47,8 @@ class _Reader:
         operations = self._operations(0, 0)
         inputs, outputs = _ends(operations, _INPUTS, is_input=True), _ends(operations, _OUTPUTS, is_input=False)
         layers = [operation for operation in operations if operation.type not in (*_INPUTS, *_OUTPUTS)]
-        block = Block(layers, inputs, outputs)
-        return Program(self._version(), block, self._variables, self._weights, output_names=outputs)
+        main = Block(layers, inputs, outputs)
+        return Program(self._version(), main, self._variables, self._weights, output_names=outputs)
 
     def _version(self) -> str:
         stated = self._root.message(4)

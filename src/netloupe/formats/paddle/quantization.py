@@ -62,7 +62,8 @@ def _annotate(codes: Tensor, node: Node, scale: Tensor | None, top: float | None
         return
 
     def steps() -> Array:
-        return scale.numpy().astype("float64") / top
+        real: Array = scale.numpy().astype("float64") / top
+        return real
 
     bits = int(top).bit_length() + 1
     codes.quantization = Quantization(

@@ -77,7 +77,7 @@ def _take_weights(node: Node, prepared: Mapping[Value, tuple[Tensor, bool]], fir
 def _describe(tensor: Tensor, keeps_layout: bool, node: Node, port: Port | None) -> None:
     """The first use decides. Paddle stores only what a module holds, so real numbers count as learned."""
     if port and port.role:
-        tensor.label, tensor.role = port.name, port.role
+        tensor.label, tensor.role = "weight" if port.name == "y" else port.name, port.role
         is_transposed = node.attributes.get("transpose_y") or node.attributes.get("transpose_weight")
         axes = port.axes[::-1] if is_transposed else port.axes
         is_grouped = node.kind == "deconvolution" and node.attributes.get("groups", 1) != 1

@@ -82,7 +82,7 @@ def fill_from_state_dict(source: Source, tensors: Sequence[Tensor], model: str) 
 
 def read_bare_tensors(context: Context) -> Model:
     """Without the program, the tensors have only their places for names."""
-    cursor, tensors, findings = Cursor(context.source), list[Tensor](), []
+    cursor, tensors, findings = Cursor(context.source), list[Tensor](), list[Finding]()
     while cursor.position < context.source.size and not findings:
         limits.TENSORS.check(len(tensors), context.name)
         name = f"tensor_{len(tensors)}"

@@ -161,7 +161,7 @@ class Wiring:
             # Paddle does not go by the shapes that it stores, and many are wrong. They serve where we have no other,
             # and tell the programs from before 2.5, which have a vector of one element for a single number.
             if rule in ("", "stored") or (shape == (1,) and rule in _MAY_GIVE_ONE_NUMBER):
-                value.stored_shape, value.stored_dtype = shape, dtype
+                value.stored_shape, value.stored_dtype = shape or None, dtype  # no axes may also mean "not known"
             elif rule == "range":
                 value.stored_dtype = dtype
             if not (is_side and variable in self._program.weights):  # statistics change only in training
@@ -198,7 +198,7 @@ class Wiring:
         self._add_control(operation, condition, bodies, [*listed, *changed], scope)
 
     def _loop(self, operation: Operation, scope: _Scope) -> None:
-        """A JSON program lists its states. In a binary one, they and the condition are variables that the body writes."""
+        """A JSON program lists its states. In a binary one, they and the condition are what the body writes."""
         changed, conditions = self._changed(operation, scope), operation.inputs.get("cond", [])[:1]
         is_listed = bool(operation.blocks["body"].results)
         given, listed = (

@@ -133,7 +133,7 @@ def box_coder(layer: Layer, graph: Builder) -> Slot:
         shape = (with_rank(targets.shape, 2)[0], priors.known_shape[0], 4)
         return graph.opaque("it encodes boxes, for training", layer.inputs(), Fact(shape, priors.dtype))[0]
     if axis == 1:
-        priors, variances = (each and graph.add(Unsqueeze((1,)), each) for each in (priors, variances))
+        priors, variances = graph.add(Unsqueeze((1,)), priors), variances and graph.add(Unsqueeze((1,)), variances)
     if factors := variances or (graph.constant(listed, targets.dtype) if listed else None):
         targets = graph.binary("mul", targets, factors)
     (start, end), (shift, growth) = (split_evenly(graph, each, -1, 2) for each in (priors, targets))

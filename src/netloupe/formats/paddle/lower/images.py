@@ -73,9 +73,8 @@ def _target(layer: Layer, graph: Builder, x: Slot) -> tuple[list[Size], tuple[fl
     if listed:
         with_length(listed[0], wanted := sizes(layer, graph, listed[0]), count)
     elif scales:
-        wanted = list(Resize("nearest", tuple(range(2, x.rank)), scales=scales).infer(x.fact).outputs[0].shape or ())[
-            2:
-        ]
+        scaled = Resize("nearest", tuple(range(2, x.rank)), scales=scales).infer(x.fact).outputs[0]
+        wanted = [*with_rank(scaled.shape, x.rank)[2:]]
     if any(isinstance(size, int) and size < 1 for size in wanted):
         raise ShapeError(f"can't resize to {list(as_dims(wanted))}", "invalid-attribute")
     is_first_version = layer.op.startswith("legacy_")

@@ -30,11 +30,12 @@ def _origin(body: Body, value: Value) -> tuple[Value, Dim]:
         steps = [step for step in lowered.steps if not isinstance(step.op, Constant)] if lowered else []
         if node is None or lowered is None or lowered.inexact or len(steps) != 1:
             break
-        op, (first, *others) = steps[0].op, [*filter(None, steps[0].inputs)] or [None]
+        op, operands = steps[0].op, list(filter(None, steps[0].inputs))
+        first, others = operands[0] if operands else None, operands[1:]
         is_shift = op == Binary("add") and len(others) == 1
         if first is None or first.source != "input" or not (is_shift or isinstance(op, Identity | Cast | Reshape)):
             break
-        value, added = node.inputs[first.index], total((added, *(_number(each) for each in others if each)))
+        value, added = node.inputs[first.index], total((added, *map(_number, others)))
     return value, added
 
 

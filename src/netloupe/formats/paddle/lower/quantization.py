@@ -102,6 +102,18 @@ def dequantize_linear(layer: Layer, graph: Builder) -> Slot:
     return graph.binary("div", graph.binary("mul", x, _spread(graph, x, scale, axis)), high)
 
 
+def _through_int8(layer: Layer, graph: Builder, x: Slot, scale: Slot, axis: int) -> Slot:
+    """As ONNX spells it, which differs only in which neighbour an exact tie takes."""
+    if layer.choice("round_type", {0: False, 1: True}) and scale.source == "input":  # it leaves the code -128 out
+        known = scale.fact.contents or ()
+        if len(known) == 1 and isinstance(known[0], float):
+            x = graph.add(Clip(-known[0], known[0]), x)
+        else:
+            x = graph.binary("max", x, graph.add(Unary("neg"), _spread(graph, x, scale, axis)))
+    operands = _int8_operands(graph, scale, 127)
+    return graph.add(Dequantize(axis), graph.add(Quantize("int8", axis), x, *operands), *operands)
+
+
 @lowers("fake_quantize")
 def fake_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """Its scale is stored, or else the largest magnitude in its input. It gives the codes, or the rounded values."""
@@ -116,8 +128,13 @@ def fake_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
         scale = graph.add(Reduce("max", others), graph.add(Unary("abs"), x))
     _pass_over_training(layer, 2)
     spread = _spread(graph, x, scale, axis or 0)
-    codes = _rounded(layer, graph, x, spread, -top - 1, top)
-    result = codes if layer.kind == "quantize" else graph.binary("div", graph.binary("mul", codes, spread), top)
+    if layer.kind == "quantize":
+        result = _rounded(layer, graph, x, spread, -top - 1, top)
+    elif top == 127 and x.dtype == "float32":
+        result = _through_int8(layer, graph, x, scale, axis or 0)
+    else:
+        codes = _rounded(layer, graph, x, spread, -top - 1, top)
+        result = graph.binary("div", graph.binary("mul", codes, spread), top)
     return [result, reshape(graph, scale, (1,)) if axis is None else scale]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from netloupe.dialects.aten.sizes import Size
 from netloupe.model import Details
@@ -13,7 +13,7 @@ from netloupe.ops.compose import at_least_vector, cast, reshape, select
 from netloupe.ops.reshaping import as_dim
 from netloupe.ops.shapes import image_layout
 
-_CHANNELS_LAST = {
+_CHANNELS_LAST: Mapping[str | None, bool] = {
     **dict.fromkeys(
         (None, "NCHW", "NCDHW", "NCL", "NCW", "NC", "AnyLayout", "ANYLAYOUT", "Undefined(AnyLayout)"), False
     ),

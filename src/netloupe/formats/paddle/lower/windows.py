@@ -105,6 +105,14 @@ def deformable_convolution(layer: Layer, graph: Builder) -> Slot:
     return aten.deform_conv2d(graph, x, offset, kernel, None, layer.optional_input(3), windows, layer.count("groups"))
 
 
+def _within(window: Window, size: Dim) -> Window:
+    """A window that is longer than an axis without padding covers just that axis."""
+    is_unpadded = not (window.same or window.pad_before or window.pad_after)
+    if is_unpadded and isinstance(size, int) and 0 < size < window.kernel < size + window.stride:
+        return Window(size, window.stride)
+    return window
+
+
 def _pool(layer: Layer, graph: Builder, function: PoolFunction) -> tuple[Slot, tuple[Window, ...]]:
     """Also gives the windows, where it has any."""
     x, count = layer.input(0), _axis_count(layer)
@@ -118,9 +126,11 @@ def _pool(layer: Layer, graph: Builder, function: PoolFunction) -> tuple[Slot, t
         return graph.add(AdaptivePool(function, wanted, layout), x), ()
     with_length("kernel_size", kernel := integers(layer, graph, "kernel_size"), count)
     windows = _windows(layer, kernel, "ceil" if layer.flag("ceil_mode") else "truncate")
+    given = spatial_sizes(with_rank(x.shape, count + 2), layout)
+    windows = tuple(map(_within, windows, given))
     if layer.flag("exclusive", True) or function != "average":
         return graph.add(Pool(function, windows, layout), x), windows
-    explicit = map(Window.with_explicit_padding, windows, spatial_sizes(with_rank(x.shape, count + 2), layout))
+    explicit = map(Window.with_explicit_padding, windows, given)
     if any(window.same or window.pad_before != window.pad_after for window in explicit):
         graph.inexact("Paddle's kernels count uneven padding in different ways")
     return graph.add(Pool(function, windows, layout, "padded"), x), windows
