@@ -240,7 +240,7 @@ def branches(sign=1):
     x = net.given(sign * abs(noise(2, 3)))
     for name, function in (("then", "NEG"), ("else", "SQUARE")):
         body = Net()
-        inner = body.input((), name=f"{name}/x")
+        inner = body.input((), dtype="int32", name=f"{name}/x")  # converters state any shape and type here
         net.subgraph(name, body, [inner], [body.op("UnaryOp", inner, opType=function, name=f"{name}/y")])
     condition = net.op("BinaryOp", net.op("Reduction", x, operation="SUM"), np.float32(0), opType="GREATER")
     aliases = {"aliases_inputs": [["none"], ["then/x", "else/x"]], "aliases_outputs": [["then/y", "else/y"]]}

@@ -150,7 +150,7 @@ _OF_BOTH += " GREATER GREATER_EQUAL LESS LESS_EQUAL EQUAL NOTEQUAL"
 
 @sweep(function=[*_OF_BOTH.split(), "POW", "ATAN2"])
 def binary(net, function):
-    """With AVX2, MNN's LESS is wrong for two negative numbers of which one is broadcast."""
+    """With AVX2, MNN's LESS is wrong for two negative numbers."""
     a = abs(noise(2, 3, 4)) if function == "POW" else 3 * noise(2, 3, 4)
     return net.op(
         "BinaryOp", net.given(a), net.given(abs(noise(3, 1)) if function == "LESS" else noise(3, 1)), opType=function
@@ -177,6 +177,11 @@ def binary_of_integers(net, function):
 @sweep(settings=[{"activationType": 1}, {"opType": "MUL_SILU"}])
 def binary_with_activation(net, settings):
     return net.op("BinaryOp", image(net), net.given(noise(2, 5, 11, 8, seed=1), "NC4HW4"), **settings)
+
+
+@sweep()
+def constant_before_packed_rows(net):
+    return net.op("ConvertTensor", net.op("BinaryOp", noise(1, 2, 7), image(net, 1, 2, 7), opType="SUB"), dest="NCHW")
 
 
 @sweep(function=_names("Eltwise", "type"))

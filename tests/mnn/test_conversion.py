@@ -103,6 +103,7 @@ def test_fused_dense_layers_after_a_normalisation():
         ("Interp", [(1, 2, 4, 4)], {"resizeType": 3, "ctm": 2, "outputWidth": 8, "outputHeight": 8}, "cubic"),
         ("Attention", [(1, 3, 2, 4)] * 3, {}, "earlier runs"),
         ("Attention", [(1, 3, 2, 4)] * 3, {"kv_cache": False, "attnScale": 2.0}, "scale"),
+        ("Pooling3D", [(1, 2, 3, 3)], {"isGlobal": True}, "as NC4HW4"),
         ("ConvertTensor", [(1, 2, 3, 4, 5)], {"dest": "NHWC"}, "4 axes"),
         ("SpaceToBatchND", [(1, 2, 3, 4)], {"blockShape": (2, 2), "padding": (1, 0, 0, 0)}, "misplaces"),
     ],
@@ -111,6 +112,13 @@ def test_what_mnn_computes_otherwise_is_refused(op, shapes, settings, cause):
     net = Net()
     net.op(op, *map(net.input, shapes), **settings)
     with pytest.raises(netloupe.ModelError, match=cause):
+        convert(net.load())
+
+
+def test_a_single_number_that_lends_its_layout_to_a_packed_tensor_is_refused():
+    net = Net()
+    net.op("BinaryOp", noise(1, 1, 1, 1), net.input((1, 4, 3, 2), "NC4HW4"))
+    with pytest.raises(netloupe.ModelError, match="without converting"):
         convert(net.load())
 
 

@@ -25,6 +25,7 @@ def assert_agrees(path, arrays, tolerance=1e-3):
     model = netloupe.load(path, inputs={name: array.shape for name, array in zip(names, arrays, strict=True)})
     assert [finding for finding in netloupe.check(model) if finding.severity == "error"] == []
     values = [value for node in model.graph.nodes if node.inputs for value in node.outputs]
+    values = [value for value in values if value.fact.items is None]  # MNN hands out no list
     for value, array in zip(values, oracle.run(path, model, arrays, [v.name for v in values]), strict=True):
         assert all(size in (own, None) for size, own in zip(value.shape, array.shape, strict=True)), value.name
     converted = convert(model)

@@ -71,6 +71,8 @@ def _branch(node: Node, parts: Parts, sources: Mapping[str, int], side: int) -> 
 def _counted_loop(parts: Parts, count: int) -> Body:
     """ONNX's loop. The states that the body hands on unchanged go last, and are no outputs of it."""
     inputs, outputs = parts.inputs, parts.outputs
+    for value in inputs[:2]:  # the counter and the condition
+        value.stored_dtype = "int32"
     states = range(2, min(count, len(inputs), len(outputs) + 1))
     fixed = [index for index in states if inputs[index] is outputs[index - 1]]
     dropped = set(fixed)

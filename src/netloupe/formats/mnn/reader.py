@@ -128,7 +128,7 @@ class _Reader:
                 for value in node.outputs:
                     # The runtime gives a subgraph's input the shape, type and layout of what it receives.
                     if outer := given.get(tensors.numbers[value]):
-                        value.stored_shape = None
+                        value.stored_shape = value.stored_dtype = None
                         layouts.of[value] = layouts.of.get(outer) or layouts.of[value]
             elif node.op == "If" or (node.op == "While" and "body_graph" in node.attributes):
                 self._add_bodies(node)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.images import batch_to_space, space_to_batch
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at
-from netloupe.formats.mnn.lower.operands import all_inputs, layout_of, one_sample_only
+from netloupe.formats.mnn.lower.operands import all_inputs, layout_of, one_sample_only, packed_only
 from netloupe.formats.mnn.lower.reshaping import channels_first, channels_last
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, DepthToSpace, Layer, ShapeError, Slot, SpaceToDepth, Unsqueeze, compose
@@ -48,6 +48,7 @@ def batch_blocks(layer: Layer, graph: Builder) -> Slot:
 @lowers("grid_sample")
 def grid_sample(layer: Layer, graph: Builder) -> Slot:
     x, grid = layer.input(0), layer.input(1)
+    packed_only(layer, graph)
     if layer.input_count > 2:
         return graph.opaque("it passes a gradient back", all_inputs(layer), Fact(sizes_at(layer, 2), x.dtype))[0]
     mode = layer.choice("mode", {"BILINEAR": "linear", "NEAREST": "nearest"}, "linear")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.formats.mnn.lower.operands import format_of, layout_of
+from netloupe.formats.mnn.lower.operands import format_of, layout_of, packed_only
 from netloupe.formats.mnn.schema import NC4HW4
 from netloupe.model import Dim
 from netloupe.model.shape import element_count
@@ -32,6 +32,7 @@ lowers = Lowerings()
 @lowers("scale")
 def scale(layer: Layer, graph: Builder) -> Slot:
     x, axis = layer.input(), -1 if layout_of(layer) == "nhwc" else 1
+    packed_only(layer, graph)
     if layer.weight_labels is None:
         channels = (layer.integer("channels") or size_along(x.shape, axis),)
         return graph.add(

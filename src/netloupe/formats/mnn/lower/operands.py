@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from netloupe.formats.mnn.schema import NCHW, NHWC
+from netloupe.formats.mnn.schema import NC4HW4, NCHW, NHWC
 from netloupe.model import format_shape
 from netloupe.ops import Builder, Layer, ShapeError, Slot, Squeeze, Unsqueeze
 from netloupe.ops.compose import cast
@@ -47,6 +47,14 @@ def listed_axes(layer: Layer, graph: Builder, name: str) -> tuple[int, ...] | No
     """Those that an attribute or else the second input lists; `None` if they are computed while the model runs."""
     given = layer.optional_input(1)
     return layer.integers(name) if layer.states(name) or given is None else graph.integers(given)
+
+
+def packed_only(layer: Layer, graph: Builder) -> None:
+    """For the layers that take any input as packed. It is a warning, since older runtimes converted it."""
+    if (layout := format_of(layer)) != NC4HW4:
+        cause = f"MNN reads its input as NC4HW4, but it is {layout}"
+        graph.inexact(cause)
+        graph.report(ShapeError(cause, "runtime-rejects", "warning", {"value": layout, "expected": NC4HW4}))
 
 
 def one_sample_only(graph: Builder, x: Slot) -> None:

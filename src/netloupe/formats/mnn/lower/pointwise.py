@@ -4,11 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from netloupe.formats.mnn.lower.operands import from_truth, truth
+from netloupe.formats.mnn.lower.operands import from_truth, packed_only, truth
 from netloupe.formats.mnn.schema import NHWC, runtime_type
-from netloupe.model import Details
+from netloupe.model import Details, Node
 from netloupe.model.dtypes import is_float
-from netloupe.ops import Activation, Binary, Builder, Clip, Identity, Layer, PRelu, ShapeError, Slot, Unary, Where
+from netloupe.model.shape import element_count
+from netloupe.ops import (
+    Activation,
+    Binary,
+    Builder,
+    Clip,
+    Identity,
+    Layer,
+    PRelu,
+    ShapeError,
+    Slot,
+    Unary,
+    UnknownShapeError,
+    Where,
+)
 from netloupe.ops.compose import (
     BINARY_FUNCTIONS,
     UNARY_FORMULAS,
@@ -31,6 +45,8 @@ _ACTIVATIONS = {
     "hard_swish": Activation("hard_swish", 1 / 6, 0.5),
 }
 _DT_BOOL = 10
+_TELL_PACKING = ("Scale", "PReLU", "Pooling3D", "GridSample", "LayerNorm", "ArgMax", "ArgMin")
+_MOST_FOLLOWED = 64
 
 
 def round_away(graph: Builder, x: Slot) -> Slot:
@@ -82,6 +98,18 @@ def _combined(layer: Layer, graph: Builder, a: Slot, b: Slot) -> Slot:
     return graph.opaque("MNN has no code for its function", [a, b], *Binary("add").infer(a.fact, b.fact).outputs)[0]
 
 
+def _reaches_packed_reader(node: Node) -> bool:
+    """Whether a layer that tells NC4HW4 from NCHW may get this one's result before any converts it."""
+    reached = [node]
+    for layer in reached:
+        for count, reader in enumerate(reader for value in layer.outputs for reader in value.consumers):
+            if reader.op in _TELL_PACKING or max(count, len(reached)) > _MOST_FOLLOWED:
+                return True
+            if reader.op not in ("ConvertTensor", "Shape") and reader not in reached:
+                reached.append(reader)
+    return False
+
+
 @lowers("binary")
 def binary(layer: Layer, graph: Builder) -> Slot:
     a, b = layer.input(0), layer.input(1)
@@ -90,9 +118,15 @@ def binary(layer: Layer, graph: Builder) -> Slot:
         raise ShapeError(f"can't combine {a.dtype} with {b.dtype}", "type-mismatch", details=details)
     y = _combined(layer, graph, a, b)
     *formats, assumed = layer.texts("inputFormats") or [""]
-    is_mixed = len(formats) == 2 and len(y.shape or ()) > 2
-    if is_mixed and (formats[b.rank > a.rank] == NHWC) != (assumed == NHWC):
-        return graph.opaque("the layout of its result is not known", [y], like(y.fact))[0]
+    if len(formats) == 2 and len(y.shape or ()) > 2:
+        # The result has the layout of the input with more axes, or of the first. A single number is not converted.
+        taken, operand = formats[b.rank > a.rank], b if b.rank > a.rank else a
+        if element_count(operand.shape) == 1 != element_count(y.shape):
+            graph.inexact(f"MNN gives its result the layout {taken} without converting it")
+        if taken != assumed and _reaches_packed_reader(layer.node):
+            graph.inexact("the layout of its result is not known")
+        if (taken == NHWC) != (assumed == NHWC):
+            raise UnknownShapeError("the layout of its result is not known")
     return graph.add(Activation("relu"), y) if layer.choice("activationType", {0: False, 1: True}, False) else y
 
 
@@ -133,6 +167,8 @@ def clip(layer: Layer, graph: Builder) -> Slot:
 @lowers("prelu")
 def prelu(layer: Layer, graph: Builder) -> Slot:
     x, count = layer.input(), layer.integer("slopeCount")
+    if count != 1:
+        packed_only(layer, graph)
     slope = layer.weight("slope", None if layer.has_weight("slope") else (count or size_along(x.shape, 1),))
     return graph.add(PRelu(None if slope.shape == (1,) else 1), x, slope)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from netloupe.formats.mnn.lower.operands import layout_of, on_image, one_sample_only
+from netloupe.formats.mnn.lower.operands import layout_of, on_image, one_sample_only, packed_only
 from netloupe.model import Details, Dim, Fact
 from netloupe.ops import AdaptivePool, Builder, Layer, Pool, ShapeError, Slot, Window
 from netloupe.ops.op import like
@@ -93,6 +93,7 @@ def pool(layer: Layer, graph: Builder) -> list[Slot]:
 @lowers("pool_3d")
 def pool_3d(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
+    packed_only(layer, graph)
     if layer.flag("isGlobal"):
         return _whole(layer, graph, x)
     function, mode = layer.choice("type", _FUNCTIONS), layer.choice("padType", _MODES)

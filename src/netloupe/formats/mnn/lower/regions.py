@@ -113,7 +113,8 @@ def raster(layer: Layer, graph: Builder) -> Slot:
 def commands(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """Each command runs `loopNumber` times, and its regions move on by a step each time."""
     listed: Sequence[Mapping[str, Any]] = layer.raw("commands") or ()
-    count, shapes, dtypes = layer.integer("loopNumber"), layer.raw("shapes") or (), layer.texts("dtypes")
+    shapes: Sequence[Sequence[int]] = layer.raw("shapes") or ()
+    count, dtypes = layer.integer("loopNumber"), layer.texts("dtypes")
     layer.ignore("format")
     if len(shapes) < max(layer.output_count, 1):
         raise UnknownShapeError("the file states no shapes for its results")

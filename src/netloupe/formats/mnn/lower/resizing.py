@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES
-from netloupe.formats.mnn.lower.operands import layout_of
+from netloupe.formats.mnn.lower.operands import layout_of, packed_only
 from netloupe.model import Details, Dim, Shape
 from netloupe.model.dtypes import as_float32, is_float
 from netloupe.ops import Builder, Gather, Layer, Resize, ShapeError, Slot
@@ -106,6 +106,8 @@ def _static(graph: Builder, x: Slot, op: Resize, steps: Sequence[float]) -> Slot
 
 @lowers("resize")
 def resize(layer: Layer, graph: Builder) -> Slot:
+    if layout_of(layer) != "nchw":
+        packed_only(layer, graph)
     scales = layer.real("yScale"), layer.real("xScale")
     return _by_factors(graph, layer.input(), Resize("linear", (2, 3), scales=scales, coordinates="asymmetric"))
 
