@@ -31,10 +31,14 @@ from tests.bigdl import builders as bigdl
 from tests.caffe import builders as caffe
 from tests.coreml import builders as coreml
 from tests.coreml.program import builders as program
+from tests.darknet import builders as darknet
 from tests.dlc import builders as dlc
 from tests.keras import builders as keras
+from tests.mnn import builders as mnn
 from tests.ncnn import builders as ncnn
 from tests.onnx import builders as onnx
+from tests.openvino import builders as openvino
+from tests.paddle import builders as paddle
 from tests.pnnx import builders as pnnx
 from tests.robustness.exercise import written
 from tests.robustness.samples import tarred, zipped
@@ -105,6 +109,43 @@ def coreml_program(steps: range) -> Files:
     for n in steps:
         x = main.op("linear", program.tensor((1, 8)), x=x, weight=MATRIX + n)
     return main.give(x).files()
+
+
+def darknet_files(steps: range) -> Files:
+    cfg = darknet.net(8, 1, 1) + darknet.section("connected", output=8, activation="linear") * len(steps)
+    return {"net.cfg": cfg.encode(), "net.weights": darknet.header() + darknet.floats(MATRIX[0], MATRIX) * len(steps)}
+
+
+def mnn_files(steps: range) -> Files:
+    net = mnn.Net()
+    x = net.input((1, 8, 1, 1), "NC4HW4")
+    for _ in steps:
+        x = net.conv(x, MATRIX[:, :, None, None])
+    return {"net.mnn": bytes(net.returns(x))}
+
+
+def openvino_files(steps: range) -> Files:
+    net = openvino.Net()
+    x = net.input("x", (1, 8))
+    for n in steps:
+        x = net.op("MatMul", x, MATRIX + n, transpose_a=False, transpose_b=False)
+    return net.files(x)
+
+
+def paddle_binary(steps: range) -> Files:
+    net = paddle.Binary()
+    x = net.input("x", (1, 8))
+    for n in steps:
+        x = net.op("matmul_v2", {"X": x, "Y": net.weight(f"w{n}", MATRIX)}, f"v{n}")
+    return net.returns(x).files()
+
+
+def paddle_json(steps: range) -> Files:
+    net = paddle.Json()
+    x = net.input("x", (1, 8))
+    for n in steps:
+        x = net.op("matmul", x, net.weight(f"w{n}", MATRIX))
+    return net.returns(x).files()
 
 
 def keras_archive(steps: range) -> Files:
@@ -190,12 +231,17 @@ READERS: dict[str, Callable[[range], Files]] = {
     "caffe-binary": caffe_binary,
     "coreml-network": coreml_network,
     "coreml-program": coreml_program,
+    "darknet": darknet_files,
     "dlc-3": dlc_3,
     "dlc-4": dlc_4,
     "keras": keras_archive,
+    "mnn": mnn_files,
     "ncnn-text": ncnn_text,
     "ncnn-binary": ncnn_binary,
     "onnx": onnx_files,
+    "openvino": openvino_files,
+    "paddle-binary": paddle_binary,
+    "paddle-json": paddle_json,
     "pnnx": pnnx_files,
     "tensorflow": tensorflow_graph,
     "tensorflow-checkpoint": lambda steps: tensorflow.checkpoint("m", tensors(steps)),

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable
 from typing import NamedTuple
 from unittest import mock
+from xml.etree import ElementTree
 
 import flatbuffers
 import numpy as np
@@ -21,7 +22,9 @@ from netloupe.wire import protobuf, protobuf_text
 from tests.acuity import builders as acuity
 from tests.dlc import builders as dlc
 from tests.executorch import builders as executorch
+from tests.mnn import builders as mnn
 from tests.ncnn import builders as ncnn
+from tests.openvino import builders as openvino
 from tests.pytorch import pickling
 from tests.robustness import samples
 from tests.tflite import builders as tflite
@@ -134,6 +137,31 @@ def _write_cfg(sections):
     return "".join(map(text, sections)).encode()
 
 
+def _read_xml(data):
+    """An element is its text, or a dictionary of its attributes and of the lists of its children by tag."""
+
+    def plain(element):
+        if (element.text or "").strip():
+            return int(element.text)
+        parts = {key: int(text) if text.isdigit() else text for key, text in element.attrib.items()}
+        for child in element:
+            parts.setdefault(child.tag, []).append(plain(child))
+        return parts
+
+    return plain(ElementTree.fromstring(data))
+
+
+def _write_xml(tree):
+    def text(name, element):
+        if not isinstance(element, dict):
+            return openvino.tag(name, str(element))
+        lists = {key: part for key, part in element.items() if isinstance(part, list)}
+        content = "".join(text(key, child) for key, children in lists.items() for child in children)
+        return openvino.tag(name, content, **{key: part for key, part in element.items() if key not in lists})
+
+    return text("net", tree).encode()
+
+
 def _write_gguf(tree):
     def text(string):
         return struct.pack("<Q", len(string)) + string.encode()
@@ -176,10 +204,11 @@ def _write_tflite(table):
 
 _FORMS = {
     (".onnx", ".caffemodel", ".solverstate", ".binaryproto", ".model", ".bigdl"): (_read_message, _write_message),
-    (".pb", ".meta", ".mlmodel"): (_read_message, _write_message),
+    (".pb", ".meta", ".mlmodel", ".pdmodel", "__model__"): (_read_message, _write_message),
     (".prototxt", ".pbtxt"): (_read_prototxt, _write_prototxt),
     (".param",): (_read_param, _write_param),
     (".cfg",): (_read_cfg, _write_cfg),
+    (".xml",): (_read_xml, _write_xml),
     (".json",): (json.loads, _write_json),
     (".safetensors",): (_read_safetensors, _write_safetensors),
     (".quantize", ".yml"): (yaml.safe_load, _write_yaml),
@@ -218,6 +247,11 @@ def _dlc():
 
 def _executorch():
     return (Document(name, *tree) for name, tree in executorch.trees().items())
+
+
+def _mnn():
+    for case, net in mnn.sample_nets().items():
+        yield Document(case, net.table, lambda table, case=case: mnn.sample_files(case, table))
 
 
 def _ncnn():
@@ -287,6 +321,7 @@ _OWN = {
     "dlc": _dlc,
     "executorch": _executorch,
     "graphs": list,
+    "mnn": _mnn,
     "ncnn": _ncnn,
     "pytorch": _pytorch,
     "tflite": _tflite,

@@ -59,12 +59,13 @@ def _places(value, path=(), outline=""):
             yield from _places(part, (*path, key), outline if isinstance(value, list | tuple) else f"{outline}.{key}")
 
 
-def _copiers(tree, path, words):
+def _first_uses(tree):
+    """The path at which each text first occurs."""
+    return {value: path for path, _, value in reversed(list(_places(tree))) if isinstance(value, str)}
+
+
+def _copiers(first_use, path, words):
     """Ways to make the nth copy of the part at `path`."""
-    first_use = {}
-    for place, _, value in _places(tree):
-        if isinstance(value, str):
-            first_use.setdefault(value, place)
     own = {text for text, place in first_use.items() if place[: len(path)] == path and text not in words}
     own = {text for text in own if not text.startswith(("com.", "@"))}
 
@@ -100,7 +101,7 @@ def _kind(part, words):
     return next(named, str(getattr(part, "opcodeIndex", ""))).rpartition(".")[2]
 
 
-def _growths(tree, path, value, words):
+def _growths(first_use, path, value, words):
     """By name, the ways in which a part can grow."""
     if isinstance(value, str):
         yield "long", lambda count: value + "a" * 64 * count
@@ -113,7 +114,7 @@ def _growths(tree, path, value, words):
         for key in keys if isinstance(value, list) and len(keys) < 12 else keys[-1:]:
             kind = _kind(value[key], words) if len(path) < 4 else ""
             copies = []
-            for name, copier in _copiers(tree, (*path, key), words).items():
+            for name, copier in _copiers(first_use, (*path, key), words).items():
                 made = [[leaf for *_, leaf in _places(copier(value[key], 1)) if isinstance(leaf, str | int)]]
                 if made not in copies:
                     copies.append(made)
@@ -129,8 +130,9 @@ def floods(family):
     words, found = set(vocabulary(family)), {}
     for document in documents(family):
         form = document.name.rpartition(".")[2] if family != "tflite" else ""
+        first_use = _first_uses(document.tree)
         for path, outline, value in _places(document.tree):
-            for way, growth in _growths(document.tree, path, value, words):
+            for way, growth in _growths(first_use, path, value, words):
                 name = f"{family}/{document.name}:{outline}{'[]' * isinstance(value, list)} {way}"
                 make = functools.partial(_grown, document, path, growth)
                 found.setdefault((form, *outline.split(".")[-2:], type(value), way), Flood(name, make))
