@@ -6,8 +6,9 @@ import pytest
 import netloupe
 from tests.convert.running import convert, run
 from tests.mnn import builders
-from tests.mnn.builders import Net, codes, noise
+from tests.mnn.builders import codes
 from tests.mnn.layers import CASES
+from tests.mnn.writing import Net, floats, noise, parameters
 
 
 def results(net):
@@ -85,9 +86,9 @@ def test_a_packed_tensor_is_reshaped_in_the_order_of_tensorflow():
 def test_fused_dense_layers_after_a_normalisation():
     net, x, residual = Net("NC4HW4"), noise(3, 8, 1, 1), noise(3, 8, 1, 1, seed=1)
     norm = {"ln__gamma": noise(8), "ln__beta": np.zeros(8), "ln__epsilon": 0.01, "ln__useRMSNorm": True}
-    number, main = builders.parameters("FusedLinear", {"act_silu_mul": True, "has_ln": True, **norm})
-    common = builders.parameters("Convolution", {"outputCount": 4, "inputCount": 8})[1]
-    main[0] = [common | {1: builders.floats(noise(4, 8, seed=seed))} for seed in (0, 1)]
+    number, main = parameters("FusedLinear", {"act_silu_mul": True, "has_ln": True, **norm})
+    common = parameters("Convolution", {"outputCount": 4, "inputCount": 8})[1]
+    main[0] = [common | {1: floats(noise(4, 8, seed=seed))} for seed in (0, 1)]
     net.raw("FusedLinear", [net.given(x), net.given(residual)], number, main, 2)
     summed = (x + residual)[..., 0, 0]
     normed = summed / np.sqrt((summed**2).mean(1, keepdims=True) + 0.01) * noise(8)

@@ -8,7 +8,7 @@ import pytest
 
 import netloupe
 from tests.mnn import builders
-from tests.mnn.builders import CATALOG, EXTRA, Net, noise
+from tests.mnn.writing import CATALOG, EXTRA, Net, noise
 
 
 def findings(model):

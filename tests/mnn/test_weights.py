@@ -6,7 +6,8 @@ import pytest
 import netloupe
 from tests.convert.running import convert, run
 from tests.mnn import builders
-from tests.mnn.builders import BLOB, Net, blob, coded, codes, coding, floats, noise, packed, sparse
+from tests.mnn.builders import coded, codes
+from tests.mnn.writing import BLOB, Net, blob, coding, floats, noise, packed, sparse
 
 SHAPE = 4, 6, 3, 1
 

@@ -9,8 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 import netloupe
 from tests.convert.running import convert, run
 from tests.mnn import builders, oracle
-from tests.mnn.builders import noise
 from tests.mnn.layers import CASES
+from tests.mnn.writing import noise
 
 pytest.importorskip("MNN")
 
