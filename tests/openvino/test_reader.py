@@ -128,6 +128,8 @@ def test_nesting_and_floods_are_bounded(monkeypatch):
     monkeypatch.setattr(limits, "ITEMS", limits.ITEMS._replace(most=30_000))
     with pytest.raises(LimitError, match="items"):
         load(edited(builders.cnn(), "<layers>", "<layers>" + "<a/>" * 40_000))
+    with pytest.raises(LimitError, match="items"):
+        load(edited(builders.cnn(), "<layers>", f"<!--{' ' * 2_000_000}--><layers>"))
 
 
 @pytest.mark.parametrize("text", ['<net id="n1"><place/></net>', '<net version="1.9"><edge/></net>', "<a><net/></a>"])

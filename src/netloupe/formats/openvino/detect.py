@@ -20,7 +20,7 @@ def detect(context: Context) -> bool:
     root = first.string[first.start() :] if first else ""
     if not re.match(r"(?i)<net[\s>]", root):
         return False
-    return "<layers" in root or re.match(r"""[^<]*\sversion\s*=\s*["']\d+["']""", root) is not None
+    return "<layers" in root or re.match(r"""<[^<>]*\sversion\s*=\s*["']\d+["']""", root) is not None
 
 
 def find_structure(context: Context) -> Source | None:

@@ -13,6 +13,8 @@ from netloupe.storage import Source, decode_text
 _PIECE = 2**17
 _BODIES = ("body", "then_body", "else_body")
 _ELEMENT_COST = 2
+_SCANNED_BYTES = 200
+"""How many of them cost one item."""
 
 
 class Element(Struct, gc=False):
@@ -91,6 +93,7 @@ class _Parser:
         self._kept = 0
         self._skipped_lines = 0
         self._expat = parser = expat.ParserCreate("utf-8")
+        parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         # Entities can only be declared in a document type, so none is ever expanded or fetched.
         parser.StartDoctypeDeclHandler = self._refuse_declaration
@@ -98,12 +101,15 @@ class _Parser:
     def parse(self, text: str) -> Document:
         first = len(text) - len(text.lstrip())
         self._skipped_lines = text.count("\n", 0, first)
+        fed = 0
         try:
             for start in range(first, len(text), _PIECE):
                 piece = text[start : start + _PIECE]
                 budget.spend(piece.count("<") - piece.count("</") + piece.count("=") // 2, self._name)
-                self._expat.Parse(piece.encode(errors="replace"))
-                budget.spend(_ELEMENT_COST * self._kept, self._name)
+                self._expat.Parse(data := piece.encode(errors="replace"))
+                # Expat scans an unfinished tag or comment again with each piece.
+                unfinished = (fed := fed + len(data)) - self._expat.CurrentByteIndex
+                budget.spend(_ELEMENT_COST * self._kept + unfinished // _SCANNED_BYTES, self._name)
                 self._kept = 0
         except expat.ExpatError as error:
             self._fail(f"is not well-formed XML: {expat.ErrorString(error.code)}")

@@ -37,7 +37,9 @@ class EarlyLayers:
         """Today's operator of that name has the same purpose, but other ports and attributes."""
         if name not in self._operators:
             known = self._catalog.get(name)
-            self._operators[name] = known and replace(known, rule="early", inputs_vary=True)
+            if known and known.kind != "output":
+                known = replace(known, rule="early", inputs_vary=True)
+            self._operators[name] = known
         return self._operators[name]
 
     def weights(self, record: LayerRecord, node: Node) -> list[Tensor]:

@@ -59,6 +59,8 @@ class GraphReader:
         nodes: dict[int, Node] = {}
         for record in net.layers:
             operator = self._early.operator(record.type) if self._early else self._catalog.get(record.type)
+            if operator and operator.kind == "output":
+                record.inputs, record.outputs = record.inputs[:1] or [0], []  # whatever ports it lists
             outputs = [self._value(record, port, names[record.id, port.id], operator) for port in record.outputs]
             values.update(zip([(record.id, port.id) for port in record.outputs], outputs, strict=True))
             if not (outputs and outputs[0].constant):
@@ -88,8 +90,8 @@ class GraphReader:
         """Equal layers get the very same dict, which spares inference and pictures the comparing."""
         key = record.type, record.version, *record.data.items()
         if key not in self._attributes:
-            # A layer with bodies has no settings but its port maps.
-            data = {} if operator and operator.kind in ("if", "loop") else record.data
+            # A Result has no settings, and a layer with bodies none but its port maps.
+            data = {} if operator and operator.kind in ("if", "loop", "output") else record.data
             self._attributes[key] = read_attributes(data, operator, record.version)
         return self._attributes[key]
 

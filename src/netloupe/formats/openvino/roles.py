@@ -64,7 +64,7 @@ class Roles:
         later = self._uses.get(node.outputs[0]) if node.auxiliary and node.kind in _DECODE and node.outputs else None
         if later and later.port.role in ("weight", "quantization") and port and port.name != "axis":
             # A weight with a codebook, or with scales that have scales, is the largest operand of its decoding.
-            largest = max(node.inputs, key=lambda value: element_count(value.stored_shape) or 0)
+            largest = max(node.inputs[:2], key=lambda value: element_count(value.stored_shape) or 0)
             if largest is node.inputs[index] and node.inputs[index].stored_shape == node.outputs[0].stored_shape:
                 return later._replace(is_decoded=True)
             if largest.stored_shape == node.outputs[0].stored_shape:

@@ -16,7 +16,8 @@ lowers = Lowerings()
 
 @lowers("result")
 def result(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    return [layer.input()] * layer.output_count
+    layer.input()
+    return []
 
 
 @lowers("identity")
