@@ -134,8 +134,7 @@ class Folder:
             return sides, Findings(weights=found.weights[:1], unchecked=found.unchecked)
         has_new_bias = has_bias(plain[0].vertex) != has_bias(plain[1].vertex)
         has_new_type = stored_type(plain[0].vertex) != stored_type(plain[1].vertex)
-        is_uneven = whole[0] != whole[1] or (self._edges.is_converted and has_new_bias)
-        is_folded = (self._edges.is_converted or has_new_bias or has_new_type) and is_uneven
+        is_folded = self._edges.is_converted or ((has_new_bias or has_new_type) and whole[0] != whole[1])
         usual = tried[whole if is_folded and not _is_unfoldable(tried[whole][1]) else (0, 0)]
         closest = max(tried.values(), key=lambda each: kernel_snr(each[1]))
         if usual is tried[whole] and len(usual[1].changes) <= len(closest[1].changes) + all(whole):
