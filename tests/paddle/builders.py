@@ -69,10 +69,12 @@ class Binary:
         for name, kind in (("feed", 9), ("fetch", 10)):
             self.blocks[0][0].append(field(1, name) + field(2, field(1, kind)) + field(3, True))
 
-    def declare(self, name, shape, dtype="float32", persistable=False):
+    def declare(self, name, shape, dtype="float32", persistable=False, is_fed=False):
         holder = field(1, _description(dtype, [] if shape is ARRAY else shape))
         form = field(1, 13) + field(4, holder) if shape is ARRAY else field(1, 7) + field(3, holder)
-        self.blocks[self._open[-1]][0].append(field(1, name) + field(2, form) + field(3, persistable))
+        self.blocks[self._open[-1]][0].append(
+            field(1, name) + field(2, form) + field(3, persistable) + field(4, is_fed)
+        )
         return name
 
     def input(self, name, shape, dtype="float32", column=None):

@@ -106,6 +106,19 @@ def test_an_input_that_is_not_implemented_makes_a_layer_inexact(opened):
     assert node.outputs[0].shape == X.shape
 
 
+def test_a_float16_model_keeps_its_statistics_as_float32(opened):
+    net = Binary()
+    half = net.op("cast", {"X": net.input("x", X.shape)}, "half", in_dtype=5, out_dtype=4)
+    statistics = {
+        "Mean": net.weight("mean", np.ones(4, "float32")),
+        "Variance": net.weight("var", np.full(4, 4, "float32")),
+    }
+    model = opened(net.returns(net.op("batch_norm", {"X": half, **statistics}, {"Y": "y"}, is_test=True)))
+    (result,) = run(convert(model), X)
+    assert result.dtype == model.graph.outputs[0].dtype == "float16"
+    np.testing.assert_allclose(result, (X - 1) / 2, atol=3e-3)
+
+
 def test_sizes_may_come_as_a_list_of_computed_numbers(opened):
     net = Binary()
     sizes = net.op("shape", {"Input": net.input("x", (-1, 4, 5, 6))}, "sizes")

@@ -102,12 +102,13 @@ def test_a_weight_that_is_not_persistable_is_not_in_the_file(opened):
         (WEIGHTS[:300], "weight-file-short", "conv", 1),
         (WEIGHTS + tensor(numbers(2)), "weight-file-long", "norm", 7),
         (weight_file(CNN | {"fc.w_0": numbers(5, 16)}), "weight-file-mismatch", "fc", 0),
+        (weight_file(CNN | {"fc.w_0": CNN["fc.w_0"].astype("float16")}), "weight-file-mismatch", "fc", 0),
         (b"\1" * 2000, "weight-file-mismatch", "biased", 0),
         (tensor(CNN["conv.b_0"]) + b"\1" * 2000, "weight-file-damaged", "conv", 1),
         (b"version https://git-lfs.github.com/spec/v1\n", "weight-file-damaged", None, 0),
         (b"", "weight-file-damaged", None, 0),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_faulty_weight_file_is_named_with_the_layer(opened, data, code, layer, with_values):
     model = opened({"net.pdmodel": PROGRAM, "net.pdiparams": data})
@@ -135,6 +136,19 @@ def test_a_weight_s_name_does_not_lead_out_of_the_folder(opened, tmp_path):
     net.op("elementwise_add", {"X": net.weight("w", numbers(2)), "Y": net.weight("../secret", numbers(2))}, "y")
     model = opened({"__model__": bytes(net.returns("y")), "w": tensor(numbers(2))})
     assert [weight.has_data for weight in model.graph.weights] == [True, False]
+
+
+def test_a_training_program_has_declared_inputs_and_two_state_dicts(opened):
+    net, weights, state = Binary(), {"w": numbers(3, 2)}, {"rate": numbers(1)}
+    x, kernel = net.declare("x", (4, 3), is_fed=True), net.weight("w", weights["w"])
+    net.op("mul", {"X": x, "Y": kernel}, "y")
+    step = net.op("mul_grad", {"X": x, "Y": kernel, "Out@GRAD": "y"}, {"Y@GRAD": "w@GRAD"})
+    net.op(
+        "sgd", {"Param": kernel, "Grad": step, "LearningRate": net.weight("rate", state["rate"])}, {"ParamOut": kernel}
+    )
+    model = opened({"a.pdmodel": bytes(net), "a.pdparams": pickle.dumps(weights), "a.pdopt": pickle.dumps(state)})
+    assert (problems(model), classes(model)) == ([], {"learned": 6, "constants": 1})
+    assert [(value.name, value.shape) for value in model.graph.inputs] == [("x", (4, 3))]
 
 
 def test_weights_alone_open_by_their_places(opened):

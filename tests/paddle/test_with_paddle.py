@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import netloupe
+from netloupe.formats.paddle.catalog import Operators, load_catalog
 from netloupe.model.shape import conflicts
 from tests.convert.running import convert, run
 
@@ -29,6 +30,13 @@ def saved_and_run(folder, function, arrays):
         program, names, fetched = static.load_inference_model(prefix, executor)
         feed = {name: arrays[int(name[1:])] for name in names}
         return feed, executor.run(program, feed=feed, fetch_list=fetched)
+
+
+def test_the_catalogue_has_every_operator_that_paddle_registers():
+    operators = Operators(load_catalog())
+    names = [definition.type for definition in paddle.base.framework.get_all_op_protos()]
+    assert len(names) > 700
+    assert [name for name in names if operators.of_binary(name) is None] == []
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -35,6 +35,7 @@ class _Reader:
         self._types: dict[bytes, tuple[Variable, int | None]] = {}
         self._weights: dict[str, str] = {}
         self._arrays: defaultdict[int, list[str]] = defaultdict(list)
+        self._declared_inputs: list[str] = []
         self._filled_arrays: set[str] = set()
         self._port_names: dict[tuple[str, str, bool], str] = {}
 
@@ -47,7 +48,7 @@ class _Reader:
         operations = self._operations(0, 0)
         inputs, outputs = _ends(operations, _INPUTS, is_input=True), _ends(operations, _OUTPUTS, is_input=False)
         layers = [operation for operation in operations if operation.type not in (*_INPUTS, *_OUTPUTS)]
-        main = Block(layers, inputs, outputs)
+        main = Block(layers, inputs or self._declared_inputs, outputs)  # a training program has no feeds
         return Program(self._version(), main, self._variables, self._weights, output_names=outputs)
 
     def _version(self) -> str:
@@ -68,6 +69,8 @@ class _Reader:
         self._variables.setdefault(name, variable)
         if kind == _DENSE_TENSOR and message.integer(3):
             self._weights[name] = name
+        elif message.integer(4):
+            self._declared_inputs.append(name)
 
     def _variable_type(self, stated: Message | None, name: str) -> tuple[Variable, int | None]:
         kind = stated.integer(1) if stated else None

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
 
 from netloupe import budget, limits
 from netloupe.catalog import Operator, Port
 from netloupe.errors import ModelError
+from netloupe.formats.paddle import json_schema as schema
 from netloupe.formats.paddle.catalog import OperatorExtra, Operators
 from netloupe.formats.paddle.program import Block, Operation, Ports, Program, Variable, stated_shape
 from netloupe.model.dtypes import as_float32
@@ -33,64 +33,10 @@ _CHANGED_OPERAND = {"assign_out": 1}
 """Which operand an operation changes in place, if not the first."""
 
 
-class _Tagged(Struct):
-    """A type or an attribute's value."""
-
-    tag: str = field(name="#", default="")
-    data: Any = field(name="D", default=None)
-    special: str = field(name="VD", default="")
-
-
-class _Attribute(Struct):
-    name: str = field(name="N")
-    value: _Tagged = field(name="AT")
-
-
-class _Value(Struct):
-    number: int = field(name="%")
-    type: _Tagged | None = field(name="TT", default=None)
-
-
-class _Argument(Struct):
-    number: int = field(name="#")
-    type: _Tagged | None = field(name="TT", default=None)
-
-
-class _Op(Struct):
-    type: str = field(name="#")
-    attributes: list[_Attribute | int | str] = field(name="A", default=[])
-    operands: list[_Value] = field(name="I", default=[])
-    results: list[_Value] | _Value = field(name="O", default=[])
-    result_attributes: list[_Attribute | int] = field(name="OA", default=[])
-    regions: list[_Region] = []
-
-
-class _Block(Struct):
-    ops: list[_Op]
-    args: list[_Argument] = []
-
-
-class _Region(Struct):
-    blocks: list[_Block]
-
-
-class _Module(Struct):
-    regions: list[_Region]
-
-
-class _Header(Struct):
-    version: int = 0
-
-
-class _Document(Struct):
-    base_code: _Header
-    program: _Module
-
-
 def read_json_program(source: Source, operators: Operators) -> tuple[Program, int]:
     """The program, and the version of its form."""
     try:
-        document = msgspec.convert(parse_json(read_text(source), source.name), _Document)
+        document = msgspec.convert(parse_json(read_text(source), source.name), schema.Document)
     except msgspec.ValidationError as error:
         raise ModelError(f"{source.name}: is not a valid Paddle program: {error}") from None
     blocks = [block for region in document.program.regions for block in region.blocks]
@@ -118,7 +64,7 @@ class _Reader:
         self.inputs: list[str] = []
         self.outputs: list[tuple[str, str]] = []
 
-    def block(self, block: _Block, depth: int) -> Block:
+    def block(self, block: schema.Block, depth: int) -> Block:
         limits.GRAPH_NESTING.check(depth, self._name)
         limits.LAYERS.check(len(block.ops) // 4, self._name)  # weights and settings are operations too
         budget.spend(budget.GRAPH)
@@ -133,12 +79,12 @@ class _Reader:
                 operations.append(self._operation(op, depth))
         return Block(operations, arguments, results)
 
-    def _variables_of(self, operand: _Value) -> list[str]:
+    def _variables_of(self, operand: schema.Value) -> list[str]:
         names = self._lists.get(operand.number)
         budget.spend(len(names or ()))
         return [f"%{operand.number}"] if names is None else names
 
-    def _declare(self, number: int, stated: _Tagged | None) -> list[str]:
+    def _declare(self, number: int, stated: schema.Tagged | None) -> list[str]:
         if number == 0:
             return []
         if stated and stated.tag == "0.t_vec" and isinstance(stated.data, list):
@@ -159,11 +105,11 @@ class _Reader:
                 return Variable(stated_shape(dims), _DTYPES.get(dtype.removeprefix("0.t_")))
         return Variable()
 
-    def _results(self, op: _Op) -> list[list[str]]:
+    def _results(self, op: schema.Op) -> list[list[str]]:
         results = op.results if isinstance(op.results, list) else [op.results]
         return [self._declare(result.number, result.type) for result in results]
 
-    def _read_structure(self, op: _Op) -> bool:
+    def _read_structure(self, op: schema.Op) -> bool:
         """Take note of a weight, an input, an output or a list. False for any other operation."""
         if op.type == "p":
             name = str(op.attributes[-1]) if op.attributes else ""
@@ -173,7 +119,7 @@ class _Reader:
         elif op.type in ("1.data", "1.feed"):
             name = str(_attributes(op.attributes).get("name", ""))
             is_stored = any(
-                type(each) is _Attribute and each.name == "persistable" and _plain(each.value) == [True]
+                type(each) is schema.Attribute and each.name == "persistable" and _plain(each.value) == [True]
                 for each in op.result_attributes
             )
             for variable in _flat(self._results(op)):
@@ -193,7 +139,7 @@ class _Reader:
             return False
         return True
 
-    def _operation(self, op: _Op, depth: int) -> Operation:
+    def _operation(self, op: schema.Op, depth: int) -> Operation:
         name = op.type.partition(".")[2] or op.type
         operator, plain = self._operators.of_json(name), name.removesuffix("_")
         extra, attributes = OperatorExtra.of(operator), _attributes(op.attributes)
@@ -238,14 +184,16 @@ def _by_port(lists: Sequence[list[str]], order: Sequence[str] | None, ports: Seq
     return found
 
 
-def _attributes(listed: Sequence[_Attribute | int | str]) -> dict[str, Any]:
-    found = {each.name: _plain(each.value) for each in listed if type(each) is _Attribute and each.name not in _HINTS}
+def _attributes(listed: Sequence[schema.Attribute | int | str]) -> dict[str, Any]:
+    found = {
+        each.name: _plain(each.value) for each in listed if type(each) is schema.Attribute and each.name not in _HINTS
+    }
     if str(found.get("dtype")).startswith("Undefined"):
         del found["dtype"]
     return found
 
 
-def _plain(value: _Tagged) -> Any:
+def _plain(value: schema.Tagged) -> Any:
     if value.tag == "0.a_array" and isinstance(value.data, list):
         items = (item if isinstance(item, dict) else {} for item in value.data)
         return [_single(item.get("#"), item.get("D"), item.get("VD")) for item in items]

@@ -82,7 +82,7 @@ def _describe(tensor: Tensor, keeps_layout: bool, node: Node, port: Port | None)
         axes = port.axes[::-1] if is_transposed else port.axes
         is_grouped = node.kind == "deconvolution" and node.attributes.get("groups", 1) != 1
         tensor.axes = axes if keeps_layout and not is_grouped and len(axes) == len(tensor.shape or ()) else ""
-    elif is_float(tensor.dtype) or tensor.dtype == "int8":
+    elif (is_float(tensor.dtype) or tensor.dtype == "int8") and node.category != "Loss":  # not an optimiser's state
         is_vector = sum(size != 1 for size in tensor.shape or ()) <= 1
         tensor.label = tensor.role = _BY_KIND.get(node.kind, "weight") if is_vector else "weight"
 

@@ -57,16 +57,19 @@ def read_state_dict(context: Context) -> Model:
     return model
 
 
-def fill_from_state_dict(source: Source, tensors: Sequence[Tensor], model: str) -> list[Fault]:
-    """`paddle.static.save` writes a program's weights as a state dict."""
+def fill_from_state_dicts(sources: Sequence[Source], tensors: Sequence[Tensor], model: str) -> list[Fault]:
+    """`paddle.static.save` writes a program's weights as a state dict, and its optimiser's as a second."""
+    source = sources[0]
     try:
-        stored, names, findings = _tensors(source)
+        files = list(map(_tensors, sources))
     except LimitError:
         raise
     except ModelError as error:
         return [Fault("weight-file-damaged", str(error))]
-    faults = [Fault(each.code, each.message, None, each.details, each.severity) for each in findings]
-    by_name = {names.get(tensor.name, tensor.name): tensor for tensor in stored}
+    faults = [
+        Fault(each.code, each.message, None, each.details, each.severity) for *_, found in files for each in found
+    ]
+    by_name = {names.get(tensor.name, tensor.name): tensor for stored, names, _ in files for tensor in stored}
     pairs = [(tensor, by_name[tensor.name]) for tensor in tensors if tensor.name in by_name]
     if fault := next(filter(None, (mismatch(source, *pair, model) for pair in pairs)), None):
         return [*faults, fault]

@@ -12,6 +12,7 @@ from netloupe.formats.arrays import byte_count, checked_shape
 from netloupe.formats.paddle.detect import FOLDER_PROGRAMS, file_kind
 from netloupe.formats.paddle.program import DTYPES, Program
 from netloupe.model import Code, Details, Finding, Node, RawData, Severity, Tensor, format_shape
+from netloupe.model.dtypes import is_float
 from netloupe.model.text import list_some, plural
 from netloupe.storage import BytesSource, Source
 from netloupe.wire.cursor import Cursor
@@ -71,7 +72,7 @@ def load_weights(context: Context, program: Program) -> tuple[dict[str, Tensor],
     names = [f"{stem}.pdiparams", f"{stem}.params", *(("__params__", "params") if is_folder else ())]
     source = context.weights or context.companion(*names, f"{stem}.pdparams")
     if source is not None:
-        return tensors, _read_file(source, list(tensors.values()), context.name)
+        return tensors, _read_any(context, source, list(tensors.values()))
     if is_folder and (files := {name: file for name in tensors if (file := context.companion(name))}):
         return tensors, list(_read_each(files, tensors, context.name))
     lacking = "no weight file is" if is_folder else f"{names[0]} is not"
@@ -79,13 +80,18 @@ def load_weights(context: Context, program: Program) -> tuple[dict[str, Tensor],
     return tensors, [Fault("weights-missing", message, severity="warning")] if tensors else []
 
 
+def _read_any(context: Context, source: Source, tensors: Sequence[Tensor]) -> list[Fault]:
+    if file_kind(Context(source)) != "state_dict":
+        return _read_file(source, tensors, context.name)
+    from netloupe.formats.paddle.state_dict import fill_from_state_dicts
+
+    optimizer = context.companion(f"{context.stem()}.pdopt")
+    return fill_from_state_dicts([source, optimizer] if optimizer else [source], tensors, context.name)
+
+
 def _read_file(source: Source, tensors: Sequence[Tensor], model: str) -> list[Fault]:
     if (source.size or tensors) and (cause := detection.impostor(Context(source))):
         return [Fault("weight-file-damaged", f"{source.name}: {cause}")]
-    if file_kind(Context(source)) == "state_dict":
-        from netloupe.formats.paddle.state_dict import fill_from_state_dict
-
-        return fill_from_state_dict(source, tensors, model)
     fault = _walk(source, tensors, model)
     return [fault] if fault else []
 
@@ -127,10 +133,16 @@ def mismatch(source: Source, tensor: Tensor, stored: Tensor, model: str) -> Faul
     declared, shape = tensor.shape, stored.shape or ()
     if declared is None or None in declared or (tensor.size in (0, 1) and len(declared) <= 1 >= len(shape)):
         return None
-    if [size for size in declared if size != 1] == [size for size in shape if size != 1]:
-        return None
-    cause = f"{source.name}: has {format_shape(shape)} where {tensor.name} of {format_shape(declared)} belongs"
+    sizes = [size for size in shape if size != 1]
     details: Details = {"tensor": tensor.name, "shape": shape, "expected_shape": declared}
+    if sizes != [size for size in declared if size != 1]:
+        has, needs = format_shape(shape), format_shape(declared)
+    elif len(sizes) > 1 and stored.dtype != tensor.dtype and is_float(stored.dtype) and is_float(tensor.dtype):
+        has, needs = str(stored.dtype), str(tensor.dtype)
+        details = {"tensor": tensor.name, "value": has, "expected": needs}
+    else:
+        return None
+    cause = f"{source.name}: has {has} where {tensor.name} of {needs} belongs"
     return Fault("weight-file-mismatch", f"{cause}. Is it the weight file of {model}?", tensor, details)
 
 

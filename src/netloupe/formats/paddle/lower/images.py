@@ -77,7 +77,7 @@ def _target(layer: Layer, graph: Builder, x: Slot) -> tuple[list[Size], tuple[fl
         wanted = [*with_rank(scaled.shape, x.rank)[2:]]
     if any(isinstance(size, int) and size < 1 for size in wanted):
         raise ShapeError(f"can't resize to {list(as_dims(wanted))}", "invalid-attribute")
-    is_first_version = layer.op.startswith("legacy_")
+    is_first_version = layer.op.startswith("legacy_") or isinstance(layer.raw("scale"), float)
     return wanted, () if is_first_version or "size_tensor" in listed else scales
 
 

@@ -21,6 +21,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, select
 from netloupe.ops.compose.indexing import scatter_slices, scatter_with
+from netloupe.ops.shapes import axis_index, with_rank
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -45,7 +46,9 @@ def gather_nd(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gather_elements")
 def gather_elements(layer: Layer, graph: Builder) -> Slot:
-    return graph.add(GatherElements(layer.integer("axis", 1)), layer.input(0), layer.input(1))
+    x, indices = layer.input(0), layer.input(1)
+    with_rank(indices.shape, x.rank)
+    return graph.add(GatherElements(axis_index(layer.integer("axis", 1), x.rank)), x, indices)
 
 
 @lowers("scatter")

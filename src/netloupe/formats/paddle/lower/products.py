@@ -125,7 +125,7 @@ def recurrent_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 def embedding(layer: Layer, graph: Builder) -> Slot:
     """The first version takes indices with a last axis of 1."""
     indices, table, padding = layer.input(0), layer.input(1), layer.integer("padding_idx")
-    layer.ignore("sparse")
+    layer.ignore("sparse", "is_test")
     if layer.op == "lookup_table":
         indices = graph.add(Squeeze((-1,)), indices)
     rows = graph.add(Gather(), table, indices)
