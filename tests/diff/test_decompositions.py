@@ -76,6 +76,11 @@ def mask_times(factor):
     return [*hidden, ("MatMul", "x", "x"), ("Add", 3, 2), ("Softmax", 4)]
 
 
+def compared(comparison, *negation):
+    flags = [("Round", "x"), ("Cast", 0, INT64), (comparison, 1, np.array(0)), *negation]
+    return [*flags, ("Where", len(flags) - 1, "x", 1.0)]
+
+
 def stacked(reduction, axis=0):
     terms = [("Tanh", "x"), ("Sin", "x"), *(("Unsqueeze", each, [0]) for each in ("x", 0, 1))]
     return [*terms, ("Concat", 2, 3, 4, {"axis": 0}), (reduction, 5, [axis], DROP)]
@@ -194,6 +199,11 @@ FORMS = {
             [("ReduceL2", "x", ROWS), ("Max", 0, 1e-12), ("Min", 1, bound), ("Div", "x", 2)]
             for bound in (np.finfo(np.float32).max, 1.0)
         ),
+    ),
+    "opposite comparison": (
+        compared("LessOrEqual"),
+        compared("Greater", ("Not", 2)),
+        compared("GreaterOrEqual", ("Not", 2)),
     ),
     "not": ([("Greater", "x", 0.0), ("Not", 0), ("Where", 1, "x", 1.0)], negation(1), negation(2)),
     "and": (

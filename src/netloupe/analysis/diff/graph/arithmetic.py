@@ -9,7 +9,13 @@ from netloupe.analysis.diff.graph.backtracking import Backtrack
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.model.dtypes import is_float
+from netloupe.model.dtypes import is_float, is_integer
+from netloupe.ops.pointwise import Comparison
+
+_OPPOSITES: dict[str, Comparison] = {
+    "equal": "not_equal", "less": "greater_equal", "greater": "less_equal",
+    "not_equal": "equal", "greater_equal": "less", "less_equal": "greater",
+}
 
 
 def usual_arithmetic(out: Writer, vertex: Vertex) -> list[Edge] | None:
@@ -30,3 +36,16 @@ def usual_arithmetic(out: Writer, vertex: Vertex) -> list[Edge] | None:
             y.source.steps = [b.source, vertex] if len(b.source.readers) == 1 else ()
             return [y]
     return None
+
+
+def opposite_comparison(out: Writer, negation: Vertex) -> list[Edge] | None:
+    """The negation of a comparison as one comparison. For an order, that needs integers, since NaN has none."""
+    x = negation.edges[0]
+    source, function = x.source, getattr(x.source.op, "function", "")
+    if negation.op != ops.Unary("not") or not (opposite := _OPPOSITES.get(function)):
+        return None
+    if "equal" not in (function, opposite) and not all(is_integer(y.fact.dtype) for y in source.edges):
+        return None
+    (y,) = out.add(source.family, ops.Binary(opposite), source.operands, source.outputs)
+    y.source.steps = [source, negation] if len(source.readers) == 1 else ()
+    return [through(x, y)]

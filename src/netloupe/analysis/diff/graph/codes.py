@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
+from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Rounding
 from netloupe.analysis.diff.graph.writer import Writer
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, computed, number
 from netloupe.analysis.diff.result import IncomparableError
+from netloupe.catalog import kinds
 from netloupe.model import Fact, Quantization
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 
@@ -49,8 +51,23 @@ def quantize(out: Writer, op: ops.Quantize, operands: Sequence[Operand], facts: 
     x, rounding = operands[0], _stated_rounding(op.dtype, *operands[1:])
     if not isinstance(x, Edge) or rounding is None or x.codes:
         return None
+    if narrower := _with_own_clip(out, x, rounding):
+        x, rounding = through(x, x.source.edges[0]), narrower
     rounded = x if rounding.scale[:1] == (_CHOSEN_SCALE,) else out.rounded(x, rounding)
     return [replace(rounded, fact=facts[0], codes=rounding)]
+
+
+def _with_own_clip(out: Writer, x: Edge, rounding: Rounding) -> Rounding | None:
+    """For a quantiser that first clips to all its codes but one, as those with a symmetric range do."""
+    clip = x.source.op
+    if not (isinstance(clip, ops.Clip) and x.source.node is out.node and x.source.edges and len(rounding.low) == 1):
+        return None
+    (low,), (high,), step = rounding.low, rounding.high, rounding.scale[0] * 1.001
+    is_near = abs(clip.low - low) <= step and abs(clip.high - high) <= step
+    is_quantizer = out.node is not None and not out.node.activation and out.node.kind not in kinds.ACTIVATIONS
+    return (
+        rounding._replace(low=(max(low, clip.low),), high=(min(high, clip.high),)) if is_near and is_quantizer else None
+    )
 
 
 def choose_scale(

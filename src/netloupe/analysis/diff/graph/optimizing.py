@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
-from netloupe.analysis.diff.graph.arithmetic import usual_arithmetic
+from netloupe.analysis.diff.graph.arithmetic import opposite_comparison, usual_arithmetic
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.idioms import merge_branching_activations
 from netloupe.analysis.diff.graph.joining import join_slices
-from netloupe.analysis.diff.graph.rewriting import rewrite
+from netloupe.analysis.diff.graph.rewriting import Rule, rewrite
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, OperationGraph, Vertex, live_vertices
 from netloupe.analysis.diff.numbers.constants import Constant
 from netloupe.analysis.diff.result import IncomparableError
@@ -27,6 +27,7 @@ _REPEATABLE = (
 """Their results follow from their inputs alone."""
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
 """The conventions under which a nearest resize by a whole factor repeats each element that many times."""
+_RULES: dict[str, Rule] = {"binary": usual_arithmetic, "activation": opposite_comparison, "concat": join_slices}
 _MAX_JOINED = 256
 _MAX_ALIKE = 4
 
@@ -37,7 +38,7 @@ def optimize_alike(*graphs: OperationGraph) -> bool:
     for graph in graphs:
         if merge_branching_activations(graph.vertices):
             graph.vertices = live_vertices(graph.vertices)
-    rewritten = [rewrite(graph, "binary", usual_arithmetic) | rewrite(graph, "concat", join_slices) for graph in graphs]
+    rewritten = [rewrite(graph, family, rule) for graph in graphs for family, rule in _RULES.items()]
     repeats = [_repeated(graph) for graph in graphs]
     for graph, own in zip(graphs, repeats, strict=True) if len(repeats[0]) != len(repeats[1]) else ():
         _merge_repeated(graph, own)

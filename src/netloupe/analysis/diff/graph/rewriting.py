@@ -34,7 +34,7 @@ def rewrite(graph: OperationGraph, family: str, rule: Rule) -> bool:
         if stand_ins and any(edge.source in stand_ins for edge in vertex.edges):
             vertex.read(list(map(current, vertex.operands)))
         out.vertices.append(vertex)
-        if vertex.family == family and vertex.node and not vertex.is_opaque:
+        if vertex.family == family and vertex.node and vertex.edges and not vertex.is_opaque:
             out.node = vertex.node
             try:
                 if results := rule(out, vertex):
