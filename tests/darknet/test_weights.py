@@ -86,9 +86,9 @@ UNFIT = {
     "fewer-classes": (detector_weights(1), "error weight-file-mismatch", "fits classes=1,", [0, 2]),
     "wider": (WIDER, "error weight-file-mismatch", "convolutional_2 negative variances", []),
     "foreign": (b"PK\3\4" + bytes(900), "error weight-file-mismatch", "Darknet's header", []),
-    "pointer": (b"version https://git-lfs.github.com/spec/v1\n", "warning weight-file-damaged", "LFS", []),
-    "empty": (b"", "warning weight-file-damaged", "is empty", []),
-    "cut-header": (header()[:14], "warning weight-file-damaged", "its header", []),
+    "pointer": (b"version https://git-lfs.github.com/spec/v1\n", "error weight-file-damaged", "LFS", []),
+    "empty": (b"", "error weight-file-damaged", "is empty", []),
+    "cut-header": (header()[:14], "error weight-file-damaged", "its header", []),
 }
 
 

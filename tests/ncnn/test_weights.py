@@ -55,8 +55,8 @@ def test_without_a_weight_file_weights_have_shapes():
         (CLASSIFIER_WEIGHTS[:-8], ("error", "weight-file-short"), [True, True, False]),
         (CLASSIFIER_WEIGHTS + bytes(8), ("warning", "weight-file-long"), [True, True, True]),
         (flagged(0, raw(np.arange(1, 900) / 7)), ("error", "weight-file-mismatch"), [False] * 3),
-        (b"", ("warning", "weight-file-damaged"), [False] * 3),
-        (b"version https://git-lfs.github.com/spec/v1\n", ("warning", "weight-file-damaged"), [False] * 3),
+        (b"", ("error", "weight-file-damaged"), [False] * 3),
+        (b"version https://git-lfs.github.com/spec/v1\n", ("error", "weight-file-damaged"), [False] * 3),
     ],
 )
 def test_a_file_that_does_not_end_with_the_layers_is_reported(weights, finding, readable):

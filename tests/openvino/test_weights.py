@@ -103,7 +103,7 @@ WEIGHTS = FILES["net.bin"]
         (WEIGHTS + bytes(7), "warning", "weight-file-long", "7 bytes left after the weights of layer dense", 5),
         (numbers(500).tobytes(), "error", "weight-file-mismatch", "where layer n8 reads them", 0),
         (numbers(86).tobytes(), "error", "weight-file-mismatch", "Is it the weight file of net.xml?", 0),
-        (b"version https://git-lfs.github.com/spec/v1\n", "warning", "weight-file-damaged", "Git LFS", 0),
+        (b"version https://git-lfs.github.com/spec/v1\n", "error", "weight-file-damaged", "Git LFS", 0),
     ],
     ids=["missing", "short", "very short", "long", "longer and foreign", "foreign", "pointer"],
 )

@@ -88,7 +88,7 @@ def attach_weights(
     except LimitError:
         raise
     except ModelError as error:
-        return None, [Finding("warning", "weight-file-damaged", str(error))]
+        return None, [Finding("error", "weight-file-damaged", str(error))]
     for record in layout.records[:trusted]:
         _give_values(record, source, header)
     return header if trusted else None, [*findings, *_left_out(graph, shared)]

@@ -37,7 +37,7 @@ def attach_weights(context: Context, nodes: Sequence[Node], plans: Plans) -> lis
     try:
         tensors, findings = _read(context, nodes, plans)
     except ModelError as error:
-        tensors, findings = [], [Finding("warning", "weight-file-damaged", str(error))]
+        tensors, findings = [], [Finding("error", "weight-file-damaged", str(error))]
     for node, read in zip(nodes, tensors, strict=False):
         if read:  # the file decides their types, so equal settings don't make these layers alike
             node.stored_weights, node.alike_key = read, None

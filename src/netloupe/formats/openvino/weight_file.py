@@ -76,7 +76,7 @@ class WeightFile:
         if source.size == end or self._faults:
             return None
         if self._impostor:
-            return Finding("warning", "weight-file-damaged", f"{source.name}: {self._impostor}")
+            return Finding("error", "weight-file-damaged", f"{source.name}: {self._impostor}")
         details: Details = {"value": source.size, "expected" if source.size > end else "minimum": end, "unit": "bytes"}
         if source.size > end:
             last = max(self._blocks, key=lambda tensor: sum(self._blocks[tensor]), default=None)

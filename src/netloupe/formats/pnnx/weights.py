@@ -28,7 +28,7 @@ def attach_data(context: Context, nodes: Sequence[Node]) -> list[Finding]:
             raise ModelError(f"{source.name}: {cause}")
         return _attach(source, weights, context.name)
     except ModelError as error:
-        return [Finding("warning", "weight-file-damaged", str(error))]
+        return [Finding("error", "weight-file-damaged", str(error))]
 
 
 def _attach(source: Source, weights: Sequence[tuple[Node, Tensor]], model: str) -> list[Finding]:
