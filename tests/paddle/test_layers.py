@@ -219,3 +219,17 @@ def test_the_two_programs_diff_as_the_same_and_a_stride_as_different(opened):
     first = netloupe.diff(binary, opened(paddle.json_cnn(stride=1))).first
     assert [node.name for node in first.left][:1] == ["conv"]
     assert "stride" in [change.name for change in first.changes]
+
+
+def test_a_fake_quantiser_is_a_rounding_to_the_diff_and_no_added_layer(opened):
+    def dense(is_quantized):
+        net = Binary()
+        x = net.input("x", (2, 3))
+        if is_quantized:
+            inputs = {"X": x, "InScale": net.weight("x.scale", np.array([2], "float32"))}
+            x = net.op("fake_quantize_dequantize_moving_average_abs_max", inputs, "rounded", is_test=True)
+        return opened(net.returns(net.op("matmul_v2", {"X": x, "Y": net.weight("w", W)}, "y")))
+
+    result, x = netloupe.diff(dense(False), dense(True)), 3 * numbers(2, 3)
+    assert (result.verdict, list(result.added), result.changed) == ("unchecked", [], [])
+    assert_computes(dense(True), [x], np.round(x.clip(-2, 2) * 127 / 2) * 2 / 127 @ W)

@@ -136,13 +136,13 @@ def mismatch(source: Source, tensor: Tensor, stored: Tensor, model: str) -> Faul
     sizes = [size for size in shape if size != 1]
     details: Details = {"tensor": tensor.name, "shape": shape, "expected_shape": declared}
     if sizes != [size for size in declared if size != 1]:
-        has, needs = format_shape(shape), format_shape(declared)
+        what, has, needs = "shape", format_shape(shape), format_shape(declared)
     elif len(sizes) > 1 and stored.dtype != tensor.dtype and is_float(stored.dtype) and is_float(tensor.dtype):
-        has, needs = str(stored.dtype), str(tensor.dtype)
+        what, has, needs = "type", str(stored.dtype), str(tensor.dtype)
         details = {"tensor": tensor.name, "value": has, "expected": needs}
     else:
         return None
-    cause = f"{source.name}: has {has} where {tensor.name} of {needs} belongs"
+    cause = f"{source.name}: holds a tensor of {what} {has} in the place of {tensor.name}, whose {what} is {needs}"
     return Fault("weight-file-mismatch", f"{cause}. Is it the weight file of {model}?", tensor, details)
 
 
