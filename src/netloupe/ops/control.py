@@ -16,7 +16,7 @@ from netloupe.ops.builder import Builder
 from netloupe.ops.dims import differs, product, total
 from netloupe.ops.errors import ShapeError, UnknownShapeError
 from netloupe.ops.layer import Layer
-from netloupe.ops.loop_steps import repeat_count
+from netloupe.ops.loop_steps import loop_steps
 from netloupe.ops.lowered import Body, Slot
 from netloupe.ops.op import Inferred, Op, resized
 from netloupe.ops.reshaping import as_dim
@@ -235,8 +235,10 @@ def loop(
     steps = as_dim(count.fact.contents[0]) if begins and count and count.fact.contents else None
     if body.outputs[0].contents != (True,):
         # Without a condition of its own, ONNX's Loop may pass over the body's.
-        counted = repeat_count(body, states) if begins and condition else None
+        counted = loop_steps(body, states) if begins and condition else None
         steps = counted if count is None else min(steps, counted) if isinstance(steps, int) and counted else None
+    if condition and condition.fact.contents == (False,):
+        steps = 0
     if isinstance(steps, int):
         steps = max(steps, 0) if steps < _ENDLESS else None
     if steps == 0:

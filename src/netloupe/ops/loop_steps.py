@@ -1,41 +1,22 @@
-"""How often a loop runs, where its condition only compares counters with limits, as Keras and `tf.range` do."""
+"""How often a loop runs, where its condition only compares counters with limits, as `for i in range(n)` does."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from netloupe.model import Dim, Fact, Node, Value
 from netloupe.model.dtypes import is_integer
 from netloupe.ops.dims import ceil_quotient, difference, total
 from netloupe.ops.lowered import Body, Slot
-from netloupe.ops.reshaping import as_dim
+from netloupe.ops.op import Constant, Identity
+from netloupe.ops.pointwise import Binary, Cast
+from netloupe.ops.reshaping import Reshape, as_dim
 
 _MOST_TESTS = 8
-_NOTHING = Fact()
+_MOST_LAYERS_FOLLOWED = 32
 
-
-def _source(value: Value) -> Value:
-    """The value before any layers that only pass it on."""
-    for _ in range(_MOST_TESTS):
-        node = value.producer
-        if node is None or node.kind != "identity" or len(node.inputs) != 1:
-            break
-        value = node.inputs[0]
-    return value
-
-
-def _comparisons(result: Value) -> list[Node] | None:
-    """The layers whose results must all be true."""
-    waiting, found = [result], []
-    for value in waiting:
-        node = _source(value).producer
-        if node is None or len(node.inputs) != 2 or len(waiting) > _MOST_TESTS:
-            return None
-        if node.kind == "and":
-            waiting += node.inputs
-        else:
-            found.append(node)
-    return found
+Course = tuple[Dim, Dim]
+"""A value in the first step, and what each step adds to it."""
 
 
 def _number(fact: Fact | None) -> Dim:
@@ -43,73 +24,68 @@ def _number(fact: Fact | None) -> Dim:
     return as_dim(contents[0]) if contents and len(contents) == 1 else None
 
 
-def _growth(body: Body, index: int) -> Dim:
-    """What each step adds to a state."""
-    own, result = body.graph.inputs[index], _source(body.graph.outputs[index])
-    if result is own:
-        return 0
-    terms = list(map(_source, result.producer.inputs)) if result.producer and result.producer.kind == "add" else []
-    others = [term for term in terms if term is not own]
-    return _number(body.table.facts.get(others[0])) if (len(terms), len(others)) == (2, 1) else None
+def _step_back(body: Body, value: Value) -> tuple[Value, Dim] | None:
+    """If a layer only hands an input on, or adds a known integer to it: that input, and what is added."""
+    node = value.producer
+    if node is None or node.graph is not body.graph or value is not node.outputs[0]:
+        return None
+    if node.kind == "identity" and len(node.inputs) == 1:
+        return node.inputs[0], 0
+    lowered = body.table.layers[node.index]
+    steps = [step for step in lowered.steps if not isinstance(step.op, Constant)]
+    if lowered.inexact or len(steps) != 1:
+        return None
+    op, operands = steps[0].op, [slot for slot in steps[0].inputs if slot]
+    unknown = [slot for slot in operands if _number(slot.fact) is None]
+    if len(unknown) != 1 or unknown[0].source != "input":
+        return None
+    (given,) = unknown
+    is_exact_cast = isinstance(op, Cast) and (op.dtype == given.dtype or all(map(is_integer, (op.dtype, given.dtype))))
+    if not (is_exact_cast or isinstance(op, Identity | Reshape) or (isinstance(op, Binary) and op.function == "add")):
+        return None
+    return node.inputs[given.index], total(_number(slot.fact) for slot in operands if slot is not given)
 
 
-def _offset(body: Body, value: Value) -> tuple[Value, int]:
-    """The value that this is a fixed number more than, and that number."""
-    added = 0
-    for _ in range(_MOST_TESTS):
-        node = value.producer
-        if node is None or not is_integer(body.table.facts.get(value, _NOTHING).dtype):
+def _origin(body: Body, value: Value) -> tuple[Value, Dim]:
+    """The earliest value that this one is a known number more than, and that number."""
+    added: Dim = 0
+    for _ in range(_MOST_LAYERS_FOLLOWED):
+        if (earlier := _step_back(body, value)) is None:
             break
-        if node.kind in ("identity", "cast") and len(node.inputs) == 1:
-            value = node.inputs[0]
-            continue
-        numbers = [_number(body.table.facts.get(term)) for term in node.inputs] if node.kind == "add" else []
-        known = [index for index, number in enumerate(numbers) if isinstance(number, int)]
-        if len(numbers) != 2 or len(known) != 1:
-            break
-        value, added = node.inputs[1 - known[0]], added + int(numbers[known[0]] or 0)
+        value, added = earlier[0], total((added, earlier[1]))
     return value, added
 
 
-def repeat_count(body: Body, states: Sequence[Slot]) -> int | None:
-    """The steps of a `Loop` that has begun, until its body's first output turns false."""
-    graph = body.graph
-    indices = {value: index for index, value in enumerate(graph.inputs[2 : 2 + len(states)])}
-
-    def course(value: Value) -> tuple[Dim, Dim]:
-        """An operand's value in the first step, and what each step adds."""
-        if (fixed := _number(body.table.facts.get(value))) is not None:
-            return fixed, 0
-        root, added = _offset(body, value)
-        if root not in indices:
-            return (added, 1) if root is graph.inputs[0] else (None, None)
-        source, growth = _offset(body, graph.outputs[1 + indices[root]])
-        return total((_number(states[indices[root]].fact), added)), growth if source is root else None
-
-    counts = []
-    for node in _comparisons(graph.outputs[0]) or ():
-        (start, step), (limit, drift) = map(course, node.inputs)
-        room = total((difference(limit, start), int(node.kind == "less_equal")))
-        is_counting = node.kind in ("less", "less_equal") and drift == 0
-        if not (is_counting and isinstance(room, int) and isinstance(step, int) and step > 0):
-            return None
-        counts.append(1 + max(-(-room // step), 0))
-    return min(counts, default=None)
+def _growth(body: Body, state: Value, result: Value) -> Dim:
+    source, added = _origin(body, result)
+    return added if source is state else None
 
 
-def step_count(condition: Body, body: Body, states: Sequence[Slot]) -> Dim:
-    """`states` have the values with which the loop begins."""
-    indices = {value: index for index, value in enumerate(condition.graph.inputs)}
+def _comparisons(body: Body) -> list[Node]:
+    """The layers whose results must all be true for the body's first output to be; none if it is not so simple."""
+    waiting, found = list(body.graph.outputs[:1]), []
+    for value in waiting:
+        node = _origin(body, value)[0].producer
+        if node is None or len(node.inputs) != 2 or len(waiting) > _MOST_TESTS:
+            return []
+        if node.kind == "and":
+            waiting += node.inputs
+        else:
+            found.append(node)
+    return found
 
-    def course(value: Value) -> tuple[Dim, Dim]:
-        """An operand's first value, and what each step adds."""
-        index = indices.get(_source(value))
-        if index is None:
-            return _number(condition.table.facts.get(value)), 0
-        return _number(states[index].fact), _growth(body, index)
+
+def _passed_tests(body: Body, course_of_input: Callable[[Value], Course]) -> Dim:
+    """How many times in a row the body's first output is true."""
+
+    def course(value: Value) -> Course:
+        source, added = _origin(body, value)
+        fixed = _number(body.table.facts.get(source))
+        first, growth = course_of_input(source) if fixed is None else (fixed, 0)
+        return total((first, added)), growth
 
     counts: set[Dim] = set()
-    for node in (_comparisons(condition.graph.outputs[0]) if condition.graph.outputs else None) or ():
+    for node in _comparisons(body):
         (start, step), (limit, drift) = map(course, node.inputs)
         if node.kind not in ("less", "less_equal") or drift != 0 or not isinstance(step, int) or step < 1:
             return None
@@ -118,3 +94,29 @@ def step_count(condition: Body, body: Body, states: Sequence[Slot]) -> Dim:
     if numbers and len(numbers) == len(counts):
         return max(min(numbers), 0)
     return counts.pop() if len(counts) == 1 else None
+
+
+def while_steps(condition: Body, body: Body, states: Sequence[Slot]) -> Dim:
+    """Of a `While`, whose condition is tested before each step. `states` have the values with which it begins."""
+    indices = {value: index for index, value in enumerate(condition.graph.inputs)}
+
+    def course(value: Value) -> Course:
+        if (index := indices.get(value)) is None:
+            return None, None
+        return _number(states[index].fact), _growth(body, body.graph.inputs[index], body.graph.outputs[index])
+
+    return _passed_tests(condition, course)
+
+
+def loop_steps(body: Body, states: Sequence[Slot]) -> int | None:
+    """Of a `Loop` that has begun, and ends with the step whose first output is false."""
+    counter, _, *inputs = body.graph.inputs
+    indices = {value: index for index, value in enumerate(inputs[: len(states)])}
+
+    def course(value: Value) -> Course:
+        if (index := indices.get(value)) is None:
+            return (0, 1) if value is counter else (None, None)
+        return _number(states[index].fact), _growth(body, value, body.graph.outputs[1 + index])
+
+    passed = _passed_tests(body, course)
+    return 1 + passed if isinstance(passed, int) else None

@@ -10,7 +10,7 @@ from netloupe.ops.compose.boxes import (
     stretched,
     with_variances,
 )
-from netloupe.ops.compose.constants import diagonal_mask, filled, positions, real_size, real_sizes
+from netloupe.ops.compose.constants import diagonal_mask, filled, linspace, positions, real_size, real_sizes
 from netloupe.ops.compose.images import darknet_reorg, grid_sample, nearest_pixels
 from netloupe.ops.compose.movement import (
     align,
@@ -74,6 +74,7 @@ __all__ = [
     "fold",
     "grid_sample",
     "join_heads",
+    "linspace",
     "log_add_exp",
     "lstm_step",
     "max_pool_indices",

@@ -46,13 +46,17 @@ def stretched(size: float, ratio: float) -> tuple[float, float]:
 
 
 def box_sizes(
-    smallest: Sequence[float], largest: Sequence[float], ratios: Sequence[float]
+    smallest: Sequence[float], largest: Sequence[float], ratios: Sequence[float], *, squares_first: bool = True
 ) -> list[tuple[float, float]]:
-    """The width and height of SSD's boxes in one cell. For each size: a square, a larger one, and each ratio."""
+    """The width and height of SSD's boxes in one cell. For each size: a square, a larger one, and each ratio.
+
+    Without `squares_first`, the larger square comes after the ratios.
+    """
     sizes = []
     for index, size in enumerate(smallest):
-        sizes += [(side, side) for side in (size, *(math.sqrt(size * other) for other in largest[index : index + 1]))]
-        sizes += [stretched(size, ratio) for ratio in ratios]
+        larger = [stretched(math.sqrt(size * other), 1) for other in largest[index : index + 1]]
+        others = [stretched(size, ratio) for ratio in ratios]
+        sizes += [(size, size), *(larger + others if squares_first else others + larger)]
     return sizes
 
 

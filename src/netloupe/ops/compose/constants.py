@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from netloupe.model import Dim
 from netloupe.ops.builder import Builder
 from netloupe.ops.compose.pointwise import cast, scaled
+from netloupe.ops.dims import total
 from netloupe.ops.lowered import Slot
 from netloupe.ops.reshaping import Expand, Range, Unsqueeze
 
@@ -26,6 +27,13 @@ def real_size(graph: Builder, size: Dim) -> Slot:
     if isinstance(size, int):
         return graph.scalar(size, "float32")
     return cast(graph, graph.scalar(size, "int64"), "float32")
+
+
+def linspace(graph: Builder, start: Slot, stop: Slot, count: Dim) -> Slot:
+    """`count` evenly spaced numbers of the type of `start`, with both ends among them."""
+    gaps = graph.binary("max", cast(graph, real_size(graph, total((count, -1))), start.dtype), 1)
+    step = graph.binary("div", graph.binary("sub", stop, start), gaps)
+    return graph.binary("add", graph.binary("mul", positions(graph, count, start.dtype), step), start)
 
 
 def diagonal_mask(graph: Builder, rows: Dim, columns: Dim) -> Slot:

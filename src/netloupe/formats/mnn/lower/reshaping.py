@@ -22,8 +22,9 @@ from netloupe.ops import (
     Squeeze,
     Transpose,
     Unsqueeze,
+    compose,
 )
-from netloupe.ops.compose import align, cast, positions
+from netloupe.ops.compose import align, cast
 from netloupe.ops.dims import product
 from netloupe.ops.shapes import broadcast, unknown_like
 from netloupe.rules import Lowerings
@@ -157,8 +158,7 @@ def linspace(layer: Layer, graph: Builder) -> Slot:
     start, stop, (count,) = layer.input(0), layer.input(1), sizes_at(layer, 2, 1)
     if not isinstance(count, int):
         return graph.opaque("it takes sizes that are computed while it runs", [start], Fact((count,), "float32"))[0]
-    step = graph.binary("div", graph.binary("sub", stop, start), max(count - 1, 1))
-    return graph.binary("add", graph.binary("mul", positions(graph, count, start.dtype), step), start)
+    return compose.linspace(graph, start, stop, count)
 
 
 @lowers("random")

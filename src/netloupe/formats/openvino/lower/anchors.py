@@ -10,13 +10,13 @@ from netloupe.model import Details, Fact
 from netloupe.ops import Activation, Builder, Concat, Flatten, Layer, Reshape, ShapeError, Slot, Softmax
 from netloupe.ops.compose import (
     box_corners,
+    box_sizes,
     cast,
     default_boxes,
     distinct_ratios,
     real_sizes,
     reshape,
     split_at,
-    stretched,
     with_variances,
 )
 from netloupe.ops.dims import differs, product
@@ -56,11 +56,9 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
     if layer.reals("fixed_size") or layer.reals("density") or not layer.flag("scale_all_sizes"):
         return _unusual_boxes(layer, graph, len(smallest), len(largest), len(ratios))
     layer.ignore("fixed_ratio")
-    sizes, squares_first = [], layer.flag("min_max_aspect_ratios_order")
-    for index, size in enumerate(smallest):
-        larger = [((size * other) ** 0.5,) * 2 for other in largest[index : index + 1] if size * other >= 0]
-        others = [stretched(size, abs(ratio)) for ratio in ratios[1:]]
-        sizes += [(size, size), *(larger + others if squares_first else others + larger)]
+    if min(*smallest, *largest, *ratios, 1) < 0:
+        raise ShapeError("has a size or an aspect ratio below 0", "invalid-attribute")
+    sizes = box_sizes(smallest, largest, ratios[1:], squares_first=layer.flag("min_max_aspect_ratios_order"))
     step, offset = layer.real("step"), layer.real("offset")
     return _boxes(layer, graph, sizes, (step, step), offset if step else 0.5)
 

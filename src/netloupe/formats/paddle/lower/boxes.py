@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from netloupe.dialects.aten.detection import roi_align
@@ -28,6 +27,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import (
     box_corners,
+    box_sizes,
     cast,
     default_boxes,
     distinct_ratios,
@@ -38,7 +38,6 @@ from netloupe.ops.compose import (
     split_at,
     split_evenly,
     stack,
-    stretched,
 )
 from netloupe.ops.norms import weight_problem
 from netloupe.ops.shapes import with_rank
@@ -99,12 +98,7 @@ def _box_sizes(layer: Layer) -> list[tuple[float, float]]:
     with_length("max_sizes", largest, len(smallest), 0)
     if not 0 < len(smallest) <= _MAX_SIZES or min(*smallest, *largest, *ratios) <= 0:
         raise ShapeError(f"needs 1 to {_MAX_SIZES} sizes, and sizes and ratios above 0", "invalid-attribute")
-    sizes, squares_first = [], layer.flag("min_max_aspect_ratios_order")
-    for index, size in enumerate(smallest):
-        square, *others = (stretched(size, ratio) for ratio in ratios)
-        large = [stretched(math.sqrt(size * other), 1) for other in largest[index : index + 1]]
-        sizes += [square, *large, *others] if squares_first else [square, *others, *large]
-    return sizes
+    return box_sizes(smallest, largest, ratios[1:], squares_first=layer.flag("min_max_aspect_ratios_order"))
 
 
 @lowers("prior_box")

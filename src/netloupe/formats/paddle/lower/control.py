@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.paddle.lower.arrays import EMPTY
-from netloupe.formats.paddle.lower.loop_steps import step_count
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Slot, UnknownShapeError, control
 from netloupe.ops.compose import filled
-from netloupe.ops.dims import product
 from netloupe.ops.op import like
 from netloupe.ops.shapes import common_shape
 from netloupe.rules import Lowerings
@@ -66,7 +64,6 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     body = layer.bodies["body"]
     if any(state.dtype != fact.dtype for state, fact in zip(states, body.outputs[1:], strict=False)):
         graph.inexact("a variable changes its type in the loop")
-    graph.macs = product((body.macs, step_count(layer.input(0), body, operands)))
     return results
 
 

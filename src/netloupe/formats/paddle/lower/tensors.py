@@ -9,8 +9,8 @@ from netloupe.dialects.aten.sizes import Size, as_dims, expand_like, length_of
 from netloupe.formats.paddle.lower.settings import as_stored, integer, number, size, sizes, stated_dtype
 from netloupe.model import Details, Fact
 from netloupe.model.dtypes import integer_range, is_integer
-from netloupe.ops import Builder, Layer, Range, Reduce, ShapeError, ShapeOf, Slot
-from netloupe.ops.compose import cast, diagonal_mask, positions, reshape
+from netloupe.ops import Builder, Layer, Range, Reduce, ShapeError, ShapeOf, Slot, compose
+from netloupe.ops.compose import cast, diagonal_mask, reshape
 from netloupe.ops.shapes import axis_index
 from netloupe.rules import Lowerings
 
@@ -113,9 +113,7 @@ def linspace(layer: Layer, graph: Builder) -> Slot:
     start, stop = (cast(graph, reshape(graph, layer.input(index), ()), "float64") for index in (0, 1))
     if count is None:
         return graph.opaque("it takes sizes that are computed while it runs", layer.inputs(), Fact((None,), dtype))[0]
-    gaps = graph.binary("max", graph.binary("sub", cast(graph, graph.scalar(count, "int64"), "float64"), 1), 1)
-    step = graph.binary("div", graph.binary("sub", stop, start), gaps)
-    return cast(graph, graph.binary("add", start, graph.binary("mul", positions(graph, count, "float64"), step)), dtype)
+    return cast(graph, compose.linspace(graph, start, stop, count), dtype)
 
 
 @lowers("eye")

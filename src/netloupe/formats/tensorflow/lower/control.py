@@ -12,7 +12,7 @@ from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Reduce, ShapeOf, Slot, WriteState, control
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, total
-from netloupe.ops.loop_steps import step_count
+from netloupe.ops.loop_steps import while_steps
 from netloupe.ops.op import like, resized
 from netloupe.ops.shapes import common_shape
 from netloupe.rules import Lowerings
@@ -67,7 +67,7 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
     condition, body = layer.bodies["cond"], layer.bodies["body"]
     if [(fact.shape, fact.dtype) for fact in condition.outputs] not in ([((), "bool")], [(None, "bool")]):
         graph.inexact("its condition is no single boolean")
-    steps = step_count(condition, body, states)
+    steps = while_steps(condition, body, states)
     graph.macs = total((product((total((body.macs, condition.macs)), steps)), condition.macs))
     return results
 

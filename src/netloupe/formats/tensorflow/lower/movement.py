@@ -27,8 +27,7 @@ from netloupe.ops import (
     Unsqueeze,
     compose,
 )
-from netloupe.ops.compose import cast, flip, positions, real_size, reshape, select
-from netloupe.ops.dims import total
+from netloupe.ops.compose import cast, flip, positions, reshape, select
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
@@ -94,9 +93,7 @@ def linspace(layer: Layer, graph: Builder) -> Slot:
     start, stop, (count,) = layer.input(0), layer.input(1), sizes_at(layer, 2, 1)
     if count is None:
         return graph.opaque(COMPUTED_SIZES, [start], Fact((None,), start.dtype))[0]
-    gaps = graph.binary("max", cast(graph, real_size(graph, total((count, -1))), start.dtype), 1)
-    step = graph.binary("div", graph.binary("sub", stop, start), gaps)
-    return graph.binary("add", graph.binary("mul", positions(graph, count, start.dtype), step), start)
+    return compose.linspace(graph, start, stop, count)
 
 
 @lowers("roll")

@@ -17,7 +17,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast
 from netloupe.ops.dims import product, total
-from netloupe.ops.loop_steps import step_count
+from netloupe.ops.loop_steps import while_steps
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -43,7 +43,7 @@ def while_loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
     condition, body = layer.bodies["condition"], layer.bodies["body"]
     if len(condition.outputs) != 1 or len(body.outputs) != len(states):
         raise ShapeError("needs one result from its condition, and one from its body for each value", "port-count")
-    steps = step_count(condition, body, states)
+    steps = while_steps(condition, body, states)
     graph.macs = total((product((total((body.macs, condition.macs)), steps)), condition.macs))
     return results[: layer.output_count]
 
