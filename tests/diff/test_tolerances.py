@@ -10,6 +10,7 @@ from tests.diff.test_decompositions import across_formats
 from tests.diff.test_verdicts import IMAGE, lines, net, spelled_out_norm
 from tests.ncnn.builders import param
 from tests.onnx.builders import info
+from tests.openvino import builders as openvino
 
 KERNEL = values("kernel", 4, 4, 3, 3)
 
@@ -72,3 +73,12 @@ def test_one_detection_layer_stands_for_all_the_heads_whose_inputs_it_reads(seco
     assert lines(result) == expected
     assert result.verdict == ("different" if expected else "unchecked")
     assert all(match.left for match in result.unchecked)
+
+
+def test_a_quantiser_with_a_symmetric_range_only_rounds():
+    ir = openvino.Net()
+    bounds = np.float32([-1.27, 1.27] * 2)
+    rounded = ir.op("FakeQuantize", ir.input("x", IMAGE), *bounds, levels=255)
+    result = netloupe.diff(netloupe.load(net(("Tanh", "x"))), openvino.load(ir.files(ir.op("Tanh", rounded))))
+    assert lines(result) == []
+    assert [match.uncompared_part for match in result.unchecked] == ["ranges"]

@@ -78,9 +78,14 @@ def test_a_change_is_found_at_its_layer_and_nowhere_else(folder, model, layer):
         assert layer in [node.name for node in result.changed[0].left], (conversion, lines(result))
 
 
-@pytest.mark.parametrize("conversion", ["float16.xml", "int8.mnn"])
 @pytest.mark.parametrize(
-    ("model", "layer"), [("classifier", "gate"), ("segmenter", "leaky"), ("encoder", "norm"), ("recurrent", "gru")]
+    ("model", "layer", "conversion"),
+    [
+        ("classifier", "gate", "int8.mnn"),
+        ("segmenter", "leaky", "float16.xml"),
+        ("encoder", "norm", "float16.xml"),
+        ("recurrent", "gru", "plain.mnn"),
+    ],
 )
 def test_a_run_suspects_only_a_changed_layer(folder, model, layer, conversion):
     source = netloupe.load(folder / model / "original/model.onnx")

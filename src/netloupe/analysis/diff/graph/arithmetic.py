@@ -13,8 +13,12 @@ from netloupe.model.dtypes import is_float, is_integer
 from netloupe.ops.pointwise import Comparison
 
 _OPPOSITES: dict[str, Comparison] = {
-    "equal": "not_equal", "less": "greater_equal", "greater": "less_equal",
-    "not_equal": "equal", "greater_equal": "less", "less_equal": "greater",
+    "equal": "not_equal",
+    "less": "greater_equal",
+    "greater": "less_equal",
+    "not_equal": "equal",
+    "greater_equal": "less",
+    "less_equal": "greater",
 }
 
 
