@@ -1,6 +1,5 @@
 """Convolutions and pools."""
 
-
 from tests.mnn.sweeping import enum_names, image, sweep
 from tests.mnn.writing import noise
 
