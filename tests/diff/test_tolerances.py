@@ -82,3 +82,10 @@ def test_a_quantiser_with_a_symmetric_range_only_rounds():
     result = netloupe.diff(netloupe.load(net(("Tanh", "x"))), openvino.load(ir.files(ir.op("Tanh", rounded))))
     assert lines(result) == []
     assert [match.uncompared_part for match in result.unchecked] == ["ranges"]
+
+
+def test_a_scale_that_is_no_number_is_the_same_as_itself_and_no_other():
+    def rounded(scale):
+        return net(("QuantizeLinear", "x", scale), ("DequantizeLinear", 0, scale))
+
+    assert [across_formats(rounded(np.nan), rounded(scale)).verdict for scale in (np.nan, 0.1)] == ["same", "different"]

@@ -247,7 +247,7 @@ def _is_alike(left: Rounding, right: Rounding) -> bool:
     if left.bits != right.bits or len(left.low) != len(right.low) or not (left.low or left.dtype == right.dtype):
         return False
     bounds = zip((*left.low, *left.high, *left.scale), (*right.low, *right.high, *right.scale), strict=False)
-    return all(math.isclose(a, b, rel_tol=_RANGE_TOLERANCE) for a, b in bounds)
+    return all(math.isclose(a, b, rel_tol=_RANGE_TOLERANCE) or (math.isnan(a) and math.isnan(b)) for a, b in bounds)
 
 
 def _range_text(rounding: Rounding) -> str:
