@@ -25,6 +25,7 @@ from netloupe.analysis.diff.comparing.operands import (
 from netloupe.analysis.diff.comparing.settings import field_changes, function_name, operation_name, setting_change
 from netloupe.analysis.diff.comparing.weights import compare_constants
 from netloupe.analysis.diff.elements.alignment import IDENTITY, aligned
+from netloupe.analysis.diff.elements.sampling import stretches
 from netloupe.analysis.diff.graph.masks import AddMask
 from netloupe.analysis.diff.graph.vertices import Edge, Vertex
 from netloupe.analysis.diff.result import Change, IncomparableError
@@ -207,7 +208,7 @@ def _pad(found: Findings, left: ops.Pad, right: ops.Pad, pair: Operations) -> Al
 @_compares(ops.Resize)
 def _resize(found: Findings, left: ops.Resize, right: ops.Resize, pair: Operations) -> Alignments:
     axes, results = pair.axes(), shapes_of(*pair.results())
-    ours, theirs = map(resizing.stretches, (left, right), axes.shapes, results)
+    ours, theirs = map(stretches, (left, right), axes.shapes, results)
     pairs = _paired(axes, list(ours), list(theirs))
     found.changes += resizing.resize_changes(left, right, [(ours[a], theirs[b]) for a, b in pairs])
     return [axes.with_resized(pairs, results)]

@@ -2,44 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from netloupe.analysis.diff.comparing.settings import setting_change
+from netloupe.analysis.diff.elements.sampling import Stretch, nearest_index, rounded_position
 from netloupe.analysis.diff.result import Change, IncomparableError
-from netloupe.model import Shape, format_shape
+from netloupe.model import format_shape
 from netloupe.ops import Resize
 
 _MAX_POSITIONS = 4096
-_ROUNDINGS = {
-    "floor": math.floor,
-    "ceil": math.ceil,
-    "round_prefer_floor": lambda position: math.ceil(position - 0.5),
-    "round_prefer_ceil": lambda position: math.floor(position + 0.5),
-}
-
-
-class Stretch(NamedTuple):
-    """Of one axis."""
-
-    before: int
-    after: int
-    scale: float
-    """It maps the coordinates."""
-
-
-def stretches(op: Resize, before: Shape, after: Shape) -> dict[int, Stretch]:
-    """By each axis that it changes."""
-    found = {}
-    for index, axis in enumerate(op.axes):
-        old, new = before[axis], after[axis]
-        if old == new and old is not None and (op.sizes or op.scales[index] == 1):
-            continue
-        if not (isinstance(old, int) and isinstance(new, int) and old and new):
-            raise IncomparableError("the sizes of their inputs are not known")
-        found[axis % len(before)] = Stretch(old, new, new / old if op.sizes else op.scales[index])
-    return found
 
 
 def resize_changes(left: Resize, right: Resize, axes: list[tuple[Stretch, Stretch]]) -> Iterator[Change]:
@@ -66,18 +37,5 @@ def resize_changes(left: Resize, right: Resize, axes: list[tuple[Stretch, Stretc
 
 def _positions(op: Resize, stretch: Stretch) -> list[float]:
     """In the input, of the first outputs and the last."""
-    before, after, scale = stretch
-    positions = []
-    for index in (*range(min(after, _MAX_POSITIONS)), after - 1):
-        position = (index + 0.5) / scale - 0.5
-        if op.coordinates == "asymmetric":
-            position = index / scale
-        elif op.coordinates == "align_corners":
-            position = index * (before - 1) / max(after - 1, 1)
-        elif op.coordinates == "half_pixel_symmetric":
-            position += (before - after / scale) / 2
-        elif op.coordinates == "pytorch_half_pixel" and after == 1:
-            position = 0
-        position = round(position if op.mode == "cubic" else min(max(position, 0), before - 1), 3)
-        positions.append(_ROUNDINGS[op.nearest_rounding](position) if op.mode == "nearest" else position)
-    return positions
+    sample = nearest_index if op.mode == "nearest" else rounded_position
+    return [sample(op, stretch, index) for index in (*range(min(stretch.after, _MAX_POSITIONS)), stretch.after - 1)]

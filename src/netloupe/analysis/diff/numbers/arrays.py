@@ -13,6 +13,7 @@ from netloupe.analysis.diff.elements.moves import MOVES, BasicMove, Sizes, Take,
 from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, MISFIT, Constant
 from netloupe.analysis.diff.numbers.formulas import elementwise
 from netloupe.analysis.diff.numbers.indexing import gathered, scattered
+from netloupe.analysis.diff.numbers.resampling import resized
 from netloupe.analysis.diff.numbers.storage import NO_ERROR, Numbers, precision, read_whole, rounding_error, stored_as
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Quantization
@@ -69,6 +70,8 @@ def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -
         return _onnx_operator(op, operands)
     if isinstance(op, ops.CumSum):
         return _accumulated(op, x)
+    if isinstance(op, ops.Resize):
+        return resized(op, _with_arithmetic(x), shape)
     if isinstance(op, ops.Pad):
         amounts = cast("Any", op.amounts)
         padded = _moved(lambda array: np.pad(array, amounts), [x])

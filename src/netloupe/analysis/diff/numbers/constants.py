@@ -181,6 +181,8 @@ def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[S
 def _is_computable(op: ops.Op) -> bool:
     if isinstance(op, ops.OnnxOp):
         return op.name in ("Trilu", "ScatterND") and dict(op.attributes).get("reduction", "none") == "none"
+    if isinstance(op, ops.Resize):
+        return not op.antialias
     if isinstance(op, ops.Pad):
         return op.mode == "constant"
     return isinstance(op, _COMPUTABLE) and not getattr(op, "batch_axes", 0)
