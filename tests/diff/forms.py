@@ -38,6 +38,13 @@ def negation(one):
     return [*flags, ("Where", 4, "x", 1.0)]
 
 
+def counted_negation(*steps):
+    """As RoBERTa numbers the tokens that are no padding."""
+    last = len(steps) + 1
+    counts = [("CumSum", last - 1, np.array(3)), ("Cast", last, FLOAT), ("Add", last + 1, "x")]
+    return [("Greater", "x", 0.0), *steps, *counts]
+
+
 def conjunction(operator):
     flags = [("Greater", "x", 0.0), ("Cast", 0, INT64), (operator, 1, TRIANGLE.astype(int)), ("Cast", 2, BOOL)]
     return [*flags, ("Where", 3, "x", 1.0)]
@@ -195,6 +202,13 @@ FORMS = {
         compared("LessOrEqual"),
         compared("Greater", ("Not", 2)),
         compared("GreaterOrEqual", ("Not", 2)),
+    ),
+    "not, as a number": (
+        counted_negation(("Not", 0), ("Cast", 1, INT64)),
+        counted_negation(("Cast", 0, INT64), ("Sub", 1, np.array(1)), ("Neg", 2)),
+        counted_negation(("Cast", 0, INT64), ("Sub", np.array(1), 1), ("Neg", 2)),
+        counted_negation(("Cast", 0, INT64), ("Sub", 1, np.array(2)), ("Neg", 2)),
+        counted_negation(("Cast", 0, INT64), ("Sub", 1, np.array(1))),
     ),
     "not": ([("Greater", "x", 0.0), ("Not", 0), ("Where", 1, "x", 1.0)], negation(1), negation(2)),
     "and": (

@@ -36,11 +36,20 @@ def build_graphs(
 ) -> tuple[OperationGraph, OperationGraph]:
     """The tables are those of the main graphs, for the sizes at which they are compared."""
     left, right = (_build(model, table, is_converted) for model, table in zip(models, tables, strict=True))
+    # Only where a converter has worked them out: two layers' weights compare more strictly than their product.
+    if is_converted and _multiplies_constants(left) and not _multiplies_constants(right):
+        left = _build(models[0], tables[0], is_converted, folds_products=True)
+    elif is_converted and _multiplies_constants(right) and not _multiplies_constants(left):
+        right = _build(models[1], tables[1], is_converted, folds_products=True)
     _undo_regrouping(left, right)
     sizes = [{v.kernel.size for v in graph.vertices if v.family == "dense" and v.kernel} for graph in (right, left)]
     for graph, other_sizes in zip((left, right), sizes, strict=True) if sizes[0] != sizes[1] else ():
         graph.vertices = live_vertices(split_dense_layers(graph.vertices, other_sizes))
     return left, right
+
+
+def _multiplies_constants(graph: OperationGraph) -> bool:
+    return any(vertex.family == "matmul" and not vertex.edges for vertex in graph.vertices)
 
 
 def _undo_regrouping(*graphs: OperationGraph) -> None:
@@ -63,8 +72,8 @@ def _undo_regrouping(*graphs: OperationGraph) -> None:
             rewrite(more, "recurrent", spell_out_step)
 
 
-def _build(model: Model, table: Table[Lowered], is_converted: bool) -> OperationGraph:
-    builder = _Builder(model, is_converted)
+def _build(model: Model, table: Table[Lowered], is_converted: bool, folds_products: bool = False) -> OperationGraph:
+    builder = _Builder(model, Writer(is_converted, folds_products))
     graph, out = builder.graph, builder.out
     for value in model.graph.inputs:
         vertex = out.vertex("input", None, (), [table.facts.get(value, _NOTHING)])
@@ -95,9 +104,9 @@ def _normalize_attention(graph: OperationGraph, softmaxes: Sequence[Vertex], is_
 
 
 class _Builder:
-    def __init__(self, model: Model, is_converted: bool) -> None:
+    def __init__(self, model: Model, out: Writer) -> None:
         self.graph = OperationGraph(model)
-        self.out = Writer(is_converted)
+        self.out = out
         self._rounds_implicitly = bool(model.semantics and model.semantics.quantizes_implicitly)
         self._layers_left = limits.REPEATED_INFERENCE.most
 

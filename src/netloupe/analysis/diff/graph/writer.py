@@ -52,9 +52,11 @@ def _as_slices(op: ops.Split) -> Sequence[ops.Op]:
 
 
 class Writer:
-    def __init__(self, is_converted: bool) -> None:
+    def __init__(self, is_converted: bool, folds_products: bool = False) -> None:
         self.is_converted = is_converted
         """Whether the other model is in another format, or has another layout."""
+        self.folds_products = folds_products
+        """Whether a product of two constant matrices is a constant."""
         self.has_reset_state = False
         self.vertices: list[Vertex] = []
         self.node: Node | None = None

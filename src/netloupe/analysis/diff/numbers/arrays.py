@@ -70,6 +70,8 @@ def _apply(op: ops.Op, operands: Sequence[Numbers], output: int, shape: Sizes) -
         return _onnx_operator(op, operands)
     if isinstance(op, ops.CumSum):
         return _accumulated(op, x)
+    if isinstance(op, ops.MatMul):
+        return _multiplied(x, operands[1])
     if isinstance(op, ops.Resize):
         return resized(op, _with_arithmetic(x), shape)
     if isinstance(op, ops.Pad):
@@ -163,6 +165,15 @@ def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:
     reduce = functools.partial(getattr(np, op.function), axis=op.axes, keepdims=op.keeps_axes)
     error = np.broadcast_to(_with_arithmetic(x).error(), x.array.shape)
     return Numbers(np.asarray(reduce(x.array)), 0.0, np.asarray(reduce(error)))
+
+
+def _multiplied(left: Numbers, right: Numbers) -> Numbers:
+    if any(x.are_codes or x.relative > SETTING_PRECISION * 4 for x in (left, right)):
+        # Summed up, their errors would explain almost any result.
+        raise IncomparableError("they are a product of matrices that were rounded")
+    a, b = (x.array.astype(np.float64) for x in (left, right))
+    a_error, b_error = (np.broadcast_to(_with_arithmetic(x).error(), x.array.shape) for x in (left, right))
+    return Numbers(a @ b, 0.0, a_error @ np.abs(b) + np.abs(a) @ b_error)
 
 
 def _with_arithmetic(x: Numbers) -> Numbers:

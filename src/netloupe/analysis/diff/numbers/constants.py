@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import MOVES, RESHAPES, Sizes, known_sizes
 from netloupe.analysis.diff.result import IncomparableError
-from netloupe.model import Shape, Tensor
+from netloupe.model import Fact, Shape, Tensor
 from netloupe.model.shape import element_count
 from netloupe.ops.pointwise import BinaryFunction
 from netloupe.ops.shapes import broadcast
@@ -26,6 +26,7 @@ MISFIT = "their values do not fit their layers"
 MAX_LOADED_ELEMENTS = 2**28
 """Of a constant that must be reordered or folded. One that is compared as it is stored may have any size."""
 _MAX_COST = 256
+_MAX_MACS = 2**29
 _MAX_CALCULATED = 2**14
 _MAX_GROWTH = 2**22
 """Most elements by which a constant may be larger than its operands, since a few bytes can ask for any size."""
@@ -157,6 +158,14 @@ def concatenated(parts: Sequence[Constant], axis: int) -> Constant:
     shape = list(parts[0].sizes)
     shape[axis] = sum(part.sizes[axis] for part in parts)
     return Constant(tuple(shape), None, True, ops.Concat(axis), parts, 0, 1 + sum(part.cost for part in parts))
+
+
+def matrix_product(left: Constant, right: Constant) -> Constant | None:
+    """`None` if working it out would cost too much."""
+    inferred, cost = ops.MatMul().infer(Fact(left.sizes), Fact(right.sizes)), left.cost + right.cost + 1
+    product = Constant(inferred.outputs[0].shape, None, True, ops.MatMul(), (left, right), 0, cost)
+    is_small = isinstance(inferred.macs, int) and inferred.macs <= _MAX_MACS and (product.size or 0) <= _MAX_GROWTH
+    return product if is_small and cost <= _MAX_COST else None
 
 
 def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[Shape | None]) -> list[Constant] | None:

@@ -34,6 +34,15 @@ def as_booleans(out: Writer, x: Edge, depth: int = 0) -> Edge:
     return replace(through(x, y), fact=Fact(x.fact.shape, "bool", x.fact.axes))
 
 
+def as_logical_not(out: Writer, x: Edge, result: Fact) -> Operand:
+    """For the negative of x, if x is b − 1 and b a boolean: not b, as a number."""
+    is_difference = x.source.op == ops.Binary("sub") and isinstance(x.source.operands[0], Edge)
+    if not (is_difference and result.dtype and is_integer(result.dtype) and (negated := _negated(x))):
+        return None
+    (y,) = add_plain(out, ops.Unary("not"), [negated], [Fact(result.shape, "bool", result.axes)])
+    return apply(out, ops.Cast(result.dtype), y)
+
+
 def _factor(out: Writer, x: Operand, depth: int) -> Operand:
     return as_booleans(out, x, depth) if isinstance(x, Edge) else apply(out, ops.Cast("bool"), x)
 

@@ -22,7 +22,7 @@ from netloupe.analysis.diff.graph.forms.adding import (
     scaled_and_shifted,
     shape_of,
 )
-from netloupe.analysis.diff.graph.forms.booleans import as_booleans
+from netloupe.analysis.diff.graph.forms.booleans import as_booleans, as_logical_not
 from netloupe.analysis.diff.graph.forms.reductions import spelled_out_softmax, without_added_maximum
 from netloupe.analysis.diff.graph.forms.scaled_norms import with_scale_last
 from netloupe.analysis.diff.graph.vertices import Edge, Operand
@@ -62,8 +62,10 @@ def _cast(out: Writer, op: ops.Cast, operands: Operands, facts: Facts) -> Result
 
 
 @form(ops.Unary)
-def _unary(out: Writer, op: ops.Unary, operands: Operands, _facts: Facts) -> Results:
+def _unary(out: Writer, op: ops.Unary, operands: Operands, facts: Facts) -> Results:
     x = operands[0]
+    if op.function == "neg" and out.is_converted and isinstance(x, Edge) and (y := as_logical_not(out, x, facts[0])):
+        return [y]
     is_product = isinstance(x, Edge) and x.source.node is out.node and x.source.family == "convolution"
     return operands if op.function == "round" and is_product and _spells_integer_product(out) else None
 

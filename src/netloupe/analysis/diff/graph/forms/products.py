@@ -28,7 +28,7 @@ from netloupe.analysis.diff.graph.forms.adding import (
 from netloupe.analysis.diff.graph.padding import with_pad_last
 from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand
 from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
+from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, matrix_product, number
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Dim, Fact
 from netloupe.ops.shapes import spatial_indices
@@ -59,6 +59,8 @@ def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Fact
     """With a constant matrix, it is a dense layer."""
     flags = op.transposes_left, op.transposes_right
     a, b = (_last_two_swapped(out, x) if flag else x for x, flag in zip(operands, flags, strict=True))
+    if out.folds_products and isinstance(a, Constant) and isinstance(b, Constant) and (y := matrix_product(a, b)):
+        return [y]
     if isinstance(b, Constant) and isinstance(a, Edge) and (a.fact.shape or ())[:-1] == (facts[0].shape or ())[:-1]:
         b = _without_copies(b)
     for x, matrix in ((a, b), (b, a)):
