@@ -167,3 +167,22 @@ def test_a_layer_reads_no_file_outside_the_folder(tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "model/net.mnn").write_bytes(bytes(net))
     assert findings(netloupe.load(tmp_path / "model/net.mnn")) == [("warning", "weights-missing")]
+
+
+@pytest.mark.parametrize(
+    ("shape", "stored", "order"),
+    [
+        ((2, 6), 16, [0, 1, 2, 3, 8, 9, 4, 5, 6, 7, 12, 13]),
+        ((1, 5, 2), 16, [0, 4, 1, 5, 2, 6, 3, 7, 8, 12]),
+        ((1, 3, 1, 1), 4, [0, 1, 2]),
+        ((6,), 8, [0, 1, 2, 3, 4, 5]),
+    ],
+)
+def test_a_constant_in_nc4hw4_is_unpacked(shape, stored, order):
+    """The orders are those that MNN's ConvertTensor gives."""
+    net = Net()
+    packed_constant = net.raw("Const", [], BLOB, blob(np.arange(stored, dtype="f"), "NC4HW4") | {0: ("i", list(shape))})
+    plain = net.op("ConvertTensor", packed_constant, source="NC4HW4", dest="NCHW")
+    model = net.returns(net.op("BinaryOp", plain, net.input((1,)))).load()
+    (result,) = run(convert(model), np.zeros(1, "f"))
+    assert (result.shape, result.ravel().tolist()) == (shape, order)

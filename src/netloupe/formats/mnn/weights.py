@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from netloupe import limits
 from netloupe.catalog import Operator, Role, Weight
@@ -12,9 +13,12 @@ from netloupe.formats.mnn import schema
 from netloupe.formats.mnn.catalog import WeightExtra
 from netloupe.formats.mnn.filters import read_filter
 from netloupe.formats.mnn.stores import Store
-from netloupe.model import Tensor
+from netloupe.model import DecodedData, Tensor, TensorData
 from netloupe.model.dtypes import bit_width
 from netloupe.wire.flatbuffers import Table
+
+if TYPE_CHECKING:
+    from netloupe.model.dtypes import Array
 
 _HALF, _MOST_FUSED = 19, 4
 _BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
@@ -24,7 +28,8 @@ _BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
 def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str, Any], store: Store) -> list[Tensor]:
     """`number` is that of the table's type."""
     if op.kind == "constant":
-        return [read_blob(main, "value", "constant", store)] if number == schema.BLOB else []
+        is_packed = schema.format_name(main.scalar(1, "b")) == schema.NC4HW4
+        return [read_blob(main, "value", "constant", store, is_packed)] if number == schema.BLOB else []
     if op.weights[0].extra is None:
         return read_filter(main, op.name, store) if number == schema.CONVOLUTION else []
     tensors = []
@@ -50,7 +55,7 @@ def _listed_weight(weight: Weight, extra: WeightExtra, table: Table, store: Stor
     return store.tensor(weight.name, part, extra.stored, weight.role) if part.size else None
 
 
-def read_blob(blob: Table, label: str, role: Role, store: Store) -> Tensor:
+def read_blob(blob: Table, label: str, role: Role, store: Store, is_packed: bool = False) -> Tensor:
     limits.RANK.check(blob.count(0), blob.place)
     shape, number = blob.numbers(0, "i"), blob.scalar(2, "i", 1)
     dtype = "float16" if number == _HALF else schema.runtime_type(number)
@@ -60,7 +65,23 @@ def read_blob(blob: Table, label: str, role: Role, store: Store) -> Tensor:
     if dtype is None or dtype == "string":
         return Tensor(label, shape, dtype, role=role)
     slot, width = _BLOB_SLOTS.get(dtype, (3, 1))
-    return store.tensor(label, store.part(blob, slot, width, store.place(blob, 9), 1), dtype, role, shape)
+    part = store.part(blob, slot, width, store.place(blob, 9), 1)
+    if not is_packed or len(shape) < 2 or math.prod(shape) in (0, shape[1]):
+        return store.tensor(label, part, dtype, role, shape)
+    batch, channels, *rest = shape
+    tensor = store.tensor(label, part, dtype, role, (-(-channels // 4), batch, math.prod(rest), 4))
+    if tensor.data:
+        unpack = functools.partial(_unpacked, tensor.data, batch, channels, math.prod(rest))
+        tensor.data = DecodedData(unpack, part.size, part.size, blob.place)
+    tensor.shape = tuple(shape)
+    return tensor
+
+
+def _unpacked(data: TensorData, batch: int, channels: int, area: int) -> Array:
+    """NC4HW4 holds groups of four channels, each with all samples and positions, and the four channels last."""
+    groups = -(-channels // 4)
+    packed = data.read(0, groups * batch * area * 4).reshape(groups, batch, area, 4)
+    return packed.transpose(1, 0, 3, 2).reshape(batch, groups * 4, area)[:, :channels]
 
 
 def _give_shape(tensor: Tensor, op: str, attributes: Mapping[str, Any]) -> None:
