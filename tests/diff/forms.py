@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.diff.test_verdicts import MATRIX
+from tests.diff.test_verdicts import GAIN, MATRIX
 from tests.tflite.builders import noise
 
 KERNEL, BIAS, SLOPES = noise(4, 2, 3, 3), noise(4), noise(4, 1, 1)
@@ -31,6 +31,17 @@ def each_channel(second=0):
     parts = [("Reshape", "x", [1, 2, 2, 6, 6]), *(("Gather", 0, np.array(at), {"axis": 2}) for at in (1, second))]
     halves = [("Conv", 1 + at, KERNEL[:2, 1 - at :][:, :1], BIAS[:2] / 2, {"group": 2}) for at in (0, 1)]
     return [*parts, *halves, ("Add", 3, 4)]
+
+
+def rms_of_centred(axis):
+    return [("ReduceMean", "x", [axis]), ("Sub", "x", 0), ("SimplifiedLayerNormalization", 1, GAIN, {"epsilon": 1e-5})]
+
+
+def two_norms(epsilon=None):
+    """With an epsilon, the second branch has a normalisation of its own."""
+    own = [("LayerNormalization", "x", np.ones(6, "f"), {"epsilon": epsilon})] if epsilon else []
+    first, last = ("LayerNormalization", "x", np.ones(6, "f"), {"epsilon": 1e-5}), len(own)
+    return [first, *own, ("Tanh", 0), ("Erf", last), ("Sub", last + 1, last + 2)]
 
 
 def negation(one):
@@ -203,6 +214,8 @@ FORMS = {
         compared("Greater", ("Not", 2)),
         compared("GreaterOrEqual", ("Not", 2)),
     ),
+    "layer norm": ([("LayerNormalization", "x", GAIN)], rms_of_centred(3), rms_of_centred(2)),
+    "one layer norm for two": (two_norms(), two_norms(1e-5), two_norms(0.5)),
     "not, as a number": (
         counted_negation(("Not", 0), ("Cast", 1, INT64)),
         counted_negation(("Cast", 0, INT64), ("Sub", 1, np.array(1)), ("Neg", 2)),

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.graph.attention import guarded_softmax
 from netloupe.analysis.diff.graph.backtracking import Backtrack
-from netloupe.analysis.diff.graph.norms import spelled_out_norm
-from netloupe.analysis.diff.graph.vertices import EmptyRows, Operand, Vertex
+from netloupe.analysis.diff.graph.norms import centering, spelled_out_norm
+from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.graph.writer import family_of
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
 from netloupe.model.dtypes import is_float
+from netloupe.ops.shapes import axis_indices
 
 _MAX_STEPS = 12
 
@@ -28,6 +29,8 @@ def merge_idioms(vertices: Sequence[Vertex], is_converted: bool) -> bool:
                 found |= _merge_normalization(vertex) or _merge_chosen_slope(vertex) or _merge_activation(vertex)
             elif function in ("add", "sub"):
                 found |= _merge_normalization(vertex) or (function == "add" and _merge_prelu(vertex))
+        elif isinstance(vertex.op, ops.LayerNorm) and not (vertex.op.centers or vertex.steps):
+            found |= _merge_centering(vertex, vertex.op)
         elif vertex.family == "where" and vertex.readers:
             found |= _merge_guarded_softmax(vertex)
         elif is_converted and isinstance(vertex.op, ops.ChannelAffine) and vertex.family == "affine":
@@ -59,6 +62,16 @@ def _merge(last: Vertex, inner: Sequence[Vertex], family: str, op: ops.Op | None
 def _merge_normalization(last: Vertex) -> bool:
     found = spelled_out_norm(last)
     return found is not None and _merge(last, found[2], family_of(type(found[0])), found[0], [found[1]])
+
+
+def _merge_centering(last: Vertex, op: ops.LayerNorm) -> bool:
+    """An RMS normalisation of a value less its mean is a layer normalisation."""
+    x = last.operands[0]
+    if not (isinstance(x, Edge) and x.fact.shape):
+        return False
+    steps = centering(x, tuple(axis_indices(op.axes, len(x.fact.shape))))
+    operands = [steps[0].edges[0], *last.operands[1:]] if steps and not x.roundings else []
+    return bool(operands) and _merge(last, steps, last.family, replace(op, centers=True), operands)
 
 
 def _merge_guarded_softmax(last: Vertex) -> bool:

@@ -89,17 +89,26 @@ def _norm(x: Edge, walk: Backtrack, has_root: bool) -> tuple[ops.LayerNorm | ops
     return ops.LpNorm(axes, 2.0, epsilon, "add_to_sum" if use == "add" else "least_sum"), x
 
 
+def centering(x: Edge, axes: tuple[int, ...]) -> list[Vertex]:
+    """If x is a value less its mean over these axes: the subtraction, and then the vertices of the mean."""
+    difference = Backtrack(x).peek("sub")
+    if difference is None or len(difference.edges) != 2:
+        return []
+    mean = Backtrack(difference.operands[1])
+    is_own_mean = mean.reduction("mean") == ("mean", axes) and mean.is_at(difference.edges[0])
+    return [difference, *mean.passed] if is_own_mean else []
+
+
 def _layer_norm(x: Edge, walk: Backtrack, axes: tuple[int, ...], epsilon: float) -> tuple[ops.LayerNorm, Edge] | None:
     """`walk` is at the squares."""
-    difference = Backtrack(x).peek("sub")
-    mean = Backtrack(difference.operands[1]) if difference and len(difference.edges) == 2 else None
-    if not (difference and mean and mean.reduction("mean") == ("mean", axes) and mean.is_at(difference.edges[0])):
+    if not (steps := centering(x, axes)):
         return (ops.LayerNorm(axes, epsilon, centers=False), x) if walk.square() and walk.is_at(x) else None
+    difference = steps[0]
     if both := walk.peek("squared_difference"):
         if len(both.edges) != 2 or not all(map(Edge.is_same_value, both.edges, difference.edges)):
             return None
         walk.step(both)
     elif not (walk.square() and walk.is_at(x)):
         return None
-    walk.passed += [difference, *mean.passed]
+    walk.passed += steps
     return ops.LayerNorm(axes, epsilon), difference.edges[0]

@@ -22,7 +22,7 @@ from netloupe.model import Fact
 
 _REPEATABLE = (
     *(ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Cast),
-    *(ops.Conv, ops.Dense, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce),
+    *(ops.Conv, ops.Dense, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce, ops.LayerNorm),
 )
 """Their results follow from their inputs alone."""
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
@@ -84,7 +84,8 @@ def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
         return repeats.get(x.source, x.source), x.port, x.roundings, x.codes, *(move[:2] for move in x.moves)
 
     for vertex in graph.vertices:
-        if isinstance(vertex.op, _REPEATABLE) and not vertex.steps and vertex.node not in graph.inexact:
+        is_whole = not vertex.steps or isinstance(vertex.op, ops.LayerNorm)
+        if isinstance(vertex.op, _REPEATABLE) and is_whole and graph.inexact.keys().isdisjoint(vertex.nodes):
             alike = firsts.setdefault((vertex.op, *map(value, vertex.operands)), [])
             if first := next((each for each in alike if all(map(_are_equal, each.constants, vertex.constants))), None):
                 repeats[vertex] = first

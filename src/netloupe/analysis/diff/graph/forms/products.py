@@ -59,8 +59,8 @@ def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Fact
     """With a constant matrix, it is a dense layer."""
     flags = op.transposes_left, op.transposes_right
     a, b = (_last_two_swapped(out, x) if flag else x for x, flag in zip(operands, flags, strict=True))
-    if out.folds_products and isinstance(a, Constant) and isinstance(b, Constant) and (y := matrix_product(a, b)):
-        return [y]
+    if out.folds_products and isinstance(a, Constant) and isinstance(b, Constant) and (c := matrix_product(a, b)):
+        return [c]
     if isinstance(b, Constant) and isinstance(a, Edge) and (a.fact.shape or ())[:-1] == (facts[0].shape or ())[:-1]:
         b = _without_copies(b)
     for x, matrix in ((a, b), (b, a)):
