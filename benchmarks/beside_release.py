@@ -50,10 +50,8 @@ def model_of_each_format(source: Path, corpus: Path) -> dict[str, Path]:
     models = {}
     for name in python(source, "-c", listing).split():
         cases = {path: json.loads(path.read_bytes()) for path in corpus.glob(f"{name}/*/expected.json")}
-        files = [
-            path.with_name(case["file"]) for path, case in cases.items() if "macs" in case and "/" not in case["file"]
-        ]
-        if files := [file for file in files if file.is_file()]:
+        sound = (path.parent / case["file"] for path, case in cases.items() if not case.keys() & {"error", "findings"})
+        if files := [file for file in sound if file.is_file()]:
             models[name] = min(files, key=lambda file: file.stat().st_size)
     return models
 

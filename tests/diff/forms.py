@@ -37,11 +37,15 @@ def rms_of_centred(axis):
     return [("ReduceMean", "x", [axis]), ("Sub", "x", 0), ("SimplifiedLayerNormalization", 1, GAIN, {"epsilon": 1e-5})]
 
 
-def two_norms(epsilon=None):
-    """With an epsilon, the second branch has a normalisation of its own."""
-    own = [("LayerNormalization", "x", np.ones(6, "f"), {"epsilon": epsilon})] if epsilon else []
-    first, last = ("LayerNormalization", "x", np.ones(6, "f"), {"epsilon": 1e-5}), len(own)
-    return [first, *own, ("Tanh", 0), ("Erf", last), ("Sub", last + 1, last + 2)]
+def two_norms(*epsilons):
+    """Two branches, each with its own gain, after one normalisation or after one each."""
+    steps = []
+    for epsilon in epsilons:
+        at = len(steps)
+        steps += [("ReduceMean", "x", ROWS), ("Sub", "x", at), ("Pow", at + 1, 2.0), ("ReduceMean", at + 2, ROWS)]
+        steps += [("Add", at + 3, epsilon), ("Sqrt", at + 4), ("Div", at + 1, at + 5)]
+    at = len(steps)
+    return [*steps, ("Mul", 6, GAIN), ("Mul", at - 1, GAIN[::-1]), ("Tanh", at), ("Sub", at + 2, at + 1)]
 
 
 def negation(one):
@@ -215,7 +219,7 @@ FORMS = {
         compared("GreaterOrEqual", ("Not", 2)),
     ),
     "layer norm": ([("LayerNormalization", "x", GAIN)], rms_of_centred(3), rms_of_centred(2)),
-    "one layer norm for two": (two_norms(), two_norms(1e-5), two_norms(0.5)),
+    "one layer norm for two": (two_norms(1e-5), two_norms(1e-5, 1e-5), two_norms(1e-5, 0.5)),
     "not, as a number": (
         counted_negation(("Not", 0), ("Cast", 1, INT64)),
         counted_negation(("Cast", 0, INT64), ("Sub", 1, np.array(1)), ("Neg", 2)),
