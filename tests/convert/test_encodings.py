@@ -8,6 +8,7 @@ from tests import caffe_text
 from tests.convert.running import convert, run
 from tests.darknet import builders as darknet
 from tests.ncnn import builders as ncnn
+from tests.paddle import builders as paddle
 
 RELUS = {
     "net.param": ncnn.param("Input x 0 1 x 0=2 1=1 2=1", "ReLU relu 1 1 x y").decode(),
@@ -25,3 +26,10 @@ def test_a_file_with_a_byte_order_mark_fails_check_and_converts(tmp_path, name, 
     assert [(error.code, error.details["encoding"]) for error in errors] == [("runtime-rejects", encoding)]
     (result,) = run(convert(model), np.float32([[[[-1, 2]]]]))
     assert result.ravel().tolist() == [0, 2]
+
+
+def test_a_paddle_program_in_utf_16_converts(tmp_path):
+    net = paddle.Json()
+    (tmp_path / "net.json").write_text(bytes(net.returns(net.op("relu", net.input("x", (2,))))).decode(), "utf-16")
+    (result,) = run(convert(netloupe.load(tmp_path / "net.json")), np.float32([-1, 2]))
+    assert result.tolist() == [0, 2]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from netloupe.errors import ModelError
 from netloupe.formats import Context
+from netloupe.formats.encodings import encoding_fault
 from netloupe.formats.paddle.catalog import Operators, load_catalog
 from netloupe.formats.paddle.detect import file_kind
 from netloupe.formats.paddle.lower import SEMANTICS
@@ -58,9 +59,8 @@ def _json_program(context: Context, operators: Operators) -> tuple[Program, list
 
     program, version = read_json_program(context.source, operators)
     findings = []
-    if (encoding := wide_or_marked_encoding(context.head)) not in (None, "utf-8-sig"):
-        message = f"{context.name}: is saved as {str(encoding).upper()}, which Paddle can't read. Save it as UTF-8."
-        findings.append(Finding("error", "runtime-rejects", message))
+    if (encoding := wide_or_marked_encoding(context.head)) and encoding != "utf-8-sig":  # Paddle skips that mark
+        findings.append(encoding_fault(encoding, context.name))
     if version > _NEWEST_JSON_VERSION:
         message = (
             f"{context.name}: has version {version} of the JSON program, and {_NEWEST_JSON_VERSION} is the newest that "
