@@ -105,3 +105,12 @@ def builtin_catalog(module_file: str, extras: ExtraTypes = NO_EXTRAS) -> Catalog
     parsed = parse_catalog(path.read_bytes(), str(path))
     operators = [with_typed_extras(operator, extras, str(path)) for operator in parsed]
     return Catalog(operators, parsed.format, parsed.ignore_case, extras)
+
+
+def operators_in_folder(module_file: str, extras: ExtraTypes) -> list[Operator]:
+    """Those of the files in `operators/` beside a module, for a catalogue that is too long for one file."""
+    return [
+        with_typed_extras(operator, extras, str(path))
+        for path in sorted(Path(module_file).with_name("operators").glob("*.json"))
+        for operator in parse_catalog(path.read_bytes(), str(path))
+    ]

@@ -12,7 +12,7 @@ from netloupe.model.dtypes import is_float
 from netloupe.model.facts import MAX_CONTENTS, Element
 from netloupe.model.shape import element_count, fitting_axes
 from netloupe.ops.dims import total
-from netloupe.ops.errors import ShapeError, UnknownShapeError
+from netloupe.ops.errors import COMPUTED_SIZES, ShapeError, UnknownShapeError
 from netloupe.ops.fold import with_contents
 from netloupe.ops.lowered import Slot, Step
 from netloupe.ops.op import Constant, Op, Opaque
@@ -104,7 +104,7 @@ class Builder:
         elements = slot.fact.contents or ((None,) * count if count is not None and count <= MAX_CONTENTS else None)
         dims = None if elements is None else tuple(map(as_dim, elements))
         if dims is None or None in dims:
-            self.inexact("it takes sizes that are computed while it runs")
+            self.inexact(COMPUTED_SIZES)
         return dims
 
     def numbers(self, slot: Slot) -> tuple[float, ...] | None:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from netloupe.model import Code, Details, Severity
 
+COMPUTED_SIZES = "it takes sizes that are computed while it runs"
+"""The usual reason for a layer to be inexact."""
+
 
 class ShapeError(Exception):
     """The layer can't work on these inputs. This becomes a finding, and the outputs stay unknown."""

@@ -103,9 +103,13 @@ class Layer(Attributes):
         fact = self._inputs[index]
         return Slot("input", index, fact) if fact else None
 
+    def optional_inputs(self) -> list[Slot | None]:
+        """One for each port, with `None` for those that are left out."""
+        return list(map(self.optional_input, range(self.input_count)))
+
     def inputs(self) -> list[Slot]:
         """All that are there; at least one."""
-        return list(filter(None, map(self.optional_input, range(self.input_count)))) or [self.input(0)]
+        return list(filter(None, self.optional_inputs())) or [self.input(0)]
 
     def has_weight(self, label: str) -> bool:
         """Whether the file stores it."""

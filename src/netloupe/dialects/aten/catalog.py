@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-from pathlib import Path
 
-from netloupe.catalog import Catalog, Extra, ExtraTypes, parse_catalog
-from netloupe.catalog.extras import with_typed_extras
+from netloupe.catalog import Catalog, Extra, ExtraTypes
+from netloupe.catalog.catalog import operators_in_folder
 
 
 class OperatorExtra(Extra, frozen=True):
@@ -23,9 +22,5 @@ EXTRAS = ExtraTypes(OperatorExtra)
 
 @functools.cache
 def load_catalog(format: str) -> Catalog:
-    operators = [
-        with_typed_extras(operator, EXTRAS, str(path))
-        for path in sorted(Path(__file__).with_name("operators").glob("*.json"))
-        for operator in parse_catalog(path.read_bytes(), str(path))
-    ]
+    operators = operators_in_folder(__file__, EXTRAS)
     return Catalog(operators, format, extras=EXTRAS)

@@ -9,12 +9,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES
 from netloupe.model import Details, Dim, format_shape
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Pad, Reshape, Resize, ShapeError, Slot, Transpose
 from netloupe.ops.compose import nearest_pixels
 from netloupe.ops.dims import exact_quotient, per_block, product, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.images import Coordinates
 from netloupe.ops.shapes import with_rank
 

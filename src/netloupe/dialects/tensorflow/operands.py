@@ -13,8 +13,6 @@ from netloupe.ops.compose import cast
 from netloupe.ops.reshaping import as_dim
 from netloupe.ops.shapes import image_layout
 
-COMPUTED_SIZES = "it takes sizes that are computed while it runs"
-
 
 def listed(slot: Slot) -> tuple[Dim, ...] | None:
     """The elements, with `None` for each that is not known; `None` if even their number is not."""
@@ -104,3 +102,9 @@ def index_type(layer: Layer, name: str, otherwise: str) -> str:
 def port_index(layer: Layer, name: str) -> int:
     """-1 if the catalogue's entry has no such input."""
     return next((index for index, port in enumerate(layer.operator.inputs) if port.name == name), -1)
+
+
+def single_number(slot: Slot | None) -> float | None:
+    """The one element of an operand, if it is known."""
+    contents = slot.fact.contents if slot else None
+    return contents[0] if contents and len(contents) == 1 and isinstance(contents[0], int | float) else None

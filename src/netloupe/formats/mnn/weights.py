@@ -28,8 +28,9 @@ _BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
 def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str, Any], store: Store) -> list[Tensor]:
     """`number` is that of the table's type."""
     if op.kind == "constant":
-        is_packed = schema.format_name(main.scalar(1, "b")) == schema.NC4HW4
-        return [read_blob(main, "value", "constant", store, is_packed)] if number == schema.BLOB else []
+        if number != schema.BLOB:
+            return []
+        return [read_blob(main, "value", "constant", store, schema.format_name(main.scalar(1, "b")) == schema.NC4HW4)]
     if op.weights[0].extra is None:
         return read_filter(main, op.name, store) if number == schema.CONVOLUTION else []
     tensors = []

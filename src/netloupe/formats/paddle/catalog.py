@@ -6,10 +6,9 @@ Entries have the names of the JSON program. Their extras say how the binary prog
 from __future__ import annotations
 
 import functools
-from pathlib import Path
 
-from netloupe.catalog import Catalog, Extra, ExtraTypes, Operator, parse_catalog
-from netloupe.catalog.extras import with_typed_extras
+from netloupe.catalog import Catalog, Extra, ExtraTypes, Operator
+from netloupe.catalog.catalog import operators_in_folder
 
 
 class OperatorExtra(Extra, frozen=True):
@@ -33,11 +32,7 @@ _GRADIENT = Operator(
 
 @functools.cache
 def load_catalog() -> Catalog:
-    operators = [
-        with_typed_extras(operator, _EXTRAS, str(path)) if operator.extra else operator
-        for path in sorted(Path(__file__).with_name("operators").glob("*.json"))
-        for operator in parse_catalog(path.read_bytes(), str(path))
-    ]
+    operators = operators_in_folder(__file__, _EXTRAS)
     return Catalog([*operators, _GRADIENT], "paddle", extras=_EXTRAS)
 
 

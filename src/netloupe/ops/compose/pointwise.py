@@ -48,6 +48,18 @@ def swish(graph: Builder, x: Slot, beta: float) -> Slot:
     return graph.binary("mul", x, graph.add(Activation("sigmoid"), scaled(graph, x, beta)))
 
 
+def round_half_away(graph: Builder, x: Slot) -> Slot:
+    """A tie goes away from zero. The last float below a half counts as a tie, since the sum is rounded."""
+    size = graph.add(Unary("floor"), graph.binary("add", graph.add(Unary("abs"), x), 0.5))
+    return graph.binary("mul", graph.add(Unary("sign"), x), size)
+
+
+def round_as_in_c(graph: Builder, x: Slot) -> Slot:
+    """A tie goes away from zero, and only an exact one."""
+    whole = graph.add(Unary("trunc"), x)
+    return graph.binary("add", whole, graph.add(Unary("trunc"), graph.binary("mul", graph.binary("sub", x, whole), 2)))
+
+
 def softplus(graph: Builder, x: Slot, beta: float) -> Slot:
     """log(1 + exp(beta × x)) / beta."""
     smooth = graph.add(Activation("softplus"), scaled(graph, x, beta))

@@ -147,9 +147,8 @@ class Ends:
             else:
                 compare_constants(group, name, ours, theirs)
             return
-        if self._is_of_unknown_layer(left[1]) and self._edges.groups[ours.source] is self._edges.groups.get(
-            theirs.source
-        ):
+        groups = self._edges.groups
+        if self._is_of_unknown_layer(left[1]) and groups[ours.source] is groups.get(theirs.source):
             return
         self._runs.match_between(ours, theirs)
         is_aligned = self._edges.link(ours, theirs).state == "aligned"

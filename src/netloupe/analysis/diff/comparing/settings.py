@@ -45,9 +45,8 @@ def agree(left: object, right: object) -> bool:
         tolerance = FLOAT16_STEP if is_float16 else _TOLERANCE if left % 1 or right % 1 else 0
         # Below its normal range, the steps of float16 get no finer.
         is_tiny = any(0 < abs(value) < 2**-14 and value % _LEAST_FLOAT16 == 0 for value in (left, right))
-        return math.isclose(left, right, rel_tol=tolerance, abs_tol=is_tiny * _LEAST_FLOAT16 * 0.999) or repr(
-            left
-        ) == repr(right)
+        is_close = math.isclose(left, right, rel_tol=tolerance, abs_tol=is_tiny * _LEAST_FLOAT16 * 0.999)
+        return is_close or repr(left) == repr(right)
     return left == right
 
 

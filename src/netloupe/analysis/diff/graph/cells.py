@@ -10,9 +10,9 @@ from netloupe import ops
 from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import RESHAPES, Take, known_sizes
 from netloupe.analysis.diff.graph.following import map_after
-from netloupe.analysis.diff.graph.kernels import kernel_by_output
+from netloupe.analysis.diff.graph.kernels import bias_vector, kernel_by_output
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
-from netloupe.analysis.diff.numbers.constants import Constant, concatenated, number
+from netloupe.analysis.diff.numbers.constants import Constant, concatenated
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model.shape import element_count
 
@@ -123,9 +123,7 @@ class CellReader:
         return _for_one_direction(concatenated([self._rows(self._matrix(vertex), start) for vertex, start in parts], 0))
 
     def _bias(self, part: _Columns) -> Constant:
-        bias, count = part.vertex.operands[2] or number(0.0), self._matrix(part.vertex).sizes[0]
-        assert isinstance(bias, Constant)
-        return self._rows(bias.reshaped(()).expanded([count]) if bias.size == 1 else bias.reshaped([count]), part.start)
+        return self._rows(bias_vector(part.vertex, self._matrix(part.vertex).sizes[0]), part.start)
 
     def _rows(self, weight: Constant, start: int) -> Constant:
         return weight.moved(Take(0, range(start, start + self.width)), (self.width, *weight.sizes[1:]))

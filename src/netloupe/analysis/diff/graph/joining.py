@@ -11,10 +11,10 @@ from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import known_sizes
 from netloupe.analysis.diff.graph.following import joined_slices, map_after, through, without_idle_moves
 from netloupe.analysis.diff.graph.forms.adding import apply
+from netloupe.analysis.diff.graph.kernels import bias_vector
 from netloupe.analysis.diff.graph.vertices import Edge, Operand, Vertex
 from netloupe.analysis.diff.graph.writer import Writer
-from netloupe.analysis.diff.numbers.constants import Constant, concatenated, number
-from netloupe.analysis.diff.result import IncomparableError
+from netloupe.analysis.diff.numbers.constants import Constant, concatenated
 from netloupe.model import Fact, Node
 
 _MAX_SUMMED = 64
@@ -48,7 +48,7 @@ def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
     shape = known_sizes(first.outputs[0].shape) or ()
     kernel_axis = op.kernel_layout.index("o" if isinstance(op, ops.Conv) else "i")
     kernel = _interleaved([part.constants[0] for part in parts], kernel_axis, runs)
-    biases = [_bias(part, shape[axis]) for part in parts]
+    biases = [bias_vector(part, shape[axis]) for part in parts]
     bias = _interleaved(biases, 0, runs) if any(part.operands[2] for part in parts) else None
     fact = Fact((*shape[:axis], shape[axis] * len(parts), *shape[axis + 1 :]), first.outputs[0].dtype)
     out.node = first.node
@@ -94,7 +94,7 @@ def join_summed_convolutions(out: Writer, total: Vertex) -> list[Edge] | None:
     x = without_idle_moves(_edge(apply(out, ops.Reshape((*shape[:axis], -1, *shape[axis + 1 :])), whole)))
     kernel = concatenated([part.constants[0] for part in parts], op.kernel_layout.index("i"))
     count = first.constants[0].sizes[op.kernel_layout.index("o")]
-    biases = concatenated([_bias(part, count).reshaped([1, count]) for part in parts], 0)
+    biases = concatenated([bias_vector(part, count).reshaped([1, count]) for part in parts], 0)
     out.node = first.node
     (y,) = out.add("convolution", op, [x, kernel, biases.moved(ops.Reduce("sum", (0,)), (count,))], total.outputs)
     y.source.steps = [*parts, *sums[::-1]]
@@ -146,13 +146,6 @@ def _side_by_side(slices: Sequence[Edge], axis: int, node: Node) -> Edge | None:
     fact = Fact((*shape[:axis], shape[axis] * len(slices), *shape[axis + 1 :]), first.fact.dtype, first.fact.axes)
     whole = joined_slices([replace(x, moves=x.moves[shared:]) for x in slices], axis, node, fact)
     return whole and replace(whole, moves=first.moves[:shared] + without_idle_moves(whole).moves)
-
-
-def _bias(part: Vertex, count: int) -> Constant:
-    bias = part.operands[2] or number(0.0)
-    if not isinstance(bias, Constant):
-        raise IncomparableError
-    return bias.reshaped(()).expanded([count]) if bias.size == 1 else bias.reshaped([count])
 
 
 def _interleaved(parts: Sequence[Constant], axis: int, runs: int) -> Constant:

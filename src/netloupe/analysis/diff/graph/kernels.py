@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netloupe import ops
 from netloupe.analysis.diff.graph.vertices import Vertex
-from netloupe.analysis.diff.numbers.constants import Constant
+from netloupe.analysis.diff.numbers.constants import Constant, number
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.ops.shapes import spatial_indices
 
@@ -24,3 +24,11 @@ def kernel_by_output(vertex: Vertex) -> Constant:
     grouped = kernel.reshaped([op.groups, inputs // max(op.groups, 1), each, *window])
     swapped = grouped.transposed([0, 2, 1, *range(3, 3 + len(window))])
     return swapped.reshaped([op.groups * each, inputs // op.groups, *window])
+
+
+def bias_vector(vertex: Vertex, count: int) -> Constant:
+    """A bias for each of so many output channels, also where the vertex has one for all, or none."""
+    bias = vertex.operands[2] or number(0.0)
+    if not isinstance(bias, Constant):
+        raise IncomparableError
+    return bias.reshaped(()).expanded([count]) if bias.size == 1 else bias.reshaped([count])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from netloupe.dialects.tensorflow.images import batch_to_space, resize, space_to_batch
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, data_layout, integers_at, pairs, sizes_at
+from netloupe.dialects.tensorflow.operands import data_layout, integers_at, pairs, sizes_at
 from netloupe.ops import Builder, DepthToSpace, Layer, Slot, SpaceToDepth
 from netloupe.ops.compose import cast
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()

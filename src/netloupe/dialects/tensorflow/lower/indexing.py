@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, expanded, index_type, integers_at, listed, sizes_at
+from netloupe.dialects.tensorflow.operands import expanded, index_type, integers_at, listed, sizes_at
 from netloupe.model import Dim, Fact
 from netloupe.model.dtypes import bit_width, is_float
 from netloupe.ops import (
@@ -26,6 +26,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, diagonal_mask, filled, reshape
 from netloupe.ops.dims import difference, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at, with_computed_sizes
+from netloupe.dialects.tensorflow.operands import integers_at, pairs, sizes_at, with_computed_sizes
 from netloupe.dialects.tensorflow.padding import padded, padded_by
 from netloupe.model import Details
 from netloupe.ops import Builder, Flatten, Layer, OnnxOp, Pad, ShapeError, Slot, Split, Tile, Transpose
 from netloupe.ops.compose import cast, flip, reshape, split_evenly, stack, unstack
 from netloupe.ops.dims import difference, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index, axis_indices, size_along
 from netloupe.rules import Lowerings

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from netloupe.dialects.tensorflow.norms import lrn_op
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, index_type, integers_at, sizes_at
+from netloupe.dialects.tensorflow.operands import index_type, integers_at, sizes_at
 from netloupe.ops import ArgReduce, Builder, CumSum, Identity, Layer, Reduce, Slot, Softmax, TopK, Unary
 from netloupe.ops.compose import cast, scaled
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like
 from netloupe.ops.reductions import REDUCTIONS_BY_KIND, ReduceFunction
 from netloupe.rules import Lowerings

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, expanded, sizes_at, with_computed_sizes
+from netloupe.dialects.tensorflow.operands import expanded, sizes_at, with_computed_sizes
 from netloupe.dialects.tensorflow.padding import padded_by
 from netloupe.dialects.tensorflow.slicing import sliced_axes, strided_slice
 from netloupe.model import Details, Dim
 from netloupe.ops import END, Builder, Concat, Gather, Layer, ShapeError, ShapeOf, Slice, Slot, Span, Where
 from netloupe.ops.compose import cast, positions, reshape
 from netloupe.ops.dims import ceil_quotient, difference, product, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import replace_dim, with_rank
 from netloupe.rules import Lowerings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from netloupe.formats.mnn.lower.norms import last_axes_norm
-from netloupe.formats.mnn.lower.operands import all_inputs, format_of
+from netloupe.formats.mnn.lower.operands import format_of
 from netloupe.formats.mnn.schema import NC4HW4
 from netloupe.model import Fact
 from netloupe.model.dtypes import is_float
@@ -86,4 +86,4 @@ def linear_attention(layer: Layer, graph: Builder) -> Slot:
     first = size_along(x.shape, 0)
     is_packed = format_of(layer) == NC4HW4
     shape = (product((first, heads)), width, 1, 1) if is_packed else (first, size_along(x.shape, 2), heads, width)
-    return graph.opaque("it keeps a state between runs", all_inputs(layer), Fact(shape, x.dtype), macs=None)[0]
+    return graph.opaque("it keeps a state between runs", layer.optional_inputs(), Fact(shape, x.dtype), macs=None)[0]

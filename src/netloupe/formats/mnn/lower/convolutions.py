@@ -13,6 +13,7 @@ from netloupe.model.dtypes import is_integer
 from netloupe.ops import Activation, Builder, Clip, Conv, ConvTranspose, Layer, ShapeError, Slot, Window, compose
 from netloupe.ops.compose import reshape, swap_axes
 from netloupe.ops.dims import difference, per_group, quotient
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import size_along, spatial_sizes, with_rank
 from netloupe.rules import Lowerings
 
@@ -132,7 +133,7 @@ def _fitted(graph: Builder, window: Window, size: Dim, wanted: Sequence[Dim], is
         whole = replace(window, pad_before=0, pad_after=0).transposed_size(size)
         cut = difference(whole, wanted[0])
     if not isinstance(cut, int):
-        graph.inexact("it takes sizes that are computed while it runs")
+        graph.inexact(COMPUTED_SIZES)
         return window
     # MNN halves the padding of the window without its dilation.
     before = toward_zero(cut - window.reach + window.kernel, 2) if is_same else window.pad_before

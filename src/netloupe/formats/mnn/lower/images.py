@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.images import batch_to_space, space_to_batch
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, pairs, sizes_at
-from netloupe.formats.mnn.lower.operands import all_inputs, layout_of, one_sample_only, packed_only
+from netloupe.dialects.tensorflow.operands import integers_at, pairs, sizes_at
+from netloupe.formats.mnn.lower.operands import layout_of, one_sample_only, packed_only
 from netloupe.formats.mnn.lower.reshaping import channels_first, channels_last
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, DepthToSpace, Layer, ShapeError, Slot, SpaceToDepth, Unsqueeze, compose
 from netloupe.ops.dims import exact_quotient
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
@@ -50,7 +51,7 @@ def grid_sample(layer: Layer, graph: Builder) -> Slot:
     x, grid = layer.input(0), layer.input(1)
     packed_only(layer, graph)
     if layer.input_count > 2:
-        return graph.opaque("it passes a gradient back", all_inputs(layer), Fact(sizes_at(layer, 2), x.dtype))[0]
+        return graph.opaque("it passes a gradient back", layer.optional_inputs(), Fact(sizes_at(layer, 2), x.dtype))[0]
     mode = layer.choice("mode", {"BILINEAR": "linear", "NEAREST": "nearest"}, "linear")
     padding = layer.choice("paddingMode", {"ZEROS": "zeros", "CLAMP": "border"}, "zeros")
     return compose.grid_sample(graph, x, grid, mode, padding, layer.flag("alignCorners"))
@@ -90,4 +91,4 @@ def roi(layer: Layer, graph: Builder) -> Slot:
     sizes = layer.count("pooledHeight"), layer.count("pooledWidth")
     result = Fact((size_along(regions.shape, 0), size_along(x.shape, 1), *sizes), x.dtype, "nchw")
     result = like(x.fact) if layer.flag("outputGrad") else result
-    return graph.opaque("how MNN rounds its regions has not been established", all_inputs(layer), result)[0]
+    return graph.opaque("how MNN rounds its regions has not been established", layer.optional_inputs(), result)[0]

@@ -12,7 +12,6 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.operands import integers_at
-from netloupe.formats.mnn.lower.operands import all_inputs
 from netloupe.formats.mnn.schema import runtime_type
 from netloupe.model import Details, Fact
 from netloupe.model.shape import element_count
@@ -39,7 +38,7 @@ def _as_list(graph: Builder, parts: Sequence[Slot], dtype: str | None = None) ->
 def _list(layer: Layer) -> tuple[Slot, tuple[Fact, ...]]:
     """The list is the last input. The first is a handle, which holds nothing."""
     layer.ignore("dynamic_size", "identical_element_shapes", "element_shape")
-    all_inputs(layer)
+    layer.optional_inputs()
     vector = layer.input(max(layer.input_count - 1, 0))
     if vector.fact.items is None:
         raise UnknownShapeError(_NOT_FOLLOWED)
@@ -72,7 +71,7 @@ def new_list(layer: Layer, graph: Builder) -> list[Slot]:
 def list_size(layer: Layer, graph: Builder) -> Slot:
     vector = layer.input(max(layer.input_count - 1, 0))
     if not vector.fact.items:  # an empty list may have been made with room
-        return graph.opaque(_NOT_FOLLOWED, all_inputs(layer), Fact((1,), "int32"))[0]
+        return graph.opaque(_NOT_FOLLOWED, layer.optional_inputs(), Fact((1,), "int32"))[0]
     return graph.constant([len(_list(layer)[1])], "int32")
 
 

@@ -63,10 +63,6 @@ def one_sample_only(graph: Builder, x: Slot) -> None:
         graph.inexact("MNN computes it correctly only for a batch of 1")
 
 
-def all_inputs(layer: Layer) -> list[Slot | None]:
-    return list(map(layer.optional_input, range(layer.input_count)))
-
-
 def toward_zero(dividend: int, divisor: int) -> int:
     """C's division."""
     return -(-dividend // divisor) if dividend < 0 else dividend // divisor

@@ -31,6 +31,7 @@ from netloupe.ops.compose import (
     bitwise,
     cast,
     rectifier,
+    round_as_in_c,
 )
 from netloupe.ops.op import like
 from netloupe.ops.shapes import size_along
@@ -49,15 +50,9 @@ _TELL_PACKING = ("Scale", "PReLU", "Pooling3D", "GridSample", "LayerNorm", "ArgM
 _MOST_FOLLOWED = 64
 
 
-def round_away(graph: Builder, x: Slot) -> Slot:
-    """C's rounding: a tie goes away from zero."""
-    whole = graph.add(Unary("trunc"), x)
-    return graph.binary("add", whole, graph.add(Unary("trunc"), graph.binary("mul", graph.binary("sub", x, whole), 2)))
-
-
 _FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
     **UNARY_FORMULAS,
-    "round": round_away,
+    "round": round_as_in_c,
     "erfc": lambda graph, x: graph.binary("sub", 1, graph.add(Unary("erf"), x)),
 }
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.formats.mnn.lower.operands import all_inputs
 from netloupe.model import Details, Fact, Value
 from netloupe.ops import Builder, Concat, Layer, Recurrent, ShapeError, Slot, Transpose
 from netloupe.ops.compose import filled, reshape, split_at, stack
@@ -28,7 +27,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
     is_both = size_along(kernel.shape, 0) == 2
     op = Recurrent("lstm" if layer.kind == "lstm" else "rnn", size, "bidirectional" if is_both else "forward")
     biases = graph.add(Concat(-1), bias, filled(graph, bias.known_shape, 0, bias.dtype))
-    return graph.add_all(op, x, kernel, recurrence, biases, None, *all_inputs(layer)[4:6])
+    return graph.add_all(op, x, kernel, recurrence, biases, None, *layer.optional_inputs()[4:6])
 
 
 def _caffe_lstm(layer: Layer, graph: Builder, size: int) -> Sequence[Slot]:
@@ -36,7 +35,7 @@ def _caffe_lstm(layer: Layer, graph: Builder, size: int) -> Sequence[Slot]:
     batch, steps, _, features = with_rank(layer.input().shape, 4)
     macs = product((batch, steps, 4 * size, total((features, size))))
     result = Fact((batch, steps, 1, size), "float32")
-    return graph.opaque("the order of its gates has not been established", all_inputs(layer), result, macs=macs)
+    return graph.opaque("the order of its gates has not been established", layer.optional_inputs(), result, macs=macs)
 
 
 def _is_used(value: Value) -> bool:
@@ -78,4 +77,4 @@ def lstm_cell(layer: Layer, graph: Builder) -> Sequence[Slot]:
     cell, kernel = layer.input(1), layer.input(3)
     macs = product((size_along(cell.shape, 0), *with_rank(kernel.shape, 2)))
     why = "it gives each of its gates, as only training needs"
-    return graph.opaque(why, all_inputs(layer), *[like(cell.fact)] * 7, macs=macs)
+    return graph.opaque(why, layer.optional_inputs(), *[like(cell.fact)] * 7, macs=macs)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, sizes_at
+from netloupe.dialects.tensorflow.operands import integers_at, sizes_at
 from netloupe.formats.mnn.lower.operands import format_of, from_truth, listed_axes, truth
 from netloupe.formats.mnn.schema import NC4HW4
 from netloupe.model import Fact, Shape
 from netloupe.ops import ArgReduce, Builder, CumSum, Layer, Reduce, Slot, TopK
 from netloupe.ops.compose import cast
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.reductions import ReduceFunction
 from netloupe.ops.shapes import replace_dim, unknown_like, with_rank
 from netloupe.rules import Lowerings

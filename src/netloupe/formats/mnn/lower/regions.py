@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from netloupe.formats.mnn.lower.operands import all_inputs
 from netloupe.model import Details, Fact
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Gather, Layer, MatMul, ShapeError, Slice, Slot, Span, Transpose, UnknownShapeError
@@ -94,7 +93,11 @@ def raster(layer: Layer, graph: Builder) -> Slot:
     """Each input has a region: the source's offset and strides, the target's, and the sizes."""
     if not layer.states("region") and not layer.states("shape"):
         raise UnknownShapeError("the file lists no regions for it")
-    shape, numbers, sources = layer.integers("shape"), layer.integers("region"), list(filter(None, all_inputs(layer)))
+    shape, numbers, sources = (
+        layer.integers("shape"),
+        layer.integers("region"),
+        list(filter(None, layer.optional_inputs())),
+    )
     layer.ignore("format")
     dtype = layer.text("dtype", "") or (sources[0].dtype if sources else "float32")
     if len(numbers) != _REGION_NUMBERS * len(sources):
@@ -118,14 +121,14 @@ def commands(layer: Layer, graph: Builder) -> Sequence[Slot]:
     layer.ignore("format")
     if len(shapes) < max(layer.output_count, 1):
         raise UnknownShapeError("the file states no shapes for its results")
-    tensors = dict(zip(layer.integers("inputIndexes"), filter(None, all_inputs(layer)), strict=False))
+    tensors = dict(zip(layer.integers("inputIndexes"), filter(None, layer.optional_inputs()), strict=False))
     outputs = layer.integers("outputIndexes")
     starts_blank = all(each["op"] == "other" and not any(each["size"]) for each in layer.raw("initCommand") or ())
     if starts_blank and count > 0 and len(outputs) == 1 and all(_is_plain(c, tensors, outputs[0]) for c in listed):
         return [_written(graph, [_run(graph, each, count, tensors) for each in listed], shapes[0], dtypes[0])]
     macs = max(count, 0) * sum(max(math.prod(each["size"]), 0) for each in listed if each["op"] == "MatMul")
     facts = map(Fact, map(tuple, shapes), dtypes)
-    return graph.opaque("its commands build on each other's results", all_inputs(layer), *facts, macs=macs)
+    return graph.opaque("its commands build on each other's results", layer.optional_inputs(), *facts, macs=macs)
 
 
 def _is_plain(command: Mapping[str, Any], inputs: Mapping[int, Slot], output: int) -> bool:

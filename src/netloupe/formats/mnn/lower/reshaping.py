@@ -26,6 +26,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import align, cast
 from netloupe.ops.dims import product
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import broadcast, unknown_like
 from netloupe.rules import Lowerings
 
@@ -157,7 +158,7 @@ def expand(layer: Layer, graph: Builder) -> Slot:
 def linspace(layer: Layer, graph: Builder) -> Slot:
     start, stop, (count,) = layer.input(0), layer.input(1), sizes_at(layer, 2, 1)
     if not isinstance(count, int):
-        return graph.opaque("it takes sizes that are computed while it runs", [start], Fact((count,), "float32"))[0]
+        return graph.opaque(COMPUTED_SIZES, [start], Fact((count,), "float32"))[0]
     return compose.linspace(graph, start, stop, count)
 
 

@@ -8,12 +8,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES
 from netloupe.formats.mnn.lower.operands import layout_of, packed_only
 from netloupe.model import Details, Dim, Shape
 from netloupe.model.dtypes import as_float32, is_float
 from netloupe.ops import Builder, Gather, Layer, Resize, ShapeError, Slot
 from netloupe.ops.dims import equals, is_at_most
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.images import Coordinates, NearestRounding
 from netloupe.ops.shapes import spatial_indices, unknown_like
 from netloupe.rules import Lowerings

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.operands import listed, sizes_at
 from netloupe.formats.mnn.lower.convolutions import convolution_windows
-from netloupe.formats.mnn.lower.operands import BY_DATA, all_inputs, layout_of
+from netloupe.formats.mnn.lower.operands import BY_DATA, layout_of
 from netloupe.formats.mnn.schema import runtime_type
 from netloupe.model import Dim, Fact
 from netloupe.model.shape import element_count
@@ -26,7 +26,7 @@ _NO_OPERATION = "no operation does its work"
 
 
 def _gives(layer: Layer, graph: Builder, why: str, *facts: Fact, macs: Dim = 0) -> Sequence[Slot]:
-    return graph.opaque(why, all_inputs(layer), *facts, macs=macs)
+    return graph.opaque(why, layer.optional_inputs(), *facts, macs=macs)
 
 
 def _real(*shape: Dim) -> Fact:

@@ -5,14 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from netloupe.dialects.tensorflow.operands import (
-    COMPUTED_SIZES,
-    integers_at,
-    listed,
-    pairs,
-    sizes_at,
-    with_computed_sizes,
-)
+from netloupe.dialects.tensorflow.operands import integers_at, listed, pairs, sizes_at, with_computed_sizes
 from netloupe.dialects.tensorflow.padding import padded, padded_by
 from netloupe.dialects.tensorflow.slicing import strided_slice
 from netloupe.model import Details, Dim, format_shape
@@ -34,6 +27,7 @@ from netloupe.ops import (
 from netloupe.ops.compose import cast, reshape, split_at
 from netloupe.ops.compose.indexing import reverse_sequences
 from netloupe.ops.dims import difference, equals, product, quotient, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index, size_along
 from netloupe.rules import Lowerings

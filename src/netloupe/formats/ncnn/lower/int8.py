@@ -7,7 +7,7 @@ from netloupe.formats.ncnn.lower.activations import fused_activation
 from netloupe.formats.ncnn.lower.operands import float_input, optional_weight, product_input, weight
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Layer, Slot
-from netloupe.ops.compose import cast, divide_unless_zero, reshape
+from netloupe.ops.compose import cast, divide_unless_zero, reshape, round_half_away
 from netloupe.ops.dims import differs
 from netloupe.ops.op import like
 from netloupe.rules import Lowerings
@@ -56,14 +56,9 @@ def _rounded_on_loading(graph: Builder, kernel: Slot, scales: Slot) -> Slot:
         graph.inexact("its scales do not fit its weight")
         return kernel
     scales = reshape(graph, scales, (count, 1))
-    codes = _round_half_away(graph, graph.binary("mul", reshape(graph, kernel, (count, size // count)), scales))
+    codes = round_half_away(graph, graph.binary("mul", reshape(graph, kernel, (count, size // count)), scales))
     codes = graph.add(ops.Clip(-_LARGEST_CODE, _LARGEST_CODE), codes)
     return reshape(graph, divide_unless_zero(graph, codes, scales), kernel.known_shape)
-
-
-def _round_half_away(graph: Builder, x: Slot) -> Slot:
-    size = graph.add(ops.Unary("floor"), graph.binary("add", graph.add(ops.Unary("abs"), x), 0.5))
-    return graph.binary("mul", graph.add(ops.Unary("sign"), x), size)
 
 
 def quantizes_inputs(layer: Layer, graph: Builder) -> bool:
@@ -78,7 +73,7 @@ def rounded_by_own_range(graph: Builder, x: Slot, axes: tuple[int, ...] | None) 
     """Dynamic quantisation: the largest magnitude along `axes` gets the largest code."""
     largest = graph.add(ops.Reduce("max", axes, keeps_axes=True), graph.add(ops.Unary("abs"), x))
     scale = graph.binary("div", _LARGEST_CODE, graph.binary("max", largest, 1e-30))
-    return graph.binary("div", _round_half_away(graph, graph.binary("mul", x, scale)), scale)
+    return graph.binary("div", round_half_away(graph, graph.binary("mul", x, scale)), scale)
 
 
 def requantized(layer: Layer, graph: Builder, y: Slot) -> Slot:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.kept import keep
-from netloupe.formats.onnx.lower.operands import all_inputs
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, Layer, Slot
 from netloupe.ops.op import like
@@ -66,6 +65,6 @@ def zip_map(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("optimizer")
 def optimizer(layer: Layer, graph: Builder) -> Sequence[Slot]:
     """After the rate and the step come the weights, their gradients and their states. All but the gradients return."""
-    tensors = all_inputs(layer)[2:]
+    tensors = layer.optional_inputs()[2:]
     count = len(tensors) - layer.output_count
     return keep(layer, graph, *(like(x.fact) if x else Fact() for x in tensors[:count] + tensors[2 * count :]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.onnx.body import Body
-from netloupe.formats.onnx.lower.operands import all_inputs, opset
+from netloupe.formats.onnx.lower.operands import opset
 from netloupe.formats.onnx.lower.sequences import NO_SHAPE
 from netloupe.model import Details, Fact
 from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, control
@@ -94,4 +94,4 @@ def sequence_map(layer: Layer, graph: Builder) -> Sequence[Slot]:
     each = layer.infer_body("body", [*[Fact()] * len(body.parameters), *(x.fact for x in _captured(layer, body))])
     graph.explain(NO_SHAPE)
     outputs = [Fact(None, "sequence")] * layer.output_count
-    return graph.opaque("it works on sequences", all_inputs(layer), *outputs, macs=product((each.macs, None)))
+    return graph.opaque("it works on sequences", layer.optional_inputs(), *outputs, macs=product((each.macs, None)))

@@ -13,7 +13,7 @@ import onnx
 from onnx import helper, numpy_helper, shape_inference
 
 from netloupe.formats.onnx.lower.kept import stated_attributes
-from netloupe.formats.onnx.lower.operands import all_inputs, has_output, numbers_of
+from netloupe.formats.onnx.lower.operands import has_output, numbers_of
 from netloupe.formats.onnx.specification import find_schema
 from netloupe.formats.onnx.types import DTYPES, read_type
 from netloupe.model import Fact
@@ -31,7 +31,7 @@ def infer(layer: Layer) -> list[Fact]:
     schema = find_schema(layer.operator)
     if schema is None:
         raise UnknownShapeError(f"the installed onnx package does not know {layer.op} in this opset")
-    slots = all_inputs(layer)
+    slots = layer.optional_inputs()
     inputs = [f"input{index}" if slot else "" for index, slot in enumerate(slots)]
     outputs = [f"output{index}" if has_output(layer, index) else "" for index in range(layer.output_count)]
     if any(slot and (slot.shape is None or slot.dtype not in _TYPE_CODES) for slot in slots):

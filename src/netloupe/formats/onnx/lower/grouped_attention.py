@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.attention import for_each_sample
-from netloupe.formats.onnx.lower.operands import all_inputs, dim_of, has_output, named_input, ranked
+from netloupe.formats.onnx.lower.operands import dim_of, has_output, named_input, ranked
 from netloupe.formats.onnx.lower.rotary import counted_from, rotated
 from netloupe.model import Dim, Fact
 from netloupe.ops import (
@@ -141,7 +141,7 @@ def group_query_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     layer.ignore("qk_output", "kv_cache_bit_width")
     if has_output(layer, 3):
         scores = Fact((*query.known_shape[:3], keys), query.dtype)
-        return [y, *present, *graph.opaque("it also gives its scores", all_inputs(layer), scores)]
+        return [y, *present, *graph.opaque("it also gives its scores", layer.optional_inputs(), scores)]
     return [y, *present]
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from netloupe.formats.onnx.catalog import OperatorExtra
-from netloupe.formats.onnx.lower.operands import all_inputs
 from netloupe.inference.common import SHAPES_ONLY, macs_by_kind
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, Layer, OnnxOp, Op, Slot
@@ -76,7 +75,7 @@ def keep(
     It must be in the newest spelling, which `name`, `inputs` and `changes` to the attributes can give it; a change
     to `None` drops one. `since` is for what the tables here don't tell, such as an input that came later.
     """
-    operands = all_inputs(layer) if inputs is None else inputs
+    operands = layer.optional_inputs() if inputs is None else inputs
     macs = macs_by_kind(layer.operator.kind) if macs == 0 else macs
     if layer.op.startswith(_RANDOM):
         return graph.opaque("it draws random numbers", operands, *outputs, macs=macs)

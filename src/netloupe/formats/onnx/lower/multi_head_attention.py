@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netloupe.formats.onnx.lower.attention import length_of
-from netloupe.formats.onnx.lower.operands import all_inputs, dim_of, dtype_at, has_output, named_input, ranked
+from netloupe.formats.onnx.lower.operands import dim_of, dtype_at, has_output, named_input, ranked
 from netloupe.formats.onnx.lower.quantized import dequantized
 from netloupe.model import Details, Dim, Fact
 from netloupe.ops import (
@@ -139,5 +139,5 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     result = _attend(layer, graph, heads, past)
     layer.ignore("output_qk")
     if has_output(layer, 3):
-        return [*result[:3], *graph.opaque("it also gives its scores", all_inputs(layer), result.scores)]
+        return [*result[:3], *graph.opaque("it also gives its scores", layer.optional_inputs(), result.scores)]
     return result[:3]

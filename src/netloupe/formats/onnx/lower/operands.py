@@ -25,10 +25,6 @@ def opset(layer: Layer) -> int:
     return OperatorExtra.of(layer.operator).opset
 
 
-def all_inputs(layer: Layer) -> list[Slot | None]:
-    return [layer.optional_input(index) for index in range(layer.input_count)]
-
-
 def named_input(layer: Layer, *names: str) -> Slot | None:
     """The input at the port that has one of these names, for operators that order the same inputs differently."""
     index = next((index for index, port in enumerate(layer.operator.inputs) if port.name in names), None)

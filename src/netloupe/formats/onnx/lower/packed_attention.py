@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from netloupe.formats.onnx.lower.grouped_attention import grouped_parts, window_of
 from netloupe.formats.onnx.lower.multi_head_attention import projected, unpacked
-from netloupe.formats.onnx.lower.operands import DEPENDS_ON_DATA, all_inputs, named_input, ranked, shape_at
+from netloupe.formats.onnx.lower.operands import DEPENDS_ON_DATA, named_input, ranked, shape_at
 from netloupe.model import Dim, Fact
 from netloupe.ops import Attention, Builder, Flatten, Layer, Slot, Unsqueeze
 from netloupe.ops.compose import split_heads
@@ -28,7 +28,7 @@ def _attend(layer: Layer, graph: Builder, op: Attention, query: Slot, shared: in
     query = split_heads(graph, graph.add(Unsqueeze((1,)), query), layer.count("num_heads"))
     tokens, _, _, size = query.known_shape
     facts = (Fact((tokens, shared, keys, width), query.dtype) for width in (size, value_size))
-    return graph.add(Flatten(1), graph.add(op, query, *graph.opaque(_PACKS_TOKENS, all_inputs(layer), *facts)))
+    return graph.add(Flatten(1), graph.add(op, query, *graph.opaque(_PACKS_TOKENS, layer.optional_inputs(), *facts)))
 
 
 @lowers("packed_attention")
@@ -54,7 +54,7 @@ def paged_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     op = Attention(layer.real("scale", 0) or None, layer.flag("is_causal"), layer.real("softcap", 0), window_of(layer))
     y = _attend(layer, graph, op, query, layer.count("kv_num_heads"), keys, size)
     pools = [pool for pool in map(layer.optional_input, (3, 4)) if pool]
-    return [y, *graph.opaque(_PACKS_TOKENS, all_inputs(layer), *(like(pool.fact) for pool in pools))]
+    return [y, *graph.opaque(_PACKS_TOKENS, layer.optional_inputs(), *(like(pool.fact) for pool in pools))]
 
 
 @lowers("remove_padding")
@@ -63,7 +63,7 @@ def remove_padding(layer: Layer, graph: Builder) -> Sequence[Slot]:
     batch, length, width = with_rank(x.shape, 3)
     graph.explain(DEPENDS_ON_DATA)
     counts = (Fact(shape, "int32") for shape in ((batch, length), (total((batch, 1)),), (1,)))
-    return graph.opaque(_PACKS_TOKENS, all_inputs(layer), Fact((None, width), x.dtype), *counts)
+    return graph.opaque(_PACKS_TOKENS, layer.optional_inputs(), Fact((None, width), x.dtype), *counts)
 
 
 @lowers("restore_padding")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import get_args
 
 from netloupe.formats.onnx.lower.kept import add_or_keep, keep, stated_attributes
-from netloupe.formats.onnx.lower.operands import all_inputs, dtype_at, has_output, number_of, opset, stated_dtype
+from netloupe.formats.onnx.lower.operands import dtype_at, has_output, number_of, opset, stated_dtype
 from netloupe.formats.onnx.types import DTYPES
 from netloupe.model import Fact
 from netloupe.ops import Binary, Builder, Cast, ChannelAffine, Identity, Layer, Slot, Unary, Where
@@ -94,7 +94,7 @@ def cast(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, target = layer.input(), layer.raw("to")  # a name in the first opset
     dtype = DTYPES.get(target) if isinstance(target, int) else dtype_at(layer, 1)
     if dtype is None:
-        return graph.opaque("the element type of its result is not known", all_inputs(layer), Fact(x.shape))
+        return graph.opaque("the element type of its result is not known", layer.optional_inputs(), Fact(x.shape))
     is_plain = layer.op != "BitCast" and stated_attributes(layer).keys() <= {"to"}
     return add_or_keep(layer, graph, Cast(dtype), is_plain)
 
@@ -116,7 +116,7 @@ def identity(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("has_element")
 def has_element(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    return graph.opaque(_OPTIONAL, all_inputs(layer), Fact((), "bool"))
+    return graph.opaque(_OPTIONAL, layer.optional_inputs(), Fact((), "bool"))
 
 
 @lowers("constant")
@@ -132,7 +132,7 @@ def dropout(layer: Layer, graph: Builder) -> Sequence[Slot]:
     layer.ignore("is_test", "ratio", "seed")
     mask = like(x.fact, "bool" if opset(layer) >= 10 else None)
     if is_training and number_of(is_training) != 0 and number_of(ratio) != 0:
-        return graph.opaque("it may draw random numbers", all_inputs(layer), like(x.fact), mask)
+        return graph.opaque("it may draw random numbers", layer.optional_inputs(), like(x.fact), mask)
     y = graph.add(Identity(), x)
     if not has_output(layer, 1):
         return [y]

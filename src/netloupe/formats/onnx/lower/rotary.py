@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.formats.onnx.lower.operands import all_inputs, named_input, ranked
+from netloupe.formats.onnx.lower.operands import named_input, ranked
 from netloupe.model import Dim
 from netloupe.ops import Builder, Gather, Layer, Reshape, Slot, Unsqueeze
 from netloupe.ops.compose import cast, join_heads, positions, rotate, split_heads
@@ -46,7 +46,7 @@ def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
         or layer.real("scale", 1) != 1
     ):
         return graph.opaque(
-            "it is not known which features it rotates by which angles", all_inputs(layer), like(x.fact)
+            "it is not known which features it rotates by which angles", layer.optional_inputs(), like(x.fact)
         )[0]
     by_head = split_heads(graph, ranked(x, 3), heads) if x.rank != 4 and isinstance(heads, int) else x
     if places and places.shape in ((), (1,)):

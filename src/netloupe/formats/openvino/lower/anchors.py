@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, sizes_at
+from netloupe.dialects.tensorflow.operands import sizes_at
 from netloupe.formats.openvino.lower.settings import gives
 from netloupe.model import Details, Fact
 from netloupe.ops import Activation, Builder, Concat, Flatten, Layer, Reshape, ShapeError, Slot, Softmax
@@ -20,6 +20,7 @@ from netloupe.ops.compose import (
     with_variances,
 )
 from netloupe.ops.dims import differs, product
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from netloupe.formats.openvino.lower.settings import number_of
+from netloupe.dialects.tensorflow.operands import single_number
 from netloupe.model import Details, Dim
 from netloupe.ops import (
     END,
@@ -118,7 +118,7 @@ def loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
     operands, states = _operands(layer, "body"), layer.integer("states")
     count: Slot | None = cast(graph, layer.input(0), "int64")
     layer.ignore("cuts")
-    if number_of(count) == -1:
+    if single_number(count) == -1:
         count = None
     elif count and count.fact.contents is None:
         count = graph.add(Where(), graph.binary("less", count, 0), graph.scalar(END, "int64"), count)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow.operands import sizes_at
-from netloupe.formats.openvino.lower.settings import gives, number_of, opset, stated_dtype
+from netloupe.dialects.tensorflow.operands import single_number, sizes_at
+from netloupe.formats.openvino.lower.settings import gives, opset, stated_dtype
 from netloupe.model import Dim, Fact
 from netloupe.ops import (
     Builder,
@@ -66,7 +66,7 @@ def nms(layer: Layer, graph: Builder) -> Sequence[Slot]:
         return gives(layer, graph, Fact((_most_kept(layer), 3), dtype))
     graph.explain(_DEPENDS_ON_DATA)
     facts = Fact((None, 3), dtype), Fact((None, 3), scores.dtype), Fact((1,), dtype)
-    softens = layer.input_count > 5 and number_of(layer.input(5)) != 0
+    softens = layer.input_count > 5 and single_number(layer.input(5)) != 0
     if softens or layer.op != "NonMaxSuppression" or layer.input_count < 5:
         return gives(layer, graph, *facts)
     center = layer.choice("box_encoding", {"corner": 0, "center": 1}, 0)

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.images import batch_to_space, space_to_batch
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, sizes_at
+from netloupe.dialects.tensorflow.operands import integers_at, sizes_at
 from netloupe.formats.openvino.lower.settings import gives, opset
 from netloupe.model import Details, Dim, Fact
 from netloupe.model.dtypes import as_float32
@@ -26,6 +26,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import darknet_reorg, fold, grid_sample, reshape, swap_axes, unfold
 from netloupe.ops.dims import per_block, product, quotient
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.images import Coordinates, NearestRounding
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import axis_index, image_layout, with_rank

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, sizes_at
+from netloupe.dialects.tensorflow.operands import integers_at, sizes_at
 from netloupe.formats.openvino.lower.settings import gives, opset
 from netloupe.model import Fact
 from netloupe.model.facts import MAX_CONTENTS
@@ -23,6 +23,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, reshape
 from netloupe.ops.compose.indexing import scatter_slices, scatter_with
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like
 from netloupe.rules import Lowerings
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from netloupe import limits
 from netloupe.dialects.tensorflow.lower.slices import element_at
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, integers_at, sizes_at, with_computed_sizes
+from netloupe.dialects.tensorflow.operands import integers_at, sizes_at, with_computed_sizes
 from netloupe.dialects.tensorflow.padding import padded, padded_by
 from netloupe.dialects.tensorflow.slicing import sliced_axes, strided_slice
 from netloupe.formats.openvino.lower.settings import gives
@@ -16,6 +16,7 @@ from netloupe.ops import END, Builder, Concat, Gather, Layer, Pad, ShapeError, S
 from netloupe.ops.compose import cast, flip, positions, split_evenly
 from netloupe.ops.compose.indexing import reverse_sequences, scatter_slices
 from netloupe.ops.dims import difference, is_at_most, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like, resized
 from netloupe.ops.shapes import axis_index, axis_indices, is_longer_sum, replace_dim, size_along
 from netloupe.rules import Lowerings

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from netloupe.formats.openvino.lower.settings import gives, number_of, stated_dtype
+from netloupe.dialects.tensorflow.operands import single_number
+from netloupe.formats.openvino.lower.settings import gives, stated_dtype
 from netloupe.model import Fact
 from netloupe.model.dtypes import integer_range, is_float, is_integer
 from netloupe.ops import Activation, Binary, Builder, Cast, Clip, Layer, OnnxOp, PRelu, Slot, Unary, Where
-from netloupe.ops.compose import BINARY_FUNCTIONS, UNARY_FUNCTIONS, align, bitwise, cast, reshape, swish
+from netloupe.ops.compose import BINARY_FUNCTIONS, UNARY_FUNCTIONS, align, bitwise, cast, reshape, round_as_in_c, swish
 from netloupe.ops.dims import equals
 from netloupe.ops.op import like
 from netloupe.ops.shapes import equal_shapes
@@ -39,10 +40,7 @@ def round_(layer: Layer, graph: Builder) -> Slot:
     x, goes_to_even = layer.input(), layer.choice("mode", {"half_to_even": True, "half_away_from_zero": False}, True)
     if is_integer(x.dtype):
         return x
-    if goes_to_even:
-        return graph.add(Unary("round"), x)
-    whole = graph.add(Unary("trunc"), x)
-    return graph.binary("add", whole, graph.add(Unary("trunc"), graph.binary("mul", graph.binary("sub", x, whole), 2)))
+    return graph.add(Unary("round"), x) if goes_to_even else round_as_in_c(graph, x)
 
 
 @lowers("is_finite")
@@ -77,7 +75,7 @@ def gelu(layer: Layer, graph: Builder) -> Slot:
 @lowers("two_constants")
 def two_constants(layer: Layer, graph: Builder) -> Slot:
     """Selu and HardSigmoid, whose constants are inputs."""
-    x, alpha, beta = layer.input(0), number_of(layer.input(1)), number_of(layer.input(2))
+    x, alpha, beta = layer.input(0), single_number(layer.input(1)), single_number(layer.input(2))
     if alpha is None or beta is None:
         return gives(layer, graph, like(x.fact), why=_COMPUTED)[0]
     return graph.add(Activation("selu" if layer.kind == "selu" else "hard_sigmoid", alpha, beta), x)
@@ -86,7 +84,7 @@ def two_constants(layer: Layer, graph: Builder) -> Slot:
 @lowers("swish")
 def swish_(layer: Layer, graph: Builder) -> Slot:
     x, given = layer.input(0), layer.optional_input(1)
-    beta = number_of(given) if given else 1.0
+    beta = single_number(given) if given else 1.0
     if given and beta is None:
         return graph.binary("mul", x, graph.add(Activation("sigmoid"), graph.binary("mul", x, given)))
     return swish(graph, x, beta or 0.0)
@@ -96,7 +94,7 @@ def swish_(layer: Layer, graph: Builder) -> Slot:
 def prelu(layer: Layer, graph: Builder) -> Slot:
     """A vector with a slope for each channel lies along axis 1. Any other is broadcast as in NumPy."""
     x, slope = layer.input(0), layer.input(1)
-    if (single := number_of(slope)) is not None:
+    if (single := single_number(slope)) is not None:
         return graph.add(Activation("leaky_relu", single), x)
     slope = cast(graph, slope, x.dtype)
     if slope.shape is not None and len(slope.shape) == 1 and x.rank > 1:

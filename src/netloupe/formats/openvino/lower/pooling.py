@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, sizes_at
+from netloupe.dialects.tensorflow.operands import sizes_at
 from netloupe.formats.openvino.lower.settings import stated_dtype, windows
 from netloupe.model import Dim
 from netloupe.ops import (
@@ -26,6 +26,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import align, cast, onnx_window_attributes, positions
 from netloupe.ops.dims import product
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import like
 from netloupe.ops.shapes import axis_index, image_layout, with_rank
 from netloupe.ops.windows import Rounding

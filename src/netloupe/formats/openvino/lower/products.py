@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from netloupe.dialects.tensorflow.operands import sizes_at
-from netloupe.formats.openvino.lower.settings import auto_pad, for_each_axis, gives, number_of, windows
+from netloupe.dialects.tensorflow.operands import single_number, sizes_at
+from netloupe.formats.openvino.lower.settings import auto_pad, for_each_axis, gives, windows
 from netloupe.model import Details, Dim, Fact, format_shape
 from netloupe.ops import (
     Attention,
@@ -139,8 +139,8 @@ def attention(layer: Layer, graph: Builder) -> Slot:
     """A causal layer passes over its mask, and a mask of one zero stands for none."""
     query, key, value = map(layer.input, range(3))
     mask, scale, sinks = map(layer.optional_input, range(3, 6))
-    is_causal, factor = layer.flag("causal"), number_of(scale)
-    if is_causal or (mask and mask.shape == () and (mask.dtype == "bool" or number_of(mask) == 0)):
+    is_causal, factor = layer.flag("causal"), single_number(scale)
+    if is_causal or (mask and mask.shape == () and (mask.dtype == "bool" or single_number(mask) == 0)):
         mask = None
     if scale and factor is None:
         query, factor = graph.binary("mul", query, scale), 1.0

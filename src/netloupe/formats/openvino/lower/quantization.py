@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from netloupe.formats.openvino.lower.settings import number_of
+from netloupe.dialects.tensorflow.operands import single_number
 from netloupe.model import Details
 from netloupe.model.dtypes import as_float32
 from netloupe.ops import Builder, Clip, Dequantize, Layer, Quantize, ShapeError, Slot, Unary, Where
@@ -49,7 +49,7 @@ def fake_quantize(layer: Layer, graph: Builder) -> Slot:
     if not 2 <= levels <= 2**32:
         details: Details = {"attribute": "levels", "value": levels, "minimum": 2}
         raise ShapeError(f"can't round to {levels} levels", "invalid-attribute", details=details)
-    x, (first, last, *results) = cast(graph, given[0], "float32"), map(number_of, given[1:])
+    x, (first, last, *results) = cast(graph, given[0], "float32"), map(single_number, given[1:])
     is_plain = first is not None and last is not None and [first, last] == results
     if is_plain and (rounded := _as_codes(graph, x, first or 0, last or 0, levels)):
         return cast(graph, rounded, given[0].dtype)

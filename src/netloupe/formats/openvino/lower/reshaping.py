@@ -23,6 +23,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, positions, reshape
 from netloupe.ops.dims import differs
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import axis_indices, broadcast
 from netloupe.rules import Lowerings
 
@@ -113,7 +114,7 @@ def eye(layer: Layer, graph: Builder) -> Slot:
     (rows,), (columns,) = sizes_at(layer, 0, 1), sizes_at(layer, 1, 1)
     batch = sizes_at(layer, 3) if layer.input_count > 3 else ()
     if None in (rows, columns, *batch):
-        graph.inexact("it takes sizes that are computed while it runs")
+        graph.inexact(COMPUTED_SIZES)
     shifted = graph.binary("add", positions(graph, rows), reshape(graph, cast(graph, layer.input(2), "int64"), (1,)))
     ones = graph.binary("equal", graph.add(Unsqueeze((1,)), shifted), positions(graph, columns))
     return graph.add(Expand((*batch, rows, columns)), cast(graph, ones, stated_dtype(layer, "output_type")))

@@ -24,12 +24,6 @@ def stated_dtype(layer: Layer, name: str) -> str:
     return layer.choice(name, DTYPES)
 
 
-def number_of(slot: Slot | None) -> float | None:
-    """The element of a value that has just one, if it is known."""
-    contents = slot.fact.contents if slot else None
-    return contents[0] if contents and len(contents) == 1 and isinstance(contents[0], int | float) else None
-
-
 def for_each_axis(layer: Layer, name: str, count: int, usual: int) -> tuple[int, ...]:
     numbers = layer.integers(name) if layer.states(name) else ()
     if numbers and len(numbers) != count:

@@ -10,6 +10,7 @@ from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, Layer, OnnxOp, Slice, Slot, Span, Unsqueeze
 from netloupe.ops.compose import select, swap_axes
 from netloupe.ops.dims import difference, product, quotient, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import axis_index, replace_dim, size_along, with_rank
 from netloupe.rules import Lowerings
 
@@ -35,7 +36,7 @@ def fourier(layer: Layer, graph: Builder) -> Slot:
         lengths[-1] = product((difference(lengths[-1], 1), 2))
     if layer.input_count > 2:
         lengths = [own if new == -1 else new for own, new in zip(lengths, sizes_at(layer, 2, len(axes)), strict=True)]
-    graph.inexact("it takes sizes that are computed while it runs" if None in lengths else "")
+    graph.inexact(COMPUTED_SIZES if None in lengths else "")
     for axis, length in zip(axes, lengths, strict=True):
         x = _transformed(graph, x, axis, length, is_inverse=layer.op.startswith("I"))
     if gives_reals:

@@ -10,7 +10,15 @@ from netloupe.formats.paddle.lower.settings import number, stated_dtype
 from netloupe.model import Details, format_shape
 from netloupe.model.dtypes import is_integer
 from netloupe.ops import Binary, Builder, Cast, Identity, Layer, ShapeError, Slot, Squeeze, Unary, Where
-from netloupe.ops.compose import BINARY_FUNCTIONS, UNARY_FORMULAS, UNARY_FUNCTIONS, align, bitwise, cast
+from netloupe.ops.compose import (
+    BINARY_FUNCTIONS,
+    UNARY_FORMULAS,
+    UNARY_FUNCTIONS,
+    align,
+    bitwise,
+    cast,
+    round_half_away,
+)
 from netloupe.rules import Lowerings
 
 lowers = Lowerings()
@@ -42,8 +50,7 @@ def round_(layer: Layer, graph: Builder) -> Slot:
     x = layer.input(0)
     if layer.states("decimals"):
         return graph.add(Unary("round"), x)
-    nearest = graph.add(Unary("floor"), graph.binary("add", graph.add(Unary("abs"), x), 0.5))
-    return graph.binary("mul", graph.add(Unary("sign"), x), nearest)
+    return round_half_away(graph, x)
 
 
 def _lined_up(layer: Layer, graph: Builder, x: Slot, y: Slot) -> tuple[Slot, Slot]:

@@ -32,6 +32,7 @@ from netloupe.ops import (
     UnknownShapeError,
 )
 from netloupe.ops.compose import grid_sample, nearest_pixels
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.images import Coordinates
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
@@ -100,7 +101,7 @@ def _resized(layer: Layer, graph: Builder, x: Slot, mode: _Mode) -> Slot:
         return graph.add(Identity(), x)
     if any_computed(listed):
         if mode == "nearest" or scales:
-            graph.inexact("it takes sizes that are computed while it runs")
+            graph.inexact(COMPUTED_SIZES)
         target = as_vector(graph, [length_of(graph, x, 0), length_of(graph, x, 1), *listed])
         result = Fact((*x.known_shape[:2], *wanted), x.dtype, x.fact.axes)
         attributes = ("mode", mode), ("coordinate_transformation_mode", coordinates)
@@ -159,5 +160,5 @@ def grid_sample_(layer: Layer, graph: Builder) -> Slot:
 def affine_grid(layer: Layer, graph: Builder) -> Slot:
     with_length("output_shape", wanted := sizes(layer, graph, "output_shape"), 4, 5)
     if any_computed(wanted):
-        graph.inexact("it takes sizes that are computed while it runs")
+        graph.inexact(COMPUTED_SIZES)
     return images.affine_grid(graph, layer.input(0), as_dims(wanted), layer.flag("align_corners"))

@@ -21,6 +21,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, select
 from netloupe.ops.compose.indexing import scatter_slices, scatter_with
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import axis_index, with_rank
 from netloupe.rules import Lowerings
 
@@ -103,7 +104,7 @@ def one_hot(layer: Layer, graph: Builder) -> Slot:
     indices, (depth,) = layer.input(0), as_dims([size(layer, graph, "num_classes")])
     layer.ignore("allow_out_of_range")
     if depth is None:
-        graph.inexact("it takes sizes that are computed while it runs")
+        graph.inexact(COMPUTED_SIZES)
     if layer.op == "legacy_one_hot":
         indices = graph.add(Squeeze((-1,)), indices)
     dtype = stated_dtype(layer) or "float32"

@@ -18,6 +18,7 @@ from netloupe.ops import Binary, Builder, Concat, Layer, Reshape, Slot, UnknownS
 from netloupe.ops.compose import cast, flip, reshape, split_evenly, stack, unstack
 from netloupe.ops.compose.indexing import band
 from netloupe.ops.dims import difference, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import size_along, with_rank
 from netloupe.rules import Lowerings
 
@@ -68,7 +69,7 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
         rest = difference(size_along(x.shape, axis), total((*as_dims(sections), 1)))
         sections[sections.index(-1)] = rest
         if rest is None:
-            graph.inexact("it takes sizes that are computed while it runs")
+            graph.inexact(COMPUTED_SIZES)
     return movement.split_with_sizes(graph, x, sections, axis)
 
 

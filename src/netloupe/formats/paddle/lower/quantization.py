@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netloupe.model import Details
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Clip, Dequantize, Identity, Layer, Quantize, Reduce, ShapeError, Slot, Unary
-from netloupe.ops.compose import align, cast, reshape
+from netloupe.ops.compose import align, cast, reshape, round_half_away
 from netloupe.ops.norms import channel_problem
 from netloupe.ops.shapes import axis_index
 from netloupe.rules import Lowerings
@@ -50,8 +50,7 @@ def _rounded(layer: Layer, graph: Builder, x: Slot, scale: Slot, low: int, high:
     if layer.choice("round_type", {0: True, 1: False}):
         return graph.add(Clip(low, high), graph.add(Unary("round"), steps))
     steps = graph.add(Clip(-high, high), steps)
-    nearest = graph.add(Unary("floor"), graph.binary("add", graph.add(Unary("abs"), steps), 0.5))
-    return graph.binary("mul", graph.add(Unary("sign"), steps), nearest)
+    return round_half_away(graph, steps)
 
 
 def _linear_settings(layer: Layer, graph: Builder) -> tuple[Slot, int, int, int]:

@@ -9,6 +9,7 @@ from netloupe.dialects.aten.sizes import any_computed, as_dims, as_vector, expan
 from netloupe.formats.paddle.lower.settings import as_stored, integers, named_input, sizes
 from netloupe.ops import Builder, Identity, Layer, Reshape, Slot, Squeeze, Transpose, Unsqueeze
 from netloupe.ops.dims import product
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import axis_index, axis_indices, broadcast
 from netloupe.rules import Lowerings
 
@@ -78,7 +79,7 @@ def broadcast_each(layer: Layer, graph: Builder) -> Sequence[Slot]:
     parts = layer.inputs()
     shape = broadcast(part.known_shape for part in parts) or ()
     if None in shape:
-        graph.inexact("it takes sizes that are computed while it runs")
+        graph.inexact(COMPUTED_SIZES)
     return [movement.expand(graph, part, shape) for part in parts]
 
 

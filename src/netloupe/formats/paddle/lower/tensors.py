@@ -11,6 +11,7 @@ from netloupe.model import Details, Fact
 from netloupe.model.dtypes import integer_range, is_integer
 from netloupe.ops import Builder, Layer, Range, Reduce, ShapeError, ShapeOf, Slot, compose
 from netloupe.ops.compose import cast, diagonal_mask, reshape
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import axis_index
 from netloupe.rules import Lowerings
 
@@ -112,7 +113,7 @@ def linspace(layer: Layer, graph: Builder) -> Slot:
     dtype, (count,) = stated_dtype(layer) or "float32", as_dims([size(layer, graph, "number")])
     start, stop = (cast(graph, reshape(graph, layer.input(index), ()), "float64") for index in (0, 1))
     if count is None:
-        return graph.opaque("it takes sizes that are computed while it runs", layer.inputs(), Fact((None,), dtype))[0]
+        return graph.opaque(COMPUTED_SIZES, layer.inputs(), Fact((None,), dtype))[0]
     return cast(graph, compose.linspace(graph, start, stop, count), dtype)
 
 

@@ -22,6 +22,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, unfold
 from netloupe.ops.dims import difference
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import spatial_sizes, with_rank
 from netloupe.ops.windows import PoolFunction, Rounding
 from netloupe.rules import Lowerings
@@ -122,7 +123,7 @@ def _pool(layer: Layer, graph: Builder, function: PoolFunction) -> tuple[Slot, t
         wanted = as_dims(sizes(layer, graph, "kernel_size"))
         with_length("kernel_size", wanted := (1,) * count if is_global else wanted, count)
         if None in wanted:
-            graph.inexact("it takes sizes that are computed while it runs")
+            graph.inexact(COMPUTED_SIZES)
         return graph.add(AdaptivePool(function, wanted, layout), x), ()
     with_length("kernel_size", kernel := integers(layer, graph, "kernel_size"), count)
     windows = _windows(layer, kernel, "ceil" if layer.flag("ceil_mode") else "truncate")

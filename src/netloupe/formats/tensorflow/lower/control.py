@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from netloupe.dialects.tensorflow.operands import need_numbers
+from netloupe.dialects.tensorflow.operands import need_numbers, single_number
 from netloupe.formats.tensorflow.lower.lists import with_items
-from netloupe.formats.tensorflow.lower.settings import all_inputs, single_number
+from netloupe.formats.tensorflow.lower.settings import all_inputs
 from netloupe.formats.tensorflow.lower.shapes_only import gives
 from netloupe.model import Fact
 from netloupe.ops import Builder, Layer, Reduce, ShapeOf, Slot, WriteState, control

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable, Sequence
 
 from netloupe.dialects.tensorflow.lower.indexing import BY_DATA
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, sizes_at
+from netloupe.dialects.tensorflow.operands import single_number, sizes_at
 from netloupe.dialects.tensorflow.padding import padded_by
-from netloupe.formats.tensorflow.lower.settings import ranked, single_number
+from netloupe.formats.tensorflow.lower.settings import ranked
 from netloupe.formats.tensorflow.lower.shapes_only import gives
 from netloupe.model import Dim, Fact
 from netloupe.ops import (
@@ -28,6 +28,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import cast, positions, real_size, reshape, scaled, select
 from netloupe.ops.dims import product, total
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 

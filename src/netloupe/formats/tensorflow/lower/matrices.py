@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.lower.indexing import diagonal_matrix, set_diagonal
-from netloupe.dialects.tensorflow.operands import listed
-from netloupe.formats.tensorflow.lower.settings import all_inputs, single_number
+from netloupe.dialects.tensorflow.operands import listed, single_number
+from netloupe.formats.tensorflow.lower.settings import all_inputs
 from netloupe.formats.tensorflow.lower.shapes_only import gives
 from netloupe.model import Fact, Shape
 from netloupe.ops import Binary, Builder, Flatten, Gather, Layer, Slot, Unary, UnknownShapeError, Unsqueeze, Where

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.lower.indexing import BY_DATA
 from netloupe.dialects.tensorflow.lower.reshaping import reshaped
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, expanded, index_type, integers_at, listed, sizes_at
+from netloupe.dialects.tensorflow.operands import expanded, index_type, integers_at, listed, sizes_at
 from netloupe.formats.tensorflow.lower.settings import ranked, stated_shape
 from netloupe.model import Details, Fact, format_shape
 from netloupe.model.facts import MAX_CONTENTS
@@ -28,6 +28,7 @@ from netloupe.ops import (
     compose,
 )
 from netloupe.ops.compose import cast, flip, positions, reshape, select
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.op import resized
 from netloupe.ops.shapes import size_along
 from netloupe.rules import Lowerings

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from netloupe.dialects.tensorflow.casts import bitcast
 from netloupe.dialects.tensorflow.lower.pointwise import combined, with_slopes
-from netloupe.dialects.tensorflow.operands import data_layout, index_type, need_numbers
-from netloupe.formats.tensorflow.lower.settings import ranked, single_number
+from netloupe.dialects.tensorflow.operands import data_layout, index_type, need_numbers, single_number
+from netloupe.formats.tensorflow.lower.settings import ranked
 from netloupe.model.dtypes import is_float
 from netloupe.ops import (
     Activation,

@@ -8,14 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from netloupe.dialects.tensorflow.casts import fake_quantize
 from netloupe.dialects.tensorflow.images import resize
 from netloupe.dialects.tensorflow.lower.reshaping import reshaped
-from netloupe.dialects.tensorflow.operands import integers_at, sizes_at
+from netloupe.dialects.tensorflow.operands import integers_at, single_number, sizes_at
 from netloupe.formats.tensorflow.lower.products import matrix_product
-from netloupe.formats.tensorflow.lower.settings import all_inputs, single_number
+from netloupe.formats.tensorflow.lower.settings import all_inputs
 from netloupe.formats.tensorflow.lower.shapes_only import gives
 from netloupe.formats.tensorflow.lower.windows import convolve, pooled
 from netloupe.model.dtypes import integer_range
 from netloupe.ops import Builder, Clip, Concat, Layer, Reduce, Slot, Unary, UnknownShapeError, Where
-from netloupe.ops.compose import align, cast, divide_unless_zero, reshape, scaled
+from netloupe.ops.compose import align, cast, divide_unless_zero, reshape, round_half_away, scaled
 from netloupe.ops.op import like
 from netloupe.rules import Lowerings
 
@@ -36,7 +36,7 @@ def _rounded(graph: Builder, x: Slot, mode: str = "HALF_AWAY_FROM_ZERO") -> Slot
         return graph.add(Unary("round"), x)
     if mode == "HALF_UP":
         return graph.add(Unary("floor"), graph.binary("add", x, 0.5))
-    return graph.binary("mul", graph.add(Unary("sign"), x), _rounded(graph, graph.add(Unary("abs"), x), "HALF_UP"))
+    return round_half_away(graph, x)
 
 
 def _symmetric_step(graph: Builder, low: Slot, high: Slot, first: int, last: int) -> Slot:

@@ -23,12 +23,6 @@ def ranked(graph: Builder, x: Slot, rank: int) -> Slot:
     return x if x.shape is not None else graph.unknown(x, shape)
 
 
-def single_number(slot: Slot) -> float | None:
-    """The one element of an operand, if it is known."""
-    contents = slot.fact.contents or ()
-    return contents[0] if len(contents) == 1 and isinstance(contents[0], int | float) else None
-
-
 def as_shape(value: object) -> Shape | None:
     if not isinstance(value, list | tuple):
         return None

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netloupe.dialects.tensorflow.lower.indexing import diagonal_matrix, set_diagonal
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, sizes_at
+from netloupe.dialects.tensorflow.operands import sizes_at
 from netloupe.model import Dim, Fact
 from netloupe.ops import Builder, Gather, Layer, Slice, Slot, Span, Unary, compose
 from netloupe.ops.compose import align, divide_unless_zero, filled
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import with_rank
 from netloupe.rules import Lowerings
 

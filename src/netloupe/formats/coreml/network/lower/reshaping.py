@@ -23,6 +23,7 @@ from netloupe.ops import (
 )
 from netloupe.ops.compose import at_least_vector, cast, reshape
 from netloupe.ops.dims import product
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.reshaping import as_dim
 from netloupe.ops.shapes import axis_index, with_rank
 from netloupe.rules import Lowerings
@@ -48,7 +49,7 @@ def to_target(layer: Layer, graph: Builder, x: Slot, index: int, kind: type[Resh
     shape = target_shape(layer, index)
     if shape is not None and None not in shape:
         return at_least_vector(graph, graph.add(kind(shape), x))
-    graph.explain("it takes sizes that are computed while it runs")
+    graph.explain(COMPUTED_SIZES)
     given = layer.input(index)
     sizes = graph.add(ShapeOf(), given) if layer.operator.rule.endswith("Like") else cast(graph, given, "int64")
     result = Fact(None, REAL) if shape is None else kind(shape).infer(x.fact).outputs[0]

@@ -12,6 +12,7 @@ from netloupe.model import Fact
 from netloupe.model.shape import element_count
 from netloupe.ops import Builder, Expand, Layer, Range, Slot, Unsqueeze
 from netloupe.ops.compose import reshape
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.shapes import replace_dim
 from netloupe.rules import Lowerings
 
@@ -50,7 +51,7 @@ def count(layer: Layer, graph: Builder) -> Slot:
 
 @lowers(*(f"Random{name}{form}" for name in ("Normal", "Uniform", "Bernoulli") for form in _FORMS))
 def random(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    graph.explain("it takes sizes that are computed while it runs")
+    graph.explain(COMPUTED_SIZES)
     return graph.opaque(_RANDOM, [layer.optional_input(0)], Fact(target_shape(layer, 0), REAL))
 
 

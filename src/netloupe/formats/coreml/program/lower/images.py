@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from netloupe.dialects.tensorflow.images import batch_to_space, resize_op, space_to_batch
-from netloupe.dialects.tensorflow.operands import COMPUTED_SIZES, pairs
+from netloupe.dialects.tensorflow.operands import pairs
 from netloupe.formats.coreml.program.lower.operands import for_each_axis, sizes
 from netloupe.model import Details, Dim, format_shape
 from netloupe.ops import (
@@ -24,6 +24,7 @@ from netloupe.ops import (
 from netloupe.ops.compose import nearest_pixels
 from netloupe.ops.compose.indexing import sample_cells
 from netloupe.ops.dims import difference, exact_quotient
+from netloupe.ops.errors import COMPUTED_SIZES
 from netloupe.ops.images import Coordinates
 from netloupe.ops.movement import END
 from netloupe.rules import Lowerings
