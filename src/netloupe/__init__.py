@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from netloupe.viewer.showing import view
 
 # Each name is imported on first use, so that the command starts quickly.
-_HOMES = {
+_MODULE_OF = {
     "Change": "analysis.diff",
     "Diff": "analysis.diff",
     "Match": "analysis.diff",
@@ -77,9 +77,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'netloupe' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"netloupe.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"netloupe.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""Advice in messages that names an option of the command line, and how the viewer's page words it instead."""
+"""The parts of messages that name a command-line option, and the wording that the viewer uses in their place."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ COMPARE_PART = "--graph picks a part."
 TRY_CHECK = "`netloupe check` may find the cause."
 INSTALL_RUN = 'pip install "netloupe[run]"'
 
-_IN_THE_PAGE = {
+_VIEWER_WORDING = {
     NAME_WEIGHTS: "Open the weight file too.",
     GIVE_INPUT_SIZES: "set the input sizes",
     GIVE_FREE_SIZES: "give it a number",
@@ -39,13 +39,13 @@ _IN_THE_PAGE = {
 
 
 def convert_part(ends: Iterable[str]) -> str:
-    """It has no full stop, which would be taken for a part of the last name."""
+    """Advice to convert only up to the values `ends`. A final full stop would look like part of the last name."""
     return " ".join([CONVERT_PART, *(f"--to {shlex.quote(end)}" for end in ends)])
 
 
 def without_options(message: str) -> str:
-    """A message as the page shows it, whose reader may have no command line."""
+    """Reword the advice in a message for the viewer, whose user may have no command line."""
     if "--" in message:
-        for advice, wording in _IN_THE_PAGE.items():
+        for advice, wording in _VIEWER_WORDING.items():
             message = message.replace(advice, wording)
     return message

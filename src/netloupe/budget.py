@@ -1,6 +1,7 @@
-"""The count that bounds the time and memory of opening a model, whatever its files are made of.
+"""The work budget that bounds the time and memory of opening a model, whatever its files contain.
 
-Limits on single lists would multiply, so all parsers and all companions of one opening draw on one count.
+Opening a model may cost at most `limits.ITEMS` work units, called items. All parsers and companion files share this one
+budget, because separate limits on nested lists would multiply.
 """
 
 from __future__ import annotations
@@ -17,13 +18,13 @@ VALUE = 3
 TENSOR = 8
 LAYER = 10
 GRAPH = 40
-ENTRY = 20  # a step of a path, an array's header, a piece of a gzip file
-LISTED = 2  # an entry in an archive's list. It is cheap, so that `limits.ARCHIVE_ENTRIES` can be reached
+ENTRY = 20  # a step of a path, an array's header, a chunk of a gzip file
+LISTED = 2  # an entry in an archive's listing; cheap, so that `limits.ARCHIVE_ENTRIES` can be reached
 TAR_HEADER = 8
 FILE = 200
 
-# How many of each cost one item.
-NUMBERS = 2  # of one width, side by side
+# Smaller things are charged in bulk: this many of each cost one item.
+NUMBERS = 2  # fixed-width numbers in a packed array
 TEXT_BYTES = 32
 UNPACKED_BYTES = 400
 
@@ -41,7 +42,7 @@ _current: ContextVar[Budget | None] = ContextVar("budget", default=None)
 
 @contextmanager
 def opening(name: str) -> Iterator[Budget]:
-    """Count all that this thread spends meanwhile against `limits.ITEMS`. One within another shares its count."""
+    """Charge this thread's work within the block to one budget of `limits.ITEMS`. Nested blocks share the budget."""
     budget = _current.get() or Budget(name)
     token = _current.set(budget)
     try:
@@ -51,9 +52,10 @@ def opening(name: str) -> Iterator[Budget]:
 
 
 def spend(items: int, file: str = "") -> None:
-    """Call it before the work where the count is known: what is refused costs nothing, so the rest can be shown.
+    """Charge `items` to the current budget, or raise LimitError if too few are left.
 
-    Outside an opening, as when a weight is decoded, each call is held to the limit on its own.
+    Call this before doing the work: a refused charge costs nothing, so the rest of the model can still be read. Outside
+    an `opening` block, as when a weight is decoded, each call is checked against the limit on its own.
     """
     budget = _current.get()
     if budget is None:
@@ -61,12 +63,12 @@ def spend(items: int, file: str = "") -> None:
     elif items <= budget.left:
         budget.left -= items
     else:
-        budget.place = file or budget.place  # a companion that has used all up stays the one to blame
+        budget.place = file or budget.place  # later errors keep naming the file that used up the budget
         raise limits.ITEMS.refusal(budget.place)
 
 
 def spend_on_named(items: int, name: str) -> None:
-    """Names are copied into messages and into the names of parts, so their length has a limit of its own."""
+    """Charge for a named object, and limit the name's length, since names are copied into messages and other names."""
     budget = _current.get()
     if budget is not None:
         items += len(name) >> 7

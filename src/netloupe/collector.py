@@ -1,4 +1,4 @@
-"""Building a large graph makes no garbage, yet Python's collector would walk it again and again meanwhile."""
+"""Pausing Python's garbage collector, which would repeatedly scan a large graph that is being built, in vain."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Also a decorator. A collector that the caller had switched off stays off."""
+    """Disable garbage collection within a block or decorated function, then restore its previous state."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

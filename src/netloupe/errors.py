@@ -1,4 +1,4 @@
-"""The errors that users see, and the function that keeps a model's text harmless in them."""
+"""The errors that users see, and the escaping of a model's text in their messages."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# CPython raises the second where it lacks the memory even to pass the first on.
+# CPython raises SystemError when it has too little memory even to propagate a MemoryError.
 OUT_OF_MEMORY = (MemoryError, SystemError)
 
 
@@ -20,7 +20,7 @@ class ModelError(Exception):
 
 
 class LimitError(ModelError):
-    """A file goes beyond one of `netloupe.limits`."""
+    """A file exceeds one of the limits in `netloupe.limits`."""
 
 
 class InputError(ModelError):
@@ -32,17 +32,17 @@ class RunError(ModelError):
 
 
 def within_memory(work: Callable[[], T], what: str) -> T:
-    """`what` starts the message if memory runs out: "net.onnx: reading it"."""
+    """Call `work`, and raise LimitError if memory runs out. `what` starts the message: "net.onnx: reading it"."""
     try:
         return work()
     except OUT_OF_MEMORY:
-        pass  # there is no room to say so until the traceback has let go of what was made
+        pass  # raise below: the traceback keeps the memory in use until this block ends
     gc.collect()
     raise LimitError(f"{what} takes more memory than this process can get")
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that text from a file can't steer a terminal."""
+    """Escape control characters, so that text from a file can't send commands to a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode("ascii") for c in text)

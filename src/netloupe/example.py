@@ -41,7 +41,7 @@ class _Net:
         return self.layer_with("Split", name, [x], [f"{name}_{i}" for i in range(count)], x.channels)
 
     def add_weights(self, outputs: int, fan_in: int) -> int:
-        """Channels differ in strength, as they do once a batch norm has been folded in."""
+        """Append a layer's random weights and bias. The channels differ in scale, as after batch norm folding."""
         strengths = [self.random.lognormvariate(0, 0.5) * (2 / fan_in) ** 0.5 for _ in range(outputs)]
         values = [self.random.gauss(0, strength) for strength in strengths for _ in range(fan_in)]
         self.weights += struct.pack(f"<I{len(values)}e", _FLOAT16_FLAG, *values) + bytes(len(values) % 2 * 2)
@@ -89,7 +89,7 @@ def _bottleneck(net: _Net, x: _Blob, name: str, outputs: int, stride: int = 1, g
 
 
 def example_files() -> dict[str, bytes]:
-    """By name, with the one to open first."""
+    """The example's files by name. The first is the one to open."""
     net = _Net()
     x = net.layer("Input", "image", [], 3, "0=128 1=128 2=3")
     x = _mixed_block(net, net.conv(x, "stem", 16, kernel=3, stride=2), "mixed")
@@ -104,7 +104,7 @@ def example_files() -> dict[str, bytes]:
 
 
 def write_example(folder: Path) -> Path:
-    """Returns the path to open."""
+    """Write the example's files into `folder`, and return the path to open."""
     files = example_files()
     for name, content in files.items():
         (folder / name).write_bytes(content)

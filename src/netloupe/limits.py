@@ -1,4 +1,4 @@
-"""Every limit on what a file may ask of us. docs/security.md lists the same."""
+"""Every limit on the size and complexity of a model's files. docs/security.md lists them too."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Limit(NamedTuple):
         return f"the limit of {self.most:,} {self.name}"
 
     def refusal(self, place: str) -> LimitError:
-        """`place` starts with the file's name."""
+        """The error for exceeding this limit. `place` starts with the file's name."""
         return LimitError(f"{place}: beyond {self}")
 
     def check(self, count: int, place: str) -> None:
@@ -72,17 +72,17 @@ HTML_VALUES = Limit("values of weights in an HTML file", 10_000_000)
 SVG_PARTS = Limit("rows of cards and points of lines in an SVG", 2_500_000)
 PRINT_PARTS = Limit("rows of cards and points of lines in a PNG or PDF", 500_000)
 PNG_PIXELS = Limit("pixels in a PNG", 120_000_000)
-PNG_SIDE = Limit("pixels along a PNG's side", 65_000)  # most programs show no longer picture
+PNG_SIDE = Limit("pixels along a PNG's side", 65_000)  # most programs can't display a longer picture
 
 
 def check_sparsity(dense: int, stored: int, place: str) -> None:
-    """A few bytes may declare a huge tensor of zeros, many times over. Below a MiB that does no harm."""
+    """Limit a sparse tensor's dense size, since a few bytes can declare a huge one. Up to 1 MiB always passes."""
     if dense > MIB:
         SPARSE_RATIO.check(dense // max(stored, 1), place)
 
 
 def check_expansion(unpacked: int, packed: int, place: str) -> None:
-    """Small runs of zeros pack better than the ratio allows, and do no harm."""
+    """Limit an archive's unpacked size and ratio. Small files may have any ratio, since zeros compress very well."""
     ARCHIVE_BYTES.check(unpacked, place)
     if unpacked > ARCHIVE_SLACK.most:
         ARCHIVE_RATIO.check(-(-unpacked // max(packed, 1)), place)

@@ -44,7 +44,7 @@ Location = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 class _Loader(functools.partial[Model]):
-    """`load` with its arguments. Its repr leaves them out, since an address may hold a password."""
+    """A call of `load` with its arguments. The repr hides them, since a URL may contain a password."""
 
     def __repr__(self) -> str:
         return "<netloupe.load with its arguments>"
@@ -113,7 +113,7 @@ def is_torch_object(thing: object) -> bool:
 
 
 def load_torch_object(thing: object, example_inputs: Any = None, name: str | None = None, **options: Any) -> Model:
-    """The object is saved once, so `reread` gives the same model whatever has become of it."""
+    """Load a PyTorch object from a snapshot, so that `reread` gives the same model even if the object changes later."""
     from netloupe.formats.pytorch import live
 
     snapshot = live.snapshot(thing, example_inputs, name)
@@ -131,7 +131,10 @@ def _load_snapshot(snapshot: Snapshot, **options: Any) -> Model:
 
 
 def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, str | None, list[Finding]]:
-    """A folder stands for one of its files. Also gives the name of a folder that is a model, and those passed over."""
+    """Like `locate`, but a folder resolves to one of its files.
+
+    Also returns the folder's name, if the folder as a whole is the model, and findings about other models in it.
+    """
     try:
         return *locate(location), None, []
     except IsFolderError:
@@ -146,7 +149,7 @@ def _locate_model(location: Location | Serializable) -> tuple[Source, Folder, st
 
 
 def locate(location: Location | Serializable | Source, name: str = "model") -> tuple[Source, Folder]:
-    """The bytes at a location, and the place of their companions. `name` is for bytes, which have none."""
+    """The source at a location, and the folder for its companion files. `name` is the name to give to raw bytes."""
     if isinstance(location, Source):
         return location, MemoryFolder()
     if isinstance(location, bytes | bytearray | memoryview):
@@ -178,7 +181,7 @@ def _read_with_sizes(context: Context, inputs: InputSizes, dims: Mapping[str, in
         give_sizes(model, sizes, as_dims(dims, name))
     if not found.format.reads_input_sizes or not (dims or any("*" in own or "?" in own for own in sizes)):
         return model
-    # Only now is it known which inputs are meant, and at what sizes.
+    # Input patterns and `dims` could be resolved only after reading. This format needs the sizes, so read it again.
     sizes = {own: size for graph in reversed(top_level_graphs(model)) for own, size in graph.given_shapes.items()}
     with budget.opening(context.name):
         sized = _read(context.source, found, sizes)

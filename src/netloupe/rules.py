@@ -1,4 +1,4 @@
-"""How a format tells what its layers mean: by lowering them to operations, or by rules that give only shapes."""
+"""How a format defines what its layers compute: by lowering them to operations, or by rules that give only shapes."""
 
 from __future__ import annotations
 
@@ -18,27 +18,29 @@ L = TypeVar("L", bound=Lowering)
 
 
 class Outcome(Struct):
-    """What a shape rule has worked out. Each sequence goes by output; outputs beyond its end stay unknown."""
+    """The result of a shape rule. Each sequence has one item per output; outputs beyond its end stay unknown."""
 
     shapes: Sequence[Shape | None]
     macs: int | None = None
-    """`None` means unknown for the kinds that have MACs, and 0 for all others."""
+    """The layer's MACs. `None` means unknown for the kinds that have MACs, and 0 for all others."""
     weights: Sequence[Tensor] | None = None
-    """The weights that the structure implies. Stored ones with the same label are checked against them."""
+    """The weights that the layer's structure implies. Stored weights with the same labels are checked against them."""
     dtypes: Sequence[str | None] = ()
-    """By default the stored type, else the first input's, else the format's."""
+    """The outputs' element types. The default is the stored type, else the first input's, else the format's."""
     axes: str = ""
-    """Of the outputs with that many axes."""
+    """Axis letters, such as "nchw", for each output that has this many axes."""
     reason: str = ""
-    """Why a dimension is unknown, if not because an input's is."""
+    """Why a dimension is unknown, unless the cause is an unknown dimension of an input."""
 
 
 Rule = Callable[[Node], Outcome]
-"""Gives shapes and costs but no meaning, so its layers are never converted. It reads `Value.current_shape`."""
+"""A shape rule, which reads `Value.current_shape`. It gives only shapes and costs, so its layers are
+never converted.
+"""
 
 
 class Lowerings(dict[str, Lowering]):
-    """Lowerings by the rule names of catalogue entries. Call it to decorate one: `@lowers("convolution")`."""
+    """A table of lowerings, keyed by the `rule` of catalogue entries. Register one with `@lowers("convolution")`."""
 
     def __call__(self, *names: str) -> Callable[[L], L]:
         def register(lowering: L) -> L:
@@ -49,19 +51,24 @@ class Lowerings(dict[str, Lowering]):
 
 
 class Semantics(Conventions, frozen=True, kw_only=True):
-    """Both tables go by the `rule` of catalogue entries. Any entry may also name one of the common rules."""
+    """What a format's layers compute: its lowerings and shape rules, both keyed by the `rule` of catalogue entries.
+
+    An entry may also name one of the rules that are common to all formats.
+    """
 
     lowerings: Mapping[str, Lowering] = {}
     rules: Mapping[str, Rule] = {}
     ignored_attributes: Container[str] = ()
-    """Those that never change a layer's result, such as learning rates."""
+    """The attributes that never change a layer's result, such as learning rates."""
     repair: Repair = refuse
-    """What becomes of an attribute of the wrong type, where the runtime is more lenient than `ops.attributes`."""
+    """Handles an attribute of the wrong type, for a runtime that is more lenient than `ops.attributes`."""
     adopt_weights: Callable[[Node, list[Tensor]], ShapeError | None] | None = None
-    """Edits the list of a node's implied weights, for example to share them. Returns what is wrong with them."""
+    """Edits a node's list of implied weights in place, for example to share them. Returns an error if
+    they are wrong.
+    """
     refusals: Callable[[Sequence[Graph], set[Node | None]], Iterable[Finding]] | None = None
-    """What the format's runtime refuses in these graphs, such as element types. Only `check` calls it.
+    """Finds what the format's runtime would refuse in the graphs, such as element types. Only `check` calls it.
 
-    It also gets the layers that have an error already, and leaves those out. If one of its errors stands for
-    several layers, it may add them to that set, so that they get no further finding.
+    The second argument holds the layers that already have an error, which it skips. If one of its errors covers several
+    layers, it may add them to that set, so that they get no further finding.
     """

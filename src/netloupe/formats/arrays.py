@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def checked_shape(dims: object, place: str) -> tuple[int, ...]:
-    """A shape that a file states. `place` names the file and the tensor."""
+    """Validate a shape that a file states. `place` names the file and the tensor, for errors."""
     if not isinstance(dims, list | tuple):
         raise ModelError(f"{place} has no shape")
     limits.RANK.check(len(dims), place)

@@ -1,4 +1,4 @@
-"""All that a reader may look at: its file, that file's companions, and the user's options."""
+"""The input of a reader: the model's file, its companion files, and the user's options."""
 
 from __future__ import annotations
 
@@ -39,17 +39,17 @@ class Context:
         self.inputs: Mapping[str, Shape] = {}
         """The sizes that the user gave, for a format whose wiring depends on them. The loader applies them."""
         self.opened_through: Source | None = None
-        """The companion that the user opened, when `find_structure` led from it to `source`."""
+        """The companion file that the user opened, if `find_structure` led from there to `source`."""
         self.companions: list[Source] = []
 
     @cached_property
     def head(self) -> bytes:
-        """The first 64 KiB."""
+        """The first 64 KiB of the file."""
         return self.source.head(HEAD_BYTES)
 
     @cached_property
     def head_text(self) -> str:
-        """The same as text, whatever the encoding."""
+        """The first 64 KiB of the file, decoded as text in whatever encoding it has."""
         return peek_text(self.source, HEAD_BYTES)
 
     def stem(self, *suffixes: str) -> str:
@@ -60,7 +60,7 @@ class Context:
         return self.name.rpartition(".")[0] or self.name
 
     def neighbours(self, *suffixes: str) -> list[str]:
-        """The names of the other files in the folder, perhaps only those with one of these endings."""
+        """The names of the other files in the folder. With `suffixes`, only those that have one of these endings."""
         names = self.folder.names()
         budget.spend(len(names) // 4)
         return [name for name in names if name != self.name and name.lower().endswith(suffixes or "")]
@@ -74,7 +74,7 @@ class Context:
         return None
 
     def catalog(self, builtin: Catalog) -> Catalog:
-        """A format's catalogue with the user's own operators laid over it."""
+        """The format's catalogue, extended or overridden by the user's catalogues."""
         if not self.catalogs:
             return builtin
         from netloupe.catalog.user import with_user_catalogs

@@ -1,4 +1,4 @@
-"""Telling a file's format by its content, or else what the file is instead."""
+"""Detecting a file's format from its content, and explaining what the file is if no format matches."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.storage import Source
 
 T = TypeVar("T")
 
-_IMPOSTORS = (
+_FAILED_DOWNLOADS = (
     (
         r"version https://git-lfs\.github\.com/",
         "is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it.",
@@ -33,18 +33,18 @@ _COMMON_ENDINGS = (
 
 
 class UnknownFormatError(ModelError):
-    """No format claims the file."""
+    """The file is in none of the installed formats."""
 
 
 def impostor(context: Context) -> str | None:
-    """What a file is, if it is one of those that people get in place of a model's file."""
+    """The cause, if the file is a typical failed download: empty, a Git LFS pointer or a web page."""
     if context.source.size == 0:
         return "is empty. Did its download or export fail?"
-    return next((cause for pattern, cause in _IMPOSTORS if re.match(pattern, context.head_text)), None)
+    return next((cause for pattern, cause in _FAILED_DOWNLOADS if re.match(pattern, context.head_text)), None)
 
 
 def index_of_shards(context: Context) -> Literal["safetensors", "pytorch"] | None:
-    """The format of the shards, if the file is an index of Hugging Face's."""
+    """The format of the shards, if the file is the index of a sharded Hugging Face checkpoint."""
     text = context.head_text
     if not (re.match(r'\s*\{\s*"', text) and re.search(r'"weight_map"\s*:\s*\{', text)):
         return None
@@ -52,20 +52,23 @@ def index_of_shards(context: Context) -> Literal["safetensors", "pytorch"] | Non
 
 
 def detect(context: Context) -> Format | None:
-    return next((format for format in _likeliest_first(context) if _ask(format.detect, context)), None)
+    return next((format for format in _likeliest_first(context) if _try_detector(format.detect, context)), None)
 
 
 def find_structure(context: Context) -> Source | None:
-    """The model file that this one is a companion of."""
+    """For a companion file, such as a weight file: the model file that it belongs to."""
     for format in _likeliest_first(context):
-        if format.find_structure and (structure := _ask(format.find_structure, context)):
+        if format.find_structure and (structure := _try_detector(format.find_structure, context)):
             return structure
     return None
 
 
 def claims(format: Format, context: Context) -> bool:
     """Whether a file is a model of this format, or a companion of one."""
-    return bool(_ask(format.detect, context) or (format.find_structure and _ask(format.find_structure, context)))
+    return bool(
+        _try_detector(format.detect, context)
+        or (format.find_structure and _try_detector(format.find_structure, context))
+    )
 
 
 def is_named(name: str, *patterns: str) -> bool:
@@ -73,7 +76,7 @@ def is_named(name: str, *patterns: str) -> bool:
 
 
 def formats_named_by(name: str) -> list[Format]:
-    """The formats that a file's name points to: those of its longest ending, unless many programs use that."""
+    """The formats whose suffix is the longest match for a file name; none for a generic suffix such as ".bin"."""
     name = name.lower()
     endings = [suffix for format in installed_formats() for suffix in format.suffixes if name.endswith(suffix)]
     ending = max(endings, key=len, default="")
@@ -84,12 +87,12 @@ def not_a_model(context: Context) -> UnknownFormatError:
     expected = [format.title for format in formats_named_by(context.name)]
     words = " ".join(context.head_text[:512].split())
     if words.isprintable():
-        content, cure = f"its text, from line 1 ({words[:32]!r}),", "Is it damaged, or another kind of file?"
+        content, hint = f"its text, from line 1 ({words[:32]!r}),", "Is it damaged, or another kind of file?"
     else:
         content = f"its content, from byte 0 ({context.head[:8].hex(' ')}),"
-        cure = "Is it damaged, or a weight file without its model beside it?"
+        hint = "Is it damaged, or a weight file without its model beside it?"
     if expected:
-        cause = f"its name suggests {' or '.join(expected)}, but {content} is not that. {cure}"
+        cause = f"its name suggests {' or '.join(expected)}, but {content} is not that. {hint}"
     else:
         cause = f"{content} is in no known format ({', '.join(format.title for format in installed_formats())})."
     return UnknownFormatError(f"{context.name}: {cause}")
@@ -105,10 +108,10 @@ def _likeliest_first(context: Context) -> list[Format]:
     return sorted(installed_formats(), key=lambda format: (not name.endswith(format.suffixes), format.detects_loosely))
 
 
-def _ask(question: Callable[[Context], T], context: Context) -> T | None:
-    """A file that does not parse as a format is not of that format."""
+def _try_detector(detector: Callable[[Context], T], context: Context) -> T | None:
+    """Call a format's detection function. A parse error only means that the file is in another format."""
     try:
-        return question(context)
+        return detector(context)
     except LimitError:
         raise
     except ModelError:

@@ -17,8 +17,8 @@ from netloupe.storage import Source
 from netloupe.storage.listing import Listing
 
 _PICKLE_ENDINGS = (".pt", ".pth", ".ckpt")
-_SEARCH_DEPTH = 2  # reaches snapshots/COMMIT in the hub's cache
-_MOST_NAMED = 8
+_SEARCH_DEPTH = 2  # deep enough for snapshots/COMMIT in the Hugging Face cache
+_MAX_NAMED = 8
 
 
 def main_file(folder: Listing) -> str | None:
@@ -33,9 +33,9 @@ def main_file(folder: Listing) -> str | None:
 
 
 def others_beside(folder: Listing, main: str) -> list[Finding]:
-    """The models of other formats in a folder that has a `main_file`."""
+    """A finding that names the models of other formats beside a folder's `main_file`, if there are any."""
     own = next(format for format, name in _named_as_main(folder.files) if name == main)
-    return _passed_over(
+    return _unopened_models(
         folder.name, main, [name for name in _model_files(folder.files) if own not in formats_named_by(name)]
     )
 
@@ -48,27 +48,27 @@ def _named_as_main(files: Sequence[str]) -> Iterator[tuple[Format, str]]:
 
 
 def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
-    """The file that stands for a folder without a `main_file`: its usual weights, or else its only model file."""
+    """The file to open in a folder without a `main_file`: weights with a usual name, or else its only model file."""
     candidates = _model_files(folder.files)
     if names.PIPELINE_INDEX not in folder.files:
         if main := names.main_weights(folder.files):
-            return main, _passed_over(folder.name, main, candidates)
-        if cause := _lost_index(folder.files):
+            return main, _unopened_models(folder.name, main, candidates)
+        if cause := _missing_index(folder.files):
             raise ModelError(f"{folder.name}: {cause}")
         if len(candidates) == 1:
             return candidates[0], []
     if choices := [*_models_below(folder), *candidates]:
         cause = "holds several models. Open one of them" if len(choices) > 1 else "has its model further in. Open that"
-        raise ModelError(f"{folder.name}: {cause}: {list_some(choices, _MOST_NAMED)}")
+        raise ModelError(f"{folder.name}: {cause}: {list_some(choices, _MAX_NAMED)}")
     if {names.CONFIG, names.ADAPTER_CONFIG, names.PIPELINE_INDEX} & set(folder.files):
         raise ModelError(f"{folder.name}: {_no_weights(folder.files)}")
-    for _, damaged in _named_as_main(folder.files):  # opening it tells what is wrong with it
+    for _, damaged in _named_as_main(folder.files):  # reading it will report what is wrong with it
         return damaged, []
     raise ModelError(f"{folder.name}: is a folder. Name a model file inside it.")
 
 
 def _models_below(folder: Listing) -> Iterator[str]:
-    """A subfolder that is one model stands for all in it."""
+    """The paths of the models in subfolders. A subfolder that is itself a model is listed instead of its files."""
     whole: list[str] = []
     for name, files in folder.below(_SEARCH_DEPTH).items():
         if name.startswith(tuple(whole)):
@@ -91,11 +91,11 @@ def weights_beside(context: Context) -> Source:
     for name in filter(None, [names.main_weights(own)] if listed else own):
         if source := context.folder.open(name):
             return source
-    raise UnknownFormatError(f"{context.name}: its folder {_lost_index(listed) or _no_weights(listed)}")
+    raise UnknownFormatError(f"{context.name}: its folder {_missing_index(listed) or _no_weights(listed)}")
 
 
 def _model_files(files: Sequence[str]) -> list[str]:
-    """Those that have a model's name. Shards are left to their index, but GGUF's first part stands for all."""
+    """The files that are named like models. Shards are left out, except the first part of a split GGUF file."""
     return [
         name
         for name in files
@@ -104,8 +104,8 @@ def _model_files(files: Sequence[str]) -> list[str]:
     ]
 
 
-def _passed_over(folder: str, main: str, candidates: Sequence[str]) -> list[Finding]:
-    """A trainer leaves its optimiser and random state there too, which are not worth a mention."""
+def _unopened_models(folder: str, main: str, candidates: Sequence[str]) -> list[Finding]:
+    """A finding that names the files that were not opened, except pickles, which tend to be a trainer's state."""
     others = [name for name in candidates if name != main and not name.endswith(_PICKLE_ENDINGS)]
     if not others:
         return []
@@ -113,7 +113,7 @@ def _passed_over(folder: str, main: str, candidates: Sequence[str]) -> list[Find
     return [Finding("info", "several-models", f"{folder}: this is {main}, not {list_some(others)}.", details=details)]
 
 
-def _lost_index(files: Sequence[str]) -> str | None:
+def _missing_index(files: Sequence[str]) -> str | None:
     shards = [name for name in files if names.is_shard(name) and names.usual_name(names.unsharded(name))]
     if not shards:
         return None

@@ -1,4 +1,4 @@
-"""What a format tells the loader about itself."""
+"""The description of a format that the loader uses to detect and read its files."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ class Format(NamedTuple):
     name: str
     title: str
     suffixes: tuple[str, ...]
-    """Lower-case endings. They decide which formats are asked first, and which one a refusal mentions."""
+    """Lower-case file endings. They decide which formats are tried first, and which one an error message suggests."""
     detect: Callable[[Context], bool]
-    """Whether the content is this format's. A cut or damaged file should still be, so that `read` can say where."""
+    """Whether the content is in this format. Accept a truncated or damaged file too, so that `read` can explain."""
     read: Callable[[Context], Model]
-    """Raises ModelError only when there is no graph to show."""
+    """Reads the model. It raises ModelError only when there is no graph to show."""
     catalog: Callable[[], Catalog] | None = None
     find_structure: Callable[[Context], Source | None] | None = None
     """For a companion that no format detects, such as a weight file: the file to open in its place."""
     help: Callable[[Operator], str] | None = None
-    """An operator's full manual as Markdown, or nothing. It may be slow."""
+    """Returns an operator's full manual as Markdown, or "". It may be slow."""
     detects_loosely: bool = False
-    """True for a format without a magic number: it is asked after those that have one."""
+    """True for a format without a magic number, which is tried after those that have one."""
     main_files: tuple[str, ...] = ()
-    """For a format that is a folder: patterns of the file that stands for it, such as `saved_model.pb`, best first."""
+    """For a model that is a folder: name patterns of its main file, such as `saved_model.pb`, best first."""
     reads_input_sizes: bool = False
     """Whether `read` looks at `Context.inputs`. It is then called again once patterns and free sizes are resolved."""

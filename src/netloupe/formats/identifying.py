@@ -1,4 +1,4 @@
-"""From the file that the user opened to the one to read: itself, the model that it belongs to, or one packed in it."""
+"""Finding the file to read: the one that the user opened, the model that it belongs to, or a model packed in it."""
 
 from __future__ import annotations
 
@@ -30,11 +30,11 @@ class Identified(NamedTuple):
     format: Format
     context: Context
     choices: tuple[_Choice, ...] = ()
-    """One for each archive that the file lies in."""
+    """The member that was chosen in each archive that contains the file, outermost first."""
 
     @property
     def name(self) -> str:
-        """The file's or, where an archive holds a model that is a folder, that folder's."""
+        """The model's name: its file's or, if it is a folder in an archive, that folder's."""
         if self.choices and detection.is_named(self.context.name, *self.format.main_files):
             return [self.choices[-1].archive, *self.choices[-1].chosen.path.split("/")][-2]
         return self.context.name
@@ -49,11 +49,11 @@ def identify(context: Context, depth: int = 0) -> Identified:
     if context.name in _SETTINGS_FILES and context.head_text.lstrip().startswith("{"):
         from netloupe.formats.folders import weights_beside
 
-        owner = _moved(context, weights_beside(context), context.folder)
+        owner = _context_for(context, weights_beside(context), context.folder)
         owner.opened_through = context.source
         return identify(owner, depth)
     if structure := detection.find_structure(context):
-        owner = _moved(context, structure, context.folder)
+        owner = _context_for(context, structure, context.folder)
         owner.opened_through = context.source
         if format := detection.detect(owner):
             return Identified(format, owner)
@@ -71,7 +71,7 @@ def _identify_packed(context: Context, depth: int) -> Identified:
     candidates, too_deep = members[: limits.ARCHIVE_CANDIDATES.most], None
     for index, member in enumerate(candidates):
         try:
-            found = identify(_moved(context, member.open(), member.folder), depth + 1)
+            found = identify(_context_for(context, member.open(), member.folder), depth + 1)
             return found._replace(choices=(_Choice(context.name, member, candidates[index + 1 :]), *found.choices))
         except _TooDeepError as error:
             too_deep = error
@@ -86,17 +86,17 @@ def _identify_packed(context: Context, depth: int) -> Identified:
 
 
 class _TooDeepError(detection.UnknownFormatError):
-    """Its neighbours in the archive are still tried."""
+    """An archive is nested too deeply. The other members of the outer archive are still tried."""
 
 
-def _moved(context: Context, source: Source, folder: Folder) -> Context:
+def _context_for(context: Context, source: Source, folder: Folder) -> Context:
     return Context(
         source, folder, weights=context.weights, graph=context.graph, stages=context.stages, catalogs=context.catalogs
     )
 
 
 def add_settings(context: Context, model: Model) -> None:
-    """Give bare weights under one of Hugging Face's usual names the settings in the config.json beside them."""
+    """Add the settings in config.json to a file of weights alone, if it has one of Hugging Face's usual names."""
     if model.semantics is None and "model." in context.name:
         from netloupe.formats.hugging_face import config, names
 
@@ -105,7 +105,7 @@ def add_settings(context: Context, model: Model) -> None:
 
 
 def other_models(found: Identified) -> Iterator[Finding]:
-    """To be asked after reading, when it is known which files are parts of the model."""
+    """Warn of other models in the same archives. Call this after reading, once the model's own files are known."""
     parts = {found.context.source, *found.context.companions}
     for archive, chosen, untried in found.choices:
         if others := [member.path for member in untried if member.has_model_name and _is_other_model(member, parts)]:
@@ -117,7 +117,7 @@ def other_models(found: Identified) -> Iterator[Finding]:
 
 
 def _is_other_model(member: Member, parts: set[Source]) -> bool:
-    """Only its start is unpacked. A bare array is an example input more often than a model."""
+    """Whether an archive member is another model, judged by its first bytes. A .npy file is taken to be input data."""
     try:
         source = member.open()
         if source in parts or source.name.lower().endswith(".npy"):

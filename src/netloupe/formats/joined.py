@@ -10,7 +10,7 @@ from netloupe.storage import Source
 
 
 class JoinedSource(Source):
-    """The bytes of each part in turn. It goes by the name of the first."""
+    """The concatenation of several sources, under the name of the first."""
 
     __slots__ = ("_parts", "_starts")
 

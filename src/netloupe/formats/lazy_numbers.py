@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class LazyNumbers(Sequence[float]):
-    """Scales by block can take many megabytes, so they stay in the file until they are used."""
+    """A sequence of numbers that is read on first use. Block-wise scales can take many megabytes."""
 
     def __init__(self, count: int, read: Callable[[], Array]) -> None:
         self._count = count

@@ -1,4 +1,4 @@
-"""For formats whose weights are inputs: what the catalogue's ports tell about the values at them."""
+"""For formats that pass weights as inputs: labels, roles and axes, derived from the ports in the catalogue."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from netloupe.model import Finding, Node, Tensor, Value
 
 
 def ported_inputs(node: Node) -> Iterator[tuple[Port, Value]]:
-    """The inputs that are there and that the catalogue describes."""
+    """Each input that is present and that the catalogue describes, with its port."""
     for index, value in enumerate(node.inputs):
         if not value.absent and node.operator and (port := node.operator.input_port(index)):
             yield port, value
@@ -26,13 +26,13 @@ def describe_weights(nodes: Sequence[Node], weight_of: Callable[[Value], Tensor 
 
 
 def learned_in_bodies(node: Node) -> Iterator[Tensor]:
-    """The weights of a layer's subgraphs that count as its own."""
+    """The learned weights in a layer's subgraphs, which count as the layer's own."""
     layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
     return (t for layer in layers for t in layer.stored_weights or () if t.role not in ("shape", "constant"))
 
 
 def name_image_axes(nodes: Sequence[Node], order_of: Callable[[Node], Sequence[int | None] | None]) -> None:
-    """Carry the axes that ports demand back to the graph's inputs. `order_of` gives a permutation's order."""
+    """Propagate the axis letters that ports require back to the graph's inputs. `order_of` gives a permute's order."""
     for node in reversed(nodes):
         if not node.inputs or not node.operator or node.inputs[0].constant:
             continue

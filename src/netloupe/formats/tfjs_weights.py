@@ -40,7 +40,7 @@ class _Entry(msgspec.Struct):
 
 
 class _Group(msgspec.Struct):
-    """Its tensors follow each other without padding, from one file into the next."""
+    """A group of shards. Its tensors are stored without padding, and may continue from one file into the next."""
 
     paths: list[str]
     weights: list[_Entry]
@@ -70,7 +70,7 @@ def read_weights(context: Context, manifest: Any, findings: list[Finding]) -> di
 
 
 def _open_shards(context: Context, paths: list[str], is_only_group: bool) -> tuple[list[Source], list[str]]:
-    """The shards before the first missing one, after which no offset is known; and the names of all missing ones."""
+    """The shards before the first missing one, since later offsets are unknown, and the names of all missing shards."""
     if context.weights and is_only_group:
         return [context.weights], []
     found = [context.companion(path, path.rpartition("/")[2]) for path in paths]
@@ -89,7 +89,7 @@ def _describe(entry: _Entry, file: str) -> Tensor:
     if encoding.dtype not in ("float16", *_CODE_BITS) or entry.dtype not in ("float32", "int32"):
         raise ModelError(f"{place} has an unknown quantisation, of {entry.dtype} as {encoding.dtype:.40}")
     tensor.stated_bytes = byte_count(tuple(entry.shape), encoding.dtype)
-    # Whole numbers are sizes and axes, which must be exact, so their codes are decoded instead of described.
+    # Integer tensors are sizes and axes, which must be exact, so they are decoded instead of given a Quantization.
     if entry.dtype == "float32":
         tensor.dtype = encoding.dtype
         if bits := _CODE_BITS.get(encoding.dtype):
@@ -98,7 +98,7 @@ def _describe(entry: _Entry, file: str) -> Tensor:
 
 
 def _quantization(encoding: _Encoding, bits: int) -> Quantization:
-    """TensorFlow.js computes code × scale + min."""
+    """Convert TensorFlow.js's form, code × scale + min, to a scale and a zero point."""
     if encoding.scale == 0:
         return Quantization(bits=bits, signed=False, table=[encoding.min] * 2**bits)
     return Quantization((encoding.scale,), (-encoding.min / encoding.scale,), bits=bits, signed=False)
@@ -123,13 +123,13 @@ def _attach(entries: list[_Entry], tensors: list[Tensor], shards: list[Source], 
 
 
 def _short_shard(shards: list[Source]) -> Source:
-    """Writers give all shards but the last one size."""
+    """The shard that was probably truncated. Writers give the same size to all shards but the last."""
     usual = max(shard.size for shard in shards)
     return next((shard for shard in shards if shard.size < usual), shards[-1])
 
 
 def _drop_beyond(tensors: list[Tensor], attached: int, shards: list[Source], short: Source) -> list[str]:
-    """Take the values from the tensors that end after the short shard does. Returns all that have none."""
+    """Drop the data of tensors that reach past the end of the short shard. Returns the names of all without data."""
     left = sum(shard.size for shard in shards[: shards.index(short) + 1])
     for tensor in tensors[:attached]:
         left -= tensor.nbytes or 0
@@ -139,7 +139,7 @@ def _drop_beyond(tensors: list[Tensor], attached: int, shards: list[Source], sho
 
 
 def _text_length(source: Source, start: int, count: int) -> int:
-    """Each string follows its length. The result reaches beyond the source if they do."""
+    """The byte length of `count` length-prefixed strings. If they are truncated, it reaches past the source's end."""
     position = start
     for _ in range(count):
         budget.spend(2, source.name)
@@ -169,7 +169,7 @@ def _texts(source: Source) -> Array:
 
 
 class _RoundedCodes(TensorData):
-    """Whole numbers that were quantised along with the weights."""
+    """An integer tensor that was quantised along with the weights, decoded back to integers."""
 
     def __init__(self, source: Source, encoding: _Encoding) -> None:
         self._codes, self._encoding = RawData(source, encoding.dtype), encoding

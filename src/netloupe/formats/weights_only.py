@@ -92,13 +92,13 @@ def weights_model(
 
 
 def _is_causal_mask(tensor: Tensor) -> bool:
-    """GPT-2 and its descendants store theirs as the attention's `bias`."""
+    """Whether a tensor is a causal mask, which GPT-2 and related models store as the attention's `bias`."""
     shape = tensor.shape or ()
     return len(shape) == 4 and shape[:2] == (1, 1) and shape[2] == shape[3] != 1 and tensor.name.endswith(_MASKS)
 
 
 def role_by_label(label: str) -> Role | None:
-    """What the last part of a tensor's name tells of its role."""
+    """The role that the last part of a tensor's name implies, such as "mean" for "running_mean"."""
     return _ROLES.get(label)
 
 
@@ -109,12 +109,12 @@ def _node(module: str, tensors: list[Tensor]) -> Node:
 
 
 def _natural_order(name: str) -> str:
-    """Layer 2 before layer 10."""
+    """A sort key that puts layer 2 before layer 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def cut_short(source: Source, names: Sequence[str]) -> list[Finding]:
-    """The one finding for all tensors that lie beyond the end of their file."""
+    """A single finding for all tensors that lie beyond the end of their file."""
     if not names:
         return []
     cause = f"ends at byte {source.size:,}, before the values of {plural(len(names), 'tensor')} ({list_some(names)})"

@@ -1,4 +1,4 @@
-"""Holding a model that has been read to the limits within which it can be checked, drawn and exported."""
+"""Checking a newly read model against the size limits within which it can be analysed, drawn and exported."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _LONG_NAME = 256
 
 
 def check_extent(model: Model, file_bytes: int) -> None:
-    """`file_bytes` is the size of all that it was read from."""
+    """Raise LimitError if the model is too large. `file_bytes` is the total size of the files that it was read from."""
     limits.LAYERS.check(sum(len(graph.nodes) for graph in model.graphs), model.name)
     limits.GRAPHS.check(len(model.graphs), model.name)
     findings = Counter(finding.node for finding in model.findings)
@@ -30,7 +30,7 @@ def check_extent(model: Model, file_bytes: int) -> None:
         for value in (*graph.inputs, *graph.outputs):
             ports += 1
             name_text += len(value.name)
-        for node in graph.nodes:  # in one pass, since a large graph is far beyond the processor's cache
+        for node in graph.nodes:  # a single pass, since a large graph does not fit in the CPU's cache
             ports += len(node.inputs) + len(node.outputs)
             if not bound:
                 for value in node.inputs:
@@ -56,18 +56,22 @@ def check_extent(model: Model, file_bytes: int) -> None:
 
 
 def _bound_on_port_names(model: Model) -> int:
-    """A bound far below the limit, which saves counting the names of the layers' values; 0 if there is none."""
+    """An upper bound on the total length of port names, if one well below the limit is known without
+    counting; else 0.
+    """
     size = model.source.size if model.source and model.semantics and model.semantics.spells_out_names else 0
     return size if size < limits.NAME_TEXT.most // 4 else 0
 
 
 def _mentions(node: Node, findings: int) -> int:
-    """A layer's name and type stand in each finding about it, and beside each of its parts."""
+    """How often a layer's name and type may be repeated: once for each finding, port, attribute and weight."""
     return findings + len(node.inputs) + len(node.outputs) + len(node.attributes) + len(node.stored_weights or ())
 
 
 def _drop_surplus_values(tensors: Iterable[Tensor], file_bytes: int) -> Iterator[Finding]:
-    """Tensors may be sparse, or all lie in the same bytes, and reading them would then never end."""
+    """Drop the data of weights that are too large for the files. Sparse or overlapping ones could take
+    forever to read.
+    """
     left, dropped = limits.SURPLUS_VALUES.most + limits.VALUES_PER_BYTE.most * file_bytes, []
     for tensor in tensors:
         if tensor.data is not None:

@@ -1,4 +1,4 @@
-"""What inference has worked out about a graph. `Value.shape`, `Node.macs` and their like are views of it."""
+"""The results of shape inference for a graph. `Value.shape`, `Node.macs` and similar properties read them."""
 
 from __future__ import annotations
 
@@ -17,22 +17,22 @@ if TYPE_CHECKING:
     from netloupe.model.value import Value
 
 MAX_CONTENTS = 256
-"""Most elements of a value whose contents are followed. Shapes and paddings are far smaller."""
+"""Most elements of a value whose contents inference tracks. Shapes and paddings are far smaller."""
 
 Element = float | Dim
 
 
 class Fact(Struct, frozen=True, cache_hash=True):
-    """What is known of one value."""
+    """What is known about one value: its shape, element type, axes and, if it is small, its elements."""
 
     shape: Shape | None = None
     dtype: str | None = None
     axes: str = ""
-    """One letter an axis, such as "nchw"; empty if not known."""
+    """One letter per axis, such as "nchw"; empty if not known."""
     contents: tuple[Element, ...] | None = None
     """The elements of a small value, in row-major order: numbers, symbolic sizes, and `None` where unknown."""
     items: tuple[Fact, ...] | None = None
-    """For a sequence of tensors, what is known of each."""
+    """For a sequence of tensors, the fact of each tensor."""
 
     @property
     def nbytes(self) -> int | None:
@@ -45,10 +45,10 @@ class Unknown(NamedTuple):
 
     reason: str
     where: str
-    """The layer or input at which that began."""
+    """The name of the layer or input at which the shape first became unknown."""
 
     def __str__(self) -> str:
-        """Cut short, since every value after it repeats this."""
+        """The place and the reason, truncated because every downstream value repeats them."""
         return f"{self.where:.200}: {self.reason:.500}"
 
 
@@ -66,21 +66,21 @@ class Table(Generic[L]):
     def __init__(self) -> None:
         self.facts: dict[Value, Fact] = {}
         self.unknown: dict[Value, Unknown] = {}
-        """For each value whose shape is not wholly known."""
+        """The reason for each value whose shape is not fully known."""
         self.resized: set[Value] = set()
-        """The values whose stored shape is stale, since an input has another size than the file was made for."""
+        """The values whose stored shape is stale, because an input's size differs from the one in the file."""
         self.dead: set[Value] = set()
-        """The values on a side of a Switch that is never taken."""
+        """The values on a branch of a Switch that is never taken."""
         self.layers: list[L] = []
-        """What each node was lowered to, by its index."""
+        """The lowered form of each node, in the order of `Graph.nodes`."""
         self.weights: dict[Node, Sequence[Tensor]] = {}
         """The weights that the structure implies, for nodes whose weights the file does not list."""
         self.findings: list[Finding] = []
         self.fuses_quantizers = False
-        """The format's convention of that name."""
+        """A copy of the format's `Conventions.fuses_quantizers`."""
 
     def copied(self, nodes: Mapping[Node, Node], values: Mapping[Value, Value]) -> Table[L]:
-        """The same facts and costs, for copies of some nodes, in order, and of values. Both map original to copy."""
+        """This table for a copy of part of the graph. Both arguments map originals to copies; `nodes` is in order."""
         table = Table[L]()
         table.facts = {values[value]: value.fact for value in values}
         table.unknown = {values[value]: self.unknown[value] for value in values if value in self.unknown}
@@ -93,16 +93,16 @@ class Table(Generic[L]):
 
 
 class Conventions(Struct, frozen=True, kw_only=True):
-    """What holds for all layers of a format. `netloupe.rules.Semantics` adds what each layer means."""
+    """Properties that hold for all layers of a format. `netloupe.rules.Semantics` adds what each layer computes."""
 
     dtype: str | None = "float32"
-    """Of values whose type nothing states."""
+    """The element type of values whose type is neither stored nor inferred."""
     has_batch: bool = True
     """Whether the first axis of an input is the batch."""
     has_channels_last: bool = False
     """Whether images usually have their channels on the last axis."""
     trusts_stored_shapes: bool = False
-    """Whether the runtime goes by stored shapes, so that they win where inference disagrees."""
+    """Whether the runtime uses stored shapes, so that they take precedence over inferred ones."""
     quantizes_implicitly: bool = False
     """Whether a layer computes on the real numbers that its quantised values stand for, and rounds its results.
 
@@ -116,10 +116,10 @@ class Conventions(Struct, frozen=True, kw_only=True):
     On x86 processors without VNNI, ONNX Runtime clips its sums for int8 weights that use all 8 bits.
     """
     follows_switches: bool = False
-    """Whether a layer of the kind `switch` takes data and a condition, and feeds output 0 if false and 1 if true."""
+    """Whether a `switch` layer sends its data input to output 0 if its condition is false, and to output 1 if true."""
     requires_inputs: bool = False
-    """Whether the runtime refuses a layer without each input that its catalogue entry does not call optional."""
+    """Whether the runtime refuses a layer that lacks an input which its catalogue entry does not mark as optional."""
     spells_out_names: bool = False
-    """Whether the file has a value's name at each of its uses, so that the file's size bounds their text."""
+    """Whether the file repeats a value's name at each use, so that the file's size bounds the names' total length."""
     is_slow: bool = False
     """Whether inference needs a heavy import, so that a viewer should draw first."""

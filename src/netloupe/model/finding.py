@@ -1,4 +1,4 @@
-"""Something to tell the user about a model."""
+"""Findings: the errors, warnings and notes that are reported about a model."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Severity = Literal["error", "warning", "info"]
 Code = Literal[
     # The file
     "damaged-file",  # a part can't be read; the rest is shown
-    "runtime-rejects",  # we read a spelling or an encoding that the format's runtime refuses
+    "runtime-rejects",  # netloupe reads a spelling or an encoding that the format's runtime refuses
     "outdated-format",  # needs an older or newer runtime, or has a meaning that has changed
     "opset-mismatch",  # an operator or attribute of another opset, or an opset that does not exist
     "header-count",
@@ -26,12 +26,12 @@ Code = Literal[
     "repeated-name",
     "needs-stage",
     "needs-fork",
-    "several-models",  # in an archive, of which one opens
+    "several-models",  # an archive or folder holds several models, and only one is opened
     "unsafe-call",  # a pickle asks for a call that is not known to be harmless
     "needs-code",  # a pickle holds objects of classes from outside PyTorch
     "no-wiring",  # a pickled module has layers, but not the code that connects them
     "training-mode",
-    "not-followed",  # a part of TorchScript's code has no graph
+    "not-followed",  # a part of a TorchScript method could not be turned into a graph
     "assumed-input",  # a list of inputs without a length, or an optional input that is left out
     # The graph
     "undefined-value",
@@ -51,14 +51,14 @@ Code = Literal[
     "weights-missing",  # no weight file, or none for a layer
     "weight-file-short",
     "weight-file-long",
-    "weight-file-mismatch",  # another model's
+    "weight-file-mismatch",  # the weight file belongs to another model
     "weight-file-damaged",
-    "companion-ignored",  # any other companion that can't be used
+    "companion-ignored",  # a companion file, other than the weights, can't be used
     "weight-shape",
     "non-finite-weights",
     "float16-range",
     "int8-crushed",
-    # The user's own demands
+    # Budgets and targets that the user has asked for
     "over-budget",
     "no-counterpart",
     "counterpart-unknown",
@@ -68,7 +68,7 @@ Code = Literal[
     "fallback-unknown",  # a condition of the profile can't be evaluated
     "target-summary",
 ]
-"""docs/findings.md explains each."""
+"""The code of a finding. docs/findings.md explains each one."""
 
 
 Detail = int | float | str | Sequence["Detail"] | None
@@ -80,15 +80,15 @@ class _Fields(NamedTuple):
     severity: Severity
     code: Code
     message: str
-    """The cause and, if there is one, the likely cure. It need not name `node`."""
+    """The cause and, if there is one, the likely fix. It need not name `node`."""
     node: Node | None = None
 
 
 class Finding(_Fields):
-    """An error means that the format's own runtime would refuse the model or compute nonsense.
+    """An error, warning or note about a model.
 
-    `details` only repeats what the message says, so it is no item of the tuple: findings unpack, compare and hash
-    without it.
+    An error means that the format's own runtime would refuse the model or compute nonsense. `details` only repeats what
+    the message says, so it is not an item of the tuple: findings unpack, compare and hash without it.
     """
 
     details: Details

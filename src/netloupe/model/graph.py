@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from netloupe.model.shape import Shape
     from netloupe.model.value import Value
 
-_NOTHING_YET = Table[Any]()
+_EMPTY_TABLE = Table[Any]()
 
 
 class Graph:
-    """Building one sets each value's producer and consumers. A node belongs to one graph only."""
+    """A list of layers in execution order, with the graph's inputs and outputs.
+
+    Building a graph sets each value's producer and consumers. A node belongs to one graph only.
+    """
 
     def __init__(
         self,
@@ -30,27 +33,29 @@ class Graph:
         outputs: Sequence[Value] | None = None,
         loose_weights: Sequence[Tensor] = (),
     ) -> None:
-        """Without `outputs`, they are the values that nothing reads. `loose_weights` belong to no layer."""
+        """`outputs` defaults to the values that no layer reads. `loose_weights` are weights that belong to no layer."""
         self.name = name
         self.nodes = nodes
         self.inputs = inputs
         self.loose_weights = loose_weights
         self.lists_outputs = outputs is not None
         self.effects: Collection[Node] = ()
-        """The layers that are meant to be there although no output needs them, such as assertions and updates."""
+        """The layers that are kept for their side effects although no output needs them, such as assertions."""
         self.has_modules = False
-        """Whether its layers' scopes are the author's modules, which show the architecture better than they do."""
+        """Whether the layers' scopes are the author's modules, which show the architecture better than
+        single layers.
+        """
         self.parent: Node | None = None
-        """The layer whose body this is."""
-        self.table: Table[Any] = _NOTHING_YET
-        """What has been worked out so far. `analyse` completes it."""
+        """For a subgraph, the layer that contains it."""
+        self.table: Table[Any] = _EMPTY_TABLE
+        """The results of shape inference so far. `analyse` completes them."""
         self.findings: Sequence[Finding] = ()
-        """What working out the shapes has found."""
+        """The findings of shape inference."""
         self.is_analysed = False
         self.analysis_is_slow = False
         """True if working out the shapes needs a heavy import, so that a viewer should draw first."""
         self.sample_costs: Callable[[], Any] = lambda: None
-        """Its `analysis.sized_costs.SizedCosts` for one sample, worked out once; `None` if its sizes are all fixed."""
+        """Returns the cached `analysis.sized_costs.SizedCosts` for one sample, or `None` if all sizes are fixed."""
         self._analysis: Callable[[Graph], None] | None = None
         self._lock: AbstractContextManager[object] = nullcontext()
         self._is_waiting = False
@@ -60,7 +65,7 @@ class Graph:
             value.graph = value.graph or self
 
     def _link(self) -> Iterable[Value]:
-        """Returns the values that layers write and none reads."""
+        """Set each value's graph, producer and consumers. Returns the values that are written but never read."""
         unread: dict[Value, None] = {}
         for value in self.inputs:
             value.graph = self
@@ -89,16 +94,16 @@ class Graph:
         return f"Graph({self.name!r}, {len(self.nodes)} nodes)"
 
     def defer_analysis(self, analysis: Callable[[Graph], None], lock: AbstractContextManager[object]) -> None:
-        """Set what `analyse` does. The lock is re-entrant, and the same for all graphs of a model."""
+        """Set the function that `analyse` runs. The lock must be re-entrant, and shared by all graphs of a model."""
         self._analysis, self._lock = analysis, lock
 
     def analyse(self) -> Table[Any]:
-        """Work out shapes and costs, once. Other threads wait; a rule that asks meanwhile sees what is known so far."""
+        """Infer shapes and costs, once. Other threads wait; a shape rule that calls this gets the partial results."""
         if self.is_analysed:
             return self.table
         with self._lock:
             if self._analysis and self.parent and self.parent.graph and not self._is_waiting:
-                # A body's shapes are those that its layer gives it, so they come with the outer graph's.
+                # A subgraph's input shapes come from its parent layer, so it is inferred with the outer graph.
                 self._is_waiting = True
                 self.parent.graph.analyse()
             analysis, self._analysis = self._analysis, None
@@ -107,7 +112,7 @@ class Graph:
         return self.table
 
     def with_bodies(self) -> list[Graph]:
-        """This graph, and all that its layers call."""
+        """This graph and all its subgraphs, at any depth."""
         graphs = [self]
         seen = {self}
         for graph in graphs:
@@ -123,16 +128,16 @@ class Graph:
         return {value.name: value.given_shape for value in self.inputs if value.given_shape is not None}
 
     def alike_layers(self) -> dict[Node, int]:
-        """One of each set of layers that their reader knows to be alike, with the size of the set; all others with 1.
+        """One layer for each `Node.alike_key`, with the number of layers that have that key. Other layers count 1.
 
-        Layers that are alike share no weights, so totals can go by these and multiply.
+        Layers with the same key share no weights, so a total can multiply each layer's figure by its count.
         """
         keys = [node.alike_key or node for node in self.nodes]
         layers = dict(zip(keys, self.nodes, strict=True))
         return {layers[key]: count for key, count in Counter(keys).items()}
 
     def weight_owners(self) -> dict[Tensor, Node | None]:
-        """Each weight here and in the bodies, with the first layer that has it."""
+        """Each weight of this graph and its subgraphs, with the first layer that uses it; `None` for a loose weight."""
         owners: dict[Tensor, Node | None] = {}
         for graph in self.with_bodies():
             for node in graph.nodes:
@@ -144,7 +149,7 @@ class Graph:
 
     @property
     def weights(self) -> list[Tensor]:
-        """Each tensor once."""
+        """The graph's weights. A weight that several layers share is listed once."""
         tensors: list[Tensor] = []
         for node in self.nodes:
             tensors += node.weights if node.stored_weights is None else node.stored_weights
@@ -158,5 +163,5 @@ class Graph:
 
     @property
     def with_unknown_weights(self) -> list[Node]:
-        """The layers whose parameters can't be worked out. In a file without wiring, no others are uncounted."""
+        """The layers whose parameters can't be worked out. In a file of weights alone, only these are uncounted."""
         return [node for node in self.nodes if node.parameters is None]

@@ -34,30 +34,32 @@ class Model:
     ) -> None:
         self.format = format
         self.version = version
-        """Which form of the format, in words: "V1, binary"."""
+        """The variant of the format, in words, such as "V1, binary"."""
         self.graph = graph
         self.graphs = list(graphs) if graph in graphs else [graph, *graphs]
         """All graphs: phases, signatures, functions and the bodies of layers."""
         self.metadata = dict(metadata or {})
         self.settings: Mapping[str, str] = {}
-        """The part of `metadata` that decides what is computed with bare weights, from a config.json."""
+        """For a file of weights alone: the part of `metadata`, from config.json, that affects what the
+        model computes.
+        """
         self.findings = list(findings)
-        """What reading has found. `netloupe.check` adds much more."""
+        """The problems found while reading the file. `netloupe.check` looks for many more."""
         self.catalog = catalog
         self.semantics = semantics
         """A `netloupe.rules.Semantics`; `None` for a file of weights alone."""
         self.dims: dict[str, int] = {}
-        """The numbers that the user has given for free sizes, by the file's names for them."""
+        """The numbers that the user has given for symbolic sizes, keyed by the sizes' names in the file."""
         self.name = ""
-        """The name of its file, or of the folder that it is."""
+        """The name of the model's file, or of its folder if the model is a folder."""
         self.files: list[Path] = []
-        """The local files that it is read from."""
+        """The local files that the model is read from."""
         self.source: Source | None = None
-        """The bytes of its file, wherever they are."""
+        """The bytes of the model's file, which may be local, remote or in memory."""
         self.weight_source: Source | None = None
         """The weight file that the user named, or else the first companion that the reader found."""
         self.folder: Folder | None = None
-        """Where its companions are."""
+        """The folder in which companion files, such as weights, are looked for."""
         self.loader: partial[Model] | None = None
         """`load`, with the location and options that it was called with."""
 
@@ -77,14 +79,14 @@ class Model:
 
     @property
     def parameters(self) -> int | None:
-        """The elements of the main graph's weights; `None` if a known operator's can't be worked out."""
+        """The number of elements in the main graph's weights; `None` if it is unknown for a layer of a known type."""
         if any(node.operator and node.parameters is None for node in self.graph.nodes):
             return None
         return sum(tensor.size or 0 for tensor in self.graph.weights)
 
     @property
     def macs(self) -> int | None:
-        """The main graph's MACs; `None` if a known operator's can't be worked out, or for weights alone."""
+        """The main graph's MACs; `None` if they are unknown for a layer of a known type, or for weights alone."""
         if self.semantics is None or any(node.operator and node.macs is None for node in self.graph.nodes):
             return None
         return sum(node.macs or 0 for node in self.graph.nodes)

@@ -16,7 +16,7 @@ _NO_SUBGRAPHS: Mapping[str, Graph] = MappingProxyType({})
 
 
 class Node:
-    """`weights`, `parameters` and `macs` work out the graph's shapes on first use."""
+    """One layer of a graph. Reading `weights`, `parameters` or `macs` runs shape inference on first use."""
 
     __slots__ = (
         "activation",
@@ -54,30 +54,31 @@ class Node:
         self.name = name
         self.op = op
         self.operator = operator
-        """Its catalogue entry; `None` for an unknown type."""
+        """The layer's catalogue entry; `None` for an unknown type."""
         self.inputs = inputs
         self.outputs = outputs
         self.attributes: Mapping[str, Any] = attributes or {}
-        """Those that the file states: numbers, strings, booleans, `None`, and lists and dicts of them."""
+        """The attributes that the file states: numbers, strings, booleans, `None`, and lists and dicts of them."""
         self.stored_weights = weights
-        """`None` where the file does not list them, so that they follow from the structure."""
+        """The weights that the file lists; `None` if it does not, and they must be inferred from the structure."""
         self.activation = activation
-        """The kind of an activation that is fused into it."""
+        """The kind of the activation that is fused into the layer, if any."""
         self.in_place = in_place
         self.auxiliary = False
-        """True for bookkeeping, such as shape arithmetic, that a picture may leave out of the way."""
+        """True for a bookkeeping layer, such as shape arithmetic, which a picture may hide."""
         self.scope = scope
-        """The containers that the file puts it in, outermost first."""
+        """The names of the modules or name scopes that contain the layer, outermost first."""
         self.subgraphs = subgraphs
         self.alike_key: Hashable = None
-        """From a reader that knows which layers are alike, to spare inference and pictures the comparing.
+        """An optional key by which a reader marks identical layers, so that inference and drawing need not compare
+        them.
 
-        Layers with one key have the same operator, settings and number of outputs. Their weights are equal in all but
-        identity, and have no values.
+        Layers with the same key have the same operator, attributes and number of outputs. Their weights are separate
+        objects with equal fields, and have no values.
         """
         self.graph: Graph | None = None
         self.index = 0
-        """Its place in `graph.nodes`. Unlike a name, it is unique."""
+        """The layer's position in `graph.nodes`. Unlike a name, it is unique."""
 
     def __repr__(self) -> str:
         return f"Node({self.name!r}, {self.op!r})"
@@ -92,7 +93,7 @@ class Node:
     def default(self, name: str) -> Any:
         """The value that an attribute would have if the file did not state it."""
         known = self.operator.attribute_by_name if self.operator else {}
-        for _ in known:  # bounded, since a user's catalogue may copy in a circle
+        for _ in known:  # bounded, since `default_from` may form a cycle in a user's catalogue
             attribute = known.get(name)
             if attribute is None or not attribute.default_from:
                 return attribute and attribute.default
@@ -102,14 +103,14 @@ class Node:
         return None
 
     def label(self, name: str) -> Any:
-        """Like `get`, but an enum value comes by its name."""
+        """Like `get`, but returns an enum value's name instead of its number."""
         value = self.get(name)
         attribute = self.operator.attribute_by_name.get(name) if self.operator else None
         return (attribute and attribute.label(value)) or value
 
     @property
     def kind(self) -> str:
-        """What it does, in the terms that all formats share."""
+        """What the layer does, as one of the kinds that all formats share, such as "convolution"."""
         if self.operator is None:
             return "custom"
         if choice := self.operator.kind_from:
@@ -122,7 +123,7 @@ class Node:
 
     @property
     def known_weights(self) -> Sequence[Tensor] | None:
-        """Its weights as far as they have been worked out, without waiting for more; `None` if they are not."""
+        """The layer's weights without running inference; `None` if they are not stored and not yet inferred."""
         if self.stored_weights is not None or self.graph is None:
             return self.stored_weights
         return self.graph.table.weights.get(self)
@@ -135,7 +136,7 @@ class Node:
 
     @property
     def parameters(self) -> int | None:
-        """The elements of its weights, shared or not; `None` if that can't be worked out."""
+        """The number of elements in the layer's weights, including shared ones; `None` if that is unknown."""
         sizes = [tensor.size for tensor in self.weights]
         if self.known_weights is None or None in sizes:
             return None
@@ -143,7 +144,7 @@ class Node:
 
     @property
     def macs(self) -> int | None:
-        """Multiply-accumulates for the shapes shown, without bias; `None` if they can't be worked out."""
+        """The layer's multiply-accumulates at the current shapes, without bias; `None` if they are unknown."""
         layers = self.graph.analyse().layers if self.graph else ()
         macs = layers[self.index].macs if self.index < len(layers) else None
         return macs if isinstance(macs, int) else None

@@ -8,7 +8,7 @@ from netloupe.model.node import Node
 
 
 def execution_order(nodes: Sequence[Node]) -> list[Node]:
-    """Each node after those it reads from, and otherwise in the given order. A cycle is cut at some edge."""
+    """Sort the nodes topologically, keeping the given order where possible. A cycle is broken at an arbitrary edge."""
     producer = {value: node for node in nodes for value in node.outputs}
     ordered: list[Node] = []
     seen: set[Node] = set()

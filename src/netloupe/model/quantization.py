@@ -1,4 +1,4 @@
-"""How stored codes stand for real numbers."""
+"""Quantisation parameters: how stored integers, called codes, map to real numbers."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ class Quantization(Struct, frozen=True):
     """real = (code - zero_point) × scale, or `table[code]` where there is a table."""
 
     scale: Sequence[float] = (1.0,)
-    """One for the tensor, one for each index along `axis`, or one for each block in row-major order."""
+    """One scale for the whole tensor, one for each index along `axis`, or one for each block in row-major order."""
     zero_point: Sequence[float] = (0,)
-    """One for all, or one for each scale."""
+    """One zero point for the whole tensor, or one for each scale."""
     axis: int | None = None
     block_size: int | None = None
-    """The elements along `axis` that share a scale. Each index of the other axes then has scales of its own."""
+    """How many elements along `axis` share a scale. Each index of the other axes then has scales of its own."""
     bits: int = 8
     signed: bool = True
     table: Sequence[float] | None = None
@@ -45,12 +45,12 @@ class Quantization(Struct, frozen=True):
         return (min(ends), max(ends)) if ends else None
 
     def dequantize(self, codes: Array, start: int, shape: tuple[int, ...]) -> Array:
-        """Real values for the flat codes that begin at element `start`. ValueError if the scales do not fit."""
+        """The real values of a flat run of codes from element `start`. Raises ValueError if the scales do not fit."""
         import numpy as np
 
         if self.table is not None:
             return np.asarray(self.table, np.float32)[codes]
-        scale, zero = self._of_elements(start, codes.size, shape)
+        scale, zero = self._scales_for_run(start, codes.size, shape)
         with np.errstate(all="ignore"):
             real = codes.astype(np.float64)
             real -= zero
@@ -58,18 +58,20 @@ class Quantization(Struct, frozen=True):
             return real.astype(np.float32)
 
     def quantize(self, real: Array) -> Array:
-        """The nearest codes, as floats and not yet clipped. ValueError if the scales do not fit."""
+        """The nearest codes to `real`, as floats and not yet clipped. Raises ValueError if the scales do not fit."""
         import numpy as np
 
         if self.table is not None:
             raise ValueError("its codes are entries of a table")
-        scale, zero = self._of_elements(0, real.size, real.shape)
+        scale, zero = self._scales_for_run(0, real.size, real.shape)
         with np.errstate(all="ignore"):
             codes: Array = np.rint(real.reshape(-1).astype(np.float32) / scale.astype(np.float32)) + zero
         return codes.reshape(real.shape)
 
-    def _of_elements(self, start: int, count: int, shape: tuple[int, ...]) -> tuple[Array, Array]:
-        """The scale and the zero point of each element in a flat run, or one for all."""
+    def _scales_for_run(self, start: int, count: int, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """The scales and zero points for a flat run of elements. Each array has one item per element, or
+        a single one.
+        """
         import numpy as np
 
         parts = self.scale, self.zero_point
@@ -93,9 +95,10 @@ class Quantization(Struct, frozen=True):
 
 
 def _spread(numbers: Array, run: range, length: int, inner: int, block_size: int | None) -> Array:
-    """A scale or zero point for each element of a run. The axis has `length` indices, each with `inner` elements.
+    """Expand scales or zero points to one for each element of `run`.
 
-    Dividing each element's index would take most of the time of dequantising, so stretches are repeated instead.
+    The quantised axis has `length` indices, each with `inner` elements. Dividing each element's index would take most
+    of the time of dequantising, so the number for each stretch of elements is repeated instead.
     """
     import numpy as np
 
@@ -103,7 +106,7 @@ def _spread(numbers: Array, run: range, length: int, inner: int, block_size: int
         return np.empty(0)
     if not block_size and inner == 1 and length <= len(run):
         return np.tile(np.roll(numbers, -run.start).astype(np.float64), -(-len(run) // length))[: len(run)]
-    # The elements in a stretch share their number.
+    # All elements in a stretch have the same scale or zero point.
     stretch = inner if not block_size else math.gcd(block_size, length) if inner == 1 else 1
     firsts = np.arange(run.start - run.start % stretch, run.stop, stretch)
     rows = firsts // inner

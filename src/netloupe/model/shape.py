@@ -8,9 +8,9 @@ from collections.abc import Iterable
 Dim = int | str | None
 """A number, a symbol or an expression such as "2*N", or unknown."""
 Shape = tuple[Dim, ...]
-"""Outermost first. An unknown rank is `None` in place of the tuple."""
+"""The dimensions, outermost first. A shape of unknown rank is `None` instead of a tuple."""
 
-_LONGEST_TEXT = 400
+_MAX_TEXT_LENGTH = 400
 
 
 def element_count(dims: Iterable[Dim] | None) -> int | None:
@@ -31,7 +31,7 @@ def is_known(shape: Shape | None) -> bool:
 
 
 def conflicts(left: Shape | None, right: Shape | None) -> bool:
-    """Whether two shapes can't be the same one."""
+    """Whether two shapes certainly differ, in rank or in a numeric dimension."""
     if left is None or right is None or left == right:
         return False
     return len(left) != len(right) or any(
@@ -40,7 +40,7 @@ def conflicts(left: Shape | None, right: Shape | None) -> bool:
 
 
 def merge(first: Shape | None, second: Shape | None) -> Shape | None:
-    """All that is known from two shapes that do not conflict."""
+    """Combine two shapes that do not conflict, taking the better known dimension on each axis."""
     if first is None or second is None or first == second:
         return second if first is None else first
     return tuple(b if a is None or isinstance(b, int) else a for a, b in zip(first, second, strict=True))
@@ -53,7 +53,7 @@ def fixed_shape(shape: Shape | None) -> tuple[int, ...] | None:
 
 
 def fitting_axes(axes: str, shape: Shape | None) -> str:
-    """These letters if there is one for each axis, and else none."""
+    """`axes` if it has one letter for each axis of `shape`, otherwise ""."""
     return axes if len(axes) == len(shape or ()) else ""
 
 
@@ -61,11 +61,11 @@ def format_shape(shape: Shape | None) -> str:
     if shape is None:
         return "?"
     text = "×".join(map(_dim_text, shape)) if shape else "scalar"
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    return text if len(text) <= _MAX_TEXT_LENGTH else f"{text[:_MAX_TEXT_LENGTH]}…"
 
 
 def _dim_text(dim: Dim) -> str:
-    """A sum needs parentheses between the × signs."""
+    """A dimension as text. A sum gets parentheses, since it will stand between × signs."""
     if not isinstance(dim, str):
         return "?" if dim is None else str(dim)
     return f"({dim})" if " " in dim and re.search(" [-+] ", re.sub(r"\([^()]*\)", "", dim)) else dim

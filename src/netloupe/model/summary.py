@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from netloupe.model.model import Model
     from netloupe.model.value import Value
 
-_LONGEST_TEXT = 600
+_MAX_TEXT_LENGTH = 600
 
 
 def summary_html(model: Model) -> str:
@@ -53,4 +53,4 @@ def _total(figure: int | None, is_lower_bound: bool, remark: str = "") -> str:
 
 
 def _text(text: str) -> str:
-    return escape(printable(text[:_LONGEST_TEXT])) + "…" * (len(text) > _LONGEST_TEXT)
+    return escape(printable(text[:_MAX_TEXT_LENGTH])) + "…" * (len(text) > _MAX_TEXT_LENGTH)

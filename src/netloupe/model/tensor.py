@@ -1,4 +1,4 @@
-"""A weight: its shape at once, its values when they are asked for."""
+"""A weight tensor, whose shape is known at once and whose values are read on demand."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ CHUNK = 2**20
 
 
 class Tensor:
-    """Layers that share a weight hold the same object. Without a weight file it has a shape and no data."""
+    """A weight. Layers that share one hold the same object. Without a weight file it has a shape but no data."""
 
     __slots__ = ("axes", "base", "data", "dtype", "label", "name", "quantization", "role", "shape", "stated_bytes")
 
@@ -35,20 +35,20 @@ class Tensor:
         quantization: Quantization | None = None,
     ) -> None:
         self.name = name
-        """The file's own name for it; where there is none, its label."""
+        """The tensor's name in the file, or its label if the file gives it none."""
         self.label = label or name
-        """What its layer calls it: "weight", "bias"…"""
+        """The tensor's name within its layer, such as "weight" or "bias"."""
         self.shape = shape
         self.dtype = dtype
         self.data = data
         self.role = role
         self.axes = axes
-        """One letter an axis, as in `catalog.Weight`; empty if not known."""
+        """One letter per axis, as in `catalog.Weight`; empty if not known."""
         self.quantization = quantization
         self.base: Tensor | None = None
-        """The weight that this is another view of, such as a tied, transposed matrix. Totals count only that."""
+        """The weight that this one is a view of, as with a tied, transposed matrix. Totals count only the base."""
         self.stated_bytes: int | None = None
-        """Its size in the file, where `dtype` does not tell it. This gives `nbytes` when there is no data."""
+        """The size in the file, where it does not follow from `dtype`. `nbytes` uses it when there is no data."""
 
     def __repr__(self) -> str:
         return f"Tensor({self.name!r}, {format_shape(self.shape)}, {self.dtype})"
@@ -83,7 +83,7 @@ class Tensor:
         values = self.read(0, self.size or 0, real=real)
         try:
             return values.reshape(cast("tuple[int, ...]", self.shape))
-        except ValueError:  # more axes, or longer empty ones, than NumPy allows
+        except ValueError:  # NumPy limits the number of axes, and their lengths even in an empty array
             raise ModelError(f"tensor {self.name}: no array can have the shape {format_shape(self.shape)}") from None
 
     def chunks(self, *, real: bool = False, length: int = CHUNK) -> Iterator[Array]:
@@ -94,7 +94,7 @@ class Tensor:
             yield self.read(start, length, real=real) if whole is None else whole[start : start + length]
 
     def read(self, start: int, count: int, *, real: bool = False) -> Array:
-        """A flat run of elements, cut off at the end of the tensor."""
+        """Up to `count` elements from the flat index `start`. With `real`, quantised values are dequantised."""
         size = self.size
         if self.data is None or size is None:
             raise ModelError(f"tensor {self.name}: has no values. Is the weight file missing?")
@@ -113,11 +113,11 @@ class Tensor:
 
 
 class TransientTensor(Tensor):
-    """One that a PyTorch module holds but leaves out of its `state_dict`, such as a table that it computes."""
+    """A tensor that a PyTorch module holds but leaves out of its `state_dict`, such as a computed table."""
 
     __slots__ = ()
 
 
 def distinct(tensors: Iterable[Tensor]) -> list[Tensor]:
-    """Each weight once, however many layers share it or view it."""
+    """The tensors without duplicates, and with each view replaced by its `base`."""
     return list({tensor.base or tensor: None for tensor in tensors})

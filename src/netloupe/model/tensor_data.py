@@ -24,22 +24,22 @@ class TensorData(ABC):
     @property
     @abstractmethod
     def nbytes(self) -> int:
-        """The room that the values take in the file."""
+        """The number of bytes that the values take in the file."""
 
     @abstractmethod
     def read(self, start: int, count: int) -> Array:
         """A flat run of the stored elements, in row-major order."""
 
     def strings(self, count: int) -> list[str]:
-        """The first elements of a tensor of strings. Some readers have them without NumPy."""
+        """The first `count` elements of a string tensor. A subclass may override this to avoid importing NumPy."""
         return list(self.read(0, count))
 
     def numbers(self, count: int) -> tuple[float, ...]:
-        """The first few stored elements as Python's numbers."""
+        """The first `count` stored elements, as Python numbers."""
         return tuple(self.read(0, count).tolist())
 
     def read_real(self, start: int, count: int) -> Array | None:
-        """The same run as real numbers, for an encoding that `Quantization` can't describe."""
+        """Like `read`, but as real numbers, for an encoding that `Quantization` can't describe; otherwise `None`."""
         return None
 
     @property
@@ -49,17 +49,17 @@ class TensorData(ABC):
 
     @property
     def follows_quantization(self) -> bool:
-        """Whether its tensor's `Quantization` says all about the real numbers that the codes stand for."""
+        """Whether the tensor's `Quantization` alone is enough to turn the codes into real numbers."""
         return self.read_real(0, 1) is None
 
     @property
     def is_coded_on_loading(self) -> bool:
-        """True for real numbers that the runtime rounds to the codes of their tensor's `Quantization`."""
+        """Whether the file holds real numbers that the runtime quantises on loading, by the tensor's `Quantization`."""
         return False
 
 
 class RawData(TensorData):
-    """Row-major elements that lie in a source as they do in memory; those under 8 bits packed, low bits first."""
+    """Elements stored as a plain row-major array. Types narrower than 8 bits are packed, low bits first."""
 
     __slots__ = ("_big_endian", "_dtype", "_source")
 
@@ -73,7 +73,7 @@ class RawData(TensorData):
         return self._source.size
 
     def numbers(self, count: int) -> tuple[float, ...]:
-        """Without NumPy for the common types, since shapes need them before the first picture."""
+        """The first `count` elements. Common types avoid NumPy, since shapes need them before the first picture."""
         code = _STRUCT_CODES.get(self._dtype)
         if code is None:
             return super().numbers(count)
@@ -98,7 +98,7 @@ class RawData(TensorData):
 
 
 class DecodedData(TensorData):
-    """Values that must be decoded all at once, such as sparse or strided ones. They are not kept."""
+    """Values that must be decoded all at once, such as sparse or strided ones. The result is not cached."""
 
     __slots__ = ("_decode", "_decoded_bytes", "_nbytes", "_place")
 

@@ -1,4 +1,4 @@
-"""Figures and attribute values in words, the same in the terminal, the viewer and pictures."""
+"""Formatting of figures and attribute values, shared by the terminal, the viewer and pictures."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from netloupe.model.tensor import Tensor
 
 UNKNOWN = "?"
 ELIDED = "…"
-"""Ends a text that stands for more than it shows."""
+"""Marks the end of a truncated text."""
 MAX_PANEL_ITEMS = 1000
 """Most items of a list or dict that a layer's panel shows."""
 _MAX_PANEL_TEXT_LENGTH = 20_000
 
 
 def format_count(count: float | None) -> str:
-    """724,406,816 is "724 M"."""
+    """A count with a decimal prefix: 724,406,816 becomes "724 M"."""
     return _scaled(count, 1000, ("", " k", " M", " G", " T", " P"))
 
 
 def format_bytes(count: float | None) -> str:
-    """In powers of 1024."""
+    """A size in bytes with a binary prefix: 2,048 becomes "2.00 KiB"."""
     return _scaled(count, 1024, (" B", " KiB", " MiB", " GiB", " TiB", " PiB"))
 
 
@@ -44,12 +44,12 @@ def plural(count: int, noun: str) -> str:
 
 
 def list_some(names: Sequence[str], most: int = 3) -> str:
-    """The first few, and how many more there are."""
+    """The first `most` names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def format_value(value: Any, most: int = 16) -> str:
-    """An attribute's value. Lists and dicts are cut after `most` items."""
+    """An attribute's value as text. Lists and dicts are truncated after `most` items."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
@@ -73,7 +73,7 @@ def _nested(value: Any, most: int) -> str:
 
 
 def attribute_text(node: Node, name: str, most: int = 16) -> str:
-    """With an enum value by its name."""
+    """A layer's attribute as text, with an enum value shown by its name."""
     return format_value(node.label(name), most)
 
 
@@ -96,7 +96,7 @@ def is_default(node: Node, name: str) -> bool:
 
 
 def notable_attributes(node: Node) -> Iterator[tuple[str, str]]:
-    """Names and texts of the attributes that are worth a card's room: neither hidden nor at their defaults."""
+    """The name and text of each attribute to show on a layer's card: those neither hidden nor at their defaults."""
     known = node.operator.attribute_by_name if node.operator else {}
     for name in node.attributes:
         if not (name in known and known[name].hidden) and not is_default(node, name):

@@ -1,4 +1,4 @@
-"""Numbering the names that repeat."""
+"""Making names unique by numbering those that repeat."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ class UniqueNames:
         self._next: dict[str, int] = {}
         """For each name that is taken, the number to try next."""
 
-    def take(self, wish: str) -> str:
-        name = wish
+    def take(self, preferred: str) -> str:
+        name = preferred
         while name in self._next:
-            name = f"{wish}{self._separator}{self._next[wish]}"
-            self._next[wish] += 1
+            name = f"{preferred}{self._separator}{self._next[preferred]}"
+            self._next[preferred] += 1
         self._next[name] = self._first
         return name

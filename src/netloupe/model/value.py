@@ -1,4 +1,4 @@
-"""What flows along an edge."""
+"""A value: a tensor that flows along the edges of a graph."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ Origin = Literal["stored", "given", "inferred", "unknown"]
 
 
 class Value:
-    """Producer and consumers hold the same object.
+    """A graph input, or a layer's input or output. Its producer and its consumers hold the same object.
 
-    The `stored_` fields are what the file states. `shape`, `dtype`, `axes`, `origin` and `unknown` add what follows
-    from that, and work out the graph's shapes on first use.
+    The `stored_` fields hold what the file states. `shape`, `dtype`, `axes`, `origin` and `unknown` include what is
+    inferred from that, and run shape inference on first use.
     """
 
     __slots__ = (
@@ -57,25 +57,25 @@ class Value:
         self.stored_shape = shape
         self.stored_dtype = dtype
         self.stored_axes = axes
-        """What the file, or the layers that read it, tell of its axes."""
+        """The axis letters that the file states, or that the layers which read the value imply."""
         self.quantization = quantization
         self.constant = constant
-        """The weight that this is, in formats whose weights are inputs."""
+        """The weight that this value holds, in formats that pass weights as inputs."""
         self.absent = absent
         """True for the placeholder of an optional port that is left out."""
         self.given_shape: Shape | None = None
         """The size that the user gave for a graph input."""
         self.suggested_shape: Shape | None = None
-        """For a graph input: a guess from the first weights. It is offered, never used."""
+        """For a graph input: a shape guessed from the first weights. It is suggested to the user, never applied."""
         self.accepted_ranks: tuple[int, ...] = ()
-        """For a graph input: the ranks that may be given, if not just the stored one."""
+        """For a graph input: the ranks that the user may give, if others than the stored rank are allowed."""
         self.is_edited = False
-        """For a graph input: its size was changed after the shapes of the other values were stored."""
+        """For a graph input: whether its size was changed after the shapes of the other values were stored."""
         self.unreadable: Unknown | None = None
         """For a graph input: why the size that the file states could not be read."""
         self.producer: Node | None = None
         self.port = 0
-        """Its place in `producer.outputs`."""
+        """The value's position in `producer.outputs`."""
         self.consumers: list[Node] = []
         self.graph: Graph | None = None
 
@@ -93,7 +93,7 @@ class Value:
 
     @property
     def current_shape(self) -> Shape | None:
-        """The shape as far as it has been worked out, without waiting for more. A plug-in's rule reads this."""
+        """The shape known so far, without running inference. A plug-in's shape rule reads this."""
         known = self.graph and self.graph.table.facts.get(self)
         return known.shape if known else self.stored_shape
 
@@ -103,7 +103,7 @@ class Value:
 
     @property
     def axes(self) -> str:
-        """One letter an axis, such as "nchw"; empty if not known."""
+        """One letter per axis, such as "nchw"; empty if not known."""
         return self.fact.axes
 
     @property
