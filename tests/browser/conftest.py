@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import pytest
 
 import netloupe
-from netloupe.cli.diff_report import diff_summary
 from netloupe.viewer.address import listen
 from netloupe.viewer.comparison import Comparison
 from netloupe.viewer.server import Server
@@ -108,7 +107,7 @@ def compare(request, serve, visit, tmp_path):
     def open_panes(*sources, result=None, **context):
         models = [source if isinstance(source, netloupe.Model) else netloupe.load(source) for source in sources]
         result = netloupe.diff(*models) if result is None else result
-        comparison = Comparison(*models, result, diff_summary(result))
+        comparison = Comparison(*models, result)
         if request.param == "file":
             (tmp_path / "diff.html").write_bytes(diff_to_html(comparison))
             return visit((tmp_path / "diff.html").as_uri(), offline=True, **context)

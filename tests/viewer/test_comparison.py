@@ -19,7 +19,7 @@ CHANGE = Change("attribute", "stride", "1", "2")
 
 
 def ask(models, result, request="comparison", **params):
-    return json.loads(Session(comparison=Comparison(*models, result, {})).reply(request, params))
+    return json.loads(Session(comparison=Comparison(*models, result)).reply(request, params))
 
 
 def test_a_reason_names_no_folder_and_no_option(tmp_path):

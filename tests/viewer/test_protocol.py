@@ -36,7 +36,7 @@ def test_every_request_has_a_handler_of_its_types():
 @pytest.mark.parametrize("name", sorted(HANDLERS.keys() - CHANGING))
 def test_answers_have_their_stated_types(tmp_path, name):
     left, right = netloupe.load(write_example(tmp_path)), netloupe.load(write_residual(tmp_path / "net.param"))
-    session = Session(comparison=Comparison(left, right, netloupe.diff(left, right), {}))
+    session = Session(comparison=Comparison(left, right, netloupe.diff(left, right)))
     reply = session.reply(name, {"name": "ncnn-vulkan"} if name == "target" else PARAMS)
     session.close()
     if REQUESTS[name].answer is Download:

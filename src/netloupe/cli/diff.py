@@ -13,7 +13,7 @@ import click
 from netloupe.accuracy import diff
 from netloupe.analysis.diff import Diff
 from netloupe.cli.diff_record import diff_record
-from netloupe.cli.diff_report import diff_summary, show_diff
+from netloupe.cli.diff_report import show_diff
 from netloupe.cli.opening import open_model, show_warnings
 from netloupe.cli.options import json_option, pair_options
 from netloupe.cli.records import print_json
@@ -109,7 +109,7 @@ def command(
 def _comparison(models: tuple[Model, Model], result: Diff) -> Comparison:
     from netloupe.viewer.comparison import Comparison
 
-    return Comparison(*models, result, diff_summary(result))
+    return Comparison(*models, result)
 
 
 def _write_page(comparison: Comparison, path: str, inputs: list[Path]) -> None:

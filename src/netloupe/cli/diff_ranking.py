@@ -9,7 +9,6 @@ from netloupe.analysis.diff.result import Movement
 from netloupe.cli import terminal
 from netloupe.cli.diff_text import show_rest
 from netloupe.cli.terminal import Column
-from netloupe.model.text import plural
 
 
 def show_ranking(moved: Sequence[Movement], most: int | None) -> None:
@@ -28,11 +27,3 @@ def show_ranking(moved: Sequence[Movement], most: int | None) -> None:
     ]
     terminal.table(columns, rows, 2)
     show_rest(len(moved), most)
-
-
-def ranking_summary(moved: Sequence[Movement]) -> str:
-    if not moved:
-        return ""
-    from_zero = sum(each.is_from_zero for each in moved)
-    count = plural(len(moved), "tensor") + (f", {from_zero:,} of them from zero" if from_zero else "")
-    return f"{count}; most of all {moved[0].name} ({moved[0].amount})"

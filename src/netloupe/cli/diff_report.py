@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,13 +9,13 @@ import click
 
 from netloupe.analysis.diff import Diff, Match
 from netloupe.cli import terminal
-from netloupe.cli.diff_ranking import ranking_summary, show_ranking
+from netloupe.cli.diff_ranking import show_ranking
 from netloupe.cli.diff_text import layer_names, match_title, short_name, show_rest
 from netloupe.model import Model
 from netloupe.model.text import list_some, plural
+from netloupe.render.diff_summary import diff_summary, group_by_reason
 
 _MOST_ROWS = 10
-_MOST_REASONS = 3
 _INDENT = 11
 _VERDICT_COLOURS = {"same": "green", "different": "red", "unchecked": "yellow"}
 
@@ -88,17 +86,8 @@ def _show_match(match: Match) -> None:
         terminal.paragraph(str(change), f"      {change.kind}", indent=17)
 
 
-def _by_reason(unchecked: Sequence[Match]) -> list[tuple[str, list[Match]]]:
-    """The most common reason first."""
-    groups: dict[tuple[str, str], list[Match]] = defaultdict(list)
-    for match in unchecked:
-        groups[match.uncompared_part, match.uncompared].append(match)
-    ordered = sorted(groups.items(), key=lambda group: -len(group[1]))
-    return [(f"{part} of {plural(len(matches), 'layer')}: {why}", matches) for (part, why), matches in ordered]
-
-
 def _show_unchecked(unchecked: Sequence[Match], most: int | None) -> None:
-    groups = _by_reason(unchecked)
+    groups = group_by_reason(unchecked)
     if groups:
         terminal.heading("Not checked")
     for reason, matches in groups[:most]:
@@ -111,35 +100,6 @@ def _show_unchecked(unchecked: Sequence[Match], most: int | None) -> None:
     show_rest(len(groups), most)
 
 
-def _unchecked_summary(unchecked: Sequence[Match]) -> str:
-    groups = _by_reason(unchecked)
-    texts = [reason for reason, _ in groups[:_MOST_REASONS]]
-    if rest := sum(len(matches) for _, matches in groups[_MOST_REASONS:]):
-        texts.append(f"parts of {plural(rest, 'more layer')}")
-    return "; ".join(texts)
-
-
-def _verdict(result: Diff) -> str:
-    outputs = result.run.outputs if result.run else ()
-    if result.verdict == "different":
-        counts = f"{len(result.changed):,} changed, {len(result.removed):,} removed, {len(result.added):,} added"
-        failed = sum(bool(output.failure) for output in outputs)
-        grounds = [counts] * bool(result.changed or result.removed or result.added)
-        grounds += [f"{_some_outputs(failed, len(outputs))} failed"] * bool(failed)
-        return f"different: {'; '.join(grounds)}"
-    if result.verdict == "same":
-        return "no difference"
-    parts = Counter(match.uncompared_part for match in result.unchecked)
-    texts = [f"the {part} of {plural(count, 'layer')} were not checked" for part, count in parts.items()]
-    if unmeasured := sum(bool(output.unmeasured) for output in outputs):
-        texts.append(f"{_some_outputs(unmeasured, len(outputs))} could not be measured")
-    return f"not fully checked: {'; '.join(texts) or 'there is no output to measure'}"
-
-
-def _some_outputs(count: int, total: int) -> str:
-    return "the output" if total == 1 else f"{count:,} of {total:,} outputs"
-
-
 def _advice(result: Diff) -> str:
     ranking = result.run.ranking if result.run and result.verdict == "same" else ()
     if suspects := sum(match.accuracy.is_suspect for match in ranking if match.accuracy):
@@ -150,24 +110,3 @@ def _advice(result: Diff) -> str:
     return (
         ". --run checks ranges; --allow-unchecked accepts this." if has_ranges else ". --allow-unchecked accepts this."
     )
-
-
-def diff_summary(result: Diff) -> dict[str, str]:
-    """The closing lines by their labels. Those with nothing to say are empty."""
-    matches = [match for match in result.matches if match.left and match.right]
-    fused = sum(len(m.left) != len(m.right) and all(c.kind != "op" for c in m.changes) for m in matches)
-    agreeing = [entry for match in result.matches for entry in match.weights if not entry.is_changed]
-    worst = min((entry.snr for entry in agreeing), default=math.inf)
-    stored = Counter(f"{e.left_dtype} → {e.right_dtype}" for e in agreeing if e.left_dtype != e.right_dtype)
-    closeness = "exactly" if math.isinf(worst) else f"within rounding (worst signal to noise {worst:.0f} dB)"
-    plumbing = Counter(node.op for node in result.seen_through).most_common()
-    agree = "agrees" if len(agreeing) == 1 else "agree"
-    return {
-        "Layers": f"{len(matches):,} matched" + (f", {fused:,} of them fused" if fused else ""),
-        "Weights": f"{plural(len(agreeing), 'tensor')} {agree} {closeness}" if agreeing else "",
-        "Moved": ranking_summary(result.moved),
-        "Storage": ", ".join(f"{count:,} {types}" for types, count in stored.items()),
-        "Unchecked": _unchecked_summary(result.unchecked),
-        "Ignored": list_some([f"{op}×{count:,}" for op, count in plumbing], 8),
-        "Result": _verdict(result),
-    }

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from netloupe.advice import without_options
 from netloupe.analysis.diff import Diff, Match
 from netloupe.model import Model, Node
+from netloupe.render.diff_summary import diff_summary
 from netloupe.render.folding import Folds
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.open_model import OpenModel
@@ -22,13 +23,15 @@ class Row(NamedTuple):
 class Comparison:
     """Every layer of both models has a row."""
 
-    def __init__(self, left: Model, right: Model, result: Diff, summary: Mapping[str, str]) -> None:
+    def __init__(self, left: Model, right: Model, result: Diff) -> None:
         self.sides = OpenModel("0", left, {}), OpenModel("1", right, {})
         self.result = result
         self._paths = [*left.files, *right.files]
         # The page words the result itself.
         self.summary = [
-            (label, self.in_page_words(text)) for label, text in summary.items() if text and label != "Result"
+            (label, self.in_page_words(text))
+            for label, text in diff_summary(result).items()
+            if text and label != "Result"
         ]
         self.rows = _in_order(list(_rows(result, left)), left, right)
         firsts = (id for id, row in enumerate(self.rows) if result.first and _is_alike(row.match, result.first))
