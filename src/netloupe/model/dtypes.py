@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import re
 from array import array
 from typing import TYPE_CHECKING, Any
+
+from netloupe.environment import IN_BROWSER, NeedsInstallationError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -43,7 +46,7 @@ def as_float32(number: float) -> float:
 
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
-    """Also bfloat16, the float8 types and int4, through ml_dtypes."""
+    """The NumPy type of this name. bfloat16 and the types of 8 bits and fewer that NumPy lacks come from ml_dtypes."""
     import numpy as np
 
     if dtype == "string":
@@ -54,4 +57,29 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
         import ml_dtypes
 
         extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, dtype))
+        if IN_BROWSER:
+            raise NeedsInstallationError(f"Computing in {dtype}") from None
         return extended
+
+
+def reading_dtype(dtype: str) -> np.dtype[Any]:
+    """The NumPy type in which a tensor's values are read. In a browser, the types of ml_dtypes are read widened."""
+    table = _widening_table(dtype)
+    return numpy_dtype(dtype) if table is None else table.dtype
+
+
+def from_bits(data: bytes | Array, dtype: str) -> Array:
+    """Reinterpret bytes, or an array of bytes, as elements. An element of fewer than 8 bits has a byte to itself."""
+    import numpy as np
+
+    codes = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data
+    table = _widening_table(dtype)
+    return codes.view(numpy_dtype(dtype)) if table is None else table[codes.view(np.min_scalar_type(table.size - 1))]
+
+
+def _widening_table(dtype: str) -> Array | None:
+    """The value of each bit pattern of a type, from the site's stand-in for ml_dtypes (web/site/stand_ins)."""
+    if not IN_BROWSER:
+        return None
+    table: Array | None = importlib.import_module("ml_dtypes").widening_table(dtype)
+    return table

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from netloupe import limits
-from netloupe.model.dtypes import bit_width, numpy_dtype
+from netloupe.model.dtypes import bit_width, from_bits
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
@@ -83,18 +83,24 @@ class RawData(TensorData):
     def read(self, start: int, count: int) -> Array:
         import numpy as np
 
-        dtype, bits = numpy_dtype(self._dtype), bit_width(self._dtype) or 8
+        bits = bit_width(self._dtype) or 8
         first, last = start * bits // 8, -(-(start + count) * bits // 8)
         data = self._source.read(first, last - first, "a tensor")
         if bits >= 8:
-            values = np.frombuffer(data, dtype)
-            return values.byteswap() if self._big_endian else values
+            return from_bits(_swapped(data, self._dtype) if self._big_endian else data, self._dtype)
         packed, shifts = np.frombuffer(data, np.uint8), range(0, 8, bits)
         # Not by broadcasting, which is slow along so short an axis.
         codes = np.stack([packed >> shift & 2**bits - 1 for shift in shifts], axis=1).ravel()
         skipped = start % len(shifts)
-        unpacked: Array = codes[skipped : skipped + count].view(dtype)
-        return unpacked
+        return from_bits(codes[skipped : skipped + count], self._dtype)
+
+
+def _swapped(data: bytes, dtype: str) -> bytes:
+    """Big-endian elements as little-endian ones. The two parts of a complex number stay in their order."""
+    import numpy as np
+
+    width = (bit_width(dtype) or 8) // (16 if dtype.startswith("complex") else 8)
+    return np.frombuffer(data, f"u{width}").byteswap().tobytes()
 
 
 class DecodedData(TensorData):

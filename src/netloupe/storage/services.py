@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from netloupe.environment import IN_BROWSER, NeedsInstallationError
 from netloupe.errors import ModelError
 from netloupe.storage import remote_errors
 from netloupe.storage.addresses import Address
@@ -28,6 +29,10 @@ class Service(Protocol):
 
 
 def connect(address: Address) -> Service:
+    if IN_BROWSER:
+        if not address.is_web:
+            raise NeedsInstallationError(f"Opening {address.scheme}:// addresses", str(address))
+        return _BrowserWeb()
     try:
         return _Web() if address.is_web else _S3() if address.scheme == "s3" else Hub()
     except ImportError:
@@ -46,6 +51,16 @@ class _Web:
 
     def names_beside(self, address: Address) -> list[str]:
         return []  # a web server's folders can't be listed
+
+
+class _BrowserWeb:
+    def open(self, address: Address) -> RemoteFile:
+        from netloupe.storage.browser_web import BrowserWebFile
+
+        return BrowserWebFile(address)
+
+    def names_beside(self, address: Address) -> list[str]:
+        return []
 
 
 class _Store:

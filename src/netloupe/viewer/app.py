@@ -13,7 +13,7 @@ from netloupe import limits
 from netloupe.errors import ModelError, printable
 from netloupe.viewer.connection import DisconnectedError, Request, Response
 from netloupe.viewer.page import assemble
-from netloupe.viewer.replies import Download, RequestError
+from netloupe.viewer.replies import Download, RequestError, fault_message
 
 if TYPE_CHECKING:
     from netloupe.viewer.address import Listener
@@ -50,7 +50,7 @@ class App:
             import logging
 
             logging.getLogger(__name__).exception("a request has failed")
-            response = _failure(500, f"netloupe has a fault ({type(error).__name__}: {printable(str(error))}).")
+            response = _failure(500, fault_message(error))
         if self._logs_requests:  # without the query, which holds the token
             sys.stderr.write(f"{request.method} {printable(request.path)} {response.status}\n")
         return response._replace(headers={**_HEADERS, **response.headers})

@@ -26,20 +26,31 @@ class Page(Struct, frozen=True):
     """The content security policy that lets this script and this style sheet run, and nothing else."""
 
 
-def bundle(name: str) -> str:
+def bundle(name: str, folder: Path = STATIC) -> str:
     """A file that web/build.mjs made."""
     try:
-        return (STATIC / name).read_text(encoding="utf-8")
+        return (folder / name).read_text(encoding="utf-8")
     except FileNotFoundError:
         raise FileNotFoundError(f"the page is not built ({name}): run `npm run build` in web/") from None
 
 
-def assemble(carrier: str, data: object, *, title: str = "", connect: str = "'self'") -> Page:
-    """The page of one entry point of web/build.mjs. Its script finds `data` in the element #data."""
-    script, style = bundle(f"{carrier}.js"), bundle(f"{carrier}.css")
+def assemble(
+    carrier: str,
+    data: object,
+    *,
+    title: str = "",
+    connect: str = "'self'",
+    workers: str = "'none'",
+    folder: Path = STATIC,
+) -> Page:
+    """The page of one entry point of web/build.mjs. Its script finds `data` in the element #data.
+
+    `connect` and `workers` are the sources that the content security policy allows for requests and for workers.
+    """
+    script, style = bundle(f"{carrier}.js", folder), bundle(f"{carrier}.css", folder)
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
-        f"connect-src {connect}; img-src data: blob:; base-uri 'none'; form-action 'none'"
+        f"connect-src {connect}; worker-src {workers}; img-src data: blob:; base-uri 'none'; form-action 'none'"
     )
     json = to_json(data).decode().replace("<", "\\u003c")
     heading = "netloupe"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import msgspec
 from msgspec import Struct
 
+from netloupe.errors import printable
+
 
 class RequestError(Exception):
     """A request that can't be met. The page shows the message."""
@@ -16,6 +18,11 @@ class Download(Struct, frozen=True):
     name: str
     data: bytes
     media_type: str = "application/octet-stream"
+
+
+def fault_message(error: Exception) -> str:
+    """What the page says about an exception that is a bug in netloupe."""
+    return f"netloupe has a fault ({type(error).__name__}: {printable(str(error))})."
 
 
 def to_json(answer: object) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from netloupe.model import TensorData
-from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.dtypes import from_bits
 
 if TYPE_CHECKING:
     from netloupe.formats.gguf.types import ElementType
@@ -49,7 +49,7 @@ class BlockData(TensorData):
 
 def _floats(data: Array, dtype: str) -> Array:
     """Rows of bytes, read as numbers of this type."""
-    return data.copy().view(numpy_dtype(dtype)).astype("float32")
+    return from_bits(data.copy(), dtype).astype("float32")
 
 
 def _fields(data: Array, bits: int) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from netloupe import advice
+from netloupe.environment import NeedsInstallationError
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
 from netloupe.formats.detection import impostor
@@ -147,6 +148,8 @@ def _read_companion(source: Source, context: Context, files: Files) -> None:
         if is_zip(source.head(4)):
             source = _archive_folder(source, context).open(_UNZIPPED_WEIGHTS) or source
         _read_weights(source, context, files)
+    except NeedsInstallationError as error:
+        files.findings.append(Finding("warning", "weights-missing", str(error)))
     except ModelError as error:
         files.weights = None
         files.findings.append(Finding("error", "weight-file-damaged", str(error)))

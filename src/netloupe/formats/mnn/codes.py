@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from netloupe import budget, limits
 from netloupe.errors import ModelError
 from netloupe.model import RawData
-from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.dtypes import reading_dtype
 from netloupe.model.tensor_data import TensorData
 from netloupe.storage import Source
 
@@ -105,7 +105,7 @@ class Codes(TensorData):
         return RawData(self.buffer, "int8").read(start, count)
 
     def read(self, start: int, count: int) -> Array:
-        return self._decode(start, count).astype(numpy_dtype(self.dtype), copy=False)
+        return self._decode(start, count).astype(reading_dtype(self.dtype), copy=False)
 
     def read_real(self, start: int, count: int) -> Array:
         return self.scales.dequantize(self._decode(start, count), start, self.count)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from netloupe.model import Quantization, Tensor, TensorData
-from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.dtypes import reading_dtype
 from netloupe.storage import Source
 
 if TYPE_CHECKING:
@@ -111,14 +111,14 @@ class PackedRows(TensorData):
         import numpy as np
 
         if not count:
-            return np.empty(0, numpy_dtype(self._dtype))
+            return np.empty(0, reading_dtype(self._dtype))
         rows, columns = np.divmod(np.arange(start, start + count), self._length)
         position = rows * (8 * row_bytes(self._length, self._bits)) + columns * self._bits
         first, last = int(position[0]) // 8, (int(position[-1]) + self._bits + 7) // 8
         data = np.frombuffer(self._source.read(first, last - first, "a tensor") + b"\0", np.uint8).astype(np.int32)
         index, sign = position // 8 - first, 1 << self._bits - 1
         codes = (data[index] | data[index + 1] << 8) >> position % 8 & 2 * sign - 1
-        signed: Array = ((codes ^ sign) - sign).astype(np.int8).astype(numpy_dtype(self._dtype))
+        signed: Array = ((codes ^ sign) - sign).astype(np.int8).astype(reading_dtype(self._dtype))
         return signed
 
     def read_real(self, start: int, count: int) -> Array | None:

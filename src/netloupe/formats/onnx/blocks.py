@@ -1,6 +1,7 @@
-"""The weights of ONNX Runtime's MatMulNBits, QMoE and their like: narrow codes with a scale for each block.
+"""The weights of ONNX Runtime's MatMulNBits, QMoE and similar layers: low-bit codes with a scale for each block.
 
-The file packs such codes into bytes, and pads each row. The weight is shown by the code, without the padding.
+The file packs these codes into bytes and pads each row. We show the weight with one element per code, without the
+padding.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from netloupe.formats.onnx.packed_layouts import PACKED, Layout, Packed
 from netloupe.formats.onnx.scales import ScaleReader
 from netloupe.formats.onnx.wiring import Stored, Wiring, value_at
 from netloupe.model import DecodedData, Node, Quantization, RawData, Tensor, TensorData, Value
-from netloupe.model.dtypes import bit_width, numpy_dtype
+from netloupe.model.dtypes import bit_width, reading_dtype
 from netloupe.storage import BytesSource
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ class _UnpackedData(TensorData):
         import numpy as np
 
         bits, length = self._layout.bits, self._layout.shape[-1]
-        padding, group = self._layout.stride - length, 8 // math.gcd(8, bits)  # so many codes fill whole bytes
+        # This many codes fill a whole number of bytes.
+        padding, group = self._layout.stride - length, 8 // math.gcd(8, bits)
         first, last = (index + index // length * padding for index in (start, start + count - 1))
         begin = first // group * group * bits // 8
         size = -(-(last + 1) * bits // 8) - begin if count else 0
@@ -60,9 +62,9 @@ def _unpacked(data: bytes, layout: Layout) -> Array:
     import numpy as np
 
     count, dtype, stored = len(data) * 8 // layout.bits, _code_type(layout), np.frombuffer(data, np.uint8)
-    if 8 % layout.bits:  # codes that cross the borders of bytes
+    if 8 % layout.bits:  # codes that cross byte boundaries
         digits = np.unpackbits(stored, bitorder="little")[: count * layout.bits].reshape(count, layout.bits)
-        return np.packbits(digits, axis=1, bitorder="little")[:, 0].astype(numpy_dtype(dtype))
+        return np.packbits(digits, axis=1, bitorder="little")[:, 0].astype(reading_dtype(dtype))
     if layout.is_high_first:
         data = (stored << 4 | stored >> 4).tobytes()
     return RawData(BytesSource("codes", data), dtype).read(0, count)
@@ -73,16 +75,19 @@ def _code_type(layout: Layout) -> str:
 
 
 class BlockReader:
-    """A stored tensor becomes the weight that its first reader makes of it. Any other reading is a view of that."""
+    """Decodes block-quantised weights.
+
+    A stored tensor takes the layout of the first layer that reads it. A layer that reads it differently gets a view.
+    """
 
     def __init__(self, scales: ScaleReader) -> None:
         self._scales = scales
         self._as_stored: dict[Tensor, Tensor] = {}
-        """For each tensor that has been decoded, a view of it as the file has it."""
+        """For each decoded tensor, a view of it with the shape and type that the file stores."""
         self._readings: dict[tuple[Tensor, Layout], Tensor] = {}
 
     def decode(self, nodes: Sequence[Node], wiring: Wiring) -> Iterable[Tensor]:
-        """Give each layer's inputs, as `Value.constant`, the tensors of codes that it reads. Returns those."""
+        """Set `Value.constant` of each packed input to its decoded tensor, and return the decoded tensors."""
         decoded: dict[tuple[Node, int], Tensor] = {}
         for node in nodes:
             for packed in PACKED.get(node.operator.rule, ()) if node.operator else ():
@@ -118,7 +123,7 @@ class BlockReader:
         return {**decoded, (node, packed.codes): self._reading(codes.tensor, layout)}
 
     def _packed_zero_points(self, zero: Stored, shape: tuple[int, ...], codes: Layout) -> Tensor | None:
-        """They are packed as the codes are, and each row fills whole bytes."""
+        """Unpack zero points that are packed like the codes, with each row padded to whole bytes."""
         row_bytes = -(-shape[-1] * codes.bits // 8)
         if math.prod(zero.shape) != math.prod(shape[:-1]) * row_bytes or isinstance(zero.tensor.data, DecodedData):
             return None
@@ -153,7 +158,10 @@ class BlockReader:
         return Quantization(scale, zero, layout.axis, layout.block_size, bits, is_signed)
 
     def _hand_out(self, nodes: Sequence[Node], decoded: dict[tuple[Node, int], Tensor], wiring: Wiring) -> None:
-        """Layers that know nothing of blocks, such as the Reshape of a tied table, still read the bytes."""
+        """Give each layer its decoded weights.
+
+        Other readers, such as the Reshape of a tied table, keep the raw bytes.
+        """
         computed: dict[Value, list[Tensor]] = {}
         for node in nodes:
             if node.kind == "constant" and node.stored_weights:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from netloupe import limits
 from netloupe.errors import ModelError
 from netloupe.model import RawData, Tensor, TensorData
-from netloupe.model.dtypes import bit_width, numpy_dtype
+from netloupe.model.dtypes import bit_width, from_bits
 from netloupe.storage import BytesSource, Source
 from netloupe.wire.protobuf import BYTES, Message
 
@@ -33,7 +33,7 @@ _VARINT_CHUNK = 2**20
 
 
 class PackedData(RawData):
-    """Little-endian elements side by side: raw, external, and packed float and double data."""
+    """Contiguous little-endian elements: raw data, external data, and packed float or double fields."""
 
     __slots__ = ("dtype", "source")
 
@@ -53,8 +53,7 @@ class PackedData(RawData):
         groups = np.frombuffer(data + bytes(-len(data) % 3), np.uint8).reshape(-1, 3).astype(np.uint32)
         words = groups[:, 0] | groups[:, 1] << 8 | groups[:, 2] << 16
         codes = (words[:, None] >> np.arange(0, 24, 6, dtype=np.uint32) & 63).astype(np.uint8).ravel()
-        values: Array = codes[start % 4 : start % 4 + count].view(numpy_dtype(self.dtype))
-        return values
+        return from_bits(codes[start % 4 : start % 4 + count], self.dtype)
 
 
 class ListedData(TensorData):
@@ -88,7 +87,7 @@ class ListedData(TensorData):
         return Message(self._source, *self._span).integers(self._field)
 
     def numbers(self, count: int) -> tuple[float, ...]:
-        """Without NumPy for the common types, since shapes need them before the first picture."""
+        """The first elements, read without NumPy for common types, since shapes need them before the first picture."""
         code = _STRUCT_CODES.get(self._dtype)
         if code is None or self._nbytes >= 2**16:
             return super().numbers(count)
@@ -110,16 +109,16 @@ class ListedData(TensorData):
         if width := fixed_width(self._dtype):
             data = b"".join(message.read(*span) for span in message.fixed_ranges(self._field, width))
         else:
-            # Each varint holds the bits of one element, or one byte of those that share it.
+            # Each varint holds the bits of one element, or one byte that several narrow elements share.
             data = _varints(message, self._field, f"<u{max(1, bits // 8)}").tobytes()
         if bits == 6:
-            return (np.frombuffer(data, np.uint8) & 63).view(numpy_dtype(self._dtype))[start : start + count]
+            return from_bits(np.frombuffer(data, np.uint8) & 63, self._dtype)[start : start + count]
         count = max(0, min(count, len(data) * 8 // bits - start))
         return RawData(BytesSource(self._source.name, data), self._dtype).read(start if count else 0, count)
 
 
 def fixed_width(dtype: str) -> int | None:
-    """The bytes of a list item, for the types that are not listed as varints."""
+    """The size in bytes of a list item; `None` for the types that are listed as varints."""
     return {"float32": 4, "complex64": 4, "float64": 8, "complex128": 8}.get(dtype)
 
 

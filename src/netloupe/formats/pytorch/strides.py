@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from netloupe import limits
 from netloupe.model import TensorData
-from netloupe.model.dtypes import bit_width, numpy_dtype
+from netloupe.model.dtypes import bit_width, reading_dtype
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _MAX_BYTES_READ_WHOLE = 64 * limits.MIB
 _ELEMENTS_WORTH_A_READ = 2**15
-"""Reading so many elements in vain costs about as much as one more read."""
+"""Reading this many unneeded elements costs about as much as one more read call."""
 
 
 def span(shape: Sequence[int], strides: Sequence[int]) -> int:
-    """The elements of the storage from a tensor's first to its last."""
+    """The number of storage elements from a tensor's first element to its last."""
     return 0 if 0 in shape else 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
 
 
@@ -59,7 +59,7 @@ class StridedData(TensorData):
     def read(self, start: int, count: int) -> Array:
         import numpy as np
 
-        values = np.empty(count, numpy_dtype(self._dtype))
+        values = np.empty(count, reading_dtype(self._dtype))
         done = 0
         for offset, shape in self._blocks(start, start + count):
             size, strides = math.prod(shape), self._strides[-len(shape) :]
@@ -68,7 +68,7 @@ class StridedData(TensorData):
         return values
 
     def _blocks(self, start: int, end: int) -> Iterator[tuple[int, list[int]]]:
-        """A flat run as rectangular blocks: the offset of each, and its sizes along the last axes."""
+        """Split a flat range into rectangular blocks: the offset of each, and its sizes along the last axes."""
         steps = row_major(self._shape)
         while start < end:
             axis = next(axis for axis, step in enumerate(steps) if start % step == 0 and step <= end - start)
@@ -79,7 +79,7 @@ class StridedData(TensorData):
             start += length * steps[axis]
 
     def _gather(self, block: Array, offset: int, strides: list[int]) -> None:
-        """Fill a block, in halves while it lies thinly in the storage."""
+        """Fill a block from the storage, halving it while its elements are too far apart for one read."""
         import numpy as np
 
         extent = span(block.shape, strides)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.model import TensorData
-from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.dtypes import from_bits
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
@@ -53,7 +53,7 @@ class PackedCodes(TensorData):
         codes = np.empty(count, np.uint8)
         for done in range(0, count, _PIECE):
             codes[done : done + _PIECE] = self._codes(np.arange(start + done, start + min(done + _PIECE, count)))
-        return codes.view(numpy_dtype(self._packing.code_dtype))
+        return from_bits(codes, self._packing.code_dtype)
 
     def _codes(self, elements: Array) -> Array:
         import numpy as np

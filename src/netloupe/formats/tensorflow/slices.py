@@ -10,7 +10,7 @@ from netloupe import budget
 from netloupe.errors import ModelError
 from netloupe.formats.arrays import byte_count
 from netloupe.model import DecodedData, Tensor, TensorData
-from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.dtypes import reading_dtype
 from netloupe.wire.protobuf import Message
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def joined_data(tensor: Tensor, pieces: Sequence[Piece], place: str) -> TensorDa
     def assemble() -> Array:
         import numpy as np
 
-        whole, is_written = np.zeros(shape, numpy_dtype(dtype)), np.zeros(shape, bool)
+        whole, is_written = np.zeros(shape, reading_dtype(dtype)), np.zeros(shape, bool)
         for (starts, lengths, _), data in parts:
             box = tuple(slice(start, start + length) for start, length in zip(starts, lengths, strict=True))
             whole[box], is_written[box] = data.read(0, math.prod(lengths)).reshape(lengths), True

@@ -13,7 +13,7 @@ from netloupe.formats.arrays import byte_count
 from netloupe.formats.joined import JoinedSource
 from netloupe.formats.tensorflow.schema import DATA_TYPES
 from netloupe.model import DecodedData, RawData, Shape, Tensor, TensorData, format_shape
-from netloupe.model.dtypes import bit_width, numpy_dtype
+from netloupe.model.dtypes import bit_width, reading_dtype
 from netloupe.storage import BytesSource, Source
 from netloupe.wire.protobuf import Message
 
@@ -119,7 +119,7 @@ class _PaddedList(TensorData):
         import numpy as np
 
         data, length = self._stored
-        values = np.empty(count, numpy_dtype(self._dtype))
+        values = np.empty(count, reading_dtype(self._dtype))
         listed = max(0, min(count, length - start))
         values[:listed] = data.read(min(start, length), listed)
         values[listed:] = data.read(length - 1, 1)

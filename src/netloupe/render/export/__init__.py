@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from netloupe.collector import collector_paused
+from netloupe.environment import IN_BROWSER, NeedsInstallationError
 from netloupe.errors import InputError, within_memory
 from netloupe.render.export.dot import to_dot
 from netloupe.render.export.job import Job, Options, plan
@@ -28,6 +29,8 @@ class Format(NamedTuple):
 
 
 def _to_pdf(job: Job) -> bytes:
+    if IN_BROWSER:
+        raise NeedsInstallationError("Export as PDF", "export", job.model.name, "-o", "model.pdf")
     if importlib.util.find_spec("reportlab") is None:
         raise InputError('PDF needs an extra package: pip install "netloupe[pdf]". SVG is a vector format too.')
     from netloupe.render.export.pdf import to_pdf

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from netloupe.formats.coreml.numbers import joined_data
 from netloupe.model import Quantization, RawData, TensorData
-from netloupe.model.dtypes import numpy_dtype
+from netloupe.model.dtypes import from_bits
 
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
@@ -104,7 +104,7 @@ class _NarrowCodes(TensorData):
         data = np.frombuffer(self._source.read(first, -(-(skipped + length) // 8), "a tensor"), np.uint8)
         rows = np.unpackbits(data)[skipped : skipped + length].reshape(count, self._bits)
         codes: Array = np.packbits(rows, axis=1).reshape(count) >> (8 - self._bits)
-        return codes.view(numpy_dtype(self._dtype))
+        return from_bits(codes, self._dtype)
 
 
 class _WithBiases(TensorData):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from netloupe import budget, limits
+from netloupe.environment import IN_BROWSER, NeedsInstallationError
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats.arrays import byte_count, checked_shape
 from netloupe.formats.keras.detect import is_hdf5
@@ -79,6 +80,8 @@ class Hdf5:
         """The shards of one model are laid over each other, in one `root`."""
         if not is_hdf5(source.head(8)):
             raise ModelError(f"{source.name}: is no HDF5 file: it starts with {source.head(8).hex(' ') or 'nothing'}")
+        if IN_BROWSER:
+            raise NeedsInstallationError(f"{source.name}: reading HDF5")
         self.source = source
         self.root = root or Group()
         self._stated_size = _stated_size(source)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from netloupe import budget
+from netloupe.environment import IN_BROWSER
 from netloupe.errors import ModelError
 from netloupe.formats.keras.hdf5 import child
 from netloupe.storage import Source
@@ -87,7 +88,7 @@ def _import_folders() -> list[str]:
 
 def start_early() -> None:
     """Let the child import h5py while this process does other work."""
-    if not _idle:
+    if not _idle and not IN_BROWSER:
         with contextlib.suppress(LibraryError):
             _idle.append(_Child())
 
