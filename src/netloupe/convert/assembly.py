@@ -30,12 +30,12 @@ _PRODUCER_VERSION = metadata.version(_PRODUCER)
 
 
 class Assembly:
-    """One attempt, at one opset. It goes on past a layer that it must refuse, so as to name them all."""
+    """One attempt at conversion, at one opset. It continues after a refused layer, so that all can be reported."""
 
     def __init__(self, model: Model, part: Part, table: Table[Lowered], opset: int, is_for_run: bool) -> None:
-        """`is_for_run` if only our own ONNX Runtime will see the result."""
+        """`is_for_run` is true if the result is only passed to ONNX Runtime, and not saved for the user."""
         self._states_ranks = not is_for_run
-        """A valid file states them for all its outputs. ONNX Runtime can do without."""
+        """Whether every output must have a known rank. A valid file needs that, but ONNX Runtime does not."""
         self._model, self._part, self._table = model, part, table
         semantics = semantics_of(model)
         self._boundary = Arrangement(None, not semantics.has_batch)
@@ -53,7 +53,7 @@ class Assembly:
         self.refused: dict[Node, NotConvertibleError] = {}
 
     def run(self, faults: Mapping[Node, str], progress: Progress) -> ir.Model | None:
-        """`None` if layers are refused. Those with `faults` are refused untried."""
+        """The converted model, or `None` if any layer is refused. Layers with `faults` are refused without trying."""
         for value in self._part.inputs:
             try:
                 self._inputs[value] = self._declare(value)

@@ -1,4 +1,4 @@
-"""From ONNX to ONNX of the same opset. The nodes are copied as they are, so nothing need be known of them."""
+"""Converting ONNX to ONNX of the same opset, by copying the nodes. This also works for unknown operators."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from netloupe.model.shape import conflicts
 
 
 def original_of(model: Model) -> Original | None:
-    """`None` unless the model's graph is the main one of an ONNX file."""
+    """The original ONNX file; `None` unless the model's graph is the main graph of one."""
     graph = model.graph
     return Original(graph.context) if isinstance(graph, Body) and graph.context else None
 
@@ -63,7 +63,7 @@ def _copies(infos: Iterable[ValueInfoProto]) -> list[ValueInfoProto]:
 
 
 def _keep_nodes(graph: GraphProto, part: Part) -> None:
-    """In the order of execution, which not every file has."""
+    """Keep only the part's nodes, and sort them into execution order, which not every file has."""
     nodes = part.graph.nodes if part.is_whole else part.nodes
     positions = {value.name: node.index for node in nodes for value in node.outputs if value.name}
 
@@ -91,7 +91,7 @@ def _name_of(initializer: Initializer) -> str:
 
 
 def copy_weights(copy: DeferredModel, original: Original, initializers: Iterable[Initializer]) -> None:
-    """Add these initializers. Afterwards no tensor of the copy names a file: our reader fetches all external data."""
+    """Add these initializers to the copy. All external data is read through our reader, so the copy names no file."""
 
     def fetch(tensor: TensorProto) -> None:
         entries = {entry.key: entry.value for entry in tensor.external_data}
@@ -119,7 +119,7 @@ def _keep_weights_of(graph: GraphProto, read: set[str], part: Part) -> None:
 
 
 def _set_ports(graph: GraphProto, part: Part, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> None:
-    """An initializer that the file lists as an input stays one."""
+    """Set the graph's inputs and outputs. An initializer that the file lists as an input remains an input."""
     weights = {*(tensor.name for tensor in graph.initializer), *(t.values.name for t in graph.sparse_initializer)}
     ports = {info.name: info for info in (*inputs, *_copies(info for info in graph.input if info.name in weights))}
     order = [info.name for info in graph.input] if part.is_whole else list(ports)
@@ -130,7 +130,7 @@ def _set_ports(graph: GraphProto, part: Part, inputs: list[ValueInfoProto], outp
 
 
 def _describe(model: Model, value: Value, declared: dict[str, ValueInfoProto]) -> ValueInfoProto:
-    """An input or an output of the part. ONNX demands its type and its rank."""
+    """The ValueInfo of an input or output of the part. ONNX requires its type and its rank."""
     info = declared.get(value.name) or ValueInfoProto(name=value.name)
     kind, fact = info.type.WhichOneof("value"), value.fact
     if kind not in (None, "tensor_type"):
@@ -159,7 +159,7 @@ def _is_stale(value: Value) -> bool:
 
 
 def _set_shape(declared: TypeProto, value: Value) -> None:
-    """What the file states is changed only where it is stale, or where a size has become fixed."""
+    """Update a declared shape, but only where it is stale or where a symbolic size has become a number."""
     if _is_stale(value):
         _forget_sizes(declared)
     shape: Shape | None = value.shape

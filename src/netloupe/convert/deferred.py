@@ -15,8 +15,8 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 from netloupe.storage import Source
 
 PIECE_BYTES = 2**24
-_MOST_INLINE_BYTES = 1024
-_MOST_INLINE_INDEX_BYTES = 2**19
+_MAX_INLINE_BYTES = 1024
+_MAX_INLINE_INDEX_BYTES = 2**19
 _MARK = "#"
 """ONNX's checker does not look for the file of a tensor whose location begins with this."""
 
@@ -26,7 +26,7 @@ class Contents(NamedTuple):
 
     nbytes: int
     pieces: Callable[[], Iterator[bytes]]
-    """All but the last have `PIECE_BYTES`."""
+    """Yields the data in chunks. All but the last have `PIECE_BYTES` bytes."""
 
     @staticmethod
     def of_source(source: Source) -> Contents:
@@ -35,7 +35,7 @@ class Contents(NamedTuple):
 
 
 class DeferredModel:
-    """In `proto`, each large tensor is external data at a made-up location that stands for its contents."""
+    """An ONNX model whose large tensors are not yet read. In `proto`, each is external data at a made-up location."""
 
     def __init__(self, proto: ModelProto) -> None:
         self.proto = proto
@@ -59,7 +59,7 @@ class DeferredModel:
         return deferred
 
     def fill(self, tensor: TensorProto, contents: Contents) -> None:
-        """Give a tensor of `proto` its contents, now or later."""
+        """Give a tensor of `proto` its contents: inline if it is small, and otherwise deferred."""
         if _stays_inline(tensor.data_type, contents.nbytes):
             embed(tensor, contents)
         else:
@@ -100,7 +100,7 @@ def refer(tensor: TensorProto, **entries: object) -> None:
 
 
 def raw_size(tensor: TensorProto) -> int:
-    """0 for an element type that has no fixed size."""
+    """The size of a tensor's `raw_data` in bytes; 0 for an element type that has no fixed size."""
     try:
         return -(-math.prod(tensor.dims) * ir.DataType(tensor.data_type).bitwidth // 8)
     except (TypeError, ValueError):
@@ -108,7 +108,7 @@ def raw_size(tensor: TensorProto) -> int:
 
 
 def all_nodes(model: ModelProto) -> list[NodeProto]:
-    """Also those of subgraphs and functions."""
+    """All nodes of the model, including those of subgraphs and functions."""
     return with_inner_nodes([*model.graph.node, *(node for function in model.functions for node in function.node)])
 
 
@@ -128,7 +128,7 @@ def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
 
 
 def inner_tensors(model: ModelProto) -> Iterator[TensorProto]:
-    """All but the dense initializers of the main graph."""
+    """All tensors of the model except the dense initializers of the main graph."""
     nodes = all_nodes(model)
     graphs = [graph for node in nodes for graph in subgraphs(node)]
     sparse = [tensor for graph in (model.graph, *graphs) for tensor in graph.sparse_initializer]
@@ -145,8 +145,8 @@ def inner_tensors(model: ModelProto) -> Iterator[TensorProto]:
 
 
 def _stays_inline(dtype: int, nbytes: int) -> bool:
-    """Shape inference reads small tensors, and lists of sizes, but never external data."""
-    return nbytes <= (_MOST_INLINE_INDEX_BYTES if dtype == TensorProto.INT64 else _MOST_INLINE_BYTES)
+    """Whether a tensor is small enough to embed. ONNX's shape inference reads such tensors, but no external data."""
+    return nbytes <= (_MAX_INLINE_INDEX_BYTES if dtype == TensorProto.INT64 else _MAX_INLINE_BYTES)
 
 
 def _pieces_of(tensor: ir.TensorProtocol) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Refusing a node whose operator does not take its element types in the opset at hand."""
+"""Refusing a node whose operator does not support its element types in the target opset."""
 
 from __future__ import annotations
 

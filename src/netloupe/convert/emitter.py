@@ -1,4 +1,4 @@
-"""From operations to ONNX nodes. One whose inputs are all constants is computed instead, when the file is written."""
+"""Writing operations as ONNX nodes. An operation on constants alone is folded, lazily, when the file is written."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _MAX_FOLDED_COST = 256
 _MAX_FOLDED_GROWTH = 2**16
-"""Most elements by which a computed constant may be larger than those that it is made of."""
+"""Most elements by which a folded constant may be larger than its inputs together."""
 _NEVER_FOLDED = (Control, Dequantize, Quantize, ReadState, WriteState)
 _FOLDING_OPSET = 21
 
@@ -55,7 +55,7 @@ class Written(NamedTuple):
 
 
 Result = Written | Operand
-"""Or else an operand that it has got from other operations."""
+"""What an emit function returns for an output: a value that it wrote, or an operand from other operations."""
 
 
 class Emits(dict[type[Op], Callable[..., Result | Sequence[Result]]]):
@@ -95,17 +95,17 @@ class Emitter(NodeWriter):
         self.is_outermost = outer is None
         self.scope: Scope | None = outer.scope if outer else None
         self.widens_bfloat16: bool = outer.widens_bfloat16 if outer else False
-        """Whether to compute in float32 and round each result, as processors do. ONNX Runtime has no other way."""
+        """Whether to compute bfloat16 in float32 and round each result, as CPUs do. ONNX Runtime has no other way."""
 
     def for_subgraph(self) -> Emitter:
         return Emitter(self._emits, self.opset, self.value_names, self.node_names, self)
 
     def apply(self, op: Op, *operands: Operand | None) -> Operand:
-        """Its first output."""
+        """Write an operation, and return its first output."""
         return self.apply_all(op, *operands)[0]
 
     def binary(self, function: BinaryFunction, left: Operand | float, right: Operand | float) -> Operand:
-        """Either operand may be a number, which takes the other's type."""
+        """Write an element-wise binary operation. Either operand may be a number, which takes the other's type."""
         dtype = next(x.dtype for x in (left, right) if isinstance(x, Operand))
         return self.apply(
             Binary(function), *(x if isinstance(x, Operand) else Const.of(x, dtype) for x in (left, right))
@@ -163,7 +163,9 @@ class Emitter(NodeWriter):
     def _folded(
         self, op: Op, operands: Sequence[Operand | None], constants: Sequence[Const], facts: Sequence[Fact]
     ) -> list[Operand] | None:
-        """`None` where the emit function has to do it: it also moves quantised constants, in their codes."""
+        """Fold an operation on constants. `None` leaves it to the emit function, as for large or
+        quantised constants.
+        """
         sizes, cost = [element_count(fact.shape) for fact in facts], 1 + sum(const.cost for const in constants)
         allowed = _MAX_FOLDED_GROWTH + sum(math.prod(const.sizes) for const in constants)
         if None in sizes or sum(filter(None, sizes)) > allowed or cost > _MAX_FOLDED_COST:
@@ -182,7 +184,9 @@ class Emitter(NodeWriter):
         return [largest.derived[key, index] for index in range(len(facts))]
 
     def _computation(self, op: Op, operands: Sequence[Operand | None], facts: Sequence[Fact]) -> Callable[[int], Array]:
-        """The operation as a small ONNX graph, run by ONNX's own reference, so that it is defined just once."""
+        """A function that computes an output of the operation, by running its ONNX nodes in ONNX's
+        reference evaluator.
+        """
         scratch = Emitter(self._emits, max(self.opset, _FOLDING_OPSET), Names(), Names())
         constants = {f"input{index}": x for index, x in enumerate(operands) if isinstance(x, Const)}
         inputs = {name: ir.Value(name=name, type=ir.TensorType(onnx_type(x.dtype))) for name, x in constants.items()}
@@ -205,7 +209,7 @@ class Emitter(NodeWriter):
         return compute
 
     def graph(self, name: str, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]) -> ir.Graph:
-        """Of all that has been written."""
+        """The ONNX graph of all nodes written so far."""
         initializers = list(dict.fromkeys(self.initializers.values())) if self.is_outermost else []
         imports = {"": self.opset} if self.is_outermost else None
         return ir.Graph(inputs, outputs, nodes=self.nodes, initializers=initializers, opset_imports=imports, name=name)
@@ -216,7 +220,7 @@ def _is_bfloat16(x: Operand | None) -> bool:
 
 
 def moves_constants(function: F) -> F:
-    """Marks an emit function that makes a constant of a constant itself."""
+    """Mark an emit function that handles constant operands itself, so that its operation is not folded."""
     function.moves_constants = True  # type: ignore[attr-defined]
     return function
 
@@ -226,6 +230,6 @@ def arrangement_of(x: Operand) -> Arrangement:
 
 
 def leading_arrangement(operands: Sequence[Operand], rank: int) -> Arrangement:
-    """The one in which operands of this rank are best combined: that of the first whose axes are reordered."""
+    """The arrangement in which to combine operands of this rank: that of the first one whose axes are reordered."""
     own = [x.arrangement for x in operands if isinstance(x, Computed) and x.rank == rank]
     return next((each for each in own if each.order), Arrangement(None, any(each.batched for each in own)))

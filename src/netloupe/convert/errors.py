@@ -1,10 +1,12 @@
-"""Why a layer can't be written as ONNX."""
+"""The errors for a layer that can't be written as ONNX."""
 
 from __future__ import annotations
 
 
 class NotConvertibleError(Exception):
-    """The message is the reason, and follows the layer's name: "it draws random numbers"."""
+    """A layer can't be converted. The message is the reason, shown after the layer's name: "it draws
+    random numbers".
+    """
 
 
 class OpsetTooOldError(NotConvertibleError):

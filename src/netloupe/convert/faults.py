@@ -10,18 +10,21 @@ from netloupe.errors import ModelError
 from netloupe.model import Finding, Model, Node
 
 _WEIGHT_FILE_CODES = ("weights-missing", "weight-file-", "companion-ignored")
-_NO_OBSTACLES = ("weight-file-short", "opset-mismatch", "repeated-name", "unknown-operator")
-"""The errors that need not stop a conversion. A short weight file does no harm to the layers that have their weights,
-converting to another opset spells and names all layers anew, and ONNX's unknown operators can be copied."""
+_NON_BLOCKING_CODES = ("weight-file-short", "opset-mismatch", "repeated-name", "unknown-operator")
+"""The codes of errors that need not stop a conversion.
+
+A short weight file does not affect the layers that have their weights. Converting to another opset rewrites and renames
+all layers. ONNX's unknown operators can be copied.
+"""
 
 
 class Faults:
-    """Raises `ModelError` for a fault that no other end of the part would avoid."""
+    """The faults of a part's layers. A fault that no other cut of the model would avoid raises `ModelError`."""
 
     def __init__(self, model: Model, part: Part) -> None:
         self.of_layers: dict[Node, str] = {}
         self.unread: set[Node] = set()
-        """The layers whose weights lie after those of a custom layer, whose length is not known."""
+        """The layers whose weights can't be located, because they follow a custom layer's weights of unknown length."""
         if finding := missing_weights(model, part.nodes):
             if finding.node is None or finding.node.operator:
                 raise ModelError(f"{model.name}: can't be converted without its weights: {_sentence(finding)}")
@@ -51,15 +54,17 @@ def _errors(model: Model) -> list[Finding]:
         findings = check(model, values=False)
     except RuntimeError as error:  # an internal error in a layer's lowering
         raise ModelError(f"{model.name}: can't be converted: {error}") from error
-    errors = (finding for finding in findings if finding.severity == "error" and finding.code not in _NO_OBSTACLES)
-    # The type fault that belongs to no layer is a type that is not stated, which conversion fills in.
+    errors = (
+        finding for finding in findings if finding.severity == "error" and finding.code not in _NON_BLOCKING_CODES
+    )
+    # A type-mismatch without a layer only means that a type is not stated, and conversion fills that in.
     errors = (finding for finding in errors if finding.node or finding.code != "type-mismatch")
     # A byte-order mark stops the format's runtime, but changes nothing that the model computes.
     return [finding for finding in errors if "encoding" not in finding.details]
 
 
 def missing_weights(model: Model, nodes: Iterable[Node]) -> Finding | None:
-    """The finding that tells why weights of these layers have no values, if some have none."""
+    """The finding that explains why some weights of these layers have no values; `None` if all have values."""
     if not any(map(_lacks_values, nodes)):
         return None
     about_weights = (finding for finding in model.findings if finding.code.startswith(_WEIGHT_FILE_CODES))

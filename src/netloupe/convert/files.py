@@ -23,9 +23,9 @@ from netloupe.storage.names import from_system
 from netloupe.storage.output import replacing, replacing_together
 
 MAX_FILE_BYTES = 2**31 - 2**20
-"""Protobuf reads no message of 2 GiB. The margin is for the headers of the tensors."""
+"""Most bytes in one ONNX file. Protobuf can't read 2 GiB, and the margin is for the tensors' headers."""
 _PAGE_BYTES = 2**16
-_LEAST_ALIGNED_BYTES = 2**20
+_MIN_ALIGNED_BYTES = 2**20
 
 
 def fits_one_file(model: DeferredModel) -> bool:
@@ -33,7 +33,7 @@ def fits_one_file(model: DeferredModel) -> bool:
 
 
 def save(model: DeferredModel, path: str | os.PathLike[str], inputs: Sequence[Path], progress: Progress) -> None:
-    """This uses the model up. A failure leaves existing files as they were, and `inputs` are never replaced."""
+    """Write the model, which can't be used afterwards. A failure changes no file, and `inputs` are never replaced."""
     if fits_one_file(model):
         with replacing(path, inputs) as file:
             write_one_file(model, file, progress)
@@ -46,13 +46,13 @@ def save(model: DeferredModel, path: str | os.PathLike[str], inputs: Sequence[Pa
 def write_two_files(
     model: DeferredModel, file: BinaryIO, data_file: BinaryIO, data_name: str, progress: Progress = no_progress
 ) -> None:
-    """The large tensors become external data, which the model knows by `data_name`. This uses the model up."""
+    """Write the model with its large tensors as external data named `data_name`. It can't be used afterwards."""
     _write_weights(data_file, _placed_in(data_name, model), progress)
     file.write(model.proto.SerializeToString())
 
 
 def write_one_file(model: DeferredModel, file: BinaryIO, progress: Progress = no_progress) -> None:
-    """This uses the model up."""
+    """Write the model with all tensors embedded. It can't be used afterwards."""
     proto = model.proto
     for tensor, inner in model.large(inner_tensors(proto)):
         embed(tensor, inner)
@@ -78,11 +78,13 @@ def write_one_file(model: DeferredModel, file: BinaryIO, progress: Progress = no
 
 
 def _placed_in(location: str, model: DeferredModel) -> list[tuple[bytes, Contents | None]]:
-    """Each large tensor's contents, after the padding that lets a runtime map them into memory."""
+    """Point each large tensor at its offset in `location`. Returns the padding, for memory mapping, and
+    the contents.
+    """
     weights: list[tuple[bytes, Contents | None]] = []
     offset = 0
     for tensor, contents in model.large([*model.proto.graph.initializer, *inner_tensors(model.proto)]):
-        padding = -offset % (_PAGE_BYTES if contents.nbytes >= _LEAST_ALIGNED_BYTES else 64)
+        padding = -offset % (_PAGE_BYTES if contents.nbytes >= _MIN_ALIGNED_BYTES else 64)
         refer(tensor, location=location, offset=offset + padding, length=contents.nbytes)
         weights.append((bytes(padding), contents))
         offset += padding + contents.nbytes
@@ -90,7 +92,7 @@ def _placed_in(location: str, model: DeferredModel) -> list[tuple[bytes, Content
 
 
 def _write_weights(file: BinaryIO, weights: Sequence[tuple[bytes, Contents | None]], progress: Progress) -> None:
-    """Each has some bytes that go before its contents."""
+    """Write the weights, each given as a prefix (a header or padding) and its contents."""
 
     def steps() -> Iterator[None]:
         for before, contents in weights:

@@ -22,29 +22,29 @@ from netloupe.ops.control import Control
 
 _ONLY_MOVE = (ops.Identity, ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Transpose, ops.Constant)
 _FUSED_PRODUCTS = (ops.Conv, ops.Dense, ops.MatMul)
-"""Those that ONNX Runtime computes on the codes."""
+"""The operations that ONNX Runtime computes directly on quantised integers."""
 _HELPERS = frozenset(
     ("Cast", "DequantizeLinear", "Flatten", "Pad", "QuantizeLinear", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 )
-"""Nodes that often just prepare a layer's operands, and so are the last to get its name."""
+"""The ONNX operators that often only prepare a layer's operands, and so are the last choice to carry its name."""
 
 
 @dataclasses.dataclass
 class Shared:
-    """What all graphs of one conversion have in common."""
+    """The settings and state that all graphs of one conversion share."""
 
     quantizes_implicitly: bool
     defers_transposes: bool
     """Whether the model has channels-last layers, whose own Transposes may cancel those that ONNX needs."""
     value_names: Mapping[Value, str]
-    """For the values whose own name belongs to another, as after a layer that works in place."""
+    """New names for the values whose name another value also has, as happens around an in-place layer."""
     has_unsigned_weights: bool = False
     states: States = dataclasses.field(default_factory=States)
     weights: dict[tuple[Tensor, str | None], Const] = dataclasses.field(default_factory=dict)
 
 
 class LayerConverter:
-    """For one run through one graph."""
+    """Converts the layers of one graph, in one pass."""
 
     def __init__(self, out: Emitter, table: Table[Lowered], shared: Shared, is_setup: bool = False) -> None:
         self.out = out
@@ -55,7 +55,7 @@ class LayerConverter:
         self._lowered = Lowered()
 
     def bind(self, value: Value, x: Operand) -> None:
-        """The file may state more of a value's shape than its operations have told."""
+        """Record the operand of a value. Its shape is refined, since the file may state more than was inferred."""
         known = self.table.facts[value].shape
         if known is not None and known != x.fact.shape and isinstance(x, Computed):
             if conflicts(known, x.fact.shape):
@@ -132,7 +132,7 @@ class LayerConverter:
         return self.out.reshaped(weight, slot.shape) if slot.shape is not None and None not in slot.shape else weight
 
     def _passed_codes(self, node: Node, lowered: Lowered) -> Codes | None:
-        """Those of a layer that only moves codes, and so needs no rounding."""
+        """The input's quantisation, if the layer only moves quantised elements and so needs no rounding."""
         x = self.operands.get(node.inputs[0]) if node.inputs else None
         if not isinstance(x, Computed) or not x.codes or x.codes.axis is not None:
             return None
@@ -152,7 +152,7 @@ class LayerConverter:
         )
 
     def _as_stored(self, value: Value, x: Operand) -> Operand:
-        """A result in the element type, or the codes, that the file states for it."""
+        """Cast or quantise a result to the type that the file states for it."""
         out, dtype = self.out, self.table.facts[value].dtype
         if not (self.shared.quantizes_implicitly and value.quantization):
             if isinstance(x, Computed) and x.codes:
@@ -198,7 +198,7 @@ class LayerConverter:
             elif isinstance(x, Const) and not x.name:
                 x.name = name
 
-    # What the operations that run subgraphs and keep variables ask for: see `emitter.Scope`.
+    # The methods below implement `emitter.Scope`, for the operations that run subgraphs and keep variables.
 
     def run_body(
         self, emitter: Emitter, name: str, operands: Sequence[Operand | None], is_setup: bool = False
@@ -231,7 +231,7 @@ class LayerConverter:
 
 
 def codes_of(value: Value, fact: Fact) -> Codes:
-    """Of a quantised value that is computed. A file may give it the type of the numbers that it stands for."""
+    """The quantisation of a computed value. The file may state a float type for it, instead of an integer type."""
     quantization = value.quantization or Quantization()
     width = 8 if quantization.bits <= 8 else 16 if quantization.bits <= 16 else 32
     dtype = fact.dtype if is_integer(fact.dtype) else f"{'' if quantization.signed else 'u'}int{width}"
@@ -242,7 +242,7 @@ def codes_of(value: Value, fact: Fact) -> Codes:
 
 
 def _known_results(step: Step) -> list[Operand]:
-    """Integers that inference has worked out, such as sizes, need no nodes."""
+    """A step's results as constants, if inference knows them all as integers, such as sizes. They need no nodes."""
     facts = [slot.fact for slot in step.outputs]
     if isinstance(step.op, ops.Identity | Control):
         return []
@@ -255,6 +255,6 @@ def _known_results(step: Step) -> list[Operand]:
 
 
 def _known(fact: Fact) -> Const:
-    """It keeps its contents, so that the length of a range that it bounds stays known."""
+    """A fact's contents as a constant. They stay in its fact, so that a range which it bounds has a known length."""
     const = Const.of(fact.contents, fact.dtype or "", [dim for dim in fact.shape or () if isinstance(dim, int)])
     return Const(Fact(fact.shape, fact.dtype, contents=fact.contents), const.load)

@@ -36,7 +36,11 @@ def to_onnx(
     end: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> DeferredModel:
-    """Without `opset`, ONNX keeps its own. Other formats get the usual one, or the oldest after it that they need."""
+    """Convert a model, or the part from `start` to `end`.
+
+    Without `opset`, an ONNX model keeps its own. Other formats get `USUAL_OPSET`, or the oldest later one that they
+    need.
+    """
     if model.semantics is None:
         raise ModelError(f"{model.name}: holds weights but no graph, so there is nothing to convert.")
     with explaining_protobuf(model), collector_paused():
@@ -45,7 +49,7 @@ def to_onnx(
 
 @contextlib.contextmanager
 def explaining_protobuf(model: Model) -> Iterator[None]:
-    """Turns what ONNX's libraries raise for a model that they can't hold into a `ModelError`."""
+    """Turn the errors of ONNX's libraries, for a model that they can't serialise, into a `ModelError`."""
     try:
         yield
     except (ProtobufError, ir.serde.SerdeError, UnicodeError) as error:
@@ -64,7 +68,7 @@ def assemble(
     progress: Progress = no_progress,
     is_for_run: bool = False,
 ) -> tuple[ir.Model | None, Refused]:
-    """A part's layers in ONNX, or else those that are refused, in order. Without `opset`, it is raised as needed."""
+    """Convert a part. Returns the model, or `None` and the refused layers. Without `opset`, it is raised as needed."""
     tried = opset or USUAL_OPSET
     while True:
         assembly = Assembly(model, part, table, tried, is_for_run)
@@ -94,7 +98,7 @@ class _Conversion:
         raise refusal(self._model.name, part, table, refused, ends if ends and self._works(ends) else ())
 
     def _works(self, end: Sequence[str]) -> bool:
-        """A cut is suggested only after it has been tried."""
+        """Whether the part up to `end` converts. A cut is suggested only after it has been tried."""
         with contextlib.suppress(ModelError):
             return self._attempt(select_part(self._model.graph, self._start, end))[0] is not None
         return False
@@ -126,7 +130,7 @@ class _Conversion:
 
 
 def _for_checking(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """ONNX Runtime adds operators to ONNX's own domain. The checker lets unknown ones pass only in another."""
+    """A copy for the checker, with ONNX Runtime's extra operators moved from ONNX's domain to an unchecked one."""
     checked = onnx.ModelProto()
     checked.CopyFrom(proto)
     for node in all_nodes(checked):

@@ -1,4 +1,4 @@
-"""Names in the ONNX file. Those of the model's layers and values are kept, and no two things share one."""
+"""Unique names in the ONNX file. The names of the model's layers and values are kept where possible."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 class Names:
     def __init__(self, reserved: Iterable[str] = ()) -> None:
-        """`reserved` are the model's own, which nothing made up may take."""
+        """`reserved` are the model's own names, which no generated name may take."""
         self._reserved = set(reserved)
         self._taken: set[str] = set()
         self._counts = Counter[str]()
 
     def claim(self, name: str) -> str:
-        """A name of the model's, or one like it if something has it already."""
+        """Take one of the model's names, or a variant of it if it is already taken."""
         if not name or name in self._taken:
             return self.invent(name or "value")
         self._taken.add(name)

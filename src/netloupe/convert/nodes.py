@@ -17,11 +17,11 @@ from netloupe.inference.engine import INVENTED_SYMBOL
 from netloupe.model import Dim, Fact
 from netloupe.ops import expressions
 
-_MOST_SHARED_ELEMENTS = 8
+_MAX_SHARED_ELEMENTS = 8
 
 
 class NodeWriter:
-    """For one ONNX graph. A subgraph's writer sees what the outer ones have written, and shares their constants."""
+    """Writes the nodes of one ONNX graph. A subgraph's writer can use the values and constants of the outer ones."""
 
     def __init__(self, opset: int, value_names: Names, node_names: Names, outer: NodeWriter | None = None) -> None:
         self.opset = opset
@@ -31,7 +31,7 @@ class NodeWriter:
         self.size_arithmetic: set[ir.Node] = set()
         self.initializers: dict[Hashable, ir.Value] = outer.initializers if outer else {}
         self.layer_name: str = outer.layer_name if outer else ""
-        """What made-up names begin with."""
+        """The prefix of generated names."""
         self._made: ChainMap[Hashable, ir.Value] = outer._made.new_child() if outer else ChainMap()
         self._size_sources: ChainMap[str, tuple[ir.Value, int]] = (
             outer._size_sources.new_child() if outer else ChainMap()
@@ -42,7 +42,7 @@ class NodeWriter:
             raise OpsetTooOldError(what, opset)
 
     def node(self, op_type: str, *inputs: ir.Value | None, **attributes: Any) -> ir.Value:
-        """Its one output. Attributes that are `None` are left out."""
+        """Write a node with one output, and return that output. Attributes that are `None` are left out."""
         return self.node_outputs(op_type, inputs, 1, attributes)[0]
 
     def node_outputs(
@@ -60,11 +60,11 @@ class NodeWriter:
         return node.outputs
 
     def literal(self, values: object, dtype: str = "int64") -> ir.Value:
-        """A number or a short list, such as axes. Equal ones are written once."""
+        """A constant for a number or a short list, such as axes. Equal constants are written once."""
         const = Const.of(values, dtype)
         array = const.load()
         return self._initializer(
-            const, (dtype, array.shape, array.tobytes()) if array.size <= _MOST_SHARED_ELEMENTS else const
+            const, (dtype, array.shape, array.tobytes()) if array.size <= _MAX_SHARED_ELEMENTS else const
         )
 
     def _initializer(self, const: Const, key: Hashable) -> ir.Value:
@@ -80,7 +80,7 @@ class NodeWriter:
         return self.initializers[key]
 
     def read(self, x: Operand, arrangement: Arrangement = PLAIN) -> ir.Value:
-        """The real numbers of an operand, with its axes in this arrangement."""
+        """The ONNX value of an operand, dequantised and with its axes in this arrangement."""
         if isinstance(x, Const) and arrangement != PLAIN:
             turned = x.transposed(arrangement.axes(x.rank))
             if (placed := turned.reshaped((1,) * arrangement.batched + turned.sizes)) is not None:
@@ -97,7 +97,7 @@ class NodeWriter:
         return self.read(x) if x else None
 
     def stored(self, x: Operand, arrangement: Arrangement = PLAIN) -> ir.Value:
-        """Like `read`, but a quantised operand stays in codes."""
+        """Like `read`, but a quantised operand is not dequantised."""
         if isinstance(x, Const):
             if arrangement == PLAIN:
                 return self._initializer(x, x)
@@ -142,13 +142,13 @@ class NodeWriter:
             ):
                 const = Const(Fact(array.shape, dtype), functools.partial(np.asarray, array), f"{stem}/{part[:-1]}")
                 self._initializer(const, (part, id(codes.scale)))
-            self.initializers[key].meta["codes"] = codes  # keeps the identity in the keys from being reused
+            self.initializers[key].meta["codes"] = codes  # keeps the arrays alive, so the ids in the keys stay unique
         axis = None if codes.axis is None else arrangement.position(codes.axis, x.rank)
         scale, zero_point = self.initializers[key], self.initializers["zero_points", id(codes.scale)]
         return self.node(op_type, value, scale, zero_point, axis=axis, block_size=codes.block_size or None)
 
     def reshape(self, value: ir.Value, before: Sequence[Dim], after: Sequence[Dim]) -> ir.Value:
-        """The target stays a constant wherever ONNX's 0 and -1 can stand for the free sizes."""
+        """Write a reshape. The target shape is a constant wherever ONNX's 0 and -1 can stand for the symbolic sizes."""
         if len(after) == 2 and len(before) > 2 and after[0] == before[0] is not None:
             return self.node("Flatten", value, axis=1)
         if 0 in after:
@@ -170,14 +170,14 @@ class NodeWriter:
             value.shape = ir.Shape([None if isinstance(dim, str) and INVENTED_SYMBOL in dim else dim for dim in dims])
 
     def note_sizes(self, x: Operand) -> None:
-        """Remember a value from whose shape the free sizes in it can be read."""
+        """Remember a value as the place from which its symbolic sizes can be read at run time."""
         if isinstance(x, Computed):
             for axis, dim in enumerate(x.fact.shape or ()):
                 if isinstance(dim, str) and dim not in self._size_sources:
                     self._size_sources[dim] = x.value, x.arrangement.position(axis, x.rank)
 
     def sizes(self, dims: Sequence[Dim]) -> ir.Value:
-        """A vector of int64, computed at run time where it has symbols."""
+        """The dimensions as an int64 vector, which is computed at run time if they have symbols."""
         if all(isinstance(dim, int) for dim in dims):
             return self.literal(list(dims))
         first = len(self.nodes)

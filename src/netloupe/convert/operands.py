@@ -1,4 +1,4 @@
-"""What conversion passes from layer to layer: computed values, and constants that are read only to be written."""
+"""The operands that conversion passes from layer to layer: computed values, and lazily loaded constants."""
 
 from __future__ import annotations
 
@@ -20,20 +20,20 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 CODE_OPSETS = {"int8": 13, "uint8": 13, "int32": 13, "int16": 21, "uint16": 21, "int4": 21, "uint4": 21}
-"""The types that DequantizeLinear takes, each with the first opset in which it does."""
+"""The types that DequantizeLinear accepts, each with the first opset that supports it."""
 
 
 class Arrangement(NamedTuple):
     """How the axes of an ONNX value relate to those of the model's value that it stands for.
 
-    ONNX's windows need a batch and then the channels. Leaving a value in that order until something needs another
-    is what keeps Transposes out from between the layers of a channels-last model.
+    ONNX's convolution and pooling need the batch first and the channels second. A value stays in that order until a
+    node needs another, which avoids Transposes between the layers of a channels-last model.
     """
 
     order: tuple[int, ...] | None = None
     """The model's axis at each position; `None` if they are in the model's order."""
     batched: bool = False
-    """Whether an extra axis of one comes before them all."""
+    """Whether the ONNX value has an extra leading axis of size 1."""
 
     @staticmethod
     def of(order: Sequence[int], batched: bool = False) -> Arrangement:
@@ -48,11 +48,11 @@ class Arrangement(NamedTuple):
         return self.order or range(rank)
 
     def position(self, axis: int, rank: int) -> int:
-        """Where one of the model's axes is."""
+        """The position of one of the model's axes in the ONNX value."""
         return self.batched + self.axes(rank).index(axis % rank)
 
     def placed(self, by_axis: Sequence[Dim], extra: Dim = 1) -> list[Dim]:
-        """A list with an item for each of the model's axes, as one for each of ONNX's."""
+        """Reorder a list that has an item for each of the model's axes into the order of the ONNX value's axes."""
         return [extra] * self.batched + [by_axis[axis] for axis in self.axes(len(by_axis))]
 
     def without(self, dropped: Sequence[int], rank: int) -> Arrangement:
@@ -64,7 +64,7 @@ PLAIN = Arrangement()
 
 
 class Codes(NamedTuple):
-    """How the integers in an operand stand for the real numbers of its fact."""
+    """The quantisation of an operand: how its stored integers, the codes, map to the real numbers of its fact."""
 
     dtype: str
     scale: Array
@@ -79,7 +79,7 @@ class Codes(NamedTuple):
 
     @staticmethod
     def of(quantization: Quantization, dtype: str | None, shape: Shape | None) -> Codes | None:
-        """`None` if DequantizeLinear can't express it."""
+        """Convert a `Quantization`; `None` if DequantizeLinear can't express it."""
         if quantization.table is not None or dtype not in CODE_OPSETS:
             return None
         try:
@@ -132,26 +132,26 @@ class Computed(Operand):
     value: ir.Value
     arrangement: Arrangement = PLAIN
     unflattened: Computed | None = None
-    """The image that this is, flattened in the model's order. A dense layer can reorder its weights instead."""
+    """The image that this value is the flattening of. A dense layer can read that, and reorder its weights instead."""
     deferred_names: tuple[str, str] | None = None
-    """Of the layer and the value that permute this, for the Transpose that is written only if it is needed."""
+    """The layer and value names for a pending Transpose, which is written only if it turns out to be needed."""
 
     def with_codes(self, codes: Codes | None, dtype: str | None) -> Computed:
-        """The same ONNX value, read as other numbers."""
+        """The same ONNX value, interpreted with another quantisation and element type."""
         image = self.unflattened and self.unflattened.with_codes(codes, dtype)
         return dataclasses.replace(self, fact=Fact(self.fact.shape, dtype), codes=codes, unflattened=image)
 
 
 @dataclasses.dataclass(eq=False)
 class Const(Operand):
-    """`load` gives the elements, or the codes. They are not kept, so that memory holds one weight at a time."""
+    """A constant whose elements, or codes, `load` reads. They are not cached, so memory holds one weight at a time."""
 
     load: Callable[[], Array]
     name: str = ""
     cost: int = 1
     """How many operations `load` runs."""
     derived: dict[Hashable, Const] = dataclasses.field(default_factory=dict)
-    """What has been made of it, so that a shared weight stays shared."""
+    """The constants derived from this one, cached so that a shared weight stays shared."""
 
     @staticmethod
     def of(values: object, dtype: str, shape: Sequence[int] | None = None) -> Const:
@@ -167,7 +167,7 @@ class Const(Operand):
 
     @staticmethod
     def of_tensor(tensor: Tensor, name: str, dtype: str | None, is_real: bool) -> Const:
-        """With `is_real` it is the numbers that the weight stands for; else the elements as they are stored."""
+        """A weight as a constant: its real numbers with `is_real`, and otherwise its elements as they are stored."""
         if tensor.data is None or tensor.size is None:
             raise NotConvertibleError(f"its {tensor.label} has no values")
         fact, quantization = Fact(tensor.shape, dtype or tensor.dtype), tensor.quantization
@@ -187,9 +187,9 @@ class Const(Operand):
 
     @staticmethod
     def _coded(tensor: Tensor, quantization: Quantization, name: str, fact: Fact) -> Const:
-        """Real numbers, rounded as their runtime does on loading them."""
+        """A weight that is stored as real numbers, quantised as its runtime does on loading."""
         dtype = f"{'' if quantization.signed else 'u'}int{quantization.bits}"
-        # Codes that DequantizeLinear does not take, such as a bias of 64 bits, become real numbers again.
+        # Codes that DequantizeLinear does not accept, such as a 64-bit bias, are turned back into real numbers.
         codes = Codes.of(quantization, dtype if dtype in CODE_OPSETS else "int32", tensor.shape)
         if codes is None or not (codes.scale > 0).all():
             raise NotConvertibleError(f"ONNX can't express how its {tensor.label} is quantised")
@@ -220,7 +220,7 @@ class Const(Operand):
         return self.derived[key]
 
     def unsigned(self) -> Const:
-        """The same real numbers, with uint8 for codes of int8."""
+        """The same real numbers, with int8 codes shifted to uint8."""
         if self.codes is None or self.codes.dtype != "int8":
             return self
 
@@ -242,7 +242,7 @@ class Const(Operand):
         return self._derive(("order", *order), sizes, lambda array: array.transpose(order), codes)
 
     def reshaped(self, sizes: tuple[int, ...]) -> Const | None:
-        """`None` if its scales would no longer lie along one axis."""
+        """The constant in another shape; `None` if its scales would no longer lie along one axis."""
         if sizes == self.sizes:
             return self
         codes = self.codes

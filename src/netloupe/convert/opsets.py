@@ -12,7 +12,7 @@ from netloupe.errors import InputError
 
 OLDEST_OPSET, USUAL_OPSET = 13, 17
 _OPSET_OF_EVERY_RUNTIME = 21
-"""Up to here, no time is spent on asking ONNX Runtime."""
+"""The newest opset that is assumed to work without testing ONNX Runtime, which takes time."""
 
 
 def is_available(opset: int) -> bool:
@@ -31,7 +31,9 @@ def ir_version_for(opset: int) -> int:
 
 @functools.cache
 def newest_opset() -> int:
-    """ONNX Runtime often lags behind `onnx`. It counts only if it is installed."""
+    """The newest opset that both `onnx` and ONNX Runtime, if it is installed, support. The runtime often
+    lags behind.
+    """
     candidates = range(defs.onnx_opset_version(), _OPSET_OF_EVERY_RUNTIME, -1)
     has_runtime = importlib.util.find_spec("onnxruntime") is not None
     return next((opset for opset in candidates if not has_runtime or _runtime_loads(opset)), _OPSET_OF_EVERY_RUNTIME)
@@ -46,6 +48,6 @@ def _runtime_loads(opset: int) -> bool:
         options = runtime.SessionOptions()
         options.log_severity_level = 4
         runtime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    except Exception:  # its errors share no other base class
+    except Exception:  # ONNX Runtime's errors share no other base class
         return False
     return True

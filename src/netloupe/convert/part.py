@@ -24,13 +24,13 @@ class Part(NamedTuple):
 
 
 class ValueNames:
-    """Finds values by what a user calls them, and the reverse."""
+    """Maps the names that a user gives to values, and values back to names."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         values = [v for v in (*graph.inputs, *(v for node in graph.nodes for v in node.outputs)) if not v.absent]
         self._layers = {node.name: node for node in graph.nodes}
-        # Of several values with one name, as after layers that work in place, it belongs to the last.
+        # A name that several values share, as happens around in-place layers, refers to the last of them.
         self._values = {value.name: value for value in values}
         for value in values:
             if self._values[value.name] is not value:
@@ -40,7 +40,7 @@ class ValueNames:
         return value.name if self._values.get(value.name) is value else overwritten_name(value)
 
     def starts(self, names: Sequence[str]) -> list[Value]:
-        """A layer stands for its inputs, except for weights and what is computed from weights alone."""
+        """The values that `--from` names. A layer's name means its inputs, except those that depend only on weights."""
         varying = reached_from(self._graph.inputs, self._graph.nodes) if names else set()
         values = []
         for name in names:
@@ -52,7 +52,7 @@ class ValueNames:
         return list(dict.fromkeys(values))
 
     def ends(self, names: Sequence[str]) -> list[Value]:
-        """A layer stands for its outputs."""
+        """The values that `--to` names. A layer's name means its outputs."""
         values = []
         for name in names:
             found = self._find(name)
@@ -72,7 +72,7 @@ class ValueNames:
 
 
 def overwritten_name(value: Value) -> str:
-    """For a value whose own name a later layer takes over."""
+    """A distinct name for a value whose own name is reused by a later layer."""
     return f"{value.name}/{value.producer.name if value.producer else 'input'}"
 
 
@@ -86,7 +86,7 @@ def reached_from(sources: Iterable[Value], nodes: Sequence[Node]) -> set[Value]:
 
 
 def select_part(graph: Graph, start: Sequence[str], end: Sequence[str]) -> Part:
-    """Without `end`, the part has those outputs of the graph that depend on `start`."""
+    """The part of a graph between two lists of names. `end` defaults to the outputs that depend on `start`."""
     results = graph.outputs or _read_last(graph)
     if not start and not end:
         nodes = _needed_nodes(graph, set(graph.inputs), results, set(graph.nodes))
@@ -114,13 +114,13 @@ def select_part(graph: Graph, start: Sequence[str], end: Sequence[str]) -> Part:
 
 
 def _read_last(graph: Graph) -> list[Value]:
-    """What the layers without outputs read. A net that ends in an old loss layer has no other results."""
+    """The inputs of layers that have no outputs. They are the only results of a net that ends in an old loss layer."""
     read = dict.fromkeys(value for node in graph.nodes if not node.outputs for value in node.inputs)
     return [value for value in read if value.producer and value not in graph.inputs]
 
 
 def _needed_nodes(graph: Graph, inputs: set[Value], outputs: Sequence[Value], may_write: set[Node]) -> list[Node]:
-    """Those that the outputs depend on, those that set variables up, and those of `may_write` that write one."""
+    """The layers that the outputs depend on, that initialise variables, or that write one and are in `may_write`."""
     wanted, nodes, dead = set(outputs), [], graph.analyse().dead
     for node in reversed(graph.nodes):
         is_needed = any(value in wanted and value not in inputs for value in node.outputs)

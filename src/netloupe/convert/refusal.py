@@ -24,7 +24,7 @@ _ABOUT_SIZES = re.compile(r"\b(free|fixed|shapes?|sizes?|rank|length)\b")
 
 
 class RefusalError(ModelError):
-    """Its message is one line like any other. A terminal or a page can lay its three parts out instead."""
+    """Some layers can't be converted. The message is one line, but a terminal or page can lay out its three parts."""
 
     def __init__(self, heading: str, causes: Sequence[str] = (), cures: Sequence[str] = ()) -> None:
         super().__init__(" ".join([heading, *causes, *cures]))
@@ -34,7 +34,7 @@ class RefusalError(ModelError):
 
 
 def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends: Sequence[str]) -> RefusalError:
-    """`ends` name the outputs of a part that can be converted."""
+    """The error that lists the refused layers. `ends` names the outputs of a part that can be converted."""
     after = _after(part, refused)
     causes = {node: error for node, error in refused.items() if not _is_consequence(node, table, after)} or refused
     groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -46,7 +46,7 @@ def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends
     ]
     cures = []
     if hidden := len(refused) - len(causes):
-        cures.append(f"{plural(hidden, 'later layer')} could not be tried, for want of what these compute.")
+        cures.append(f"{plural(hidden, 'later layer')} could not be tried without the results of these.")
     if (opset := needed_opset(causes)) and is_available(opset):
         cures.append(f"{advice.CHOOSE_OPSET} {opset}, or leave the opset open.")
     if _has_free_size(part.inputs, table) and any(_may_need_sizes(node, e, table) for node, e in causes.items()):
@@ -60,14 +60,20 @@ def needed_opset(refused: Refused) -> int:
 
 
 def ends_before(part: Part, table: Table[Lowered], refused: Refused) -> list[str]:
-    """The last values that depend on no refused layer. Of very many, those that a refused layer reads come first."""
-    spoilt, inputs = _after(part, refused), set(part.inputs)
+    """The last values that depend on no refused layer. If there are too many, inputs of refused layers come first."""
+    downstream, inputs = _after(part, refused), set(part.inputs)
     varying, nodes = reached_from(part.inputs, part.nodes), set(part.nodes)
-    readers = [*refused, *(node for node in part.nodes if not spoilt.isdisjoint(node.inputs))]
+    readers = [*refused, *(node for node in part.nodes if not downstream.isdisjoint(node.inputs))]
     waiting = [*(value for node in readers for value in node.inputs), *part.outputs]
     ends, seen = [], set[Value]()
     for value in waiting:
-        if value in seen or value in spoilt or value in inputs or value not in varying or value.producer not in nodes:
+        if (
+            value in seen
+            or value in downstream
+            or value in inputs
+            or value not in varying
+            or value.producer not in nodes
+        ):
             continue
         seen.add(value)
         fact, producer = table.facts[value], value.producer

@@ -1,4 +1,4 @@
-"""The sizes of a converted model's inputs. Those that are free get names, and none is guessed."""
+"""The sizes of a converted model's inputs. Unknown sizes get symbolic names, and are never guessed."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ def infer_part(model: Model, part: Part) -> Table[Lowered]:
     """The facts of the whole graph, for the inputs that the converted part will have."""
     graph, engine = part.graph, engine_for(model, names_unknown_sizes=True)
     shown = {value: with_certain_sizes(value) for value in graph.inputs}
-    # A body's inputs are known only from its layer.
+    # A subgraph's inputs are known only from its parent layer.
     given = {v: fact for v, fact in _named(shown, model).items() if graph.parent or fact.shape != v.fact.shape}
     table = engine.infer(graph, given)
     if inner := [value for value in part.starts if value not in shown]:
-        # An inner value's sizes are expressions in those of inputs that may be gone, and its contents no longer hold.
+        # An inner value's sizes may refer to inputs that are cut off, and its inferred contents no longer hold.
         kept = {value: table.facts[value] for value in part.inputs if value not in inner}
         own = {value: _as_input(value, table) for value in inner}
         given |= _named(own, model, [dim for fact in kept.values() for dim in fact.shape or ()])
@@ -62,14 +62,14 @@ def no_rank_error(model: Model, value: Value) -> InputError:
 
 
 def with_certain_sizes(value: Value) -> Fact:
-    """An input's fact, with the sizes that the layers which read it settle."""
+    """An input's fact, with the sizes filled in that the layers which read it require."""
     fact = value.fact
     shape = certain_shape(value, fact.shape)
     return Fact(shape, fact.dtype, fact.axes or fitting_axes(value.stored_axes, shape))
 
 
 def _as_input(value: Value, table: Table[Lowered]) -> Fact:
-    """Only the symbols that the file or the user has named keep their names."""
+    """The fact of an inner value that becomes an input. Only symbols named by the file or the user are kept."""
     fact, stated = table.facts[value], value.shape or ()
     shape = fact.shape and tuple(
         dim if isinstance(dim, int) or (dim in stated and str(dim).isidentifier()) else None for dim in fact.shape
@@ -78,7 +78,7 @@ def _as_input(value: Value, table: Table[Lowered]) -> Fact:
 
 
 def _named(facts: dict[Value, Fact], model: Model, taken: Sequence[Dim] = ()) -> dict[Value, Fact]:
-    """ONNX takes sizes with one name to be equal, so no two share one."""
+    """Give each unknown size a symbol of its own, since ONNX assumes that sizes with the same name are equal."""
     dims = (*taken, *(dim for fact in facts.values() for dim in fact.shape or ()))
     symbols = Names(dim for dim in dims if isinstance(dim, str))
     has_batch = model.semantics is not None and model.semantics.has_batch

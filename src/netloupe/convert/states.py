@@ -1,4 +1,4 @@
-"""Variables that outlive an inference. ONNX has none, so each becomes a further input and a further output."""
+"""Variables that persist between inferences. ONNX has none, so each becomes an extra input and an extra output."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from netloupe.model.shape import element_count
 class States:
     def __init__(self) -> None:
         self.inputs: dict[str, Computed] = {}
-        """Each is also an initializer, which holds its first value, so that a caller need not feed it."""
+        """The variables' inputs. Each is also an initializer with the initial value, so a caller need not feed it."""
         self.written: dict[str, Operand] = {}
         self._first_values: dict[str, Const] = {}
 

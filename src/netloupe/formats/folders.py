@@ -58,7 +58,9 @@ def choose_file(folder: Listing) -> tuple[str, list[Finding]]:
         if len(candidates) == 1:
             return candidates[0], []
     if choices := [*_models_below(folder), *candidates]:
-        cause = "holds several models. Open one of them" if len(choices) > 1 else "has its model further in. Open that"
+        cause = (
+            "holds several models. Open one of them" if len(choices) > 1 else "has its model in a subfolder. Open that"
+        )
         raise ModelError(f"{folder.name}: {cause}: {list_some(choices, _MAX_NAMED)}")
     if {names.CONFIG, names.ADAPTER_CONFIG, names.PIPELINE_INDEX} & set(folder.files):
         raise ModelError(f"{folder.name}: {_no_weights(folder.files)}")

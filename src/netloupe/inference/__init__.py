@@ -1,4 +1,4 @@
-"""Working out every value's shape, and every layer's meaning, weights and MACs, when they are first asked for."""
+"""Lazy inference of every value's shape, and of every layer's operations, weights and MACs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from netloupe.model.shape import fitting_axes
 from netloupe.ops import Lowered
 from netloupe.rules import Semantics
 
-_LESS_AND_LESS_LIKELY = ("surely", "maybe", "never")
+_BY_FALLING_LIKELIHOOD = ("surely", "maybe", "never")
 _NOT_LOWERED = Lowered(inexact="it is in no model")
 
 
@@ -33,18 +33,18 @@ def semantics_of(model: Model) -> Semantics:
 
 
 def engine_for(model: Model, *, names_unknown_sizes: bool = False) -> Engine:
-    """For inferring the model's graphs anew, such as for other input sizes. The model stays as it is."""
+    """An engine that infers the model's graphs again, such as for other input sizes, without changing the model."""
     return Engine(semantics_of(model), _borrowers(model), names_unknown_sizes)
 
 
 def infer_at(model: Model, shapes: Mapping[Value, Shape]) -> Table[Lowered]:
-    """The main graph's table when some of its inputs have other shapes. The model stays as it is."""
+    """Infer the main graph with other shapes for some of its inputs, without changing the model."""
     facts = {value: Fact(shape, value.dtype, fitting_axes(value.axes, shape)) for value, shape in shapes.items()}
     return engine_for(model).infer(model.graph, facts) if facts else model.graph.analyse()
 
 
 def lowering_of(node: Node) -> Lowered:
-    """What a layer computes, for the shapes shown."""
+    """The operations that a layer computes, at the graph's current shapes."""
     layers: list[Lowered] = node.graph.analyse().layers if node.graph else []
     return layers[node.index] if node.index < len(layers) else _NOT_LOWERED
 
@@ -55,15 +55,15 @@ def _borrowers(model: Model) -> Container[str]:
 
 @collector_paused()
 def _analyse(semantics: Semantics, borrowers: Container[str], graph: Graph) -> None:
-    _show(graph, Engine(semantics, borrowers).infer(graph), "surely")
+    _adopt_table(graph, Engine(semantics, borrowers).infer(graph), "surely")
 
 
-def _show(graph: Graph, table: Table[Lowered], runs: str) -> None:
-    """Make a table the one that the graph's values show. A body shows what its first caller gives it."""
+def _adopt_table(graph: Graph, table: Table[Lowered], runs: str) -> None:
+    """Make a table the graph's own, which its values then read. A subgraph gets the table of its first caller."""
     for index, lowered in enumerate(table.layers):
         for _, body in lowered.bodies:
             if body.graph.parent is graph.nodes[index] and not body.graph.is_analysed:
-                _show(body.graph, body.table, max(runs, body.runs, key=_LESS_AND_LESS_LIKELY.index))
+                _adopt_table(body.graph, body.table, max(runs, body.runs, key=_BY_FALLING_LIKELIHOOD.index))
     findings = findings_by_cause(graph, table) if table.findings and runs != "never" else []
     graph.findings = [finding._replace(severity="warning") for finding in findings] if runs == "maybe" else findings
     graph.table, graph.is_analysed = table, True

@@ -1,4 +1,4 @@
-"""From what inference reports, layer by layer, to one finding for each cause."""
+"""Merging the problems that inference reports for each layer into one finding for each cause."""
 
 from __future__ import annotations
 
@@ -14,21 +14,24 @@ _FROM_SHAPES = ("shape-mismatch", "window-too-large", "group-mismatch", "weight-
 
 
 def findings_by_cause(graph: Graph, table: Table[Lowered]) -> list[Finding]:
-    """A fault that layers of one type repeat, as the blocks of a network do, is given for the first of them."""
-    doubts, constants = _after_custom_layers(graph, table), _made_of_constants(graph)
+    """The table's findings, merged by cause. A fault that repeats in layers of one type is reported at the first."""
+    custom_sources, constants = _after_custom_layers(graph, table), _made_of_constants(graph)
     causes: dict[Hashable, tuple[list[Finding], list[Value]]] = {}
     for finding in table.findings:
-        custom = doubts.get(finding.node) if finding.node and finding.code in _FROM_SHAPES else None
+        custom = custom_sources.get(finding.node) if finding.node and finding.code in _FROM_SHAPES else None
         if custom and finding.severity == "error":
-            cure = f"This rests on the size that the file states for {custom.name}, which {custom.op} may overrule."
-            finding = finding._replace(severity="warning", message=f"{finding.message.partition('. ')[0]}. {cure}")
+            hint = f"This rests on the size that the file states for {custom.name}, which {custom.op} may overrule."
+            finding = finding._replace(severity="warning", message=f"{finding.message.partition('. ')[0]}. {hint}")
         cause, operands = _cause(finding, table, constants)
         causes.setdefault((finding.severity, finding.code, cause), ([], operands))[0].append(finding)
     return [merged(findings, operands) for findings, operands in causes.values()]
 
 
 def _cause(finding: Finding, table: Table[Lowered], constants: set[Value]) -> tuple[Hashable, list[Value]]:
-    """A constant that can't be broadcast is the same fault whatever size it meets, and is returned too."""
+    """The key by which a finding is merged with others, and the constant operands that could not be broadcast.
+
+    Such a constant counts as one cause, whatever shape it is combined with.
+    """
     node = finding.node
     problem = table.layers[node.index].problem if node else None
     if node is None or problem is None or problem.code != finding.code:
@@ -41,19 +44,19 @@ def _cause(finding: Finding, table: Table[Lowered], constants: set[Value]) -> tu
 
 
 def merged(findings: Sequence[Finding], operands: Sequence[Value] = ()) -> Finding:
-    """The first of some findings with one cause, which also counts the layers of the others."""
+    """Merge findings that have one cause into the first, whose message then lists the other layers."""
     first = findings[0]
     others = dict.fromkeys(finding.node for finding in findings if finding.node is not first.node)
     names = [node.name for node in others if node]
     if not names:
         return first
-    cause, _, cure = first.message.partition(". ")
-    if not cure and operands:
-        cure = f"{operands[0].name} is made of constants: was it converted wrongly, or for another input size?"
+    cause, _, hint = first.message.partition(". ")
+    if not hint and operands:
+        hint = f"{operands[0].name} is made of constants: was it converted wrongly, or for another input size?"
     count = "1 more layer has" if len(names) == 1 else f"{len(names):,} more layers have"
     message = f"{cause.removesuffix('.')}; {count} the same fault: {list_some(names)}"
     details = {**first.details, "layers": len(names) + 1}
-    return first._replace(message=f"{message}. {cure}" if cure else message, details=details)
+    return first._replace(message=f"{message}. {hint}" if hint else message, details=details)
 
 
 def _made_of_constants(graph: Graph) -> set[Value]:
@@ -65,9 +68,9 @@ def _made_of_constants(graph: Graph) -> set[Value]:
 
 
 def _after_custom_layers(graph: Graph, table: Table[Lowered]) -> dict[Node, Node]:
-    """The layers whose input sizes go back to what is stored for a layer of unknown type, each with that layer."""
+    """Map each layer whose input sizes derive from a stored shape of an unknown operator to that operator's layer."""
     sources: dict[Value, Node] = {}
-    doubts = {}
+    custom_sources = {}
     for node in graph.nodes:
         source = next((sources[value] for value in node.inputs if value in sources), None)
         if node.operator is None:
@@ -75,6 +78,6 @@ def _after_custom_layers(graph: Graph, table: Table[Lowered]) -> dict[Node, Node
                 (value, node) for value in node.outputs if value.stored_shape is not None and value not in table.resized
             )
         elif source:
-            doubts[node] = source
+            custom_sources[node] = source
             sources.update(dict.fromkeys(node.outputs, source))
-    return doubts
+    return custom_sources

@@ -1,4 +1,4 @@
-"""The rules that need no attribute, so that any catalogue, a user's too, can name them. They give shapes only."""
+"""The shape-only rules that read no attribute, so that any catalogue, including a user's, can name them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ SHAPES_ONLY = "only its shapes are known, not what it computes"
 
 
 def macs_by_kind(kind: str) -> Dim:
-    """For a layer that is not lowered: none, unless its kind may have some."""
+    """The MACs of a layer without a lowering: unknown if its kind can have MACs, and 0 otherwise."""
     return None if kind in kinds.PRODUCTS or kind in ("if", "loop", "call", "custom") else 0
 
 
@@ -61,7 +61,7 @@ def scalar(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("stored")
 def stored(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """What the file states or, for an input layer, the user gives."""
+    """The rule for outputs whose shapes the file states or, for an input layer, the user gives."""
     return _gives(layer, graph, [Fact(None, _first_dtype(layer))] * layer.output_count)
 
 

@@ -8,7 +8,7 @@ from netloupe.ops.fold import small_contents
 
 _HOLD_SIZES = ("int32", "int64", "bool")
 _MAX_SETTINGS = 8
-"""Most elements of a constant of any other type that is read, such as a resize's scales. Longer ones are weights."""
+"""Most elements to read from a constant of any other type, such as a resize's scales. Longer ones are weights."""
 
 
 def constant_fact(value: Value) -> Fact:

@@ -21,12 +21,14 @@ from netloupe.ops.lowered import Body
 from netloupe.rules import Semantics
 
 INVENTED_SYMBOL = "_netloupe_size"
-"""How the names begin that `names_unknown_sizes` gives."""
+"""The prefix of the symbols that `names_unknown_sizes` generates."""
 _NOTHING = Fact()
 
 
 class Engine:
-    """It changes no graph, so one model can be inferred for several input sizes. It remembers lowerings."""
+    """Infers graphs without changing them, so one model can be inferred for several input sizes. It
+    caches lowerings.
+    """
 
     def __init__(self, semantics: Semantics, borrowers: Container[str] = (), names_unknown_sizes: bool = False) -> None:
         """With `names_unknown_sizes`, each unknown size gets a symbol, so that later layers can refer to it."""
@@ -39,7 +41,7 @@ class Engine:
         self._layers_left = limits.REPEATED_INFERENCE.most
 
     def infer(self, graph: Graph, inputs: Mapping[Value, Fact] | None = None) -> Table[Lowered]:
-        """`inputs` replace what the file states, and the user has given, for some of the graph's inputs."""
+        """Infer a graph. `inputs` override the stored or user-given facts of some of its inputs."""
         run = _Run(self, graph)
         for value in graph.inputs:
             run.start_input(value, inputs.get(value) if inputs else None)
@@ -53,7 +55,7 @@ class Engine:
             self._running.pop()
 
     def infer_body(self, graph: Graph, inputs: Sequence[Fact | None], is_stale: bool, unknown: Unknown) -> Body:
-        """`unknown` explains the inputs whose shapes are not known."""
+        """Infer a subgraph, or reuse a cached result. `unknown` is the reason to give for inputs of unknown shape."""
         key = graph, is_stale, *inputs
         if key not in self._bodies:
             self._check_entry(graph)
@@ -66,7 +68,7 @@ class Engine:
     def _check_entry(self, graph: Graph) -> None:
         if graph in self._running or len(self._running) > limits.GRAPH_NESTING.most:
             raise UnknownShapeError("its subgraph calls itself, or is nested too deeply")
-        if graph in self._entered:  # nested loops, or calls with ever new shapes, could take exponential time
+        if graph in self._entered:  # nested loops, or calls with a new shape each time, could take exponential time
             self._layers_left -= len(graph.inputs) + sum(1 + len(n.inputs) + len(n.outputs) for n in graph.nodes)
             if self._layers_left < 0:
                 raise UnknownShapeError(f"its subgraphs go beyond {limits.REPEATED_INFERENCE}")
@@ -74,7 +76,7 @@ class Engine:
 
 
 class Stepwise:
-    """Inference for a reader that needs sizes before it can finish wiring its graph."""
+    """Layer-by-layer inference, for a reader that needs sizes before it can finish connecting its graph."""
 
     def __init__(self, semantics: Semantics) -> None:
         self._run = _Run(Engine(semantics), Graph("", ()))
@@ -84,7 +86,7 @@ class Stepwise:
         self._run.table.facts[value] = Fact(shape, self._run.dtype)
 
     def state(self, value: Value, fact: Fact) -> None:
-        """Put what the reader knows of a value in the place of what has been inferred."""
+        """Override the inferred fact of a value with what the reader knows."""
         self._run.table.facts[value] = fact
 
     def visit(self, node: Node) -> None:
@@ -106,7 +108,7 @@ def _as_body(graph: Graph, table: Table[Lowered], run: _Run) -> Body:
 
 
 class _Run:
-    """One pass over one graph."""
+    """One inference pass over one graph."""
 
     def __init__(self, engine: Engine, graph: Graph) -> None:
         self.engine = engine
@@ -122,7 +124,7 @@ class _Run:
         """The parameters of a body that its caller gives no value for."""
         self.given: set[Value] = set()
         self.disputed: set[Value] = set()
-        """Values whose stored shape is wrong for a cause that has been reported."""
+        """The values whose stored shape is wrong for a cause that has already been reported."""
 
     def start_input(self, value: Value, given: Fact | None) -> None:
         shape = value.stored_shape if value.given_shape is None else value.given_shape
@@ -160,7 +162,7 @@ class _Run:
 
     def finish(self) -> Table[Lowered]:
         shown = self.graph.table
-        if self.semantics.rules:  # they read `Value.current_shape`
+        if self.semantics.rules:  # shape rules read `Value.current_shape`
             self.graph.table = self.table
         try:
             for node in self.graph.nodes:
@@ -170,7 +172,7 @@ class _Run:
         return self.table
 
     def seen(self, value: Value) -> Fact | None:
-        """A value as a lowering sees it."""
+        """The fact that a lowering gets for a value; `None` if the value is left out."""
         fact = self.table.facts.get(value)
         if fact is None:
             if value.absent or value in self.left_out:
@@ -202,7 +204,7 @@ class _Run:
             self.reconcile(node, lowered, is_resized)
 
     def record_as_lowered(self, values: Sequence[Value], facts: Sequence[Fact]) -> bool:
-        """The quick way for a layer's outputs. It gives up at the first of which the file states something."""
+        """The fast path of `reconcile`. Returns False at the first output about which the file states anything."""
         known = self.table.facts
         for index, value in enumerate(values):
             if value.stored_shape is not None or value.stored_dtype or value.stored_axes or value.quantization:
@@ -219,7 +221,7 @@ class _Run:
         for index, value in enumerate(node.outputs):
             slot = lowered.outputs[index] if index < len(lowered.outputs) else None
             fact = slot.fact if slot else _NOTHING
-            # A data layer may know the size of a graph input that the user has left alone.
+            # A data layer may know the size of a graph input for which the user has given none.
             if value.absent or (value in self.inputs and (fact.shape is None or value in self.given)):
                 continue
             if is_resized:
@@ -241,7 +243,7 @@ class _Run:
             table.facts[value] = fact
 
     def dispute(self, node: Node, value: Value, fact: Fact, is_reported: bool) -> Fact:
-        """For a value whose stored shape contradicts the inferred one."""
+        """Report a value whose stored shape contradicts the inferred one, and return the fact to use for it."""
         self.disputed.add(value)
         if not is_reported:
             sizes = (
@@ -256,7 +258,7 @@ class _Run:
 
     def with_stored(self, value: Value, fact: Fact, is_resized: bool) -> Fact:
         is_stale = is_resized or (self.disputed and value in self.disputed)
-        # An inferred formula beats a stored symbol, which may be one that an exporter has made up and no input has.
+        # Prefer an inferred expression to a stored symbol, which an exporter may have made up and no input may have.
         shape = fact.shape if is_stale else merge(fact.shape, value.stored_shape)
         dtype = value.stored_dtype or fact.dtype
         axes = fact.axes or fitting_axes(value.stored_axes, shape)
@@ -275,7 +277,7 @@ class _Run:
         return replace(fact, shape=tuple(f"{INVENTED_SYMBOL}{next(symbols)}" if d is None else d for d in fact.shape))
 
     def adopt_weights(self, node: Node, lowered: Lowered, is_shared: bool) -> Lowered:
-        """Record the weights that the structure implies. Each node needs objects of its own, to be counted."""
+        """Record the weights that the structure implies. Each node gets its own objects, so that all are counted."""
         if lowered.weights is None or not (lowered.weights or lowered.outputs):
             if node.operator and not node.operator.weights:
                 self.table.weights[node] = ()
@@ -287,7 +289,7 @@ class _Run:
         problem = self.semantics.adopt_weights(node, weights) if self.semantics.adopt_weights and weights else None
         return replace(lowered, problem=problem, inexact=str(problem)) if problem and not lowered.problem else lowered
 
-    # What a lowering may ask for: see `ops.layer.Surroundings`.
+    # The methods below implement `ops.layer.Surroundings`.
 
     def is_resized(self, node: Node) -> bool:
         return not self.table.resized.isdisjoint(node.inputs)

@@ -29,7 +29,7 @@ def find_lowering(name: str, semantics: Semantics) -> Lowering | None:
 def lower(
     node: Node, inputs: Sequence[Fact | None], semantics: Semantics, borrowers: Container[str], around: Surroundings
 ) -> tuple[Lowered, bool]:
-    """What the node means for these inputs, and whether that also holds for nodes like it."""
+    """Lower a node for these inputs. Also returns whether identical nodes may reuse the result."""
     operator = node.operator
     if operator is None:
         return Lowered(inexact="its operator is not known", reason=f"{node.op} is not a known operator"), True
@@ -93,7 +93,7 @@ def _why_inexact(node: Node, layer: Layer, graph: Builder, outputs: Sequence[Slo
 
 
 def _apply_rule(rule: Rule, layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A plug-in's rule trusts the file's attributes, so its failure only leaves the shapes unknown."""
+    """Run a plug-in's shape rule. Such a rule trusts the attributes, so a failure only leaves the shapes unknown."""
     node = layer.node
     inputs = [layer.optional_input(index) for index in range(layer.input_count)]
     first = inputs[0].fact if inputs and inputs[0] else Fact()

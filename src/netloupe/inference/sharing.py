@@ -1,4 +1,4 @@
-"""Networks repeat themselves, so layers that are alike share one lowering, and equal facts are one object."""
+"""The cache of lowerings. Networks repeat their layers, so identical ones share a lowering and its facts."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from netloupe.ops.layer import Surroundings
 from netloupe.rules import Semantics
 
 Found = tuple[Lowered, bool, tuple[Fact, ...] | None]
-"""A lowering, whether other layers may share it, and its outputs' facts if each has a whole shape and a type."""
+"""A lowering, whether other layers may share it, and its output facts if all have a full shape and a type."""
 
 
 class SharedLowerings:
@@ -21,10 +21,10 @@ class SharedLowerings:
         self._found: dict[Hashable, Found] = {}
         self._facts: dict[Fact, Fact] = {}
         self._attribute_texts: dict[int, str] = {}
-        """By the identity of a node's attributes, which the nodes keep alive."""
+        """Each attribute dict as text, keyed by its `id`. The nodes keep the dicts alive."""
 
     def find(self, node: Node, inputs: tuple[Fact | None, ...], around: Surroundings) -> Found:
-        """What a node means for these inputs."""
+        """The lowering of a node for these inputs, from the cache if possible."""
         key = node.alike_key or self._alike_key(node), inputs
         if found := self._found.get(key):
             return found
@@ -35,7 +35,7 @@ class SharedLowerings:
         return lowered, is_shared, outputs
 
     def _alike_key(self, node: Node) -> Hashable:
-        # Equal text means equal attributes, and many readers give equal layers the very same dict.
+        # Equal text means equal attributes. Many readers give equal layers the same dict object, so cache by `id`.
         text = self._attribute_texts.get(id(node.attributes)) if node.attributes else ""
         if text is None:
             text = self._attribute_texts[id(node.attributes)] = repr(node.attributes)
@@ -47,8 +47,8 @@ class SharedLowerings:
         facts = [slot.fact for slot in lowered.outputs[:count] if slot]
         if len(facts) < count or any(fact.shape is None or None in fact.shape or not fact.dtype for fact in facts):
             return None
-        return tuple(map(self._one_of_its_kind, facts))
+        return tuple(map(self._interned, facts))
 
-    def _one_of_its_kind(self, fact: Fact) -> Fact:
-        """Keys compare fastest if they hold the same objects. Equal contents may still differ, as 1 and 1.0 do."""
+    def _interned(self, fact: Fact) -> Fact:
+        """Intern a fact, so that cache keys compare by identity. Facts with contents are left out, since 1 == 1.0."""
         return fact if fact.contents or fact.items else self._facts.setdefault(fact, fact)

@@ -1,6 +1,7 @@
 """Following a flat graph's Switch layers, where their conditions are known.
 
-A Switch gives its data to one output. What reads the other does not run, up to the Merge that joins both sides.
+A Switch sends its data to one output. The layers that read the other output do not run, up to the Merge that joins both
+branches.
 """
 
 from __future__ import annotations
@@ -12,17 +13,17 @@ from netloupe.ops import Lowered
 
 
 class Switches:
-    """For one pass over one graph."""
+    """Tracks which branches are taken, during one inference pass over one graph."""
 
     def __init__(self, dead: set[Value]) -> None:
         self._dead = dead
         self._taken: set[Value] = set()
-        """The values that come from the side to which a Switch surely sends its data."""
+        """The values on a branch that a Switch is known to take."""
 
     def arriving(self, node: Node, inputs: tuple[Fact | None, ...]) -> tuple[Fact | None, ...]:
-        """A Merge sees only the inputs that may get a value.
+        """The input facts of a node, with `None` for each input of a Merge that can't receive a value.
 
-        A side that gives a constant reads no Switch, so it is known to be skipped only by the other being taken.
+        A branch that gives a constant reads no Switch, so it is known to be skipped only if the other one is taken.
         """
         if not self._dead or node.kind != "merge" or self._dead.issuperset(node.inputs):
             return inputs
@@ -30,7 +31,9 @@ class Switches:
         return tuple(fact if value in live else None for value, fact in zip(node.inputs, inputs, strict=True))
 
     def after(self, node: Node, inputs: tuple[Fact | None, ...], lowered: Lowered) -> Lowered:
-        """Marks the layer's outputs. One that does not run keeps its shapes, but has no cost and no fault."""
+        """Mark a layer's outputs as dead or taken. A layer that does not run keeps its shapes, but no
+        MACs or problem.
+        """
         dead, kind = self._dead, node.kind
         if (
             dead

@@ -13,14 +13,14 @@ from netloupe.ops.errors import ShapeError
 T = TypeVar("T")
 AttributeType = Literal["integer", "real", "flag", "text"]
 Repair = Callable[[str, object, AttributeType], object]
-"""Given an attribute's name and a value that is not of the wanted type, returns one that is, or raises."""
+"""Takes an attribute's name, a value of the wrong type and the expected type. Returns a usable value, or raises."""
 
 _WORDS = {"integer": "a whole number", "real": "a number", "flag": "true or false", "text": "a word"}
 _LARGEST = 2**64
 
 
 def refuse(name: str, value: object, wanted: AttributeType) -> object:
-    """The default `Repair`. It is a warning, since a runtime may read the value in a way that we don't know."""
+    """The default `Repair`, which raises. The finding is only a warning, since the runtime may accept the value."""
     shown = f"[{format_value(value)}]" if isinstance(value, list | tuple) else format_value(value)
     details: Details = {"attribute": name, "value": f"{shown:.60}"}
     message = f"its {name} is {shown:.60}, but should be {_WORDS[wanted]}"
@@ -36,9 +36,10 @@ def _is_of_type(value: object, wanted: AttributeType) -> bool:
 
 
 class Attributes:
-    """Each reader takes the file's value, else the catalogue's default, else its own `default`.
+    """Typed access to a layer's attributes, which records the attributes that were read.
 
-    Without any of them it raises. So does a value of the wrong type: a lowering never sees one.
+    Each getter returns the file's value, else the catalogue's default, else its own `default`. It raises ShapeError if
+    there is none, or if the value has the wrong type, so a lowering never sees a wrong type.
     """
 
     def __init__(self, node: Node, repair: Repair) -> None:
@@ -52,7 +53,7 @@ class Attributes:
         return self._node.attributes.get(name) is not None
 
     def defines(self, name: str) -> bool:
-        """Whether the operator has such an attribute."""
+        """Whether the operator's catalogue entry has this attribute."""
         attribute = self._node.operator.attribute_by_name.get(name) if self._node.operator else None
         return attribute is not None and not isinstance(attribute, ShownAttribute)
 
@@ -61,11 +62,11 @@ class Attributes:
         return list(self._node.attributes)
 
     def ignore(self, *names: str) -> None:
-        """Declare that these attributes do not change the result, as a learning rate doesn't."""
+        """Mark these attributes as having no effect on the result, like a learning rate."""
         self._read.update(names)
 
     def raw(self, name: str) -> Any:
-        """Unchecked, for nested settings; `None` if there is no value."""
+        """The attribute's value without a type check, for nested settings; `None` if it has no value."""
         self._read.add(name)
         return self._node.get(name)
 
@@ -117,7 +118,7 @@ class Attributes:
         return None if self.raw(name) is None else self.real(name)
 
     def integers(self, name: str) -> tuple[int, ...]:
-        """Empty if there is no value. A single number is a list of one."""
+        """The attribute as a tuple of integers: empty if it has no value, and of length one for a single number."""
         return tuple(map(int, self._several(name, "integer")))
 
     def reals(self, name: str) -> tuple[float, ...]:
@@ -127,10 +128,10 @@ class Attributes:
         return tuple(self._several(name, "text"))
 
     def choice(self, name: str, options: Mapping[Any, T], otherwise: T | None = None) -> T:
-        """The option for the attribute's value, or for the name of its enum value.
+        """Look up the attribute in `options`, by its value or by the name of its enum value.
 
-        For any other value it raises; or, where the shapes don't depend on it, gives `otherwise` and makes the
-        layer inexact.
+        An unknown value raises ShapeError, unless `otherwise` is given: that is then returned, and the layer becomes
+        inexact. Give `otherwise` only if the shapes do not depend on the choice.
         """
         value = self.raw(name)
         for key in (self._node.label(name), value):
@@ -144,7 +145,7 @@ class Attributes:
         return otherwise
 
     def unread_attribute(self, ignored: Container[str]) -> str | None:
-        """The first that the file states and nobody has read, unless it just repeats its default or other facts."""
+        """The first attribute in the file that the lowering has not read, apart from defaults and derived ones."""
         node = self._node
         known = node.operator.attribute_by_name if node.operator else {}
         for name, value in node.attributes.items():

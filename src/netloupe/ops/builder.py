@@ -1,4 +1,4 @@
-"""What a lowering writes its steps to."""
+"""The builder to which a lowering adds its operations."""
 
 from __future__ import annotations
 
@@ -24,19 +24,21 @@ _STEPS_PER_PORT = 8
 
 
 class Builder:
-    """Each operation is inferred as it is added, so a lowering can look at the shape of what it has made."""
+    """Collects one layer's operations. Each is inferred as it is added, so a lowering can use its result's shape."""
 
     def __init__(self, ports: int) -> None:
         self.steps: list[Step] = []
         self.macs: Dim = 0
-        """Of the steps so far. A lowering may set it last, where its steps have more products than the layer."""
+        """The MACs of the steps so far. A lowering may overwrite this if its steps multiply more than
+        the layer does.
+        """
         self.problem: ShapeError | None = None
         self.inexact_reason = ""
         self.unknown_reason = ""
         self._max_steps = _MAX_STEPS + _STEPS_PER_PORT * ports
 
     def add(self, op: Op, *inputs: Slot | None) -> Slot:
-        """Its first output."""
+        """Add an operation, and return its first output."""
         return self.add_all(op, *inputs)[0]
 
     def add_all(self, op: Op, *inputs: Slot | None) -> tuple[Slot, ...]:
@@ -55,7 +57,7 @@ class Builder:
         return outputs
 
     def constant(self, values: Iterable[Element], dtype: str | None, shape: Sequence[int] | None = None) -> Slot:
-        """A vector, unless `shape` says otherwise. Integer types may hold symbolic sizes."""
+        """Add a constant: a vector, unless `shape` is given. An integer constant may hold symbolic sizes."""
         elements = (
             tuple(float(item) if isinstance(item, int) else item for item in values)
             if is_float(dtype)
@@ -67,18 +69,18 @@ class Builder:
         return self.constant([value], dtype, ())
 
     def binary(self, function: BinaryFunction, left: Slot | float, right: Slot | float) -> Slot:
-        """Either operand may be a number, which takes the other's type."""
+        """Add an element-wise binary operation. Either operand may be a number, which takes the other's type."""
         dtype = next(operand.dtype for operand in (left, right) if isinstance(operand, Slot))
         operands = (operand if isinstance(operand, Slot) else self.scalar(operand, dtype) for operand in (left, right))
         return self.add(Binary(function), *operands)
 
     def opaque(self, why: str, inputs: Iterable[Slot | None], *outputs: Fact, macs: Dim = 0) -> tuple[Slot, ...]:
-        """Outputs whose shapes are known but not how they are computed. `why` is as for `inexact`."""
+        """Add work of which only the output shapes are known. The layer becomes inexact, for the reason `why`."""
         self.inexact(why)
         return self.add_all(Opaque(outputs, macs), *inputs)
 
     def unknown(self, x: Slot, shape: Shape | None = None, macs: Dim = 0) -> Slot:
-        """A result of x's type, where too little is known of the inputs to choose the operations."""
+        """Add an opaque result of x's type, for when too little is known about the inputs to choose the operations."""
         return self.opaque("the shape of its input is not known", [x], Fact(shape, x.dtype), macs=macs)[0]
 
     @staticmethod
@@ -87,19 +89,23 @@ class Builder:
         return replace(slot, fact=replace(slot.fact, axes=fitting_axes(axes, slot.shape)))
 
     def inexact(self, why: str) -> None:
-        """Say that the steps are not all that the layer does. `why` follows its name: "it draws random numbers"."""
+        """Mark the steps as incomplete. `why` is shown after the layer's name: "it draws random numbers"."""
         self.inexact_reason = self.inexact_reason or why
 
     def explain(self, reason: str) -> None:
-        """Say why a size is unknown, if it turns out so although the inputs are known: "it depends on the data"."""
+        """Set the reason to show if an output size is unknown although the inputs are known: "it depends
+        on the data".
+        """
         self.unknown_reason = self.unknown_reason or reason
 
     def report(self, problem: ShapeError | None) -> None:
-        """Give a finding, and go on. Raise it instead if the shapes can't be known."""
+        """Record a problem as a finding, and continue. If the problem leaves the shapes unknown, raise it instead."""
         self.problem = self.problem or problem
 
     def dims(self, slot: Slot) -> tuple[Dim, ...] | None:
-        """The sizes that an operand lists; `None` if even their number is unknown. Any gap makes the layer inexact."""
+        """The sizes that an operand lists; `None` if their number is unknown. An unknown size makes the
+        layer inexact.
+        """
         count = element_count(slot.shape)
         elements = slot.fact.contents or ((None,) * count if count is not None and count <= MAX_CONTENTS else None)
         dims = None if elements is None else tuple(map(as_dim, elements))
@@ -108,7 +114,9 @@ class Builder:
         return dims
 
     def numbers(self, slot: Slot) -> tuple[float, ...] | None:
-        """An operand's elements, if all are known numbers. Otherwise the layer is inexact."""
+        """An operand's elements, if all are known numbers. Otherwise this returns `None` and makes the
+        layer inexact.
+        """
         contents = () if element_count(slot.shape) == 0 else slot.fact.contents
         numbers = tuple(item for item in contents or () if isinstance(item, int | float))
         if contents is not None and len(numbers) == len(contents):
@@ -127,7 +135,7 @@ class Builder:
 
 
 def check_shape(shape: Shape | None) -> None:
-    """Raises if no tensor can have it."""
+    """Raise an error if no tensor can have this shape."""
     if shape:
         if len(shape) > limits.RANK.most:
             limits.RANK.check(len(shape), "its output")

@@ -12,15 +12,15 @@ from netloupe.ops.shapes import replace_dim
 
 
 class WriteCache(Op, frozen=True):
-    """The cache, extended with zeros to `length` steps, with the new steps written into it from `start` on.
+    """Writes the new steps into a cache from position `start`, after extending it with zeros to `length` steps.
 
-    The first axis holds samples, and `start` has one position for each or one for all.
+    The first axis is the batch. `start` has one position for each sample, or one for all.
     """
 
     length: Dim
     axis: int = -2
     wraps: bool = False
-    """Whether a position beyond the end starts again at 0."""
+    """Whether positions beyond the end wrap around to 0."""
 
     def infer(self, cache: Fact, new: Fact, start: Fact) -> Inferred:
         shapes = [None if x.shape is None else replace_dim(x.shape, self.axis, self.length) for x in (new, cache)]
@@ -32,7 +32,7 @@ class WriteCache(Op, frozen=True):
 
 
 def implied_sizes(lowered: Lowered) -> dict[str, int]:
-    """The symbols in a cache's shape that the layer leaves only one value for, such as one for the size of a head."""
+    """The symbolic sizes in a cache's shape for which the layer allows only one number, such as the head size."""
     sizes = {}
     for step in lowered.steps:
         if isinstance(step.op, WriteCache | Concat) and (cache := step.inputs[0]) and cache.source == "input":

@@ -1,6 +1,6 @@
 """Operations that run subgraphs, and the functions with which a lowering adds them.
 
-Each function infers the bodies for the facts at hand. A body takes its operands in the order of its `inputs`.
+Each function infers the subgraphs (bodies) for its operands' facts. A body takes operands in the order of its `inputs`.
 """
 
 from __future__ import annotations
@@ -23,12 +23,12 @@ from netloupe.ops.reshaping import as_dim
 from netloupe.ops.shapes import axis_index, common_shape, size_along
 
 _MAX_ROUNDS = 3
-"""How often a loop's body is inferred with ever vaguer states, before their shapes are given up."""
+"""Most times that a loop's body is inferred with more general state shapes, before those count as unknown."""
 _ENDLESS = 2**31 - 1
 
 
 class Control(Op, frozen=True):
-    """Bodies go by their names in `Node.subgraphs`, and the results are those of inferring them."""
+    """An operation that runs subgraphs, named as in `Node.subgraphs`. Its outputs and MACs are inferred from them."""
 
     outputs: tuple[Fact, ...]
     macs: Dim
@@ -40,15 +40,15 @@ class Control(Op, frozen=True):
 class Call(Control, frozen=True):
     body: str
     is_setup: bool = False
-    """It runs only before the first inference, to give variables their first values."""
+    """Whether the call runs only once, before the first inference, to initialise variables."""
 
 
 class If(Control, frozen=True):
-    """Its first input is the number of the branch to run; false is 0. Any other number picks the last."""
+    """Runs the branch whose index is the first input. False is 0, and an index out of range picks the last branch."""
 
     branches: tuple[str, ...]
     operand_counts: tuple[int, ...]
-    """The other inputs are the operands of each branch in turn."""
+    """How many of the remaining inputs go to each branch, in order."""
     is_for_one_branch: bool = False
     """Whether its outputs and MACs are those of the branch that is expected, and may not hold for another."""
 
@@ -61,14 +61,14 @@ class While(Control, frozen=True):
 
 
 class Loop(Control, frozen=True):
-    """ONNX's Loop. After the count, the condition and the states come the operands that are the same in each step."""
+    """ONNX's Loop. Its inputs are the count, the condition, the states, and then the loop-invariant operands."""
 
     body: str
     state_count: int
 
 
 class Scan(Control, frozen=True):
-    """ONNX's Scan. After the states and the scanned inputs come the operands that are the same in each step."""
+    """ONNX's Scan. Its inputs are the states, the scanned inputs, and then the loop-invariant operands."""
 
     body: str
     state_count: int
@@ -79,7 +79,7 @@ class Scan(Control, frozen=True):
 
 
 class ReadState(Op, frozen=True):
-    """A variable that outlives an inference. It starts as `first`, as what a setup call writes, or else as zeros."""
+    """Reads a variable that persists between inferences. It starts as `first`, as a setup call sets it, or as zeros."""
 
     name: str
     fact: Fact
@@ -99,7 +99,7 @@ def _facts(slots: Sequence[Slot | None]) -> list[Fact | None]:
     return [slot.fact if slot else None for slot in slots]
 
 
-def _take_notes(graph: Builder, *bodies: Body) -> None:
+def _inherit_reasons(graph: Builder, *bodies: Body) -> None:
     for body in bodies:
         graph.explain(body.reason)
         graph.inexact(body.inexact)
@@ -111,22 +111,23 @@ def _set_runs(layer: Layer, name: str, runs: Literal["maybe", "never"]) -> None:
 
 def call(layer: Layer, graph: Builder, name: str, operands: Sequence[Slot | None]) -> tuple[Slot, ...]:
     body = layer.infer_body(name, _facts(operands))
-    _take_notes(graph, body)
+    _inherit_reasons(graph, body)
     return graph.add_all(Call(body.outputs, body.macs, name), *operands)
 
 
 def set_up(layer: Layer, graph: Builder, name: str) -> None:
-    """What runs once, before the first input, is no part of an inference and has no MACs."""
-    _take_notes(graph, layer.infer_body(name, []))
+    """Add a call that runs once before the first input. It is not part of an inference, so it has no MACs."""
+    _inherit_reasons(graph, layer.infer_body(name, []))
     graph.add_all(Call((), 0, name, is_setup=True))
 
 
 def choose(
     layer: Layer, graph: Builder, selector: Slot, branches: Mapping[str, Sequence[Slot]], expected: str = ""
 ) -> tuple[Slot, ...]:
-    """Run one of `branches`, each with its own operands. The selector is the branch's number: false is 0.
+    """Run one of `branches`, each with its own operands. The selector is the branch's index: false is 0.
 
-    `expected` is the branch that callers choose for inputs of these sizes, if any. It then gives the shapes and MACs.
+    `expected` names the branch that callers choose for inputs of these sizes, if any. That branch then gives the shapes
+    and MACs.
     """
     if not branches:
         raise UnknownShapeError("it has no branch to follow")
@@ -144,7 +145,7 @@ def choose(
         raise ShapeError(f"its branches need equally many outputs, but have {counts}", "port-count", details=details)
     for name in names:
         _set_runs(layer, name, "maybe")
-    _take_notes(graph, *bodies)
+    _inherit_reasons(graph, *bodies)
     graph.explain("it depends on which branch is taken")
     outputs = tuple(_common(facts) for facts in zip(*(body.outputs for body in bodies), strict=True))
     costs = {body.macs for body in bodies}
@@ -157,7 +158,7 @@ def choose(
 
 
 def _common(facts: Sequence[Fact]) -> Fact:
-    """What is true of each."""
+    """The most specific fact that holds for all of `facts`."""
     if len(set(facts)) == 1:
         return facts[0]
     shape = common_shape([fact.shape for fact in facts])
@@ -168,9 +169,9 @@ def _common(facts: Sequence[Fact]) -> Fact:
 def repeated_body(
     layer: Layer, name: str, inputs: Sequence[Fact], carried: Mapping[int, int]
 ) -> tuple[Body, list[Fact]]:
-    """A loop's body, inferred for facts that hold in every step; and those facts.
+    """Infer a loop's body for input facts that hold in every iteration. Returns the body and those facts.
 
-    `carried` gives, for each input that is a state, the output that replaces it.
+    `carried` maps the index of each input that is a state to the index of the output that replaces it.
     """
     graph, facts = layer.node.subgraphs.get(name), list(inputs)
     if graph and not all(i < len(graph.inputs) and o < len(graph.outputs) for i, o in carried.items()):
@@ -188,7 +189,8 @@ def repeated_body(
         for index, output in changing.items():
             before = body.table.facts[body.graph.inputs[index]]
             assumed = before.shape
-            if assumed and (given := facts[index].shape):  # a mere name for a size that is left open assumes nothing
+            # A symbol that the body gives to an unknown size is not an assumption.
+            if assumed and (given := facts[index].shape):
                 assumed = tuple(dim if isinstance(dim, int) else own for dim, own in zip(assumed, given, strict=True))
             facts[index] = resized(before, common_shape([assumed, body.outputs[output].shape]))
             is_steady = is_steady and facts[index].shape == assumed
@@ -203,7 +205,7 @@ def while_loop(layer: Layer, graph: Builder, condition: str, name: str, states: 
         condition, facts, is_stale=any(a.shape != b.shape for a, b in zip(facts, states, strict=True))
     )
     graph.explain("it may change from one step of the loop to the next")
-    _take_notes(graph, body, test)
+    _inherit_reasons(graph, body, test)
     return graph.add_all(While(tuple(facts), product((total((body.macs, test.macs)), None)), condition, name), *states)
 
 
@@ -216,8 +218,9 @@ def loop(
     states: Sequence[Slot],
     fixed: Sequence[Slot] = (),
 ) -> tuple[Slot, ...]:
-    """The body takes a counter, the condition, the states and `fixed`. It gives the condition, the states, and
-    further outputs, which are stacked."""
+    """Add a `Loop`. Its body takes a counter, the condition, the states and `fixed`, and returns the condition, the
+    states, and further outputs, which are stacked.
+    """
     subgraph = layer.node.subgraphs.get(name)
     if subgraph is None:
         raise UnknownShapeError(f"its {name} can't be followed")
@@ -234,7 +237,7 @@ def loop(
     begins = condition is None or condition.fact.contents == (True,)
     steps = as_dim(count.fact.contents[0]) if begins and count and count.fact.contents else None
     if body.outputs[0].contents != (True,):
-        # Without a condition of its own, ONNX's Loop may pass over the body's.
+        # A Loop without a condition input may ignore the condition that its body returns.
         counted = loop_steps(body, states) if begins and condition else None
         steps = counted if count is None else min(steps, counted) if isinstance(steps, int) and counted else None
     if condition and condition.fact.contents == (False,):
@@ -244,7 +247,7 @@ def loop(
     if steps == 0:
         _set_runs(layer, name, "never")
     stacked = [_stacked(fact, 0, steps) for fact in body.outputs[1 + len(states) :]]
-    _take_notes(graph, body)
+    _inherit_reasons(graph, body)
     graph.explain("the number of steps is not known until the model runs")
     op = Loop((*facts[2 : 2 + len(states)], *stacked), product((body.macs, steps)), name, len(states))
     return graph.add_all(op, count, condition, *states, *fixed)
@@ -263,8 +266,9 @@ def scan(
     input_directions: Sequence[int] = (),
     output_directions: Sequence[int] = (),
 ) -> tuple[Slot, ...]:
-    """The body takes the states, a slice of each of `scanned`, and `fixed`. It gives the states, and further
-    outputs, which are stacked."""
+    """Add a `Scan`. Its body takes the states, a slice of each of `scanned`, and `fixed`, and returns the states and
+    further outputs, which are stacked.
+    """
     axes = tuple(input_axes) or (0,) * len(scanned)
     if len(axes) != len(scanned):
         details: Details = {"value": len(axes), "expected": len(scanned), "unit": "axes"}
@@ -291,7 +295,7 @@ def scan(
         *facts[: len(states)],
         *(_stacked(f, axis, steps) for f, axis in zip(each_step, stack_axes, strict=True)),
     )
-    _take_notes(graph, body)
+    _inherit_reasons(graph, body)
     directions = tuple(input_directions), tuple(output_directions)
     op = Scan(outputs, product((body.macs, steps)), name, len(states), axes, stack_axes, *directions)
     return graph.add_all(op, *states, *scanned, *fixed)

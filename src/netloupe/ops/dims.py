@@ -53,7 +53,7 @@ def difference(left: Dim, right: Dim) -> Dim:
 
 
 def quotient(dim: Dim, divisor: int) -> Dim:
-    """Rounded down."""
+    """`dim` divided by `divisor`, rounded down."""
     if divisor <= 0:
         raise ShapeError(f"can't divide an axis by {divisor}", "invalid-attribute", details={"value": divisor})
     if isinstance(dim, int):
@@ -69,7 +69,7 @@ def ceil_quotient(dim: Dim, divisor: int) -> Dim:
 
 
 def exact_quotient(dividend: Dim, divisor: Dim) -> Dim:
-    """The quotient, if it is whole for any value of the symbols."""
+    """The quotient, if it is an integer for all values of the symbols; otherwise `None`."""
     if divisor == 1:
         return dividend
     above, below = _polynomial(dividend), _polynomial(divisor)
@@ -92,18 +92,18 @@ def per_block(size: Dim, block: int, what: str) -> Dim:
 
 
 def differs(left: Dim, right: Dim) -> bool:
-    """Whether both are numbers, and not the same one."""
+    """Whether both dimensions are numbers, and are not equal."""
     return isinstance(left, int) and isinstance(right, int) and left != right
 
 
 def equals(left: Dim, right: Dim) -> bool:
-    """Whether two dimensions are surely equal, however a file has spelled them."""
+    """Whether two dimensions are certainly equal, however their expressions are written."""
     if left == right:
         return left is not None
     return isinstance(left, str) and isinstance(right, str) and difference(left, right) == 0
 
 
 def is_at_most(left: Dim, right: Dim) -> bool:
-    """Whether that holds for any value of the symbols."""
+    """Whether `left <= right` for all values of the symbols."""
     room = _polynomial(difference(right, left))
     return room is not None and expressions.is_never_negative(room)

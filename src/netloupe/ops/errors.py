@@ -21,12 +21,12 @@ class ShapeError(Exception):
 
 
 class BroadcastError(ShapeError):
-    """Operands whose shapes can't be stretched to one."""
+    """The operands' shapes can't be broadcast together."""
 
 
 class UnknownShapeError(Exception):
-    """Nothing is wrong, but the outputs can't be known. The message is the reason."""
+    """The layer is valid, but its output shapes can't be known. The message is the reason."""
 
 
 class InternalErrorWarning(RuntimeWarning):
-    """A lowering has crashed. The layer's outputs stay unknown, and nothing is said about the user's file."""
+    """A lowering has crashed. The layer's outputs stay unknown, and no finding blames the user's file."""

@@ -14,13 +14,13 @@ from typing import NamedTuple
 from netloupe import limits
 
 MAX_TEXT_LENGTH = 400
-"""Longest expression. A longer one tells a reader nothing, and each layer could double it."""
+"""Most characters in an expression. A longer one is of no use to a reader, and each layer could double it."""
 MAX_TERMS = 16
 _MAX_PARENTHESES = 100
-"""The parser recurses into each."""
+"""Most parentheses in an expression, since the parser recurses into each."""
 
 Term = tuple[str, ...]
-"""Sorted factors, each a symbol or a parenthesised floor division. The empty term holds the constant."""
+"""A product of sorted factors, each a symbol or a parenthesised floor division. The empty term is the constant."""
 Polynomial = Mapping[Term, int]
 
 _TOKEN = re.compile(r"\s*(\d{1,19}(?!\w)|[^\W\d]\w*|\{[^{}]*\}|//|[-+*()])")
@@ -57,7 +57,7 @@ def scaled(polynomial: Polynomial, factor: int) -> Polynomial:
 
 
 def floor_divide(dividend: Polynomial, divisor: int) -> Polynomial:
-    """Whole multiples move out of the division, and nested divisions merge, so that strides don't pile up."""
+    """Divide and round down. Exact multiples move out of the division and nested divisions merge, to keep it short."""
     whole = {term: factor // divisor for term, factor in dividend.items() if factor // divisor}
     rest = {term: factor % divisor for term, factor in dividend.items() if factor % divisor}
     if not any(rest):
@@ -74,7 +74,7 @@ def floor_divide(dividend: Polynomial, divisor: int) -> Polynomial:
 
 
 def exact_divide(dividend: Polynomial, divisor: Polynomial) -> Polynomial | None:
-    """The quotient, if it is a polynomial with whole factors."""
+    """The quotient, if it is a polynomial with integer coefficients."""
     if not divisor:
         return None
     leading, quotient = max(divisor, key=_degree_order), list[Polynomial]()
@@ -97,10 +97,10 @@ def _degree_order(term: Term) -> tuple[int, Term]:
 
 
 def is_never_negative(polynomial: Polynomial) -> bool:
-    """True only where it can be shown, given that each symbol is a size."""
+    """Whether the polynomial is provably never negative, given that no symbol is. False may mean unproven."""
     for term, factor in polynomial.items():
         if factor < 0 and len(term) == 1 and (inner := as_floor_division(term[0])):
-            # x//k is at most x/k. The whole is an integer, so a bound above -1 will do.
+            # x//k is at most x/k. The polynomial's value is an integer, so a lower bound above -1 is enough.
             others = scaled({other: own for other, own in polynomial.items() if other != term}, inner.divisor)
             return is_never_negative(add([others, scaled(inner.dividend, factor), constant(inner.divisor - 1)]))
     return all(factor > 0 for factor in polynomial.values())
@@ -114,12 +114,12 @@ def as_floor_division(factor: str) -> FloorDivision | None:
 
 
 def symbol_name(factor: str) -> str:
-    """A name that is no identifier stands in braces inside an expression."""
+    """A symbol's name, without the braces that enclose it in an expression if it is not an identifier."""
     return factor[1:-1] if factor.startswith("{") else factor
 
 
 def spell(polynomial: Polynomial) -> int | str | None:
-    """The dimension; `None` if it is too long to be of use."""
+    """The polynomial as a dimension: a number or canonical text, or `None` if the text would be too long."""
     if not any(polynomial):
         return polynomial.get((), 0)
     if not is_small(polynomial):
@@ -149,7 +149,7 @@ def _text(polynomial: Polynomial) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def parse(text: str) -> Polynomial | None:
-    """Text that is no expression, such as "batch size", is one symbol. `None` if it can't even be that."""
+    """Parse a symbolic size, or give `None`. Text that is not an expression, such as "batch size", is one symbol."""
     if len(text) > MAX_TEXT_LENGTH:
         return None
     try:

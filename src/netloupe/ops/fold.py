@@ -34,7 +34,7 @@ _HOLD_SIZES = ("int32", "int64", "uint32", "uint64", "float32", "float64")
 
 
 def small_contents(tensor: Tensor) -> tuple[float, ...] | None:
-    """The stored elements of a weight, if it has few and they can be read."""
+    """The stored elements of a weight, if there are at most `MAX_CONTENTS` and they can be read."""
     size = tensor.size
     if tensor.data is None or size is None or size > MAX_CONTENTS or not (tensor.dtype or "").startswith(_NUMERIC):
         return None
@@ -46,7 +46,7 @@ def small_contents(tensor: Tensor) -> tuple[float, ...] | None:
 
 
 def with_contents(op: Op, inputs: Sequence[Fact | None], outputs: Sequence[Fact]) -> Sequence[Fact]:
-    """The outputs, with their elements where those follow from the inputs'."""
+    """The output facts, with their contents filled in where these can be computed from the inputs' contents."""
     folder = _FOLDERS.get(type(op))
     if folder is None or not any(fact and fact.contents is not None for fact in inputs):
         return outputs
@@ -64,7 +64,7 @@ def with_contents(op: Op, inputs: Sequence[Fact | None], outputs: Sequence[Fact]
 
 
 def _is_small(fact: Fact) -> bool:
-    """An empty tensor can still have absurd axes."""
+    """Whether a value is small enough to fold. An axis of 0 counts as 1, since an empty tensor can have huge axes."""
     if fact.shape is None or any(not isinstance(dim, int) or dim < 0 for dim in fact.shape):
         return False
     return math.prod(cast(int, dim) or 1 for dim in fact.shape) <= MAX_CONTENTS
@@ -84,7 +84,7 @@ class _Array:
         return self.flat[position]
 
     def take(self, positions: Sequence[Iterable[int]]) -> Iterable[Element]:
-        """All combinations of these positions along each axis."""
+        """The elements at all combinations of these positions along each axis."""
         return map(self.at, itertools.product(*positions))
 
     def stretched(self, shape: Sizes) -> Iterable[Element]:
@@ -96,7 +96,7 @@ class _Array:
 
 
 def _as_type(item: Element, dtype: str) -> Element:
-    """A number as the type would hold it. A symbol stands for a whole size, so narrower types lose it."""
+    """Convert an element to `dtype`. A symbolic size becomes unknown in a type that can't hold every size."""
     if item is None or isinstance(item, str):
         return item if dtype in _HOLD_SIZES else None
     if dtype == "bool":
@@ -105,7 +105,7 @@ def _as_type(item: Element, dtype: str) -> Element:
         return as_float32(item) if dtype == "float32" else float(item)
     if dtype == "float16":
         return struct.unpack("e", struct.pack("e", item))[0] if abs(item) <= _LARGEST_FLOAT16 else None
-    if "float" in dtype:  # only what every narrower type holds exactly
+    if "float" in dtype:  # keep only the numbers that every narrow float type holds exactly
         return float(item) if bit_width(dtype) == 16 and abs(item) <= 256 and item == int(item) else None
     low, high = integer_range(dtype)
     return int(item) if "int" in dtype and low <= item < high + 1 else None
@@ -116,7 +116,7 @@ def _is_number(item: Element) -> bool:
 
 
 def _computed(function: Callable[..., Element], *numbers: Any) -> Element:
-    """`None` where the runtime would give infinity or fail, if it gets there at all."""
+    """Apply `function`, or give `None` where the runtime would overflow or fail. It may never run that layer."""
     try:
         result = function(*numbers)
     except (ArithmeticError, ValueError):
@@ -125,7 +125,7 @@ def _computed(function: Callable[..., Element], *numbers: Any) -> Element:
 
 
 def _divide(a: Any, b: Any) -> Any:
-    """Of integers, toward zero."""
+    """Integer division that rounds toward zero."""
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
@@ -193,7 +193,7 @@ def _combine(function: str, a: Element, b: Element, is_integer: bool) -> Element
     if function in ("equal", "not_equal"):
         if dims.equals(x, y):
             return function == "equal"
-        # Models test a size against -1, which no size is.
+        # Models compare a size with -1, and a size is never negative.
         is_apart = any(dims.is_at_most(dims.total((low, 1)), high) for low, high in ((x, y), (y, x)))
         return function != "equal" if is_apart else None
     return None
@@ -309,4 +309,4 @@ _FOLDERS: Mapping[type[Op], Callable[..., Iterable[Element]]] = {
     Unary: _unary,
     Where: _where,
 }
-"""Each gives the elements of all outputs in one run, or too few if it can't."""
+"""The folding function of each operation. It yields all outputs' elements in a row, or too few if it can't."""

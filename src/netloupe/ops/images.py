@@ -17,7 +17,7 @@ NearestRounding = Literal["floor", "ceil", "round_prefer_floor", "round_prefer_c
 
 
 class Resize(Op, frozen=True):
-    """It has `sizes` or `scales`, one for each of `axes`. With scales, they map the coordinates too."""
+    """Resizes `axes` to `sizes` or by `scales`, one for each axis. Scales, if given, also map the coordinates."""
 
     mode: Literal["nearest", "linear", "cubic"]
     axes: tuple[int, ...]
@@ -57,11 +57,12 @@ def _scaled(size: Dim, scale: float) -> Dim:
 
 class _Blocks(Op, frozen=True):
     block: tuple[int, ...]
-    """Its size along each spatial axis."""
+    """The block's size along each spatial axis."""
     layout: str
     channels_first: bool = False
-    """How the deep image's channel axis is ordered: by channel and then by place in the block, as in PyTorch's
-    pixel shuffle and ONNX's CRD; or else by place and then by channel, as in TensorFlow and ONNX's DCR."""
+    """The order of the channel axis on the depth side. True: by channel and then by position in the block, as in
+    PyTorch's pixel shuffle and ONNX's CRD. False: by position and then by channel, as in TensorFlow and ONNX's DCR.
+    """
 
     def __post_init__(self) -> None:
         if min(self.block, default=0) < 1:
@@ -88,7 +89,7 @@ class SpaceToDepth(_Blocks, frozen=True):
 
 
 class ChannelShuffle(Op, frozen=True):
-    """Sees `axis` as a matrix with a row for each group, and transposes that."""
+    """Reshapes `axis` to a matrix with a row for each group, transposes it, and flattens it again."""
 
     groups: int
     axis: int

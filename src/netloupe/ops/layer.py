@@ -23,7 +23,7 @@ Lowering = Callable[["Layer", "Builder"], Slot | Sequence[Slot | None]]
 
 
 class Surroundings(Protocol):
-    """What a lowering may need beyond its own node, from the inference that runs it."""
+    """The part of the inference engine that a lowering may use, for what lies beyond its own node."""
 
     @property
     def dtype(self) -> str | None: ...
@@ -37,10 +37,10 @@ class Surroundings(Protocol):
 
 
 class Layer(Attributes):
-    """An attribute, input or stored weight that the lowering does not ask for makes the layer inexact.
+    """A lowering's view of a node. An attribute, input or stored weight that is never read makes the layer inexact.
 
-    The result is reused for every node with the same operator, attributes, input facts and shapes of weights. A
-    lowering that looks at more, through `node`, `stored_output`, `weight_numbers` or `infer_body`, runs each time.
+    A lowering's result is reused for every node with the same operator, attributes, input facts and weight shapes.
+    Using `node`, `stored_output`, `weight_numbers` or `infer_body` turns that reuse off.
     """
 
     def __init__(
@@ -74,12 +74,15 @@ class Layer(Attributes):
 
     @property
     def node(self) -> Node:
-        """For what the other members don't give. Its shapes and costs must not be asked for."""
+        """The underlying node, which makes the result not reusable. Do not ask it for shapes or costs."""
         self.is_reusable = False
         return self._node
 
     def each_run(self, ports: Iterable[tuple[int, int]]) -> Iterator[None]:
-        """For a layer that runs several times, each on so many of its inputs and outputs: show one run at a time."""
+        """Iterate over a layer that runs several times. `ports` has each run's numbers of inputs and outputs.
+
+        During each iteration, the layer shows only that run's ports.
+        """
         for inputs, outputs in ports:
             self.input_count, self.output_count = inputs, outputs
             yield
@@ -104,32 +107,34 @@ class Layer(Attributes):
         return Slot("input", index, fact) if fact else None
 
     def optional_inputs(self) -> list[Slot | None]:
-        """One for each port, with `None` for those that are left out."""
+        """A slot for each input port, with `None` for an input that is left out."""
         return list(map(self.optional_input, range(self.input_count)))
 
     def inputs(self) -> list[Slot]:
-        """All that are there; at least one."""
+        """The slots of all inputs that are present. Raises ShapeError if there is none."""
         return list(filter(None, self.optional_inputs())) or [self.input(0)]
 
     def has_weight(self, label: str) -> bool:
-        """Whether the file stores it."""
+        """Whether the file stores a weight with this label."""
         return any(tensor.label == label for tensor in self._node.stored_weights or ())
 
     @property
     def weight_labels(self) -> list[str] | None:
-        """Of the stored weights; `None` if the file does not list them."""
+        """The labels of the stored weights; `None` if the file does not list them."""
         stored = self._node.stored_weights
         return None if stored is None else [tensor.label for tensor in stored]
 
     def optional_weight(self, label: str, shape: Shape | None = None) -> Slot | None:
-        """`weight`, if the file stores it."""
+        """Like `weight`, but `None` if the file does not store it."""
         return self.weight(label, shape) if self.has_weight(label) else None
 
     def weight(self, label: str | int, shape: Shape | None = None, dtype: str | None = None) -> Slot:
-        """A weight that the layer needs, by its label or its position, as the real numbers that it stands for.
+        """A weight that the layer needs, by its label or position. The slot holds real numbers, even if it is
+        quantised.
 
-        `shape` is what the structure implies. A stored weight is checked against it, apart from axes of one; without
-        a weight file, it becomes the weight's shape. `dtype` is for one that is neither stored nor of the usual type.
+        `shape` is what the structure implies. A stored weight is checked against it, ignoring axes of size 1; without a
+        weight file, it becomes the weight's shape. `dtype` overrides the format's usual type for a weight that is not
+        stored.
         """
         check_shape(shape)
         stored = self._node.stored_weights
@@ -159,16 +164,16 @@ class Layer(Attributes):
         sizes = [[dim for dim in shape or () if dim != 1] for shape in (stored, needed)]
         if sizes[0] != sizes[1] and tensor.size is not None and element_count(needed) is not None:
             cause = f"its {tensor.label} is {format_shape(stored)}, but the layer needs {format_shape(needed)}"
-            cure = "Do the weights, and the size of the input, belong to this model?"
+            hint = "Do the weights, and the size of the input, belong to this model?"
             details: Details = {"tensor": tensor.label, "shape": stored, "expected_shape": needed}
-            self.problem = self.problem or ShapeError(f"{cause}. {cure}", "weight-shape", details=details)
+            self.problem = self.problem or ShapeError(f"{cause}. {hint}", "weight-shape", details=details)
         elif needed and not conflicts(tuple(sizes[0]), tuple(sizes[1])):
             filled = iter(merge(tuple(sizes[0]), tuple(sizes[1])) or ())
             return tuple(1 if dim == 1 else next(filled) for dim in needed)
         return needed
 
     def ignore_weights(self, *labels: str) -> None:
-        """Declare that these stored weights do not change the result, or are part of another's quantisation."""
+        """Mark these stored weights as having no effect, or as being part of another weight's quantisation."""
         self._read_weights.update(i for i, t in enumerate(self._node.stored_weights or ()) if t.label in labels)
 
     def weight_numbers(self, weight: Slot) -> tuple[float, ...] | None:
@@ -178,15 +183,15 @@ class Layer(Attributes):
 
     @property
     def is_resized(self) -> bool:
-        """Whether an input of the graph has another size than the one that the stored shapes here are for."""
+        """Whether this layer's stored shapes are stale, because a graph input has been given another size."""
         return self._around.is_resized(self.node)
 
     def at_most(self, size: Dim) -> Dim:
-        """A size that depends on the data: the bound that the runtime reports, but left open for conversion."""
+        """A data-dependent size: the upper bound that the runtime reports, or unknown during conversion."""
         return None if self._around.names_unknown_sizes else size
 
     def stored_output(self, index: int = 0) -> Fact:
-        """What the file states of an output. The shape is left out if it is stale."""
+        """The shape and type that the file stores for an output. The shape is left out if it is stale."""
         outputs = self.node.outputs
         if index >= len(outputs):
             return Fact()
@@ -194,9 +199,9 @@ class Layer(Attributes):
         return Fact(None if self.is_resized else value.stored_shape, value.stored_dtype)
 
     def infer_body(self, name: str, inputs: Sequence[Fact | None], is_stale: bool = False) -> Body:
-        """A subgraph, for these facts of its inputs. `ops.control` has the usual ways to run one.
+        """Infer a subgraph for these input facts. `ops.control` has the usual ways to run one.
 
-        `is_stale` says that the shapes stored in it don't hold, even where these facts leave room for them.
+        With `is_stale`, the shapes stored in the subgraph are ignored even if they agree with these facts.
         """
         graph = self.node.subgraphs.get(name)
         if graph is None:
@@ -209,7 +214,7 @@ class Layer(Attributes):
         return body
 
     def unread_operand(self) -> str | None:
-        """An input or a weight that nobody has asked for, in words."""
+        """A description of the first input or weight that the lowering has not read, or `None`."""
         if self._unread_inputs:
             return f"input {min(self._unread_inputs) + 1}"
         node = self._node

@@ -12,11 +12,11 @@ from netloupe.ops.op import Constant, Identity
 from netloupe.ops.pointwise import Binary, Cast
 from netloupe.ops.reshaping import Reshape, as_dim
 
-_MOST_TESTS = 8
-_MOST_LAYERS_FOLLOWED = 32
+_MAX_TESTS = 8
+_MAX_LAYERS_FOLLOWED = 32
 
-Course = tuple[Dim, Dim]
-"""A value in the first step, and what each step adds to it."""
+Progression = tuple[Dim, Dim]
+"""A counter's value in the first iteration, and its increment in each iteration."""
 
 
 def _number(fact: Fact | None) -> Dim:
@@ -25,7 +25,7 @@ def _number(fact: Fact | None) -> Dim:
 
 
 def _step_back(body: Body, value: Value) -> tuple[Value, Dim] | None:
-    """If a layer only hands an input on, or adds a known integer to it: that input, and what is added."""
+    """The input that a value is a copy of, or is a known integer more than, with that offset; otherwise `None`."""
     node = value.producer
     if node is None or node.graph is not body.graph or value is not node.outputs[0]:
         return None
@@ -47,26 +47,26 @@ def _step_back(body: Body, value: Value) -> tuple[Value, Dim] | None:
 
 
 def _origin(body: Body, value: Value) -> tuple[Value, Dim]:
-    """The earliest value that this one is a known number more than, and that number."""
+    """Trace a value back through copies and known additions. Returns the earliest value and the total offset."""
     added: Dim = 0
-    for _ in range(_MOST_LAYERS_FOLLOWED):
+    for _ in range(_MAX_LAYERS_FOLLOWED):
         if (earlier := _step_back(body, value)) is None:
             break
         value, added = earlier[0], total((added, earlier[1]))
     return value, added
 
 
-def _growth(body: Body, state: Value, result: Value) -> Dim:
+def _increment(body: Body, state: Value, result: Value) -> Dim:
     source, added = _origin(body, result)
     return added if source is state else None
 
 
 def _comparisons(body: Body) -> list[Node]:
-    """The layers whose results must all be true for the body's first output to be; none if it is not so simple."""
+    """The comparison layers whose conjunction is the body's first output; empty if the condition has another form."""
     waiting, found = list(body.graph.outputs[:1]), []
     for value in waiting:
         node = _origin(body, value)[0].producer
-        if node is None or len(node.inputs) != 2 or len(waiting) > _MOST_TESTS:
+        if node is None or len(node.inputs) != 2 or len(waiting) > _MAX_TESTS:
             return []
         if node.kind == "and":
             waiting += node.inputs
@@ -75,18 +75,18 @@ def _comparisons(body: Body) -> list[Node]:
     return found
 
 
-def _passed_tests(body: Body, course_of_input: Callable[[Value], Course]) -> Dim:
+def _passed_tests(body: Body, progression_of_input: Callable[[Value], Progression]) -> Dim:
     """How many times in a row the body's first output is true."""
 
-    def course(value: Value) -> Course:
+    def progression(value: Value) -> Progression:
         source, added = _origin(body, value)
         fixed = _number(body.table.facts.get(source))
-        first, growth = course_of_input(source) if fixed is None else (fixed, 0)
-        return total((first, added)), growth
+        first, increment = progression_of_input(source) if fixed is None else (fixed, 0)
+        return total((first, added)), increment
 
     counts: set[Dim] = set()
     for node in _comparisons(body):
-        (start, step), (limit, drift) = map(course, node.inputs)
+        (start, step), (limit, drift) = map(progression, node.inputs)
         if node.kind not in ("less", "less_equal") or drift != 0 or not isinstance(step, int) or step < 1:
             return None
         counts.add(ceil_quotient(total((difference(limit, start), int(node.kind == "less_equal"))), step))
@@ -97,26 +97,26 @@ def _passed_tests(body: Body, course_of_input: Callable[[Value], Course]) -> Dim
 
 
 def while_steps(condition: Body, body: Body, states: Sequence[Slot]) -> Dim:
-    """Of a `While`, whose condition is tested before each step. `states` have the values with which it begins."""
+    """The number of iterations of a `While`, which tests before each one. `states` hold the initial values."""
     indices = {value: index for index, value in enumerate(condition.graph.inputs)}
 
-    def course(value: Value) -> Course:
+    def progression(value: Value) -> Progression:
         if (index := indices.get(value)) is None:
             return None, None
-        return _number(states[index].fact), _growth(body, body.graph.inputs[index], body.graph.outputs[index])
+        return _number(states[index].fact), _increment(body, body.graph.inputs[index], body.graph.outputs[index])
 
-    return _passed_tests(condition, course)
+    return _passed_tests(condition, progression)
 
 
 def loop_steps(body: Body, states: Sequence[Slot]) -> int | None:
-    """Of a `Loop` that has begun, and ends with the step whose first output is false."""
+    """The number of iterations of a `Loop` that runs at least once, and stops when its body's first output is false."""
     counter, _, *inputs = body.graph.inputs
     indices = {value: index for index, value in enumerate(inputs[: len(states)])}
 
-    def course(value: Value) -> Course:
+    def progression(value: Value) -> Progression:
         if (index := indices.get(value)) is None:
             return (0, 1) if value is counter else (None, None)
-        return _number(states[index].fact), _growth(body, value, body.graph.outputs[1 + index])
+        return _number(states[index].fact), _increment(body, value, body.graph.outputs[1 + index])
 
-    passed = _passed_tests(body, course)
+    passed = _passed_tests(body, progression)
     return 1 + passed if isinstance(passed, int) else None

@@ -35,14 +35,14 @@ class Slot(Struct, frozen=True):
 
     @property
     def known_shape(self) -> Shape:
-        """For a lowering that can't go on without the rank. Its outputs are then unknown, for this input's reason."""
+        """The shape, for a lowering that needs the rank. Raises UnknownShapeError if the rank is unknown."""
         if self.fact.shape is None:
             raise UnknownShapeError
         return self.fact.shape
 
     @property
     def rank(self) -> int:
-        """Raises like `known_shape`."""
+        """The number of axes. Raises UnknownShapeError if it is unknown."""
         return len(self.known_shape)
 
 
@@ -57,7 +57,7 @@ class Body(Struct, frozen=True):
     reason: str
     """Why the shape of an output is not known."""
     runs: Literal["surely", "maybe", "never"] = "surely"
-    """A branch is often written for other shapes than these, and its faults do no harm unless it is taken."""
+    """Whether the body runs. A branch is often written for other shapes, and its faults matter only if it is taken."""
 
 
 class Step(Struct, frozen=True):
@@ -67,24 +67,24 @@ class Step(Struct, frozen=True):
 
 
 class Lowered(Struct, frozen=True):
-    """The meaning of one layer for one set of input facts. Layers that are alike share it."""
+    """The operations of one layer for one set of input facts. Identical layers share one object."""
 
     steps: tuple[Step, ...] = ()
     outputs: tuple[Slot | None, ...] = ()
-    """By output of the node. Those beyond the end are unknown."""
+    """The slot of each of the node's outputs. Outputs beyond the end are unknown."""
     macs: Dim = None
     inexact: str = ""
-    """Why the steps may not be all that the layer does. Such a layer is not converted, nor compared."""
+    """Why the steps may not be all that the layer does. An inexact layer is neither converted nor compared."""
     reason: str = ""
-    """Why a dimension is unknown, if not because an input's is."""
+    """Why a dimension is unknown, unless the cause is an unknown dimension of an input."""
     problem: ShapeError | None = None
     weights: tuple[Tensor, ...] | None = None
-    """The weights that it has asked for, without values; `None` if it could not tell."""
+    """The weights that the lowering asked for, without values; `None` if they could not be determined."""
     bodies: tuple[tuple[str, Body], ...] = ()
-    """By their names in `Node.subgraphs`."""
+    """The inferred subgraphs, each with its name in `Node.subgraphs`."""
     has_crashed: bool = False
-    """Whether its lowering had an internal error. `inexact` then says so, and nothing is known of the layer."""
+    """Whether the lowering had an internal error. `inexact` then says so, and nothing is known about the layer."""
 
     def steps_of(self, kind: type[O]) -> Iterator[tuple[O, Step]]:
-        """Those whose operation is of this class."""
+        """The steps whose operation is an instance of `kind`, each with that operation."""
         return ((step.op, step) for step in self.steps if isinstance(step.op, kind))

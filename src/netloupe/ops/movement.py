@@ -1,4 +1,4 @@
-"""Operations that join, cut, pad, repeat or pick along axes."""
+"""Operations that concatenate, split, slice, pad, repeat or gather along axes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from netloupe.ops.op import Inferred, Op, resized
 from netloupe.ops.shapes import axis_index, replace_dim, size_along, with_rank
 
 END = 2**63 - 1
-"""As the end of a slice, beyond the last element; `-END` is before the first."""
+"""A slice bound that lies beyond the last element; `-END` lies before the first."""
 _ENDLESS = 2**31 - 1
 
 
@@ -43,7 +43,7 @@ class Concat(Op, frozen=True):
 class Split(Op, frozen=True):
     axis: int
     sizes: tuple[Dim, ...]
-    """One for each output. Together they cover the axis."""
+    """The size of each output along the axis. They add up to the input's size."""
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is None:
@@ -64,21 +64,21 @@ class Split(Op, frozen=True):
 
 
 class Span(Struct, frozen=True):
-    """A slice along one axis. As in ONNX, a negative bound counts from the end, and one outside is moved in."""
+    """A slice along one axis. As in ONNX, a negative bound counts from the end, and one out of range is clamped."""
 
     axis: int
     start: Dim = 0
     end: Dim = END
     step: int = 1
     is_inside: bool = False
-    """True where the runtime demands that the bounds lie within the axis, so that they give its length."""
+    """True if the runtime requires the bounds to lie within the axis, so that they alone give the slice's length."""
 
     def __post_init__(self) -> None:
         if self.step == 0:
             raise ShapeError("a slice can't have a step of 0", "invalid-attribute", details={"value": 0})
 
     def indices(self, size: Dim) -> range | None:
-        """The positions that it takes, if they are known."""
+        """The indices that the slice selects from an axis of this size, if they are known."""
         if not (isinstance(size, int) and isinstance(self.start, int) and isinstance(self.end, int)):
             return None
         # Unlike in Python, a backward slice from before the start still takes the first element.
@@ -104,7 +104,7 @@ class Span(Struct, frozen=True):
                 return None
             start = total((size, start))
         elif isinstance(start, str) and is_at_most(start, 0) and is_at_most(0, total((size, start))):
-            start = total((size, start))  # x[-N:], which a model only writes for an N that is not 0
+            start = total((size, start))  # x[-N:]; a model writes this only if N is not 0
         elif isinstance(start, str) and not (self.is_inside or is_at_most(0, start)):
             return None
         if isinstance(start, str) and not (self.is_inside or is_at_most(start, end)):
@@ -125,10 +125,10 @@ class Slice(Op, frozen=True):
 
 
 class Pad(Op, frozen=True):
-    """`reflect` mirrors without the edge element, and `symmetric` with it. Negative amounts cut."""
+    """Pads each axis; negative amounts crop. `reflect` mirrors without the edge element, and `symmetric` with it."""
 
     amounts: tuple[tuple[Dim, Dim], ...]
-    """Before and after, for every axis."""
+    """The amounts before and after, for every axis."""
     mode: Literal["constant", "reflect", "symmetric", "edge", "wrap"] = "constant"
     value: float = 0.0
 
@@ -142,7 +142,7 @@ class Pad(Op, frozen=True):
 
 class Tile(Op, frozen=True):
     repeats: tuple[Dim, ...]
-    """One for every axis."""
+    """The number of copies along every axis."""
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is not None and len(self.repeats) != len(x.shape):
@@ -153,11 +153,11 @@ class Tile(Op, frozen=True):
 
 
 class Gather(Op, frozen=True):
-    """Also an embedding, whose table is `x`."""
+    """ONNX's Gather. It also expresses an embedding, whose table is `x`."""
 
     axis: int = 0
     batch_axes: int = 0
-    """As in TensorFlow: so many leading axes are shared by `x` and the indices."""
+    """The number of leading axes that `x` and the indices share, like TensorFlow's `batch_dims`."""
 
     def infer(self, x: Fact, indices: Fact) -> Inferred:
         if x.shape is None or indices.shape is None:

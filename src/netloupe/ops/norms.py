@@ -14,19 +14,19 @@ from netloupe.ops.shapes import axis_indices, broadcast, size_along
 
 
 def weight_problem(what: str, made_for: Dim, given: Dim, unit: str = "channels") -> ShapeError | None:
-    """What is wrong, if a weight that is made for so many channels or features gets others."""
+    """The error for a weight that is sized for `made_for` channels or features, if the input has another number."""
     if not differs(made_for, given):
         return None
-    cure = "Do the weights, and the size of the input, belong to this model?"
+    hint = "Do the weights, and the size of the input, belong to this model?"
     details: Details = {"tensor": what, "value": made_for, "expected": given, "unit": unit}
-    message = f"its {what} is for {made_for} {unit}, but its input has {given}. {cure}"
+    message = f"its {what} is for {made_for} {unit}, but its input has {given}. {hint}"
     return ShapeError(message, "weight-shape", details=details)
 
 
 def channel_problem(
     x: Fact, axis: int, vectors: Mapping[str, Fact | None], may_be_single: bool = False
 ) -> ShapeError | None:
-    """The first of these vectors that does not have an element for each index along `axis`."""
+    """The error for the first of these vectors whose length is not the size of `axis`, if there is one."""
     channels = size_along(x.shape, axis)
     for name, vector in vectors.items():
         size = element_count(vector.shape) if vector else None
@@ -46,7 +46,7 @@ class ChannelAffine(Op, frozen=True):
 
 
 class BatchNorm(Op, frozen=True):
-    """By stored statistics. The four vectors lie along `axis`; the scale and the bias may be left out."""
+    """Batch normalisation with stored statistics. Its vectors lie along `axis`; the scale and the bias are optional."""
 
     axis: int
     epsilon: float
@@ -57,15 +57,15 @@ class BatchNorm(Op, frozen=True):
 
 
 class GroupNorm(Op, frozen=True):
-    """Over all positions and each group of channels. The scale and the bias have an element for each channel."""
+    """Normalises each group of channels over all positions. The scale and the bias have one element per channel."""
 
     groups: int | None
-    """`None` makes each channel a group, which is instance normalisation."""
+    """The number of groups. `None` makes each channel a group, which is instance normalisation."""
     epsilon: float
     axis: int = 1
-    """Of the channels."""
+    """The channel axis."""
     has_batch: bool = True
-    """Whether the first axis holds samples, which are normalised apart."""
+    """Whether the first axis is the batch, whose samples are normalised separately."""
 
     def infer(self, x: Fact, scale: Fact | None = None, bias: Fact | None = None) -> Inferred:
         if self.has_batch and x.shape is not None and axis_indices([self.axis], len(x.shape)) == [0]:
@@ -106,7 +106,7 @@ class LpNorm(Op, frozen=True):
     p: float = 2.0
     epsilon: float = 0.0
     epsilon_use: Literal["add_to_sum", "least_sum", "add_to_norm", "least_norm"] = "add_to_sum"
-    """It is added to, or is the lower bound of, the sum of powers or the norm."""
+    """Whether epsilon is added or used as a lower bound (`least`), and whether for the sum of powers or the norm."""
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is not None:
@@ -120,11 +120,11 @@ class LpNorm(Op, frozen=True):
 class LRN(Op, frozen=True):
     """x / (bias + alpha × mean of squares) ^ beta, over `size` neighbours along each of `axes`.
 
-    Beyond the edge, zeros count. An even size has one neighbour more after the element than before it.
+    The input is padded with zeros. An even size has one more neighbour after the element than before it.
     """
 
     axes: tuple[int, ...]
-    """The channel axis or, within a channel, the spatial ones."""
+    """The channel axis or, for normalisation within a channel, the spatial axes."""
     size: int
     alpha: float
     beta: float

@@ -1,4 +1,4 @@
-"""The base of all operations, and the four that stand for anything else."""
+"""The base class of all operations, and the generic ones: `Identity`, `Constant`, `OnnxOp` and `Opaque`."""
 
 from __future__ import annotations
 
@@ -19,20 +19,20 @@ class Inferred(Struct):
     outputs: Sequence[Fact]
     macs: Dim = 0
     problem: ShapeError | None = None
-    """Something to report, although the shapes are known."""
+    """A problem to report that does not prevent the shapes from being known."""
 
 
 class Op(Struct, frozen=True):
-    """A format-neutral operation. Where ONNX has one of its name, it means what that does.
+    """A format-neutral operation. If ONNX has an operator of the same name, the meaning is the same.
 
-    It holds settings only: inputs and weights reach it as facts. `None` stands for an optional input that is left
-    out. An axis may be negative, and then counts from the end.
+    An operation holds only settings: its inputs and weights are passed to `infer` as facts, with `None` for an optional
+    input that is left out. A negative axis counts from the end.
     """
 
     if TYPE_CHECKING:
 
         def infer(self, *inputs: Any, **named: Any) -> Inferred:
-            """Each class names its own inputs. They may be partly or wholly unknown: it gives what it can."""
+            """Infer as much as possible from the inputs, which may be unknown. Each subclass names its own inputs."""
 
 
 def like(fact: Fact, dtype: str | None = None) -> Fact:
@@ -43,7 +43,7 @@ def like(fact: Fact, dtype: str | None = None) -> Fact:
 
 
 def resized(fact: Fact, shape: Shape | None) -> Fact:
-    """The fact of a result whose axes mean what an input's do, but have other sizes."""
+    """The fact of a result that has an input's type and axis letters, but another shape."""
     return Fact(shape, fact.dtype, fitting_axes(fact.axes, shape))
 
 
@@ -52,7 +52,7 @@ def image(fact: Fact, shape: Shape, layout: str) -> Fact:
 
 
 class Identity(Op, frozen=True):
-    """Hands its input on. So does dropout, outside training."""
+    """Passes its input through unchanged, as dropout does outside training."""
 
     def infer(self, x: Fact) -> Inferred:
         return Inferred([x])
@@ -71,14 +71,14 @@ class Constant(Op, frozen=True):
 
 
 class OnnxOp(Op, frozen=True):
-    """An ONNX operator that has no class here. It converts and compares, but the lowering states its outputs."""
+    """An ONNX operator without a class of its own. It is converted and compared; the lowering states its outputs."""
 
     name: str
     outputs: tuple[Fact, ...]
     attributes: tuple[tuple[str, Any], ...] = ()
-    """Names with numbers, strings, or tuples of them."""
+    """Pairs of a name and a value, which is a number, a string, or a tuple of them."""
     since: int = 1
-    """The first opset in which it has these inputs and attributes."""
+    """The first opset in which the operator has these inputs and attributes."""
     macs: Dim = 0
 
     def infer(self, *inputs: Fact | None) -> Inferred:
@@ -86,7 +86,7 @@ class OnnxOp(Op, frozen=True):
 
 
 class Opaque(Op, frozen=True):
-    """Work of which only the shapes are known. Its layer is inexact: never converted, never "the same" as another."""
+    """A computation of which only the shapes are known. Its layer is inexact, so it is never converted or compared."""
 
     outputs: tuple[Fact, ...]
     macs: Dim = 0

@@ -32,7 +32,7 @@ _GIVE_BOOLEANS = frozenset([*get_args(Comparison), "and", "or", "xor", "not", "i
 
 
 class Unary(Op, frozen=True):
-    """`round` goes to the even neighbour at a tie."""
+    """An element-wise function of one input. `round` rounds halves to even."""
 
     function: UnaryFunction
 
@@ -41,10 +41,12 @@ class Unary(Op, frozen=True):
 
 
 class Activation(Op, frozen=True):
-    """`alpha` and `beta` are 0 except in these functions.
+    """An activation function. `alpha` and `beta` are 0, except in these functions:
 
-    leaky_relu, thresholded_relu, elu and celu take ONNX's alpha. selu takes alpha and, as `beta`, gamma.
-    hard_sigmoid is clip(alpha × x + beta, 0, 1), and hard_swish is x times that. shrink takes lambd and bias.
+    - leaky_relu, thresholded_relu, elu and celu take ONNX's alpha.
+    - selu takes alpha and, as `beta`, gamma.
+    - hard_sigmoid is clip(alpha × x + beta, 0, 1), and hard_swish is x times that.
+    - shrink takes ONNX's lambd and bias.
     """
 
     function: ActivationFunction
@@ -73,14 +75,14 @@ class PRelu(Op, frozen=True):
 
 
 class Binary(Op, frozen=True):
-    """Of two inputs or, from left to right, of any number.
+    """An element-wise function of two inputs. More inputs are combined from left to right.
 
     `div` of integers rounds toward zero. `mod` has the sign of the divisor, and `fmod` that of the dividend.
     """
 
     function: BinaryFunction
     broadcasts: bool = True
-    """False if the inputs must have one shape."""
+    """False if all inputs must have the same shape."""
 
     def infer(self, *inputs: Fact) -> Inferred:
         shape = (broadcast if self.broadcasts else equal_shapes)(fact.shape for fact in inputs)

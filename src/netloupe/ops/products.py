@@ -15,8 +15,8 @@ from netloupe.ops.shapes import broadcast, with_rank
 from netloupe.ops.windows import bias_problem
 
 
-def _better(first: Dim, second: Dim) -> Dim:
-    """The more telling of two dimensions that must be equal."""
+def _better_known(first: Dim, second: Dim) -> Dim:
+    """The better known of two dimensions that must be equal."""
     return first if isinstance(first, int) or second is None else second
 
 
@@ -36,15 +36,15 @@ class Dense(Op, frozen=True):
         if not x.shape:
             raise ShapeError("can't multiply a scalar by a matrix")
         problem = weight_problem("weight", features, x.shape[-1], "features") or bias_problem(bias, outputs)
-        macs = None if problem else product((*x.shape[:-1], outputs, _better(features, x.shape[-1])))
+        macs = None if problem else product((*x.shape[:-1], outputs, _better_known(features, x.shape[-1])))
         return Inferred([Fact((*x.shape[:-1], outputs), x.dtype)], macs, problem)
 
 
 class ExpertDense(Op, frozen=True):
-    """The dense layer of a mixture of experts: each row goes through the matrices that it has chosen.
+    """The dense layer of a mixture of experts: each row is multiplied by the matrices of the experts chosen for it.
 
-    `choices` is rows × active, the kernel experts × outputs × inputs, and the bias experts × outputs. `x` is
-    rows × active × inputs, or has a 1 for active, and the result is rows × active × outputs.
+    `choices` is rows × active, the kernel experts × outputs × inputs, and the bias experts × outputs. `x` is rows ×
+    active × inputs or rows × 1 × inputs, and the result is rows × active × outputs.
     """
 
     def infer(self, x: Fact, kernel: Fact, bias: Fact | None, choices: Fact) -> Inferred:
@@ -55,12 +55,12 @@ class ExpertDense(Op, frozen=True):
             raise ShapeError(f"has experts chosen for {chosen} rows, but its input has {rows}", details=details)
         problem = weight_problem("weight", features, given, "features")
         problem = problem or bias_problem(bias, product((experts, outputs)))
-        shape = _better(chosen, rows), active, outputs
-        return Inferred([Fact(shape, x.dtype)], product((*shape, _better(features, given))), problem)
+        shape = _better_known(chosen, rows), active, outputs
+        return Inferred([Fact(shape, x.dtype)], product((*shape, _better_known(features, given))), problem)
 
 
 class MatMul(Op, frozen=True):
-    """NumPy's product, of operands whose last two axes may be swapped first."""
+    """NumPy's `matmul`. The last two axes of either operand may be transposed first."""
 
     transposes_left: bool = False
     transposes_right: bool = False
@@ -77,7 +77,7 @@ class MatMul(Op, frozen=True):
             message = f"can't multiply {format_shape(a)} by {format_shape(b)}: {inner_a} is not {inner_b}"
             raise ShapeError(message, details=details)
         shape = (*(broadcast([a[:-2], b[:-2]]) or ()), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
-        return Inferred([Fact(shape, left.dtype)], product((*shape, _better(inner_a, inner_b))))
+        return Inferred([Fact(shape, left.dtype)], product((*shape, _better_known(inner_a, inner_b))))
 
 
 def _swapped(shape: Shape, transposes: bool) -> Shape:
@@ -85,7 +85,7 @@ def _swapped(shape: Shape, transposes: bool) -> Shape:
 
 
 class Einsum(Op, frozen=True):
-    """Beyond two operands its MACs are unknown, since they depend on the order of the products."""
+    """ONNX's Einsum. With more than two operands its MACs are unknown, since they depend on the contraction order."""
 
     equation: str
 
@@ -131,12 +131,12 @@ class Recurrent(Op, frozen=True):
     hidden_size: Dim
     direction: Literal["forward", "reverse", "bidirectional"] = "forward"
     activations: tuple[Activation, ...] = ()
-    """For one direction, in ONNX's order. Empty for the usual sigmoid and tanh."""
+    """The activations of one direction, in ONNX's order. Empty for the usual sigmoid and tanh."""
     clip: float | None = None
     linear_before_reset: bool = False
     couples_input_and_forget: bool = False
     cell_clip: float | None = None
-    """The bound of an LSTM's cell state. `clip` bounds what the activations get."""
+    """The bound on an LSTM's cell state, whereas `clip` bounds the inputs of the activations."""
     projection_clip: float | None = None
     norm_epsilon: float = 0.0
 
@@ -174,7 +174,7 @@ class Recurrent(Op, frozen=True):
                 details: Details = {"tensor": name, "shape": matrix.shape, "expected_shape": needed}
                 problem = ShapeError(f"its {name} is {sizes}", "weight-shape", details=details)
         projected = product((width, self.hidden_size)) if projection else 0
-        each_step = total((product((rows, total((_better(taken, features), width)))), projected))
+        each_step = total((product((rows, total((_better_known(taken, features), width)))), projected))
         shapes = [(steps, self.directions, batch, width), (self.directions, batch, width)]
         outputs = [Fact(shape, x.dtype) for shape in shapes]
         if self.cell == "lstm":
@@ -183,24 +183,25 @@ class Recurrent(Op, frozen=True):
 
 
 class Attention(Op, frozen=True):
-    """softmax(query × keyᵀ × scale + mask) × value, each of … × heads × steps × width.
+    """softmax(query × keyᵀ × scale + mask) × value, where each input is … × heads × steps × width.
 
-    Keys and values may have fewer heads, each of which serves a run of the query's. A boolean mask is true where a
-    key may be seen, and a query that it lets see none gives zeros.
+    Keys and values may have fewer heads, each shared by consecutive query heads. A boolean mask is true where a query
+    may attend to a key, and a query with all keys masked gives zeros.
 
-    Query i stands at key `start` + i, as it does after a cache. A sink is one more score in the softmax, without a
-    value. Both are broadcast against the scores. MACs are those of the full products, whatever is hidden.
+    Query i has the position of key `start` + i, as it does after a cache. A sink is an extra score in the softmax that
+    has no value. `start` and the sinks are broadcast against the scores. The MACs are those of the full products,
+    whatever is masked.
     """
 
     scale: float | None = None
     """By default 1 / sqrt(width)."""
     is_causal: bool = False
-    """A query sees no key after its own."""
+    """Whether a query attends to no key after its own position."""
     softcap: float = 0.0
     window: int | None = None
-    """A query sees only so many keys up to and including its own."""
+    """The sliding window: how many keys a query attends to, up to and including its own position."""
     zeroes_empty_rows: bool = False
-    """Whether a query that sees no key gives zeros also without a boolean mask."""
+    """Whether a query with all keys masked gives zeros even if the mask is not boolean."""
 
     def infer(
         self,
@@ -222,5 +223,5 @@ class Attention(Op, frozen=True):
             raise ShapeError(f"the keys {format_shape(k)} do not fit the queries or the values", details=details)
         if rank > 2 and (heads := element_count(k[-3:-2])) is not None:
             per_group(q[-3], heads, "heads")
-        macs = product((*q[:-1], _better(k[-2], v[-2]), total((_better(q[-1], k[-1]), v[-1]))))
+        macs = product((*q[:-1], _better_known(k[-2], v[-2]), total((_better_known(q[-1], k[-1]), v[-1]))))
         return Inferred([Fact((*q[:-1], v[-1]), query.dtype)], macs)

@@ -1,4 +1,4 @@
-"""Operations that sum up, or pick from, all elements along some axes."""
+"""Operations that reduce or select from all elements along some axes."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ def _reduced(shape: Shape | None, axes: tuple[int, ...] | None, keeps_axes: bool
 
 
 class Reduce(Op, frozen=True):
-    """Of booleans, `max` is "any" and `min` is "all"."""
+    """Reduces `axes` with a function. For booleans, `max` means "any" and `min` means "all"."""
 
     function: ReduceFunction
     axes: tuple[int, ...] | None
-    """`None` stands for all."""
+    """The axes to reduce; `None` means all."""
     keeps_axes: bool = False
 
     def infer(self, x: Fact) -> Inferred:
@@ -40,9 +40,9 @@ class Reduce(Op, frozen=True):
 
 
 class ChooseScale(Op, frozen=True):
-    """The scale and the zero point with which the codes from `low` to `high` span 0 and all elements along `axes`.
+    """Computes quantisation parameters whose codes, `low` to `high`, cover 0 and all elements along `axes`.
 
-    They are float32 and int32, and lack those axes. `None` stands for all.
+    The outputs are a float32 scale and an int32 zero point, without those axes. `None` means all axes.
     """
 
     axes: tuple[int, ...] | None
@@ -50,7 +50,7 @@ class ChooseScale(Op, frozen=True):
     high: int
     least_scale: float
     is_symmetric: bool = False
-    """Whether the range reaches equally far on both sides of 0, which then has the middle code."""
+    """Whether the range is symmetric around 0, which then has the middle code."""
 
     def infer(self, x: Fact) -> Inferred:
         shape = _reduced(x.shape, self.axes, False)
@@ -64,14 +64,14 @@ class ArgReduce(Op, frozen=True):
     axis: int
     keeps_axis: bool = False
     takes_last: bool = False
-    """Which index wins a tie."""
+    """Whether a tie gives the last index instead of the first."""
 
     def infer(self, x: Fact) -> Inferred:
         return Inferred([Fact(_reduced(x.shape, (self.axis,), self.keeps_axis), "int64")])
 
 
 class TopK(Op, frozen=True):
-    """The values, sorted, and their indices."""
+    """ONNX's TopK. Its outputs are the values, sorted, and their indices."""
 
     count: Dim
     axis: int = -1

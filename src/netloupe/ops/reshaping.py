@@ -16,7 +16,7 @@ from netloupe.ops.shapes import axis_index, axis_indices, broadcast
 
 class Reshape(Op, frozen=True):
     shape: tuple[Dim, ...]
-    """It may hold one -1."""
+    """The target shape, which may hold one -1."""
     copies_zeros: bool = False
     """Whether a 0 stands for the input's dimension at the same position."""
 
@@ -24,7 +24,7 @@ class Reshape(Op, frozen=True):
         limits.RANK.check(len(self.shape), "its output")
         if sum(isinstance(dim, int) and dim < 0 for dim in self.shape) > (-1 in self.shape):
             details: Details = {"shape": self.shape}
-            message = f"{format_shape(self.shape)} is no valid target shape"
+            message = f"{format_shape(self.shape)} is not a valid target shape"
             raise ShapeError(message, "invalid-attribute", details=details)
         copied = [axis for axis, dim in enumerate(self.shape) if dim == 0 and self.copies_zeros]
         if x.shape is not None and copied and copied[-1] >= len(x.shape):
@@ -38,7 +38,7 @@ class Reshape(Op, frozen=True):
 
 
 def _remaining_size(shape: Shape, target: Shape, copied: list[int]) -> Dim:
-    """What a -1 in `target` stands for. Raises if no such size makes the counts of elements equal."""
+    """The size that a -1 in `target` stands for. Raises ShapeError if the numbers of elements can't be equal."""
     have, want = Counter(shape), Counter(dim for dim in target if dim != -1)
     # A symbol on both sides cancels, and so does an unknown size that was copied.
     common: Counter[Dim] = Counter({dim: count for dim, count in (have & want).items() if isinstance(dim, str)})
@@ -53,7 +53,7 @@ def _remaining_size(shape: Shape, target: Shape, copied: list[int]) -> Dim:
 
 
 class Flatten(Op, frozen=True):
-    """The axes from `first` to `last`, both included, become one."""
+    """Merges the axes from `first` to `last`, inclusive, into one."""
 
     first: int = 0
     last: int = -1
@@ -72,7 +72,7 @@ class Flatten(Op, frozen=True):
 
 class Squeeze(Op, frozen=True):
     axes: tuple[int, ...] | None = None
-    """They must have the size 1. `None` stands for all that do."""
+    """The axes to remove, which must have the size 1. `None` means all axes of size 1."""
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is None or (self.axes is None and not all(isinstance(dim, int) for dim in x.shape)):
@@ -88,7 +88,7 @@ class Squeeze(Op, frozen=True):
 
 class Unsqueeze(Op, frozen=True):
     axes: tuple[int, ...]
-    """Counted in the output."""
+    """The positions of the new axes in the output."""
 
     def infer(self, x: Fact) -> Inferred:
         if x.shape is None:
@@ -119,7 +119,7 @@ class Transpose(Op, frozen=True):
 
 
 class Expand(Op, frozen=True):
-    """Broadcasts its input and `shape` against each other. Of a constant, it fills a tensor."""
+    """Broadcasts its input and `shape` against each other. Applied to a scalar constant, it fills a tensor."""
 
     shape: tuple[Dim, ...]
 
@@ -160,7 +160,7 @@ def _range_length(start: Element, limit: Element, step: Element) -> Dim:
 
 
 def as_dim(element: Element) -> Dim:
-    """An element of a small tensor as a size; `None` if it is no whole number."""
+    """An element of a small tensor as a size; `None` if it is not an integer."""
     if isinstance(element, float):
         return int(element) if element.is_integer() else None
     return int(element) if isinstance(element, bool) else element

@@ -13,7 +13,7 @@ from netloupe.ops.expressions import parse
 
 
 def with_rank(shape: Shape | None, rank: int) -> Shape:
-    """The shape of an input that must have this rank."""
+    """Check that an input has this rank, and return its shape. An unknown shape becomes `rank` unknown sizes."""
     if shape is None:
         limits.RANK.check(rank, "its input")
         return (None,) * rank
@@ -24,7 +24,7 @@ def with_rank(shape: Shape | None, rank: int) -> Shape:
 
 
 def axis_index(axis: int, rank: int) -> int:
-    """An axis counted from the front; a negative one counts from the end."""
+    """Check an axis, and return it as a non-negative index. A negative axis counts from the end."""
     if not -rank <= axis < rank:
         details: Details = {"axis": axis, "value": rank, "unit": "axes"}
         raise ShapeError(f"axis {axis} is outside an input with {rank} axes", details=details)
@@ -32,7 +32,7 @@ def axis_index(axis: int, rank: int) -> int:
 
 
 def axis_indices(axes: Iterable[int], rank: int) -> list[int]:
-    """Sorted, and each once."""
+    """The axes as non-negative indices, sorted and without duplicates."""
     return sorted({axis_index(axis, rank) for axis in axes})
 
 
@@ -46,12 +46,12 @@ def replace_dim(shape: Shape, axis: int, dim: Dim) -> Shape:
 
 
 def unknown_like(shape: Shape | None) -> Shape | None:
-    """The same rank, with no size known."""
+    """A shape of the same rank with all sizes unknown."""
     return None if shape is None else (None,) * len(shape)
 
 
 def equal_shapes(shapes: Iterable[Shape | None]) -> Shape | None:
-    """The one shape that all inputs must have."""
+    """Merge the shapes of inputs that must be equal. Raises ShapeError if they conflict."""
     result: Shape | None = None
     for shape in shapes:
         if conflicts(result, shape):
@@ -63,7 +63,7 @@ def equal_shapes(shapes: Iterable[Shape | None]) -> Shape | None:
 
 
 def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
-    """What is true of each of these shapes."""
+    """The most specific shape that fits all of `shapes`. A dimension on which they differ is unknown."""
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes) or len({len(shape) for shape in known}) != 1:
         return None
@@ -71,7 +71,7 @@ def common_shape(shapes: Sequence[Shape | None]) -> Shape | None:
 
 
 def broadcast(shapes: Iterable[Shape | None]) -> Shape | None:
-    """NumPy's rule: shapes are aligned at their ends, and ones stretch."""
+    """Broadcast shapes as NumPy does: they are aligned at their last axes, and a size of 1 matches any other."""
     result: Shape = ()
     for shape in shapes:
         if shape is None:
@@ -84,11 +84,11 @@ def broadcast(shapes: Iterable[Shape | None]) -> Shape | None:
         if any(differs(a, b) and 1 not in (a, b) for a, b in pairs):
             details: Details = {"shape": result, "other_shape": shape}
             raise BroadcastError(f"can't broadcast {format_shape(result)} with {format_shape(shape)}", details=details)
-        result = tuple(_stretch(a, b) for a, b in pairs)
+        result = tuple(_broadcast_dim(a, b) for a, b in pairs)
     return result
 
 
-def _stretch(a: Dim, b: Dim) -> Dim:
+def _broadcast_dim(a: Dim, b: Dim) -> Dim:
     if a in (1, b):
         return b
     if b == 1 or isinstance(a, int) or equals(a, b):
@@ -99,16 +99,16 @@ def _stretch(a: Dim, b: Dim) -> Dim:
 
 
 def is_longer_sum(dim: Dim, other: Dim) -> bool:
-    """Whether `dim` adds up more free sizes than `other`, as past + length does beside total or past + 1.
+    """Whether `dim` is a sum of more symbolic terms than `other`, as past + length is beside total or past + 1.
 
-    No model counts on such a sum to be 1 and stretch. So where the two meet, `other` is equal to it or is 1.
+    No model relies on such a sum being 1 and broadcasting, so `other` must be either equal to it or 1.
     """
     own, others = (sum(map(bool, parse(each) or ())) if isinstance(each, str) else 0 for each in (dim, other))
     return own > max(others, 1) and is_at_most(0, dim)
 
 
 def image_layout(spatial_axes: int, *, channels_last: bool = False, batch: bool = True) -> str:
-    """Such as "nchw" or "nwc". Beyond three spatial axes, each is a dot."""
+    """The axis letters of an image, such as "nchw" or "nwc". With more than three spatial axes, each is a dot."""
     limits.RANK.check(spatial_axes, "its input")
     letters = "dhw"[3 - spatial_axes :] if spatial_axes <= 3 else "." * spatial_axes
     return "n" * batch + (f"{letters}c" if channels_last else f"c{letters}")
@@ -124,7 +124,7 @@ def spatial_sizes(shape: Shape, layout: str) -> Shape:
 
 
 def image_shape(layout: str, like: Shape, channels: Dim, sizes: Iterable[Dim]) -> Shape:
-    """A shape in `layout` with the batch of `like`."""
+    """An image shape in `layout`, with these channels and spatial sizes and the batch size of `like`."""
     spatial = iter(sizes)
     return tuple(
         dim if letter == "n" else channels if letter == "c" else next(spatial)

@@ -22,7 +22,7 @@ Rounding = Literal["floor", "ceil", "ceil_inside", "truncate"]
 
 
 class Window(Struct, frozen=True):
-    """How a window moves along one axis. Negative padding cuts."""
+    """How a window slides along one axis. Negative padding crops."""
 
     kernel: int
     stride: int = 1
@@ -30,13 +30,13 @@ class Window(Struct, frozen=True):
     pad_before: int = 0
     pad_after: int = 0
     rounding: Rounding = "floor"
-    """What becomes of a last window that hangs over the padded end.
+    """How to treat a last window that extends past the padded end.
 
-    `floor` drops it. `ceil` keeps it. `ceil_inside` keeps it, but drops a last window that starts after the input.
-    `truncate` is `floor`, except that one window is left where not even the first fits, as C's division gives.
+    `floor` drops it. `ceil` keeps it. `ceil_inside` keeps it unless it starts after the input. `truncate` is like
+    `floor`, but leaves one window even if the first does not fit, as C's division does.
     """
     same: Literal["upper", "lower"] | None = None
-    """Padding that makes the output ceil(size / stride). An odd rest goes after (upper) or before (lower)."""
+    """Padding that makes the output ceil(size / stride). If it is odd, `upper` pads more after, and `lower` before."""
 
     def __post_init__(self) -> None:
         if self.kernel < 1 or self.stride < 1 or self.dilation < 1:
@@ -49,7 +49,7 @@ class Window(Struct, frozen=True):
         return self.dilation * (self.kernel - 1) + 1
 
     def with_explicit_padding(self, size: Dim) -> Window:
-        """The same window with "same" padding in numbers, where they can be known."""
+        """This window with "same" padding turned into explicit amounts, if they can be known."""
         if self.same is None or not (isinstance(size, int) or self.stride == 1):
             return self
         last_step = (size - 1) % self.stride + 1 if isinstance(size, int) else 1
@@ -58,7 +58,7 @@ class Window(Struct, frozen=True):
         return replace(self, pad_before=before, pad_after=padding - before, rounding="floor", same=None)
 
     def output_size(self, size: Dim) -> Dim:
-        """The length of an axis after the window has slid over it."""
+        """The output length for an input axis of this size."""
         if self.same:
             return ceil_quotient(size, self.stride)
         room = total((size, self.pad_before + self.pad_after - self.reach))
@@ -121,13 +121,13 @@ def _batch(shape: Shape, layout: str) -> Dim:
 
 
 class Conv(Op, frozen=True):
-    """Also depthwise, grouped, 1-D and 3-D. The bias is a vector or a single number."""
+    """A convolution, which may be grouped, depthwise, 1-D or 3-D. The bias is a vector or a single number."""
 
     windows: tuple[Window, ...]
     groups: int
     layout: str
     kernel_layout: str
-    """Such as "oihw": `o` counts all output channels, and `i` the input channels of one group."""
+    """The kernel's axes, such as "oihw": `o` is all output channels, and `i` the input channels of one group."""
     pad_value: float = 0.0
 
     def infer(self, x: Fact, kernel: Fact, bias: Fact | None = None) -> Inferred:
@@ -144,13 +144,13 @@ class Conv(Op, frozen=True):
 
 
 class ConvTranspose(Op, frozen=True):
-    """Padding cuts the full result, and negative padding adds zeros to it. The bias is added last."""
+    """A transposed convolution. Padding crops the full result, and negative padding adds zeros before the bias."""
 
     windows: tuple[Window, ...]
     groups: int
     layout: str
     kernel_layout: str
-    """Such as "iohw": `i` counts all input channels, and `o` the output channels of one group."""
+    """The kernel's axes, such as "iohw": `i` is all input channels, and `o` the output channels of one group."""
     output_padding: tuple[int, ...] = ()
 
     def infer(self, x: Fact, kernel: Fact, bias: Fact | None = None) -> Inferred:
@@ -170,13 +170,13 @@ PoolFunction = Literal["max", "average", "l1", "l2"]
 
 
 class Pool(Op, frozen=True):
-    """Padding never wins a maximum, and counts as zeros in a sum. `l2` is the root of the sum of squares."""
+    """Pooling. A maximum ignores padding, and a sum counts it as zeros. `l2` is the root of the sum of squares."""
 
     function: PoolFunction
     windows: tuple[Window, ...]
     layout: str
     divisor: Literal["input", "padded", "kernel"] = "input"
-    """What an average counts: a window's elements within the input, within the padded input, or all of them."""
+    """What an average divides by: the window's elements within the input, within the padded input, or in all."""
 
     def infer(self, x: Fact) -> Inferred:
         shape = with_rank(x.shape, len(self.layout))

@@ -1,4 +1,4 @@
-"""How each operation is written in ONNX: one function a class, and one file for each family in `netloupe.ops`."""
+"""The functions that write each operation as ONNX nodes, in one file for each family in `netloupe.ops`."""
 
 from netloupe.convert.emit import (
     attention,

@@ -1,4 +1,4 @@
-"""Attention and its cache, spelled out, since few runtimes have ONNX's own operators for them yet."""
+"""Attention and its cache, written with basic operators, since few runtimes support ONNX's own for them yet."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Subgraphs and variables. A call is written out in place; branches and loops become ONNX's."""
+"""Subgraphs and variables. A call is inlined; branches and loops become ONNX's If, Loop and Scan."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def parameter(inner: Emitter, fact: Fact) -> Computed:
 
 
 def subgraph(inner: Emitter, name: str, parameters: Sequence[Computed], results: Sequence[Operand]) -> ir.Graph:
-    """Each output must be made inside, and be a value of its own."""
+    """Build an ONNX subgraph. Each output goes through an Identity, since it must be a distinct value made inside."""
     outputs = [inner.node("Identity", inner.read(x)) for x in results]
     for value, x in zip(outputs, results, strict=True):
         value.dtype = onnx_type(x.dtype)
@@ -41,7 +41,7 @@ def _results(values: Sequence[ir.Value]) -> Sequence[Result]:
 
 
 def _condition(out: Emitter, x: Operand) -> Operand:
-    """A format without booleans gives a number."""
+    """A condition as a boolean scalar. A format without booleans gives a number."""
     return out.reshaped(x if x.dtype == "bool" else out.apply(ops.Cast("bool"), x), ())
 
 

@@ -25,7 +25,7 @@ def resize(out: Emitter, op: ops.Resize, x: Operand) -> Result:
     changed = [axis for axis in range(x.rank) if shape[axis] != x.shape[axis] or scales.get(axis, 1) != 1]
     if not changed:
         return x
-    if op.mode != "nearest" and x.rank + own.batched < 4 and len(changed) < 3:  # ONNX Runtime interpolates images
+    if op.mode != "nearest" and x.rank + own.batched < 4 and len(changed) < 3:  # ONNX Runtime needs an image's 4 axes
         axes = tuple(axis % x.rank + 1 for axis in op.axes)
         return out.apply(ops.Squeeze((0,)), out.apply(replace(op, axes=axes), out.apply(ops.Unsqueeze((0,)), x)))
     positions = [own.position(axis, x.rank) for axis in changed]
@@ -38,12 +38,12 @@ def resize(out: Emitter, op: ops.Resize, x: Operand) -> Result:
     if op.antialias or op.coordinates == "half_pixel_symmetric":
         out.require(19, "this kind of resizing")
     for axis, scale in scales.items():
-        # ONNX's checker multiplies exactly, where runtimes round the product to float32. The next float suits both.
+        # ONNX's checker multiplies exactly, but runtimes round the product to float32. The next float up suits both.
         if isinstance(size := x.shape[axis], int) and int(size * as_float32(scale)) != shape[axis]:
             if op.mode == "nearest":
                 raise NotConvertibleError(f"ONNX's checker and runtimes round {size} × {scale:g} differently")
             scales[axis] = float(np.nextafter(np.float32(scale), np.float32(np.inf)))
-    # Whole scales say the same as sizes, and leave the other axes free.
+    # Integer scales are equivalent to sizes, and let the other axes stay symbolic.
     ratios = [1 if axis not in changed else exact_quotient(shape[axis], x.shape[axis]) for axis in range(x.rank)]
     factors = [scales.get(axis, 1) for axis in range(x.rank)] if op.scales else ratios
     if all(isinstance(factor, int | float) for factor in factors):
@@ -79,7 +79,7 @@ def blocks(out: Emitter, op: ops.DepthToSpace | ops.SpaceToDepth, x: Operand) ->
     fact = out.facts_of(op, x)[0]
     before, after = wanted.placed(x.shape), wanted.placed(Operand(fact).shape)
     deep, count = before if to_space else after, len(spatial_indices(op.layout))
-    # Each part of an axis has a name: n, c, a position s0…, or a place in the block b0….
+    # Name each factor of the axes: n, c, the positions s0…, and the offsets within a block b0….
     sizes = {"n": deep[0], "c": quotient(deep[1], math.prod(op.block))}
     sizes |= {f"s{i}": deep[2 + i] for i in range(count)} | {f"b{i}": op.block[i] for i in range(count)}
     places = [f"b{i}" for i in range(count)]

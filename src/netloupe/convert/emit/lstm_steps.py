@@ -14,7 +14,9 @@ _USUAL = ops.Activation("sigmoid"), ops.Activation("tanh"), ops.Activation("tanh
 
 
 def lstm_by_steps(out: Emitter, op: ops.Recurrent, x: Operand, *operands: Operand | None) -> Sequence[Operand]:
-    """The operands are those of `Recurrent.infer`, all of them."""
+    """Write an LSTM as a Scan. `operands` holds all further inputs of `Recurrent.infer`, with `None` for
+    absent ones.
+    """
     if op.directions > 1 or operands[3] or op.clip or op.couples_input_and_forget:
         raise NotConvertibleError("ONNX has no LSTM with these settings")
     facts = out.facts_of(op, x, *operands)

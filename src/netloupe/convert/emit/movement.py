@@ -1,4 +1,4 @@
-"""Operations that join, cut, pad, repeat or pick along axes."""
+"""Operations that concatenate, split, slice, pad, repeat or gather along axes."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def gather(out: Emitter, op: ops.Gather, x: Operand, indices: Operand) -> Result
 
 
 def _gather_by_sample(out: Emitter, shared: int, axis: int, x: Operand, indices: Operand) -> Operand:
-    """GatherND indexes the first axis after the shared ones, so the axis is moved there and back."""
+    """Gather with batch axes, as a GatherND. That indexes the axis after the shared ones, so `axis` is moved there."""
     others = [each for each in range(shared, x.rank) if each != axis]
     moved = out.apply(ops.Transpose((*range(shared), axis, *others)), x)
     picked = out.apply(ops.GatherND(shared), moved, out.apply(ops.Unsqueeze((-1,)), indices))
@@ -129,7 +129,7 @@ def gather_nd(out: Emitter, op: ops.GatherND, x: Operand, indices: Operand) -> R
 
 @emits(ops.OneHot)
 def one_hot(out: Emitter, op: ops.OneHot, indices: Operand, off: Operand, on: Operand) -> Result:
-    """A comparison, since ONNX's OneHot counts a negative index from the end, and runs for few types."""
+    """Write OneHot as a comparison, since ONNX's counts a negative index from the end and supports few types."""
     indices = out.apply(ops.Cast("int64"), indices) if is_float(indices.dtype) else indices
     axis = op.axis % (indices.rank + 1)
     bounds = (

@@ -1,4 +1,4 @@
-"""Normalisations: ONNX's own operator where it fits, and else the formula."""
+"""Normalisations, written as ONNX's own operator where it fits, and as a formula otherwise."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ emits = Emits()
 
 
 def _channels_second(x: Operand, axis: int, has_batch: bool) -> Arrangement:
-    """An arrangement with this axis after the batch: the value's own, if that is one."""
+    """An arrangement that puts `axis` right after the batch. The value's current one is kept if it does so."""
     own, axis = arrangement_of(x), axis % x.rank
     if own.position(axis, x.rank) == 1 and (own.axes(x.rank)[0] == 0 and not own.batched if has_batch else own.batched):
         return own
@@ -26,7 +26,7 @@ def _channels_second(x: Operand, axis: int, has_batch: bool) -> Arrangement:
 
 
 def vector(out: Emitter, weight: Operand | None, size: Dim, default: float, dtype: str) -> ir.Value:
-    """A weight with an element for each channel, from one that may be a single number or left out."""
+    """A weight as a vector with one element per channel, even if it is a single number or is left out."""
     weight = weight or Const.of(default, dtype)
     if element_count(weight.shape) == 1 and size != 1:
         return out.read(out.apply(ops.Expand((size,)), out.reshaped(weight, ())))
@@ -59,7 +59,7 @@ def batch_norm(
 ) -> Result:
     axis = op.axis % x.rank
     wanted, size = _channels_second(x, axis, has_batch=axis > 0), x.shape[axis]
-    if wanted.order != arrangement_of(x).order and x.rank < 4:  # no image, so that a Transpose would only be undone
+    if wanted.order != arrangement_of(x).order and x.rank < 4:  # not an image: a Transpose would only be undone
         deviation = out.apply(ops.Unary("sqrt"), out.binary("add", variance, op.epsilon))
         centered = out.binary("sub", x, along(out, mean, axis, x.rank))
         return out.apply(ops.ChannelAffine(axis), centered, out.binary("div", scale or 1, deviation), bias)
@@ -80,7 +80,7 @@ def group_norm(
     if op.groups in (None, channels) and len(sizes) > 2:
         weights = vector(out, scale, channels, 1, x.dtype), vector(out, bias, channels, 0, x.dtype)
         return Written(out.node("InstanceNormalization", value, *weights, epsilon=epsilon), wanted)
-    # As PyTorch exports it. GroupNormalization has changed its meaning between opsets, and few runtimes have it.
+    # Written as PyTorch exports it: GroupNormalization changed its meaning between opsets, and few runtimes have it.
     groups = op.groups or channels
     grouped = [sizes[0], groups, product([quotient(channels, op.groups) if op.groups else 1, *sizes[2:]])]
     weights = vector(out, None, groups, 1, x.dtype), vector(out, None, groups, 0, x.dtype)

@@ -1,4 +1,4 @@
-"""Element-wise operations. They leave their operands' axes in whatever order those have."""
+"""Element-wise operations. They keep the current arrangement of their operands' axes."""
 
 from __future__ import annotations
 
@@ -51,12 +51,12 @@ def _in_place(out: Emitter, op_type: str, x: Operand, *more: ir.Value | None, **
 
 
 def broadcasting(out: Emitter, op_type: str, operands: Sequence[Operand], **attributes: object) -> Written:
-    """A node whose inputs are broadcast against each other."""
+    """Write a node whose inputs are broadcast against each other."""
     if all(arrangement_of(x) == PLAIN for x in operands):
         return Written(out.node(op_type, *map(out.read, operands), **attributes))
     rank = max(x.rank for x in operands)
     wanted = leading_arrangement(operands, rank)
-    if wanted.order is None:  # an extra leading one broadcasts like any other
+    if wanted.order is None:  # an extra leading axis of size 1 broadcasts like any other
         each = [Arrangement(None, arrangement_of(x).batched) for x in operands]
         return Written(out.node(op_type, *map(out.read, operands, each), **attributes), wanted)
     values = []
@@ -69,7 +69,7 @@ def broadcasting(out: Emitter, op_type: str, operands: Sequence[Operand], **attr
 
 
 def along(out: Emitter, vector: Operand, axis: int, rank: int) -> Operand:
-    """A vector in the shape in which it is broadcast along an axis."""
+    """Reshape a vector so that it broadcasts along `axis` of a value of this rank."""
     size = element_count(vector.shape)
     return out.reshaped(vector, (1,) if size == 1 else (size or -1, *[1] * (rank - 1 - axis % rank)))
 
@@ -132,7 +132,7 @@ def activation(out: Emitter, op: ops.Activation, x: Operand) -> Result:
 
 
 def _gate(out: Emitter, op: ops.Activation, x: Operand) -> Operand | None:
-    """The factor on x, for the activations that this opset has no operator for."""
+    """The factor f in x × f, for an activation that this opset has no operator for."""
     if op.function == "swish":
         return out.apply(ops.Activation("sigmoid"), x)
     if op.function == "hard_swish":
@@ -185,7 +185,7 @@ def binary(out: Emitter, op: ops.Binary, x: Operand, *others: Operand) -> Result
         if is_float(x.dtype):
             return out.apply(ops.Unary("floor"), out.binary("div", x, y))
         return out.binary("div", out.binary("sub", x, out.binary("mod", x, y)), y)
-    if function == "mod" and is_float(x.dtype):  # ONNX has only the other remainder for floats
+    if function == "mod" and is_float(x.dtype):  # for floats, ONNX has only fmod
         rest = out.binary("fmod", x, y)
         has_wrong_sign = out.binary("less", out.binary("mul", rest, out.apply(ops.Unary("sign"), y)), 0)
         return out.apply(ops.Where(), has_wrong_sign, out.binary("add", rest, y), rest)
@@ -206,7 +206,7 @@ def _atan2(out: Emitter, y: Operand, x: Operand) -> Operand:
 
 @emits(ops.Where)
 def where(out: Emitter, op: ops.Where, condition: Operand, x: Operand, y: Operand) -> Result:
-    if x.dtype == "bool":  # ONNX Runtime has no Where for these
+    if x.dtype == "bool":  # ONNX Runtime has no Where for booleans
         otherwise = out.binary("and", out.apply(ops.Unary("not"), condition), y)
         return out.binary("or", out.binary("and", condition, x), otherwise)
     return broadcasting(out, "Where", [condition, x, y])

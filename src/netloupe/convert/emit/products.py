@@ -44,7 +44,7 @@ def dense(out: Emitter, op: ops.Dense, x: Operand, kernel: Operand, bias: Operan
 
 
 def _in_own_order(out: Emitter, flat: Computed, image: Computed, kernel: Const, layout: str) -> tuple[Operand, Operand]:
-    """The image flattened without a Transpose, and the kernel with its columns in that order."""
+    """Flatten the image in its current arrangement, without a Transpose, and reorder the kernel's columns to match."""
     own, first = image.arrangement, 0 if image.arrangement.batched else 1
     rows = kernel if layout == "oi" else kernel.transposed((1, 0))
     sizes = [dim for dim in image.shape[first:] if isinstance(dim, int)]
@@ -55,7 +55,7 @@ def _in_own_order(out: Emitter, flat: Computed, image: Computed, kernel: Const, 
         return flat, kernel
     value = out.node("Flatten", image.value, axis=1)
     made, replaced = value.producer(), flat.value.producer()
-    if made and replaced:  # it takes the place of the layer that has flattened the image
+    if made and replaced:  # the new node replaces the layer that flattened the image
         made.name, replaced.name, value.name, flat.value.name = replaced.name, made.name, flat.value.name, value.name
     result = Computed(flat.fact, value, Arrangement(None, own.batched), codes=image.codes)
     return result, reordered if layout == "oi" else reordered.transposed((1, 0))
@@ -106,7 +106,7 @@ def recurrent(out: Emitter, op: ops.Recurrent, *operands: Operand | None) -> Seq
         )
         return [out.apply(ops.Concat(axis), a, b) for axis, a, b in zip((1, 0, 0), forward, backward, strict=True)]
     if projection and recurrence:
-        # The projection is linear, so the recurrent weights can take it in, and the results get it afterwards.
+        # The projection is linear, so it is folded into the recurrent weights, and applied to the results afterwards.
         inner = out.apply(ops.MatMul(), recurrence, projection)
         steps, last, last_cell = out.apply_all(op, x, kernel, inner, bias, lengths, None, cell, peepholes)
         return [*(out.apply(ops.MatMul(transposes_right=True), y, projection) for y in (steps, last)), last_cell]

@@ -1,4 +1,4 @@
-"""Reductions and their like, along the axes where those now are."""
+"""Reductions and similar operations. They work on their input's current arrangement of axes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def reduce(out: Emitter, op: ops.Reduce, x: Operand) -> Result:
     if x.dtype == "bool":
         return out.binary("greater", out.apply(op, out.apply(ops.Cast("int32"), x)), 0)
     axes = list(range(x.rank)) if op.axes is None else axis_indices(op.axes, x.rank)
-    if not axes:  # ONNX would take this for all
+    if not axes:  # to ONNX, no axes would mean all axes
         return out.apply(ops.Reduce(op.function, (-1,)), out.apply(ops.Unsqueeze((-1,)), x))
     own, op_type = arrangement_of(x), "Reduce" + op.function.title().replace("_", "")
     value, positions = out.read(x, own), sorted(own.position(axis, x.rank) for axis in axes)

@@ -1,4 +1,4 @@
-"""Reshapes and transposes. A transpose only renames axes, until something needs them in another order."""
+"""Reshapes and transposes. A transpose only changes the `Arrangement`, until a node needs the axes reordered."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def reshape(out: Emitter, op: ops.Reshape | ops.Flatten | ops.Squeeze | ops.Unsq
 
 
 def _arrangements(before: Shape, after: Shape, own: Arrangement) -> tuple[Arrangement, Arrangement]:
-    """The order nearest to its own in which a value can be reshaped, and the order that this leaves it in."""
+    """The arrangement closest to `own` in which a value can be reshaped, and the arrangement of the result."""
     groups = _groups(before, after)
     if groups is None:
         return Arrangement(None, own.batched), Arrangement(None, own.batched)
@@ -78,7 +78,7 @@ def _arrangements(before: Shape, after: Shape, own: Arrangement) -> tuple[Arrang
 
 
 def _with_ones(order: list[int], rank: int) -> list[int]:
-    """Each axis of one goes before its successor, and a leading one first, as a batch does."""
+    """Insert the missing axes, which have size 1, into `order`: each before the next axis, but axis 0 first."""
     for axis in reversed(range(rank)):
         if axis not in order:
             order.insert(0 if axis == 0 else order.index(axis + 1) if axis + 1 < rank else len(order), axis)
@@ -86,7 +86,7 @@ def _with_ones(order: list[int], rank: int) -> list[int]:
 
 
 def _groups(before: Shape, after: Shape) -> list[_Group] | None:
-    """Axes of one are in no group. `None` if the sizes can't be matched."""
+    """Pair up the axes that hold the same elements, ignoring those of size 1; `None` if the sizes can't be matched."""
     waiting = [[axis for axis, dim in enumerate(shape) if dim != 1] for shape in (before, after)]
     groups: list[_Group] = []
     while waiting[0] and waiting[1]:

@@ -26,7 +26,7 @@ _MAX_ADAPTIVE_SIZE = 256
 
 
 def _attributes(windows: Sequence[Window]) -> dict[str, Any]:
-    """Those that have their default are left out."""
+    """ONNX's attributes for these windows. An attribute that has its default is `None`, so it is not written."""
     pads = [window.pad_before for window in windows] + [window.pad_after for window in windows]
     strides, dilations = [window.stride for window in windows], [window.dilation for window in windows]
     return {
@@ -39,7 +39,7 @@ def _attributes(windows: Sequence[Window]) -> dict[str, Any]:
 
 
 def _rounding_down(window: Window, size: Dim) -> Window:
-    """The same windows by explicit padding alone, as far as the size allows."""
+    """An equivalent window with explicit padding and floor rounding, as far as `size` is known."""
     window = window.with_explicit_padding(size)
     if window.same or window.rounding == "floor":
         return window
@@ -49,7 +49,7 @@ def _rounding_down(window: Window, size: Dim) -> Window:
         return replace(window, pad_after=window.pad_after if is_enough else needed, rounding="floor")
     if window.rounding == "truncate":
         return replace(window, rounding="floor")
-    # The last window starts inside the input if it reaches no further beyond it than its own length less one.
+    # The last window starts inside the input if it extends past the input by less than its own length.
     beyond = window.pad_after + window.stride - 1
     return replace(
         window,
@@ -59,7 +59,7 @@ def _rounding_down(window: Window, size: Dim) -> Window:
 
 
 def _needs_no_pad(windows: Sequence[Window]) -> bool:
-    """Whether ONNX's attributes can say it. ONNX Runtime has no "same" padding with dilation."""
+    """Whether ONNX's attributes can express the padding. ONNX Runtime has no "same" padding with dilation."""
     if any(window.same for window in windows):
         return all(
             window.same == windows[0].same and window.dilation == 1 and window.kernel >= window.stride
@@ -87,16 +87,16 @@ def _padded(out: Emitter, x: Operand, layout: str, amounts: Sequence[tuple[Dim, 
     return out.apply(ops.Pad(tuple(by_axis.get(axis, (0, 0)) for axis in range(len(layout))), value=value), x)
 
 
-def _padded_apart(
+def _pad_separately(
     out: Emitter, x: Operand, layout: str, windows: Sequence[Window], value: float
 ) -> tuple[Operand, list[Window]]:
-    """The input with the windows' padding, and the windows without."""
+    """Move the windows' padding into a separate Pad. Returns the padded input and the windows without padding."""
     amounts = list(map(_pad_amounts, windows, _sizes(x, layout)))
     return _padded(out, x, layout, amounts, value), [Window(w.kernel, w.stride, w.dilation) for w in windows]
 
 
-def _cut_apart(out: Emitter, x: Operand, layout: str, windows: Sequence[Window]) -> tuple[Operand, list[Window]]:
-    """The input without what negative padding cuts, and the windows without that."""
+def _crop_separately(out: Emitter, x: Operand, layout: str, windows: Sequence[Window]) -> tuple[Operand, list[Window]]:
+    """Apply negative padding as a separate crop. Returns the cropped input and the windows without it."""
     x = _padded(out, x, layout, [(min(w.pad_before, 0), min(w.pad_after, 0)) for w in windows])
     return x, [replace(w, pad_before=max(w.pad_before, 0), pad_after=max(w.pad_after, 0)) for w in windows]
 
@@ -125,7 +125,7 @@ def conv(out: Emitter, op: ops.Conv, x: Operand, kernel: Operand, bias: Operand 
         raise NotConvertibleError(f"ONNX has no convolution of {x.dtype} without scales")
     windows = list(map(_rounding_down, op.windows, _sizes(x, op.layout)))
     if op.pad_value or not _needs_no_pad(windows):
-        x, windows = _padded_apart(out, x, op.layout, windows, op.pad_value)
+        x, windows = _pad_separately(out, x, op.layout, windows, op.pad_value)
     wanted = Arrangement.channels_first(op.layout)
     inputs = out.read(x, wanted), _kernel(out, kernel, op.kernel_layout, "oi"), _bias(out, op, x, kernel, bias)
     return Written(
@@ -144,7 +144,7 @@ def conv_transpose(
             cut = window.reach + extra - window.stride
             before = max(cut, 0) // 2 if window.same == "upper" else max(cut - cut // 2, 0)
             after = cut - before
-        if after < 0 or not 0 <= extra < window.stride:  # only their difference matters
+        if after < 0 or not 0 <= extra < window.stride:  # only after - extra affects the result
             after, extra = max(after - extra, 0), max(extra - after, 0)
         kept = min(extra, window.stride - 1)
         windows.append(Window(window.kernel, window.stride, window.dilation, max(before, 0), after))
@@ -180,7 +180,7 @@ def pool(out: Emitter, op: ops.Pool, x: Operand) -> Result:
     hangs_over = any(window.pad_after > own.pad_after for window, own in zip(windows, stated, strict=True))
     counts_padding = op.function == "average" and op.divisor != "input"
     if counts_padding and op.divisor == "padded" and hangs_over:
-        # The stated padding counts and the rest doesn't, so the former becomes part of the input.
+        # The average counts the stated padding but not what rounding up adds, so only the former becomes a Pad.
         x = _padded(out, x, op.layout, list(map(_pad_amounts, stated, sizes)))
         rests = [w.pad_after - own.pad_after for w, own in zip(windows, stated, strict=True)]
         inner = tuple(Window(w.kernel, w.stride, w.dilation, 0, rest) for w, rest in zip(windows, rests, strict=True))
@@ -191,14 +191,14 @@ def pool(out: Emitter, op: ops.Pool, x: Operand) -> Result:
         and op.function in ("max", "average")
         and all(map(_is_ceil_mode, stated, sizes))
     )
-    x, windows = _cut_apart(out, x, op.layout, stated if rounds_up else windows)
+    x, windows = _crop_separately(out, x, op.layout, stated if rounds_up else windows)
     if not _needs_no_pad(windows) or any(max(w.pad_before, w.pad_after) >= w.kernel for w in windows):
         if op.function == "average" and not counts_padding:
             if any(window.same for window in windows):
                 raise NotConvertibleError('its "same" padding depends on a size that is free')
             raise NotConvertibleError("it averages over a window that may lie wholly in its padding")
         lowest = _lowest_float(x.dtype) if is_float(x.dtype) else integer_range(x.dtype)[0]
-        x, windows = _padded_apart(out, x, op.layout, windows, lowest if op.function == "max" else 0)
+        x, windows = _pad_separately(out, x, op.layout, windows, lowest if op.function == "max" else 0)
     attributes = _attributes(windows) | {"ceil_mode": int(rounds_up) or None}
     if attributes["dilations"] and op.function != "max":
         out.require(19, "dilated pooling")
@@ -211,7 +211,7 @@ _POOLS = {"max": "MaxPool", "average": "AveragePool", "l1": "LpPool", "l2": "LpP
 
 
 def _lowest_float(dtype: str) -> float:
-    """It is finite, as in the runtimes, so that a window over padding alone gives no infinity."""
+    """The value to pad a max pool with. It is finite, as in the runtimes, so a window over only padding is too."""
     return float(np.finfo(dtype).min) if dtype in ("float16", "float32", "float64") else -np.inf
 
 
@@ -220,7 +220,7 @@ def _norm_order(function: str) -> dict[str, Any]:
 
 
 def _is_ceil_mode(window: Window, size: Dim) -> bool:
-    """Whether ONNX's ceil_mode gives these windows in every opset: some drop a last one that starts outside."""
+    """Whether ONNX's ceil_mode gives this window in every opset. Some drop a last window that starts outside."""
     if window.same or window.rounding not in ("ceil", "ceil_inside") or min(window.pad_before, window.pad_after) < 0:
         return False
     lengths = {replace(window, rounding=rounding).output_size(size) for rounding in ("ceil", "ceil_inside")}

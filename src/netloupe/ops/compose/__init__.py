@@ -1,4 +1,4 @@
-"""What several formats compute alike but is no single operation: short runs of operations, one file a family."""
+"""Short sequences of operations that several formats' lowerings share, in one file for each family."""
 
 from netloupe.ops.compose.boxes import (
     box_corners,

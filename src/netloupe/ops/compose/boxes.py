@@ -34,7 +34,7 @@ def distinct_ratios(ratios: Sequence[float], flip: bool) -> list[float]:
 
 
 def prior_box_shape(sizes: Sequence[Dim], min_sizes: int, max_sizes: int, ratios: Sequence[float], flip: bool) -> Shape:
-    """Of SSD's default boxes and their variances, for a feature map of these sizes."""
+    """The shape of SSD's default boxes and their variances, for a feature map of these sizes."""
     if not min_sizes:
         raise ShapeError("needs a minimum size for its boxes", "invalid-attribute")
     return 1, 2, product((*sizes, len(distinct_ratios(ratios, flip)) * min_sizes + max_sizes, 4))
@@ -48,7 +48,7 @@ def stretched(size: float, ratio: float) -> tuple[float, float]:
 def box_sizes(
     smallest: Sequence[float], largest: Sequence[float], ratios: Sequence[float], *, squares_first: bool = True
 ) -> list[tuple[float, float]]:
-    """The width and height of SSD's boxes in one cell. For each size: a square, a larger one, and each ratio.
+    """The width and height of SSD's boxes in one cell: for each size, a square, a larger one, and a box per ratio.
 
     Without `squares_first`, the larger square comes after the ratios.
     """
@@ -61,7 +61,7 @@ def box_sizes(
 
 
 def box_corners(graph: Builder, sizes: Sequence[tuple[float, float]], dtype: str | None = "float32") -> Slot:
-    """Boxes × two corners × (x, y), from the centre."""
+    """The corners of the boxes relative to their centre, as a constant of the shape boxes × 2 corners × (x, y)."""
     corners = [side * half for size in sizes for half in (-0.5, 0.5) for side in size]
     return graph.constant(corners, dtype, (len(sizes), 2, 2))
 
@@ -69,7 +69,7 @@ def box_corners(graph: Builder, sizes: Sequence[tuple[float, float]], dtype: str
 def default_boxes(
     graph: Builder, rows: Dim, columns: Dim, corners: Slot, *, first_center: Slot, steps: Slot, image: Slot, clips: bool
 ) -> Slot:
-    """`box_corners` around the centre of each cell, as fractions of the image and in one vector.
+    """SSD's default boxes as one vector: `box_corners` around each cell's centre, in fractions of the image size.
 
     `first_center`, `steps` and `image` are (x, y) in pixels.
     """
@@ -82,12 +82,12 @@ def default_boxes(
 
 
 def with_variances(graph: Builder, boxes: Slot, variances: Sequence[float]) -> Slot:
-    """`default_boxes`, and a second row that repeats the one or four variances."""
+    """Stack the result of `default_boxes` with a second row that repeats the one or four variances."""
     repeats = quotient(boxes.known_shape[0], len(variances))
     return stack(graph, [boxes, graph.add(Tile((repeats,)), graph.constant(variances, boxes.dtype))], 0)
 
 
 def max_roi_pool(graph: Builder, x: Slot, regions: Slot, sizes: tuple[Dim, Dim], scale: float) -> Slot:
-    """Fast R-CNN's, on NCHW. A region is a row: the sample's index, left, top, right and bottom."""
+    """Fast R-CNN's ROI pooling, on NCHW. Each row of `regions` is a sample's index, left, top, right and bottom."""
     result = Fact((regions.known_shape[0], x.known_shape[1], *sizes), x.dtype, "nchw")
     return graph.add(OnnxOp("MaxRoiPool", (result,), (("pooled_shape", sizes), ("spatial_scale", scale))), x, regions)

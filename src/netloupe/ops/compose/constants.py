@@ -23,14 +23,14 @@ def positions(graph: Builder, count: Dim, dtype: str | None = "int64", *, step: 
 
 
 def real_size(graph: Builder, size: Dim) -> Slot:
-    """A size, perhaps a free one, as a float32."""
+    """A size, which may be symbolic, as a float32 scalar."""
     if isinstance(size, int):
         return graph.scalar(size, "float32")
     return cast(graph, graph.scalar(size, "int64"), "float32")
 
 
 def linspace(graph: Builder, start: Slot, stop: Slot, count: Dim) -> Slot:
-    """`count` evenly spaced numbers of the type of `start`, with both ends among them."""
+    """`count` evenly spaced numbers from `start` to `stop` inclusive, in the type of `start`."""
     gaps = graph.binary("max", cast(graph, real_size(graph, total((count, -1))), start.dtype), 1)
     step = graph.binary("div", graph.binary("sub", stop, start), gaps)
     return graph.binary("add", graph.binary("mul", positions(graph, count, start.dtype), step), start)
@@ -42,5 +42,5 @@ def diagonal_mask(graph: Builder, rows: Dim, columns: Dim) -> Slot:
 
 
 def real_sizes(graph: Builder, sizes: Sequence[Dim]) -> Slot:
-    """Sizes, perhaps free ones, as a vector of float32."""
+    """Sizes, which may be symbolic, as a float32 vector."""
     return cast(graph, graph.constant(sizes, "int64"), "float32")

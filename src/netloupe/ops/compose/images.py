@@ -21,10 +21,10 @@ from netloupe.ops.shapes import size_along, with_rank
 def nearest_pixels(
     graph: Builder, x: Slot, axis: int, count: Dim, coordinates: Coordinates = "asymmetric", step: float | None = None
 ) -> Slot:
-    """Resizes one axis as runtimes do that multiply each position by a step, in float32.
+    """Nearest-neighbour resize of one axis, for runtimes that multiply each position by a step in float32.
 
-    ONNX divides by a scale instead, which can pick the neighbour at the border between two pixels. Unless it is
-    given, the step follows from the sizes. `coordinates` is "asymmetric", "half_pixel" or "align_corners".
+    ONNX divides by a scale instead, which can pick the other pixel at a border between two. `step` defaults to the
+    ratio of the sizes. `coordinates` is "asymmetric", "half_pixel" or "align_corners".
     """
     old, new = real_size(graph, size_along(x.shape, axis)), real_size(graph, count)
     last = graph.binary("sub", old, 1)
@@ -54,7 +54,7 @@ def grid_sample(graph: Builder, x: Slot, grid: Slot, mode: str, padding: str, al
 
 
 def darknet_reorg(graph: Builder, x: Slot, block: tuple[int, ...]) -> Slot:
-    """Cuts blocks from the memory of an NCHW image, read as one with fewer and larger channels."""
+    """Darknet's reorg: a space-to-depth on an NCHW image whose memory is reinterpreted as fewer, larger channels."""
     _, channels, *sizes = x.known_shape
     wide = quotient(channels, math.prod(block)), *map(product, zip(sizes, block, strict=True))
     deep = product((channels, *block)), *map(quotient, sizes, block)

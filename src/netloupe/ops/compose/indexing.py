@@ -20,7 +20,7 @@ from netloupe.ops.shapes import axis_index, size_along, with_rank
 def scatter_with(graph: Builder, x: Slot, indices: Slot, updates: Slot, mode: str, axis: int | None = None) -> Slot:
     """`scatter` with a `mode` of "update", "add", "sub", "mul", "div", "max" or "min"."""
     dtype = x.dtype
-    if mode != "update" and dtype == "float16":  # ONNX Runtime combines no float16
+    if mode != "update" and dtype == "float16":  # ONNX Runtime has no scatter reductions for float16
         x, updates = (cast(graph, each, "float32") for each in (x, updates))
     if mode == "sub":
         updates, mode = graph.add(Unary("neg"), updates), "add"
@@ -45,7 +45,7 @@ def scatter_slices(graph: Builder, x: Slot, indices: Slot, updates: Slot, axis: 
 
 
 def band(graph: Builder, x: Slot, low: int | None, high: int | None) -> Slot:
-    """Zeroes the elements of each matrix whose column less their row is outside these bounds. `None` is no bound."""
+    """Zero the matrix elements whose column minus row is outside `low` to `high`. `None` means no bound."""
     rows, columns = (positions(graph, size) for size in with_rank(x.known_shape[-2:], 2))
     offsets, zero = graph.binary("sub", columns, graph.add(Unsqueeze((1,)), rows)), graph.scalar(0, x.dtype)
     if low is not None:
@@ -68,7 +68,7 @@ def interleave(graph: Builder, parts: Sequence[Slot], axis: int) -> Slot:
 
 
 def sample_cells(graph: Builder, x: Slot, axis: int, count: Dim) -> Slot:
-    """Interpolates linearly at the middles of `count` equal cells between the first pixel and the last."""
+    """Interpolates linearly at the centres of `count` equal cells between the first pixel and the last."""
     last = graph.binary("sub", real_size(graph, size_along(x.shape, axis)), 1)
     spacing = graph.binary("div", graph.binary("max", last, 1), real_size(graph, count))
     middles = graph.binary("mul", graph.binary("add", positions(graph, count, "float32"), 0.5), spacing)

@@ -1,4 +1,4 @@
-"""Reshaping, joining, cutting and picking along axes."""
+"""Reshaping, concatenating, splitting and indexing along axes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from netloupe.ops.shapes import axis_index, equal_shapes, size_along
 
 
 def reshape(graph: Builder, x: Slot, shape: Sequence[Dim]) -> Slot:
-    """Adds nothing if `x` has that shape."""
+    """Reshape `x`. No operation is added if it already has that shape."""
     return x if x.shape == tuple(shape) and None not in shape else graph.add(Reshape(tuple(shape)), x)
 
 
@@ -31,7 +31,7 @@ def swap_axes(graph: Builder, x: Slot, first: int, second: int) -> Slot:
 
 
 def align(graph: Builder, operand: Slot, rank: int, axis: int) -> Slot:
-    """An operand whose first axis is to meet `axis` of a value of this rank when the two are broadcast."""
+    """Append axes of size 1 to an operand, so that it broadcasts from `axis` onwards against a value of this rank."""
     trailing = rank - axis_index(axis, rank) - operand.rank
     if trailing < 0:
         details: Details = {"shape": operand.shape, "axis": axis, "value": rank}
@@ -47,7 +47,7 @@ def stack(graph: Builder, parts: Sequence[Slot], axis: int) -> Slot:
 
 
 def unstack(graph: Builder, x: Slot, axis: int, count: int) -> list[Slot]:
-    """`count` is the number of the layer's outputs."""
+    """Split `x` into `count` slices along an axis, and remove that axis from each."""
     return [graph.add(Squeeze((axis,)), part) for part in graph.add_all(Split(axis, (1,) * count), x)]
 
 
@@ -60,13 +60,13 @@ def split_evenly(graph: Builder, x: Slot, axis: int, count: int) -> tuple[Slot, 
 
 
 def split_at(graph: Builder, x: Slot, axis: int, cuts: Sequence[Dim]) -> tuple[Slot, ...]:
-    """One more part than there are positions to cut at."""
+    """Split `x` along an axis at the positions `cuts`, which gives one more part than there are cuts."""
     sizes = tuple(difference(end, start) for start, end in pairwise([0, *cuts, size_along(x.shape, axis)]))
     return graph.add_all(Split(axis, sizes), x)
 
 
 def select(graph: Builder, x: Slot, axis: int, index: int) -> Slot:
-    """`x[index]` along an axis, which goes."""
+    """Take `x[index]` along an axis, which removes that axis."""
     size = size_along(x.shape, axis)
     if isinstance(size, int) and not -size <= index < size:
         details: Details = {"value": index, "axis": axis, "shape": x.shape}
@@ -79,16 +79,16 @@ def flip(graph: Builder, x: Slot, axes: Sequence[int]) -> Slot:
 
 
 def at_least_vector(graph: Builder, x: Slot) -> Slot:
-    """For formats without scalars, where a single number has one axis."""
+    """Give a scalar the shape (1,), for formats that have no scalars."""
     return graph.add(Unsqueeze((0,)), x) if x.shape == () else x
 
 
 def scatter(
     graph: Builder, x: Slot, indices: Slot, updates: Slot, *, axis: int | None = None, reduction: str = ""
 ) -> Slot:
-    """`x` with updates written into it: where `GatherElements` along `axis` would read, or without one `GatherND`.
+    """`x` with updates written where `GatherElements` along `axis` would read or, without an axis, `GatherND`.
 
-    With a `reduction` of "add", "mul", "max" or "min", they are combined with what is there.
+    With a `reduction` of "add", "mul", "max" or "min", the updates are combined with the existing elements.
     """
     attributes: list[tuple[str, object]] = [("reduction", reduction)] if reduction else []
     attributes += [] if axis is None else [("axis", axis)]

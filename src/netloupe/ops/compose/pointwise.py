@@ -12,7 +12,7 @@ from netloupe.ops.op import OnnxOp
 from netloupe.ops.pointwise import Activation, Binary, BinaryFunction, Cast, Unary, UnaryFunction, Where
 
 UNARY_FUNCTIONS: Mapping[str, UnaryFunction] = {name: name for name in get_args(UnaryFunction)}
-"""With `BINARY_FUNCTIONS`, the function that a layer's kind names, if it names one."""
+"""The unary functions by name, for looking up a layer's kind. `BINARY_FUNCTIONS` does the same for binary ones."""
 BINARY_FUNCTIONS: Mapping[str, BinaryFunction] = {
     name: name for part in get_args(BinaryFunction) for name in get_args(part)
 }
@@ -22,11 +22,11 @@ UNARY_FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
     "log1p": lambda graph, x: graph.add(Unary("log"), graph.binary("add", x, 1)),
     "expm1": lambda graph, x: graph.binary("sub", graph.add(Unary("exp"), x), 1),
 }
-"""The functions of C's math library that formats have and `Unary` does not."""
+"""Formulas for the functions of C's math library that some formats have but `Unary` lacks."""
 
 
 def cast(graph: Builder, x: Slot, dtype: str | None) -> Slot:
-    """Adds nothing if `x` has that type, or if none is given."""
+    """Cast `x`. No operation is added if it already has that type, or if `dtype` is `None`."""
     return x if dtype is None or dtype == x.dtype else graph.add(Cast(dtype), x)
 
 
@@ -49,13 +49,13 @@ def swish(graph: Builder, x: Slot, beta: float) -> Slot:
 
 
 def round_half_away(graph: Builder, x: Slot) -> Slot:
-    """A tie goes away from zero. The last float below a half counts as a tie, since the sum is rounded."""
+    """Round halves away from zero, as floor(|x| + 0.5). The last float below 0.5 also rounds up, since the sum does."""
     size = graph.add(Unary("floor"), graph.binary("add", graph.add(Unary("abs"), x), 0.5))
     return graph.binary("mul", graph.add(Unary("sign"), x), size)
 
 
 def round_as_in_c(graph: Builder, x: Slot) -> Slot:
-    """A tie goes away from zero, and only an exact one."""
+    """Round halves away from zero exactly, as C's `round` does."""
     whole = graph.add(Unary("trunc"), x)
     return graph.binary("add", whole, graph.add(Unary("trunc"), graph.binary("mul", graph.binary("sub", x, whole), 2)))
 
@@ -71,7 +71,7 @@ def tanh_shrink(graph: Builder, x: Slot) -> Slot:
 
 
 def binary_step(graph: Builder, x: Slot, threshold: float) -> Slot:
-    """1 above the threshold and else 0, in the type of `x`."""
+    """1 where `x` is above the threshold and 0 elsewhere, in the type of `x`."""
     return cast(graph, graph.binary("greater", x, threshold), x.dtype)
 
 
@@ -83,12 +83,12 @@ def log_add_exp(graph: Builder, x: Slot, y: Slot) -> Slot:
 
 
 def divide_unless_zero(graph: Builder, x: Slot, divisor: Slot) -> Slot:
-    """Where the divisor is 0, `x` stays as it is."""
+    """x / divisor, or `x` itself where the divisor is 0."""
     is_zero, one = graph.binary("equal", divisor, 0), graph.scalar(1, divisor.dtype)
     return graph.binary("div", x, graph.add(Where(), is_zero, one, divisor))
 
 
 def bitwise(graph: Builder, function: str, *operands: Slot) -> Slot:
-    """`function` is "and", "or" or "xor", on each bit of integers."""
+    """A bitwise operation on integers. `function` is "and", "or" or "xor"."""
     facts = Binary("add").infer(*(x.fact for x in operands)).outputs
     return graph.add(OnnxOp(f"Bitwise{function.capitalize()}", tuple(facts), since=18), *operands)

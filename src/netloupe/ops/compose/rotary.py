@@ -18,8 +18,11 @@ from netloupe.ops.shapes import size_along
 
 
 def turn_pairs(graph: Builder, x: Slot, cosines: Sequence[Slot], sines: Sequence[Slot], is_interleaved: bool) -> Slot:
-    """Rotates pairs of features: neighbours, or one from each half. The halves may each have angles of their own."""
-    if not is_interleaved:  # as PyTorch's models spell it, so that a diff finds the same operations
+    """Rotate pairs of features: adjacent ones if interleaved, else one from each half.
+
+    `cosines` and `sines` hold one slot for both members of a pair, or one for each.
+    """
+    if not is_interleaved:  # written as in PyTorch models, so that a diff finds the same operations
         first, second = split_evenly(graph, x, -1, 2)
         swapped = graph.add(Concat(-1), graph.add(Unary("neg"), second), first)
         cosine, sine = (graph.add(Concat(-1), parts[0], parts[-1]) for parts in (cosines, sines))
@@ -33,7 +36,7 @@ def turn_pairs(graph: Builder, x: Slot, cosines: Sequence[Slot], sines: Sequence
 
 
 def rotate(graph: Builder, x: Slot, cosine: Slot, sine: Slot, is_interleaved: bool) -> Slot:
-    """Rotates as many pairs as there are angles, and hands the other features on. The result has the shape of `x`."""
+    """Rotate as many feature pairs as there are angles, and pass the other features through unchanged."""
     width, turned = size_along(x.shape, -1), product((size_along(cosine.shape, -1), 2))
     if equals(width, turned):
         y = turn_pairs(graph, x, [cosine], [sine], is_interleaved)

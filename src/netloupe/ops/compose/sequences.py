@@ -1,4 +1,4 @@
-"""The parts of recurrent layers and of attention."""
+"""Building blocks of recurrent layers and attention."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from netloupe.ops.shapes import size_along
 
 
 def reorder_gates(graph: Builder, weight: Slot, axis: int, stored: str, wanted: str) -> Slot:
-    """A recurrent layer's weight, whose `axis` has a run for each gate: `reorder_gates(…, "ifoc", "iofc")`."""
+    """Reorder the gates along `axis` of a recurrent layer's weight: `reorder_gates(…, "ifoc", "iofc")`."""
     gates = split_evenly(graph, weight, axis, len(stored))
     return graph.add(Concat(axis), *(gates[stored.index(letter)] for letter in wanted))
 
 
 def lstm_step(graph: Builder, cell: Slot, sums: Sequence[Slot], order: str) -> tuple[Slot, Slot]:
-    """The next hidden state and cell state, from the sums for the gates. `order` names those, as in "ifoc"."""
+    """The next hidden and cell states, from the gates' pre-activation sums. `order` names the gates, as in "ifoc"."""
     gates = {
         letter: graph.add(Activation("tanh" if letter == "c" else "sigmoid"), each)
         for letter, each in zip(order, sums, strict=True)
@@ -32,7 +32,7 @@ def lstm_step(graph: Builder, cell: Slot, sums: Sequence[Slot], order: str) -> t
 
 
 def split_heads(graph: Builder, x: Slot, heads: int) -> Slot:
-    """From … × steps × features, whose features are those of each head in turn, to … × heads × steps × features."""
+    """Reshape … × steps × features, with the heads' features side by side, to … × heads × steps × features."""
     width = per_group(size_along(x.known_shape, -1), heads, "features")
     return swap_axes(graph, graph.add(Reshape((*[0] * (x.rank - 1), heads, width), copies_zeros=True), x), -3, -2)
 
@@ -43,5 +43,5 @@ def join_heads(graph: Builder, x: Slot) -> Slot:
 
 
 def attend(graph: Builder, op: Attention, heads: int, query: Slot, key: Slot, value: Slot, mask: Slot | None) -> Slot:
-    """Attention on values of … × steps × features, whose features are those of each head in turn."""
+    """Multi-head attention on inputs of the shape … × steps × features, with the heads' features side by side."""
     return join_heads(graph, graph.add(op, *(split_heads(graph, x, heads) for x in (query, key, value)), mask))

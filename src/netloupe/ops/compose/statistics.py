@@ -19,7 +19,7 @@ def moments(graph: Builder, x: Slot, axes: tuple[int, ...] | None, keeps_axes: b
 
 
 def mean_variance_norm(graph: Builder, x: Slot, axes: tuple[int, ...], epsilon: float, divides: bool) -> Slot:
-    """Caffe's MVN: it subtracts the mean, and may divide by the deviation plus epsilon."""
+    """Caffe's MVN: subtract the mean and, with `divides`, divide by the standard deviation plus epsilon."""
     mean = Reduce("mean", axes, keeps_axes=True)
     centered = graph.binary("sub", x, graph.add(mean, x))
     if not divides:

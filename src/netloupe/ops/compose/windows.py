@@ -1,4 +1,4 @@
-"""What slides a window but is neither a convolution nor a pooling."""
+"""Sliding-window computations other than convolution and pooling."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from netloupe.ops.windows import ConvTranspose, Window
 
 
 def onnx_window_attributes(windows: Sequence[Window]) -> tuple[tuple[str, tuple[int, ...]], ...]:
-    """For an `OnnxOp` that slides these windows. Their padding must be in numbers."""
+    """ONNX's attributes for these windows, for an `OnnxOp`. Their padding must be explicit, not "same"."""
     return (
         ("kernel_shape", tuple(window.kernel for window in windows)),
         ("strides", tuple(window.stride for window in windows)),
@@ -32,27 +32,27 @@ def onnx_window_attributes(windows: Sequence[Window]) -> tuple[tuple[str, tuple[
 
 
 def max_pool_indices(graph: Builder, x: Slot, pooled: Slot, windows: Sequence[Window]) -> Slot:
-    """Where in its channel each maximum lies. The windows round down, and `x` has a batch and then the channels."""
+    """The flat index of each pooled maximum within its channel. The windows must round down, and `x` be N × C × …."""
     op = OnnxOp("MaxPool", (like(pooled.fact), like(pooled.fact, "int64")), onnx_window_attributes(windows))
     in_batch, area = graph.add_all(op, x)[1], product(with_rank(x.shape, pooled.rank)[2:])
     return graph.binary("mod", in_batch, graph.scalar(area, "int64"))
 
 
 def window_indices(graph: Builder, window: Window, count: Dim) -> Slot:
-    """Windows × taps: the positions that the first `count` windows read along a padded axis."""
+    """The positions that the first `count` windows read along a padded axis, as a matrix of windows × kernel taps."""
     starts = graph.add(Unsqueeze((1,)), positions(graph, count, step=window.stride))
     return graph.binary("add", starts, positions(graph, window.kernel, step=window.dilation))
 
 
 def picking_kernel(graph: Builder, channels: int, kernel: Sequence[int], dtype: str | None) -> Slot:
-    """For a convolution of each channel on its own: a filter for each tap, which picks that tap. Outputs come first."""
+    """A one-hot kernel for a depthwise convolution, in which each filter picks one tap. The output axis is first."""
     taps = math.prod(kernel)
     picks = cast(graph, diagonal_mask(graph, taps, taps), dtype or "float32")
     return reshape(graph, graph.add(Tile((channels, 1)), picks), (channels * taps, 1, *kernel))
 
 
 def unfold(graph: Builder, x: Slot, windows: Sequence[Window], pad_value: float = 0.0) -> Slot:
-    """Of an image with its channels first: a row for each channel and tap, and a column for each window."""
+    """im2col of a channels-first image: a row for each channel and kernel tap, and a column for each window."""
     lead = x.rank - 2
     counts = list(map(Window.output_size, windows, x.known_shape[lead:]))
     amounts = [(window.pad_before, window.pad_after) for window in windows]
@@ -64,12 +64,12 @@ def unfold(graph: Builder, x: Slot, windows: Sequence[Window], pad_value: float 
 
 
 def fold(graph: Builder, x: Slot, output_size: Sequence[Dim], windows: tuple[Window, ...]) -> Slot:
-    """Adds the columns that `unfold` gives back into an image, by a transposed convolution of each channel."""
+    """col2im: sum the columns that `unfold` gives back into an image, by a depthwise transposed convolution."""
     *batch, rows, _ = x.known_shape if x.rank == 2 else with_rank(x.shape, 3)
     kernel = [window.kernel for window in windows]
     taps, counts = math.prod(kernel), list(map(Window.output_size, windows, output_size))
     shape = (*batch, per_group(rows, taps, "rows"), *output_size)
-    # The padding is cut off afterwards: it may be more than the windows cover, if the stride leaves a rest.
+    # The padding is cropped afterwards, since the windows may not cover all of it if the stride leaves a remainder.
     unpadded = tuple(replace(window, pad_before=0, pad_after=0) for window in windows)
     padded_sizes = [total((size, w.pad_before, w.pad_after)) for size, w in zip(output_size, windows, strict=True)]
     rests = list(map(difference, padded_sizes, map(Window.transposed_size, unpadded, counts)))
