@@ -504,6 +504,8 @@ export interface OperatorHelp {
 
 export interface OperatorName {
   op: string;
+  /** False leaves out the format's manual, which may take a second to load. */
+  withManual?: boolean;
   model?: string | null;
   graph?: number | null;
   /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */

@@ -57,6 +57,8 @@ class ValueDetails(Message):
 
 class OperatorName(Address):
     op: str
+    with_manual: bool = True
+    """False leaves out the format's manual, which may take a second to load."""
 
 
 class AttributeHelp(Message):

@@ -33,6 +33,7 @@ def panels_of(recorder: Recorder) -> Iterator[Task]:
         yield partial(recorder.record, "node", node=node)
     for op in dict.fromkeys(node.op for node in shown.graph.nodes if node.operator):
         yield partial(recorder.record, "operator", op=op)
+        yield partial(recorder.record, "operator", op=op, withManual=False)
     for value in range(len(shown.value_ids)):
         yield partial(recorder.record, "value", value=value)
     for group in range(len(shown.groups.groups)):
