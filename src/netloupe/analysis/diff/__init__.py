@@ -1,4 +1,9 @@
-"""What differs between two models, in one format or across a conversion. docs/diff.md describes the method."""
+"""Compares two models, in one format or across a conversion. docs/diff.md describes the method.
+
+Each stage has a package: `graph` turns a model into a format-neutral graph of operations, `matching` proposes pairs of
+vertices, and `comparing` checks those pairs. `matches.py` then turns the result back into layers. "Left" or "ours" is
+the first model, and "right" or "theirs" is the second; as an index, `side` is 0 or 1.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +32,7 @@ from netloupe.progress import Progress, no_progress
 __all__ = ["Change", "Diff", "Match", "WeightComparison", "diff"]
 
 _MAX_DOUBTED = 64
-"""With more differences than this, the models are too far apart for another matching to make them the same."""
+"""Most differences for which a second matching is tried. Beyond that, a wrong pairing is unlikely to be the cause."""
 
 
 @collector_paused()
@@ -39,16 +44,16 @@ def diff(
     pairs_values: bool = False,
     progress: Progress = no_progress,
 ) -> Diff:
-    """Match the layers of two models' main graphs, and of their subgraphs, and tell what has changed.
+    """Matches the layers of two models' main graphs, and of their subgraphs, and reports what has changed.
 
-    `left_shapes` are sizes by input name at which to compare them. With `pairs_values`, the result also has the
-    pairs of values that a run compares.
+    `left_shapes` gives the input shapes, by name, at which to compare the models. With `pairs_values`, the result also
+    lists the pairs of values that `diff --run` compares.
     """
     if (by_name := diff_checkpoints(left, right, progress)) is not None:
         return by_name
     compare = functools.partial(_best_diff, left, right, pairs_values, progress)
     result = compare(sizings(left, right, left_shapes or {}))
-    # A trial size may be beyond a table of positions.
+    # A trial size may be too long for a table of position embeddings, so retry with short sizes.
     if result.verdict == "unchecked" and any(MISFIT in match.uncompared for match in result.unchecked):
         short = [sizing for sizing in sizings(left, right, left_shapes or {}, is_short=True) if sizing.is_trial]
         result = compare(short) if short else result
@@ -78,7 +83,7 @@ def _best_diff(left: Model, right: Model, pairs_values: bool, progress: Progress
 
 
 def _faults(result: Diff) -> int:
-    """The layers that differ. Unchecked ones count too, so that a difference never gives way to a mere doubt."""
+    """Scores a result by its differing layers. Unchecked layers count too, so that they can't hide a difference."""
     doubts = sum("settings" in match.uncompared_part for match in result.unchecked)
     changed = sum(max(len(match.left), len(match.right), 1) for match in result.changed)
     return changed + len(result.removed) + len(result.added) + doubts
@@ -91,7 +96,7 @@ def _may_be_mismatched(result: Diff) -> bool:
 
 
 def _is_rewired(result: Diff) -> bool:
-    """A wrong pair of layers, or an optimisation, shows as a change of what is read or as layers without a partner."""
+    """Whether the result has wiring changes or unpaired layers, which a wrong pairing or an optimisation causes."""
     changes = (change for match in result.changed for change in match.changes)
     return bool(result.removed or result.added) or any(
         each.kind == "wiring" or each.name == "range" for each in changes
@@ -156,7 +161,7 @@ def _diff_of(
 
 
 def _loose_weights(left: Model, right: Model) -> list[Draft]:
-    """Of a file that holds tensors and no layer."""
+    """Compares two files that hold only tensors and no layers. Empty for any other pair of files."""
     ours, theirs = left.graph, right.graph
     if ours.nodes or theirs.nodes or not (ours.loose_weights or theirs.loose_weights):
         return []
@@ -173,7 +178,7 @@ def _mark_skipped_branches(drafts: Sequence[Draft], graphs: Sequence[OperationGr
 
 
 def _places(drafts: Sequence[Draft], graphs: Sequence[OperationGraph]) -> dict[Draft, int]:
-    """In the left's order. Inputs come first, and outputs and what only the right has come last."""
+    """Each match's position in the left model. Inputs come first; outputs and right-only layers come last."""
     positions = graphs[0].positions
 
     def place(draft: Draft) -> int:
@@ -206,7 +211,7 @@ def _first(
     added: Sequence[Node],
     graphs: Sequence[OperationGraph],
 ) -> Match | None:
-    """Another input size or number type is where the models part only if nothing else differs."""
+    """The first place where the models diverge. A change of shape or type counts only if nothing else differs."""
     found = [
         (all(change.kind in ("shape", "dtype") for change in match.changes), place, match)
         for match, place in zip(matches, places, strict=True)

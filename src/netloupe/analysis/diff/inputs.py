@@ -21,21 +21,21 @@ class InputPair(NamedTuple):
     left: Value
     right: Value
     axes: AxisPairs | None
-    """`None` if their ranks are not known, or don't fit."""
+    """The (left, right) axes that correspond. `None` if the ranks are unknown or incompatible."""
     channels_last: ChannelsLast = _ALIKE
-    """What `axes` assumes."""
+    """The layouts that `axes` assumes."""
     differ: bool = False
-    """Whether their own shapes contradict each other."""
+    """Whether the two inputs' declared shapes contradict each other."""
 
 
 def has_channels_last(model: Model) -> bool:
-    """As its first convolution has them, or else as is usual in its format."""
+    """Whether a model is channels-last, judged by its first convolution or else by its format's convention."""
     first = next((op for lowered in model.graph.analyse().layers for op, _ in lowered.steps_of(ops.Conv)), None)
     return first.layout.endswith("c") if first else semantics_of(model).has_channels_last
 
 
 def by_name_or_place(left: Sequence[Value], right: Sequence[Value]) -> Iterator[tuple[Value, Value]]:
-    """Callers feed inputs in one of these two ways, so the structure after them has no say."""
+    """Pairs inputs by name, then by position. Callers feed inputs in those two ways, so the graph is not consulted."""
     named = {value.name: value for value in right}
     pairs = {value: named.pop(value.name) for value in left if value.name in named}
     yield from pairs.items()
@@ -44,7 +44,7 @@ def by_name_or_place(left: Sequence[Value], right: Sequence[Value]) -> Iterator[
 
 
 def channel_move(ranks: Sequence[int], channels_last: ChannelsLast) -> AxisPairs | None:
-    """The axes of two images that correspond. One with an axis less has no batch."""
+    """Pairs the axes of two images with the given layouts. An image with one axis fewer is taken to have no batch."""
     batches = ranks[0] >= ranks[1], ranks[1] >= ranks[0]
     sides = []
     for rank, is_last, has_batch in zip(ranks, channels_last, batches, strict=True):
@@ -63,13 +63,13 @@ def pairings(
         for last in ((False, True), (True, False)) if max(ranks) > 2 else ():
             if axes := channel_move(ranks, last):
                 (moved if last == usual else unusual).append(InputPair(*values, axes, last))
-    # A model that begins by transposing its inputs has probably kept the other's layout for them.
+    # A model that begins by transposing its inputs has probably kept the other model's input layout.
     readers = ([node.kind for value in model.graph.inputs[:8] for node in value.consumers] for model in models)
     is_transposed_first = any(set(kinds) == {"permute"} for kinds in readers)
     likely = [*plain, *moved] if is_transposed_first else [*moved, *plain]
     if fitting := [pair for pair in likely if not _conflict(pair.axes or [], shapes)]:
         return fitting
-    # In one format, an input in another layout is a change for whoever feeds it.
+    # Within one format, a different input layout is a change, because it breaks the model's callers.
     differ = models[0].format == models[1].format
     if fitting := [pair._replace(differ=differ) for pair in unusual if not _conflict(pair.axes or [], shapes)]:
         return fitting[:1]
@@ -95,7 +95,7 @@ def _possible_ranks(
 
 
 def _in_order(ranks: tuple[int, int]) -> Iterator[AxisPairs]:
-    """The axes that one side has more are its first, or follow its first as a sequence's batch does, or its last."""
+    """Pairings that keep the order of axes. The longer shape's extra axes come first, second (a batch), or last."""
     longer = int(ranks[1] > ranks[0])
     rank, spare = ranks[longer], abs(ranks[0] - ranks[1])
     for axes in (range(spare, rank), [0, *range(1 + spare, rank)], range(rank - spare)):

@@ -1,4 +1,4 @@
-"""From groups of vertices to matches of layers. Groups that share a layer become one match."""
+"""Turns compared groups of vertices into matches of layers. Groups that share a layer become one match."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.progress import Progress
 
 
 class Draft(Findings, eq=False, kw_only=True):
-    """A match that may still grow."""
+    """A match under construction: more layers and findings may still be merged into it."""
 
     left: list[Node]
     right: list[Node]
@@ -24,6 +24,8 @@ class Draft(Findings, eq=False, kw_only=True):
 
 
 class Matches:
+    """Builds `drafts`, the matches of layers, from the groups and moves that an `EdgeChecker` has recorded."""
+
     def __init__(self, graphs: tuple[OperationGraph, OperationGraph], edges: EdgeChecker, progress: Progress) -> None:
         self._graphs, self._edges = graphs, edges
         self._drafts: list[Draft] = []
@@ -84,7 +86,7 @@ class Matches:
             self._add(ours, theirs, group)
 
     def _moving(self, side: int, moves: Sequence[Move]) -> list[Node]:
-        """The layers that do nothing but move elements."""
+        """The layers behind these moves, except layers that also compute something."""
         return list(dict.fromkeys(move.node for move in moves if move.node not in self._computing[side]))
 
     def _add_passage(self, passage: Passage) -> None:
@@ -114,7 +116,7 @@ class Matches:
             self._add(_nodes(blame.reader.left), _nodes(blame.reader.right), Findings([change]))
 
     def _add_leftovers(self) -> None:
-        """The vertices without a counterpart."""
+        """Reports the vertices that have no counterpart, as replaced, removed or added."""
         groups, bypassed = self._edges.groups, self._edges.bypassed
         sides = [
             [
@@ -137,7 +139,7 @@ class Matches:
                 change = Change("attribute", name, *(vertex_text([vertex]), "none")[:: -1 if side else 1])
                 self._add_to_side(side, vertex.nodes, Findings([change]))
             for vertex in vertices:
-                # Another format may well have written it as moves, which leave no vertex.
+                # The other format may have expressed this layer as moves, which leave no vertex to pair it with.
                 may_move = (
                     vertex.is_opaque
                     and self._edges.is_converted
@@ -148,7 +150,7 @@ class Matches:
                         self.lone[side][node] = None
 
     def _pair_the_rest(self) -> None:
-        """Layers that only hold, copy or convert data, by the match that feeds them or that they feed."""
+        """Pairs the layers that only hold, copy or convert data, by the match that comes before or after them."""
         rests = [
             [node for node in graph.positions if node not in owners and node not in lone]
             for graph, owners, lone in zip(self._graphs, self._owners, self.lone, strict=True)
@@ -168,7 +170,7 @@ class Matches:
                     self._add_to_side(side, [node])
 
     def _join_calls(self) -> None:
-        """Each call has its own copy of a function, but an edit to that function is one difference."""
+        """Merges the matches of the same layer in several calls of a function, so that one edit is one difference."""
         firsts: dict[Hashable, Node] = {}
         for draft in [draft for draft in self._drafts if draft.changes and draft.left and not draft.merged_into]:
             node = draft.left[0]

@@ -1,4 +1,4 @@
-"""What `diff --run` measures. Only the types are here; `netloupe.accuracy` fills them."""
+"""The result types of `diff --run`. `netloupe.accuracy` takes the measurements."""
 
 from __future__ import annotations
 
@@ -14,14 +14,15 @@ class Closeness(NamedTuple):
     """How close the right model's numbers are to the left's, over all samples."""
 
     snr: float
-    """The left's power over the difference's, in decibels. Infinite if they are equal, and minus infinity if only
-    one side has NaN or infinities."""
+    """The signal-to-noise ratio in decibels: the power of the left values over the power of the difference. It is
+    infinite if the values are equal, and minus infinity if only one side has NaN or infinities.
+    """
     cosine: float
     max_error: float
 
 
 class Histograms(NamedTuple):
-    """Both sides' finite numbers, counted in the same bins, which divide `low` to `high` equally."""
+    """Histograms of both sides' finite values, with the same equal-width bins from `low` to `high`."""
 
     low: float
     high: float
@@ -31,21 +32,21 @@ class Histograms(NamedTuple):
 
 @dataclass(frozen=True)
 class LayerAccuracy:
-    """The measurements of one match. If it has several outputs, they are those of the worst."""
+    """The measurements of one match. For a match with several outputs, they describe the worst output."""
 
     left_value: str
     right_value: str
     """The names of the values compared, after any rounding that follows the layer."""
     accumulated: Closeness | None = None
-    """With each model run from its inputs, so with the errors of all earlier layers."""
+    """The closeness when each model runs from its inputs, which includes the errors of all earlier layers."""
     alone: Closeness | None = None
-    """With equal inputs given to the layer on both sides."""
+    """The closeness when the layer gets the same inputs on both sides, which isolates its own error."""
     expected_snr: float | None = None
-    """The ratio that the layer's storage types explain for `alone`, in decibels."""
+    """The signal-to-noise ratio that the layer's storage types predict for `alone`, in decibels."""
     is_suspect: bool = False
-    """Whether the layer alone is clearly worse than that."""
+    """Whether `alone` is clearly worse than `expected_snr`."""
     cause: str = ""
-    """Why it loses accuracy, where that can be told."""
+    """Why the layer loses accuracy, if a cause was found."""
     histograms: Histograms | None = None
     unmeasured: str = ""
     """Why `accumulated` or `alone` is missing."""
@@ -59,11 +60,11 @@ class OutputAccuracy:
     right_value: str
     closeness: Closeness | None = None
     min_snr: float | None = None
-    """The lowest ratio that passes: the user's, or else the one that the storage types explain."""
+    """The lowest signal-to-noise ratio that passes: the user's, or else one derived from the storage types."""
     failure: str = ""
-    """Why it does not pass, although it was measured."""
+    """Why the output failed. Empty if it passed or was not measured."""
     unmeasured: str = ""
-    """Why `closeness` is missing. Such an output neither passes nor fails."""
+    """Why `closeness` is missing. An unmeasured output neither passes nor fails."""
 
     @property
     def has_passed(self) -> bool:
@@ -81,7 +82,7 @@ class Run:
     samples: int
     outputs: Sequence[OutputAccuracy]
     ranking: Sequence[Match]
-    """The matches that lose anything: the suspects first, and then the others, each from the worst on."""
+    """The matches that lose any accuracy: first the suspects, then the others, each with the worst first."""
     notes: Sequence[str] = ()
     """What else the user should know, such as files of a dump that matched nothing, in sentences."""
 
@@ -91,5 +92,5 @@ class Run:
 
     @property
     def has_passed(self) -> bool:
-        """A run with an output that could not be measured has neither passed nor failed."""
+        """Whether every output passed. A run with an unmeasured output has neither passed nor failed."""
         return bool(self.outputs) and all(output.has_passed for output in self.outputs)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Rearrangement(NamedTuple):
-    """How one array becomes another: it is reshaped to `parts`, and those axes are put in `order`."""
+    """How to reorder an array's elements: reshape it to `parts`, then transpose it by `order`."""
 
     parts: tuple[int, ...]
     order: tuple[int, ...]
@@ -25,15 +25,15 @@ class Rearrangement(NamedTuple):
 
 
 class ValuePair(NamedTuple):
-    """The formats may differ in the order of axes, and in having a batch axis."""
+    """A value of each model that should hold the same numbers, possibly with other axis orders or no batch axis."""
 
     left: Value
     right: Value
     rearrangement: Rearrangement | None = None
-    """From the left's order of elements to the right's, for the sizes compared. `None` if the order is the same."""
+    """Maps the left's order of elements to the right's, at the compared sizes. `None` if the order is the same."""
 
     def to_right(self, array: Array, shape: tuple[int, ...]) -> Array:
-        """The left's elements as the right holds them, in an array of this shape. ValueError if they don't fit."""
+        """Rearranges a left array into the right's layout and `shape`. Raises ValueError if the sizes don't fit."""
         return self.rearrangement.apply(array, shape) if self.rearrangement else array.reshape(shape)
 
     def to_left(self, array: Array, shape: tuple[int, ...]) -> Array:

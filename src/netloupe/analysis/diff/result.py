@@ -36,13 +36,13 @@ class IncomparableError(Exception):
 
 
 def setting_change(name: str, left: object, right: object) -> Iterator[Change]:
-    """Nothing if the two agree."""
+    """Yields a change if the two values of a setting differ, and nothing otherwise."""
     if not _agree(left, right):
         yield Change("attribute", name, *("none" if side is None else format_value(side) for side in (left, right)))
 
 
 def _agree(left: object, right: object) -> bool:
-    """A fraction such as 1/6 may be stored as float16."""
+    """Whether two settings are equal. Fractions get a tolerance, since one such as 1/6 may be stored as float16."""
     if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(_agree, left, right))
     if isinstance(left, int | float) and isinstance(right, int | float) and (left % 1 or right % 1):
@@ -51,16 +51,16 @@ def _agree(left: object, right: object) -> bool:
 
 
 class WeightComparison(NamedTuple):
-    """Two weights, after folding and dequantising."""
+    """The result of comparing two weights, after folding and dequantising."""
 
     name: str
     left_dtype: str
     right_dtype: str
     max_difference: float
     snr: float
-    """The left weight's power over the difference's, in decibels; infinite if they are equal."""
+    """The power of the left weight over the power of the difference, in decibels; infinite if they are equal."""
     tolerance: float
-    """The largest difference that their storage explains."""
+    """The largest difference that rounding to the weights' storage types explains."""
 
     @property
     def is_changed(self) -> bool:
@@ -76,15 +76,15 @@ class Match:
     changes: Sequence[Change] = ()
     weights: Sequence[WeightComparison] = ()
     uncompared: str = ""
-    """Why a part of it was not compared, and so may differ although no change is listed."""
+    """Why a part of the match was not compared. That part may differ although no change is listed."""
     uncompared_part: UncomparedPart = "weights"
-    """Which part that is. "ranges" is given only if all else was compared: running the models checks those."""
+    """Which part was not compared. It is "ranges" only if all else was compared; running the models checks ranges."""
     inputs: Sequence[ValuePair] = ()
-    """The values that its layers read, as far as they have counterparts."""
+    """The values that the layers read, where they have counterparts in the other model."""
     outputs: Sequence[ValuePair] = ()
-    """The values that its layers write for others, as far as they have counterparts."""
+    """The values that the layers write for other layers, where they have counterparts in the other model."""
     accuracy: LayerAccuracy | None = None
-    """What running the models showed of it. `None` without a run, and for a match without outputs."""
+    """The measurements from running the models. `None` without a run, and for a match without outputs."""
 
 
 class Movement(NamedTuple):
@@ -92,7 +92,7 @@ class Movement(NamedTuple):
 
     name: str
     relative: float
-    """The norm of the difference over that of the left tensor. Infinite if that is all zeros, or a value is NaN."""
+    """The norm of the difference over the left tensor's norm. Infinite if the left is all zeros, or a value is NaN."""
     comparison: WeightComparison
     match: Match
 
@@ -102,7 +102,7 @@ class Movement(NamedTuple):
 
     @property
     def amount(self) -> str:
-        """`relative` in words."""
+        """`relative` as text for a report, such as "17.1%" or "from zero"."""
         if math.isfinite(self.relative):
             return f"{100 * self.relative:.3g}%" if self.relative < 9.995 else f"×{self.relative:.3g}"
         return "from zero" if self.is_from_zero else "not finite"
@@ -110,25 +110,28 @@ class Movement(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diff:
-    """False only if the verdict is "same", so that `if diff(a, b)` never lets an unchecked model pass."""
+    """The result of comparing two models.
+
+    It is false only if the verdict is "same", so that `if diff(a, b)` never lets an unchecked model pass.
+    """
 
     matches: Sequence[Match]
-    """In the order of the left model."""
+    """The matched layers, in the order of the left model."""
     removed: Sequence[Node]
     added: Sequence[Node]
     first: Match | None = None
-    """Where the two first really part. For a layer that was removed or added, the other side is empty."""
+    """Where the models first diverge. For a layer that was removed or added, the other side is empty."""
     seen_through: Sequence[Node] = field(default=())
-    """Layers of either model without a counterpart that only copy, convert or lay out data."""
+    """Unpaired layers of either model that only copy, convert or rearrange data, and so are not differences."""
     inputs: Sequence[ValuePair] = ()
     outputs: Sequence[ValuePair] = ()
     input_shapes: tuple[Mapping[str, Shape], Mapping[str, Shape]] = ({}, {})
-    """By name, for each model: the sizes at which it was compared, where they are not its own."""
+    """For each model, by input name: the shapes at which it was compared, where they are not the declared ones."""
     notes: Sequence[str] = ()
-    """What was assumed of sizes and layouts, in sentences."""
+    """The assumptions that were made about sizes and layouts, as sentences."""
     run: Run | None = None
     moved: Sequence[Movement] = ()
-    """Of two checkpoints: the tensors whose values differ, the one that has moved most first."""
+    """For two checkpoints: the tensors whose values differ, with the largest relative change first."""
 
     @property
     def changed(self) -> list[Match]:
@@ -136,7 +139,7 @@ class Diff:
 
     @property
     def unchecked(self) -> list[Match]:
-        """The matches of which a part was not compared."""
+        """The matches that were not fully compared."""
         return [match for match in self.matches if match.uncompared]
 
     @property

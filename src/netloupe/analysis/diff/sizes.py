@@ -1,4 +1,4 @@
-"""Choosing the input sizes at which two models are compared. A size that only one of them states serves both."""
+"""Chooses the input sizes at which two models are compared. A size that only one model declares is used for both."""
 
 from __future__ import annotations
 
@@ -17,30 +17,32 @@ from netloupe.ops import Lowered
 _Shapes = tuple[dict[Value, Shape | None], dict[Value, Shape | None]]
 
 _TRIALS = (2, 224, 32), (1, 224, 32), (1, 256, 0), (1, 8, 0)
-"""For sizes that both models leave free: a batch, the innermost size, and how much larger each further one is."""
+"""Trial values for sizes that both models leave free: (batch, innermost size, increase for each axis further out)."""
 _USUAL_SIZES = 112, 227, 299, 300, 320, 384, 416, 512, 640, 192, 160, 128, 96, 64, 48, 32, 28, 24
-"""Of square images. A dense layer after a flattening fits only one."""
+"""Common sizes of square images, tried next because a dense layer after a flattening fits only one size."""
 _MAX_LAYERS_FOR_USUAL_SIZES = 2000
 
 
 class Sizing(NamedTuple):
+    """One choice of input sizes and layouts at which to compare two models."""
+
     pairs: Sequence[InputPair]
     channels_last: ChannelsLast
-    """Inside the models."""
+    """The layouts that the models use internally."""
     tables: Sequence[Table[Lowered]]
     shapes: Sequence[Mapping[Value, Shape]]
-    """Those at which the tables were inferred, where they are not the models' own."""
+    """The input shapes at which `tables` were inferred, where they are not the declared ones."""
     is_trial: bool
-    """Whether a size other than the batch was made up."""
+    """Whether a free size other than the batch was given a trial value."""
     notes: Sequence[str]
     is_ambiguous: bool
-    """Whether the inputs' own shapes also fit another layout."""
+    """Whether the inputs' declared shapes also fit another layout."""
 
 
 def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape], is_short: bool = False) -> Iterator[Sizing]:
-    """At least one, the likeliest first. There are more where the shapes leave it open how the inputs are laid out.
+    """The input sizes and layouts to try, the likeliest first. There are several if the inputs' layout is ambiguous.
 
-    With `is_short`, free sizes are tried only at the smallest.
+    With `is_short`, free sizes start from the smallest trial value.
     """
     models, usual = (left, right), (has_channels_last(left), has_channels_last(right))
     own: _Shapes = (
@@ -94,7 +96,7 @@ def _candidates(
 
 
 def _shared(pair: InputPair, shapes: Sequence[Shape | None]) -> tuple[Shape, Shape]:
-    """Each with the sizes that the other states. The left's win, and an axis that the other lacks has the size 1."""
+    """Fills in each input's free sizes from the other's. The left wins a conflict, and an unpaired axis gets size 1."""
     axes = pair.axes or []
     sides: list[list[Dim]] = []
     for side, shape in enumerate(shapes):

@@ -39,12 +39,12 @@ class ValuePairs:
             leaving = (
                 v for node in nodes for v in node.outputs if v in self._results or not own.issuperset(v.consumers)
             )
-            # One that only comes back through a cast is no result.
+            # A value that only returns to the same layers through a cast is not an output of the match.
             sides.append([each for each in self._computed(side, leaving) if not _stays_within(each[1], own)])
         return self._among(*sides)
 
     def of(self, pairs: Iterable[tuple[Value, Value]]) -> list[ValuePair]:
-        """For values that are known to belong together."""
+        """The `ValuePair`s for values that are already known to correspond, such as the models' inputs or outputs."""
         found = ((a, b, self._among(self._computed(0, [a]), self._computed(1, [b]))) for a, b in pairs)
         return [paired[0] if paired else ValuePair(a, b) for a, b, paired in found]
 
@@ -54,7 +54,9 @@ class ValuePairs:
         return [(value, edge) for value, edge in edges if self._has_counterpart(edge.source)]
 
     def _has_counterpart(self, vertex: Vertex) -> bool:
-        """Not if a number was moved past it, or if a scale or a bias that was folded into it is still to come."""
+        """Whether the other model computes this vertex's result too. It does not if a converter moved a constant past
+        the vertex, or folded a later scale or bias into it.
+        """
         groups = self._edges.groups
         is_half_done = len(vertex.readers) == 1 and vertex.readers[0].family == "affine" and vertex in groups
         is_half_done = is_half_done and groups.get(vertex.readers[0]) is groups[vertex]
@@ -69,15 +71,15 @@ class ValuePairs:
                 pairs.append(found[1])
             else:
                 lone.append(ours)
-        # After a difference, their elements can't be followed, but they are still worth comparing.
+        # After a difference the elements can't be traced, but the values are still worth comparing.
         rest = list(zip(lone, right, strict=True)) if len(lone) == len(right) else []
-        # Where no move is at fault, other elements of one value are just another step towards the same.
+        # If no move is at fault, values that take different elements of one source are intermediate steps, not a pair.
         rest = [(a, b) for a, b in rest if self._edges.blames or self._edges.link(a[1], b[1]).state != "moved"]
         guessed = (_pair(a, b, self._edges.usual_layout(a[1].fact, b[1].fact).alignment) for a, b in rest)
         return [*pairs, *filter(None, guessed)]
 
     def _followed(self, left: Edge, right: Edge) -> Alignment | None:
-        """Not through moves that are at fault, since measuring in their order would undo the mistake."""
+        """The alignment of two edges. `None` through a faulty move, since aligning by it would hide the mistake."""
         link = self._edges.link(left, right)
         moves = (move for passage in link.layout.suspects for move in (*passage.left, *passage.right))
         is_sound = link.state == "aligned" and not any(move.node in self._at_fault for move in moves)
@@ -92,7 +94,7 @@ def _pair(left: _Computed, right: _Computed, alignment: Alignment | None) -> Val
     sizes = known_sizes(left[1].fact.shape)
     if alignment is None or element_count(left[1].fact.shape) != element_count(right[1].fact.shape):
         return None
-    if (left[1].fact.dtype == "bool") != (right[1].fact.dtype == "bool"):  # any other number than 0 may mean true
+    if (left[1].fact.dtype == "bool") != (right[1].fact.dtype == "bool"):  # any non-zero number may mean true
         return None
     if alignment.keeps_order:
         return ValuePair(left[0], right[0])

@@ -1,4 +1,4 @@
-"""The diff of two checkpoints of one network. Their tensors pair by name, and are ranked by how far they have moved."""
+"""Compares two checkpoints of one network. Tensors pair by name, and are ranked by how much they have changed."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _LEAST_DECIBELS = -6000  # a float holds no larger ratio
 
 
 def diff_checkpoints(left: Model, right: Model, progress: Progress) -> Diff | None:
-    """`None` unless one is a file of weights whose names can be looked up in the other."""
+    """Compares tensors by name. `None` unless one model is a file of weights whose names the other can share."""
     computing = [model for model in (left, right) if model.semantics is not None]
     if len(computing) == 2 or any(model.format != "pytorch" for model in computing):
         return None
     sides = paired_sides(Side(left, left.graph), Side(right, right.graph))
     has_own_names = not {left.format, right.format} <= _NAMED_AS_IN_PYTORCH
     if has_own_names and sides[0].tensors.keys().isdisjoint(sides[1].tensors):
-        return None  # as after a conversion to GGUF: those are paired by their values
+        return None  # as after a conversion to GGUF; such tensors are paired by their values
     pairing = _compare(*sides, progress)
     whole = _whole_model(*sides)
     notes = list(_notes(pairing))
@@ -56,7 +56,7 @@ def diff_checkpoints(left: Model, right: Model, progress: Progress) -> Diff | No
 
 
 def with_ranking(result: Diff, left: Model, right: Model, progress: Progress) -> Diff:
-    """The diff of two of PyTorch's graphs compares folded weights. This adds how far the stored ones have moved."""
+    """Adds the ranking of changed tensors to the diff of two PyTorch graphs, which itself compares folded weights."""
     has_moved = any(change.kind == "weights" for match in result.changed for change in match.changes)
     if not has_moved or not left.format == right.format == "pytorch":
         return result
@@ -95,7 +95,7 @@ def _ranking(pairing: Pairing, matches: Mapping[Draft, Match]) -> list[Movement]
 
 
 def _rank(tensor: Tensor, movement: Movement) -> tuple[int, float]:
-    """Biases that began as zeros, and counters such as `num_batches_tracked`, would bury all else, so they are last."""
+    """A sort key. Tensors that began as zeros and counters come last, because their relative changes would dominate."""
     if tensor.dtype == "int64" and tensor.size == 1:
         return 2, 0
     return (1, -movement.comparison.max_difference) if movement.is_from_zero else (0, -movement.relative)
@@ -106,7 +106,7 @@ def _relative(snr: float) -> float:
 
 
 def _whole_model(left: Side, right: Side) -> Findings:
-    """What concerns no single module."""
+    """The differences that belong to no single module, such as those of config.json or of the model's class."""
     found = compare_settings(left.model, right.model)
     if left.has_layers and right.has_layers and not (left.is_tree and right.is_tree):
         found.unchecked["settings"] = "only one of the files has wiring, so their layers can't be compared"
@@ -120,7 +120,7 @@ def _whole_model(left: Side, right: Side) -> Findings:
 
 
 def _compare_other_parts(left: Model, right: Model, whole: Findings, is_same: bool, progress: Progress) -> list[str]:
-    """A copy of the weights, such as their moving average, may be what is deployed, so "same" must cover it."""
+    """Compares extra copies of the weights, such as a moving average, which may be deployed. Returns notes."""
     ours, theirs = (_other_parts(model) for model in (left, right))
     passed_over = []
     for name in {**ours, **theirs}:
@@ -139,7 +139,7 @@ def _compare_other_parts(left: Model, right: Model, whole: Findings, is_same: bo
 
 
 def _other_parts(model: Model) -> dict[str, Graph]:
-    """None if the user has picked a part."""
+    """A checkpoint's other top-level graphs, by name. Empty if the user has picked one with `--graph`."""
     is_checkpoint = model.graph is model.graphs[0]
     return {graph.name: graph for graph in model.graphs[1:] if is_checkpoint and graph.parent is None}
 

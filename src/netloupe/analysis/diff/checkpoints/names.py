@@ -14,13 +14,13 @@ _MAX_PREFIX_STEPS = 3
 
 
 class Naming(NamedTuple):
-    """What to leave out of one side's names."""
+    """What to strip from one checkpoint's names."""
 
     prefix: str = ""
     drops_wrappers: bool = False
 
     def plain(self, name: str) -> str:
-        """Of a tensor or a module. The module that the prefix names becomes the root, ""."""
+        """The stripped name of a tensor or a module. The module that the prefix names becomes the root, ""."""
         name = _WRAPPER.sub("", name).removesuffix(".") if self.drops_wrappers else name
         return "" if f"{name}." == self.prefix else name.removeprefix(self.prefix)
 
@@ -30,9 +30,9 @@ class Naming(NamedTuple):
 
 
 def namings(left: Collection[str], right: Collection[str]) -> tuple[Naming, Naming]:
-    """Those under which the most names agree, and of these the one that leaves out least.
+    """The namings under which the most names agree, preferring those that strip least.
 
-    Two prefixes of the user's own, such as `encoder.` and `decoder.`, are never taken for each other.
+    Two different user-chosen prefixes, such as `encoder.` and `decoder.`, are never treated as equivalent.
     """
     best, most = (Naming(), Naming()), -1
     ours, theirs = _candidates(left), _candidates(right)
@@ -45,7 +45,7 @@ def namings(left: Collection[str], right: Collection[str]) -> tuple[Naming, Nami
 
 
 def _candidates(names: Collection[str]) -> dict[Naming, set[str]]:
-    """With the names that each gives. One that would make two names alike is left out."""
+    """The possible namings, each with the names that it gives. A naming that makes two names collide is left out."""
     found = {Naming(): set(names)}
     unwrapped = {Naming("", True).plain(name) for name in names}
     drops_wrappers = len(unwrapped) == len(names) and unwrapped != found[Naming()]
@@ -54,7 +54,7 @@ def _candidates(names: Collection[str]) -> dict[Naming, set[str]]:
     for _ in range(_MAX_PREFIX_STEPS):
         rests = (name[len(prefix) :] for name in plain if name.startswith(prefix))
         steps = Counter(rest.partition(".")[0] for rest in rests if "." in rest).most_common(1)
-        # A number is a place in a Sequential, not a wrapper.
+        # A number is an index in a Sequential, not a wrapper.
         if not steps or 2 * steps[0][1] <= len(plain) or steps[0][0].isdecimal():
             break
         prefix += f"{steps[0][0]}."

@@ -1,4 +1,4 @@
-"""Comparing the tensors of two checkpoints by name, a run of values at a time, and their modules if they have some."""
+"""Compares two checkpoints' tensors by name, a chunk at a time, and their modules if they have any."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ class Pairing:
         self.lone: tuple[dict[Node, None], dict[Node, None]] = {}, {}
         """The modules that were removed, and those that were added."""
         self.left_out: tuple[list[str], list[str]] = [], []
-        """The tensors that the other kind of file does not store."""
+        """The names of tensors that the other kind of file does not store, such as tied weights."""
         self._drafts: tuple[dict[Node, Draft], dict[Node, Draft]] = {}, {}
         self._compared: dict[tuple[Tensor, Tensor], Findings] = {}
 
     def draft(self, ours: Node | None, theirs: Node | None) -> Draft:
-        """The match that has one of these layers, or else a new one. A layer joins only one."""
+        """The match that contains one of these layers, or else a new one. A layer belongs to only one match."""
         known = (drafts.get(node) for drafts, node in zip(self._drafts, (ours, theirs), strict=True) if node)
         draft = next(filter(None, known), None)
         if draft is None:
@@ -45,7 +45,7 @@ class Pairing:
         return draft
 
     def compare_modules(self) -> None:
-        """Their classes and settings, and the classes of the modules around them."""
+        """Compares the modules' classes and settings, and the classes of the modules that contain them."""
         modules = [side.modules() for side in self.sides]
         reported: set[tuple[str, ...]] = set()
         for key, ours in modules[0].items():
@@ -98,7 +98,7 @@ class Pairing:
             self._draft_on(index, node).changes.append(Change("weights", tensor.label if node else name, *shapes))
 
     def _compare(self, ours: Tensor, theirs: Tensor) -> Findings:
-        """Tied tensors are read once. GGUF alone drops axes of 1; for the others, a shape must fit to be loaded."""
+        """Compares two tensors; tied ones only once. Shapes must be equal, except with GGUF, which drops axes of 1."""
         formats = {side.model.format for side in self.sides}
         if None not in (ours.shape, theirs.shape) and ours.shape != theirs.shape and "gguf" not in formats:
             return Findings([Change("weights", "", format_shape(ours.shape), format_shape(theirs.shape))])
@@ -109,7 +109,7 @@ class Pairing:
         return self._compared[key]
 
     def unmatched(self) -> list[Node]:
-        """The layers of which there is nothing to compare."""
+        """The layers that have nothing to compare."""
         sides = zip(self.sides, self._drafts, self.lone, strict=True)
         return [
             node for side, drafts, lone in sides for node in side.graph.nodes if not (node in drafts or node in lone)
@@ -135,7 +135,7 @@ def _setting_changes(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iter
 
 
 def _group_changes(ours: Node, theirs: Node, reported: set[tuple[str, ...]]) -> Iterator[Change]:
-    """A module without settings has no node, so its class is known only from its group's title. Each is told once."""
+    """Changes of class of the enclosing modules, each reported once. Only a group's title records such a class."""
     for outward, titles in enumerate(zip(reversed(ours.scope), reversed(theirs.scope), strict=False)):
         left, right = (found[1] if (found := _GROUP_CLASS.search(title)) else "container" for title in titles)
         key = ours.scope[: len(ours.scope) - outward]

@@ -7,7 +7,7 @@ from netloupe.analysis.diff.result import Change
 from netloupe.model import Model
 from netloupe.model.text import list_some
 
-# These tell how the folder was made or stored, or matter only for training or speed.
+# Settings that record how the folder was made or stored, or that matter only for training or speed.
 _BOOKKEEPING = frozenset(
     """
     transformers_version _diffusers_version peft_version _name_or_path _commit_hash _attn_implementation_autoset
@@ -17,7 +17,7 @@ _BOOKKEEPING = frozenset(
 
 
 def compare_settings(left: Model, right: Model) -> Findings:
-    """A setting that only one states may be the other's default, which only the library knows."""
+    """Compares two config.json files. A setting that only one has is unchecked: it may be the other's default."""
     found = Findings()
     ours, theirs = left.settings, right.settings
     names = [name for name in {**ours, **theirs} if name.rpartition(".")[2] not in _BOOKKEEPING]

@@ -10,6 +10,8 @@ _WRAPPER_CLASSES = ("DataParallel", "DistributedDataParallel", "OptimizedModule"
 
 
 class Side:
+    """One of the two checkpoints that are compared."""
+
     def __init__(self, model: Model, graph: Graph) -> None:
         self.model = model
         self.graph = graph
@@ -19,7 +21,7 @@ class Side:
             self.tensors[f"{tensor.name} #{len(self.tensors)}" if tensor.name in self.tensors else tensor.name] = tensor
         self.naming = Naming()
         self.dropped: list[str] = []
-        """What has been left out of the names."""
+        """The prefixes and wrappers that were stripped from the names."""
         self.is_tree = model.semantics is None and any(node.kind != "constant" for node in graph.nodes)
         """True for a pickled module without wiring, which has classes and settings."""
         self.has_layers = self.is_tree or model.semantics is not None
@@ -32,7 +34,7 @@ class Side:
         self.tensors = {naming.plain(name): tensor for name, tensor in self.tensors.items()}
 
     def modules(self) -> dict[tuple[str, int], Node]:
-        """Of a tree, by their paths and, should a path repeat, a count. The root is named after its class."""
+        """A pickled model's modules by (path, n), where n separates repeated paths. The root's path is empty."""
         found: dict[tuple[str, int], Node] = {}
         for node in self.graph.nodes:
             if node.op not in _WRAPPER_CLASSES:

@@ -1,1 +1,1 @@
-"""Comparing matched vertices in execution order. What is not shown to be equal is a change, or listed as unchecked."""
+"""Compares paired vertices in execution order. Whatever is not shown to be equal is a change, or is unchecked."""

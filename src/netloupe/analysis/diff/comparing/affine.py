@@ -1,4 +1,4 @@
-"""Batch norms, scales and biases, each as x × scale + shift, so that any run of them compares with any other."""
+"""Batch norms, scales and biases in the form x × scale + shift, so that any two chains of them can be compared."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from netloupe.analysis.diff.result import IncomparableError
 
 ONE, ZERO = number(1.0), number(0.0)
 _FACTOR_PRECISION = 1e-5
-"""Of the factor that a batch norm's variance gives. Converters differ by that much in the epsilon that they assume."""
+"""The relative error of a batch norm's 1 / √(variance + epsilon), since converters assume different epsilons."""
 
 
 class Affine(NamedTuple):
-    """Both broadcast against the input."""
+    """The function x × scale + shift. Both constants broadcast against x."""
 
     scale: Constant = ONE
     shift: Constant = ZERO
@@ -38,7 +38,7 @@ def plus(left: Constant, right: Constant) -> Constant:
 
 
 def affine_of_run(vertices: Sequence[Vertex], first_moves: Sequence[Move] = ()) -> Affine:
-    """Of affine vertices in a row, for the layout of the first one's input as it was before `first_moves`."""
+    """Composes a chain of affine vertices, in the layout that the chain's input had before `first_moves`."""
     result, moves = Affine(), list(first_moves)
     for index, vertex in enumerate(vertices):
         moves += vertex.edges[0].moves if index else ()
@@ -47,19 +47,19 @@ def affine_of_run(vertices: Sequence[Vertex], first_moves: Sequence[Move] = ()) 
 
 
 def compare_affine(found: Findings, left: Affine, right: Affine, axes: OperandAxes | None) -> None:
-    """Without `axes`, they are for one layout."""
+    """Compares two affine functions. `axes` aligns their layouts; `None` means that the layouts are the same."""
     for name, ours, theirs in zip(("scale", "bias"), left, right, strict=True):
         if ours is not theirs:
             compare_constants(found, name, ours, axes.as_on_left(theirs) if axes else theirs, broadcasts=True)
 
 
 def _before(moves: Sequence[Move], constant: Constant) -> Constant:
-    """One that broadcasts against the result of these moves, as one that broadcasts against their input."""
+    """Rearranges a constant that broadcasts against the result of `moves` to broadcast against their input."""
     if constant.size == 1 or not moves:
         return constant
     sizes = constant.sizes
     long_axes = [axis - len(sizes) for axis, size in enumerate(sizes) if size != 1]
-    # Cropping other axes, as after a transposed convolution, does not concern it.
+    # A crop of other axes, as after a transposed convolution, does not affect the constant.
     while moves and isinstance(moves[-1].op, ops.Slice):
         before, after = moves[-1].before.shape or (), moves[-1].after.shape or ()
         if any(span.axis % len(before) - len(before) in long_axes for span in moves[-1].op.spans if before != after):

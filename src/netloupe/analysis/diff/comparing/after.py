@@ -1,4 +1,4 @@
-"""Comparing the affine vertices after two kernels with each other, where they can't or needn't be folded."""
+"""Compares the affine vertices that follow two kernels directly, for when folding is impossible or unnecessary."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from netloupe.analysis.diff.result import IncomparableError
 
 
 def do_the_same(group: Group, after: Sequence[Run], with_biases: bool = False) -> bool:
-    """For the runs after a group's two kernels. `with_biases`, each kernel's own bias counts as part of its run."""
+    """Whether the affine runs after a group's two kernels are equal. `with_biases` includes each kernel's own bias."""
     if not all(after):
         return False
     left, right, found = group.left[0], group.right[0], Findings()

@@ -15,11 +15,11 @@ from netloupe.model import Fact
 
 
 class MisalignedError(Exception):
-    """An operation needs its operands in another layout than the moves before it have given them."""
+    """The preceding moves have left an operation's operands in a layout that does not correspond between the models."""
 
 
 class OperandAxes:
-    """Raises IncomparableError unless the ranks and the alignment are known."""
+    """How the axes of a left and a right operand correspond. Raises IncomparableError if that is not known."""
 
     def __init__(self, alignment: Alignment | None, left: Fact, right: Fact) -> None:
         if alignment is None or left.shape is None or right.shape is None:
@@ -35,7 +35,7 @@ class OperandAxes:
         return flat(self.parts[side][axis] for axis in self._counted(side, axes))
 
     def paired(self, left: Sequence[int], right: Sequence[int]) -> list[tuple[int, int]] | None:
-        """Each of these left axes with the right axis that it is; `None` if they are not the same axes."""
+        """Pairs each of the `left` axes with its equivalent among the `right` axes. `None` if the two sets differ."""
         ours, theirs = self._counted(0, left), self._counted(1, right)
         pairs = []
         for axis in ours:
@@ -47,7 +47,7 @@ class OperandAxes:
         return None if theirs else pairs
 
     def names(self, side: int, axes: Iterable[int]) -> list[str]:
-        """In the left's terms, where an axis has a counterpart there, unless only the right has letters."""
+        """Names one side's axes for a report. Shared axes get the left's names, unless only the right has letters."""
         naming = int(bool(self.facts[1].axes) and not self.facts[0].axes)
         names = []
         for axis in self._counted(side, axes):
@@ -64,14 +64,14 @@ class OperandAxes:
         return Change("attribute", "axis" if len(left) == len(right) == 1 else "axes", texts[0], texts[1], detail)
 
     def with_resized(self, pairs: Iterable[tuple[int, int]], results: Shapes) -> Alignment | None:
-        """Of results in which these pairs of axes have other sizes."""
+        """The alignment of the results of an operation that changes the sizes of these pairs of axes."""
         left, right = list(self.parts.left), list(self.parts.right)
         for ours, theirs in pairs:
             left[ours] = right[theirs] = (Part(("new", ours)),)
         return aligned(left, right, results)
 
     def without(self, left: Iterable[int], right: Iterable[int], keep: Sequence[bool]) -> list[list[tuple[Part, ...]]]:
-        """The parts of each side once these axes are gone or, where `keep` says so, have the size 1."""
+        """Each side's parts after these axes are reduced: removed or, where `keep` says so, kept with size 1."""
         sides = []
         for side, axes in enumerate((left, right)):
             gone = self._counted(side, axes)
@@ -80,7 +80,7 @@ class OperandAxes:
         return sides
 
     def as_on_left(self, constant: Constant) -> Constant:
-        """One that broadcasts against the right operand, as one that broadcasts against the left."""
+        """Rearranges a constant that broadcasts against the right operand to broadcast against the left one."""
         if constant.size == 1:
             return constant.reshaped(())
         rank = len(self.shapes[1])
@@ -113,7 +113,7 @@ def shapes_of(left: Fact, right: Fact) -> Shapes:
 
 
 def in_order(left: Fact, right: Fact) -> Alignment | None:
-    """Of two results that hold their elements in one order."""
+    """The alignment of two results that hold their elements in the same order."""
     ours, theirs = known_sizes(left.shape), known_sizes(right.shape)
     if left.shape == right.shape:
         return IDENTITY
@@ -121,7 +121,7 @@ def in_order(left: Fact, right: Fact) -> Alignment | None:
 
 
 def broadcast_alignment(operands: Sequence[OperandAxes], results: Shapes) -> Alignment:
-    """Of the result of an elementwise operation. Raises MisalignedError if the operands' alignments disagree."""
+    """The alignment of an elementwise operation's results. Raises MisalignedError if those of its operands conflict."""
 
     def padded(operand: OperandAxes) -> list[list[tuple[Part, ...]]]:
         return [

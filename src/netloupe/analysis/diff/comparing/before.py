@@ -18,7 +18,11 @@ _MAX_TRIES = 16
 def best_scaling(
     sides: Sequence[Folded], earlier: Sequence[Run], edges: Sequence[Edge], columns: Columns | None, bar: float
 ) -> tuple[tuple[Run, ...], Findings] | None:
-    """The ends of these runs with which the weights are equal, or else the kernels closest, above `bar` decibels."""
+    """Finds how much of the `earlier` runs to fold into the kernels, and returns those vertices with the findings.
+
+    It prefers a folding that makes the weights equal, and then the one whose kernels are closest, if their
+    signal-to-noise ratio exceeds `bar` decibels.
+    """
     best = None
     for runs in _ends_of(earlier):
         found = _with_earlier(sides, runs, edges, columns)
@@ -32,7 +36,7 @@ def best_scaling(
 def _with_earlier(
     sides: Sequence[Folded], earlier: Sequence[Run], edges: Sequence[Edge], columns: Columns | None
 ) -> Findings | None:
-    """For the weights with the affine vertices before them folded in, if that can be done."""
+    """Compares the weights with the preceding affine vertices folded in. `None` if those can't be folded."""
     try:
         scalings = [_without_zero_shift(affine_of_run(run)) for run in earlier]
     except IncomparableError:
@@ -41,7 +45,7 @@ def _with_earlier(
         is_moved = edge.moves or any(vertex.edges[0].moves for vertex in run[1:])
         if is_moved and (scaling.scale.size != 1 or scaling.shift.size != 1):
             return None
-        # Padding is neither scaled nor shifted, so only a scale passes it, and only zeros.
+        # Padding is neither scaled nor shifted, so only a scale can be folded past it, and only if it is zeros.
         pad = None if edge is side.vertex.edges[0] else side.vertex.edges[0].source.op
         fills = getattr(pad, "value", 0), getattr(side.vertex.op, "pad_value", 0)
         if run and (any(fills) or (pad and scaling.shift is not ZERO)):
@@ -51,7 +55,7 @@ def _with_earlier(
 
 
 def _ends_of(runs: Sequence[Run]) -> list[tuple[Run, ...]]:
-    """The last vertices of two runs, the most first. A converter folds as many as it can, from the kernel back."""
+    """Pairs of suffixes of two runs, the longest first, since a converter folds as many vertices as it can."""
     ends = itertools.product(*([run[start:] for start in range(len(run) + 1)] for run in runs))
     return sorted(filter(any, ends), key=lambda each: -sum(map(len, each)))[:_MAX_TRIES]
 

@@ -1,6 +1,6 @@
-"""Folding a scale and a shift into the dense layers after them, as converters do with those of a layer norm.
+"""Folds a scale and a shift into the dense layers after them, as converters do with those of a layer norm.
 
-They may have other readers, such as a residual sum, for which the converter keeps them.
+The scale and the shift may have other readers, such as a residual sum, for which the converter keeps them.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _MAX_FOLDED = 4
 
 
 def with_earlier_folded(dense: Vertex, edges: EdgeChecker) -> tuple[Vertex, list[Vertex]] | None:
-    """A copy of a dense layer that reads from before the affine vertices that lead up to it, and those vertices."""
+    """Returns a copy of a dense layer with the affine vertices before it folded in, and those vertices."""
     run: list[Vertex] = []
     edge = dense.edges[0]
     while edge.source.family == "affine" and not edge.source.is_opaque:
@@ -30,7 +30,7 @@ def with_earlier_folded(dense: Vertex, edges: EdgeChecker) -> tuple[Vertex, list
             return None
         run.insert(0, edge.source)
         edge = through(edge, edge.source.edges[0])
-    # What has been fused with its source can't be parted from it again.
+    # A vertex that is already grouped with its source can't be taken out of that group.
     source = edges.groups.get(edge.source)
     if not run or (source and any(edges.groups.get(vertex) is source for vertex in run)):
         return None
@@ -44,7 +44,7 @@ def with_earlier_folded(dense: Vertex, edges: EdgeChecker) -> tuple[Vertex, list
 
 
 def adopt(dense: Vertex, folded: Vertex, run: Sequence[Vertex]) -> list[Vertex]:
-    """Makes a dense layer its folded copy. Returns the vertices of the run that nothing reads any more."""
+    """Replaces a dense layer's operation and operands by its folded copy's. Returns the run's newly dead vertices."""
     dense.op = folded.op
     dense.read(folded.operands)
     dense.edges[0].source.readers.append(dense)

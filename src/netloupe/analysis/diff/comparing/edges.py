@@ -25,7 +25,7 @@ _RANGE_TOLERANCE = 1e-5
 
 
 class Blame(NamedTuple):
-    """Moves that put the elements in another order than the other side's do."""
+    """A difference caused by moves that order the elements differently in the two models, found at `reader`."""
 
     left: Sequence[Move]
     right: Sequence[Move]
@@ -34,6 +34,8 @@ class Blame(NamedTuple):
 
 
 class EdgeChecker(Tracer):
+    """Records the compared ("settled") groups, and checks that paired operands hold the same elements."""
+
     def __init__(self, is_converted: bool, channels_last: ChannelsLast) -> None:
         super().__init__()
         self.channels_last = channels_last
@@ -43,15 +45,15 @@ class EdgeChecker(Tracer):
         self.blames: list[Blame] = []
         self._faults: dict[Node, Change] = {}
         self.bypassed: set[Vertex] = set()
-        """Vertices that the other side lacks on some edge, even if it has them on another."""
+        """The vertices that the other model lacks on at least one edge, even if it has them on another."""
         self.needless_clips: set[Vertex] = set()
         self.other_results: set[Vertex] = set()
-        """Vertices whose values have no equal on the other side, since a factor or a shift was moved past them."""
+        """The vertices whose values the other model never computes, since a factor or a shift was moved past them."""
         self.other_inputs: set[Node] = set()
-        """Layers that read other values than their counterparts, for the same reason."""
+        """The layers whose inputs differ from their counterparts', since a factor or a shift was moved past them."""
 
     def settle(self, group: Group, left: Vertex | None, right: Vertex | None) -> None:
-        """Its vertices are accounted for. Its layouts describe the outputs of `left` and `right`."""
+        """Records a compared group. Its `layouts` describe the outputs of `left` and `right`, its anchors."""
         self.settled.append(group)
         if left and right:
             self.anchors[left] = self.anchors[right] = group
@@ -76,7 +78,7 @@ class EdgeChecker(Tracer):
                 vertex.partner.partner, vertex.partner = None, None
 
     def check(self, group: Group, left: Edge, right: Edge, name: str = "input") -> Layout:
-        """For edges that the group's vertices read at the same place."""
+        """Checks that two operands hold the same elements, records any difference, and returns their layout."""
         link = self.link(left, right)
         if link.left is None or link.right is None:
             return link.layout
@@ -101,7 +103,7 @@ class EdgeChecker(Tracer):
         return link.layout if link.state in ("aligned", "unfollowed") else self.usual_layout(left.fact, right.fact)
 
     def usual_layout(self, left: Fact, right: Fact) -> Layout:
-        """A guess, with which comparing can go on after a difference."""
+        """Guesses the layout from each model's convention, so that comparing can continue after a difference."""
         ours, theirs = left.shape or (), right.shape or ()
         if not self.is_converted:
             return SAME if len(ours) == len(theirs) else LOST
@@ -112,13 +114,13 @@ class EdgeChecker(Tracer):
         return LOST
 
     def blame(self, group: Group, suspects: Sequence[Passage]) -> bool:
-        """For operands whose layout does not fit. False if no move can be the cause."""
+        """Reports the suspect moves that most likely caused a wrong layout. Returns False if there are no suspects."""
         if GUESSED in suspects:
             group.unchecked.setdefault("settings", UNKNOWN_AXES)
         if any(passage.is_blamed for passage in suspects):
             return True
         reordering = [p for p in suspects if not all(isinstance(m.op, RESHAPES) for m in (*p.left, *p.right))]
-        # Where only one side reorders, that is likelier the cause than where both do.
+        # A place where only one model reorders is a likelier cause than one where both do.
         lone = [p for p in reordering if any(all(isinstance(m.op, RESHAPES) for m in s) for s in (p.left, p.right))]
         if not suspects:
             return False
@@ -128,7 +130,7 @@ class EdgeChecker(Tracer):
         passage = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
         passage.is_blamed = True
         layers = [move.node for move in (*passage.left, *passage.right)]
-        # The parts of one wrong split or shuffle are one difference.
+        # All outputs of one wrong split or shuffle count as one difference.
         earlier = next(filter(None, map(self._faults.get, layers)), None) if passage.left and passage.right else None
         blame = Blame(passage.left, passage.right, earlier, group) if earlier else Blame(*at_fault(passage), group)
         self._faults.update((move.node, blame.change) for move in (*blame.left, *blame.right))
@@ -136,18 +138,18 @@ class EdgeChecker(Tracer):
         return True
 
     def misaligned(self, group: Group, layout: Layout) -> None:
-        """For an operand in a layout that its operation can't take."""
+        """Reports an operand whose layout is wrong for its operation, blaming earlier moves if possible."""
         if not self.blame(group, layout.suspects):
             group.changes.append(OTHER_ORDER_OF_AXES)
 
     def is_suspect(self, layout: Layout) -> bool:
-        """Whether moves have left a value in another layout than the two models' own give."""
+        """Whether moves have left a value in a layout that the two models' channel orders do not explain."""
         moves = (move for passage in layout.suspects for move in (*passage.left, *passage.right))
         reorders = any(not isinstance(move.op, RESHAPES) for move in moves)
         return reorders and layout.alignment is not None and not is_usual(layout.alignment, self.channels_last)
 
     def _blame_or_rewire(self, group: Group, suspects: Sequence[Passage], rewiring: Change) -> None:
-        """The last suspect is the edge's own."""
+        """Reports edges that hold different elements of one value. The last suspect holds these edges' own moves."""
         *earlier, own = suspects
         are_alike = [move.op for move in own.left] == [move.op for move in own.right]
         parts = [[move.output for move in side if len(move.node.outputs) > 1] for side in (own.left, own.right)]
@@ -175,7 +177,7 @@ class EdgeChecker(Tracer):
             group.unchecked.setdefault("ranges", UNCHECKED_RANGES)
 
     def side_by_side(self, left: Vertex, right: Vertex) -> list[tuple[Operand, Operand]]:
-        """The operands of two vertices, paired. Where the order does not matter, it is the one that fits."""
+        """Pairs the operands of two vertices. Commutative operands are paired in the order that fits best."""
         ours, theirs = left.operands, right.operands
         if len(ours) == len(theirs) == 2 and (left.is_commutative or right.is_commutative):
             straight, crossed = list(zip(ours, theirs, strict=True)), list(zip(ours, theirs[::-1], strict=True))
@@ -192,7 +194,7 @@ class EdgeChecker(Tracer):
         return [*pairs, *((None, y) for y in rest)]
 
     def fit(self, pairs: Sequence[tuple[Operand, Operand]]) -> int:
-        """3 for each pair that agrees, and less the further it is from that."""
+        """Scores a pairing of operands: 3 for each pair that agrees, down to 0 for one from unrelated sources."""
         score = 0
         for a, b in pairs:
             if isinstance(a, Edge) and isinstance(b, Edge):
@@ -215,7 +217,7 @@ def _reorderings(moves: Sequence[Move]) -> list[ops.Op]:
 
 
 def makes_needless(edge: Edge, clip: Vertex) -> bool:
-    """Whether the codes on an edge can hold nothing that this clip would cut off."""
+    """Whether an edge's quantised range lies within a clip's bounds, which makes the clip redundant."""
     op = clip.op
     if not isinstance(op, ops.Clip):
         return False

@@ -26,7 +26,7 @@ class Ends:
     def __init__(self, graphs: Sequence[OperationGraph], sizing: Sizing, edges: EdgeChecker, runs: RunFinder) -> None:
         self._graphs, self._sizing, self._edges, self._runs = graphs, sizing, edges, runs
         self._is_one_format = graphs[0].model.format == graphs[1].model.format
-        # Outputs are laid out as the inputs are, where those tell.
+        # Expect the outputs in the layout of the inputs, if an input's shape reveals its layout.
         shapes = (
             (p, max((t.facts[v].shape or () for t, v in zip(sizing.tables, p[:2], strict=True)), key=len))
             for p in sizing.pairs
@@ -74,7 +74,7 @@ class Ends:
         self._edges.settled.append(Group([change], left=[] if side else [vertex], right=[vertex] if side else []))
 
     def _change_of_type(self, name: str, left: object, right: object) -> Iterator[Change]:
-        """Codes that stand for real numbers are a way of storing them."""
+        """Yields a change of element type. Quantised integers count as the real numbers that they stand for."""
         if isinstance(left, Edge) and isinstance(right, Edge):
             ours, theirs = (
                 _real_type(x, _leaving(x.source) if x.source.family == "input" else ()) for x in (left, right)
@@ -99,7 +99,7 @@ class Ends:
             return
         for side, outputs in enumerate(rest):
             for value, vertex in outputs:
-                # Where a format does not list outputs, any value can be one.
+                # Where a format does not list its outputs, any value can be one.
                 is_plain = bool(vertex.edges) and not vertex.edges[0].moves
                 is_given = not are_listed[side] or (is_plain and not are_listed[1 - side])
                 source = vertex.edges[0].source if vertex.edges else None
@@ -111,12 +111,12 @@ class Ends:
                     )
 
     def _is_of_unknown_layer(self, output: Vertex) -> bool:
-        """Whether it comes from a layer that is opaque in either of two formats, and so is reported as unchecked."""
+        """Whether an output comes from a layer that is opaque in either format, and so is reported as unchecked."""
         group = self._edges.groups.get(output.edges[0].source) if output.edges and not self._is_one_format else None
         return group is not None and any(vertex.is_opaque for vertex in (*group.left, *group.right))
 
     def _by_source(self, left: Sequence[Output], right: Sequence[Output]) -> Iterator[tuple[Output, Output]]:
-        """Those that hold the same elements first, and then those that at least come from the same vertex."""
+        """Pairs outputs by what they hold: first those with the same elements, then those from the same vertex."""
         candidates: dict[Hashable, list[Output]] = {}
         for output in right:
             candidates.setdefault(self._origin(output[1]), []).append(output)
@@ -166,14 +166,14 @@ class Ends:
             group.changes += self._change_of_type(name, ours, theirs)
 
     def _is_expected(self, alignment: Alignment, shapes: Shapes) -> bool:
-        """Whether callers find an output as they would expect."""
+        """Whether two outputs' shapes and layouts differ only in ways that the models' conventions explain."""
         if not alignment.keeps_order:
             axes = channel_move(list(map(len, shapes)), self._channels_last)
             return all(shapes[0][a] == shapes[1][b] for a, b in axes or ()) and is_usual(alignment, self._channels_last)
         if element_count(shapes[0]) is None or element_count(shapes[0]) != element_count(shapes[1]):
-            return True  # whatever has made their sizes differ has been reported
+            return True  # the cause of the different sizes has been reported already
         if self._sizing.is_ambiguous and max(map(len, shapes)) > 2:
-            # Or else a lost transpose could pass for another layout of the input.
+            # Without this check, a lost transpose could pass for a different layout of the input.
             axes = channel_move(list(map(len, shapes)), self._channels_last)
             if axes and (moved := by_axes(axes, shapes)) and not moved.keeps_order:
                 return False
@@ -182,7 +182,7 @@ class Ends:
 
 
 def _real_type(edge: Edge, others: Iterable[Edge] = ()) -> str | None:
-    """float32 for integers that are codes, as the edge says or others that leave the same input."""
+    """An edge's element type, or float32 if it or the `others` from the same input mark its integers as quantised."""
     edges = itertools.chain([edge], others)
     is_coded = is_integer(edge.fact.dtype) and any(rounding.low for each in edges for rounding in each.roundings)
     return "float32" if is_coded else edge.fact.dtype
@@ -193,7 +193,7 @@ def _leaving(vertex: Vertex) -> Iterator[Edge]:
 
 
 def _by_name(left: Sequence[Output], right: Sequence[Output]) -> list[tuple[Output, Output]]:
-    """Names that are mere numbers may have shifted, so they count only if all names agree."""
+    """Pairs outputs by name. Purely numeric names may have shifted, so they count only if all names agree."""
     named = {value.name: (value, vertex) for value, vertex in right}
     all_agree = named.keys() == {value.name for value, _ in left}
     pairs = []

@@ -1,4 +1,4 @@
-"""Deciding which affine vertices around two kernels belong to them, and comparing the weights."""
+"""Decides which affine vertices around two kernels a converter has folded into them, and compares the weights."""
 
 from __future__ import annotations
 
@@ -31,16 +31,21 @@ from netloupe.analysis.diff.numbers.constants import number
 
 _MAX_TRIES = 16
 _CLEARLY_CLOSER = 3
-"""In decibels."""
+"""The gain in decibels by which one way of folding must beat another to be preferred."""
 _ARITHMETIC_SNR = 120
 
 
 class Folder:
+    """Compares the weights of two linear layers, folding in neighbouring affine vertices as a converter would."""
+
     def __init__(self, edges: EdgeChecker, runs: RunFinder) -> None:
         self._edges, self._runs = edges, runs
 
     def fold_earlier(self, left: Vertex, right: Vertex) -> tuple[Run, Run]:
-        """For two dense layers, only one of which reads an affine vertex. Returns what thereby joins their group."""
+        """If only one of two dense layers follows affine vertices, tries folding those into it.
+
+        Returns each side's vertices that thereby join the dense layers' group.
+        """
         pair, joining = [left, right], (list[Vertex](), list[Vertex]())
         follows_affine = [vertex.edges[0].source.family == "affine" for vertex in pair]
         side = follows_affine[1]
@@ -57,7 +62,7 @@ class Folder:
         self._edges.other_inputs.update(left.nodes, right.nodes)
         self._edges.other_results.update(unread)
         source = self._edges.groups.get(dense.edges[0].source)
-        if source and unread and unread[0].node in dense.edges[0].source.nodes:  # a norm's own scale stays with it
+        if source and unread and unread[0].node in dense.edges[0].source.nodes:  # a norm's own scale stays in its group
             self._edges.extend(source, side, unread)
         else:
             joining[side].extend(unread)
@@ -66,7 +71,7 @@ class Folder:
     def compare_weights(
         self, group: Group, edges: tuple[Edge, Edge], layout: Layout, columns: Columns | None
     ) -> tuple[Edge, Edge]:
-        """Returns the edges that the group reads, which lie further back if it has folded what comes before."""
+        """Compares a group's weights. Returns its input edges, which start earlier if vertices were folded in."""
         (left,), (right,) = group.left, group.right
         if left.kernel is None or right.kernel is None or len(left.edges) + len(right.edges) > 2:
             self._compare_computed_weights(group, left, right)
@@ -102,7 +107,10 @@ class Folder:
     def _best_folding(
         self, group: Group, plain: list[Folded], columns: Columns | None
     ) -> tuple[list[Folded], Findings]:
-        """The values tell a batch norm that was folded from one that was dropped. Without values, the bias does."""
+        """Chooses how many of the following affine vertices to fold into each kernel.
+
+        The weights' values distinguish a folded batch norm from a dropped one. Without values, a new bias does.
+        """
         after = [self._runs.after(side.vertex, "affine") for side in plain]
 
         def folding(lengths: Sequence[int]) -> tuple[list[Folded], Findings]:
@@ -128,7 +136,7 @@ class Folder:
             and self._edges.is_converted
             and do_the_same(group, after, with_biases=True)
         ):
-            # The bias has gone into a shift that varies with the position, such as an encoding of it.
+            # The bias was merged into a shift that varies with the position, such as a positional encoding.
             sides, found = tried[0, 0]
             sides = [side._replace(after=run) for side, run in zip(sides, after, strict=True)]
             return sides, Findings(weights=found.weights[:1], unchecked=found.unchecked)
@@ -144,7 +152,7 @@ class Folder:
     def _explained(
         self, group: Group, found: Findings, sides: Sequence[Folded], layout: Layout, columns: Columns | None
     ) -> Findings:
-        """With the cause of a change in the kernel, where that can be told."""
+        """Adds the cause of a changed kernel to the findings, if it is a known mistake of layout."""
         left, right = sides
         cause = ""
         is_guessed = layout.alignment is None or GUESSED in layout.suspects
@@ -193,7 +201,7 @@ def _is_unfoldable(found: Findings) -> bool:
 
 
 def _window_sizes(vertex: Vertex) -> list[int]:
-    """Of a convolution's kernel, or of the image that a dense layer reads."""
+    """The spatial sizes of a convolution's kernel, or of the image that a dense layer reads."""
     if vertex.family != "dense":
         return [window.kernel for window in getattr(vertex.op, "windows", ())]
     image = vertex.edges[0].moves[0].before if vertex.edges[0].moves else vertex.edges[0].fact

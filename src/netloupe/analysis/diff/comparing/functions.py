@@ -23,11 +23,11 @@ _SIZES = np.concatenate([np.geomspace(1e-6, 1e5, 89), np.arange(1, 81) / 10 + 0.
 _POINTS = np.concatenate([[0.0], _SIZES, -_SIZES])
 _NEAR = np.array([0.5, 0.999, 1.001, 2])
 _FLOOR = 1e-7
-"""Relative to the function's values around 0. Formulas that cancel lose about this much."""
+"""The absolute tolerance, relative to the function's values near 0. Formulas that cancel lose about this much."""
 _STEEPEST = 4
-"""The slope beside a bend, relative to the function's values around 0."""
+"""The steepest slope that counts as a bend and not a jump, relative to the function's values near 0."""
 _OVERFLOWING = 700
-"""From about here, exp(x) is infinite, and with it a formula such as log(exp(x) + 1)."""
+"""From about this x, exp(x) overflows, and so does a formula such as log(exp(x) + 1)."""
 _NAMED = [
     *(ops.Activation("swish"), ops.Activation("mish"), ops.Activation("gelu"), ops.Activation("gelu_tanh")),
     ops.Activation("hard_swish", 1 / 6, 0.5),
@@ -36,14 +36,14 @@ _NAMED = [
 
 
 class Function:
-    """Of pointwise vertices in a row whose constants are single numbers."""
+    """The function that a chain of pointwise vertices computes. All their constants must be scalars."""
 
     def __init__(self, vertices: Sequence[Vertex]) -> None:
         self._vertices = vertices
         self._numbers: dict[Constant, Array] = {}
         self.precision = SETTING_PRECISION
         self.corners: list[float] = []
-        """Where it may bend."""
+        """The values of x at which the function may bend or jump, which need extra test points."""
         steps = [step for vertex in vertices for step in _steps(vertex)]
         for step in steps:
             self.corners += [getattr(step.op, name, 0.0) for name in ("low", "high", "alpha")]
@@ -102,7 +102,7 @@ def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:
         # An error in a constant acts like one in x, which matters where the function crosses zero.
         below, above = (np.abs(left(x * (1 + sign * precision)) - ours) for sign in (1, -1))
         scale = np.abs(ours[(np.abs(x) <= 1) & (np.abs(x) > 0.1) & np.isfinite(ours)]).max(initial=0)
-        # At a bend, the steeper side counts. At a jump, it must not.
+        # At a bend, the steeper side sets the tolerance. At a jump, that would be too lax.
         is_bend = np.fmax(below, above) <= _STEEPEST * precision * scale * np.abs(x)
         shifted = np.where(is_bend, np.fmax(below, above), np.fmin(below, above))
         tolerance = np.nan_to_num(precision * np.abs(ours) + shifted, posinf=0) + _FLOOR * scale
@@ -112,14 +112,14 @@ def are_equal(left: Function, right: Function, factor: float = 1.0) -> bool:
 
 
 def factor_between(left: Function, right: Function) -> float | None:
-    """The number by which the right must be multiplied to give the left, if there is one."""
+    """The factor for which left(x) = factor × right(x), if there is one."""
     with np.errstate(all="ignore"):
         factor = float(left(np.array(1.5)) / right(np.array(1.5)))
     return factor if np.isfinite(factor) and factor and are_equal(left, right, factor) else None
 
 
 def known_activation(vertices: Sequence[Vertex]) -> list[Vertex]:
-    """A vertex with the operation that these spell out; none if it has no name."""
+    """The named activation that these vertices compute, as a list of one vertex. Empty if there is none."""
     own, edges = Function(vertices), vertices[0].edges
     plain = ([Vertex("activation", op, None, edges, edges, ())] for op in _NAMED)
     return next((each for each in plain if are_equal(own, Function(each))), [])

@@ -16,10 +16,12 @@ UNKNOWN_AXES = "it is not known which axes of their inputs correspond"
 
 
 class Findings(Struct, eq=False):
+    """What a comparison has found: changes, measured weights, and parts that could not be checked."""
+
     changes: list[Change] = []
     weights: list[WeightComparison] = []
     unchecked: dict[str, str] = {}
-    """The reason, by part: "settings", "weights" or "ranges"."""
+    """Why something was not compared, by part: "settings", "weights" or "ranges"."""
 
     @property
     def is_equal(self) -> bool:
@@ -33,30 +35,32 @@ class Findings(Struct, eq=False):
 
 
 class Passage(Struct, eq=False):
-    """The moves on the two sides of an edge."""
+    """The moves on a pair of corresponding edges, one list for each model."""
 
     left: Sequence[Move]
     right: Sequence[Move]
     is_blamed: bool = False
     maps: tuple[Fact, ElementMap, ElementMap] | None = None
-    """The value that the left's moves start from, and where the elements that each side ends with lie in it."""
+    """The value that the left's moves start from, and each side's element map into that value."""
 
 
 GUESSED = Passage((), (), is_blamed=True)
-"""The suspect of a layout that was guessed after a difference."""
+"""A placeholder in `Layout.suspects` which marks a layout that was guessed after a difference."""
 
 
 class Layout(Struct, frozen=True):
     """How two matched values are laid out."""
 
     alignment: Alignment | None
-    """`None` if that is not known. A change, or something unchecked, has then been reported before."""
+    """`None` if the alignment is unknown, in which case a change or an unchecked part has been reported already."""
     suspects: tuple[Passage, ...] = ()
-    """The moves that have made the layouts differ. They are to blame if a later operation needs another layout."""
+    """The moves that made the layouts differ. They are blamed if a later operation needs another layout."""
 
 
 class Group(Findings, eq=False, kw_only=True):
+    """Vertices of both models that together do the same job, with the findings about them."""
+
     left: list[Vertex]
     right: list[Vertex]
     layouts: Sequence[Layout] = ()
-    """Of each output of the first two vertices that are no pads."""
+    """The layout of each output of the group's anchors, the two vertices passed to `EdgeChecker.settle`."""

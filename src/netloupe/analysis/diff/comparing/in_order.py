@@ -24,7 +24,7 @@ from netloupe.model import Fact
 
 
 def _position(fact: Fact, axis: int) -> str:
-    """Of an axis, in terms that don't change with axes of 1."""
+    """Describes an axis by its size and stride, which don't change when axes of size 1 are added or removed."""
     sizes = known_sizes(fact.shape)
     if not sizes or not -len(sizes) <= axis < len(sizes):
         raise IncomparableError("the sizes of their inputs are not known")
@@ -32,7 +32,7 @@ def _position(fact: Fact, axis: int) -> str:
 
 
 def in_stated_order(found: Findings, left: ops.Op, right: ops.Op, pair: Operations) -> Alignments:
-    """For any other operation: its operands must hold their elements in the same order, with the same axes."""
+    """The default comparer. It requires the operands to hold their elements in the same order, with the same axes."""
     operands = pair.computed_axes()
     if isinstance(left, ops.OnnxOp) and isinstance(right, ops.OnnxOp):
         ours, theirs = dict(left.attributes), dict(right.attributes)
@@ -58,7 +58,7 @@ def in_stated_order(found: Findings, left: ops.Op, right: ops.Op, pair: Operatio
 
 
 def _defaults(operator: str, names: Container[str]) -> dict[str, Any]:
-    """Those of these attributes that ONNX gives a single number or a text by default."""
+    """ONNX's defaults for the attributes in `names`, where the default is a single number or a string."""
     from onnx import defs, helper
 
     attributes = defs.get_schema(operator).attributes if defs.has(operator) else {}
@@ -75,7 +75,7 @@ def _fact(x: Operand) -> Fact:
 
 
 def _has_same_axes(op: ops.Op, axes: OperandAxes, pair: Operations) -> bool:
-    """Apart from leading axes of 1, and from those that the operation treats as a batch."""
+    """Whether two operands have the same axes, ignoring leading axes of size 1 and the operation's batch axes."""
     if isinstance(op, ops.Gather) and not op.batch_axes:
         return True
     if isinstance(op, ops.MatMul | ops.Attention):

@@ -27,7 +27,7 @@ _SLIDING = (ops.Conv, ops.ConvTranspose, ops.Pool)
 
 
 def have_kernels(left: Vertex, right: Vertex) -> bool:
-    """Whether `KernelComparer` takes them."""
+    """Whether two vertices are convolutions, poolings or dense layers that `KernelComparer` can compare."""
     a, b = left.op, right.op
     is_pair = (type(a) is type(b) and isinstance(a, _SLIDING)) or "dense" in (left.family, right.family)
     return is_pair and type(left.operands[0]) is type(right.operands[0]) is Edge
@@ -69,7 +69,7 @@ class KernelComparer:
         return group
 
     def _pads_to_absorb(self, left: Vertex, right: Vertex) -> tuple[Vertex | None, Vertex | None]:
-        """Those without a counterpart. One that has a counterpart elsewhere also counts, if only then inputs agree."""
+        """The unpaired pad before each vertex. A pad that is paired elsewhere counts too, if the inputs then agree."""
         both = self._pad_before(left), self._pad_before(right)
         ours, theirs = (None if pad in self._edges.anchors else pad for pad in both)
         for pads in [(ours, theirs), both] if both != (ours, theirs) else ():
@@ -114,7 +114,7 @@ class KernelComparer:
                 group.changes.append(change)
 
     def _compare_products(self, group: Group, left: Vertex, right: Vertex, layout: Layout) -> Columns | None:
-        """At least one is a dense layer."""
+        """Compares the axes of a dense layer and its partner. Returns how to reorder the right's kernel, if needed."""
         results = shapes_of(left.outputs[0], right.outputs[0])
         channels = [getattr(v.op, "layout", "").find("c") % len(s) for v, s in zip((left, right), results, strict=True)]
         group.layouts = [Layout(by_axes([(channels[0], channels[1])], results))]
@@ -139,7 +139,7 @@ def _batch_and_channels(left: Sliding, right: Sliding) -> list[tuple[int, int]]:
 
 
 def _summed_axes(vertex: Vertex) -> list[int] | None:
-    """For a dense layer, or a convolution that is one: the axes of its input, in the order of its kernel's."""
+    """The input axes that a dense layer, or an equivalent convolution, sums over, in its kernel's order."""
     op = vertex.op
     if not isinstance(op, ops.Conv):
         return [-1] if isinstance(op, ops.Dense) else None

@@ -1,6 +1,6 @@
-"""A kernel into which a converter has moved a number from the next operation.
+"""Handles a kernel into which a converter has folded a scalar from the next operation.
 
-That is attention's scale, or the shift inside a hard sigmoid. The operation is rewritten without it, and is then
+That scalar is attention's scale, or the shift inside a hard sigmoid. The operation is rewritten without it, and is then
 compared as usual.
 """
 
@@ -22,13 +22,13 @@ from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, numbe
 from netloupe.analysis.diff.result import IncomparableError
 
 _CLEARLY_CLOSER = 3
-"""In decibels."""
+"""The gain in decibels by which folding the scalar must bring the weights closer."""
 
 
 def fold_later(
     sides: Sequence[Folded], found: Findings, columns: Columns | None, edges: EdgeChecker, runs: RunFinder
 ) -> tuple[list[Folded], Findings] | None:
-    """For kernels that differ as in `found`: their sides and findings with such a number, if it explains that."""
+    """Compares differing kernels again with a later scalar folded in. `None` unless that explains the difference."""
     sides = [side._replace(after=runs.after(side.vertex, "affine")) for side in sides]
     ends = [[side.vertex, *side.after][-1] for side in sides]
     if any(len(end.readers) != 1 for end in ends):
@@ -52,12 +52,12 @@ def fold_later(
 
 
 def _scale(vertex: Vertex) -> Constant | None:
-    """Of attention's first product."""
+    """The scale operand of attention's product of queries and keys. `None` for any other vertex."""
     return vertex.constants[0] if isinstance(vertex.op, ops.MatMul) and len(vertex.operands) == 3 else None
 
 
 def _candidates(sides: Sequence[Folded], readers: Sequence[Vertex]) -> Iterator[tuple[int, Affine]]:
-    """Each with the side whose kernel still lacks it."""
+    """The scalars that may have been folded, each with the side whose kernel still lacks it."""
     for side, (own, other) in enumerate((readers, readers[::-1])):
         op = own.op
         is_hard_sigmoid = isinstance(op, ops.Activation) and op.function == "hard_sigmoid"
@@ -65,14 +65,14 @@ def _candidates(sides: Sequence[Folded], readers: Sequence[Vertex]) -> Iterator[
             yield side, Affine(ONE, number(op.beta / op.alpha))
     ours, theirs = (scale and scale.scalar() for scale in map(_scale, readers))
     if ours and theirs and ours / theirs > 0 and readers[0].partner is readers[1] and not agree(ours, theirs):
-        # Half of it may have gone to the queries and half to the keys. Any other share is a change of the scale.
+        # The queries and the keys may each have taken its square root. Any other share is a change of the scale.
         for gain in (ours / theirs, (ours / theirs) ** 0.5, _typical_ratio(sides)):
             if gain and not agree(gain, 1.0):
                 yield 0, Affine(number(gain, "float32"))
 
 
 def _typical_ratio(sides: Sequence[Folded]) -> float | None:
-    """Of the right's kernel to the left's."""
+    """The median magnitude of the right kernel over that of the left kernel."""
     import numpy as np
 
     try:
@@ -85,7 +85,7 @@ def _typical_ratio(sides: Sequence[Folded]) -> float | None:
 def _make_up_for(readers: Sequence[Vertex], side: int, moved: Affine) -> None:
     ours, theirs = map(_scale, readers)
     if ours and theirs:
-        # The larger is the one that has lost a part. With that back, a report shows the scales of the models.
+        # The larger scale is the one that lost a factor. Restoring it lets a report show the models' true scales.
         if abs(ours.scalar() or 0) > abs(theirs.scalar() or 0):
             readers[0].read([*readers[0].edges, arithmetic("div", ours, moved.scale)])
         else:

@@ -1,4 +1,4 @@
-"""Comparing what the files state of matched layers beyond their operations."""
+"""Compares the attributes and weights of matched layers as the files store them, beyond their operations."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from netloupe.model import Node
 def compare_as_stated(
     found: Findings, left: Sequence[Node], right: Sequence[Node], graphs: Sequence[OperationGraph]
 ) -> None:
-    """An inexact layer is unchecked, unless both files state it alike and in terms that are all known."""
+    """Compares a match's layers. An inexact layer is unchecked, unless both have equal, catalogued attributes."""
     ours, theirs = graphs
     reasons = []
     if ours.inexact or theirs.inexact:
@@ -26,7 +26,7 @@ def compare_as_stated(
     are_weights = ours.model.semantics is None and theirs.model.semantics is None
     is_one_format = are_weights or ours.model.format == theirs.model.format
     is_one_operator = is_one_format and len(left) == len(right) == 1 and left[0].op == right[0].op
-    # Another function is a setting of one operator, or else another operator.
+    # A different function is a changed attribute if both layers have one operator, and else a changed operator.
     for index, change in enumerate(found.changes):
         if change.name == "function":
             found.changes[index] = change._replace(kind="attribute" if is_one_operator else "op")
@@ -48,7 +48,7 @@ def compare_as_stated(
 
 
 def _attribute_changes(left: Node, right: Node, takes_all: bool, graph: OperationGraph) -> list[Change]:
-    """Beside what the operations show, those that concern only training or speed, and a data layer's."""
+    """The changed attributes that the operations don't reveal: those for training or speed, and a data layer's."""
     has_one_shape = [value.stored_shape for value in left.outputs] == [value.stored_shape for value in right.outputs]
     if takes_all or (left.kind == "input" and has_one_shape):
         return attribute_changes(left, right)
@@ -56,7 +56,7 @@ def _attribute_changes(left: Node, right: Node, takes_all: bool, graph: Operatio
 
 
 def _compare_own_weights(found: Findings, left: Node, right: Node) -> None:
-    """Those that are inputs have been compared as operands."""
+    """Compares the weights stored in two layers. Weights that are inputs were already compared as operands."""
     if left.known_weights is None or right.known_weights is None:
         found.unchecked.setdefault("weights", NO_VALUES)
         return
@@ -68,7 +68,7 @@ def _compare_own_weights(found: Findings, left: Node, right: Node) -> None:
 
 
 def _is_known(node: Node) -> bool:
-    """A custom layer may have settings or weights that its reader can't see."""
+    """Whether the catalogue covers a layer fully. A custom layer may have settings or weights that can't be seen."""
     known = node.operator.attribute_by_name if node.operator else None
     is_module = node.graph is not None and not (node.inputs or node.outputs)
     is_plain = (node.kind != "custom" or is_module) and not node.subgraphs

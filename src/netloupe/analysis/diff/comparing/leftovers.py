@@ -1,4 +1,4 @@
-"""Vertices without a counterpart that stand in for each other."""
+"""Finds unpaired vertices that replace each other, to report them as one changed operator."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MAX_REPLACED = 12
 def replacements(
     left: Sequence[Vertex], right: Sequence[Vertex], groups: Mapping[Vertex, Group]
 ) -> Iterator[tuple[list[Vertex], list[Vertex]]]:
-    """Small connected sets of these vertices, one on each side, between the same groups."""
+    """Pairs small connected sets of unpaired vertices, one from each side, that lie between the same groups."""
     by_border: dict[object, tuple[list[list[Vertex]], list[list[Vertex]]]] = {}
     for side, vertices in enumerate((left, right)):
         for members in _connected(vertices):
@@ -27,7 +27,7 @@ def replacements(
 
 
 def vertex_text(vertices: Sequence[Vertex]) -> str:
-    """What they do, in a few words."""
+    """A short description of what these vertices compute, for a report."""
     if all(vertex.is_pointwise for vertex in vertices):
         return function_text(vertices)
     return " + ".join(_name(vertex) for vertex in vertices)

@@ -16,7 +16,7 @@ from netloupe.analysis.diff.numbers.constants import Constant
 from netloupe.analysis.diff.result import IncomparableError
 
 _EXACT = 100.0
-"""In decibels. Closer weights differ only by the arithmetic of folding."""
+"""The ratio in decibels above which weights differ only by the arithmetic of folding."""
 
 
 class Folded(NamedTuple):
@@ -25,9 +25,9 @@ class Folded(NamedTuple):
     vertex: Vertex
     after: Sequence[Vertex] = ()
     before: Affine = Affine()
-    """For the layout of its input."""
+    """An affine function applied to the vertex's input, in the input's layout."""
     last: Affine = Affine()
-    """Of single numbers, which the other side has taken from a later operation."""
+    """A scalar affine function, applied last, that the other model has folded in from a later operation."""
 
 
 class Columns(NamedTuple):
@@ -61,7 +61,7 @@ def compare_linear(left: Folded, right: Folded, columns: Columns | None = None) 
 
 
 def _compare_biases(left: Folded, right: Folded, ours: Constant, theirs: Constant) -> Findings:
-    """Where a kernel was rounded to a narrow float, its bias need not be more exact than that."""
+    """Compares two biases. If a kernel was rounded to a narrow float, its bias need not be more exact than that."""
     found = Findings()
     compare_constants(found, "bias", ours, theirs, broadcasts=True)
     types = {stored_type(left.vertex), stored_type(right.vertex)} if found.changes else set()
@@ -75,13 +75,13 @@ def _compare_biases(left: Folded, right: Folded, ours: Constant, theirs: Constan
 
 
 def stored_type(vertex: Vertex) -> str | None:
-    """Of its kernel."""
+    """The element type in which a vertex's kernel is stored."""
     tensor = vertex.kernel and vertex.kernel.main_tensor
     return tensor.dtype if tensor else None
 
 
 def has_swapped_height_and_width(left: Folded, right: Folded, sizes: Sequence[int], columns: Columns | None) -> bool:
-    """As a column-major framework, such as MATLAB, saves kernels. `sizes` are the height and the width."""
+    """Whether the kernels match once height and width (`sizes`) are swapped, as column-major MATLAB saves them."""
     found = Findings()
     try:
         ours, theirs = folded_weights(left)[0], _reordered(folded_weights(right)[0], columns)
@@ -123,7 +123,7 @@ def _reordered(kernel: Constant, columns: Columns | None) -> Constant:
 
 
 def _per_channel(constant: Constant, vertex: Vertex, rank: int) -> Constant:
-    """One that broadcasts against an image, as a vector. It must not vary with the position."""
+    """Flattens a constant that broadcasts against an image to one value a channel. It must not vary with position."""
     layout = getattr(vertex.op, "layout", "")
     axis, sizes = layout.index("c") - rank if layout else -1, constant.sizes
     if constant.size != 1 and (len(sizes) < -axis or sizes[axis] != constant.size):
@@ -132,7 +132,7 @@ def _per_channel(constant: Constant, vertex: Vertex, rank: int) -> Constant:
 
 
 def _by_input(vector: Constant, vertex: Vertex, kernel: Constant) -> Constant:
-    """A number for each input channel, as an array that broadcasts against the kernel."""
+    """Reshapes a vector with a value for each input channel so that it broadcasts against the kernel."""
     groups, (outputs, inputs, *window) = getattr(vertex.op, "groups", 1), kernel.sizes
     if vector.size == 1 or groups == 1:
         return vector if vector.size == 1 else vector.along(1, len(kernel.sizes))
@@ -141,7 +141,7 @@ def _by_input(vector: Constant, vertex: Vertex, kernel: Constant) -> Constant:
 
 
 def folded_weights(side: Folded) -> tuple[Constant, Constant]:
-    """The kernel, by output channel, and the bias."""
+    """The kernel, with output channels first, and the bias, after folding in the side's affine operations."""
     vertex = side.vertex
     kernel, bias = kernel_by_output(vertex), _flat(_bias(vertex))
     rank, kernel_rank = len(vertex.outputs[0].shape or ()), len(kernel.sizes)
@@ -164,7 +164,7 @@ def folded_weights(side: Folded) -> tuple[Constant, Constant]:
 
 
 def closeness(found: Findings) -> float:
-    """For choosing between ways to fold: the sum of the weights' ratios of signal to noise, in decibels."""
+    """Scores a way of folding: the sum of the weights' signal-to-noise ratios, in decibels."""
     ratios = [min(each.snr, _EXACT) for each in found.weights]
     # A bias of zeros has no signal.
     total = sum(ratio if ratio > -_EXACT else -_EXACT for ratio in ratios) + _EXACT * (2 - len(ratios))

@@ -1,4 +1,4 @@
-"""Saying how the moves on two sides of an edge differ, once they are known to."""
+"""Describes how the moves on two corresponding edges differ, once they are known to give different results."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.analysis.diff.result import Change
 from netloupe.model import format_shape
 
 _Step = tuple[Move, Sequence[Move]]
-"""A move, and those in the model that it stands for."""
+"""A possibly merged move, and the original moves that it stands for."""
 
 _BLOCK_ORDERS = {"true": "by channel (CRD)", "false": "by position (DCR)"}
 _BLOCKS = (ops.DepthToSpace, ops.SpaceToDepth)
@@ -25,7 +25,7 @@ _SHOWN_POSITIONS = 4
 
 
 def at_fault(passage: Passage) -> tuple[list[Move], list[Move], Change]:
-    """The moves of each side that differ, and how. One of the lists may be empty."""
+    """The moves of each side that cause the difference, and the change to report. One list may be empty."""
     ours, theirs = _narrowed(_steps(passage.left), _steps(passage.right))
     left, right = [move for move, _ in ours], [move for move, _ in theirs]
     change = _change_of_setting(left, right) or _change_of_positions(passage)
@@ -37,7 +37,7 @@ def _narrowed(ours: list[_Step], theirs: list[_Step]) -> Sequence[list[_Step]]:
     for end in (0, -1):
         while ours and theirs and ours[end][0][:2] == theirs[end][0][:2]:
             del ours[end], theirs[end]
-    # The rest may also change the layout, so look for the most telling kind of move that differs.
+    # The remaining moves may also change the layout, so look for the most informative kind that differs.
     for kinds in (ops.ChannelShuffle, _BLOCKS, SELECTIONS, (ops.Tile, ops.Expand)):
         picked = [[step for step in side if isinstance(step[0].op, kinds)] for side in (ours, theirs)]
         inputs = [[_long_axes(move.before.shape) for move, _ in side] for side in picked]
@@ -52,7 +52,7 @@ def _narrowed(ours: list[_Step], theirs: list[_Step]) -> Sequence[list[_Step]]:
 
 
 def _steps(moves: Sequence[Move]) -> list[_Step]:
-    """A reshape, a transpose and a reshape may be one channel shuffle."""
+    """The moves as steps, with each reshape, transpose and reshape that shuffles channels merged into one."""
     steps: list[_Step] = []
     while moves:
         shuffle = _shuffle(moves[:3])
@@ -77,7 +77,7 @@ def _long_axes(shape: Sequence[object] | None) -> list[str]:
 
 
 def _essence(move: Move) -> object:
-    """What is left of a move in any layout."""
+    """A key for comparing moves that does not depend on the layout."""
     op = move.op
     if isinstance(op, SELECTIONS):
         takes = selections(op, move.output, move.before.shape)
@@ -100,7 +100,7 @@ def _change_of_setting(left: Sequence[Move], right: Sequence[Move]) -> Change | 
 
 
 def _change_of_positions(passage: Passage) -> Change | None:
-    """In terms of the value that the moves start from, whatever moves they are."""
+    """Describes the difference by which positions of the source each side takes, whatever moves it uses."""
     if passage.maps is None or passage.maps[1].source or passage.maps[2].source:
         return None
     source, *maps = passage.maps

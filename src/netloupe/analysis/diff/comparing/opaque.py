@@ -29,7 +29,7 @@ class WholeLayers:
         return sides
 
     def group(self, left: Vertex, right: Vertex) -> Group:
-        """For partners of which at least one is opaque: all vertices of both layers."""
+        """Groups all vertices of two partners' layers, when at least one of the partners is opaque."""
         ours, theirs = (
             [vertex] if vertex.is_opaque else [v for v in by_node[vertex.node] if v not in self._edges.groups]
             for vertex, by_node in zip((left, right), self._vertices_of, strict=True)
@@ -41,7 +41,7 @@ class WholeLayers:
         return group
 
     def join_detection_heads(self) -> None:
-        """One layer may post-process all that the other model has a layer for each of. That is unchecked as a whole."""
+        """Joins one model's per-head detection layers to the other's single opaque one, as one unchecked match."""
         for group, side, whole in self._detections[:_MAX_HEADS]:
             for node, vertices in self._vertices_of[1 - side].items():
                 if not _is_detection(node) or any(vertex in self._edges.groups for vertex in vertices):

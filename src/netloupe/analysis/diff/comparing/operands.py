@@ -22,14 +22,14 @@ Alignments = Sequence[Alignment | None]
 
 
 class AxesDifferError(MisalignedError):
-    """Either the operations work along different axes, or earlier moves are to blame."""
+    """Two operations work along different axes, either by their own settings or because of earlier moves."""
 
     def __init__(self, change: Change) -> None:
         self.change = change
 
 
 class Operations(NamedTuple):
-    """Two vertices, and for each pair of their operands the alignment, if they are computed."""
+    """Two matched vertices, their paired operands, and the alignment of each pair of computed operands."""
 
     left: Vertex
     right: Vertex

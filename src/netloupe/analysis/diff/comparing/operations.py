@@ -1,4 +1,4 @@
-"""Comparing the settings of two operations that work along axes, and telling how their results are laid out."""
+"""Compares the settings of two operations that work along axes, and derives the alignment of their results."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from netloupe.model import format_shape
 from netloupe.ops.shapes import spatial_indices
 
 _NEGLIGIBLE_NORM = 1.001e-5
-"""Formats guard against dividing by zero with epsilons of their own, which matter only for vectors this short."""
+"""Norms below this are negligible. Each format guards against dividing by zero with its own tiny epsilon."""
 Comparer = Callable[[Findings, Any, Any, Operations], Alignments]
 _comparers: dict[type[ops.Op], Comparer] = {}
 
@@ -47,7 +47,10 @@ def _compares(*classes: type[ops.Op]) -> Callable[[Comparer], Comparer]:
 
 
 def compare_operations(found: Findings, pair: Operations) -> Alignments:
-    """The alignment of each result. Raises MisalignedError, or IncomparableError for settings that can't be told."""
+    """Compares two operations, and returns the alignment of each result.
+
+    Raises MisalignedError if the operands' layouts don't fit, or IncomparableError if settings can't be compared.
+    """
     a, b = pair.left.op, pair.right.op
     if a is None or b is None:
         raise IncomparableError("what it computes is not known")
@@ -73,7 +76,7 @@ def _paired(axes: OperandAxes, left: Sequence[int], right: Sequence[int]) -> lis
 
 
 def _require_same_elements(axes: OperandAxes, left: Sequence[int], right: Sequence[int]) -> None:
-    """For an operation that treats all elements along its axes alike."""
+    """Raises AxesDifferError unless the `left` and `right` axes cover the same elements, in any order."""
     if set(axes.parts_of(0, left)) != set(axes.parts_of(1, right)):
         raise AxesDifferError(axes.change_of_axes(left, right))
 
@@ -91,7 +94,7 @@ def _elementwise(found: Findings, left: ops.Op, right: ops.Op, pair: Operations)
         for axis in range(-len(shape), 0)
         if shape[axis] != 1
     )
-    if not has_all_axes:  # a constant adds an axis, so only the stated order tells which
+    if not has_all_axes:  # a constant adds an axis, which no alignment covers
         return in_stated_order(found, left, left, pair)
     alignment = broadcast_alignment(operands, results)
     axes = OperandAxes(alignment, *pair.results())
@@ -126,7 +129,7 @@ def _least_norm(op: ops.LpNorm) -> float:
 
 
 def _as_reduction(vertex: Vertex) -> ops.Reduce | None:
-    """A pooling whose one window covers its whole input is a reduction."""
+    """The vertex as a Reduce, if it is one, or is a pooling whose window covers its whole input."""
     op = vertex.op
     if not isinstance(op, ops.Pool):
         return op if isinstance(op, ops.Reduce) else None

@@ -1,4 +1,4 @@
-"""Comparing runs of activations and affine operations, which converters merge, split and reorder freely."""
+"""Compares runs (chains) of activations and affine operations, which converters merge, split and reorder freely."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MAX_FORMULA = 200
 
 
 def compare_pair(left: Vertex, right: Vertex, alignment: Alignment | None) -> Findings:
-    """Of two pointwise vertices, in the most telling terms."""
+    """Compares two pointwise vertices, setting by setting if they are alike, and otherwise as functions."""
     found = Findings()
     a, b = left.op, right.op
     if a is not None and a == b and len(left.operands) == len(right.operands) == 1:
@@ -42,12 +42,12 @@ def compare_pair(left: Vertex, right: Vertex, alignment: Alignment | None) -> Fi
 
 
 def _may_cancel(found: Findings) -> bool:
-    """A single change is real, however small. Several may be one batch norm that is stored in another way."""
+    """Whether the changes may cancel out, as in a batch norm that is stored differently. One changed weight can't."""
     return len(found.changes) > 1 or found.changes[0].kind != "weights"
 
 
 def compare_runs(left: Sequence[Vertex], right: Sequence[Vertex], alignment: Alignment | None) -> Findings:
-    """By what each does as a whole. `alignment` is that of their inputs."""
+    """Compares two runs by the function that each computes as a whole. `alignment` is that of their inputs."""
     found, both = Findings(), (*left, *right)
     try:
         if all(vertex.family == "affine" for vertex in both):
@@ -148,7 +148,7 @@ def _change_of_function(left: Sequence[Vertex], right: Sequence[Vertex]) -> Chan
 
 
 def function_text(vertices: Sequence[Vertex]) -> str:
-    """A name such as "relu", or else a formula in x."""
+    """Describes what the vertices compute: a name such as "relu", or else a formula in x."""
     text = "x"
     for vertex in _as_named(vertices) or vertices:
         steps = (_as_named([vertex]) or vertex.steps) if vertex.op is None else [vertex]
@@ -160,7 +160,7 @@ def function_text(vertices: Sequence[Vertex]) -> str:
 
 
 def _as_named(vertices: Sequence[Vertex]) -> list[Vertex]:
-    """The one activation that these spell out, if there is one."""
+    """The named activation that these vertices compute, as a list of one vertex. Empty if there is none."""
     if any(vertex.op is None for vertex in vertices) and is_scalar(vertices):
         from netloupe.analysis.diff.comparing.functions import known_activation
 

@@ -45,7 +45,7 @@ def compare_recurrent(
 
 
 def _biases(op: ops.Recurrent, bias: Constant | None) -> list[Constant]:
-    """Each gate has two, which count only by their sum, except in a GRU that resets after its product."""
+    """The biases to compare: each gate's two are summed, except where a GRU resets after its product."""
     is_apart = op.cell == "gru" and op.linear_before_reset
     if bias is None:
         return [ZERO] * (3 if is_apart else 1)

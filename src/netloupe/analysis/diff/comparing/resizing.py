@@ -1,4 +1,4 @@
-"""Comparing two resizes by the positions at which they sample, since several conventions often give the same."""
+"""Compares two resizes by the positions that they sample, since different conventions often sample the same ones."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MAX_POSITIONS = 4096
 
 
 def resize_changes(left: Resize, right: Resize, axes: list[tuple[Stretch, Stretch]]) -> Iterator[Change]:
-    """`axes` has the two stretches of each axis."""
+    """The differences between two resizes. `axes` has the left and the right `Stretch` of each resized axis."""
     if any(a.before != b.before for a, b in axes):
         raise IncomparableError("the sizes of their inputs differ")
     if any(a.after != b.after for a, b in axes):
@@ -36,6 +36,6 @@ def resize_changes(left: Resize, right: Resize, axes: list[tuple[Stretch, Stretc
 
 
 def _positions(op: Resize, stretch: Stretch) -> list[float]:
-    """In the input, of the first outputs and the last."""
+    """The input positions that the first outputs and the last output sample."""
     sample = nearest_index if op.mode == "nearest" else rounded_position
     return [sample(op, stretch, index) for index in (*range(min(stretch.after, _MAX_POSITIONS)), stretch.after - 1)]

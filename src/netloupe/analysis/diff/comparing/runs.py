@@ -1,4 +1,4 @@
-"""Finding the runs of pointwise vertices that do the same, around a pair or between two."""
+"""Finds equivalent runs (chains) of pointwise vertices, around a pair of partners or between two pairs."""
 
 from __future__ import annotations
 
@@ -13,19 +13,19 @@ from netloupe.analysis.diff.graph.vertices import LINEAR_FAMILIES, Edge, Vertex
 from netloupe.analysis.diff.result import IncomparableError
 
 Run = list[Vertex]
-"""Each vertex is the only reader of the one before it."""
+"""A chain of vertices, each of which is the only reader of the one before it."""
 
 _MAX_RUN = 12
 _MAX_WIDENINGS = 36
 _MAX_DEPTH = 12
-"""Of the runs that are matched one before the other, for one edge."""
+"""Most consecutive runs that are matched backwards from one edge. It bounds the recursion."""
 
 
 class RunFinder:
     def __init__(self, edges: EdgeChecker) -> None:
         self._edges = edges
         self.gains: dict[Vertex, float] = {}
-        """For a vertex with a kernel on the left: the factor by which its input is larger than its partner's."""
+        """For a left vertex with a kernel: the factor by which its input is larger than its partner's."""
 
     def after(self, vertex: Vertex, family: str | None = None) -> Run:
         run: Run = []
@@ -50,7 +50,7 @@ class RunFinder:
         return run
 
     def match_pair(self, left: Vertex, right: Vertex) -> None:
-        """For two pointwise partners. Neighbours join them if only then both sides do the same."""
+        """Compares two pointwise partners, together with their neighbours if that makes both sides equal."""
         link = self._edges.link(left.edges[0], right.edges[0])
         found = compare_pair(left, right, link.layout.alignment)
         is_alone = link.left is None and all(v.partner or not v.is_pointwise for v in (*left.readers, *right.readers))
@@ -75,7 +75,7 @@ class RunFinder:
         if found.changes and self._pass_on_gain(*spare):
             return
         if found.changes or (found.unchecked and self._edges.is_converted):
-            # Rather one difference in another spelling, than one here and its neighbours removed or added.
+            # Prefer one difference between whole runs to one here plus neighbours that were removed or added.
             ours, theirs = spare
             if self._edges.is_converted and found.changes and left.family == right.family == "affine":
                 ours, theirs = (
@@ -89,11 +89,11 @@ class RunFinder:
         self._settle([left], [right], found)
 
     def match_between(self, left: Edge, right: Edge, depth: int = _MAX_DEPTH) -> None:
-        """For the vertices without a partner that lead up to two edges, if they are on both sides or do nothing."""
+        """Matches the unpaired pointwise vertices before two edges, if they are equivalent or have no effect."""
         if (left.source.partner or left.source in self._edges.groups) and right.source in self._edges.groups:
             return
         if right.source.partner and right.source.is_pointwise and right.source not in self._edges.groups:
-            # Its partner comes too late to be this edge's source, so that pair may be a mistake.
+            # The right source's partner comes after the left edge, so that pair may be a mistake.
             ours, theirs = self.before(left, may_fork=True), self.before(right, may_fork=True, takes_paired=True)
             if (
                 ours
@@ -121,7 +121,7 @@ class RunFinder:
                     self._absorb(side, part)
 
     def factors_around(self, left: Vertex, right: Vertex) -> tuple[Run, Run]:
-        """For two matrix products: the factors on their operands and results, if only their product is the same."""
+        """The scalar factors before and after two matrix products, if both sides' factors have the same product."""
         before = [
             [v for edge in vertex.edges for v in itertools.takewhile(_is_factor, self.before(edge)[::-1])]
             for vertex in (left, right)
@@ -138,7 +138,7 @@ class RunFinder:
         return self._edges.link(left[0].edges[0], right[0].edges[0]).state != "rewired"
 
     def _absorb(self, side: int, run: Run) -> None:
-        """Into the group before them, if that is all that they read."""
+        """Accounts for a run with no effect, by adding it to its source's group if it is that source's only reader."""
         source = run[0].edges[0].source
         group = self._edges.groups.get(source) if source.family != "input" and len(source.readers) == 1 else None
         if group is None:
@@ -157,7 +157,7 @@ class RunFinder:
         self.match_between(ours, theirs, depth)
         layout = self._edges.check(group, ours, theirs)
         if self._edges.is_suspect(layout) and any(change.kind == "weights" for change in group.changes):
-            # Weights that would agree in the usual layout show that a move is at fault.
+            # If the weights agree in the conventional layout, a move is at fault and not the weights.
             usual = self._edges.usual_layout(ours.fact, theirs.fact)
             if (again := compare_runs(left, right, usual.alignment)).is_equal and self._edges.blame(
                 group, layout.suspects
@@ -167,7 +167,7 @@ class RunFinder:
         self._edges.settle(group, left[0], right[0])
 
     def _pass_on_gain(self, left: Run, right: Run) -> bool:
-        """A converter may leave the last factor of a spelled-out activation to the next kernel."""
+        """Matches activations that differ by a factor, which a converter may have folded into the next kernel."""
         readers = left[-1].readers, right[-1].readers
         if not (len(readers[0]) == len(readers[1]) == 1 and readers[0][0].partner is readers[1][0]):
             return False
@@ -189,7 +189,7 @@ class RunFinder:
 
 
 def _without_steps_of(activation: Vertex, run: Run) -> Run:
-    """The run before an activation, without the last vertices if its partner does their work too."""
+    """The run before an activation, minus any last vertices whose work the activation's partner includes."""
     partner = activation.partner
     if partner is None or not partner.is_pointwise or partner.op == activation.op:
         return run
@@ -226,14 +226,14 @@ def _family_around(vertex: Vertex, run: Run) -> Run:
 
 
 def _ends(left: Run, right: Run) -> list[tuple[Run, Run]]:
-    """The ends of two runs that can be compared with each other, the longest first."""
+    """The pairs of suffixes of two runs that can be compared, the longest first."""
     ends = ((left[a:], right[b:]) for a in range(len(left)) for b in range(len(right)))
     comparable = [(a, b) for a, b in ends if _are_comparable(a, b) or len(a) == len(b) == 1]
     return sorted(comparable, key=lambda runs: -len(runs[0]) - len(runs[1]))[:_MAX_WIDENINGS]
 
 
 def _widenings(pair: Sequence[Vertex], earlier: Sequence[Run], later: Sequence[Run]) -> Iterator[tuple[Run, Run]]:
-    """The shortest first, and last those that take a vertex from its partner."""
+    """Longer runs around two partners: the shortest first, and last those that would break up another pair."""
     sides = [
         [[*before[start:], vertex, *after[:end]] for start in range(len(before) + 1) for end in range(len(after) + 1)]
         for before, vertex, after in zip(earlier, pair, later, strict=True)

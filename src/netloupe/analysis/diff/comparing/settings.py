@@ -14,7 +14,7 @@ from netloupe.model import Fact, Node
 from netloupe.model.text import attribute_text, format_value
 
 _TOLERANCE = 5e-5
-"""Text formats print five or six digits."""
+"""The relative tolerance of a setting, since text formats print five or six digits."""
 FLOAT16_STEP = 2.0**-10
 _LEAST_FLOAT16 = 2.0**-24
 _ALL_ITEMS = 10**6
@@ -22,13 +22,13 @@ _FUNCTION_NAMES = {"max": "maximum", "min": "minimum", "average": "mean", "prod"
 
 
 def setting_change(name: str, left: object, right: object) -> Iterator[Change]:
-    """Nothing if the two agree."""
+    """Yields a change if the two values of a setting differ, and nothing otherwise."""
     if not agree(left, right):
         yield Change("attribute", name, setting_text(left), setting_text(right))
 
 
 def field_changes(left: ops.Op, right: ops.Op, besides: Container[str] = ()) -> Iterator[Change]:
-    """Between two operations of one class."""
+    """The changes between the fields of two operations of one class, except the fields in `besides`."""
     ours, theirs = asdict(left), asdict(right)
     for name in ours:
         if name not in besides:
@@ -51,7 +51,7 @@ def agree(left: object, right: object) -> bool:
 
 
 def was_rounded_to_float16(value: float) -> bool:
-    """It fits a float16, and has too many binary digits to have been chosen as it is."""
+    """Whether a value fits a float16 exactly, yet has too many binary digits to be a deliberately chosen number."""
     mantissa = math.frexp(value)[0]
     return mantissa * 2048 % 1 == 0 and bool(value * 256 % 1 or (value * 16 % 1 and mantissa * 128 % 1))
 
@@ -69,7 +69,7 @@ def function_name(function: str) -> str:
 
 
 def operation_name(op: ops.Op) -> str:
-    """In the field's words, without its settings: "relu6", "maximum", "layer norm"."""
+    """An operation's common name, without its settings: "relu6", "maximum", "layer norm"."""
     if isinstance(op, ops.Clip):
         return {(0, math.inf): "relu", (0, 6): "relu6"}.get((op.low, op.high), "clip")  # type: ignore[arg-type]
     if isinstance(op, ops.OnnxOp):
@@ -79,12 +79,12 @@ def operation_name(op: ops.Op) -> str:
 
 
 def axis_name(fact: Fact, axis: int) -> str:
-    """By its letter, or else its position."""
+    """An axis's letter if it has one, or else its index."""
     return fact.axes[axis] if fact.axes else str(axis % len(fact.shape or [axis + 1]))
 
 
 def attribute_changes(left: Node, right: Node, only: Container[str] | None = None) -> list[Change]:
-    """Between two layers of one operator, in the format's own terms. Those that follow from others are left out."""
+    """The changed attributes of two layers with one operator, under the format's names. Derived ones are left out."""
     if left.attributes == right.attributes:
         return []
     known = left.operator.attribute_by_name if left.operator else {}
@@ -92,6 +92,6 @@ def attribute_changes(left: Node, right: Node, only: Container[str] | None = Non
         Change("attribute", name, attribute_text(left, name), attribute_text(right, name))
         for name in {**left.attributes, **right.attributes}
         if (only is None or name in only) and not (name in known and known[name].derived)
-        # As text, so that NaN equals itself.
+        # Compare as text, so that NaN equals itself.
         if format_value(left.label(name), _ALL_ITEMS) != format_value(right.label(name), _ALL_ITEMS)
     ]

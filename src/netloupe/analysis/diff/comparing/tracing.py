@@ -1,4 +1,4 @@
-"""Whether two matched operations read the same elements of matched values."""
+"""Traces edges back, to find whether two matched operations read the same elements of matched values."""
 
 from __future__ import annotations
 
@@ -31,14 +31,21 @@ class Trace(NamedTuple):
     moves: tuple[Move, ...] = ()
     roundings: tuple[Rounding, ...] = ()
     origins: frozenset[Vertex] | None = None
-    """Only if `source` has no counterpart: the matched vertices behind it, each by the left one of its pair."""
+    """Set only if `source` is unpaired: the paired vertices that feed it, each named by the left one of its pair."""
 
 
 class Link(Struct):
-    """Two edges side by side."""
+    """The result of tracing a left and a right edge back, and comparing what they hold."""
 
     state: Literal["aligned", "rewired", "moved", "unfollowed", "interrupted"]
-    """"moved": they hold other elements of one value. "interrupted": a vertex on the way has no counterpart."""
+    """How the two edges relate:
+
+    - "aligned": they hold the same elements of matched values.
+    - "rewired": they come from vertices that are not matched with each other.
+    - "moved": they hold different elements of matched values.
+    - "unfollowed": their sources match, but the order of their elements is not known.
+    - "interrupted": a vertex on the way has no counterpart.
+    """
     layout: Layout = LOST
     left: Trace | None = None
     right: Trace | None = None
@@ -46,13 +53,15 @@ class Link(Struct):
 
 
 class Tracer:
+    """Follows edges back to the groups that have been compared already."""
+
     def __init__(self) -> None:
         self.anchors: dict[Vertex, Group] = {}
-        """The vertices whose outputs the layouts of their groups describe."""
+        """The group of each anchor, which is a vertex whose outputs the group's `layouts` describe."""
         self.groups: dict[Vertex, Group] = {}
-        """Also for the vertices that are fused with those."""
+        """The group of every settled vertex: the anchors, and the vertices that are fused with them."""
         self.on_left: dict[Vertex, Vertex] = {}
-        """For every vertex with a counterpart, the left one of the two."""
+        """Maps both anchors of a group to the left one, which identifies the pair."""
         self._behind: dict[Vertex, Trace] = {}
 
     def link(self, left: Edge, right: Edge) -> Link:
@@ -70,7 +79,7 @@ class Tracer:
         return _follow(_layout(group, ours), ours, theirs)
 
     def trace(self, edge: Edge) -> Trace:
-        """Through the vertices that are fused with others, and those that have no counterpart."""
+        """Follows an edge back, through vertices that are fused with others or have no counterpart."""
         pending = [edge.source]
         while pending:
             vertex = pending[-1]
@@ -83,7 +92,7 @@ class Tracer:
         return self._extended(edge)
 
     def forget(self, vertices: Iterable[Vertex]) -> None:
-        """For vertices that were looked through, and have now found a counterpart."""
+        """Drops the cached traces through these vertices, which have now found a counterpart."""
         for vertex in vertices:
             self._behind.pop(vertex, None)
 
@@ -108,7 +117,7 @@ class Tracer:
 
 
 def _layout(group: Group, edge: Edge | Trace) -> Layout:
-    """An edge from a vertex without outputs only says that it runs."""
+    """The layout of an edge's source port. An edge from a vertex without outputs carries no data, so it agrees."""
     return group.layouts[edge.port] if edge.port < len(group.layouts) else LOST if edge.source.outputs else SAME
 
 

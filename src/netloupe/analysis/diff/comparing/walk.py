@@ -1,4 +1,4 @@
-"""Going through the left graph in order, and comparing each vertex with its partner."""
+"""Walks the left graph in execution order, and compares each vertex with its partner."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Walk:
         self.ends = Ends(self._graphs, sizing, self.edges, self._runs)
         self._whole_layers = WholeLayers(self._graphs, self.edges)
         self.other_empty_rows: dict[tuple[str, str], None] = {}
-        """What each side's attention gives for a query that sees no key, where that differs."""
+        """The (left, right) results of attention for a query with all keys masked, where the two differ."""
 
     def run(self, progress: Progress) -> None:
         self.ends.compare_inputs()
@@ -71,9 +71,10 @@ class Walk:
         self.ends.compare_outputs()
 
     def _belong_to_windows(self, left: Vertex, right: Vertex) -> bool:
-        """Whether two pads are no pair, but each the padding of its readers.
+        """Whether two paired pads should instead each be absorbed as the padding of its readers.
 
-        So it is if their readers are no partners, or if a scale before one may have been folded into the next kernel.
+        That is so if their readers are not partners, or if a scale before one may have been folded into the next
+        kernel.
         """
         if not all(absorbs(reader.op, pad.op) for pad in (left, right) for reader in pad.readers):
             return False
@@ -83,7 +84,7 @@ class Walk:
         return may_be_folded or {reader.partner for reader in left.readers} != set(right.readers)
 
     def _compare_empty_rows(self, group: Group, left: EmptyRows, right: EmptyRows) -> None:
-        """Each converter treats them in its own way, which matters only if an input's mask hides all keys."""
+        """Compares the results for a query with all keys masked. Across formats, a merely possible one is a note."""
         if left.result == right.result or "unstated" in left.result + right.result:
             return
         if self.edges.is_converted and not (left.is_certain or right.is_certain):
@@ -92,7 +93,7 @@ class Walk:
             group.changes.append(Change("attribute", "a query that sees no key", left.result, right.result))
 
     def _settle_twins(self, left: Vertex, right: Vertex) -> bool:
-        """The common case, quickly: one operation on the same values, with no weights whose values are known."""
+        """A fast path for identical operations on the same values, with no weight values. True if it applied."""
         if left.op != right.op or left.op is None or left.outputs != right.outputs or left.is_opaque:
             return False
         if left.empty_rows != right.empty_rows:
@@ -133,7 +134,7 @@ class Walk:
                 continue
             layouts.append(LOST)
             edge = ours if isinstance(ours, Edge) else theirs if isinstance(theirs, Edge) else None
-            # An input that only an added or removed layer feeds has come or gone with that layer.
+            # An input that only an added or removed layer feeds is part of that difference, not a change of wiring.
             if edge and (edge.source in self.edges.groups or edge.source.partner or (ours and theirs)):
                 group.changes.append(wiring_change(name, ours, theirs))
             elif edge:
@@ -182,7 +183,7 @@ class Walk:
         try:
             alignments = compare_operations(found, pair._replace(alignments=[x.alignment for x in layouts]))
         finally:
-            # Constants that would agree in the usual layout show that a move is at fault.
+            # If the constants agree in the conventional layout, a move is at fault and not the constants.
             if any(change.kind == "weights" for change in found.changes) and any(map(self.edges.is_suspect, layouts)):
                 facts = (
                     (a.fact, b.fact) if isinstance(a, Edge) and isinstance(b, Edge) else None for a, b in pair.operands
@@ -195,7 +196,7 @@ class Walk:
         return alignments
 
     def _explain(self, group: Group, error: MisalignedError, layouts: Sequence[Layout]) -> None:
-        """Blame the moves before an operation if they have left its input in an unusual layout, else its own axes."""
+        """Reports a misalignment: against earlier moves if they gave an unusual layout, or else against the axes."""
         suspect = [layout for layout in layouts if self.edges.is_suspect(layout)]
         for layout in [*suspect, *layouts]:
             is_blamed = any(passage.is_blamed for passage in layout.suspects)
@@ -205,7 +206,7 @@ class Walk:
         group.changes.append(error.change if isinstance(error, AxesDifferError) else OTHER_ORDER_OF_AXES)
 
     def _compare_layers(self, left: Vertex, right: Vertex) -> Group:
-        """At least one is opaque, so all vertices of both layers go together. Their settings are compared later."""
+        """Groups two layers as a whole, because at least one is opaque. Their attributes are compared later."""
         group = self._whole_layers.group(left, right)
         sides = group.left, group.right
         is_one_operator = left.node and right.node and left.node.op == right.node.op and not self.edges.is_converted
@@ -219,7 +220,7 @@ class Walk:
             read = [[edge for v in side for edge in v.edges if edge.source not in side] for side in sides]
             pairs = list(zip(read[0], read[1], strict=False))
         self._match_before(pairs)
-        # Without its operations, there is no telling in what order or layout a layer of another format takes inputs.
+        # Across formats, the order and layout in which an opaque layer takes its inputs are not known.
         for layout in self._check_operands(group, pairs) if is_one_operator else ():
             if layout.alignment not in (None, IDENTITY) and not self.edges.blame(group, layout.suspects):
                 group.unchecked.setdefault("settings", "its input is laid out in another way")
@@ -247,7 +248,7 @@ def _compare_constant_inputs(found: Findings, pairs: Sequence[tuple[Operand, Ope
 
 
 def _add_change_of_shape(group: Group, left: Vertex, right: Vertex) -> None:
-    """Where it begins. The sizes of weights that only follow from the structure then say nothing more."""
+    """Reports a change of output size where it begins, and drops changes of implied weight sizes that it explains."""
 
     def counts(vertices: Sequence[Vertex]) -> list[int | None]:
         return sorted((element_count(edge.fact.shape) for edge in vertices[0].edges), key=lambda count: count or 0)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _LEAST_NORMAL_FLOAT16 = 2.0**-14
 _NOTABLE_TOLERANCE = 1e-4
 _LEAST_SNR = 6
-"""In decibels. Below it, the error is half the size of the values."""
+"""The ratio in decibels below which no storage explains an error: the error is then half the size of the values."""
 _FEW = 16
 
 
@@ -32,7 +32,7 @@ def compare_constants(
     broadcasts: bool = False,
     allowance: Array | None = None,
 ) -> None:
-    """Their axes must be in one order. Unless they `broadcast` against each other, only axes of 1 may differ."""
+    """Compares two constants whose axes are in the same order. Without `broadcasts`, only axes of 1 may differ."""
     if left is None or right is None:
         if left or right:
             found.changes.append(Change("weights", name, _shape_text(left), _shape_text(right)))
@@ -58,7 +58,7 @@ def compare_constants(
 
 
 def compare_tensors(found: Findings, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> None:
-    """Weights whose meaning is not known, as they are stored: by label, or in order if the labels differ."""
+    """Compares weights of unknown meaning as they are stored. They pair by label, or in order if no label is shared."""
     if {tensor.label for tensor in ours} & {tensor.label for tensor in theirs}:
         by_label: dict[str, tuple[list[Tensor], list[Tensor]]] = {}
         for side, tensors in enumerate((ours, theirs)):
@@ -87,10 +87,10 @@ def _measure(found: Findings, name: str, left: Constant, right: Constant, allowa
     if left.tensor and allowance is None:
         left.compared = right, distance
     tensors = left.main_tensor, right.main_tensor
-    # Numbers among the settings have no stated type, and masks and positions are never floats.
+    # Constants from settings have no stored type. Assume float32, except opposite a mask or positions.
     usual = next((t.dtype for t in tensors if t and t.dtype in ("bool", "int64")), None) or "float32"
     dtypes = [(tensor.dtype or "?") if tensor else usual for tensor in tensors]
-    # Half a step explains any error if the step is wide enough. A bias is often smaller than its step, and harmlessly.
+    # A wide enough step explains any error, so check the ratio too. A bias may harmlessly be smaller than its step.
     is_crushed = (
         not distance.unexplained and distance.snr < _LEAST_SNR and "bias" not in name and distance.count >= _FEW
     )

@@ -24,17 +24,17 @@ class _Axis(NamedTuple):
     position: int
     window: Window
     size: Dim
-    """Of the input, before any padding."""
+    """The input's size, before any padding."""
     added: tuple[int, int] = (0, 0)
-    """By a pad before the layer."""
+    """The padding that a separate Pad before the layer adds at each end."""
     output_padding: int = 0
 
 
 class _Coverage(NamedTuple):
-    """Where the windows lie along an axis of some size."""
+    """Where the windows lie along one axis, for a given input size."""
 
     padding: int
-    """Before the first element. That after the last matters only through `outputs`."""
+    """The padding before the first element. The padding after the last one matters only through `outputs`."""
     outputs: int
     counted: tuple[int, int]
     """The padding at each end that an average counts."""
@@ -43,7 +43,7 @@ class _Coverage(NamedTuple):
 def _size_changes(left: Sequence[Window], right: Sequence[Window]) -> Iterator[Change]:
     for name in ("kernel", "stride", "dilation"):
         a, b = (tuple(getattr(window, name) for window in side) for side in (left, right))
-        # A kernel of one has nothing to dilate.
+        # Dilation has no effect on a kernel of size 1.
         if any(x != y and (name != "dilation" or w.kernel > 1) for x, y, w in zip(a, b, left, strict=True)):
             yield Change("attribute", name, format_shape(a), format_shape(b))
 
@@ -56,15 +56,15 @@ def _padding_text(windows: Sequence[Window]) -> str:
 
 
 class Windows:
-    """Of a convolution or a pooling, together with a pad that comes just before it."""
+    """The sliding windows of a convolution or a pooling, together with any Pad directly before it."""
 
     def __init__(self, op: Sliding, pad: Pad | None, shape: Shape, is_never_negative: bool) -> None:
-        """`shape` is the input's, before any padding."""
+        """`shape` is the input's shape, before any padding."""
         self.op = op
         self.pad = pad
         self.shape = shape
         self.is_never_negative = is_never_negative
-        """Of the input. A maximum can then be padded with zeros."""
+        """Whether the input is never negative, in which case max pooling may be padded with zeros."""
         extras = (op.output_padding if isinstance(op, ConvTranspose) else ()) or (0,) * len(op.windows)
         self.axes = []
         for window, index, extra in zip(op.windows, spatial_indices(op.layout), extras, strict=False):
@@ -72,7 +72,7 @@ class Windows:
             self.axes.append(_Axis(index, window, shape[index], (before, after), extra))
 
     def axes_beside(self, other: Windows) -> list[_Axis]:
-        """Formats without 1-D windows give the input an axis of one."""
+        """The axes to compare with `other`, without the extra axes of size 1 that a format without 1-D windows adds."""
         if len(self.axes) <= len(other.axes):
             return self.axes
         idle = [a for a in self.axes if a.size == 1 and a.window.kernel == 1 and not self._is_padded(a)]
@@ -86,7 +86,7 @@ class Windows:
 
     @property
     def filling(self) -> str | float:
-        """What the padding holds."""
+        """What the padding is filled with: a number, or the name of a mode such as "reflect"."""
         own = self.op.pad_value if isinstance(self.op, Conv) else 0.0
         own = -math.inf if isinstance(self.op, Pool) and self.op.function == "max" else own
         if self.pad is None:
@@ -119,7 +119,7 @@ class Windows:
         return False
 
     def shown_windows(self) -> list[Window]:
-        """With all their padding, in numbers where the sizes tell them."""
+        """The windows for a report, with the Pad's padding included, and with "same" resolved where sizes are known."""
         windows = []
         for _, window, size, (before, after), _ in self.axes:
             size = None if isinstance(self.op, ConvTranspose) or not isinstance(size, int) else size + before + after
@@ -129,7 +129,7 @@ class Windows:
 
 
 def window_changes(left: Windows, right: Windows, sizes_are_free: bool) -> Iterator[Change]:
-    """With `sizes_are_free`, the windows must agree for any size of the input."""
+    """The differences between two sets of windows. With `sizes_are_free`, they must agree for any input size."""
     ours, theirs = left.axes_beside(right), right.axes_beside(left)
     if len(ours) != len(theirs):
         yield Change("attribute", "kernel", *(format_shape(tuple(a.window.kernel for a in s)) for s in (ours, theirs)))
@@ -161,7 +161,7 @@ def window_changes(left: Windows, right: Windows, sizes_are_free: bool) -> Itera
 def _trials(
     left: Windows, right: Windows, ours: _Axis, theirs: _Axis, is_free: bool
 ) -> list[tuple[_Coverage, _Coverage]]:
-    """At the known size; without one, at a size for each remainder of the stride."""
+    """Both sides' coverage at the known input size or, without one, at a size for each remainder of the stride."""
     size = next((size for size in (ours.size, theirs.size) if isinstance(size, int) and not is_free), None)
     stride = ours.window.stride
     ample = (ours.window.reach + theirs.window.reach) * stride

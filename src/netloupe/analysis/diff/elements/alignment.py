@@ -17,24 +17,24 @@ Shapes = tuple[Shape, Shape]
 
 
 class Part(NamedTuple):
-    """An axis that both tensors have, alone or flattened together with others."""
+    """A sub-axis that both tensors have. In each tensor it is either a whole axis or flattened together with others."""
 
     key: Hashable
     size: int = 0
-    """0 if it is a whole axis on both sides, which holds for any size."""
+    """The sub-axis's length, or 0 if it is a whole axis on both sides, so that the alignment holds for any size."""
 
 
 Axes = Sequence[tuple[Part, ...]]
 
 
 class Alignment(NamedTuple):
-    """For each axis of each tensor, the parts that it consists of. An axis of size 1 has none."""
+    """How two tensors' axes correspond: the `Part`s of each axis of each tensor. An axis of size 1 has none."""
 
     left: tuple[tuple[Part, ...], ...]
     right: tuple[tuple[Part, ...], ...]
 
     def spelled_out(self, shapes: Shapes) -> Alignment:
-        """With the parts listed, also for `IDENTITY`."""
+        """The same alignment with its parts listed explicitly, which `IDENTITY` leaves out."""
         if self != IDENTITY:
             return self
         axes = tuple(() if a == b == 1 else (Part(i),) for i, (a, b) in enumerate(zip(*shapes, strict=True)))
@@ -46,7 +46,7 @@ class Alignment(NamedTuple):
         return flat(self.left) == flat(self.right)
 
     def part_sizes(self, left_shape: Sizes) -> dict[Part, int]:
-        """In the left's order. The alignment must be spelled out."""
+        """The size of each part, in the left's order. Call `spelled_out` first if the alignment may be `IDENTITY`."""
         return {part: part.size or size for parts, size in zip(self.left, left_shape, strict=True) for part in parts}
 
     def right_map(self, left_shape: Sizes, right_shape: Sizes) -> ElementMap | None:
@@ -60,7 +60,7 @@ class Alignment(NamedTuple):
         return result if result.shape == right_shape and step == math.prod(left_shape) else None
 
     def rearrangement(self, left_shape: Sizes) -> Rearrangement | None:
-        """`None` if it keeps the order."""
+        """The reshape and transpose that turn the left tensor into the right. `None` if a reshape is enough."""
         if self.keeps_order:
             return None
         sizes = self.part_sizes(left_shape)
@@ -68,7 +68,7 @@ class Alignment(NamedTuple):
 
 
 IDENTITY = Alignment((), ())
-"""Axes correspond by position, whatever their number and sizes."""
+"""The alignment in which axes correspond by position, whatever their number and sizes."""
 
 
 def flat(axes: Iterable[tuple[Part, ...]]) -> list[Part]:
@@ -76,7 +76,7 @@ def flat(axes: Iterable[tuple[Part, ...]]) -> list[Part]:
 
 
 def aligned(left: Axes, right: Axes, shapes: Shapes) -> Alignment | None:
-    """The shortest form, so that alignments can be compared; `None` if the sides have different parts."""
+    """Builds an alignment in canonical form, so that alignments can be compared. `None` if the sides' parts differ."""
     if set(flat(left)) != set(flat(right)):
         return None
     sizes = [
@@ -99,7 +99,7 @@ def aligned(left: Axes, right: Axes, shapes: Shapes) -> Alignment | None:
 
 
 def by_axes(pairs: Iterable[tuple[int, int]], shapes: Shapes) -> Alignment | None:
-    """From the pairs of axes that correspond; `None` if another axis is known to be longer than 1."""
+    """The alignment that pairs these axes. `None` if an unpaired axis is known to be longer than 1."""
     sides: list[list[tuple[Part, ...]]] = [[()] * len(shape) for shape in shapes]
     for ours, theirs in pairs:
         sides[0][ours] = sides[1][theirs] = (Part(ours),)
@@ -110,7 +110,7 @@ def by_axes(pairs: Iterable[tuple[int, int]], shapes: Shapes) -> Alignment | Non
 
 
 def is_usual(alignment: Alignment, channels_last: Sequence[bool]) -> bool:
-    """Whether it keeps the order, or only moves the channels to where each side has them."""
+    """Whether an alignment keeps the order of elements, or only converts between channels-first and channels-last."""
     if alignment.keeps_order or channels_last[0] == channels_last[1]:
         return alignment.keeps_order
     first, last = alignment[:: -1 if channels_last[0] else 1]
@@ -119,13 +119,13 @@ def is_usual(alignment: Alignment, channels_last: Sequence[bool]) -> bool:
 
 
 def by_order(left: Sizes, right: Sizes) -> Alignment | None:
-    """Of two shapes for the same elements in the same order."""
+    """The alignment of two shapes that hold the same elements in the same order."""
     return _by_strides(ElementMap.identity(left), ElementMap.identity(right))
 
 
 @functools.lru_cache(maxsize=1024)
 def by_maps(left: ElementMap, right: ElementMap) -> Alignment | None:
-    """Of two tensors that are made from one source; `None` unless reshaping and transposing makes them equal."""
+    """The alignment of two views of one source. `None` unless reshaping and transposing makes them equal."""
     if left.flattened() == right.flattened():
         return by_order(left.shape, right.shape)
     return _by_strides(left, right) if left[1:] == right[1:] else None

@@ -1,4 +1,4 @@
-"""Which element of a source tensor lies at each position of a tensor that was made from it by moves alone."""
+"""Element maps: which element of a source tensor ends up at each position after reshapes, transposes and slices."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Stride(NamedTuple):
 
 
 Strides = tuple[Stride, ...]
-"""Nested runs, the outermost first."""
+"""The strides of one axis, like nested loops, the outermost first."""
 
 
 class ElementMap(NamedTuple):
@@ -32,7 +32,7 @@ class ElementMap(NamedTuple):
     axes: tuple[Strides, ...]
     offset: int = 0
     source: ElementMap | None = None
-    """Where strides can't express a reshape, they start anew and refer to the elements of this map."""
+    """If strides can't express a reshape, they index the elements of this intermediate map instead of the source."""
 
     @staticmethod
     def identity(shape: Sizes) -> ElementMap:
@@ -93,7 +93,7 @@ def after_move(start: ElementMap, op: ops.Op, output: int, shape: Sizes) -> Elem
 
 
 def merged(strides: Iterable[Stride]) -> Strides:
-    """The shortest form, so that equal orders of elements have equal strides."""
+    """Merges contiguous strides, so that equal orders of elements always have equal strides."""
     result: list[Stride] = []
     for stride in strides:
         if stride.size == 1:
@@ -106,7 +106,7 @@ def merged(strides: Iterable[Stride]) -> Strides:
 
 
 def cut(stride: Stride, bounds: Iterable[int]) -> list[Stride]:
-    """The same run as nested ones, cut wherever its step has grown to one of these ascending bounds."""
+    """Splits a stride into nested strides, with a cut at each of the ascending steps in `bounds` that divides it."""
     pieces: list[Stride] = []
     for bound in bounds if stride.step else ():
         size, rest = divmod(bound, abs(stride.step))
@@ -117,7 +117,7 @@ def cut(stride: Stride, bounds: Iterable[int]) -> list[Stride]:
 
 
 def positions_by_axis(elements: ElementMap, source: Sizes, most: int) -> dict[int, tuple[list[int], int]]:
-    """For each long axis of the source, in the order of the result: its first positions there, and their number."""
+    """For each source axis longer than 1, in the result's order: the first `most` indices taken, and their count."""
     steps = [math.prod(source[axis + 1 :]) for axis in range(len(source))]
     found: dict[int, list[Stride]] = {}
     for stride in (piece for each in elements.flattened().axes[0] for piece in cut(each, steps[::-1])):
@@ -141,7 +141,7 @@ def _offset(strides: Strides, index: int) -> int:
 
 
 def as_strides(offsets: Sequence[int]) -> Strides:
-    """For offsets that start at 0."""
+    """The strides that produce these offsets, which must start at 0."""
     strides: list[Stride] = []
     while len(offsets) > 1:
         step = offsets[1]

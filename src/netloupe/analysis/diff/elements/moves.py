@@ -1,4 +1,4 @@
-"""The operations that only move elements, each as a few basic moves."""
+"""Decomposes each operation that only moves elements into basic moves: reshape, transpose, expand and take."""
 
 from __future__ import annotations
 
@@ -31,18 +31,18 @@ MOVES = (
 
 
 def known_sizes(shape: Shape | None) -> Sizes | None:
-    """The shape, if it is wholly known and not empty."""
+    """The shape if all its sizes are known and positive, or else `None`."""
     is_known = shape is not None and all(isinstance(size, int) and size > 0 for size in shape)
     return cast("Sizes", shape) if is_known else None
 
 
 def basic_moves(op: ops.Op, output: int, before: Sizes, after: Sizes) -> list[BasicMove]:
-    """For one output of an operation in `MOVES`, given the shapes of its input and of that output."""
+    """The basic moves that give one output of an operation in `MOVES`. `before` and `after` are the shapes."""
     return [*_before_reshaping(op, output, before, after), ops.Reshape(after)]
 
 
 def selections(op: ops.Op, output: int, shape: Shape | None) -> list[Take]:
-    """What an operation in `SELECTIONS` takes, as far as the sizes are known. Whole axes are left out."""
+    """The indices that an operation in `SELECTIONS` takes, where sizes are known. Axes taken whole are left out."""
     if not shape:
         return []
     takes = [op] if isinstance(op, Take) else []
@@ -79,7 +79,7 @@ def _before_reshaping(op: ops.Op, output: int, shape: Sizes, after: Sizes) -> Se
 
 
 def _block_moves(op: ops.DepthToSpace | ops.SpaceToDepth, before: Sizes, after: Sizes) -> list[BasicMove]:
-    """Both images consist of the same parts: the axes of the wide image without its blocks, and the blocks."""
+    """DepthToSpace or SpaceToDepth as a reshape that splits the blocks into their own axes, and a transpose."""
     is_widening = isinstance(op, ops.DepthToSpace)
     blocks = dict(zip(spatial_indices(op.layout), op.block, strict=True))
     sizes = {("block", axis): block for axis, block in blocks.items()}

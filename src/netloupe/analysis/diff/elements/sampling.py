@@ -18,16 +18,16 @@ _ROUNDINGS = {
 
 
 class Stretch(NamedTuple):
-    """Of one axis."""
+    """How a resize changes one axis."""
 
     before: int
     after: int
     scale: float
-    """It maps the coordinates."""
+    """The factor that maps input coordinates to output coordinates."""
 
 
 def stretches(op: Resize, before: Shape, after: Shape) -> dict[int, Stretch]:
-    """By each axis that it changes."""
+    """The `Stretch` of each axis that a resize changes, by axis index."""
     found = {}
     for index, axis in enumerate(op.axes):
         old, new = before[axis], after[axis]
@@ -40,7 +40,7 @@ def stretches(op: Resize, before: Shape, after: Shape) -> dict[int, Stretch]:
 
 
 def position(op: Resize, stretch: Stretch, index: int) -> float:
-    """In the input, of one output. It may lie beyond the ends."""
+    """The input coordinate that the output at `index` samples. It may lie outside the input."""
     before, after, scale = stretch
     if op.coordinates == "asymmetric":
         return index / scale
@@ -53,7 +53,7 @@ def position(op: Resize, stretch: Stretch, index: int) -> float:
 
 
 def rounded_position(op: Resize, stretch: Stretch, index: int) -> float:
-    """Equal for equal samples. Only a cubic resize gives other values beyond the ends than at them."""
+    """`position`, rounded and clamped so that equal samples compare equal. A cubic resize is not clamped."""
     exact = position(op, stretch, index)
     return round(exact if op.mode == "cubic" else min(max(exact, 0), stretch.before - 1), 3)
 

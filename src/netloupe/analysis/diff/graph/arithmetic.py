@@ -1,4 +1,4 @@
-"""One form for arithmetic on two values that converters merge with a negation, an inverse or a square."""
+"""Canonical forms for binary arithmetic that converters merge with a negation, a reciprocal or a square."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _OPPOSITES: dict[str, Comparison] = {
 
 
 def usual_arithmetic(out: Writer, vertex: Vertex) -> list[Edge] | None:
-    """a + (−b) as a − b, a − (−b) as a + b, a × (1 / b) as a / b, and a squared difference as its two steps."""
+    """Rewrites a + (−b) as a − b, a − (−b) as a + b, a × (1 / b) as a / b, and a squared difference as two steps."""
     if not isinstance(vertex.op, ops.Binary) or len(vertex.edges) != 2:
         return None
     function = vertex.op.function
@@ -43,7 +43,7 @@ def usual_arithmetic(out: Writer, vertex: Vertex) -> list[Edge] | None:
 
 
 def opposite_comparison(out: Writer, negation: Vertex) -> list[Edge] | None:
-    """The negation of a comparison as one comparison. For an order, that needs integers, since NaN has none."""
+    """Rewrites a negated comparison as the opposite one. NaN breaks that for < and >, so those need integers."""
     x = negation.edges[0]
     source, function = x.source, getattr(x.source.op, "function", "")
     if negation.op != ops.Unary("not") or not (opposite := _OPPOSITES.get(function)):

@@ -1,4 +1,4 @@
-"""One form for the scale, the masks and the softmax of attention, which every exporter spells in its own way."""
+"""A canonical form for the scale, the masks and the softmax of attention, which every exporter writes differently."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, numbe
 from netloupe.ops.pointwise import BinaryFunction
 
 _MAX_STEPS = 12
-"""Between the product of queries and keys and its softmax, or in a run of factors."""
+"""Most vertices between the product of queries and keys and its softmax, or in a chain of scale factors."""
 _GUARDS = (("equal", "max"), ("not", "max", "not", "equal"), ("not", "max", "not_equal"), ("min", "equal"))
-"""The ways to ask whether all scores of a row are minus infinity, from the last step to the first."""
+"""The ways in which exporters test whether all scores of a row are minus infinity, from the last step to the first."""
 
 StandIns = dict[Vertex, Edge | None]
-"""For vertices whose results the graph no longer has as they were: the edge that holds each now, if one does."""
+"""Maps each vertex whose result was changed by a rewrite to the edge that now holds the old result, or to `None`."""
 
 
 def guarded_softmax(last: Vertex) -> tuple[Vertex, list[Vertex]] | None:
-    """For a Where that puts zeros in place of a softmax's NaNs: that softmax, and the vertices of the condition."""
+    """Matches a Where that replaces a softmax's NaNs with zeros. Returns the softmax and the condition's vertices."""
     condition, zeros, shares = last.operands
     if not (isinstance(condition, Edge) and isinstance(zeros, Constant) and isinstance(shares, Edge)):
         return None
@@ -59,7 +59,7 @@ def _row_test(edge: Edge, functions: Sequence[str], softmax: Vertex) -> list[Ver
 
 
 def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
-    """Rewrites the masks before a softmax, and takes the factors around the product before those into that product."""
+    """Canonicalises the masks before a softmax, and folds the scale factors into the product of queries and keys."""
     masks: list[Mask] = []
     unequal: list[Vertex] = []
     stand_ins: StandIns = {}
@@ -95,7 +95,7 @@ def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
 
 
 def _distance_to_product(edge: Edge) -> int:
-    """Negated, so that the largest is the nearest. It tells the scores from what is added to them."""
+    """Minus the steps back to the nearest MatMul. The operand with the largest value holds the scores, not the mask."""
     edges = [edge]
     for distance in range(_MAX_STEPS):
         if any(isinstance(each.source.op, ops.MatMul) for each in edges):
@@ -105,7 +105,10 @@ def _distance_to_product(edge: Edge) -> int:
 
 
 def _empty_rows(stated: EmptyRows | None, masks: Sequence[Mask], may_hide: bool) -> EmptyRows | None:
-    """`stated` is what the softmax gives for a row of minus infinity. With `may_hide`, more than `masks` hide keys."""
+    """What a softmax gives for a query with all keys hidden, or `None` if that can't happen.
+
+    `stated` is its result for a row of minus infinity. `may_hide` says that more than `masks` can hide keys.
+    """
     is_certain = any(mask.hides_a_row for mask in masks)
     if not (is_certain or may_hide or len(masks) > 1 or any(mask.is_computed for mask in masks)):
         return None
@@ -120,7 +123,7 @@ def _is_factor(vertex: Vertex) -> bool:
 
 
 def _take_factors(product: Vertex, is_converted: bool) -> StandIns:
-    """Their product becomes its third operand."""
+    """Removes the scalar factors before and after a MatMul, and makes their product its third operand."""
     if len(product.edges) != 2:
         return {}
     factors: list[Vertex] = []

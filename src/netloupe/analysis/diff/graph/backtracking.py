@@ -1,4 +1,4 @@
-"""Going back from a value through the vertices that compute it, to recognise a formula."""
+"""Pattern matching on the graph: stepping back from a value through the vertices that compute it."""
 
 from __future__ import annotations
 
@@ -14,10 +14,13 @@ _Epsilon = tuple[float, Literal["add", "least"]]
 
 
 class Backtrack:
-    """Goes back from a value, one vertex at a time, and keeps those that it has passed."""
+    """A cursor that steps back from a value, one vertex at a time, and records the vertices in `passed`.
+
+    `peek` only looks. The matching methods step back if their pattern is there, and return a false value otherwise.
+    """
 
     def __init__(self, start: Operand, is_statistic: bool = False) -> None:
-        """A statistic, such as a variance, may be reshaped at any step after its reduction."""
+        """With `is_statistic`, the value (a variance, say) may be reshaped at any step after its reduction."""
         self.at = start
         self._shape = start.fact.shape if isinstance(start, Edge) else None
         self._is_statistic = is_statistic
@@ -32,7 +35,7 @@ class Backtrack:
         return source if source and source.edges and function in functions else None
 
     def take(self, *functions: str, constant: float | None = None) -> Vertex | None:
-        """A vertex with one input and, if it has a constant, this one."""
+        """Steps past a vertex with one of these functions and one computed input. Any constant must be `constant`."""
         vertex = self.peek(*functions)
         if not vertex or len(vertex.edges) > 1 or any(each.only_value() != constant for each in vertex.constants):
             return None
@@ -69,7 +72,7 @@ class Backtrack:
         return number, "add" if getattr(self.step(vertex).op, "function", "") == "add" else "least"
 
     def reduction(self, *functions: str) -> tuple[str, tuple[int, ...]] | None:
-        """One whose result lines up with its input again."""
+        """Steps past a reduction whose result broadcasts back against its input. Returns its function and axes."""
         edge = self.at
         if not (isinstance(edge, Edge) and isinstance(op := edge.source.op, ops.Reduce) and op.function in functions):
             return None
@@ -85,7 +88,7 @@ class Backtrack:
         return op.function, axes
 
     def number(self, *functions: str) -> float | None:
-        """The second operand of a vertex that has one of these functions and a constant."""
+        """Steps past a vertex with one of these functions and a scalar last operand, and returns that scalar."""
         vertex = self.peek(*functions)
         if vertex is None or not isinstance(constant := vertex.operands[-1], Constant):
             return None

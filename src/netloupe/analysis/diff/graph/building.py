@@ -34,9 +34,9 @@ _NOTHING = Fact()
 def build_graphs(
     models: Sequence[Model], tables: Sequence[Table[Lowered]], is_converted: bool
 ) -> tuple[OperationGraph, OperationGraph]:
-    """The tables are those of the main graphs, for the sizes at which they are compared."""
+    """Builds both graphs. `tables` are the main graphs' inference results at the sizes being compared."""
     left, right = (_build(model, table, is_converted) for model, table in zip(models, tables, strict=True))
-    # Only where a converter has worked them out: two layers' weights compare more strictly than their product.
+    # Fold products of constants only if the other model has them folded, since separate weights compare more strictly.
     if is_converted and _multiplies_constants(left) and not _multiplies_constants(right):
         left = _build(models[0], tables[0], is_converted, folds_products=True)
     elif is_converted and _multiplies_constants(right) and not _multiplies_constants(left):
@@ -53,10 +53,10 @@ def _multiplies_constants(graph: OperationGraph) -> bool:
 
 
 def _undo_regrouping(*graphs: OperationGraph) -> None:
-    """Where one model has a kind of layer in more pieces than the other has."""
+    """Joins or splits convolutions and recurrent layers where one model has them in more pieces than the other."""
 
     def excess(*families: str) -> list[tuple[OperationGraph, OperationGraph]]:
-        """The graph with more such vertices and the one with fewer, if they differ in that."""
+        """[(graph with more vertices of these families, graph with fewer)], or [] if the counts are equal."""
         ours, theirs = (sum(count[family] for family in families) for count in counts)
         return [] if ours == theirs else [(graphs[ours < theirs], graphs[ours > theirs])]
 
@@ -111,7 +111,7 @@ class _Builder:
         self._layers_left = limits.REPEATED_INFERENCE.most
 
     def add_layers(self, graph: Graph, table: Table[Lowered], operands: dict[Value, Operand]) -> list[Operand]:
-        """`operands` holds the graph's inputs, and gets its other values. Returns the outputs."""
+        """Adds a graph's layers and returns its outputs. `operands` holds its inputs, and receives its other values."""
         positions, given = self.graph.positions, set(operands)
         for node, lowered in zip(graph.nodes, table.layers, strict=False):
             positions.setdefault(node, len(positions))
@@ -137,7 +137,7 @@ class _Builder:
         return x
 
     def _unwritten(self, value: Value, operands: dict[Value, Operand]) -> Operand:
-        """A value that no earlier layer writes: a weight, a port that is left out, or a fault."""
+        """The operand for a value that no earlier layer writes: a weight, an omitted input, or a fault in the file."""
         if value.absent or value in operands:
             return None
         if tensor := value.constant:
@@ -174,7 +174,7 @@ class _Builder:
         return list(map(resolve, lowered.outputs))
 
     def _add_inexact(self, node: Node, lowered: Lowered, table: Table[Lowered], inputs: list[Operand]) -> list[Operand]:
-        """By its steps if they use all its inputs and give all its outputs, or else as one opaque vertex."""
+        """Adds an inexact layer: as its steps if they cover all its inputs and outputs, or else as an opaque vertex."""
         read = {slot.index for step in lowered.steps for slot in step.inputs if slot and slot.source == "input"}
         slots = [*lowered.outputs, *[None] * len(node.outputs)]
         is_whole = (
@@ -183,7 +183,7 @@ class _Builder:
             and all(slot or not value.consumers for value, slot in zip(node.outputs, slots, strict=False))
             and (bool(lowered.bodies) or all(index in read for index, x in enumerate(inputs) if x))
         )
-        if lowered.inexact and not (is_whole and lowered.bodies):  # the layer in the body answers for itself
+        if lowered.inexact and not (is_whole and lowered.bodies):  # the body reports its own inexact layer
             self.graph.inexact[node] = lowered.inexact
         if is_whole or not (lowered.inexact or any(value.consumers for value in node.outputs[len(lowered.outputs) :])):
             return self._add_steps(node, lowered, table, inputs)

@@ -21,7 +21,7 @@ _SIGMOID, _TANH = ops.Activation("sigmoid"), ops.Activation("tanh")
 
 
 class _Columns(NamedTuple):
-    """As many of a vertex's result as the cell is wide. The result has a row for each sample."""
+    """One gate's columns in a vertex's result: as many as the cell is wide, from `start`. Rows are samples."""
 
     vertex: Vertex
     start: int = 0
@@ -45,17 +45,17 @@ def _require(condition: object) -> None:
 
 
 class CellReader:
-    """Its methods raise IncomparableError wherever the body is anything but such a cell."""
+    """Matches a loop's body against an LSTM or GRU cell. Its methods raise IncomparableError if it is neither."""
 
     def __init__(self, states: Mapping[Vertex, Operand]) -> None:
-        """`states` are the inputs of a loop's body that change, each with its next value."""
+        """`states` maps each input of the loop's body that changes between steps to its next value."""
         self._states = states
         self.batch = self.width = 0
         self.step_input: Vertex | None = None
         """The slice that takes one step's rows of the projected input."""
 
     def read(self, result: Operand) -> Cell:
-        """`result` is the next hidden state."""
+        """Recognises the cell that computes `result`, the next hidden state."""
         products = (reader for state in self._states for reader in state.readers if reader.kernel)
         product = next(products, None)
         if product is None:
@@ -72,7 +72,7 @@ class CellReader:
         return cell
 
     def _lstm(self, last: Vertex, hidden: Vertex) -> Cell:
-        """c = forget × c + input × tanh(…), and h = output × tanh(c)."""
+        """Matches c = forget × c + input × tanh(…), and h = output × tanh(c)."""
         output, squashed = self._either_order(last, _MUL, _SIGMOID)
         (memory,) = self._operands(squashed, _TANH)
         terms = [self._either_order(term, _MUL, _SIGMOID) for term in self._operands(memory, _ADD)]
@@ -81,7 +81,7 @@ class CellReader:
         return Cell("lstm", [self._gate(each) for each in (admit, output, forget, candidate)], [hidden, state])
 
     def _gru(self, last: Vertex, hidden: Vertex) -> Cell:
-        """n = tanh(… + reset × …), and h = n − update × (n − h)."""
+        """Matches n = tanh(… + reset × …), and h = n − update × (n − h)."""
         candidate, change = self._operands(last, _SUB)
         update, difference = self._either_order(change, _MUL, _SIGMOID)
         _require(self._operands(difference, _SUB) == [candidate, hidden])
@@ -108,7 +108,7 @@ class CellReader:
         return _Gate(of_input, of_state)
 
     def input_weights(self, cell: Cell, projected: Edge, steps: int) -> tuple[Edge, Constant, Constant]:
-        """For the edge that the steps take their rows from: what was projected, the kernel, and both biases."""
+        """Undoes the input projection that was hoisted out of the loop: returns its input, kernel and both biases."""
         product = projected.source
         _require(all(isinstance(move.op, RESHAPES) for move in projected.moves) and not projected.roundings)
         _require(self._size(product) == steps * self.batch * self._matrix(product).sizes[0])
@@ -143,17 +143,17 @@ class CellReader:
         return a, b
 
     def _whole(self, x: Operand) -> Vertex:
-        """The source of an operand that is its whole result, in order, and as large as the state."""
+        """The vertex behind an operand, which must be that vertex's whole result, in order, and of the state's size."""
         vertex = self._columns(x).vertex
         _require(self._size(vertex) == self.batch * self.width)
         return vertex
 
     def _columns(self, x: Operand, width: int = 0) -> _Columns:
-        """For an operand that holds a run of columns of its source, by default as many as the cell is wide."""
+        """The columns of its source that an operand holds. There must be `width` of them, by default the cell's."""
         if not isinstance(x, Edge) or x.port or x.roundings or not (self.batch and x.source.outputs):
             raise IncomparableError
         shape, moves = known_sizes(x.source.outputs[0].shape), x.moves
-        if shape is None and moves and isinstance(moves[0].op, RESHAPES):  # of a slice with computed bounds
+        if shape is None and moves and isinstance(moves[0].op, RESHAPES):  # the source is a slice with computed bounds
             shape, moves = known_sizes(moves[0].after.shape), moves[1:]
         all_columns, rest = divmod(math.prod(shape or [0]), self.batch)
         taken = map_after(moves, ElementMap.identity(shape or ()))

@@ -1,4 +1,7 @@
-"""Quantised data. The graph goes on with the real numbers that the codes stand for, and notes the rounding."""
+"""Quantised activations. "Codes" are the integers that quantisation produces.
+
+The graph carries the real numbers that the codes stand for, and records the rounding on the edge.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +22,9 @@ from netloupe.model import Fact, Quantization
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 
 _CHOSEN_WHILE_RUNNING = Rounding("uint8", 8, (), (), (2.0**-5,), (113.0,))
-"""Any scale and zero point will do, since they cancel if the model uses them rightly."""
+"""A placeholder for dynamic quantisation. Any scale and zero point will do, since they cancel in a correct model."""
 _CHOSEN_SCALE = 2.0**-5 - 2.0**-23
-"""Stands for each scale that `ChooseScale` works out. It is a number that no tool would store."""
+"""A placeholder for each scale that `ChooseScale` computes at run time. No tool would store this number."""
 _KEEP_CODES = (ops.Concat, ops.Resize, ops.Gather)
 
 
@@ -34,7 +37,7 @@ def rounding_of(quantization: Quantization) -> Rounding:
 
 
 def _stated_rounding(dtype: str | None, scale: Operand, zero: Operand = None) -> Rounding | None:
-    """`None` unless the scale and the zero point are known."""
+    """The rounding that a scale and a zero point describe. `None` unless both are known constants."""
     if not isinstance(scale, Constant) or isinstance(zero, Edge) or not dtype:
         return None
     try:
@@ -58,7 +61,7 @@ def quantize(out: Writer, op: ops.Quantize, operands: Sequence[Operand], facts: 
 
 
 def _with_own_clip(out: Writer, x: Edge, rounding: Rounding) -> Rounding | None:
-    """For a quantiser that first clips to all its codes but one, as those with a symmetric range do."""
+    """Narrows the rounding of a quantiser that first clips off one code, as quantisers with a symmetric range do."""
     clip = x.source.op
     if not (isinstance(clip, ops.Clip) and x.source.node is out.node and x.source.edges and len(rounding.low) == 1):
         return None
@@ -80,7 +83,7 @@ def choose_scale(
 
 
 def quantize_while_running(x: Edge, facts: Sequence[Fact]) -> list[Operand]:
-    """The codes, their scale and their zero point."""
+    """The outputs of dynamic quantisation: the codes, and placeholders for their scale and zero point."""
     codes = _CHOSEN_WHILE_RUNNING
     return [replace(x, fact=facts[0], codes=codes), number(codes.scale[0]), number(int(codes.zero_point[0]), "uint8")]
 
@@ -113,7 +116,7 @@ def dequantize(
 
 
 def _real_table(x: Edge, op: ops.Dequantize, operands: Sequence[Operand]) -> Constant | None:
-    """For rows that are gathered from a table of codes, and dequantised only then."""
+    """The dequantised table, if rows are gathered from a table of codes and only then dequantised."""
     source, parameters = x.source, [part for part in operands[1:] if part]
     if not isinstance(source.op, ops.Gather) or source.op.batch_axes or x.codes:
         return None
@@ -123,7 +126,7 @@ def _real_table(x: Edge, op: ops.Dequantize, operands: Sequence[Operand]) -> Con
 
 
 def with_scale_in_kernel(out: Writer, x: Operand, kernel: Operand) -> tuple[Operand, Operand]:
-    """For a product of codes, whose input `dequantize` has just multiplied by what one code is worth."""
+    """For an integer product: moves the scale that `dequantize` has just applied to the input into the kernel."""
     if not (isinstance(x, Edge) and isinstance(kernel, Constant)) or x.moves:
         return x, kernel
     source = x.source
@@ -134,7 +137,7 @@ def with_scale_in_kernel(out: Writer, x: Operand, kernel: Operand) -> tuple[Oper
 
 
 def on_codes(out: Writer, op: ops.Op, x: Edge, codes: Rounding) -> Edge | None:
-    """A clip of codes only narrows their range, and a cast to the type that they have does nothing."""
+    """Applies a clip or a cast to codes: a clip narrows their range, and a cast to their own type does nothing."""
     if isinstance(op, ops.Cast) and op.dtype == x.fact.dtype:
         return x
     if isinstance(op, ops.Clip) and codes.scale[:1] == (_CHOSEN_SCALE,):
@@ -147,7 +150,7 @@ def on_codes(out: Writer, op: ops.Op, x: Edge, codes: Rounding) -> Edge | None:
 
 
 def on_real_numbers(op: ops.Op, operands: Sequence[Operand], codes: Rounding) -> ops.Op | None:
-    """For an operation that gives codes for its result when it gets codes: the same on the real numbers."""
+    """The equivalent on real numbers of an operation that passes codes through, such as max pooling; else `None`."""
     data = operands[:1] if isinstance(op, ops.Gather) else operands
     if (
         len(codes.scale) > 1
@@ -162,7 +165,7 @@ def on_real_numbers(op: ops.Op, operands: Sequence[Operand], codes: Rounding) ->
 
 
 def as_numbers(out: Writer, x: Edge) -> Edge:
-    """For an operation that computes with the codes themselves."""
+    """The integer codes as explicit values, for an operation that does arithmetic on the codes themselves."""
     codes, real = x.codes, replace(x, codes=None)
     if codes is None:
         return x
@@ -180,7 +183,7 @@ def _affine(out: Writer, x: Edge, function: ops.pointwise.BinaryFunction, operan
 
 
 def cast(out: Writer, x: Edge, dtype: str, fact: Fact) -> Edge | None:
-    """`None` if it changes the numbers by more than rounding them."""
+    """Expresses a cast as a property of the edge. `None` if it changes the numbers by more than rounding them."""
     before = x.fact.dtype
     widths = bit_width(before) or math.inf, bit_width(dtype) or 0
     if is_float(dtype) and widths[1] < 32 and before != dtype and not (is_integer(before) and widths[0] <= 8):

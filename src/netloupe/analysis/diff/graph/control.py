@@ -1,4 +1,4 @@
-"""Subgraphs, written out in place, so that their layers are matched and compared like any others."""
+"""Inlines subgraphs, so that their layers are matched and compared like any others."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.ops.lowered import Body
 
 
 class BodyInput(ops.Op, frozen=True):
-    """What a loop gives its body in each step. Its operand is the first state, or the scanned tensor."""
+    """An input that a loop passes to its body in each step. Its operand is the initial state, or the scanned tensor."""
 
 
 def write_out(
@@ -27,7 +27,7 @@ def write_out(
     add_body: Callable[[str, Sequence[Operand]], list[Operand]],
     bodies: Mapping[str, Body],
 ) -> Sequence[Operand]:
-    """A call leaves nothing of itself. Any other layer becomes a vertex that reads the results of its bodies."""
+    """Inlines a control-flow layer's bodies. Except for a plain call, it also becomes a vertex that reads them."""
     if isinstance(op, ops.Call) and not op.is_setup:
         return add_body(op.body, operands)
     first = len(out.vertices)
@@ -55,7 +55,7 @@ def write_out(
         changing = body_inputs(op.body, operands[:count])
         read = [*changing, *add_body(op.body, [*changing, *operands[count:]])]
         op = replace(op, body="")
-    # Whether a variable is written depends on this layer, too.
+    # Also read the bodies' writes to variables, since this layer decides whether they happen.
     read += [Edge(vertex, 0, Fact()) for vertex in out.vertices[first:] if not vertex.outputs and not vertex.readers]
     vertex = out.vertex("control", replace(op, outputs=(), macs=0), read, facts)
     for edge in vertex.edges:

@@ -1,4 +1,4 @@
-"""A convolution between SpaceToBatch and BatchToSpace as the dilated one that TensorFlow writes in that way."""
+"""Recognises SpaceToBatch, convolution and BatchToSpace, which is how TensorFlow writes a dilated convolution."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from netloupe.model import Fact
 from netloupe.ops.shapes import spatial_indices
 
 _MAX_PADS = 2
-"""SpaceToBatch's own, and that of a causal convolution before it."""
+"""Most pads to absorb: SpaceToBatch's own, and a causal convolution's pad before it."""
 
 
 def undo_space_to_batch(out: Writer, op: ops.Conv, x: Edge) -> tuple[ops.Conv, Edge, list[ops.Op]] | None:
-    """The dilated convolution, its input, and the moves that make its result the one that `op` gives."""
+    """Returns the dilated convolution, its input, and the moves that turn its result into the result of `op`."""
     sizes, batched = known_sizes(x.moves[0].before.shape), known_sizes(x.fact.shape)
     is_plain = all(w.stride == w.dilation == 1 and not (w.pad_before or w.pad_after or w.same) for w in op.windows)
     if not (
@@ -35,7 +35,7 @@ def undo_space_to_batch(out: Writer, op: ops.Conv, x: Edge) -> tuple[ops.Conv, E
     batch, axes, blocks = taken.axes[0], list(taken.axes), dict[Stride, int]()
     steps = {math.prod(sizes[axis:]) for axis in range(1, len(sizes) + 1)}
     for axis in spatial:
-        # A block's positions fill the gaps between those of its axis, and both are cut from one axis of the source.
+        # A block is a stride of the batch that fills the gaps in a spatial axis; both come from one source axis.
         gap = axes[axis][0].step if len(axes[axis]) == 1 and axes[axis][0].step not in steps else None
         if block := next((each for each in batch if each.size * each.step == gap and each.step in steps), None):
             blocks[block], axes[axis] = axis, merged([*axes[axis], block])
@@ -48,7 +48,7 @@ def undo_space_to_batch(out: Writer, op: ops.Conv, x: Edge) -> tuple[ops.Conv, E
     windows = tuple(replace(w, dilation=rates.get(axis, 1)) for w, axis in zip(op.windows, spatial, strict=True))
     dilated, x = _with_pads_taken_in(out, replace(op, windows=windows), replace(x, fact=fact, moves=moves))
 
-    # The result's axes, split into the parts of the batch, and each other axis with its block.
+    # Split the result's axes into the parts of the batch, and each other axis followed by its block.
     parts: dict[Stride | int, int] = {each: each.size for each in batch if each not in blocks}
     for axis, size in enumerate(taken.shape[1:], 1):
         shrinks = op.windows[spatial.index(axis)].kernel - 1 if axis in spatial else 0
@@ -77,7 +77,7 @@ def _with_pads_taken_in(out: Writer, op: ops.Conv, x: Edge) -> tuple[ops.Conv, E
 
 
 def drop_spare_padding(graph: OperationGraph, vertex: Vertex) -> None:
-    """SpaceToBatch pads to whole blocks, and BatchToSpace crops what that adds to a dilated convolution's result."""
+    """Removes from a dilated convolution the padding to whole blocks that SpaceToBatch adds and BatchToSpace crops."""
     op, sizes = vertex.op, known_sizes(vertex.outputs[0].shape)
     edges = {edge for reader in vertex.readers for edge in reader.edges if edge.source is vertex}
     if not (isinstance(op, ops.Conv) and sizes and vertex.node and edges):

@@ -1,4 +1,4 @@
-"""What the moves on an edge do together."""
+"""The combined effect of the moves (reshapes, transposes, slices and so on) on an edge."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from netloupe.model import Fact, Node
 
 
 def map_after(moves: Sequence[Move], start: ElementMap) -> ElementMap:
-    """Raises IncomparableError if a size is not known."""
+    """The element map after applying `moves` to `start`. Raises IncomparableError if a size is not known."""
 
     def step(current: ElementMap, move: Move) -> ElementMap:
         shape = known_sizes(move.after.shape)
@@ -29,7 +29,7 @@ def map_after(moves: Sequence[Move], start: ElementMap) -> ElementMap:
 
 
 def own_alignment(moves: Sequence[Move]) -> Alignment | None:
-    """Of a value, on the left, and what these moves make of it, on the right."""
+    """The alignment between a value (left) and the result of applying these moves to it (right)."""
     if not moves:
         return IDENTITY
     sizes = known_sizes(moves[0].before.shape)
@@ -42,7 +42,7 @@ def own_alignment(moves: Sequence[Move]) -> Alignment | None:
 
 
 def moves_between(start: ElementMap, end: ElementMap, node: Node, result: Fact) -> tuple[Move, ...] | None:
-    """Those of a layer that rearranges one tensor into another, if they hold the same elements of one source."""
+    """The moves, attributed to `node`, that turn one view of a source into another. `None` if their elements differ."""
     if (alignment := by_maps(start, end)) is None:
         return None
     steps: list[ops.Op] = [ops.Reshape(end.shape)]
@@ -55,7 +55,7 @@ def moves_between(start: ElementMap, end: ElementMap, node: Node, result: Fact) 
 
 
 def joined_slices(slices: Sequence[Edge], axis: int, node: Node, result: Fact) -> Edge | None:
-    """A concatenation of evenly spaced slices that make up a whole value, as moves. YOLO's Focus is one."""
+    """Expresses a concatenation of evenly spaced slices that cover a whole value, such as YOLO's Focus, as moves."""
     first = slices[0]
     sizes = known_sizes(first.moves[0].before.shape) if first.moves else None
     if not sizes or any((x.source, x.port, x.roundings) != (first.source, first.port, first.roundings) for x in slices):
@@ -77,7 +77,7 @@ def without_idle_moves(x: Edge) -> Edge:
 
 
 def through(outer: Edge, inner: Edge) -> Edge:
-    """The edge that is left when the elementwise vertex between these two is taken out."""
+    """Joins two edges into one, bypassing the elementwise vertex that reads `inner` and produces `outer`."""
     return replace(
         outer,
         source=inner.source,

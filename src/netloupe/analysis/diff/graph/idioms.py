@@ -20,7 +20,7 @@ _MAX_STEPS = 12
 
 
 def merge_idioms(vertices: Sequence[Vertex], is_converted: bool) -> bool:
-    """The last vertex of each takes the place of all, which leaves the others without readers. True if any did."""
+    """Merges each recognised pattern into its last vertex, leaving the others dead. Returns whether any was found."""
     found = False
     for vertex in reversed(vertices):
         if vertex.family == "binary" and vertex.readers and len(vertex.edges) == 2:
@@ -39,7 +39,7 @@ def merge_idioms(vertices: Sequence[Vertex], is_converted: bool) -> bool:
 
 
 def merge_branching_activations(vertices: Sequence[Vertex]) -> bool:
-    """Also sums of, and choices between, functions of one value. Those may as well be a part of the network."""
+    """Also merges sums of, and selections between, functions of one value, which need not be an activation."""
     found = False
     for vertex in reversed(vertices):
         is_branching = vertex.family in ("binary", "where") and len(vertex.edges) > 1 and vertex.readers
@@ -65,7 +65,7 @@ def _merge_normalization(last: Vertex) -> bool:
 
 
 def _merge_centering(last: Vertex, op: ops.LayerNorm) -> bool:
-    """An RMS normalisation of a value less its mean is a layer normalisation."""
+    """Merges the subtraction of a mean and the RMS normalisation after it into a layer normalisation."""
     x = last.operands[0]
     if not (isinstance(x, Edge) and x.fact.shape):
         return False
@@ -84,7 +84,7 @@ def _merge_guarded_softmax(last: Vertex) -> bool:
 
 
 def _merge_batch_norm(last: Vertex, op: ops.ChannelAffine) -> bool:
-    """Caffe has the learned half of a batch norm in a layer of its own."""
+    """Merges a batch norm with the scale and shift after it, which Caffe keeps in a separate layer."""
     edge = last.edges[0]
     norm = edge.source
     if not isinstance(norm.op, ops.BatchNorm) or norm.family != "affine" or norm.op.axis != op.axis:
@@ -96,7 +96,7 @@ def _merge_batch_norm(last: Vertex, op: ops.ChannelAffine) -> bool:
 
 
 def _merge_prelu(last: Vertex) -> bool:
-    """Keras writes it as relu(x) + factor × relu(−x)."""
+    """Merges relu(x) + factor × relu(−x), which is how Keras writes a PReLU."""
     for first, second in (last.edges, last.edges[::-1]):
         steps, edge = [first.source], second
         for op in (ops.Binary("mul"), ops.Clip(0.0), ops.Unary("neg")):
@@ -113,7 +113,7 @@ def _merge_prelu(last: Vertex) -> bool:
 
 
 def _merge_chosen_slope(last: Vertex) -> bool:
-    """A PReLU as x × where(x < 0, slope, 1)."""
+    """Merges x × where(x < 0, slope, 1) into a PReLU."""
     for x, factor in (last.edges, last.edges[::-1]):
         choice = factor.source
         if not isinstance(choice.op, ops.Where) or last.op != ops.Binary("mul") or factor.moves:
@@ -133,7 +133,7 @@ def _has_scalars_only(vertex: Vertex) -> bool:
 
 
 def _merge_activation(last: Vertex) -> bool:
-    """All its operands are functions of one value, as in x × sigmoid(x)."""
+    """Merges a vertex whose operands are all functions of one value, as in x × sigmoid(x), into one activation."""
     inner: list[Vertex] = []
     open_edges = list(last.edges)
     while len(inner) < _MAX_STEPS:

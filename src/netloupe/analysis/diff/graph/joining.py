@@ -1,4 +1,4 @@
-"""Convolutions of the slices of one value, whose results are concatenated or summed, as one convolution with groups."""
+"""Joins convolutions over slices of one value, whose results are concatenated or summed, into a grouped convolution."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MAX_SUMMED = 64
 
 
 def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
-    """The parts may each have the same activation. Depthwise ones may all read the whole value instead of slices."""
+    """Joins concatenated convolutions. All may have one activation, and grouped ones may all read the whole value."""
     results = list(concat.edges)
     if not (isinstance(concat.op, ops.Concat) and concat.node and len(results) == len(concat.operands) > 1):
         return None
@@ -43,7 +43,7 @@ def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
     if (whole := inputs[0] if is_shared else _side_by_side(inputs, axis, concat.node)) is None:
         return None
 
-    # The joined layer's channels are ordered by these runs, then by part.
+    # The joined layer's channels are ordered by run (a group of the shared input), then by part.
     runs = op.groups if is_shared else 1
     shape = known_sizes(first.outputs[0].shape) or ()
     kernel_axis = op.kernel_layout.index("o" if isinstance(op, ops.Conv) else "i")
@@ -71,7 +71,7 @@ def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
 
 
 def join_summed_convolutions(out: Writer, total: Vertex) -> list[Edge] | None:
-    """A sum of depthwise convolutions, each of which reads another channel of each group."""
+    """Joins a sum of depthwise convolutions, each reading a different channel of each group, into one convolution."""
     parts, sums = list[Vertex](), [total]
     for vertex in sums:
         if vertex.op != ops.Binary("add") or len(vertex.edges) != 2 or len(sums) > _MAX_SUMMED:
@@ -102,7 +102,7 @@ def join_summed_convolutions(out: Writer, total: Vertex) -> list[Edge] | None:
 
 
 def join_slices(_out: Writer, concat: Vertex) -> list[Edge] | None:
-    """A concatenation that only puts the slices of a value together again, as moves."""
+    """Rewrites a concatenation that only reassembles the slices of one value as moves."""
     if not (isinstance(concat.op, ops.Concat) and concat.node and len(concat.edges) == len(concat.operands) > 1):
         return None
     if len({x.fact.shape for x in concat.edges}) > 1 or not (shape := concat.edges[0].fact.shape):
@@ -137,7 +137,7 @@ def _is_twin(part: Vertex, first: Vertex) -> bool:
 
 
 def _side_by_side(slices: Sequence[Edge], axis: int, node: Node) -> Edge | None:
-    """The slices side by side, if they make up the value that their common moves give."""
+    """The concatenation of the slices as one edge, if together they cover the value that they were all cut from."""
     first, shape = slices[0], known_sizes(slices[0].fact.shape)
     steps = enumerate(zip(*(x.moves for x in slices), strict=False))
     shared = next((index for index, moves in steps if any(move[:2] != moves[0][:2] for move in moves)), None)
@@ -149,7 +149,7 @@ def _side_by_side(slices: Sequence[Edge], axis: int, node: Node) -> Edge | None:
 
 
 def _interleaved(parts: Sequence[Constant], axis: int, runs: int) -> Constant:
-    """Each is cut into `runs` along the axis. The first runs of all come first, then the second, and so on."""
+    """Concatenates `parts` along `axis`, interleaved: the first of the `runs` pieces of each, then the second…"""
     before, (size, *after) = parts[0].sizes[:axis], parts[0].sizes[axis:]
     cut = [part.reshaped([*before, runs, size // runs, *after]) for part in parts]
     return concatenated(cut, axis + 1).reshaped([*before, size * len(parts), *after])

@@ -10,7 +10,7 @@ from netloupe.ops.shapes import spatial_indices
 
 
 def kernel_by_output(vertex: Vertex) -> Constant:
-    """Its axes are the output channels, the input channels of one group, and then depth, height and width."""
+    """A vertex's kernel with its axes in the order: output channel, input channel in a group, depth, height, width."""
     op, kernel = vertex.op, vertex.kernel
     if kernel is None or not isinstance(op, ops.Conv | ops.ConvTranspose | ops.Dense):
         raise IncomparableError("the kernel is computed while the model runs")
@@ -27,7 +27,7 @@ def kernel_by_output(vertex: Vertex) -> Constant:
 
 
 def bias_vector(vertex: Vertex, count: int) -> Constant:
-    """A bias for each of so many output channels, also where the vertex has one for all, or none."""
+    """A vertex's bias as a vector of `count` values. A scalar bias is repeated, and a missing one is zeros."""
     bias = vertex.operands[2] or number(0.0)
     if not isinstance(bias, Constant):
         raise IncomparableError

@@ -1,4 +1,4 @@
-"""One form for a mask before a softmax, whether it is added or selects, and whichever low number it hides by.
+"""A canonical form for the mask before a softmax, whether it is added or selects, and whatever low value it uses.
 
 A computed mask becomes an `AddMask`, and a constant one is added as zeros and minus infinity.
 """
@@ -20,9 +20,9 @@ from netloupe.model.shape import element_count
 
 _HIDDEN = number(-math.inf)
 _LOWEST = -65504.0
-"""A key is hidden by this or less. It is the lowest float16, to which converters raise any lower number."""
+"""A mask value at or below this hides a key. It is the lowest float16, to which converters clamp any lower number."""
 _SWAMPING = -1e9
-"""Added to a score in float32, this or less leaves nothing of the score."""
+"""Adding this or less to a float32 score rounds the score away entirely."""
 
 
 class AddMask(ops.Op, frozen=True):
@@ -34,14 +34,14 @@ class AddMask(ops.Op, frozen=True):
 
 class Mask(NamedTuple):
     empty_row: str
-    """What a softmax gives for a row of hidden keys. Empty for minus infinity, where that depends on the softmax."""
+    """What the softmax gives for a row of hidden keys. Empty for a mask of minus infinity: the softmax then decides."""
     is_computed: bool = False
     hides_a_row: bool = False
-    """Whether a constant mask lets some query see no key."""
+    """Whether a constant mask hides every key from some query."""
 
 
 def usual_mask(vertex: Vertex, axis: int) -> Mask | None:
-    """Rewrites a vertex whose only reader leads to a softmax along this negative axis, if it applies a mask."""
+    """If `vertex` applies a mask, rewrites it in canonical form. `axis` is the softmax's, counted from the end."""
     try:
         if isinstance(vertex.op, ops.Where):
             return _selected(vertex, axis)
@@ -56,7 +56,7 @@ def usual_mask(vertex: Vertex, axis: int) -> Mask | None:
 
 
 def usual_mask_factor(total: Vertex) -> tuple[Vertex, Mask] | None:
-    """For scores + (1 − mask) × a very low number: gives that product the usual number, if only softmaxes get it."""
+    """In scores + (1 − mask) × a very low number, replaces that number by `_LOWEST`, if only softmaxes read the sum."""
     for product in (edge.source for edge in total.edges):
         if product.family != "affine" or product.op != ops.Binary("mul") or product.readers[0] is not total:
             continue
@@ -105,12 +105,12 @@ def _added(vertex: Vertex, scores: Edge, bias: Edge) -> Mask | None:
     condition = replace(through(bias, _expanded(condition, choice)), fact=Fact(bias.fact.shape, "bool"))
     steps = [choice, replace(vertex, readers=[])]
     mask = _computed(vertex, condition, scores, (a, b))
-    vertex.steps = steps if len(choice.readers) == 1 else ()  # one that layers share would join their matches
+    vertex.steps = steps if len(choice.readers) == 1 else ()  # a shared Where would merge its readers' matches
     return mask
 
 
 def _expanded(condition: Edge, vertex: Vertex) -> Edge:
-    """To the shape of a vertex's result, since files do more or less of that by themselves."""
+    """Expands a condition to the shape of the vertex's result, since files differ in how much they broadcast it."""
     fact = Fact(vertex.outputs[0].shape, "bool")
     if fact.shape is None or vertex.node is None:
         raise IncomparableError

@@ -12,7 +12,7 @@ from netloupe.ops.shapes import spatial_indices
 
 
 def spelled_out_norm(last: Vertex) -> tuple[ops.Op, Edge, list[Vertex]] | None:
-    """For a vertex that combines two values: the operation, its input, and the other vertices."""
+    """Recognises a normalisation that ends at `last`. Returns its operation, its input and its other vertices."""
     function, (a, b) = getattr(last.op, "function", ""), last.edges
     if function in ("add", "sub"):
         return _distributed(a, b, function) or (_distributed(b, a, function) if function == "add" else None)
@@ -27,7 +27,7 @@ def spelled_out_norm(last: Vertex) -> tuple[ops.Op, Edge, list[Vertex]] | None:
 
 
 def _distributed(scaled: Edge, shift: Edge, function: str) -> tuple[ops.Op, Edge, list[Vertex]] | None:
-    """A layer normalisation as x × r − mean × r, where r = rsqrt(variance + epsilon)."""
+    """Recognises a layer normalisation written as x × r − mean × r, where r = rsqrt(variance + epsilon)."""
     product = Backtrack(scaled).peek("mul")
     if product is None or len(product.edges) != 2:
         return None
@@ -71,7 +71,7 @@ def _local_response(x: Edge, walk: Backtrack) -> ops.LRN | None:
 
 
 def _norm(x: Edge, walk: Backtrack, has_root: bool) -> tuple[ops.LayerNorm | ops.LpNorm, Edge] | None:
-    """`walk` is at the divisor, or already under its root."""
+    """Recognises the divisor of a layer or L2 normalisation. With `has_root`, `walk` has passed its square root."""
     outer = None if has_root else walk.epsilon()
     has_root = has_root or bool(walk.take("sqrt"))
     inner = walk.epsilon() if has_root else None
@@ -90,7 +90,7 @@ def _norm(x: Edge, walk: Backtrack, has_root: bool) -> tuple[ops.LayerNorm | ops
 
 
 def centering(x: Edge, axes: tuple[int, ...]) -> list[Vertex]:
-    """If x is a value less its mean over these axes: the subtraction, and then the vertices of the mean."""
+    """If x is a value minus its mean over these axes, returns the subtraction followed by the mean's vertices."""
     difference = Backtrack(x).peek("sub")
     if difference is None or len(difference.edges) != 2:
         return []
@@ -100,7 +100,7 @@ def centering(x: Edge, axes: tuple[int, ...]) -> list[Vertex]:
 
 
 def _layer_norm(x: Edge, walk: Backtrack, axes: tuple[int, ...], epsilon: float) -> tuple[ops.LayerNorm, Edge] | None:
-    """`walk` is at the squares."""
+    """Recognises a layer or RMS normalisation, given that `walk` has reached the squares under the mean."""
     if not (steps := centering(x, axes)):
         return (ops.LayerNorm(axes, epsilon, centers=False), x) if walk.square() and walk.is_at(x) else None
     difference = steps[0]

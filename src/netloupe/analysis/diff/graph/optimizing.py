@@ -1,4 +1,4 @@
-"""Repeating a converter's rewrites of the whole graph on both sides, where only one side has had them."""
+"""Applies a converter's whole-graph optimisations to both graphs, for when only one model has been optimised."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _REPEATABLE = (
     *(ops.Activation, ops.Clip, ops.Unary, ops.Binary, ops.Cast),
     *(ops.Conv, ops.Dense, ops.Pad, ops.Pool, ops.AdaptivePool, ops.Reduce, ops.LayerNorm),
 )
-"""Their results follow from their inputs alone."""
+"""The operations whose duplicates can be merged, because their results depend only on their inputs."""
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
 """The conventions under which a nearest resize by a whole factor repeats each element that many times."""
 _RULES: dict[str, Rule] = {"binary": usual_arithmetic, "activation": opposite_comparison, "concat": join_slices}
@@ -33,7 +33,7 @@ _MAX_ALIKE = 4
 
 
 def optimize_alike(*graphs: OperationGraph) -> bool:
-    """Returns whether that has changed either. Where both have as much to optimise, they are left as they are."""
+    """Optimises the graphs, and returns whether either changed. Duplicates stay if both graphs have equally many."""
     counts = [len(graph.vertices) for graph in graphs]
     for graph in graphs:
         if merge_branching_activations(graph.vertices):
@@ -55,7 +55,7 @@ def optimize_alike(*graphs: OperationGraph) -> bool:
 
 
 def _turn_product(graph: OperationGraph, product: Vertex) -> bool:
-    """Rewrites (A × B)ᵀ as Bᵀ × Aᵀ. TFLite's converter computes Keras's attention scores in the first way."""
+    """Rewrites (A × B)ᵀ as Bᵀ × Aᵀ. TFLite's converter computes Keras's attention scores as (A × B)ᵀ."""
     results = [edge for reader in product.readers for edge in reader.edges if edge.source is product]
     rank = len(product.outputs[0].shape or ())
     swap = ops.Transpose((*range(rank - 2), rank - 1, rank - 2))
@@ -74,7 +74,7 @@ def _turn_product(graph: OperationGraph, product: Vertex) -> bool:
 
 
 def _repeated(graph: OperationGraph) -> dict[Vertex, Vertex]:
-    """Each vertex that does the same as an earlier one to the same values, with that one."""
+    """Finds common subexpressions: maps each vertex that duplicates an earlier one to that earlier vertex."""
     firsts: dict[Hashable, list[Vertex]] = {}
     repeats: dict[Vertex, Vertex] = {}
 
@@ -102,23 +102,23 @@ def _are_equal(left: Constant, right: Constant) -> bool:
 
 
 def _merge_repeated(graph: OperationGraph, repeats: dict[Vertex, Vertex]) -> None:
-    """Leaves the repeats without readers."""
+    """Redirects the readers of each duplicate to the original, which leaves the duplicate dead."""
     for x in _all_edges(graph):
         x.source = repeats.get(x.source, x.source)
 
 
 def _lacks_resizes(graph: OperationGraph, other: OperationGraph) -> bool:
-    """Whether it has fewer than the other, and may repeat elements by other means, as Keras 3's upsampling does."""
+    """Whether `graph` has fewer resizes than `other`, and may upsample by tiling instead, as Keras 3 does."""
     ours, theirs = (sum(isinstance(v.op, ops.Resize) for v in each.vertices) for each in (graph, other))
     moves = (move for vertex in graph.vertices for edge in vertex.edges for move in edge.moves)
     return ours < theirs and any(isinstance(move.op, ops.Tile | ops.Expand) for move in moves)
 
 
 def _resizes_as_moves(graph: OperationGraph) -> None:
-    """For those that only repeat each element. Leaves them without readers."""
+    """Replaces each resize that only repeats elements with moves, which leaves the resize dead."""
     repeating = {vertex: moves for vertex in graph.vertices if (moves := _repetition(vertex))}
     for x in _all_edges(graph):
-        # Past the limit it stays, so that a long chain of resizes takes no quadratic time.
+        # Past the limit the resize is kept, so that a long chain of resizes does not take quadratic time.
         if x.source in repeating and len((given := x.source.edges[0]).moves) < _MAX_JOINED:
             direct = through(x, replace(given, moves=given.moves + repeating[x.source]))
             x.source, x.port, x.moves, x.roundings = direct.source, direct.port, direct.moves, direct.roundings
@@ -141,7 +141,7 @@ def _repetition(vertex: Vertex) -> tuple[Move, ...]:
 
 
 def _all_edges(graph: OperationGraph) -> list[Edge]:
-    """Those that vertices read come first, in order."""
+    """Every edge of the graph: first the vertices' operands, in order, then the edges of the model's values."""
     read = (edge for vertex in graph.vertices for edge in vertex.edges)
     return [*read, *(x for x in graph.operands.values() if isinstance(x, Edge))]
 
@@ -156,7 +156,7 @@ def _nested_concats(graph: OperationGraph) -> list[Vertex]:
 
 
 def _flatten_concats(concats: Sequence[Vertex]) -> None:
-    """Leaves the inner ones without readers."""
+    """Gives each of these concatenations the operands of those nested in it, which leaves the nested ones dead."""
     for outer in concats:
         operands: list[Operand] = []
         steps: list[Vertex] = []

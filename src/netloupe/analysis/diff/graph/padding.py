@@ -1,4 +1,4 @@
-"""Bringing a pad or a crop next to the window that it belongs to."""
+"""Absorbs a separate pad or crop into the padding of the convolution or pooling next to it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _Amounts = tuple[tuple[Dim, Dim], ...]
 
 
 def absorbs(op: ops.Op | None, pad: ops.Op | None) -> bool:
-    """Whether the operation just before this one is a pad that can be taken as its padding."""
+    """Whether `pad` is a Pad that the convolution or pooling `op` can absorb as its own padding."""
     if not isinstance(op, ops.Conv | ops.Pool) or not isinstance(pad, ops.Pad) or len(pad.amounts) != len(op.layout):
         return False
     spatial = spatial_indices(op.layout)
@@ -31,7 +31,7 @@ def absorbs(op: ops.Op | None, pad: ops.Op | None) -> bool:
 
 
 def with_pad_last(out: Writer, x: Edge) -> Edge:
-    """The same value, padded after its change of layout if it was padded before."""
+    """Moves a Pad past the layout changes that follow it, so that it comes directly before the reader of `x`."""
     pad = x.source
     if not (x.moves and isinstance(pad.op, ops.Pad) and pad.edges) or x.roundings not in (
         (),
@@ -73,7 +73,7 @@ def _amounts_after(move: Move, amounts: _Amounts) -> _Amounts | None:
 
 
 def absorb_crop(vertex: Vertex, other: Vertex) -> None:
-    """Make a crop after a transposed convolution its padding, if the other's result is smaller and all read that."""
+    """Absorbs a crop that all readers apply into a transposed convolution, if the result of `other` is smaller."""
     op, sizes = vertex.op, known_sizes(vertex.outputs[0].shape)
     edges = {edge for reader in vertex.readers for edge in reader.edges if edge.source is vertex}
     crops = {edge.moves[:1] for edge in edges}

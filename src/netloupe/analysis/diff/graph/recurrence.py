@@ -1,4 +1,4 @@
-"""A loop whose body is an LSTM or GRU cell as a recurrent layer, and a bidirectional layer as its two directions."""
+"""Rewrites a loop over an LSTM or GRU cell as a recurrent layer, and a bidirectional layer as its two directions."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from netloupe.model import Fact
 _MAX_STEPS = 2**12
 _MAX_INDEX_VERTICES = 24
 _LENGTHS = 4
-"""The one operand of a recurrent layer after its input that is not listed by direction."""
+"""The index of the sequence lengths: the only operand after the input that has no axis of directions."""
 
 
 def split_directions(out: Writer, layer: Vertex) -> Sequence[Operand] | None:
@@ -47,7 +47,7 @@ def _with_size_one(fact: Fact, axis: int) -> Fact:
 
 
 def loop_as_recurrent(out: Writer, loop: Vertex) -> Sequence[Operand] | None:
-    """For a loop of a fixed number of steps, each of which takes its rows of an input that was projected beforehand."""
+    """Rewrites a loop as a recurrent layer, if its step count is fixed and each step slices a projected input."""
     if not isinstance(loop.op, ops.Loop):
         return None
     count = loop.op.state_count
@@ -107,7 +107,7 @@ def _shaped(out: Writer, x: Operand, fact: Fact) -> Operand:
 
 
 def _body(loop: Vertex) -> list[Vertex]:
-    """Its vertices, and the loop's own."""
+    """The vertices of a loop's body, and the loop's own vertex, in order."""
     found = {loop: None}
     for vertex in (waiting := [loop]):
         for x in vertex.edges if vertex.family != "body input" else ():
@@ -118,7 +118,7 @@ def _body(loop: Vertex) -> list[Vertex]:
 
 
 def _direction(step_input: Vertex, counter: Vertex, steps: int) -> Literal["forward", "reverse"]:
-    """Raises IncomparableError unless the steps take the blocks of the first axis one by one, from either end."""
+    """The direction in which a loop slices its input. Raises IncomparableError unless it takes each block in turn."""
     shape = known_sizes(step_input.edges[0].fact.shape)
     if not shape or shape[0] % steps or not 3 <= len(step_input.operands) <= 4:
         raise IncomparableError
@@ -141,7 +141,7 @@ def _direction(step_input: Vertex, counter: Vertex, steps: int) -> Literal["forw
 
 
 def _evaluated(x: Operand, known: dict[Vertex, Constant], depth: int = 0) -> Constant:
-    """The value of an operand that depends only on the `known` vertices, to which it adds."""
+    """Evaluates an operand that depends only on the `known` vertices, and caches intermediate results in `known`."""
     if isinstance(x, Constant):
         return x
     if x is None or x.port or max(depth, len(known)) > _MAX_INDEX_VERTICES:

@@ -11,9 +11,9 @@ from netloupe.analysis.diff.result import IncomparableError
 from netloupe.ops import ShapeError
 
 Rule = Callable[[Writer, Vertex], Sequence[Operand] | None]
-"""Adds what takes a vertex's place, and returns its outputs. `None` leaves the vertex as it is.
+"""A rewrite rule adds the replacement for a vertex and returns its outputs, or returns `None` to keep the vertex.
 
-An output for which it gives no edge must have no readers.
+An output for which the rule gives no edge must have no readers.
 """
 
 

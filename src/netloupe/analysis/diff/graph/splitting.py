@@ -1,6 +1,6 @@
-"""A dense layer whose result is only ever read in slices, as several dense layers.
+"""Splits a dense layer whose result is only read in slices into several dense layers.
 
-Converters join the projections of queries, keys and values into one, or take them apart.
+Converters fuse the projections of queries, keys and values into one, or split them.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _MAX_PARTS = 8
 
 
 def split_dense_layers(vertices: list[Vertex], other_sizes: Container[int | None]) -> list[Vertex]:
-    """Only those whose kernel has a size that no kernel of the other model has. They are left without readers."""
+    """Splits the dense layers whose kernel size is not in `other_sizes`, the other model's. The originals stay dead."""
     result = []
     for vertex in vertices:
         result.append(vertex)
@@ -54,7 +54,7 @@ def _parts(vertex: Vertex, kernel: Constant) -> list[Vertex]:
 
 
 def _with_bias(vertex: Vertex) -> tuple[Vertex, Constant | None]:
-    """The vertex that gives the layer's result, which may add its bias in a step of its own, and that bias."""
+    """The vertex that gives a dense layer's result, which may be a separate addition of its bias, and that bias."""
     bias, (reader, *others) = vertex.operands[2], vertex.readers or [vertex]
     if bias is None and not others and reader.op == ops.Binary("add") and reader.family == "affine":
         (constant,) = reader.constants
@@ -65,7 +65,7 @@ def _with_bias(vertex: Vertex) -> tuple[Vertex, Constant | None]:
 
 
 def _slice_of(edge: Edge, shape: Sizes) -> tuple[range, tuple[Move, ...]] | None:
-    """The columns that an edge takes, and the moves that lead from those to what it holds."""
+    """The columns that an edge takes from its source, and the moves that turn those columns into the edge's value."""
     whole, axis = ElementMap.identity(shape), len(shape) - 1
     try:
         taken = map_after(edge.moves, whole)

@@ -1,4 +1,4 @@
-"""A recurrent layer that runs for one step, as in a streaming model, spelled out as its cell."""
+"""Expands a recurrent layer that runs for one step, as in a streaming model, into the arithmetic of its cell."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SIGMOID, _TANH = ops.Activation("sigmoid"), ops.Activation("tanh")
 
 
 def spell_out_step(out: Writer, layer: Vertex) -> Sequence[Operand] | None:
-    """For a plain LSTM, or a GRU that resets after its product, whose state is computed."""
+    """Expands one step of a plain LSTM, or of a GRU that resets after its product. The state must be computed."""
     op = layer.op
     x, kernel, recurrence, bias, lengths, hidden, memory, *others = [*layer.operands, None, None, None, None]
     shape = known_sizes(shape_of(x))
@@ -39,7 +39,7 @@ def spell_out_step(out: Writer, layer: Vertex) -> Sequence[Operand] | None:
         return add_operation(out, ops.Dense("oi"), [matrix(value), matrix(weight, rows), own], [fact])[0]
 
     biases = [bias and apply(out, ops.Reshape((rows,)), part(bias, half, rows)) for half in (0, 1)]
-    if bias and not is_gru:  # only their sum counts
+    if bias and not is_gru:  # an LSTM only uses the sum of its two biases
         biases = [apply(out, _ADD, *biases), None]
     given, fed_back = product(x, kernel, biases[0]), product(hidden, recurrence, biases[1])
     if is_gru:

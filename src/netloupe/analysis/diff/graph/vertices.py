@@ -1,4 +1,8 @@
-"""The graph of operations. Vertices compute; whatever only moves or rounds data is a property of an edge."""
+"""The graph of operations that the diff compares.
+
+A vertex computes something. Operations that only rearrange elements ("moves") or round them are recorded on edges
+instead, so that two models match even if they lay out or store their data differently.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ from netloupe.model import Fact, Model, Node, Value
 
 LINEAR_FAMILIES = ("convolution", "deconvolution", "dense")
 POINTWISE_FAMILIES = ("affine", "activation")
-"""They have one input, and work on each of its elements alone."""
+"""The families of vertices that have one computed input and treat each of its elements separately."""
 _COMMUTATIVE = frozenset(
     ("add", "mul", "max", "min", "squared_difference", "equal", "not_equal", "and", "or", "xor"),
 )
@@ -30,7 +34,7 @@ class Move(NamedTuple):
 
 
 class Rounding(NamedTuple):
-    """The storage of computed values: codes for the real numbers from `low` to `high`, or a narrow float."""
+    """How an activation is rounded for storage: to integer codes that cover `low` to `high`, or to a narrow float."""
 
     dtype: str
     bits: int
@@ -41,16 +45,16 @@ class Rounding(NamedTuple):
 
 
 class EmptyRows(NamedTuple):
-    """What a softmax gives for a query whose mask lets it see no key."""
+    """What a softmax gives for a query whose mask hides every key."""
 
     result: str
-    """In a report's words, such as "zeros". It is "unstated" where runtimes differ."""
+    """The result as a report words it, such as "zeros". It is "unstated" where runtimes differ."""
     is_certain: bool = False
-    """Whether a constant mask has such a query. Otherwise that depends on the inputs."""
+    """Whether a constant mask hides every key from some query. Otherwise that depends on the inputs."""
 
 
 class Edge(Struct, eq=False):
-    """An output of a vertex, as it reaches a reader."""
+    """An output of a vertex as a reader receives it, with the moves and roundings that it undergoes on the way."""
 
     source: Vertex
     port: int
@@ -58,7 +62,7 @@ class Edge(Struct, eq=False):
     moves: tuple[Move, ...] = ()
     roundings: tuple[Rounding, ...] = ()
     codes: Rounding | None = None
-    """Set between a Quantize and a Dequantize, where the elements are codes for the source's numbers."""
+    """The quantisation in force between a Quantize and a Dequantize, where the file holds integer codes."""
 
     def is_same_value(self, other: Edge) -> bool:
         return self is other or (self.source is other.source and self.port == other.port and self.moves == other.moves)
@@ -71,25 +75,25 @@ class Vertex(Struct, eq=False):
     """An operation on computed values, a layer whose operations are not known, or an input or output of the model."""
 
     family: str
-    """Vertices of one family may be each other's counterparts."""
+    """The broad type of the operation, such as "convolution". Vertices of one family can be paired."""
     op: ops.Op | None
     node: Node | None
     operands: Sequence[Operand]
     edges: Sequence[Edge]
-    """The operands that are computed."""
+    """The operands that are computed at run time, as opposed to constants."""
     outputs: Sequence[Fact]
     name: str = ""
     index: int = 0
     readers: list[Vertex] = []
-    """One for each edge that leaves it."""
+    """The vertices that read this one, listed once for each edge."""
     partner: Vertex | None = None
     steps: Sequence[Vertex] = ()
-    """For an operation that is spelled out, such as x × sigmoid(x): the vertices that it replaces."""
+    """For a vertex that was merged from several, such as x × sigmoid(x): the vertices that it replaces."""
     empty_rows: EmptyRows | None = None
-    """Of a softmax that may get a wholly masked row."""
+    """Set for a softmax that may get a row whose keys are all masked."""
 
     def read(self, operands: Sequence[Operand]) -> None:
-        """Replaces its operands. The readers of their sources are not updated."""
+        """Replaces the vertex's operands. The `readers` of their sources are not updated."""
         self.operands, self.edges = operands, [x for x in operands if isinstance(x, Edge)]
 
     @property
@@ -123,13 +127,13 @@ class Vertex(Struct, eq=False):
 class OperationGraph(Struct, eq=False):
     model: Model
     vertices: list[Vertex] = []
-    """In execution order, from the inputs to the outputs. Subgraphs are written out in place."""
+    """The vertices in execution order, with subgraphs inlined."""
     inputs: dict[Value, Vertex] = {}
     outputs: list[tuple[Value, Vertex]] = []
     operands: dict[Value, Operand] = {}
-    """What each value of the main graph is."""
+    """The edge or constant that holds each value of the main graph."""
     positions: dict[Node, int] = {}
-    """Every layer that runs, in order."""
+    """The position in execution order of every layer that runs."""
     inexact: dict[Node, str] = {}
     """The layers whose operations may not be all that they do, with the reason."""
     with_skipped_branch: list[Node] = []
@@ -137,7 +141,7 @@ class OperationGraph(Struct, eq=False):
     has_reset_state: bool = False
 
     def forget_results(self, vertex: Vertex, kept: Container[Edge]) -> None:
-        """For a vertex whose result is now laid out otherwise: only the `kept` edges still hold values of the model."""
+        """Clears the `operands` that refer to a vertex whose output a rewrite has changed, except `kept` edges."""
         waiting = [value for node in vertex.nodes for value in node.outputs]
         for value in waiting:
             x = self.operands.get(value)
@@ -147,7 +151,7 @@ class OperationGraph(Struct, eq=False):
 
 
 def live_vertices(vertices: Sequence[Vertex]) -> list[Vertex]:
-    """Those that an output or a variable depends on, numbered and with their readers."""
+    """Drops the vertices that no output or variable depends on, and recomputes `index` and `readers` of the rest."""
     for vertex in vertices:
         vertex.readers = []
     live = []

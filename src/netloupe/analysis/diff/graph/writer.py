@@ -16,7 +16,7 @@ from netloupe.catalog import kinds
 from netloupe.model import Fact, Node
 
 _MAX_PER_EDGE = 32
-"""Most moves or roundings on one edge. Each edge lists all of its own, so a longer chain would take quadratic time."""
+"""Most moves or roundings on one edge. Each edge copies its list, so a longer chain would take quadratic time."""
 _FAMILIES: dict[type[ops.Op], str] = {
     ops.Conv: "convolution",
     ops.ConvTranspose: "deconvolution",
@@ -39,12 +39,12 @@ def family_of(kind: type[ops.Op]) -> str:
 
 
 def family_of_kind(node: Node) -> str:
-    """For a layer whose operations are not known."""
+    """The family of an opaque layer, taken from its kind because its operations are not known."""
     return node.op if node.kind == "custom" else _FAMILIES_OF_KINDS.get(node.kind, node.kind)
 
 
 def _as_slices(op: ops.Split) -> Sequence[ops.Op]:
-    """So that each edge holds only its own part of a split, however many there are."""
+    """A Split as one Slice for each output, so that an edge's size does not grow with the number of outputs."""
     if not all(isinstance(size, int) for size in op.sizes):
         return [op] * len(op.sizes)
     bounds = pairwise(accumulate(cast("Sequence[int]", op.sizes), initial=0))
@@ -52,21 +52,23 @@ def _as_slices(op: ops.Split) -> Sequence[ops.Op]:
 
 
 class Writer:
+    """Collects the vertices of a graph while it is built or rewritten."""
+
     def __init__(self, is_converted: bool, folds_products: bool = False) -> None:
         self.is_converted = is_converted
-        """Whether the other model is in another format, or has another layout."""
+        """Whether the other model is in another format or layout, which enables the rewrites that undo converters."""
         self.folds_products = folds_products
-        """Whether a product of two constant matrices is a constant."""
+        """Whether a product of two constant matrices is folded into a constant."""
         self.has_reset_state = False
         self.vertices: list[Vertex] = []
         self.node: Node | None = None
         """The layer that is being added."""
         self.variables: dict[str, str] = {}
-        """A number for the name of each, since converters rename them."""
+        """Maps each variable's name to a serial number, since converters rename variables."""
         self.dense_layers: dict[Hashable, Vertex] = {}
-        """The first with each input and weights."""
+        """The first dense layer with each combination of input and weights, for reuse."""
         self.dilated: list[Vertex] = []
-        """The convolutions that the file has after a SpaceToBatch."""
+        """The dilated convolutions that were recovered from SpaceToBatch patterns."""
 
     def vertex(self, family: str, op: ops.Op | None, operands: Sequence[Operand], facts: Sequence[Fact]) -> Vertex:
         node = self.node
@@ -80,7 +82,7 @@ class Writer:
         return [Edge(vertex, port, fact) for port, fact in enumerate(facts)]
 
     def moved(self, x: Edge, op: ops.Op, facts: Sequence[Fact] = ()) -> list[Edge]:
-        """Each output of an operation that only moves elements. Without `facts`, it infers them."""
+        """Returns the outputs of a move applied to `x`, without adding a vertex. Infers `facts` if none are given."""
         assert self.node is not None
         x = self._with_room(x)
         facts = facts or op.infer(x.fact).outputs

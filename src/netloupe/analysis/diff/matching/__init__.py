@@ -1,8 +1,8 @@
-"""Finding each vertex's counterpart. A pair is only a proposal: comparing it decides what is the same.
+"""Finds each vertex's partner in the other graph. A pair is only a proposal, which `comparing` then checks.
 
-Vertices are paired by these signs, the most reliable first: (1) the same name, except generated ones such as
-`conv_12` whose numbers have shifted; (2) the same weights; (3) the same vertices before or after them; (4) kernels
-that point the same way; (5) the same family, next to vertices that are paired already.
+Vertices are paired by these signs, the most reliable first: (1) the same name, except generated ones such as `conv_12`
+whose numbers have shifted; (2) the same weights; (3) the same vertices before or after them; (4) kernels that are
+strongly correlated; (5) the same family, next to vertices that are paired already.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _NUMBERED = re.compile(r"[A-Za-z_]*[0-9]+")
 
 
 def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted: bool) -> None:
-    """Sets `Vertex.partner`, which the inputs have already."""
+    """Pairs the vertices by setting `Vertex.partner`. The inputs must be paired already."""
     both = [*left, *right]
     fine = converted_keys(both) if is_converted else exact_keys(both)
     if not is_converted and _are_copies(left, right, fine):
@@ -48,7 +48,7 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
         Grower(*cores, fine, coarse).grow_from(left)
     grower = Grower(*whole, fine, coarse)
     grower.grow_from(left)
-    # What is left has no matched neighbour: islands, and vertices whose surroundings have all changed.
+    # The remaining vertices have no paired neighbour: they are isolated, or all their neighbours have changed.
     for keys in (fine, coarse):
         for first, second in _in_order(_single(left), _single(right), keys):
             if _is_distinctive(first) and _is_distinctive(second) and not first.partner and not second.partner:
@@ -57,7 +57,7 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
 
 
 def match_by_structure(left: Sequence[Vertex], right: Sequence[Vertex]) -> None:
-    """A second try, without names. Pointwise vertices stay single: comparing pairs those that lie between two pairs."""
+    """A second attempt at pairing that ignores names. Pointwise vertices are left for `comparing` to pair."""
     both = [*left, *right]
     fine, coarse = converted_keys(both), coarse_keys(both)
     _pair(_similar_kernels(left, right))
@@ -68,12 +68,12 @@ def match_by_structure(left: Sequence[Vertex], right: Sequence[Vertex]) -> None:
 
 
 def _is_fusable(vertex: Vertex) -> bool:
-    """Whether a converter may merge it into a neighbour."""
+    """Whether a converter may fuse this vertex into a neighbour."""
     return len(vertex.edges) == 1 and (vertex.is_pointwise or vertex.family == "pad")
 
 
 def _is_distinctive(vertex: Vertex) -> bool:
-    """Whether it can be matched without a word from its neighbours."""
+    """Whether a vertex can be paired on its own, without support from its neighbours."""
     return vertex.kernel is not None or (not vertex.edges and vertex.family != "input")
 
 
@@ -96,7 +96,7 @@ def _grouped(vertices: Iterable[Vertex], key: Callable[[Vertex], Hashable]) -> d
 
 
 def _unique(left: Iterable[Vertex], right: Iterable[Vertex], key: Callable[[Vertex], Hashable]) -> list[Pair]:
-    """The pairs whose key no other vertex has. `None` is no key."""
+    """Pairs the vertices whose key occurs exactly once on each side. A key of `None` never pairs."""
     others = _grouped(right, key)
     groups = ((group, others.get(value, ())) for value, group in _grouped(left, key).items())
     return [(ours[0], theirs[0]) for ours, theirs in groups if len(ours) == len(theirs) == 1]
@@ -127,7 +127,7 @@ def _similar_kernels(left: Sequence[Vertex], right: Sequence[Vertex]) -> list[Pa
 
 
 def _by_name(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> list[Pair]:
-    """Nothing if the names are mere counters that have shifted."""
+    """Pairs vertices by name. Returns nothing if the names look like generated counters that have shifted."""
     pairs = _unique(left, right, lambda vertex: (vertex.name, vertex.family) if vertex.name else None)
     if len(pairs) < min(len(left), len(right)) / 2:  # most were renamed, so numbered names agree by chance
         pairs = [pair for pair in pairs if not _NUMBERED.fullmatch(pair[0].name)]
@@ -136,7 +136,7 @@ def _by_name(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> lis
         return pairs
     on_left, on_right = {keys[vertex] for vertex in left}, {keys[vertex] for vertex in right}
     contradictions = sum(keys[a] in on_right and keys[b] in on_left for a, b in doubtful)
-    # Weights that are stored another way equal nothing, but their kernels still tell whose they are.
+    # Weights that are stored differently have different keys, but similar kernels still reveal the true pairs.
     sure = {vertex for pair in pairs for vertex in pair}.difference(*doubtful)
     twins = _similar_kernels(*([vertex for vertex in side if vertex not in sure] for side in (left, right)))
     misnamed = {vertex for a, b in twins if a.name != b.name for vertex in (a, b)}
@@ -146,13 +146,13 @@ def _by_name(left: Sequence[Vertex], right: Sequence[Vertex], keys: Keys) -> lis
 
 
 def _pair_by_structure(left: Adjacency, right: Adjacency, keys: Keys) -> None:
-    """A vertex is either not after an edit or not before it, so one of its two hashes is unchanged."""
+    """Pairs by hashes of ancestors and descendants. One edit leaves at least one of a vertex's two hashes unchanged."""
     before = left.ancestor_hashes(keys) | right.ancestor_hashes(keys)
     after = left.descendant_hashes(keys) | right.descendant_hashes(keys)
     _pair(_unique(left.vertices, right.vertices, lambda vertex: (before[vertex], after[vertex])))
-    # A last vertex has no descendants to vouch for it.
+    # A vertex without readers has no descendants, so that hash is no evidence.
     by_descendants = [pair for pair in _unique(left.vertices, right.vertices, after.get) if left.readers[pair[0]]]
     pairs = dict.fromkeys([*_unique(left.vertices, right.vertices, before.get), *by_descendants])
-    # Where the two disagree, an edit has made a vertex look like another, and the neighbours must decide.
+    # Where the two hashes disagree, an edit has made a vertex look like another, so leave it to the neighbours.
     claims = Counter(vertex for pair in pairs for vertex in pair)
     _pair(pair for pair in pairs if claims[pair[0]] == claims[pair[1]] == 1)

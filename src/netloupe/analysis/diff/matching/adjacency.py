@@ -13,11 +13,11 @@ Neighbours = dict[Vertex, list[tuple[Vertex, int]]]
 
 class Adjacency:
     def __init__(self, vertices: Sequence[Vertex], skip: Callable[[Vertex], bool] | None = None) -> None:
-        """Edges run straight through the skipped vertices, each of which has one input."""
+        """The `skip` vertices, each of which has one input, are left out, and edges pass straight through them."""
         self.sources: Neighbours = {}
-        """Each with a number for the output, or the slice of it, that is read."""
+        """Each vertex's sources, with a number that identifies the output, or the slice of it, that is read."""
         self.readers: Neighbours = {}
-        """Each with the position of the input at which it reads, or 0 where the order does not matter."""
+        """Each vertex's readers, with the position of the reader's input, or 0 where the order does not matter."""
         stand_ins: dict[Vertex, tuple[Vertex, int]] = {}
         for vertex in vertices:
             direct = []
@@ -34,7 +34,7 @@ class Adjacency:
         self.vertices = list(self.sources)
 
     def ancestor_hashes(self, keys: Keys) -> dict[Vertex, int]:
-        """Equal for two vertices if they are alike, and so is all that they depend on."""
+        """A hash of each vertex's key and of everything that the vertex depends on."""
         hashes: dict[Vertex, int] = {}
         for vertex, sources in self.sources.items():
             before = [(hashes[source], port) for source, port in sources]
@@ -46,7 +46,7 @@ class Adjacency:
         return hashes
 
     def descendant_hashes(self, keys: Keys) -> dict[Vertex, int]:
-        """Equal for two vertices if they are alike, and so is all that depends on them."""
+        """A hash of each vertex's key and of everything that depends on the vertex."""
         hashes: dict[Vertex, int] = {}
         for vertex in reversed(self.vertices):
             after = [(hashes[reader], position) for reader, position in self.readers[vertex]]
@@ -56,7 +56,7 @@ class Adjacency:
 
 
 def _start(edge: Edge) -> tuple[int, ...]:
-    """Where the slices on an edge begin, which tells them apart in any layout."""
+    """The start indices of the slices on an edge, which distinguish slices of one value in any layout."""
     moves = [move for move in edge.moves if isinstance(move.op, SELECTIONS)]
     takes = [take for move in moves for take in selections(move.op, move.output, move.before.shape)]
     return tuple(sorted(take.indices[0] for take in takes if take.indices and take.indices[0]))

@@ -28,7 +28,7 @@ class Grower:
         self._ticks = itertools.count()
 
     def grow_from(self, vertices: Iterable[Vertex]) -> None:
-        """`vertices` are on the left; those without a partner are passed over."""
+        """Pairs outwards from these left vertices. Those without a partner are skipped."""
         for vertex in vertices:
             if vertex.partner and vertex.partner in self._right.sources and vertex in self._left.sources:
                 self._propose_around(vertex, vertex.partner)
@@ -43,7 +43,7 @@ class Grower:
             if all(neighbour.partner for neighbour, _ in ours[first]):
                 continue
             near_first, near_second = _nearby(first, ours), _nearby(second, theirs)
-            # Of equals the latest wins, so that one of two twin branches is finished before the other is begun.
+            # The latest candidate wins a tie, so that one of two identical branches is finished before the next.
             for a, b in reversed(list(self._plausible(near_first, near_second))):
                 distance = near_first[a][0] + near_second[b][0]
                 looks_alike = self._coarse[a] == self._coarse[b]
@@ -57,7 +57,7 @@ class Grower:
                     heapq.heappush(self._candidates, (rank, a, b))
 
     def _plausible(self, ours: _Nearby, theirs: _Nearby) -> Iterator[tuple[Vertex, Vertex]]:
-        """All pairs; around a vertex with many neighbours, only those that look alike, in their order."""
+        """The candidate pairs: all combinations or, if there are too many, only look-alikes in their order."""
         if len(ours) * len(theirs) <= _MAX_NEARBY**2:
             yield from itertools.product(ours, theirs)
             return
@@ -70,7 +70,7 @@ class Grower:
                 yield from zip(firsts, seconds, strict=False)
 
     def _agreement(self, first: Vertex, second: Vertex) -> int:
-        """On how many sides, before and after, the two have matched neighbours in common."""
+        """In how many directions (0 to 2: sources and readers) the two vertices have neighbours that are partners."""
         count = 0
         for ours, theirs in self._directions:
             partners = {vertex.partner for vertex, _ in ours[first][:_MAX_NEARBY]}

@@ -20,14 +20,14 @@ _SAMPLE = 512
 _LEAST_CORRELATION = 0.8
 _LEAST_LEAD = 0.05
 _CHANCE = 1e-4
-"""How likely it may be that any two unrelated kernels of one size pass for each other's."""
+"""The accepted probability that any two unrelated kernels of one size are paired by chance."""
 _MAX_COMPARISONS = 2**22
 _MAX_ELEMENTS = 2**24
-"""Larger kernels are few, and reading each of them twice would double the time."""
+"""Larger kernels are skipped: they are few, and reading each of them twice would double the time."""
 
 
 def similar_kernels(left: Sequence[Vertex], right: Sequence[Vertex]) -> Iterator[tuple[Vertex, Vertex]]:
-    """The pairs that are clearly each other's. All these vertices have kernels with values."""
+    """Pairs the vertices whose kernels clearly correlate best with each other. All must have kernels with values."""
     by_size: defaultdict[int | None, tuple[list[Vertex], list[Vertex]]] = defaultdict(lambda: ([], []))
     for side, vertices in enumerate((left, right)):
         for vertex in vertices:
@@ -51,7 +51,7 @@ def _mutual_best(ours: Sequence[Vertex], theirs: Sequence[Vertex], size: int) ->
 
 
 def _sample(vertex: Vertex, size: int) -> tuple[Array, int]:
-    """A unit vector that scaling the kernel's rows does not change, and its degrees of freedom."""
+    """A sample of a kernel as a unit vector, invariant to scaling its rows, and the sample's degrees of freedom."""
     places = np.linspace(0, size - 1, min(size, _SAMPLE)).astype(np.int64)
     try:
         kernel = kernel_by_output(vertex).load().array

@@ -17,17 +17,17 @@ Keys = Mapping[Vertex, int]
 
 
 def coarse_keys(vertices: Iterable[Vertex]) -> Keys:
-    """Of what survives a conversion."""
+    """Keys made only from the properties that survive any conversion."""
     return {vertex: hash(_coarse_key(vertex)) for vertex in vertices}
 
 
 def converted_keys(vertices: Iterable[Vertex]) -> Keys:
-    """Coarse keys, with the settings that every format states alike."""
+    """Coarse keys, plus the settings that every format expresses in the same way."""
     return {vertex: hash((_coarse_key(vertex), _plain_settings(vertex))) for vertex in vertices}
 
 
 def exact_keys(vertices: Iterable[Vertex]) -> Keys:
-    """Of all that a file says of a vertex, apart from names. Of each weight they take only a sample."""
+    """Keys made from all that the file says of a vertex, apart from names. Weights are only sampled."""
     texts: dict[int, int] = {}
     keys = {}
     for vertex in vertices:
@@ -48,7 +48,7 @@ def exact_keys(vertices: Iterable[Vertex]) -> Keys:
 
 
 def may_match(left: Vertex, right: Vertex) -> bool:
-    """Converters also turn a convolution that has one position into a dense layer, and back."""
+    """Whether two vertices may be partners. Converters also swap a dense layer and an equivalent convolution."""
     if left.family == right.family:
         return True
     if {left.family, right.family} == {"convolution", "dense"}:

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 SETTING_PRECISION = 2.5e-5
-"""Of a number among a layer's settings, which text formats print with five or six digits."""
+"""The relative error of a number in a layer's settings, which text formats print with five or six digits."""
 _ARITHMETIC_PRECISION = 1e-6
-"""What a converter's own float32 arithmetic may add to each operand."""
+"""The relative error that a converter's own float32 arithmetic may add to each operand."""
 _HALF_A_CODE: Array = np.full((), 0.5, np.float32)
 
 
@@ -154,7 +154,7 @@ def _requantized(op: ops.Quantize | ops.Dequantize, x: Numbers, scale: Numbers, 
     if x.array.dtype.kind == "f":
         return Numbers(real, x.relative + scale.relative, x.absolute * np.abs(steps))
     relative = max(scale.relative, precision("float32"))
-    # PyTorch's exporter cuts off the codes of a bias instead of rounding them, which may also cost a whole step.
+    # PyTorch's exporter truncates the codes of a bias instead of rounding them, which may also cost a whole step.
     error = rounding_error(steps, op.block_size > 0 or x.dtype == "int32", real if x.array.itemsize == 1 else None)
     return Numbers(real, relative, error, True, x.dtype)
 
@@ -169,7 +169,7 @@ def _reduced(op: ops.Reduce, x: Numbers) -> Numbers:
 
 def _multiplied(left: Numbers, right: Numbers) -> Numbers:
     if any(x.are_codes or x.relative > SETTING_PRECISION * 4 for x in (left, right)):
-        # Summed up, their errors would explain almost any result.
+        # The summed rounding errors would give a tolerance so wide that almost any result would pass.
         raise IncomparableError("they are a product of matrices that were rounded")
     a, b = (x.array.astype(np.float64) for x in (left, right))
     a_error, b_error = (np.broadcast_to(_with_arithmetic(x).error(), x.array.shape) for x in (left, right))
@@ -189,7 +189,7 @@ def _computed(op: ops.Op, operands: Sequence[Numbers]) -> Numbers:
         return Numbers(result, 0.0, _HALF_A_CODE, are_codes=True)
     operands = [_with_arithmetic(x) for x in operands]
     is_product = function in ("mul", "div") and len(operands) == 2 and not operands[1].absolute.any()
-    if is_product:  # the errors of a large kernel stay as compact as they are
+    if is_product:  # avoids a full-size error array for a large kernel
         x, factor = operands
         absolute = elementwise(op, [x.absolute, np.abs(factor.array)]) if x.absolute.any() else NO_ERROR
         return Numbers(result, x.relative + factor.relative, absolute, x.are_codes)

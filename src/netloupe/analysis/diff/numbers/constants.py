@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 NO_VALUES = "there are no values on one side or both. Is a weight file missing?"
 MISFIT = "their values do not fit their layers"
 MAX_LOADED_ELEMENTS = 2**28
-"""Of a constant that must be reordered or folded. One that is compared as it is stored may have any size."""
+"""Most elements of a constant that must be reordered or folded. One that is compared as stored may have any size."""
 _MAX_COST = 256
 _MAX_MACS = 2**29
 _MAX_CALCULATED = 2**14
@@ -39,25 +39,25 @@ _COMPUTABLE = (
 
 
 class Constant(Struct, eq=False):
-    """A stored `tensor`, an output of `op` on other constants, or plain `numbers`."""
+    """A lazy constant: a stored `tensor`, an output of `op` on other constants, or precomputed `numbers`."""
 
     shape: Shape | None
     tensor: Tensor | None = None
     is_real: bool = True
-    """Whether a tensor is read as the real numbers that its codes stand for."""
+    """Whether a quantised tensor is dequantised when it is read."""
     op: ops.Op | None = None
     operands: Sequence[Constant | None] = ()
     output: int = 0
     cost: int = 1
-    """How many operations reading it takes."""
+    """The number of operations needed to compute the values."""
     compared: tuple[Constant, Distance] | None = None
-    """The last constant that it was compared with, since many layers may share one weight."""
+    """Caches the last comparison and its result, since many layers may share one weight."""
     numbers: Numbers | None = None
-    """In place of a tensor or an operation: the values, where a long calculation has been carried out."""
+    """The precomputed values, which replace a long chain of operations."""
     precision: float = 0.0
-    """Of what an operation computes: a relative error that it may have beyond those of its operands."""
+    """The relative error that `op` may add to the errors of its operands."""
     is_mask: bool = False
-    """Whether it is added to attention's scores to hide keys. A report then calls it that."""
+    """Whether this is an attention mask that is added to the scores, so that reports can call it a mask."""
 
     @property
     def size(self) -> int | None:
@@ -73,7 +73,7 @@ class Constant(Struct, eq=False):
 
     @property
     def main_tensor(self) -> Tensor | None:
-        """The largest stored tensor that it is made of."""
+        """The largest stored tensor that the constant is computed from."""
         is_indexed = isinstance(self.op, ops.Gather | ops.GatherElements | ops.GatherND)
         parts = self.operands[:1] if is_indexed else self.operands
         tensors = [self.tensor, *(part.main_tensor for part in parts if part)]
@@ -87,7 +87,7 @@ class Constant(Struct, eq=False):
         return load(self)
 
     def scalar(self) -> float | None:
-        """Its element, if it has just one and that is known."""
+        """The value of a one-element constant. `None` for other sizes, or if the value is unknown."""
         if self.size != 1:
             return None
         try:
@@ -96,7 +96,7 @@ class Constant(Struct, eq=False):
             return None
 
     def only_value(self) -> float | None:
-        """The number that it is filled with, if there is one and that is known."""
+        """The value that all elements share. `None` if they differ or are unknown."""
         if self.size == 1 or not self.size:
             return self.scalar()
         if isinstance(self.op, MOVES) and (source := self.operands[0]):
@@ -138,7 +138,7 @@ class Constant(Struct, eq=False):
         return Constant(shape, None, True, op, (self,), 0, self.cost + 1)
 
     def along(self, axis: int, rank: int) -> Constant:
-        """A vector, as an array that broadcasts along one axis of a tensor of this rank."""
+        """Reshapes a vector so that it broadcasts along `axis` of a tensor of this rank."""
         return self.reshaped([math.prod(self.sizes) if each == axis % rank else 1 for each in range(rank)])
 
 
@@ -161,7 +161,7 @@ def concatenated(parts: Sequence[Constant], axis: int) -> Constant:
 
 
 def matrix_product(left: Constant, right: Constant) -> Constant | None:
-    """`None` if working it out would cost too much."""
+    """The lazy product of two constant matrices. `None` if computing it would cost too much."""
     inferred, cost = ops.MatMul().infer(Fact(left.sizes), Fact(right.sizes)), left.cost + right.cost + 1
     product = Constant(inferred.outputs[0].shape, None, True, ops.MatMul(), (left, right), 0, cost)
     is_small = isinstance(inferred.macs, int) and inferred.macs <= _MAX_MACS and (product.size or 0) <= _MAX_GROWTH
@@ -169,7 +169,7 @@ def matrix_product(left: Constant, right: Constant) -> Constant | None:
 
 
 def computed(op: ops.Op, operands: Sequence[Constant | None], shapes: Sequence[Shape | None]) -> list[Constant] | None:
-    """The outputs of an operation on constants; `None` if it has to be compared as an operation."""
+    """Folds an operation on constants into lazy constants. `None` if it must stay an operation in the graph."""
     if isinstance(op, ops.Constant):
         return [Constant(op.shape, op=op)] if all(isinstance(item, int | float) for item in op.values) else None
     given = [operand for operand in operands if operand]
@@ -198,7 +198,7 @@ def _is_computable(op: ops.Op) -> bool:
 
 
 def _calculated(constant: Constant) -> Constant:
-    """A small one as its values, so that a mask which is built up in many steps stays a constant."""
+    """Evaluates a small constant now, so that a mask built in many steps stays within the cost limit for folding."""
     if constant.size is None or constant.size > _MAX_CALCULATED:
         return constant
     try:

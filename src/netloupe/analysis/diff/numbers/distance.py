@@ -1,4 +1,4 @@
-"""How far two constants are apart, and whether the way they are stored explains that."""
+"""Measures how far apart two constants are, and whether rounding to their storage types explains the difference."""
 
 from __future__ import annotations
 
@@ -18,22 +18,22 @@ if TYPE_CHECKING:
 
 _LEAST_NORMAL_FLOAT32 = 2.0**-126
 _RUN = 2**16
-"""The elements that are compared at a time. So few stay in the processor's cache."""
+"""The number of elements compared at a time, small enough to stay in the processor's cache."""
 _SLACK = 1.125
-"""A weight may have been rounded before it was quantised, and so end up a little over half a step away."""
+"""Widens the tolerance: a weight that was rounded before it was quantised may be a little over half a step away."""
 
 
 class Distance:
-    """Of two constants that broadcast against each other."""
+    """The differences between two constants that broadcast against each other."""
 
     def __init__(self, left: Constant, right: Constant, allowance: Array | None = None) -> None:
-        """`allowance` is a further error of each element on the left."""
+        """`allowance` is an extra absolute tolerance for each element of the left constant."""
         self.largest = 0.0
         self.count = 0
         self.unexplained = 0
         """How many elements are further apart than their storage explains."""
         self.worst = 0.0, 0.0
-        """The difference and the tolerance of the element that is furthest beyond its own."""
+        """The difference and the tolerance of the element that exceeds its tolerance the most."""
         self._tolerance = self._signal = self._noise = 0.0
         with np.errstate(all="ignore"):
             for ours, theirs in _pieces(left, right, allowance):
@@ -61,7 +61,7 @@ class Distance:
             return
         # The difference of two close float32 numbers is exact.
         difference = np.abs(np.subtract(a, b, dtype=np.result_type(a, b, np.float32)))
-        if a.dtype.kind in "iu" and b.dtype.kind in "iu":  # too large for floats to tell apart
+        if a.dtype.kind in "iu" and b.dtype.kind in "iu":  # large integers may be equal as floats
             difference = np.where(alike, 0.0, np.maximum(difference, 1))
         elif not math.isfinite(difference.max()):
             alike |= np.isnan(a) & np.isnan(b)
@@ -89,7 +89,7 @@ def _power(array: Array) -> float:
 
 
 def _tolerance(left: Numbers, right: Numbers) -> Array:
-    """Two sides that are stored alike were not rounded differently, so nothing is allowed for."""
+    """The allowed difference of each element. Two sides that are stored alike were rounded alike, and must agree."""
     if left.dtype and left.dtype == right.dtype and not (left.are_codes or right.are_codes):
         return np.zeros(())
     relative: Array = (left.relative + right.relative) * np.abs(left.array)
@@ -101,7 +101,7 @@ def _tolerance(left: Numbers, right: Numbers) -> Array:
 
 
 def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterator[tuple[Numbers, Numbers]]:
-    """Small enough that the work on them needs little memory."""
+    """Yields both constants in corresponding chunks, so that comparing them needs little memory."""
     are_stored = left.tensor and right.tensor and left.tensor.size == right.tensor.size == left.size
     if left.tensor and right.tensor and are_stored and left.shape == right.shape and allowance is None:
         length = (
@@ -135,7 +135,7 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
 
 
 def bias_allowance(kernel: Constant, bias: Constant, precision: float) -> Array:
-    """The error that a kernel of this precision gives each output channel anyway, for inputs of about 1."""
+    """An extra tolerance for each bias: the error that the kernel's rounding gives its channel for inputs near 1."""
     rows = kernel.load().array.reshape(kernel.sizes[0], -1)
     sizes = np.abs(bias.load().array)
     allowance: Array = precision * (np.linalg.norm(rows, axis=1) + (sizes if sizes.size == len(rows) else 0))

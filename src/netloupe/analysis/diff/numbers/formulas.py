@@ -1,4 +1,4 @@
-"""The operations that work element by element, in NumPy. Constants are folded with them, and activations compared."""
+"""The elementwise operations in NumPy, for folding constants and for comparing activation functions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def _sigmoid(x: Array) -> Any:
     return np.exp(-np.logaddexp(0, -x))
 
 
-# Those that NumPy has under another name, or not at all.
+# The functions that NumPy has under another name, or not at all.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, f"arc{name[1:]}") for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh", "atan2")},
     **{name: getattr(np, f"logical_{name}") for name in ("and", "or", "xor", "not")},
@@ -62,7 +62,7 @@ _ACTIVATIONS: dict[str, Callable[[Array, float, float], Any]] = {
 
 
 def elementwise(op: ops.Op, operands: Sequence[Array]) -> Array:
-    """Of a Unary, Binary, Activation, Clip, PRelu or Where, whose operands broadcast as in NumPy."""
+    """Evaluates a Unary, Binary, Activation, Clip, PRelu or Where. The operands broadcast as in NumPy."""
     x = operands[0]
     with np.errstate(all="ignore"):
         if isinstance(op, ops.Unary | ops.Binary):

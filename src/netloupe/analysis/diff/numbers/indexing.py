@@ -1,4 +1,4 @@
-"""Reading and writing an array at the positions that another lists, in NumPy."""
+"""Gather and scatter operations in NumPy."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def gathered(op: ops.Gather | ops.GatherElements | ops.GatherND, array: Array, indices: Array) -> Array:
-    """For an operation without batch axes."""
+    """Evaluates a gather that has no batch axes."""
     if isinstance(op, ops.Gather):
         return np.take(array, indices, op.axis)
     if isinstance(op, ops.GatherND):
@@ -24,7 +24,7 @@ def gathered(op: ops.Gather | ops.GatherElements | ops.GatherND, array: Array, i
 
 
 def scattered(array: Array, indices: Array, updates: Array) -> Array:
-    """As ONNX's ScatterND."""
+    """Evaluates ONNX's ScatterND."""
     result = array.astype(np.result_type(array, updates))
     result[tuple(np.moveaxis(indices, -1, 0))] = updates
     return result

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from netloupe.ops import Resize
 
 _WEIGHT_ERROR = 2e-5
-"""Of an element's share in a sample, since converters work out positions in float32."""
+"""The error of an interpolation weight, since converters compute positions in float32."""
 
 
 def resized(op: Resize, x: Numbers, shape: Sizes) -> Numbers:
-    """For a resize without antialiasing."""
+    """Evaluates a resize without antialiasing, and propagates the rounding errors."""
     array, error = x.array, np.broadcast_to(x.error(), x.array.shape)
     for axis, stretch in stretches(op, array.shape, shape).items():
         indices, weights = _taps(op, stretch)
@@ -37,7 +37,7 @@ def _blend(array: Array, axis: int, indices: Array, weights: Array) -> Array:
 
 
 def _taps(op: Resize, stretch: Stretch) -> tuple[Array, Array]:
-    """The elements that each output is made of, and their shares: a row for each neighbour."""
+    """The input indices and interpolation weights of each output, with one row for each neighbour."""
     if op.mode == "nearest":
         nearest = np.array([[nearest_index(op, stretch, index) for index in range(stretch.after)]])
         return nearest, np.ones(nearest.shape)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 NO_ERROR: Array = np.zeros((), np.float32)
-# A whole step of each type, since some converters cut digits off rather than round them.
+# A whole unit in the last place of each type, since some converters truncate instead of rounding.
 _PRECISIONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 _TINY_FLOAT_PRECISION = 0.25
 LEAST_NORMAL_FLOAT16 = 2.0**-14
@@ -28,15 +28,15 @@ _BLOCK = 256
 
 
 class Numbers(NamedTuple):
-    """Each element may be off by `relative` × its size + `absolute`, an array that broadcasts against them."""
+    """An array with error bounds: each element may be off by `relative` × its magnitude + `absolute` (broadcast)."""
 
     array: Array
     relative: float = 0.0
     absolute: Array = NO_ERROR
     are_codes: bool = False
-    """Whether they were quantised, so that `absolute` tells their scale."""
+    """Whether the values were quantised to integer codes, in which case `absolute` reflects their scale."""
     dtype: str = ""
-    """The type that they are stored in; empty if they were computed."""
+    """The type that the values are stored in; empty if they were computed."""
 
     def error(self) -> Array:
         return self.relative * np.abs(self.array) + self.absolute if self.relative else self.absolute
@@ -47,21 +47,21 @@ def precision(dtype: str | None) -> float:
 
 
 def rounding_error(steps: Array, has_blocks: bool, weights: Array | None = None) -> Array:
-    """Half a step. Quantisers of blocks use their lowest code for the largest value, and clip the other end by one.
+    """The quantisation error: half a step, or a whole step for block quantisers, which clip one end by one code.
 
-    Given the real `weights` of codes of up to 8 bits, a channel with a tiny step may also have been dropped.
+    Pass the dequantised `weights` for codes of up to 8 bits, to allow for a channel with a tiny step being dropped.
     """
     steps = np.abs(steps)
     error = steps / (1 if has_blocks else 2)
     if weights is not None and (is_tiny := steps < _LEAST_STEP).any():
-        # That is no loss while the tensor has far larger ones.
+        # Dropping a channel is harmless only if the tensor has far larger weights.
         lost = np.minimum(steps * 256, float(np.abs(weights).max(initial=0)) * precision("float16"))
         error = np.where(is_tiny, np.maximum(error, lost), error)
     return np.asarray(error, np.float32)
 
 
 def read_whole(tensor: Tensor, is_real: bool) -> Numbers:
-    """As one flat run."""
+    """Reads a whole tensor as one flat array."""
     return next(read_runs(tensor, is_real, max(tensor.size or 0, 1)), Numbers(np.zeros(0)))
 
 
@@ -83,7 +83,7 @@ def stored_as(array: Array, dtype: str | None) -> Numbers:
         array = array.astype(np.float32 if is_float(dtype) else np.int32)
     if dtype != "float16":
         return Numbers(array, precision(dtype), dtype=dtype or "")
-    # Converters flush the smallest values to zero. That is no loss while the tensor has far larger ones.
+    # Converters flush the smallest values to zero, which is harmless if the tensor has far larger ones.
     flushed = min(LEAST_NORMAL_FLOAT16, float(np.abs(array).max(initial=0)) * precision(dtype))
     least = np.asarray(_LEAST_FLOAT16, np.float32)
     absolute = least if array.all() else np.where(array == 0, np.float32(flushed), least)
@@ -93,7 +93,7 @@ def stored_as(array: Array, dtype: str | None) -> Numbers:
 def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start: int) -> Numbers:
     if quantization.table is not None:
         table, entries = np.asarray(quantization.table, np.float32), 2**quantization.bits
-        # Groups of channels may each have a table. They lie end to end.
+        # Each group of channels may have its own lookup table. The tables are concatenated.
         tables = table.reshape(-1, entries if table.size and table.size % entries == 0 else max(table.size, 1))
         steps = np.diff(np.sort(tables)).max(initial=0)
     elif tensor.data and (tensor.data.follows_quantization or tensor.data.is_coded_on_loading):
@@ -110,7 +110,7 @@ def _dequantized(tensor: Tensor, quantization: Quantization, array: Array, start
 
 
 def _from_blocks(tensor: Tensor, array: Array) -> Numbers:
-    """For an encoding that keeps its scales to itself: two steps of those that each block's largest value gives."""
+    """Estimates the error of a block encoding whose scales aren't exposed: two steps, from each block's peak value."""
     bits = 8 * (tensor.nbytes or 0) // (tensor.size or 1)
     peaks = np.maximum.reduceat(np.abs(array), np.arange(0, array.size, _BLOCK))
     absolute = np.repeat(peaks * np.float32(2.0 ** (2 - bits)), _BLOCK)[: array.size]

@@ -1,4 +1,4 @@
-"""Adding an operation to the graph: as a constant, as a move, in its usual form, or as it is."""
+"""Adds an operation to the graph: as a constant, as a move, in its canonical form, or unchanged."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model import Fact
 
 Results = Sequence[Operand] | None
-"""`None` where an operation stays as it is."""
+"""The outputs of an operation's canonical form, or `None` to add the operation unchanged."""
 Facts = Sequence[Fact]
 Operands = Sequence[Operand]
 _forms: dict[type[ops.Op], Callable[[Writer, Any, Operands, Facts], Results]] = {
@@ -29,7 +29,7 @@ _forms: dict[type[ops.Op], Callable[[Writer, Any, Operands, Facts], Results]] = 
 
 
 def add_operation(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> Operands:
-    """Its outputs, which are constants if all its operands are."""
+    """Adds an operation in canonical form and returns its outputs, which are constants if all its operands are."""
     edges = [x for x in operands if type(x) is Edge]
     if facts and facts[0].contents is not None and edges and (known := _known_contents(facts)):
         return known
@@ -61,7 +61,7 @@ def add_plain(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> list
 
 
 def _known_contents(facts: Facts) -> list[Operand]:
-    """Sizes, and what inference has worked out from them."""
+    """The outputs as constants, if inference knows their values, as it does for shape arithmetic. Else empty."""
     if not all(fact.contents and all(isinstance(item, int | float) for item in fact.contents) for fact in facts):
         return []
     shapes = [known_sizes(fact.shape) or () for fact in facts]
@@ -81,7 +81,7 @@ def _add_on_codes(out: Writer, op: ops.Op, operands: Operands, facts: Facts, x: 
 
 
 def form(*classes: type[ops.Op]) -> Callable[[Any], Any]:
-    """Decorates the function that adds operations of these classes."""
+    """Registers the decorated function as the canonical form of these classes of operation."""
 
     def register(function: Any) -> Any:
         _forms.update(dict.fromkeys(classes, function))
@@ -91,7 +91,7 @@ def form(*classes: type[ops.Op]) -> Callable[[Any], Any]:
 
 
 def apply(out: Writer, op: ops.Op, *operands: Operand) -> Operand:
-    """The first output of an operation that the lowering does not have, and whose facts are not known yet."""
+    """Adds a new operation, inferring its output shapes first, and returns its first output."""
     facts = op.infer(*(x.fact if isinstance(x, Edge) else x and Fact(x.shape) for x in operands)).outputs
     return add_operation(out, op, operands, facts)[0]
 

@@ -1,4 +1,4 @@
-"""The usual form of logic. A format without booleans has the integers 0 and 1 for them, and computes with those."""
+"""Canonical forms of logic. A format without booleans uses arithmetic on the integers 0 and 1 instead."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MAX_DEPTH = 4
 
 
 def as_booleans(out: Writer, x: Edge, depth: int = 0) -> Edge:
-    """Whether each element is not 0. That is asked before the edge's moves, and a product becomes an And."""
+    """Converts `x` to booleans (x ≠ 0), before the edge's moves. A product becomes an And, and 1 − b a Not."""
     source, fact = x.source, x.source.outputs[x.port]
     y, booleans = Edge(source, x.port, fact), Fact(fact.shape, "bool", fact.axes)
     if source.op == ops.Binary("mul") and is_integer(fact.dtype) and depth < _MAX_DEPTH:
@@ -35,7 +35,7 @@ def as_booleans(out: Writer, x: Edge, depth: int = 0) -> Edge:
 
 
 def as_logical_not(out: Writer, x: Edge, result: Fact) -> Operand:
-    """For the negative of x, if x is b − 1 and b a boolean: not b, as a number."""
+    """Rewrites −x, where x is b − 1 and b is a boolean, as "not b" cast to an integer. `None` for any other x."""
     is_difference = x.source.op == ops.Binary("sub") and isinstance(x.source.operands[0], Edge)
     if not (is_difference and result.dtype and is_integer(result.dtype) and (negated := _negated(x))):
         return None
@@ -48,7 +48,7 @@ def _factor(out: Writer, x: Operand, depth: int) -> Operand:
 
 
 def _negated(x: Edge) -> Edge | None:
-    """The boolean b of 1 − b or ±(b − 1)."""
+    """The boolean b, if `x` is 1 − b or ±(b − 1)."""
     walk = Backtrack(x)
     walk.negation()
     if not walk.take("sub", constant=1) or not isinstance(b := walk.at, Edge) or not b.source.outputs:

@@ -1,4 +1,4 @@
-"""An Einsum of two operands as the dense layer or the matrix product that converters write for it."""
+"""Rewrites an Einsum of two operands as the dense layer or the matrix product that converters write for it."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _einsum(out: Writer, op: ops.Einsum, operands: Operands, facts: Facts) -> Re
 
 
 def _labels(term: str, rank: int) -> Labels:
-    """One for each axis. Those of an ellipsis are numbered from its end."""
+    """The label of each axis in an Einsum term. The axes of an ellipsis are numbered from its end."""
     before, dots, after = term.partition("...")
     return [*before, *(f".{n}" for n in range(rank - len(before + after) if dots else 0, 0, -1)), *after]
 

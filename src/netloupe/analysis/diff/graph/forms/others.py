@@ -1,4 +1,4 @@
-"""The usual forms of operations that may turn out to be mere moves, of ONNX's own operators, and of variables."""
+"""Canonical forms of operations that may only move elements, of `OnnxOp`s, and of variables."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def _gather(out: Writer, op: ops.Gather, operands: Operands, facts: Facts) -> Re
 
 
 def _before_wrapping(indices: Edge, size: Dim) -> Edge | None:
-    """The i of (i + size) mod size, which counts a negative index from the end, as a Gather does by itself."""
+    """Returns i if the indices are (i + size) mod size. A Gather wraps negative indices by itself."""
     walk = Backtrack(replace(indices, moves=()))
     if not isinstance(size, int) or walk.number("mod", "fmod") != size:
         return None
@@ -89,7 +89,7 @@ def _before_wrapping(indices: Edge, size: Dim) -> Edge | None:
 
 
 def _is_own_clip(out: Writer, vertex: Vertex, size: Dim) -> bool:
-    """Some embeddings clip an index that others refuse. A clip in a layer of its own is part of the model."""
+    """Whether a clip of the indices is built into the embedding layer. A separate Clip layer is part of the model."""
     is_own = vertex.node is out.node and bool(vertex.edges)
     return is_own and isinstance(size, int) and vertex.op == ops.Clip(0, size - 1)
 
@@ -98,7 +98,7 @@ def _is_own_clip(out: Writer, vertex: Vertex, size: Dim) -> bool:
 def _gather_by_constants(
     out: Writer, op: ops.GatherElements | ops.GatherND, operands: Operands, facts: Facts
 ) -> Results:
-    """As positions in the flattened input."""
+    """Rewrites a gather with constant indices as a `Take` from the flattened input."""
     x, indices = operands
     if not isinstance(x, Edge) or not isinstance(indices, Constant) or (isinstance(op, ops.GatherND) and op.batch_axes):
         return None
@@ -128,7 +128,7 @@ def _onnx_operator(out: Writer, op: ops.OnnxOp, operands: Operands, facts: Facts
 
 
 def _triangle(op: ops.OnnxOp, operands: Operands) -> Constant | None:
-    """Ones where a Trilu keeps the elements."""
+    """A constant mask with ones where a Trilu keeps the elements."""
     sizes, diagonal = known_sizes(shape_of(operands[0])[-2:]), (*operands, None)[1]
     if not sizes or math.prod(sizes) > _MAX_TAKEN or isinstance(diagonal, Edge):
         return None
@@ -138,7 +138,7 @@ def _triangle(op: ops.OnnxOp, operands: Operands) -> Constant | None:
 
 @form(ops.ReadState, ops.WriteState)
 def _variable(out: Writer, op: ops.ReadState | ops.WriteState, operands: Operands, facts: Facts) -> Results:
-    """Across formats, a recurrent layer that keeps its state between runs is taken as on its first run."""
+    """Names variables by order of use. Across formats, a stateful recurrent layer starts from zeros, as if reset."""
     if out.is_converted and out.node and out.node.kind in kinds.RECURRENT:
         out.has_reset_state = True
         return [number(0.0).expanded(known_sizes(fact.shape) or ()) for fact in facts]

@@ -1,4 +1,4 @@
-"""The usual forms of casts, activations, arithmetic and normalisations."""
+"""Canonical forms of casts, activations, arithmetic and normalisations."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from netloupe.model.dtypes import is_integer
 from netloupe.ops.shapes import broadcast
 
 _UNBOUNDED = 3e38
-"""Formats write the largest float32 for "no bound"."""
+"""A bound beyond this means "no bound", for which formats write the largest float32."""
 _LOG = ops.Unary("log")
 
 
@@ -44,7 +44,7 @@ def _along(out: Writer, vector: Operand, axis: int, rank: int) -> Operand:
 
 
 def _spells_integer_product(out: Writer) -> bool:
-    """An integer product is lowered to one of real numbers, with casts and rounding that change nothing."""
+    """Whether the current layer may be an integer product, whose lowering adds casts and rounding with no effect."""
     return out.node is not None and out.node.kind in kinds.PRODUCTS and not out.node.activation
 
 
@@ -72,7 +72,7 @@ def _unary(out: Writer, op: ops.Unary, operands: Operands, facts: Facts) -> Resu
 
 @form(ops.Activation, ops.Clip)
 def _activation(out: Writer, op: ops.Activation | ops.Clip, operands: Operands, facts: Facts) -> Results:
-    """A ReLU is a clip from 0, however it is written."""
+    """Rewrites every variant of a plain ReLU as a clip from 0."""
     return add_plain(out, _usual_activation(op), operands, facts)
 
 
@@ -114,7 +114,7 @@ def _binary(out: Writer, op: ops.Binary, operands: Operands, facts: Facts) -> Re
 
 
 def _recognized(out: Writer, function: str, a: Edge, b: Edge) -> Operand:
-    """The usual form of a formula that ends by combining these two values, if it has one."""
+    """The canonical form of a known formula, such as a softmax, whose last step combines `a` and `b`; else `None`."""
     if function in ("sub", "div"):
         return spelled_out_softmax(out, function, a, b)
     if function == "add" and _LOG in (a.source.op, b.source.op):
@@ -127,7 +127,7 @@ def _long_axes(shape: Sequence[object] | None) -> list[object]:
 
 
 def _without_broadcast(x: Edge, other: Edge, result: Fact) -> Edge:
-    """An operand as it was before it was expanded, if the operation would broadcast it just the same."""
+    """Drops a final Expand or Tile from an operand, if the operation's broadcasting has the same effect."""
     last = x.moves[-1]
     if isinstance(last.op, ops.Expand | ops.Tile) and known_sizes(result.shape):
         repeats = zip(last.op.repeats, last.before.shape or (), strict=False) if isinstance(last.op, ops.Tile) else ()
@@ -141,7 +141,7 @@ def _channel_affine(out: Writer, op: ops.ChannelAffine, operands: Operands, _fac
     x, scale, bias = (*operands, None)[:3]
     rank = len(shape_of(x))
     if isinstance(x, Edge) and Edge not in (type(scale), type(bias)):
-        # Keras 2 borrows a batch norm for its layer norm, and gives it ones and zeros.
+        # Keras 2 implements layer norm with a batch norm whose scale is ones and whose bias is zeros.
         is_spare = isinstance(x.source.op, ops.LayerNorm) and x.source.node is out.node
         values = [each.only_value() for each in (scale, bias) if is_spare and isinstance(each, Constant)]
         return None if (scale or bias) and values != [1, 0] else [x]
@@ -156,7 +156,7 @@ def _layer_norm(out: Writer, op: ops.LayerNorm, operands: Operands, facts: Facts
 
 @form(ops.GroupNorm)
 def _group_norm(out: Writer, op: ops.GroupNorm, operands: Operands, facts: Facts) -> Results:
-    """A layer normalisation of each group."""
+    """Rewrites a group normalisation as a layer normalisation of each group."""
     x, scale, bias = (*operands, None, None)[:3]
     shape = shape_of(x)
     axis = op.axis % len(shape)

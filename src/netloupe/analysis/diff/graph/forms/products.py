@@ -1,4 +1,4 @@
-"""The usual forms of matrix products, attention, recurrent layers and sliding windows."""
+"""Canonical forms of matrix products, attention, recurrent layers and sliding windows."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from netloupe.model import Dim, Fact
 from netloupe.ops.shapes import spatial_indices
 
 _MAX_CAUSAL_MASK = 2**24
-"""In elements. Attention over more steps stays one operation."""
+"""Most elements of a causal mask that is written out. Attention over a longer sequence stays one operation."""
 
 
 def _last_two_swapped(out: Writer, x: Operand) -> Operand:
@@ -43,7 +43,7 @@ def _last_two_swapped(out: Writer, x: Operand) -> Operand:
 
 
 def _without_copies(matrices: Constant) -> Constant:
-    """The one matrix that was expanded to a batch of them, or else these."""
+    """The single matrix that was expanded into this batch of matrices, or else the batch unchanged."""
     x = matrices
     while isinstance(x.op, (ops.Expand, *RESHAPES)) and (source := x.operands[0]):
         if not known_sizes(x.shape) or not known_sizes(source.shape) or source.sizes[-2:] != x.sizes[-2:]:
@@ -56,7 +56,7 @@ def _without_copies(matrices: Constant) -> Constant:
 
 @form(ops.MatMul)
 def _matrix_product(out: Writer, op: ops.MatMul, operands: Operands, facts: Facts) -> Results:
-    """With a constant matrix, it is a dense layer."""
+    """Turns a MatMul's transpose flags into moves, and a product with a constant matrix into a dense layer."""
     flags = op.transposes_left, op.transposes_right
     a, b = (_last_two_swapped(out, x) if flag else x for x, flag in zip(operands, flags, strict=True))
     if out.folds_products and isinstance(a, Constant) and isinstance(b, Constant) and (c := matrix_product(a, b)):
@@ -87,7 +87,7 @@ def _for_whole_batch(out: Writer, x: Operand, result: Fact) -> Operand:
 
 
 def _for_each_head(out: Writer, x: Operand, heads: Dim) -> Operand:
-    """Keys or values, each of whose heads is repeated for the run of queries that it serves."""
+    """Repeats each head of the keys or values for its group of query heads, as in grouped-query attention."""
     if shape_of(x)[-3] in (1, heads):
         return x
     if not (sizes := known_sizes(shape_of(x))) or not isinstance(heads, int):
@@ -110,7 +110,7 @@ def _causal_mask(queries: Dim, keys: Dim, start: Operand) -> Constant:
 
 @form(ops.Attention)
 def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts) -> Results:
-    """As the products and the softmax that exporters write for it."""
+    """Expands attention into the products and the softmax that exporters write for it."""
     query, key, value, mask, start, sinks = (*operands, None, None, None)[:6]
     shape, is_boolean = shape_of(query), _is_boolean(mask)
     if sinks or op.window is not None or (op.scale is None and not isinstance(shape[-1], int)):
@@ -144,7 +144,7 @@ def _is_boolean(mask: Operand) -> bool:
 def _once_for_all_shapes(
     out: Writer, op: ops.Dense, x: Edge, kernel: Constant, bias: Constant | None, facts: Facts
 ) -> list[Edge]:
-    """TFLite's converter repeats a dense layer for each shape in which its result is read."""
+    """Adds a dense layer, or reuses an identical one: TFLite's converter repeats it for each shape of its result."""
     weights = [each.tensor for each in (kernel, bias) if each]
     if not all(weights) or not all(isinstance(move.op, RESHAPES) for move in x.moves):
         return out.add("dense", op, [x, kernel, bias], facts)
@@ -180,7 +180,7 @@ def _sliding(out: Writer, op: ops.Conv | ops.ConvTranspose | ops.Pool, operands:
 
 
 def _as_dense(out: Writer, op: ops.Conv, x: Edge, weights: Operands, facts: Facts) -> Results:
-    """For a 1×1 convolution of rows that were reshaped into images of one position just for it."""
+    """Rewrites a 1×1 convolution as a dense layer, if its input is rows that were reshaped into 1×1 images."""
     shape, (kernel, bias) = known_sizes(x.fact.shape), (*weights, None)[:2]
     if not (shape and isinstance(kernel, Constant) and isinstance(x.moves[-1].op, RESHAPES)) or isinstance(bias, Edge):
         return None
@@ -204,7 +204,7 @@ def _dilated(out: Writer, op: ops.Conv, x: Edge, moves: Sequence[ops.Op], weight
 
 @form(ops.Recurrent)
 def _recurrent(out: Writer, op: ops.Recurrent, operands: Operands, facts: Facts) -> Results:
-    """Running forward over a reversed sequence is running backward."""
+    """Rewrites a recurrent layer over a reversed sequence as one that runs in the opposite direction."""
     x, has_lengths = operands[0], len(operands) > 4 and operands[4] is not None
     sizes = known_sizes(x.moves[0].before.shape) if isinstance(x, Edge) and x.moves else None
     if not (isinstance(x, Edge) and sizes) or has_lengths or op.direction == "bidirectional":

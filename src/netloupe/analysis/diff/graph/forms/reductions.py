@@ -1,4 +1,4 @@
-"""The usual forms of reductions, of a search for the largest element, and of a softmax that is spelled out."""
+"""Canonical forms of reductions, of ArgMax and TopK, and of a softmax that is written as plain arithmetic."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _AROUND_SUM: dict[str, tuple[UnaryFunction | None, UnaryFunction | None]] = {
     "log_sum": (None, "log"),
     "log_sum_exp": ("exp", "log"),
 }
-"""The functions before and after the sum that a reduction comes down to."""
+"""For each reduction that is a sum in disguise: the functions to apply before and after the sum."""
 _PAIRWISE: dict[str, BinaryFunction] = {"sum": "add", "mean": "add", "prod": "mul", "max": "max", "min": "min"}
 _MAX_STACKED = 64
 
@@ -41,7 +41,7 @@ def _reduce(out: Writer, op: ops.Reduce, operands: Operands, facts: Facts) -> Re
 
 
 def _of_stack(out: Writer, op: ops.Reduce, x: Edge, facts: Facts) -> Results:
-    """A reduction across values that were stacked for it is arithmetic on those values."""
+    """Rewrites a reduction along the axis of a stack as elementwise arithmetic on the stacked values."""
     stack, shape, result = x.source, known_sizes(x.fact.shape), known_sizes(facts[0].shape)
     assert isinstance(stack.op, ops.Concat)
     if not (shape and result and is_float(x.fact.dtype)) or x.moves or x.roundings:
@@ -61,7 +61,7 @@ def _of_stack(out: Writer, op: ops.Reduce, x: Edge, facts: Facts) -> Results:
 
 @form(ops.TopK)
 def _top_one(out: Writer, op: ops.TopK, operands: Operands, facts: Facts) -> Results:
-    """The one largest element is a maximum, and its index an ArgMax."""
+    """Rewrites a TopK with k = 1 as a maximum and an ArgMax, or a minimum and an ArgMin."""
     if not out.is_converted or op.count != 1:
         return None
     value = ops.Reduce("max" if op.largest else "min", (op.axis,), keeps_axes=True)
@@ -71,7 +71,7 @@ def _top_one(out: Writer, op: ops.TopK, operands: Operands, facts: Facts) -> Res
 
 @form(ops.ArgReduce)
 def _from_the_end(out: Writer, op: ops.ArgReduce, operands: Operands, facts: Facts) -> Results:
-    """The first largest element of a reversed axis is the last largest one, counted from the end."""
+    """Rewrites an ArgMax over a reversed axis as size − 1 − ArgMax, with ties broken the other way."""
     x = operands[0]
     if not (out.is_converted and isinstance(x, Edge) and x.moves and (shape := known_sizes(x.fact.shape))):
         return None
@@ -85,7 +85,7 @@ def _from_the_end(out: Writer, op: ops.ArgReduce, operands: Operands, facts: Fac
 
 
 def spelled_out_softmax(out: Writer, function: str, a: Edge, b: Edge) -> Operand:
-    """For exp(x) / Σ exp(x) and x − log Σ exp(x), with or without first subtracting the largest x."""
+    """Recognises exp(x) / Σ exp(x) and x − log Σ exp(x), with or without first subtracting the largest x."""
     walk, is_log = Backtrack(b), function == "sub"
     if (is_log and not walk.take("log")) or not (reduction := walk.reduction("sum")) or len(reduction[1]) != 1:
         return None
@@ -99,7 +99,7 @@ def spelled_out_softmax(out: Writer, function: str, a: Edge, b: Edge) -> Operand
 
 
 def without_added_maximum(out: Writer, a: Edge, b: Edge) -> Operand:
-    """log Σ exp(x − m) + m, where m is the largest x, as log Σ exp(x)."""
+    """Rewrites log Σ exp(x − m) + m, where m is the largest x, as log Σ exp(x)."""
     for logarithm, added in ((a, b), (b, a)):
         walk = Backtrack(logarithm)
         if not (walk.take("log") and (total := walk.peek("sum")) and isinstance(total.op, ops.Reduce)):
@@ -113,7 +113,7 @@ def without_added_maximum(out: Writer, a: Edge, b: Edge) -> Operand:
 
 
 def _past_maximum(walk: Backtrack, axes: tuple[int, ...]) -> Vertex | None:
-    """Steps from x − max(x) to x, if it is there. Returns that maximum."""
+    """If `walk` is at x − max(x), steps back to x and returns the vertex of the maximum."""
     difference = walk.peek("sub")
     if difference is None or len(difference.edges) != 2:
         return None

@@ -1,4 +1,4 @@
-"""Moving a spelled-out normalisation's learned scale to its end. TensorFlow multiplies it into the divisor first."""
+"""Moves the learned scale of a decomposed normalisation to its end. TensorFlow multiplies it into the divisor first."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MUL, _ADD, _SUB = ops.Binary("mul"), ops.Binary("add"), ops.Binary("sub")
 
 
 class _Term(NamedTuple):
-    """± value × scale + shift"""
+    """The expression ± value × scale + shift."""
 
     value: Edge
     scale: Constant
@@ -23,7 +23,7 @@ class _Term(NamedTuple):
 
 
 def with_scale_last(out: Writer, function: str, a: Edge, b: Edge) -> Operand:
-    """For a product or a sum of two computed values. `None` if it is no part of such a normalisation."""
+    """Rewrites a product or a sum so that the scale comes last. `None` if it is not part of a normalisation."""
     for x, other in ((a, b), (b, a)):
         if not (term := _scaled(other)):
             continue
