@@ -25,11 +25,12 @@ def diff(
     timeout: float | None = None,
     progress: Progress | None = None,
 ) -> static.Diff:
-    """Match the layers of two models, and tell what has changed.
+    """Matches the layers of two models, and reports what has changed.
 
-    With `run`, both also compute on `data`, or on seeded inputs, and the values of matched layers are compared. An
-    output fails if it is worse than `min_snr` decibels or, without that, than the storage types explain.
-    `right_values` is a dump that stands in for running the right model, and implies `run`.
+    With `run`, both models also run on `data`, or on seeded random inputs, and the values of matched layers are
+    compared. An output fails if its signal-to-noise ratio is below `min_snr` decibels or, without `min_snr`, below what
+    the storage types explain. `right_values` is the path of values dumped on a device; they replace running the right
+    model, and imply `run`.
     """
     progress = progress or no_progress
     if not run and right_values is None:

@@ -1,4 +1,4 @@
-"""Why a layer loses more accuracy than its storage types explain, in words."""
+"""Explains in words why a layer loses more accuracy than its storage types predict."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def edits_of(result: Diff) -> dict[Node, Match | str]:
 
 
 def cause_of(measured: Measurement, edits: Mapping[Node, Match | str]) -> str:
-    """Empty if it can't be told."""
+    """The likeliest causes of a measured loss, as text. Empty if none was found."""
     causes = [*_non_finite(measured), *_ranges(measured), *_changes(measured, edits), *_coarse_types(measured)]
     return "; ".join(list(filter(None, (measured.misfit, *causes)))[:_MAX_CAUSES])
 

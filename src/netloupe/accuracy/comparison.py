@@ -1,4 +1,4 @@
-"""A diff with a run, from the two models to the finished result."""
+"""The steps of `diff --run`: prepare inputs, run both models, judge the measurements, and add them to the diff."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def diff_with_run(
         try:
             return _compare(inputs, ours, theirs, runtimes, min_snr, progress)
         except (RunError, InputError) as error:
-            # A change that the diff has found may be just why a model can't run, so that report must not be lost.
+            # A difference that was found may be the reason why a model can't run, so still report it.
             if dump or inputs.result.verdict != "different":
                 raise
             outputs = [OutputAccuracy(p.left.name, p.right.name, unmeasured=str(error)) for p in inputs.result.outputs]
@@ -101,7 +101,7 @@ def _compare(
 
 
 def _look_up_in_dump(dump: Dump, points: Sequence[Point], inputs: Inputs, left: Session) -> None:
-    """Mark the points whose values the dump lacks, or has in a size that does not fit."""
+    """Marks as unavailable the points whose values are missing from the dump, or have the wrong size."""
     if dump.count > 1 and dump.count != inputs.count:
         raise InputError(f"{dump.name}: has {plural(dump.count, 'sample')}, but {inputs.origin} has {inputs.count:,}.")
     dump.count = inputs.count
@@ -150,6 +150,6 @@ def _with_results(result: Diff, layers: Mapping[Point, LayerAccuracy], run: Run)
 
 
 def _severity(layer: LayerAccuracy, match: Match | None) -> tuple[bool, bool, float]:
-    """Sorts the suspects first, then the layers that were changed, and then the others, each from the worst on."""
+    """A sort key: suspects first, then changed layers, then the others, each with the worst first."""
     snr = layer.alone.snr if layer.alone else -math.inf if layer.is_suspect else math.inf
     return not layer.is_suspect, not layer.is_suspect and not (match and match.changes), snr

@@ -26,17 +26,17 @@ if TYPE_CHECKING:
 _SAMPLE_FOLDER = re.compile(r"Result_(\d{1,9})")
 _SUFFIX = re.compile(r"(_native)?\.(npy|raw|bin|dat|data|tensor)$", re.IGNORECASE)
 _LEAST_FLOAT_BITS = 2**29
-"""The bits of a float32 of 1 or more, read as an integer, are larger than this. Indices are not."""
+"""Distinguishes raw float32 from int32: the bits of a float of 1 or more exceed this as an integer; indices don't."""
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
     lambda name: name,
     lambda name: re.sub(r"[\W_]+", "_", name).strip("_"),
     lambda name: re.sub(r"[\W_]+", "_", name.removesuffix(":0")).strip("_"),
 )
-"""How devices write a value's name as a file's, from the most faithful on."""
+"""The ways in which devices turn a value's name into a file name, the most exact first."""
 
 
 class MisfitError(InputError):
-    """A dumped array can't be the value that it is named after."""
+    """A dumped array has the wrong size, shape or type for the value that it is named after."""
 
 
 class Dump:
@@ -44,7 +44,7 @@ class Dump:
         path = Path(path)
         self.name = path.name or str(path)
         self._folders: list[dict[str, Path | Array]]
-        """The arrays by name: once for each sample, or once for all."""
+        """The arrays by name: one mapping for each sample, or a single mapping for all samples."""
         if path.is_dir():
             self._folders = [_files(folder) for folder in _sample_folders(path)]
         elif path.exists() and path.suffix.lower() != ".npz":
@@ -58,7 +58,7 @@ class Dump:
             expected = f"the model has {list_some(list(values))}"
             raise InputError(f"{self.name}: nothing in it is named after a value of {model.name}. {found}; {expected}.")
         self.count = len(self._folders)
-        """The number of samples. Arrays with a further leading axis hold several, so the inputs may raise it."""
+        """The number of samples. The caller may raise it, since arrays with an extra leading axis hold several."""
 
     @property
     def notes(self) -> list[str]:
@@ -69,14 +69,14 @@ class Dump:
         return [f"{plural(len(stray), 'name')} in {self.name} matched no value: {list_some(stray, 5)}."]
 
     def _dumped(self, storage: Storage) -> Value | None:
-        """The most rounded of a layer's values that the dump has."""
+        """The last of a storage's values, and so the most rounded one, that the dump contains."""
         return next((value for value in reversed(storage.values) if value in self._names), None)
 
     def holds(self, storage: Storage) -> bool:
         return self._dumped(storage) is not None
 
     def stated_shape(self, storage: Storage) -> tuple[int, ...] | None:
-        """That of the whole array, with any axis for samples. A raw file states none."""
+        """The dumped array's shape, including any axis of samples. `None` for a raw file."""
         entry = self._entry(storage, 0)[1]
         return None if isinstance(entry, Path) else entry.shape
 
@@ -89,7 +89,7 @@ class Dump:
         return name, _load(entry) if isinstance(entry, Path) and entry.suffix.lower() == ".npy" else entry
 
     def read(self, storage: Storage, sample: int, size: int) -> Array:
-        """One sample's real numbers, of which there should be `size`, in the model's own order."""
+        """Reads one sample as real numbers, in the model's order of axes. `size` is the expected element count."""
         name, entry = self._entry(storage, sample)
         array = _read_raw(entry, name, storage, size) if isinstance(entry, Path) else entry
         if array.dtype.kind not in "biuf":
@@ -118,13 +118,13 @@ def _sample_folders(path: Path) -> list[Path]:
 
 
 def _files(folder: Path) -> dict[str, Path | Array]:
-    """By their paths within the folder, since a slash in a value's name may have made subfolders."""
+    """A folder's files by relative path, since a slash in a value's name may have created subfolders."""
     paths = sorted(Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     return {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
 
 
 def _match_names(names: Iterable[str], values: dict[str, Value]) -> dict[Value, str]:
-    """A spelling that fits several values is taken for none of them."""
+    """Maps values to the dump's names. A name that could belong to several values is matched to none."""
     matched: dict[Value, str] = {}
     waiting = dict.fromkeys(names)
     for spell in _SPELLINGS:
@@ -141,7 +141,7 @@ def _match_names(names: Iterable[str], values: dict[str, Value]) -> dict[Value, 
 
 
 def _read_raw(path: Path, name: str, storage: Storage, size: int) -> Array:
-    """The file's size tells whether it holds float32, the value's own type or its codes, or float16."""
+    """Reads a raw file, whose length decides its type: float32, the value's own type or its codes, or float16."""
     types = ["float32", *storage.code_types, *filter(None, (value.dtype for value in storage.values)), "float16"]
     by_width = {numpy_dtype(dtype).itemsize: dtype for dtype in reversed(types) if dtype != "string"}
     try:
@@ -160,7 +160,7 @@ def _read_raw(path: Path, name: str, storage: Storage, size: int) -> Array:
 
 
 def _in_own_order(array: Array, name: str, value: Value) -> Array:
-    """Devices often put the channels last, whatever the model says. An array's shape may show that."""
+    """Brings an array into the model's shape. Devices often put the channels last, which the array's shape may show."""
     shape = fixed_shape(value.shape)
     if shape is None or math.prod(shape) != array.size:
         return array

@@ -1,4 +1,4 @@
-"""What the storage types of a point's layers let one expect of it."""
+"""The noise to expect at a measuring point, given the storage types of the layers that compute it."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ from netloupe.model.dtypes import is_integer
 
 SATURATING = frozenset(("softmax", "log_softmax", "sigmoid", "hard_sigmoid", "tanh"))
 PLUMBING = kinds.CONVERSIONS | kinds.PASS_THROUGH | kinds.RESHAPES | {"permute", "input", "output", "constant"}
-"""The kinds of layers that hand on all their numbers."""
+"""The kinds of layers that pass all their numbers on, at most rearranged or converted."""
 _DYNAMIC_BITS = 8
 
 
 class Expectation:
-    """The sources of noise in one point's layers, on both sides."""
+    """The sources of noise in the layers that compute one point, in both models."""
 
     def __init__(self, point: Point) -> None:
         self._point = point
@@ -42,13 +42,13 @@ class Expectation:
             is_reference = each.side == "left" and bool(point.right.ranges)
             each.is_fixed = is_reference or (saturates and max(map(abs, each.bounds)) <= 1.01)
         self.input_ranges: list[tuple[Point, Range]] = []
-        """The ranges to which the layers round what they read from earlier points."""
+        """The quantised ranges to which the layers round their inputs, each with that input's point."""
         self.rounds_on_the_fly = False
-        """Whether a layer may round its input to codes of a range that it takes from that input."""
+        """Whether a layer may quantise its input dynamically, with a range taken from that input."""
         self.float_noise = 0.0
-        """That of float weights and arithmetic, over the signal's power. It follows each number's own size."""
+        """The noise of float weights and arithmetic, relative to the signal's power. It scales with each number."""
         self.code_noise = 0.0
-        """That of quantised weights and of codes between the layers, likewise. It is the same for all numbers."""
+        """The relative noise of quantised weights and intermediate values. It is the same for all numbers."""
         self._add_part(point.left_part, point.left, "left")
         self._add_part(point.right_part, point.right, "right")
         # Weights that agree exactly were not rounded, and a changed weight is not explained by its storage.
@@ -56,7 +56,7 @@ class Expectation:
         weighted = sum(node.kind in kinds.PRODUCTS for node in point.right_part.nodes)
         if weighted > 1 or not compared or any(math.isfinite(e.snr) and not e.is_changed for e in compared):
             tensors = dict.fromkeys(each for node in nodes for each in node.weights if each.role != "quantization")
-            # Without its weight file, a model whose values come from a dump may not tell the type of its weights.
+            # With a dump, the weight file may be missing, and the weights' type unknown. Assume float16 then.
             self.float_noise += sum(float_noise(each.dtype or "float16") for each in tensors)
             self.code_noise += sum(min(weight_noise(each), max_weight_noise(each)) for each in tensors)
 
@@ -97,7 +97,7 @@ def _distinct(ranges: list[Quantization]) -> list[Quantization]:
 
 
 def _inner_codes(node: Node, end: Storage) -> list[Quantization | None]:
-    """The codes that a layer rounds to, except those of the measured value. `None` where no stored scale gives them."""
+    """The quantisations inside a layer, except the measured value's own. `None` stands for one with no stored scale."""
     varying = any(value.constant is None and not value.absent for value in node.inputs)
     found: list[Quantization | None] = []
     if node.kind != "quantize":
@@ -109,7 +109,7 @@ def _inner_codes(node: Node, end: Storage) -> list[Quantization | None]:
 
 
 def _may_round_on_the_fly(node: Node) -> bool:
-    """Runtimes often multiply quantised weights with a float input in integers."""
+    """Whether a layer has quantised weights and a float input, which runtimes often quantise dynamically."""
     if node.kind not in kinds.PRODUCTS or not node.inputs or any(reads_input(step) for step, _ in rounding_steps(node)):
         return False
     producer = node.inputs[0].producer

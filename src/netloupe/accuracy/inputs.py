@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Side = Literal["left", "right"]
 _SEEDED_SAMPLES, _SEEDED_LARGE_SAMPLES = 4, 2
 _LARGE_SAMPLE = 2**16
-"""The numbers in a sample above which fewer are seeded, since a run takes long."""
+"""The element count above which a sample is large, and fewer samples are generated to save time."""
 
 
 class SamplePair(NamedTuple):
@@ -36,7 +36,7 @@ class SamplePair(NamedTuple):
 
 @dataclass(eq=False)
 class Inputs:
-    """The samples of one side, from which the other's follow, and the diff at their sizes."""
+    """The samples for one model, from which the other model's are derived, and the static diff at their sizes."""
 
     models: tuple[Model, Model]
     result: static.Diff
@@ -65,7 +65,7 @@ class Inputs:
         return SamplePair(own, other) if is_left else SamplePair(other, own)
 
     def _converted(self, array: Array, source: Value, target: Value) -> Array:
-        """Codes are handed on as they are to an input that has their type and no scale."""
+        """Converts an array for the other model's input. Equal types need no conversion unless both have scales."""
         other = int(self.side == "left")
         ours, theirs = Storage(self.models[1 - other], [source]), Storage(self.models[other], [target])
         if source.dtype == target.dtype and not (ours.codes and theirs.codes):
@@ -80,7 +80,7 @@ class Inputs:
         return given if has_batch[0] == has_batch[1] else (1, *given) if has_batch[other] else given[1:]
 
     def _unpaired_inputs(self) -> Sample:
-        """The other model's inputs that have no counterpart get seeded numbers."""
+        """Seeded random values for those inputs of the other model that have no counterpart."""
         if self._unpaired is None:
             other = int(self.side == "left")
             model, paired = self.models[other], {pair[other] for pair in self.result.inputs}
@@ -110,7 +110,7 @@ def _new_sizes(model: Model, sizes: Mapping[str, tuple[int, ...]]) -> dict[str, 
 
 
 def _diff_at_right_sizes(left: Model, right: Model, sizes: Mapping[str, Shape], progress: Progress) -> static.Diff:
-    """The diff takes only the left's sizes, and a first diff tells which those are."""
+    """The static diff at the right model's `sizes`. It accepts only left sizes, so a first diff translates them."""
     shapes = static.diff(left, _resized(right, sizes), progress=progress).input_shapes[0] if sizes else None
     return static.diff(left, right, left_shapes=shapes or None, pairs_values=True, progress=progress)
 
@@ -124,7 +124,7 @@ def seeded_inputs(left: Model, right: Model, progress: Progress) -> Inputs:
 
 
 def given_inputs(left: Model, right: Model, data: Data, progress: Progress) -> Inputs:
-    """The data may have the names and the layout of either model."""
+    """Inputs from the user's data, which may use the names and the layout of either model."""
     try:
         samples = samples_for(left, data)
     except ModelError as refusal:

@@ -1,4 +1,4 @@
-"""From measurements to findings: which layers are suspects, and whether each output is as good as it should be."""
+"""Judges the measurements: which layers are suspects, and whether each output is as accurate as it should be."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from netloupe.model.shape import element_count
 from netloupe.model.text import list_some
 
 MARGIN = 3.0
-"""An output may be this many decibels below what rounding explains. The rest of its error is then as large again."""
+"""Decibels by which an output may fall below what rounding explains. At 3, half of its noise is unexplained."""
 FLOOR = 6.0
 """No storage type explains an output below this many decibels: its error is half as large as the output itself."""
 _HIDE_ERRORS = SATURATING | PLUMBING | kinds.MOVES | {"argmax", "argmin", "top_k"}
-"""The kinds of layers that are looked behind when an output is judged."""
+"""The kinds of layers that can hide an error. For an output of these, the values before them are judged too."""
 
 
 class Judge:
@@ -33,30 +33,30 @@ class Judge:
         self._measurements, self._edits = measurements, edits_of(result)
         self._matched = {node for match in result.matches for node in match.left}
         self._explained_shares: dict[Point, float] = {}
-        """The part of each point's accumulated noise that comes from rounding as the storage types explain it."""
+        """The fraction of each point's accumulated noise that rounding to the storage types explains."""
         self._overflows: dict[Point, Point] = {}
-        """The first overflow before each point. A processor without float16 may compute on as if there were none."""
+        """The first overflow upstream of each point. It is tracked because a CPU without float16 may hide it."""
         for point, measured in measurements.items():
             self._explained_shares[point] = self._explained_share(measured)
             earlier = [self._overflows[each] for each in point.right_part.sources if each in self._overflows]
             if earlier or measured.accumulated.overflows:
                 self._overflows[point] = earlier[0] if earlier else point
         self._misread = {point: source for point in measurements if (source := self._misread_source(point))}
-        """For each layer that is only bad because of its input's scale, the point that has this scale."""
+        """Maps each point that is inaccurate only because of its input's scale to the point that has that scale."""
         self._misreaders = {source: point for point, source in self._misread.items()}
 
     def _sources(self, point: Point) -> list[Measurement]:
         return [self._measurements[source] for source in point.right_part.sources]
 
     def _explained_share(self, measured: Measurement) -> float:
-        """A layer's noise is what it adds and what it inherits. It amplifies explained and other noise alike."""
+        """The explained fraction of a point's noise, from what its layers add and what they inherit."""
         total, sources = measured.accumulated.noise, self._sources(measured.point)
         if measured.misfit or math.isinf(total):
             return 0.0
         if not total:
             return 1.0
         if measured.why_not_alone:
-            # What the layer has added is not known, so it is allowed only a usual gain.
+            # The layer's own noise is not known, so assume that it amplifies its inputs' by a typical factor.
             inherited = sum(_relative_noise(source) for source in sources) * measured.signal * SUSPECT_FACTOR
             own = max(total - inherited, 0.0)
         else:
@@ -66,7 +66,7 @@ class Judge:
         return (explained + (total - own) * self._inherited_share(sources)) / total
 
     def _inherited_share(self, sources: list[Measurement]) -> float:
-        """A sum feels the absolute noise of its inputs, and a product the relative. The worse of the two counts."""
+        """The explained fraction of the inputs' noise, weighted by absolute noise (sums) or relative, if lower."""
         shares = [self._explained_shares.get(source.point, 1.0) for source in sources]
         if any(source.misfit or not source.accumulated.is_finite for source in sources):
             return 0.0
@@ -112,8 +112,11 @@ class Judge:
         )
 
     def _misread_source(self, point: Point) -> Point | None:
-        """A wrong scale may harm the reader too: an integer kernel takes its bias in units of its input's scale, and
-        one that hands codes on takes that scale for its own."""
+        """The input point whose wrong scale explains this point's error, if there is one.
+
+        An integer kernel takes its bias in units of its input's scale, and a layer that passes codes through takes that
+        scale for its output.
+        """
         measured, changes = self._measurements[point], point.match.changes if point.match else ()
         ours, theirs = (
             [each for node in part.nodes for each in node.weights if each.role == "bias" and each.quantization]
@@ -156,7 +159,7 @@ class Judge:
             return f"it is computed from {overflow.right.value.name}, which overflows"
         snr, scores = measured.accumulated.closeness().snr, self._scores(measured)
         if min_snr is not None:
-            # The distance between two indices means nothing, so their scores stand in for them.
+            # The distance between two indices means nothing, so judge the scores that they were chosen from.
             judged = [measured] if measured.point.left.holds_real_numbers or not scores else scores
             worst = min(judged, key=_snr)
             return "" if _snr(worst) >= min_snr else f"{_subject(worst, measured)} below the limit that was given"
@@ -168,13 +171,13 @@ class Judge:
         return ""
 
     def _is_unexplained(self, measured: Measurement) -> bool:
-        """For a value without a signal, whose ratio and limit are both minus infinity."""
+        """Whether a value with no signal has unexplained noise. Its ratio can't show that, being minus infinity."""
         tally = measured.accumulated
         is_silent = not tally.signal or not tally.is_finite
         return is_silent and tally.noise > measured.expected_noise and self._explained_shares[measured.point] < 0.5
 
     def _scores(self, output: Measurement) -> list[Measurement]:
-        """The values behind an output that may hide errors: a softmax, an index, or numbers that are all the same."""
+        """The scores behind an output that can hide errors: a softmax, an index, or numbers that are all the same."""
         scores, waiting = [], [output]
         for measured in waiting:
             point, sources = measured.point, self._sources(measured.point)
@@ -202,7 +205,7 @@ def _relative_noise(measured: Measurement) -> float:
 
 
 def _has_fixed_size(point: Point) -> bool:
-    """False where the numbers may decide the size, as they do the count of detections."""
+    """Whether a point's size is independent of the data, unlike the number of detections, for example."""
     nodes = (*point.left_part.nodes, *point.right_part.nodes)
     is_known = element_count(point.left.value.shape) is not None
     return is_known or not any(node.kind in kinds.DETECTION or node.kind in ("non_zero", "unique") for node in nodes)

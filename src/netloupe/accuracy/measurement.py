@@ -1,4 +1,4 @@
-"""All that has been measured at one point."""
+"""The measurements taken at one point, and the noise that is expected there."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MIN_NUMBERS_TO_TELL_FLOAT16 = 16
 
 
 class Measurement:
-    """Arrays come to it as real numbers, laid out as the left model has them."""
+    """Accumulates one point's statistics. It takes arrays of real numbers in the left model's layout."""
 
     def __init__(self, point: Point) -> None:
         self.point = point
@@ -30,7 +30,7 @@ class Measurement:
         """How the two values differ in size, if they do. Nothing is measured then."""
         self.why_not_alone = ""
         self.largest = 0.0
-        """The greatest magnitude on the left."""
+        """The largest magnitude among the left model's values."""
         self._samples = 0
         self._probed_noise = self._clipping_noise = 0.0
 
@@ -43,7 +43,7 @@ class Measurement:
                 each.numbers.add(left)
 
     def add_alone(self, left: Array, right: Array, probed_noise: float = 0.0) -> None:
-        """`probed_noise` is what the left's layers made of as much noise in their inputs as the storage explains."""
+        """Adds one run with equal inputs. `probed_noise` is the left's response to the input noise that is expected."""
         self.alone.add(left, right)
         self._samples += 1
         self._probed_noise += probed_noise
@@ -54,7 +54,7 @@ class Measurement:
                 each.numbers.add(right)  # the left's own numbers are already rounded
 
     def note_type_of_dump(self, array: Array) -> None:
-        """A device may compute a float32 model in float16, and yet write float32 files."""
+        """Expects float16 noise if a dumped array fits float16: a device may compute in it and write float32 files."""
         if array.dtype.kind != "f" or self.point.right.ranges:
             return
         is_telling = array.size >= _MIN_NUMBERS_TO_TELL_FLOAT16 or self.point.output is not None
@@ -64,7 +64,7 @@ class Measurement:
 
     @property
     def signal(self) -> float:
-        """The power against which the layer's own noise is measured. Spoilt inputs may leave less than is usual."""
+        """The power against which the layer's own noise is measured. Corrupted inputs may lower the isolated run's."""
         return max(self.accumulated.signal, self.alone.signal)
 
     @property
@@ -73,13 +73,13 @@ class Measurement:
         ranges = expectation.output_ranges
         relative = (expectation.float_noise + expectation.code_noise) * self.signal
         rounding = sum(each.rounding_noise + each.allowed_clipping_noise for each in ranges)
-        # A range answers for clipping the left's own numbers, but not for those that spoilt inputs lead to.
+        # Clipping of the left model's own values is the range's fault. Extra clipping from corrupted inputs is not.
         own_clipping = sum(each.numbers.clipping_noise for each in ranges if each.side == "right")
         clipping = max(self._clipping_noise / samples - own_clipping, 0.0)
         return max(relative, self._probed_noise / samples) + rounding + clipping
 
     @property
     def exceeds_expectation(self) -> bool:
-        """Not if its output is right in the whole model: its inputs were then paired in the wrong order."""
+        """Whether the layer alone is too noisy. If it is fine in the whole model, its inputs were just mispaired."""
         expected = self.expected_noise
         return bool(self.misfit) or (self.alone.noise > SUSPECT_FACTOR * expected and self.accumulated.noise > expected)

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 BATCH_BYTES = 2**28
-"""Samples are taken together until their values fill this much, so that each layer is loaded once for them all."""
+"""The most bytes of values kept for a batch of samples. Batching lets each layer be loaded once for all of them."""
 _PROBED_NUMBERS = 256
 _MAX_PROBES = 8
-"""A small output is probed several times, until that many numbers have been seen."""
+"""Most times that a small output is probed, to collect `_PROBED_NUMBERS` numbers."""
 
 
 @dataclass
@@ -36,10 +36,10 @@ class _Trace:
 
     inputs: SamplePair
     left: dict[Value, Array]
-    """As stored."""
+    """The left model's values, in their stored types."""
     right_shapes: dict[Point, tuple[int, ...]] = field(default_factory=dict)
     dumped: dict[Point, Array] = field(default_factory=dict)
-    """As real numbers, laid out as the left's."""
+    """The dump's values, as real numbers in the left model's layout."""
 
     def real(self, point: Point) -> Array:
         return point.left.real(self.left[point.left.value])
@@ -87,7 +87,7 @@ class Measurer:
             elif dump.holds(point.right):
                 theirs = dump.read(point.right, index, ours.size)
                 measured.note_type_of_dump(theirs)
-            else:  # an input
+            else:  # an input that is not in the dump
                 theirs = point.right.real(point.right.stored(inputs.right[point.pair.right]))
             try:
                 arranged = point.pair.to_left(theirs, ours.shape)
@@ -126,7 +126,7 @@ class Measurer:
             measured.why_not_alone = f"it could not be run alone: {error}"
 
     def _run_sample_alone(self, measured: Measurement, trace: _Trace) -> None:
-        """Both sides get the numbers that the right can hold, so that no layer answers for its inputs' rounding."""
+        """Runs a point's layers on both sides with the inputs as the right stores them, so their rounding cancels."""
         point, given = measured.point, dict(trace.inputs.right)
         seen = {source: trace.dumped[source] for source in point.left_part.sources if source in trace.dumped}
         if isinstance(self._right, Session):
@@ -159,7 +159,7 @@ class Measurer:
         return point.left.real(_run_part(self._left, given, point.left.value))
 
     def _probe(self, measured: Measurement, inputs: Mapping[Point, Array], result: Array, trace: _Trace) -> float:
-        """The noise in the left's result if its inputs have as much as the storage types explain.
+        """Measures the noise in the left's result when its inputs get as much noise as the storage types explain.
 
         A layer may amplify noise a lot, as when large products cancel. Noise in a weight acts like noise in the input.
         """

@@ -33,15 +33,15 @@ class Point:
     match: Match | None = None
     is_input: bool = False
     output: ValuePair | None = None
-    """The outputs of the models that it measures."""
+    """The pair of model outputs that this point measures, if any."""
     unavailable: str = ""
-    """Why it is not measured. Its layers then count towards the next point."""
+    """Why the point is not measured. Its layers then count towards the next point."""
     left_part: Part = field(default_factory=Part)
     right_part: Part = field(default_factory=Part)
 
 
 def find_points(left: Model, right: Model, result: Diff) -> list[Point]:
-    """One for each input, output and output of a match, in an order in which the right model can compute them."""
+    """A point for each model input, model output and output of a match, in the right model's execution order."""
     points: dict[tuple[Value, Value], Point] = {}
     matched = {node for match in result.matches if match.outputs for node in (*match.left, *match.right)}
 
@@ -78,7 +78,7 @@ def _varying(model: Model) -> set[Value]:
 
 
 def storage_of(model: Model, value: Value, matched: Container[Node] = ()) -> Storage:
-    """A value, and what the layers make of it that only round it or convert it back."""
+    """A value, together with the results of any following layers that only quantise, dequantise or cast it."""
     chain = [value]
     while len(value.consumers) == 1 and value not in model.graph.outputs:
         node = value.consumers[0]
@@ -107,8 +107,8 @@ def _why_incomparable(point: Point) -> str:
 
 
 def divide_into_parts(points: Sequence[Point]) -> None:
-    """Give each point its layers. Every layer that an output needs is then in some part, so no loss goes unseen."""
-    # Of two points that share a value, the later starts from the earlier.
+    """Gives each point the layers that compute it. Every layer that an output needs ends up in some part."""
+    # If two points share a value, the earlier one owns it, and the later one starts from there.
     lefts = {point.left.value: point for point in reversed(points)}
     rights = {point.right.value: point for point in reversed(points)}
     for point in points:

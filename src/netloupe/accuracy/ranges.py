@@ -11,17 +11,17 @@ from netloupe.accuracy.tallies import RangeTally, power_ratio
 from netloupe.model import Quantization
 
 HEADROOM = 3.0
-"""A range may be this many times as wide as the numbers seen, since it was calibrated on more data."""
+"""A range may be this many times as wide as the values seen, since it was calibrated on more data."""
 CLIPPING_SNR = 30.0
-"""Calibration clips outliers on purpose, down to about this ratio in decibels."""
+"""The signal-to-noise ratio in decibels down to which clipping is accepted: calibration clips outliers on purpose."""
 SEEDED_CLIPPING_SNR = 24.0
-"""Seeded inputs overflow even a good range a little more, since it was calibrated on other data."""
+"""The lower `CLIPPING_SNR` for random inputs, which overflow even a good range a little more."""
 _MAX_SHARED_HEADROOM = 4.0
 _MIN_RANGES_FOR_MEDIAN = 5
 
 
 class Range:
-    """One place where a model rounds to codes, with the numbers that arrive there."""
+    """The quantised range at one place in a model, with statistics of the values that arrive there."""
 
     def __init__(self, codes: Quantization, side: Literal["left", "right"], *, is_inner: bool = False) -> None:
         self.codes, self.side = codes, side
@@ -31,11 +31,11 @@ class Range:
         self.step = largest_step(codes)
         self.numbers = RangeTally(self.bounds, self.step)
         self.is_fixed = False
-        """Whether the layer's function sets the range, as a softmax does, whatever part of it is used."""
+        """Whether the layer's function fixes the range, as for a softmax, so that using little of it is no fault."""
         self.counterpart: Range | None = None
         """The range that the left model has for the same value."""
         self.fitting_step = self.step
-        """The step that a range would have that fits the numbers, if that is finer. `judge_ranges` sets it."""
+        """The step of a range that just fits the values, if that is finer than `step`. `judge_ranges` sets it."""
         self.clipping_snr = CLIPPING_SNR
 
     @property
@@ -44,7 +44,7 @@ class Range:
 
     @property
     def rounding_noise(self) -> float:
-        """What a range that fits adds by rounding. A zero, as after a ReLU, has an exact code."""
+        """The rounding noise of a range that fits. Zeros, as after a ReLU, have an exact code and add none."""
         return self.fitting_step**2 / 12 * self.numbers.nonzero_share
 
     @property
@@ -60,7 +60,7 @@ class Range:
         return self.fitting_step < self.step / 2
 
     def fault(self) -> str:
-        """In words; empty if the range fits."""
+        """What is wrong with the range, as text. Empty if it fits the values."""
         whose = "the left model's" if self.side == "left" else "its"
         name = f"{whose} {'input ' * self.is_inner}range, {interval(*self.bounds)},"
         numbers = interval(self.numbers.low, self.numbers.high)
@@ -82,7 +82,7 @@ def _percent(share: float) -> str:
 
 
 def _shared_spans(ranges: Iterable[Range]) -> dict[tuple[float, float], float]:
-    """By bounds. Values often have to share a range, as the inputs of a concatenation do, and then fill it together."""
+    """The span of all values in each range, by bounds. Values that share a range, as in a concat, fill it together."""
     ends: dict[tuple[float, float], tuple[float, float]] = {}
     for each in ranges:
         low, high = ends.get(each.bounds, (0.0, 0.0))
@@ -91,7 +91,7 @@ def _shared_spans(ranges: Iterable[Range]) -> dict[tuple[float, float], float]:
 
 
 def judge_ranges(ranges: Sequence[Range], *, is_seeded: bool) -> None:
-    """Set each range's `fitting_step` from the numbers seen so far."""
+    """Sets each range's `fitting_step` and `clipping_snr` from the values seen so far."""
     spans = _shared_spans(ranges)
     slack = [(high - low) / span for (low, high), span in spans.items() if span]
     # If most ranges are hardly used, the inputs are weaker than the calibration's, and no one range is at fault.

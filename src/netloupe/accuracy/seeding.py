@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], "Array"]
-"""Gives numbers from 0 to 1, which are then stretched over an input's range."""
+"""Draws random numbers, mostly from 0 to 1, which are then scaled to an input's range."""
 _MAX_MISFIT = 4.0
-"""In bits. One range that is far off must not outweigh all others."""
+"""Caps a range's misfit, in bits, so that one range that is far off does not outweigh all others."""
 _OVERFLOW_WEIGHT = 3.0
 _CLEARLY_BETTER = 1.0
 _BLUR = 9
@@ -39,7 +39,7 @@ def _bell(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 
 def _smooth(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Like a picture or a sound, in which neighbours are alike."""
+    """Smooth noise in which neighbours are alike, as in an image or a sound."""
     numbers = np.asarray(random.standard_normal(shape))
     for axis in (axis for axis, size in enumerate(shape) if size > 2 * _BLUR):
         numbers = sum((np.roll(numbers, shift, axis) for shift in range(1, _BLUR)), numbers) / math.sqrt(_BLUR)
@@ -50,7 +50,7 @@ _DRAWS: tuple[Draw, ...] = (_smooth, _bell, lambda random, shape: np.asarray(ran
 
 
 def fitted_inputs(inputs: Inputs, points: Sequence[Point], sessions: Mapping[Side, Session]) -> Inputs:
-    """Of several kinds of seeded inputs, the one that fits the quantised model's ranges best."""
+    """Tries several distributions of random inputs, and returns the one that fits the quantised ranges best."""
     quantised: Side = "right" if _ranges(points, "right") else "left"
     reference: Side = "left" if quantised == "right" else "right"
     bounds = {point.pair.left: each.bounds for point, each in _ranges(points, quantised) if point.is_input}
@@ -65,7 +65,7 @@ def fitted_inputs(inputs: Inputs, points: Sequence[Point], sessions: Mapping[Sid
             each.numbers.add(values[getattr(point, reference).value])
         return sum(_misfit(each) for _, each in ranges if not each.is_fixed)
 
-    # Inputs that are drawn from a range would hide a fault of that range, so the usual ones are preferred.
+    # Inputs drawn from the quantised range would hide a fault in that range, so prefer the other kinds.
     usual = [inputs, _drawn(inputs, dict.fromkeys(bounds, _STANDARD_NORMAL), _bell)]
     ranged = [_drawn(inputs, bounds, draw) for draw in _DRAWS]
     best = min([*usual, *ranged], key=lambda each: misfit(each) + _CLEARLY_BETTER * (each in ranged))
@@ -78,7 +78,7 @@ def fitted_inputs(inputs: Inputs, points: Sequence[Point], sessions: Mapping[Sid
 
 
 def _ranges(points: Sequence[Point], side: Side) -> list[tuple[Point, Range]]:
-    """One side's ranges, still empty, each with the point whose numbers arrive there."""
+    """One model's ranges, with no values tallied yet, each with the point whose values arrive there."""
     found = []
     for point in points:
         expectation = Expectation(point)

@@ -19,26 +19,27 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _FLOAT_SNR = {"float64": 100.0, "float32": 100.0, "float16": 60.0, "bfloat16": 42.0}
-"""What one layer reaches in each type, in decibels: 6 for each bit of the fraction. float32 has less, since
-runtimes approximate functions and reorder sums, as Winograd's convolution does."""
+"""The signal-to-noise ratio in decibels that one layer reaches in each type: 6 for each bit of the fraction. float32
+gets less, since runtimes approximate functions and reorder sums, as Winograd's convolution does.
+"""
 _TINY_FLOAT_SNR = 12.0
 _KEEP_CODES = kinds.RESHAPES | kinds.PASS_THROUGH | {"permute", "pad", "slice", "split", "concat"}
 _WEIGHTS_READ = 2**20
-"""The elements of a weight from which its power is estimated."""
+"""The number of elements read to estimate a weight's power."""
 
 
 def float_noise(dtype: str | None) -> float:
-    """The noise that computing in this type adds, over the signal's power. Nothing for integers."""
+    """The noise that computing in this type adds, relative to the signal's power. 0 for integers."""
     return power_ratio(_FLOAT_SNR.get(dtype or "", _TINY_FLOAT_SNR)) if is_float(dtype) else 0.0
 
 
 def code_noise(bits: int) -> float:
-    """The noise of rounding to codes in a range that fits, over the signal's power, where the values are not known."""
+    """The typical relative noise of quantising unknown values to `bits` bits, in a range that fits them."""
     return power_ratio(max(6.0 * bits - 18, 10))
 
 
 def weight_noise(tensor: Tensor) -> float:
-    """The noise that rounding to its codes adds to a weight, over its power. Nothing if it is not quantised."""
+    """The noise that quantisation adds to a weight, relative to its power. 0 if the weight is not quantised."""
     codes = tensor.quantization
     if codes is None or codes.bits > 16:
         return 0.0
@@ -49,7 +50,7 @@ def weight_noise(tensor: Tensor) -> float:
 
 
 def max_weight_noise(tensor: Tensor) -> float:
-    """The most that a weight's type explains. One scale for channels of very different sizes comes near it."""
+    """The most relative noise that a weight's type explains, as with one scale for very different channels."""
     return power_ratio(max(6.0 * tensor.quantization.bits - 28, 10)) if tensor.quantization else 0.0
 
 
@@ -58,7 +59,11 @@ def largest_step(codes: Quantization) -> float:
 
 
 def codes_of(model: Model, value: Value) -> Quantization | None:
-    """The codes in which a computed value is held. ONNX also notes them on the float value before a QuantizeLinear."""
+    """The quantisation in which a computed value is stored.
+
+    ONNX also annotates the float value before a QuantizeLinear, so a float counts only if its format quantises
+    implicitly.
+    """
     if not is_integer(value.dtype):
         return value.quantization if semantics_of(model).quantizes_implicitly else None
     # Layers such as pooling pass codes on without a scale. In ncnn, only the layer that wrote them has it.
@@ -70,7 +75,7 @@ def codes_of(model: Model, value: Value) -> Quantization | None:
         if source.dtype != value.dtype or (source.producer and source.producer.index >= node.index):
             break
         value = source
-    # Only the layer that reads an input's codes may have their scale, perhaps after a change of layout.
+    # An input's scale may be stored only on the layer that reads it, perhaps after a change of layout.
     for _ in model.graph.nodes if value in model.graph.inputs else ():
         moved = [node.outputs[0] for node in value.consumers if node.kind in _KEEP_CODES and node.outputs]
         if value.quantization or not moved or moved[0].dtype != value.dtype:
@@ -84,7 +89,7 @@ def reads_input(step: Step) -> bool:
 
 
 def rounding_steps(node: Node) -> Iterator[tuple[Step, Quantization | None]]:
-    """The operations in which a layer rounds to codes, with those codes if one stored scale gives them."""
+    """The steps in which a layer quantises, each with its quantisation if a single stored scale defines it."""
     for op, step in lowering_of(node).steps_of(ops.Quantize):
         scale = _stored_number(node, step.inputs[1]) if not any(step.inputs[2:]) else None
         signed = not op.dtype.startswith("u")
@@ -92,7 +97,7 @@ def rounding_steps(node: Node) -> Iterator[tuple[Step, Quantization | None]]:
 
 
 def _stored_number(node: Node, slot: Slot | None) -> float | None:
-    """A weight of one element, or its reciprocal."""
+    """The value of a slot that is a one-element weight, or the reciprocal of one."""
     if slot and slot.source == "step":
         step = lowering_of(node).steps[slot.index]
         number = _stored_number(node, step.inputs[0]) if step.op == ops.Unary("reciprocal") else None
@@ -107,7 +112,7 @@ class Storage:
     def __init__(self, model: Model, values: Sequence[Value]) -> None:
         self.values = values
         self.value = values[-1]
-        """The one that is measured, and that later layers read."""
+        """The last of `values`, which is the one that is measured and that later layers read."""
         self.codes = {value: codes for value in values if (codes := codes_of(model, value))}
         self.ranges = [codes for codes in self.codes.values() if codes.table is None and codes.real_range]
 
@@ -117,19 +122,19 @@ class Storage:
 
     @property
     def code_types(self) -> list[str]:
-        """The integer types that hold its codes, also where the file gives the value the type of real numbers."""
+        """The integer types of the codes, even where the file declares the value as a float."""
         widths = ((each.signed, 8 if each.bits <= 8 else 16 if each.bits <= 16 else 32) for each in self.codes.values())
         return [f"{'' if signed else 'u'}int{width}" for signed, width in widths]
 
     def real(self, array: Array, value: Value | None = None) -> Array:
-        """The numbers that an array stands for, which holds the measured value or one of the others."""
+        """Dequantises an array that holds `value`, by default the measured one."""
         codes = self.codes.get(value or self.value)
         if codes and array.dtype.kind in "iu":
             return codes.dequantize(array.reshape(-1), 0, array.shape).reshape(array.shape)
         return array
 
     def stored(self, array: Array) -> Array:
-        """Real numbers as the model would hold them in the measured value."""
+        """Rounds real numbers through each of `values`, giving what the model would hold in the measured value."""
         *earlier, last = self.values
         for value in earlier:
             array = self.real(self._round(array, value), value)

@@ -1,4 +1,4 @@
-"""Statistics that take in one sample after another, in a fixed amount of memory."""
+"""Running statistics, which take one sample after another in a fixed amount of memory."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 MAX_BINS = 64
 _MASK, _NARROW_MASK = -1e9, -1e4
-"""Attention masks hold numbers below the first, and in float16 below the second. They all mean minus infinity."""
+"""Attention masks use numbers below these (the second in float16), which all stand for minus infinity."""
 
 
 def decibels(signal: float, noise: float) -> float:
-    """The ratio of two powers."""
+    """The ratio of two powers, in decibels."""
     if noise == 0:
         return math.inf
     return -math.inf if signal == 0 or math.isinf(noise) else 10 * (math.log10(signal) - math.log10(noise))
@@ -46,21 +46,21 @@ def mean_square(array: Array) -> float:
 
 
 def _dot(first: Array, second: Array) -> float:
-    """Not through BLAS, whose waiting threads would take the processors from the runtimes."""
+    """A dot product that avoids BLAS, whose spinning threads would take the processors from the runtimes."""
     return min(float(np.einsum("i,i", first, second)), 1e300)
 
 
 class ErrorTally:
-    """How far one side's arrays are from the other's. Powers are means over the elements that are finite on both."""
+    """Accumulates the error between two sides' arrays. Powers are means over the elements finite on both sides."""
 
     def __init__(self) -> None:
         self.count = 0
         self.nans = 0
-        """The elements that are NaN on one side only."""
+        """The number of elements that are NaN on one side only."""
         self.infinities = 0
-        """The other elements that differ, and are not finite on both sides."""
+        """The number of elements that differ because at least one side is infinite."""
         self.overflows = False
-        """Whether only the right has plus infinity somewhere."""
+        """Whether some element is plus infinity on the right and finite on the left."""
         self._left = self._right = self._product = self._error = self._max_error = 0.0
 
     def add(self, left: Array, right: Array) -> None:
@@ -100,7 +100,7 @@ class ErrorTally:
         return self._error / max(self.count, 1) if self.is_finite else math.inf
 
     def closeness(self, signal: float | None = None) -> Closeness:
-        """`signal` is the power to measure the noise against, if not the left's."""
+        """The closeness so far. `signal` replaces the left's power as the reference for the noise."""
         norms = math.sqrt(self._left) * math.sqrt(self._right)
         cosine = 1.0 if not self.noise else self._product / norms if norms and self.is_finite else 0.0
         snr = decibels(self.signal if signal is None else signal, self.noise)
@@ -108,7 +108,7 @@ class ErrorTally:
 
 
 class RangeTally:
-    """How numbers lie in a range of codes."""
+    """Accumulates how values fill, and overflow, a quantised range."""
 
     def __init__(self, bounds: tuple[float, float], step: float) -> None:
         self._bounds, self._step = bounds, step
@@ -130,7 +130,7 @@ class RangeTally:
 
     @property
     def span(self) -> float:
-        """With zero, which every range of codes includes."""
+        """The width of the values seen, including zero, which every quantised range contains."""
         return max(self.high, 0.0) - min(self.low, 0.0)
 
     @property
@@ -151,7 +151,7 @@ class RangeTally:
 
 
 class HistogramTally:
-    """Both sides' numbers in shared bins. Their width is a power of two, so that bins merge as the range grows."""
+    """Histograms of both sides with shared bins. The bin width is a power of two, so bins merge as the range grows."""
 
     def __init__(self) -> None:
         self._width = 0.0

@@ -31,7 +31,7 @@ def parameter_class(tensor: Tensor) -> ParameterClass:
 
 
 class LayerCost(NamedTuple):
-    """`None` is unknown."""
+    """One layer's costs. `None` means unknown."""
 
     parameters: int | None
     weight_bytes: int | None
@@ -50,7 +50,7 @@ def layer_cost(node: Node) -> LayerCost:
 
 
 def layer_macs(graph: Graph) -> list[int | None]:
-    """`Node.macs` of each layer. A graph that was never prepared for inference has none."""
+    """`Node.macs` of each layer. All are `None` in a graph that was never prepared for inference."""
     return table_macs(graph.analyse()) or [None] * len(graph.nodes)
 
 
@@ -84,15 +84,15 @@ def sum_costs(nodes: Sequence[Node], loose_weights: Iterable[Tensor] = ()) -> Co
 
 class Totals(NamedTuple):
     weights: Mapping[Tensor, int]
-    """Each with the number of weights that it stands for: see `Graph.alike_layers`."""
+    """Each weight, with the number of identical layers' weights that it stands for. See `Graph.alike_layers`."""
     operators: Counter[str]
     parameters: Sum
     parameters_by_class: Mapping[ParameterClass, int]
     weight_bytes: Sum
     macs: Sum | None
-    """`None`, like `timeline`, for a file of weights alone."""
+    """The total MACs. Like `timeline`, it is `None` for a file that holds only weights."""
     batch: int | None
-    """`None` where the format has no batch, or it can't be told."""
+    """The batch size. `None` if the format has no batch, or if it can't be determined."""
     timeline: Timeline | None
     uncounted: Sequence[Node]
 
@@ -108,7 +108,7 @@ class Totals(NamedTuple):
 
 
 def totals_of(model: Model, graph: Graph | None = None) -> Totals:
-    """It reads inference's table directly, since the properties of 100,000 layers would take most of `info`'s time."""
+    """A graph's totals, read straight from inference's table: 100,000 layers' properties would slow `info` down."""
     graph = graph or model.graph
     table = graph.analyse()
     weights: dict[Tensor, int] = {}
@@ -141,7 +141,7 @@ def totals_of(model: Model, graph: Graph | None = None) -> Totals:
 
 
 def _weight_totals(weights: Mapping[Tensor, int]) -> tuple[Sum, dict[ParameterClass, int], Sum]:
-    """The parameters, the same by class, and the bytes. Weights that are alike are counted together."""
+    """The parameter count, the count by class, and the bytes. Weights of one shape and type are counted together."""
     alike: Counter[tuple[Shape | None, str | None, Role, int | None]] = Counter()
     for t, count in weights.items():
         alike[t.shape, t.dtype, t.role, t.stated_bytes if t.data is None else t.data.nbytes] += count
@@ -155,7 +155,7 @@ def _weight_totals(weights: Mapping[Tensor, int]) -> tuple[Sum, dict[ParameterCl
 
 
 def _batch(graph: Graph) -> int | None:
-    """The axis that is named as the batch; else the first, if the inputs agree on it."""
+    """The size of the inputs' batch axis or, if none is marked, of their first axis. `None` if they disagree."""
     shaped = [(value.shape, value.axes) for value in graph.inputs if value.shape]
     sizes = {shape[axes.index("n")] for shape, axes in shaped if "n" in axes}
     if not sizes:

@@ -23,7 +23,7 @@ class Figure(NamedTuple):
     """A number or a formula. It is a lower bound unless it is complete."""
 
     value: int
-    """With a formula, this is its value at typical sizes. That ranks layers, and is never shown as the figure."""
+    """The number, or the formula's value at typical sizes, which is used to rank layers and is never displayed."""
     is_complete: bool
     formula: str = ""
 

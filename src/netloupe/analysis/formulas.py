@@ -20,7 +20,7 @@ Coefficient = int | Fraction
 Coefficients = dict[Term, Coefficient]
 
 _MAX_DEGREE = 6
-"""No real cost has more sizes in one product, and comparing formulas takes time exponential in their number."""
+"""Most sizes in one term. No real cost has more, and comparing formulas takes time exponential in that number."""
 _MOST_TERMS_SHOWN = 8
 _EXACT_BELOW = 10_000
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -30,20 +30,20 @@ class Formula(NamedTuple):
     """A polynomial. A stride rounds sizes down, so it may be exact only where they are multiples of the stride."""
 
     terms: tuple[tuple[Term, Coefficient], ...] = ()
-    """Lowest degree first, and the constant last."""
+    """The terms with their coefficients, lowest degree first, but the constant last."""
     multiples: tuple[tuple[str, int], ...] = ()
-    """The number that a size must be a multiple of for the formula to be exact."""
+    """Pairs of a size's name and the number that it must be a multiple of for the formula to be exact."""
 
     @property
     def names(self) -> set[str]:
         return {name for term, _ in self.terms for name in term}
 
     def at(self, sizes: Mapping[str, int]) -> int:
-        """Its value. `sizes` has all of its names."""
+        """Evaluates the formula. `sizes` must have all of its names."""
         return round(sum(factor * math.prod(sizes[name] for name in term) for term, factor in self.terms))
 
     def text(self, unit: Callable[[float], str] | None = None) -> str:
-        """For people, with rounded coefficients. `unit` writes them, as `format_bytes` does."""
+        """The formula for display, with rounded coefficients. `unit` formats them, as `format_bytes` does."""
 
         def spell(term: Term, factor: Coefficient) -> str:
             powers = [name + str(n).translate(_SUPERSCRIPTS) * (n > 1) for name, n in Counter(term).items()]
@@ -55,7 +55,7 @@ class Formula(NamedTuple):
         return shown._joined(spell, "−") + (f" + {plural(hidden, 'more term')}" if hidden > 0 else "")
 
     def expression(self) -> str:
-        """For programs, with exact coefficients: "4608*length*length". A name that is no identifier is in braces."""
+        """The formula for programs, with exact coefficients: "4608*length*length". Non-identifiers are in braces."""
 
         def spell(term: Term, factor: Coefficient) -> str:
             names = [name if name.isidentifier() else f"{{{name}}}" for name in term]
@@ -116,7 +116,7 @@ def multiply(left: Formula, right: Formula) -> Formula:
 
 
 def floor_divide(dividend: Formula, divisor: int) -> Formula:
-    """Exact where the sizes are such that only the constant needs rounding."""
+    """Divides a formula, rounding down. The result records the multiples at which it is exact."""
     parts = [(term, Fraction(factor, divisor)) for term, factor in dividend.terms]
     multiples = [(name, factor.denominator) for term, factor in parts for name in term]
     terms = [(term, factor if term else math.floor(factor)) for term, factor in parts]
@@ -124,7 +124,7 @@ def floor_divide(dividend: Formula, divisor: int) -> Formula:
 
 
 def in_units(formula: Formula, units: Mapping[str, int]) -> Formula:
-    """From a formula in which each name counts in `units`, such as 32 pixels, the one in the sizes themselves."""
+    """Converts a formula whose names count in `units`, such as 32 pixels, to one in the plain sizes."""
     terms = [(term, Fraction(factor, math.prod(units.get(name, 1) for name in term))) for term, factor in formula.terms]
     own = dict(formula.multiples)
     return _formula(terms, [(name, own.get(name, 1) * units.get(name, 1)) for name in {*own, *formula.names}])
@@ -159,7 +159,7 @@ def _of_factor(factor: str) -> Formula | None:
 
 
 def product(factors: Iterable[Formula | None]) -> Formula | None:
-    """`None` if a factor is unknown, or the result is too long to be of use."""
+    """The product of formulas. `None` if a factor is unknown, or the result is too long to be of use."""
     result = constant(1)
     for factor in factors:
         if factor is None:
@@ -171,7 +171,7 @@ def product(factors: Iterable[Formula | None]) -> Formula | None:
 
 
 def largest(formulas: Iterable[Formula], typical: Mapping[str, int], most: int) -> tuple[list[Formula], bool]:
-    """Those that may be the largest at some sizes, and whether there are no more than `most` of them.
+    """The formulas that may be the largest at some sizes, up to `most` of them, and whether that list is complete.
 
     The largest at the `typical` sizes comes first.
     """
@@ -191,7 +191,7 @@ def largest(formulas: Iterable[Formula], typical: Mapping[str, int], most: int) 
 
 
 def _is_covered(own: Coefficients, others: Sequence[Coefficients]) -> bool:
-    """Whether a weighted mean of two others is never smaller. The larger of those two is then never smaller either."""
+    """Whether `own` never exceeds some weighted mean of two of the `others`, and so never exceeds the larger one."""
     for one, other in itertools.combinations_with_replacement(others, 2):
         least: Coefficient = 0
         most: Coefficient = 1
@@ -209,9 +209,9 @@ def _is_covered(own: Coefficients, others: Sequence[Coefficients]) -> bool:
 
 
 def _from_smallest(formula: Formula, smallest: Mapping[str, int]) -> Coefficients:
-    """Its coefficients when each size is counted from its smallest value, which is 1 unless stated.
+    """A formula's coefficients when each size is counted from its smallest value, which is 1 unless given.
 
-    A formula whose coefficients are then all at least another's is at least as large everywhere.
+    If all of these are at least another formula's, the formula is at least as large at every size.
     """
     shifted: Coefficients = {}
     for term, factor in formula.terms:
@@ -223,12 +223,12 @@ def _from_smallest(formula: Formula, smallest: Mapping[str, int]) -> Coefficient
 
 
 def multiples_of(formulas: Iterable[Formula]) -> dict[str, int]:
-    """What each size must be a multiple of for all of them to be exact."""
+    """What each size must be a multiple of for all the formulas to be exact."""
     return dict(_formula((), (pair for formula in formulas for pair in formula.multiples)).multiples)
 
 
 def condition(formulas: Iterable[Formula]) -> str:
-    """Where they are exact, in words; empty if everywhere."""
+    """The condition under which the formulas are exact, as text. Empty if they are always exact."""
     names_by_multiple: dict[int, list[str]] = {}
     for name, multiple in multiples_of(formulas).items():
         names_by_multiple.setdefault(multiple, []).append(name)

@@ -18,22 +18,22 @@ AXIS_WORDS = {"n": BATCH, "c": "channels", "d": "depth", "h": "height", "w": "wi
 _LONGEST_STEM = 40
 _BATCH_NAME = re.compile(r".*batch.*|bs|bsz", re.IGNORECASE)
 _MEANINGLESS_NAME = re.compile(r"[NnB?]|b|None|.*\d", re.DOTALL)
-"""Exporters number the sizes that nobody has named: "s27", "unk__606"."""
+"""Names that say nothing about an axis, such as those that exporters generate: "s27", "unk__606"."""
 _TYPICAL_SIZES = {"height": 224, "width": 224, "h": 224, "w": 224, "channels": 3}
 _TYPICAL_LENGTH = 128
 
 
 class FreeSizes(NamedTuple):
     shapes: Mapping[Value, Shape]
-    """Of the inputs that have a free size, with a name for each axis that the file leaves open."""
+    """The shapes of the inputs that have a free size, with a name for each axis that the file leaves open."""
     names: tuple[str, ...]
     batch: tuple[str, ...]
     """The names that stand for the batch. Some exporters give each input its own."""
     unnamed: Collection[str] = ()
-    """The names that are ours, for axes of which the file says nothing."""
+    """The names that netloupe made up, for free axes that the file does not name."""
 
     def meant_by(self, name: str) -> list[str]:
-        """The names that a user means by this one: letter case is free, and "batch" is the batch by any name."""
+        """The free sizes that a user's name refers to. Case is ignored, and "batch" matches the batch by any name."""
         if name in self.names:
             return [name]
         alike = [own for own in self.names if own.lower() == name.lower()]
@@ -47,7 +47,7 @@ class FreeSizes(NamedTuple):
 
 
 def free_sizes(model: Model, graph: Graph, *, as_stored: bool = False) -> FreeSizes:
-    """Those that the user has left free, or with `as_stored` all of the file's. This needs no inference."""
+    """The sizes that remain free after the user's, or with `as_stored` all of the file's. This needs no inference."""
     known = {v: certain_shape(v, v.stored_shape if as_stored else _given_shape(v)) for v in graph.inputs}
     shapes = {value: shape for value, shape in known.items() if shape and fixed_shape(shape) is None}
     if not shapes:
@@ -73,7 +73,7 @@ def typical_size(name: str) -> int:
 
 
 def certain_shape(value: Value, shape: Shape | None) -> Shape | None:
-    """A convolution settles the rank and the channels of what it reads. The rest of a suggested shape is a guess."""
+    """Completes an input's shape with what is certain: the rank and channels that a convolution requires of it."""
     suggested, axes = value.suggested_shape, value.stored_axes
     if suggested and "c" in axes and len(suggested) == len(axes):
         shape = (None,) * len(axes) if shape is None else shape
@@ -86,13 +86,13 @@ def certain_shape(value: Value, shape: Shape | None) -> Shape | None:
 
 
 def name_stem(value: Value) -> str:
-    """An input's name as an identifier, to begin the names of its sizes with."""
+    """An input's name as an identifier, for use as the prefix of its sizes' names."""
     stem = re.sub(r"\W+", "_", value.name[-_LONGEST_STEM:], flags=re.ASCII).strip("_")
     return stem if stem.isidentifier() else f"input{stem}"
 
 
 def _given_shape(value: Value) -> Shape | None:
-    """An axis that the user has left open keeps the file's name for it."""
+    """An input's shape with the user's sizes. An axis that the user left open keeps the file's name for it."""
     given, stored = value.given_shape, value.stored_shape
     if given is None or stored is None or len(stored) != len(given):
         return stored if given is None else given
@@ -100,7 +100,7 @@ def _given_shape(value: Value) -> Shape | None:
 
 
 def _batch_axes(model: Model, graph: Graph, shapes: Mapping[Value, Shape]) -> dict[Value, int]:
-    """The axis that is marked as the batch, else the first, unless a sequence may have time there."""
+    """Each input's batch axis: the one marked as such, or else the first, unless that may be a sequence's time."""
     if model.semantics is None or not model.semantics.has_batch:
         return {}
     may_be_time = not model.semantics.has_channels_last and any(node.kind in kinds.RECURRENT for node in graph.nodes)
@@ -118,7 +118,7 @@ def _batch_axes(model: Model, graph: Graph, shapes: Mapping[Value, Shape]) -> di
 def _with_names(
     shapes: Mapping[Value, Shape], batch_axes: Mapping[Value, int], stated: Collection[str]
 ) -> dict[Value, Shape]:
-    """All inputs have one batch. Their other open axes need not be equal, so each gets a name of its own."""
+    """Names the unnamed free axes. All inputs share the batch, but every other axis gets a name of its own."""
 
     def word(value: Value, axis: int) -> str:
         letter = value.stored_axes[axis] if len(value.stored_axes) == len(shapes[value]) else ""

@@ -13,7 +13,7 @@ from netloupe.model import Dim, Graph, Model, Shape, Value, format_shape
 from netloupe.model.text import list_some
 
 InputSizes = Mapping[str, Sequence[Dim]]
-"""By input name, or by a pattern such as "past.*". The empty name stands for a model's only input."""
+"""Shapes by input name, or by a pattern such as "past.*". The empty name stands for a model's only input."""
 
 _MOST_LISTED = 8
 
@@ -44,7 +44,7 @@ def parse_dim(text: str) -> tuple[str, list[int]]:
 
 
 def as_shape(size: Sequence[Dim], place: str) -> Shape:
-    """A size as a program may give it: any sequence, NumPy's integers, or text."""
+    """Validates a shape from the Python API, which may be any sequence of integers (NumPy's too), or text."""
     if isinstance(size, str):
         size = parse_size(size)
     try:
@@ -58,7 +58,7 @@ def as_shape(size: Sequence[Dim], place: str) -> Shape:
 
 
 def as_dims(dims: Mapping[str, int], place: str) -> dict[str, int]:
-    """Free sizes as a program may give them, with NumPy's integers too."""
+    """Validates the values of free sizes from the Python API, which may be NumPy's integers."""
     checked = {}
     for name, size in dims.items():
         try:
@@ -74,7 +74,7 @@ def give_sizes(model: Model, sizes: Mapping[str, Shape], dims: Mapping[str, int]
     """Set the sizes on every top-level graph that has such an input. Call it before any shape is asked for."""
     graphs = top_level_graphs(model)
     named = {name: [value for graph in graphs for value in _inputs_named(graph, name)] for name in sizes}
-    # An input's own name wins over a pattern, wherever it stands.
+    # An input's exact name wins over a pattern, whichever was given first.
     for name in sorted(sizes, key=lambda name: bool(named[name])):
         shape = sizes[name]
         found = named[name] or [value for graph in graphs for value in _inputs_matching(graph, name)]
@@ -94,12 +94,12 @@ def give_sizes(model: Model, sizes: Mapping[str, Shape], dims: Mapping[str, int]
 
 
 def top_level_graphs(model: Model) -> list[Graph]:
-    """The main graph first."""
+    """The graphs that are not the body of a layer, with the main graph first."""
     return [model.graph, *(graph for graph in model.graphs if graph is not model.graph and graph.parent is None)]
 
 
 def _bind(model: Model, graphs: Sequence[Graph], dims: Mapping[str, int]) -> None:
-    """A name need only be free in the file: the sizes of whole inputs may have settled it already."""
+    """Binds free sizes by name. A name is valid if it is free in the file, even if input sizes have fixed it."""
     from netloupe.analysis.free_sizes import free_sizes
     from netloupe.analysis.sized_inference import implied_sizes
 
@@ -132,7 +132,7 @@ def _inputs_named(graph: Graph, name: str) -> list[Value]:
 
 
 def _inputs_matching(graph: Graph, pattern: str) -> list[Value]:
-    """Only * and ? are special, since brackets are common in names."""
+    """The inputs that match a pattern. Only * and ? are wildcards, since brackets are common in names."""
     return [value for value in graph.inputs if fnmatch.fnmatchcase(value.name, pattern.replace("[", "[[]"))]
 
 

@@ -32,7 +32,7 @@ class Operations:
     __slots__ = ("_data_inputs", "_data_steps", "inexact", "steps")
 
     def __init__(self, node: Node | None = None, data: Container[Value] | None = None) -> None:
-        """`data` holds the values that are no constants, if the caller knows better than the layer's inputs tell."""
+        """`data` holds the values that are not constants. By default, any input without a stored constant is data."""
         self.steps: list[Step] = []
         self.inexact = ""
         self._data_inputs: set[int] = set()
@@ -72,20 +72,20 @@ class Operations:
 
     @property
     def with_constant(self) -> Step | None:
-        """The step that combines its data with a constant, if that is all the arithmetic that it does."""
+        """The step that combines the layer's data with a constant, if that is the layer's only arithmetic."""
         steps = [step for step in self.steps if isinstance(step.op, Binary)]
         is_one = len(steps) == 1 and sorted(map(self.is_data, steps[0].inputs)) == [False, True]
         return steps[0] if is_one else None
 
     @property
     def scalar(self) -> float | None:
-        """That constant, if it is one known number."""
+        """The constant of `with_constant`, if it is a single known number."""
         step = self.with_constant
         return number_in(next(slot for slot in step.inputs if not self.is_data(slot))) if step else None
 
 
 def number_in(slot: Slot | None) -> float | None:
-    """The element of a slot that is known to hold just one."""
+    """The value of a slot that is known to hold a single number."""
     contents = slot.fact.contents if slot else None
     number = contents[0] if contents and len(contents) == 1 else None
     return number if isinstance(number, int | float) and number == number else None
@@ -97,7 +97,7 @@ def input_of(step: Step) -> Fact:
 
 
 def windows_of(step: Step) -> Sequence[Window]:
-    """One for each spatial axis, if the step slides any. "Same" padding is in numbers where the sizes tell them."""
+    """A step's window for each spatial axis, if it has any. "Same" padding is resolved where sizes are known."""
     op = step.op
     if not isinstance(op, Conv | ConvTranspose | Pool):
         return ()
@@ -110,7 +110,7 @@ def windows_of(step: Step) -> Sequence[Window]:
 
 
 def pools_globally(step: Step) -> bool:
-    """Whether it pools or reduces over all positions of an image, however large that is."""
+    """Whether a step pools or reduces over all positions of an image, whatever its size."""
     op, image = step.op, input_of(step)
     if isinstance(op, Reduce):
         return bool(op.axes and image.axes) and letters_of(image, op.axes or ()) == set(image.axes) - {"n", "c"}
@@ -118,7 +118,7 @@ def pools_globally(step: Step) -> bool:
 
 
 def axis_name(fact: Fact, axis: int) -> str | int:
-    """An axis by its letter, else by its position from the front, as far as those are known."""
+    """An axis's letter if it is known, or else its index, counted from the front if the rank is known."""
     if not fact.shape:
         return axis
     return fact.axes[axis % len(fact.axes)] if fact.axes else axis % len(fact.shape)

@@ -15,7 +15,7 @@ from netloupe.inference.common import SHAPES_ONLY
 from netloupe.model import Fact, Graph, Model, Node, Value, format_shape
 
 ReceptiveField = tuple[int, ...] | Literal["global"] | None
-"""The size along each spatial axis, the whole input, or not known."""
+"""The size along each spatial axis, "global" for the whole input, or `None` if it is unknown."""
 
 _KEEP_POSITIONS = (
     *(ops.Identity, ops.Unary, ops.Activation, ops.Clip, ops.PRelu, ops.Binary, ops.Where),
@@ -32,25 +32,25 @@ _KINDS_THAT_KEEP_POSITIONS = (
     | {"concat", "split", "pad", "channel_shuffle", "output"}
 )
 _KINDS_WITH_SETTINGS = kinds.POOLS | {"convolution", "deconvolution", "permute", "resize", "lrn"}
-"""An operator of such a kind that borrows another's rule is taken to move over its input as that one does."""
+"""The kinds for which an operator that borrows another's shape rule is assumed to have its windows too."""
 _LAYOUT_ORDERS = ((0, 2, 3, 1), (0, 3, 1, 2))
 
 
 class _Axis(NamedTuple):
     size: Fraction | int
     step: Fraction | int
-    """The input positions between neighbouring outputs."""
+    """The distance between neighbouring outputs, in input positions."""
 
 
 _Field = tuple[_Axis, ...] | Literal["global", "flattened"] | None
-"""The empty tuple is one input position, before any window has told how many spatial axes there are.
+"""A receptive field during propagation. The empty tuple is one input position, before the spatial rank is known.
 
 A "flattened" value has all positions of an image in one row, so a product with a matrix sees them all.
 """
 
 
 def receptive_fields(model: Model, graph: Graph | None = None) -> list[ReceptiveField]:
-    """One for each node, in order."""
+    """The receptive field of each layer, in order."""
     graph = graph or model.graph
     fields: dict[Value, _Field] = dict.fromkeys(graph.inputs, ())
     results: list[ReceptiveField] = []
@@ -82,7 +82,7 @@ def _widest(fields: Sequence[_Field]) -> _Field:
 
 
 def _through_layer(node: Node, incoming: dict[int, _Field]) -> list[_Field]:
-    """The field of each output, from those of the inputs that depend on the graph's."""
+    """The field of each output of a layer, given the fields of its inputs that depend on the graph's inputs."""
     lowered = lowering_of(node)
     first, last = (values[0].fact if values else Fact() for values in (node.inputs, node.outputs))
     declared = _by_kind(node.kind, _widest(list(incoming.values())), first, last)
@@ -102,7 +102,7 @@ def _through_layer(node: Node, incoming: dict[int, _Field]) -> list[_Field]:
 
 
 def _by_kind(kind: str, field: _Field, before: Fact, after: Fact) -> _Field:
-    """For work that no operation describes."""
+    """The field after a layer or step that no operation describes, judged by the layer's kind."""
     if field == "global" or kind in ("instance_norm", "group_norm"):
         return "global"
     if kind in kinds.RESHAPES:
@@ -148,13 +148,13 @@ def _through_step(step: ops.Step, field: _Field) -> _Field:
 
 
 def _along(x: Fact, axes: Sequence[int], field: _Field) -> _Field:
-    """After an operation in which each element depends on all others along these axes."""
+    """The field after an operation in which each element depends on all others along these axes."""
     letters, spatial = letters_of(x, axes), SPATIAL.intersection(x.axes)
     return "global" if "h" in spatial and spatial <= letters else field if letters == {"c"} else None
 
 
 def _flattens_an_image(before: Fact, after: Fact) -> bool:
-    """Whether all positions become one vector a sample."""
+    """Whether a reshape puts all positions of an image into one vector for each sample."""
     if before.shape is None or after.shape is None or "h" not in before.axes:
         return False
     rank = len(after.shape)
@@ -199,6 +199,6 @@ def _spatial_sizes(fact: Fact) -> list[int]:
 
 
 def _unless_absurd(axes: Sequence[_Axis]) -> _Field:
-    """Each stride multiplies, so a long chain would make numbers of thousands of digits."""
+    """`None` for an impossibly large field. Strides multiply, so a long chain would give thousands of digits."""
     largest = max((max(number, number.denominator) for axis in axes for number in axis), default=0)
     return None if largest > limits.DIMENSION.most else tuple(axes)

@@ -1,4 +1,4 @@
-"""MACs and memory as they are shown: for one sample if the batch is free, and as formulas in other free sizes."""
+"""MACs and memory as they are displayed: for one sample if the batch is free, and as formulas in other free sizes."""
 
 from __future__ import annotations
 
@@ -23,20 +23,20 @@ class ShownTotals(NamedTuple):
     peak: Figure
     peak_at: Node | None
     timeline: memory.Timeline
-    """At typical sizes, where some are free."""
+    """The memory at each layer. Free sizes take their typical values."""
     uncounted: Sequence[Node]
     peaks: Sequence[tuple[str, Node]] = ()
-    """Where the peak is the largest of several formulas: each, with the layer whose memory it is."""
+    """If the peak is the largest of several formulas: each formula, with the layer at which it applies."""
     for_one_sample: bool = False
     """Whether the batch is free, and has been taken as 1."""
     ranked_at: str = ""
     """The typical sizes, such as "length = 128"; empty if there is no formula."""
     condition: str = ""
-    """Where the formulas are exact, if not everywhere."""
+    """The condition under which the formulas are exact. Empty if they always are."""
 
 
 def shown_macs(nodes: Sequence[Node]) -> Figure:
-    """Of some layers of one graph together."""
+    """The total MACs of some layers of one graph, for display."""
     if sized := _sized(nodes):
         return _total([sized.macs(node) for node in nodes], sized)
     return Figure(*sum_known([node.macs for node in nodes]))
@@ -49,7 +49,7 @@ def shown_output_bytes(node: Node) -> Figure:
 
 
 def macs_per_sample(model: Model, totals: Totals) -> int | None:
-    """The main graph's, if its batch is a number or is the only free size."""
+    """The main graph's MACs for one sample, if its batch is a number or is the only free size."""
     if model.macs is not None and totals.batch:
         return totals.macs_per_sample
     sized: SizedCosts | None = model.graph.sample_costs()
@@ -57,7 +57,7 @@ def macs_per_sample(model: Model, totals: Totals) -> int | None:
 
 
 def ranking_macs(graph: Graph) -> list[int | None]:
-    """The `Figure.value` of each layer; `None` where it is unknown."""
+    """Each layer's MACs at typical sizes, for ranking (see `Figure.value`). `None` where they are unknown."""
     sized: SizedCosts | None = graph.sample_costs()
     if sized is None:
         return layer_macs(graph)
@@ -65,7 +65,7 @@ def ranking_macs(graph: Graph) -> list[int | None]:
 
 
 def ranked_at(graph: Graph) -> str:
-    """The sizes behind `Figure.value`, in words; empty if none but the batch is free."""
+    """The typical sizes behind `Figure.value`, as text. Empty if no size but the batch is free."""
     sized: SizedCosts | None = graph.sample_costs()
     pairs = [f"{name} = {size}" for name, size in sized.typical.items()] if sized else []
     return ", ".join(pairs[:4]) + ", …" * (len(pairs) > 4)
@@ -77,7 +77,7 @@ def shown_timeline(graph: Graph) -> memory.Timeline:
 
 
 def shown_totals(graph: Graph, totals: Totals) -> ShownTotals | None:
-    """`None` for a file of weights alone."""
+    """A graph's totals for display. `None` for a file that holds only weights."""
     if totals.macs is None or totals.timeline is None:
         return None
     sized: SizedCosts | None = graph.sample_costs()

@@ -26,7 +26,7 @@ class _NoFormulaError(Exception):
 
 @functools.lru_cache(maxsize=1024)
 def _polynomial(text: str) -> Polynomial | None:
-    """A size is whole, so a quotient that is left at the end is rounded down."""
+    """Parses a size's formula. A size is an integer, so a remaining quotient is rounded down."""
     if len(text) <= expressions.MAX_TEXT_LENGTH and _DIVIDES.fullmatch(text):
         try:
             if any(polynomial := floor_divide(*_ratio(ast.parse(text.strip(), mode="eval").body))):
@@ -87,7 +87,7 @@ def _names(polynomial: Polynomial) -> list[str]:
 
 
 def substitute(dim: Dim, sizes: Mapping[str, Polynomial]) -> Dim:
-    """A dimension with some of its names replaced, spelled as inference spells it."""
+    """A dimension with some of its names replaced, written in inference's canonical form."""
     polynomial = _polynomial(dim) if isinstance(dim, str) else None
     result = None if polynomial is None else _substituted(polynomial, sizes)
     return dim if result is None else expressions.spell(result)

@@ -15,17 +15,17 @@ from netloupe.model.facts import Table
 from netloupe.ops import Lowered
 
 _MAX_PEAKS = 12
-"""Most layers that are kept as the place of the peak at some sizes. A real model has a handful."""
+"""Most layers that are kept as candidates for the peak of memory. A real model has a handful."""
 _MAX_PEAK_TERMS = 128
 _MAX_PEAK_WORK = 1_000_000
-"""Most terms that are compared in finding them. Values of ever new sizes would take time quadratic in their number."""
+"""Most terms compared in finding the peak. Many values of different sizes would otherwise take quadratic time."""
 
 
 class PeakFormulas(NamedTuple):
-    """Which layer needs the most memory depends on the sizes, so the peak is the largest of several formulas."""
+    """The formulas whose maximum is the peak memory. Which layer needs the most depends on the sizes."""
 
     candidates: Sequence[tuple[Formula, Node]]
-    """The one that is largest at typical sizes comes first."""
+    """Each formula with its layer. The largest at typical sizes comes first."""
     is_complete: bool
 
 
@@ -38,11 +38,11 @@ class SizedCosts:
         self.graph = graph
         self.table = table
         self.typical = {name: typical_size(name) for name in names}
-        """The names that formulas may have, each with the value at which layers are ranked."""
+        """The names that may occur in formulas, each with the value at which layers are ranked."""
         self.batch = batch
-        """The names that have been set to 1."""
+        """The names of the batch sizes, which have been set to 1."""
         self.units = units
-        """What a name counts in the table: with 32 for the height, the inputs there have "32*height"."""
+        """The unit of each name in `table`: with 32 for the height, the table's inputs have "32*height"."""
         self.nbytes = functools.cache(self._nbytes)
         self._known = functools.cache(self._in_free_sizes)
 
@@ -50,7 +50,7 @@ class SizedCosts:
         return self._known(formulas.of_dim(self.table.layers[node.index].macs))
 
     def describe_macs(self) -> str:
-        """The whole graph's, in words."""
+        """The whole graph's MACs, as text."""
         by_layer = [self.macs(node) for node in self.graph.nodes]
         total = formulas.add(each for each in by_layer if each is not None)
         if None in by_layer and not total.terms:
@@ -75,7 +75,7 @@ class SizedCosts:
         return None if total is None else formulas.floor_divide(formulas.add([total, formulas.constant(7)]), 8)
 
     def _in_free_sizes(self, formula: Formula | None) -> Formula | None:
-        """A size that only running the model tells, such as a count of boxes, is no free size."""
+        """A formula in plain free sizes. `None` if it has a size known only at run time, such as a count of boxes."""
         if formula is None or not formula.names <= self.typical.keys():
             return None
         return formulas.in_units(formula, self.units) if self.units else formula
@@ -86,7 +86,7 @@ class SizedCosts:
 
     @functools.cached_property
     def peak(self) -> PeakFormulas:
-        """For sizes of at least 1."""
+        """The formulas that may give the peak of activation memory, for sizes of at least 1."""
         changes: list[list[Formula]] = [[] for _ in range(len(self.graph.nodes) + 1)]
         negated = functools.cache(formulas.negated)
         is_complete = True

@@ -19,7 +19,7 @@ _MAX_UNIT = 1024
 
 
 def sample_costs(model: Model, graph: Graph) -> SizedCosts | None:
-    """For a batch of one, if the batch is free; `None` if no size is. `Graph.sample_costs` keeps the result."""
+    """A graph's cost formulas, with a free batch set to 1; `None` if no size is free. See `Graph.sample_costs`."""
     caller = graph.parent
     if caller is None:
         return _sized_costs(model, graph, for_one_sample=True)
@@ -30,7 +30,7 @@ def sample_costs(model: Model, graph: Graph) -> SizedCosts | None:
 
 
 def whole_costs(model: Model) -> SizedCosts | None:
-    """Of the main graph, with the batch as one of the names."""
+    """The main graph's cost formulas, in which a free batch stays a variable."""
     sample: SizedCosts | None = model.graph.sample_costs()
     return _sized_costs(model, model.graph, for_one_sample=False) if sample and sample.batch else sample
 
@@ -58,7 +58,7 @@ def _sized_costs(model: Model, graph: Graph, *, for_one_sample: bool) -> SizedCo
 
 
 def _takes_other_sizes(model: Model, free: FreeSizes, numbers: Mapping[str, int], sized: SizedCosts) -> bool:
-    """A file may leave out a size that its weights fix, and then no formula holds. An unusual size shows that."""
+    """Whether the model also accepts an unusual size. If its weights fix a size that looks free, no formula holds."""
     multiples = _needed_multiples(sized.table)
     unusual = {}
     for name, typical in sized.typical.items():
@@ -70,14 +70,14 @@ def _takes_other_sizes(model: Model, free: FreeSizes, numbers: Mapping[str, int]
 
 
 def _infer(model: Model, graph: Graph, shapes: Mapping[Value, Shape]) -> Table[Lowered]:
-    """It asks for no shape that is shown, since sizes may still be given."""
+    """Infers a graph at these input shapes. It avoids `Value.shape`, since the user's sizes may not be set yet."""
     dtype = semantics_of(model).dtype
     facts = {v: Fact(shape, v.stored_dtype or dtype, fitting_axes(v.stored_axes, shape)) for v, shape in shapes.items()}
     return engine_for(model, names_unknown_sizes=True).infer(graph, facts)
 
 
 def implied_sizes(model: Model, graph: Graph) -> dict[str, int]:
-    """The names that only look free, since a layer accepts just one number for them, as for the size of a head."""
+    """The sizes that only look free, because a layer accepts just one value for them, such as the size of a head."""
     free = free_sizes(model, graph)
     implied = _implied_in(_infer(model, graph, free.shapes)) if len(free.names) > len(free.batch) else {}
     return {name: size for name, size in implied.items() if name in free.names}
@@ -89,7 +89,7 @@ def _implied_in(table: Table[Lowered]) -> dict[str, int]:
 
 
 def _coarser_units(table: Table[Lowered], names: Sequence[str], units: Mapping[str, int]) -> dict[str, int] | None:
-    """An upsampled branch meets its skip connection only at multiples of the stride, so only there do shapes follow."""
+    """Larger units for sizes whose shapes are unknown. A skip connection only fits at multiples of the stride."""
     if not table.unknown:
         return None
     needed = _needed_multiples(table)

@@ -17,7 +17,7 @@ FIGURES = ("parameters", "weight_bytes", "macs", "output_bytes")
 
 
 class LayerRow(NamedTuple):
-    """`None` is unknown."""
+    """One layer's row. `None` means unknown."""
 
     position: int
     name: str
@@ -38,7 +38,7 @@ class LayerRow(NamedTuple):
 
 
 def layer_rows(model: Model, *, with_formulas: bool = True) -> list[LayerRow]:
-    """One row for each layer of the main graph, in order. The formulas take another inference if the batch is free."""
+    """One row for each layer of the main graph, in order. Formulas cost another inference if the batch is free."""
     from netloupe.analysis.sized_inference import whole_costs
 
     rows, sized = [], whole_costs(model) if with_formulas else None

@@ -1,4 +1,4 @@
-"""A name for each weight of a model that no other has, for listing and saving them."""
+"""Gives each weight of a model a unique name, for listing and saving weights."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ class NamedTensor(NamedTuple):
     name: str
     tensor: Tensor
     node: Node | None
-    """The first layer that has it."""
+    """The first layer that uses the weight."""
 
 
 def named_tensors(model: Model) -> list[NamedTensor]:
-    """The file's own name for a weight where it has one; else "layer.label". Repeats get "#2", "#3"…"""
+    """Names each weight as the file does, or else "layer.label". Repeated names get "#2", "#3"…"""
     names, named = UniqueNames("#", first=2), []
     for tensor, owner in model.graph.weight_owners().items():
         is_bare = owner and tensor.name == tensor.label and model.semantics is not None

@@ -1,4 +1,4 @@
-"""What a session needs to know of one way to run a model."""
+"""The interface between a `Session` and the code that prepares a model for one runtime."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ class Library(NamedTuple):
 
     name: str
     package: str
-    """What Python imports."""
+    """The name under which Python imports it."""
     adapter: str
-    """Its module in `netloupe.runtimes`."""
+    """The name of its module in `netloupe.runtimes`."""
 
 
 ONNX_RUNTIME = Library("ONNX Runtime", "onnxruntime", "onnx_runtime")
@@ -37,28 +37,28 @@ def _unchanged(_: Value, array: Array) -> Array:
 
 
 class Program(NamedTuple):
-    """A part that is ready for the child process."""
+    """A part of a model, prepared for the child process to load."""
 
     settings: Mapping[str, Any]
     """The arguments of `load` in the runtime's adapter. They name files of the backend's folder."""
     inputs: Sequence[Value]
     encode: Callable[[Value, Array], Array] = _unchanged
-    """From a value's array to the one that the runtime takes."""
+    """Converts a value's array into the form that the runtime takes. `decode` converts a result back."""
     decode: Callable[[Value, Array], Array] = _unchanged
 
 
 class Timed(NamedTuple):
-    """A part that is ready to be timed. Its settings are the arguments of `load_timed` in the runtime's adapter."""
+    """A part prepared for timing. Its settings are the arguments of `load_timed` in the runtime's adapter."""
 
     program: Program
     layers: Sequence[Node] | None = None
-    """Those that a stopwatch times, in order. `None` if ONNX Runtime's profiler does it."""
+    """The layers that a `Stopwatch` times, in order. `None` if ONNX Runtime's profiler times them."""
     layer_of: Mapping[str, Node] = {}
-    """For that profiler: the layer that each node of the written file belongs to, by the node's name."""
+    """For ONNX Runtime's profiler: maps the name of each node in the written file to the model's layer."""
 
 
 class Backend(abc.ABC):
-    """It writes the files that the runtime reads into `folder`, from the bytes that our reader has accepted."""
+    """Prepares a model for one runtime. It writes the runtime's files into `folder`, from bytes already parsed."""
 
     library = ONNX_RUNTIME
 
@@ -68,7 +68,7 @@ class Backend(abc.ABC):
 
     @staticmethod
     def objection(model: Model) -> str:
-        """Why this model is better converted than given to its own runtime; empty if it is not."""
+        """Why this model should be converted to ONNX and not given to its own runtime. Empty if there is no reason."""
         return ""
 
     def obstacles(self, sample: Given | None) -> Mapping[Node, str]:
@@ -76,19 +76,19 @@ class Backend(abc.ABC):
         return {}
 
     def unreadable(self, value: Value) -> str:
-        """Why a value that is computed can't be handed out; empty if it can."""
+        """Why the runtime can't return this value although it computes it. Empty if it can."""
         return ""
 
     def note_inputs(self, sample: Given) -> None:  # noqa: B027
-        """Learn the sizes of the graph's inputs, which a later part may not have among its own."""
+        """Records the sizes of the graph's inputs, for later parts that start further inside the graph."""
 
     @abc.abstractmethod
     def prepare(self, part: Part, given: Given) -> Program:
-        """The program gives the part's outputs in their order, for arrays of the shapes that are given."""
+        """Prepares a program that computes the part's outputs, in order, from arrays shaped like the `given` ones."""
 
     @abc.abstractmethod
     def prepare_timed(self, part: Part, given: Given) -> Timed:
-        """The program runs the part's layers, and times each."""
+        """Prepares a program that runs the part's layers and times each."""
 
 
 def pieces_of(source: Source) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Running a model through conversion to ONNX, for the sizes of the arrays at hand."""
+"""Runs a model by converting it to ONNX, at the sizes of the given arrays."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class ConvertedBackend(Backend):
         self._tables.for_inputs(sample)
 
     def obstacles(self, sample: Given | None) -> Mapping[Node, str]:
-        """Only converting all layers tells which can't be. No weight is read for that."""
+        """Finds the layers that can't be converted, by a trial conversion of the whole graph that reads no weights."""
         graph, table = self.model.graph, self._tables.for_inputs(sample)
         if self._tried is None or self._tried[0] is not table:
             facts = {value: table.facts[value] for value in graph.inputs}
@@ -74,7 +74,7 @@ class ConvertedBackend(Backend):
         return Timed(Program(settings, part.inputs, self._encode, self._decode), layer_of=layer_of)
 
     def _encode(self, value: Value, array: Array) -> Array:
-        """A format with no batch axis gains one in ONNX."""
+        """Converts an array for the ONNX model, adding a batch axis if the original format has none."""
         return to_carrier(value, array if self._has_batch else array[None])
 
     def _decode(self, value: Value, array: Array) -> Array:

@@ -32,7 +32,7 @@ _DAMAGE = (ValueError, OSError, EOFError, OverflowError, RuntimeError, SyntaxErr
 
 
 class MisfitError(Exception):
-    """An array does not fit its input. The message follows "the array for x"."""
+    """An array does not fit its input. The message continues a sentence that begins "the array for x"."""
 
 
 def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array]:
@@ -59,7 +59,7 @@ def read_arrays(path: str | os.PathLike[str]) -> dict[str, Array]:
 
 
 def split_samples(value: Value, array: Array, has_batch: bool) -> list[Array]:
-    """The samples in an array, each in the input's own shape."""
+    """Splits an array into samples, each in the input's own shape."""
     shapes = _accepted_shapes(value, array.ndim, has_batch)
 
     def fits(sizes: tuple[int, ...]) -> bool:
@@ -104,7 +104,7 @@ def _way_out(sizes: tuple[int, ...], shapes: list[Shape | None]) -> str:
 
 
 def as_input(value: Value, array: Array) -> tuple[Array, str]:
-    """An array in the input's own type, and a note for the user if that has changed its numbers."""
+    """Converts an array to the input's type. Also returns a note for the user if that changes its numbers."""
     dtype, own = value.dtype, array.dtype.name
     is_text = array.dtype.kind in "SU" or (array.dtype.kind == "O" and all(isinstance(x, str) for x in array.flat))
     is_number = is_float(own) or is_integer(own) or (own.startswith("complex") and str(dtype).startswith("complex"))

@@ -38,7 +38,7 @@ class NcnnBackend(Backend):
 
     @staticmethod
     def objection(model: Model) -> str:
-        """ncnn loads a whole net or nothing, while conversion can give the values before a layer that is at fault."""
+        """Prefers conversion for a faulty model: ncnn loads all or nothing, but conversion can run up to the fault."""
         for node in model.graph.nodes:
             if node.operator is None or node.operator.id is None:
                 return f"ncnn has no layer {node.op}"
@@ -56,7 +56,7 @@ class NcnnBackend(Backend):
         return self._errors(self._tables.for_inputs(sample))
 
     def _errors(self, table: Table[Lowered]) -> dict[Node, str]:
-        """Where sizes do not fit, ncnn reads beyond its arrays and returns nonsense."""
+        """The layers with errors. With wrong sizes, ncnn would read out of bounds and return nonsense."""
         findings = [finding for finding in (*self.model.findings, *table.findings) if finding.severity == "error"]
         if general := next((finding for finding in findings if finding.node is None), None):
             raise RunError(f"{self.model.name}: is not run, since it has an error: {general.message}")
@@ -96,12 +96,12 @@ class NcnnBackend(Backend):
         return array.view(dtype) if dtype.itemsize == array.itemsize else array.astype(dtype)
 
     def _blob(self, value: Value) -> tuple[int, int]:
-        """A binary file may have its layers in any order, and they are named by their positions."""
+        """A value as (layer's position in the file, output index). A binary file's layers are named by position."""
         node = value.producer
         assert node is not None
         return int(node.name) if self._is_binary else node.index, node.outputs.index(value)
 
 
 def _encode(_: Value, array: Array) -> Array:
-    """A blob knows only the size of its elements."""
+    """Passes bfloat16 off as float16, since an ncnn blob records only the size of its elements."""
     return array.view(np.float16) if array.dtype.name == "bfloat16" else array

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _OLDEST_OPSET = 7
-"""ONNX Runtime has no kernels for earlier ones."""
+"""ONNX Runtime has no kernels for earlier opsets."""
 _FIRST_IR_WITH_PLAIN_WEIGHTS = 4
-"""Before it, every initializer had to be an input too."""
+"""Before this IR version, every initializer had to be a graph input too."""
 _BUILT_IN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft", "com.microsoft.nchwc")
 _HOLD_COMPILED_CODE = ("EPContext", "Snpe")
 
@@ -70,7 +70,7 @@ class OnnxBackend(Backend):
         try:
             opset = own_opset(original)
         except ProtobufError:
-            return ""  # which is told as damage
+            return ""  # `__init__` reports the damage
         return f"ONNX Runtime lacks opset {opset}" if opset is not None and opset < _OLDEST_OPSET else ""
 
     def obstacles(self, sample: Given | None) -> Mapping[Node, str]:
@@ -86,7 +86,7 @@ class OnnxBackend(Backend):
         return [self._graph.node[index] for name in names for index in self._writers_of.get(name, ())]
 
     def _refusal(self, nodes: Iterable[NodeProto]) -> str:
-        """Why these nodes, or those that they call, are never given to the runtime."""
+        """Why these nodes, or the functions that they call, are never given to the runtime. Empty if they are safe."""
         waiting, called = with_inner_nodes(nodes), set()
         for node in waiting:
             key = node.domain, node.op_type
@@ -105,7 +105,7 @@ class OnnxBackend(Backend):
         return Program(self._writer.write(copy, part.outputs), inputs, to_carrier, from_carrier)
 
     def prepare_timed(self, part: Part, given: Given) -> Timed:
-        """Weights keep their type, which decides the kernel. Every node gets a name, by which to know its time."""
+        """Keeps the weights' types, which decide the kernels, and names every node so that its time can be found."""
         copy, inputs = self._copy(part, given)
         writers = {value.name: node for node in self.model.graph.nodes for value in node.outputs}
         names, layer_of = Names(node.name for node in copy.proto.graph.node), {}
@@ -116,11 +116,11 @@ class OnnxBackend(Backend):
         return Timed(Program(self._writer.write(copy, part.outputs), inputs, to_carrier), layer_of=layer_of)
 
     def _copy(self, part: Part, given: Given) -> tuple[DeferredModel, list[Value]]:
-        """The part as a model, and those of its inputs that it reads."""
+        """Copies the part into a new ONNX model. Also returns the part's inputs that the copy reads."""
         nodes, read = self._needed(part)
         if reason := self._refusal(nodes):
             raise RunError(f"{self.model.name}: can't be run: {reason}.")
-        # The metadata stays behind, since it may configure the runtime.
+        # The metadata is not copied, since it may configure the runtime.
         proto = ModelProto(ir_version=max(self._header.ir_version, _FIRST_IR_WITH_PLAIN_WEIGHTS))
         proto.opset_import.extend(self._header.opset_import)
         proto.graph.name = "part"
@@ -147,7 +147,7 @@ class OnnxBackend(Backend):
         return [self._graph.node[index] for index in sorted(indices)], set(waiting)
 
     def _declare(self, proto: ModelProto, inputs: list[Value], part: Part, given: Given) -> None:
-        """The runtime needs the stated types and shapes for some operators, but shapes for other sizes mislead it."""
+        """Declares inputs, outputs and inner shapes. Some operators need the shapes, but stale ones mislead."""
         graph = proto.graph
         is_resized = bool(self.model.graph.analyse().resized) or any(conflicts(v.shape, given[v].shape) for v in inputs)
         if is_resized:
@@ -160,7 +160,7 @@ class OnnxBackend(Backend):
                 (graph.output if name in outputs else graph.value_info).append(info or ValueInfoProto(name=name))
 
     def _describe(self, value: Value, array: Array) -> ValueInfoProto:
-        """A free size stays free: a branch that is not taken may be written for another."""
+        """Declares an input. A free size stays free, since a branch that is not taken may need another size."""
         try:
             element = onnx_type("string" if array.dtype.kind in "OSU" else array.dtype.name)
         except NotConvertibleError as error:

@@ -1,8 +1,8 @@
-"""Keeping ONNX Runtime's integer products exact.
+"""Keeps ONNX Runtime's integer products exact.
 
-On x86 processors without VNNI, it adds pairs of uint8 × int8 products in 16 bits, and clips them: a result can be
-off by half. Its uint8 × uint8 kernels do not. So 128 is added to such a weight and to its zero point, which leaves
-the meaning as it is.
+On x86 processors without VNNI, ONNX Runtime adds pairs of uint8 × int8 products in 16 bits and saturates, so a result
+can be off by half. Its uint8 × uint8 kernels are exact. So 128 is added to each int8 weight and to its zero point,
+which does not change their meaning.
 """
 
 from __future__ import annotations
@@ -25,11 +25,11 @@ _ZERO_POINT_OF_WEIGHT = {
     "DynamicQuantizeLSTM": {1: 9, 2: 11},
     "QAttention": {1: 7},
 }
-"""By operator, the position of each weight among the inputs, with that of its zero point."""
+"""For each operator, maps the input index of each weight to the input index of its zero point."""
 
 
 def make_weights_unsigned(graph: GraphProto, layers: Iterable[Node]) -> None:
-    """`layers` are those of the graph and of its bodies, as our reader knows them, with their element types."""
+    """Rewrites int8 weights of integer products as uint8. `layers`, including those of bodies, supply the types."""
     signed = {
         (layer.op, layer.inputs[0].name, layer.inputs[position].name)
         for layer in layers
@@ -55,7 +55,7 @@ def make_weights_unsigned(graph: GraphProto, layers: Iterable[Node]) -> None:
 
 
 def _plus_128(signed: str, names: Names) -> list[NodeProto]:
-    """The last node writes the result. A zero point that is left out is 0."""
+    """Nodes that convert an int8 value to uint8; the last writes the result. An omitted zero point counts as 0."""
     offset, wide, total, result = (names.invent(f"{signed}/unsigned") for _ in range(4))
     nodes = [helper.make_node("Constant", [], [offset], value=helper.make_tensor(offset, TensorProto.INT32, [], [128]))]
     if signed:

@@ -1,4 +1,4 @@
-"""Writing a part for ONNX Runtime, with ports that NumPy can hold and weights in a file of ours."""
+"""Writes a part for ONNX Runtime, with input and output types that NumPy has, and weights in a separate file."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _EXTENDED_TYPES = ("bfloat", "float4_", "float6_", "float8_", "int2", "uint2", "int4", "uint4")
-"""How the names begin of the types that NumPy lacks. They cross as float32, which holds them all exactly."""
+"""Name prefixes of the types that NumPy lacks. They travel as float32, which holds them all exactly."""
 
 
 def to_carrier(_: Value, array: Array) -> Array:
@@ -42,7 +42,7 @@ class OnnxWriter:
         self._count = 0
 
     def write(self, model: DeferredModel, outputs: Sequence[Value]) -> dict[str, Any]:
-        """The settings with which the child loads it. `outputs` are what its first outputs stand for."""
+        """Writes the model, and returns the child's settings for loading it. Its first outputs are `outputs`."""
         proto = model.proto
         _carry_extended_types(proto, outputs)
         # The runtime may still have the last part's weights mapped, so the next ones get another name.

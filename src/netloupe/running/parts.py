@@ -10,7 +10,7 @@ from netloupe.model import Graph, Node, Value
 
 
 class PartFinder:
-    """Finding a part takes time by the size of the part, not by that of the graph."""
+    """Finds the layers between values, in time proportional to the size of the part and not of the graph."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -19,7 +19,7 @@ class PartFinder:
         self._writers = [node for node in graph.nodes if writes_variable(lowering_of(node))]
 
     def between(self, given: Container[Value], wanted: Sequence[Value]) -> Part:
-        """The part's inputs are the given values that it reads, and any input of the graph that it reads."""
+        """The part that computes `wanted`. Its inputs are the `given` values and the graph inputs that it reads."""
         nodes, read = set(self._setups), dict[Value, None]()
         waiting = list(wanted)
 

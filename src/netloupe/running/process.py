@@ -1,4 +1,4 @@
-"""The parent's side of the child process: starting it, asking it within a time limit, and explaining its end."""
+"""The parent's side of the child process: starts it, sends it requests with a time limit, and explains crashes."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ _LONGEST_CAUSE = 500
 _LACKS_MEMORY = re.compile("bad_alloc|bad allocation|failed to allocate|out of memory|status -100", re.IGNORECASE)
 _SOURCE_PLACE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:|\S+\.(?:cc|h|cpp):\d+ ")
 _CPP_SIGNATURE = re.compile(r"(?:\S+ )?onnxruntime::[^()]*\((?:[^()]|\([^()]*\))*\)(?: const)?(?: \[with [^]]*\])? ")
-# netloupe's own folder is searched for netloupe alone, since it may be the current folder or the model's.
-# So what the package itself imports is imported first.
+# The folder that contains netloupe may be the current folder or the model's, so only netloupe is imported from it. The
+# standard modules that the package needs are therefore imported before that folder is on the path.
 _BOOTSTRAP = """
 import __future__, importlib, sys, typing
 runtime, home, *folders = sys.argv[1:]
@@ -42,7 +42,7 @@ main(runtime)
 
 
 class ChildProcess:
-    """It starts on first use, and again after it has ended. Its current folder is `folder`."""
+    """The process that hosts a runtime, working in `folder`. It starts on first use, and restarts after it ends."""
 
     def __init__(self, library: Library, model_name: str, folder: Path, timeout: float, untrusted: Iterable[Path]):
         """Nothing is imported from the `untrusted` folders."""
@@ -67,7 +67,7 @@ class ChildProcess:
         return self._ask({"action": "run"}, arrays, "run it", self._timeout)[1]
 
     def report(self) -> Any:
-        """What a model that was loaded to be timed has measured."""
+        """The timings collected by a model that was loaded with `timed`."""
         return self._ask({"action": "report"}, (), "report its times", self._timeout)[0]["report"]
 
     def close(self) -> None:
@@ -75,14 +75,14 @@ class ChildProcess:
         self._worker.close()
 
     def _import_runtime(self) -> str:
-        """The runtime's version. A model that was loaded is gone afterwards."""
+        """Makes the child import the runtime, and returns its version. This unloads any model."""
         self._version = str(self._ask({"action": "start"}, (), "start", _START_SECONDS)[0]["version"])
         return self._version
 
     def _ask(
         self, request: Mapping[str, Any], arrays: Arrays, task: str, timeout: float
     ) -> tuple[dict[str, Any], list[Array]]:
-        """`task` completes "ncnn can't …"."""
+        """Sends a request and returns the reply. `task` completes an error message such as "ncnn can't …"."""
         log_start, is_new = self._log.stat().st_size if self._log.exists() else 0, self._process is None
         try:
             self._process = self._process or self._worker.call(self._start)
@@ -111,7 +111,7 @@ class ChildProcess:
             return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, cwd=self._folder, env=environment)
 
     def _import_folders(self) -> list[str]:
-        """Our own, such as those of PYTHONPATH, without the ones into which a stranger may have put a module."""
+        """The child's import path: this process's, minus the untrusted folders and the current one."""
         untrusted = {os.path.realpath(folder) for folder in self._untrusted}
         with contextlib.suppress(OSError):  # the current folder may have been deleted
             untrusted.add(os.path.realpath(os.curdir))
@@ -119,7 +119,7 @@ class ChildProcess:
         return [folder for folder in folders if os.path.realpath(folder) not in untrusted]
 
     def _stop(self, patience: float = 0) -> int:
-        """The child's exit status. It has `patience` seconds to end by itself."""
+        """Ends the child and returns its exit status. It gets `patience` seconds to exit before it is killed."""
         process, self._process = self._process, None
         if process is None:
             return 0
@@ -131,7 +131,7 @@ class ChildProcess:
         return process.wait()
 
     def _logged(self, start: int) -> str:
-        """The end of what the runtime has printed since `start`."""
+        """The last lines that the runtime has printed since offset `start` of its log."""
         with self._log.open("rb") as log:
             log.seek(max(start, self._log.stat().st_size - _LONGEST_CAUSE // 2))
             lines = log.read().decode(errors="replace").strip().splitlines()
@@ -169,6 +169,6 @@ def _exchange(
 
 
 def _readable(cause: str) -> str:
-    """A runtime's complaint on one line, without the places in its own source code."""
+    """A runtime's error message on one line, without the locations in its own source code."""
     line = " ".join(cause[: 20 * _LONGEST_CAUSE].split())
     return _SOURCE_PLACE.sub("", _CPP_SIGNATURE.sub("", line))[:_LONGEST_CAUSE]

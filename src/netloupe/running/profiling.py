@@ -25,9 +25,9 @@ WARM_UP = 2
 _USUAL_RUNS = 20
 _FEWEST_RUNS = 5
 _USUAL_SECONDS = 10
-"""Unless told how often to run, a slow model stops after this time, once it has had the fewest runs."""
+"""Without an explicit number of runs, timing stops after this many seconds, once `_FEWEST_RUNS` are done."""
 _MOST_TIMES = 250_000
-"""Runs times layers. ONNX Runtime writes a kilobyte for each, and stops at a million."""
+"""Most timings (runs × layers) to collect. ONNX Runtime writes a kilobyte for each, and stops at a million."""
 
 
 class Measurement(NamedTuple):
@@ -68,7 +68,7 @@ def measure(
 
 
 def with_rates(measurement: Measurement) -> Profile:
-    """A copy of the profile that knows the MACs at the measured sizes."""
+    """A copy of the profile with the MACs at the measured sizes, from which rates can be computed."""
     model, own = measurement.model, measurement.profile
     profile = Profile(source=own.source, kernels=own.kernels, notes=list(own.notes))
     use_stated_sizes(profile, model.graph, model, measurement.samples.sizes)
@@ -76,7 +76,7 @@ def with_rates(measurement: Measurement) -> Profile:
 
 
 def _measurable(session: Session, sample: Sample) -> tuple[list[Value], list[str]]:
-    """The outputs, or else the last values that can be computed; and a note on the layers after those."""
+    """The values to compute for timing: the outputs, or else the last computable ones, with a note on the rest."""
     model, graph = session.model, session.model.graph
     outputs = [value for value in select_part(graph, (), ()).outputs if value.producer and value not in graph.inputs]
     inner = [value for node in graph.nodes for value in node.outputs if not value.absent and value not in graph.inputs]
@@ -98,7 +98,7 @@ def _stopwatch_kernels(layers: Sequence[Node], runs: Sequence[Sequence[float]]) 
 
 
 def _traced(backend: Backend, timed: Timed, name: Any, notes: list[str]) -> list[Kernel]:
-    """ONNX Runtime's kernels are matched to the file that it ran, whose nodes are known to belong to our layers."""
+    """Reads ONNX Runtime's profile, matches its kernels to the file that ran, and maps those nodes to our layers."""
     from netloupe.analysis.overlay.profiles.onnx_runtime import match_kernels
     from netloupe.analysis.overlay.profiles.trace import parse_trace
     from netloupe.loading import load
@@ -119,7 +119,7 @@ def _traced(backend: Backend, timed: Timed, name: Any, notes: list[str]) -> list
 
 
 def _own_layer(node: Node, layer_of: Mapping[str, Node], working: set[Node | None]) -> Node | None:
-    """`None` for a change of layout that only the conversion needs."""
+    """The layer that an ONNX node belongs to. `None` for a change of layout that only the conversion needs."""
     layer = layer_of.get(node.name)
     if layer and node.op == "Transpose" and layer in working and not any(lowering_of(layer).steps_of(ops.Transpose)):
         return None

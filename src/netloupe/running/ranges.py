@@ -33,10 +33,10 @@ class Range(NamedTuple):
     low: float
     high: float
     is_whole: bool = False
-    """Whether these are indices or counts. Such a range is a must, and any other only a preference."""
+    """Whether the values are indices or counts. Such a range is required; any other is only preferred."""
 
     def within(self, usual_low: float, usual_high: float) -> tuple[float, float]:
-        """Its ends, where an open one is replaced by the usual."""
+        """The range's bounds, with the given defaults in place of infinite ones."""
         low = self.low if math.isfinite(self.low) else min(usual_low, self.high)
         return low, self.high if math.isfinite(self.high) else max(usual_high, low + (low >= usual_high))
 
@@ -48,7 +48,7 @@ class Range(NamedTuple):
 
 
 def input_ranges(model: Model, sizes: Mapping[Value, tuple[int, ...]]) -> dict[Value, Range]:
-    """For the inputs whose use restricts them, when they have these sizes."""
+    """The allowed range of each input whose use restricts it, at these input sizes."""
     table = infer_at(model, {value: shape for value, shape in sizes.items() if shape != value.shape})
     return _ranges_in(model.graph, table, {})
 
@@ -70,7 +70,7 @@ def _ranges_in(graph: Graph, table: Table[Lowered], visited: _Visited) -> dict[V
 
 
 def _with_quantization(value: Value, allowed: Range | None) -> Range | None:
-    """Numbers that are going to be quantised should fill the range of their codes."""
+    """An unrestricted or merely preferred range gives way to the value's quantised range, if it has one."""
     bounds = value.quantization and value.quantization.real_range
     return Range(*bounds) if bounds and not (allowed and allowed.is_whole) else allowed
 
@@ -103,7 +103,7 @@ class _LayerRanges:
             self._ranges[_key(slot)] = allowed.meet(self._ranges.get(_key(slot)))
 
     def _passed_back(self, step: Step, result: Range) -> Iterator[tuple[Slot | None, Range]]:
-        """What the inputs of a step must hold for its result to stay in range."""
+        """The ranges that a step's inputs must stay in for its result to stay in `result`."""
         op, inputs = step.op, step.inputs
         function = getattr(op, "function", "")
         if isinstance(op, (*_MOVE_FIRST_INPUT, ops.Quantize)) or (isinstance(op, ops.Clip) and result.is_whole):
@@ -160,7 +160,7 @@ def _key(slot: Slot) -> Hashable:
 
 
 def _own_needs(step: Step) -> Iterator[tuple[Slot | None, Range | None]]:
-    """What an operation asks of its inputs, whatever becomes of its result."""
+    """The ranges that an operation itself requires of its inputs, such as valid indices or a positive divisor."""
     op, inputs = step.op, step.inputs
     shape = (inputs[0].shape if inputs and inputs[0] else None) or ()
     if isinstance(op, ops.Gather | ops.GatherElements) and -len(shape) <= op.axis < len(shape):
@@ -184,7 +184,7 @@ def _indices(length: Dim) -> Range:
 
 
 def _share(total: Range, terms: int) -> Range:
-    """For each term of a sum."""
+    """The range of each of `terms` terms that keeps their sum within `total`."""
     return Range(total.low / terms, total.high / terms, total.is_whole)
 
 

@@ -32,9 +32,9 @@ class Results(NamedTuple):
     runtime: Runtime
     samples: Samples
     arrays: dict[str, Array]
-    """With several samples, each has one more leading axis."""
+    """The arrays by value name. With several samples, each has an extra leading axis."""
     skipped: dict[str, str]
-    """The values that could not be had, each with the reason."""
+    """The values that could not be computed, each with the reason."""
 
 
 def run(
@@ -79,7 +79,7 @@ def compute(
     timeout: float,
     progress: Progress = no_progress,
 ) -> Results:
-    """Like `run`, with all that a report needs."""
+    """Like `run`, but also returns the runtime, the samples and the skipped values, for a report."""
     model = for_data(model, data)
     with Session(model, timeout) as session:
         name_of = {value: name for name, value in named_values(model.graph).items()}
@@ -131,7 +131,7 @@ def _named(model: Model, names: Sequence[str]) -> list[Value]:
 
 
 def _needed(model: Model, wanted: list[Value], skipped: dict[Value, str], all_values: bool) -> list[Value]:
-    """Those without which the run is an error. Outputs that are no tensors may be left out, unless all are."""
+    """The values whose absence is an error. Outputs that are not tensors may be skipped, unless all would be."""
     computed = [value for value in wanted if value not in model.graph.inputs]
     if all(value in skipped for value in computed):
         return computed
@@ -146,7 +146,7 @@ def _refusal(session: Session, sample: Sample, value: Value, reason: str) -> Run
 
 
 def _joined(name: str, arrays: list[Array]) -> dict[str, Array]:
-    """Samples whose results differ in shape, as detections do, are kept apart as NAME[0], NAME[1]…"""
+    """Stacks the samples' results. If their shapes differ, as with detections, they stay apart: NAME[0], NAME[1]…"""
     if len({array.shape for array in arrays}) > 1:
         return {f"{name}[{index}]": array for index, array in enumerate(arrays)}
     return {name: np.stack(arrays) if len(arrays) > 1 else arrays[0]}

@@ -34,14 +34,14 @@ _MOST_LISTED = 8
 class Samples(NamedTuple):
     items: list[Sample]
     origin: str
-    """Where they came from, in words."""
+    """Where the samples came from, as text for a report."""
     is_seeded: bool
     notes: list[str]
-    """Sentences on what was assumed or changed."""
+    """What was assumed or changed, as sentences."""
 
     @property
     def sizes(self) -> dict[str, tuple[int, ...]]:
-        """By input name, as `load` takes them."""
+        """The input shapes by name, in the form that `load` takes."""
         return {value.name: array.shape for value, array in self.items[0].items()}
 
 
@@ -63,7 +63,7 @@ def samples_for(model: Model, data: Data | None = None, *, seed: int = 0, count:
 
 
 def _needed_inputs(model: Model) -> list[Value]:
-    """An input that nothing reads and that has no size, such as a data layer's labels, is left out."""
+    """The inputs to feed. One that nothing reads and that has no size, such as a data layer's labels, is left out."""
     graph = model.graph
     inputs = [v for v in dict.fromkeys(graph.inputs) if v.consumers or (v.shape is not None and v.dtype is not None)]
     if value := next((value for value in inputs if value.dtype in NOT_TENSORS), None):
@@ -95,7 +95,7 @@ def _fitted(model: Model, inputs: list[Value], arrays: Mapping[str, Array], orig
 
 
 def _names_in_data(model: Model, inputs: list[Value], arrays: Mapping[str, Array], origin: str) -> dict[Value, str]:
-    """An input goes by its name in a dump, its own, that of its layer, or that in a TFLite signature."""
+    """Finds each input's array, by its name in a dump, its own name, its layer's, or that in a TFLite signature."""
     read = [value for value in inputs if value.consumers] or inputs
     if len(read) == len(arrays) == 1 and next(iter(arrays)) in _UNNAMED:
         return {read[0]: next(iter(arrays))}

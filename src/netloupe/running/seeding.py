@@ -1,4 +1,4 @@
-"""Making up inputs: sizes for the axes that are free, and seeded numbers that suit each input."""
+"""Generates inputs: sizes for the free axes, and seeded random numbers that suit each input."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def seeded_samples(
 
 
 def _sizes_of(model: Model, value: Value, symbols: dict[str, int]) -> tuple[int, ...]:
-    """`symbols` has the sizes that earlier inputs have given to names."""
+    """A concrete shape for an input. `symbols` holds the sizes already chosen for named axes, and is extended."""
     fact, suggested = with_certain_sizes(value), value.suggested_shape
     if value.shape is None or fact.shape is None:
         guess = f" (the first weights suggest {format_shape(suggested)})" if suggested else ""
@@ -71,9 +71,9 @@ def _sizes_of(model: Model, value: Value, symbols: dict[str, int]) -> tuple[int,
 
 
 def _guessed_axes(value: Value, shape: Sequence[Dim], has_batch: bool) -> str:
-    """Three axes of which the first or the last has up to four channels are an image, and one row of floats a signal.
+    """Guesses the axes' letters: "s" for the samples of a signal, and "." for an axis of unknown meaning.
 
-    "s" stands for the samples of a signal, and "." for any other axis.
+    Three axes, of which the first or the last has up to four channels, are an image. One row of floats is a signal.
     """
     dtype = value.dtype
     inner, batch = (shape[1:], "n") if has_batch and shape else (shape, "")
@@ -120,7 +120,7 @@ def _numbers(value: Value, sizes: Sizes, allowed: Range | None, random: np.rando
 
 
 def _whole_numbers(value: Value, sizes: Sizes, allowed: Range | None, random: np.random.Generator) -> Array:
-    """Bytes that are not indices are taken for pixels. Of other integers, only 0 and 1 are safe for any use."""
+    """Random integers. Bytes that are not indices are taken for pixels; wider types get the safe values 0 and 1."""
     shape, dtype = sizes[value], value.dtype or ""
     least, most = integer_range(dtype if is_integer(dtype) and dtype != "uint64" else "int32")
     usual = (least, most) if (bit_width(dtype) or 0) <= 8 else (0, 1)
@@ -139,7 +139,7 @@ def _whole_numbers(value: Value, sizes: Sizes, allowed: Range | None, random: np
 
 
 def _sequence_length(lengths: Value, sizes: Sizes) -> int:
-    """Of the first input that has steps: along its free axis if it has one, else along the one after the batch."""
+    """The length of the first input that is a sequence: its free axis if it has one, else the one after the batch."""
     for value, shape in sizes.items():
         if value is not lengths and len(shape) > 1:
             free = [size for size, dim in zip(shape, value.shape or (), strict=True) if not isinstance(dim, int)]

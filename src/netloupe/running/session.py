@@ -1,4 +1,4 @@
-"""A session: one model in one runtime, for as many samples and parts as are asked for."""
+"""A session holds one model in one runtime, and runs any number of samples and parts with it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Runtime(NamedTuple):
     version: str
     is_converted: bool = False
     reason: str = ""
-    """Why a model whose format has a runtime of its own is converted all the same."""
+    """Why the model is converted although its format has a runtime of its own."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}" + (", after conversion to ONNX" if self.is_converted else "")
@@ -47,11 +47,11 @@ class Timing(NamedTuple):
     timed: Timed
     run: Callable[[], object]
     report: Callable[[], Any]
-    """Call it once, after the last run."""
+    """Returns the timings. Call it once, after the last run."""
 
 
 class Session:
-    """A context manager. It stays usable after a `RunError`, even one that tells of a crash."""
+    """Runs a model in a child process. Use it as a context manager. It survives a `RunError`, even a crash."""
 
     def __init__(self, model: Model, timeout: float = DEFAULT_TIMEOUT) -> None:
         """`timeout` is in seconds, for each load and each run."""
@@ -84,7 +84,7 @@ class Session:
         return Runtime(self._backend.library.name, self._child.version(), self._is_converted, self._reason)
 
     def unavailable(self, values: Iterable[Value], sample: Given | None = None) -> dict[Value, str]:
-        """Those that `run` can't give, with the reason. With free sizes, that may depend on the `sample`."""
+        """The `values` that `run` can't compute, each with the reason. With free sizes, that may depend on `sample`."""
         obstacles = self._backend.obstacles(sample)
         spoilt: dict[Value, str] = {}
         for node in self.model.graph.nodes:
@@ -101,7 +101,7 @@ class Session:
         return self.run_part(sample, self.model.graph.outputs if values is None else values, real=real)
 
     def run_part(self, given: Given, wanted: Sequence[Value], *, real: bool = False) -> dict[Value, Array]:
-        """Run only the layers between. `given` has codes or real numbers, and may have values that are not needed."""
+        """Runs only the layers from `given` to `wanted`. `given` may hold codes or real numbers, and unused values."""
         results, computed = {}, []
         for value in dict.fromkeys(wanted):
             if value in self._inputs and value in given:
@@ -117,7 +117,7 @@ class Session:
         return {value: to_real(value, results[value]) if real else results[value] for value in wanted}
 
     def start_timing(self, sample: Given, wanted: Sequence[Value], threads: int, optimize: bool) -> Timing:
-        """Load the layers that lead to `wanted`, in a way that times each."""
+        """Loads the layers that lead to `wanted`, so that each run times every layer."""
         self._backend.note_inputs(sample)
         part, self._loaded = self._parts.between(sample, wanted), None
         arrays = self._stored(part, sample)
@@ -178,7 +178,7 @@ def require_graph(model: Model) -> None:
 
 
 def _choose_backend(model: Model) -> tuple[type[Backend], bool, str]:
-    """The backend, whether it converts, and why it does although the format has a runtime."""
+    """The backend class, whether it converts to ONNX, and the reason if the format has a runtime of its own."""
     own, reason = _own_backend(model.format), ""
     if own and not (reason := own.objection(model)):
         if _is_installed(own.library):
@@ -210,7 +210,7 @@ def _own_backend(format: str) -> type[Backend] | None:
 
 
 def _is_installed(library: Library) -> bool:
-    """Found, not imported. A mere folder of that name has no origin."""
+    """Whether a runtime is installed, without importing it. A plain folder of that name has no origin."""
     spec = importlib.util.find_spec(library.package)
     return spec is not None and spec.origin is not None
 

@@ -1,4 +1,4 @@
-"""The shapes of a graph's values for the arrays at hand, whose sizes the file may have left free."""
+"""Infers the shapes of a graph's values for the given arrays, whose sizes the file may have left free."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from netloupe.running.backend import Given
 
 
 class SizedTables:
-    """The table for the graph's last inputs is kept, since it fits the parts that are run after them."""
+    """Inference tables for actual sizes. The one for the last inputs is cached, since later parts usually fit it."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self._kept: Table[Lowered] | None = None
 
     def for_inputs(self, sample: Given | None) -> Table[Lowered]:
-        """Without a sample, the last one's sizes hold, or else the file's."""
+        """The table for a sample's sizes. Without a sample, it is the last sample's, or else the file's."""
         inputs = {value: sample[value] for value in self._model.graph.inputs if sample and value in sample}
         if self._kept is None and not inputs:
             self._kept = infer_part(self._model, select_part(self._model.graph, (), ()))

@@ -1,4 +1,4 @@
-"""Preparing a TFLite file for LiteRT: a part is told by the file's own numbers for its layers and tensors."""
+"""Prepares a TFLite file for LiteRT. A part is described by the file's own indices of its layers and tensors."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _BUILT_IN_CUSTOM = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", 
 """The custom operators that are a part of LiteRT itself."""
 _PACKED_TYPES = ("int2", "int4", "uint4", "bfloat16", "float8_e4m3fn", "float8_e5m2")
 _UNPACKS = ("dequantize", "densify")
-# Slots of the schema: of a model, of a subgraph or an operator, and of a signature.
+# Field indices in the TFLite schema: of a model, of a subgraph or an operator, and of a signature.
 _SUBGRAPHS, _SIGNATURES, _EXTERNAL_BUFFERS = 2, 7, 9
 _INPUTS, _OUTPUTS, _OPERATORS = 1, 2, 3
 _SIGNATURE_INPUTS, _SIGNATURE_SUBGRAPH = 0, 4
@@ -67,7 +67,7 @@ class TfliteBackend(Backend):
         return Program(self._file | settings, part.inputs)
 
     def prepare_timed(self, part: Part, given: Given) -> Timed:
-        """Each layer becomes a file of its own, with the layers that only unpack its weights."""
+        """Describes each layer as a model of its own, together with the layers that only unpack its weights."""
         program = self.prepare(part, given)
         unpackers = {node for node in part.nodes if node.kind in _UNPACKS and node.inputs and node.inputs[0].constant}
         unpackers |= {n for n in part.nodes if n.kind in _UNPACKS and n.inputs and n.inputs[0].producer in unpackers}
@@ -88,14 +88,14 @@ class TfliteBackend(Backend):
         return Timed(program._replace(settings={**program.settings, "steps": steps}), layers)
 
     def _runs_alone(self, node: Node) -> bool:
-        """Variables live in the interpreter of the whole model."""
+        """Whether a layer can be timed alone. One that uses variables can't: they live in the whole model."""
         computed = [value for value in (*node.inputs, *node.outputs) if value.producer]
         is_stateful = any(inner.kind.endswith("variable") for inner in layers_within(node)) or not node.outputs
         return not is_stateful and not any(value.dtype in NOT_TENSORS or self.unreadable(value) for value in computed)
 
     @functools.cached_property
     def _file(self) -> dict[str, Any]:
-        """A copy of the file, followed by the weights that other files hold."""
+        """Writes a copy of the file, followed by its external weights, and returns the settings that locate them."""
         external = {}
         with (self.folder / "model.tflite").open("wb") as file:
             assert self.model.source
@@ -121,7 +121,7 @@ def _root(model: Model) -> Table:
 
 
 def _external_buffers(model: Model) -> dict[int, Source]:
-    """By their ids, as the reader finds them."""
+    """The weights stored outside the FlatBuffer, by buffer id, located as the reader locates them."""
     assert model.source
     root = _root(model)
     buffers = Buffers(root, Context(model.source, model.folder, weights=model.weight_source), Problems())

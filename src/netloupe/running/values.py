@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _KEEP_CODES = (ops.Identity, ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Pool, ops.Pad, ops.Activation)
-"""What these make of codes are codes of the same scale. Only a ReLU is ever applied to them."""
+"""Operations whose output codes have the scale of their input's. The only activation applied to codes is a ReLU."""
 
 
 def named_values(graph: Graph) -> dict[str, Value]:
-    """The inputs and what each layer writes, in order. A name that a later layer takes over becomes NAME/LAYER."""
+    """The inputs and every layer's outputs by name, in order. A name that a later layer reuses becomes NAME/LAYER."""
     names, named = ValueNames(graph), dict[str, Value]()
     written = (value for node in graph.nodes for value in node.outputs)
     for number, value in enumerate(dict.fromkeys([*graph.inputs, *written, *graph.outputs])):
@@ -49,7 +49,7 @@ def coding_of(value: Value) -> Quantization | None:
 
 
 def _rounding_in(node: Node) -> Quantization | None:
-    """Of a layer that ends by multiplying with a weight and rounding to codes, as ncnn's do."""
+    """The output quantisation of a layer that ends by scaling with a weight and rounding, as ncnn's int8 layers do."""
     steps = lowering_of(node).steps
     match [step.op for step in steps[-3:]]:
         case [ops.Unary("reciprocal"), ops.Quantize(axis=axis), ops.Clip()]:
@@ -83,7 +83,7 @@ def to_stored(value: Value, array: Array) -> Array:
 
 
 def code_range(value: Value) -> tuple[int, int]:
-    """Of a value that holds codes. They may have fewer bits than its type."""
+    """The lowest and highest code of a quantised value. The codes may have fewer bits than the value's type."""
     quantization = coding_of(value)
     assert quantization
     (low, high), (least, most) = quantization.code_range, integer_range(value.dtype or "")

@@ -15,14 +15,14 @@ _Answers = SimpleQueue[tuple[Any, Exception | None]]
 
 
 class Worker:
-    """Ctrl+C inside `concurrent.futures` can leave a lock held for good. `SimpleQueue` is safe from that."""
+    """Runs calls on one thread. It uses `SimpleQueue`, since Ctrl+C in `concurrent.futures` can leave a lock held."""
 
     def __init__(self) -> None:
         self._calls: SimpleQueue[tuple[Callable[[], Any], _Answers] | None] = SimpleQueue()
         threading.Thread(target=self._work, name="netloupe-run", daemon=True).start()
 
     def call(self, function: Callable[[], _Result], timeout: float = math.inf) -> _Result:
-        """After a `TimeoutError` the function is still running, and the next call waits for its end."""
+        """Calls `function` on the thread. After a `TimeoutError` it keeps running, and delays the next call."""
         answers: _Answers = SimpleQueue()
         self._calls.put((function, answers))
         deadline = time.monotonic() + timeout
@@ -30,7 +30,7 @@ class Worker:
         while answer is None:
             if time.monotonic() > deadline:
                 raise TimeoutError
-            # In short waits: a signal that comes just before one, or to another thread, does not interrupt it.
+            # Wait in short steps: a signal that arrives just before a wait, or on another thread, won't end it.
             with contextlib.suppress(Empty):
                 answer = answers.get(timeout=0.1)
         result, error = answer

@@ -29,11 +29,11 @@ def version() -> str:
 
 
 def load(**part: Any) -> Callable[[Arrays], Arrays]:
-    """The settings are those of `_pack`."""
+    """Returns a function that runs a part of a file. The arguments are those of `_pack`."""
     packed = _pack(**part)
 
     def run(arrays: Arrays) -> Arrays:
-        interpreter = _interpreter(packed, arrays)  # a new one has new states
+        interpreter = _interpreter(packed, arrays)  # a new interpreter resets any state
         interpreter.invoke()
         return [_result(interpreter, port) for port in interpreter.get_output_details()]
 
@@ -41,7 +41,7 @@ def load(**part: Any) -> Callable[[Arrays], Arrays]:
 
 
 def load_timed(steps: list[dict[str, Any]], threads: int, optimize: bool, **whole: Any) -> Stopwatch:
-    """Each step is a layer, in an interpreter of its own. One run of the whole part gives the steps their inputs."""
+    """Times each layer (`steps`) in an interpreter of its own, on inputs from one run of the whole part."""
     interpreters: list[Any] = []
 
     def prepare(arrays: Arrays) -> None:
@@ -79,7 +79,7 @@ def _pack(
     outputs: list[int],
     external: dict[str, tuple[int, int]],
 ) -> bytes:
-    """The numbers are the file's own. `external` has the offset and size in `path` of each external buffer."""
+    """Packs a part, given by the file's indices, as a new model. `external` has each buffer's offset and size."""
     original, contents = _open(path)
     entry = copy.copy(original.subgraphs[graph])
     entry.operators = [entry.operators[index] for index in operators]
@@ -90,7 +90,7 @@ def _pack(
 
 
 def _interpreter(packed: bytes, arrays: Arrays, threads: int = 1, with_xnnpack: bool = False) -> Any:
-    """With these inputs set. XNNPACK is a part of LiteRT itself."""
+    """An interpreter with `arrays` as its inputs. XNNPACK, the only delegate used, is built into LiteRT."""
     resolver = OpResolverType.BUILTIN if with_xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     interpreter = Interpreter(model_content=packed, experimental_op_resolver_type=resolver, num_threads=threads)
     ports = [(port["index"], a) for port, a in zip(interpreter.get_input_details(), arrays, strict=True)]
@@ -103,7 +103,7 @@ def _interpreter(packed: bytes, arrays: Arrays, threads: int = 1, with_xnnpack: 
 
 
 def _result(interpreter: Any, port: dict[str, Any]) -> Any:
-    if 0 in port["shape"]:  # it has no memory to be read
+    if 0 in port["shape"]:  # an empty tensor has no memory to read
         return np.empty(port["shape"], port["dtype"])
     return np.asarray(interpreter.get_tensor(port["index"]))
 
@@ -162,7 +162,7 @@ class _Packer:
         for index in waiting:
             tensor = self._tensor(original.tensors[index])
             details = tensor.quantization and tensor.quantization.details
-            for field in ("scales", "zeroPoints"):  # those of blocks are tensors too
+            for field in ("scales", "zeroPoints"):  # block quantisation stores these as tensors
                 if isinstance(getattr(details, field, None), int):
                     (number,) = renumbered([source := getattr(details, field)])
                     waiting += [source] if number == len(waiting) else []
@@ -175,7 +175,7 @@ class _Packer:
         if original.quantization:
             tensor.quantization = copy.copy(original.quantization)
             tensor.quantization.details = copy.copy(original.quantization.details)
-            # Older converters gave a bias its kernel's axis, which runtimes of their time passed over.
+            # Older converters gave a bias its kernel's quantised axis, which runtimes of their time ignored.
             if np.size(tensor.shape) == 1 and not tensor.quantization.details:
                 tensor.quantization.quantizedDimension = 0
         key = tensor.buffer, getattr(tensor, "externalBuffer", 0)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Arrays = Sequence[NDArray[Any]]
 
 READY = b"netloupe is ready\n"
-"""The child's first words. What Python's start-up hooks may have printed before them is passed over."""
+"""The child's first line. Anything that Python's start-up hooks printed before it is skipped."""
 
 
 def send(pipe: IO[bytes], fields: Mapping[str, Any], arrays: Arrays = ()) -> None:
@@ -24,7 +24,7 @@ def send(pipe: IO[bytes], fields: Mapping[str, Any], arrays: Arrays = ()) -> Non
 
 
 def receive(pipe: IO[bytes]) -> tuple[dict[str, Any], list[NDArray[Any]]]:
-    """Raises `EOFError` if the other process has gone."""
+    """Reads one message. Raises `EOFError` if the other process has ended."""
     line = pipe.readline()
     if not line.endswith(b"\n"):
         raise EOFError

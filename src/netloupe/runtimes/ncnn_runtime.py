@@ -22,7 +22,7 @@ _AS_STORED = 1
 """Makes `extract` leave a blob packed and in its own precision."""
 
 Blob = tuple[int, int]
-"""The position of a layer in the file, and that of the blob among its outputs. Names may be missing or repeated."""
+"""A blob as (layer's position in the file, output index). Names are not used: they may be missing or repeated."""
 
 
 def version() -> str:
@@ -45,13 +45,13 @@ def load(
 def load_timed(
     structure: str, is_binary: bool, weights: str, inputs: list[Blob], outputs: list[Blob], threads: int, optimize: bool
 ) -> Stopwatch:
-    """`outputs` has a blob of each layer, in order. So asking for the next one runs just its layer."""
+    """Times layers by extracting `outputs`, one blob of each layer in order, so that each extraction runs one."""
     net, tops = _open(structure, is_binary, weights, () if optimize else _INEXACT, threads)
 
     def time_layers(arrays: Arrays) -> list[float]:
         with net.create_extractor() as extractor:
             _feed(extractor, tops, inputs, arrays)
-            # Asking a second time costs only the call and the copy of the result, which are not the layer's work.
+            # A second extraction costs only the call and the copy of the result, so subtract that overhead.
             return [_seconds(extractor, tops[n][port]) - _seconds(extractor, tops[n][port]) for n, port in outputs]
 
     return Stopwatch(time_layers)

@@ -1,4 +1,4 @@
-"""Running an ONNX file in ONNX Runtime, on the processor and just as it is written."""
+"""Runs an ONNX file in ONNX Runtime, on the CPU and without graph optimisations."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def version() -> str:
 
 
 def load(path: str, inputs: list[str], outputs: list[str], is_random: bool) -> Callable[[Arrays], Arrays]:
-    """A model that `is_random` is loaded anew for each run, so that it draws the same numbers."""
+    """Returns a function that runs the file. A model that `is_random` is reloaded each time, to repeat its draws."""
     kept = None if is_random else _open(path)
 
     def run(arrays: Arrays) -> Arrays:
@@ -62,7 +62,7 @@ def _open(path: str) -> Any:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.use_deterministic_compute = True
-    # Waiting threads would take the processor from the other model of a comparison.
+    # Spinning threads would take the processor from the other model of a comparison.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return _session(path, options)
 

@@ -18,7 +18,7 @@ _GRACE_SECONDS = 10
 
 
 def main(runtime: str) -> None:
-    """`runtime` names a module of this package. The loop ends when the parent closes the pipe."""
+    """Serves requests until the parent closes the pipe. `runtime` names a module of this package."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a runtime prints goes to the log
     _fail_alone()
@@ -29,7 +29,7 @@ def main(runtime: str) -> None:
     with contextlib.suppress(EOFError):
         while True:
             request, arrays = receive(sys.stdin.buffer)
-            # The parent keeps the time limit. This ends a hang that outlives the parent, even one that holds the GIL.
+            # The parent enforces the time limit. This ends a hang that outlives the parent, even holding the GIL.
             faulthandler.dump_traceback_later(request["timeout"] + _GRACE_SECONDS, exit=True)
             reply, results = loaded.answer(request, arrays)
             faulthandler.cancel_dump_traceback_later()
@@ -60,7 +60,7 @@ class _Loaded:
 
 
 def _fail_alone() -> None:
-    """Leave no core file, be the process that goes if memory runs out, and end with the parent."""
+    """Makes the process leave no core file, be killed first if memory runs out, and die with its parent."""
     if sys.platform != "win32":
         import resource
 

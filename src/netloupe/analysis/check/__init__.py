@@ -17,7 +17,7 @@ Progress = Callable[[Sequence[Tensor]], Iterable[Tensor]]
 _SEVERITIES = ("error", "warning", "info")
 _MISWIRED = ("repeated-value", "port-count", "damaged-file")
 _MAY_BE_REFUSED = ("unknown-operator", "repeated-name")
-"""Warnings that an error replaces where the format's runtime refuses the layer."""
+"""The warnings that are dropped if the format's runtime refuses the same layer, which is reported as an error."""
 
 
 def check(
@@ -29,8 +29,8 @@ def check(
         model: What `load` returned.
         values: Whether to read the weights' values too, which takes time in proportion to their size.
         progress: Wraps the sequence of tensors to be read, as `tqdm` does.
-        target: What to hold the model to: a shipped profile such as "ethos-u55", a format, or the path of a profile
-            or of a list of operators.
+        target: What to check the model against: a shipped profile such as "ethos-u55", a format, or the path of a
+            profile or of a list of operators.
 
     Raises:
         ModelError: The target can't be found or read.
@@ -40,11 +40,11 @@ def check(
     graphs = model.graph.with_bodies()
     others = set(model.graphs) - set(graphs)
     findings = [finding for finding in model.findings if finding.node is None or finding.node.graph not in others]
-    # An index that leads nowhere also leaves an input out.
+    # In a damaged file, an invalid index also leaves an input missing, which need not be reported again.
     is_damaged = any(map(_is_damage, findings))
     if model.semantics and model.semantics.requires_inputs and not is_damaged:
         findings += [finding for graph in graphs for finding in missing_inputs(graph)]
-    # What has been said of a layer so far is the cause of whatever its lowering then stumbles over.
+    # An error already reported for a layer is the cause of any error in its lowering, so skip those.
     explained = {finding.node for finding in findings if finding.severity == "error"}
     refused: set[Node | None] = set()
     if isinstance(model.semantics, Semantics) and model.semantics.refusals and not is_damaged:

@@ -1,4 +1,4 @@
-"""Reading a budget as people write it."""
+"""Parses a budget written with a prefix, such as 1.5M or 64MiB."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Holding a model to the user's own limits."""
+"""Checks a model against the user's budgets for MACs, parameters, weights and memory."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class _Figure(NamedTuple):
     words: str
     total: Sum | None
     left_out: Sequence[Node]
-    """The layers that keep it from being known."""
+    """The layers that are missing from the total, because their figure is unknown."""
 
 
 def budget_findings(
@@ -29,7 +29,7 @@ def budget_findings(
     memory: int | None = None,
     weight_bytes: int | None = None,
 ) -> Iterator[Finding]:
-    """A budget fails when its own figure is over it, and also when that figure is only a lower bound."""
+    """Yields an error for each budget that is exceeded, or whose figure is only a lower bound."""
     if macs is None and parameters is None and memory is None and weight_bytes is None:
         return
     totals, nodes = totals_of(model), model.graph.nodes
@@ -76,7 +76,7 @@ def _held_to(budget: int, figure: _Figure) -> Iterator[Finding]:
 
 
 def _bodies_held_to(budget: int, figure: _Figure, model: Model) -> Iterator[Finding]:
-    """The peak leaves out the values inside subgraphs, so the budget must have room for them on top of it."""
+    """Checks that the memory budget also has room for the values inside subgraphs, which the peak leaves out."""
     peak, extra = figure.total.value if figure.total else 0, bodies_memory_bound(model.graph)
     if extra is not None and peak + extra <= budget:
         return

@@ -1,4 +1,4 @@
-"""What working out the shapes has found, and the biases that no operation has looked at."""
+"""Findings from shape inference, and a check of the biases of layers that inference could not cover."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from netloupe.model.shape import element_count
 
 
 def shape_findings(graph: Graph) -> Iterator[Finding]:
-    """Raises RuntimeError if netloupe has failed on a layer: that is no finding, but nor has the layer passed."""
+    """A graph's findings about shapes. Raises RuntimeError if a lowering crashed, since that layer has not passed."""
     graph.analyse()
     yield from graph.findings
     for node in graph.nodes:
@@ -22,7 +22,7 @@ def shape_findings(graph: Graph) -> Iterator[Finding]:
 
 
 def _wrong_bias(node: Node) -> Iterator[Finding]:
-    """A single value may be broadcast. Where the axes have no names, any of them may be the channels."""
+    """Checks a bias's length against the output channels, or any axis if none is named. One value always fits."""
     biases = [tensor for tensor in node.weights if tensor.role == "bias"]
     output = node.outputs[0] if len(node.outputs) == 1 else None
     if len(biases) != 1 or biases[0].axes != "o" or output is None or not output.shape:

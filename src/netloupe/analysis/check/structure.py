@@ -1,4 +1,4 @@
-"""Faults in how layers are named, typed and joined."""
+"""Faults in the names, types and connections of layers."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from netloupe import advice
 from netloupe.model import Finding, Graph, Model, Node, Value
 from netloupe.model.text import list_some, plural
 
-# Each suggestion compares a name with all others, so a file full of faults gets only the first few.
 _BIND_BY_SIGNATURE = ("pytorch", "executorch")
+# Each suggestion compares a name with all others, so a file full of faults gets only the first few.
 _MOST_SUGGESTIONS = 20
 _MOST_CANDIDATES = 5_000
 _LONGEST_NAME = 200
 
 
 def structure_findings(model: Model, graphs: Sequence[Graph], is_miswired: bool) -> Iterator[Finding]:
-    """`is_miswired` tells that the reader has found a fault which may cut layers off."""
+    """The structural findings. `is_miswired` says that a fault was already found which may disconnect layers."""
     yield from _unknown_operators(model, graphs)
     inputs = {value for graph in model.graphs for value in graph.inputs}
     for graph in graphs:
@@ -48,7 +48,7 @@ def missing_inputs(graph: Graph) -> Iterator[Finding]:
 
 
 def did_you_mean(name: str, candidates: Sequence[str]) -> str:
-    """A sentence that starts with a space, or nothing."""
+    """A suggestion to append to a message, starting with a space. Empty if no name is close."""
     spellings = {candidate[:_LONGEST_NAME].lower(): candidate for candidate in candidates[:_MOST_CANDIDATES]}
     close = difflib.get_close_matches(name[:_LONGEST_NAME].lower(), spellings, n=1, cutoff=0.75)
     return f" Did you mean {spellings[close[0]]}?" if close else ""
@@ -58,7 +58,7 @@ def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
     users: defaultdict[str, list[Node]] = defaultdict(list)
     stand_ins = {finding.details.get("operator") for finding in model.findings if finding.code == "not-followed"}
     for node in (node for graph in graphs for node in graph.nodes if node.operator is None):
-        if node.op not in stand_ins:  # for those the reader has given the cause
+        if node.op not in stand_ins:  # the reader has already explained those
             users[node.op].append(node)
     known = [re.sub(r":v\d+$", "", operator.name) for operator in model.catalog or ()]
     for rank, (op, nodes) in enumerate(users.items()):
@@ -97,7 +97,7 @@ def _sources(node: Node) -> Iterator[Node]:
 
 
 def _needed_first(node: Node) -> Iterator[Node]:
-    """A merge runs as soon as one input is there: it is how TensorFlow's graphs close a loop."""
+    """The layers that must run before this one. A merge, which closes TensorFlow's loops, needs only any one input."""
     return iter(()) if node.kind == "merge" else _sources(node)
 
 
@@ -143,7 +143,7 @@ def _dead_layers(graph: Graph) -> Iterator[Finding]:
 
 
 def _is_a_purpose(node: Node) -> bool:
-    """Whether a layer is an end in itself, or its result is used in another graph."""
+    """Whether a layer is needed even without readers, as a loss is, or has a reader in another graph."""
     if node.kind in ("output", "loss", "metric") or not node.outputs:
         return True
     return any(reader.graph is not node.graph for value in node.outputs for reader in value.consumers)

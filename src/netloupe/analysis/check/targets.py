@@ -1,4 +1,4 @@
-"""What a user's `target` stands for: a shipped profile, a format, or a file with a profile or a list."""
+"""Resolves the user's `target`: a shipped profile, a format, or a file with a profile or a list of operators."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _UNMARKED = re.compile(r"(?im)^(all_layers|budgets) *:|^[ \t-]+[^#\n]{0,200}?\w 
 class Outcome(NamedTuple):
     findings: list[Finding]
     budgets: Mapping[str, int] = {}
-    """A profile's, as keywords of `budget_findings`."""
+    """A profile's budgets, as keyword arguments of `budget_findings`."""
     placement: Placement | None = None
 
 
@@ -40,7 +40,7 @@ def is_target_name(name: str) -> bool:
 
 
 def target_path(target: str | os.PathLike[str], *, formats: bool = True) -> Path:
-    """The file of a shipped profile, or of the user. A name wins over a file of that name."""
+    """The path of a shipped profile, or of the user's file. A profile's name wins over a file of that name."""
     if isinstance(target, str) and (shipped := shipped_profiles().get(target.lower())):
         return shipped
     if not os.path.lexists(target):
@@ -60,7 +60,7 @@ def profile_at(path: Path) -> Profile:
 
 
 def profile_in(source: Source) -> Profile | None:
-    """`None` if the file is a list of operators."""
+    """Parses a file as a profile. `None` if it is a list of operators instead."""
     text = read_text(source)
     if not _MARKER.search(text) and not (re.search(r"(?im)^operators *:", text) and _UNMARKED.search(text)):
         return None

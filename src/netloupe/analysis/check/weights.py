@@ -26,7 +26,7 @@ def weight_findings(graph: Graph, progress: Callable[[Sequence[Tensor]], Iterabl
     if not tensors:
         return
     has_failed = False
-    # A bad scale and the weight that it spoils are one fault, which is told of the weight.
+    # A bad scale and the weight that it corrupts are one fault, which is reported for the weight.
     about_scales: list[Finding] = []
     spoiled: set[Node | None] = set()
     with_bare_codes = {node for tensor, node in owners.items() if _is_bare_codes(tensor)}
@@ -60,18 +60,18 @@ def _scaled_by(node: Node | None) -> list[Node | None]:
 
 
 def _can_be_non_finite(tensor: Tensor) -> bool:
-    """Only plain integers and strings can't. A type of the format's own, such as Q8_0, decodes to floats."""
+    """Whether a tensor can hold NaN or infinity. Block types such as Q8_0 can, since they decode to floats."""
     return tensor.quantization is not None or not (is_integer(tensor.dtype) or tensor.dtype == "string")
 
 
 def _is_bare_codes(tensor: Tensor) -> bool:
-    """Whether a weight is narrow codes that come without their scales applied, as in safetensors."""
+    """Whether a weight holds quantised codes whose scales are a separate tensor, as in safetensors."""
     is_narrow = is_integer(tensor.dtype) or (is_float(tensor.dtype) and (bit_width(tensor.dtype) or 0) <= 8)
     return is_narrow and tensor.quantization is None and parameter_class(tensor) == "learned"
 
 
 def _summary(tensor: Tensor) -> Summary | None:
-    """Complex numbers have no range, so of those it holds only the counts."""
+    """A tensor's statistics. Complex numbers have no range, so their summary has only counts."""
     import numpy as np
 
     from netloupe.analysis.statistics import Summary, summary_of
@@ -91,7 +91,7 @@ def _subject(tensor: Tensor, node: Node | None) -> str:
 
 
 def _combines_scales(node: Node | None) -> bool:
-    """Dynamic quantisation multiplies the input's scale by the weight's, which is stored as a plain constant."""
+    """Whether a layer multiplies a dynamically chosen scale by a weight's scale, which is a plain constant."""
     if node is None or node.kind != "mul":
         return False
     return any(value.producer and value.producer.kind == "quantize" for value in node.inputs)
@@ -101,7 +101,7 @@ def _non_finite(tensor: Tensor, summary: Summary, node: Node | None, has_bare_co
     kind = parameter_class(tensor)
     # Masks hold infinities on purpose, but no quantised constant does.
     may_be_mask = kind == "constants" and tensor.quantization is None and not _combines_scales(node)
-    # ncnn divides by its scales, so an infinite one is harmless. Where scales are applied, the real values tell.
+    # ncnn divides by its scales, so an infinite one is harmless. Applied scales show in the real values.
     may_be_infinite = may_be_mask or (kind == "quantization" and not has_bare_codes)
     infinities = 0 if may_be_infinite else summary.infinities
     if not summary.nans and not infinities:
@@ -114,11 +114,11 @@ def _non_finite(tensor: Tensor, summary: Summary, node: Node | None, has_bare_co
 
 
 def _conversion_risk(tensor: Tensor, summary: Summary, node: Node | None) -> Finding | None:
-    """What a conversion to float16 or int8 would spoil, in a weight that is not quantised yet."""
+    """Warns of what a conversion to float16 or int8 would damage, in a weight that is not quantised yet."""
     subject, kind = _subject(tensor, node), parameter_class(tensor)
     if tensor.quantization or not is_float(tensor.dtype) or kind == "quantization":
         return None
-    # A bound that is out of range becomes infinite, and clips nothing just as before.
+    # A clip's bound that overflows becomes infinite, and still clips nothing.
     if node and node.kind == "clip":
         return None
     if summary.peak > _FLOAT16_MAX and kind != "statistics":

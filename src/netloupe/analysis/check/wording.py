@@ -1,4 +1,4 @@
-"""The cure for each kind of fault, where whatever found it has told only the cause."""
+"""The advice that is added to findings whose messages give only the cause."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _CURES: Mapping[Code, str] = {
 
 
 def with_cure(finding: Finding) -> Finding:
-    """A message of one sentence holds only the cause."""
+    """Appends the advice for a finding's code, if its message is one sentence and so has none yet."""
     message = finding.message
     if finding.code not in _CURES or ". " in message or message.endswith("?"):
         return finding

@@ -16,7 +16,7 @@ _NAMES_BY_JOIN = {"add": "residual block", "concat": "concat block", "mul": "gat
 
 
 def gather_blocks(skeleton: Skeleton, items: list[Item]) -> list[Item]:
-    """Replace each block among items in execution order by a draft."""
+    """Replaces each block among the items, which are in execution order, with a `Draft`."""
     line = _Line(skeleton, items)
     gathered: list[Item] = []
     done = 0
@@ -54,7 +54,7 @@ class _Line:
         self._sizes = list(accumulate(len(nodes_of(item)) for item in items))
 
     def blocks(self, first: int, last: int, longest_skip: int) -> list[tuple[int, int]]:
-        """Forks and joins. Where overlapping skips make too big or tangled a block, the longer ones are ignored."""
+        """The (fork, join) of each block. If overlapping skips make one too large, the longer skips are ignored."""
         sizes = self._sizes
         spans: list[list[int]] = []
         for fork in range(first, last):
@@ -73,7 +73,7 @@ class _Line:
         return blocks
 
     def _has_one_way_in(self, fork: int, join: int) -> bool:
-        """Besides its fork, a block may read only inputs and what many read, such as a mask."""
+        """Whether a block reads nothing but its fork, inputs, and widely shared values such as a mask."""
         others = {source for sources in self._sources[fork + 1 : join + 1] for source in sources if source < fork}
         return all(self._readers[source] >= SHARED_READERS or not self._sources[source] for source in others)
 

@@ -1,4 +1,4 @@
-"""Builds the tree: scopes from the outside in, then blocks and runs where scopes leave too much."""
+"""Builds the tree of groups: scopes from the outside in, then blocks and runs where a scope has too many items."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from netloupe.model.graph import Graph
 from netloupe.model.unique_names import UniqueNames
 
 FEW_ITEMS = 12
-"""So few items need no further structure. Of the author's own modules, `SMALL_TREE` are few."""
+"""This many items or fewer need no further grouping. For a graph with modules, `SMALL_TREE` is the limit."""
 MANY_ITEMS = 100
-"""With more items than this, a scope's name says too little."""
+"""A scope with more items than this is also searched for blocks."""
 
 _NUMBERING = re.compile(r"[._]?[0-9]+[a-z]?(?![a-z])")
 
@@ -67,7 +67,7 @@ def unnumbered(name: str) -> str:
 
 
 def _scope(name: str, items: list[Item]) -> Draft:
-    """A scope, merged with its only child if it has but one."""
+    """Drafts a scope. If its only item is another group, the two are merged."""
     likeness = unnumbered(name) or "block"
     only = items[0]
     if len(items) > 1 or isinstance(only, int):
@@ -78,7 +78,7 @@ def _scope(name: str, items: list[Item]) -> Draft:
 
 
 def _without_terminals(skeleton: Skeleton, items: list[Item]) -> list[Item]:
-    """Input and output layers help to find blocks, but then leave them: a folded picture should show them."""
+    """Takes input and output layers out of the groups, so that they stay visible when groups are folded."""
     kept: list[Item] = []
     for item in items:
         if isinstance(item, int):
@@ -90,7 +90,7 @@ def _without_terminals(skeleton: Skeleton, items: list[Item]) -> list[Item]:
 
 
 def _without_wrapper(items: list[Item]) -> list[Item]:
-    """A group of everything says nothing."""
+    """Unwraps a single group that contains everything, since it adds no information."""
     return items[0].items if len(items) == 1 and not isinstance(items[0], int) else items
 
 
@@ -106,7 +106,7 @@ class _Tree:
             if isinstance(item, int):
                 self.node_groups[item] = parent
                 continue
-            # A group without a name of its own goes by its first layer, so that edits elsewhere keep its id.
+            # A group without a name is identified by its first layer, so that edits elsewhere keep its id.
             is_scope = item.kind == "scope"
             wish = scope + item.name if is_scope else f"{item.kind}:{self._skeleton.nodes[item.nodes[0]].name}"
             self._groups.append(Group(self._ids.take(wish), item.name, item.kind, parent, 0, item.repeats))

@@ -18,7 +18,7 @@ from netloupe.analysis.shown_costs import shown_macs
 from netloupe.model import Node
 
 FEWEST_LAYERS = 3
-"""A smaller group, such as a product with its bias, is no block."""
+"""Fewest layers in a block. A smaller group, such as a product with its bias, does not count."""
 
 _NUMBER = re.compile(r"([0-9]+(?:,[0-9]{3})*)")
 
@@ -30,21 +30,21 @@ class BlockCost(NamedTuple):
 
 
 class Copies:
-    """The identical groups of a graph. Working them out works out its shapes."""
+    """Finds the identical groups of a graph. This infers the graph's shapes."""
 
     def __init__(self, grouping: Grouping) -> None:
         self.grouping = grouping
         graph = grouping.graph
         sized = graph.sample_costs()
-        # Files name each value's open sizes anew. In terms of the free sizes, those of copies are equal.
+        # Files give each value's open sizes new names. Expressed in the free sizes, those of copies are equal.
         self._table = sized.table if sized else graph.analyse()
         self.signatures = signatures(graph, grouping.members, self._table)
-        """By group: a number that it shares with its copies."""
+        """For each group, a number that it shares with its copies."""
 
     def among_siblings(self) -> list[tuple[int, list[int]]]:
-        """The sets of copies that are directly inside one group, at every depth, each with that group.
+        """The sets of identical sibling groups at every depth, each as (parent, copies).
 
-        A long run is cut into parts. Copies that make up most of a scope's blocks are gathered across those.
+        A long run is split into parts. Copies that make up most of a scope's blocks are collected across those parts.
         """
         grouping = self.grouping
         scopes = {group: self._outside_runs(group) for group in self._candidates}
@@ -76,17 +76,17 @@ class Copies:
         return [self.grouping.graph.nodes[node] for group in groups for node in self.grouping.members[group]]
 
     def first_layer(self, group: int) -> Node:
-        """The first that works on data. Those that make its weights may come long before."""
+        """A group's first layer that works on data. The layers that make its weights may come long before."""
         nodes = self.nodes([group])
         return next((node for node in nodes if node.index in self._main), nodes[0])
 
     def cost(self, groups: Sequence[int]) -> BlockCost:
-        """Of some groups together. A weight that they share counts once."""
+        """The total cost of some groups. A weight that they share counts once."""
         nodes = self.nodes(groups)
         return BlockCost(len(nodes), sum_costs(nodes).parameters, shown_macs(nodes))
 
     def has_known_shapes(self, group: int) -> bool:
-        """If not, its copies are the same only as far as their shapes are known."""
+        """Whether all of a group's shapes are known. If not, its copies may differ in the unknown ones."""
         facts = (self._table.facts.get(v) for node in self.nodes([group]) for v in node.outputs if not v.absent)
         return all(fact and fact.shape is not None and None not in fact.shape for fact in facts)
 
@@ -96,23 +96,23 @@ class Copies:
 
     @cached_property
     def _works(self) -> list[int]:
-        """By group: how many of its layers are no forks or constants."""
+        """For each group, the number of its layers that compute: all but forks and constants."""
         works = [is_work(node) for node in self.grouping.graph.nodes]
         return [sum(map(works.__getitem__, nodes)) for nodes in self.grouping.members]
 
     @cached_property
     def _candidates(self) -> list[int]:
-        """A run is a repetition of blocks, not a block."""
+        """The groups that can be copies: those that are large enough, except runs, which are repetitions of blocks."""
         groups = enumerate(self.grouping.groups)
         return [index for index, group in groups if group.kind != "run" and self._works[index] >= FEWEST_LAYERS]
 
     def _is_series(self, copies: Sequence[int]) -> bool:
-        """Two that have names of their own, such as "left" and "right", are clearer as they are."""
+        """Whether copies are worth merging. Two with distinct names, such as "left" and "right", are clearer apart."""
         names = {unnumbered(self.grouping.groups[group].name) for group in copies[:2]}
         return len(copies) > 2 or (len(copies) == 2 and len(names) == 1)
 
     def _outside_runs(self, group: int) -> int:
-        """The innermost group around this one that is no run."""
+        """The innermost enclosing group that is not a run."""
         groups = self.grouping.groups
         parent = groups[group].parent
         while parent != NO_GROUP and groups[parent].kind == "run":

@@ -1,4 +1,4 @@
-"""Reads from a layer's containers or name the scopes that it is in."""
+"""Derives the scopes that a layer is in from its containers or its name."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _DOTTED_STEP = re.compile(r"[^.]+(?:\.[0-9]+(?=\.|$))?")
 _NUMBERED_STEP = re.compile(r"[^_]*?[^_0-9](?:[0-9][^_]*|_[0-9]+)(?:_[0-9]+)*(?=_|$)")
 _LONGEST_NUMBERED_NAME = 200
 _FUNCTION_NAME = re.compile(r"(?:F|Tensor|torch\w*|nn|pnnx)\.[\w.]+_[0-9]+$")
-"""What pnnx calls a layer that is no module, such as "torch.cat_12"."""
+"""The name that pnnx gives a layer that is not a module, such as "torch.cat_12"."""
 
 
 def scope_paths(nodes: Sequence[Node]) -> list[Path]:
@@ -43,7 +43,7 @@ def _steps(name: str) -> Path:
 
 
 def _numbered_steps(name: str) -> list[str]:
-    """Only words with a number are scopes: "stage2_unit1_conv" has two, but "conv_12" has none."""
+    """Splits a name at its numbered words: "stage2_unit1_conv" has two scopes, but "conv_12" has none."""
     steps, start = [], 0
     while len(name) <= _LONGEST_NUMBERED_NAME and (step := _NUMBERED_STEP.match(name, start)):
         steps.append(step[0])

@@ -14,7 +14,7 @@ from netloupe.catalog.kinds import ACTIVATIONS, CHANNEL_AFFINE
 LONGEST_PERIOD = 40
 FEWEST_REPEATS = 3
 SMALLEST_PLAIN_RUN = 12
-"""Fewer plain layers than this are easier to read as they are."""
+"""A repetition of fewer ungrouped layers than this is easier to read without a group."""
 LONGEST_RUN = 100
 
 
@@ -25,7 +25,7 @@ class _Stretch(NamedTuple):
 
 
 def gather_runs(skeleton: Skeleton, items: list[Item], plain_layers: bool) -> list[Item]:
-    """Replace each repetition by a draft. Without `plain_layers`, only those that include a group."""
+    """Replaces each repetition with a `Draft`. Without `plain_layers`, only repetitions that include a group."""
     numbers: dict[str, int] = {}
     likenesses = [skeleton.nodes[item].op if isinstance(item, int) else "/" + item.likeness for item in items]
     tokens = [numbers.setdefault(likeness, len(numbers)) for likeness in likenesses]
@@ -60,7 +60,7 @@ def _stretches(tokens: list[int]) -> Iterator[_Stretch]:
 
 
 def _natural_start(skeleton: Skeleton, items: list[Item], earliest: int, latest: int) -> int:
-    """Where there is a choice, do not begin with what merely finishes the layer before."""
+    """The start of a run, avoiding an activation or a normalisation that only finishes the layer before it."""
     for start in range(earliest, latest + 1):
         item = items[start]
         if not isinstance(item, int) or skeleton.kinds[item] not in ACTIVATIONS | CHANNEL_AFFINE:

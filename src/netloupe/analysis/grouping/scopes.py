@@ -20,7 +20,7 @@ class Unit(NamedTuple):
 
 
 def split_by_scope(skeleton: Skeleton, nodes: list[int], scopes: list[str | None]) -> list[Unit]:
-    """Units in execution order. A scope that is left and entered again is mended or cut in parts."""
+    """The scopes' units in execution order. A scope that is left and re-entered is rejoined, or else split."""
     units = _runs(nodes, scopes)
     named = [unit.scope for unit in units if unit.scope is not None]
     if len(named) == len(set(named)):

@@ -1,4 +1,4 @@
-"""Telling which groups of layers are copies of each other. Names and the values of weights play no part."""
+"""Finds which groups of layers are copies of each other. Names and the values of weights are ignored."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def signatures(graph: Graph, members: Sequence[Sequence[int]], table: Table[Lowe
 
 
 def is_work(node: Node) -> bool:
-    """False for a fork and a constant's layer. Files add or share those as it suits them, and they compute nothing."""
+    """Whether a layer computes. Forks and constants don't, and files add or share them arbitrarily."""
     kind = node.kind
     if kind == "fork":
         return len(node.inputs) != 1
@@ -41,13 +41,13 @@ def is_work(node: Node) -> bool:
 
 
 class _Numbers:
-    """Numbers descriptions as they come. Unlike hashes, different ones can't collide."""
+    """Gives each distinct description a serial number. Unlike hashes, these can't collide."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, int] = {}
         self.bodies: dict[Hashable, int] = {}
         self.depth = 0
-        """How many bodies are being described, one inside the other."""
+        """The nesting depth of the bodies that are being described."""
 
     def of(self, description: Hashable) -> int:
         return self._known.setdefault(description, len(self._known))
@@ -58,16 +58,16 @@ class _Layers:
         self._nodes, self._table, self._numbers = graph.nodes, table, numbers
         self.is_work = [is_work(node) for node in graph.nodes]
         self._forked: dict[Value, Value] = {}
-        """For each output of a fork, the value that it is."""
+        """Maps each output of a fork to the value that it copies."""
         for node, works in zip(graph.nodes, self.is_work, strict=True):
             if not works and node.kind == "fork":
                 self._forked.update(dict.fromkeys(node.outputs, self._forked.get(node.inputs[0], node.inputs[0])))
         self._layers: list[int | None] = [None] * len(graph.nodes)
         self._texts: dict[int, str] = {}
-        """By the identity of attributes or of a lowering, which alike layers share and keep alive."""
+        """Caches the text of attributes and lowerings by `id`. The layers share those objects and keep them alive."""
 
     def describe(self, indices: Sequence[int], before: Sequence[Value] = (), after: Sequence[Value] = ()) -> Hashable:
-        """Values are numbered as they are first met, so that copies have equal numbers, also for what they read."""
+        """A description of layers and their wiring. Values are numbered by first use, so copies are described alike."""
         places = {value: place for place, value in enumerate(before)}
         forked, description = self._forked, []
         for index in indices:
@@ -98,13 +98,13 @@ class _Layers:
         return own, bodies, values, "" if bodies else self._operations(lowered)
 
     def _operations(self, lowered: Lowered) -> str:
-        """They hold the settings that a file passes as inputs or weights, such as a slice's ends."""
+        """A lowering's operations as text. They include the settings that a file passes as inputs or weights."""
         if id(lowered) not in self._texts:
             self._texts[id(lowered)] = repr([step.op for step in lowered.steps])
         return self._texts[id(lowered)]
 
     def _body(self, body: Graph, table: Table[Lowered] | None) -> int:
-        """A body that calls itself, or is nested too deeply, is equal only to itself."""
+        """The number of a body's description. A recursive or too deeply nested body is equal only to itself."""
         numbers, key = self._numbers, (body, table)
         if key not in numbers.bodies:
             numbers.bodies[key] = numbers.of(key)

@@ -1,4 +1,4 @@
-"""A graph reduced to the nodes that decide its groups, and a group in the making."""
+"""A graph reduced to the nodes that decide its groups, and `Draft`, a group under construction."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ class Skeleton:
         self.nodes = graph.nodes
         self.kinds = [node.kind for node in graph.nodes]
         self.leaders = list(range(len(graph.nodes)))
-        """By node: the one that it follows, or itself."""
+        """For each node, the index of the node that it follows, or its own."""
         self.satellites: set[int] = set()
         self.main: list[int] = []
         self.sources: dict[int, tuple[int, ...]] = {}
-        """By main node: the main nodes that it reads."""
+        """For each main node, the main nodes that it reads."""
         for index, node in enumerate(graph.nodes):
             producers = [v.producer for v in node.inputs if v.constant is None and not v.absent]
             known = [self.leaders[p.index] for p in producers if p and p.graph is graph and p.index < index]
@@ -54,10 +54,10 @@ class Draft(Struct, eq=False):
     kind: Kind
     items: list[int | Draft]
     likeness: str
-    """Neighbours with the same likeness count as a repetition."""
+    """Neighbours with the same key count as a repetition."""
     repeats: int = 1
     nodes: list[int] = []
-    """Follows from `items`."""
+    """All nodes in `items`, at any depth. It is set on construction."""
 
     def __post_init__(self) -> None:
         self.nodes = [node for item in self.items for node in nodes_of(item)]

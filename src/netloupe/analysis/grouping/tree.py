@@ -17,44 +17,45 @@ NO_GROUP = -1
 Kind = Literal["scope", "block", "run", "period"]
 
 SMALL_GRAPH = 300
-"""A graph that takes up to so many cards opens unfolded."""
+"""A graph with up to this many cards opens unfolded."""
 SMALL_TREE = 60
-"""The same for a tree of modules, or of weights alone."""
+"""The equivalent of `SMALL_GRAPH` for a tree of modules, or of weights alone."""
 DOMINANT_SHARE = 1 / 4
-"""A group with more of the layers than this is opened. A run, whose name says more, needs twice that."""
+"""A group with more than this share of the layers opens unfolded. A run, whose name says more, needs twice that."""
 FEWEST_CARDS = 8
 MOST_CARDS = 300
 BUSY_GRAPH = 30
 SMALLEST_FRAME = 5
-"""In a graph of more than `BUSY_GRAPH` cards, a frame around fewer than this, or around most of it, is clutter."""
+"""Fewest cards in a frame, in a graph of more than `BUSY_GRAPH` cards. A smaller frame is clutter."""
 
 
 class Group(Struct, frozen=True):
     id: str
-    """Unique in its graph, and the same whenever the file is read, whatever the input sizes."""
+    """An id that is unique in the graph, and the same whenever the file is read, whatever the input sizes."""
     name: str
     """Such as "layer.0", "residual block" or "residual block × 16"."""
     kind: Kind
-    """A "scope" is named by the file. A "block" is found in the wiring. A "run" is a repetition,
-    and a "period" one turn of a run that takes several layers or groups."""
+    """A "scope" is named by the file. A "block" is found in the wiring. A "run" is a repetition, and a "period" is one
+    repeat of a run, where that consists of several layers or groups.
+    """
     parent: int
     size: int
-    """The number of layers in it, at any depth."""
+    """The number of layers in the group, at any depth."""
     repeats: int = 1
 
 
 class Grouping(Struct, frozen=True, dict=True):
-    """Groups are known by their index in `groups`, and nodes by `node.index`.
+    """The groups of one graph. Groups are identified by their index in `groups`, and nodes by `node.index`.
 
-    Whichever groups are folded, an acyclic graph stays acyclic. Input and output layers are in no group, and
-    a fork or an in-place layer is always in the same one as the layer that it reads.
+    Whichever groups are folded, an acyclic graph stays acyclic. Input and output layers are in no group, and a fork or
+    an in-place layer is always in the same group as the layer that it reads.
     """
 
     graph: Graph
     groups: list[Group]
-    """Each is followed by all those inside it. Siblings are in execution order."""
+    """The groups in pre-order: each is followed by those inside it. Siblings are in execution order."""
     node_groups: list[int]
-    """By node: its innermost group, or `NO_GROUP`."""
+    """For each node, its innermost group, or `NO_GROUP`."""
     main_nodes: list[int]
     """The nodes that take a card of their own: all but constants, forks and in-place layers."""
 
@@ -65,7 +66,7 @@ class Grouping(Struct, frozen=True, dict=True):
 
     @cached_property
     def members(self) -> list[list[int]]:
-        """By group: its nodes at any depth, in execution order."""
+        """For each group, its nodes at any depth, in execution order."""
         members: list[list[int]] = [[] for _ in self.groups]
         parents = [group.parent for group in self.groups]
         for node, group in enumerate(self.node_groups):
@@ -76,17 +77,17 @@ class Grouping(Struct, frozen=True, dict=True):
 
     @cached_property
     def signatures(self) -> list[int]:
-        """By group: a number that is equal where operators, attributes, known weight shapes and wiring are."""
+        """For each group, a number shared by groups with equal operators, attributes, weight shapes and wiring."""
         return signatures(self.graph, self.members)
 
     @cached_property
     def twins(self) -> list[int]:
-        """By group: how many have its signature, itself included."""
+        """For each group, the number of groups that have its signature, itself included."""
         counts = Counter(self.signatures)
         return [counts[signature] for signature in self.signatures]
 
     def is_tidy(self, group: int) -> bool:
-        """Whether a frame helps to read an unfolded graph: few lines cross it, and it is no mere repetition."""
+        """Whether a group gets a frame in an unfolded graph: few edges cross it, and it is not a repetition."""
         if self.groups[group].kind in ("run", "period"):
             return False
         cards = len(set(self.members[group]).intersection(self.main_nodes))
@@ -106,7 +107,7 @@ class Grouping(Struct, frozen=True, dict=True):
         return groups[::-1]
 
     def covers(self, folded: Collection[int]) -> list[int]:
-        """By node: the outermost folded group that hides it, or `NO_GROUP`."""
+        """For each node, the outermost folded group that hides it, or `NO_GROUP`."""
         cover = [NO_GROUP] * (len(self.groups) + 1)
         for index, group in enumerate(self.groups):
             outer = cover[group.parent]
@@ -122,7 +123,7 @@ class Grouping(Struct, frozen=True, dict=True):
 
     @cached_property
     def default_folded(self) -> frozenset[int]:
-        """None of a small graph's groups. Of a big one's, all but those that would hide its story.
+        """The groups that start folded: none in a small graph, and otherwise all but those that dominate it.
 
         Groups inside a folded one are folded too, so that it opens one level at a time.
         """

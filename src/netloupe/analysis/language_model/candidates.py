@@ -1,4 +1,4 @@
-"""A quick look at a model's layers, which spares nearly all that are no decoders any further work."""
+"""A cheap test that rules out nearly all models that are not decoders, before any real analysis."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _MULTIPLYING = frozenset(("dense", "matmul"))
 
 
 def may_decode(model: Model) -> bool:
-    """A decoder has attention, and either a cache or logits for the rows of its embedding table."""
+    """Whether a model may be a decoder: it has attention, and a cache or logits as wide as its embedding table."""
     kinds = {op: node.kind for graph in model.graphs for op, node in {node.op: node for node in graph.nodes}.items()}
     if _ATTENDING.isdisjoint(kinds.values()):
         return False
@@ -40,5 +40,5 @@ def _may_give_logits(model: Model, lookups: Container[str], products: Container[
 
 
 def is_about(width: Dim, vocabulary: Dim) -> bool:
-    """A head and a table may be padded to different lengths."""
+    """Whether a head's width is within 10% of a vocabulary's size. The two may be padded to different lengths."""
     return isinstance(width, int) and isinstance(vocabulary, int) and abs(width - vocabulary) * 10 <= vocabulary

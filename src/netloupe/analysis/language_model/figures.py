@@ -34,7 +34,7 @@ class Context(NamedTuple):
 
 
 class Count(NamedTuple):
-    """With a `gap`, which says what is missing, the value is only a lower bound. 0 is then unknown."""
+    """A figure. With a `gap`, which says what is missing, the value is only a lower bound, and 0 means unknown."""
 
     value: int
     gap: str = ""
@@ -53,12 +53,12 @@ class LayerCache(NamedTuple):
     """The keys and values that one attention layer keeps."""
 
     elements: int
-    """For each token."""
+    """The number of elements for each token."""
     dtype: str
     window: int | None = None
-    """The most tokens that it keeps."""
+    """The most tokens that the cache keeps, with sliding-window attention."""
     capacity: int | None = None
-    """The tokens for which it has room at any context, if its size is fixed."""
+    """The number of tokens that the cache has room for, if its size is fixed."""
 
     def nbytes(self, tokens: int) -> int:
         return -(-self.elements * tokens * (bit_width(self.dtype) or 0) // 8)
@@ -70,14 +70,14 @@ class LayerCache(NamedTuple):
 class Cache(NamedTuple):
     layers: Sequence[LayerCache] = ()
     cross_layers: Sequence[LayerCache] = ()
-    """Those of an encoder-decoder's cross-attention, which hold the source's tokens."""
+    """The caches of an encoder-decoder's cross-attention, which hold the source's tokens."""
     state_bytes: Count = Count(0)
-    """What recurrent and convolution layers keep, at any context."""
+    """The bytes of state that recurrent and convolution layers keep, which do not depend on the context."""
     is_type_assumed: bool = False
     is_hypothetical: bool = False
-    """The graph keeps no cache, and this is what one would hold."""
+    """Whether the graph keeps no cache, so that the figures describe what one would hold."""
     gap: str = ""
-    """Why it is unknown."""
+    """Why the cache's size is unknown. Empty if it is known."""
 
     @property
     def dtype(self) -> str | None:
@@ -85,7 +85,7 @@ class Cache(NamedTuple):
 
 
 class Experts(NamedTuple):
-    """Of each layer that has any, without the shared experts that every token uses. `None` if it can't be told."""
+    """The experts in each layer that has any, without shared experts that every token uses. `None` means unknown."""
 
     total: int | None
     used: int | None
@@ -93,14 +93,14 @@ class Experts(NamedTuple):
 
 
 class LanguageModel(NamedTuple):
-    """All figures are for one sequence."""
+    """A language model's figures at one context length, all for one sequence."""
 
     origin: Literal["graph", "metadata"]
     context: Context
     cache: Cache
     prompt_macs: Count
     token_macs: Count
-    """Of the token that fills the context."""
+    """The MACs of one new token, the last that fits in the context."""
     token_attention_macs: int = 0
     """The part of `token_macs` that grows with the context."""
     source_tokens: int | None = None
@@ -114,7 +114,7 @@ class LanguageModel(NamedTuple):
 
     @property
     def overflow(self) -> str:
-        """Says so if the context does not fit into a cache of fixed size."""
+        """A message if the context does not fit into a cache of fixed size. Otherwise empty."""
         is_fixed = bool(self.cache.layers) and all(layer.capacity for layer in self.cache.layers)
         is_beyond = self.context.tokens > (self.context.most or self.context.tokens)
         return f"its cache has no room for {self.context.tokens:,} tokens" * (is_fixed and is_beyond)
@@ -130,7 +130,7 @@ class LanguageModel(NamedTuple):
         return Count(sum(layer.nbytes_at(self.source_tokens or 0) for layer in self.cache.cross_layers), self.cache.gap)
 
     def record(self) -> dict[str, Any]:
-        """For JSON. A figure that is not known in full is `None`, and has its reason in "unknown"."""
+        """The figures for JSON. One that is not fully known is `None`, and has its reason under "unknown"."""
         counts = {
             "cache_bytes_per_token": self.cache_bytes_per_token,
             "cache_bytes": self.cache_bytes,
@@ -161,7 +161,7 @@ class LanguageModel(NamedTuple):
         }
 
     def rows(self) -> list[tuple[str, str]]:
-        """Labels of at most 12 characters, and plain text. A row without a label continues the one before it."""
+        """The figures as (label, text), with labels of at most 12 characters. An empty label continues a row."""
         context, prompt, token = self.context, self.prompt_macs, self.token_macs
         is_beyond = context.most is not None and context.tokens > context.most
         origin = f", more than the model's {context.most:,}" if is_beyond else _CONTEXT_ORIGINS[context.origin]

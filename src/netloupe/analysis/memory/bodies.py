@@ -32,7 +32,7 @@ def _bodies_bound(graph: Graph, table: Table[Lowered], known: dict[Table[Lowered
 
 
 def _body_peak(body: Body) -> int | None:
-    """A body shows the shapes of its first caller. For any other, all its values are taken to be alive together."""
+    """A body's peak memory. Only its first caller has a timeline; for others, all values count as alive at once."""
     if body.table.facts == body.graph.table.facts:
         peak = peak_memory(body.graph)
         return peak.nbytes if peak.is_complete else None

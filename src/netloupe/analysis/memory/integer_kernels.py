@@ -1,4 +1,4 @@
-"""What a layer's operations make it to an integer runtime: a quantiser, an integer kernel, or float work."""
+"""Classifies a layer as an integer runtime sees it: a quantiser, an integer kernel, or float work."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ _PRODUCTS = (ops.Conv, ops.Dense, ops.MatMul)
 
 
 class Role(NamedTuple):
-    """A "move" only rearranges elements, and a "clamp" only limits them. Both also have integer kernels."""
+    """A layer's class. A "move" only rearranges elements, and a "clamp" only limits them; both have integer kernels."""
 
     kind: Literal["quantize", "dequantize", "kernel", "move", "clamp", "float"]
     operands: frozenset[int] = frozenset()
-    """The inputs that hold its data, as against a bias, a scale, a shape or indices."""
+    """The indices of the inputs that hold data, and not a bias, a scale, a shape or indices."""
 
 
 FLOAT = Role("float")
@@ -34,7 +34,7 @@ def role_of(lowered: Lowered) -> Role:
 
 
 def _as_quantizer(lowered: Lowered) -> Role | None:
-    """A layer that is one Quantize or Dequantize, apart from casts and a narrower range of codes."""
+    """The role of a layer that is one Quantize or Dequantize, apart from casts and a clip. `None` for others."""
     steps: list[Step] = []
     slot = lowered.outputs[0] if len(lowered.outputs) == 1 else None
     while slot and slot.source == "step":
@@ -53,7 +53,7 @@ def _as_quantizer(lowered: Lowered) -> Role | None:
 
 
 def _as_kernel(lowered: Lowered) -> Role:
-    """Follows the data back from the outputs. Each operation on the way needs an integer kernel."""
+    """The role of any other layer: "float" unless every operation on its data has an integer kernel."""
     inputs: set[int] = set()
     steps: dict[int, ops.Op] = {}
     waiting = list(lowered.outputs)
@@ -75,7 +75,7 @@ def _as_kernel(lowered: Lowered) -> Role:
 
 
 def _biased_product(step: Step, lowered: Lowered) -> tuple[Slot | None, ...]:
-    """If a step adds a bias to a product of the same layer, that product."""
+    """The product that a step adds a bias to, if that product is in the same layer."""
     if not (isinstance(step.op, ops.Binary) and step.op.function == "add"):
         return ()
     made = (slot for slot in step.inputs if slot and slot.source == "step")

@@ -16,7 +16,7 @@ from netloupe.ops.dims import product
 
 _SPECIAL_KINDS = frozenset(["constant", "fork", "output"])
 _FUSED = "fused"
-"""In place of the kind of a layer that is part of an integer kernel."""
+"""The stand-in kind of a layer that is part of an integer kernel."""
 _NOT_LOWERED = Lowered(inexact="it is in no model")
 
 
@@ -28,7 +28,7 @@ class Buffer(Struct, gc=False):
     """The shape and the element type in which the value is held."""
     first: int
     last: int
-    """The buffer is still alive during this step."""
+    """The last step during which the buffer is alive."""
 
     @property
     def shape(self) -> Shape | None:
@@ -42,7 +42,7 @@ class Buffer(Struct, gc=False):
 def buffers(graph: Graph, table: Table[Lowered] | None = None) -> Sequence[Buffer]:
     """The buffers of a graph's inputs and activations, in the order of their first steps.
 
-    `table` is the graph as inferred for other input sizes than those shown.
+    Pass `table` to use an inference for other input sizes than the displayed ones.
     """
     if not graph.nodes:
         return []
@@ -103,14 +103,14 @@ def _is_plain(operator: Operator | None) -> bool:
 
 
 def _overwrite_inputs(node: Node, table: Table[Lowered], holding: dict[Value, Buffer]) -> None:
-    """Each output of an in-place layer takes over the buffer of its input, if it has that size."""
+    """Gives each output of an in-place layer the buffer of its input, if their sizes are equal."""
     for source, value in zip(node.inputs, node.outputs, strict=False):
         if source in holding and not value.absent and _is_same_size(_fact(source, table), _fact(value, table)):
             holding.setdefault(value, holding[source])
 
 
 def _makes_weights(inputs: Sequence[Value], lowered: Lowered, made_weights: Container[Value]) -> bool:
-    """What follows from constants alone is no activation. What comes from nowhere is no constant."""
+    """Whether a layer computes only from constants. A source of run-time data, such as random numbers, does not."""
     if inputs:
         return all(value.absent or value.constant or value in made_weights for value in inputs)
     if lowered.inexact or not lowered.outputs:
@@ -119,7 +119,7 @@ def _makes_weights(inputs: Sequence[Value], lowered: Lowered, made_weights: Cont
 
 
 def _forked_input(node: Node, kind: str, lowered: Lowered) -> Value | None:
-    """The input that all outputs share. A lone identity or dropout is taken to copy, unless it works in place."""
+    """The input whose buffer all outputs share. A plain identity or dropout is taken to copy, unless in place."""
     if node.inputs and kind in ("fork", "output"):
         return node.inputs[0]
     if kind == _FUSED or len(node.outputs) < 2 or lowered.inexact:

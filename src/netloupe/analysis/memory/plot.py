@@ -11,17 +11,17 @@ from netloupe.model import Fact, Graph, Shape
 
 
 class Column(NamedTuple):
-    """Some consecutive layers. It shows their maximum, so that no spike is lost."""
+    """One column of the plot. It shows the maximum of some consecutive layers, so that no spike is lost."""
 
     step: int
-    """The first of them that needs the most."""
+    """The first of the column's layers that reaches its maximum."""
     nbytes: int
     is_complete: bool
-    """False if a value of unknown size is alive during any of them."""
+    """False if a value of unknown size is alive during any of the column's layers."""
 
 
 def columns(timeline: Timeline, most: int) -> list[Column]:
-    """One for each layer, or `most` of nearly equal length."""
+    """The plot's columns: one for each layer or, if there are more layers than `most`, that many of equal width."""
     alive, unknown = timeline.alive, _unknown_counts(timeline)
     count = min(most, len(alive))
     found = []
@@ -36,7 +36,7 @@ def plotted_shape(graph: Graph, buffer: Buffer) -> Shape | None:
     sized = graph.sample_costs()
     if sized is None or buffer.shape is None:
         return buffer.shape
-    # The bytes of a row of bytes are its length.
+    # To evaluate a dimension, ask for the bytes of a uint8 vector of that length.
     lengths = (sized.nbytes(Fact((dim,), "uint8")) for dim in buffer.shape)
     return tuple(None if length is None else max(0, length.at(sized.typical)) for length in lengths)
 
@@ -46,7 +46,7 @@ def unknown_values(timeline: Timeline) -> int:
 
 
 def is_telling(timeline: Timeline) -> bool:
-    """Whether a plot would say anything. With most sizes unknown, its outline would only mislead."""
+    """Whether a plot is worth showing. With most sizes unknown, it would only mislead."""
     return timeline.peak.node is not None and 2 * unknown_values(timeline) <= len(timeline.sizes)
 
 

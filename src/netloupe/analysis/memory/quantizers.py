@@ -1,6 +1,6 @@
 """What the layers of a QDQ graph read and write once a runtime has fused Dequantize → layer → Quantize.
 
-The rules lean toward floats: a value loses its buffer only if no layer can need its real numbers.
+The rules are conservative: a float value loses its buffer only if no layer can need its real numbers.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from netloupe.model.facts import Table
 from netloupe.ops import Dequantize, Lowered
 
 WIDEST_CODES = 16
-"""In bits. Wider integers, such as sums, are no operand of an integer kernel, except as a constant bias."""
+"""Most bits in an operand of an integer kernel. Wider integers, such as sums, occur only as a constant bias."""
 LONGEST_CHAIN = 4
 """Most clamps between a layer and its Quantize, and most moves between a weight's Dequantize and its layer."""
 
@@ -26,7 +26,7 @@ class Ports(NamedTuple):
 
 
 def fused_ports(graph: Graph, table: Table[Lowered]) -> Mapping[Node, Ports]:
-    """The values that fused layers hold in place of their own. Layers that run as written are left out."""
+    """The values that each fused layer really reads and writes. Layers that run as written are left out."""
     if not table.fuses_quantizers:
         return {}
     distinct = {id(lowered): lowered for lowered in table.layers}
@@ -69,7 +69,7 @@ class _Fusion:
         if not all(self._has_codes(node.inputs[index]) for index in role.operands):
             return
         inputs = [self._codes.get(value, value) if i in role.operands else value for i, value in enumerate(node.inputs)]
-        if role.kind == "quantize":  # from one scale to another
+        if role.kind == "quantize":  # requantises from one scale to another
             self._ports[node] = Ports(inputs, node.outputs)
             return
         outputs, absorbed = [], {}
@@ -103,14 +103,14 @@ class _Fusion:
         return False
 
     def _is_weight(self, codes: Value) -> bool:
-        """Training with quantisation leaves weights as floats, each with a Quantize of its own."""
+        """Whether codes are a weight: stored, or a Quantize of a constant, as after quantisation-aware training."""
         node = codes.producer
         is_quantized = node is not None and self._roles.get(node, FLOAT).kind == "quantize"
         sources = node.inputs if node and is_quantized else [codes]
         return all(value.absent or value.constant is not None for value in sources)
 
     def _way_to_codes(self, value: Value) -> list[Node]:
-        """The clamps and then the Quantize layers that are a value's only use, with the first Quantize last."""
+        """The clamps and Quantize layers that are a value's only use, with the first Quantize last. Else empty."""
         clamps: list[Node] = []
         while value not in self._results and value.consumers and len(clamps) <= LONGEST_CHAIN:
             first, *others = value.consumers

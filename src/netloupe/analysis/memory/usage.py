@@ -37,7 +37,10 @@ class Timeline(NamedTuple):
 
 
 def timeline(graph: Graph, bytes_of: BytesOf | None = None, found: Sequence[Buffer] | None = None) -> Timeline:
-    """Without `bytes_of`, symbolic sizes are unknown. `found` are the graph's `buffers`, if the caller has them."""
+    """A graph's activation memory at each layer.
+
+    Without `bytes_of`, symbolic sizes are unknown. `found` is the result of `buffers`, if the caller has it.
+    """
     found = buffers(graph) if found is None else found
     sizes = _plain_sizes(found) if bytes_of is None else list(map(bytes_of, found))
     changes = [0] * (len(graph.nodes) + 1)
@@ -56,7 +59,7 @@ def peak_memory(graph: Graph) -> PeakMemory:
 
 
 def _plain_sizes(found: Sequence[Buffer]) -> list[int | None]:
-    """Layers that are alike share their facts, so few sizes need working out."""
+    """The bytes of each buffer, computed once for each distinct fact, since similar layers share theirs."""
     facts = [buffer.fact for buffer in found]
     sizes = {fact: fact.nbytes for fact in set(facts)}
     return [sizes[fact] for fact in facts]

@@ -18,7 +18,7 @@ __all__ = ["BUILT_IN", "ColumnError", "Overlay", "overlay_of", "read_overlay"]
 def overlay_of(
     choice: str | os.PathLike[str], graph: Graph, column: str | None = None, model: Model | None = None
 ) -> Overlay:
-    """The overlay with this name in `BUILT_IN`, or else that of this file. The rest is as in `read_overlay`.
+    """The built-in overlay of this name, or else the one in this file. The other arguments are as in `read_overlay`.
 
     Raises:
         ModelError: The file can't be read, or names no layer of the graph.

@@ -19,7 +19,7 @@ def _macs(graph: Graph) -> Overlay:
 
 
 def _title(figure: str, graph: Graph) -> str:
-    """With the numbers that free sizes have been given."""
+    """An overlay's title, with the values that were assumed for free sizes."""
     if sizes := ranked_at(graph):
         return f"{figure} at {sizes}"
     sized = graph.sample_costs()
@@ -27,7 +27,7 @@ def _title(figure: str, graph: Graph) -> str:
 
 
 def _parameters(graph: Graph) -> Overlay:
-    """A shared weight counts at its first layer, so that groups add up to the model's total."""
+    """Each layer's parameters. A shared weight counts at its first layer, so that groups add up to the total."""
     numbers: list[float | None] = []
     seen: set[Tensor] = set()
     for node in graph.nodes:

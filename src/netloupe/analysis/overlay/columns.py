@@ -69,7 +69,7 @@ def choices_of(table: Table) -> list[str]:
 
 
 def _assumed_mark(table: Table, label: str, quantities: Sequence[tuple[Row, Quantity]], delimiter: str | None) -> str:
-    """The decimal mark of a column in which no number proves one: the customary one, unless something casts doubt."""
+    """The decimal mark of a column whose numbers fit either. It is the customary one; any doubt is an error."""
     doubtful = next(((row, each) for row, each in quantities if each.value(".") != each.value(",")), None)
     if doubtful is None or delimiter is None:
         return "."

@@ -19,7 +19,7 @@ _BRACKETED = re.compile(r"[(\[]\S+[)\]]")
 
 class Row(NamedTuple):
     place: int
-    """Its line, or its place in a JSON list, counted from 1."""
+    """The row's line number, or its position in a JSON list, counted from 1."""
     cells: list[str]
 
     def cell(self, column: int) -> str:
@@ -65,7 +65,7 @@ def _rows(text: str, delimiter: str) -> list[Row]:
 
 
 def _is_framed(text: str) -> bool:
-    """Whether bars stand round the rows, as in Markdown."""
+    """Whether the rows begin with a vertical bar, as in a Markdown table."""
     return all(line.lstrip().startswith("|") for line in text.split("\n") if "|" in line)
 
 

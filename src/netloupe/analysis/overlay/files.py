@@ -1,4 +1,4 @@
-"""Users' own numbers: telling the kind of file, and giving its entries to layers."""
+"""Reads an overlay from a user's file: detects the kind of file, and assigns its entries to layers."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def read_overlay(source: Source, graph: Graph, column: str | None = None, model:
 
 
 def _unpacked(source: Source) -> Source:
-    """Profiles are large and repetitive, so people pack them, and so does the page."""
+    """Decompresses a gzip file. Profiles are large and repetitive, so users and the page compress them."""
     if source.head(2) != _GZIP:
         return source
     limits.TEXT_BYTES.check(source.size, source.name)
@@ -79,7 +79,7 @@ def _table_overlay(text: str, file_name: str, graph: Graph, column: str | None) 
         by_name[name].append(number)
     numbers: list[float | None] = [None] * len(graph.nodes)
     for name, found in by_name.items():
-        # Layers that share a name take its entries in turn. What is left over are repeated runs.
+        # Layers that share a name take its entries in turn. Any further entries are repeated runs.
         indices = layers.get(name, [])[: len(found)]
         for turn, index in enumerate(indices):
             runs = found[turn :: len(indices)]
@@ -95,7 +95,7 @@ def _table_overlay(text: str, file_name: str, graph: Graph, column: str | None) 
 
 
 def _layers_by_name(graph: Graph) -> Mapping[str, list[int]]:
-    """A name that no layer has may be that of an output."""
+    """The indices of the layers by name. A layer can also be named by its output, if no layer has that name."""
     layers = defaultdict(list)
     for node in graph.nodes:
         layers[node.name].append(node.index)
@@ -134,7 +134,7 @@ def _milliseconds(time: str, unit: str) -> float:
 
 
 def _json_rows(text: str) -> tuple[Row | None, list[Row]]:
-    """The keys, if it has records, and the rows of an object from name to number or a list of pairs or records."""
+    """The header, if any, and the rows of a JSON object from name to number, or of a list of pairs or records."""
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:

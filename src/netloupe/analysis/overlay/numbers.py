@@ -24,7 +24,7 @@ class Quantity(NamedTuple):
     unit: str
 
     def value(self, decimal_mark: str) -> float:
-        """NaN if the digits make no number with this decimal mark."""
+        """The number, read with this decimal mark. NaN if the digits are not valid with it."""
         if self.digits.isdigit():
             return float(self.digits)
         whole, _, fraction = re.sub(r"['’\s]", "", self.digits).partition(decimal_mark)
@@ -39,7 +39,7 @@ class Quantity(NamedTuple):
 
 def parse_quantity(cell: str) -> Quantity | None:
     """The number in a cell and the unit after it, if that is all that it holds."""
-    if _PLAIN.fullmatch(cell):  # most cells, at a fraction of the cost
+    if _PLAIN.fullmatch(cell):  # a fast path for most cells
         return Quantity(cell, "")
     match = _QUANTITY.fullmatch(unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-"))
     quantity = Quantity(match[1], match[2]) if match else None
@@ -65,10 +65,10 @@ def proven_mark(quantities: Iterable[Quantity]) -> str | None:
 
 
 def customary_mark(quantities: Iterable[Quantity], delimiter: str) -> str | None:
-    """The decimal mark for numbers such as 1,250 that prove none; `None` if neither is safe to assume."""
+    """The decimal mark for ambiguous numbers such as 1,250; `None` if neither is safe to assume."""
     if delimiter == ",":
         return "."
-    # Semicolons are how spreadsheets make room for decimal commas.
+    # Spreadsheets separate cells with semicolons where the decimal mark is a comma.
     mark = "," if delimiter == ";" else "."
     # A program that prints three decimals prints them for every number, so 930 beside 1.250 suggests thousands.
     is_uniform = all(mark in quantity.digits or quantity.digits == "0" for quantity in quantities)

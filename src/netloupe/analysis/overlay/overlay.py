@@ -37,14 +37,14 @@ class UnmatchedTime(Struct, frozen=True):
 
 
 class Timing(Struct, frozen=True):
-    """What follows from an overlay whose numbers are times. Layers are given by their index."""
+    """The extra data of an overlay whose numbers are times. Layers are identified by their index."""
 
     source: str
-    """The profiler, and how a time was made from its runs. Empty for a plain table."""
+    """The profiler, and the statistic taken over its runs. Empty for a plain table."""
     leads: list[int | None]
-    """For each layer, the one that has its time: itself, or another that it is fused with. `None` if none has."""
+    """For each layer, the layer that carries its time: itself, or one that it is fused with. `None` if untimed."""
     rates: list[float | None] = []
-    """MACs a second, of a layer together with those that are fused with it."""
+    """For each layer, its MACs a second, together with the layers that are fused with it."""
     typical_rate: float | None = None
     slow: list[int] = []
     """The layers that are slow for their MACs, the longest first."""
@@ -52,15 +52,15 @@ class Timing(Struct, frozen=True):
     unmatched_time: float = 0
     notes: list[str] = []
     sizes: dict[str, tuple[int, ...]] = {}
-    """The shapes that were measured, for the inputs that have others in the model."""
+    """The measured input shapes, where they differ from the model's."""
 
 
 class Overlay(Struct, frozen=True):
     title: str
     numbers: list[float | None]
-    """By the node's index; `None` where it has no number."""
+    """The number of each node, by index; `None` where it has none."""
     unit: str = ""
-    """It follows the number, except that "count" and "bytes" get a prefix such as M."""
+    """The unit that is written after a number. "count" and "bytes" instead select a prefix such as M."""
     combine: Combine = "sum"
     low_is_hot: bool = False
     unmatched: list[str] = []
@@ -74,7 +74,7 @@ class Overlay(Struct, frozen=True):
     timing: Timing | None = None
 
     def of_nodes(self, kept: Sequence[int]) -> Overlay:
-        """For a graph of just these nodes."""
+        """The overlay for a graph that has only the `kept` nodes."""
         timing, places = self.timing, {index: place for place, index in enumerate(kept)}
         if timing:
             leads = [None if (lead := timing.leads[index]) is None else places.get(lead) for index in kept]
@@ -84,7 +84,7 @@ class Overlay(Struct, frozen=True):
 
     @property
     def total(self) -> float:
-        """With the time that belongs to no layer."""
+        """The sum of all numbers, including time that belongs to no layer."""
         return sum(filter(None, self.numbers)) + (self.timing.unmatched_time if self.timing else 0)
 
     def combined(self, nodes: Iterable[int]) -> float | None:

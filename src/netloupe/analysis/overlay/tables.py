@@ -18,15 +18,15 @@ _TITLE_AND_UNIT = re.compile(r"(.*\S)\s*[(\[](\S{1,6})[)\]]")
 
 class Table(NamedTuple):
     header: Row
-    """Without cells if the table has none."""
+    """The header row. It has no cells if the table has no header."""
     rows: list[Row]
-    """Those below the header that have a name, without totals."""
+    """The rows below the header that have a name, except totals."""
     name_column: int
     columns: dict[str, int]
     """The index of each column of numbers, by its header, or else by its number counted from 1."""
 
     def default_column(self) -> str:
-        """The first after the names, or else the first."""
+        """The first column of numbers after the names, or else the first of all."""
         return min(self.columns, key=lambda label: self.columns[label] < self.name_column)
 
     def find_column(self, choice: str) -> str | None:
@@ -49,7 +49,7 @@ def title_and_unit(header: str) -> tuple[str, str]:
 
 
 def find_table(rows: Sequence[Row], names: Container[str], header: Row | None = None, is_spaced: bool = False) -> Table:
-    """Titles and notes above the header are left out.
+    """Finds the table among a file's rows. Titles and notes above the header are left out.
 
     `header` is for a file that states it apart from its rows. `is_spaced` says that spaces separate the cells.
     """
@@ -60,7 +60,7 @@ def find_table(rows: Sequence[Row], names: Container[str], header: Row | None = 
         above = [row for row in rows if layer_rows and row.place < layer_rows[0].place]
         header = _header(above, name_column, numeric)
     if is_spaced and all(len(row.cells) != len(header.cells) for row in layer_rows):
-        header = Row(header.place, [])  # there is no telling which of its words belong to which column
+        header = Row(header.place, [])  # its words can't be assigned to columns
     body = [row for row in rows if row.place > header.place and row.cell(name_column) and row.cells != header.cells]
     body = [row for row in body if (name := row.cell(name_column)) in names or not _TOTAL.fullmatch(name)]
     return Table(header, body, name_column, _labels(header, numeric))
@@ -85,7 +85,7 @@ def _is_layer_row(row: Row, name_column: int, names: Container[str]) -> bool:
 
 
 def _numeric_columns(rows: Sequence[Row], name_column: int) -> list[int]:
-    """Those with at least as many numbers as words."""
+    """The columns with at least as many numbers as words."""
     numbers: Counter[int] = Counter()
     words: Counter[int] = Counter()
     for row in rows:
@@ -96,7 +96,7 @@ def _numeric_columns(rows: Sequence[Row], name_column: int) -> list[int]:
 
 
 def _header(above: Sequence[Row], name_column: int, numeric: Sequence[int]) -> Row:
-    """Of the rows above the first layer, the last with words over the numbers, or with a word such as "layer"."""
+    """The header: the last row above the layers that has words over the numbers, or a word such as "layer"."""
     columns = set(numeric)
     for index in reversed(range(len(above))):
         row, name = above[index], above[index].cell(name_column)
@@ -121,7 +121,7 @@ def _with_units(header: Row, units: Row) -> Row:
 
 
 def _labels(header: Row, numeric: Sequence[int]) -> dict[str, int]:
-    """A header stands for its column unless it is empty or repeated."""
+    """Labels each column of numbers by its header, or by its number if the header is empty or repeated."""
     titles = {column: header.cell(column) for column in numeric}
     uses = Counter(title.casefold() for title in titles.values())
     labels = {title if title and uses[title.casefold()] == 1 else str(at + 1): at for at, title in titles.items()}

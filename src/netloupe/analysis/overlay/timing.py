@@ -17,15 +17,15 @@ from netloupe.model.shape import fixed_shape
 from netloupe.model.text import list_some, plural
 
 SLOW_FACTOR = 4
-"""A slow layer achieves less than the typical rate divided by this."""
+"""A layer is slow if its rate is below the typical rate divided by this."""
 _NOTABLE_SHARE = 0.05
-"""A layer is slow only if it takes this share of the time, or more than the average layer. Tiny ones all are."""
+"""A layer counts as slow only if it takes this share of the time, or more than average: tiny ones all look slow."""
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "μs": 1e-6, "usec": 1e-6, "ns": 1e-9}
 _UNIT_IN_TITLE = re.compile(r"(?:^|[ _.])(ms|us|μs|ns|msec|usec|sec)$", re.IGNORECASE)
 
 
 def profile_overlay(profile: Profile, graph: Graph) -> Overlay:
-    """Kernels that share a layer count as one. Its time goes to its layer with most MACs, and to no other."""
+    """A profile as an overlay. Kernels that share a layer merge, and the layer with most MACs gets their time."""
     macs = layer_macs(graph) if profile.macs is None else profile.macs
     numbers: list[float | None] = [None] * len(graph.nodes)
     leads: list[int | None] = [None] * len(graph.nodes)
@@ -46,7 +46,7 @@ def profile_overlay(profile: Profile, graph: Graph) -> Overlay:
 
 
 def with_rates(overlay: Overlay, graph: Graph, unmatched: Sequence[tuple[str, float]]) -> Overlay:
-    """For a table or a log with a number for each layer. It stays as it is unless its unit is one of time."""
+    """Adds rates to an overlay from a table or a log, if its unit is a unit of time."""
     in_title = None if overlay.unit else _UNIT_IN_TITLE.search(overlay.title if overlay.column else "")
     seconds = _SECONDS.get((in_title[1] if in_title else overlay.unit).lower())
     if seconds is None:
@@ -108,7 +108,7 @@ def _rated(
 
 
 def _weighted_median(rates: list[tuple[float, int]]) -> float | None:
-    """The rate that the faster half of all MACs achieves. Slow layers can't pull it down, as they would a mean."""
+    """The median rate, weighted by MACs. Slow layers can't pull it down, as they would a mean."""
     remaining = sum(count for _, count in rates) / 2
     for rate, count in sorted(rates, reverse=True):
         remaining -= count

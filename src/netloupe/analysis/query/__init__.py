@@ -1,4 +1,4 @@
-"""The search language. web/src/ui/search/query.ts is its twin; both answer to tests/analysis/query_vectors.json."""
+"""The search language. web/src/ui/search/query.ts implements it too; tests/analysis/query_vectors.json tests both."""
 
 from __future__ import annotations
 

@@ -14,25 +14,25 @@ from netloupe.model.text import MAX_PANEL_ITEMS, format_value, panel_attributes
 
 Form = str | float | list[float]
 Fields = dict[str, list[Form]]
-"""By lower-case name. A field has one or more forms, such as an enum's number and name. A term needs to fit one."""
+"""A layer's fields by lower-case name. A field may have several forms, such as an enum's number and name."""
 
 STANDARD_FIELDS = (
     *("name", "op", "kind", "category", "activation", "reads", "writes", "weight", "dtype", "shape", "attribute"),
     *("parameters", "macs", "bytes", "kernel", "stride", "dilation", "padding", "groups"),
 )
 ALIASES = {"type": "op", "params": "parameters", "pad": "padding", "group": "groups"}
-"""Other names of standard fields. A layer has a field of such a name only if it differs from the standard one."""
+"""Other names of standard fields. A layer stores a field under an alias only if it differs from the standard one."""
 
 _ALIAS_OF = {name: alias for alias, name in ALIASES.items()}
 _SYNONYMS = {"pad": "padding", "padding": "pad", "group": "groups", "groups": "group"}
 _ALWAYS_NEUTRAL = ("kernel", "stride", "dilation", "pad", "groups")
-"""These find a layer by its neutral setting, whatever an attribute of the same name says."""
+"""The fields that always match the format-neutral setting too, whatever an attribute of the same name says."""
 _MAX_SUMMARY_LENGTH = 200
 _MAX_CACHED = 5000
 
 
 def fields_of(nodes: Iterable[Node]) -> Iterator[Fields]:
-    """The fields of each layer. Every attribute that its panel shows is a field that fits the text shown."""
+    """The fields of each layer. Every attribute in the layer's panel is a field that matches the displayed text."""
     by_attributes: FIFOCache[tuple[int, str], Fields] = FIFOCache(_MAX_CACHED)
     for node in nodes:
         stated = id(node.operator), repr(node.attributes)
@@ -69,7 +69,7 @@ def _merged(node: Node, name: str, attributes: Fields, setting: list[Form]) -> l
         forms = attributes[name]
         if not isinstance(setting[0], str) and isinstance(forms[0], str):
             forms = [form for form in forms if isinstance(form, str)]  # an enum's number would pass for a size
-        # A default gives way to other attributes or inputs, as Clip's max does. A neutral axis is only renumbered.
+        # A default may be overridden by other attributes or inputs, as Clip's max is. An axis is only renumbered.
         is_overridden = name not in node.attributes and name != "axis"
         if name in _ALWAYS_NEUTRAL or is_overridden:
             forms = forms + [form for form in setting if form not in forms]
@@ -88,7 +88,7 @@ def _complemented(forms: list[Form], others: list[Form]) -> list[Form]:
 
 
 def _add_names_and_costs(fields: Fields, node: Node) -> None:
-    """An attribute named like one of these fields, such as `shape` or `type`, adds to it."""
+    """Adds the standard fields. An attribute of the same name, such as `shape` or `type`, is kept as another form."""
     outputs = [value for value in node.outputs if not value.absent]
     held: list[Value | Tensor] = [*outputs, *node.weights]
     own: dict[str, list[Any]] = {
@@ -142,7 +142,7 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _forms(value: Any, text: str | None = None) -> list[Form]:
-    """Numbers as numbers, and any other value as the `text` that shows it. A list of words also has each word."""
+    """A value's searchable forms: numbers as numbers, and else its displayed `text`, plus each word of a list."""
     if _is_number(value):
         return [value] if (shown := _as_shown(value)) == value else [value, shown]
     is_list = isinstance(value, list | tuple) and 0 < len(value) <= MAX_PANEL_ITEMS
@@ -163,7 +163,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _as_shown(number: float) -> float:
-    """A large float is shown rounded, and a whole number must match to its last digit."""
+    """A number as it is displayed. Large floats are rounded there, and a query for that text should match."""
     return float(format_value(number)) if isinstance(number, float) and abs(number) >= 1e7 else number
 
 

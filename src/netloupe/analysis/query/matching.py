@@ -65,5 +65,5 @@ def _fits_text(text: str, term: Term) -> bool:
 
 
 def _is_close(number: float, wanted: float) -> bool:
-    """Fractions have often been through float32."""
+    """Whether two numbers match. Fractions get a tolerance, since they have often been rounded to float32."""
     return abs(number - wanted) <= abs(number) * (1e-6 if number % 1 else 1e-15)

@@ -10,7 +10,7 @@ from netloupe.analysis.operations import SPATIAL, Operations, axis_name, input_o
 from netloupe.model import Node
 
 Setting = str | float | Sequence[float] | Sequence[str]
-"""Several words are names for one thing, the usual one first."""
+"""A setting's value. A list of words holds synonyms, the usual one first."""
 
 _OTHER_NAMES = {"linear": ["linear", "bilinear"], "cubic": ["cubic", "bicubic"], "edge": ["edge", "replicate"]}
 _MOVES = (ops.Transpose, ops.Concat, ops.Split, ops.Pad)
@@ -27,16 +27,16 @@ _NEED_NO_MOVES = (
 
 
 def settings_of(node: Node) -> dict[str, Setting]:
-    """Where several steps have a setting of one name, the first counts."""
+    """A layer's format-neutral settings. If several of its steps have the same setting, the first counts."""
     operations = Operations(node)
-    # Beside such an operation, a transpose or a pad is only how the format's layer is spelled out.
+    # Next to such an operation, a transpose or a pad is only a detail of the lowering, and not a setting.
     hides_moves = any(isinstance(step.op, _NEED_NO_MOVES) for step in operations.steps)
     settings: dict[str, Setting] = {}
     for step in reversed(operations.steps):
         if not (hides_moves and isinstance(step.op, _MOVES)):
             settings.update(_window_settings(step))
             settings.update(_other_settings(step))
-    if node.kind == "convolution" and "kernel" not in settings and operations.first(ops.Dense):  # given a vector
+    if node.kind == "convolution" and "kernel" not in settings and operations.first(ops.Dense):  # its input is a vector
         settings |= {"kernel": [1, 1], "stride": [1, 1], "dilation": [1, 1], "padding": [0, 0], "groups": 1}
     if (scalar := operations.scalar) is not None:
         settings["scalar"] = scalar

@@ -17,15 +17,15 @@ _UNITS |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
 class QueryError(InputError):
-    """A query that makes no sense."""
+    """A query that can't be parsed, or that names an unknown field."""
 
 
 class Term(NamedTuple):
     source: str
-    """As it was typed, without a leading minus."""
+    """The term as it was typed, without a leading minus."""
     negated: bool
     field: str
-    """In lower case. Empty for a plain word."""
+    """The field's name in lower case. Empty for a plain word."""
     relation: str
     text: str
     is_exact: bool
@@ -35,7 +35,7 @@ class Term(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """Text without the differences that only a quoted term minds."""
+    """Normalises text for unquoted terms, which ignore case, × versus x, and spaces after commas."""
     return text.lower().replace("×", "x").replace(", ", ",")
 
 
@@ -68,7 +68,7 @@ def _is_quoted(text: str) -> bool:
 
 
 def _unquoted(text: str) -> str:
-    """Between quotation marks, two of them stand for one."""
+    """Removes enclosing quotation marks. Inside them, two quotation marks stand for one."""
     return text[1:-1].replace('""', '"') if _is_quoted(text) else text
 
 

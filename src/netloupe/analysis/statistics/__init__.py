@@ -1,4 +1,4 @@
-"""What a weight's values are like, worked out in chunks so that memory stays small."""
+"""Statistics of a weight's values, computed in chunks so that memory use stays small."""
 
 from netloupe.analysis.statistics.codes import CodeUse
 from netloupe.analysis.statistics.distribution import Histogram, Int8Noise

@@ -1,4 +1,4 @@
-"""The steps that every element of a weight goes through, without a fresh array for each.
+"""Arithmetic on every element of a weight, in reusable buffers.
 
 A new array of a chunk's size may come straight from the system, whose page faults cost more than the arithmetic.
 """
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 CHUNK = 2**17
-"""Few enough elements to stay in the processor's caches, and enough to make Python's share of the time small."""
+"""Elements in a chunk: few enough to stay in the processor's caches, and enough to make Python's overhead small."""
 
 # BLAS starts threads for longer rows, and they cost more than they save.
 _DOT_LENGTH = 4096
@@ -30,7 +30,7 @@ class Scratch:
         self._bytes = block[2 * CHUNK :].view(np.uint8)
 
     def as_float64(self, chunk: Array) -> Array:
-        """A copy that may be changed, and that lasts until the next call."""
+        """Copies a chunk into the scratch array, as float64. The copy may be changed, and lasts until the next call."""
         values = self._values[: chunk.size]
         np.copyto(values, chunk, casting="unsafe")
         return values
@@ -43,7 +43,7 @@ class Scratch:
 
 
 def sum_of_squares(values: Array) -> float:
-    """Of flat float64 values."""
+    """The sum of the squares of a flat float64 array."""
     whole = values.size - values.size % _DOT_LENGTH
     rows, rest = values[:whole].reshape(-1, 1, _DOT_LENGTH), values[whole:]
     return float((rows @ rows.transpose(0, 2, 1)).sum() + rest @ rest)
@@ -53,7 +53,7 @@ def count_bytes(values: Array, levels: int) -> Array:
     """How often each of the numbers below `levels` occurs in flat uint8 values."""
     if values.size < _LEAST_BYTES_TO_PAIR:
         return np.bincount(values, minlength=levels)
-    # Counting is the slowest step of all, and two neighbours take no longer than one.
+    # Counting is the slowest step, so count pairs of bytes, which take no longer than single ones.
     whole = values.size - values.size % 2
     pairs = np.bincount(values[:whole].view(np.uint16), minlength=levels * 256).reshape(levels, 256)[:, :levels]
     counts: Array = pairs.sum(0) + pairs.sum(1)

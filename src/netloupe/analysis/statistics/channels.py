@@ -1,4 +1,4 @@
-"""Which channel each element of a flat run belongs to."""
+"""Finds the channel of each element in a flat chunk of a weight."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ class Channels(NamedTuple):
     axis: int
     length: int
     inner: int
-    """The elements in a row that belong to one channel."""
+    """The number of consecutive elements that belong to one channel."""
 
     def blocks(self, values: Array, start: int) -> Iterator[tuple[slice, Array]]:
-        """Cut the run that begins at element `start` into a few views whose middle axis is the channel."""
+        """Splits the chunk that begins at element `start` into a few views whose middle axis is the channel."""
         while values.size:
             channel, offset = start // self.inner % self.length, start % self.inner
             rows = values.size // self.inner
@@ -36,7 +36,7 @@ class Channels(NamedTuple):
 
 
 def channels_of(tensor: Tensor) -> Channels | None:
-    """The output channels, else the quantisation axis; `None` where a channel would be one element, or all."""
+    """A weight's output channels, or else its quantisation axis. `None` if a channel would be one element, or all."""
     shape = cast("tuple[int, ...]", tensor.shape)
     axes = tensor.axes if len(tensor.axes) == len(shape) else ""
     quantization = tensor.quantization

@@ -29,11 +29,11 @@ class CodeUse(Struct, frozen=True):
 
 
 def code_use(chunks: Iterable[Array], quantization: Quantization) -> CodeUse | None:
-    """`None` for codes so wide that no weight could use them all, such as a bias's."""
+    """Counts a weight's codes. `None` for codes so wide that no weight could use them all, such as a bias's."""
     table = quantization.table
     if not 0 < quantization.bits <= _MOST_BITS or (table is not None and not len(table)):
         return None
-    # A weight with a table for each group of channels has them end to end.
+    # If each group of channels has its own table, the tables are concatenated.
     low, high = quantization.code_range if table is None else (0, min(len(table), 2**quantization.bits) - 1)
     counts = np.zeros(high - low + 1, np.int64)
     for codes in chunks:

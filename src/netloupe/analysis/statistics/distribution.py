@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _BINS = 64
 _INT8_STEPS = 127
 _SAFE_MAGNITUDE = 2.0**500
-"""Numbers between 1 over this and this can be squared, subtracted and inverted in float64."""
+"""Numbers from 1 / this up to this can be squared, subtracted and inverted in float64 without overflow."""
 
 
 class Histogram(Struct, frozen=True):
-    """The finite values, from the least, `low`, to the greatest, `high`. A bin starts every `width`."""
+    """A histogram of the finite values, from the least (`low`) to the greatest (`high`), in bins of `width`."""
 
     low: float
     high: float
@@ -54,9 +54,9 @@ def safe_factor(peak: float) -> float:
 
 class Binning:
     def __init__(self, low: float, high: float, step: float | None, factor: float) -> None:
-        """Values that lie `step` apart get bins that each hold equally many levels, so that no comb appears.
+        """Chooses the bins. Values that lie `step` apart get equally many levels in each bin, to avoid aliasing.
 
-        `add` takes the values times `factor`.
+        `add` takes the values multiplied by `factor`.
         """
         self._low, self._high, self._factor = low, high, factor
         self._step = step if step and (high - low) / step < 2**53 else 0.0
@@ -90,19 +90,19 @@ class Binning:
 
 
 class Int8Trial:
-    """Rounds to int8 with one scale, and with one for each channel. Powers are in units of the tensor's step."""
+    """Simulates int8 quantisation, per tensor and per channel. Powers are in units of the per-tensor step."""
 
     def __init__(self, summary: Summary, channels: Channels | None, factor: float) -> None:
-        """`add` takes the values times `factor`."""
+        """`add` takes the values multiplied by `factor`."""
         self._steps_per_unit = _INT8_STEPS / (summary.peak * factor)
         self._channels = channels
         peaks = summary.channels.peaks / summary.peak if summary.channels else np.ones(0)
-        steps = np.where(peaks > 1 / _SAFE_MAGNITUDE, peaks, 1.0)  # a fainter channel adds no noise that counts
+        steps = np.where(peaks > 1 / _SAFE_MAGNITUDE, peaks, 1.0)  # a smaller channel adds negligible noise
         self._gains, self._weights = 1 / steps[:, None], steps * steps
         self._signal = self._tensor_noise = self._channel_noise = 0.0
 
     def add(self, values: Array, start: int, scratch: Scratch) -> None:
-        """`values` has zeros in place of those that are not finite, and is overwritten."""
+        """Adds a chunk, in which non-finite values must be zeros. `values` is overwritten."""
         values *= self._steps_per_unit
         self._signal += sum_of_squares(values)
         self._tensor_noise += sum_of_squares(_rounding_errors(values, scratch))
@@ -116,7 +116,7 @@ class Int8Trial:
         return Int8Noise(self._decibels(self._tensor_noise), per_channel)
 
     def _decibels(self, noise: float) -> float:
-        # Anything fainter is the rounding of this arithmetic itself.
+        # Any smaller noise is just the rounding error of this calculation.
         return 10 * math.log10(self._signal / noise) if noise > self._signal * 1e-24 else math.inf
 
 

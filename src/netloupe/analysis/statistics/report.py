@@ -24,9 +24,9 @@ class Statistics(Struct, frozen=True):
     summary: Summary
     histogram: Histogram | None = None
     int8: Int8Noise | None = None
-    """For float weights that are not all zero."""
+    """The effect of int8 quantisation. Only for float weights that are not all zero."""
     codes: CodeUse | None = None
-    """For quantised weights."""
+    """How the codes are used. Only for quantised weights."""
 
 
 def summary_of(tensor: Tensor) -> Summary | None:
@@ -42,7 +42,7 @@ def summary_of(tensor: Tensor) -> Summary | None:
 
 
 def statistics_of(tensor: Tensor, *, stored: bool = False) -> Statistics | None:
-    """All that `summary_of` gives and more, in two passes. `stored` describes the codes, not what they stand for."""
+    """A weight's summary, histogram and int8 noise, in two passes. With `stored`, they describe the raw codes."""
     if not _has_numbers(tensor):
         return None
     with np.errstate(all="ignore"):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class ChannelRanges(Struct, frozen=True):
-    """Of the finite values. A channel without any has the range 0 to 0."""
+    """The range of the finite values in each channel. A channel without any has the range 0 to 0."""
 
     axis: int
     low: Array
@@ -31,7 +31,7 @@ class ChannelRanges(Struct, frozen=True):
 
 
 class Summary(Struct, frozen=True):
-    """`min`, `max`, `mean` and `deviation` are of the finite values, and `None` if there are none."""
+    """A weight's counts and moments. `min`, `max`, `mean` and `deviation` cover the finite values, or are `None`."""
 
     count: int
     zeros: int
@@ -50,7 +50,7 @@ class Summary(Struct, frozen=True):
 
 
 class _Moments:
-    """Merges the mean and the squared distances from it chunk by chunk, which does not cancel as plain sums do."""
+    """A running mean and sum of squared deviations, merged by chunk to avoid the cancellation of plain sums."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -62,7 +62,7 @@ class _Moments:
             return
         mean = total / values.size
         power, offset = sum_of_squares(values), total * mean
-        # Where the mean is small beside the spread, as in most weights, taking it out afterwards loses one bit at most.
+        # If the mean is small beside the spread, as in most weights, subtracting it afterwards loses at most one bit.
         is_centred = 2 * offset <= power < math.inf
         squares = power - offset if is_centred else sum_of_squares(np.subtract(values, mean, out=spare[: values.size]))
         step, share = mean - self.mean, values.size / (self.count + values.size)
@@ -72,7 +72,7 @@ class _Moments:
 
 
 def summarize(chunks: Iterable[Array], channels: Channels | None, scratch: Scratch) -> Summary:
-    """`chunks` are flat runs of at most `CHUNK` elements."""
+    """Summarises a weight from its `chunks`, which are flat arrays of at most `CHUNK` elements."""
     moments = _Moments()
     count = zeros = nans = 0
     low = np.full(channels.length if channels else 1, np.nan)

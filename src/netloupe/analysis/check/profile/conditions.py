@@ -1,4 +1,4 @@
-"""Holding one layer to one condition of a profile, and saying why it fails."""
+"""Checks one layer against one condition of a profile, and explains a failure."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ TYPES: Mapping[str, Type] = {
     **{name: setting.type for name, setting in SETTINGS.items()},
     **{f"{group}.{name}": field.type for group in GROUPS for name, field in FIELDS.items()},
 }
-"""All that a condition can ask for, but for `attributes.NAME`."""
+"""The type of every name that a condition can use, except `attributes.NAME`."""
 
 _DEMANDS = {
     "<": ("less than", "limit"),
@@ -46,12 +46,12 @@ _MOST_ITEMS = 16
 
 class Condition(NamedTuple):
     require: Expression | None
-    """`None` for a limit that the maker has not published, so that it can never be checked."""
+    """What must hold. `None` for a limit that the maker has not published, which can never be checked."""
     when: Expression | None = None
     note: str = ""
     exceptions: frozenset[str] = frozenset()
     is_general: bool = False
-    """Whether it is for all layers, and so passes over those that lack a setting which it names."""
+    """Whether the condition is for all layers, and so skips those that lack a setting which it names."""
 
     @property
     def text(self) -> str:
@@ -60,17 +60,17 @@ class Condition(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Why a layer is not surely on the target."""
+    """Why a layer falls back to the CPU, or may do so."""
 
     place: Literal["cpu", "unknown"]
     cause: str
-    """The same for all layers that have this cause in common, whatever their values."""
+    """The cause without this layer's values, so that layers with the same cause can be grouped."""
     reason: str
     details: Details = {}
 
 
 class LayerView:
-    """Answers what conditions ask of one layer."""
+    """Supplies the values of one layer that conditions refer to."""
 
     def __init__(self, node: Node, model: Model, operands: Operands, *, needs_conversion: bool) -> None:
         self.node = node
@@ -88,7 +88,7 @@ class LayerView:
         return found[:1] if group in ONLY_THE_FIRST else found
 
     def lookup(self, chosen: Mapping[str, Operand], name: str) -> Any:
-        """`chosen` has the operand that each group stands for just now."""
+        """The value of a name in a condition. `chosen` has the operand that each group currently stands for."""
         group, _, field = name.partition(".")
         if group in chosen:
             is_lost = self._needs_conversion and not FIELDS[field].survives_conversion
@@ -105,7 +105,7 @@ class LayerView:
             return tuple(value)
         if isinstance(value, int | float | str):
             return value
-        # A name that no operator has is a misspelling, and must not pass for one that this layer lacks.
+        # An attribute that no operator has is a misspelling, and must not pass for one that this layer lacks.
         is_known = any(name in operator.attribute_by_name for operator in self._model.catalog or ())
         is_missing = is_known and self.node.operator is not None and name not in self.node.operator.attribute_by_name
         return Unknown(f"it has no value for the attribute {name}", is_missing and value is None)
@@ -137,7 +137,7 @@ def _groups_in(*names: str) -> list[str]:
 
 
 def judge(condition: Condition, layer: LayerView) -> Verdict | None:
-    """`None` if it holds. It must hold for each operand of a group, so it does for a layer without any."""
+    """Checks a condition for every operand of the groups that it names. `None` if it holds, or there is no operand."""
     require, when = condition.require, condition.when
     groups = _groups_in(*(require.names if require else ()), *(when.names if when else ()))
     doubt: Verdict | None = None
@@ -165,7 +165,7 @@ def _doubt(condition: Condition, unknown: Unknown) -> Verdict:
 
 
 def _failure(condition: Condition, require: Expression, lookup: Lookup, chosen: Mapping[str, Operand]) -> Verdict:
-    """It gives the layer's value and the limit, with each group named by the role of the operand that fails."""
+    """The verdict for a failed condition, with the layer's value and the limit. It names the operand that fails."""
 
     def named(text: str) -> str:
         return re.sub(r"\b(\w+)\.", lambda word: f"{chosen[word[1]].role}." if word[1] in chosen else word[0], text)

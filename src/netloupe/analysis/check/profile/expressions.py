@@ -49,7 +49,7 @@ _COMPARISONS: Mapping[type[ast.AST], tuple[str, Callable[[Any, Any], Any]]] = {
 
 
 class ExpressionError(Exception):
-    """The text is no valid condition."""
+    """The text is not a valid condition."""
 
 
 class Term(NamedTuple):
@@ -57,19 +57,19 @@ class Term(NamedTuple):
     type: Type
     evaluate: Callable[[Lookup], Any]
     bare_words: tuple[str, ...] = ()
-    """The words that it spells out, which must be ones that the other side of its comparison can be."""
+    """The literal words in the term. Each must be a possible value of the other side of its comparison."""
     comparison: tuple[Term, str, Term] | None = None
-    """Its two sides and its sign, if it is one plain comparison."""
+    """The term's left side, operator and right side, if it is a single comparison."""
 
 
 class Expression(NamedTuple):
     term: Term
     names: tuple[str, ...]
-    """Those that it looks up."""
+    """The names that the expression looks up."""
 
 
 def parse_condition(text: str, types: Mapping[str, Type]) -> Expression:
-    """`types` has all names that may be looked up. `attributes.NAME` is always allowed."""
+    """Compiles a condition. `types` has the names that it may use, besides `attributes.NAME`."""
     text = " ".join(text.replace("≤", "<=").replace("≥", ">=").split())
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"a condition may have at most {MAX_LENGTH:,} characters")

@@ -1,4 +1,4 @@
-"""The values in a profile's conditions, and arithmetic and logic on them that carry "unknown" along."""
+"""The values in a profile's conditions, with three-valued arithmetic and logic that propagate "unknown"."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ class Unknown:
 
     reason: str
     is_missing: bool = False
-    """The layer surely has no such setting, as a ReLU has no kernel."""
+    """Whether the layer certainly has no such setting, as a ReLU has no kernel."""
     awaits_conversion: bool = False
-    """The value is decided when the model is converted to the target's format."""
+    """Whether the value is only decided when the model is converted to the target's format."""
 
 
 Truth = bool | Unknown
@@ -26,14 +26,14 @@ class Type(NamedTuple):
     kind: Literal["number", "word", "flag", "any"]
     is_list: bool = False
     words: Collection[str] = ()
-    """All that a word can be; empty if that is open."""
+    """The possible values of a word; empty if any is possible."""
 
 
 NUMBER, NUMBERS, FLAG, ANY = Type("number"), Type("number", True), Type("flag"), Type("any", True)
 
 
 def every(truths: Iterable[Truth]) -> Truth:
-    """One false item settles it, whatever is unknown."""
+    """Three-valued "and": one false item makes the result false, even if others are unknown."""
     result: Truth = True
     for truth in truths:
         if truth is False:
@@ -52,12 +52,12 @@ def some(truths: Iterable[Truth]) -> Truth:
 
 
 def truth_of(value: Any) -> Truth:
-    """A list holds if each of its items does."""
+    """A value as true, false or unknown. A list is true if all of its items are."""
     return every(map(truth_of, value)) if isinstance(value, tuple) else value if _is_unknown(value) else bool(value)
 
 
 def itemwise(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
-    """A single value goes with each item of a list."""
+    """Applies a binary function item by item. A single value is broadcast against a list."""
     if isinstance(left, tuple) and isinstance(right, tuple):
         if len(left) != len(right):
             return Unknown(f"a list of {len(left)} can't be paired with a list of {len(right)}")
@@ -83,7 +83,7 @@ def equality(left: Any, right: Any) -> Any:
 
 
 def membership(value: Any, choices: Any) -> Any:
-    """Item by item, unless the choices are lists themselves."""
+    """The `in` operator. It tests each item of a list, unless the choices are lists themselves."""
     if unknown := next(filter(_is_unknown, (value, choices)), None):
         return unknown
     choices = choices if isinstance(choices, tuple) else (choices,)
@@ -115,4 +115,4 @@ FUNCTIONS: Mapping[str, tuple[Callable[[tuple[Any, ...]], Any], Type]] = {
     "sum": (_of_numbers(sum), NUMBER),
     "sorted": (_of_numbers(lambda items: tuple(sorted(items))), NUMBERS),
 }
-"""Each takes a list. With it is the type of its result."""
+"""The functions that conditions can call, each with the type of its result. All take one list."""

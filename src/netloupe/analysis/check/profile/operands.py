@@ -1,4 +1,4 @@
-"""Sorting what a layer reads and writes into inputs, outputs, weights, biases and sizes."""
+"""Classifies a layer's tensors as inputs, outputs, weights, biases and sizes."""
 
 from __future__ import annotations
 
@@ -54,10 +54,10 @@ class Operands:
     def _roles(self, node: Node) -> Iterator[tuple[str, Value]]:
         for index, value in enumerate(node.inputs):
             port = node.operator.input_port(index) if node.operator else None
-            # Where weights are usually stored in the layer, an input that replaces one has only its name.
+            # In formats that store weights in the layer, an input that replaces one has a name but no role.
             by_name = port.name if port and port.name in _ROLES else None
             role = _ROLES.get(port.role if port and port.role else by_name)
-            # A port's role says what a constant there would be. In most layers, anything else there is data.
+            # A port's role says what a constant there would be. In most layers, a computed value there is data.
             if port and port.role in ("weight", "bias", "scale", "constant"):
                 is_data = node.kind not in _WITH_PARAMETERS and not self._is_constant(value)
                 role = "input" if is_data or node.kind in kinds.BINARY else role
@@ -89,14 +89,14 @@ class Operands:
 
 
 def _image_layouts(node: Node) -> dict[Value, str]:
-    """The axes that a layer takes its inputs to have, for those whose own axes have no names."""
+    """The layouts that a layer's operations assume of its inputs, for inputs whose own axes have no names."""
     steps = lowering_of(node).steps
     images = ((step.inputs[0], step.op.layout) for step in steps if isinstance(step.op, _ON_IMAGES))
     return {node.inputs[slot.index]: layout for slot, layout in images if slot and slot.source == "input"}
 
 
 def quantizer_of(value: Value) -> Node | None:
-    """The layer that made a value from codes, or that turns it into codes, perhaps after a ReLU."""
+    """The layer that dequantised a value, or that quantises it, perhaps after a ReLU."""
     if value.producer and value.producer.kind == "dequantize" and value.producer.inputs:
         return value.producer
     readers = value.consumers

@@ -1,4 +1,4 @@
-"""Cutting a graph into the pieces that run in turn on a target and on the CPU."""
+"""Partitions a graph into the pieces that run alternately on a target and on the CPU."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Pieces(NamedTuple):
 def turns(graph: Graph, on_target: Mapping[Node, bool], *, target_first: bool) -> dict[Node, int]:
     """The earliest turn in which each layer can run, when the two processors take turns.
 
-    Layers that are not in `on_target` compute nothing, and only pass on when their inputs are ready.
+    Layers that are missing from `on_target` compute nothing, so they run in the same turn as their inputs.
     """
     turn: dict[Node, int] = {}
     for node in graph.nodes:
@@ -27,9 +27,9 @@ def turns(graph: Graph, on_target: Mapping[Node, bool], *, target_first: bool) -
 
 
 def count_pieces(graph: Graph, on_target: Mapping[Node, bool]) -> Pieces:
-    """The fewest pieces on the target with which every layer comes after its inputs, and then the fewest on the CPU.
+    """Counts the pieces of the best valid partition: the fewest on the target, and then the fewest on the CPU.
 
-    Running each layer as early as it can gives the fewest turns, so only who begins is left to choose.
+    Running each layer as early as possible gives the fewest turns, so the only choice is which processor begins.
     """
 
     def count(target_first: bool) -> Pieces:

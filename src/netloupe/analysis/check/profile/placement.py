@@ -24,25 +24,25 @@ _AFTER_THE_CUT = "it comes after a layer on the CPU, and the target runs only on
 _QUANTIZERS = ("quantize", "dequantize")
 
 Group = Sequence[tuple[Node, Verdict]]
-"""The layers that have one cause in common."""
+"""The layers that fall back, or are not checked, for the same cause."""
 
 
 class Placement(NamedTuple):
     profile: Profile
     model: Model
     layers: Mapping[Node, Verdict | None]
-    """All that compute, also in bodies. `None` stands for the target."""
+    """The verdict of each layer that computes, including those in bodies. `None` means that the target runs it."""
     pieces: Pieces
-    """With the layers that could not be checked taken as on the target."""
+    """The number of pieces, counting the layers that could not be checked as on the target."""
     unknown_names: Mapping[str, str | None]
-    """The profile's operators that mean nothing, each with its likely spelling."""
+    """The profile's operator names that are not recognised, each with a suggested spelling."""
 
     @property
     def needs_conversion(self) -> bool:
         return self.profile.format not in ("", self.model.format)
 
     def nodes(self, place: str) -> list[Node]:
-        """`place` is "target", "cpu" or "unknown"."""
+        """The layers in one place: "target", "cpu" or "unknown"."""
         return [node for node, verdict in self.layers.items() if (verdict.place if verdict else "target") == place]
 
     def groups(self) -> list[Group]:
@@ -53,7 +53,7 @@ class Placement(NamedTuple):
         return list(groups.values())
 
     def macs(self, nodes: Sequence[Node]) -> int | None:
-        """For one sample if the batch is free. A body's layers count once, however often they run."""
+        """The layers' MACs, for one sample if the batch is free. A body's layers count once, however often they run."""
         by_graph: defaultdict[Graph | None, list[Node]] = defaultdict(list)
         for node in nodes:
             if not node.subgraphs:
@@ -73,7 +73,7 @@ def place_layers(model: Model, profile: Profile) -> Placement:
         layers |= own
         places = _on_target(own)
         caller = _on_target({graph.parent: layers[graph.parent]}) if graph.parent and graph.parent in layers else {}
-        # A body that stays where its layer runs cuts nothing.
+        # A body that runs on the same processor as its caller adds no piece.
         if set(places.values()) != set(caller.values()):
             pieces = count_pieces(graph, places)
             on_target, on_cpu = on_target + pieces.on_target, on_cpu + pieces.on_cpu
@@ -132,7 +132,7 @@ class _Placer:
         return layers
 
     def _unneeded(self, graph: Graph, layers: Mapping[Node, Verdict | None]) -> Iterator[Node]:
-        """The layers that only work out sizes which the compiler takes from the file instead."""
+        """The layers that only compute sizes which the target's compiler takes from the file instead."""
         needed, spared = set(graph.outputs), set[Value]()
         for node in reversed(graph.nodes):
             if not node.subgraphs and needed.isdisjoint(node.outputs) and not spared.isdisjoint(node.outputs):
@@ -145,7 +145,7 @@ class _Placer:
                 (spared if port and port.role == "shape" else needed).add(value)
 
     def _is_absorbed(self, node: Node, graph: Graph) -> bool:
-        """Whether a layer becomes part of its neighbour: a quantiser of a QDQ model, or what a converter folds."""
+        """Whether a layer is merged into its neighbour: a quantiser of a QDQ model, or a layer that converters fold."""
         source = node.inputs[0].producer if node.inputs else None
         if self._needs_conversion:
             is_folded = node.kind in kinds.CHANNEL_AFFINE and source is not None and source.kind in kinds.PRODUCTS
@@ -185,7 +185,7 @@ class _Placer:
 
 
 def _worst(conditions: Sequence[Condition], view: LayerView) -> Verdict | None:
-    """The first condition that fails; else the first that can't be evaluated."""
+    """The verdict of the first condition that fails, or else of the first that can't be evaluated."""
     doubt = None
     for condition in conditions:
         verdict = judge(condition, view)
@@ -196,7 +196,7 @@ def _worst(conditions: Sequence[Condition], view: LayerView) -> Verdict | None:
 
 
 def _chains(layers: Mapping[Node, object], chain: Sequence[Link]) -> Iterator[list[Node]]:
-    """The runs of layers with these operators, of which each is the only reader of the one before."""
+    """The sequences of layers that match a chain, in which each layer is the only reader of the one before."""
     for first in layers:
         found: list[Node] = []
         node: Node | None = first

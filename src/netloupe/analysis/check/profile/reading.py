@@ -1,4 +1,4 @@
-"""Reading a profile. Nothing in it is passed over, since a condition that is lost would let a layer pass."""
+"""Parses a target profile. Anything unrecognised is an error, since a skipped condition would let a layer pass."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _NULLS = ("", "~", "null")
 
 
 class Link(NamedTuple):
-    """One layer in a chain that the target's compiler makes into one."""
+    """One position in a chain of layers that the target's compiler fuses."""
 
     operators: frozenset[str]
     is_optional: bool
@@ -43,29 +43,30 @@ class Profile(NamedTuple):
     title: str
     source: str
     version: str
-    """Of the device's compiler or runtime, not of the file's form."""
+    """The version of the device's compiler or runtime, not of the profile format."""
     format: str
     """The format that the target reads; empty for any."""
     free_batch: int | None
     simplifies_graph: bool
     single_piece: bool
     budgets: Mapping[str, int]
-    """As keywords of `budget_findings`."""
+    """The profile's budgets, as keyword arguments of `budget_findings`."""
     max_pieces: int | None
     general: Sequence[Condition]
     operators: Mapping[str, Sequence[Condition]]
     custom_operators: frozenset[str]
-    """Those of no catalogue that the target runs without conditions."""
+    """The operators outside any catalogue that the target runs unconditionally."""
     fuses: Sequence[Sequence[Link]]
     ignores_size_inputs: frozenset[str]
     """Operators, in lower case, whose sizes the compiler takes from the shapes in the file."""
 
 
 def read_profile(text: str, file: str) -> Profile:
-    # Copying from a page brings wide letters, invisible marks and fences along, and YAML takes no tab for an indent.
+    # Text pasted from a page may have full-width letters, invisible marks, code fences or tabs, which break YAML.
     text = re.sub("[\u200b\ufeff\x1a]", "", unicodedata.normalize("NFKC", text)).expandtabs(4)
     text = re.sub(r"(?m)^ *(#|```).*", "", text)
-    parse_yaml(text, file)  # for its limits on nesting and aliases; the nodes have lines, and show a repeated key
+    # This only enforces the limits on nesting and aliases. Composed nodes keep line numbers and repeated keys.
+    parse_yaml(text, file)
     try:
         root = yaml.compose(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     except yaml.YAMLError:
@@ -112,7 +113,7 @@ class _Reader:
         )
 
     def _check_version(self, root: yaml.Node) -> None:
-        """Before all else, since a newer version may have other keys."""
+        """Checks the format's version. This comes first, since a newer version may have other keys."""
         node = next((node for key, node in self._pairs(root, "a profile") if key.value.lower() == _MARKER), None)
         if node is None:
             raise ModelError(f"{self._file}: a target profile must state its version. Begin it with `{_MARKER}: 1`.")
@@ -144,7 +145,7 @@ class _Reader:
         return " ".join(node.value.split())
 
     def _items(self, node: yaml.Node | None) -> list[yaml.Node]:
-        """One item needs no list around it."""
+        """The items of a list. A single item may be written without a list around it."""
         if node is None or (isinstance(node, yaml.ScalarNode) and node.value in _NULLS):
             return []
         return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
@@ -166,7 +167,7 @@ class _Reader:
             raise self._error(node, f"{key}: {error}") from None
 
     def _operators(self, node: yaml.Node) -> dict[str, list[Condition]]:
-        """An operator that is named more than once has the conditions of all its entries."""
+        """The conditions by operator. An operator that is named more than once gets those of all its entries."""
         operators: dict[str, list[Condition]] = {}
         spellings: dict[str, str] = {}
         for entry in self._items(node):
@@ -180,7 +181,7 @@ class _Reader:
         return operators
 
     def _condition(self, node: yaml.Node, operators: Collection[str] | None = None) -> Condition:
-        """With `operators`, it is one for all layers, which may except some of them."""
+        """Parses a condition. Pass `operators` for one under `all_layers`, which may exempt some of them."""
         is_general = operators is not None
         if isinstance(node, yaml.ScalarNode):
             return self._checked(node, Condition(self._expression(node), is_general=is_general))

@@ -19,7 +19,7 @@ def operator_counts(group: Group) -> str:
 
 
 def group_finding(placement: Placement, group: Group) -> Finding:
-    """It is given for the first layer, with that one's values."""
+    """One finding for a group of layers, attached to the first layer and quoting its values."""
     (node, verdict), count = group[0], len(group)
     details: Details = {**verdict.details, "layers": count, "names": [node.name for node, _ in group]}
     others = f" The same holds for {plural(count, 'layer')} in all: {operator_counts(group)}." if count > 1 else ""
@@ -44,7 +44,7 @@ def placement_findings(placement: Placement) -> Iterator[Finding]:
 
 
 def model_findings(placement: Placement) -> Iterator[Finding]:
-    """Those that are about no layer."""
+    """The findings that concern the whole model and no particular layer."""
     profile, pieces, limit = placement.profile, placement.pieces.on_target, placement.profile.max_pieces
     if placement.needs_conversion:
         message = (

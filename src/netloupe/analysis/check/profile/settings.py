@@ -29,11 +29,11 @@ _FREE = Unknown("it depends on a size that is not known")
 class Setting(NamedTuple):
     type: Type
     kinds: Collection[str]
-    """The layers that have it."""
+    """The kinds of layers that have this setting."""
     read: Callable[[Step], Any]
-    """Gives `None` for a step that does not tell."""
+    """Reads the setting from a step, or returns `None` if that step does not have it."""
     follows_layout: bool = False
-    """Whether it counts axes, which another format may order differently."""
+    """Whether the setting refers to axes by index, which another format may order differently."""
 
 
 def _numbers(dims: Iterable[Dim]) -> tuple[int | Unknown, ...]:
@@ -148,6 +148,6 @@ def setting_of(name: str, node: Node) -> Any:
     found = next((value for value in map(setting.read, steps) if value is not None), None)
     if found is not None:
         return found
-    if name == "steps" and not operations.inexact and shape is not None:  # it takes all, or only picks
+    if name == "steps" and not operations.inexact and shape is not None:  # it takes everything or picks single elements
         return (1,) * len(shape)
     return Unknown(operations.inexact.partition(". ")[0].rstrip(".?") or f"its {name} can't be worked out")

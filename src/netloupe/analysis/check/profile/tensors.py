@@ -26,7 +26,7 @@ class Operand(NamedTuple):
     """An input, an output or a weight of one layer, as the target would hold it."""
 
     role: str
-    """What the layer takes it for: "input", "output", "weight", "bias", "slope" or "size_input"."""
+    """The tensor's role in the layer: "input", "output", "weight", "bias", "slope" or "size_input"."""
     name: str
     shape: Shape | None
     dtype: str | None
@@ -72,7 +72,7 @@ def _along(letter: str) -> Callable[[Operand], Any]:
 
 
 def _is_static(operand: Operand) -> Any:
-    """A size that the file leaves open is free. One that netloupe could not work out may be fixed all the same."""
+    """Whether a shape is fixed. False if the file leaves a size free, and unknown if inference merely failed."""
     shape, stated = operand.shape, operand.stated_shape
     if shape is not None and all(isinstance(dim, int) for dim in shape):
         return True

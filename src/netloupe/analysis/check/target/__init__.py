@@ -1,4 +1,4 @@
-"""Which of a model's layers a user's own list of operators, or another format, has no counterpart for."""
+"""Finds the layers that have no counterpart in a user's list of operators, or in another format."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ class Target(NamedTuple):
     title: str
     entries: Sequence[Entry]
     is_exact: bool
-    """True for a user's list, which the model must keep to. A format is reached through a converter, which adapts."""
+    """True for a user's list, which the model must keep to as it is. For a format, a converter may adapt the model."""
     findings: Sequence[Finding] = ()
-    """About the list itself."""
+    """Problems with the list itself, such as misspelt names."""
 
 
 def format_target(name: str, catalog: Catalog, model: Model) -> Target:
-    """What a format's own runtime has: its forks' operators, and those without code, do not count."""
+    """A format as a target: the operators of its own runtime, without those of forks or with no implementation."""
     entries = [
         Entry(
             spelling,
@@ -52,7 +52,7 @@ def file_target(source: Source, model: Model) -> Target:
 
 
 def target_findings(model: Model, target: Target) -> Iterator[Finding]:
-    """One finding for all layers of one type that lack the same."""
+    """One finding for each operator type and missing ability, covering all the layers that it affects."""
     yield from target.findings
     judge = Judge(target.entries)
     gaps: defaultdict[tuple[str, Gap], list[Node]] = defaultdict(list)

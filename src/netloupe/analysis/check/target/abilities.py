@@ -12,25 +12,27 @@ from netloupe.analysis.check.target.operator_table import ABILITIES, FUSED_ACTIV
 from netloupe.analysis.check.target.work import Work
 from netloupe.catalog import Operator, kinds
 
-# What an operator can do if it is simply named after its kind.
+# The traits assumed of an operator that is simply named after its kind.
 _USUAL_TRAITS = frozenset(["broadcasting"])
-# For these, such a name promises too little: operators of the same name differ widely between formats.
+# The kinds for which a name proves nothing, since operators of the same name differ widely between formats.
 _VARIED_KINDS = kinds.DETECTION | kinds.VAGUE
 
 
 class Ability(NamedTuple):
+    """A kind of work that an operator can do, with the traits that it supports."""
+
     kind: str
     traits: frozenset[str] | None = None
-    """Those that it surely has; `None` for all."""
+    """The traits that the operator certainly supports; `None` for all."""
     is_complete: bool = True
-    """Whether it surely has no other trait."""
+    """Whether the operator certainly supports no other trait."""
     is_known: bool = True
-    """False where only the kind is known, which operators with quite different results can share."""
+    """False if only the operator's kind is known, which operators with quite different results can share."""
     is_fused: bool = False
-    """It is an activation that the operator can apply to its own result."""
+    """Whether this is an activation that the operator can apply to its own result."""
 
     def does(self, work: Work) -> bool | None:
-        """`None` if that can't be told."""
+        """Whether this ability covers the work. `None` if that is not known."""
         if work.kind != self.kind:
             return False
         if self.is_known and (self.traits is None or self.traits.issuperset(work.traits)):
@@ -39,7 +41,7 @@ class Ability(NamedTuple):
 
 
 def bare_name(name: str) -> str:
-    """Without namespace, version, case and underscores: `nn.Conv2d`, `Conv2d:v4` and `CONV_2D` all give conv2d."""
+    """A name without namespace, version, case or underscores: `nn.Conv2d`, `Conv2d:v4` and `CONV_2D` give conv2d."""
     return re.sub(r"^.*(\.|::)|:v\d+$|_", "", name).lower()
 
 
@@ -49,13 +51,13 @@ def is_other_operator(operator: Operator, spelling: str) -> bool:
 
 
 def kind_abilities(kind: str) -> tuple[Ability, ...]:
-    """A kind stands for all operators of that kind."""
+    """The abilities of a listed kind, which stands for all operators of that kind."""
     narrower = ("max_pool", "average_pool", "lp_pool") if kind == "pool" else ()
     return tuple(Ability(each) for each in (kind, *narrower))
 
 
 def operator_abilities(format: str, operator: Operator, spelling: str) -> tuple[Ability, ...]:
-    """The table's word; else what the operator's name or its choice of kinds promises; else only its kind."""
+    """An operator's abilities: from the table, or else from its name or its `kind_from`, or else only its kind."""
     name = spelling if is_other_operator(operator, spelling) else operator.name
     abilities = list(_table().get((format, name), ()))
     stated = {ability.kind for ability in abilities if not ability.is_fused}
@@ -64,7 +66,7 @@ def operator_abilities(format: str, operator: Operator, spelling: str) -> tuple[
     for kind in sorted({operator.kind, *chosen} - stated - kinds.VAGUE):
         is_known = (kind in chosen or plain_name == bare_name(kind)) and kind not in _VARIED_KINDS
         abilities.append(Ability(kind, _USUAL_TRAITS, is_complete=False, is_known=is_known))
-    if format == "onnx":  # what `OnnxOp` needs
+    if format == "onnx":  # an `OnnxOp` needs the operator of its own name
         abilities.append(Ability(operator.name))
     return tuple(abilities)
 

@@ -14,7 +14,7 @@ from netloupe.model import Details, Finding
 from netloupe.storage import Source, read_text
 
 _MOST_REPORTED = 50
-"""Each suggestion compares a word with all names, so a file that is no list gets only the first few."""
+"""Most unknown names that are reported. Each suggestion compares a word with all names, which is slow."""
 _COMMENT = re.compile(r"(#|//).*|^\s*(sep=.|```\w*)\s*$")
 _SEPARATOR = re.compile(r"[,;|\t\[\]、]")
 _BULLET = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
@@ -25,9 +25,9 @@ _DENIALS = ("no", "false", "unsupported", "not supported")
 
 class Listing(NamedTuple):
     names: Sequence[str]
-    """Those that mean something, each once."""
+    """The names that were recognised, each once."""
     kinds: Mapping[str, str]
-    """The kinds that a catalogue states for them."""
+    """The kind of each name, if the list is a catalogue that states it."""
     findings: Sequence[Finding]
 
 
@@ -37,7 +37,7 @@ class _Word(NamedTuple):
 
 
 def read_list(source: Source, vocabulary: Vocabulary) -> Listing:
-    """A catalogue, or a plain list of operator names or kinds."""
+    """Reads a catalogue, or a plain list of operator names or kinds."""
     text = read_text(source)
     stated: dict[str, str] = {}
     if "\0" in text:
@@ -69,7 +69,7 @@ def read_list(source: Source, vocabulary: Vocabulary) -> Listing:
 
 
 def _words(text: str, file: str, vocabulary: Vocabulary) -> Iterator[_Word]:
-    # Copying from a page or a PDF brings wide letters, ligatures and invisible marks along.
+    # Text pasted from a page or a PDF may have full-width letters, ligatures and invisible marks.
     text = re.sub("[\u00ad\u200b-\u200f\u2060\ufeff\x1a]", "", unicodedata.normalize("NFKC", text))
     for line, row in enumerate(text.split("\n"), 1):
         for cell in _SEPARATOR.split(_QUOTES.sub("", _COMMENT.sub("", row))):

@@ -23,36 +23,36 @@ _KINDS = "kinds"
 """Kinds are treated as the names of one more format."""
 _LONGEST_NAME = 100
 _NEAR_BONUS = 0.1
-"""By how much a name of another format must be more like a misspelt word than one of the list's or the model's."""
+"""The bonus in similarity for spelling suggestions from the list's own format or the model's."""
 
 
 class Entry(NamedTuple):
-    """One name of a target."""
+    """One name in a target's list, with what it stands for."""
 
     name: str
     own_names: frozenset[str]
-    """The operators of the model's own format that it names, as `own_name` gives them."""
+    """The operators of the model's own format that it names, as `own_name` spells them."""
     meanings: tuple[tuple[Ability, ...], ...]
-    """What it can do. There are several where formats share the name, and the list does not tell which is meant."""
+    """Its abilities in each format that it may be from. There are several if the list leaves the format ambiguous."""
     stands_in: bool = True
-    """False if it only names an operator of the model's own format, and so covers no layer of another type."""
+    """Whether it can run layers of other types. False if it only names an operator of the model's own format."""
     kind: str = ""
-    """The kind, if it names one."""
+    """The kind, if the name is that of a kind."""
 
 
 class _Spelling(NamedTuple):
     text: str
     operator: Operator | None
-    """`None` for a kind, and for a layer of unknown type in the model."""
+    """The operator. `None` for a kind, and for a layer of unknown type in the model."""
 
     @property
     def name(self) -> str:
-        """Without the version of the format that some catalogues add."""
+        """The spelling without the format's version, which some catalogues append."""
         return re.sub(r":v\d+$", "", self.text)
 
 
 def own_name(operator: Operator | None, spelling: str) -> str:
-    """The same for all spellings of one operator."""
+    """A key that is the same for all spellings of one operator."""
     if operator is None:
         return f"custom {spelling}"
     return f"{operator.name} {bare_name(spelling)}" if is_other_operator(operator, spelling) else operator.name
@@ -62,7 +62,7 @@ class Vocabulary:
     """The operators of all formats, the kinds, and the model's custom layers, by name in lower case."""
 
     def __init__(self, model: Model, only: str = "") -> None:
-        """With `only`, no other format's names count, but for the model's own."""
+        """With `only`, the names are limited to that format and the model's own."""
         self._only = only
         self._own = model.format
         self._spellings: defaultdict[str, dict[str, list[_Spelling]]] = defaultdict(dict)
@@ -82,7 +82,7 @@ class Vocabulary:
             self._add(_KINDS, _Spelling(kind, None))
 
     def _add(self, format: str, spelling: _Spelling) -> None:
-        """A built-in operator also goes by its name without namespace and version, unless another has that name."""
+        """Registers a spelling. A built-in operator is also registered without its namespace and version."""
         full = spelling.text.lower()
         short = re.sub(r"^.*\.|:v\d+$", "", full) if spelling.operator else full
         for key in {full, short}:
@@ -92,27 +92,27 @@ class Vocabulary:
         return name.lower() in self._spellings
 
     def _find(self, name: str, format: str) -> list[_Spelling]:
-        """The closest spellings: the very same; else in another case; else with a namespace."""
+        """A format's best matches for a name: exact, or else in another case, or else with a namespace."""
         found = self._spellings.get(name.lower(), {}).get(format, [])
         found = [each for each in found if each.name.lower() == name.lower()] or found
         return [each for each in found if each.name == name] or found
 
     def _spells_exactly(self, name: str, format: str) -> bool:
-        """An alias counts only if the model uses it, since old ones such as Caffe's RELU are other formats' names."""
+        """Whether a format has exactly this name. An unused alias, like Caffe's old RELU, may be another format's."""
         found = [each for each in self._find(name, format) if each.name == name]
         if format != self._own or name in self._used:
             return bool(found)
         return any(each.operator and each.operator.name == each.text for each in found)
 
     def entries(self, names: Sequence[str], stated_kinds: Mapping[str, str]) -> list[Entry]:
-        """`stated_kinds` are those that a catalogue gives its operators."""
+        """Resolves a list's names. `stated_kinds` are the kinds that a catalogue gives its operators."""
         ranks = {**self._ranks(names), **({self._only: (len(names) + 1,)} if self._only else {})}
         return [self._entry(name, ranks, stated_kinds.get(name)) for name in names]
 
     def _ranks(self, names: Iterable[str]) -> Mapping[str, tuple[int, ...]]:
-        """How well each format fits a list: by the names that it has, and then by their case.
+        """Ranks the formats that a list may be written for, by how many of its names each has.
 
-        Of formats that have equally many, the model's own comes first, and then the kinds.
+        Ties go to the model's own format, then to the format with more exact spellings, and then to the kinds.
         """
         known: Counter[str] = Counter()
         exact: Counter[str] = Counter()
@@ -126,7 +126,7 @@ class Vocabulary:
 
     def _entry(self, name: str, ranks: Mapping[str, tuple[int, ...]], stated_kind: str | None) -> Entry:
         formats = list(self._spellings.get(name.lower(), ()))
-        # Beyond the format that the list is written for, a name means what is spelt most like it.
+        # A name outside the list's format is taken from the format whose spelling is closest.
         best = max(ranks.values(), default=())
         fits = {
             format: (ranks[format] == best, format == self._own, self._spells_exactly(name, format), format == _KINDS)

@@ -13,27 +13,27 @@ from netloupe.model import Node
 from netloupe.ops import Lowered, Slot, Step
 
 _RESHAPES = (ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze)
-# Around another operation, these only fit the layout or the storage type, which each format does in its own way.
+# Next to another operation, these only adapt the layout or the storage type, as each format does differently.
 _ADAPTERS = (*_RESHAPES, ops.Transpose, ops.Cast, ops.ShapeOf, ops.ReadState, ops.WriteState)
 _ROUNDING = (ops.Quantize, ops.Dequantize, ops.ChooseScale)
 _CONTROL = (ops.If, ops.While, ops.Loop, ops.Scan)
 
 
 class Need(NamedTuple):
-    """One operation of a layer."""
+    """One operation of a layer, with the ways in which a target could run it."""
 
     ways: tuple[tuple[Work, ...], ...]
-    """Any one way will do, the plainest first. Each work in it needs an operator."""
+    """The alternatives, the simplest first. Any one will do, but each `Work` in it needs an operator."""
     is_fused_activation: bool = False
 
     def is_of_kind(self, kind: str) -> bool:
-        """Whether it is what a layer of this kind is there for."""
+        """Whether this is the defining operation of a layer of this kind."""
         related = {kind} if kind in kinds.ACTIVATIONS else {kind, *kinds.SPECIAL_CASE_OF.get(kind, ())}
         return any(way[0].kind in related for way in self.ways)
 
 
 def needs_no_operator(node: Node, lowered: Lowered, constants: Sequence[bool]) -> bool:
-    """Whether a layer only hands its input on, or gives a result that is known before the model runs."""
+    """Whether a layer only passes its input through, or gives a result that is known before the model runs."""
     if node.operator is None or node.subgraphs:
         return False
     results = [value for value in node.outputs if not value.absent]
@@ -55,20 +55,20 @@ def _are_numbers(contents: Sequence[object] | None) -> bool:
 
 
 def needs_of(node: Node, lowered: Lowered, constants: Sequence[bool]) -> list[Need]:
-    """`constants` tells of each input whether it is known before the model runs."""
+    """The operations that a target needs for a layer. `constants` says which of its inputs are constants."""
     if node.kind in kinds.RESHAPES:
         permutes = [Need(((Work("permute"),),))] if any(lowered.steps_of(ops.Transpose)) else []
         return [Need(((Work(node.kind),), (Work("reshape"),))), *permutes]
     steps = [pair for pair in _run_time_steps(lowered, constants) if not isinstance(pair[0].op, ops.Opaque)]
-    if node.kind in kinds.RECURRENT:  # the rest joins states and directions
+    if node.kind in kinds.RECURRENT:  # the other steps only join states and directions
         steps = [pair for pair in steps if isinstance(pair[0].op, ops.Recurrent | ops.Dense)] or steps
     needs, essential = _needs(node, steps), steps
     for minor in (_ADAPTERS, _ROUNDING):
         essential = [pair for pair in essential if not isinstance(pair[0].op, minor)] or essential
-    # Without the operation that the layer is named for, as in a stack made of reshapes and a concat, each one counts.
+    # Drop the minor steps only if the defining one remains. In a stack made of reshapes and a concat, all count.
     if any(need.is_of_kind(node.kind) for need in _needs(node, essential)):
         needs = _needs(node, essential)
-    if not needs and not lowered.inexact:  # it happens to change nothing, but is there all the same
+    if not needs and not lowered.inexact:  # a layer with no effect still needs its operator
         needs.append(Need(((Work(node.kind),),)))
     if node.activation and not any(need.is_fused_activation for need in needs):
         needs.append(Need(((Work(node.activation),),), is_fused_activation=True))
@@ -84,14 +84,14 @@ def _needs(node: Node, steps: Sequence[tuple[Step, list[bool]]]) -> list[Need]:
 
 
 def doubt_about(node: Node, lowered: Lowered) -> str:
-    """Why a layer's needs may not be all that it needs."""
-    # A reshape is one whatever its sizes are, and the layers in a body are judged by themselves.
+    """Why a layer may need more than `needs_of` lists. Empty if that list is complete."""
+    # A reshape is a reshape whatever its sizes are, and the layers in a body are judged separately.
     is_plain = node.kind in kinds.RESHAPES or any(isinstance(step.op, _CONTROL) for step in lowered.steps)
     return "" if is_plain and node.operator else lowered.inexact.partition(". ")[0].rstrip(".?")
 
 
 def _run_time_steps(lowered: Lowered, constants: Sequence[bool]) -> list[tuple[Step, list[bool]]]:
-    """The steps that compute on activations, each with which of its operands are constants."""
+    """The steps that compute on activations, each with a flag for every operand that says whether it is constant."""
     fixed_steps: set[int] = set()
 
     def is_fixed(slot: Slot | None) -> bool:
@@ -111,7 +111,7 @@ def _run_time_steps(lowered: Lowered, constants: Sequence[bool]) -> list[tuple[S
 
 
 def _is_copy(step: Step, lowered: Lowered) -> bool:
-    """A copy; or a clip that only keeps quantised codes or indices in their range."""
+    """Whether a step is a copy, or a clip that only keeps quantised codes or indices within their range."""
     if not isinstance(step.op, ops.Clip):
         return isinstance(step.op, ops.Identity)
     source = step.inputs[0]

@@ -1,7 +1,8 @@
-"""What operators can do where their names don't say it all, as their formats define them.
+"""What operators can do beyond what their names say, as their formats define them.
 
-A row has kinds, all traits (see work.py) that the operators have for those kinds, and the operators, by format.
-For an operator without a row, a layer with traits is reported as undecided, so a missing row never lets one pass.
+A row lists kinds, then all the traits (see work.py) that the operators support for those kinds, then the operators by
+format. For an operator without a row, a layer with traits is reported as undecided, so a missing row never lets a layer
+pass.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Whether a target's operators can run a layer. A verdict is `True`, `False`, or `None` if it can't be told."""
+"""Decides whether a target's operators can run a layer. A verdict is `True`, `False`, or `None` for unknown."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ Verdict = bool | None
 
 
 class Gap(NamedTuple):
-    """Why a layer does not pass."""
+    """Why a target can't run a layer, or may not be able to."""
 
     is_certain: bool
     needs: str = ""
-    """What it needs, where its operator's name does not say that."""
+    """What the layer needs, if its operator's name does not already say that."""
     reason: str = ""
 
 
@@ -38,16 +38,16 @@ def _all(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _entry_does(entry: Entry, work: Work, fused: bool = False) -> Verdict:
-    """A name with several meanings gives a verdict only if they agree."""
+    """Whether a listed name can do the work. A name with several meanings gives a verdict only if they agree."""
     verdicts = {_any(each.does(work) for each in meaning if each.is_fused == fused) for meaning in entry.meanings}
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
 def _main_needs(node: Node, needs: Sequence[Need]) -> list[Need]:
-    """The operations that make a layer what it is."""
+    """A layer's defining operations, as opposed to its fused activation and auxiliary steps."""
     steps = [need for need in needs if not need.is_fused_activation]
     main = [need for need in steps if need.is_of_kind(node.kind)]
-    # That a convolution can imitate a layer, as it can an unfold, is no sign that a target runs it.
+    # A convolution can imitate a layer such as an unfold, but that does not show that a target runs the layer.
     if not main and len(steps) == 1 and not steps[0].ways[0][0].kind.endswith("convolution"):
         return steps
     return main
@@ -65,11 +65,11 @@ class Judge:
         self._gaps: dict[object, Gap | None] = {}
 
     def lists(self, node: Node) -> bool:
-        """Whether the target has this very operator."""
+        """Whether the target lists this layer's own operator."""
         return own_name(node.operator, node.op) in self._own_names
 
     def gap(self, node: Node, constants: Sequence[bool]) -> Gap | None:
-        """For a layer whose operator is not listed. `constants` tells which of its inputs are constants."""
+        """What the target lacks for a layer whose operator is not listed. `constants` flags its constant inputs."""
         key = (node.op, node.kind, node.activation, id(lowering_of(node)), *constants)
         if key not in self._gaps:
             self._gaps[key] = self._judge(node, constants)
@@ -106,7 +106,7 @@ class Judge:
         return Gap(False, reason=doubt) if doubt else None
 
     def _main_gap(self, node: Node, main: Sequence[Need], doubt: str) -> Gap | None:
-        """What keeps the target from the operation that makes the layer what it is."""
+        """What the target lacks for the layer's defining operations, if anything."""
         for need in main:
             if verdict := self._does(need):
                 continue
@@ -125,7 +125,7 @@ class Judge:
         return Gap(True)
 
     def _does(self, need: Need, is_minor: bool = False) -> Verdict:
-        """An operator of the model's own format stands in for no other layer, but may do a minor part of one."""
+        """Whether the target can meet a need. Operators of the model's own format count only for a minor one."""
         return _any(
             _all(
                 _any(_entry_does(entry, work) for entry in self._by_kind[work.kind] if is_minor or entry.stands_in)

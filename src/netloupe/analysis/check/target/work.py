@@ -1,4 +1,4 @@
-"""An operation in the terms in which operators of different formats differ: its kind, and traits such as "3-D"."""
+"""Describes an operation so that it compares across formats: as a kind, and traits such as "3-D"."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _KINDS: Mapping[type[Op], str] = {
     ops.WriteCache: "scatter",
     ops.WriteState: "assign_variable",
 }
-# The values at which formats without such settings have fixed alpha and beta.
+# The alpha and beta that formats use if they have no such settings.
 _USUAL_COEFFICIENTS = {
     "elu": (1.0, 0.0),
     "selu": (1.67326, 1.05070),
@@ -56,6 +56,8 @@ _USUAL_COEFFICIENTS = {
 
 
 class Work(NamedTuple):
+    """What an operation needs of an operator: a kind, and traits such as "3-D" or "grouped"."""
+
     kind: str
     traits: tuple[str, ...] = ()
 
@@ -64,12 +66,12 @@ class Work(NamedTuple):
 
 
 def _work(kind: str, *traits: str | bool) -> Work:
-    """A trait that does not apply is given as `False`."""
+    """Builds a `Work`, dropping the traits that are given as `False`."""
     return Work(kind, tuple(trait for trait in traits if isinstance(trait, str)))
 
 
 def step_works(step: Step, fixed: Sequence[bool]) -> Iterator[tuple[Work, ...]]:
-    """The ways to run a step, the plainest first. `fixed` tells which of its operands are constants."""
+    """The ways to run a step, the simplest first. `fixed` says which of its operands are constants."""
     yield from ((work,) for work in _works(step, fixed))
     has_bias = len(step.inputs) > 2 and step.inputs[2] is not None
     add, mul = _work("add", "broadcasting"), _work("mul", "broadcasting")
@@ -101,7 +103,7 @@ def _works(step: Step, fixed: Sequence[bool]) -> list[Work]:
         case ops.Binary():
             return _binary(op, [slot.fact for slot in step.inputs if slot])
         case ops.Dense():
-            return [Work("dense")] if fixed[1] else []  # else only a matmul does it
+            return [Work("dense")] if fixed[1] else []  # a computed kernel needs a matmul
         case ops.MatMul():
             has_weight = fixed[1] and len(shapes[1] or ()) == 2 and not op.transposes_left
             return [Work("matmul"), Work("dense")] if has_weight else [Work("matmul")]
@@ -120,7 +122,7 @@ def _works(step: Step, fixed: Sequence[bool]) -> list[Work]:
 
 
 def _plain_work(op: Op) -> Work:
-    """Of an operation whose settings alone tell what it needs."""
+    """The work of an operation that depends only on its settings, and not on its operands."""
     match op:
         case ops.Pad():
             return _work("pad", "zero" if op.mode == "constant" and op.value == 0 else op.mode)
@@ -150,7 +152,7 @@ def _plain_work(op: Op) -> Work:
 
 def _convolution(op: ops.Conv | ops.ConvTranspose, kernel: Shape | None) -> Work:
     is_transposed = isinstance(op, ops.ConvTranspose)
-    # A transposed kernel counts all input channels, and any other those of one group.
+    # A transposed convolution's kernel counts all input channels; a normal one counts those of one group.
     is_depthwise = kernel is not None and kernel[op.kernel_layout.index("i")] == (op.groups if is_transposed else 1)
     grouping = "ungrouped" if op.groups == 1 else "depthwise" if is_depthwise else "grouped"
     is_dilated = is_transposed and any(window.dilation > 1 for window in op.windows)

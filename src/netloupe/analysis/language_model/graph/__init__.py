@@ -13,7 +13,7 @@ from netloupe.model import Model
 from netloupe.model.text import plural
 
 _TRIAL_NEW, _TRIAL_PAST = 5, 2
-"""The sizes at which the parts of a graph are measured. Every table of positions is longer."""
+"""The numbers of new and past tokens at which a graph is probed. Every table of positions is longer."""
 
 
 @collector_paused()
@@ -46,7 +46,7 @@ def from_graph(model: Model, given_context: int | None) -> LanguageModel | None:
 
 
 def _trial(runs: Runs, inputs: Inputs, source: int) -> tuple[Run, Anatomy | None]:
-    """The anatomy is `None` unless attention has as many queries and keys as the inputs were meant to give it."""
+    """Infers the graph at trial sizes. The anatomy is `None` unless attention gets the intended queries and keys."""
     new = inputs.fixed_new or (1 if inputs.has_stores else _TRIAL_NEW)
     past = _TRIAL_PAST * inputs.has_stores
     run = runs.run(inputs, Call(new, past, source))
@@ -86,7 +86,7 @@ def _with_cache(figures: LanguageModel, runs: Runs, inputs: Inputs) -> LanguageM
     token = step.macs
     if inputs.fixed_new is None:
         prompt = runs.run(inputs, Call(tokens, 0, source)).macs
-    else:  # each call costs as much more than the one before
+    else:  # the calls' costs form an arithmetic series
         calls = -(-tokens // new)
         ends = [runs.run(inputs, Call(new, past, source)).macs for past in (0, (calls - 1) * new)]
         prompt = Count(calls * (ends[0].value + ends[1].value) // 2, ends[0].gap or ends[1].gap)
@@ -101,7 +101,7 @@ def _with_cache(figures: LanguageModel, runs: Runs, inputs: Inputs) -> LanguageM
 
 
 def _without_cache(figures: LanguageModel, inputs: Inputs, trial: Run, anatomy: Anatomy) -> LanguageModel:
-    """The MACs of the trial are split by what they grow with: pairs of tokens, tokens, or neither."""
+    """Extrapolates the trial's MACs, split by what they grow with: pairs of tokens, tokens, or neither."""
     total, new, tokens = trial.macs, inputs.fixed_new or _TRIAL_NEW, figures.context.tokens
     if total.gap:
         return figures._replace(prompt_macs=Count(0, total.gap), token_macs=Count(0, total.gap))

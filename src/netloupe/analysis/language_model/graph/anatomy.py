@@ -14,7 +14,7 @@ from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 
 _MIN_POSITIONS = 8
-"""A table with fewer rows is one of token types."""
+"""Fewest rows in a table of positions. A smaller table is one of token types."""
 
 
 class Anatomy(NamedTuple):
@@ -22,19 +22,19 @@ class Anatomy(NamedTuple):
     tokens: Datum
     """The input with the new tokens, or with their embeddings."""
     own: Sequence[Site]
-    """Self-attention."""
+    """The self-attention sites."""
     cross: Sequence[Site]
     stores: Mapping[Datum, Store]
-    """By the keys or values of self-attention that are read from them. Empty if the graph keeps no cache."""
+    """The cache behind each key or value of self-attention. Empty if the graph keeps no cache."""
 
     @property
     def embeds_tokens(self) -> bool:
-        """Whether its input holds the tokens' numbers, and not their embeddings."""
+        """Whether the model's input holds token ids, and not their embeddings."""
         return is_integer(self.tokens.fact.dtype) or _embedding(_main_path(self.own[0].query)) is not None
 
     @property
     def source_bits(self) -> int:
-        """The inputs that have to do with an encoder-decoder's source."""
+        """The bits (see `Datum.sources`) of the inputs that belong only to an encoder-decoder's source."""
         own = cross = 0
         for site in self.cross:
             for part in (site.key, site.value, *site.masks):
@@ -52,7 +52,7 @@ class Anatomy(NamedTuple):
 
     @property
     def positions(self) -> int | None:
-        """The rows of the table of positions or of rotary angles, which no context can exceed."""
+        """The length of the table of positions or of rotary angles, which no context can exceed."""
         first = self.own[0].products[0]
         rows = [size for datum in _ancestors(first, self.flow) if (size := _table_rows(datum, self.tokens))]
         most = min((size for size in rows if size >= _MIN_POSITIONS), default=None)
@@ -81,21 +81,21 @@ def has_decoding_attention(flow: Flow) -> bool:
 
 
 def _caches_tokens(site: Site) -> bool:
-    """A streaming speech encoder has a cache too, but its input goes through convolutions instead of a table."""
+    """Whether a site caches tokens. A streaming speech encoder has a cache too, but convolves its input."""
     path = _main_path(site.query)
     is_sampled = any(isinstance(datum.op, ops.Conv) for datum in path) and _embedding(path) is None
     return not is_sampled and store_of(site.key, path[-1].sources) is not None
 
 
 def _first_causal(sites: Sequence[Site]) -> Site | None:
-    """A decoder's self-attention comes last, or before its cross-attention. An encoder's is never looked at whole."""
+    """A decoder's first causal site. One of the last two must be causal, which rules out an encoder cheaply."""
     if not any(map(is_causal, sites[-2:])):
         return None
     return next(filter(is_causal, sites))
 
 
 def _main_path(datum: Datum) -> list[Datum]:
-    """Back to an input, by each operation's first operand that is computed. A choice goes by what it chooses."""
+    """The path back to an input, by each operation's first computed operand, or by a Where's last."""
     path = [datum]
     while True:
         operands = path[-1].operands
@@ -117,14 +117,14 @@ def _last_product(flow: Flow) -> Datum | None:
 
 
 def _gives_logits(first: Site, flow: Flow) -> bool:
-    """CLIP's text encoder is causal too, but predicts no token."""
+    """Whether the model ends in logits for its vocabulary. CLIP's text encoder is causal too, but does not."""
     table = _embedding(_main_path(first.query))
     head = _last_product(flow)
     return table is not None and head is not None and is_about(head.dim(-1), table.dim(0))
 
 
 def _ancestors(last: Datum, flow: Flow) -> Iterator[Datum]:
-    """Of its query. A mask's tables are of distances, not of positions."""
+    """What the query of a product is computed from. Masks are skipped: their tables hold distances, not positions."""
     needed = {last.operands[0]}
     for datum in reversed(flow.results[: flow.results.index(last)]):
         if datum in needed:
@@ -133,7 +133,7 @@ def _ancestors(last: Datum, flow: Flow) -> Iterator[Datum]:
 
 
 def _table_rows(datum: Datum, tokens: Datum) -> int | None:
-    """For a look-up by position, or the first rows of a table."""
+    """The length of a table that this operation reads by position or slices from the start. Else `None`."""
     op = datum.op
     if not isinstance(op, ops.Gather | ops.Slice) or datum.sources & tokens.sources:
         return None

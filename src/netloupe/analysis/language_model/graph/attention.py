@@ -14,21 +14,21 @@ _REARRANGING = (ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Transp
 _RETYPING = (ops.Cast, ops.Quantize, ops.Dequantize)
 _SELECTING = (ops.Slice, ops.Split, ops.Gather, ops.GatherND, ops.Pad, ops.Opaque)
 _MAX_PATH = 64
-"""The most operations between an attention layer and its cache that are looked at."""
+"""Most operations that are searched between an attention layer and its cache."""
 
 
 class Site(NamedTuple):
-    """One attention."""
+    """One attention computation in a flow, whether it is a single operation or several."""
 
     query: Datum
     key: Datum
     value: Datum
     masks: Sequence[Datum]
     products: Sequence[Datum]
-    """The results of the operations that hold its MACs."""
+    """The results of the operations that account for its MACs."""
     queries: Dim
     keys: Dim
-    """How many keys each query meets."""
+    """The number of keys that each query attends to."""
 
     @property
     def macs(self) -> Dim:
@@ -59,7 +59,7 @@ def _unfused_site(result: Datum) -> Site | None:
         if path := _path_to_scores(softmax):
             scores = path[-1]
             masks = [operand for datum in path[:-1] for operand in datum.operands if operand not in path]
-            # The scores, not the softmax's input, which may have one more column for a sink.
+            # Measure the scores, not the softmax's input, which may have an extra column for an attention sink.
             is_plain = softmax.op.axis in (-1, len(softmax.shape or ()) - 1)
             query, key = scores.operands if is_plain else scores.operands[::-1]
             queries, keys = (-2, -1) if is_plain else (-1, softmax.op.axis)
@@ -72,7 +72,7 @@ def _is_softmax(datum: Datum) -> bool:
 
 
 def _path_to_scores(softmax: Datum) -> list[Datum]:
-    """From a softmax back to the nearest product of two computed values."""
+    """The path from a softmax back to the nearest product of two computed values."""
     readers: dict[Datum, Datum] = {}
     for datum in softmax.nearby(lambda datum: not datum.sources):
         if _multiplies_data(datum):
@@ -97,7 +97,7 @@ def before_repeats(keys: Datum) -> Datum:
 
 
 class Store(NamedTuple):
-    """What holds earlier tokens' keys or values: an input, a variable, or a buffer that is written in place."""
+    """A cache of earlier tokens' keys or values: an input, a variable, or a buffer that is written in place."""
 
     held: Datum
     join: Datum
@@ -105,13 +105,13 @@ class Store(NamedTuple):
 
     @property
     def axis(self) -> int | None:
-        """That of the tokens, if the new ones are joined to the store as it is."""
+        """The axis of the tokens, if the new ones are appended or written directly to the cache."""
         op = self.join.op
         return op.axis if isinstance(op, ops.Concat | ops.WriteCache) and self.held is self.join.inputs[0] else None
 
 
 def store_of(keys: Datum, tokens: int = 0) -> Store | None:
-    """`tokens` has the bits of the inputs that can be no cache."""
+    """The cache that keys or values are read from, if any. `tokens` has the bits of inputs that can't be a cache."""
     waiting: list[tuple[Datum, Datum | None]] = [(keys, None)]
     for _ in range(_MAX_PATH):
         if not waiting:
@@ -147,12 +147,12 @@ def _scatters(datum: Datum) -> bool:
 
 
 def _keeps_elements(datum: Datum) -> bool:
-    """Whether it scatters, or reshapes or repeats to sizes that have no names."""
+    """Whether an `OnnxOp` only moves elements: a scatter, or a Reshape or Expand to sizes that have no names."""
     return _scatters(datum) or (isinstance(datum.op, ops.OnnxOp) and datum.op.name in ("Expand", "Reshape"))
 
 
 def _carriers(datum: Datum) -> Iterator[Datum]:
-    """The operands whose elements an operation hands on, with the likeliest cache first."""
+    """The operands whose elements an operation passes on, with the likeliest cache first."""
     op, operands = datum.op, datum.operands
     if isinstance(op, ops.Concat):
         yield from operands

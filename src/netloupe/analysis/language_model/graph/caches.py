@@ -23,7 +23,7 @@ class _UnknownSizeError(Exception):
 def measure_cache(
     anatomy: Anatomy, batch: int, growing: Collection[Value], windows: Mapping[Value, int] | None = None
 ) -> Cache:
-    """`growing` are the stores whose length is free, and `windows` the lengths at which some of them are cut."""
+    """Measures the caches. `growing` are those of free length, and `windows` the lengths at which some are cut."""
     inputs = anatomy.flow.inputs
     limits = {inputs[value]: (windows or {}).get(value) for value in growing}
     try:
@@ -39,7 +39,7 @@ def measure_cache(
 
 
 def _distinct_parts(sites: Sequence[Site]) -> Iterator[tuple[Site, list[Datum]]]:
-    """Each site with its keys and values before any repeat, without those that an earlier site has read."""
+    """Each site with its keys and values before heads are repeated, except those that an earlier site has read."""
     seen: set[Datum] = set()
     for site in sites:
         if parts := [part for part in dict.fromkeys(map(before_repeats, (site.key, site.value))) if part not in seen]:
@@ -65,7 +65,7 @@ def _computed(sites: Sequence[Site], batch: int) -> Iterator[LayerCache]:
 
 
 def _stored(anatomy: Anatomy, batch: int, growing: Mapping[Datum, int | None]) -> Iterator[LayerCache]:
-    """Several layers may share a store, each with a part of its own or all reading the same."""
+    """The `LayerCache`s of the stores. Layers may share a store, with a part each or all reading the same."""
     readers: dict[tuple[Datum, ...], list[Site]] = {}
     stores = {store.held: store for store in anatomy.stores.values()}
     for site in anatomy.own:
@@ -95,7 +95,7 @@ def _without_length(store: Store) -> int | None:
 
 
 def _capacity(stores: Sequence[Datum], returned: Mapping[Datum, Datum], each_token: int) -> int:
-    """A graph that appends to a store of fixed size returns a longer one."""
+    """The tokens that fixed-size stores hold. A graph that appends to one returns a longer one, which counts."""
     return _share(sum(max(held.size or 0, returned.get(held, held).size or 0) for held in stores), each_token)
 
 
@@ -119,7 +119,7 @@ def kept_lengths(anatomy: Anatomy, growing: Collection[Value], past: int) -> dic
 
 
 def _state_bytes(anatomy: Anatomy, batch: int) -> Count:
-    """Other inputs that the graph gives back in their own shape: the states of recurrent and convolution layers."""
+    """The bytes of recurrent and convolution states: other inputs that the graph returns in the same shape."""
     taken = {anatomy.tokens, *(store.held for store in anatomy.stores.values())}
     shapes, source_bits = {output.shape for output in anatomy.flow.outputs}, anatomy.source_bits
     others = [d for d in anatomy.flow.inputs.values() if d not in taken and not d.sources & source_bits]

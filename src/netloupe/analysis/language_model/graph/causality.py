@@ -35,7 +35,7 @@ def _orders_positions(datum: Datum) -> bool:
 
 
 def _is_triangle(datum: Datum) -> bool:
-    """For a stored matrix, by its first and last rows: the first query sees one key, and the last sees all."""
+    """Whether a stored matrix is a causal mask: its first row shows one key, and its last row shows all."""
     size, weight = datum.dim(-1), datum.weight
     if datum.op or weight is None or not isinstance(size, int) or size < 2 or datum.dim(-2) != size:
         return False

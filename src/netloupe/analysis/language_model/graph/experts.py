@@ -14,14 +14,14 @@ from netloupe.model import Graph, Shape, Tensor
 from netloupe.model.tensor import distinct
 
 _MIN_SEPARATE_EXPERTS = 4
-"""Fewer matrices of one shape may just as well be the next layer's projections."""
+"""Fewest separate matrices of one shape that count as experts. Fewer may be the next layer's projections."""
 
 
 class _Mixture(NamedTuple):
     total: int
     used: int
     elements: int
-    """Of all its experts; 0 if they can't be told."""
+    """The elements of all the experts' weights; 0 if those can't be identified."""
 
 
 def find_experts(graph: Graph, anatomy: Anatomy) -> Experts | None:
@@ -66,7 +66,7 @@ def _fused(block: Sequence[Datum]) -> _Mixture | None:
 
 
 def _unfused(block: Sequence[Datum]) -> _Mixture | None:
-    """A router is a choice of the largest scores that products follow. One among groups of experts comes before it."""
+    """Finds a router: a TopK that products follow. If one first picks among groups of experts, the last counts."""
     last = max((index for index, datum in enumerate(block) if isinstance(datum.op, PRODUCTS)), default=0)
     choices = [(index, _choice(datum)) for index, datum in enumerate(block[:last])]
     routers = [(index, choice) for index, choice in choices if choice]
@@ -77,7 +77,7 @@ def _unfused(block: Sequence[Datum]) -> _Mixture | None:
 
 
 def _choice(datum: Datum) -> tuple[int, int] | None:
-    """Of how many it chooses how many. Sorting chooses all."""
+    """The (total, chosen) counts of a TopK. `None` for a sort, which chooses all."""
     if not isinstance(datum.op, ops.TopK):
         return None
     total, used = datum.operands[0].dim(datum.op.axis), datum.op.count
@@ -85,7 +85,7 @@ def _choice(datum: Datum) -> tuple[int, int] | None:
 
 
 def _expert_elements(after_router: Sequence[Datum], experts: int) -> int:
-    """Their weights are stacked along a first axis, or else they are so many of one shape."""
+    """The elements of the experts' weights, which are stacked on a first axis, or are `experts` of one shape."""
     by_shape: dict[Shape, set[Tensor]] = {}
     stacked: set[Tensor] = set()
     for datum in after_router:

@@ -14,9 +14,9 @@ from netloupe.ops import Lowered, Op, Slot, Step
 
 PRODUCTS = (ops.Dense, ops.MatMul, ops.Einsum, ops.ExpertDense, ops.Conv, ops.Attention)
 _MAX_NEARBY = 200
-"""How many operations a search looks at. The parts of one attention layer lie far closer together."""
+"""Most operations that `Datum.nearby` visits. The parts of one attention layer lie far closer together."""
 _MAX_INPUTS = 4096
-"""Further inputs share one bit, so that a file with very many does not give each value a huge number."""
+"""Most inputs with a bit of their own. Further ones share a bit, which keeps `Datum.sources` small."""
 _NOTHING = Fact()
 _STATE = 1
 """The bit of `Datum.sources` for all variables."""
@@ -63,7 +63,7 @@ class Datum:
 
     @property
     def macs(self) -> Dim:
-        """Of the operation that gives it."""
+        """The MACs of the operation that produces this value."""
         if self.op is None or not isinstance(self.op, PRODUCTS):
             return 0
         operation: Op = self.op
@@ -73,7 +73,7 @@ class Datum:
             return None
 
     def nearby(self, stops_at: Callable[[Datum], bool]) -> Iterator[Datum]:
-        """It and what it is computed from, the nearest first, but not beyond products and `stops_at`."""
+        """This value and its ancestors, the nearest first, but not beyond products and `stops_at`."""
         waiting, seen = deque([self]), {self}
         while waiting and len(seen) < _MAX_NEARBY:
             yield (datum := waiting.popleft())
@@ -85,10 +85,10 @@ class Datum:
 
 class Flow:
     def __init__(self, graph: Graph, table: Table[Lowered], most_layers: int | None = None) -> None:
-        """With `most_layers`, only so many of each graph's first layers are followed."""
+        """With `most_layers`, only that many layers at the start of each graph are followed."""
         self._most_layers = most_layers
         self.results: list[Datum] = []
-        """Of all operations, in order."""
+        """The first result of every operation, in order."""
         self.branches: list[Datum] = []
         """The conditions of the branches that were not followed, since it is not known which runs."""
         self.inputs = {value: Datum(table.facts.get(value, _NOTHING)) for value in graph.inputs}
@@ -98,7 +98,7 @@ class Flow:
         self.outputs = [datum for datum in self._follow(graph, table, dict(self.inputs)) if datum]
 
     def _follow(self, graph: Graph, table: Table[Lowered], data: dict[Value, Datum]) -> list[Datum | None]:
-        """Inference has bounded the depth of the bodies."""
+        """Adds a graph's operations, and returns its outputs. Inference has already bounded the bodies' depth."""
 
         def datum_of(value: Value) -> Datum | None:
             if value not in data and not value.absent:

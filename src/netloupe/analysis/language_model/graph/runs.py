@@ -1,4 +1,4 @@
-"""Inferring a decoder for other sizes than those shown. Nothing is computed with its weights."""
+"""Infers a decoder's shapes at other sizes than the displayed ones. Nothing is computed with its weights."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from netloupe.model.shape import fitting_axes
 from netloupe.ops import Lowered
 
 _FIRST_LAYERS = 5000
-"""A far larger graph is judged by these first, which spares a huge encoder the rest."""
+"""A graph far larger than this is first judged by this many layers, to rule out a huge encoder quickly."""
 
 
 class Run(NamedTuple):
@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
     @property
     def macs(self) -> Count:
-        """For the whole batch."""
+        """The MACs for the whole batch."""
         if error := next((finding for finding in self.table.findings if finding.severity == "error"), None):
             return Count(0, f"the graph does not run at this context: {error.message:.200}")
         pairs = list(zip(self.graph.nodes, self.table.layers, strict=True))
@@ -40,7 +40,7 @@ class Run(NamedTuple):
 
 
 def _with_states_as_ports(graph: Graph) -> Graph:
-    """A cache that the model keeps in a variable of free size gets its lengths as one that is an input does."""
+    """The graph with its variables of free size as inputs and outputs, so that such caches can be given lengths."""
     reads = (value for node in graph.nodes if node.kind == "read_variable" for value in node.outputs)
     growing = [value for value in reads if None in (value.stored_shape or ())]
     if not growing:
@@ -53,7 +53,7 @@ def _with_states_as_ports(graph: Graph) -> Graph:
 
 
 class Runs:
-    """`anatomy` is that for the sizes shown; `None` if the graph is no decoder."""
+    """Infers a decoder at chosen sizes. `anatomy` is for the displayed sizes, and `None` if it is no decoder."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -74,7 +74,7 @@ class Runs:
             self._choose_branch(flow)
 
     def _sizeless_tokens(self) -> dict[Value, Shape | None]:
-        """A traced program may not even state its input's rank."""
+        """Shapes for inputs of token ids that have none, since a traced program may not even state their rank."""
         shape = (1,) * self._has_batch + ("length",)
         sizeless = [value for value in self._model.graph.inputs if value.shape is None]
         return {value: shape for value in sizeless if any(node.kind == "embedding" for node in value.consumers)}

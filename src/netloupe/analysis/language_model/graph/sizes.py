@@ -1,4 +1,4 @@
-"""The shapes of a decoder's inputs for so many new and earlier tokens."""
+"""The shapes of a decoder's inputs for given numbers of new and earlier tokens."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Call(NamedTuple):
 
 
 def _stated_shape(value: Value, fixes_given: bool) -> Shape | None:
-    """What the file fixes stays fixed, at the size that the user has given for it, if any."""
+    """An input's shape with only the file's fixed sizes fixed, at the user's values if any were given."""
     stored, given = value.stored_shape, value.given_shape
     if given is None or fixes_given:
         return given or stored
@@ -34,7 +34,7 @@ def _stated_shape(value: Value, fixes_given: bool) -> Shape | None:
 
 
 class Inputs:
-    """Which axis of which input is what. The names of sizes only tell which axes are alike."""
+    """Works out the meaning of each axis of a decoder's inputs. The names of sizes only show which axes are equal."""
 
     def __init__(self, anatomy: Anatomy, has_batch: bool, fixes_given: bool) -> None:
         """With `fixes_given`, the sizes that the user has given count as the only ones that the graph takes."""
@@ -61,7 +61,7 @@ class Inputs:
 
     @property
     def given_context(self) -> int | None:
-        """What the lengths that the user has given amount to."""
+        """The context length that the user's input sizes imply, if they imply one."""
         anatomy, new = self._anatomy, self._anatomy.tokens.dim(self._length_axis)
         if self.fixed_new and not self.growing:
             return None
@@ -73,7 +73,7 @@ class Inputs:
         return new if isinstance(new, int) and not self.fixed_new and (held or not self.has_stores) else None
 
     def source_length(self, context: int) -> int:
-        """That of an encoder-decoder's source is the context, unless the graph fixes it or the user has given it."""
+        """The length of an encoder-decoder's source: the context, unless the graph fixes it or the user gave it."""
         keys = self._anatomy.cross[0].keys if self._anatomy.cross else 0
         return keys if isinstance(keys, int) else context
 
@@ -88,7 +88,7 @@ class Inputs:
         return (self._stated[held] or (None,))[self._past_axis(held)]
 
     def shapes(self, call: Call, pasts: Mapping[Value, int]) -> dict[Value, Shape | None]:
-        """`pasts` has the lengths of the caches that hold fewer tokens than the others."""
+        """The inputs' shapes for one call. `pasts` has the lengths of caches that hold fewer tokens than the others."""
         names, seen = {self._batch: 1, self._length: call.new}, call
         if first := next(iter(self._stores), None):
             names.setdefault(stated := self._stated_past(first), call.past)
@@ -112,7 +112,7 @@ class Inputs:
         }
 
     def _store_size(self, held: Datum, axis: int, sizes: Mapping[str, Polynomial]) -> Dim:
-        """The axes that are no length follow from the new keys, which are joined to it."""
+        """The size of a cache's axis other than its length, taken from the new keys that are appended to it."""
         store, stated = self._stores[held], (self._stated[held] or ())[axis]
         if self._has_batch and (stated == self._batch if stated else axis == 0 or store.axis is None):
             return 1
@@ -120,7 +120,7 @@ class Inputs:
         return next((size for dim in (joined, stated) if isinstance(size := substitute(dim, sizes), int)), None)
 
     def _other_size(self, datum: Datum, axis: int, call: Call, sizes: Mapping[str, Polynomial]) -> int:
-        """Masks span all tokens, positions the new ones, and an encoder's results the source."""
+        """A size of another input. Masks span all tokens, positions the new ones, and encoder outputs the source."""
         shape = self._stated[datum] or ()
         stated, is_last = shape[axis], axis == len(shape) - 1
         is_first = axis == 0 and not is_last and (stated is None or stated != self._length)

@@ -87,7 +87,7 @@ def _with_weights(figures: LanguageModel, decoder: Decoder, outline: Outline, te
 
 
 def _routed_share(outline: Outline, weights: Weights) -> tuple[int, int]:
-    """How many of how many experts a token goes through."""
+    """The (used, total) number of experts for a token; (1, 1) for a model without experts."""
     if outline.experts <= 1 and not weights.routed_products:
         return 1, 1
     if not 0 < outline.used_experts <= outline.experts:

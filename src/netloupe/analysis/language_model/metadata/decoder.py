@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Heads(NamedTuple):
-    """One layer's attention."""
+    """The sizes of one layer's attention heads."""
 
     query_count: int
     kv_count: int
@@ -20,23 +20,23 @@ class Heads(NamedTuple):
 
     @property
     def cached(self) -> int:
-        """The elements kept for each token."""
+        """The number of elements that the cache keeps for each token."""
         if self.latent_size:
             return self.latent_size + self.rotary_size
         return self.kv_count * (self.key_size + self.value_size)
 
     @property
     def pair_macs(self) -> int:
-        """For one query and one key: its score, and its share of the result."""
+        """The MACs for one query and one key: their score, and the key's contribution to the result."""
         return self.query_count * (self.key_size + self.value_size)
 
     @property
     def cached_pair_macs(self) -> int:
-        """The same for a key in the cache. Latent attention works on the latent vectors, without expanding them."""
+        """`pair_macs` for a cached key. Latent attention works on the latent vectors, without expanding them."""
         return self.query_count * (2 * self.latent_size + self.rotary_size) if self.latent_size else self.pair_macs
 
     def weights(self, width: int, query_rank: int = 0) -> int:
-        """The elements of its projections. `query_rank` is that of a query projection in two steps."""
+        """The number of weights in the projections. `query_rank` is the rank of a low-rank query projection."""
         queries = self.query_count * self.key_size
         total = (width + queries) * query_rank if query_rank else width * queries
         total += width * (self.cached + self.query_count * self.value_size)
@@ -49,9 +49,9 @@ class Block(NamedTuple):
     heads: Heads | None = None
     window: int | None = None
     shares_cache: bool = False
-    """It reads the keys and values of an earlier layer."""
+    """Whether the layer reads the keys and values of an earlier layer, and so has no cache of its own."""
     state: int | None = 0
-    """The elements that a recurrent or convolution layer keeps; `None` if they can't be told."""
+    """The elements of state that a recurrent or convolution layer keeps; `None` if that is not known."""
     is_recurrent: bool = False
 
 
@@ -59,31 +59,31 @@ class Encoder(NamedTuple):
     layers: int
     heads: Heads
     tokens: int = 0
-    """The length of its result, if that is fixed."""
+    """The length of the encoder's output if that is fixed, or else 0."""
 
 
 class Weights(NamedTuple):
-    """Elements. A product with a weight takes one MAC for each of its elements and each token."""
+    """A decoder's weights, counted in elements. A matrix takes one MAC for each element and each token."""
 
     products: int
-    """Of the matrices that every token goes through, with the one that gives the logits."""
+    """The matrices that every token goes through, including the one that gives the logits."""
     routed_products: int
-    """Of the matrices of all experts that a router chooses from."""
+    """The matrices of all experts that a router chooses from."""
     parameters: int
-    """All that the decoder has learned, without those experts."""
+    """All learned parameters of the decoder, except those of the routed experts."""
     routed_parameters: int
     source_products: int = 0
-    """Of the matrices that each token of an encoder-decoder's source goes through."""
+    """The matrices that each token of an encoder-decoder's source goes through."""
 
 
 class Decoder(NamedTuple):
     blocks: Sequence[Block]
     implied_weights: Weights | None
-    """What the settings alone imply, for the families whose every matrix they determine."""
+    """The weights that the settings alone imply, for the families whose settings determine every matrix."""
     encoder: Encoder | None = None
     notes: Sequence[str] = ()
     uncounted: str = ""
-    """Why its MACs do not follow from its weights."""
+    """Why the decoder's MACs do not follow from its weights. Empty if they do."""
 
 
 class Outline(NamedTuple):
@@ -96,12 +96,12 @@ class Outline(NamedTuple):
 
 
 def state_space_state(inner: int, state: int, groups: int, kernel: int) -> int | None:
-    """Of Mamba, Mamba-2 and the gated delta rule: the state, and the inputs that the convolution still needs."""
+    """The state elements of Mamba, Mamba-2 or the gated delta rule, including the convolution's past inputs."""
     if not (inner and state and kernel):
         return None
     return inner * state + (kernel - 1) * (inner + 2 * groups * state)
 
 
 def stack_weights(products: int, routed: int, table: int, is_tied: bool) -> Weights:
-    """Of layers with these matrices, between an embedding table and a head of its size."""
+    """The `Weights` of a stack of layers, plus an embedding table and a head of `table` elements each."""
     return Weights(products + table, routed, products + table * (1 if is_tied else 2), routed)

@@ -1,4 +1,4 @@
-"""What a config.json leaves unsaid about each `model_type`, since the code of transformers knows it."""
+"""Facts about each `model_type` that are in the code of transformers, and so are missing from config.json."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ GATED = _names("""
     llama mistral ministral ministral3 mixtral qwen2 qwen2_moe qwen3 qwen3_moe gemma gemma2 gemma3_text phi3 phimoe
     gpt_oss deepseek_v2 deepseek_v3 olmo olmo2 olmo3 olmoe granite cohere cohere2 stablelm smollm3 glm glm4 exaone4
 """)
-"""Families whose settings determine every matrix, with three in each feed-forward part."""
+"""Families whose settings determine every matrix, with a gated feed-forward part of three matrices."""
 PLAIN = _names("gpt2 gpt_bigcode gpt_neo gpt_neox gptj phi falcon bloom starcoder2")
-"""The same with two, which are four times as wide as the model unless a setting says otherwise."""
+"""Like `GATED`, with two feed-forward matrices, by default four times as wide as the model."""
 ENCODER_DECODERS = _names(
     "t5 mt5 umt5 bart mbart marian pegasus m2m_100 blenderbot blenderbot-small plbart mvp whisper"
 )
@@ -29,7 +29,7 @@ KNOWN = (
     nemotron_h lfm2 lfm2_moe qwen2_vl qwen2_5_vl openelm
 """)
 )
-"""The settings of these are trusted alone. Of any other family, the tensors must confirm them."""
+"""Families whose settings are trusted on their own. For any other, the tensors must confirm the settings."""
 
 WINDOW_PERIODS = {
     "gemma2": 2,
@@ -40,7 +40,7 @@ WINDOW_PERIODS = {
     "olmo3": 4,
     "exaone4": 4,
 }
-"""The last of so many layers sees the whole context, where the file does not list the layers' types."""
+"""If the file does not list the layers' types: every nth layer has full attention, and the others a window."""
 ALL_LAYERS_SLIDE = _names("mistral ministral ministral3 mixtral phi3 phimoe starcoder2 qwen3_moe recurrent_gemma")
 
 DEFAULTS = {
@@ -55,7 +55,7 @@ DEFAULTS = {
     "llama": {"hidden_size": "4096", "num_hidden_layers": "32", "num_attention_heads": "32"},
     "mistral": {"hidden_size": "4096", "num_hidden_layers": "32", "num_attention_heads": "32"},
 }
-"""The `text_config` of a model with several modalities leaves out what has its family's default."""
+"""Default settings by family, which the `text_config` of a multimodal model leaves out."""
 TIED = _names("gpt2 gpt_bigcode gpt_neo falcon bloom starcoder2 gemma gemma2 gemma3_text cohere cohere2 smollm3")
 """Families whose head is their embedding table unless the file says otherwise."""
 

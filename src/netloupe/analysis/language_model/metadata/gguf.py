@@ -29,11 +29,11 @@ _WINDOW_PERIODS = {
     "gemma3": 6,
     "plamo3": 8,
 }
-"""The last of so many layers sees the whole context. llama.cpp knows that by the architecture, not from the file."""
+"""Every nth layer has full attention. llama.cpp knows n from the architecture, not from the file."""
 _DEFAULT_WINDOWS = {"gemma2": 4096, "llama4": 8192}
 _GATED = ("llama", "qwen2", "qwen3", "qwen3moe", "gemma", "gemma2", "gemma3", "phi3", "olmo2", "olmoe", "gpt-oss")
 _PLAIN = ("gpt2", "gptneox", "phi2", "falcon", "starcoder", "starcoder2", "bloom", "mpt")
-"""With `_GATED`: the architectures whose layers are all alike, with three matrices in a feed-forward part or two."""
+"""The architectures whose layers are all alike, with two feed-forward matrices. Those in `_GATED` have three."""
 _UNCOUNTED = {
     "gemma3n": "its layers run on several copies of each token",
     "grovemoe": "the number of experts that run depends on the token",
@@ -64,7 +64,7 @@ class GgufDescription:
         keys = self._keys
         if keys.text("attention.indexer.head_count"):
             raise NotDerivableError("its attention is sparse, and keeps an index beside the cache")
-        # The last blocks may only draft further tokens.
+        # The last blocks may only predict further tokens for speculative decoding, so they are left out.
         layers = checked_layer_count(
             keys.count("decoder_block_count", "block_count") - keys.count("nextn_predict_layers")
         )
@@ -101,7 +101,8 @@ class GgufDescription:
             or usual_size
             for part in ("key", "value")
         )
-        if not keys.count("attention.key_length_mla"):  # without it, llama.cpp expands a latent before it caches
+        # without this key, llama.cpp caches the expanded keys and values
+        if not keys.count("attention.key_length_mla"):
             return Heads(count, kv_count, key, value)
         latent = keys.required("attention.kv_lora_rank")
         return Heads(count, count, key, value, latent, max(keys.required("attention.key_length") - latent, 0))
@@ -115,7 +116,7 @@ class GgufDescription:
         return [window if window and period is not None and slides(i, period) else None for i in range(layers)]
 
     def _state(self, width: int) -> Block:
-        """A layer without attention."""
+        """The `Block` for this model's layers without attention, with their recurrent or convolution state."""
         count = self._keys.count
         if kernel := count("shortconv.l_cache"):
             return Block(state=width * (kernel - 1))

@@ -66,7 +66,7 @@ def _has_window(config: Settings, family: str, index: int) -> bool:
         family
     ):
         return slides(index, period)
-    if family in families.KNOWN:  # its code ignores the setting
+    if family in families.KNOWN:  # the family's code ignores the setting
         return False
     raise NotDerivableError("config.json does not say which layers have its sliding window")
 
@@ -78,7 +78,7 @@ def window_of(config: Settings, layer_type: str) -> int | None:
 
 
 def state_of(config: Settings, layer_type: str, width: int) -> Block:
-    """A layer of this type, as yet without its attention."""
+    """The `Block` for a layer of this type, with its state. The caller adds its attention."""
     if layer_type == CONVOLUTION:
         kernel = config.count("conv_L_cache")
         return Block(state=width * (kernel - 1) if kernel else None)

@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from netloupe.model.text import ELIDED
 
 MAX_LAYERS = 4096
-"""No decoder comes near it. Without a cap, one number in a tiny file could make us describe billions of layers."""
+"""Most layers in a decoder. Without a cap, one number in a tiny file could make us describe billions of layers."""
 _COUNT = re.compile(r"[0-9]{1,12}")
 
 
 class NotDerivableError(Exception):
-    """The metadata does not tell a figure. The message says why."""
+    """A figure can't be derived from the metadata. The message says why."""
 
 
 class Settings:
-    """Each method takes the spellings of one setting, and reads the first that is stated."""
+    """Typed access to metadata. Each method takes alternative names of one setting, and reads the first that is set."""
 
     def __init__(self, texts: Mapping[str, str], *prefixes: str) -> None:
         self._texts = texts
@@ -31,7 +31,7 @@ class Settings:
         return {"true": True, "false": False}.get(self.text(*names), default)
 
     def count(self, *names: str) -> int:
-        """0 unless a whole number is stated."""
+        """A setting as a whole number; 0 if it is missing or is not one."""
         return _number(self.text(*names))
 
     def required(self, *names: str) -> int:
@@ -46,7 +46,7 @@ class Settings:
         return items
 
     def of_layers(self, layers: int, *names: str) -> list[int]:
-        """For a setting that is either one number, or a list with one for each layer."""
+        """A setting's value for each layer, whether it is stored as one number or as a list."""
         items = self.items(*names)
         if not all(_COUNT.fullmatch(item) or item in ("true", "false") for item in items):
             raise NotDerivableError(f"the metadata gives no usable {names[0]}")

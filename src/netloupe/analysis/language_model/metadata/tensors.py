@@ -13,7 +13,7 @@ from netloupe.model import Model, Tensor
 
 _LAYER = re.compile(r"(?:^|\.)(?:layers?|h|blocks?|blk)\.([0-9]{1,6})\.")
 _ASIDE = re.compile(r"vision|visual|image|audio|projector|connector|merger|^(?:v|a|mm)\.|(?:^|\.)(?:mtp|nextn)")
-"""The parts that text does not go through: other modalities, and heads that draft further tokens."""
+"""The parts that text does not go through: other modalities, and heads for multi-token prediction."""
 _ENCODER = re.compile(r"(?:^|\.)enc(?:oder)?\.")
 _CROSS_KEYS = re.compile(r"(?:EncDecAttention|encoder_attn|cross_attn)[._][kv](?:_proj)?\.")
 _ROUTED = re.compile(r"\.experts\.|_exps\.|\.switch_mlp\.|\.block_sparse_moe\.(?:in|out)put_linear|\.ffn_\w+\.[0-9]")
@@ -51,7 +51,7 @@ class Tensors:
         self._table = _largest(t for t in (*self._outside, *self._encoder) if _TOKENS.search(t.name))
 
     def size_in(self, layer: int, name: re.Pattern[str]) -> int:
-        """The elements of a layer's matrix; 0 if it has none of that name, or they can't be told."""
+        """The size of a layer's matrix with this name; 0 if there is no single one, or it is packed."""
         found = [t for t in self.layers.get(layer, ()) if name.search(t.name) and _is_matrix(t)]
         return (found[0].size or 0) if len(found) == 1 and not _is_packed(found[0]) else 0
 
@@ -110,5 +110,5 @@ def _is_packed(tensor: Tensor) -> bool:
 
 
 def _encoder_steps(tensor: Tensor) -> int:
-    """Whisper's first convolution runs on two frames for each token of the source."""
+    """How often a matrix is applied for each source token. Whisper's first convolution runs on two frames."""
     return 2 if tensor.name.endswith("encoder.conv1.weight") else 1

@@ -22,7 +22,7 @@ _WITHOUT_TIMES = {
 
 
 def read_profile(text: str, graph: Graph, model: Model | None, column: str | None) -> Profile | None:
-    """`None` if no profiler wrote the text. Without the `model`, free sizes stay free.
+    """Detects and reads a profiler's file; `None` for any other text. Without `model`, free sizes stay free.
 
     Raises:
         ValueError: The file is damaged, or belongs to another model.

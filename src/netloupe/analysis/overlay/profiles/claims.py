@@ -1,4 +1,4 @@
-"""Which kernel computes each layer. A profile names few of a fused kernel's layers, so the graph must tell the rest."""
+"""Assigns layers to kernels. A profile names few of a fused kernel's layers, so the rest come from the graph."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ _MOST_INNER_READERS = 16
 
 
 class Claims:
-    """`kernels` are in the order in which they ran. A layer is free while no kernel has claimed it."""
+    """Which kernel computes each layer. `kernels` are in execution order. A layer is "free" until one claims it."""
 
     def __init__(self, graph: Graph, kernels: Sequence[Kernel]) -> None:
         self.graph, self.kernels = graph, kernels
         self.places = {kernel: place for place, kernel in enumerate(kernels)}
         self.owners = {node: kernel for kernel in reversed(kernels) for node in kernel.layers}
         self.producers = _data_producers(graph)
-        """For each layer that depends on the inputs' elements. The others are folded before the model runs."""
+        """The producers of each layer that depends on the input data. Other layers are folded before the model runs."""
         self.consumers: dict[Node, list[Node]] = {node: [] for node in self.producers}
         for node, producers in self.producers.items():
             for producer in producers:
@@ -51,7 +51,7 @@ class Claims:
         return bounds
 
     def is_in_order(self, kernel: Kernel, node: Node) -> bool:
-        """Whether the kernel ran after all that the layer needs, and before all that needs the layer."""
+        """Whether the kernel ran after the layer's ancestors and before its descendants."""
         return self._after[node] <= self.places[kernel] <= self._before[node]
 
     def extend_forwards(self, allowed: Mapping[Kernel, Container[str]], *, joins: bool = True) -> None:
@@ -76,7 +76,7 @@ class Claims:
                 self.claim(kernel, node)
 
     def spread(self, allowed: Mapping[Kernel, Container[str] | None]) -> None:
-        """Grow all these kernels at once, both ways, so that each free layer goes to the nearest. `None` allows all."""
+        """Grows all these kernels at once, both ways, so each free layer joins the nearest. `None` allows any kind."""
         waiting = [(kernel, node) for kernel in allowed for node in kernel.layers if node in self.producers]
         for kernel, node in waiting:
             own = allowed[kernel]
@@ -88,7 +88,7 @@ class Claims:
                     waiting.append((kernel, other))
 
     def _is_inner(self, node: Node, kernel: Kernel, allowed: Container[str] | None) -> bool:
-        """Whether the layer's result can stay inside the kernel, since nothing outside it needs that."""
+        """Whether a layer's result can stay inside the kernel, because nothing outside the kernel reads it."""
         consumers = self.consumers[node]
         return allowed is None or (
             len(consumers) <= _MOST_INNER_READERS
@@ -96,7 +96,7 @@ class Claims:
         )
 
     def claim_quantizers(self) -> None:
-        """An integer kernel stands for the Dequantize layers before a layer, and the Quantize layers after it."""
+        """Gives each kernel the free Dequantize layers before its layers, and the free Quantize layers after them."""
         for node, kernel in list(self.owners.items()):
             if node.kind in kinds.CONVERSIONS:
                 continue
@@ -107,7 +107,7 @@ class Claims:
                     self.claim(kernel, other)
 
     def free_ancestors(self, nodes: Collection[Node]) -> list[Node]:
-        """These layers if they are free, and the free ones that lead to them through free ones."""
+        """The free ones of these layers, and their ancestors that can be reached through free layers."""
         found = dict.fromkeys(node for node in nodes if self.is_free(node))
         waiting = list(found)
         for node in waiting:

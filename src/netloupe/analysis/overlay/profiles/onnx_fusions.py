@@ -14,10 +14,10 @@ from netloupe.model.shape import conflicts, element_count
 
 
 class Fusion(NamedTuple):
-    """By the layers' kinds."""
+    """The layers that one type of fused kernel can contain, by their kinds."""
 
     cores: Collection[str]
-    """The kernel has exactly one layer of these."""
+    """The kernel has exactly one core layer, which is of one of these kinds."""
     parts: Collection[str] = ()
     """The rest of a pattern, on either side of the core."""
     before: Collection[str] = ()
@@ -65,7 +65,7 @@ _CHANNEL_BLOCK = 16
 
 
 def _plain_op(op: str) -> str:
-    """Conv for FusedConv, QLinearConv and NhwcFusedConv."""
+    """The base operator of a variant: Conv for FusedConv, QLinearConv and NhwcFusedConv."""
     return _VARIANT.sub("", op, count=1)
 
 
@@ -79,7 +79,7 @@ def could_be(kernel: Kernel, node: Node) -> bool:
 
 
 def has_shape(measured: Sizes, shape: Shape | None, is_matrix: bool = False) -> bool:
-    """Whether a kernel's tensor can be a layer's, perhaps in one of the runtime's own layouts."""
+    """Whether a kernel's measured shape can be a layer's, perhaps in one of the runtime's own layouts."""
     if shape is None or not conflicts(measured, shape):
         return True
     if len(measured) != len(shape):
@@ -94,7 +94,7 @@ def has_shape(measured: Sizes, shape: Shape | None, is_matrix: bool = False) -> 
 
 
 def fits(kernel: Kernel, node: Node) -> bool:
-    """`could_be`, with shapes that agree too. The core of a pattern has other shapes than the whole."""
+    """Like `could_be`, but the shapes must agree too, except for a pattern, whose core has other shapes."""
     if not could_be(kernel, node):
         return False
     if fusion_of(kernel).parts:
@@ -118,11 +118,11 @@ def claim_parts(claims: Claims) -> None:
     after: dict[Kernel, Container[str]] = {kernel: fusion.after for kernel, fusion in fusions.items() if fusion.after}
     for kernel in fusions:
         if kernel.op in ("Conv", "Gemm") and "_nchwc" not in kernel.name:
-            after[kernel] = {*fusions[kernel].after} - kinds.ACTIVATIONS  # with one, it would be a FusedConv
+            after[kernel] = {*fusions[kernel].after} - kinds.ACTIVATIONS  # with an activation, it would be a FusedConv
         if fusions[kernel] is _INTEGER_PRODUCT and kernel.op != kernel.layers[0].op:
             _claim_rescaling(claims, kernel)
     claims.update_order()
-    # A bias is folded into the product before a pattern that begins with a sum could take it.
+    # Fold biases into their products first, or a pattern that begins with a sum could take them.
     claims.extend_forwards(after, joins=False)
     claims.spread({k: fusion.parts for k, fusion in fusions.items() if fusion.parts and k.op != k.layers[0].op})
     claims.extend_forwards(after)
@@ -138,7 +138,7 @@ def claim_parts(claims: Claims) -> None:
 
 
 def _claim_rescaling(claims: Claims, kernel: Kernel) -> None:
-    """Integer sums are cast, multiplied by the product of two scales, and perhaps given a bias."""
+    """Gives an integer product the layers after it: a cast, a multiplication by two scales, and perhaps a bias."""
     node = kernel.layers[0]
     for kind in ("cast", "mul", "add"):
         after = claims.consumers.get(node, [])

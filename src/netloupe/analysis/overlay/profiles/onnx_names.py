@@ -11,7 +11,7 @@ from netloupe.analysis.overlay.profiles.profile import Kernel
 from netloupe.formats.onnx.body import Body
 from netloupe.model import Graph, Node
 
-# What optimisers put round the name of a node that they replace. They may do so several times.
+# The prefixes and suffixes that optimisers add to the name of a node that they replace, perhaps repeatedly.
 _DECORATION = re.compile(
     r"^fused |^Inserted(?:PrecisionFree)?Cast_(?=.*_nchwc)"
     r"|(?:_token_\d+|/\w+Fusion/?|/duplicated|_new_reshape|_FusedMatMulAndScale|_nhwc|_bias_add)$"
@@ -34,7 +34,7 @@ class Names:
         self._writers = {value.name: node for node in graph.nodes for value in node.outputs}
 
     def exact(self, kernel: Kernel) -> Node | None:
-        """A node without a name goes by its operator and its index."""
+        """The layer that has a kernel's exact name. The runtime names an unnamed node by its operator and index."""
         node, number = self._layers.get(kernel.name), kernel.number
         if node and (not kernel.op or _may_be_named_after(kernel, node)):
             return node
@@ -57,7 +57,7 @@ class Names:
         return None
 
     def classify(self, kernel: Kernel) -> None:
-        """Say why a kernel has no layer: the runtime added it, or made its name up, or the name is foreign."""
+        """Records why a kernel has no layer: the runtime added it, generated its name, or the name is unknown."""
         stem = _stems(kernel.name)[-1]
         is_new = kernel.number is not None and kernel.number >= len(self._numbered)
         is_made_up = stem in ("", kernel.op) or (is_new and stem == f"{kernel.op}_{kernel.number}")
@@ -69,13 +69,13 @@ class Names:
 
 
 def _in_runtime_order(graph: Graph) -> list[Node]:
-    """The runtime numbers the nodes as the file lists them, after it has turned Constant nodes into initializers."""
+    """The nodes as the runtime numbers them: in the file's order, without the Constant nodes."""
     origin = graph.origin if isinstance(graph, Body) else None
     return [node for node in (origin.nodes if origin else graph.nodes) if node.op != "Constant"]
 
 
 def is_opaque(kernel: Kernel) -> bool:
-    """A provider such as TensorRT or Core ML runs its share of the graph as one node. A GPU kernel may name no node."""
+    """Whether a kernel may stand for any layers: a provider's compiled subgraph, or a GPU kernel with no node."""
     return "ExecutionProvider_" in kernel.name or kernel.op == "Device"
 
 
@@ -91,7 +91,7 @@ def _stems(name: str) -> list[str]:
 
 
 def _core_before(kernel: Kernel, node: Node, claims: Claims) -> Node | None:
-    """An nchwc kernel is named after its result, which may be that of an activation that was fused into it before."""
+    """Steps back from the layer that an nchwc kernel is named after, which may be a fused activation, to its core."""
     for _ in range(_LONGEST_EPILOGUE):
         if node in claims.owners:
             return None
@@ -105,7 +105,7 @@ def _core_before(kernel: Kernel, node: Node, claims: Claims) -> Node | None:
 
 
 def join_inlined(kernels: Sequence[Kernel], graph: Graph) -> list[Kernel]:
-    """The runtime replaces each call of a function by its body. Those kernels become one again, of that operator."""
+    """Merges the kernels of each inlined function call into one kernel, with the function as its operator."""
     functions = sorted({node.op for node in graph.nodes if node.subgraphs}, key=len, reverse=True)
     if not functions or not any(_INLINED in kernel.name for kernel in kernels):
         return list(kernels)
@@ -113,7 +113,7 @@ def join_inlined(kernels: Sequence[Kernel], graph: Graph) -> list[Kernel]:
     joined: dict[str | Kernel, Kernel] = {}
     for kernel in kernels:
         if match := pattern.search(kernel.name):
-            # At the place of its last kernel, where all its inputs are ready.
+            # Move the call to the position of its last kernel, where all its inputs are ready.
             call = joined.pop(match[0], None) or Kernel(match[0], 0, match[1], reason="untraced")
             call.time += kernel.time
             joined[match[0]] = call

@@ -1,4 +1,4 @@
-"""Placing the kernels whose names ONNX Runtime has made up, by the order in which they ran."""
+"""Matches the kernels with generated names to layers, by the order in which ONNX Runtime ran them."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def claim_by_order(claims: Claims) -> None:
 
 
 def claim_expansions(claims: Claims) -> None:
-    """An operator without a kernel, such as HardSwish, runs as the unnamed nodes of its definition."""
+    """Gives a layer without a kernel, such as HardSwish, the unnamed kernels that its ONNX definition expands to."""
     working = [kernel for kernel in claims.kernels if kernel.layers or kernel.reason != "added"]
     free = [node for node in claims.producers if claims.is_free(node) and node.kind in _EXPANDED]
     claims.update_order()
@@ -75,7 +75,7 @@ def _claim_if_single(claims: Claims, kernel: Kernel, candidates: Iterable[Node])
 def _nearest(
     claims: Claims, kernel: Kernel, neighbour: Kernel, starts: list[Node], links: Mapping[Node, list[Node]]
 ) -> list[Node]:
-    """The first possible core on each path of free layers. Only a pattern of either kernel passes through a product."""
+    """The first possible core on each path of free layers. A path ends at a product, unless a pattern includes it."""
     passable = {*fusion_of(kernel).parts, *fusion_of(neighbour).parts}
     found, waiting, seen = [], starts[: _MOST_VISITED + 1], set[Node]()
     for node in waiting:

@@ -65,7 +65,7 @@ def match_kernels(kernels: Sequence[Kernel], graph: Graph) -> Claims:
 
 
 def _require_own_work(claims: Claims) -> None:
-    """A whole run has every layer that does work. Kernels that a provider has compiled may stand for any."""
+    """Rejects a profile that misses this model's main layers, unless a provider's compiled kernel may hide them."""
     lost = [kernel for kernel in claims.kernels if not kernel.layers and kernel.reason != "added"]
     if any(map(is_opaque, lost)):
         return
@@ -106,12 +106,12 @@ def _is_rearranged(measured: Sizes, shape: Shape | None) -> bool:
 
 
 def _input_sizes(claims: Claims) -> dict[Value, Sizes]:
-    """A profile has no names of values, so an input's shape is found among those that its first readers took."""
+    """The measured input shapes. A profile names no values, so they are deduced from each input's first readers."""
     sizes: dict[Value, Sizes] = {}
     symbols: dict[str, int] = {}
     free = [value for value in claims.graph.inputs if value.given_shape or fixed_shape(value.shape) is None]
     weights = {tensor.shape for tensor in claims.graph.weights} if free else set()
-    for _ in range(2):  # the second time, the sizes that other inputs share tell candidates apart
+    for _ in range(2):  # the second pass uses the named sizes found in the first
         for value in free:
             if value in sizes:
                 continue
@@ -129,7 +129,7 @@ def _input_sizes(claims: Claims) -> dict[Value, Sizes]:
 
 
 def _read_as(value: Value, claims: Claims, weights: Container[Shape | None]) -> Iterator[Sequence[Sizes]]:
-    """Sets of shapes that have the value's among them, the surest first."""
+    """Lists of measured shapes that should include this value's, the most reliable list first."""
     copies = [value]
     for copy in copies:
         if len(copies) < _MOST_COPIES:

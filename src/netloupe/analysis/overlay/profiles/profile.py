@@ -22,7 +22,7 @@ _LONGEST_TIME = 1e15
 _LIST_START = re.compile(r'\s*(?:\{.{0,500}?"traceEvents"\s*:\s*)?\[', re.DOTALL)
 _SEPARATOR = re.compile(r"[\s,]*")
 _LONGEST_TOKEN = 8
-"""JSON that fails this near its end has stopped in the middle of a word or a number."""
+"""A JSON error this close to the end means that the text was cut in the middle of a word or a number."""
 
 
 class Kernel(Struct, eq=False):
@@ -30,27 +30,27 @@ class Kernel(Struct, eq=False):
 
     name: str
     time: float
-    """Milliseconds in one run of the model."""
+    """The kernel's time in one run of the model, in milliseconds."""
     op: str = ""
     layers: list[Node] = []
-    """Those that it computes, as far as they are known yet."""
+    """The layers that the kernel computes, as far as they have been matched."""
     reason: Reason = "unknown"
-    """Why it has no layers, if it has none."""
+    """Why the kernel has no layers, if it has none."""
     number: int | None = None
-    """The runtime's own index for it."""
+    """The runtime's own index of the kernel."""
     inputs: Sequence[Sizes] = ()
     outputs: Sequence[Sizes] = ()
 
 
 class Profile(Struct, kw_only=True):
     source: str
-    """The profiler, and how a time was made from its runs."""
+    """The profiler, and the statistic taken over its runs."""
     kernels: list[Kernel]
     notes: list[str] = []
     sizes: Mapping[str, Sizes] = {}
-    """The shapes that were measured, for the inputs that have others in the model."""
+    """The measured input shapes, where they differ from the model's."""
     macs: Sequence[int | None] | None = None
-    """Of each layer, at those sizes. `None` if they are the model's own."""
+    """Each layer's MACs at the measured sizes. `None` if those are the model's own sizes."""
     columns: Sequence[str] = ()
     column: str = ""
 
@@ -62,7 +62,7 @@ class NoSuchColumnError(ValueError):
 
 
 def choose_column(choice: str | None, columns: Sequence[str]) -> str:
-    """By its name in any case, or by its number from 1. The first is the default."""
+    """Picks a column by its name in any case, or by its number from 1. The first is the default."""
     wanted = (choice or columns[0]).strip().casefold()
     for number, column in enumerate(columns, 1):
         if wanted in (column.casefold(), str(number)):
@@ -109,7 +109,7 @@ def of_another_model(evidence: str) -> ValueError:
 
 
 def require_own_names(kernels: Sequence[Kernel]) -> None:
-    """Names such as Conv_0 recur among models, so a few matches prove nothing against many unknown names."""
+    """Rejects a profile whose names are mostly unknown. A few may match by chance, such as Conv_0."""
     unknown = [kernel.name[:60] for kernel in kernels if not kernel.layers and kernel.reason == "unknown"]
     matched = sum(bool(kernel.layers) for kernel in kernels)
     if not matched and unknown:

@@ -14,7 +14,7 @@ from netloupe.ops import Lowered
 
 
 def table_at(graph: Graph, model: Model | None, sizes: Mapping[Value, Sizes]) -> Table[Lowered] | None:
-    """`None` if these are the graph's own sizes, or it can't be inferred for others."""
+    """Infers the graph at the measured sizes. `None` if those are its own, or it is not a model's main graph."""
     if model is None or graph is not model.graph or all(value.shape == shape for value, shape in sizes.items()):
         return None
     return infer_at(model, sizes)
@@ -28,7 +28,7 @@ def use_table(profile: Profile, table: Table[Lowered], sizes: Mapping[Value, Siz
 
 
 def use_stated_sizes(profile: Profile, graph: Graph, model: Model | None, stated: Mapping[str, Sizes]) -> None:
-    """For a profile that lists its inputs by name."""
+    """Sets a profile's MACs from the input shapes that it lists by name."""
     sizes = {value: stated[value.name] for value in graph.inputs if value.name in stated}
     for value, shape in sizes.items():
         if value.shape is not None and len(value.shape) != len(shape) and len(shape) not in value.accepted_ranks:
@@ -39,6 +39,6 @@ def use_stated_sizes(profile: Profile, graph: Graph, model: Model | None, stated
 
 
 def drop_rates(profile: Profile, body: Graph) -> None:
-    """For a subgraph, whose MACs are those of one step."""
+    """Removes the MACs from a subgraph's profile: they are for one step, while its times cover all steps."""
     profile.macs = [None] * len(body.nodes)
     profile.notes.append("A subgraph's times are those of all its steps in a run, so they have no rate.")

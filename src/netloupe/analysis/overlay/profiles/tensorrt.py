@@ -54,7 +54,7 @@ def read_trtexec(text: str, is_json: bool, graph: Graph, column: str | None) -> 
 
 
 def _table(lines: list[str]) -> tuple[list[_Row], int | None, bool]:
-    """The log's last table, its number of runs, and whether it stops before its total. Names came first until 8.5."""
+    """The log's last table, its number of runs, and whether it is cut short. Names came first until TensorRT 8.5."""
     rows: list[_Row] = []
     runs, fields, is_name_first, is_open = None, list[str](), False, False
     for number, line in enumerate(lines, 1):
@@ -85,7 +85,7 @@ def _logged_layer_information(lines: list[str]) -> dict[str, list[str]]:
 
 
 def _split_layer_information(text: str) -> tuple[str, dict[str, list[str]]]:
-    """The file of --exportLayerInfo may be joined to the profile, before or after it."""
+    """Separates a profile from the output of --exportLayerInfo, which may be joined to it, before or after."""
     match = _LAYER_INFORMATION.search(text)
     if match is None:
         return text, {}

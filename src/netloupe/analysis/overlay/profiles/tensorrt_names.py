@@ -43,7 +43,7 @@ class _Names:
         return nodes, is_foreign
 
     def _piece(self, piece: str) -> list[Node] | None:
-        """Empty for a weight, and for what TensorRT has added."""
+        """The layers in one piece of a name. Empty for a weight or TensorRT's own addition, and `None` if unknown."""
         while piece.startswith("PWN("):
             piece = piece[4:]
         surplus = piece.count(")") - piece.count("(")
@@ -53,7 +53,7 @@ class _Names:
             return [node]
         if piece in self._values or _UNNAMED.search(piece) or _HELPER.match(piece):
             return []
-        # A bare number is no suffix where it may be another model's Conv_7.
+        # A bare number is not treated as a suffix if the name may be another model's, such as Conv_7.
         if (node := self._layers.get(stem)) and not (stem == node.op and piece[len(stem) + 1 :].isdigit()):
             return [node]
         if siblings := [self._layers[each] for each in stem.split("+") if each in self._layers]:
@@ -62,7 +62,7 @@ class _Names:
 
 
 def match_kernels(kernels: Sequence[Kernel], graph: Graph, parts: Mapping[str, Sequence[str]]) -> None:
-    """`parts` has the names of the layers of some kernels, from the engine's layer information."""
+    """Matches kernels to layers. `parts` has the layer names of some kernels, from the engine's layer information."""
     names, claims = _Names(graph), Claims(graph, kernels)
     regions: dict[Kernel, list[list[Node]]] = {}
     for kernel in kernels:
@@ -94,7 +94,7 @@ def match_kernels(kernels: Sequence[Kernel], graph: Graph, parts: Mapping[str, S
 
 
 def _claim_regions(claims: Claims, regions: Mapping[Kernel, list[list[Node]]]) -> None:
-    """A ForeignNode names only its first and its last layer. It has those between that no other kernel names."""
+    """Gives each ForeignNode, which names only its first and last layer, the free layers between those two."""
     for kernel, ends in regions.items():
         first, last = ends[0], ends[-1]
         for node in (*claims.free_ancestors(last), *first):

@@ -27,7 +27,8 @@ _LOG_PREFIX = re.compile(
 )
 _NUMBER = r"-?(?:\d{1,20}(?:\.\d{1,20})?(?:e[-+]?\d+)?|nan|inf)"
 _GAP = "[,; ]{1,4}"
-# The type may hold commas, even in CSV. So a row is told by its two percentages. Older tables have a start first.
+# The type may hold commas, even in CSV, so a row is recognised by its two percentages.
+# Older tables have a start time first.
 _ROW = re.compile(
     rf"(?P<first>{_NUMBER}){_GAP}(?P<mean>{_NUMBER}){_GAP}{_NUMBER}%{_GAP}{_NUMBER}%{_GAP}{_NUMBER}{_GAP}"
     rf"(?P<calls>\d{{1,12}}){_GAP}(?=\S)"
@@ -53,7 +54,7 @@ class _Row(NamedTuple):
 
 class _Log(NamedTuple):
     tables: dict[int, list[_Row]]
-    """By the index of the subgraph. `_INTERNAL` has the operators inside delegates."""
+    """The rows by the index of their subgraph. `_INTERNAL` has the operators inside delegates."""
     runs: str
     is_cut: bool
     settings: dict[str, str]
@@ -82,7 +83,7 @@ def read_benchmark(text: str, graph: Graph, model: Model | None, column: str | N
 
 
 def _parse(text: str) -> _Log:
-    """Of a log with several benchmarks, the last."""
+    """Parses a benchmark's log. If it holds several benchmarks, the last counts."""
     tables: dict[int, list[_Row]] = {}
     settings: dict[str, str] = {}
     runs, subgraph, is_regular = "", 0, True
@@ -124,7 +125,7 @@ def _row(line: str, match: re.Match[str], has_start: bool, place: str) -> _Row:
 
 
 def _input_sizes(settings: dict[str, str]) -> dict[str, tuple[int, ...]]:
-    """The log repeats --input_layer=a,b and --input_layer_shape=1,3:1,4."""
+    """The input shapes, which the log echoes from --input_layer=a,b and --input_layer_shape=1,3:1,4."""
     shapes = settings.get("Input shapes", "")
     if not re.fullmatch(r"\d{1,12}(?:[,:]\d{1,12}){0,500}", shapes):
         return {}
@@ -153,7 +154,7 @@ def _match(rows: Sequence[_Row], internal: Sequence[_Row], graph: Graph, column:
         elif _is_delegate(row, graph) and (writers := outputs.writers(row.name)):
             partitions[kernel] = writers
         elif row.name == _BY_INDEX and any(node.subgraphs for node in graph.nodes):
-            kernel.time, kernel.reason = 0, "added"  # a layer of a subgraph, whose time its caller has
+            kernel.time, kernel.reason = 0, "added"  # a subgraph's layer, included in its caller's time
     if internal and partitions and all("xnnpack" in kernel.op.lower() for kernel in partitions):
         inner = {kernel_of(row): row.calls for row in internal}
         if claim_operators(Claims(graph, [*kernels, *inner]), inner):
@@ -172,12 +173,12 @@ def _match(rows: Sequence[_Row], internal: Sequence[_Row], graph: Graph, column:
 
 
 def _is_delegate(row: _Row, graph: Graph) -> bool:
-    """Delegates are numbered after the file's operators. Those have names in capitals, except custom ones."""
+    """Whether a row is a delegate. Those are numbered after the file's operators, whose types are in capitals."""
     return "delegate" in row.op.lower() or ((row.number or 0) >= len(graph.nodes) and not row.op.isupper())
 
 
 class _Outputs:
-    """A row is named "[a, b]" after its operator's outputs. CSV has tabs for those commas, here already spaces."""
+    """Finds layers by row names such as "[a, b]", which list an operator's outputs. CSV has tabs for the commas."""
 
     def __init__(self, graph: Graph) -> None:
         self._nodes = graph.nodes
@@ -203,7 +204,7 @@ class _Outputs:
         return namesakes[-1] if namesakes and op in (namesakes[-1].op.upper(), "CUSTOM") else None
 
     def writers(self, name: str) -> list[Node]:
-        """Empty unless all the outputs are the graph's."""
+        """The layers that write the outputs in a row's name. Empty unless all of those are values of the graph."""
         inner = name.removeprefix("[").removesuffix("]")
         names = [inner] if _plain(inner) in self._writers else inner.split(", ") if ", " in inner else inner.split()
         found = [self._writers[_plain(each)] for each in names if _plain(each) in self._writers]

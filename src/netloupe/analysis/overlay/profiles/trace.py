@@ -21,14 +21,14 @@ STATISTICS: Mapping[str, Callable[[Sequence[float]], float]] = {
 _RUN_SUBGRAPHS = ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch")
 _FENCES = ("_fence_before", "_fence_after")
 _QUEUEING_PROVIDERS = ("CUDA", "ROCM", "Dml", "WebGpu", "Js")
-"""Their kernels return as soon as the work is queued."""
+"""The providers whose kernels return as soon as the work is queued."""
 _SIZED_BY_INPUTS = ("Conv", "MatMul", "Gemm", "Attention")
 
 
 class Trace(NamedTuple):
     source: str
     kernels: list[Kernel]
-    """Of the main graph, in the order in which they ran. The time of a loop or a branch includes its body's."""
+    """The main graph's kernels, in the order in which they ran. A loop's or a branch's time includes its body's."""
     bodies: list[list[Kernel]]
     """For each kernel that runs subgraphs, the kernels directly inside it."""
     notes: list[str]
@@ -49,7 +49,7 @@ class _Event:
         return self.name, str(self.args.get("node_index"))
 
     def shapes(self, field: str) -> list[Sizes]:
-        """They are written as [{"float": [1, 3]}]."""
+        """The shapes in a field of the event, where they are written as [{"float": [1, 3]}]."""
         listed = self.args.get(field)
         ports = [port for port in listed if isinstance(port, dict)] if isinstance(listed, list) else []
         shapes = [dims for port in ports for dims in port.values() if isinstance(dims, list)]
@@ -61,7 +61,7 @@ def is_shape(dims: Sequence[Any]) -> bool:
 
 
 def parse_trace(text: str, statistic: str, warm_up: int = 1) -> Trace:
-    """The first runs are left out as warm-up, as long as there is another."""
+    """Parses a profile. The first `warm_up` runs are left out, as long as at least one run remains."""
     records, is_cut = json_records(text)
     runs, rest, notes = _split_runs(records)
     if is_cut:
@@ -84,11 +84,11 @@ def parse_trace(text: str, statistic: str, warm_up: int = 1) -> Trace:
 
 
 def _split_runs(records: Sequence[dict[str, Any]]) -> tuple[list[list[_Event]], list[_Event], list[str]]:
-    """The whole runs, the events after them, and notes. An event is written when it ends, so a run follows its own."""
+    """The complete runs, the events after them, and notes. A run's own event comes after those of its kernels."""
     callers = {str(record.get("tid")) for record in records if record.get("name") == "model_run"}
     runs: list[list[_Event]] = []
     waiting: defaultdict[str | None, list[_Event]] = defaultdict(list)
-    """By the thread that called the model. The threads of a parallel executor share `None`."""
+    """The events of unfinished runs, by calling thread. The threads of a parallel executor share `None`."""
     latest: dict[str, _Event] = {}
     queued = ""
     for number, record in enumerate(records, 1):
@@ -120,7 +120,7 @@ def _split_runs(records: Sequence[dict[str, Any]]) -> tuple[list[list[_Event]], 
 
 
 def _split_at_repeats(events: list[_Event]) -> list[list[_Event]]:
-    """For a file that has lost its model_run events: a run begins whenever the first kernel comes again."""
+    """Splits events into runs wherever the first kernel recurs, for a file that has no model_run events."""
     if not events or any(event.op in _RUN_SUBGRAPHS for event in events):
         return []
     first = next((event.key for event in events if event.op != "Fence"), None)
@@ -149,7 +149,7 @@ def _nest(run: list[_Event]) -> None:
 
 
 def _kernels(runs: list[list[_Event]], statistic: Callable[[Sequence[float]], float]) -> list[list[Kernel]]:
-    """The main graph's first. A kernel that runs several times in a loop has the sum."""
+    """The kernels of each graph, the main graph first. A kernel's time is summed over a loop's iterations."""
     times: dict[Hashable, dict[Hashable, tuple[_Event, defaultdict[int, float]]]] = {None: {}}
     for number, run in enumerate(runs):
         _nest(run)

@@ -67,7 +67,7 @@ class _Step(NamedTuple):
 
 
 def claim_operators(claims: Claims, calls: Mapping[Kernel, int]) -> bool:
-    """Whether the operators fit the layers that have no kernel yet. If they do not, nothing is claimed.
+    """Matches XNNPACK's operators to the free layers. Returns False, and claims nothing, if they don't fit.
 
     The tool adds up operators of the same type and place in different partitions: `calls` says how many there are.
     """
@@ -107,7 +107,7 @@ def _claim_folded(claims: Claims, kernel: Kernel, node: Node) -> None:
 
 
 def _partitions(claims: Claims) -> list[list[Node]]:
-    """TFLite takes turns: all delegated layers that are ready, then all others that are."""
+    """The delegate's partitions. TFLite alternates: all delegated layers that are ready, then all others that are."""
     turns: dict[Node, int] = {}
     partitions: defaultdict[int, list[Node]] = defaultdict(list)
     for node, producers in claims.producers.items():
@@ -129,7 +129,7 @@ def _steps(partition: Sequence[Node]) -> list[_Step]:
 def _align(
     steps: Sequence[_Step], by_place: Mapping[int | None, list[Kernel]], left: Counter[Kernel]
 ) -> list[tuple[Kernel, Node]] | None:
-    """Operators keep the layers' order. Light ones may be dropped or added, but each product is exactly one."""
+    """Pairs a partition's layers with operators, in order. Cheap ones may be dropped or added, but not products."""
     pairs: list[tuple[Kernel, Node]] = []
     position = place = 0
     while candidates := [kernel for kernel in by_place.get(place, ()) if left[kernel]]:
@@ -159,7 +159,7 @@ def _align(
 
 
 def _clamps_apart(kernel: Kernel) -> bool:
-    """Newer versions run the fused activation of arithmetic as an operator of its own. They write no element type."""
+    """Whether an operator's fused activation is a separate clamp, as in the newer versions that write "(ND)"."""
     return _type(kernel) in _ARITHMETIC and kernel.op.endswith("(ND)")
 
 
@@ -169,7 +169,7 @@ def _up_to_product(steps: Sequence[_Step], start: int) -> range:
 
 
 def _type(kernel: Kernel) -> str:
-    """Such as "fullyconnected" for "Fully Connected (NC, F32) GEMM"."""
+    """An operator's type in canonical form, such as "fullyconnected" for "Fully Connected (NC, F32) GEMM"."""
     return re.sub("[^a-z]", "", kernel.op[:100].partition("(")[0].lower())
 
 
