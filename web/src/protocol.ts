@@ -57,7 +57,7 @@ export interface AccuracyDetails {
 export interface Address {
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -94,17 +94,17 @@ export interface Batch {
   batch: string;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
 export interface Block {
   title: string;
-  /** Groups, in execution order. */
+  /** The groups that are copies of the block, in execution order. */
   copies: number[];
-  /** The group in which to list them; -1 is none. */
+  /** The group in which to list the copies; -1 for none. */
   parent: number;
-  /** Whether that parent is only their repetition, and so can stand for them. */
+  /** Whether the parent holds only these copies, and so can stand for them. */
   fillsParent: boolean;
   hasKnownShapes: boolean;
   each: BlockCost;
@@ -113,7 +113,7 @@ export interface Block {
 
 export interface BlockCost {
   parameters: Sum;
-  /** Null in a file of weights alone. */
+  /** The block's MACs; null in a file of weights alone. */
   macs: Figure | null;
 }
 
@@ -135,7 +135,7 @@ export interface Cause {
   place: "cpu" | "unknown";
   operators: string;
   nodes: number[];
-  /** Each text once, since the layers' values may differ. */
+  /** Each distinct explanation. There may be several, since the layers' values may differ. */
   reasons: string[];
   /** For each of `nodes`, an index into `reasons`. */
   reason: number[];
@@ -149,7 +149,7 @@ export interface ChangeRow {
   detail: string;
 }
 
-/** Each bar stands for `step` of the `count` channels. */
+/** The range of values by channel. Each bar stands for `step` of the `count` channels. */
 export interface ChannelBars {
   count: number;
   step: number;
@@ -197,7 +197,7 @@ export interface ExportParams {
   overlay?: OverlayNumbers | null;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
   attributes?: boolean;
   weights?: boolean;
@@ -226,12 +226,12 @@ export interface FindingEntry {
   code: string;
   message: string;
   layer: Link | null;
-  /** The node to mark: the layer, or the one whose body it is in. */
+  /** The node to mark: the layer itself, or the layer whose body contains it. */
   node: number | null;
 }
 
 export interface Findings {
-  /** Of very many, the first and then each layer's worst. */
+  /** The findings. If there are very many, only the first ones and then each layer's worst. */
   findings: FindingEntry[];
   counts: Partial<Record<Severity, number>>;
   /** The size of the weights whose values have not been checked. */
@@ -248,7 +248,7 @@ export type Form = string | number | number[];
 
 export interface FreeSize {
   name: string;
-  /** The number that the user has given it. */
+  /** The number that the user has given this size. */
   value: number | null;
   isBatch: boolean;
 }
@@ -277,10 +277,10 @@ export interface GroupDetails {
 }
 
 export interface GroupEntry {
-  /** Unique in its graph, and the same whenever the file is read. */
+  /** A key that is unique in its graph, and the same whenever the file is read. */
   key: string;
   title: string;
-  /** -1 is no group. */
+  /** The enclosing group; -1 for none. */
   parent: number;
   layers: number;
   startsFolded: boolean;
@@ -290,7 +290,7 @@ export interface GroupId {
   group: number;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -299,7 +299,7 @@ export interface GroupPart {
   group: number;
 }
 
-/** The finite values, from the least to the greatest. A bin starts every `width`. */
+/** A histogram of the finite values, from the smallest to the largest, with a bin every `width`. */
 export interface Histogram {
   low: number;
   high: number;
@@ -322,7 +322,7 @@ export interface Input {
   shape: Shape | null;
   suggested: Shape | null;
   axes: string;
-  /** Whether it lacks a size that no entry of `Summary.free_sizes` stands for. */
+  /** Whether the input lacks a size that no entry of `Summary.free_sizes` stands for. */
   isOpen: boolean;
   part: Part | null;
   name: string;
@@ -339,7 +339,7 @@ export interface InputSizes {
   force?: boolean;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -358,11 +358,11 @@ export interface LayerFormulas {
   bytes: Figure[];
 }
 
-/** Columns by node. */
+/** The table of layers, as columns with an item for each node. */
 export interface Layers {
   /** Each operator once, with its colour. The column `op` indexes it. */
   ops: Fact[];
-  /** Each text once. The column `shape` indexes it. */
+  /** Each distinct shape as text. The column `shape` indexes it. */
   shapes: string[];
   name: string[];
   op: number[];
@@ -371,13 +371,13 @@ export interface Layers {
   macs: (number | null)[];
   bytes: (number | null)[];
   forOneSample: boolean;
-  /** Where sizes other than the batch are free. `macs` and `bytes` then have only the figures that are numbers. */
+  /** Present if sizes other than the batch are free. `macs` and `bytes` then have only the figures that are numbers. */
   formulas: LayerFormulas | null;
-  /** Those that the parameters of several layers include, and that a total must count once. */
+  /** The weights that count in the parameters of several layers, and that a total must count only once. */
   sharedWeights: SharedWeight[];
 }
 
-/** A row by which a panel points at another part of the graph. */
+/** A row with which a panel links to another part of the graph. */
 export interface Link {
   part: Part | null;
   name: string;
@@ -409,21 +409,21 @@ export interface MatchedLayer {
   facts: Fact[];
 }
 
-/** Of some consecutive layers, the one that needs the most. */
+/** One column of the plot: the layer that needs the most memory among some consecutive layers. */
 export type MemoryColumn = [node: number, name: string, bytes: number, isComplete: boolean];
 
 export interface MemoryUse {
   layers: number;
-  /** Empty if too few sizes are known for a plot. */
+  /** The plot's columns; empty if too few sizes are known. */
   columns: MemoryColumn[];
-  /** The free sizes that it is drawn for, in words. */
+  /** The free sizes that the plot is drawn for, in words. */
   basis: string;
   unknownValues: number;
   peakAt: Link | null;
   /** The largest values at the peak. */
   alive: AliveValue[];
   otherCount: number;
-  /** Of the other values at the peak. */
+  /** The total size of the other values at the peak. */
   otherBytes: number | null;
 }
 
@@ -449,7 +449,7 @@ export interface NodeDetails {
   name: string;
   op: string;
   colour: string;
-  /** Null for a type that no catalogue knows. */
+  /** The operator's summary; null for a type that no catalogue knows. */
   summary: string | null;
   activation: string | null;
   inPlace: boolean;
@@ -461,7 +461,7 @@ export interface NodeDetails {
   inputs: Link[];
   weights: Link[];
   outputs: Link[];
-  /** The name and id of each. */
+  /** The name and id of each subgraph. */
   subgraphs: [string, number][];
   unknown: string | null;
 }
@@ -470,7 +470,7 @@ export interface NodeId {
   node: number;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -496,7 +496,7 @@ export interface OperatorCount {
 
 export interface OperatorHelp {
   summary: string;
-  /** Markdown; empty for most formats. */
+  /** The format's own manual for the operator, as Markdown; empty for most formats. */
   manual: string;
   facts: Fact[];
   attributes: AttributeHelp[];
@@ -508,7 +508,7 @@ export interface OperatorName {
   withManual?: boolean;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -522,13 +522,13 @@ export interface OutputRow {
 }
 
 export interface OverlayChoice {
-  /** That of a built-in overlay, or "file" for the one that the viewer was started with. */
+  /** The name of a built-in overlay, or "file" for the one that the viewer was started with. */
   name: string;
   /** A table's column of numbers, by its header or its number. */
   column?: string | null;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -538,14 +538,14 @@ export interface OverlayFile {
   column?: string | null;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
 export interface OverlayNumbers {
   title: string;
   unit: string;
-  /** By node. */
+  /** The number for each node. */
   numbers: (number | null)[];
   combine: "max" | "min" | "sum";
   lowIsHot: boolean;
@@ -561,7 +561,7 @@ export interface OverlayReading {
   overlay: OverlayNumbers | null;
   /** Why this column can't be read, if there is no overlay. */
   error: string | null;
-  /** Those that could be chosen. */
+  /** The columns that can be chosen. */
   columns: string[];
   column: string;
 }
@@ -572,7 +572,7 @@ export interface PackedScene {
   model: ModelEntry;
   graph: number;
   folds: Folds;
-  /** Shapes are still being worked out: ask again with `shapes`. */
+  /** Whether shapes are still being inferred. If so, the page should ask again with `shapes`. */
   provisional: boolean;
   picture: Picture;
   /** Whether the model has layers to convert to ONNX, and not only weights. */
@@ -581,7 +581,7 @@ export interface PackedScene {
 
 /** A graph's names, wiring and groups, whatever is folded. */
 export interface PackedStructure {
-  /** By node, like `ops`, `weights` and `nodeGroups`. A layer may have no name. */
+  /** The name of each node, which may be empty. `ops`, `weights` and `nodeGroups` also have an item for each node. */
   names: string[];
   ops: string[];
   weights: string[][];
@@ -589,7 +589,7 @@ export interface PackedStructure {
   inputs: PortColumns;
   outputs: PortColumns;
   values: string[];
-  /** By value: its element type and shape, or why they are unknown. */
+  /** For each value, its element type and shape, or why they are unknown. */
   types: string[];
   /** The names of the weights that belong to no layer, by slot. */
   looseWeights: Record<number, string>;
@@ -621,9 +621,9 @@ export interface Picture {
   labels: LabelColumns;
   stubs: PackedStub[];
   frames: PackedFrame[];
-  /** For each group on show that has identical ones: a number that they share. */
+  /** For each displayed group that has identical copies, a number that they all share. */
   twins: Record<number, number>;
-  /** The card to open on, or -1 if there are none. */
+  /** The card that the view starts on, or -1 if there are no cards. */
   start: number;
   /** What is missing, if the whole graph can't be drawn. */
   warning: string | null;
@@ -646,7 +646,7 @@ export interface RemoteFile {
   address: string;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -677,7 +677,7 @@ export interface RowId {
   row: number;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -695,11 +695,11 @@ export interface RunOverview {
 export interface SceneParams {
   /** A part whose enclosing groups are to be opened. */
   reveal?: Part | null;
-  /** Wait for the shapes, however long they take. */
+  /** Whether to wait for the shapes, however long they take. */
   shapes?: boolean;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
   attributes?: boolean;
   weights?: boolean;
@@ -709,10 +709,10 @@ export interface SceneParams {
   folds?: Folds | null;
 }
 
-/** The search fields of a top-level graph and of all that its layers call. */
+/** The search fields of a top-level graph and of all the subgraphs that its layers call. */
 export interface SearchIndex {
   own: string[];
-  /** Each is the JSON of forms by field. */
+  /** The distinct sets of shared fields, each as JSON that maps a field to its forms. */
   shared: string[];
   graphs: IndexedGraph[];
 }
@@ -726,7 +726,7 @@ export interface Selection {
   node: number | null;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -743,14 +743,14 @@ export interface SharedHistograms {
 
 export type SharedWeight = [size: number, nodes: number[]];
 
-/** Tiles in rows of `columns`, each with its cells in row-major order. */
+/** One page of a heat map: tiles in rows of `columns`, each with its cells in row-major order. */
 export interface Slice {
   columns: number;
-  /** Its height and width. */
+  /** The height and width of a tile. */
   tile: [number, number];
   pages: number;
   indices: number[];
-  /** Null is not finite. */
+  /** The cells' values; null for one that is not finite. */
   values: (number | null)[];
 }
 
@@ -781,11 +781,11 @@ export interface Summary {
   forOneSample: boolean;
   /** The sizes at which formulas are ranked and drawn, in words; empty if there is no formula. */
   rankedAt: string;
-  /** Where the formulas are exact, if not everywhere. */
+  /** The condition under which the formulas are exact; empty if they always are. */
   condition: string;
   peak: Figure | null;
   memory: MemoryUse | null;
-  /** Empty for any other model. */
+  /** The figures of a language model; empty for any other model. */
   languageModel: Fact[];
   uncounted: number;
   firstUncounted: Link[];
@@ -799,11 +799,11 @@ export interface Summary {
 }
 
 export interface TargetChoice {
-  /** One of `Targets.names`. The page can't name a path. */
+  /** One of `Targets.names`. The page can't request a path. */
   name: string;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
@@ -811,35 +811,35 @@ export interface TargetPlacement {
   title: string;
   version: string;
   summary: string;
-  /** What concerns the whole model, such as a budget that it is over. */
+  /** Warnings about the whole model, such as a budget that it exceeds. */
   warnings: string[];
   causes: Cause[];
-  /** 1 for each layer on the CPU. */
+  /** An overlay with 1 for each layer on the CPU. */
   overlay: OverlayNumbers;
 }
 
 export interface Targets {
-  /** Those that can be chosen. */
+  /** The profiles that can be chosen. */
   names: string[];
-  /** The one that the viewer was started with. */
+  /** The profile that the viewer was started with. */
   start: string | null;
 }
 
 export interface TensorChoice {
   slot: number;
   node?: number | null;
-  /** The stored codes, not the real values that they stand for. */
+  /** Whether to use the stored codes instead of the real values that they stand for. */
   stored?: boolean;
   page?: number;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
 export interface TensorDetails {
   name: string;
-  /** Null unless every size is known. */
+  /** The shape; null unless every size is known. */
   shape: number[] | null;
   hasData: boolean;
   isEmpty: boolean;
@@ -852,32 +852,32 @@ export interface TensorDetails {
 export interface TensorPart {
   kind: "tensor";
   node: number | null;
-  /** An index into the node's weights, or without a node into the graph's. */
+  /** An index into the node's weights or, without a node, into the graph's. */
   slot: number;
 }
 
-/** Coordinates as repeats: for each of `picks`, the numbers of that pattern plus the offset of the same index. */
+/** Coordinates as repeated patterns. Item i is the numbers of the pattern `picks[i]`, plus `offsets[i]`. */
 export interface TiledColumn {
-  /** Pattern p has those from `starts[p]` up to `starts[p + 1]`. */
+  /** The numbers of all patterns. Pattern p has those from `starts[p]` up to `starts[p + 1]`. */
   numbers: string;
   starts: string;
   picks: string;
   offsets: string;
 }
 
-/** What follows from numbers that are times. */
+/** The figures derived from an overlay whose numbers are times. */
 export interface Timing {
-  /** The profiler, and how a time was made from its runs. Empty for a plain table. */
+  /** The profiler, and how each time was computed from its runs. Empty for a plain table. */
   source: string;
-  /** By node: the node that has its time, which is another if it is fused. */
+  /** For each node, the node that carries its time, which is a different one if the two are fused. */
   leads: (number | null)[];
-  /** By node: MACs a second, with those of the nodes that are fused with it. */
+  /** For each node, its MACs per second, including the MACs of the nodes that are fused with it. */
   rates: (number | null)[];
   typicalRate: number | null;
   slow: number[];
-  /** The longest of the kernels that belong to no layer. */
+  /** The slowest of the kernels that belong to no layer. */
   unmatched: UnmatchedTime[];
-  /** Of all those kernels. */
+  /** The total time of all the kernels that belong to no layer. */
   unmatchedTime: number;
   notes: string[];
 }
@@ -904,14 +904,14 @@ export interface ValueId {
   value: number;
   model?: string | null;
   graph?: number | null;
-  /** If given, the request is refused once the model has been read again, since its ids may then mean other parts. */
+  /** If given, the request is refused after the model has been reloaded, since its ids may then mean other parts. */
   revision?: number | null;
 }
 
 export interface ValuePage {
   start: number;
   pages: number;
-  /** As text, which keeps 64-bit integers and NaN as they are. */
+  /** The values as text, which keeps 64-bit integers and NaN exact. */
   values: string[];
 }
 

@@ -1,4 +1,4 @@
-"""What every classifier ends in: the best class, and a score for each."""
+"""The last step of every classifier: the best class, and a score for each class."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from netloupe.ops.dims import product, quotient
 
 
 def classify(graph: Builder, scores: Slot, labels: Sequence[str] | Sequence[int]) -> tuple[Slot, Slot]:
-    """Core ML gives the scores as a dictionary. Here they are in the order of the labels, a row a sample."""
+    """The best label and the scores. Core ML returns a dictionary; here, each sample has a row in label order."""
     size = product(scores.known_shape)
     if not labels or (isinstance(size, int) and size % len(labels)):
         details: Details = {"value": len(labels), "expected": size, "unit": "values"}

@@ -21,7 +21,7 @@ class _Cut(NamedTuple):
 
     number: int
     occurrence: int
-    """From 1."""
+    """Which occurrence of the field this is, counting from 1."""
     start: int
     length: int
 
@@ -61,7 +61,7 @@ def _name(source: Source, start: int) -> str:
 
 
 def _cut_field(source: Source, start: int) -> _Cut | None:
-    """Of the message that starts here; `None` if it is damaged in another way, or ends between two fields."""
+    """The truncated field of the message at `start`; `None` if it has other damage, or ends between two fields."""
     seen: Counter[int] = Counter()
     position = start
     try:

@@ -1,4 +1,4 @@
-"""Telling Core ML's files from other protobuf and other JSON."""
+"""Recognising Core ML's files among other protobuf and JSON files."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 VERSION, DESCRIPTION, IS_UPDATABLE = 1, 2, 10
 FIRST_KIND = 200
-"""A model's kind is the one field of its message from this number up."""
+"""The lowest field number for a model's kind. A model has exactly one field at or above it."""
 
 
 def detect(context: Context) -> bool:
@@ -29,7 +29,7 @@ def is_compiled(context: Context) -> bool:
 
 
 def _is_specification(context: Context) -> bool:
-    """There is no magic number, so the outermost fields must be a model's. ONNX also starts with 1 and 2."""
+    """Whether the top-level fields are a Core ML model's. There is no magic number, and ONNX also starts with 1, 2."""
     head = context.head
     if len(head) < 3 or head[0] != VERSION << 3 or not 0 < head[1] < 64:
         return False

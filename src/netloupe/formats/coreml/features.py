@@ -13,7 +13,7 @@ from netloupe.wire.protobuf import Message
 
 Kind = Literal["array", "image", "number", "string", "dictionary", "sequence", "unknown"]
 SizeRange = tuple[int, int]
-"""The least and the greatest size; -1 is no bound."""
+"""The smallest and the largest size; -1 means no bound."""
 
 _ARRAY_TYPES = {65568: "float32", 65600: "float64", 131104: "int32", 131080: "int8", 65552: "float16"}
 _COLOURS = {10: "grey", 20: "RGB", 30: "BGR", 40: "float16 grey"}
@@ -24,15 +24,15 @@ class Feature(NamedTuple):
     name: str
     kind: Kind = "unknown"
     shape: Shape | None = None
-    """The default one, where it is flexible. An image is 1×C×H×W."""
+    """The shape, or the default shape if it is flexible. An image is 1×C×H×W."""
     dtype: str | None = None
-    """As the file states it."""
+    """The element type as the file states it."""
     axes: str = ""
     colours: str = ""
     choices: tuple[Shape, ...] = ()
-    """The shapes that it may have, if the file lists them."""
+    """The shapes that the feature may have, if the file lists them."""
     ranges: tuple[SizeRange, ...] = ()
-    """Or the sizes that each axis may have."""
+    """The range of sizes for each axis, if the file gives ranges instead."""
     is_optional: bool = False
     summary: str = ""
 
@@ -42,12 +42,12 @@ class Feature(NamedTuple):
 
     @property
     def computed_dtype(self) -> str | None:
-        """Core ML's layers compute in float32 at most, whatever an app hands over."""
+        """The type that layers see. Core ML's layers compute in float32 at most, whatever an app passes in."""
         return "map" if self.kind == "dictionary" else "float32" if self.dtype == "float64" else self.dtype
 
     @property
     def possible_shape(self) -> Shape | None:
-        """What all the shapes that it may have share."""
+        """The shape that all allowed shapes share, with `None` for the sizes that vary."""
         if self.ranges:
             return tuple(low if low == high else None for low, high in self.ranges)
         return common_shape(self.choices) if self.choices else self.shape
@@ -71,7 +71,7 @@ class Feature(NamedTuple):
         return "×".join(spans) or format_shape(self.shape)
 
     def __str__(self) -> str:
-        """All that the file says of it, in words."""
+        """The feature's type, shape and description, in words."""
         words = [f"{self.colours} image" if self.kind == "image" else self.dtype or "unknown type"]
         if self.kind in ("array", "image") and self.shape:
             words.append(format_shape(self.shape))
@@ -83,7 +83,7 @@ class Feature(NamedTuple):
 
 
 class Description(NamedTuple):
-    """Of a model, or of one function of a program."""
+    """The features of a model, or of one function of a program."""
 
     name: str = ""
     inputs: tuple[Feature, ...] = ()
@@ -151,7 +151,7 @@ def _array(feature: Feature, array: Message) -> Feature:
     choices = tuple(map(_shape, listed.messages(1))) if listed else ()
     ranges = tuple(map(_range, ranged.messages(1))) if ranged else ()
     limits.RANK.check(len(ranges), f"{array.source.name}: byte {array.start:,}")
-    # Without a default shape, the first of the list or the least of the ranges stands in.
+    # Without a default shape, use the first listed shape or the lower bounds of the ranges.
     shape = _shape(array) or next(iter(choices), ()) or tuple(low if low > 0 else None for low, _ in ranges)
     dtype = _ARRAY_TYPES.get(array.integer(2))
     return feature._replace(kind="array", shape=shape or None, dtype=dtype, choices=choices, ranges=ranges)

@@ -1,4 +1,4 @@
-"""A repeated float or double as the data of a tensor. It stays in the file."""
+"""A repeated float or double field as a tensor's data, read from the file on demand."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def joined_data(source: Source, ranges: Sequence[tuple[int, int]], dtype: str) -> TensorData:
-    """There are several ranges if each row is a message, or if a writer has not packed the numbers."""
+    """The data in these byte ranges. There are several if each row is a message, or if the numbers are not packed."""
     if len(ranges) == 1:
         return RawData(source.slice(ranges[0][0], ranges[0][1] - ranges[0][0]), dtype)
 

@@ -9,7 +9,7 @@ from netloupe.wire.json_text import parse_json
 
 
 def root_model(context: Context) -> tuple[Source, str]:
-    """The `.mlmodel`, and the path of its folder from the manifest's, with a slash at the end."""
+    """The package's `.mlmodel`, and the path of its folder relative to the manifest, ending in a slash."""
     manifest = parse_json(read_text(context.source), context.name)
     try:
         path = "Data/" + manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"].replace("\\", "/")

@@ -29,7 +29,7 @@ from netloupe.wire.protobuf import Message
 
 _KINDS = {**PIPELINES, **NETWORKS, PROGRAM: "ML program"}
 _METADATA = {1: "description", 2: "model version", 3: "author", 4: "licence"}
-# The first systems that run each version of the specification.
+# The first iOS version that runs each version of the specification.
 _SYSTEMS = ("11", "11.2", "12", "13", "14", "15", "16", "17", "18", "26")
 
 
@@ -73,7 +73,7 @@ def _kind_in_words(root: Specification, graph: Graph) -> str:
 
 
 def _refused_sizes(description: Description, sizes: Mapping[str, Shape]) -> Iterator[Finding]:
-    """Of the sizes that the user has given. A fixed input may still be asked about at another size."""
+    """Warn of given sizes that a flexible input does not allow. A fixed input may still be inspected at any size."""
     for feature in description.inputs:
         size = sizes.get(feature.name, sizes.get(""))
         if size and feature.is_flexible and len(size) == len(feature.shape or ()) and not feature.accepts(size):
@@ -101,7 +101,7 @@ def _metadata(model: Message, description: Description) -> Iterator[tuple[str, s
 
 
 def _semantics(kinds: set[int]) -> Semantics:
-    """Each family's lowerings are imported only for a file that has it."""
+    """The semantics for these kinds of model. Each family's lowerings are imported only if the file needs them."""
     semantics = Semantics()
     if PROGRAM in kinds:
         from netloupe.formats.coreml.program.lower import SEMANTICS

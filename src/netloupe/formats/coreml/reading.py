@@ -16,11 +16,11 @@ _MODEL_PATH = "@model_path/"
 
 
 class Stage(NamedTuple):
-    """A model that is no pipeline: the whole file, or one step of a pipeline."""
+    """A model that is not a pipeline: the whole file, or one step of a pipeline."""
 
     description: Description
     inputs: Mapping[str, Value]
-    """By feature name: inputs of the graph, or outputs of earlier stages."""
+    """The stage's inputs by feature name: inputs of the graph, or outputs of earlier stages."""
     scope: tuple[str, ...] = ()
     """The stage's place in its pipelines."""
 
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 
     nodes: Sequence[Node]
     outputs: Mapping[str, Value]
-    """By feature name."""
+    """The stage's outputs, by feature name."""
     inputs: Sequence[Value] = ()
     """Further inputs of the graph, which the description does not list."""
     bodies: Sequence[Graph] = ()
@@ -42,20 +42,20 @@ class Reading:
     """What all stages and functions of one file share."""
 
     def __init__(self, context: Context, catalog: Catalog, name: str, folder: str = "") -> None:
-        """`folder` leads from the opened file to the `.mlmodel`: empty, or ending in a slash."""
+        """`folder` is the path from the opened file to the `.mlmodel`: empty, or ending in a slash."""
         self.context = context
         self.catalog = catalog
         self.name = name
-        """Of the `.mlmodel`, for messages."""
+        """The name of the `.mlmodel`, for messages."""
         self.findings: list[Finding] = []
         self.metadata: dict[str, str] = {}
         self.shared: dict[Any, Any] = {}
-        """For a program's reader, to keep the weights that its functions share."""
+        """Where a program's reader keeps the weights that its functions share."""
         self._folder = folder
         self._companions: dict[str, Source | None] = {}
 
     def companion(self, file_name: str) -> Source | None:
-        """A file as a program names it. The weight file that the user gave stands for the first that is asked for."""
+        """The file that a program names. A weight file that the user gave replaces the first one that is asked for."""
         if file_name not in self._companions:
             given = None if self._companions else self.context.weights
             path = self._folder + file_name.removeprefix(_MODEL_PATH)

@@ -12,7 +12,7 @@ from netloupe.wire.floats import shortest_float32
 from netloupe.wire.protobuf import Message
 
 _MOST_COUNTED_NODES = 200_000
-"""Counting the trees of a larger ensemble would hold up the first picture."""
+"""Most tree nodes that are counted. Counting the trees of a larger ensemble would delay the first picture."""
 
 
 def descend(message: Message | None, path: Iterable[int]) -> Message | None:
@@ -22,7 +22,7 @@ def descend(message: Message | None, path: Iterable[int]) -> Message | None:
 
 
 def read_settings(message: Message, operator: Operator) -> dict[str, Any]:
-    """Those that the file states. A field that the schema lacks is listed by its number, so that it is not missed."""
+    """The settings that the file states. A field that the schema lacks is listed by its number, so it is not missed."""
     settings: dict[str, Any] = {}
     unknown = set(message.fields).difference(OperatorExtra.of(operator).others)
     for attribute in operator.attributes:
@@ -32,7 +32,7 @@ def read_settings(message: Message, operator: Operator) -> dict[str, Any]:
         holder = descend(message, within)
         if holder and (stated := [number for number in numbers if number in holder]):
             value = _value(holder, stated[-1], attribute)
-            if value or attribute.default is None:  # to protobuf, a zero is no value
+            if value or attribute.default is None:  # in protobuf, a zero means that the field is unset
                 settings[attribute.name] = value
     if unknown:
         unknown.difference_update(number for weight in operator.weights for number in WeightExtra.of(weight).path[:1])
@@ -89,7 +89,7 @@ def _borders(message: Message, number: int) -> list[int]:
 
 
 def _activation(message: Message) -> str | dict[str, list[float]]:
-    """A recurrent layer's: the function's name, with alpha and beta if it takes any."""
+    """A recurrent layer's activation: the function's name, with alpha and beta if it takes any."""
     number = max(message.fields, default=0)
     operator, settings = members("activation").get(number), message.message(number)
     if operator is None or settings is None:

@@ -40,7 +40,7 @@ def read_specification(message: Message, scope: tuple[str, ...] = ()) -> Specifi
 
 
 def stages_of(root: Specification) -> list[Specification]:
-    """Those that are no pipelines, in the order in which they run."""
+    """The models that are not pipelines, in the order in which they run."""
     stages, waiting = [], [root]
     while waiting:
         model = waiting.pop()

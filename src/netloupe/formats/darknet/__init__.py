@@ -1,4 +1,4 @@
-"""Darknet: a typed list of sections, and a weight file that only that list can explain."""
+"""Darknet: a cfg file that lists sections, and a weight file that can be read only with that list."""
 
 from __future__ import annotations
 

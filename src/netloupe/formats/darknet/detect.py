@@ -1,4 +1,4 @@
-"""Telling a cfg file by its content, and the cfg file that belongs to a weight file."""
+"""Recognising a cfg file by its content, and finding the cfg file that belongs to a weight file."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def detect(context: Context) -> bool:
 
 
 def find_structure(context: Context) -> Source | None:
-    """Training saves x.cfg's weights as x_best.weights or x_1000.weights, and its first 29 layers are x.conv.29."""
+    """The cfg file for a weight file: x.cfg for x_best.weights, x_1000.weights or x.conv.29 (its first 29 layers)."""
     if named := re.fullmatch(_WEIGHT_NAME, context.name):
         for stem in dict.fromkeys((named[1], re.sub(_CHECKPOINT, "", named[1]))):
             source = context.folder.open(f"{stem}.cfg")

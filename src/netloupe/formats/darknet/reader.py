@@ -25,7 +25,7 @@ Places = dict[Node | None, tuple[int, Settings]]
 """Each layer's section, with the line of its header. `None` stands for [net]."""
 
 _LOWERING_COST = 20
-"""For each weight of a section that is like no other, since it is lowered on its own."""
+"""The `budget` cost for each weight of a unique section, which must be lowered on its own."""
 
 
 def read(context: Context, catalog: Catalog) -> Model:
@@ -80,14 +80,14 @@ def read(context: Context, catalog: Catalog) -> Model:
 
 
 def _weight_count(settings: Settings) -> int:
-    """At most, so that a file is refused before its tensors are made."""
+    """An upper bound on a section's weights, so that a file can be refused before its tensors are made."""
     normalizes = any(settings.attributes.get(key) for key in ("batch_normalize", "cbn"))
     weights = settings.operator.weights if settings.operator else ()
     return sum(normalizes or not weight.optional or weight.role in ("weight", "bias") for weight in weights)
 
 
 def _input(net: Settings) -> Value:
-    """One sample: `batch` and `time_steps` are for training."""
+    """The model's input, as one sample. `batch` and `time_steps` apply only to training."""
     stated = (net.attributes.get(key) for key in ("channels", "height", "width", "inputs"))
     *image, length = (size if isinstance(size, int) and size > 0 else None for size in stated)
     if length and None in image:

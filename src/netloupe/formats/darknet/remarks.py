@@ -1,4 +1,4 @@
-"""Findings about lines of a cfg file. People copy sections, so one slip often stands in many places."""
+"""Findings about lines of a cfg file. People copy sections, so one mistake often appears in many places."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ def at_line(finding: Finding, line: int, node: Node | None = None) -> Finding:
 
 
 def quoted(text: str) -> str:
-    """A piece of the file, cut short. Characters that can't be seen are spelt out, since they may be the fault."""
+    """A truncated quotation from the file. Invisible characters are escaped, since they may be the fault."""
     return repr(text if len(text) <= 60 else f"{text[:60]}…")
 
 
 class Remarks:
-    """Each finding once, for the first of its places."""
+    """Collects findings, reporting each only once, at its first place."""
 
     def __init__(self) -> None:
         self._first: dict[Finding, Finding] = {}

@@ -19,24 +19,24 @@ from netloupe.model.text import format_value
 _MOST_SUGGESTIONS = 50
 _OTHER_NAMES = {"silu": "swish", "sigmoid": "logistic", "leaky_relu": "leaky", "none": "linear", "identity": "linear"}
 _ENDS_AT_COMMENT = ("mask", "anchors", "steps", "scales", "counters_per_class")
-"""In any other list, Darknet also counts the commas of a comment."""
+"""The lists that end at a comment. In any other list, Darknet also counts the commas in the comment."""
 _SPLIT_NUMBER = re.compile(r"[^#;/]*?[0-9][ \t]+[0-9]")
-"""Darknet removes the blanks, and so joins two numbers without a comma into one."""
+"""Two numbers without a comma. Darknet removes the blanks between them, and so joins them into one."""
 _MISCASED_SIZE = r"(?m)^[ \t]*(?![a-z]+\b)((?i:width|height|channels|inputs))[ \t]*="
 _REMARK_COST = 30
 
 
 class Settings:
-    """What all sections with the same text share."""
+    """The parsed settings of a section, shared by all sections with the same text."""
 
     def __init__(self, op: str, operator: Operator | None) -> None:
         self.op = op
         self.operator = operator
         self.attributes: dict[str, Any] = {}
         self.offsets: dict[str, int] = {}
-        """How many lines after the header each key stands."""
+        """For each key, how many lines after the header it is."""
         self.remarks: list[tuple[int, Finding]] = []
-        """Each with the offset of its line."""
+        """The section's findings, each with the offset of its line."""
 
     def remark(self, offset: int, severity: Severity, code: Code, message: str, details: Details | None = None) -> None:
         budget.spend(_REMARK_COST)
@@ -50,11 +50,14 @@ class SettingsReader:
         self._keys = {name for entry in catalog for name in entry.attribute_by_name}
         self._known: dict[tuple[str, str], Settings] = {}
         self._meant = dict(_OTHER_NAMES)
-        """By a word that Darknet does not know, the one that it likely stands for."""
+        """For a word that Darknet does not know, the word that was probably meant."""
         self._ignores_case = False
 
     def read_net(self, section: Section) -> Settings:
-        """Darknet stops if the size is in the wrong case, so the keys of such a file are read as they are meant."""
+        """Read [net].
+
+        If the size keys are in the wrong case, Darknet stops, and we read all keys as they were meant.
+        """
         settings = self._read(section)
         wrong = re.search(_MISCASED_SIZE, section.body)
         if wrong and settings.operator and wrong[1].lower() not in settings.attributes:
@@ -163,7 +166,7 @@ class SettingsReader:
 
 
 def _numbers(attribute: Attribute, typed: str) -> tuple[Any, str]:
-    """The value and, if it is not what the text seems to say, how Darknet reads which part."""
+    """Parse a numeric value. Also returns how Darknet reads it, if that differs from what the text seems to say."""
     name, is_list = attribute.name, attribute.type.endswith("[]")
     read = leading_integer if attribute.type.startswith("int") else leading_real
     if name in _ENDS_AT_COMMENT:

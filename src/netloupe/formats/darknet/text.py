@@ -21,7 +21,7 @@ _LONG_DIGITS = 19
 
 class Section(NamedTuple):
     header: str
-    """Its first line, without the blanks that Darknet removes."""
+    """The section's first line, without the blanks that Darknet removes."""
     body: str
     """The lines up to the next section. It starts with the end of the header's line."""
     line: int
@@ -75,7 +75,7 @@ def leading_integer(text: str) -> tuple[int, bool]:
 
 
 def leading_real(text: str) -> tuple[float, bool]:
-    """Like `leading_integer`."""
+    """Like `leading_integer`, for a real number."""
     match = _REAL.match(text)
     return (float(match[0]), _says_nothing(text[match.end() :])) if match else (0.0, False)
 

@@ -13,14 +13,14 @@ from netloupe.formats.darknet.text import leading_integer
 from netloupe.storage.text import read_text
 
 _GROUP_COST = 40
-"""Each run of siblings becomes an operation."""
+"""The `budget` cost of each run of siblings, which becomes an operation."""
 
 
 class Trees:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._siblings: dict[str, list[int] | str] = {}
-        """By the name in the cfg file: the lengths of the runs of classes with one parent, or why there are none."""
+        """For each tree file, the lengths of the runs of classes with one parent, or why it can't be read."""
 
     def attach(self, settings: Settings) -> None:
         name = settings.attributes["tree"]
@@ -35,7 +35,7 @@ class Trees:
             settings.attributes["siblings"] = siblings
 
     def _read(self, name: str) -> list[int] | str:
-        # The path starts where Darknet is run, which is seldom the folder of the cfg file.
+        # The path is relative to where Darknet is run, which is seldom the folder of the cfg file.
         source = self._context.companion(name, name.replace("\\", "/").rpartition("/")[2])
         if source is None:
             return "is not in or below the model's folder"

@@ -1,4 +1,4 @@
-"""Why a weight file does not end where the layers do. Darknet itself loads any such file without a word."""
+"""Explaining why a weight file does not end where the layers do. Darknet itself loads such a file silently."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SAMPLED_VARIANCES = 64
 
 
 def explain(source: Source, header: Header, layout: Layout, model: str) -> tuple[int, Finding]:
-    """For how many of the records the file can be trusted all the same, and the finding."""
+    """Explain a wrong file size. Returns how many records can still be trusted, and the finding."""
     name, records, room = source.name, layout.records, source.size - header.size
     whole = bisect_right(records, room, key=lambda record: record.end)
     details: Details = {"value": source.size, "expected": header.size + layout.size, "unit": "bytes"}
@@ -63,12 +63,12 @@ def explain(source: Source, header: Header, layout: Layout, model: str) -> tuple
 
 
 def starts_negative(variances: TensorData, count: int) -> bool:
-    """Other weights in their place have both signs, so the first few tell. Training leaves some a hair below 0."""
+    """Whether the first variances include a negative one, as misplaced weights would. Tiny negatives are normal."""
     return any(value <= -EPSILON for value in variances.numbers(min(count, _SAMPLED_VARIANCES)))
 
 
 def _first_negative_variance(source: Source, header: Header, layout: Layout) -> tuple[int, int | None]:
-    """The last record whose variances are in place, and the first whose are not: other weights lie there."""
+    """The last record with plausible variances, and the first with negative ones, which must be other weights."""
     fitting = 0
     for index, record in enumerate(layout.records):
         for tensor, offset in record.tensors:
@@ -84,7 +84,7 @@ def _first_negative_variance(source: Source, header: Header, layout: Layout) -> 
 
 
 def _other_class_count(layout: Layout, room: int) -> tuple[int, int, int] | None:
-    """If another number of classes explains the size: the first record that changes, the cfg's number, and that."""
+    """If another class count explains the size: the first record that changes, the cfg's count, and that count."""
     fed = [(index, record, head) for index, record in enumerate(layout.records) if (head := _head_after(record))]
     stated = {head.get("classes") for _, _, head in fed}
     per_class = sum(anchor_count(head) * _bytes_per_filter(record) for _, record, head in fed)

@@ -34,7 +34,10 @@ class Header(NamedTuple):
 
     @property
     def is_versioned(self) -> bool:
-        """The oldest files start with training settings instead, and have their matrices transposed."""
+        """Whether the header has a version.
+
+        The oldest files have training settings instead, and transposed matrices.
+        """
         return all(0 <= number <= _LAST_VERSION for number in self[:2])
 
     @property
@@ -95,7 +98,7 @@ def attach_weights(
 
 
 def _fix_shapes(graph: Graph, shared: Mapping[Node, Node], catalog: Catalog) -> None:
-    """The lowerings say which weights a layer has, at the size of the input that the cfg file states."""
+    """Fix each layer's weight shapes, as the lowerings imply them at the input size that the cfg file states."""
     implied = Engine(SEMANTICS, catalog.borrowers).infer(graph).weights
     for node in graph.nodes:
         tensors = shared[node].stored_weights if node in shared else implied.get(node)
@@ -143,7 +146,7 @@ def _read_header(source: Source, layout: Layout) -> Header:
         raise ModelError(f"{source.name}: {cause}")
     major, minor, revision = struct.unpack("<3i", source.read(0, 12, "its header"))
     header = Header(major, minor, revision, 0, 20 if major * 10 + minor >= 2 else 16)
-    # Only AlexeyAB's fork expects a long count in a file without a version, so there the size decides.
+    # Only AlexeyAB's fork expects a 64-bit count in a file without a version, so there the file size decides.
     if not header.is_versioned and source.size - layout.size in (16, 20):
         header = header._replace(size=source.size - layout.size)
     return header._replace(seen=int.from_bytes(source.read(12, header.size - 12, "its header"), "little"))
@@ -159,7 +162,7 @@ def _give_values(record: Record, source: Source, header: Header) -> None:
 
 
 def _transpose(tensor: Tensor, stored: RawData, file: str) -> None:
-    """For a weight that is stored with its outputs last."""
+    """Transpose a weight that is stored with its outputs last."""
     rows = (tensor.shape or (1,))[0]
 
     def decode() -> Array:

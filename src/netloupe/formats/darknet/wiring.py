@@ -14,13 +14,13 @@ class Wiring:
     def __init__(self, image: Value, remarks: Remarks) -> None:
         self.nodes: list[Node] = []
         self.shared: dict[Node, Node] = {}
-        """The convolutions that use another's weights, with that other."""
+        """For each convolution that uses another's weights, that other convolution."""
         self._image = image
         self._remarks = remarks
         self._results: list[Value] = []
-        """By layer. For a loss, which has none, the one before it."""
+        """The result of each layer. A loss has none, so it gets that of the layer before it."""
         self._ends: set[Value] = set()
-        """Those that are outputs unless a layer reads them."""
+        """The values that are outputs unless a layer reads them."""
         self._is_miswired = False
 
     def add(self, settings: Settings, line: int) -> Node:
@@ -90,6 +90,6 @@ class Wiring:
         outputs = [value for value in dict.fromkeys(self._results) if value in ends]
         budget.spend(budget.GRAPH)
         graph = Graph("main", self.nodes, [self._image], outputs)
-        if self._is_miswired:  # the layers that this cuts off are no second fault
+        if self._is_miswired:  # the layers that a wiring error cuts off are not a second fault
             graph.effects = self.nodes
         return graph

@@ -1,4 +1,4 @@
-"""Calls of the back ends that have taken over parts of a program. Only XNNPACK's layers can be looked into."""
+"""Calls of the back ends that run parts of a program. Only XNNPACK's layers can be inspected."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def record_delegate(memory: Memory, call: Delegate, at: int) -> None:
     except UnknownNodeError as error:
         stores.problems.add("node", "warning", "outdated-format", f"{error}, so its layers are not shown")
     except ModelError as error:
-        if size is None or not compiled.is_cut_off:  # that has a finding of its own
+        if size is None or not compiled.is_cut_off:  # a cut-off delegate has its own finding
             stores.report("delegate", error)
     count = _input_count(memory, call.arguments, at)
     inputs = [memory.read(index) for index in method.plan.flattened(call.arguments[:count])]
@@ -45,7 +45,7 @@ def record_delegate(memory: Memory, call: Delegate, at: int) -> None:
 
 
 def _input_count(memory: Memory, arguments: tuple[int, ...], at: int) -> int:
-    """Nothing marks where the outputs start, but there is at least one."""
+    """How many of a delegate's arguments are inputs. Nothing marks where outputs start, but there is at least one."""
     count = max(len(arguments) - 1, 0)
     while count and _is_output(memory, arguments[count - 1], at):
         count -= 1
@@ -58,7 +58,8 @@ def _is_output(memory: Memory, index: int, at: int) -> bool:
         return False
     if (source := memory.source_of(index)) is None:
         return index not in method.aliases
-    # It lies where another tensor did. It is a view of that, unless that has had its day and this one is yet to.
+    # This tensor shares its memory with an earlier one. It is a view of that one, unless the earlier tensor is no
+    # longer used and this one is still to be used.
     contents, last_use = memory.contents[source], method.plan.last_use
     is_spent = isinstance(contents, Value) and contents in method.read_values and last_use.get(source, 0) < at
     return is_spent and last_use[index] > at

@@ -19,7 +19,7 @@ class Follower:
         self._loop_ends = {
             each.target: at for at, each in enumerate(plan.instructions) if isinstance(each, Jump) and each.target <= at
         }
-        """By the first instruction of each loop, the jump that leads back to it."""
+        """For the first instruction of each loop, the jump that leads back to it."""
 
     def follow(self, memory: Memory, start: int, end: int, is_loop_body: bool = False) -> None:
         at = start
@@ -44,7 +44,10 @@ class Follower:
         return ModelError(f"{place} is a jump that belongs to no branch or loop. The file may be damaged.")
 
     def _branches(self, memory: Memory, jump: Jump, at: int, end: int) -> int:
-        """A jump over the first branch, which ends in a jump over the second. Returns where both go on."""
+        """Record an `If`: a jump over the first branch, which ends in a jump over the second.
+
+        Returns where they join.
+        """
         if not at < jump.target <= end:
             raise self._unknown_jump(at)
         condition, last = memory.read(jump.condition), self._plan.instructions[jump.target - 1]
@@ -64,7 +67,7 @@ class Follower:
         return after
 
     def _loop(self, memory: Memory, start: int, end: int) -> int:
-        """A `map` or `scan`. It ends by counting up, comparing with the number of steps, and jumping back."""
+        """Record a `map` or `scan` loop. It ends by incrementing a counter, comparing it and jumping back."""
         back = self._loop_ends[start]
         counter, count = self._counting(memory, start, back, end)
         budget.spend(back - start)

@@ -1,4 +1,4 @@
-"""A method's instructions, with the arguments of each kernel told apart from its results."""
+"""A method's instructions, with each kernel's arguments separated from its results."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from netloupe.formats.executorch.values import Indices, read_values
 from netloupe.wire.flatbuffers import Table
 
 COPY_INTO_ROW = "executorch_prim::et_copy_index"
-"""It collects a loop's results, and has none of its own."""
+"""The kernel that collects a loop's results. It has no result of its own."""
 _CHANGED_ARGUMENTS = {
     "llama::sdpa_with_kv_cache": (3, 4),
     "llama::update_cache": (1,),
@@ -25,18 +25,18 @@ class Kernel(NamedTuple):
     arguments: tuple[int, ...]
     results: tuple[int, ...]
     changed: tuple[int, ...] = ()
-    """The arguments that it changes in place."""
+    """The arguments that the kernel changes in place."""
 
     @property
     def works_in_place(self) -> bool:
-        """Whether its result is its first argument."""
+        """Whether the kernel's result is its first argument."""
         return _is_in_place(self.op) and bool(self.changed)
 
 
 class Delegate(NamedTuple):
     number: int
     arguments: tuple[int, ...]
-    """Its inputs and then its outputs."""
+    """The delegate's inputs, followed by its outputs."""
 
 
 class Move(NamedTuple):
@@ -45,18 +45,18 @@ class Move(NamedTuple):
 
 
 class Jump(NamedTuple):
-    """It is taken if the condition is false."""
+    """A jump that is taken if the condition is false."""
 
     condition: int
     target: int
 
 
 Instruction = Kernel | Delegate | Move | Jump | None
-"""`None` stands for one that only frees memory."""
+"""One instruction. `None` stands for an instruction that only frees memory."""
 
 
 class Plan:
-    """All that the file states of one method. Every index in it is that of a value."""
+    """Everything that the file states about one method. Every index in it refers to the table of values."""
 
     def __init__(self, table: Table) -> None:
         self.name = table.string(0) or table.what
@@ -73,7 +73,7 @@ class Plan:
         self.last_use |= dict.fromkeys(self.outputs, len(self.instructions))
 
     def flattened(self, indices: Sequence[int]) -> list[int]:
-        """With its items in the place of each list."""
+        """The indices, with each list replaced by its items."""
         flat: list[int] = []
         for index in indices:
             value = self.values[index]
@@ -114,7 +114,7 @@ class Plan:
         return self._kernel(op, overload, arguments)
 
     def _kernel(self, op: str, overload: str, listed: tuple[int, ...]) -> Kernel:
-        """A call lists its arguments, then the tensors to write to, if it takes any, and last its result."""
+        """Split a kernel's list of values: its arguments, then any tensors to write to, and last its result."""
         if op == COPY_INTO_ROW or not listed:
             return Kernel(op, overload, listed, ())
         arguments, results = listed[:-1], tuple(self.flattened(listed[-1:]))

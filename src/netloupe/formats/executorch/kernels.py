@@ -1,4 +1,4 @@
-"""From a kernel's call, which writes to tensors that it is given, back to the ordinary call of PyTorch's operator."""
+"""Turning a kernel's call, which writes to given tensors, back into an ordinary call of PyTorch's operator."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PRIMITIVES = {
     "sym_int": "Int",
     "sym_not": "__not__",
 }
-"""Those that ATen calls otherwise."""
+"""The primitives that have a different name in ATen."""
 _MEMORY_KERNELS = {
     "dim_order_ops::_to_dim_order_copy": "_to_copy",
     "dim_order_ops::_clone_dim_order": "clone",
@@ -31,11 +31,11 @@ _MEMORY_KERNELS = {
     "et_copy::_h2d_copy": "clone",
     "et_copy::_d2h_copy": "clone",
 }
-"""Their other arguments only say how and where the result lies in memory."""
+"""Kernels whose other arguments only describe the result's layout and place in memory."""
 _ONLY_DTYPE = {("aten::mean", "dtype_out"), ("aten::sum", "out"), ("aten::prod", "out")}
-"""Reductions over all axes. Their second argument would pass for an axis."""
+"""Reductions over all axes, whose second argument is a type that could be mistaken for an axis."""
 _TENSOR_OPTIONS = ("dtype", "layout", "device", "pin_memory")
-"""An operator that takes these leaves them out where it is given a tensor to write to."""
+"""Arguments that an operator omits when it is given a tensor to write to."""
 
 
 def record_kernel(memory: Memory, kernel: Kernel, at: int) -> None:
@@ -62,14 +62,14 @@ def record_kernel(memory: Memory, kernel: Kernel, at: int) -> None:
 
 
 def _as_item(result: Value | Computed, source: TensorInfo | None) -> Computed:
-    """A tensor's only element is a number of the tensor's type."""
+    """A tensor's only element, as a number of the tensor's type."""
     dtype = source.layout.dtype if source else None
     value = result.value if isinstance(result, Computed) else result
     return Computed(value, "bool" if dtype == "bool" else "int" if is_integer(dtype) else "float")
 
 
 def _only_overwrites(memory: Memory, kernel: Kernel) -> bool:
-    """Whether it copies a tensor into one of the same shape and type, which is how a buffer gets its new contents."""
+    """Whether a kernel copies a tensor into one of the same shape and type, which is how a buffer is updated."""
     if kernel.op != "aten::copy_" or len(kernel.arguments) < 2:
         return False
     target, source = map(memory.method.info, kernel.arguments[:2])
@@ -83,7 +83,7 @@ def _change(memory: Memory, kernel: Kernel, contents: Item) -> None:
 
 
 def _resolve(recorder: Recorder, kernel: Kernel, arguments: Sequence[Argument], dtype: str | None) -> Call:
-    """The file gives every argument by position, also those that PyTorch takes only by keyword."""
+    """Match a kernel to a signature. The file gives every argument by position, even PyTorch's keyword-only ones."""
     op = kernel.op.removesuffix("_") if kernel.works_in_place else kernel.op
     if op.startswith(_PRIMITIVE):
         op = _PRIMITIVES.get(op.removeprefix(_PRIMITIVE), op.removeprefix(_PRIMITIVE))

@@ -20,11 +20,11 @@ class Layout(NamedTuple):
     dtype: str | None
     sizes: tuple[int, ...]
     order: tuple[int, ...]
-    """The axes as they lie in memory, outermost first."""
+    """The order of the axes in memory, outermost first."""
 
     @property
     def nbytes(self) -> int:
-        """0 for an unknown element type."""
+        """The size in bytes; 0 for an unknown element type."""
         return byte_count(self.sizes, self.dtype) if self.dtype else 0
 
     @property

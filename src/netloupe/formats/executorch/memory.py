@@ -1,8 +1,8 @@
 """What each of a method's values holds at one point of the program.
 
-The exporter plans memory ahead, and much follows only from that plan. A reshape of fixed sizes has no instruction: its
-result merely lies where its input does. A buffer that outlives a run, such as a cache, is planned memory that is read
-before anything has written it.
+The exporter plans memory ahead, and some things can be seen only in that plan. A reshape of fixed sizes has no
+instruction: its result simply has the same address as its input. A buffer that outlives a run, such as a cache, is
+planned memory that is read before anything has written it.
 """
 
 from __future__ import annotations
@@ -33,17 +33,17 @@ class Method:
         self.plan = plan
         self.stores = stores
         self.prefix = prefix
-        """It makes the names of weights differ from those of other methods."""
+        """The prefix that keeps the names of this method's weights distinct from those of other methods."""
         self.main = Memory(self, recorder)
         self.buffers: dict[int, Value] = {}
-        """Those that have been read, with their contents at the start of a run."""
+        """The buffers that have been read, with their contents at the start of a run."""
         self.aliases: dict[int, int] = {}
-        """For the result of a kernel that works in place, the tensor that it is."""
+        """For the result of an in-place kernel, the tensor that the kernel changed."""
         self.read_values: set[Value] = set()
         self.groups: dict[Value, str] = {}
         """For each result of a layer inside a delegate, the delegate's name."""
         self.backends: list[str] = []
-        """Of each call of a delegate so far."""
+        """The back end of each delegate call so far."""
         self.moved = {each.target for each in plan.instructions if isinstance(each, Move)}
         self.first_at: dict[Place, int] = {}
         for index, info in enumerate(plan.values):
@@ -74,15 +74,15 @@ class Memory:
         self.recorder = recorder
         self.contents: ChainMap[int, Item] = outer.contents.new_child() if outer else ChainMap()
         self._latest: ChainMap[Place, int] = outer._latest.new_child() if outer else ChainMap()
-        """Which tensor has last been written to each place."""
+        """The tensor that was last written to each place."""
         self._views: dict[tuple[Value, tuple[int, ...]], Value] = {}
 
     def body(self, name: str) -> Memory:
-        """For a branch or a loop's body. What that writes is not seen here."""
+        """The memory of a branch or a loop's body, whose writes are not visible in this one."""
         return Memory(self.method, self.recorder.body(name), self)
 
     def add(self, op: str, **arguments: Argument) -> Value:
-        """A layer of one result that the program implies."""
+        """Add a layer that the program implies but does not call, and return its result."""
         self.recorder.add(self.recorder.resolve(op, (), arguments), count=1)
         return self.recorder.nodes[-1].outputs[0]
 
@@ -94,7 +94,7 @@ class Memory:
         return stated if isinstance(stated, list) else self.read(index)
 
     def read(self, index: int) -> Item:
-        """A tensor or a single number."""
+        """The current contents of a tensor or a single number."""
         index = self.method.aliases.get(index, index)
         stated = self.method.plan.values[index]
         if isinstance(stated, TensorInfo):
@@ -121,7 +121,7 @@ class Memory:
         return self._viewed(first, owner, index)
 
     def _at_start(self, index: int, info: TensorInfo) -> Value:
-        """A tensor that no instruction has written."""
+        """The initial contents of a tensor that no instruction has written."""
         method, (dtype, sizes, _) = self.method, info.layout
         name, first = info.name or f"{method.prefix}constant_{index}", None
         if info.has_data:
@@ -178,14 +178,15 @@ class Memory:
         return index if source is None else source
 
     def change(self, index: int, contents: Item) -> None:
-        """Write in place, to a tensor that has been read."""
+        """Change a tensor that has already been read, in place."""
         owner = self.owner_of(index)
         self.write(owner, self._viewed(contents, index, owner))
 
     def store(self, index: int, result: Item, *, even_if_dynamic: bool = False) -> None:
         """Write a layer's new result, and give it the type and the shape that the file states.
 
-        An upper bound is no shape. It is taken only where nothing else can tell the shape.
+        A dynamic tensor's stated shape is only an upper bound, so it is used only where nothing else can give the
+        shape.
         """
         info = self.method.info(index)
         if info and isinstance(result, Value):

@@ -27,9 +27,9 @@ _NUMBER_TYPES: dict[type, tuple[NumberType, str]] = {
 class MethodGraph(NamedTuple):
     graph: Graph
     inputs: dict[Value, TensorInfo]
-    """What the file states of each input that is a tensor."""
+    """What the file states about each tensor input."""
     backends: list[str]
-    """Of each call of a delegate."""
+    """The back end of each delegate call."""
 
 
 def read_method(plan: Plan, stores: Stores, catalog: Catalog, file_name: str, prefix: str) -> MethodGraph:
@@ -56,12 +56,12 @@ def read_method(plan: Plan, stores: Stores, catalog: Catalog, file_name: str, pr
         if scales := [stores.group_scales[each] for each in node.stored_weights or () if each in stores.group_scales]:
             node.stored_weights = [*(node.stored_weights or ()), *scales]
         if node.operator and node.operator.name == DELEGATE:
-            node.stored_weights = None  # they are inside what the back end has compiled
+            node.stored_weights = None  # the weights are inside the back end's compiled data
     return MethodGraph(graph, inputs, method.backends)
 
 
 def _declare_inputs(memory: Memory) -> dict[Value, TensorInfo]:
-    """The file has no names for them."""
+    """Declare a method's inputs. The file does not name them, so they are numbered."""
     plan, tensors = memory.method.plan, {}
     for position, index in enumerate(plan.inputs):
         stated, name = plan.values[index], f"input{position}"

@@ -59,7 +59,7 @@ def read(context: Context) -> Model:
 
 
 def _read_plans(file: SegmentedFile, stores: Stores) -> list[Plan]:
-    """A damaged method does not hide the others."""
+    """Read each method. A damaged one does not prevent the others from being shown."""
     limits.GRAPHS.check(file.root.count(1), file.source.name)
     plans, errors = [], []
     for table in file.root.tables(1, "method"):
@@ -76,7 +76,7 @@ def _read_plans(file: SegmentedFile, stores: Stores) -> list[Plan]:
 
 
 def _is_setting(plan: Plan) -> bool:
-    """Exporters store facts such as `get_max_seq_len` as methods that only return numbers or text."""
+    """Whether a method only returns numbers or text, which is how exporters store facts such as `get_max_seq_len`."""
     are_plain = all(isinstance(plan.values[index], int | float | str) for index in plan.outputs)
     return are_plain and bool(plan.outputs) and not plan.inputs and not plan.instructions
 
@@ -102,7 +102,7 @@ def _describe_delegates(calls: Counter[str]) -> dict[str, str]:
 def _refused_sizes(
     inputs: Mapping[Value, TensorInfo], graphs: Sequence[Graph], explained: Container[Node | None]
 ) -> Iterator[Finding]:
-    """Memory is planned at export, so the runtime takes no input beyond the size that it was planned for."""
+    """Findings for given input sizes that the runtime would refuse, because memory was planned at export."""
     for value in (value for graph in graphs for value in graph.inputs if value in inputs):
         info, given = inputs[value], value.given_shape or ()
         pairs = [

@@ -1,4 +1,4 @@
-"""The runs of bytes after a file's FlatBuffer, which hold the weights and what delegates have compiled."""
+"""The segments after a file's FlatBuffer, which hold the weights and the delegates' compiled data."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from netloupe.storage import Source
 from netloupe.wire.flatbuffers import FlatBuffer, Table
 
 _HEADERS = {b"eh00": struct.Struct("<16xQQ"), b"FH01": struct.Struct("<24xQQ")}
-"""By the mark at byte 8, where a program and a .ptd file state the FlatBuffer's size and the segments' start."""
+"""For each header tag at byte 8, where the header states the FlatBuffer's size and the start of the segments."""
 
 
 class Region(NamedTuple):
-    """Bytes that a file says it has. One that is cut short may lack them."""
+    """A range of bytes that a file declares. A file that is cut short may lack them."""
 
     file: Source
     start: int

@@ -25,7 +25,7 @@ class Stores:
         root, self._file = file.root, file
         self.problems = Problems()
         self.group_scales: dict[Tensor, Tensor] = {}
-        """For each weight with a scale for every few elements, those scales. They are a large part of its size."""
+        """For each group-quantised weight, the tensor of its scales, which is a large part of its size."""
         self._companions = Companions(context)
         self._inline_constants = root.tables(2, "constant")
         self._inline_delegates = root.tables(3, "delegate")
@@ -36,7 +36,7 @@ class Stores:
         self._cut_off: dict[Source, list[str]] = {}
 
     def constant(self, name: str, info: TensorInfo) -> Tensor:
-        """A constant, or a buffer's first value. If its bytes are not to be had, a finding says why."""
+        """A constant, or a buffer's initial value. If its bytes are unavailable, a finding says why."""
         budget.spend_on_named(budget.TENSOR, name)
         tensor = Tensor(name, info.layout.sizes, info.layout.dtype)
         try:
@@ -71,7 +71,7 @@ class Stores:
         return self._companions.find(key)
 
     def compiled(self, delegate: Table) -> Region:
-        """What a back end has made of its part of the program."""
+        """The data that a back end has compiled from its part of the program."""
         reference = delegate.table(1)
         index = reference.scalar(1, "I") if reference else 0
         if reference and reference.scalar(0, "b"):
@@ -80,7 +80,7 @@ class Stores:
         return region or Region(self._file.source, 0, 0)
 
     def claim(self, tensor: Tensor, region: Region) -> None:
-        """Note where a tensor's values are. The exporter stores equal tensors once, and so they count once."""
+        """Record where a tensor's values are. The exporter stores equal tensors once, so they count once."""
         if region.is_cut_off:
             self._cut_off.setdefault(region.file, []).append(tensor.name)
         owner = self._owners.setdefault((region, tensor.size), tensor)

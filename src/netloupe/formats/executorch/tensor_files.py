@@ -18,13 +18,13 @@ from netloupe.model.text import list_some, plural
 from netloupe.storage import Source
 
 _DEFAULT_NAME = "_default_external_constant.ptd"
-"""What the exporter calls the file unless it is told otherwise."""
+"""The exporter's default name for the file."""
 
 
 class Entry(NamedTuple):
     region: Region
     layout: Layout | None
-    """`None` for a delegate's weight, of which only the program knows the shape."""
+    """The tensor's layout; `None` for a delegate's weight, whose shape only the program knows."""
 
 
 def read_entries(source: Source) -> dict[str, Entry]:
@@ -52,7 +52,7 @@ def read_alone(context: Context) -> Model:
 
 
 class Companions:
-    """A program does not name its .ptd files, so those beside it are asked for each weight that it lacks."""
+    """Finds weights in the .ptd files beside a program. The program does not name those files, so all are searched."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -82,7 +82,7 @@ class Companions:
         return {}
 
     def find(self, key: str, layout: Layout | None = None) -> Region | None:
-        """Without a `layout`, the key is a hash of the bytes, so any file that has it will do."""
+        """Find a weight. Without a `layout`, the key is a hash of the bytes, so any file that has it will do."""
         budget.spend(len(self._files))
         found = [
             entry.region

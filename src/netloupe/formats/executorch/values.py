@@ -22,7 +22,7 @@ class TensorInfo(NamedTuple):
     dynamism: int
     place: Place | None
     buffer: int
-    """Which of the program's constants it holds at first; 0 for none."""
+    """The index of the program's constant that the tensor initially holds; 0 for none."""
     name: str = ""
     is_external: bool = False
     mutable_segment: int = 0
@@ -33,7 +33,7 @@ class TensorInfo(NamedTuple):
 
     @property
     def largest_shape(self) -> tuple[int, ...] | None:
-        """The file does not say which axes of a dynamic tensor vary: it states an upper bound for each."""
+        """The upper bound of each axis; `None` if there is none. The file does not say which axes actually vary."""
         return None if self.dynamism == _UNBOUNDED else self.layout.sizes
 
     @property
@@ -48,7 +48,7 @@ class Indices(NamedTuple):
 
 
 Stated = TensorInfo | Indices | bool | int | float | str | list[float] | None
-"""A number that an instruction computes holds a dummy."""
+"""An entry in the table of values. For a number that an instruction computes, the entry is a dummy."""
 
 
 def read_values(method: Table) -> list[Stated]:

@@ -18,11 +18,11 @@ from netloupe.wire.flatbuffers import Table
 
 _ACTIVATIONS = {(0.0, math.inf): "relu", (0.0, 6.0): "relu6", (-math.inf, math.inf): None}
 _FORGOTTEN = ("group_input_channels", "group_output_channels")
-"""They repeat the weight's shape."""
+"""Fields that are not shown, because they repeat the weight's shape."""
 
 
 def record_xnnpack(memory: Memory, region: Region, arguments: Sequence[int], name: str) -> None:
-    """If it raises, the delegate's outputs have not been written."""
+    """Record the nodes inside an XNNPACK delegate. If this raises, the delegate's outputs have not been written."""
     file = XnnFile(region, name, memory.method.stores)
     limits.LAYERS.check(file.root.count(1), file.root.place)
     graph = _Graph(memory, file, arguments, name)
@@ -37,7 +37,7 @@ def record_xnnpack(memory: Memory, region: Region, arguments: Sequence[int], nam
 
 
 class _Graph:
-    """XNNPACK works out all shapes anew when it runs, so those that the file states inside it are passed over."""
+    """Records one XNNPACK graph. XNNPACK recomputes all shapes when it runs, so the stated inner shapes are ignored."""
 
     def __init__(self, memory: Memory, file: XnnFile, arguments: Sequence[int], name: str) -> None:
         self._memory = memory
@@ -99,7 +99,7 @@ class _Graph:
         return index, info
 
     def _input(self, stated: XnnValue) -> Value:
-        """XNNPACK sees a tensor's axes in the order in which they lie in memory, and its integers as codes."""
+        """A delegate's input as XNNPACK sees it: with its axes in memory order, and its integers as codes."""
         index, info = self._argument(stated)
         value = self._memory.read(index)
         if not isinstance(value, Value):
@@ -125,7 +125,7 @@ class _Graph:
 
 
 def _typed(value: Value, stated: XnnValue) -> Value:
-    """A value whose scales are chosen at run time is shown as the real numbers that it is rounded to."""
+    """Set a value's type and quantisation. A dynamically quantised value is shown as its rounded real numbers."""
     if stated.dynamic_axes is None:
         value.stored_dtype, value.quantization = stated.dtype, stated.quantization
     return value
@@ -137,7 +137,7 @@ def _scale(stated: XnnValue) -> dict[str, Argument]:
 
 
 def _conversion(source: XnnValue, result: XnnValue) -> dict[str, Argument]:
-    """What a Convert node does follows from the types of its values."""
+    """The attributes of a Convert node, which follow from the types of its input and result."""
     if result.dynamic_axes is not None:
         return {"conversion": "quantize", "dynamic_axes": result.dynamic_axes}
     if source.method or result.method:

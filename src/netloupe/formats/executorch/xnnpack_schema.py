@@ -41,15 +41,15 @@ _NODES = dict(enumerate((
     ("ReciprocalSquareRoot", _UNARY), ("Log", _UNARY), ("Gelu", _UNARY), ("Tanh", _UNARY), ("Exp", _UNARY),
     ("Sin", _UNARY), ("Copy", _UNARY), ("Cos", _UNARY),
 ), 1))
-"""By the number in the schema's union, a node's name and its fields in order.
+"""Each node's name and its fields in order, by its number in the schema's union.
 
-`<` marks an input and `>` an output; `*2` takes two slots, `[]` is a vector, `.` a float, and `-` is passed over.
+`<` marks an input and `>` an output; `*2` takes two slots, `[]` is a vector, `.` is a float, and `-` is skipped.
 """
 # fmt: on
 
 
 class UnknownNodeError(ModelError):
-    """A node of a newer schema. Not even its inputs and outputs are known."""
+    """Raised for a node from a newer schema, of which not even the inputs and outputs are known."""
 
 
 class XnnNode(NamedTuple):
@@ -58,7 +58,7 @@ class XnnNode(NamedTuple):
     outputs: list[int]
     attributes: dict[str, Any]
     bounds: tuple[float, float] | None
-    """What its result is clamped to."""
+    """The range that the node's result is clamped to."""
 
 
 def read_node(union: Table) -> XnnNode:

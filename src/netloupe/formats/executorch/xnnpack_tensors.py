@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _HEADER = struct.Struct("<10xIIIQ")
-"""Where the FlatBuffer starts and its size, and the same for the constants."""
+"""The header: the offset and size of the FlatBuffer, and then of the constants."""
 _DTYPES = {
     **dict(enumerate(("float32", "float16", "int8", "uint8", "int32", "int8", "int32", "uint4", "int8", "uint4"), 1)),
     **dict(enumerate(("int8", "int32", "float32", "bfloat16"), 11)),
@@ -38,15 +38,15 @@ class XnnValue(NamedTuple):
     dtype: str | None
     shape: tuple[int, ...]
     constant: int
-    """The index of its bytes; 0 if it is computed."""
+    """The index of the value's constant data; 0 if the value is computed."""
     argument: int
     """For an input or an output, its place among the delegate's arguments."""
     flags: int
     method: int
-    """How it is quantised; 0 if it is not."""
+    """The quantisation method; 0 if the value is not quantised."""
     parameters: Table | None
     is_quantized_on_entry: bool
-    """Early files have no node for the dynamic quantisation of an input."""
+    """True for a dynamically quantised input in an early file, which has no node for that step."""
 
     @property
     def is_input(self) -> bool:
@@ -58,12 +58,12 @@ class XnnValue(NamedTuple):
 
     @property
     def dynamic_axes(self) -> int | None:
-        """If its scales are chosen at run time: how many of its last axes share one."""
+        """For a dynamically quantised value, how many of its last axes share one scale."""
         return self.parameters.scalar(0, "i") if self.parameters and self.method == _DYNAMIC else None
 
     @property
     def quantization(self) -> Quantization | None:
-        """If it has one scale for all elements."""
+        """The value's quantisation, if it has one scale for all elements."""
         if self.parameters is None or self.method != _PER_TENSOR:
             return None
         return _quantization(self.dtype, (self.parameters.scalar(0, "f", 0.0),), self.parameters.scalar(1, "i"))
@@ -111,7 +111,7 @@ class XnnFile:
         return tensor
 
     def _block(self, index: int, what: str) -> Region | None:
-        """`None` if it is in a .ptd file that is not there."""
+        """The bytes of a constant; `None` if they are in a .ptd file that is missing."""
         if index >= len(self._blocks):
             raise self.root.buffer.damaged(what, f"is constant {index:,} of {len(self._blocks):,}")
         block = self._blocks[index]
@@ -132,7 +132,7 @@ class XnnFile:
             scales.role, scales.label = "quantization", "scales"
             self._stores.group_scales[tensor] = scales
         if scales.data is None:
-            tensor.data = None  # codes without their scales would pass for the real numbers
+            tensor.data = None  # codes without their scales would be mistaken for the real numbers
             return
         zero = _NIBBLE_ZERO if value.dtype == "uint4" else 0
         tensor.quantization = _quantization(value.dtype, TensorNumbers(scales), zero, axis, block)
@@ -165,7 +165,7 @@ def _read_value(union: Table) -> tuple[int, XnnValue]:
 
 
 def _without_padding(data: TensorData, stored: tuple[int, ...], place: str) -> TensorData:
-    """Each row of 4-bit codes starts at a whole byte."""
+    """Drop the padding from rows of 4-bit codes, each of which starts at a whole byte."""
     count = math.prod(stored)
 
     def decode() -> Array:

@@ -1,4 +1,4 @@
-"""Telling a GGUF file by its magic number."""
+"""Recognising a GGUF file by its magic number."""
 
 from __future__ import annotations
 

@@ -22,11 +22,11 @@ _STRING, _ARRAY = 8, 9
 _DEFAULT_ALIGNMENT = 32
 _ITEMS_KEPT = 8
 _LAYER_ITEMS_KEPT = 1024
-"""For an array of the attention or the feed-forward part, which has an item for each layer."""
+"""Most items kept of an attention or feed-forward array, which has an item for each layer."""
 
 
 class Items(NamedTuple):
-    """An array. A vocabulary has hundreds of thousands of items, so only the first are kept."""
+    """A metadata array. A vocabulary has hundreds of thousands of items, so only the first few are kept."""
 
     type: int
     first: list[Any]
@@ -42,7 +42,7 @@ class Entry(NamedTuple):
 class Description(NamedTuple):
     stored_name: bytes
     shape: tuple[int, ...]
-    """Outermost first, which is the reverse of the file's order."""
+    """The shape, outermost axis first, which is the reverse of the file's order."""
     type: int
     offset: int
 
@@ -56,7 +56,7 @@ class Description(NamedTuple):
 
     @property
     def nbytes(self) -> int | None:
-        """`None` if its type is unknown, or its rows are not whole blocks."""
+        """The size in bytes; `None` if the type is unknown, or if the rows are not whole blocks."""
         type = ELEMENT_TYPES.get(self.type)
         if type is None or self.row_length % type.block_length:
             return None
@@ -88,7 +88,7 @@ class Header:
         self.tensors = [self._description(index) for index in range(tensor_count)]
         stated = self.integer("general.alignment") if "general.alignment" in self.metadata else _DEFAULT_ALIGNMENT
         self.alignment = max(stated or 0, 0)
-        """0 if the file states no usable one. Where the values lie is then unknown."""
+        """The data alignment; 0 if the file states no usable one, in which case the values' offsets are unknown."""
         self.data_start = self.padded(cursor.position)
 
     def integer(self, key: str) -> int | None:
@@ -100,7 +100,7 @@ class Header:
         return length + -length % (self.alignment or 1)
 
     def data_end(self) -> int | None:
-        """Where the last tensor ends, without its padding; `None` if that can't be told."""
+        """Where the last tensor ends, without its padding; `None` if that is unknown."""
         last = max(reversed(self.tensors), key=lambda tensor: tensor.offset, default=None)
         if last is None:
             return self.data_start

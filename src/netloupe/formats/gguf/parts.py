@@ -1,7 +1,7 @@
-"""Finding the parts of a split model, and holding them to what their `split.*` keys state.
+"""Finding the parts of a split model, and checking them against their `split.*` keys.
 
-gguf-split names the parts NAME-00001-of-00003.gguf and so on. Only the first has the model's metadata.
-Parts are numbered from 1 here, as in their names; `split.no` counts from 0.
+gguf-split names the parts NAME-00001-of-00003.gguf and so on. Only the first has the model's metadata. Parts are
+numbered from 1 here, as in their names; `split.no` counts from 0.
 """
 
 from __future__ import annotations
@@ -17,14 +17,14 @@ from netloupe.model import Details, Finding
 from netloupe.model.text import list_some
 
 _PART_NAME = re.compile(r"(?is)(?P<stem>.*)-(?P<number>[0-9]{5})(?P<ending>-of-(?P<count>[0-9]{5})\.gguf)")
-# A tiny file can announce thousands of parts, and at an address each costs a request.
+# A tiny file can announce thousands of parts, and for a remote model each costs a request.
 _MAX_FAILED_PARTS = 100
 _JOINED = "Another GGUF file follows in it, but parts can't be joined end to end: use llama-gguf-split --merge."
 
 
 class Parts(NamedTuple):
     headers: list[Header]
-    """Those that could be read, in order."""
+    """The headers of the parts that could be read, in order."""
     total: int
     """How many parts the model has."""
     is_complete: bool
@@ -119,7 +119,7 @@ def _disagreements(header: Header, number: int, count: int) -> Iterator[Finding]
     if own_count != count and (number == 1 or own_count is not None):
         says = "it has no split.count" if own_count is None else f"its split.count is {own_count:,}"
         message = f"{file}: is named as one of {count:,} parts, but {says}. Are all parts from the same split?"
-        # llama.cpp goes by the count in the first part.
+        # llama.cpp uses the count in the first part.
         details = {"value": own_count, "expected": count, "unit": "parts"}
         yield Finding("error" if number == 1 else "warning", "header-count", message, details=details)
 

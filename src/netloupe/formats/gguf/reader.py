@@ -48,14 +48,14 @@ def _format_entry(value: object) -> str:
 
 
 def _repeated_names(headers: Sequence[Header]) -> Iterator[Finding]:
-    """ggml compares names as C strings, which end at a zero byte."""
+    """Report repeated tensor names. ggml compares names as C strings, which end at a zero byte."""
     names = Counter(tensor.stored_name.partition(b"\0")[0] for header in headers for tensor in header.tensors)
     if repeated := [as_text(name) for name, count in names.items() if count > 1]:
         yield Finding("error", "repeated-name", f"several tensors are named {list_some(repeated)}")
 
 
 def _tensors(header: Header, findings: list[Finding]) -> list[Tensor]:
-    """A tensor whose description is at fault gets no values; `refusals` says why."""
+    """A file's tensors. One with a faulty description gets no values; `refusals` says why."""
     source = header.source
     tensors: list[Tensor] = []
     beyond_end: list[str] = []

@@ -101,7 +101,7 @@ def _types_of(tensors: Sequence[Description]) -> str:
 
 
 def _layout_faults(header: Header) -> Iterator[Finding]:
-    """ggml demands rows of whole blocks, and that the tensors follow each other in order, each padded."""
+    """Check what ggml requires: rows of whole blocks, and tensors that follow each other in order, each padded."""
     file = header.source.name
     if ragged := [tensor for tensor in header.tensors if tensor.type in ELEMENT_TYPES and tensor.nbytes is None]:
         first, type = ragged[0], ELEMENT_TYPES[ragged[0].type]

@@ -54,4 +54,4 @@ ELEMENT_TYPES: Mapping[int, ElementType] = {
 }
 
 REMOVED_TYPES = frozenset({4, 5, 31, 32, 33, 36, 37, 38})
-"""Numbers that ggml no longer reads. Forks have given 36 to 38 other meanings, so those have no known size."""
+"""Type numbers that ggml no longer reads. Forks have reused 36 to 38, so those have no known size."""

@@ -1,1 +1,1 @@
-"""Hugging Face's folders: a config.json beside weights, which have a format of their own and may lie in shards."""
+"""Hugging Face's folders: a config.json beside weights, which have a format of their own and may be sharded."""

@@ -14,7 +14,8 @@ from netloupe.model.text import format_value
 from netloupe.storage import Source, read_text
 from netloupe.wire.json_text import parse_json
 
-# A summary shows only the first few, so these lead. Each line has one setting, as several families spell it.
+# A summary shows only the first few settings, so these come first. Each line is one setting, in the spellings of
+# several model families.
 _MAIN_SETTINGS = """
     architectures architecture _class_name peft_type
     model_type base_model_name_or_path
@@ -39,7 +40,7 @@ _MOST_ITEMS = 256
 
 
 def add_config(context: Context, model: Model) -> None:
-    """Put the settings beside a weight file before the file's own metadata."""
+    """Add the settings in the config file beside a weight file to the metadata, before the file's own entries."""
     source = context.companion(names.config_of(context.name))
     if source is None:
         return
@@ -76,6 +77,6 @@ def _flattened(section: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterat
 
 
 def _rank(path: tuple[str, ...]) -> tuple[bool, tuple[str, ...], int]:
-    """The main settings of the whole model, then those of each part, such as its text_config, and then the others."""
+    """A sort key: the whole model's main settings, then those of each part, such as text_config, then the others."""
     rank = _RANKS.get(path[-1])
     return (True, (), len(path)) if rank is None else (False, path[:-1], rank)

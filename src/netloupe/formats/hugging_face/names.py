@@ -50,5 +50,5 @@ def is_shard(name: str) -> bool:
 
 
 def unsharded(name: str) -> str:
-    """`model.safetensors` for `model-00002-of-00003.safetensors`."""
+    """The name without its shard number: `model.safetensors` for `model-00002-of-00003.safetensors`."""
     return _SHARD.sub("", name)

@@ -17,7 +17,7 @@ from netloupe.wire.json_text import parse_json
 
 
 class Contents(NamedTuple):
-    """Of one shard, or of all."""
+    """What one shard, or all shards together, contain."""
 
     tensors: dict[str, Tensor]
     metadata: dict[str, str]
@@ -25,7 +25,7 @@ class Contents(NamedTuple):
 
 
 def read_shards(context: Context, read_shard: Callable[[Source], Contents]) -> tuple[Contents, str]:
-    """What the shards hold, and their number in words. The tensors of one that can't be read have no shapes."""
+    """The contents of all shards, and their number in words. The tensors of an unreadable shard have no shapes."""
     index = parse_json(read_text(context.source), context.name)
     shards = _names_by_shard(index.get("weight_map"), context.name)
     whole = Contents({}, {}, [])
@@ -77,7 +77,7 @@ def _add_shard(
 
 
 def _missing(context: Context, absent: Sequence[str], total: int) -> Finding:
-    """An index all by itself is like a graph without its weight file. With a part of its folder, it can't be loaded."""
+    """The finding for missing shards: a warning for an index on its own, but an error for an incomplete folder."""
     is_alone = len(absent) == total and context.folder.open(names.CONFIG) is None
     cause = f"{len(absent):,} of its {plural(total, 'shard')} can't be found in its folder: {list_some(absent)}"
     details: Details = {"count": len(absent), "total": total}

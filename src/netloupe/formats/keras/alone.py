@@ -15,7 +15,7 @@ _KERNEL_AND_BIAS = r"dense|einsum_dense|\w+_dense|(depthwise_)?conv[123]d(_trans
 
 
 def tensors_by_layer(root: Group) -> list[Tensor]:
-    """Each is named LAYER/WEIGHT, as it is when the model is there."""
+    """The tensors of a weight file, each named LAYER/WEIGHT as it would be with the model present."""
     return list(_from_groups(root) if root.names("layer_names") is None else _from_lists(root))
 
 
@@ -46,7 +46,7 @@ def _from_groups(root: Group) -> Iterator[Tensor]:
 
 
 def _labels(kind: str, tensors: list[Tensor]) -> list[str]:
-    """The file only numbers them. Where the class and their count leave no doubt, they get their names."""
+    """Labels for a layer's weights, which the file only numbers. They get names if the class and count are enough."""
     known: tuple[str, ...] = ()
     if re.fullmatch(_KERNEL_AND_BIAS, kind) and all(tensor.dtype != "int8" for tensor in tensors):
         known = ("kernel", "bias")[: len(tensors)]

@@ -1,6 +1,7 @@
 """From the arguments of a call to a layer's inputs and attributes.
 
-A tensor goes to the port of its argument's name. Anything else is an attribute, in which a tensor reads "input 3".
+A tensor goes to the port with its argument's name. Any other argument becomes an attribute, and a tensor nested inside
+one is shown as, for example, "input 3".
 """
 
 from __future__ import annotations
@@ -76,7 +77,7 @@ def _named(description: Description, call: Call) -> dict[str, Any]:
 
 
 def _spread(operator: Operator, ports: list[str], named: dict[str, Any]) -> None:
-    """Some layers take a list where the catalogue has a port for each of its items."""
+    """Spread a list argument over several ports, where the catalogue has a port for each of its items."""
     if "inputs" in named and "inputs" not in ports:
         named[ports[0]] = named.pop("inputs")
     first, mask = named.get(ports[0]), named.pop("mask", None)
@@ -87,7 +88,7 @@ def _spread(operator: Operator, ports: list[str], named: dict[str, Any]) -> None
             named |= zip(ports, first, strict=False)
     if "query_mask" in ports and isinstance(mask, list):
         named |= zip(("query_mask", "value_mask"), mask, strict=False)
-    elif "mask" in ports:  # to any other layer a mask matters only in training
+    elif "mask" in ports:  # in any other layer, a mask matters only in training
         named["mask"] = mask[0] if isinstance(mask, list) and mask else mask
     if isinstance(states := named.get("initial_state", named.get("states")), list):
         named["initial_state" if "initial_state" in named else "states"] = references(states) or states

@@ -61,7 +61,7 @@ class Description(NamedTuple):
     operator: Operator | None
     attributes: dict[str, Any]
     weights: tuple[Weight, ...] | None = None
-    """In Keras's order; `None` if only the layer's code knows them."""
+    """The expected weights in Keras's order; `None` if only the layer's code knows them."""
 
     @property
     def is_function(self) -> bool:
@@ -129,7 +129,7 @@ def _function(op: str, attributes: dict[str, Any], catalog: Catalog) -> Descript
 
 
 def _settings(config: dict[str, Any], *, is_builtin: bool = False, is_function: bool = False) -> dict[str, Any]:
-    """What only training reads is gathered in one attribute."""
+    """A layer's config as attributes. Settings that affect only training are gathered in one attribute."""
     attributes: dict[str, Any] = {}
     training: dict[str, Any] = {}
     for key, value in config.items():
@@ -144,7 +144,7 @@ def _settings(config: dict[str, Any], *, is_builtin: bool = False, is_function: 
 
 
 def _hide_bytecode(attributes: dict[str, Any]) -> None:
-    """Keras 1 and 2 hold it in a list or a string, and say so in a second setting."""
+    """Replace a Lambda's bytecode with a placeholder. Keras 1 and 2 flag bytecode in a separate `_type` setting."""
     for name in ("function", "output_shape", "mask"):
         if attributes.pop(f"{name}_type", None) == "lambda":
             attributes[name] = BYTECODE
@@ -201,7 +201,7 @@ def _count(value: object) -> int:
 
 
 def _differences(layer: Description) -> tuple[str, dict[str, Any]]:
-    """All in which the two directions may differ."""
+    """A layer's operator and attributes, without the settings that the two directions need not share."""
     same = ("go_backwards", TRAINING_SETTINGS)
     return layer.op, {name: value for name, value in layer.attributes.items() if name not in same}
 

@@ -1,4 +1,4 @@
-"""Telling Keras's files by their content."""
+"""Recognising Keras's files by their content."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def is_hdf5(head: bytes) -> bool:
 
 
 def is_model_json(text: str) -> bool:
-    """`text` may be just its start. In a TF.js graph model, `modelTopology` has nodes and no classes."""
+    """Whether text, or the start of it, is a Keras model's JSON. A TF.js graph model has nodes instead of classes."""
     return text.lstrip().startswith("{") and '"class_name"' in text and re.search(_MODEL, text) is not None
 
 
@@ -37,18 +37,18 @@ def detect(context: Context) -> bool:
 
 
 def _is_tfjs_layers(text: str) -> bool:
-    """Its list of weights may come first, and be longer than the start that is looked at."""
+    """Whether text declares a TF.js layers model. A long list of weights may push its topology past the part read."""
     return '"layers-model"' in text and re.search(r'"format"\s*:\s*"layers-model"', text) is not None
 
 
 def _is_subclassed(context: Context) -> bool:
-    """The config.json of an unzipped model whose class has no list of layers."""
+    """Whether a file is the config.json of an unzipped model whose class has no list of layers."""
     is_object = context.name.lower() == "config.json" and re.search(_SAVED_OBJECT, context.head_text) is not None
     return is_object and "model.weights.h5" in context.folder.names()
 
 
 def _is_archive(context: Context) -> bool:
-    """Keras writes metadata.json first. In an archive that was packed again, config.json is found like any file."""
+    """Whether a ZIP file is a .keras archive as Keras writes it. A repacked one is opened through its config.json."""
     head = context.head
     if not head.startswith(_ARCHIVE_STARTS, 30):
         return False

@@ -26,7 +26,7 @@ _UNZIPPED_WEIGHTS = "model.weights.h5"
 @dataclass
 class Files:
     form: str = ""
-    """In words, for the model's version."""
+    """The kind of file in words, for the model's version."""
     document: Any = None
     """The JSON of the structure, if there is one."""
     weights: Group | dict[str, Tensor] | None = None
@@ -34,10 +34,10 @@ class Files:
     metadata: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     unread_weights: Source | None = None
-    """A weight file that `read_rest` reads. The process for HDF5 starts up while the structure is being read."""
+    """A weight file left for `read_rest`, so that the structure can be read while the HDF5 reader starts up."""
 
     def note(self, holder: Any, *names: str) -> None:
-        """Take these texts of a JSON object, or attributes of a group, as metadata."""
+        """Copy the named strings of a JSON object, or attributes of a group, into the metadata."""
         for name in names if isinstance(holder, dict) else ():
             if isinstance(holder.get(name), str):
                 self.metadata.setdefault(name, holder[name][:2000])
@@ -95,7 +95,8 @@ def _read_metadata(source: Source, files: Files) -> None:
 
 def _archive_folder(source: Source, context: Context) -> Folder:
     archive = ZipArchive(source)
-    if any(entry.method != STORED for entry in archive.listed):  # HDF5 is read in no order, so it is unpacked once
+    # HDF5 needs random access, so a compressed archive is unpacked once.
+    if any(entry.method != STORED for entry in archive.listed):
         from netloupe.storage.archives import unpack
 
         members = unpack(source, context.folder)
@@ -141,7 +142,7 @@ def _structure_beside(context: Context) -> Source | None:
 
 
 def _read_companion(source: Source, context: Context, files: Files) -> None:
-    """A weight file that can't be used leaves the graph, and a finding."""
+    """Read a weight file. If it can't be used, report a finding and keep the graph."""
     try:
         if cause := impostor(Context(source)):
             raise ModelError(f"{source.name}: {cause}")

@@ -1,4 +1,4 @@
-"""Keras 1's layers in the terms of later versions."""
+"""Translating Keras 1's layers into the settings of later versions."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def modernised(class_name: str, config: dict[str, Any]) -> tuple[str, dict[str, 
     if sizes := [config[key] for key in _KERNEL_SIZES if key in config]:
         settings["kernel_size"] = sizes
     if "filters" in settings and (settings.get("data_format") == "channels_first" or class_name == "Deconvolution2D"):
-        settings["keras_version"] = "1"  # its kernel has another order of axes
+        settings["keras_version"] = "1"  # its kernel has a different order of axes
     if "output_dim" in settings and class_name != "Embedding":
         settings["units"] = settings.pop("output_dim")
     if class_name in _GATES:
@@ -68,21 +68,21 @@ def _merge(config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 
 
 def weights_by_gate(operator: Operator) -> tuple[Weight, ...] | None:
-    """An LSTM or a GRU has three weights for each gate."""
+    """The weights of a Keras 1 LSTM or GRU, which has three for each gate."""
     parts = (Weight("kernel", axes="io"), Weight("recurrent_kernel", axes="io"), Weight("bias", "bias"))
     gates = _GATES.get(operator.name, "")
     return tuple(Weight(f"{part.name}_{gate}", part.role, part.axes) for gate in gates for part in parts) or None
 
 
 def wired_branches(layers: list[Any]) -> dict[str, Any] | None:
-    """A Sequential may start with a Merge that holds other Sequentials. This is the same as a functional model."""
+    """Rewrite a Sequential that starts with a Merge of other Sequentials as the equivalent functional model."""
     if not (layers and _branches(layers[0])):
         return None
     wired: list[Any] = []
     inputs: list[Any] = []
 
     def add_chain(chain: list[Any]) -> list[Any]:
-        """Returns the reference to its result."""
+        """Add a chain of layers, and return the reference to its result."""
         sources = [add_chain(branch) for branch in _branches(chain[0])]
         if not sources:
             name, first = f"input_{len(inputs) + 1}", _config(chain[0])

@@ -1,4 +1,4 @@
-"""Naming a layer's tensors, telling their roles, and reporting those that are missing or left over."""
+"""Naming a layer's tensors, giving them roles, and reporting those that are missing or left over."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _KERAS_1_ROLES: dict[str, Role] = {"b": "bias", "running_mean": "mean", "running
 
 
 def label_weights(network: Network, source: str) -> Iterator[Finding]:
-    """`source` is the name of the weight file."""
+    """Label each layer's weights, and report mismatches. `source` is the name of the weight file."""
     leaves, missing, misfits, packed = network.leaves(), [], [], []
     first: dict[object, SavedLayer] = {}
     for layer in leaves:
@@ -59,7 +59,7 @@ def _is_packed(layer: SavedLayer) -> bool:
 
 
 def _label(layer: SavedLayer, tensors: list[Tensor]) -> bool:
-    """Whether they are the ones that the layer should have."""
+    """Label a layer's tensors, and return whether they are the ones that it should have."""
     expected, policy = layer.description.weights, str(layer.description.attributes.get("dtype"))
     is_quantized = "_from_" in policy
     fits = expected is not None and len(expected) == len(tensors)
@@ -80,7 +80,7 @@ def _label(layer: SavedLayer, tensors: list[Tensor]) -> bool:
 
 
 def _label_quantized(layer: SavedLayer, tensors: list[Tensor]) -> None:
-    """Each part of the layer has its codes, then perhaps a bias, and then scales."""
+    """Give roles to a quantised layer's tensors. Each sublayer stores its codes, perhaps a bias, and then scales."""
     attributes, position, part = layer.description.attributes, 0, None
     has_bias = attributes.get("use_bias") or attributes.get("bias_axes")
     for tensor in tensors:
@@ -92,7 +92,7 @@ def _label_quantized(layer: SavedLayer, tensors: list[Tensor]) -> None:
 
 
 def _attach_scales(codes: Tensor, scales: Tensor, axis: int) -> None:
-    """Keras divides by its scales."""
+    """Attach scales to int8 codes. Keras divides by its scales, so they are inverted."""
     shape = codes.shape or ()
     if codes.dtype == "int8" and len(shape) == 2 and scales.shape == (shape[axis],) and scales.has_data:
         codes.quantization = Quantization(LazyNumbers(scales.size or 0, lambda: _inverted(scales)), axis=axis)
@@ -107,7 +107,7 @@ def _inverted(scales: Tensor) -> Array:
 
 
 def name_by_file(tensor: Tensor, layer: str) -> None:
-    """For a weight that the catalogue does not know: its path below the layer's name, and the role that tells."""
+    """Label a weight that the catalogue does not know by its path within the layer, and derive its role from that."""
     label = re.sub(r":\d+$", "", tensor.label)
     label = label.partition(f"{layer}/")[2] or label.removeprefix(f"{layer}_")
     last = label.rpartition("/")[2]
@@ -115,9 +115,10 @@ def name_by_file(tensor: Tensor, layer: str) -> None:
 
 
 def mark_statistics(tensors: Sequence[Tensor], group: str = "") -> None:
-    """In Keras 3's layout only its class's name tells a batch normalisation, whose last two variables are statistics.
+    """Mark the last two variables of each batch normalisation as its statistics.
 
-    `group` names the tensors' layer; further groups are in their labels.
+    In Keras 3's layout, only the class name in the path identifies a batch normalisation. `group` names the tensors'
+    layer; any inner groups are in their labels.
     """
     parts: dict[str, list[Tensor]] = {}
     for tensor in tensors:

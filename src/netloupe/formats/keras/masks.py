@@ -1,6 +1,6 @@
-"""Following the masks that Keras passes along with sequences, unseen, to the layers that heed them.
+"""Following the masks that Keras passes implicitly along with sequences, to the layers that use them.
 
-A mask that such a layer needs becomes a second output of the Embedding or Masking layer that makes it.
+A mask that one of those layers needs becomes a second output of the Embedding or Masking layer that makes it.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from netloupe.model import Node, Value
 
 UNKNOWN: Literal["unknown"] = "unknown"
 Mask = Node | Value | Literal["unknown"]
-"""The layer that makes it, or the value that a call has given as one."""
+"""A mask: the layer that makes it, the value that a call passed as one, or "unknown"."""
 _USE_MASKED_VALUES = ("Maximum", "Minimum", "Multiply")
 _KEEP_SINCE_3 = ("Rescaling", "Normalization", "Identity")
 
@@ -51,7 +51,7 @@ class Masks:
             return self._merged(node, masks)
         if node.kind in kinds.RECURRENT or node.op.startswith("TimeDistributed"):
             gives_steps = node.op.startswith("TimeDistributed") or attributes.get("return_sequences")
-            if not gives_steps or self.version.is_at_least(3, 16):  # since then these layers end a mask
+            if not gives_steps or self.version.is_at_least(3, 16):  # from Keras 3.16 on, these layers drop the mask
                 return None
             return UNKNOWN if self.version == Version(3, None) else masks[0]
         return None if rule == "drops" or (self.version.major < 3 and node.op in _KEEP_SINCE_3) else masks[0]
@@ -61,7 +61,8 @@ class Masks:
             node.attributes = {**node.attributes, "mask": UNKNOWN}
         if node.kind == "concat" and node.get("axis") != -1:
             return UNKNOWN
-        if self.version.major >= 3 and not self.version.is_at_least(3, 10):  # its early versions merge in other ways
+        # Early versions of Keras 3 merge masks differently.
+        if self.version.major >= 3 and not self.version.is_at_least(3, 10):
             return UNKNOWN
         if self.version.major >= 3 and None in masks:
             return None
@@ -69,10 +70,10 @@ class Masks:
         return distinct.pop() if len(distinct) == 1 else UNKNOWN
 
     def _connect(self, node: Node) -> None:
-        """The port `mask` takes the mask of the first input, and `query_mask` that of `query`."""
+        """Connect a layer's mask ports: `mask` takes the first input's mask, and `query_mask` that of `query`."""
         ports, inputs = _ports(node), list(node.inputs)
         sources = {f"{port}_mask": index for index, port in enumerate(ports)}
-        if self.version.major < 3 or len(inputs) == 1:  # Keras 3 passes none to a call with a first state
+        if self.version.major < 3 or len(inputs) == 1:  # Keras 3 passes no mask to a call with an initial state
             sources["mask"] = 0
         for index, port in enumerate(ports):
             if port not in sources or not _is_given(node, sources[port]) or _is_given(node, index):

@@ -22,7 +22,7 @@ _KNOWN_TYPES = frozenset(
 
 
 def input_value(name: str, layer: SavedLayer | None, shape: Shape | None = None) -> Value:
-    """A free first size is the batch, which all inputs share."""
+    """The value for a model input. A free first size is the batch, which all inputs share."""
     shape = (layer and layer.input_shape) or shape
     dtype = layer.input_dtype if layer and layer.input_dtype in _KNOWN_TYPES else None
     if not shape or shape[0] is not None:
@@ -33,7 +33,7 @@ def input_value(name: str, layer: SavedLayer | None, shape: Shape | None = None)
 
 
 def sequential_input(network: Network) -> Value:
-    """An old Sequential has no InputLayer. Its first layer, perhaps of a nested model, states the shape."""
+    """The input of a Sequential. An old one has no InputLayer, so its first layer, perhaps nested, states the shape."""
     first, shape = network.layers[0], network.input_shape
     name = first.name if first.is_input else f"{first.name}_input"
     while (
@@ -44,7 +44,7 @@ def sequential_input(network: Network) -> Value:
 
 
 def state(value: Value, shape: Shape | None, dtype: str | None) -> None:
-    """Keras 3 states what each layer reads. That is taken only where it can't be worked out."""
+    """Apply the shape and type that Keras 3 records for a layer's input, but only where they can't be inferred."""
     maker = value.producer
     if maker and shape is not None and (maker.operator is None or maker.operator.rule in _GIVE_ONLY_STATED_SHAPES):
         value.stored_shape = shape
@@ -59,7 +59,10 @@ def output_values(name: str, count: int) -> list[Value]:
 def layer_node(
     name: str, layer: SavedLayer, inputs: list[Value], added: dict[str, Any], read_outputs: int, is_training: bool
 ) -> Node:
-    """`added` are the attributes of this call, and `read_outputs` is how many outputs the file refers to."""
+    """The node for one call of a layer.
+
+    `added` are the call's attributes, and `read_outputs` is how many outputs the file refers to.
+    """
     op, operator, attributes, expected = layer.description
     if is_training and operator and operator.kind in _DIFFER_IN_TRAINING:
         added = {**added, "training": True}
@@ -103,7 +106,7 @@ def _output_count(operator: Operator | None, attributes: Mapping[str, Any]) -> i
 
 
 def without_unused_masks(nodes: Sequence[Node], outputs: Sequence[Value]) -> list[Node]:
-    """Keras 3 saves the operations that make a mask also for layers that need it only in training."""
+    """Drop unused mask operations. Keras 3 saves them even for layers that need a mask only in training."""
     needed, kept = set(outputs), []
     for node in reversed(nodes):
         if node.scope or not node.op.startswith("ops.") or not needed.isdisjoint(node.outputs):

@@ -1,4 +1,4 @@
-"""TensorFlowOpLayer, in which TensorFlow 2.0 to 2.3 save one operator, as the function that later versions name."""
+"""Translating TensorFlowOpLayer, TensorFlow 2.0 to 2.3's wrapper for one operator, into later versions' functions."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ _FUNCTIONS = {
     "ResizeBilinear": "image.resize images size",
     "ResizeNearestNeighbor": "image.resize images size",
 }
-"""By operator: the function, and its name for each of the operator's inputs."""
+"""For each operator, the equivalent function and that function's name for each of the operator's inputs."""
 _ATTRIBUTES = {
     "keep_dims": "keepdims",
     "squeeze_dims": "axis",
@@ -82,7 +82,7 @@ def function_of(config: dict[str, Any]) -> str | None:
 
 
 def as_function_call(config: dict[str, Any], call: Call) -> Call:
-    """The layer is called with its tensors alone. Its constants are in its settings, by their places."""
+    """Rebuild the function's call. The layer's call has only the tensors; its config has the constants, by position."""
     definition, constants = _definition(config), config.get("constants")
     constants = constants if isinstance(constants, dict) else {}
     tensors = references(call.arguments)[::-1]
@@ -98,7 +98,7 @@ def as_function_call(config: dict[str, Any], call: Call) -> Call:
         for name, value in (stated.items() if isinstance(stated, dict) else ())
         if not _OF_TYPES.fullmatch(name)
     }
-    if op.startswith("Resize"):  # the function always samples the centres, so other settings stay unread
+    if op.startswith("Resize"):  # the function always samples at pixel centres, so other settings stay unread
         keywords["method"] = "bilinear" if op == "ResizeBilinear" else "nearest"
         is_usual = keywords.pop("half_pixel_centers", False) and not keywords.pop("align_corners", False)
         keywords |= {} if is_usual else {"half_pixel_centers": False}
@@ -106,7 +106,7 @@ def as_function_call(config: dict[str, Any], call: Call) -> Call:
 
 
 def _value(stated: Any) -> Any:
-    """From protobuf's JSON, which writes whole numbers as text, and text in base64."""
+    """Decode an attribute from protobuf's JSON, which writes integers as strings and strings in base64."""
     if not (isinstance(stated, dict) and stated):
         return stated
     kind, value = next(iter(stated.items()))

@@ -74,12 +74,12 @@ def _version(files: Files) -> Version:
 
 
 def _note_training(files: Files) -> None:
-    """The loss and the optimiser, by name."""
+    """Add the names of the loss and the optimiser to the metadata."""
     settings: Any = files.document.get("compile_config")
     if text := files.metadata.pop("training_config", ""):
         try:
             settings = parse_json(text, "")
-        except ModelError:  # it is cut to a length
+        except ModelError:  # the text may have been truncated
             return
     for name, keys in (("optimizer", ("optimizer", "optimizer_config")), ("loss", ("loss",))):
         value = next((settings[key] for key in keys if settings.get(key)), None) if isinstance(settings, dict) else None
@@ -89,7 +89,7 @@ def _note_training(files: Files) -> None:
 
 
 def _give_weights(network: Network, files: Files) -> list[Tensor]:
-    """Returns those that no layer has taken."""
+    """Give each layer its weights, and return the tensors that no layer has taken."""
     if files.weights is None:
         return []
     if not isinstance(files.weights, Group):
@@ -99,7 +99,7 @@ def _give_weights(network: Network, files: Files) -> list[Tensor]:
     else:
         loose = weights.from_lists(network, files.weights)
     findings = [*label_weights(network, files.weight_file), *left_over(loose, files.weight_file)]
-    if not any(finding.severity == "error" for finding in files.findings):  # those give the cause
+    if not any(finding.severity == "error" for finding in files.findings):  # an earlier error already gives the cause
         files.findings += findings
     return loose
 
@@ -134,13 +134,13 @@ def _weights_alone(context: Context, files: Files, class_name: str, version: str
 
 
 def _has_theano_names(files: Files) -> bool:
-    """Keras 1 does not name its backend, but TensorFlow's variables end in :0."""
+    """Whether the weights have Theano's names. Keras 1 does not record its backend, but TensorFlow's end in :0."""
     groups = files.weights.groups.values() if isinstance(files.weights, Group) else ()
     return any(not name.endswith(":0") for group in groups for name in group.names("weight_names") or ())
 
 
 def _note_writer(nodes: Sequence[Node], writer: Version, files: Files) -> None:
-    """Tell the layers whose results depend on what wrote the file. Their lowerings say how."""
+    """Record the Keras version or backend on the layers whose results depend on it, for their lowerings to read."""
     is_theano = files.metadata.get("backend") == "theano" or (writer.major == 1 and _has_theano_names(files))
     for node in nodes:
         stated = node.attributes
@@ -168,7 +168,7 @@ def _python_code(nodes: Sequence[Node]) -> list[Finding]:
 def _share_implied_weights(
     layers: Mapping[Node, SavedLayer], made: dict[Hashable, Tensor], node: Node, implied: list[Tensor]
 ) -> None:
-    """Without a weight file, the calls of a shared layer still have the same weights."""
+    """Make the calls of a shared layer share their implied weights when there is no weight file."""
     if layer := layers.get(node):
         owner = layer if layer.shared_id is None else layer.shared_id
         implied[:] = [made.setdefault((owner, tensor.label, tensor.shape), tensor) for tensor in implied]

@@ -24,16 +24,16 @@ class SavedLayer:
     description: Description
     calls: list[Call] = field(default_factory=list)
     network: Network | None = None
-    """For a nested model, also one in TimeDistributed."""
+    """The layers of a nested model, including one in TimeDistributed."""
     input_shape: Shape | None = None
     input_dtype: str | None = None
     is_trainable: bool = True
     shared_id: int | None = None
-    """The same for each place of a layer that several nested models share."""
+    """An id that is equal for every occurrence of a layer that several nested models share."""
     weights: list[Tensor] | None = None
-    """`None` until a weight file has given them."""
+    """The layer's weights; `None` until a weight file has supplied them."""
     cost: int = 0
-    """The items that each call takes: its settings are copied and compared again."""
+    """The `budget` cost of each call of the layer, which copies and compares its settings again."""
 
     @property
     def is_input(self) -> bool:
@@ -45,14 +45,14 @@ class Network:
     name: str
     layers: list[SavedLayer]
     inputs: list[Reference] | None = None
-    """`None` for a Sequential, whose layers have no calls."""
+    """The network's inputs; `None` for a Sequential, whose layers have no calls."""
     outputs: list[Reference] = field(default_factory=list)
     input_shape: Shape | None = None
     cost: int = 0
-    """The items that following its layers' calls takes, each time that it is called itself."""
+    """The `budget` cost of following the layers' calls, paid each time that the network is called."""
 
     def leaves(self) -> list[SavedLayer]:
-        """Its layers, with those of nested models in their place."""
+        """The network's layers, with each nested model replaced by its own layers."""
         return [leaf for layer in self.layers for leaf in (layer.network.leaves() if layer.network else [layer])]
 
 
@@ -65,7 +65,7 @@ class StructureReader:
         self._count = 0
 
     def network(self, saved: Saved, depth: int = 0) -> Network | None:
-        """`None` for an object that lists no layers, as a subclass of Model does."""
+        """Read a model's layers; `None` for an object that lists none, such as a subclass of Model."""
         config = saved.config
         listed, is_wired = config.get("layers"), "input_layers" in config and "output_layers" in config
         is_chain = saved.class_name in ("Sequential", "Pipeline") and saved.is_own

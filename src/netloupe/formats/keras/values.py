@@ -16,7 +16,7 @@ _OWN_MODULES = ("keras", "tf_keras", "tensorflow")
 
 
 class Version(Struct, frozen=True):
-    """Of the Keras that wrote a file. A JSON file alone may not state it."""
+    """The version of Keras that wrote a file. A JSON file alone may not state it."""
 
     major: int
     minor: int | None
@@ -29,7 +29,7 @@ class Version(Struct, frozen=True):
 
 
 class Reference(Struct, frozen=True):
-    """An output of a layer's call, with what the file states of it."""
+    """A reference to an output of a layer's call, with the shape and type that the file states for it."""
 
     layer: str
     call: int
@@ -43,14 +43,14 @@ class Slice(Struct, frozen=True):
 
 
 class Call(Struct, frozen=True):
-    """The arguments, in which references may be nested freely."""
+    """The arguments of one call of a layer. References may be nested anywhere in them."""
 
     arguments: list[Any]
     keywords: dict[str, Any]
 
 
 def is_own_module(module: str) -> bool:
-    """Files before Keras 2.13 name no module."""
+    """Whether a module is one of Keras's own. An empty name counts, since files before Keras 2.13 name no module."""
     return not module or module.partition(".")[0] in _OWN_MODULES
 
 
@@ -66,14 +66,14 @@ def _is_size(size: object) -> bool:
 
 
 def as_reference(item: object) -> Reference | None:
-    """From [layer, call, output], which keywords may follow."""
+    """Parse a reference of the form [layer, call, output], which keywords may follow."""
     if isinstance(item, list) and len(item) in (3, 4) and isinstance(item[0], str):
         return Reference(*item[:3]) if type(item[1]) is int and type(item[2]) is int else None
     return None
 
 
 def plain(value: Any, layers: Container[str] = ()) -> Any:
-    """`layers` is for Keras 2's keywords, where only its name tells a reference from a list."""
+    """Unwrap Keras's JSON. In Keras 2's keywords, only a name in `layers` distinguishes a reference from a list."""
     if isinstance(value, list):
         if layers and (reference := as_reference(value)) and reference.layer in layers:
             return reference
@@ -121,7 +121,7 @@ def _object(saved: dict[str, Any], layers: Container[str]) -> Any:
 
 
 def read_call(saved: object, layers: Container[str], keeps_list: bool) -> Call:
-    """One entry of `inbound_nodes`. `keeps_list` is for a function, to which a list of one is not its element."""
+    """Read one entry of `inbound_nodes`. `keeps_list` stops a one-item list being unwrapped, as functions need."""
     if isinstance(saved, dict) and "args" in saved:
         arguments, keywords = plain(saved["args"]), saved.get("kwargs")
         keywords = {key: plain(item) for key, item in keywords.items()} if isinstance(keywords, dict) else {}
@@ -143,7 +143,7 @@ def read_call(saved: object, layers: Container[str], keeps_list: bool) -> Call:
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    """In Keras's order, which sorts the keys of a dict."""
+    """The items of a nested structure in Keras's order, which sorts the keys of a dict."""
     waiting = [value]
     while waiting:
         item = waiting.pop()
@@ -162,7 +162,7 @@ def references(value: Any) -> list[Reference]:
 
 
 def listed_references(saved: Any) -> list[Reference]:
-    """Of `input_layers` or `output_layers`."""
+    """The references in `input_layers` or `output_layers`."""
     if reference := as_reference(saved):
         return [reference]
     items = [saved[key] for key in sorted(saved)] if isinstance(saved, dict) else saved

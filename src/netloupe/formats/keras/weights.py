@@ -18,7 +18,7 @@ _MAX_NAME_STEPS = 12
 
 
 def listed_tensors(group: Group) -> list[Tensor]:
-    """Of Keras 1 and 2. Each is named as in the list; one that can't be read has no shape."""
+    """The tensors in a Keras 1 or 2 group, named as in its `weight_names`. An unreadable one has no shape."""
     names = group.names("weight_names") or []
     budget.spend(budget.TENSOR * len(names))
     found = [group.tensor(name) or Tensor(name, None) for name in names]
@@ -26,13 +26,13 @@ def listed_tensors(group: Group) -> list[Tensor]:
 
 
 def from_lists(network: Network, root: Group) -> list[Tensor]:
-    """The layout with `layer_names`. Like the other two functions, it returns the tensors that no layer has taken."""
+    """Assign weights from the layout with `layer_names`. Returns the tensors that no layer has taken."""
     groups = {name: root.group(name) for name in root.names("layer_names") or ()}
     stored = {name: tensors for name, group in groups.items() if group and (tensors := listed_tensors(group))}
     layers = {layer.name: layer for layer in (*network.leaves(), *network.layers)}  # Keras 1 lists inner layers
     pairs = {layers[name]: tensors for name, tensors in stored.items() if name in layers}
     loose = [tensor for name, tensors in stored.items() if name not in layers for tensor in tensors]
-    if loose:  # Keras itself goes by the order alone
+    if loose:  # Keras itself matches by order alone
         for has_weights in (_has_weights, _may_have_weights):
             takers = list(filter(has_weights, network.layers))
             if len(takers) == len(stored):
@@ -58,7 +58,10 @@ def _may_have_weights(layer: SavedLayer) -> bool:
 
 
 def _from_flat_list(network: Network, tensors: list[Tensor]) -> list[Tensor]:
-    """A nested model has one list. Its names are not reliable, and its order is known only without custom layers."""
+    """Split a nested model's single list of weights among its layers.
+
+    The names in it are unreliable, and its order is known only if there are no custom layers.
+    """
     leaves = _distinct(network.leaves())
     named, loose = _by_name(leaves, tensors)
     known = {layer: weights for layer in leaves if (weights := layer.description.weights) is not None}
@@ -74,7 +77,7 @@ def _from_flat_list(network: Network, tensors: list[Tensor]) -> list[Tensor]:
 
 
 def _owners(network: Network, is_trainable: bool) -> Iterator[tuple[bool, SavedLayer]]:
-    """The layer of each weight, and whether the weight is left out of training: those are listed last."""
+    """For each weight, whether it is non-trainable, and its layer. Keras lists non-trainable weights last."""
     for layer in network.layers:
         if layer.network:
             yield from _owners(layer.network, is_trainable and layer.is_trainable)
@@ -103,7 +106,7 @@ def _by_name(
 
 
 def from_names(network: Network, tensors: Mapping[str, Tensor]) -> list[Tensor]:
-    """TensorFlow.js's layout: one list for the whole model, in any order."""
+    """Assign weights from TensorFlow.js's layout: one list in any order. Returns the tensors that are left over."""
     owned, loose = _by_name(network.leaves(), list(tensors.values()))
     for layer, own in owned.items():
         labels = [weight.name for weight in layer.description.weights or ()]
@@ -121,9 +124,10 @@ def _stated_label(name: str, has_parts: bool) -> str:
 
 
 def from_groups(network: Network, root: Group, seen: set[int | None] | None = None) -> list[Tensor]:
-    """Keras 3's layout: a group for each layer, named by its class and counted in the order of the layers.
+    """Assign weights from Keras 3's layout, and return the tensors that are left over.
 
-    `seen` has the shared layers so far, which are stored only at their first place.
+    Each layer has a group, named by its class and numbered in layer order. `seen` holds the shared layers met so far,
+    which are stored only at their first occurrence.
     """
     seen = set() if seen is None else seen
     container = next((name for name in _CONTAINERS if name in root.groups), "")
@@ -149,7 +153,7 @@ def from_groups(network: Network, root: Group, seen: set[int | None] | None = No
 
 
 def _group_name(layer: SavedLayer, groups: Container[str]) -> str:
-    """The structure may have a class's public name, where the groups have its name in Python."""
+    """The name of a layer's group, which uses the class's Python name where the structure may use its public name."""
     name, entry = snake_case(layer.class_name.rpartition(">")[2]), load_catalog().get(layer.class_name)
     return snake_case(entry.name) if entry and name not in groups and snake_case(entry.name) in groups else name
 
@@ -171,14 +175,14 @@ def _own_variables(layer: SavedLayer, group: Group) -> list[Tensor]:
 
 
 def snake_case(name: str) -> str:
-    """As Keras names groups: Conv2DTranspose is conv2d_transpose, and ReLU is re_lu."""
+    """A class name as Keras spells it for a group: Conv2DTranspose is conv2d_transpose, and ReLU is re_lu."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", re.sub(r"\W+", "", name)).lower()
 
 
 def variables(group: Group, without: str = "", order: Mapping[str, int] | None = None) -> list[Tensor]:
-    """All below a group of Keras 3, in the order in which the layer has made them. Each is labelled by its path.
+    """All variables below a Keras 3 group, in the order in which the layer created them, each labelled by its path.
 
-    `order` gives the places of groups whose names do not tell them.
+    `order` gives the positions of groups whose names do not imply them.
     """
     found = []
     for path, inner in group.walk():

@@ -90,9 +90,10 @@ class Wiring:
         return [value_of(item, first_output_call) for item in network.outputs]
 
     def _first_calls(self, network: Network, read: list[Reference]) -> tuple[dict[str, int], dict[str, int]]:
-        """Of each nested model, the number of its first call: in other calls, and in the list of outputs.
+        """The number of each nested model's first call, as used in other calls and as used in the list of outputs.
 
-        Building a model counts as a call of it in some versions and places, so a number that is out of range decides.
+        Some versions count building a model as a call of it, in some places. So we decide by which numbers are out of
+        range.
         """
         models = {
             layer.name: layer for layer in network.layers if layer.network and layer.class_name != "TimeDistributed"
@@ -129,7 +130,7 @@ class Wiring:
         return self._run_on_steps(layer.network, inputs, inside)
 
     def _run_on_steps(self, network: Network, inputs: list[Value], place: _Place) -> list[Value]:
-        """TimeDistributed around a model: the steps join the batch before it, and leave it again after it."""
+        """Wire a TimeDistributed model: merge the steps into the batch before it, and split them off again after it."""
         name, operator = place.scope[-1], self.catalog.get("MergeSteps")
         merged = []
         for value in inputs:
@@ -151,14 +152,14 @@ class Wiring:
         return list(node.outputs)
 
     def _unique(self, name: str) -> str:
-        """The second call of a shared layer is NAME#2."""
+        """A unique name for a call. The second call of a shared layer is NAME#2."""
         budget.spend_on_named(budget.VALUE, name)
         self._uses[name] += 1
         return name if self._uses[name] == 1 else f"{name}#{self._uses[name]}"
 
 
 def _undefined(item: Reference) -> Value:
-    """`check` reports a value that nothing writes."""
+    """A value without a producer, for a reference that can't be resolved. `check` reports it."""
     name = item.layer if (item.call, item.output) == (0, 0) else f"{item.layer}[{item.call}][{item.output}]"
     budget.spend_on_named(budget.VALUE, name)
     return Value(name)
@@ -173,7 +174,7 @@ def _key(item: Reference, first_calls: dict[str, int]) -> _Key:
 
 
 def _ordered(needs: dict[_Key, list[_Key]]) -> list[_Key]:
-    """Each call after those that it reads, and otherwise in the file's order. A cycle is cut somewhere."""
+    """Sort calls after those that they read, and otherwise in the file's order. A cycle is cut at an arbitrary edge."""
     ordered, seen = [], set[_Key]()
     for root in needs:
         path = [] if root in seen else [(root, iter(needs[root]))]

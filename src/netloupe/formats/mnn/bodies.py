@@ -1,4 +1,4 @@
-"""Joining the subgraphs of `If` and `While` to their layers. The file does that by the names of tensors."""
+"""Connecting the subgraphs of `If` and `While` to their layers. The file connects them by tensor names."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ class Body(Graph):
     """A subgraph whose ports are in the order in which its layer's lowering needs them."""
 
     sources: Sequence[int] = ()
-    """For each input, the layer's input that gives its first value; -1 if none does."""
+    """For each input, the index of the layer's input that gives its initial value; -1 if none does."""
     results: Sequence[int] = ()
-    """For each output of a loop's layer, its position among the loop's results; -1 if it is none of them."""
+    """For each output of a loop layer, its position among the loop's results; -1 if it is not among them."""
     fixed_count = 0
-    """So many last inputs are the same in each step."""
+    """How many of the last inputs are the same in every step."""
 
 
 class Parts(NamedTuple):
@@ -30,7 +30,7 @@ class Parts(NamedTuple):
 
 
 Read = Callable[[str, Mapping[str | int, Value]], Parts | None]
-"""Reads the subgraph of a name. It gets the value that each input receives, by that input's name or position."""
+"""Reads the subgraph with a given name, given the value that each input receives, by name or by position."""
 
 
 def read_bodies(node: Node, read: Read) -> dict[str, Body]:
@@ -69,7 +69,7 @@ def _branch(node: Node, parts: Parts, sources: Mapping[str, int], side: int) -> 
 
 
 def _counted_loop(parts: Parts, count: int) -> Body:
-    """ONNX's loop. The states that the body hands on unchanged go last, and are no outputs of it."""
+    """The body of an ONNX-style loop. States that it passes on unchanged go last, and are dropped from its outputs."""
     inputs, outputs = parts.inputs, parts.outputs
     for value in inputs[:2]:  # the counter and the condition
         value.stored_dtype = "int32"
@@ -86,7 +86,7 @@ def _counted_loop(parts: Parts, count: int) -> Body:
 
 
 def _conditional_loop(node: Node, condition: Parts, body: Parts, sources: Mapping[str, int]) -> dict[str, Body]:
-    """TensorFlow's loop. Each input of either subgraph is a state, which an output of the body may replace."""
+    """The subgraphs of a TensorFlow-style loop. Each of their inputs is a state, which a body output may replace."""
     states = list(dict.fromkeys(value.name for value in (*body.inputs, *condition.inputs)))
     results = {value.name: value for value in body.outputs}
     updates = {pair[1]: pair[0] for pair in node.get("aliases_updates", ()) if len(pair) == 2}

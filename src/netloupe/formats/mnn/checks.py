@@ -1,4 +1,4 @@
-"""The layers that MNN has no code for, or that a default build on a processor lacks."""
+"""The layers that MNN has no code for, or that a default CPU build lacks."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ class Packing(NamedTuple):
 
     @property
     def bits(self) -> int:
-        """Of the narrowest signed type that holds the codes."""
+        """The width of the narrowest signed type that holds the codes."""
         return max(self.table[-1], ~self.table[0], 0).bit_length() + 1
 
     def read(self, start: int, count: int) -> Array:
@@ -66,7 +66,7 @@ def _unpack(source: Source, width: int, start: int, count: int) -> Array:
 
 
 def _read_sizes(buffer: Source, is_wide: bool) -> tuple[tuple[int, ...], int]:
-    """The sizes with which a buffer begins, and where they end. They are not the filter's four axes."""
+    """The sizes at the start of a buffer, and the offset after them. They are not the filter's four axes."""
     rank = buffer.read(0, 1, "a filter")[0]
     if not 0 < rank <= _MOST_AXES:
         raise ModelError(f"its packed filter claims {rank} axes")
@@ -98,7 +98,7 @@ class Codes(TensorData):
 
     @property
     def dtype(self) -> str:
-        """NumPy has no types for the other widths."""
+        """The codes' element type. Widths other than 2 and 4 bits are shown as int8."""
         return f"int{self.bits}" if self.bits in (2, 4) else "int8"
 
     def _decode(self, start: int, count: int) -> Array:
@@ -130,7 +130,7 @@ class PackedCodes(Codes):
 
 
 class SparseCodes(Codes):
-    """The distance from each code that is not zero to the next, and then those codes."""
+    """Sparse codes, stored as the distances between nonzero codes, followed by those codes."""
 
     __slots__ = ("_gap_width", "_gaps", "_packing", "_rows", "_stored")
 

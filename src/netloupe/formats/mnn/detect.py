@@ -1,4 +1,4 @@
-"""Telling an MNN file, which has no magic number, by a root table that makes sense."""
+"""Recognising an MNN file, which has no magic number, by a plausible root table."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from netloupe.storage import Source
 
 _LATEST_ROOT = 128
-"""Builders put the root table first, after its list of fields."""
+"""Largest offset of the root table. Builders put it first, right after its vtable."""
 _MOST_FIELDS = 24
 
 
 def detect(context: Context) -> bool:
-    """Under its own ending a cut file counts too. Under any other, its first layer must be whole."""
+    """Whether a file is MNN's. A truncated one counts if it is named .mnn; otherwise its first layer must be whole."""
     head = context.head
     if len(head) < 16 or any(head[1:4]) or head[0] % 4 or not 0 < head[0] <= _LATEST_ROOT:
         return False

@@ -1,4 +1,4 @@
-"""Weights that lie in a second file, by convention the model's name with `.weight` added."""
+"""Weights that are stored in a second file, by convention the model's name with `.weight` added."""
 
 from __future__ import annotations
 
@@ -23,14 +23,17 @@ class _File:
 
 
 class WeightFiles:
-    """Each file is looked for once, and gets one finding at most."""
+    """Opens a model's weight files. Each file is looked up once and gets at most one finding."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._files: dict[str, _File] = {}
 
     def part(self, path: str, layer: str, place: Sequence[int], position: int) -> Source | None:
-        """`place` is an offset, and then the sizes of parts that follow each other. `position` is a size's."""
+        """One part of a layer's weights.
+
+        `place` is an offset followed by the parts' sizes; `position` indexes a size.
+        """
         file = self._files.get(path) or self._open(path)
         start, size = sum(place[:position]), place[position]
         if min(place) < 0:
@@ -49,7 +52,7 @@ class WeightFiles:
         return file.source.slice(start, size)
 
     def reject(self, path: str, layer: str) -> None:
-        """Say that what lies in a layer's place can't be its weights."""
+        """Report that the bytes at a layer's offset can't be its weights."""
         cause = f"it does not hold the weights of layer {layer} where they should begin"
         self._files[path].report("error", "weight-file-mismatch", f"{cause}. {self._question}")
 
@@ -58,7 +61,10 @@ class WeightFiles:
         return f"Is it the weight file of {self._context.name}?"
 
     def _open(self, path: str) -> _File:
-        """A layer may name a file of its own. That is a path on the machine that wrote it, so only its end counts."""
+        """Open a weight file.
+
+        A layer's `path` is from the machine that wrote the model, so only its last part is used.
+        """
         context = self._context
         name = path.replace("\\", "/").rpartition("/")[2] or f"{context.name}.weight"
         named = context.weights if not self._files or (context.weights and context.weights.name == name) else None

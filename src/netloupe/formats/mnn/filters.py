@@ -18,7 +18,7 @@ _PACKED, _SPARSE, _FLOAT16, _PLAIN = 1, 2, 3, 4
 class _Geometry(NamedTuple):
     outputs: int
     inputs: int
-    """0 in old files."""
+    """The number of input channels; 0 in old files."""
     groups: int
     height: int
     width: int
@@ -33,7 +33,7 @@ class _Geometry(NamedTuple):
         return _Geometry(outputs, inputs, groups, common.scalar(3, "i", 1), common.scalar(2, "i", 1), "Deconv" in op)
 
     def shape(self, count: int | None) -> tuple[int, ...] | None:
-        """For so many values, or else by the stated number of inputs. `None` if they don't fit."""
+        """The filter's shape for `count` values, or else for the stated number of inputs; `None` if they don't fit."""
         taps = self.outputs * self.height * self.width
         if min(self.outputs, self.groups, self.height, self.width) < 1 or (count or 0) % taps:
             return None
@@ -45,7 +45,7 @@ class _Geometry(NamedTuple):
 
 
 def read_filter(table: Table, op: str, store: Store, suffix: str = "") -> list[Tensor]:
-    """Nothing if the table has no filter: it may be an input, or have been stripped for benchmarks."""
+    """A table's filter and bias. Empty if it has no filter, which may be an input or stripped for benchmarks."""
     common, coding, symmetric = table.table(0), table.table(3), table.table(4)
     if common is None:
         return []
@@ -151,7 +151,7 @@ def _attach(tensor: Tensor, codes: Codes, shape: tuple[int, ...], store: Store) 
 
 
 def _int8_layer(symmetric: Table, geometry: _Geometry, store: Store) -> list[Tensor]:
-    """Its scales lead from the sums straight to the output's codes."""
+    """The weights of an int8 layer, whose scales map the sums directly to the output's codes."""
     codes, scales = store.part(symmetric, 0, 1), store.part(symmetric, 2, 4)
     shape = _shape(geometry, codes.size, store)
     tensors = [store.tensor("weight", codes, "int8", "weight", shape)]

@@ -18,7 +18,7 @@ from netloupe.model import Finding, Node
 from netloupe.wire.flatbuffers import Table
 
 _STRIPPED_RULES = ("convolution", "deconvolution", "int8_convolution", "scale", "prelu", "inner_product")
-"""Those of the layers whose weights follow from their settings, if a file for benchmarks has none."""
+"""The rules of the layers whose weights follow from their settings, if a benchmark file has had them stripped."""
 
 
 class Layers:
@@ -66,7 +66,7 @@ class Layers:
         return node
 
     def _operator(self, entry: Operator | None, code: int, attributes: dict[str, Any]) -> tuple[str, Operator | None]:
-        """A plug-in or an untranslated operator goes by its own type, which only a user's catalogue can know."""
+        """A layer's operator. A Plugin or Extra is named by its own type, which only a user's catalogue can know."""
         if entry is None:
             return f"OpType_{code}", self._catalog.by_id(code)
         if entry.name in ("Plugin", "Extra") and isinstance(op := attributes.get("type"), str) and op:

@@ -10,7 +10,7 @@ from netloupe.model import Node, Value
 
 _FOLLOWED_INPUT = {"Fill": 1, "Select": 1, "ScatterNd": 1, "TensorArrayRead": 2, "TensorArrayGather": 2}
 _FOLLOWED_INPUT |= {"TensorArraySplit": 1, "TensorArrayInsert": 2, "TensorArrayWrite": 2, "TensorArrayScatter": 2}
-"""Where it is not the first."""
+"""The input whose layout an operator's result takes, where that is not the first."""
 _TELL_SIZES = ("Shape", "Rank", "Size")
 _ALWAYS_PACKED = ("Moments", "DetectionOutput")
 
@@ -68,7 +68,7 @@ class Layouts:
         return len(value.stored_shape) if value.stored_shape is not None else 4 if value in self._data else 1
 
     def name_input_axes(self, nodes: list[Node], inputs: list[Value]) -> None:
-        """Only an input that reaches a layer for images is one: every tensor has a layout, whatever it holds."""
+        """Name the axes of the inputs that reach an image layer. A layout alone is no sign: every tensor has one."""
         images: set[Value] = set()
         for node in reversed(nodes):
             port = node.operator.input_port(0) if node.operator else None

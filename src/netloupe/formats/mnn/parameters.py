@@ -13,7 +13,7 @@ from netloupe.wire.flatbuffers import Table
 
 _CODES = {"bool": "?", "int8": "b", "int32": "i", "uint32": "I", "int64": "q", "float32": "f"}
 _Fields = dict[tuple[int, ...], list[Attribute]]
-"""By the slots that lead to a nested table, the attributes in it."""
+"""The attributes in each nested table, by the slots that lead to that table."""
 
 
 class Parameters:
@@ -21,7 +21,7 @@ class Parameters:
         self._fields: dict[tuple[str, int], _Fields] = {}
 
     def read(self, operator: Operator, number: int, main: Table) -> dict[str, Any]:
-        """`number` is that of the table's type. Like the runtime, we pass over a table of another operator's type."""
+        """Read a table whose type has the given `number`. Like the runtime, we ignore another operator's table."""
         attributes: dict[str, Any] = {}
         for within, fields in self._fields_of(operator, number).items():
             if table := schema.nested(main, within):
@@ -71,7 +71,7 @@ def _blob_numbers(blob: Table | None) -> list[Any]:
 
 
 def _free_attribute(entry: Table) -> Any:
-    """One of the named values of an operator that the schema does not describe. Nothing says which field counts."""
+    """A named value of an operator that the schema does not describe. Nothing marks its field, so each is tried."""
     if items := entry.table(7):
         return items.strings(0) or listed(items, 1) or listed(items, 2, "f") or listed(items, 3, "?")
     if entry.has(6):
@@ -80,7 +80,7 @@ def _free_attribute(entry: Table) -> Any:
 
 
 def describe_variant(op: str, attributes: dict[str, Any]) -> None:
-    """Name what the settings of an operator with several uses amount to, which narrows its kind."""
+    """Set `variant` for an operator with several uses, from its settings. The variant narrows its kind."""
     if op == "ReLU" and attributes.get("slope"):
         attributes["variant"] = "leaky"
     elif op == "ReLU6" and (attributes.get("minValue", 0), attributes.get("maxValue", 6)) != (0, 6):

@@ -20,7 +20,7 @@ _RESCALE = ("Softmax", "LayerNorm", "BinaryOp", "Scale", "Interp", "PReLU", "Con
 
 
 class ClampedQuantization(Quantization, frozen=True):
-    """MNN states each value's least and greatest code, and often leaves -128 out."""
+    """A quantisation with the smallest and largest code that MNN states for each value, often without -128."""
 
     clamp: tuple[int, int] = (-128, 127)
 
@@ -44,7 +44,7 @@ def _quantization(info: Table) -> Quantization | None:
 def quantize_values(nodes: Sequence[Node], outputs: Sequence[Value], tensors: Tensors) -> bool:
     """Give a quantisation to each value that an int8 layer reads or writes. Returns whether there is any.
 
-    A layer runs on codes only if it has such code, and its inputs and output have scales.
+    A layer runs on codes only if MNN has an int8 kernel for it, and its inputs and output have scales.
     """
     stated = {number: _quantization(info) for number, t in tensors.descriptions.items() if (info := t.table(4))}
     if not any(stated.values()):
@@ -59,22 +59,22 @@ def quantize_values(nodes: Sequence[Node], outputs: Sequence[Value], tensors: Te
             for value in (*data, *node.outputs):
                 value.quantization = None if value.constant else scales.get(value)
             if node.activation and isinstance(own := node.outputs[0].quantization, ClampedQuantization):
-                # A fused ReLU replaces the least code with that of zero.
+                # A fused ReLU replaces the smallest code with the code of zero.
                 low = min(own.clamp[0], int(own.zero_point[0]))
                 scales[node.outputs[0]] = node.outputs[0].quantization = replace(own, clamp=(low, own.clamp[1]))
             for value in node.outputs:
-                # The runtime hands real numbers out.
+                # The runtime returns a model's outputs as real numbers.
                 value.stored_dtype = "float32" if value in results or not value.quantization else "int8"
     return is_used
 
 
 def _data_inputs(node: Node) -> Sequence[Value]:
-    """Not its sizes and axes."""
+    """A layer's inputs other than sizes and axes."""
     return node.inputs if node.op in ("BinaryOp", "Concat", "Pack", "Raster") else node.inputs[:1]
 
 
 def _spread(nodes: Sequence[Node], scales: dict[Value, Quantization]) -> None:
-    """A value without a scale gets that of its neighbour across a layer that keeps the range."""
+    """Copy scales to the values that lack them, across layers that keep the range."""
     keeping = [node for node in nodes if node.op in _HAND_SCALES_ON or node.kind in _MOVES]
     for node in keeping:
         if len(data := _data_inputs(node)) == 1 and data[0] in scales:

@@ -103,7 +103,7 @@ class _Reader:
         return graph
 
     def _part_namesakes(self, inputs: Sequence[Value]) -> None:
-        """Callers feed inputs by name, so each needs one of its own."""
+        """Give inputs unique names, since callers feed them by name."""
         names = UniqueNames()
         for value in inputs:
             if (name := names.take(value.name)) != value.name:
@@ -112,12 +112,12 @@ class _Reader:
                 value.name = name
 
     def unused_subgraphs(self) -> list[Graph]:
-        """Those that no `If` or `While` runs, such as the experts of a mixture."""
+        """The subgraphs that no `If` or `While` runs, such as the experts of a mixture."""
         found = (self._subgraph(name, {}) for name in list(self._unused) if name in self._unused)
         return [Graph(*parts) for parts in found if parts]
 
     def _nodes(self, graph: Table, slot: int, tensors: Tensors, given: Mapping[int, Value]) -> list[Node]:
-        """`given` has the outer values that the tensors of these numbers receive."""
+        """Read a graph's layers. `given` maps tensor numbers to the outer values that those tensors receive."""
         self._layer_count += graph.count(slot)
         limits.LAYERS.check(self._layer_count, graph.buffer.source.name)
         nodes, layouts = [], self.layers.layouts
@@ -169,7 +169,7 @@ class _Reader:
 
 
 def _unread(nodes: Sequence[Node]) -> list[Value]:
-    """The outputs of a file that does not list them."""
+    """The values that nothing reads, which are the outputs of a file that does not list them."""
     taken = {value for node in nodes for value in node.inputs}
     computed = (node for node in nodes if node.kind not in ("input", "constant"))
     return [value for node in computed for value in node.outputs if value not in taken]

@@ -1,4 +1,4 @@
-"""The strided regions of `Raster` and of a `While` of commands, which do all of a static model's moving."""
+"""The strided regions of `Raster` and of a `While` of commands, which do all data movement in a static model."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from netloupe.wire.flatbuffers import Table
 
 _COMMANDS = {7: "BinaryOp", 39: "MatMul", 101: "UnaryOp"}
 _TYPES = {(0, 8): "int8", (0, 32): "int32", (1, 8): "uint8", (2, 32): "float32"}
-"""By Halide's code and number of bits."""
+"""The element types, by Halide's type code and number of bits."""
 
 
 def describe_raster(node: Node, attributes: dict[str, Any], tensors: Tensors) -> None:
-    """A static model lists a Raster's regions with its output. They become the attributes that other files have."""
+    """Turn the regions that a static model lists with a Raster's output into the attributes that other files have."""
     if dtype := _TYPES.get((_number(attributes, "code"), _number(attributes, "bits"))):
         attributes["dtype"] = dtype
     description = tensors.descriptions.get(tensors.numbers[node.outputs[0]]) if node.outputs else None
@@ -34,7 +34,7 @@ def describe_raster(node: Node, attributes: dict[str, Any], tensors: Tensors) ->
 
 
 def state_shapes(nodes: Sequence[Node], tensors: Tensors) -> None:
-    """A static model stores each value's shape, and the runtime goes by those."""
+    """Apply the shape that a static model stores for each value, since the runtime uses those."""
     for node in nodes:
         for value in node.outputs if node.inputs else ():
             description = tensors.descriptions.get(tensors.numbers[value])
@@ -60,7 +60,7 @@ def _view(view: Table | None) -> list[int]:
 
 
 def describe_commands(node: Node, attributes: dict[str, Any], loop: Table, tensors: Tensors) -> None:
-    """Its results' shapes are in the loop's own table or, in a static model, with the tensors."""
+    """Turn a While's commands into attributes. Result shapes are in its table or, if static, with the tensors."""
     attributes["commands"] = list(map(_command, loop.tables(6)))
     if loop.count(7):
         attributes["initCommand"] = list(map(_command, loop.tables(7)))

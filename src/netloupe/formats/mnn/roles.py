@@ -38,7 +38,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
 
 
 def _ports(node: Node) -> Iterable[tuple[Port, Value]]:
-    """The catalogue's ports, and those whose meaning depends on a setting."""
+    """A layer's inputs with their ports: the catalogue's, or ones whose meaning depends on a setting."""
     if node.op not in _VARY:
         return ported_inputs(node)
     if node.op == "StridedSlice":
@@ -54,7 +54,7 @@ def _is_table(tensor: Tensor) -> bool:
 
 
 def _mark_size_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
-    """Layers that compute on sizes and small constants alone, and whose results serve only as sizes."""
+    """Mark as auxiliary the layers that compute on sizes and small constants alone to produce only sizes."""
     sizes: set[Value] = set()
     for node in nodes:
         is_on_sizes = all(

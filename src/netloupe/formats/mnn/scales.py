@@ -1,4 +1,4 @@
-"""The scales of a quantised filter. Each serves an equally long run of its flat codes."""
+"""The scales of a quantised filter. Each applies to an equally long run of the flattened codes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Scales:
-    """real = code × scale + offset. With minima, each scale comes after the real number of the code `lowest`."""
+    """Scales for real = code × scale + offset. With minima, each is preceded by the real value of code `lowest`."""
 
     __slots__ = ("_data", "_factor", "_lowest", "_stored", "has_minima")
 
@@ -39,7 +39,7 @@ class Scales:
         return self._data.read(first * width, count * width).astype("float32").reshape(count, width)
 
     def _lines(self, first: int, count: int) -> tuple[Array, Array]:
-        """The scale and the offset of some runs."""
+        """The scales and offsets of `count` runs, from run `first` on."""
         import numpy as np
 
         rows, factor = self._rows(first, count), np.float32(self._factor)
@@ -62,7 +62,7 @@ class Scales:
             return real + np.repeat(offsets, lengths) if self.has_minima else real
 
     def have_zero_points(self) -> bool:
-        """A run of one repeated number has a scale of 0, and no zero point can give it that number."""
+        """Whether zero points can express every run. They can't for a constant run, whose scale is 0."""
         if not self.has_minima:
             return True
         scales, offsets = self._lines(0, len(self))
@@ -79,7 +79,7 @@ class Scales:
         return codes
 
     def describe(self, shape: tuple[int, ...], bits: int) -> Quantization:
-        """A run that is no whole index of the first axis is a block along the second, with its scale at each tap."""
+        """The scales as a `Quantization`. Runs shorter than an output channel become blocks, with repeated scales."""
         count, taps = len(self), math.prod(shape[2:])
         run = math.prod(shape) // count
         block: int | None = None

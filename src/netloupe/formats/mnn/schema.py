@@ -1,4 +1,4 @@
-"""The numbers of MNN's schema that code needs. Those of the layers' settings are in the catalogue."""
+"""The constants from MNN's schema that the code needs. The slots of the layers' settings are in the catalogue."""
 
 from __future__ import annotations
 

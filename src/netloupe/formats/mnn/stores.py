@@ -18,14 +18,14 @@ _MOST_PARTS = 8
 
 
 class Part(NamedTuple):
-    """`size` is in bytes, and is known also if the weight file is missing."""
+    """The bytes of one weight. `size` is in bytes, and is known even if the weight file is missing."""
 
     size: int
     source: Source | None
 
 
 class Store:
-    """For one layer. It collects what is wrong with the layer's weights."""
+    """Finds the weights of one layer, and collects what is wrong with them."""
 
     def __init__(self, layer: str, files: WeightFiles, path: str) -> None:
         self.layer = layer
@@ -46,7 +46,7 @@ class Store:
         return Part(max(place[position], 0), self._files.part(self._path, self.layer, place, position))
 
     def tensor(self, label: str, part: Part, dtype: str, role: Role, shape: Shape | None = None) -> Tensor:
-        """A vector of all the part's elements, unless a `shape` is given."""
+        """A part as a tensor: a vector of all its elements, unless a `shape` is given."""
         count = part.size * 8 // (bit_width(dtype) or 8)
         budget.spend(budget.TENSOR)
         tensor = Tensor(label, (count,) if shape is None else shape, dtype, role=role)

@@ -8,7 +8,7 @@ from netloupe.wire.flatbuffers import Table
 
 
 class Tensors:
-    """A layer may write a number again, as Caffe's do in place. Each write gives a new value."""
+    """A graph's values by number. A layer may write a number again, as in-place layers do, which gives a new value."""
 
     def __init__(self, names: list[str], descriptions: list[Table]) -> None:
         self.names = names

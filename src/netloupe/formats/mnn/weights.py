@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 _HALF, _MOST_FUSED = 19, 4
 _BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
-"""By element type, a blob's vector and the width of its elements. All other types lie in its bytes."""
+"""For each element type, the slot of a blob's vector and its element width. Other types are stored as bytes."""
 
 
 def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str, Any], store: Store) -> list[Tensor]:
-    """`number` is that of the table's type."""
+    """The weights in a layer's table, whose type has the given `number`."""
     if op.kind == "constant":
         if number != schema.BLOB:
             return []
@@ -79,7 +79,7 @@ def read_blob(blob: Table, label: str, role: Role, store: Store, is_packed: bool
 
 
 def _unpacked(data: TensorData, batch: int, channels: int, area: int) -> Array:
-    """NC4HW4 holds groups of four channels, each with all samples and positions, and the four channels last."""
+    """Unpack NC4HW4, which stores groups of four channels as group × sample × position × 4."""
     groups = -(-channels // 4)
     packed = data.read(0, groups * batch * area * 4).reshape(groups, batch, area, 4)
     return packed.transpose(1, 0, 3, 2).reshape(batch, groups * 4, area)[:, :channels]

@@ -1,4 +1,4 @@
-"""Telling an array, or an archive of arrays, by its first bytes."""
+"""Recognising an array, or an archive of arrays, by its first bytes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from netloupe.formats import Context
 
 
 def _is_archive(context: Context) -> bool:
-    """Whether it is a ZIP file that starts with an array and holds nothing else."""
+    """Whether a file is a ZIP archive that starts with an array and holds only arrays."""
     head = context.head
     if not head.startswith(b"PK\x03\x04") or not head[30 : 30 + int.from_bytes(head[26:28], "little")].endswith(
         b".npy"

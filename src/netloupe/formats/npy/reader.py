@@ -15,7 +15,7 @@ from netloupe.wire.zip import ZipArchive
 def holds_only_arrays(source: Source) -> bool:
     try:
         return all(name.endswith(".npy") for name in ZipArchive(source).entries)
-    except ModelError:  # claimed, so that reading can say where it is cut
+    except ModelError:  # claim the file, so that the reader can report where it is cut short
         return True
 
 

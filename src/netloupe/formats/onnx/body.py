@@ -1,4 +1,4 @@
-"""A graph together with the way in which its layer hands values to it."""
+"""An ONNX graph, with the outer values that it captures and the definition that it was built from."""
 
 from __future__ import annotations
 
@@ -11,35 +11,35 @@ from netloupe.model import Graph, Node, Value
 
 
 class Header(NamedTuple):
-    """What a file says of all its graphs."""
+    """The model-wide settings that apply to every graph of a file."""
 
     ir_version: int | None
     opsets: Mapping[str, int]
     function_opsets: Mapping[str, Mapping[str, int]]
-    """What each function imports, by its name."""
+    """The opsets that each function imports, by function name."""
 
 
 class Origin(NamedTuple):
-    """A graph as the file spells it, which is what `check` judges."""
+    """A graph as the file defines it. `check` examines this, because the reader changes the graph."""
 
     definition: GraphDefinition
     nodes: Sequence[Node]
     """The layer of each node of the definition."""
     header: Header
     function_opsets: Mapping[str, int] | None
-    """In a function, what that function imports."""
+    """The opsets that the enclosing function imports; `None` outside a function."""
     bindings: Mapping[str, Any]
-    """In a function, the attributes of its call."""
+    """Inside a function, the attributes of the call."""
 
 
 class Body(Graph):
-    """Its `inputs` are its parameters, and then the values that it takes from the graphs around it."""
+    """An ONNX graph. Its `inputs` are its parameters, followed by the values captured from enclosing graphs."""
 
     origin: Origin
     parameters: Sequence[Value] = ()
     argument_count = 0
-    """How many inputs its layer lists in the file. The captured values follow them."""
+    """How many inputs the parent layer lists in the file. The captured values follow them."""
     captures: Sequence[tuple[Value, Value]] = ()
-    """Each outer value that it reads, and the value that stands for that one inside."""
+    """Pairs of an outer value that the graph reads and the value that represents it inside."""
     context: Context | None = None
     """For the main graph: the files that it was read from, so that it can be copied."""

@@ -20,7 +20,7 @@ from netloupe.wire.protobuf import BYTES, FIXED32, VARINT, Message
 FunctionKey = tuple[str, str, str]
 """Domain, name and overload."""
 
-# The field of an AttributeProto that holds the value, by the attribute's type.
+# For each attribute type, the field of an AttributeProto that holds the value.
 _VALUE_FIELDS = {1: 2, 2: 3, 3: 4, 4: 5, 5: 6, 6: 7, 7: 8, 8: 9, 9: 10, 10: 11, 11: 22, 12: 23, 13: 14, 14: 15}
 _SHORT_MESSAGE = 512
 _LONG_MESSAGE = 2**14
@@ -29,7 +29,7 @@ _LIST_TAGS = (7 << 3 | FIXED32, 8 << 3 | VARINT, 9 << 3 | BYTES)
 
 
 class Reference(Struct):
-    """Within a function: an attribute that takes its value from one of the call's."""
+    """An attribute inside a function that takes its value from an attribute of the call."""
 
     name: str
 
@@ -43,7 +43,7 @@ class TypeAttribute(Struct):
 
 class NodeDefinition(Struct):
     name: str
-    """Empty if the file gives it none."""
+    """The node's name; empty if the file gives it none."""
     op: str
     domain: str
     overload: str
@@ -53,7 +53,7 @@ class NodeDefinition(Struct):
     """Plain values, tensors, graph definitions and references."""
     scope: tuple[str, ...]
     repeated_attribute: str
-    """The name of one that it states twice, or empty."""
+    """The name of an attribute that the node has twice; empty if there is none."""
 
 
 class GraphDefinition(Struct):
@@ -81,7 +81,7 @@ def _domain(name: str) -> str:
 
 
 class DefinitionReader:
-    """Most attributes and types recur, so each distinct run of bytes is decoded once."""
+    """Reads graph and function definitions. Most attributes and types recur, so identical bytes are decoded once."""
 
     def __init__(self, tensors: TensorReader) -> None:
         self._tensors = tensors
@@ -160,7 +160,7 @@ class DefinitionReader:
         return attributes
 
     def _attribute(self, message: Message, depth: int) -> list[tuple[str, Any]]:
-        """One entry, or one for each tensor or graph of a list."""
+        """An attribute as name-value pairs: one pair, or one for each item in a list of tensors or graphs."""
         name = message.string(1)
         if reference := message.string(21):
             return [(name, Reference(reference))]
@@ -186,14 +186,14 @@ def _repeated_attribute(node: Message) -> str:
 
 
 def _split_name(info: bytes) -> tuple[str, bytes]:
-    """The name that a message starts with, and the rest. Empty if it starts otherwise."""
+    """Split a message into its leading name field and the rest. Both are empty if it starts with another field."""
     if len(info) < 2 or info[0] != 1 << 3 | BYTES or info[1] > 127:
         return "", b""
     return info[2 : 2 + info[1]].decode("utf-8", errors="backslashreplace"), info[2 + info[1] :]
 
 
 def _long_list(owner: Message, start: int, end: int) -> list[tuple[str, Any]] | None:
-    """An attribute that is a name, a list and its type, in that order, as writers have it."""
+    """Quickly read a long list attribute in the usual field order (name, list, type); `None` for any other form."""
     from netloupe.wire.protobuf_runs import read_run
 
     head = owner.read(start, start + _SHORT_MESSAGE)
@@ -229,7 +229,7 @@ def _plain_value(message: Message, field: int) -> Any:
 
 
 def _module_path(node: Message) -> tuple[str, ...]:
-    """PyTorch's exporter notes the modules that a node came from: ['', 'layer1', 'layer1.0', 'conv2d']."""
+    """A node's module path, from the scopes that PyTorch's exporter records: ['', 'layer1', 'layer1.0', 'conv2d']."""
     for entry in node.messages(9):
         if entry.string(1) == "pkg.torch.onnx.name_scopes":
             modules = re.findall(r"'([^']*)'", entry.string(2))[: limits.NESTING.most]

@@ -1,4 +1,4 @@
-"""Telling an ONNX model from other protobuf files, and finding it beside its external data."""
+"""Recognising an ONNX model among protobuf files, and finding the model that external data belongs to."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _IR_VERSION, _GRAPH = 1, 7
 
 
 def detect(context: Context) -> bool:
-    """There is no magic number, so the outermost fields must be a model's, by number and wire type."""
+    """Whether the top-level field numbers and wire types are a ModelProto's. ONNX has no magic number."""
     from netloupe.wire.protobuf import BYTES, VARINT, scan
 
     head = context.head
@@ -36,7 +36,7 @@ def detect(context: Context) -> bool:
 
 
 def find_structure(context: Context) -> Source | None:
-    """The model beside a file of external data."""
+    """Given a file of external data, find the model file beside it."""
     if not context.name.lower().endswith((".data", ".onnx_data")):
         return None
     stem = context.stem(".onnx.data", ".onnx_data", ".data")

@@ -1,4 +1,4 @@
-"""Weights that lie in files beside the model."""
+"""Weights that are stored in files beside the model."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from netloupe.storage.folder import confined_parts
 
 
 class ExternalFiles:
-    """Each file is looked for once, and gets one finding at most."""
+    """Opens a model's external data files. Each file is looked up once and gets at most one finding."""
 
     def __init__(self, context: Context, findings: list[Finding]) -> None:
         self._context = context
@@ -56,7 +56,7 @@ class ExternalFiles:
         return file
 
     def _named_by_user(self, location: str) -> Source | None:
-        """The user's file stands for the location of its name, or else for the first that the model names."""
+        """The user's weight file, if it replaces `location`: the one with its name, or else the model's first."""
         named = self._context.weights
         if named is None or location.replace("\\", "/").rpartition("/")[2] == named.name:
             return named

@@ -1,4 +1,4 @@
-"""What is wrong with a node in ways that only the reader can see."""
+"""Faults of a node that only the reader can see."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from netloupe.model import Code, Finding, Node, Severity, Value
 
 
 class Faults:
-    """A cause is reported once, however many layers or copies of a function share it."""
+    """Collects the reader's findings. Each cause is reported once, however many layers or function copies share it."""
 
     def __init__(self, findings: list[Finding]) -> None:
         self._findings = findings

@@ -1,4 +1,4 @@
-"""Joining definitions into graphs. Each call of a function gets a body of its own, since its shapes are its own."""
+"""Building graphs from definitions. Each call of a function gets its own body, because its shapes may differ."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from netloupe.model.ordering import execution_order
 
 
 class _Place(NamedTuple):
-    """Where a graph is being built."""
+    """The context in which a graph is being built."""
 
     operators: Operators
     bindings: Mapping[str, Any]
@@ -39,7 +39,7 @@ class _Place(NamedTuple):
 
 
 class _PassedGraph(NamedTuple):
-    """A graph that a call hands to its function. It is built where the function refers to it."""
+    """A graph that a call passes to its function as an attribute. It is built where the function refers to it."""
 
     definition: GraphDefinition
     caller: _Place
@@ -62,13 +62,13 @@ class GraphBuilder:
         self._call_operators = {key: _call_operator(function) for key, function in functions.items()}
         self._expanded: set[FunctionKey] = set()
         self._work = 0
-        """The layers, ports and attributes that calls have added so far."""
+        """The number of layers, ports and attributes that expanding calls has added so far."""
 
     def main_graph(self, definition: GraphDefinition) -> Body:
         return self._graph(definition, _Place(self._operators, {}), None)
 
     def remaining_functions(self) -> list[Body]:
-        """The functions that no call has shown."""
+        """Build the functions that no call has expanded."""
         place = _Place(self._operators, {})
         return [self._instance(key, {}, place, None) for key in self._functions if key not in self._expanded]
 
@@ -97,7 +97,7 @@ class GraphBuilder:
         return graph
 
     def _join(self, nodes: list[Node], definition: GraphDefinition, place: _Place, names: Names) -> list[Node]:
-        """All outputs are defined first, because files do not always list a writer before its readers."""
+        """Connect the layers' inputs and sort the layers, since a file may list a consumer before its producer."""
         unwritten = {value for node in nodes for value in node.outputs}
         is_ordered = True
         for entry, node in zip(definition.nodes, nodes, strict=True):
@@ -138,7 +138,7 @@ class GraphBuilder:
                 if isinstance(value, GraphDefinition):
                     bodies[name] = self._graph(value, place._replace(depth=place.depth + 1), names)
                 elif isinstance(value, _PassedGraph) and self._may_expand(node, place):
-                    # It is the caller's code, so calling the same function again is no recursion.
+                    # The graph is the caller's code, so calling the same function from it is not recursion.
                     inner = value.caller._replace(calls=(*value.caller.calls, _NO_FUNCTION), depth=place.depth + 1)
                     bodies[name] = self._graph(value.definition, inner, names)
         elif key in place.calls:
@@ -163,7 +163,7 @@ class GraphBuilder:
         self._work += len(function.defaults) + len(function.opsets)
         inner = _Place(self._operators.with_opsets(function.opsets), {}, calls, place.depth + 1, function.opsets)
         bindings = {**_passing(function.defaults, inner), **_passing(attributes, place)}
-        # A function sees nothing of its caller's values, but a graph that the caller hands it does.
+        # A function can't see its caller's values, but a graph that the caller passes to it can.
         has_graphs = any(isinstance(value, _PassedGraph) for value in bindings.values())
         return self._graph(function.body, inner._replace(bindings=bindings), names if has_graphs else None)
 
@@ -185,13 +185,13 @@ def _passing(attributes: Mapping[str, Any], caller: _Place) -> dict[str, Any]:
 
 
 def bound_attributes(entry: NodeDefinition, bindings: Mapping[str, Any]) -> dict[str, Any]:
-    """A node's attributes with references resolved. One that the call does not give is left out."""
+    """A node's attributes with references resolved. A reference that the call does not supply is dropped."""
     values = ((name, bindings.get(v.name) if isinstance(v, Reference) else v) for name, v in entry.attributes.items())
     return {name: v for name, v in values if v is not None and not isinstance(v, Reference)}
 
 
 def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
-    """A tensor among them becomes a weight. Graphs become bodies later."""
+    """Set a layer's attributes. Tensor attributes become weights; graph attributes become bodies later."""
     tensors = []
     for name in [name for name, value in attributes.items() if isinstance(value, _NOT_PLAIN)]:
         value = attributes.pop(name)
@@ -199,7 +199,7 @@ def _set_attributes(node: Node, attributes: dict[str, Any]) -> None:
             attributes[name] = value.text
         elif isinstance(value, Tensor):
             tensors.append(value)
-            if value.role == "constant":  # else an earlier copy of its function has described it
+            if value.role == "constant":  # otherwise an earlier copy of the function has set its role
                 value.name, value.label = value.name or f"{node.name}.{name}", name
     node.attributes, node.stored_weights = attributes, tensors
     activation = attributes.get("activation")
@@ -217,7 +217,7 @@ def _hold_constant(node: Node, outputs: list[Value]) -> None:
 
 
 def _attach(node: Node, bodies: dict[str, Body]) -> None:
-    """What the bodies capture flows into their layer, and what they have learned counts among its weights."""
+    """Attach subgraphs to a layer. Their captured values become its inputs, and their learned weights its weights."""
     for name, body in bodies.items():
         body.name, body.parent, body.argument_count = body.name or f"{node.name}.{name}", node, len(node.inputs)
     listed = set(node.inputs)

@@ -1,4 +1,4 @@
-"""Resolving the names of values within a graph, and out through the graphs around it."""
+"""Resolving the names of values, first within a graph and then in the enclosing graphs."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Names:
         self._undefined: dict[str, Value] = {}
 
     def new_value(self, name: str) -> Value:
-        """The empty name leaves an optional port out."""
+        """Create the value with this name. The empty name marks an omitted optional port."""
         budget.spend_on_named(budget.VALUE, name)
         shape, dtype, _ = self._types.get(name, _UNDECLARED)
         return Value(name, shape, dtype) if name else Value("", absent=True)

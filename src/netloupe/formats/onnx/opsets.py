@@ -11,7 +11,7 @@ from netloupe.formats.onnx.catalog import NEWEST, AttributeExtra, OperatorExtra
 
 
 class Operators:
-    """Outside the default domain, the catalogue names an operator "domain.Name"."""
+    """Looks up catalogue entries for a model's opsets. Outside the default domain, an entry is named "domain.Name"."""
 
     def __init__(self, catalog: Catalog, builtin: Catalog, opsets: Mapping[str, int]) -> None:
         self._catalog = catalog
@@ -34,7 +34,7 @@ class Operators:
         operator = self._catalog.get(qualified)
         if operator and operator.name == qualified:
             return operator
-        # A user's entry needs no domain. One of ours must not be taken for another domain's operator.
+        # A user's entry needs no domain. A built-in entry must not be mistaken for another domain's operator.
         operator = self._catalog.get(op)
         return None if operator == self._builtin.get(op) else operator
 

@@ -18,7 +18,7 @@ GRAPH, INITIALIZER, RAW_DATA = 7, 5, 9
 
 class Initializer(NamedTuple):
     message: bytes
-    """Its TensorProto without `raw_data`."""
+    """The TensorProto without `raw_data`."""
     raw_data: Source | None
 
 
@@ -41,7 +41,7 @@ class Original:
             yield Initializer(_without(message, RAW_DATA), message.slice(RAW_DATA))
 
     def external_data(self, tensor: str, entries: Mapping[str, str], needed: int) -> Source:
-        """The bytes of a tensor that lies in another file. `entries` are its location, offset and length."""
+        """The bytes of a tensor that is stored in another file. `entries` are its location, offset and length."""
         source = self._external.locate(tensor, entries, needed)
         if source is None:
             raise ModelError(self._findings[-1].message)
@@ -54,7 +54,7 @@ class Original:
 
 
 def field_header(number: int, length: int) -> bytes:
-    """What precedes a field of so many bytes."""
+    """The tag and length that precede a field of `length` bytes."""
     return _varint(number << 3 | BYTES) + _varint(length)
 
 

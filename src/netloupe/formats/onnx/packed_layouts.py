@@ -1,4 +1,4 @@
-"""How each of ONNX Runtime's layers on narrow codes lays them out in the bytes of its inputs."""
+"""How each of ONNX Runtime's low-bit layers packs its codes into the bytes of its inputs."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ class Layout(NamedTuple):
     bits: int = 0
     """The width of a code that is packed into bytes; 0 if the tensor's own type is that of the codes."""
     stride: int = 0
-    """The codes in a stored row, with its padding."""
+    """The number of codes in a stored row, including padding."""
     axis: int = 0
     block_size: int = 0
-    """0 where the real numbers do not follow from a scale and a zero point for each block."""
+    """The number of codes that share a scale and a zero point; 0 if the real values can't be computed that way."""
     scale: Tensor | None = None
     zero_point: Tensor | None = None
     dtype: str = ""
-    """Of packed codes that are no unsigned integers of their width."""
+    """The type of the packed codes, unless they are unsigned integers of `bits` bits."""
     is_high_first: bool = False
     """Whether the first code of a byte is in its high bits."""
 
@@ -41,11 +41,11 @@ class Packed(NamedTuple):
     scale: int
     zero_point: int | None
     layout: Callable[[Node, Stored, str | None, Stored | None], Layout | None]
-    """From the layer, the codes, their stored type and the scales. `None` if they don't fit the layer."""
+    """Derives the layout from the layer, the codes, their stored type and the scales; `None` if they don't fit."""
 
 
 def _matrix(node: Node, codes: Stored, dtype: str | None, scale: Stored | None, rows_name: str = "N") -> Layout | None:
-    """MatMulNBits has N rows of K codes, each padded to whole blocks."""
+    """The layout of MatMulNBits: N rows of K codes, each row padded to whole blocks."""
     rows, length, block_size = (whole(node.get(name), 0) for name in (rows_name, "K", "block_size"))
     bits = whole(node.get("bits"), 4)
     if dtype != "uint8" or bits not in _PACKED_BITS or min(rows, length, block_size) < 1:
@@ -56,7 +56,7 @@ def _matrix(node: Node, codes: Stored, dtype: str | None, scale: Stored | None, 
 
 
 def _table(node: Node, codes: Stored, dtype: str | None, scale: Stored | None) -> Layout | None:
-    """GatherBlockQuantized has codes of a narrow type, or bytes that hold codes along the last axis."""
+    """The layout of GatherBlockQuantized: codes of a low-bit type, or bytes that pack codes along the last axis."""
     shape, axis = codes.shape, whole(node.get("quantize_axis"), 1)
     bits = whole(node.get("bits"), 4) if dtype == "uint8" else 0
     if not -len(shape) <= axis < len(shape) or 0 in shape or (bit_width(dtype) or 32) > 8:
@@ -70,14 +70,14 @@ def _table(node: Node, codes: Stored, dtype: str | None, scale: Stored | None) -
 
 
 def _bnb_matrix(node: Node, codes: Stored, dtype: str | None, scale: Stored | None) -> Layout | None:
-    """MatMulBnb4's codes are entries of a table, and its blocks run on across rows."""
+    """The layout of MatMulBnb4, whose codes index a table and whose blocks continue across rows."""
     rows, length = (whole(node.get(name), 0) for name in "NK")
     fits = dtype == "uint8" and min(rows, length) > 0 and math.prod(codes.shape) == (rows * length + 1) // 2
     return Layout((rows, length), 4, length, is_high_first=True) if fits else None
 
 
 def _float_matrix(node: Node, codes: Stored, dtype: str | None, scale: Stored | None) -> Layout | None:
-    """Floats of 8 bits have a scale for each block. Those of 4 have two levels of scales."""
+    """The layout of a float matrix: 8-bit floats have a scale for each block, and 4-bit floats two levels of scales."""
     if len(codes.shape) != 2 or 0 in codes.shape:
         return None
     rows, length = codes.shape
@@ -92,7 +92,7 @@ def expert_bits(node: Node, number: int) -> int:
 
 
 def _experts(node: Node, codes: Stored, dtype: str | None, scale: Stored | None, number: int) -> Layout | None:
-    """QMoE has experts × outputs × inputs. The scales tell the outputs, since some files state other axes."""
+    """The layout of QMoE: experts × outputs × inputs. The scales give the outputs, as some files declare other axes."""
     bits, method = expert_bits(node, number), node.get("quant_type")
     if dtype != "uint8" or bits not in (3, *_PACKED_BITS) or len(codes.shape) != 3 or 0 in codes.shape:
         return None
@@ -102,8 +102,8 @@ def _experts(node: Node, codes: Stored, dtype: str | None, scale: Stored | None,
         return None
     if method != "int":
         return Layout((experts, rows, length), bits, length, dtype=_FLOAT4)
-    # Unless the file says otherwise, the codes are in the order of the processor that it was made for. Only those
-    # that keep the plain order take float32.
+    # Unless the file says otherwise, the codes are reordered for the target processor. Only the kernels that keep the
+    # plain order accept float32.
     order = whole(node.get("weights_prepacked"), -1)
     is_plain = order == 0 or (order == -1 and scale is not None and scale.tensor.dtype == "float32")
     blocks = scale.shape[2] if scale and len(scale.shape) == 3 else 1
@@ -127,4 +127,4 @@ PACKED: Mapping[str, Sequence[Packed]] = {
         for number in (1, 2, 3)
     ],
 }
-"""By the operator's rule."""
+"""The packed weights of each operator, by its rule."""

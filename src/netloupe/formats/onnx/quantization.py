@@ -1,4 +1,4 @@
-"""Giving the scales and zero points that layers read to the values and weights that they describe."""
+"""Attaching the scales and zero points that layers read to the values and weights that they describe."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MOVES_CODES = kinds.RESHAPES | {"gather", "gather_elements", "gather_nd", "iden
 
 
 class Quantizer:
-    """Annotates the graphs of one model, which may share weights."""
+    """Attaches quantisation to the graphs of one model, which may share weights."""
 
     def __init__(self) -> None:
         self._scales = ScaleReader()
@@ -47,7 +47,7 @@ class Quantizer:
                 self._annotate_bias(node, value_at(node.inputs, _BIAS_PORTS[node.operator.rule]), wiring)
 
     def _annotate_bias(self, node: Node, bias: Value | None, wiring: Wiring) -> None:
-        """A bias is added to the integer sums, so its scale is the input's times the weight's."""
+        """Set a bias's scale to the input's times the weight's, since the bias is added to the integer sums."""
         tensor = bias and bias.constant
         stored = (wiring.stored(value_at(node.inputs, index)) for index in (1, 4))
         of_input, of_weight = (scale and self._scales.read(scale.tensor) for scale in stored)
@@ -103,7 +103,7 @@ class Quantizer:
             return None
         stated = node.attributes.get("output_dtype") if node.kind == "quantize" else None
         dtype = dtype or DTYPES.get(whole(stated, 0))
-        if dtype is None and value.quantization:  # its writer has said what it is
+        if dtype is None and value.quantization:  # its producer has already set its quantisation
             bits, signed = value.quantization.bits, value.quantization.signed
         else:
             bits, signed = bit_width(dtype) or 8, not (dtype or "uint8").startswith("u")
@@ -122,7 +122,7 @@ class Quantizer:
 
 
 def _source_of(value: Value, wiring: Wiring) -> tuple[Value, list[Node]]:
-    """Where codes come from, and the layers that only move them on the way, such as the Gather of a table's rows."""
+    """The value that codes come from, and the layers that only move them on the way, such as a Gather of table rows."""
     moves: list[Node] = []
     while value.constant is None and len(moves) < MAX_DETOUR:
         writer = wiring.writers.get(value)
@@ -134,7 +134,7 @@ def _source_of(value: Value, wiring: Wiring) -> tuple[Value, list[Node]]:
 
 
 def _before_moves(quantization: Quantization, moves: Sequence[Node], rank: int) -> Quantization | None:
-    """The same quantisation for the tensor of this rank that the moves begin with; `None` if its axis is lost."""
+    """Trace a quantisation back through `moves` to their source tensor of this rank; `None` if its axis is lost."""
     axis = quantization.axis
     if axis is None or not moves:
         return quantization
@@ -153,7 +153,7 @@ def _before_moves(quantization: Quantization, moves: Sequence[Node], rank: int) 
 
 
 def fold_round_trips(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
-    """A QuantizeLinear that only DequantizeLinear reads is a note on its input, more than a step of the model."""
+    """Mark QuantizeLinear-DequantizeLinear pairs as auxiliary, and record their quantisation on their input."""
     quantizers = [node for node in nodes if node.operator and node.operator.rule == "quantize"]
     if not quantizers:
         return

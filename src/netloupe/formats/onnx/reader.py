@@ -81,7 +81,7 @@ def _metadata(model: Message, graph: Message, opsets: Mapping[str, int]) -> dict
 
 
 def _name_input_axes(graph: Graph) -> None:
-    """An input that a convolution reads, perhaps after some elementwise steps, has its channels first."""
+    """Name the axes of an input as channels first if a convolution reads it, perhaps after elementwise layers."""
     for value in graph.inputs:
         reached = value
         for _ in range(8):

@@ -1,4 +1,4 @@
-"""What each constant is for, and which layers only work out shapes."""
+"""Finding the role of each constant, and the layers that only compute shapes."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ class _Use(NamedTuple):
 
 
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], codes: Container[Tensor]) -> None:
-    """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights.
+    """Set each layer's `auxiliary` and weights, and the roles of those weights. `nodes` are in execution order.
 
-    `codes` are the tensors of integers that stand for real numbers.
+    `codes` are the integer tensors that stand for real numbers.
     """
     results = set(outputs)
     forwarders = {node for node in nodes if node.inputs and node.inputs[0].constant and _forward_weight(node, results)}
@@ -53,7 +53,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], codes: Contain
                 uses[value] = use
             if value.constant:
                 tensor = value.constant
-                if tensor.base and tensor.quantization is None:  # the bytes of a weight that is shown by the code
+                if tensor.base and tensor.quantization is None:  # the raw bytes of a weight that has been unpacked
                     tensor = tensor.base
                 _describe(tensor, node, use, tensor in codes)
                 constants.append(tensor)
@@ -64,7 +64,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], codes: Contain
 
 def _use(node: Node, index: int, uses: Mapping[Value, _Use]) -> _Use | None:
     if index == 0 and _kind(node) in _KEEPS_ROLE and node.outputs:
-        # A weight that is converted or reshaped on its way is still for the layer at the end.
+        # A weight that is cast or reshaped on the way takes its role from the layer that finally uses it.
         later = uses.get(node.outputs[0])
         return later and later._replace(keeps_layout=later.keeps_layout and _kind(node) in _KEEPS_LAYOUT)
     port = node.operator.input_port(index) if node.operator else None
@@ -76,11 +76,14 @@ def _kind(node: Node) -> str:
 
 
 def _forward_weight(node: Node, results: set[Value]) -> bool:
-    """Let the reader of a copied or dequantised weight hold that weight itself."""
+    """Pass a weight through an Identity or DequantizeLinear to its consumers.
+
+    Returns whether the layer is auxiliary.
+    """
     tensor = node.inputs[0].constant if len(node.outputs) == 1 else None
     if tensor is None or node.outputs[0] in results or node.outputs[0].absent:
         return False
-    if node.outputs[0].constant:  # packed codes, which have been passed on as their reader decodes them
+    if node.outputs[0].constant:  # packed codes, already passed on in the form that their consumer decodes
         return node.auxiliary
     if _kind(node) == "identity" or (_kind(node) == "dequantize" and _has_own_scale(node, tensor)):
         node.outputs[0].constant, node.auxiliary = tensor, True
@@ -92,7 +95,7 @@ def _has_own_scale(node: Node, tensor: Tensor) -> bool:
 
 
 def _mark_shape_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
-    """Arithmetic on the results of Shape, and whatever does not depend on the data and serves only as a shape."""
+    """Mark as auxiliary the arithmetic on results of Shape, and data-independent layers that only produce shapes."""
     sizes: set[Value] = set()
     fixed: set[Value] = set()
     candidates: list[Node] = []
@@ -138,7 +141,7 @@ def _reads_only_sizes(node: Node, sizes: set[Value]) -> bool:
 
 
 def _describe(tensor: Tensor, holder: Node, use: _Use | None, is_codes: bool) -> None:
-    """The first use that says what a tensor is for decides."""
+    """Set a tensor's label, role and axes from one use of it. The first use that gives it a role wins."""
     if tensor.role != "constant":
         return
     if use is None:
@@ -147,7 +150,7 @@ def _describe(tensor: Tensor, holder: Node, use: _Use | None, is_codes: bool) ->
         return
     node, port, keeps_layout = use
     tensor.label = port.name
-    # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
+    # Arithmetic takes any constant. Only several real numbers count as a bias, a scale or a table.
     is_general = port.role not in ("shape", "quantization") and _kind(node) in _ARITHMETIC
     is_real = is_float(tensor.dtype) or tensor.quantization is not None or is_codes
     if port.role and (not is_general or (is_real and (tensor.size or 0) > 1)):
@@ -156,7 +159,7 @@ def _describe(tensor: Tensor, holder: Node, use: _Use | None, is_codes: bool) ->
 
 
 def _mark_single_biases(nodes: Sequence[Node]) -> None:
-    """One number that is added to a layer with one output channel is its bias, as it would be inside a Gemm or Conv."""
+    """Mark a single number that is added to a layer with one output channel as its bias, as inside a Gemm or Conv."""
     wiring = Wiring(nodes)
     for node in nodes:
         if node.operator is None or node.operator.kind not in _PRODUCTS or not _has_one_channel(node):
@@ -177,12 +180,12 @@ def _has_one_channel(node: Node) -> bool:
 
 
 def _axes(node: Node, axes: str, tensor: Tensor) -> str:
-    """The catalogue's letters, which are for the commonest form, fitted to this tensor."""
+    """A weight's axis letters: the catalogue's, which describe the most common form, adapted to this tensor."""
     shape = tensor.shape or ()
     if axes.endswith("hw"):
         channels, groups = axes[:2], node.attributes.get("group", 1)
         if channels == "io" and groups != 1:
-            # The first axis of a grouped deconvolution runs over groups and inputs alike.
+            # The first axis of a grouped deconvolution's kernel covers both groups and inputs.
             channels = "oi" if shape[:2] == (groups, 1) else ""
         return channels + "dhw"[5 - len(shape) :] if channels and 3 <= len(shape) <= 5 else ""
     if node.attributes.get("transB" if axes == "io" else "transA"):

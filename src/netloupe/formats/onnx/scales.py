@@ -17,13 +17,13 @@ _READ_AT_ONCE = 4096
 
 
 class ScaleReader:
-    """Reads each tensor once, so that all that share a scale have equal quantisations."""
+    """Reads each tensor of scales once, so that values that share a scale get equal quantisations."""
 
     def __init__(self) -> None:
         self._numbers: dict[Tensor, Sequence[float]] = {}
 
     def read(self, tensor: Tensor) -> Sequence[float] | None:
-        """`None` if the file does not hold the numbers, as when its external data is missing."""
+        """A tensor's numbers; `None` if they are not available, as when its external data is missing."""
         if tensor not in self._numbers:
             if not _holds_real_numbers(tensor):
                 return None
@@ -35,7 +35,7 @@ class ScaleReader:
 
 
 def times(scales: Sequence[float], factor: float) -> Sequence[float]:
-    """Each of the scales times a factor, worked out when it is used."""
+    """The scales multiplied by a factor, computed on first use."""
 
     def read() -> Array:
         import numpy as np
@@ -47,7 +47,7 @@ def times(scales: Sequence[float], factor: float) -> Sequence[float]:
 
 
 def _holds_real_numbers(tensor: Tensor) -> bool:
-    """A sparse tensor does not count, since its size is only declared."""
+    """Whether a tensor stores all of its real numbers. A sparse one does not, since its size is only declared."""
     if tensor.dtype in ("string", "complex64", "complex128") or isinstance(tensor.data, DecodedData):
         return False
     if isinstance(tensor.data, ListedData) and tensor.data.is_short_of(tensor.size or 0):

@@ -35,7 +35,7 @@ _LIST_FIELDS = {
 
 
 class TensorReader:
-    """Tensors start with the role "constant", until a layer that reads them says more."""
+    """Reads TensorProtos. A tensor starts with the role "constant", until a layer that reads it gives it another."""
 
     def __init__(self, context: Context, findings: list[Finding]) -> None:
         self._file = context.name
@@ -143,7 +143,7 @@ def _objects(items: Sequence[str]) -> Array:
 
 
 def _scatter(values: Tensor, indices: Tensor, shape: tuple[int, ...], place: str) -> Array:
-    """Indices are either flat, or one row of coordinates for each value."""
+    """Expand a sparse tensor. Its indices are either flat, or one row of coordinates for each value."""
     import numpy as np
 
     stored = values.numpy().reshape(-1)

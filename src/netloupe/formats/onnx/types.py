@@ -29,7 +29,7 @@ class ValueType(NamedTuple):
     shape: Shape | None = None
     dtype: str | None = None
     container: str | None = None
-    """The whole type of what is no plain tensor, such as "seq(float32)". `UNKNOWN_TYPE` fills its gaps."""
+    """The full type of a value that is not a plain tensor, such as "seq(float32)". Missing parts are `UNKNOWN_TYPE`."""
 
     @property
     def full(self) -> str | None:
@@ -38,7 +38,7 @@ class ValueType(NamedTuple):
         return None if full is None or UNKNOWN_TYPE in full else full
 
     def without_invented_symbols(self) -> ValueType:
-        """Shape inference names each size that it can't work out. Such a name would pass for knowledge."""
+        """The type without the symbols that shape inference invents for unknown sizes, which would look known."""
         if not self.shape:
             return self
         dims = (None if isinstance(dim, str) and dim.startswith(_INVENTED_SYMBOL) else dim for dim in self.shape)
@@ -46,7 +46,7 @@ class ValueType(NamedTuple):
 
 
 def read_type(message: Message | None) -> ValueType:
-    """A TypeProto. An optional tensor counts as a tensor; sequences and maps have no shape."""
+    """Read a TypeProto. An optional tensor counts as a tensor; sequences and maps have no shape."""
     if message is None:
         return ValueType()
     if tensor := message.message(_TENSOR) or message.message(_SPARSE_TENSOR):

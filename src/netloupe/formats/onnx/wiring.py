@@ -1,4 +1,4 @@
-"""Following values between layers while a graph is being built, before values know their writers and readers."""
+"""Following values between layers while a graph is being built, before values know their producers and consumers."""
 
 from __future__ import annotations
 
@@ -75,10 +75,10 @@ def _reshaped(shape: tuple[int, ...], target: Tensor | None) -> tuple[int, ...] 
 
 
 def value_at(values: Sequence[Value], index: int) -> Value | None:
-    """`None` for a port that is left out."""
+    """The value at a port; `None` if the port is omitted."""
     return values[index] if index < len(values) and not values[index].absent else None
 
 
 def whole(attribute: object, fallback: int) -> int:
-    """An attribute's value if it is an integer."""
+    """An attribute's value if it is an integer, and otherwise `fallback`."""
     return attribute if isinstance(attribute, int) else fallback

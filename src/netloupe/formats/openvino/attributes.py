@@ -16,7 +16,7 @@ _LONGEST_NUMBER = 64
 
 
 def _integer(text: str) -> int:
-    """Converters have written whole numbers as 1.0, and the runtime reads up to the point."""
+    """Parse an integer. Converters have written integers as 1.0, and the runtime reads up to the point."""
     if len(text) > _LONGEST_NUMBER:
         raise ValueError
     whole, _, fraction = text.partition(".")
@@ -24,7 +24,7 @@ def _integer(text: str) -> int:
 
 
 def _guessed(text: str) -> object:
-    """For an attribute that the catalogue does not have."""
+    """Guess the type of an attribute that the catalogue does not have."""
     for read in (int, float):
         try:
             return read(text) if len(text) <= _LONGEST_NUMBER and text[-1:].isdigit() else text
@@ -43,7 +43,7 @@ _READERS: Mapping[str, Callable[[str], object]] = {
 
 
 def _typed(text: str, type_name: str) -> object:
-    """What can't be read stays text, for the layer's lowering to report."""
+    """Parse an attribute as the given type. What can't be parsed stays text, for the layer's lowering to report."""
     read, text = _READERS.get(type_name.removesuffix("[]"), _guessed), text.strip()
     try:
         if not type_name.endswith("[]"):
@@ -55,7 +55,7 @@ def _typed(text: str, type_name: str) -> object:
 
 
 def read_attributes(data: Mapping[str, str], operator: Operator | None, version: str) -> dict[str, Any]:
-    """`version` names the layer's opset, which decides what some operators mean."""
+    """Parse a layer's attributes. `version` names the layer's opset, which decides what some operators mean."""
     known = operator.attribute_by_name if operator else {}
     attributes = {name: _typed(text, known[name].type if name in known else "") for name, text in data.items()}
     if version:
@@ -65,7 +65,7 @@ def read_attributes(data: Mapping[str, str], operator: Operator | None, version:
 
 
 def read_shape(text: str, place: str) -> Shape | None:
-    """A free size is `?`, -1 or a range such as 32..128, and `...` leaves the rank open."""
+    """Parse a shape. A free size is `?`, -1 or a range such as 32..128, and `...` leaves the rank open."""
     text = text.strip().strip("[]").strip()
     if text in ("", "..."):
         return None if text else ()

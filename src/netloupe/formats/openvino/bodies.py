@@ -20,7 +20,7 @@ _SLICING = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
 
 
 class PortMapError(Exception):
-    """A port map that does not fit its layer or its body. The message follows the layer's name."""
+    """Raised for a port map that does not fit its layer or its body. The message follows the layer's name."""
 
 
 class _Link(NamedTuple):
@@ -61,7 +61,10 @@ def _links(port_map: Element, tag: str, by_id: Mapping[int, Node]) -> list[_Link
 
 
 def _graph(node: Node, name: str, nodes: Sequence[Node], inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
-    """Its Parameters and Results are only its ends, unless a Parameter has work to do."""
+    """A body's graph.
+
+    Parameters and Results become its inputs and outputs, but a slicing or counting Parameter stays.
+    """
     layers = [each for each in nodes if each.kind not in ("input", "output")]
     graph = Graph(f"{node.name}/{name}", execution_order(layers), inputs, outputs)
     graph.effects = {each for each in layers if each.op == "Parameter" or each.kind == "assign_variable"}
@@ -69,7 +72,7 @@ def _graph(node: Node, name: str, nodes: Sequence[Node], inputs: Sequence[Value]
 
 
 def unconnected(node: Node, name: str, nodes: Sequence[Node]) -> Graph:
-    """For showing a body whose port map is of no use."""
+    """A body's graph without its connections, for when its port map is unusable."""
     inputs = [value for each in nodes if each.kind == "input" for value in each.outputs]
     return _graph(node, name, nodes, inputs, [v for each in nodes if each.kind == "output" for v in each.inputs])
 
@@ -114,7 +117,7 @@ def connect(node: Node, record: LayerRecord, name: str, nodes: Sequence[Node], b
 
 
 def _loop_inputs(counter: _Link | None, links: Sequence[_Link]) -> list[Value]:
-    """A Parameter that counts the steps, or takes a slice in each, becomes a layer that reads the loop's own count."""
+    """A loop body's inputs. A Parameter that counts steps or takes a slice becomes a layer that reads the counter."""
     step = Value("step", (), "int64")
     parameters = [step, Value("goes on", (), "bool")]
     for link in links:

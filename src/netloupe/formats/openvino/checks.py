@@ -9,7 +9,7 @@ from netloupe.formats.openvino.catalog import NEWEST_OPSET, OperatorExtra
 from netloupe.model import Details, Finding, Graph, Node
 
 _ONCE_EXTENSIONS = ("GRUCell", "RNNCell", "Proposal", "ExperimentalDetectron")
-"""The runtime takes these from opset 6 if their version is "extension" or "experimental"."""
+"""Operators that the runtime takes from opset 6 if their version is "extension" or "experimental"."""
 _OF_ONE_TYPE = (kinds.BINARY - {"where"}) | {"concat", "matmul", "einsum", "convolution", "deconvolution"}
 
 

@@ -24,7 +24,7 @@ _TINY_STEP = 2.0**-30
 
 
 class Decompressor:
-    """Lets the reader of a decompressed weight hold that weight itself, as `Value.constant`."""
+    """Finds decompressed weights, and passes each to its consumers as `Value.constant`."""
 
     def __init__(self) -> None:
         self.codes: set[Tensor] = set()
@@ -50,7 +50,7 @@ class Decompressor:
                 self._follow_ranges(node, results)
 
     def _follow_scaling(self, convert: Node, tensor: Tensor, results: Collection[Value]) -> None:
-        """Convert, perhaps Subtract, Multiply, and perhaps Reshape and Convert."""
+        """Follow a decompression chain: Convert, perhaps Subtract, Multiply, and perhaps Reshape and Convert."""
         chain, shape = [convert], fixed_shape(tensor.shape) or ()
 
         def take(kind: str) -> Node | None:
@@ -81,7 +81,7 @@ class Decompressor:
             last.operator = self._decoders[decoder.name] = decoder
 
     def _follow_ranges(self, node: Node, results: Collection[Value]) -> None:
-        """A FakeQuantize on a weight. In IR 10 it maps codes to real numbers."""
+        """Follow a FakeQuantize on a weight. In IR 10 it maps codes to real numbers."""
         tensor, *ranges = (value.constant for value in node.inputs)
         bounds, shape = list(filter(None, ranges)), fixed_shape(node.inputs[0].stored_shape)
         if not (tensor and len(bounds) == 4) or node.outputs[0] in results or node.outputs[0].stored_shape != shape:
@@ -99,7 +99,7 @@ class Decompressor:
             import numpy as np
 
             low, high = _numbers(bounds[2]), _numbers(bounds[3])
-            # A channel that is one number throughout has no step, so it gets one that changes no digit.
+            # A constant channel has no step, so it gets one too small to change any digit.
             return np.where(high == low, np.where(low == 0, 1, low) * _TINY_STEP, (high - low) / (levels - 1))
 
         tensor.quantization = _quantization(tensor, bounds[2:], steps, lambda: ends[0] - _numbers(bounds[2]) / steps())
@@ -140,7 +140,7 @@ def _fits(part: Tensor, shape: Sizes) -> bool:
 
 
 def _keeps_weight(node: Node, shape: Sizes) -> bool:
-    """Whether a layer after the codes does no more than a step of decompression."""
+    """Whether a layer after the codes is only a step of their decompression."""
     if node.kind == "cast":
         return _widens(node)
     other = node.inputs[1] if len(node.inputs) == 2 else None
@@ -154,7 +154,7 @@ def _keeps_weight(node: Node, shape: Sizes) -> bool:
 
 
 def _lists(target: Tensor, shape: Sizes) -> bool:
-    """Whether a Reshape's constant asks for the shape that its port states, as far as can be told."""
+    """Whether a Reshape's constant asks for the shape that its port states, as far as we can tell."""
     if target.size != len(shape) or target.dtype not in ("int32", "int64"):
         return False
     sizes = target.data.numbers(len(shape)) if target.data else shape
@@ -170,7 +170,7 @@ def _numbers(tensor: Tensor) -> Array:
 def _quantization(
     tensor: Tensor, parts: Sequence[Tensor], scales: Callable[[], Array], zeros: Callable[[], Array] | None
 ) -> Quantization | None:
-    """`parts` are the tensors that the scales and zero points come from, which are broadcast against the codes."""
+    """The codes' quantisation. `parts` are the sources of the scales and zero points, broadcast against the codes."""
     shape = fixed_shape(tensor.shape) or ()
     if not all(each.has_data for each in (tensor, *parts)):
         return None

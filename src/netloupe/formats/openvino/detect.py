@@ -1,4 +1,4 @@
-"""Telling an IR file by its content, and the one that belongs to a weight file."""
+"""Recognising an IR file by its content, and finding the one that a weight file belongs to."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def detect(context: Context) -> bool:
-    """The first element is `net`, as against PNML's or a road network's, if it has layers or a whole version."""
+    """Whether the root element is `net` with layers or an integer version, unlike PNML's or a road network's `net`."""
     text = context.head_text
     if not text[:256].lstrip().startswith("<"):
         return False

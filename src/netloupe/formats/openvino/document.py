@@ -14,7 +14,7 @@ _PIECE = 2**17
 _BODIES = ("body", "then_body", "else_body")
 _ELEMENT_COST = 2
 _SCANNED_BYTES = 200
-"""How many of them cost one item."""
+"""How many rescanned bytes cost one unit of `budget`."""
 
 
 class Element(Struct, gc=False):
@@ -49,13 +49,13 @@ class LayerRecord(Struct, gc=False):
     output_names: str
     """A Result's names for the model's output."""
     precision: str
-    """Of all its ports and weights, before IR 10."""
+    """Before IR 10, the precision of all the layer's ports and weights."""
     data: dict[str, str] = {}
     inputs: list[int] = []
-    """The ids of the ports. The runtime reads nothing else of them."""
+    """The ids of the input ports. The runtime reads nothing else from them."""
     outputs: list[PortRecord] = []
     parts: dict[str, Element] = {}
-    """Its other elements, such as a port map, by their tags."""
+    """The layer's other elements, such as a port map, by their tags."""
     bodies: dict[str, Net] = {}
 
 
@@ -82,7 +82,10 @@ def parse(source: Source) -> Document:
 
 
 class _Parser:
-    """The stack has what each open element is read into: a record, an `Element`, or `None` to pass over it."""
+    """A streaming parser.
+
+    Its stack holds the target of each open element: a record, an `Element`, or `None` to skip.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -13,12 +13,12 @@ from netloupe.formats.openvino.weight_file import WeightFile
 from netloupe.model import Node, Tensor
 
 FIRST_VERSION = 10
-"""The first that today's runtime reads."""
+"""The first IR version that today's runtime reads."""
 _ROLES: Mapping[str, Role] = {"scale": "scale", "prelu": "slope", "batch_norm": "variance"}
 
 
 def _blobs(record: LayerRecord) -> list[Element]:
-    """The first versions have them directly in the layer."""
+    """A layer's weight elements. The first IR versions have them directly in the layer, not under `blobs`."""
     holder = record.parts.get("blobs")
     return holder.children if holder else [part for part in record.parts.values() if "offset" in part.attributes]
 
@@ -34,7 +34,10 @@ class EarlyLayers:
         self._operators: dict[str, Operator | None] = {}
 
     def operator(self, name: str) -> Operator | None:
-        """Today's operator of that name has the same purpose, but other ports and attributes."""
+        """The entry for an old layer.
+
+        Today's operator of that name has the same purpose, but other ports and attributes.
+        """
         if name not in self._operators:
             known = self._catalog.get(name)
             if known and known.kind != "output":
@@ -43,7 +46,7 @@ class EarlyLayers:
         return self._operators[name]
 
     def weights(self, record: LayerRecord, node: Node) -> list[Tensor]:
-        """The file states only their bytes, so they are vectors."""
+        """A layer's weights as vectors, since the file states only their size in bytes."""
         tensors = []
         for blob in _blobs(record):
             stated = blob.attributes.get("precision", record.precision)

@@ -28,10 +28,10 @@ DTYPES = {
     "boolean": "bool",
     "string": "string",
 }
-"""By the spellings of attributes and of ports, in lower case."""
+"""The element types, by their spellings in attributes and in ports, in lower case."""
 UNTYPED = ("", "dynamic", "undefined", "unspecified")
 PACKED_BITS = {"uint1": 1, "uint3": 3, "uint6": 6, "nf4": 4}
-"""The types that have no arrays of their own. Layers see their elements as float32."""
+"""The widths of the types that NumPy lacks. Layers see their elements as float32."""
 
 # fmt: off
 _NORMAL_FLOATS = (
@@ -67,7 +67,7 @@ class _Packed(TensorData):
 
     @property
     def follows_quantization(self) -> bool:
-        """The values of nf4 are not evenly spaced, so a scale does not tell their rounding error."""
+        """False for nf4, whose values are unevenly spaced, so that a scale does not give their rounding error."""
         return self._dtype != "nf4"
 
     def read(self, start: int, count: int) -> Array:
@@ -84,7 +84,7 @@ class _Packed(TensorData):
 
 
 class _Strings(TensorData):
-    """A count, then where each string begins and the last ends, all as int32, and then the text."""
+    """A string tensor, stored as a count, the int32 offsets of each string and of the end, and then the text."""
 
     __slots__ = ("_source",)
 

@@ -1,4 +1,4 @@
-"""From the records of layers and edges to graphs. A Const is no layer here, but a weight of those that read it."""
+"""From the records of layers and edges to graphs. A Const becomes a weight of the layers that read it."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class GraphReader:
         self._attributes: dict[Hashable, dict[str, Any]] = {}
         self._shapes: dict[tuple[int, ...] | str, Shape | None] = {}
         self.bodies: list[Graph] = []
-        """Each comes before the graph that it is in."""
+        """The subgraphs so far, each before the graph that contains it."""
         self.findings: list[Finding] = []
 
     def main_graph(self, name: str, net: Net) -> Graph:
@@ -47,7 +47,7 @@ class GraphReader:
         return graph
 
     def _nodes(self, net: Net, depth: int) -> tuple[list[Node], dict[int, Node]]:
-        """The layers with the Parameters first and otherwise in the file's order, and the same by their ids."""
+        """The layers as a list, with the Parameters first and otherwise in the file's order, and as a dict by id."""
         limits.GRAPH_NESTING.check(depth, self._file)
         records: dict[int, LayerRecord] = {}
         for record in net.layers:
@@ -80,17 +80,17 @@ class GraphReader:
         return sorted(nodes.values(), key=lambda node: node.kind != "input"), nodes
 
     def _input(self, node: Node, source: tuple[int, int] | None, values: dict[tuple[int, int], Value]) -> Value:
-        """`check` reports a value that no layer writes."""
+        """The value at an input port. Without a valid edge it has no producer, which `check` reports."""
         budget.spend(1)
         if source is None:
             return Value(f"an input of {node.name} without an edge")
         return values.get(source) or Value(f"port {source[1]} of the layer with the id {source[0]}")
 
     def _shared_attributes(self, record: LayerRecord, operator: Operator | None) -> dict[str, Any]:
-        """Equal layers get the very same dict, which spares inference and pictures the comparing."""
+        """A layer's attributes. Equal layers share one dict, so inference and drawing need not compare them."""
         key = record.type, record.version, *record.data.items()
         if key not in self._attributes:
-            # A Result has no settings, and a layer with bodies none but its port maps.
+            # A Result has no settings, and a layer with bodies has only its port maps.
             data = {} if operator and operator.kind in ("if", "loop", "output") else record.data
             self._attributes[key] = read_attributes(data, operator, record.version)
         return self._attributes[key]
@@ -101,7 +101,7 @@ class GraphReader:
         shape, dtype = self._port_shape(port, place), DTYPES.get((port.precision or record.precision).lower())
         if kind not in ("input", "constant"):
             return Value(name, shape, dtype)
-        # These two go by their attributes, and the runtime passes over what their ports say.
+        # For a Parameter or a Const, the runtime uses the attributes and ignores what the ports say.
         if "shape" in record.data:
             if (text := record.data["shape"]) not in self._shapes:
                 self._shapes[text] = read_shape(text, place)
@@ -120,7 +120,7 @@ class GraphReader:
         return Value(name, tensor.shape, "float32" if dtype in PACKED_BITS else dtype, constant=tensor)
 
     def _port_shape(self, port: PortRecord, place: str) -> Shape | None:
-        """A port without dims may be a scalar or have any rank."""
+        """A port's shape. Without dims it is `None`, since the port may be a scalar or have any rank."""
         dims = tuple(port.dims)
         if dims and dims not in self._shapes:
             limits.DIMENSION.check(max(dims), place)
@@ -145,7 +145,7 @@ class GraphReader:
 
 
 def _forget_bounds(nodes: Sequence[Node]) -> None:
-    """Where a size depends on the data, IR 10 stores the most that it can be, there and in all that follows."""
+    """Clear stored sizes from a data-dependent layer onwards, since IR 10 stores only their upper bounds."""
     bounded: set[Value] = set()
     for node in nodes:
         opset = node.attributes.get("opset")
@@ -159,7 +159,7 @@ def _forget_bounds(nodes: Sequence[Node]) -> None:
 
 
 def _name_token_axes(inputs: Sequence[Value], has_states: bool) -> None:
-    """IR can't say that two free sizes are equal. By Hugging Face's convention, those of these inputs are."""
+    """Give Hugging Face's token inputs one symbolic length, since IR can't say that two free sizes are equal."""
     tokens = [value for value in inputs if value.name in _FOR_EACH_TOKEN]
     masks = [value for value in inputs if value.name == "attention_mask"]
     if len(tokens) + len(masks) == len(inputs) and not has_states:  # else the mask may span other tokens too
@@ -176,7 +176,7 @@ def _axes(layout: str) -> str:
 
 
 def _names(text: str) -> list[str]:
-    """A comma inside a name has a backslash before it."""
+    """Split a list of names at its commas. A comma inside a name is escaped with a backslash."""
     if "," not in text:
         return [text] if text else []
     budget.spend(text.count(","))
@@ -184,14 +184,14 @@ def _names(text: str) -> list[str]:
 
 
 def _best(names: Sequence[str], layer: str) -> str:
-    """Converters keep every name that a value has had, among them the numbers of a traced program."""
+    """Choose one of a value's names. Converters keep every name it has had, including the numbers from tracing."""
     return layer if layer in names and not layer.isdigit() else min(names, key=lambda name: (name.isdigit(), name))
 
 
 def _value_names(
     layers: Sequence[LayerRecord], sources: dict[tuple[int, int], tuple[int, int]]
 ) -> dict[tuple[int, int], str]:
-    """A name of its own for each output port. The model's inputs and outputs have the first pick."""
+    """A unique name for each output port. The model's inputs and outputs choose first."""
     results = {sources.get((each.id, port)): each for each in layers if each.type == "Result" for port in each.inputs}
     wishes: list[tuple[int, tuple[int, int], str]] = []
     for layer in layers:

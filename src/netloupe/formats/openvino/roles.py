@@ -38,7 +38,7 @@ class Roles:
         self._uses: dict[Value, _Use] = {}
 
     def assign(self, graph: Graph) -> None:
-        """Its bodies must have had their turn."""
+        """Assign the roles in one graph. Its subgraphs must have been assigned first."""
         fixed, sizing = _mark_auxiliary(graph)
         for node in reversed(graph.nodes):
             inner = _body_parameters(node)
@@ -57,7 +57,7 @@ class Roles:
         if is_sizing:
             return _Use(node, Port(port.name, role="shape") if port else _SIZES, True)
         if index == 0 and node.outputs and (node.kind in _KEEP_ROLE or node.outputs[0].constant):
-            # A weight that is converted or reshaped on its way is still for the layer at the end.
+            # A weight that is cast or reshaped on the way takes its role from the layer that finally uses it.
             later = self._uses.get(node.outputs[0])
             keeps_layout = node.kind in _KEEP_LAYOUT or node.outputs[0].stored_shape == node.inputs[0].stored_shape
             return later and later._replace(keeps_layout=later.keeps_layout and keeps_layout and node.kind != "permute")
@@ -79,7 +79,7 @@ class Roles:
             return
         tensor.label = port.name
         if port.role not in (None, "shape", "quantization") and node.kind in _TAKE_ANY_NUMBERS:
-            # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
+            # Arithmetic takes any constant. Only several real numbers count as a bias, a scale or a table.
             is_real = is_float(tensor.dtype) or is_decoded or tensor in self._codes
             if not is_real or ((tensor.size or 0) <= 1 and not _is_single_bias(node, tensor)):
                 return
@@ -90,7 +90,7 @@ class Roles:
 
 
 def _body_parameters(node: Node) -> dict[int, Value]:
-    """For each input that a layer passes on to a body, what it is there."""
+    """For each input that a layer passes to a body, the corresponding value inside that body."""
     found: dict[int, Value] = {}
     for name, body in node.subgraphs.items():
         ports = node.attributes.get(f"{name}_inputs")
@@ -104,7 +104,10 @@ def _is_short(value: Value) -> bool:
 
 
 def _mark_auxiliary(graph: Graph) -> tuple[set[Value], set[Node]]:
-    """Returns the values that follow from constants and sizes alone, and the layers that compute with sizes."""
+    """Mark the auxiliary layers.
+
+    Returns the values that follow from constants and sizes alone, and the layers that compute with sizes.
+    """
     results, fixed, sizes, sizing = set(graph.outputs), set[Value](), set[Value](), set[Node]()
     for node in graph.nodes:
         kind = node.kind
@@ -126,7 +129,7 @@ def _mark_auxiliary(graph: Graph) -> tuple[set[Value], set[Node]]:
 
 
 def _is_single_bias(node: Node, tensor: Tensor) -> bool:
-    """One number that is added to a product with one output channel is its bias."""
+    """Whether a tensor is a single number added to a product with one output channel, which makes it the bias."""
     product = node.inputs[0].producer if node.kind == "add" and tensor.shape else None
     if product is None or product.kind not in ("convolution", "deconvolution", "matmul") or len(product.inputs) < 2:
         return False
@@ -135,7 +138,7 @@ def _is_single_bias(node: Node, tensor: Tensor) -> bool:
 
 
 def _axes(node: Node, port: Port, tensor: Tensor) -> str:
-    """The catalogue's letters, which are for the commonest form, fitted to this tensor."""
+    """A weight's axis letters: the catalogue's, which describe the most common form, adapted to this tensor."""
     axes, rank = port.axes if port.role else "", len(tensor.shape or ())
     if axes.endswith("hw"):
         channels, spatial = axes[:-2], rank - len(axes) + 2
@@ -148,7 +151,7 @@ def _axes(node: Node, port: Port, tensor: Tensor) -> str:
 
 
 def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
-    """A weight that is only prepared on its way belongs to the layer that reads the result."""
+    """Give each layer its weights. A weight that is only preprocessed belongs to the layer that reads the result."""
     carried: dict[Value, Sequence[Tensor]] = {}
     for node in graph.nodes:
         tensors = [value.constant for value in node.inputs if value.constant]
@@ -167,7 +170,7 @@ def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
 
 
 def _name_beam_axes(graph: Graph) -> None:
-    """A stateful language model takes, for each sample, the index of the cache that it goes on from."""
+    """Name the axis of a stateful language model's beam input, which gives each sample's index into the cache."""
     for value in graph.inputs:
         tables = (node.inputs[0].producer for node in value.consumers if node.kind == "gather")
         if value.stored_shape == (None,) and any(table and table.kind == "read_variable" for table in tables):

@@ -51,7 +51,7 @@ class WeightFile:
             tensor.data = tensor_data(self._source.slice(offset, needed), tensor.dtype)
 
     def drop_foreign_values(self, graphs: Sequence[Graph]) -> Finding | None:
-        """Axes and sizes are constants too, and in another model's file they come out as nonsense."""
+        """Drop all values if the file is another model's, which shows in constant axes and sizes that make no sense."""
         probes = list(zip(_probes(graphs), range(_MOST_PROBES), strict=False))
         failed = [(node, tensor) for (node, tensor, is_sound), _ in probes if not is_sound]
         if not self._source or not failed or 2 * len(failed) < len(probes):
@@ -98,7 +98,7 @@ def _user(tensor: Tensor, owners: Mapping[Tensor, Node | None]) -> str:
 
 
 def _probes(graphs: Sequence[Graph]) -> Iterator[tuple[Node, Tensor, bool]]:
-    """The constants that list axes or a new shape, each with whether its values could be that."""
+    """The constants that list axes or a new shape, each with whether its values are plausible."""
     for node in (node for graph in graphs for node in graph.nodes if node.operator and len(node.inputs) > 1):
         for port, value in zip(node.operator.inputs if node.operator else (), node.inputs, strict=False):
             tensor = value.constant

@@ -25,7 +25,7 @@ _HINT_NAMES = """
 """
 _HINTS = frozenset(_HINT_NAMES.split())
 _WITHOUT_MEANING = ("is_test", "data_format", "seed", "fix_seed", "moving_rate", "bit_length")
-"""Old versions put these on operators that do not look at them."""
+"""Attributes that old versions put on operators that ignore them."""
 _LISTED_VALUES = ("fp32_values", "fp64_values", "int32_values", "int64_values", "bool_values", "fp16_values")
 
 
@@ -66,7 +66,7 @@ class Variables(list[str]):
 
 
 class AttributeReader:
-    """Most attributes recur byte for byte, and are decoded once."""
+    """Decodes attributes. Most recur byte for byte, so each is decoded only once."""
 
     def __init__(self) -> None:
         self._known: dict[bytes, tuple[str, Any]] = {}
@@ -96,7 +96,7 @@ def _decode(message: Message) -> tuple[str, Any]:
 
 
 def _is_hint(name: str, value: Any) -> bool:
-    """A fusion counts only where it is switched on. PaddleSlim repeats `out_threshold` under each port's name."""
+    """Whether an attribute has no effect: a hint, a disabled fusion, or PaddleSlim's copy of `out_threshold`."""
     if name.endswith("_threshold") and name.removesuffix("_threshold")[-1:].isdigit():
         return True
     is_off = not value and name.startswith(("fuse_", "fused_"))

@@ -1,7 +1,7 @@
-"""The binary program's spelling of if and else, as the one operation that the JSON program has for it.
+"""Rewriting a binary program's if-else pattern as the single operation that a JSON program has for it.
 
-It runs a `conditional_block` on the condition and another on its negation. Then it casts the condition to a number, by
-which a `select_input` picks each result. A block that computes nothing is left out.
+The pattern runs one `conditional_block` on the condition and another on its negation. It then casts the condition to a
+number, by which a `select_input` picks each result. A block that computes nothing is left out.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ def _only(ports: Ports, port: str) -> str:
 
 
 def join_branches(operations: list[Operation], operators: Operators) -> list[Operation]:
-    """The same operations, with an `if` in the place of each such run."""
+    """The operations, with each occurrence of the pattern replaced by an `if`."""
     if not any(operation.type in ("conditional_block", "select_input") for operation in operations):
         return operations
     reads = Counter(name for operation in operations for names in operation.inputs.values() for name in names)
@@ -37,14 +37,14 @@ def join_branches(operations: list[Operation], operators: Operators) -> list[Ope
 
 
 class _Run:
-    """As much of that spelling as there is from one operation on."""
+    """Matches as much of the if-else pattern as it can, starting from one operation."""
 
     def __init__(self, operations: list[Operation], start: int, reads: Counter[str]) -> None:
         self._operations, self._reads, self._first = operations, reads, operations[start]
         self._condition = _only(self._first.inputs, "cond" if self._first.blocks else "x")
         self.end = start
         self.constants: list[Operation] = []
-        """Those among the picks, for a branch whose result is a plain number."""
+        """The constants among the `select_input`s, for a branch whose result is a plain number."""
         self._taken = self._block_on(self._condition, 0)
         negated = self._result_of("logical_not")
         self._skipped = self._block_on(negated, 1) if reads[negated] == 1 else None
@@ -57,7 +57,7 @@ class _Run:
         return found[0] if found and found[0].type == op else None
 
     def _result_of(self, op: str) -> str:
-        """That of the next operation, if it is of this type and reads the condition."""
+        """The result of the next operation, if it has this type and reads the condition."""
         found = self._at(0, op)
         return _only(found.outputs, "out") if found and _only(found.inputs, "x") == self._condition != "" else ""
 
@@ -71,7 +71,7 @@ class _Run:
         return found.blocks.get("then") or Block([], [], [])
 
     def _picks_by(self, mask: str) -> list[Operation]:
-        """None, unless they are all that reads the mask."""
+        """The `select_input`s that follow; empty unless they are the only readers of the mask."""
         picks: list[Operation] = []
         constants, position = [], self.end + 1
         while mask and len(picks) < self._reads[mask]:

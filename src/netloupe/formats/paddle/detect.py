@@ -1,4 +1,4 @@
-"""Telling Paddle's files by their first bytes, and finding the program that a weight file belongs to."""
+"""Recognising Paddle's files by their first bytes, and finding the program that a weight file belongs to."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def file_kind(context: Context) -> Kind | None:
 
 
 def detect(context: Context) -> bool:
-    """A weight file is a model of its own only where it has no program."""
+    """Whether a file is a Paddle model. A weight file counts as a model only if it has no program."""
     kind = file_kind(context)
     return kind is not None and (kind != "tensors" or find_structure(context) is None)
 

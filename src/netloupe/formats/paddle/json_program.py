@@ -34,7 +34,7 @@ _CHANGED_OPERAND = {"assign_out": 1}
 
 
 def read_json_program(source: Source, operators: Operators) -> tuple[Program, int]:
-    """The program, and the version of its form."""
+    """Read a JSON program, and return it with its format version."""
     try:
         document = msgspec.convert(parse_json(read_text(source), source.name), schema.Document)
     except msgspec.ValidationError as error:
@@ -57,7 +57,7 @@ class _Reader:
         self._name, self._operators = name, operators
         self._counts = Counter[str]()
         self._lists: dict[int, list[str]] = {0: []}
-        """The variables that a number stands for, if it is absent, a list, or an item of one."""
+        """The variables that a number stands for, where it is an absent value, a list, or an item of a list."""
         self.variables: dict[str, Variable] = {}
         self.weights: dict[str, str] = {}
         self.names: dict[str, str] = {}
@@ -110,7 +110,7 @@ class _Reader:
         return [self._declare(result.number, result.type) for result in results]
 
     def _read_structure(self, op: schema.Op) -> bool:
-        """Take note of a weight, an input, an output or a list. False for any other operation."""
+        """Record a weight, an input, an output or a list. Returns False for any other operation."""
         if op.type == "p":
             name = str(op.attributes[-1]) if op.attributes else ""
             is_stored = op.result_attributes[:1] != [0] and not name.endswith("__non_persistable")
@@ -165,7 +165,7 @@ class _Reader:
 
 
 def _works_in_place(name: str, operator: Operator | None) -> bool:
-    """A normalisation and a quantiser change only their statistics."""
+    """Whether an operation overwrites an operand. A normalisation or a quantiser changes only its statistics."""
     return name.endswith("_") and operator is not None and operator.category not in ("Normalization", "Quantization")
 
 
@@ -174,7 +174,7 @@ def _flat(lists: Iterable[list[str]]) -> list[str]:
 
 
 def _by_port(lists: Sequence[list[str]], order: Sequence[str] | None, ports: Sequence[Port]) -> Ports:
-    """Those beyond the known ones belong to a last port that takes any number, or else to no port."""
+    """Assign operands to ports. Extra ones go to a variadic last port, or else to a port named "more"."""
     labels = [port.name for port in ports] if order is None else order
     rest = ports[-1].name if ports and ports[-1].variadic and order is None else "more"
     found: Ports = {}
@@ -201,7 +201,7 @@ def _plain(value: schema.Tagged) -> Any:
 
 
 def _single(tag: Any, data: Any, special: Any) -> Any:
-    """Paddle often holds a float32 in a wider type."""
+    """One attribute value. Paddle often stores a float32 in a wider type, so that is shortened again."""
     if tag == "1.a_scalar" and isinstance(data, list) and len(data) == 2:
         data = data[1]
     if type(data) is float and as_float32(data) == data:

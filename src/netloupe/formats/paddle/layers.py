@@ -18,7 +18,7 @@ _MAX_LITERAL = 64
 
 
 def literal_of(node: Node) -> list[Any] | None:
-    """The elements of a short constant, which its readers may take as a setting."""
+    """The elements of a short constant, which its consumers may take as a setting."""
     rule, attributes = node.operator.rule if node.operator else "", node.attributes
     if rule == "fill" and attributes.get("shape") in ([], [1]):
         value, dtype = attributes.get("value"), str(attributes.get("dtype"))
@@ -39,7 +39,7 @@ class LayerMaker:
 
     @staticmethod
     def take_setting(operation: Operation, port: str, literals: Sequence[list[Any] | None]) -> bool:
-        """Make an attribute of inputs that are all constants."""
+        """Turn a port's inputs into an attribute if they are all constants. Returns whether they were."""
         if operation.operator is None or None in literals:
             return False
         numbers = [number for literal in literals for number in literal or ()]
@@ -51,7 +51,7 @@ class LayerMaker:
 
     @staticmethod
     def is_side(operation: Operation, port: str) -> bool:
-        """Whether a port has other than the operation's main result."""
+        """Whether an output port holds something other than the operation's main result."""
         ports = operation.operator.outputs if operation.operator else ()
         return port != (ports[0].name if ports else next(iter(operation.outputs)))
 
@@ -61,7 +61,7 @@ class LayerMaker:
         return Node(self._names.take(name), op, operator, inputs, outputs, attributes, scope=operation.scope)
 
     def layer(self, operation: Operation, inputs: Values, outputs: Values, nodes: list[Node]) -> Node:
-        """Adds it to `nodes`, after any layers that join a list of sizes for it."""
+        """Add an operation's layer to `nodes`, after any layers that join a list of sizes for it."""
         operator = operation.operator
         taken, given = (operator.inputs, operator.outputs) if operator else ((), ())
         counts = Counter(port.name for port in taken) if any(len(each) > 1 for each in inputs.values()) else {}
@@ -76,7 +76,7 @@ class LayerMaker:
         return node
 
     def copy(self, value: Value, name: str, nodes: list[Node]) -> Value:
-        """For an output that is also an input, a weight or another output."""
+        """Add a copying layer, for an output that is also an input, a weight or another output."""
         return self._helper("fetch", [value], Operation("", None, {}, {}, {}, name), nodes)
 
     def _helper(self, op: str, inputs: list[Value], owner: Operation, nodes: list[Node]) -> Value:
@@ -87,7 +87,7 @@ class LayerMaker:
 
 
 def _in_order(ports: Sequence[Port], values: Values) -> tuple[list[Value], list[str]]:
-    """Ports of one name take a value each. Also gives the names of what no port takes, which comes last."""
+    """The values in port order, and the names of those that no port takes, which come last."""
     listed: list[Value | None] = []
     counts = dict.fromkeys(values, 0)
     for port in ports:

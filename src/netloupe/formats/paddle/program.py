@@ -1,4 +1,4 @@
-"""A program as both of its forms are read: operations that name the variables which they read and write."""
+"""The common form of binary and JSON programs: operations that name the variables that they read and write."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ DTYPES = {
     21: "int8", 22: "bfloat16", 23: "complex64", 24: "complex128", 32: "float8_e4m3fn", 33: "float8_e5m2",
     36: "uint16", 37: "uint32", 38: "uint64",
 }
-"""By their numbers in binary programs and in weight files."""
+"""The element types, by their numbers in binary programs and in weight files."""
 # fmt: on
 
 Ports = dict[str, list[str]]
@@ -30,24 +30,24 @@ class Variable(NamedTuple):
 
 class Operation(Struct):
     type: str
-    """As the file spells it."""
+    """The operator's name as the file spells it."""
     operator: Operator | None
     inputs: Ports
     outputs: Ports
     attributes: dict[str, Any]
     name: str = ""
-    """Where the program has no names for its variables, that of the layer and of its results."""
+    """The name of the layer and of its results, where the program does not name its variables."""
     scope: tuple[str, ...] = ()
     blocks: dict[str, Block] = {}
     overwrites: str = ""
-    """A variable that also takes its first result, since it works in place."""
+    """For an in-place operation, the variable that also receives its first result."""
 
     @property
     def rule(self) -> str:
         return self.operator.rule if self.operator else ""
 
     def writes(self) -> Iterator[str]:
-        """Also the outer variables that its blocks write."""
+        """The variables that the operation writes, including the outer ones that its blocks write."""
         yield from (name for names in self.outputs.values() for name in names)
         yield from (name for block in self.blocks.values() for name in block.written)
         if self.overwrites:
@@ -60,13 +60,13 @@ class Block:
         self.arguments = arguments
         self.results = results
         self.written = dict.fromkeys(name for operation in operations for name in operation.writes())
-        """The variables that it or an inner block writes, in order."""
+        """The variables that this block or an inner one writes, in order."""
 
 
 class Program(Struct):
     version: str
     block: Block
-    """Its arguments and results are the model's inputs and outputs."""
+    """The main block, whose arguments and results are the model's inputs and outputs."""
     variables: dict[str, Variable]
     weights: dict[str, str]
     """For each variable that is stored, its name in the weight file."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def describe_codes(nodes: Sequence[Node]) -> None:
-    """The newer form dequantises a weight before its layer. The older one rescales that layer's result."""
+    """Attach scales to codes. The newer form dequantises the weight; the older one rescales the layer's result."""
     dequantizers = [node for node in nodes if node.kind == "dequantize" and node.operator and len(node.inputs) > 1]
     if not dequantizers:
         return

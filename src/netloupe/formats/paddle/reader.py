@@ -59,7 +59,7 @@ def _json_program(context: Context, operators: Operators) -> tuple[Program, list
 
     program, version = read_json_program(context.source, operators)
     findings = []
-    if (encoding := wide_or_marked_encoding(context.head)) and encoding != "utf-8-sig":  # Paddle skips that mark
+    if (encoding := wide_or_marked_encoding(context.head)) and encoding != "utf-8-sig":  # Paddle skips a UTF-8 BOM
         findings.append(encoding_fault(encoding, context.name))
     if version > _NEWEST_JSON_VERSION:
         message = (

@@ -1,4 +1,4 @@
-"""Which layers hold the weights, what each weight is for, and which layers are mere bookkeeping."""
+"""Finding which layers hold the weights, the role of each weight, and which layers are auxiliary."""
 
 from __future__ import annotations
 
@@ -37,11 +37,14 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
 
 
 def _mark_bookkeeping(nodes: Sequence[Node], results: set[Value]) -> dict[Value, tuple[Tensor, bool]]:
-    """Returns the values that are a weight in another form, each with that weight and whether its axes are the same."""
+    """Mark the auxiliary layers.
+
+    Returns the values that are a weight in another form, each with that weight and whether its axes are unchanged.
+    """
     read = {value for node in nodes for value in node.inputs}
     prepared: dict[Value, tuple[Tensor, bool]] = {}
     fixed: set[Value] = set()
-    """Those that follow from sizes and settings alone."""
+    """The values that follow from sizes and settings alone."""
     for node in nodes:
         if not node.outputs or not results.isdisjoint(node.outputs) or read.isdisjoint(node.outputs):
             continue
@@ -59,7 +62,7 @@ def _mark_bookkeeping(nodes: Sequence[Node], results: set[Value]) -> dict[Value,
 
 
 def _take_weights(node: Node, prepared: Mapping[Value, tuple[Tensor, bool]], first: int = 0) -> None:
-    """A weight that is only prepared on its way belongs to the layer that reads the result."""
+    """Give a layer its weights. A weight that is only preprocessed belongs to the layer that reads the result."""
     tensors = []
     for index, value in enumerate(node.inputs[first:], first):
         if weight := (value.constant, True) if value.constant else prepared.get(value):
@@ -75,7 +78,7 @@ def _take_weights(node: Node, prepared: Mapping[Value, tuple[Tensor, bool]], fir
 
 
 def _describe(tensor: Tensor, keeps_layout: bool, node: Node, port: Port | None) -> None:
-    """The first use decides. Paddle stores only what a module holds, so real numbers count as learned."""
+    """Set a tensor's role from its first use. Paddle stores only what a module holds, so floats count as learned."""
     if port and port.role:
         tensor.label, tensor.role = "weight" if port.name == "y" else port.name, port.role
         is_transposed = node.attributes.get("transpose_y") or node.attributes.get("transpose_weight")
@@ -88,7 +91,7 @@ def _describe(tensor: Tensor, keeps_layout: bool, node: Node, port: Port | None)
 
 
 def _mark_masks(nodes: Sequence[Node]) -> None:
-    """A stored matrix that is added to the scores of a softmax is an attention mask, and may hold infinities."""
+    """Mark stored matrices that are added to a softmax's input as attention masks, which may hold infinities."""
     scores = {node.inputs[0] for node in nodes if node.kind == "softmax" and node.inputs}
     for node in reversed(nodes) if scores else ():
         if node.outputs and node.outputs[0] in scores:
@@ -100,7 +103,7 @@ def _mark_masks(nodes: Sequence[Node]) -> None:
 
 
 def _describe_recurrent(tensors: Sequence[Tensor]) -> None:
-    """Two matrices for each layer and direction, and then their biases."""
+    """Label a recurrent layer's weights: two matrices for each layer and direction, and then their biases."""
     for index, tensor in enumerate(tensors):
         is_bias, side = len(tensor.shape or ()) == 1, "hh" if index % 2 else "ih"
         tensor.role, tensor.axes = ("bias", "o") if is_bias else ("weight", "oi" * (len(tensor.shape or ()) == 2))
@@ -108,7 +111,7 @@ def _describe_recurrent(tensors: Sequence[Tensor]) -> None:
 
 
 def _name_axes(nodes: Sequence[Node]) -> None:
-    """The catalogue's ports have the channels first, which `data_format` may change."""
+    """Name the axes of images. The catalogue's ports have the channels first, which `data_format` may change."""
     plain = []
     for node in nodes:
         stated = node.attributes.get("data_format")

@@ -26,7 +26,7 @@ _NO_WIRING = "none; the file holds tensors, not the program that uses them"
 
 
 def _tensors(source: Source) -> tuple[list[Tensor], dict[str, str], list[Finding]]:
-    """Also gives the name that each has in a program. Two keys with one such name hold one weight."""
+    """A state dict's tensors, their names in a program, and findings. Keys with one such name share a weight."""
     root, findings = read_bare(source, "Paddle", "paddle.load")
     table: Any = root.get(_PARAMETER_NAMES) if type(root) is dict else None
     names = {key: name for key, name in table.items() if type(name) is str} if type(table) is dict else {}
@@ -58,7 +58,7 @@ def read_state_dict(context: Context) -> Model:
 
 
 def fill_from_state_dicts(sources: Sequence[Source], tensors: Sequence[Tensor], model: str) -> list[Fault]:
-    """`paddle.static.save` writes a program's weights as a state dict, and its optimiser's as a second."""
+    """Fill in tensors from `paddle.static.save`'s state dicts: one for the weights, and one for the optimiser."""
     source = sources[0]
     try:
         files = list(map(_tensors, sources))
@@ -84,7 +84,7 @@ def fill_from_state_dicts(sources: Sequence[Source], tensors: Sequence[Tensor], 
 
 
 def read_bare_tensors(context: Context) -> Model:
-    """Without the program, the tensors have only their places for names."""
+    """Read a weight file without its program. The tensors have no names, so they are numbered."""
     cursor, tensors, findings = Cursor(context.source), list[Tensor](), list[Finding]()
     while cursor.position < context.source.size and not findings:
         limits.TENSORS.check(len(tensors), context.name)

@@ -37,7 +37,7 @@ class Fault(NamedTuple):
 
 
 class NoTensorError(ModelError):
-    """The bytes at a position are no tensor. Any other error of `next_tensor` means that the file ends too soon."""
+    """Raised for bytes that are not a tensor. Any other error from `next_tensor` means that the file ends early."""
 
 
 def next_tensor(cursor: Cursor, name: str) -> Tensor:
@@ -64,7 +64,7 @@ def next_tensor(cursor: Cursor, name: str) -> Tensor:
 
 
 def load_weights(context: Context, program: Program) -> tuple[dict[str, Tensor], list[Fault]]:
-    """The tensors by their names in the file's order. They have values as far as the file is theirs."""
+    """A program's weights by name, in the file's order. They have values only as far as the file matches them."""
     limits.TENSORS.check(len(program.weights), context.name)
     declared = {name: program.variables[variable] for variable, name in program.weights.items()}
     tensors = {name: Tensor(name, *declared[name], role="constant") for name in sorted(declared)}
@@ -97,7 +97,7 @@ def _read_file(source: Source, tensors: Sequence[Tensor], model: str) -> list[Fa
 
 
 def _walk(source: Source, tensors: Sequence[Tensor], model: str) -> Fault | None:
-    """Tensors have no names, so once one is out of place, none can be trusted."""
+    """Read the tensors in order. They have no names, so once one is out of place, none can be trusted."""
     cursor, question, fault = Cursor(source), f"Is it the weight file of {model}?", None
     found: list[Tensor] = []
     for tensor in tensors:
@@ -129,7 +129,11 @@ def _walk(source: Source, tensors: Sequence[Tensor], model: str) -> Fault | None
 
 
 def mismatch(source: Source, tensor: Tensor, stored: Tensor, model: str) -> Fault | None:
-    """Paddle goes by the file. Its tools often declare a single number where they store a vector of scales."""
+    """A fault if a stored tensor differs from its declaration.
+
+    Paddle's tools often declare a single number where they store a vector of scales, and Paddle trusts the file, so
+    that is allowed.
+    """
     declared, shape = tensor.shape, stored.shape or ()
     if declared is None or None in declared or (tensor.size in (0, 1) and len(declared) <= 1 >= len(shape)):
         return None
@@ -151,7 +155,7 @@ def adopt(tensor: Tensor, stored: Tensor) -> None:
 
 
 def _read_each(files: Mapping[str, Source], tensors: Mapping[str, Tensor], model: str) -> Iterator[Fault]:
-    """The old folder, with a file for each weight. One fault of each kind stands for all."""
+    """Read the old folder layout, with a file for each weight. Only one fault of each kind is reported."""
     faults = [fault for name, file in files.items() for fault in _read_file(file, [tensors[name]], model)]
     for code in dict.fromkeys(fault.code for fault in faults):
         first, *others = (fault for fault in faults if fault.code == code)

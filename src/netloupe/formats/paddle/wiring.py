@@ -19,12 +19,12 @@ _MAY_GIVE_ONE_NUMBER = ("slice", "strided_slice", "reduce", "arg_reduce", "squee
 
 
 class _Scope:
-    """One graph in the making."""
+    """One graph while it is being built."""
 
     def __init__(self, outer: _Scope | None) -> None:
         self.outer = outer
         self.values: dict[str, Value] = {}
-        """What each variable holds by now."""
+        """The current value of each variable."""
         self.captured: dict[str, Value] = {}
         """The inputs that stand for outer variables."""
         self.nodes: list[Node] = []
@@ -158,8 +158,8 @@ class Wiring:
         for variable in operation.outputs[port]:
             value = self._value(variable, operation.name and f"{operation.name}.{port}" if is_side else operation.name)
             shape, dtype = self._program.variables.get(variable, _NOTHING_STATED)
-            # Paddle does not go by the shapes that it stores, and many are wrong. They serve where we have no other,
-            # and tell the programs from before 2.5, which have a vector of one element for a single number.
+            # Paddle ignores the shapes that it stores, and many are wrong. We use them only where we have no other, and
+            # to recognise programs from before 2.5, which have a one-element vector for a single number.
             if rule in ("", "stored") or (shape == (1,) and rule in _MAY_GIVE_ONE_NUMBER):
                 value.stored_shape, value.stored_dtype = shape or None, dtype  # no axes may also mean "not known"
             elif rule == "range":
@@ -180,14 +180,14 @@ class Wiring:
         return _Body(scope, inputs, [self._read(variable, scope) for variable in block.results])
 
     def _changed(self, operation: Operation, scope: _Scope) -> list[str]:
-        """The outer variables that its blocks write."""
+        """The outer variables that an operation's blocks write."""
         blocks = operation.blocks.values()
         written = dict.fromkeys(variable for block in blocks for variable in block.written)
         budget.spend(len(written))
         return [each for each in written if self._is_defined(each, scope) or self._is_read_outside(each, blocks)]
 
     def _choice(self, operation: Operation, scope: _Scope) -> None:
-        """The results that it lists, and then the variables that a branch writes."""
+        """Wire an `if`. Its outputs are the results that it lists, and then the variables that a branch writes."""
         operation.blocks.setdefault("else", Block([], [], []))
         changed = self._changed(operation, scope)
         condition = [self._read(variable, scope) for variable in operation.inputs.get("cond", [])[:1]]
@@ -198,7 +198,10 @@ class Wiring:
         self._add_control(operation, condition, bodies, [*listed, *changed], scope)
 
     def _loop(self, operation: Operation, scope: _Scope) -> None:
-        """A JSON program lists its states. In a binary one, they and the condition are what the body writes."""
+        """Wire a loop.
+
+        A JSON program lists its states; in a binary one, they and the condition are what the body writes.
+        """
         changed, conditions = self._changed(operation, scope), operation.inputs.get("cond", [])[:1]
         is_listed = bool(operation.blocks["body"].results)
         given, listed = (
@@ -227,7 +230,7 @@ class Wiring:
         scope.values.update(zip(results, outputs, strict=True))
 
     def _finish_bodies(self, node: Node, bodies: Mapping[str, _Body], scope: _Scope) -> None:
-        """The outer values that any body reads become the last inputs of the layer, and of each body."""
+        """Add the outer values that any body reads as the last inputs of the layer, and of each body."""
         captured = list(dict.fromkeys(variable for body in bodies.values() for variable in body.scope.captured))
         budget.spend(len(captured) * len(bodies))
         outer = [self._read(variable, scope) for variable in captured]

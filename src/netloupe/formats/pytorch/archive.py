@@ -11,7 +11,10 @@ from netloupe.wire.zip import ZipArchive
 
 
 class Archive:
-    """Members are named without the top folder, which may have any name. As in PyTorch, letter case is ignored."""
+    """A PyTorch ZIP file.
+
+    Member names omit the top folder, whatever its name. As in PyTorch, letter case is ignored.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -23,7 +26,7 @@ class Archive:
         self._refuse_twins()
 
     def _refuse_twins(self) -> None:
-        """PyTorch may take either of two members with one name, so one could hide what the other calls."""
+        """Refuse duplicate member names. PyTorch may load either member, so one could hide the other's calls."""
         paths = (entry.name.lower() for entry in self._zip.listed)
         names = (path.partition("/")[2] if self._top else path for path in paths)
         counts = Counter(name for name in names if not name.startswith(("code/", "extra/")))
@@ -37,14 +40,14 @@ class Archive:
         return (self._top + name).lower() in self._by_lower_case
 
     def open(self, name: str) -> Source:
-        """A member's content. Nothing is read before its bytes are: each header would cost a request to a server."""
+        """A member's content, opened lazily, because reading each member's header could cost a request to a server."""
         entry = self._zip.entries.get(self._top + name) or self._by_lower_case.get((self._top + name).lower())
         if entry is None:
             raise ModelError(f"{self.source.name}: has no member {name[:200]}. The file is damaged.")
         return _Member(self._zip, entry.name, f"{self.source.name}/{name}", entry.size)
 
     def text(self, name: str) -> str:
-        """A member of one word, such as `version`; empty if there is none."""
+        """The text of a one-word member, such as `version`; empty if the member is missing."""
         return self.open(name).head(64).decode("utf-8", "replace").strip() if name in self else ""
 
     @cached_property

@@ -1,8 +1,9 @@
 """Judging what a pickle would import and call if Python loaded it.
 
-Only listed names are harmless. Any other from Python's library, PyTorch or NumPy is unsafe even where it is only
-named: it is on every machine, and a pickle has many ways to have a function called that it holds. A name from
-elsewhere is the author's own code. Its classes are ordinary, and a call of its functions is not.
+Only the names listed here are harmless. Any other name from Python's standard library, PyTorch or NumPy is unsafe even
+if the pickle only refers to it: it is installed on every machine, and a pickle has many ways to call a function that it
+holds. A name from any other package is the author's own code. Its classes are normal in a checkpoint, but calls of its
+functions are not.
 """
 
 from __future__ import annotations
@@ -39,7 +40,10 @@ PASSING_ON = frozenset(
         "torch.storage._load_from_bytes",
     }
 )
-"""These do what their arguments say. The unpickler follows them, and notes a call of one only where it can't."""
+"""Functions whose effect depends on their arguments.
+
+The unpickler follows them, and records only calls that it can't.
+"""
 
 _HARMLESS = frozenset(REBUILDERS).union(
     numpy_values.ARRAYS,
@@ -95,7 +99,7 @@ _HARMLESS_TO_NAME = PASSING_ON.union(
         }
     ),
 )
-# Layers, their functions and their training. Objects of these are made from their state, without a call.
+# Layers, their functions and training utilities. Their objects are restored from their state, without a call.
 _TORCH_LIBRARY = re.compile(
     r"torch\.(nn|ao|optim|quantization|distributions|amp|cuda\.amp|_C\._nn|(_C\.)?_VariableFunctionsClass)\."
     r"|torch\.distributed\.(_?tensor|device_mesh|_mesh_layout|_shard\.(sharded_tensor|metadata|sharding_spec))\."
@@ -114,7 +118,11 @@ def is_class_name(name: str) -> bool:
 
 
 def is_authors(name: str) -> bool:
-    """`test.py` and `code/` are common in projects, and Python's own modules of those names hold no such classes."""
+    """Whether a name is from the author's own code.
+
+    That includes `test.py` and `code/`, which are common in projects: Python's own modules with those names hold no
+    such classes.
+    """
     module = name.rpartition(".")[0]
     is_shadowed = module == "test" or (module.startswith("code.") and not is_class_name(module))
     return is_shadowed or (name.partition(".")[0] not in _EVERYWHERE and "<computed name>" not in name)

@@ -1,4 +1,4 @@
-"""Telling PyTorch's containers by their first bytes."""
+"""Recognising PyTorch's containers by their first bytes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ MAGIC_NUMBER = re.compile(
     rb"(\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19|L119547037146038801333356L?\n)", re.S
 )
 _BINARY_PICKLE = rb"\x80[\x02-\x05][\x95\x8c(\]}c]"
-_OLD_PICKLE = rb"\(*([dl]p[01]\n|[\]}]q[\0\1]|[ci][\w.]+\n[\w.]+\n)"  # protocols 0 and 1 have no mark
+_OLD_PICKLE = rb"\(*([dl]p[01]\n|[\]}]q[\0\1]|[ci][\w.]+\n[\w.]+\n)"  # protocols 0 and 1 have no header
 _PICKLED_TORCH = re.compile(rb"ctorch[\w.]*\n\w+\n|\x8c.torch[\w.]*\x94\x8c", re.S)
 _FIRST_MEMBER = re.compile(
     r"([^/]*/)?(data\.pkl|constants\.pkl|archive_format|serialized_exported_program\.json)"
@@ -41,7 +41,7 @@ def container(context: Context) -> Container | None:
         return "tar"
     if re.match(_BINARY_PICKLE, head) and _PICKLED_TORCH.search(head):
         return "pickle"
-    # torch.load runs any pickle before it looks for the magic number, so what it asks for should be told.
+    # torch.load runs any pickle before it checks the magic number, so we should report what the pickle calls.
     is_named = re.search(r"\.(pt|pth|ckpt|pth\.tar)$|^pytorch_model.*\.bin$", context.name.lower())
     return "pickle" if is_named and re.match(_BINARY_PICKLE + b"|" + _OLD_PICKLE, head) else None
 
@@ -56,7 +56,7 @@ def _is_torch_zip(context: Context) -> bool:
         names = ZipArchive(context.source).entries
     except LimitError:
         raise
-    except ModelError:  # claimed, so that reading can say that it is cut short
+    except ModelError:  # claim the file, so that the reader can report that it is cut short
         return _FIRST_MEMBER.fullmatch(first) is not None
     top = first.partition("/")[0]
     has_version = f"{top}/version" in names or f"{top}/.data/version" in names

@@ -25,7 +25,7 @@ def starts_with_magic_number(source: Source) -> bool:
 
 
 def load(unpickler: TorchUnpickler) -> Any:
-    """The saved object. A file in neither form is a bare pickle."""
+    """Load the saved object. A file in neither form is a bare pickle."""
     source = unpickler.source
     if _is_tar(source):
         if not source.head(16).startswith((b"././@", b"sys_info")):  # neither can start a pickle
@@ -38,7 +38,7 @@ def load(unpickler: TorchUnpickler) -> Any:
     _version, _system, value, keys = (unpickler.load() for _ in range(4))
     if type(keys) is not list:
         raise unpickler.error("its list of storages is damaged")
-    # Each storage follows its count of elements. The pickle has told that too, so nothing is read here.
+    # Each storage is preceded by its element count. The pickle has given that too, so nothing is read here.
     position = unpickler.position
     budget.spend(budget.RECORD * len(keys))
     for key in keys:
@@ -60,7 +60,7 @@ def load(unpickler: TorchUnpickler) -> Any:
 
 
 def _scan_later_pickles(unpickler: TorchUnpickler) -> None:
-    """The magic number can be spelt in endless ways, and after any of them PyTorch runs four more pickles."""
+    """Scan four more pickles, which PyTorch would run if the first is an unusual spelling of the magic number."""
     for _ in range(4):
         if unpickler.position < unpickler.source.size:
             unpickler.load()
@@ -71,7 +71,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _byte_count(storage: Storage, elements: int) -> int:
-    """A storage of packed codes counts its bytes."""
+    """The size of a storage in bytes. For packed codes, the stated count is already in bytes."""
     return max(elements, byte_count((elements,), storage.dtype or ""))
 
 
@@ -122,7 +122,7 @@ def _count(unpickler: TorchUnpickler) -> range:
 
 
 def _key(number: Any) -> str:
-    """The address that the object had."""
+    """A storage's or tensor's key in a tar file: the memory address that the object had when it was saved."""
     if not _is_number(number):
         raise ValueError
     budget.spend(budget.TENSOR)
@@ -153,7 +153,7 @@ def _read_tensors(unpickler: TorchUnpickler) -> None:
         rank = int.from_bytes(unpickler.skip(8).read(0, 4), "little")
         limits.RANK.check(rank, unpickler.source.name)
         *sizes, offset = struct.unpack(f"<{2 * rank + 1}q", unpickler.skip(16 * rank + 8).read())
-        shape, strides = (sizes[:rank], sizes[rank:]) if rank else ((0,), None)  # there were no scalars yet
+        shape, strides = (sizes[:rank], sizes[rank:]) if rank else ((0,), None)  # PyTorch had no scalars yet
         dtype = storage.dtype if storage else None
         tensor = StoredTensor(storage, dtype, shape, strides, offset, unpickler.source.name)
         unpickler.numbered[_key(key)] = tensor

@@ -1,6 +1,6 @@
-"""PyTorch objects in memory, as the files that the user's own torch writes of them.
+"""Opening PyTorch objects in memory, by having the user's own torch save them as files.
 
-Torch is never imported here: whoever has such an object has done that.
+This module never imports torch: anyone who has such an object has already imported it.
 """
 
 from __future__ import annotations
@@ -23,19 +23,19 @@ _MAX_CAUSE_LENGTH = 300
 
 
 class Snapshot(BytesSource):
-    """An object as it was when it was passed to us, so that later changes to it don't show."""
+    """The saved bytes of an object as it was when it was passed to us, so that later changes to it have no effect."""
 
     __slots__ = ("input_shapes", "note")
 
     def __init__(self, name: str, data: bytes, note: str = "") -> None:
         super().__init__(name, data)
         self.note = note
-        """How it was made, if the user should know."""
+        """A note for the user on how the snapshot was made, if one is needed."""
         self.input_shapes: Sequence[Shape] | Mapping[str, Shape] = ()
-        """Those of the example inputs, where the file does not hold them."""
+        """The shapes of the example inputs, where the file does not hold them."""
 
     def sizes_of(self, inputs: Sequence[Value]) -> dict[str, Shape]:
-        """By name. An input that is a number has no axes, and no tensor among the examples."""
+        """The example shapes by input name. Inputs that are numbers have no axes, and are skipped."""
         if isinstance(self.input_shapes, Mapping):
             return dict(self.input_shapes)
         names = [value.name for value in inputs if value.stored_shape != ()]
@@ -54,7 +54,7 @@ def is_torch_object(thing: object) -> bool:
 def snapshot(thing: Any, example_inputs: Any = None, name: str | None = None) -> Snapshot:
     torch = sys.modules["torch"]
     if isinstance(thing, torch.nn.Module):
-        thing = getattr(thing, "_orig_mod", thing)  # what torch.compile has wrapped
+        thing = getattr(thing, "_orig_mod", thing)  # unwrap the result of torch.compile
     name = name or _name_of(thing)
     is_script = isinstance(thing, torch.jit.ScriptModule | torch.jit.ScriptFunction)
     if isinstance(thing, torch.nn.Module) and not is_script:
@@ -101,7 +101,7 @@ def _captured(module: Any, example_inputs: Any, name: str) -> Snapshot:
     is_listed = isinstance(example_inputs, tuple | list)
     positional = () if keywords else tuple(example_inputs) if is_listed else (example_inputs,)
     try:
-        # The exporter computes with stand-ins for the parameters, so they need no copy.
+        # The exporter computes with fake tensors, so the parameters need no copy.
         program = _quietly(torch.export.export, _for_inference(module, shares_parameters=True), positional, keywords)
         return Snapshot(name, _saved(torch.export.save, program))
     except Exception as error:
@@ -120,7 +120,7 @@ def _captured(module: Any, example_inputs: Any, name: str) -> Snapshot:
 
 
 def _for_inference(module: Any, shares_parameters: bool = False) -> Any:
-    """A copy, so that whatever its forward changes is not the user's."""
+    """A copy of a module in inference mode, so that its `forward` can't change the user's module."""
     torch = sys.modules["torch"]
     parameters = module.parameters() if shares_parameters else ()
     shared = {id(each): each for each in parameters if type(each) is torch.nn.Parameter}
@@ -139,7 +139,7 @@ def _for_inference(module: Any, shares_parameters: bool = False) -> Any:
 
 
 def _only_tensors(module: object, inputs: object, output: object) -> tuple[Any, ...]:
-    """PyTorch can't capture a result that holds other objects, such as the cache of a transformers model."""
+    """A forward hook that keeps only the result's tensors. PyTorch can't capture other objects, such as a cache."""
     if tensors := _tensors_in(output):
         return tuple(tensors)
     raise TypeError(f"its forward returns a {type(output).__name__}, in which no tensors were found")
@@ -162,7 +162,7 @@ def _saved(save: Callable[[Any, io.BytesIO], object], thing: object) -> bytes:
 
 
 def _quietly(function: Callable[..., Any], *positional: Any, **keywords: Any) -> Any:
-    """An export that fails prints pages of its graph, and tracing warns of each size that it records."""
+    """Call a function without warnings or stderr. A failed export prints its whole graph, and tracing warns often."""
     with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
         warnings.simplefilter("ignore")
         return function(*positional, **keywords)

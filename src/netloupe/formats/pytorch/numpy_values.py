@@ -1,4 +1,4 @@
-"""NumPy's arrays and scalars, and runs of bytes, as pickles hold them."""
+"""NumPy's arrays and scalars, and byte strings, as pickles store them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def bytes_of(value: Any) -> Source | None:
-    """Protocol 2 has no type for bytes, and writes each as a character."""
+    """The bytes that a pickled value stands for. Protocol 2 has no bytes type, so it writes them as Latin-1 text."""
     if type(value) is Call and value.name == "builtins.bytearray" and value.arguments:
         value = value.arguments[0]
     if type(value) is Call and value.name == "_codecs.encode" and value.arguments[1:2] in (("latin1",), ("latin-1",)):
@@ -40,7 +40,7 @@ def bytes_of(value: Any) -> Source | None:
 
 
 def array_tensor(value: Any) -> StoredTensor | None:
-    """`None` for all but an array of numbers."""
+    """A pickled NumPy array of numbers as a tensor; `None` for any other value."""
     match value:
         case Call(name=name, state=(_, shape, element_type, is_fortran, payload)) if name in ARRAYS:
             return _tensor(element_type, payload, shape, is_fortran in (True, 1))
@@ -68,7 +68,7 @@ def _tensor(element_type: Any, payload: Any, dims: Any, is_fortran: bool) -> Sto
 
 
 class _Latin1(Source):
-    """Bytes that are stored as UTF-8 text, a character for each. Making one counts the characters of each block."""
+    """Bytes that are stored as UTF-8 text, one character per byte. The constructor counts each block's characters."""
 
     __slots__ = ("_starts", "_utf8")
 

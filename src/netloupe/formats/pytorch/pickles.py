@@ -1,8 +1,8 @@
-"""PyTorch's pickles as inert values.
+"""Reading PyTorch's pickles as inert values.
 
-Those are plain values, dicts, lists, tuples, a `StoredTensor` for each tensor, a `Global` for a dtype, class or
-function, and a `Call` for any other object, with its class as `name` and usually its attributes as `state`. They may
-be shared or hold themselves, so a walk over them needs a bound.
+The result consists of plain values, dicts, lists and tuples, a `StoredTensor` for each tensor, a `Global` for a dtype,
+class or function, and a `Call` for any other object, with its class as `name` and usually its attributes as `state`.
+Values may be shared or circular, so any walk over them needs a bound.
 """
 
 from __future__ import annotations
@@ -28,11 +28,11 @@ __all__ = ["Call", "Global", "Key", "LongText", "StoredTensor", "Unpickled", "re
 class Unpickled(NamedTuple):
     value: Any
     findings: list[Finding]
-    """For calls that are not known to be harmless, and for tensors whose values the file lacks."""
+    """Findings for calls that are not known to be harmless, and for tensors whose values the file lacks."""
 
 
 def unpickle(archive: Archive, member: str = "data.pkl", folder: str = "data", *, has_values: bool = True) -> Unpickled:
-    """A pickle whose storages are in `folder`. Pass `has_values=False` if they may be empty, as for traced inputs."""
+    """Read a pickle whose storages are in `folder`. `has_values=False` allows empty ones, as in traced inputs."""
 
     def locate(storage: Storage) -> None:
         path = f"{folder}/{storage.name}"
@@ -46,7 +46,7 @@ def unpickle(archive: Archive, member: str = "data.pkl", folder: str = "data", *
 
 
 def read_saved(source: Source) -> Unpickled:
-    """A whole file of `torch.save`, in the zip form or the one before it, or else a bare pickle."""
+    """Read a whole `torch.save` file, in the ZIP form or the legacy form, or else a bare pickle."""
     if source.head(4) == b"PK\3\4":
         return unpickle(Archive(source))
     unpickler = TorchUnpickler(source)
@@ -56,7 +56,7 @@ def read_saved(source: Source) -> Unpickled:
 
 
 def read_bare(source: Source, framework: str, loader: str) -> Unpickled:
-    """Another framework's pickle of NumPy's arrays. The findings name that framework, and its function for loading."""
+    """Read another framework's pickle of NumPy arrays. The findings name that `framework` and its `loader` function."""
     unpickler = TorchUnpickler(source)
     with _naming_calls(unpickler):
         value = unpickler.load()
@@ -77,7 +77,7 @@ def _finish(value: Any, unpickler: TorchUnpickler, has_values: bool) -> Unpickle
 
 @contextmanager
 def _naming_calls(unpickler: TorchUnpickler) -> Iterator[None]:
-    """Python makes each call as it comes to it, so a pickle that breaks later is no less dangerous."""
+    """Add the unsafe calls seen so far to any error. Python would make them before it reached the damage."""
     try:
         yield
     except ModelError as error:

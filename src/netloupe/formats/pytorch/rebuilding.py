@@ -1,6 +1,6 @@
-"""What stands for the result of each call that PyTorch's pickles ask for.
+"""The inert replacements for the calls that PyTorch's pickles make.
 
-A rebuilder gives `None` for arguments that it does not know, and the call then stays a `Call`.
+A rebuilder returns `None` for arguments that it does not know, and the call then stays a `Call`.
 """
 
 from __future__ import annotations
@@ -84,7 +84,7 @@ def _without_values(unpickler: TorchUnpickler, dtype: str | None, shape: Any) ->
 
 
 def _parameter(unpickler: TorchUnpickler, arguments: Arguments) -> StoredTensor | None:
-    """Before PyTorch 0.4 it is made empty, and gets its tensor as its state."""
+    """Rebuild a Parameter. Before PyTorch 0.4, it is created empty and receives its tensor as its state."""
     data = arguments[0] if arguments else _without_values(unpickler, "float32", (0,))
     if not isinstance(data, StoredTensor):
         return None
@@ -97,7 +97,7 @@ def _parameter(unpickler: TorchUnpickler, arguments: Arguments) -> StoredTensor 
 
 
 def set_state(tensor: StoredTensor, state: Any, place: str) -> None:
-    """A subclass that wraps other tensors has them among its attributes. Early versions pass the values so."""
+    """Apply a tensor's pickled state: its values in early versions, or the tensors that a subclass wraps."""
     match state:
         case (StoredTensor() as data, _, _, *_):
             tensor.view_as(data)
@@ -111,7 +111,7 @@ def set_state(tensor: StoredTensor, state: Any, place: str) -> None:
 
 
 def _dictionary(unpickler: TorchUnpickler, arguments: Arguments) -> dict[Any, Any] | None:
-    """Python 2 passes the items as a list of pairs, and a Counter as a dict."""
+    """Rebuild a dict subclass. Python 2 passes the items as a list of pairs, and a Counter passes them as a dict."""
     entries: dict[Any, Any] = {}
     given = arguments[0] if arguments else []
     if type(given) not in (dict, list, tuple):
@@ -179,4 +179,4 @@ REBUILDERS: Mapping[str, Rebuilder] = {
     },
     **dict.fromkeys(numpy_values.SCALARS, lambda _, arguments: numpy_values.scalar(arguments)),
 }
-"""All of these are harmless, whatever they are given."""
+"""The rebuilder for each function. All of these functions are harmless, whatever their arguments."""

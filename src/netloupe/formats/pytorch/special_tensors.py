@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class SparseTensor(StoredTensor):
-    """It is shown as the dense tensor that it stands for."""
+    """A sparse tensor, which is shown as the dense tensor that it stands for."""
 
     __slots__ = ("_indices", "_layout", "_place", "_values")
 
@@ -58,7 +58,7 @@ class SparseTensor(StoredTensor):
         return dense
 
     def _expand(self, dense: Array, starts: Array, indices: Array, values: Array) -> None:
-        """Compressed rows or columns, perhaps of blocks, after any batch axes and before any dense ones."""
+        """Fill `dense` from compressed rows or columns, or blocks of them, between any batch axes and dense axes."""
         import numpy as np
 
         rank, count = starts.ndim - 1, indices.shape[-1]

@@ -62,7 +62,7 @@ STORAGE_DTYPES = {
     "QUInt4x2": "uint4",
     "QUInt2x4": "uint2",
 }
-"""The same for each `torch.NAMEStorage`."""
+"""Our name for the element type of each `torch.NAMEStorage`."""
 
 
 def storage_dtype(class_name: str) -> str | None:
@@ -70,7 +70,7 @@ def storage_dtype(class_name: str) -> str | None:
 
 
 class Storage:
-    """A run of bytes that tensors view. Before PyTorch 1.6 its place is known only after the pickle has been read."""
+    """The bytes that tensors view. Before PyTorch 1.6, their position is known only after the pickle is read."""
 
     __slots__ = ("big_endian", "dtype", "elements", "name", "source")
 
@@ -85,7 +85,7 @@ class Storage:
 
 
 class Scales(NamedTuple):
-    """A quantised tensor's scale and zero point: numbers, or with an `axis` one for each index along it."""
+    """A quantised tensor's scale and zero point: single numbers or, with an `axis`, one for each index along it."""
 
     scale: float | tuple[float, ...] | StoredTensor
     zero_point: float | tuple[float, ...] | StoredTensor
@@ -93,14 +93,14 @@ class Scales(NamedTuple):
 
 
 class StoredTensor:
-    """Without a storage, as on the meta device, it has a shape and no values."""
+    """A pickled tensor. Without a storage, as on the meta device, it has a shape but no values."""
 
     __slots__ = ("dtype", "inner", "is_parameter", "offset", "requires_grad", "scales", "shape", "storage", "strides")
 
     def __init__(
         self, storage: Storage | None, dtype: str | None, shape: object, strides: object, offset: object, place: str
     ) -> None:
-        """`strides` and `offset` count elements; no strides mean row-major. `place` starts a refusal's message."""
+        """`strides` and `offset` count elements; `strides=None` means row-major. `place` prefixes error messages."""
         self.storage = storage
         self.dtype = dtype
         self.shape = checked_shape(shape, f"{place}: a tensor")
@@ -130,11 +130,12 @@ class StoredTensor:
 
     @property
     def key(self) -> Hashable:
-        """Equal for tied tensors: the same elements of the same storage, in the same order."""
+        """A key that is equal for tied tensors: the same elements of the same storage, in the same order."""
         if self.storage is None or not self.size:
             return self
         steps = [stride if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True)]
-        return self.storage, f"{self.dtype} {self.offset} {self.shape} {steps}"  # numbers could be made to collide
+        # Text, since a file could make the hashes of numbers collide.
+        return self.storage, f"{self.dtype} {self.offset} {self.shape} {steps}"
 
     @property
     def is_cut_off(self) -> bool:
@@ -150,7 +151,7 @@ class StoredTensor:
 
     @property
     def data(self) -> TensorData | None:
-        """`None` where there are no values, or none that NumPy can hold."""
+        """The tensor's data; `None` if it has no values, or none that NumPy can hold."""
         storage, dtype, bits = self.storage, self.dtype, bit_width(self.dtype)
         if storage is None or storage.source is None or dtype in (None, "complex32") or not bits or self.is_cut_off:
             return None
@@ -185,7 +186,7 @@ class StoredTensor:
         return Quantization(scale, zero, axis, bits=bit_width(self.dtype) or 8, signed=signed, scheme=scheme)
 
     def tensor(self, name: str, role: Role = "weight", label: str = "") -> Tensor:
-        """A new `Tensor` each time; its values are read when they are asked for."""
+        """Create a new `Tensor`, whose values are read on demand."""
         return Tensor(name, self.shape, self.dtype, self.data, role=role, label=label, quantization=self.quantization)
 
 
@@ -196,7 +197,7 @@ def _listed(part: float | tuple[float, ...] | StoredTensor) -> tuple[float, ...]
 
 
 def storage_tensor(storage: Storage) -> StoredTensor:
-    """All of a storage, as one row."""
+    """A whole storage as a tensor with one axis."""
     return raw_tensor(storage, storage.dtype, (storage.elements,))
 
 
@@ -208,7 +209,7 @@ def raw_tensor(
     offset: int = 0,
     big_endian: bool = False,
 ) -> StoredTensor:
-    """A view of a member of raw bytes, as in a .pt2 file. Tensors have one `key` only if they share a `Storage`."""
+    """A tensor that views raw bytes, as in a .pt2 file. Tensors have equal `key`s only if they share a `Storage`."""
     if not isinstance(storage, Storage):
         storage = Storage(storage.name, "uint8", storage.size, storage, big_endian)
     return StoredTensor(storage, dtype, shape, strides, offset, storage.name)

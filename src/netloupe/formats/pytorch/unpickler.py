@@ -1,4 +1,4 @@
-"""The unpickler that puts inert tensors and containers in place of PyTorch's calls, and notes all other calls."""
+"""The unpickler that replaces PyTorch's calls with inert tensors and containers, and records all other calls."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg", "torch.te
 _MAX_NESTED_PICKLES = 2
 _MAX_PATH_LENGTH = 1000
 _ENUM_VALUE = re.compile(r"[\w.+-]{0,64}")
-# Unpickling looks these up on the object, where its state may have put any function.
+# Unpickling looks these methods up on the object, whose state may have replaced them with any function.
 _METHODS_OF_UNPICKLING = ("__setstate__", "append", "extend", "add", "keys", "items")
 
 
@@ -26,12 +26,12 @@ class TorchUnpickler(Unpickler):
     def __init__(
         self, source: Source, locate: Callable[[Storage], None] | None = None, is_script: bool = False
     ) -> None:
-        """`locate` gives a storage its bytes. Without it they follow the pickles, as before PyTorch 1.6."""
+        """`locate` gives a storage its bytes. Without it, the bytes follow the pickles, as before PyTorch 1.6."""
         super().__init__(source)
         self.tensors: list[StoredTensor] = []
         self.storages: dict[str, Storage] = {}
         self.views: list[tuple[Storage, Storage, int]] = []
-        """Storages that are parts of others, each with that other and its offset there."""
+        """Storages that are parts of other storages, each with its parent and its offset there."""
         self.numbered: dict[str, Any] = {}
         """The tensors and storages of a tar file, by their persistent ids."""
         self._locate = locate
@@ -39,7 +39,7 @@ class TorchUnpickler(Unpickler):
         self._depth = 0
 
     def beside(self, source: Source) -> TorchUnpickler:
-        """One for another pickle of the same file."""
+        """An unpickler for another pickle of the same file, which shares this one's records."""
         other = TorchUnpickler(source)
         other.uses, other.tensors, other.numbered, other._depth = self.uses, self.tensors, self.numbered, self._depth
         return other
@@ -62,7 +62,7 @@ class TorchUnpickler(Unpickler):
         return found
 
     def _attribute(self, owner: Global | Call, name: str) -> Global:
-        """A class has methods and inner classes. Any other attribute may lead from a harmless module to all others."""
+        """Follow `getattr`. Only a class's members are safe: other attributes can lead from one module to any other."""
         found = Global(f"{owner.name[-_MAX_PATH_LENGTH:]}.{name}")
         is_member = (type(owner) is Call or callables.is_class_name(owner.name)) and not name.startswith("__")
         self.note(found, "named" if is_member and len(owner.name) <= _MAX_PATH_LENGTH else "reached")
@@ -83,7 +83,7 @@ class TorchUnpickler(Unpickler):
         return Call(self.note(target, use), arguments)
 
     def _pass_on(self, name: str, arguments: tuple[Any, ...]) -> Any:
-        """What the call comes to, or `None` if that can't be told."""
+        """The result of a call in `PASSING_ON`; `None` if it can't be determined."""
         if arguments and type(arguments[0]) is Global and arguments[0].name in callables.PASSING_ON:
             return None
         match name.rpartition(".")[2], arguments:
@@ -120,7 +120,7 @@ class TorchUnpickler(Unpickler):
             super().build(target, state)
 
     def check_state(self, state: Any) -> None:
-        """Note the functions in an object's attributes that unpickling could go on to call."""
+        """Record the functions in an object's attributes that unpickling could go on to call."""
         parts = state[:4] if type(state) is tuple else (state,)
         self._check_held(parts)
         for part in parts:
@@ -134,7 +134,7 @@ class TorchUnpickler(Unpickler):
                         self.note(method, "called")
 
     def _check_held(self, values: Collection[Any]) -> None:
-        """Once an object holds such a function, what it is called with can't be followed."""
+        """Record any `PASSING_ON` function among the values as called, since its later arguments can't be followed."""
         budget.spend(len(values))
         for value in values:
             if type(value) is Global and value.name in callables.PASSING_ON:
@@ -169,7 +169,7 @@ def _is_count(number: int) -> bool:
 
 
 def _makes_an_object(name: str, arguments: tuple[Any, ...]) -> bool:
-    """Subclasses of dict and members of enumerations are pickled as calls of their class, with nothing or a word."""
+    """Whether a call only constructs a dict subclass or an enum member, with no argument or one simple one."""
     if not callables.is_class_name(name) or not (callables.is_authors(name) or callables.is_torch_library(name)):
         return False
     match arguments:

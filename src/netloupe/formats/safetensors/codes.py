@@ -17,17 +17,17 @@ _PIECE = 2**18
 
 
 class Packing(NamedTuple):
-    """Codes follow each other without gaps, low bits first, and may straddle two words."""
+    """How codes are packed into words: without gaps, low bits first, and possibly straddling two words."""
 
     shape: tuple[int, ...]
-    """Of the codes."""
+    """The shape of the unpacked codes."""
     bits: int
     dtype: str = ""
-    """Of the codes, unless they are unsigned integers."""
+    """The type of the codes, unless they are unsigned integers."""
     down_columns: bool = False
     """Whether a word holds codes of one column of a matrix, and not of one row."""
     order: Sequence[int] = (0,)
-    """Where each of so many neighbours in a row is stored."""
+    """The stored position of each code within a group of consecutive codes in a row."""
 
     @property
     def code_dtype(self) -> str:

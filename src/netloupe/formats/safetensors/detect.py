@@ -1,4 +1,4 @@
-"""Telling a safetensors file, or the index of its shards, by its first bytes."""
+"""Recognising a safetensors file, or the index of its shards, by its first bytes."""
 
 from __future__ import annotations
 

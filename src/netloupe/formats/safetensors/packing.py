@@ -1,7 +1,8 @@
-"""Weights that a quantiser has packed into wider integers, so that they count by the code and not by the word.
+"""Unpacking weights that a quantiser has packed into wider integers, so that each code counts as one element.
 
-safetensors does not describe a packing. It is told from the names, types and shapes of the tensors beside the weight.
-The codes are not dequantised: GPTQ's two versions, for one, store different zero points in files that look alike.
+safetensors does not describe a packing, so we infer it from the names, types and shapes of the tensors beside the
+weight. The codes are not dequantised: GPTQ's two versions, for example, store different zero points in files that look
+alike.
 """
 
 from __future__ import annotations
@@ -22,15 +23,15 @@ from netloupe.wire.json_text import parse_json
 _FP4, _FP8, _EXPONENT = "float4_e2m1fn", "float8_e4m3fn", "float8_e8m0fnu"
 _AWQ_ORDER = (0, 4, 1, 5, 2, 6, 3, 7)
 _MLX_FLOAT_MODES = {"mxfp4": (_FP4, _EXPONENT), "nvfp4": (_FP4, _FP8), "mxfp8": (_FP8, _EXPONENT)}
-"""The types of the codes and of their scales."""
-# Those of GPTQ and AWQ, compressed-tensors, ExLlama 2 and 3, and HQQ.
+"""For each of MLX's float modes, the types of the codes and of their scales."""
+# The labels that GPTQ and AWQ, compressed-tensors, ExLlama 2 and 3, and HQQ give packed weights.
 _PACKED_LABELS = ("qweight", "weight_packed", "q_weight", "trellis", "W_q")
 
 
 def unpack_weights(
     context: Context, tensors: Mapping[str, Tensor], sources: Mapping[Tensor, Source], findings: list[Finding]
 ) -> list[str]:
-    """Give packed tensors the shape, type and values of their codes. Returns those whose packing can't be told."""
+    """Give packed tensors the shape, type and values of their codes. Returns those with an unknown packing."""
     unpacker = _Unpacker(context, tensors, sources, findings)
     return [name for name, tensor in tensors.items() if is_integer(tensor.dtype) and not unpacker.visit(name)]
 
@@ -40,7 +41,7 @@ def _widened(shape: tuple[int, ...], word_bits: int, bits: int) -> tuple[int, ..
 
 
 class _Unpacker:
-    """Each method for a quantiser returns whether the tensors fit its layout, and unpacks them if they do."""
+    """Unpacks a file's weights. Each quantiser's method unpacks tensors that fit its layout, and says if they did."""
 
     def __init__(
         self, context: Context, tensors: Mapping[str, Tensor], sources: Mapping[Tensor, Source], findings: list[Finding]
@@ -51,7 +52,7 @@ class _Unpacker:
         self._findings = findings
 
     def visit(self, name: str) -> bool:
-        """False if the tensor is packed in a way that can't be told."""
+        """Unpack one tensor. Returns False if it is packed in an unknown way."""
         label, dtype = name.rpartition(".")[2], self._tensors[name].dtype
         prefix = name.removesuffix(label)
         if label == "qweight":
@@ -69,7 +70,7 @@ class _Unpacker:
         return label not in _PACKED_LABELS
 
     def _shape(self, name: str, dtype: str = "") -> tuple[int, ...]:
-        """Empty unless there is such a tensor, of this type, and it has elements."""
+        """A tensor's shape; empty unless the tensor exists, has this type, and has elements."""
         tensor = self._tensors.get(name)
         if tensor is None or not tensor.size or dtype not in ("", tensor.dtype):
             return ()
@@ -83,7 +84,7 @@ class _Unpacker:
         tensor.shape, tensor.dtype = packing.shape, packing.code_dtype
 
     def _gptq_or_awq(self, prefix: str) -> bool:
-        """The zero points are packed and the scales are not, so their widths give the bits of a code."""
+        """GPTQ or AWQ. The zero points are packed and the scales are not, so their widths give the bits of a code."""
         weight, zeros = self._shape(f"{prefix}qweight", "int32"), self._shape(f"{prefix}qzeros", "int32")
         scales = self._shape(f"{prefix}scales")
         if len(weight) != 2 or len(scales) != 2:
@@ -136,7 +137,7 @@ class _Unpacker:
         return False
 
     def _mxfp4(self, name: str) -> None:
-        """As in gpt-oss: NAME_blocks has a last axis of 16 bytes for each exponent in NAME_scales."""
+        """MXFP4 as in gpt-oss: NAME_blocks has a last axis of 16 bytes for each exponent in NAME_scales."""
         scale_name = name.removesuffix("blocks") + "scales"
         blocks, scales = self._shape(name, "uint8"), self._shape(scale_name, "uint8")
         if scales and blocks == (*scales, 16):
@@ -144,13 +145,13 @@ class _Unpacker:
             self._retype_scales(scale_name, _EXPONENT)
 
     def _retype_scales(self, name: str, dtype: str) -> None:
-        """8-bit floats are often saved as plain bytes, which would hide a NaN."""
+        """Give byte-typed scales their 8-bit float type. As plain bytes, they would hide a NaN."""
         self._tensors[name].role = "quantization"
         if shape := self._shape(name, "uint8"):
             self._unpack(name, Packing(shape, 8, dtype))
 
     def _bitsandbytes(self, name: str) -> bool:
-        """The matrix is flattened to one column, with the first of two codes in the high half of a byte."""
+        """bitsandbytes flattens the matrix to one column, with the first of two codes in the high half of a byte."""
         weight = self._shape(name, "uint8")
         if weight[1:] != (1,):
             return False
@@ -159,7 +160,7 @@ class _Unpacker:
         return True
 
     def _mlx(self, prefix: str) -> bool:
-        """The shapes give only the product of the bits and the group size. config.json has each."""
+        """MLX's packing. The shapes give only the product of the bits and the group size; config.json has both."""
         weight, scales = self._shape(f"{prefix}weight"), self._shape(f"{prefix}scales")
         if self._shape(f"{prefix}biases") == scales != ():
             self._tensors[f"{prefix}biases"].role = "quantization"

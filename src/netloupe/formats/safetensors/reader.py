@@ -96,7 +96,7 @@ class _File:
         return Contents({tensor.name: tensor for tensor in self.tensors}, self.metadata, self.findings)
 
     def _tensor(self, name: str, entry: Any) -> Tensor:
-        """A damaged entry gives a tensor with no more than can be trusted."""
+        """Read one header entry. For a damaged entry, the tensor has only the parts that can be trusted."""
         place, tensor = f"{self.source.name}: tensor {name}", Tensor(name, None)
         try:
             fields = entry if isinstance(entry, dict) else {}
@@ -118,7 +118,7 @@ class _File:
         return tensor
 
     def _check_spans(self) -> None:
-        """The format demands that the tensors fill the file, with no gap and no overlap."""
+        """Check that the tensors fill the file with no gap and no overlap, as the format requires."""
         source, spans = self.source, [(self._start, self._start, "the header"), *sorted(self._spans)]
         self.findings += cut_short(source, [name for _, end, name in spans if end > source.size])
         if self.findings:

@@ -33,9 +33,10 @@ def callee(reading: Reading, node: Node, name: object, operand_count: int) -> Fu
 
 
 def attach(reading: Reading, node: Node, new_wiring: Callable[[Reading], Wiring]) -> Sequence[Value]:
-    """Give a node its subgraphs, which read the weights among its operands directly.
+    """Give a node its subgraphs, and return its outputs as the file numbers them.
 
-    Variables' handles then carry nothing, so they leave its ports. Returns its outputs as the file numbers them.
+    The subgraphs read the weights among the operands directly. Variable handles then carry nothing, so they are removed
+    from the node's ports.
     """
     first, outputs = int(node.kind == "if"), node.outputs
     operands = node.inputs[first:]

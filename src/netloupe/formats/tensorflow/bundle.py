@@ -31,16 +31,16 @@ _CHECKSUM_BYTES = 4
 class TrackedObject(NamedTuple):
     children: dict[str, int]
     key: str
-    """For a variable: that of its tensor."""
+    """For a variable, the checkpoint key of its tensor."""
     full_name: str
     """For a variable: its name in the program."""
 
 
 class Checkpoint:
-    """Without an index, it is one that is missing, and has no tensors."""
+    """The tensors of a checkpoint. Without an index, it stands for a missing checkpoint and has no tensors."""
 
     def __init__(self, context: Context, index: Source | None = None, prefix: str = "") -> None:
-        """`prefix` is the path of its files from the model's folder."""
+        """`prefix` is the common start of the checkpoint's file paths, relative to the model's folder."""
         self.tensors: dict[str, Tensor] = {}
         self.pieces: dict[str, list[Piece]] = {}
         """The slices of the tensors that are stored in slices."""
@@ -55,7 +55,7 @@ class Checkpoint:
         if index:
             self._read(index)
         self.objects = self._read_objects()
-        """Those of an object checkpoint, by their numbers."""
+        """The objects of an object-based checkpoint, by their numbers."""
 
     def _read(self, index: Source) -> None:
         entries = leveldb_table.entries(index)
@@ -139,7 +139,7 @@ class Checkpoint:
         self.findings += chain.from_iterable(cut_short(*short) for short in self._beyond_the_end.items())
 
     def _read_single_file(self, file: str, listing: Message, entries: Iterator[tuple[bytes, Source]]) -> None:
-        """Its header lists the tensors. Each further entry is a slice, with a TensorProto that has only values."""
+        """Read the single-file form. Its header lists the tensors, and each further entry holds one slice's values."""
         self.is_single_file = True
         added = [self._add(entry.string(1), entry.message(2), entry.integer(3), file) for entry in listing.messages(1)]
         sizes = {tensor.name: shape for tensor, shape in added}
@@ -192,7 +192,7 @@ def _find_index(context: Context, prefix: str) -> tuple[Source | None, str]:
             return named, prefix
     if index := _open(context, prefix, ".index") or context.companion(prefix):
         return index, prefix
-    # A Saver may write its .meta once, and the variables many times.
+    # A Saver may write its .meta file once, but the variables many times.
     state = None if "/" in prefix else context.companion("checkpoint")
     if state and (latest := checkpoint_prefix(Context(state))) and (index := _open(context, latest, ".index")):
         return index, latest
@@ -210,7 +210,7 @@ def _tracked_object(message: Message) -> TrackedObject:
 
 
 def _texts(source: Source, count: int) -> list[bytes]:
-    """The lengths come first, then their checksum, then the bytes."""
+    """Read a tensor of strings, stored as the lengths, then their checksum, then the bytes."""
     budget.spend(count + source.size // budget.TEXT_BYTES, source.name)
     cursor = Cursor(source)
     cursor.what = "a tensor of strings"

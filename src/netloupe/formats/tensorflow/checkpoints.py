@@ -17,7 +17,7 @@ _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
 _SLOT = "/.OPTIMIZER_SLOT/"
 _METRICS = "keras_api/metrics/"
 _OPTIMISERS = "Adam|AdamW|Adamax|Nadam|Momentum|RMSProp|Adagrad|Adadelta|Ftrl|ProximalAdagrad|ExponentialMovingAverage"
-# Without an object graph, only the names tell an optimiser's state from the weights.
+# Without an object graph, only the names distinguish an optimiser's state from the weights.
 _NAMED_STATE = re.compile(rf"(?:/(?:{_OPTIMISERS}|adam_[mv])|(?:^|/)beta[12]_power)(?:_\d+)?$")
 _OPTIMISER_PATH = re.compile(r"(?i)(?:^|/)\w*optimi[sz]er\w*/")
 _STEP_COUNTS = ("iter", "iterations", "_iterations")
@@ -42,7 +42,7 @@ def read_checkpoint(context: Context) -> Model:
 
 
 def _optimiser_paths(objects: Sequence[TrackedObject]) -> Iterator[str]:
-    """An optimiser may be saved under any name, but it has a learning rate and a count of its steps."""
+    """The paths of a checkpoint's optimisers. They may have any name, but each has a learning rate and a step count."""
     for children, _, _ in objects:
         if "learning_rate" in children or "_learning_rate" in children:
             for name in _STEP_COUNTS:
@@ -61,7 +61,7 @@ def _is_training_state(tensor: Tensor, optimisers: tuple[str, ...]) -> bool:
 
 
 def _shorten_names(tensors: Sequence[Tensor], full_names: dict[str, str]) -> None:
-    """Paths such as `layer_with_weights-0/kernel` give way to the variables' own names, where those are distinct."""
+    """Replace paths such as `layer_with_weights-0/kernel` with the variables' own names, where those are unique."""
     names = [full_names.get(tensor.name) or tensor.name for tensor in tensors]
     uses = Counter(names)
     is_named = any("/" in name for name in full_names.values())

@@ -25,27 +25,30 @@ def map_entries(message: Message | None, number: int) -> Iterator[tuple[str, Mes
 
 
 class NodeDef:
-    """`inputs` carry values. `controls` name the nodes that only have to run before this one."""
+    """One node of a GraphDef. `inputs` carry values, and `controls` name the nodes that only have to run before it."""
 
     __slots__ = ("_attributes", "_message", "_shared", "controls", "inputs", "name", "op", "size")
 
     def __init__(self, message: Message, shared: dict[bytes, Attribute]) -> None:
-        """`shared` holds the attributes that have been decoded, by their bytes: most of them repeat."""
+        """`shared` caches decoded attributes by their bytes, since most of them repeat."""
         self.name, self.op, self.inputs = message.string(1), message.string(2), message.strings(3)
         self.controls = [name[1:] for name in self.inputs if name.startswith("^")]
         if self.controls:
             self.inputs = [name for name in self.inputs if not name.startswith("^")]
-        # A Const's values are never copied, but all else is, each time that the node is used.
+        # Each use of a node copies everything in it except a Const's values.
         uncopied = sum(end - start for start, end in message.ranges(5)) if self.op in ("Const", "HostConst") else 0
         copied = message.end - message.start - uncopied
         self.size = 1 + len(self.inputs) + len(self.controls) + copied // budget.TEXT_BYTES
-        """What each use of it costs, in the items of `budget`."""
+        """The `budget` cost of each use of the node."""
         self._message, self._shared = message, shared
         self._attributes: dict[str, Any] | None = None
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """A function goes by its name, and a tensor is a `Tensor` that other nodes may share."""
+        """The decoded attributes.
+
+        A function is given by name, and a tensor as a `Tensor` that other nodes may share.
+        """
         if self._attributes is None:
             self._attributes = dict([self._attribute(*span) for span in self._message.ranges(5)])
         return self._attributes
@@ -72,7 +75,7 @@ def _attribute_value(value: Message | None) -> Any:
 
 
 def _values(message: Message, function: int) -> list[Any]:
-    """An AttrValue and its list have the same field numbers, but for that of functions."""
+    """The values in an AttrValue or its list, which share all field numbers except the one for functions."""
     if _TYPE in message:
         return [dtype_name(number) for number in message.integers(_TYPE)]
     if _SHAPE in message:
@@ -104,10 +107,10 @@ class Function(NamedTuple):
     arguments: list[Argument]
     nodes: dict[str, NodeDef]
     results: list[str]
-    """The tensors that it returns, as its nodes would name them."""
+    """The tensors that the function returns, as its nodes would name them."""
     result_ports: dict[str, int]
     effects: list[str]
-    """The nodes that it runs even if no result needs them."""
+    """The nodes that the function runs even if no result needs them."""
 
 
 class GraphDef:
@@ -119,7 +122,7 @@ class GraphDef:
         self.nodes = self._nodes(message, 1)
         versions = message.message(4)
         self.producer = versions.integer(1) if versions else 0
-        """The version of the GraphDef format that wrote it."""
+        """The version of the GraphDef format that the file was written with."""
 
     def _nodes(self, owner: Message, number: int) -> dict[str, NodeDef]:
         nodes: dict[str, NodeDef] = {}
@@ -132,12 +135,12 @@ class GraphDef:
 
     @cached_property
     def library(self) -> dict[str, tuple[int, int]]:
-        """Where each function lies, by its name."""
+        """The byte range of each function, by name."""
         spans = (span for library in self.message.messages(2) for span in library.ranges(1))
         return {self._function_name(*span): span for span in spans}
 
     def _function_name(self, start: int, end: int) -> str:
-        for _ in ("signature", "name"):  # each is field 1, and comes first as a rule
+        for _ in ("signature", "name"):  # each is field 1, and normally comes first
             fields = scan(self.message.source, start, end)
             start, end = next(((a, b) for number, (kind, a, b) in fields if (number, kind) == (1, BYTES)), (0, 0))
         name = self.message.source.read(start, min(end - start, limits.NAME_LENGTH.most + 1))
@@ -169,5 +172,5 @@ class GraphDef:
 
 
 def _pairs(entries: Iterable[Message]) -> list[tuple[str, str]]:
-    """Sorted, since a map has no order."""
+    """The entries of a map of strings, sorted because a map has no order."""
     return sorted((entry.string(1), entry.string(2)) for entry in entries)

@@ -1,4 +1,4 @@
-"""Telling TensorFlow's files from other protobuf, text and JSON, and finding the file that a companion belongs to."""
+"""Recognising TensorFlow's files among other protobuf, text and JSON, and finding the main file of a companion."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def find_structure(context: Context) -> Source | None:
 
 
 def checkpoint_prefix(context: Context) -> str | None:
-    """For a data shard or a `checkpoint` file: how the names of the checkpoint's files start."""
+    """For a data shard or a `checkpoint` file, the prefix of the checkpoint's file names."""
     if shard := re.search(_DATA_SUFFIX, context.name):
         return context.name[: shard.start()]
     # The path is often that of the machine that trained the model.
@@ -76,7 +76,7 @@ def checkpoint_prefix(context: Context) -> str | None:
 
 
 def _is_table(context: Context) -> bool:
-    """A checkpoint starts with its header under the empty key, unless that block is packed."""
+    """Whether a file is a checkpoint's table. One starts with its header under the empty key, unless compressed."""
     name = context.name.lower()
     has_header = re.match(rb"\0\0[\x80-\xff]{0,3}[\x01-\x7f][\x08\n]", context.head)
     if has_header and (name.endswith(".index") or ".ckpt" in name):
@@ -120,7 +120,10 @@ def _is_meta_graph(source: Source, message: _Field | None) -> bool:
 
 
 def _is_graph(source: Source, message: _Field | None) -> bool:
-    """Each of its first nodes starts with a name and an operator, and one has an attribute or is an input."""
+    """Whether a message is a GraphDef.
+
+    Its first nodes must start with a name and an operator, and one must have an attribute or be a Placeholder or Const.
+    """
     for node in (field for field in _fields(source, message) if field.number == 1):
         fields = list(_fields(source, node))
         if [field.number for field in fields[:2]] != [1, 2] or not _is_operator_name(source, fields[1]):
@@ -150,7 +153,7 @@ def _fields(source: Source, message: _Field | None) -> Iterator[_Field]:
 
 
 def _all_fields(source: Source, position: int, end: int) -> Iterator[_Field]:
-    """Those with numbers below 16, up to anything else. One that runs past the end is cut there."""
+    """A message's fields, up to the first with a number over 15 or an unexpected type. A truncated one is clipped."""
     while header := re.match(
         rb"[\x08-\x7f]([\x80-\xff]{0,9}[\0-\x7f])", source.read(position, min(11, end - position))
     ):

@@ -32,7 +32,7 @@ def read_document(context: Context, kind: FileKind) -> tuple[Message, list[Findi
 
 
 def _binary(context: Context, kind: FileKind) -> Message:
-    """If the file is cut short, the message says in which part."""
+    """Parse a binary file. If it is cut short, the error names the part in which it ends."""
     try:
         return Message(context.source)
     except LimitError:

@@ -18,7 +18,7 @@ from netloupe.wire.protobuf import Message
 
 
 def read_graph_model(context: Context) -> tuple[Reading, list[Graph], dict[str, str]]:
-    """Its graph and its metadata."""
+    """Read a TensorFlow.js graph model. Returns the reading state, its graph and its metadata."""
     document = parse_json(read_text(context.source), context.name)
     topology = _message(context, document, "modelTopology", "GraphDef")
     if topology is None:

@@ -13,15 +13,18 @@ from netloupe.model import Value
 
 class Outputs:
     def __init__(self, nodes: Sequence[NodeDef], results: Sequence[str], fed: Mapping[Reference, Value]) -> None:
-        """`fed` has a function's arguments, or a signature's inputs."""
+        """`fed` holds a function's arguments, or a signature's inputs."""
         self._readers, self._results = nodes, results
         self._values = dict(fed)
         self._written: dict[str, tuple[Sequence[Value], Mapping[str, range]]] = {}
         self.early: dict[str, dict[Reference, Value]] = {}
-        """By node: the values that were read before it was built, as at the start of a loop."""
+        """For each node, the values that were read before it was built, as at the start of a loop."""
 
     def record(self, node: str, values: Sequence[Value], counts: Mapping[str, int]) -> None:
-        """`counts` has the number of values at each named port. Without any, names of ports are not looked at."""
+        """Record a node's outputs.
+
+        `counts` has the number at each named port; if it is empty, port names are ignored.
+        """
         ends = accumulate(counts.values())
         self._written[node] = (
             values,
@@ -29,14 +32,14 @@ class Outputs:
         )
 
     def adopt_early(self, node: str, values: list[Value], counts: Mapping[str, int]) -> None:
-        """Put the values that were read before the node was built in the place of its new ones."""
+        """Replace a node's new outputs with the values that were read before it was built."""
         self.record(node, values, counts)
         for reference, value in self.early.pop(node, {}).items():
             if (index := self._index(reference)) is not None:
                 value.name, values[index] = values[index].name, value
 
     def find(self, text: str) -> Value:
-        """A tensor that no node writes is a value without a producer, which `check` reports."""
+        """The value for a tensor's name. If no node writes it, the value has no producer, which `check` reports."""
         reference = parse_reference(text)
         value = self._values.get(reference)
         if value is None:
@@ -48,14 +51,14 @@ class Outputs:
         return value
 
     def _index(self, reference: Reference) -> int | None:
-        """Which of all its node's outputs it is."""
+        """The position of a referenced tensor among all the outputs of its node."""
         values, ports = self._written.get(reference.node, ((), {}))
         indices = ports.get(reference.port, range(0)) if reference.port and ports else range(len(values))
         index = indices.start + reference.position
         return index if index < min(indices.stop, len(values)) else None
 
     def counts_in_use(self, node: str) -> dict[str, int]:
-        """For an operator that is not known: as many values at each port as are read."""
+        """How many values are read from each port of a node, which gives the outputs of an unknown operator."""
         return self._uses.get(node, {})
 
     @cached_property

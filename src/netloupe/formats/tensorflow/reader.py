@@ -61,7 +61,7 @@ def _meta_graph(context: Context, message: Message) -> Model:
 
 
 def _saved_model(context: Context, saved_model: Message) -> Model:
-    """`--graph` may name a MetaGraph by its tags. Otherwise the one for serving opens."""
+    """Read a SavedModel. `--graph` may select a MetaGraph by its tags; the default is the one for serving."""
     tagged = {_tags(message): message for message in reversed(list(saved_model.messages(2)))}
     tags = min(tagged, key=lambda tags: (tags != context.graph, tags != "serve", "serve" not in tags, tags), default="")
     message = tagged.get(tags)
@@ -93,7 +93,7 @@ def _checkpoint(context: Context, reading: Reading, prefix: str) -> Checkpoint:
 
 
 def _flat_graphs(reading: Reading) -> list[Graph]:
-    """Every node; and for a training graph, also its network alone."""
+    """A graph of every node and, for a training graph, a second one of the forward network alone."""
     graph = whole_graph(reading, "main")
     graph.loose_weights = [reading.weights[node] for node in reading.graph_def.nodes.values() if node.op in CONSTANTS]
     forward = forward_nodes(reading.graph_def.nodes, reading.catalog) if reading.has_variables else []
@@ -116,7 +116,7 @@ def _metadata(meta_graph: Message) -> dict[str, str]:
 
 
 def _finish(reading: Reading, graphs: Sequence[Graph], metadata: Mapping[str, str], version: str) -> Model:
-    """The first graph is the main one. It also holds the weights that none of its layers does."""
+    """Assemble the model. The first graph is the main one, and also holds the variables that no layer does."""
     main = graphs[0]
     if reading.variables:
         settle_learned(reading.variables, reading.weights.values())

@@ -26,7 +26,7 @@ class Reading:
         self.has_variables = any(node.op in VARIABLES for node in graph_def.nodes.values())
         self.findings: list[Finding] = []
         self.weights: dict[NodeDef, Tensor] = {}
-        """What each Const and variable holds. Those of variables are put in beforehand."""
+        """The tensor of each Const and variable. Variables are added before any graph is built."""
         self.stored_elsewhere: Mapping[str, Tensor] | None = None
         """For TensorFlow.js, whose Consts have no values of their own: the tensors by their names."""
         self.variables: dict[Tensor, bool] = {}
@@ -76,7 +76,10 @@ class Reading:
         return None
 
     def _afford(self, function: Function) -> bool:
-        """A function's first use is paid for by its bytes. Further ones could multiply without end."""
+        """Whether the expansion limit allows a function.
+
+        Its first use is free; later ones could multiply without end.
+        """
         if function.name not in self._expanded:
             self._expanded.add(function.name)
             return True

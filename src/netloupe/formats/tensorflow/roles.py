@@ -1,4 +1,4 @@
-"""Which layers hold the weights, what each weight is for, and which layers are mere bookkeeping."""
+"""Finding which layers hold the weights, the role of each weight, and which layers are auxiliary."""
 
 from __future__ import annotations
 
@@ -41,13 +41,16 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
 
 
 def _mark_bookkeeping(nodes: Sequence[Node], results: set[Value]) -> tuple[dict[Value, Node], set[Value]]:
-    """Returns the values that are computed from constants alone, with their writers; and those computed from sizes."""
+    """Mark the auxiliary layers.
+
+    Returns the values computed from constants alone, with their producers, and the values computed from sizes.
+    """
     read = {value for node in nodes for value in node.inputs}
     fixed: dict[Value, Node] = {}
     sizes: set[Value] = set()
     for node in nodes:
         kind = node.kind
-        # A Switch of a condition by itself only marks the two sides for nodes that wait on them.
+        # A Switch of a condition on itself only marks the two branches, for nodes that wait on them.
         node.auxiliary = node.op in _PLAIN_COPIES or (kind == "switch" and len(set(node.inputs)) == 1)
         if not node.inputs or not results.isdisjoint(node.outputs) or node.op == "PlaceholderWithDefault":
             continue
@@ -86,14 +89,17 @@ def _stored(value: Value, fixed: Mapping[Value, Node]) -> Tensor | None:
 
 
 def _describe(tensor: Tensor | None, label: str, role: Role, axes: str = "") -> None:
-    """The first use that says what a tensor is for decides."""
+    """Set a tensor's label, role and axes, unless an earlier use has already given it a role."""
     if tensor and tensor.role == "constant":
         tensor.label, tensor.role = label, role
         tensor.axes = axes if len(axes) == len(tensor.shape or ()) else ""
 
 
 def _describe_batch_norms(nodes: Sequence[Node], fixed: Mapping[Value, Node]) -> None:
-    """Spelled out, it is x × factor + (offset - mean × factor), with factor = rsqrt(variance + ε) × scale."""
+    """Give roles to the weights of unfused batch norms.
+
+    The pattern is x × factor + (offset - mean × factor), with factor = rsqrt(variance + ε) × scale.
+    """
     factors: set[Value] = set()
     shifts: set[Value] = set()
     applied = {value for node in nodes if not node.auxiliary and node.kind == "mul" for value in node.inputs}
@@ -148,7 +154,7 @@ def _axes(node: Node, port: Port) -> str:
 
 
 def _hand_out_weights(nodes: Sequence[Node], fixed: Mapping[Value, Node]) -> None:
-    """A weight that is only prepared on its way belongs to the layer that reads the result."""
+    """Give each layer its weights. A weight that is only preprocessed belongs to the layer that reads the result."""
     carried: dict[Value, list[Tensor]] = {}
     handed_out: set[Tensor] = set()
     for node in nodes:
@@ -170,7 +176,7 @@ def _hand_out_weights(nodes: Sequence[Node], fixed: Mapping[Value, Node]) -> Non
 
 
 def _name_axes(nodes: Sequence[Node]) -> None:
-    """The catalogue's ports have the channels last, which `data_format` may change."""
+    """Name the axes of images. The catalogue's ports have the channels last, which `data_format` may change."""
     for node in nodes:
         stated = node.attributes.get("data_format")
         if stated in ("NCHW", "NCDHW") and node.inputs and len(node.inputs[0].stored_shape or ()) == len(stated):
@@ -186,7 +192,7 @@ def _order(permutation: Node) -> list[int] | None:
 
 
 def settle_learned(variables: Mapping[Tensor, bool], constants: Iterable[Tensor]) -> None:
-    """In a file with variables, the trainable ones are what is learned, whichever ports the others are at."""
+    """Make the trainable variables, and only those, count as learned, whichever ports the tensors are used at."""
     for tensor, is_trainable in variables.items():
         label = tensor.name.rpartition("/")[2]
         named = role_by_label(label)

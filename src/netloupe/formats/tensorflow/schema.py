@@ -1,4 +1,4 @@
-"""The part of TensorFlow's protobuf schema that netloupe reads, by which text and JSON are put into binary form."""
+"""The part of TensorFlow's protobuf schema that netloupe reads. It is used to convert text and JSON to binary."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ DATA_TYPES = {
     "DT_INT4": "int8",
     "DT_UINT4": "uint8",
 }
-"""In the order of their numbers, from 1."""
+"""The element types in the order of their numbers, from 1."""
 
 _VALUES = "s=2:bytes i=3:int f=4:float b=5:bool type=6:DataType shape=7:Shape tensor=8:Tensor"
 
@@ -75,7 +75,7 @@ MESSAGES = {
     "int_val=7:int string_val=8:bytes scomplex_val=9:float int64_val=10:int bool_val=11:bool dcomplex_val=12:double "
     "half_val=13:int uint32_val=16:int uint64_val=17:int float8_val=18:bytes",
 }
-"""Each message's fields as `name=number:type`. A type in braces is a map from strings to it."""
+"""Each message's fields as `name=number:type`. A type in braces is a map from strings to that type."""
 
 UNREAD = {
     "Node": "device experimental_debug_info experimental_type",
@@ -85,4 +85,4 @@ UNREAD = {
     "Dim": "name",
     "Tensor": "version_number resource_handle_val variant_val",
 }
-"""The other fields of the messages in which a misspelt one would change what the graph computes."""
+"""The fields that we know but do not read, for the messages in which a misspelt field would change the graph."""

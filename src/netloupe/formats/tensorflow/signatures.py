@@ -29,7 +29,7 @@ class TensorInfo(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """Both sides are sorted by their keys."""
+    """A signature's inputs and outputs, each sorted by key."""
 
     inputs: dict[str, TensorInfo]
     outputs: dict[str, TensorInfo]
@@ -41,7 +41,7 @@ def read_signature(message: Message) -> Signature:
 
 
 def _parts(key: str, info: Message) -> Iterator[tuple[str, TensorInfo]]:
-    """A sparse or ragged tensor is several plain ones."""
+    """The plain tensors of a signature's entry. A sparse or ragged tensor has several."""
     budget.spend_on_named(budget.VALUE, key)
     if sparse := info.message(4):
         for number, part in enumerate(("values", "indices", "dense_shape"), 1):
@@ -58,7 +58,7 @@ def _parts(key: str, info: Message) -> Iterator[tuple[str, TensorInfo]]:
 
 
 def read_signatures(meta_graph: Message) -> dict[str, Signature]:
-    """The one to open first, and the others by name."""
+    """A MetaGraph's signatures: the preferred one first, and then the others by name."""
     stated = {key: read_signature(value) for key, value in map_entries(meta_graph, 5) if key not in _NO_SIGNATURES}
     return {key: stated[key] for key in sorted(stated, key=_preference)}
 
@@ -68,7 +68,7 @@ def _preference(key: str) -> tuple[int, str]:
 
 
 def signature_graph(reading: Reading, name: str, signature: Signature, keeps_names: bool) -> Graph:
-    """What the signature's outputs need, from its inputs on. With `keeps_names`, no stored node is folded away."""
+    """The graph from a signature's inputs to its outputs. With `keeps_names`, no stored node is folded away."""
     wiring = Wiring(reading)
     inputs = [
         Value(key if keeps_names else wiring.names.take(key), info.shape, info.dtype)
@@ -82,7 +82,7 @@ def signature_graph(reading: Reading, name: str, signature: Signature, keeps_nam
 
 
 def whole_graph(reading: Reading, name: str, signature: Signature | None = None, only: Sequence[str] = ()) -> Graph:
-    """Every node, or `only` these with all that they need.
+    """A graph of every node, or of the `only` nodes and all that they need.
 
     Without a signature, the outputs are those of the nodes that nothing reads.
     """
@@ -103,7 +103,7 @@ def whole_graph(reading: Reading, name: str, signature: Signature | None = None,
 def _unread_results(
     nodes: Sequence[Node], inputs: Sequence[Value], order: dict[str, int], last: set[str]
 ) -> list[Value]:
-    """What follows from constants alone, such as an initialiser, is an output only if nothing else is."""
+    """The unread values, as outputs. One computed from constants alone, such as an initialiser, is a last resort."""
     read = {value for node in nodes for value in node.inputs}
     computed = set(inputs)
     for node in nodes:
@@ -119,7 +119,7 @@ def _unread_results(
 
 
 def function_graphs(reading: Reading, objects: ObjectGraph) -> Iterator[Graph]:
-    """For a SavedModel without signatures, as TensorFlow Hub has them: the functions of its root object."""
+    """A graph for each function of the root object, for a SavedModel without signatures, as on TensorFlow Hub."""
     children = objects.objects[0].messages(1) if objects.objects else ()
     for key, number in sorted(((c.string(2), c.integer(1)) for c in children), key=lambda child: _preference(child[0])):
         saved = objects.objects[number].message(6) if 0 <= number < len(objects.objects) else None
@@ -131,7 +131,7 @@ def function_graphs(reading: Reading, objects: ObjectGraph) -> Iterator[Graph]:
 
 
 def _for_inference(reading: Reading, traces: Sequence[Function]) -> Function:
-    """A function is traced once for each value of `training`, and the trace that updates nothing is for inference."""
+    """The trace for inference. A function is traced for each value of `training`; this one updates the least."""
     return min(traces, key=lambda function: _training_steps(reading, function))
 
 

@@ -43,7 +43,7 @@ def read_extents(
 
 
 def key_of_slice(name: bytes, message: Message) -> bytes:
-    """The key of a slice's own entry, in a code that sorts as the numbers in it do."""
+    """The key of a slice's own entry, in an encoding that sorts in the same order as the numbers in it."""
     budget.spend(len(name) // budget.TEXT_BYTES)
     extents = _stated_extents(message)
     escaped = b"\0\xff".join(part.replace(b"\xff", b"\xff\0") for part in name.split(b"\0"))
@@ -52,7 +52,7 @@ def key_of_slice(name: bytes, message: Message) -> bytes:
 
 
 def _sortable(number: int) -> bytes:
-    """As many leading ones as it has bytes, then the number. A negative one has all bits flipped."""
+    """A number in the order-preserving encoding: a 1 bit for each byte, then the number, all flipped if negative."""
     magnitude = ~number if number < 0 else number
     length = magnitude.bit_length() // 7 + 1
     code: int = (2**length - 1) << 7 * length | magnitude
@@ -60,7 +60,7 @@ def _sortable(number: int) -> bytes:
 
 
 def joined_data(tensor: Tensor, pieces: Sequence[Piece], place: str) -> TensorData | None:
-    """`None` if a slice has no values, or they do not add up to the tensor."""
+    """The slices as one tensor's data; `None` if a slice has no values, or if they do not add up to the tensor."""
     shape, dtype = cast("tuple[int, ...]", tensor.shape), tensor.dtype
     parts = [(piece, piece.data) for piece in sorted(pieces, key=lambda piece: piece.starts) if piece.data]
     if dtype is None or len(parts) < len(pieces) or sum(math.prod(piece.lengths) for piece in pieces) != tensor.size:

@@ -24,18 +24,18 @@ _DTYPES = dict(enumerate(DATA_TYPES.values(), 1))
 _REFERENCE_OFFSET = 100
 _CONTENT, _STRINGS, _FLOAT8 = 4, 8, 18
 _FIXED_LISTS = {"float32": (5, 4), "float64": (6, 8), "complex64": (9, 4), "complex128": (12, 8)}
-"""By element type: the field that lists the values, and the bytes of a number in it."""
+"""For each element type, the field that lists the values, and the size of one number in bytes."""
 _VARINT_LISTS = {"int64": 10, "bool": 11, "float16": 13, "bfloat16": 13, "uint32": 16, "uint64": 17}
 _SMALL_INTEGERS = 7
 
 
 def dtype_name(number: int) -> str | None:
-    """A reference to a variable goes by the type of its elements."""
+    """The name of an element type. A reference to a variable gets the type of its elements."""
     return _DTYPES.get(number - _REFERENCE_OFFSET if number > _REFERENCE_OFFSET else number)
 
 
 def read_shape(message: Message | None) -> Shape | None:
-    """A TensorShapeProto. One that is left out is a scalar's."""
+    """Read a TensorShapeProto. A missing one means a scalar."""
     if message is None:
         return ()
     if message.integer(3):
@@ -101,7 +101,7 @@ class _PaddedList(TensorData):
 
     @property
     def nbytes(self) -> int:
-        """What they take once they are loaded, since a short list is only a way to write them."""
+        """The size once loaded, since the short list is only a way to write the values."""
         return self._nbytes
 
     @cached_property
@@ -127,10 +127,10 @@ class _PaddedList(TensorData):
 
 
 class Strings(DecodedData):
-    """A tensor of strings, which a reader can also have without NumPy."""
+    """A tensor of strings, which can also be read without NumPy."""
 
     def __init__(self, texts: Callable[[], list[bytes]], count: int, nbytes: int, place: str) -> None:
-        """`texts` may give fewer than `count`: the last then repeats."""
+        """`texts` may return fewer than `count` strings, in which case the last one repeats."""
         self.texts = texts
 
         def decode() -> Array:

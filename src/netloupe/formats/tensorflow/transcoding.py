@@ -24,7 +24,7 @@ _EXPECTED |= {"DataType": "an element type", "string": "a string", "bytes": "a s
 
 
 def from_text(text: str, root: str, file: str) -> tuple[bytes, dict[str, str]]:
-    """Also gives what was read although protobuf refuses it, with its place."""
+    """Convert text to binary. Also returns what we accepted although protobuf would refuse it, with its place."""
     document = protobuf_text.parse(text, file)
     return _Text(file, text).message(document.message, root), document.irregularities
 
@@ -35,7 +35,7 @@ def from_json(document: Any, root: str, file: str) -> bytes:
 
 @functools.cache
 def _fields(message: str) -> dict[str, tuple[int, str] | None]:
-    """By both spellings of their names; `None` for a field that is known and not read."""
+    """A message's fields by their snake_case and camelCase names; `None` for a field that is known but not read."""
     declared = f"key=1:string value=2:{message[1:-1]}" if message[0] == "{" else MESSAGES[message]
     fields: dict[str, tuple[int, str] | None] = dict.fromkeys(UNREAD.get(message, "").split())
     fields |= {name: (int(number), kind) for name, number, kind in re.findall(r"(\w+)=(\d+):(\S+)", declared)}
@@ -54,7 +54,7 @@ def _varint(number: int) -> bytes:
 
 class _Encoder(ABC):
     is_strict = True
-    """Whether a field that is not known is a fault. TensorFlow.js passes over those."""
+    """Whether an unknown field is an error. TensorFlow.js ignores unknown fields."""
 
     def __init__(self, file: str) -> None:
         self.file = file
@@ -84,7 +84,7 @@ class _Encoder(ABC):
         return b"".join(parts)
 
     def field(self, value: Any, number: int, kind: str) -> bytes | None:
-        """`None` if the value is not of that type."""
+        """Encode one field; `None` if the value is not of the type `kind`."""
         if isinstance(value, Mapping) == (kind in _EXPECTED):
             return None
         if kind in ("float", "double"):

@@ -14,7 +14,7 @@ _NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 
 
 class Reference(NamedTuple):
-    """`node`, `node:1` or, inside a function, `node:output:1`."""
+    """A reference to a tensor: `node`, `node:1` or, inside a function, `node:output:1`."""
 
     node: str
     port: str = ""
@@ -32,9 +32,9 @@ def parse_reference(text: str) -> Reference:
 
 
 def reached(nodes: Mapping[str, NodeDef], targets: Iterable[str], fed: Container[Reference] = ()) -> list[NodeDef]:
-    """The nodes of these names and all that they need, each after those that it reads, up to the tensors that are fed.
+    """The `targets` and all the nodes that they need, in execution order, stopping at the `fed` tensors.
 
-    A loop is cut between its NextIteration and its Merge, and any other cycle at some edge.
+    A loop is cut between its NextIteration and its Merge, and any other cycle at an arbitrary edge.
     """
     ordered: list[NodeDef] = []
     seen: set[str] = set()

@@ -21,7 +21,7 @@ _LONGEST_COPY_CHAIN = 4
 
 
 class _Filler:
-    """Gives variables their values, and sums up those that the checkpoint does not have."""
+    """Gives variables their values, and summarises those that the checkpoint lacks."""
 
     def __init__(self, reading: Reading, checkpoint: Checkpoint) -> None:
         self.reading, self.checkpoint = reading, checkpoint
@@ -52,7 +52,7 @@ class _Filler:
 
 
 def read_graph_variables(reading: Reading, meta_graph: Message | None, checkpoint: Checkpoint) -> None:
-    """TensorFlow 1: each variable is a node, and a collection lists the trainable ones."""
+    """Read TensorFlow 1's variables. Each is a node, and a collection lists the trainable ones."""
     nodes = reading.graph_def.nodes
     trainable = None if meta_graph is None else set(_trainable_names(meta_graph))
     restored, filler = dict(_restored(nodes)), _Filler(reading, checkpoint)
@@ -97,7 +97,7 @@ def _restored(nodes: dict[str, NodeDef]) -> Iterator[tuple[str, tuple[str, str]]
 
 
 def _stored_part(checkpoint: Checkpoint, key: str, part: str) -> Tensor | None:
-    """`part` is empty, or the whole shape and then a start and length for each axis, such as "25 6 0,9:-"."""
+    """A stored tensor, or the slice that `part` gives as the whole shape and then starts and lengths: "25 6 0,9:-"."""
     whole = checkpoint.tensors.get(key)
     if whole is None or not part:
         return whole
@@ -112,13 +112,13 @@ def _stored_part(checkpoint: Checkpoint, key: str, part: str) -> Tensor | None:
 
 
 class ObjectGraph:
-    """TensorFlow 2: variables are objects, with the same numbers in the SavedModel and in its checkpoint."""
+    """TensorFlow 2's variables, which are objects with the same numbers in the SavedModel and in its checkpoint."""
 
     def __init__(self, reading: Reading, message: Message, checkpoint: Checkpoint) -> None:
         self.objects = list(message.messages(1))
         self.variables: dict[int, Tensor] = {}
         self.captured = {name: function.integers(2) for name, function in map_entries(message, 2)}
-        """By function: the objects that are its last arguments."""
+        """For each function, the captured objects that are its last arguments."""
         keys = {number: each.key for number, each in enumerate(checkpoint.objects)}
         filler, uses = _Filler(reading, checkpoint), dict[str, int]()
         for number, saved in enumerate(self.objects):
@@ -134,7 +134,7 @@ class ObjectGraph:
         self._bind_handles(reading)
 
     def _bind_handles(self, reading: Reading) -> None:
-        """The names of variables repeat, so only a call that captures a handle tells which variable it is."""
+        """Match handles to variables through the calls that capture them, since variable names are not unique."""
         nodes = reading.graph_def.nodes
         for call in nodes.values():
             if call.op.endswith("PartitionedCall"):

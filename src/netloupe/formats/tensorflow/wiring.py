@@ -21,13 +21,13 @@ _COPIES = frozenset(("Identity", "IdentityN", "ReadVariableOp"))
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 _CALL_NAME = re.compile(r"(?:^|(?<=/))(?:Stateful)?PartitionedCall(?:_\d+)?(?:/|$)")
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22
-"""Before this version of GraphDef, a Placeholder's empty shape meant that it is not known."""
+"""Before this version of GraphDef, a Placeholder's empty shape meant that the shape is unknown."""
 
 
 class Style(NamedTuple):
     inlines_calls: bool = True
     folds_copies: bool = True
-    """Whether Identity and ReadVariableOp go. Where nodes have stored names by which people know them, they stay."""
+    """Whether to drop Identity and ReadVariableOp. They are kept where users know the nodes by their stored names."""
 
 
 class Wiring:
@@ -38,9 +38,9 @@ class Wiring:
         self.nodes: list[Node] = []
         self.placeholders: list[Value] = []
         self._awaited: set[Value | Node] = set()
-        """What a control input or a function's effects ask for, whether or not its result is read."""
+        """What must be kept for a control input or a function's effects, even if its result is not read."""
         self.names = UniqueNames()
-        """Inlined functions repeat each other's names."""
+        """Makes names unique, since inlined functions repeat each other's."""
 
     def add(
         self,
@@ -72,7 +72,7 @@ class Wiring:
         return [outputs.find(result) for result in function.results]
 
     def _add_node(self, definition: NodeDef, outputs: Outputs, style: Style, prefix: str) -> Sequence[Value | Node]:
-        """Returns what must be kept if the node has to run."""
+        """Add one node, and return what must be kept if the node has to run."""
         op, is_read_early = definition.op, definition.name in outputs.early
         if op in CONSTANTS or op in _PLACEHOLDERS:
             outputs.record(definition.name, [self._source(definition, prefix)], {})
@@ -139,7 +139,7 @@ class Wiring:
         values = [Value(f"{node.name}:{index}" if index else node.name) for index in range(count)]
         stated = definition.attributes.get("_output_shapes")
         for value, shape in zip(values, stated if isinstance(stated, list) else (), strict=False):
-            # Handles and lists of tensors are scalars to TensorFlow, but here have the shape of what they hold.
+            # TensorFlow treats handles and tensor lists as scalars, but we give them the shape of what they hold.
             value.stored_shape = as_shape(shape) if shape or node.operator is None else None
         return values
 
@@ -157,7 +157,7 @@ class Wiring:
             free.discard(value)
             value.name = key
             named.append(value)
-        # A key may also be the name of another tensor, which then goes by its full name.
+        # A key may also be the name of another tensor, which then takes its full name.
         taken = {*results, *(value.name for value in inputs)}
         for value in free:
             value.name += ":0" if value.name in taken else ""

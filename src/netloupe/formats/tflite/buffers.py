@@ -10,9 +10,9 @@ from netloupe.wire.flatbuffers import Table
 
 
 def inline_or_appended(table: Table, data_slot: int, offset_slot: int) -> Source | None:
-    """A FlatBuffer ends at 2 GB, so larger models put bytes after it and state their offset and size."""
+    """The bytes of a buffer. A FlatBuffer is limited to 2 GB, so larger models append them and give offset and size."""
     offset = table.scalar(offset_slot, "Q")
-    if offset > 1:  # 1 is the placeholder of an empty one
+    if offset > 1:  # 1 is the placeholder for an empty buffer
         return table.buffer.source.slice(offset, table.scalar(offset_slot + 1, "Q"), table.what)
     return table.blob(data_slot)
 
@@ -27,7 +27,7 @@ class Buffers:
         self._problems = problems
 
     def read(self, index: int, owner: str) -> Source | None:
-        """`None` for an empty one, which is what tensors without values have."""
+        """The bytes of a buffer; `None` for an empty buffer, which is what tensors without values have."""
         if index == 0:
             return None
         if index >= len(self._buffers):
@@ -37,7 +37,7 @@ class Buffers:
         return source if source and source.size else None
 
     def read_external(self, number: int, owner: str) -> Source | None:
-        """`None`, and a finding, if it is not to be had."""
+        """The bytes of a buffer in another file. If they are unavailable, this reports a finding and returns `None`."""
         table = self._external.get(number)
         if table is None or (group := table.scalar(1, "I")) >= len(self._file_names):
             raise ModelError(f"{self._context.name}: {owner} is in external buffer {number:,}, which is not listed")

@@ -1,4 +1,4 @@
-"""Telling a TFLite file by its first bytes."""
+"""Recognising a TFLite file by its first bytes."""
 
 from __future__ import annotations
 

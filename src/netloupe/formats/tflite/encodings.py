@@ -1,4 +1,4 @@
-"""Values that do not lie in the file as a plain array: sparse, block-quantised and string tensors."""
+"""Tensors that are not stored as a plain array: sparse, block-quantised and string tensors."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _INDEX_TYPES = {1: ("int32", 4), 2: ("uint16", 2), 3: ("uint8", 1)}
 
 
 def string_data(source: Source, place: str) -> TensorData:
-    """A count, then the offset of each string and of the end, then the text."""
+    """A string tensor's data, stored as a count, the offsets of each string and of the end, and then the text."""
 
     def decode() -> Array:
         import numpy as np
@@ -97,7 +97,7 @@ def sparse_data(sparsity: Table, source: Source, shape: tuple[int, ...], dtype: 
 def _level_steps(
     shape: tuple[int, ...], order: Sequence[int], block_map: Sequence[int], levels: Sequence[_Level]
 ) -> list[int] | None:
-    """How far one index of each level moves in the dense array. Axes past the rank are those within a block."""
+    """The stride of each level in the dense array. Axes beyond the rank are the axes within a block."""
     rank = len(shape)
     if len(levels) != rank + len(block_map) or sorted(order) != list(range(len(levels))):
         return None
@@ -130,7 +130,7 @@ def _positions(levels: Sequence[_Level], steps: Sequence[int], most: int) -> Arr
 
 
 class TensorNumbers(Sequence[float]):
-    """A tensor's elements as a flat sequence that is read on demand: block scales may be millions."""
+    """A tensor's elements as a flat sequence that is read on demand, since there may be millions of block scales."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor = tensor
@@ -154,7 +154,7 @@ class TensorNumbers(Sequence[float]):
 
 
 class BlockData(TensorData):
-    """Codes of which each run shares a scale. Reading some needs only their own scales."""
+    """Codes in blocks that each share a scale. Reading a range of codes reads only that range's scales."""
 
     def __init__(self, codes: TensorData, scales: Tensor, zero_points: Tensor | int, block_size: int) -> None:
         self._codes = codes

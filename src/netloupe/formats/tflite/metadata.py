@@ -1,4 +1,4 @@
-"""What a model says of itself: versions, the metadata record, and the files attached to it."""
+"""A model's metadata: versions, the metadata record, and attached files."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _numbers(table: Table, slot: int) -> str:
 
 
 def _attached_files(file: Source) -> _Entries:
-    """Labels and vocabularies are in a ZIP archive after the FlatBuffer, if there are any."""
+    """List the attached files, such as labels and vocabularies, which are in a ZIP archive after the FlatBuffer."""
     try:
         entries = ZipArchive(file).entries
     except ModelError:

@@ -15,7 +15,7 @@ from netloupe.wire import flexbuffers
 from netloupe.wire.flatbuffers import Table
 
 _CODES = {"bool": "?", "int8": "b", "int32": "i", "uint32": "I", "int64": "q", "float32": "f"}
-# Larger ones hold a compiled network, not settings.
+# Larger custom options hold a compiled network, not settings.
 _MOST_DECODED_BYTES = 2**20
 _MOST_DECODED_BYTES_IN_ALL = 4 * 2**20
 _MOST_TEXT = 4096
@@ -28,7 +28,10 @@ class Options:
         self._allowance = _MOST_DECODED_BYTES_IN_ALL
 
     def builtin(self, op: Table, operator: Operator) -> dict[str, Any]:
-        """The schema has two unions of options. Like the runtime, we pass over options of another operator's type."""
+        """A builtin operator's options, from either of the schema's two unions.
+
+        Like the runtime, we ignore options of another operator's type.
+        """
         extra = OperatorExtra.of(operator)
         member, type_slot = (extra.options, 3) if extra.options2 is None else (extra.options2, 11)
         options = op.table(type_slot + 1) if op.scalar(type_slot, "B") == member else None
@@ -63,7 +66,7 @@ class Options:
         return {} if options is None else options if isinstance(options, dict) else {"custom_options": options}
 
     def _decoded(self, source: Source | None) -> Any:
-        """Bytes that are no FlexBuffer are given by their number."""
+        """Decode custom options. Bytes that are not a FlexBuffer are described by their size."""
         if source is None or not source.size:
             return None
         if source.size <= min(_MOST_DECODED_BYTES, self._allowance):

@@ -8,7 +8,7 @@ from netloupe.model import Finding, Node, Value
 
 
 def read_too_early(nodes: Sequence[Node], inputs: Sequence[Value]) -> list[Finding]:
-    """The interpreter runs operators in the file's order. Where no order would do, `check` reports the cycle."""
+    """Report a value that is read before it is written, in the file's order. A cycle is left for `check` to report."""
     pending = {value: node for node in reversed(nodes) for value in node.outputs if not value.absent}
     for node in nodes:
         for value in node.inputs:

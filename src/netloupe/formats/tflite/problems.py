@@ -1,4 +1,4 @@
-"""Findings of which a file may give thousands for one cause."""
+"""Findings that a file may produce thousands of times for one cause."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class Problems:
         self._counts: Counter[str] = Counter()
 
     def add(self, cause: str, severity: Severity, code: Code, message: str, details: Details | None = None) -> None:
-        """Only the first of each `cause` is spelled out."""
+        """Count a problem. Only the first message for each `cause` is kept."""
         self._first.setdefault(cause, Finding(severity, code, message, details=details))
         self._counts[cause] += 1
 

@@ -61,7 +61,10 @@ def _affine(value: Value, table: Table, problems: Problems) -> Quantization | No
 
 
 def _blockwise(tensor: Tensor, details: Table, values: Sequence[Value]) -> list[Tensor]:
-    """Nothing is set, and nothing returned, unless the blocks run along one axis and the scales fit them."""
+    """Set a tensor's block quantisation, and return the tensors that hold it.
+
+    Nothing is set or returned unless the blocks run along one axis and the scales fit them.
+    """
     scales, zero_points = (_constant(values, details.scalar(slot, "i")) for slot in (0, 1))
     shape = [dim for dim in tensor.shape or () if isinstance(dim, int)]
     block = details.numbers(3, "i") or (*[1] * (len(shape) - 1), details.scalar(2, "i"))

@@ -38,7 +38,7 @@ class _Opcode(NamedTuple):
     op: str
     operator: Operator | None
     builtin: Operator | None
-    """Our own entry, which has the slots of its options whatever a user's catalogue says."""
+    """The built-in catalogue entry, which gives the slots of the options even if a user's catalogue overrides it."""
 
 
 def read(context: Context, builtin: Catalog) -> Model:
@@ -100,13 +100,13 @@ class _Reader:
         self.nodes: dict[int, Sequence[Node]] = {}
         self.graphs: dict[int, Graph] = {}
         self.heights: dict[Graph, int] = {}
-        """The levels of subgraphs below each."""
+        """How many levels of subgraphs each graph has below it."""
         self.places: dict[Tensor, Place] = {}
         self.callers: list[int] = []
         self.variable_names: set[str] = set()
 
     def graph(self, index: int) -> Graph:
-        """A subgraph is built after those that it calls."""
+        """The subgraph with this index, built on first use, after the subgraphs that it calls."""
         if index not in self.graphs:
             place = self.subgraphs[index].place
             limits.GRAPH_NESTING.check(len(self.callers), place)
@@ -141,7 +141,7 @@ class _Reader:
         return [values[i] if 0 <= i < len(values) else self.missing(table, i) for i in indices]
 
     def missing(self, table: Table, index: int) -> Value:
-        """-1 stands for an optional port that is left out."""
+        """An absent value for an index that names no tensor. Only -1, an omitted optional port, is not an error."""
         if index != -1:
             message = f"{table.what} names tensor {index}, which its subgraph does not have"
             self.problems.add("tensor index", "error", "damaged-file", message)
@@ -155,7 +155,7 @@ class _Reader:
         op, operator, builtin = self.opcodes[number]
         attributes = self.options.builtin(table, builtin) if builtin else self.options.custom(table)
         outputs = self.ports(table, 2, values)
-        # Operators have no names, so they go by their first output's.
+        # Operators have no names, so each takes the name of its first output.
         name = outputs[0].name if outputs and outputs[0].name else table.what
         budget.spend_on_named(budget.LAYER, name)
         node = Node(name, op, operator, self.ports(table, 1, values), outputs, attributes)
@@ -166,7 +166,10 @@ class _Reader:
         return node
 
     def bodies(self, node: Node, options: dict[str, str], attributes: dict[str, Any]) -> dict[str, Graph]:
-        """`options` holds, by the name of each body, the option that has its index or a list of them."""
+        """A layer's subgraphs.
+
+        `options` maps each body's name to the option that holds its index, or a list of indices.
+        """
         bodies = {}
         for name, option in options.items():
             stated = attributes.get(option, 0)
@@ -210,7 +213,7 @@ def _port(table: Table, values: Sequence[Value]) -> str:
 
 
 def _settle_empty_constants(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
-    """A constant without elements, such as a scalar's shape, has no bytes to be told by."""
+    """Turn empty inputs without a producer into constants. An empty constant has no bytes that would identify it."""
     written = {*inputs, *(value for node in nodes for value in node.outputs)}
     for value in (value for node in nodes for value in node.inputs):
         if value.constant is None and 0 in (value.stored_shape or ()) and value not in written:

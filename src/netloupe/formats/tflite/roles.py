@@ -1,4 +1,4 @@
-"""Which layers hold the weights, and which are mere bookkeeping."""
+"""Finding which layers hold the weights, and which are auxiliary."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MOST_SETTINGS = {"int32": 2 * limits.RANK.most, "int64": 2 * limits.RANK.most, 
 
 
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mapping[Tensor, list[Tensor]]) -> None:
-    """`stored` has each weight with those that hold its scales."""
+    """Set each layer's weights and `auxiliary`. `stored` maps each weight to the tensors that hold its scales."""
     results = set(outputs)
     for node in nodes:
         node.auxiliary = results.isdisjoint(node.outputs) and _forwards_weight(node)
@@ -57,7 +57,7 @@ def _stored_order(permutation: Node) -> list[int] | None:
 
 
 def _forwards_weight(node: Node) -> bool:
-    """A weight that is only widened or unpacked belongs to the layer that reads the result."""
+    """Pass a weight through a layer that only widens or unpacks it. Returns whether the layer was one of those."""
     if node.kind not in ("dequantize", "densify") or len(node.inputs) != 1 or len(node.outputs) != 1:
         return False
     node.outputs[0].constant = node.inputs[0].constant

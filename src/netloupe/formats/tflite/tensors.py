@@ -29,7 +29,7 @@ _SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _IS_VARIABLE, _SPARSITY, _SIGNATUR
 
 class Tensors:
     def __init__(self, subgraph: Table, buffers: Buffers, problems: Problems, variable_names: set[str]) -> None:
-        """`variable_names` are those that the file's variables have taken so far."""
+        """`variable_names` are the names that the file's variables have taken so far."""
         self._variable_names = variable_names
         self._buffers = buffers
         self._problems = problems
@@ -37,7 +37,7 @@ class Tensors:
         self._inputs = set(subgraph.numbers(1, "i"))
         self._states_ranks = any(table.has(_HAS_RANK) for table in tables)
         self.weights: dict[Tensor, list[Tensor]] = {}
-        """Each tensor that the file has values for, with those that hold its scales."""
+        """Each tensor that the file has values for, with the tensors that hold its scales."""
         self.places: dict[Tensor, Place] = {}
         self.values = [self._read(table, index) for index, table in enumerate(tables)]
         for value, table in zip(self.values, tables, strict=True):
@@ -72,16 +72,19 @@ class Tensors:
         return value
 
     def _variable_name(self, name: str) -> str:
-        """States go by their names, which a file may repeat."""
+        """A unique name for a variable. States are identified by name, and a file may repeat one."""
         while name in self._variable_names:
             name = f"{name}_{len(self._variable_names)}"
         self._variable_names.add(name)
         return name
 
     def _activation(self, table: Table, name: str, dims: Shape, dtype: str | None, index: int) -> Value:
-        """Where the signature has -1, the shape holds a placeholder."""
+        """A non-constant value.
+
+        Its shape signature takes precedence, since `shape` holds placeholders for free sizes.
+        """
         shape: Shape | None = _dims(table, _SIGNATURE) or dims
-        # No axes may also mean an unknown rank. Older files do not say which, so the rules have to.
+        # An empty shape may mean a scalar or an unknown rank. Older files do not say which, so inference decides.
         if not shape and not table.scalar(_HAS_RANK, "?") and (self._states_ranks or index not in self._inputs):
             shape = None
         value = Value(name, shape, dtype)
@@ -90,7 +93,7 @@ class Tensors:
         return value
 
     def _locate(self, table: Table) -> tuple[bool, Source | None]:
-        """Whether the file means it to have values, and their bytes if those are there."""
+        """Whether a tensor is meant to have values, and their bytes if they are available."""
         try:
             if external := table.scalar(_EXTERNAL, "I"):
                 return True, self._buffers.read_external(external, table.what)

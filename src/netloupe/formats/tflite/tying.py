@@ -13,14 +13,14 @@ _SAMPLE_BYTES = 256
 
 class Place(NamedTuple):
     buffer: int
-    """The number of an external buffer, or the negated index of one of the file's own."""
+    """The number of an external buffer, or the negated index of an internal one."""
     source: Source
 
 
 def link_tied_weights(nodes: Sequence[Node], places: Mapping[Tensor, Place]) -> None:
     """Make each later tensor of a buffer a view of the first, so that totals count the values once.
 
-    Converters also merge buffers that merely happen to be equal, such as biases of zeros. Those stay apart.
+    Converters also merge buffers that only happen to be equal, such as biases of zeros. Those tensors stay separate.
     """
     firsts: dict[tuple[int, str | None, int | None], Tensor] = {}
     for tensor in (tensor for node in nodes for tensor in node.stored_weights or ()):
@@ -31,7 +31,7 @@ def link_tied_weights(nodes: Sequence[Node], places: Mapping[Tensor, Place]) -> 
 
 
 def _is_one_number(tensor: Tensor, source: Source) -> bool:
-    """Whether its first elements are all the same, which learned values never are."""
+    """Whether a tensor's first elements are all equal, which learned values never are."""
     width = max(1, source.size // (tensor.size or 1))
     sample = source.fetch(0, min(source.size, _SAMPLE_BYTES))
     return sample[width:] == sample[:-width]

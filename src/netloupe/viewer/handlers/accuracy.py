@@ -1,4 +1,4 @@
-"""What running both models of a diff showed, as the panes take it."""
+"""The results of running both models of a diff, in the form that the panes display."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from netloupe.viewer.protocol.comparison import (
     SharedHistograms,
 )
 
-# The bounds of the ratio that gets the coldest colour: about those of 8-bit codes and of float32.
+# The bounds of the signal-to-noise ratio that gets the coldest colour: about those of 8-bit codes and of float32.
 _LOWEST_CLEAN_SNR = 40
 _HIGHEST_CLEAN_SNR = 120
 
@@ -46,8 +46,11 @@ def run_overview(run: Run, compared: Comparison) -> RunOverview:
 
 
 def _clean_snr(layers: list[LayerAccuracy]) -> int:
-    """What a usual layer reaches or should reach. A scale from the best layer to the worst would paint some layer of
-    every model red, and hide a loss among 8-bit layers beside one of float32."""
+    """The signal-to-noise ratio that a typical layer reaches or should reach, which gets the coldest colour.
+
+    A scale from the best layer to the worst would paint some layer of every model red, and one float32 layer would hide
+    a loss among 8-bit layers.
+    """
     reached = [max(each.alone.snr, each.expected_snr or 0) for each in layers if each.alone]
     usual = statistics.median([snr for snr in reached if math.isfinite(snr)] or [0])
     return min(max(10 * math.ceil(usual / 10), _LOWEST_CLEAN_SNR), _HIGHEST_CLEAN_SNR)

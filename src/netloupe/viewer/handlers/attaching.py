@@ -1,4 +1,4 @@
-"""Giving a dropped file that is no model to an open model that lacks its weights."""
+"""Attaching a dropped file that is not a model to an open model that lacks its weights."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from netloupe.viewer.open_model import OpenModel
 def attach_weights(path: Path, refusal: str, candidates: Sequence[OpenModel]) -> OpenModel:
     """Return the first candidate that the file fits. `refusal` says why it did not open as a model.
 
-    Raw weights have no signature, so any file would fill some tensors. Under another name than the model's, it must
-    therefore cause no finding. Under the same name it is taken as it would be from beside the model, faults and all.
+    Raw weights have no signature, so any file would fill some tensors. A file named differently from the model must
+    therefore cause no new finding. One with the model's name is accepted even with faults, as it would be from beside
+    the model.
     """
     misfit = None
     lacking = [(each, each.model) for each in candidates if each.model and _lacks_weights(each.model)]
@@ -43,6 +44,6 @@ def _is_named_after(path: Path, model: Model) -> bool:
 
 
 def _count_with_data(model: Model) -> int:
-    """Without waiting for shapes: a weight that only they imply has no data."""
+    """The number of weights that have data. This need not wait for shapes, since implied weights have no data."""
     held = (tensor for graph in model.graphs for node in graph.nodes for tensor in node.known_weights or ())
     return sum(tensor.has_data for tensor in held)

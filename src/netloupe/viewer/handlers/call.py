@@ -28,7 +28,7 @@ class Call(Generic[Params_co]):
 
     @property
     def open_graph(self) -> OpenGraph:
-        """Waits until the model is read."""
+        """The graph that the request is about. This waits until the model has been read."""
         if self._open_graph is None:
             revision = self.open_model.latest()
             if self.params.revision not in (None, revision.number):

@@ -1,4 +1,4 @@
-"""What `netloupe check` says about the graph on show."""
+"""What `netloupe check` says about the displayed graph."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MOST_LISTED = 10_000
 
 
 class Report:
-    """Counts all findings. After the first ones it lists only each layer's worst, which is enough to mark it."""
+    """The findings for the page. All are counted, but beyond the first ones only each layer's worst is listed."""
 
     def __init__(self, found: list[Finding]) -> None:
         self.found = found
@@ -43,7 +43,7 @@ class Report:
 
 
 def findings(call: Call[Address]) -> Findings:
-    """The values of large weights are left for `weight_findings`, which the user has to ask for."""
+    """A graph's findings. Large weights' values are checked only by `weight_findings`, which the user must request."""
     opened = call.open_graph
     size = sum(tensor.nbytes or 0 for tensor in opened.analysed().weights if tensor.has_data)
     return weight_findings(call) if size <= _READ_UNASKED else report(opened, values=False).answer(opened, size)
@@ -54,7 +54,7 @@ def weight_findings(call: Call[Address]) -> Findings:
 
 
 def report(opened: OpenGraph, *, values: bool) -> Report:
-    """A body is checked with its outermost graph, once for all bodies."""
+    """Check a graph. A subgraph is checked with its outermost graph, once for all subgraphs."""
     outermost = opened.outermost()
     model = copy.copy(opened.model)
     model.graph = outermost.graph
@@ -73,7 +73,7 @@ def _entry(opened: OpenGraph, finding: Finding) -> FindingEntry:
 
 
 def holder_in(graph: Graph, node: Node | None) -> Node | None:
-    """The layer of `graph` that is this one, or has it in a body."""
+    """The layer of `graph` that is `node`, or that contains it in a subgraph."""
     return next((holder for holder in _holders(node) if holder.graph is graph), None)
 
 

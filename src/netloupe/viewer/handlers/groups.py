@@ -76,7 +76,7 @@ def _copies(opened: OpenGraph) -> Copies:
 
 
 def _alike(opened: OpenGraph) -> dict[int, list[Link]]:
-    """By signature: links to the first groups that have it."""
+    """For each signature, links to the first groups that have it."""
     grouping = opened.groups
     alike: dict[int, list[Link]] = {}
     for index, signature in enumerate(_copies(opened).signatures):

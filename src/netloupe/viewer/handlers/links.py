@@ -1,4 +1,4 @@
-"""The rows by which one panel points at another part of the graph."""
+"""The rows with which one panel links to another part of the graph."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FEW_SCALES = 64
 
 
 def node_name(node: Node) -> str:
-    """An unnamed layer goes by its first output."""
+    """A layer's name or, if it has none, the name of its first output."""
     return node.name or next((value.name for value in node.outputs), "")
 
 
@@ -24,7 +24,7 @@ def type_text(typed: Value | Tensor) -> str:
 
 
 def node_link(opened: OpenGraph, node: Node) -> Link:
-    """A layer of another graph, such as the reader of an outer value in a loop's body, has no part to select."""
+    """A link to a layer. A layer of another graph, such as a loop's body, can't be selected, so it has no part."""
     part = NodePart(node.index) if node.graph is opened.graph else None
     return Link(part=part, name=node_name(node), detail=node.op, colour=colour_key(node))
 
@@ -41,7 +41,7 @@ def tensor_link(tensor: Tensor, node: Node | None, slot: int, label: str = "") -
 
 
 def quantization_facts(opened: OpenGraph, quantization: Quantization | None) -> list[Fact]:
-    """Many values may share one long list of scales, which lives as long as the graph."""
+    """A quantisation's rows for a panel. Long lists of scales are summarised once, since many values may share one."""
     if quantization is None:
         return []
     if len(quantization.scale) + len(quantization.zero_point) <= _FEW_SCALES:

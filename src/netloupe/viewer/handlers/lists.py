@@ -61,7 +61,7 @@ def _shared_weights(graph: Graph) -> list[SharedWeight]:
 
 
 def receptive(call: Call[Address]) -> list[str | None]:
-    """Apart from a layer's other details, since it takes a pass over the whole graph."""
+    """Each layer's receptive field. This is a separate request, since it takes a pass over the whole graph."""
     opened = call.open_graph
     fields = opened.remember("receptive fields", lambda: receptive_fields(opened.model, opened.analysed()))
     return [format_field(field) if field else None for field in fields]

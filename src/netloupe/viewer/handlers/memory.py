@@ -11,7 +11,7 @@ from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.memory import AliveValue, MemoryColumn, MemoryUse
 
 _MOST_COLUMNS = 150
-"""Each is then at least two pixels wide, and can be pointed at."""
+"""Most columns in the plot. Each is then at least two pixels wide, so that it can be pointed at."""
 _MOST_VALUES = 6
 _LONGEST_NAME = 200
 

@@ -40,7 +40,7 @@ def model_entry(workspace: Workspace, opened: OpenModel, revision: Revision | No
 
 
 def _qualifier(opened: OpenModel, namesakes: list[OpenModel]) -> str:
-    """The fewest folders, innermost last, that tell files of one name apart; or else a number."""
+    """The fewest folders, innermost last, that distinguish files with the same name; or else a number."""
     others = [each.folders for each in namesakes if each is not opened]
     if not others or opened not in namesakes:
         return ""

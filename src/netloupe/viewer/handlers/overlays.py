@@ -15,7 +15,7 @@ from netloupe.viewer.replies import RequestError
 
 
 def overlay(call: Call[OverlayChoice]) -> OverlayReading:
-    """The page can't name a path."""
+    """A built-in overlay, or the file that the viewer was started with. The page can't request any other path."""
     name, opened, workspace = call.params.name, call.open_graph, call.workspace
     if name in BUILT_IN:
         opened.analysed()

@@ -96,7 +96,7 @@ def pack(scene: Scene) -> Picture:
 
 
 def _start(scene: Scene) -> int:
-    """The card to open on: the first along the flow, and of those abreast the graph's first input."""
+    """The card that the view starts on: the graph's first input near the start of the flow, or else the first card."""
     geometry, cards = scene.geometry, scene.cards.cards
     along = geometry.card_xs if geometry.direction == "right" else geometry.card_ys
     if not cards:

@@ -41,7 +41,7 @@ def scene(call: Call[SceneParams]) -> PackedScene | None:
 
 
 def prepare(workspace: Workspace, opened: OpenModel) -> None:
-    """Lay out the likeliest first picture while the browser is still on its way."""
+    """Lay out the most likely first picture while the browser is still starting."""
     shown = opened.graph()
     if not shown.revision.has_scene_request:
         _picture(shown, SceneOptions(folds=_first_folds(workspace)), _shapes_take_long(shown.graph))
@@ -90,7 +90,7 @@ def _draw(shown: OpenGraph, options: SceneOptions, only: range | None = None) ->
 
 
 def _start_of(graph: Graph) -> range:
-    """As many layers as can be drawn, however they are wired."""
+    """The first layers of a graph: as many as can be drawn, however they are wired."""
     sizes = accumulate(1 + len(node.inputs) + len(node.outputs) for node in graph.nodes)
     return range(bisect_right(list(sizes), limits.LAYOUT_STEPS.most // _MOST_STEPS_PER_PORT))
 

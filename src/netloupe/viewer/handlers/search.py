@@ -13,7 +13,7 @@ from netloupe.viewer.protocol.lists import IndexedGraph, IndexedLayer, SearchInd
 from netloupe.viewer.replies import to_json
 
 _OWN_FIELDS = ["name", "reads", "writes", "weight"]
-"""Those that differ from layer to layer. Many layers share all the rest."""
+"""The search fields that differ from layer to layer. Many layers share all the other fields."""
 
 
 def index(call: Call[Address]) -> SearchIndex:
@@ -39,7 +39,7 @@ def _indexed(opened: OpenGraph, shared: dict[bytes, int]) -> IndexedGraph:
 
 
 def _strict_json(fields: bytes) -> str:
-    """They stay text, which takes a fifth of the memory."""
+    """Search fields as JSON text without NaN or Infinity. Text takes a fifth of the memory of parsed fields."""
     if b"NaN" in fields or b"Infinity" in fields:
         return json.dumps(json.loads(fields, parse_constant=lambda _: None))
     return fields.decode()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _SIDE = 64
-"""The cells along a side of the picture."""
+"""The number of cells along each side of a heat map."""
 _LARGEST_KERNEL = 16
 _READ = 2**16
 
@@ -55,7 +55,7 @@ def _kernel_axes(shape: tuple[int, ...], axes: str) -> tuple[int, int] | None:
 
 
 def _kernels(shape: tuple[int, ...], axes: str, kernel: tuple[int, int], page: int) -> _Cut:
-    """Kernels by output channel, whatever order the file has them in."""
+    """One page of kernels, ordered by output channel whatever order the file has them in."""
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     others = [axis for axis in range(len(shape)) if axis not in kernel]
     others.sort(key=lambda axis: axes[axis : axis + 1] not in ("g", "o"))
@@ -78,7 +78,7 @@ def _kernels(shape: tuple[int, ...], axes: str, kernel: tuple[int, int], page: i
 
 
 def _block(shape: tuple[int, ...], page: int) -> _Cut:
-    """The last axes run across and all others down. A vector is wrapped."""
+    """One page of a matrix, with the last axes running across and all others down. A vector is wrapped into rows."""
     size = math.prod(shape)
     lengths = [length for length in shape if length > 1]
     if len(lengths) < 2:
@@ -97,7 +97,7 @@ def _block(shape: tuple[int, ...], page: int) -> _Cut:
 
 
 def _gather(tensor: Tensor, indices: Array, real: bool) -> Array:
-    """Reads only the stretches that hold these elements."""
+    """The elements at these flat indices. Only the ranges that contain them are read."""
     is_seekable = tensor.data is not None and tensor.data.is_seekable
     stretches = indices // _READ if is_seekable else np.zeros_like(indices)
     values = np.empty(indices.size)

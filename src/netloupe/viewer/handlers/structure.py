@@ -1,4 +1,4 @@
-"""A graph's names, wiring and groups, by which the page traces, names parts, and finds them again after an edit."""
+"""A graph's names, wiring and groups, which the page uses to trace paths, name parts and find them after a reload."""
 
 from __future__ import annotations
 

@@ -81,7 +81,7 @@ def _input(opened: OpenGraph, value: Value, free: FreeSizes) -> Input:
 
 
 def _is_open(value: Value, free: FreeSizes) -> bool:
-    """An input with axes that the file does not name is easier to give whole, unless that is only its batch."""
+    """Whether the page should ask for an input's whole shape: it has an unnamed free axis other than the batch."""
     shape, named = value.shape, free.shapes.get(value)
     if shape is None or named is None or len(named) != len(shape):
         return shape is None or None in shape
@@ -89,11 +89,11 @@ def _is_open(value: Value, free: FreeSizes) -> bool:
 
 
 def _free_sizes(model: Model, graph: Graph, free: FreeSizes) -> list[FreeSize]:
-    """Those that have a number stay in their places, so that it can be changed."""
+    """The free sizes that the page offers. One that has been given a number stays listed, so it can be changed."""
     stored = free_sizes(model, graph, as_stored=True)
     shapes = [(v.shape if _is_open(v, free) else shape) or () for v, shape in free.shapes.items()]
     listed = {name for shape in shapes for dim in shape for name in names_in(dim)}
-    if sized := graph.sample_costs():  # it leaves out the names that a layer has settled
+    if sized := graph.sample_costs():  # this omits the names whose value a layer has fixed
         listed &= {*sized.batch, *sized.typical}
     listed |= model.dims.keys()
     names = [name for name in dict.fromkeys([*stored.names, *free.names, *model.dims]) if name in listed]
@@ -107,7 +107,7 @@ def costliest(opened: OpenGraph, nodes: Sequence[Node]) -> list[Costly]:
 
 
 def operator_counts(nodes: Sequence[Node]) -> list[OperatorCount]:
-    """The commonest first."""
+    """The count and costs of each operator, the most common first."""
     by_op = defaultdict(list)
     for node in nodes:
         by_op[node.op].append(node)

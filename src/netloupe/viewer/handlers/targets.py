@@ -1,4 +1,4 @@
-"""Which layers of the graph on show a target runs."""
+"""Which layers of the displayed graph a target device runs."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ def targets(call: Call[Address]) -> Targets:
 
 
 def target(call: Call[TargetChoice]) -> TargetPlacement:
-    """A body is placed with its outermost graph. The file is read each time, so a reload shows what was edited."""
+    """Place a graph's layers on a target.
+
+    A subgraph is placed with its outermost graph. The profile is read each time, so that a reload shows edits to it.
+    """
     from netloupe.analysis.check.budgets import budget_findings
     from netloupe.analysis.check.profile import report
     from netloupe.analysis.check.profile.placement import place_layers

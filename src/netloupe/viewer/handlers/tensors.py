@@ -123,7 +123,7 @@ def _decibels(ratio: float) -> str:
 
 
 def _channel_bars(channels: ChannelRanges) -> ChannelBars:
-    """Neighbours share a bar where there are too many to draw."""
+    """The range of each channel as bars. Neighbouring channels share a bar if there are too many to draw."""
     import numpy as np
 
     count = channels.low.size

@@ -9,17 +9,17 @@ from netloupe.viewer.protocol.common import Message
 class BlockCost(Message):
     parameters: Sum
     macs: Figure | None
-    """Null in a file of weights alone."""
+    """The block's MACs; null in a file of weights alone."""
 
 
 class Block(Message):
     title: str
     copies: list[int]
-    """Groups, in execution order."""
+    """The groups that are copies of the block, in execution order."""
     parent: int
-    """The group in which to list them; -1 is none."""
+    """The group in which to list the copies; -1 for none."""
     fills_parent: bool
-    """Whether that parent is only their repetition, and so can stand for them."""
+    """Whether the parent holds only these copies, and so can stand for them."""
     has_known_shapes: bool
     each: BlockCost
     all: BlockCost

@@ -11,7 +11,7 @@ Fact = tuple[str, str]
 
 
 class Message(Struct, rename="camel"):
-    """Fields are written in camel case."""
+    """The base of all messages. Field names are written in camel case."""
 
 
 class Address(Message, kw_only=True):
@@ -20,7 +20,7 @@ class Address(Message, kw_only=True):
     model: str | None = None
     graph: int | None = None
     revision: int | None = None
-    """If given, the request is refused once the model has been read again, since its ids may then mean other parts."""
+    """If given, the request is refused after the model has been reloaded, since its ids may then mean other parts."""
 
 
 class NodePart(Message, tag_field="kind", tag="node"):
@@ -34,7 +34,7 @@ class ValuePart(Message, tag_field="kind", tag="value"):
 class TensorPart(Message, tag_field="kind", tag="tensor"):
     node: int | None
     slot: int
-    """An index into the node's weights, or without a node into the graph's."""
+    """An index into the node's weights or, without a node, into the graph's."""
 
 
 class GroupPart(Message, tag_field="kind", tag="group"):
@@ -45,7 +45,7 @@ Part = NodePart | ValuePart | TensorPart | GroupPart
 
 
 class Link(Message, omit_defaults=True, kw_only=True):
-    """A row by which a panel points at another part of the graph."""
+    """A row with which a panel links to another part of the graph."""
 
     part: Part | None
     name: str
@@ -61,20 +61,20 @@ class UnmatchedTime(Message):
 
 
 class Timing(Message):
-    """What follows from numbers that are times."""
+    """The figures derived from an overlay whose numbers are times."""
 
     source: str
-    """The profiler, and how a time was made from its runs. Empty for a plain table."""
+    """The profiler, and how each time was computed from its runs. Empty for a plain table."""
     leads: list[int | None]
-    """By node: the node that has its time, which is another if it is fused."""
+    """For each node, the node that carries its time, which is a different one if the two are fused."""
     rates: list[float | None]
-    """By node: MACs a second, with those of the nodes that are fused with it."""
+    """For each node, its MACs per second, including the MACs of the nodes that are fused with it."""
     typical_rate: float | None
     slow: list[int]
     unmatched: list[UnmatchedTime]
-    """The longest of the kernels that belong to no layer."""
+    """The slowest of the kernels that belong to no layer."""
     unmatched_time: float
-    """Of all those kernels."""
+    """The total time of all the kernels that belong to no layer."""
     notes: list[str]
 
 
@@ -82,7 +82,7 @@ class OverlayNumbers(Message):
     title: str
     unit: str
     numbers: list[float | None]
-    """By node."""
+    """The number for each node."""
     combine: Literal["sum", "max", "min"]
     low_is_hot: bool
     unknown: int

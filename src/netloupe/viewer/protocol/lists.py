@@ -17,13 +17,13 @@ class Input(Link):
     suggested: Shape | None
     axes: str
     is_open: bool
-    """Whether it lacks a size that no entry of `Summary.free_sizes` stands for."""
+    """Whether the input lacks a size that no entry of `Summary.free_sizes` stands for."""
 
 
 class FreeSize(Message):
     name: str
     value: int | None
-    """The number that the user has given it."""
+    """The number that the user has given this size."""
     is_batch: bool
 
 
@@ -57,11 +57,11 @@ class Summary(Message):
     ranked_at: str
     """The sizes at which formulas are ranked and drawn, in words; empty if there is no formula."""
     condition: str
-    """Where the formulas are exact, if not everywhere."""
+    """The condition under which the formulas are exact; empty if they always are."""
     peak: Figure | None
     memory: MemoryUse | None
     language_model: list[Fact]
-    """Empty for any other model."""
+    """The figures of a language model; empty for any other model."""
     uncounted: int
     first_uncounted: list[Link]
     costliest: list[Costly]
@@ -84,12 +84,12 @@ class LayerFormulas(Message):
 
 
 class Layers(Message):
-    """Columns by node."""
+    """The table of layers, as columns with an item for each node."""
 
     ops: list[tuple[str, str]]
     """Each operator once, with its colour. The column `op` indexes it."""
     shapes: list[str]
-    """Each text once. The column `shape` indexes it."""
+    """Each distinct shape as text. The column `shape` indexes it."""
     name: list[str]
     op: list[int]
     shape: list[int]
@@ -98,9 +98,12 @@ class Layers(Message):
     bytes: list[int | None]
     for_one_sample: bool
     formulas: LayerFormulas | None
-    """Where sizes other than the batch are free. `macs` and `bytes` then have only the figures that are numbers."""
+    """Present if sizes other than the batch are free.
+
+    `macs` and `bytes` then have only the figures that are numbers.
+    """
     shared_weights: list[SharedWeight]
-    """Those that the parameters of several layers include, and that a total must count once."""
+    """The weights that count in the parameters of several layers, and that a total must count only once."""
 
 
 class Weight(Link):
@@ -110,9 +113,9 @@ class Weight(Link):
 
 class IndexedLayer(Message, array_like=True):
     shared: int
-    """The place of its other fields in the index's `shared`."""
+    """The position of the layer's other fields in the index's `shared`."""
     own: list[list[Form]]
-    """Its forms for each field in the index's `own`."""
+    """The layer's forms for each field in the index's `own`."""
 
 
 class IndexedGraph(Message):
@@ -123,11 +126,11 @@ class IndexedGraph(Message):
 
 
 class SearchIndex(Message):
-    """The search fields of a top-level graph and of all that its layers call."""
+    """The search fields of a top-level graph and of all the subgraphs that its layers call."""
 
     own: list[str]
     shared: list[str]
-    """Each is the JSON of forms by field."""
+    """The distinct sets of shared fields, each as JSON that maps a field to its forms."""
     graphs: list[IndexedGraph]
 
 
@@ -137,12 +140,12 @@ class FindingEntry(Message):
     message: str
     layer: Link | None
     node: int | None
-    """The node to mark: the layer, or the one whose body it is in."""
+    """The node to mark: the layer itself, or the layer whose body contains it."""
 
 
 class Findings(Message):
     findings: list[FindingEntry]
-    """Of very many, the first and then each layer's worst."""
+    """The findings. If there are very many, only the first ones and then each layer's worst."""
     counts: dict[Severity, int]
     unread_bytes: int
     """The size of the weights whose values have not been checked."""
@@ -150,7 +153,7 @@ class Findings(Message):
 
 class OverlayChoice(Address):
     name: str
-    """That of a built-in overlay, or "file" for the one that the viewer was started with."""
+    """The name of a built-in overlay, or "file" for the one that the viewer was started with."""
     column: str | None = None
     """A table's column of numbers, by its header or its number."""
 
@@ -166,5 +169,5 @@ class OverlayReading(Message):
     error: str | None
     """Why this column can't be read, if there is no overlay."""
     columns: list[str]
-    """Those that could be chosen."""
+    """The columns that can be chosen."""
     column: str

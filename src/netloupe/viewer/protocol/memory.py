@@ -6,7 +6,7 @@ from netloupe.viewer.protocol.common import Link, Message
 
 
 class MemoryColumn(Message, array_like=True):
-    """Of some consecutive layers, the one that needs the most."""
+    """One column of the plot: the layer that needs the most memory among some consecutive layers."""
 
     node: int
     name: str
@@ -21,13 +21,13 @@ class AliveValue(Link):
 class MemoryUse(Message):
     layers: int
     columns: list[MemoryColumn]
-    """Empty if too few sizes are known for a plot."""
+    """The plot's columns; empty if too few sizes are known."""
     basis: str
-    """The free sizes that it is drawn for, in words."""
+    """The free sizes that the plot is drawn for, in words."""
     unknown_values: int
     peak_at: Link | None
     alive: list[AliveValue]
     """The largest values at the peak."""
     other_count: int
     other_bytes: int | None
-    """Of the other values at the peak."""
+    """The total size of the other values at the peak."""

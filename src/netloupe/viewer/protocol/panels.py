@@ -23,7 +23,7 @@ class NodeDetails(Message):
     op: str
     colour: str
     summary: str | None
-    """Null for a type that no catalogue knows."""
+    """The operator's summary; null for a type that no catalogue knows."""
     activation: str | None
     in_place: bool
     parameters: int | None
@@ -35,7 +35,7 @@ class NodeDetails(Message):
     weights: list[Link]
     outputs: list[Link]
     subgraphs: list[tuple[str, int]]
-    """The name and id of each."""
+    """The name and id of each subgraph."""
     unknown: str | None
 
 
@@ -73,7 +73,7 @@ class AttributeHelp(Message):
 class OperatorHelp(Message):
     summary: str
     manual: str
-    """Markdown; empty for most formats."""
+    """The format's own manual for the operator, as Markdown; empty for most formats."""
     facts: list[Fact]
     attributes: list[AttributeHelp]
 
@@ -100,14 +100,14 @@ class TensorChoice(Address):
     slot: int
     node: int | None = None
     stored: bool = False
-    """The stored codes, not the real values that they stand for."""
+    """Whether to use the stored codes instead of the real values that they stand for."""
     page: int = 0
 
 
 class TensorDetails(Message):
     name: str
     shape: tuple[int, ...] | None
-    """Null unless every size is known."""
+    """The shape; null unless every size is known."""
     has_data: bool
     is_empty: bool
     is_encoded: bool
@@ -117,7 +117,7 @@ class TensorDetails(Message):
 
 
 class Histogram(Message):
-    """The finite values, from the least to the greatest. A bin starts every `width`."""
+    """A histogram of the finite values, from the smallest to the largest, with a bin every `width`."""
 
     low: float
     high: float
@@ -128,7 +128,7 @@ class Histogram(Message):
 
 
 class ChannelBars(Message):
-    """Each bar stands for `step` of the `count` channels."""
+    """The range of values by channel. Each bar stands for `step` of the `count` channels."""
 
     count: int
     step: int
@@ -147,16 +147,16 @@ class ValuePage(Message):
     start: int
     pages: int
     values: list[str]
-    """As text, which keeps 64-bit integers and NaN as they are."""
+    """The values as text, which keeps 64-bit integers and NaN exact."""
 
 
 class Slice(Message):
-    """Tiles in rows of `columns`, each with its cells in row-major order."""
+    """One page of a heat map: tiles in rows of `columns`, each with its cells in row-major order."""
 
     columns: int
     tile: tuple[int, int]
-    """Its height and width."""
+    """The height and width of a tile."""
     pages: int
     indices: list[int]
     values: list[float | None]
-    """Null is not finite."""
+    """The cells' values; null for one that is not finite."""

@@ -12,7 +12,7 @@ from netloupe.viewer.protocol.models import ModelEntry
 
 
 class Drawing(Address, kw_only=True):
-    """What decides a picture."""
+    """The options that determine a picture."""
 
     attributes: bool = False
     weights: bool = True
@@ -36,7 +36,7 @@ class SceneParams(Drawing):
     reveal: Part | None = None
     """A part whose enclosing groups are to be opened."""
     shapes: bool = False
-    """Wait for the shapes, however long they take."""
+    """Whether to wait for the shapes, however long they take."""
 
 
 class ExportParams(Drawing):
@@ -63,10 +63,10 @@ class EdgeColumns(Message):
 
 
 class TiledColumn(Message):
-    """Coordinates as repeats: for each of `picks`, the numbers of that pattern plus the offset of the same index."""
+    """Coordinates as repeated patterns. Item i is the numbers of the pattern `picks[i]`, plus `offsets[i]`."""
 
     numbers: bytes
-    """Pattern p has those from `starts[p]` up to `starts[p + 1]`."""
+    """The numbers of all patterns. Pattern p has those from `starts[p]` up to `starts[p + 1]`."""
     starts: bytes
     picks: bytes
     offsets: bytes
@@ -120,9 +120,9 @@ class Picture(Message):
     stubs: list[PackedStub]
     frames: list[PackedFrame]
     twins: dict[int, int]
-    """For each group on show that has identical ones: a number that they share."""
+    """For each displayed group that has identical copies, a number that they all share."""
     start: int
-    """The card to open on, or -1 if there are none."""
+    """The card that the view starts on, or -1 if there are no cards."""
     warning: str | None
     """What is missing, if the whole graph can't be drawn."""
 
@@ -132,7 +132,7 @@ class PackedScene(Message):
     graph: int
     folds: Folds
     provisional: bool
-    """Shapes are still being worked out: ask again with `shapes`."""
+    """Whether shapes are still being inferred. If so, the page should ask again with `shapes`."""
     picture: Picture
     convertible: bool
     """Whether the model has layers to convert to ONNX, and not only weights."""
@@ -147,10 +147,10 @@ class PortColumns(Message):
 
 class GroupEntry(Message):
     key: str
-    """Unique in its graph, and the same whenever the file is read."""
+    """A key that is unique in its graph, and the same whenever the file is read."""
     title: str
     parent: int
-    """-1 is no group."""
+    """The enclosing group; -1 for none."""
     layers: int
     starts_folded: bool
 
@@ -159,7 +159,7 @@ class PackedStructure(Message):
     """A graph's names, wiring and groups, whatever is folded."""
 
     names: list[str]
-    """By node, like `ops`, `weights` and `nodeGroups`. A layer may have no name."""
+    """The name of each node, which may be empty. `ops`, `weights` and `nodeGroups` also have an item for each node."""
     ops: list[str]
     weights: list[list[str]]
     node_groups: list[int]
@@ -167,7 +167,7 @@ class PackedStructure(Message):
     outputs: PortColumns
     values: list[str]
     types: list[str]
-    """By value: its element type and shape, or why they are unknown."""
+    """For each value, its element type and shape, or why they are unknown."""
     loose_weights: dict[int, str]
     """The names of the weights that belong to no layer, by slot."""
     groups: list[GroupEntry]

@@ -9,14 +9,14 @@ from netloupe.viewer.protocol.common import Address, Message, OverlayNumbers
 
 class Targets(Message):
     names: list[str]
-    """Those that can be chosen."""
+    """The profiles that can be chosen."""
     start: str | None
-    """The one that the viewer was started with."""
+    """The profile that the viewer was started with."""
 
 
 class TargetChoice(Address):
     name: str
-    """One of `Targets.names`. The page can't name a path."""
+    """One of `Targets.names`. The page can't request a path."""
 
 
 class Cause(Message):
@@ -26,7 +26,7 @@ class Cause(Message):
     operators: str
     nodes: list[int]
     reasons: list[str]
-    """Each text once, since the layers' values may differ."""
+    """Each distinct explanation. There may be several, since the layers' values may differ."""
     reason: list[int]
     """For each of `nodes`, an index into `reasons`."""
 
@@ -36,7 +36,7 @@ class TargetPlacement(Message):
     version: str
     summary: str
     warnings: list[str]
-    """What concerns the whole model, such as a budget that it is over."""
+    """Warnings about the whole model, such as a budget that it exceeds."""
     causes: list[Cause]
     overlay: OverlayNumbers
-    """1 for each layer on the CPU."""
+    """An overlay with 1 for each layer on the CPU."""

@@ -1,4 +1,4 @@
-"""Pages that need no server: the answers to all that they can ask are recorded in the file."""
+"""Pages that need no server: the answer to every request that they can make is recorded in the file."""
 
 from __future__ import annotations
 
@@ -67,7 +67,10 @@ def to_html(job: Job) -> bytes:
 
 
 def _overviews(recorder: Recorder, job: Job, own: Overlay | None, target: str | None) -> Iterator[Task]:
-    """Layouts come after the lists, since they take the longest to pass a limit on size."""
+    """The tasks that record a whole graph.
+
+    Layouts come after the lists, since they are slowest to hit the size limit.
+    """
     graph = recorder.shown.graph
     yield from lists_of(recorder)
     yield partial(record_layouts, recorder, job.view, is_first=graph is job.graph)
@@ -82,7 +85,7 @@ def _overviews(recorder: Recorder, job: Job, own: Overlay | None, target: str | 
 
 
 def _target_name(job: Job) -> str | None:
-    """The shipped profile whose fallbacks are the job's overlay, so that the file can have their reasons too."""
+    """The name of the built-in profile whose fallbacks are the job's overlay, so that the file can explain them."""
     for name, path in shipped_profiles().items():
         if job.overlay and job.overlay.title.endswith(name) and job.graph in job.model.graph.with_bodies():
             from netloupe.analysis.check.profile.placement import place_layers
@@ -96,7 +99,7 @@ def _target_name(job: Job) -> str | None:
 
 
 def _built_in_name(job: Job) -> str | None:
-    """A job holds an overlay's numbers. The page wants the name, which means something in every graph."""
+    """The name of the built-in overlay that matches the job's numbers. Unlike numbers, a name suits every graph."""
     if job.overlay is None:
         return None
     alike = (name for name in BUILT_IN if (name == "noise") == job.overlay.low_is_hot)

@@ -1,4 +1,4 @@
-"""A part of a graph as a model of its own, so that a file's tables, search and totals know only that part."""
+"""A part of a graph as a model of its own, so that a file's tables, search and totals cover only that part."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from netloupe.viewer.workspace import Workspace
 
 
 class Cut:
-    """`job` exports all of a copy that has only the part, and the bodies of its layers."""
+    """A copy of a model with only the chosen part and its subgraphs. `job` exports the whole of that copy."""
 
     def __init__(self, whole: Job) -> None:
         self._whole = whole
@@ -26,7 +26,7 @@ class Cut:
         self._opened = self._workspace.open(whole.model)
         self._values: dict[Value, Value] = {}
         self._origins: dict[Graph, tuple[Graph, list[Node]]] = {}
-        """By copied graph: its original, and those of its layers."""
+        """For each copied graph, its original and the originals of its layers."""
         model = copy.copy(whole.model)
         model.graph = self._copy_part([whole.graph.nodes[index] for index in sorted(whole.part or ())])
         model.graphs = model.graph.with_bodies()
@@ -86,7 +86,10 @@ class Cut:
         return [self._values[value] for value in values]
 
     def _folds(self, graph: Graph, kept: list[int]) -> Folds:
-        """The part has groups of its own. One is folded if a folded group of the whole hides all its layers."""
+        """The folds for the part's own groups.
+
+        One is folded if a folded group of the whole graph hides all its layers.
+        """
         folds = self._whole.view.folds
         if not folds.flipped:
             return folds
@@ -96,7 +99,7 @@ class Cut:
         return Folds("open", tuple(id for id, each in enumerate(hiders) if len(each) == 1 and NO_GROUP not in each))
 
     def answers_about(self, graph: Graph) -> dict[str, object]:
-        """Those that only the whole model can give: the part alone would have other faults and other fields."""
+        """The answers that need the whole model. The part alone would have other findings and receptive fields."""
         original, nodes = self._origins[graph]
         shown, inside = self._opened.graph().other(original), set(nodes)
         fields = dispatch.answer(self._workspace, "receptive-fields", {"graph": shown.id})

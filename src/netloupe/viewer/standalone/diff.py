@@ -26,7 +26,7 @@ def diff_to_html(comparison: Comparison) -> bytes:
     recording.add("models", answer(workspace, "models", {}))
     overview = answer(workspace, "comparison", {})
     for pane in overview.sides:
-        pane.folds = None  # on record, "auto" is the first view whatever it folds
+        pane.folds = None  # in a recording, "auto" is always the first view, whatever it folds
     recording.add("comparison", overview)
     for row in range(len(comparison.rows)):
         recording.add("match", answer(workspace, "match", {"row": row}), key=f"match/{row}")

@@ -1,4 +1,4 @@
-"""The few pictures of a graph that a file holds: as it opens, all folded and all open."""
+"""The few layouts of a graph that a file holds: the initial one, all folded, and all open."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def toggles_of(view: SceneOptions) -> dict[str, bool]:
 
 
 def record_layouts(recorder: Recorder, view: SceneOptions, *, is_first: bool) -> None:
-    """The ids in `view.folds` are those of the first graph's groups, and mean nothing in another."""
+    """Record a graph's layouts. The group ids in `view.folds` apply only to the first graph."""
     grouping = recorder.shown.groups
     first = view.folds if is_first or not view.folds.flipped else Folds()
     wanted = {"auto": first, "all": Folds("all"), "open": Folds("open")}

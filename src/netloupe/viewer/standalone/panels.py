@@ -1,4 +1,4 @@
-"""All that the panels can ask about a graph, but for the values of its weights."""
+"""Recording everything that the panels can ask about a graph, except the values of its weights."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ABOUT_THE_GRAPH = ("summary", "layers", "blocks", "weights", "receptive-fields"
 
 
 def lists_of(recorder: Recorder) -> Iterator[Task]:
-    """The few answers that cover the whole graph."""
+    """The tasks for the few answers that cover the whole graph."""
     for request in _ABOUT_THE_GRAPH:
         yield partial(recorder.record, request)
     if recorder.shown.outermost().graph is recorder.shown.graph:
@@ -27,7 +27,7 @@ def lists_of(recorder: Recorder) -> Iterator[Task]:
 
 
 def panels_of(recorder: Recorder) -> Iterator[Task]:
-    """One for each layer, operator, value, group and weight."""
+    """The tasks for the panels of each layer, operator, value, group and weight."""
     shown = recorder.shown
     for node in range(len(shown.graph.nodes)):
         yield partial(recorder.record, "node", node=node)
@@ -48,7 +48,7 @@ def _record_tensor(recorder: Recorder, place: dict[str, int | None]) -> None:
 
 
 def tensor_places(graph: Graph) -> Iterator[tuple[Tensor, dict[str, int | None]]]:
-    """Each weight, by every id that the page may have for it. Those of one come together, so that it is read once."""
+    """Each weight with every id that the page may use for it. A weight's ids are adjacent, so it is read once."""
     places: dict[Tensor, list[tuple[int | None, int]]] = {}
     for node in graph.nodes:
         for slot, tensor in enumerate(node.weights):
@@ -63,7 +63,7 @@ def tensor_places(graph: Graph) -> Iterator[tuple[Tensor, dict[str, int | None]]
 
 
 def forms_of(answer: TensorDetails | None) -> list[bool]:
-    """The values of `stored` with which a weight's panel asks for more."""
+    """The values of `stored` with which a weight's panel can request statistics and values."""
     if not answer or not answer.has_data:
         return []
     return [False, True] if answer.is_encoded else [False]

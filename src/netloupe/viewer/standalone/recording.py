@@ -22,9 +22,9 @@ _KEPT_IN_MEMORY = 64 * limits.MIB
 
 
 class Recording:
-    """Sorted by key and compressed in chunks, so that the page unpacks only those that it needs.
+    """A file's answers, sorted by key and compressed in chunks so that the page unpacks only what it needs.
 
-    Until then they take many times the model's memory, so they wait in a temporary file.
+    Before compression they take many times the model's memory, so they are kept in a temporary file.
     """
 
     def __init__(self, name: str) -> None:
@@ -32,13 +32,13 @@ class Recording:
         self._file = tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._entries: dict[str, tuple[int, int]] = {}
-        """By key: an offset in the file, and a length."""
+        """For each key, the offset and length of its answer in the temporary file."""
         self._requests: set[str] = set()
         self._reserved = 0
         self.size = 0
 
     def reserve(self, size: int) -> None:
-        """Count so many bytes that are still to come against the limit, in place of those reserved before."""
+        """Count `size` bytes that are still to come against the limit, replacing any earlier reservation."""
         self._reserved = size
         limits.HTML_BYTES.check(self.size + size, self._name)
 
@@ -78,7 +78,7 @@ class Recording:
 
 
 class Recorder:
-    """Puts questions about one graph to the handlers, and keeps their answers."""
+    """Sends requests about one graph to the handlers, and records their answers."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Recorder:
         model: str,
         given: Mapping[str, object] | None = None,
     ) -> None:
-        """`given` holds answers, by request, that stand in for the handlers'."""
+        """`given` holds answers, by request, that replace those of the handlers."""
         self.shown = shown
         self._recording = recording
         self._workspace = workspace
@@ -96,7 +96,7 @@ class Recorder:
         self._given = given or {}
 
     def ask(self, request: str, **params: object) -> Any:
-        """For an answer that the file can't do without."""
+        """Return an answer that the file can't do without. A refusal fails the export."""
         try:
             return self._answer(request, params)
         except RequestError as error:
@@ -108,7 +108,7 @@ class Recorder:
         return dispatch.answer(self._workspace, request, {"model": self._model, "graph": self.shown.id, **params})
 
     def record(self, request: str, **params: object) -> Any:
-        """Returns the answer, or `None` for a refusal, which the page will show as the viewer does."""
+        """Record and return an answer. A refusal is recorded too, for the page to show, and returns `None`."""
         try:
             answer = self._answer(request, params)
         except RequestError as error:
@@ -132,5 +132,5 @@ class Recorder:
 
 
 def _text(value: object) -> str:
-    """As JavaScript's `join` writes it."""
+    """A value as JavaScript's `join` writes it."""
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -25,7 +25,7 @@ def refuse_too_many(model: Model) -> None:
 
 
 def record_values(recorder: Recorder) -> None:
-    """Values go in blocks, from which the page cuts its pages. A weight's first heat maps go with them."""
+    """Record the weights' values, in blocks that the page cuts into pages, and each weight's first heat maps."""
     for tensor, place in tensor_places(recorder.shown.graph):
         for stored in forms_of(recorder.ask("tensor", **place)):
             choice = {**place, "stored": stored}

@@ -40,7 +40,7 @@ def _stated(layer: Layer, graph: Builder, why: str, macs: Dim = 0) -> Sequence[S
 
 @lowers("StatedOutputs")
 def stated_outputs(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Trees and look-ups multiply nothing. What the other models cost is not known."""
+    """A model of which only the output shapes are known. Trees and look-ups cost no MACs; other costs are unknown."""
     is_free = layer.kind not in ("custom", "svm_classifier", "svm_regressor")
     graph.explain("the file states no shape for it")
     return _stated(
@@ -63,7 +63,7 @@ def _features(layer: Layer, graph: Builder) -> Slot:
 
 
 def _as_stated(layer: Layer, graph: Builder, x: Slot) -> Sequence[Slot]:
-    """A single result may be stated as a number, and in another type."""
+    """A result in the shape and type that the file states, which for a single element may be a plain number."""
     stated = layer.stored_output()
     if stated.dtype in ("map", "string"):
         return _stated(layer, graph, "it gives a dictionary or a string", graph.macs)
@@ -162,7 +162,7 @@ def normalizer(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("Imputer")
 def imputer(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Without a value to replace, it replaces NaN."""
+    """Replace missing values. Unless the file names a value to replace, that value is NaN."""
     stated = [layer.raw(f"imputed{kind}{form}") for kind in ("Double", "Int64") for form in ("Value", "Array")]
     fills = next((each if isinstance(each, list) else [each] for each in stated if each is not None), None)
     if not fills or not _takes_arrays(layer):
@@ -193,7 +193,7 @@ def feature_extractor(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("OneHotEncoder")
 def one_hot_encoder(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """An unknown category gives zeros, where Core ML may be set to fail instead."""
+    """One-hot encoding. An unknown category gives zeros, although Core ML may be set to fail instead."""
     categories = layer.raw("categories") or []
     if not _takes_arrays(layer) or layer.flag("outputSparse") or not all(isinstance(each, int) for each in categories):
         return _stated(layer, graph, "it takes a string, or gives a dictionary")

@@ -33,7 +33,8 @@ def read_classical(kind: int, message: Message, stage: Stage, reading: Reading) 
         features.sort(key=lambda feature: feature.name != description.predicted_label)
     node.outputs = [feature.value() for feature in features]
     for feature, value in zip(features, node.outputs, strict=True):
-        if feature.is_flexible and feature.shape:  # how many boxes survive, say: the default shape tells nothing
+        # Such as the number of boxes kept, for which the default shape means nothing.
+        if feature.is_flexible and feature.shape:
             value.stored_shape = feature.possible_shape
         elif is_classifier and feature.name == description.predicted_probabilities and feature.kind == "dictionary":
             value.stored_shape, value.stored_dtype = (len(set(node.attributes["classLabels"])),), "float32"
@@ -41,7 +42,7 @@ def read_classical(kind: int, message: Message, stage: Stage, reading: Reading) 
 
 
 def _weights(message: Message, operator: Operator, node: Node, findings: list[Finding]) -> Iterator[Tensor]:
-    """A path of one field leads to a vector. A longer one ends in the rows of a matrix, each a message."""
+    """A model's weights. A path of one field leads to a vector, and a longer one to a matrix with a message a row."""
     for entry in operator.weights:
         *outer, last = WeightExtra.of(entry).path
         dtype, width = ("float32", 4) if entry.name == "samples" else ("float64", 8)

@@ -25,16 +25,16 @@ class Stored(NamedTuple):
     data: TensorData
     quantization: Quantization | None = None
     fault: str = ""
-    """Why its values can't be read, in words that follow its name."""
+    """Why the weight's values can't be read, worded to follow its name."""
 
     @property
     def size(self) -> int:
-        """In elements. For narrow codes, this includes what fills the last byte."""
+        """The number of elements. For narrow codes, this includes the padding in the last byte."""
         return self.data.nbytes * 8 // self.bits
 
 
 def read_stored(message: Message, shape: tuple[int, ...] | None, channel_axis: int = 0) -> Stored | None:
-    """A `WeightParams`; `None` if it is empty. Without a shape, it is a vector of what there is."""
+    """Read a `WeightParams`; `None` if it is empty. Without a shape, it becomes a vector of all its elements."""
     if ranges := [(start, end) for start, end in message.fixed_ranges(_FLOATS, 4) if end > start]:
         return Stored("float32", 32, joined_data(message.source, ranges, "float32"))
     number, source = next(
@@ -52,7 +52,7 @@ def read_stored(message: Message, shape: tuple[int, ...] | None, channel_axis: i
     if not 1 <= bits <= 8 or (dtype == "int8" and bits != 8):
         return plain._replace(fault=f"has codes of {bits} bits")
     table = method.message(_TABLE)
-    held = "uint4" if bits == 4 and not table else "uint8"  # ONNX has the former, but it can't index a table
+    held = "uint4" if bits == 4 and not table else "uint8"  # ONNX has uint4, but can't index a table with it
     coded = plain if bits == 8 else Stored(f"uint{bits}", bits, _NarrowCodes(source, bits, held))
     if table:
         return _with_table(coded, table.floats(1))
@@ -68,7 +68,7 @@ def _with_table(coded: Stored, table: list[float]) -> Stored:
 
 
 def _with_scales(coded: Stored, scales: list[float], biases: list[float], shape: tuple[int, ...], axis: int) -> Stored:
-    """Core ML's real = code × scale + bias, with the bias as a zero point, which need not be a whole number."""
+    """Attach scales. Core ML has real = code × scale + bias, so the bias becomes a zero point, perhaps fractional."""
     biases = biases or [0.0] * len(scales)
     if len(scales) != len(biases) or len(scales) not in (1, shape[axis]):
         counts = f"{len(scales):,} scales and {len(biases):,} biases"
@@ -87,7 +87,7 @@ class _NarrowCodes(TensorData):
     __slots__ = ("_bits", "_dtype", "_source")
 
     def __init__(self, source: Source, bits: int, dtype: str) -> None:
-        """`dtype` is that of the arrays that it gives."""
+        """`dtype` is the type of the arrays that `read` returns."""
         self._dtype = dtype
         self._source = source
         self._bits = bits
@@ -108,12 +108,12 @@ class _NarrowCodes(TensorData):
 
 
 class _WithBiases(TensorData):
-    """For a weight with a channel whose values are all alike. Its scale is 0, so no zero point gives its bias."""
+    """A weight with a constant channel. That channel's scale is 0, so no zero point can express its bias."""
 
     __slots__ = ("_biases", "_codes", "_run", "_scales")
 
     def __init__(self, codes: TensorData, scales: Sequence[float], biases: Sequence[float], run: int) -> None:
-        """`run` elements in a row belong to one channel."""
+        """`run` consecutive elements belong to one channel."""
         self._codes = codes
         self._scales = scales
         self._biases = biases

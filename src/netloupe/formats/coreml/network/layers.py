@@ -26,17 +26,17 @@ class Record(NamedTuple):
     inputs: list[str]
     outputs: list[str]
     shapes: list[Shape | None]
-    """Those that the file states for its outputs."""
+    """The shapes that the file states for the layer's outputs."""
     bodies: dict[str, Network]
 
 
 class Network:
-    """Layers that share one space of names with those around them, as the statements of a program do."""
+    """A block of layers that shares its namespace with the enclosing layers, as the statements of a program do."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self.records = list(records)
         self.reads: dict[str, None] = {}
-        """The names that it may read before it writes them, in order."""
+        """The names that the block may read before it writes them, in order."""
         self.may_write: dict[str, None] = {}
         self.must_write: set[str] = set()
         for record in self.records:
@@ -45,7 +45,7 @@ class Network:
             self.must_write |= must_write(record)
 
     def note_reads(self, names: Iterable[str]) -> None:
-        """For names that are read after all its layers so far."""
+        """Record names that are read after all the layers so far."""
         self.reads.update((name, None) for name in names if name not in self.must_write)
 
 
@@ -100,7 +100,7 @@ def new_node(name: str, operator: Operator, settings: Message, reading: Reading)
 
 
 def _custom(name: str, settings: Message, reading: Reading) -> Node:
-    """It goes by its class. Only a user's catalogue can describe that, even if a built-in layer has the same name."""
+    """A custom layer, named by its class. Only a user's catalogue describes it, even if a built-in has that name."""
     op = settings.string(10) or "Custom"
     operator = reading.catalog.get(op) if op in reading.catalog.borrowers else None
     node = Node(name, op, operator, attributes=read_parameters(settings, 30))

@@ -101,7 +101,7 @@ def _preprocess(message: Message, features: dict[str, Feature], values: Values, 
 
 
 def _to_five_axes(feature: Feature, given: Value, values: Values, wiring: Wiring) -> Node:
-    """An app may put a batch, and a sequence before that, in front of an array of the stated shape."""
+    """The layer that expands an input to five axes. An app may add a batch axis, and a sequence axis before that."""
     rank = 1 if len(feature.shape or ()) <= 1 else 3
     if feature.kind == "array" and len(feature.shape or ()) == rank:
         given.accepted_ranks = tuple(sorted({rank, rank + 1, rank + 2, 5}))

@@ -1,4 +1,4 @@
-"""Which layers are mere bookkeeping, so that a picture can leave them out."""
+"""Finding the auxiliary layers, which a picture can leave out."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _REARRANGE = frozenset(("reshape", "squeeze", "unsqueeze", "split"))
 
 
 def mark_auxiliary(nodes: Sequence[Node], outputs: Iterable[Value]) -> None:
-    """Those that only reshape a constant, and those that compute on sizes and whose results serve only as sizes."""
+    """Mark the layers that only reshape a constant, and those that compute on sizes to produce only sizes."""
     data = set(outputs)
     sizes: set[Value] = set()
     constants: set[Value] = set()

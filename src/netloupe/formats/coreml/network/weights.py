@@ -1,4 +1,4 @@
-"""A layer's weights. The file has them flat, so their shapes follow from the layer's settings."""
+"""A layer's weights. The file stores them flat, so their shapes follow from the layer's settings."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.wire.protobuf import Message
 
 
 def read_weights(message: Message, operator: Operator, node: Node, findings: list[Finding]) -> Iterator[Tensor]:
-    """`node` has its attributes already."""
+    """Read a layer's weights. `node` must already have its attributes."""
     for entry in operator.weights:
         extra = WeightExtra.of(entry)
         if extra.when and not node.attributes.get(extra.when):
@@ -37,7 +37,10 @@ def read_weight(
     findings: list[Finding],
     is_needed: bool = True,
 ) -> Tensor | None:
-    """One whose values do not fit keeps its shape and has no data. Without a shape, it is a vector."""
+    """Read one weight.
+
+    If its values do not fit, it keeps its shape but has no data. Without a shape, it is a vector.
+    """
     budget.spend(budget.TENSOR)
     label = entry.name
     details: Details = {"tensor": label}
@@ -60,7 +63,7 @@ def read_weight(
 
 
 def _shape(node: Node, operator: Operator, entry: Weight) -> tuple[tuple[int, ...] | None, str]:
-    """And the letters of its axes."""
+    """A weight's shape, from the layer's settings, and the letters of its axes."""
     sizes: list[int] = []
     for name in WeightExtra.of(entry).shape:
         value = node.attributes.get(name, operator.attribute_by_name[name].default)
@@ -70,7 +73,8 @@ def _shape(node: Node, operator: Operator, entry: Weight) -> tuple[tuple[int, ..
         groups = max(node.attributes.get("nGroups", 1), 1)
         if node.attributes.get("isDeconvolution"):
             sizes[:2], axes = (sizes[1], sizes[0] // groups), "io" + axes[2:]
-        elif "inputChannels" in operator.attribute_by_name:  # the 3-D one counts those of all groups
+        # The 3-D convolution counts the input channels of all groups.
+        elif "inputChannels" in operator.attribute_by_name:
             sizes[1] //= groups
     if not sizes or len(sizes) > limits.RANK.most or min(sizes) < 0:
         return None, ""

@@ -1,7 +1,7 @@
-"""Joining layers by the names of their values.
+"""Connecting layers by the names of their values.
 
-A branch or a loop has no ports in the file: its bodies read and write the names around them. Here it gets what they
-read as inputs, and what they write as outputs, as far as a later layer needs it.
+A branch or a loop has no ports in the file: its bodies read and write the names of the enclosing network. We give it
+inputs for what the bodies read, and outputs for what they write if a later layer needs it.
 """
 
 from __future__ import annotations
@@ -22,7 +22,10 @@ class Wiring:
         self.bodies: list[Graph] = []
 
     def wire(self, network: Network, values: Values, needed: Iterable[str]) -> list[Node]:
-        """`values` gains what the layers write. `needed` are the names that are read after the last."""
+        """Connect a network's layers, adding what they write to `values`.
+
+        `needed` are the names read after the last.
+        """
         results = _results_of_control(network, needed)
         written: set[str] = set()
         for index, record in enumerate(network.records):
@@ -47,7 +50,7 @@ class Wiring:
             self.reading.findings.append(Finding("warning", "repeated-value", message, node))
 
     def _branch(self, record: Record, values: Values, results: list[str]) -> None:
-        """Both bodies take the same operands. What only one of them writes, the other hands on."""
+        """Connect a branch. Both bodies take the same operands, and each passes on what only the other writes."""
         node, surely = record.node, must_write(record)
         captured = [name for body in record.bodies.values() for name in body.reads]
         operands = list(dict.fromkeys([*captured, *(name for name in results if name not in surely)]))
@@ -60,9 +63,9 @@ class Wiring:
         self._finish(node, graphs, results)
 
     def _loop(self, record: Record, values: Values, results: list[str]) -> None:
-        """Its inputs are the count, if it has one, and then its states: those that change, and then the others.
+        """Connect a loop. Its inputs are the count, if any, then the states that change, and then the other states.
 
-        A state that the body writes before anything reads it has no first value, and is an absent input.
+        A state that the body writes before anything reads it has no initial value, so its input is absent.
         """
         node, condition, body = record.node, record.bodies["condition"], record.bodies["body"]
         flag, read = node.attributes.get("conditionVar"), condition.reads | body.reads
@@ -70,7 +73,7 @@ class Wiring:
         states = list(dict.fromkeys([*changing, *read]))
         count = node.inputs[:1]
         node.attributes = {**node.attributes, **({"hasCount": True} if count else {})}
-        # What the condition hands to the body is no state. The lowering refuses such a loop.
+        # A value that the condition passes to the body is not a state. The lowering refuses such a loop.
         inside = set(condition.may_write) - set(condition.reads)
         firsts = (
             _read(values, name) if name in values or (name in read and name not in inside) else Value("", absent=True)
@@ -119,12 +122,12 @@ class Wiring:
 
 
 def _read(values: Values, name: str) -> Value:
-    """For a name that nothing has written, a value without a producer, which `check` reports."""
+    """The value of a name. If nothing has written it, the value has no producer, which `check` reports."""
     return values.get(name) or Value(name)
 
 
 def _results_of_control(network: Network, needed: Iterable[str]) -> dict[int, list[str]]:
-    """By the index of each branch and loop, the names that it may write and that are read after it."""
+    """For each branch and loop, by index, the names that it may write and that are read after it."""
     results, live = {}, set(needed)
     for index in reversed(range(len(network.records))):
         record = network.records[index]

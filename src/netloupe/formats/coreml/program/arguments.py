@@ -1,4 +1,4 @@
-"""From an operation's arguments, which go by name, to a layer's inputs and attributes."""
+"""From an operation's named arguments to a layer's inputs and attributes."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from netloupe.model.dtypes import is_float
 from netloupe.model.facts import MAX_CONTENTS
 
 NOT_STATED = "(not a constant)"
-"""Stands for a setting that is computed, or that lies in a weight file which is missing."""
+"""The placeholder for a setting that is computed, or that is in a missing weight file."""
 _MOST_OF_UNKNOWN = 16
-"""The most whole numbers that are taken for a setting where the catalogue does not tell."""
+"""Most integers in a constant that we treat as a setting, where the catalogue does not say what it is."""
 
 
 class State(NamedTuple):
@@ -35,7 +35,7 @@ Argument = Value | Named | State
 def bind(
     operator: Operator | None, arguments: Mapping[str, Sequence[Argument]], as_value: Callable[[Argument], Value]
 ) -> tuple[list[Value], dict[str, Any]]:
-    """The inputs are in the order of the catalogue's ports. Those that it does not have come last, by name."""
+    """A layer's inputs and attributes. Inputs follow the catalogue's ports; unknown ones come last, sorted by name."""
     ports = {port.name: port for port in operator.inputs} if operator else {}
     known = operator.attribute_by_name if operator else {}
     attributes: dict[str, Any] = {}
@@ -76,7 +76,8 @@ def setting(given: Sequence[Argument], attribute: Attribute | None = None) -> An
         if not isinstance(each, Named):
             return None
         shape, is_text = each.constant.shape, each.constant.dtype in ("string", "int64")
-        found = each.constant.elements(each.constant.size if is_text else MAX_CONTENTS)  # all of a classifier's labels
+        # A classifier's labels are all read, however many.
+        found = each.constant.elements(each.constant.size if is_text else MAX_CONTENTS)
         if found is None:
             return None
         budget.spend(sum(len(item) // budget.TEXT_BYTES for item in found if isinstance(item, str)))
@@ -86,7 +87,7 @@ def setting(given: Sequence[Argument], attribute: Attribute | None = None) -> An
 
 
 def _is_default_for_each_axis(value: Any, attribute: Attribute) -> bool:
-    """Converters spell out strides of 1 and padding of 0. The catalogue has one default for all axes."""
+    """Whether a list only repeats the catalogue's default, as when converters spell out strides of 1 for each axis."""
     default = attribute.default
     return isinstance(value, list) and isinstance(default, int) and bool(value) and set(value) == {default}
 

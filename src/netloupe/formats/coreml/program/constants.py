@@ -14,7 +14,10 @@ from netloupe.model import Quantization, Tensor, TensorData
 from netloupe.model.dtypes import is_float
 
 _BYTES_PER_ELEMENT = 8
-"""A few elements may be picked from a huge table, which is not decoded for the sake of a setting."""
+"""Most stored bytes read for each element of a setting.
+
+A few elements may index a huge table, which we don't decode.
+"""
 
 
 class Codes(NamedTuple):
@@ -23,22 +26,22 @@ class Codes(NamedTuple):
     dtype: str
     data: TensorData | None
     quantization: Quantization | None
-    """`None` without the weight file."""
+    """The codes' quantisation; `None` if the weight file is missing."""
     is_complete: bool = True
     """Whether `quantization` alone gives the real numbers."""
     cuts_first_axis: bool = False
-    """For indices: whether each table of `quantization` serves a run along the first axis."""
+    """For indices: whether each table of `quantization` applies to a range of the first axis."""
 
 
 class Constant(NamedTuple):
     shape: tuple[int, ...]
     dtype: str | None
     data: TensorData | None
-    """Its elements, decompressed; `None` if they can't be read."""
+    """The constant's elements, decompressed; `None` if they can't be read."""
     nbytes: int
-    """Of all that it is made of, in the files."""
+    """The size in the files of all the constant's parts."""
     place: Hashable = None
-    """Equal for constants that are the same bytes of a weight file."""
+    """A key that is equal for constants that are the same bytes of a weight file."""
     codes: Codes | None = None
     part_count: int = 1
     dense_form: Constant | None = None
@@ -49,7 +52,7 @@ class Constant(NamedTuple):
         return math.prod(self.shape)
 
     def elements(self, most: int) -> tuple[Any, ...] | None:
-        """`None` if there are more, or if they can't be read."""
+        """The constant's elements; `None` if there are more than `most`, or if they can't be read."""
         if self.data is None or self.size > most or (self.part_count > 1 and self.nbytes > _BYTES_PER_ELEMENT * most):
             return None
         budget.spend(self.size * self.part_count)
@@ -59,7 +62,7 @@ class Constant(NamedTuple):
             return None
 
     def tensor(self, name: str) -> Tensor:
-        """A quantised or palettised weight holds its codes, in its full shape."""
+        """The constant as a `Tensor`. A quantised or palettised weight holds its codes, in its full shape."""
         tensor, codes = Tensor(name, self.shape, unpacked_type(self.dtype), self.data, role="constant"), self.codes
         tensor.stated_bytes = self.nbytes
         if codes and is_float(self.dtype):

@@ -14,9 +14,9 @@ from netloupe.model import format_shape
 from netloupe.model.dtypes import is_float
 
 _MOST_PARTS = 64
-"""Of one constant, through all of a chain. A part may be used twice, so reading could take exponential time."""
+"""Most parts of one constant, over a whole chain. A part may be used twice, so reading could take exponential time."""
 _FEW = 256
-"""The most elements of a part that is told from others by its values."""
+"""Most elements of a part that is identified by its values rather than by its place in the file."""
 
 
 class _Parts:
@@ -42,7 +42,7 @@ class _Parts:
         return next(iter(self.integers(name)), None) if name in self._parts else None
 
     def codes(self, name: str, bits: int) -> Constant:
-        """CoreML6 keeps narrow codes as bytes, and their shape in a part of its own."""
+        """Unpack narrow codes. CoreML6 stores them as bytes, with their shape in a separate part."""
         packed, shape = self[name], self.integers("shape")
         codes = Constant(shape, f"uint{bits}", packed.data and unpacked(packed.data, bits), packed.nbytes)
         if packed.dtype != "uint8" or min(shape, default=0) < 0 or packed.size != -(-codes.size * bits // 8):
@@ -129,7 +129,7 @@ OPERATIONS: Mapping[str, Callable[[_Parts], Sequence[Constant]]] = {
 
 
 def evaluate(op: str, parts: Mapping[str, Constant], results: Sequence[ValueType], place: str) -> list[Constant]:
-    """The constants that an operation gives, none of whose elements is read yet. `place` is for messages."""
+    """The constants that an operation gives, without reading any elements yet. `place` is for messages."""
     part_count = 1 + sum(part.part_count for part in parts.values())
     if part_count > _MOST_PARTS:
         raise MisfitError(f"is made of more than {_MOST_PARTS} parts")
@@ -149,7 +149,7 @@ def evaluate(op: str, parts: Mapping[str, Constant], results: Sequence[ValueType
 
 
 def _identity(named: tuple[str, Constant]) -> Hashable:
-    """Functions that share a weight repeat its operation, with its large parts at the same places of the file."""
+    """A key for a part. Functions that share a weight repeat its operation, with large parts at the same offsets."""
     name, part = named
     stated = part.place or (part.part_count == 1 and part.elements(_FEW))
     return name, part.shape, part.dtype, stated or object()

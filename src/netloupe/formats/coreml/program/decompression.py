@@ -18,21 +18,21 @@ if TYPE_CHECKING:
 
 _INDEX_TYPES = ("uint1", "uint2", "uint3", "uint4", "uint6", "uint8")
 _SMALL = 2**16
-"""By so many entries may the tables that are worked out for a weight outnumber its elements."""
+"""How many more entries a weight's derived tables may have than the weight has elements."""
 
 
 class MisfitError(Exception):
-    """The parts of a compressed constant do not belong together. The message follows the constant's name."""
+    """Raised when a compressed constant's parts do not fit together. The message follows the constant's name."""
 
 
 def derived(shape: tuple[int, ...], dtype: str | None, run: Run, *parts: Constant) -> Constant:
-    """It has elements only if all parts have."""
+    """A constant that `run` computes from `parts`. It has data only if all of the parts have."""
     data, nbytes = [part.data for part in parts if part.data], sum(part.nbytes for part in parts)
     return Constant(shape, dtype, DerivedData(run, data, nbytes) if len(data) == len(parts) else None, nbytes)
 
 
 def _data(constant: Constant) -> TensorData:
-    """For the functions that `derived` keeps only where there are elements."""
+    """A constant's data, for `run` functions, which `derived` keeps only if the data is there."""
     return cast(TensorData, constant.data)
 
 
@@ -77,12 +77,12 @@ def shifted_and_scaled(codes: Constant, scale: Constant, offset: Constant | None
 
 
 def _spread(factor: Constant, shape: Sequence[int], start: int, count: int) -> Array:
-    """For a run of elements, the factor of each one's block."""
+    """The factor of each element's block, for a range of elements."""
     return picked(_data(factor), block_numbers(shape, factor.shape, start, count)).astype("float32")
 
 
 def _affine(codes: Constant, scale: Constant, offset: Constant | None) -> Quantization:
-    """`Quantization` has blocks along one axis only, so the scale of a wider block is repeated."""
+    """The scales as a `Quantization`. That has blocks along one axis only, so a wider block's scale is repeated."""
     shape = codes.shape
     counts = tuple(map(math.lcm, scale.shape, offset.shape if offset else scale.shape))
     block = tuple(size // count for size, count in zip(shape, counts, strict=True))
@@ -104,7 +104,7 @@ def _affine(codes: Constant, scale: Constant, offset: Constant | None) -> Quanti
 
 
 def _rescaled_table(palettised: Constant, result: Constant, factors: Sequence[Constant]) -> Codes | None:
-    """A palettised weight that is then scaled by channel has, in effect, a table for each channel."""
+    """The codes of a palettised weight that is then scaled by channel, which in effect has a table for each channel."""
     codes, counts = palettised.codes, factors[0].shape
     if codes is None or result.data is None or codes.quantization is None:
         return codes and codes._replace(quantization=None)
@@ -131,7 +131,7 @@ def _rescaled_table(palettised: Constant, result: Constant, factors: Sequence[Co
 
 
 def looked_up(indices: Constant, table: Constant, vector_axis: int | None) -> Constant:
-    """The table is blocks on each axis × entries × the length of a vector, which is laid out along `vector_axis`."""
+    """Look up indices in a table of blocks per axis × entries × vector length. Vectors run along `vector_axis`."""
     *counts, entries, length = (0, 0, *table.shape)[-max(2, len(table.shape)) :]
     bits = bit_width(indices.dtype) or 0
     if indices.dtype not in _INDEX_TYPES or entries != 2**bits or not length:
@@ -166,7 +166,7 @@ def looked_up(indices: Constant, table: Constant, vector_axis: int | None) -> Co
 
 
 def densified(nonzero: Constant, mask: Constant, place: str) -> Constant:
-    """Zeros, with the values in turn where the mask is set."""
+    """Expand a sparse constant: its values go, in order, where the mask is set, and the rest is zero."""
     if mask.dtype != "uint1" or len(nonzero.shape) != 1 or nonzero.size > mask.size:
         sizes = f"{format_shape(nonzero.shape)} values for a {mask.dtype} mask of {format_shape(mask.shape)}"
         raise MisfitError(f"has {sizes}")
@@ -175,7 +175,7 @@ def densified(nonzero: Constant, mask: Constant, place: str) -> Constant:
 
 
 def masked(dense: Constant, mask: Constant) -> Constant:
-    """Zeros where the mask is not set. The mask's bytes are among those of `dense` already."""
+    """`dense` with zeros where the mask is not set. The size of `dense` already includes the mask's bytes."""
 
     def run(start: int, count: int) -> Array:
         import numpy as np

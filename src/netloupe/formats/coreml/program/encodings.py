@@ -1,4 +1,4 @@
-"""Elements that do not lie in the file as a plain array: listed, packed, sparse, or worked out from codes."""
+"""Elements that are not stored as a plain array: listed, packed, sparse, or computed from codes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 Run = Callable[[int, int], "Array"]
-"""Gives so many elements from a start, in row-major order."""
+"""A function that returns `count` elements from `start`, in row-major order."""
 
 
 class ListedData(TensorData):
@@ -39,7 +39,7 @@ class ListedData(TensorData):
 
 
 class DerivedData(TensorData):
-    """Elements of which any run can be worked out from other data."""
+    """Elements of which any range can be computed from other data."""
 
     def __init__(self, run: Run, parts: Sequence[TensorData], nbytes: int) -> None:
         self._run, self._nbytes = run, nbytes
@@ -88,7 +88,7 @@ def unpacked(packed: TensorData, bits: int) -> TensorData:
 
 
 def block_numbers(shape: Sequence[int], counts: Sequence[int], start: int, count: int) -> Array:
-    """The block that each element of a run lies in, if each axis is cut into so many equal parts."""
+    """The block of each element in a range, where each axis is cut into `counts` equal parts."""
     import numpy as np
 
     positions, numbers = np.arange(start, start + count), np.zeros(count, np.int64)
@@ -99,14 +99,14 @@ def block_numbers(shape: Sequence[int], counts: Sequence[int], start: int, count
 
 
 def picked(data: TensorData, positions: Array) -> Array:
-    """It reads only the stretch that holds these positions."""
+    """The elements at these positions. Only the range that contains them is read."""
     first = int(positions.min()) if positions.size else 0
     elements: Array = data.read(first, int(positions.max(initial=-1)) + 1 - first)[positions - first]
     return elements
 
 
 def scattered(nonzero: TensorData, count: int, mask: TensorData, size: int, place: str) -> TensorData:
-    """`size` elements: zeros, but for the `count` where the mask is set."""
+    """`size` elements, which are zero except for the `count` where the mask is set."""
 
     def decode() -> Array:
         import numpy as np

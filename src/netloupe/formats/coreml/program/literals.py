@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from netloupe.wire.protobuf import Message
 
 _MOST_REMEMBERED = 128
-"""The bytes of the longest message whose meaning is kept. A program repeats the same types and settings."""
+"""Longest message, in bytes, whose parsed value is cached. A program repeats the same types and settings."""
 _FLOATS, _INTEGERS, _FLAGS, _STRINGS, _LONG_INTEGERS, _DOUBLES, _BYTES = range(1, 8)
 _UNREADABLE = Constant((), None, None, 0)
 
@@ -32,7 +32,7 @@ class Literals:
         self._constants: dict[bytes, Constant] = {}
 
     def value_type(self, holder: Message) -> ValueType:
-        """Of a `NamedValueType` or a `Value`."""
+        """The type of a `NamedValueType` or a `Value`."""
         key = _short_field(holder, 2)
         if key not in self._types:
             self._types[key] = read_type(holder.message(2))
@@ -82,7 +82,7 @@ class Literals:
 
 
 def _short_field(message: Message, number: int) -> bytes:
-    """Empty if it is long."""
+    """A field's bytes as a cache key; empty if the field is too long to cache."""
     ranges = message.ranges(number)
     return message.read(*ranges[-1]) if ranges and ranges[-1][1] - ranges[-1][0] <= _MOST_REMEMBERED else b""
 
@@ -103,7 +103,7 @@ def _items(value: Message | None) -> list[Any]:
 
 
 def _immediate(tensor: Message, constant: Constant, dtype: str) -> TensorData | None:
-    """`None` if the values are of another type or number."""
+    """The values stored inline in a tensor; `None` if their type or their number is wrong."""
     form = max(tensor.fields, default=0)
     listed = tensor.message(form)
     if listed is None:

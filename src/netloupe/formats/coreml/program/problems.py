@@ -8,7 +8,7 @@ from netloupe.model import Code, Details, Finding, Node, Severity
 
 
 class Problems:
-    """A damaged file has the same fault many times over, so only the first of each kind is reported."""
+    """Collects findings, keeping only the first of each kind, since a damaged file repeats the same fault."""
 
     def __init__(self, findings: list[Finding]) -> None:
         self._findings = findings

@@ -42,7 +42,7 @@ class _Shared:
         self.literals = Literals(WeightFiles(reading, self.problems), self.problems)
         self.tensors: dict[Hashable, Tensor] = {}
         self.functions: dict[int, dict[str, Message]] = {}
-        """By where in the file their program starts."""
+        """Each program's functions, by the offset in the file at which the program starts."""
 
 
 def read_function(program: Message, name: str, stage: Stage, reading: Reading) -> Part:
@@ -72,7 +72,7 @@ class _Function:
         self._opset = int(number) if number.isascii() and number.isdigit() and len(number) < 4 else None
         self._bodies: list[Graph] = []
         self._tensors: dict[int, tuple[Named, Tensor]] = {}
-        """By the identity of each constant's definition, which is kept alive here."""
+        """The tensor of each constant, by the `id` of its definition, which is kept alive here."""
 
     def read(self, function: Message, block: Message, stage: Stage) -> Part:
         scope, further = Scope(self._tensor), list[Value]()
@@ -90,7 +90,7 @@ class _Function:
         return Part(scope.nodes, dict(zip(block.strings(2), outputs, strict=True)), further, self._bodies)
 
     def _as_stated(self, given: Value, stated: ValueType, scope: Scope) -> Value:
-        """Core ML converts an input to the element type that the function takes."""
+        """Cast an input to the element type that the function takes, as Core ML does."""
         value = stated.value(f"{given.name} as {stated.dtype}")
         if None in (given.stored_dtype, value.stored_dtype) or given.stored_dtype == value.stored_dtype:
             return given
@@ -112,7 +112,7 @@ class _Function:
         return self._tensors[id(named)][1]
 
     def _block(self, block: Message, scope: Scope) -> list[Value]:
-        """Adds its layers to the scope, and returns its outputs."""
+        """Add a block's layers to the scope, and return its outputs."""
         for operation in block.messages(3):
             op, results = operation.string(1), self._named_types(operation, 3)
             if op == "const" or op in constexpr.OPERATIONS:
@@ -133,7 +133,10 @@ class _Function:
             scope.names[result.name] = result
 
     def _output(self, found: Argument, scope: Scope) -> Value:
-        """A constant that a block gives out has no reader, so it gets a layer of its own."""
+        """The value for a block's output.
+
+        A constant output has no consumer to hold it, so it gets a layer of its own.
+        """
         if not isinstance(found, Named):
             return scope.value(found)
         budget.spend(budget.LAYER)
@@ -192,7 +195,7 @@ class _Function:
             if node.kind == "assign_variable" and inputs:
                 scope.note_write(state, inputs[0])
             elif node.kind == "read_variable" and state in scope.written and not inputs:
-                inputs.append(scope.written[state])  # no name joins the two in the file
+                inputs.append(scope.written[state])  # the file does not link the read to the write by any name
         since = OperatorExtra.of(operator).opset
         if self._opset is not None and since > self._opset:
             message = f"{op} came with CoreML{since}, but its function has the opset CoreML{self._opset}"
@@ -203,13 +206,13 @@ class _Function:
         scope.results.update(outputs)
 
     def _attributes(self, operation: Message, op: str) -> dict[str, Any]:
-        """Usually there is only the name."""
+        """An operation's attributes. Usually there is only its name."""
         constants = {key: self._literals.constant(entry, op) for key, entry in _entries(operation, 5).items()}
         values = {key: setting([Named(key, constant)]) for key, constant in constants.items()}
         return {key: NOT_STATED if value is None else value for key, value in values.items()}
 
     def _subgraphs(self, operation: Message, node: Node, outer: Scope) -> tuple[Mapping[str, Graph], list[Value]]:
-        """The graphs of its blocks, and the outer values that they read. Each graph takes all of those, last."""
+        """The graphs of an operation's blocks, and the outer values that they read, which each graph takes last."""
         limits.GRAPH_NESTING.check(outer.depth + 1, f"{self._reading.name}: byte {operation.start:,}")
         blocks = []
         for block in operation.messages(4):
@@ -223,7 +226,7 @@ class _Function:
         for index, (scope, inputs, outputs) in enumerate(blocks):
             label = labels[index] if index < len(labels) else f"block {index}"
             further = list(map(scope.capture, captured))
-            carried = further if node.kind == "loop" and label == "body" else []  # a loop hands all of its inputs on
+            carried = further if node.kind == "loop" and label == "body" else []  # a loop passes all of its inputs on
             graphs[label] = Graph(f"{node.name}/{label}", scope.nodes, [*inputs, *further], [*outputs, *carried])
         self._bodies += graphs.values()
         return graphs, captured

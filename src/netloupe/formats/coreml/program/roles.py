@@ -29,7 +29,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
         own = [*(node.stored_weights or ()), *filter(None, held), *learned_in_bodies(node)]
         node.stored_weights = list(dict.fromkeys(own))
         if node.kind in _REARRANGES and len(held) == len(node.outputs) == 1 and held[0]:
-            # A compressed weight is not folded with the layers that turn it round or widen it.
+            # A compressed weight is not folded with the layers that transpose or widen it.
             node.auxiliary = node.outputs[0] not in results
             rearranged[node.outputs[0]] = held[0]
             continue
@@ -44,13 +44,13 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
 
 
 def _describe(tensor: Tensor, value: Value, node: Node, port: Port | None) -> None:
-    """The first use that says what a tensor is for decides."""
+    """Set a tensor's label, role and axes from one use of it. The first use that gives it a role wins."""
     rank = len(tensor.shape or ())
     if port is None:
         tensor.role = "weight" if rank > 1 else "constant"
         return
     tensor.label = port.name
-    # Any number can be added or picked from. Only a list of real numbers is a bias, a scale or a table.
+    # Arithmetic takes any constant. Only several real numbers count as a bias, a scale or a table.
     is_general = port.role != "shape" and node.kind in _ARITHMETIC
     if port.role and (not is_general or (is_float(value.stored_dtype) and (tensor.size or 0) > 1)):
         tensor.role = port.role

@@ -10,7 +10,7 @@ from netloupe.model import Node, Tensor, Value
 
 
 class Scope:
-    """A subgraph reads only its own inputs, so each outer value that a block uses becomes one of them."""
+    """The names in one block. A subgraph reads only its inputs, so each outer value that is used becomes one."""
 
     def __init__(self, tensor_of: Callable[[Named], Tensor], outer: Scope | None = None) -> None:
         self.outer = outer
@@ -20,14 +20,14 @@ class Scope:
         self.results: set[Value] = set()
         """The outputs of `nodes`."""
         self.captured: dict[Value, Value] = {}
-        """By outer value, the input that stands for it here."""
+        """For each outer value, the input that stands for it here."""
         self.written: dict[str, Value] = {}
-        """By state, the value that this block has last written to it."""
+        """For each state, the value that this block last wrote to it."""
         self._tensor_of = tensor_of
         self._constants: dict[Tensor, Value] = {}
 
     def find(self, name: str) -> Argument:
-        """A name that nothing defines gives a value without a producer, which `check` reports."""
+        """Look up a name. An undefined one gives a value without a producer, which `check` reports."""
         found = self.names.get(name)
         if found is None:
             budget.spend_on_named(budget.VALUE, name)
@@ -53,7 +53,10 @@ class Scope:
         return self._constants[tensor]
 
     def note_write(self, state: str, value: Value) -> None:
-        """After a write in a branch or a loop, the blocks around it no longer know what the state holds."""
+        """Record a write to a state.
+
+        After one in a branch or a loop, enclosing blocks no longer know the state's value.
+        """
         self.written[state] = value
         outer = self.outer
         while outer:

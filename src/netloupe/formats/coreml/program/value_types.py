@@ -17,11 +17,11 @@ _DTYPES = {
 }
 # fmt: on
 NARROW_CODES = ("uint1", "uint2", "uint3", "uint4", "uint6")
-"""The types of masks and of indices into tables. No array has them, so they are unpacked to uint8."""
+"""The types of masks and of indices into tables. NumPy lacks them, so they are unpacked to uint8."""
 
 
 class ValueType(NamedTuple):
-    """A list has the shape of its elements stacked, and a state that of the tensor in it."""
+    """A value's type. A list has the shape of its stacked elements, and a state that of the tensor in it."""
 
     kind: Literal["tensor", "list", "state", "dictionary", "unknown"] = "unknown"
     shape: Shape | None = None
@@ -41,7 +41,7 @@ def read_type(message: Message | None) -> ValueType:
     if 1 in message:
         return _tensor(message)
     if listed := message.message(2):
-        # The stored length is only the first: a list grows when it is written beyond its end.
+        # The stored length is only the initial one: a list grows when it is written beyond its end.
         item = _tensor(listed.message(1))
         return ValueType("list", None if item.shape is None else (None, *item.shape), item.dtype)
     if state := message.message(5):

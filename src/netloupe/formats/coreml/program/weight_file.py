@@ -21,7 +21,10 @@ _RECORD = struct.Struct("<IIQQ")
 _RECORD_BYTES = 64
 _MARK = 0xDEADBEEF
 _MOST_FETCHED = 4 * limits.MIB
-"""The records lie all over the file. In a larger one that is packed or remote, each is checked when it is used."""
+"""Largest packed or remote file whose scattered records are all checked up front.
+
+In larger ones, each is checked on use.
+"""
 
 
 class _Blob(Source):
@@ -50,7 +53,7 @@ class _Blob(Source):
 
 
 class WeightFiles:
-    """Each file gets one finding at most."""
+    """Opens a program's weight files. Each file gets at most one finding."""
 
     def __init__(self, reading: Reading, problems: Problems) -> None:
         self._reading = reading
@@ -58,7 +61,7 @@ class WeightFiles:
         self._files: dict[str, Source | None] = {}
 
     def locate(self, file_name: str, record: int, size: int, tensor: str) -> Source | None:
-        """The `size` bytes whose record lies at this offset."""
+        """The `size` bytes of the tensor whose record is at the offset `record`."""
         if file_name not in self._files:
             self._files[file_name] = self._open(file_name)
         file = self._files[file_name]

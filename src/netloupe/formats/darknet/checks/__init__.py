@@ -25,7 +25,7 @@ def refusals(places: Places, graph: Graph, explained: Container[Node | None]) ->
         if node is None or node not in explained:
             remarks.add(finding, line_of(node, finding.details.get("attribute")), node)
     findings = remarks.findings()
-    # Given here, an error about shapes takes the place of the same one without a line.
+    # Repeat each shape error with its line number. That replaces the same error without a line.
     for finding in graph.findings:
         if finding.severity == "error" and finding.node and finding.node not in explained:
             cured = with_cure(finding, finding.node, graph, line_of)

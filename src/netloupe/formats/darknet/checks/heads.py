@@ -1,4 +1,4 @@
-"""The usual slips in adapting a detector: to other classes, other anchors, or another size of image."""
+"""Common mistakes in adapting a detector to other classes, other anchors, or another image size."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _activation_faults(head: Node) -> Iterator[Finding]:
 
 
 def with_cure(finding: Finding, node: Node, graph: Graph, line_of: Callable[[Node | None, str], int]) -> Finding:
-    """An error about shapes, with the line to change if its cause is one of the usual ones."""
+    """A shape error with the line to change added, if its cause is one of the common mistakes."""
     cure, needed = "", finding.details.get("expected")
     before = node.inputs[0].producer if node.inputs else None
     if finding.code == "shape-mismatch" and node.kind == "detection_output" and before and needed:
@@ -75,7 +75,7 @@ def _size_cure(node: Node, graph: Graph) -> str:
 
 
 def _total_stride(graph: Graph, last: Node) -> int:
-    """The largest by which the layers up to this one shrink the input."""
+    """The largest factor by which the layers up to this one shrink the input."""
     strides: dict[Node | None, float] = {}
     for node in graph.nodes[: min(last.index + 1, _MOST_TRACED)]:
         before = strides.get(node.inputs[0].producer, 1) if node.inputs else 1

@@ -9,7 +9,7 @@ from netloupe.rules import Semantics
 _FAMILIES = (activations, heads, images, joins, norms, pooling, products, recurrent)
 _FOR_THE_READER = ("layers", "from", "share_index", "flipped", "dontload", "dontloadscales")
 _FOR_DECODING = ("mask", "num", "new_coords")
-"""They decide which boxes a head's result stands for. The diff reports them, as it does all the others here."""
+"""Keys that decide which boxes a head's result stands for. The diff reports them, like all the other keys here."""
 
 
 def _inert_keys() -> set[str]:

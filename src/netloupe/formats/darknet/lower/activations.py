@@ -34,7 +34,7 @@ def _stair(graph: Builder, x: Slot) -> Slot:
 
 
 def shares(graph: Builder, x: Slot, axis: int) -> Slot:
-    """Each element over the sum along an axis, to which Darknet adds a little."""
+    """Divide each element by the sum along an axis, to which Darknet adds an epsilon."""
     return graph.binary("div", x, scaled(graph, graph.add(ops.Reduce("sum", (axis,), True), x), 1, _EPSILON))
 
 
@@ -68,10 +68,10 @@ ACTIVATIONS: Mapping[str, tuple[str | None, ops.Op | Formula]] = {
     "normalize_channels_softmax": ("softmax", lambda graph, x: shares(graph, graph.add(ops.Unary("exp"), x), 1)),
     "normalize_channels_softmax_maxval": ("softmax", lambda graph, x: softmax_shares(graph, x, 1)),
 }
-"""By Darknet's name: the kind, and what it computes."""
+"""The kind and the formula of each activation, by Darknet's name."""
 
 OF_CONVOLUTIONS = frozenset(name for name in ACTIVATIONS if "ish" in name or name.startswith("normalize"))
-"""Those that other layers lack, unless they say so. Darknet then gives zeros."""
+"""The activations that only convolutions support in full. A layer that lacks one gives zeros in Darknet."""
 
 
 def activation_kind(name: object) -> str | None:
@@ -79,7 +79,7 @@ def activation_kind(name: object) -> str | None:
 
 
 def activate(graph: Builder, x: Slot, name: str, also: Container[str] = ()) -> Slot:
-    """`also` are those of `OF_CONVOLUTIONS` that this layer has."""
+    """Apply an activation. `also` lists the activations in `OF_CONVOLUTIONS` that this layer supports."""
     if name not in ACTIVATIONS:
         graph.inexact(f"its activation {name:.60} is not known")
         return x

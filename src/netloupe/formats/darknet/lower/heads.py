@@ -16,11 +16,11 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 Field = tuple[int, Callable[[Slot], Slot] | None]
-"""A run of an anchor's channels: how many, and what is done to them."""
+"""A range of an anchor's channels: their number, and the function applied to them."""
 
 
 def anchor_count(head: Node) -> int:
-    """How many boxes it predicts in each cell."""
+    """How many boxes a head predicts in each cell."""
     mask, total = head.attributes.get("mask"), head.get("num")
     return len(mask) if isinstance(mask, list) else total if isinstance(total, int) else 0
 
@@ -73,7 +73,7 @@ def yolo(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gaussian_yolo")
 def gaussian_yolo(layer: Layer, graph: Builder) -> Slot:
-    """Each of x, y, width and height is followed by its uncertainty."""
+    """Gaussian YOLO, in which each of x, y, width and height is followed by its uncertainty."""
     centre, size, score = (1, _centre(layer, graph)), (1, None), (1, _sigmoid(graph))
     scores = (2 + _classes(layer), _sigmoid(graph))
     return _by_field(layer, graph, [centre, score, centre, score, size, score, size, scores])
@@ -110,6 +110,6 @@ def detection(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("loss")
 def loss(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Outside training it does nothing."""
+    """A loss, which does nothing outside training."""
     layer.input()
     return ()

@@ -35,7 +35,7 @@ def upsample(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reorg", "reorg3d")
 def reorg(layer: Layer, graph: Builder) -> Slot:
-    """Each section moves plain blocks in one direction. In the other, it mistakes the size of the image in memory."""
+    """reorg and reorg3d. Each moves plain blocks in one direction, but misreads the image's size in the other."""
     x, stride, is_reverse = as_image(graph, layer.input()), layer.count("stride"), layer.flag("reverse")
     (batch, channels, *sizes), block, area = image_sizes(x), (stride, stride), stride**2
     if (extra := layer.integer("extra", 0)) > 0 and not layer.flag("flatten"):

@@ -19,7 +19,7 @@ _READS_VECTORS = ("connected", "softmax", "rnn", "gru", "lstm")
 
 
 def _operands(layer: Layer, graph: Builder) -> list[Slot]:
-    """All as vectors if all are, and else as images."""
+    """A layer's inputs: as vectors if they all are, and otherwise as images."""
     inputs = [layer.input(index) for index in range(layer.input_count)]
     return inputs if all(len(x.shape or ()) == 2 for x in inputs) else [as_image(graph, x) for x in inputs]
 
@@ -69,7 +69,7 @@ def shortcut(layer: Layer, graph: Builder) -> Slot:
 
 
 def _shortcut_weights(layer: Layer, graph: Builder, x: Slot, count: int) -> Slot | None:
-    """A row for each input, as Darknet prepares them for inference."""
+    """A shortcut's weights with a row for each input, normalised as Darknet does for inference."""
     sharing, normalization = layer.text("weights_type"), layer.text("weights_normalization")
     if sharing == "none":
         return None
@@ -107,7 +107,7 @@ def _sampled(graph: Builder, other: Slot, x: Slot) -> Slot:
 
 
 def _with_channels(graph: Builder, other: Slot, x: Slot) -> Slot:
-    """Channels that `x` lacks are dropped, and those that `other` lacks get nothing."""
+    """`other` with the channel count of `x`: extra channels are dropped, and missing ones are zeros."""
     have, want = channels_of(other), channels_of(x)
     if equals(have, want):
         return other

@@ -34,7 +34,10 @@ def l2_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("lrn")
 def lrn(layer: Layer, graph: Builder) -> Slot:
-    """Darknet's running sum never adds channel size / 2, but subtracts it, so every window lacks its square."""
+    """Darknet's LRN.
+
+    Its running sum subtracts channel size / 2 without adding it, so every window lacks that square.
+    """
     x, size = as_image(graph, layer.input()), layer.count("size")
     channels, squares = channels_of(x), graph.add(ops.Unary("square"), x)
     if not isinstance(channels, int) or channels <= size // 2:
@@ -48,7 +51,7 @@ def lrn(layer: Layer, graph: Builder) -> Slot:
 
 
 def tree_softmax(layer: Layer, graph: Builder, x: Slot, axis: int) -> Slot:
-    """Among each run of classes that have one parent."""
+    """A softmax within each run of classes that share a parent."""
     layer.ignore("tree")
     siblings, classes = layer.integers("siblings"), size_along(x.shape, axis)
     if siblings and differs(sum(siblings), classes):
@@ -63,7 +66,7 @@ def tree_softmax(layer: Layer, graph: Builder, x: Slot, axis: int) -> Slot:
 
 
 def softmax_in_groups(graph: Builder, x: Slot, groups: int) -> Slot:
-    """Of a vector, in equal parts."""
+    """A softmax over each of a vector's `groups` equal parts."""
     if groups == 1:
         return graph.add(ops.Softmax(1), x)
     parts = graph.add(ops.Reshape((0, groups, per_group(channels_of(x), groups, "inputs")), copies_zeros=True), x)

@@ -8,7 +8,7 @@ from netloupe.ops.shapes import with_rank
 
 
 def as_image(graph: Builder, x: Slot) -> Slot:
-    """A vector is an image of one pixel."""
+    """A value as an image. A vector becomes an image of one pixel."""
     is_vector = x.shape is not None and len(x.shape) == 2
     return graph.named(graph.add(Unsqueeze((2, 3)), x), "nchw") if is_vector else x
 
@@ -27,6 +27,6 @@ def channels_of(x: Slot) -> Dim:
 
 
 def nonsense(graph: Builder, x: Slot, shape: Shape, error: ShapeError, macs: Dim = 0) -> Slot:
-    """A fault after which Darknet still has a shape, so that later layers and their weights stay known."""
+    """Report a fault after which Darknet still has a shape, so that later layers and their weights stay known."""
     graph.report(error)
     return graph.opaque(str(error), [x], Fact(shape, x.dtype, "nchw" if len(shape) == 4 else ""), macs=macs)[0]

@@ -26,12 +26,12 @@ def _normalizes(layer: Layer) -> bool:
 
 
 def _signs(graph: Builder, x: Slot, magnitude: Slot) -> Slot:
-    """0 counts as negative."""
+    """`magnitude` with the signs of `x`, where 0 counts as negative."""
     return graph.add(ops.Where(), graph.binary("greater", x, 0), magnitude, graph.add(ops.Unary("neg"), magnitude))
 
 
 def convolve(layer: Layer, graph: Builder, x: Slot, filters: int, strides: tuple[int, int], part: str = "") -> Slot:
-    """With the normalisation and the activation. `part` starts the labels of its weights."""
+    """A convolution with its normalisation and activation. `part` prefixes the labels of its weights."""
     size, is_xnor = layer.count("size"), layer.flag("xnor")
     padding, dilation, groups = _padding(layer, size), layer.integer("dilation"), max(layer.integer("groups"), 1)
     dilation, groups = 1 if size == 1 else dilation, 1 if is_xnor else groups
@@ -59,7 +59,7 @@ def convolve(layer: Layer, graph: Builder, x: Slot, filters: int, strides: tuple
 
 
 def _skips_activation(layer: Layer) -> bool:
-    """With bin_output, the next layer is meant to see only signs. A layer that joins the result undoes that."""
+    """Whether bin_output drops the activation, as the next layer sees only signs. A joining layer restores it."""
     if not (layer.flag("bin_output") and layer.flag("xnor")):
         return False
     result = layer.node.outputs[0]
@@ -68,7 +68,7 @@ def _skips_activation(layer: Layer) -> bool:
 
 
 def connect(layer: Layer, graph: Builder, x: Slot, outputs: int, activation: str = "linear", part: str = "") -> Slot:
-    """Like `convolve`, for a vector."""
+    """A connected layer with its normalisation and activation: the counterpart of `convolve` for a vector."""
     matrix = layer.weight(f"{part}weight", (outputs, channels_of(x)))
     bias = None if _normalizes(layer) else layer.weight(f"{part}bias", (outputs,))
     y = graph.named(graph.add(ops.Dense(), x, matrix, bias), "nc")

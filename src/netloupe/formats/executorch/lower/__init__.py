@@ -14,5 +14,5 @@ SEMANTICS = replace(
     aten.SEMANTICS,
     lowerings={**aten.SEMANTICS.lowerings, **_OWN},
     converts_weights_unsigned=True,
-    fuses_quantizers=False,  # the program is compiled already, and each of its kernels runs
+    fuses_quantizers=False,  # the program is already compiled, so each of its kernels runs as it is
 )

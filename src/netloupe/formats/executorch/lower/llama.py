@@ -47,7 +47,7 @@ def _updated(graph: Builder, cache: Slot, new: Slot, start: Slot) -> Slot:
 
 
 def _attend(layer: Layer, graph: Builder, query: Slot, key: Slot, value: Slot, start: Slot) -> Slot:
-    """Without a mask, a query sees the steps that have been written, or only those up to its own."""
+    """Attend to the cache. Without a mask, a query sees all written steps or, if causal, those up to its own."""
     layer.ignore("dropout_p")
     mask, is_causal = named_input(layer, "attn_mask"), layer.flag("is_causal")
     if mask is None:
@@ -86,7 +86,7 @@ def quantized_attention(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("llama_update_cache")
 def update_cache(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its first result is a dummy."""
+    """Write new steps into the cache. The first result is a dummy."""
     cache, new = _tensor(layer, "cache"), _tensor(layer, "value")
     dummy = graph.constant([0], new.dtype)
     if named_input(layer, "indices"):

@@ -1,4 +1,4 @@
-"""The layers that stand for a program's buffers, and for delegates that can't be looked into."""
+"""The layers that stand for a program's buffers, and for delegates that can't be inspected."""
 
 from __future__ import annotations
 

@@ -46,7 +46,7 @@ _WITHOUT_SETTINGS: dict[str, Op] = {
     "softmax": Softmax(-1),
     "identity": Identity(),
 }
-"""By kind."""
+"""The operation for each kind of node that has no settings."""
 _CODES = -128, 127
 _LEAST_SCALE = 2.0**-100
 
@@ -60,7 +60,7 @@ def clamped(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("xnn_unary")
 def unary(layer: Layer, graph: Builder) -> Slot:
-    """A user's catalogue may borrow the rule for another kind, and then gets only the shapes."""
+    """A node without settings. A user's catalogue may use this rule for another kind, which then gets only shapes."""
     return graph.add(_WITHOUT_SETTINGS.get(layer.kind, Identity()), layer.input())
 
 
@@ -97,7 +97,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("xnn_convert")
 def convert(layer: Layer, graph: Builder) -> Slot:
-    """Fixed scales are the values' own, so they leave nothing to do."""
+    """A change of encoding. Values carry their own fixed scales, so only dynamic quantisation computes anything."""
     layer.ignore("conversion")
     x = layer.input()
     if layer.states("dynamic_axes"):
@@ -106,7 +106,7 @@ def convert(layer: Layer, graph: Builder) -> Slot:
 
 
 def _rounded_dynamically(graph: Builder, x: Slot, axis_count: int) -> Slot:
-    """To 256 levels, of which one is zero, between the least and the greatest element along the last axes."""
+    """Round to 256 levels, including zero, between the smallest and the largest element along the last axes."""
     shape = x.known_shape
     kept = max(len(shape) - max(axis_count, 1), 0)
     rows = x if kept < 2 else reshape(graph, x, (product(shape[:kept]), product(shape[kept:])))
@@ -141,7 +141,7 @@ def transpose(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("xnn_reshape")
 def reshape_(layer: Layer, graph: Builder) -> Slot:
-    """A 0 stands for what is left."""
+    """A reshape, in which a size of 0 is inferred from the remaining elements."""
     return graph.add(Reshape(tuple(size or -1 for size in layer.integers("shape"))), layer.input())
 
 
@@ -156,7 +156,7 @@ def _by_axis(layer: Layer, first: str, second: str) -> list[tuple[int, int]]:
 
 @lowers("xnn_slice")
 def slice_(layer: Layer, graph: Builder) -> Slot:
-    """A size of 0 takes all the rest."""
+    """A slice, in which a size of 0 takes the rest of the axis."""
     x = layer.input()
     spans = [
         Span(axis, offset, offset + size if size else END, is_inside=True)

@@ -58,7 +58,7 @@ def _windows(layer: Layer, strides: Sequence[int], dilations: Sequence[int], fla
 
 
 def _operands(layer: Layer, graph: Builder) -> tuple[Slot, Slot, Slot | None]:
-    """The weight and the bias may be stored more exactly than the input is."""
+    """The input, weight and bias, all in the input's type. The weight and bias may be stored at higher precision."""
     x, bias = layer.input(), layer.optional_input(2)
     return x, cast(graph, layer.input(1), x.dtype), bias and cast(graph, bias, x.dtype)
 
@@ -75,7 +75,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 def deconvolution(layer: Layer, graph: Builder) -> Slot:
     windows = _windows(layer, _pair(layer, "stride"), _pair(layer, "dilation"), flags=0)
     (x, kernel, bias), groups = _operands(layer, graph), layer.count("groups")
-    if groups > 1:  # the file has the groups along the outputs, and the operation along the inputs
+    if groups > 1:  # the file has the groups along the outputs, but the operation needs them along the inputs
         filters, height, width, each = with_rank(kernel.shape, 4)
         filters = per_group(filters, groups, "output channels")
         kernel = graph.add(Reshape((groups, filters, height, width, each)), kernel)
@@ -103,7 +103,7 @@ def matmul(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("xnn_attention")
 def attention(layer: Layer, graph: Builder) -> Slot:
-    """The scale has a factor for each channel of the queries. Keys without heads serve all heads."""
+    """Attention with a scale for each channel of the queries. Keys without a head axis are shared by all heads."""
     query, key, value = (layer.input(index) for index in range(3))
     if scale := named_input(layer, "scale"):
         query = graph.binary("mul", query, cast(graph, scale, query.dtype))
@@ -113,9 +113,9 @@ def attention(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("xnn_pool")
 def pool(layer: Layer, graph: Builder) -> Slot:
-    """An average leaves the padding out, and has no dilation."""
+    """Max or average pooling. An average excludes the padding, and has no dilation."""
     is_max, dilations = layer.kind == "max_pool", _pair(layer, "dilation")
-    flags = _flags(layer, graph, _PADS_SAME | _KEEPS_AXES)  # the exporter sets the second, to no effect
+    flags = _flags(layer, graph, _PADS_SAME | _KEEPS_AXES)  # the exporter sets the second flag, which has no effect
     windows = _windows(layer, _pair(layer, "stride"), dilations if is_max else (1, 1), flags)
     return clamped(layer, graph, graph.add(Pool("max" if is_max else "average", windows, "nhwc"), layer.input()))
 

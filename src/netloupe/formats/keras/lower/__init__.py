@@ -29,15 +29,15 @@ _FAMILIES = (
     *(movement, norms, products, recurrent, shaping, windows),
 )
 _TAKE_ANY_AXES = ("embedding", "lambda", "foreign", "lookup")
-"""The rules that leave the steps of TimeDistributed where they are."""
+"""The rules that accept any axes, so that TimeDistributed's steps need not be merged into the batch."""
 
 
 def _with_wrappers(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
-    """What holds for any layer: TimeDistributed and SpectralNormalization around it, and masks that were lost."""
+    """Run a lowering with what can apply to any layer: TimeDistributed, SpectralNormalization and unknown masks."""
     if layer.states("mask") and layer.raw("mask") == "unknown":
         graph.inexact("it heeds a mask that can't be followed")
     result = lowering(layer, graph)
-    if "SpectralNormalization(" in layer.alias:  # the kernel is normalised in training, and stored so
+    if "SpectralNormalization(" in layer.alias:  # training normalises the kernel, and it is stored normalised
         kernel = next((tensor.shape for tensor in layer.implied_weights), None)
         layer.weight("vector_u", (1, kernel[-1]) if kernel else None)
     count = layer.integer("time_axes", 0)

@@ -76,14 +76,14 @@ _FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
 
 
 def operation_named(layer: Attributes, name: object) -> Op | None:
-    """`layer` is the outermost one, which has the version of Keras."""
+    """The operation for an activation's name. `layer` is the outermost layer, which records the Keras version."""
     if name == "hard_sigmoid" and major_version(layer) < 3:
         return _OLD_HARD_SIGMOID
     return OPERATIONS.get(name) if isinstance(name, str) else None
 
 
 def activate(layer: Layer, graph: Builder, x: Slot, function: object = None) -> Slot:
-    """By default with the layer's `activation`, which is a name or itself a layer."""
+    """Apply `function`, by default the layer's `activation`, which is either a name or a nested layer."""
     function = function or layer.raw("activation") or "linear"
     if op := operation_named(layer, function):
         return x if op == Identity() else graph.add(op, x)
@@ -174,7 +174,7 @@ def prelu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("s_relu")
 def s_relu(layer: Layer, graph: Builder) -> Slot:
-    """The right bend is stored as its distance from the left one."""
+    """SReLU, whose right threshold is stored as its distance from the left one."""
     x = take(layer, graph, as_real=True)
     left, left_slope, span, right_slope = (_per_element(layer, graph, x, each.name) for each in layer.operator.weights)
     right = graph.binary("add", left, graph.add(Unary("abs"), span))

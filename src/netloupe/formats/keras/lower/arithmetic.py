@@ -1,4 +1,4 @@
-"""Functions of keras.ops and of TensorFlow that work element by element, or sum up along axes."""
+"""Functions of keras.ops and of TensorFlow that work element by element, or reduce along axes."""
 
 from __future__ import annotations
 
@@ -218,7 +218,7 @@ def moments_function(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _along_axis(layer: Layer, graph: Builder) -> tuple[Slot, int]:
-    """Without an axis, the input is flattened."""
+    """A function's input and its axis. Without an axis, the input is flattened."""
     x, axis = operand(layer, graph), layer.optional_integer("axis")
     return (graph.add(Reshape((-1,)), x), 0) if axis is None else (x, axis)
 

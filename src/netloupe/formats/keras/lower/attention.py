@@ -60,7 +60,7 @@ def _allowed(layer: Layer, graph: Builder, rows: Dim, columns: Dim, is_causal: b
 
 
 def _penalty(graph: Builder, allowed: Slot, dtype: str | None) -> Slot:
-    """It is finite, so a query that may see no key gets the mean of all values."""
+    """The amount added to masked scores. It is finite, so a query that may see no key gets the mean of all values."""
     return graph.add(
         Where(), allowed, graph.scalar(0, dtype), graph.scalar(-3e4 if dtype == "float16" else -1e9, dtype)
     )
@@ -73,7 +73,7 @@ def _projection(layer: Layer, graph: Builder, x: Slot, part: str, sizes: Shape, 
 
 
 def _gives_zeros(layer: Layer, graph: Builder) -> bool:
-    """For a query that may see no key. Keras 3 does so where it can't use its fused attention."""
+    """Whether a query that may see no key gets zeros, as in Keras 3 when it can't use its fused attention."""
     training = layer.raw("training_settings")
     has_dropout = isinstance(training, dict) and bool(training.get("dropout"))
     return (has_dropout or layer.flag("return_attention_scores")) and zeroes_masked_shares(layer, graph, 3, 10)
@@ -88,7 +88,7 @@ def _shares(graph: Builder, scores: Slot, allowed: Slot | None, gives_zeros: boo
 
 @lowers("multi_head_attention")
 def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    layer.ignore("query_shape", "key_shape", "value_shape")  # Keras 2's note of what it was built for
+    layer.ignore("query_shape", "key_shape", "value_shape")  # Keras 2 records the shapes that the layer was built for
     query, key, value = _inputs(layer, graph)
     is_grouped = layer.defines("head_dim")
     heads, width = (
@@ -101,7 +101,7 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     gate = _projection(layer, graph, query, "gate", (heads, value_width)) if layer.flag("use_gate") else None
     v = _projection(layer, graph, value, "value", (key_heads, value_width))
 
-    # The axes that are attended over become one, after the others and the heads.
+    # The attention axes are merged into one, which comes after the other axes and the heads.
     rank = q.rank
     attended = axis_indices(layer.integers("attention_axes") or range(1, rank - 2), rank - 1)
     order = (*(axis for axis in range(rank - 1) if axis not in attended), *attended, rank - 1)
@@ -121,7 +121,7 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _attend(layer: Layer, graph: Builder, q: Slot, k: Slot, v: Slot, axes: int) -> tuple[Slot, Slot | None]:
-    """The result, and the shares if the call asks for them."""
+    """The attention's result, and its weights if the call asks for them."""
     is_causal, gives_shares = layer.flag("use_causal_mask"), layer.flag("return_attention_scores")
     stated = argument(layer, "attention_mask")
     has_masks = stated is not None or layer.input_count > 3
@@ -152,7 +152,7 @@ def _attend(layer: Layer, graph: Builder, q: Slot, k: Slot, v: Slot, axes: int) 
 
 @lowers("attention")
 def attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Luong's and Bahdanau's, without projections."""
+    """Attention (Luong) and AdditiveAttention (Bahdanau), which have no projections."""
     query, key, value = _inputs(layer, graph)
     is_additive = layer.op == "AdditiveAttention"
     scale = None

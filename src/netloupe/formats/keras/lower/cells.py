@@ -33,7 +33,7 @@ from netloupe.ops.shapes import with_rank
 
 Kind = Literal["rnn", "gru", "lstm"]
 _GATES: dict[Kind, tuple[str, str]] = {"rnn": ("h", "h"), "gru": ("zrh", "zrh"), "lstm": ("ifco", "iofc")}
-"""In Keras's order, and in ONNX's."""
+"""Each cell's gates, in Keras's order and in ONNX's."""
 _MAX_UNROLLED = 100
 
 
@@ -41,7 +41,7 @@ class Cell(NamedTuple):
     kind: Kind
     settings: Attributes
     prefix: str
-    """Of its weights' labels."""
+    """The prefix of the labels of the cell's weights."""
 
     @property
     def state_count(self) -> int:
@@ -49,7 +49,7 @@ class Cell(NamedTuple):
 
 
 def _functions(layer: Layer, graph: Builder, cell: Cell) -> tuple[Activation, ...]:
-    """For `Recurrent.activations`."""
+    """A cell's activations, as `Recurrent.activations` takes them; empty if they are the defaults."""
     names = ["recurrent_activation"] * (cell.kind != "rnn") + ["activation"] * cell.state_count
     functions = []
     for name in names:
@@ -63,7 +63,7 @@ def _functions(layer: Layer, graph: Builder, cell: Cell) -> tuple[Activation, ..
 
 
 def _matrix(layer: Layer, graph: Builder, cell: Cell, label: str, lead: Shape, dtype: str | None) -> Slot:
-    """With the gates side by side on its last axis, in Keras's order. Keras 1 stores each apart."""
+    """A cell's weight, with the gates joined along the last axis in Keras's order. Keras 1 stores them separately."""
     units, gates = cell.settings.count("units"), _GATES[cell.kind][0]
     if major_version(layer) == 1 and len(gates) > 1:
         parts = (weight(layer, graph, f"{cell.prefix}{label}_{gate}", (*lead, units), dtype) for gate in gates)
@@ -72,7 +72,7 @@ def _matrix(layer: Layer, graph: Builder, cell: Cell, label: str, lead: Shape, d
 
 
 def _operands(layer: Layer, graph: Builder, cell: Cell, features: Dim, dtype: str | None) -> list[Slot | None]:
-    """ONNX's kernel, recurrence and bias."""
+    """A cell's kernel, recurrent kernel and bias, in ONNX's layout."""
     units, (stored, wanted) = cell.settings.count("units"), _GATES[cell.kind]
     rows, is_cudnn = len(stored) * units, layer.op.startswith("CuDNN")
 
@@ -94,7 +94,7 @@ def _operands(layer: Layer, graph: Builder, cell: Cell, features: Dim, dtype: st
         bias = reshape(graph, ordered(halves, 1), (2 * rows,))
     elif cell.settings.flag("use_bias") and cell.settings.flag("reset_after"):
         bias = reshape(graph, _matrix(layer, graph, cell, "bias", (2,), dtype), (2 * rows,))
-    elif cell.settings.flag("use_bias"):  # ONNX has a second one for the recurrent product
+    elif cell.settings.flag("use_bias"):  # ONNX has a second bias, for the recurrent product
         bias = graph.add(Pad(((0, rows),)), ordered(_matrix(layer, graph, cell, "bias", (), dtype), 0))
     return [each and graph.add(Unsqueeze((0,)), each) for each in (kernel, recurrence, bias)]
 
@@ -108,7 +108,7 @@ def run_cell(
     is_reverse: bool,
     lengths: Slot | None = None,
 ) -> tuple[Slot, list[Slot]]:
-    """The output of each step, at that step's place in `x`, and the last states."""
+    """Run a cell. Returns each step's output, at that step's position in `x`, and the final states."""
     op = Recurrent(
         cell.kind,
         cell.settings.count("units"),
@@ -125,7 +125,7 @@ def run_cell(
 def run_convolutional_cell(
     layer: Layer, graph: Builder, cell: Cell, x: Slot, states: Sequence[Slot], is_reverse: bool, layout: str
 ) -> tuple[Slot, list[Slot]]:
-    """Like `run_cell`, for ConvLSTM. No operation has its meaning, so its steps are written out."""
+    """Like `run_cell`, for ConvLSTM. No single operation computes it, so its steps are unrolled."""
     batch, count, *_ = shape = with_rank(x.shape, len(layout) + 1)
     size, filters, axis = per_axis(layer, "kernel_size", len(layout) - 2, ()), layer.count("filters"), layout.index("c")
     kernel, recurrence = (

@@ -14,7 +14,7 @@ lowers = Lowerings()
 
 
 def _encoded(layer: Layer, graph: Builder, indices: Slot, depth: Dim) -> Slot:
-    """By the layer's `output_mode`."""
+    """Encode indices as the layer's `output_mode` says."""
     mode = layer.text("output_mode").replace("-", "_")
     if layer.flag("sparse"):
         graph.inexact("its result is a sparse tensor")

@@ -52,7 +52,7 @@ _LARGEST = {"float16": 65504.0, "float32": 3.4028234663852886e38, "float64": 1.7
 
 @lowers("patches")
 def patches(layer: Layer, graph: Builder) -> Slot:
-    """Each window's elements go by row, column and channel."""
+    """Extract image patches. Each patch's elements are ordered by row, column and channel."""
     x, layout = operand(layer, graph), layout_of(layer, 2)
     with_rank(x.shape, 4)
     size = per_axis(layer, first_of(layer, "size", "sizes"), 2, (), layout)
@@ -156,7 +156,7 @@ def nan_to_num(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("skip_nan")
 def skip_nan(layer: Layer, graph: Builder) -> Slot:
-    """A sum, product or mean in which NaN does not count."""
+    """A sum, product or mean that ignores NaN."""
     x, axes, keeps = promoted(graph, [argument_at(layer, 0)], as_real=True)[0], axes_of(layer), layer.flag("keepdims")
     is_nan, is_product = graph.add(Unary("is_nan"), x), layer.op == "ops.Nanprod"
     kept = graph.add(Where(), is_nan, graph.scalar(int(is_product), x.dtype), x)
@@ -179,9 +179,9 @@ def update_slice(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("cross_entropy")
 def cross_entropy(layer: Layer, graph: Builder) -> Slot:
-    """Of probabilities, which it clips, or of logits."""
+    """Cross-entropy of logits, or of probabilities, which Keras clips."""
     target, output, from_logits = operand(layer, graph, 0), operand(layer, graph, 1), layer.flag("from_logits")
-    if not from_logits:  # it then takes the logits of a softmax or a sigmoid just before it
+    if not from_logits:  # Keras then reuses the logits of a softmax or a sigmoid just before it
         graph.inexact("what it computes from probabilities depends on the layer that made them")
     if layer.op == "ops.BinaryCrossentropy":
         gain = graph.binary("mul", output, cast(graph, target, output.dtype))

@@ -33,7 +33,7 @@ _OLD_SAMPLING = "TensorFlow 1 and 2 differ in where it samples, and the file doe
 
 
 def _layout(layer: Layer, x: Slot) -> str:
-    """A single image has no batch."""
+    """The layout of an image input, without the batch axis if it is a single image."""
     layout = layout_of(layer, 2)
     return layout[1:] if x.shape is not None and x.rank == 3 else layout
 
@@ -46,7 +46,7 @@ def _of_size(graph: Builder, x: Slot, layout: str, wanted: Sequence[Dim], why: s
 
 
 def _resized(graph: Builder, x: Slot, layout: str, wanted: Sequence[Dim], method: str, antialias: bool = False) -> Slot:
-    """As tf.image.resize does it, from the centres of the pixels."""
+    """Resize as tf.image.resize does, sampling at the centres of the pixels."""
     given = spatial_sizes(with_rank(x.shape, len(layout)), layout)
     may_shrink = not all(
         isinstance(a, int) and isinstance(b, int) and a <= b for a, b in zip(given, wanted, strict=True)
@@ -78,7 +78,7 @@ def upsampling(layer: Layer, graph: Builder) -> Slot:
 
 
 def _cropped(graph: Builder, x: Slot, layout: str, wanted: Sequence[Dim], starts: Sequence[Dim] | None = None) -> Slot:
-    """By default the middle."""
+    """Crop to the `wanted` sizes, from `starts` or by default from the centre."""
     given = spatial_sizes(with_rank(x.shape, len(layout)), layout)
     starts = starts or [quotient(difference(size, kept), 2) for size, kept in zip(given, wanted, strict=True)]
     if None in starts:
@@ -127,7 +127,7 @@ def center_crop(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("image_margins")
 def image_margins(layer: Layer, graph: Builder) -> Slot:
-    """Of each axis's two margins and its final size, two are stated."""
+    """Pad or crop images. For each axis, the file states two of the two margins and the final size."""
     x, sign = operand(layer, graph), 1 if layer.kind == "pad" else -1
     layout, noun = _layout(layer, x), "padding" if sign > 0 else "cropping"
     shape = with_rank(x.shape, len(layout))
@@ -146,7 +146,7 @@ def image_margins(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("auto_contrast")
 def auto_contrast(layer: Layer, graph: Builder) -> Slot:
-    """A channel of one value stays as it is."""
+    """Stretch each channel to the value range. A constant channel stays unchanged."""
     layer.ignore("bounding_box_format")
     x, (start, end) = take(layer, graph, as_real=True), (*layer.reals("value_range"), 0.0, 0.0)[:2]
     if layer.raw("data_format") == "channels_first" or x.rank != 4:

@@ -52,7 +52,7 @@ def _position(layer: Layer, graph: Builder, item: Any) -> Dim:
 
 @lowers("get_item")
 def get_item(layer: Layer, graph: Builder) -> Slot:
-    """`arguments.py` has written each slice as Python does."""
+    """Python indexing. `arguments.py` has already spelled each slice as Python does, such as "1:3"."""
     x, key = operand(layer, graph), layer.raw(first_of(layer, "key", "slice_spec"))
     ranges: list[tuple[Dim, Dim, int]] = []
     masks = dict.fromkeys(("begin", "end", "ellipsis", "new_axis", "shrink"), 0)

@@ -60,7 +60,7 @@ lowers = Lowerings()
 
 
 def _axis(layer: Layer, rank: int) -> int:
-    """hstack, vsplit and their like have it in their names."""
+    """The axis to join or split along. For hstack, vsplit and similar functions, the name gives it."""
     fixed = {"h": min(1, rank - 1), "v": 0, "d": 2}.get(OperatorExtra.of(layer.operator).function)
     return layer.integer("axis") if fixed is None else fixed
 
@@ -141,7 +141,8 @@ def unstack_function(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, axis = operand(layer, graph), layer.integer("axis")
     if size_along(x.shape, axis) == layer.output_count:
         return unstack(graph, x, axis, layer.output_count)
-    return [select(graph, x, axis, index) for index in range(layer.output_count)]  # the file tells only those it reads
+    # The file records only the outputs that are read.
+    return [select(graph, x, axis, index) for index in range(layer.output_count)]
 
 
 @lowers("pad")

@@ -24,7 +24,7 @@ lowers = Lowerings()
 
 
 def _widened(layer: Layer, graph: Builder) -> Slot:
-    """Keras normalises in float32 under a half-precision policy too."""
+    """The input, widened to at least float32. Keras normalises in float32 even under a half-precision policy."""
     x = take(layer, graph, as_real=True)
     return x if x.dtype == "float64" else cast(graph, x, "float32")
 
@@ -45,7 +45,7 @@ def batch_norm(layer: Layer, graph: Builder) -> Slot:
         graph.inexact("it is called as in training, and so normalises by the statistics of each batch")
     x, axes, epsilon = _widened(layer, graph), layer.integers("axis") or (-1,), layer.real("epsilon")
     shape: Shape = (size_along(x.shape, axes[0]),)
-    if len(axes) > 1:  # Keras 2 keeps the other axes, as ones
+    if len(axes) > 1:  # Keras 2 keeps the other axes, with size 1
         shape = tuple(size if axis in _sizes(x, axes)[0] else 1 for axis, size in enumerate(x.known_shape))
     gamma, beta = _affine(layer, graph, x, shape)
     mean, variance = (weight(layer, graph, label, shape, x.dtype) for label in ("moving_mean", "moving_variance"))
@@ -151,7 +151,7 @@ def normalization(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("rescaling")
 def rescaling(layer: Layer, graph: Builder) -> Slot:
-    """A list lies along the channels. Keras takes their axis from a global setting, which the sizes betray."""
+    """Rescaling. A list of scales runs along the channels, whose axis is a global setting that we infer from sizes."""
     x = given = take(layer, graph, as_real=True)
     if (scale := layer.raw("scale")) != 1:
         factors = as_tensor(graph, scale, x.dtype)

@@ -1,4 +1,4 @@
-"""Reading a layer's inputs, weights and arguments, as `arguments.py` and `describing.py` have left them."""
+"""Reading a layer's inputs, weights and arguments, in the form that `arguments.py` and `describing.py` produce."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ def invalid(name: str, cause: str) -> ShapeError:
 
 
 def major_version(settings: Attributes) -> int:
-    """Of Keras. The reader gives it to a layer only where it is not the latest, and matters."""
+    """The major version of Keras. The reader records it on a layer only if it is not the latest and it matters."""
     return {"1": 1, "2": 2}.get(settings.text("keras_version", "3")[:1], 3)
 
 
 def zeroes_masked_shares(layer: Layer, graph: Builder, last_without: int, first_with: int) -> bool:
-    """Whether a softmax over masked elements alone gives zeros. It does since some minor version of Keras 3."""
+    """Whether a fully masked softmax gives zeros, which it does from a certain minor version of Keras 3 on."""
     minor = layer.text("keras_version", f"3.{first_with}").partition(".")[2]
     if major_version(layer) < 3:
         return False
@@ -44,14 +44,14 @@ def zeroes_masked_shares(layer: Layer, graph: Builder, last_without: int, first_
 
 
 def compute_dtype(layer: Layer) -> str:
-    """Of a policy such as mixed_float16 or int8_from_float32. An old first layer has its input's type there."""
+    """The compute type of a policy such as mixed_float16. An old first layer stores its input's type there instead."""
     policy = layer.raw("dtype")
     name = policy.rpartition("_")[2] if isinstance(policy, str) else ""
     return name if name in FLOATS else "float32"
 
 
 def take(layer: Layer, graph: Builder, index: int = 0, *, as_real: bool = False) -> Slot:
-    """An input of a layer, with floats in the type of its policy. Inside TimeDistributed, the steps join the batch."""
+    """A layer's input, with floats cast to its policy's type. Inside TimeDistributed, the steps join the batch."""
     x = layer.input(index)
     if as_real or is_float(x.dtype):
         x = cast(graph, x, compute_dtype(layer))
@@ -64,7 +64,7 @@ def take_all(layer: Layer, graph: Builder) -> list[Slot]:
 
 
 def weight(layer: Layer, graph: Builder, label: str, shape: Shape | None, dtype: str | None) -> Slot:
-    """In the type `dtype`. Under a mixed policy it is stored as float32."""
+    """A weight, cast to `dtype`. Under a mixed policy it is stored as float32."""
     policy = layer.raw("dtype")
     return cast(graph, layer.weight(label, shape, policy if policy in FLOATS else None), dtype)
 
@@ -84,7 +84,7 @@ def nested(name: str, settings: object) -> tuple[str, Attributes]:
 
 
 def spatial_count(layer: Layer, x: Slot | None = None) -> int:
-    """From the catalogue; for a function of any rank, from its input."""
+    """The number of spatial axes: from the catalogue or, for a function of any rank, from its input."""
     count = OperatorExtra.of(layer.operator).spatial or (x.rank - 2 if x else 2)
     if not 1 <= count <= 3:
         raise ShapeError(f"needs an input with 3, 4 or 5 axes, not {count + 2}")
@@ -111,13 +111,13 @@ def per_axis(
 
 
 def first_of(layer: Layer, *names: str) -> str:
-    """The one of these spellings that the operator has."""
+    """The first of these names that the layer's operator has as an attribute or a port."""
     ports = [each.name for each in layer.operator.inputs]
     return next((name for name in names if layer.defines(name) or name in ports), names[0])
 
 
 def argument(layer: Layer, name: str) -> Any:
-    """A slot, a constant, or lists of both; `None` if it is left out."""
+    """An argument as a slot, a constant, or lists of both; `None` if it is omitted."""
     ports = layer.operator.inputs
     if ports and ports[-1].variadic and ports[-1].name == name and not layer.states(name):
         return [layer.input(index) for index in range(len(ports) - 1, layer.input_count)] or None
@@ -138,7 +138,7 @@ def argument_at(layer: Layer, index: int) -> Any:
 
 
 def operand(layer: Layer, graph: Builder, index: int = 0, dtype: str | None = None) -> Slot:
-    """The argument of a port as a tensor. `dtype` is for a constant."""
+    """The argument at a port as a tensor. `dtype` applies only if the argument is a constant."""
     return as_tensor(graph, argument_at(layer, index), dtype)
 
 
@@ -180,7 +180,7 @@ def _flattened(value: Any) -> tuple[list[Any], tuple[int, ...]]:
 
 
 def promoted(graph: Builder, values: Sequence[Any], *, as_real: bool = False) -> list[Slot]:
-    """Tensors of one type, the widest. A constant only decides between booleans, whole numbers and floats."""
+    """The values as tensors of their widest type. A constant only affects the choice of bool, integer or float."""
 
     def width(dtype: str | None) -> tuple[int, int]:
         return 2 if is_float(dtype) else dtype != "bool", bit_width(dtype) or 0
@@ -210,7 +210,7 @@ def sizes(layer: Layer, graph: Builder, name: str) -> tuple[Dim, ...]:
 
 
 def axes_of(layer: Layer, *names: str) -> tuple[int, ...] | None:
-    """`None` stands for all."""
+    """The axes that an argument lists; `None` means all axes."""
     name = first_of(layer, *names or ("axis",))
     return None if layer.raw(name) is None else layer.integers(name)
 
@@ -224,7 +224,7 @@ def stated_dtype(layer: Layer, name: str = "dtype") -> str | None:
 
 
 def along(graph: Builder, values: Slot, axes: Sequence[int], rank: int) -> Slot:
-    """A weight whose axes are these, in order, in a shape that broadcasts against a value of this rank."""
+    """Reshape a weight that runs along `axes`, so that it broadcasts against a value of this rank."""
     if not axes or list(axes) == list(range(rank - len(axes), rank)) or element_count(values.shape) == 1:
         return values
     own = dict(zip(axes, values.known_shape, strict=False))

@@ -40,11 +40,11 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 EPSILON = 1e-7
-"""Keras's own, which no file states."""
+"""Keras's global epsilon, which files do not record."""
 
 
 def quantization_of(layer: Layer) -> str:
-    """Such as "int8"; empty for none."""
+    """A layer's quantisation mode, such as "int8"; empty if it has none."""
     policy = layer.raw("dtype")
     return policy.partition("_from_")[0] if isinstance(policy, str) and "_from_" in policy else ""
 
@@ -60,7 +60,7 @@ def matrix(layer: Layer, graph: Builder, label: str, shape: Shape, dtype: str | 
 
 
 def _rounded_rows(layer: Layer, graph: Builder, x: Slot) -> Slot:
-    """An int8 layer rounds each row of its input to 255 steps, unless it is set to quantise only its weights."""
+    """Round each row of an int8 layer's input to 255 levels, unless the layer quantises only its weights."""
     settings = layer.raw("quantization_config")
     if isinstance(settings, dict):
         if "activation_quantizer" not in settings:
@@ -128,7 +128,7 @@ def maxout(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("fourier_features")
 def fourier_features(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("scale")  # the first value of a weight
+    layer.ignore("scale")  # only the initial value of a weight
     x, units = take(layer, graph, as_real=True), layer.count("output_dim")
     scale = weight(layer, graph, "kernel_scale", (1,), x.dtype)
     kernel = weight(layer, graph, "unscaled_kernel", (with_rank(x.shape, 2)[1], units), x.dtype)
@@ -137,7 +137,7 @@ def fourier_features(layer: Layer, graph: Builder) -> Slot:
 
 
 def project(graph: Builder, x: Slot, kernel: Slot, bias: Slot | None, taken: int = 1) -> Slot:
-    """The last `taken` axes of `x` meet the first of the kernel. It is a Dense, as converters write it."""
+    """Contract the last `taken` axes of `x` with the kernel's first, as one Dense, which is how converters write it."""
     inner, outer = kernel.known_shape[:taken], kernel.known_shape[taken:]
     rows = graph.add(Flatten(-taken, -1), x) if taken > 1 else x
     bias = bias and reshape(graph, bias, (product(outer),))

@@ -62,7 +62,10 @@ def _directions(layer: Layer) -> list[list[Cell]]:
 def _run_masked(
     layer: Layer, graph: Builder, cell: Cell, x: Slot, states: Sequence[Slot], mask: Slot, gives_zeros: bool
 ) -> tuple[Slot, list[Slot]]:
-    """A masked step keeps the state and repeats the output, so the other steps are moved to the front to run alone."""
+    """Run a cell under a mask.
+
+    A masked step keeps the state and repeats the output, so the unmasked steps are moved to the front and run alone.
+    """
     batch, count, _ = with_rank(x.shape, 3)
     marks = cast(graph, mask, "int64")
     urgency = graph.binary("sub", graph.binary("mul", marks, graph.scalar(count, "int64")), positions(graph, count))
@@ -74,7 +77,7 @@ def _run_masked(
 
     lengths = graph.add(Reduce("sum", (1,)), marks)
     steps, last = run_cell(layer, graph, cell, picked(x, order), states, False, lengths)
-    if states:  # a sequence without any step keeps them
+    if states:  # a fully masked sequence keeps its initial states
         has_steps = graph.add(Unsqueeze((1,)), graph.binary("greater", lengths, 0))
         last = [graph.add(Where(), has_steps, new, old) for new, old in zip(last, states, strict=True)]
     seen = graph.add(CumSum(1), marks)
@@ -85,7 +88,10 @@ def _run_masked(
 def _run(
     layer: Layer, graph: Builder, cells: list[Cell], x: Slot, states: list[Slot], is_reverse: bool
 ) -> tuple[Slot, Slot, list[Slot]]:
-    """The outputs at the places of their steps, the last output, and the last states. It takes its own of `states`."""
+    """Run one direction, removing its initial states from `states`.
+
+    Returns all outputs in input order, the last output, and the final states.
+    """
     mask, spatial, ends = port(layer, "mask"), OperatorExtra.of(layer.operator).spatial, list[Slot]()
     gives_zeros = layer.flag("zero_output_for_mask")
     if mask and (spatial or x.shape is None):
@@ -151,7 +157,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
     goes_backwards, outputs, ends = layer.flag("go_backwards"), [], list[Slot]()
     for index, cells in enumerate(directions):
         steps, last, own = _run(layer, graph, cells, x, states, goes_backwards != bool(index))
-        if layer.flag("return_sequences"):  # in the order in which the first direction has taken them
+        if layer.flag("return_sequences"):  # in the order in which the first direction processed the steps
             last = flip(graph, steps, [1]) if goes_backwards else steps
             last = swap_axes(graph, last, 0, 1) if is_time_major else last
         outputs.append(last)

@@ -36,7 +36,7 @@ lowers = Lowerings()
 
 @lowers("identity")
 def identity(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Also all that acts only in training. Its settings are for that."""
+    """Pass the inputs on unchanged. This also covers layers that act only in training, so settings are ignored."""
     if layer.flag("training"):
         graph.inexact("it is called as in training, and so draws random numbers")
     layer.ignore(*layer.stated_names)
@@ -53,7 +53,7 @@ def masking(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("merge")
 def merge(layer: Layer, graph: Builder) -> Slot:
-    """An input with fewer axes gets the missing ones after its batch."""
+    """Merge the inputs element by element. An input with fewer axes gains the missing ones after its batch axis."""
     parts = take_all(layer, graph)
     if all(part.shape is not None for part in parts):
         rank = max(part.rank for part in parts)
@@ -77,7 +77,7 @@ def concatenate(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("flatten")
 def flatten(layer: Layer, graph: Builder) -> Slot:
-    """With the channels first, they are moved to the end, so that the result does not depend on the layout."""
+    """Flatten. With channels first, they are moved to the end, so that the result does not depend on the layout."""
     x, is_first = take(layer, graph), layer.raw("data_format") == "channels_first"
     if x.shape is None:
         return graph.unknown(x, (None, None))
@@ -106,7 +106,7 @@ def repeat_vector(layer: Layer, graph: Builder) -> Slot:
 
 
 def _margins(layer: Layer, name: str, count: int) -> list[tuple[int, int]]:
-    """Before and after, for each spatial axis. A single number holds for both."""
+    """The amounts before and after each spatial axis. A single number applies to both sides."""
     stated = layer.raw(name)
     by_axis = stated if isinstance(stated, list) and count > 1 else [stated] * count
     pairs = [item if isinstance(item, list) else [item, item] for item in by_axis]
@@ -140,7 +140,7 @@ def merge_steps(layer: Layer, graph: Builder) -> Slot:
 
 
 def with_steps(graph: Builder, y: Slot, sequence: Slot, count: int = 1) -> Slot:
-    """Undoes `take`: the first axis of `y` becomes the batch and `count` axes of steps, as `sequence` has them."""
+    """Undo `take`: split the first axis of `y` into the batch and the `count` step axes of `sequence`."""
     if y.shape is None or sequence.shape is None:
         return graph.unknown(y)
     return graph.add(Reshape((*sequence.shape[: count + 1], *y.shape[1:])), y)
@@ -154,7 +154,7 @@ def split_steps(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("lambda", "foreign")
 def code(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its `output_shape` leaves out the batch."""
+    """A layer of Python code, of which only `output_shape` is known. That shape omits the batch."""
     stated, inputs = as_shape(layer.raw("output_shape")), layer.inputs()
     why = "what it computes is Python code"
     if stated is None or not inputs[0].shape or layer.output_count > 1:
@@ -165,5 +165,5 @@ def code(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("stated")
 def stated_shapes(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The reader gives its outputs the shapes that the file states."""
+    """A layer whose computation is unknown. The reader gives its outputs any shapes that the file states."""
     raise UnknownShapeError("what it computes is not known, and the file does not state all of its output's shape")

@@ -132,7 +132,7 @@ def depthwise(layer: Layer, graph: Builder) -> Slot:
 
 
 def _transposed(layer: Layer, graph: Builder, x: Slot, layout: str, kernel: Slot, bias: Slot | None = None) -> Slot:
-    """It undoes the convolution whose input has the size that Keras gives the output."""
+    """A transposed convolution, padded so that its output has the size that Keras gives it."""
     windows = windows_of(layer, graph, with_rank(kernel.shape, len(layout))[:-2], layout)
     is_same, fitted = layer.text("padding").lower() == "same", []
     extras = (

@@ -20,7 +20,7 @@ lowers = Lowerings()
 
 @lowers("attention")
 def attention(layer: Layer, graph: Builder) -> Slot:
-    """Its operands are batch × steps × heads × width. Without a mask, or with a scalar 0 for one, it is causal."""
+    """Attention on batch × steps × heads × width. Without a mask, or with a scalar 0 as the mask, it is causal."""
     query, key, value = map(layer.input, range(3))
     batch, steps, heads, width = with_rank(query.shape, 4)
     if value.shape and value.shape[2:] == (1, 1) and size_along(key.shape, 3) != 1:  # packed, a row for each token
@@ -47,7 +47,7 @@ def attention(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("packed_attention")
 def packed_attention(layer: Layer, graph: Builder) -> Slot:
-    """The last axis has each head's parts in turn."""
+    """Attention on packed inputs, whose last axis has each head's queries, keys and values in turn."""
     heads = layer.count("heads")
     parts = [split_heads(graph, x, heads) for x in layer.inputs()[:2]]
     operands = [*parts[:-1], *split_evenly(graph, parts[-1], -1, 4 - len(parts))]
@@ -64,7 +64,7 @@ def split_gelu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("rotary")
 def rotary(layer: Layer, graph: Builder) -> list[Slot]:
-    """Its inputs have a row for each token. The angles have one too, with a value for each rotated feature."""
+    """Rotary embedding. The inputs and the angles have a row for each token, with an angle for each rotated feature."""
     width, cut = layer.count("head_dim"), layer.integer("rope_cut_head_dim")
     turned = (cut if 0 < cut <= width else width) // 2 * 2
     cosine, sine = (reshape(graph, layer.input(index), (-1, 1, turned)) for index in (2, 3))

@@ -15,7 +15,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _BATCH_AXES = {("i", "cond", "O", "Cell", "inputshape", "Gate"): 1, ("i", "cond", "H", "inputshape", "Gate"): 0}
-"""By the inputs of the body that the converter writes for a recurrent layer, the axis of its states' batch."""
+"""The batch axis of the states in a converted recurrent layer's body, by the names of that body's inputs."""
 
 
 def _body(layer: Layer, name: str) -> Body:
@@ -28,7 +28,7 @@ def _body(layer: Layer, name: str) -> Body:
 def _operands(layer: Layer, body: Body) -> list[Slot]:
     if -1 in body.sources:
         raise UnknownShapeError(f"it is not known what an input of {body.name:.200} receives")
-    layer.inputs()  # one that no subgraph takes has no effect
+    layer.inputs()  # an input that no subgraph takes has no effect
     return [layer.input(index) for index in body.sources]
 
 
@@ -37,9 +37,10 @@ def _holds(graph: Builder, condition: Slot) -> Slot:
 
 
 def _with_batch(graph: Builder, body: Body, operands: list[Slot]) -> list[Slot]:
-    """The converter's loop for an LSTM or a GRU starts from one row of zeros, which its first step stretches.
+    """Expand the initial states of a converted LSTM or GRU loop to the batch size.
 
-    Stretching it beforehand changes no result, and gives each step the same shapes.
+    The converter starts them as one row of zeros, which the first step broadcasts. Expanding them beforehand changes no
+    result, and gives every step the same shapes.
     """
     axis = _BATCH_AXES.get(tuple(value.name for value in body.inputs))
     sizes = listed(operands[-2]) if axis is not None else None
@@ -70,7 +71,7 @@ def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("while")
 def while_(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
-    """With a condition graph it is TensorFlow's loop, without one ONNX's, and without a body a list of commands."""
+    """While: TensorFlow's loop if it has a condition graph, else ONNX's, or a list of commands if it has no body."""
     if not layer.states("body_graph"):
         return commands(layer, graph)
     body = _body(layer, "body_graph")

@@ -1,4 +1,4 @@
-"""Convolutions, transposed ones too."""
+"""Convolutions, including transposed ones."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def fused_activation(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 
 def _stated_windows(layer: Layer, kernel: Sequence[Dim] = ()) -> list[Window]:
-    """With the padding that the layer states, whatever its mode. `kernel` is the size of a filter that is an input."""
+    """The windows with the stated padding, whatever the mode. `kernel` is the size of a filter that is an input."""
     pads, plain = layer.integers("pads"), (layer.integer("padY"), layer.integer("padX"))
     if pads and len(pads) != 4:
         details: Details = {"attribute": "pads", "value": len(pads), "expected": 4, "unit": "values"}
@@ -56,7 +56,7 @@ def convolution_windows(layer: Layer, graph: Builder, x: Slot, kernel: Sequence[
 
 
 def _same(graph: Builder, window: Window, size: Dim) -> Window:
-    """Unlike TensorFlow, MNN centres windows that leave two pixels or more unread."""
+    """A window with "same" padding. Unlike TensorFlow, MNN centres windows that leave two pixels or more unread."""
     if window.stride - window.reach >= 2:
         if not isinstance(size, int):
             graph.inexact("where its windows begin depends on a size that is not known")
@@ -96,14 +96,14 @@ def convolve(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("convolution")
 def convolution(layer: Layer, graph: Builder) -> Slot:
-    """A quantised one repeats the scales of its input and output, which the values themselves have."""
+    """A convolution. A quantised one repeats the scales of its input and output, which the values already carry."""
     layer.ignore(*_SCALES_OF_VALUES, *_CODES_OF_VALUES, "outPads")
     return on_image(layer, graph, layer.input(), lambda x: convolve(layer, graph, x))
 
 
 @lowers("deconvolution")
 def deconvolution(layer: Layer, graph: Builder) -> Slot:
-    """The wanted size may be the last input, in the order N, H, W, C."""
+    """A transposed convolution. Its last input may give the output size, in the order N, H, W, C."""
     has_size, layout = layer.flag("hasOutputShape"), layout_of(layer)
     layer.ignore(*_SCALES_OF_VALUES, *_CODES_OF_VALUES)
     wanted = sizes_at(layer, layer.input_count - 1, 4)[1:3] if has_size else ()
@@ -142,7 +142,7 @@ def _fitted(graph: Builder, window: Window, size: Dim, wanted: Sequence[Dim], is
 
 @lowers("convolution_3d")
 def convolution_3d(layer: Layer, graph: Builder) -> Slot:
-    """The converter writes these as 2-D convolutions, so few files have them."""
+    """A 3-D convolution. The converter writes these as 2-D convolutions, so few files have them."""
     x, is_transposed = layer.input(), layer.kind == "deconvolution"
     settings = [layer.integers(name) for name in ("kernels", "strides", "dilates")]
     pads, mode = layer.integers("pads") or (0, 0, 0), layer.text("padMode")
@@ -172,7 +172,7 @@ def dilation(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("unfold")
 def unfold(layer: Layer, graph: Builder) -> Slot:
-    """The columns of all samples lie side by side."""
+    """Unfold windows into columns, with the columns of all samples side by side."""
     x = layer.input()
     windows = convolution_windows(layer, graph, x)
     if layer.text("padMode") != "CAFFE" or layout_of(layer) != "nchw" or any(w.dilation > 1 for w in windows):

@@ -28,7 +28,7 @@ def depth_blocks(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("batch_blocks")
 def batch_blocks(layer: Layer, graph: Builder) -> Slot:
-    """The block and the padding are inputs or, in older files, settings."""
+    """SpaceToBatch or BatchToSpace. The block and the padding are inputs or, in older files, settings."""
     x, is_last = layer.input(), layout_of(layer) == "nhwc"
     block = layer.integers("blockShape")
     amounts: Sequence[Dim] = layer.integers("padding")

@@ -23,7 +23,7 @@ def _axis_at(layer: Layer, index: int) -> int:
 
 @lowers("gather")
 def gather(layer: Layer, graph: Builder) -> Slot:
-    """With one input it reads a table that it shares with a dense layer, and states only that table's shape."""
+    """Gather. With one input, it reads a table shared with a dense layer, and states only that table's shape."""
     if layer.input_count == 1 and layer.states("dims"):
         table, indices = Fact(layer.integers("dims"), runtime_type(layer.integer("dtype"))), layer.input()
         return graph.opaque("its table is another layer's", [indices], *Gather().infer(table, indices.fact).outputs)[0]
@@ -55,9 +55,9 @@ def scatter_nd(layer: Layer, graph: Builder) -> Slot:
 
 
 def _picks(x: Slot, indices: Slot, updates: Slot) -> list[int] | None:
-    """For a short list, where each of the result's elements is in the list and its updates, joined.
+    """A scatter into a short list, as indices into the list followed by its updates.
 
-    Converters of 2020 and 2021 build the bounds of each slice so, and the shapes depend on them.
+    Converters from 2020 and 2021 build the bounds of each slice in this way, and the shapes depend on them.
     """
     places, old = indices.fact.contents or (), x.fact.contents or ()
     if (x.shape, indices.shape, updates.shape) != ((len(old),), (len(places), 1), (len(places),)):
@@ -85,6 +85,6 @@ def non_zero(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("band")
 def band_(layer: Layer, graph: Builder) -> Slot:
-    """A negative bound keeps that whole side."""
+    """Keep a band of a matrix. A negative bound keeps the whole triangle on that side."""
     (below,), (above,) = integers_at(layer, 1, 1), integers_at(layer, 2, 1)
     return band(graph, layer.input(), -below if below >= 0 else None, above if above >= 0 else None)

@@ -1,6 +1,6 @@
 """Lists of tensors. As in the runtime, a list is one vector that holds the elements of each tensor in turn.
 
-They are followed only as far as their lengths, their positions and the shapes of their tensors are known.
+We follow a list only while its length, the positions used and the shapes of its tensors are known.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ def _as_list(graph: Builder, parts: Sequence[Slot], dtype: str | None = None) ->
 
 
 def _list(layer: Layer) -> tuple[Slot, tuple[Fact, ...]]:
-    """The list is the last input. The first is a handle, which holds nothing."""
+    """A layer's list and the facts of its items. The list is the last input; the first is an empty handle."""
     layer.ignore("dynamic_size", "identical_element_shapes", "element_shape")
     layer.optional_inputs()
     vector = layer.input(max(layer.input_count - 1, 0))
@@ -53,7 +53,7 @@ def _tensors(layer: Layer, graph: Builder, positions: Sequence[int] | None = Non
 
 
 def _positions(layer: Layer, count: int | None, room: int = 0) -> tuple[int, ...]:
-    """Those that the second input lists. `room` allows for so many beyond the end."""
+    """The positions that the second input lists. They may be up to `room` beyond the end of the list."""
     positions, length = integers_at(layer, 1, count), len(_list(layer)[1])
     if not positions or min(positions) < 0 or max(positions) >= length + room:
         raise UnknownShapeError("it takes a position that is not known to be in its list")
@@ -63,14 +63,14 @@ def _positions(layer: Layer, count: int | None, room: int = 0) -> tuple[int, ...
 @lowers("list")
 def new_list(layer: Layer, graph: Builder) -> list[Slot]:
     layer.ignore("dynamic_size", "identical_element_shapes", "element_shape")
-    layer.input()  # its room, which says nothing of what it holds
+    layer.input()  # the list's capacity, which says nothing of its contents
     return [_as_list(graph, [], runtime_type(layer.integer("T")))] * 2
 
 
 @lowers("list_size")
 def list_size(layer: Layer, graph: Builder) -> Slot:
     vector = layer.input(max(layer.input_count - 1, 0))
-    if not vector.fact.items:  # an empty list may have been made with room
+    if not vector.fact.items:  # an empty list may have been created with spare capacity
         return graph.opaque(_NOT_FOLLOWED, layer.optional_inputs(), Fact((1,), "int32"))[0]
     return graph.constant([len(_list(layer)[1])], "int32")
 
@@ -100,7 +100,7 @@ def list_of_rows(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("list_of_parts")
 def list_of_parts(layer: Layer, graph: Builder) -> Slot:
-    """A single length is that of each part but perhaps the last."""
+    """Split a tensor into a list. A single length applies to every part except perhaps the last."""
     x, lengths, axis, keeps_axis = layer.input(1), integers_at(layer, 2), layer.integer("axis"), layer.flag("keepdims")
     size = size_along(x.shape, axis)
     if _list(layer)[1] or not isinstance(size, int) or min(lengths, default=0) < 1 or size > _MOST_ITEMS * max(lengths):

@@ -47,7 +47,7 @@ def softmax(layer: Layer, graph: Builder) -> Slot:
 
 
 def _affine(layer: Layer, graph: Builder, shape: Sequence[Dim], prefix: str = "") -> list[Slot]:
-    """Gamma and beta, which count only together, in this shape if they have that many elements."""
+    """Gamma and beta, reshaped to `shape` if they have that many elements. Empty unless the layer has both."""
     labels = f"{prefix}gamma", f"{prefix}beta"
     if not all(map(layer.has_weight, labels)):
         layer.ignore_weights(*labels)
@@ -57,7 +57,7 @@ def _affine(layer: Layer, graph: Builder, shape: Sequence[Dim], prefix: str = ""
 
 
 def last_axes_norm(layer: Layer, graph: Builder, x: Slot, axes: Sequence[int], prefix: str = "") -> Slot:
-    """A LayerNorm table's work over these axes. `prefix` is that of a table inside another."""
+    """Apply a LayerNorm table over these axes. `prefix` names a table that is nested in another."""
     first = min(axis_indices(axes, x.rank), default=x.rank)
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.known_shape)][first:]
     if len(axes) == 1 and not isinstance(shape[0], int) and layer.has_weight(f"{prefix}gamma"):
@@ -71,7 +71,7 @@ def last_axes_norm(layer: Layer, graph: Builder, x: Slot, axes: Sequence[int], p
 
 @lowers("layer_norm")
 def layer_norm(layer: Layer, graph: Builder) -> list[Slot]:
-    """A packed input has its features as channels. Two such are added first, and the sum is the first output."""
+    """LayerNorm. A packed input has its features as channels; two are added first, and the sum is the first output."""
     x, stated, groups = layer.input(), layer.integers("axis"), layer.count("group")
     is_packed = NC4HW4 in (layer.text("defaultDimentionFormat"), format_of(layer))
     if is_packed:
@@ -92,7 +92,7 @@ def layer_norm(layer: Layer, graph: Builder) -> list[Slot]:
 
 
 def _norm_in_groups(layer: Layer, graph: Builder, x: Slot, groups: int) -> Slot:
-    """Each sample's elements are cut into equal runs, whatever its axes are."""
+    """Normalise each sample's elements in `groups` equal runs, whatever its axes are."""
     rows = reshape(graph, x, (size_along(x.shape, 0), groups, -1))
     if None in x.known_shape:
         return graph.unknown(x, x.shape)
@@ -101,7 +101,7 @@ def _norm_in_groups(layer: Layer, graph: Builder, x: Slot, groups: int) -> Slot:
 
 @lowers("group_norm")
 def group_norm(layer: Layer, graph: Builder) -> Slot:
-    """A second input is a value for each sample and channel, which is added first."""
+    """GroupNorm. A second input has a value for each sample and channel, and is added first."""
     x = layer.input()
     layer.ignore("axis")
     if addend := layer.optional_input(1):
@@ -113,7 +113,7 @@ def group_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gated_norm")
 def gated_norm(layer: Layer, graph: Builder) -> Slot:
-    """It normalises a row for each head, and the gate has the heads of a token side by side."""
+    """A gated norm over a row for each head. The gate has the heads of a token side by side."""
     x, gate = layer.input(0), layer.input(1)
     layer.ignore("axis")
     y = reshape(graph, last_axes_norm(layer, graph, x, (1,)), (-1, *gate.known_shape[1:]))
@@ -129,7 +129,7 @@ def batch_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("instance_norm")
 def instance_norm(layer: Layer, graph: Builder) -> Slot:
-    """Before 2020 its number was BatchNorm's, which has one input."""
+    """InstanceNorm. Before 2020, its operator code meant BatchNorm, which has one input."""
     if layer.input_count == 1:
         return batch_norm(layer, graph)
     x, mean, variance = map(layer.input, range(3))

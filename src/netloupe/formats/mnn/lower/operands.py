@@ -20,12 +20,12 @@ def format_of(layer: Layer, index: int = 0) -> str:
 
 
 def layout_of(layer: Layer, spatial_axes: int = 2) -> str:
-    """Of the first input. NC4HW4 is only a packing in memory, so its axes are NCHW's."""
+    """The layout of the first input. NC4HW4 is only a packing in memory, so its axes are NCHW's."""
     return image_layout(spatial_axes, channels_last=format_of(layer) == NHWC)
 
 
 def on_image(layer: Layer, graph: Builder, x: Slot, work: Callable[[Slot], Slot]) -> Slot:
-    """A layer for images takes a tensor with fewer axes as one whose last sizes are 1."""
+    """Run `work` on an image. A tensor with fewer than 4 axes is treated as one whose last sizes are 1."""
     if x.shape is None or x.rank >= 4 or format_of(layer) == NHWC:
         return work(x)
     if x.rank < 2:
@@ -35,7 +35,7 @@ def on_image(layer: Layer, graph: Builder, x: Slot, work: Callable[[Slot], Slot]
 
 
 def truth(graph: Builder, x: Slot) -> Slot:
-    """MNN has no booleans: it keeps them as int32."""
+    """Cast a condition to bool. MNN has no booleans, and keeps them as int32."""
     return cast(graph, x, "bool")
 
 
@@ -44,13 +44,16 @@ def from_truth(graph: Builder, x: Slot) -> Slot:
 
 
 def listed_axes(layer: Layer, graph: Builder, name: str) -> tuple[int, ...] | None:
-    """Those that an attribute or else the second input lists; `None` if they are computed while the model runs."""
+    """The axes that an attribute, or else the second input, lists; `None` if they are computed at run time."""
     given = layer.optional_input(1)
     return layer.integers(name) if layer.states(name) or given is None else graph.integers(given)
 
 
 def packed_only(layer: Layer, graph: Builder) -> None:
-    """For the layers that take any input as packed. It is a warning, since older runtimes converted it."""
+    """Warn if a layer that assumes NC4HW4 gets another layout.
+
+    It is not an error, since older runtimes converted it.
+    """
     if (layout := format_of(layer)) != NC4HW4:
         cause = f"MNN reads its input as NC4HW4, but it is {layout}"
         graph.inexact(cause)
@@ -58,11 +61,11 @@ def packed_only(layer: Layer, graph: Builder) -> None:
 
 
 def one_sample_only(graph: Builder, x: Slot) -> None:
-    """For the layers whose code in MNN mixes up the samples of a batch."""
+    """Mark a layer as inexact for batches larger than 1, because its MNN kernel mixes up the samples."""
     if x.shape and differs(x.shape[0], 1):
         graph.inexact("MNN computes it correctly only for a batch of 1")
 
 
 def toward_zero(dividend: int, divisor: int) -> int:
-    """C's division."""
+    """Integer division that rounds toward zero, as in C."""
     return -(-dividend // divisor) if dividend < 0 else dividend // divisor

@@ -94,7 +94,7 @@ def _combined(layer: Layer, graph: Builder, a: Slot, b: Slot) -> Slot:
 
 
 def _reaches_packed_reader(node: Node) -> bool:
-    """Whether a layer that tells NC4HW4 from NCHW may get this one's result before any converts it."""
+    """Whether a layer that distinguishes NC4HW4 from NCHW may read this one's result before it is converted."""
     reached = [node]
     for layer in reached:
         for count, reader in enumerate(reader for value in layer.outputs for reader in value.consumers):
@@ -127,7 +127,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("eltwise")
 def eltwise(layer: Layer, graph: Builder) -> Slot:
-    """Of coefficients, MNN takes only 1 and 0, which hand the first input on."""
+    """Eltwise. The only coefficients that MNN supports are 1 and 0, which pass the first input on."""
     parts, coefficients = layer.inputs(), layer.reals("coeff")
     y = graph.add(Binary(BINARY_FUNCTIONS.get(layer.kind, "add"), broadcasts=False), *parts)
     if layer.kind not in BINARY_FUNCTIONS:
@@ -142,7 +142,7 @@ def eltwise(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("select")
 def select(layer: Layer, graph: Builder) -> Slot:
-    """The runtime copies bits, so only a zero may have another type than the result."""
+    """Select. The runtime copies bits, so only a zero may have a different type from the result."""
     a, b = layer.input(1), layer.input(2)
     if a.dtype and b.dtype and a.dtype != b.dtype and set(b.fact.contents or (None,)) != {0}:
         graph.inexact("it chooses between values of two types")

@@ -29,7 +29,7 @@ def _whole(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 
 def _window(layer: Layer, index: int, mode: str, size: Dim) -> Window:
-    """`pads` is top, left, bottom and right. With only two, they add up to the rows' padding."""
+    """One axis's pooling window. `pads` is top, left, bottom and right; if there are only two, both pad the rows."""
     kernel, stride, plain = (layer.integer(name + "YX"[index]) for name in ("kernel", "stride", "pad"))
     pads, rounds_up = layer.integers("pads"), layer.flag("ceilModel")
     before = pads[index] if len(pads) == 4 else plain
@@ -50,7 +50,7 @@ def _window(layer: Layer, index: int, mode: str, size: Dim) -> Window:
 
 
 def _counting_padding(graph: Builder, window: Window, size: Dim) -> Window:
-    """MNN's average counts as much padding after the input as there is before it."""
+    """The window for an average that counts padding. MNN counts as much after the input as there is before it."""
     window = window.with_explicit_padding(size)
     if window.same is None and window.pad_before == window.pad_after:
         return window

@@ -38,7 +38,7 @@ def matrix_product(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("inner_product")
 def inner_product(layer: Layer, graph: Builder) -> Slot:
-    """Its result keeps its input's rank."""
+    """InnerProduct, whose result keeps its input's rank."""
     x, outputs = layer.input(), layer.count("outputCount")
     rows = graph.add(Flatten(1), x)
     kernel = layer.weight("weight", (outputs, rows.known_shape[1]))
@@ -52,7 +52,7 @@ def inner_product(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("fused_linear")
 def fused_linear(layer: Layer, graph: Builder) -> list[Slot]:
-    """With a normalisation it first adds its two inputs, and gives that sum last."""
+    """Fused dense layers. With a normalisation, the two inputs are added first, and that sum is the last output."""
     x, sums = layer.input(), []
     if layer.flag("has_ln"):
         sums = [graph.binary("add", x, layer.input(1))]
@@ -76,7 +76,7 @@ def fused_linear(layer: Layer, graph: Builder) -> list[Slot]:
 
 @lowers("cosine_similarity")
 def cosine_similarity(layer: Layer, graph: Builder) -> Slot:
-    """MNN takes the channels, whatever its third input says."""
+    """Cosine similarity. MNN always computes it over the channels, whatever the third input says."""
     layer.optional_input(2)
     a, b = (graph.add(LpNorm((1,)), layer.input(index)) for index in (0, 1))
     graph.inexact("where MNN adds its epsilon is not known")

@@ -32,7 +32,7 @@ def _bounds(layer: Layer, prefix: str = "") -> tuple[int, int]:
 
 
 def _codes(graph: Builder, steps: Slot, bounds: tuple[int, int]) -> Slot:
-    """Real numbers that are already counted in steps from the code 0, rounded and clamped."""
+    """Round and clamp real numbers that are already in units of one code, giving int8 codes."""
     steps = steps if bounds == _INT8 else graph.add(Clip(*bounds), steps)
     return graph.add(Quantize("int8"), steps, graph.scalar(1, "float32"), graph.scalar(0, "int8"))
 
@@ -44,7 +44,7 @@ def _zero_point(layer: Layer) -> float:
 
 @lowers("float_to_int8")
 def float_to_int8(layer: Layer, graph: Builder) -> Slot:
-    """Its scales are factors. Without any, its output's own quantisation says all."""
+    """FloatToInt8, which multiplies by its scales. Without any, the output's own quantisation does the work."""
     x = layer.input()
     if not layer.states("tensorScale"):
         return graph.add(Identity(), x)
@@ -72,7 +72,7 @@ def int8_to_float(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("int8_convolution")
 def int8_convolution(layer: Layer, graph: Builder) -> Slot:
-    """In old files the filter's scales lead straight from codes to codes. Newer ones state the values' scales too."""
+    """An int8 convolution. In old files its scales map codes to codes; newer ones also state the values' scales."""
     x = layer.input()
     before, after = (layer.real(f"quanParameter.scale{side}") or 1.0 for side in ("In", "Out"))
     zero, output_zero = (layer.integer(f"symmetricQuan.{name}") for name in ("zeroPoint", "outputZeroPoint"))
@@ -91,7 +91,7 @@ def int8_convolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("int8_eltwise")
 def int8_eltwise(layer: Layer, graph: Builder) -> Slot:
-    """The runtime adds, whatever the type. The output's scales are factors."""
+    """An int8 Eltwise. The runtime always adds, whatever `type` says, and multiplies by the output's scales."""
     a, b = layer.input(0), layer.input(1)
     layer.ignore("type")
     scales = [

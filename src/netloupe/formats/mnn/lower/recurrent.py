@@ -31,7 +31,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _caffe_lstm(layer: Layer, graph: Builder, size: int) -> Sequence[Slot]:
-    """Its input is batch × steps × 1 × features."""
+    """An LSTM converted from Caffe, whose input is batch × steps × 1 × features."""
     batch, steps, _, features = with_rank(layer.input().shape, 4)
     macs = product((batch, steps, 4 * size, total((features, size))))
     result = Fact((batch, steps, 1, size), "float32")
@@ -44,7 +44,7 @@ def _is_used(value: Value) -> bool:
 
 @lowers("gru")
 def gru(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Each direction has five weights. A matrix has the rows for the input, and then those for the state."""
+    """A GRU, with five weights for each direction. A matrix has the rows for the input, then those for the state."""
     x, size, is_both = layer.input(), layer.count("numUnits"), layer.flag("isBidirectionalRNN")
     count = 1 + _GRU_WEIGHTS * (1 + is_both)
     if layer.input_count < count:

@@ -1,4 +1,4 @@
-"""Operators that sum up, or pick from, the elements along axes."""
+"""Operators that reduce, or select from, the elements along axes."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _NO_AXIS = 10000
 
 @lowers("reduce")
 def reduce(layer: Layer, graph: Builder) -> Slot:
-    """Without axes it takes all. The runtime passes over `coeff`."""
+    """A reduction, over all axes if none are given. The runtime ignores `coeff`."""
     x, axes, keeps = layer.input(), listed_axes(layer, graph, "dim"), layer.flag("keepDims")
     function = layer.choice("operation", _FUNCTIONS)
     layer.ignore("coeff")
@@ -73,7 +73,7 @@ def _caffe_shape(layer: Layer, shape: Shape, axis: int, count: int) -> Shape:
 
 @lowers("top_k")
 def top_k(layer: Layer, graph: Builder) -> list[Slot]:
-    """It always sorts."""
+    """TopK, which in MNN always sorts."""
     (count,), axis = sizes_at(layer, 1, 1), integers_at(layer, 2, 1)[0] if layer.input_count > 2 else -1
     layer.ignore("sorted")
     if count is None:

@@ -17,7 +17,7 @@ lowers = Lowerings()
 
 _REGION_NUMBERS = 11
 _PRODUCT_AXES: Sequence[tuple[int, ...]] = (0, 2), (0, 1), (1, 2), (0, 2)
-"""Of a product's three sizes, those that its result, its two factors and its bias have."""
+"""Which of a product's three sizes its result, its two factors and its bias have."""
 _FUNCTIONS: Mapping[int, BinaryFunction] = {0: "add", 1: "sub", 2: "mul", 7: "div", 8: "min", 9: "max"}
 
 
@@ -60,7 +60,7 @@ def _permuted(graph: Builder, x: Slot, order: Sequence[int]) -> Slot:
 
 
 def _read(graph: Builder, x: Slot, region: _Region, starts: Slot | None = None) -> Slot:
-    """`starts` shifts each index of the region's first axis."""
+    """Read a region of `x`. `starts` adds an offset for each index of the region's first axis."""
     count, order = element_count(x.shape), region.dense_order
     region.check(count)
     if order is None or starts:
@@ -74,7 +74,7 @@ def _read(graph: Builder, x: Slot, region: _Region, starts: Slot | None = None) 
 
 
 def _written(graph: Builder, parts: Sequence[tuple[Slot, _Region]], shape: Sequence[int], dtype: str | None) -> Slot:
-    """Zeros, with each part in its region."""
+    """A tensor of zeros with each part written to its region."""
     count = math.prod(shape)
     for _, region in parts:
         region.check(count)
@@ -90,7 +90,7 @@ def _written(graph: Builder, parts: Sequence[tuple[Slot, _Region]], shape: Seque
 
 @lowers("raster")
 def raster(layer: Layer, graph: Builder) -> Slot:
-    """Each input has a region: the source's offset and strides, the target's, and the sizes."""
+    """Raster, which copies a region of each input: the source's offset and strides, the target's, and the sizes."""
     if not layer.states("region") and not layer.states("shape"):
         raise UnknownShapeError("the file lists no regions for it")
     shape, numbers, sources = (
@@ -114,7 +114,7 @@ def raster(layer: Layer, graph: Builder) -> Slot:
 
 
 def commands(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Each command runs `loopNumber` times, and its regions move on by a step each time."""
+    """A While of commands. Each runs `loopNumber` times, and its regions advance by a step each time."""
     listed: Sequence[Mapping[str, Any]] = layer.raw("commands") or ()
     shapes: Sequence[Sequence[int]] = layer.raw("shapes") or ()
     count, dtypes = layer.integer("loopNumber"), layer.texts("dtypes")
@@ -132,7 +132,7 @@ def commands(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _is_plain(command: Mapping[str, Any], inputs: Mapping[int, Slot], output: int) -> bool:
-    """Whether it only reads inputs and overwrites a part of the output, with a function that we know."""
+    """Whether a command only reads inputs and overwrites a part of the output, with a function that we know."""
     indexes, lookups = command["indexes"], command["iterIndexes"]
     counts = {"copy": (2,), "MatMul": (3, 4), "BinaryOp": (3,) if command.get("opType", 0) in _FUNCTIONS else ()}
     return (

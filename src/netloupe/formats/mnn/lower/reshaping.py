@@ -1,4 +1,4 @@
-"""Operators that give a value another shape or layout, or that tell its shape."""
+"""Operators that give a value another shape or layout, or that return its shape."""
 
 from __future__ import annotations
 
@@ -61,12 +61,12 @@ def convert_tensor(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reshape")
 def reshape(layer: Layer, graph: Builder) -> Slot:
-    """A packed tensor may be reshaped in TensorFlow's order of elements. Constant sizes are then still N, C, H, W."""
+    """Reshape. A packed tensor may be reshaped in TensorFlow's element order, with constant sizes still N, C, H, W."""
     x, given = layer.input(), layer.optional_input(1)
     layer.ignore("dims", "modelFormat")
     sizes: tuple[Dim, ...] | None = listed(given) if given else layer.integers("dims")
     goes_last = layer.integer("dimType", 1) == 1 and format_of(layer) == NC4HW4 and layer.op == "Reshape"
-    # TensorFlow's sizes take 0 as it stands.
+    # In TensorFlow's sizes, 0 means zero rather than a copy of the input's size.
     copies_zeros = 0 in (sizes or ()) and not (given and format_of(layer, 1) == NHWC)
     if goes_last:
         if sizes and len(sizes) > 2 and not given:
@@ -82,7 +82,7 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("flatten")
 def flatten(layer: Layer, graph: Builder) -> Slot:
-    """Without a last axis it makes a matrix, as ONNX's does."""
+    """Flatten. Without an end axis it makes a matrix, as ONNX's Flatten does."""
     x, first, last = layer.input(), layer.integer("axis"), layer.integer("endAxis")
     first, last = (axis + x.rank if axis < 0 else axis for axis in (first, last))
     if last:
@@ -113,7 +113,7 @@ def expand_dims(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("permute")
 def permute(layer: Layer, graph: Builder) -> Slot:
-    """Without an order it reverses the axes."""
+    """Permute, which reverses the axes if it is given no order."""
     x = layer.input()
     return graph.add(Transpose(layer.integers("dims") or tuple(reversed(range(x.rank)))), x)
 
@@ -126,7 +126,7 @@ def transpose(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("shape")
 def shape(layer: Layer, graph: Builder) -> Slot:
-    """In a model from TensorFlow, a packed tensor's sizes come as N, H, W, C."""
+    """Shape. In a model from TensorFlow, a packed tensor's sizes are returned as N, H, W, C."""
     sizes = cast(graph, graph.add(ShapeOf(), layer.input()), "int32")
     if layer.text("defaultDimentionFormat") == NHWC and format_of(layer) == NC4HW4:
         sizes = graph.add(Gather(), sizes, graph.constant((0, 2, 3, 1), "int32"))
@@ -145,7 +145,7 @@ def size(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("expand")
 def expand(layer: Layer, graph: Builder) -> Slot:
-    """Both sides stretch, as in ONNX. With an `axis`, the input's axes meet the first of the shape."""
+    """Broadcast both ways, as in ONNX. With an `axis`, the input's axes align with the first axes of the shape."""
     x, sizes = layer.input(0), listed(layer.input(1))
     if layer.flag("axis"):
         x = align(graph, x, len(sizes_at(layer, 1)), 0)

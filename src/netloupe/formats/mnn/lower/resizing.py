@@ -34,14 +34,14 @@ _COORDINATES: Mapping[str, Coordinates] = {
 }
 _ALMOST_HALF = as_float32(0.499)
 _MOST_COMPARED = 2**12
-"""The longest axis for which the picked pixels are worked out one by one."""
+"""Longest axis for which MNN's and ONNX's choices of pixel are compared one by one."""
 
 
 def _method(layer: Layer, graph: Builder, has_scales: bool) -> Resize:
-    """All of the operation but its axes and sizes. Old files have two flags in place of `ctm`."""
+    """A layer's `Resize`, without its axes and sizes. Old files have two flags in place of `ctm`."""
     mode, rounding = layer.choice("resizeType", _MODES)
     centers, corners, name = layer.flag("halfPixelCenters"), layer.flag("alignCorners"), layer.text("ctm", "")
-    layer.ignore("cubicCoeffA", "widthOffset", "heightOffset", "depthOffset")  # the processor's code takes none
+    layer.ignore("cubicCoeffA", "widthOffset", "heightOffset", "depthOffset")  # the CPU kernel ignores these
     coordinates: Coordinates
     if name == "NotSet":
         is_centered = centers and (mode, rounding) != _MODES[1]
@@ -55,7 +55,7 @@ def _method(layer: Layer, graph: Builder, has_scales: bool) -> Resize:
 
 @lowers("interpolate")
 def interpolate(layer: Layer, graph: Builder) -> Slot:
-    """A second input has a size or a scale for every axis, or else the height and the width."""
+    """Interp. A second input has a size or a scale for every axis, or else only the height and the width."""
     x, given = layer.input(), layer.optional_input(1)
     axes = tuple(spatial_indices(layout_of(layer, x.rank - 2)))
     names = ("Depth", "Height", "Width") if x.rank == 5 else ("Height", "Width")
@@ -92,7 +92,7 @@ def interpolate(layer: Layer, graph: Builder) -> Slot:
 
 
 def _static(graph: Builder, x: Slot, op: Resize, steps: Sequence[float]) -> Slot:
-    """A static model has the size of the result, and the steps in the input that the converter has worked out."""
+    """Resize in a static model, which stores the result's size and the input steps that the converter computed."""
     edge = op.coordinates == "align_corners"
     for old, new, step in zip(x.known_shape[2:], op.sizes, steps, strict=False):
         if not (
@@ -113,7 +113,7 @@ def resize(layer: Layer, graph: Builder) -> Slot:
 
 
 def _by_factors(graph: Builder, x: Slot, op: Resize) -> Slot:
-    """Factors among the settings give only the size. The coordinates follow from that."""
+    """Resize by scale attributes. They determine only the size, from which the coordinates then follow."""
     shape = op.infer(x.fact).outputs[0].shape
     if shape is None or all(scale.is_integer() for scale in op.scales):
         return _resize(graph, x, op)

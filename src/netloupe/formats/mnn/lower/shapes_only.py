@@ -52,7 +52,7 @@ def proposal(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("nms")
 def nms(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its list has room for the most boxes that it may pick."""
+    """Non-maximum suppression, whose result is sized for the most boxes that it may pick."""
     count, given = size_along(layer.input().shape, 0), layer.optional_input(2)
     limit = (listed(given) or (None,))[0] if given else count
     graph.explain(BY_DATA)
@@ -139,7 +139,7 @@ def svd(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("histogram")
 def histogram(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It borrows ArgMax's table, with the number of bins as `outMaxVal`."""
+    """Histogram, which reuses ArgMax's table, with the number of bins in `outMaxVal`."""
     return _gives(layer, graph, _NO_OPERATION, _real(layer.count("outMaxVal")))
 
 

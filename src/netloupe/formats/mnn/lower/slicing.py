@@ -50,7 +50,7 @@ def concat(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("split")
 def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """From Caffe, its points are where to cut. Else they are the parts' sizes, or a single one is a count or a size."""
+    """Split. From Caffe, the points are where to cut. Otherwise they are the parts' sizes, or one count or size."""
     x, axis, source = layer.input(), layer.integer("axis"), layer.text("sourceType", "")
     points: Sequence[Dim] = layer.integers("slicePoints")
     length, count = size_along(x.shape, axis), max(layer.output_count, 1)
@@ -72,7 +72,7 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("slice")
 def slice_(layer: Layer, graph: Builder) -> Slot:
-    """A size of -1 reaches the end."""
+    """A slice by begin and size, in which a size of -1 reaches the end."""
     x, begins, sizes = layer.input(0), sizes_at(layer, 1), sizes_at(layer, 2)
     if min(len(begins), len(sizes)) < x.rank:
         details: Details = {"value": min(len(begins), len(sizes)), "expected": x.rank, "unit": "values"}

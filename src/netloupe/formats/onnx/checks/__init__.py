@@ -24,7 +24,7 @@ from netloupe.model import Finding, Graph, Node, Severity, Value
 
 
 def refusals(graph: Graph, explained: set[Node | None]) -> list[Finding]:
-    """One finding for each cause, in a graph and the bodies of its layers. `explained` layers already have an error."""
+    """One finding for each cause of refusal in a graph and its subgraphs. `explained` layers already have an error."""
     if not isinstance(graph, Body):
         return []
     walk = _Walk(graph, explained)
@@ -39,7 +39,7 @@ class _Walk:
     def __init__(self, root: Body, explained: Container[Node | None]) -> None:
         self.causes = Causes(explained)
         self.misshapen: set[Node] = set()
-        """The layers whose shapes follow from scales that do not fit, so that faults in them are no news."""
+        """The layers whose shapes derive from mismatched scales. Their shape errors only repeat that fault."""
         self._signatures = Signatures()
         self._operators = OperatorCheck(self._signatures, self.causes)
         self._versions = Versions(root.origin.header)
@@ -47,7 +47,7 @@ class _Walk:
             self.causes.add(finding)
 
     def visit(self, graph: Body, arguments: Sequence[Type], outer: Types | None) -> list[Type]:
-        """Check a graph for the types that its layer gives it. Returns those of its outputs."""
+        """Check a graph, given the types that its parent layer passes in. Returns the types of its outputs."""
         origin = graph.origin
         types = self._start(graph, arguments, outer)
         entries = dict(zip(origin.nodes, origin.definition.nodes, strict=True))
@@ -62,7 +62,7 @@ class _Walk:
         return types.of(origin.definition.outputs)
 
     def _start(self, graph: Body, arguments: Sequence[Type], outer: Types | None) -> Types:
-        """The types of a graph's inputs and initializers, and of what it reads from outside."""
+        """The types of a graph's inputs, initializers and captured values."""
         definition = graph.origin.definition
         types, severity = Types(definition, self._signatures, self.causes), _stated_type_severity(graph)
         for _, value in graph.captures:
@@ -90,7 +90,7 @@ class _Walk:
         return types
 
     def check_untyped(self, graph: Body) -> None:
-        """The main graph's inputs need a type. Other values may have none, but not half of one."""
+        """Report missing types. The main graph's inputs need one; other values may omit theirs, but not in part."""
         stated = graph.origin.definition.types
         values = (*graph.parameters, *(value for node in graph.nodes for value in node.outputs if not value.constant))
         untyped = (v for v in values if v.name in stated and stated[v.name].container == UNKNOWN_TYPE)
@@ -125,7 +125,7 @@ class _Walk:
             self.misshapen.add(node)
 
     def _add_failure(self, finding: Finding, graph: Graph) -> None:
-        """A layer that fails only when it runs does no harm in a branch that is never taken."""
+        """Report a run-time failure: as a warning if its branch may not run, and not at all if it never runs."""
         runs = set()
         while graph.parent and graph.parent.graph:
             lowered = graph.parent.graph.analyse().layers[graph.parent.index]
@@ -137,7 +137,7 @@ class _Walk:
             self.causes.add(finding._replace(severity="warning") if "maybe" in runs else finding, cause)
 
     def _check_import(self, graph: Body, use: Use) -> None:
-        """ONNX Runtime supplies the imports that a model lacks, but not for functions."""
+        """Report a domain that is used but not imported. ONNX Runtime adds missing imports, but not for functions."""
         domain, imports = use.entry.domain, graph.origin.function_opsets
         if imports is None and use.node.kind == "call" and domain and domain not in graph.origin.header.opsets:
             importer = "the model"
@@ -160,16 +160,16 @@ class _Walk:
 
 
 def _is_subgraph(graph: Body) -> bool:
-    """Whether it is a branch or a loop's body, and not the main graph or a function."""
+    """Whether a graph is a branch or a loop's body, rather than the main graph or a function."""
     return graph.parent is not None and graph.parent.kind != "call"
 
 
 def _stated_type_severity(graph: Body) -> Severity:
-    """ONNX Runtime drops the types that a function states for its own values."""
+    """The severity of a wrong declared type: a warning inside a function, whose types ONNX Runtime ignores."""
     return "error" if graph.origin.function_opsets is None or _is_subgraph(graph) else "warning"
 
 
 def _stored_type(graph: Body, value: Value) -> Type:
-    """A constant's type in the file. An earlier call of its function may have unpacked it, and so changed that."""
+    """A constant's type in the file; `None` if an earlier call of its function may have unpacked it to another type."""
     is_unpacked = value.constant and value.constant.stated_bytes and graph.origin.function_opsets is not None
     return None if is_unpacked or not value.constant else value.stored_dtype

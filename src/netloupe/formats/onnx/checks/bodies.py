@@ -1,4 +1,4 @@
-"""The types that If, Loop, Scan, SequenceMap and calls hand to their subgraphs, and get back from them."""
+"""Checking the types that If, Loop, Scan, SequenceMap and function calls pass to and from their subgraphs."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class BodyCheck:
     """Checks one layer that has subgraphs."""
 
     def __init__(self, use: Use, causes: Causes, enter: Callable[[Body, Sequence[Type]], list[Type]]) -> None:
-        """`enter` checks a subgraph for the types of its parameters, and gives those of its outputs."""
+        """`enter` checks a subgraph, given the types of its parameters, and returns the types of its outputs."""
         self._use = use
         self._causes = causes
         self._enter = enter
@@ -48,7 +48,7 @@ class BodyCheck:
         return []
 
     def _call(self, inputs: Sequence[Type]) -> list[Type]:
-        """A call may leave out the last inputs and outputs."""
+        """Check a function call, which may omit trailing inputs and outputs."""
         body, entry = self._bodies["body"], self._use.entry
         sides = ("input", entry.inputs, body.parameters), ("output", entry.outputs, body.outputs)
         for side, names, ports in sides:
@@ -66,7 +66,7 @@ class BodyCheck:
         return [first or second for first, second in zip(then, otherwise, strict=False)]
 
     def _steps(self, arguments: Sequence[Type], state_count: int = 0, is_loop: bool = False) -> list[Type]:
-        """A loop's body also takes a counter and a condition, and gives the condition first."""
+        """Check the body of a Scan or Loop. A Loop's also takes a counter and a condition, and returns one first."""
         results = self._run("body", arguments, len(self._use.entry.outputs) + is_loop)
         carried = ["bool", *arguments[2:]] if is_loop else arguments[:state_count]
         for value, before, after in zip(self._bodies["body"].outputs, carried, results, strict=False):

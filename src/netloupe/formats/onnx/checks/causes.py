@@ -1,4 +1,4 @@
-"""Collecting findings by their cause, so that a fault which many layers share is told once."""
+"""Grouping findings by cause, so that a fault that many layers share is reported once."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from difflib import get_close_matches
 from netloupe.model import Finding, Node
 
 _MAX_SUGGESTIONS = 100
-"""Each compares a name with hundreds of others, so a file full of faults gets only the first few."""
+"""Most spelling suggestions for a file. Each one compares a name with hundreds of others, which is slow."""
 
 
 class Causes:
     def __init__(self, explained: Container[Node | None]) -> None:
-        """Nothing more is said of the `explained` layers, which already have an error."""
+        """`explained` layers already have an error, so further findings for them are dropped."""
         self._explained = explained
         self.findings: dict[Hashable, list[Finding]] = {}
         self.refused: set[Node | None] = set()
@@ -21,7 +21,7 @@ class Causes:
         self._suggestions: dict[tuple[str, str], str] = {}
 
     def add(self, finding: Finding, cause: Hashable = None) -> None:
-        """Without `cause`, findings with the same message have the same one."""
+        """Record a finding under its cause. Without `cause`, findings with the same message are grouped."""
         key = finding.severity, finding.message if cause is None else cause
         if finding.node is None or finding.node not in self._explained:
             self.findings.setdefault(key, []).append(finding)
@@ -29,7 +29,7 @@ class Causes:
             self.refused.add(finding.node)
 
     def suggestion(self, owner: str, name: str, candidates: Iterable[str]) -> str:
-        """A question that offers the candidate closest to a name that `owner` lacks, or nothing."""
+        """A question suggesting the candidate closest to a name that `owner` lacks; empty if none is close."""
         if (owner, name) not in self._suggestions and len(self._suggestions) < _MAX_SUGGESTIONS:
             spellings = {candidate.lower(): candidate for candidate in candidates}
             close = get_close_matches(name[:100].lower(), spellings, 1, cutoff=0.75)

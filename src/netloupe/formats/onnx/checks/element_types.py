@@ -1,4 +1,4 @@
-"""Following the types through one graph: what each operator allows, and what the file states."""
+"""Propagating types through one graph, and comparing them with what operators allow and the file declares."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MAX_TYPES_LISTED = 8
 class Types:
     """The types of one graph's values, by name.
 
-    After a fault, types are in doubt, and nothing is concluded from them: so one wrong type gives one finding.
+    Types downstream of a fault are marked as doubtful and are not checked, so one wrong type gives one finding.
     """
 
     def __init__(self, definition: GraphDefinition, signatures: Signatures, causes: Causes) -> None:
@@ -29,9 +29,9 @@ class Types:
         self.known: dict[str, Type] = {}
         self.doubted: set[str] = set()
         self.left_out: set[str] = set()
-        """The inputs of a function that its call does not give."""
+        """The inputs of a function that its call omits."""
         self._blamed: dict[str, Hashable] = {}
-        """For each value that has had the wrong type for a layer, that finding's cause."""
+        """For each value already reported as having the wrong type, the cause of that finding."""
 
     def stated(self, name: str) -> Type:
         declared = self._stated.get(name)
@@ -41,7 +41,7 @@ class Types:
         return [self.known.get(name) for name in names]
 
     def results(self, use: Use, signature: Signature) -> list[Type]:
-        """Check a layer's inputs, and give the types of its outputs."""
+        """Check a layer's input types, and return the types of its outputs."""
         names, inputs = use.entry.inputs, self.of(use.entry.inputs)
         bound: dict[str, int] = {}
         for index, actual in enumerate(inputs):
@@ -70,7 +70,7 @@ class Types:
         return outputs
 
     def blame(self, use: Use, message: str, details: Details, *names: str) -> None:
-        """Report a fault in the types of these values. It has the cause of an earlier one that they had a part in."""
+        """Report a type fault in the named values. It joins an earlier finding that involved any of them."""
         own = use.entry.op, details.get("value"), str(details.get("expected"))
         cause = next((self._blamed[name] for name in names if name in self._blamed), own)
         self._blamed.update(dict.fromkeys(names, cause))
@@ -90,7 +90,7 @@ class Types:
         self.blame(use, message, {"tensor": name, "value": actual, "expected": allowed}, name)
 
     def _check_settings(self, use: Use, signature: Signature, inputs: list[Type], outputs: list[Type]) -> None:
-        """The rules that a signature can't express."""
+        """Check the type rules that a signature can't express."""
         op, names = use.entry.op, use.entry.inputs
         attribute = TYPE_ATTRIBUTES.get(op, "")
         code = use.attributes.get(attribute)
@@ -119,7 +119,7 @@ class Types:
             self.blame(use, message, {"tensor": names[index], "value": inputs[index], "expected": expected})
 
     def write(self, use: Use, results: Sequence[Type], severity: Severity) -> None:
-        """Give a layer's outputs their types. `severity` is that of a file that states others."""
+        """Record a layer's output types. `severity` applies if the file declares different ones."""
         is_refused = use.node in self._causes.refused or not self._blamed.keys().isdisjoint(use.entry.inputs)
         is_doubted = is_refused or (bool(self.doubted) and not self.doubted.isdisjoint(use.entry.inputs))
         for index, name in enumerate(use.entry.outputs):
@@ -130,7 +130,10 @@ class Types:
                 self.define(name, actual, use.node, severity, "the layer gives")
 
     def define(self, name: str, actual: Type, node: Node | None, severity: Severity, source: str) -> None:
-        """Give a value its type, or else the one that the file states. `source` says where `actual` comes from."""
+        """Record a value's type: `actual`, or the declared one if that is unknown.
+
+        `source` is the origin of `actual`.
+        """
         stated = self.stated(name)
         self.known[name] = actual or stated
         if actual and stated and actual != stated:
@@ -144,7 +147,7 @@ class Types:
 
 
 def _unbound_result(use: Use, signature: Signature, port: Port, inputs: Sequence[Type]) -> Type:
-    """An output that would have the type of an input, if that were known, stays unknown."""
+    """The type of an output whose type variable is unbound; `None` if it depends on an input of unknown type."""
     names = use.entry.inputs
     if any(name and port_at(signature.inputs, index).type == port.type for index, name in enumerate(names)):
         return None

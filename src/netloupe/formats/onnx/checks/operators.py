@@ -1,4 +1,4 @@
-"""Whether a layer's operator, attributes and numbers of inputs and outputs are those of its opset."""
+"""Checking a layer's operator, attributes and numbers of inputs and outputs against its opset."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from netloupe.model.text import list_some, plural
 _STANDARD_DOMAINS = ("", "ai.onnx.ml")
 _TAKE_ANY_ATTRIBUTE = ("LayerNormalization", "SimplifiedLayerNormalization")
 _NEEDED_BY_RUNTIME = {**dict.fromkeys(("GRU", "LSTM", "RNN"), ("hidden_size",)), "RegexFullMatch": ("pattern",)}
-"""Attributes that the specification calls optional."""
+"""Attributes that ONNX Runtime requires, although the specification calls them optional."""
 _STILL_GROWING = re.compile("Attention|BlockQuantized|MoE|NBits|Rotary")
-"""Of ONNX Runtime's own operators, these get new attributes and ports in most releases, without a new opset."""
+"""ONNX Runtime's own operators that gain attributes and ports in most releases, without a new opset."""
 _NEWER_RUNTIME = "Is it for a newer ONNX Runtime? Older ones refuse it."
 _DEPRECATED_BUT_RUN = ("GroupNormalization",)
 _SUCCESSORS = {
@@ -54,12 +54,12 @@ _IN_WORDS = {
 
 
 class Use(NamedTuple):
-    """A layer as the file spells it."""
+    """One use of an operator: a layer with its definition in the file and its opset."""
 
     node: Node
     entry: NodeDefinition
     attributes: Mapping[str, Any]
-    """With references to a call's attributes resolved."""
+    """The layer's attributes, with references to a call's attributes resolved."""
     opset: int
 
     def error(self, code: Code, message: str, details: Details | None = None) -> Finding:
@@ -67,7 +67,7 @@ class Use(NamedTuple):
 
     @property
     def operator(self) -> str:
-        """Its operator, for a message."""
+        """The operator's name and opset, worded for a message."""
         return f"{self.entry.op} of opset {self.opset}" if self.entry.domain in _STANDARD_DOMAINS else self.entry.op
 
 
@@ -78,11 +78,11 @@ class OperatorCheck:
 
     @cached_property
     def _catalogued(self) -> list[tuple[str, str, str]]:
-        """Each operator's domain, a dot, and its name."""
+        """Each catalogue operator's name, split into domain, dot and short name."""
         return [operator.name.rpartition(".") for operator in load_catalog()]
 
     def check(self, use: Use, checks_constants: bool) -> Signature | None:
-        """Report the layer's first error, since further ones mostly follow from it. Returns its signature."""
+        """Report a layer's first error only, since later ones mostly follow from it. Returns the layer's signature."""
         entry = use.entry
         signature = self._signatures.find(entry.domain, entry.op, use.opset)
         for finding in self._findings(use, signature, checks_constants):
@@ -92,7 +92,7 @@ class OperatorCheck:
         return signature
 
     def check_by_catalog(self, use: Use) -> None:
-        """Without a signature, the catalogue still tells which inputs a layer needs."""
+        """Check a layer that has no signature for the inputs that its catalogue entry requires."""
         operator, names = use.node.operator, use.entry.inputs
         ports = enumerate(operator.inputs if operator and not operator.inputs_vary else ())
         if missing := [p.name for i, p in ports if not (p.optional or p.variadic or any(names[i : i + 1]))]:
@@ -117,7 +117,7 @@ class OperatorCheck:
             cause = f"{op} came with opset {first}, but the model imports opset {use.opset}"
             message = f"{cause}. Export the model for opset {first} or later."
             yield use.error("opset-mismatch", message, {"value": use.opset, "minimum": first})
-        # What the user's catalogue describes is a custom layer that their runtime has.
+        # An operator from the user's catalogue is a custom layer that their runtime has.
         elif domain in _STANDARD_DOMAINS and use.node.operator is None:
             names = self._catalogued
             home = next((home for home, _, name in names if name == op and home != domain), None)
@@ -173,7 +173,7 @@ def _surplus_severity(use: Use, signature: Signature) -> Severity:
 
 
 def _attribute_type(value: Any) -> str:
-    """Empty for an empty list, whose type is not kept."""
+    """The ONNX name of an attribute's type. Empty for an empty list, whose element type the reader does not keep."""
     if isinstance(value, list):
         return f"{_attribute_type(value[0])}S" if value else ""
     return _ATTRIBUTE_TYPES.get(type(value), "")

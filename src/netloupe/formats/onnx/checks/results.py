@@ -10,7 +10,7 @@ from netloupe.formats.onnx.types import DTYPES
 from netloupe.model import Tensor
 
 Type = str | None
-"""As `ValueType.full`; `None` if it is not known."""
+"""A type, spelled as in `ValueType.full`; `None` if it is unknown."""
 
 TYPE_ATTRIBUTES = {
     **dict.fromkeys(("Cast", "BitCast"), "to"),
@@ -21,12 +21,12 @@ TYPE_ATTRIBUTES = {
     **dict.fromkeys(("LayerNormalization", "SimplifiedLayerNormalization"), "stash_type"),
     "Pack": "output_type",
 }
-"""The attribute that holds the number of a result's element type."""
+"""For each operator, the attribute that holds the code of its result's element type."""
 _LISTED_TYPES = {"float": "float32", "int": "int64", "int64": "int64", "string": "string"}
 
 
 def content_type(container: Type) -> Type:
-    """What a sequence or an optional holds."""
+    """The type inside a sequence or optional type."""
     return container.partition("(")[2][:-1] if container and "(" in container else None
 
 
@@ -82,7 +82,7 @@ def _default_type(use: Use, inputs: Sequence[Type]) -> Type:
 
 
 def listed_type(use: Use, prefix: str) -> Type:
-    """The element type of an attribute such as value_floats, whose name tells it, or values_tensor."""
+    """The element type of an attribute such as value_floats (from its name) or values_tensor (from its tensor)."""
     for name, value in use.attributes.items():
         if name.startswith(prefix):
             listed = name.removeprefix(prefix).removesuffix("s")

@@ -1,4 +1,4 @@
-"""Whether the scales and zero points of a quantised layer fit what they belong to."""
+"""Checking that a quantised layer's scales and zero points fit the tensors that they describe."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from netloupe.ops.dims import differs
 
 
 class _Channels(NamedTuple):
-    """Inputs that have one element, or one for each index of an axis of another input."""
+    """The `inputs` that must hold either one element, or one for each index along `axis` of the input `owner`."""
 
     inputs: tuple[int, ...]
     owner: int
@@ -21,7 +21,7 @@ class _Channels(NamedTuple):
 
 class _Rule(NamedTuple):
     single: tuple[int, ...]
-    """The inputs that have one element."""
+    """The inputs that must hold exactly one element."""
     channels: tuple[_Channels, ...] = ()
 
 
@@ -39,13 +39,13 @@ _RULES = {
     **dict.fromkeys(("QLinearLeakyRelu", "QLinearSigmoid", "QLinearSoftmax"), _Rule((1, 2, 3, 4))),
 }
 _NEED_SCALARS = ("QLinearAdd", "QLinearMul", "QLinearAveragePool")
-"""They refuse even a vector of one element."""
+"""Operators whose scales must be true scalars: they refuse even a vector of one element."""
 _BROADCAST_SCALES = (("DynamicQuantizeMatMul", 2), ("MatMulIntegerToFloat", 3))
 _QUANTIZE_AGAIN = "Quantise the model again."
 
 
 def scale_findings(use: Use) -> Iterator[Finding]:
-    """Each keeps the layer from running. Sizes that are not known fit anything."""
+    """Findings for scales and zero points whose shapes stop a layer from running. Unknown sizes fit anything."""
     op = use.entry.op
     if op in ("QuantizeLinear", "DequantizeLinear"):
         yield from _linear(use)
@@ -62,14 +62,14 @@ def scale_findings(use: Use) -> Iterator[Finding]:
 
 
 def _shape(use: Use, index: int) -> Shape | None:
-    """As the file has it: a packed weight is shown with another."""
+    """An input's shape as the file stores it. For a packed weight, this differs from the displayed shape."""
     if index >= len(use.entry.inputs) or (value := use.node.inputs[index]).absent:
         return None
     return value.stored_shape if value.constant and value.producer is None else value.shape
 
 
 def _is_single(shape: Shape) -> bool:
-    """Whether it is, or may turn out to be, a scalar or a vector of one element."""
+    """Whether a shape is, or may turn out to be, that of a scalar or a one-element vector."""
     return not shape or (len(shape) == 1 and not differs(shape[0], 1))
 
 
@@ -99,7 +99,7 @@ def _per_channel(use: Use, channels: _Channels) -> Iterator[Finding]:
             continue
         if element_count(shape) == 1 and (use.entry.op, index) in _BROADCAST_SCALES:
             continue
-        # A stack of matrices may have a row or a column of them for each matrix.
+        # A stack of matrices may have a row or a column of scales for each matrix.
         stacked = (*owner[:-2], *((1, owner[-1]) if axis == -1 else (owner[-2], 1)))
         if axis == 0 or use.entry.op == "QGemm" or conflicts(shape, stacked):
             name, number = use.entry.inputs[channels.owner], axis % len(owner)
@@ -146,7 +146,7 @@ def _linear(use: Use) -> Iterator[Finding]:
 
 
 def _packed_matrix(use: Use) -> Iterator[Finding]:
-    """MatMulNBits has N rows of K codes. Zero points of the type uint8 are packed as the codes are."""
+    """Check MatMulNBits, which has N rows of K codes. Its uint8 zero points are packed like the codes."""
     rows, length, block_size = (use.attributes[name] for name in ("N", "K", "block_size"))
     if min(rows, length, block_size) < 1 or use.attributes.get("weight_prepacked"):
         return

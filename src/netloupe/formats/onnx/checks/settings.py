@@ -35,11 +35,11 @@ _CHOICES = {
     "TfIdfVectorizer.mode": "TF IDF TFIDF",
     "Upsample.mode": "nearest linear bilinear cubic",
 }
-"""The words that a string attribute may hold, by operator and attribute, or by attribute alone."""
+"""The allowed values of each string attribute, by operator and attribute, or by attribute alone."""
 
 
 def setting_findings(use: Use, signature: Signature, inputs: Sequence[Type]) -> Iterator[Finding]:
-    """For a layer whose attributes and ports fit its signature. Most of these come from changing only the opset."""
+    """Findings for a layer that fits its signature but has invalid settings, usually after a change of opset alone."""
     yield from _choices(use)
     entry, attributes = use.entry, use.attributes
     if entry.op == "Split" and "num_outputs" in signature.attributes:
@@ -63,7 +63,7 @@ def setting_findings(use: Use, signature: Signature, inputs: Sequence[Type]) -> 
 
 
 def _split_sizes(use: Use) -> Iterator[Finding]:
-    """ONNX Runtime notices this only if it knows the size of the axis when it loads the model."""
+    """Check that a Split has either sizes or `num_outputs`. ONNX Runtime notices only if it knows the axis's size."""
     has_sizes = any(use.entry.inputs[1:])
     if has_sizes != ("num_outputs" in use.attributes):
         return
@@ -77,7 +77,7 @@ def _split_sizes(use: Use) -> Iterator[Finding]:
 
 
 def _has_given_sizes(value: Value) -> bool:
-    """Whether the user has set input sizes, which the runtime does not know of."""
+    """Whether the user has overridden input sizes, which the runtime would not know when it loads the model."""
     graph = value.graph
     while graph and graph.parent:
         graph = graph.parent.graph

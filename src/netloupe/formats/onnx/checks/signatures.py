@@ -1,7 +1,7 @@
 """The inputs, outputs, types and attributes that an operator has in an opset.
 
-Those of the standard come from the `onnx` package. Those of ONNX Runtime's own operators come from a file, so that a
-verdict does not depend on whether the runtime is installed.
+Standard signatures come from the `onnx` package. The signatures of ONNX Runtime's own operators come from a bundled
+file, so that a verdict does not depend on whether the runtime is installed.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _ELEMENT_TYPES = {name.lower(): DTYPES[code] for name, code in TensorProto.DataT
 class Port(Struct, frozen=True, array_like=True):
     name: str
     type: str
-    """A type variable of its signature, or a type."""
+    """A type variable of the signature, or a concrete type."""
     option: str
     """Single, Optional or Variadic."""
     is_homogeneous: bool = True
@@ -36,13 +36,13 @@ class Signature(Struct, frozen=True):
     types: dict[str, tuple[str, ...]]
     """The types that each type variable allows."""
     attributes: dict[str, str]
-    """The type of each, as ONNX names it: INT, FLOATS, GRAPH."""
+    """The type of each attribute, as ONNX names it: INT, FLOATS, GRAPH."""
     required: tuple[str, ...]
     since: int = 1
     removed_in: int | None = None
     is_standard: bool = False
     least_inputs: int = 0
-    """Where a variadic port needs some; likewise `least_outputs`."""
+    """The minimum number of inputs, where a variadic port requires some. `least_outputs` is the same for outputs."""
     least_outputs: int = 0
 
     def allowed(self, port: Port) -> tuple[str, ...]:
@@ -50,18 +50,18 @@ class Signature(Struct, frozen=True):
 
 
 def port_at(ports: Sequence[Port], index: int) -> Port:
-    """A variadic port, which is the last, takes all further values."""
+    """The port for the value at `index`. A variadic port comes last and takes all remaining values."""
     return ports[min(index, len(ports) - 1)]
 
 
 def type_name(spelled: str) -> str:
-    """ONNX's "seq(tensor(float))" is "seq(float32)", as in `ValueType.full`."""
+    """Convert ONNX's spelling of a type to that of `ValueType.full`: "seq(tensor(float))" becomes "seq(float32)"."""
     plain = re.sub(r"(?:sparse_)?tensor\((\w+)\)", r"\1", spelled)
     return re.sub(r"\w+", lambda word: _ELEMENT_TYPES.get(word[0], word[0]), plain)
 
 
 class Signatures:
-    """Operators go by their domain and name. The default domain is the empty one."""
+    """Looks up operator signatures by domain and name. The default domain is the empty string."""
 
     def __init__(self) -> None:
         text = Path(__file__).with_name("runtime_operators.json").read_bytes()
@@ -69,7 +69,7 @@ class Signatures:
         self._histories: dict[tuple[str, str], list[Signature]] = {}
 
     def history(self, domain: str, op: str) -> list[Signature]:
-        """Each version of an operator, the oldest first. Empty if it is not known."""
+        """Every version of an operator's signature, oldest first. Empty for an unknown operator."""
         if (domain, op) not in self._histories:
             versions = list(map(_from_schema, _schemas(domain, op)))[::-1]
             own = None if "." in op else self._runtime.get(f"{domain}.{op}" if domain else op)
@@ -86,7 +86,7 @@ def newest_opsets() -> dict[str, int]:
 
 
 def _schemas(domain: str, op: str) -> Iterable[defs.OpSchema]:
-    """The newest first."""
+    """Every version of an operator's schema in the `onnx` package, newest first."""
     version = newest_opsets().get(domain, 0) if op.isidentifier() and op.isascii() else 0
     while version > 0:
         try:

@@ -1,4 +1,4 @@
-"""The IR version and the opsets that a file asks for."""
+"""Checking the IR version and the opsets that a file requires."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from netloupe.formats.onnx.body import Header
 from netloupe.formats.onnx.checks.signatures import newest_opsets
 from netloupe.model import Finding
 
-# These exist even if the installed onnx package is older.
+# These versions are valid even if the installed onnx package is too old to know them.
 _KNOWN_IR_VERSION = 14
 _KNOWN_OPSETS = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "com.microsoft": 1, "com.microsoft.nchwc": 1}
 _UPGRADE = "pip install --upgrade onnx"
@@ -24,9 +24,9 @@ class Versions:
         self._newest = {name: max(self._installed.get(name, 0), _KNOWN_OPSETS.get(name, 0)) for name in domains}
 
     def opset(self, domain: str, function_opsets: Mapping[str, int] | None) -> int | None:
-        """The opset by which a layer is judged; `None` if it can't be, for a cause that `findings` gives.
+        """The opset to check a layer against; `None` if there is no usable one, which `findings` explains.
 
-        ONNX Runtime puts a function's layers in the place of its call, so the model's opset holds for them too.
+        ONNX Runtime inlines functions, so the model's opset applies to their layers too.
         """
         newest = self._installed.get(domain, self._newest.get(domain))
         version = self._header.opsets.get(domain, (function_opsets or {}).get(domain, newest))

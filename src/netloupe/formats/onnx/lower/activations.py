@@ -30,7 +30,7 @@ FUNCTIONS: Mapping[str, tuple[ActivationFunction, tuple[str, ...]]] = {
     "Tanh": ("tanh", ()),
     "ThresholdedRelu": ("thresholded_relu", ("alpha",)),
 }
-"""By operator: the function, and the attributes that hold its parameters."""
+"""For each operator, its activation function and the attributes that hold the function's parameters."""
 _GELUS: Mapping[str | None, ActivationFunction] = {None: "gelu", "none": "gelu", "tanh": "gelu_tanh"}
 _FIRST_SOFTMAX_ALONG_ONE_AXIS = 13
 
@@ -46,7 +46,7 @@ def activation(layer: Layer, graph: Builder) -> Slot:
 
 
 def fused_activation(layer: Layer, graph: Builder, x: Slot, parameters: Sequence[float]) -> Slot:
-    """The one that ONNX Runtime's FusedConv and FusedGemm name."""
+    """Apply the activation that ONNX Runtime's FusedConv or FusedGemm names."""
     name = layer.text("activation", "")
     if name == "Clip" and len(parameters) == 2:
         return graph.add(Clip(*parameters), x)
@@ -59,7 +59,7 @@ def fused_activation(layer: Layer, graph: Builder, x: Slot, parameters: Sequence
 
 @lowers("gelu")
 def gelu(layer: Layer, graph: Builder) -> Slot:
-    """A second input is GeGLU's factor, and else a bias."""
+    """GELU and its variants. A second input is the multiplier in GeGLU, and a bias in the others."""
     x, other = layer.input(), layer.optional_input(1)
     function = "gelu_tanh" if layer.op.endswith("FastGelu") else layer.choice("approximate", _GELUS, "gelu")
     if other and layer.op == "GeGLU":
@@ -69,7 +69,7 @@ def gelu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("swish")
 def swish(layer: Layer, graph: Builder) -> Slot:
-    """A second input is SwiGLU's factor."""
+    """Swish or SwiGLU, whose second input multiplies the result."""
     y, factor = compose.swish(graph, layer.input(), layer.real("alpha", 1.0)), layer.optional_input(1)
     return graph.binary("mul", y, factor) if factor else y
 
@@ -108,7 +108,7 @@ def softmax(layer: Layer, graph: Builder) -> Slot:
 
 
 def normalized_along_axis(layer: Layer, graph: Builder, x: Slot, version: int) -> Slot:
-    """Softmax, LogSoftmax or Hardmax. In early opsets, they work on `axis` and all after it together."""
+    """Softmax, LogSoftmax or Hardmax. In early opsets, they work on `axis` and all later axes together."""
 
     def along(y: Slot, axis: int) -> Slot:
         op = Softmax(axis, log=layer.op == "LogSoftmax")

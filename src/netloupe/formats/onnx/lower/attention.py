@@ -18,12 +18,12 @@ lowers = Lowerings()
 
 
 def for_each_sample(graph: Builder, numbers: Slot) -> Slot:
-    """One number a sample, as int64 that are broadcast against the scores."""
+    """Reshape one number per sample into int64 values that broadcast against the attention scores."""
     return graph.add(Reshape((-1, 1, 1, 1)), cast(graph, numbers, "int64"))
 
 
 def length_of(graph: Builder, cache: Slot | None) -> Slot | None:
-    """The steps in a cache, as a single number."""
+    """The number of steps in a cache, as a scalar."""
     steps = size_along(cache.shape, -2) if cache else 0
     if steps is None:
         graph.inexact("the length of its cache is not known")
@@ -31,7 +31,7 @@ def length_of(graph: Builder, cache: Slot | None) -> Slot | None:
 
 
 def _by_head(shape: Shape | None, heads: int | None) -> Shape:
-    """Batch, heads, length and head size, from either layout."""
+    """A shape as batch × heads × length × head size, from either the 3-axis or the 4-axis layout."""
     if shape is None or len(shape) != 3:
         return with_rank(shape, 4)
     if heads is None:
@@ -83,7 +83,7 @@ def attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _padded(graph: Builder, mask: Slot, keys: Dim) -> Slot:
-    """A mask that is too short hides the last keys."""
+    """Pad a mask that is too short, so that it hides the remaining keys."""
     *leading, length = mask.known_shape
     if equals(length, keys):
         return mask

@@ -1,4 +1,4 @@
-"""The ai.onnx.ml operators whose models lie in long attributes, and the optimisers. Only their shapes are known."""
+"""The ai.onnx.ml operators that store their model in attributes, and the optimisers. Only their shapes are known."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LABEL_TYPES = {"values_strings": "string", "values_int64s": "int64", "values_fl
 
 
 def _samples(layer: Layer) -> Dim:
-    """An input with one axis is one sample."""
+    """The number of samples in the input. An input with one axis is one sample."""
     shape = layer.input().shape
     return None if not shape else shape[0] if len(shape) > 1 else 1
 
@@ -64,7 +64,7 @@ def zip_map(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("optimizer")
 def optimizer(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """After the rate and the step come the weights, their gradients and their states. All but the gradients return."""
+    """An optimiser. Inputs are the rate, the step, weights, gradients and states; outputs are weights and states."""
     tensors = layer.optional_inputs()[2:]
     count = len(tensors) - layer.output_count
     return keep(layer, graph, *(like(x.fact) if x else Fact() for x in tensors[:count] + tensors[2 * count :]))

@@ -25,7 +25,7 @@ def _body(layer: Layer, name: str = "body") -> Body:
 
 
 def _captured(layer: Layer, body: Body) -> list[Slot]:
-    """The reader has added them to the layer's inputs. A body reads constants directly."""
+    """The outer values that a body captures, which the reader added to the layer's inputs. Constants are left out."""
     places = {value: index for index, value in enumerate(layer.node.inputs)}
     slots = [(layer.input(places[outer]), inner) for outer, inner in body.captures]
     return [slot for slot, inner in slots if inner.constant is None]
@@ -38,7 +38,7 @@ def _arguments(layer: Layer, body: Body, first: int = 0) -> list[Slot]:
 @lowers("call")
 def call(layer: Layer, graph: Builder) -> Sequence[Slot]:
     body = _body(layer)
-    layer.ignore(*layer.stated_names)  # the reader has put them into this copy of the function
+    layer.ignore(*layer.stated_names)  # the reader has already bound them in this copy of the function
     arguments = [layer.optional_input(i) if i < body.argument_count else None for i in range(len(body.parameters))]
     return control.call(layer, graph, "body", [*arguments, *_captured(layer, body)])
 
@@ -50,7 +50,7 @@ def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _cache_branch(layer: Layer) -> str:
-    """Optimum merges a decoder's first call and its later ones into two branches. The past says which one is meant."""
+    """The branch that runs in a decoder merged by Optimum: the first call if the cache is empty, else a later call."""
     inputs, is_last = layer.node.inputs, not any(value.consumers for value in layer.node.outputs)
     if not (is_last and inputs and inputs[0].name == "use_cache_branch" and inputs[0].producer is None):
         return ""

@@ -1,7 +1,8 @@
 """Shapes of the rarer operators, from the `onnx` package.
 
-Its rules are native code that trusts its input, so it gets one node at a time, rebuilt from checked parts: known
-types and ranks, attributes of the declared types, moderate numbers, and the elements of small inputs but no weights.
+The package's rules are native code that trusts its input, so we pass it one node at a time, rebuilt from checked parts:
+known types and ranks, attributes of the declared types, moderate numbers, and the elements of small inputs but no
+weights.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ _LARGEST = 2**31
 
 
 def infer(layer: Layer) -> list[Fact]:
-    """A fact for each output."""
+    """Infer the shape and type of each output with the `onnx` package."""
     schema = find_schema(layer.operator)
     if schema is None:
         raise UnknownShapeError(f"the installed onnx package does not know {layer.op} in this opset")
@@ -58,7 +59,7 @@ def _type(slot: Slot) -> onnx.TypeProto:
 
 
 def _data(layer: Layer, index: int) -> onnx.TensorProto | None:
-    """Only for the ports that take sizes."""
+    """An input's elements as a TensorProto, but only for a port that takes sizes."""
     slot, port = layer.input(index), layer.operator.input_port(index)
     numbers = numbers_of(slot) if port and port.role == "shape" else None
     if not numbers:

@@ -44,7 +44,10 @@ _FUNCTIONS: Mapping[str, ActivationFunction] = {
 
 
 def _route(layer: Layer, graph: Builder) -> tuple[Slot, Slot]:
-    """Each token's share of each expert that it chooses, and those experts."""
+    """Route the tokens.
+
+    Returns each token's weight for each expert that it chooses, and the indices of those experts.
+    """
     scores, active = ranked(layer.input(1), 2), layer.count("k", 1)
     if isinstance(experts := scores.known_shape[1], int) and not is_at_most(active, experts):
         details: Details = {"attribute": "k", "value": active, "maximum": experts}
@@ -60,14 +63,14 @@ def _route(layer: Layer, graph: Builder) -> tuple[Slot, Slot]:
 
 
 def _dense(layer: Layer, graph: Builder, number: int, x: Slot, choices: Slot) -> Slot:
-    """The matrices lie as outputs × inputs, even in older files that state their axes the other way round."""
+    """Apply an expert matrix. It is stored as outputs × inputs, even where older files declare the axes reversed."""
     names = [port.name for port in layer.operator.inputs]
     index, features = names.index(f"fc{number}_experts_weights"), x.known_shape[2]
     kernel = layer.input(index)
     experts, *sizes = with_rank(kernel.shape, 3)
     count: Dim = product(sizes)
     is_quantized = layer.defines("expert_weight_bits")
-    if is_quantized and kernel.dtype == "uint8":  # bytes that the reader could not show by the code
+    if is_quantized and kernel.dtype == "uint8":  # still packed: the reader could not unpack the codes
         count = exact_quotient(product((count, 8)), expert_bits(layer.node, number))
     outputs = exact_quotient(count, features) if isinstance(features, int) and features else None
     shape = (experts, *sizes) if outputs is None else (experts, outputs, features)
@@ -84,7 +87,8 @@ def _activated(layer: Layer, graph: Builder, gate: Slot, up: Slot | None) -> Slo
     name, fusion = layer.text("activation_type", "relu"), layer.integer("swiglu_fusion", 0)
     alpha, beta = layer.real("activation_alpha", 1), layer.real("activation_beta", 0)
     limit = layer.real("swiglu_limit", math.inf)
-    if up is None and name in ("swiglu", "geglu"):  # one matrix gives both; files that don't say how interleave them
+    # One matrix gives both gate and up; they are interleaved unless the file says otherwise.
+    if up is None and name in ("swiglu", "geglu"):
         alternate = (graph.add(Slice((Span(-1, start, step=2),)), gate) for start in (0, 1))
         gate, up = split_evenly(graph, gate, -1, 2) if fusion == 2 else tuple(alternate)
     if up and name == "swiglu":

@@ -1,4 +1,4 @@
-"""The runs of simple steps that ONNX Runtime's optimiser for transformers joins into one layer."""
+"""Sequences of simple steps that ONNX Runtime's transformer optimiser fuses into one layer."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ lowers = Lowerings()
 
 @lowers("embed_norm")
 def embed_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
-    """The second output counts each sample's tokens, and the third is the sum that it normalises."""
+    """Embeddings plus a norm. The second output counts each sample's tokens; the third is the sum before the norm."""
 
     def weight(name: str) -> Slot | None:
         stored, scale = named_input(layer, name), named_input(layer, f"{name}_scale")
@@ -70,7 +70,7 @@ def clamped_swiglu(layer: Layer, graph: Builder) -> Slot:
     gate, up, limit = layer.input(0), layer.optional_input(1), layer.real("limit", 0)
     if up is None:
         gate, up = split_evenly(graph, gate, -1, 2)
-    layer.ignore("round_activation")  # only the precision
+    layer.ignore("round_activation")  # affects only the precision
     alpha, beta = layer.real("activation_alpha", 1), layer.real("activation_beta", 0)
     return gated_swish(graph, gate, up, alpha, beta, limit if limit > 0 else math.inf)
 
@@ -85,7 +85,7 @@ def gated_add(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gated_norm")
 def gated_norm(layer: Layer, graph: Builder) -> Slot:
-    """It normalises each run of features that is as long as its scale."""
+    """A gated norm, which normalises each group of as many features as its scale has."""
     x, scale, gate = map(layer.input, range(3))
     size = element_count(scale.shape)
     if not (x.shape and size):

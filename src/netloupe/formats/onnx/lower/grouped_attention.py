@@ -54,7 +54,7 @@ def _normalized(layer: Layer, graph: Builder, x: Slot, letter: str) -> Slot:
 
 
 def _places(layer: Layer, graph: Builder, start: Slot, steps: Dim) -> Slot:
-    """The position of each new token. Of those that are given for a first prompt, only the first counts."""
+    """The position of each new token. For the first prompt, only the first of the given positions is used."""
     given = named_input(layer, "position_ids")
     if given and differs(size_along(given.shape or None, -1), steps):
         graph.inexact("it has more positions than tokens, or fewer")
@@ -68,10 +68,11 @@ def _places(layer: Layer, graph: Builder, start: Slot, steps: Dim) -> Slot:
 
 
 def _lengths(layer: Layer, past: Slot | None, steps: Dim) -> tuple[Dim, Dim]:
-    """The keys that it attends to, and the steps of the cache that it gives.
+    """The number of keys attended to, and the length of the output cache.
 
-    A past that is longer than the total is a buffer, and keeps its length. So does one that the file gives the same
-    length as the present. Where the total is only known while it runs, all of the past counts as filled.
+    A past cache that is longer than the total length is a preallocated buffer, and keeps its length. The same applies
+    if the file declares equal lengths for past and present. If the total is known only at run time, the whole past
+    counts as filled.
     """
     stated = dim_of(named_input(layer, "total_sequence_length"))
     if past is None:
@@ -88,7 +89,7 @@ def _lengths(layer: Layer, past: Slot | None, steps: Dim) -> tuple[Dim, Dim]:
 
 
 def _cached(layer: Layer, graph: Builder, past: Slot, new: Slot, start: Slot, keys: Dim, length: Dim) -> Sequence[Slot]:
-    """The cache with the new keys or values in it, and the part of it that is attended to."""
+    """The cache with the new keys or values added, and the part of it that is attended to."""
     attended = Fact(replace_dim(new.known_shape, 2, keys), new.dtype)
     is_quantized = past.dtype != new.dtype and None not in (past.dtype, new.dtype)
     if is_quantized:
@@ -104,7 +105,7 @@ def _cached(layer: Layer, graph: Builder, past: Slot, new: Slot, start: Slot, ke
 
 @lowers("group_query_attention")
 def group_query_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Samples are padded at their ends. What it gives for padding, and holds beyond a sample's end, is not defined."""
+    """GroupQueryAttention. Samples are padded at the end; outputs and cache entries for the padding are undefined."""
     counts = [layer.count(name) for name in ("num_heads", "kv_num_heads", "kv_num_heads")]
     query, key, value = map(split_heads, [graph] * 3, grouped_parts(layer, graph, 3), counts)
     steps, is_causal = query.known_shape[2], layer.flag("causal", True)
@@ -116,7 +117,7 @@ def group_query_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
     valid = named_input(layer, "query_seqlens")
     added = for_each_sample(graph, valid) if valid else graph.scalar(steps, "int64")
     start = graph.binary("max", graph.binary("sub", ends, added), 0)
-    # A layer that reads another's cache brings no keys of its own.
+    # A layer that reads another layer's cache has no keys of its own.
     has_keys = key.known_shape[2] != 0
     query, key = _normalized(layer, graph, query, "q"), _normalized(layer, graph, key, "k")
     tables = named_input(layer, "cos_cache"), named_input(layer, "sin_cache")
@@ -146,7 +147,7 @@ def group_query_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _mask(layer: Layer, graph: Builder, keys: Dim, ends: Slot | None) -> Slot | None:
-    """Its bias, and what hides the keys from `ends` on."""
+    """The attention bias, combined with a mask that hides the keys from `ends` on."""
     bias = named_input(layer, "attention_bias")
     if bias and not equals(size_along(bias.shape, -1), keys):
         bias = graph.add(Slice((Span(-1, 0, keys, is_inside=True),)), bias)
@@ -157,7 +158,7 @@ def _mask(layer: Layer, graph: Builder, keys: Dim, ends: Slot | None) -> Slot | 
 
 
 def _sinks(layer: Layer, graph: Builder, dtype: str | None) -> Slot | None:
-    """A smooth softmax has a sink of 0."""
+    """The attention sinks, if there are any. A smooth softmax is a sink of 0."""
     is_smooth, sinks = layer.integer("smooth_softmax", -1) == 1, named_input(layer, "head_sink")
     if sinks:
         return graph.add(Reshape((-1, 1, 1)), sinks)

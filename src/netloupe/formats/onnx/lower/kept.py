@@ -1,4 +1,4 @@
-"""Keeping a layer as the ONNX operator that it is, where no operation with a class says the same."""
+"""Keeping a layer as its original ONNX operator, when no operation class has the same meaning."""
 
 from __future__ import annotations
 
@@ -43,13 +43,13 @@ FIRST_OPSETS = {
     for version, names in table.items()
     for name in names.split()
 }
-"""Of the operators that may be kept, and of their attributes, where that is after the oldest that is written."""
+"""The opset that introduced each operator or attribute that may be kept, if later than the oldest opset we write."""
 _OLDEST = 13
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 
 
 def stated_attributes(layer: Layer) -> dict[str, Any]:
-    """Those that differ from their default, each of the type that the catalogue gives it."""
+    """The layer's attributes that differ from their defaults, each with the type that the catalogue gives it."""
     readers = {"int": (layer.integer, layer.integers), "flo": (layer.real, layer.reals)}
     attributes = {}
     for name in layer.stated_names:
@@ -70,10 +70,11 @@ def keep(
     inputs: Sequence[Slot | None] | None = None,
     changes: Mapping[str, Any] | None = None,
 ) -> tuple[Slot, ...]:
-    """One `OnnxOp` with these outputs. An operator that ONNX's default domain does not define is opaque.
+    """Keep a layer as one `OnnxOp` with these outputs. An operator outside ONNX's default domain becomes opaque.
 
-    It must be in the newest spelling, which `name`, `inputs` and `changes` to the attributes can give it; a change
-    to `None` drops one. `since` is for what the tables here don't tell, such as an input that came later.
+    The result must use the operator's newest form, so `name`, `inputs` and `changes` can rewrite an older one; a change
+    to `None` drops that attribute. `since` gives a minimum opset that the tables above lack, such as for an input that
+    was added later.
     """
     operands = layer.optional_inputs() if inputs is None else inputs
     macs = macs_by_kind(layer.operator.kind) if macs == 0 else macs
@@ -89,6 +90,6 @@ def keep(
 
 
 def add_or_keep(layer: Layer, graph: Builder, op: Op, fits: bool, since: int = _OLDEST) -> tuple[Slot, ...]:
-    """`op` of the first input, if it `fits`. Otherwise the layer is kept, and `op` only gives its shapes."""
+    """Apply `op` to the first input if `fits` is true. Otherwise keep the layer, and use `op` only for its shapes."""
     x = layer.input()
     return graph.add_all(op, x) if fits else keep(layer, graph, *op.infer(x.fact).outputs, since=since)

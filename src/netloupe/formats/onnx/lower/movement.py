@@ -54,7 +54,7 @@ def concat(layer: Layer, graph: Builder) -> Slot:
     op, parts = Concat(layer.integer("axis", 1)), layer.inputs()
     try:
         return graph.add(op, *parts)
-    except ShapeError:  # ONNX Runtime passes over empty inputs, whatever their shape
+    except ShapeError:  # ONNX Runtime skips empty inputs, whatever their shape
         return graph.add(op, *([part for part in parts if element_count(part.shape) != 0] or parts))
 
 
@@ -94,9 +94,9 @@ def slice_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _is_inside(layer: Layer, axis: int, start: Dim, end: Dim) -> bool:
-    """Whether the model works only where a free end lies within the axis.
+    """Whether a slice's symbolic end can be assumed to lie within the axis, because the model would fail otherwise.
 
-    That holds for the rows of a table, such as of positions, and for a mask that is cut to the length of the keys.
+    That holds for the rows of a table, such as one of positions, and for a mask that is cut to the length of the keys.
     """
     if not (isinstance(end, str) and (start == 0 or (is_at_most(0, start) and is_at_most(start, end)))):
         return False
@@ -164,7 +164,7 @@ def scatter(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("one_hot")
 def one_hot(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Kept, since a negative index counts from the end here."""
+    """OneHot is kept as an ONNX operator, because its negative indices count from the end."""
     value = Fact((), layer.input(2).dtype)
     op = OneHot(dim_of(layer.input(1)), layer.integer("axis", -1))
     return keep(layer, graph, *op.infer(layer.input().fact, value, value).outputs)

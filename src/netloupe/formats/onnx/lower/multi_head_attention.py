@@ -35,7 +35,7 @@ lowers = Lowerings()
 class Attended(NamedTuple):
     output: Slot
     key: Slot
-    """With the past ones, by head, as the values are."""
+    """The past and new keys, split into heads. `value` has the same form."""
     value: Slot
     scores: Fact
 
@@ -46,13 +46,13 @@ def _hidden_keys(graph: Builder, mask: Slot, batch: Dim, keys: Dim) -> Slot | No
         return graph.binary("less_equal", graph.add(Unsqueeze((1, 2, 3)), mask), positions(graph, keys, mask.dtype))
     if mask.shape and mask.rank in (2, 3):
         return graph.binary("less_equal", graph.add(Unsqueeze((1, 2)[: 4 - mask.rank]), mask), 0)
-    # Such as a list that is longer than the batch, and also says where each sample's keys begin.
+    # For example, a list that is longer than the batch, and also says where each sample's keys begin.
     graph.inexact("its mask has a form whose effect is not known")
     return None
 
 
 def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[Slot]) -> Attended:
-    """`heads` are the queries, keys and values, and `past` the earlier keys and values, if there are any."""
+    """Attend with `heads` (queries, keys and values) and `past` (the earlier keys and values, if there are any)."""
     query, key, value = heads
     is_causal, is_self = layer.flag("unidirectional"), equals(query.known_shape[2], key.known_shape[2])
     start, filled = None, named_input(layer, "past_sequence_length")
@@ -66,7 +66,7 @@ def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[
             for old, new in zip(past, (key, value), strict=True)
         ]
         key, value = (x if end is None else graph.add(Slice((Span(2, 0, end, is_inside=True),)), x) for x in present)
-        added = mask = None  # they are as long as the filled part
+        added = mask = None  # they cover only the filled part of the cache
     else:
         if past:
             key, value = (graph.add(Concat(2), old, new) for old, new in zip(past, (key, value), strict=True))
@@ -85,7 +85,7 @@ def _attend(layer: Layer, graph: Builder, heads: Sequence[Slot], past: Sequence[
 
 
 def projected(layer: Layer, graph: Builder, x: Slot, kernel: Slot) -> Sequence[Slot]:
-    """The queries, keys and values, from one matrix."""
+    """Project the input to queries, keys and values with one matrix."""
     widths = layer.integers("qkv_hidden_sizes") or (per_group(with_rank(kernel.shape, 2)[1], 3, "features"),) * 3
     if len(widths) != 3:
         details: Details = {"attribute": "qkv_hidden_sizes", "value": len(widths), "expected": 3, "unit": "values"}
@@ -96,7 +96,7 @@ def projected(layer: Layer, graph: Builder, x: Slot, kernel: Slot) -> Sequence[S
 
 @lowers("projected_attention")
 def projected_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its cache stacks the keys and the values."""
+    """Attention that includes its input projection. Its cache stacks the keys and the values in one tensor."""
     x, kernel, past = ranked(layer.input(0), 3), layer.input(1), named_input(layer, "past")
     if layer.op.endswith("QAttention"):
         x, kernel = (
@@ -112,13 +112,13 @@ def projected_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def unpacked(graph: Builder, x: Slot, count: int) -> list[Slot]:
-    """From … × heads × `count` × width to so many values of … × features."""
+    """Split … × heads × `count` × width into `count` values of … × features."""
     return [graph.add(Flatten(-2), part) for part in unstack(graph, x, -2, count)]
 
 
 @lowers("multi_head_attention")
 def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Keys and values of 4 axes are by head already, and get no bias."""
+    """MultiHeadAttention. Keys and values with 4 axes are already split into heads, and get no bias."""
     query, key, value = layer.input(0), layer.optional_input(1), layer.optional_input(2)
     count = layer.count("num_heads")
     if key is None:

@@ -39,7 +39,7 @@ def _epsilon(layer: Layer) -> float:
 
 
 def _weight(layer: Layer, graph: Builder, index: int) -> Slot | None:
-    """In the type of the first input."""
+    """An optional weight, cast to the type of the first input."""
     weight = layer.optional_input(index)
     return weight and cast(graph, weight, layer.input().dtype)
 
@@ -71,7 +71,7 @@ def instance_norm(layer: Layer, graph: Builder) -> Slot:
 @lowers("group_norm")
 def group_norm(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
-    layer.ignore("stash_type")  # only the precision of the statistics
+    layer.ignore("stash_type")  # affects only the precision of the statistics
     if layer.defines("groups"):
         return _runtime_group_norm(layer, graph, x)
     groups, weights = layer.count("num_groups"), [_weight(layer, graph, 1), _weight(layer, graph, 2)]
@@ -89,7 +89,10 @@ def _runtime_group_norm(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("skip_group_norm")
 def skip_group_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The last output is the sum that it normalises. An addend of up to 2 axes is the same at all positions."""
+    """A sum followed by a group norm; the last output is the sum.
+
+    An addend of up to 2 axes applies to all positions.
+    """
     total, positions = layer.input(), (-3, -2) if layer.flag("channels_last") else (-2, -1)
     for addend in filter(None, map(layer.optional_input, (3, 4))):
         total = graph.binary("add", total, graph.add(Unsqueeze(positions), addend) if addend.rank < 3 else addend)
@@ -110,7 +113,7 @@ def layer_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("skip_norm")
 def skip_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
-    """The last output is the sum that it normalises."""
+    """A sum followed by a layer norm or RMS norm. The last output is the sum."""
     centers = layer.kind != "rms_norm"
     total = layer.input()
     for index in (1, 4 if centers else 3):
@@ -126,7 +129,7 @@ def skip_norm(layer: Layer, graph: Builder) -> Sequence[Slot | None]:
 
 @lowers("lp_norm")
 def lp_norm(layer: Layer, graph: Builder) -> Slot:
-    """A norm of 0 gives 0, as a lower bound near the type's smallest number does."""
+    """LpNormalization gives 0 for a norm of 0. A lower bound near the type's smallest number has the same effect."""
     x = layer.input()
     tiny = 2.0**-24 if x.dtype == "float16" else 2.0**-126
     return graph.add(LpNorm((layer.integer("axis", -1),), layer.real("p", 2), tiny, "least_norm"), x)

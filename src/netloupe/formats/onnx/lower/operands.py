@@ -81,7 +81,7 @@ def dim_of(slot: Slot | None) -> Dim:
 
 
 def setting(layer: Layer, attribute: str, index: int) -> tuple[Dim, ...] | None:
-    """The attribute, or else the input at `index`. Empty if both are left out, and else as `dims_of`."""
+    """A setting from the attribute, or else from the input at `index` (see `dims_of`). Empty if both are absent."""
     if layer.states(attribute):
         return layer.integers(attribute)
     slot = layer.optional_input(index)
@@ -89,7 +89,7 @@ def setting(layer: Layer, attribute: str, index: int) -> tuple[Dim, ...] | None:
 
 
 def is_known(dims: Sequence[Dim] | None) -> bool:
-    """Whether each is a number or a symbol."""
+    """Whether every dimension is a number or a symbol."""
     return dims is not None and None not in dims
 
 

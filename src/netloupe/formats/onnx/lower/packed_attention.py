@@ -1,6 +1,6 @@
 """ONNX Runtime's layers on the tokens of several sequences, packed into one axis without padding.
 
-Which tokens belong together is data. So each counts the keys of the longest sequence that the inputs have room for.
+Which tokens belong together depends on the data, so costs assume the longest sequence that the inputs can hold.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _PACKS_TOKENS = "which of its tokens belong together is decided while it runs"
 
 
 def _attend(layer: Layer, graph: Builder, op: Attention, query: Slot, shared: int, keys: Dim, value_size: Dim) -> Slot:
-    """Each token is a sample with one query."""
+    """Attend with each token treated as a sample that has one query."""
     query = split_heads(graph, graph.add(Unsqueeze((1,)), query), layer.count("num_heads"))
     tokens, _, _, size = query.known_shape
     facts = (Fact((tokens, shared, keys, width), query.dtype) for width in (size, value_size))
@@ -46,7 +46,7 @@ def packed_attention(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("paged_attention")
 def paged_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The cache is a pool of blocks. A latent one holds no values, since they are a part of the keys."""
+    """PagedAttention, whose cache is a pool of blocks. A latent cache stores the values as part of the keys."""
     is_latent = layer.text("kv_cache_layout", "") == "LATENT"
     query = ranked(layer.input(0), 2) if is_latent else grouped_parts(layer, graph, 2)[0]
     size = layer.integer("v_head_size", 0) or per_group(query.known_shape[1], layer.count("num_heads"), "features")

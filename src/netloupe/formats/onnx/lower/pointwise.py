@@ -1,4 +1,4 @@
-"""Layers that work element by element, and those that hand a value on."""
+"""Layers that work element by element, and layers that pass a value on unchanged."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
         op = Binary("equal" if layer.operator.rule == "comparison" else "add")
         return keep(layer, graph, *op.infer(*(x.fact for x in operands)).outputs)[0]
     if opset(layer) < _FIRST_WITH_BROADCASTING and len(operands) == 2:
-        # Only the second input is stretched, and it may be lined up with any axis.
+        # Only the second input is broadcast, and it may be aligned with any axis.
         x, y = operands
         if x.shape is None or y.shape is None:
             return graph.opaque(
@@ -91,7 +91,7 @@ def image_scaler(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("cast", "cast_like")
 def cast(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    x, target = layer.input(), layer.raw("to")  # a name in the first opset
+    x, target = layer.input(), layer.raw("to")  # in the first opset, `to` is a type name
     dtype = DTYPES.get(target) if isinstance(target, int) else dtype_at(layer, 1)
     if dtype is None:
         return graph.opaque("the element type of its result is not known", layer.optional_inputs(), Fact(x.shape))
@@ -121,7 +121,7 @@ def has_element(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("constant")
 def constant(layer: Layer, graph: Builder) -> Slot:
-    """The reader has made a weight of whichever attribute holds the value."""
+    """A Constant. The reader has already turned the attribute that holds its value into a weight."""
     layer.ignore(*layer.operator.attribute_by_name)
     return layer.weight(0)
 

@@ -63,7 +63,7 @@ def dynamic_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def dequantized(graph: Builder, codes: Slot, scale: Slot | None, zero: Slot | None, axis: int = 1) -> Slot:
-    """As float32. A scale or a zero point that is a vector lies along `axis`, and any other is broadcast."""
+    """Dequantise codes to float32. A vector of scales or zero points runs along `axis`; other shapes are broadcast."""
     scale = cast(graph, scale, "float32") if scale else graph.scalar(1.0, "float32")
     sizes = [element_count(part.shape) for part in (scale, zero) if part]
     if set(sizes) == {1} or (len(scale.shape or ()) == 1 and sizes[0] == sizes[-1]):
@@ -78,14 +78,14 @@ def dequantized(graph: Builder, codes: Slot, scale: Slot | None, zero: Slot | No
 
 
 def _real_input(layer: Layer, graph: Builder, index: int, axis: int = 1) -> Slot:
-    """An input that its scale and its zero point follow."""
+    """Dequantise the input at `index`, whose scale and zero point are the next two inputs."""
     return dequantized(
         graph, layer.input(index), layer.optional_input(index + 1), layer.optional_input(index + 2), axis
     )
 
 
 def _codes(layer: Layer, graph: Builder, y: Slot, index: int, like_index: int = 0) -> Slot:
-    """The result, by the scale at `index` and the zero point after it. Without one, it has an input's type."""
+    """Quantise a result with the scale at `index` and the zero point after it (or, without one, an input's type)."""
     scale, zero = layer.optional_input(index), layer.optional_input(index + 1)
     dtype = (zero or layer.input(like_index)).dtype
     if not (scale and dtype):
@@ -94,7 +94,7 @@ def _codes(layer: Layer, graph: Builder, y: Slot, index: int, like_index: int = 
 
 
 def _real_bias(layer: Layer, graph: Builder, index: int, axis: int) -> Slot | None:
-    """Its scale is that of the input times that of the weight."""
+    """Dequantise a bias, whose scale is the input's scale times the weight's."""
     if (bias := layer.optional_input(index)) is None:
         return None
     return dequantized(graph, bias, graph.binary("mul", layer.input(1), layer.input(4)), None, axis)
@@ -108,7 +108,7 @@ def quantized_convolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("integer_convolution")
 def integer_convolution(layer: Layer, graph: Builder) -> Slot:
-    """Runtimes convolve only real numbers. In float32, the sums are exact up to 2²⁴."""
+    """ConvInteger, computed in float32 because runtimes convolve only real numbers. The sums are exact up to 2²⁴."""
     x, kernel = (dequantized(graph, layer.input(i), None, layer.optional_input(i + 2), axis=1 - i) for i in (0, 1))
     return cast(graph, graph.add(Unary("round"), convolved(layer, graph, x, kernel, None)), "int32")
 
@@ -167,7 +167,7 @@ def quantized_concat(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("quantized_unary")
 def quantized_unary(layer: Layer, graph: Builder) -> Slot:
-    """Its attributes tell which layer it is, so that this also holds for a user's copy of the entry."""
+    """A quantised layer with one input. Its attributes identify it, which also works for a user's copy of its entry."""
     x = _real_input(layer, graph, 0)
     if layer.defines("channels_last"):
         y = (pooled if layer.defines("kernel_shape") else pooled_globally)(layer, graph, x)

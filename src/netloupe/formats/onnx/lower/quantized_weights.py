@@ -22,7 +22,7 @@ lowers = Lowerings()
 def block_weight(
     layer: Layer, graph: Builder, index: int, shape: Shape | None, dtype: str | None, *scales: Slot | None
 ) -> Slot:
-    """The real numbers for the codes at an input. Where it can, the reader has given them their scales."""
+    """Dequantise the codes at an input. Where it could, the reader has already attached their scales."""
     codes = layer.input(index)
     layer.ignore("bits", "block_size", "quantize_axis")
     tensor, weights = layer.node.inputs[index].constant, list(layer.node.stored_weights or ())
@@ -60,7 +60,7 @@ def matmul_float_blocks(layer: Layer, graph: Builder) -> Slot:
 
 
 def _projected(layer: Layer, graph: Builder, *widths: str) -> tuple[list[Slot], Slot]:
-    """The products of the normalised input, whose widths these attributes give; and the input plus its residual."""
+    """Normalise input plus residual, and project it to the widths in these attributes. Also returns that sum."""
     total, skip, scale = layer.input(0), layer.optional_input(1), layer.optional_input(2)
     total = graph.binary("add", total, skip) if skip else total
     op = LayerNorm((-1,), layer.real("epsilon"), centers=False)
@@ -104,7 +104,10 @@ def dynamic_lstm(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _lstm_weight(layer: Layer, graph: Builder, index: int, scale_index: int) -> Slot:
-    """It is stored transposed, with a scale for each direction, or for each direction and row."""
+    """Dequantise an LSTM weight.
+
+    It is stored transposed, with a scale for each direction, or each direction and row.
+    """
     codes, scale, zero = layer.input(index), layer.input(scale_index), layer.optional_input(scale_index + 1)
     directions, inputs, rows = with_rank(codes.shape, 3)
     codes = graph.add(Transpose((0, 2, 1)), codes)

@@ -51,7 +51,7 @@ def roi_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("grid_sample")
 def grid_sample(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Opset 20 has renamed the modes and added other ranks. The default mode needs no name."""
+    """GridSample. Opset 20 renamed the modes and added other ranks; the default mode is written without a name."""
     x, grid = layer.input(0), layer.input(1)
     rank, mode = len(x.shape or grid.shape or ()), layer.text("mode", "linear").removeprefix("bi")
     fact = Fact(None, x.dtype)
@@ -71,7 +71,7 @@ def window_function(layer: Layer, graph: Builder) -> Sequence[Slot]:
     size, dtype = layer.input(), stated_dtype(layer, "output_datatype")
     if layer.op != "HammingWindow":
         return keep(layer, graph, Fact((dim_of(size),), dtype))
-    # Opset 29 has changed its coefficients. A raised Hann window means the same in every opset.
+    # Opset 29 changed the Hamming coefficients. A scaled and shifted Hann window means the same in every opset.
     is_new = opset(layer) >= _FIRST_WITH_ROUNDED_HAMMING
     alpha, beta = (layer.real("alpha"), layer.real("beta")) if is_new else (25 / 46, 21 / 46)
     attributes = (("periodic", layer.integer("periodic")),)

@@ -24,7 +24,7 @@ _USUAL_ACTIVATIONS = {"rnn": ("Tanh",), "gru": ("Sigmoid", "Tanh"), "lstm": ("Si
 
 
 def _activations(layer: Layer, cell: str, directions: int) -> tuple[Activation, ...] | None:
-    """`None` if the directions have different ones, or if they have parameters."""
+    """A cell's activations; `None` if the directions use different ones, or if they have parameters."""
     usual = _USUAL_ACTIVATIONS[cell]
     names = (layer.states("activations") and layer.texts("activations")) or usual * directions
     first = names[: len(usual)]
@@ -42,7 +42,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def run_cell(layer: Layer, graph: Builder, x: Slot, kernel: Slot, recurrence: Slot) -> Sequence[Slot]:
-    """The recurrent layer, with these for its first three inputs."""
+    """Run the recurrent layer with `x`, `kernel` and `recurrence` as its first three inputs."""
 
     def turned(slot: Slot, *order: int) -> Slot:
         return graph.add(Transpose(order), slot)

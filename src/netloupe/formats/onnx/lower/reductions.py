@@ -1,4 +1,4 @@
-"""Layers that sum up, or pick from, all elements along some axes."""
+"""Layers that reduce, or select from, all elements along some axes."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def non_zero(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _some_along_axis(layer: Layer, count: Dim) -> Fact:
-    """A part of the slices along the axis or, without one, of all elements."""
+    """The result of selecting `count` slices along the axis or, without an axis, `count` elements."""
     x, axis = layer.input(), layer.optional_integer("axis")
     return Fact((count,) if axis is None else x.shape and replace_dim(x.shape, axis, count), x.dtype)
 

@@ -61,7 +61,7 @@ def reshape(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("flatten")
 def flatten(layer: Layer, graph: Builder) -> Slot:
-    """To a matrix, whose rows are the axes before `axis`."""
+    """Flatten to a matrix. The axes before `axis` form the rows."""
     x, axis = layer.input(), layer.integer("axis", 1)
     if x.shape is None:
         return keep(layer, graph, Fact((1 if axis == 0 else None, None), x.dtype))[0]
@@ -109,7 +109,7 @@ def expand(layer: Layer, graph: Builder) -> Slot:
 @lowers("fill")
 def fill(layer: Layer, graph: Builder) -> Slot:
     target, weight = layer.input(), layer.optional_weight("value")
-    # Following each number of a tensor that stands in for a weight would be slow, and tell no shape.
+    # Tracking every element of a weight-sized tensor would be slow, and would not help to infer any shape.
     count = element_count(dims_of(target))
     is_like_weight = weight and is_float(weight.dtype) and count is not None and count > _MAX_FOLLOWED_REALS
     if weight is None:
@@ -124,7 +124,7 @@ def fill(layer: Layer, graph: Builder) -> Slot:
 @lowers("range")
 def range_(layer: Layer, graph: Builder) -> Slot:
     start = layer.input(0)
-    if start.dtype in ("float16", "bfloat16"):  # it counts in a wider type
+    if start.dtype in ("float16", "bfloat16"):  # Range counts in a wider type
         return keep(layer, graph, *Range().infer(*(layer.input(index).fact for index in range(3))).outputs, since=27)[0]
     layer.ignore("stash_type")
     return graph.add(Range(), start, layer.input(1), layer.input(2))

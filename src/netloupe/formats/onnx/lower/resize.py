@@ -39,7 +39,7 @@ def resize(layer: Layer, graph: Builder) -> Slot:
     since = 19 if coordinates == "half_pixel_symmetric" else 13
     sizes, scales = dims_of(layer.optional_input(3)), numbers_of(layer.optional_input(1 + (layer.input_count > 2)))
     is_cropped = coordinates == "tf_crop_and_resize"
-    # Runtimes disagree on whether the region of a crop counts in scales.
+    # Runtimes disagree on whether the scales apply to the cropped region or to the whole input.
     if x.shape is None or not (sizes or (scales and not is_cropped)):
         return keep(layer, graph, resized(x.fact, unknown_like(x.shape)), since=since)[0]
     axes = layer.integers("axes") or tuple(range(x.rank))
@@ -66,7 +66,7 @@ def resize(layer: Layer, graph: Builder) -> Slot:
 
 
 def _only_changes(op: Resize, shape: Shape) -> Resize:
-    """Without the axes that stay as they are."""
+    """The same resize, without the axes whose size does not change."""
     if op.sizes:
         sizes = {axis: size for axis, size in zip(op.axes, op.sizes, strict=True) if size != shape[axis]}
         return replace(op, axes=tuple(sizes), sizes=tuple(sizes.values()))
@@ -75,7 +75,7 @@ def _only_changes(op: Resize, shape: Shape) -> Resize:
 
 
 def _fitted(old: Shape, limits: Shape, policy: str) -> tuple[Dim, ...]:
-    """The sizes, all scaled alike, that are not larger or not smaller than `limits`."""
+    """The sizes scaled by one common factor, so that none is larger (or, by `policy`, smaller) than `limits`."""
     if not (are_integers(old) and are_integers(limits)) or 0 in old:
         return (None,) * len(old)
     scale = (min if policy == "not_larger" else max)(limit / size for size, limit in zip(old, limits, strict=True))
@@ -89,7 +89,7 @@ def _early_scales(layer: Layer) -> Sequence[float] | None:
 
 
 def _early_resize(layer: Layer, graph: Builder, x: Slot) -> Slot:
-    """The nearest element is the one before where an axis grows, and the one after where it shrinks."""
+    """Upsample, or Resize before opset 11. Nearest rounds down where an axis grows, and up where it shrinks."""
     mode, scales = layer.choice("mode", _MODES, "nearest"), _early_scales(layer)
     if x.shape is None or not scales:
         fact = resized(x.fact, unknown_like(x.shape))

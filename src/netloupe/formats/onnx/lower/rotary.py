@@ -17,14 +17,17 @@ lowers = Lowerings()
 
 
 def counted_from(graph: Builder, start: Slot, steps: Dim) -> Slot:
-    """The positions of so many steps, as samples × steps. `start` has a number for each sample, or one for all."""
+    """The positions of `steps` steps, as samples × steps. `start` has a number for each sample, or one for all."""
     return graph.binary("add", graph.add(Reshape((-1, 1)), cast(graph, start, "int64")), positions(graph, steps))
 
 
 def rotated(
     graph: Builder, operands: Sequence[Slot], tables: tuple[Slot, Slot], places: Slot | None, is_interleaved: bool
 ) -> list[Slot]:
-    """Values of batch × heads × steps × width. `places` pick the rows of the cosines and the sines for each step."""
+    """Rotate values of batch × heads × steps × width.
+
+    `places` selects each step's row of the cosine and sine tables.
+    """
     rows = (graph.add(Gather(), ranked(table, 2), ranked(places, 2)) if places else table for table in tables)
     cosine, sine = (graph.add(Unsqueeze((1,)), ranked(each, 3)) for each in rows)
     return [rotate(graph, x, cosine, sine, is_interleaved) for x in operands]

@@ -16,7 +16,7 @@ lowers = Lowerings()
 NO_SHAPE = "it is a sequence of tensors, not one tensor"
 _MAX_ITEMS = 1024
 _UNKNOWN_LENGTH = (None,)
-"""As the contents of a sequence, it says that its one item only gives the element type of all."""
+"""The `contents` of a sequence of unknown length. Its single item then gives only the element type."""
 
 
 def _sequence(layer: Layer, graph: Builder, items: Sequence[Fact] | None, dtype: str | None) -> Sequence[Slot]:
@@ -27,7 +27,7 @@ def _sequence(layer: Layer, graph: Builder, items: Sequence[Fact] | None, dtype:
 
 
 def _items(layer: Layer) -> tuple[tuple[Fact, ...] | None, str | None]:
-    """Those of the first input, if their number is known; and their element type."""
+    """The items of the first input (`None` if their number is unknown), and their element type."""
     fact = layer.input().fact
     return None if fact.contents else fact.items, fact.items[0].dtype if fact.items else None
 

@@ -21,7 +21,7 @@ _OTHER_LAYOUTS = ("channels_last", "state_window", "state_length", "state_update
 
 @lowers("causal_convolution")
 def causal_convolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It is depthwise, and its state holds the last inputs."""
+    """A depthwise causal convolution, whose state holds the most recent inputs."""
     x, kernel, dilation = layer.input(0), layer.input(1), layer.count("dilation", 1)
     state = named_input(layer, "past_state", "initial_state")
     if layer.integer("input_channels", 0):
@@ -45,7 +45,10 @@ def causal_convolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _recurrence_macs(layer: Layer, tokens: Dim, outputs: Dim, states: Dim, key_size: Dim, value_size: Dim) -> Dim:
-    """Each token is written to each state and read by each output head. A delta rule also looks up its key first."""
+    """The MACs of linear attention.
+
+    Each token is written to each state and read by each output head. A delta rule also looks up its key first.
+    """
     passes = 2 if "delta" in layer.text("update_rule", "gated_delta") else 1
     return product((tokens, key_size, value_size, total((outputs, product((states, passes))))))
 
@@ -67,7 +70,7 @@ def linear_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("gated_delta_net")
 def gated_delta_net(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Heads have an axis of their own. Without values, the first input holds the queries, the keys and the values."""
+    """GatedDeltaNet, with a separate axis for heads. Without values, the first input holds queries, keys and values."""
     query, value, past = layer.input(0), layer.optional_input(2), layer.optional_input(6)
     if query.rank < (3 if value else 2):
         with_rank(query.shape, 3 if value else 2)

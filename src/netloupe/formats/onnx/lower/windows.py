@@ -86,7 +86,7 @@ def _conv(layer: Layer, sizes: Sequence[int]) -> Conv:
 
 
 def _checked_bias(graph: Builder, y: Slot, bias: Slot | None) -> Slot:
-    """ONNX takes no single number for all channels."""
+    """Check a bias's shape, and return `y`. ONNX needs one number for each channel, not a single number for all."""
     if bias and conflicts(bias.shape, (filters := size_along(y.shape, 1),)):
         cause = f"its bias is {format_shape(bias.shape)}, but it has {filters} output channels"
         details: Details = {"tensor": "bias", "shape": bias.shape, "expected_shape": (filters,)}
@@ -113,7 +113,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("channels_last_convolution")
 def channels_last_convolution(layer: Layer, graph: Builder) -> Slot:
-    """Its kernel has the input channels last too."""
+    """A convolution with channels last, both in its input and in its kernel."""
     kernel = ranked(layer.input(1), 4)
     sizes = layer.integers("kernel_shape") or kernel.known_shape[1:3]
     if not are_integers(sizes) or len(sizes) != 2:
@@ -140,7 +140,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     if sizes is None:
         return _without_windows(graph, x, kernel, product((size_along(kernel.shape or None, 1), groups)))
     layout, extras = image_layout(len(sizes)), _by_axis(layer, "output_padding", len(sizes), 0)
-    # Padding only takes away, so "same" can't make up for a kernel that is narrower than the stride.
+    # Padding only shrinks the output, so "same" can't make up for a kernel that is narrower than the stride.
     windows = tuple(
         replace(window, same=None) if window.reach + extra < window.stride else window
         for window, extra in zip(_windows(layer, sizes), extras, strict=True)
@@ -209,7 +209,7 @@ def pooled_globally(layer: Layer, graph: Builder, x: Slot) -> Slot:
 @lowers("pool")
 def pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
     y = pooled(layer, graph, layer.input())
-    layer.ignore("storage_order")  # only for the indices
+    layer.ignore("storage_order")  # affects only the indices
     if not has_output(layer, 1):
         return [y]
     # Until opset 22, the specification counted a last window that starts after the input.

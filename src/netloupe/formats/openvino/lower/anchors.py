@@ -33,7 +33,7 @@ _USUAL_VARIANCE = 0.1
 def _boxes(
     layer: Layer, graph: Builder, sizes: Sequence[tuple[float, float]], steps: Sequence[float], offset: float
 ) -> Slot:
-    """`sizes` and `steps` are (x, y) in pixels. Without steps, the cells share the image evenly."""
+    """The default boxes. `sizes` and `steps` are (x, y) in pixels. Without steps, the cells divide the image evenly."""
     (rows, columns), (height, width) = sizes_at(layer, 0, 2), sizes_at(layer, 1, 2)
     variances = layer.reals("variance") or (_USUAL_VARIANCE,)
     if len(variances) not in (1, 4) or not 0 < len(sizes) <= _MOST_BOXES:
@@ -86,7 +86,7 @@ def clustered_prior_box(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("region_yolo")
 def region_yolo(layer: Layer, graph: Builder) -> Slot:
-    """Each box has its place, its size, its confidence and the scores of the classes. The size is left as it is."""
+    """RegionYolo. Each box has a position, a size, a confidence and class scores. The size gets no activation."""
     x, coordinates, classes = layer.input(), layer.count("coords"), layer.integer("classes")
     has_softmax, (batch, channels, *sizes) = layer.flag("do_softmax"), with_rank(x.known_shape, 4)
     layer.ignore("anchors", "num", "mask", "axis", "end_axis")

@@ -35,7 +35,7 @@ Slicing = Mapping[str, int]
 def _operands(layer: Layer, body: str) -> list[Slot]:
     if not layer.states(f"{body}_inputs"):
         raise UnknownShapeError(f"its {body} can't be followed")
-    layer.inputs()  # one that no body takes changes nothing
+    layer.inputs()  # an input that no body takes has no effect
     return list(map(layer.input, layer.integers(f"{body}_inputs")))
 
 
@@ -55,7 +55,7 @@ def _part_size(slicing: Slicing) -> int:
 
 
 def _covered(graph: Builder, x: Slot, slicing: Slicing) -> Slot:
-    """The run of `x` between `start` and `end`. Converters write the last place as -1, as the size or as one less."""
+    """The range of `x` from `start` to `end`. Converters write the last index as -1, the size, or the size less 1."""
     low, high = slicing["start"], slicing["end"]
     low, high = (high, low) if slicing["stride"] < 0 else (low, high)
     if abs(slicing["stride"]) != _part_size(slicing):
@@ -68,7 +68,7 @@ def _covered(graph: Builder, x: Slot, slicing: Slicing) -> Slot:
 
 
 def _in_parts(graph: Builder, x: Slot, slicing: Slicing) -> Slot:
-    """With one more axis before the sliced one, which counts the steps."""
+    """Split the sliced axis in two: the steps, and then the part that each step takes."""
     x, size = _covered(graph, x, slicing), _part_size(slicing)
     axis, shape = axis_index(slicing["axis"], x.rank), x.known_shape
     steps = per_block(shape[axis], size, "an axis")
@@ -76,7 +76,7 @@ def _in_parts(graph: Builder, x: Slot, slicing: Slicing) -> Slot:
 
 
 def _joined(graph: Builder, stacked: Slot, slicing: Slicing | None) -> Slot:
-    """From the results of all steps, stacked in front: all of them along an axis, or without one the last."""
+    """A loop's output from its stacked results: all steps joined along an axis or, without slicing, the last step."""
     if stacked.shape is None:
         return graph.unknown(stacked)
     if slicing is None:
@@ -114,7 +114,7 @@ def tensor_iterator(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("loop")
 def loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A count of -1 sets no bound."""
+    """A Loop, in which a count of -1 means no bound."""
     operands, states = _operands(layer, "body"), layer.integer("states")
     count: Slot | None = cast(graph, layer.input(0), "int64")
     layer.ignore("cuts")

@@ -33,7 +33,7 @@ _DEPENDS_ON_DATA = "the number of boxes that it keeps depends on the data"
 
 @lowers("detection_output")
 def detection_output(layer: Layer, graph: Builder) -> Slot:
-    """It has room for the most boxes that it may keep. A row is the sample, the class, the score and two corners."""
+    """DetectionOutput, sized for the most boxes that it may keep. A row is sample, class, score and two corners."""
     boxes, scores, priors = map(layer.input, range(3))
     batch, kept, best = with_rank(boxes.shape, 2)[0], (*layer.integers("keep_top_k"), -1)[0], layer.integer("top_k")
     count = quotient(with_rank(priors.shape, 3)[2], 4 if layer.flag("normalized") else 5)
@@ -60,7 +60,7 @@ def _most_kept(layer: Layer) -> Dim:
 
 @lowers("nms")
 def nms(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A row is the sample, the class and the box. Before opset 5 the rows are filled up to the most there can be."""
+    """Non-maximum suppression. A row is sample, class and box. Before opset 5 the rows are padded to the maximum."""
     boxes, scores, dtype = layer.input(0), layer.input(1), stated_dtype(layer, "output_type")
     if opset(layer) < 5:
         return gives(layer, graph, Fact((_most_kept(layer), 3), dtype))
@@ -154,5 +154,5 @@ def roi_features(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("fixed_outputs")
 def fixed_outputs(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its attributes alone decide the shapes, so the stored ones hold for any input size."""
+    """A layer whose attributes alone decide its shapes, so the stored ones hold for any input size."""
     return gives(layer, graph, *(Fact(value.stored_shape, value.stored_dtype) for value in layer.node.outputs))

@@ -1,4 +1,4 @@
-"""Operators that resize or sample an image, or trade its resolution for channels or samples."""
+"""Operators that resize or sample an image, or move pixels to or from the channels or the batch."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def _padded(layer: Layer, graph: Builder) -> Slot:
 
 
 def _target(layer: Layer, graph: Builder, x: Slot) -> Resize:
-    """The axes that change, with their sizes or scales. Only opsets 4 to 10 have an input for each of these."""
+    """The axes that change, with their sizes or scales. Only opsets 4 to 10 have separate inputs for both."""
     version = opset(layer)
     by_scales = version >= 4 and layer.choice("shape_calculation_mode", {"sizes": False, "scales": True})
     last = 3 if 4 <= version < 11 else 2
@@ -77,7 +77,7 @@ def _target(layer: Layer, graph: Builder, x: Slot) -> Resize:
 
 
 def _shrinks(op: Resize, x: Slot) -> list[bool | None]:
-    """For each axis of the operation; `None` where that depends on a free size."""
+    """Whether each axis of a resize shrinks; `None` where that depends on a free size."""
     pairs = zip(op.sizes, (x.known_shape[axis] for axis in op.axes), strict=False)
     by_size = [new < old if isinstance(new, int) and isinstance(old, int) else None for new, old in pairs]
     return by_size or [scale < 1 for scale in op.scales]
@@ -91,7 +91,7 @@ def _part(op: Resize, chosen: list[bool]) -> Resize:
 
 
 def _nearest(graph: Builder, op: Resize, x: Slot, coordinates: str, rounding: str) -> Slot:
-    """The rounding "simple" takes the pixel after where an axis shrinks, and else the one before."""
+    """Nearest resizing. The rounding "simple" rounds up where an axis shrinks, and down elsewhere."""
     shrinks = _shrinks(op, x) if rounding == "simple" else [False] * len(op.axes)
     if None in shrinks:
         graph.inexact("which pixels it picks depends on a size that is free")
@@ -118,7 +118,7 @@ def interpolate(layer: Layer, graph: Builder) -> Slot:
     if op.mode == "nearest" or not op.axes:
         return _nearest(graph, op, x, coordinates, rounding)
     op = replace(op, cubic_coefficient=coefficient) if op.mode == "cubic" else op
-    if name.endswith("pillow"):  # scales only give it the sizes
+    if name.endswith("pillow"):  # in this mode, scales only determine the sizes
         lengths = op.infer(x.fact).outputs[0].shape or ()
         op = replace(op, sizes=tuple(lengths[axis] for axis in op.axes), scales=())
         graph.inexact(COMPUTED_SIZES if None in op.sizes else "")
@@ -147,7 +147,7 @@ def depth_and_space(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("batch_and_space")
 def batch_and_space(layer: Layer, graph: Builder) -> Slot:
-    """Its inputs have an element for every axis. Those at the end that it leaves alone are dropped."""
+    """SpaceToBatch or BatchToSpace. The settings cover every axis; unchanged trailing axes are dropped from them."""
     x = layer.input(0)
     block = list(integers_at(layer, 1, x.rank)[1:])
     amounts = list(zip(sizes_at(layer, 2, x.rank), sizes_at(layer, 3, x.rank), strict=True))[1:]
@@ -179,7 +179,7 @@ def _pair(layer: Layer, name: str) -> tuple[int, ...]:
 
 @lowers("image_patches")
 def image_patches(layer: Layer, graph: Builder) -> Slot:
-    """A patch is ordered by row, column and then channel."""
+    """Extract image patches. Each patch is ordered by row, column and then channel."""
     x = layer.input()
     batch, channels, *sizes = with_rank(x.known_shape, 4)
     same = layer.choice("auto_pad", _SAME)
@@ -203,7 +203,7 @@ def columns_to_image(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("yuv_to_color")
 def yuv_to_color(layer: Layer, graph: Builder) -> Slot:
-    """A single plane has the colours in its last third."""
+    """Convert YUV to colour. An input of a single plane has the chroma in its last third."""
     luma = layer.input(0)
     batch, height, width, _ = with_rank(luma.shape, 4)
     rows: Dim = height if layer.input_count > 1 else quotient(product((height, 2)), 3)

@@ -59,14 +59,14 @@ def gather_elements(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("gather_nd")
 def gather_nd(layer: Layer, graph: Builder) -> Slot:
-    """Before opset 8 the batch axes become one."""
+    """GatherND. Before opset 8, the batch axes are merged into one."""
     shared = layer.integer("batch_dims")
     picked = graph.add(GatherND(shared), layer.input(0), cast(graph, layer.input(1), "int64"))
     return graph.add(Flatten(0, shared - 1), picked) if shared > 1 and opset(layer) < 8 else picked
 
 
 def _updated_sizes(graph: Builder, x: Slot, indices: Slot, updates: Slot) -> Slot | None:
-    """A short vector with some elements replaced, as a pick from both, so that the sizes in it stay known."""
+    """A scatter into a short vector, written as a Gather from old and new elements so that its sizes stay known."""
     places, length = indices.fact.contents, x.shape[0] if x.shape and len(x.shape) == 1 else None
     if not (
         places and isinstance(length, int) and length <= MAX_CONTENTS and element_count(updates.shape) == len(places)
@@ -89,7 +89,7 @@ def scatter_slices_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter")
 def scatter(layer: Layer, graph: Builder) -> Slot:
-    """Along an axis, if it has one as its fourth input."""
+    """A scatter, which runs along an axis if its fourth input gives one."""
     x, indices, updates = map(layer.input, range(3))
     axis = integers_at(layer, 3, 1)[0] if layer.input_count > 3 else None
     mode = layer.choice("reduction", _REDUCTIONS, "update")
@@ -122,7 +122,7 @@ def packed_bags(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("bags")
 def bags(layer: Layer, graph: Builder) -> Slot:
-    """There is a bag for each offset, or the fourth input counts them."""
+    """Embedding bags. There is a bag for each offset, or the fourth input gives their number."""
     table = layer.input(0)
     count = sizes_at(layer, 3, 1) if "Segments" in layer.op else layer.input(2).known_shape[:1]
     return gives(layer, graph, Fact((*count, *table.known_shape[1:]), table.dtype))[0]

@@ -47,7 +47,7 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("split_sizes")
 def split_sizes(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """One size may be -1, for the rest."""
+    """VariadicSplit, in which one size may be -1 for the remainder."""
     x, (axis,), sizes = layer.input(0), integers_at(layer, 1, 1), sizes_at(layer, 2)
     rest = difference(size_along(x.shape, axis), total(size for size in sizes if size != -1))
     parts = tuple(rest if size == -1 else size for size in sizes)
@@ -57,7 +57,7 @@ def split_sizes(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _cut(layer: Layer, graph: Builder, x: Slot, axis: int, index: int, bounds: Sequence[Dim], first: int = 1) -> Slot:
-    """One axis by its start, stop and step. Those that are not known come from the inputs, from `first` on."""
+    """Slice one axis by start, stop and step. Unknown bounds come from the inputs, starting at input `first`."""
     operands = [
         graph.constant([known], "int64") if known is not None else element_at(graph, layer.input(first + i), index)
         for i, known in enumerate(bounds)
@@ -67,7 +67,7 @@ def _cut(layer: Layer, graph: Builder, x: Slot, axis: int, index: int, bounds: S
 
 
 def _is_inside(layer: Layer, axis: int, start: Dim, stop: Dim) -> bool:
-    """A model works only where a free stop lies within a table, as of positions, or within its mask."""
+    """Whether a symbolic stop can be assumed to lie within the axis, as in a table of positions or a mask."""
     if not (isinstance(stop, str) and is_at_most(0, start) and is_at_most(start, stop)):
         return False
     size = size_along(layer.input(0).shape, axis)
@@ -77,7 +77,7 @@ def _is_inside(layer: Layer, axis: int, start: Dim, stop: Dim) -> bool:
 
 
 def _sliced(layer: Layer, graph: Builder, x: Slot, first: int, only: int | None = None) -> Slot:
-    """By the inputs from `first` on: starts, stops, steps and perhaps axes. With `only`, `x` stands for that axis."""
+    """Slice by the inputs from `first` on: starts, stops, steps and perhaps axes. With `only`, `x` is that one axis."""
     starts = sizes_at(layer, first)
     stops, steps = (sizes_at(layer, first + offset, len(starts)) for offset in (1, 2))
     axes = integers_at(layer, first + 3, len(starts)) if layer.input_count > first + 3 else range(len(starts))
@@ -101,7 +101,7 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("update_slice")
 def update_slice(layer: Layer, graph: Builder) -> Slot:
-    """The positions along the axis are cut as the slice is."""
+    """Replace a slice, by slicing the positions along the axis in the same way and scattering to them."""
     x, updates, count = layer.input(0), layer.input(1), len(sizes_at(layer, 2))
     if count != 1:
         return gives(layer, graph, like(x.fact), why="it writes a slice of several axes")[0]
@@ -112,7 +112,7 @@ def update_slice(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("strided_slice")
 def strided_slice_(layer: Layer, graph: Builder) -> Slot:
-    """Axes whose bounds are computed are cut first, one by one."""
+    """StridedSlice. Axes whose bounds are computed are cut first, one by one."""
     x, begins = layer.input(0), sizes_at(layer, 1)
     limits.RANK.check(count := len(begins), "its slice")
     ends, steps = sizes_at(layer, 2, count), sizes_at(layer, 3, count) if layer.input_count > 3 else (1,) * count
@@ -153,7 +153,7 @@ def pad(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tile")
 def tile(layer: Layer, graph: Builder) -> Slot:
-    """The shorter of the shape and the repeats gets ones in front."""
+    """Tile. The shorter of the shape and the repeats is padded with ones in front."""
     x, repeats = layer.input(0), sizes_at(layer, 1)
     spare = x.rank - len(repeats)
     x = graph.add(Unsqueeze(tuple(range(-spare))), x) if spare < 0 else x

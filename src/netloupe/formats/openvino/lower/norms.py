@@ -25,7 +25,7 @@ def softmax(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("batch_norm")
 def batch_norm(layer: Layer, graph: Builder) -> Slot:
-    """Before opset 5 the data come third."""
+    """Batch normalisation. Before opset 5, the data is the third input."""
     order = (0, 1, 2, 3, 4) if opset(layer) >= 5 else (2, 0, 1, 3, 4)
     return graph.add(BatchNorm(1, layer.real("epsilon")), *map(layer.input, order))
 
@@ -37,7 +37,7 @@ def group_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("mvn")
 def mvn(layer: Layer, graph: Builder) -> Slot:
-    """Before opset 6 the axes are all from the channels on, or all after them."""
+    """Mean-variance normalisation. Before opset 6, it covers the spatial axes and optionally the channels."""
     x, epsilon, divides = layer.input(0), layer.real("eps"), layer.flag("normalize_variance")
     if layer.input_count > 1:
         axes, is_inside = _axes(layer, x), layer.choice("eps_mode", {"inside_sqrt": True, "outside_sqrt": False}, True)
@@ -54,7 +54,7 @@ def mvn(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("l2_normalize")
 def l2_normalize(layer: Layer, graph: Builder) -> Slot:
-    """Without axes, it gives 1 for every element but 0."""
+    """L2 normalisation. Without axes, it gives 1 for every nonzero element."""
     x, epsilon = layer.input(0), layer.real("eps")
     axes, adds = _axes(layer, x), layer.choice("eps_mode", {"add": True, "max": False}, True)
     if not axes:

@@ -92,7 +92,7 @@ def swish_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("prelu")
 def prelu(layer: Layer, graph: Builder) -> Slot:
-    """A vector with a slope for each channel lies along axis 1. Any other is broadcast as in NumPy."""
+    """PReLU. A vector with a slope for each channel runs along axis 1; other shapes are broadcast as in NumPy."""
     x, slope = layer.input(0), layer.input(1)
     if (single := single_number(slope)) is not None:
         return graph.add(Activation("leaky_relu", single), x)
@@ -116,7 +116,7 @@ def clamp(layer: Layer, graph: Builder) -> Slot:
 
 
 def _operands(layer: Layer, graph: Builder, count: int = 2) -> list[Slot]:
-    """Ready to be broadcast as in NumPy. PaddlePaddle's way lines the second up with an axis of the first."""
+    """The operands, ready for NumPy broadcasting. The mode "pdpd" aligns the second with an axis of the first."""
     operands = list(map(layer.input, range(count)))
     mode = layer.choice("auto_broadcast", _BROADCASTS)
     if mode == "none":
@@ -179,7 +179,7 @@ def convert_like(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("promote_types")
 def promote_types(layer: Layer, graph: Builder) -> list[Slot]:
-    """The converter has worked the common type out, and the ports state it."""
+    """Cast both inputs to their common type, which the converter has computed and the ports state."""
     layer.ignore("promote_unsafe", "pytorch_scalar_promotion", "u64_integer_promotion_target")
     operands, dtype = [layer.input(0), layer.input(1)], layer.stored_output().dtype
     if not (is_float(dtype) or is_integer(dtype)):

@@ -50,7 +50,7 @@ def _windows(layer: Layer) -> tuple[Window, ...]:
 
 
 def _rounding_down(window: Window, size: Dim) -> Window | None:
-    """The same windows by padding alone, if that is in numbers and each window meets the input."""
+    """An equivalent window that rounds down and has explicit padding; `None` if there is no such window."""
     window = window.with_explicit_padding(size)
     if window.rounding == "floor" or not isinstance(size, int):
         return window if window.rounding == "floor" and not window.same else None
@@ -65,7 +65,7 @@ def _is_read(layer: Layer, index: int) -> bool:
 
 
 def _indices(layer: Layer, graph: Builder, x: Slot, pooled: Slot, each: Sequence[Window]) -> Slot:
-    """Where each maximum lies, counted through the axes from `axis` on."""
+    """The index of each maximum, counted through the axes from `axis` on."""
     shape = with_rank(x.shape, pooled.rank)
     plain = list(map(_rounding_down, each, shape[2:]))
     if None in plain and _is_read(layer, 1):
@@ -87,7 +87,7 @@ def max_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("average_pool")
 def average_pool(layer: Layer, graph: Builder) -> Slot:
-    """If there is padding and it counts, so does what a last window has beyond it, as on the CPU."""
+    """Average pooling. If padding counts towards the average, so does a last window's overhang, as on the CPU."""
     each = _windows(layer)
     excludes = layer.flag("exclude-pad" if layer.states("exclude-pad") else "exclude_pad")
     op = Pool("average", each, image_layout(len(each)), "input" if excludes else "padded")
@@ -109,7 +109,7 @@ def adaptive_pool(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _adaptive_indices(graph: Builder, x: Slot, pooled: Slot) -> Slot:
-    """The first place in each window that holds its maximum, counted through one channel."""
+    """The index within its channel of the first maximum in each adaptive window."""
     sizes, inside = with_rank(x.shape, pooled.rank)[2:], graph.scalar(True, "bool")
     count = len(sizes)
     for axis, (size, parts) in enumerate(zip(sizes, pooled.known_shape[2:], strict=True)):

@@ -34,7 +34,7 @@ lowers = Lowerings()
 
 
 def _kernel(layer: Layer, graph: Builder, index: int = 1) -> tuple[Slot, int]:
-    """With the number of groups, which a grouped convolution has as one more axis in front."""
+    """A convolution's kernel and its number of groups, which a grouped kernel has as an extra first axis."""
     kernel, is_grouped = layer.input(index), layer.op.startswith("Group")
     if kernel.rank < 3 + is_grouped:
         details: Details = {"shape": kernel.shape, "minimum": 3 + is_grouped, "unit": "axes"}
@@ -69,7 +69,7 @@ def binary_convolution(layer: Layer, graph: Builder) -> Slot:
 
 
 def _fitted(window: Window, size: Dim, wanted: Dim, extra: int, mode: str) -> Window | None:
-    """With the padding that makes a transposed convolution's result as long as wanted."""
+    """A transposed convolution's window, with the padding that gives its result the `wanted` length."""
     cut = difference(replace(window, pad_before=0, pad_after=0).transposed_size(size, extra), wanted)
     if not isinstance(cut, int):
         return None
@@ -80,7 +80,7 @@ def _fitted(window: Window, size: Dim, wanted: Dim, extra: int, mode: str) -> Wi
 
 @lowers("deconvolution")
 def deconvolution(layer: Layer, graph: Builder) -> Slot:
-    """Only a stated output size makes "same" pad anything."""
+    """A transposed convolution. "Same" adds padding only if an output size is given."""
     x, (kernel, groups) = layer.input(0), _kernel(layer, graph)
     count = kernel.rank - 2
     layout, extras = image_layout(count), for_each_axis(layer, "output_padding", count, 0)
@@ -136,7 +136,7 @@ def einsum(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("attention")
 def attention(layer: Layer, graph: Builder) -> Slot:
-    """A causal layer passes over its mask, and a mask of one zero stands for none."""
+    """Scaled dot-product attention. A causal layer ignores its mask, and a scalar zero means no mask."""
     query, key, value = map(layer.input, range(3))
     mask, scale, sinks = map(layer.optional_input, range(3, 6))
     is_causal, factor = layer.flag("causal"), single_number(scale)

@@ -14,12 +14,12 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _ZERO_SLACK = 1e-4
-"""In steps: by how much float32 ranges may miss having a level at zero."""
+"""How far, in steps, a float32 range may be from having a level exactly at zero."""
 
 
 @lowers("decompressed")
 def decompressed(layer: Layer, graph: Builder) -> Slot:
-    """The reader has given the weight its scales, so that it is compared and converted as quantised."""
+    """A decompressed weight. The reader has attached its scales, so it is compared and converted as quantised."""
     layer.inputs()
     layer.ignore(*layer.stated_names)
     shape = layer.node.outputs[0].stored_shape if layer.kind == "reshape" else layer.input().shape
@@ -43,7 +43,7 @@ def _as_codes(graph: Builder, x: Slot, low: float, high: float, levels: int) -> 
 
 @lowers("fake_quantize")
 def fake_quantize(layer: Layer, graph: Builder) -> Slot:
-    """It is worked out in float32, as the runtime does for float16 too."""
+    """FakeQuantize, computed in float32 as the runtime does even for float16."""
     layer.choice("auto_broadcast", {"numpy": True, "none": True}, True)
     given, levels = [layer.input(index) for index in range(5)], layer.integer("levels")
     if not 2 <= levels <= 2**32:

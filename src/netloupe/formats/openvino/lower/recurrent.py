@@ -44,7 +44,7 @@ def _operation(layer: Layer, graph: Builder, direction: Literal["forward", "reve
 
 
 def _weights(layer: Layer, graph: Builder, op: Recurrent, stored: Sequence[Slot]) -> list[Slot]:
-    """In ONNX's order of gates. It has two biases, where OpenVINO has their sum and perhaps a GRU's last part."""
+    """The weights in ONNX's form. ONNX has two biases, where OpenVINO has their sum and perhaps a GRU's last part."""
     if op.cell == "lstm":
         order = layer.choice("weights_format", _GATE_ORDERS, "fico") if opset(layer) < 4 else "fico"
         layer.ignore("weights_format")
@@ -73,7 +73,7 @@ def sequence(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("cell")
 def cell(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A sequence of one step."""
+    """A single cell, lowered as a sequence of one step."""
     op = _operation(layer, graph, "forward")
     count = 2 if op.cell == "lstm" else 1
     x, *rest = (graph.add(Unsqueeze((0,)), layer.input(index)) for index in range(4 + count))

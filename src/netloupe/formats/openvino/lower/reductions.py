@@ -25,7 +25,7 @@ _FUNCTIONS: Mapping[str, ReduceFunction] = {
 
 @lowers("reduce")
 def reduce(layer: Layer, graph: Builder) -> Slot:
-    """Without axes, each element is reduced on its own."""
+    """A reduction. Without axes, each element is reduced on its own."""
     x, axes, keeps_axes = layer.input(0), integers_at(layer, 1), layer.flag("keep_dims")
     function = _FUNCTIONS[layer.kind]
     if not axes or x.shape == ():
@@ -35,7 +35,7 @@ def reduce(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("top_k")
 def top_k(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It takes no more than there are. Any order will do where it promises none."""
+    """TopK, with the count capped at the axis's size. Where no order is promised, we sort by value."""
     x, (count,), axis = layer.input(0), sizes_at(layer, 1, 1), layer.integer("axis")
     largest, size = layer.choice("mode", {"max": True, "min": False}, True), size_along(x.shape, axis)
     by_index = layer.choice("sort", {"value": False, "none": False, "index": True}, False)

@@ -46,7 +46,7 @@ def reshape_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("squeeze")
 def squeeze(layer: Layer, graph: Builder) -> Slot:
-    """An axis that is known to be longer than 1 stays."""
+    """Squeeze. A listed axis that is known to be longer than 1 stays."""
     x, may_skip = layer.input(0), layer.flag("allow_axis_skip")
     axes = integers_at(layer, 1) if layer.input_count > 1 else ()
     if not axes or x.shape is None:
@@ -66,7 +66,7 @@ def unsqueeze(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("transpose")
 def transpose(layer: Layer, graph: Builder) -> Slot:
-    """Without an order, it reverses the axes."""
+    """Transpose, which reverses the axes if it is given no order."""
     x = layer.input(0)
     return graph.add(Transpose(integers_at(layer, 1) or tuple(reversed(range(x.rank)))), x)
 
@@ -79,7 +79,7 @@ def expand(layer: Layer, graph: Builder) -> Slot:
         rank = len(sizes_at(layer, 1))
         kept = axis_indices(integers_at(layer, 2), rank)
         x = graph.add(Unsqueeze(tuple(axis for axis in range(rank) if axis not in kept)), x) if len(kept) < rank else x
-    layer.optional_input(2)  # the other modes pass over it
+    layer.optional_input(2)  # the other modes ignore this input
     if sizes is None or x.shape is None:
         return with_computed_sizes(graph, "Expand", None if mode == "bidirectional" else sizes, x, target)
     if mode == "bidirectional":
@@ -101,7 +101,7 @@ def shape_of(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("range")
 def range_(layer: Layer, graph: Builder) -> Slot:
-    """The bounds take the result's type first."""
+    """Range. The bounds are cast to the result's type first."""
     bounds = list(map(layer.input, range(3)))
     dtype = stated_dtype(layer, "output_type") if layer.states("output_type") else bounds[0].dtype
     exact = dtype if dtype in ("int32", "float64") else "float32" if is_float(dtype) else "int64"

@@ -15,7 +15,7 @@ _AUTO_PADS |= {"notset": "explicit", "auto": "same_lower"}
 
 
 def opset(layer: Layer) -> int:
-    """Early converters wrote "extension" or "experimental" for operators that the runtime takes from opset 6."""
+    """A layer's opset. Early converters wrote "extension" or "experimental" for what the runtime takes from opset 6."""
     stated = layer.raw("opset")
     return stated if isinstance(stated, int) else NEWEST_OPSET if stated is None else 6
 
@@ -39,7 +39,7 @@ def auto_pad(layer: Layer) -> str:
 
 
 def windows(layer: Layer, kernel: Sequence[Dim], *, pads_to_same: bool = True) -> tuple[Window, ...]:
-    """Any `auto_pad` but "explicit" overrides the pads."""
+    """A layer's sliding windows. Any `auto_pad` other than "explicit" overrides the pads."""
     sizes = [size for size in kernel if isinstance(size, int)]
     if len(sizes) < len(kernel):
         raise UnknownShapeError("the size of its kernel is not known")

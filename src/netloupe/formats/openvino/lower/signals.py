@@ -18,7 +18,7 @@ lowers = Lowerings()
 
 
 def _transformed(graph: Builder, x: Slot, axis: int, length: Dim, is_inverse: bool) -> Slot:
-    """ONNX's DFT needs an axis before the one that it transforms."""
+    """Transform one axis. ONNX's DFT needs an axis before the one that it transforms, so one is added."""
     x = graph.add(Unsqueeze((0,)), x)
     shape = (*replace_dim(x.known_shape, axis + 1, length)[:-1], 2)
     op = OnnxOp("DFT", (Fact(shape, x.dtype),), (("inverse", int(is_inverse)),), since=20)
@@ -27,7 +27,7 @@ def _transformed(graph: Builder, x: Slot, axis: int, length: Dim, is_inverse: bo
 
 @lowers("fourier")
 def fourier(layer: Layer, graph: Builder) -> Slot:
-    """A length of -1 is that of the input."""
+    """A Fourier transform, in which a length of -1 means the input's length."""
     x, takes_reals, gives_reals = layer.input(0), layer.op == "RDFT", layer.op == "IRDFT"
     x = graph.add(Unsqueeze((-1,)), x) if takes_reals else x
     axes = [axis_index(axis, x.rank - 1) for axis in integers_at(layer, 1)]

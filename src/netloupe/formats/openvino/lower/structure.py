@@ -1,4 +1,4 @@
-"""A model's ends, its variables, and the layers of files before IR 10."""
+"""A model's inputs and outputs, its variables, and the layers of files before IR 10."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def identity(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("read_variable")
 def read_variable(layer: Layer, graph: Builder) -> Slot:
-    """A state with free sizes, such as a cache, is shown as it is in the first inference."""
+    """Read a variable. A state with free sizes, such as a cache, is shown as it is in the first inference."""
     layer.ignore("variable_shape", "variable_type")
     first, stored = layer.optional_input(0), layer.stored_output()
     shape = stored.shape if first is None else first.shape
@@ -48,7 +48,7 @@ def assign_variable(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("early")
 def early(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The shapes are the stored ones. Each weight of a product is used once for each position."""
+    """A layer from before IR 10, with its stored shapes. Its MACs are its weights times its positions."""
     facts = [layer.stored_output(index) for index in range(layer.output_count)]
     inputs, kind = list(map(layer.optional_input, range(layer.input_count))), layer.kind
     macs: Dim = None if kind in kinds.PRODUCTS or kind == "loop" else 0

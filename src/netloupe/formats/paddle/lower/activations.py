@@ -53,7 +53,7 @@ _COMPOSED: Mapping[str, Callable[[Layer, Builder, Slot], Slot]] = {
 
 @lowers(*_SINGLE)
 def activation(layer: Layer, graph: Builder) -> Slot:
-    """Current kernels pass over the settings that old programs have for relu6, swish and hardswish."""
+    """An activation. Current kernels ignore the settings that old programs have for relu6, swish and hardswish."""
     return graph.add(_SINGLE[layer.operator.rule](layer), layer.input(0))
 
 
@@ -94,7 +94,7 @@ def swiglu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("dropout")
 def dropout(layer: Layer, graph: Builder) -> Slot:
-    """In its older mode, it scales its input down at inference."""
+    """Dropout. In its older mode, it scales its input down at inference."""
     x, modes = layer.input(0), {"upscale_in_train": False, "downgrade_in_infer": True, "downscale_in_infer": True}
     share, scales_down = number(layer, graph, "p", x.dtype), layer.choice("mode", modes)
     layer.ignore("seed", "fix_seed", "axis")

@@ -46,7 +46,7 @@ def unary(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("round")
 def round_(layer: Layer, graph: Builder) -> Slot:
-    """Before Paddle 3, which also brought `decimals`, a tie went away from zero."""
+    """Round. Before Paddle 3, which also added `decimals`, a tie was rounded away from zero."""
     x = layer.input(0)
     if layer.states("decimals"):
         return graph.add(Unary("round"), x)
@@ -54,7 +54,7 @@ def round_(layer: Layer, graph: Builder) -> Slot:
 
 
 def _lined_up(layer: Layer, graph: Builder, x: Slot, y: Slot) -> tuple[Slot, Slot]:
-    """`axis` is where the operand with fewer axes begins in the other. It may have ones beyond that one's end."""
+    """Align the shorter operand at `axis` of the other. It may have extra axes of size 1 beyond the other's end."""
     axis = layer.integer("axis", -1)
     if axis == -1 or x.rank == y.rank:
         return x, y
@@ -91,7 +91,7 @@ def bitwise_(layer: Layer, graph: Builder) -> Slot:
 
 
 def in_type_of(x: Slot, operand: float | Slot) -> float | Slot:
-    """A setting, as a kernel for the type of `x` holds it."""
+    """A setting converted as a kernel for the type of `x` would convert it."""
     if isinstance(operand, Slot) or not is_integer(x.dtype):
         return operand
     if not math.isfinite(operand):
@@ -122,7 +122,7 @@ def power(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("clip")
 def clip(layer: Layer, graph: Builder) -> Slot:
-    """An open end is written as the largest number of the type."""
+    """Clip. An open end is written as the largest number of the type."""
     x = layer.input(0)
     bounds = (number(layer, graph, name, x.dtype) for name in ("min", "max"))
     low, high = (
@@ -163,7 +163,7 @@ def cast_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("identity")
 def identity(layer: Layer, graph: Builder) -> Slot:
-    """A second input is only the variable to write to, or one to wait for."""
+    """A copy. A second input is only the variable to write to, or one to wait for."""
     layer.ignore("dst_place_type", "blocking", "col", "name")
     for index in range(1, layer.input_count):
         layer.optional_input(index)

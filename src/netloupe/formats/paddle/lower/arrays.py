@@ -41,7 +41,7 @@ def _items(layer: Layer) -> Slot:
 
 @lowers("array_write")
 def array_write(layer: Layer, graph: Builder) -> Slot:
-    """It replaces an item, or adds one at the end."""
+    """Write to an array, either replacing an item or adding one at the end."""
     items, item, index = layer.input(0), graph.add(Unsqueeze((0,)), layer.input(1)), size(layer, graph, "i")
     length = items.known_shape[0] if items.rank else None
     if isinstance(index, int) and isinstance(length, int) and index > length:

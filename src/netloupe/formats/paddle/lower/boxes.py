@@ -56,14 +56,14 @@ def _by_anchor(graph: Builder, x: Slot, anchors: int, fields: int) -> Slot:
 
 
 def _cells(graph: Builder, rows: Dim, columns: Dim, dtype: str | None) -> Slot:
-    """Rows × columns × (x, y)."""
+    """The coordinates of a grid's cells, as rows × columns × (x, y)."""
     across, down = positions(graph, columns, dtype), graph.add(Unsqueeze((1,)), positions(graph, rows, dtype))
     return stack(graph, [graph.add(Expand((rows, columns)), each) for each in (across, down)], -1)
 
 
 @lowers("yolo_box")
 def yolo_box(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Gives corners in pixels of the image, and scores. Both are zeros where the confidence is too low."""
+    """Decode YOLO boxes into corners in image pixels, and scores. Both are zero where the confidence is too low."""
     x, anchors, classes = layer.input(0), layer.integers("anchors"), layer.count("class_num")
     (_, channels, rows, columns), count = with_rank(x.known_shape, 4), len(anchors) // 2
     with_length("anchors", anchors, max(2 * count, 2))
@@ -119,7 +119,7 @@ def prior_box(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("box_coder")
 def box_coder(layer: Layer, graph: Builder) -> Slot:
-    """Boxes that are not normalised include their last pixel."""
+    """Encode or decode boxes. Boxes that are not normalised include their last pixel."""
     priors, variances, targets = layer.input(0), layer.optional_input(1), layer.input(2)
     with_rank(priors.known_shape, 2)
     extra, listed, axis = int(not layer.flag("box_normalized")), layer.reals("variance"), layer.integer("axis")
@@ -140,7 +140,7 @@ def box_coder(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("roi_align")
 def roi_align_(layer: Layer, graph: Builder) -> Slot:
-    """The boxes of each image follow one another, and `boxes_num` counts them."""
+    """RoI align. The boxes are grouped by image, and `boxes_num` gives the number for each image."""
     x, boxes, counts = layer.input(0), layer.input(1), layer.optional_input(2)
     size, rows = (layer.count("pooled_height"), layer.count("pooled_width")), with_rank(boxes.shape, 2)[0]
     if counts and counts.shape != (1,):

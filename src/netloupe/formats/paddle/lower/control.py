@@ -26,8 +26,11 @@ def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _first_states(layer: Layer, graph: Builder, operands: Sequence[Slot]) -> Sequence[Slot]:
-    """Some start without the shape that the body gives them: an empty array, and the placeholder of a variable that
-    the body only writes. They become zeros of that shape."""
+    """A loop's initial states.
+
+    Two kinds start without the shape that the body gives them: an empty array, and the placeholder of a variable that
+    the body only writes. They become zeros of that shape.
+    """
     node, states = layer.node, operands[: layer.output_count]
     body = node.subgraphs.get("body")
     if body is None:
@@ -54,7 +57,7 @@ def _first_states(layer: Layer, graph: Builder, operands: Sequence[Slot]) -> Seq
 
 @lowers("while")
 def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """After the condition come the states, and then the outer values that the body only reads."""
+    """A while loop. Its inputs are the condition, the states, and then the outer values that the body only reads."""
     layer.ignore("is_test")
     if any(value.absent for value in layer.node.inputs):
         raise UnknownShapeError("a variable that is read later has no value before its first step")
@@ -69,7 +72,7 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("select")
 def select(layer: Layer, graph: Builder) -> Slot:
-    """On its own, without the two blocks that it usually follows."""
+    """A `select_input` on its own, without the two blocks that it usually follows."""
     parts = layer.inputs()[1:] or [layer.input(1)]
     graph.explain("it depends on which branch is taken")
     result = Fact(common_shape([part.shape for part in parts]), parts[0].dtype)

@@ -1,4 +1,4 @@
-"""Resizing and sampling images, and trading positions for channels."""
+"""Resizing and sampling images, and moving pixels to or from the channels."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ _METHODS: Mapping[str, tuple[_Mode, int]] = {
     "bicubic": ("cubic", 2),
     "nearest": ("nearest", 0),
 }
-"""With the number of spatial axes, where that is fixed."""
+"""Each resize mode, with its number of spatial axes where that is fixed."""
 
 
 def _scales(layer: Layer, graph: Builder, count: int) -> tuple[float, ...]:
@@ -83,7 +83,7 @@ def _target(layer: Layer, graph: Builder, x: Slot) -> tuple[list[Size], tuple[fl
 
 
 def _coordinates(layer: Layer, mode: _Mode, wanted: Shape) -> Coordinates:
-    """An axis of one pixel takes the first, wherever the others lie."""
+    """A resize's coordinate mode. An output axis of one pixel samples the first pixel, even with half-pixel centres."""
     is_centered = layer.integer("align_mode") == 0 or mode == "cubic"
     if layer.flag("align_corners"):
         return "align_corners"
@@ -93,7 +93,7 @@ def _coordinates(layer: Layer, mode: _Mode, wanted: Shape) -> Coordinates:
 
 
 def _resized(layer: Layer, graph: Builder, x: Slot, mode: _Mode) -> Slot:
-    """`x` has its channels first."""
+    """Resize `x`, which must have its channels first."""
     (listed, scales), axes = _target(layer, graph, x), tuple(range(2, x.rank))
     wanted, given = as_dims(listed), x.known_shape[2:]
     coordinates = _coordinates(layer, mode, wanted)

@@ -31,7 +31,7 @@ _COMBINATIONS = {"assign": "update", "add": "add", "mul": "mul", "multiply": "mu
 
 
 def _as_list(graph: Builder, indices: Slot) -> Slot:
-    """A list of indices may come as a column."""
+    """Indices as a vector. They may be given as a column."""
     return graph.add(Squeeze((1,)), indices) if indices.rank == 2 else indices
 
 
@@ -54,7 +54,7 @@ def gather_elements(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter")
 def scatter(layer: Layer, graph: Builder) -> Slot:
-    """Without `overwrite`, each named row becomes the sum of its updates."""
+    """Scatter rows. Without `overwrite`, each indexed row becomes the sum of its updates."""
     x, indices, updates = layer.input(0), _as_list(graph, layer.input(1)), layer.input(2)
     if layer.flag("overwrite"):
         return scatter_slices(graph, x, indices, updates, 0)
@@ -100,7 +100,7 @@ def masked_select(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("one_hot")
 def one_hot(layer: Layer, graph: Builder) -> Slot:
-    """The first version takes indices with a last axis of 1."""
+    """One-hot encoding. The operator's first version takes indices with a last axis of 1."""
     indices, (depth,) = layer.input(0), as_dims([size(layer, graph, "num_classes")])
     layer.ignore("allow_out_of_range")
     if depth is None:

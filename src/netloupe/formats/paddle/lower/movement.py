@@ -1,4 +1,4 @@
-"""Joining, cutting, padding and turning."""
+"""Joining, cutting, padding and flipping."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _PAD_MODES: Mapping[str, movement.PadMode] = {**movement.PAD_MODES, "edge": "edg
 
 @lowers("concat")
 def concat(layer: Layer, graph: Builder) -> Slot:
-    """An axis that the model computes follows the parts."""
+    """Concatenation. A computed axis is an extra input after the parts."""
     parts = layer.inputs()
     if not layer.states("other_inputs"):
         return movement.cat(graph, parts, layer.integer("axis"))
@@ -58,7 +58,7 @@ def unstack_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("split")
 def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """One section may be -1, and takes the rest."""
+    """Split. One section may be -1, which takes the rest."""
     x, axis = layer.input(0), integer(layer, graph, "axis")
     sections = sizes(layer, graph, "sections")
     layer.ignore("num")
@@ -74,7 +74,7 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _padded(layer: Layer, graph: Builder, pairs: Sequence[Sequence[Size]]) -> Slot:
-    """`pairs` are for all axes, from the first on."""
+    """Pad the input. `pairs` has the amounts for every axis, starting from the first."""
     x = layer.input(0)
     value = number(layer, graph, "pad_value", x.dtype)
     if isinstance(value, Slot):

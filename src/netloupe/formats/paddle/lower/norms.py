@@ -15,7 +15,7 @@ lowers = Lowerings()
 
 
 def _weights(layer: Layer, graph: Builder, *indices: int) -> Sequence[Slot | None]:
-    """In the input's type: a float16 model keeps them as float32."""
+    """Optional weights, cast to the input's type. A float16 model stores them as float32."""
     dtype = layer.input(0).dtype
     return [weight and cast(graph, weight, dtype) for weight in map(layer.optional_input, indices)]
 
@@ -39,7 +39,7 @@ def channel_affine(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("layer_norm")
 def layer_norm(layer: Layer, graph: Builder) -> Slot:
-    """Its scale and bias are flat, however many axes it covers."""
+    """Layer norm. Its scale and bias are flat, however many axes it covers."""
     x = layer.input(0)
     first = axis_index(layer.integer("begin_norm_axis"), x.rank)
     covered = x.known_shape[first:]
@@ -68,7 +68,7 @@ def l2_normalize(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("lrn")
 def lrn(layer: Layer, graph: Builder) -> Slot:
-    """Its alpha is for the sum of the squares, not their mean."""
+    """Local response normalisation. Paddle's alpha applies to the sum of the squares, not to their mean."""
     size = layer.count("n")
     op = LRN((channel_axis(layer),), size, layer.real("alpha") * size, layer.real("beta"), layer.real("k"))
     return graph.add(op, layer.input(0))

@@ -49,7 +49,7 @@ def _flattened_from(graph: Builder, x: Slot, kept: int) -> Slot:
 
 @lowers("flattened_product")
 def flattened_product(layer: Layer, graph: Builder) -> Slot:
-    """Both operands are seen as matrices. The result has the axes of the first one's rows and the second's columns."""
+    """A product of operands flattened to matrices. The result has the first's row axes and the second's column axes."""
     x, y, kept = (
         _flattened_from(graph, layer.input(0), layer.integer("x_num_col_dims")),
         layer.input(1),
@@ -94,7 +94,7 @@ def einsum(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("recurrent")
 def recurrent_(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It has two matrices for each layer and direction, and then two biases for each."""
+    """A stacked RNN. It has two matrices for each layer and direction, and then two biases for each."""
     cell, count, directions = layer.choice("mode", _CELLS), layer.count("num_layers"), 1 + layer.flag("is_bidirec")
     if count > MAX_LAYERS:
         raise UnknownShapeError(f"it has {count:,} layers")
@@ -123,7 +123,7 @@ def recurrent_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("embedding")
 def embedding(layer: Layer, graph: Builder) -> Slot:
-    """The first version takes indices with a last axis of 1."""
+    """An embedding. The operator's first version takes indices with a last axis of 1."""
     indices, table, padding = layer.input(0), layer.input(1), layer.integer("padding_idx")
     layer.ignore("sparse", "is_test")
     if layer.op == "lookup_table":

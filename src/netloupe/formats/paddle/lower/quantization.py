@@ -26,14 +26,14 @@ def _top_code(bits: int) -> int:
 
 
 def _pass_over_training(layer: Layer, first_input: int) -> None:
-    """The running averages from which training takes the scale."""
+    """Ignore the settings and running averages from which training derives the scale."""
     layer.ignore("moving_rate", "window_size", "is_test")
     for index in range(first_input, layer.input_count):
         layer.optional_input(index)
 
 
 def _flat(graph: Builder, scale: Slot) -> Slot:
-    """A single number or a vector. Files also hold them with further axes of 1."""
+    """A scale as a single number or a vector. Files may store it with extra axes of size 1."""
     count = element_count(scale.shape)
     return reshape(graph, scale, () if count == 1 else (count or -1,))
 
@@ -45,7 +45,7 @@ def _spread(graph: Builder, x: Slot, scale: Slot, axis: int) -> Slot:
 
 
 def _rounded(layer: Layer, graph: Builder, x: Slot, scale: Slot, low: int, high: int) -> Slot:
-    """The codes, as real numbers. `round_type` 0 takes the even neighbour at a tie, and 1 the one further from zero."""
+    """The codes, as real numbers. `round_type` 0 rounds a tie to even, and 1 rounds it away from zero."""
     steps = graph.binary("div", graph.binary("mul", x, high), graph.binary("max", scale, _LEAST_SCALE))
     if layer.choice("round_type", {0: True, 1: False}):
         return graph.add(Clip(low, high), graph.add(Unary("round"), steps))
@@ -54,7 +54,7 @@ def _rounded(layer: Layer, graph: Builder, x: Slot, scale: Slot, low: int, high:
 
 
 def _linear_settings(layer: Layer, graph: Builder) -> tuple[Slot, int, int, int]:
-    """The scale, its axis, and the least and the greatest code. Paddle's kernels do not use the zero point."""
+    """The scale, its axis, and the smallest and largest code. Paddle's kernels do not use the zero point."""
     top, scale, axis = _top_code(layer.integer("bit_length")), layer.input(1), layer.integer("quant_axis")
     _pass_over_training(layer, 2)
     if element_count(scale.shape) != 1:
@@ -75,7 +75,7 @@ def _int8_operands(graph: Builder, scale: Slot, top: int) -> tuple[Slot, Slot]:
 
 @lowers("quantize_linear")
 def quantize_linear(layer: Layer, graph: Builder) -> Slot:
-    """Paddle holds the codes as real numbers. Where only dequantisers read them, they are int8 here."""
+    """Quantise. Paddle holds the codes as real numbers; where only dequantisers read them, we make them int8."""
     x, (scale, axis, low, high) = layer.input(0), _linear_settings(layer, graph)
     if not layer.flag("is_test"):
         graph.inexact(_TRAINING)
@@ -102,7 +102,7 @@ def dequantize_linear(layer: Layer, graph: Builder) -> Slot:
 
 
 def _through_int8(layer: Layer, graph: Builder, x: Slot, scale: Slot, axis: int) -> Slot:
-    """As ONNX spells it, which differs only in which neighbour an exact tie takes."""
+    """Quantise to int8 and back with ONNX's operations, which differ only in how they round an exact tie."""
     if layer.choice("round_type", {0: False, 1: True}) and scale.source == "input":  # it leaves the code -128 out
         known = scale.fact.contents or ()
         if len(known) == 1 and isinstance(known[0], float):
@@ -115,7 +115,7 @@ def _through_int8(layer: Layer, graph: Builder, x: Slot, scale: Slot, axis: int)
 
 @lowers("fake_quantize")
 def fake_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its scale is stored, or else the largest magnitude in its input. It gives the codes, or the rounded values."""
+    """Fake quantisation, with a stored scale or the input's largest magnitude. It returns codes or rounded values."""
     x, top = layer.input(0), _top_code(layer.integer("bit_length"))
     axis = axis_index(layer.integer("quant_axis"), x.rank) if layer.defines("quant_axis") else None
     if len(layer.operator.inputs) > 1:
@@ -144,7 +144,7 @@ def fake_dequantize(layer: Layer, graph: Builder) -> Slot:
         return graph.binary(
             "div", graph.binary("mul", x, _spread(graph, x, layer.input(1), 0)), layer.real("max_range")
         )
-    # With two scales it follows a layer, and has the kernel's for each channel and then the input's.
+    # With two scales, this follows a layer: the kernel's scale for each channel comes first, then the input's.
     scales, bits = layer.inputs()[1:], layer.integers("quant_bits")
     axis, columns = layer.integer("quant_axis"), layer.integer("x_num_col_dims")
     if len(scales) > len(bits):

@@ -38,7 +38,7 @@ def flatten_to_matrix(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("squeeze")
 def squeeze(layer: Layer, graph: Builder) -> Slot:
-    """A named axis that is longer than 1 stays. A free one is taken to be 1, as Paddle does when it saves a program."""
+    """Squeeze. A listed axis longer than 1 stays. A free one is assumed to be 1, as Paddle does when saving."""
     x, axes = layer.input(0), integers(layer, graph, "axis")
     if not axes or x.shape == ():
         return as_stored(layer, graph, movement.squeeze(graph, x, None))
@@ -49,7 +49,7 @@ def squeeze(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("unsqueeze")
 def unsqueeze(layer: Layer, graph: Builder) -> Slot:
-    """It inserts one axis after the other."""
+    """Unsqueeze, which inserts its axes one after the other."""
     x = layer.input(0)
     is_new = [False] * x.rank
     for axis in integers(layer, graph, "axis"):

@@ -37,7 +37,7 @@ def is_given(layer: Layer, name: str) -> bool:
 
 
 def sizes(layer: Layer, graph: Builder, name: str) -> list[Size]:
-    """Whole numbers. One that only the running model knows is a slot."""
+    """A setting as a list of integers. An item that is known only at run time is a slot."""
     operand = named_input(layer, name)
     if operand is None:
         return list(layer.integers(name))
@@ -64,7 +64,7 @@ def size(layer: Layer, graph: Builder, name: str) -> Size:
 
 
 def integers(layer: Layer, graph: Builder, name: str) -> tuple[int, ...]:
-    """For what must be known before the model runs, such as axes."""
+    """A list of integers that must be known before the model runs, such as axes."""
     listed = sizes(layer, graph, name)
     known = tuple(each for each in listed if isinstance(each, int))
     if len(known) < len(listed):
@@ -78,7 +78,7 @@ def integer(layer: Layer, graph: Builder, name: str) -> int:
 
 
 def number(layer: Layer, graph: Builder, name: str, dtype: str | None) -> float | Slot:
-    """A single number: itself if it is known, and else a scalar of this type."""
+    """A setting as a plain number if it is known, and otherwise as a scalar of this type."""
     operand = named_input(layer, name)
     if operand is None:
         stated = layer.raw(name)
@@ -106,7 +106,7 @@ def stated_dtype(layer: Layer) -> str | None:
 
 
 def as_stored(layer: Layer, graph: Builder, result: Slot) -> Slot:
-    """Before Paddle 2.5, a single number was a vector."""
+    """Turn a scalar result into a vector if the file stores it as one, as Paddle did before 2.5."""
     if result.shape == () and layer.output_count and layer.node.outputs[0].stored_shape == (1,):
         return at_least_vector(graph, result)
     return result

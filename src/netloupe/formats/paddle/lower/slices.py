@@ -55,7 +55,7 @@ def _part(graph: Builder, x: Slot, bounds: _Bounds) -> Slot:
 
 @lowers("slice", "strided_slice")
 def slice_(layer: Layer, graph: Builder) -> Slot:
-    """Along the axes of `decrease_axis`, it takes one element and drops the axis."""
+    """A slice. Along the axes in `decrease_axis`, it takes one element and drops the axis."""
     x, bounds = layer.input(0), _bounds(layer, graph, "strides")
     dropped = axis_indices(layer.integers("decrease_axis"), x.rank)
     result = _part(graph, x, {axis: bound for axis, bound in bounds.items() if axis not in dropped})
@@ -66,7 +66,7 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("crop")
 def crop(layer: Layer, graph: Builder) -> Slot:
-    """A size of -1 takes the rest."""
+    """A crop, in which a size of -1 takes the rest."""
     x, lengths = layer.input(0), sizes(layer, graph, "shape")
     starts = sizes(layer, graph, "offsets") or [0] * x.rank
     with_length("shape", lengths, x.rank)
@@ -77,7 +77,7 @@ def crop(layer: Layer, graph: Builder) -> Slot:
 
 
 def _updates(layer: Layer, graph: Builder, x: Slot, dropped: Sequence[int]) -> Slot:
-    """What it writes, with an axis for each of those of `x`."""
+    """The values to write, with an axis for each axis of `x`."""
     values = named_input(layer, "value") or listed_constant(layer, graph, x.dtype)
     layer.ignore("shape", "values", "dtype")
     rank = x.rank - len(dropped)
@@ -88,7 +88,7 @@ def _updates(layer: Layer, graph: Builder, x: Slot, dropped: Sequence[int]) -> S
 
 @lowers("set_value")
 def set_value(layer: Layer, graph: Builder) -> Slot:
-    """`x[slices] = values`. Slicing the positions of the elements tells where each value goes."""
+    """`x[slices] = values`. Slicing the positions of the elements shows where each value goes."""
     x, bounds = layer.input(0), _bounds(layer, graph, "steps")
     if layer.integers("none_axes"):
         return graph.opaque("it adds axes to the part that it writes", layer.inputs(), like(x.fact))[0]

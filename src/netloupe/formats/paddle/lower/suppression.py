@@ -46,7 +46,7 @@ def matrix_nms(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _best(graph: Builder, scores: Slot, count: int) -> Slot:
-    """The same scores, without all but the largest along the last axis."""
+    """The scores with all but the `count` largest along the last axis masked out."""
     length = scores.known_shape[-1]
     if count < 0 or (isinstance(length, int) and count >= length):
         return scores
@@ -81,7 +81,7 @@ def _kept(layer: Layer, graph: Builder, boxes: Slot, scores: Slot) -> Slot:
 
 @lowers("multiclass_nms")
 def multiclass_nms(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It also gives each detection's index among all boxes, and the number of detections in each image."""
+    """Multi-class NMS. It also returns each detection's index among all boxes, and the count for each image."""
     boxes, scores = layer.input(0), layer.input(1)
     if scores.rank != 3 or size_along(boxes.shape, -1) != 4 or layer.optional_input(2):
         return _shapes_only(layer, graph, "its boxes differ by class, or are polygons")
@@ -114,7 +114,7 @@ def proposals(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("nms")
 def nms(layer: Layer, graph: Builder) -> Slot:
-    """Its boxes come sorted, the best first."""
+    """Plain NMS, whose boxes are already sorted with the best first."""
     boxes = layer.input(0)
     count: Dim = with_rank(boxes.shape, 2)[0]
     if count is None:

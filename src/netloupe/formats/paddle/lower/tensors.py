@@ -21,7 +21,7 @@ _RANDOM = "it draws random numbers"
 
 
 def _element(value: float, dtype: str | None) -> float:
-    """A number as this type holds it."""
+    """A number converted to this element type."""
     if dtype == "bool":
         return bool(value)
     if not is_integer(dtype):
@@ -57,7 +57,7 @@ def fill_like(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("fill_for_batch")
 def fill_for_batch(layer: Layer, graph: Builder) -> Slot:
-    """One of its sizes is that of an axis of its input."""
+    """A filled tensor, one of whose sizes is copied from an axis of the input."""
     x, shape, axis = layer.input(0), sizes(layer, graph, "shape"), layer.integer("input_dim_idx")
     length = x.known_shape[axis_index(axis, x.rank)]
     shape[axis_index(layer.integer("output_dim_idx"), len(shape))] = (
@@ -103,7 +103,7 @@ def size_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("range")
 def range_(layer: Layer, graph: Builder) -> Slot:
-    """A binary program does not state its type, which is that of its bounds."""
+    """A range. A binary program does not state its type, which is that of its bounds."""
     dtype = stated_dtype(layer) or layer.stored_output().dtype or "int64"
     return graph.add(Range(), *(_scalar(layer, graph, name, dtype) for name in ("start", "end", "step")))
 

@@ -44,7 +44,7 @@ def _by_axis(layer: Layer, name: str, count: int) -> tuple[int, ...]:
 
 
 def _windows(layer: Layer, kernel: Sequence[int], rounding: Rounding = "truncate") -> tuple[Window, ...]:
-    """The padding has one amount for each axis, or two. "SAME" also switches the dilation off."""
+    """A layer's sliding windows. The padding has one or two amounts for each axis. "SAME" also disables dilation."""
     count, algorithm, amounts = len(kernel), layer.choice("padding_algorithm", _PADDINGS), layer.integers("paddings")
     strides, dilations = _by_axis(layer, "strides", count), _by_axis(layer, "dilations", count)
     if algorithm == "SAME":
@@ -77,7 +77,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("deconvolution")
 def deconvolution(layer: Layer, graph: Builder) -> Slot:
-    """Its "SAME" is the padding that a convolution of its input would have."""
+    """A transposed convolution. Its "SAME" is the padding that a convolution of its input would have."""
     x, kernel, count = layer.input(0), layer.input(1), _axis_count(layer)
     layout = data_layout(layer, count)
     given = spatial_sizes(with_rank(x.shape, count + 2), layout)
@@ -101,13 +101,13 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
 @lowers("deformable_convolution")
 def deformable_convolution(layer: Layer, graph: Builder) -> Slot:
     x, offset, kernel = map(layer.input, range(3))
-    layer.ignore("im2col_step", "deformable_groups")  # the offsets' channels tell their groups
+    layer.ignore("im2col_step", "deformable_groups")  # the number of offset channels implies the groups
     windows = _windows(layer, _kernel_size(kernel, 2), "floor")
     return aten.deform_conv2d(graph, x, offset, kernel, None, layer.optional_input(3), windows, layer.count("groups"))
 
 
 def _within(window: Window, size: Dim) -> Window:
-    """A window that is longer than an axis without padding covers just that axis."""
+    """Shrink a window that is longer than an unpadded axis, so that it covers just that axis."""
     is_unpadded = not (window.same or window.pad_before or window.pad_after)
     if is_unpadded and isinstance(size, int) and 0 < size < window.kernel < size + window.stride:
         return Window(size, window.stride)
@@ -115,7 +115,7 @@ def _within(window: Window, size: Dim) -> Window:
 
 
 def _pool(layer: Layer, graph: Builder, function: PoolFunction) -> tuple[Slot, tuple[Window, ...]]:
-    """Also gives the windows, where it has any."""
+    """The result of a pooling, and its windows if it has any."""
     x, count = layer.input(0), _axis_count(layer)
     layout, is_global, is_adaptive = data_layout(layer, count), layer.flag("global_pooling"), layer.flag("adaptive")
     if is_global or is_adaptive:
@@ -165,7 +165,7 @@ def pooling_with_indices(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("unfold")
 def unfold_(layer: Layer, graph: Builder) -> Slot:
-    """Its padding is top, left, bottom and right."""
+    """Unfold windows into columns. The padding is top, left, bottom and right."""
     x, amounts = layer.input(0), layer.integers("paddings")
     with_length("paddings", amounts, 4)
     with_rank(x.known_shape, 4)

@@ -19,7 +19,7 @@ Declared = tuple[str, NumberType | None]
 
 
 def declared(arguments: Sequence[schema.Argument]) -> Iterator[Declared]:
-    """One for each input or result, with lists flattened."""
+    """The name and number type of each input or result, with lists flattened."""
     for argument in arguments:
         if argument.as_tensor:
             yield argument.as_tensor.name, None
@@ -38,7 +38,7 @@ def flattened(arguments: Sequence[Argument]) -> list[Item]:
 
 
 class Names:
-    """The values of one graph. A nested graph has its own, and gets all that it needs as inputs."""
+    """The values of one graph, by name. A nested graph has its own, and receives all that it needs as inputs."""
 
     def __init__(self, graph: schema.Graph, sizes: Sizes, place: str) -> None:
         self._types = graph.tensor_values
@@ -50,7 +50,7 @@ class Names:
         self._items[name] = item
 
     def define_results(self, outputs: Sequence[Declared], results: Sequence[Value | Computed]) -> None:
-        """The results of a new layer get the shapes and types that the file states."""
+        """Name the results of a new layer, and give them the shapes and types that the file states."""
         for (name, number_type), result in zip(outputs, results, strict=False):
             value = result.value if isinstance(result, Computed) else result
             self._items[name] = Computed(value, number_type) if number_type else value
@@ -78,7 +78,7 @@ class Names:
             return flattened([part for key, entry in entries for part in (key, self.read(entry))])
         content = next((field for field in astuple(argument) if field is not None), None)
         if content is None:
-            # Taking it for None would give a layer a meaning that it may not have.
+            # Treating it as None would give the layer a meaning that it may not have.
             return "(of a kind that is not known)"
         if not isinstance(content, list):
             return self._item(content)

@@ -43,12 +43,12 @@ _NUMBER_OPERATORS = {
 }
 """ATen's names for Python's functions of numbers."""
 _NO_MODULE = "_empty_nn_module_stack"
-"""What export states for the arithmetic on sizes that it adds itself."""
+"""The module stack that torch.export records for the size arithmetic that it adds itself."""
 _NOISE_IN_PATHS = re.compile(r"slice\([^()]*\)|getattr\(|L\['\w+'\]|\b_modules\b")
 
 
 class Walk:
-    """One graph of the file, on its way into a recorder."""
+    """Walks one graph of the file, and passes its nodes to a recorder."""
 
     def __init__(
         self, graph: schema.Graph, recorder: Recorder, sizes: Sizes, place: str, outer: Walk | None = None
@@ -57,7 +57,7 @@ class Walk:
         self.names = Names(graph, sizes, place)
         self.place = place
         self.scope: tuple[str, ...] = outer.scope if outer else ()
-        """The path of the module that makes the present call."""
+        """The path of the module that makes the current call."""
         self.autocasts: bool = outer.autocasts if outer else False
         self._graph = graph
         self._sizes = sizes
@@ -65,7 +65,7 @@ class Walk:
         limits.GRAPH_NESTING.check(self._depth, place)
 
     def run(self) -> list[Argument]:
-        """Record all nodes, once the inputs are defined, and give the outputs."""
+        """Record all nodes and return the outputs. The inputs must be defined first."""
         outer_scope, scopes = self.scope, dict[str, tuple[str, ...]]()
         for node in self._graph.nodes:
             budget.spend_on_named(budget.RECORD, node.target)
@@ -84,7 +84,7 @@ class Walk:
     def call(
         self, graph: schema.Graph, operands: Sequence[Item], recorder: Recorder, autocasts: bool | None = None
     ) -> list[Item]:
-        """Record a nested graph, and give its results."""
+        """Record a nested graph, and return its results."""
         inner = Walk(graph, recorder, self._sizes, self.place, self)
         inner.autocasts = self.autocasts if autocasts is None else autocasts
         inputs = list(declared(graph.inputs))
@@ -110,7 +110,7 @@ class Walk:
         self.names.define_results(outputs, self.recorder.add(call, count=len(outputs), scope=self.scope))
 
     def _resolve(self, op: str, node: schema.Node, arguments: Sequence[Argument]) -> Call:
-        """The file names the arguments as its overload does, which the catalogue may know only by their order."""
+        """Match a node's arguments to a signature: by name or, if the catalogue lacks those names, by order."""
         names = [each.name for each in node.inputs]
         named = None
         if all(names) and node.target.startswith("torch.ops."):
@@ -125,7 +125,7 @@ class Walk:
         return named if named and ordered.results is None else ordered
 
     def _autocast(self, argument: Argument, dtype: str | None) -> Argument:
-        """Under `torch.autocast`, an operator casts its inputs, of which only the type of its result tells."""
+        """Add the cast that `torch.autocast` applies to an input. Only the type of the result reveals that cast."""
         if not isinstance(argument, Value) or argument.stored_dtype == dtype:
             return argument
         if not is_float(dtype) or not is_float(argument.stored_dtype):
@@ -135,7 +135,7 @@ class Walk:
 
 
 def operator_name(target: str) -> str:
-    """`torch.ops.aten.conv2d.default` is `aten::conv2d`, and `_operator.mod` is `remainder`."""
+    """A target's operator: `aten::conv2d` for `torch.ops.aten.conv2d.default`, `remainder` for `_operator.mod`."""
     match target.split("."):
         case ["torch", "ops", namespace, name, *_]:
             return f"{namespace}::{name}"
@@ -145,7 +145,7 @@ def operator_name(target: str) -> str:
 
 
 def module_path(entry: str, place: str) -> tuple[str, ...]:
-    """Of an entry in an `nn_module_stack`, which reads `key,path,class`."""
+    """The module path in an entry of an `nn_module_stack`, which has the form `key,path,class`."""
     budget.spend_on_named(budget.RECORD + len(entry) // budget.TEXT_BYTES, entry)
     path = _NOISE_IN_PATHS.sub("", entry).partition(",")[2].rpartition(",")[0]
     parts = () if path.startswith(_NO_MODULE) else tuple(re.findall(r"[^.,'()\[\] ]+", path))

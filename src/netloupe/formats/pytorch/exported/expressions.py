@@ -46,13 +46,13 @@ _MAX_EXPONENT = 8
 
 
 def to_dim(text: str, known: Mapping[str, Dim]) -> Dim:
-    """`known` gives the sizes of some symbols. A comparison is 1 or 0, and what a dimension can't express is `None`."""
+    """Parse a size or guard, given the `known` symbols. A comparison is 1 or 0; `None` if no dimension expresses it."""
     if len(text) > limits.SYMBOL_LENGTH.most or not _WORDS.fullmatch(text):
         return None
     budget.spend(budget.ENTRY + len(text))
     try:
         return _dim(ast.parse(text, mode="eval").body, known, 0)
-    except (SyntaxError, RecursionError, MemoryError):  # the last two are the parser's answer to deep nesting
+    except (SyntaxError, RecursionError, MemoryError):  # the parser raises the last two on deep nesting
         return None
 
 

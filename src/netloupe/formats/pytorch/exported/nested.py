@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 Results = Sequence[Value | Computed]
 Flow = Callable[["Walk", Sequence[schema.Graph], Sequence[Argument]], Results | None]
-"""Gets a node's graphs and its other arguments. It gives `None` for a form that it does not know."""
+"""Records a control-flow node from its graphs and other arguments.
+
+It returns `None` for a form that it does not know.
+"""
 
 _WRAPPERS = {
     "wrap_with_set_grad_enabled": 1,
@@ -25,11 +28,11 @@ _WRAPPERS = {
     "tag_activation_checkpoint": 0,
     "wrap": 0,
 }
-"""How many settings come before the operands."""
+"""For each wrapper, how many settings come before the operands."""
 
 
 def record(walk: Walk, op: str, node: schema.Node) -> bool:
-    """Record a node if it is one of these operators, and tell whether it was."""
+    """Record a node if it is one of these operators, and return whether it was."""
     namespace, _, name = op.partition("::")
     if namespace != "higher_order" or (name not in _WRAPPERS and name not in _FLOWS):
         return False
@@ -64,7 +67,7 @@ def _cond(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[Argume
 
 
 def _while_loop(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[Argument]) -> Results | None:
-    """The graph of the condition is recorded twice: before the loop, and at the end of its body."""
+    """Record a while loop. Its condition is recorded twice: before the loop, and at the end of the body."""
     if len(graphs) != 2 or not arguments:
         return None
     states, operands = flattened(arguments[:1]), flattened(arguments[1:])
@@ -77,7 +80,10 @@ def _while_loop(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[
 
 
 def _scan(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[Argument]) -> Results | None:
-    """A step gets the states and one row of each sequence, and gives the next states and the rows to be stacked."""
+    """Record a scan.
+
+    Each step takes the states and a row of each sequence, and returns new states and rows to stack.
+    """
     if len(graphs) != 1 or len(arguments) != 3:
         return None
     states, sequences, operands = (flattened([argument]) for argument in arguments)

@@ -52,7 +52,7 @@ def read(context: Context, archive: Archive) -> Model:
 
 
 def _programs(context: Context, archive: Archive) -> dict[str, str]:
-    """The members by the names of their programs."""
+    """The archive member that holds each program, by program name."""
     if _PROGRAM_BEFORE_2_8 in archive:
         return {"": _PROGRAM_BEFORE_2_8}
     if members := {match[1]: match[0] for match in map(_PROGRAM.fullmatch, archive.names) if match}:
@@ -68,7 +68,7 @@ def _programs(context: Context, archive: Archive) -> dict[str, str]:
 
 
 class _Reader:
-    """Of one program."""
+    """Reads one exported program."""
 
     def __init__(self, context: Context, archive: Archive, catalog: Catalog, name: str, member: str) -> None:
         budget.spend_on_named(budget.FILE, name)

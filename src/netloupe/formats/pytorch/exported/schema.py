@@ -22,13 +22,13 @@ DTYPES: Mapping[int, str] = {
     **dict(enumerate(("uint16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz"), 28)),
     **dict(enumerate(("float8_e8m0fnu", "uint32", "uint64"), 33)),
 }
-"""These are not the numbers of TorchScript and ExecuTorch."""
+"""The element types by their codes, which differ from those of TorchScript and ExecuTorch."""
 STRIDED = 7
 """The layout of a tensor that is not sparse."""
 
 
 class Record(Struct, gc=False):
-    """A union is a record of which one field is set."""
+    """The base of the schema's types. A union is a record in which one field is set."""
 
 
 class Expression(Record):
@@ -120,7 +120,7 @@ class NamedArgument(Record):
     name: str
     arg: Argument
     kind: Int | None = None
-    """1 for a positional argument and 2 for a keyword. Older files don't tell."""
+    """1 for a positional argument and 2 for a keyword argument. Older files omit it."""
 
 
 class NodeMetadata(Record):
@@ -212,7 +212,7 @@ def decode(source: Source, type: type[T]) -> T:
     place = source.name
     limits.TEXT_BYTES.check(source.size, place)
     text = source.read()
-    objects = text.count(b"{") - text.count(b"{\\")  # the latter are in strings
+    objects = text.count(b"{") - text.count(b"{\\")  # escaped braces are inside strings
     budget.spend(budget.RECORD * objects + text.count(b"[") + text.count(b",") // budget.NUMBERS)
     try:
         if b'"$type"' not in text:
@@ -221,7 +221,7 @@ def decode(source: Source, type: type[T]) -> T:
             except msgspec.ValidationError:
                 raise
             except (msgspec.DecodeError, UnicodeDecodeError):
-                pass  # older files have a bare Infinity; for damaged ones, the other parser tells the line
+                pass  # older files have a bare Infinity; for damaged ones, the other parser reports the line
         return msgspec.convert(_with_plain_unions(parse_json(text.decode(errors="replace"), place)), type, strict=False)
     except msgspec.ValidationError as error:
         cause = str(error)[:300].replace("`", "")
@@ -231,7 +231,7 @@ def decode(source: Source, type: type[T]) -> T:
 
 
 def _with_plain_unions(item: Any) -> Any:
-    """PyTorch 2.2 writes a union as `{"$type": field, "$value": value}`."""
+    """Rewrite PyTorch 2.2's unions, `{"$type": field, "$value": value}`, as `{field: value}`."""
     if isinstance(item, list):
         return list(map(_with_plain_unions, item))
     if not isinstance(item, dict):

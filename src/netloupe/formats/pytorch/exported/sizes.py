@@ -1,4 +1,4 @@
-"""A program's symbolic sizes, and what the input sizes that the user gives make of them."""
+"""A program's symbolic sizes, and binding them to the input sizes that the user gives."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Sizes:
     def bind(
         self, program: schema.Program, inputs: Mapping[str, schema.TensorType], given: Mapping[str, Shape]
     ) -> list[Finding]:
-        """Fix the symbols by the given sizes, for all later shapes. Returns why PyTorch would refuse those sizes."""
+        """Bind the symbols to the given sizes, for all later shapes. Returns findings if PyTorch would refuse them."""
         stated = {name: self.shape(type) for name, type in inputs.items()}
         given = {next(iter(inputs)) if not name and len(inputs) == 1 else name: size for name, size in given.items()}
         given = {name: size for name, size in given.items() if name in stated and len(size) == len(stated[name])}
@@ -50,7 +50,7 @@ class Sizes:
         return findings or self._failed_guards(program, {name: self.shape(type) for name, type in inputs.items()})
 
     def _solve(self, dim: Dim, size: Dim) -> None:
-        """The size of an input is a symbol, perhaps with a factor and an offset."""
+        """Solve `dim = size` for its symbol. An input's dimension is a symbol, perhaps with a factor and an offset."""
         terms = dict((isinstance(dim, str) and expressions.parse(dim)) or {})
         offset = terms.pop((), 0)
         match list(terms.items()), size:
@@ -93,7 +93,10 @@ class Sizes:
                 yield Finding("error", "shape-mismatch", message, None, {"tensor": name, "size": size})
 
     def _failed_guards(self, program: schema.Program, shapes: Mapping[str, Shape]) -> list[Finding]:
-        """Guards are the conditions on sizes under which the model took the path that was recorded."""
+        """Report a guard that the shapes break.
+
+        Guards are the conditions under which the model took the recorded path.
+        """
 
         def size(match: re.Match[str]) -> str:
             shape, axis = shapes.get(match[1], ()), int(match[2])

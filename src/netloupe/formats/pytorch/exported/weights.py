@@ -30,7 +30,7 @@ class Weights:
         self._cut_off: list[str] = []
 
     def of_program(self, program: str) -> dict[str, StoredTensor]:
-        """By qualified name. The program of a file from before PyTorch 2.8 has no name."""
+        """A program's tensors by qualified name. In files from before PyTorch 2.8, the program's name is empty."""
         archive, found = self._archive, dict[str, Any]()
         if program:
             pickled = [f"data/{folder}/{program}.pt" for folder in _FOLDERS]
@@ -75,7 +75,7 @@ class Weights:
         return self._pickles.get(member)
 
     def _inspect(self, member: str) -> None:
-        """A pickle that nothing here needs. `torch.export.load` would still make its calls, so they are reported."""
+        """Scan a pickle that we don't otherwise need. `torch.export.load` would make its calls, so we report them."""
         try:
             self._unpickled(member)
         except LimitError:
@@ -85,7 +85,7 @@ class Weights:
             self._findings.append(Finding("error", "damaged-file", str(error)))
 
     def tensor(self, name: str, stored: StoredTensor | None, shape: Shape | None, dtype: str | None) -> Tensor:
-        """Tied weights are one tensor, under the first of their names. The shape and type are the graph's."""
+        """The tensor for a weight, with the graph's shape and type. Tied weights share one, under their first name."""
         if stored is None:
             budget.spend_on_named(budget.TENSOR, name)
             if (sizes := fixed_shape(shape)) and 0 in sizes:
@@ -113,5 +113,5 @@ class Weights:
 
 
 def _number(size: schema.Size) -> int:
-    """A stored tensor has no symbolic size; -1 makes it a damaged one."""
+    """A stored tensor's size. A symbolic size is invalid here, so it becomes -1, which marks the tensor as damaged."""
     return -1 if size.as_int is None else size.as_int

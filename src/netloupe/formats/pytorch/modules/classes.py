@@ -1,4 +1,4 @@
-"""The classes of torch.nn and torchvision whose meaning is known. A subclass has another name, and so is not."""
+"""The classes of torch.nn and torchvision whose meaning is known. A subclass has another name, so it is unknown."""
 
 from __future__ import annotations
 
@@ -61,19 +61,19 @@ OPERATORS: Mapping[str, str] = dict(
 
 
 def standard_name(module: Module) -> str | None:
-    """The name of its class, if that is exactly one of the known libraries' layers."""
+    """A module's class name, if it is exactly one of the known libraries' layers."""
     is_known = _TORCH_NN.fullmatch(module.class_path) or module.class_path in _FROM_TORCHVISION
     return module.class_name if is_known else None
 
 
 def float_counterpart(module: Module) -> str | None:
-    """`Conv2d` for PyTorch's quantised `Conv2d` and `ConvReLU2d`."""
+    """The float class for a quantised module: `Conv2d` for PyTorch's quantised `Conv2d` and `ConvReLU2d`."""
     found = _QUANTIZED.fullmatch(module.class_path)
     return _FUSED_ENDING.sub("", found[1]) if found else None
 
 
 def family(name: str) -> str:
-    """`ConvNd` for `Conv2d`."""
+    """A class name without its rank: `ConvNd` for `Conv2d`."""
     return _RANK.sub("Nd", name)
 
 

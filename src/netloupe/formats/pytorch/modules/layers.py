@@ -16,7 +16,7 @@ _REQUIRED = object()
 
 
 class NoWiringError(Exception):
-    """What a module computes is not certain. The message says why, without naming the module."""
+    """Raised when it is not certain what a module computes. The message says why, without naming the module."""
 
 
 class Layer:
@@ -31,7 +31,7 @@ class Layer:
         self._weights = weights
 
     def get(self, name: str, default: Any = _REQUIRED) -> Any:
-        """A setting. The default is for a file from before PyTorch had it."""
+        """The value of a setting. `default` is for files saved before PyTorch had that setting."""
         value = self._place.module.state.get(name, default)
         items = value if type(value) in (list, tuple) else [value]
         if len(items) > limits.RANK.most or not all(map(_is_plain, items)):
@@ -39,7 +39,7 @@ class Layer:
         return list(value) if items is value else value
 
     def per_axis(self, name: str, default: Any = _REQUIRED, count: int = 0) -> Any:
-        """A setting of which one number stands for all axes."""
+        """A setting as a list with an item for each axis. A single number applies to all axes."""
         value = self.get(name, default)
         return [value] * (count or self.rank) if type(value) in (int, float) else value
 
@@ -65,7 +65,7 @@ Forward = Callable[[Layer, Value], Value]
 
 
 def _with_settings(*names: str) -> Forward:
-    """For a layer that passes its settings on to its operator, in this order."""
+    """The `forward` of a layer that passes these settings to its operator, in this order."""
     return lambda layer, x: layer.call(layer.op, x, *map(layer.get, names))
 
 
@@ -96,7 +96,7 @@ def _embedding(layer: Layer, x: Value) -> Value:
 
 
 def _batch_norm(layer: Layer, x: Value) -> Value:
-    """Without stored statistics, it takes those of the batch even in evaluation mode."""
+    """BatchNorm. Without stored statistics, it uses those of the batch even in evaluation mode."""
     weight, bias, mean, variance = map(layer.weight, ("weight", "bias", "running_mean", "running_var"))
     uses_batch = mean is None and variance is None
     return layer.call("batch_norm", x, weight, bias, mean, variance, uses_batch, eps=layer.get("eps"))
@@ -123,7 +123,7 @@ def _channel_layer_norm(layer: Layer, x: Value) -> Value:
 
 
 def _local_response_norm(layer: Layer, x: Value) -> Value:
-    """The channels become the rows of a picture, so that one pooling serves inputs of any rank."""
+    """LocalResponseNorm. The channels become the rows of an image, so that one pooling works for any input rank."""
     size = layer.get("size")
     if type(size) is not int:
         raise NoWiringError("has no usable size")
@@ -165,7 +165,7 @@ def _lp_pool(layer: Layer, x: Value) -> Value:
 
 
 def _adaptive_pool(layer: Layer, x: Value) -> Value:
-    """A size of `None` keeps that axis as it is."""
+    """Adaptive pooling, in which a size of `None` leaves that axis unchanged."""
     _refuse_indices(layer)
     wanted = layer.per_axis("output_size")
     if not isinstance(wanted, list):
@@ -199,7 +199,7 @@ def _dropout(layer: Layer, x: Value) -> Value:
 
 
 def _upsample(layer: Layer, x: Value) -> Value:
-    """To the module, a `recompute_scale_factor` of `None` means no. To its operator, that would mean yes."""
+    """Upsample. A `recompute_scale_factor` of `None` means false in the module, but true in its operator."""
     flags = (bool(layer.get(name, None)) for name in ("align_corners", "recompute_scale_factor"))
     return layer.call(layer.op, x, *map(layer.get, ("size", "scale_factor", "mode")), *flags)
 
@@ -251,4 +251,4 @@ FORWARDS: Mapping[str, Forward] = {
     "ReplicationPadNd": _pad("replicate"),
     "CircularPadNd": _pad("circular"),
 }
-"""By the layer's family, as `classes.family` gives it."""
+"""The `forward` of each family of layers, as named by `classes.family`."""

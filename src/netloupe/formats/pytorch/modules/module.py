@@ -20,7 +20,7 @@ _PACKED_DEPTH = 4
 class Module(NamedTuple):
     source: Call
     state: Mapping[Any, Any]
-    """Its `__dict__`. Empty if its class pickles something else."""
+    """The module's `__dict__`. Empty if its class pickles something else."""
 
     @property
     def class_path(self) -> str:
@@ -31,20 +31,20 @@ class Module(NamedTuple):
         return self.source.name.rpartition(".")[2]
 
     def table(self, name: str) -> Mapping[Any, Any]:
-        """One of its dicts, such as `_parameters`."""
+        """One of the module's dicts, such as `_parameters`."""
         found = self.state.get(name)
         budget.spend(len(found) if isinstance(found, dict) else 0)
         return found if isinstance(found, dict) else {}
 
     @property
     def hooks(self) -> list[str]:
-        """The classes or functions that change what it reads or gives, such as WeightNorm."""
+        """The names of the forward hooks, such as WeightNorm, which can change the module's inputs or outputs."""
         found = [hook for name in _FORWARD_HOOKS for hook in self.table(name).values()]
         return [str(getattr(hook, "name", "a function")).rpartition(".")[2] for hook in found]
 
 
 def module_of(value: Any) -> Module | None:
-    """Whatever its class, a module has these tables among its attributes."""
+    """A value as a module, if it has `_modules` and `_parameters`, as a module of any class does."""
     state = attributes_of(value) if type(value) is Call else {}
     is_module = isinstance(state.get("_modules"), dict) and isinstance(state.get("_parameters"), dict)
     return Module(value, state) if is_module else None
@@ -62,7 +62,7 @@ def modules_in(value: Any) -> Module | None:
 
 
 class Place(NamedTuple):
-    """A module at one of the places where the tree has it."""
+    """A module at one position in the tree. A shared module has several."""
 
     path: Path
     module: Module
@@ -74,7 +74,7 @@ class Place(NamedTuple):
 
 
 def walk(root: Module, file: str) -> list[Place]:
-    """Each module before its children, in their order. One that refers to its own ancestor does not list that."""
+    """List the tree in order, each module before its children. References back to an ancestor are skipped."""
     places: list[Place] = []
     waiting: list[tuple[Path, Module, tuple[Call, ...]]] = [((), root, ())]
     while waiting:
@@ -99,7 +99,7 @@ class Owned(NamedTuple):
 
 
 class Tensors:
-    """Names the tensors of one tree as its `state_dict` would. A tied one refers to the first with its elements."""
+    """Names the tensors of one tree as its `state_dict` would. A tied tensor refers to its first occurrence."""
 
     def __init__(self, file: str) -> None:
         self._file = file
@@ -107,14 +107,14 @@ class Tensors:
         self._count = 0
 
     def of(self, place: Place) -> dict[str, Owned]:
-        """Its parameters, its buffers, and then the tensors that it keeps as plain attributes."""
+        """A module's parameters, its buffers, and then the tensors that it keeps as plain attributes."""
         module, owned = place.module, {}
         unsaved = module.state.get("_non_persistent_buffers_set")
         transient = {name for name in unsaved if type(name) is str} if isinstance(unsaved, list) else set()
         budget.spend(len(unsaved) if isinstance(unsaved, list) else 0)
         for table in ("_parameters", "_buffers"):
             for name, value in module.table(table).items():
-                # A subclass of Tensor, as of a quantising library, holds plain tensors.
+                # A subclass of Tensor, such as one from a quantisation library, holds plain tensors.
                 for label, stored in _tensors_in(str(name), value, _PACKED_DEPTH):
                     owned[label] = Owned(self._new(place, label, stored, name in transient), table == "_parameters")
         if not module.state:

@@ -16,7 +16,7 @@ from netloupe.model.text import list_some
 
 
 def read_module(context: Context, name: str, module: Module, may_wire: bool = True) -> Model:
-    """`name` is its graph's. Without `may_wire`, even a `Sequential` is shown as a tree."""
+    """Read a module as a graph called `name`. Without `may_wire`, even a `Sequential` is shown as a tree."""
     places = walk(module, context.name)
     catalog = context.catalog(load_catalog("pytorch"))
     obstacle = "the main graph has none"

@@ -15,12 +15,12 @@ T = TypeVar("T")
 
 _MAX_DEPTH = 8
 _MAX_ITEMS = 5_000
-"""Of one setting. A module may refer to anything, even its data set."""
+"""Most items shown for one setting. A module may refer to anything, even its whole data set."""
 _MAX_TEXT_LENGTH = 2_000
 
 
 def settings_of(module: Module) -> dict[str, Any]:
-    """Without tensors, which are shown as weights."""
+    """A module's settings, without tensors, which are shown as weights."""
     settings = {
         name: _Setting().plain(value) for name, value in module.state.items() if _is_setting(module, name, value)
     }
@@ -32,14 +32,14 @@ def settings_of(module: Module) -> dict[str, Any]:
 
 
 def _is_setting(module: Module, name: object, value: object) -> bool:
-    """PyTorch's private attributes are bookkeeping. In other classes, a private number or text may matter."""
+    """Whether to show an attribute. Private ones are shown only if they are numbers or text in a non-PyTorch class."""
     if type(name) is not str or name == "training" or isinstance(value, StoredTensor):
         return False
     return not name.startswith("_") or (type(value) in (int, float, str) and not module.class_path.startswith("torch."))
 
 
 class _Setting:
-    """Turns one value into numbers, texts, lists and dicts. A text that stands for something left out ends in "…"."""
+    """Turns one value into numbers, strings, lists and dicts. A string that marks omitted content ends in "…"."""
 
     def __init__(self) -> None:
         self._items_left = _MAX_ITEMS
@@ -54,7 +54,7 @@ class _Setting:
             text = value if type(value) is str else value.name
             budget.spend(min(len(text), _MAX_TEXT_LENGTH) // budget.TEXT_BYTES)
             return text if len(text) <= _MAX_TEXT_LENGTH else text[:_MAX_TEXT_LENGTH] + ELIDED
-        if isinstance(value, StoredTensor):  # those in a module's own lists are weights too
+        if isinstance(value, StoredTensor):  # tensors in a module's own lists are weights too
             return f"tensor {format_shape(value.shape)}" + (ELIDED if depth > 1 else "")
         if depth == _MAX_DEPTH or self._items_left < 0:
             return ELIDED
@@ -77,7 +77,7 @@ class _Setting:
             yield item
 
     def _object(self, value: Call, depth: int) -> Any:
-        """Its class, with what it was given. A reference to a module, or back to itself, is only the class."""
+        """An object as its class and contents. A module, or a circular reference, is shown as its class alone."""
         name = self.plain(value.name)
         parts = [part for part in (value.arguments, value.state, value.items, value.appended) if part]
         if not parts or value in self._open or module_of(value):

@@ -18,11 +18,12 @@ _CONVOLUTION_SETTINGS = (
 
 
 def attributes_of(source: Call) -> Mapping[Any, Any]:
-    """Empty if they can't be told."""
-    if source.name == "torch._dynamo.eval_frame.OptimizedModule" and source.arguments:  # of torch.compile
+    """A pickled module's attributes; empty if its state has an unknown form."""
+    # The wrapper that torch.compile adds.
+    if source.name == "torch._dynamo.eval_frame.OptimizedModule" and source.arguments:
         return {"_parameters": {}, "_modules": {"_orig_mod": source.arguments[0]}}
     match source.state:
-        case dict(state) | (dict(state), dict() | None):  # the second is of a class with `__slots__`
+        case dict(state) | (dict(state), dict() | None):  # the second form is for a class with `__slots__`
             return _as_in_state_dict(state) if source.name.startswith(_QUANTIZED) else state
         case (*settings, StoredTensor() as weight, bias, scale, zero_point, _) if source.name.startswith(_QUANTIZED):
             state = {"_modules": {}, "_parameters": {"weight": weight, "bias": bias}}
@@ -32,7 +33,7 @@ def attributes_of(source: Call) -> Mapping[Any, Any]:
 
 
 def _as_in_state_dict(state: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """A quantised layer saves its output's scale and zero point as tensors, and unpacks its weight and bias."""
+    """A quantised layer's state as in its `state_dict`: scale and zero point as tensors, weight and bias unpacked."""
     budget.spend(len(state))
     state = dict(state)
     match state:

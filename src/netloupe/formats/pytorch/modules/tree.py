@@ -1,4 +1,4 @@
-"""A tree of modules as a graph without edges: a node for each layer, in the groups of the modules around it."""
+"""A tree of modules as a graph without edges: a node for each layer, grouped by its enclosing modules."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Tree:
         self._aten = operators
         self._file = file
         self.operators: dict[str, Operator] = {}
-        """By the path of their class."""
+        """The catalogue entry for each class, by its dotted path."""
 
     def graph(self, name: str, places: Sequence[Place]) -> Graph:
         tensors = Tensors(self._file)
@@ -58,7 +58,7 @@ class Tree:
             is_group = place.has_children and bool(place.path) and len(outer) < limits.GRAPH_NESTING.most
             scope = scopes[place.path] = (*outer, group_title(place.path[-1], module.class_path)) if is_group else outer
             settings, owned = settings_of(module), tensors.of(place)
-            # A group has neither attributes nor weights, so a module with children gets a node for its own.
+            # A group can't have attributes or weights, so a module with children gets an extra node to hold them.
             repeats_children = module.class_path in classes.SEQUENTIALS and set(settings) == {"out_channels"}
             if not place.has_children or owned or (settings and not repeats_children):
                 operator = self._operator(place)
@@ -89,7 +89,7 @@ class Tree:
 
 
 def _attributes(standard: str) -> tuple[Attribute, ...]:
-    """Cards leave out what has its usual value, and what the weights' shapes say."""
+    """A standard layer's attributes. Cards omit default values, and settings that the weights' shapes already show."""
     rank, is_conv = classes.spatial_rank(standard), standard.startswith("Conv")
     by_axis = _DEFAULTS_BY_AXIS | ({"stride": 1} if is_conv else {})
     usual = {**_DEFAULTS, **{name: [value] * rank if is_conv else value for name, value in by_axis.items()}}
@@ -100,7 +100,7 @@ def _attributes(standard: str) -> tuple[Attribute, ...]:
 
 
 def _described(owned: Owned, operator: Operator, is_quantized: bool) -> Tensor:
-    """The file tells parameters from buffers. Their names tell the rest."""
+    """A tensor with its role and axes, from whether it is a parameter or a buffer, and from its name."""
     tensor = owned.tensor
     role: Role = role_by_label(tensor.label) or ("weight" if owned.is_parameter else "constant")
     if owned.is_parameter != (role in _LEARNED_ROLES):

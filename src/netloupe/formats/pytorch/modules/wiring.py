@@ -18,7 +18,7 @@ _DEPEND_ON_MODE = ("dropout", "feature_dropout", "alpha_dropout", "rrelu", "batc
 
 
 def wire(name: str, places: Sequence[Place], catalog: Catalog, file: str, input_shape: Shape | None) -> Graph:
-    """Raises `NoWiringError`, which names the first module whose work is not certain."""
+    """Build the graph, or raise `NoWiringError` naming the first module whose computation is not certain."""
     paths = {place.path for place in places}
     for place in places:
         if cause := _obstacle(place, paths):
@@ -42,7 +42,7 @@ def wire(name: str, places: Sequence[Place], catalog: Catalog, file: str, input_
 
 
 def in_training_mode(places: Sequence[Place]) -> list[str]:
-    """The layers that were saved in training mode, and compute something else in it."""
+    """The layers that were saved in training mode, and that compute something different in that mode."""
     return [
         place.name or place.module.class_name
         for place in places
@@ -66,7 +66,7 @@ def _obstacle(place: Place, paths: set[tuple[str, ...]]) -> str | None:
         return "is made by a call, which may give it other settings"
     if hooks := module.hooks:
         return f"has a forward hook ({list_some(hooks)}), and the file holds no code"
-    # An object or a function among its attributes may stand in for a method.
+    # An object or a function among the module's attributes may override a method.
     for name, value in module.state.items():
         if type(value) in (Call, Global) and name != "qconfig":
             return f"has an attribute, {name}, that may change what it computes"
@@ -77,7 +77,7 @@ def _obstacle(place: Place, paths: set[tuple[str, ...]]) -> str | None:
 
 
 def _refuse_unbatched(layers: Sequence[Place], input_shape: Shape | None) -> None:
-    """InstanceNorm takes an input without a batch axis too, but its operator would read that another way."""
+    """Refuse an unbatched input to InstanceNorm. The module accepts one, but its operator would misread the axes."""
     for place in layers if input_shape is not None else ():
         name = place.module.class_name
         if name in ("Unflatten", "Embedding", "Fold"):  # these add axes

@@ -1,4 +1,4 @@
-"""From calls of PyTorch's operators, in the order in which they run, to a graph. Every reader of a program uses it."""
+"""Building a graph from calls of PyTorch's operators, in execution order. Every reader of a program uses this."""
 
 from netloupe.formats.pytorch.recording.recorder import Recorder
 

@@ -18,7 +18,7 @@ _KEEP_TYPE = frozenset(
     )
 )
 ROUNDINGS = ("floor", "ceil", "trunc")
-"""Of a number they give an int, and of a tensor its own type."""
+"""Operators that return an int for a number, but keep the type of a tensor."""
 
 
 def number_type(call: Call) -> NumberType | None:

@@ -20,11 +20,14 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _CODE_PORTS = {"dequantize_codes": 0, "embedding_of_codes": 0, "product_with_codes": 1}
-"""By rule, the input that holds the codes."""
+"""For each rule, the input that holds the codes."""
 
 
 class _UnpackedCodes(TensorData):
-    """Signed codes that are stored several to a byte, without a sign. Of 4-bit ones, the first has the high bits."""
+    """Signed codes that are stored as unsigned, several to a byte.
+
+    Of two 4-bit codes, the first is in the high bits.
+    """
 
     def __init__(self, packed: TensorData, bits: int) -> None:
         self._packed = packed
@@ -46,7 +49,7 @@ class _UnpackedCodes(TensorData):
 
 
 def describe_codes(nodes: Sequence[Node], outputs: Iterable[Value]) -> list[Tensor]:
-    """Give each tensor of codes its scales, if all its readers agree on them. Returns those, and the scales."""
+    """Attach scales to each tensor of codes whose consumers agree on them. Returns those tensors and their scales."""
     readers: dict[Tensor, list[Node]] = {}
     for node in nodes:
         index = _CODE_PORTS.get(node.operator.rule) if node.operator else None
@@ -121,7 +124,7 @@ def _groups(node: Node, shape: Shape) -> Groups | None:
 
 
 def hide_round_trips(nodes: Sequence[Node], outputs: Iterable[Value]) -> None:
-    """Auxiliary are a layer that dequantises a weight, and a pair that turns a value into codes and straight back."""
+    """Mark as auxiliary the layers that dequantise a weight, and pairs that quantise and at once dequantise a value."""
     quantizers = {node.outputs[0]: node for node in nodes if _rule(node) == "quantize_codes" and node.outputs}
     results = set(outputs)
     for node in nodes:

@@ -1,7 +1,7 @@
-"""The layers of one graph so far, and which value holds the present contents of each tensor of the program.
+"""The layers of one graph so far, and which value holds the current contents of each tensor of the program.
 
-A program changes tensors in place, and a graph can't. So a reader keeps the `Value` that it first got for a tensor,
-and each use looks up what that tensor holds by now.
+A program changes tensors in place, and a graph can't. So a reader keeps the `Value` that it first got for a tensor, and
+each use looks up what that tensor holds at that point.
 """
 
 from __future__ import annotations
@@ -32,12 +32,12 @@ class Program:
         self.bases: dict[Value, Value] = {}
         """For each view, the tensor that owns its memory."""
         self.originals: dict[Value, Value] = {}
-        """For each result of an operator that works in place, the tensor that it is."""
+        """For each result of an in-place operator, the tensor that the operator changed."""
         self.uncertain: set[Value] = set()
         """The tensors whose memory may or may not have been changed."""
         self.numbers: set[Value] = set()
         self.outside: dict[Value, Value] = {}
-        """For each value that a body takes from the graph around it, the value there."""
+        """For each value that a body captures, the corresponding value in the enclosing graph."""
         self.classes: dict[tuple[str, ...], str] = {}
         """The class of each module, by its path."""
         self.layer_count = 0
@@ -70,10 +70,10 @@ class Contents:
         self.versions: dict[Value, int] = {}
         """How often each tensor that owns its memory has been changed in this graph."""
         self._held: dict[Value, tuple[Value, int]] = {}
-        """The contents of changed tensors and their views, each with the version for which it holds."""
+        """The contents of changed tensors and their views, each with the version for which it is valid."""
 
     def add(self, call: Call, count: int, scope: tuple[str, ...], name: str = "") -> Node:
-        """A layer that reads the present contents of the call's tensors."""
+        """Add a layer that reads the current contents of the call's tensors."""
         operator, tensors, attributes = self.program.ports.operands(call)
         self.program.layer_count += 1
         limits.LAYERS.check(self.program.layer_count, self.name)
@@ -87,13 +87,13 @@ class Contents:
         return node
 
     def _operand(self, node: Node, index: int) -> Value:
-        """A tensor's shape and type are known even where its contents are not."""
+        """The value for one input of a layer. A tensor's shape and type are known even if its contents are not."""
         tensor = node.inputs[index]
         is_uncertain = self.program.base(tensor) in self.program.uncertain
         return (self.on_entry if is_uncertain and not reads_contents(node, index) else self.read)(tensor, node.scope)
 
     def emit(self, op: str, arguments: Mapping[str, Argument], scope: tuple[str, ...]) -> Value:
-        """A layer that the program implies."""
+        """Add a layer that the program implies but does not call, and return its result."""
         return self.add(resolve(self.program.catalog, op, (), arguments), 1, scope).outputs[0]
 
     def value_of(self, argument: Argument, scope: tuple[str, ...]) -> Value:
@@ -132,7 +132,7 @@ class Contents:
         return self.captured[tensor]
 
     def hold(self, tensor: Value, contents: Value) -> None:
-        """Note what a tensor holds now, if its memory has ever been changed."""
+        """Record a tensor's current contents, if its memory has ever been changed."""
         if version := self.versions.get(self.program.base(tensor)):
             self._held[tensor] = contents, version
 
@@ -153,7 +153,7 @@ class Contents:
         return node.outputs[0]
 
     def write(self, tensor: Value, contents: Value, scope: tuple[str, ...]) -> None:
-        """Change a tensor, and so all of which it is a view. The layers for that go again if nothing reads them."""
+        """Change a tensor and all that it is a view of. The layers that this adds are dropped if nothing reads them."""
         changes = [(tensor, contents)]
         while view := self.program.views.get(tensor):
             budget.spend(budget.RECORD)

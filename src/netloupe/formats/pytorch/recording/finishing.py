@@ -49,7 +49,7 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
 
 
 def _drop_unused(draft: Draft) -> None:
-    """An unknown operator stays, since it may have side effects."""
+    """Remove the layers whose results are unused. An unknown operator stays, since it may have side effects."""
     needed, kept = set(draft.outputs), []
     for node in reversed(draft.nodes):
         if node.operator is None or node.kind == "assign_variable" or not needed.isdisjoint(node.outputs):
@@ -62,7 +62,7 @@ def _drop_unused(draft: Draft) -> None:
 
 
 def _has_extra_results(node: Node) -> bool:
-    """Such as a normalisation's statistics, and unlike the parts of a split."""
+    """Whether a layer has optional further results, such as a norm's statistics. The parts of a split don't count."""
     return any(len(signature.results) > 1 for signature in signatures_of(node.operator))
 
 
@@ -81,7 +81,7 @@ def _graph(draft: Draft, bodies: Mapping[Node, Mapping[str, Draft]], name: str) 
 
 
 def _body(node: Node, label: str, draft: Draft, bodies: Mapping[Node, Mapping[str, Draft]]) -> Graph:
-    """An input that stands for a value of the outer graph takes its name."""
+    """Build a layer's subgraph. An input that stands for a value of the outer graph takes that value's name."""
     for index, (inner, outer) in enumerate(zip(draft.inputs[::-1], [*node.inputs[::-1], None, None], strict=False)):
         inner.name = inner.name or (outer.name if outer else f"{node.name}.input{index}")
     return _graph(draft, bodies, f"{node.name}.{label}")

@@ -1,4 +1,4 @@
-"""Branches and loops. What a body uses of the outer graph becomes its input, and what it changes there its output."""
+"""Branches and loops. Outer values that a body reads become its inputs, and those that it changes become outputs."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ def add_if(
 def _note_returned_tensors(
     outer: Contents, body: Contents, results: Sequence[Argument], outputs: Sequence[Value]
 ) -> None:
-    """A branch that gives back an outer tensor makes no copy of it."""
+    """Mark a branch's outputs as possible views of the outer tensors that it returns, since it does not copy them."""
     program = outer.program
     for result, value in zip(results, outputs, strict=False):
         if isinstance(result, Value) and (base := program.base(program.original(result))) not in body.own:

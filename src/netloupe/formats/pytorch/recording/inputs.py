@@ -12,13 +12,13 @@ from netloupe.model.dtypes import is_float
 _KEEP_TYPE = kinds.RESHAPES | {"permute", "slice", "split", "unstack", "gather", "identity", "expand"}
 _ARE_INDICES = ("indices", "index", "offsets")
 _COMBINE_INDICES = frozenset(("cat", "stack", "add", "sub", "mul", "floor_divide", "remainder", "clamp", "repeat"))
-"""If their result is whole, so are all their operands."""
+"""Operators whose operands must all be integers if their result is."""
 _COMBINE_MASKS = frozenset(("cat", "stack", "repeat", "bitwise_not", "bitwise_and", "bitwise_or", "__and__", "__or__"))
 _PREPARE_LENGTHS = frozenset(("to", "cpu", "as_tensor", "sort"))
 
 
 def guess_types(inputs: Sequence[Value], nodes: Sequence[Node], outside: Mapping[Value, Value]) -> None:
-    """An input that is used as indices or lengths is int64, and a mask bool. Any other is like the first weights."""
+    """Guess missing input types: int64 for indices and lengths, bool for masks, or else the weights' float type."""
     if all(value.stored_dtype for value in inputs):
         return
     whole = _feeding(nodes, outside, lambda _, port: port in _ARE_INDICES, _COMBINE_INDICES)
@@ -32,14 +32,14 @@ def guess_types(inputs: Sequence[Value], nodes: Sequence[Node], outside: Mapping
 
 def _is_mask(node: Node, port: str) -> bool:
     return (node.op, port) in (("masked_fill", "mask"), ("masked_select", "mask"), ("where", "condition")) and (
-        len(node.inputs) > 1 or bool(node.attributes)  # `where` of one tensor lists what is not zero
+        len(node.inputs) > 1 or bool(node.attributes)  # `where` with one tensor lists its nonzero elements instead
     )
 
 
 def _feeding(
     nodes: Sequence[Node], outside: Mapping[Value, Value], is_goal: Callable[[Node, str], bool], through: frozenset[str]
 ) -> set[Value]:
-    """The values that reach such a port, perhaps moved about or through these operators."""
+    """The values that reach a port accepted by `is_goal`, perhaps rearranged or via the operators in `through`."""
     feeding: set[Value] = set()
     for node in reversed(nodes):
         found = [value for port, value in ported_inputs(node) if is_goal(node, port.name)]

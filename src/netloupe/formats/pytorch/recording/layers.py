@@ -1,4 +1,4 @@
-"""A call of an operator as a layer: constants become its attributes, and all else its inputs."""
+"""Turning a call of an operator into a layer: constants become its attributes, and other arguments its inputs."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from netloupe.model import Value
 
 class Call(NamedTuple):
     op: str
-    """Without `aten::`, and without the underscore of an operator that works in place."""
+    """The operator's name, without `aten::` and without the underscore that marks an in-place operator."""
     operator: Operator | None
     arguments: dict[str, Argument]
     results: tuple[str, ...] | None
-    """Their types; `None` if the operator, or this form of it, is not known."""
+    """The types of the results; `None` if the operator, or this overload of it, is unknown."""
     in_place: bool = False
     out: Value | None = None
-    """The tensor that it writes its result to, if the call names one."""
+    """The tensor that the call writes its result to, if it names one."""
 
 
 def resolve(catalog: Catalog, op: str, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Call:
@@ -46,7 +46,7 @@ def resolve(catalog: Catalog, op: str, positional: Sequence[Argument], keywords:
 
 
 def _out_of_place(op: str) -> str:
-    """`add_` is `add`, and `__iand__` is `__and__`."""
+    """The out-of-place name of an operator: `add` for `add_`, and `__and__` for `__iand__`."""
     if op.startswith("__i") and op[3:-2] in ("and", "or", "xor", "lshift", "rshift"):
         return f"__{op[3:]}"
     return op if op.endswith("__") else op.removesuffix("_")
@@ -59,7 +59,7 @@ class Operands(NamedTuple):
 
 
 class Ports:
-    """Any argument may be an input in one layer and an attribute in the next, so each layer gets its own ports."""
+    """Gives each layer its own ports, since an argument may be an input in one layer and an attribute in the next."""
 
     def __init__(self) -> None:
         self._variants: dict[tuple[str, tuple[tuple[str, bool], ...]], Operator] = {}

@@ -12,14 +12,14 @@ Scope = tuple[str, ...]
 
 
 def name_outputs(outputs: Sequence[Value], inputs: Sequence[Value]) -> None:
-    """A program's results have only their positions."""
+    """Name a program's outputs by position, since the file does not name them."""
     names = _Names(value.name for value in (*inputs, *outputs))
     for index, value in enumerate(outputs):
         value.name = value.name or names.unique(f"output.{index}" if len(outputs) > 1 else "output")
 
 
 def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping[Scope, str]) -> None:
-    """A module that is one layer gives it its path, as `layer1.0.conv1`. Others add the operator: `layer1.0.add`."""
+    """Name a module's only layer by its path, `layer1.0.conv1`, and others by path and operator, `layer1.0.add`."""
     members: dict[Scope, list[Node]] = {}
     for node in nodes:
         members.setdefault(node.scope, []).append(node)
@@ -45,14 +45,14 @@ def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping
 
 
 def group_title(name: str, class_path: str) -> str:
-    """A module's name with its class, unless that only holds its members or says the same."""
+    """A module's name followed by its class, unless the class is a plain container or repeats the name."""
     title = class_path.rpartition(".")[2]
     says_nothing = "torch.nn.modules.container." in class_path or title.lower() in ("", name.lower())
     return name if says_nothing else f"{name} ({title:.60})"
 
 
 def _groups(scope: Scope, classes: Mapping[Scope, str]) -> Scope:
-    """A number stays with the list that it is in: `layers.0` is one group."""
+    """The titles of a scope's groups. An index is joined to its list, so `layers.0` is one group."""
     titles: list[str] = []
     for depth, part in enumerate(scope):
         title = group_title(part, classes.get(scope[: depth + 1], ""))

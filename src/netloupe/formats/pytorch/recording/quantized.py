@@ -80,7 +80,11 @@ def _following(node: Node, before: Quantization) -> Quantization | None:
 
 
 def _with_number(before: Quantization, kind: str, number: float) -> Quantization | None:
-    """Adding a number moves the zero point, or widens the range if that would leave it. A factor goes to the scale."""
+    """The quantisation after adding or multiplying by a number.
+
+    Adding moves the zero point, and widens the range if the zero point would fall outside it. Multiplying changes the
+    scale.
+    """
     scale, zero, (low, high) = before.scale[0], before.zero_point[0], before.code_range
     if not abs(number / scale) < 2**62:
         return None
@@ -108,7 +112,7 @@ def _input(node: Node, name: str) -> Value | None:
 
 
 def stated_numbers(node: Node, names: Sequence[str]) -> Sequence[float] | None:
-    """Of the argument that has one of these names. Empty if there is none, and `None` if the file does not hold it."""
+    """The numbers in the argument with one of these names. Empty if there is none; `None` if the file lacks them."""
     for name in names:
         if isinstance(number := node.attributes.get(name), int | float):
             return (number,) if abs(number) < 2**64 else None

@@ -20,8 +20,10 @@ Result = Value | Computed
 
 
 class Recorder:
-    """A reader passes on each call as the file has it. The recorder makes the graph free of side effects: after an
-    operator has worked in place, on a tensor or on a view of it, the old `Value` objects stand for the new contents.
+    """Builds a graph without side effects from the calls that a reader passes to it, as the file has them.
+
+    After an operator has changed a tensor in place, directly or through a view, the old `Value` objects stand for the
+    new contents.
     """
 
     def __init__(self, catalog: Catalog, name: str, outer: Recorder | None = None) -> None:
@@ -29,7 +31,7 @@ class Recorder:
         self.inputs: list[Value] = []
         self._program: Program = outer._program if outer else Program(catalog)
         self._drafts: dict[Node, dict[str, Draft]] = outer._drafts if outer else {}
-        """The bodies of each layer that has some."""
+        """The subgraphs of each layer that has any."""
         self._contents: Contents = Contents(self._program, name, outer._contents if outer else None)
 
     @property
@@ -48,22 +50,25 @@ class Recorder:
         return flow.changed_by([self._contents])
 
     def is_changed(self, tensor: Value) -> bool:
-        """Whether an operator has worked in place on its memory."""
+        """Whether an operator has changed a tensor's memory in place."""
         contents: Contents | None = self._contents
         while contents and self._program.base(tensor) not in contents.versions:
             contents = contents.outer
         return contents is not None
 
     def input(self, name: str, shape: Shape | None = None, dtype: str | None = None) -> Value:
-        """An input of the graph. In a loop's body: the counter first, then each state."""
+        """Add an input to the graph. A loop's body takes the counter first, and then each state."""
         budget.spend_on_named(budget.VALUE, name)
         self.inputs.append(value := Value(name, shape, dtype))
         self._contents.own.add(value)
         return value
 
     def weight(self, tensor: Tensor, is_parameter: bool | None = None) -> Value:
-        """A stored tensor. Its role follows from where it is used, and from whether it is a parameter, if the file
-        tells. A parameter that nothing reads still counts, so declare them all."""
+        """Declare a stored tensor, and return its value.
+
+        Its role follows from where it is used, and from `is_parameter` if the file says. A parameter that nothing reads
+        still counts, so declare them all.
+        """
         program = self._program
         if tensor not in program.weights:
             program.weights[tensor] = Value(tensor.name, tensor.shape, tensor.dtype, constant=tensor)
@@ -73,7 +78,7 @@ class Recorder:
         return program.weights[tensor]
 
     def present(self, tensor: Value) -> Value:
-        """The value of this graph that holds a tensor's contents by now."""
+        """The value of this graph that holds a tensor's current contents."""
         return self._contents.value_of(tensor, ())
 
     def module(self, path: tuple[str, ...], class_path: str) -> None:
@@ -129,7 +134,7 @@ class Recorder:
                 program.add_view(value, View(first, made_by, position, len(outputs)))
                 contents.hold(value, value)
             if call.in_place and (first in contents.own or contents.outer is None):
-                program.originals[first] = outputs[0]  # `squeeze_` changes the shape, and no memory
+                program.originals[first] = outputs[0]  # `squeeze_` changes the shape but not the memory
             elif call.in_place:
                 contents.write(first, contents.not_followed(outputs[0], scope), scope)
         elif call.in_place or call.out:
@@ -137,7 +142,7 @@ class Recorder:
             program.originals[outputs[0]] = first
 
     def body(self, name: str) -> Recorder:
-        """A recorder for a branch or a loop's body. Its calls may use any value of the graphs around it."""
+        """A recorder for a branch or a loop's body. Its calls may use any value of the enclosing graphs."""
         budget.spend_on_named(budget.GRAPH, name)
         return Recorder(self.catalog, name, self)
 
@@ -193,7 +198,7 @@ class Recorder:
 
 
 def _type_of(*alternatives: Argument) -> str:
-    """Of a value that is one of these."""
+    """The type of a value that may be any one of `alternatives`."""
     types = {
         each.type if isinstance(each, Computed) else "ints" if isinstance(each, list | tuple) else type(each).__name__
         for each in alternatives

@@ -1,4 +1,4 @@
-"""Which layers hold the weights, what those are for, and which layers are mere bookkeeping."""
+"""Finding which layers hold the weights, the roles of those weights, and which layers are auxiliary."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _TAKE_SHAPE_OF_OTHER = frozenset(("type_as", "reshape_as", "view_as", "expand_as
 
 
 def assign_roles(nodes: Sequence[Node], is_parameter: Mapping[Tensor, bool | None]) -> None:
-    """A weight takes the role of the first port that has one, even if it is transposed or cast on its way there."""
+    """Give each weight the role of the first port that has one, even if it is transposed or cast on its way there."""
     for tensor, is_learned in is_parameter.items():
         tensor.role = "weight" if is_learned else "constant"
         tensor.label = tensor.name.rpartition(".")[2] or tensor.name
@@ -39,16 +39,17 @@ def assign_roles(nodes: Sequence[Node], is_parameter: Mapping[Tensor, bool | Non
 
 
 def _axes(node: Node, of_port: str, rank: int) -> str:
-    """One operator serves convolutions of any rank, and transposed ones too."""
+    """A weight's axis letters. One operator covers convolutions of any rank, and transposed ones too."""
     if of_port == "oihw" and 3 <= rank <= 5:
         return ("io" if node.kind == "deconvolution" else "oi") + "dhw"[5 - rank :]
     return of_port if len(of_port) == rank else ""
 
 
 def mark_auxiliary(nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iterable[Value]) -> None:
-    """Auxiliary are the layers that depend on neither data nor learned weights: sizes, grids, masks and positions.
+    """Mark as auxiliary the layers that depend on neither data nor learned weights: sizes, grids, masks, positions.
 
-    So are mere copies, and a layer that only transposes or casts a weight, which then belongs to the next layer.
+    Plain copies are auxiliary too, as is a layer that only transposes or casts a weight. That weight then belongs to
+    the next layer.
     """
     data, results = set(inputs), set(outputs)
     forwarded: dict[Value, Node] = {}
@@ -85,7 +86,7 @@ def _contents_read(node: Node) -> Sequence[Value]:
 
 
 def reads_contents(node: Node, index: int) -> bool:
-    """Whether more than the shape and type of an input matters."""
+    """Whether a layer reads the elements of an input, and not only its shape and type."""
     if node.operator is None:
         return True
     if node.kind in _READ_ONLY_SHAPE and node.op not in ("item", "Int", "Float", "Bool", "_local_scalar_dense"):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def read_states(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Program) -> None:
-    """Such a buffer is no constant, so a layer at the start of the graph reads it for the others."""
+    """Add a layer at the start of the graph that reads each changed buffer, since such a buffer is not a constant."""
     writers = {node.attributes.get("name"): node for node in main.nodes if node.op == "prim::SetAttr"}
     kept = {tensor for tensor in program.weights if tensor.name in writers}
     readers = []
@@ -33,7 +33,7 @@ def read_states(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program
 
 
 def _substitute(draft: Draft, bodies: Mapping[Node, Mapping[str, Draft]], kept: set[Tensor]) -> dict[Tensor, Value]:
-    """Put new values in the place of these tensors, and return them. A body gets them as further operands."""
+    """Replace the `kept` tensors with new values, and return those. A body receives them as extra operands."""
     states: dict[Tensor, Value] = {}
 
     def state_of(tensor: Tensor) -> Value:

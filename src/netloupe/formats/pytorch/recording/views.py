@@ -1,4 +1,4 @@
-"""The operators whose results share memory with their input, and how a change of such a view reaches that input."""
+"""The operators whose results share memory with their input, and how a change to a view reaches that input."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ _VIEWS = _SAME | _RESHAPES | _OWN_INVERSES | _SPLITS | _OTHERS
 _VIEWS_OR_COPIES = frozenset(
     ("reshape", "reshape_as", "flatten", "ravel", "contiguous", "to", "type_as", "cpu", "resize", "resize_as")
 )
-"""Which of the two they give depends on the strides and types at run time."""
+"""Operators that return either a view or a copy, depending on the strides and types at run time."""
 
 
 class View(NamedTuple):
     source: Value
     call: Call | None
-    """What made it. `None` if it may just as well be a copy."""
+    """The call that made the view; `None` if the value may instead be a copy."""
     position: int = 0
     result_count: int = 1
     """How many results the call has. The view is the one at `position`."""
@@ -49,9 +49,9 @@ def may_be_view(call: Call) -> bool:
 
 
 def written_back(view: View, changed: Value, emit: Emit, parts: Callable[[], list[Value]]) -> Value | None:
-    """The source after its view has become `changed`, or `None` if that can't be said.
+    """The source's contents after its view has become `changed`; `None` if they can't be expressed.
 
-    `parts` gives all results of the view's call, as they were before.
+    `parts` returns all results of the view's call, as they were before the change.
     """
     if view.call is None:
         return None

@@ -1,6 +1,6 @@
-"""Telling a training checkpoint's model from its copies and from the state of the training.
+"""Separating a training checkpoint's model from its copies and from the training state.
 
-No file marks them, so this goes by the keys that trainers commonly use, and by the shapes of the tensors.
+Files don't mark these parts, so we rely on the keys that trainers commonly use, and on the shapes of the tensors.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ _MODEL_KEY = re.compile(r"((model|net|network) )?state( dict)?|model|module|net|
 
 class Part(NamedTuple):
     name: str
-    """Its keys in the file, such as "state_dict"; empty for the whole."""
+    """The part's keys in the file, such as "state_dict"; empty for the whole file."""
     value: Any
     tensors: list[tuple[str, StoredTensor]]
     is_training_state: bool = False
@@ -49,7 +49,7 @@ class Part(NamedTuple):
 
 
 def split(root: Any) -> list[Part]:
-    """The model, and then all else that holds tensors."""
+    """Split a checkpoint into parts: the model first, and then everything else that holds tensors."""
     parts = list(_parts("", root, 0))
     if all(part.is_one_tensor or part.is_training_state for part in parts):
         # The keys of the tensors are then the names of weights, which may be any words.
@@ -70,12 +70,12 @@ def split(root: Any) -> list[Part]:
 
 
 def _is_note(part: Part) -> bool:
-    """A tensor beside a model that can't be one of its weights, such as the last loss or a seed."""
+    """Whether a part is a single tensor that can't be a weight, such as the last loss or a seed."""
     return part.is_one_tensor and (part.size <= 1 or not is_float(part.tensors[0][1].dtype))
 
 
 def _words(key: str) -> str:
-    """Both "modelEMA" and "model_ema2" as "model ema"."""
+    """A key as lower-case words: both "modelEMA" and "model_ema2" become "model ema"."""
     budget.spend(budget.RECORD)
     return " ".join(re.findall("[a-z]+(?:32)?", re.sub("(?<=[a-z])(?=[A-Z])", " ", key[:200]).lower()))
 
@@ -86,7 +86,7 @@ def _parts(name: str, value: Any, depth: int) -> Iterator[Part]:
     is_training_state = _is_optimizer(value) or (bool(_TRAINING_WORDS.search(part.words)) and not _has_weights(value))
     if not is_training_state and depth < _MAX_DEPTH and (entries := _entries(value)):
         inner = [found for key, item in entries for found in _parts(_path(name, key), item, depth + 1)]
-        # Below the top, only what holds more than weights is taken apart.
+        # Below the top level, a container is split only if it holds more than weights.
         if not depth or any(found.is_training_state or _AVERAGE_WORDS.search(found.words) for found in inner):
             yield from inner
             return
@@ -100,7 +100,7 @@ def _is_optimizer(value: Any) -> bool:
 
 
 def _has_weights(value: Any) -> bool:
-    """Whether it is plainly a state dict, whatever its key suggests."""
+    """Whether a value is clearly a state dict, whatever its key suggests."""
     if type(value) is not dict:
         return False
     budget.spend(len(value))
@@ -108,7 +108,7 @@ def _has_weights(value: Any) -> bool:
 
 
 def _entries(value: Any) -> list[tuple[str, Any]]:
-    """The parts of a checkpoint that may hold tensors. None for a state dict, whose keys name the tensors."""
+    """The entries of a checkpoint that may hold tensors. Empty for a state dict, whose keys name the tensors."""
     if type(value) not in (dict, list, tuple):
         return []
     items = holders(value)
@@ -152,7 +152,7 @@ def _repeats(copy: Sequence[tuple[str, StoredTensor]], original: Sequence[tuple[
 
 
 def _without_averages(part: Part) -> list[Part]:
-    """A state dict may hold its own moving average, as Stable Diffusion's does under `model_ema`."""
+    """Split off the moving average that a state dict may hold, as Stable Diffusion's does under `model_ema`."""
     if type(part.value) is not dict:
         return [part]
     budget.spend(2 * len(part.tensors))

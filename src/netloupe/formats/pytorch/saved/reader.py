@@ -24,7 +24,7 @@ _MAX_PARTS_NAMED = 6
 
 
 def read(context: Context, archive: Archive | None) -> Model:
-    """The main graph holds the model. Each other part of a checkpoint is a graph of its own, outside the totals."""
+    """Read a checkpoint. The main graph holds the model; each other part is a separate graph, outside the totals."""
     root, findings = read_saved(context.source) if archive is None else unpickle(archive)
     main, *others = parts = split(root)
     # Whether the model has wiring depends on the part that is shown.

@@ -1,4 +1,4 @@
-"""What a checkpoint notes beside its tensors, such as the epoch and the training's arguments."""
+"""What a checkpoint records beside its tensors, such as the epoch and the training arguments."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MAX_TEXT_LENGTH = 1000
 
 
 def settings(root: Any, weights: Any) -> dict[str, str]:
-    """The nearest to the top first. Nothing is taken from within `weights`, or from a module."""
+    """A checkpoint's settings as text, shallowest first. Nothing is taken from inside `weights` or a module."""
     found: dict[str, str] = {}
     queue = deque([("", root)])
     visits_left = _MAX_VISITS

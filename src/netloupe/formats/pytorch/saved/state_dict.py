@@ -1,4 +1,4 @@
-"""The tensors of a state dict, which marks neither ties nor buffers."""
+"""The tensors of a state dict, which marks neither tied weights nor buffers."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MAX_WRAPPING = 4
 
 
 def tensors_of(named: Iterable[tuple[str, StoredTensor]], unnamed: str = "tensor") -> list[Tensor]:
-    """A tied tensor keeps its name, and has the first of its kind as `base`."""
+    """A state dict's tensors. A tied tensor keeps its name, and has its first occurrence as `base`."""
     first: dict[Hashable, Tensor] = {}
     tensors = []
     for name, stored in named:
@@ -32,7 +32,7 @@ def tensors_of(named: Iterable[tuple[str, StoredTensor]], unnamed: str = "tensor
 
 
 def _unwrapped(name: str, stored: StoredTensor, role: Role, depth: int) -> Iterator[tuple[str, StoredTensor, Role]]:
-    """A subclass without values of its own, such as torchao's, stands for the inner tensor that has its size."""
+    """Unwrap a tensor subclass, such as torchao's. It stands for the inner tensor that has the same size."""
     inner = dict(stored.inner) if depth < _MAX_WRAPPING else {}
     budget.spend(budget.RECORD * len(inner))
     if (key := next((key for key, tensor in inner.items() if tensor.size == stored.size), None)) is None:
@@ -44,7 +44,7 @@ def _unwrapped(name: str, stored: StoredTensor, role: Role, depth: int) -> Itera
 
 
 def mark_buffers(tensors: Sequence[Tensor]) -> None:
-    """Give roles to what can't have been learned, beyond those that names tell in any file of weights."""
+    """Give roles to the tensors that can't have been learned, beyond the naming rules shared by all weight files."""
     names = {tensor.name for tensor in tensors}
     for tensor in tensors:
         module = tensor.name.removesuffix(tensor.label)
@@ -55,8 +55,8 @@ def mark_buffers(tensors: Sequence[Tensor]) -> None:
         elif tensor.dtype in ("bool", "int64") and tensor.role in ("weight", "bias"):
             tensor.role = "constant"  # masks and indices
         elif tensor.label in ("exp_avg", "exp_avg_sq", "momentum_buffer"):
-            tensor.role = "constant"  # an optimiser's, in a checkpoint that has been flattened
+            tensor.role = "constant"  # an optimiser's state, in a flattened checkpoint
         elif tensor.name.endswith(("_u", "_v", "_mask")) and f"{tensor.name.rpartition('_')[0]}_orig" in names:
-            tensor.role = "constant"  # of spectral normalisation and pruning
+            tensor.role = "constant"  # buffers of spectral normalisation and pruning
         elif ".parametrizations." in f".{module}" and tensor.label in ("_u", "_v"):
             tensor.role = "constant"

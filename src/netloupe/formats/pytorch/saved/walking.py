@@ -1,4 +1,4 @@
-"""Finding the tensors and the settings in a pickle's values, which may be shared or hold themselves."""
+"""Finding the tensors and the settings in a pickle's values, which may be shared or circular."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SILENT_KEYS = ("_modules", "_parameters", "_buffers")
 
 
 class Place(NamedTuple):
-    """The way to a value. Most values are passed over, so its text is made only when it is needed."""
+    """The path to a value. Most values are skipped, so the path is turned into text only when needed."""
 
     outer: Place | None
     key: Any
@@ -48,14 +48,14 @@ def key_text(key: Any) -> str:
 
 
 def plain_text(value: Any) -> str | None:
-    """A number, a truth value or a string as text; `None` for all else."""
+    """A number, a boolean or a string as text; `None` for anything else."""
     if type(value) is int:
         return str(value) if value.bit_length() <= 256 else None
     return str(value) if type(value) in (str, bool, float) else None
 
 
 def children(value: Any) -> Iterable[tuple[Any, Any]]:
-    """What a value holds, by key. The key is `None` where a step adds nothing to a name."""
+    """The items that a value holds, with their keys. A key is `None` if it adds nothing to a name."""
     if type(value) is dict:
         return value.items()
     if type(value) is Call:
@@ -65,7 +65,7 @@ def children(value: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def named_tensors(root: Any) -> list[tuple[str, StoredTensor]]:
-    """Also NumPy's arrays and bare storages, the nearest first. A container reached in two ways is entered once."""
+    """All tensors, NumPy arrays and bare storages by name, shallowest first. A shared container is visited once."""
     found = []
     queue = deque([(Place(None, None), root)])
     seen: set[int] = set()
@@ -82,7 +82,7 @@ def named_tensors(root: Any) -> list[tuple[str, StoredTensor]]:
 
 
 def holders(value: Any) -> list[tuple[Any, Any]]:
-    """Those of its children that are tensors or may hold some."""
+    """The children of a value that are tensors or may contain tensors."""
     if type(value) in (dict, list, tuple):
         budget.spend(len(value) // budget.NUMBERS)
     found = [(key, child) for key, child in children(value) if type(child) in _HOLDERS]

@@ -1,4 +1,7 @@
-"""TorchScript. Its files hold no graph but code, which is parsed and followed here, and never run."""
+"""TorchScript.
+
+Its files hold code instead of a graph. We parse that code and follow it symbolically, never running it.
+"""
 
 from netloupe.formats.pytorch.script.reader import read
 

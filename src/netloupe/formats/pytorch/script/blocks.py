@@ -1,4 +1,4 @@
-"""From the indented lines of a function to its statements, and what can be told of those without following them."""
+"""Parsing a function's indented lines into statements, and what can be known of them without following them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BLOCKS = (syntax.For, syntax.While, syntax.With, syntax.Closure)
 
 
 class Parser:
-    """A traced model has a class for each module, and most have the same code. So equal text is parsed once."""
+    """Parses function bodies, caching by text: a traced model has a class for each module, mostly with equal code."""
 
     def __init__(self, place: str) -> None:
         self._place = place
@@ -92,7 +92,7 @@ def assigned_names(block: Sequence[Statement]) -> list[str]:
 
 
 def joined(first: If, second: Statement) -> If | None:
-    """One `if` for two, where the first only tells the second which way to go. PyTorch prints an early `return` so."""
+    """Merge two `if`s where the first only sets the flag that the second tests, as in a printed early `return`."""
     if not (isinstance(second, If) and isinstance(second.test, Name)):
         return None
     then, otherwise = (_last_flag(block, second.test) for block in (first.then, first.otherwise))

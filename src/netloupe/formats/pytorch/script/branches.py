@@ -1,4 +1,4 @@
-"""`if`: folded where constants or known sizes decide it, dropped where it only checks, and else a layer."""
+"""Following an `if`: folded if constants or known sizes decide it, dropped if it only checks, otherwise a layer."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def follow(statement: If, frame: Frame) -> None:
 
 
 def _run_decided(frame: Frame, taken: list[Statement], other: list[Statement]) -> None:
-    """A check that fails is reported, and the graph is that of an input which passes it."""
+    """Follow the branch that is known to be taken. If it is a failing check, report that and follow the other one."""
     try:
         frame.run(taken)
     except RaisedError as error:
@@ -84,13 +84,13 @@ def _try(frame: Frame, name: str, block: list[Statement]) -> _Branch:
 
 
 class _Result(NamedTuple):
-    """Stands for a result of the `If` until that is recorded."""
+    """A placeholder for a result of the `If`, until that layer is recorded."""
 
     position: int
 
 
 class _Tuple(NamedTuple):
-    """Stands for a tuple that holds some."""
+    """A placeholder for a tuple that contains a `_Result`."""
 
     model: tuple[Any, ...]
     items: list[Any]
@@ -103,7 +103,7 @@ class _Joining:
         self._branches = then, otherwise
         self._pairs: dict[tuple[int, int], tuple[_Result, Any, Any]] = {}
         self._holders: list[list[Any] | dict[Any, Any]] = []
-        """The new containers, in which a `_Result` may be."""
+        """The new containers, which may hold a `_Result`."""
 
     def join(self, frame: Frame, end: int) -> None:
         (then, otherwise), heap = self._branches, self._tracer.heap
@@ -155,7 +155,7 @@ class _Joining:
         return Unknown(f"a branch decides whether a variable is {describe(one)} or {describe(other)}")
 
     def _picked(self, one: int, other: int) -> Any:
-        """A choice between two sizes or settings is mere arithmetic."""
+        """Choose between two integers with arithmetic on the condition, so that no `If` layer is needed."""
         tracer = self._tracer
         step = numbers.compute(tracer, "sub", one, other)
         chosen = numbers.compute(tracer, "mul", numbers.convert(tracer, self._condition, "int"), step)

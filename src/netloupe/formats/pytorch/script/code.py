@@ -23,7 +23,7 @@ Signature = tuple[list[Parameter], Expression | None]
 
 class Function:
     def __init__(self, code: Code, owner: str, name: str, text: str) -> None:
-        """`owner` is the full name of its class or file. `text` starts after its name."""
+        """`owner` is the full name of the function's class or file. `text` is its code after its name."""
         self.owner = owner
         self.name = name
         self._code = code
@@ -31,7 +31,7 @@ class Function:
 
     @cached_property
     def signature(self) -> Signature:
-        """Its parameters, and the type of its result."""
+        """The function's parameters, and the type of its result."""
         return self._code.signature(_SELF_TYPE.sub("(self", self._head))
 
     @cached_property
@@ -49,10 +49,10 @@ class Function:
 
 class Class:
     def __init__(self, code: Code, name: str, text: str) -> None:
-        """`text` starts after its name."""
+        """`text` is the class's code after its name."""
         self.name = name
         self.base = text.partition("\n")[0].strip("():")
-        """Such as `Module`, `NamedTuple` or `Enum`; empty for a plain class."""
+        """The base class, such as `Module`, `NamedTuple` or `Enum`; empty for a plain class."""
         self._fields_text, *parts = _METHOD.split(text)
         budget.spend(budget.RECORD * len(parts))
         self.methods = {
@@ -81,7 +81,7 @@ class Code:
         self._signatures: dict[str, Signature] = {}
 
     def find(self, name: str) -> Class | Function | None:
-        """By a full name, such as `__torch__.torch.nn.functional.relu`."""
+        """Look up a class or function by its full name, such as `__torch__.torch.nn.functional.relu`."""
         if name not in self._found:
             file, _, own = name.rpartition(".")
             keyword, text = self._definitions(file).get(own, ("", ""))

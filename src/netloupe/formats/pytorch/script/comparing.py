@@ -1,4 +1,4 @@
-"""`==` and `is`, for all but tensors' elements."""
+"""`==` and `is`, for everything except the elements of tensors."""
 
 from __future__ import annotations
 

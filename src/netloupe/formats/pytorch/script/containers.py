@@ -1,4 +1,4 @@
-"""The operators of lists, tuples, dicts and texts."""
+"""The operators of lists, tuples, dicts and strings."""
 
 from __future__ import annotations
 
@@ -36,11 +36,11 @@ OPERATORS = frozenset(
         *("slice", "list", "copy", "dict", "add", "mul", "index", "count", "sorted", "keys", "values", "items", "get"),
     )
 )
-"""They mean these only if their first argument is a container."""
+"""These names are container operators only if their first argument is a container."""
 
 
 def written_out(tracer: Tracer, value: Any, count: int | None = None) -> Any:
-    """A plain list for one that stands for a list, if its length is known or given. Anything else as it is."""
+    """Turn a symbolic list into a plain one, if its length is known or given. Other values are returned unchanged."""
     if isinstance(value, Sizes):
         if count is not None:
             tracer.suppose_rank(value.tensor, value.start + count)
@@ -87,7 +87,7 @@ def as_key(tracer: Tracer, key: Any) -> Any:
 
 
 def call(tracer: Tracer, op: str, container: Any, arguments: list[Any]) -> Any:
-    """One of `OPERATORS`, on a list, tuple, dict or text."""
+    """Apply one of `OPERATORS` to a list, tuple, dict or string."""
     if op not in ("len", "__getitem__", "append", "_set_item", "get"):
         budget.spend(len(container) // 4)
     try:

@@ -12,14 +12,14 @@ _QUANTIZED_CODES = {"int8": 12, "uint8": 13, "int32": 14}
 
 
 def is_quantized(tracer: Tracer, tensor: Value) -> bool:
-    """A "no" is a guess: a file does not tell if its inputs are quantised, and a scale may be chosen as it runs."""
+    """Whether a tensor is quantised. False is a guess: inputs may be quantised, or a scale chosen at run time."""
     is_known = tracer.recorder.present(tensor).quantization is not None
     tracer.is_guessing |= not is_known
     return is_known
 
 
 def settled_code(tracer: Tracer, tensor: Value, compared_with: object = None) -> int | None:
-    """PyTorch's number for a tensor's type. Inputs whose type the file leaves open get one, if it depends on them."""
+    """PyTorch's code for a tensor's type. If that depends on inputs of unstated type, they are given one now."""
     if (present := tracer.recorder.present(tensor)).quantization:
         return _QUANTIZED_CODES.get(present.stored_dtype or "")
     if tensor.constant:
@@ -35,7 +35,7 @@ def settled_code(tracer: Tracer, tensor: Value, compared_with: object = None) ->
 
 
 def sure_dtype(tracer: Tracer, fact: Fact) -> str | None:
-    """The sum of a tensor of unknown type and a whole number is inferred to be whole."""
+    """A fact's type, unless it is an integer type that may have been inferred from an input of unknown type."""
     return None if tracer.untyped_inputs and "int" in (fact.dtype or "") else fact.dtype
 
 

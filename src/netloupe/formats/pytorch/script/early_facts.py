@@ -1,4 +1,4 @@
-"""What inference can tell while the graph is still being recorded. It infers only what a question depends on."""
+"""Shape and type inference while the graph is still being recorded. It infers only what each query depends on."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ITEMS_PER_LAYER = 60
 
 
 class EarlyFacts:
-    """Its values are those of the graphs, as `Recorder.present` gives them."""
+    """Infers facts on demand. The values that it takes are the graphs' own, as `Recorder.present` returns them."""
 
     def __init__(self) -> None:
         self.numbers: set[Value] = set()
@@ -30,23 +30,23 @@ class EarlyFacts:
         """How many layers and captured values of each recorder are in the tables above."""
 
     def state(self, value: Value, fact: Fact) -> None:
-        """For an input, or a result of a loop. All that was inferred from an earlier statement is forgotten."""
+        """Set the fact of an input or a loop's result. Whatever was inferred from its previous fact is discarded."""
         self._stated[value] = fact
         if value in self._done:
             self._inference, self._done = Stepwise(SEMANTICS), set()
 
     def is_one_of(self, value: Value, alternatives: Sequence[Value]) -> None:
-        """For a result of a branch."""
+        """Record that a branch's result is one of `alternatives`."""
         self._alternatives[value] = alternatives
 
     def suppose_rank(self, value: Value, rank: int) -> None:
-        """It holds only where inference finds no rank."""
+        """Assume a value's rank. The assumption applies only if inference finds none."""
         self._ranks.setdefault(value, rank)
         if value in self._done:
             self._finish(value)
 
     def index(self, recorder: Recorder) -> None:
-        """Take note of a recorder's new layers."""
+        """Add a recorder's new layers to the lookup tables."""
         layers, captured = self._indexed.get(recorder, (0, 0))
         for node in recorder.nodes[layers:]:
             self._producers.update(dict.fromkeys(node.outputs, node))
@@ -76,7 +76,7 @@ class EarlyFacts:
         return [each for each in found if each in self._stated]
 
     def layers(self, recorder: Recorder) -> list[Node]:
-        """Those of all graphs so far."""
+        """The layers of all graphs recorded so far."""
         self.index(recorder)
         budget.spend(budget.RECORD * len(self._producers))
         return list(dict.fromkeys(self._producers.values()))

@@ -27,7 +27,7 @@ from netloupe.formats.pytorch.script.values import (
 
 
 def _called_from(caller: tuple[str, ...], path: tuple[str, ...]) -> tuple[str, ...]:
-    """The scope of a module's layers. A module that several share, such as an activation, belongs to its caller."""
+    """The scope of a module's layers. A shared module, such as an activation, belongs to its caller."""
     if path[: len(caller)] == caller:
         return path
     return caller if caller[-1] == path[-1] else (*caller, path[-1])
@@ -174,7 +174,7 @@ class Evaluator:
         return self.objects.class_member(type, member)
 
     def _invoke(self, invocation: Invocation, frame: Frame, count: int | None = None) -> Any:
-        """`count` is the number of results that the statement expects, if there are several."""
+        """Follow a call. `count` is the number of results that the statement expects, if there are several."""
         self.tracer.step()
         budget.spend(len(invocation.arguments) + len(invocation.keywords))
         self._enter()

@@ -1,4 +1,4 @@
-"""Values for a path on which a variable has none. That path never reads it, so any of the right type will do."""
+"""Placeholders for a variable on a path that never sets it. That path never reads it, so only the type matters."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from netloupe.model import Value
 
 
 def like(tracer: Tracer, model: Any) -> Callable[[Place], Any]:
-    """A function that makes one in another graph. `model` is a tensor or a number of the present one."""
+    """A function that creates a placeholder in another graph, like `model`, a tensor or number of the current one."""
     if not isinstance(model, Value):
         return lambda place: {"int": 0, "float": 0.0, "bool": False}.get(number_type(model))
     dtype, shape = dtypes.settled_code(tracer, model), tracer.shape(model)

@@ -33,7 +33,7 @@ class Frame:
         self.evaluator.run(block, self)
 
     def copy(self) -> Frame:
-        """With variables of its own, for a branch or a loop's body."""
+        """A copy of the frame with its own variables, for a branch or a loop's body."""
         budget.spend(budget.RECORD + len(self.variables) // 16)
         return Frame(self.evaluator, self.function, dict(self.variables))
 

@@ -1,4 +1,4 @@
-"""Changes to lists, dicts and objects, noted so that those of a branch or a loop's body can be taken back."""
+"""Tracking changes to lists, dicts and objects, so that those made in a branch or a loop's body can be undone."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ C = TypeVar("C", bound=Container)
 
 
 class Journal:
-    """All is by the identity of the containers, which it keeps alive."""
+    """The containers used during one trial. They are keyed by `id`, so the journal keeps them alive."""
 
     def __init__(self) -> None:
         self.made: dict[int, Container] = {}
         self.changed: dict[int, Container] = {}
-        """Those that are older than the journal."""
+        """The changed containers that existed before the journal began."""
         self.before: dict[int, Container] = {}
         self.after: dict[int, Container] = {}
         self.read: set[int] = set()
@@ -53,7 +53,7 @@ class Heap:
         return any(isinstance(item, Steps) for item in value)
 
     def fix(self, container: Container) -> None:
-        """For one that may be the same object as another, so that changing it can't be followed."""
+        """Freeze a container that may be an alias of another, since changes to it can't be followed."""
         self._fixed[id(container)] = container
 
     def will_change(self, container: Container) -> None:
@@ -70,7 +70,7 @@ class Heap:
 
     @contextmanager
     def trial(self) -> Iterator[Journal]:
-        """Afterwards all older containers are as they were, and the journal tells what had become of them."""
+        """Run a block, and then undo its changes to existing containers. The journal records what they had become."""
         self._journals.append(journal := Journal())
         try:
             yield journal

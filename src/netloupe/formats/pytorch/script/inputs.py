@@ -22,10 +22,10 @@ Position = tuple[int, ...]
 
 
 class MethodInputs:
-    """An item of a tuple, list or dict is named like `images.0`."""
+    """Creates the inputs of a method's graph. An item of a tuple, list or dict gets a name such as `images.0`."""
 
     def __init__(self, code: Code, tracer: Tracer, sizes: Mapping[str, Shape]) -> None:
-        """`sizes` are those that the user gave."""
+        """`sizes` are the input sizes that the user gave."""
         self._code = code
         self._tracer = tracer
         self._recorder = tracer.recorder
@@ -34,7 +34,7 @@ class MethodInputs:
         self._sole_size: Shape | None = None
 
     def arguments(self, method: Function, examples: list[Any]) -> dict[str, Any]:
-        """A parameter that has a default keeps it, unless it is a tensor with an example or a given size."""
+        """A method's arguments. A parameter keeps its default, unless it has an example or a given size."""
         parameters = method.signature[0][1:]
         given = {name.partition(".")[0] for name in self._sizes}
         taken = [
@@ -54,7 +54,7 @@ class MethodInputs:
         }
 
     def put_in_order(self) -> None:
-        """The items of a list were made in the order of their use."""
+        """Sort the inputs by position, since the items of a list were created in the order of their use."""
         self._recorder.inputs.sort(key=self._positions.__getitem__)
 
     def _make(self, name: str, type: Expression | None, example: Any, position: Position) -> Any:

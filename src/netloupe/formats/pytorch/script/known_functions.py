@@ -1,4 +1,4 @@
-"""What we know of torch.nn's own code, so that its modules look plain even where the input's size is not known."""
+"""Shortcuts for torch.nn's own code, so that its modules give simple graphs even if the input size is unknown."""
 
 from __future__ import annotations
 
@@ -16,14 +16,17 @@ _BATCHED_RANKS = {
     **dict.fromkeys(("BatchNorm2d", "InstanceNorm2d"), 4),
     **dict.fromkeys(("BatchNorm3d", "InstanceNorm3d", "Dropout3d"), 5),
 }
-"""These modules also take a single sample, and branch on that. Without sizes, their input is taken to be a batch."""
+"""Modules that also take a single sample, and branch on that. Without sizes, we assume that their input is a batch."""
 _DATA = ("input", "query", "key", "value", "src", "tgt", "memory")
 _INTERPOLATED_RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "lanczos": 4, "trilinear": 5}
 _CHECK = re.compile("check|verify")
 
 
 def enter(tracer: Tracer, frame: Frame) -> bool | None:
-    """Called before one of PyTorch's functions is followed. Anything but `None` is its result."""
+    """A hook that runs before one of PyTorch's functions is followed.
+
+    Anything but `None` replaces that function's result.
+    """
     function, variables = frame.function, frame.variables
     if function.name == "get_fastpath_enabled":
         return False  # attention computes the same without its fused kernels, which would hide its layers
@@ -44,5 +47,5 @@ def enter(tracer: Tracer, frame: Frame) -> bool | None:
 
 
 def only_checks(function: Function) -> bool:
-    """For a function without a result."""
+    """Whether a function without a result is one of PyTorch's argument checks."""
     return function.is_from_torch and _CHECK.search(function.name) is not None

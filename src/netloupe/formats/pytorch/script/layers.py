@@ -23,7 +23,7 @@ from netloupe.formats.pytorch.script.values import (
 from netloupe.model import Value
 
 _TAKE_NUMBERS = frozenset(("add", "sub", "rsub", "mul", "div", "floor_divide", "true_divide", "remainder", "fmod"))
-"""Their second operand means the same as a number and as a tensor without axes."""
+"""Operators whose second operand means the same as a number and as a tensor without axes."""
 _INTEGER_CODES = (0, 1, 2, 3, 4, 11)
 
 
@@ -36,7 +36,8 @@ def record(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, An
         arguments = [tracer.unboxed(arguments[0]), _as_number(tracer, arguments[1]), *arguments[2:]]
     if op == "slice" and not keywords and _takes_all(arguments):
         return arguments[0]
-    if op == "to" and len(arguments) > 1 and isinstance(arguments[1], str):  # a device, which is no element type
+    # The argument is a device, not an element type.
+    if op == "to" and len(arguments) > 1 and isinstance(arguments[1], str):
         arguments = [arguments[0], *(arguments[2:] or [None])]
     if tracer.version < 5:
         keywords = _with_old_defaults(tracer, op, arguments, keywords)
@@ -51,7 +52,7 @@ def record(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, An
 
 
 def _takes_all(arguments: list[Any]) -> bool:
-    """PyTorch prints each `:` in `x[:, :, 0]` as a slice."""
+    """Whether a slice takes a whole axis. PyTorch prints each `:` in `x[:, :, 0]` as a slice."""
     tensor, _, start, end, step = [*arguments, *[None] * 5][:5]
     return isinstance(tensor, Value) and start in (None, 0) and end in (None, 2**63 - 1) and step in (None, 1)
 
@@ -63,7 +64,7 @@ def _as_number(tracer: Tracer, operand: Any) -> Any:
 
 
 def _with_old_defaults(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]) -> dict[str, Any]:
-    """Up to PyTorch 1.6, `full` made floats whatever its value, and up to 1.5 `div` rounded whole numbers."""
+    """Apply old defaults: up to PyTorch 1.6, `full` always made floats, and up to 1.5, `div` truncated integers."""
     if op == "full" and keywords.get("dtype") is None:
         return {**keywords, "dtype": 6}
     if op in ("div", "div_") and tracer.version < 4 and not keywords:
@@ -99,7 +100,7 @@ def _argument(tracer: Tracer, value: Any, depth: int = 0) -> Any:
 
 
 def _suppose_batch(tracer: Tracer, call: Call) -> None:
-    """A convolution also takes a single sample. Without sizes, its input is taken to be a batch."""
+    """Assume that a convolution's input is a batch if its size is unknown, although it may be a single sample."""
     tensor, weight = call.arguments.get("input"), call.arguments.get("weight")
     spatial = OperatorExtra.of(call.operator).spatial
     shape = weight.constant.shape if isinstance(weight, Value) and weight.constant else None
@@ -108,7 +109,7 @@ def _suppose_batch(tracer: Tracer, call: Call) -> None:
 
 
 def _list_length(tracer: Tracer, call: Call) -> int:
-    """Of the result of an operator that gives a list of tensors."""
+    """The length of the list of tensors that a call returns."""
     first, second = [*call.arguments.values(), None, None][:2]
     if isinstance(first, list):  # such as meshgrid
         return len(first)

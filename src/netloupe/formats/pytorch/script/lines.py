@@ -1,6 +1,6 @@
 """Parsing one line of code, or the head of a function.
 
-Python's own parser would not do: PyTorch prints a child module named `in` as `self.in`.
+Python's own parser can't be used, because PyTorch prints a child module named `in` as `self.in`.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _ESCAPED = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 _WORDS = {"True": True, "False": False, "None": None, "inf": math.inf, "nan": math.nan}
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _MAX_DEPTH = 48
-"""Of one expression. PyTorch starts a new statement when one grows longer than 40 characters."""
+"""Deepest nesting of one expression. PyTorch starts a new statement when one grows longer than 40 characters."""
 _MAX_DIGITS = 19
 
 
@@ -36,7 +36,7 @@ class Line:
         self._depth = 0
 
     def statement(self) -> Statement:
-        """One that has a block comes without it."""
+        """Parse a statement. For one that opens a block, this parses only the head."""
         return self._whole(self._head if self._text.endswith(":") else self._simple)
 
     def expression(self) -> Expression:
@@ -85,7 +85,7 @@ class Line:
         return syntax.Assignment(targets, self._values()[0], has_comma)
 
     def _values(self) -> tuple[Expression, bool]:
-        """An expression or a tuple without brackets, and whether it is that."""
+        """Parse an expression or a tuple without brackets. Also returns whether it was such a tuple."""
         items = [self._expression()]
         has_comma = False
         while self._take(","):

@@ -1,4 +1,4 @@
-"""A loop as a layer. Its body is followed until the states that it hands on are like those that it was given."""
+"""Recording a loop as a layer. Its body is followed repeatedly, until its output states match its input states."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class LoopLayer:
         self._changed: dict[tuple[int, Any], Any] = {}
         """The items and attributes that the body replaces, which are states too: containers, by identity and key."""
         self._facts: list[Fact] = []
-        """What holds for each state in all steps, as far as we have seen."""
+        """What is known of each state in all the steps seen so far."""
 
     def record(self) -> None:
         finding_count = len(self._tracer.findings)
@@ -91,14 +91,14 @@ class LoopLayer:
         return True
 
     def _flattened(self, frame: Frame) -> tuple[list[Any], list[Any]]:
-        """The states, and all else that a step hands on in a form that can be compared."""
+        """A step's states, and a comparable description of everything else that it passes on."""
         states: list[Any] = []
         form: list[Any] = []
         self._held(frame, states.append, form)
         return states, form
 
     def _held(self, frame: Frame, change: Callable[[Any], Any], form: list[Any]) -> list[Any]:
-        """A copy of all that a step hands on, with each state changed."""
+        """A copy of everything that a step passes on, with `change` applied to each state."""
         places = [(frame.variables[name], name in self._replaced) for name in self._carried]
         places += ((container[key], False) for (_, key), container in self._changed.items())
         return [self._mapped(value, change, form, is_open, 0) for value, is_open in places]
@@ -124,7 +124,7 @@ class LoopLayer:
     def _install(self, frame: Frame, states: Iterator[Any]) -> None:
         heap, held = self._tracer.heap, self._held(frame, lambda _: next(states), [])
         for name, value in zip(self._carried, held, strict=False):
-            if name in self._replaced:  # after no step at all it would still be the first list
+            if name in self._replaced:  # after zero steps it would still be the original list
                 heap.fix(frame.variables[name])
                 heap.fix(value)
             frame.variables[name] = value
@@ -133,7 +133,7 @@ class LoopLayer:
             container[key] = item
 
     def _fills_variables(self, inner: Frame, outside: Place) -> bool:
-        """A `return` inside a loop sets a variable that has no value before."""
+        """Give placeholders to variables first set inside the loop, as by `return`. Returns whether there were any."""
         variables = self._frame.variables
         unset = [name for name in self._carried if variables[name] is UNINITIALIZED]
         late = [name for name in unset if isinstance(inner.variables[name], Value) or is_number(inner.variables[name])]

@@ -1,4 +1,4 @@
-"""`for` and `while`: unrolled where constants decide a few steps, and else a layer with its body as a subgraph."""
+"""`for` and `while`: unrolled if they have a small constant count, and otherwise a layer with a subgraph."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _is_short(loop: For | While, frame: Frame, count: int) -> bool:
                 if (goes_on := inner.evaluate(loop.test)) is not True:
                     return goes_on is False
     except (NotFollowedError, RaisedError):
-        pass  # the next way to follow it will meet the same
+        pass  # the next strategy will meet the same error
     finally:
         del tracer.findings[finding_count:]
     return False
@@ -82,6 +82,6 @@ def _unroll(loop: For | While, frame: Frame, count: int, local: list[str]) -> No
         if frame.has_returned:
             return
         budget.spend(len(local) // 8)
-        for name in local:  # so that a branch of the next step does not take it for one of its results
+        for name in local:  # so that a branch in the next step does not mistake it for one of its results
             frame.variables.pop(name, None)
     raise too_long

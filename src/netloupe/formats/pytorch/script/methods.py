@@ -47,7 +47,7 @@ class Program(NamedTuple):
 def method_graph(
     program: Program, method: Function | None, catalog: Catalog, sizes: Mapping[str, Shape]
 ) -> tuple[Graph, list[Finding]]:
-    """Without a method, the graph only holds the weights."""
+    """The graph of a method, with its findings. Without a method, the graph holds only the weights."""
     recorder = Recorder(catalog, method.name if method else "weights")
     tracer = Tracer(recorder, program.file, program.version)
     objects = Objects(program.code, tracer, program.constants)
@@ -82,7 +82,7 @@ def _restore(evaluator: Evaluator, instance: Instance, state: Any) -> None:
 
 
 def _call(evaluator: Evaluator, module: Instance, method: Function, arguments: dict[str, Any]) -> Any:
-    """With the module's own hooks. Those of its children are in the code."""
+    """Call a method with the module's own hooks. The hooks of its children are already part of the code."""
     hooks = [module.type.listed(f"__forward_{kind}__") if module.type else [] for kind in ("pre_hooks", "hooks")]
     if method.name != "forward" or not any(hooks):
         return evaluator.call_method(module, method.name, [], arguments)
@@ -98,20 +98,20 @@ def _call(evaluator: Evaluator, module: Instance, method: Function, arguments: d
 
 
 def _keep_states(tracer: Tracer, objects: Objects) -> None:
-    """A module that computes with a tensor and then replaces it gives other results in its next run."""
+    """Record as state each tensor attribute that the code reads and then replaces, since the next run will differ."""
     replaced = {old: owner.attributes[name] for owner, name, old in objects.held if owner.attributes[name] is not old}
     layers = tracer.facts.layers(tracer.recorder) if replaced else []
     read = {value.constant for node in layers for value in node.inputs}
     for old, new in replaced.items():
         if old.constant in read and isinstance(new, Value):
             tracer.record(tracer.recorder.resolve("prim::SetAttr", [new, old.name]), 0)
-        elif old.constant and old.constant.size == 0:  # the code can have asked for its size
+        elif old.constant and old.constant.size == 0:  # the code may have branched on its size
             message = f"{old.name:.200} is empty in the file, and a run fills it. The graph is that of the first run."
             tracer.report(Finding("warning", "not-followed", message))
 
 
 def _outputs(tracer: Tracer, result: Any) -> list[Any]:
-    """Tuples, lists and dicts are flattened in order."""
+    """A method's outputs, with tuples, lists and dicts flattened in order."""
     outputs: list[Any] = []
     for leaf in leaves(result):
         if isinstance(leaf, Steps):

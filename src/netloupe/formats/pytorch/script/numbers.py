@@ -49,7 +49,7 @@ def is_arithmetic(op: str) -> bool:
 
 
 def compute(tracer: Tracer, op: str, *operands: Any) -> Any:
-    """The operands are numbers, constant or not."""
+    """Apply an operator to numbers: fold it if all are constants, and otherwise record a layer."""
     if not any(isinstance(operand, Computed) for operand in operands):
         return _folded(op, operands)
     match op, operands:
@@ -94,7 +94,7 @@ def _checked(number: Any) -> Any:
 
 
 def convert(tracer: Tracer, value: Any, type: str) -> Any:
-    """To `int`, `float` or `bool`; or to `number`, which keeps the type."""
+    """Convert a value to `int`, `float` or `bool`, or to `number`, which keeps its type."""
     if isinstance(value, Boxed):
         value = value.tensor if value.tensor and tracer.recorder.is_changed(value.tensor) else value.number
     if type == "number":
@@ -109,7 +109,7 @@ def convert(tracer: Tracer, value: Any, type: str) -> Any:
 
 
 def on_boxes(tracer: Tracer, op: str, arguments: list[Any], keywords: Mapping[str, Any]) -> Boxed | None:
-    """Traced code does arithmetic on sizes as on tensors. `None` if this is more than arithmetic on whole numbers."""
+    """Integer arithmetic on sizes that traced code has wrapped in tensors; `None` if the call does anything more."""
     plain, operands = op.removesuffix("_"), [_whole_number(tracer, argument) for argument in arguments]
     if not arguments or operands[0] is None:
         return None

@@ -27,7 +27,7 @@ Path = tuple[str, ...]
 
 
 class Objects:
-    """It declares each tensor of a module as a weight, named by the attributes that lead to it."""
+    """Converts pickled objects. Each tensor of a module becomes a weight, named by the attributes that lead to it."""
 
     def __init__(self, code: Code, tracer: Tracer, constants: tuple[Any, ...]) -> None:
         self.restore: Callable[[Instance, Any], object] = lambda instance, state: None
@@ -112,7 +112,7 @@ class Objects:
         return instance
 
     def constant(self, name: str) -> Any:
-        """Such as `CONSTANTS.c0`."""
+        """The constant with a name such as `CONSTANTS.c0`."""
         digits = name.removeprefix("CONSTANTS.c")
         if not (digits.isascii() and digits.isdigit() and len(digits) < 10 and int(digits) < len(self._constants)):
             raise NotFollowedError(f"constants.pkl lacks {name:.80}")

@@ -1,4 +1,4 @@
-"""Calls of `torch.NAME` and `ops.NAMESPACE.NAME`. One name may mean an operator of tensors, numbers, lists or texts."""
+"""Calls of `torch.NAME` and `ops.NAMESPACE.NAME`. One name may apply to tensors, numbers, lists or strings."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _ANSWERS: dict[str, Any] = {
     "prim::device": "cpu",
     "prim::layout": 0,
 }
-"""A graph shows inference on plain tensors on the processor."""
+"""Fixed results for queries about the environment: a graph shows inference on dense tensors on the CPU."""
 _PASS_ON = frozenset(
     ("device", "wait", "_unwrap_optional", "prim::unchecked_unwrap_optional", "prim::data", "list_with_default")
 )
@@ -47,7 +47,7 @@ _LAZY = (Sizes, Parts, Inputs)
 
 
 def name_of(symbol: str) -> str:
-    """`torch.add` is `add`, and `ops.prim.max` is `prim::max`."""
+    """The operator that a symbol names: `add` for `torch.add`, and `prim::max` for `ops.prim.max`."""
     if symbol.startswith("ops."):
         return symbol[4:].replace(".", "::", 1).removeprefix("aten::")
     if "." not in symbol and symbol not in ("int", "float", "bool", "str", "print"):
@@ -56,7 +56,7 @@ def name_of(symbol: str) -> str:
 
 
 def call(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any], count: int | None = None) -> Any:
-    """`count` is the number of results that the statement expects, if there are several."""
+    """Follow a call of an operator. `count` is the number of results that the statement expects, if several."""
     if op in _ANSWERS:
         return _ANSWERS[op]
     first = arguments[0] if arguments else None
@@ -105,7 +105,7 @@ def call(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]
 
 
 def call_method(tracer: Tracer, owner: Any, name: str, arguments: list[Any]) -> Any:
-    """A method that the file has no code for."""
+    """Follow a call of a method that the file has no code for."""
     if name == "tolist" and isinstance(tensor := tracer.unboxed(owner), Value):
         return parts.of(tracer, "tolist", tensor)
     if isinstance(owner, Instance) and owner.type is None:
@@ -152,7 +152,7 @@ def _call_on_tensor(tracer: Tracer, op: str, arguments: list[Any], keywords: dic
 
 
 def _read(tracer: Tracer, value: Any) -> Any:
-    """An operand that is used as a whole."""
+    """Prepare an operand that is used as a whole: expand a symbolic list, and record the read."""
     value = containers.written_out(tracer, value)
     if isinstance(value, list | dict):
         tracer.heap.note_read(value)

@@ -25,12 +25,12 @@ _OLD_CONVOLUTION_ARGUMENTS = 8
 
 
 def is_involved(op: str) -> bool:
-    """Whether an operator may make, open or take packed weights, or take a scale."""
+    """Whether an operator may create, unpack or take packed weights, or take a scale."""
     return op.startswith(_PREFIXES)
 
 
 def owner_path(path: tuple[str, ...]) -> tuple[str, ...]:
-    """Of the layer, without the attributes that only wrap its weights."""
+    """The path of the layer that owns packed weights, without the attributes that only wrap them."""
     return tuple(name for name in path if name not in ("_packed_params", "_packed_weight"))
 
 
@@ -39,7 +39,7 @@ def _fields(value: object) -> Fields | None:
 
 
 def without_layer(tracer: Tracer, op: str, arguments: list[Any]) -> Any:
-    """The result of a call that packs or unpacks. `NotImplemented` for any other."""
+    """The result of a call that only packs or unpacks weights; `NotImplemented` for any other call."""
     op, parts = op.removeprefix("_"), [_fields(each) for each in arguments[:2]]
     if packs := _PACKS.fullmatch(op):
         names = TRANSPOSED if "transpose" in op else CONVOLUTION if packs[1] == "conv" else LINEAR
@@ -63,7 +63,7 @@ def packed_object(fields: Fields) -> Instance:
 
 
 def _declare_tensors(tracer: Tracer, fields: Fields) -> None:
-    """What is packed was learned. A convolution's state is a plain tuple, so its tensors have only had numbers."""
+    """Declare packed tensors as parameters, and name those of a convolution, whose state is an unnamed tuple."""
     for label in LINEAR:
         value = fields.get(label)
         if isinstance(value, Value) and value.constant:
@@ -74,7 +74,7 @@ def _declare_tensors(tracer: Tracer, fields: Fields) -> None:
 
 
 def _for_operator(op: str, fields: Fields) -> Fields:
-    """PyTorch packs a 1-D convolution as a 2-D one of height 1."""
+    """Restore the fields of a 1-D convolution, which PyTorch packs as a 2-D one of height 1."""
     stride, weight = fields.get("stride"), fields.get("weight")
     if "1d" not in op or not isinstance(stride, list) or len(stride) != 2:
         return fields
@@ -84,7 +84,7 @@ def _for_operator(op: str, fields: Fields) -> Fields:
 
 
 def spread(tracer: Tracer, op: str, arguments: list[Any]) -> tuple[str, list[Any]]:
-    """The call as the catalogue describes it. A scale that the code takes from a buffer becomes a constant."""
+    """Expand packed weights into the catalogue's arguments. A scale that comes from a buffer becomes a constant."""
     op = op.removeprefix("_") if op.startswith("_quantized::") else op
     arguments = [_fixed(tracer, each) for each in arguments]
     signatures = signatures_of(tracer.recorder.catalog.get(op))
@@ -101,7 +101,7 @@ def spread(tracer: Tracer, op: str, arguments: list[Any]) -> tuple[str, list[Any
         return op, arguments
     fields, rest = _for_operator(op, fields), arguments[index + 1 :]
     if len(arguments) == _OLD_CONVOLUTION_ARGUMENTS and "groups" in names:
-        rest = rest[-2:]  # the settings that come before are those of the packed weights
+        rest = rest[-2:]  # the earlier settings repeat those in the packed weights
     taken = [name for name in names[index:] if name in (*TRANSPOSED, *CLAMP)]
     return op, [*arguments[:index], *map(fields.get, taken), *rest]
 
@@ -112,7 +112,7 @@ def _fixed(tracer: Tracer, argument: Any) -> Any:
 
 
 def _with_cells(arguments: list[Any]) -> list[Any]:
-    """The list of packed cells becomes a flat one of tensors. The argument after it says if that has biases."""
+    """Flatten a list of packed cells into a list of tensors, and set the next argument to whether it has biases."""
     for index, argument in enumerate(arguments[:4]):
         cells: Sequence[Any] = argument if isinstance(argument, list) else ()
         budget.spend(len(cells))

@@ -23,7 +23,7 @@ _XNNPACK = {"LinearOpContext": LINEAR, "Conv2dOpContext": CONVOLUTION, "Transpos
 
 
 def read_state(stored: object) -> Fields | None:
-    """`None` for an object of another class, and for a state in a form that is not known."""
+    """The fields of a packed object; `None` for another class, or for a state in an unknown form."""
     if not (isinstance(stored, Call) and stored.name.startswith("__torch__.torch.classes.")):
         return None
     name, state = stored.name.rpartition(".")[2], stored.state
@@ -40,7 +40,7 @@ def _linear(state: tuple[Any, ...]) -> Fields | None:
 
 
 def _numbers(stored: object) -> list[Any]:
-    """Of a small tensor, or of a list of numbers or of tensors with one each."""
+    """The numbers in a small tensor, or in a list of numbers or one-element tensors."""
     items = stored if isinstance(stored, list) and len(stored) <= _MAX_SETTINGS else [stored]
     numbers: list[Any] = []
     for item in items:
@@ -90,7 +90,7 @@ def _cell(state: tuple[Any, ...]) -> Fields | None:
 
 
 def cell_of(ih: Fields, hh: Fields) -> Fields:
-    """From the dense layers for the input and for the hidden state. Their own biases are the ones that count."""
+    """A recurrent cell's fields, from its input and hidden dense layers. Their biases are the ones that are used."""
     return dict(zip(CELL, (ih.get("weight"), hh.get("weight"), ih.get("bias"), hh.get("bias")), strict=True))
 
 

@@ -25,7 +25,7 @@ def of(tracer: Tracer, op: str, tensor: Value, setting: Any = None, dim: int = 0
 
 
 def split(tracer: Tracer, op: str, arguments: list[Any]) -> Parts | None:
-    """`None` for the forms whose length is plain to see."""
+    """The symbolic list that a split returns; `None` for forms whose length is clear from the arguments."""
     match SPLITS[op], arguments:
         case "unbind", [Value() as tensor, *rest] if all(type(dim) is int for dim in rest):
             return of(tracer, "unbind", tensor, None, *rest[:1])
@@ -35,7 +35,7 @@ def split(tracer: Tracer, op: str, arguments: list[Any]) -> Parts | None:
 
 
 def length(tracer: Tracer, parts: Parts) -> Any:
-    """That of `unbind` stays a computed number, so that a loop over time steps is a loop for any size."""
+    """The number of parts. For `unbind` it stays computed, so that a loop over time steps works for any size."""
     count = len(parts.items) if parts.is_listed else _count(tracer, parts)
     if parts.op in ("chunk", "split") and count is not None:
         return count
@@ -55,12 +55,12 @@ def _count(tracer: Tracer, parts: Parts) -> int | None:
     if not isinstance(setting, int) or setting <= 0:
         return None
     if not isinstance(size, int) or not size:
-        return setting if parts.op == "chunk" else None  # an axis too short for that is found when it has a size
+        return setting if parts.op == "chunk" else None  # an axis that is too short is reported once its size is known
     return -(-size // (setting if parts.op == "split" else -(-size // setting)))
 
 
 def listed(tracer: Tracer, parts: Parts, count: int | None = None) -> list[Any] | Parts:
-    """As a list, if its length is known or given."""
+    """The parts as a plain list, if their number is known or given."""
     if not parts.is_listed:
         count = _count(tracer, parts) if count is None else count
         if count is None or count > MAX_PARTS:
@@ -74,7 +74,7 @@ def listed(tracer: Tracer, parts: Parts, count: int | None = None) -> list[Any] 
 
 
 def write_out_steps(tracer: Tracer, items: list[Any]) -> None:
-    """Put the single tensors in the place of `Steps`, if the number of steps is known."""
+    """Replace each `Steps` in a list with its individual tensors, if the number of steps is known."""
     runs = [listed(tracer, of(tracer, "unbind", x.stacked)) if isinstance(x, Steps) else [x] for x in items]
     if not any(isinstance(run, Parts) for run in runs):
         tracer.heap.note_read(items)
@@ -82,7 +82,7 @@ def write_out_steps(tracer: Tracer, items: list[Any]) -> None:
 
 
 def item(tracer: Tracer, parts: Parts, index: Any) -> Any:
-    """For an index, or a length, that is not known."""
+    """Select one part where the index, or the number of parts, is not known."""
     if parts.op in ("unbind", "tolist"):
         picked = tracer.emit("select", parts.tensor, parts.dim, index)
         if parts.op == "tolist" and parts.setting not in ("int", "float", "bool"):

@@ -26,7 +26,7 @@ _CALLED = re.compile(r"\(self\)\.(\w+)\(")
 def read(context: Context, archive: Archive) -> Model:
     try:
         return _read(context, archive)
-    except RecursionError:  # the evaluator's own count allows for a caller with a stack of the usual depth
+    except RecursionError:  # the evaluator's own depth limit assumes a caller with a stack of the usual depth
         raise limits.NESTING.refusal(f"{context.name}: its code") from None
 
 
@@ -80,7 +80,7 @@ def _read(context: Context, archive: Archive) -> Model:
 
 
 def _metadata(archive: Archive, module: Call) -> dict[str, str]:
-    """With the texts that the author has added, such as Ultralytics' names of classes."""
+    """The module's class, and the extra files that its author added, such as Ultralytics' class names."""
     metadata = {"class": re.sub(r"___torch_mangle_\d+\.", "", module.name).removeprefix("__torch__.")}
     for name in [name for name in archive.names if name.startswith("extra/")][:_MAX_EXTRA_FILES]:
         if 0 < (member := archive.open(name)).size <= _MAX_EXTRA_BYTES and b"\0" not in (data := member.read()):
@@ -97,7 +97,7 @@ def _examples(archive: Archive, findings: list[Finding]) -> dict[Any, Any]:
 
 
 def _methods(type: Class, wanted: str | None) -> list[Function]:
-    """The main one first, and then the public ones that take tensors and that no other calls."""
+    """The methods to show: the main one, and then the public ones that take tensors and that no other method calls."""
     called = {name for method in type.methods.values() for name in _CALLED.findall(method.text)}
     called.update(type.listed("__forward_hooks__"), type.listed("__forward_pre_hooks__"))
     names = [name for name in (wanted, "forward") if name is not None and name in type.methods]

@@ -1,4 +1,4 @@
-"""Questions about a tensor's shape. A rank is a constant if it is known; a size stays a computed number."""
+"""Queries about a tensor's shape. A known rank is a constant, while a size stays a computed number."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ def size(tracer: Tracer, tensor: Value, dim: Any) -> Any:
 
 
 def listed(tracer: Tracer, sizes: Sizes) -> list[Any] | Sizes:
-    """As a list, if the rank is known by now."""
+    """A tensor's sizes as a plain list, if its rank is known by now."""
     if (shape := tracer.shape(sizes.tensor)) is None:
         return sizes
     return tracer.heap.made([size(tracer, sizes.tensor, dim) for dim in range(sizes.start, len(shape))])
 
 
 def call(tracer: Tracer, op: str, sizes: Sizes, arguments: list[Any]) -> Any:
-    """An operator of lists, on the sizes of a tensor whose rank is not known."""
+    """Apply a list operator to the sizes of a tensor whose rank is unknown."""
     tensor, start = sizes.tensor, sizes.start
     match op, arguments:
         case "len", []:

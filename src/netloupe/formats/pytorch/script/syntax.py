@@ -1,4 +1,4 @@
-"""The parts of TorchScript's code. PyTorch prints a small subset of Python, in which every operator is a call."""
+"""The syntax tree of TorchScript. PyTorch prints a small subset of Python, in which every operator is a call."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Attribute(Struct, frozen=True):
 
 
 class Subscript(Struct, frozen=True):
-    """Also a type, such as `Dict[str, Tensor]`."""
+    """A subscript, which may also be a type such as `Dict[str, Tensor]`."""
 
     owner: Expression
     indices: tuple[Expression, ...]
@@ -38,7 +38,7 @@ class Invocation(Struct, frozen=True):
 
 
 class Display(Struct, frozen=True):
-    """A tuple, list or dict, by its opening bracket. A dict's keys and values alternate."""
+    """A tuple, list or dict literal, identified by its opening bracket. A dict's keys and values alternate."""
 
     bracket: str
     items: tuple[Expression, ...]
@@ -48,7 +48,7 @@ Expression = Literal | Name | Attribute | Subscript | Invocation | Display
 
 
 class Assignment(Struct, frozen=True):
-    """Without targets it is a call for its effect."""
+    """An assignment or, without targets, a call made for its side effects."""
 
     targets: tuple[Expression, ...]
     value: Expression
@@ -70,11 +70,11 @@ class If(Struct):
     then: list[Statement] = []
     otherwise: list[Statement] = []
     end: int = 0
-    """The number of its last line in the function's body."""
+    """The number of the statement's last line in the function's body."""
 
 
 class For(Struct):
-    """Over `range(count)`: PyTorch prints all other `for` loops in that form."""
+    """A loop over `range(count)`. PyTorch prints every `for` loop in that form."""
 
     counter: str
     count: Expression
@@ -113,11 +113,11 @@ class Body(Struct, frozen=True):
     starts: list[int]
     """The line of each statement."""
     last_use: dict[str, int]
-    """For each word, the last line that has it."""
+    """For each word, the last line on which it appears."""
 
 
 def type_name(type: Expression | None) -> str:
-    """`List` for `List[int]`. A parameter without a type is a tensor."""
+    """A type's outer name: `List` for `List[int]`. A parameter without a type is a tensor."""
     owner = type.owner if isinstance(type, Subscript) else type
     if isinstance(owner, Name):
         return owner.text

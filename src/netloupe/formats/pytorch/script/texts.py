@@ -1,4 +1,4 @@
-"""The operators of texts."""
+"""The operators of strings."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ METHODS = frozenset(
     )
 )
 _MAX_SEARCHED = 4096
-"""Of a text that is searched or split. Those are names and settings, and a search may take quadratic time."""
+"""Longest string that is searched or split. Real ones are names and settings, and a search may take quadratic time."""
 
 
 def spelled(tracer: Tracer, value: Any) -> str | None:
-    """As TorchScript prints it; `None` if it is not known."""
+    """A value as TorchScript would print it; `None` if it is not known."""
     if isinstance(value, list) and len(value) <= limits.RANK.most:
         items = [None if isinstance(item, list) else spelled(tracer, item) for item in value]
         return None if None in items else f"[{', '.join(f'{item:.100}' for item in items)}]"
@@ -29,7 +29,7 @@ def spelled(tracer: Tracer, value: Any) -> str | None:
 
 
 class Message(Unknown, frozen=True):
-    """A text of which only a part is known."""
+    """A string of which only a part is known."""
 
     text: str = ""
 
@@ -55,7 +55,7 @@ def call(tracer: Tracer, op: str, text: str, arguments: list[Any]) -> Any:
 
 
 def _formatted(tracer: Tracer, pattern: str, arguments: list[Any]) -> str | Message:
-    """TorchScript knows only empty braces."""
+    """`str.format`, which in TorchScript supports only empty braces."""
     budget.spend(len(pattern) // 8)
     first, *rest = pattern.split("{}", len(arguments))
     words = [spelled(tracer, argument) for argument in arguments[: len(rest)]]

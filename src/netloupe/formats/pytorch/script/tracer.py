@@ -1,4 +1,4 @@
-"""The state of following one method: where layers go, what is known of their results, and what the user is told."""
+"""The state of following one method: where layers are recorded, what is known of their results, and the findings."""
 
 from __future__ import annotations
 
@@ -24,24 +24,24 @@ class Tracer:
     def __init__(self, recorder: Recorder, file: str, version: int) -> None:
         self.file = file
         self.version = version
-        """Of the archive. A few operators have changed their meaning since the first."""
+        """The archive's version. A few operators have changed their meaning since the first."""
         self.recorder = recorder
         self.scope: tuple[str, ...] = ()
         self.heap = Heap()
         self.facts = EarlyFacts()
         self.findings: list[Finding] = []
         self.real_dtype = "float32"
-        """That of the model's weights."""
+        """The floating-point type of the model's weights."""
         self.untyped_inputs: set[Value] = set()
         self.lacks_sizes = False
         self.is_guessing = False
         """Whether something about the inputs was assumed, so that a failed check proves nothing."""
         self.open_attempts = 0
-        """How many loops around this point can still be unrolled, if they fail as subgraphs."""
+        """How many enclosing loops can still be unrolled if they fail as subgraphs."""
         self.wrapped_numbers: dict[Value, float] = {}
         """The constant tensors that stand for a plain number in traced code."""
         self.never_negative: set[Value] = set()
-        """Sizes, and their sums and products."""
+        """The values that can't be negative: sizes, and their sums and products."""
         self.unfollowed: set[Value] = set()
         """The results of the layers that stand for code which is not followed."""
         self._recorders = [recorder]
@@ -76,7 +76,7 @@ class Tracer:
         return self.record(Call(op, None, {**arguments, **settings}, None), count)
 
     def unboxed(self, value: Any) -> Any:
-        """A tensor in the place of a `Boxed`; anything else as it is."""
+        """Turn a `Boxed` number into a tensor. Other values are returned unchanged."""
         if not isinstance(value, Boxed):
             return value
         value.tensor = value.tensor or self.emit("prim::NumToTensor", value.number, place=value.place)
@@ -101,7 +101,7 @@ class Tracer:
             self.facts.index(body)
 
     def note_subgraphs(self, bodies: Sequence[Recorder], results: Sequence[Any]) -> None:
-        """After an `If` or a `Loop`, for which inference has to wait until the graph is finished."""
+        """Record the facts of an `If` or a `Loop`, which can't be inferred until the graph is finished."""
         for result in results:
             if isinstance(result, Computed):
                 self.facts.state(result.value, Fact((), NUMBER_DTYPES.get(result.type)))
@@ -133,7 +133,7 @@ class Tracer:
         return bool(element) if number.type == "bool" else element
 
     def fixed_integer(self, number: Any, what: str) -> int:
-        """`what` names it, for the case that it is not known."""
+        """A number that must be a known integer. `what` names it in the error if it is not."""
         if isinstance(value := self.known(number), int):
             return value
         if isinstance(number, Unknown):

@@ -44,7 +44,7 @@ def call_with_type(name: str, arguments: Sequence[Expression], frame: Frame) -> 
 
 
 def _annotated(frame: Frame, type: Expression, value: Any) -> Any:
-    """It is also how PyTorch prints the use of a tensor as a number."""
+    """Follow `annotate`, which is also how PyTorch prints the use of a tensor as a number."""
     name = type_name(type)
     if name in NUMBER_TYPES and isinstance(value, Value | Boxed):
         return numbers.convert(frame.tracer, value, name)
@@ -76,7 +76,7 @@ def _is_of(value: Any, type: Expression) -> bool:
 
 
 def _contents(value: Any) -> tuple[bool | None, list[Any]]:
-    """Whether it is a list or a dict, or else `None`; and something of the type of its items."""
+    """True for a list, False for a dict, and otherwise `None`; and a sample of the items, to show their type."""
     if isinstance(value, Inputs):
         return value.is_list, list(value.items.values())[:1] or ([value.item(0)] if value.is_list else [])
     if isinstance(value, list | dict):

@@ -1,4 +1,4 @@
-"""What stands for the part of a function that can't be followed: one unknown layer, with the reason."""
+"""Replacing the part of a function that can't be followed with one unknown layer, which gives the reason."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def stand_in(tracer: Tracer, frame: Frame, error: NotFollowedError | RaisedError
             return None
     elif not has_result and only_checks(function):
         return None
-    elif tracer.open_attempts or not has_result:  # what such a function changes could not be shown
+    elif tracer.open_attempts or not has_result:  # the side effects of a function without a result can't be shown
         raise error
     reason = f"it raises an exception: {error}" if isinstance(error, RaisedError) else str(error)
     live = [value for name, value in frame.variables.items() if frame.is_used_from(name, frame.line)]

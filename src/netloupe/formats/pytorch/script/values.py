@@ -23,11 +23,11 @@ CONSTANT_TYPES = frozenset((bool, int, float, str, type(None)))
 
 
 class NotFollowedError(Exception):
-    """The code does what a graph can't express, or what we can't tell. The message says what."""
+    """Raised for code that a graph can't express, or whose effect is unknown. The message says which."""
 
 
 class RaisedError(Exception):
-    """The code raises an exception of its own, with this message."""
+    """Raised when the model's own code would raise an exception, with that exception's message."""
 
 
 class Place(NamedTuple):
@@ -64,7 +64,7 @@ class Record(tuple[Any, ...]):
 
 
 class Member(Struct, frozen=True):
-    """Of an enumeration."""
+    """A member of an enumeration."""
 
     type: str
     name: str
@@ -91,11 +91,11 @@ class Forked(Struct, frozen=True):
 
 
 class Unknown(Struct, frozen=True):
-    """A value that can't be told. That does no harm if it only ends in a message or a check."""
+    """A value that can't be determined. That is harmless if it is used only in a message or a check."""
 
     reason: str
     sources: tuple[Value, ...] = ()
-    """The values of the graph that it comes from."""
+    """The values of the graph that it derives from."""
 
 
 UNINITIALIZED = Unknown("a variable is read before it has a value")
@@ -110,7 +110,7 @@ class Sizes(Struct, frozen=True):
 
 
 class Boxed:
-    """A whole number as a tensor, which is how traced code holds sizes. It is made one only if a layer needs that."""
+    """An integer wrapped as a tensor, as traced code holds sizes. The tensor is created only if a layer needs it."""
 
     __slots__ = ("number", "place", "tensor")
 
@@ -129,18 +129,18 @@ class Parts:
         self.op = op
         self.tensor = tensor
         self.setting = setting
-        """The number of chunks, the size of a part, or the function that makes a number of an element."""
+        """The number of chunks, the size of a part, or the number type that `tolist` converts elements to."""
         self.dim = dim
         self.place = place
         self.items = items
-        """Empty until it `is_listed`."""
+        """The individual parts; empty until `is_listed` is set."""
         self.is_listed = False
         self.is_changed = False
         """Whether the code has changed the list, so that it is no longer just the tensor's parts."""
 
 
 class Inputs:
-    """A list or dict among the model's inputs. The file does not tell its items, so each is made when it is used."""
+    """A list or dict input of the model. The file does not list its items, so each is created when it is used."""
 
     __slots__ = ("is_list", "items", "listed", "make", "name")
 
@@ -159,7 +159,7 @@ class Inputs:
 
 
 class Steps(Struct, frozen=True):
-    """In a list: all that a loop has appended to it, as one tensor with a new first axis."""
+    """A list item that stands for everything that a loop has appended, as one tensor with a new first axis."""
 
     stacked: Value
 
@@ -179,7 +179,7 @@ def number_type(value: object) -> str:
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    """All that is in containers and in objects other than modules, in order. A container counts each time it occurs."""
+    """The items in nested containers and non-module objects, in order. A shared container is visited each time."""
     waiting = [value]
     while waiting:
         item = waiting.pop()
@@ -211,7 +211,7 @@ def graph_values(value: Any) -> list[Value]:
 
 
 def describe(value: object) -> str:
-    """For messages."""
+    """The kind of a value, worded for a message."""
     if isinstance(value, Instance):
         return f"an object of the class {value.name.rpartition('.')[2]:.80}"
     names = {Value: "a tensor", Boxed: "a tensor", Computed: "a computed number", type(None): "None", str: "a text"}

@@ -30,7 +30,7 @@ def call(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("if")
 def if_(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A number is true unless it is zero, and a tensor with axes unless it is empty."""
+    """If. A scalar condition is true unless it is zero, and one with axes is true unless it is empty."""
     names, condition = ("else_branch", "then_branch"), layer.input(0)
     layer.ignore(*names)
     need_numbers(graph, condition)
@@ -50,7 +50,7 @@ def case(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _with_shaped_lists(layer: Layer, graph: Builder, states: Sequence[Slot]) -> Sequence[Slot]:
-    """A list gets the shape of the items that the first step writes, so that it keeps one shape throughout."""
+    """Give each list the item shape that the first step writes, so that it keeps one shape throughout the loop."""
     lists = {index for index, dtype in enumerate(layer.texts("T")[: len(states)]) if dtype == "variant"}
     if not any(len(states[index].shape or ()) == 1 for index in lists):
         return states
@@ -74,14 +74,14 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("optional")
 def optional(layer: Layer, graph: Builder) -> Slot:
-    """Only a gradient unwraps it, and that is inexact. So it need hold nothing."""
+    """A placeholder for an Optional. Only gradients unwrap one, and they are inexact, so its contents don't matter."""
     all_inputs(layer)
     return graph.scalar(0, "int32")
 
 
 @lowers("switch")
 def switch(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Inference marks the output that gets no value: see `inference.switches`."""
+    """Switch passes its input to both outputs. `inference.switches` then marks the one that gets no value."""
     x = layer.input(0)
     if single_number(layer.input(1)) is None:
         graph.inexact("its condition is not known until the model runs")
@@ -90,7 +90,7 @@ def switch(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("merge")
 def merge_(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It sees only the inputs that may get a value."""
+    """Merge. Inference passes it only the inputs that may get a value."""
     first, *others = inputs = layer.inputs()
     if any(value.producer and value.producer.op.endswith("NextIteration") for value in layer.node.inputs):
         entered = next((x for x in inputs if x.shape is not None or x.dtype), first)
@@ -105,7 +105,7 @@ def merge_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("frame")
 def frame(layer: Layer, graph: Builder) -> Slot:
-    """A loop of TensorFlow 1 is shown with the shapes of its first step. How often it runs is not known."""
+    """A node of a TensorFlow 1 loop, shown with the shapes of the first step. The number of steps is unknown."""
     x = layer.input()
     fact = x.fact if layer.flag("is_constant") else like(x.fact)
     return graph.opaque(_IN_LOOP, [x], fact, macs=None if layer.op == "LoopCond" else 0)[0]
@@ -121,6 +121,6 @@ def no_effect(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("assignment")
 def assignment(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The write keeps conversion from passing over a layer that nothing reads."""
+    """An assignment to a variable. It is marked as a write, so that conversion does not drop it as unused."""
     graph.add_all(WriteState(""), layer.input())
     return gives(layer, graph, "it changes a variable")

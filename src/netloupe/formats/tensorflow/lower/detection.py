@@ -36,13 +36,13 @@ lowers = Lowerings()
 
 
 def _setting(layer: Layer, graph: Builder, index: int, dtype: str) -> Slot:
-    """A single number, as the vector that ONNX wants."""
+    """A scalar input as the one-element vector that ONNX requires."""
     return reshape(graph, cast(graph, layer.input(index), dtype), (1,))
 
 
 @lowers("suppress")
 def suppress(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The fourth version also gives the number of boxes kept, and the fifth their scores before that."""
+    """Non-maximum suppression. V4 also returns the number of boxes kept, and V5 returns their scores before that."""
     boxes, scores = ranked(graph, layer.input(0), 2), ranked(graph, layer.input(1), 1)
     is_first = layer.defines("iou_threshold")
     overlap = (
@@ -80,7 +80,7 @@ def detections(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _places(graph: Builder, boxes: Slot, side: int, size: Dim, count: int) -> tuple[Slot, Slot]:
-    """Boxes × samples: where each sample lies along one axis, moved into the image; and whether it was inside."""
+    """Each sample's position along one axis, as boxes × samples, clamped to the image; and whether it was inside."""
     last = real_size(graph, total((size, -1)))
     start, end = (graph.add(Slice((Span(1, column, column + 1),)), boxes) for column in (side, side + 2))
     if count == 1:
@@ -96,7 +96,10 @@ def _places(graph: Builder, boxes: Slot, side: int, size: Dim, count: int) -> tu
 
 @lowers("crop_and_resize")
 def crop_and_resize(layer: Layer, graph: Builder) -> Slot:
-    """A box is its top, left, bottom and right, as fractions of the distance between the outermost pixels."""
+    """CropAndResize.
+
+    A box is top, left, bottom and right, as fractions of the distance between the outermost pixels.
+    """
     images, boxes, owners = (ranked(graph, layer.input(index), rank) for index, rank in enumerate((4, 2, 1)))
     (_, height, width, channels), (rows, columns) = images.known_shape, sizes_at(layer, 3, 2)
     if not (isinstance(rows, int) and isinstance(columns, int)):

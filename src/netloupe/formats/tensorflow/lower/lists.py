@@ -43,7 +43,7 @@ def _item_shape(sizes: Slot) -> Shape | None:
 
 
 def has_no_items(items: Slot, item_shape: Shape | None) -> bool:
-    """Whether a list still stands for items of this shape by single zeros."""
+    """Whether a list is still the placeholder vector of zeros, and must be widened to items of this shape."""
     return items.shape is not None and items.rank == 1 and bool(item_shape)
 
 
@@ -54,7 +54,7 @@ def with_items(graph: Builder, items: Slot, item_shape: Shape | None) -> Slot:
 
 
 def _for_reading(graph: Builder, items: Slot, sizes: Slot) -> Slot:
-    """A list from which items of the stated shape are read. Those that were never written are zeros."""
+    """Prepare a list for reading items of the stated shape. Items that were never written are zeros."""
     shape = _item_shape(sizes)
     if items.shape is None and shape is not None:
         return graph.unknown(items, (None, *shape))
@@ -83,7 +83,7 @@ def reserve(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("list_empty")
 def empty(layer: Layer, graph: Builder) -> Slot:
-    layer.input(1)  # the most items that it may get
+    layer.input(1)  # the maximum number of items
     return _new(layer, graph, graph.scalar(0, "int32"))
 
 
@@ -132,7 +132,7 @@ def stack_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("list_concat")
 def concat(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The second output has the length of each item's first axis."""
+    """Concatenate a list's items. The second output has the length of each item's first axis."""
     layer.ignore("element_shape")
     items = layer.inputs()[0]
     if items.rank < 2:

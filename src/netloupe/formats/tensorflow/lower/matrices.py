@@ -24,7 +24,7 @@ _OTHER_DIAGONALS = "it works on other diagonals than the main one"
 
 def _is_main(layer: Layer, index: int) -> bool:
     """Whether the input that numbers the diagonals, if there is one, names only the main one."""
-    layer.ignore("align")  # of diagonals that differ in length
+    layer.ignore("align")  # only affects diagonals that differ in length
     numbers = layer.optional_input(index)
     return numbers is None or set(listed(numbers) or [None]) == {0}
 
@@ -55,7 +55,7 @@ def diag_part(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("matrix_diag")
 def matrix_diag(layer: Layer, graph: Builder) -> Slot:
-    """The later operators also take the diagonals' numbers, the result's size and a value for the rest."""
+    """MatrixDiag. Later versions also take the diagonals' numbers, the result's size and a padding value."""
     x, settings = layer.input(0), all_inputs(layer, 2)
     if not _is_main(layer, 1) or list(map(single_number, settings)) not in ([], [-1, -1, 0]):
         raise UnknownShapeError(f"{_OTHER_DIAGONALS}, or pads it")
@@ -80,7 +80,7 @@ def matrix_set_diag(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("band")
 def band(layer: Layer, graph: Builder) -> Slot:
-    """A negative bound keeps that whole triangle."""
+    """MatrixBandPart, in which a negative bound keeps the whole triangle on that side."""
     x = layer.input(0)
     rows, columns = (positions(graph, size_along(x.known_shape, axis)) for axis in (-2, -1))
     below = graph.binary("sub", graph.add(Unsqueeze((1,)), rows), columns)

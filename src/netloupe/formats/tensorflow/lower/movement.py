@@ -1,4 +1,4 @@
-"""Operators that pass values on, tell their sizes, or rearrange them."""
+"""Operators that pass values on, return their sizes, or rearrange them."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ lowers = Lowerings()
 
 @lowers("identity")
 def identity(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    layer.ignore("dtype", "shape")  # of a placeholder, which repeat those of its default
+    layer.ignore("dtype", "shape")  # a placeholder's type and shape repeat those of its default
     return [graph.add(Identity(), x) for x in layer.inputs()]
 
 
@@ -76,7 +76,7 @@ def size(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("concat")
 def concat(layer: Layer, graph: Builder) -> Slot:
-    """The axis is the last input, but the first in the older operator."""
+    """Concatenation. The axis is the last input of ConcatV2, but the first input of Concat."""
     parts, index = layer.inputs(), 0 if layer.op == "Concat" else layer.input_count - 1
     (axis,) = integers_at(layer, index, 1)
     return graph.add(Concat(axis), *([part for part in parts if part.index != index] or [layer.input(1)]))
@@ -126,7 +126,7 @@ def invert_permutation(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reorder_sizes")
 def reorder_sizes(layer: Layer, graph: Builder) -> Slot:
-    """A list that is shorter than the layouts leaves out the batch and the channels."""
+    """Reorder a list of sizes between layouts. A list shorter than the layouts omits the batch and the channels."""
     x, source, target = layer.input(), layer.text("src_format"), layer.text("dst_format")
     if size_along(x.known_shape, 0) == len(source) - 2:
         source, target = (layout.replace("N", "").replace("C", "") for layout in (source, target))
@@ -157,7 +157,7 @@ def partition(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("stitch")
 def stitch(layer: Layer, graph: Builder) -> Slot:
-    """The first half of the inputs has the indices. Old graphs build the shapes of reductions with it."""
+    """DynamicStitch, with which old graphs build the shapes of reductions. The first half of its inputs are indices."""
     inputs = layer.inputs()
     indices, parts = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     if len(indices) != len(parts):

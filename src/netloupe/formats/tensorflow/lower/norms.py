@@ -21,7 +21,7 @@ def _blended(graph: Builder, stored: Slot, own: Slot, factor: float) -> Slot:
 
 @lowers("batch_norm")
 def batch_norm(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """After the result come the next running statistics, and what the gradient needs."""
+    """FusedBatchNorm. Its further outputs are the updated running statistics and the values that the gradient needs."""
     x, scale, offset, mean, variance = map(layer.input, range(5))
     layout = data_layout(layer, 3 if len(layer.text("data_format")) == 5 else 2)
     axis, factor = layout.index("c"), layer.real("exponential_avg_factor")

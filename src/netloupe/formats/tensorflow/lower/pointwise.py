@@ -61,7 +61,7 @@ def fused_bias(layer: Layer) -> Slot | None:
 
 
 def fused_steps(layer: Layer, graph: Builder, x: Slot, channel_axis: int) -> Slot:
-    """What `fused_ops` lists after the bias. Each step takes its operands from the next inputs."""
+    """Apply the steps that `fused_ops` lists after the bias. Each takes its operands from the next inputs."""
     layer.ignore("epsilon", "leakyrelu_alpha")
     has_bias = fused_bias(layer) is not None
     operands = map(layer.input, range(2 + has_bias, layer.input_count + 4))

@@ -47,7 +47,7 @@ def einsum(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("sparse_matmul")
 def sparse_matmul(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The first three inputs are the coordinates, the values and the shape of the sparse matrix."""
+    """A sparse matrix times a dense one. The first three inputs are the sparse coordinates, values and shape."""
     rows = sizes_at(layer, 2, 2)[layer.flag("adjoint_a")]
     columns = with_rank(layer.input(3).shape, 2)[not layer.flag("adjoint_b")]
     macs = product((with_rank(layer.input(1).shape, 1)[0], columns))
@@ -55,7 +55,7 @@ def sparse_matmul(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _gate_sums(graph: Builder, x: Slot, state: Slot, kernel: Slot, bias: Slot) -> Slot:
-    """The cells keep the weights for the input and for the state in one matrix."""
+    """The sums of a cell's gates, from one matrix that holds the weights for both the input and the state."""
     return graph.add(Dense("io"), graph.add(Concat(1), ranked(graph, x, 2), state), kernel, bias)
 
 
@@ -89,7 +89,7 @@ def gru_cell(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("lstm_block")
 def lstm_block(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It stops after as many steps as its first input says."""
+    """BlockLSTM, whose first input says how many steps to run."""
     (steps, batch, _), kernel = with_rank(layer.input(1).shape, 3), with_rank(layer.input(4).shape, 2)
     macs = product((*sizes_at(layer, 0, 1), batch, *kernel))
     return gives(layer, graph, "it gives the gates of every step", (steps, batch, quotient(kernel[1], 4)), macs=macs)

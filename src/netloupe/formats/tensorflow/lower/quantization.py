@@ -23,7 +23,10 @@ lowers = Lowerings()
 
 
 def _range_at(layer: Layer, graph: Builder, x: Slot) -> tuple[Slot, Slot]:
-    """The second and third input, ready to be broadcast. An `axis` of -1 means one range for all elements."""
+    """The range in the second and third inputs, ready to broadcast.
+
+    An `axis` of -1 means one range for all elements.
+    """
     axis = layer.integer("axis", -1)
     low, high = (
         layer.input(index) if axis == -1 else align(graph, layer.input(index), x.rank, axis) for index in (1, 2)
@@ -40,7 +43,7 @@ def _rounded(graph: Builder, x: Slot, mode: str = "HALF_AWAY_FROM_ZERO") -> Slot
 
 
 def _symmetric_step(graph: Builder, low: Slot, high: Slot, first: int, last: int) -> Slot:
-    """The least step at which the codes from `first` to `last` span the range, if the code of zero is 0."""
+    """The smallest step at which the codes from `first` to `last` span the range, if the code of zero is 0."""
     step = graph.binary("div", high, last)
     return graph.binary("max", graph.binary("div", low, first), step) if first else step
 
@@ -111,7 +114,7 @@ def dequantize(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("quantize")
 def quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The range is first widened to hold zero, and to a least width."""
+    """QuantizeV2, which first widens the range to include zero and to have a minimum width."""
     x, dtype, mode = layer.input(0), layer.text("T"), layer.choice("mode", _MODES)
     (first, last), (given_low, high) = _codes(dtype), _range_at(layer, graph, x)
     is_narrow, rounding = layer.flag("narrow_range"), layer.text("round_mode")

@@ -18,7 +18,7 @@ def all_inputs(layer: Layer, first: int = 0) -> list[Slot]:
 
 
 def ranked(graph: Builder, x: Slot, rank: int) -> Slot:
-    """An input that must have this rank."""
+    """An input, checked against this rank, or given that rank if its shape is unknown."""
     shape = with_rank(x.shape, rank)
     return x if x.shape is not None else graph.unknown(x, shape)
 
@@ -34,14 +34,14 @@ def stated_shape(layer: Layer, name: str) -> Shape | None:
 
 
 def stated_shapes(layer: Layer, name: str, count: int) -> list[Shape | None]:
-    """An attribute with a shape for each of so many values."""
+    """The shapes in an attribute that lists one for each of `count` values."""
     value = layer.raw(name)
     is_complete = isinstance(value, list | tuple) and len(value) == count
     return list(map(as_shape, value)) if is_complete else [None] * count
 
 
 def _spatial(name: str, values: Sequence[int], layout: str, neutral: int = 1) -> list[int]:
-    """Of a setting that has a number for every axis of an image, those of the spatial axes."""
+    """The spatial entries of a setting that has a number for every axis of an image."""
     if len(values) != len(layout):
         details: Details = {"attribute": name, "value": len(values), "expected": len(layout), "unit": "values"}
         raise ShapeError(
@@ -61,7 +61,7 @@ def sizes_for_windows(layer: Layer, name: str, layout: str) -> list[int]:
 
 
 def windows_of(layer: Layer, kernel: Sequence[Dim], layout: str) -> tuple[Window, ...]:
-    """`kernel` has a size for each spatial axis."""
+    """A layer's sliding windows. `kernel` has a size for each spatial axis."""
     padding = layer.choice("padding", {name: name for name in ("SAME", "VALID", "EXPLICIT")})
     strides = sizes_for_windows(layer, "strides", layout)
     dilations = sizes_for_windows(layer, "rates" if layer.defines("rates") else "dilations", layout)

@@ -36,7 +36,7 @@ _REASONS = {
     "training": "it serves training",
     "variable_state": "it asks whether a variable has a value",
 }
-"""By rule, for the operators whose catalogue entries say all that is known of their outputs."""
+"""For each rule, why it is opaque. These operators' catalogue entries say all that is known of their outputs."""
 
 
 def _ports(layer: Layer) -> Iterator[tuple[Result, int]]:
@@ -71,16 +71,17 @@ def _shapes(layer: Layer, result: Result, count: int) -> list[Shape | None]:
 
 
 def _opaque(layer: Layer, graph: Builder, why: str, shapes: Sequence[Shape | None], macs: Dim = 0) -> Sequence[Slot]:
-    """`shapes` has one for each output."""
+    """Opaque outputs with the catalogue's types. `shapes` has one shape for each output."""
     dtypes = [dtype for result, count in _ports(layer) for dtype in _dtypes(layer, result, count)]
     graph.explain(why)
     return graph.opaque(why, map(layer.optional_input, range(layer.input_count)), *map(Fact, shapes, dtypes), macs=macs)
 
 
 def gives(layer: Layer, graph: Builder, why: str, *shapes: Shape | None, macs: Dim = 0) -> Sequence[Slot]:
-    """Outputs of the types that the catalogue states. `shapes` go by port, and the last holds for all further ones.
+    """Opaque outputs with the types that the catalogue states.
 
-    Without any, they are the catalogue's too.
+    `shapes` has one shape for each port, and the last applies to all further ports. Without any, the catalogue's are
+    used.
     """
     each: list[Shape | None] = []
     for index, (result, count) in enumerate(_ports(layer)):
@@ -111,7 +112,7 @@ def multinomial(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("real_fft")
 def real_fft(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The second input has the signal's length along each of the last axes."""
+    """A real FFT or its inverse. The second input has the signal's length along each of the last axes."""
     shape, lengths = layer.input(0).shape, sizes_at(layer, 1, {"2D": 2, "3D": 3}.get(layer.op[-2:], 1))
     last = lengths[-1] if layer.op.startswith("I") else total((quotient(lengths[-1], 2), 1))
     return gives(layer, graph, _REASONS["complex"], shape and (*shape[: -len(lengths)], *lengths[:-1], last))
@@ -119,7 +120,7 @@ def real_fft(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("spectrogram")
 def spectrogram(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Each window is padded to a power of two."""
+    """A spectrogram, in which each window is padded to a power of two."""
     (samples, channels), window = (
         with_rank(layer.input().shape, 2),
         Window(layer.count("window_size"), layer.count("stride")),
@@ -136,7 +137,7 @@ def mfcc(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("segment_shapes")
 def segment_shapes(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Unless an input states the number of segments, the last id tells it."""
+    """A segment reduction. Unless an input states the number of segments, it follows from the last id."""
     is_stated, ids = layer.op.endswith("NumSegments"), layer.input(2 if layer.op.startswith("Sparse") else 1)
     (count,) = sizes_at(layer, 3, 1) if is_stated else [total((*(listed(ids) or [None])[-1:], 1))]
     return gives(layer, graph, "it combines runs of rows", (count, *layer.input(0).known_shape[1:]))
@@ -152,7 +153,7 @@ def resize_shapes(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("decode_image")
 def decode_image(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """DecodeImage may give an animation, which has one more axis."""
+    """Decoding an image. DecodeImage may return an animation, which has one more axis."""
     is_image = not layer.flag("expand_animations")
     return gives(
         layer, graph, _REASONS["decoding"], (None, None, layer.integer("channels") or None) if is_image else None
@@ -167,7 +168,7 @@ def decode_sound(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("parse_examples")
 def parse_examples(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The ports are the coordinates, values and shapes of the sparse features, the dense ones, and ragged ones."""
+    """Parsing examples. The outputs are sparse coordinates, values and shapes, then dense and ragged features."""
     batch = (None,) if layer.op == "ParseExample" and layer.input().shape is None else layer.input().shape
     rank = None if batch is None else len(batch) + 1
     sparse: dict[int, Shape] = {0: (None, rank), 2: (rank,)}
@@ -185,14 +186,14 @@ def parse_examples(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("table_find")
 def table_find(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The default has the shape of one value, or else a value for each key."""
+    """A table look-up. The default input has the shape of one value, or else holds a value for each key."""
     keys, default = layer.input(1).shape, layer.input(2).shape
     shape = None if keys is None or default is None or (default and default[: len(keys)] == keys) else (*keys, *default)
     return gives(layer, graph, _REASONS["table"], shape)
 
 
 def _array_item(layer: Layer) -> Shape | None:
-    """The shape of an array's items, as stated here or where it is made. In a loop, its handle comes by an Enter."""
+    """The shape of a TensorArray's items, from this layer or from the one that creates it, perhaps via an Enter."""
     layer.input(0)
     maker = layer.node.inputs[0].producer
     if maker and maker.op == "Enter" and maker.inputs:
@@ -203,7 +204,7 @@ def _array_item(layer: Layer) -> Shape | None:
 
 @lowers("array_read")
 def array_read(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The second input is one index, or a vector of them."""
+    """Reading from a TensorArray. The second input is one index, or a vector of indices."""
     item, indices = _array_item(layer), layer.input(1).shape
     return gives(layer, graph, _REASONS["arrays"], None if item is None or indices is None else (*indices, *item))
 

@@ -45,13 +45,13 @@ def _spatial_axes(layer: Layer) -> int:
 
 
 def _layouts(layer: Layer, channels: str) -> tuple[str, str]:
-    """Of the image and of the kernel, whose last two axes are `channels`."""
+    """The layouts of the image and of the kernel, whose last two axes are `channels`."""
     count = _spatial_axes(layer)
     return data_layout(layer, count), "dhw"[-count:] + channels
 
 
 def convolve(layer: Layer, graph: Builder, x: Slot, kernel: Slot, bias: Slot | None = None, groups: int = 0) -> Slot:
-    """Without `groups`, they follow from the shapes."""
+    """Add a convolution. If `groups` is 0, their number is inferred from the shapes."""
     layout, kernel_layout = _layouts(layer, "io")
     *sizes, each, _ = with_rank(kernel.shape, len(layout))
     groups = groups or implied_groups(graph, with_rank(x.shape, len(layout))[layout.index("c")], each)
@@ -90,7 +90,7 @@ def padded_convolution(layer: Layer, graph: Builder) -> Slot:
 
 
 def _wanted_shape(layer: Layer, x: Slot, layout: str) -> Shape:
-    """The result's, from the first input, which may list only the height and the width. Its batch is that of `x`."""
+    """The result's shape, from the first input, which may list only height and width. The batch is that of `x`."""
     given, sizes = with_rank(x.shape, len(layout)), sizes_at(layer, 0)
     if len(sizes) == 2 == len(layout) - 2:
         return image_shape(layout, given, None, sizes)
@@ -113,7 +113,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("filter_gradient")
 def filter_gradient(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Each weight takes a product at each position of the result, as in the convolution itself."""
+    """A filter's gradient, which costs as many MACs as the convolution itself."""
     layout = data_layout(layer, _spatial_axes(layer))
     sizes, result = sizes_at(layer, 1, len(layout)), with_rank(layer.input(2).shape, len(layout))
     macs = product((*sizes, result[0], *spatial_sizes(result, layout)))
@@ -131,7 +131,7 @@ def pooled(layer: Layer, graph: Builder) -> Slot:
 
 
 def _with_numbers(graph: Builder, windows: Sequence[Window], x: Slot) -> list[Window]:
-    """The windows for an image with its channels last, with their padding in numbers."""
+    """The windows for a channels-last image, with explicit padding in place of "same"."""
     explicit = list(map(Window.with_explicit_padding, windows, x.known_shape[1:]))
     if any(window.same for window in explicit):
         graph.inexact("its padding depends on a free size")
@@ -140,7 +140,7 @@ def _with_numbers(graph: Builder, windows: Sequence[Window], x: Slot) -> list[Wi
 
 @lowers("pool_with_indices")
 def pool_with_indices(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """An index counts the elements of a sample, or of the whole batch."""
+    """Max pooling with indices. An index counts the elements of one sample, or of the whole batch."""
     x, (windows, layout) = ranked(graph, layer.input(), 4), _pool_windows(layer)
     batch, *_, channels = x.known_shape
     result = graph.add(Pool("max", windows, layout), x)
@@ -158,7 +158,7 @@ def pool_with_indices(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _taps(graph: Builder, x: Slot, windows: Sequence[Window], pad_value: float) -> Slot:
-    """Batch × the windows along each axis × their taps along each axis × channels."""
+    """Gather the windows, as batch × the windows along each axis × their elements along each axis × channels."""
     count, counts = len(windows), list(map(Window.output_size, windows, x.known_shape[1:]))
     windows = _with_numbers(graph, windows, x)
     x = graph.add(Pad(((0, 0), *((w.pad_before, w.pad_after) for w in windows), (0, 0)), value=pad_value), x)

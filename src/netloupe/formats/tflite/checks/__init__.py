@@ -18,13 +18,16 @@ from netloupe.storage import Source
 from netloupe.wire.flatbuffers import FlatBuffer
 
 Subgraphs = Mapping[int, tuple[Graph, Sequence[Node], Sequence[Value]]]
-"""By its index, each subgraph with its layers and its tensors in the file's order."""
+"""Each subgraph by its index, with its layers and its tensors in the file's order."""
 
 
 def refusals(
     source: Source, subgraphs: Subgraphs, graphs: Sequence[Graph], explained: Container[Node | None]
 ) -> list[Finding]:
-    """For these graphs, and for all that keeps the file from loading. `explained` layers already have an error."""
+    """Findings for these graphs, and for anything that stops the file from loading.
+
+    `explained` layers have an error.
+    """
     catalog, wanted = load_catalog(), set(graphs)
     nodes = {index: layers for index, (graph, layers, _) in subgraphs.items() if graph in wanted}
     try:
@@ -48,7 +51,7 @@ def refusals(
 def _faults(
     layers: Sequence[Node], scales: Mapping[Value, Scales], chooser: KernelChooser
 ) -> list[tuple[Node | None, Fault]]:
-    """A tensor is blamed once, although it may spoil the layer that writes it and all that read it."""
+    """The faults of these layers. A tensor is blamed once, even if it breaks its producer and all its consumers."""
     blamed = {value for value, stated in scales.items() if is_told_by_reader(value, stated)}
     found: list[tuple[Node | None, Fault]] = []
     checked = set(layers)
@@ -67,7 +70,7 @@ def _faults(
 
 
 def _grouped(faults: Iterable[tuple[Node | None, Fault]]) -> Iterator[Finding]:
-    """Layers of one type that have the same fault, with the same numbers, share a finding."""
+    """Merge faults into findings. Layers of one type with the same fault and the same numbers share a finding."""
     groups: dict[object, list[tuple[Node | None, Fault]]] = {}
     for node, fault in faults:
         groups.setdefault((node and node.op, fault.code, fault.outcome, repr(fault.details)), []).append((node, fault))

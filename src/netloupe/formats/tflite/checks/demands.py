@@ -1,4 +1,4 @@
-"""What kernels demand of scales and zero points, under the names that the catalogue uses."""
+"""What kernels require of scales and zero points, under the names that the catalogue uses."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _CODE_RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int16": (-32768, 32767)
 
 
 def faults(layer: CheckedLayer, kernel: Kernel) -> Faults:
-    """Those that the kernel refuses, and then those that make its results doubtful."""
+    """A layer's quantisation faults: first those that the kernel refuses, then those that make its results suspect."""
     for name in kernel.demands.split():
         yield from DEMANDS[name](layer, kernel)
     if layer.codes:
@@ -29,7 +29,7 @@ def faults(layer: CheckedLayer, kernel: Kernel) -> Faults:
 
 
 def _scales(layer: CheckedLayer, kernel: Kernel) -> Faults:
-    """Each tensor of codes has one scale. A weight may have several if the kernel takes `channels`."""
+    """Require one scale for each quantised tensor. A weight may have several if the kernel takes `channels`."""
     takes_channels = "channel" in kernel.demands
     weight = products.weight_of(layer)
     yield from _usable_scales(layer, lambda value: takes_channels and value is weight)
@@ -40,7 +40,7 @@ def _scales_by_channel(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def _scales_or_none(layer: CheckedLayer, kernel: Kernel) -> Faults:
-    """Without any scale, the kernel computes on plain integers."""
+    """Require scales on all quantised tensors or on none. With none, the kernel computes on plain integers."""
     if any(layer.scales(value).scales for value in layer.codes):
         yield from _scales(layer, kernel)
 
@@ -108,7 +108,7 @@ def unlike(layer: CheckedLayer, values: Sequence[Value], tolerance: float, outco
     values = [value for value in values if layer.dtype(value) == layer.dtype(layer.output)]
     if len(values) < 2:
         return
-    # The odd one out is to blame.
+    # Blame the tensor that differs from the others.
     usual = values[-1] if len(values) > 2 and any(alike(value, values[-1]) for value in values[:-1]) else values[0]
     if odd := next((value for value in values if not alike(value, usual)), None):
         has, needs = layer.scales(odd), layer.scales(usual)

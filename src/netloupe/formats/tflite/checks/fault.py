@@ -29,7 +29,7 @@ class Fault(NamedTuple):
         return self.outcome in ("refused", "nonsense")
 
     def finding(self, node: Node | None, more: int = 0) -> Finding:
-        """`more` counts the further places that have the same fault."""
+        """The fault as a finding. `more` counts the other places that have the same fault."""
         message = f"{self.cause}{f' ({more:,} more like it)' if more else ''}. {_CONSEQUENCES[self.outcome]}{self.cure}"
         numbers = {key: _finite(detail) for key, detail in self.details.items()}
         details = {**({"tensor": self.value.name} if self.value else {}), **numbers, "outcome": self.outcome}
@@ -49,7 +49,7 @@ _CONSEQUENCES: dict[Outcome, str] = {
 
 
 def _finite(detail: Detail) -> Detail:
-    """JSON has no NaN or infinity, which a scale may be."""
+    """Replace NaN and infinity with `None`. A scale may be either, and JSON can't represent them."""
     if isinstance(detail, list):
         return list(map(_finite, detail))
     return None if isinstance(detail, float) and not math.isfinite(detail) else detail

@@ -1,4 +1,4 @@
-"""Choosing a kernel for each layer, as LiteRT does, and telling why none will do."""
+"""Choosing a kernel for each layer, as LiteRT does, and explaining why when none fits."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from netloupe.model import Node, Value
 
 
 class KernelChooser:
-    """Takes layers in the order in which they run."""
+    """Chooses a kernel for each layer. Layers must be passed in execution order."""
 
     def __init__(self, catalog: Catalog, scales: Mapping[Value, Scales]) -> None:
         self._catalog = catalog
@@ -24,10 +24,10 @@ class KernelChooser:
         self._fits: dict[object, list[Fit]] = {}
 
     def fault(self, node: Node) -> Fault | None:
-        """The gravest one."""
+        """A layer's most serious fault, if it has any."""
         if node.op == "WHILE":
             return next(_loop_faults(node), None)
-        # A custom operator may have the name of a builtin one, and has no entry then.
+        # A custom operator may have the name of a builtin one, but then `node.operator` is not set.
         extra = OperatorExtra.of(node.operator and self._catalog.get(node.op))
         if not (kernels := extra.kernels):
             return None
@@ -66,7 +66,7 @@ class KernelChooser:
 
 
 def _wrong_option(node: Node, kernels: Sequence[Kernel]) -> Fault:
-    """Only options that name the type of indices leave no kernel."""
+    """The fault for a layer whose options match no kernel. Only options that name an index type can cause this."""
     name = next(iter(kernels[0].when))
     cause = f"its {name} is {node.label(name)}, but must be INT32 or INT64"
     return Fault(
@@ -75,7 +75,10 @@ def _wrong_option(node: Node, kernels: Sequence[Kernel]) -> Fault:
 
 
 def _loop_faults(node: Node) -> Iterator[Fault]:
-    """The loop gives its own types to the inputs of its subgraphs, so those are not compared."""
+    """Check the result types of a WHILE's subgraphs.
+
+    The loop sets their input types itself, so those are not compared.
+    """
     condition, body = node.subgraphs.get("condition"), node.subgraphs.get("body")
     results = [(value, "bool", "condition") for value in condition.outputs[:1]] if condition else []
     if body:

@@ -14,7 +14,7 @@ _NO_SCALES = Scales()
 
 class CheckedLayer:
     def __init__(self, node: Node, scales: Mapping[Value, Scales], retyped: Mapping[Value, str]) -> None:
-        """`retyped` has the values to which earlier kernels give another type than the file states."""
+        """`retyped` holds the values to which earlier kernels give a different type from the one in the file."""
         self.node = node
         self._scales = scales
         self._retyped = retyped
@@ -22,7 +22,7 @@ class CheckedLayer:
         self.ports = {port.name: value for port, value in ported_inputs(node)}
         settings = {value for port, value in ported_inputs(node) if port.role == "shape"}
         self.data = [value for value in (*node.inputs, *node.outputs) if not value.absent and value not in settings]
-        """The inputs and outputs that are no sizes, axes or indices."""
+        """The inputs and outputs other than sizes, axes and indices."""
         self.codes = [value for value in self.data if self.dtype(value) in CODES]
 
     def dtype(self, value: Value) -> str | None:
@@ -37,5 +37,5 @@ class CheckedLayer:
     def fault(
         self, value: Value, cause: str, details: Details, outcome: Outcome = "refused", cure: str = REQUANTIZE
     ) -> Fault:
-        """`cause` goes on from the port's name."""
+        """A quantisation fault of a value. `cause` continues a sentence that starts with the port's name."""
         return Fault("quantization-mismatch", f"{self.name(value)} {cause}", cure, value, details, outcome)

@@ -12,7 +12,7 @@ from netloupe.formats.tflite.checks.layer import CheckedLayer
 from netloupe.formats.tflite.tensors import DTYPES
 from netloupe.model import Value
 
-# How far a bias's scale may be from the product's, in steps of the output.
+# How far a bias's scale may be from the input's scale times the weight's, in units of the output's scale.
 _BIAS_SCALE_TOLERANCE = 0.02
 _FUSED = "fused_activation_function"
 _RELU, _RELU6 = 1, 3
@@ -27,7 +27,7 @@ def _channel_axis(layer: CheckedLayer) -> int:
 
 
 def _channels(layer: CheckedLayer, _: Kernel) -> Faults:
-    """Several scales run along the output channels."""
+    """Require that per-channel scales run along the output channels."""
     weight, axis = weight_of(layer), _channel_axis(layer)
     if weight in layer.codes and weight and len((stated := layer.scales(weight)).scales) > 1 and stated.axis != axis:
         cause = f"has its scales along axis {stated.axis}, but its output channels are axis {axis}"
@@ -35,7 +35,7 @@ def _channels(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def _each_channel(layer: CheckedLayer, kernel: Kernel) -> Faults:
-    """One scale for the whole weight is not enough."""
+    """Require a scale for each output channel. One scale for the whole weight is not enough."""
     yield from _channels(layer, kernel)
     if (weight := weight_of(layer)) in layer.codes and weight and len(layer.scales(weight).scales) == 1:
         channels = dict(enumerate(weight.stored_shape or ())).get(_channel_axis(layer))
@@ -87,7 +87,7 @@ def _bias_type(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def _bias_scale(layer: CheckedLayer, _: Kernel) -> Faults:
-    """Kernels look at it only where the weight has one scale."""
+    """Require that the bias's scale is the input's times the weight's. Kernels check this only for one weight scale."""
     x, weight, bias = (layer.ports.get(name) for name in ("input", "weight", "bias"))
     if x and weight and bias and len(layer.scales(weight).scales) == 1:
         product, stated = layer.scales(x).scale * layer.scales(weight).scale, layer.scales(bias).scale
@@ -116,7 +116,7 @@ def _relu(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def doubtful(layer: CheckedLayer) -> Faults:
-    """What the kernels take without a look, and then leave out of their sums."""
+    """Faults that kernels accept without checking: zero points and bias scales that their sums then ignore."""
     x, weight, bias = (layer.ports.get(name) for name in ("input", "weight", "bias"))
     if layer.node.kind not in ("convolution", "deconvolution", "dense") or not x or not weight:
         return
@@ -124,7 +124,7 @@ def doubtful(layer: CheckedLayer) -> Faults:
     is_general = layer.node.kind == "dense" and x in layer.codes and len(stated.scales) == 1
     if layer.dtype(weight) == "int8" and not is_general:
         yield from off_centre(layer, weight, "computes with 0", "suspect")
-    # Only for a bias's first reader, so that the time stays in proportion to the file's size.
+    # Check a bias only at its first consumer, so that the time stays proportional to the file's size.
     if bias and bias.consumers[:1] == [layer.node] and x in layer.codes:
         for has, scale in zip(layer.scales(bias).scales, cycle(stated.scales)):
             product = scale * layer.scales(x).scale

@@ -20,7 +20,7 @@ def _one_scale(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def activation_range(layer: CheckedLayer) -> Faults:
-    """The kernel turns the bounds of a fused activation into 32-bit codes."""
+    """Require that the bounds of a fused activation fit the 32-bit codes to which the kernel converts them."""
     bound, scale = {"relu6": 6, "clip": 1}.get(layer.node.activation or ""), layer.scales(layer.output).scale
     if bound and layer.output in layer.codes and 0 < scale < bound / 2**31:
         cause = f"has the scale {scale:.6g}, which is too small for the bounds of its activation"
@@ -28,7 +28,7 @@ def activation_range(layer: CheckedLayer) -> Faults:
 
 
 def _target(layer: CheckedLayer, _: Kernel) -> Faults:
-    """RESHAPE passes over a shape of another type than int32, and goes by its option."""
+    """Require an int32 shape input. RESHAPE ignores a shape of any other type, and uses its option instead."""
     shape, node = layer.ports.get("shape"), layer.node
     if shape and (dtype := layer.dtype(shape)) not in (None, "int32") and not node.get("new_shape"):
         is_scalar = all(size == 1 for size in node.inputs[0].shape or (None,))
@@ -48,7 +48,7 @@ def _powers_of_two(layer: CheckedLayer) -> list[int]:
 
 
 def _shifts(layer: CheckedLayer, _: Kernel) -> Faults:
-    """The kernel can only shift one input, and only to the right."""
+    """Require power-of-two scales that the kernel can handle: it shifts only one input, and only to the right."""
     if (powers := _powers_of_two(layer)) and max(powers[:2]) != powers[2]:
         has, needs = 2.0 ** powers[2], 2.0 ** max(powers[:2])
         cause = f"has the scale {has:.9g}, but where all int16 scales are powers of two it must be {needs:.9g}"
@@ -56,7 +56,7 @@ def _shifts(layer: CheckedLayer, _: Kernel) -> Faults:
 
 
 def _shifts_alike(layer: CheckedLayer, _: Kernel) -> Faults:
-    """Nor can it broadcast."""
+    """Require inputs of equal size where the scales are powers of two, because the shifting kernel can't broadcast."""
     sizes = [element_count(value.shape) for value in layer.node.inputs] if _powers_of_two(layer) else []
     if None not in sizes and len(set(sizes)) > 1:
         cause = f"has int16 scales that are all powers of two, and {layer.node.op} can't broadcast then"

@@ -1,4 +1,4 @@
-"""Each tensor's scales and zero points exactly as the file states them, and those with which LiteRT won't load it."""
+"""Each tensor's scales and zero points exactly as the file states them, and the ones that LiteRT refuses to load."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from netloupe.model.text import plural
 from netloupe.wire.flatbuffers import Table
 
 CODES = frozenset(("int8", "uint8", "int16", "int4", "uint4", "int2"))
-"""The types that kernels take for quantised real numbers."""
+"""The types that kernels treat as quantised real numbers."""
 
 
 class Scales(NamedTuple):
@@ -32,7 +32,7 @@ class Scales(NamedTuple):
 
     @property
     def scale(self) -> float:
-        """What a kernel sees that knows only one scale for a tensor: 0 if there are none, or several."""
+        """The scale as a per-tensor kernel sees it: 0 if the tensor has none, or several."""
         return self.scales[0] if len(self.scales) == 1 else 0.0
 
     @property
@@ -65,12 +65,12 @@ def read_scales(tensor: Table) -> Scales:
 
 
 def is_told_by_reader(value: Value, stated: Scales) -> bool:
-    """Whether opening the file has already found that its scales do not fit."""
+    """Whether the reader has already reported that a tensor's scales do not fit."""
     return "int" in (value.stored_dtype or "") and any(stated.scales) and value.quantization is None
 
 
 def loading_fault(value: Value, stated: Scales) -> Fault | None:
-    """These hold for every tensor, whatever its type and whether or not a layer uses it."""
+    """A scale fault that stops the file from loading. It applies to every tensor, whatever its type, used or not."""
     count, shape = len(stated.scales), value.stored_shape or ()
     if count and len(stated.zero_points) != count:
         cause = f"tensor {value.name} has {plural(count, 'scale')}, but {plural(len(stated.zero_points), 'zero point')}"
@@ -92,6 +92,6 @@ def loading_fault(value: Value, stated: Scales) -> Fault | None:
 
 
 def scale_text(scale: float) -> str:
-    """The fewest digits that tell it from every other float32."""
+    """A scale in the fewest digits that distinguish it from every other float32."""
     texts = (f"{scale:.{digits}g}" for digits in range(6, 9))
     return next((text for text in texts if array("f", [float(text)])[0] == scale), f"{scale:.9g}")

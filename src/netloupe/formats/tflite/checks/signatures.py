@@ -1,4 +1,4 @@
-"""Finding the kernels that take a layer's element types, or the port that keeps the nearest one from doing so."""
+"""Finding the kernels that accept a layer's element types, or the port that rules out the closest one."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
 
 def fits(kernels: Sequence[Kernel], types: Types, input_count: int) -> list[Fit]:
-    """The nearest first. Of two ports that disagree the later is to blame, so that types follow from the input."""
+    """How well each kernel fits, closest first. Of two ports that disagree, the later one is blamed."""
     found = []
     for kernel in kernels:
         for inputs, outputs in _signatures(kernel.ports, kernel.generic):
@@ -60,7 +60,7 @@ def _distance(fit: Fit) -> tuple[int, int]:
 
 @cache
 def _signatures(ports: str, generic: str) -> list[list[list[_Port]]]:
-    """The inputs and the outputs, for each type that `T` stands for."""
+    """A kernel's input and output ports, for each type that `T` stands for."""
     sides = ports.split("->")
     return [[list(_ports(side, dtype)) for side in sides] for dtype in _types(generic.split()) or ("",)]
 
@@ -80,7 +80,7 @@ def _stretched(ports: list[_Port], count: int) -> list[_Port]:
 
 
 def wrong_type(node: Node, types: Types, found: Sequence[Fit]) -> Fault:
-    """For a layer that none of these fits."""
+    """The fault for a layer whose types fit none of the kernels in `found`."""
     values, index = [*node.inputs, *node.outputs], found[0].wrong[0]
     nearest = [fit for fit in found if _distance(fit) == _distance(found[0])]
     expected = list(dict.fromkeys(dtype for fit in nearest for dtype in fit.ports[index].types))

@@ -14,7 +14,7 @@ from netloupe.wire.flatbuffers import Table
 def version_faults(
     root: Table, catalog: Catalog, nodes: Mapping[int, Sequence[Node]]
 ) -> Iterator[tuple[Fault, list[Node]]]:
-    """LiteRT looks up every operator code of the file, used or not. Each comes with its users among `nodes`."""
+    """Each operator code that LiteRT can't resolve, with the `nodes` that use it. LiteRT looks up unused codes too."""
     faults = {
         index: fault
         for index, opcode in enumerate(root.tables(1, "operator code"))

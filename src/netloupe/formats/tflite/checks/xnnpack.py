@@ -1,6 +1,6 @@
 """Where XNNPACK, LiteRT's default delegate, differs from the builtin kernels.
 
-It leaves most layers that it can't run to those kernels. Some 8-bit ones it accepts first, and then fails on.
+XNNPACK leaves most layers that it can't run to the builtin kernels, but it accepts some 8-bit layers and then fails.
 """
 
 from __future__ import annotations
@@ -18,13 +18,13 @@ _MOST_RESCALING = 256
 
 
 def refusal(layer: CheckedLayer, demands: str) -> Fault | None:
-    """`demands` are names in `DEMANDS`."""
+    """The first fault on which XNNPACK would fail. `demands` are names in `DEMANDS`."""
     fault = next((fault for name in demands.split() for fault in DEMANDS[name](layer)), None)
     return fault and fault._replace(outcome="xnnpack-refuses")
 
 
 def _accepts(layer: CheckedLayer, values: Sequence[Value]) -> bool:
-    """Whether these are 8-bit tensors with a scale, or weights with one for each channel."""
+    """Whether all `values` are 8-bit tensors with one scale, or weights with one for each channel."""
     counts = ((value, len(layer.scales(value).scales)) for value in values)
     return all(
         layer.dtype(value) in ("int8", "uint8") and (count == 1 or (value.constant and count))
@@ -46,13 +46,13 @@ def _equal(layer: CheckedLayer) -> Faults:
 
 
 def _scaled_output(layer: CheckedLayer) -> Faults:
-    """XNNPACK accepts the layer for its input's sake."""
+    """Require the input's quantisation on the output, because XNNPACK accepts the layer based on its input alone."""
     if _accepts(layer, layer.node.inputs[:1]):
         yield from unlike(layer, layer.codes, 0, "refused")
 
 
 def _valid_weights(layer: CheckedLayer) -> Faults:
-    """With a scale for each channel, the zero points of a weight or a bias are 0."""
+    """Require valid zero points on weights and biases. With a scale for each channel, they must be 0."""
     if _accepts(layer, layer.codes):
         for value in (value for value in layer.node.inputs if value.constant):
             yield from zero_points_in_range(layer, [value])
@@ -61,7 +61,7 @@ def _valid_weights(layer: CheckedLayer) -> Faults:
 
 
 def _like_bias(layer: CheckedLayer) -> Faults:
-    """The bias has one scale if the weight has, and else one for each channel."""
+    """Require that the bias has as many scales as the weight: one in all, or one for each channel."""
     weight, bias = layer.ports.get("weight"), layer.ports.get("bias")
     if weight and bias and layer.output in layer.codes and _accepts(layer, layer.codes):
         has, needs = layer.scales(bias), layer.scales(weight)

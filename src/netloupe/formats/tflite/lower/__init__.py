@@ -32,4 +32,7 @@ _LOWERINGS = SHARED_LOWERINGS | {name: lowering for family in _FAMILIES for name
 
 SEMANTICS = Semantics(lowerings=_LOWERINGS, has_channels_last=True, quantizes_implicitly=True, requires_inputs=True)
 QUANTIZED_SEMANTICS = replace(SEMANTICS, lowerings={name: checking_codes(each) for name, each in _LOWERINGS.items()})
-"""For a file that has scales. It looks at those of each layer, so layers that are alike can't share a lowering."""
+"""The semantics for a file that has scales.
+
+They check each layer's scales, so similar layers can't share a lowering.
+"""

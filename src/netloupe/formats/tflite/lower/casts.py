@@ -13,7 +13,7 @@ lowers = Lowerings()
 
 @lowers("cast")
 def cast_(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("in_data_type", "out_data_type")  # the runtime goes by the tensors' types
+    layer.ignore("in_data_type", "out_data_type")  # the runtime uses the tensors' types instead
     x, dtype = layer.input(), layer.stored_output().dtype
     result = graph.add(Cast(dtype) if dtype else Identity(), x)
     need_numbers(graph, x, result)
@@ -27,7 +27,7 @@ def bitcast_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("recode")
 def recode(layer: Layer, graph: Builder) -> Slot:
-    """The same real numbers in another encoding. The scales are the values' own, so nothing is left to do."""
+    """Change the encoding of real numbers. The values carry their own scales, so there is nothing to compute."""
     x = layer.input()
     if layer.kind != "densify" and not is_float(x.dtype):
         graph.inexact("the file has no scale for its input")

@@ -1,6 +1,6 @@
-"""Where a kernel does not compute on the real numbers that its quantised values stand for.
+"""Finding layers whose kernel does not compute on the real numbers that its quantised values stand for.
 
-Converters write no such files, but the runtime takes many of them. Their layers are inexact.
+Converters never write such files, but the runtime accepts many of them. We mark these layers as inexact.
 """
 
 from __future__ import annotations

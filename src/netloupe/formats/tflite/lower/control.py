@@ -13,7 +13,7 @@ lowers = Lowerings()
 
 
 def _operands(layer: Layer, first: int = 0) -> list[Slot]:
-    """The reader has already followed the options that name subgraphs."""
+    """The inputs from `first` on. The options that name subgraphs are ignored, as the reader has resolved them."""
     layer.ignore(*OperatorExtra.of(layer.operator).subgraphs.values())
     return [layer.input(index) for index in range(first, layer.input_count)]
 
@@ -50,7 +50,10 @@ def while_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("variable")
 def variable(layer: Layer, graph: Builder) -> Slot:
-    """A handle holds no numbers. The layers that take it look up the name here."""
+    """A variable's handle, as a placeholder.
+
+    The layers that take the handle look up the variable's name on this layer.
+    """
     layer.ignore("container", "shared_name")
     return graph.scalar(0, "int32")
 

@@ -50,12 +50,12 @@ def _function_of_body(layer: Layer, graph: Builder) -> BinaryFunction:
 
 
 def _initial(layer: Layer, graph: Builder) -> Slot:
-    """The initial values come after all inputs, one for each."""
+    """The first initial value. A reduction's initial values follow its inputs, one for each."""
     return reshape(graph, layer.input(max(layer.output_count, 1)), ())
 
 
 def _over_windows(graph: Builder, x: Slot, function: BinaryFunction, windows: Sequence[Window]) -> Slot:
-    """Axis by axis, the windows are gathered side by side and reduced."""
+    """Reduce over sliding windows, one axis at a time, by gathering each window's elements."""
     for axis, (window, size) in enumerate(zip(windows, with_rank(x.known_shape, len(windows)), strict=True)):
         if (window.kernel, window.stride) != (1, 1):
             indices = window_indices(graph, window, window.output_size(size))

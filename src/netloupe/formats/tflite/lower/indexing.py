@@ -18,7 +18,10 @@ lowers = Lowerings()
 
 @lowers("look_up")
 def look_up(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The table is the last input. A hash table has keys too, and a second output that tells which were found."""
+    """Look up rows in the table, the last input.
+
+    A hash table also has keys, and a second output that marks the hits.
+    """
     keys, table = layer.input(0), layer.input(max(layer.input_count - 1, 1))
     found = Fact(with_rank(keys.shape, 1), "uint8")
     rows = graph.add(Gather(), table, keys if keys.shape else graph.unknown(keys, found.shape))
@@ -27,7 +30,7 @@ def look_up(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("look_up_bags")
 def look_up_bags(layer: Layer, graph: Builder) -> Slot:
-    """The last axis of the sparse ids runs over the members of a bag, which are combined."""
+    """Look up rows and combine each bag of them. The last axis of the sparse ids runs over a bag's members."""
     (ids, indices, _, factors, table), bags = map(layer.input, range(5)), sizes_at(layer, 2)[:-1]
     if None in bags or not bags:
         return graph.opaque(COMPUTED_SIZES, [table], Fact((*bags, *table.known_shape[1:]), table.dtype))[0]

@@ -14,7 +14,10 @@ lowers = Lowerings()
 
 @lowers("reshape")
 def reshape_(layer: Layer, graph: Builder) -> Slot:
-    """The target is the second input if that is a vector of int32, else an option, where [0] stands for a scalar."""
+    """RESHAPE.
+
+    The target is the second input if that is an int32 vector, or else an option, where [0] means a scalar.
+    """
     x, sizes, option = layer.input(0), layer.optional_input(1), layer.integers("new_shape")
     is_vector = sizes is not None and (sizes.shape is None or sizes.rank == 1)
     if sizes is None or not is_vector or (sizes.dtype != "int32" and option):

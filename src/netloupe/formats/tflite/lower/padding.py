@@ -16,7 +16,7 @@ lowers = Lowerings()
 
 
 def spread(graph: Builder, x: Slot, steps: Sequence[int], value: Slot | None) -> Slot:
-    """Along each axis, the elements move so many steps apart."""
+    """Move the elements `steps` apart along each axis, and fill the gaps with `value`."""
     shape = with_rank(x.shape, len(steps))
     if min(steps, default=1) < 1:
         details: Details = {"value": tuple(steps)}

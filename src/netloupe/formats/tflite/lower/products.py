@@ -14,11 +14,11 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 HYBRID_ROUNDING = "asymmetric_quantize_inputs"
-"""How a layer with quantised weights rounds its float input on the fly. The lowerings leave that rounding out."""
+"""The option for how a layer with quantised weights rounds its float input. The lowerings leave that rounding out."""
 
 
 def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
-    """Whatever its shape, the input is cut into rows as long as the weight's."""
+    """Reshape an input of any shape into rows that are as long as the weight's."""
     taken, size = with_rank(kernel.shape, 2)[1], element_count(x.shape)
     if isinstance(taken, int) and (not taken or (size is not None and size % taken)):
         sizes = f"{format_shape(kernel.shape)} takes rows of {taken}, but it gets {format_shape(x.shape)}"
@@ -31,7 +31,7 @@ def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
 
 
 def _like_input(graph: Builder, x: Slot, kernel: Slot) -> Slot:
-    """A weight of a narrower float type is widened."""
+    """Cast a weight to the input's type, which widens a narrower float."""
     if not (is_float(x.dtype) and is_float(kernel.dtype)):
         graph.inexact("it multiplies integers for which the file has no scales")
     return cast(graph, kernel, x.dtype)

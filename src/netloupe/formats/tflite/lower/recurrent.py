@@ -1,4 +1,4 @@
-"""RNN and LSTM layers. Their inputs go by the names that the catalogue gives them."""
+"""RNN and LSTM layers. Their inputs are looked up by the names that the catalogue gives them."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ lowers = Lowerings()
 _SIGMOID, _TANH = Activation("sigmoid"), Activation("tanh")
 _ACTIVATIONS = {"NONE": Activation("leaky_relu", 1.0), "RELU": Activation("relu"), "TANH": _TANH}
 _GATES = ("input", "output", "forget", "cell")
-"""In ONNX's order."""
+"""An LSTM's gates, in ONNX's order."""
 _NORM_EPSILON = 1e-8
 
 
@@ -57,9 +57,10 @@ class _Direction:
         return self.layer.optional_input(port_index(self.layer, self.prefix + name))
 
     def gates(self, pattern: str, count: int = 4, negates: bool = True) -> Slot | None:
-        """The weights of all gates as one. Without an input gate, that is 1 - forget: the same gate of minus the sum.
+        """The weights of all gates, concatenated.
 
-        `negates` is false for weights that keep their sign then.
+        A missing input gate is 1 - forget, which is the forget gate applied to the negated sum. So it gets the forget
+        gate's weights, negated unless `negates` is false.
         """
         first, *others = (self.optional(pattern.format(gate)) for gate in _GATES[:count])
         if not any(others):
@@ -71,21 +72,21 @@ class _Direction:
         return self.graph.add(Concat(0), first, *parts)
 
     def run(self, x: Slot, auxiliary: Slot | None) -> Slot:
-        """The input and the result are steps × batch × features."""
+        """Run this direction. The input and the result are steps × batch × features."""
         layer, graph, is_lstm = self.layer, self.graph, self.layer.kind == "lstm"
         kernel = self.gates("input_to_{}") if is_lstm else self.needed("weight")
         recurrence = self.gates("recurrent_to_{}") if is_lstm else self.needed("recurrent_weight")
         kernel, recurrence = kernel or self.needed("input_to_output"), recurrence or self.needed("recurrent_to_output")
         if auxiliary and (more := self.gates("auxiliary_to_{}") if is_lstm else self.optional("auxiliary_weight")):
             x, kernel = graph.add(Concat(-1), x, auxiliary), graph.add(Concat(-1), kernel, more)
-        elif auxiliary and self.prefix == "backward_":  # without weights of its own, it is this direction's input
+        elif auxiliary and self.prefix == "backward_":  # without auxiliary weights, it replaces this direction's input
             x = auxiliary
             if not (is_lstm or layer.flag("time_major")):
                 graph.inexact("the runtime's kernel reads the wrong input for these settings")
         (rows, width), batch = with_rank(recurrence.shape, 2), size_along(x.shape, 1)
         size = per_group(rows, 4 if is_lstm else 1, "rows")
         bias = self.gates("{}_bias") if is_lstm else self.optional("bias")
-        bias = bias and graph.add(Pad(((0, rows),)), bias)  # ONNX has a second one for the recurrent product
+        bias = bias and graph.add(Pad(((0, rows),)), bias)  # ONNX has a second bias, for the recurrent product
         states = [State(layer, graph, self.index("output_state" if is_lstm else "state"), batch, width)]
         activation, more_operands = layer.choice(FUSED, _ACTIVATIONS, _TANH), list[Slot | None]()
         direction: Literal["forward", "reverse"] = "reverse" if self.prefix == "backward_" else "forward"
@@ -113,14 +114,14 @@ class _Direction:
         return graph.add(Squeeze((1,)), steps)
 
     def cell_clip(self) -> float | None:
-        """A quantised cell state also ends where its codes do."""
+        """The bound on the cell state. A quantised state is also bounded by the range of its codes."""
         codes = self.layer.node.inputs[self.index("cell_state")].quantization
         bounds = self.layer.real("cell_clip", 0.0), *((codes and codes.real_range) or ())[1:]
         return min((bound for bound in bounds if bound > 0), default=None)
 
 
 def _macs(layer: Layer, x: Slot) -> Dim:
-    """Of the matrices that the file has: a gate that follows from another costs nothing."""
+    """The MACs of the matrices that the file stores. A gate that is derived from another costs nothing."""
     matrices = (layer.optional_input(index) for index, port in enumerate(layer.operator.inputs) if port.axes == "oi")
     each_step = total(product((None,) if slot.shape is None else slot.shape) for slot in matrices if slot)
     return product((*x.known_shape[:-1], each_step))
@@ -153,7 +154,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _basic_lstm(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """One step with one matrix for all gates. Its outputs: activation, state, joined input and the gates' sums."""
+    """One LSTM step with one matrix for all gates. Outputs: activation, state, joined input and the gates' sums."""
     layer.ignore(FUSED, "cell_clip", "proj_clip")  # this kernel has none of them
     x, hidden, kernel, bias, cell = map(layer.input, range(5))
     joined = graph.add(Concat(-1), x, hidden)

@@ -19,7 +19,7 @@ _DETECTIONS = "it picks the boxes of detections"
 
 
 def _gives(layer: Layer, graph: Builder, why: str, *shapes: Shape | None) -> Sequence[Slot]:
-    """The element types are those that the file states."""
+    """Opaque outputs with these shapes, and with the element types that the file states."""
     return graph.opaque(why, map(layer.optional_input, range(layer.input_count)), *map(Fact, shapes))
 
 
@@ -35,7 +35,7 @@ def single(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("shape_from_operand")
 def shape_from_operand(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The input named "shape" holds the output's."""
+    """An operator whose input named "shape" holds the shape of its output."""
     if (index := port_index(layer, "shape")) < 0:
         raise UnknownShapeError("its catalogue entry has no input named shape")
     return _gives(layer, graph, _RANDOM, sizes_at(layer, index))
@@ -62,7 +62,7 @@ def rfft2d(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("suppress")
 def suppress(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The last output is the number of boxes kept; the others are filled up to the most allowed."""
+    """Non-maximum suppression. The last output is the number of boxes kept; the others are padded to the maximum."""
     return _gives(layer, graph, _DETECTIONS, *[sizes_at(layer, 2)] * (layer.output_count - 1), ())
 
 

@@ -1,4 +1,4 @@
-"""The StableHLO operators that have no TFLite twin. Their settings are options rather than inputs."""
+"""The StableHLO operators that have no TFLite equivalent. Their settings are options rather than inputs."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _permuted(graph: Builder, x: Slot, order: Sequence[int]) -> Slot:
 
 
 def _placed(graph: Builder, x: Slot, places: Sequence[int]) -> Slot:
-    """Axis i becomes axis `places[i]`."""
+    """Transpose so that axis i becomes axis `places[i]`."""
     if sorted(places) != list(range(x.rank)):
         details: Details = {"value": places[:8], "expected": x.rank}
         message = f"its axes {list(places[:8])} do not fit a result with {x.rank}"
@@ -55,7 +55,7 @@ def _placed(graph: Builder, x: Slot, places: Sequence[int]) -> Slot:
 
 
 def _stated_shape(layer: Layer) -> Shape:
-    """These operators have no other setting for it than their output's shape."""
+    """The output shape that the file states, for operators that have no other setting for it."""
     shape = layer.stored_output().shape
     if shape is None or None in shape:
         raise UnknownShapeError("only the file could state its shape")
@@ -142,7 +142,7 @@ def iota(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("hlo_gather")
 def gather(layer: Layer, graph: Builder) -> Slot:
-    """A block for each vector of starts, read from the flattened input by the positions of all its elements."""
+    """StableHLO's gather: one block for each start vector, read from the flattened input element by element."""
     layer.ignore("indices_are_sorted")
     x, starts, sizes = layer.input(0), cast(graph, layer.input(1), "int64"), layer.integers("slice_sizes")
     vector_axis, started = layer.integer("index_vector_dim"), layer.integers("start_index_map")

@@ -10,14 +10,14 @@ from netloupe.ops.dims import differs, product
 
 
 class State:
-    """One input of a layer. The runtime looks only at its number of elements, so it is read in the shape needed."""
+    """A layer's state input. The runtime checks only its number of elements, so it is reshaped as needed."""
 
     def __init__(self, layer: Layer, graph: Builder, index: int, batch: Dim, *sizes: Dim) -> None:
         self._graph, self._given = graph, layer.input(index)
         node = layer.node
         value = node.inputs[index]
         tensor = value.constant
-        # A variable is the one constant that has no values and is no weight.
+        # A variable is the only kind of constant that has no values and is not a weight.
         is_variable = tensor is not None and tensor.data is None and tensor not in (node.stored_weights or ())
         self._name = tensor.name if tensor and is_variable else ""
         size, each = element_count(self._given.shape), element_count(sizes)

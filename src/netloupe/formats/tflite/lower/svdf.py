@@ -30,14 +30,14 @@ lowers = Lowerings()
 
 @lowers("svdf")
 def svdf(layer: Layer, graph: Builder) -> Slot:
-    """Each filter remembers its last results, and weighs them by their age. `rank` filters add up to one output."""
+    """SVDF: each filter keeps its latest results and weights them by age. `rank` filters add up to one output."""
     layer.ignore(HYBRID_ROUNDING)
     x, by_feature, by_age = map(layer.input, range(3))
     (batch, _), (filters, memory), rank = with_rank(x.shape, 2), with_rank(by_age.shape, 2), layer.integer("rank")
     units, state = per_group(filters, rank, "filters"), State(layer, graph, 4, batch, filters, memory)
     newest = graph.add(Dense(), x if x.shape else graph.unknown(x, (None, None)), by_feature)
     inputs = layer.node.inputs
-    if (codes := inputs[4].quantization) and (bounds := codes.real_range):  # it remembers them as codes
+    if (codes := inputs[4].quantization) and (bounds := codes.real_range):  # the state is stored as codes
         steps = graph.add(Unary("round"), graph.binary("div", graph.add(Clip(*bounds), newest), codes.scale[0]))
         newest = graph.binary("mul", steps, codes.scale[0])
     remembered = graph.add(Concat(2), graph.add(Slice((Span(2, 1),)), state.slot), graph.add(Unsqueeze((2,)), newest))

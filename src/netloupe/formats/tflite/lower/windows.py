@@ -18,7 +18,7 @@ _KERNEL_LAYOUTS = ("ohwi", "ihwo", "dhwio", "dhwoi")
 
 
 def _windows(layer: Layer, kernel: Mapping[str, Dim]) -> tuple[Window, ...]:
-    """`kernel` has sizes by the letters of their axes."""
+    """A layer's sliding windows. `kernel` maps axis letters to sizes."""
     is_same = layer.choice("padding", {"SAME": True, "VALID": False}, False)
     return tuple(
         sliding(size, layer.integer(f"stride_{axis}"), layer.integer(f"dilation_{axis}_factor", 1), is_same)
@@ -28,7 +28,7 @@ def _windows(layer: Layer, kernel: Mapping[str, Dim]) -> tuple[Window, ...]:
 
 
 def _kernel_sizes(layer: Layer) -> dict[str, Dim]:
-    """By the letters that the catalogue gives the weight's axes."""
+    """The kernel's sizes, by the letters that the catalogue gives the weight's axes."""
     port = layer.operator.input_port(1)
     layout = port.axes if port and port.axes in _KERNEL_LAYOUTS else "ohwi"
     return dict(zip(layout, with_rank(layer.input(1).shape, len(layout)), strict=True))
@@ -36,7 +36,8 @@ def _kernel_sizes(layer: Layer) -> dict[str, Dim]:
 
 @lowers("convolution")
 def convolution(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("depth_multiplier", "quantized_bias_type")  # the runtime goes by the shapes; the width of its sums
+    # The runtime takes the multiplier from the shapes, and the bias type only sets the width of its sums.
+    layer.ignore("depth_multiplier", "quantized_bias_type")
     x, sizes = layer.input(0), _kernel_sizes(layer)
     groups = implied_groups(graph, with_rank(x.shape, len(sizes))[-1], sizes["i"])
     op = Conv(_windows(layer, sizes), groups, image_layout(len(sizes) - 2, channels_last=True), "".join(sizes))

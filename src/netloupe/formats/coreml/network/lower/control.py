@@ -29,7 +29,7 @@ def branch(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("Loop")
 def repeat(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    if "body" not in layer.node.subgraphs:  # a user's catalogue has lent this rule to another layer
+    if "body" not in layer.node.subgraphs:  # a user's catalogue has reused this rule for another layer
         raise UnknownShapeError("it has no body")
     has_count, most = layer.flag("hasCount"), layer.integer("maxLoopIterations")
     count = reshape(graph, data(layer, graph), ()) if has_count else graph.scalar(most, REAL)
@@ -53,7 +53,7 @@ def repeat(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _rounds(layer: Layer, states: Sequence[Slot]) -> int | None:
-    """Of a loop that runs while a counter is below a constant, as coremltools writes Keras's recurrent layers."""
+    """The step count of a loop that counts up to a constant, as coremltools writes Keras's recurrent layers."""
     condition, body = layer.node.subgraphs["condition"], layer.node.subgraphs["body"]
     test = condition.nodes[-1].inputs[0].producer
     if test is None or test.op != "LessThan" or len(test.inputs) != 1 or test.inputs[0] not in condition.inputs:
@@ -71,9 +71,9 @@ def _rounds(layer: Layer, states: Sequence[Slot]) -> int | None:
 
 
 def _with_first_values(layer: Layer, graph: Builder, states: Sequence[Slot | None], controls: int) -> list[Slot]:
-    """A state that no layer before the loop writes starts as zeros, in the shape that the body gives it.
+    """The initial states. One that nothing writes before the loop is zeros, in the shape that the body gives it.
 
-    The body has so many `controls` before its states, and one result less than that.
+    `controls` is the number of the body's inputs that come before its states: 2 for a counter and a condition, or 0.
     """
     if None not in states:
         return [x for x in states if x]

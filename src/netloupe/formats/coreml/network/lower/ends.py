@@ -43,7 +43,7 @@ def to_five_axes(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("FromRank5")
 def from_five_axes(layer: Layer, graph: Builder) -> Slot:
-    """The stated shape is that of one sample at the default size. A sequence or a batch comes before it."""
+    """Turn a five-axis result into the stated shape of one sample, after any sequence or batch axis."""
     x, stated = data(layer, graph), layer.integers("shape")
     if x.shape is None and not layer.is_resized:
         return graph.opaque("the shape of its input is not known", [x], Fact(stated, REAL))[0]

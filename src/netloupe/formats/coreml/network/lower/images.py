@@ -1,4 +1,4 @@
-"""Resizing images, trading their pixels for channels, and picking boxes."""
+"""Resizing images, moving elements between pixels and channels, and picking boxes."""
 
 from __future__ import annotations
 

@@ -47,7 +47,7 @@ def one_hot(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("MatrixBandPart")
 def band_part(layer: Layer, graph: Builder) -> Slot:
-    """A negative number of diagonals keeps all on its side."""
+    """Keep a band of a matrix. A negative number of diagonals keeps the whole triangle on that side."""
     below, above = layer.integer("numLower"), layer.integer("numUpper")
     return band(graph, data(layer, graph), -below if below >= 0 else None, above if above >= 0 else None)
 

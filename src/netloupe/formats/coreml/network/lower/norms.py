@@ -76,7 +76,7 @@ def softmax(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("Scale", "Bias")
 def scale(layer: Layer, graph: Builder) -> Slot:
-    """Each weight is one number, a vector for the channels, or has the last three axes."""
+    """Scale and bias. Each weight is one number, a vector for the channels, or has the last three axes."""
     x, factor, bias = data(layer, graph), optional_weight(layer, "scale"), optional_weight(layer, "bias")
     require_rank(x, 3)
     if all(each.rank == 1 for each in (factor, bias) if each):

@@ -18,7 +18,7 @@ def real(graph: Builder, x: Slot) -> Slot:
 
 
 def data(layer: Layer, graph: Builder, index: int = 0) -> Slot:
-    """An input. Those of the model may have other types, which Core ML converts."""
+    """An input as float32. A model's inputs may have other types, which Core ML converts."""
     return real(graph, layer.input(index))
 
 
@@ -45,7 +45,7 @@ def optional_weight(layer: Layer, label: str) -> Slot | None:
 
 
 def listed(layer: Layer, name: str, count: int, default: tuple[int, ...] = ()) -> tuple[int, ...]:
-    """An attribute that must have so many numbers."""
+    """An attribute that must hold `count` numbers."""
     numbers = layer.integers(name) or default
     if len(numbers) != count:
         details: Details = {"attribute": name, "value": len(numbers), "expected": count, "unit": "values"}

@@ -52,7 +52,7 @@ def unary(layer: Layer, graph: Builder) -> Slot:
         return graph.binary("pow", x, alpha)
     if name == "threshold":
         return graph.add(Clip(alpha), x)
-    # Since 0 stands for the default, converters write the least float32 to say that they want no epsilon.
+    # Since 0 stands for the default, converters write the smallest float32 to mean no epsilon.
     if name in ("rsqrt", "reciprocal", "log") and abs(epsilon) >= _LEAST_NORMAL:
         x = graph.binary("add", x, epsilon)
     return graph.add(Unary(UNARY_FUNCTIONS[name]), x)

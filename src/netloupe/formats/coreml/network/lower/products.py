@@ -31,7 +31,7 @@ lowers = Lowerings()
 
 
 def _dense(layer: Layer, graph: Builder, x: Slot) -> Slot:
-    # Core ML then rounds the input to 8 bits as it goes. As for TFLite's dynamic range, it stays float here.
+    # Core ML then rounds the input to 8 bits at run time. We keep it float, as for TFLite's dynamic range.
     layer.ignore("int8DynamicQuantize")
     return graph.add(Dense(), x, weight(layer, "weight"), optional_weight(layer, "bias"))
 
@@ -57,7 +57,7 @@ def batched_matmul(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("Embedding", "EmbeddingND")
 def embedding(layer: Layer, graph: Builder) -> Slot:
-    """A word is a column of the table."""
+    """An embedding, in which each word is a column of the table."""
     is_old = layer.operator.rule == "Embedding"
     words = graph.add(Squeeze((-3, -2, -1) if is_old else (-1,)), indices(layer, graph, 0))
     vectors = graph.add(Gather(), graph.add(Transpose((1, 0)), weight(layer, "weight")), words)

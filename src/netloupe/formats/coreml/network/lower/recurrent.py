@@ -1,4 +1,4 @@
-"""Recurrent layers. They take sequence × batch × features × 1 × 1, and store each gate's weights apart."""
+"""Recurrent layers. They take sequence × batch × features × 1 × 1, and store each gate's weights separately."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _GATES = {  # in ONNX's order
 _SIGMOID, _TANH = Activation("sigmoid"), Activation("tanh")
 _USUAL = {"rnn": (_TANH,), "gru": (_SIGMOID, _TANH), "lstm": (_SIGMOID, _TANH, _TANH)}
 _SUM_BOUND = 50.0
-"""Core ML clips what an activation gets to this. It changes nothing for one that has long since saturated."""
+"""Core ML clips an activation's input to this bound. That has no effect on an activation that saturates earlier."""
 _MOST_TRACED, _MOST_READ = 8, 2**16
 
 
@@ -109,7 +109,7 @@ def _activation(graph: Builder, stated: Any) -> Activation:
 
 
 def _gates(layer: Layer, graph: Builder, sides: Sequence[str], gates: Sequence[str], what: str) -> Slot:
-    """Directions × the rows of all gates."""
+    """The weights of all gates, as directions × rows."""
 
     def label(side: str, gate: str) -> str:
         name = gate + what
@@ -119,7 +119,7 @@ def _gates(layer: Layer, graph: Builder, sides: Sequence[str], gates: Sequence[s
 
 
 def _bias(layer: Layer, graph: Builder, sides: Sequence[str], cell: Cell, width: int) -> Slot | None:
-    """ONNX has two biases, which it adds. The second holds the 1 that `forgetBias` asks for."""
+    """The bias in ONNX's form, as two halves that are added. The second holds the 1 that `forgetBias` adds."""
     is_stored = layer.flag("hasBiasVector") or layer.flag("hasBiasVectors")
     if not is_stored and not layer.flag("forgetBias"):
         return None
@@ -150,7 +150,7 @@ def _state(layer: Layer, graph: Builder, op: Recurrent, batch: Dim, ports: range
 
 
 def _cell_clip(layer: Layer, steps: Dim, saturates: bool) -> float | None:
-    """Every LSTM has one. But with saturating activations a step adds at most 1, so it is seldom within reach."""
+    """An LSTM's cell clip; `None` if it can't be reached, since with saturating activations a step adds at most 1."""
     bound = layer.real("cellClipThreshold")
     starts = [_largest_constant(value.producer) for value in layer.node.inputs[2::2]]
     return None if saturates and isinstance(steps, int) and max(starts, default=0) + steps <= bound else bound

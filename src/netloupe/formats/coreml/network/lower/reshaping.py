@@ -32,7 +32,7 @@ lowers = Lowerings()
 
 
 def target_shape(layer: Layer, index: int) -> Shape | None:
-    """Of a layer that comes in three forms: it states the shape, or an input lists it, or an input has it."""
+    """A layer's target shape: from an attribute (Static), an input's values (Dynamic) or an input's shape (Like)."""
     rule = layer.operator.rule
     if rule.endswith("Static"):
         return layer.integers("targetShape" if layer.defines("targetShape") else "outputShape")
@@ -45,7 +45,7 @@ def target_shape(layer: Layer, index: int) -> Shape | None:
 
 
 def to_target(layer: Layer, graph: Builder, x: Slot, index: int, kind: type[Reshape | Expand]) -> Slot:
-    """Sizes that are only known while the model runs stay an operand."""
+    """Reshape or expand `x` to the layer's target shape. Sizes known only at run time stay an operand."""
     shape = target_shape(layer, index)
     if shape is not None and None not in shape:
         return at_least_vector(graph, graph.add(kind(shape), x))
@@ -80,7 +80,7 @@ def _channels_last(graph: Builder, x: Slot) -> Slot:
 
 @lowers("Reshape")
 def reshape_image(layer: Layer, graph: Builder) -> Slot:
-    """The target is channels, height and width, perhaps after a new length of the sequence."""
+    """Reshape to a target of channels, height and width, perhaps preceded by a new sequence length."""
     x, target = data(layer, graph), layer.integers("targetShape")
     if len(target) not in (3, 4):
         raise ShapeError(f"its targetShape needs 3 or 4 numbers, not {len(target)}", "invalid-attribute")
@@ -130,7 +130,7 @@ def transpose(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("Permute")
 def permute(layer: Layer, graph: Builder) -> Slot:
-    """Its numbers count the sequence, the channels, the height and the width."""
+    """Permute axes. The layer's numbers refer to the sequence, the channels, the height and the width."""
     x, order = data(layer, graph), listed(layer, "axis", 4)
     if order[0] == 0 and 3 <= x.rank < 5:
         return graph.add(Transpose((*range(x.rank - 3), *(axis + x.rank - 4 for axis in order[1:]))), x)

@@ -17,7 +17,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _LISTS = ("beginIds", "endIds", "strides", "beginMasks", "endMasks", "squeezeMasks")
-"""In the order of the inputs that may stand for them."""
+"""A slice's list attributes, in the order of the inputs that may replace them."""
 
 
 @lowers("Slice")
@@ -78,7 +78,7 @@ def slice_each_axis(layer: Layer, graph: Builder) -> Slot:
 
 
 def _element(layer: Layer, graph: Builder, index: int, axis: int) -> Slot:
-    """Of an input that lists a bound for each axis, as a vector of one."""
+    """One axis's bound from an input that lists a bound for each axis, as a one-element vector."""
     return graph.add(Slice((Span(0, axis, axis + 1),)), reshape(graph, indices(layer, graph, index), (-1,)))
 
 

@@ -57,7 +57,7 @@ def clamped_relu(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("thresholded_relu")
 def thresholded_relu(layer: Layer, graph: Builder) -> Slot:
-    """It keeps the threshold itself and `Activation` does not, so that gets the next float32 below."""
+    """Thresholded ReLU. MIL keeps the threshold itself and `Activation` does not, so we use the next float32 below."""
     alpha = layer.real("alpha")
     below = as_float32(alpha - abs(alpha) * 2.0**-24 * 1.25)
     return graph.add(Activation("thresholded_relu", below) if alpha else Activation("relu"), layer.input())

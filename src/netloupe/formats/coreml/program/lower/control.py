@@ -24,7 +24,7 @@ lowers = Lowerings()
 
 
 def _operands(layer: Layer, graph: Builder, first: int) -> list[Slot]:
-    """In the types that the file states: a compressed weight would else enter a block as float32."""
+    """The operands in the types that the file states. Otherwise a compressed weight would enter a block as float32."""
     stated = layer.node.inputs
     slots = [(layer.input(index), stated[index]) for index in range(first, layer.input_count)]
     return [cast(graph, slot, value.stored_dtype) if value.constant else slot for slot, value in slots]
@@ -37,7 +37,7 @@ def cond(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("while_loop")
 def while_loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Its last inputs are the outer values that its blocks read, which are none of its outputs."""
+    """A while loop. Its last inputs are the outer values that its blocks read, and have no matching outputs."""
     states = _operands(layer, graph, 0)
     results = control.while_loop(layer, graph, "condition", "body", states)
     condition, body = layer.bodies["condition"], layer.bodies["body"]
@@ -50,7 +50,7 @@ def while_loop(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("read_state")
 def read_state(layer: Layer, graph: Builder) -> Slot:
-    """After a write in the same block, the reader has given it the written value as an input."""
+    """Read a state. After a write in the same block, the reader has passed the written value as an input."""
     name, written = layer.text("state"), layer.optional_input(0)
     return graph.add(Identity(), written) if written else graph.add(ReadState(name, layer.stored_output()))
 

@@ -1,4 +1,4 @@
-"""Operations that change an image's resolution, or trade it for channels or samples."""
+"""Operations that change an image's resolution, or move pixels to or from the channels or the batch."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def _linear(graph: Builder, x: Slot, wanted: Sequence[Dim], mode: str) -> Slot:
 
 
 def _scaled_sizes(layer: Layer, graph: Builder, x: Slot) -> Sequence[Dim]:
-    """The factors give only the sizes, from which the positions then follow."""
+    """The output sizes for a layer's scale factors. The sampling positions follow from the sizes, not the factors."""
     factors = layer.real("scale_factor_height"), layer.real("scale_factor_width")
     wanted = (Resize("nearest", _last_axes(x, 2), scales=factors).infer(x.fact).outputs[0].shape or ())[-2:]
     if None in wanted:
@@ -114,7 +114,7 @@ def resize_bilinear(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("resize")
 def resize(layer: Layer, graph: Builder) -> Slot:
-    """It takes the last sizes of its shape, where a 0 keeps the input's."""
+    """Resize to the last `resized_dims` sizes of the `shape` argument, where a 0 keeps the input's size."""
     x, listed, count = layer.input(), sizes(layer, "shape").values, layer.integer("resized_dims")
     if not 0 <= count <= len(listed):
         details: Details = {"attribute": "resized_dims", "value": count, "limit": len(listed)}
@@ -144,7 +144,7 @@ def crop(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("depth_blocks")
 def depth_blocks(layer: Layer, graph: Builder) -> Slot:
-    """PyTorch's pixel shuffles order the channels by channel first, and TensorFlow's operations by place."""
+    """Move blocks between depth and space. PyTorch's shuffles order by channel first, and TensorFlow's by position."""
     name = next(filter(layer.defines, ("upscale_factor", "downscale_factor")), "block_size")
     form = DepthToSpace if layer.kind == "depth_to_space" else SpaceToDepth
     return graph.add(form((layer.count(name),) * 2, "nchw", channels_first=name != "block_size"), layer.input())
@@ -152,7 +152,7 @@ def depth_blocks(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("batch_blocks")
 def batch_blocks(layer: Layer, graph: Builder) -> Slot:
-    """TensorFlow's operations, with blocks of one channel."""
+    """TensorFlow's space_to_batch and batch_to_space, with a block size of 1 on the channel axis."""
     function, name = (space_to_batch, "paddings") if layer.kind == "space_to_batch" else (batch_to_space, "crops")
     amounts = pairs(for_each_axis(layer, name, 4))
     return function(graph, layer.input(), (1, *for_each_axis(layer, "block_shape", 2)), ((0, 0), *amounts))

@@ -15,7 +15,7 @@ lowers = Lowerings()
 
 @lowers("make_list")
 def make_list(layer: Layer, graph: Builder) -> Slot:
-    """A size of its elements that is only a name starts as 1, and the first write stretches the zeros."""
+    """Create a list of zeros. A symbolic item size starts as 1, and the first write expands it."""
     layer.ignore("dynamic_length")
     stated = layer.raw("elem_shape")
     item = [size if isinstance(size, int) else None for size in (stated if isinstance(stated, list) else ())]
@@ -29,7 +29,7 @@ def make_list(layer: Layer, graph: Builder) -> Slot:
 
 
 def _written(graph: Builder, items: Slot, indices: Slot, values: Slot) -> Slot:
-    """A list grows to hold the largest index."""
+    """A list with `values` written at `indices`. The list grows to hold the largest index."""
     indices, values, rank = cast(graph, indices, "int64"), cast(graph, values, items.dtype), values.rank
     length, item = items.known_shape[0] if items.rank else None, values.known_shape[1:]
     if items.known_shape[1:] != item:

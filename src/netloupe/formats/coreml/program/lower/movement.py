@@ -71,7 +71,7 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("pad")
 def pad(layer: Layer, graph: Builder) -> Slot:
-    """The amounts are a pair for each of the last axes."""
+    """Padding, with a pair of amounts for each of the last axes."""
     x, amounts, mode = layer.input(), sizes(layer, "pad"), layer.choice("mode", _PAD_MODES)
     skipped, value = max(x.rank - len(amounts.values) // 2, 0), layer.real("constant_val")
     op = Pad((*[(0, 0)] * skipped, *pairs(amounts.values)), mode, value if mode == "constant" else 0.0)
@@ -112,6 +112,6 @@ def sliding_windows(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("band_part")
 def band_part(layer: Layer, graph: Builder) -> Slot:
-    """A negative number of diagonals keeps all on its side."""
+    """Keep a band of a matrix. A negative number of diagonals keeps the whole triangle on that side."""
     lower, upper = layer.integer("lower"), layer.integer("upper")
     return band(graph, layer.input(), None if lower < 0 else -lower, None if upper < 0 else upper)

@@ -29,7 +29,7 @@ def instance_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("layer_norm")
 def layer_norm(layer: Layer, graph: Builder) -> Slot:
-    """Its gamma and beta have only the axes that it normalises, which need not be the last."""
+    """Layer norm. Its gamma and beta have only the normalised axes, which need not be the last."""
     x = layer.input()
     axes = axis_indices(layer.integers("axes") or range(x.rank), x.rank)
     skipped = tuple(axis - axes[0] for axis in range(axes[0], x.rank) if axis not in axes) if axes else ()

@@ -19,7 +19,7 @@ DTYPES = {
     "fp64": "float64",
     **{name: name for name in ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32")},
 }
-"""By the names that attributes have for them."""
+"""The element types, by the names that attributes use for them."""
 
 
 def repair(name: str, value: object, wanted: AttributeType) -> object:
@@ -40,7 +40,7 @@ def operand(layer: Layer, name: str) -> Slot:
 
 
 def weight(layer: Layer, graph: Builder, name: str, x: Slot) -> Slot:
-    """In the type of `x`. Since iOS 17 the two may differ."""
+    """A weight, cast to the type of `x`. Since iOS 17 the two may differ."""
     return cast(graph, operand(layer, name), x.dtype)
 
 
@@ -49,19 +49,19 @@ def optional_weight(layer: Layer, graph: Builder, name: str, x: Slot) -> Slot | 
 
 
 def alike(graph: Builder, *slots: Slot) -> list[Slot]:
-    """Operands that have one type in the file. A compressed float16 weight reaches a lowering as float32."""
+    """Restore the common type of operands. A compressed float16 weight reaches a lowering as float32."""
     if not any(slot.dtype == "float16" for slot in slots):
         return list(slots)
     return [cast(graph, slot, "float16") if is_float(slot.dtype) else slot for slot in slots]
 
 
 def as_indices(graph: Builder, slot: Slot) -> Slot:
-    """Programs narrow their indices to 16 bits or fewer, which ONNX does not take."""
+    """Widen indices to int32. Programs narrow them to 16 bits or fewer, which ONNX does not accept."""
     return slot if slot.dtype in ("int32", "int64") else cast(graph, slot, "int32")
 
 
 def for_each_axis(layer: Layer, name: str, count: int) -> tuple[int, ...]:
-    """A list of so many numbers. The catalogue's default is one number for all."""
+    """An attribute as a list of `count` numbers. The catalogue's default is a single number for all axes."""
     values = layer.integers(name)
     if not layer.states(name) and values:
         return values * count
@@ -79,7 +79,7 @@ def _check_count(name: str, found: int, count: int) -> None:
 
 class Sizes(NamedTuple):
     values: tuple[Dim, ...]
-    """`None` for each that only the running model knows."""
+    """The sizes, with `None` for each that is known only at run time."""
     computed: Slot | None = None
 
     @property
@@ -87,7 +87,7 @@ class Sizes(NamedTuple):
         return None not in self.values
 
     def vector(self, graph: Builder) -> Slot:
-        """As int64."""
+        """The sizes as an int64 vector."""
         if self.computed is None or self.is_known:
             return graph.constant(self.values, "int64")
         return cast(graph, reshape(graph, self.computed, (len(self.values),)), "int64")

@@ -13,7 +13,7 @@ lowers = Lowerings()
 
 @lowers("unary")
 def unary(layer: Layer, graph: Builder) -> Slot:
-    """The functions that have a pole at 0 add an epsilon first."""
+    """A function of one input. Those with a pole at 0 add an epsilon first."""
     if layer.kind not in UNARY_FUNCTIONS:
         raise UnknownShapeError("its function is not known")
     x = scaled(graph, layer.input(), 1, layer.real("epsilon")) if layer.defines("epsilon") else layer.input()
@@ -54,7 +54,7 @@ def cast_(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("quantize")
 def quantize(layer: Layer, graph: Builder) -> Slot:
-    """In float32, which every opset of ONNX takes."""
+    """Quantise in float32, which every opset of ONNX accepts."""
     x, scale = (cast(graph, operand(layer, name), "float32") for name in ("input", "scale"))
     op = Quantize(layer.choice("output_dtype", DTYPES), layer.integer("axis", 0))
     return graph.add(op, x, scale, optional(layer, "zero_point"))

@@ -18,7 +18,7 @@ def linear(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("matmul")
 def matmul(layer: Layer, graph: Builder) -> Slot:
-    """Since iOS 17 a constant factor may have another type than the computed one, whose type the result has."""
+    """A matrix product. Since iOS 17 a constant factor may have another type; the result has the computed one's."""
     left, right = layer.input(0), layer.input(1)
     if left.dtype != right.dtype:
         left, right = (cast(graph, each, layer.stored_output().dtype or left.dtype) for each in (left, right))

@@ -1,4 +1,4 @@
-"""Recurrent layers. Their input is steps × batch × features, and the states of two directions lie side by side."""
+"""Recurrent layers. Their input is steps × batch × features, and the states of two directions are concatenated."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _SIGMOID, _TANH, _HARD_SIGMOID = Activation("sigmoid"), Activation("tanh"), Acti
 _ACTIVATIONS = {
     "sigmoid": _SIGMOID,
     "tanh": _TANH,
-    "scaled_tanh": _TANH,  # it has no way to give the factors, which are then 1
+    "scaled_tanh": _TANH,  # the operation can't state the factors, so they are 1
     "relu": Activation("relu"),
     "hard_sigmoid": _HARD_SIGMOID,
     "sigmoid_hard": _HARD_SIGMOID,
@@ -37,7 +37,7 @@ _GATE_ORDERS = {"gru": ("rhz", "zrh"), "lstm": ("ifoc", "iofc")}
 
 @lowers(*_CELLS)
 def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A layer that runs in reverse gives its steps in the order in which it takes them."""
+    """A recurrent layer. One that runs in reverse returns its steps in the order in which it processes them."""
     cell = _CELLS[layer.operator.rule]
     directions = ("forward", "reverse", "bidirectional") if cell == "lstm" else ("forward", "reverse")
     x, direction = layer.input(), layer.choice("direction", {name: name for name in directions})
@@ -50,7 +50,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
         return reorder_gates(graph, each, 0, *orders) if orders else each
 
     def bias(suffix: str) -> Slot:
-        """A GRU that has an `input_bias` adds its `bias` to the recurrent product."""
+        """One direction's bias in ONNX's form. With an `input_bias`, a GRU adds `bias` to the recurrent product."""
         names = ("input_bias", "bias") if resets_after or optional(layer, "input_bias") else (f"bias{suffix}", "")
         parts = (gates(name) if optional(layer, name) else filled(graph, (rows,), 0, x.dtype) for name in names)
         return graph.add(Concat(0), *parts)

@@ -28,7 +28,7 @@ lowers = Lowerings()
 
 @lowers("reshape")
 def reshape_(layer: Layer, graph: Builder) -> Slot:
-    """A 0 copies the input's size at the same place, counted from the end, or is 1 where the input has no such axis."""
+    """Reshape. A 0 copies the input's size at that position from the end, or is 1 if the input has no such axis."""
     x, target = layer.input(), sizes(layer, "shape")
     rank = len(target.values)
     if 0 not in target.values and target.is_known:
@@ -62,7 +62,7 @@ def flatten2d(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("squeeze")
 def squeeze(layer: Layer, graph: Builder) -> Slot:
-    """As in PyTorch, a listed axis stays unless its size is 1. One whose size is free goes."""
+    """Squeeze. As in PyTorch, a listed axis stays unless its size is 1. An axis with a free size is removed."""
     x = layer.input()
     if not layer.states("axes"):
         return graph.add(Squeeze(), x)
@@ -106,7 +106,7 @@ def fill_like(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("range_1d")
 def range_1d(layer: Layer, graph: Builder) -> Slot:
-    """ONNX has no range of float16."""
+    """A range. ONNX has none of float16, so that is computed in float32."""
     bounds = [operand(layer, name) for name in ("start", "end", "step")]
     wide = [cast(graph, each, "float32") if each.dtype == "float16" else each for each in bounds]
     graph.explain("its bounds are computed while it runs")

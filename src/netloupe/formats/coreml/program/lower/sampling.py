@@ -23,7 +23,7 @@ _BOX_FORMS = {
     "CENTER_SIZE_HEIGHT_FIRST": (True, False),
     "CENTER_SIZE_WIDTH_FIRST": (True, True),
 }
-"""Whether a box has a centre and a size, and whether x comes before y."""
+"""For each box format: whether it gives a centre and a size, and whether x comes before y."""
 
 
 def _width_and_height(graph: Builder, x: Slot) -> Slot:
@@ -31,7 +31,7 @@ def _width_and_height(graph: Builder, x: Slot) -> Slot:
 
 
 def _sample(layer: Layer, graph: Builder, x: Slot, points: Slot) -> Slot:
-    """`points` is float32, with (x, y) along its last axis."""
+    """Sample an image at `points`, which is float32 with (x, y) along its last axis."""
     mode = layer.choice("sampling_mode", {"bilinear": "linear", "nearest": "nearest"}, "linear")
     padding, value = layer.choice("padding_mode", _PADDINGS, "zeros"), layer.real("padding_value")
     form, aligns = layer.choice("coordinates_mode", _RANGES, "signed"), layer.flag("align_corners")
@@ -55,7 +55,7 @@ def resample(layer: Layer, graph: Builder) -> Slot:
 
 
 def _shares(graph: Builder, count: int, single: float) -> Slot:
-    """`count` numbers from 0 to 1."""
+    """`count` evenly spaced numbers from 0 to 1, or just `single` if `count` is 1."""
     if count == 1:
         return graph.constant([single], "float32")
     return graph.binary("div", positions(graph, count, "float32"), count - 1)
@@ -83,7 +83,7 @@ def affine(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("crop_resize")
 def crop_resize(layer: Layer, graph: Builder) -> Slot:
-    """Before iOS 17, a `roi` has the index of its image first or, without one, is cut from every image."""
+    """Crop and resize boxes. Before iOS 17, a `roi` starts with its image's index, or else is cut from every image."""
     x, roi = layer.input(), optional(layer, "roi")
     batch, channels = with_rank(x.shape, 4)[:2]
     size = layer.count("target_height"), layer.count("target_width")
@@ -124,7 +124,7 @@ def _crop(layer: Layer, graph: Builder, x: Slot, boxes: Slot, indices: Slot, siz
     grid = _grid(graph, along[1], along[0], (count, *size))
     images = graph.add(Gather(), cast(graph, x, "float32"), indices)
     crops = grid_sample(graph, images, scaled(graph, grid, 2, -1), "linear", "border", aligns_corners=True)
-    # A point outside the image gets the padding value outright, with no share of the pixels at the edge.
+    # A point outside the image gets exactly the padding value, without blending in the pixels at the edge.
     low, high = (graph.add(Unsqueeze((1,)), graph.add(Reduce(f, (-1,)), grid)) for f in ("min", "max"))
     is_inside = graph.binary("and", graph.binary("greater_equal", low, 0), graph.binary("less_equal", high, 1))
     return cast(graph, graph.add(Where(), is_inside, crops, graph.scalar(layer.real("pad_value"), "float32")), x.dtype)

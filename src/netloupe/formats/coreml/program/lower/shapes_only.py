@@ -29,7 +29,7 @@ def random_categorical(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("non_maximum_suppression")
 def non_maximum_suppression(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Since iOS 17 it has no score threshold and no count among its results, and the boxes lie along the last axis."""
+    """Non-maximum suppression. Since iOS 17 it has no score threshold or count, and the boxes are on the last axis."""
     boxes, scores, most = layer.input(0), layer.input(1), layer.count("max_boxes")
     axis, batch = 1 if layer.states("score_threshold") else 2, with_rank(boxes.shape, 3)[0]
     kept = [Fact(replace_dim(with_rank(each.shape, 3), axis, most), each.dtype) for each in (boxes, scores)]

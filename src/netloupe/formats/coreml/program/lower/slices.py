@@ -38,7 +38,7 @@ class _Cut(NamedTuple):
     begin: Slot | None = None
     end: Slot | None = None
     length: Dim = None
-    """Where it is known although the bounds are not."""
+    """The slice's length, where that is known although the bounds are not."""
 
     def taken(self, graph: Builder, x: Slot, axis: int) -> Slot:
         span = self.span
@@ -55,7 +55,7 @@ def _element(graph: Builder, listed: Sizes, index: int) -> Slot:
 
 
 def _cuts(layer: Layer, graph: Builder, x: Slot) -> tuple[list[_Cut], tuple[int, ...]]:
-    """For the axes that are not taken whole; and those that go, since a single index is taken from them."""
+    """The slices of the axes that are not taken whole, and the axes that are removed by taking a single index."""
     begins, ends = sizes(layer, "begin", x.rank), sizes(layer, "end", x.rank)
     steps, *masks = (
         for_each_axis(layer, name, x.rank) for name in ("stride", "begin_mask", "end_mask", "squeeze_mask")
@@ -99,7 +99,7 @@ def slice_by_index(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("slice_by_size")
 def slice_by_size(layer: Layer, graph: Builder) -> Slot:
-    """A size of -1 takes the rest, and a negative begin counts from the end."""
+    """A slice by begin and size. A size of -1 takes the rest, and a negative begin counts from the end."""
     x = layer.input()
     begins, lengths, cuts = sizes(layer, "begin", x.rank), sizes(layer, "size", x.rank), []
     for axis, (size, begin, length) in enumerate(zip(x.known_shape, begins.values, lengths.values, strict=True)):
@@ -128,7 +128,7 @@ def _replaced(graph: Builder, x: Slot, cut: _Cut, update: Slot) -> Slot:
 
 @lowers("slice_update")
 def slice_update(layer: Layer, graph: Builder) -> Slot:
-    """The part is cut out axis by axis, and the update put back in the reverse order."""
+    """Replace a slice: cut it out axis by axis, and put the update back in the reverse order."""
     x, update = alike(graph, layer.input(), operand(layer, "update"))
     cuts, dropped = _cuts(layer, graph, x)
     update = graph.add(Unsqueeze(dropped), update) if dropped else update

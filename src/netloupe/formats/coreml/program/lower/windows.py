@@ -26,7 +26,7 @@ _POOLS: Mapping[str, PoolFunction] = {"max_pool": "max", "average_pool": "averag
 
 
 def _windows(layer: Layer, kernel: Sequence[int]) -> tuple[Window, ...]:
-    """Only the padding `custom` has amounts: a pair for each axis in turn."""
+    """A layer's sliding windows. Only the padding `custom` has amounts: a pair for each axis in turn."""
     count, padding = len(kernel), layer.choice("pad_type", _PADDINGS)
     strides = for_each_axis(layer, "strides", count)
     dilations = for_each_axis(layer, "dilations", count) if layer.defines("dilations") else (1,) * count
@@ -105,7 +105,7 @@ def pool(layer: Layer, graph: Builder) -> Slot:
         raise ShapeError("needs the attribute kernel_sizes", "invalid-attribute", details={"attribute": "kernel_sizes"})
     windows = _windows(layer, kernel)
     if layer.flag("ceil_mode"):
-        # Only with padding is a last window dropped that starts after the input.
+        # A last window that starts after the input is dropped only if there is padding.
         windows = tuple(
             w if w.same else replace(w, rounding="ceil_inside" if w.pad_before + w.pad_after else "ceil")
             for w in windows
