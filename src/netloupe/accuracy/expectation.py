@@ -21,7 +21,7 @@ from netloupe.model import Node, Quantization, Value
 from netloupe.model.dtypes import is_integer
 
 SATURATING = frozenset(("softmax", "log_softmax", "sigmoid", "hard_sigmoid", "tanh"))
-PLUMBING = kinds.CONVERSIONS | kinds.PASS_THROUGH | kinds.RESHAPES | {"permute", "input", "output", "constant"}
+NON_COMPUTING = kinds.CONVERSIONS | kinds.PASS_THROUGH | kinds.RESHAPES | {"permute", "input", "output", "constant"}
 """The kinds of layers that pass all their numbers on, at most rearranged or converted."""
 _DYNAMIC_BITS = 8
 
@@ -43,7 +43,7 @@ class Expectation:
             each.is_fixed = is_reference or (saturates and max(map(abs, each.bounds)) <= 1.01)
         self.input_ranges: list[tuple[Point, Range]] = []
         """The quantised ranges to which the layers round their inputs, each with that input's point."""
-        self.rounds_on_the_fly = False
+        self.quantizes_dynamically = False
         """Whether a layer may quantise its input dynamically, with a range taken from that input."""
         self.float_noise = 0.0
         """The noise of float weights and arithmetic, relative to the signal's power. It scales with each number."""
@@ -63,22 +63,24 @@ class Expectation:
     def _add_part(self, part: Part, end: Storage, side: Literal["left", "right"]) -> None:
         values = {*end.values, *(value for node in part.nodes for value in node.outputs)}
         types = max(float_noise(value.dtype) for value in values)
-        layers = sum(node.kind not in PLUMBING for node in part.nodes)
+        layers = sum(node.kind not in NON_COMPUTING for node in part.nodes)
         self.float_noise += max(types, float_noise("float32") * end.holds_real_numbers) * max(layers, 1) / 2
         origins: dict[Value, Point] = {getattr(source, side).value: source for source in part.sources}
         for node in part.nodes:
             origin = origins.get(node.inputs[0]) if node.inputs else None
-            if origin and node.kind in PLUMBING:
+            if origin and node.kind in NON_COMPUTING:
                 origins.update(dict.fromkeys(node.outputs, origin))
             for codes in _inner_codes(node, end):
-                if origin is None or not (node.kind in PLUMBING or codes not in [v.quantization for v in node.outputs]):
+                if origin is None or not (
+                    node.kind in NON_COMPUTING or codes not in [v.quantization for v in node.outputs]
+                ):
                     self.code_noise += code_noise(codes.bits if codes else _DYNAMIC_BITS)
                 elif codes is None:
-                    self.rounds_on_the_fly = True
+                    self.quantizes_dynamically = True
                 elif codes.real_range and codes not in getattr(origin, side).ranges:
                     self.input_ranges.append((origin, Range(codes, side, is_inner=True)))
-            if _may_round_on_the_fly(node):
-                self.rounds_on_the_fly = True
+            if _may_quantize_dynamically(node):
+                self.quantizes_dynamically = True
 
     @property
     def ranges(self) -> list[Range]:
@@ -88,7 +90,7 @@ class Expectation:
         """The noise that the layers add to an input by rounding it, given its largest magnitude."""
         own = [each for origin, each in self.input_ranges if origin is source]
         noise = sum(each.fitting_step**2 / 12 + each.allowed_clipping_noise for each in own)
-        step = math.ldexp(largest, 1 - _DYNAMIC_BITS) if self.rounds_on_the_fly else 0.0
+        step = math.ldexp(largest, 1 - _DYNAMIC_BITS) if self.quantizes_dynamically else 0.0
         return noise + step * step / 12
 
 
@@ -108,7 +110,7 @@ def _inner_codes(node: Node, end: Storage) -> list[Quantization | None]:
     return found
 
 
-def _may_round_on_the_fly(node: Node) -> bool:
+def _may_quantize_dynamically(node: Node) -> bool:
     """Whether a layer has quantised weights and a float input, which runtimes often quantise dynamically."""
     if node.kind not in kinds.PRODUCTS or not node.inputs or any(reads_input(step) for step, _ in rounding_steps(node)):
         return False

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from netloupe.accuracy.causes import cause_of, edits_of
-from netloupe.accuracy.expectation import PLUMBING, SATURATING
+from netloupe.accuracy.expectation import NON_COMPUTING, SATURATING
 from netloupe.accuracy.measurement import SUSPECT_FACTOR, Measurement
 from netloupe.accuracy.points import Point
 from netloupe.accuracy.tallies import decibels
@@ -24,7 +24,7 @@ MARGIN = 3.0
 """Decibels by which an output may fall below what rounding explains. At 3, half of its noise is unexplained."""
 FLOOR = 6.0
 """No storage type explains an output below this many decibels: its error is half as large as the output itself."""
-_HIDE_ERRORS = SATURATING | PLUMBING | kinds.MOVES | {"argmax", "argmin", "top_k"}
+_HIDE_ERRORS = SATURATING | NON_COMPUTING | kinds.MOVES | {"argmax", "argmin", "top_k"}
 """The kinds of layers that can hide an error. For an output of these, the values before them are judged too."""
 
 

@@ -31,10 +31,10 @@ _OVERFLOW_WEIGHT = 3.0
 _CLEARLY_BETTER = 1.0
 _BLUR = 9
 _STANDARD_NORMAL = (-3.5, 3.5)
-"""The range over which `_bell` has a standard deviation of 1."""
+"""The range over which `_normal` has a standard deviation of 1."""
 
 
-def _bell(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+def _normal(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
     return np.asarray(0.5 + random.standard_normal(shape) / 7)
 
 
@@ -46,7 +46,7 @@ def _smooth(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
     return np.asarray(0.5 + numbers / 4)
 
 
-_DRAWS: tuple[Draw, ...] = (_smooth, _bell, lambda random, shape: np.asarray(random.random(shape)))
+_DRAWS: tuple[Draw, ...] = (_smooth, _normal, lambda random, shape: np.asarray(random.random(shape)))
 
 
 def fitted_inputs(inputs: Inputs, points: Sequence[Point], sessions: Mapping[Side, Session]) -> Inputs:
@@ -66,7 +66,7 @@ def fitted_inputs(inputs: Inputs, points: Sequence[Point], sessions: Mapping[Sid
         return sum(_misfit(each) for _, each in ranges if not each.is_fixed)
 
     # Inputs drawn from the quantised range would hide a fault in that range, so prefer the other kinds.
-    usual = [inputs, _drawn(inputs, dict.fromkeys(bounds, _STANDARD_NORMAL), _bell)]
+    usual = [inputs, _drawn(inputs, dict.fromkeys(bounds, _STANDARD_NORMAL), _normal)]
     ranged = [_drawn(inputs, bounds, draw) for draw in _DRAWS]
     best = min([*usual, *ranged], key=lambda each: misfit(each) + _CLEARLY_BETTER * (each in ranged))
     if best in ranged:

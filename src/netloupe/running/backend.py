@@ -67,7 +67,7 @@ class Backend(abc.ABC):
         self.folder = folder
 
     @staticmethod
-    def objection(model: Model) -> str:
+    def reason_to_convert(model: Model) -> str:
         """Why this model should be converted to ONNX and not given to its own runtime. Empty if there is no reason."""
         return ""
 

@@ -79,7 +79,9 @@ def split_samples(value: Value, array: Array, has_batch: bool) -> list[Array]:
     if has_batch and fits((1, *array.shape)):
         return [array[None]]
     wanted = " or ".join(map(format_shape, shapes))
-    raise MisfitError(f"is {format_shape(array.shape)}, but the model takes {wanted}. {_way_out(array.shape, shapes)}")
+    raise MisfitError(
+        f"is {format_shape(array.shape)}, but the model takes {wanted}. {_shape_advice(array.shape, shapes)}"
+    )
 
 
 def _accepted_shapes(value: Value, rank: int, has_batch: bool) -> list[Shape | None]:
@@ -92,14 +94,14 @@ def _accepted_shapes(value: Value, rank: int, has_batch: bool) -> list[Shape | N
     return [known if known and len(known) == each else (None,) * each for each in ranks] or [None]
 
 
-def _way_out(sizes: tuple[int, ...], shapes: list[Shape | None]) -> str:
+def _shape_advice(sizes: tuple[int, ...], shapes: list[Shape | None]) -> str:
     for shape in filter(None, shapes):
         for length in (3, 2, 4):  # the channels and the axes of an image, a signal or a volume
             if length <= min(len(shape), len(sizes)) and len(sizes) <= len(shape) + 1 and len(shape) <= length + 1:
                 kept, moved = list(range(len(sizes) - length)), list(range(len(sizes) - length, len(sizes)))
                 for order, place in (([moved[-1], *moved[:-1]], "first"), ([*moved[1:], moved[0]], "last")):
                     if not conflicts(shape[-length:], tuple(sizes[axis] for axis in order)):
-                        return f"It wants the channels {place}: save array.transpose{(*kept, *order)}."
+                        return f"It expects the channels {place}: save array.transpose{(*kept, *order)}."
     return f"Resize the data or, if the model can take that size, {advice.GIVE_INPUT_SIZES}."
 
 
@@ -140,5 +142,5 @@ def _require_integers(value: Value, array: Array) -> None:
         raise MisfitError(f"holds fractions, but the model takes {dtype} and states no scale. Give whole numbers.")
     low, high = (0, 1) if dtype == "bool" else integer_range(dtype)
     if not low <= int(array.min()) <= int(array.max()) <= high:
-        cure = " Give its codes, or real numbers as floats." if coding_of(value) else ""
-        raise MisfitError(f"runs from {array.min()} to {array.max()}, but the model takes {dtype}.{cure}")
+        remedy = " Give its codes, or real numbers as floats." if coding_of(value) else ""
+        raise MisfitError(f"runs from {array.min()} to {array.max()}, but the model takes {dtype}.{remedy}")

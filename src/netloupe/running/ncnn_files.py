@@ -37,7 +37,7 @@ class NcnnBackend(Backend):
         self._is_binary = model.version.startswith("binary")
 
     @staticmethod
-    def objection(model: Model) -> str:
+    def reason_to_convert(model: Model) -> str:
         """Prefers conversion for a faulty model: ncnn loads all or nothing, but conversion can run up to the fault."""
         for node in model.graph.nodes:
             if node.operator is None or node.operator.id is None:

@@ -63,7 +63,7 @@ class OnnxBackend(Backend):
                 self._writers_of[name].append(index)
 
     @staticmethod
-    def objection(model: Model) -> str:
+    def reason_to_convert(model: Model) -> str:
         original = original_of(model)
         if original is None:
             return f"{model.graph.name} is not the file's main graph"

@@ -141,8 +141,10 @@ def _needed(model: Model, wanted: list[Value], skipped: dict[Value, str], all_va
 def _refusal(session: Session, sample: Sample, value: Value, reason: str) -> RunError:
     graph = session.model.graph
     inner = [each for node in graph.nodes for each in node.outputs if each not in graph.inputs]
-    cure = f" {advice.CHOOSE_VALUES}" if len(session.unavailable(inner, sample)) < len(inner) else ""
-    return RunError(f"{session.model.name}: can't give {value.name}: {reason}{'' if reason[-1] == '?' else '.'}{cure}")
+    remedy = f" {advice.CHOOSE_VALUES}" if len(session.unavailable(inner, sample)) < len(inner) else ""
+    return RunError(
+        f"{session.model.name}: can't give {value.name}: {reason}{'' if reason[-1] == '?' else '.'}{remedy}"
+    )
 
 
 def _joined(name: str, arrays: list[Array]) -> dict[str, Array]:

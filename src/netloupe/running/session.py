@@ -86,14 +86,14 @@ class Session:
     def unavailable(self, values: Iterable[Value], sample: Given | None = None) -> dict[Value, str]:
         """The `values` that `run` can't compute, each with the reason. With free sizes, that may depend on `sample`."""
         obstacles = self._backend.obstacles(sample)
-        spoilt: dict[Value, str] = {}
+        blocked: dict[Value, str] = {}
         for node in self.model.graph.nodes:
-            reason = next((spoilt[value] for value in node.inputs if value in spoilt), "")
+            reason = next((blocked[value] for value in node.inputs if value in blocked), "")
             if not reason and (obstacle := self._lacks_weights(node) or obstacles.get(node)):
                 reason = f"layer {node.name} ({node.op}) can't be run: {obstacle.rstrip('.')}"
             if reason:
-                spoilt |= {value: reason for value in node.outputs if value not in self._inputs}
-        return {value: reason for value in values if (reason := spoilt.get(value) or self._unreadable(value))}
+                blocked |= {value: reason for value in node.outputs if value not in self._inputs}
+        return {value: reason for value in values if (reason := blocked.get(value) or self._unreadable(value))}
 
     def run(self, sample: Given, values: Sequence[Value] | None = None, *, real: bool = False) -> dict[Value, Array]:
         """The arrays of `values`, by default of the graph's outputs, for one sample. States start afresh."""
@@ -180,7 +180,7 @@ def require_graph(model: Model) -> None:
 def _choose_backend(model: Model) -> tuple[type[Backend], bool, str]:
     """The backend class, whether it converts to ONNX, and the reason if the format has a runtime of its own."""
     own, reason = _own_backend(model.format), ""
-    if own and not (reason := own.objection(model)):
+    if own and not (reason := own.reason_to_convert(model)):
         if _is_installed(own.library):
             return own, False, ""
         reason = f"{own.library.name} is not installed ({advice.INSTALL_RUN})"

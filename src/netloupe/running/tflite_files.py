@@ -37,7 +37,7 @@ class TfliteBackend(Backend):
         self._numbers = _tensor_numbers(model)
 
     @staticmethod
-    def objection(model: Model) -> str:
+    def reason_to_convert(model: Model) -> str:
         foreign = [node for graph in model.graph.with_bodies() for node in graph.nodes if _refusal(node)]
         if foreign and not any(lowering_of(node).inexact for node in foreign):
             return f"LiteRT has no operator {foreign[0].op}"

@@ -21,7 +21,7 @@ def main(runtime: str) -> None:
     """Serves requests until the parent closes the pipe. `runtime` names a module of this package."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a runtime prints goes to the log
-    _fail_alone()
+    _contain_failures()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl+C too, and ends us
     replies.write(READY)
     replies.flush()
@@ -59,7 +59,7 @@ class _Loaded:
             return {"failure": "memory" if isinstance(error, MemoryError) else "refusal", "cause": str(error)}, ()
 
 
-def _fail_alone() -> None:
+def _contain_failures() -> None:
     """Makes the process leave no core file, be killed first if memory runs out, and die with its parent."""
     if sys.platform != "win32":
         import resource

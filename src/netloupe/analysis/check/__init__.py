@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from netloupe.analysis.check.shapes import shape_findings
 from netloupe.analysis.check.structure import missing_inputs, structure_findings
 from netloupe.analysis.check.weights import weight_findings
-from netloupe.analysis.check.wording import with_cure
+from netloupe.analysis.check.wording import with_remedy
 from netloupe.model import Finding, Model, Node, Tensor
 from netloupe.rules import Semantics
 
@@ -61,7 +61,7 @@ def check(
     misread = any(finding.code in ("weight-file-long", "weight-file-mismatch") for finding in findings)
     if values and not misread:
         findings += weight_findings(model.graph, progress)
-    return in_order([*demanded, *map(with_cure, findings)])
+    return in_order([*demanded, *map(with_remedy, findings)])
 
 
 def _target_findings(model: Model, target: str | os.PathLike[str]) -> list[Finding]:

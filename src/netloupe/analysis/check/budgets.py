@@ -37,24 +37,24 @@ def budget_findings(
     custom = [node for graph in model.graph.with_bodies() for node in graph.nodes if node.operator is None]
     if macs is not None:
         left_out = [node for node in nodes if node.macs is None]
-        yield from _held_to(macs, _Figure("macs", "MACs", totals.macs, left_out + custom))
+        yield from _check_budget(macs, _Figure("macs", "MACs", totals.macs, left_out + custom))
     if parameters is not None:
         left_out = [node for node in nodes if node.parameters is None]
-        yield from _held_to(parameters, _Figure("parameters", "parameters", totals.parameters, left_out + custom))
+        yield from _check_budget(parameters, _Figure("parameters", "parameters", totals.parameters, left_out + custom))
     if weight_bytes is not None:
         left_out = [node for node in nodes if node.parameters is None or any(t.nbytes is None for t in node.weights)]
         figure = _Figure("weight_bytes", "bytes of weights", totals.weight_bytes, left_out + custom)
-        yield from _held_to(weight_bytes, figure)
+        yield from _check_budget(weight_bytes, figure)
     if memory is not None:
         peak = totals.peak_memory
         left_out = [node for node in nodes if any(value.nbytes is None and not value.absent for value in node.outputs)]
         left_out = [] if peak and peak.is_complete else left_out
         total = peak and Sum(peak.nbytes, peak.is_complete)
         figure = _Figure("bytes", "bytes of peak activation memory", total, left_out + custom)
-        yield from list(_held_to(memory, figure)) or _bodies_held_to(memory, figure, model)
+        yield from list(_check_budget(memory, figure)) or _check_bodies_budget(memory, figure, model)
 
 
-def _held_to(budget: int, figure: _Figure) -> Iterator[Finding]:
+def _check_budget(budget: int, figure: _Figure) -> Iterator[Finding]:
     total, what = figure.total, figure.words
     details: Details = {"value": None, "limit": budget, "unit": figure.unit}
     if total is None:
@@ -75,7 +75,7 @@ def _held_to(budget: int, figure: _Figure) -> Iterator[Finding]:
     yield Finding("error", "over-budget", f"{cause}.", details=details)
 
 
-def _bodies_held_to(budget: int, figure: _Figure, model: Model) -> Iterator[Finding]:
+def _check_bodies_budget(budget: int, figure: _Figure, model: Model) -> Iterator[Finding]:
     """Checks that the memory budget also has room for the values inside subgraphs, which the peak leaves out."""
     peak, extra = figure.total.value if figure.total else 0, bodies_memory_bound(model.graph)
     if extra is not None and peak + extra <= budget:

@@ -64,8 +64,8 @@ def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
     for rank, (op, nodes) in enumerate(users.items()):
         count = f" ({len(nodes):,} layers use it)" if len(nodes) > 1 else ""
         suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
-        cure = f"The target needs a custom layer for it. For shapes and costs, {advice.DESCRIBE_LAYERS}."
-        message = f"{op} is not a known {model.format} operator{count}.{suggestion} {cure}"
+        remedy = f"The target needs a custom layer for it. For shapes and costs, {advice.DESCRIBE_LAYERS}."
+        message = f"{op} is not a known {model.format} operator{count}.{suggestion} {remedy}"
         if op in known and model.format in _BIND_BY_SIGNATURE:
             message = f"{op} is called with arguments that fit none of its known forms{count}."
         yield Finding("warning", "unknown-operator", message, nodes[0], {"layers": len(nodes)})
@@ -130,7 +130,7 @@ def _cycles(graph: Graph) -> Iterator[Finding]:
 def _dead_layers(graph: Graph) -> Iterator[Finding]:
     """One finding for each dead end, with the number of layers that serve only it."""
     needed = {value.producer for value in graph.outputs if value.producer and value.producer.graph is graph}
-    needed.update(node for node in graph.nodes if _is_a_purpose(node))
+    needed.update(node for node in graph.nodes if _is_needed_without_readers(node))
     needed.update(graph.effects)
     _add_ancestors(needed, list(needed))
     for node in reversed(graph.nodes):
@@ -142,7 +142,7 @@ def _dead_layers(graph: Graph) -> Iterator[Finding]:
             yield Finding("warning", "dead-layer", message, node, {"layers": count + 1})
 
 
-def _is_a_purpose(node: Node) -> bool:
+def _is_needed_without_readers(node: Node) -> bool:
     """Whether a layer is needed even without readers, as a loss is, or has a reader in another graph."""
     if node.kind in ("output", "loss", "metric") or not node.outputs:
         return True
@@ -166,6 +166,6 @@ def _repeated_names(graph: Graph) -> Iterator[Finding]:
             named[node.scope, node.name].append(node)
     for nodes in named.values():
         if len(nodes) > 1:
-            cure = "Tools that go by name, for weights or timings, find only one of them; rename the others."
-            message = f"{len(nodes):,} layers have this name. {cure}"
+            remedy = "Tools that go by name, for weights or timings, find only one of them; rename the others."
+            message = f"{len(nodes):,} layers have this name. {remedy}"
             yield Finding("warning", "repeated-name", message, nodes[1], {"layers": len(nodes)})

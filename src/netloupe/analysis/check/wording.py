@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from netloupe.model import Code, Finding
 
-_CURES: Mapping[Code, str] = {
+_REMEDIES: Mapping[Code, str] = {
     "shape-mismatch": "Does the model take this input size, and are the layer's inputs and settings right?",
     "window-too-large": "Is the input too small?",
     "group-mismatch": "Choose a number of groups that divides both the input and the output channels.",
@@ -19,9 +19,9 @@ _CURES: Mapping[Code, str] = {
 }
 
 
-def with_cure(finding: Finding) -> Finding:
+def with_remedy(finding: Finding) -> Finding:
     """Appends the advice for a finding's code, if its message is one sentence and so has none yet."""
     message = finding.message
-    if finding.code not in _CURES or ". " in message or message.endswith("?"):
+    if finding.code not in _REMEDIES or ". " in message or message.endswith("?"):
         return finding
-    return finding._replace(message=f"{message.removesuffix('.')}. {_CURES[finding.code]}")
+    return finding._replace(message=f"{message.removesuffix('.')}. {_REMEDIES[finding.code]}")

@@ -16,7 +16,7 @@ from netloupe.analysis.diff.comparing.groups import Findings
 from netloupe.analysis.diff.comparing.walk import Walk
 from netloupe.analysis.diff.comparing.weights import compare_tensors
 from netloupe.analysis.diff.graph.building import build_graphs
-from netloupe.analysis.diff.graph.optimizing import optimize_alike
+from netloupe.analysis.diff.graph.optimizing import optimize_both
 from netloupe.analysis.diff.graph.vertices import OperationGraph
 from netloupe.analysis.diff.matches import Draft, Matches
 from netloupe.analysis.diff.matching import match_by_structure, match_vertices
@@ -31,7 +31,7 @@ from netloupe.progress import Progress, no_progress
 
 __all__ = ["Change", "Diff", "Match", "WeightComparison", "diff"]
 
-_MAX_DOUBTED = 64
+_MAX_DIFFERENCES_TO_RETRY = 64
 """Most differences for which a second matching is tried. Beyond that, a wrong pairing is unlikely to be the cause."""
 
 
@@ -74,15 +74,15 @@ def _best_diff(left: Model, right: Model, pairs_values: bool, progress: Progress
             is_converted
             and (_is_rewired(first) or any(c.kind == "op" for match in first.changed for c in match.changes))
             and results[-1].verdict == "different"
-            and optimize_alike(*(graphs := build()))
+            and optimize_both(*(graphs := build()))
         ):
             results.append(compare(graphs))
         if any(result.verdict != "different" for result in results):
             break
-    return min(results, key=_faults)
+    return min(results, key=_difference_count)
 
 
-def _faults(result: Diff) -> int:
+def _difference_count(result: Diff) -> int:
     """Scores a result by its differing layers. Unchecked layers count too, so that they can't hide a difference."""
     doubts = sum("settings" in match.uncompared_part for match in result.unchecked)
     changed = sum(max(len(match.left), len(match.right), 1) for match in result.changed)
@@ -91,7 +91,7 @@ def _faults(result: Diff) -> int:
 
 def _may_be_mismatched(result: Diff) -> bool:
     count = len(result.changed) + len(result.removed) + len(result.added)
-    is_worth_it = count <= _MAX_DOUBTED and (count > 1 or len(result.matches) <= _MAX_DOUBTED)
+    is_worth_it = count <= _MAX_DIFFERENCES_TO_RETRY and (count > 1 or len(result.matches) <= _MAX_DIFFERENCES_TO_RETRY)
     return is_worth_it and _is_rewired(result)
 
 
@@ -151,7 +151,7 @@ def _diff_of(
         matches,
         removed,
         added,
-        _first(matches, [places[draft] for draft in drafts], removed, added, graphs),
+        _first_divergence(matches, [places[draft] for draft in drafts], removed, added, graphs),
         [node for graph, own in zip(graphs, shown, strict=True) for node in graph.positions if node not in own],
         values.of(pair[:2] for pair in sizing.pairs) if values else (),
         values.of(walk.ends.outputs) if values else (),
@@ -204,7 +204,7 @@ def _unchecked(found: Findings) -> tuple[str, UncomparedPart]:
     )
 
 
-def _first(
+def _first_divergence(
     matches: Sequence[Match],
     places: Sequence[int],
     removed: Sequence[Node],

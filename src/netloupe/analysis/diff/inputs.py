@@ -34,7 +34,7 @@ def has_channels_last(model: Model) -> bool:
     return first.layout.endswith("c") if first else semantics_of(model).has_channels_last
 
 
-def by_name_or_place(left: Sequence[Value], right: Sequence[Value]) -> Iterator[tuple[Value, Value]]:
+def by_name_or_position(left: Sequence[Value], right: Sequence[Value]) -> Iterator[tuple[Value, Value]]:
     """Pairs inputs by name, then by position. Callers feed inputs in those two ways, so the graph is not consulted."""
     named = {value.name: value for value in right}
     pairs = {value: named.pop(value.name) for value in left if value.name in named}

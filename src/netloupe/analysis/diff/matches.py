@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 
 from netloupe.analysis.diff.comparing.edges import Blame, EdgeChecker
-from netloupe.analysis.diff.comparing.groups import Findings, Group, Passage
+from netloupe.analysis.diff.comparing.groups import Findings, Group, MovePair
 from netloupe.analysis.diff.comparing.layers import compare_as_stated
 from netloupe.analysis.diff.comparing.leftovers import replacements, vertex_text
 from netloupe.analysis.diff.graph.vertices import Move, OperationGraph, Vertex
@@ -35,8 +35,8 @@ class Matches:
         """The layers that were removed, and those that were added."""
         for group in edges.settled:
             self._add_group(group)
-        for passage in edges.passages:
-            self._add_passage(passage)
+        for move_pair in edges.move_pairs:
+            self._add_move_pair(move_pair)
         for blame in edges.blames:
             self._add_blame(blame)
         self._add_leftovers()
@@ -89,9 +89,9 @@ class Matches:
         """The layers behind these moves, except layers that also compute something."""
         return list(dict.fromkeys(move.node for move in moves if move.node not in self._computing[side]))
 
-    def _add_passage(self, passage: Passage) -> None:
-        ours, theirs = self._moving(0, passage.left), self._moving(1, passage.right)
-        if passage.is_blamed or not (ours and theirs):
+    def _add_move_pair(self, move_pair: MovePair) -> None:
+        ours, theirs = self._moving(0, move_pair.left), self._moving(1, move_pair.right)
+        if move_pair.is_blamed or not (ours and theirs):
             return
         if [node.kind for node in ours] == [node.kind for node in theirs]:
             for a, b in zip(ours, theirs, strict=True):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from netloupe.analysis.diff.elements.moves import known_sizes
-from netloupe.analysis.diff.inputs import ChannelsLast, InputPair, by_name_or_place, has_channels_last, pairings
+from netloupe.analysis.diff.inputs import ChannelsLast, InputPair, by_name_or_position, has_channels_last, pairings
 from netloupe.analysis.sized_inference import implied_sizes
 from netloupe.inference import infer_at, semantics_of
 from netloupe.model import Dim, Model, Shape, Value, format_shape
@@ -49,7 +49,7 @@ def sizings(left: Model, right: Model, left_shapes: Mapping[str, Shape], is_shor
         {value: left_shapes.get(value.name) or value.shape for value in left.graph.inputs},
         {value: value.shape for value in right.graph.inputs},
     )
-    values = list(by_name_or_place(left.graph.inputs, right.graph.inputs))
+    values = list(by_name_or_position(left.graph.inputs, right.graph.inputs))
     for a, b in values:
         if own[0][a] is None and own[1][b] is None:
             own[0][a] = a.suggested_shape

@@ -75,13 +75,13 @@ class ValuePairs:
         rest = list(zip(lone, right, strict=True)) if len(lone) == len(right) else []
         # If no move is at fault, values that take different elements of one source are intermediate steps, not a pair.
         rest = [(a, b) for a, b in rest if self._edges.blames or self._edges.link(a[1], b[1]).state != "moved"]
-        guessed = (_pair(a, b, self._edges.usual_layout(a[1].fact, b[1].fact).alignment) for a, b in rest)
+        guessed = (_pair(a, b, self._edges.conventional_layout(a[1].fact, b[1].fact).alignment) for a, b in rest)
         return [*pairs, *filter(None, guessed)]
 
     def _followed(self, left: Edge, right: Edge) -> Alignment | None:
         """The alignment of two edges. `None` through a faulty move, since aligning by it would hide the mistake."""
         link = self._edges.link(left, right)
-        moves = (move for passage in link.layout.suspects for move in (*passage.left, *passage.right))
+        moves = (move for move_pair in link.layout.suspects for move in (*move_pair.left, *move_pair.right))
         is_sound = link.state == "aligned" and not any(move.node in self._at_fault for move in moves)
         return link.layout.alignment if is_sound else None
 

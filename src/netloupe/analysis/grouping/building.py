@@ -68,13 +68,13 @@ def unnumbered(name: str) -> str:
 
 def _scope(name: str, items: list[Item]) -> Draft:
     """Drafts a scope. If its only item is another group, the two are merged."""
-    likeness = unnumbered(name) or "block"
+    repeat_key = unnumbered(name) or "block"
     only = items[0]
     if len(items) > 1 or isinstance(only, int):
-        return Draft(name, "scope", items, likeness)
+        return Draft(name, "scope", items, repeat_key)
     if only.kind == "scope":
-        return Draft(f"{name}/{only.name}", "scope", only.items, f"{likeness}/{only.likeness}")
-    return Draft(name, "scope", only.items, likeness)
+        return Draft(f"{name}/{only.name}", "scope", only.items, f"{repeat_key}/{only.repeat_key}")
+    return Draft(name, "scope", only.items, repeat_key)
 
 
 def _without_terminals(skeleton: Skeleton, items: list[Item]) -> list[Item]:
@@ -108,9 +108,9 @@ class _Tree:
                 continue
             # A group without a name is identified by its first layer, so that edits elsewhere keep its id.
             is_scope = item.kind == "scope"
-            wish = scope + item.name if is_scope else f"{item.kind}:{self._skeleton.nodes[item.nodes[0]].name}"
-            self._groups.append(Group(self._ids.take(wish), item.name, item.kind, parent, 0, item.repeats))
-            self.add(item.items, len(self._groups) - 1, wish + "/" if is_scope else scope)
+            base_id = scope + item.name if is_scope else f"{item.kind}:{self._skeleton.nodes[item.nodes[0]].name}"
+            self._groups.append(Group(self._ids.take(base_id), item.name, item.kind, parent, 0, item.repeats))
+            self.add(item.items, len(self._groups) - 1, base_id + "/" if is_scope else scope)
 
     def add_followers_and_satellites(self) -> None:
         skeleton, homes = self._skeleton, self.node_groups
@@ -120,10 +120,10 @@ class _Tree:
                 others = [other for value in node.outputs for other in value.consumers if other.graph is node.graph]
                 readers[leader].update(skeleton.leaders[other.index] for other in others)
         for satellite, nodes in readers.items():
-            homes[satellite] = self._around({homes[node] for node in nodes if node != satellite})
+            homes[satellite] = self._common_ancestor({homes[node] for node in nodes if node != satellite})
         homes[:] = [homes[leader] for leader in skeleton.leaders]
 
-    def _around(self, groups: set[int]) -> int:
+    def _common_ancestor(self, groups: set[int]) -> int:
         """The innermost group that holds all of these. A parent's index is below its children's."""
         outer, inner = min(groups, default=NO_GROUP), max(groups, default=NO_GROUP)
         while inner > outer:

@@ -27,8 +27,8 @@ class _Stretch(NamedTuple):
 def gather_runs(skeleton: Skeleton, items: list[Item], plain_layers: bool) -> list[Item]:
     """Replaces each repetition with a `Draft`. Without `plain_layers`, only repetitions that include a group."""
     numbers: dict[str, int] = {}
-    likenesses = [skeleton.nodes[item].op if isinstance(item, int) else "/" + item.likeness for item in items]
-    tokens = [numbers.setdefault(likeness, len(numbers)) for likeness in likenesses]
+    repeat_keys = [skeleton.nodes[item].op if isinstance(item, int) else "/" + item.repeat_key for item in items]
+    tokens = [numbers.setdefault(repeat_key, len(numbers)) for repeat_key in repeat_keys]
     taken = bytearray(len(items))
     runs: dict[int, tuple[int, list[Item]]] = {}
     for start, end, period in sorted(_stretches(tokens), key=lambda s: (s.start - s.end, s.period)):
@@ -41,7 +41,7 @@ def gather_runs(skeleton: Skeleton, items: list[Item], plain_layers: bool) -> li
         is_plain = all(isinstance(item, int) for item in items[start : start + period])
         if not is_plain or (plain_layers and end - start >= SMALLEST_PLAIN_RUN):
             taken[start:end] = b"\1" * (end - start)
-            runs[start] = end, [_one(skeleton, items[at : at + period]) for at in range(start, end, period)]
+            runs[start] = end, [_period_item(skeleton, items[at : at + period]) for at in range(start, end, period)]
     gathered: list[Item] = []
     done = 0
     for start, (end, members) in sorted(runs.items()):
@@ -68,7 +68,7 @@ def _natural_start(skeleton: Skeleton, items: list[Item], earliest: int, latest:
     return earliest
 
 
-def _one(skeleton: Skeleton, period: list[Item]) -> Item:
+def _period_item(skeleton: Skeleton, period: list[Item]) -> Item:
     if len(period) == 1:
         return period[0]
     name = block_name(skeleton, period, period[-1] if isinstance(period[-1], int) else None)
@@ -78,7 +78,7 @@ def _one(skeleton: Skeleton, period: list[Item]) -> Item:
 
 
 def _common_name(skeleton: Skeleton, item: Item) -> str:
-    return skeleton.nodes[item].op if isinstance(item, int) else item.likeness
+    return skeleton.nodes[item].op if isinstance(item, int) else item.repeat_key
 
 
 def _numbered(name: str, members: list[Item], first: int) -> list[Item]:

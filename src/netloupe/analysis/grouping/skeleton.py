@@ -53,7 +53,7 @@ class Draft(Struct, eq=False):
     name: str
     kind: Kind
     items: list[int | Draft]
-    likeness: str
+    repeat_key: str
     """Neighbours with the same key count as a repetition."""
     repeats: int = 1
     nodes: list[int] = []

@@ -36,9 +36,9 @@ def _may_give_logits(model: Model, lookups: Container[str], products: Container[
         if node.op in lookups
         for table in (*(v.shape for v in node.inputs), *(t.shape for t in node.weights))
     )
-    return any(is_about(shape[-1], table[0]) for table in tables if table)
+    return any(is_near_vocabulary(shape[-1], table[0]) for table in tables if table)
 
 
-def is_about(width: Dim, vocabulary: Dim) -> bool:
+def is_near_vocabulary(width: Dim, vocabulary: Dim) -> bool:
     """Whether a head's width is within 10% of a vocabulary's size. The two may be padded to different lengths."""
     return isinstance(width, int) and isinstance(vocabulary, int) and abs(width - vocabulary) * 10 <= vocabulary

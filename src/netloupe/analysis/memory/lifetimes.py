@@ -124,12 +124,12 @@ def _forked_input(node: Node, kind: str, lowered: Lowered) -> Value | None:
         return node.inputs[0]
     if kind == _FUSED or len(node.outputs) < 2 or lowered.inexact:
         return None
-    sources = {_handed_on(slot, lowered) for slot in lowered.outputs}
+    sources = {_unchanged_input(slot, lowered) for slot in lowered.outputs}
     source = sources.pop() if len(sources) == 1 else None
     return None if source is None else node.inputs[source]
 
 
-def _handed_on(slot: Slot | None, lowered: Lowered) -> int | None:
+def _unchanged_input(slot: Slot | None, lowered: Lowered) -> int | None:
     """The index of the input that a slot holds unchanged."""
     while slot and slot.source == "step" and isinstance(lowered.steps[slot.index].op, Identity):
         slot = lowered.steps[slot.index].inputs[0]

@@ -76,7 +76,7 @@ class _Fusion:
         for value in node.outputs:
             if value.absent or is_integer(value.dtype):
                 outputs.append(value)
-            elif followers := self._way_to_codes(value):
+            elif followers := self._path_to_quantizer(value):
                 codes = followers[-1].outputs[0]
                 outputs.append(codes)
                 for follower in followers:
@@ -109,7 +109,7 @@ class _Fusion:
         sources = node.inputs if node and is_quantized else [codes]
         return all(value.absent or value.constant is not None for value in sources)
 
-    def _way_to_codes(self, value: Value) -> list[Node]:
+    def _path_to_quantizer(self, value: Value) -> list[Node]:
         """The clamps and Quantize layers that are a value's only use, with the first Quantize last. Else empty."""
         clamps: list[Node] = []
         while value not in self._results and value.consumers and len(clamps) <= LONGEST_CHAIN:

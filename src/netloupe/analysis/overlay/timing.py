@@ -101,8 +101,8 @@ def _rated(
     notes = timing.notes
     if uncounted and graph.parent is None:
         is_free = any(fixed_shape(value.shape) is None and value.name not in timing.sizes for value in graph.inputs)
-        cure = f" The model has a free size: {advice.GIVE_FREE_SIZES}, as it was measured." if is_free else ""
-        notes = [*notes, f"No rate for {plural(len(uncounted), 'layer')} with unknown MACs.{cure}"]
+        remedy = f" The model has a free size: {advice.GIVE_FREE_SIZES}, as it was measured." if is_free else ""
+        notes = [*notes, f"No rate for {plural(len(uncounted), 'layer')} with unknown MACs.{remedy}"]
     slow.sort(key=lambda index: -(times[index] or 0))
     return replace(timing, rates=rates, typical_rate=typical, slow=slow, notes=notes)
 

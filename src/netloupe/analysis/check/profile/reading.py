@@ -118,8 +118,8 @@ class _Reader:
         if node is None:
             raise ModelError(f"{self._file}: a target profile must state its version. Begin it with `{_MARKER}: 1`.")
         if (version := self._text(node, _MARKER)) != str(VERSION):
-            cure = "Update netloupe." if version.isdigit() and version != "0" else f"Write `{_MARKER}: {VERSION}`."
-            raise self._error(node, f"the profile is of version {version:.20}, but this netloupe reads 1. {cure}")
+            remedy = "Update netloupe." if version.isdigit() and version != "0" else f"Write `{_MARKER}: {VERSION}`."
+            raise self._error(node, f"the profile is of version {version:.20}, but this netloupe reads 1. {remedy}")
 
     def _pairs(self, node: yaml.Node, what: str) -> Iterator[tuple[yaml.Node, yaml.Node]]:
         if not isinstance(node, yaml.MappingNode):

@@ -26,13 +26,13 @@ def group_finding(placement: Placement, group: Group) -> Finding:
     if verdict.place == "cpu":
         message = f"falls back from {placement.profile.name} to the CPU: {verdict.reason}.{others}"
         return Finding("error", "cpu-fallback", message, node, details)
-    cure = (
+    remedy = (
         f" If sizes are free, {advice.GIVE_INPUT_SIZES}."
         if "size" in verdict.reason or "shape" in verdict.reason
         else ""
     )
-    cure = cure if "can't be evaluated" in verdict.reason else ""
-    message = f"is not checked for {placement.profile.name}: {verdict.reason}.{others}{cure}"
+    remedy = remedy if "can't be evaluated" in verdict.reason else ""
+    message = f"is not checked for {placement.profile.name}: {verdict.reason}.{others}{remedy}"
     return Finding("error", "fallback-unknown", message, node, details)
 
 

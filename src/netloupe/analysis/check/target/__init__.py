@@ -107,8 +107,8 @@ def _finding(target: Target, gap: Gap, nodes: Sequence[Node]) -> Finding:
     what = f"{op} as {gap.needs}" if gap.needs else op
     if not gap.is_certain:
         cause = f"it can't be told whether {target.title} has a counterpart of {what} ({count}): {gap.reason}"
-        cure = "" if any(entry.name == op for entry in target.entries) else f" If the target runs it, list {op}."
-        return Finding("error", "counterpart-unknown", f"{cause}.{cure}", nodes[0], details)
+        remedy = "" if any(entry.name == op for entry in target.entries) else f" If the target runs it, list {op}."
+        return Finding("error", "counterpart-unknown", f"{cause}.{remedy}", nodes[0], details)
     reason = f": {gap.reason}" if gap.reason else ""
     if target.is_exact:
         message = f"{target.title} lacks {what} ({count}){reason}. Replace the layer, or list what runs it."

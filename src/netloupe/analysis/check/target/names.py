@@ -157,9 +157,9 @@ class Vocabulary:
 
         def fit(choice: tuple[str, str]) -> tuple[object, ...]:
             key, format = choice
-            likeness = difflib.SequenceMatcher(None, text.replace("_", ""), key.replace("_", "")).ratio()
+            similarity = difflib.SequenceMatcher(None, text.replace("_", ""), key.replace("_", "")).ratio()
             is_near = format == self._own or ranks.get(format) == max(ranks.values(), default=())
-            return round(likeness + _NEAR_BONUS * is_near, 2), ranks.get(format, ()), format == self._own
+            return round(similarity + _NEAR_BONUS * is_near, 2), ranks.get(format, ()), format == self._own
 
         key, format = max(((key, format) for key in close for format in self._spellings[key]), key=fit)
         return self._find(key, format)[0].name

@@ -115,12 +115,12 @@ class Judge:
             what = "" if is_named else str(work)
             if verdict is None:
                 return Gap(False, what, doubt or self._unsure(need))
-            if need.is_of_kind(node.kind) or node.kind == "relu" or not self._namesakes(node.kind):
-                near = self._namesakes(work.kind)
+            if need.is_of_kind(node.kind) or node.kind == "relu" or not self._names_of_kind(node.kind):
+                near = self._names_of_kind(work.kind)
                 return Gap(True, what, f"{list_some(near)} can't compute that" if near else "")
         if main and all(map(self._does, main)):
             return None
-        if near := self._namesakes(node.kind):
+        if near := self._names_of_kind(node.kind):
             return Gap(False, reason=doubt or f"{list_some(near)} may compute something else")
         return Gap(True)
 
@@ -141,7 +141,7 @@ class Judge:
         fused = (_entry_does(host, way[0], fused=True) for host in hosts if host.stands_in for way in activation.ways)
         return _any([self._does(activation, True), *fused])
 
-    def _namesakes(self, kind: str) -> list[str]:
+    def _names_of_kind(self, kind: str) -> list[str]:
         """The listed names that are of this kind, or of one that includes it."""
         wider = kinds.SPECIAL_CASE_OF.get(kind, ()) if kind not in kinds.ACTIVATIONS else ()
         entries = (entry for each in (kind, *sorted(wider)) for entry in self._by_kind[each])

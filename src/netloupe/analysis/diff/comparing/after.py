@@ -14,7 +14,7 @@ from netloupe.analysis.diff.numbers.constants import Constant
 from netloupe.analysis.diff.result import IncomparableError
 
 
-def do_the_same(group: Group, after: Sequence[Run], with_biases: bool = False) -> bool:
+def have_equal_affine_runs(group: Group, after: Sequence[Run], with_biases: bool = False) -> bool:
     """Whether the affine runs after a group's two kernels are equal. `with_biases` includes each kernel's own bias."""
     if not all(after):
         return False

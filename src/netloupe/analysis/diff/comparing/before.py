@@ -24,7 +24,7 @@ def best_scaling(
     signal-to-noise ratio exceeds `bar` decibels.
     """
     best = None
-    for runs in _ends_of(earlier):
+    for runs in _suffix_pairs(earlier):
         found = _with_earlier(sides, runs, edges, columns)
         if found and found.is_equal:
             return runs, found
@@ -54,7 +54,7 @@ def _with_earlier(
     return compare_linear(ours, theirs, columns)
 
 
-def _ends_of(runs: Sequence[Run]) -> list[tuple[Run, ...]]:
+def _suffix_pairs(runs: Sequence[Run]) -> list[tuple[Run, ...]]:
     """Pairs of suffixes of two runs, the longest first, since a converter folds as many vertices as it can."""
     ends = itertools.product(*([run[start:] for start in range(len(run) + 1)] for run in runs))
     return sorted(filter(any, ends), key=lambda each: -sum(map(len, each)))[:_MAX_TRIES]

@@ -43,7 +43,7 @@ def with_earlier_folded(dense: Vertex, edges: EdgeChecker) -> tuple[Vertex, list
     return replace(dense, op=ops.Dense("oi"), operands=[edge, kernel, bias], edges=[edge]), run
 
 
-def adopt(dense: Vertex, folded: Vertex, run: Sequence[Vertex]) -> list[Vertex]:
+def replace_with_folded(dense: Vertex, folded: Vertex, run: Sequence[Vertex]) -> list[Vertex]:
     """Replaces a dense layer's operation and operands by its folded copy's. Returns the run's newly dead vertices."""
     dense.op = folded.op
     dense.read(folded.operands)

@@ -8,10 +8,10 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from netloupe import ops
-from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Group, Layout, Passage
+from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Group, Layout, MovePair
 from netloupe.analysis.diff.comparing.moves import at_fault
 from netloupe.analysis.diff.comparing.tracing import LOST, SAME, Trace, Tracer
-from netloupe.analysis.diff.elements.alignment import by_axes, is_usual
+from netloupe.analysis.diff.elements.alignment import by_axes, is_conventional
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.vertices import Edge, Move, Operand, Rounding, Vertex
 from netloupe.analysis.diff.inputs import ChannelsLast, channel_move
@@ -41,12 +41,12 @@ class EdgeChecker(Tracer):
         self.channels_last = channels_last
         self.is_converted = is_converted
         self.settled: list[Group] = []
-        self.passages: list[Passage] = []
+        self.move_pairs: list[MovePair] = []
         self.blames: list[Blame] = []
         self._faults: dict[Node, Change] = {}
         self.bypassed: set[Vertex] = set()
         """The vertices that the other model lacks on at least one edge, even if it has them on another."""
-        self.needless_clips: set[Vertex] = set()
+        self.redundant_clips: set[Vertex] = set()
         self.other_results: set[Vertex] = set()
         """The vertices whose values the other model never computes, since a factor or a shift was moved past them."""
         self.other_inputs: set[Node] = set()
@@ -84,12 +84,12 @@ class EdgeChecker(Tracer):
             return link.layout
         for edge, other in ((left, right), (right, left)):
             source = edge.source
-            is_needed = source in self.needless_clips and not makes_needless(other, source)
+            is_needed = source in self.redundant_clips and not makes_redundant(other, source)
             is_lone = source.family == "pad" if source in self.groups else source.partner is None
             if is_needed or (is_lone and source not in self.anchors):
                 self.bypassed.add(source)
-        if link.passage:
-            self.passages.append(link.passage)
+        if link.move_pair:
+            self.move_pairs.append(link.move_pair)
         if link.state == "rewired":
             group.changes.append(wiring_change(name, link.left, link.right))
         elif link.state == "moved":
@@ -100,9 +100,11 @@ class EdgeChecker(Tracer):
             group.unchecked.setdefault("settings", "its input can't be followed back")
         if link.state in ("aligned", "unfollowed"):
             self._check_ranges(group, link.left, link.right)
-        return link.layout if link.state in ("aligned", "unfollowed") else self.usual_layout(left.fact, right.fact)
+        return (
+            link.layout if link.state in ("aligned", "unfollowed") else self.conventional_layout(left.fact, right.fact)
+        )
 
-    def usual_layout(self, left: Fact, right: Fact) -> Layout:
+    def conventional_layout(self, left: Fact, right: Fact) -> Layout:
         """Guesses the layout from each model's convention, so that comparing can continue after a difference."""
         ours, theirs = left.shape or (), right.shape or ()
         if not self.is_converted:
@@ -113,11 +115,11 @@ class EdgeChecker(Tracer):
                 return Layout(by_axes(axes, (ours, theirs)), (GUESSED,))
         return LOST
 
-    def blame(self, group: Group, suspects: Sequence[Passage]) -> bool:
+    def blame(self, group: Group, suspects: Sequence[MovePair]) -> bool:
         """Reports the suspect moves that most likely caused a wrong layout. Returns False if there are no suspects."""
         if GUESSED in suspects:
             group.unchecked.setdefault("settings", UNKNOWN_AXES)
-        if any(passage.is_blamed for passage in suspects):
+        if any(move_pair.is_blamed for move_pair in suspects):
             return True
         reordering = [p for p in suspects if not all(isinstance(m.op, RESHAPES) for m in (*p.left, *p.right))]
         # A place where only one model reorders is a likelier cause than one where both do.
@@ -127,12 +129,16 @@ class EdgeChecker(Tracer):
         unlike = [p for p in reordering if _reorderings(p.left) != _reorderings(p.right)]
         if self.is_converted and self.channels_last[0] == self.channels_last[1]:
             reordering = unlike or reordering
-        passage = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
-        passage.is_blamed = True
-        layers = [move.node for move in (*passage.left, *passage.right)]
+        move_pair = (lone if len(lone) == 1 and not self.is_converted else reordering or suspects)[-1]
+        move_pair.is_blamed = True
+        layers = [move.node for move in (*move_pair.left, *move_pair.right)]
         # All outputs of one wrong split or shuffle count as one difference.
-        earlier = next(filter(None, map(self._faults.get, layers)), None) if passage.left and passage.right else None
-        blame = Blame(passage.left, passage.right, earlier, group) if earlier else Blame(*at_fault(passage), group)
+        earlier = (
+            next(filter(None, map(self._faults.get, layers)), None) if move_pair.left and move_pair.right else None
+        )
+        blame = (
+            Blame(move_pair.left, move_pair.right, earlier, group) if earlier else Blame(*at_fault(move_pair), group)
+        )
         self._faults.update((move.node, blame.change) for move in (*blame.left, *blame.right))
         self.blames.append(blame)
         return True
@@ -144,11 +150,11 @@ class EdgeChecker(Tracer):
 
     def is_suspect(self, layout: Layout) -> bool:
         """Whether moves have left a value in a layout that the two models' channel orders do not explain."""
-        moves = (move for passage in layout.suspects for move in (*passage.left, *passage.right))
+        moves = (move for move_pair in layout.suspects for move in (*move_pair.left, *move_pair.right))
         reorders = any(not isinstance(move.op, RESHAPES) for move in moves)
-        return reorders and layout.alignment is not None and not is_usual(layout.alignment, self.channels_last)
+        return reorders and layout.alignment is not None and not is_conventional(layout.alignment, self.channels_last)
 
-    def _blame_or_rewire(self, group: Group, suspects: Sequence[Passage], rewiring: Change) -> None:
+    def _blame_or_rewire(self, group: Group, suspects: Sequence[MovePair], rewiring: Change) -> None:
         """Reports edges that hold different elements of one value. The last suspect holds these edges' own moves."""
         *earlier, own = suspects
         are_alike = [move.op for move in own.left] == [move.op for move in own.right]
@@ -156,7 +162,7 @@ class EdgeChecker(Tracer):
         if len(parts[0]) == len(parts[1]) and parts[0] != parts[1]:
             group.changes.append(rewiring)
             return
-        is_inherited = earlier and (are_alike or any(passage.is_blamed for passage in earlier))
+        is_inherited = earlier and (are_alike or any(move_pair.is_blamed for move_pair in earlier))
         self.blame(group, earlier if is_inherited else [own])
 
     def _check_ranges(self, reader: Group, left: Trace, right: Trace) -> None:
@@ -176,7 +182,7 @@ class EdgeChecker(Tracer):
         elif any(lone):
             group.unchecked.setdefault("ranges", UNCHECKED_RANGES)
 
-    def side_by_side(self, left: Vertex, right: Vertex) -> list[tuple[Operand, Operand]]:
+    def paired_operands(self, left: Vertex, right: Vertex) -> list[tuple[Operand, Operand]]:
         """Pairs the operands of two vertices. Commutative operands are paired in the order that fits best."""
         ours, theirs = left.operands, right.operands
         if len(ours) == len(theirs) == 2 and (left.is_commutative or right.is_commutative):
@@ -216,7 +222,7 @@ def _reorderings(moves: Sequence[Move]) -> list[ops.Op]:
     return [move.op for move in moves if not isinstance(move.op, RESHAPES)]
 
 
-def makes_needless(edge: Edge, clip: Vertex) -> bool:
+def makes_redundant(edge: Edge, clip: Vertex) -> bool:
     """Whether an edge's quantised range lies within a clip's bounds, which makes the clip redundant."""
     op = clip.op
     if not isinstance(op, ops.Clip):

@@ -9,7 +9,7 @@ from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import Group, Layout
 from netloupe.analysis.diff.comparing.runs import RunFinder
 from netloupe.analysis.diff.comparing.weights import compare_constants
-from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, Shapes, by_axes, is_usual
+from netloupe.analysis.diff.elements.alignment import IDENTITY, Alignment, Shapes, by_axes, is_conventional
 from netloupe.analysis.diff.graph.vertices import Edge, OperationGraph, Vertex
 from netloupe.analysis.diff.inputs import channel_move
 from netloupe.analysis.diff.result import Change
@@ -22,7 +22,7 @@ _MAX_CANDIDATES = 32
 Output = tuple[Value, Vertex]
 
 
-class Ends:
+class InputsAndOutputs:
     def __init__(self, graphs: Sequence[OperationGraph], sizing: Sizing, edges: EdgeChecker, runs: RunFinder) -> None:
         self._graphs, self._sizing, self._edges, self._runs = graphs, sizing, edges, runs
         self._is_one_format = graphs[0].model.format == graphs[1].model.format
@@ -169,7 +169,9 @@ class Ends:
         """Whether two outputs' shapes and layouts differ only in ways that the models' conventions explain."""
         if not alignment.keeps_order:
             axes = channel_move(list(map(len, shapes)), self._channels_last)
-            return all(shapes[0][a] == shapes[1][b] for a, b in axes or ()) and is_usual(alignment, self._channels_last)
+            return all(shapes[0][a] == shapes[1][b] for a, b in axes or ()) and is_conventional(
+                alignment, self._channels_last
+            )
         if element_count(shapes[0]) is None or element_count(shapes[0]) != element_count(shapes[1]):
             return True  # the cause of the different sizes has been reported already
         if self._sizing.is_ambiguous and max(map(len, shapes)) > 2:

@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 
 from netloupe.analysis.diff.comparing.affine import Affine
-from netloupe.analysis.diff.comparing.after import do_the_same
+from netloupe.analysis.diff.comparing.after import have_equal_affine_runs
 from netloupe.analysis.diff.comparing.before import best_scaling
-from netloupe.analysis.diff.comparing.earlier import adopt, with_earlier_folded
+from netloupe.analysis.diff.comparing.earlier import replace_with_folded, with_earlier_folded
 from netloupe.analysis.diff.comparing.edges import EdgeChecker, wiring_change
 from netloupe.analysis.diff.comparing.groups import GUESSED, UNKNOWN_AXES, Findings, Group, Layout
 from netloupe.analysis.diff.comparing.later import fold_later
@@ -58,7 +58,7 @@ class Folder:
         lead = closeness(folded) - closeness(plain)
         if folded.unchecked or lead < (0 if link.state == "aligned" else _CLEARLY_CLOSER):
             return joining
-        unread = [vertex for vertex in adopt(dense, *found) if vertex not in self._edges.groups]
+        unread = [vertex for vertex in replace_with_folded(dense, *found) if vertex not in self._edges.groups]
         self._edges.other_inputs.update(left.nodes, right.nodes)
         self._edges.other_results.update(unread)
         source = self._edges.groups.get(dense.edges[0].source)
@@ -122,7 +122,7 @@ class Folder:
         whole = len(after[0]), len(after[1])
         is_parallel = whole[0] == whole[1] and all(a.partner is b for a, b in zip(*after, strict=True))
         tried: dict[tuple[int, ...], tuple[list[Folded], Findings]] = {(0, 0): folding((0, 0))} if is_parallel else {}
-        if is_parallel and (not tried[0, 0][1].changes or do_the_same(group, after)):
+        if is_parallel and (not tried[0, 0][1].changes or have_equal_affine_runs(group, after)):
             return tried[0, 0]
         single = tuple(len(list(itertools.takewhile(lambda v: v.partner is None, run))) for run in after)
         for lengths in dict.fromkeys(
@@ -134,7 +134,7 @@ class Folder:
         if (
             [change.name for change in tried[0, 0][1].changes] == ["bias"]
             and self._edges.is_converted
-            and do_the_same(group, after, with_biases=True)
+            and have_equal_affine_runs(group, after, with_biases=True)
         ):
             # The bias was merged into a shift that varies with the position, such as a positional encoding.
             sides, found = tried[0, 0]
@@ -164,7 +164,7 @@ class Folder:
         ):
             return Findings(unchecked={"weights": UNKNOWN_AXES})
         if columns and (unmoved := compare_linear(left, right)).is_equal:
-            moves = [move for passage in layout.suspects for move in (*passage.left, *passage.right)]
+            moves = [move for move_pair in layout.suspects for move in (*move_pair.left, *move_pair.right)]
             if not all(isinstance(move.op, RESHAPES) for move in moves) and self._edges.blame(group, layout.suspects):
                 return unmoved
             cause = "its columns were not reordered for the other layout"

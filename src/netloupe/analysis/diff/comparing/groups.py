@@ -34,7 +34,7 @@ class Findings(Struct, eq=False):
             self.unchecked.setdefault(part, reason)
 
 
-class Passage(Struct, eq=False):
+class MovePair(Struct, eq=False):
     """The moves on a pair of corresponding edges, one list for each model."""
 
     left: Sequence[Move]
@@ -44,7 +44,7 @@ class Passage(Struct, eq=False):
     """The value that the left's moves start from, and each side's element map into that value."""
 
 
-GUESSED = Passage((), (), is_blamed=True)
+GUESSED = MovePair((), (), is_blamed=True)
 """A placeholder in `Layout.suspects` which marks a layout that was guessed after a difference."""
 
 
@@ -53,7 +53,7 @@ class Layout(Struct, frozen=True):
 
     alignment: Alignment | None
     """`None` if the alignment is unknown, in which case a change or an unchecked part has been reported already."""
-    suspects: tuple[Passage, ...] = ()
+    suspects: tuple[MovePair, ...] = ()
     """The moves that made the layouts differ. They are blamed if a later operation needs another layout."""
 
 

@@ -45,7 +45,7 @@ def fold_later(
     if best is None:
         return None
     side, tried = best
-    _make_up_for(readers, side, tried[side].last)
+    _compensate(readers, side, tried[side].last)
     edges.other_results.update(ends)
     edges.other_inputs.update(node for reader in readers for node in reader.nodes)
     return tried, found
@@ -82,7 +82,7 @@ def _typical_ratio(sides: Sequence[Folded]) -> float | None:
     return float(theirs / ours) if 0 < ours < np.inf and 0 < theirs < np.inf else None
 
 
-def _make_up_for(readers: Sequence[Vertex], side: int, moved: Affine) -> None:
+def _compensate(readers: Sequence[Vertex], side: int, moved: Affine) -> None:
     ours, theirs = map(_scale, readers)
     if ours and theirs:
         # The larger scale is the one that lost a factor. Restoring it lets a report show the models' true scales.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from netloupe import ops
-from netloupe.analysis.diff.comparing.groups import Passage
+from netloupe.analysis.diff.comparing.groups import MovePair
 from netloupe.analysis.diff.comparing.settings import axis_name, field_changes, operation_name, setting_text
 from netloupe.analysis.diff.elements.maps import positions_by_axis
 from netloupe.analysis.diff.elements.moves import RESHAPES, SELECTIONS, known_sizes, selections
@@ -24,11 +24,11 @@ _COMPARED_POSITIONS = 4096
 _SHOWN_POSITIONS = 4
 
 
-def at_fault(passage: Passage) -> tuple[list[Move], list[Move], Change]:
+def at_fault(move_pair: MovePair) -> tuple[list[Move], list[Move], Change]:
     """The moves of each side that cause the difference, and the change to report. One list may be empty."""
-    ours, theirs = _narrowed(_steps(passage.left), _steps(passage.right))
+    ours, theirs = _narrowed(_steps(move_pair.left), _steps(move_pair.right))
     left, right = [move for move, _ in ours], [move for move, _ in theirs]
-    change = _change_of_setting(left, right) or _change_of_positions(passage)
+    change = _change_of_setting(left, right) or _change_of_positions(move_pair)
     change = change or Change("attribute", "order of elements", _text(left), _text(right))
     return [m for _, moves in ours for m in moves], [m for _, moves in theirs for m in moves], change
 
@@ -41,7 +41,7 @@ def _narrowed(ours: list[_Step], theirs: list[_Step]) -> Sequence[list[_Step]]:
     for kinds in (ops.ChannelShuffle, _BLOCKS, SELECTIONS, (ops.Tile, ops.Expand)):
         picked = [[step for step in side if isinstance(step[0].op, kinds)] for side in (ours, theirs)]
         inputs = [[_long_axes(move.before.shape) for move, _ in side] for side in picked]
-        if [_essence(move) for move, _ in picked[0]] != [_essence(move) for move, _ in picked[1]]:
+        if [_layout_free_key(move) for move, _ in picked[0]] != [_layout_free_key(move) for move, _ in picked[1]]:
             others = ours if picked[1] else theirs
             is_lone = not all(picked) and not any(
                 isinstance(m.op, RESHAPES) and len(m.after.shape or ()) > 4 for m, _ in others
@@ -76,7 +76,7 @@ def _long_axes(shape: Sequence[object] | None) -> list[str]:
     return sorted(str(size) for size in shape or () if size != 1)
 
 
-def _essence(move: Move) -> object:
+def _layout_free_key(move: Move) -> object:
     """A key for comparing moves that does not depend on the layout."""
     op = move.op
     if isinstance(op, SELECTIONS):
@@ -99,11 +99,11 @@ def _change_of_setting(left: Sequence[Move], right: Sequence[Move]) -> Change | 
     return change
 
 
-def _change_of_positions(passage: Passage) -> Change | None:
+def _change_of_positions(move_pair: MovePair) -> Change | None:
     """Describes the difference by which positions of the source each side takes, whatever moves it uses."""
-    if passage.maps is None or passage.maps[1].source or passage.maps[2].source:
+    if move_pair.maps is None or move_pair.maps[1].source or move_pair.maps[2].source:
         return None
-    source, *maps = passage.maps
+    source, *maps = move_pair.maps
     sizes = known_sizes(source.shape) or ()
     ours, theirs = (positions_by_axis(each, sizes, _COMPARED_POSITIONS) for each in maps)
     names = {axis: axis_name(source, axis) for axis in ours}

@@ -14,7 +14,7 @@ from netloupe.model import Node
 _MAX_HEADS = 16
 
 
-class WholeLayers:
+class OpaqueLayers:
     def __init__(self, graphs: Sequence[OperationGraph], edges: EdgeChecker) -> None:
         self._graphs, self._edges = graphs, edges
         self._detections: list[tuple[Group, int, Vertex]] = []

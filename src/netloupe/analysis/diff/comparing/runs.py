@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from netloupe.analysis.diff.comparing.edges import EdgeChecker, makes_needless
+from netloupe.analysis.diff.comparing.edges import EdgeChecker, makes_redundant
 from netloupe.analysis.diff.comparing.groups import Findings, Group
 from netloupe.analysis.diff.comparing.linear import Folded, compare_linear
 from netloupe.analysis.diff.comparing.pointwise import compare_pair, compare_runs, is_scalar
@@ -59,7 +59,8 @@ class RunFinder:
             return
         earlier, later = [self.before(v.edges[0]) for v in (left, right)], [self.after(v) for v in (left, right)]
         spare = [
-            [*a, v, *itertools.takewhile(_is_single, b)] for a, v, b in zip(earlier, (left, right), later, strict=True)
+            [*a, v, *itertools.takewhile(_is_unpaired, b)]
+            for a, v, b in zip(earlier, (left, right), later, strict=True)
         ]
         for ours, theirs in [spare] if not found.changes else _widenings((left, right), earlier, later):
             if (
@@ -106,11 +107,11 @@ class RunFinder:
                 return
         runs = [self.before(left, may_fork=True), self.before(right, may_fork=True)]
         for side, other in enumerate((right, left)):
-            if runs[side] and not runs[1 - side] and makes_needless(other, runs[side][-1]):
-                self._edges.needless_clips.add(runs[side][-1])
+            if runs[side] and not runs[1 - side] and makes_redundant(other, runs[side][-1]):
+                self._edges.redundant_clips.add(runs[side][-1])
                 self._absorb(side, [runs[side].pop()])
         ours, theirs = runs
-        for a, b in _ends(ours, theirs) if depth > 0 else ():
+        for a, b in _suffix_pairs(ours, theirs) if depth > 0 else ():
             if self._read_alike(a, b) and not (found := self._compare(a, b)).changes:
                 self._settle(a, b, found, depth - 1)
                 return
@@ -158,7 +159,7 @@ class RunFinder:
         layout = self._edges.check(group, ours, theirs)
         if self._edges.is_suspect(layout) and any(change.kind == "weights" for change in group.changes):
             # If the weights agree in the conventional layout, a move is at fault and not the weights.
-            usual = self._edges.usual_layout(ours.fact, theirs.fact)
+            usual = self._edges.conventional_layout(ours.fact, theirs.fact)
             if (again := compare_runs(left, right, usual.alignment)).is_equal and self._edges.blame(
                 group, layout.suspects
             ):
@@ -211,7 +212,7 @@ def _is_factor(vertex: Vertex) -> bool:
     return vertex.family == "affine" and getattr(vertex.op, "function", "") in ("mul", "div") and is_scalar([vertex])
 
 
-def _is_single(vertex: Vertex) -> bool:
+def _is_unpaired(vertex: Vertex) -> bool:
     return vertex.partner is None
 
 
@@ -225,7 +226,7 @@ def _family_around(vertex: Vertex, run: Run) -> Run:
     return next(members for members in groups if vertex in members)
 
 
-def _ends(left: Run, right: Run) -> list[tuple[Run, Run]]:
+def _suffix_pairs(left: Run, right: Run) -> list[tuple[Run, Run]]:
     """The pairs of suffixes of two runs that can be compared, the longest first."""
     ends = ((left[a:], right[b:]) for a in range(len(left)) for b in range(len(right)))
     comparable = [(a, b) for a, b in ends if _are_comparable(a, b) or len(a) == len(b) == 1]

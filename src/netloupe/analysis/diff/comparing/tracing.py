@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from netloupe.analysis.diff.comparing.groups import Group, Layout, Passage
+from netloupe.analysis.diff.comparing.groups import Group, Layout, MovePair
 from netloupe.analysis.diff.elements.alignment import IDENTITY, by_maps
 from netloupe.analysis.diff.elements.maps import ElementMap
 from netloupe.analysis.diff.elements.moves import known_sizes
@@ -49,7 +49,7 @@ class Link(Struct):
     layout: Layout = LOST
     left: Trace | None = None
     right: Trace | None = None
-    passage: Passage | None = None
+    move_pair: MovePair | None = None
 
 
 class Tracer:
@@ -124,20 +124,20 @@ def _layout(group: Group, edge: Edge | Trace) -> Layout:
 def _follow(start: Layout, left: Trace, right: Trace) -> Link:
     if not left.moves and not right.moves:
         return Link("aligned", start, left, right)
-    passage = Passage(left.moves, right.moves)
+    move_pair = MovePair(left.moves, right.moves)
     are_alike = [move[:2] for move in left.moves] == [move[:2] for move in right.moves]
     if start.alignment is None or (are_alike and start.alignment == IDENTITY):
-        return Link("aligned" if start.alignment else "unfollowed", start, left, right, passage)
+        return Link("aligned" if start.alignment else "unfollowed", start, left, right, move_pair)
     try:
         sizes = [known_sizes(side.source.outputs[side.port].shape) for side in (left, right)]
         begin = sizes[0] is not None and sizes[1] is not None and start.alignment.right_map(sizes[0], sizes[1])
         if not begin or sizes[0] is None:
-            return Link("unfollowed", LOST, left, right, passage)
+            return Link("unfollowed", LOST, left, right, move_pair)
         maps = map_after(left.moves, ElementMap.identity(sizes[0])), map_after(right.moves, begin)
     except IncomparableError:
-        return Link("unfollowed", LOST, left, right, passage)
-    alignment, passage.maps = by_maps(*maps), (left.source.outputs[left.port], *maps)
-    suspects = (*start.suspects, passage)[-_MAX_SUSPECTS:]
+        return Link("unfollowed", LOST, left, right, move_pair)
+    alignment, move_pair.maps = by_maps(*maps), (left.source.outputs[left.port], *maps)
+    suspects = (*start.suspects, move_pair)[-_MAX_SUSPECTS:]
     if alignment is None:
-        return Link("moved", Layout(None, suspects), left, right, passage)
-    return Link("aligned", Layout(alignment, () if alignment == IDENTITY else suspects), left, right, passage)
+        return Link("moved", Layout(None, suspects), left, right, move_pair)
+    return Link("aligned", Layout(alignment, () if alignment == IDENTITY else suspects), left, right, move_pair)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from netloupe import ops
 from netloupe.analysis.diff.comparing.axes import MisalignedError
 from netloupe.analysis.diff.comparing.edges import OTHER_ORDER_OF_AXES, EdgeChecker, source_name, wiring_change
-from netloupe.analysis.diff.comparing.ends import Ends
+from netloupe.analysis.diff.comparing.ends import InputsAndOutputs
 from netloupe.analysis.diff.comparing.groups import Findings, Group, Layout
 from netloupe.analysis.diff.comparing.kernels import KernelComparer, have_kernels
-from netloupe.analysis.diff.comparing.opaque import WholeLayers
+from netloupe.analysis.diff.comparing.opaque import OpaqueLayers
 from netloupe.analysis.diff.comparing.operands import Alignments, AxesDifferError, Operations
 from netloupe.analysis.diff.comparing.operations import compare_operations
 from netloupe.analysis.diff.comparing.runs import RunFinder
@@ -34,8 +34,8 @@ class Walk:
         self.edges = EdgeChecker(is_converted, sizing.channels_last)
         self._runs = RunFinder(self.edges)
         self._kernels = KernelComparer(self.edges, self._runs, sizing.is_trial)
-        self.ends = Ends(self._graphs, sizing, self.edges, self._runs)
-        self._whole_layers = WholeLayers(self._graphs, self.edges)
+        self.ends = InputsAndOutputs(self._graphs, sizing, self.edges, self._runs)
+        self._opaque_layers = OpaqueLayers(self._graphs, self.edges)
         self.other_empty_rows: dict[tuple[str, str], None] = {}
         """The (left, right) results of attention for a query with all keys masked, where the two differ."""
 
@@ -46,10 +46,10 @@ class Walk:
             right = left.partner
             if right is None or left in settled or left.family == "output":
                 continue
-            if left.family == "pad" and self._belong_to_windows(left, right):
+            if left.family == "pad" and self._are_window_padding(left, right):
                 left.partner = right.partner = None
                 continue
-            if self._settle_twins(left, right):
+            if self._settle_identical(left, right):
                 continue
             if left.is_pointwise and right.is_pointwise:
                 self._runs.match_pair(left, right)
@@ -67,10 +67,10 @@ class Walk:
                 _add_change_of_shape(group, group.left[-1], group.right[-1])
             elif group.changes or left.outputs != right.outputs:
                 _add_change_of_shape(group, left, right)
-        self._whole_layers.join_detection_heads()
+        self._opaque_layers.join_detection_heads()
         self.ends.compare_outputs()
 
-    def _belong_to_windows(self, left: Vertex, right: Vertex) -> bool:
+    def _are_window_padding(self, left: Vertex, right: Vertex) -> bool:
         """Whether two paired pads should instead each be absorbed as the padding of its readers.
 
         That is so if their readers are not partners, or if a scale before one may have been folded into the next
@@ -92,7 +92,7 @@ class Walk:
         else:
             group.changes.append(Change("attribute", "a query that sees no key", left.result, right.result))
 
-    def _settle_twins(self, left: Vertex, right: Vertex) -> bool:
+    def _settle_identical(self, left: Vertex, right: Vertex) -> bool:
         """A fast path for identical operations on the same values, with no weight values. True if it applied."""
         if left.op != right.op or left.op is None or left.outputs != right.outputs or left.is_opaque:
             return False
@@ -142,7 +142,7 @@ class Walk:
         return layouts
 
     def _compare_operations(self, left: Vertex, right: Vertex) -> Group:
-        group, pairs = Group(left=[left], right=[right]), self.edges.side_by_side(left, right)
+        group, pairs = Group(left=[left], right=[right]), self.edges.paired_operands(left, right)
         if left.family == "matmul" and any(factors := self._runs.factors_around(left, right)):
             self.edges.settle(Group(left=factors[0], right=factors[1]), None, None)
             group.left, group.right = [left, *factors[0]], [right, *factors[1]]
@@ -156,7 +156,7 @@ class Walk:
             self._match_before(pairs)
         layouts = self._check_operands(group, pairs)
         is_whole = all(isinstance(a, Edge) == isinstance(b, Edge) for a, b in pairs)
-        suspects = tuple(dict.fromkeys(passage for layout in layouts for passage in layout.suspects))[-8:]
+        suspects = tuple(dict.fromkeys(move_pair for layout in layouts for move_pair in layout.suspects))[-8:]
         alignments: Alignments = ()
         try:
             if is_whole:
@@ -170,7 +170,7 @@ class Walk:
             if None in alignments and not (group.changes or group.unchecked) and all(x.alignment for x in layouts):
                 group.unchecked["settings"] = "it is not known which axes of their results correspond"
         elif group.changes or not self.edges.is_converted or not group.unchecked:
-            group.layouts = list(map(self.edges.usual_layout, left.outputs, right.outputs))
+            group.layouts = list(map(self.edges.conventional_layout, left.outputs, right.outputs))
         if isinstance(left.op, ops.Binary) and left.op.function == "div":
             dtypes = left.outputs[0].dtype or "?", right.outputs[0].dtype or "?"
             if is_integer(dtypes[0]) != is_integer(dtypes[1]):
@@ -188,7 +188,7 @@ class Walk:
                 facts = (
                     (a.fact, b.fact) if isinstance(a, Edge) and isinstance(b, Edge) else None for a, b in pair.operands
                 )
-                usual, again = [each and self.edges.usual_layout(*each).alignment for each in facts], Findings()
+                usual, again = [each and self.edges.conventional_layout(*each).alignment for each in facts], Findings()
                 compare_operations(again, pair._replace(alignments=usual))
                 if again.is_equal:
                     raise MisalignedError
@@ -199,7 +199,7 @@ class Walk:
         """Reports a misalignment: against earlier moves if they gave an unusual layout, or else against the axes."""
         suspect = [layout for layout in layouts if self.edges.is_suspect(layout)]
         for layout in [*suspect, *layouts]:
-            is_blamed = any(passage.is_blamed for passage in layout.suspects)
+            is_blamed = any(move_pair.is_blamed for move_pair in layout.suspects)
             is_likely = is_blamed or layout in suspect or not isinstance(error, AxesDifferError)
             if is_likely and self.edges.blame(group, layout.suspects):
                 return
@@ -207,14 +207,14 @@ class Walk:
 
     def _compare_layers(self, left: Vertex, right: Vertex) -> Group:
         """Groups two layers as a whole, because at least one is opaque. Their attributes are compared later."""
-        group = self._whole_layers.group(left, right)
+        group = self._opaque_layers.group(left, right)
         sides = group.left, group.right
         is_one_operator = left.node and right.node and left.node.op == right.node.op and not self.edges.is_converted
         if is_one_operator and left.is_opaque != right.is_opaque:
             group.unchecked["settings"] = "its operations are known in one model only"
             is_one_operator = False
         if is_one_operator:
-            pairs = self.edges.side_by_side(left, right)
+            pairs = self.edges.paired_operands(left, right)
             _compare_constant_inputs(group, pairs)
         else:
             read = [[edge for v in side for edge in v.edges if edge.source not in side] for side in sides]

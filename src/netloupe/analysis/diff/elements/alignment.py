@@ -109,7 +109,7 @@ def by_axes(pairs: Iterable[tuple[int, int]], shapes: Shapes) -> Alignment | Non
     return aligned(sides[0], sides[1], shapes)
 
 
-def is_usual(alignment: Alignment, channels_last: Sequence[bool]) -> bool:
+def is_conventional(alignment: Alignment, channels_last: Sequence[bool]) -> bool:
     """Whether an alignment keeps the order of elements, or only converts between channels-first and channels-last."""
     if alignment.keeps_order or channels_last[0] == channels_last[1]:
         return alignment.keeps_order

@@ -22,7 +22,7 @@ _OPPOSITES: dict[str, Comparison] = {
 }
 
 
-def usual_arithmetic(out: Writer, vertex: Vertex) -> list[Edge] | None:
+def canonical_arithmetic(out: Writer, vertex: Vertex) -> list[Edge] | None:
     """Rewrites a + (−b) as a − b, a − (−b) as a + b, a × (1 / b) as a / b, and a squared difference as two steps."""
     if not isinstance(vertex.op, ops.Binary) or len(vertex.edges) != 2:
         return None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import RESHAPES
 from netloupe.analysis.diff.graph.following import keeps_last_axis, through
-from netloupe.analysis.diff.graph.masks import Mask, usual_mask, usual_mask_factor
+from netloupe.analysis.diff.graph.masks import Mask, canonicalize_mask, canonicalize_mask_factor
 from netloupe.analysis.diff.graph.vertices import Edge, EmptyRows, Operand, Vertex
 from netloupe.analysis.diff.numbers.constants import Constant, arithmetic, number
 from netloupe.ops.pointwise import BinaryFunction
@@ -26,16 +26,16 @@ StandIns = dict[Vertex, Edge | None]
 
 def guarded_softmax(last: Vertex) -> tuple[Vertex, list[Vertex]] | None:
     """Matches a Where that replaces a softmax's NaNs with zeros. Returns the softmax and the condition's vertices."""
-    condition, zeros, shares = last.operands
-    if not (isinstance(condition, Edge) and isinstance(zeros, Constant) and isinstance(shares, Edge)):
+    condition, zeros, probabilities = last.operands
+    if not (isinstance(condition, Edge) and isinstance(zeros, Constant) and isinstance(probabilities, Edge)):
         return None
-    softmax = shares.source
-    if not isinstance(softmax.op, ops.Softmax) or shares.moves or not softmax.edges or softmax.steps:
+    softmax = probabilities.source
+    if not isinstance(softmax.op, ops.Softmax) or probabilities.moves or not softmax.edges or softmax.steps:
         return None
-    if last.outputs[0].shape != shares.fact.shape or zeros.only_value() != 0:
+    if last.outputs[0].shape != probabilities.fact.shape or zeros.only_value() != 0:
         return None
     if condition.source.op == ops.Unary("is_nan") and not condition.moves:
-        return (softmax, [condition.source]) if shares.is_same_value(condition.source.edges[0]) else None
+        return (softmax, [condition.source]) if probabilities.is_same_value(condition.source.edges[0]) else None
     steps = next(filter(None, (_row_test(condition, functions, softmax) for functions in _GUARDS)), None)
     return (softmax, steps) if steps else None
 
@@ -78,9 +78,9 @@ def normalize_attention(softmax: Vertex, is_converted: bool) -> StandIns:
         takes_masks = takes_masks and all(isinstance(move.op, RESHAPES) for move in edge.moves)
         takes_masks = takes_masks and (keeps_last_axis(edge.moves) if axis == -1 else not edge.moves)
         is_sum = vertex.op == ops.Binary("add")
-        if takes_masks and (mask := usual_mask(vertex, axis)):
+        if takes_masks and (mask := canonicalize_mask(vertex, axis)):
             masks.append(mask)
-        elif is_converted and is_sum and (scaled := usual_mask_factor(vertex)):
+        elif is_converted and is_sum and (scaled := canonicalize_mask_factor(vertex)):
             masks.append(scaled[1])
             unequal += [scaled[0], *scaled[0].readers]
         elif is_sum or isinstance(vertex.op, ops.Where):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from netloupe import limits, ops
 from netloupe.analysis.diff.graph.attention import normalize_attention
 from netloupe.analysis.diff.graph.codes import rounding_of
-from netloupe.analysis.diff.graph.control import write_out
+from netloupe.analysis.diff.graph.control import inline_control_flow
 from netloupe.analysis.diff.graph.dilation import drop_spare_padding
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.forms import add_operation
@@ -207,4 +207,4 @@ class _Builder:
             self.out.node = node
             return results
 
-        return write_out(self.out, op, operands, facts, add_body, bodies)
+        return inline_control_flow(self.out, op, operands, facts, add_body, bodies)

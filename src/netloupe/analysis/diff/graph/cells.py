@@ -76,9 +76,9 @@ class CellReader:
         output, squashed = self._either_order(last, _MUL, _SIGMOID)
         (memory,) = self._operands(squashed, _TANH)
         terms = [self._either_order(term, _MUL, _SIGMOID) for term in self._operands(memory, _ADD)]
-        (forget, state), (admit, candidate) = sorted(terms, key=lambda term: term[1].op == _TANH)
+        (forget, state), (input_gate, candidate) = sorted(terms, key=lambda term: term[1].op == _TANH)
         _require(candidate.op == _TANH and self._whole(self._states.get(state)) is memory)
-        return Cell("lstm", [self._gate(each) for each in (admit, output, forget, candidate)], [hidden, state])
+        return Cell("lstm", [self._gate(each) for each in (input_gate, output, forget, candidate)], [hidden, state])
 
     def _gru(self, last: Vertex, hidden: Vertex) -> Cell:
         """Matches n = tanh(… + reset × …), and h = n − update × (n − h)."""

@@ -21,7 +21,7 @@ from netloupe.catalog import kinds
 from netloupe.model import Fact, Quantization
 from netloupe.model.dtypes import bit_width, is_float, is_integer
 
-_CHOSEN_WHILE_RUNNING = Rounding("uint8", 8, (), (), (2.0**-5,), (113.0,))
+_DYNAMIC_ROUNDING = Rounding("uint8", 8, (), (), (2.0**-5,), (113.0,))
 """A placeholder for dynamic quantisation. Any scale and zero point will do, since they cancel in a correct model."""
 _CHOSEN_SCALE = 2.0**-5 - 2.0**-23
 """A placeholder for each scale that `ChooseScale` computes at run time. No tool would store this number."""
@@ -82,9 +82,9 @@ def choose_scale(
     return [number(_CHOSEN_SCALE, "float32").expanded(sizes), number(113, "int32").expanded(sizes)]
 
 
-def quantize_while_running(x: Edge, facts: Sequence[Fact]) -> list[Operand]:
+def quantize_dynamically(x: Edge, facts: Sequence[Fact]) -> list[Operand]:
     """The outputs of dynamic quantisation: the codes, and placeholders for their scale and zero point."""
-    codes = _CHOSEN_WHILE_RUNNING
+    codes = _DYNAMIC_ROUNDING
     return [replace(x, fact=facts[0], codes=codes), number(codes.scale[0]), number(int(codes.zero_point[0]), "uint8")]
 
 

@@ -19,7 +19,7 @@ class BodyInput(ops.Op, frozen=True):
     """An input that a loop passes to its body in each step. Its operand is the initial state, or the scanned tensor."""
 
 
-def write_out(
+def inline_control_flow(
     out: Writer,
     op: Control,
     operands: Sequence[Operand],

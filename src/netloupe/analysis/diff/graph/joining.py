@@ -32,15 +32,15 @@ def join_convolutions(out: Writer, concat: Vertex) -> list[Edge] | None:
         activations = []
     parts = [x.source for x in results]
     first, op = parts[0], parts[0].op
-    if not isinstance(op, ops.Conv | ops.ConvTranspose) or not all(_is_twin(part, first) for part in parts):
+    if not isinstance(op, ops.Conv | ops.ConvTranspose) or not all(_is_same_convolution(part, first) for part in parts):
         return None
     if any(x.roundings != results[0].roundings or x.codes for x in results):
         return None
     inputs, axis = [part.edges[0] for part in parts], op.layout.index("c")
-    is_shared = all(_what_it_holds(x) == _what_it_holds(inputs[0]) for x in inputs)
+    is_shared = all(_content_key(x) == _content_key(inputs[0]) for x in inputs)
     if is_shared and (op.groups == 1 or isinstance(op, ops.ConvTranspose)):
         return None
-    if (whole := inputs[0] if is_shared else _side_by_side(inputs, axis, concat.node)) is None:
+    if (whole := inputs[0] if is_shared else _rejoined(inputs, axis, concat.node)) is None:
         return None
 
     # The joined layer's channels are ordered by run (a group of the shared input), then by part.
@@ -81,7 +81,7 @@ def join_summed_convolutions(out: Writer, total: Vertex) -> list[Edge] | None:
                 return None
             (parts if x.source.family == "convolution" else sums).append(x.source)
     first, op = parts[0], parts[0].op
-    if not (isinstance(op, ops.Conv) and total.node and all(_is_twin(part, first) for part in parts)):
+    if not (isinstance(op, ops.Conv) and total.node and all(_is_same_convolution(part, first) for part in parts)):
         return None
     shape, axis = known_sizes(first.edges[0].fact.shape), op.layout.index("c")
     if not shape or shape[axis] != op.groups or any(part.edges[0].fact.shape != shape for part in parts):
@@ -89,7 +89,7 @@ def join_summed_convolutions(out: Writer, total: Vertex) -> list[Edge] | None:
     parts.sort(key=lambda part: _first_element(part.edges[0]))
     apart = ops.Reshape((*shape[: axis + 1], 1, *shape[axis + 1 :]))
     slices = [_edge(apply(out, apart, part.edges[0])) for part in parts]
-    if (whole := _side_by_side(slices, axis + 1, total.node)) is None:
+    if (whole := _rejoined(slices, axis + 1, total.node)) is None:
         return None
     x = without_idle_moves(_edge(apply(out, ops.Reshape((*shape[:axis], -1, *shape[axis + 1 :])), whole)))
     kernel = concatenated([part.constants[0] for part in parts], op.kernel_layout.index("i"))
@@ -107,7 +107,7 @@ def join_slices(_out: Writer, concat: Vertex) -> list[Edge] | None:
         return None
     if len({x.fact.shape for x in concat.edges}) > 1 or not (shape := concat.edges[0].fact.shape):
         return None
-    whole = _side_by_side(concat.edges, concat.op.axis % len(shape), concat.node)
+    whole = _rejoined(concat.edges, concat.op.axis % len(shape), concat.node)
     return [whole] if whole else None
 
 
@@ -115,7 +115,7 @@ def _first_element(x: Edge) -> int:
     return map_after(x.moves, ElementMap.identity(known_sizes(x.source.outputs[x.port].shape) or ())).offset
 
 
-def _what_it_holds(x: Edge) -> object:
+def _content_key(x: Edge) -> object:
     return x.source, x.port, x.roundings, [move[:2] for move in x.moves]
 
 
@@ -129,14 +129,14 @@ def _is_plain_activation(vertex: Vertex) -> bool:
     return is_plain and len(vertex.operands) == len(vertex.readers) == 1 and not vertex.edges[0].roundings
 
 
-def _is_twin(part: Vertex, first: Vertex) -> bool:
+def _is_same_convolution(part: Vertex, first: Vertex) -> bool:
     if part.op != first.op or not (part.kernel and first.kernel) or len(part.edges) != 1 or len(part.readers) != 1:
         return False
     is_sized = bool(known_sizes(part.outputs[0].shape)) and part.outputs[0].shape == first.outputs[0].shape
     return is_sized and part.kernel.shape == first.kernel.shape
 
 
-def _side_by_side(slices: Sequence[Edge], axis: int, node: Node) -> Edge | None:
+def _rejoined(slices: Sequence[Edge], axis: int, node: Node) -> Edge | None:
     """The concatenation of the slices as one edge, if together they cover the value that they were all cut from."""
     first, shape = slices[0], known_sizes(slices[0].fact.shape)
     steps = enumerate(zip(*(x.moves for x in slices), strict=False))

@@ -40,7 +40,7 @@ class Mask(NamedTuple):
     """Whether a constant mask hides every key from some query."""
 
 
-def usual_mask(vertex: Vertex, axis: int) -> Mask | None:
+def canonicalize_mask(vertex: Vertex, axis: int) -> Mask | None:
     """If `vertex` applies a mask, rewrites it in canonical form. `axis` is the softmax's, counted from the end."""
     try:
         if isinstance(vertex.op, ops.Where):
@@ -55,7 +55,7 @@ def usual_mask(vertex: Vertex, axis: int) -> Mask | None:
     return None
 
 
-def usual_mask_factor(total: Vertex) -> tuple[Vertex, Mask] | None:
+def canonicalize_mask_factor(total: Vertex) -> tuple[Vertex, Mask] | None:
     """In scores + (1 − mask) × a very low number, replaces that number by `_LOWEST`, if only softmaxes read the sum."""
     for product in (edge.source for edge in total.edges):
         if product.family != "affine" or product.op != ops.Binary("mul") or product.readers[0] is not total:

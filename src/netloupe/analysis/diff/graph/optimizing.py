@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from netloupe import ops
 from netloupe.analysis.diff.elements.moves import known_sizes
-from netloupe.analysis.diff.graph.arithmetic import opposite_comparison, usual_arithmetic
+from netloupe.analysis.diff.graph.arithmetic import canonical_arithmetic, opposite_comparison
 from netloupe.analysis.diff.graph.following import through
 from netloupe.analysis.diff.graph.idioms import merge_branching_activations
 from netloupe.analysis.diff.graph.joining import join_slices
@@ -27,12 +27,12 @@ _REPEATABLE = (
 """The operations whose duplicates can be merged, because their results depend only on their inputs."""
 _REPEATING = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"), ("half_pixel", "round_prefer_ceil"))
 """The conventions under which a nearest resize by a whole factor repeats each element that many times."""
-_RULES: dict[str, Rule] = {"binary": usual_arithmetic, "activation": opposite_comparison, "concat": join_slices}
+_RULES: dict[str, Rule] = {"binary": canonical_arithmetic, "activation": opposite_comparison, "concat": join_slices}
 _MAX_JOINED = 256
 _MAX_ALIKE = 4
 
 
-def optimize_alike(*graphs: OperationGraph) -> bool:
+def optimize_both(*graphs: OperationGraph) -> bool:
     """Optimises the graphs, and returns whether either changed. Duplicates stay if both graphs have equally many."""
     counts = [len(graph.vertices) for graph in graphs]
     for graph in graphs:
@@ -50,11 +50,11 @@ def optimize_alike(*graphs: OperationGraph) -> bool:
     for graph, outer in zip(graphs, concats, strict=True) if len(concats[0]) != len(concats[1]) else ():
         _flatten_concats(outer)
         graph.vertices = live_vertices(graph.vertices)
-    turned = [_turn_product(graph, v) for graph in graphs for v in graph.vertices if isinstance(v.op, ops.MatMul)]
+    turned = [_transpose_product(graph, v) for graph in graphs for v in graph.vertices if isinstance(v.op, ops.MatMul)]
     return any(turned) or any(rewritten) or counts != [len(graph.vertices) for graph in graphs]
 
 
-def _turn_product(graph: OperationGraph, product: Vertex) -> bool:
+def _transpose_product(graph: OperationGraph, product: Vertex) -> bool:
     """Rewrites (A × B)ᵀ as Bᵀ × Aᵀ. TFLite's converter computes Keras's attention scores as (A × B)ᵀ."""
     results = [edge for reader in product.readers for edge in reader.edges if edge.source is product]
     rank = len(product.outputs[0].shape or ())

@@ -48,8 +48,8 @@ def spell_out_step(out: Writer, layer: Vertex) -> Sequence[Operand] | None:
         states = [apply(out, _SUB, candidate, apply(out, _MUL, update, apply(out, _SUB, candidate, matrix(hidden))))]
     else:
         total = apply(out, _ADD, given, fed_back)
-        admit, output, forget = (apply(out, _SIGMOID, part(total, at)) for at in range(3))
-        new = apply(out, _MUL, admit, apply(out, _TANH, part(total, 3)))
+        input_gate, output, forget = (apply(out, _SIGMOID, part(total, at)) for at in range(3))
+        new = apply(out, _MUL, input_gate, apply(out, _TANH, part(total, 3)))
         memory = apply(out, _ADD, new, apply(out, _MUL, forget, matrix(memory)))
         states = [apply(out, _MUL, apply(out, _TANH, memory), output), memory]
     results = zip([states[0], *states], layer.outputs, strict=False)

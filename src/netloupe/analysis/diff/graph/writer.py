@@ -84,7 +84,7 @@ class Writer:
     def moved(self, x: Edge, op: ops.Op, facts: Sequence[Fact] = ()) -> list[Edge]:
         """Returns the outputs of a move applied to `x`, without adding a vertex. Infers `facts` if none are given."""
         assert self.node is not None
-        x = self._with_room(x)
+        x = self._within_edge_limit(x)
         facts = facts or op.infer(x.fact).outputs
         each = _as_slices(op) if isinstance(op, ops.Split) else [op]
         return [
@@ -95,10 +95,10 @@ class Writer:
     def rounded(self, x: Edge, rounding: Rounding) -> Edge:
         if x.roundings and x.roundings[-1] == rounding:
             return x
-        x = self._with_room(x)
+        x = self._within_edge_limit(x)
         return replace(x, roundings=(*x.roundings, rounding))
 
-    def _with_room(self, x: Edge) -> Edge:
+    def _within_edge_limit(self, x: Edge) -> Edge:
         if max(len(x.moves), len(x.roundings)) < _MAX_PER_EDGE:
             return x
         return replace(self.add("activation", ops.Clip(), [x], [x.fact])[0], codes=x.codes)

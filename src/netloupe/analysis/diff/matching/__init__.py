@@ -31,18 +31,18 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
         return
     _pair(pair for pair in _by_name(left, right, fine) if may_match(*pair))
     if not is_converted:
-        weighted = ([v for v in _single(side) if any(c.has_values for c in v.constants)] for side in (left, right))
+        weighted = ([v for v in _unpaired(side) if any(c.has_values for c in v.constants)] for side in (left, right))
         _pair(_unique(next(weighted), next(weighted), fine.get))
-    if not (_single(left) and _single(right)):
+    if not (_unpaired(left) and _unpaired(right)):
         return
     whole = Adjacency(left), Adjacency(right)
     if not is_converted:
         _pair_by_structure(*whole, fine)
-        if not (_single(left) and _single(right)):
+        if not (_unpaired(left) and _unpaired(right)):
             return
-    _pair(_similar_kernels(_single(left), _single(right)))
+    _pair(_similar_kernels(_unpaired(left), _unpaired(right)))
     coarse = coarse_keys(both)
-    if any(any(not _is_fusable(vertex) for vertex in _single(side)) for side in (left, right)):
+    if any(any(not _is_fusable(vertex) for vertex in _unpaired(side)) for side in (left, right)):
         cores = Adjacency(left, _is_fusable), Adjacency(right, _is_fusable)
         _pair_by_structure(*cores, coarse)
         Grower(*cores, fine, coarse).grow_from(left)
@@ -50,7 +50,7 @@ def match_vertices(left: Sequence[Vertex], right: Sequence[Vertex], is_converted
     grower.grow_from(left)
     # The remaining vertices have no paired neighbour: they are isolated, or all their neighbours have changed.
     for keys in (fine, coarse):
-        for first, second in _in_order(_single(left), _single(right), keys):
+        for first, second in _in_order(_unpaired(left), _unpaired(right), keys):
             if _is_distinctive(first) and _is_distinctive(second) and not first.partner and not second.partner:
                 _pair([(first, second)])
                 grower.grow_from([first])
@@ -83,7 +83,7 @@ def _pair(pairs: Iterable[Pair]) -> None:
             first.partner, second.partner = second, first
 
 
-def _single(vertices: Iterable[Vertex]) -> list[Vertex]:
+def _unpaired(vertices: Iterable[Vertex]) -> list[Vertex]:
     return [vertex for vertex in vertices if vertex.partner is None]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netloupe.analysis.diff.numbers.constants import MAX_LOADED_ELEMENTS, Constant
-from netloupe.analysis.diff.numbers.storage import Numbers, read_runs
+from netloupe.analysis.diff.numbers.storage import Numbers, read_chunks
 from netloupe.analysis.diff.result import IncomparableError
 from netloupe.model.tensor import CHUNK
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _LEAST_NORMAL_FLOAT32 = 2.0**-126
-_RUN = 2**16
+_CHUNK_LENGTH = 2**16
 """The number of elements compared at a time, small enough to stay in the processor's cache."""
 _SLACK = 1.125
 """Widens the tolerance: a weight that was rounded before it was quantised may be a little over half a step away."""
@@ -105,9 +105,9 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
     are_stored = left.tensor and right.tensor and left.tensor.size == right.tensor.size == left.size
     if left.tensor and right.tensor and are_stored and left.shape == right.shape and allowance is None:
         length = (
-            CHUNK if left.tensor.quantization or right.tensor.quantization else _RUN
+            CHUNK if left.tensor.quantization or right.tensor.quantization else _CHUNK_LENGTH
         )  # each read decodes the scales
-        runs = read_runs(left.tensor, left.is_real, length), read_runs(right.tensor, right.is_real, length)
+        runs = read_chunks(left.tensor, left.is_real, length), read_chunks(right.tensor, right.is_real, length)
         yield from zip(*runs, strict=True)
         return
     sides = [left.load(), right.load()]
@@ -125,7 +125,7 @@ def _pieces(left: Constant, right: Constant, allowance: Array | None) -> Iterato
     if math.prod(shape) > MAX_LOADED_ELEMENTS:
         raise IncomparableError("they are too large to compare in memory")
     axis = int(np.argmax(shape))
-    length = max(1, _RUN * shape[axis] // max(1, math.prod(shape)))
+    length = max(1, _CHUNK_LENGTH * shape[axis] // max(1, math.prod(shape)))
     for start in range(0, shape[axis], length):
         cut = (*[slice(None)] * axis, slice(start, start + length))
         ours, theirs = (

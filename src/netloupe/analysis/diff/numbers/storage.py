@@ -62,10 +62,10 @@ def rounding_error(steps: Array, has_blocks: bool, weights: Array | None = None)
 
 def read_whole(tensor: Tensor, is_real: bool) -> Numbers:
     """Reads a whole tensor as one flat array."""
-    return next(read_runs(tensor, is_real, max(tensor.size or 0, 1)), Numbers(np.zeros(0)))
+    return next(read_chunks(tensor, is_real, max(tensor.size or 0, 1)), Numbers(np.zeros(0)))
 
 
-def read_runs(tensor: Tensor, is_real: bool, length: int) -> Iterator[Numbers]:
+def read_chunks(tensor: Tensor, is_real: bool, length: int) -> Iterator[Numbers]:
     try:
         for index, array in enumerate(tensor.chunks(real=is_real, length=length)):
             if is_real and tensor.quantization:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from netloupe import ops
-from netloupe.analysis.language_model.candidates import is_about
+from netloupe.analysis.language_model.candidates import is_near_vocabulary
 from netloupe.analysis.language_model.graph.attention import Site, Store, find_sites, store_of
 from netloupe.analysis.language_model.graph.causality import is_causal
 from netloupe.analysis.language_model.graph.flow import Datum, Flow
@@ -120,7 +120,7 @@ def _gives_logits(first: Site, flow: Flow) -> bool:
     """Whether the model ends in logits for its vocabulary. CLIP's text encoder is causal too, but does not."""
     table = _embedding(_main_path(first.query))
     head = _last_product(flow)
-    return table is not None and head is not None and is_about(head.dim(-1), table.dim(0))
+    return table is not None and head is not None and is_near_vocabulary(head.dim(-1), table.dim(0))
 
 
 def _ancestors(last: Datum, flow: Flow) -> Iterator[Datum]:

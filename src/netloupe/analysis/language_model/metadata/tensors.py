@@ -12,7 +12,7 @@ from netloupe.analysis.language_model.metadata.settings import NotDerivableError
 from netloupe.model import Model, Tensor
 
 _LAYER = re.compile(r"(?:^|\.)(?:layers?|h|blocks?|blk)\.([0-9]{1,6})\.")
-_ASIDE = re.compile(r"vision|visual|image|audio|projector|connector|merger|^(?:v|a|mm)\.|(?:^|\.)(?:mtp|nextn)")
+_NOT_FOR_TEXT = re.compile(r"vision|visual|image|audio|projector|connector|merger|^(?:v|a|mm)\.|(?:^|\.)(?:mtp|nextn)")
 """The parts that text does not go through: other modalities, and heads for multi-token prediction."""
 _ENCODER = re.compile(r"(?:^|\.)enc(?:oder)?\.")
 _CROSS_KEYS = re.compile(r"(?:EncDecAttention|encoder_attn|cross_attn)[._][kv](?:_proj)?\.")
@@ -33,7 +33,9 @@ _PACKING_TYPES = ("int32", "uint32", "uint8", "int16")
 
 class Tensors:
     def __init__(self, model: Model, has_encoder: bool) -> None:
-        learned = [t for t in model.graph.weights if parameter_class(t) == "learned" and not _ASIDE.search(t.name)]
+        learned = [
+            t for t in model.graph.weights if parameter_class(t) == "learned" and not _NOT_FOR_TEXT.search(t.name)
+        ]
         self._is_whole = not model.uncounted
         self._encoder = [tensor for tensor in learned if has_encoder and _ENCODER.search(tensor.name)]
         self._outside: list[Tensor] = []

@@ -40,7 +40,7 @@ def read_trace(text: str, graph: Graph, model: Model | None, column: str | None)
     claims = match_kernels(kernels, graph)
     require_own_names(claims.kernels)
     if not graph.parent and not any(note.startswith(CUT_SHORT) for note in trace.notes):
-        _require_own_work(claims)
+        _require_main_layers(claims)
     source, kernels = f"ONNX Runtime, {trace.source}", [k for k in claims.kernels if k.time or k.op != "Fence"]
     profile = Profile(source=source, kernels=kernels, notes=trace.notes, columns=list(STATISTICS), column=column)
     if graph.parent:
@@ -64,7 +64,7 @@ def match_kernels(kernels: Sequence[Kernel], graph: Graph) -> Claims:
     return claims
 
 
-def _require_own_work(claims: Claims) -> None:
+def _require_main_layers(claims: Claims) -> None:
     """Rejects a profile that misses this model's main layers, unless a provider's compiled kernel may hide them."""
     lost = [kernel for kernel in claims.kernels if not kernel.layers and kernel.reason != "added"]
     if any(map(is_opaque, lost)):

@@ -44,9 +44,9 @@ def add_operation(out: Writer, op: ops.Op, operands: Operands, facts: Facts) -> 
     for edge in edges:
         if edge.codes and not isinstance(op, ops.Dequantize | ops.Identity):
             return _add_on_codes(out, op, operands, facts, edge)
-    if usual_form := _forms.get(type(op)):
+    if canonical_form := _forms.get(type(op)):
         try:
-            if (results := usual_form(out, op, operands, facts)) is not None:
+            if (results := canonical_form(out, op, operands, facts)) is not None:
                 return results
         except (IncomparableError, ops.ShapeError):
             pass

@@ -121,7 +121,7 @@ def _gather_by_constants(
 @form(ops.OnnxOp)
 def _onnx_operator(out: Writer, op: ops.OnnxOp, operands: Operands, facts: Facts) -> Results:
     if op.name == "DynamicQuantizeLinear" and isinstance(operands[0], Edge):
-        return codes.quantize_while_running(operands[0], facts)
+        return codes.quantize_dynamically(operands[0], facts)
     if op.name == "Trilu" and out.is_converted and (kept := _triangle(op, operands)):
         return add_plain(out, ops.Where(), [kept, operands[0], number(0.0)], facts)
     return out.add(op.name, ops.OnnxOp(op.name, (), op.attributes), operands, facts)

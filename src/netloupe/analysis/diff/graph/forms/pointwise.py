@@ -73,11 +73,11 @@ def _unary(out: Writer, op: ops.Unary, operands: Operands, facts: Facts) -> Resu
 @form(ops.Activation, ops.Clip)
 def _activation(out: Writer, op: ops.Activation | ops.Clip, operands: Operands, facts: Facts) -> Results:
     """Rewrites every variant of a plain ReLU as a clip from 0."""
-    return add_plain(out, _usual_activation(op), operands, facts)
+    return add_plain(out, _canonical_activation(op), operands, facts)
 
 
 @functools.lru_cache(maxsize=256)
-def _usual_activation(op: ops.Activation | ops.Clip) -> ops.Op:
+def _canonical_activation(op: ops.Activation | ops.Clip) -> ops.Op:
     if isinstance(op, ops.Clip):
         return ops.Clip(-math.inf if op.low < -_UNBOUNDED else op.low, math.inf if op.high > _UNBOUNDED else op.high)
     return ops.Clip(0.0) if op.function in ("relu", "leaky_relu", "thresholded_relu") and not op.alpha else op

@@ -129,10 +129,10 @@ def _attention(out: Writer, op: ops.Attention, operands: Operands, _facts: Facts
         scores = apply(out, ops.Binary("add"), scores, mask)
     for seen in selections:
         scores = apply(out, ops.Where(), seen, scores, number(-math.inf))
-    shares = apply(out, ops.Softmax(-1), scores)
-    if isinstance(shares, Edge):
-        shares.source.empty_rows = EmptyRows("zeros" if is_boolean or op.zeroes_empty_rows else "unstated")
-    return [apply(out, ops.MatMul(), shares, value)]
+    probabilities = apply(out, ops.Softmax(-1), scores)
+    if isinstance(probabilities, Edge):
+        probabilities.source.empty_rows = EmptyRows("zeros" if is_boolean or op.zeroes_empty_rows else "unstated")
+    return [apply(out, ops.MatMul(), probabilities, value)]
 
 
 def _is_boolean(mask: Operand) -> bool:
@@ -141,7 +141,7 @@ def _is_boolean(mask: Operand) -> bool:
     return mask is not None and mask.fact.dtype == "bool"
 
 
-def _once_for_all_shapes(
+def _add_or_reuse_dense(
     out: Writer, op: ops.Dense, x: Edge, kernel: Constant, bias: Constant | None, facts: Facts
 ) -> list[Edge]:
     """Adds a dense layer, or reuses an identical one: TFLite's converter repeats it for each shape of its result."""
@@ -161,7 +161,7 @@ def _once_for_all_shapes(
 def _dense(out: Writer, op: ops.Dense, operands: Operands, facts: Facts) -> Results:
     x, kernel, bias = (*operands, None)[:3]
     if isinstance(x, Edge) and isinstance(kernel, Constant) and not isinstance(bias, Edge):
-        return _once_for_all_shapes(out, op, x, kernel, bias, facts)
+        return _add_or_reuse_dense(out, op, x, kernel, bias, facts)
     return scaled_and_shifted(out, apply(out, ops.MatMul(False, op.kernel_layout == "oi"), x, kernel), None, bias)
 
 

@@ -92,10 +92,10 @@ def spelled_out_softmax(out: Writer, function: str, a: Edge, b: Edge) -> Operand
     if not (walk.take("exp") and walk.is_at(a) if is_log else walk.is_at(a) and walk.take("exp")):
         return None
     _past_maximum(walk, reduction[1])
-    shares = apply(out, ops.Softmax(reduction[1][0]), walk.at)
-    if isinstance(shares, Edge):
-        shares.source.steps = [*walk.passed[::-1], replace(shares.source)]
-    return apply(out, ops.Unary("log"), shares) if is_log else shares
+    probabilities = apply(out, ops.Softmax(reduction[1][0]), walk.at)
+    if isinstance(probabilities, Edge):
+        probabilities.source.steps = [*walk.passed[::-1], replace(probabilities.source)]
+    return apply(out, ops.Unary("log"), probabilities) if is_log else probabilities
 
 
 def without_added_maximum(out: Writer, a: Edge, b: Edge) -> Operand:
