@@ -1,1 +1,1 @@
-"""Ways to spell operations that several formats share."""
+"""Operator sets that several formats share, with their lowerings."""

@@ -1,4 +1,4 @@
-"""Finds where a line of boxes falls apart. Edges are given by place in the line, sorted by target."""
+"""Finds where a sequence of boxes can be cut into pieces. Edges refer to positions in it, sorted by target."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from netloupe.layout.order import longest_paths
 
 
 def parts(count: int, sources: Sequence[int], targets: Sequence[int], joined: int = 0) -> list[list[int]]:
-    """For each unconnected part: its first box, those that no edge jumps over, and its last.
+    """The cut points of each connected component: its first box, the boxes that no edge jumps over, and its last.
 
-    The first `joined` boxes count as one part.
+    The first `joined` boxes count as one component.
     """
     earliest = [count] * count
     for source, target in zip(sources, targets, strict=True):
@@ -28,15 +28,17 @@ def parts(count: int, sources: Sequence[int], targets: Sequence[int], joined: in
     return [cuts[::-1] for cuts in reversed(found)]
 
 
-class Waists:
-    """Tells the boxes at which a cut costs no height, since no branch could run beside them."""
+class CutFinder:
+    """Finds the boxes at which a cut adds no height, because no branch could be drawn beside them."""
 
     def __init__(self, depths: Sequence[int], sources: Sequence[int], targets: Sequence[int]) -> None:
         self._depths = depths
         self._rises = longest_paths(len(depths), zip(reversed(targets), reversed(sources), strict=True))
 
     def among(self, cuts: list[int]) -> list[int]:
-        """Those of a part's inner cuts that are deeper than all before them and higher than all after."""
+        """The inner cuts that are further from the start than all earlier boxes, and from the end than
+        all later ones.
+        """
         first, last = cuts[0], cuts[-1]
         depths, rises = self._depths, self._rises
         deepest = _running_maximum(depths[first:last])

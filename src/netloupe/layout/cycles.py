@@ -1,4 +1,4 @@
-"""Lays a cycle out by turning one of its edges round, and turning the route back afterwards."""
+"""Lays out a cycle by reversing one of its edges, and reversing that edge's route afterwards."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a layout is asked to arrange: sizes and connections, in columns."""
+"""The input of a layout: sizes and connections, as parallel lists."""
 
 from __future__ import annotations
 
@@ -29,34 +29,34 @@ def _plain_stub_width(value: int) -> float:
 class Diagram(Struct, frozen=True, kw_only=True):
     """Cards, the edges between them and the groups around them.
 
-    Cards, edges, values and groups are known by their index. Sizes are as seen on the page,
-    whatever the direction. Cycles, loops, repeated edges and cards without edges are all fine.
-    Layout is fastest when producers come before consumers and values are numbered in that order.
+    Cards, edges, values and groups are identified by their index. Sizes are as seen on the page, whatever the
+    direction. Cycles, self-loops, repeated edges and cards without edges are all allowed. Layout is fastest when
+    producers come before consumers and values are numbered in that order.
     """
 
     widths: Sequence[float]
-    """By card."""
+    """The width of each card."""
     heights: Sequence[float]
-    """By card."""
+    """The height of each card."""
 
     sources: Sequence[int] = ()
-    """By edge: the producing card. List the edges into one card in the order of its ports."""
+    """The producing card of each edge. List the edges into one card in the order of its ports."""
     targets: Sequence[int] = ()
-    """By edge: the consuming card."""
+    """The consuming card of each edge."""
     values: Sequence[int] = ()
-    """By edge: the value that it carries. A value has one source, and its edges share a trunk."""
+    """The value that each edge carries. A value has one source, and its edges share one line, the trunk."""
 
     label_widths: Sequence[float] = ()
-    """By value, 0 for no label; or empty when no value has one."""
+    """The width of each value's label, 0 for none; or empty when no value has one."""
     label_height: float = 12.0
 
     stub_width: Callable[[int], float] = _plain_stub_width
-    """The width of a stub that names the given value, or `SEVERAL`. Asked only when one is needed."""
+    """Gives the width of a stub that names a value, or `SEVERAL`. It is called only when a stub is needed."""
     stub_height: float = 16.0
 
     groups: Sequence[Group] = ()
     card_groups: Sequence[int] = ()
-    """By card: its innermost group or `NO_GROUP`; or empty when there are no groups."""
+    """The innermost group of each card, or `NO_GROUP`; or empty when there are no groups."""
     title_height: float = 22.0
 
     direction: Direction = "down"

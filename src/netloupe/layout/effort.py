@@ -1,10 +1,10 @@
-"""The count that bounds a layout's time and memory. A tangle costs far more than its cards and edges let on."""
+"""The work budget that bounds a layout's time and memory. A tangled graph costs far more than its size suggests."""
 
 from __future__ import annotations
 
 from netloupe import limits
 
-# An edge is one step, on each attempt.
+# Costs in steps. An edge costs one step in each attempt.
 BOX = 5
 DRAWN = 3  # a cell or a line of a piece that has no drawing yet
 POINTS_PER_STEP = 3

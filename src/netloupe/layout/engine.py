@@ -40,7 +40,7 @@ def lay_out(diagram: Diagram, name: str = "") -> Geometry:
         result = _attempt(diagram, lifted, drawings)
         if not isinstance(result, Crowded):
             return _geometry(diagram, lifted, *result)
-        # A stub is always in the row next to its card, so these edges are all new.
+        # A stub is always in the row next to its card, so none of these edges has been lifted before.
         far.update(result.edges)
 
 
@@ -73,7 +73,7 @@ def _attempt(diagram: Diagram, lifted: Lifted, drawings: Drawings) -> tuple[Shee
 
 
 def _homes(diagram: Diagram, lifted: Lifted) -> list[int]:
-    """The group of each box. A stub lives with its card."""
+    """The group of each box. A stub is in the same group as its card."""
     homes = diagram.card_groups or [NO_GROUP] * len(diagram.widths)
     return [
         *(homes[diagram.targets[edge]] for edge in lifted.incoming),

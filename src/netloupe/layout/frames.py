@@ -34,12 +34,12 @@ def arrange_nested(
 ) -> tuple[Sheet, list[Frame]] | Crowded:
     """Lay out a network that has no cycle in any level of its nesting."""
     columns = network.sources, network.targets, network.values, network.labels
-    journeys = []
+    edge_legs = []
     for legs in map(nesting.add_edge, *columns):
         drawings.effort.spend(len(legs))
-        journeys.append(legs)
+        edge_legs.append(legs)
     for edge in spine(network):
-        for group, leg in journeys[edge]:
+        for group, leg in edge_legs[edge]:
             nesting.levels[group].network.spine.add(leg)
     framed: dict[int, _Framed] = {}
     sheets: dict[Hashable, Sheet | Crowded] = {}
@@ -52,19 +52,19 @@ def arrange_nested(
             crowded.update((group, edge) for edge in sheet.edges)
             unfinished.add(NO_GROUP if group == NO_GROUP else nesting.parents[group])
         elif group == NO_GROUP:
-            return _join(sheet, framed, nesting, journeys, drawings.effort)
+            return _join(sheet, framed, nesting, edge_legs, drawings.effort)
         else:
             frame = _frame(sheet, level.network, diagram.groups[group].title_width, diagram)
             framed[group] = _Framed(level, sheet, frame)
             outside, box = nesting.levels[nesting.parents[group]].network, nesting.frames[group]
             outside.widths[box], outside.heights[box] = frame.box.width, frame.box.height
-    return Crowded([edge for edge, legs in enumerate(journeys) if not crowded.isdisjoint(legs)])
+    return Crowded([edge for edge, legs in enumerate(edge_legs) if not crowded.isdisjoint(legs)])
 
 
 def _arrange_level(
     level: Level, framed: dict[int, _Framed], drawings: Drawings, sheets: dict[Hashable, Sheet | Crowded]
 ) -> Sheet | Crowded:
-    """Groups that are alike share one of `sheets`."""
+    """Lay out one level. Identical groups share one entry of `sheets`."""
     network = level.network
     for edge, group in level.leaving.items():
         inner = framed[group]
@@ -99,7 +99,7 @@ def _ends_in_gates(sheet: Sheet, inside: Network) -> bool:
 
 
 def _join(
-    outermost: Sheet, framed: dict[int, _Framed], nesting: Nesting, journeys: list[list[Leg]], effort: Effort
+    outermost: Sheet, framed: dict[int, _Framed], nesting: Nesting, edge_legs: list[list[Leg]], effort: Effort
 ) -> tuple[Sheet, list[Frame]]:
     sheets = {NO_GROUP: outermost}
     origins: dict[int, Point] = {NO_GROUP: (0.0, 0.0)}
@@ -116,7 +116,7 @@ def _join(
     xs = [sheets[home].xs[box] + origins[home][0] for home, box in boxes]
     ys = [sheets[home].ys[box] + origins[home][1] for home, box in boxes]
     routes, first_legs = _Routes(), {}
-    for edge, legs in enumerate(journeys):
+    for edge, legs in enumerate(edge_legs):
         first_legs[legs[0]] = edge
         for group, leg in legs:
             routes.extend(sheets[group], leg, origins[group])
@@ -138,7 +138,7 @@ def _join(
 
 
 class _Routes:
-    """Routes that are put together from legs, one after another."""
+    """Builds routes one at a time, each from its legs in the levels that it passes through."""
 
     def __init__(self) -> None:
         self.xs: list[float] = []

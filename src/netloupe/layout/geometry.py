@@ -1,4 +1,4 @@
-"""What a layout returns, and the one rule that turns a route's points into a curve."""
+"""The result of a layout, and the rule that turns a route's points into a curve."""
 
 from __future__ import annotations
 
@@ -27,18 +27,18 @@ class Box(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """The outline of a group, and the place in its header that no line crosses."""
+    """The outline of a group, and the box for its title, which no line crosses."""
 
     box: Box
     title: Box
 
 
 class Stub(NamedTuple):
-    """A small named chip that stands for the far end of edges too long to follow.
+    """A small named chip that stands for the far end of an edge that is too long to follow.
 
-    Each lifted edge has an incoming stub of its own, above its target. All lifted edges of a
-    value share one outgoing stub, below their source; if that has many such values, they all
-    share one, whose value is `SEVERAL`. A card's edge to itself is lifted too.
+    Such an edge is called lifted. Each lifted edge has its own incoming stub, above its target. All lifted edges of a
+    value share one outgoing stub, below their source. If a source has many such values, they all share one stub, whose
+    value is `SEVERAL`. A card's edge to itself is lifted too.
     """
 
     box: Box
@@ -50,10 +50,10 @@ class Stub(NamedTuple):
 
 
 class Geometry(Struct, frozen=True, kw_only=True):
-    """Where everything goes, within (0, 0) to (width, height), without a margin.
+    """The position of everything, within (0, 0) to (width, height), without a margin.
 
-    Route `e` is edge `e`'s. After the edges' routes come those that lead to outgoing stubs.
-    Routes of one value coincide along their trunk, so stroke them as one path or opaquely.
+    Route `e` belongs to edge `e`. The routes to outgoing stubs follow those of the edges. Routes of one value coincide
+    along their trunk, so stroke them as one path or in an opaque colour.
     """
 
     direction: Direction
@@ -61,29 +61,29 @@ class Geometry(Struct, frozen=True, kw_only=True):
     height: float
 
     card_xs: list[float]
-    """By card: its left side."""
+    """The left side of each card."""
     card_ys: list[float]
-    """By card: its top."""
+    """The top of each card."""
 
     route_starts: Sequence[int]
-    """By route: its points are those from `route_starts[r]` up to, not with, `route_ends[r]`."""
+    """Route `r` has the points from `route_starts[r]` up to, but not including, `route_ends[r]`."""
     route_ends: Sequence[int]
     point_xs: Sequence[float]
-    """These and the labels' coordinates may be `Tiles`."""
+    """The coordinates of points and labels may be `Tiles`."""
     point_ys: Sequence[float]
 
     label_values: Sequence[int]
-    """By label: its value. Each labelled value with an edge appears once, and again below each incoming stub."""
+    """The value of each label. A labelled value with an edge appears once, and again below each incoming stub."""
     label_xs: Sequence[float]
-    """By label: its left side."""
+    """The left side of each label."""
     label_ys: Sequence[float]
-    """By label: its top."""
+    """The top of each label."""
 
     stubs: list[Stub]
     frames: list[Frame]
-    """By group."""
+    """The frame of each group."""
     frame_parents: list[int]
-    """By group: the one around it, or `NO_GROUP`."""
+    """The enclosing group of each group, or `NO_GROUP`."""
 
     def points(self, route: int) -> list[Point]:
         """The two or more points of a route, from its source on."""
@@ -91,7 +91,7 @@ class Geometry(Struct, frozen=True, kw_only=True):
         return list(zip(self.point_xs[span], self.point_ys[span], strict=True))
 
     def curves(self, route: int) -> list[Cubic]:
-        """A route as Bézier curves: each leaves a point and meets the next along the direction."""
+        """A route as Bézier curves, each of which leaves one point and reaches the next in the layout's direction."""
         curves: list[Cubic] = []
         for (x0, y0), (x1, y1) in pairwise(self.points(route)):
             if self.direction == "down":

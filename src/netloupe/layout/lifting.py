@@ -1,4 +1,4 @@
-"""Replaces edges that are too long to follow by a pair of stubs."""
+"""Lifts edges that are too long to follow, which means replacing each with a pair of stubs."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from netloupe.layout.order import gather, tally
 HUB_READERS = 4
 HUB_SPREAD = 12
 """A card is a hub if on average this many rows lie between one reader and the next."""
-CURTAIN = 10
-"""So is one whose values, this many or more, are each read in a different row."""
+HUB_VALUES = 10
+"""A card is also a hub if its edges carry at least this many values, and end in at least this many rows."""
 MAX_OUTGOING_STUBS = 3
 
 
 def obvious_lifts(network: Network) -> set[int]:
-    """Loops, and the edges from a hub (a mask, a position table, a cache) past its first readers."""
+    """The edges to lift before any layout: self-loops, and a hub's (a mask's, a cache's) past its first readers."""
     sources, targets, values = network.sources, network.targets, network.values
     lifted = set(compress(range(len(sources)), map(eq, sources, targets)))
     is_popular = [readers >= HUB_READERS for readers in tally(len(network.widths), sources)]
@@ -36,7 +36,7 @@ def obvious_lifts(network: Network) -> set[int]:
         popular[sources[edge]].append(edge)
     for edges in popular.values():
         rows = {target_rows[edge] for edge in edges}
-        if len(rows) >= CURTAIN and len({values[edge] for edge in edges}) >= CURTAIN:
+        if len(rows) >= HUB_VALUES and len({values[edge] for edge in edges}) >= HUB_VALUES:
             kept = min(rows) + 1
         elif len(rows) >= HUB_READERS and _is_scattered(rows):
             kept = min(rows) + HUB_SPREAD
@@ -47,7 +47,7 @@ def obvious_lifts(network: Network) -> set[int]:
 
 
 def _is_scattered(rows: set[int]) -> bool:
-    """Whether readers are far apart, where those in neighbouring rows count as one."""
+    """Whether a card's readers are far apart. Readers in adjacent rows count as one."""
     extent = max(rows) - min(rows)
     if extent < HUB_SPREAD * (HUB_READERS - 1):
         return False
@@ -64,12 +64,12 @@ class Bundle(NamedTuple):
 class Lifted(Struct, frozen=True):
     """A network whose boxes are the incoming stubs, then the cards, then the outgoing stubs.
 
-    Edges keep their numbers, and those to the outgoing stubs follow.
+    Edges keep their indices, and the edges to outgoing stubs are appended.
     """
 
     network: Network
     incoming: list[int]
-    """By incoming stub: its edge."""
+    """The edge of each incoming stub."""
     outgoing: list[Bundle]
 
 

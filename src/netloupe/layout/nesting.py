@@ -1,6 +1,6 @@
-"""Splits a network with groups into one network for each group.
+"""Splits a network with groups into one network, called a level, for each group.
 
-Inside, a group has a gate for each value that crosses its frame. Outside, it is a single box.
+Seen from inside, a group has a gate for each value that crosses its frame. From outside, it is a single box.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from netloupe.layout.network import Network
 from netloupe.layout.order import Flow
 
 Leg = tuple[int, int]
-"""A level, and an edge of it."""
+"""The part of an edge within one level: the level's index, and the edge's index in it."""
 
 
 class Level(Struct):
@@ -22,17 +22,17 @@ class Level(Struct):
 
     network: Network = field(default_factory=Network)
     entries: dict[int, int] = {}
-    """By value: its gate."""
+    """The entry gate of each value that enters the group."""
     exits: dict[int, int] = {}
     leaving: dict[int, int] = {}
-    """By edge: the inner group that it comes out of."""
+    """For each edge that comes out of an inner group, that group."""
     entering: dict[int, int] = {}
     shared: dict[tuple[int, int], int] = {}
-    """By value and gate or frame: the one edge that serves all readers beyond it."""
+    """For a value and a gate or frame, the single edge that serves all readers beyond it."""
 
 
 class Nesting:
-    """The levels of a network. Indexed by group, with the outermost last, at `NO_GROUP`."""
+    """The levels of a network, indexed by group. The outermost level is last, at the index `NO_GROUP`."""
 
     def __init__(self, network: Network, groups: Sequence[Group], homes: Sequence[int]) -> None:
         self.parents = [group.parent for group in groups]
@@ -42,9 +42,9 @@ class Nesting:
         for group, parent in enumerate(self.parents):
             self._depths[group] = self._depths[parent] + 1
         self.frames = [-1] * len(groups)
-        """By group: its box in its parent's level."""
+        """For each group, its box in its parent's level."""
         self.boxes: list[int] = []
-        """By box of the whole network: its box in its home's level."""
+        """For each box of the whole network, its box in its own group's level."""
         for home, width, height in zip(homes, network.widths, network.heights, strict=True):
             self._add_frames(home)
             self.boxes.append(self.levels[home].network.add_box(width, height))
@@ -57,7 +57,7 @@ class Nesting:
             group = self.parents[group]
 
     def _crossed(self, source: int, target: int) -> tuple[list[int], int, list[int]]:
-        """The groups that an edge leaves, the one around both ends, and those that it enters."""
+        """The groups that an edge leaves, the innermost group around both its ends, and the groups that it enters."""
         upper, lower = self.homes[source], self.homes[target]
         left, entered = [], []
         while upper != lower:
@@ -85,7 +85,7 @@ class Nesting:
         ]
 
     def add_edge(self, source: int, target: int, value: int, label: float) -> list[Leg]:
-        """Lead an edge out of its source's groups and into its target's."""
+        """Add an edge as legs that lead out of its source's groups and into its target's."""
         left, around, entered = self._crossed(source, target)
         legs = []
         start, inner = self.boxes[source], NO_GROUP

@@ -11,9 +11,9 @@ from netloupe.layout.order import Flow
 
 
 class Network(Struct, dict=True):
-    """Boxes (cards, stubs, frames, gates) and their edges, in columns.
+    """Boxes (cards, stubs, frames, gates) and their edges, as parallel lists.
 
-    A gate is a box without a size, where a value crosses the frame around this network.
+    A gate is a box of size zero, at which a value crosses the frame around this network.
     """
 
     widths: list[float] = []
@@ -23,26 +23,28 @@ class Network(Struct, dict=True):
     targets: list[int] = []
     values: list[int] = []
     labels: list[float] = []
-    """By edge: the length of its value's label, or 0."""
+    """For each edge, the length of its value's label, or 0."""
 
     entries: list[int] = []
     """The gates on the top border."""
     exits: list[int] = []
     """The gates on the bottom border."""
     leaves_at: dict[int, float] = {}
-    """For an edge out of a frame: how far from the frame's middle it leaves."""
+    """For an edge out of a frame, its offset from the frame's centre."""
     enters_at: dict[int, float] = {}
-    """For an edge into a frame: how far from the frame's middle it enters."""
+    """For an edge into a frame, its offset from the frame's centre."""
     spine: set[int] = set()
-    """The edges on the main path of the network around this one."""
+    """The edges that lie on the main path of the enclosing network."""
 
     @cached_property
     def flow(self) -> Flow:
-        """Ask once all boxes and edges have been added."""
+        """The network's `Flow`. It is cached, so read it only after all boxes and edges have been added."""
         return Flow(len(self.widths), self.sources, self.targets)
 
     def form(self) -> Hashable:
-        """Equal for networks that are laid out alike. Of the values, only their order matters."""
+        """A key that is equal for networks with the same layout. Only the order of the values matters,
+        not their ids.
+        """
         ranks = {value: rank for rank, value in enumerate(sorted(set(self.values)))}
         boxes = tuple(self.widths), tuple(self.heights), tuple(self.entries), tuple(self.exits)
         edges = tuple(self.sources), tuple(self.targets), tuple(map(ranks.get, self.values)), tuple(self.labels)
@@ -78,6 +80,6 @@ class Sheet(Struct):
 
 
 class Crowded(Struct, frozen=True):
-    """The answer in place of a drawing when these edges must first be lifted out."""
+    """Returned instead of a drawing when these edges must first be replaced with stubs."""
 
     edges: list[int]

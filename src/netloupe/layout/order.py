@@ -1,4 +1,4 @@
-"""Linear orders of boxes: one that breaks cycles, and one in which few edges jump far."""
+"""Linear orders of boxes: one that breaks cycles, and one in which few edges are long."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ T = TypeVar("T")
 
 
 def gather(table: Sequence[T], indices: Sequence[int]) -> tuple[T, ...]:
-    """`table[index]` for each index, in a third of a loop's time."""
+    """`table[index]` for each index, about three times as fast as a loop."""
     if indices == range(len(table)):
         return tuple(table)
     return itemgetter(*indices)(table) if len(indices) > 1 else tuple(table[index] for index in indices)
 
 
 def ascending(keys: Sequence[int]) -> Sequence[int]:
-    """The indices that sort these keys, with equal ones left in order. Mostly they are sorted already."""
+    """The indices that sort these keys stably. The keys are usually sorted already, which is the fast path."""
     indices = range(len(keys))
     return indices if sorted(keys) == list(keys) else sorted(indices, key=keys.__getitem__)
 
 
 def inverse(order: Sequence[int]) -> Sequence[int]:
-    """For each item of a permutation, its place in it."""
+    """The inverse of a permutation: the position of each item."""
     if order == range(len(order)):
         return order
     places = [0] * len(order)
@@ -43,7 +43,7 @@ def tally(count: int, boxes: Iterable[int]) -> list[int]:
 
 
 def longest_paths(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
-    """By box: the length of the longest path to it. All edges into a box must come before those out of it."""
+    """The length of the longest path to each box. All edges into a box must come before those out of it."""
     lengths = [0] * count
     for source, target in edges:
         if lengths[source] >= lengths[target]:
@@ -52,14 +52,14 @@ def longest_paths(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
 
 
 class Flow:
-    """What the direction of edges tells of some boxes. Several steps ask for it, so each figure is kept."""
+    """The orders and depths that follow from the edges' directions. They are cached, since several steps use them."""
 
     def __init__(self, count: int, sources: Sequence[int], targets: Sequence[int]) -> None:
         self._count, self._sources, self._targets = count, sources, targets
 
     @cached_property
     def _places(self) -> Sequence[int] | None:
-        """Each box's place in an order where only edges that close a cycle run backwards; `None` if theirs will do."""
+        """Each box's position in an order where only edges that close a cycle run backwards; `None` if already so."""
         if all(map(lt, self._sources, self._targets)):
             return None
         successors = _Neighbours(self._count, self._sources, self._targets)
@@ -89,8 +89,8 @@ class Flow:
         return longest_paths(self._count, zip(gather(sources, edges), gather(targets, edges), strict=True))
 
     def reading_order(self) -> Sequence[int]:
-        """The boxes of an acyclic graph with side inputs just before their reader, side outputs just
-        after their producer, and unconnected parts one after another, the longest first.
+        """An order of an acyclic graph's boxes, with side inputs just before their reader and side outputs just after
+        their producer. Connected components follow one another, the longest first.
         """
         count, depths = self._count, self.depths
         predecessors = _Neighbours(count, self._targets, self._sources)
@@ -125,14 +125,14 @@ class _Neighbours:
         return self._boxes[self._starts[box] : self._starts[box + 1]]
 
     def prefer(self, ranks: Sequence[int]) -> None:
-        """Make walks go to the neighbour of the highest rank first, and of equals to the earliest."""
+        """Make walks visit the neighbour with the highest rank first, and the earliest one in a tie."""
         for start, degree in zip(self._starts, self._degrees, strict=False):
             if degree > 1:
                 span = slice(start, start + degree)
                 self._boxes[span] = sorted(self._boxes[span], key=ranks.__getitem__, reverse=True)[::-1]
 
     def walk(self, root: int, seen: bytearray) -> list[int]:
-        """The unseen boxes within reach of the root, each after those that it leads to. The last is followed first."""
+        """The unseen boxes that the root reaches, in depth-first post-order. The last neighbour is visited first."""
         boxes, starts, degrees = self._boxes, self._starts, self._degrees
         finished = []
         stack = [root]

@@ -1,4 +1,4 @@
-"""Places unconnected parts: the main one on the left, the others on shelves beside it."""
+"""Places connected components: the main one on the left, and the others in rows beside it."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ MAIN_GAP = 40.0
 
 
 def pack(sizes: list[Point], has_main: bool, aspect: float) -> tuple[list[Point], float, float]:
-    """The top left corner of each part, and the width and height of them all.
+    """The top left corner of each component, and the total width and height.
 
-    The parts keep their order, and fill about `aspect` times more width than height.
+    The components keep their order, and fill an area about `aspect` times as wide as it is high.
     """
     corners: list[Point] = []
     width = height = left = 0.0

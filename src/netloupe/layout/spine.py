@@ -9,7 +9,7 @@ from netloupe.layout.network import Network
 
 
 def spine(network: Network) -> set[int]:
-    """The edges on any longest way to the deepest box of an acyclic network."""
+    """The edges on any longest path to the deepest box of an acyclic network."""
     count = len(network.widths)
     depth = network.flow.depths
     readers = Counter(network.values)
@@ -18,7 +18,7 @@ def spine(network: Network) -> set[int]:
         inputs.setdefault(target, []).append(edge)
 
     def weight(edge: int) -> tuple[bool, int, int]:
-        """What many read, such as a mask, gives way to anything that is computed for this box."""
+        """Rank an edge. A value with many readers, such as a mask, ranks below one that is computed for this box."""
         value_readers, source_depth = readers[network.values[edge]], depth[network.sources[edge]]
         return value_readers < HUB_READERS and source_depth > 0, source_depth, -value_readers
 

@@ -1,4 +1,4 @@
-"""Cuts a network into pieces, has each distinct one drawn, and puts the drawings together."""
+"""Cuts a network into pieces, draws each distinct piece once, and stacks the drawings."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from operator import sub
 
 from msgspec import Struct
 
-from netloupe.layout.cuts import Waists, parts
+from netloupe.layout.cuts import CutFinder, parts
 from netloupe.layout.effort import POINTS_PER_STEP
 from netloupe.layout.network import Crowded, Network, Sheet
 from netloupe.layout.order import ascending, gather, inverse, tally
@@ -35,7 +35,7 @@ class _Line:
             sources, targets = gather(self.places, sources), gather(self.places, targets)
         self.edges = edges = ascending(targets)
         self.sources, self.targets = gather(sources, edges), gather(targets, edges)
-        self.waists = Waists(gather(network.flow.depths, order), self.sources, self.targets)
+        self.waists = CutFinder(gather(network.flow.depths, order), self.sources, self.targets)
         self._widths = gather(network.widths, order)
         self._heights = gather(network.heights, order)
         self._degrees = tuple(tally(len(order), targets))
@@ -52,7 +52,9 @@ class _Line:
         self._on_spine = tuple(map(network.spine.__contains__, edges)) if network.spine else ()
 
     def piece(self, first: int, last: int, continues: bool, heads: int, feet: int) -> Piece:
-        """The boxes from first to last. One that `continues` shares its first box."""
+        """The piece of the boxes from `first` to `last`. If it `continues`, it shares its first box with
+        the one above.
+        """
         boxes = slice(first, last + 1)
         edges = slice(self.edge_starts[first + 1], self.edge_starts[last + 1])
         return Piece(

@@ -1,4 +1,4 @@
-"""Coordinates as repeats of a few patterns. A network of 100,000 layers has a million, but few distinct blocks."""
+"""Coordinates stored as repeats of a few patterns. 100,000 layers have a million coordinates, but few patterns."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import overload
 class Tiles(Sequence[float]):
     """The numbers of `patterns[picks[0]]` plus `offsets[0]`, then those of the next pick plus its offset, and so on.
 
-    They are written out when one is first read. The viewer reads none: it sends the tiles to the page.
+    They are expanded when one is first read. The viewer reads none: it sends the tiles to the page.
     """
 
     def __init__(self, patterns: Sequence[Sequence[float]], picks: Sequence[int], offsets: Sequence[float]) -> None:

@@ -1,7 +1,8 @@
 """The cards of a picture, and the edges that join them.
 
-A layer gets no card of its own when it is stacked under its producer (in place), bypassed (a fork, or a
-conversion that only annotates a value), tucked into its readers (a constant, shape arithmetic), or folded away.
+A layer has no card of its own in four cases. It is stacked under its producer if it works in place. It is bypassed if
+it is a fork, or a conversion that only annotates a value. It is tucked into its readers, as a row of their cards, if it
+is a constant or shape arithmetic. Or it is inside a folded group.
 """
 
 from __future__ import annotations
@@ -18,27 +19,29 @@ FEW_TERMINALS = 8
 class Card(Struct):
     kind: FaceKind
     id: int
-    """Its group, the value of an input or output, the index of its first layer, or a loose weight's slot."""
+    """What the card shows: a group, the value of an input or output, a first layer's index, or a loose
+    weight's index.
+    """
     members: list[Node]
-    """The layers that its bands refer to. A folded group lists only its first."""
+    """The layers that the card's bands refer to. A folded group lists only its first layer."""
     stack: int
-    """How many of the members are stacked in it. The others write what is tucked into it."""
+    """How many of the members are stacked in the card. The others write the inputs that are tucked into it."""
 
 
 class Cards(Struct):
     cards: list[Card] = []
     node_cards: list[int] = []
-    """By node: the card that stands for it; -2 - card for the card nearest to a bypassed one; or `NOWHERE`."""
+    """For each node, its card; or -2 - card for the card nearest to a bypassed node; or `NOWHERE`."""
     sources: list[int] = []
     targets: list[int] = []
     values: list[int] = []
-    """By edge, like `sources` and `targets`."""
+    """The value of each edge, parallel to `sources` and `targets`."""
     lines: list[int] = []
-    """By value: the value whose line carries it, which is another for the output of a bypassed layer."""
+    """For each value, the value whose line carries it. That is another one for the output of a bypassed layer."""
     hidden_terminals: dict[tuple[int, FaceKind], int] = {}
     """How many inputs and outputs a folded group's card holds."""
     tucked: dict[int, list[Tucked]] = {}
-    """By card: the inputs that are rows of it."""
+    """For each card, the inputs that it shows as rows."""
 
     def add(self, kind: FaceKind, id: int, members: list[Node]) -> int:
         self.cards.append(Card(kind, id, members, len(members)))

@@ -1,4 +1,4 @@
-"""What cards look like. Networks repeat themselves, so each look is made once and shared."""
+"""The appearance of cards, called faces. Networks repeat their layers, so each face is made once and shared."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ FaceKind = Literal["layer", "input", "output", "group", "tensor"]
 
 _TITLE, _STACKED, _ROW, _ROW_MARGIN = 22, 17, 14, 2.5
 _MOST_ROWS = 12
-_MOST_SPELLED = {"constant": 1, "shape": 8}
+_MAX_SHOWN_VALUES = {"constant": 1, "shape": 8}
 _SPELLED_WITHOUT_NUMPY = ("bool", "int32", "int64", "float32")
 _NAME_LENGTH, _ROW_LENGTH = 40, 30
 _SPELLINGS = (("Prelu", "PReLU"), ("Relu", "ReLU"), ("Gelu", "GELU"), ("Selu", "SELU"), ("Elu", "ELU"))
 
 
 class Band(NamedTuple):
-    """One strip of a card: with a `fill` a header, and else a row.
+    """One horizontal strip of a card: a header if it has a `fill`, and otherwise a row.
 
-    The first band's text has `Metrics.header_size`, all others `row_size`. Headers are bold, and centred
+    The first band's text has `Metrics.header_size`, and all others have `row_size`. Headers are bold, and centred
     unless they have a `right` text. A row's `left` is muted.
     """
 
@@ -39,13 +39,13 @@ class Band(NamedTuple):
     left: str
     right: str = ""
     member: int = 0
-    """The node that it belongs to, as an index into its card's members."""
+    """The node that the band belongs to, as an index into its card's members."""
     slot: int = 0
     """For a tensor, its index in that node's weights; for a graph, its id."""
 
 
 class Face(NamedTuple):
-    """Inputs and outputs are pills; a folded group has a second plate behind it."""
+    """A card's size and contents. Inputs and outputs are pills; a folded group has a second plate behind it."""
 
     kind: FaceKind
     width: float
@@ -58,7 +58,7 @@ class Tucked(NamedTuple):
 
     port: int
     member: int
-    """The member that stands for it: the hidden node that writes it, or 0 if there is none."""
+    """The index among the card's members of the hidden node that writes the input, or 0 if there is none."""
     tensor: Tensor | None
 
 
@@ -68,7 +68,7 @@ class Faces:
     def __init__(
         self, graph_ids: Mapping[Graph, int], *, attributes: bool, weights: bool, names: bool, values: bool
     ) -> None:
-        """With `values`, tiny constants are read and spelled out."""
+        """With `values`, tiny constants are read, and their values are shown."""
         self.all: list[Face] = []
         self._ids: dict[Hashable, int] = {}
         self._graph_ids = graph_ids
@@ -89,7 +89,7 @@ class Faces:
         return self._intern("group", (header, *_block([Band("plain", _ROW, "", *note) for note in notes])))
 
     def layer(self, members: Sequence[Node], stack: int, tucked: Sequence[Tucked]) -> int:
-        """The card of `members[0]`. Members up to `stack` are stacked under it; the rest write its `tucked` inputs."""
+        """The face of `members[0]`. Members up to `stack` are stacked under it; the rest write its `tucked` inputs."""
         key: Hashable = self._key(members[0])
         if len(members) > 1 or tucked:
             rows = tuple(self._tucked_rows(members, tucked))
@@ -103,7 +103,7 @@ class Faces:
         return face
 
     def _key(self, node: Node) -> Hashable:
-        """All that `_bands` reads from a node."""
+        """A cache key of everything that `_bands` reads from a node."""
         if node.alike_key and node.inputs and not self._names:
             return node.alike_key
         operator = node.operator
@@ -121,11 +121,11 @@ class Faces:
                 key += self._weight_rows(node)
             else:
                 for tensor in weights:
-                    key += tensor.label, tensor.shape, tensor.data and self._spelled(tensor)
+                    key += tensor.label, tensor.shape, tensor.data and self._values_text(tensor)
         return tuple(key)
 
     def _weight_rows(self, node: Node) -> list[tuple[str, int, Shape | None, str]]:
-        """Each row's name, slot, shape and spelled-out values. A weight that is an input is named by its port."""
+        """Each weight row's name, slot, shape and values as text. A weight that is an input is named after its port."""
         weights = (node.known_weights or ()) if self._weights else ()
         named = [(tensor.label, slot) for slot, tensor in enumerate(weights)]
         if len(node.inputs) > 1 and any(value.constant for value in node.inputs):
@@ -134,7 +134,7 @@ class Faces:
             by_port = [(_weight_name(node, port, each), slots[each]) for port, each in inputs if each in slots]
             taken = {slot for _, slot in by_port}
             named = by_port + [(label, slot) for label, slot in named if slot not in taken]
-        return [(label, slot, weights[slot].shape, self._spelled(weights[slot])) for label, slot in named]
+        return [(label, slot, weights[slot].shape, self._values_text(weights[slot])) for label, slot in named]
 
     def _bands(self, node: Node, member: int, tucked: Sequence[Band]) -> list[Band]:
         title = shortened(self._title(node), _NAME_LENGTH)
@@ -153,7 +153,7 @@ class Faces:
         return bands
 
     def _title(self, node: Node) -> str:
-        """Without wiring, only its name places a layer. In a file of weights alone, its type says nothing."""
+        """A card's title. An unconnected layer shows its name, and in a file of weights alone only its name."""
         if not (node.inputs or node.outputs or node.kind == "constant" or node.name in ("", node.op)):
             return f"{node.name} · {node.op}"
         if node.name and (self._names or not (node.inputs or node.outputs)):
@@ -178,13 +178,13 @@ class Faces:
                     yield _row("node" if member else "plain", label, self._tensor_text(tensor), member)
 
     def _tensor_text(self, tensor: Tensor) -> str:
-        return self._spelled(tensor) or format_shape(tensor.shape)
+        return self._values_text(tensor) or format_shape(tensor.shape)
 
-    def _spelled(self, tensor: Tensor) -> str:
-        """The values of a scalar or of a short list of sizes, which say more than its shape; else nothing."""
+    def _values_text(self, tensor: Tensor) -> str:
+        """The values of a scalar or a short list of sizes as text, which say more than its shape; otherwise ""."""
         if tensor.data is None:
             return ""
-        most = _MOST_SPELLED.get(tensor.role, 1 if tensor.shape == () else 0)
+        most = _MAX_SHOWN_VALUES.get(tensor.role, 1 if tensor.shape == () else 0)
         if not 0 < (tensor.size or 0) <= (most if len(tensor.shape or ()) < 2 else min(most, 1)):
             return ""
         if not self._values:
@@ -236,12 +236,12 @@ def _band_width(band: Band, is_title: bool) -> float:
 
 
 def operator_title(node: Node) -> str:
-    """An internal name, such as PyTorch's `_native_batch_norm_legit`, says less than the kind."""
+    """The operator's name for a card. An internal one, such as `_native_batch_norm_legit`, is replaced by the kind."""
     return node.kind if node.op.startswith("_") and node.kind not in kinds.VAGUE else node.op
 
 
 def _variant(node: Node) -> str:
-    """What an operator of many uses does here, such as the "Add" of a BinaryOp."""
+    """The function that a multi-purpose operator has in this layer, such as the "Add" of a BinaryOp."""
     choice = node.operator and node.operator.kind_from
     label = choice and node.label(choice.attribute)
     return label if isinstance(label, str) else ""
@@ -253,7 +253,7 @@ def _port_name(node: Node, port: int) -> str:
 
 
 def _weight_name(node: Node, port: int, tensor: Tensor) -> str:
-    """A parameter's own name says more than that of a port which takes anything, such as a product's "other"."""
+    """A weight's name on a card: its port's, or its own if the port is generic, such as a product's "other"."""
     known = node.operator and node.operator.input_port(port)
     if known and known.variadic and not known.role and tensor.role == "shape" and not node.auxiliary:
         return tensor.label  # a setting that follows a list of inputs, as the axis of TensorFlow's ConcatV2 does
@@ -261,7 +261,7 @@ def _weight_name(node: Node, port: int, tensor: Tensor) -> str:
 
 
 def _activation_title(kind: str) -> str:
-    """The kind leaky_relu is written LeakyReLU."""
+    """An activation's kind as a title: leaky_relu becomes LeakyReLU."""
     title = "".join(word[:1].upper() + word[1:] for word in kind.split("_"))
     for plain, usual in _SPELLINGS:
         title = title.replace(plain, usual)

@@ -17,15 +17,15 @@ from netloupe.render.numbering import NOWHERE
 if TYPE_CHECKING:
     from netloupe.analysis.grouping import Grouping
 
-_MOST_NODES_FOR_TWINS = 20_000
+_MAX_NODES_FOR_TWINS = 20_000
 _MOST_OPERATORS = 3
 _OPERATOR_LENGTH = 24
 
 
 class Folds(msgspec.Struct, frozen=True):
-    """The groups of `base` are folded, except that those in `flipped` are the other way.
+    """Which groups are folded: those that `base` selects, with the groups in `flipped` toggled.
 
-    "auto" folds what a graph's size calls for. "open" and "none" fold nothing, and "none" draws no frames either.
+    "auto" folds according to the graph's size. "open" and "none" fold nothing, and "none" draws no frames either.
     """
 
     base: Literal["auto", "all", "open", "none"] = "auto"
@@ -45,13 +45,13 @@ class Folds(msgspec.Struct, frozen=True):
         return base.symmetric_difference(group for group in self.flipped if group in every)
 
     def opening(self, groups: Collection[int], grouping: Grouping) -> Folds:
-        """The same, but with frames and with these groups open."""
+        """A copy in which frames are drawn and these groups are open."""
         flipped = self.folded(grouping).intersection(groups).symmetric_difference(self.flipped)
         return Folds("open" if self.base == "none" else self.base, tuple(sorted(flipped)))
 
 
 class GroupNotes:
-    """What is written on the groups of one picture."""
+    """The titles and notes on the groups of one picture."""
 
     def __init__(self, grouping: Grouping, folded_in: Sequence[int], cards: Cards) -> None:
         self._grouping = grouping
@@ -71,9 +71,9 @@ class GroupNotes:
 
     def twins(self, group: int) -> int:
         """How many groups are identical to this one, itself included. A huge graph is not searched."""
-        return self._grouping.twins[group] if len(self._grouping.node_groups) <= _MOST_NODES_FOR_TWINS else 1
+        return self._grouping.twins[group] if len(self._grouping.node_groups) <= _MAX_NODES_FOR_TWINS else 1
 
-    def likeness(self, group: int) -> str:
+    def twins_note(self, group: int) -> str:
         twins = self.twins(group)
         return f"{twins:,} alike" if twins > 1 else ""
 
@@ -86,7 +86,7 @@ class GroupNotes:
     def rows(self, group: int, card: int) -> list[tuple[str, str]]:
         counts = self._operators.get(group, Counter()).most_common()
         counts.sort(key=lambda count: count[0] not in self._weighted)
-        rows = [(plural(self._grouping.groups[group].size, "layer"), self.likeness(group))]
+        rows = [(plural(self._grouping.groups[group].size, "layer"), self.twins_note(group))]
         rows += [(shortened(op, _OPERATOR_LENGTH), f"{count:,}") for op, count in counts[:_MOST_OPERATORS]]
         held = [
             plural(count, kind)
@@ -124,7 +124,7 @@ def _home(grouping: Grouping, card: Card) -> int:
 
 
 def _move_terminals_in(cards: Cards, homes: list[int]) -> None:
-    """Where inputs and outputs are many, as with caches, each goes into the frame of its only neighbour."""
+    """If there are many inputs or outputs, as with caches, move each into the frame of its only neighbour."""
     for kind, ends, others in (("input", cards.sources, cards.targets), ("output", cards.targets, cards.sources)):
         pills = {index for index, card in enumerate(cards.cards) if card.kind == kind}
         if len(pills) > FEW_TERMINALS:

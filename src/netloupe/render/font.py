@@ -14,10 +14,10 @@ FAMILY = "Netloupe Sans"
 FOLDER = Path(__file__).with_name("fonts")
 REGULAR = FOLDER / "NetloupeSans-Regular.ttf"
 BOLD = FOLDER / "NetloupeSans-SemiBold.ttf"
-"""Its weight is 600."""
+"""The bold font, whose weight is 600."""
 EXTENDED_REGULAR = FOLDER / "NetloupeSansExtended-Regular.ttf"
 EXTENDED_BOLD = FOLDER / "NetloupeSansExtended-SemiBold.ttf"
-"""These two add Greek, Cyrillic and the rest of Latin, for PNG and PDF. A browser finds such letters itself."""
+"""The extended fonts add Greek, Cyrillic and the rest of Latin, for PNG and PDF. A browser has its own fallbacks."""
 CJK = FOLDER / "NetloupeCJK-Regular.ttf"
 """The common characters of Chinese, Japanese and Korean, also for PNG and PDF."""
 
@@ -29,13 +29,13 @@ class _Advances(msgspec.Struct):
 
 @functools.cache
 def advances(bold: bool) -> dict[str, int]:
-    """By character, in thousandths of the font's size."""
+    """The width of each character, in thousandths of the font's size."""
     table = msgspec.json.decode((FOLDER / "advances.json").read_bytes(), type=_Advances)
     return table.bold if bold else table.regular
 
 
 def is_shipped(character: str) -> bool:
-    """Whether the extended font or the CJK font has it."""
+    """Whether the extended font or the CJK font has this character."""
     return character in advances(False) or character in _shipped_characters()
 
 
@@ -45,7 +45,7 @@ def _shipped_characters() -> frozenset[str]:
 
 
 def text_width(text: str, size: float, *, bold: bool = False) -> float:
-    """Exact for the font's own characters, and an estimate for those that another font must supply."""
+    """The width of a text: exact for the font's own characters, and estimated for those from a fallback font."""
     known = advances(bold)
     try:
         return sum(map(known.__getitem__, text)) * size / 1000
@@ -60,7 +60,7 @@ def _estimate(character: str) -> int:
 
 
 def shortened(text: str, most: int) -> str:
-    """One printable line of at most `most` characters. The middle goes, since names differ at both ends."""
+    """One printable line of at most `most` characters. The middle is cut, since names differ at both ends."""
     text = printable(text if len(text) <= 2 * most else text[:most] + text[-most:])
     if len(text) <= most:
         return text

@@ -13,7 +13,7 @@ from netloupe.render.numbering import NOWHERE
 from netloupe.render.placement import Placement
 
 _LONG_LIST = 16
-_MOST_REARRANGEMENTS = 4
+_MAX_REARRANGEMENTS = 4
 _REARRANGES = kinds.RESHAPES | {"permute"}
 
 
@@ -30,9 +30,9 @@ class _Joiner:
         self.placement, self.made, self.nodes = placement, placement.made, placement.graph.nodes
         self.id_of, self.values = placement.numbering.id_of, placement.numbering.values
         self.inputs, self.outputs = dict.fromkeys(placement.graph.inputs), placement.outputs
-        # The extra card is the one that the index `NOWHERE` finds.
+        # The appended item makes the index `NOWHERE` map to `NOWHERE`.
         self.writers = list(gather([*self.made.node_cards, NOWHERE], placement.numbering.writers))
-        """By value: the card that it leaves."""
+        """For each value, the card that it comes out of."""
         self.group_edges: set[tuple[int, int]] = set()
 
     def connect(self) -> None:
@@ -56,7 +56,9 @@ class _Joiner:
                 values.append(line)
 
     def is_drawn(self, reader: Node, line: int, source: int, card: int) -> bool:
-        """Edges within a card are not, except from a layer to itself. A value enters a folded group once."""
+        """Whether an edge is drawn. Within a card only a layer's self-loop is, and a value enters a
+        folded group once.
+        """
         if self.made.cards[card].kind != "group":
             return source != card or reader is self.made.cards[card].members[0]
         if source == card or (line, card) in self.group_edges:
@@ -65,7 +67,11 @@ class _Joiner:
         return True
 
     def tuck(self, value: Value, held: Collection[Tensor], port: int, index: int) -> bool:
-        """Show a constant or a computed shape as a row of its reader, if it is one. That has rows for what it holds."""
+        """Show an input as a row of its reader's card if it is a constant or a computed shape, and return whether it
+        is.
+
+        The weights in `held` already have rows.
+        """
         writer = self.placement.tucked.get(value)
         if writer is None and value.constant is None:
             return False
@@ -80,8 +86,8 @@ class _Joiner:
         return True
 
     def rearranged(self, writer: Node | None) -> Tensor | None:
-        """The weight of which a hidden layer gives another form."""
-        for _ in range(_MOST_REARRANGEMENTS):
+        """The weight that a hidden layer reshapes or otherwise rearranges, if any."""
+        for _ in range(_MAX_REARRANGEMENTS):
             if writer is None or not writer.inputs or (len(writer.inputs) > 1 and writer.kind not in _REARRANGES):
                 break
             if writer.inputs[0].constant:
@@ -122,7 +128,9 @@ class _Joiner:
                 made.values.append(line)
 
     def place_hidden(self) -> None:
-        """Give each hidden layer a card to be found at. Readers come first, so that chains lead to a card."""
+        """Assign each hidden layer the card at which it is found. Readers go first, so that each chain
+        ends at a card.
+        """
         made = self.made
         for node in reversed(self.placement.hidden):
             group_card = self.placement.group_cards.get(self.placement.folded_in[node.index])

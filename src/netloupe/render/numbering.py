@@ -1,4 +1,4 @@
-"""A graph's wiring as columns of numbers. A pass over those is several times quicker than one over its objects."""
+"""A graph's connections as lists of integers, which are several times faster to scan than its objects."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ NOWHERE = -1
 
 
 class Numbering:
-    """Ids for all values that a graph touches, which follow from its structure alone.
+    """Ids for all values that a graph uses. They depend only on its structure.
 
-    The layers' outputs come first, in order. So a value's id follows from its producer, without a table of all.
+    The layers' outputs come first, in order, so a value's id follows from its producer without a lookup table.
     """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self.values: list[Value] = []
-        """By id."""
+        """The value with each id."""
         self.writers: list[int] = []
-        """By value: the index of the node that writes it, or `NOWHERE`."""
+        """For each value, the index of the node that writes it, or `NOWHERE`."""
         self.write_starts = [0]
         """The outputs of node n have the ids from `write_starts[n]` up to `write_starts[n + 1]`."""
         self.reads: list[int] = []
@@ -34,7 +34,7 @@ class Numbering:
             self.id_of(value)
 
     def _number_outputs(self) -> list[Value]:
-        """Returns the inputs of all layers."""
+        """Number the layers' outputs. Returns the inputs of all layers, collected in the same pass."""
         values, writers = self.values, self.writers
         inputs: list[Value] = []
         for node in self._graph.nodes:

@@ -1,4 +1,4 @@
-"""Which layers become cards, and which are stacked, bypassed, tucked in or folded away."""
+"""Which layers become cards, and which are stacked, bypassed, tucked in or folded away: see `render.cards`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Placement:
         everything: bool = False,
         only: Collection[int] | None = None,
     ) -> None:
-        """`folded_in` has each node's outermost folded group, or `NOWHERE`. `only` limits it to some nodes."""
+        """`folded_in` has each node's outermost folded group, or `NOWHERE`. `only` limits the picture to some nodes."""
         nodes = graph.nodes if only is None else [graph.nodes[index] for index in sorted(only)]
         self.graph, self.numbering, self.is_whole = graph, numbering, only is None
         self.folded_in = folded_in or [NOWHERE] * len(graph.nodes)
@@ -76,7 +76,7 @@ class Placement:
     def _hide(self, node: Node, kind: str) -> bool:
         is_read = node.outputs and node.outputs[0].consumers
         if not is_read and not any(value.consumers or value in self.outputs for value in node.outputs):
-            # Unread bookkeeping is a fault to show, unless the file means it to be there.
+            # A bookkeeping layer that nothing reads is shown as a fault, unless it is kept for its side effects.
             return node.auxiliary and bool(node.outputs) and node.graph is not None and node in node.graph.effects
         is_weight = node.outputs[0].constant is not None
         if kind in _BYPASSED and node.inputs and not is_weight and (kind != "fork" or len(node.inputs) == 1):
@@ -114,7 +114,7 @@ class Placement:
             line = lines[value]
             if lines[line] != line:
                 links = {value}
-                while lines[line] != line and line not in links:  # a damaged file may chain them in a circle
+                while lines[line] != line and line not in links:  # a damaged file may chain them in a cycle
                     links.add(line)
                     line = lines[line]
                 for link in links:

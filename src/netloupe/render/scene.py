@@ -33,9 +33,9 @@ class SceneOptions(msgspec.Struct, frozen=True, kw_only=True):
     attributes: bool = False
     weights: bool = True
     names: bool = False
-    """Names instead of types."""
+    """Whether cards show layer names instead of types."""
     everything: bool = False
-    """Forks, constants and shape arithmetic get cards of their own."""
+    """Whether forks, constants and shape arithmetic get cards of their own."""
     horizontal: bool = False
     folds: Folds = Folds()
 
@@ -46,7 +46,7 @@ class Label(NamedTuple):
 
 
 class FrameTitle(NamedTuple):
-    """`text` starts `Metrics.title_sign` into the title's box, and the muted `note` ends at its right side."""
+    """A frame's title. `text` is indented by `Metrics.title_sign`, and the muted `note` is right-aligned."""
 
     group: int
     text: str
@@ -54,7 +54,7 @@ class FrameTitle(NamedTuple):
 
 
 class Scene(Struct, frozen=True, kw_only=True, dict=True):
-    """Cards, edges, stubs and frames have the same indices here as in `geometry`."""
+    """Everything in one picture. Cards, edges, stubs and frames have the same indices here as in `geometry`."""
 
     graph: Graph
     name: str
@@ -64,21 +64,21 @@ class Scene(Struct, frozen=True, kw_only=True, dict=True):
     card_faces: list[int]
     numbering: Numbering
     labels: list[Label]
-    """Each text once. The first is empty."""
+    """The distinct labels. The first is empty."""
     value_labels: list[int]
-    """By value: an index into `labels`."""
+    """For each value, an index into `labels`."""
     titles: list[FrameTitle]
     twins: dict[int, int]
-    """For each group on show that has identical ones: a number that they share."""
+    """For each displayed group that has identical copies, a number that they share."""
 
     @property
     def values(self) -> list[Value]:
-        """By id."""
+        """The value with each id."""
         return self.numbering.values
 
     @cached_property
     def geometry(self) -> Geometry:
-        """Laid out when first asked for, which may raise `LimitError`."""
+        """The layout. It is computed on first use, which may raise `LimitError`."""
         return lay_out(self.diagram, self.name)
 
     def face(self, card: int) -> Face:
@@ -98,9 +98,9 @@ def build_scene(
     numbering: Numbering | None = None,
     graph_ids: Mapping[Graph, int] | None = None,
 ) -> Scene:
-    """Lay a graph out with the shapes that are known so far: call `graph.analyse()` first to have them all.
+    """Build a graph's scene with the shapes that are known so far: call `graph.analyse()` first to have them all.
 
-    `name` is the file's, for errors. `only` limits the picture to the nodes with these indices. `grouping` and
+    `name` is the file's name, for errors. `only` limits the picture to the nodes with these indices. `grouping` and
     `numbering` save time for a caller that has them. `graph_ids` numbers the subgraphs that cards lead to.
     """
     numbering = numbering or Numbering(graph)
@@ -128,7 +128,7 @@ def build_scene(
     ]
     framed, parents, card_frames = frame_cards(grouping, cards, options.folds) if grouping else ([], [], [])
     titles = [
-        FrameTitle(group, shortened(notes.name(group), _TITLE_LENGTH), notes.likeness(group))
+        FrameTitle(group, shortened(notes.name(group), _TITLE_LENGTH), notes.twins_note(group))
         for group in framed
         if notes
     ]
@@ -190,7 +190,7 @@ def _labels(values: list[Value], cards: Cards) -> tuple[list[Label], list[int]]:
 
 
 def _shape_label(shape: Shape | None) -> str:
-    """Half a formula can't be read, so in a long label the longest ones give way whole."""
+    """A shape as an edge label. If it is too long, whole formulas become "…", since half a formula can't be read."""
     dims = list(shape or ())
     for formula in sorted({dim for dim in dims if isinstance(dim, str)}, key=lambda dim: (-len(dim), dim)):
         if len(format_shape(tuple(dims))) > _LABEL_LENGTH:

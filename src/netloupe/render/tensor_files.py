@@ -27,7 +27,7 @@ _SAFETENSORS_TYPES = {
 }
 _NPY_TYPES = {*_SAFETENSORS_TYPES, "complex128"} - {"bfloat16", "float8_e4m3fn", "float8_e5m2"}
 _UNSAFE = r"\.\.|[\\\x00-\x1f]"
-"""A name from the model must not lead out of the folder when someone unpacks the archive."""
+"""Matches what could make a name from the model lead out of the folder when the archive is unpacked."""
 
 
 def _saved_type(name: str, tensor: Tensor, real: bool, allowed: Iterable[str]) -> np.dtype[Any]:
@@ -60,7 +60,7 @@ def write_npz(file: IO[bytes], tensors: Mapping[str, Tensor], *, real: bool = Fa
 
 
 def write_arrays(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
-    """An .npz file of arrays that are in memory. A type that the file can't hold is widened.
+    """Write arrays that are in memory as an .npz file. A type that the file can't hold is widened.
 
     A name keeps its leading slash, as in `numpy.savez`, since PyTorch's exporter gives one to every value.
     """

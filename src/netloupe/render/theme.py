@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Theme = Literal["light", "dark"]
 
-# Few colours for many categories keep a picture calm.
+# Many categories share a few colours, so that a picture is not gaudy.
 _COLOUR_KEYS = MappingProxyType(
     {
         "Layer": "layer",
@@ -58,11 +58,11 @@ class Palette(msgspec.Struct, frozen=True):
     heat: list[str]
     """An overlay's colours, from cold to hot."""
     categories: dict[str, str]
-    """By a band's `fill`."""
+    """The colour for each `fill` of a band."""
 
 
 class Metrics(msgspec.Struct, frozen=True):
-    """In the scene's units, which are CSS pixels at actual size."""
+    """Sizes in the scene's units, which are CSS pixels at actual size."""
 
     radius: float
     padding: float
@@ -75,12 +75,12 @@ class Metrics(msgspec.Struct, frozen=True):
     title_sign: float
     """The room for the sign that folds a frame, before its title."""
     baseline: float
-    """How far a line of text lies below its middle, as a share of its size."""
+    """How far a text's baseline lies below its vertical centre, as a fraction of its size."""
     edge_width: float
     arrow_half_width: float
     frame_radius: float
     group_offset: float
-    """How far the second plate of a folded group peeps out, to the right and below."""
+    """How far the second plate of a folded group sticks out, to the right and below."""
 
 
 class _Themes(msgspec.Struct):

@@ -1,1 +1,1 @@
-"""Readers of encodings such as protobuf and FlatBuffers: lazy, bounded and blind to any model format."""
+"""Lazy, bounded readers of encodings such as protobuf and FlatBuffers. They know nothing of any model format."""

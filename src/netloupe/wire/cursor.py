@@ -31,7 +31,7 @@ class Cursor:
         return self._window[start : start + length]
 
     def skip(self, length: int) -> Source:
-        """The bytes that are passed over, unread."""
+        """Advance by `length` bytes, and return them as a source without reading them."""
         part = self.source.slice(self.position, length, self.what)
         self.position += length
         return part

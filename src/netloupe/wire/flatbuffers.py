@@ -1,4 +1,4 @@
-"""FlatBuffers without a schema: fields go by slot number, and only the pages that are looked at are read."""
+"""FlatBuffers without a schema. Fields are accessed by slot number, and only the pages that are used are read."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ _SHORT_TEXT = 128
 _SCALARS = {code: struct.Struct(f"<{code}") for code in "?bBhHiIqQfd"}
 _OFFSET = _SCALARS["I"]
 
-# Objects may be shared, so a small file can describe a huge tree. Visiting one spends its size, and
-# each page that is read for the first time earns a few times its own.
+# Objects may be shared, so a small file can describe a huge tree. To bound the work, visiting an object spends its size
+# from an allowance, and each newly read page adds a few times its own size to it.
 _EARNED_PER_BYTE = 8
 _TABLE_COST = 24
 
 
 class FlatBuffer:
-    """For one thread, and for the time of reading: what must last is handed out as a `Source`."""
+    """A FlatBuffer that one thread is reading. Data that must outlive the reading is returned as a `Source`."""
 
     __slots__ = ("_allowance", "_pages", "_seen", "_vtables", "source")
 
@@ -103,7 +103,7 @@ class FlatBuffer:
 
 
 class Table:
-    """`what` names it in messages. A `code` is a letter of the `struct` module."""
+    """A FlatBuffers table. `what` names it in messages. A `code` is a format letter of the `struct` module."""
 
     __slots__ = ("_offsets", "_position", "buffer", "what")
 
@@ -132,7 +132,7 @@ class Table:
         return default
 
     def _target(self, slot: int, form: struct.Struct = _OFFSET) -> int:
-        """Where a reference leads; 0 if it is absent."""
+        """The position that a reference points to; 0 if it is absent."""
         if slot < len(self._offsets) and (offset := self._offsets[slot]):
             position = self._position + offset
             distance: int = self.buffer.scalar(position, form, self.what)
@@ -166,14 +166,14 @@ class Table:
         return Table(self.buffer, position, self.what) if position else None
 
     def tables(self, slot: int, noun: str = "") -> list[Table]:
-        """With a `noun`, messages call each by that and its index."""
+        """A vector of tables. With a `noun`, messages name each table by that noun and its index."""
         return [
             Table(self.buffer, position, f"{noun} {index}" if noun else self.what)
             for index, position in enumerate(self._targets(slot))
         ]
 
     def blob(self, slot: int, width: int = 1, *, wide: bool = False) -> Source | None:
-        """The unread bytes of a vector of `width`-byte elements. A `wide` one has a 64-bit reference and length."""
+        """A vector of `width`-byte elements, as an unread source. A `wide` one has a 64-bit reference and length."""
         form = _SCALARS["Q"] if wide else _OFFSET
         position = self._target(slot, form)
         if not position:

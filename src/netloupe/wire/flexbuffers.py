@@ -21,7 +21,7 @@ _TEXT_BYTES_PER_VALUE = 32
 
 
 def decode(source: Source) -> Any:
-    """Blobs, and strings that are not UTF-8, come as bytes. ModelError if the source is no FlexBuffer."""
+    """Decode a FlexBuffer, or raise ModelError. Blobs, and strings that are not UTF-8, are returned as bytes."""
     limits.TEXT_BYTES.check(source.size, source.name)
     return _Decoder(source.read(), source.name).root()
 
@@ -61,7 +61,7 @@ class _Decoder:
         return self.value(end - 2 - width, width, packed >> 2, _WIDTHS[packed & 3], 0)
 
     def value(self, position: int, slot_width: int, kind: int, width: int, depth: int) -> Any:
-        """`slot_width` bytes at `position` hold the value, or the distance back to elements of `width` bytes."""
+        """Decode the `slot_width` bytes at `position`: a value, or the distance back to elements of `width` bytes."""
         self.spend(1, position)
         if kind <= _FLOAT or kind == _BOOL:
             return self.scalar(position, slot_width, kind)

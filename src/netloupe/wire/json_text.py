@@ -14,7 +14,7 @@ _ESCAPES = re.compile(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)")
 
 
 def parse_json(text: str, name: str, repeated_keys: list[str] | None = None) -> Any:
-    """Of a key that an object repeats, the last value counts; `repeated_keys` collects them."""
+    """Parse JSON. If an object repeats a key, the last value wins, and the key is added to `repeated_keys`."""
 
     def make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
@@ -23,9 +23,9 @@ def parse_json(text: str, name: str, repeated_keys: list[str] | None = None) -> 
             repeated_keys.extend(key for key, _ in pairs if not unseen.pop(key, False))
         return result
 
-    # Each becomes an object many times its size. Counting them takes no memory.
+    # Each item becomes an object many times its size, so charge for them first. Counting takes no memory.
     budget.spend(sum(map(text.count, ",:[")) + 2 * text.count("{") + text.count("\\") // 2, name)
-    if "\\u" in text:  # half a surrogate pair could never be printed or sent
+    if "\\u" in text:  # a lone surrogate could never be printed or sent
         text = _ESCAPES.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
     try:
         document = json.loads(text, object_pairs_hook=make_object, parse_int=_integer, strict=False)

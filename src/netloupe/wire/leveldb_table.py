@@ -17,11 +17,11 @@ _ITEMS_PER_ENTRY = 6
 
 
 def entries(source: Source) -> Iterator[tuple[bytes, Source]]:
-    """Each key with its value, in file order. Values of unpacked blocks stay in the file. Checksums are not tested."""
+    """Each key with its value, in file order. Uncompressed values stay in the file. Checksums are not verified."""
     if source.size < _FOOTER_BYTES or source.read(source.size - len(MAGIC)) != MAGIC:
         raise ModelError(f"{source.name}: ends at byte {source.size:,} without a table's footer. Is it cut short?")
     footer = Cursor(source, source.size - _FOOTER_BYTES)
-    _handle(footer)  # of the block that lists filters
+    _handle(footer)  # skip the handle of the block that lists filters
     reached = 0
     for _, handle in _block_entries(source, *_handle(footer)):
         offset, size = _handle(Cursor(handle))
@@ -44,7 +44,7 @@ def _block_entries(source: Source, offset: int, size: int) -> Iterator[tuple[byt
     elif packing != _PLAIN:
         raise ModelError(f"{source.name}: {what} has the unknown compression {packing}. The file is damaged.")
     damaged = ModelError(f"{source.name}: {what} has an entry that does not fit it. The file is damaged.")
-    # It ends with the offsets of its whole keys and their count, which only a search needs.
+    # A block ends with the offsets of its restart points and their count, which only a search needs.
     end = block.size - 4 - 4 * int.from_bytes(block.read(max(block.size - 4, 0)), "little")
     if end < 0:
         raise damaged

@@ -23,14 +23,14 @@ DTYPES = {
 
 class Header(NamedTuple):
     code: str
-    """Such as "<f4"; empty for an array of records."""
+    """NumPy's type code, such as "<f4"; empty for an array of records."""
     is_fortran: bool
     shape: tuple[int, ...]
     data_start: int
 
 
 def dtype_name(code: str) -> str | None:
-    """`None` for all but numbers and booleans."""
+    """The element type for NumPy's type code; `None` for anything but numbers and booleans."""
     return DTYPES.get(code.lstrip("<>|="))
 
 

@@ -15,8 +15,11 @@ from netloupe.wire.pickle_opcodes import LongText, Machine
 __all__ = ["Call", "Global", "Key", "LongText", "Unpickler", "Use", "read_pickle"]
 
 Use = Literal["named", "made", "called", "changed", "reached"]
-"""A global is `made` by its `__new__` alone, as most objects are, and `changed` if its items or attributes are set.
-One that is `reached` is an attribute of another global."""
+"""What a pickle does with a global.
+
+`made` means created by its `__new__` alone, as most objects are. `changed` means that its items or attributes are set.
+`reached` means accessed as an attribute of another global.
+"""
 
 _MAX_HASHED_NUMBERS = 1024
 _MAX_RESULT_NAME_LENGTH = 200
@@ -24,17 +27,17 @@ _MAX_RESULT_NAME_LENGTH = 200
 
 class Global(NamedTuple):
     name: str
-    """With its module: "collections.OrderedDict"."""
+    """The qualified name, such as "collections.OrderedDict"."""
 
 
 class Call:
-    """An object that the pickle asks to have made, with all that it would then be given."""
+    """A record of an object that the pickle would create, with the arguments, state and items that it would get."""
 
     __slots__ = ("appended", "arguments", "items", "name", "state")
 
     def __init__(self, name: str, arguments: tuple[Any, ...]) -> None:
         self.name = name
-        """Its class or function. If that is itself the result of a call, the name ends with "()"."""
+        """The name of the class or function. If that is itself the result of a call, the name ends with "()"."""
         self.arguments = arguments
         self.state: Any = None
         self.items: dict[Any, Any] = {}
@@ -45,7 +48,7 @@ class Call:
 
 
 class Key:
-    """Stands for a dictionary's key whose hashing a file could make slow, such as a tuple."""
+    """Wraps a dictionary key, such as a tuple, whose hashing a file could make slow."""
 
     __slots__ = ("value",)
 
@@ -54,15 +57,16 @@ class Key:
 
 
 class Unpickler(Machine):
-    """`load` gives plain values, a list for a set, `Global`, `Call`, `LongText`, and a `Source` for bytes.
+    """Reads a pickle without running it.
 
-    They may be shared or hold themselves. A subclass can put values of its own in place of the calls that it knows.
+    `load` returns plain values, `Global`, `Call`, `LongText`, a list for a set, and a `Source` for bytes. These may be
+    shared or contain themselves. A subclass can return values of its own for the calls that it knows.
     """
 
     def __init__(self, source: Source, start: int = 0) -> None:
         super().__init__(source, start)
         self.uses: dict[str, set[Use]] = {}
-        """Every global so far and what was done with it, also after `load` has failed."""
+        """Every global seen so far and how it was used. This stays valid after `load` has failed."""
 
     def note(self, target: Any, use: Use) -> str:
         """Record a use of a global, or of the result of a call, and give its name."""
@@ -111,9 +115,9 @@ class Unpickler(Machine):
             entries[key if type(key) is str else self.key(key, len(entries))] = value
 
     def key(self, key: Any, count: int) -> Any:
-        """What is stored for a key that is no string, in a dictionary of `count` entries.
+        """The object to store for a key that is not a string, in a dictionary of `count` entries.
 
-        Numbers can be chosen to collide, so a large dictionary takes only those that count up.
+        A file can choose numbers whose hashes collide, so a large dictionary keeps only consecutive ones unwrapped.
         """
         if type(key) is int and (key == count or (count < _MAX_HASHED_NUMBERS and abs(key) < 2**60)):
             return key

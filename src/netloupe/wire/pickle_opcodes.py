@@ -16,7 +16,7 @@ from netloupe.storage import BytesSource, Source
 if TYPE_CHECKING:
     from netloupe.wire.pickle import Use
 
-_LONGEST_READ = 4096
+_MAX_INLINE_BYTES = 4096
 _FIRST_WINDOW, _LARGEST_WINDOW = 1024, 2**14
 _LONGEST_INLINE_STEP = 5
 _ITEMS_PER_STEP = 2
@@ -34,7 +34,7 @@ class Machine(ABC):
         self._stack: list[Any] = []
         self._marked: list[list[Any]] = []
         self._memo: list[Any] = []
-        self._sparse_memo: dict[str, Any] = {}  # by text, since numbers can be chosen to collide
+        self._sparse_memo: dict[str, Any] = {}  # keyed by text, since a file can choose colliding numbers
 
     @abstractmethod
     def find_global(self, module: str, name: str) -> Any: ...
@@ -56,7 +56,7 @@ class Machine(ABC):
 
     @property
     def position(self) -> int:
-        """After `load`, where the pickle has ended. Another `load` reads the pickle that starts there."""
+        """The current offset. After `load` it is the end of the pickle, where another `load` would start."""
         return self._window_start + self._at
 
     def error(self, cause: str) -> ModelError:
@@ -74,7 +74,7 @@ class Machine(ABC):
                 window, at = self._window, self._at
                 opcode = window[at]
                 steps += 1
-                # Two in three of a checkpoint's opcodes are these, which are worth a short cut.
+                # Two thirds of a checkpoint's opcodes are these few, so they have a fast path.
                 if opcode == 0x4B and at + 2 <= len(window):  # BININT1
                     self._stack.append(window[at + 1])
                     self._at = at + 2
@@ -100,7 +100,7 @@ class Machine(ABC):
             raise self.error(f"the pickle is damaged: opcode {opcode:#04x} lacks what it works on") from None
 
     def _fill(self, length: int) -> None:
-        """Start the window at the position. It grows while the pickle goes on, and is small again after a jump."""
+        """Refill the read buffer from the current position. It grows as reading goes on, and shrinks after a skip."""
         position, size = self.position, min(2 * len(self._window), _LARGEST_WINDOW)
         ahead = min(max(size, _FIRST_WINDOW), self.source.size - position)
         self._window = self.source.read(position, max(length, ahead), _WHAT)
@@ -116,7 +116,7 @@ class Machine(ABC):
         return int.from_bytes(self._take(width), "little", signed=signed)
 
     def skip(self, length: int) -> Source:
-        """The bytes that are passed over, unread."""
+        """Advance by `length` bytes, and return them as a source without reading them."""
         part = self.source.slice(self.position, length, _WHAT)
         self._at += length
         if self._at > len(self._window):
@@ -131,18 +131,18 @@ class Machine(ABC):
 
     def _text(self, width: int) -> str | LongText:
         length = self._number(width)
-        if length > _LONGEST_READ:
+        if length > _MAX_INLINE_BYTES:
             return LongText(self.skip(length))
         return self._short(length).decode("utf-8", "replace")
 
     def _old_string(self, width: int) -> str | Source:
-        """Python 2 has one type for names and for bytes."""
+        """A Python 2 string, which may be a name or raw bytes. A long one stays in the file."""
         length = self._number(width)
-        return self.skip(length) if length > _LONGEST_READ else self._short(length).decode("latin-1")
+        return self.skip(length) if length > _MAX_INLINE_BYTES else self._short(length).decode("latin-1")
 
     def _long(self, width: int) -> int:
         length = self._number(width)
-        if length > _LONGEST_READ:
+        if length > _MAX_INLINE_BYTES:
             raise self.error(f"its pickle holds a number of {length:,} bytes")
         return int.from_bytes(self._short(length), "little", signed=True)
 
@@ -155,7 +155,7 @@ class Machine(ABC):
 
     def _word(self) -> str:
         line = self._line()
-        if len(line) > _LONGEST_READ:
+        if len(line) > _MAX_INLINE_BYTES:
             raise self.error(f"its pickle holds a name or number of {len(line):,} bytes")
         return line.decode("utf-8", "replace")
 
@@ -166,7 +166,7 @@ class Machine(ABC):
 
     def _written_text(self) -> str | LongText:
         text = self._line().decode("raw-unicode-escape")
-        if len(text) > _LONGEST_READ:
+        if len(text) > _MAX_INLINE_BYTES:
             return LongText(BytesSource(self.source.name, text.encode("utf-8", "replace")))
         return text.encode("utf-8", "replace").decode()  # without lone surrogates, which can't be printed
 
@@ -175,7 +175,7 @@ class Machine(ABC):
             warnings.simplefilter("ignore")  # about unknown escapes
             text = codecs.decode(self._line()[1:-1], "unicode-escape").encode("latin-1")
         budget.spend(budget.RECORD, self.source.name)
-        return BytesSource(self.source.name, text) if len(text) > _LONGEST_READ else text.decode("latin-1")
+        return BytesSource(self.source.name, text) if len(text) > _MAX_INLINE_BYTES else text.decode("latin-1")
 
     def _mark(self) -> None:
         self._marked.append(self._stack)
@@ -206,7 +206,7 @@ class Machine(ABC):
         return self._memo[index] if 0 <= index < len(self._memo) else self._sparse_memo[str(index)]
 
     def _stack_global(self) -> Any:
-        """A name that is no plain string may still be one when the pickle is run, so it is recorded as unknown."""
+        """STACK_GLOBAL. A name that is not a plain string could be one at run time, so it is recorded as unknown."""
         module, name = (part if type(part) is str else "<computed name>" for part in self._pop(2))
         budget.spend((len(module) + len(name)) // budget.TEXT_BYTES, self.source.name)
         return self.find_global(module, name)
@@ -215,7 +215,9 @@ class Machine(ABC):
         return self.find_global("<extension code>", str(self._number(width)))
 
     def _apply(self, use: Use, target: Any, arguments: Any, keywords: Any = None) -> Any:
-        """Keywords are kept as a last argument. Arguments that are no tuple are unpacked by some readers, like one."""
+        """Record a call. Keywords become a last argument. A non-tuple `arguments`, which some readers
+        unpack, is kept.
+        """
         budget.spend(budget.RECORD, self.source.name)
         arguments = arguments if type(arguments) is tuple else (arguments,)
         if keywords:

@@ -23,14 +23,14 @@ _UINT64 = 2**64
 
 
 def signed(value: int) -> int:
-    """A varint as the int32 or int64 that it stands for."""
+    """A varint as a signed int32 or int64."""
     return value - _UINT64 if value >> 63 else value
 
 
 class Message:
-    """`fields` maps each number to its occurrences in file order, known to the caller or not.
+    """A protobuf message. `fields` maps each field number, known or not, to its occurrences in file order.
 
-    A getter passes over occurrences of another wire type, as protobuf does, and the last single value wins.
+    As in protobuf, a getter skips occurrences of another wire type, and the last value of a single field wins.
     """
 
     __slots__ = ("_base", "_window", "depth", "end", "fields", "source", "start")
@@ -92,7 +92,7 @@ class Message:
             raise _damaged(self.source, start + position, "a number does not end") from None
 
     def fixed_ranges(self, number: int, width: int) -> list[tuple[int, int]]:
-        """Where a repeated float (width 4) or double (8) lies, packed or not. Nothing is read."""
+        """The byte ranges of a repeated float (width 4) or double (8), packed or not. Nothing is read."""
         wanted = (BYTES, FIXED32 if width == 4 else FIXED64)
         ranges = [(start, end) for kind, start, end in self.fields.get(number, ()) if kind in wanted]
         for start, end in ranges:
@@ -155,7 +155,7 @@ def _scan(source: Source, position: int, end: int, base: int, window: bytes) -> 
     while position < end:
         unspent += 1
         if unspent == _FIELDS_PER_SPENDING:
-            budget.spend(2 * unspent, source.name)  # long lists outgrow the processor's caches
+            budget.spend(2 * unspent, source.name)  # long lists cost more, since they outgrow the CPU's caches
             unspent = 0
         if window_end < end and position + _LONGEST_HEADER > window_end:
             base, window = position, source.read(position, min(end - position, _WINDOW))

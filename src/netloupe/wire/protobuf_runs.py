@@ -1,4 +1,4 @@
-"""A long repeated field that is not packed, as tree ensembles have them by the million. It is read in bulk."""
+"""Bulk reading of a long repeated field that is not packed. Tree ensembles have millions of such values."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def _integer(data: bytes) -> int:
     return signed(sum([(byte & 127) << 7 * place for place, byte in enumerate(data)]) % 2**64)
 
 
-# By wire type: what follows the tag, and its value. A longer string ends the run.
+# For each wire type, the pattern of what follows the tag, and its decoder. A longer string ends the run.
 _FORMS: dict[int, tuple[bytes, Callable[[bytes], Any]]] = {
     VARINT: (rb"[\x80-\xff]{0,9}[\x00-\x7f]", _integer),
     FIXED32: (rb".{4}", lambda data: struct.unpack("<f", data)[0]),
@@ -33,9 +33,9 @@ _FORMS: dict[int, tuple[bytes, Callable[[bytes], Any]]] = {
 
 
 def read_run(source: Source, position: int, end: int, tag: int) -> tuple[list[Any], int]:
-    """The values of the fields in a row that start with this byte, and where the first other one starts."""
+    """The values of the consecutive fields that have this one-byte tag, and the position after them."""
     form, decode = _FORMS[tag & 7]
-    # The second branch takes all that is left, so that no field is found within another.
+    # The second alternative consumes the rest, so that no match starts inside another field.
     field = re.compile(rb"(?s)\x%02x(%b)|.+" % (tag, form))
 
     @functools.lru_cache(_REMEMBERED)

@@ -1,4 +1,4 @@
-"""Protobuf's text form without a schema. Values stay as they are spelled, for the caller to give them types."""
+"""Protobuf's text format without a schema. Values stay as text, for the caller to convert."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Quoted(str):
 
 
 class _Escaped(Quoted):
-    """One with escapes, which stand for bytes that need not be UTF-8."""
+    """A string literal with escapes, which stand for bytes that need not be UTF-8."""
 
     __slots__ = ("data",)
     data: bytes
@@ -38,7 +38,7 @@ class TextMessage(dict[str, list["str | TextMessage"]]):
 class Document(NamedTuple):
     message: TextMessage
     irregularities: dict[str, str]
-    """What was read although protobuf refuses it, each with the place where it first occurs."""
+    """The mistakes that were tolerated although protobuf refuses them, each with the place where it first occurs."""
 
 
 class Origin(NamedTuple):
@@ -80,9 +80,9 @@ _FLOAT = re.compile(
 
 
 def parse(text: str, name: str, origin: Origin = _FILE_START, follower: str = "") -> Document:
-    """Raises TextSyntaxError with `name`, the line and the column.
+    """Parse a text, or raise TextSyntaxError with `name`, the line and the column.
 
-    For a part of a file, `follower` says what happens at its end: "the next layer begins".
+    For a part of a file, `follower` says in errors what happens at its end: "the next layer begins".
     """
     budget.spend(text.count("\\") // _ESCAPES_PER_ITEM, name)
     parser = _Parser(text, name, origin, follower)
@@ -135,7 +135,7 @@ class _Parser:
         budget.spend(_ITEMS_PER_VALUE, self.name)
 
     def peek(self) -> str:
-        """Pass over blanks and comments. The next character, or nothing at the end."""
+        """Skip whitespace and comments, and return the next character, or "" at the end."""
         text = self.text
         while blank := _BLANK.match(text, self.position):
             self.position = blank.end()
@@ -185,7 +185,7 @@ class _Parser:
                 message[name] = [value]
 
     def uncommon_step(self, message: TextMessage, closer: str, depth: int) -> bool:
-        """Read a separator, a field of any form, or the closer. True for the last."""
+        """Read a separator, a field of any form, or the closer. Returns True for the closer."""
         budget.spend(budget.RECORD, self.name)
         start = self.position
         character = self.peek()
@@ -240,7 +240,7 @@ class _Parser:
         return sign + word[0]
 
     def string(self) -> Quoted:
-        """Adjacent literals are one string, and escapes stand for bytes."""
+        """Read a string. Adjacent literals are concatenated, and escapes stand for bytes."""
         data = bytearray()
         while (quote := self.peek()) in _QUOTES:
             end = self.closing_quote(quote)
@@ -252,7 +252,7 @@ class _Parser:
         return string
 
     def closing_quote(self, quote: str) -> int:
-        """The first that follows an even number of backslashes."""
+        """The position of the closing quote, which is the first after an even number of backslashes."""
         start = self.position + 1
         while (end := self.text.find(quote, start)) >= 0 and "\n" not in (part := self.text[start:end]):
             if (len(part) - len(part.rstrip("\\"))) % 2 == 0:
@@ -262,7 +262,7 @@ class _Parser:
         raise self.refusal("a string does not end on its line")
 
     def unescaped(self, literal: bytes) -> bytes:
-        """Weights are megabytes of the escapes that Python shares, and its codec reads those in bulk."""
+        """Decode a literal's escapes. Weights have megabytes of them, so Python's codec is used where it agrees."""
         if not _UNLIKE_PYTHON.search(literal.replace(b"\\\\", b"")):
             return literal.decode("unicode_escape").encode("latin-1")
         budget.spend(literal.count(b"\\"), self.name)

@@ -23,7 +23,7 @@ def read_varint(cursor: Cursor) -> int:
 
 
 def decompress(source: Source, what: str) -> bytes:
-    """`what` names the block in messages. The stated length only checks the result, and allocates nothing."""
+    """Decompress a block, which `what` names in messages. The stated length is checked, but drives no allocation."""
     cursor, unpacked = Cursor(source), bytearray()
     cursor.what = what
     stated = read_varint(cursor)
@@ -41,7 +41,7 @@ def decompress(source: Source, what: str) -> bytes:
             length, distance = high + 1, cursor.number("H" if kind == _COPY else "I")
         if not 0 < distance <= len(unpacked):
             raise ModelError(f"{source.name}: {what} copies bytes from before its start. The file is damaged.")
-        # A copy may reach into the bytes that it writes, which repeats them.
+        # A copy may overlap the bytes that it writes, which repeats them.
         start = len(unpacked) - distance
         unpacked += (unpacked[start : start + length] * (length // distance + 1))[:length]
     if len(unpacked) != stated:

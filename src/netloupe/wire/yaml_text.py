@@ -23,7 +23,7 @@ class _Open(NamedTuple):
 
 
 def parse_yaml(text: str, name: str) -> Any:
-    """The first document. Every scalar but null stays a string."""
+    """Parse the first document. Every scalar except null stays a string."""
     text = re.sub(r"(?m)^ *#.*", "", text)  # a comment in a legacy encoding may hold characters that YAML bans
     parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     budget.spend(4 * len(text) if parser is yaml.BaseLoader else len(text) // budget.TEXT_BYTES, name)

@@ -43,20 +43,20 @@ def is_zip(head: bytes) -> bool:
 
 
 def first_entry_name(head: bytes) -> str | None:
-    """Known from the first bytes alone, so that a format can claim an archive that is cut short."""
+    """The name of the first entry, from the first bytes alone, so that a truncated archive can still be detected."""
     if len(head) < _LOCAL.size or not head.startswith(b"PK\3\4"):
         return None
     return _decode_name(head[_LOCAL.size : _LOCAL.size + _LOCAL.unpack_from(head)[1]])
 
 
 class ZipArchive:
-    """Making one reads the directory alone. Other bytes may come before the archive."""
+    """A ZIP archive. Opening it reads only the directory. Other bytes may come before the archive."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.listed = [entry for entry in _directory(source) if not entry.name.endswith("/")]
         self.entries = {entry.name: entry for entry in self.listed}
-        """The files by path, in the archive's order. Of two with one path, the later wins."""
+        """The entries by path, in the archive's order. If two have the same path, the later one wins."""
         self._unpacked_bytes = sum(entry.size for entry in self.entries.values() if entry.method != STORED)
         self._blocks = _BlockCache()
 
@@ -77,7 +77,7 @@ class ZipArchive:
         packed = source.slice(start, entry.packed_size, what, label or f"{source.name}/{name}")
         if entry.method == STORED:
             return packed
-        limits.check_expansion(self._unpacked_bytes, source.size, source.name)  # of all, since entries may overlap
+        limits.check_expansion(self._unpacked_bytes, source.size, source.name)  # the total, since entries may overlap
         return _Inflated(packed, entry.size, self._blocks)
 
 
@@ -107,7 +107,7 @@ def _directory(source: Source) -> Iterator[ZipEntry]:
 
 
 def _find_directory(source: Source) -> tuple[int, int, int]:
-    """Its start and size, and the length of any prefix that the archive's offsets leave out."""
+    """The directory's start and size, and the length of any prefix that the archive's offsets leave out."""
     tail_start = max(0, source.size - 2**16 - _END.size - _LOCATOR_BYTES - _END64.size)
     tail = source.read(tail_start)
     end = tail.rfind(b"PK\5\6", 0, max(0, len(tail) - _END.size + 4))
@@ -125,7 +125,7 @@ def _find_directory(source: Source) -> tuple[int, int, int]:
 
 
 def _widen(numbers: list[int], extra: bytes) -> list[int]:
-    """ZIP64 keeps those of the size, packed size and offset that are all ones in an extra field."""
+    """Replace the sizes and the offset that are 0xFFFFFFFF with their values from the ZIP64 extra field."""
     position = 0
     while position + 4 <= len(extra):
         tag, length = struct.unpack_from("<HH", extra, position)
@@ -146,14 +146,14 @@ def _decode_name(raw: bytes) -> str:
 
 
 class _Cursor(NamedTuple):
-    """All that is needed to unpack from the start of a block."""
+    """The decompressor's state at the start of a block, from which unpacking can resume."""
 
     inflater: zlib._Decompress
     packed_offset: int
 
 
 class _BlockCache:
-    """The latest blocks, each with the cursor after it. An archive has one, however many entries are open."""
+    """The recently used blocks, each with the cursor after it. All open entries of an archive share one cache."""
 
     def __init__(self) -> None:
         from cachetools import LRUCache
@@ -163,7 +163,7 @@ class _BlockCache:
 
 
 class _Inflated(Source):
-    """A deflated entry. Going back restarts from a checkpoint, so memory stays small."""
+    """A deflated entry. Seeking backwards restarts from a checkpoint, so memory use stays small."""
 
     __slots__ = ("_cache", "_checkpoints", "_packed")
 

@@ -22,11 +22,11 @@ WITHOUT_SETTINGS: Mapping[str, Op] = {
     "softsign": Activation("softsign"),
 }
 USUAL_SOFTPLUS_THRESHOLD = 20.0
-"""From here on, log(1 + exp(x)) is x in float32 anyway."""
+"""PyTorch's default threshold. Above it, log(1 + exp(x)) equals x in float32 anyway."""
 
 
 def elu(graph: Builder, x: Slot, alpha: float, scale: float, input_scale: float) -> Slot:
-    """`input_scale` applies to negative values only. SELU and CELU are exported in this form."""
+    """ATen's general `elu`, as which SELU and CELU are exported. `input_scale` applies to negative values only."""
     if input_scale == 1:
         return graph.add(Activation("elu", alpha) if scale == 1 else Activation("selu", alpha, scale), x)
     bent = scaled(graph, UNARY_FORMULAS["expm1"](graph, scaled(graph, x, input_scale)), alpha)
@@ -40,7 +40,7 @@ def softmax(graph: Builder, x: Slot, dim: int, log: bool = False) -> Slot:
 
 
 def safe_softmax(graph: Builder, x: Slot, dim: int) -> Slot:
-    """Zeros, and not NaN, where all scores are minus infinity."""
+    """A softmax that gives zeros instead of NaN where all scores are minus infinity."""
     largest = x if x.shape == () else graph.add(Reduce("max", (dim,), keeps_axes=True), x)
     is_masked = graph.binary("equal", largest, -math.inf)
     return graph.add(Where(), is_masked, graph.scalar(0, x.dtype), softmax(graph, x, dim))

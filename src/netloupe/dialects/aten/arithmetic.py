@@ -19,7 +19,7 @@ Operand = Slot | float
 
 
 class ComputedNumber(Slot, frozen=True):
-    """A Python number that the graph works out, such as a size. It promotes as a number does, and not as a tensor."""
+    """A Python number that the graph computes, such as a size. It is promoted as a number, not as a tensor."""
 
 
 _HALF_RANGE = 2.0**-14, 65504.0
@@ -64,7 +64,7 @@ def is_tensor(operand: object) -> bool:
 
 
 def dtype_of(operand: Operand) -> str | None:
-    """For a number, the type of the tensor that PyTorch would make of it."""
+    """An operand's element type. For a number, this is the type of the tensor that PyTorch would make from it."""
     if isinstance(operand, ComputedNumber) and is_float(operand.dtype):
         return "float32"
     if isinstance(operand, Slot):
@@ -77,21 +77,24 @@ def _category(dtype: str) -> int:
 
 
 def result_type(*operands: Operand) -> str | None:
-    """The highest category wins: bool, integer, float. Within it, tensors with axes go before those without, and
-    those before numbers; and then the widest type."""
+    """The promoted type of the operands, as in `torch.result_type`.
+
+    The highest category wins: float, then integer, then bool. Within it, tensors with axes outrank scalar tensors,
+    which outrank numbers. Among equals, the widest type wins.
+    """
     ranked = []
     for operand in operands:
         if (dtype := dtype_of(operand)) is None:
             return None
-        standing = 1 + (operand.shape != ()) if isinstance(operand, Slot) and is_tensor(operand) else 0
-        ranked.append((_category(dtype), standing, bit_width(dtype) or 0, dtype))
+        priority = 1 + (operand.shape != ()) if isinstance(operand, Slot) and is_tensor(operand) else 0
+        ranked.append((_category(dtype), priority, bit_width(dtype) or 0, dtype))
     highest = max(ranked)[:3]
     best = {entry[3] for entry in ranked if entry[:3] == highest}
     return best.pop() if len(best) == 1 else "int16" if "int8" in best else "float32"
 
 
 def floating(dtype: str | None) -> str | None:
-    """The type in which a function of real numbers computes on values of this type."""
+    """The type in which a floating-point function computes on this type: float32 for integers and booleans."""
     return "float32" if dtype and _category(dtype) < 2 else dtype
 
 
@@ -110,14 +113,14 @@ def as_tensor(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
 
 
 def as_number(graph: Builder, operand: Operand) -> Slot:
-    """In the type in which Python computes with it: bool, int64 or float64."""
+    """An operand as a tensor of the type in which Python computes with it: bool, int64 or float64."""
     dtype = dtype_of(operand)
     is_whole = is_integer(dtype) and dtype != "bool"
     return as_tensor(graph, operand, "float64" if is_float(dtype) else "int64" if is_whole else dtype)
 
 
 def unary(graph: Builder, name: str, x: Slot) -> Slot:
-    """`name` is one of `UNARY_NAMES`."""
+    """Apply one of the functions in `UNARY_NAMES`."""
     if name in _FOR_ANY_TYPE:
         return graph.add(Unary(_FOR_ANY_TYPE[name]), x)
     x = cast(graph, x, floating(x.dtype))
@@ -125,10 +128,11 @@ def unary(graph: Builder, name: str, x: Slot) -> Slot:
 
 
 def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
-    """`name` is one of `BINARY_NAMES`."""
+    """Apply one of the functions in `BINARY_NAMES`, with type promotion."""
     dtype = result_type(left, right)
     dtype = floating(dtype) if name in ("div", "atan2", "logaddexp") else dtype
-    dtype = "int32" if dtype == "bool" and name in ("lt", "le", "gt", "ge") else dtype  # ONNX gives them no order
+    # ONNX can't compare booleans by order.
+    dtype = "int32" if dtype == "bool" and name in ("lt", "le", "gt", "ge") else dtype
     if dtype == "float16" and name in ("mul", "div") and any(map(_is_beyond_half, (left, right))):
         return cast(graph, binary(graph, name, as_tensor(graph, left, "float32"), right), dtype)
     x, y = _promoted(graph, left, dtype), _promoted(graph, right, dtype)
@@ -142,14 +146,14 @@ def binary(graph: Builder, name: str, left: Operand, right: Operand) -> Slot:
         why = "it works on bits, but its inputs are not known to be integers"
         return graph.opaque(why, [x, y], *Binary("add").infer(x.fact, y.fact).outputs)[0]
     if name == "remainder" and dtype == "int64" and any(isinstance(item, str) for item in x.fact.contents or ()):
-        # In this form, the remainder of a free size stays an expression.
+        # Written like this, the remainder of a symbolic size stays an expression.
         return graph.binary("sub", x, graph.binary("mul", graph.binary("floor_div", x, y), y))
     function = _BINARY[name]
     return graph.binary(_FOR_BOOLEANS.get(function, function) if dtype == "bool" else function, x, y)
 
 
 def _promoted(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
-    """Beside a tensor of unknown type, only one of floats that has axes suggests the type of the result."""
+    """Cast an operand to the promoted type. If that is unknown, only a float tensor with axes keeps its own type."""
     x = as_tensor(graph, operand, dtype)
     if dtype is None and x.dtype and (x.shape == () or not is_float(x.dtype)):
         return replace(x, fact=Fact(x.shape, None, x.fact.axes))
@@ -157,12 +161,12 @@ def _promoted(graph: Builder, operand: Operand, dtype: str | None) -> Slot:
 
 
 def _is_beyond_half(operand: Operand) -> bool:
-    """PyTorch does not round a factor to float16 first."""
+    """Whether a number is outside float16's range. PyTorch does not round such a factor to float16 first."""
     return not isinstance(operand, Slot) and operand != 0 and not _HALF_RANGE[0] <= abs(operand) <= _HALF_RANGE[1]
 
 
 def add(graph: Builder, name: str, left: Operand, right: Operand, alpha: Operand) -> Slot:
-    """`name` is "add" or "sub", and `alpha` a factor on `right`."""
+    """left ± alpha × right. `name` is "add" or "sub"."""
     if alpha != 1:
         dtype = result_type(left, right)
         left, right = as_tensor(graph, left, dtype), binary(graph, "mul", as_tensor(graph, right, dtype), alpha)
@@ -170,7 +174,7 @@ def add(graph: Builder, name: str, left: Operand, right: Operand, alpha: Operand
 
 
 def divide(graph: Builder, left: Operand, right: Operand, rounding: str) -> Slot:
-    """`rounding` is "floor", "trunc", or empty for true division."""
+    """left / right. `rounding` is "floor", "trunc", or empty for true division."""
     if rounding != "trunc":
         return binary(graph, "floor_divide" if rounding else "div", left, right)
     dtype = result_type(left, right)

@@ -38,12 +38,12 @@ class AttentionWeights(NamedTuple):
     value: Linear
     output: Linear
     bias_k: Slot | None = None
-    """With `bias_v`, a learned key and value after the given ones."""
+    """A learned key that is appended to the given ones. `bias_v` is its value."""
     bias_v: Slot | None = None
 
 
 def scaled_dot_product(graph: Builder, op: Attention, query: Slot, key: Slot, value: Slot, mask: Slot | None) -> Slot:
-    """The axes before the steps are broadcast, except that several of the query's heads may share a key."""
+    """Attention whose leading axes are broadcast, except that several query heads may share one key head."""
     if query.shape and key.shape and value.shape:
         rank = max(query.rank, key.rank, value.rank)
         query, key, value = (_with_leading_axes(graph, x, rank) for x in (query, key, value))
@@ -71,7 +71,7 @@ def multi_head_attention(
     need_weights: bool = False,
     average_weights: bool = True,
 ) -> list[Slot]:
-    """`inputs` are the query, the key and the value. The weights of the keys may follow."""
+    """`nn.MultiheadAttention` on a query, a key and a value. The attention weights may be a second result."""
     swaps = not batch_first and inputs[0].rank == 3
     turned = {x: swap_axes(graph, x, 0, 1) if swaps else x for x in dict.fromkeys(inputs)}
     query, key, value = (linear(graph, turned[x], *each) for x, each in zip(inputs, weights[:3], strict=True))
@@ -99,7 +99,7 @@ def _with_step(graph: Builder, x: Slot, step: Slot) -> Slot:
 
 
 def _joint_mask(graph: Builder, query: Slot, heads: int, by_pair: Slot | None, by_key: Slot | None) -> Slot | None:
-    """What is added to the scores. Unlike in `Attention`, a boolean mask is true where a key is hidden."""
+    """Both masks as one addend for the scores. Unlike in `Attention`, a boolean mask is true for a hidden key."""
 
     def addend(mask: Slot, shape: Sequence[Dim] | None) -> Slot:
         mask = reshape(graph, mask, shape) if shape else mask
@@ -116,7 +116,7 @@ def _joint_mask(graph: Builder, query: Slot, heads: int, by_pair: Slot | None, b
 
 
 def _key_weights(graph: Builder, query: Slot, key: Slot, mask: Slot | None, heads: int) -> Slot:
-    """`Attention` does not give them, so they are worked out again. That is no further cost of the layer."""
+    """The attention weights. `Attention` does not return them, so they are recomputed, without adding MACs."""
     macs, width = graph.macs, per_group(query.known_shape[-1], heads, "features")
     query, key = split_heads(graph, query, heads), split_heads(graph, key, heads)
     scores = graph.add(MatMul(transposes_right=True), query, key)

@@ -9,7 +9,7 @@ from netloupe.ops.shapes import with_rank
 
 
 def nms(graph: Builder, boxes: Slot, scores: Slot, iou_threshold: float) -> Slot:
-    """The indices of the boxes that are kept, the best first."""
+    """Non-maximum suppression: the indices of the boxes that are kept, highest score first."""
     graph.explain("the number of boxes that it keeps depends on the data")
     boxes, scores = (cast(graph, x, "float32") for x in (boxes, scores))
     of_one_class = graph.add(Unsqueeze((0,)), boxes), graph.add(Unsqueeze((0, 1)), scores)

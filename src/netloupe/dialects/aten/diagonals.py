@@ -18,7 +18,7 @@ _LAST_TWO = -2, -1
 def triangle(graph: Builder, x: Slot, diagonal: Size, is_upper: bool) -> Slot:
     """`triu` or `tril`."""
     size_along(x.shape, -2)
-    # ONNX Runtime has this operator for few types.
+    # ONNX Runtime supports Trilu for only a few types.
     wide = cast(graph, x, "int64" if is_integer(x.dtype) else "float32" if x.dtype in ("bool", "bfloat16") else None)
     op = OnnxOp("Trilu", (like(wide.fact),), (("upper", int(is_upper)),), since=14)
     return cast(graph, graph.add(op, wide, as_scalar(graph, diagonal)), x.dtype)
@@ -30,7 +30,7 @@ def diagonal_mask(graph: Builder, rows: Size, columns: Size, offset: int = 0) ->
 
 
 def _places(graph: Builder, matrices: Slot, offset: int) -> Slot:
-    """Where a diagonal's elements are, once the last two axes are flattened."""
+    """The indices of a diagonal's elements, after the last two axes are flattened."""
     rows, columns = (length_of(graph, matrices, axis) for axis in _LAST_TWO)
     row, column = max(-offset, 0), max(offset, 0)
     count = graph.binary("min", graph.binary("sub", rows, row), graph.binary("sub", columns, column))

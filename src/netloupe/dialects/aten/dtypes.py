@@ -10,4 +10,4 @@ SCALAR_TYPES: Mapping[int, str] = {
     **dict(enumerate(("float8_e5m2", "float8_e4m3fn", "float8_e5m2fnuz", "float8_e4m3fnuz"), 23)),
     **dict(enumerate(("uint16", "uint32", "uint64"), 27)),
 }
-"""By the numbers of `c10::ScalarType`, which TorchScript and ExecuTorch use. A quantised type is that of its codes."""
+"""Element types by their `c10::ScalarType` number, as in TorchScript and ExecuTorch. Quantised types are integers."""

@@ -19,7 +19,7 @@ LARGEST_FLOATS: Mapping[str | None, float] = {
     "float64": sys.float_info.max,
 }
 REAL_TYPES: Mapping[str | None, str] = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
-"""The type of each part of a complex number."""
+"""For each complex type, the type of its real and imaginary parts."""
 
 
 def _real(graph: Builder, x: Slot) -> Slot:
@@ -55,7 +55,8 @@ def _without_nans(graph: Builder, name: str, x: Slot, y: Slot) -> Slot:
 
 
 def _hypot(graph: Builder, x: Slot, y: Slot) -> Slot:
-    squares = (unary(graph, "square", cast(graph, each, "float64")) for each in (x, y))  # they could overflow
+    # The squares could overflow a narrower type.
+    squares = (unary(graph, "square", cast(graph, each, "float64")) for each in (x, y))
     return cast(graph, unary(graph, "sqrt", graph.binary("add", *squares)), floating(x.dtype))
 
 
@@ -87,7 +88,7 @@ OF_TWO: Mapping[str, Callable[[Builder, Slot, Slot], Slot]] = {
     "fmax": lambda graph, x, y: _without_nans(graph, "maximum", x, y),
     "fmin": lambda graph, x, y: _without_nans(graph, "minimum", x, y),
 }
-"""Both operands have the promoted type."""
+"""Formulas for functions of two operands, both of which already have the promoted type."""
 
 
 def lerp(graph: Builder, start: Slot, end: Operand, weight: Operand) -> Slot:

@@ -39,7 +39,7 @@ def interpolate(
     recompute_scale_factor: bool = False,
     antialias: bool = False,
 ) -> Slot:
-    """It takes `size` or `scale_factor`, with an element for each axis after the channels."""
+    """`F.interpolate`. Give `size` or `scale_factor`, with one element for each axis after the channels."""
     axes, sizes, scales = tuple(range(2, x.rank)), tuple(size), () if size else tuple(scale_factor)
     if not axes:
         details: Details = {"shape": x.shape}
@@ -69,7 +69,7 @@ def interpolate(
 
 
 def interpolate_to_computed(graph: Builder, x: Slot, mode: Mode, size: Sequence[Size], align_corners: bool) -> Slot:
-    """Linear or cubic, to sizes that are known only when the model runs."""
+    """Linear or cubic interpolation to sizes that are known only at run time."""
     target = as_vector(graph, [length_of(graph, x, 0), length_of(graph, x, 1), *size])
     coordinates = "align_corners" if align_corners else "half_pixel"
     result = Fact((*x.known_shape[:2], *as_dims(size)), x.dtype, x.fact.axes)
@@ -78,7 +78,7 @@ def interpolate_to_computed(graph: Builder, x: Slot, mode: Mode, size: Sequence[
 
 
 def scaled_sizes(x: Slot, scales: Sequence[float]) -> Shape:
-    """Of the axes after the channels. PyTorch multiplies in double precision."""
+    """The output sizes of the axes after the channels. PyTorch multiplies by the scales in double precision."""
     triples = zip(x.known_shape[2:], scales, _sizes_in_onnx(x, (), tuple(scales)), strict=True)
     return tuple(math.floor(old * scale) if isinstance(old, int) else new for old, scale, new in triples)
 
@@ -94,7 +94,7 @@ def grid_sample(graph: Builder, x: Slot, grid: Slot, mode: Mode, padding_mode: s
 
 
 def affine_grid(graph: Builder, theta: Slot, size: Sequence[Dim], align_corners: bool) -> Slot:
-    """`size` is the shape of the images that the grid is for."""
+    """`F.affine_grid`. `size` is the shape of the images that the grid is for."""
     batch, _, *spatial = with_rank(tuple(size), 5 if len(size) == 5 else 4)
     grid = Fact((batch, *spatial, len(spatial)), theta.dtype)
     if align_corners and 1 in spatial:
@@ -104,7 +104,7 @@ def affine_grid(graph: Builder, theta: Slot, size: Sequence[Dim], align_corners:
 
 
 def pixel_shuffle(graph: Builder, x: Slot, factor: int, is_reverse: bool = False) -> Slot:
-    """In reverse it is `pixel_unshuffle`. Any number of axes may come before the channels."""
+    """`pixel_shuffle`, or `pixel_unshuffle` if `is_reverse`. Any number of axes may come before the channels."""
     shape = x.known_shape
     if len(shape) > 4:
         images = reshape(graph, x, (product(shape[:-3]), *shape[-3:]))

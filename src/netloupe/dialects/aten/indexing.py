@@ -30,14 +30,14 @@ DEPENDS_ON_DATA = "the size depends on the data"
 
 
 class Pick(NamedTuple):
-    """One index of an axis, which goes."""
+    """A single index along an axis, which removes that axis."""
 
     axis: int
     position: Dim
 
 
 def from_last_axis(x: Slot, parts: Sequence[Span | Pick]) -> list[tuple[int, Span | Pick]]:
-    """In this order, an axis that goes does not move those that are still to come."""
+    """The parts with their axes, last axis first, so that removing an axis does not shift the remaining ones."""
     by_axis = {axis_index(part.axis, x.rank): part for part in parts}
     if len(by_axis) < len(parts):
         raise ShapeError("names an axis twice", "invalid-attribute")
@@ -61,7 +61,7 @@ def take_span(graph: Builder, x: Slot, dim: int, start: Size, end: Size, step: S
 
 
 def subscript(graph: Builder, x: Slot, parts: Sequence[Span | Pick]) -> Slot:
-    """All axes are counted in `x`."""
+    """`x[parts]`. Each part's axis refers to `x`, before any axis is removed."""
     ordered = from_last_axis(x, parts)
     if spans := tuple(part for part in parts if isinstance(part, Span)):
         x = graph.add(Slice(spans), x)
@@ -81,7 +81,7 @@ def is_mask(index: Slot) -> bool:
 
 
 def indices_by_axis(graph: Builder, x: Slot, indices: Sequence[Slot | None]) -> dict[int, Slot]:
-    """`None` passes over an axis. A mask stands for the indices of its marked elements, along each of its axes."""
+    """The index tensor of each indexed axis. `None` skips an axis, and a mask gives indices for each of its axes."""
     by_axis: dict[int, Slot] = {}
     axis = 0
     for each in indices:
@@ -109,7 +109,7 @@ def joint_indices(graph: Builder, indices: Sequence[Slot]) -> Slot:
     shape = broadcast(each.shape for each in indices)
     if shape is None:
         return graph.opaque("the shape of its input is not known", indices, Fact(None, "int64"))[0]
-    if None in shape:  # the sum has the shape that they are broadcast to when the model runs
+    if None in shape:  # adding the indices gives their broadcast shape at run time
         model = graph.add(Binary("add"), *(cast(graph, each, "int64") for each in indices))
         wide = [expand_like(graph, each, model) for each in indices]
     else:
@@ -118,7 +118,7 @@ def joint_indices(graph: Builder, indices: Sequence[Slot]) -> Slot:
 
 
 def index(graph: Builder, x: Slot, dims: Sequence[int], indices: Slot) -> Slot:
-    """Indexing by tensors along `dims`, which rise. For several axes, `indices` comes from `joint_indices`."""
+    """Index by tensors along `dims`, in ascending order. For several axes, `indices` comes from `joint_indices`."""
     if len(dims) == 1:
         return graph.add(Gather(dims[0]), x, indices)
     if not dims or dims[-1] >= x.rank:
@@ -130,6 +130,6 @@ def index(graph: Builder, x: Slot, dims: Sequence[int], indices: Slot) -> Slot:
     picked = graph.add(GatherND(), x, indices)
     if not first or dims[-1] - first >= len(dims):
         return picked
-    # Where the indexed axes are neighbours, the new axes take their place. Otherwise they come first.
+    # If the indexed axes are adjacent, the new axes take their place. Otherwise the new axes come first.
     new = indices.rank - 1
     return graph.add(Transpose((*range(new, new + first), *range(new), *range(new + first, picked.rank))), picked)

@@ -1,4 +1,4 @@
-"""PyTorch's operators that join, cut, pad or repeat."""
+"""PyTorch's operators that concatenate, split, pad or repeat."""
 
 from __future__ import annotations
 
@@ -58,12 +58,12 @@ def promoted(graph: Builder, parts: Sequence[Slot]) -> list[Slot]:
 
 
 def cat(graph: Builder, parts: Sequence[Slot], dim: int) -> Slot:
-    """An empty vector may be joined with anything."""
+    """`torch.cat`, which accepts an empty vector beside tensors of any shape."""
     return graph.add(Concat(dim), *promoted(graph, [part for part in parts if part.shape != (0,)] or parts))
 
 
 def split(graph: Builder, x: Slot, size: Dim, dim: int, count: int) -> tuple[Slot, ...]:
-    """Into `count` parts, of which the last takes the rest."""
+    """Split into `count` parts of `size`, except that the last part takes the remainder."""
     rest = difference(size_along(x.shape, dim), product((size, count - 1)))
     if isinstance(rest, int) and isinstance(size, int) and (rest > size or (rest == 0 < size and count > 1)):
         details: Details = {"axis": dim, "shape": x.shape, "count": count, "value": size}
@@ -81,12 +81,12 @@ def split_with_sizes(graph: Builder, x: Slot, sizes: Sequence[Size], dim: int) -
 
 
 def chunk(graph: Builder, x: Slot, chunks: int, dim: int, count: int) -> tuple[Slot, ...]:
-    """A short axis gives fewer parts than `chunks`: `count` is how many there are."""
+    """`torch.chunk`. `count` is the actual number of parts, which is less than `chunks` for a short axis."""
     return split(graph, x, ceil_quotient(size_along(x.shape, dim), chunks), dim, count)
 
 
 def tensor_split_evenly(graph: Builder, x: Slot, sections: int, dim: int) -> tuple[Slot, ...]:
-    """The first parts take what does not divide evenly."""
+    """`tensor_split` into a number of sections. The first parts each take one element of the remainder."""
     length = size_along(x.shape, dim)
     sizes = tuple(quotient(total((length, sections - 1 - part)), sections) for part in range(sections))
     return graph.add_all(Split(dim, sizes), x)
@@ -112,7 +112,7 @@ def narrow(graph: Builder, x: Slot, dim: int, start: Size, length: Size) -> Slot
 
 
 def view(graph: Builder, x: Slot, sizes: Sequence[Size]) -> Slot:
-    """Also `reshape`."""
+    """`view` and `reshape`."""
     op = Reshape(as_dims(sizes))
     if any_computed(sizes):
         return with_operands(graph, op, x, as_vector(graph, sizes), since=14, allowzero=1)[0]
@@ -120,7 +120,7 @@ def view(graph: Builder, x: Slot, sizes: Sequence[Size]) -> Slot:
 
 
 def move_axes(graph: Builder, x: Slot, sources: Sequence[int], destinations: Sequence[int]) -> Slot:
-    """The other axes keep their order."""
+    """`movedim`. The other axes keep their order."""
     rank = max(x.rank, 1)
     if (
         not len(sources)
@@ -145,7 +145,7 @@ def unflatten(graph: Builder, x: Slot, dim: int, sizes: Sequence[Size]) -> Slot:
 
 
 def squeeze(graph: Builder, x: Slot, dims: Sequence[int] | None) -> Slot:
-    """An axis that is named but longer than 1 stays."""
+    """`squeeze`. An axis that is named but is longer than 1 is kept."""
     shape = x.known_shape
     named = axis_indices(dims, len(shape)) if dims is not None and shape else range(len(shape))
     if not all(isinstance(shape[axis], int) for axis in named):
@@ -158,7 +158,7 @@ def with_rank_at_least(graph: Builder, x: Slot, rank: int) -> Slot:
 
 
 def expand(graph: Builder, x: Slot, sizes: Sequence[Size]) -> Slot:
-    """-1 keeps an axis as it is."""
+    """`expand`. A size of -1 keeps an axis as it is."""
     dims = as_dims(sizes)
     op = Expand(tuple(1 if dim == -1 else dim for dim in dims))
     if any_computed(sizes):
@@ -169,7 +169,7 @@ def expand(graph: Builder, x: Slot, sizes: Sequence[Size]) -> Slot:
 
 
 def tile(graph: Builder, x: Slot, repeats: Sequence[Size]) -> Slot:
-    """Also `repeat`. The shorter of the shape and the repeats gets leading ones."""
+    """`tile` and `repeat`. The shorter of the shape and `repeats` is padded with leading ones."""
     spare = len(repeats) - x.rank
     x = reshape(graph, x, (*[1] * spare, *x.known_shape)) if spare > 0 else x
     repeats = [*[1] * -spare, *repeats]
@@ -185,7 +185,7 @@ def repeat_each(graph: Builder, x: Slot, count: Size, dim: int) -> Slot:
 
 
 def roll(graph: Builder, x: Slot, shifts: Sequence[Size], dims: Sequence[int]) -> Slot:
-    """Without `dims`, it rolls all elements as one row."""
+    """`roll`. Without `dims`, it rolls the flattened tensor."""
     if not dims:
         return reshape(graph, roll(graph, flatten(graph, x, 0, -1), shifts, [0]), x.known_shape)
     if len(shifts) != len(dims):
@@ -202,7 +202,7 @@ def roll(graph: Builder, x: Slot, shifts: Sequence[Size], dims: Sequence[int]) -
 
 
 def pad(graph: Builder, x: Slot, amounts: Sequence[Size], mode: PadMode = "constant", value: float = 0.0) -> Slot:
-    """`amounts` come in pairs, before and after, from the last axis backwards."""
+    """`F.pad`. `amounts` come in pairs, before and after, from the last axis backwards."""
     if len(amounts) % 2 or len(amounts) > 2 * x.rank:
         details: Details = {"value": len(amounts), "shape": x.shape}
         message = f"can't pad {format_shape(x.shape)} by {len(amounts)} amounts"

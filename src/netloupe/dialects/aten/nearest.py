@@ -1,7 +1,7 @@
-"""PyTorch's resizing to the nearest pixel.
+"""PyTorch's nearest-neighbour resizing.
 
-PyTorch multiplies a position by the inverse of the scale, and ONNX divides it by the scale. At the border between two
-pixels their rounding errors may fall on different sides, and then the pixels are gathered one by one.
+PyTorch multiplies a position by the inverse of the scale, whereas ONNX divides it by the scale. At the border between
+two pixels they may round to different sides. In that case the pixels are gathered by index instead of resized.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ _SAFE_RATIOS = frozenset([0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64])
 
 
 def nearest(graph: Builder, x: Slot, is_centered: bool, sizes: Shape, scales: tuple[float, ...], fits: bool) -> Slot:
-    """`scales`, if there are any, map the positions. `fits` says whether ONNX gets the same sizes from them."""
+    """Resize to `sizes`. `scales`, if any, map the positions, and `fits` says whether ONNX gets `sizes` from them."""
     axes, offset = tuple(range(2, x.rank)), 0.5 if is_centered else 0.0
     changes = list(zip(x.known_shape[2:], sizes, scales or [0.0] * len(axes), strict=True))
     if not is_centered and any(_takes_shortcut(*change) for change in changes):
@@ -35,7 +35,7 @@ def nearest(graph: Builder, x: Slot, is_centered: bool, sizes: Shape, scales: tu
 
 
 def _takes_shortcut(old: Dim, new: Dim, scale: float) -> bool:
-    """Some implementations disregard the scale of an axis that keeps its size or doubles it."""
+    """Whether an axis keeps or doubles its size despite another scale, which some implementations then ignore."""
     ratio = exact_quotient(new, old) if scale and old else None
     return ratio in (1, 2) and ratio != scale
 

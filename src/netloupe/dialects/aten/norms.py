@@ -17,7 +17,7 @@ def last_axes(count: int) -> tuple[int, ...]:
 
 
 def in_type_of_weights(graph: Builder, op: Op, x: Slot, weight: Slot | None, *others: Slot | None) -> Slot:
-    """A model in half precision may keep its normalisations in float32."""
+    """Normalise in the weights' type, since a half-precision model may keep its normalisations in float32."""
     if weight and weight.dtype == "float32" and x.dtype in ("float16", "bfloat16"):
         return cast(graph, graph.add(op, cast(graph, x, weight.dtype), weight, *others), x.dtype)
     return graph.add(op, x, weight, *others)
@@ -28,7 +28,7 @@ def layer_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, bi
 
 
 def rms_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, eps: float | None) -> Slot:
-    """Without `eps`, it is the precision of the input's type."""
+    """RMS normalisation. `eps` defaults to the machine epsilon of the input's type."""
     if eps is None:
         if x.dtype not in _MACHINE_EPSILONS:
             graph.inexact("it states no epsilon, and the default for its type depends on the version of PyTorch")
@@ -37,18 +37,18 @@ def rms_norm(graph: Builder, x: Slot, axis_count: int, weight: Slot | None, eps:
 
 
 def by_batch_statistics(graph: Builder, x: Slot, weight: Slot | None, bias: Slot | None, eps: float) -> Slot:
-    """Batch normalisation in training. Of a single sample, it is how instance normalisation is exported."""
+    """Batch normalisation in training mode. Instance normalisation is exported as this, on a single sample."""
     return graph.add(GroupNorm(None, eps, has_batch=x.rank > 2 and x.known_shape[0] == 1), x, weight, bias)
 
 
 def statistics(graph: Builder, x: Slot, axes: tuple[int, ...], eps: float, keeps_axes: bool) -> tuple[Slot, Slot]:
-    """The mean, and the inverse of the deviation."""
+    """The mean, and the reciprocal of the standard deviation."""
     mean, variance = moments(graph, x, axes, keeps_axes)
     return mean, graph.add(Unary("rsqrt"), graph.binary("add", variance, eps))
 
 
 def updated_statistics(graph: Builder, x: Slot, mean: Slot, variance: Slot, momentum: float) -> list[Slot]:
-    """A batch normalisation's stored mean and variance after a step of training. This variance is the unbiased one."""
+    """A batch normalisation's running mean and variance after a training step, which uses the unbiased variance."""
     axes = 0, *range(2, x.rank)
     of_batch = graph.add(Reduce("mean", axes), x), var(graph, x, axes, 1, False)
     pairs = zip((mean, variance), of_batch, strict=True)
@@ -56,7 +56,7 @@ def updated_statistics(graph: Builder, x: Slot, mean: Slot, variance: Slot, mome
 
 
 def weight_norm(graph: Builder, v: Slot, g: Slot, dim: int) -> tuple[Slot, Slot]:
-    """The weight, and the norms of `v`. There is one for each index along `dim`; but for -1, one of the whole."""
+    """The weight, and the norms of `v`: one for each index along `dim` or, if `dim` is -1, one for the whole tensor."""
     axes = tuple(axis for axis in range(v.rank) if dim == -1 or axis != axis_index(dim, v.rank))
     lengths = graph.add(Reduce("l2", axes, keeps_axes=True), v) if axes else graph.add(Unary("abs"), v)
     return graph.binary("mul", v, graph.binary("div", g, lengths)), lengths
@@ -70,5 +70,5 @@ def local_response_norm(graph: Builder, x: Slot, size: int, alpha: float, beta: 
     op = LRN((1,), size, alpha, beta, k)
     if size % 2:
         return graph.add(op, x)
-    # An even window has its spare neighbour before the element in PyTorch, and after it in `LRN`.
+    # An even window has its extra neighbour before the element in PyTorch, but after it in `LRN`.
     return flip(graph, graph.add(op, flip(graph, x, [1])), [1])

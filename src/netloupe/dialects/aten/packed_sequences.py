@@ -1,4 +1,4 @@
-"""Sequences of different lengths without their padding: all first steps, then all second ones, and so on.
+"""PyTorch's packed sequences: all first steps, then all second steps, and so on, without padding.
 
 `batch_sizes` says how many sequences have each step. The longest sequence comes first.
 """
@@ -14,7 +14,7 @@ from netloupe.ops.compose import cast, select
 
 
 def pack(graph: Builder, x: Slot, lengths: Slot) -> list[Slot]:
-    """The data and the batch sizes, from steps × batch × …"""
+    """Pack padded sequences of the shape steps × batch × …. Returns the data and the batch sizes."""
     steps = graph.add(Unsqueeze((1,)), count_up_to(graph, length_of(graph, x, 0)))
     present = graph.binary("less", steps, cast(graph, lengths, "int64"))
     counts = _count(graph, present, 1)
@@ -22,7 +22,7 @@ def pack(graph: Builder, x: Slot, lengths: Slot) -> list[Slot]:
 
 
 def presence(graph: Builder, batch_sizes: Slot, batch: Size) -> Slot:
-    """Steps × batch: whether a sequence has that step."""
+    """A boolean matrix of steps × batch that says whether each sequence has each step."""
     return graph.binary("less", count_up_to(graph, batch), graph.add(Unsqueeze((1,)), batch_sizes))
 
 
@@ -35,7 +35,7 @@ def without_padding(graph: Builder, x: Slot, present: Slot) -> Slot:
 
 
 def spread_out(graph: Builder, data: Slot, present: Slot) -> Slot:
-    """Steps × batch × …, in which the padding repeats other rows."""
+    """Unpack to steps × batch × …. The padding holds copies of other rows, not a fill value."""
     counts = graph.add(Unsqueeze((1,)), _count(graph, present, 1))
     starts = graph.binary("sub", graph.add(CumSum(0), counts), counts)
     ends = graph.binary("add", starts, graph.add(CumSum(1), cast(graph, present, "int64")))
@@ -43,7 +43,7 @@ def spread_out(graph: Builder, data: Slot, present: Slot) -> Slot:
 
 
 def pad(graph: Builder, data: Slot, batch_sizes: Slot, steps: Size, value: Slot) -> list[Slot]:
-    """Steps × batch × …, and the lengths. Without `steps`, there are as many as the longest sequence has."""
+    """Unpack to steps × batch × …, and also return the lengths. `steps` defaults to the longest sequence's length."""
     batch = select(graph, batch_sizes, 0, 0)
     if steps is not None:
         batch_sizes = graph.add(Concat(0), batch_sizes, full(graph, [steps], 0, "int64"))

@@ -41,7 +41,7 @@ def linear(graph: Builder, x: Slot, weight: Slot, bias: Slot | None) -> Slot:
 def add_to_product(graph: Builder, addend: Slot, multiplied: Slot, beta: float, alpha: float) -> Slot:
     """beta × addend + alpha × multiplied, as in `addmm`."""
     result = scaled(graph, multiplied, alpha)
-    if beta == 0 or result.shape is None:  # not even a NaN of the addend gets through a beta of 0
+    if beta == 0 or result.shape is None:  # with a beta of 0, even a NaN in the addend is ignored
         return result
     if addend.shape is None:
         return graph.unknown(result, result.shape)
@@ -82,7 +82,7 @@ def bilinear(graph: Builder, left: Slot, right: Slot, weight: Slot, bias: Slot |
 
 
 def grouped_product(graph: Builder, x: Slot, matrices: Slot, ends: Slot) -> Slot:
-    """Each run of rows, up to its end, is multiplied by a matrix of its own. Rows after the last end give zeros."""
+    """Multiply each group of rows, up to its entry in `ends`, by its own matrix. Rows after the last end give zeros."""
     (rows, width), (count, _, columns) = with_rank(x.shape, 2), with_rank(matrices.shape, 3)
     groups = search_sorted(graph, cast(graph, ends, "int64"), count_up_to(graph, length_of(graph, x, 0)), right=True)
     is_own = graph.binary("equal", graph.add(Unsqueeze((1,)), positions(graph, count)), groups)
@@ -119,7 +119,7 @@ def embedding_bag(
     ones = filled(graph, [count], 1, "int64")
     starts = scatter(graph, filled(graph, [total((length, 1))], 0, "int64"), offsets, ones, axis=0, reduction="add")
     bags = graph.binary("sub", graph.add(Slice((Span(0, 0, -1),)), graph.add(CumSum(0), starts)), 1)
-    # One more bag takes the padding, and what lies after the last offset.
+    # An extra bag collects the padding and the rows after the last offset.
     count = difference(count, int(include_last_offset))
     bags = graph.add(Where(), is_padding, graph.scalar(count, "int64"), bags) if is_padding else bags
 

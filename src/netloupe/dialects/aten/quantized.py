@@ -13,7 +13,7 @@ from netloupe.ops.dims import ceil_quotient, differs, product
 from netloupe.ops.shapes import axis_index
 
 _CODE_TYPES = ("int8", "uint8", "int16", "uint16")
-"""Those that `Quantize` can give."""
+"""The element types that `Quantize` can produce."""
 _LEAST_DYNAMIC_SCALE = 6.1e-5
 
 
@@ -33,7 +33,7 @@ class Groups(NamedTuple):
 
 
 def groups_of_blocks(shape: Shape, blocks: Sequence[Dim]) -> Groups | None:
-    """For blocks of these sizes along each axis. `None` if they are tiles, which span parts of several axes."""
+    """The groups for blocks of these sizes along each axis; `None` for tiles, which span parts of several axes."""
     if len(blocks) != len(shape):
         return None
     cut = [axis for axis, block in enumerate(blocks) if block != shape[axis]]
@@ -48,7 +48,7 @@ def groups_of_blocks(shape: Shape, blocks: Sequence[Dim]) -> Groups | None:
 
 
 def groups_along_rows(shape: Shape, size: Dim = None) -> Groups | None:
-    """For runs of `size` elements along the last axis, or for whole rows."""
+    """The groups for runs of `size` elements along the last axis, or for whole rows."""
     if not shape:
         return Groups()
     length = shape[-1]
@@ -57,7 +57,7 @@ def groups_along_rows(shape: Shape, size: Dim = None) -> Groups | None:
 
 
 def groups_of_table(shape: Shape, scales: Shape) -> Groups | None:
-    """For a matrix whose scales are a vector with one for each row, or a matrix with several for each."""
+    """The groups of a matrix whose scales are a vector with one per row, or a matrix with several per row."""
     count = scales[1] if len(scales) == 2 else 1
     if len(shape) != 2 or not isinstance(count, int) or count < 1:
         return None
@@ -70,7 +70,9 @@ class Scales(NamedTuple):
     groups: Groups = Groups()
 
     def fitted(self, graph: Builder, x: Slot) -> Scales:
-        """With the shapes that `Quantize` takes, and a scale of float32. PyTorch only counts their elements."""
+        """These scales as float32, in the shapes that `Quantize` takes. PyTorch checks only their number
+        of elements.
+        """
         shape = () if self.groups.axis is None else self.groups.scale_shape(x.known_shape)
 
         def fit(part: Slot, name: str) -> Slot:
@@ -93,7 +95,7 @@ class Scales(NamedTuple):
         return graph.add(Gather(axis), part, graph.binary("div", positions(graph, x.known_shape[axis]), block_size))
 
     def suit(self, dtype: str | None) -> bool:
-        """Whether ONNX's operators take them, for codes of this type."""
+        """Whether ONNX's operators accept these scales and zero points, for codes of this type."""
         zero = self.zero_point
         if zero is None:
             return dtype in (*_CODE_TYPES, "int32")
@@ -105,7 +107,7 @@ class Scales(NamedTuple):
 
 
 def quantize(graph: Builder, x: Slot, scales: Scales, dtype: str, low: float, high: float) -> Slot:
-    """Codes from `low` to `high`."""
+    """Quantise `x` to codes of `dtype`, clipped to the range from `low` to `high`."""
     x, scales = cast(graph, x, "float32"), scales.fitted(graph, x)
     scale, zero, (axis, block_size) = scales
     if dtype in _CODE_TYPES and scales.suit(dtype):
@@ -123,7 +125,7 @@ def quantize(graph: Builder, x: Slot, scales: Scales, dtype: str, low: float, hi
 
 
 def dequantize(graph: Builder, codes: Slot, scales: Scales) -> Slot:
-    """As float32."""
+    """Dequantise codes to float32."""
     scales = scales.fitted(graph, codes)
     scale, zero, (axis, block_size) = scales
     if scales.suit(codes.dtype):
@@ -141,7 +143,7 @@ def fake_quantize(graph: Builder, x: Slot, scales: Scales, low: int, high: int) 
 
 
 def round_by_range(graph: Builder, x: Slot, reduce_range: bool, dtype: str = "uint8") -> Slot:
-    """What dynamic quantisation does to a layer's input. With `reduce_range` it uses only 7 bits."""
+    """Round a layer's input as dynamic quantisation does. With `reduce_range`, only 7 bits are used."""
     low, high = (code // 2 if reduce_range else code for code in integer_range(dtype))
     scale, zero = graph.add_all(ChooseScale(None, low, high, _LEAST_DYNAMIC_SCALE), x)
     scales = Scales(scale, zero)

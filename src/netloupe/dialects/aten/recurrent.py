@@ -10,14 +10,14 @@ from netloupe.ops.compose import reorder_gates, split_evenly, stack, swap_axes
 
 Cell = Literal["rnn", "gru", "lstm"]
 CELLS: Mapping[str, Cell] = {"rnn": "rnn", "gru": "gru", "lstm": "lstm"}
-"""By a layer's kind."""
+"""The cell of `Recurrent` for each layer kind."""
 MAX_LAYERS = 64
 _GATE_ORDERS = {"gru": ("rzh", "zrh"), "lstm": ("ifco", "iofc")}
-"""PyTorch's, and that of `Recurrent`."""
+"""For each cell, the order of the gates in PyTorch and in `Recurrent`."""
 
 
 class CellWeights(NamedTuple):
-    """Of one layer in one direction."""
+    """The weights of one layer in one direction."""
 
     weight_ih: Slot
     weight_hh: Slot
@@ -38,7 +38,7 @@ def recurrent(
     batch_first: bool = False,
     uses_relu: bool = False,
 ) -> list[Slot]:
-    """The output, and then the last states. `states` are the first ones: the hidden state and an LSTM's cell state."""
+    """Run the layers, and return the output and the final states. `states` are the initial hidden and cell states."""
     has_batch = x.shape is None or len(x.shape) != 2
     if not has_batch:
         x, *states = (graph.add(Unsqueeze((1,)), each) for each in (x, *states))

@@ -31,12 +31,12 @@ Dims = tuple[int, ...] | None
 
 
 def _widened(graph: Builder, x: Slot) -> Slot:
-    """Sums and products of booleans and integers are taken in int64."""
+    """Cast booleans and integers to int64, in which PyTorch takes their sums and products."""
     return cast(graph, x, "int64") if x.dtype == "bool" or is_integer(x.dtype) else x
 
 
 def _ordered(graph: Builder, x: Slot) -> Slot:
-    """ONNX gives booleans no order."""
+    """Cast booleans to integers, since ONNX can't compare booleans by order."""
     return cast(graph, x, "int32") if x.dtype == "bool" else x
 
 
@@ -78,7 +78,7 @@ def cumsum(graph: Builder, x: Slot, dim: int) -> Slot:
 
 
 def cumprod(graph: Builder, x: Slot, dim: int, length: int) -> Slot:
-    """Each round doubles the number of factors that an element holds."""
+    """A cumulative product in log2(length) rounds, each of which doubles the number of factors in an element."""
     for shift in (2**power for power in range(max(length - 1, 0).bit_length())):
         head, tail, earlier = (
             graph.add(Slice((Span(dim, *ends),)), x) for ends in ((0, shift), (shift, END), (0, length - shift))
@@ -88,7 +88,7 @@ def cumprod(graph: Builder, x: Slot, dim: int, length: int) -> Slot:
 
 
 def histogram(graph: Builder, x: Slot, bins: int, low: float, high: float) -> Slot:
-    """Elements outside the range are left out, and the last bin includes its end."""
+    """Count the elements in each bin. Those outside the range are left out, and the last bin includes its end."""
     flat = cast(graph, graph.add(Reshape((-1,)), x), "float64" if x.dtype == "float64" else "float32")
     is_inside = graph.binary("and", graph.binary("greater_equal", flat, low), graph.binary("less_equal", flat, high))
     above = graph.add(Where(), is_inside, graph.binary("sub", flat, low), graph.scalar(0, flat.dtype))
@@ -98,10 +98,10 @@ def histogram(graph: Builder, x: Slot, bins: int, low: float, high: float) -> Sl
 
 
 def top_k(graph: Builder, x: Slot, k: Size, dim: int, largest: bool) -> list[Slot]:
-    """The values and their indices. Equal values keep their order."""
+    """The top k values and their indices. Equal values keep their order."""
     if x.shape == ():
         return [x, graph.scalar(0, "int64")]
-    if k == 0:  # ONNX wants at least one
+    if k == 0:  # ONNX needs a k of at least 1
         none = graph.add(Slice((Span(dim, 0, 0),)), x)
         return [none, cast(graph, none, "int64")]
     keys = _ordered(graph, x)
@@ -129,7 +129,7 @@ def difference(graph: Builder, x: Slot, dim: int) -> Slot:
 
 
 def search_sorted(graph: Builder, boundaries: Slot, values: Slot, right: bool) -> Slot:
-    """How many of the boundaries, along their last axis, lie before each value; with `right`, also at it."""
+    """For each value, how many boundaries along the last axis are below it or, with `right`, at most equal to it."""
     boundaries = graph.add(Unsqueeze((-2,)), boundaries) if boundaries.rank > 1 else boundaries
     is_beyond = graph.binary("less" if right else "less_equal", graph.add(Unsqueeze((-1,)), values), boundaries)
     return reduce(graph, "sum", graph.add(Unary("not"), is_beyond), (-1,), keepdim=False)

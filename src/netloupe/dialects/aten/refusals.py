@@ -9,7 +9,7 @@ from netloupe.model import Details, Finding, Graph, Node, Value
 from netloupe.model.dtypes import is_float
 
 _PROMOTE = ("outer", "ger", "kron", "einsum", "addr", "_int_mm", "_scaled_mm", "_weight_int")
-"""How the names begin of the products that may take operands of several types."""
+"""The name prefixes of the products that accept operands of different types."""
 _NO_OPERANDS = frozenset(("attn_mask", "attn_bias", "mask", "key_padding_mask", "batch_sizes", "offs", "dtype"))
 _UNDER_AUTOCAST = frozenset(("float16", "bfloat16", "float32"))
 _INDICES = ("indices", "index")
@@ -18,14 +18,14 @@ _NEED_FLOATS = frozenset(("softmax", "log_softmax", "reduce_mean", "gelu", "batc
 
 
 def refusals(graphs: Sequence[Graph], explained: Container[Node | None]) -> list[Finding]:
-    """Each fault once, at its first layer. Bodies are left out, since they may never run."""
+    """Report each fault once, at its first layer. Subgraphs are skipped, since they may never run."""
     places: dict[tuple[str, str], list[tuple[Node, Finding]]] = {}
     for graph in (graph for graph in graphs if graph.parent is None):
         # A file that states no shape for an input states no type either.
         guessed = {value for value in graph.inputs if value.stored_shape is None}
         for node in graph.nodes:
             is_guess = not guessed.isdisjoint(node.inputs)
-            if node not in explained and _is_judged(node):
+            if node not in explained and _should_check(node):
                 faults = _setting_faults(node) if is_guess else (*_setting_faults(node), *_type_faults(node))
                 if finding := next(iter(faults), None):
                     places.setdefault((node.op, finding.message), []).append((node, finding))
@@ -39,15 +39,15 @@ def _for_all(node: Node, finding: Finding, count: int) -> Finding:
     return finding._replace(message=message, node=node, details={**finding.details, "layers": count})
 
 
-def _is_judged(node: Node) -> bool:
-    """ATen's own operators on plain tensors. An exporter that has stored a layer's shape has also checked it."""
+def _should_check(node: Node) -> bool:
+    """Whether to check a layer: an ATen operator on plain tensors, which no exporter has run and stored a shape for."""
     is_plain = node.operator is not None and "::" not in node.op and "." not in node.op and "quantized" not in node.op
     is_checked = any(value.stored_shape is not None for value in node.outputs)
     return is_plain and not is_checked and not any(value.quantization for value in node.inputs)
 
 
 def _settles_type(node: Node) -> bool:
-    """Whether its result has one type, whatever that of the model's input."""
+    """Whether the layer's result type is independent of the type of the model's input."""
     return "dtype" in node.attributes or (bool(node.stored_weights) and node.kind in kinds.PRODUCTS | {"embedding"})
 
 
@@ -65,8 +65,8 @@ def _type_faults(node: Node) -> Iterator[Finding]:
     needs_one_type = (node.kind in kinds.PRODUCTS and not node.op.startswith(_PROMOTE)) or node.kind == "prelu"
     if needs_one_type and (other := next((each for each in operands if each[1] != operands[0][1]), None)):
         (name, dtype), can_run = operands[0], {dtype for _, dtype in operands} <= _UNDER_AUTOCAST
-        cure = "It runs only under torch.autocast." if can_run else "Give them one type."
-        message = f"its {name} is {dtype}, but its {other[0]} is {other[1]}. {cure}"
+        hint = "It runs only under torch.autocast." if can_run else "Give them one type."
+        message = f"its {name} is {dtype}, but its {other[0]} is {other[1]}. {hint}"
         details = {"tensor": other[0], "value": other[1], "expected": dtype}
         yield Finding("warning" if can_run else "error", "type-mismatch", message, details=details)
     for name, _, dtype in tensors:
@@ -87,7 +87,7 @@ def _type_faults(node: Node) -> Iterator[Finding]:
 
 def _setting_faults(node: Node) -> Iterator[Finding]:
     def numbers(name: str) -> list[int]:
-        """For three axes at least. One number stands for all."""
+        """An attribute's integers. A single number is repeated for three axes."""
         stated = node.get(name)
         listed = stated if isinstance(stated, list | tuple) else [stated]
         return [*listed] * (3 if len(listed) == 1 else 1) if all(type(n) is int for n in listed) else []

@@ -30,7 +30,7 @@ from netloupe.ops.shapes import axis_index, equal_shapes, size_along, with_rank
 
 
 def copy(graph: Builder, x: Slot, source: Slot) -> Slot:
-    """`source` in the shape and type of `x`."""
+    """`source`, broadcast to the shape of `x` and cast to its type."""
     source = cast(graph, source, x.dtype)
     if source.shape == x.shape and None not in (x.shape or ()):
         return source
@@ -38,7 +38,7 @@ def copy(graph: Builder, x: Slot, source: Slot) -> Slot:
 
 
 def _with_rank_at_most(graph: Builder, source: Slot, rank: int) -> Slot:
-    """What is written may have more axes than its place, if the first are ones."""
+    """Drop leading axes of size 1, since a source may have more of them than its destination."""
     while source.rank > rank:
         source = select(graph, source, 0, 0)
     return source
@@ -50,13 +50,13 @@ def spread_places(graph: Builder, places: Slot, source: Slot, dim: int) -> Slot:
 
 
 def write_along(graph: Builder, x: Slot, dim: int, places: Slot, source: Slot) -> Slot:
-    """`source` has a slice along `dim` for each of the `places`."""
+    """Write the slices of `source` along `dim` to the indices `places` of `x`."""
     source = cast(graph, source, x.dtype)
     return compose.scatter(graph, x, spread_places(graph, places, source, dim), source, axis=axis_index(dim, x.rank))
 
 
 def splice(graph: Builder, x: Slot, dim: int, places: range, source: Slot) -> Slot:
-    """Like `write_along`, for neighbouring places that are known. It needs no index for each element."""
+    """Like `write_along`, for a known range of adjacent indices. It concatenates instead of scattering."""
     before = [graph.add(Slice((Span(dim, 0, places.start),)), x)] if places.start else []
     after = [graph.add(Slice((Span(dim, places.stop),)), x)] if places.stop != size_along(x.shape, dim) else []
     return graph.add(Concat(dim), *before, source, *after)
@@ -84,14 +84,14 @@ def overwrite(graph: Builder, x: Slot, parts: Sequence[Span | Pick], source: Slo
 def scatter(
     graph: Builder, x: Slot, dim: int, indices: Slot, source: Operand, reduction: str = "", includes_self: bool = True
 ) -> Slot:
-    """`reduction` is empty, "add", "mul", "max", "min" or "mean". `source` may be larger than `indices`."""
+    """`scatter`. `reduction` is empty, "add", "mul", "max", "min" or "mean". `source` may be larger than `indices`."""
     axis, source = axis_index(dim, x.rank), as_tensor(graph, source, x.dtype)
     shape = with_rank(indices.shape, x.rank)
     if source.shape == ():
         source = expand_like(graph, source, indices)
     elif source.shape != shape:
         source = graph.add(Slice(tuple(Span(each, 0, size, is_inside=True) for each, size in enumerate(shape))), source)
-    if x.dtype == "bool":  # ONNX Runtime has only these two for booleans
+    if x.dtype == "bool":  # ONNX Runtime has only add and mul for booleans
         reduction = {"max": "add", "min": "mul"}.get(reduction, reduction)
     if not includes_self:
         start = source if reduction in ("max", "min") else int(reduction == "mul")
@@ -117,7 +117,7 @@ def index_put(graph: Builder, x: Slot, indices: Sequence[Slot | None], values: S
     moved, joint = move_axes(graph, x, dims, front), joint_indices(graph, list(by_axis.values()))
     shape = joint.known_shape[:-1] + moved.known_shape[len(dims) :]
     values = _with_rank_at_most(graph, cast(graph, values, x.dtype), len(shape))
-    if dims[0] and dims[-1] - dims[0] < len(dims):  # as in reading, the new axes are where the indexed ones were
+    if dims[0] and dims[-1] - dims[0] < len(dims):  # as in indexing, the new axes replace the indexed ones
         values = with_rank_at_least(graph, values, len(shape))
         new = range(joint.rank - 1)
         values = move_axes(graph, values, [dims[0] + axis for axis in new], new)
@@ -130,9 +130,9 @@ def index_put(graph: Builder, x: Slot, indices: Sequence[Slot | None], values: S
 
 
 def masked_scatter(graph: Builder, x: Slot, mask: Slot, source: Slot) -> Slot:
-    """The marked elements take those of `source`, one after the other."""
+    """Replace the elements where `mask` is true with consecutive elements of `source`."""
     mask = expand_like(graph, cast(graph, mask, "bool"), x)
     counts = graph.add(CumSum(0), cast(graph, flatten(graph, mask, 0, -1), "int64"))
-    # The added element is for the places before the first mark.
+    # The padded element serves the positions before the first true one.
     taken = graph.add(Gather(), graph.add(Pad(((1, 0),)), flatten(graph, source, 0, -1)), counts)
     return graph.add(Where(), mask, reshape(graph, cast(graph, taken, x.dtype), x.known_shape), x)

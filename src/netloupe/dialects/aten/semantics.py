@@ -55,11 +55,11 @@ _FAMILIES = (
     windows,
 )
 LOWERINGS = {name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()}
-"""pnnx has these too."""
+"""The lowerings that pnnx shares."""
 
 
 def _keeping_type_in_place(lowering: Lowering) -> Lowering:
-    """In place, a result is rounded to the type of the tensor that it overwrites."""
+    """Wrap a lowering so that an in-place result is cast to the type of the tensor that it overwrites."""
 
     def lower(layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
         result = lowering(layer, graph)

@@ -26,7 +26,7 @@ def stft(
     normalized: bool,
     onesided: bool,
 ) -> Slot:
-    """Of a real signal: frequencies × frames × 2, the real and imaginary parts. `center` pads both ends."""
+    """The STFT of a real signal: frequencies × frames × 2 (real and imaginary parts). `center` pads both ends."""
     signals = graph.add(Unsqueeze((0,)), x) if x.rank == 1 else x
     signals = pad(graph, signals, [n_fft // 2] * 2, center) if center else signals
     spare = n_fft - win_length
@@ -41,7 +41,7 @@ def stft(
 
 
 def cosine_window(graph: Builder, length: Dim, weights: Sequence[float], periodic: bool, dtype: str | None) -> Slot:
-    """weights[0] - weights[1] × cos(t) + weights[2] × cos(2t)…, as t goes round once."""
+    """The window weights[0] - weights[1] × cos(t) + weights[2] × cos(2t)…, as t goes from 0 to 2π."""
     if length == 1:
         return full(graph, [1], 1, dtype)
     exact = "float64" if dtype == "float64" else "float32"

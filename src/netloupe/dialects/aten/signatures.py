@@ -21,7 +21,7 @@ NumberType = Literal["int", "float", "bool", "ints", "dtype"]
 
 
 class Computed(Struct, frozen=True):
-    """A number, or a list of them, that the graph works out, such as a size. For `dtype`, a tensor of that type."""
+    """A number or list of numbers that the graph computes, such as a size. For `dtype`, a tensor of that type."""
 
     value: Value
     type: NumberType
@@ -29,7 +29,7 @@ class Computed(Struct, frozen=True):
 
 Item = Value | Computed | bool | int | float | str | None
 Argument = Item | Sequence[Item]
-"""A `Value` is a tensor or, where a list of tensors belongs, a sequence of them."""
+"""An argument of a call. A `Value` is a tensor or, for a parameter that takes a list of tensors, the whole list."""
 
 _ACCEPTED = {
     "tensor": ("tensor", "int", "float", "bool"),  # PyTorch wraps a number
@@ -40,23 +40,24 @@ _ACCEPTED = {
     "text": ("text",),
     "dtype": ("int", "text", "dtype"),
 }
-"""By the type of a parameter, those of the arguments that it takes. Each also has a plural, for a list.
+"""The argument types that each parameter type accepts. Each type also has a plural, for a list.
 
-There are two more: `any`, and `unused` for an argument that changes no result, such as a device. That is dropped.
+There are two more parameter types: `any`, and `unused` for an argument that affects no result, such as a device, and is
+dropped.
 """
 
 
 class Signature(NamedTuple):
     parameters: Mapping[str, str]
-    """Types by name, in order."""
+    """Each parameter's type by its name, in order."""
     positional_count: int
     results: tuple[str, ...]
-    """Their types."""
+    """The types of the results."""
 
 
 class Bound(NamedTuple):
     arguments: dict[str, Argument]
-    """Those that are given and not `None`, in the signature's order. Element types have their names."""
+    """The arguments that are given and not `None`, in the signature's order. Element types are given by name."""
     results: tuple[str, ...]
 
 
@@ -72,7 +73,7 @@ def signatures_of(operator: Operator | None) -> list[Signature]:
 
 
 def bind(operator: Operator | None, positional: Sequence[Argument], keywords: Mapping[str, Argument]) -> Bound | None:
-    """`None` if no signature fits."""
+    """Match a call's arguments to the operator's first signature that fits; `None` if none does."""
     named = {"input" if name in ("self", "A") else name: argument for name, argument in keywords.items()}
     for parameters, positional_count, results in signatures_of(operator):
         given = dict(zip(parameters, positional, strict=False)) | named

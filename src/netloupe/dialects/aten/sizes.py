@@ -13,7 +13,7 @@ from netloupe.ops.compose import cast, reshape, select, stack
 from netloupe.ops.shapes import size_along
 
 Size = Dim | Slot
-"""A slot holds one whole number that is no expression in the sizes of the model's inputs."""
+"""A size. It is a slot, holding one integer, if it can't be expressed in the sizes of the model's inputs."""
 
 
 def as_dims(sizes: Sequence[Size]) -> tuple[Dim, ...]:
@@ -41,18 +41,18 @@ def length_of(graph: Builder, x: Slot, dim: int) -> Slot:
 
 
 def count_up_to(graph: Builder, count: Size) -> Slot:
-    """0, 1, 2… before `count`."""
+    """The vector 0, 1, …, `count` - 1."""
     return graph.add(Range(), *(as_scalar(graph, bound) for bound in (0, count, 1)))
 
 
 def with_operands(graph: Builder, op: Op, x: Slot, *operands: Slot, since: int = 13, **attributes: Any) -> list[Slot]:
-    """`op` as ONNX's operator of the same name, which takes as `operands` the sizes that are unknown in `op`."""
+    """Add `op` as the ONNX operator of the same name, passing the sizes that are unknown in `op` as `operands`."""
     onnx_op = OnnxOp(type(op).__name__, tuple(op.infer(x.fact).outputs), tuple(attributes.items()), since)
     return list(graph.add_all(onnx_op, x, *operands))
 
 
 def with_shape(x: Slot, shape: Shape) -> Slot:
-    """`x`, with the gaps in its shape filled from what the operator promises."""
+    """`x`, with its unknown dimensions filled in from `shape`, which the operator guarantees."""
     if x.shape is None or None not in x.shape or len(x.shape) != len(shape):
         return x
     filled = tuple(promised if dim is None else dim for dim, promised in zip(x.shape, shape, strict=True))
@@ -68,7 +68,7 @@ def expand_like(graph: Builder, x: Slot, model: Slot) -> Slot:
 
 
 def stretched_by(graph: Builder, x: Slot, other: Slot) -> Slot:
-    """`x`, broadcast against `other`. Its free sizes keep their names, and so are taken not to be 1."""
+    """`x`, broadcast against `other`. Its symbolic sizes are assumed not to be 1, and so keep their names."""
     own = ((1,) * other.rank + x.known_shape)[x.rank :]
     shape = tuple(dim if size == 1 else 1 for size, dim in zip(own, other.known_shape, strict=True))
     return x if other.rank <= x.rank and set(shape) <= {1} else graph.add(Expand(shape), x)

@@ -21,7 +21,7 @@ from netloupe.ops.compose import cast
 
 
 def size(graph: Builder, x: Slot, dim: int | None) -> Slot:
-    """The length of one axis, or of all."""
+    """The length of one axis or, without `dim`, the whole shape."""
     return graph.add(ShapeOf(), x) if dim is None else length_of(graph, x, dim)
 
 
@@ -33,7 +33,7 @@ def full(graph: Builder, shape: Sequence[Size], value: Operand, dtype: str | Non
 
 
 def arange(graph: Builder, start: Operand, end: Operand, step: Operand, dtype: str | None) -> Slot:
-    """Like PyTorch, it counts the steps in float64. In float32, there would be four from 0 to 0.3 by 0.1."""
+    """`torch.arange`, which counts the steps in float64. In float32, there would be four from 0 to 0.3 by 0.1."""
     own = result_type(start, end, step)
     is_whole = all(isinstance(bound, int | float) and bound % 1 == 0 for bound in (start, step))
     if is_float(own) and is_integer(dtype) and not is_whole:

@@ -37,7 +37,7 @@ def layout_of(x: Slot, spatial_axes: int) -> str:
 def make_windows(
     kernel: Sequence[int], stride: Sequence[int], padding: Padding, dilation: Sequence[int], ceil_mode: bool = False
 ) -> tuple[Window, ...]:
-    """Each setting has an element for each spatial axis."""
+    """Windows from PyTorch's settings, each of which has one element per spatial axis."""
     plain = map(Window, kernel, stride, dilation)
     if isinstance(padding, str):
         return tuple(replace(window, same="upper").with_explicit_padding(None) for window in plain)
@@ -48,7 +48,7 @@ def make_windows(
 
 
 def pad_amounts(windows: Sequence[Window]) -> list[int]:
-    """Their padding, as `pad` takes it."""
+    """The windows' padding, in the order that `pad` takes."""
     return [amount for window in windows[::-1] for amount in (window.pad_before, window.pad_after)]
 
 
@@ -110,7 +110,7 @@ def max_pool(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> Slot:
 
 
 def max_pool_with_indices(graph: Builder, x: Slot, windows: tuple[Window, ...]) -> tuple[Slot, Slot]:
-    """An index counts the positions of one channel in row-major order."""
+    """Max pooling, with each maximum's row-major index within its channel."""
     if x.shape is not None and x.rank == len(windows) + 1:  # ONNX's pooling needs a batch
         pooled, places = max_pool_with_indices(graph, graph.add(Unsqueeze((0,)), x), windows)
         return graph.named(graph.add(Squeeze((0,)), pooled), layout_of(x, len(windows))), graph.add(

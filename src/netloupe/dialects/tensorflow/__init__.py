@@ -1,4 +1,5 @@
-"""TensorFlow's operators that TFLite, Keras, DLC, BigDL and Acuity have taken over.
+"""TensorFlow's operators, which TFLite, Keras, DLC, BigDL and Acuity also use.
 
-The modules here work on slots. Those in `lower/` read a layer, as TensorFlow and TFLite spell it.
+The modules here work on slots. Those in `lower/` read a layer's attributes and inputs, as TensorFlow and TFLite name
+them.
 """

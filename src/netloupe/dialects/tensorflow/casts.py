@@ -1,4 +1,4 @@
-"""Changes of the element type, and rounding as if to another."""
+"""Bit casts and fake quantisation."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from netloupe.ops.op import like
 
 
 def bitcast(graph: Builder, x: Slot, source: str | None, dtype: str | None) -> Slot:
-    """`source` is the type in which `x` is stored. A last axis holds the narrow elements that make up a wide one."""
+    """Reinterpret the bits of `x`, stored as `source`. An extra last axis holds the narrow parts of a wide element."""
     shape, before, after = x.shape, bit_width(source), bit_width(dtype)
     if before == after and (dtype == x.dtype or (is_integer(dtype) and is_integer(x.dtype))):
         return cast(graph, graph.add(Identity(), x), dtype)
@@ -27,7 +27,7 @@ def bitcast(graph: Builder, x: Slot, source: str | None, dtype: str | None) -> S
 
 
 def fake_quantize(graph: Builder, x: Slot, low: float, high: float, bits: int, is_narrow: bool = False) -> Slot:
-    """Rounds to evenly spaced levels, which are moved so that zero is one of them. A narrow range has one fewer."""
+    """Round to evenly spaced levels, shifted so that zero is one of them. A narrow range has one level fewer."""
     last = 2**bits - 1 - is_narrow if 1 <= bits <= 24 else 0
     scale = as_float32(as_float32(high - low) / last) if last else 0.0
     if not 0 < scale < math.inf:

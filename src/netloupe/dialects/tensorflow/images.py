@@ -1,4 +1,4 @@
-"""Changing an image's resolution, or trading it for samples."""
+"""Resizing images, and moving pixels between an image and the batch."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _check_block(x: Slot, block: Sequence[int], amounts: Sequence[tuple[Dim, Dim
 
 
 def space_to_batch(graph: Builder, x: Slot, block: Sequence[int], padding: Sequence[tuple[Dim, Dim]]) -> Slot:
-    """`block` and `padding` are for the axes after the batch."""
+    """SpaceToBatchND. `block` and `padding` apply to the axes after the batch."""
     _check_block(x, block, padding)
     count, axes = len(block), x.fact.axes
     if any(amounts != (0, 0) for amounts in padding):
@@ -42,7 +42,7 @@ def space_to_batch(graph: Builder, x: Slot, block: Sequence[int], padding: Seque
 
 
 def batch_to_space(graph: Builder, x: Slot, block: Sequence[int], crops: Sequence[tuple[Dim, Dim]]) -> Slot:
-    """`block` and `crops` are for the axes after the batch."""
+    """BatchToSpaceND. `block` and `crops` apply to the axes after the batch."""
     _check_block(x, block, crops)
     count, axes = len(block), x.fact.axes
     batch, sizes, rest = x.known_shape[0], x.known_shape[1 : 1 + count], x.known_shape[1 + count :]
@@ -60,7 +60,7 @@ def batch_to_space(graph: Builder, x: Slot, block: Sequence[int], crops: Sequenc
 
 
 def resize_op(mode: Literal["nearest", "linear", "cubic"], align_corners: bool, half_pixel_centers: bool) -> Resize:
-    """All of the operation but its axes and sizes. TensorFlow refuses both flags together."""
+    """A `Resize` for TensorFlow's flags, still without axes and sizes. TensorFlow refuses both flags together."""
     coordinates: Coordinates = (
         "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
     )
@@ -76,7 +76,7 @@ def resize(
     align_corners: bool,
     half_pixel_centers: bool,
 ) -> Slot:
-    """An NHWC image with this height and width."""
+    """Resize an NHWC image to this height and width."""
     shape = with_rank(x.shape, 4)
     x = x if x.shape is not None else graph.unknown(x, shape)
     if None in sizes:
@@ -84,7 +84,9 @@ def resize(
     if align_corners and half_pixel_centers:
         graph.inexact("it both aligns the corners and takes the centres of the pixels")
     op = resize_op(mode, align_corners, half_pixel_centers)
-    if mode == "linear" or all(_picks_surely(*pair, op.coordinates) for pair in zip(shape[1:], sizes, strict=False)):
+    if mode == "linear" or all(
+        _picks_same_pixels(*pair, op.coordinates) for pair in zip(shape[1:], sizes, strict=False)
+    ):
         x = graph.add(replace(op, axes=(1, 2), sizes=tuple(sizes)), x)
     else:
         for axis, wanted in enumerate(sizes, 1):
@@ -92,8 +94,8 @@ def resize(
     return graph.named(x, "nhwc")
 
 
-def _picks_surely(size: Dim, wanted: Dim, coordinates: Coordinates) -> bool:
-    """Whether float32 picks the same pixels however it is done. TensorFlow multiplies by a scale; ONNX divides."""
+def _picks_same_pixels(size: Dim, wanted: Dim, coordinates: Coordinates) -> bool:
+    """Whether TensorFlow, which multiplies by a float32 scale, and ONNX, which divides, must pick the same pixels."""
     if size is None or wanted is None:
         return True
     if coordinates == "align_corners":
@@ -113,5 +115,5 @@ def _picks_surely(size: Dim, wanted: Dim, coordinates: Coordinates) -> bool:
         scale = Fraction(1, factor)
     else:
         return False
-    # A position on the border between two pixels belongs to the later one, so neither may fall short of it.
+    # A position on the border between two pixels belongs to the later one, so neither method may round below it.
     return as_float32(float(scale)) >= scale and as_float32(float(1 / scale)) <= 1 / scale

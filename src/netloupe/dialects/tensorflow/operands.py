@@ -15,7 +15,7 @@ from netloupe.ops.shapes import image_layout
 
 
 def listed(slot: Slot) -> tuple[Dim, ...] | None:
-    """The elements, with `None` for each that is not known; `None` if even their number is not."""
+    """An operand's elements as sizes, with `None` for each unknown one; `None` if their number is unknown too."""
     count = element_count(slot.shape)
     if count is None or count > MAX_CONTENTS:
         return None
@@ -27,7 +27,7 @@ def _not_known(layer: Layer, index: int) -> UnknownShapeError:
 
 
 def sizes_at(layer: Layer, index: int, count: int | None = None) -> tuple[Dim, ...]:
-    """What an input lists, as far as that is known. `count` is how many elements it must have."""
+    """The sizes that an input lists, as far as they are known. `count` is how many it must have."""
     sizes = listed(layer.input(index))
     if sizes is None:
         raise _not_known(layer, index)
@@ -38,7 +38,7 @@ def sizes_at(layer: Layer, index: int, count: int | None = None) -> tuple[Dim, .
 
 
 def integers_at(layer: Layer, index: int, count: int | None = None) -> tuple[int, ...]:
-    """Like `sizes_at`, for what must be known in full, such as axes."""
+    """Like `sizes_at`, for numbers that must all be known, such as axes."""
     sizes = sizes_at(layer, index, count)
     integers = tuple(size for size in sizes if isinstance(size, int))
     if len(integers) < len(sizes):
@@ -54,7 +54,7 @@ def pairs(amounts: Sequence[Dim]) -> tuple[tuple[Dim, Dim], ...]:
 
 
 def with_computed_sizes(graph: Builder, name: str, shape: Shape | None, x: Slot, *sizes: Slot) -> Slot:
-    """ONNX's operator of this name, for sizes that only the running model knows. `shape` is the result's."""
+    """Add the ONNX operator `name`, with sizes that are known only at run time. `shape` is the result's shape."""
     axes = x.fact.axes if name in ("Slice", "Tile") else ""
     op = OnnxOp(name, (Fact(shape, x.dtype, axes),))
     return graph.add(op, x, *(cast(graph, each, "int64") for each in sizes))
@@ -81,7 +81,7 @@ def need_numbers(graph: Builder, *operands: Slot) -> None:
 
 
 def data_layout(layer: Layer, spatial_axes: int = 2) -> str:
-    """The order of an image's axes. The channels come last, unless the operator has a `data_format` that says no."""
+    """The order of an image's axes: channels last, unless the operator's `data_format` says otherwise."""
     formats = {
         "NHWC": True,
         "NDHWC": True,
@@ -100,7 +100,7 @@ def index_type(layer: Layer, name: str, otherwise: str) -> str:
 
 
 def port_index(layer: Layer, name: str) -> int:
-    """-1 if the catalogue's entry has no such input."""
+    """The index of the named input in the catalogue entry; -1 if it has none."""
     return next((index for index, port in enumerate(layer.operator.inputs) if port.name == name), -1)
 
 

@@ -11,13 +11,13 @@ from netloupe.ops.op import resized
 
 
 def padded_by(graph: Builder, x: Slot, amounts: Slot, shape: Shape | None, value: Slot | None = None) -> Slot:
-    """For amounts or a value that only the running model knows. All amounts in front come first, as in ONNX."""
+    """Pad by amounts or a value known only at run time. As in ONNX, `amounts` lists all leading amounts first."""
     op = OnnxOp("Pad", (resized(x.fact, shape),))
     return graph.add(op, x, cast(graph, amounts, "int64"), value and reshape(graph, value, ()))
 
 
 def padded(graph: Builder, x: Slot, amounts: Sequence[tuple[Dim, Dim]], value: Slot | None) -> Slot:
-    """With zeros, unless there is a `value`."""
+    """Pad with `value`, or with zeros if there is none."""
     number = (value.fact.contents or (None,))[0] if value else 0
     if isinstance(number, int | float):
         return graph.add(Pad(tuple(amounts), value=number), x)

@@ -1,4 +1,4 @@
-"""The strided slice, whose masks say what Python's indexing does."""
+"""TensorFlow's strided slice, whose bit masks encode Python's indexing syntax."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from netloupe.ops.dims import total
 
 
 def sliced_axes(shape: Shape, count: int, ellipsis_mask: int, new_axis_mask: int) -> dict[int, int]:
-    """For each of a strided slice's `count` ranges that cuts an axis, that axis."""
+    """Map each of a strided slice's `count` ranges to the axis that it slices, if it slices one."""
     cutting = [i for i in range(count) if not (new_axis_mask | ellipsis_mask) >> i & 1]
     if len(cutting) > len(shape):
         details: Details = {"value": len(cutting), "shape": shape}
@@ -32,7 +32,7 @@ def strided_slice(
     new_axis_mask: int = 0,
     shrink_mask: int = 0,
 ) -> Slot:
-    """Each range is (begin, end, step), and bit i of a mask belongs to range i."""
+    """A strided slice. Each range is (begin, end, step), and bit i of each mask applies to range i."""
     if x.shape is None:
         return graph.unknown(x)
     consumed = len(sliced_axes(x.shape, len(ranges), ellipsis_mask, new_axis_mask))
@@ -61,6 +61,6 @@ def strided_slice(
 
 
 def _span(axis: int, size: Dim, begin: Dim, end: Dim, step: int) -> Span:
-    """Unlike ONNX's, a backward slice from before the first element is empty."""
+    """A range as a `Span`. Unlike in ONNX, a backward slice from before the first element is empty."""
     is_empty = step < 0 and isinstance(begin, int) and isinstance(size, int) and begin < -size
     return Span(axis, 0, 0) if is_empty else Span(axis, begin, end, step)

@@ -19,7 +19,7 @@ def sliding(kernel: Dim, stride: int, dilation: int, is_same: bool) -> Window:
 
 
 def implied_groups(graph: Builder, channels: Dim, each: Dim) -> int:
-    """No setting states a convolution's groups: they are what the input has more channels than the kernel."""
+    """A convolution's groups, which no setting states: the input's channels divided by the kernel's input channels."""
     if not (isinstance(channels, int) and isinstance(each, int)):
         graph.inexact("its groups depend on a number of channels that is not known")
     elif channels and each and channels % each == 0:
@@ -28,13 +28,13 @@ def implied_groups(graph: Builder, channels: Dim, each: Dim) -> int:
 
 
 def depthwise_kernel(graph: Builder, kernel: Slot) -> Slot:
-    """From height × width × channels × multiplier to "hwio", for a convolution with a group for each channel."""
+    """Reshape a kernel of height × width × channels × multiplier to "hwio", for one group per channel."""
     height, width, *filters = with_rank(kernel.shape, 4)
     return reshape(graph, kernel, (height, width, 1, product(filters)))
 
 
 def _fitted(window: Window, size: Dim, wanted: Dim) -> Window | None:
-    """The padding in front is that of a convolution of the output. The padding behind then makes the size fit."""
+    """A transposed window that gives the size `wanted`: padded in front like the forward one, and behind to fit."""
     surplus = difference(wanted, product((size, window.stride)))
     if not isinstance(surplus, int):
         return None
@@ -45,7 +45,7 @@ def _fitted(window: Window, size: Dim, wanted: Dim) -> Window | None:
 def deconvolve(
     graph: Builder, op: ConvTranspose, wanted: Shape, x: Slot, kernel: Slot, bias: Slot | None = None
 ) -> Slot:
-    """The gradient of a convolution by its input, which has the shape `wanted`. `op` has that convolution's windows."""
+    """A transposed convolution, given as the input gradient of a convolution with `op`'s windows and input `wanted`."""
     given = with_rank(x.shape, len(op.layout))
     fitted = tuple(
         filter(None, map(_fitted, op.windows, *(spatial_sizes(each, op.layout) for each in (given, wanted))))
@@ -65,7 +65,7 @@ def _covers(window: Window, size: Dim) -> bool:
 
 
 def pool(graph: Builder, x: Slot, function: PoolFunction, windows: tuple[Window, ...], layout: str) -> Slot:
-    """TensorFlow has no global pooling, and writes it as one window that covers the image."""
+    """Pooling. One window that covers the image becomes global pooling, for which TensorFlow has no operator."""
     is_global = all(map(_covers, windows, spatial_sizes(with_rank(x.shape, len(layout)), layout)))
     return graph.add(
         AdaptivePool(function, (1,) * len(windows), layout) if is_global else Pool(function, windows, layout), x

@@ -1,4 +1,4 @@
-"""Chooses the steps to draw straight: the main path first, then trunks, then chains."""
+"""Chooses the steps to draw as straight lines: the main path first, then trunks, then chains."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from netloupe.layout.piece.rows import Rows, Step
 from netloupe.layout.piece.shape import Graph
 
 ROW_HEIGHT = 100.0
-"""A path counts by its boxes, and a tall one (a frame) counts once more for each such height."""
+"""A path's length is its number of boxes. A tall box, such as a frame, adds one for each `ROW_HEIGHT`."""
 
 
 class _Weight(NamedTuple):
-    """What makes a way the main one, most important first."""
+    """The criteria for choosing the main path, most important first."""
 
     spine_edges: int
     is_rooted: bool
@@ -22,7 +22,7 @@ class _Weight(NamedTuple):
 
 
 def main_path(graph: Graph, rows: Rows) -> tuple[int, set[Step]]:
-    """The last box and the steps of the longest way through a piece, from its heads to its feet."""
+    """The last box and the steps of the longest path through a piece, from its first row to its last."""
     heads, feet = graph.piece.heads, graph.piece.feet
     weights = [_Weight(0, False, 0.0)] * len(rows.ranks)
 
@@ -39,7 +39,7 @@ def main_path(graph: Graph, rows: Rows) -> tuple[int, set[Step]]:
             weights[cell] = weight
 
     def heaviest(ways: list[_Weight], places: list[float]) -> int:
-        """Of equals, the one nearest to the middle."""
+        """The index of the heaviest path. In a tie, the one nearest to the centre wins."""
         middle = _mean(places)
         return max(range(len(ways)), key=lambda way: (ways[way], -abs(places[way] - middle), -places[way]))
 
@@ -54,7 +54,7 @@ def main_path(graph: Graph, rows: Rows) -> tuple[int, set[Step]]:
 
 
 def straight_steps(graph: Graph, rows: Rows, path: set[Step]) -> list[Step]:
-    """Steps that neither share a cell's side nor cross, from the top row down."""
+    """The steps to draw straight, from the top row down. No two share a side of a cell, or cross."""
     places = rows.places
 
     upper_middles = {
@@ -64,7 +64,7 @@ def straight_steps(graph: Graph, rows: Rows, path: set[Step]) -> list[Step]:
         cell: _mean([places[step.lower] for step in steps]) for cell, steps in enumerate(rows.below) if len(steps) > 1
     }
 
-    def urgency(step: Step) -> tuple[int, float]:
+    def priority(step: Step) -> tuple[int, float]:
         upper, lower = step.upper, step.lower
         if step in path:
             return 0, 0.0
@@ -79,7 +79,7 @@ def straight_steps(graph: Graph, rows: Rows, path: set[Step]) -> list[Step]:
     for row in rows.rows:
         uppers: list[int] = []
         lowers: list[int] = []
-        for step in sorted([step for cell in row for step in rows.below[cell]], key=urgency):
+        for step in sorted([step for cell in row for step in rows.below[cell]], key=priority):
             upper, lower = places[step.upper], places[step.lower]
             at = bisect_left(uppers, upper)
             if at and lowers[at - 1] >= lower:

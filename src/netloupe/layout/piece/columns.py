@@ -1,4 +1,4 @@
-"""Gives each cell its place across the flow."""
+"""Gives each cell its horizontal position."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ RELAXATIONS = 3
 
 
 def cell_middles(rows: Rows, ports: Ports, straight: list[Step], main: int) -> list[float]:
-    """Join cells by their straight steps into columns, and gather those around the main one."""
+    """The centre of each cell. Straight steps join cells into columns, which are packed around the main one."""
     columns = list(range(len(rows.ranks)))
     shifts = [0.0] * len(columns)
     for step in straight:
         columns[step.lower] = columns[step.upper]
         shifts[step.lower] = shifts[step.upper] + ports.upper_offset(step) - ports.lower_offset(step)
-    board = _Board(sorted(set(columns)))
+    board = _ColumnSolver(sorted(set(columns)))
     for row in rows.rows:
         for left, right in pairwise(row):
             boxes = bool(ports.lefts[left]) + bool(ports.lefts[right])
@@ -36,7 +36,7 @@ def cell_middles(rows: Rows, ports: Ports, straight: list[Step], main: int) -> l
     return [xs[column] + shift for column, shift in zip(columns, shifts, strict=True)]
 
 
-class _Board:
+class _ColumnSolver:
     """Columns that must keep their distance, and lines that pull them together."""
 
     def __init__(self, columns: list[int]) -> None:
@@ -71,13 +71,13 @@ class _Board:
         return xs
 
     def _relax(self, column: int, xs: dict[int, float]) -> bool:
-        """Move a column towards those it is tied to, as far as its neighbours allow."""
-        wishes = sorted(xs[other] + offset for other, offset in self._ties[column])
-        middle = len(wishes) // 2
-        wish = (wishes[middle] + wishes[~middle]) / 2  # the median: `statistics` is slow to import
+        """Move a column towards the columns that it is tied to, as far as its neighbours allow."""
+        targets = sorted(xs[other] + offset for other, offset in self._ties[column])
+        middle = len(targets) // 2
+        target = (targets[middle] + targets[~middle]) / 2  # the median: `statistics` is slow to import
         low = max([xs[left] + d for left, d in self._lefts[column].items()], default=-inf)
         high = min([xs[right] - d for right, d in self._rights[column].items()], default=inf)
-        before, xs[column] = xs[column], max(low, min(high, wish))
+        before, xs[column] = xs[column], max(low, min(high, target))
         return xs[column] != before
 
     def _left_to_right(self) -> list[int]:

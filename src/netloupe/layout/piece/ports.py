@@ -15,10 +15,10 @@ BARE_TAIL = 10.0
 
 
 class Ports:
-    """Offsets from the middle of each box. The straight step always takes the middle itself.
+    """The offsets of a piece's ports from the centre of each box. A straight step always uses the centre.
 
-    Below a box is its tail, where each of its values runs straight down beside its label. If the
-    labels need more width than the box has, the values first fan out.
+    Below a box is its tail: the space in which each of its values runs straight down beside its label. If the labels
+    are wider than the box, the values fan out first.
     """
 
     def __init__(self, graph: Graph, rows: Rows, straight: list[Step], style: Style) -> None:
@@ -27,15 +27,15 @@ class Ports:
         self.label_sizes = [style.label_size(labels[edges[0]]) for edges in graph.value_edges]
         values = len(graph.value_edges)
         self.exits = [0.0] * values
-        """By value: where it leaves its box."""
+        """For each value, the offset at which it leaves its box."""
         self.drops = [0.0] * values
-        """By value: where it runs down the tail."""
+        """For each value, the offset at which it runs down the tail."""
         self.label_lefts = [LABEL_GAP] * values
         self.entries = [0.0] * len(labels)
-        """By edge: where it meets its target."""
+        """For each edge, the offset at which it meets its target."""
         lanes = [0.0] * (len(rows.ranks) - graph.count)
         self.lefts = [width / 2 for width in graph.piece.widths] + lanes
-        """By cell: how far it reaches to the left, with its tail."""
+        """For each cell, how far it extends to the left, including its tail."""
         self.rights = self.lefts.copy()
         self.fans = [0.0] * graph.count
         self.tails = [0.0] * graph.count
@@ -72,7 +72,7 @@ class Ports:
             self.tails[box] = max(self.tails[box], self.fans[box] + BARE_TAIL)
 
     def _spread(self, box: int, straight: int | None) -> None:
-        """Set a box's values side by side, their labels facing away from the middle."""
+        """Place a box's values side by side, with their labels on the side away from the centre."""
         heading: dict[int, list[float]] = {value: [] for value in self._graph.outputs[box]}
         for step in self._rows.below[box]:
             heading[step.value].append(self._rows.places[step.lower] + step.lower_bias)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from netloupe.layout.piece.shape import Graph
 
 MAX_SPAN = 250
-"""Nobody follows a line past more rows than this."""
+"""Most rows that an edge may cross. A longer line is too hard to follow."""
 LANE_BUDGET = 6000
-"""How many times a piece's trunks may cross a row, besides twice for each box."""
+"""Most row crossings of all trunks in a piece, in addition to two for each box."""
 NEAR = 12
 MANY_READERS = 6
 
 
 def rank(graph: Graph) -> list[int]:
-    """Rows in which branches start at their fork, and side inputs end at their reader."""
+    """The row of each box, chosen so that branches start at their fork and side inputs end at their reader."""
     heads, feet = graph.piece.heads, graph.piece.feet
     ranks = _lowest_ranks(graph)
     leaves = {box for box in range(heads, graph.count) if not graph.inputs[box] and _reader_count(graph, box) == 1}
@@ -36,7 +36,7 @@ def rank(graph: Graph) -> list[int]:
 
 
 def _lowest_ranks(graph: Graph) -> list[int]:
-    """Every box as low as it can go, but the heads alone in row 0."""
+    """The lowest possible row of each box, except that the piece's heads have row 0 to themselves."""
     heads = graph.piece.heads
     ranks = [0] * graph.count
     for source, target in zip(reversed(graph.sources), reversed(graph.targets), strict=True):
@@ -50,7 +50,7 @@ def _reader_count(graph: Graph, box: int) -> int:
 
 
 def _hangs_on_trunk(graph: Graph, box: int, edges: list[int]) -> bool:
-    """Whether a box is better left by its reader, since its inputs run down there anyway."""
+    """Whether a box should stay just above its reader, because the trunks of its inputs run down that far anyway."""
     return bool(graph.outputs[box]) and all(
         len(graph.value_edges[graph.edge_values[edge]]) >= MANY_READERS for edge in edges
     )
@@ -62,7 +62,7 @@ def lane_count(graph: Graph, ranks: list[int]) -> int:
 
 
 def far_edges(graph: Graph, ranks: list[int]) -> list[int]:
-    """The edges to lift out, those that span most rows first, for the piece to keep its budget."""
+    """The edges to replace with stubs, longest first, so that the piece stays within its budget."""
     spans = [ranks[t] - ranks[s] for s, t in zip(graph.sources, graph.targets, strict=True)]
     long_values = [edges for edges in graph.value_edges if any(spans[e] > 1 for e in edges)]
 
@@ -72,7 +72,7 @@ def far_edges(graph: Graph, ranks: list[int]) -> list[int]:
     limit = MAX_SPAN
     while lanes(limit) > LANE_BUDGET + 2 * graph.count:
         limit = max(1, limit * 2 // 3)
-    # Once a value needs a stub, its other far readers use that too.
+    # Once a value needs a stub, its other distant readers use stubs too.
     return [
         edge
         for edges in long_values

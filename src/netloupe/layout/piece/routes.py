@@ -36,7 +36,7 @@ class Tracer:
             y += self._gap_below(row) + ARROW
 
     def _gap_below(self, row: list[int]) -> float:
-        """The further lines go sideways, the more height they get to bend in."""
+        """The height of the gap below a row. The further its lines move sideways, the more room they get to bend."""
         xs, ports = self._xs, self._ports
         sideways = [
             abs(xs[cell] + ports.upper_offset(step) - xs[step.lower] - ports.lower_offset(step))
@@ -72,7 +72,7 @@ class Tracer:
         )
 
     def _top(self, box: int) -> float:
-        """A side input sinks to the bottom of its row, close to its reader."""
+        """The top of a box. A side input sits at the bottom of its row, close to its reader."""
         graph, row = self._graph, self._rows.ranks[box]
         if graph.inputs[box] or not graph.outputs[box] or box < graph.piece.heads:
             return self._tops[row]
@@ -100,7 +100,7 @@ class Tracer:
             routes[edge] = route + (bend or [(route[-1][0], self._tops[row] - ARROW)])
 
     def _bend(self, start: Point, x: float, row: int) -> list[Point]:
-        """The points that take a line on to x at the top of a row; none if it runs straight."""
+        """The points that lead a line to `x` at the top of a row; none if it runs straight."""
         if abs(start[0] - x) < TOLERANCE:
             return []
         turn, end = (start[0], self._bottoms[row - 1]), (x, self._tops[row] - ARROW)

@@ -20,21 +20,21 @@ class Step(NamedTuple):
     edge: int
     """The edge that ends with this step, or -1 on a trunk."""
     upper_bias: float
-    """A fixed port's place on its box, from -0.5 to 0.5."""
+    """The position of a fixed port on the upper box, from -0.5 to 0.5."""
     lower_bias: float
 
 
 class Rows:
-    """Cells in rows. The first cells are the boxes, the rest lanes, where a trunk crosses a row.
+    """The cells of a piece, in rows. The first cells are the boxes; the rest are lanes, where a trunk crosses a row.
 
-    A value has one trunk, however many read it, which keeps the number of lanes small.
+    A value has one trunk however many boxes read it, which keeps the number of lanes small.
     """
 
     def __init__(self, graph: Graph, ranks: list[int]) -> None:
         self.ranks = ranks.copy()
         self.steps: list[Step] = []
         self.trunks = [self._add_value(graph, value) for value in range(len(graph.value_edges))]
-        """By value: its source and its lanes, from the top."""
+        """For each value, the cells of its source and its lanes, from the top."""
         self.above: list[list[Step]] = [[] for _ in self.ranks]
         self.below: list[list[Step]] = [[] for _ in self.ranks]
         for step in sorted(self.steps, key=lambda step: step.edge):
@@ -64,7 +64,7 @@ class Rows:
         return trunk
 
     def _fill(self) -> None:
-        """A first order, from a walk up from each end through the ports, left to right."""
+        """Set the initial order of each row, by walking up from each end through the ports, left to right."""
         seen = bytearray(len(self.ranks))
         ends = [cell for cell, steps in enumerate(self.below) if not steps]
         stack = sorted(ends, key=lambda cell: (self.ranks[cell], -cell))
@@ -94,7 +94,7 @@ class Rows:
             row.sort(key=best.__getitem__)
 
     def _sweep(self, downwards: bool) -> None:
-        """Sort each row by the mean place of its cells' neighbours in the row before."""
+        """Sort each row by the mean position of its cells' neighbours in the previous row (the barycentre method)."""
         places = self.places
         neighbours = self.above if downwards else self.below
 

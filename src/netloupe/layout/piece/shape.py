@@ -10,26 +10,26 @@ PAGE_ASPECT = 1.6
 
 
 class Piece(Struct, frozen=True):
-    """Boxes in topological order, and their edges by target. Equal pieces are drawn alike."""
+    """Boxes in topological order, and their edges sorted by target. Equal pieces share one drawing."""
 
     widths: tuple[float, ...]
     heights: tuple[float, ...]
-    """Lacks the first box if that was drawn as the last one of the piece above."""
+    """The boxes' heights, without the first box if it was drawn as the last box of the piece above."""
     degrees: tuple[int, ...]
     """The number of edges into each box but the first."""
     distances: tuple[int, ...]
-    """By edge: how many boxes back its source is."""
+    """For each edge, how many boxes before its target its source is."""
     slots: tuple[int, ...]
-    """By edge: tells the values of one source apart."""
+    """For each edge, which of its source's values it carries."""
     labels: tuple[float, ...]
     leaves_at: tuple[float | None, ...]
-    """By edge, or empty: a fixed place on its source."""
+    """For each edge, its fixed offset on its source, if any; or empty."""
     enters_at: tuple[float | None, ...]
     on_spine: tuple[bool, ...]
     heads: int
-    """So many leading boxes make up the first row."""
+    """The number of leading boxes that make up the first row."""
     feet: int
-    """So many trailing boxes end the piece: nothing reaches lower."""
+    """The number of trailing boxes that end the piece. No other box is lower."""
 
 
 class Graph:
@@ -46,15 +46,15 @@ class Graph:
         self.enters_at = piece.enters_at or (None,) * len(self.targets)
         self.on_spine = piece.on_spine or (False,) * len(self.targets)
         self.inputs: list[list[int]] = [[] for _ in range(self.count)]
-        """By box: the edges into it."""
+        """The edges into each box."""
         by_value: dict[tuple[int, int], list[int]] = {}
         for edge, value in enumerate(zip(self.sources, piece.slots, strict=True)):
             self.inputs[self.targets[edge]].append(edge)
             by_value.setdefault(value, []).append(edge)
         self.value_edges = [by_value[value] for value in sorted(by_value)]
-        """By value: its edges."""
+        """The edges of each value."""
         self.outputs: list[list[int]] = [[] for _ in range(self.count)]
-        """By box: its values."""
+        """The values that each box writes."""
         self.edge_values = [0] * len(self.targets)
         for number, edges in enumerate(self.value_edges):
             self.outputs[self.sources[edges[0]]].append(number)
@@ -63,7 +63,7 @@ class Graph:
 
 
 class Style(Struct, frozen=True):
-    """What the direction changes, in a layout that is worked out downwards and turned later."""
+    """The settings that depend on the direction. A layout is always computed downwards, and transposed afterwards."""
 
     label_height: float
     turned: bool
@@ -86,7 +86,7 @@ class Drawing(NamedTuple):
     right: float
     height: float
     exit_x: float
-    """The middle of its last box."""
+    """The centre of the piece's last box."""
     xs: list[float]
     ys: list[float]
     route_lengths: list[int]

@@ -56,7 +56,7 @@ def _rows(scene: Scene, card: int, shades: Shades) -> Iterator[str]:
 
 
 def _clusters(scene: Scene, colours: Palette) -> Iterator[str]:
-    """Frames come each before those inside it."""
+    """The frames as nested clusters. Each frame comes before the frames inside it."""
     members: dict[int, list[str]] = {}
     for card, frame in enumerate(scene.diagram.card_groups):
         members.setdefault(frame, []).append(f"n{card};")
@@ -73,7 +73,7 @@ def _clusters(scene: Scene, colours: Palette) -> Iterator[str]:
 
 
 def _markup(text: str) -> str:
-    """Graphviz reads both entities and backslash escapes in a label."""
+    """Escape text for a label, in which Graphviz interprets both entities and backslashes."""
     return html.escape(printable(text), quote=False).replace("\\", "\\\\")
 
 

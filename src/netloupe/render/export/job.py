@@ -28,7 +28,7 @@ Fold = Literal["auto", "all", "open", "none"]
 
 
 class Options(TypedDict, total=False):
-    """docs/export.md explains each."""
+    """The options of an export. docs/export.md explains each one."""
 
     theme: Theme | None
     direction: Direction
@@ -52,13 +52,13 @@ class Job:
     graph: Graph
     view: SceneOptions = field(default_factory=SceneOptions)
     theme: Theme | None = None
-    """Without one, a picture is light and a page follows its reader's system."""
+    """Without a theme, a picture is light and an HTML page follows its reader's system setting."""
     overlay: Overlay | None = None
     part: Collection[int] | None = None
     """The indices of the nodes to export, if not all."""
     scale: float | None = None
     values: bool = False
-    """Whether a page holds the values of the weights."""
+    """Whether an HTML page includes the values of the weights."""
     progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda steps, _count, _description: steps
     """Wraps the steps of a long stage."""
     warn: Callable[[str], None] = lambda message: warnings.warn(message, stacklevel=2)
@@ -67,7 +67,7 @@ class Job:
 
     @property
     def input_files(self) -> list[Path]:
-        """All that was read for this job, and that its output must not replace."""
+        """All files that were read for this job, which its output must not replace."""
         return [*self.model.files, *filter(None, [self.overlay_file])]
 
     def scene(self) -> Scene:
@@ -88,7 +88,7 @@ def plan(model: Model, **options: Unpack[Options]) -> Job:
         names=options.get("names", False),
         everything=options.get("everything", False),
         horizontal=options.get("direction") == "right",
-        # Who asks for a part wants to see into it, however big the whole.
+        # A user who asks for a part wants to see its layers, however big the whole graph is.
         folds=_folds(graph, "open" if fold == "auto" and part is not None else fold),
     )
     choice = os.fspath(options.get("overlay") or "")

@@ -21,18 +21,18 @@ MARGIN = 20
 
 _FRAME_OPACITY = 0.6
 _ROUTES_IN_A_PATH = 500
-"""XML parsers refuse very long attributes."""
+"""Most routes in one SVG path, since XML parsers refuse very long attributes."""
 _TAG_SIZE, _TAG_HEIGHT = 9.5, 14
 _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_STEPS = 200, 64, 40
 
 
 class Painter:
     def __init__(self, job: Job, limit: limits.Limit) -> None:
-        """`limit` is that of the surface to be painted on."""
+        """`limit` is the size limit of the surface that will be painted on."""
         try:
             self._scene, self._overlay = job.scene(), job.overlay
             rows = sum(len(self._scene.faces[face].bands) for face in self._scene.card_faces)
-            limit.check(rows + len(self._scene.cards.sources), job.model.name)  # before the layout takes its time
+            limit.check(rows + len(self._scene.cards.sources), job.model.name)  # before the layout, which is slow
             self._geometry = self._scene.geometry
             limit.check(rows + len(self._geometry.point_xs), job.model.name)
         except LimitError as error:
@@ -78,7 +78,7 @@ class Painter:
         every = range(len(geometry.route_starts))
         for first in every[::_ROUTES_IN_A_PATH]:
             routes = every[first : first + _ROUTES_IN_A_PATH]
-            curves = _once(curve for route in routes for curve in geometry.curves(route))
+            curves = _without_overlaps(curve for route in routes for curve in geometry.curves(route))
             surface.curves(curves, Paint(stroke=colour, stroke_width=self._metrics.edge_width))
             surface.polygons(map(self._arrowhead, routes), Paint(colour))
 
@@ -171,8 +171,8 @@ class Painter:
         self._write(surface, hot, _LEGEND_WIDTH, top + 33, note._replace(align="end"))
 
 
-def _once(curves: Iterable[Cubic]) -> Iterable[Cubic]:
-    """Routes share their trunk, which would look darker if it were drawn for each."""
+def _without_overlaps(curves: Iterable[Cubic]) -> Iterable[Cubic]:
+    """Remove the curves that routes share along a trunk, which would look darker if drawn several times."""
     longest: dict[Point | Cubic, Cubic] = {}
     for curve in curves:
         start, end = curve[0], curve[3]

@@ -10,9 +10,9 @@ from netloupe.model import Graph, Node
 
 
 def part_between(graph: Graph, starts: Sequence[str], ends: Sequence[str]) -> set[int] | None:
-    """The indices of the layers on a way from any start to any end, with the constants that they read.
+    """The indices of the layers on a path from any start to any end, with the constants that they read.
 
-    Without starts it begins at the inputs, and without ends it runs to the outputs. `None` is all.
+    Without starts the part begins at the inputs, and without ends it runs to the outputs. `None` means all layers.
     """
     if not starts and not ends:
         return None
@@ -57,7 +57,7 @@ def _constants(graph: Graph) -> set[Node]:
 
 
 def _named(graph: Graph, names: Sequence[str], *, readers: bool) -> list[Node]:
-    """The layers with these names. A value's name stands for its readers, or else its writer."""
+    """The layers with these names. A value's name means its readers if `readers` is true, and otherwise its writer."""
     nodes = []
     for name in names:
         found = [node for node in graph.nodes if node.name == name] or [

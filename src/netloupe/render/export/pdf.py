@@ -30,13 +30,13 @@ from netloupe.render.export.svg import SvgSurface
 
 POINTS_PER_PIXEL = 0.75
 LONGEST_PAGE = 14_400
-"""In points. Readers refuse longer pages, so a bigger picture is shrunk to fit."""
+"""The longest side of a page, in points. PDF readers refuse longer pages, so a bigger picture is shrunk to fit."""
 
 _IMAGE_SCALE = 6
-"""Pixels for each unit in an image of text, which makes 576 dots an inch."""
+"""Pixels per unit for text that is drawn as an image. This gives 576 dots per inch."""
 _SHARE_LEFT_OF_X = {"start": 0, "middle": 0.5, "end": 1}
 _INVISIBLE: Final = 3
-"""One of PDF's text rendering modes."""
+"""PDF's text rendering mode for invisible text."""
 
 
 def to_pdf(job: Job) -> bytes:
@@ -57,7 +57,7 @@ def _registered(path: Path) -> TTFont:
 class PdfSurface:
     def __init__(self, page: Box, title: str) -> None:
         self.other_characters: set[str] = set()
-        """Those that were written and that no shipped font has."""
+        """The characters written so far that no shipped font has."""
         self._images: dict[tuple[str, Type], tuple[Box, bytes]] = {}
         scale = min(POINTS_PER_PIXEL, LONGEST_PAGE / max(page.width, page.height))
         size = page.width * scale, page.height * scale
@@ -124,7 +124,9 @@ class PdfSurface:
         self._canvas.drawText(line)
 
     def _image_of_text(self, text: str, left: float, baseline: float, room: float, type: Type) -> None:
-        """Scripts such as Arabic need the system's fonts, and their letters joined and ordered, as a PNG has them."""
+        """Draw text as an image. Scripts such as Arabic need the system's fonts and shaping, which only the PNG path
+        has.
+        """
         if (text, type) not in self._images:
             size = math.ceil(type.size)
             surface = SvgSurface(Box(-size, -2 * size, math.ceil(room) + 2 * size, 3 * size), "", embed_font=False)

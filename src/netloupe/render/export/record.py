@@ -35,7 +35,7 @@ class _Streamed(Record):
 
 
 def to_json(job: Job) -> bytes:
-    """All of a model's graphs, with the job's first; or, of a part, that and the bodies of its layers."""
+    """All of a model's graphs as JSON, the job's graph first. For a part, only that part and its subgraphs."""
     model, graph, part, overlay = job.model, job.graph, job.part, job.overlay
     writer = _Writer(model)
     graphs = [graph] if part is not None else [graph, *(other for other in model.graphs if other is not graph)]
@@ -55,8 +55,8 @@ def to_json(job: Job) -> bytes:
         "format_version": model.version,
         "metadata": model.metadata,
         "graphs": writer.graph_records(graph, nodes, extra),
-        "values": _when_asked(writer.value, writer.values),
-        "weights": _when_asked(_tensor, writer.weights),
+        "values": _lazy_records(writer.value, writer.values),
+        "weights": _lazy_records(_tensor, writer.weights),
     }
     file = io.BytesIO()
     for piece in _pieces(_Streamed(document)):
@@ -66,13 +66,13 @@ def to_json(job: Job) -> bytes:
     return file.getvalue()
 
 
-def _when_asked(record: Callable[[T], Record], numbered: _Numbers[T]) -> Iterator[Record]:
-    """They are numbered while the earlier parts of the file are written."""
+def _lazy_records(record: Callable[[T], Record], numbered: _Numbers[T]) -> Iterator[Record]:
+    """The records of `numbered`, made lazily, since it is filled while the earlier parts of the file are written."""
     yield from map(record, numbered)
 
 
 def _pieces(value: Any) -> Iterator[str]:
-    """Iterators are written as lists, item by item, so that a large graph is never held as records."""
+    """JSON text in pieces. An iterator is written as a list, item by item, so a large graph is never all in memory."""
     if isinstance(value, Iterator):
         yield "["
         for index, item in enumerate(value):
@@ -177,7 +177,7 @@ def _tensor(tensor: Tensor) -> Record:
 
 
 def _quantization(quantization: Quantization | None) -> Record | None:
-    """Scales by block are as bulky as the weights themselves, and are left out like them."""
+    """A quantisation's record. Block-wise scales are left out, since they are as bulky as the weights."""
     if quantization is None:
         return None
     is_brief = not quantization.block_size
@@ -193,7 +193,7 @@ def _quantization(quantization: Quantization | None) -> Record | None:
 
 
 def _plain(value: Any) -> Any:
-    """Strict JSON has no infinity, but a bound such as a Clip's needs one: it becomes a string."""
+    """An attribute's value for JSON. Infinity, which strict JSON lacks but a Clip's bound needs, becomes a string."""
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     if isinstance(value, Tensor):

@@ -19,7 +19,7 @@ class Shades:
     def __init__(self, scene: Scene, colours: Palette, overlay: Overlay | None) -> None:
         self._colours, self._overlay = colours, overlay
         self.numbers = _card_numbers(scene, overlay) if overlay else {}
-        """By card, for those that have one."""
+        """The overlay's number for each card that has one."""
         least, most = min(self.numbers.values(), default=0), max(self.numbers.values(), default=0)
         self.cold, self.hot = (most, least) if overlay and overlay.low_is_hot else (least, most)
 
@@ -29,12 +29,12 @@ class Shades:
             return Shade(colours.categories[category], colours.text if category == "terminal" else colours.header_text)
         if card not in self.numbers:
             return Shade(colours.categories["terminal"], colours.muted)
-        # Halves keep the differences finite.
+        # Halving keeps the difference of two huge numbers finite.
         span = self.hot / 2 - self.cold / 2
         return self.at((self.numbers[card] / 2 - self.cold / 2) / span if span else 0.5)
 
     def at(self, warmth: float) -> Shade:
-        """The shade of a place between cold (0) and hot (1)."""
+        """The shade at a position between cold (0) and hot (1)."""
         heat = self._colours.heat
         place = warmth * (len(heat) - 1)
         step = min(int(place), len(heat) - 2)

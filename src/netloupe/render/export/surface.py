@@ -1,4 +1,4 @@
-"""The few things that a picture is drawn with. SVG and PDF each provide them."""
+"""The drawing primitives of a picture. SVG and PDF each implement them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ Align = Literal["start", "middle", "end"]
 
 
 class Paint(NamedTuple):
-    """Colours are written #rrggbb, or empty for none."""
+    """A fill and a stroke. Colours are written #rrggbb, or are empty for none."""
 
     fill: str = ""
     stroke: str = ""
@@ -39,10 +39,10 @@ class Surface(Protocol):
         """Write one printable line."""
 
     def group(self, title: str) -> AbstractContextManager[object]:
-        """Keep what is drawn meanwhile together, where the format can."""
+        """Group what is drawn within the block, if the file format can."""
 
 
 def number(value: float) -> str:
-    """Two decimals at most, and no minus on a zero."""
+    """A coordinate as text, with at most two decimals and without a minus on zero."""
     text = f"{value:.2f}".rstrip("0").rstrip(".")
     return "0" if text == "-0" else text

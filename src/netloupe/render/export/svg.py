@@ -32,7 +32,7 @@ class SvgSurface:
     def __init__(self, page: Box, title: str, *, embed_font: bool) -> None:
         self.page = page
         self.other_characters: set[str] = set()
-        """Those that were written and that the embedded font lacks."""
+        """The characters written so far that the embedded font lacks."""
         self._file = io.BytesIO()
         self._write('<?xml version="1.0" encoding="UTF-8"?>')
         self._write(
@@ -75,7 +75,7 @@ class SvgSurface:
         style += ' font-weight="600"' if type.bold else ""
         style += f' text-anchor="{type.align}"' if type.align != "start" else ""
         if others := set(text).difference(font.advances(type.bold)):
-            # Another font must supply some letters, and may not need the room that was kept for them.
+            # A fallback font must supply some letters, and their widths may differ from the estimate.
             self.other_characters |= others
             length = font.text_width(text, type.size, bold=type.bold)
             style += f' textLength="{number(length)}" lengthAdjust="spacingAndGlyphs"'

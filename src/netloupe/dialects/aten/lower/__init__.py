@@ -1,1 +1,1 @@
-"""The lowerings of PyTorch's operators, in one file a family. Each reads its arguments by PyTorch's names."""
+"""The lowerings of PyTorch's operators, in one file for each family. They read arguments by PyTorch's names."""

@@ -1,7 +1,7 @@
-"""An operator's arguments. Each may be an attribute, a weight of the module, or an input whose port has its name.
+"""Reading an operator's arguments. Each may be an attribute, a module's weight, or an input whose port has its name.
 
-A list of inputs has a port for each. One that mixes inputs with constants is also an attribute, with `COMPUTED` in
-the place of each input. A port with the role "shape" carries a number that the graph works out, and not a tensor.
+A list of inputs has a port for each item. A list that mixes inputs with constants is also an attribute, with `COMPUTED`
+in place of each input. A port with the role "shape" carries a number that the graph computes, not a tensor.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ INFINITIES = ("inf", "-inf")
 
 
 def repair(name: str, value: object, wanted: AttributeType) -> object:
-    """pnnx writes infinity as a word, and some single numbers as a list of one."""
+    """The `Repair` for pnnx, which writes infinity as a word, and some single numbers as a list of one."""
     if isinstance(value, list) and len(value) == 1:
         return value[0]
     if isinstance(value, str) and value in INFINITIES and wanted == "real":
@@ -57,7 +57,7 @@ def function_name(layer: Layer) -> str:
 
 
 def by_function(layer: Layer, options: Mapping[str, T]) -> T:
-    """A user's entry may borrow a rule under any name."""
+    """Look up the layer's function in `options`. It may be missing, since a user's entry can borrow any rule."""
     if function_name(layer) not in options:
         raise UnknownShapeError("its function is not known")
     return options[function_name(layer)]
@@ -69,7 +69,7 @@ def _is_number(layer: Layer, slot: Slot) -> bool:
 
 
 def tensor_inputs(layer: Layer) -> list[Slot]:
-    """For an operator that takes one list of tensors, and else only numbers."""
+    """The tensors of an operator whose arguments are one list of tensors and otherwise only numbers."""
     parts = [slot for slot in layer.inputs() if not _is_number(layer, slot)] or [layer.input(layer.input_count)]
     if parts[0].fact.items is not None or parts[0].dtype == "sequence":
         raise UnknownShapeError("it takes its inputs as one list")
@@ -79,12 +79,12 @@ def tensor_inputs(layer: Layer) -> list[Slot]:
 
 
 def given_name(layer: Layer, *names: str) -> str:
-    """Of an argument that operators or versions name differently: the first that the layer has, or else the last."""
+    """The first of an argument's alternative names that the layer has, or else the last name."""
     return next((name for name in names if layer.states(name) or named_input(layer, name)), names[-1])
 
 
 def named_input(layer: Layer, name: str, position: int | None = None) -> Slot | None:
-    """The input that the file gives this name; or else the one at `position`, if that has no name."""
+    """The input whose port has this name; otherwise the input at `position`, if its port has no name."""
     names = [port.name for port in layer.operator.inputs]
     if name in names:
         return layer.optional_input(names.index(name))
@@ -94,7 +94,7 @@ def named_input(layer: Layer, name: str, position: int | None = None) -> Slot | 
 
 
 def items(layer: Layer, name: str) -> list[Any]:
-    """The items of a list: a slot for each input, and constants as they are."""
+    """The items of a list argument: a slot for each input, and constants as they are."""
     slots = (layer.input(index) for index, port in enumerate(layer.operator.inputs) if port.name == name)
     stated = layer.raw(name) if layer.states(name) else None
     if not isinstance(stated, list):
@@ -103,11 +103,11 @@ def items(layer: Layer, name: str) -> list[Any]:
 
 
 def parameter(layer: Layer, name: str, position: int | None = None) -> Slot | None:
-    """A module holds it as a weight, and a function takes it as an input."""
+    """A learned parameter, which a module holds as a weight and a function takes as an input."""
     if OperatorExtra.of(layer.operator).signatures:  # its stored weights are only those of its inputs
         return named_input(layer, name)
     if layer.has_weight(name):
-        if name == "bias":  # the attribute of that name says that there is one
+        if name == "bias":  # the attribute `bias` only says that there is a bias
             layer.ignore(name)
         return layer.weight(name)
     if name == "bias" and layer.flag(name):
@@ -120,11 +120,11 @@ def required_parameter(layer: Layer, name: str, position: int | None = None, sha
 
 
 def operand(layer: Layer, name: str, position: int | None = None) -> Operand | None:
-    """A tensor, or a number that keeps its type: PyTorch tells 2 from 2.0."""
+    """An argument that is a tensor or a number. A number keeps its type, since PyTorch distinguishes 2 from 2.0."""
     if not layer.states(name):
         slot = named_input(layer, name, position)
         return slot and _as_operand(layer, slot)
-    if isinstance(value := layer.raw(name), float):  # NaN too
+    if isinstance(value := layer.raw(name), float):  # including NaN
         return value
     number = layer.real(name)
     return value if isinstance(value, int) else number
@@ -139,7 +139,7 @@ def _as_operand(layer: Layer, slot: Slot) -> Operand:
 
 
 def first_operand(layer: Layer) -> Operand:
-    """The argument `input`, of an operator for which that may be a number."""
+    """The argument `input` of an operator for which it may also be a number."""
     return required_operand(layer, "input") if layer.states("input") else _as_operand(layer, layer.input())
 
 
@@ -161,13 +161,13 @@ def required_operand(layer: Layer, name: str, position: int | None = None) -> Op
 
 
 def optional_sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> tuple[Dim, ...] | None:
-    """Whole numbers, which may depend on the size of the model's input."""
+    """An argument that lists integers, which may be symbolic sizes; `None` if it is not given."""
     found = _sizes(layer, graph, name, position, keeps_computed=False)
     return None if found is None else as_dims(found)
 
 
 def open_sizes(layer: Layer, graph: Builder, name: str, position: int | None = None) -> list[Size]:
-    """Like `sizes`, for a lowering that stays exact with numbers that are known only when the model runs."""
+    """Like `sizes`, but a number that is known only at run time is returned as a slot, and the layer stays exact."""
     if (found := _sizes(layer, graph, name, position, keeps_computed=True)) is None:
         raise UnknownShapeError(_not_fixed(name))
     return found
@@ -221,7 +221,7 @@ def size(layer: Layer, graph: Builder, name: str) -> Dim:
 
 
 def integers(layer: Layer, graph: Builder, name: str, default: tuple[int, ...] | None = None) -> tuple[int, ...]:
-    """Whole numbers that must be known before the model runs. `default` also stands for an empty list."""
+    """An argument that lists integers which must be known before run time. `default` also replaces an empty list."""
     dims = optional_sizes(layer, graph, name)
     if not dims and default is not None:
         return default
@@ -236,7 +236,7 @@ def integer(layer: Layer, graph: Builder, name: str, default: int | None = None)
 
 
 def for_each(name: str, values: tuple[T, ...], count: int) -> tuple[T, ...]:
-    """A single value stands for all `count`."""
+    """An argument's `count` values. A single value is repeated."""
     if len(values) not in (1, count):
         details: Details = {"attribute": name, "value": len(values), "expected": count, "unit": "values"}
         message = f"its {name} has {len(values)} values, but needs {count}"
@@ -255,7 +255,7 @@ def stated_dtype(layer: Layer, otherwise: str | None) -> str | None:
 
 
 def keeps_shape(lowering: Pointwise) -> Pointwise:
-    """For an operator whose result has its first input's shape, even if its other arguments are unknown or wrong."""
+    """Decorate a lowering whose result has its first input's shape, even if other arguments are unknown or wrong."""
 
     @functools.wraps(lowering)
     def lower(layer: Layer, graph: Builder) -> Slot:

@@ -63,7 +63,7 @@ def _unary(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 
 def _pair(layer: Layer, graph: Builder, is_real: bool = False) -> tuple[Operand, Operand]:
-    """Two numbers become tensors of the type in which Python computes with them."""
+    """The layer's two operands. If both are numbers, they become tensors of the type in which Python computes."""
     second = given_name(layer, "exponent", "values", "other")
     left, right = first_operand(layer), required_operand(layer, second, 1)
     if is_tensor(left) or is_tensor(right):
@@ -92,7 +92,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("add")
 def add(layer: Layer, graph: Builder) -> Slot:
-    """Also `sub`, and `rsub`, which subtracts the other way round."""
+    """`add`, `sub`, and `rsub`, which swaps the operands."""
     name = function_name(layer)
     if numbers.has_lists(layer):
         return numbers.join_lists(layer, graph)

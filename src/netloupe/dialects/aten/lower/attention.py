@@ -23,7 +23,7 @@ _MASK_BY_KEY = 1
 
 @lowers("scaled_dot_product")
 def scaled_dot_product(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    layer.ignore("enable_gqa")  # the numbers of heads tell
+    layer.ignore("enable_gqa")  # it follows from the numbers of heads
     if layer.real("dropout_p", 0):
         graph.inexact("it draws random numbers")
     query, scale = layer.input(), layer.optional_real("scale")
@@ -44,7 +44,7 @@ def _have_equal_steps(query: Slot, key: Slot) -> bool:
 
 
 def _linear(layer: Layer, name: str) -> Linear:
-    """`name` has `{}` in the place of "weight" and "bias"."""
+    """A projection's weight and bias. `name` is a template with `{}` in place of "weight" or "bias"."""
     return Linear(*(required_parameter(layer, name.format(part)) for part in ("weight", "bias")))
 
 

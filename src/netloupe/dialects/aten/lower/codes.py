@@ -1,4 +1,4 @@
-"""The operators with which torch.export and ExecuTorch quantise: codes are plain integers, and scales are arguments."""
+"""The quantisation operators of torch.export and ExecuTorch, which take plain integers, with scales as arguments."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _slot(layer: Layer, graph: Builder, names: Sequence[str], dtype: str) -> Slo
 
 
 def _scales(layer: Layer, graph: Builder, x: Slot) -> Scales | None:
-    """`None` if they can't be expressed."""
+    """The layer's scales and zero points; `None` if the way they are grouped can't be expressed."""
     scale = _slot(layer, graph, SCALE_NAMES, "float32") or graph.scalar(layer.real("scale"), "float32")
     zero = _slot(layer, graph, ZERO_POINT_NAMES, "int64")
     groups: Groups | None = Groups()
@@ -72,7 +72,7 @@ def quantize(layer: Layer, graph: Builder) -> Slot:
 
 
 def _real(layer: Layer, graph: Builder, codes: Slot) -> Slot:
-    """As float32. A stored weight has been given its scales, and so arrives as real numbers already."""
+    """Dequantise to float32. A stored weight already has its scales, and so arrives as real numbers."""
     layer.ignore("quant_min", "quant_max", "weight_quant_min", "weight_quant_max", "input_dtype")
     layer.inputs()
     if codes.dtype == "float32" and any(v.constant and v.constant.quantization for v in layer.node.inputs[:2]):
@@ -132,7 +132,7 @@ def fake_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, scales = layer.input(), _scales(layer, graph, layer.input())
     low, high = layer.integer("quant_min"), layer.integer("quant_max")
     layer.ignore("averaging_const", "ch_axis", "symmetric_quant")
-    layer.inputs()  # the range that it has seen so far is in its scale
+    layer.inputs()  # the range observed so far is already in the scale
     if scales is None or is_on("observer_on", False):
         y = graph.opaque("its observer is on, so its scale changes with each run", [x], like(x.fact))[0]
     elif is_on("fake_quant_on", True) and is_on("fake_quant_enabled", True):

@@ -1,4 +1,4 @@
-"""Branches, loops, and the layers that stand for the rest of a program's doings."""
+"""Branches, loops, literals and buffers."""
 
 from __future__ import annotations
 

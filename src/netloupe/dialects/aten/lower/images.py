@@ -30,7 +30,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _BILINEAR = ("F.upsample_bilinear", "nn.UpsamplingBilinear2d")
-"""These also align the corners."""
+"""The bilinear resizes that also align the corners."""
 _MODES_BY_NAME: Sequence[tuple[str, images.Mode]] = (
     ("exact", "nearest-exact"),
     ("linear", "linear"),
@@ -55,7 +55,7 @@ def resize(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("upsample")
 def upsample(layer: Layer, graph: Builder) -> Slot:
-    """It has a size or scales. If it has both, the scales place the samples."""
+    """ATen's `upsample_*`, which has a size or scales. If it has both, the scales position the samples."""
     x, spatial = layer.input(), OperatorExtra.of(layer.operator).spatial
     mode: images.Mode = next((each for word, each in _MODES_BY_NAME if word in layer.op), "nearest")
     with_rank(x.known_shape, len(spatial) + 2)

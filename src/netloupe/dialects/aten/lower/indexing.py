@@ -39,7 +39,7 @@ lowers = Lowerings()
 
 
 def span_bounds(layer: Layer, graph: Builder) -> tuple[Size, Size, Size]:
-    """Start, end and step."""
+    """A slice's start, end and step."""
     step = open_size(layer, graph, "step", 1)
     start, end = (-1, -END) if isinstance(step, int) and step < 0 else (0, END)  # only a list can be read backwards
     return open_size(layer, graph, "start", start), open_size(layer, graph, "end", end), step
@@ -71,7 +71,7 @@ def narrow(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("select")
 def select(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Also `unbind`."""
+    """`select` and `unbind`."""
     x, dim = layer.input(), integer(layer, graph, "dim", 0)
     if layer.kind == "unstack":
         return unstack(graph, x, dim, layer.output_count)
@@ -96,7 +96,7 @@ def gather(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("take")
 def take(layer: Layer, graph: Builder) -> Slot:
-    """`take` reads its input as one row, and so does `take_along_dim` without a `dim`."""
+    """`take` and `take_along_dim`. `take` flattens its input first, and so does `take_along_dim` without a `dim`."""
     x, indices, dims = layer.input(), layer.input(1), integers(layer, graph, "dim", ())
     if not dims or x.shape == ():
         is_flat = function_name(layer) != "take" and not dims
@@ -144,7 +144,7 @@ def non_zero(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("where")
 def where(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """With a condition alone, it tells where that holds."""
+    """`where`. With only a condition, it gives the indices at which that is true."""
     if layer.op == "where" and layer.input_count == 1 and not layer.stated_names:
         return _marked_by_axis(graph, layer.input())
     chosen, other = required_operand(layer, "input", 1), required_operand(layer, "other", layer.input_count - 1)

@@ -1,4 +1,4 @@
-"""Operators that join tensors, cut one into several, or give several one shape."""
+"""Operators that concatenate or split tensors, or broadcast several to one shape."""
 
 from __future__ import annotations
 

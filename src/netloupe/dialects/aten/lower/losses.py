@@ -31,8 +31,8 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _REDUCTIONS = {name: name for name in ("none", "mean", "sum")}
-_LEAST_LOGARITHM = -100
-"""`binary_cross_entropy` stops there, so that its result stays finite."""
+_MIN_LOGARITHM = -100
+"""`binary_cross_entropy` clamps its logarithms to this, so that its result stays finite."""
 
 
 @lowers("elementwise_loss")
@@ -67,7 +67,7 @@ def _of_each_element(layer: Layer, graph: Builder, x: Slot, target: Slot) -> Slo
             )
         case "binary_cross_entropy":
             chances = x, graph.binary("sub", 1, x)
-            yes, no = (graph.add(Clip(_LEAST_LOGARITHM), graph.add(Unary("log"), each)) for each in chances)
+            yes, no = (graph.add(Clip(_MIN_LOGARITHM), graph.add(Unary("log"), each)) for each in chances)
             return _binary_entropy(graph, yes, no, target)
         case "binary_cross_entropy_with_logits":
             yes, no = (graph.add(Activation("log_sigmoid"), each) for each in (x, graph.add(Unary("neg"), x)))
@@ -88,7 +88,7 @@ def _binary_entropy(graph: Builder, log_yes: Slot, log_no: Slot, target: Slot) -
 
 @lowers("class_loss")
 def class_loss(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The loss, and the sum of the weights of the targets that count. A target is a class, or a share for each."""
+    """A classification loss, and the total weight of the targets. A target is a class, or a probability for each."""
     x, target, reduction = layer.input(), layer.input(1), layer.choice("reduction", _REDUCTIONS)
     axis, smoothing = int(x.rank > 1), real(layer, graph, "label_smoothing", 0)
     x = graph.add(Softmax(axis, log=True), x) if layer.op == "cross_entropy_loss" else x

@@ -47,7 +47,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _PAD_NAMES = {"reflection": "reflect", "replication": "replicate", "circular": "circular"}
-"""The mode of an operator or a module with such a word in its name."""
+"""The padding mode, by a word in the name of an operator or module."""
 
 
 @lowers("reshape")
@@ -62,7 +62,7 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("resize_storage")
 def resize_storage(layer: Layer, graph: Builder) -> Slot:
-    """New elements hold anything, so zeros will do."""
+    """`resize_` and `resize_as_`. New elements are uninitialised, so zeros are a valid result."""
     x, model = layer.input(), named_input(layer, "the_template")
     shape = model.known_shape if model else sizes(layer, graph, "size")
     if 0 in x.known_shape:
@@ -83,7 +83,10 @@ def _reinterpreted(graph: Builder, x: Slot, dtype: str) -> Slot:
 
 @lowers("as_strided")
 def as_strided(layer: Layer, graph: Builder) -> Slot:
-    """Strides refer to memory, whose order is not known. Exporters mostly use it to restate those of axes of one."""
+    """`as_strided`, which is exact only as a reshape that keeps the elements' order, since memory layout is unknown.
+
+    Exporters mostly use it to restate the strides of axes of size 1.
+    """
     x, shape, strides = layer.input(), sizes(layer, graph, "size"), sizes(layer, graph, "stride")
     is_in_order = len(shape) == len(strides) and all(
         shape[axis] == 1 or equals(stride, product(shape[axis + 1 :])) for axis, stride in enumerate(strides)
@@ -133,7 +136,7 @@ def permute(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("transpose")
 def transpose(layer: Layer, graph: Builder) -> Slot:
-    """The defaults are those of `t` and `mT`."""
+    """Swap two axes. The default axes are those of `t` and `mT`."""
     x, first = layer.input(), -2 if function_name(layer) == "mT" else 0
     prefix = "axis" if function_name(layer) == "swapaxes" else "dim"
     axes = integer(layer, graph, f"{prefix}0", first), integer(layer, graph, f"{prefix}1", -1)
@@ -144,7 +147,7 @@ def transpose(layer: Layer, graph: Builder) -> Slot:
 def expand(layer: Layer, graph: Builder) -> Slot:
     if function_name(layer) == "expand_as":
         return movement.expand(graph, layer.input(), layer.input(1).known_shape)
-    name = given_name(layer, "size", "shape", "sizes")  # pnnx has had the last two
+    name = given_name(layer, "size", "shape", "sizes")  # pnnx has used the last two names
     return movement.expand(graph, layer.input(), open_sizes(layer, graph, name, 1))
 
 
@@ -156,7 +159,7 @@ def repeat(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("repeat_interleave")
 def repeat_interleave(layer: Layer, graph: Builder) -> Slot:
-    """Without an input, it repeats 0, 1, 2…"""
+    """`repeat_interleave`. Without an input, it repeats the indices 0, 1, 2…"""
     x, dims, counts = named_input(layer, "input"), integers(layer, graph, "dim", ()), operand(layer, "repeats")
     stated_total = open_size(layer, graph, "output_size", -1)
     if x is None:
@@ -228,7 +231,7 @@ def triangle(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("diagonal")
 def diagonal(layer: Layer, graph: Builder) -> Slot:
-    """`diag` takes the diagonal of a matrix, or makes a matrix of a vector."""
+    """The operators on diagonals. `diag` takes the diagonal of a matrix, or makes a matrix from a vector."""
     name, x = function_name(layer), layer.input()
     offset = integer(layer, graph, "diagonal" if name == "diag" else "offset", 0)
     dims = integer(layer, graph, "dim1", 0), integer(layer, graph, "dim2", 1)

@@ -42,7 +42,7 @@ def _by_stored_statistics(layer: Layer, graph: Builder, axis: int) -> Slot:
 
 
 def _ignore_stored_statistics(layer: Layer) -> None:
-    """For a layer that only updates them."""
+    """Mark the running statistics as read, for a layer that only updates them."""
     for name in ("running_mean", "running_var"):
         parameter(layer, name)
 

@@ -41,7 +41,7 @@ def _is_list(layer: Layer, name: str) -> bool:
 
 
 def has_lists(layer: Layer) -> bool:
-    """Whether an operator that also takes tensors is called with lists of whole numbers."""
+    """Whether an operator that also takes tensors is called with lists of integers."""
     return layer.op in ("add", "eq", "ne") and (_is_list(layer, "input") or _is_list(layer, "other"))
 
 
@@ -95,7 +95,7 @@ def element_count(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("length")
 def length(layer: Layer, graph: Builder) -> Slot:
-    """Of a list, or of a tensor's first axis."""
+    """The length of a list, or of a tensor's first axis."""
     return length_of(graph, layer.input() if is_tensor(operand(layer, "input")) else _vector(layer, graph, "input"), 0)
 
 
@@ -113,7 +113,7 @@ def is_contiguous(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("to_number")
 def to_number(layer: Layer, graph: Builder) -> Slot:
-    """`item` keeps the kind of number. So does `prim::NumToTensor`, since a number is held as a tensor anyway."""
+    """Convert to a Python number. `item` and `prim::NumToTensor` keep it a bool, an int or a float."""
     given, dtype = first_operand(layer), _CONVERSIONS.get(function_name(layer))
     number = as_number(graph, given)
     return reshape(graph, as_tensor(graph, number, dtype), ())

@@ -81,7 +81,7 @@ def grouped_product(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("cross_product")
 def cross_product(layer: Layer, graph: Builder) -> Slot:
-    """Without an axis, the older form takes the first of length 3."""
+    """The cross product. Without an axis, the older `cross` uses the first axis of length 3."""
     left, dim = layer.input(), integers(layer, graph, "dim", ())
     if not dim and layer.alias == "cross":
         if 3 not in left.known_shape:
@@ -157,7 +157,7 @@ def all_distances(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("embedding")
 def embedding(layer: Layer, graph: Builder) -> Slot:
-    """ATen takes the table first, and pnnx the indices."""
+    """An embedding. ATen takes the table as the first input, and pnnx the indices."""
     indices, width = named_input(layer, "indices") or layer.input(), layer.optional_integer("embedding_dim")
     rows = graph.add(Gather(), required_parameter(layer, "weight", 1, (None, width)), indices)
     if rows.dtype:
@@ -171,7 +171,7 @@ def embedding_bag(layer: Layer, graph: Builder) -> Sequence[Slot]:
     rows, padding = graph.add(Gather(), table, indices), layer.integer("padding_idx", -1)
     if factors := named_input(layer, "per_sample_weights"):
         rows = graph.binary("mul", rows, graph.add(Unsqueeze((1,)), factors))
-    # -1 means none, but the public form also counts from the end.
+    # In the internal form -1 means no padding index, but in the public form a negative one counts from the end.
     if padding < 0 and layer.alias == "embedding_bag" and layer.states("padding_idx"):
         length = size_along(table.shape, 0)
         padding = padding + length if isinstance(length, int) else padding

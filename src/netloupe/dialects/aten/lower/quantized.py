@@ -1,7 +1,7 @@
 """Layers on quantised tensors, and layers with packed weights.
 
-A quantised value carries its own scale, and a lowering sees the real numbers that it stands for. So each of these is
-the ordinary layer, and then its fused activation.
+A quantised value carries its own scale, and a lowering sees the real numbers that it stands for. So each layer here is
+lowered as the ordinary layer, followed by its fused activation.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ _KINDS_WITHOUT_SETTINGS = {"relu6": "relu6", "hard_swish": "hardswish", "sigmoid
 
 
 def _read_scale(layer: Layer, graph: Builder, names: Sequence[str]) -> None:
-    """The arguments of these names have been given to the output as its quantisation, if they are fixed."""
+    """Mark the scale arguments as read. If they are constant, the reader has made them the output's quantisation."""
     given = [name for name in names if operand(layer, name) is not None]
     if given and not all(value.quantization for value in layer.node.outputs):
         graph.inexact("its scale is not a fixed number above 0")
@@ -70,7 +70,7 @@ def _real_input(layer: Layer, graph: Builder) -> Slot:
 
 
 def _finish(layer: Layer, graph: Builder, y: Slot) -> Slot:
-    """What is fused into the layer."""
+    """Apply what is fused into the layer, such as an addition or an activation."""
     _read_scale(layer, graph, _OUTPUT_SETTINGS)
     if addend := named_input(layer, "addend"):
         y = graph.binary("add", y, addend)
@@ -144,7 +144,7 @@ def add_or_multiply(layer: Layer, graph: Builder) -> Slot:
     x, other = required_operand(layer, "input"), required_operand(layer, "other")
     if operand(layer, "output_scale") is not None:
         return arithmetic.binary(graph, function, x, other)
-    # With a number, it works out a scale of its own. What it adds is a whole number of its input's steps.
+    # With a number as operand, PyTorch derives the output's scale. An addend is rounded to the input's scale.
     x, other = layer.input(), other if isinstance(x, Slot) else x
     number = (graph.numbers(other) or (0.0,))[0] if isinstance(other, Slot) else other
     before = layer.node.inputs[0].quantization
@@ -195,7 +195,7 @@ def embedding(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("quantized_embedding_bag")
 def embedding_bag(layer: Layer, graph: Builder) -> Slot:
-    """Without offsets, each row of the indices is a bag."""
+    """A quantised `embedding_bag`. Without offsets, each row of the indices is a bag."""
     rows, offsets = embedding(layer, graph), named_input(layer, "offsets")
     if factors := named_input(layer, "per_sample_weights"):
         rows = graph.binary("mul", rows, graph.add(Unsqueeze((-1,)), factors))

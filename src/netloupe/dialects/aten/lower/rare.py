@@ -1,4 +1,4 @@
-"""Operators that few models use, each a short run of others."""
+"""Operators that few models use, each lowered to a short sequence of operations."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def fill_diagonal(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("norm_except")
 def norm_except(layer: Layer, graph: Builder) -> Slot:
-    """An axis of -1 means that none is kept."""
+    """The norm over all axes except `dim`. A `dim` of -1 means the norm of the whole tensor."""
     x, dim = layer.input(), integer(layer, graph, "dim")
     others = tuple(axis for axis in range(x.rank) if dim == -1 or axis != axis_index(dim, x.rank))
     if not others:
@@ -83,7 +83,7 @@ def product_with_packed_codes(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("nested_sequences")
 def nested_sequences(layer: Layer, graph: Builder) -> Slot:
-    """A nested tensor is given the shape that it has with padding."""
+    """Operators on nested tensors. A nested tensor is given the shape that it would have with padding."""
     x = layer.input()
     layer.ignore("mask_check", "padding")
     shape = optional_sizes(layer, graph, "output_size") if layer.defines("output_size") else x.shape

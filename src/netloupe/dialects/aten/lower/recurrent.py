@@ -28,7 +28,9 @@ def _tensors(layer: Layer, name: str) -> list[Slot]:
 
 
 def _weights_by_layer(layer: Layer, graph: Builder) -> list[list[CellWeights]]:
-    """The list has, for each layer and direction: two matrices, perhaps two biases, and perhaps a projection."""
+    """Group `params` by layer and direction. Each has two matrices, optionally two biases, and
+    optionally a projection.
+    """
     listed, layer_count = _tensors(layer, "params"), count(layer, graph, "num_layers")
     if layer_count > recurrent.MAX_LAYERS:
         raise UnknownShapeError(f"it has {layer_count:,} layers")

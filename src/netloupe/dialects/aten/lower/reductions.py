@@ -49,7 +49,7 @@ _FUNCTIONS: Mapping[str, ReduceFunction] = {
 
 
 def _axes(layer: Layer, graph: Builder) -> tuple[Dims, bool]:
-    """`dim` and `keepdim`. An empty list also stands for all axes."""
+    """The arguments `dim` and `keepdim`. An empty `dim` also means all axes."""
     return integers(layer, graph, "dim", ()) or None, bool(fixed_number(layer, "keepdim", False))
 
 
@@ -87,7 +87,7 @@ def _indices(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 
 def _spread(layer: Layer, graph: Builder, x: Slot) -> list[Slot]:
-    """The variance or the deviation, and perhaps the mean."""
+    """The variance or the standard deviation, and the mean if the layer has a second output."""
     dims, keepdim = _axes(layer, graph)
     correction = fixed_number(layer, "correction", fixed_number(layer, "unbiased", 1))
     variance = reductions.var(graph, x, dims, correction, keepdim)
@@ -107,7 +107,7 @@ def _norm(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("any_or_all")
 def any_or_all(layer: Layer, graph: Builder) -> Slot:
-    """Here, an empty list stands for no axis."""
+    """`any` and `all`. Unlike in other reductions, an empty `dim` means no axis."""
     x, (dims, keepdim) = layer.input(), _axes(layer, graph)
     truths = cast(graph, x, "bool")
     if layer.raw("dim") != []:
@@ -118,7 +118,7 @@ def any_or_all(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("top_k")
 def top_k(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    layer.ignore("sorted")  # without it, PyTorch promises no order
+    layer.ignore("sorted")  # a sorted result is valid either way
     k, dim = open_size(layer, graph, "k"), integer(layer, graph, "dim", -1)
     return reductions.top_k(graph, layer.input(), k, dim, layer.flag("largest", True))
 
@@ -132,7 +132,7 @@ def sort(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("kth_value")
 def kth_value(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Also the median, which for PyTorch is the lower of two middle values."""
+    """`kthvalue` and `median`. PyTorch's median is the lower of two middle values."""
     x, (dims, keepdim) = layer.input(), _axes(layer, graph)
     x, dim = (x, dims[0]) if dims else (movement.flatten(graph, x, 0, -1), 0)
     is_median = function_name(layer) == "median"
@@ -149,7 +149,7 @@ def cumulative_sum(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("cumulative")
 def cumulative(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Running products and extremes."""
+    """Cumulative products, maxima and minima."""
     x = layer.input()
     widens = function_name(layer) == "cumprod" and (x.dtype == "bool" or is_integer(x.dtype))
     facts = like(x.fact, stated_dtype(layer, "int64" if widens else None)), like(x.fact, "int64")
@@ -174,7 +174,7 @@ def difference(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("search_sorted")
 def search_sorted(layer: Layer, graph: Builder) -> Slot:
-    """Also `bucketize`."""
+    """`searchsorted` and `bucketize`."""
     is_bucketize = function_name(layer) == "bucketize"
     boundaries = required_operand(layer, "boundaries" if is_bucketize else "sorted_sequence")
     values = first_operand(layer) if is_bucketize else required_operand(layer, "input")
@@ -194,9 +194,9 @@ def histogram(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("unique")
 def unique(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """The values, where each element is among them, and their counts. What is not asked for is empty."""
+    """`unique`: the values, the inverse indices and the counts. A result that is not asked for is empty."""
     x, listed = layer.input(), Fact((None,), "int64")
-    layer.ignore("sorted")  # they always are
+    layer.ignore("sorted")  # the values are always sorted
     graph.explain(DEPENDS_ON_DATA)
     op = OnnxOp("Unique", (Fact((None,), x.dtype), listed, listed, listed), since=11)
     values, _, inverse, counts = graph.add_all(op, movement.flatten(graph, x, 0, -1))

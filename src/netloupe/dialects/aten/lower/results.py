@@ -1,4 +1,4 @@
-"""The further results that many operators have for the sake of training."""
+"""The extra results that many operators return only for training."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from netloupe.ops import Builder, Layer, Slot
 
 
 def with_training_results(layer: Layer, graph: Builder, results: Sequence[Slot], *further: Fact) -> Sequence[Slot]:
-    """`results` and, only if the model reads one of those that follow them, their shapes. Then the layer is inexact."""
+    """Append opaque results for training, but only if the model reads one of them. The layer is then inexact."""
     missing = layer.output_count - len(results)
     if missing <= 0:
         return results

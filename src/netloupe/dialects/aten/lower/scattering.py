@@ -34,7 +34,7 @@ _REDUCTIONS: dict[str | None, str] = {
 
 
 def _written(layer: Layer, graph: Builder, name: str) -> Slot:
-    """What is written, in the type of the tensor that gets it."""
+    """The argument that is written, cast to the type of the destination."""
     return as_tensor(graph, required_operand(layer, name), layer.input().dtype)
 
 
@@ -87,7 +87,7 @@ def _scatter(layer: Layer, graph: Builder, indices: Slot, source: Slot) -> Slot:
 @lowers("scatter")
 @keeps_shape
 def scatter(layer: Layer, graph: Builder) -> Slot:
-    """There is an index for each element."""
+    """`scatter` and its variants, which have an index for each element."""
     source = _written(layer, graph, given_name(layer, "value", "src"))
     return _scatter(layer, graph, at_least_vector(graph, layer.input(1)), source)
 
@@ -95,7 +95,7 @@ def scatter(layer: Layer, graph: Builder) -> Slot:
 @lowers("scatter_slices")
 @keeps_shape
 def scatter_slices(layer: Layer, graph: Builder) -> Slot:
-    """`index_copy` and its like, which have an index for each slice along `dim`."""
+    """`index_copy` and similar operators, which have an index for each slice along `dim`."""
     x, dim, places = layer.input(), integer(layer, graph, "dim"), at_least_vector(graph, layer.input(1))
     if function_name(layer) == "index_fill":
         shape = replace_dim(x.known_shape or (1,), dim, size_along(places.shape, 0))

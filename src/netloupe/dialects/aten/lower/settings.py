@@ -7,7 +7,7 @@ from netloupe.ops import Builder, Layer, UnknownShapeError
 
 
 def count(layer: Layer, graph: Builder, name: str, default: int | None = None) -> int:
-    """A whole number of at least 1."""
+    """An argument that is an integer of at least 1."""
     if not named_input(layer, name):
         return layer.count(name, default)
     if (number := integer(layer, graph, name)) < 1:
@@ -16,7 +16,7 @@ def count(layer: Layer, graph: Builder, name: str, default: int | None = None) -
 
 
 def reals(layer: Layer, graph: Builder, name: str) -> tuple[float, ...]:
-    """Empty if there are none."""
+    """An argument that lists real numbers; empty if it is not given."""
     ports = (layer.input(index) for index, port in enumerate(layer.operator.inputs) if port.name == name)
     if not (computed := [graph.numbers(slot) for slot in ports]):
         return layer.reals(name)
@@ -26,6 +26,6 @@ def reals(layer: Layer, graph: Builder, name: str) -> tuple[float, ...]:
 
 
 def real(layer: Layer, graph: Builder, name: str, default: float | None = None) -> float:
-    """For a setting that changes no shape. If it is not known, the layer is inexact, and any number will do."""
+    """A real argument that affects no shape. If it is not known, the layer becomes inexact and this returns 1."""
     computed = named_input(layer, name)
     return float((graph.numbers(computed) or (1,))[0]) if computed else layer.real(name, default)

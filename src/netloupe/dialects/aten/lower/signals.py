@@ -81,13 +81,13 @@ def _transformed(graph: Builder, x: Slot, dims: Sequence[int], lengths: Sequence
 
 
 def _half(length: Dim) -> Dim:
-    """How many frequencies of a real signal do not repeat others."""
+    """The number of distinct frequencies of a real signal of this length."""
     return total((quotient(length, 2), 1))
 
 
 @lowers("fourier")
 def fourier(layer: Layer, graph: Builder) -> Slot:
-    """A length of -1, or none, is that of the input."""
+    """The `fft` family. A length that is -1 or left out means the input's length."""
     x, stated = layer.input(), optional_sizes(layer, graph, "n" if layer.defines("n") else "s") or ()
     dims = integers(layer, graph, "dim", tuple(range(-(len(stated) or x.rank), 0))) or (-1,)
     own, gives_real = [size_along(x.known_shape, dim) for dim in dims], "irfft" in layer.op

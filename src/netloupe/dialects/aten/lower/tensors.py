@@ -1,4 +1,4 @@
-"""Operators that make a tensor, change its element type, or hand it on."""
+"""Operators that create a tensor, change its element type, or pass it through."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _OLD_CASTS = {
     f"_cast_{name}": SCALAR_TYPES[number]
     for number, name in enumerate(("Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double"))
 }
-"""Early tracers wrote these for `x.float()` and its like."""
+"""The cast operators that early tracers wrote for `x.float()` and similar calls."""
 
 
 @lowers("identity")
@@ -59,7 +59,7 @@ def to(layer: Layer, graph: Builder) -> Slot:
 
 
 def _filling(layer: Layer) -> Operand:
-    """What is `empty` may hold anything, and so also zeros."""
+    """The value that a tensor is filled with. `empty` leaves it uninitialised, so zeros are a valid result."""
     name = function_name(layer)
     if name == "fill":
         return required_operand(layer, "value", 1)
@@ -68,7 +68,7 @@ def _filling(layer: Layer) -> Operand:
 
 @lowers("fill")
 def fill(layer: Layer, graph: Builder) -> Slot:
-    """A method, such as `new_zeros`, takes its input's type."""
+    """Create a filled tensor of a given size. A method, such as `new_zeros`, takes its input's type."""
     value, is_method = _filling(layer), function_name(layer).startswith("new_")
     dtype = stated_dtype(layer, layer.input().dtype if is_method else dtype_of(value))
     return tensors.full(graph, open_sizes(layer, graph, "size", int(is_method)), value, dtype)
@@ -92,7 +92,7 @@ def arange(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("linspace")
 def linspace(layer: Layer, graph: Builder) -> Slot:
-    """Before PyTorch 1.11, the number of steps could be left out."""
+    """`linspace`. Before PyTorch 1.11, the number of steps could be left out."""
     ends = required_operand(layer, "start"), required_operand(layer, "end")
     return tensors.linspace(graph, *ends, open_size(layer, graph, "steps", 100), stated_dtype(layer, "float32"))
 
@@ -106,7 +106,7 @@ def eye(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tensor")
 def tensor(layer: Layer, graph: Builder) -> Slot:
-    """Of one number, or of lists of them."""
+    """Create a tensor from one number, or from nested lists of numbers."""
     if function_name(layer) == "scalar_tensor":
         return as_tensor(graph, required_operand(layer, "s"), stated_dtype(layer, "float32"))
     if (value := operand(layer, "value")) is not None:

@@ -29,7 +29,7 @@ lowers = Lowerings()
 
 def _axis_count(layer: Layer) -> int:
     count = len(OperatorExtra.of(layer.operator).spatial)
-    if not count and (weight := named_input(layer, "weight")):  # `convolution` serves every number of axes
+    if not count and (weight := named_input(layer, "weight")):  # `convolution` takes any number of axes
         count = max(weight.rank - 2, 1)
     limits.RANK.check(count, "its input")
     if not count:
@@ -42,7 +42,7 @@ def _by_axis(layer: Layer, graph: Builder, name: str, default: tuple[int, ...] |
 
 
 def _windows(layer: Layer, graph: Builder, kernel: Sequence[int], stride: tuple[int, ...] = (1,)) -> tuple[Window, ...]:
-    """`stride` is the default."""
+    """The layer's windows. `stride` is the default for a layer that states none."""
     stated = layer.raw("padding")
     padding: windows.Padding = "same"
     is_by_side = isinstance(stated, list) and len(stated) == 2 * len(kernel)
@@ -50,7 +50,7 @@ def _windows(layer: Layer, graph: Builder, kernel: Sequence[int], stride: tuple[
         padding = [0] * len(kernel) if stated == "valid" else _by_axis(layer, graph, "padding", (0,))
     strides, dilations = _by_axis(layer, graph, "stride", stride), _by_axis(layer, graph, "dilation", (1,))
     sliding = windows.make_windows(kernel, strides, padding, dilations, layer.flag("ceil_mode"))
-    # pnnx spells out an uneven "same" in the order of `F.pad`, if the mode is not zeros.
+    # If the padding mode is not zeros, pnnx writes an uneven "same" as amounts in the order of `F.pad`.
     if is_by_side and stated != windows.pad_amounts(sliding):
         raise UnknownShapeError("its padding is in a form that is not known")
     return sliding
@@ -114,7 +114,7 @@ def _gives_indices(layer: Layer, graph: Builder) -> bool:
 
 
 def _covers_free_sizes(layer: Layer, graph: Builder) -> bool:
-    """As in `avg_pool2d(x, x.shape[2:])`, which is how older code pools a whole image."""
+    """Whether the kernel is the input's symbolic size, as in `avg_pool2d(x, x.shape[2:])`, an old global pooling."""
     if not named_input(layer, "kernel_size") or layer.output_count > 1 or layer.raw("divisor_override") is not None:
         return False
     kernel, own = sizes(layer, graph, "kernel_size"), (layer.input().shape or ())[-_axis_count(layer) :]
@@ -144,7 +144,7 @@ def pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("adaptive_pooling")
 def adaptive_pooling(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A size of None, which pnnx mostly writes as 0, keeps its axis as it is."""
+    """Adaptive pooling. An output size of None, which pnnx mostly writes as 0, keeps that axis's size."""
     x, count, stated = layer.input(), _axis_count(layer), layer.raw("output_size")
     has_gaps = isinstance(stated, list) and all(isinstance(size, int | None) for size in stated)
     wanted = tuple(size or 0 for size in stated) if has_gaps else sizes(layer, graph, "output_size", 1)

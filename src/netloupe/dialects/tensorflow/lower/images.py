@@ -1,4 +1,4 @@
-"""Operators that change an image's resolution, or trade it for channels or samples."""
+"""Operators that resize an image, or move its pixels to or from the channels or the batch."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def depth_blocks(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("batch_blocks")
 def batch_blocks(layer: Layer, graph: Builder) -> Slot:
-    """The block is the second input. The older operators have a square one, as an attribute."""
+    """Space-to-batch and its reverse. The block is the second input or, in the older operators, a square attribute."""
     is_square = layer.defines("block_size")
     amounts = sizes_at(layer, 1 if is_square else 2)
     if None in amounts:

@@ -40,7 +40,7 @@ _LARGEST_FLOAT32 = 3.4028234663852886e38
 
 @lowers("gather")
 def gather(layer: Layer, graph: Builder) -> Slot:
-    """The axis is a third input or an option. Without either, it is the first after the shared ones."""
+    """Gather. The axis is a third input or an option, and defaults to the first axis after the batch axes."""
     indices, shared = layer.input(1), layer.integer("batch_dims", 0)
     shared += indices.rank if shared < 0 else 0
     axis = integers_at(layer, 2, 1)[0] if layer.op == "GatherV2" else layer.integer("axis", shared)
@@ -62,7 +62,7 @@ def one_hot(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter")
 def scatter(layer: Layer, graph: Builder) -> Slot:
-    """Into zeros. Updates at the same place add up."""
+    """ScatterNd, which writes into zeros. Updates at the same index are added up."""
     updates = layer.input(1)
     return compose.scatter(
         graph, expanded(graph, graph.scalar(0, updates.dtype), layer.input(2)), layer.input(0), updates, reduction="add"
@@ -82,7 +82,7 @@ def sparse_to_dense(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("segments")
 def segments(layer: Layer, graph: Builder) -> Slot:
-    """Without a third input, the ids are sorted and the last tells the number of segments."""
+    """Segment reductions. Without a third input, the ids are sorted, and the last gives the number of segments."""
     x, ids = layer.input(0), layer.input(1)
     (count,) = sizes_at(layer, 2, 1) if layer.input_count > 2 else [total((*(listed(ids) or [None])[-1:], 1))]
     rest = x.known_shape[ids.rank :]
@@ -93,7 +93,7 @@ def segments(layer: Layer, graph: Builder) -> Slot:
     lowest, highest = (-_LARGEST_FLOAT32, _LARGEST_FLOAT32) if is_float(x.dtype) else (-bound, bound - 1)
     choices = {"segment_prod": ("mul", 1), "segment_max": ("max", lowest), "segment_min": ("min", highest)}
     reduction, neutral = choices.get(layer.kind, ("add", 0))
-    # What has a negative id goes to a further segment, which is dropped.
+    # Elements with a negative id go to an extra segment, which is dropped.
     start = filled(graph, (total((count, 1)), *rest), neutral, x.dtype)
     result = compose.scatter(
         graph, start, graph.add(Unsqueeze((-1,)), graph.binary("max", ids, -1)), x, reduction=reduction
@@ -122,7 +122,7 @@ def unique(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _with_diagonal(graph: Builder, diagonal: Slot, rows: Dim, columns: Dim, others: Slot) -> Slot:
-    """`diagonal` has an element for each row."""
+    """Matrices with `diagonal`, which has one element per row, on the diagonal and `others` elsewhere."""
     return graph.add(Where(), diagonal_mask(graph, rows, columns), graph.add(Unsqueeze((-1,)), diagonal), others)
 
 

@@ -38,7 +38,7 @@ def split(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("split_sizes")
 def split_sizes(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """One size may be -1, for the rest."""
+    """SplitV. One size may be -1, for the remainder."""
     layer.ignore("num_splits", "num_split")
     x, sizes, (axis,) = layer.input(0), sizes_at(layer, 1), integers_at(layer, 2, 1)
     if None in sizes:
@@ -65,7 +65,7 @@ def reverse(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reverse_sequence")
 def reverse_sequence(layer: Layer, graph: Builder) -> Slot:
-    """ONNX's takes the batch and the steps as its first two axes."""
+    """ReverseSequence. ONNX's operator needs the batch and the steps as its first two axes."""
     x = layer.input(0)
     leading = [axis_index(layer.integer(name), x.rank) for name in ("batch_dim", "seq_dim")]
     if leading[0] == leading[1]:
@@ -80,7 +80,7 @@ def reverse_sequence(layer: Layer, graph: Builder) -> Slot:
 
 
 def fill_value(layer: Layer, graph: Builder, index: int) -> Slot | None:
-    """A quantised constant has no contents, so its real number is worked out here."""
+    """The input that holds a fill value. A quantised constant has no contents, so it is dequantised here."""
     slot = layer.optional_input(index)
     if slot is None or slot.fact.contents is not None:
         return slot

@@ -42,7 +42,7 @@ def unary(layer: Layer, graph: Builder) -> Slot:
 
 
 def combined(layer: Layer, graph: Builder) -> Slot:
-    """The layer's two inputs, by the function that its kind names."""
+    """Combine the layer's two inputs with the function that its kind names."""
     a, b, kind = layer.input(0), layer.input(1), layer.kind
     need_numbers(graph, a, b)
     if (
@@ -64,7 +64,7 @@ def add_all(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("bit_shift")
 def bit_shift(layer: Layer, graph: Builder) -> Slot:
-    """ONNX shifts only unsigned numbers, so this multiplies or divides, in a type that has the room."""
+    """A bit shift, as a product or quotient in int64, since ONNX shifts only unsigned numbers."""
     x, bits = layer.input(0), bit_width(layer.input(0).dtype) or 64
     if bits > 32:
         graph.inexact(f"it shifts values of the type {x.dtype}")
@@ -75,7 +75,7 @@ def bit_shift(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("select", "select_broadcast")
 def select(layer: Layer, graph: Builder) -> Slot:
-    """The older operator does not broadcast, but takes a vector as the conditions along the first axis."""
+    """Select and SelectV2. The older one does not broadcast, but takes a vector of conditions along the first axis."""
     condition, a, b = (layer.input(index) for index in range(3))
     if layer.operator.rule == "select":
         if None in (condition.shape, a.shape, b.shape):

@@ -1,4 +1,4 @@
-"""Operators that sum up, or pick from, the elements along some axes."""
+"""Operators that reduce or select from the elements along some axes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Operators that give a value another shape, tell its shape, or make one from sizes."""
+"""Operators that reshape a value, return its shape, or create a value from sizes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ lowers = Lowerings()
 
 
 def reshaped(layer: Layer, graph: Builder) -> Slot:
-    """The first input, in the shape that the second lists."""
+    """Reshape the first input to the shape that the second lists."""
     x, op = layer.input(0), Reshape(sizes_at(layer, 1))
     if None in op.shape:
         return with_computed_sizes(graph, "Reshape", op.infer(x.fact).outputs[0].shape, x, layer.input(1))

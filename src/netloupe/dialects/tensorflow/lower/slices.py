@@ -1,4 +1,4 @@
-"""Operators that cut a part out, or replace one."""
+"""Operators that slice a tensor, or replace a slice."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask")
 
 
 def element_at(graph: Builder, vector: Slot, index: int) -> Slot:
-    """As a vector of one int64."""
+    """One element of a vector, as an int64 vector of length 1."""
     return cast(graph, graph.add(Slice((Span(0, index, index + 1),)), reshape(graph, vector, (-1,))), "int64")
 
 
@@ -34,7 +34,7 @@ def _computed_slice(graph: Builder, x: Slot, axis: int, size: Dim, begin: Slot, 
 
 @lowers("slice")
 def slice_(layer: Layer, graph: Builder) -> Slot:
-    """A size of -1 takes the rest."""
+    """Slice. A size of -1 takes the rest of the axis."""
     x, sizes = layer.input(0), sizes_at(layer, 2)
     shape, begins, spans = with_rank(x.shape, len(sizes)), sizes_at(layer, 1, len(sizes)), []
     if x.shape is None:
@@ -56,7 +56,7 @@ def slice_(layer: Layer, graph: Builder) -> Slot:
 
 
 def _counted_slice(graph: Builder, x: Slot, axis: int, begin: Dim, first: Slot, reach: Dim, step: int) -> Slot:
-    """With TFLite's `offset`, the end counts from the begin, and alone gives the length, inside or not."""
+    """A slice with TFLite's `offset`, whose end is relative to its start and gives the length even out of bounds."""
     size = x.known_shape[axis]
     count = ceil_quotient(product((reach, 1 if step > 0 else -1)), abs(step))
     count = max(count, 0) if isinstance(count, int) else count
@@ -73,7 +73,9 @@ def _counted_slice(graph: Builder, x: Slot, axis: int, begin: Dim, first: Slot, 
 
 @lowers("strided_slice")
 def strided_slice_(layer: Layer, graph: Builder) -> Slot:
-    """Axes whose bounds are computed, or offsets, are cut first, one by one. `strided_slice` does the rest."""
+    """StridedSlice. Axes with computed bounds or offsets are sliced first, one by one; `strided_slice`
+    does the rest.
+    """
     x, begins = layer.input(0), sizes_at(layer, 1)
     ends, steps = (sizes_at(layer, index, len(begins)) for index in (2, 3))
     masks = {name: layer.integer(name) for name in _MASKS} | {"shrink_mask": layer.integer("shrink_axis_mask")}
@@ -106,14 +108,14 @@ def strided_slice_(layer: Layer, graph: Builder) -> Slot:
 
 
 def clamped_starts(graph: Builder, parts: Sequence[Slot], room: Slot) -> Slot:
-    """The begins as one vector, moved so that the part lies inside. `room` has the largest for each axis."""
+    """The start indices as one vector, clamped so that the slice lies inside. `room` has each axis's largest start."""
     starts = graph.add(Concat(0), *(cast(graph, reshape(graph, part, (-1,)), "int64") for part in parts))
     return graph.binary("min", graph.binary("max", starts, 0), room)
 
 
 @lowers("update_slice")
 def update_slice(layer: Layer, graph: Builder) -> Slot:
-    """The update is padded to the input's size, and so is a mask that tells where it lies."""
+    """Replace a slice, by padding the update and a mask of its position to the input's size, and selecting."""
     x, update, begins = layer.input(0), layer.input(1), layer.inputs()[2:] or [layer.input(2)]
     if x.shape is None or update.shape is None:
         return graph.unknown(x, x.shape)
