@@ -135,7 +135,7 @@ def test_diff_leads_with_the_first_change_and_exits_with_one(run, write):
     edited = write(NET[0], NET[1], conv("big", "small", 8, 3), name="edited.prototxt")
     result = run("diff", write(*NET), edited)
     assert result.status == 1
-    assert "They first part at\n  ~ big (Convolution)\n      attribute  stride: 2×2 → 1×1" in result.out
+    assert "First difference\n  ~ big (Convolution)\n      attribute  stride: 2×2 → 1×1" in result.out
     assert run("diff", write(*NET), edited, "--json").json()["removed"] == [{"name": "r", "op": "ReLU", "position": 3}]
     assert run("diff", edited, edited, "--allow-unchecked").status == 0
 

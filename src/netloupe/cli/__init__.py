@@ -1,4 +1,4 @@
-"""The command line. Each command is the `command` of the module with its name, imported when it is run."""
+"""The command line. Each command is the `command` object of the module with its name, imported only when it runs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.errors import OUT_OF_MEMORY, ModelError, printable
 
 COMMANDS = ("view", "info", "layers", "weights", "check", "diff", "run", "export", "ops", "example")
 UNREADABLE = 2
-"""The exit status of a command that could not do its work, for whatever reason. 1 is only ever a verdict."""
+"""The exit status of a command that could not do its work, for whatever reason. 1 means that a model failed."""
 INTERRUPTED = 130
 
 
@@ -57,10 +57,10 @@ class _Commands(click.Group):
         except ModelError as error:
             click.echo(str(error), err=True)
             ctx.exit(UNREADABLE)
-        except (EOFError, BrokenPipeError) as error:  # click would take these for the user's doing, and exit with 1
+        except (EOFError, BrokenPipeError) as error:  # click would treat these as the user's exit, with status 1
             raise RuntimeError(f"unexpected {type(error).__name__}") from error
         except OUT_OF_MEMORY:
-            pass  # there is no room to say so until the traceback has let go of the model
+            pass  # report it below, once the traceback has released the model's memory
         gc.unfreeze()
         gc.collect()
         click.echo(
@@ -72,7 +72,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="%(version)s")
 def commands() -> None:
-    """Look inside neural-network model files. `netloupe MODEL` opens the viewer."""
+    """View and inspect neural-network model files. `netloupe MODEL` opens the viewer."""
 
 
 def main() -> None:
@@ -95,7 +95,7 @@ def main() -> None:
 
 
 def _run() -> int:
-    """The exit status of the command in `sys.argv`."""
+    """Run the command in `sys.argv`, and return its exit status."""
     try:
         status: int | None = commands.main(prog_name="netloupe", standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:

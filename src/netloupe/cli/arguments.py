@@ -1,4 +1,4 @@
-"""What happens to a command's arguments before click parses them. It depends on the parameter that each is for."""
+"""Prepares a command's arguments before click parses them, according to the parameter that each belongs to."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ _ADDRESS_WITH_SECRET = re.compile(r"(?<![a-z0-9])[a-z0-9]+://.*[@?#].*", re.IGNO
 
 
 def prepare_arguments(command: click.Command, words: Sequence[str]) -> list[str]:
-    """Expand paths on Windows, and take the secrets out of an address that stands where none is opened.
+    """Expand paths on Windows, and remove the password and query from a URL given to a parameter that opens no URLs.
 
-    Such an address can only end up in an error message, and click's own messages repeat what was typed.
+    Such a URL can only end up in an error message, and click's own messages repeat what was typed.
     """
     options = {
         flag: option.name
@@ -55,7 +55,7 @@ def prepare_arguments(command: click.Command, words: Sequence[str]) -> list[str]
 
 
 def without_secrets(text: str) -> str:
-    """A line of text, with its public name in place of an address that has a password or a query."""
+    """The line of text, with the password and query removed from any URL in it."""
     return _ADDRESS_WITH_SECRET.sub(lambda address: public_name(address[0]), text)
 
 
@@ -72,8 +72,8 @@ def _prepare(value: str, parameter: str | None) -> list[str]:
         return [value if parameter in FILES_OR_ADDRESSES else without_secrets(value)]
     if os.name != "nt" or parameter not in FILES_OR_ADDRESSES | LOCAL_PATHS:
         return [value]
-    # Windows' shells leave this to the program. click would do it to every argument, also to a tensor's pattern.
+    # Windows shells leave expansion to the program. click would expand every argument, even a tensor name pattern.
     path = os.path.expandvars(os.path.expanduser(value))  # noqa: PTH111
-    if parameter == "output" or os.path.lexists(path):  # net[1].onnx is a name before it is a pattern
+    if parameter == "output" or os.path.lexists(path):  # an existing net[1].onnx is a file name, not a pattern
         return [path]
     return sorted(glob.glob(path, recursive=True)) or [path]  # noqa: PTH207

@@ -19,7 +19,7 @@ MOST_LAYERS = 20_000
 _MOST_SHOWN = 6
 _INDENT = 14
 _COUNTER = re.compile(r"(#| )[0-9,]+$")
-"""What tells apart groups of one name, such as the calls of a shared module."""
+"""The suffix that distinguishes groups with the same name, such as the calls of a shared module."""
 
 
 class _Block(NamedTuple):
@@ -27,7 +27,7 @@ class _Block(NamedTuple):
     first_layers: list[str]
     """The name of the first layer of each copy."""
     is_named: bool
-    """Whether the file names it. If not, only its first layer tells where it is."""
+    """Whether the file names the block. An unnamed block is identified by its first layer."""
     each: BlockCost
     all: BlockCost
     has_known_shapes: bool
@@ -35,7 +35,7 @@ class _Block(NamedTuple):
 
 @collector_paused()
 def _blocks(graph: Graph) -> list[_Block]:
-    """In execution order."""
+    """The outermost repeated blocks of the graph, in execution order."""
     if len(graph.nodes) < 2 * FEWEST_LAYERS:
         return []
     copies = Copies(group_graph(graph))
@@ -73,7 +73,7 @@ def show_blocks(graph: Graph, shown: ShownTotals | None) -> None:
 
 
 def _costs(cost: BlockCost, shown: ShownTotals | None) -> str:
-    """A file of weights alone has neither layers nor MACs."""
+    """A block's layers, parameters and MACs as text. A weights-only file has only parameters."""
     parameters = f"{Figure(*cost.parameters).text(format_count)} parameters"
     return f"{plural(cost.layers, 'layer')}, {parameters}, {cost.macs.text(format_count)} MACs" if shown else parameters
 
@@ -85,7 +85,7 @@ def _share(macs: Figure, shown: ShownTotals | None) -> str:
 
 
 def blocks_record(graph: Graph, shown: ShownTotals | None) -> list[dict[str, Any]] | None:
-    """`None` if they were not looked for."""
+    """The repeated blocks as JSON, or `None` if the graph is too large to search for them."""
     if len(graph.nodes) > MOST_LAYERS:
         return None
     return [

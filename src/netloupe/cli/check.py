@@ -46,20 +46,22 @@ def _codes(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
     return codes
 
 
-@click.command("check")
+@click.command("check", short_help="Report errors and likely mistakes in a model.")
 @click.argument("path", metavar="MODEL")
-@click.option("--ignore", multiple=True, metavar="CODE", callback=_codes, help="Leave out findings with this code.")
+@click.option("--ignore", multiple=True, metavar="CODE", callback=_codes, help="Ignore findings with this code.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
     "--target",
     metavar="NAME|FILE",
-    help=f"Fail on layers that fall back to the CPU on a device ({', '.join(shipped_profiles())}) or by your own "
-    "profile or list, or warn of those that a format lacks.",
+    help=f"Fail on layers that a target cannot run. Give a device ({', '.join(shipped_profiles())}), or your own "
+    "profile or operator list. With a format's name, only warn about layers that the format lacks.",
 )
-@click.option("--all-layers", is_flag=True, help="List every layer that falls back, however many share a reason.")
-@click.option("--max-macs", metavar="N", callback=_amount, help="A budget, such as 600M.")
-@click.option("--max-parameters", metavar="N", callback=_amount, help="A budget, such as 4.2M.")
-@click.option("--max-memory", metavar="BYTES", callback=_amount, help="A budget for activations, such as 16MiB.")
+@click.option("--all-layers", is_flag=True, help="List every layer that falls back to the CPU, not just the first few.")
+@click.option("--max-macs", metavar="N", callback=_amount, help="Fail above this many MACs, such as 600M.")
+@click.option("--max-parameters", metavar="N", callback=_amount, help="Fail above this many parameters, such as 4.2M.")
+@click.option(
+    "--max-memory", metavar="BYTES", callback=_amount, help="Fail above this peak activation memory, such as 16MiB."
+)
 @load_options
 @json_option
 def command(
@@ -74,7 +76,7 @@ def command(
     loading: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Report what is broken or looks wrong. Exits with 1 if there is an error."""
+    """Report errors and likely mistakes in a model. Exits with 1 if there is an error."""
     model = open_model(path, loading)
     findings, budgets, placement = Outcome([]) if target is None else hold_to_target(model, _target(target))
     findings += check(model, progress=lambda tensors: terminal.with_progress(tensors, len(tensors), "Reading weights"))
@@ -107,7 +109,7 @@ def _target(name: str) -> str | Source:
 
 
 def _show(findings: list[Finding], placement: Placement | None, most_layers: int | None) -> None:
-    """All errors and all about the target, but only the first few of any other kind."""
+    """Print all errors and all findings about the target, but only the first few of any other code."""
     seen: Counter[str] = Counter()
     groups = {group[0][0]: group for group in placement.groups()} if placement else {}
     for finding in findings:
@@ -127,7 +129,7 @@ def _show(findings: list[Finding], placement: Placement | None, most_layers: int
 
 
 def _show_group(finding: Finding, group: Group, most_layers: int | None) -> None:
-    """The other layers follow the first, each with its own values if they differ."""
+    """Print a fallback finding, then the other layers with the same reason, adding their values where those differ."""
     terminal.show_finding(finding)
     (_, first), *others = group
     shown = others[:most_layers]

@@ -29,32 +29,34 @@ if TYPE_CHECKING:
     from netloupe.viewer.comparison import Comparison
 
 
-@click.command("diff", short_help="Show what differs between two models, of one format or of two.")
+@click.command("diff", short_help="Compare two models, in the same or different formats.")
 @click.argument("left")
 @click.argument("right")
 @click.option("--all", "show_all", is_flag=True, help="List every difference, not only the first few.")
-@click.option("--allow-unchecked", is_flag=True, help="Exit with 0 if nothing differs but a part was not checked.")
-@click.option("--run", is_flag=True, help="Also run both, and compare the values of matched layers.")
-@click.option("--data", metavar="FILE", help="The run's inputs: .npy, or .npz by input name. [default: seeded numbers]")
+@click.option(
+    "--allow-unchecked", is_flag=True, help="Exit with 0 if nothing differs, even if a part could not be checked."
+)
+@click.option("--run", is_flag=True, help="Also run both models, and compare the outputs of matching layers.")
+@click.option("--data", metavar="FILE", help="The inputs for --run: .npy, or .npz by input name. [default: random]")
 @click.option(
     "--min-snr",
     type=float,
     metavar="DB",
-    help="The lowest signal-to-noise ratio with which an output passes. [default: what the storage types explain]",
+    help="The signal-to-noise ratio that an output needs to pass. [default: derived from the data types]",
 )
 @click.option(
     "--right-values",
     metavar="PATH",
-    help="Take RIGHT's values from a dump: .npz, or a folder of .npy or raw files named by value. Implies --run.",
+    help="Read RIGHT's tensors from a dump: .npz, or a folder of .npy or raw files named by tensor. Implies --run.",
 )
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
     metavar="SECONDS",
-    help=f"The time for each load and each sample of the run. [default: {DEFAULT_TIMEOUT:g}]",
+    help=f"The time limit for each model load and each sample in --run. [default: {DEFAULT_TIMEOUT:g}]",
 )
-@click.option("--view", is_flag=True, help="Show them in the browser, in two panes that move together.")
-@click.option("-o", "--output", metavar="FILE.html", help="Also write the two panes as one file.")
+@click.option("--view", is_flag=True, help="Show the two models side by side in the browser.")
+@click.option("-o", "--output", metavar="FILE.html", help="Also save the side-by-side view as an HTML file.")
 @serving_options
 @pair_options
 @json_option
@@ -71,8 +73,8 @@ def command(
     as_json: bool,
     **running: Any,
 ) -> None:
-    """Show what differs between two models, of one format or of two. Exits with 1 if anything does, or if a part
-    could not be checked."""
+    """Compare two models, in the same or different formats. Exits with 1 if they differ, or if a part could not be
+    checked."""
     given = [name for name in ("data", "min_snr", "timeout") if running[name] is not None]
     if given and not running["run"] and running["right_values"] is None:
         raise click.UsageError(f"--{given[0].replace('_', '-')} applies only with --run.")
@@ -88,7 +90,7 @@ def command(
         check_output(output, inputs)
     with contextlib.nullcontext() if running["run"] or running["right_values"] else collector_paused():
         result = diff(*models, progress=with_progress, **running)
-        gc.freeze()  # walking through all that the diff has built would take a fifth of its time
+        gc.freeze()  # collecting garbage among the diff's objects would add a fifth to its time
     comparison = functools.cache(lambda: _comparison(models, result))
     if output is not None:
         _write_page(comparison(), output, inputs)
@@ -121,7 +123,7 @@ def _write_page(comparison: Comparison, path: str, inputs: list[Path]) -> None:
 
 
 def _open_both(paths: tuple[str, str], loading: dict[str, Any], sides: list[dict[str, Any]]) -> tuple[Model, Model]:
-    """A size or graph that is given for both need only fit one: formats differ in names and in having a batch."""
+    """Open both models. A shared size or graph option need only fit one, since formats differ in names and axes."""
     models, refusals = [], []
     for path, own in zip(paths, sides, strict=True):
         try:

@@ -1,4 +1,4 @@
-"""The tensors of a diff that have moved most, for people."""
+"""The terminal table of the tensors that changed most between two models."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from netloupe.analysis.diff.measurements import Closeness, LayerAccuracy, Output
 from netloupe.model import Model, Node
 
 _MAX_DECIBELS = 999.0
-"""Stands for an infinite ratio. JSON has no infinity, and null would not tell equal values from hopeless ones."""
+"""Replaces an infinite SNR. JSON has no infinity, and null would lose the sign: exact or entirely wrong."""
 
 
 def diff_record(result: Diff, left: Model, right: Model) -> dict[str, Any]:

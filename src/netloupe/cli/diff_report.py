@@ -1,4 +1,4 @@
-"""A diff, for people."""
+"""The terminal report of a diff."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> Non
 
 
 def _without_ranked(result: Diff) -> Diff:
-    """Bare weights have no place where they first part, and the ranking has told of their values."""
+    """The diff without the weight changes that the ranking lists. Weights-only files have no first difference."""
     ranked = {(each.match, each.comparison.name) for each in result.moved}
     matches = [
         replace(match, changes=[c for c in match.changes if c.kind != "weights" or (match, c.name) not in ranked])
@@ -58,7 +58,7 @@ def _without_ranked(result: Diff) -> Diff:
 
 def _show_differences(result: Diff, most: int | None) -> None:
     if result.first:
-        terminal.heading("They first part at")
+        terminal.heading("First difference")
         _show_match(result.first)
     rest = [match for match in result.changed if match is not result.first]
     if rest:

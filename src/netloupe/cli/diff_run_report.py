@@ -1,4 +1,4 @@
-"""The part of a diff's report that tells what running the models showed."""
+"""The part of a diff's terminal report that shows the results of `--run`."""
 
 from __future__ import annotations
 
@@ -115,6 +115,6 @@ def _show_unmeasured(result: Diff, most: int | None) -> None:
 
 
 def run_lines(run: Run) -> list[tuple[str, str]]:
-    """The closing lines, with their labels."""
+    """The report's closing lines about the runtimes and inputs, as (label, text)."""
     inputs = [f"{plural(run.samples, 'sample')} from {run.data}", *run.notes]
     return [("Run", arrowed(*run.runtimes)), *(("Inputs", line) for line in inputs)]

@@ -1,4 +1,4 @@
-"""What the parts of a diff's report have in common: the names of matches, and lists that are cut short."""
+"""Text helpers for a diff's report: the names of matched layers, and the ends of truncated lists."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from netloupe.model import Node
 
 _MAX_NAME = 72
 _CLASS = re.compile(r"^(?:\w+\.)+_?[A-Z][A-Za-z0-9]*_")
-"""As in `torch.nn.modules.conv.Conv2d_fc2`, before the module's own name."""
+"""The class prefix of a module's name, such as all but `fc2` in `torch.nn.modules.conv.Conv2d_fc2`."""
 
 
 def short_name(name: str) -> str:
-    """litert-torch lists the paths of all the modules that went into a layer, with their classes."""
+    """Shorten a long layer name. litert-torch's names list the path and class of every module fused into the layer."""
     if len(name) <= _MAX_NAME:
         return name
     paths = [path for path in name.split(";") if "/" in path] or [name]
@@ -35,7 +35,7 @@ def arrowed(left: str, right: str) -> str:
 
 
 def match_title(match: Match) -> str:
-    """A side without layers, as at an input of an ONNX model, goes by its value."""
+    """The names of a match's two sides. A side without layers, such as an ONNX input, is named by its tensor."""
     values = (
         [short_name(x.name) for x in (match.outputs[0].left, match.outputs[0].right)] if match.outputs else ["", ""]
     )

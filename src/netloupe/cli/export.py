@@ -26,40 +26,55 @@ _NOT_FOR_ONNX = (
 )
 
 
-@click.command("export", short_help="Write a picture, data or the viewer, or convert to ONNX.")
+@click.command("export", short_help="Export a picture, JSON or HTML, or convert to ONNX.")
 @click.argument("path", metavar="MODEL")
-@click.option("-o", "--output", required=True, metavar="FILE", help="Its extension picks the format.")
 @click.option(
-    "--theme", type=click.Choice(["light", "dark"]), help="The colours. [default: light; HTML follows the system]"
+    "-o", "--output", required=True, metavar="FILE", help="The file to write. Its extension selects the format."
 )
-@click.option("--direction", type=click.Choice(["down", "right"]), default="down", help="Where the graph flows.")
-@click.option("--attributes", is_flag=True, help="Show attributes on cards.")
-@click.option("--no-weights", is_flag=True, help="Leave weights off the cards.")
-@click.option("--names", is_flag=True, help="Show layers' names in place of their types.")
-@click.option("--everything", is_flag=True, help="Give forks, constants and shape arithmetic cards of their own.")
+@click.option(
+    "--theme", type=click.Choice(["light", "dark"]), help="The colour theme. [default: light; HTML follows the system]"
+)
+@click.option(
+    "--direction",
+    type=click.Choice(["down", "right"]),
+    default="down",
+    help="The direction in which the graph is drawn.",
+)
+@click.option("--attributes", is_flag=True, help="Show the layers' attributes.")
+@click.option("--no-weights", is_flag=True, help="Hide the layers' weights.")
+@click.option("--names", is_flag=True, help="Label layers with their names instead of their operators.")
+@click.option("--everything", is_flag=True, help="Also draw forks, constants and shape arithmetic as layers.")
 @click.option(
     "--fold",
     default="auto",
     metavar="HOW",
-    help="auto (as the viewer opens), all, open (frames only), none, or how many levels of groups stay open.",
+    help="How to fold groups: auto (as in the viewer), all, open (all open, in frames), none (no groups), or the "
+    "number of levels to leave open.",
 )
 @click.option("--no-fold", is_flag=True, help="The same as --fold none.")
 @click.option(
-    "--overlay", metavar="NAME|FILE", help="Colour by macs, parameters, activations, noise, or your own numbers."
+    "--overlay",
+    metavar="NAME|FILE",
+    help="Colour layers by macs, parameters, activations, noise, or the numbers in a file.",
 )
 @overlay_column_option
-@click.option("--from", "start", type=from_system, multiple=True, metavar="NAME", help="Begin at this layer or value.")
-@click.option("--to", "end", type=from_system, multiple=True, metavar="NAME", help="End at this layer or value.")
-@click.option("--scale", type=float, metavar="N", help="A PNG's pixels for each unit: 2, or 1 for a big picture.")
-@click.option("--values", is_flag=True, help="Put the values of the weights into an HTML file.")
+@click.option("--from", "start", type=from_system, multiple=True, metavar="NAME", help="Start at this layer or tensor.")
+@click.option("--to", "end", type=from_system, multiple=True, metavar="NAME", help="End at this layer or tensor.")
 @click.option(
-    "--opset", type=int, metavar="N", help="The opset of an ONNX file. [default: 17 or as needed; ONNX keeps its own]"
+    "--scale", type=float, metavar="N", help="The scale factor of a PNG. [default: 2, or 1 for a large picture]"
+)
+@click.option("--values", is_flag=True, help="Include the weights' values in an HTML file.")
+@click.option(
+    "--opset",
+    type=int,
+    metavar="N",
+    help="The ONNX opset to write. [default: 17, or newer if needed; an ONNX model keeps its own]",
 )
 @load_options
 def command(
     path: str, output: str, no_weights: bool, fold: str, no_fold: bool, loading: dict[str, Any], **options: Any
 ) -> None:
-    """Write the graph as SVG, PNG, PDF, DOT or JSON, or the viewer as one HTML file, or convert to ONNX."""
+    """Export the graph as SVG, PNG, PDF, DOT, JSON or a standalone HTML viewer, or convert the model to ONNX."""
     from netloupe.render.export import format_named, plan, save
     from netloupe.viewer.converting import ONNX, is_onnx
     from netloupe.viewer.exporting import FORMATS

@@ -18,14 +18,14 @@ from netloupe.errors import ModelError
 from netloupe.model import Model
 
 
-@click.command("info", short_help="Summarise a model, or several.")
+@click.command("info", short_help="Summarise one or more models.")
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @sweep_options
 @click.option(
     "--context",
     type=click.IntRange(1, limits.DIMENSION.most),
     metavar="N",
-    help="For a language model: the tokens for which its cache and its prompt are counted.",
+    help="The context length, in tokens, for a language model's cache and prompt figures.",
 )
 @json_option
 @csv_option
@@ -39,8 +39,8 @@ def command(
 ) -> None:
     """Summarise a model: inputs, outputs, totals, operators and the costliest layers.
 
-    Several files, or a folder, give one row for each model. A folder that is one model is summarised first.
-    Several numbers for a size, as in --dim length=128,512,2048, give one row for each.
+    With several files or a folder, print one row for each model. A folder that is itself a model is summarised
+    first. To compare input sizes, list several, as in --dim length=128,512,2048.
     """
     refuse_both(as_json, as_csv)
     if sweep:
@@ -107,7 +107,7 @@ def _show(model: Model, context: int | None) -> None:
 
 
 def _open_folder(path: str, loading: dict[str, Any]) -> tuple[Model | None, ModelError | None]:
-    """The model that a folder is, such as a SavedModel or one of Hugging Face's, or why it does not open."""
+    """Open a folder that is itself a model, such as a SavedModel. Returns the model or the error, or neither."""
     from netloupe.formats.folders import main_file
     from netloupe.formats.hugging_face import names
     from netloupe.storage.listing import Listing

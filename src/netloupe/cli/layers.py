@@ -54,20 +54,25 @@ _MAX_SUBGRAPHS_NAMED = 30
     "--sort",
     type=click.Choice(list(_SORT_KEYS), case_sensitive=False),
     metavar="KEY",
-    help="order, name, op, or largest first: macs, parameters, weight-bytes, output-bytes, overlay (or time). "
-    "Or rate, the fewest MACs a second first.",
+    help="Sort by order, name or op; by macs, parameters, weight-bytes, output-bytes or overlay (also called time), "
+    "largest first; or by rate, with the fewest MACs per second first.",
 )
 @click.option(
-    "--top", type=click.IntRange(min=0), metavar="N", help="Only the first N; without --sort, by MACs or the overlay."
+    "--top",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="List only the first N layers. Without --sort, rank them by the overlay or else by MACs.",
 )
 @click.option(
     "--match",
     type=from_system,
     metavar="QUERY",
-    help="Only the layers that match, as in 'op:Convolution stride=2 macs>10M'.",
+    help="List only the layers that match a search, such as 'op:Convolution stride=2 macs>10M'.",
 )
 @click.option(
-    "--overlay", metavar="FILE", help="Add a profiler's times and the MACs a second, or your own numbers by layer."
+    "--overlay",
+    metavar="FILE",
+    help="Add times and MACs per second from a profiler's file, or your own numbers for each layer.",
 )
 @overlay_column_option
 @load_options
@@ -139,7 +144,7 @@ def _print_with_overlay(model: Model, rows: Sequence[LayerRow], overlay: Overlay
 
 
 def _show_subgraph_matches(model: Model, counts: Mapping[Graph, int]) -> None:
-    """How many layers match in each subgraph, and how to list them. On stderr, to keep JSON and CSV clean."""
+    """Print how many layers match in each subgraph and how to list them, on stderr to keep JSON and CSV clean."""
     if not counts:
         return
     first_named = {graph.name: graph for graph in reversed(model.graphs)}
@@ -182,7 +187,7 @@ def _csv_cells(row: LayerRow) -> list[Any]:
 
 
 def _show(rows: Sequence[LayerRow], key: str, graph: Graph) -> None:
-    """Weight bytes and receptive fields need a wide terminal, unless they are what was sorted by."""
+    """Print the table. A narrow terminal omits receptive fields, and weight bytes unless they are the sort key."""
     is_wide, sized = terminal.width() >= _WIDE, graph.sample_costs()
     least = 14 if sized else None
     columns = {

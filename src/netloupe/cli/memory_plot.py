@@ -1,4 +1,4 @@
-"""The part of `info` that shows memory along the execution order, and what is alive at its peak."""
+"""The part of `info` that plots activation memory in execution order, and lists the tensors alive at the peak."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _show_plot(timeline: Timeline, peak: int, name: str) -> None:
 
 
 def _caption(place: int, room: int, name: str, position: str) -> str:
-    """An arrow under the peak, with its layer after it or, if it does not fit there, before it."""
+    """The line under the plot: an arrow at the peak, with the layer's name on whichever side it fits."""
     before, after = place - 1, room - place - 2
     space = max(before, after)
     text = f"{terminal.shorten(name, space - len(position) - 2)}, {position}" if space > len(position) + 12 else name
@@ -98,7 +98,7 @@ def _amount(size: int | None, timeline: Timeline) -> tuple[str, str]:
 
 
 def memory_record(graph: Graph, shown: ShownTotals | None) -> dict[str, Any] | None:
-    """Bytes that are only a lower bound are `None`."""
+    """The memory plot as JSON. A byte count that is only a lower bound is `None`."""
     if shown is None:
         return None
     timeline, sized = shown.timeline, graph.sample_costs()

@@ -1,4 +1,4 @@
-"""Opening a model for a command that prints and ends."""
+"""Opens a model for a command that prints a result and exits."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ _MOST_WARNINGS = 5
 
 
 def open_model(path: str, loading: Mapping[str, Any]) -> Model:
-    """With its shapes worked out."""
+    """Load a model and infer its shapes."""
     with collector_paused():
         model = load(path, **loading)
         model.graph.analyse()
-        gc.freeze()  # it lives until the command ends
+        gc.freeze()  # the model lives until the command ends, so the collector need not scan it
     return model
 
 
 def show_warnings(model: Model) -> None:
-    """What opening the model has found, on stderr, so that no figure is taken on trust."""
+    """Print the warnings and errors from opening the model on stderr, since they may affect the figures."""
     findings = [finding for finding in (*model.findings, *model.graph.findings) if finding.severity != "info"]
     for finding in findings[:_MOST_WARNINGS]:
         terminal.show_finding(finding, err=True)

@@ -58,7 +58,7 @@ def _catalog(format_name: str, user_files: tuple[str, ...]) -> Catalog:
 
 
 def _named(catalog: Catalog, name: str) -> list[Operator]:
-    """The entry with this name; else all that have it apart from case, a package or a version."""
+    """The operator with this exact name, or else all that match when case, package and version are ignored."""
     if operator := catalog.get(name):
         return [operator]
     found = [op for op in catalog if name.lower() in (op.name.lower(), op.name.lower().split(":")[0].split(".")[-1])]

@@ -13,12 +13,12 @@ from netloupe.storage.names import from_system
 Command = Callable[..., None]
 
 overlay_column_option = click.option(
-    "--overlay-column", metavar="NAME|N", help="The overlay file's column of numbers, by its header or its number."
+    "--overlay-column", metavar="NAME|N", help="The column of the overlay file to use, by header or number."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 catalog_option = click.option(
-    "--catalog", "catalogs", multiple=True, metavar="FILE", help="A catalogue of your own operators."
+    "--catalog", "catalogs", multiple=True, metavar="FILE", help="Load a catalogue that describes custom operators."
 )
 
 _SHARED_OPTIONS = (
@@ -28,7 +28,8 @@ _SHARED_OPTIONS = (
         type=from_system,
         multiple=True,
         metavar="NAME=SIZE",
-        help="An input's size, such as data=1x3x224x224. The name is optional with one input, and may have * and ?.",
+        help="Set an input's shape, such as data=1x3x224x224. NAME can contain * and ?, and is optional if there is "
+        "only one input.",
     ),
     click.option(
         "--dim",
@@ -36,10 +37,12 @@ _SHARED_OPTIONS = (
         type=from_system,
         multiple=True,
         metavar="NAME=N",
-        help="A number for a size that the inputs leave free, such as length=128.",
+        help="Set a free (dynamic) size in all inputs, such as length=128.",
     ),
-    click.option("--graph", type=from_system, metavar="NAME", help="The main graph, such as Caffe's TRAIN."),
-    click.option("--stage", "stages", type=from_system, multiple=True, metavar="NAME", help="A Caffe stage."),
+    click.option(
+        "--graph", type=from_system, metavar="NAME", help="Select one of the file's graphs, such as Caffe's TRAIN."
+    ),
+    click.option("--stage", "stages", type=from_system, multiple=True, metavar="NAME", help="Select a Caffe stage."),
     catalog_option,
 )
 _WEIGHTS_OPTION = click.option("--weights", metavar="FILE", help="The weight file, if it is not beside the model.")
@@ -58,7 +61,7 @@ def load_options(command: Command) -> Command:
 
 
 def sweep_options(command: Command) -> Command:
-    """The same, but --dim may list several numbers. The command gets those sizes apart, as `sweep`."""
+    """Like `load_options`, but --dim may list several numbers. The command gets those sizes separately, as `sweep`."""
 
     @functools.wraps(command)
     def with_loading(weights: str | None, **arguments: Any) -> None:
@@ -70,7 +73,7 @@ def sweep_options(command: Command) -> Command:
 
 
 def pair_options(command: Command) -> Command:
-    """The same for two models: `loading` holds the options for both, and `sides` those for each alone."""
+    """Like `load_options`, for two models: `loading` holds the shared options, and `sides` those of each model."""
 
     @functools.wraps(command)
     def with_loading(**arguments: Any) -> None:
@@ -88,7 +91,7 @@ def pair_options(command: Command) -> Command:
                 type=from_system,
                 multiple=True,
                 metavar="NAME=SIZE",
-                help=f"--input for {side.upper()} alone.",
+                help=f"Like --input, but only for {side.upper()}.",
             ),
             click.option(f"--{side}-weights", metavar="FILE", help=f"The weight file of {side.upper()}."),
         )

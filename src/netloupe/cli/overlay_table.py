@@ -19,7 +19,7 @@ _LABEL_WIDTH = 9
 
 
 def at_measured_sizes(model: Model, overlay: Overlay) -> Model:
-    """The model with the input sizes of the profile, so that shapes and MACs are those behind the times."""
+    """The model at the input sizes that were profiled, so that its shapes and MACs match the measured times."""
     if not (overlay.timing and overlay.timing.sizes and model.loader):
         return model
     sized = model.reread(inputs=model.graph.given_shapes | overlay.timing.sizes, dims=None)
@@ -27,7 +27,7 @@ def at_measured_sizes(model: Model, overlay: Overlay) -> Model:
 
 
 def fields(overlay: Overlay, graph: Graph) -> Callable[[int], dict[str, Any]]:
-    """By the layer's position."""
+    """A function from a layer's index to its `FIELDS`, for JSON and CSV."""
     timing = overlay.timing
     slow = set(timing.slow if timing else ())
 
@@ -57,7 +57,7 @@ def summary_record(overlay: Overlay) -> dict[str, Any]:
 
 
 def show_table(overlay: Overlay, nodes: Sequence[Node], macs: Callable[[Node], str]) -> None:
-    """A narrow terminal has no room for the shapes beside the rates."""
+    """Print the layers with their overlay numbers. In a narrow terminal, the rates displace the shapes."""
     timing, total = overlay.timing, overlay.total
     slow = set(timing.slow if timing else ())
     columns = {
@@ -98,7 +98,7 @@ def _number(overlay: Overlay, number: float) -> str:
 
 
 def show_summary(overlay: Overlay, graph: Graph, *, err: bool = False) -> None:
-    """With `err`, only what the reader of JSON or CSV could miss."""
+    """Print the overlay's totals and notes. With `err`, print only warnings and notes, on stderr beside JSON or CSV."""
 
     def line(label: str, text: str, colour: str | None = None) -> None:
         terminal.paragraph(text, label, colour, indent=_LABEL_WIDTH, err=err)

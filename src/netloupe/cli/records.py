@@ -1,4 +1,4 @@
-"""Text for programs: strict, versioned JSON, and CSV that no spreadsheet takes for formulas."""
+"""Machine-readable output: strict, versioned JSON, and CSV whose text no spreadsheet evaluates as a formula."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def print_json(record: Mapping[str, Any]) -> None:
-    """Bit by bit, since the text may be far larger than the model."""
+    """Print a record as JSON, in chunks, since the text may be far larger than the model."""
     pieces = json.JSONEncoder(allow_nan=False, indent=1).iterencode(_plain({"version": JSON_VERSION, **record}))
     while text := "".join(itertools.islice(pieces, _PIECES_AT_ONCE)):
         click.echo(text, nl=False)
@@ -38,7 +38,7 @@ def _plain(value: Any) -> Any:
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """In UTF-8, whatever the locale. An unknown value is an empty cell."""
+    """Print CSV in UTF-8, whatever the locale. An unknown value is an empty cell."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)

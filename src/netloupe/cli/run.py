@@ -37,38 +37,48 @@ _COLUMNS = (
 )
 
 
-@click.command("run", short_help="Run a model, and show or save its values.")
+@click.command("run", short_help="Run a model, and show or save its outputs.")
 @click.argument("path", metavar="MODEL")
-@click.option("--data", metavar="FILE", help="The inputs: .npy, or .npz by input name. [default: seeded numbers]")
+@click.option("--data", metavar="FILE", help="The inputs: .npy, or .npz by input name. [default: random]")
+@click.option("-o", "--output", metavar="FILE", help="Save the tensors as .npz, or the times from --profile as .json.")
 @click.option(
-    "-o", "--output", metavar="FILE", help="Save the values as .npz, by name, or the times of --profile as .json."
+    "--value",
+    "names",
+    type=from_system,
+    multiple=True,
+    metavar="NAME",
+    help="Return this tensor, or this layer's outputs, instead of the model's outputs.",
+)
+@click.option("--all", "all_values", is_flag=True, help="Return the inputs and every layer's outputs.")
+@click.option("--dequantize", is_flag=True, help="Return quantised tensors as real numbers, not integers.")
+@click.option("--profile", is_flag=True, help="Measure each layer's time and MACs per second.")
+@click.option(
+    "--runs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The number of runs for --profile. [default: 5 to 20, as many as fit in 10 s]",
 )
 @click.option(
-    "--value", "names", type=from_system, multiple=True, metavar="NAME", help="Give this value or layer's result."
+    "--threads", type=click.IntRange(1, 256), metavar="N", help="The number of threads for --profile. [default: 1]"
 )
-@click.option("--all", "all_values", is_flag=True, help="Give the inputs and every layer's results.")
-@click.option("--dequantize", is_flag=True, help="Give quantised values as real numbers, not as codes.")
-@click.option("--profile", is_flag=True, help="Measure the time of each layer, and its MACs a second.")
 @click.option(
-    "--runs", type=click.IntRange(1), metavar="N", help="The runs for --profile. [default: 20, or at least 5 in 10 s]"
+    "--no-optimize", is_flag=True, help="With --profile, fuse no layers and use the kernels of an ordinary run."
 )
-@click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="The threads for --profile. [default: 1]")
-@click.option("--no-optimize", is_flag=True, help="For --profile: fuse no layers, and use the kernels of a plain run.")
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Pick other seeded inputs.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed for the random inputs.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
     default=DEFAULT_TIMEOUT,
     show_default=True,
     metavar="SECONDS",
-    help="The time for loading the model, and again for each sample.",
+    help="The time limit for loading the model, and for each sample.",
 )
 @json_option
 @load_options
 def command(
     path: str, data: str | None, output: str | None, as_json: bool, loading: dict[str, Any], **options: Any
 ) -> None:
-    """Run a model in its own runtime, or else through conversion to ONNX. This needs the extra netloupe[run]."""
+    """Run a model in its own runtime, or else by converting it to ONNX. Install netloupe[run] first."""
     timing = {name: options.pop(name) for name in ("runs", "threads", "no_optimize")}
     is_profile = options.pop("profile")
     _check_usage(output, is_profile, timing, options)
@@ -129,7 +139,7 @@ def _profile(
 
 @contextlib.contextmanager
 def _showing_progress() -> Iterator[Progress]:
-    """A clock on a terminal's stderr from the start, since loading the model or one sample can take minutes."""
+    """Show progress on a terminal's stderr right away, since loading the model or running a sample can take minutes."""
     if not sys.stderr.isatty():
         yield no_progress
         return
@@ -150,7 +160,7 @@ def _save(arrays: dict[str, Array], output: str, inputs: list[Path]) -> None:
 
 
 def _record(name: str, array: Array) -> dict[str, Any]:
-    """The least, the greatest and the mean are those of the finite elements."""
+    """An array's shape, type and statistics as JSON. The minimum, maximum and mean cover only finite elements."""
     import numpy as np
 
     is_text = array.dtype.kind in "OSU"

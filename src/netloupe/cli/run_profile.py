@@ -16,7 +16,7 @@ from netloupe.storage.output import replacing
 
 
 def record(measurement: Measurement, circumstances: dict[str, Any]) -> dict[str, Any]:
-    """What --json prints is also the file that -o saves, and that --overlay reads."""
+    """The measurement as JSON, which --json prints, -o saves and --overlay reads."""
     saved = saved_record(measurement.profile, measurement.samples.sizes)
     runs = {"runs": measurement.runs, "warm_up_runs": WARM_UP}
     head = {"format": saved["format"], "file": measurement.model.name, "runtime": circumstances["runtime"]}

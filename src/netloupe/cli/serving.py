@@ -1,4 +1,4 @@
-"""Serving from a command. The URL goes out before anything heavy is imported, so that a browser can start meanwhile."""
+"""Runs the viewer's server for a command. The URL is printed before heavy imports, so the browser can start early."""
 
 from __future__ import annotations
 
@@ -22,18 +22,29 @@ from netloupe.viewer.browser import forwarding_hint, has_browser, open_browser
 if TYPE_CHECKING:
     from netloupe.viewer.session import Session
 
-# A bad file is usually found out within this time, and then no tab opens on a dead server.
+# A bad file usually fails within this time, so waiting avoids opening a tab for a server that has exited.
 _BROWSER_DELAY_SECONDS = 0.4
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 _OPTIONS = (
     click.option("--host", default=LOOPBACK, metavar="HOST", show_default=True, help="The address to listen on."),
     click.option(
-        "-p", "--port", type=click.IntRange(0, 65535), metavar="N", help="The port. [default: 8080, 8081 or any]"
+        "-p",
+        "--port",
+        type=click.IntRange(0, 65535),
+        metavar="N",
+        help="The port to listen on. [default: 8080, 8081 or any free port]",
     ),
     click.option("-b", "--browse/--no-browser", default=None, help="Open a browser. [default: if there is a display]"),
-    click.option("--no-token", is_flag=True, help="Serve without the secret in the URL, for a trusted proxy."),
-    click.option("--allow-host", multiple=True, metavar="NAME", help="Another name that a proxy gives this server."),
+    click.option(
+        "--no-token", is_flag=True, help="Do not require a token in the URL. Use this only behind a trusted proxy."
+    ),
+    click.option(
+        "--allow-host",
+        multiple=True,
+        metavar="NAME",
+        help="Also accept requests for this host name, such as a proxy's.",
+    ),
 )
 
 
@@ -68,20 +79,20 @@ def serve_session(
     except AddressError as error:
         click.echo(f"netloupe: {error}.", err=True)
         sys.exit(UNREADABLE)
-    is_worth_showing: SimpleQueue[bool] = SimpleQueue()
+    has_opened: SimpleQueue[bool] = SimpleQueue()
     _end_on_signals()
     # Reading a model makes millions of objects and no garbage: collecting meanwhile would double the time.
     gc.disable()
     try:
         click.echo(listener.url)
-        presenting = (listener, is_worth_showing, serving.browse, verbosity)
-        threading.Thread(target=_present, args=presenting, daemon=True).start()
+        arguments = (listener, has_opened, serving.browse, verbosity)
+        threading.Thread(target=_open_browser_or_hint, args=arguments, daemon=True).start()
         from netloupe.viewer.server import Server
 
         with Server(make_session(), listener, logs_requests=verbosity == "debug") as server:
             prepare(server.session)
-            is_worth_showing.put(True)
-            # The first collection would walk all that has been read, while the page waits. This files it as old.
+            has_opened.put(True)
+            # Move the model to the oldest generation, or the first collection would scan it while the page waits.
             gc.freeze()
             gc.unfreeze()
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -90,15 +101,17 @@ def serve_session(
     except KeyboardInterrupt:
         pass
     finally:
-        is_worth_showing.put(False)
-        gc.freeze()  # or the interpreter would walk through every layer once more on its way out
+        has_opened.put(False)
+        gc.freeze()  # otherwise the collector would scan every layer again at exit
         gc.enable()
 
 
-def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bool | None, verbosity: str) -> None:
+def _open_browser_or_hint(
+    listener: Listener, has_opened: SimpleQueue[bool], browse: bool | None, verbosity: str
+) -> None:
     opens_browser = browse or (browse is None and has_browser())
     with contextlib.suppress(Empty):
-        if not is_worth_showing.get(timeout=_BROWSER_DELAY_SECONDS if opens_browser else None):
+        if not has_opened.get(timeout=_BROWSER_DELAY_SECONDS if opens_browser else None):
             return
     if opens_browser:
         open_browser(listener.url)
@@ -107,7 +120,7 @@ def _present(listener: Listener, is_worth_showing: SimpleQueue[bool], browse: bo
 
 
 def _end_on_signals() -> None:
-    """Clean up after kill and a closed terminal as after Ctrl+C, but leave nohup its way."""
+    """Treat SIGTERM and SIGHUP like Ctrl+C, so that the server cleans up. Under nohup, SIGHUP stays ignored."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:

@@ -1,4 +1,4 @@
-"""Standard output and standard error, set up so that trouble with them never passes for a command's verdict."""
+"""Sets up stdout and stderr so that a failed write is never mistaken for a command's verdict."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class StdoutError(Exception):
 
 
 def set_up_streams() -> None:
-    """After this, a command whose reader has gone, as `head` does, runs on to its end and its exit status."""
+    """Wrap both streams, so that a command finishes with its true exit status even if `head` closes the pipe."""
     codecs.register_error("netloupe-plain", _plain_spelling)
     sys.stdout = _guarded(sys.stdout, is_essential=True)
     sys.stderr = _guarded(sys.stderr, is_essential=False)
@@ -32,7 +32,7 @@ def _guarded(stream: TextIO, *, is_essential: bool) -> TextIO:
 
 
 class _GuardedFile(io.RawIOBase):
-    """Drops all that follows a failed write. That is an error only if the output is essential and has a reader."""
+    """A file that discards all output after a failed write. Only stdout raises, and not for a closed pipe."""
 
     def __init__(self, stream: io.TextIOWrapper, is_essential: bool) -> None:
         self._stream = stream
@@ -64,7 +64,7 @@ class _GuardedFile(io.RawIOBase):
 
 
 def _plain_spelling(error: UnicodeError) -> tuple[str, int]:
-    """What to print for characters that the terminal's encoding lacks."""
+    """A codec error handler that gives ASCII replacements for characters that the terminal's encoding lacks."""
     assert isinstance(error, UnicodeEncodeError)
     text = error.object[error.start : error.end].translate(_PLAIN)
     return text.encode("ascii", "backslashreplace").decode("ascii"), error.end

@@ -1,4 +1,4 @@
-"""The summary of one model, for people."""
+"""The terminal summary of one model."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_METADATA = 12
 
 
 def show_summary(model: Model, context: int | None = None) -> None:
-    """`context` is the length in tokens for which a language model is sized."""
+    """Print the summary. `context` is the context length in tokens, for a language model's figures."""
     graph, totals = model.graph, totals_of(model)
     shown = shown_totals(graph, totals)
     terminal.heading(model.name, space=False)
@@ -55,7 +55,7 @@ def show_summary(model: Model, context: int | None = None) -> None:
 
 
 def _has_layers(model: Model) -> bool:
-    """A pickled module has them even without wiring. The nodes of a file of weights only gather its tensors."""
+    """Whether the nodes are real layers, as even a pickled module's are. In a weights-only file they group tensors."""
     return any(model.semantics is not None or node.kind != "constant" for node in model.graph.nodes)
 
 

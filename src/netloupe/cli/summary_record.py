@@ -1,4 +1,4 @@
-"""The summary of one model, for programs."""
+"""The summary of one model as JSON."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def summary_record(model: Model, context: int | None = None) -> dict[str, Any]:
 
 
 def _formulas_record(model: Model) -> dict[str, Any] | None:
-    """`None` if no size is free. A formula is `None` if it would leave a layer or a value out."""
+    """The cost formulas as JSON, or `None` if no size is free. A formula that would be incomplete is `None`."""
     if model.graph.sample_costs() is None:
         return None
     from netloupe.analysis import formulas

@@ -1,4 +1,4 @@
-"""Many models at once, one row each."""
+"""The table that `info` prints for several models, with one row each."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _MOST_WORKERS = 8
 
 
 class Row(NamedTuple):
-    """`None` is unknown. While `uncounted` is not 0, the figures are lower bounds."""
+    """One model's totals. `None` means unknown. If `uncounted` is not 0, the figures are lower bounds."""
 
     file: str
     format: str | None = None
@@ -48,7 +48,7 @@ class _Job(NamedTuple):
     is_named: bool
     """False for a file that was merely found in a folder, and may be anything."""
     main_file: str | None = None
-    """For a folder that is one model."""
+    """The name of the main file, if `path` is a folder that is itself a model."""
 
 
 class _Result(NamedTuple):
@@ -69,7 +69,7 @@ def survey(paths: Sequence[str], loading: Mapping[str, Any]) -> list[Row]:
 
 
 def _in_parallel(work: Callable[[_Job], _Result | None], jobs: Sequence[_Job], workers: int) -> list[_Result | None]:
-    """Ctrl+C is left to this process, which ends the workers: they would each print a traceback."""
+    """Run the jobs in worker processes. Only this process handles Ctrl+C, or each worker would print a traceback."""
     with ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         try:
             futures = [pool.submit(work, job) for job in jobs]
@@ -83,7 +83,7 @@ def _in_parallel(work: Callable[[_Job], _Result | None], jobs: Sequence[_Job], w
 
 
 def _one_row_a_model(results: Sequence[tuple[_Job, _Result]]) -> list[Row]:
-    """A structure and its weight file may each open as a model, and name the other: a folder stays, or the smaller."""
+    """Drop duplicate rows where a model's files each open it. Keep the folder's row, or else the smaller file's."""
     companions: set[Path] = set()
     dropped: set[_Job] = set()
     for job, result in sorted(results, key=lambda pair: -1 if pair[0].main_file else pair[1].size):
@@ -115,15 +115,15 @@ def _summarise(loading: Mapping[str, Any], job: _Job) -> _Result | None:
         totals = totals_of(model)
         per_sample = macs_per_sample(model, totals)
     except ModelError as error:
-        is_news = (
+        is_reported = (
             job.is_named
             or job.main_file
             or not isinstance(error, UnknownFormatError)
             or bool(formats_named_by(job.path))
         )
         if not job.is_named and job.path.endswith("config.json") and "config.json" not in str(error):
-            return None  # the fault of its weight file, which has a row of its own
-        return _Result(Row(name, error=str(error))) if is_news else None
+            return None  # the error is about the weight file, which has its own row
+        return _Result(Row(name, error=str(error))) if is_reported else None
     weight_bytes = totals.weight_bytes.value if totals.weight_bytes.is_complete else None
     figures = (model.parameters, weight_bytes, model.macs, totals.batch, len(totals.uncounted))
     row = Row(name, model.format, len(model.graph.nodes), *figures, macs_per_sample=per_sample)
@@ -156,7 +156,7 @@ def _cells(row: Row) -> list[str]:
             return UNKNOWN
         return ("≥" if row.uncounted else "") + format_count(figure)
 
-    if row.macs is None and row.macs_per_sample is not None:  # only the batch is free, and then all is counted
+    if row.macs is None and row.macs_per_sample is not None:  # only the batch is free, so these totals are complete
         figures = [format_count(row.parameters), format_bytes(row.weight_bytes), format_count(row.macs_per_sample), "1"]
     else:
         figures = [total(row.parameters), format_bytes(row.weight_bytes), total(row.macs), str(row.batch or "")]

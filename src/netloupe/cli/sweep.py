@@ -1,4 +1,4 @@
-"""The costs of models at several sizes, for `info --dim length=128,512,2048`. Each row is counted, not extrapolated."""
+"""The costs of models at several sizes, for `info --dim length=128,512,2048`. Each row is computed separately."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MOST_ROWS = 256
 
 
 class Row(NamedTuple):
-    """`None` is unknown."""
+    """One model's costs at one combination of sizes. `None` means unknown."""
 
     file: str
     dims: Mapping[str, int]
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     macs_per_sample: int | None
     peak_memory: int | None
     peak_memory_per_sample: int | None
-    """Where the batch is the only size that is still free."""
+    """Set if the batch is the only size that is still free."""
     error: str | None
     """Why the model does not work at these sizes."""
     texts: tuple[str, str]

@@ -1,4 +1,4 @@
-"""Text for people: lines and tables that fit the terminal, and in which a model's text stays text."""
+"""Terminal output: paragraphs and tables that fit the width, with control characters in a model's text escaped."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "blue"}
 
 _GAP = "  "
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-_PATIENCE_SECONDS = 0.5
+_PROGRESS_DELAY_SECONDS = 0.5
 
 
 def width() -> int:
-    """The terminal's; 80 in a pipe, unless COLUMNS says otherwise."""
+    """The terminal's width in columns. It is 80 in a pipe, unless COLUMNS says otherwise."""
     return max(40, shutil.get_terminal_size((80, 24)).columns)
 
 
@@ -40,7 +40,7 @@ def heading(text: str, *, space: bool = True) -> None:
 
 
 def paragraph(text: str, label: str = "", colour: str | None = None, *, indent: int = 0, err: bool = False) -> None:
-    """Wrapped text, hanging from a label that is padded to `indent`."""
+    """Print wrapped text with a hanging indent, after a label that is padded to `indent`."""
     label = shorten(printable(label), width() // 2).ljust(indent)
     first, *rest = _wrap(printable(text), width() - cell_count(label), width() - indent) or [""]
     styled = style(label, colour, dim=colour is None) if label.strip() else label
@@ -65,7 +65,7 @@ def bar(share: float, length: int = 12) -> str:
 
 
 def cell_count(text: str) -> int:
-    """Wide characters take two cells."""
+    """The text's width in terminal cells. Wide characters take two."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -74,7 +74,7 @@ def cell_count(text: str) -> int:
 
 
 def shorten(text: str, room: int) -> str:
-    """Cut out the middle, since names tend to differ at their ends."""
+    """Shorten text to `room` cells by cutting out the middle, since names tend to differ at their ends."""
     kept = room - 1
     shortened = text
     while cell_count(shortened) > room and kept >= 0:
@@ -88,12 +88,12 @@ class Column(NamedTuple):
     title: str
     is_number: bool = False
     least: int | None = None
-    """The width to which it may shrink; `None` if it may not."""
+    """The column's minimum width, or `None` if it must not shrink."""
     colour: str | None = None
 
 
 def table(columns: Sequence[Column], rows: Iterable[Sequence[str]], indent: int = 0) -> None:
-    """Written by hand, since a rich table takes minutes for 100,000 rows."""
+    """Print a table. This does not use rich, whose tables take minutes for 100,000 rows."""
     texts = [[printable(cell) for cell in row] for row in rows]
     widths = [max([len(column.title), *(cell_count(row[i]) for row in texts)]) for i, column in enumerate(columns)]
     room = width() - indent - len(_GAP) * (len(columns) - 1)
@@ -118,12 +118,12 @@ def table(columns: Sequence[Column], rows: Iterable[Sequence[str]], indent: int 
 
 
 def with_progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
-    """The items. If going through them takes a while, a bar on a terminal's stderr shows how far it is."""
+    """Yield the items, with a progress bar on a terminal's stderr if that takes a while."""
     remaining = iter(items)
     start = time.monotonic()
     for done, item in enumerate(remaining, 1):
         yield item
-        if sys.stderr.isatty() and time.monotonic() - start > _PATIENCE_SECONDS:
+        if sys.stderr.isatty() and time.monotonic() - start > _PROGRESS_DELAY_SECONDS:
             from rich.console import Console
             from rich.progress import Progress
 

@@ -21,20 +21,24 @@ if TYPE_CHECKING:
 @click.command("view")
 @click.argument("models", nargs=-1, metavar="[MODEL]...")
 @serving_options
-@click.option("--no-fold", is_flag=True, help="Start with every layer on show, and no groups.")
-@click.option("--watch", is_flag=True, help="Read a model again when its files change.")
+@click.option("--no-fold", is_flag=True, help="Show every layer, without grouping.")
+@click.option("--watch", is_flag=True, help="Reload a model when its files change.")
 @click.option(
     "--overlay",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Paint a profiler's times, or your own numbers by layer.",
+    help="Colour layers by a profiler's times, or by your own numbers.",
 )
 @overlay_column_option
-@click.option("--target", metavar="NAME|FILE", help="Paint the layers that fall back to the CPU by a target profile.")
+@click.option(
+    "--target",
+    metavar="NAME|FILE",
+    help="Highlight the layers that fall back to the CPU on a device. Give its name or a profile.",
+)
 @click.option(
     "--verbosity",
     type=click.Choice(["quiet", "default", "debug"]),
     default="default",
-    help="quiet prints only the URL and errors; debug adds the server's log.",
+    help="How much to print: quiet gives only the URL and errors, and debug adds the server's log.",
 )
 @click.version_option(__version__, message="%(version)s")
 @load_options
@@ -49,7 +53,7 @@ def command(
     verbosity: str,
     loading: dict[str, Any],
 ) -> None:
-    """Show models in the browser. With no model, the page takes dropped files."""
+    """Show models in the browser. With no MODEL, open an empty viewer to drop files on."""
 
     if overlay_column and not overlay:
         raise click.UsageError("--overlay-column needs an --overlay file.")
@@ -59,7 +63,7 @@ def command(
     if any(model.lower().endswith((".keras", ".h5", ".hdf5")) for model in models):
         from netloupe.formats.keras.hdf5.process import start_early
 
-        start_early()  # it takes as long as the rest of our own start
+        start_early()  # the HDF5 child process takes as long to start as the rest of netloupe
 
     def make_session() -> Session:
         from netloupe.viewer.session import Session
@@ -84,7 +88,7 @@ def command(
 
 
 def _profile_file(target: str) -> Path:
-    """It is read here too, so that a fault in it shows before the viewer starts."""
+    """The path of the target profile. It is parsed here so that errors appear before the viewer starts."""
     from netloupe.analysis.check.targets import profile_at, target_path
 
     path = target_path(target, formats=False)
@@ -93,7 +97,7 @@ def _profile_file(target: str) -> Path:
 
 
 def _read_models(session: Session) -> bool:
-    """Report those that don't open, and return whether any does."""
+    """Read the session's models, report those that fail, and return whether any opened."""
     from netloupe.viewer.handlers.scene import prepare
 
     first, *_ = models = session.models

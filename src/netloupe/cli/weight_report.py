@@ -1,4 +1,4 @@
-"""Weight statistics for the terminal and for programs."""
+"""Weight statistics for the terminal, JSON and CSV."""
 
 from __future__ import annotations
 
@@ -89,14 +89,14 @@ def measure(entries: Sequence[NamedTensor]) -> list[Report]:
 
 
 def _release_scales(quantization: Quantization | None) -> None:
-    """Those of all tensors together can take a quarter of the size of the file."""
+    """Free a tensor's decoded scales and zero points. For all tensors, they can take a quarter of the file's size."""
     for numbers in (quantization.scale, quantization.zero_point) if quantization else ():
         if isinstance(numbers, LazyNumbers):
             numbers.release()
 
 
 def _number(value: float | None) -> str:
-    """Whole numbers of up to 32 bits are exact: rounded, int16 would seem to reach 3.28e+04."""
+    """A number to three digits, but integers up to 32 bits in full, so that 32767 does not appear as 3.28e+04."""
     if value is None:
         return ""
     return str(int(value)) if abs(value) <= 2**32 and value == int(value) else f"{value:.3g}"

@@ -31,8 +31,10 @@ _WRITERS = {".npz": tensor_files.write_npz, ".safetensors": tensor_files.write_s
 @click.command("weights")
 @click.argument("path", metavar="MODEL")
 @click.argument("names", type=from_system, metavar="[NAME]...", nargs=-1)
-@click.option("-o", "--output", metavar="FILE", help="Save them: one as .npy, or any number as .npz or .safetensors.")
-@click.option("--dequantize", is_flag=True, help="Save real numbers in place of quantised codes.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Save the weights as .npz or .safetensors, or a single one as .npy."
+)
+@click.option("--dequantize", is_flag=True, help="Save quantised weights as real numbers, not integers.")
 @load_options
 @json_option
 @csv_option
@@ -47,7 +49,8 @@ def command(
 ) -> None:
     """Show the weights' statistics, or save their values.
 
-    A NAME picks a tensor or a layer, and may hold * and ?. One tensor alone is shown in full, with its histogram.
+    Each NAME selects a tensor or a layer, and can contain * and ?. A single tensor is shown in detail, with a
+    histogram.
     """
     refuse_both(as_json, as_csv)
     if output is not None:
@@ -113,5 +116,5 @@ def _save(model: Model, chosen: Sequence[NamedTensor], path: Path, real: bool) -
 
 
 def _lacks_scale(tensor: Tensor) -> bool:
-    """Whether a learned weight is still codes after dequantising."""
+    """Whether a learned weight is still integers after dequantising, because its scale is unknown."""
     return parameter_class(tensor) == "learned" and is_integer(tensor.read(0, 1, real=True).dtype.name)
