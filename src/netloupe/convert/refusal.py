@@ -19,7 +19,7 @@ from netloupe.ops import Lowered
 
 Refused = Mapping[Node, NotConvertibleError]
 
-_MOST_SUGGESTED_ENDS = 12
+_MAX_SUGGESTED_ENDS = 12
 _ABOUT_SIZES = re.compile(r"\b(free|fixed|shapes?|sizes?|rank|length)\b")
 
 
@@ -83,7 +83,7 @@ def ends_before(part: Part, table: Table[Lowered], refused: Refused) -> list[str
             waiting += producer.inputs
         else:
             ends.append(value)
-    return list(map(ValueNames(part.graph).name_of, ends[:_MOST_SUGGESTED_ENDS]))
+    return list(map(ValueNames(part.graph).name_of, ends[:_MAX_SUGGESTED_ENDS]))
 
 
 def _after(part: Part, refused: Refused) -> set[Value]:

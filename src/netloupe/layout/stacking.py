@@ -35,7 +35,7 @@ class _Line:
             sources, targets = gather(self.places, sources), gather(self.places, targets)
         self.edges = edges = ascending(targets)
         self.sources, self.targets = gather(sources, edges), gather(targets, edges)
-        self.waists = CutFinder(gather(network.flow.depths, order), self.sources, self.targets)
+        self.cut_finder = CutFinder(gather(network.flow.depths, order), self.sources, self.targets)
         self._widths = gather(network.widths, order)
         self._heights = gather(network.heights, order)
         self._degrees = tuple(tally(len(order), targets))
@@ -120,7 +120,7 @@ def _gates_outermost(network: Network) -> tuple[Sequence[int], int]:
 
 def _pieces(line: _Line, cuts: list[int], entries: int, exits: int) -> Iterator[tuple[int, Piece]]:
     first, last = cuts[0], cuts[-1]
-    inner = [cut for cut in line.waists.among(cuts) if first + entries <= cut <= last - exits]
+    inner = [cut for cut in line.cut_finder.among(cuts) if first + entries <= cut <= last - exits]
     for start, end in pairwise([first, *inner, last]):
         continues = start != first
         heads, feet = 1 if continues else entries, exits if end == last else 1

@@ -17,7 +17,7 @@ Role = Literal["node", "tensor", "graph", "plain"]
 FaceKind = Literal["layer", "input", "output", "group", "tensor"]
 
 _TITLE, _STACKED, _ROW, _ROW_MARGIN = 22, 17, 14, 2.5
-_MOST_ROWS = 12
+_MAX_ROWS = 12
 _MAX_SHOWN_VALUES = {"constant": 1, "shape": 8}
 _SPELLED_WITHOUT_NUMPY = ("bool", "int32", "int64", "float32")
 _NAME_LENGTH, _ROW_LENGTH = 40, 30
@@ -217,9 +217,9 @@ def _row(role: Role, left: str, right: str, member: int, slot: int = 0) -> Band:
 
 
 def _at_most(rows: list[Band], member: int) -> list[Band]:
-    if len(rows) <= _MOST_ROWS:
+    if len(rows) <= _MAX_ROWS:
         return rows
-    return [*rows[: _MOST_ROWS - 1], _row("plain", f"and {len(rows) - _MOST_ROWS + 1:,} more", "", member)]
+    return [*rows[: _MAX_ROWS - 1], _row("plain", f"and {len(rows) - _MAX_ROWS + 1:,} more", "", member)]
 
 
 def _block(rows: list[Band]) -> list[Band]:

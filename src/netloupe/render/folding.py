@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from netloupe.analysis.grouping import Grouping
 
 _MAX_NODES_FOR_TWINS = 20_000
-_MOST_OPERATORS = 3
+_MAX_OPERATORS = 3
 _OPERATOR_LENGTH = 24
 
 
@@ -87,7 +87,7 @@ class GroupNotes:
         counts = self._operators.get(group, Counter()).most_common()
         counts.sort(key=lambda count: count[0] not in self._weighted)
         rows = [(plural(self._grouping.groups[group].size, "layer"), self.twins_note(group))]
-        rows += [(shortened(op, _OPERATOR_LENGTH), f"{count:,}") for op, count in counts[:_MOST_OPERATORS]]
+        rows += [(shortened(op, _OPERATOR_LENGTH), f"{count:,}") for op, count in counts[:_MAX_OPERATORS]]
         held = [
             plural(count, kind)
             for kind in ("input", "output")

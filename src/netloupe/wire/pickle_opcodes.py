@@ -215,9 +215,7 @@ class Machine(ABC):
         return self.find_global("<extension code>", str(self._number(width)))
 
     def _apply(self, use: Use, target: Any, arguments: Any, keywords: Any = None) -> Any:
-        """Record a call. Keywords become a last argument. A non-tuple `arguments`, which some readers
-        unpack, is kept.
-        """
+        """Record a call. Keywords become a last argument, and a non-tuple `arguments` becomes a single one."""
         budget.spend(budget.RECORD, self.source.name)
         arguments = arguments if type(arguments) is tuple else (arguments,)
         if keywords:

@@ -67,7 +67,7 @@ class Companions:
             message = f"{source.name}: has tabs or no-break spaces where YAML needs plain spaces. Replace them."
             self._findings.append(Finding("error", "runtime-rejects", message))
         text = text.replace("\N{NO-BREAK SPACE}", " ")
-        for width in (4, 8) if "\t" in text else ():  # the editor's setting is not known
+        for width in (4, 8) if "\t" in text else ():  # the editor's tab width is not known
             with contextlib.suppress(ModelError):
                 return parse_yaml(text.expandtabs(width), source.name)
         return parse_yaml(text.expandtabs(2), source.name)

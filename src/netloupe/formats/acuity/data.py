@@ -29,7 +29,7 @@ class StoredArray(NamedTuple):
 
 
 class WeightFile:
-    """Arrays are looked at only when a layer asks for them."""
+    """A parsed .data file. An array is examined only when a layer asks for it."""
 
     def __init__(self, source: Source) -> None:
         self.name = source.name
@@ -45,7 +45,7 @@ class WeightFile:
                 raise ModelError(f"{self.name}: is no Acuity weight file: its pickle is not an array of one dictionary")
 
     def dictionary(self, value: object) -> Mapping[str, Any]:
-        """Empty for anything else."""
+        """An unpickled value as a dictionary; empty if it is anything else."""
         if isinstance(value, Call) and value.name == _DICTIONARY:
             # Python 2 passes the items as a list of pairs.
             pairs = value.arguments[0] if value.arguments and isinstance(value.arguments[0], list) else []
@@ -56,7 +56,7 @@ class WeightFile:
         return entries
 
     def _count(self, entries: int) -> None:
-        """A pickle can share one dictionary among all layers, and so hold far more entries than bytes."""
+        """Limit the entries read. A pickle can share one dictionary among all layers, and so have more than bytes."""
         self._entries_left -= entries
         if self._entries_left < 0:
             raise ModelError(f"{self.name}: its pickle repeats more entries than the file has bytes")
@@ -106,7 +106,7 @@ def _array(value: object, place: str) -> StoredArray:
 
 
 def _bytes_of(text: str, place: str) -> Source:
-    """Protocol 2 has no type for bytes, and writes each as a character."""
+    """Recover bytes from a string. Pickle's protocol 2 has no type for bytes, and writes each as a character."""
     try:
         return BytesSource(place, text.encode("latin-1"))
     except UnicodeEncodeError:

@@ -19,7 +19,7 @@ def detect(context: Context) -> bool:
         return False
     has_header = re.search(r'"MetaData"\s*:\s*\{', text)
     has_layers = re.search(r'"Layers"\s*:\s*\{', text)
-    # A cut file may end before its layers, and one with sorted keys has its header after them.
+    # A truncated file may end before its layers, and one with sorted keys has its header after them.
     return bool((has_header and (has_layers or '"AcuityVersion"' in text)) or (has_layers and '"op"' in text))
 
 

@@ -1,4 +1,4 @@
-"""Which axes a file's layers mean, and how they pad."""
+"""A file's dialect: the order of axes that its layers assume, and how they pad."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ class Dialect(enum.Enum):
 
 
 class Setting(NamedTuple):
-    """What the layers of one file depend on, beyond their own parameters."""
+    """The file-wide properties that a layer's meaning depends on, beyond its own parameters."""
 
     dialect: Dialect
     pads_like_tensorflow: bool
-    """Poolings and deconvolutions keep the habits of the framework that the net was imported from."""
+    """Whether poolings and deconvolutions pad as in TensorFlow. They follow the net's original framework."""
     outer_names: Mapping[Value, str]
     """For the inputs and outputs of subnets: the tensor outside that each stands for."""
 
@@ -42,7 +42,7 @@ def is_from_tensorflow(header: Mapping[str, Any]) -> bool:
 
 
 def dialect_of(platform: object, layers: Iterable[Mapping[str, Any]]) -> Dialect:
-    """Nothing marks the older of the Caffe dialects, but that its layers look for channels at axis 3."""
+    """A file's dialect. The older Caffe dialect shows only in layers that expect the channels at axis 3."""
     if str(platform).lower() != "caffe":
         return Dialect.TENSORFLOW
     for layer in layers:

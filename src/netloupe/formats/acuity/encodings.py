@@ -1,4 +1,4 @@
-"""The .quantize file: how each tensor is to be coded on the device."""
+"""The .quantize file: how each tensor is to be quantised on the device."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Encoding(NamedTuple):
 
 
 def parse_encodings(document: object, name: str, findings: list[Finding]) -> dict[str, Encoding]:
-    """By tensor, such as "conv_3:weight"."""
+    """The encodings by tensor name, such as "conv_3:weight"."""
     entries = as_mapping(document).get("quantize_parameters")
     if entries is None:
         raise ModelError(f"{name}: has no quantize_parameters")
@@ -65,7 +65,7 @@ def _encoding(entry: Mapping[str, Any]) -> Encoding:
 
 
 class UncodedData(TensorData):
-    """A quantised net keeps its weights as real numbers, which get their codes only when it is loaded."""
+    """The weights of a quantised net, which are stored as real numbers and quantised only when it is loaded."""
 
     __slots__ = ("_stored",)
 

@@ -21,7 +21,7 @@ def known_dtype(name: object) -> str | None:
 
 
 def stated_input(node: Node, dialect: Dialect, port: Mapping[str, Any]) -> tuple[Shape | None, str]:
-    """The shape, and its axes where they follow from it. ValueError or TypeError if the parameters make no sense."""
+    """An input's shape, and its axes if they follow from it. Raises ValueError or TypeError for invalid parameters."""
     if node.get("is_scalar") is True:
         return (), ""
     size, dims = as_integers(node.get("size")), as_integers(node.get("shape"))
@@ -39,7 +39,7 @@ def stated_input(node: Node, dialect: Dialect, port: Mapping[str, Any]) -> tuple
 
 
 def axes_from_readers(value: Value, dialect: Dialect, port: Mapping[str, Any]) -> str:
-    """An image's layout shows in the layers that read it. A net from ONNX starts by putting its channels last."""
+    """An input's axes, inferred from the layers that read it. A net from ONNX starts by putting its channels last."""
     for reader in value.consumers:
         if reader.kind in _READS_IMAGES and "ksize_h" in reader.attributes and "ksize_d" not in reader.attributes:
             return dialect.image_axes

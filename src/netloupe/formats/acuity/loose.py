@@ -8,7 +8,7 @@ from typing import Any
 
 
 def as_number(value: Any) -> float:
-    """These functions raise ValueError or TypeError for what makes no sense."""
+    """A value as a number. Like the functions below, it raises ValueError or TypeError for an invalid value."""
     return value if type(value) in (int, float) else float(value)
 
 
@@ -35,7 +35,7 @@ def as_integers(value: Any) -> list[int]:
 
 
 def as_mapping(value: Any) -> Mapping[str, Any]:
-    """Empty for anything else."""
+    """The value if it is a dictionary, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
@@ -49,7 +49,7 @@ _BY_TYPE: Mapping[str, Callable[[Any], Any]] = {
 
 
 def tidied(value: Any, type: str) -> Any:
-    """A string as the catalogue's type, so that "0 2 3 1" and [0, 2, 3, 1] look and compare the same."""
+    """Convert a string to the catalogue's type, so that "0 2 3 1" and [0, 2, 3, 1] look and compare the same."""
     if not isinstance(value, str) or type not in _BY_TYPE:
         return value
     try:

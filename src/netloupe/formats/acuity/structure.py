@@ -18,7 +18,7 @@ from netloupe.model.ordering import execution_order
 
 Net = Mapping[str, Any]
 
-_MOST_UNKNOWN_FIELDS = 100
+_MAX_UNKNOWN_FIELDS = 100
 
 
 class GraphBuilder:
@@ -33,13 +33,13 @@ class GraphBuilder:
         self._layer_count = 0
         self._unknown_fields: set[tuple[str, str]] = set()
         self._built: dict[int, Graph | None] = {}
-        """By the identity of a subnet's JSON; `None` while it is being built."""
+        """The subnets' graphs, keyed by the `id` of their JSON; `None` for one that is being built."""
         self.subnets: list[Graph] = []
         self.outer_names: dict[Value, str] = {}
         """For the inputs and outputs of subnets: the tensor outside that each stands for."""
 
     def build(self, name: str, net: Net, enclosing: ChainMap[str, Any], depth: int = 0) -> Graph:
-        """`enclosing` holds the subnets of the nets around this one."""
+        """Build the graph of a net. `enclosing` holds the subnets of the nets around it."""
         limits.GRAPH_NESTING.check(depth, self._file_name)
         layers, own_subnets = as_mapping(net.get("Layers")), as_mapping(net.get("SubNets"))
         self._layer_count += len(layers) + 1
@@ -89,7 +89,7 @@ class GraphBuilder:
         for name in parameters:
             field = node.operator.name, name
             is_new = name not in known and field not in self._unknown_fields
-            if is_new and len(self._unknown_fields) < _MOST_UNKNOWN_FIELDS:
+            if is_new and len(self._unknown_fields) < _MAX_UNKNOWN_FIELDS:
                 self._unknown_fields.add(field)
                 guess = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name[:64], known, 1))
                 message = f"{node.op} has no parameter {name}.{guess}"

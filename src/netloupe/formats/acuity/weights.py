@@ -16,7 +16,7 @@ from netloupe.model import Finding, Graph, Node, Tensor
 from netloupe.model.dtypes import is_float
 from netloupe.model.text import list_some, plural
 
-_MOST_REPORTED = 10
+_MAX_REPORTED = 10
 
 
 def describe_weights(encodings: Mapping[str, Encoding], node: Node, weights: Sequence[Tensor]) -> None:
@@ -41,7 +41,7 @@ def describe_weights(encodings: Mapping[str, Encoding], node: Node, weights: Seq
 
 
 def _role_of_constant(node: Node, dtype: str | None) -> Role:
-    """A table that is looked up, or a factor of a matrix product, has been learned."""
+    """A constant's role. An embedding table or a factor of a matrix product counts as a learned weight."""
     for value in node.outputs if is_float(dtype) else ():
         for reader in value.consumers:
             if reader.kind in ("matmul", "einsum") or (reader.kind == "gather" and reader.inputs[0] is value):
@@ -55,7 +55,7 @@ def _role_of_constant(node: Node, dtype: str | None) -> Role:
 def attach_weights(
     graphs: Sequence[Graph], file: WeightFile, encodings: Mapping[str, Encoding], findings: list[Finding]
 ) -> None:
-    """The main graph comes first. Layers that the file has nothing for keep the weights that their parameters imply."""
+    """Give the layers their stored weights. The main graph is first. Other layers keep their implied weights."""
     lacking: list[str] = []
     damage: list[Finding] = []
     used = 0
@@ -83,7 +83,7 @@ def attach_weights(
                 describe_weights(encodings, node, node.stored_weights)
             elif node.operator and not all(weight.optional for weight in node.operator.weights):
                 lacking.append(node.name)
-    findings += damage[:_MOST_REPORTED]
+    findings += damage[:_MAX_REPORTED]
     if lacking and not used and not damage:
         message = f"{file.name}: has weights for none of the layers. Is it another model's?"
         findings.append(Finding("error", "weight-file-mismatch", message))

@@ -42,7 +42,7 @@ def modules_in(value: Message) -> list[Message]:
 
 
 def plain(value: Message) -> Any:
-    """`None` for null, and for tensors and modules."""
+    """An attribute's value as plain Python; `None` for null, and for tensors and modules."""
     if array := value.message(_ARRAY):
         items = [
             item for number, kind in _ARRAY_KINDS.items() if number in array for item in _read(array, number, kind)

@@ -1,4 +1,4 @@
-"""The edges that each container implies. Only graphs store theirs."""
+"""The edges that each container implies. Only BigDL's graph containers store their edges."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from netloupe.formats.bigdl.module import Module
 from netloupe.model import Code, Finding, Shape, Value
 
 _BYTES_PER_STEP = 4
-"""Reading a module again counts against the limit by its size."""
+"""Reading a module again is charged to the limit at one step for this many bytes."""
 _WRAPPERS = ("KerasLayerWrapper", "KerasIdentityWrapper")
 
 
 class Containers:
-    """Walks a tree of modules in the order in which they run, handing each leaf what flows into it."""
+    """Walks a tree of modules in execution order, and passes each leaf the tensors that flow into it."""
 
     def __init__(self, leaves: Leaves) -> None:
         self.leaves = leaves
@@ -43,7 +43,7 @@ class Containers:
         return output
 
     def _scope(self, module: Module, place: Place) -> tuple[str, ...]:
-        """A container that is used twice makes two groups."""
+        """The scope of a container's children. A container that is used twice makes two groups."""
         scope = (*place.scope, module.name)
         self._scopes[scope] += place.repeats is None
         count = self._scopes[scope]
@@ -53,7 +53,7 @@ class Containers:
         return Table(items, self.leaves.file_name)
 
     def sequence(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
-        """Also every wrapper. A lone child is all of its parent, so it needs no group of its own."""
+        """Connect children in a row, for Sequential and for wrappers. An only child gets no group of its own."""
         if module.op != "Sequential" and len(children) > 1:
             cause = f"{module.name} is a container of the unknown class {module.type}"
             self.report("unknown-operator", f"{cause}. Its layers are shown in a row, which may be wrong.")
@@ -80,7 +80,7 @@ class Containers:
         return self.table([self.run(child, item, place) for child, item in zip(children, items, strict=False)])
 
     def map_table(self, module: Module, children: list[Module], flow: Flow, place: Place) -> Flow:
-        """Each leaf is one layer that runs once for every element."""
+        """MapTable. Each leaf in it becomes one layer that runs once for every element."""
         place = place._replace(repeats={} if place.repeats is None else place.repeats)
         items = list(elements(flow, self.leaves.least_inputs(flow)))
         child = children[0].message
@@ -124,7 +124,7 @@ class Containers:
 
 
 def _graph_inputs(flow: Flow, names: list[str]) -> Sequence[Flow]:
-    """The model's own inputs take the names of the outermost graph's."""
+    """Split a flow among a graph's inputs. The model's own inputs take the names of the outermost graph's."""
     items: Sequence[Flow] = [flow] if len(names) == 1 else elements(flow, len(names))
     if isinstance(flow, Open) and flow.is_declared and flow.depth == 0:
         for item, name in zip(items, names, strict=False):
@@ -134,7 +134,7 @@ def _graph_inputs(flow: Flow, names: list[str]) -> Sequence[Flow]:
 
 
 def _in_order(children: list[Module], first: list[str]) -> Iterator[Module]:
-    """A graph's children, each after its producers. A loop is cut at some edge."""
+    """A graph's children, each after its producers. A cycle is broken at an arbitrary edge."""
     by_name = {child.name: child for child in children}
     seen: set[Module] = set()
     for root in (*(by_name[name] for name in first if name in by_name), *reversed(children)):

@@ -1,4 +1,4 @@
-"""A definition file is the same message as text, without values. It is encoded, so that one reader serves both."""
+"""Definition files: the model's message as text, without values. It is encoded to binary, to share one reader."""
 
 from __future__ import annotations
 

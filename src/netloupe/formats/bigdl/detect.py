@@ -1,4 +1,4 @@
-"""Telling BigDL's files from others."""
+"""Detecting BigDL's files."""
 
 from __future__ import annotations
 

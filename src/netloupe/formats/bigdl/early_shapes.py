@@ -12,14 +12,14 @@ from netloupe.model import Node, Shape, Value
 from netloupe.rules import Semantics, ShapeError
 
 InputShapes = dict[Value, Callable[[], Shape | None]]
-"""For each input of a graph, how to learn its shape. That of a body's input costs inference in the outer graph."""
+"""For each input of a graph, a function that gives its shape. In a subgraph, that infers the outer graph."""
 
 
 class EarlyShapes:
-    """For one graph. It infers nothing until it is asked, and then only the layers that are new."""
+    """Infers shapes in one unfinished graph, on demand and only for the layers added since the last request."""
 
     def __init__(self, semantics: Semantics, nodes: Sequence[Node], inputs: InputShapes) -> None:
-        """The reader goes on adding to `nodes` and `inputs`."""
+        """`nodes` and `inputs` are live: the reader keeps adding to them."""
         self._semantics = semantics
         self._nodes = nodes
         self._inputs = inputs
@@ -27,11 +27,11 @@ class EarlyShapes:
         self._inferred = 0
 
     def forget(self, node: Node) -> None:
-        """A layer has got more ports, so it and those after it must be inferred again."""
+        """Mark a layer that has gained ports, so that it and the layers after it are inferred again."""
         self._inferred = min(self._inferred, node.index)
 
     def shape(self, value: Value, before: int) -> Shape | None:
-        """Of a value that the layer at the index `before` reads."""
+        """The shape of a value that the layer at the index `before` reads."""
         if value in self._inputs:
             return self._inputs[value]()
         inference = self._inference = self._inference or Stepwise(self._semantics)
@@ -45,7 +45,7 @@ class EarlyShapes:
         return inference.shape(value)
 
     def table_length(self, node: Node, value: Value) -> int | None:
-        """How many parts a splitting layer makes of this input, if that is known and not absurd."""
+        """How many parts a splitting layer makes of this input, if that is known and within the limit."""
         length = node.get("num") or _size_of_split_axis(node, self.shape(value, node.index))
         return length if isinstance(length, int) and 0 < length <= MAX_INFERRED_TABLE_LENGTH else None
 

@@ -1,4 +1,4 @@
-"""What passes between modules: a tensor, or a table of such things."""
+"""Flows, which pass between modules: a tensor, or a table of flows."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def new_value(name: str, shape: Shape | None = None, *, absent: bool = False) ->
 
 
 class Table:
-    """A list of tensors and further tables. `size` counts the entries of the inner ones too."""
+    """A list of tensors and nested tables. `size` includes the entries of the nested ones."""
 
     __slots__ = ("depth", "items", "size")
 
@@ -34,7 +34,7 @@ class Table:
 
 
 class Open:
-    """A tensor or a table: the file does not say, so its first reader decides.
+    """A flow that may be a tensor or a table. The file does not say, so its first reader decides.
 
     It is an input of the model, or the output of a layer that we know too little about.
     """
@@ -42,12 +42,12 @@ class Open:
     def __init__(
         self, name: str, spend: Callable[[int], None], on_input: Callable[[Value], None] | None = None, depth: int = 0
     ) -> None:
-        """An input of the model has `on_input`, which is told of each tensor that it turns out to hold."""
+        """For an input of the model, `on_input` is called with each tensor that it turns out to hold."""
         self.name = name
         self.is_input = on_input is not None
         self.depth = depth
         self.ports: list[Value] | None = None
-        """The outputs of the layer that gives it. Each value that it turns out to hold is added there."""
+        """The outputs of the producing layer. Each value that this flow turns out to hold is appended there."""
         self.is_declared = False
         """Whether the outermost graph names it, so that an Input layer stands for it."""
         self.shape: Shape | None = None
@@ -84,7 +84,7 @@ Flow = Value | Table | Open
 
 
 def elements(flow: Flow, least: int = 0) -> Sequence[Flow]:
-    """The elements of a table, which grows to `least` if it is open. A tensor is its own only element."""
+    """The elements of a flow. An `Open` one grows to at least `least`, and a tensor is its own only element."""
     if isinstance(flow, Open):
         flow.grow(least)
         return flow.items or [flow]

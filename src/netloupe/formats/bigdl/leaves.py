@@ -24,7 +24,7 @@ from netloupe.ops.dims import product
 from netloupe.rules import Semantics
 
 BuildBody = Callable[[Module, Flow, Callable[[Value], Shape | None]], Graph]
-"""Makes the graph of an inner module. It is given the layer's input, and the shape in which each tensor arrives."""
+"""Builds an inner module's graph, from the layer's input flow and a function that gives each tensor's shape."""
 
 
 class Place(NamedTuple):
@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
     scope: tuple[str, ...] = ()
     repeats: dict[int, Node] | None = None
-    """Inside a MapTable: the layers so far, by their place in the file."""
+    """Inside a MapTable: the layers made so far, keyed by their module's offset in the file."""
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Shared:
     variants: dict[tuple[str, str], Operator] = field(default_factory=dict)
 
     def with_rule(self, operator: Operator, rule: str) -> Operator:
-        """A catalogue entry with another rule. There is one for all its layers, so that they share lowerings."""
+        """A copy of a catalogue entry with another rule. It is cached, so that its layers share lowerings."""
         if (operator.name, rule) not in self.variants:
             is_identity = operator.kind == "input" and rule == "route"
             base = replace(operator, kind="identity", category="Tensor") if is_identity else operator
@@ -59,7 +59,7 @@ class Shared:
         return self.variants[operator.name, rule]
 
     def spend(self, amount: int) -> None:
-        """Tables multiply edges beyond the size of the file. A plain layer costs three: itself and its ports."""
+        """Charge for layers and ports, which tables can multiply beyond the file's size. A plain layer costs three."""
         self.spent += amount
         limits.LAYERS.check(self.spent // 3, self.file_name)
         limits.TABLE_EXPANSION.check(self.spent - self.file_size // 4, self.file_name)
@@ -76,7 +76,7 @@ class Leaves:
         self._shapes = EarlyShapes(shared.semantics, self.nodes, inputs)
 
     def least_inputs(self, flow: Flow) -> int:
-        """Where the model's input must be a table, it has two elements, or as many as the user gives sizes for."""
+        """The least length of a model input that must be a table: two, or as many as the user gives sizes for."""
         if not isinstance(flow, Open) or not flow.is_input:
             return 0
         return next(number for number in count(2) if f"{flow.name}{number + 1}" not in self.shared.sizes)
@@ -106,7 +106,7 @@ class Leaves:
         return outputs[0] if length == 1 and not _gives_table(operator) else Table(outputs, self.file_name)
 
     def add_bottle_part(self, module: Module, flow: Flow, place: Place, original: Value | None) -> Value:
-        """A Bottle merges leading axes before its child, and afterwards restores those of `original`."""
+        """Add half of a Bottle, which merges leading axes before its child, and restores those of `original` after."""
         key = -module.message.start - 1 if original else module.message.start
         node = self._earlier_run(key, place)
         if node is None:
@@ -162,7 +162,7 @@ class Leaves:
         return outputs
 
     def _route(self, node: Node, flow: Flow) -> Flow:
-        """A layer that passes on all, or some, of what it gets."""
+        """Connect a layer that passes on all or some of its inputs."""
         chosen, skipped = self._chosen(node, flow) or (None, 0)
         inputs = list(tensors(flow))
         if chosen is None:
@@ -173,7 +173,7 @@ class Leaves:
         return mirrored(chosen, lambda _: next(unused), self.file_name)
 
     def _chosen(self, node: Node, flow: Flow) -> tuple[Flow, int] | None:
-        """What it passes on, and how many tensors come before that; `None` if those are not known to be there."""
+        """The flow that a layer passes on, and how many tensors precede it; `None` if these are not known to exist."""
         how = OperatorExtra.of(node.operator).table
         if how not in ("select", "narrow"):
             return Table(tensors(flow), self.file_name) if how == "flatten" else flow, 0
@@ -183,7 +183,7 @@ class Leaves:
         items = elements(flow, first + max(length, 1) - 1)
         if min(first, length) < 0 and not isinstance(flow, Table):
             return None
-        first += len(items) if first < 0 else 0  # the library's own rule: -1 is the last but one
+        first += len(items) if first < 0 else 0  # BigDL's own rule: -1 is the last but one
         last = first + length - 1 if length >= 0 else len(items) + length + 1
         if not is_table(flow) or not 1 <= first <= last <= len(items):
             return None
@@ -208,7 +208,7 @@ class Leaves:
 
 
 def _growing(ports: Sequence[Value]) -> list[Value]:
-    """Layers start with empty lists here, which are filled until the graph is built."""
+    """A layer's ports as a mutable list. They start empty, and are filled until the graph is built."""
     return cast("list[Value]", ports)
 
 
@@ -227,7 +227,7 @@ def _inner_modules(module: Module, operator: Operator | None) -> Iterator[tuple[
 
 
 def _cell_settings(module: Module) -> dict[str, Any]:
-    """The settings of a recurrent layer's cell, which it shows as its own."""
+    """The settings of a recurrent layer's cell, which are shown as the layer's own attributes."""
     for cell in module.inner("topology")[:1]:
         activations = {name: inner.op for name in ("activation", "innerActivation") for inner in cell.inner(name)}
         return {"cell": cell.op, **cell.attributes(None), **activations}

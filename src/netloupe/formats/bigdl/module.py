@@ -58,16 +58,16 @@ class Module:
         return [str(name) for name in names] if isinstance(names, list) else []
 
     def edge_indices(self, child: str) -> dict[str, int]:
-        """By producer, the element of its output that a graph's child takes; -1 for all of it."""
+        """For each producer, the element of its output that a graph's child takes; -1 for the whole output."""
         return {name: value.integer(3, -1) for name, value in named_entries(self.values.get(f"{child}_edges"))}
 
     def stated_shape(self, output: bool = False) -> list[Any] | None:
-        """What a Keras-style module states, with -1 for the batch."""
+        """The input or output shape that a Keras-style module states, with -1 for the batch."""
         shape = self.message.message(14 if output else 13)
         return plain_shape(shape) if shape else None
 
     def operator(self, catalog: Catalog) -> Operator | None:
-        """Analytics Zoo's own leaves, such as InternalSoftMax, have moved between packages."""
+        """The module's catalogue entry. Analytics Zoo's Internal… leaves have moved, so their package is ignored."""
         return catalog.get(self.op if self.op.startswith("Internal") else self.key) or catalog.get(self.type)
 
     def attributes(self, operator: Operator | None) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class Module:
         )
 
     def other_rule(self, rule: str) -> str:
-        """The rule for a module that computes something else than its catalogue entry and its settings say."""
+        """The rule to use if the module does not compute what its catalogue entry and settings say; otherwise ""."""
         if rule == "softmax" and self.key == "SoftMax" and ".dllib." not in self.type:
             return "channel_softmax"
         if rule == "recurrent" and any(inner.get("maskZero") for inner in self.inner("preTopology")[:1]):
@@ -88,13 +88,13 @@ class Module:
         return ""
 
     def result_dtype(self) -> str | None:
-        """For a Cast: the type that it gives, which is its class's second type parameter."""
+        """The target type of a Cast, which is its class's second type parameter."""
         numerics = self.names("module_numerics")
         return _NUMERICS.get(numerics[1]) if len(numerics) == 2 else None
 
 
 def _unpacked(attributes: dict[str, Any]) -> dict[str, Any]:
-    """A transposed convolution keeps its sizes in one list."""
+    """Unpack `intParams`, the one list in which a transposed convolution keeps its sizes, into named attributes."""
     packed = attributes.get("intParams")
     for names in map(str.split, (_INT_PARAMS, _VOLUMETRIC_INT_PARAMS)):
         if isinstance(packed, list) and len(packed) == len(names):

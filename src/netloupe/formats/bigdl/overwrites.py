@@ -17,7 +17,7 @@ def _works_in_place(node: Node) -> bool:
 
 
 def _sharing_pairs(node: Node) -> Iterator[tuple[Value, Value]]:
-    """Each input with the output that has its memory."""
+    """Each input, paired with the output that shares its memory."""
     runs = runs_of(node.operator) if node.operator else ()
     if not runs:
         yield from zip(node.inputs, node.outputs, strict=False)
@@ -34,7 +34,7 @@ def harmful_overwrites(graph: Graph) -> set[Node]:
     """The layers whose work in place changes what another layer reads, or what the graph gives."""
     if not any(map(_works_in_place, graph.nodes)):
         return set()
-    # For each value: the layers that have overwritten its memory, and how many had when the value was made.
+    # For each value: the layers that have overwritten its memory, and how many had done so when it was made.
     writers: dict[Value, tuple[list[Node], int]] = {}
     harmful: set[Node] = set()
 

@@ -91,7 +91,7 @@ def _main_graph(root: Module, shared: Shared) -> Graph:
 
 
 def _body(shared: Shared, depth: int, module: Module, outer: Flow, shape_of: Callable[[Value], Shape | None]) -> Graph:
-    """The inside of a layer such as TimeDistributed."""
+    """The subgraph of a layer such as TimeDistributed."""
     limits.GRAPH_NESTING.check(depth, shared.file_name)
     shared.spend(2 * len(list(tensors(outer))))
     budget.spend_on_named(budget.GRAPH, module.name)

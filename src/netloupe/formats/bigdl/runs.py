@@ -18,9 +18,9 @@ class Run(NamedTuple):
 
     inputs: int
     outputs: int | None
-    """`None` if it gives a table of unknown length."""
+    """The number of outputs; `None` for a table of unknown length."""
     passed: range | None = None
-    """For a layer that picks elements of a table: which of the inputs it hands on."""
+    """For a layer that picks elements of a table: which of the inputs it passes on."""
 
 
 class _LayerExtra(OperatorExtra, frozen=True):
@@ -29,12 +29,12 @@ class _LayerExtra(OperatorExtra, frozen=True):
 
 
 def runs_of(operator: Operator) -> Sequence[Run]:
-    """Empty for a plain layer, which runs once on all its inputs."""
+    """A layer's runs; empty for a plain layer, which runs once on all its inputs."""
     return operator.extra.runs if isinstance(operator.extra, _LayerExtra) else ()
 
 
 def inexact_reason(operator: Operator) -> str:
-    """What the reader has found that keeps the layer from being converted."""
+    """The reason that the reader has found why the layer can't be converted, if any."""
     return operator.extra.inexact if isinstance(operator.extra, _LayerExtra) else ""
 
 
@@ -45,7 +45,7 @@ def note_inexact(node: Node, why: str) -> None:
 
 
 def _own_runs(node: Node, operator: Operator) -> list[Run]:
-    """They go into the layer's own copy of its catalogue entry, so that no other layer shares its lowering."""
+    """A layer's list of runs. It is in a private copy of the catalogue entry, so no other layer shares the lowering."""
     extra = operator.extra
     if not isinstance(extra, _LayerExtra):
         extra = _LayerExtra(**asdict(OperatorExtra.of(operator)), runs=[])
@@ -60,7 +60,7 @@ def note_run(node: Node, run: Run) -> None:
 
 
 def note_repetition(node: Node, semantics: Semantics) -> None:
-    """The layer is about to get the ports of a further run."""
+    """Record the layer's current ports as its first run, before it gets the ports of another."""
     operator = node.operator
     if operator is None or runs_of(operator):
         return

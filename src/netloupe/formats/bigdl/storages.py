@@ -27,27 +27,27 @@ _FILE_DTYPES = dict(
 )
 _VALUE_FIELDS = {"float32": 2, "float64": 3, "bool": 4, "int64": 7}
 _SUFFIXES = (".bin", ".weights", ".weight")
-_MOST_CANDIDATES = 32
+_MAX_CANDIDATES = 32
 _LARGEST_VERIFIED = 16 * limits.MIB
-"""A checksum covers the whole file, which opening must not read if it is large."""
+"""The largest file whose checksum is verified. That reads the whole file, which opening must not do if large."""
 
 
 class Storage(NamedTuple):
     dtype: str
     length: int
     run: Callable[[int, int], TensorData]
-    """The data of so many elements from a start."""
+    """Gives the data for a start index and a number of elements."""
 
 
 class WeightFile(NamedTuple):
     name: str
     storages: dict[int, Storage]
-    """By id. After damage, those that precede it."""
+    """The storages by id. In a damaged file, only those before the damage."""
     problem: Finding | None = None
 
 
 def inline_storages(root: Module) -> dict[int, Message]:
-    """The file lists each under the id of any one of its tensors, so they are indexed anew."""
+    """The storages in the model's file, by their own id. The file lists each under the id of one of its tensors."""
     tensors = (tensor for _, value in named_entries(root.values.get("global_storage")) for tensor in tensors_in(value))
     return {storage.integer(9): storage for tensor in tensors if (storage := tensor.message(8))}
 
@@ -90,13 +90,13 @@ def _listed(values: list[Any], dtype: str, place: str) -> Storage:
 
 
 def find_weight_file(context: Context, wanted: Collection[int]) -> WeightFile | None:
-    """The one that the user named, else that of the same stem, else a neighbour that has the wanted storages."""
+    """The weight file that the user named, else the one with the same stem, else one that has the wanted storages."""
     named = context.weights or context.opened_through
     if source := named or context.companion(
         *(stem + suffix for stem in (context.stem(), context.name) for suffix in _SUFFIXES)
     ):
         return read_weight_file(source)
-    for name in sorted(context.neighbours(), key=lambda name: not name.lower().endswith(_SUFFIXES))[:_MOST_CANDIDATES]:
+    for name in sorted(context.neighbours(), key=lambda name: not name.lower().endswith(_SUFFIXES))[:_MAX_CANDIDATES]:
         source = context.folder.open(name)
         if source and source.head(4) == WEIGHT_FILE_MAGIC:
             candidate = read_weight_file(source)
@@ -121,7 +121,7 @@ def read_weight_file(source: Source) -> WeightFile:
 
 
 class _Cursor:
-    """Everything in a weight file is big-endian."""
+    """Reads a weight file from front to back. Everything in it is big-endian."""
 
     def __init__(self, source: Source) -> None:
         self.source = source

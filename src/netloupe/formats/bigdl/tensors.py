@@ -27,7 +27,7 @@ class View(NamedTuple):
 
     @property
     def span(self) -> int:
-        """The elements from its first to its last."""
+        """The number of storage elements from the view's first element to its last."""
         return 1 + sum((size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=False))
 
     @property
@@ -39,7 +39,7 @@ class View(NamedTuple):
 
 
 def read_view(message: Message) -> View | None:
-    """`None` for a null or empty tensor."""
+    """Read a tensor's view of its storage; `None` for a null or empty tensor."""
     storage, sizes = message.message(8), tuple(message.integers(2))
     limits.RANK.check(len(sizes), f"{message.source.name}: byte {message.start:,}")
     if storage is None or storage.integer(9) == -1 or not (sizes or message.integer(7)):
@@ -50,7 +50,7 @@ def read_view(message: Message) -> View | None:
 
 
 class Tensors:
-    """One `Tensor` for each view. They get their values last, when it is known which storages are wanted."""
+    """Makes one `Tensor` for each view. They get their values last, once it is known which storages are needed."""
 
     def __init__(self) -> None:
         self._tensors: dict[View, Tensor] = {}
@@ -111,7 +111,7 @@ class Tensors:
 
 
 def _fill(view: View, tensor: Tensor, storage: Storage, file_name: str) -> str:
-    """The cause, if the view does not fit."""
+    """Give a tensor its view of a storage. Returns the cause if the view does not fit, and otherwise ""."""
     if len(view.strides) != len(view.sizes) or min((*view.sizes, *view.strides), default=0) < 0:
         return "has impossible sizes or strides"
     count = math.prod(view.sizes)
@@ -140,7 +140,7 @@ def _strided(data: TensorData, view: View) -> Array:
 
 
 def _fill_quantized(view: View, tensor: Tensor, storage: Message) -> str:
-    """The floats are each row's maximum, then its minimum, then its sum."""
+    """Give a tensor its codes and scales. The storage's floats are the rows' maxima, then minima, then sums."""
     codes, ranges, rows = storage.slice(8), storage.floats(2), view.sizes[0] if view.sizes else 0
     if codes is None or codes.size != tensor.size or not 0 < rows <= len(ranges) // 2:
         return f"does not have the codes and ranges for {format_shape(tensor.shape)}"

@@ -16,14 +16,14 @@ from netloupe.model import Tensor
 
 _PARAMETERS, _WEIGHT, _BIAS = 16, 3, 4
 _MAX_PLAIN_CELL_WEIGHTS = 4
-"""A recurrent cell has more only with peepholes or dropout."""
+"""Most weights of a recurrent cell without peepholes or dropout."""
 _CHANNELS_LAST = {"goihw": "ghwio"}
 
 
 def leaf_weights(
     module: Module, operator: Operator | None, attributes: Mapping[str, Any], tensors: Tensors
 ) -> list[Tensor]:
-    """A catalogue's weight with an `attribute` is found there; all others are the parameters in order."""
+    """A leaf's weights. One whose catalogue entry names an `attribute` is found there; the rest are its parameters."""
     known = operator.weights if operator else ()
     named = [pair for weight in known if WeightExtra.of(weight).attribute for pair in _from_attribute(module, weight)]
     taken = {view for view, _ in named}
@@ -47,7 +47,7 @@ def _refined(weight: Weight, view: View) -> Weight:
 
 
 def _from_attribute(module: Module, weight: Weight) -> list[tuple[View, Weight]]:
-    """A quantised convolution has one tensor for each group."""
+    """The tensors in a weight's attribute. A quantised convolution has one for each group."""
     value = module.values.get(WeightExtra.of(weight).attribute)
     views = list(filter(None, map(read_view, tensors_in(value)))) if value else []
     if len(views) == 1:
@@ -56,12 +56,12 @@ def _from_attribute(module: Module, weight: Weight) -> list[tuple[View, Weight]]
 
 
 def _parameters(module: Module) -> list[View]:
-    """Before 0.6 there is no list of them: a layer with an inside has them only in its inner modules."""
+    """A module's parameters. Before BigDL 0.6, a layer with inner modules has them only in those modules."""
     own = _own_parameters(module)
     if not own:
         return _inner_parameters(module)
     if "topology" in module.values and len(own) > _MAX_PLAIN_CELL_WEIGHTS:
-        # The list has another order than the inner modules, which is the only one that all versions have.
+        # Sort by the order of the inner modules, which is the only order that all versions have.
         places = {view: index for index, view in enumerate(_inner_parameters(module))}
         return sorted(own, key=lambda view: places.get(view, 0))
     return own
@@ -74,7 +74,7 @@ def _own_parameters(module: Module) -> list[View]:
 
 
 def _inner_parameters(module: Module) -> list[View]:
-    """Those of the innermost modules. Containers and cells only repeat them."""
+    """The parameters of the innermost modules. Containers and cells only repeat them."""
     names = sorted(module.values, key=lambda name: (name != "preTopology", name != "cmul", name))
     views: list[View] = []
     for inner in [*module.children(), *(inner for name in names for inner in module.inner(name))]:

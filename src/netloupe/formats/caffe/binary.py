@@ -46,7 +46,7 @@ class _Decoder:
         self.remarks: list[Remark] = []
 
     def message(self, message: Message, message_type: str, path: Path, fork: str) -> Fields:
-        """`fork` is that of the enclosing field."""
+        """Decode a message. `fork` is the fork that the enclosing field belongs to."""
         spec = message_spec(message_type)
         budget.spend(len(message.fields), message.source.name)
         fields: Fields = {}
@@ -74,7 +74,8 @@ class _Decoder:
         for field in fitting:
             if field.name in blocks or is_block_of(field.name, self.layer_type):
                 return field
-        # Another type's block tells nothing, but NVCaffe's settings and Intel's quantisation apply to any layer.
+        # Another type's block is not evidence of a meaning, but NVCaffe's settings and Intel's quantisation apply to
+        # any layer.
         general = [field for field in fitting if field.fork == "NVCaffe" or field.name == "quantization_param"]
         return next((field for field in general if field.type == "Quantization" or not message_spec(field.type)), None)
 
@@ -114,7 +115,9 @@ def _fits(field: FieldSpec, wire_type: int) -> bool:
 
 
 def _likeliest(fitting: Sequence[FieldSpec], fork: str) -> FieldSpec | None:
-    """The meaning in the enclosing field's fork, else stock Caffe's, else one that all forks agree on."""
+    """Choose a field's meaning: that in the enclosing field's fork, else stock Caffe's, else one that
+    all forks share.
+    """
     for wanted in (fork, ""):
         for field in fitting:
             if field.fork == wanted:
@@ -123,7 +126,7 @@ def _likeliest(fitting: Sequence[FieldSpec], fork: str) -> FieldSpec | None:
 
 
 def _untyped(message: Message, number: int) -> Any:
-    """A field that no schema has, by the likeliest reading of its wire type."""
+    """Decode a field that no schema has, by the likeliest interpretation of its wire type."""
     values: list[Any] = []
     for wire_type, start, end in message.fields[number]:
         if wire_type == VARINT:

@@ -27,7 +27,7 @@ class Blob(NamedTuple):
     is_legacy: bool
     """Whether the shape is padded with ones, on the left, to four axes."""
     problem: str = ""
-    """Why it has no data."""
+    """Why the blob has no data."""
 
 
 def binary_blob(message: Message) -> Blob:

@@ -1,4 +1,4 @@
-"""Finding the weights of a text net, and joining them to its layers by name, as Caffe does."""
+"""Finding the weight file of a text net, and matching its blobs to the layers by name, as Caffe does."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _SNAPSHOT_NAME = r"(?i)(\.caffemodel|_iter_\d+)$"
 class WeightFile(NamedTuple):
     source: Source
     blobs: dict[str, list[Blob]]
-    """By layer name. After damage, those that precede it."""
+    """The blobs of each layer, by its name. In a damaged file, only those before the damage."""
     problem: Finding | None = None
 
 
@@ -76,20 +76,20 @@ def weighted(layers: Sequence[Layer]) -> list[Layer]:
     ]
 
 
-def fitting_share(needy: Sequence[Layer], blobs: Mapping[str, Sequence[Blob]]) -> float:
-    """How many of these layers find their blobs: none, if any finds blobs that can't be its own."""
-    found = [(layer, blobs[layer.name]) for layer in needy if blobs.get(layer.name)]
+def fitting_share(lacking_blobs: Sequence[Layer], blobs: Mapping[str, Sequence[Blob]]) -> float:
+    """The fraction of these layers that have blobs in the file; 0 if any layer's blobs have the wrong size."""
+    found = [(layer, blobs[layer.name]) for layer in lacking_blobs if blobs.get(layer.name)]
     for layer, stored in found:
         width, group = layer.attributes.get("num_output"), layer.attributes.get("group", 1)
         if isinstance(width, int) and isinstance(group, int) and group > 0:
             sizes = {dim for blob in stored for dim in blob.shape}
             if not sizes & {width, width // group}:
                 return 0
-    return len(found) / len(needy) if needy else 0
+    return len(found) / len(lacking_blobs) if lacking_blobs else 0
 
 
-def by_likeness(names: Sequence[str], stem: str) -> list[str]:
-    """The names that begin most like `stem` first, and of those the latest snapshot."""
+def by_name_similarity(names: Sequence[str], stem: str) -> list[str]:
+    """Sort file names by their common prefix with `stem`, longest first, and then by iteration, latest first."""
 
     def rank(name: str) -> tuple[int, int]:
         iteration = re.search(r"_iter_(\d{1,18})", name)
@@ -101,17 +101,17 @@ def by_likeness(names: Sequence[str], stem: str) -> list[str]:
 
 
 def find_weight_file(context: Context, layers: Sequence[Layer]) -> WeightFile | None:
-    """The one that the user named, else that of the same stem, else the one whose layers fit best."""
+    """The weight file that the user named, else the one with the net's stem, else the one whose layers fit best."""
     stem = context.stem()
     if source := context.weights or context.companion(f"{stem}.caffemodel", f"{stem}.caffemodel.h5"):
         return read_weight_file(source)
-    needy = weighted(layers)
-    names = [name for name in context.neighbours() if re.search(_SNAPSHOT_NAME, name)] if needy else []
+    lacking_blobs = weighted(layers)
+    names = [name for name in context.neighbours() if re.search(_SNAPSHOT_NAME, name)] if lacking_blobs else []
     best, best_share = None, 0.5
-    for name in by_likeness(names, stem):
+    for name in by_name_similarity(names, stem):
         if source := context.folder.open(name):
             candidate = read_weight_file(source)
-            share = fitting_share(needy, candidate.blobs)
+            share = fitting_share(lacking_blobs, candidate.blobs)
             if share > best_share:
                 best, best_share = candidate, share
             elif len(names) == 1 and candidate.problem and (share or not candidate.blobs):
@@ -128,7 +128,7 @@ def find_weight_file(context: Context, layers: Sequence[Layer]) -> WeightFile | 
 def attach(layers: Sequence[Layer], file: WeightFile) -> None:
     for layer in layers:
         if layer.unreadable_lines:
-            continue  # it may stand for several layers
+            continue  # an unreadable layer may stand for several
         if layer.name in file.blobs and (file.blobs[layer.name] or not layer.blobs):
             layer.blobs = file.blobs[layer.name]
 
@@ -136,7 +136,7 @@ def attach(layers: Sequence[Layer], file: WeightFile) -> None:
 def weight_findings(
     nodes: Mapping[Layer, Node], stem: str, file_name: str | None, problem: Finding | None
 ) -> Iterator[Finding]:
-    """`stem` is of the net's file. `file_name` is that of the weights, if there are any."""
+    """The findings about a net's weights. `stem` is the net file's, and `file_name` the weight file's, if any."""
     for layer, node in nodes.items():
         if layer.blobs:
             yield from _blob_findings(layer, layer.blobs, node)

@@ -1,4 +1,4 @@
-"""Telling Caffe's files from other protobuf, which they resemble: none has a magic number."""
+"""Detecting Caffe's files, which have no magic number and resemble other protobuf."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _LAYER_START = r"(?m)^[ \t]{0,80}layers?\s{0,80}(?::\s{0,80})?\{\s{0,80}(?:name|
 _NET_BLOCKS = ("layer", "layers", "input_shape")
 _SOLVER_BLOCKS = ("net_param", "train_net_param", "test_net_param")
 _SOLVER_PATHS = ("net", "train_net", "test_net")
-_MOST_FIELDS = 256
+_MAX_FIELDS = 256
 
 
 def file_kind(context: Context) -> FileKind | None:
@@ -29,10 +29,10 @@ def file_kind(context: Context) -> FileKind | None:
 
 
 def _text_kind(context: Context) -> FileKind | None:
-    text = _without_noise(context.head_text)
+    text = _without_comments_and_strings(context.head_text)
     if context.source.size > len(context.head) and not text.strip() and ".prototxt" in context.name.lower():
         budget.spend(context.source.size // 2, context.name)
-        text = _without_noise(read_text(context.source))
+        text = _without_comments_and_strings(read_text(context.source))
     # A syntax error near the start hides the structure, but then the name and a layer's first line are enough.
     is_named_net = ".prototxt" in context.name.lower() and re.search(_LAYER_START, text)
     return _kind_by_structure(text) or ("text net" if is_named_net else None)
@@ -53,8 +53,8 @@ def _kind_by_structure(text: str) -> FileKind | None:
     return "text net" if re.search(r'\binput ?: *"\s+input_dim ?:', text) else None
 
 
-def _without_noise(text: str) -> str:
-    """Comments go, and each string becomes one quotation mark."""
+def _without_comments_and_strings(text: str) -> str:
+    """Remove the comments, and replace each string with one quotation mark."""
     return re.sub(COMMENT_OR_STRING, lambda noise: '"' if noise[0][0] in "\"'" else "", text)
 
 
@@ -104,7 +104,7 @@ def _first_fields(context: Context, position: int, end: int, end_at_layer: bool 
     """The first occurrence of each leading field. The last may run past the end, as in a file that is cut short."""
     fields: dict[int, Field] = {}
     end = min(end, context.source.size)
-    for _ in range(_MOST_FIELDS):
+    for _ in range(_MAX_FIELDS):
         header = context.source.read(position, min(20, end - position)) if position < end else b""
         match = re.match(rb"([\x80-\xff]{0,4}[\0-\x7f])([\x80-\xff]{0,9}[\0-\x7f])", header)
         if match is None:

@@ -1,4 +1,4 @@
-"""What stock Caffe would make of a net's types, fields and spellings. One cause gives one finding."""
+"""Findings about types, fields and spellings that stock Caffe would not accept. Each cause gives one finding."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ from netloupe.formats.caffe.schema import enum_names, is_block_of, message_spec
 from netloupe.formats.encodings import encoding_fault
 from netloupe.model import Details, Finding, Node
 
-_MOST_NAMED = 6
-_MOST_SUGGESTIONS = 50
+_MAX_NAMED = 6
+_MAX_SUGGESTIONS = 50
 
 
 def listing(names: Iterable[str]) -> str:
     unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - _MOST_NAMED:,} more" if len(unique) > _MOST_NAMED else ""
-    return ", ".join(name[:80] for name in unique[:_MOST_NAMED]) + more
+    more = f" and {len(unique) - _MAX_NAMED:,} more" if len(unique) > _MAX_NAMED else ""
+    return ", ".join(name[:80] for name in unique[:_MAX_NAMED]) + more
 
 
 def net_findings(net: Net, nodes: Mapping[Layer, Node]) -> Iterator[Finding]:
     places: dict[Remark, list[Node | None]] = {remark: [None] for remark in net.remarks}
     own = set(net.layers)
-    for layer in dict.fromkeys([*filter(own.__contains__, nodes), *net.layers]):  # those of the main graph first
+    for layer in dict.fromkeys([*filter(own.__contains__, nodes), *net.layers]):  # the main graph's layers first
         for remark in dict.fromkeys(_layer_remarks(layer)):
             places.setdefault(remark, []).append(nodes.get(layer))
     forks: dict[str, list[Remark]] = {}
@@ -33,7 +33,7 @@ def net_findings(net: Net, nodes: Mapping[Layer, Node]) -> Iterator[Finding]:
         if remark.kind == "fork":
             forks.setdefault(remark.detail, []).append(remark)
         elif remark.kind != "placeholder":
-            yield _finding(remark, where, net.is_binary, suggests=count < _MOST_SUGGESTIONS)
+            yield _finding(remark, where, net.is_binary, suggests=count < _MAX_SUGGESTIONS)
     for fork, remarks in forks.items():
         names = listing(".".join(remark.path) for remark in remarks)
         message = f"stock Caffe does not have {names}. The net needs a fork{f' ({fork})' if fork else ''}."
@@ -58,7 +58,7 @@ def _layer_remarks(layer: Layer) -> Iterator[Remark]:
     own = OperatorExtra.of(known).blocks
     for remark in layer.remarks:
         block = remark.path[0]
-        # A foreign type has been reported, and its own block goes with it.
+        # A type from a fork has been reported already, and that finding covers its own block.
         goes_with_type = block.startswith("field ") or block.endswith("_param")
         if known is not None:
             goes_with_type = bool(fork) and (block in own or is_block_of(block, layer.op))
@@ -90,12 +90,12 @@ def _finding(remark: Remark, where: Sequence[Node | None], is_binary: bool, sugg
         )
     effect = "ignores" if is_binary else "refuses"
     closest = _closest(remark) if suggests else None
-    cure = f"Did you mean {closest}?" if closest else "Is it from a fork?"
+    hint = f"Did you mean {closest}?" if closest else "Is it from a fork?"
     details = {"attribute": field, "layers": len(where)}
     return Finding(
         "warning",
         "unknown-field",
-        f"stock Caffe {effect} the unknown {field}{others}. {cure}",
+        f"stock Caffe {effect} the unknown {field}{others}. {hint}",
         where[0],
         details=details,
     )

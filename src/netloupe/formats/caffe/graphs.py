@@ -27,7 +27,7 @@ class Plan(NamedTuple):
 
 
 def plan(name: str, net: Net, context: Context, preset: Fields | None = None) -> Plan:
-    """`name` begins with the phase."""
+    """Select the layers of one graph. `name` begins with the phase."""
     state = phases.state_of(net, name.partition(" ")[0], context.stages, preset or {})
     return Plan(name, net, state, phases.select(net.layers, state))
 
@@ -47,7 +47,7 @@ def plan_net(net: Net, context: Context) -> list[Plan]:
 
 
 def build_graphs(plans: Sequence[Plan], context: Context, wiring: Wiring) -> list[Graph]:
-    """The main graph comes first."""
+    """Build the planned graphs, with the main graph first."""
     _check_stages(plans, context)
     missing = [phases.unwritten_bottoms(each.net, each.layers) for each in plans]
     asked = (context.graph or "").upper()
@@ -58,7 +58,7 @@ def build_graphs(plans: Sequence[Plan], context: Context, wiring: Wiring) -> lis
 
 
 def _build(plan: Plan, missing: set[str], is_main: bool, wiring: Wiring) -> Graph:
-    """A bottom whose writer this state leaves out becomes an input, unless the main graph is simply broken."""
+    """Build one graph. A bottom whose writer this state excludes becomes an input, unless the main graph is broken."""
     kept = set(plan.layers) if missing else set()
     writers = [layer for layer in plan.net.layers if missing and layer not in kept and missing.intersection(layer.tops)]
     stages = [stage for layer in writers for stage in phases.stages_that_add(layer, plan.state)]

@@ -29,11 +29,11 @@ def check_net_inputs(net: Net) -> list[Finding]:
     if len(shapes) == len(names) or not (dims or shapes):
         return []
     stated = f"{len(net.fields.get('input_shape', ()))} input_shape and {len(dims)} input_dim"
-    cure = "Give each input one input_shape, or four input_dim."
+    hint = "Give each input one input_shape, or four input_dim."
     details: Details = {"value": (len(net.fields.get("input_shape", ())), len(dims)), "expected": len(names)}
     return [
         Finding(
-            "error", "invalid-attribute", f"the net has {len(names)} input(s), but {stated}. {cure}", details=details
+            "error", "invalid-attribute", f"the net has {len(names)} input(s), but {stated}. {hint}", details=details
         )
     ]
 
@@ -44,7 +44,7 @@ def _net_shapes(fields: Fields) -> list[list[Any]]:
 
 
 def is_source(layer: Layer) -> bool:
-    """Whether its tops are inputs of the net. A layer of foreign code with no bottoms can only be loading data."""
+    """Whether a layer's tops are inputs of the net. A custom layer without bottoms can only be loading data."""
     kind = layer.operator.kind if layer.operator else "custom"
     return kind == "input" or (kind == "custom" and not layer.bottoms)
 
@@ -96,7 +96,7 @@ def _batch_shape(layer: Layer, index: int) -> Shape:
 
 
 def suggest_sizes(graph: Graph) -> None:
-    """Offer the channels that the first stored kernel, or the mean values, imply."""
+    """Suggest each input's number of channels, from the first stored kernel or the mean values."""
     for value in graph.inputs:
         stored = value.stored_shape
         if stored is not None and (len(stored) != 4 or stored[1] is not None):
@@ -129,5 +129,5 @@ def _shape(dims: list[Any], file_name: str) -> Shape:
 
 
 def _dim(value: Any) -> Dim:
-    """Anything else is a placeholder, or a -1 that some converters write for an open size."""
+    """A stated dimension, or `None` for a placeholder or the -1 that some converters write for an unknown size."""
     return value if type(value) is int and 0 <= value <= limits.DIMENSION.most else None

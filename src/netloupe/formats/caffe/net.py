@@ -1,4 +1,4 @@
-"""A net in one form, whichever generation its file is of."""
+"""A net in one common form, whichever generation of the format its file uses."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _V1_PARAM_FIELDS = {
 
 class Layer(Struct, eq=False):
     name: str
-    """Empty where the file gives none."""
+    """The layer's name; empty if the file gives none."""
     op: str
     generation: int
     operator: Operator | None
@@ -41,10 +41,10 @@ class Layer(Struct, eq=False):
     tops: list[str]
     attributes: Fields
     blobs: list[Blob] | None
-    """`None` if no file has said which it has."""
+    """The layer's blobs; `None` if no file lists them."""
     remarks: list[Remark]
     unreadable_lines: str = ""
-    """If it only stands for text with a syntax error: "lines 9 to 14"."""
+    """For a layer that stands for text with a syntax error, its range, such as "lines 9 to 14"."""
 
 
 class Net(Struct, eq=False):
@@ -52,7 +52,7 @@ class Net(Struct, eq=False):
     is_binary: bool
     layers: list[Layer]
     fields: Fields
-    """All but the layers."""
+    """All of the net's fields except its layers."""
     remarks: list[Remark]
     damage: list[Damage] = []
 
@@ -95,7 +95,7 @@ def _layer(record: LayerRecord, generation: int, catalog: Catalog) -> Layer:
 
 
 def _merge_param_lists(fields: Fields) -> None:
-    """Old layers hold one list for each setting of their blobs; new ones hold one block for each blob."""
+    """Turn an old layer's lists, one for each setting of its blobs, into one `param` block for each blob."""
     lists = [as_list(fields.pop(name, None)) for name in _V1_PARAM_FIELDS]
     specs = [
         {name: value for name, value in zip(_V1_PARAM_FIELDS.values(), row, strict=True) if value is not None}
@@ -106,7 +106,7 @@ def _merge_param_lists(fields: Fields) -> None:
 
 
 def _flattened(fields: Fields, op: str) -> Fields:
-    """The contents of a layer's own blocks become attributes. A block that its type ignores stays a block."""
+    """Turn the contents of a layer's own blocks into attributes. A block that its type ignores stays a block."""
     known = load_catalog().get(op)
     own = OperatorExtra.of(known).blocks
     attributes: Fields = {}

@@ -16,7 +16,7 @@ class State(NamedTuple):
 
 
 def state_of(net: Net, phase: str, stages: Iterable[str], preset: Fields) -> State:
-    """`preset` is a solver's state for this net. Stages that the user gives replace its stages."""
+    """A net's state in a phase. `preset` is a solver's state for it, whose stages the user's stages replace."""
     own = net.fields.get("state", {})
     level = preset.get("level", own.get("level", 0))
     chosen = frozenset(stages) or frozenset(preset.get("stage", ()))

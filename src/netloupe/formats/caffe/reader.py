@@ -65,7 +65,7 @@ def _read_solver(context: Context, catalog: Catalog) -> Model:
 
 
 def _read_caffemodel(context: Context, catalog: Catalog) -> Model:
-    """A snapshot holds the net as it was trained. With a prototxt beside it, that is the net that people use."""
+    """Open a caffemodel. It holds the net as trained, so a matching prototxt beside it is preferred as the net."""
     stored = build_net(*decode_binary(Message(context.source), "Net"), context.name, catalog, is_binary=True)
     for layer in stored.layers:
         layer.blobs = layer.blobs or []
@@ -82,9 +82,11 @@ def _read_caffemodel(context: Context, catalog: Catalog) -> Model:
 
 
 def _find_prototxt(context: Context, catalog: Catalog, weights: WeightFile) -> Net | None:
-    """One whose layers all find their weights here: that of the same stem, else one that states its inputs."""
+    """A prototxt whose layers all have weights here: the one with the same stem, else one that states its inputs."""
     stem = context.stem()
-    others = caffemodel.by_likeness([name for name in context.neighbours(".prototxt") if "solver" not in name], stem)
+    others = caffemodel.by_name_similarity(
+        [name for name in context.neighbours(".prototxt") if "solver" not in name], stem
+    )
     for name in dict.fromkeys([f"{stem}.prototxt", *others]):
         source = context.folder.open(name)
         if source is None or file_kind(Context(source)) != "text net":

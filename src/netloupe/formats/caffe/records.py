@@ -1,4 +1,4 @@
-"""What the text and the binary decoder both give: plain values by field name, and remarks on them."""
+"""The common result of the text and binary decoders: plain values by field name, and remarks on them."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ Fields = dict[str, Any]
 
 
 class Remark(NamedTuple):
-    """Something in a file that stock Caffe would not take as it is."""
+    """Something in a file that stock Caffe would not accept."""
 
     kind: Literal["fork", "unknown", "placeholder", "spelling", "encoding", "invalid"]
     path: tuple[str, ...]
     """The field, with the blocks around it; for an encoding, the file."""
     detail: str
-    """By kind: the fork, the message that lacks the field, the placeholder, the encoding, or what is wrong."""
+    """Depending on `kind`: the fork, the message that lacks the field, the placeholder, the encoding or the fault."""
 
 
 class LayerRecord(NamedTuple):
@@ -24,13 +24,13 @@ class LayerRecord(NamedTuple):
     fields: Fields
     remarks: list[Remark]
     unreadable_lines: str = ""
-    """For text with a syntax error, of which `fields` holds only names: "lines 9 to 14"."""
+    """For text with a syntax error, its range, such as "lines 9 to 14". `fields` then holds only names."""
 
 
 class Damage(NamedTuple):
     error: TextSyntaxError
     lines: str | None
-    """Those of the layer that is lost with it, if one is."""
+    """The lines of the layer that the error makes unreadable, if there is one."""
 
 
 def as_list(value: Any) -> list[Any]:

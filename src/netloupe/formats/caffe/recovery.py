@@ -22,7 +22,7 @@ _LANDMARK = re.compile(rf"""{COMMENT_OR_STRING}|[{{}}]|\b(?:layers?\b(?!\s*:\s*[
 _FIELD = re.compile(r"""\w\s*[:{<"']""")
 _NAMING_FIELD = re.compile(r"""\b(name|bottom|top|input)\b[ \t:=]*(?:"([^"\n]+)"|\[([^\]\n]*)|["']{0,2}([^\s"'{}]+))""")
 _ONE_PHASE = re.compile(r"\binclude\s*:?\s*\{\s*phase\s*:\s*(TRAIN|TEST)\s*\}")
-_MOST_ERRORS = 1_000
+_MAX_ERRORS = 1_000
 
 _Kind = Literal["head", "input", "layer", "layers"]
 
@@ -34,7 +34,7 @@ class _Section(NamedTuple):
     origin: Origin
     is_last: bool
     block_length: int
-    """Up to the brace that closes its first block; 0 if none does."""
+    """The length up to the brace that closes the section's first block; 0 if none does."""
 
 
 def decode_damaged_net(text: str, file_name: str) -> DecodedText:
@@ -44,7 +44,7 @@ def decode_damaged_net(text: str, file_name: str) -> DecodedText:
         try:
             part = _decode(section, section.text, file_name)
         except TextSyntaxError as error:
-            if len(net.damage) == _MOST_ERRORS:
+            if len(net.damage) == _MAX_ERRORS:
                 raise net.damage[0].error from None
             part = _salvage(section, error, file_name)
         for name, value in part.fields.items():
@@ -52,7 +52,7 @@ def decode_damaged_net(text: str, file_name: str) -> DecodedText:
                 net.fields[name] += value
             else:
                 net.fields[name] = value
-        for remark in part.remarks:  # a spelling is told once, with its first place
+        for remark in part.remarks:  # a spelling is reported once, at its first place
             first_remarks.setdefault(remark._replace(detail=remark.detail.partition(" (")[0]), remark)
         net.damage.extend(part.damage)
     return net._replace(remarks=list(first_remarks.values()))
@@ -69,7 +69,7 @@ def _sections(text: str, file_name: str) -> Iterator[_Section]:
 
 
 def _section_starts(text: str, file_name: str) -> tuple[list[tuple[int, _Kind]], dict[int, int]]:
-    """Where each section starts, with its kind; and by its start, where its first block ends."""
+    """The start and kind of each section, and the end of each section's first block, keyed by its start."""
     budget.spend(sum(map(text.count, "{}#\"'\n")), file_name)
     starts: list[tuple[int, _Kind]] = [(0, "head")]
     block_ends: dict[int, int] = {}
@@ -125,7 +125,10 @@ def _salvage(section: _Section, error: TextSyntaxError, file_name: str) -> Decod
 
 
 def _layer_before_stray_text(section: _Section, file_name: str) -> DecodedText | None:
-    """A sound layer that only a spare brace or the like follows. Fields out of place show that a brace closed early."""
+    """Decode a valid layer that is followed only by stray text, such as a spare brace.
+
+    If fields follow it, a brace has closed the layer too early, and the result is `None`.
+    """
     rest = section.text[section.block_length :]
     if section.kind not in ("layer", "layers") or not section.block_length:
         return None

@@ -13,7 +13,7 @@ INTEGERS = frozenset({"int32", "int64", "uint32"})
 REALS = frozenset({"float", "double"})
 LAYER_MESSAGES = frozenset({"Layer", "V1Layer"})
 FIRST_CONTESTED_NUMBER = 137
-"""From here on, a field of a layer means different things in different forks."""
+"""From this field number up, a layer's fields mean different things in different forks."""
 
 
 class FieldSpec(NamedTuple):
@@ -23,20 +23,20 @@ class FieldSpec(NamedTuple):
     """A scalar type, or the name of an enum or a message."""
     repeated: bool
     fork: str
-    """Empty for stock Caffe."""
+    """The fork that defines the field; empty for stock Caffe."""
 
 
 class MessageSpec(NamedTuple):
     by_name: Mapping[str, FieldSpec]
     by_number: Mapping[int, list[FieldSpec]]
-    """Forks reuse numbers. Stock Caffe's meaning comes first."""
+    """The meanings of each field number, which forks reuse. Stock Caffe's meaning comes first."""
 
 
 class _SchemaFile(msgspec.Struct):
     version: int
     enums: dict[str, dict[str, int]]
     messages: dict[str, dict[str, str]]
-    """By message and fork, fields as "NUMBER NAME TYPE" with commas between. TYPE ends in [] if repeated."""
+    """For each message and fork, comma-separated fields as "NUMBER NAME TYPE". TYPE ends in [] if repeated."""
 
 
 @functools.cache
@@ -60,7 +60,7 @@ def message_spec(name: str) -> MessageSpec | None:
 
 @functools.cache
 def enum_names(name: str) -> Mapping[int, str]:
-    """Empty for a type that is no enum."""
+    """The names of an enum's values by number; empty for a type that is not an enum."""
     return {number: label for label, number in _schema().enums.get(name, {}).items()}
 
 

@@ -15,7 +15,7 @@ from netloupe.formats.caffe.text_net import read_text_net
 from netloupe.model import Finding
 
 _INLINE_NETS = ("net_param", "train_net_param", "test_net_param")
-_MOST_TEST_NETS = 16
+_MAX_TEST_NETS = 16
 
 
 class Solver:
@@ -32,14 +32,16 @@ class Solver:
         return {name: value for name, value in self._fields.items() if name not in _INLINE_NETS}
 
     def plans(self) -> list[Plan]:
-        """Caffe gives the test states first to the test nets, and those left over to the general net."""
+        """The solver's graphs. Caffe assigns the test states to the test nets first, and the rest to the
+        general net.
+        """
         general = self._nets("net_param", "net")[:1]
         states = as_list(self._fields.get("test_state"))
         tests = self._nets("test_net_param", "test_net")
-        tests += general * min(max(len(states) - len(tests), not tests), _MOST_TEST_NETS)
+        tests += general * min(max(len(states) - len(tests), not tests), _MAX_TEST_NETS)
         plans = [
             plan(f"TEST {index + 1}" if index else "TEST", net, self._context, dict(enumerate(states)).get(index))
-            for index, net in enumerate(tests[:_MOST_TEST_NETS])
+            for index, net in enumerate(tests[:_MAX_TEST_NETS])
         ]
         for net in (self._nets("train_net_param", "train_net") or general)[:1]:
             plans.append(plan("TRAIN", net, self._context, self._fields.get("train_state")))
@@ -50,14 +52,14 @@ class Solver:
         return plans
 
     def _nets(self, inline_field: str, path_field: str) -> list[Net]:
-        inline = as_list(self._fields.get(inline_field))[:_MOST_TEST_NETS]
-        named = map(self._open, as_list(self._fields.get(path_field))[:_MOST_TEST_NETS])
+        inline = as_list(self._fields.get(inline_field))[:_MAX_TEST_NETS]
+        named = map(self._open, as_list(self._fields.get(path_field))[:_MAX_TEST_NETS])
         return [*(build_net(fields, [], self._context.name, self._catalog) for fields in inline), *filter(None, named)]
 
     def _open(self, path: str) -> Net | None:
-        """The path starts where Caffe was run, so each of its tails is tried below the solver's folder."""
+        """Open a net that the solver names. The path is relative to where Caffe ran, so each of its tails is tried."""
         if path not in self._named:
-            parts = path.replace("\\", "/").split("/")[-_MOST_TEST_NETS:]
+            parts = path.replace("\\", "/").split("/")[-_MAX_TEST_NETS:]
             source = self._context.companion(*("/".join(parts[start:]) for start in range(len(parts))))
             if source and file_kind(Context(source)) == "text net":
                 self._named[path] = read_text_net(source, self._catalog)

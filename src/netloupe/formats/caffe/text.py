@@ -1,4 +1,4 @@
-"""Giving Caffe's types to a tree of protobuf text. Fields that no schema has are kept as they are spelled."""
+"""Converting a tree of protobuf text to Caffe's types. Fields that no schema has are kept as they are written."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ class _Decoder:
         return fields
 
     def fork_field(self, field: FieldSpec, values: list[str | TextMessage], path: Path) -> Any:
-        """Forks declare one name in different ways, so nothing inside counts as wrong."""
+        """Decode a fork's field. Forks declare the same name differently, so nothing inside it counts as wrong."""
         start = len(self.remarks)
         typed = self.values(field, values, path)
         self.remarks[start:] = [remark for remark in self.remarks[start:] if remark.kind == "placeholder"]
@@ -141,7 +141,7 @@ class _Decoder:
         number = integer(word)
         if number is not None and number in names:
             return names[number]
-        if word in names.values() or type_name == "LayerType":  # the catalogue judges types
+        if word in names.values() or type_name == "LayerType":  # the catalogue checks layer types
             return word
         if word.upper() in names.values():
             self.remarks.append(Remark("spelling", path, f"written as {word}, not as {word.upper()}"))

@@ -20,7 +20,7 @@ UNREADABLE = Operator(
     attributes=(Attribute("place", type="string"),),
     rule="unreadable",
 )
-_MOST_FINDINGS = 10
+_MAX_FINDINGS = 10
 
 
 def unreadable_reason(lines: str) -> str:
@@ -28,7 +28,7 @@ def unreadable_reason(lines: str) -> str:
 
 
 def connect_unreadable(net: Net) -> None:
-    """Mend the names and blobs of unreadable layers, so that their damage causes no further findings.
+    """Repair the names and blobs of unreadable layers, so that their damage causes no further findings.
 
     A blob that is read but never written is taken to come from the last unreadable layer before its reader.
     """
@@ -51,14 +51,14 @@ def connect_unreadable(net: Net) -> None:
 
 
 def syntax_findings(net: Net, nodes: Mapping[Layer, Node], main: Graph) -> Iterator[Finding]:
-    """One for each kind of error."""
+    """One finding for each kind of syntax error."""
     kinds: dict[str, list[Damage]] = {}
     for damage in net.damage:
         kinds.setdefault(damage.error.problem, []).append(damage)
     groups = list(kinds.values())
-    if len(groups) > _MOST_FINDINGS:
-        groups[_MOST_FINDINGS - 1 :] = [[damage for group in groups[_MOST_FINDINGS - 1 :] for damage in group]]
-    # `check` passes over a finding whose layer is in another phase, but Caffe refuses the file in any.
+    if len(groups) > _MAX_FINDINGS:
+        groups[_MAX_FINDINGS - 1 :] = [[damage for group in groups[_MAX_FINDINGS - 1 :] for damage in group]]
+    # `check` skips a finding whose layer is in another phase, but Caffe refuses the file in every phase.
     shown = {layer.unreadable_lines: node for layer, node in nodes.items() if node.graph is main}
     for first, *others in groups:
         cause = str(first.error).removesuffix(".")

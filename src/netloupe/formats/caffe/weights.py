@@ -25,7 +25,7 @@ def expected_weights(operator: Operator | None, attributes: Attributes, bottoms:
 
 
 def _is_allocated(weight: Weight, operator: Operator, attributes: Attributes, bottoms: int) -> bool:
-    """A catalogue's conditions: `if` any of these attributes is on, `unless` one is stated, and so many `bottoms`."""
+    """Whether a weight's conditions hold: an `if` attribute is on, no `unless` one is stated, and `bottoms` match."""
 
     def is_on(name: str) -> bool:
         known = operator.attribute_by_name.get(name)
@@ -77,6 +77,6 @@ def weight_axes(weight: Weight, shape: Shape, attributes: Attributes) -> str:
 
 
 def shared_names(attributes: Attributes) -> dict[int, str]:
-    """By blob, the names under which other layers may use the same one."""
+    """The name under which other layers may share each blob, by the blob's index."""
     specs = enumerate(as_list(attributes.get("param")))
     return {index: str(spec["name"]) for index, spec in specs if isinstance(spec, dict) and spec.get("name")}

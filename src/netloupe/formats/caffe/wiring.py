@@ -28,7 +28,7 @@ class Wiring:
         self._unreadable_tops: set[Value] = set()
 
     def graph(self, name: str, net: Net, layers: Sequence[Layer], open_bottoms: Collection[str] = ()) -> Graph:
-        """`open_bottoms` become inputs where nothing writes them."""
+        """Build one graph. `open_bottoms` become inputs if no layer writes them."""
         inputs = net_inputs(net)
         latest = {value.name: value for value in inputs}
         shared: dict[str, Tensor] = {}
@@ -48,7 +48,7 @@ class Wiring:
                 node.outputs = source_tops(layer, net.file_name)
                 inputs += node.outputs
             for index, value in enumerate(node.outputs):
-                if value.name in unwritten:  # it has been read too early, which is the one fault
+                if value.name in unwritten:  # it was read too early, which is the only fault to report
                     unwritten.remove(value.name)
                 elif value.name in latest and layer.bottoms[index : index + 1] != [value.name]:
                     self._report_repeated(layer, node, value, latest[value.name])
@@ -66,7 +66,7 @@ class Wiring:
         name = layer.name or f"{layer.op or 'layer'}#{number}"
         budget.spend_on_named(budget.LAYER, name)
         if layer.unreadable_lines:
-            # Even with no top that has a name, it has an output of unknown size.
+            # Even if no top name could be read, the layer has an output of unknown size.
             outputs = [_value(top) for top in layer.tops or [layer.name]]
             return Node(
                 layer.name, UNREADABLE.name, UNREADABLE, inputs, outputs, {"place": layer.unreadable_lines}, None
@@ -84,7 +84,7 @@ class Wiring:
         )
 
     def _weights(self, layer: Layer, shared: dict[str, Tensor]) -> list[Tensor] | None:
-        """`None` leaves it to the lowering."""
+        """A layer's stored weights; `None` if the lowering must infer them."""
         names = shared_names(layer.attributes)
         if not layer.blobs:
             count = len(expected_weights(layer.operator, layer.attributes, len(layer.bottoms)))
@@ -106,6 +106,6 @@ class Wiring:
         if layer.unreadable_lines or earlier in self._unreadable_tops:
             return  # the two may belong to different phases
         if layer not in self.nodes:
-            cure = "Only a layer that runs in place may reuse a name; rename this top."
-            message = f"writes {value.name}, which an earlier layer or input has written. {cure}"
+            hint = "Only a layer that runs in place may reuse a name; rename this top."
+            message = f"writes {value.name}, which an earlier layer or input has written. {hint}"
             self.findings.append(Finding("error", "repeated-value", message, node))

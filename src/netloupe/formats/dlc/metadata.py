@@ -1,4 +1,4 @@
-"""What a DLC says of its making: the converter's and the quantiser's commands."""
+"""A DLC's metadata about how it was made: the converter's and the quantiser's commands."""
 
 from __future__ import annotations
 

@@ -15,11 +15,11 @@ from netloupe.wire.flatbuffers import FlatBuffer, Table
 T = TypeVar("T")
 
 Blobs = dict[str, Source | None]
-"""By tensor name. `None` stands for bytes whose absence has been reported."""
+"""The bytes of each tensor, by name. `None` means that they are missing, which has been reported."""
 
 
 def read_params(records: Records, parse: Callable[[Record], T], findings: list[Finding]) -> T | None:
-    """What `parse` makes of the record; `None`, and a finding, if there is none to use."""
+    """The result of `parse` on the weights' record; or `None`, with a finding, if there is no usable record."""
     try:
         source = _open(records, PARAMS, findings)
         record = Record.of(source) if source else None
@@ -63,7 +63,7 @@ def _attribute_blobs(graph: Table) -> list[Table]:
 
 
 class _Locator:
-    """A blob's bytes are inline, in a numbered 64-bit buffer, or in `model.params.bin`."""
+    """Finds a blob's bytes, which are inline, in a numbered 64-bit buffer, or in `model.params.bin`."""
 
     def __init__(self, records: Records, buffers: list[Table], findings: list[Finding]) -> None:
         self._records = records

@@ -21,11 +21,11 @@ def read(context: Context, catalog: Catalog) -> Model:
     major, minor = records.graph.major, records.graph.minor
     if major not in _READERS:
         converter = f", from converter {metadata['converter version'][:40]}" if "converter version" in metadata else ""
-        cure = "Convert the original model again with SNPE 1.35 or later." if major < 3 else "Is netloupe up to date?"
-        raise ModelError(f"{context.name}: is a DLC v{major}.{minor}{converter}; only v3 and v4 can be read. {cure}")
+        hint = "Convert the original model again with SNPE 1.35 or later." if major < 3 else "Is netloupe up to date?"
+        raise ModelError(f"{context.name}: is a DLC v{major}.{minor}{converter}; only v3 and v4 can be read. {hint}")
 
     def find_operator(op: str) -> Operator | None:
-        """Entries carry the version in their names; a user's own may go without."""
+        """Look up an operator. Built-in entries have the version in their names; a user's entry need not."""
         plain = catalog.get(op)
         return plain if plain and plain.name == op else catalog.get(f"{op}:v{major}")
 

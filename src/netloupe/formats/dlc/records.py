@@ -62,7 +62,7 @@ class Records:
         return self._context.companion(name)
 
     def metadata_names(self) -> list[str]:
-        """Their endings hold a version."""
+        """The names of the metadata records, which end in a version."""
         names = self._archive.entries if self._archive else self._context.neighbours()
         return [name for name in names if name.startswith(METADATA)]
 

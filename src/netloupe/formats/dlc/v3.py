@@ -23,7 +23,7 @@ _SCALARS = {1: "?", 2: "i", 3: "I", 4: "f"}
 _VECTORS = {7: "i", 8: "I", 9: "f"}
 _STRING, _BYTES, _FLOATS, _STRINGS, _NESTED = 5, 6, 9, 10, 11
 
-# By layer: each tensor, still without data, and its bytes.
+# For each layer's name, its tensors, still without data, and their bytes.
 _Weights = dict[str, list[tuple[Tensor, Source | None]]]
 
 
@@ -75,7 +75,7 @@ def _new_value(values: dict[str, Value], name: str) -> Value:
 
 
 def _write(values: dict[str, Value], name: str, shape: Shape | None, encoding: Quantization | None) -> Value:
-    """A new value, unless an earlier layer waits for one of that name."""
+    """The value that a layer writes: a new one, unless an earlier layer has already read one of that name."""
     value = values.get(name)
     if value is None or value.stored_dtype:
         value = _new_value(values, name)
@@ -124,7 +124,7 @@ def _shape(dims: object, owner: Table) -> Shape | None:
 
 
 def _take_encodings(attributes: dict[str, Any]) -> list[Quantization | None]:
-    """One for each output. SNPE 1.61 changed their spelling."""
+    """Remove the outputs' encodings from the attributes, and return them. SNPE 1.61 changed their form."""
     old = [_encoding([element], None) for element in _as_list(attributes.pop("FxpData", None))]
     new = [
         _encoding(_as_list(entry.get("DataEncodingElement")), entry.get("axis")) if isinstance(entry, dict) else None
@@ -135,7 +135,7 @@ def _take_encodings(attributes: dict[str, Any]) -> list[Quantization | None]:
 
 def _encoding(elements: list[Any], axis: object) -> Quantization | None:
     try:
-        # With an offset that is not finite, no real value is. A zero point can't say so, but a scale can.
+        # If an offset is not finite, neither is any real value. A NaN scale expresses that; a zero point can't.
         scales = [float(each["delta"]) if math.isfinite(each["offset"]) else math.nan for each in elements]
         zero_points = [-round(each["offset"]) if math.isfinite(each["offset"]) else 0 for each in elements]
         steps = (elements[0]["max"] - elements[0]["min"]) / scales[0]
@@ -205,7 +205,7 @@ def _attach_data(node: Node, tensor: Tensor, source: Source | None, findings: li
 
 
 def _described(node: Node, tensors: list[Tensor]) -> list[Tensor]:
-    """In the catalogue's order, and under its labels."""
+    """A layer's tensors in the catalogue's order, and with its labels."""
     entries = node.operator.weights if node.operator else ()
     places = {WeightExtra.of(entry).stored_as or entry.name: index for index, entry in enumerate(entries)}
     for tensor in tensors:

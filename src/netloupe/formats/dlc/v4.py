@@ -146,9 +146,9 @@ def _order(node: Node) -> Sequence[int] | None:
 
 
 def _correct_axes(node: Node) -> None:
-    """Where an attribute changes what the axes of a weight mean."""
+    """Correct the axis letters of a weight whose layout depends on an attribute."""
     weight = node.inputs[1].constant if len(node.inputs) > 1 else None
     if weight and weight.axes and node.kind == "matmul":
         weight.axes = "oi" if node.get("transpose_in1") else "io"
     elif weight and node.kind == "deconvolution" and node.get("group", 1) != 1:
-        weight.axes = ""  # the groups lie along the input channels, which no letter says
+        weight.axes = ""  # the groups lie along the input channels, which no letter expresses

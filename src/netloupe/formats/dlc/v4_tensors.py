@@ -36,11 +36,11 @@ _STRUCT_CODES = {
     "bool": "?",
 }
 _PER_TENSOR, _PER_AXIS, _NO_ENCODING = (0, 2), (1, 3), 0x7FFFFFFF
-_MOST_ATTRIBUTE_ELEMENTS = 1024
+_MAX_ATTRIBUTE_ELEMENTS = 1024
 
 
 def read_tensor(table: Table) -> Tensor:
-    """All but its values."""
+    """Read a tensor's description, without its values."""
     name, shape = table.string(1), table.numbers(3, "I")
     table.what = f"tensor {name}"
     limits.RANK.check(len(shape), table.place)
@@ -51,7 +51,7 @@ def read_tensor(table: Table) -> Tensor:
 
 
 def unknown_encoding(table: Table) -> int | None:
-    """The number of its encoding, if the layout of that is not known."""
+    """The number of a tensor's encoding, if its layout is not known; otherwise `None`."""
     encoding = table.table(5)
     kind: int = encoding.scalar(0, "i") if encoding else _NO_ENCODING
     return None if kind in (*_PER_TENSOR, *_PER_AXIS, _NO_ENCODING) else kind
@@ -80,7 +80,7 @@ def _read_encoding(encoding: Table | None, dtype: str) -> Quantization | None:
 
 
 def data_of(tensor: Tensor, source: Source) -> TensorData | None:
-    """`None` if the bytes do not fit the shape and type."""
+    """A tensor's data; `None` if the bytes do not fit its shape and type."""
     if tensor.dtype is None or source.size != tensor.nbytes:
         return None
     if tensor.quantization and tensor.dtype == "int8" and tensor.quantization.bits < 8:
@@ -89,7 +89,7 @@ def data_of(tensor: Tensor, source: Source) -> TensorData | None:
 
 
 class _LowBits(RawData):
-    """Narrow signed codes, one to a byte, whose sign the file does not extend."""
+    """Signed codes narrower than 8 bits, stored one per byte without sign extension."""
 
     __slots__ = ("_spare_bits",)
 
@@ -112,10 +112,10 @@ def scalar_attribute(scalar: Table) -> Any:
 
 
 def tensor_attribute(table: Table, source: Source | None) -> Any:
-    """Its values as a list, or a list of rows; `None` if they are not to be had."""
+    """A tensor attribute's values as a list, or a list of rows; `None` if they can't be read."""
     tensor = read_tensor(table)
     code, size, shape = _STRUCT_CODES.get(tensor.dtype or ""), tensor.size or 0, tensor.shape or ()
-    if code is None or size > _MOST_ATTRIBUTE_ELEMENTS:
+    if code is None or size > _MAX_ATTRIBUTE_ELEMENTS:
         return f"a tensor of {format_shape(shape)}"
     if source is None or source.size != tensor.nbytes:
         return None

@@ -1,4 +1,4 @@
-"""Tencent's ncnn: a text or binary list of layers, and a weight file that only that list can explain."""
+"""Tencent's ncnn: a text or binary list of layers, and a weight file that can only be read with that list."""
 
 from __future__ import annotations
 

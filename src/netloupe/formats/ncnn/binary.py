@@ -23,7 +23,7 @@ _FIRST_STRING_KEY = -23400
 _CUSTOM_BIT = 256
 _FIRST_MOVED_INDEX = 49
 _MOVED_TYPES = ("ConcatV2", "SoftmaxV2", "DetectionOutput", "Interp", "DropoutV2")
-"""What the indices from 49 meant in files without a magic number."""
+"""The layer types that the indices from 49 up meant in files without a magic number."""
 
 
 def read_binary_structure(context: Context, catalog: Catalog) -> Structure:
@@ -127,7 +127,7 @@ class _Reader:
 
 
 def _number(bits: int, attribute: Attribute | None) -> float:
-    """Only the catalogue tells a float from an integer. A float that was spelled as an integer has stayed one."""
+    """Interpret 32 bits as a float or an integer, by the catalogue. A float written as an integer stays an integer."""
     if attribute is None or not attribute.type:
         return float_from_bits(bits) if looks_like_float(bits) else bits
     return float_from_bits(bits) if attribute.type.startswith("float") and abs(bits) >= 2**22 else bits

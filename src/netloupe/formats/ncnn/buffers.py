@@ -20,19 +20,19 @@ _PACKED_BITS = {4: "int4", 6: "int8", 8: "int8"}
 class Buffer(Struct, frozen=True):
     weight: Weight
     shape: tuple[int, ...] | None
-    """`None` if the layer's parameters give it no size."""
+    """The buffer's shape; `None` if the layer's parameters give it no size."""
     axes: str = ""
     flagged: bool = False
-    """Whether it starts with four bytes that tell its encoding."""
+    """Whether the buffer starts with a four-byte flag that gives its encoding."""
     bits: int = 0
-    """Of each element, where rows are packed."""
+    """The bits of each element, for a matrix with packed rows."""
     block: int = 0
-    """The elements of a packed row that share a scale."""
+    """How many elements of a packed row share a scale."""
     dtype: str | None = None
-    """Where it is known without the weight file."""
+    """The element type, if it is known without the weight file."""
 
     def without_data(self) -> Tensor:
-        """The caller has spent the budget for it."""
+        """The buffer as a tensor without values. The caller must have charged the budget for it."""
         return Tensor(self.weight.name, self.shape, self.dtype, None, self.weight.role, "", self.axes)
 
 
@@ -51,7 +51,7 @@ class Scope:
 
     def _lookup(self, name: str) -> float:
         if name not in self._known:
-            self._known[name] = None  # stays, and so ends a circle of derived values
+            self._known[name] = None  # marks it as in progress, which ends a cycle of derived values
             self._known[name] = self._work_out(name)
         value = self._known[name]
         if value is None:
@@ -71,7 +71,7 @@ class Scope:
 
 
 def plan_buffers(operator: Operator, scope: Scope) -> tuple[tuple[Buffer, ...], str]:
-    """The buffers in file order, and why the last has no size, if it has none."""
+    """The buffers in file order, and the reason if the last one has no size."""
     buffers = []
     for weight in operator.weights:
         try:
@@ -88,7 +88,7 @@ def _plan(weight: Weight, scope: Scope) -> Buffer:
         raise FormulaError(f'its weight {weight.name} needs "extra": {{"shape": [...]}}')
     shape, axes = tuple(_count(formula, scope) for formula in extra.shape), weight.axes
     if extra.size is not None and (size := _count(extra.size, scope)) != math.prod(shape):
-        shape = (size,)  # the runtime reads that many all the same; the lowering reports it
+        shape = (size,)  # the runtime reads that many anyway; the lowering reports it
     axes = axes if len(axes) == len(shape) else ""
     if extra.bits is None:
         flagged = bool(scope.evaluate(extra.flagged))

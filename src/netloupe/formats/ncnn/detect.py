@@ -1,4 +1,4 @@
-"""Telling ncnn's files by their content, and the structure file that belongs to a weight file."""
+"""Detecting ncnn's files by their content, and finding the structure file that belongs to a weight file."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ WEIGHT_SUFFIXES = {
     ".ncnnmodel": ".bin",
     ".cfg.ncnn": ".weights.ncnn",
 }
-"""How the weight file's name ends, by how the structure file's does."""
+"""The suffix of the weight file, for each suffix of the structure file."""
 
 _COMMENTS = r"\s*(?:#.*\n\s*)*"
 # Files from before October 2017 have no magic number. After the two counts comes an Input layer.
@@ -34,7 +34,7 @@ def has_text_magic(context: Context) -> bool:
 
 
 def is_pnnx(context: Context) -> bool:
-    """pnnx's own files look like ncnn's, which may even keep some of its operators, but not its inputs."""
+    """Whether a file is pnnx's. The input layer decides, since an ncnn file may keep other pnnx operators."""
     if "pnnx." not in context.head_text or not has_text_magic(context):
         return False
     first_input = re.search(r"(?m)^[ \t]*(pnnx\.Input|Input)[ \t]", context.head_text)

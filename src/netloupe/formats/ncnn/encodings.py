@@ -21,7 +21,7 @@ DTYPE_BY_FLAG = {
     0x01348B83: "bfloat16",
     0x000D4B38: "int8",
 }
-"""Any other flag announces a table of 256 values, and a byte for each element."""
+"""The element type for each flag. Any other flag means a table of 256 values, and a byte for each element."""
 
 TABLE_BYTES = 1024
 
@@ -35,7 +35,7 @@ def lookup_table(table: bytes) -> Quantization:
 
 
 def int8_quantization(weight: Tensor, scales: Tensor) -> Quantization | None:
-    """Scales go by tensor, by output channel, by group of those, or by row."""
+    """An int8 weight's quantisation, with a scale per tensor, output channel, group of output channels, or row."""
     shape = [dim for dim in weight.shape or () if isinstance(dim, int)]
     count, axis = scales.size, max(weight.axes.find("o"), 0)
     if not count or not weight.size or not shape:
@@ -50,7 +50,7 @@ def int8_quantization(weight: Tensor, scales: Tensor) -> Quantization | None:
 
 
 class Steps(Sequence[float]):
-    """What one code is worth: 1 over each of ncnn's scales. They stay in the file until they are asked for."""
+    """The value of one code: the reciprocal of each of ncnn's scales. The scales are read on first use."""
 
     def __init__(self, scales: Tensor, repeats: int = 1) -> None:
         self._scales = scales
@@ -96,7 +96,7 @@ class PackedRows(TensorData):
         self._by_column: tuple[Quantization, Tensor] | None = None
 
     def scale_columns(self, blocks: Quantization, factors: Tensor) -> None:
-        """The runtime multiplies the input by these factors, which is to multiply the columns by them."""
+        """Scale the columns by `factors`, which is equivalent to the runtime's scaling of the input by them."""
         self._by_column = blocks, factors
 
     @property

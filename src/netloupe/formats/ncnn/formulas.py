@@ -35,7 +35,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 
 class FormulaError(Exception):
-    """The text is no formula: the catalogue's fault."""
+    """The text is not a valid formula, which is a fault of the catalogue."""
 
 
 class NoValueError(Exception):

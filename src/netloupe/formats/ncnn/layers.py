@@ -13,14 +13,14 @@ from netloupe.model import Finding, Node
 
 
 class Layers:
-    """Whoever adds a layer has spent the budget for it and its outputs."""
+    """Collects the layers. The caller of `add` must have charged the budget for the layer and its outputs."""
 
     def __init__(self) -> None:
         self.wiring = Wiring()
         self.nodes: list[Node] = []
-        """In the file's order."""
+        """The nodes, in the file's order."""
         self.buffers: list[Sequence[Buffer]] = []
-        """By node."""
+        """The buffers of each node."""
         self.input_layers: list[Node] = []
         self.longest_name = 0
         self._places: dict[Hashable, tuple[Finding, list[Node]]] = {}
@@ -52,7 +52,7 @@ class Layers:
             self._places.setdefault(cause, (finding, []))[1].append(node)
 
     def findings(self) -> list[Finding]:
-        """A converter's habit shows in many layers, but is one cause: each finding is given for the first."""
+        """Each finding once, at its first layer, since a converter repeats the same mistake in many."""
         return shared_findings(self._places.values())
 
 
@@ -60,7 +60,7 @@ class Structure(Struct):
     version: str
     layer_count: int
     blob_count: int
-    """Both as the header states them."""
+    """The numbers of layers and blobs, as the header states them."""
     layers: Layers
     findings: list[Finding]
     needs_order: bool = True

@@ -16,17 +16,17 @@ from netloupe.storage import read_text
 from netloupe.storage.text import wide_or_marked_encoding
 
 Line = tuple[int, str, str, list[str], list[str], str]
-"""Its number, the layer's type and name, the inputs, the outputs, and the text of the parameters."""
+"""A line's number, the layer's type and name, its inputs, its outputs, and the text of its parameters."""
 
 _USUAL_BLOBS_COST = 2 + budget.VALUE
-"""What a line with one input and one output costs beside its layer. It is spent for all lines at once."""
+"""The cost of a line with one input and one output, beyond its layer. It is charged for all lines at once."""
 _BLANKS = " \t\v\f"
 _HEADER = re.compile(rf"\s*(?:({MAGIC})\s+|(?!{MAGIC}\s))([0-9]{{1,10}})\s+([0-9]{{1,10}})(?!\S)")
 _COMMENT = re.compile(r"(?m)(?:^[ \t]*#|[ \t]#(?!\S)).*")
 
 
 class LineError(ModelError):
-    """A line that is no layer."""
+    """A line that does not describe a layer."""
 
 
 class Text(NamedTuple):
@@ -60,7 +60,7 @@ def read_header(context: Context) -> Text:
 
 
 def layer_lines(text: Text) -> Iterator[Line]:
-    """Spends the budget for each line's words, its layer and its outputs."""
+    """Parse the lines of layers, and charge the budget for each one's words, layer and outputs."""
     lines = text.body.split("\n")
     lengths = list(map(len, lines))
     filled, longest = len(lines) - lengths.count(0), max(lengths)
@@ -93,7 +93,7 @@ def layer_lines(text: Text) -> Iterator[Line]:
 
 
 class _Integers(dict[str, int]):
-    """Looking a text up is quicker than `int`."""
+    """A cache of parsed integers, since a lookup is faster than `int`."""
 
     def __missing__(self, text: str) -> int:
         self[text] = int(text)
@@ -105,7 +105,7 @@ def spend_on_settings(spelled: str, text: Text) -> None:
 
 
 def _split_at_ascii_blanks(line: str, _: None, most: int) -> list[str]:
-    """Like `str.split`, which would also cut a name at an ideographic space."""
+    """Like `str.split`, but only at ASCII whitespace, since a name may contain an ideographic space."""
     line = line.strip(_BLANKS)
     if not line or not most:
         return [line] if line else []

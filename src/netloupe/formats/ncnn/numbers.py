@@ -29,7 +29,7 @@ class Misreading(NamedTuple):
     """A spelling that some or all releases get wrong."""
 
     cause: str
-    """The same for every number that has this fault, so that a converter's habit is reported once."""
+    """A key that is equal for all numbers with this fault, so that a converter's repeated mistake is reported once."""
     finding: Finding
 
     def about(self, spelled: str) -> Misreading:
@@ -56,12 +56,12 @@ def looks_like_float(bits: int) -> bool:
 
 
 def read_number(spelled: str, found: list[Misreading]) -> Number | str:
-    """The number that the text means, or the text itself if it is none."""
+    """Parse a number. Text that is not a number is returned unchanged."""
     if _INTEGER.fullmatch(spelled):
         whole = int(spelled)
         if whole not in _INT32:
-            cure = "Write at most 2147483647, or a float with a decimal point."
-            message = f"the runtime can't read {spelled}, which exceeds 32 bits. {cure}"
+            hint = "Write at most 2147483647, or a float with a decimal point."
+            message = f"the runtime can't read {spelled}, which exceeds 32 bits. {hint}"
             found.append(_misreading("int32", message, "error").about(spelled))
         elif len(spelled) > _OLDER_LENGTH:
             found.append(_too_long(spelled, str(whole)).about(spelled))
@@ -99,7 +99,9 @@ def _float_misreading(parts: re.Match[str], value: float) -> Misreading | None:
 
 
 def _older_float(sign: str, whole: str, fraction: str, exponent: str) -> float:
-    """Older releases keep the digits on each side of the point, and the fraction's divisor, in 32 bits."""
+    """A float as older releases read it: they keep the digits on each side of the point, and the
+    divisor, in 32 bits.
+    """
     digits = int(whole or 0) % 2**32 + int(fraction or 0) % 2**32 / (10 ** len(fraction) % 2**32)
     return float(f"{sign}{digits:.25f}{exponent}")
 
@@ -110,7 +112,7 @@ def _too_long(spelled: str, portable: str) -> Misreading:
 
 
 def array_without_length(key: int, items: Sequence[object]) -> Misreading:
-    """Such an array takes its type from its first item."""
+    """The misreading of an array that is written without its length, and so takes its type from its first item."""
     if isinstance(items[0], int) and any(isinstance(item, float) for item in items):
         cause = f"its array {key} starts with an integer, so the runtime cuts off or refuses the floats in it"
         return _misreading("first item", f"{cause}. Write {items[0]}.0.", "error")
@@ -119,9 +121,10 @@ def array_without_length(key: int, items: Sequence[object]) -> Misreading:
 
 
 def integers_for_floats(name: str, items: Sequence[Number], is_binary: bool, takes_bits: bool) -> Misreading | None:
-    """What becomes of integers in a float parameter. `takes_bits` if even newer releases keep their bits.
+    """How the runtime misreads integers in a float parameter, if it does.
 
-    Older releases always keep the bits. Newer ones convert a whole array of text if its last item is an integer.
+    Older releases always reinterpret the bits as a float. Newer ones convert a whole array of text if its last item is
+    an integer, unless `takes_bits` says that they keep the bits too.
     """
     integers = [item for item in items if isinstance(item, int) and item and item in _INT32]
     small = next((item for item in integers if not looks_like_float(item)), None)

@@ -1,4 +1,4 @@
-"""The parameters of files from before October 2017, which have an order in place of ids."""
+"""The parameters of files from before October 2017, which are identified by position instead of by id."""
 
 from __future__ import annotations
 

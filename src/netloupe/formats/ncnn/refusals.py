@@ -16,15 +16,15 @@ _ACTIVATION_PARAMETERS = {"leaky_relu": 1, "clip": 2, "hard_swish": 2}
 
 
 def refusals(graphs: Sequence[Graph], explained: Container[Node | None]) -> list[Finding]:
-    """At most one for each layer that has no error yet."""
+    """At most one finding for each layer that has no error yet."""
     catalog = load_catalog()
     places: dict[Finding, tuple[Finding, list[Node]]] = {}
     known: dict[object, Finding | None] = {}
     for node in (node for graph in graphs for node in graph.nodes if node not in explained):
-        # A user's catalogue that describes a layer anew speaks of another runtime.
+        # If a user's catalogue overrides a layer, it describes another runtime.
         if node.operator is None or node.operator is not catalog.get(node.operator.name):
             continue
-        # Layers that are spelt alike share their attributes.
+        # Layers with the same text share one dict of attributes.
         key = (node.op, id(node.attributes) if node.attributes else None, len(node.inputs))
         if key not in known:
             known[key] = next(_faults(node, node.operator), None)

@@ -1,4 +1,4 @@
-"""What a layer's type and parameters mean. Most layers of a network repeat a few of these, so each is made once."""
+"""What a layer's type and parameters mean. Layers mostly repeat a few combinations, so each is built once."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from netloupe.formats.ncnn.numbers import Misreading, float_from_bits, integers_
 from netloupe.model import Details, Finding, Node, Shape
 
 Parameters = Mapping[int | str, Any]
-"""As the file spells them: by id, or by name where they are positional."""
+"""A layer's parameters as the file has them: by id, or by name if they are positional."""
 
 UNSET = -233
 HINTS_ID = 30
@@ -33,7 +33,7 @@ class Settings(Struct, eq=False):
     buffers: tuple[Buffer, ...] = ()
     activation: str | None = None
     findings: Sequence[Finding] = ()
-    """They name no layer yet."""
+    """Findings about these settings, not yet attached to a layer."""
     misreadings: Sequence[Misreading] = ()
 
 
@@ -46,7 +46,7 @@ def make_settings(
     misread: Sequence[Misreading] = (),
     is_binary: bool = False,
 ) -> Settings:
-    """`found` and `misread` are what reading the parameters has found."""
+    """Interpret a layer's parameters. `found` and `misread` are the problems found while parsing them."""
     findings = list(found)
     hints = _shape_hints(parameters.get(HINTS_ID), outputs)
     if operator is None:
@@ -145,7 +145,7 @@ def _typed(value: Any, attribute: Attribute, findings: list[Finding]) -> Any:
 
 
 def _integers_for_floats(operator: Operator, parameters: Parameters, is_binary: bool) -> Iterator[Misreading]:
-    """Positional parameters, which come by name, were always read in their own type."""
+    """The misreadings of integers in float parameters. Positional parameters were always read in their own type."""
     for key, value in parameters.items():
         known = operator.attribute_by_id.get(key) if isinstance(key, int) else None
         items = value if isinstance(value, list) else [value]
@@ -163,7 +163,7 @@ def _whole(value: Any) -> Any:
 
 
 def _array_float(item: float) -> float:
-    """The optimiser writes some arrays of floats as the integers with the same bits."""
+    """An item of a float array. The optimiser writes some of these as the integers with the same bits."""
     return float_from_bits(item) if isinstance(item, int) and looks_like_float(item) else float(item)
 
 
@@ -182,7 +182,7 @@ def _activation(operator: Operator, attributes: Mapping[str, Any]) -> str | None
 
 
 def _shape_hints(numbers: Any, outputs: int) -> list[Shape | None]:
-    """Each output has a group of (rank, w, h, c), or since February 2026 of (rank, w, h, d, c)."""
+    """Each output's shape, from a group of (rank, w, h, c) or, since February 2026, of (rank, w, h, d, c)."""
     if not outputs or not fits_type(numbers, "int32[]") or len(numbers) not in (4 * outputs, 5 * outputs):
         return []
     width = len(numbers) // outputs

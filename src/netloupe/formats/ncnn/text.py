@@ -115,7 +115,7 @@ def _positional(op: str, catalog: Catalog, tokens: list[str]) -> Parameters:
 
 
 def _read_reflowed(text: Text, catalog: Catalog) -> Layers | None:
-    """The runtime takes line ends for blanks, so a layer may span lines or share one."""
+    """Parse the text again as the runtime does, with line ends as spaces, so a layer may span lines or share one."""
     layers = Layers()
     try:
         if text.has_magic:

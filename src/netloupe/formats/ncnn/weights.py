@@ -39,7 +39,7 @@ def attach_weights(context: Context, nodes: Sequence[Node], plans: Plans) -> lis
     except ModelError as error:
         tensors, findings = [], [Finding("error", "weight-file-damaged", str(error))]
     for node, read in zip(nodes, tensors, strict=False):
-        if read:  # the file decides their types, so equal settings don't make these layers alike
+        if read:  # the weight file decides their types, so equal settings no longer mean identical layers
             node.stored_weights, node.alike_key = read, None
     budget.spend(budget.TENSOR * sum(map(len, plans[len(tensors) :])))
     for node, plan in zip(nodes[len(tensors) :], plans[len(tensors) :], strict=True):
@@ -75,7 +75,7 @@ def _with_one_scale(buffer: Buffer) -> Buffer:
 
 
 def _explain(walk: _Walk, nodes: Sequence[Node], model: str) -> tuple[int, Finding]:
-    """Why the file does not end where the layers do, and for how many layers it can be trusted all the same."""
+    """How many layers' weights can be trusted, and why the file does not end where the layers do."""
     name, size, done = walk.source.name, walk.source.size, len(walk.tensors)
     if done == len(nodes):
         fault = (
@@ -87,12 +87,12 @@ def _explain(walk: _Walk, nodes: Sequence[Node], model: str) -> tuple[int, Findi
         message = f"its weights have no size, so {name} can't be read from here on"
         return done if walk.lost_at is None else 0, Finding("warning", "weights-missing", message, nodes[done])
     details: Details = {"value": size, "expected" if done == len(nodes) else "minimum": walk.offset, "unit": "bytes"}
-    # Bytes that a custom layer reads leave a surplus, or make a later flag senseless; they can't cause a plain lack.
+    # A custom layer's weights leave surplus bytes, or make a later flag invalid; they can't just make the file short.
     suspects = nodes[: walk.lost_at] if walk.lost_at is not None or done == len(nodes) else ()
     custom = next((index for index, node in enumerate(suspects) if _may_read_weights(node)), None)
     if custom is not None:
-        cure = f"Later weights are left unread. If this layer reads weights, {advice.DESCRIBE_LAYERS}."
-        return custom, Finding("warning", "weight-file-mismatch", f"{fault}. {cure}", nodes[custom], details)
+        hint = f"Later weights are left unread. If this layer reads weights, {advice.DESCRIBE_LAYERS}."
+        return custom, Finding("warning", "weight-file-mismatch", f"{fault}. {hint}", nodes[custom], details)
     question = f"Is it the weight file of {model}?"
     if walk.lost_at is not None:
         lost = f"it has no known encoding where layer {nodes[walk.lost_at].name} begins"
@@ -115,7 +115,7 @@ class _Walk:
         self.offset = 0
         self.tensors: list[Sequence[Tensor]] = []
         self.lost_at: int | None = None
-        """The first layer with a flag that is legal, but that no writer uses: the mark of a lost place."""
+        """The first layer whose flag is legal but used by no writer, a sign that reading has lost its place."""
         for plan in plans:
             tensors = self._layer(plan) if plan else ()
             if tensors is None:

@@ -17,12 +17,12 @@ class Wiring:
         self._repeated: list[Value] = []
 
     def blob_count(self, stated: int) -> int:
-        """A blob that no layer writes is a fault of its own, so the header may count it or not."""
+        """The number of blobs to compare with the header's. An unwritten blob, a separate fault, may count or not."""
         count = len(self.values) + len(self._repeated)
         return min(count, max(stated, count - len(self._unwritten)))
 
     def join(self, inputs: Sequence[str], outputs: Sequence[str]) -> tuple[list[Value], list[Value]]:
-        """The values that the next layer reads and writes. The caller has spent the budget for those it writes."""
+        """The values that the next layer reads and writes. The caller must have charged the budget for its outputs."""
         values = self.values
         try:
             read = [values[inputs[0]]] if len(inputs) == 1 else list(map(values.__getitem__, inputs))
@@ -44,13 +44,13 @@ class Wiring:
         return self.values[name]
 
     def _write(self, value: Value) -> Value:
-        """What a layer writes in place of a new value, whose name may have occurred before."""
+        """The value that a layer really writes: `value`, or an earlier one of the same name that was read too early."""
         if self.values[value.name] is value:
             return value
         if value.name in self._unwritten:
             self._unwritten.remove(value.name)
             self._read_early.append(value := self.values[value.name])
-        else:  # readers stay with the first of that name, as in the runtime
+        else:  # readers keep the first value of that name, as in the runtime
             self._repeated.append(value)
         return value
 
@@ -58,7 +58,7 @@ class Wiring:
         return execution_order(nodes) if self._read_early else nodes
 
     def findings(self, needs_order: bool) -> list[Finding]:
-        """Ask once the graph is built."""
+        """The findings about the connections. Call this after the graph is built."""
         findings = [
             Finding(
                 "warning",
@@ -69,7 +69,7 @@ class Wiring:
             for value in self._repeated
         ]
         late = [value for value in self._read_early if needs_order and value.producer]
-        # What no order can mend is a cycle, which is reported as such.
+        # If no order would work, the fault is a cycle, which is reported separately.
         if late and all(map(_is_written_first, self.values.values())):
             message = f"reads {late[0].name} before the line that writes it, so the runtime finds it empty. Move it."
             findings.append(Finding("error", "undefined-value", message, late[0].consumers[0]))

@@ -1,4 +1,4 @@
-"""Finding the structure file that belongs to a weight file. ncnn's detection tells the structure file itself."""
+"""Finding the structure file that belongs to a weight file. ncnn's detection recognises the structure file."""
 
 from __future__ import annotations
 

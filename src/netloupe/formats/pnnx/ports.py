@@ -10,7 +10,7 @@ from netloupe.catalog import Operator, Port
 
 
 class Ports:
-    """Any argument may be an input in one layer and an attribute in the next, so the catalogue can't list the ports."""
+    """Names each layer's ports. The catalogue can't, since any argument may be an input or an attribute."""
 
     def __init__(self) -> None:
         self._variants: dict[tuple[str, ...], Operator] = {}

@@ -46,7 +46,7 @@ def read(context: Context, catalog: Catalog) -> Model:
 
 
 def _results(nodes: list[Node]) -> list[Value]:
-    """A model with several results returns a tuple, which may hold further tuples. Their members stand for them."""
+    """The model's outputs. A tuple of several results, which may be nested, is replaced by its members."""
     members = {node.outputs[0]: node.inputs for node in nodes if node.op in _TUPLES and len(node.outputs) == 1}
     waiting = [value for node in nodes if node.kind == "output" for value in node.inputs][::-1]
     results, seen = [], set()
@@ -93,7 +93,7 @@ def _node(line: Line, text: Text, catalog: Catalog, wiring: Wiring, ports: Ports
 
 
 def _weight(operator: Operator | None, name: str, rank: int) -> Weight:
-    """Recurrent layers number their weights, so those that the catalogue does not list are told by their names."""
+    """The catalogue's entry for a weight. Recurrent layers number theirs, so an unlisted one is judged by its name."""
     listed = next((weight for weight in operator.weights if weight.name == name), None) if operator else None
     if listed and len(listed.axes) in (0, rank):
         return listed

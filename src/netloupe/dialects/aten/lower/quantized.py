@@ -144,7 +144,7 @@ def add_or_multiply(layer: Layer, graph: Builder) -> Slot:
     x, other = required_operand(layer, "input"), required_operand(layer, "other")
     if operand(layer, "output_scale") is not None:
         return arithmetic.binary(graph, function, x, other)
-    # With a number as operand, PyTorch derives the output's scale. An addend is rounded to the input's scale.
+    # With a number as operand, PyTorch derives the output's scale. An addend is rounded to whole input codes.
     x, other = layer.input(), other if isinstance(x, Slot) else x
     number = (graph.numbers(other) or (0.0,))[0] if isinstance(other, Slot) else other
     before = layer.node.inputs[0].quantization

@@ -26,21 +26,21 @@ _WITHOUT_PARAMETERS = {
 
 @lowers("identity")
 def identity(layer: Layer, graph: Builder) -> list[Slot]:
-    """Also the layers that only mark where the encoding changes, and those that act only in training."""
+    """An identity. This includes layers that only mark a change of encoding, or act only in training."""
     layer.ignore("l1", "l2", "rate", "seed", "ratio", "scale_train")
     return [graph.add(Identity(), layer.input())] * layer.output_count
 
 
 @lowers("dropout")
 def dropout(layer: Layer, graph: Builder) -> Slot:
-    """Unless training has scaled up what it kept, inference scales everything down."""
+    """Dropout. Unless training scaled up the kept values, inference scales all values down."""
     kept = 1 - layer.real("ratio")
     return graph.add(Identity(), layer.input()) if layer.flag("scale_train") else scaled(graph, layer.input(), kept)
 
 
 @lowers("function")
 def function(layer: Layer, graph: Builder) -> Slot:
-    """One that the kind names."""
+    """Apply the function that the layer's kind names."""
     if layer.kind in UNARY_FUNCTIONS:
         return graph.add(Unary(UNARY_FUNCTIONS[layer.kind]), layer.input())
     if layer.kind in _WITHOUT_PARAMETERS:
@@ -167,7 +167,7 @@ def cast_to_type(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("to_float")
 def to_float(layer: Layer, graph: Builder) -> Slot:
-    """The input's encoding is undone before any layer sees it."""
+    """A cast to float32. The input is already dequantised before any layer sees it."""
     x = layer.input()
     if x.dtype != "float32":
         graph.inexact("the encoding of its input is not known")

@@ -18,7 +18,7 @@ lowers = SettingLowerings()
 
 @lowers("binary")
 def binary(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """The function that the kind names."""
+    """Combine the inputs with the function that the layer's kind names."""
     inputs, kind = layer.inputs(), layer.kind
     if len(inputs) != 2 and layer.op != "addn":
         graph.inexact("it does not have two inputs")
@@ -56,7 +56,7 @@ def multiply_add(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("multiply")
 def multiply(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """Caffe's Scale layer: by a weight if it has one input, else by the second input, and then without a bias."""
+    """Caffe's Scale layer. It multiplies by a weight or, if there is one, by the second input without a bias."""
     (x, *others), axis, has_bias = layer.inputs(), layer.integer("axis", 1), layer.flag("bias")
     if not others:
         return _scale(layer, graph, setting, axis, has_bias)

@@ -39,7 +39,7 @@ def of_rank(x: Slot, rank: int) -> Slot:
 
 
 class Image:
-    """A layer's first input, by the meaning of its axes."""
+    """A layer's first input as an image, with its layout, channels and spatial sizes."""
 
     def __init__(self, layer: Layer, setting: Setting, spatial_axes: int = 2) -> None:
         self.layout = image_layout(spatial_axes, channels_last=not setting.dialect.is_channels_first)
@@ -56,7 +56,7 @@ def channel_axis(x: Slot, setting: Setting) -> int:
 
 
 def reshaped_weight(layer: Layer, graph: Builder, label: str, shape: Shape) -> Slot:
-    """A weight that files store in several shapes, with the elements in one order."""
+    """A weight in `shape`. Files store it in several shapes, always with the elements in the same order."""
     if not layer.has_weight(label):
         return layer.weight(label, shape)
     stored = layer.weight(label)
@@ -65,12 +65,12 @@ def reshaped_weight(layer: Layer, graph: Builder, label: str, shape: Shape) -> S
 
 
 def unknown_weights(layer: Layer) -> list[Slot]:
-    """Those that its operator always has, where their shapes are not known."""
+    """The weights that the layer's operator always has, for when their shapes are not known."""
     return [layer.weight(weight.name) for weight in layer.operator.weights if not weight.optional]
 
 
 def as_indices(graph: Builder, x: Slot) -> Slot:
-    """Old files have no integer tensors, so indices come as floats."""
+    """Cast indices to integers. Old files have no integer tensors, so their indices are floats."""
     return cast(graph, x, "int64") if is_float(x.dtype) else x
 
 

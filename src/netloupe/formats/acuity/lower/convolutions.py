@@ -84,7 +84,7 @@ def convolution_op(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("winograd")
 def winograd(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """Its transformed weights, and so its cost, are not those of a plain convolution."""
+    """A Winograd convolution. Its weights are transformed, so they and its cost differ from a plain convolution's."""
     windows, groups = read_windows(layer, setting), layer.integer("group_number")
     image = Image(layer, setting, len(windows))
     plain = Fact((*_kernel(windows), per_group(image.channels, groups), count(layer, "weights")), image.x.dtype)
@@ -128,7 +128,7 @@ def deconvolution(layer: Layer, graph: Builder, setting: Setting) -> Slot:
     kernel = layer.weight("weight", shape) if layer.operator.weights else _given_filters(layer, graph, shape)
     extras = tuple(layer.integer(f"output_padding{suffix}", 0) for suffix in suffixes(layer))
     sizes = spatial_sizes(stated, image.layout) if stated else None
-    if doubt := _deconvolution_doubt(layer, setting, windows, sizes, extras):
+    if doubt := _why_deconvolution_inexact(layer, setting, windows, sizes, extras):
         graph.inexact(doubt)
     if sizes:
         windows, extras = _fitted(layer, graph, windows, image.sizes, sizes)
@@ -143,7 +143,7 @@ def deconvolution(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 def _fitted(
     layer: Layer, graph: Builder, windows: Sequence[Window], sizes: Shape, wanted: Shape
 ) -> tuple[tuple[Window, ...], tuple[int, ...]]:
-    """Windows with their padding in numbers, and the output padding that then gives the wanted sizes."""
+    """Windows with explicit padding, and the output padding that then gives the wanted sizes."""
     explicit, extras = tuple(map(Window.with_explicit_padding, windows, wanted)), []
     for window, size, goal in zip(explicit, sizes, wanted, strict=True):
         extra = 0
@@ -156,10 +156,10 @@ def _fitted(
     return explicit, tuple(extras)
 
 
-def _deconvolution_doubt(
+def _why_deconvolution_inexact(
     layer: Layer, setting: Setting, windows: Sequence[Window], sizes: Shape | None, extras: Sequence[int]
 ) -> str:
-    """The settings for which the toolkit computes something else than its own shapes say."""
+    """The reason why a deconvolution is inexact, if the toolkit computes something other than its shapes say."""
     if any(window.dilation != 1 for window in windows):
         return "the effect of its dilation is not known"
     if any(extras) and not sizes:

@@ -37,7 +37,7 @@ _REGIONS = "it is a part of the detection of regions"
 
 
 def _pair(layer: Layer, name: str) -> tuple[int, ...]:
-    """Height and width; one number serves for both."""
+    """A parameter for height and width. A single number applies to both."""
     numbers = integers(layer, name)
     if len(numbers) not in (1, 2) or min(numbers) < 1:
         raise ShapeError(f"its {name} must be one or two positive numbers", "invalid-attribute")
@@ -51,7 +51,7 @@ def _in_layout(graph: Builder, x: Slot, layout: str, wanted: str) -> Slot:
 
 @lowers("resize", "resize_linear", "resize_nearest")
 def resize(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """As TensorFlow 1 resizes."""
+    """Resize an image as TensorFlow 1 does."""
     sizes = integers(layer, "new_size")
     image = Image(layer, setting, 1 if len(sizes) == 1 and len(layer.input().shape or ()) == 3 else 2)
     if len(sizes) != len(image.sizes):
@@ -105,7 +105,7 @@ def space_to_depth(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("reorg")
 def reorg(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """Darknet's: it reads the memory of a channels-first image as one with fewer channels and a larger size."""
+    """Darknet's reorg: a space-to-depth on a channels-first image's memory, reinterpreted as fewer, larger channels."""
     image, block = Image(layer, setting), _pair(layer, "stride")
     (result,) = SpaceToDepth(block, image.layout).infer(image.x.fact).outputs
     if not isinstance(image.channels, int) or image.channels % (block[0] * block[1]) or None in image.sizes:

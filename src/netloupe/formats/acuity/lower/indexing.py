@@ -1,4 +1,4 @@
-"""Layers that pick or place elements by their indices, and those that tell a tensor's size."""
+"""Layers that gather or scatter elements by their indices, and layers that return a tensor's size."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def gather_elements(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter_nd")
 def scatter_nd(layer: Layer, graph: Builder) -> Slot:
-    """Into zeros. Updates with equal indices add up."""
+    """Scatter into zeros. Updates with equal indices are added up."""
     inputs, shape = layer.inputs(), by_axis(layer, graph, "shape", 2)
     result = Fact(shape, inputs[-1].dtype)
     if len(inputs) != 2:
@@ -56,7 +56,7 @@ def scatter_nd(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scatter")
 def scatter(layer: Layer, graph: Builder) -> Slot:
-    """Into its first input: along one axis if its operator has one, else by full indices."""
+    """Scatter into the first input: along one axis if the operator has one, and otherwise by full indices."""
     x = layer.input()
     if layer.input_count != 3 or word(layer, "reduction") != "none":
         return graph.opaque(NOT_KNOWN, layer.inputs(), like(x.fact))[0]
@@ -75,7 +75,7 @@ def one_hot(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("frames")
 def frames(layer: Layer, graph: Builder) -> Slot:
-    """Overlapping runs along an axis, each as a row."""
+    """Cut an axis into overlapping frames, each of which becomes a row."""
     x, length, step = layer.input(), count(layer, "frame_length"), count(layer, "frame_step")
     axis, shape = axis_index(layer.integer("axis"), x.rank), x.known_shape
     rows = total((quotient(total((shape[axis], -1 if layer.flag("pad_end") else -length)), step), 1))
@@ -93,7 +93,7 @@ def shape_of(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("count")
 def count_of(layer: Layer, graph: Builder) -> Slot:
-    """Of the input's axes, or else of its elements."""
+    """The number of the input's axes for the kind `rank`, and otherwise of its elements."""
     sizes = graph.add(ShapeOf(), layer.input())
     factors = graph.add(ShapeOf(), sizes) if layer.kind == "rank" else sizes
     return as_stated_type(layer, graph, graph.add(Reduce("prod", None), factors), "out_type", "int32")

@@ -1,4 +1,4 @@
-"""Layers that reshape, join, cut, pad or repeat along axes."""
+"""Layers that reshape, concatenate, slice, pad or repeat along axes."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ def unstack(layer: Layer, graph: Builder, setting: Setting) -> Sequence[Slot]:
 
 @lowers("split")
 def split(layer: Layer, graph: Builder, setting: Setting) -> Sequence[Slot]:
-    """Its `slices` are the positions of the cuts, and its `slices_tf` the sizes of the parts."""
+    """Split. Its `slices` are the positions of the cuts, and its `slices_tf` the sizes of the parts."""
     x, axis, cuts = layer.input(), layer.integer("dim"), integers(layer, "slices")
     if layer.flag("unstack"):
         return compose.unstack(graph, x, axis, layer.output_count)

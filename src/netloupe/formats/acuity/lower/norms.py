@@ -33,7 +33,7 @@ lowers = SettingLowerings()
 
 
 def _weights(layer: Layer, shape: Shape | None, is_checked: bool = True) -> dict[str, Slot]:
-    """All that its operator has, each of this shape."""
+    """All weights that the layer's operator has, each of this shape."""
     labels = [weight.name for weight in layer.operator.weights]
     return {
         label: layer.weight(label, shape if is_checked or not layer.has_weight(label) else None) for label in labels
@@ -83,7 +83,7 @@ def group_norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("instance_norm")
 def instance_norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """It names the axes that it averages over. The one that is left holds the channels."""
+    """Instance normalisation. The layer names the axes to average over, and the remaining one holds the channels."""
     x, averaged = layer.input(), integers(layer, "axis")
     kept = [channel_axis(x, setting)]
     if x.shape and averaged:
@@ -100,7 +100,7 @@ def instance_norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("layer_norm")
 def layer_norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """Also RMS normalisation, whose older form has `axis` in place of `axis_list`."""
+    """Layer and RMS normalisation. The older form of the latter has `axis` instead of `axis_list`."""
     x = layer.input()
     if x.shape is None:
         _weights(layer, None)
@@ -123,7 +123,7 @@ def norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("l2_norm")
 def l2_norm(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """With a scale for each channel, if its operator has one."""
+    """L2 normalisation, with a scale for each channel if the operator has one."""
     x = layer.input()
     scale = _weights(layer, (_channels(x, setting),), is_checked=False).get("scale")
     axes = integers(layer, "l2n_dim") if layer.states("l2n_dim") else tuple(range(len(x.shape or ())))

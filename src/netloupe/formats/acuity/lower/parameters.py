@@ -36,7 +36,7 @@ def word(layer: Layer, name: str) -> str:
 
 
 def count(layer: Layer, name: str) -> int:
-    """A number of channels or the like. Where the file says null, the default is no good guess."""
+    """A count, such as of channels. If the file says null it is unknown, since the default would be a poor guess."""
     if name in layer.stated_names and not layer.states(name):
         raise UnknownShapeError(f"its {name} is null")
     return layer.count(name)
@@ -58,7 +58,7 @@ def pairs(layer: Layer, name: str) -> list[tuple[int, int]] | None:
 
 
 def by_axis(layer: Layer, graph: Builder, name: str, index: int = 1) -> tuple[int, ...]:
-    """A list with an item for each axis. Some layers take it from the input `index` instead, or as well."""
+    """A list with an item for each axis. Some layers take it from the input `index` instead, or from both."""
     stated, operand = integers(layer, name), layer.optional_input(index)
     limits.RANK.check(len(stated), f"its {name}")
     if operand is None:

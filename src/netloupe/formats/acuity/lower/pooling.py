@@ -45,7 +45,7 @@ def pool(layer: Layer, graph: Builder, setting: Setting) -> list[Slot]:
 
 
 def _spans_axis(window: Window, size: Dim) -> bool:
-    """Importers write a global pooling as a window as large as the input."""
+    """Whether a window covers a whole axis. Importers write a global pooling in this way."""
     window = window.with_explicit_padding(size)
     return window.kernel == window.reach == size and not (window.pad_before or window.pad_after)
 
@@ -64,7 +64,7 @@ def _slide(
     divisor: Literal["input", "kernel"] = "input"
     if function == "average" and is_image and not setting.pads_like_tensorflow and layer.flag("count_include_pad"):
         divisor = "kernel"
-    if doubt := _doubt(layer, setting, function, windows, image.sizes):
+    if doubt := _why_inexact(layer, setting, function, windows, image.sizes):
         graph.inexact(doubt)
     return graph.add(Pool(function, windows, image.layout, divisor), image.x)
 
@@ -78,8 +78,10 @@ def _overhang(window: Window, size: Dim) -> int:
     return (window.reach - size - window.pad_before - window.pad_after) % window.stride
 
 
-def _doubt(layer: Layer, setting: Setting, function: PoolFunction, windows: Sequence[Window], sizes: Shape) -> str:
-    """The settings that the toolkit refuses, or for which it computes something else than its own shapes say."""
+def _why_inexact(
+    layer: Layer, setting: Setting, function: PoolFunction, windows: Sequence[Window], sizes: Shape
+) -> str:
+    """The reason why a pooling is inexact: the toolkit refuses it, or computes something other than its shapes say."""
     is_foreign_image = layer.op == "pooling" and not setting.pads_like_tensorflow
     explicit = list(map(Window.with_explicit_padding, windows, sizes))
     overhangs = list(map(_overhang, explicit, sizes))

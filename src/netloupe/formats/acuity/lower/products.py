@@ -14,7 +14,7 @@ lowers = SettingLowerings()
 
 
 def _features(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """The input, with its axes from `axis` on as one."""
+    """The input, with the axes from `axis` on flattened into one."""
     x, axis = layer.input(), layer.integer("axis")
     if x.shape is None:
         return of_rank(graph.unknown(x), 2) if axis == 1 else x
@@ -37,7 +37,7 @@ def dense(layer: Layer, graph: Builder, setting: Setting) -> Slot:
 
 @lowers("dense_op")
 def dense_op(layer: Layer, graph: Builder, setting: Setting) -> Slot:
-    """Unlike a stored matrix, the one in its second input has a row for each output."""
+    """A dense layer whose matrix is its second input. Unlike a stored matrix, that has a row for each output."""
     units, x, kernel = count(layer, "weights"), _features(layer, graph, setting), layer.optional_input(1)
     shape: Shape = (units, x.shape[-1] if x.shape else None)
     if kernel is None or kernel.shape is None or conflicts(kernel.shape, shape):

@@ -71,7 +71,7 @@ def _results(layer: Layer, graph: Builder, outputs: Sequence[Slot]) -> list[Slot
 
 
 def _weights(layer: Layer, shapes: Mapping[str, Shape], gates: str) -> dict[str, Slot]:
-    """`shapes` goes by what the names start with. They end in the gate's letter."""
+    """The gates' weights by name. Each name is a key of `shapes` followed by a gate's letter."""
     return {start + gate: layer.weight(start + gate, shape) for start, shape in shapes.items() for gate in gates}
 
 
@@ -104,7 +104,7 @@ def lstm(layer: Layer, graph: Builder) -> list[Slot]:
         projection = _joined(graph, [layer.weight("wp", (cells, projected))])
         layer.weight("bp", (projected,))
         graph.inexact("ONNX's LSTM has no projection with a bias")
-    layer.ignore("peephole")  # the toolkit goes by use_peepholes
+    layer.ignore("peephole")  # the toolkit reads use_peepholes instead
     if layer.flag("use_peepholes"):
         weights |= _weights(layer, {"c": (cells,)}, gates.replace("c", ""))
     if layer.flag("use_layer_norm_lstm"):
@@ -141,7 +141,7 @@ def gru(layer: Layer, graph: Builder) -> list[Slot]:
         _joined(graph, [weights[start + gate] for start in starts for gate in "zrh"])
         for starts in (["k_i"], ["k_r"], ["b_i", "b_r"])
     )
-    layer.ignore("implementation", "linear_before_reset")  # the toolkit goes by reset_after
+    layer.ignore("implementation", "linear_before_reset")  # the toolkit reads reset_after instead
     op = Recurrent("gru", units, activations=_activations(layer, "gru"), linear_before_reset=layer.flag("reset_after"))
     state = _first_state(layer, graph, 1, (batch, units))
     return _results(layer, graph, graph.add_all(op, x, kernel, recurrence, bias, None, state))

@@ -1,4 +1,4 @@
-"""Layers that sum up, or pick from, all elements along some axes."""
+"""Layers that reduce or select from all elements along some axes."""
 
 from __future__ import annotations
 

@@ -15,12 +15,12 @@ from netloupe.ops import Builder, Layer, ShapeError, Slot, UnknownShapeError, co
 lowers = SettingLowerings()
 
 _LOOP_CONTROLS = 2
-"""Before the carried values come the trip count and the condition."""
+"""The number of inputs before the carried values: the trip count and the condition."""
 
 
 @lowers("input")
 def graph_input(layer: Layer, graph: Builder, setting: Setting) -> Sequence[Slot]:
-    """Its output is an input of the graph, which the reader has described."""
+    """An input layer adds nothing: its output is an input of the graph, which the reader has described."""
     return []
 
 
@@ -60,7 +60,7 @@ def loop(layer: Layer, graph: Builder, setting: Setting) -> Sequence[Slot]:
 def _other_loop(
     layer: Layer, graph: Builder, body: Graph, takes: Sequence[str | None], gives: Sequence[str | None]
 ) -> Sequence[Slot]:
-    """Only shapes: a carried value that keeps its shape through the body leaves the loop with it."""
+    """A loop of another form, lowered to shapes only. A carried value's shape is known if the body keeps it."""
     node = layer.node
     facts: dict[str | None, Fact] = {value.name: x.fact for value, x in zip(node.inputs, layer.inputs(), strict=False)}
     inputs = [

@@ -14,12 +14,12 @@ _OLD_END_PADDINGS = ("pad_d_d", "pad_h_b", "pad_w_r")
 
 
 def suffixes(layer: Layer) -> Sequence[str]:
-    """What its parameters end in, for each spatial axis."""
+    """The suffix of the layer's parameters for each spatial axis."""
     return ("",) if layer.defines("ksize") else ("_d", "_h", "_w") if layer.defines("ksize_d") else ("_h", "_w")
 
 
 def states_padding(layer: Layer) -> bool:
-    """Whether its `pad` counts. That goes before a `padding` of SAME."""
+    """Whether the layer's `pad` applies. It then takes precedence over a `padding` of SAME."""
     return word(layer, "pad_method") == "padding_const"
 
 
@@ -35,7 +35,7 @@ def _dilations(layer: Layer, rank: int) -> Sequence[int]:
 
 
 def _paddings(layer: Layer, setting: Setting) -> Sequence[int] | None:
-    """Before and after, for each axis; `None` for "same" padding."""
+    """The padding before and after for each axis; `None` for "same" padding."""
     rank, is_same = len(suffixes(layer)), word(layer, "padding") == "same"
     layer.ignore("pad", "round_type")
     if not (states_padding(layer) or is_same or setting.dialect is Dialect.TENSORFLOW or rank == 1):

@@ -16,7 +16,7 @@ lowers = Lowerings()
 
 
 def for_each_run(lowering: Lowering) -> Lowering:
-    """Makes a lowering work inside a MapTable too, and in layers of which the reader could not count the outputs."""
+    """Wrap a lowering so that it also works inside a MapTable, and if the reader could not count the outputs."""
 
     def lower(layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
         graph.inexact(inexact_reason(layer.operator))
@@ -41,7 +41,7 @@ def for_each_run(lowering: Lowering) -> Lowering:
 
 
 def _lower_run(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
-    """Most files state no input size. A lowering that stops for want of the rank still passes on the element type."""
+    """Lower one run. If the input's rank is unknown, as it is in most files, the element type is still passed on."""
     try:
         return lowering(layer, graph)
     except UnknownShapeError as reason:
@@ -58,7 +58,7 @@ def _pass_on(layer: Layer, graph: Builder, passed: range) -> list[Slot | None]:
 
 @lowers("route")
 def route(layer: Layer, graph: Builder) -> list[Slot | None]:
-    """Hands on every tensor of a table. For a layer that picks some of them, its runs say which."""
+    """Pass on every tensor of a table. For a layer that picks some of them, its runs say which."""
     return _pass_on(layer, graph, range(layer.input_count))
 
 
@@ -70,7 +70,7 @@ def wrapper(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("time_distributed")
 def time_distributed(layer: Layer, graph: Builder) -> list[Slot | None]:
-    """The inner module gets all steps at once, as one large batch."""
+    """TimeDistributed. The inner module gets all steps at once, as one large batch."""
     inputs = layer.inputs()
     if any(x.shape is not None and x.rank < 2 for x in inputs):
         raise ShapeError("needs an input with a batch and a time axis")
@@ -110,7 +110,7 @@ def bottle(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("bottle_end")
 def bottle_end(layer: Layer, graph: Builder) -> Slot:
-    """Its last input is the Bottle's own, whose leading axes it restores."""
+    """The end of a Bottle. Its last input is the Bottle's original input, whose leading axes it restores."""
     x, original = layer.input(), layer.input(layer.input_count - 1)
     leading = _leading_axes(layer, original)
     return graph.add(Reshape((*original.known_shape[:leading], *x.known_shape[1:])) if leading > 1 else Identity(), x)

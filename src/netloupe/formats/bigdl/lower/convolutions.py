@@ -73,7 +73,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 
 
 def _locally_connected(layer: Layer, graph: Builder) -> Slot:
-    """A convolution with other weights at each position. A fixed convolution first lists each window's elements."""
+    """A convolution with different weights at each position. A one-hot convolution first extracts the windows."""
     x, layout = image_input(layer, graph)
     windows, (inputs, outputs) = sliding_windows(layer, graph, x, layout), _planes(layer, x, layout)
     layer.ignore("inputWidth", "inputHeight", "nInputFrame")
@@ -94,7 +94,7 @@ def _locally_connected(layer: Layer, graph: Builder) -> Slot:
 
 
 def _weigh_patches(layer: Layer, graph: Builder, patches: Slot, layout: str, shape: Shape) -> Slot:
-    """`shape` lists the height and width of the result, the output and input channels, and the kernel's area."""
+    """Multiply extracted windows by their weights. `shape` is height, width, outputs, inputs and kernel area."""
     *leading, inputs, area = shape
     if layout.endswith("c"):
         weight = swap_axes(graph, weight_as(layer, graph, "weight", (*leading, area, inputs)), -1, -2)
@@ -104,7 +104,7 @@ def _weigh_patches(layer: Layer, graph: Builder, patches: Slot, layout: str, sha
     y = graph.add(Einsum(f"{layout},hwoc->{layout.replace('c', 'o')}"), patches, weight)
     if not layer.flag("withBias", True):
         return y
-    # The library adds the bias in the result's order of elements, whatever its stored shape says.
+    # BigDL adds the bias in the result's order of elements, whatever its stored shape says.
     return graph.binary("add", y, weight_as(layer, graph, "bias", y.known_shape[-3:]))
 
 

@@ -76,6 +76,6 @@ def _repeats(ratios: tuple[float, ...]) -> int:
 
 
 def _image_pair(layer: Layer, across: str, down: str, both: str) -> tuple[float, float]:
-    """Two settings, for which a third stands in unless both are set."""
+    """A pair of settings. Unless both are set, the setting `both` is used for each."""
     pair, fallback = (layer.real(across, 0.0), layer.real(down, 0.0)), layer.real(both, 0.0)
     return pair if all(pair) else (fallback, fallback)

@@ -1,4 +1,4 @@
-"""Layers that join, cut, pad, repeat or pick along an axis."""
+"""Layers that concatenate, slice, pad, repeat or select along an axis."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def split_table(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("split_tensor")
 def split_tensor(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x = layer.input()
-    layer.ignore("num")  # the reader has made so many outputs
+    layer.ignore("num")  # the reader has used it for the number of outputs
     return split_evenly(graph, x, stated_axis(layer, x.rank), layer.output_count)
 
 
@@ -72,7 +72,7 @@ def bifurcate(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("select")
 def select_index(layer: Layer, graph: Builder) -> Slot:
-    """A negative index counts from the end."""
+    """Select one index along an axis. A negative index counts from the end."""
     x, index = layer.input(), layer.integer("index")
     axis = stated_axis(layer, x.rank)
     size = size_along(x.shape, axis)
@@ -83,7 +83,7 @@ def select_index(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("narrow")
 def narrow(layer: Layer, graph: Builder) -> Slot:
-    """A length of -1 reaches the last element, and -2 the one before it."""
+    """Narrow. A length of -1 reaches the last element, and -2 the one before it."""
     x, offset, length = layer.input(), layer.count("offset"), layer.integer("length")
     axis = stated_axis(layer, x.rank)
     size = size_along(x.shape, axis)
@@ -126,7 +126,7 @@ def tile(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("expand")
 def expand(layer: Layer, graph: Builder) -> Slot:
-    """A size of -1 leaves its axis as it is."""
+    """Expand. A size of -1 leaves its axis as it is."""
     x, sizes = layer.input(), by_axis(layer, "targetSizes") or by_axis(layer, "tgtSizes")
     if len(sizes) != x.rank:
         details: Details = {"value": len(sizes), "shape": x.shape}
@@ -136,7 +136,7 @@ def expand(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("padding")
 def padding(layer: Layer, graph: Builder) -> Slot:
-    """A negative `pad` goes before element `nIndex`. A positive one goes after that element, counted from the end."""
+    """Padding. A negative `pad` goes before element `nIndex`; a positive one after it, counting from the end."""
     x, amount, skipped = layer.input(), layer.integer("pad"), layer.count("nIndex", 1) - 1
     axis = axis_of(layer.integer("dim") + (x.rank != layer.integer("nInputDim")), x.rank)
 

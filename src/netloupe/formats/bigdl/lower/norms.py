@@ -55,7 +55,7 @@ def spatial_batch_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("layer_norm")
 def layer_norm(layer: Layer, graph: Builder) -> Slot:
-    """BigDL's own has a fixed epsilon. Analytics Zoo's states one."""
+    """Layer normalisation. BigDL's has a fixed epsilon, and Analytics Zoo's states one."""
     size = layer.optional_integer("hiddenSize") or layer.optional_integer("nOutput")
     scale, bias = layer.weight("weight", (size,)), layer.weight("bias", (size,))
     return graph.add(LayerNorm((-1,), layer.real("eps", 1e-6)), layer.input(), scale, bias)
@@ -72,7 +72,7 @@ def normalize(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("normalize_scale")
 def normalize_scale(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("scale")  # the weight's first value
+    layer.ignore("scale")  # it is only the weight's initial value
     return _scale_and_shift(layer, graph, normalize(layer, graph), "w", None)
 
 
@@ -127,7 +127,7 @@ def add_weight(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("add_to_samples")
 def add_to_samples(layer: Layer, graph: Builder) -> Slot:
-    """Its bias has an element for each one of a sample, whatever the sample's shape."""
+    """Add a bias that has one element for each element of a sample, whatever the sample's shape."""
     x, size = layer.input(), layer.integer("inputSize")
     if x.shape is None or x.rank in (1, 2):
         return graph.add(ChannelAffine(-1), x, None, layer.weight("bias", (size,)))
@@ -137,7 +137,7 @@ def add_to_samples(layer: Layer, graph: Builder) -> Slot:
 
 
 def _scale_and_shift(layer: Layer, graph: Builder, x: Slot, scale: str | None, bias: str | None) -> Slot:
-    """`scale` and `bias` are the labels of the weights that it has."""
+    """Apply a learned scale and bias. `scale` and `bias` are the weights' labels, or `None`."""
     sizes = layer.weight(scale or bias or "").shape or by_axis(layer, "size")
     layer.ignore("size")
     if x.shape is None:
@@ -155,7 +155,7 @@ def _scale_and_shift(layer: Layer, graph: Builder, x: Slot, scale: str | None, b
 
 
 def _place(sizes: Shape, shape: Shape, is_bias: bool) -> int | Shape:
-    """Where a weight of these sizes meets an input: along one axis, or in a shape that is broadcast."""
+    """How a weight of these sizes applies to an input: the axis that it lies along, or a shape to broadcast."""
     count = element_count(sizes)
     if count is not None and count == element_count(shape):
         sizes = shape

@@ -44,7 +44,7 @@ _FORMULAS: dict[str, Callable[[Builder, Slot], Slot]] = {
 
 @lowers(*_PLAIN, *_ONE_OPERATION, *_FORMULAS)
 def named_function(layer: Layer, graph: Builder) -> Slot:
-    """The rule's name says which function it is."""
+    """Apply the function that the rule's name stands for."""
     x, rule = layer.input(), layer.operator.rule
     if rule in _FORMULAS:
         return _FORMULAS[rule](graph, x)
@@ -60,7 +60,7 @@ def identity(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("dropout")
 def dropout(layer: Layer, graph: Builder) -> Slot:
-    """One that does not scale up in training scales down afterwards. The spatial ones have no such setting."""
+    """Dropout. If it does not scale up in training, it scales down here. Spatial dropout has no such setting."""
     rate = layer.real("initP", 0.5)
     layer.ignore("format")
     if layer.flag("scale") or not rate:
@@ -70,7 +70,7 @@ def dropout(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("prelu")
 def prelu(layer: Layer, graph: Builder) -> Slot:
-    """An input of even rank has a batch."""
+    """PReLU. An input of even rank has a batch axis."""
     x, slope = layer.input(), layer.weight("weight", (layer.integer("nOutputPlane", 0) or 1,))
     if x.shape is None:
         return graph.unknown(x)
@@ -134,7 +134,7 @@ def zero_where_all(graph: Builder, y: Slot, sequence: Slot, mask_value: float) -
 
 @lowers("tf_cast")
 def tf_cast(layer: Layer, graph: Builder) -> Slot:
-    """The reader has put the type that the module was made for on its output."""
+    """Cast. The reader has stored the module's target type on its output."""
     x, dtype = layer.input(), layer.stored_output().dtype
     if dtype is None:
         return graph.opaque("the type that it casts to is not known", [x], Fact(x.shape, None, x.fact.axes))[0]

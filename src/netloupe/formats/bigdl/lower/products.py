@@ -50,7 +50,7 @@ def _split_last_axis(graph: Builder, x: Slot, *sizes: int) -> Slot:
 
 @lowers("linear")
 def linear(layer: Layer, graph: Builder) -> Slot:
-    """Also Maxout, which keeps the largest of several results for each output."""
+    """Linear, and Maxout, which keeps the largest of several results for each output."""
     inputs, outputs, choices = layer.integer("inputSize"), layer.integer("outputSize"), layer.count("maxoutNumber", 1)
     x, kernel = _vectors(layer, graph, inputs), weight_as(layer, graph, "weight", (outputs * choices, inputs))
     bias = layer.weight("bias", (outputs * choices,)) if layer.flag("withBias", True) else None
@@ -112,7 +112,7 @@ def gemm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("lookup")
 def lookup(layer: Layer, graph: Builder) -> Slot:
-    """`paddingValue` is an index. Without `maskZero` it matters only in training."""
+    """LookupTable. `paddingValue` is an index, which without `maskZero` matters only in training."""
     rows = layer.optional_integer("nIndex")
     table = layer.weight("weight", (rows, layer.integer("nOutput")))
     padding, limit, power = layer.real("paddingValue", 0.0), layer.optional_real("maxNorm"), layer.real("normType", 2.0)

@@ -37,7 +37,7 @@ _ACTIVATIONS = {
 class _Cell(NamedTuple):
     kind: Literal["rnn", "gru", "lstm"]
     gates: str
-    """In ONNX's order, by ONNX's letters."""
+    """The cell's gates, in ONNX's order and with ONNX's letters."""
     weights: str
     """The weights, in the order of the modules that hold them. Each is a letter for its role, and then its gates.
 

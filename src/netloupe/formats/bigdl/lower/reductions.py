@@ -1,4 +1,4 @@
-"""Layers that sum up, or pick from, all elements along an axis. Most keep the only axis of a vector."""
+"""Layers that reduce or select from all elements along an axis. Most keep the only axis of a vector."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def total(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("extreme")
 def extreme(layer: Layer, graph: Builder) -> Slot:
-    """Analytics Zoo's may give the index in place of the value, counted from 1."""
+    """Max and Min. Analytics Zoo's may give the index, counted from 1, instead of the value."""
     x = layer.input()
     axis = stated_axis(layer, x.rank)
     if layer.flag("returnValue", True):
@@ -49,7 +49,7 @@ def tf_reduce(layer: Layer, graph: Builder) -> Slot:
     x, first = layer.input(), 0 if layer.flag("startFromZero") else 1
     axes = tuple(axis - first if axis >= 0 else axis for axis in constant_integers(layer, graph, 1))
     keeps_axes = layer.flag("keepDims") | layer.flag("keepDim")
-    if layer.kind in ("reduce_all", "reduce_any"):  # these leave an axis of one alone
+    if layer.kind in ("reduce_all", "reduce_any"):  # these keep an axis of size 1
         x, axes = cast(graph, x, "bool"), tuple(axis for axis in axes if size_along(x.shape, axis) != 1)
     if not axes:
         return graph.add(Identity(), x)
@@ -66,7 +66,7 @@ def tf_prod(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tf_argmax")
 def tf_argmax(layer: Layer, graph: Builder) -> Slot:
-    """Its axis counts from 0, but its result from 1."""
+    """ArgMax. Its axis counts from 0, but its result counts from 1."""
     x = layer.input()
     indices = graph.add(ArgReduce("max", single_integer(layer, graph, 1), len(x.shape or ()) == 1), x)
     return cast(graph, graph.binary("add", indices, 1), "int32")

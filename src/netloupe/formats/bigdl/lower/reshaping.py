@@ -18,7 +18,7 @@ _DEPENDS_ON_OPEN_SIZE = "which axes it drops depends on a size that is open"
 
 @lowers("reshape")
 def reshape(layer: Layer, graph: Builder) -> Slot:
-    """In automatic mode the first axis is a batch, unless the whole input has just the elements of one sample."""
+    """Reshape. In automatic mode the first axis is a batch, unless the input has just one sample's elements."""
     x, size, mode = layer.input(), by_axis(layer, "size"), layer.integer("batchMode", _AUTOMATIC)
     is_one_sample = mode == _AUTOMATIC and element_count(x.shape) == math.prod(size) and x.known_shape[:1] != (1,)
     if mode == _NEVER_BATCHED or is_one_sample:
@@ -28,7 +28,7 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("view")
 def view(layer: Layer, graph: Builder) -> Slot:
-    """A batch of one loses its axis."""
+    """View. A batch of one loses its axis."""
     x, sizes = layer.input(), by_axis(layer, "sizes")
     if -1 in sizes:
         graph.inexact("the file does not say whether its -1 includes the batch")
@@ -38,7 +38,7 @@ def view(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("infer_reshape")
 def infer_reshape(layer: Layer, graph: Builder) -> Slot:
-    """A 0 copies an axis, which is counted from the input's first even in batch mode."""
+    """InferReshape. A 0 copies an axis, counted from the input's first axis even in batch mode."""
     x, size = layer.input(), by_axis(layer, "size")
     if not layer.flag("batchMode"):
         return graph.add(Reshape(size, copies_zeros=True), x)
@@ -61,7 +61,7 @@ def onnx_reshape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("transpose")
 def transpose(layer: Layer, graph: Builder) -> Slot:
-    """The swaps are made one after another."""
+    """Transpose, which swaps pairs of axes one after another."""
     x = layer.input()
     order = list(range(x.rank))
     for index in range(min(layer.integer("size"), len(layer.stated_names))):
@@ -75,7 +75,7 @@ def transpose(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("squeeze")
 def squeeze(layer: Layer, graph: Builder) -> Slot:
-    """Each of `dims` counts the axes that the ones before it have left. The last axis of a vector stays."""
+    """Squeeze. Each of `dims` counts the axes left by the ones before it. The only axis of a vector is kept."""
     x, has_batch = layer.input(), layer.flag("batchMode")
     shape, kept = x.known_shape, list(range(x.rank))
     drops_all = layer.raw("dims") is None
@@ -95,7 +95,7 @@ def squeeze(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("unsqueeze")
 def unsqueeze(layer: Layer, graph: Builder) -> Slot:
-    """Each position counts the axes of the input. One of 0 or less counts back from the place after the last."""
+    """Unsqueeze. Positions count the input's axes; one of 0 or less counts back from after the last axis."""
     x = layer.input()
     shift = x.rank - layer.integer("numInputDims", x.rank)
     positions = [(x.rank + position + 1 if position <= 0 else position) + shift for position in by_axis(layer, "pos")]

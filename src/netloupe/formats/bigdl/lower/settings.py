@@ -18,12 +18,12 @@ CHANNELS_LAST = ("NHWC", "channel_last")
 
 
 def number(layer: Layer, *spellings: str, default: int | None = None) -> int:
-    """A setting that the classes spell in different ways."""
+    """An integer setting that has different names in different classes."""
     return layer.integer(next((name for name in spellings if layer.raw(name) is not None), spellings[0]), default)
 
 
 def by_axis(layer: Layer, name: str) -> tuple[int, ...]:
-    """A list with at most a number for each axis of a tensor."""
+    """A list of integers with at most one for each axis of a tensor."""
     numbers = layer.integers(name)
     limits.RANK.check(len(numbers), f"its {name}")
     return numbers
@@ -38,7 +38,7 @@ def pairs(numbers: Sequence[int], what: str) -> list[tuple[int, int]]:
 
 
 def axis_of(dimension: int, rank: int, sample_rank: int = 0) -> int:
-    """An index from 0. Where `sample_rank` shows that there is a batch, a positive `dimension` does not count it."""
+    """Convert a 1-based dimension to an axis. A positive one skips the batch, if `sample_rank` shows there is one."""
     axis = rank + dimension if dimension < 0 else dimension - 1 + (sample_rank > 0 and rank == sample_rank + 1)
     if not 0 <= axis < rank:
         details: Details = {"value": dimension, "limit": rank}
@@ -61,7 +61,7 @@ def is_channels_last(layer: Layer) -> bool:
 
 
 def layout_of(layer: Layer, x: Slot) -> str:
-    """Of an image. One of unknown rank is taken to have a batch, and sequences have their channels last."""
+    """An image's layout. One of unknown rank is assumed to have a batch, and sequences have their channels last."""
     spatial = len(spatial_letters(layer))
     if x.shape is not None and x.rank - spatial not in (1, 2):
         details: Details = {
@@ -78,7 +78,7 @@ def layout_of(layer: Layer, x: Slot) -> str:
 
 
 def with_assumed_rank(graph: Builder, x: Slot, rank: int) -> Slot:
-    """Most files state no input size. Assuming the usual rank lets the channels flow on."""
+    """Assume the usual rank for an unknown shape, so that channels are inferred. Most files state no input size."""
     return graph.unknown(x, (None,) * rank) if x.shape is None else x
 
 
@@ -95,7 +95,7 @@ def require(found: Dim, needed: int, what: str) -> None:
 
 
 def weight_as(layer: Layer, graph: Builder, label: str | int, shape: Shape) -> Slot:
-    """A weight in the shape that the operation needs. The library goes only by the order of its elements."""
+    """A weight in the shape that the operation needs. BigDL uses only the order of its elements."""
     stored = layer.weight(label)
     if stored.shape is None or stored.shape == shape or element_count(stored.shape) != element_count(shape):
         return layer.weight(label, shape)
@@ -109,5 +109,5 @@ def from_one(graph: Builder, indices: Slot) -> Slot:
 
 
 def scalar_if_single(graph: Builder, x: Slot) -> Slot:
-    """Some layers turn a result of one element into a scalar."""
+    """Turn a result with one element into a scalar, as some layers do."""
     return reshape(graph, x, ()) if element_count(x.shape) == 1 else x

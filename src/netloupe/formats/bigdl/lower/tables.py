@@ -25,11 +25,11 @@ _OPERATIONS: tuple[BinaryFunction, ...] = (
     "greater", "greater_equal", "and", "or",
 )  # fmt: skip
 _MAX_CROSSED = 32
-"""Most tensors of a CrossProduct that is written out. Each pair takes a few operations."""
+"""Most tensors for which a CrossProduct is lowered. Each pair takes a few operations."""
 
 
 def _operands(layer: Layer, graph: Builder) -> list[Slot]:
-    """The library pairs elements by their order where the tensors have equally many, and else broadcasts."""
+    """The operands. BigDL pairs elements by order if the tensors have equally many, and otherwise broadcasts."""
     first, *others = layer.inputs()
     count = element_count(first.shape)
     if count is not None and all(element_count(x.shape) == count for x in others):

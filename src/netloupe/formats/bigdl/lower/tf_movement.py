@@ -61,7 +61,7 @@ def single_integer(layer: Layer, graph: Builder, index: int) -> int:
 
 @lowers("stored_tensor")
 def stored_tensor(layer: Layer, graph: Builder) -> Slot:
-    """Its inputs, if it has any, only say when it runs. The elements of a few integers are followed, as sizes."""
+    """A constant. Any inputs only say when it runs. A few integers are tracked as contents, since they may be sizes."""
     for index in range(layer.input_count):
         layer.optional_input(index)
     layer.ignore("shape")
@@ -168,7 +168,7 @@ def one_hot(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tf_gather")
 def gather(layer: Layer, graph: Builder) -> Slot:
-    """Its indices count from 0, and a single one leaves an axis of one. A `dim` of 0 is the last axis."""
+    """Gather. Its indices count from 0, and a scalar index leaves an axis of size 1. A `dim` of 0 is the last axis."""
     indices = cast(graph, layer.input(1), "int64")
     indices = graph.add(Unsqueeze((0,)), indices) if indices.shape == () else indices
     return graph.add(Gather(layer.integer("dim") - 1), layer.input(0), indices)
@@ -176,7 +176,7 @@ def gather(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tf_select")
 def select(layer: Layer, graph: Builder) -> Slot:
-    """One condition picks a whole value, so only what both have in common is certain."""
+    """Select. One condition picks a whole value, so the shape is known only if both values have the same."""
     condition, first, second = map(layer.input, range(3))
     if first.shape != second.shape:
         raise UnknownShapeError("it depends on the condition")

@@ -61,7 +61,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("tf_pool")
 def max_pool(layer: Layer, graph: Builder) -> Slot:
-    """Kernel and strides have a number for each of four axes."""
+    """Max pooling, whose kernel and strides have a number for each of the four axes."""
     x, kernels, strides = layer.input(), by_axis(layer, "ksize"), by_axis(layer, "strides")
     layout = layout_of(layer, x)
     if len(kernels) != 4 or len(strides) != 4 or len(spatial_indices(layout)) != 2:

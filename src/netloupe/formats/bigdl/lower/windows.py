@@ -27,7 +27,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _DILATED = "SpatialDilatedConvolution"
-"""It works out its sizes by the plain formula, so that negative padding cuts."""
+"""The one layer that computes its sizes by the plain formula, so that negative padding crops."""
 
 
 def stated_pads(layer: Layer) -> list[int]:
@@ -35,7 +35,7 @@ def stated_pads(layer: Layer) -> list[int]:
 
 
 def stated_windows(layer: Layer) -> tuple[Window, ...]:
-    """A pad of -1 on every axis means "same", and a stride of -1 is the kernel's size."""
+    """The layer's windows. A pad of -1 on every axis means "same", and a stride of -1 means the kernel's size."""
     letters, pads = spatial_letters(layer), stated_pads(layer)
     kernels = [number(layer, f"kernel{axis}", f"k{axis}") for axis in letters]
     rounds_up = layer.flag("ceilMode") | layer.flag("ceil_mode")
@@ -65,7 +65,7 @@ def sliding_windows(layer: Layer, graph: Builder, x: Slot, layout: str) -> tuple
 
 
 def _without_empty_end(graph: Builder, window: Window, size: Dim) -> Window:
-    """The library drops a last window that lies wholly in the padding, even when it rounds down."""
+    """Check for a last window that lies wholly in the padding, which BigDL drops even when it rounds down."""
     if window.rounding != "floor" or window.pad_after < window.reach:
         return window
     steps = window.output_size(size)

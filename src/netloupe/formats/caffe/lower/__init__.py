@@ -31,12 +31,12 @@ _FAMILIES = (detection, images, losses, movement, norms, pointwise, pooling, pro
 _KEEPS_SHAPE = frozenset(
     {*pointwise.lowers, *losses.ALWAYS_SCALAR, "batch_norm", "channel_weights", "dropout", "lstm_unit", "softmax"}
 ) - {"axpy", "eltwise"}
-"""Rules whose output has the same size whatever a fork has added."""
+"""The rules whose output size is not affected by any field that a fork has added."""
 _SIZED_WITHOUT_SETTINGS = _KEEPS_SHAPE | {
     *losses.lowers,
     *("detection_evaluate", "detection_output", "eltwise", "fork_batch_norm", "lrn", "mvn", "scale", "shuffle_channel"),
 }
-"""Rules whose output has the same size whatever the layer's known settings are."""
+"""The rules whose output size is not affected by the layer's known settings."""
 _IGNORED = frozenset(
     {
         *("include", "exclude", "phase", "param", "loss_weight", "propagate_down", "stable_prod_grad"),
@@ -46,11 +46,11 @@ _IGNORED = frozenset(
         *("forward_type", "forward_math", "cudnn_math_override"),
     }
 )
-"""They concern only training, or which implementation runs and how precisely."""
+"""The attributes that concern only training, or which implementation runs and how precisely."""
 
 
 def semantics(phase: Phase) -> Semantics:
-    """For one model: it remembers the implied weights that layers share."""
+    """The semantics of one model. They are not shared, since they remember the implied weights that layers share."""
     lowerings: dict[str, Lowering] = {name: each for family in _FAMILIES for name, each in family.lowers.items()}
     for name, by_phase in (norms.BY_PHASE | pointwise.BY_PHASE).items():
         lowerings[name] = functools.partial(by_phase, phase)
@@ -70,7 +70,7 @@ def _unreadable(layer: Layer, graph: Builder) -> Slot:
 
 def _checked(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
     if foreign.unknown_names(layer):
-        _doubt_unknown_fields(layer, graph)
+        _check_unknown_fields(layer, graph)
     try:
         outputs = lowering(layer, graph)
     except ShapeError as error:
@@ -83,7 +83,7 @@ def _checked(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | Sequenc
     return outputs
 
 
-def _doubt_unknown_fields(layer: Layer, graph: Builder) -> None:
+def _check_unknown_fields(layer: Layer, graph: Builder) -> None:
     rule, unread = layer.operator.rule, foreign.unread_settings(layer)
     doubtful = None if rule in _KEEPS_SHAPE else foreign.named_like_a_size(layer)
     if rule not in _SIZED_WITHOUT_SETTINGS:

@@ -31,12 +31,12 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _MAX_PRIORS = 1024
-"""Most boxes at one position that a PriorBox is lowered for."""
+"""Most boxes per position for which a PriorBox is lowered."""
 
 
 @lowers("prior_box")
 def prior_box(layer: Layer, graph: Builder) -> Slot:
-    """The corners of boxes around each position, as fractions of the image; and then a variance for each number."""
+    """SSD's default boxes: their corners as fractions of the image, and then a variance for each number."""
     x, ratios, flips = image_input(layer), layer.reals("aspect_ratio"), layer.flag("flip")
     smallest, largest = reals(layer, graph, "min_size"), reals(layer, graph, "max_size")
     sizes = x.known_shape[2:]
@@ -53,7 +53,7 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
 
 
 def _extents(smallest: Sequence[float], largest: Sequence[float], ratios: Sequence[float]) -> list[tuple[float, float]]:
-    """The width and height of each box at one position. SSD drops the fractions of the sizes."""
+    """The width and height of each box at one position. SSD truncates the sizes to integers."""
     if len(smallest) * (len(ratios) + 1) > _MAX_PRIORS:
         raise ShapeError("it has too many boxes at each position")
     if len(largest) not in (0, len(smallest)) or not all(0 < n < 2**31 for n in (*smallest, *largest, *ratios)):

@@ -14,7 +14,7 @@ _GEOMETRY = re.compile(
 )
 _NUMBERED = re.compile(r"field ([0-9]{1,10})$")
 _FIRST_BLOCK_NUMBER = 100
-"""A layer's blocks have numbers from here on, and the fields inside them have lower ones."""
+"""A layer's blocks have field numbers from here up, and the fields inside them have lower ones."""
 
 
 def unknown_names(layer: Layer) -> list[str]:
@@ -22,13 +22,15 @@ def unknown_names(layer: Layer) -> list[str]:
 
 
 def foreign_fields(layer: Layer) -> list[str]:
-    """Caffe ignores another type's block, so one counts only where other fields point to a fork."""
+    """A layer's unknown fields. Caffe ignores another type's block, so blocks count only beside other
+    unknown fields.
+    """
     names = unknown_names(layer)
     return names if any(not name.endswith("_param") for name in names) else []
 
 
 def unused_blocks(layer: Layer) -> set[str]:
-    """The blocks of other types in a layer that stock Caffe would load. It ignores them."""
+    """The blocks of other types in a layer that stock Caffe would load, ignoring them."""
     if layer.operator.fork or foreign_fields(layer):
         return set()
     names = set(unknown_names(layer)).difference(OperatorExtra.of(layer.operator).blocks)
@@ -40,7 +42,7 @@ def named_like_a_size(layer: Layer) -> str | None:
 
 
 def numbered_integer(layer: Layer) -> str | None:
-    """An integer among a layer's settings that a binary file gives only a number for."""
+    """The name of an integer setting that is known only by its field number in a binary file, if there is one."""
     for name in unknown_names(layer):
         numbered = _NUMBERED.search(name)
         is_setting = numbered and int(numbered[1]) < _FIRST_BLOCK_NUMBER
@@ -50,7 +52,7 @@ def numbered_integer(layer: Layer) -> str | None:
 
 
 def unread_settings(layer: Layer) -> str | None:
-    """The field that may hold a layer's settings, if the layer states none in a form that we know.
+    """The unknown field that may hold a layer's settings, if the layer states none in a known form.
 
     Forks name and number the blocks of their own layers freely, and renumber stock Caffe's later ones.
     """

@@ -34,7 +34,7 @@ def _stated_sizes(layer: Layer, graph: Builder, *names: str) -> Shape:
 
 @lowers("interp")
 def interp(layer: Layer, graph: Builder) -> Slot:
-    """Bilinear, with the corners aligned. Its factors apply to the gaps between the pixels, and its padding cuts."""
+    """Bilinear resizing with aligned corners. Its factors scale the gaps between pixels, and its padding crops."""
     x, pads = image_input(layer), (layer.integer("pad_beg", 0), layer.integer("pad_end", 0))
     if max(pads) > 0:
         graph.inexact("the forks refuse a pad above 0")
@@ -53,7 +53,7 @@ def interp(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("upsample")
 def upsample(layer: Layer, graph: Builder) -> Slot:
-    """SegNet's takes a pooling mask as its second bottom, and doubles by default. YOLO's does neither."""
+    """Upsample. SegNet's takes a pooling mask as its second bottom, and doubles by default; YOLO's does neither."""
     x, mask = image_input(layer), layer.optional_input(1)
     if layer.states("upsample_h") and layer.states("upsample_w"):
         sizes = _stated_sizes(layer, graph, "upsample_h", "upsample_w")
@@ -71,7 +71,7 @@ def upsample(layer: Layer, graph: Builder) -> Slot:
 
 
 def _unpooled(graph: Builder, x: Slot, mask: Slot, sizes: Shape) -> Slot:
-    """Puts each element where the mask says that a pooling has found it, and zeros elsewhere."""
+    """Max unpooling: put each element at the index that the mask gives, and zeros elsewhere."""
     planes = x.known_shape[:2]
     if mask.shape is None or conflicts(x.shape, mask.shape):
         return graph.opaque("its mask is not known to fit its input", [x, mask], resized(x.fact, (*planes, *sizes)))[0]
@@ -113,7 +113,7 @@ def resample(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reorg")
 def reorg(layer: Layer, graph: Builder) -> Slot:
-    """Darknet's. Forward, it cuts the blocks from the input's memory read as an image with fewer, larger channels."""
+    """Darknet's reorg: a space-to-depth on the input's memory, reinterpreted as fewer, larger channels."""
     x, stride, is_reverse = image_input(layer), layer.count("stride"), layer.flag("reverse")
     batch, depth, *sizes = x.known_shape
     wide = (batch, quotient(depth, stride**2), *(product((size, stride)) for size in sizes))

@@ -29,7 +29,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 ALWAYS_SCALAR = ("loss", "logistic_loss", "hinge_loss", "contrastive_loss")
-"""The rules that check nothing of their bottoms."""
+"""The rules that do not check their bottoms."""
 _SMALLEST_FLOAT = 2.0**-126
 _SMALLEST_PROBABILITY = 1e-20
 
@@ -37,7 +37,7 @@ _Formula = Callable[[Layer, Builder], Sequence[Slot]]
 
 
 def _by_formula(layer: Layer, graph: Builder, formula: _Formula | None, *facts: Fact) -> Sequence[Slot]:
-    """The tops have these facts, also where the formula can't be applied to the bottoms."""
+    """Lower a loss by its formula. If that does not fit the bottoms, the tops are opaque, with these facts."""
     why = "it serves only training"
     try:
         if formula:
@@ -48,7 +48,7 @@ def _by_formula(layer: Layer, graph: Builder, formula: _Formula | None, *facts: 
 
 
 def _check_labels(layer: Layer, graph: Builder) -> None:
-    """A size given for the data alone leaves the labels at the file's batch, which is no fault of the model."""
+    """Check the number of labels, unless the user resized the data alone, which leaves them at the file's batch."""
     scores, labels = layer.input(0).shape, element_count(layer.input(1).shape)
     needed = None if scores is None else element_count(replace_dim(scores, layer.integer("axis", 1), 1))
     if needed is not None and labels not in (None, needed) and not layer.is_resized:
@@ -66,7 +66,7 @@ def _where(graph: Builder, condition: Slot, x: Slot) -> Slot:
 
 
 def _by_class(layer: Layer, graph: Builder, x: Slot, axis: int, last: int | None = None) -> tuple[Slot, Slot, Slot]:
-    """`x` as samples × classes × positions, the labels to go with it, and whether each class is the labelled one."""
+    """`x` as samples × classes × positions, the labels in a matching shape, and a mask of the labelled classes."""
     shape, axis = x.known_shape, axis_index(axis, x.rank)
     end = axis + 1 if last is None else last
     samples, classes, places = product(shape[:axis]), product(shape[axis:end]), product(shape[end:])
@@ -100,13 +100,13 @@ def _mean(graph: Builder, whole: Slot, count: Slot) -> Slot:
 
 
 def _per_sample(layer: Layer, graph: Builder, losses: Slot, factor: int = 1) -> list[Slot]:
-    """The older losses divide by the batch, whatever their `loss_param` says."""
+    """The sum of the losses divided by the batch size, as the older losses do whatever their `loss_param` says."""
     layer.ignore("normalize", "normalization")
     samples = size_along(layer.input().known_shape, 0)
     return [graph.binary("div", _sum(graph, losses), real_size(graph, product((samples, factor))))]
 
 
-def _surprise(graph: Builder, probabilities: Slot, is_labelled: Slot, least: float) -> Slot:
+def _negative_log_likelihood(graph: Builder, probabilities: Slot, is_labelled: Slot, least: float) -> Slot:
     """-log of the labelled class's probability."""
     own = _sum(graph, _where(graph, is_labelled, probabilities), (1,))
     return graph.add(Unary("neg"), graph.add(Unary("log"), graph.add(Clip(least), own)))
@@ -116,12 +116,12 @@ def _softmax_loss(layer: Layer, graph: Builder) -> Sequence[Slot]:
     axis = layer.integer("axis", 1)
     softmax = graph.add(Softmax(axis), layer.input())
     probabilities, labels, is_labelled = _by_class(layer, graph, softmax, axis)
-    losses = _surprise(graph, probabilities, is_labelled, _SMALLEST_FLOAT)
+    losses = _negative_log_likelihood(graph, probabilities, is_labelled, _SMALLEST_FLOAT)
     return _normalized(layer, graph, losses, _valid(layer, graph, labels), "VALID"), softmax
 
 
 def _accuracy(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """A prediction is right if at most `top_k` classes, its own included, score as high as the labelled one."""
+    """Accuracy. A prediction is right if at most `top_k` classes, its own included, score as high as the label."""
     scores, labels, is_labelled = _by_class(layer, graph, layer.input(), layer.integer("axis", 1))
     rivals = graph.binary("greater_equal", scores, _sum(graph, _where(graph, is_labelled, scores), (1,)))
     is_right = graph.binary("less_equal", _sum(graph, cast(graph, rivals, "float32"), (1,)), layer.count("top_k", 1))
@@ -135,7 +135,7 @@ def _accuracy(layer: Layer, graph: Builder) -> Sequence[Slot]:
 def _logistic_loss(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x = layer.input()
     probabilities, _, is_labelled = _by_class(layer, graph, x, 1, x.rank)
-    return _per_sample(layer, graph, _surprise(graph, probabilities, is_labelled, _SMALLEST_PROBABILITY))
+    return _per_sample(layer, graph, _negative_log_likelihood(graph, probabilities, is_labelled, _SMALLEST_PROBABILITY))
 
 
 def _hinge_loss(layer: Layer, graph: Builder) -> Sequence[Slot]:

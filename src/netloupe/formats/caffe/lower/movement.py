@@ -1,4 +1,4 @@
-"""Layers that reshape, join, cut or pick."""
+"""Layers that reshape, concatenate, slice or select."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ lowers = Lowerings()
 
 
 def _axis(layer: Layer) -> int:
-    """Concat and Slice also have an older name for it."""
+    """The layer's axis. Concat and Slice also have an older name for it."""
     return layer.integer(next(filter(layer.states, ("concat_dim", "slice_dim")), "axis"), 1)
 
 
@@ -62,7 +62,7 @@ def flatten(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reshape")
 def reshape(layer: Layer, graph: Builder) -> Slot:
-    """`shape` replaces `num_axes` axes from `axis` on. Here an axis of -1 lies after the last."""
+    """Reshape, whose `shape` replaces `num_axes` axes from `axis` on. Here an axis of -1 lies after the last."""
     x, target = layer.input(), layer.integers("shape")
     axis, count = layer.integer("axis", 0), layer.integer("num_axes", -1)
     if (axis, count) == (0, -1):
@@ -84,7 +84,7 @@ def reshape(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("permute")
 def permute(layer: Layer, graph: Builder) -> Slot:
-    """The axes that `order` leaves out follow in their own order."""
+    """Permute. The axes that `order` leaves out follow in their original order."""
     x, order = layer.input(), layer.integers("order")
     if x.shape is None:
         return graph.unknown(x)
@@ -131,7 +131,7 @@ def batch_reindex(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("filter")
 def filter_(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Keeps the items whose number in the last bottom is not 0. Caffe sizes the tops for the case that all pass."""
+    """Filter keeps the items whose number in the last bottom is not 0. Caffe sizes the tops as if all pass."""
     *bottoms, selector = layer.inputs()
     passes = graph.binary("not_equal", graph.add(Reshape((-1,)), selector), 0)
     tops = []

@@ -52,7 +52,7 @@ def _by_batch(graph: Builder, x: Slot, epsilon: float, weights: Blobs) -> Slot:
 
 
 def batch_norm(phase: Phase, layer: Layer, graph: Builder) -> Slot:
-    """The stored statistics are sums, to be divided by the factor. A factor of 0 makes them 0."""
+    """BatchNorm. Its stored statistics are sums, which are divided by the factor; a factor of 0 makes them 0."""
     x, epsilon = layer.input(), real(layer, graph, "eps")
     each = (channels(x),)
     weights = blobs(layer, mean=each, variance=each, factor=(1,), scale=each, bias=each)
@@ -75,7 +75,7 @@ def batch_norm(phase: Phase, layer: Layer, graph: Builder) -> Slot:
 
 
 def fork_batch_norm(phase: Phase, layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """PSPNet's and TSN's BN stores its statistics. SegNet's takes the batch's or, for inference, has them folded in."""
+    """The forks' BN. PSPNet's and TSN's store statistics; SegNet's uses the batch's, or has them folded in."""
     x = layer.input()
     each = (1, channels(x), 1, 1)
     weights = blobs(layer, scale=each, bias=each, mean=each, variance=each)
@@ -117,7 +117,7 @@ def channel_weights(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("scale")
 def scale(layer: Layer, graph: Builder) -> Slot:
-    """Also Bias. The operand is a second bottom or a weight, and lines up with the input from `axis` on."""
+    """Scale and Bias. The operand is a second bottom or a weight, and is aligned with the input from `axis` on."""
     x, second, axis = layer.input(), layer.optional_input(1), layer.integer("axis", 1)
     shape = second.shape if second else _learned_shape(x.shape, axis, layer.integer("num_axes", 1))
     layer.ignore("num_axes")
@@ -155,7 +155,7 @@ def _learned_shape(shape: Shape | None, axis: int, count: int) -> Shape | None:
 
 @lowers("lrn")
 def lrn(layer: Layer, graph: Builder) -> Slot:
-    """Within a channel, Caffe adds 1 whatever `k` is."""
+    """Local response normalisation. Within a channel, Caffe adds 1 whatever `k` is."""
     size = layer.integer("local_size", 5)
     if size % 2 == 0:
         graph.report(ShapeError("needs an odd local_size", "invalid-attribute"))
@@ -166,7 +166,7 @@ def lrn(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("mvn")
 def mvn(layer: Layer, graph: Builder) -> Slot:
-    """Its epsilon is added to the deviation, not to the variance. Its top has at least four axes."""
+    """MVN. Its epsilon is added to the standard deviation, not the variance, and its top has at least four axes."""
     x, epsilon = layer.input(), real(layer, graph, "eps")
     if x.shape is None:
         return graph.unknown(x)

@@ -10,11 +10,11 @@ from netloupe.ops import Builder, Layer, Slot
 
 
 class Phase(NamedTuple):
-    """What a model's graphs tell of the phase of their layers."""
+    """Decides the phase of a model's layers, from its graphs."""
 
     has_training: bool = False
     is_snapshot: bool = False
-    """Caffe writes into each layer of a snapshot the phase that it last ran in, and heeds that only in a prototxt."""
+    """Whether the file is a snapshot. Caffe saves each layer's last phase there, but obeys that only in a prototxt."""
 
     @staticmethod
     def of(plans: Sequence[Plan]) -> Phase:
@@ -23,7 +23,7 @@ class Phase(NamedTuple):
     def is_training(self, layer: Layer) -> bool:
         if layer.states("phase") and not self.is_snapshot:
             return bool(layer.raw("phase") == "TRAIN")
-        graph = layer.node.graph if self.has_training else None  # asking for the node keeps the result from reuse
+        graph = layer.node.graph if self.has_training else None  # reading `node` disables the reuse of this lowering
         return graph is not None and graph.name == "TRAIN"
 
 

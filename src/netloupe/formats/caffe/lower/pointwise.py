@@ -1,4 +1,4 @@
-"""Layers that work element by element, and those that only hand a value on or end it."""
+"""Element-wise layers, and layers that only pass a value on or discard it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def rectify(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("elementwise")
 def elementwise(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """For users' catalogues: each top has the first bottom's shape."""
+    """The shape-only rule for users' catalogues: each top has the first bottom's shape."""
     x = layer.input()
     return graph.opaque("what it computes is not known", [x], *[like(x.fact)] * layer.output_count)
 
@@ -46,7 +46,7 @@ def sink(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def dropout(phase: Phase, layer: Layer, graph: Builder) -> Slot:
-    """Faster R-CNN's can scale the values in the TEST phase, instead of in training."""
+    """Dropout. Faster R-CNN's can scale the values in the TEST phase, instead of in training."""
     ratio = real(layer, graph, "dropout_ratio")
     if ratio and phase.is_training(layer):
         refuse_training(graph, "drops values at random")
@@ -108,7 +108,7 @@ def _scaled_and_shifted(layer: Layer, graph: Builder) -> Slot:
 
 
 def _log_of_base(layer: Layer, graph: Builder) -> float:
-    """A base of -1 stands for e."""
+    """The natural logarithm of the layer's base. A base of -1 stands for e."""
     base = real(layer, graph, "base", -1)
     if base > 0 and base != 1 and math.isfinite(base):
         return math.log(base)
@@ -137,7 +137,7 @@ def log(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("eltwise")
 def eltwise(layer: Layer, graph: Builder) -> Slot:
-    """Only a sum has coefficients."""
+    """Eltwise. Only a sum has coefficients."""
     terms, function = layer.inputs(), layer.choice("operation", _OPERATIONS, "add")
     coefficients = reals(layer, graph, "coeff")
     if len(coefficients) not in (0, len(terms)):

@@ -25,7 +25,7 @@ def _function(layer: Layer, graph: Builder) -> PoolFunction:
 
 
 def _pool(function: PoolFunction, settings: Sequence[tuple[int, int, int]], rounds_up: bool = True) -> Pool:
-    """From each axis's kernel, stride and pad. With padding on either, no window on either starts beyond the image."""
+    """A `Pool` from each axis's kernel, stride and pad. If either is padded, no window may start beyond the image."""
     is_padded = any(pad for _, _, pad in settings)
     rounding: Rounding = "floor" if not rounds_up else "ceil_inside" if is_padded else "ceil"
     windows = tuple(Window(kernel, stride, 1, pad, pad, rounding) for kernel, stride, pad in settings)
@@ -48,7 +48,7 @@ def pooling(layer: Layer, graph: Builder, is_binary: bool) -> Sequence[Slot]:
         rounds_up = layer.choice("round_mode", {"CEIL": True, "FLOOR": False, None: True}, True)
         settings = per_axis(layer, "kernel_size", 2), per_axis(layer, "stride", 2, 1), per_axis(layer, "pad", 2, 0)
         op = _pool(function, list(zip(*settings, strict=True)), layer.flag("ceil_mode", True) and rounds_up)
-        if is_binary and layer.states("round_mode") and any(map(_has_a_rest, op.windows, x.known_shape[2:])):
+        if is_binary and layer.states("round_mode") and any(map(_has_remainder, op.windows, x.known_shape[2:])):
             graph.inexact("without the prototxt, its round_mode can't be told from a fork's opposite ceil_mode")
         if any(window.pad_before >= window.kernel for window in op.windows):
             graph.report(ShapeError("needs a pad that is smaller than its kernel", "invalid-attribute"))
@@ -56,15 +56,15 @@ def pooling(layer: Layer, graph: Builder, is_binary: bool) -> Sequence[Slot]:
     return [y] if layer.output_count < 2 else [y, *[_mask(graph, op, x, y)] * (layer.output_count - 1)]
 
 
-def _has_a_rest(window: Window, size: Dim) -> bool:
-    """Whether it may matter which way the size is rounded."""
+def _has_remainder(window: Window, size: Dim) -> bool:
+    """Whether the stride may leave a remainder, so that it matters which way the size is rounded."""
     if not isinstance(size, int):
         return window.stride > 1
     return (size + 2 * window.pad_before - window.kernel) % window.stride != 0
 
 
 def _mask(graph: Builder, op: Pool | AdaptivePool, x: Slot, y: Slot) -> Slot:
-    """Where each maximum lies in its channel."""
+    """The mask of a max pooling: each maximum's index within its channel."""
     if not isinstance(op, Pool) or op.function != "max" or any(map(_may_lie_outside, op.windows)):
         return graph.opaque("its mask can't be expressed for these settings", [x], like(y.fact))[0]
     windows = op.windows

@@ -1,4 +1,4 @@
-"""InnerProduct, and the layers that only look their weights up."""
+"""InnerProduct, and the layers that only look up or return their weights."""
 
 from __future__ import annotations
 

@@ -85,7 +85,7 @@ def _lower(layer: Layer, graph: Builder, op: Recurrent, x: Slot, flags: Slot, we
         kernel = graph.add(Concat(1), kernel, weights["static_weight"])
     kernel, recurrence, bias = (_for_onnx(graph, op, w) for w in (kernel, weights["hidden_weight"], weights["bias"]))
     bias = graph.add(Pad(((0, 0), (0, product((GATES[op.cell], op.hidden_size))))), bias)
-    # Only a layer with weights can be converted, so only that is worth the many operations.
+    # Unrolling takes many operations, so do it only for a layer that has weights and so can be converted.
     if isinstance(steps, int) and 0 < steps <= _MAX_UNROLLED and layer.has_weight("hidden_weight"):
         variables = [] if layer.flag("expose_hidden") else _variable_names(layer, op)
         states = _first_states(layer, graph, op, streams, variables, 2 + has_static)
@@ -106,7 +106,7 @@ def _for_onnx(graph: Builder, op: Recurrent, weight: Slot) -> Slot:
 
 
 def _variable_names(layer: Layer, op: Recurrent) -> list[str]:
-    """Unless its states are bottoms and tops, the layer keeps them from one inference to the next."""
+    """The names of the variables in which a layer keeps its states between inferences, unless it exposes them."""
     node = layer.node
     owner = node.outputs[0].name if node.outputs and not node.in_place else f"{node.name}#{node.index}"
     return [f"{owner}/{state}" for state in ("hidden", "cell")[: 1 + (op.cell == "lstm")]]
@@ -124,7 +124,7 @@ def _first_states(
 def _step_by_step(
     graph: Builder, op: Recurrent, steps: int, x: Slot, flags: Slot, weights: Sequence[Slot], states: Sequence[Slot]
 ) -> list[Slot]:
-    """The hidden states of all steps, and then the last states."""
+    """Unroll the layer. Returns the hidden states of all steps, and then the final states."""
     flags, outputs = graph.add(Unsqueeze((2,)), with_shape(flags, x.known_shape[:2])), []
     for step, flag in zip(split_evenly(graph, x, 0, steps), split_evenly(graph, flags, 0, steps), strict=True):
         states = graph.add_all(op, step, *weights, None, *(graph.binary("mul", state, flag) for state in states))[1:]
@@ -134,7 +134,7 @@ def _step_by_step(
 
 @lowers("lstm_unit")
 def lstm_unit(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """One step, from the cell state and the sums for the four gates."""
+    """One LSTM step, from the cell state and the pre-activation sums of the four gates."""
     before = layer.input(0)
     try:
         continued = graph.binary("mul", before, graph.add(Reshape((1, -1, 1)), layer.input(2)))

@@ -18,7 +18,7 @@ _OPERATIONS: dict[str, ReduceFunction] = {"SUM": "sum", "ASUM": "l1", "SUMSQ": "
 
 @lowers("reduction")
 def reduction(layer: Layer, graph: Builder) -> Slot:
-    """Over `axis` and all later ones."""
+    """Reduce over `axis` and all later axes."""
     x, first = layer.input(), layer.integer("axis", 0)
     if x.shape is None and first:
         return graph.unknown(x)
@@ -29,7 +29,7 @@ def reduction(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("argmax")
 def argmax(layer: Layer, graph: Builder) -> Slot:
-    """Along `axis` it gives the indices or the values. Without one it searches each sample, and can give both."""
+    """ArgMax. With `axis` it gives indices or values. Without one it searches each sample, and can give both."""
     x, count, gives_values = layer.input(), width(layer, graph, "top_k"), layer.flag("out_max_val")
     if x.shape is None:
         return graph.unknown(x)
@@ -44,7 +44,7 @@ def argmax(layer: Layer, graph: Builder) -> Slot:
 
 
 def _best_indices(graph: Builder, x: Slot, axis: int, count: Dim) -> Slot:
-    """As numbers of the input's type. Of equal values Caffe prefers the last, and ONNX's TopK the first."""
+    """The top indices, in the input's type. In a tie Caffe prefers the last index, and ONNX's TopK the first."""
     if count == 1:
         return cast(graph, graph.add(ArgReduce("max", axis, keeps_axis=True, takes_last=True), x), x.dtype)
     from_end = graph.add_all(TopK(count, axis), flip(graph, x, [axis]))[1]

@@ -13,7 +13,7 @@ from netloupe.ops.shapes import with_rank
 
 
 def repair(name: str, value: object, wanted: AttributeType) -> object:
-    """The reader has reported a value of the wrong type already, so it only leaves the shapes unknown."""
+    """Caffe's `Repair`. The reader has already reported a wrong type, so here it only leaves the shapes unknown."""
     if isinstance(value, float) and value.is_integer() and wanted in ("integer", "flag"):
         return int(value)
     raise UnknownShapeError(_wrong_type(name, value, "a number" if wanted == "real" else "a whole number"))
@@ -33,7 +33,7 @@ def width(layer: Layer, graph: Builder, name: str = "num_output") -> Dim:
 
 
 def real(layer: Layer, graph: Builder, name: str, default: float = 0.0) -> float:
-    """A number that no size depends on, so that a placeholder only makes the layer inexact."""
+    """A real setting that affects no size, so that a placeholder only makes the layer inexact."""
     try:
         return layer.real(name, default)
     except UnknownShapeError as reason:
@@ -42,7 +42,7 @@ def real(layer: Layer, graph: Builder, name: str, default: float = 0.0) -> float
 
 
 def reals(layer: Layer, graph: Builder, name: str) -> tuple[float, ...]:
-    """Like `real`. Their number is right in any case."""
+    """Like `real`, for a list. The result has the right length even if the list holds placeholders."""
     try:
         return layer.reals(name)
     except UnknownShapeError as reason:
@@ -51,7 +51,7 @@ def reals(layer: Layer, graph: Builder, name: str) -> tuple[float, ...]:
 
 
 def per_axis(layer: Layer, name: str, count: int, default: int | None = None) -> tuple[int, ...]:
-    """From the `_h` and `_w` pair, else from one value for all axes or one for each."""
+    """A setting for each spatial axis: from the `_h` and `_w` pair, else from one value for all or one for each."""
     pair = [f"{name.removesuffix('_size')}_{axis}" for axis in "hw"]
     if any(map(layer.states, pair)):
         if count != 2:
@@ -72,7 +72,7 @@ def channels(x: Slot) -> Dim:
 
 
 def with_shape(x: Slot, shape: Shape | None) -> Slot:
-    """The same value, where Caffe's rules tell more of its shape than the operations do."""
+    """The same slot with a more precise shape, where Caffe's rules imply more than the operations do."""
     return x if shape == x.shape else replace(x, fact=resized(x.fact, shape))
 
 

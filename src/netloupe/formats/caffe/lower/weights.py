@@ -25,13 +25,13 @@ class Blobs(dict[str, Slot]):
 
 
 def blobs(layer: Layer, **shapes: Shape | None) -> Blobs:
-    """Those of these weights that the layer's settings call for."""
+    """The weights, among those named in `shapes`, that the layer's settings call for."""
     extras = map(WeightExtra.of, layer.operator.weights)
     conditions = [name for extra in extras for name in (*as_list(extra.if_any), *as_list(extra.unless))]
     stated = {name: layer.raw(name) for name in (*conditions, "expose_hidden") if layer.states(name)}
     if isinstance(stated.get("bias_term"), str):
         layer.inexact_reason = "its bias_term is neither true nor false"
-    trusted = {} if unread_settings(layer) else shapes  # else they would rest on defaults
+    trusted = {} if unread_settings(layer) else shapes  # otherwise the shapes would rest on defaults
     weights = Blobs(shapes)
     for weight in expected_weights(layer.operator, stated, layer.input_count):
         weights[weight.name] = layer.weight(weight.name, trusted.get(weight.name))
@@ -39,11 +39,11 @@ def blobs(layer: Layer, **shapes: Shape | None) -> Blobs:
 
 
 class ImpliedWeights:
-    """Names the axes of weights that no file stores, and makes those of one `param` name one tensor."""
+    """Completes the weights that no file stores: names their axes, and merges those that share a `param` name."""
 
     def __init__(self) -> None:
         self._by_graph = WeakKeyDictionary[Graph, tuple[int, dict[str, Tensor]]]()
-        """The place of the last layer that has shared a weight, and the weights so far."""
+        """For each graph, the index of the last layer that shared a weight, and the shared weights so far."""
 
     def adopt(self, node: Node, weights: list[Tensor]) -> ShapeError | None:
         entries = {weight.name: weight for weight in node.operator.weights} if node.operator else {}
@@ -54,7 +54,7 @@ class ImpliedWeights:
         if not names or node.graph is None:
             return None
         last, shared = self._by_graph.get(node.graph, (-1, {}))
-        if node.index <= last:  # the graph is inferred anew, maybe for other sizes
+        if node.index <= last:  # the graph is being inferred again, perhaps for other sizes
             shared = {}
         self._by_graph[node.graph] = node.index, shared
         problems = [_share(node, weights, index, name, shared) for index, name in names.items() if index < len(weights)]

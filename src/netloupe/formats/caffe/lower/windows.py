@@ -30,12 +30,12 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _MAX_UNFOLDED = 1024
-"""Most elements of a window that Im2col is lowered for."""
+"""Most elements in a window for which Im2col is lowered."""
 
 
 class _Geometry(NamedTuple):
     shape: Shape
-    """Of each bottom."""
+    """The shape of each bottom."""
     axis: int
     windows: tuple[Window, ...]
 
@@ -59,7 +59,7 @@ def _windows(layer: Layer, count: int) -> tuple[Window, ...]:
 
 
 def _geometry(layer: Layer) -> _Geometry | None:
-    """`None` while nothing tells how many spatial axes there are."""
+    """A layer's input shape, channel axis and windows; `None` if the number of spatial axes is not known."""
     shape = equal_shapes(x.shape for x in layer.inputs()[: max(layer.output_count, 1)])
     axis = layer.integer("axis", 1)
     if shape is None:
@@ -73,7 +73,7 @@ def _geometry(layer: Layer) -> _Geometry | None:
 
 
 def _over_samples(graph: Builder, x: Slot, geometry: _Geometry, slide: Callable[[Slot], Slot]) -> Slot:
-    """`slide` gets the bottom with exactly one axis of samples."""
+    """Apply `slide` to a bottom, reshaped so that it has exactly one batch axis."""
     shape, axis, windows = geometry
     x = with_shape(x, shape)
     if not windows:
@@ -87,14 +87,14 @@ def _over_samples(graph: Builder, x: Slot, geometry: _Geometry, slide: Callable[
 def _convolve(
     layer: Layer, graph: Builder, geometry: _Geometry, op: Conv | ConvTranspose, kernel: Shape, outputs: Dim
 ) -> Sequence[Slot]:
-    """Several bottoms give as many tops, with the same weights."""
+    """Convolve each bottom into its own top, all with the same weights."""
     weights, bottoms = blobs(layer, weight=(*kernel, *geometry.kernel), bias=(outputs,)), layer.inputs()
     if len(bottoms) != layer.output_count:
         graph.report(ShapeError("needs as many tops as bottoms. Is it written for a fork?", "port-count", "warning"))
 
     def slide(x: Slot) -> Slot:
         y = graph.add(op, x, weights["weight"], weights.get("bias"))
-        return rectify(layer, graph, y) if layer.raw("relu") is True else y  # Intel's fork fuses one
+        return rectify(layer, graph, y) if layer.raw("relu") is True else y  # Intel's fork fuses a ReLU
 
     if not isinstance(layer.raw("relu"), bool | None):
         graph.inexact("its relu is neither true nor false")
@@ -130,7 +130,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("channelwise_convolution")
 def channelwise_convolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """It has one filter for each channel, whatever `group` and `num_output` say."""
+    """A depthwise convolution with one filter for each channel, whatever `group` and `num_output` say."""
     layer.ignore("group", "num_output")
     geometry = _Geometry(image_input(layer).known_shape, 1, _windows(layer, 2))
     channels = geometry.channels
@@ -144,7 +144,7 @@ def channelwise_convolution(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("im2col")
 def im2col(layer: Layer, graph: Builder) -> Slot:
-    """A convolution of each channel with one filter for each place in the window, which picks that place."""
+    """Im2col, as a depthwise convolution with a one-hot filter for each position in the window."""
     layer.ignore("num_output", "bias_term", "group")
     geometry, x = _geometry(layer), layer.input()
     if geometry is None:
@@ -163,7 +163,7 @@ def im2col(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("padding")
 def padding(layer: Layer, graph: Builder) -> Slot:
-    """Caffe hands this V0 layer's `pad` to the layer that reads it, and only a convolution pads with zeros."""
+    """V0's padding layer. Caffe merges its `pad` into the next layer, and only a convolution pads with zeros."""
     pad = layer.integer("pad", 0)
     if any(reader.kind != "convolution" for top in layer.node.outputs for reader in top.consumers):
         graph.inexact("Caffe merges it into a layer that does not pad with zeros")

@@ -20,7 +20,7 @@ _FAMILIES = (images, indexing, movement, norms, pointwise, products, recurrent, 
 
 SEMANTICS = Semantics(
     lowerings={name: lowering for family in _FAMILIES for name, lowering in family.lowers.items()},
-    # Which processor runs the layer, and where the converter took the bias from.
+    # These say which processor runs the layer, and where the converter took the bias from.
     ignored_attributes=frozenset(("layer_affinity", "bias_op_name")),
     has_channels_last=True,
     trusts_stored_shapes=True,

@@ -32,7 +32,7 @@ def integers(layer: Layer, name: str, default: Sequence[int] | None = None) -> t
 
 
 def sized(layer: Layer, name: str, count: int, default: int | None = None) -> tuple[int, ...]:
-    """`integers`, of which there must be `count`."""
+    """Like `integers`, but there must be exactly `count`."""
     numbers = integers(layer, name, None if default is None else [default] * count)
     if len(numbers) != count:
         details: Details = {"attribute": name, "value": len(numbers), "expected": count, "unit": "values"}
@@ -56,12 +56,12 @@ def rows(layer: Layer, name: str, width: int, default: Sequence[int] | None = No
 
 
 def margins(layer: Layer, name: str, default: Sequence[int] | None = None) -> tuple[tuple[int, int], ...]:
-    """Before and after, for each axis."""
+    """An attribute that has an amount before and an amount after for each axis."""
     return tuple((before, after) for before, after in rows(layer, name, 2, default))
 
 
 def stated_real(layer: Layer, name: str) -> float:
-    """A number without which only the shape of the result is known."""
+    """A required real attribute. If it is missing, only the shape of the result is known."""
     if (value := layer.optional_real(name)) is None:
         raise UnknownShapeError(f"its {name} is not stated")
     return value
@@ -78,23 +78,23 @@ def optional_operand(layer: Layer, graph: Builder, index: int) -> Slot | None:
 
 
 def optional_weight(layer: Layer, label: str, shape: Shape) -> Slot | None:
-    """Without model.params, a version 3 layer is taken to have it."""
+    """An optional weight. Without model.params, a version 3 layer is assumed to have it."""
     return layer.weight(label, shape) if layer.weight_labels is None else layer.optional_weight(label, shape)
 
 
 def stored_shapes(layer: Layer) -> tuple[Shape | None, Shape | None]:
-    """Of the first input and the first output, for the input size that the file was made for."""
+    """The stored shapes of the first input and the first output, which hold for the file's original input size."""
     node = layer.node
     return node.inputs[0].stored_shape if node.inputs else None, node.outputs[0].stored_shape if node.outputs else None
 
 
 def is_quantized(layer: Layer) -> bool:
-    """Whether the file holds codes for its first input or its first output."""
+    """Whether the layer's first input or first output is quantised."""
     return any(value.quantization for value in (*layer.node.inputs[:1], *layer.node.outputs[:1]))
 
 
 def keeps_shape(lowering: Lowering) -> Lowering:
-    """For a layer whose result has its input's shape, even where the lowering can't tell what it computes."""
+    """Decorate a lowering whose result has its input's shape, even if what it computes is not known."""
 
     @functools.wraps(lowering)
     def lower(layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:

@@ -51,7 +51,7 @@ _ROUNDINGS: Mapping[str, NearestRounding] = {
 
 
 def _interpolation(layer: Layer, graph: Builder) -> Resize:
-    """All of the operation but its axes and sizes."""
+    """The layer's `Resize`, still without axes and sizes."""
     aligns_corners, is_centered = layer.flag("align_corners"), layer.flag("half_pixel_centers")
     if aligns_corners and is_centered:
         graph.inexact("it is not known whether align_corners or half_pixel_centers wins")
@@ -74,7 +74,7 @@ def _interpolation(layer: Layer, graph: Builder) -> Resize:
 
 
 def _scaled(size: Dim, original: Dim, target: Dim, scale: float | None) -> Dim:
-    """A scale counts only if it explains the stored sizes."""
+    """`size` times `scale`, but only if that scale explains the stored sizes; otherwise `None`."""
     if scale and isinstance(size, int) and isinstance(original, int) and original and original * scale == target:
         return int(size * scale)
     return None
@@ -87,7 +87,7 @@ def _only_batches_changed(layer: Layer) -> bool:
 
 
 def _spatial_sizes(layer: Layer, shape: Shape, original: Shape, target: Shape) -> Shape:
-    """A stored size may have been a fixed one or a multiple, so it holds only while no image has another size."""
+    """The output's spatial sizes. Stored ones may be fixed or scaled, so they hold only if no image is resized."""
     if not layer.is_resized or (shape[1:] == original[1:] and _only_batches_changed(layer)):
         return target[1:-1]
     scales = map(layer.optional_real, ("scale_height", "scale_width")) if len(target) == 4 else [None] * len(target)

@@ -1,4 +1,4 @@
-"""Layers that reshape, join, cut, pad or repeat."""
+"""Layers that reshape, concatenate, slice, pad or repeat."""
 
 from __future__ import annotations
 
@@ -51,13 +51,13 @@ _PAD_SCHEMES: Mapping[int | None, Literal["constant", "symmetric", "reflect", "e
 
 @lowers("reshape")
 def reshape(layer: Layer, graph: Builder) -> Slot:
-    layer.ignore("shape", "axis", "axes")  # the runtime goes by the output's stored shape
+    layer.ignore("shape", "axis", "axes")  # the runtime uses the output's stored shape
     x, (original, target) = layer.input(), stored_shapes(layer)
     if target is None:
         raise UnknownShapeError("the file does not state its target shape")
     if x.shape == original or not layer.is_resized:
         return graph.add(Reshape(target), x)
-    # A new batch passes through where both shapes begin with it, and no other 1 could be taken for it.
+    # A changed batch size passes through if both shapes begin with the batch, and no other 1 could be the batch.
     if x.shape and original and x.shape[1:] == original[1:] and target[:1] == original[:1] and target[:2] != (1, 1):
         return graph.add(Reshape((x.shape[0], *target[1:])), x)
     graph.explain(FIXED_SIZE)

@@ -36,7 +36,7 @@ _NEGLIGIBLE_EPSILON = 1.01e-12
 
 @lowers("batch_norm")
 def batch_norm(layer: Layer, graph: Builder) -> Slot:
-    """The converter has folded the mean and the variance into the scale and the bias."""
+    """Batch normalisation. The converter has folded the mean and the variance into the scale and the bias."""
     return graph.add(ChannelAffine(-1), layer.input(), operand(layer, graph, 1), optional_operand(layer, graph, 2))
 
 

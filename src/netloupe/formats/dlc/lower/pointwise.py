@@ -33,7 +33,7 @@ _PLAIN_ACTIVATIONS = {
 }
 _UNKNOWN_FUNCTION = "the function that it applies is not known"
 _SOFTPLUS_IS_LINEAR = 17
-"""From here on, float32 can't tell softplus(x) from x."""
+"""Above this, softplus(x) equals x in float32."""
 
 
 def _softplus(layer: Layer, graph: Builder, x: Slot) -> Slot:
@@ -136,7 +136,7 @@ def identity(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("convert")
 def convert(layer: Layer, graph: Builder) -> Slot:
-    """It keeps the real numbers. How they are encoded is a matter of the values before and after it."""
+    """Convert keeps the real numbers. Their encodings are properties of its input and output values."""
     x, stored = layer.input(), layer.stored_output()
     is_encoded = any(value.quantization for value in layer.node.outputs)
     if not is_float(x.dtype) or not (is_encoded or is_float(stored.dtype)):

@@ -23,7 +23,7 @@ def dense_v3(layer: Layer, graph: Builder) -> Slot:
 
 
 def _as_rows(graph: Builder, x: Slot, kernel: Slot) -> Slot:
-    """All elements, whatever their axes, in rows as long as the kernel's."""
+    """Reshape `x`, whatever its axes, into rows as long as the kernel's."""
     shape, width = x.shape, with_rank(kernel.shape, 2)[1]
     if shape and len(shape) > 1 and equals(product(shape[1:]), width):
         return graph.add(Flatten(1), x) if len(shape) > 2 else x

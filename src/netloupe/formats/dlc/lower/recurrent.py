@@ -33,7 +33,7 @@ def _matrices(layer: Layer, graph: Builder, indices: Sequence[int]) -> Slot | No
 
 
 def _vectors(layer: Layer, graph: Builder, indices: Sequence[int | None], size: Dim) -> Slot | None:
-    """Those that are left out are zeros."""
+    """The gates' vectors, concatenated. A vector that is left out counts as zeros."""
     given = [None if index is None else optional_operand(layer, graph, index) for index in indices]
     if not any(given):
         return None

@@ -33,7 +33,7 @@ def _convolution_windows(layer: Layer) -> tuple[Window, ...]:
 def _kernel(layer: Layer, graph: Builder, shape: Shape, is_doubtful: bool) -> Slot:
     if not is_doubtful:
         return layer.weight("weight", shape)
-    # No file shows this layout, so a stored kernel is not held against it, and an implied one has no named axes.
+    # No known file shows this layout, so a stored kernel is not checked against it, and an implied one has no axes.
     graph.inexact("it is not known how a grouped deconvolution lays out its weight")
     if layer.weight_labels is None:
         layer.weight("weight", shape)
@@ -66,7 +66,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
 
 
 def _possible_windows(layer: Layer) -> list[tuple[Window, ...]]:
-    """The file does not say how explicit padding rounds: these are the ways that give the stored shape."""
+    """The ways to round explicit padding that give the stored shape. The file does not say which one it uses."""
     strategy = layer.integer("padding_size_strategy")
     floor = tuple(
         _window(strategy, *(layer.integer(f"{name}_{axis}") for name in ("size", "stride", "pad"))) for axis in "yx"

@@ -36,7 +36,7 @@ _TUNING = ("featmask", "impl_type", "output_elempack", "constant_TILE_M", "const
 
 
 def _leave_unknown(name: str, value: object, wanted: AttributeType) -> object:
-    """The reader has reported an attribute of the wrong type, so here it only leaves the shapes unknown."""
+    """ncnn's `Repair`. The reader has already reported a wrong type, so here it only leaves the shapes unknown."""
     raise UnknownShapeError(f"its {name} is {value!s:.60}")
 
 

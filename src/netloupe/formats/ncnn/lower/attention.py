@@ -1,4 +1,4 @@
-"""Attention, and the rotation that tells it positions."""
+"""Attention and rotary position embedding."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _PRIVATE_CACHE = "the layout of its cache differs between runtimes"
 
 
 def _mask(layer: Layer, graph: Builder, index: int, queries: Slot, keys: Slot) -> Slot | None:
-    """It is added to the scores, and has a matrix for each head or one for all."""
+    """The layer's mask, which is added to the scores, and has a matrix for each head or one for all."""
     if not layer.flag("attn_mask"):
         return None
     mask = layer.optional_input(index)
@@ -50,7 +50,7 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Slot:
         kernel, bias = layer.weight(f"{name}_weight", (outputs, inputs)), layer.weight(f"{name}_bias", (outputs,))
         return graph.add(ops.Dense(), x, kernel, bias)
 
-    # The last of the query, key and value that it is given also stands for those after it.
+    # If the key or the value is left out, the last of query, key and value that is given stands in for it.
     last = max(layer.input_count - layer.flag("attn_mask") - 2 * has_cache - 1, 0)
     query, key, value = (
         project(seen_as(graph, product_input(layer, graph, min(index, last)), 2), name, width, features[index])
@@ -86,7 +86,7 @@ def scaled_dot_product(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("rotary_embedding")
 @keeps_shape
 def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
-    """Turns pairs of features: neighbours, or one from each half."""
+    """Rotate pairs of features: adjacent ones if interleaved, else one from each half."""
     x, is_interleaved = float_input(layer, graph), layer.flag("interleaved")
     if x.rank not in (2, 3) or not isinstance(width := x.known_shape[-1], int) or width % 2:
         raise UnknownShapeError("its input is not known to have an even number of features")
@@ -95,7 +95,7 @@ def rotary_embedding(layer: Layer, graph: Builder) -> Slot:
 
 
 def _angles(graph: Builder, table: Slot, x: Slot, is_interleaved: bool) -> Sequence[Slot]:
-    """Of a table of sines or cosines, the part that is used. One as wide as the input has a part for each half."""
+    """The part of a table of sines or cosines that is used. A table as wide as the input has a part for each half."""
     table, (steps, width) = seen_as(graph, table, 2), x.known_shape[-2:]
     rows, columns = table.known_shape
     if not isinstance(columns, int):

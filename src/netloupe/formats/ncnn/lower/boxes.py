@@ -24,8 +24,8 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_MOST_BOXES = 256
-"""For one position."""
+_MAX_BOXES = 256
+"""Most default boxes for one position."""
 
 
 def _post_processing(layer: Layer, graph: Builder, *shapes: Shape) -> Sequence[Slot]:
@@ -46,7 +46,7 @@ def proposal(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("roi_pool")
 def roi_pool(layer: Layer, graph: Builder) -> Slot:
-    """Of one box, given as left, top, right and bottom."""
+    """Pooling within one box, which is given as left, top, right and bottom."""
     x, box, sizes = (
         float_input(layer, graph),
         layer.optional_input(1),
@@ -96,7 +96,7 @@ def prior_box(layer: Layer, graph: Builder) -> Slot:
         for axis, size in zip("wh", image, strict=True)
     ]
     is_sound = smallest and min(*smallest, *largest, *ratios, 1) > 0 and len(largest) in (0, len(smallest))
-    if not is_sound or not 0 < count <= _MOST_BOXES or None in cells or not (ratios if is_mxnet else all(image)):
+    if not is_sound or not 0 < count <= _MAX_BOXES or None in cells or not (ratios if is_mxnet else all(image)):
         shape = (length,) if is_mxnet else (2, length)
         return graph.opaque("the sizes of its boxes or of its image are not known", [x], Fact(shape, x.dtype))[0]
     extent = real_sizes(graph, [1, 1] if is_mxnet else image)

@@ -39,7 +39,7 @@ lowers = Lowerings()
 
 
 def _kernel_and_bias(layer: Layer, graph: Builder) -> tuple[Slot, Slot | None]:
-    """A stored kernel has the output channels first, then the input channels of one group."""
+    """The layer's kernel and bias. A stored kernel has the output channels first, then one group's input channels."""
     harmless = OperatorExtra.of(layer.operator).harmless
     layer.ignore(*(name for name in layer.stated_names if name in harmless))
     axes, outputs = window_axes(layer), layer.integer("num_output")
@@ -116,7 +116,7 @@ def deconvolution(layer: Layer, graph: Builder) -> Slot:
     if not layer.flag("dynamic_weight"):
         try:
             per_group(kernel.known_shape[0], groups, "output channels")
-        except ShapeError as error:  # the shape of the output is known all the same
+        except ShapeError as error:  # the shape of the output is still known
             graph.report(error)
             kernel, groups = graph.unknown(kernel, (kernel.known_shape[0], None, *kernel.known_shape[2:]), None), 1
         kernel, layout = (kernel, "oi" + axes) if groups == 1 else (_inputs_first(graph, kernel, groups), layout)
@@ -148,7 +148,7 @@ def _inputs_first(graph: Builder, kernel: Slot, groups: int) -> Slot:
 def _cut_to_size(
     graph: Builder, op: ops.ConvTranspose, wanted: list[int], pads: set[int], x: Slot, kernel: Slot, bias: Slot | None
 ) -> Slot:
-    """The full result is cut evenly at both ends. A "same" pad says at which the odd element goes."""
+    """Crop the full result evenly at both ends to `wanted`. A "same" pad says which end loses an odd element."""
     if pads.isdisjoint((SAME_UPPER, SAME_LOWER)):
         graph.inexact('it states its output size without a "same" pad, and then the runtime writes nothing')
     full = map(Window.transposed_size, op.windows, x.known_shape[1:], op.output_padding)

@@ -85,7 +85,7 @@ def listed_sizes(layer: Layer, name: str) -> list[Dim]:
                     stack.append(_as_in_c(_BINARY[token](a, b)))
             elif token in _UNARY:
                 a = stack.pop()
-                stack.append(_changed(token, a) if isinstance(a, _Ratio) else _as_in_c(_UNARY[token](a)))
+                stack.append(_apply_unary(token, a) if isinstance(a, _Ratio) else _as_in_c(_UNARY[token](a)))
             else:
                 stack.append(_operand(token, shapes))
         return [quotient(*size) if isinstance(size, _Ratio) else int(size) for size in reversed(stack)]
@@ -101,7 +101,7 @@ def _operand(token: str, shapes: Sequence[Shape | None]) -> _Term:
 
 
 def _as_ratio(term: _Term) -> _Ratio:
-    """Unknown unless float32 holds it exactly, as it does halves and quarters of sizes."""
+    """A term as a ratio. It is unknown unless float32 holds it exactly, as it does halves and quarters of sizes."""
     ratio = term if isinstance(term, _Ratio) else _Ratio(*term.as_integer_ratio())
     return ratio if _LARGEST_DENOMINATOR % ratio.denominator == 0 else _UNKNOWN
 
@@ -122,8 +122,8 @@ def _combined(function: str, a: _Ratio, b: _Ratio) -> _Ratio:
     return _UNKNOWN
 
 
-def _changed(function: str, a: _Ratio) -> _Ratio:
-    """A term that is rounded is taken to be a size, and so not negative."""
+def _apply_unary(function: str, a: _Ratio) -> _Ratio:
+    """Apply a unary function to a ratio. A term that is rounded is assumed to be a size, and so not negative."""
     if function in ("floor", "trunc", "ceil"):
         return _Ratio((ceil_quotient if function == "ceil" else quotient)(*a))
     if function == "round":

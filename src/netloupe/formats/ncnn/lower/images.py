@@ -21,7 +21,7 @@ lowers = Lowerings()
 
 _MODES: dict[Any, Literal["nearest", "linear", "cubic"]] = {1: "nearest", 2: "linear", 3: "cubic"}
 _CUBIC_TAPS = 4
-_MOST_CHECKED = 2048
+_MAX_CHECKED_LENGTH = 2048
 """The longest axis for which each index that "nearest" picks is compared with ONNX's."""
 
 
@@ -61,7 +61,7 @@ def interp(layer: Layer, graph: Builder) -> Slot:
 
 
 def _stated_sizes(layer: Layer, shape: Shape) -> Shape:
-    """The height and the width; empty if scales decide them."""
+    """The output height and width; empty if scales decide them."""
     if sizes := listed_sizes(layer, "size_expr"):
         return (*sizes, shape[-2])[1::-1]
     if layer.flag("dynamic_target_size"):
@@ -71,7 +71,7 @@ def _stated_sizes(layer: Layer, shape: Shape) -> Shape:
 
 
 def _is_whole_product(old: Dim, scale: float, new: Dim) -> bool:
-    """Whether the sizes say all that the scale does."""
+    """Whether `new` is exactly `old` × `scale`, so that the sizes alone imply the scale."""
     if isinstance(old, int):
         return as_float32(old * as_float32(scale)) == new
     numerator, denominator = scale.as_integer_ratio()
@@ -79,7 +79,7 @@ def _is_whole_product(old: Dim, scale: float, new: Dim) -> bool:
 
 
 def _nearest(graph: Builder, op: ops.Resize, x: Slot, sizes: Shape, scales: tuple[float, ...]) -> Slot:
-    """Output i takes input trunc(i × step). The step is 1 / scale, or else the ratio of the sizes."""
+    """Nearest resize: output i takes input trunc(i × step). The step is 1 / scale, or else the ratio of the sizes."""
     axes, before = op.axes, x.known_shape[1:]
     each_scale = scales or (None,) * len(axes)
     if None in sizes and None not in before:
@@ -92,13 +92,13 @@ def _nearest(graph: Builder, op: ops.Resize, x: Slot, sizes: Shape, scales: tupl
 
 
 def _picks_as_onnx_does(old: Dim, new: Dim, scale: float | None) -> bool:
-    """ONNX's runtimes divide by the scale, and ncnn multiplies by the step. In float32, that can move a pick."""
+    """Whether ncnn, which multiplies by a float32 step, picks the same pixels as ONNX, which divides by the scale."""
     if old is None or new is None:
         return True
     factor = exact_quotient(new, old) if scale is None else scale
     if isinstance(factor, int | float) and factor > 0 and factor % 1 == 0 and as_float32(1 / factor) * factor >= 1:
         return True
-    if not isinstance(old, int) or not isinstance(new, int) or not (old and 0 < new <= _MOST_CHECKED):
+    if not isinstance(old, int) or not isinstance(new, int) or not (old and 0 < new <= _MAX_CHECKED_LENGTH):
         return False
     step = as_float32(1 / as_float32(scale) if scale else old / new)
     ratios = as_float32(new / old), as_float32(scale or new / old)

@@ -16,15 +16,15 @@ lowers = Lowerings()
 
 _LARGEST_CODE = 127
 _NO_INT8 = 8
-"""The bit of `featmask`."""
+"""The bit of `featmask` that switches int8 off."""
 _REQUANTIZES = 100
 """With an `int8_scale_term` above this, a convolution writes codes."""
 _FIRST_BLOCKWISE, _FIRST_BLOCKWISE_INT8 = 400, 800
-"""Values of `quantize_term`, whose hundreds are the bits of a weight with a scale for each block."""
+"""Thresholds of `quantize_term`. For block-wise scales, its hundreds digit is the number of bits per weight."""
 
 
 def _step(graph: Builder, scale: Slot) -> Slot:
-    """What one code is worth, which is ONNX's scale."""
+    """The value of one code, which is ONNX's scale and the reciprocal of ncnn's."""
     return graph.add(ops.Unary("reciprocal"), scale)
 
 
@@ -33,7 +33,7 @@ def _codes(graph: Builder, x: Slot, step: Slot) -> Slot:
 
 
 def rounded_operands(layer: Layer, graph: Builder, kernel: Slot) -> tuple[Slot, Slot]:
-    """The input and the weight of a convolution or dense layer, as the numbers that it multiplies."""
+    """The input and the weight of a convolution or dense layer, rounded to the numbers that the runtime multiplies."""
     if not layer.integer("int8_scale_term", 0):
         if kernel.dtype == "int8":
             graph.inexact("its weight holds integers, but it has no scales")
@@ -50,7 +50,7 @@ def rounded_operands(layer: Layer, graph: Builder, kernel: Slot) -> tuple[Slot, 
 
 
 def _rounded_on_loading(graph: Builder, kernel: Slot, scales: Slot) -> Slot:
-    """Each scale serves an equal run of the weight's elements."""
+    """Quantise a float weight as the runtime does on loading. Each scale covers an equal run of its elements."""
     count, size = element_count(scales.shape), element_count(kernel.shape)
     if not count or not size or size % count:
         graph.inexact("its scales do not fit its weight")

@@ -1,4 +1,4 @@
-"""Layers that join, pad, repeat or mirror."""
+"""Layers that concatenate, pad, repeat or mirror."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ _LEAST_DEVIATION = 1e-4
 
 @lowers("by_channel")
 def by_channel(layer: Layer, graph: Builder) -> Slot:
-    """Weights hold one number for each index of the outermost axis. A lone slope serves them all."""
+    """Layers whose weights have one number for each index of the outermost axis. A single slope applies to all."""
     x, kind = float_input(layer, graph), layer.kind
     layer.ignore("affine", "bias_term", "bias_data_size", "scale_data_size", "num_slope")
     _check_channels(layer, graph, x)
@@ -75,7 +75,7 @@ def _check_channels(layer: Layer, graph: Builder, x: Slot) -> None:
 def _batch_norm(layer: Layer, graph: Builder, x: Slot) -> Slot:
     scale, bias, mean, variance = (weight(layer, label) for label in ("slope", "bias", "mean", "var"))
     epsilon = layer.real("eps", 0)
-    if not epsilon:  # the runtime puts a small number in place of a deviation of 0
+    if not epsilon:  # the runtime replaces a standard deviation of 0 with a small number
         least = graph.scalar(_LEAST_DEVIATION**2, variance.dtype)
         variance = graph.add(ops.Where(), graph.binary("equal", variance, 0), least, variance)
     return graph.add(ops.BatchNorm(0, epsilon), x, scale, bias, mean, variance)
@@ -83,7 +83,7 @@ def _batch_norm(layer: Layer, graph: Builder, x: Slot) -> Slot:
 
 @lowers("layer_norm")
 def layer_norm(layer: Layer, graph: Builder) -> Slot:
-    """Over as many of the last axes as have `affine_size` elements; else over all but the channels."""
+    """Normalise the last axes that together have `affine_size` elements, or else all axes but the channels."""
     x, size = float_input(layer, graph), layer.integer("affine_size", 0)
     weights = [optional_weight(layer, label) for label in ("gamma", "beta")]
     shape = x.shape or (None,)

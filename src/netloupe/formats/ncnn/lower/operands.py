@@ -20,7 +20,7 @@ Single = Callable[[Layer, Builder], Slot]
 
 
 def float_input(layer: Layer, graph: Builder, index: int = 0) -> Slot:
-    """For a layer that takes the bytes of any blob for floats."""
+    """An input of a layer that reads any blob's bytes as float32. Another type makes the layer inexact."""
     x = layer.input(index)
     if x.dtype not in (None, "float32"):
         graph.inexact(f"it computes on float32, but gets {x.dtype}")
@@ -33,7 +33,7 @@ def product_input(layer: Layer, graph: Builder, index: int = 0) -> Slot:
 
 
 def seen_as(graph: Builder, x: Slot, rank: int) -> Slot:
-    """A blob as a layer sees it that only looks at the axes of this rank."""
+    """A blob reshaped to this rank, as a layer sees it that reads only the axes of that rank."""
     if x.shape is None:
         return replace(x, fact=Fact((None,) * rank, x.dtype))
     own, wanted = axes_of(x.shape), AXES[rank]
@@ -53,24 +53,24 @@ def weight(layer: Layer, label: str, shape: Shape | None = None) -> Slot:
 
 
 def require_sized_weights(layer: Layer) -> None:
-    """The reader has reported the parameters that leave a weight without a size, so they give no second finding."""
+    """Stop lowering if a weight has no size. The reader has reported the cause, so this gives no second finding."""
     for label in layer.weight_labels or ():
         weight(layer, label)
 
 
 def optional_weight(layer: Layer, label: str, *switches: str) -> Slot | None:
-    """`switches` are the attributes by which the reader has told whether it is there, and how large."""
+    """A weight, if the layer has it. `switches` are the attributes that the reader used for its presence and size."""
     layer.ignore(*switches)
     return weight(layer, label) if layer.has_weight(label) else None
 
 
 def ignore_other_forms(layer: Layer) -> None:
-    """For a layer that has several forms, once the attributes of the one that applies have been read."""
+    """Mark all attributes as read, once a layer with several forms has read those of the form that applies."""
     layer.ignore(*layer.operator.attribute_by_name)
 
 
 def keeps_shape(lowering: Single) -> Single:
-    """For a layer whose output has the shape of its first input, even where its settings make no sense."""
+    """Decorate a lowering whose output has the shape of its first input, even if its settings are invalid."""
 
     @functools.wraps(lowering)
     def lower(layer: Layer, graph: Builder) -> Slot:

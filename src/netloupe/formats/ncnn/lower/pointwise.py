@@ -1,4 +1,4 @@
-"""Arithmetic element by element, and layers that only hand a blob on."""
+"""Element-wise arithmetic, and layers that only pass a blob on."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _BINARY: dict[str, BinaryFunction] = {
 _ELTWISE: dict[Any, BinaryFunction] = {0: "mul", 1: "add", 2: "max"}
 _CASTS = {1: "float32", 2: "float16", 3: "int8", 4: "bfloat16"}
 _NATURAL = -1
-"""As a base, e."""
+"""The `base` that stands for e."""
 
 
 def _scaled_and_shifted(layer: Layer, graph: Builder) -> Slot:
@@ -83,7 +83,7 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     b = graph.scalar(number, a.dtype) if layer.flag("with_scalar") else float_input(layer, graph, 1)
     if a.shape is not None and b.shape and len(a.shape) != len(b.shape):
         low, high = sorted((a, b), key=lambda x: x.rank)
-        raised = _raised(graph, low, high.known_shape)
+        raised = _aligned(graph, low, high.known_shape)
         a, b = (raised, high) if low is a else (high, raised)
     if name.startswith("r") and name[1:] in _BINARY:
         a, b, name = b, a, name[1:]
@@ -96,8 +96,8 @@ def binary(layer: Layer, graph: Builder) -> Slot:
     return graph.binary(_BINARY.get(name, "add"), a, b)
 
 
-def _raised(graph: Builder, x: Slot, other: Shape) -> Slot:
-    """The operand with fewer axes meets the other's outermost, unless it is a vector of another length."""
+def _aligned(graph: Builder, x: Slot, other: Shape) -> Slot:
+    """Align a lower-rank operand with the other's outermost axes, unless it is a vector of another length."""
     length = x.known_shape[0]
     if x.rank > 1 or equals(length, other[0]):
         return align(graph, x, len(other), 0)
@@ -124,13 +124,13 @@ def eltwise(layer: Layer, graph: Builder) -> Slot:
 
 
 def _shaped_like(graph: Builder, x: Slot, shape: Shape | None) -> Slot:
-    """Eltwise reads all inputs as if they had the shape of the first, so axes of one may differ."""
+    """Reshape an input of Eltwise, which reads all inputs in the first one's shape, so axes of size 1 may differ."""
     if x.shape is None or shape is None or not conflicts(x.shape, shape):
         return x
     own, wanted = (tuple(size for size in sizes if size != 1) for sizes in (x.shape, shape))
     if conflicts(own, wanted):
         return x
-    if max(x.rank, len(shape)) > 2:  # there, each channel starts on an aligned address
+    if max(x.rank, len(shape)) > 2:  # above rank 2, each channel starts at an aligned address
         graph.inexact("its inputs have different shapes, which the runtime lays out differently")
         return graph.unknown(x, shape)
     return reshape(graph, x, shape)
@@ -156,7 +156,7 @@ def noop(layer: Layer, graph: Builder) -> Sequence[Slot]:
 @lowers("packing")
 @keeps_shape
 def packing(layer: Layer, graph: Builder) -> Slot:
-    """The next layer unpacks a blob again. Padding and casts are left unread, and so make this inexact."""
+    """Packing is an identity, since the next layer unpacks the blob. With padding or a cast it is inexact."""
     layer.ignore("out_elempack", "storage_type_from", "storage_type_to")
     return graph.add(ops.Identity(), layer.input())
 
@@ -177,7 +177,7 @@ def convert_type(layer: Layer, graph: Builder) -> Slot:
     if source == target and target in (None, x.dtype):
         return graph.add(ops.Identity(), x)
     if source != x.dtype or "float32" not in (source, target) or target not in ("float32", "float16"):
-        why = f"its cast of {x.dtype} from {source or 'auto'} to {target or 'auto'} is none that ONNX has"
+        why = f"its cast of {x.dtype} from {source or 'auto'} to {target or 'auto'} has no equivalent in ONNX"
         return graph.opaque(why, [x], like(x.fact, target))[0]
     if target == "float16":
         graph.inexact("how it rounds to float16 depends on the processor")

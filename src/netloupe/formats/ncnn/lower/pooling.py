@@ -60,7 +60,7 @@ def pooling(layer: Layer, graph: Builder) -> Slot:
 def _rounding_up(graph: Builder, window: Window, size: Dim) -> Window:
     room = size + window.pad_before + window.pad_after - window.reach if isinstance(size, int) else 0
     if -2 * window.stride < room < 0 and room % window.stride:
-        # The runtime rounds a negative rest the wrong way, and so gets one more.
+        # The runtime rounds a negative remainder the wrong way, and so gets one more output.
         message = f"a window of {window.reach} does not fit an axis of {size}. Is the input too small?"
         graph.report(ShapeError(message, "window-too-large", "warning", details={"value": window.reach, "size": size}))
         graph.inexact("its window is larger than its input")

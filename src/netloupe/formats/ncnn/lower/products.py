@@ -26,13 +26,13 @@ lowers = Lowerings()
 
 @lowers("inner_product")
 def inner_product(layer: Layer, graph: Builder) -> Slot:
-    """It flattens its input, except a matrix whose rows fit the weight."""
+    """InnerProduct flattens its input, unless that is a matrix whose rows fit the weight."""
     bias = optional_weight(layer, "bias", "bias_term")
     require_sized_weights(layer)
     outputs, size = layer.count("num_output"), layer.integer("weight_data_size")
     if size % outputs:
         details: Details = {"attribute": "weight_data_size", "value": size, "count": outputs}
-        message = f"its weight_data_size of {size} is no multiple of {outputs} outputs"
+        message = f"its weight_data_size of {size} is not a multiple of {outputs} outputs"
         raise ShapeError(message, "weight-shape", details=details)
     x, kernel = rounded_operands(layer, graph, layer.weight("weight", (outputs, size // outputs)))
     if x.shape is not None and x.rank == 2 and not isinstance(x.shape[1], int):
@@ -62,7 +62,7 @@ def embed(layer: Layer, graph: Builder) -> Slot:
 
 
 def _matrix(layer: Layer, graph: Builder, index: int) -> Slot:
-    """Gemm takes [rows, 1, columns] for a matrix too."""
+    """An input of Gemm as a matrix. Gemm also accepts the shape [rows, 1, columns]."""
     x = product_input(layer, graph, index)
     if x.shape is not None and x.rank == 3 and not differs(x.shape[1], 1):
         return graph.add(ops.Squeeze((1,)), x)
@@ -71,7 +71,7 @@ def _matrix(layer: Layer, graph: Builder, index: int) -> Slot:
 
 @lowers("gemm")
 def gemm(layer: Layer, graph: Builder) -> Slot:
-    """alpha × (A × B + beta × C). The inputs are those of the three that are not stored."""
+    """alpha × (A × B + beta × C). Those of A, B and C that are not stored weights are the inputs."""
     require_sized_weights(layer)
     m, n, k = (layer.integer(f"constant{size}") for size in "MNK")
     has_a, has_b, flips_a, flips_b = map(layer.flag, ("constantA", "constantB", "transA", "transB"))
@@ -118,7 +118,7 @@ def _stretches_to(c: Slot, rows: Dim, columns: Dim) -> bool:
 
 
 def _addend(graph: Builder, c: Slot, rows: Dim, columns: Dim) -> Slot:
-    """A vector goes along the rows if it is as long as they are; else down the columns."""
+    """Gemm's C, ready to broadcast. A vector is a row if it has one element per column, and otherwise a column."""
     if c.shape is None or c.rank != 1 or c.shape == (1,) or equals(c.shape[0], columns):
         return c
     if not differs(c.shape[0], columns) and not differs(c.shape[0], rows):

@@ -22,9 +22,9 @@ _DIRECTIONS: dict[Any, Literal["forward", "reverse", "bidirectional"]] = {
     2: "bidirectional",
 }
 _CELLS: dict[Any, Literal["rnn", "gru", "lstm"]] = {1: "rnn", 3: "gru", 4: "lstm"}
-"""By the number of gates."""
+"""The cell for each number of gates."""
 _GATE_ORDERS = {"gru": ("rzh", "zrh"), "lstm": ("ifoc", "iofc")}
-"""ncnn's, and ONNX's."""
+"""For each cell, the order of the gates in ncnn and in ONNX."""
 
 
 @lowers("recurrent")
@@ -53,7 +53,7 @@ def recurrent(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _bias(graph: Builder, rows: Slot, cell: str) -> Slot | None:
-    """ONNX has a bias for the input and one for the state. ncnn has their sum, except in a GRU's last gate."""
+    """The bias in ONNX's form, one for the input and one for the state. ncnn sums them, except in a GRU's last gate."""
     if len(rows.shape or ()) != 3:
         return None
     if cell == "gru":
@@ -66,7 +66,7 @@ def _bias(graph: Builder, rows: Slot, cell: str) -> Slot | None:
 
 
 def _initial_states(layer: Layer, graph: Builder, directions: int, widths: Sequence[int]) -> list[Slot | None]:
-    """The hidden state and the cell state. The runtime takes all that the cell has, or none."""
+    """The initial hidden and cell states. The runtime uses them only if all of the cell's states are given."""
     states: list[Slot | None] = [None, None]
     for index, width in enumerate(widths if layer.input_count == 1 + len(widths) else ()):
         state = float_input(layer, graph, 1 + index)

@@ -1,4 +1,4 @@
-"""Layers that sum up, or work along, whole axes."""
+"""Layers that reduce, or work along, whole axes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _FUNCTIONS: dict[Any, ReduceFunction] = dict(
     enumerate(("sum", "l1", "sum_square", "mean", "max", "min", "prod", "l1", "l2", "log_sum", "log_sum_exp"))
 )
 _AXES_BY_CODE = {0: (0, 1, 2), 1: (1, 2), 2: (2,), -1: (0, 1), -2: (0,)}
-"""What Reduction's parameter 1 meant until October 2019: the axes of [c, h, w] that go."""
+"""What Reduction's parameter 1 meant until October 2019: the axes of [c, h, w] that are reduced."""
 
 
 @lowers("reduction")

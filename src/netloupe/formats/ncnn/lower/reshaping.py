@@ -67,7 +67,7 @@ def _target(layer: Layer) -> Shape:
 
 
 def _copying_by_name(shape: Shape | None, target: Shape) -> ops.Reshape:
-    """A 0 stands for the input's axis of the same name, wherever that is."""
+    """A `Reshape` in which a 0 stands for the input's axis of the same name, whatever its position."""
     names = axes_of(target)
     if shape is not None and len(shape) == len(target):
         return ops.Reshape(target, copies_zeros=0 in target)
@@ -76,7 +76,7 @@ def _copying_by_name(shape: Shape | None, target: Shape) -> ops.Reshape:
         return tuple(size_of(source, axis) if size == 0 else size for axis, size in zip(names, target, strict=True))
 
     sizes = filled(shape)
-    if shape is not None and None in sizes and -1 in sizes:  # with names, sizes that are not known still cancel
+    if shape is not None and None in sizes and -1 in sizes:  # given symbols, unknown sizes still cancel
         named = tuple(axis if size is None else size for axis, size in zip(axes_of(shape), shape, strict=True))
         rest = size_along(ops.Reshape(filled(named)).infer(Fact(named)).outputs[0].shape, sizes.index(-1))
         sizes = tuple(rest if size == -1 and isinstance(rest, int) else size for size in sizes)
@@ -91,7 +91,7 @@ def flatten(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("squeeze")
 def squeeze(layer: Layer, graph: Builder) -> Slot:
-    """An axis that is not 1, or not there, is left alone."""
+    """Squeeze. An axis that is not of size 1, or does not exist, is left alone."""
     x, flagged = layer.input(), [axis for axis in "cdhw" if layer.flag(f"squeeze_{axis}")]
     if x.shape is None:
         return graph.unknown(x)
@@ -125,7 +125,7 @@ def pixel_shuffle(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("reorg")
 def reorg(layer: Layer, graph: Builder) -> Slot:
-    """Rows and columns that fill no block are dropped."""
+    """Space-to-depth. Rows and columns that do not fill a block are dropped."""
     x, stride = seen_as(graph, float_input(layer, graph), 3), layer.integer("stride")
     spans = []
     for axis, size in enumerate(x.known_shape[1:], 1):

@@ -17,7 +17,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _COSINE_SHARES = {0: 0.0, 1: 0.5, 2: 0.46}
-"""By window_type: the window is 1 - share - share × cos."""
+"""The cosine's share for each window_type. The window is 1 - share - share × cos."""
 _LONGEST_TRANSFORM = 4096
 _MISFIT = "its input, or the length of its window, does not fit its n_fft"
 
@@ -42,7 +42,7 @@ def _norm(layer: Layer, graph: Builder, window: Slot, size: int) -> Slot:
 
 
 def _waves(graph: Builder, frequencies: int, size: int) -> tuple[Slot, Slot]:
-    """Cosines and negated sines, of frequencies × samples."""
+    """Cosines and negated sines, each as a matrix of frequencies × samples."""
     turns = graph.binary("mul", graph.add(ops.Unsqueeze((1,)), positions(graph, frequencies)), positions(graph, size))
     angles = scaled(graph, cast(graph, graph.binary("mod", turns, size), "float32"), -2 * math.pi / size)
     return graph.add(Unary("cos"), angles), graph.add(Unary("sin"), angles)
@@ -69,7 +69,7 @@ def spectrogram(layer: Layer, graph: Builder) -> Slot:
     x = graph.add(ops.Pad(((0, 0), (pad, pad)), mode), graph.add(ops.Unsqueeze((0,)), x))
     y = graph.add(ops.Conv((Window(size, hop),), 1, "cw", "oiw"), x, reshape(graph, kernel, (2 * frequencies, 1, size)))
     y = graph.add(ops.Reshape((frequencies, 2, frames)), y)
-    graph.macs = 0  # a transform is no layer of products
+    graph.macs = 0  # a Fourier transform does not count towards MACs
     return graph.add(ops.Reduce("l2" if power == 1 else "sum_square", (1,)) if power else ops.Transpose((0, 2, 1)), y)
 
 
@@ -99,5 +99,5 @@ def inverse_spectrogram(layer: Layer, graph: Builder) -> Slot:
     ones = filled(graph, (1, frames), 1, x.dtype)
     weights = graph.add(overlap, ones, reshape(graph, graph.add(Unary("square"), window), (1, 1, size)))
     y = divide_unless_zero(graph, y, weights)
-    graph.macs = 0  # a transform is no layer of products
+    graph.macs = 0  # a Fourier transform does not count towards MACs
     return graph.named(graph.add(ops.Squeeze((0,)) if returns else ops.Transpose((1, 0)), y), "")

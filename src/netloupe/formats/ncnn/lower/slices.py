@@ -1,4 +1,4 @@
-"""Layers that cut a blob, or write into a part of it."""
+"""Layers that slice a blob, or write into a part of it."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def crop(layer: Layer, graph: Builder) -> Slot:
 
 
 def _sliced(graph: Builder, x: Slot, spans: Sequence[Span]) -> Slot:
-    """Spans that take a whole axis are left out."""
+    """Slice `x`, leaving out the spans that cover a whole axis."""
     cutting = (
         span
         for span in spans
@@ -105,7 +105,7 @@ def _to_ranges(graph: Builder, x: Slot, starts: Sequence[Dim], ends: Sequence[Di
 
 
 def _by_offsets(layer: Layer, graph: Builder, x: Slot) -> Slot:
-    """Each axis loses an offset at both ends, and is then cut to the stated size."""
+    """Crop an offset from both ends of each axis, and then cut the axis to the stated size."""
     spans, limits = [], []
     for axis, (name, size) in enumerate(zip(axes_of(x.known_shape), x.known_shape, strict=True)):
         before, after, most = map(layer.integer, (f"{name}offset", f"{name}offset2", f"out{name}"))

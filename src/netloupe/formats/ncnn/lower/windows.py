@@ -28,7 +28,7 @@ def window_axes(layer: Layer) -> str:
 
 
 def stated_windows(layer: Layer, kernel: Sequence[Dim] = ()) -> tuple[Window, ...]:
-    """One for each spatial axis, outermost first, with the pads as they are written."""
+    """A window for each spatial axis, outermost first, with the pads as the file states them."""
     axes, windows = window_axes(layer), []
     stated = [layer.integer(f"kernel_{axis}") for axis in axes]
     for axis, size in zip(axes, kernel or stated, strict=True):
@@ -52,7 +52,7 @@ def unpadded(windows: Sequence[Window]) -> tuple[Window, ...]:
 def padded_to_same(
     graph: Builder, windows: Sequence[Window], sizes: Sequence[Dim], is_upper: bool
 ) -> tuple[Window, ...]:
-    """Along the depth, an odd rest always goes after."""
+    """Windows with "same" padding. Along the depth, an odd remainder always goes at the end."""
     cuts, grows = set(), set()
     for axis, (window, size) in enumerate(zip(windows, sizes, strict=True)):
         last_steps = [(size - 1) % window.stride + 1] if isinstance(size, int) else [1, window.stride]
@@ -74,7 +74,7 @@ def refuse_negative_pads(graph: Builder, windows: Sequence[Window]) -> None:
 
 
 def sliding_windows(graph: Builder, windows: tuple[Window, ...], sizes: Sequence[Dim]) -> tuple[Window, ...]:
-    """A convolution's: two negative pads stand for "same", and others count only if one is positive."""
+    """A convolution's windows. Two special negative pads mean "same", and other pads count only if one is positive."""
     pads = pads_of(windows)
     if pads in ({SAME_UPPER}, {SAME_LOWER}):
         return padded_to_same(graph, windows, sizes, pads == {SAME_UPPER})

@@ -15,7 +15,7 @@ _IGNORED = frozenset(
         *("sparse", "padding_idx", "scale_grad_by_freq", "inplace", "memory_format", "copy", "non_blocking"),
     }
 )
-"""They repeat the shapes of the weights, or concern only training or memory."""
+"""The attributes that repeat the shapes of the weights, or concern only training or memory."""
 
 SEMANTICS = Semantics(
     lowerings=LOWERINGS | {name: lowering for family in _OWN_SPELLINGS for name, lowering in family.lowers.items()},

@@ -52,7 +52,7 @@ def number(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 @lowers("attribute")
 def attribute(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """Older files name the weight after the module's member."""
+    """A stored tensor. It is read by position, since older files name it after the module's member."""
     return [graph.add(Identity(), layer.weight(index)) for index, _ in enumerate(layer.weight_labels or ())]
 
 

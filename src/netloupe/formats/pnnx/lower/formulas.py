@@ -19,7 +19,7 @@ from netloupe.ops.compose import reshape, stack
 Term: TypeAlias = "Slot | int | float | list[Term] | None"
 
 WHOLE_AXIS = Fact()
-"""Among the `items` of a list of indices, it stands for None."""
+"""The fact that stands for None among the `items` of a list of indices."""
 _TOKEN = re.compile(r"[^(),\[\]]+\(?|[^,]")
 _INPUT = re.compile(r"@([0-9]{1,9})")
 _ATEN_NAMES = {
@@ -32,16 +32,16 @@ _ATEN_NAMES = {
     "rshift": "bitwise_right_shift",
 }
 _WITHOUT_BRACKETS = ("expm1", "log1p")
-"""pnnx may write these as `log1p,@0`."""
+"""The functions that pnnx may write without brackets, as in `log1p,@0`."""
 _MALFORMED = "its formula can't be read"
 
 
 def lower_formula(layer: Layer, graph: Builder) -> Term:
-    """That of the attribute `expr`, which the reader has parsed already if it is a number or a flat list."""
+    """Lower the formula in the attribute `expr`. The reader has already parsed a number or a flat list."""
     formula = layer.raw("expr")
     if not isinstance(formula, str):
         return [_literal(item) for item in formula] if isinstance(formula, list) else _literal(formula)
-    # Each call or list that is open has its first token and the terms so far. Recursion could overflow the stack.
+    # A stack of the unfinished calls and lists, each with its first token and terms. Recursion could overflow.
     pending: list[tuple[str, list[Term]]] = [("", [])]
     for token in _TOKEN.findall(formula):
         if token[-1] in "([" or token in _WITHOUT_BRACKETS:
@@ -92,7 +92,7 @@ def _call(graph: Builder, name: str, terms: Sequence[Term]) -> Slot:
 
 
 def as_value(graph: Builder, term: Term) -> Slot:
-    """A list of numbers becomes a vector. Any other list is one of indices: see `index_list`."""
+    """A term as a slot. A list of numbers becomes a vector, and any other list goes to `index_list`."""
     if term is None:
         raise UnknownShapeError("it gives no value")
     if not isinstance(term, list):

@@ -20,11 +20,11 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 _UNSET = 2**31 - 1
-"""As the end of a slice, the end of the axis. As the index to select, none."""
+"""As a slice's end, this means the end of the axis. As the index to select, it means none."""
 
 
 def _subscripts(layer: Layer, graph: Builder) -> list[Span | Pick]:
-    """pnnx joins the slices of several axes into one layer, whose settings then have names in the plural."""
+    """The layer's slice or index for each axis. pnnx merges several axes into one layer with plural setting names."""
     axes = integers(layer, graph, "dims" if layer.states("dims") else "dim")
 
     def setting(name: str, default: int) -> tuple[Dim, ...]:

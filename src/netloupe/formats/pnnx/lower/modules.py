@@ -31,7 +31,7 @@ def local_response_norm(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("multi_head_attention")
 def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    """pnnx leaves out a key that is the query, and a value that is the key."""
+    """`nn.MultiheadAttention`. pnnx leaves out a key that is the query, and a value that is the key."""
     width, query = layer.count("embed_dim"), layer.input()
     widths = width, layer.count("kdim", width), layer.count("vdim", width)
     mask, key = named_input(layer, "attn_mask"), named_input(layer, "key", 1) or query
@@ -55,7 +55,7 @@ def multi_head_attention(layer: Layer, graph: Builder) -> Sequence[Slot]:
 
 
 def _attention_weights(layer: Layer, graph: Builder, widths: tuple[int, int, int]) -> AttentionWeights:
-    """`widths` are those of the query, the key and the value."""
+    """The projections' weights. `widths` are the feature sizes of the query, the key and the value."""
     width = widths[0]
     if layer.has_weight("in_proj_weight"):
         kernels = split_evenly(graph, layer.weight("in_proj_weight", (3 * width, width)), 0, 3)

@@ -12,7 +12,7 @@ lowers = Lowerings()
 
 @lowers("reshape")
 def reshape(layer: Layer, graph: Builder) -> Slot:
-    """A 0 that the file states copies the input's size, as in ONNX, from which pnnx also converts."""
+    """Reshape. A stated 0 copies the input's size, as in ONNX, from which pnnx also converts."""
     if layer.alias == "Tensor.reshape_as":
         return movement.reshape(layer, graph)
     x, shape = layer.input(), sizes(layer, graph, "shape", 1)
