@@ -135,7 +135,7 @@ def test_a_loop_carries_states_and_the_tensors_that_it_changes():
     inside(program, body, "copy_", inside(program, body, "select", rows, 0, counter), following)
     first = program.call("zeros", [3, 4])
     last, steps = program.recorder.loop(
-        2, None, [first], body, goes_on=None, next_states=[following], collected=[total]
+        2, None, [first], body, next_condition=None, next_states=[following], collected=[total]
     )
     sums = X.cumsum(0)
     program.finish(last, rows, steps).check(sums[-1], sums, sums - X)

@@ -69,8 +69,8 @@ def test_what_darknet_refuses_is_read_as_meant_and_reported(tmp_path, cause):
         ("stride=1.5", "stride", 1, "as 1."),
         ("pad=true", "pad", 0, "as 0."),
         ("filters=4294967298", "filters", 2, "as 2."),
-        ("filters=", "filters", 1, "is no key=value"),
-        ("filters: 8", "filters", 1, "is no key=value"),
+        ("filters=", "filters", 1, "is not a key=value line"),
+        ("filters: 8", "filters", 1, "is not a key=value line"),
     ],
 )
 def test_what_darknet_misreads_is_read_its_way_and_reported(tmp_path, lines, key, value, words):

@@ -163,7 +163,7 @@ def test_any_run_of_a_strided_tensor(axes, offset, data):
     found = raw_tensor(BytesSource("s", storage.tobytes()), "int16", shape, steps, offset).tensor("t")
     start, count = (data.draw(st.integers(0, math.prod(shape))) for _ in range(2))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(strides, "_ELEMENTS_WORTH_A_READ", 0)
+        patch.setattr(strides, "_MAX_WASTED_ELEMENTS", 0)
         assert found.read(start, count).tolist() == expected[start : start + count].tolist()
 
 

@@ -152,7 +152,7 @@ def with_options(op, **options):
     ("make", "reason"),
     [
         (builders.custom, "spectrum"),
-        (lambda: rescaled("MAX_POOL_2D", -1), "hands codes on unchanged"),
+        (lambda: rescaled("MAX_POOL_2D", -1), "passes codes on unchanged"),
         (lambda: rescaled("CONV_2D", 2), "the scale of its bias"),
         (lambda: with_options("CONV_2D", fused_activation_function=4), "fused activation"),
         (lambda: with_options("FULLY_CONNECTED", weights_format=1), "shuffled"),

@@ -30,7 +30,7 @@ def test_input_sizes_change_the_shapes_and_a_wrong_one_changes_nothing(tmp_path,
 
 
 def test_the_shapes_of_a_huge_graph_follow_its_first_picture(tmp_path, monkeypatch):
-    monkeypatch.setattr("netloupe.viewer.handlers.scene._MOST_NODES_TO_ANALYSE_FIRST", 5)
+    monkeypatch.setattr("netloupe.viewer.handlers.scene._MAX_NODES_TO_ANALYSE_FIRST", 5)
     session = session_of(write_residual(tmp_path / "net.param"))
     first, second = session.answer("scene"), session.answer("scene", {"shapes": True})
     assert (first.provisional, second.provisional) == (True, False)

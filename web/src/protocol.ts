@@ -86,7 +86,7 @@ export interface AttributeRow {
   isDefault: boolean;
 }
 
-/** One strip of a card: with a `fill` a header, and else a row. The first band's text has `Metrics.header_size`, all others `row_size`. Headers are bold, and centred unless they have a `right` text. A row's `left` is muted. */
+/** One horizontal strip of a card: a header if it has a `fill`, and otherwise a row. The first band's text has `Metrics.header_size`, and all others have `row_size`. Headers are bold, and centred unless they have a `right` text. A row's `left` is muted. */
 export type Band = [role: "graph" | "node" | "plain" | "tensor", height: number, fill: string, left: string, right: string, member: number, slot: number];
 
 /** Uploaded files. A weight file among them is offered first to the model that the request names. */
@@ -207,7 +207,7 @@ export interface ExportParams {
   folds?: Folds | null;
 }
 
-/** Inputs and outputs are pills; a folded group has a second plate behind it. */
+/** A card's size and contents. Inputs and outputs are pills; a folded group has a second plate behind it. */
 export type Face = [kind: "group" | "input" | "layer" | "output" | "tensor", width: number, height: number, bands: Band[]];
 
 export type Fact = [string, string];
@@ -238,7 +238,7 @@ export interface Findings {
   unreadBytes: number;
 }
 
-/** The groups of `base` are folded, except that those in `flipped` are the other way. "auto" folds what a graph's size calls for. "open" and "none" fold nothing, and "none" draws no frames either. */
+/** Which groups are folded: those that `base` selects, with the groups in `flipped` toggled. "auto" folds according to the graph's size. "open" and "none" fold nothing, and "none" draws no frames either. */
 export interface Folds {
   base: "all" | "auto" | "none" | "open";
   flipped: number[];
@@ -360,7 +360,7 @@ export interface LayerFormulas {
 
 /** The table of layers, as columns with an item for each node. */
 export interface Layers {
-  /** Each operator once, with its colour. The column `op` indexes it. */
+  /** Each distinct operator, with its colour. The column `op` indexes it. */
   ops: Fact[];
   /** Each distinct shape as text. The column `shape` indexes it. */
   shapes: string[];

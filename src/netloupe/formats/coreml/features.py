@@ -17,7 +17,7 @@ SizeRange = tuple[int, int]
 
 _ARRAY_TYPES = {65568: "float32", 65600: "float64", 131104: "int32", 131080: "int8", 65552: "float16"}
 _COLOURS = {10: "grey", 20: "RGB", 30: "BGR", 40: "float16 grey"}
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class Feature(NamedTuple):
@@ -66,7 +66,7 @@ class Feature(NamedTuple):
     @property
     def allowed_sizes(self) -> str:
         if self.choices:
-            return list_some([format_shape(shape) for shape in self.choices], _MOST_LISTED)
+            return list_some([format_shape(shape) for shape in self.choices], _MAX_LISTED)
         spans = (str(low) if low == high else f"({low} to {'any' if high < 0 else high})" for low, high in self.ranges)
         return "×".join(spans) or format_shape(self.shape)
 

@@ -11,7 +11,7 @@ from netloupe.model.text import format_bytes
 from netloupe.wire.floats import shortest_float32
 from netloupe.wire.protobuf import Message
 
-_MOST_COUNTED_NODES = 200_000
+_MAX_COUNTED_NODES = 200_000
 """Most tree nodes that are counted. Counting the trees of a larger ensemble would delay the first picture."""
 
 
@@ -57,7 +57,7 @@ def _value(message: Message, number: int, attribute: Attribute) -> Any:
 
 
 def read_labels(message: Message, number: int) -> list[str] | list[int]:
-    """A list of strings in this field, or one of whole numbers in the next."""
+    """Class labels: a list of strings in the field `number`, or a list of integers in the next field."""
     if strings := message.message(number):
         return strings.strings(1)
     numbers = message.message(number + 1)
@@ -99,7 +99,7 @@ def _activation(message: Message) -> str | dict[str, list[float]]:
 
 
 def _trees(message: Message, number: int) -> int | None:
-    if len(message.ranges(number)) > _MOST_COUNTED_NODES:
+    if len(message.ranges(number)) > _MAX_COUNTED_NODES:
         return None
     return len({node.integer(1) for node in message.messages(number)})
 

@@ -16,7 +16,7 @@ from netloupe.formats.darknet.text import Section, leading_integer, leading_real
 from netloupe.model import Code, Details, Finding, Severity
 from netloupe.model.text import format_value
 
-_MOST_SUGGESTIONS = 50
+_MAX_SUGGESTIONS = 50
 _OTHER_NAMES = {"silu": "swish", "sigmoid": "logistic", "leaky_relu": "leaky", "none": "linear", "identity": "linear"}
 _ENDS_AT_COMMENT = ("mask", "anchors", "steps", "scales", "counters_per_class")
 """The lists that end at a comment. In any other list, Darknet also counts the commas in the comment."""
@@ -101,7 +101,7 @@ class SettingsReader:
             key = spellings.get(key.lower(), key)
             if not text:
                 if line.strip():
-                    message = f"{quoted(line)} is no key=value, so Darknet passes over it."
+                    message = f"{quoted(line)} is not a key=value line, so Darknet ignores it."
                     settings.remark(offset, "warning", "unknown-field", f"{message} A comment starts with #.")
                 if not equals:  # Darknet keeps such a key, without a value, and it hides a later one
                     texts.setdefault(key, "")
@@ -127,9 +127,9 @@ class SettingsReader:
             message = f"only pjreddie's original Darknet reads {name}. AlexeyAB's ignores it."
             settings.remark(offset, "warning", "needs-fork", message, {"attribute": name})
         if attribute.type.startswith(("int", "float")):
-            value, slip = _numbers(attribute, typed)
-            if slip:
-                message = f"Darknet reads {slip}. Is that what is meant?"
+            value, misreading = _numbers(attribute, typed)
+            if misreading:
+                message = f"Darknet reads {misreading}. Is that what is meant?"
                 settings.remark(offset, "warning", "invalid-attribute", message, details)
             return value
         choices, otherwise = (ACTIVATIONS, "relu") if extra.activation else (extra.choices, extra.otherwise)
@@ -137,12 +137,12 @@ class SettingsReader:
         if not choices or text in choices:
             return text
         if re.search("[#;]", text):
-            cure = "Put the comment on a line of its own."
+            remedy = "Put the comment on a line of its own."
         else:
             meant = self._closest(text, choices)
-            cure = f"Did you mean {meant}?" if meant else f"It knows {', '.join(choices)}."
+            remedy = f"Did you mean {meant}?" if meant else f"It knows {', '.join(choices)}."
         outcome = f"takes {otherwise}" if otherwise else "refuses the file"
-        message = f"Darknet does not know {stated}, and {outcome}. {cure}"
+        message = f"Darknet does not know {stated}, and {outcome}. {remedy}"
         settings.remark(offset, "warning" if otherwise else "error", "invalid-attribute", message, details)
         return otherwise or text
 
@@ -160,7 +160,7 @@ class SettingsReader:
 
     def _closest(self, word: str, choices: Iterable[str]) -> str:
         spellings, word = {choice.lower(): choice for choice in choices}, word[:60].lower()
-        if word not in spellings and word not in self._meant and len(self._meant) < _MOST_SUGGESTIONS:
+        if word not in spellings and word not in self._meant and len(self._meant) < _MAX_SUGGESTIONS:
             self._meant[word] = next(iter(difflib.get_close_matches(word, spellings, 1, 0.75)), "")
         return spellings.get(word) or spellings.get(self._meant.get(word, ""), "")
 
@@ -174,13 +174,13 @@ def _numbers(attribute: Attribute, typed: str) -> tuple[Any, str]:
     if name == "anchors":  # Darknet reads only as many as num asks for
         typed = typed.rstrip().removesuffix(",")
     budget.spend(budget.VALUE * typed.count(","))
-    numbers, slip = [], ""
+    numbers, misreading = [], ""
     for item in typed.split(",") if is_list else [typed]:
         number, is_plain = read(without_blanks(item))
         numbers.append(number)
-        if not slip and (not is_plain or _SPLIT_NUMBER.match(item)):
+        if not misreading and (not is_plain or _SPLIT_NUMBER.match(item)):
             part = f"{quoted(item.strip())} in {name}" if is_list else quoted(f"{name}={item.strip()}")
-            slip = f"{part if item.strip() else f'the empty place in {name}'} as {format_value(number)}"
+            misreading = f"{part if item.strip() else f'the empty place in {name}'} as {format_value(number)}"
     if is_list and "," in typed.partition("#")[2]:
-        slip = f"the commas in the comment too, and so {name} as {format_value(numbers)}"
-    return numbers if is_list else numbers[0], slip
+        misreading = f"the commas in the comment too, and so {name} as {format_value(numbers)}"
+    return numbers if is_list else numbers[0], misreading

@@ -31,8 +31,8 @@ def explain(source: Source, header: Header, layout: Layout, model: str) -> tuple
     if (other := _other_class_count(layout, room)) and (lost is None or lost > other[0]):
         first, stated, classes = other
         cause = f"{sizes}, which fits classes={classes}, but {model} has classes={stated}"
-        cure = "Use the cfg file that it was trained with."
-        return first, Finding("error", "weight-file-mismatch", f"{cause}. {cure}", records[first].node, details)
+        remedy = "Use the cfg file that it was trained with."
+        return first, Finding("error", "weight-file-mismatch", f"{cause}. {remedy}", records[first].node, details)
     if lost is not None:
         cause = f"{sizes}, and gives layer {records[lost].node.name} negative variances"
         place = (

@@ -72,8 +72,8 @@ class Wiring:
         self._is_miswired = True
         cause = f"{key} names layer {number!s:.60}, but this is layer {count} and can only use those before it"
         details: Details = {"attribute": key, "value": f"{number!s:.60}", "limit": count - 1}
-        cure = "Layers count from 0, after [net]. Was one removed?"
-        self._remarks.add(Finding("error", "undefined-value", f"{cause}. {cure}", details=details), line, node)
+        remedy = "Layers count from 0, after [net]. Was one removed?"
+        self._remarks.add(Finding("error", "undefined-value", f"{cause}. {remedy}", details=details), line, node)
         return None
 
     def _share(self, node: Node, line: int) -> None:

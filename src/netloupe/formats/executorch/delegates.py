@@ -14,7 +14,7 @@ from netloupe.wire.flatbuffers import Table
 
 DELEGATE = "executorch::delegate"
 _XNNPACK = "XnnpackBackend"
-_LONGEST_SETTING = 200
+_MAX_SETTING_LENGTH = 200
 
 
 def record_delegate(memory: Memory, call: Delegate, at: int) -> None:
@@ -70,7 +70,7 @@ def _settings(delegate: Table) -> list[str]:
     settings = []
     for spec in delegate.tables(2):
         value = spec.blob(1)
-        text = value.read().decode("latin-1") if value and value.size <= _LONGEST_SETTING else ""
+        text = value.read().decode("latin-1") if value and value.size <= _MAX_SETTING_LENGTH else ""
         settings.append(
             f"{spec.string(0)}={text}" if text and text.isascii() and text.isprintable() else spec.string(0)
         )

@@ -86,7 +86,7 @@ class Follower:
             None,
             [memory.read(index) for index in firsts],
             body.recorder,
-            goes_on=None,
+            next_condition=None,
             next_states=[body.read(index) for index in firsts],
             collected=[body.read(row[1]) for row in rows],
         )

@@ -22,7 +22,7 @@ _LEFT_OUT = ("uint8", (0,))
 """The type and sizes of the tensor that stands for an optional one that is not given."""
 _STALE_VIEW = (
     "it reshapes the result of a branch without an instruction, so the runtime reads memory that the branch has not "
-    "written. Shown is what was meant. Export it with remove_view_copy=False."
+    "written. The graph shows what was meant. Export it with remove_view_copy=False."
 )
 
 

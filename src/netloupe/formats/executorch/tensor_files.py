@@ -59,7 +59,7 @@ class Companions:
         self._own_name = f"{context.stem('.pte')}.ptd"
         self._faults: list[str] = []
         self._missing: dict[str, None] = {}
-        self._rivals: dict[str, None] = {}
+        self._ambiguous_files: dict[str, None] = {}
         """The names of files that have a weight of the same name and shape."""
 
     @cached_property
@@ -92,7 +92,7 @@ class Companions:
         found = [region for region in found if region.file.name == self._own_name] or found
         if not found or (layout and len(found) > 1):
             self._missing[key] = None
-            self._rivals |= dict.fromkeys(region.file.name for region in found)
+            self._ambiguous_files |= dict.fromkeys(region.file.name for region in found)
             return None
         if found[0].file not in self._context.companions:
             self._context.companions.append(found[0].file)
@@ -105,8 +105,9 @@ class Companions:
         details = {"count": len(self._missing)}
         if self._faults:
             return [Finding("error", "weight-file-damaged", f"{self._faults[0]} It may hold {weights}.", None, details)]
-        if self._rivals:
-            cause = f"each of {list_some(list(self._rivals))} has values for {weights}. Name one as the weight file."
+        if self._ambiguous_files:
+            files = list_some(list(self._ambiguous_files))
+            cause = f"each of {files} has values for {weights}. Name one as the weight file."
         elif self._context.weights:
             cause = f"{self._context.weights.name} lacks {weights}, or has other shapes. Is it another model's?"
             return [Finding("error", "weight-file-mismatch", cause, details=details)]

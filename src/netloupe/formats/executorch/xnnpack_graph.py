@@ -17,7 +17,7 @@ from netloupe.model import Value
 from netloupe.wire.flatbuffers import Table
 
 _ACTIVATIONS = {(0.0, math.inf): "relu", (0.0, 6.0): "relu6", (-math.inf, math.inf): None}
-_FORGOTTEN = ("group_input_channels", "group_output_channels")
+_REDUNDANT_FIELDS = ("group_input_channels", "group_output_channels")
 """Fields that are not shown, because they repeat the weight's shape."""
 
 
@@ -78,7 +78,7 @@ class _Graph:
         arguments: dict[str, Argument] = {
             port: self._read(number, table.what) for port, number in node.inputs.items() if number != ABSENT
         }
-        arguments |= {key: value for key, value in node.attributes.items() if key not in _FORGOTTEN}
+        arguments |= {key: value for key, value in node.attributes.items() if key not in _REDUNDANT_FIELDS}
         operator = self._memory.recorder.catalog.get(node.op)
         bounds = node.bounds if operator and "output_min" in operator.attribute_by_name else None
         if bounds:

@@ -92,7 +92,7 @@ class Header:
         self.data_start = self.padded(cursor.position)
 
     def integer(self, key: str) -> int | None:
-        """A metadata value, if there is one and it is a whole number of any width."""
+        """A metadata value, if there is one and it is an integer of any width."""
         entry = self.metadata.get(key)
         return entry.value if entry and type(entry.value) is int else None
 

@@ -56,10 +56,10 @@ def open_parts(context: Context) -> Parts:
         if held != stated:
             says = "is missing" if stated is None else f"says {stated:,}"
             cause = f"its {count:,} parts hold {held:,} tensors, but split.tensors.count {says}"
-            cure = "Are all parts from the same split?"
+            remedy = "Are all parts from the same split?"
             details: Details = {"value": stated, "expected": held, "unit": "tensors"}
             findings.append(
-                Finding("error", "header-count", f"{headers[0].source.name}: {cause}. {cure}", details=details)
+                Finding("error", "header-count", f"{headers[0].source.name}: {cause}. {remedy}", details=details)
             )
     return Parts(headers, count, is_complete, findings)
 
@@ -96,9 +96,9 @@ def _siblings(
     if absent:
         least = "at least " if failures == _MAX_FAILED_PARTS else ""
         cause = f"{least}{len(absent):,} of the model's {count:,} parts can't be found: {list_some(absent)}"
-        cure = _JOINED if _is_joined(opened) else "Put all parts in one folder."
+        remedy = _JOINED if _is_joined(opened) else "Put all parts in one folder."
         details = {"count": len(absent), "total": count}
-        findings.append(Finding("error", "weights-missing", f"{context.name}: {cause}. {cure}", details=details))
+        findings.append(Finding("error", "weights-missing", f"{context.name}: {cause}. {remedy}", details=details))
 
 
 def _open_part(context: Context, file: str) -> Header | None:
@@ -128,9 +128,9 @@ def _misnamed(header: Header, count: int) -> Finding:
     number, total = _stated_number(header) or 1, header.integer("split.tensors.count")
     share = "" if total is None else f", with {len(header.tensors):,} of the model's {total:,} tensors"
     cause = f"is part {number:,} of {count:,}{share}, and its name does not lead to the other parts"
-    cure = _JOINED if _is_joined(header) else f"Name it NAME-{number:05}-of-{count:05}.gguf, and put them beside it."
+    remedy = _JOINED if _is_joined(header) else f"Name it NAME-{number:05}-of-{count:05}.gguf, and put them beside it."
     details: Details = {"value": number, "total": count}
-    return Finding("error", "weights-missing", f"{header.source.name}: {cause}. {cure}", details=details)
+    return Finding("error", "weights-missing", f"{header.source.name}: {cause}. {remedy}", details=details)
 
 
 def _is_joined(header: Header) -> bool:

@@ -86,8 +86,8 @@ def _unsupported_types(header: Header) -> Iterator[Finding]:
     removed = [tensor for tensor in header.tensors if tensor.type in REMOVED_TYPES]
     if removed:
         cause = f"ggml has dropped {_types_of(removed)}, so their values can't be read"
-        cure = "Quantise the model again, or use the fork or older version that wrote it."
-        yield Finding("warning", "outdated-format", f"{file}: {cause}. {cure}")
+        remedy = "Quantise the model again, or use the fork or older version that wrote it."
+        yield Finding("warning", "outdated-format", f"{file}: {cause}. {remedy}")
     known = ELEMENT_TYPES.keys() | REMOVED_TYPES
     if unknown := [tensor for tensor in header.tensors if tensor.type not in known]:
         cause = f"ggml refuses the unknown {_types_of(unknown)}, and their values can't be read"
@@ -126,6 +126,6 @@ def _layout_faults(header: Header) -> Iterator[Finding]:
     end = header.data_end()
     if header.tensors and end is not None and end <= header.source.size < header.padded(end):
         cause = f"lacks {plural(header.padded(end) - header.source.size, 'byte')} of padding after its last tensor"
-        cure = "llama.cpp loads it, but programs that have ggml read all values at once refuse it."
+        remedy = "llama.cpp loads it, but programs that have ggml read all values at once refuse it."
         details = {"value": header.source.size, "expected": header.padded(end), "unit": "bytes"}
-        yield Finding("warning", "runtime-rejects", f"{file}: {cause}. {cure}", details=details)
+        yield Finding("warning", "runtime-rejects", f"{file}: {cause}. {remedy}", details=details)

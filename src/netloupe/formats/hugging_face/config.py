@@ -35,8 +35,8 @@ _MAIN_SETTINGS = """
 """.split()  # noqa: SIM905
 _RANKS = {name: rank for rank, name in enumerate(_MAIN_SETTINGS)}
 _SECTION_DEPTH = 2  # text_config.rope_parameters.rope_theta
-_MOST_SETTINGS = 500
-_MOST_ITEMS = 256
+_MAX_SETTINGS = 500
+_MAX_ITEMS = 256
 
 
 def add_config(context: Context, model: Model) -> None:
@@ -61,8 +61,8 @@ def _settings(source: Source) -> dict[str, str]:
     config = parse_json(read_text(source), source.name)
     if not isinstance(config, dict):
         raise ModelError(f"{source.name}: is no JSON object")
-    ordered = sorted(_flattened(config), key=lambda setting: _rank(setting[0]))[:_MOST_SETTINGS]
-    return {".".join(path): format_value(value, _MOST_ITEMS) for path, value in ordered}
+    ordered = sorted(_flattened(config), key=lambda setting: _rank(setting[0]))[:_MAX_SETTINGS]
+    return {".".join(path): format_value(value, _MAX_ITEMS) for path, value in ordered}
 
 
 def _flattened(section: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

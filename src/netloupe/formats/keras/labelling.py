@@ -25,9 +25,11 @@ def label_weights(network: Network, source: str) -> Iterator[Finding]:
     leaves, missing, misfits, packed = network.leaves(), [], [], []
     first: dict[object, SavedLayer] = {}
     for layer in leaves:
-        twin = first.get(layer.shared_id) or (None if layer.weights else first.get((layer.class_name, layer.name)))
-        if twin and twin.description == layer.description:  # Keras 3 stores a shared layer only at its first place
-            layer.weights = twin.weights
+        earlier = first.get(layer.shared_id) or (None if layer.weights else first.get((layer.class_name, layer.name)))
+        if (
+            earlier and earlier.description == layer.description
+        ):  # Keras 3 stores a shared layer only at its first place
+            layer.weights = earlier.weights
             continue
         expected = layer.description.weights
         if layer.weights and expected and _is_packed(layer):
@@ -48,7 +50,7 @@ def label_weights(network: Network, source: str) -> Iterator[Finding]:
         message = f"the packed weights of {list_some(packed)} are not decoded, so only their shapes are known"
         yield Finding("warning", "weights-missing", message, details={"count": len(packed)})
     if misfits:
-        message = f"{source} has another number of weights than the settings imply for {list_some(misfits)}"
+        message = f"{source} has a different number of weights than the settings imply for {list_some(misfits)}"
         details = {"count": len(misfits)}
         yield Finding("warning", "weight-file-mismatch", f"{message}. Is it this model's?", details=details)
 

@@ -34,9 +34,9 @@ def from_lists(network: Network, root: Group) -> list[Tensor]:
     loose = [tensor for name, tensors in stored.items() if name not in layers for tensor in tensors]
     if loose:  # Keras itself matches by order alone
         for has_weights in (_has_weights, _may_have_weights):
-            takers = list(filter(has_weights, network.layers))
-            if len(takers) == len(stored):
-                pairs, loose = dict(zip(takers, stored.values(), strict=True)), []
+            weighted_layers = list(filter(has_weights, network.layers))
+            if len(weighted_layers) == len(stored):
+                pairs, loose = dict(zip(weighted_layers, stored.values(), strict=True)), []
     for layer in network.layers:
         if groups.get(layer.name) and layer not in pairs and not layer.network:
             layer.weights = []

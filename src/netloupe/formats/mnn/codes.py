@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from netloupe.formats.mnn.scales import Scales
     from netloupe.model.dtypes import Array
 
-_MOST_AXES = 4
+_MAX_AXES = 4
 
 
 class Packing(NamedTuple):
@@ -68,7 +68,7 @@ def _unpack(source: Source, width: int, start: int, count: int) -> Array:
 def _read_sizes(buffer: Source, is_wide: bool) -> tuple[tuple[int, ...], int]:
     """The sizes at the start of a buffer, and the offset after them. They are not the filter's four axes."""
     rank = buffer.read(0, 1, "a filter")[0]
-    if not 0 < rank <= _MOST_AXES:
+    if not 0 < rank <= _MAX_AXES:
         raise ModelError(f"its packed filter claims {rank} axes")
     form = struct.Struct(f"<{rank}{'I' if is_wide else 'H'}")
     return form.unpack(buffer.read(1, form.size, "a filter")), 1 + form.size
@@ -82,7 +82,7 @@ def _read_packing(buffer: Source, start: int, count: int) -> Packing:
 
 
 class Codes(TensorData):
-    """The int8 codes of a filter, as they lie in `buffer`."""
+    """The int8 codes of a filter, as stored in `buffer`."""
 
     __slots__ = ("bits", "buffer", "count", "scales")
 

@@ -10,20 +10,20 @@ from netloupe.formats import Context
 if TYPE_CHECKING:
     from netloupe.storage import Source
 
-_LATEST_ROOT = 128
+_MAX_ROOT_OFFSET = 128
 """Largest offset of the root table. Builders put it first, right after its vtable."""
-_MOST_FIELDS = 24
+_MAX_FIELDS = 24
 
 
 def detect(context: Context) -> bool:
     """Whether a file is MNN's. A truncated one counts if it is named .mnn; otherwise its first layer must be whole."""
     head = context.head
-    if len(head) < 16 or any(head[1:4]) or head[0] % 4 or not 0 < head[0] <= _LATEST_ROOT:
+    if len(head) < 16 or any(head[1:4]) or head[0] % 4 or not 0 < head[0] <= _MAX_ROOT_OFFSET:
         return False
     from netloupe.wire.flatbuffers import FlatBuffer
 
     root = FlatBuffer(context.source).root()
-    if not (root.has(3) and root.has(7) and root.slot_count <= _MOST_FIELDS):
+    if not (root.has(3) and root.has(7) and root.slot_count <= _MAX_FIELDS):
         return False
     if context.name.lower().endswith(".mnn"):
         return True

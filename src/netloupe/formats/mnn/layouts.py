@@ -11,7 +11,7 @@ from netloupe.model import Node, Value
 _FOLLOWED_INPUT = {"Fill": 1, "Select": 1, "ScatterNd": 1, "TensorArrayRead": 2, "TensorArrayGather": 2}
 _FOLLOWED_INPUT |= {"TensorArraySplit": 1, "TensorArrayInsert": 2, "TensorArrayWrite": 2, "TensorArrayScatter": 2}
 """The input whose layout an operator's result takes, where that is not the first."""
-_TELL_SIZES = ("Shape", "Rank", "Size")
+_RETURN_SIZES = ("Shape", "Rank", "Size")
 _ALWAYS_PACKED = ("Moments", "DetectionOutput")
 
 
@@ -40,7 +40,7 @@ class Layouts:
             attributes["conversion"] = f"{layouts[0]} to {layout}"
         elif node.op == "BinaryOp" and len(set(layouts)) > 1:
             attributes["inputFormats"] = [*layouts, layout]
-        is_data = node.op not in _TELL_SIZES and not self._data.isdisjoint(node.inputs)
+        is_data = node.op not in _RETURN_SIZES and not self._data.isdisjoint(node.inputs)
         for value in node.outputs:
             self.state(value, layout, is_data)
         if node.op == "Identity":
@@ -52,7 +52,7 @@ class Layouts:
             return format_name(node.attributes.get("dest", 0))
         if op in ("Raster", "While") and isinstance(stated := node.attributes.get("format"), int):
             return format_name(stated)
-        if op in _TELL_SIZES or not layouts:
+        if op in _RETURN_SIZES or not layouts:
             return own
         if op in _ALWAYS_PACKED or node.attributes.get("output_c4") or (op == "LayerNorm" and own == NC4HW4):
             return NC4HW4
@@ -72,8 +72,8 @@ class Layouts:
         images: set[Value] = set()
         for node in reversed(nodes):
             port = node.operator.input_port(0) if node.operator else None
-            hands_on = node.op in ("ConvertTensor", "Padding") or node.kind in kinds.KEEPS_AXES
-            if node.inputs and ((port and port.axes) or (hands_on and not images.isdisjoint(node.outputs))):
+            keeps_axes = node.op in ("ConvertTensor", "Padding") or node.kind in kinds.KEEPS_AXES
+            if node.inputs and ((port and port.axes) or (keeps_axes and not images.isdisjoint(node.outputs))):
                 images.update(node.inputs if node.op == "BinaryOp" else node.inputs[:1])
         for value in inputs:
             if value in images and len(value.stored_shape or ()) == 4:

@@ -14,7 +14,7 @@ from netloupe.wire.flatbuffers import Table
 
 _INT8 = 6
 _MOVES = kinds.RESHAPES | {"concat", "identity", "permute", "slice", "split", "stack", "unstack", "pad", "tile"}
-_HAND_SCALES_ON = ("Raster", "ConvertTensor", "ReLU", "ReLU6", "Pooling", "Pooling3D", "Interp")
+_PASS_SCALES_ON = ("Raster", "ConvertTensor", "ReLU", "ReLU6", "Pooling", "Pooling3D", "Interp")
 _NEED_ONE_SCALE = ("Raster", "ConvertTensor", "ReLU", "Pooling", "Pooling3D")
 _RESCALE = ("Softmax", "LayerNorm", "BinaryOp", "Scale", "Interp", "PReLU", "ConvInt8", "DepthwiseConvInt8")
 
@@ -75,7 +75,7 @@ def _data_inputs(node: Node) -> Sequence[Value]:
 
 def _spread(nodes: Sequence[Node], scales: dict[Value, Quantization]) -> None:
     """Copy scales to the values that lack them, across layers that keep the range."""
-    keeping = [node for node in nodes if node.op in _HAND_SCALES_ON or node.kind in _MOVES]
+    keeping = [node for node in nodes if node.op in _PASS_SCALES_ON or node.kind in _MOVES]
     for node in keeping:
         if len(data := _data_inputs(node)) == 1 and data[0] in scales:
             scales.update({value: scales[data[0]] for value in node.outputs if value not in scales})

@@ -93,7 +93,7 @@ class _Reader:
         if root.scalar(9, "b") == _STATIC:
             state_shapes(nodes, tensors)
         inputs = [value for node in nodes if node.kind == "input" for value in node.outputs]
-        self._part_namesakes(inputs)
+        self._make_names_unique(inputs)
         outputs = list(dict.fromkeys(map(tensors.named, root.strings(4)))) or _unread(nodes)
         assign_roles(nodes, outputs)
         self.is_quantized |= quantize_values(nodes, outputs, tensors)
@@ -102,7 +102,7 @@ class _Reader:
         graph.lists_outputs = root.count(4) > 0
         return graph
 
-    def _part_namesakes(self, inputs: Sequence[Value]) -> None:
+    def _make_names_unique(self, inputs: Sequence[Value]) -> None:
         """Give inputs unique names, since callers feed them by name."""
         names = UniqueNames()
         for value in inputs:

@@ -14,7 +14,7 @@ _MEASURES = ("shape", "rank", "size")
 _MOVES = {"cast", "clip", "concat", "gather", "identity", "permute", "slice", "split", "stack", "unstack", "fill"}
 _ARITHMETIC = kinds.UNARY | kinds.BINARY | kinds.RESHAPES | kinds.REDUCTIONS | _MOVES
 _VARY = ("Deconvolution", "DeconvolutionDepthwise", "StridedSlice")
-_MOST_SETTINGS = 2 * limits.RANK.most
+_MAX_SETTINGS = 2 * limits.RANK.most
 
 
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
@@ -58,7 +58,7 @@ def _mark_size_arithmetic(nodes: Sequence[Node], results: set[Value]) -> None:
     sizes: set[Value] = set()
     for node in nodes:
         is_on_sizes = all(
-            value in sizes or (value.constant and (value.constant.size or 0) <= _MOST_SETTINGS) for value in node.inputs
+            value in sizes or (value.constant and (value.constant.size or 0) <= _MAX_SETTINGS) for value in node.inputs
         )
         if (kind := node.kind) in _MEASURES or (is_on_sizes and kind in _ARITHMETIC):
             sizes.update(node.outputs)

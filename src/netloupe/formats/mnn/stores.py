@@ -14,7 +14,7 @@ from netloupe.model.shape import element_count
 from netloupe.storage import Source
 from netloupe.wire.flatbuffers import Table
 
-_MOST_PARTS = 8
+_MAX_PARTS = 8
 
 
 class Part(NamedTuple):
@@ -35,7 +35,7 @@ class Store:
 
     def place(self, table: Table, slot: int) -> Sequence[int]:
         """An offset in the weight file and the sizes of the parts there; empty if the weights are in the table."""
-        return table.numbers(slot, "q") if 1 < table.count(slot) <= _MOST_PARTS else ()
+        return table.numbers(slot, "q") if 1 < table.count(slot) <= _MAX_PARTS else ()
 
     def part(self, table: Table | None, slot: int, width: int, place: Sequence[int] = (), position: int = 0) -> Part:
         """A vector of elements of `width` bytes, or else the part at this position of `place`."""

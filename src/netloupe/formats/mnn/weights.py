@@ -20,7 +20,7 @@ from netloupe.wire.flatbuffers import Table
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-_HALF, _MOST_FUSED = 19, 4
+_HALF, _MAX_FUSED = 19, 4
 _BLOB_SLOTS = {"float32": (7, 4), "int32": (5, 4), "int8": (4, 1)}
 """For each element type, the slot of a blob's vector and its element width. Other types are stored as bytes."""
 
@@ -34,7 +34,7 @@ def read_weights(op: Operator, number: int, main: Table, attributes: Mapping[str
     if op.weights[0].extra is None:
         return read_filter(main, op.name, store) if number == schema.CONVOLUTION else []
     tensors = []
-    if (op.name, number) == ("FusedLinear", schema.FUSED_LINEAR) and main.count(0) <= _MOST_FUSED:
+    if (op.name, number) == ("FusedLinear", schema.FUSED_LINEAR) and main.count(0) <= _MAX_FUSED:
         for index, member in enumerate(main.tables(0)):
             tensors += read_filter(member, op.name, store, f" {index}")
     for weight in op.weights:

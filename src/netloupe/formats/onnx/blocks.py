@@ -93,7 +93,7 @@ class BlockReader:
             for packed in PACKED.get(node.operator.rule, ()) if node.operator else ():
                 decoded.update(self._decode_weight(node, packed, wiring))
         if self._as_stored:
-            self._hand_out(nodes, decoded, wiring)
+            self._assign_inputs(nodes, decoded, wiring)
         return decoded.values()
 
     def _decode_weight(self, node: Node, packed: Packed, wiring: Wiring) -> dict[tuple[Node, int], Tensor]:
@@ -157,7 +157,7 @@ class BlockReader:
         bits, is_signed = layout.bits or bit_width(dtype) or 8, not str(dtype).startswith("u")
         return Quantization(scale, zero, layout.axis, layout.block_size, bits, is_signed)
 
-    def _hand_out(self, nodes: Sequence[Node], decoded: dict[tuple[Node, int], Tensor], wiring: Wiring) -> None:
+    def _assign_inputs(self, nodes: Sequence[Node], decoded: dict[tuple[Node, int], Tensor], wiring: Wiring) -> None:
         """Give each layer its decoded weights.
 
         Other readers, such as the Reshape of a tied table, keep the raw bytes.

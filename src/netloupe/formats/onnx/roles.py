@@ -21,7 +21,7 @@ _ARITHMETIC = (
 _KEEPS_LAYOUT = frozenset({"cast", "dequantize", "identity", "quantize"})
 _KEEPS_ROLE = _KEEPS_LAYOUT | kinds.RESHAPES | {"permute"}
 _PRODUCTS = frozenset({"convolution", "dense", "matmul"})
-_SMALL = 64
+_MAX_SETTING_ELEMENTS = 64
 _SHAPE_PORT = Port("shape", role="shape")
 
 
@@ -136,7 +136,7 @@ def _mark_shape_makers(nodes: Sequence[Node], candidates: set[Node], fixed: set[
 def _reads_only_sizes(node: Node, sizes: set[Value]) -> bool:
     others = [value for value in node.inputs if value not in sizes]
     return len(others) < len(node.inputs) and all(
-        value.absent or (value.constant and (value.constant.size or 0) <= _SMALL) for value in others
+        value.absent or (value.constant and (value.constant.size or 0) <= _MAX_SETTING_ELEMENTS) for value in others
     )
 
 

@@ -12,12 +12,12 @@ from netloupe.errors import ModelError
 from netloupe.model import Shape
 
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
-_LONGEST_NUMBER = 64
+_MAX_NUMBER_LENGTH = 64
 
 
 def _integer(text: str) -> int:
     """Parse an integer. Converters have written integers as 1.0, and the runtime reads up to the point."""
-    if len(text) > _LONGEST_NUMBER:
+    if len(text) > _MAX_NUMBER_LENGTH:
         raise ValueError
     whole, _, fraction = text.partition(".")
     return int(text if fraction.strip("0") else whole)
@@ -27,7 +27,7 @@ def _guessed(text: str) -> object:
     """Guess the type of an attribute that the catalogue does not have."""
     for read in (int, float):
         try:
-            return read(text) if len(text) <= _LONGEST_NUMBER and text[-1:].isdigit() else text
+            return read(text) if len(text) <= _MAX_NUMBER_LENGTH and text[-1:].isdigit() else text
         except ValueError:
             continue
     return text

@@ -126,13 +126,13 @@ def _loop_inputs(counter: _Link | None, links: Sequence[_Link]) -> list[Value]:
         else:
             parameters.append(link.value)
         if link.slicing:
-            _give_work(link.inner, "slice", "step_slice", [parameters[-1], step])
+            _make_layer(link.inner, "slice", "step_slice", [parameters[-1], step])
             link.inner.attributes = {**link.inner.attributes, **link.slicing}
     if counter:
-        _give_work(counter.inner, "cast", "step_count", [step])
+        _make_layer(counter.inner, "cast", "step_count", [step])
     return parameters
 
 
-def _give_work(parameter: Node, kind: str, rule: str, inputs: Sequence[Value]) -> None:
+def _make_layer(parameter: Node, kind: str, rule: str, inputs: Sequence[Value]) -> None:
     parameter.inputs = inputs
     parameter.operator = parameter.operator and replace(parameter.operator, kind=kind, rule=rule)

@@ -193,7 +193,7 @@ def _value_names(
 ) -> dict[tuple[int, int], str]:
     """A unique name for each output port. The model's inputs and outputs choose first."""
     results = {sources.get((each.id, port)): each for each in layers if each.type == "Result" for port in each.inputs}
-    wishes: list[tuple[int, tuple[int, int], str]] = []
+    preferred_names: list[tuple[int, tuple[int, int], str]] = []
     for layer in layers:
         for index, port in enumerate(layer.outputs):
             key = layer.id, port.id
@@ -202,6 +202,6 @@ def _value_names(
             name = layer.name if len(layer.outputs) == 1 else f"{layer.name}.{index}"
             if stated:
                 name = _best(stated, result.name.removesuffix(_RESULT_SUFFIX) if result else layer.name)
-            wishes.append((0 if result or layer.type == "Parameter" else 1 if stated else 2, key, name))
+            preferred_names.append((0 if result or layer.type == "Parameter" else 1 if stated else 2, key, name))
     unique = UniqueNames()
-    return {key: unique.take(name) for _, key, name in sorted(wishes, key=lambda wish: wish[0])}
+    return {key: unique.take(name) for _, key, name in sorted(preferred_names, key=lambda preferred: preferred[0])}

@@ -17,8 +17,8 @@ from netloupe.formats.openvino.weight_file import WeightFile
 from netloupe.model import Finding, Graph, Model, Node, Tensor
 
 _NEWEST_VERSION = 11
-_MOST_NOTES = 500
-_LONGEST_NOTE = 2000
+_MAX_NOTES = 500
+_MAX_NOTE_LENGTH = 2000
 
 
 def read(context: Context, catalog: Catalog) -> Model:
@@ -74,10 +74,10 @@ def _metadata(sections: Sequence[Element]) -> dict[str, str]:
     """The converter's notes, by their paths: "conversion_parameters.input_model"."""
     notes: dict[str, str] = {}
     waiting = [("", child) for section in sections if section.tag != "statistics" for child in section.children][::-1]
-    while waiting and len(notes) < _MOST_NOTES:
+    while waiting and len(notes) < _MAX_NOTES:
         path, element = waiting.pop()
-        path = (path + element.attributes.get("name", element.tag))[:_LONGEST_NOTE]
+        path = (path + element.attributes.get("name", element.tag))[:_MAX_NOTE_LENGTH]
         if value := element.attributes.get("value"):
-            notes[path] = value if len(value) <= _LONGEST_NOTE else f"{value[:_LONGEST_NOTE]}…"
+            notes[path] = value if len(value) <= _MAX_NOTE_LENGTH else f"{value[:_MAX_NOTE_LENGTH]}…"
         waiting += [(f"{path}.", child) for child in reversed(element.children)]
     return notes

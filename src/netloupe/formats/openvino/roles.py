@@ -11,8 +11,8 @@ from netloupe.model import Graph, Node, Tensor, Value
 from netloupe.model.dtypes import is_float, is_integer
 from netloupe.model.shape import element_count
 
-_MOST_SIZES = 64
-_MOST_CARRIED = 8
+_MAX_SIZES = 64
+_MAX_CARRIED = 8
 _KEEP_LAYOUT = frozenset({"cast", "identity", "fake_quantize"})
 _KEEP_ROLE = _KEEP_LAYOUT | kinds.RESHAPES | {"permute", "expand", "tile"}
 _NEVER_FIXED = kinds.PRODUCTS | {"input", "output", "custom", "read_variable", "assign_variable", "random_uniform"}
@@ -48,7 +48,7 @@ class Roles:
                     self._uses[value] = use
                 if use and value.constant:
                     self._describe(value.constant, use, value.constant.shape == value.stored_shape)
-        _hand_out_weights(graph, fixed)
+        _assign_weights(graph, fixed)
         name_image_axes(graph.nodes, _order)
         _name_beam_axes(graph)
 
@@ -100,7 +100,7 @@ def _body_parameters(node: Node) -> dict[int, Value]:
 
 def _is_short(value: Value) -> bool:
     shape = value.stored_shape or ()
-    return len(shape) <= 2 and (count := element_count(shape)) is not None and count <= _MOST_SIZES
+    return len(shape) <= 2 and (count := element_count(shape)) is not None and count <= _MAX_SIZES
 
 
 def _mark_auxiliary(graph: Graph) -> tuple[set[Value], set[Node]]:
@@ -150,7 +150,7 @@ def _axes(node: Node, port: Port, tensor: Tensor) -> str:
     return axes.rjust(rank, ".") if axes and rank >= len(axes) else ""
 
 
-def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
+def _assign_weights(graph: Graph, fixed: Collection[Value]) -> None:
     """Give each layer its weights. A weight that is only preprocessed belongs to the layer that reads the result."""
     carried: dict[Value, Sequence[Tensor]] = {}
     for node in graph.nodes:
@@ -162,7 +162,7 @@ def _hand_out_weights(graph: Graph, fixed: Collection[Value]) -> None:
         tensors = list(dict.fromkeys([*tensors, *(node.stored_weights or ())]))
         if tensors and node.outputs and (result := node.outputs[0]) in fixed and result.consumers:
             passed = [tensor for tensor in tensors if tensor.role not in (*_SETTINGS, "quantization")]
-            passed = [result.constant] if result.constant else passed if len(passed) <= _MOST_CARRIED else []
+            passed = [result.constant] if result.constant else passed if len(passed) <= _MAX_CARRIED else []
             carried[result] = passed
             is_decoder = node.operator is not None and node.operator.rule == "decompressed"  # its lowering reads it
             tensors = [tensor for tensor in tensors if is_decoder or tensor not in passed]
@@ -179,6 +179,6 @@ def _name_beam_axes(graph: Graph) -> None:
 
 def _order(transpose: Node) -> list[int] | None:
     tensor = transpose.inputs[-1].constant
-    if tensor is None or tensor.data is None or not is_integer(tensor.dtype) or (tensor.size or 0) > _MOST_SIZES:
+    if tensor is None or tensor.data is None or not is_integer(tensor.dtype) or (tensor.size or 0) > _MAX_SIZES:
         return None
     return list(map(int, tensor.data.numbers(tensor.size or 0)))

@@ -12,7 +12,7 @@ from netloupe.model import Details, Finding, Graph, Node, Tensor
 from netloupe.model.dtypes import is_integer
 from netloupe.model.shape import element_count
 
-_MOST_PROBES = 200
+_MAX_PROBES = 200
 _LARGEST_AXIS = 64
 _LARGEST_SIZE = 2**28
 _TAKE_AXES = ("axis", "axes", "input_order")
@@ -52,14 +52,14 @@ class WeightFile:
 
     def drop_foreign_values(self, graphs: Sequence[Graph]) -> Finding | None:
         """Drop all values if the file is another model's, which shows in constant axes and sizes that make no sense."""
-        probes = list(zip(_probes(graphs), range(_MOST_PROBES), strict=False))
+        probes = list(zip(_probes(graphs), range(_MAX_PROBES), strict=False))
         failed = [(node, tensor) for (node, tensor, is_sound), _ in probes if not is_sound]
         if not self._source or not failed or 2 * len(failed) < len(probes):
             return None
         for tensor in self._blocks:
             tensor.data = None
         node, tensor = failed[0]
-        cause = f"{self._source.name} has no possible axes or sizes at byte {self._blocks[tensor].offset:,}"
+        cause = f"{self._source.name} has no plausible axes or sizes at byte {self._blocks[tensor].offset:,}"
         message = f"{cause}, where layer {node.name} reads them. Is it the weight file of {self._model}?"
         details: Details = {"count": len(failed), "total": len(probes)}
         return Finding("error", "weight-file-mismatch", message, details=details)

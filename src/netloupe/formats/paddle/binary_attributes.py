@@ -13,7 +13,7 @@ from netloupe.wire.floats import shortest_float32
 from netloupe.wire.protobuf import Message
 
 _CALL_STACK = b"\x0a\x0cop_callstack"
-_LONGEST_REMEMBERED = 200
+_MAX_CACHED_BYTES = 200
 # Bookkeeping, and hints for training or for a library of kernels. Nearly every operation has a dozen.
 _HINT_NAMES = """
     op_role op_role_var op_device use_cudnn use_mkldnn use_onednn use_addto use_quantizer force_cpu exhaustive_search
@@ -75,12 +75,12 @@ class AttributeReader:
         renamed, attributes = OperatorExtra.of(operator).renamed, {}
         defined = operator.attribute_by_name if operator else {}
         for start, end in operation.ranges(4):
-            head = operation.read(start, min(end, start + _LONGEST_REMEMBERED))
+            head = operation.read(start, min(end, start + _MAX_CACHED_BYTES))
             if (found := self._known.get(head)) is None:
                 if head.startswith(_CALL_STACK):
                     continue
                 found = _decode(Message(operation.source, start, end, operation))
-                if end - start < _LONGEST_REMEMBERED:
+                if end - start < _MAX_CACHED_BYTES:
                     self._known[head] = found
             name, value = renamed.get(found[0], found[0]), found[1]
             if name in defined or not (operator and _is_hint(name, value)):

@@ -104,7 +104,7 @@ def _in_order(ports: Sequence[Port], values: Values) -> tuple[list[Value], list[
     return [value or Value("", absent=True) for value in listed], others
 
 
-def without_spare(nodes: Sequence[Node], outputs: Sequence[Value] | None, literals: Container[Value]) -> list[Node]:
+def without_unused(nodes: Sequence[Node], outputs: Sequence[Value] | None, literals: Container[Value]) -> list[Node]:
     """Leave out the constants that nothing reads, and the side results, such as those that are kept for training."""
     read = {value for node in nodes for value in node.inputs}.union(outputs or ())
     kept = []

@@ -25,7 +25,7 @@ _BY_KIND: Mapping[str, Role] = {"add": "bias", "mul": "scale"}
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
     """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights."""
     results = set(outputs)
-    prepared = _mark_bookkeeping(nodes, results)
+    prepared = _mark_auxiliary(nodes, results)
     for node in nodes:
         if not (node.outputs and node.outputs[0] in prepared):
             _take_weights(node, prepared)
@@ -36,7 +36,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
     _name_axes(nodes)
 
 
-def _mark_bookkeeping(nodes: Sequence[Node], results: set[Value]) -> dict[Value, tuple[Tensor, bool]]:
+def _mark_auxiliary(nodes: Sequence[Node], results: set[Value]) -> dict[Value, tuple[Tensor, bool]]:
     """Mark the auxiliary layers.
 
     Returns the values that are a weight in another form, each with that weight and whether its axes are unchanged.

@@ -8,7 +8,7 @@ from typing import Any
 
 from netloupe import budget
 from netloupe.formats.paddle.catalog import Operators
-from netloupe.formats.paddle.layers import LayerMaker, literal_of, without_spare
+from netloupe.formats.paddle.layers import LayerMaker, literal_of, without_unused
 from netloupe.formats.paddle.program import Block, Operation, Program, Variable
 from netloupe.formats.paddle.roles import assign_roles
 from netloupe.model import Graph, Node, Tensor, Value
@@ -52,7 +52,9 @@ class Wiring:
         if any(operation.blocks for operation in block.operations):
             self._note_readers(block)
         inputs = [self._input(variable, scope) for variable in dict.fromkeys(block.arguments)]
-        names = [self._value_names.take(wish) for wish in self._program.output_names]  # before any other value's
+        names = [
+            self._value_names.take(preferred) for preferred in self._program.output_names
+        ]  # before any other value's
         self._wire(block, scope)
         outputs: dict[Value, None] = {}
         for variable, own in zip(block.results, names, strict=True):
@@ -88,14 +90,14 @@ class Wiring:
         return False
 
     def _graph(self, name: str, scope: _Scope, inputs: list[Value], outputs: list[Value] | None) -> Graph:
-        nodes = without_spare(scope.nodes, outputs, self._literals)
+        nodes = without_unused(scope.nodes, outputs, self._literals)
         assign_roles(nodes, outputs or ())
         graph = Graph(name, nodes, inputs, outputs)
         graph.effects = {node for node in nodes if node.kind == "assert"}
         return graph
 
-    def _value(self, variable: str, wish: str = "") -> Value:
-        name = wish or self._program.names.get(variable, variable)
+    def _value(self, variable: str, preferred: str = "") -> Value:
+        name = preferred or self._program.names.get(variable, variable)
         budget.spend_on_named(budget.VALUE, name)
         return Value(self._value_names.take(name))
 

@@ -23,16 +23,16 @@ class Archive:
         self._top = top + slash if slash else ""
         self.names = [name.removeprefix(self._top) for name in self._zip.entries if name.startswith(self._top)]
         self._by_lower_case = {name.lower(): entry for name, entry in self._zip.entries.items()}
-        self._refuse_twins()
+        self._refuse_duplicate_names()
 
-    def _refuse_twins(self) -> None:
+    def _refuse_duplicate_names(self) -> None:
         """Refuse duplicate member names. PyTorch may load either member, so one could hide the other's calls."""
         paths = (entry.name.lower() for entry in self._zip.listed)
         names = (path.partition("/")[2] if self._top else path for path in paths)
         counts = Counter(name for name in names if not name.startswith(("code/", "extra/")))
-        if twin := next((name for name, count in counts.items() if count > 1), None):
+        if duplicate := next((name for name, count in counts.items() if count > 1), None):
             raise ModelError(
-                f"{self.source.name}: holds {twin[:200]} more than once, so it can't be told which PyTorch would load. "
+                f"{self.source.name}: holds {duplicate[:200]} more than once, so PyTorch might load either one. "
                 "PyTorch writes no such file. If it is an archive of several models, unpack it."
             )
 

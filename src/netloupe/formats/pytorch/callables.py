@@ -106,7 +106,7 @@ _TORCH_LIBRARY = re.compile(
     r"|torch\.utils\.data\.(dataset|sampler|dataloader)\."
     r"|torchvision\.(models|ops|transforms)\."
 )
-_EVERYWHERE = sys.stdlib_module_names.union(
+_ALWAYS_INSTALLED = sys.stdlib_module_names.union(
     ("numpy", "pip", "pkg_resources", "setuptools", "torch", "<extension code>"),
     # Picklers that store code, and modules that only some versions of Python have.
     ("cloudpickle", "dill", "joblib", "cPickle", "commands", "distutils", "imp", "pipes", "popen2", "urllib2"),
@@ -125,7 +125,7 @@ def is_authors(name: str) -> bool:
     """
     module = name.rpartition(".")[0]
     is_shadowed = module == "test" or (module.startswith("code.") and not is_class_name(module))
-    return is_shadowed or (name.partition(".")[0] not in _EVERYWHERE and "<computed name>" not in name)
+    return is_shadowed or (name.partition(".")[0] not in _ALWAYS_INSTALLED and "<computed name>" not in name)
 
 
 def is_torch_library(name: str) -> bool:

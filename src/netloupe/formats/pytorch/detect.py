@@ -22,7 +22,9 @@ _FIRST_MEMBER = re.compile(
     r"([^/]*/)?(data\.pkl|constants\.pkl|archive_format|serialized_exported_program\.json)"
     r"|[^/]*/(data/(\d+|weights/.*|constants/.*|sample_inputs/.*|aotinductor/.*)|code/__torch__.*|\.data/.*)"
 )
-_TELLING_MEMBER = re.compile(r"[^/]*/(archive_format|\.data/extern_modules)|([^/]*/)?serialized_exported_program\.json")
+_IDENTIFYING_MEMBER = re.compile(
+    r"[^/]*/(archive_format|\.data/extern_modules)|([^/]*/)?serialized_exported_program\.json"
+)
 
 
 def detect(context: Context) -> bool:
@@ -64,4 +66,4 @@ def _is_torch_zip(context: Context) -> bool:
         return True
     # A user's own archive may have a data.pkl beside a model, but not as its first file and without one.
     is_bare = first.lower() == f"{top}/data.pkl".lower() and not context.name.lower().endswith(".zip")
-    return is_bare or any(map(_TELLING_MEMBER.fullmatch, names))
+    return is_bare or any(map(_IDENTIFYING_MEMBER.fullmatch, names))

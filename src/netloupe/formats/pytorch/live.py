@@ -128,14 +128,14 @@ def _for_inference(module: Any, shares_parameters: bool = False) -> Any:
     # Computed tensors, such as weight_norm's, refuse to be copied.
     shared |= {id(each): each.detach().clone() for each in attributes if torch.is_tensor(each) and not each.is_leaf}
     try:
-        twin = copy.deepcopy(module, dict(shared))
+        copied = copy.deepcopy(module, dict(shared))
     except TypeError:  # it holds a lock, an open file or the like
         is_copied = dict | list | set | torch.Tensor | torch.nn.Module
-        twin = copy.deepcopy(module, {id(e): e for e in attributes if not isinstance(e, is_copied)} | shared)
-    for part in twin.modules():
+        copied = copy.deepcopy(module, {id(e): e for e in attributes if not isinstance(e, is_copied)} | shared)
+    for part in copied.modules():
         part.training = False  # an override of `eval` may write to the parameters, as LoRA's does
-    twin.register_forward_hook(_only_tensors)
-    return twin
+    copied.register_forward_hook(_only_tensors)
+    return copied
 
 
 def _only_tensors(module: object, inputs: object, output: object) -> tuple[Any, ...]:

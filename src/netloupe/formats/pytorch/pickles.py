@@ -40,7 +40,7 @@ def unpickle(archive: Archive, member: str = "data.pkl", folder: str = "data", *
         storage.big_endian = archive.big_endian
 
     unpickler = TorchUnpickler(archive.open(member), locate, is_script="constants.pkl" in archive)
-    with _naming_calls(unpickler):
+    with _reporting_unsafe_calls(unpickler):
         value = unpickler.load()
     return _finish(value, unpickler, has_values)
 
@@ -50,7 +50,7 @@ def read_saved(source: Source) -> Unpickled:
     if source.head(4) == b"PK\3\4":
         return unpickle(Archive(source))
     unpickler = TorchUnpickler(source)
-    with _naming_calls(unpickler):
+    with _reporting_unsafe_calls(unpickler):
         value = legacy.load(unpickler)
     return _finish(value, unpickler, True)
 
@@ -58,7 +58,7 @@ def read_saved(source: Source) -> Unpickled:
 def read_bare(source: Source, framework: str, loader: str) -> Unpickled:
     """Read another framework's pickle of NumPy arrays. The findings name that `framework` and its `loader` function."""
     unpickler = TorchUnpickler(source)
-    with _naming_calls(unpickler):
+    with _reporting_unsafe_calls(unpickler):
         value = unpickler.load()
     return Unpickled(value, call_findings(unpickler.uses, source.name, framework, loader))
 
@@ -76,7 +76,7 @@ def _finish(value: Any, unpickler: TorchUnpickler, has_values: bool) -> Unpickle
 
 
 @contextmanager
-def _naming_calls(unpickler: TorchUnpickler) -> Iterator[None]:
+def _reporting_unsafe_calls(unpickler: TorchUnpickler) -> Iterator[None]:
     """Add the unsafe calls seen so far to any error. Python would make them before it reached the damage."""
     try:
         yield

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _MAX_BYTES_READ_WHOLE = 64 * limits.MIB
-_ELEMENTS_WORTH_A_READ = 2**15
+_MAX_WASTED_ELEMENTS = 2**15
 """Reading this many unneeded elements costs about as much as one more read call."""
 
 
@@ -83,7 +83,7 @@ class StridedData(TensorData):
         import numpy as np
 
         extent = span(block.shape, strides)
-        if extent <= 4 * block.size + _ELEMENTS_WORTH_A_READ:
+        if extent <= 4 * block.size + _MAX_WASTED_ELEMENTS:
             stored = self._stored.read(offset, extent).view(np.uint8)
             block[...] = np.ndarray(block.shape, block.dtype, stored, 0, [step * block.itemsize for step in strides])
             return

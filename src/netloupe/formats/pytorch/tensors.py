@@ -163,7 +163,7 @@ class StoredTensor:
         return stored if is_plain else StridedData(stored, str(dtype), self.shape, self.strides)
 
     def numbers(self) -> tuple[float, ...] | None:
-        """All values, flat, without NumPy for the common types; `None` if it has none."""
+        """The tensor's values as a flat tuple, read without NumPy for the common types; `None` if it has none."""
         data = self.data
         if data is None:
             return None

@@ -54,11 +54,11 @@ def read_index(context: Context) -> Model:
 def _model(context: Context, contents: Contents, values: dict[Tensor, Source], version: str = "") -> Model:
     tensors, metadata, findings = contents
     if packed := unpack_weights(context, tensors, values, findings):
-        cause = f"it can't be told how many weights are packed into {list_some(packed)}, so the total is a lower bound"
-        cure = (
+        cause = f"it is not known how many weights are packed into {list_some(packed)}, so the total is a lower bound"
+        remedy = (
             "Are their scales in another shard, or does an MLX model lack a config.json with its bits and group_size?"
         )
-        findings.append(Finding("info", "unknown-field", f"{context.name}: {cause}. {cure}"))
+        findings.append(Finding("info", "unknown-field", f"{context.name}: {cause}. {remedy}"))
     return weights_model(
         "safetensors",
         context.name,

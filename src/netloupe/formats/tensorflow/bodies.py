@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FUNCTION_ATTRIBUTES = {"loop": ("cond", "body"), "if": ("then_branch", "else_branch"), "call": ("f",)}
-_LONGEST_COPY_CHAIN = 8
+_MAX_COPY_CHAIN_LENGTH = 8
 
 
 def callee(reading: Reading, node: Node, name: object, operand_count: int) -> Function | None:
@@ -90,7 +90,7 @@ def _weights(
 
 def _is_passed_on(step: Function, index: int) -> bool:
     name = step.results[index]
-    for _ in range(_LONGEST_COPY_CHAIN):
+    for _ in range(_MAX_COPY_CHAIN_LENGTH):
         writer = step.nodes.get(parse_reference(name).node)
         if writer and writer.op == "Identity" and writer.inputs:
             name = writer.inputs[0]

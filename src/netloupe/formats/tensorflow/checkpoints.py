@@ -21,14 +21,14 @@ _OPTIMISERS = "Adam|AdamW|Adamax|Nadam|Momentum|RMSProp|Adagrad|Adadelta|Ftrl|Pr
 _NAMED_STATE = re.compile(rf"(?:/(?:{_OPTIMISERS}|adam_[mv])|(?:^|/)beta[12]_power)(?:_\d+)?$")
 _OPTIMISER_PATH = re.compile(r"(?i)(?:^|/)\w*optimi[sz]er\w*/")
 _STEP_COUNTS = ("iter", "iterations", "_iterations")
-_MOST_OPTIMISERS = 64
+_MAX_OPTIMISERS = 64
 
 
 def read_checkpoint(context: Context) -> Model:
     checkpoint = Checkpoint(context, context.source, context.stem(".index"))
     tensors = [tensor for tensor in checkpoint.tensors.values() if tensor.dtype != "string"]
     full_names = {each.key: each.full_name for each in checkpoint.objects}
-    optimisers = tuple(islice(_optimiser_paths(checkpoint.objects), _MOST_OPTIMISERS))
+    optimisers = tuple(islice(_optimiser_paths(checkpoint.objects), _MAX_OPTIMISERS))
     state = [tensor for tensor in tensors if _is_training_state(tensor, optimisers)]
     _shorten_names(tensors, full_names)
     version = "checkpoint, single file" if checkpoint.is_single_file else "checkpoint"

@@ -13,7 +13,7 @@ from netloupe.wire.protobuf import BYTES, Message, scan
 
 _LIST, _TEXT, _INTEGER, _FLOAT, _BOOLEAN, _TYPE, _SHAPE, _TENSOR, _PLACEHOLDER, _FUNCTION = range(1, 11)
 _LISTED_FUNCTION = 9
-_LONGEST_SHARED_ATTRIBUTE = 256
+_MAX_SHARED_ATTRIBUTE_BYTES = 256
 
 Attribute = tuple[str, Any]
 
@@ -55,7 +55,7 @@ class NodeDef:
 
     def _attribute(self, start: int, end: int) -> Attribute:
         message = self._message
-        key = message.read(start, end) if end - start <= _LONGEST_SHARED_ATTRIBUTE else b""
+        key = message.read(start, end) if end - start <= _MAX_SHARED_ATTRIBUTE_BYTES else b""
         attribute = self._shared.get(key)
         if attribute is None:
             entry = Message(message.source, start, end, message)

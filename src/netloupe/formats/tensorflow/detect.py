@@ -21,7 +21,7 @@ _TEXT_ROOTS: dict[str, Root] = {
     "graph_def": "MetaGraphDef",
 }
 _DATA_SUFFIX = r"(?i)\.data-\d{5}-of-\d{5}$"
-_MOST_FIELDS = 32
+_MAX_FIELDS = 32
 
 
 class FileKind(NamedTuple):
@@ -149,7 +149,7 @@ def _first(source: Source, message: _Field | None, number: int) -> _Field | None
 
 
 def _fields(source: Source, message: _Field | None) -> Iterator[_Field]:
-    return islice(_all_fields(source, message.start, message.end), _MOST_FIELDS) if message else iter(())
+    return islice(_all_fields(source, message.start, message.end), _MAX_FIELDS) if message else iter(())
 
 
 def _all_fields(source: Source, position: int, end: int) -> Iterator[_Field]:

@@ -15,7 +15,7 @@ from netloupe.formats.tensorflow.detect import FileKind, file_kind
 from netloupe.formats.tensorflow.documents import read_document
 from netloupe.formats.tensorflow.lower import SEMANTICS
 from netloupe.formats.tensorflow.reading import CONSTANTS, Reading, start_reading
-from netloupe.formats.tensorflow.roles import settle_learned
+from netloupe.formats.tensorflow.roles import mark_learned
 from netloupe.formats.tensorflow.signatures import function_graphs, read_signatures, signature_graph, whole_graph
 from netloupe.formats.tensorflow.training import forward_nodes
 from netloupe.formats.tensorflow.variables import ObjectGraph, read_graph_variables
@@ -47,8 +47,8 @@ def _graph_def(context: Context, message: Message) -> Model:
     read_graph_variables(reading, None, Checkpoint(context))
     if count := len(reading.weights):
         cause = f"it has {plural(count, 'variable')}, whose values a GraphDef does not hold"
-        cure = "Open the checkpoint's .meta file, or freeze the graph."
-        reading.findings.append(Finding("info", "weights-missing", f"{cause}. {cure}", details={"count": count}))
+        remedy = "Open the checkpoint's .meta file, or freeze the graph."
+        reading.findings.append(Finding("info", "weights-missing", f"{cause}. {remedy}", details={"count": count}))
     return _finish(reading, _flat_graphs(reading), {}, "GraphDef")
 
 
@@ -119,7 +119,7 @@ def _finish(reading: Reading, graphs: Sequence[Graph], metadata: Mapping[str, st
     """Assemble the model. The first graph is the main one, and also holds the variables that no layer does."""
     main = graphs[0]
     if reading.variables:
-        settle_learned(reading.variables, reading.weights.values())
+        mark_learned(reading.variables, reading.weights.values())
     for graph in graphs:
         held = {tensor for node in graph.nodes for tensor in node.stored_weights or ()}
         inside = (node.stored_weights or () for body in graph.with_bodies()[1:] for node in body.nodes)

@@ -66,7 +66,7 @@ class Reading:
             finding = Finding("warning", "cycle", f"calls {function.name}, which it is itself a part of")
         elif len(self.callers) >= limits.GRAPH_NESTING.most:
             finding = Finding("warning", "not-followed", f"{function.name} lies beyond {limits.GRAPH_NESTING}")
-        elif not self._afford(function):
+        elif not self._within_expansion_limit(function):
             finding = Finding("warning", "not-followed", f"{function.name} goes beyond {limits.FUNCTION_EXPANSION}")
         else:
             return function
@@ -75,7 +75,7 @@ class Reading:
             self.findings.append(finding._replace(node=caller))
         return None
 
-    def _afford(self, function: Function) -> bool:
+    def _within_expansion_limit(self, function: Function) -> bool:
         """Whether the expansion limit allows a function.
 
         Its first use is free; later ones could multiply without end.

@@ -26,21 +26,21 @@ _PLAIN_COPIES = ("Identity", "IdentityN", "StopGradient", "Snapshot")
 _BY_KIND: Mapping[str, Role] = {"add": "bias", "mul": "scale"}
 _NOT_LEARNED = ("constant", "shape", "quantization", "mean", "variance")
 _SETTINGS = ("constant", "shape")
-_SMALL = 64
-_MOST_COMBINED = 8
+_MAX_SETTING_ELEMENTS = 64
+_MAX_COMBINED = 8
 
 
 def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value]) -> None:
     """Set `auxiliary` and the weights of the layers, which are in execution order, and describe those weights."""
     results = set(outputs)
-    fixed, sizes = _mark_bookkeeping(nodes, results)
+    fixed, sizes = _mark_auxiliary(nodes, results)
     _describe_batch_norms(nodes, fixed)
     _describe_by_ports(nodes, fixed, sizes)
-    _hand_out_weights(nodes, fixed)
+    _assign_weights(nodes, fixed)
     _name_axes(nodes)
 
 
-def _mark_bookkeeping(nodes: Sequence[Node], results: set[Value]) -> tuple[dict[Value, Node], set[Value]]:
+def _mark_auxiliary(nodes: Sequence[Node], results: set[Value]) -> tuple[dict[Value, Node], set[Value]]:
     """Mark the auxiliary layers.
 
     Returns the values computed from constants alone, with their producers, and the values computed from sizes.
@@ -75,12 +75,12 @@ def _reads_only_sizes(node: Node, computed: Sequence[Value], sizes: set[Value]) 
 
 
 def _is_setting(tensor: Tensor) -> bool:
-    return (tensor.size or 0) <= (_SMALL if is_integer(tensor.dtype) and not tensor.quantization else 2)
+    return (tensor.size or 0) <= (_MAX_SETTING_ELEMENTS if is_integer(tensor.dtype) and not tensor.quantization else 2)
 
 
 def _stored(value: Value, fixed: Mapping[Value, Node]) -> Tensor | None:
     """The weight that a value is, perhaps in another type or with more axes."""
-    for _ in range(_MOST_COMBINED):
+    for _ in range(_MAX_COMBINED):
         writer = None if value.constant else fixed.get(value)
         if writer is None or writer.kind not in _KEEPS_ROLE:
             break
@@ -153,25 +153,25 @@ def _axes(node: Node, port: Port) -> str:
     return port.axes[::-1] if is_transposed else port.axes
 
 
-def _hand_out_weights(nodes: Sequence[Node], fixed: Mapping[Value, Node]) -> None:
+def _assign_weights(nodes: Sequence[Node], fixed: Mapping[Value, Node]) -> None:
     """Give each layer its weights. A weight that is only preprocessed belongs to the layer that reads the result."""
     carried: dict[Value, list[Tensor]] = {}
-    handed_out: set[Tensor] = set()
+    assigned: set[Tensor] = set()
     for node in nodes:
         if node.outputs and node.outputs[0].constant:
             continue
         tensors = [value.constant for value in node.inputs if value.constant]
         for brought in filter(None, map(carried.get, node.inputs)):
-            tensors += brought if len(brought) == 1 else [tensor for tensor in brought if tensor not in handed_out]
+            tensors += brought if len(brought) == 1 else [tensor for tensor in brought if tensor not in assigned]
         layers = (layer for body in node.subgraphs.values() for layer in body.nodes)
         tensors += (tensor for layer in layers for tensor in layer.stored_weights or () if not _is_setting(tensor))
         tensors = list(dict.fromkeys(tensors))
         if node.outputs and node.outputs[0] in fixed:
             passed = [tensor for tensor in tensors if tensor.role not in _SETTINGS or not _is_setting(tensor)]
-            if len(passed) <= _MOST_COMBINED:
+            if len(passed) <= _MAX_COMBINED:
                 carried.update(dict.fromkeys(node.outputs, passed))
                 tensors = [tensor for tensor in tensors if tensor not in passed]
-        handed_out.update(tensors)
+        assigned.update(tensors)
         node.stored_weights = tensors
 
 
@@ -191,7 +191,7 @@ def _order(permutation: Node) -> list[int] | None:
     return list(map(int, tensor.data.numbers(tensor.size or 0)))
 
 
-def settle_learned(variables: Mapping[Tensor, bool], constants: Iterable[Tensor]) -> None:
+def mark_learned(variables: Mapping[Tensor, bool], constants: Iterable[Tensor]) -> None:
     """Make the trainable variables, and only those, count as learned, whichever ports the tensors are used at."""
     for tensor, is_trainable in variables.items():
         label = tensor.name.rpartition("/")[2]

@@ -17,7 +17,7 @@ from netloupe.model.text import list_some, plural
 from netloupe.wire.protobuf import Message
 
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
-_LONGEST_COPY_CHAIN = 4
+_MAX_COPY_CHAIN_LENGTH = 4
 
 
 class _Filler:
@@ -88,7 +88,7 @@ def _restored(nodes: dict[str, NodeDef]) -> Iterator[tuple[str, tuple[str, str]]
     for node in nodes.values():
         if node.op in _ASSIGNMENTS and len(node.inputs) == 2:
             value = parse_reference(node.inputs[1])
-            for _ in range(_LONGEST_COPY_CHAIN):
+            for _ in range(_MAX_COPY_CHAIN_LENGTH):
                 if (source := nodes.get(value.node)) and source.op == "Identity" and source.inputs:
                     value = parse_reference(source.inputs[0])
             if (source := nodes.get(value.node)) and source.op == "RestoreV2" and len(source.inputs) == 3:

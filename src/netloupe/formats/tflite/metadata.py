@@ -23,7 +23,7 @@ _PROCESSES = {
     6: "regular-expression tokeniser",
 }
 _IMAGE, _NORMALIZATION, _THRESHOLD = 2, 1, 3
-_MOST_TEXT_BYTES = 1024
+_MAX_TEXT_BYTES = 1024
 
 
 def read_metadata(root: Table, buffers: Buffers, problems: Problems) -> dict[str, str]:
@@ -48,8 +48,8 @@ def _entries(name: str, source: Source, file: Source) -> _Entries:
         if environment := FlatBuffer(source).root().table(0):
             yield "converter version", environment.string(0)
     else:
-        text = source.head(_MOST_TEXT_BYTES).rstrip(b"\0").decode("utf-8", "surrogateescape")
-        is_text = source.size <= _MOST_TEXT_BYTES and text.isprintable()
+        text = source.head(_MAX_TEXT_BYTES).rstrip(b"\0").decode("utf-8", "surrogateescape")
+        is_text = source.size <= _MAX_TEXT_BYTES and text.isprintable()
         yield name.replace("min_runtime_", "minimum runtime "), text if is_text else f"{source.size:,} bytes"
 
 

@@ -16,16 +16,16 @@ from netloupe.wire.flatbuffers import Table
 
 _CODES = {"bool": "?", "int8": "b", "int32": "i", "uint32": "I", "int64": "q", "float32": "f"}
 # Larger custom options hold a compiled network, not settings.
-_MOST_DECODED_BYTES = 2**20
-_MOST_DECODED_BYTES_IN_ALL = 4 * 2**20
-_MOST_TEXT = 4096
-_MOST_SLOTS = 64
+_MAX_DECODED_BYTES = 2**20
+_MAX_DECODED_BYTES_IN_ALL = 4 * 2**20
+_MAX_TEXT_LENGTH = 4096
+_MAX_SLOTS = 64
 
 
 class Options:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
-        self._allowance = _MOST_DECODED_BYTES_IN_ALL
+        self._allowance = _MAX_DECODED_BYTES_IN_ALL
 
     def builtin(self, op: Table, operator: Operator) -> dict[str, Any]:
         """A builtin operator's options, from either of the schema's two unions.
@@ -38,7 +38,7 @@ class Options:
         if options is None:
             return {}
         attributes = {}
-        for slot in filter(options.has, range(min(options.slot_count, _MOST_SLOTS))):
+        for slot in filter(options.has, range(min(options.slot_count, _MAX_SLOTS))):
             if attribute := operator.attribute_by_id.get(slot):
                 attributes[attribute.name] = self._option(options, slot, attribute)
             else:
@@ -69,7 +69,7 @@ class Options:
         """Decode custom options. Bytes that are not a FlexBuffer are described by their size."""
         if source is None or not source.size:
             return None
-        if source.size <= min(_MOST_DECODED_BYTES, self._allowance):
+        if source.size <= min(_MAX_DECODED_BYTES, self._allowance):
             self._allowance -= source.size
             try:
                 value = flexbuffers.decode(source)
@@ -85,6 +85,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    if isinstance(value, bytes) or (isinstance(value, str) and (len(value) > _MOST_TEXT or "\0" in value)):
+    if isinstance(value, bytes) or (isinstance(value, str) and (len(value) > _MAX_TEXT_LENGTH or "\0" in value)):
         return f"{len(value if isinstance(value, bytes) else value.encode()):,} bytes"
     return value

@@ -81,8 +81,8 @@ def _opcode(table: Table, builtin: Catalog, catalog: Catalog) -> _Opcode:
     code = builtin_code(table)
     if code == CUSTOM:
         name = table.string(1) or "CUSTOM"
-        namesake = builtin.get(name)
-        return _Opcode(name, None if namesake and namesake.id is not None else catalog.get(name), None)
+        same_name = builtin.get(name)
+        return _Opcode(name, None if same_name and same_name.id is not None else catalog.get(name), None)
     entry = builtin.by_id(code)
     return _Opcode(entry.name, catalog.get(entry.name), entry) if entry else _Opcode(f"BUILTIN_{code}", None, None)
 
@@ -124,7 +124,7 @@ class _Reader:
         values = self.values[index] = tensors.values
         nodes = self.nodes[index] = [self.node(op, values) for op in table.tables(3, "operator")]
         inputs, outputs = ([v for v in self.ports(table, slot, values) if not v.absent] for slot in (1, 2))
-        _settle_empty_constants(nodes, inputs)
+        _mark_empty_constants(nodes, inputs)
         assign_roles(nodes, outputs, tensors.weights)
         self.places |= tensors.places
         link_tied_weights(nodes, self.places)
@@ -212,7 +212,7 @@ def _port(table: Table, values: Sequence[Value]) -> str:
     return name if tensor == name else f"{name} ({tensor})"
 
 
-def _settle_empty_constants(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
+def _mark_empty_constants(nodes: Sequence[Node], inputs: Sequence[Value]) -> None:
     """Turn empty inputs without a producer into constants. An empty constant has no bytes that would identify it."""
     written = {*inputs, *(value for node in nodes for value in node.outputs)}
     for value in (value for node in nodes for value in node.inputs):

@@ -17,7 +17,7 @@ _ARITHMETIC = frozenset((
 ))
 # fmt: on
 """The kinds of layer with which models compute sizes."""
-_MOST_SETTINGS = {"int32": 2 * limits.RANK.most, "int64": 2 * limits.RANK.most, "float32": 8}
+_MAX_SETTINGS = {"int32": 2 * limits.RANK.most, "int64": 2 * limits.RANK.most, "float32": 8}
 """By type, the most elements of a constant that may be a size, an axis or a factor rather than a weight."""
 
 
@@ -46,7 +46,7 @@ def assign_roles(nodes: Sequence[Node], outputs: Sequence[Value], stored: Mappin
 def _is_setting(tensor: Tensor | None) -> bool:
     if tensor is None or (size := tensor.size) is None:
         return False
-    return size == 0 or (isinstance(tensor.data, RawData) and size <= _MOST_SETTINGS.get(tensor.dtype or "", 0))
+    return size == 0 or (isinstance(tensor.data, RawData) and size <= _MAX_SETTINGS.get(tensor.dtype or "", 0))
 
 
 def _stored_order(permutation: Node) -> list[int] | None:

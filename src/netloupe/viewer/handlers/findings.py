@@ -16,7 +16,7 @@ from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.lists import FindingEntry, Findings
 
-_READ_UNASKED = 32 * MIB
+_MAX_BYTES_CHECKED_BY_DEFAULT = 32 * MIB
 MOST_LISTED = 10_000
 
 
@@ -46,7 +46,9 @@ def findings(call: Call[Address]) -> Findings:
     """A graph's findings. Large weights' values are checked only by `weight_findings`, which the user must request."""
     opened = call.open_graph
     size = sum(tensor.nbytes or 0 for tensor in opened.analysed().weights if tensor.has_data)
-    return weight_findings(call) if size <= _READ_UNASKED else report(opened, values=False).answer(opened, size)
+    if size <= _MAX_BYTES_CHECKED_BY_DEFAULT:
+        return weight_findings(call)
+    return report(opened, values=False).answer(opened, size)
 
 
 def weight_findings(call: Call[Address]) -> Findings:

@@ -17,7 +17,7 @@ from netloupe.viewer.protocol.blocks import Block, BlockCost
 from netloupe.viewer.protocol.common import Address, GroupPart, Link
 from netloupe.viewer.protocol.panels import GroupDetails, GroupId
 
-_MOST_TWINS = 100
+_MAX_COPIES_LISTED = 100
 
 
 def group(call: Call[GroupId]) -> GroupDetails:
@@ -39,7 +39,7 @@ def group(call: Call[GroupId]) -> GroupDetails:
         weight_bytes=costs.weight_bytes,
         macs=shown_macs(nodes),
         parent=[] if parent == NO_GROUP else [_link(grouping, parent, plural(grouping.groups[parent].size, "layer"))],
-        twins=[link for link in alike if link.part != GroupPart(index)][:_MOST_TWINS],
+        twins=[link for link in alike if link.part != GroupPart(index)][:_MAX_COPIES_LISTED],
         inputs=[value_link(opened, value) for value in entering[:MOST_LINKS]],
         outputs=[value_link(opened, value) for value in leaving[:MOST_LINKS]],
         costliest=costliest(opened, nodes),
@@ -80,7 +80,7 @@ def _alike(opened: OpenGraph) -> dict[int, list[Link]]:
     grouping = opened.groups
     alike: dict[int, list[Link]] = {}
     for index, signature in enumerate(_copies(opened).signatures):
-        if len(links := alike.setdefault(signature, [])) <= _MOST_TWINS:
+        if len(links := alike.setdefault(signature, [])) <= _MAX_COPIES_LISTED:
             links.append(_link(grouping, index, node_name(opened.graph.nodes[grouping.members[index][-1]])))
     return alike
 

@@ -14,7 +14,7 @@ from netloupe.viewer.handlers.links import node_name, tensor_link
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.lists import LayerFormulas, Layers, SharedWeight, Weight
 
-_MOST_SHAPES = 3
+_MAX_SHAPES = 3
 
 
 def layers(call: Call[Address]) -> Layers:
@@ -29,7 +29,7 @@ def _layers(graph: Graph) -> Layers:
     for node in graph.nodes:
         op_column.append(ops.setdefault((node.op, colour_key(node)), len(ops)))
         distinct = list(dict.fromkeys(value.shape for value in node.outputs if not value.absent))
-        text = ", ".join(map(format_shape, distinct[:_MOST_SHAPES])) + (", …" if len(distinct) > _MOST_SHAPES else "")
+        text = ", ".join(map(format_shape, distinct[:_MAX_SHAPES])) + (", …" if len(distinct) > _MAX_SHAPES else "")
         shape_column.append(shapes.setdefault(text, len(shapes)))
     costs = [layer_cost(node) for node in graph.nodes]
     macs, nbytes, formulas = [cost.macs for cost in costs], [cost.output_bytes for cost in costs], None
@@ -68,7 +68,7 @@ def receptive(call: Call[Address]) -> list[str | None]:
 
 
 def weights(call: Call[Address]) -> list[Weight]:
-    """Each tensor once, with the first layer that holds it."""
+    """The table of weights, which lists each tensor once, with the first layer that holds it."""
     call.open_graph.analysed()
     owners = {tensor: (node, slot) for node in reversed(call.graph.nodes) for slot, tensor in enumerate(node.weights)}
     rows = []

@@ -10,10 +10,10 @@ from netloupe.viewer.handlers.links import node_link, node_name, value_link
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.memory import AliveValue, MemoryColumn, MemoryUse
 
-_MOST_COLUMNS = 150
+_MAX_COLUMNS = 150
 """Most columns in the plot. Each is then at least two pixels wide, so that it can be pointed at."""
-_MOST_VALUES = 6
-_LONGEST_NAME = 200
+_MAX_VALUES = 6
+_MAX_NAME_LENGTH = 200
 
 
 def memory_use(opened: OpenGraph, shown: ShownTotals | None) -> MemoryUse | None:
@@ -22,17 +22,17 @@ def memory_use(opened: OpenGraph, shown: ShownTotals | None) -> MemoryUse | None
     timeline, nodes, sizes = shown.timeline, opened.graph.nodes, ranked_at(opened.graph)
     peak = timeline.peak.node if plot.is_telling(timeline) else None
     alive = timeline.alive_at(peak.index) if peak else []
-    others = [size for _, size in alive[_MOST_VALUES:]]
+    others = [size for _, size in alive[_MAX_VALUES:]]
     return MemoryUse(
         layers=len(nodes),
         columns=[
-            MemoryColumn(step, node_name(nodes[step])[-_LONGEST_NAME:], nbytes, is_complete)
-            for step, nbytes, is_complete in (plot.columns(timeline, _MOST_COLUMNS) if peak else ())
+            MemoryColumn(step, node_name(nodes[step])[-_MAX_NAME_LENGTH:], nbytes, is_complete)
+            for step, nbytes, is_complete in (plot.columns(timeline, _MAX_COLUMNS) if peak else ())
         ],
         basis=", ".join(["for one sample"] * shown.for_one_sample + [f"at {sizes}"] * bool(sizes)),
         unknown_values=plot.unknown_values(timeline),
         peak_at=node_link(opened, peak) if peak else None,
-        alive=[AliveValue(**asdict(value_link(opened, each.value)), bytes=size) for each, size in alive[:_MOST_VALUES]],
+        alive=[AliveValue(**asdict(value_link(opened, each.value)), bytes=size) for each, size in alive[:_MAX_VALUES]],
         other_count=len(others),
         other_bytes=None if None in others else sum(filter(None, others)),
     )

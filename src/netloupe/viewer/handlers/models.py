@@ -14,7 +14,7 @@ from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.models import GraphEntry, InputSizes, Listing, ModelEntry
 from netloupe.viewer.workspace import Workspace
 
-_MOST_ERRORS = 3
+_MAX_ERRORS = 3
 
 
 def listing(call: Call[Address]) -> Listing:
@@ -39,15 +39,15 @@ def model_entry(workspace: Workspace, opened: OpenModel, revision: Revision | No
     )
 
 
-def _qualifier(opened: OpenModel, namesakes: list[OpenModel]) -> str:
+def _qualifier(opened: OpenModel, same_named: list[OpenModel]) -> str:
     """The fewest folders, innermost last, that distinguish files with the same name; or else a number."""
-    others = [each.folders for each in namesakes if each is not opened]
-    if not others or opened not in namesakes:
+    others = [each.folders for each in same_named if each is not opened]
+    if not others or opened not in same_named:
         return ""
     for depth in range(1, len(opened.folders) + 1):
         if all(folders[-depth:] != opened.folders[-depth:] for folders in others):
             return "/".join(opened.folders[-depth:]).replace("//", "/")
-    return str(namesakes.index(opened) + 1)
+    return str(same_named.index(opened) + 1)
 
 
 def _graph_entries(revision: Revision) -> list[GraphEntry]:
@@ -71,5 +71,5 @@ def inputs(call: Call[InputSizes]) -> list[str]:
     lines = [
         printable(f"{each.node.name or each.node.op}: {each.message}" if each.node else each.message) for each in errors
     ]
-    more = [f"and {len(lines) - _MOST_ERRORS:,} more"] if len(lines) > _MOST_ERRORS else []
-    return [*map(without_options, lines[:_MOST_ERRORS]), *more]
+    more = [f"and {len(lines) - _MAX_ERRORS:,} more"] if len(lines) > _MAX_ERRORS else []
+    return [*map(without_options, lines[:_MAX_ERRORS]), *more]

@@ -20,8 +20,8 @@ from netloupe.viewer.protocol.common import GroupPart, Part, ValuePart
 from netloupe.viewer.protocol.scene import PackedScene, Picture, SceneParams
 from netloupe.viewer.workspace import Workspace
 
-_MOST_NODES_TO_ANALYSE_FIRST = 40_000
-_MOST_STEPS_PER_PORT = 200
+_MAX_NODES_TO_ANALYSE_FIRST = 40_000
+_MAX_STEPS_PER_PORT = 200
 
 
 def scene(call: Call[SceneParams]) -> PackedScene | None:
@@ -31,7 +31,7 @@ def scene(call: Call[SceneParams]) -> PackedScene | None:
     shown.revision.has_scene_request = True
     folds = call.params.folds or _first_folds(call.workspace)
     if reveal or (folds.base == "none" and folds.flipped):
-        folds = folds.opening(_groups_round(shown, reveal), shown.groups)
+        folds = folds.opening(_enclosing_groups(shown, reveal), shown.groups)
     if isinstance(reveal, GroupPart) and folds.is_plain(shown.groups):
         folds = Folds("open", folds.flipped)
     is_provisional = not call.params.shapes and _shapes_take_long(shown.graph)
@@ -52,7 +52,7 @@ def _first_folds(workspace: Workspace) -> Folds:
 
 
 def _shapes_take_long(graph: Graph) -> bool:
-    return not graph.is_analysed and (graph.analysis_is_slow or len(graph.nodes) > _MOST_NODES_TO_ANALYSE_FIRST)
+    return not graph.is_analysed and (graph.analysis_is_slow or len(graph.nodes) > _MAX_NODES_TO_ANALYSE_FIRST)
 
 
 def _picture(shown: OpenGraph, options: SceneOptions, is_provisional: bool) -> Picture:
@@ -92,10 +92,10 @@ def _draw(shown: OpenGraph, options: SceneOptions, only: range | None = None) ->
 def _start_of(graph: Graph) -> range:
     """The first layers of a graph: as many as can be drawn, however they are wired."""
     sizes = accumulate(1 + len(node.inputs) + len(node.outputs) for node in graph.nodes)
-    return range(bisect_right(list(sizes), limits.LAYOUT_STEPS.most // _MOST_STEPS_PER_PORT))
+    return range(bisect_right(list(sizes), limits.LAYOUT_STEPS.most // _MAX_STEPS_PER_PORT))
 
 
-def _groups_round(shown: OpenGraph, part: Part | None) -> list[int]:
+def _enclosing_groups(shown: OpenGraph, part: Part | None) -> list[int]:
     grouping = shown.groups
     if part is None:
         return []

@@ -23,8 +23,8 @@ from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.lists import Costly, FreeSize, Input, OperatorCount, Summary
 
-_MOST_NAMED = 5
-_LONGEST_METADATA = 4000
+_MAX_NAMED = 5
+_MAX_METADATA_LENGTH = 4000
 
 
 def summary(call: Call[Address]) -> Summary:
@@ -43,7 +43,7 @@ def _summary(opened: OpenGraph) -> Summary:
         format=model.format,
         version=model.version,
         files=[path.name for path in model.files],
-        metadata=[(key, str(text)[:_LONGEST_METADATA]) for key, text in model.metadata.items()],
+        metadata=[(key, str(text)[:_MAX_METADATA_LENGTH]) for key, text in model.metadata.items()],
         layers=len(graph.nodes),
         tensors=sum(weights.values()),
         parameters=totals.parameters,
@@ -59,7 +59,7 @@ def _summary(opened: OpenGraph) -> Summary:
         memory=memory_use(opened, shown),
         language_model=language_model.rows() if language_model else [],
         uncounted=len(uncounted),
-        first_uncounted=[node_link(opened, node) for node in uncounted[:_MOST_NAMED]],
+        first_uncounted=[node_link(opened, node) for node in uncounted[:_MAX_NAMED]],
         costliest=costliest(opened, graph.nodes),
         inputs=[_input(opened, value, free) for value in graph.inputs[:MOST_LINKS]],
         outputs=[value_link(opened, value) for value in graph.outputs[:MOST_LINKS]],
@@ -102,7 +102,7 @@ def _free_sizes(model: Model, graph: Graph, free: FreeSizes) -> list[FreeSize]:
 
 def costliest(opened: OpenGraph, nodes: Sequence[Node]) -> list[Costly]:
     macs = opened.remember("ranking MACs", lambda: [each or 0 for each in ranking_macs(opened.graph)])
-    top = heapq.nlargest(_MOST_NAMED, nodes, key=lambda node: macs[node.index])
+    top = heapq.nlargest(_MAX_NAMED, nodes, key=lambda node: macs[node.index])
     return [Costly(**asdict(node_link(opened, node)), macs=shown_macs([node])) for node in top if macs[node.index]]
 
 

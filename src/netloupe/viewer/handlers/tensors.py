@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 PAGE = 48
-_MOST_BARS = 128
-_LONGEST_TEXT = 200
+_MAX_BARS = 128
+_MAX_TEXT_LENGTH = 200
 _AXIS_NAMES = {"o": "out", "i": "in", "g": "group", "d": "depth", "h": "height", "w": "width", ".": "other"}
 
 
@@ -127,7 +127,7 @@ def _channel_bars(channels: ChannelRanges) -> ChannelBars:
     import numpy as np
 
     count = channels.low.size
-    step = -(-count // _MOST_BARS)
+    step = -(-count // _MAX_BARS)
     starts = np.arange(0, count, step)
     low, high = np.minimum.reduceat(channels.low, starts), np.maximum.reduceat(channels.high, starts)
     return ChannelBars(count, step, [*map(_short, low)], [*map(_short, high)])
@@ -146,7 +146,9 @@ def values(call: Call[TensorChoice]) -> ValuePage:
 
 
 def value_texts(run: Array) -> list[str]:
-    return [(each.decode(errors="replace") if isinstance(each, bytes) else str(each))[:_LONGEST_TEXT] for each in run]
+    return [
+        (each.decode(errors="replace") if isinstance(each, bytes) else str(each))[:_MAX_TEXT_LENGTH] for each in run
+    ]
 
 
 def heat_map(call: Call[TensorChoice]) -> Slice:

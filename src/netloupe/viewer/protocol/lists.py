@@ -87,7 +87,7 @@ class Layers(Message):
     """The table of layers, as columns with an item for each node."""
 
     ops: list[tuple[str, str]]
-    """Each operator once, with its colour. The column `op` indexes it."""
+    """Each distinct operator, with its colour. The column `op` indexes it."""
     shapes: list[str]
     """Each distinct shape as text. The column `shape` indexes it."""
     name: list[str]

@@ -12,7 +12,7 @@ from netloupe.viewer.standalone.panels import forms_of, tensor_places
 from netloupe.viewer.standalone.recording import Recorder
 
 _PAGES_IN_A_BLOCK = 256
-_MOST_SLICES = 8
+_MAX_SLICES = 8
 
 
 def refuse_too_many(model: Model) -> None:
@@ -43,7 +43,7 @@ def record_values(recorder: Recorder) -> None:
 
 def _record_slices(recorder: Recorder, choice: dict[str, int | None]) -> None:
     first = recorder.record("tensor-slice", **choice, page=0)
-    pages = min(first.pages, _MOST_SLICES) if first else 0
+    pages = min(first.pages, _MAX_SLICES) if first else 0
     for page in range(pages):
         answer = recorder.ask("tensor-slice", **choice, page=page) if page else first
         recorder.keep("tensor-slice", replace(answer, pages=pages), **choice, page=page)

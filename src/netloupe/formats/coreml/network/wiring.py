@@ -83,9 +83,9 @@ class Wiring:
         inner = {name: Value(name) for name in states}
         inputs, nodes = list(inner.values()), self.wire(body, inner, changing)
         if not flag:
-            goes_on = Value("goes on")
-            outputs = [goes_on, *(inner[name] for name in changing)]
-            graphs = {"body": Graph(f"{node.name}/body", nodes, [Value("round"), goes_on, *inputs], outputs)}
+            next_condition = Value("goes on")
+            outputs = [next_condition, *(inner[name] for name in changing)]
+            graphs = {"body": Graph(f"{node.name}/body", nodes, [Value("round"), next_condition, *inputs], outputs)}
         else:
             is_counted, outputs = bool(count or node.attributes.get("maxLoopIterations")), [inner[n] for n in states]
             if is_counted:

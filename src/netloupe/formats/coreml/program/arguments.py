@@ -14,7 +14,7 @@ from netloupe.model.facts import MAX_CONTENTS
 
 NOT_STATED = "(not a constant)"
 """The placeholder for a setting that is computed, or that is in a missing weight file."""
-_MOST_OF_UNKNOWN = 16
+_MAX_GUESSED_SETTING_LENGTH = 16
 """Most integers in a constant that we treat as a setting, where the catalogue does not say what it is."""
 
 
@@ -97,6 +97,6 @@ def _guessed_setting(given: Sequence[Argument]) -> Any:
         if not isinstance(each, Named):
             return False
         shape, dtype = each.constant.shape, each.constant.dtype
-        return not shape or (len(shape) == 1 and shape[0] <= _MOST_OF_UNKNOWN and not is_float(dtype))
+        return not shape or (len(shape) == 1 and shape[0] <= _MAX_GUESSED_SETTING_LENGTH and not is_float(dtype))
 
     return setting(given) if all(map(is_setting, given)) else None

@@ -13,9 +13,9 @@ from netloupe.formats.coreml.program.value_types import ValueType
 from netloupe.model import format_shape
 from netloupe.model.dtypes import is_float
 
-_MOST_PARTS = 64
+_MAX_PARTS = 64
 """Most parts of one constant, over a whole chain. A part may be used twice, so reading could take exponential time."""
-_FEW = 256
+_MAX_COMPARED_ELEMENTS = 256
 """Most elements of a part that is identified by its values rather than by its place in the file."""
 
 
@@ -131,8 +131,8 @@ OPERATIONS: Mapping[str, Callable[[_Parts], Sequence[Constant]]] = {
 def evaluate(op: str, parts: Mapping[str, Constant], results: Sequence[ValueType], place: str) -> list[Constant]:
     """The constants that an operation gives, without reading any elements yet. `place` is for messages."""
     part_count = 1 + sum(part.part_count for part in parts.values())
-    if part_count > _MOST_PARTS:
-        raise MisfitError(f"is made of more than {_MOST_PARTS} parts")
+    if part_count > _MAX_PARTS:
+        raise MisfitError(f"is made of more than {_MAX_PARTS} parts")
     budget.spend(budget.TENSOR * part_count)
     constants = OPERATIONS[op](_Parts(parts, results, place))
     made, stated = ([(each.shape, each.dtype) for each in side] for side in (constants, results))
@@ -151,5 +151,5 @@ def evaluate(op: str, parts: Mapping[str, Constant], results: Sequence[ValueType
 def _identity(named: tuple[str, Constant]) -> Hashable:
     """A key for a part. Functions that share a weight repeat its operation, with large parts at the same offsets."""
     name, part = named
-    stated = part.place or (part.part_count == 1 and part.elements(_FEW))
+    stated = part.place or (part.part_count == 1 and part.elements(_MAX_COMPARED_ELEMENTS))
     return name, part.shape, part.dtype, stated or object()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
 _INDEX_TYPES = ("uint1", "uint2", "uint3", "uint4", "uint6", "uint8")
-_SMALL = 2**16
+_MAX_EXTRA_TABLE_ENTRIES = 2**16
 """How many more entries a weight's derived tables may have than the weight has elements."""
 
 
@@ -109,7 +109,12 @@ def _rescaled_table(palettised: Constant, result: Constant, factors: Sequence[Co
     if codes is None or result.data is None or codes.quantization is None:
         return codes and codes._replace(quantization=None)
     table, entries = codes.quantization.table, 2**codes.quantization.bits
-    if table is None or len(factors) > 1 or len(table) % entries or factors[0].size * entries > result.size + _SMALL:
+    if (
+        table is None
+        or len(factors) > 1
+        or len(table) % entries
+        or factors[0].size * entries > result.size + _MAX_EXTRA_TABLE_ENTRIES
+    ):
         return None
     tables, channels = len(table) // entries, factors[0].size
     if tables > 1 and (channels != counts[0] or channels % tables or not codes.cuts_first_axis):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from netloupe.storage import Source
     from netloupe.wire.protobuf import Message
 
-_MOST_REMEMBERED = 128
+_MAX_CACHED_BYTES = 128
 """Longest message, in bytes, whose parsed value is cached. A program repeats the same types and settings."""
 _FLOATS, _INTEGERS, _FLAGS, _STRINGS, _LONG_INTEGERS, _DOUBLES, _BYTES = range(1, 8)
 _UNREADABLE = Constant((), None, None, 0)
@@ -84,7 +84,7 @@ class Literals:
 def _short_field(message: Message, number: int) -> bytes:
     """A field's bytes as a cache key; empty if the field is too long to cache."""
     ranges = message.ranges(number)
-    return message.read(*ranges[-1]) if ranges and ranges[-1][1] - ranges[-1][0] <= _MOST_REMEMBERED else b""
+    return message.read(*ranges[-1]) if ranges and ranges[-1][1] - ranges[-1][0] <= _MAX_CACHED_BYTES else b""
 
 
 def _raw(source: Source, dtype: str) -> TensorData:
@@ -94,7 +94,7 @@ def _raw(source: Source, dtype: str) -> TensorData:
 
 
 def _items(value: Message | None) -> list[Any]:
-    """The strings or whole numbers of an item in a list or a dictionary."""
+    """The strings or integers of an item in a list or a dictionary."""
     tensor = (immediate := value and value.message(3)) and immediate.message(1)
     if tensor and (strings := tensor.message(_STRINGS)):
         return strings.strings(1)

@@ -20,7 +20,7 @@ _VERSION = 2
 _RECORD = struct.Struct("<IIQQ")
 _RECORD_BYTES = 64
 _MARK = 0xDEADBEEF
-_MOST_FETCHED = 4 * limits.MIB
+_MAX_PRECHECKED_BYTES = 4 * limits.MIB
 """Largest packed or remote file whose scattered records are all checked up front.
 
 In larger ones, each is checked on use.
@@ -75,7 +75,7 @@ class WeightFiles:
             return None
         blob = _Blob(file, record, size, f"tensor {tensor}")
         try:
-            if file.local_file or file.size <= _MOST_FETCHED:
+            if file.local_file or file.size <= _MAX_PRECHECKED_BYTES:
                 blob.locate()
         except ModelError as error:
             self._problems.add(file_name, "error", "weight-file-mismatch", str(error), details={"tensor": tensor})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
-from netloupe.formats.darknet.checks.heads import head_faults, with_cure
+from netloupe.formats.darknet.checks.heads import head_faults, with_remedy
 from netloupe.formats.darknet.checks.sections import layer_faults, net_faults
 from netloupe.formats.darknet.remarks import Remarks, at_line
 from netloupe.model import Finding, Graph, Node
@@ -28,8 +28,8 @@ def refusals(places: Places, graph: Graph, explained: Container[Node | None]) ->
     # Repeat each shape error with its line number. That replaces the same error without a line.
     for finding in graph.findings:
         if finding.severity == "error" and finding.node and finding.node not in explained:
-            cured = with_cure(finding, finding.node, graph, line_of)
-            findings.append(at_line(cured, line_of(finding.node, finding.details.get("attribute"))))
+            explained_finding = with_remedy(finding, finding.node, graph, line_of)
+            findings.append(at_line(explained_finding, line_of(finding.node, finding.details.get("attribute"))))
     return findings
 
 

@@ -9,7 +9,7 @@ from netloupe.formats.darknet.checks.sections import invalid
 from netloupe.model import Finding, Graph, Node
 
 _HEADS = ("yolo", "Gaussian_yolo", "region")
-_MOST_TRACED = 1000
+_MAX_LAYERS_TRACED = 1000
 
 
 def head_faults(graph: Graph) -> Iterator[tuple[Node, Finding]]:
@@ -52,19 +52,19 @@ def _activation_faults(head: Node) -> Iterator[Finding]:
             yield invalid("new_coords", message, is_error=False)
 
 
-def with_cure(finding: Finding, node: Node, graph: Graph, line_of: Callable[[Node | None, str], int]) -> Finding:
+def with_remedy(finding: Finding, node: Node, graph: Graph, line_of: Callable[[Node | None, str], int]) -> Finding:
     """A shape error with the line to change added, if its cause is one of the common mistakes."""
-    cure, needed = "", finding.details.get("expected")
+    remedy, needed = "", finding.details.get("expected")
     before = node.inputs[0].producer if node.inputs else None
     if finding.code == "shape-mismatch" and node.kind == "detection_output" and before and needed:
         if key := {"convolution": "filters", "dense": "output"}.get(before.kind):
-            cure = f"Set {key}={needed} on line {line_of(before, key)}, or correct the head."
+            remedy = f"Set {key}={needed} on line {line_of(before, key)}, or correct the head."
     elif finding.code == "shape-mismatch" and node.op in ("route", "shortcut", "reorg", "reorg3d"):
-        cure = _size_cure(node, graph)
-    return finding._replace(message=f"{finding.message}. {cure}") if cure else finding
+        remedy = _size_remedy(node, graph)
+    return finding._replace(message=f"{finding.message}. {remedy}") if remedy else finding
 
 
-def _size_cure(node: Node, graph: Graph) -> str:
+def _size_remedy(node: Node, graph: Graph) -> str:
     stride, sizes = _total_stride(graph, node), (graph.inputs[0].shape or ())[2:]
     for key, size in zip(("height", "width"), sizes, strict=False):
         if isinstance(size, int) and size % stride:
@@ -77,7 +77,7 @@ def _size_cure(node: Node, graph: Graph) -> str:
 def _total_stride(graph: Graph, last: Node) -> int:
     """The largest factor by which the layers up to this one shrink the input."""
     strides: dict[Node | None, float] = {}
-    for node in graph.nodes[: min(last.index + 1, _MOST_TRACED)]:
+    for node in graph.nodes[: min(last.index + 1, _MAX_LAYERS_TRACED)]:
         before = strides.get(node.inputs[0].producer, 1) if node.inputs else 1
         step = node.get("stride", 1)
         step = step if isinstance(step, int) and step > 0 else 1

@@ -12,7 +12,7 @@ from netloupe.formats.darknet.settings import Settings
 from netloupe.formats.darknet.weight_faults import starts_negative
 from netloupe.model import Finding, Graph, Node, Tensor
 
-_MOST_SUGGESTIONS = 20
+_MAX_SUGGESTIONS = 20
 _DEFORMATIONS = ("sway", "rotate", "stretch", "stretch_sway")
 
 
@@ -28,7 +28,7 @@ def net_faults(net: Settings) -> Iterator[Finding]:
     if lacking and not _is_positive(stated.get("inputs")):
         yield invalid(lacking[0], f"[net] needs a positive {' and '.join(lacking)}, or Darknet stops. State the size.")
     elif lacking:
-        cause = "today's Darknet divides by zero as it sums up a network without images, and crashes"
+        cause = "today's Darknet divides by zero when it summarises a network without images, and crashes"
         yield Finding("warning", "outdated-format", f"{cause}. Use an older release, or pjreddie's original.")
     if stated.get("subdivisions") == 0:
         yield invalid("subdivisions", "Darknet divides the batch by subdivisions=0, and crashes. Make it 1 or more.")
@@ -49,7 +49,7 @@ def layer_faults(graph: Graph) -> Iterator[tuple[Node, Finding]]:
     for node in graph.nodes:
         if node.operator is None:
             if node.op not in unknown:
-                unknown[node.op] = _unknown_section(node.op, suggests=len(unknown) < _MOST_SUGGESTIONS)
+                unknown[node.op] = _unknown_section(node.op, suggests=len(unknown) < _MAX_SUGGESTIONS)
             yield node, unknown[node.op]
         else:
             yield from ((node, finding) for finding in _faults(node))
@@ -72,8 +72,8 @@ def _unknown_section(op: str, suggests: bool) -> Finding:
         return Finding("error", "unknown-operator", f"only the first section can be [{op}]. Were two files joined?")
     names = [operator.name for operator in load_catalog()] if suggests else []
     close = difflib.get_close_matches(op[:60], names, 1, 0.75)
-    cure = f"Did you mean [{close[0]}]?" if close else f"If it is a fork's, {advice.DESCRIBE_LAYERS}."
-    return Finding("error", "unknown-operator", f"Darknet has no section [{op:.60}], and crashes on it. {cure}")
+    remedy = f"Did you mean [{close[0]}]?" if close else f"If it is a fork's, {advice.DESCRIBE_LAYERS}."
+    return Finding("error", "unknown-operator", f"Darknet has no section [{op:.60}], and crashes on it. {remedy}")
 
 
 def _faults(node: Node) -> Iterator[Finding]:

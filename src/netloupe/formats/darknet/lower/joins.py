@@ -97,9 +97,9 @@ def _sampled(graph: Builder, other: Slot, x: Slot) -> Slot:
     if len(ratios) < 2 or ratios[0] != ratios[1] or max(ratios[0]) < 2:
         details: Details = {"shape": x.shape, "other_shape": other.shape}
         return nonsense(graph, other, shape, ShapeError(f"can't add an image of {sizes}", details=details))
-    cause = "it adds images of unlike sizes, which only pjreddie's original Darknet can, and is shown as there"
-    cure = "AlexeyAB's stops at an assertion or, if built without them, adds the wrong pixels."
-    graph.report(ShapeError(f"{cause}. {cure}", "needs-fork", "warning"))
+    cause = "it adds images of different sizes, which only pjreddie's original Darknet can, and is shown as there"
+    remedy = "AlexeyAB's stops at an assertion or, if built without them, adds the wrong pixels."
+    graph.report(ShapeError(f"{cause}. {remedy}", "needs-fork", "warning"))
     step = ratios[0][0]
     if not step:
         return graph.opaque("it adds a smaller image to some of the pixels", [other], Fact(shape, x.dtype))[0]

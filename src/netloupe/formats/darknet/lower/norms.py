@@ -14,7 +14,7 @@ from netloupe.rules import Lowerings
 lowers = Lowerings()
 
 EPSILON = 1e-5
-_MOST_SIBLING_RUNS = 4000
+_MAX_SIBLING_RUNS = 4000
 
 
 def normalize(layer: Layer, graph: Builder, x: Slot, channels: Dim, part: str = "") -> Slot:
@@ -58,10 +58,10 @@ def tree_softmax(layer: Layer, graph: Builder, x: Slot, axis: int) -> Slot:
         details: Details = {"value": sum(siblings), "expected": classes}
         message = f"its tree has {sum(siblings):,} classes, but it gets {classes:,}. Is it this model's tree?"
         graph.report(ShapeError(message, "invalid-attribute", details=details))
-    elif 0 < len(siblings) <= _MOST_SIBLING_RUNS:
+    elif 0 < len(siblings) <= _MAX_SIBLING_RUNS:
         runs = graph.add_all(ops.Split(axis, siblings), x)
         return graph.add(ops.Concat(axis), *(graph.add(ops.Softmax(axis), run) for run in runs))
-    why = f"its tree has over {_MOST_SIBLING_RUNS:,} parents" if siblings else "its tree has not been found"
+    why = f"its tree has over {_MAX_SIBLING_RUNS:,} parents" if siblings else "its tree has not been found"
     return graph.opaque(why, [x], x.fact)[0]
 
 

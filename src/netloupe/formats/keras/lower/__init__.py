@@ -35,7 +35,7 @@ _TAKE_ANY_AXES = ("embedding", "lambda", "foreign", "lookup")
 def _with_wrappers(lowering: Lowering, layer: Layer, graph: Builder) -> Slot | Sequence[Slot | None]:
     """Run a lowering with what can apply to any layer: TimeDistributed, SpectralNormalization and unknown masks."""
     if layer.states("mask") and layer.raw("mask") == "unknown":
-        graph.inexact("it heeds a mask that can't be followed")
+        graph.inexact("it uses a mask that can't be followed")
     result = lowering(layer, graph)
     if "SpectralNormalization(" in layer.alias:  # training normalises the kernel, and it is stored normalised
         kernel = next((tensor.shape for tensor in layer.implied_weights), None)

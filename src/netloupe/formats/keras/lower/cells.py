@@ -56,7 +56,7 @@ def _functions(layer: Layer, graph: Builder, cell: Cell) -> tuple[Activation, ..
         op = operation_named(layer, cell.settings.raw(name) or "linear")
         op = Activation("leaky_relu", 1.0) if op == Identity() else op
         if not isinstance(op, Activation):
-            graph.inexact(f"its {name} is none that a recurrent operation can have")
+            graph.inexact(f"its {name} is not one that a recurrent operation supports")
         functions.append(op if isinstance(op, Activation) else Activation("tanh"))
     usual = [Activation("tanh" if name == "activation" else "sigmoid") for name in names]
     return () if functions == usual else tuple(functions)

@@ -170,7 +170,7 @@ def repeat(layer: Layer, graph: Builder) -> Slot:
     x, counts, stated = operand(layer, graph), sizes(layer, graph, "repeats"), layer.optional_integer("axis")
     x, axis = (graph.add(Reshape((-1,)), x), 0) if stated is None else (x, axis_index(stated, x.rank))
     if len(counts) != 1:
-        raise UnknownShapeError("it repeats each element another number of times")
+        raise UnknownShapeError("it repeats each element a different number of times")
     repeats: list[Dim] = [1] * (x.rank + 1)
     repeats[axis + 1] = counts[0]
     return graph.add(Flatten(axis, axis + 1), graph.add(Tile(tuple(repeats)), graph.add(Unsqueeze((axis + 1,)), x)))

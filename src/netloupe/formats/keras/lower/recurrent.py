@@ -68,8 +68,8 @@ def _run_masked(
     """
     batch, count, _ = with_rank(x.shape, 3)
     marks = cast(graph, mask, "int64")
-    urgency = graph.binary("sub", graph.binary("mul", marks, graph.scalar(count, "int64")), positions(graph, count))
-    order = graph.add_all(TopK(count, 1), urgency)[1]
+    priority = graph.binary("sub", graph.binary("mul", marks, graph.scalar(count, "int64")), positions(graph, count))
+    order = graph.add_all(TopK(count, 1), priority)[1]
 
     def picked(rows: Slot, indices: Slot) -> Slot:
         each = graph.add(Expand((batch, count, rows.known_shape[2])), graph.add(Unsqueeze((2,)), indices))

@@ -34,10 +34,10 @@ def attention(layer: Layer, graph: Builder) -> Slot:
     if layer.flag("kv_cache"):
         graph.inexact("it keeps the keys and values of earlier runs")
     if is_causal and size_along(key.shape, 1) != steps:
-        graph.inexact("it has other keys than queries, and no mask")
+        graph.inexact("it has different numbers of keys and queries, and no mask")
     scale = layer.real("attnScale")
     if scale and not (isinstance(width, int) and math.isclose(scale * scale * width, 1, rel_tol=1e-5)):
-        graph.inexact("MNN's code for processors takes its scale from the application, not from the file")
+        graph.inexact("MNN's CPU code takes its scale from the application, not from the file")
     op = Attention(None, is_causal)
     operands = [swap_axes(graph, x, 1, 2) for x in (query, key, value)]
     sinks = sinks and reshape(graph, sinks, (-1, 1, 1))

@@ -167,7 +167,9 @@ def dilation(layer: Layer, graph: Builder) -> Slot:
     x = layer.input()
     op = Conv(convolution_windows(layer, graph, x), 1, layout_of(layer), "oihw")
     kernel = Fact((layer.count("outputCount"), None, None, None))
-    return graph.opaque("no operation adds a filter before a maximum", [x], *op.infer(x.fact, kernel).outputs)[0]
+    return graph.opaque(
+        "netloupe has no operation that adds a filter before a maximum", [x], *op.infer(x.fact, kernel).outputs
+    )[0]
 
 
 @lowers("unfold")

@@ -22,12 +22,12 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_MOST_ITEMS = 256
+_MAX_ITEMS = 256
 _NOT_FOLLOWED = "what its list of tensors holds is not known"
 
 
 def _as_list(graph: Builder, parts: Sequence[Slot], dtype: str | None = None) -> Slot:
-    if len(parts) > _MOST_ITEMS or any(element_count(part.shape) is None for part in parts):
+    if len(parts) > _MAX_ITEMS or any(element_count(part.shape) is None for part in parts):
         raise UnknownShapeError(_NOT_FOLLOWED)
     flat = [reshape(graph, part, (-1,)) for part in parts]
     vector = graph.add(Concat(0), *flat) if flat else graph.constant([0], dtype)
@@ -103,7 +103,7 @@ def list_of_parts(layer: Layer, graph: Builder) -> Slot:
     """Split a tensor into a list. A single length applies to every part except perhaps the last."""
     x, lengths, axis, keeps_axis = layer.input(1), integers_at(layer, 2), layer.integer("axis"), layer.flag("keepdims")
     size = size_along(x.shape, axis)
-    if _list(layer)[1] or not isinstance(size, int) or min(lengths, default=0) < 1 or size > _MOST_ITEMS * max(lengths):
+    if _list(layer)[1] or not isinstance(size, int) or min(lengths, default=0) < 1 or size > _MAX_ITEMS * max(lengths):
         raise UnknownShapeError(_NOT_FOLLOWED)
     if len(lengths) > 1:
         return _as_list(graph, graph.add_all(Split(axis, lengths), x))

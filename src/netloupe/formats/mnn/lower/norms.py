@@ -87,7 +87,7 @@ def layer_norm(layer: Layer, graph: Builder) -> list[Slot]:
     if stated and stated[-1] in (-1, x.rank - 1) and len(stated) <= x.rank:  # then only their number counts
         axes = list(range(x.rank - len(stated), x.rank))
     elif not axes or axes[-1] - axes[0] >= len(axes):
-        graph.inexact("it names no axes, or some that are no neighbours")
+        graph.inexact("it names no axes, or axes that are not adjacent")
     return [last_axes_norm(layer, graph, x, axes)]
 
 
@@ -150,7 +150,7 @@ def moments_(layer: Layer, graph: Builder) -> Sequence[Slot]:
 def lrn(layer: Layer, graph: Builder) -> Slot:
     size, axes = layer.count("localSize"), layer.choice("regionType", {0: (1,), 1: (2, 3)})
     if size % 2 == 0:
-        graph.inexact("its window has no middle")
+        graph.inexact("its window has an even size")
     return graph.add(LRN(axes, size, *map(layer.real, ("alpha", "beta", "bias"))), layer.input())
 
 

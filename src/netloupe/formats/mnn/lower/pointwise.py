@@ -46,8 +46,8 @@ _ACTIVATIONS = {
     "hard_swish": Activation("hard_swish", 1 / 6, 0.5),
 }
 _DT_BOOL = 10
-_TELL_PACKING = ("Scale", "PReLU", "Pooling3D", "GridSample", "LayerNorm", "ArgMax", "ArgMin")
-_MOST_FOLLOWED = 64
+_DEPEND_ON_PACKING = ("Scale", "PReLU", "Pooling3D", "GridSample", "LayerNorm", "ArgMax", "ArgMin")
+_MAX_FOLLOWED = 64
 
 
 _FORMULAS: Mapping[str, Callable[[Builder, Slot], Slot]] = {
@@ -68,7 +68,7 @@ def unary(layer: Layer, graph: Builder) -> Slot:
         return graph.add(Unary(UNARY_FUNCTIONS[kind]), x)
     if kind in _ACTIVATIONS:
         return graph.add(_ACTIVATIONS[kind], x)
-    return graph.opaque("no operation has its function", [x], like(x.fact))[0]
+    return graph.opaque("netloupe has no operation for its function", [x], like(x.fact))[0]
 
 
 def _combined(layer: Layer, graph: Builder, a: Slot, b: Slot) -> Slot:
@@ -98,7 +98,7 @@ def _reaches_packed_reader(node: Node) -> bool:
     reached = [node]
     for layer in reached:
         for count, reader in enumerate(reader for value in layer.outputs for reader in value.consumers):
-            if reader.op in _TELL_PACKING or max(count, len(reached)) > _MOST_FOLLOWED:
+            if reader.op in _DEPEND_ON_PACKING or max(count, len(reached)) > _MAX_FOLLOWED:
                 return True
             if reader.op not in ("ConvertTensor", "Shape") and reader not in reached:
                 reached.append(reader)

@@ -59,7 +59,7 @@ def _counting_padding(graph: Builder, window: Window, size: Dim) -> Window:
         for each in (replace(even, rounding="floor"), replace(even, rounding="ceil")):
             if each.output_size(size) == window.output_size(size):
                 return each
-    graph.inexact("it counts other padding than it adds")
+    graph.inexact("its average counts different padding from the padding that it adds")
     return window
 
 

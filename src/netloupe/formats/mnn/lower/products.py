@@ -24,7 +24,7 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_MOST_FUSED = 4
+_MAX_FUSED = 4
 
 
 @lowers("matrix_product")
@@ -61,7 +61,7 @@ def fused_linear(layer: Layer, graph: Builder) -> list[Slot]:
     op = Conv((Window(1), Window(1)), 1, "nchw", "oihw")
     results = [
         graph.add(op, x, layer.weight(f"weight {index}"), layer.optional_weight(f"bias {index}"))
-        for index in range(_MOST_FUSED)
+        for index in range(_MAX_FUSED)
         if layer.has_weight(f"weight {index}")
     ]
     is_gated = layer.flag("act_silu_mul")

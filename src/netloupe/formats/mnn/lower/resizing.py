@@ -33,7 +33,7 @@ _COORDINATES: Mapping[str, Coordinates] = {
     "Asymmetric": "asymmetric",
 }
 _ALMOST_HALF = as_float32(0.499)
-_MOST_COMPARED = 2**12
+_MAX_COMPARED_LENGTH = 2**12
 """Longest axis for which MNN's and ONNX's choices of pixel are compared one by one."""
 
 
@@ -134,7 +134,7 @@ def _resize(graph: Builder, x: Slot, op: Resize) -> Slot:
     picks = {}
     for index, axis in enumerate(op.axes):
         old, new = x.shape[axis], shape[axis]
-        if not (isinstance(old, int) and isinstance(new, int) and old > 0 and new <= _MOST_COMPARED):
+        if not (isinstance(old, int) and isinstance(new, int) and old > 0 and new <= _MAX_COMPARED_LENGTH):
             return graph.add(op, x)
         picks[axis] = _picks(op, old, new, op.scales[index] if op.scales else None)
     if all(own == usual for own, usual in picks.values()):

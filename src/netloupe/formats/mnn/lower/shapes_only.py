@@ -22,7 +22,7 @@ lowers = Lowerings()
 
 _PICKS_BOXES = "it picks boxes by their scores and overlaps"
 _RETIRED = "it computes on the uint8 codes of a retired scheme"
-_NO_OPERATION = "no operation does its work"
+_NO_OPERATION = "netloupe has no operation for what it computes"
 
 
 def _gives(layer: Layer, graph: Builder, why: str, *facts: Fact, macs: Dim = 0) -> Sequence[Slot]:

@@ -31,14 +31,14 @@ def refusals(graph: Graph, explained: set[Node | None]) -> list[Finding]:
     if graph.context:
         walk.check_untyped(graph)
     walk.visit(graph, (), None)
-    explained |= walk.causes.refused | walk.misshapen
+    explained |= walk.causes.refused | walk.downstream_of_bad_scales
     return list(map(merged, walk.causes.findings.values()))
 
 
 class _Walk:
     def __init__(self, root: Body, explained: Container[Node | None]) -> None:
         self.causes = Causes(explained)
-        self.misshapen: set[Node] = set()
+        self.downstream_of_bad_scales: set[Node] = set()
         """The layers whose shapes derive from mismatched scales. Their shape errors only repeat that fault."""
         self._signatures = Signatures()
         self._operators = OperatorCheck(self._signatures, self.causes)
@@ -120,9 +120,11 @@ class _Walk:
         if signature and node not in refused and (failure := next(scale_findings(use), None)):
             self._add_failure(failure, graph)
             if node.kind not in ("quantize", "dequantize"):
-                self.misshapen.add(node)
-        elif self.misshapen and any(value.producer in self.misshapen for value in node.inputs):
-            self.misshapen.add(node)
+                self.downstream_of_bad_scales.add(node)
+        elif self.downstream_of_bad_scales and any(
+            value.producer in self.downstream_of_bad_scales for value in node.inputs
+        ):
+            self.downstream_of_bad_scales.add(node)
 
     def _add_failure(self, finding: Finding, graph: Graph) -> None:
         """Report a run-time failure: as a warning if its branch may not run, and not at all if it never runs."""

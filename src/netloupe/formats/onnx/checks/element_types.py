@@ -85,8 +85,8 @@ class Types:
             for each in self._signatures.history(use.entry.domain, use.entry.op)
             if each.since > use.opset and each.inputs and actual in each.allowed(port_at(each.inputs, index))
         )
-        cure = f"Cast it, or export the model for opset {since}." if (since := next(later, 0)) else "Cast it first."
-        message = f"{cause} {list_some(allowed, _MAX_TYPES_LISTED)}. {cure}"
+        remedy = f"Cast it, or export the model for opset {since}." if (since := next(later, 0)) else "Cast it first."
+        message = f"{cause} {list_some(allowed, _MAX_TYPES_LISTED)}. {remedy}"
         self.blame(use, message, {"tensor": name, "value": actual, "expected": allowed}, name)
 
     def _check_settings(self, use: Use, signature: Signature, inputs: list[Type], outputs: list[Type]) -> None:

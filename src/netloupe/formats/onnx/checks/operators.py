@@ -20,7 +20,7 @@ _STANDARD_DOMAINS = ("", "ai.onnx.ml")
 _TAKE_ANY_ATTRIBUTE = ("LayerNormalization", "SimplifiedLayerNormalization")
 _NEEDED_BY_RUNTIME = {**dict.fromkeys(("GRU", "LSTM", "RNN"), ("hidden_size",)), "RegexFullMatch": ("pattern",)}
 """Attributes that ONNX Runtime requires, although the specification calls them optional."""
-_STILL_GROWING = re.compile("Attention|BlockQuantized|MoE|NBits|Rotary")
+_UNSTABLE_SIGNATURES = re.compile("Attention|BlockQuantized|MoE|NBits|Rotary")
 """ONNX Runtime's own operators that gain attributes and ports in most releases, without a new opset."""
 _NEWER_RUNTIME = "Is it for a newer ONNX Runtime? Older ones refuse it."
 _DEPRECATED_BUT_RUN = ("GroupNormalization",)
@@ -122,11 +122,11 @@ class OperatorCheck:
             names = self._catalogued
             home = next((home for home, _, name in names if name == op and home != domain), None)
             if home is None:
-                cure = self._causes.suggestion(domain, op, (name for home, _, name in names if home == domain))
+                remedy = self._causes.suggestion(domain, op, (name for home, _, name in names if home == domain))
             else:
-                cure = f"Set its domain to {home or 'ai.onnx'}."
-            cure = cure or f"Give it a domain of its own; or, if your runtime has it, {advice.DESCRIBE_LAYERS}."
-            yield use.error("unknown-operator", f"{op} is no operator of the domain {domain or 'ai.onnx'}. {cure}")
+                remedy = f"Set its domain to {home or 'ai.onnx'}."
+            remedy = remedy or f"Give it a domain of its own; or, if your runtime has it, {advice.DESCRIBE_LAYERS}."
+            yield use.error("unknown-operator", f"{op} is no operator of the domain {domain or 'ai.onnx'}. {remedy}")
 
     def _attributes(self, use: Use, signature: Signature) -> Iterator[Finding]:
         if name := use.entry.repeated_attribute:
@@ -143,8 +143,8 @@ class OperatorCheck:
         for name in (*signature.required, *_NEEDED_BY_RUNTIME.get(use.entry.op, ())):
             if name not in use.attributes:
                 is_elsewhere = any(name not in each.attributes for each in self._history(use))
-                cure = "Add it" + (", or is the layer from another opset?" if is_elsewhere else ".")
-                message = f"lacks the attribute {name}, which {use.operator} needs. {cure}"
+                remedy = "Add it" + (", or is the layer from another opset?" if is_elsewhere else ".")
+                message = f"lacks the attribute {name}, which {use.operator} needs. {remedy}"
                 yield use.error("invalid-attribute", message, {"attribute": name})
 
     def _history(self, use: Use) -> list[Signature]:
@@ -159,17 +159,17 @@ class OperatorCheck:
         if having:
             last = next(each.since for each in history if each.since > having[-1]) - 1
             is_input = any(port.name == name for port in signature.inputs)
-            cure = f"{'Give it as an input' if is_input else 'Remove it'}, or export the model again."
+            remedy = f"{'Give it as an input' if is_input else 'Remove it'}, or export the model again."
             details: Details = {"attribute": name, "value": use.opset, "limit": last}
-            return use.error("opset-mismatch", f"{cause}, which it had until opset {last}. {cure}", details)
+            return use.error("opset-mismatch", f"{cause}, which it had until opset {last}. {remedy}", details)
         suggestion = self._causes.suggestion(use.entry.op, name, signature.attributes)
         severity = "error" if suggestion else _surplus_severity(use, signature)
-        cure = suggestion or ("Remove it." if severity == "error" else _NEWER_RUNTIME)
-        return Finding(severity, "unknown-field", f"{cause}. {cure}", use.node, {"attribute": name})
+        remedy = suggestion or ("Remove it." if severity == "error" else _NEWER_RUNTIME)
+        return Finding(severity, "unknown-field", f"{cause}. {remedy}", use.node, {"attribute": name})
 
 
 def _surplus_severity(use: Use, signature: Signature) -> Severity:
-    return "error" if signature.is_standard or not _STILL_GROWING.search(use.entry.op) else "warning"
+    return "error" if signature.is_standard or not _UNSTABLE_SIGNATURES.search(use.entry.op) else "warning"
 
 
 def _attribute_type(value: Any) -> str:
@@ -189,8 +189,8 @@ def _removed_operator(use: Use, signature: Signature) -> Iterator[Finding]:
         yield Finding("warning", "opset-mismatch", message, use.node, details)
     else:
         cause = f"{op} is deprecated from opset {removed_in} on, and the model imports opset {use.opset}"
-        cure = f"Use {_SUCCESSORS.get(op, 'other operators')} instead, or an opset before {removed_in}."
-        yield use.error("opset-mismatch", f"{cause}. {cure}", details)
+        remedy = f"Use {_SUCCESSORS.get(op, 'other operators')} instead, or an opset before {removed_in}."
+        yield use.error("opset-mismatch", f"{cause}. {remedy}", details)
 
 
 def _ports(
@@ -200,8 +200,8 @@ def _ports(
     if count > len(ports) and not (ports and ports[-1].option == "Variadic"):
         severity = _surplus_severity(use, signature)
         cause = f"has {plural(count, side)}, but {use.operator} has at most {len(ports)}"
-        cure = "Is the layer from another opset?" if severity == "error" else _NEWER_RUNTIME
-        yield Finding(severity, "port-count", f"{cause}. {cure}", use.node, {"value": count, "limit": len(ports)})
+        remedy = "Is the layer from another opset?" if severity == "error" else _NEWER_RUNTIME
+        yield Finding(severity, "port-count", f"{cause}. {remedy}", use.node, {"value": count, "limit": len(ports)})
     missing = [port.name for i, port in enumerate(ports) if port.option == "Single" and (i >= count or not names[i])]
     if missing or count < least:
         yield _lacking(use, side, missing or [port_at(ports, count).name])

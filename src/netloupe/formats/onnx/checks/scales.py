@@ -73,11 +73,11 @@ def _is_single(shape: Shape) -> bool:
     return not shape or (len(shape) == 1 and not differs(shape[0], 1))
 
 
-def _misfit(use: Use, index: int, need: str, cure: str, details: Details) -> Finding:
+def _misfit(use: Use, index: int, need: str, remedy: str, details: Details) -> Finding:
     name, shape = use.entry.inputs[index], _shape(use, index)
     port = use.node.operator.input_port(index) if use.node.operator else None
     has = f"{shape[0]} values" if shape and len(shape) == 1 and shape[0] != 1 else f"the shape {format_shape(shape)}"
-    message = f"its {port.name if port else 'input'}, {name}, has {has}, but {need}. {cure}"
+    message = f"its {port.name if port else 'input'}, {name}, has {has}, but {need}. {remedy}"
     return use.error("quantization-mismatch", message, {"tensor": name, "shape": shape, **details})
 
 
@@ -136,12 +136,12 @@ def _linear(use: Use) -> Iterator[Finding]:
         expected[axis] = -(-size // block_size) if isinstance(size, int) else None
         if conflicts(scale, tuple(expected)):
             blocks = f"blocks of {block_size:,} along axis {axis} of {name}, of shape {format_shape(data)},"
-            need, cure = f"{blocks} need {format_shape(tuple(expected))}", "Are its axis and block_size right?"
-            yield _misfit(use, 1, need, cure, {"axis": axis, "expected_shape": expected})
+            need, remedy = f"{blocks} need {format_shape(tuple(expected))}", "Are its axis and block_size right?"
+            yield _misfit(use, 1, need, remedy, {"axis": axis, "expected_shape": expected})
     elif data is not None and differs(scale[0], data[axis]):
-        cure = f"Set its axis to {data.index(scale[0])}." if data.count(scale[0]) == 1 else _QUANTIZE_AGAIN
+        remedy = f"Set its axis to {data.index(scale[0])}." if data.count(scale[0]) == 1 else _QUANTIZE_AGAIN
         need = f"axis {axis} of {name} has the size {data[axis]}"
-        yield _misfit(use, 1, need, cure, {"axis": axis, "expected_shape": (data[axis],)})
+        yield _misfit(use, 1, need, remedy, {"axis": axis, "expected_shape": (data[axis],)})
     yield from _zero_point(use, 1, 2)
 
 
@@ -165,5 +165,5 @@ def _packed_matrix(use: Use) -> Iterator[Finding]:
         elif count != rows * row_length:
             matrix = f"{rows:,} rows of {length:,} {bits}-bit codes in blocks of {block_size:,}"
             details = {"value": count, "expected": rows * row_length}
-            cure = "Are its N, K, bits and block_size right?"
-            yield _misfit(use, index, f"{matrix} need {rows * row_length:,} values", cure, details)
+            remedy = "Are its N, K, bits and block_size right?"
+            yield _misfit(use, index, f"{matrix} need {rows * row_length:,} values", remedy, details)

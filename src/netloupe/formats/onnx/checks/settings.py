@@ -71,8 +71,8 @@ def _split_sizes(use: Use) -> Iterator[Finding]:
     shape = value.shape or ()
     is_noticed = -len(shape) <= axis < len(shape) and isinstance(shape[axis], int) and not _has_given_sizes(value)
     cause = f"{use.operator} needs either the input split or the attribute num_outputs"
-    cure = "Remove one of them." if has_sizes else f"Set num_outputs to {len(use.entry.outputs)}."
-    finding = use.error("opset-mismatch", f"{cause}. {cure}", {"attribute": "num_outputs"})
+    remedy = "Remove one of them." if has_sizes else f"Set num_outputs to {len(use.entry.outputs)}."
+    finding = use.error("opset-mismatch", f"{cause}. {remedy}", {"attribute": "num_outputs"})
     yield finding if is_noticed else finding._replace(severity="warning")
 
 

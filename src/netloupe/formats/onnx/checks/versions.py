@@ -39,8 +39,8 @@ class Versions:
             yield Finding("error", "opset-mismatch", message)
         elif version > newest:
             cause = f"the model has IR version {version:,}, but the newest is {newest}"
-            cure = f"Correct its ir_version; or, if a newer ONNX has written it: {_UPGRADE}"
-            yield Finding("error", "opset-mismatch", f"{cause}. {cure}", None, {"value": version, "limit": newest})
+            remedy = f"Correct its ir_version; or, if a newer ONNX has written it: {_UPGRADE}"
+            yield Finding("error", "opset-mismatch", f"{cause}. {remedy}", None, {"value": version, "limit": newest})
         importers = dict.fromkeys(self._header.opsets.items(), "the model")
         for name, opsets in self._header.function_opsets.items():
             for entry in opsets.items():
@@ -53,8 +53,8 @@ class Versions:
         newest, installed = self._newest[domain], self._installed.get(domain, version)
         imports = f"{importer} imports opset {version:,} of {domain or 'ai.onnx'}"
         if version > newest:
-            cure = f"Export it for an opset that exists; or, if a newer ONNX has written it: {_UPGRADE}"
-            message = f"{imports}, but the newest is {newest}. {cure}"
+            remedy = f"Export it for an opset that exists; or, if a newer ONNX has written it: {_UPGRADE}"
+            message = f"{imports}, but the newest is {newest}. {remedy}"
             yield Finding("error", "opset-mismatch", message, None, {"value": version, "limit": newest})
         elif version < 1 and not domain:
             message = f"{imports}, but the first is 1. Export it for an opset that exists."

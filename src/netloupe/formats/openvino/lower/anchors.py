@@ -26,7 +26,7 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_MOST_BOXES = 1000
+_MAX_BOXES = 1000
 _USUAL_VARIANCE = 0.1
 
 
@@ -36,7 +36,7 @@ def _boxes(
     """The default boxes. `sizes` and `steps` are (x, y) in pixels. Without steps, the cells divide the image evenly."""
     (rows, columns), (height, width) = sizes_at(layer, 0, 2), sizes_at(layer, 1, 2)
     variances = layer.reals("variance") or (_USUAL_VARIANCE,)
-    if len(variances) not in (1, 4) or not 0 < len(sizes) <= _MOST_BOXES:
+    if len(variances) not in (1, 4) or not 0 < len(sizes) <= _MAX_BOXES:
         details: Details = {"value": (len(sizes), len(variances))}
         message = f"can't make {len(sizes)} boxes for each cell with {len(variances)} variances"
         raise ShapeError(message, "invalid-attribute", details=details)
@@ -52,7 +52,7 @@ def _boxes(
 
 @lowers("prior_box")
 def prior_box(layer: Layer, graph: Builder) -> Slot:
-    smallest, largest = layer.reals("min_size")[:_MOST_BOXES], layer.reals("max_size")[:_MOST_BOXES]
+    smallest, largest = layer.reals("min_size")[:_MAX_BOXES], layer.reals("max_size")[:_MAX_BOXES]
     ratios = distinct_ratios(layer.reals("aspect_ratio"), layer.flag("flip"))
     if layer.reals("fixed_size") or layer.reals("density") or not layer.flag("scale_all_sizes"):
         return _unusual_boxes(layer, graph, len(smallest), len(largest), len(ratios))
@@ -68,7 +68,7 @@ def _unusual_boxes(layer: Layer, graph: Builder, smallest: int, largest: int, ra
     count = ratios * smallest + largest if layer.flag("scale_all_sizes") else ratios + smallest - 1
     count = ratios * len(layer.reals("fixed_size")) or count
     for density in layer.reals("density"):
-        count += (len(layer.reals("fixed_ratio")) or ratios) * (int(min(abs(density), _MOST_BOXES)) ** 2 - 1)
+        count += (len(layer.reals("fixed_ratio")) or ratios) * (int(min(abs(density), _MAX_BOXES)) ** 2 - 1)
     fact = Fact((2, product((*sizes_at(layer, 0, 2), count, 4))), "float32")
     return gives(layer, graph, fact, why="its boxes are not those of SSD")[0]
 

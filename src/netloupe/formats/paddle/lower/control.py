@@ -37,20 +37,20 @@ def _first_states(layer: Layer, graph: Builder, operands: Sequence[Slot]) -> Seq
         return states
     passed_on, surely_runs = set(body.outputs), layer.input(0).fact.contents == (True,)
     is_needed = set(node.graph.outputs if node.graph else ())
-    are_spare = [
+    are_unused = [
         not inner.consumers and inner not in passed_on and (surely_runs or not (outer.consumers or outer in is_needed))
         for inner, outer in zip(body.inputs[2:], node.outputs, strict=False)
     ]
-    if not any(are_spare) and all(state.shape != EMPTY for state in states):
+    if not any(are_unused) and all(state.shape != EMPTY for state in states):
         return states
     controls = Fact((), "int64"), Fact((), "bool")
     written = layer.infer_body("body", [*controls, *(like(each.fact) for each in operands)]).outputs[1:]
     first = list(states)
-    for index, (state, fact, is_spare) in enumerate(zip(states, written, are_spare, strict=False)):
+    for index, (state, fact, is_unused) in enumerate(zip(states, written, are_unused, strict=False)):
         shape = [1 if size is None else size for size in fact.shape or ()]
         if fact.shape and state.shape == EMPTY:
             first[index] = filled(graph, [0, *shape[1:]], 0, fact.dtype)
-        elif is_spare and fact.shape is not None:
+        elif is_unused and fact.shape is not None:
             first[index] = filled(graph, shape, 0, fact.dtype)
     return first
 

@@ -118,7 +118,7 @@ def repeat(layer: Layer, graph: Builder) -> Slot:
     layer.ignore("output_size")
     counts = sizes(layer, graph, "repeats")
     if len(counts) != 1:
-        raise UnknownShapeError("it has another count for each element")
+        raise UnknownShapeError("it has a separate count for each element")
     return movement.repeat_each(graph, layer.input(0), counts[0], layer.integer("axis"))
 
 

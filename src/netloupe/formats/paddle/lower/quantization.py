@@ -25,7 +25,7 @@ def _top_code(bits: int) -> int:
     return int(2 ** (bits - 1) - 1)
 
 
-def _pass_over_training(layer: Layer, first_input: int) -> None:
+def _ignore_training(layer: Layer, first_input: int) -> None:
     """Ignore the settings and running averages from which training derives the scale."""
     layer.ignore("moving_rate", "window_size", "is_test")
     for index in range(first_input, layer.input_count):
@@ -56,7 +56,7 @@ def _rounded(layer: Layer, graph: Builder, x: Slot, scale: Slot, low: int, high:
 def _linear_settings(layer: Layer, graph: Builder) -> tuple[Slot, int, int, int]:
     """The scale, its axis, and the smallest and largest code. Paddle's kernels do not use the zero point."""
     top, scale, axis = _top_code(layer.integer("bit_length")), layer.input(1), layer.integer("quant_axis")
-    _pass_over_training(layer, 2)
+    _ignore_training(layer, 2)
     if element_count(scale.shape) != 1:
         graph.report(channel_problem(layer.input(0).fact, axis, {"scale": scale.fact}))
     low, high = (
@@ -125,7 +125,7 @@ def fake_quantize(layer: Layer, graph: Builder) -> Sequence[Slot]:
     else:
         others = None if axis is None else tuple(each for each in range(x.rank) if each != axis)
         scale = graph.add(Reduce("max", others), graph.add(Unary("abs"), x))
-    _pass_over_training(layer, 2)
+    _ignore_training(layer, 2)
     spread = _spread(graph, x, scale, axis or 0)
     if layer.kind == "quantize":
         result = _rounded(layer, graph, x, spread, -top - 1, top)
@@ -157,5 +157,5 @@ def fake_dequantize(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("observe")
 def observe(layer: Layer, graph: Builder) -> Slot:
-    _pass_over_training(layer, 1)
+    _ignore_training(layer, 1)
     return graph.add(Identity(), layer.input(0))

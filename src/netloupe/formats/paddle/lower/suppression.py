@@ -42,7 +42,7 @@ def _shapes_only(layer: Layer, graph: Builder, why: str) -> Sequence[Slot]:
 
 @lowers("matrix_nms")
 def matrix_nms(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    return _shapes_only(layer, graph, "it marks overlapping boxes down instead of dropping them")
+    return _shapes_only(layer, graph, "it lowers the scores of overlapping boxes instead of dropping them")
 
 
 def _best(graph: Builder, scores: Slot, count: int) -> Slot:

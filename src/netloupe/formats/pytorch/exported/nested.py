@@ -62,7 +62,7 @@ def _cond(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[Argume
     then, otherwise = (
         (body, _results(walk, graph, operands, body)) for body, graph in zip(bodies, graphs, strict=True)
     )
-    walk.require(len(then[1]) == len(otherwise[1]), "has not as many results as the other branch")
+    walk.require(len(then[1]) == len(otherwise[1]), "has a different number of results from the other branch")
     return walk.recorder.choose(condition, then, otherwise, scope=walk.scope)
 
 
@@ -75,8 +75,10 @@ def _while_loop(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[
     body, _, inner = _start_body(walk, states)
     following = _results(walk, graphs[1], [*inner, *operands], body)
     walk.require(len(first) == 1 and len(following) == len(states), "has a wrong number of results for its loop")
-    (goes_on,) = _results(walk, graphs[0], [*following, *operands], body)
-    return walk.recorder.loop(None, first[0], states, body, goes_on=goes_on, next_states=following, scope=walk.scope)
+    (next_condition,) = _results(walk, graphs[0], [*following, *operands], body)
+    return walk.recorder.loop(
+        None, first[0], states, body, next_condition=next_condition, next_states=following, scope=walk.scope
+    )
 
 
 def _scan(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[Argument]) -> Results | None:
@@ -96,7 +98,7 @@ def _scan(walk: Walk, graphs: Sequence[schema.Graph], arguments: Sequence[Argume
     walk.require(len(results) >= len(states), "has too few results for its loop")
     following, collected = results[: len(states)], results[len(states) :]
     return walk.recorder.loop(
-        count, None, states, body, goes_on=None, next_states=following, collected=collected, scope=walk.scope
+        count, None, states, body, next_condition=None, next_states=following, collected=collected, scope=walk.scope
     )
 
 

@@ -27,8 +27,8 @@ def read_module(context: Context, name: str, module: Module, may_wire: bool = Tr
             obstacle = str(error)
     tree = Tree(catalog, context.name)
     graph = tree.graph(name, places)
-    cure = "For edges, shapes and MACs, save it with torch.export.save or torch.jit.save."
-    message = f"{context.name} has no wiring, so it is shown as a tree of modules: {obstacle}. {cure}"
+    remedy = "For edges, shapes and MACs, save it with torch.export.save or torch.jit.save."
+    message = f"{context.name} has no wiring, so it is shown as a tree of modules: {obstacle}. {remedy}"
     return Model(
         "pytorch",
         graph,

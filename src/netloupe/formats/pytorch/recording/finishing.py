@@ -30,7 +30,7 @@ def finish(main: Draft, bodies: Mapping[Node, Mapping[str, Draft]], program: Pro
         drafts += (body for node in draft.nodes for body in bodies.get(node, {}).values())
     nodes = [node for draft in drafts for node in draft.nodes]
     results = [value for draft in drafts for value in draft.outputs]
-    # A quantised weight is a buffer, and its scales may be parameters: only their use tells what they are.
+    # A quantised weight is a buffer, and its scales may be parameters: only their use shows what they are.
     assign_roles(nodes, program.is_parameter | dict.fromkeys(describe_codes(nodes, results)))
     for draft in drafts:
         mark_auxiliary(draft.nodes, [value for value in draft.inputs if value not in program.numbers], draft.outputs)

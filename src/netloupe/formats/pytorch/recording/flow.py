@@ -24,7 +24,7 @@ class Step(NamedTuple):
     contents: Contents
     inputs: Sequence[Value]
     """The counter, and then the states."""
-    goes_on: Argument
+    next_condition: Argument
     next_states: Sequence[Argument]
     collected: Sequence[Argument]
 
@@ -91,7 +91,7 @@ def add_loop(
 ) -> tuple[Node, dict[str, Draft]]:
     body, program = step.contents, outer.program
     changed = changed_by([body])
-    results = True if step.goes_on is None else step.goes_on, *step.next_states, *changed, *step.collected
+    results = True if step.next_condition is None else step.next_condition, *step.next_states, *changed, *step.collected
     outputs = [body.value_of(result, scope) for result in results]
     carried = [body.on_entry(tensor, scope) for tensor in changed]
     for value in carried:

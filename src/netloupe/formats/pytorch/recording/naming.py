@@ -27,7 +27,7 @@ def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping
     weights = (value.name for node in nodes for value in node.inputs if value.constant)
     stated = (name for node in nodes for name in (node.name, *(value.name for value in node.outputs)))
     names = _Names([*(value.name for value in inputs), *weights, *stated])
-    wishes: dict[Node, str] = {}
+    preferred_names: dict[Node, str] = {}
     for scope, layers in members.items():
         path, shown = ".".join(scope), [node for node in layers if not node.auxiliary]
         is_leaf = bool(scope) and scope not in containers
@@ -37,9 +37,9 @@ def name_layers(nodes: Sequence[Node], inputs: Sequence[Value], classes: Mapping
         groups = _groups(scope[:-1] if is_one_layer else scope, classes)
         for node in layers:
             op = node.op.rpartition("::")[2].strip("_")
-            wishes[node], node.scope = path if node in main else f"{path}.{op}" if path else op, groups
+            preferred_names[node], node.scope = path if node in main else f"{path}.{op}" if path else op, groups
     for node in nodes:
-        node.name = node.name or names.unique(wishes[node])
+        node.name = node.name or names.unique(preferred_names[node])
         for index, value in enumerate(node.outputs):
             value.name = value.name or (node.name if len(node.outputs) == 1 else f"{node.name}:{index}")
 
@@ -68,10 +68,10 @@ class _Names:
         self._taken = set(taken)
         self._counts: Counter[str] = Counter()
 
-    def unique(self, wish: str) -> str:
-        budget.spend_on_named(0, name := wish)
+    def unique(self, preferred: str) -> str:
+        budget.spend_on_named(0, name := preferred)
         while name in self._taken:
-            self._counts[wish] += 1
-            name = f"{wish}_{self._counts[wish]}"
+            self._counts[preferred] += 1
+            name = f"{preferred}_{self._counts[preferred]}"
         self._taken.add(name)
         return name

@@ -171,7 +171,7 @@ class Recorder:
         states: Sequence[Argument],
         body: Recorder,
         *,
-        goes_on: Argument,
+        next_condition: Argument,
         next_states: Sequence[Argument],
         collected: Sequence[Argument] = (),
         name: str = "",
@@ -182,7 +182,7 @@ class Recorder:
         `body` has an input for the counter and one for each state. The results are the last states, and then each of
         `collected`, stacked along a new first axis.
         """
-        step = flow.Step(body._contents, body.inputs, goes_on, next_states, collected)
+        step = flow.Step(body._contents, body.inputs, next_condition, next_states, collected)
         node, self._drafts[node] = flow.add_loop(self._contents, count, condition, states, step, name, scope)
         last = zip(node.outputs, map(_type_of, states, next_states), strict=False)
         return [*(self._typed(*each) for each in last), *node.outputs[len(node.outputs) - len(collected) :]]

@@ -15,7 +15,7 @@ from netloupe.wire.pickle import Call, Global, Key
 _HOLDERS = frozenset({dict, list, tuple, Call, Storage, StoredTensor, FlaggedTensor, SparseTensor})
 _MAX_KEY_PARTS = 8
 # The dicts in which a module keeps its parts. A state dict leaves them out of its names.
-_SILENT_KEYS = ("_modules", "_parameters", "_buffers")
+_KEYS_OMITTED_FROM_NAMES = ("_modules", "_parameters", "_buffers")
 
 
 class Place(NamedTuple):
@@ -28,7 +28,7 @@ class Place(NamedTuple):
     def name(self) -> str:
         keys, place = [], self
         while place.outer is not None:
-            if place.key is not None and (text := key_text(place.key)) not in _SILENT_KEYS:
+            if place.key is not None and (text := key_text(place.key)) not in _KEYS_OMITTED_FROM_NAMES:
                 keys.append(text)
                 budget.spend(len(text) // budget.TEXT_BYTES)
             budget.spend(1)

@@ -165,7 +165,7 @@ class _Joining:
         if not isinstance(value, Boxed | Parts | Sizes):
             return value
         with self._tracer.trial(self._branches[side].recorder) as journal:
-            plain = containers.written_out(self._tracer, self._tracer.unboxed(value))
+            plain = containers.as_plain_list(self._tracer, self._tracer.unboxed(value))
         self._branches[side].journal.made.update(journal.made)
         return plain
 

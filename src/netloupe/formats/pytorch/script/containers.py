@@ -39,7 +39,7 @@ OPERATORS = frozenset(
 """These names are container operators only if their first argument is a container."""
 
 
-def written_out(tracer: Tracer, value: Any, count: int | None = None) -> Any:
+def as_plain_list(tracer: Tracer, value: Any, count: int | None = None) -> Any:
     """Turn a symbolic list into a plain one, if its length is known or given. Other values are returned unchanged."""
     if isinstance(value, Sizes):
         if count is not None:
@@ -50,7 +50,7 @@ def written_out(tracer: Tracer, value: Any, count: int | None = None) -> Any:
     if isinstance(value, Inputs) and value.is_list:
         return _listed_inputs(tracer, value, count)
     if tracer.heap.has_steps(value):
-        parts.write_out_steps(tracer, value)
+        parts.expand_steps(tracer, value)
     return value
 
 
@@ -66,7 +66,7 @@ def _listed_inputs(tracer: Tracer, inputs: Inputs, count: int | None) -> list[An
 
 
 def unpack(tracer: Tracer, value: Any, count: int) -> Sequence[Any]:
-    value = written_out(tracer, value, count)
+    value = as_plain_list(tracer, value, count)
     if isinstance(value, Unknown):
         return [value] * count
     if isinstance(value, Value | Computed):  # the result of an unknown operator

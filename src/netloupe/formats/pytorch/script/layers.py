@@ -85,7 +85,7 @@ def _argument(tracer: Tracer, value: Any, depth: int = 0) -> Any:
         return tracer.unboxed(value)
     if isinstance(value, Instance) and not depth:  # the operator is not known, so its weights are all we can show
         return graph_values(value)
-    value = containers.written_out(tracer, value)
+    value = containers.as_plain_list(tracer, value)
     if isinstance(value, Sizes) and not (value.start or depth):
         return tracer.emit("size", value.tensor)
     if isinstance(value, list | tuple) and not tracer.heap.has_steps(value):

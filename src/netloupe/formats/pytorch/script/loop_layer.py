@@ -73,8 +73,10 @@ class LoopLayer:
             if isinstance(loop, For):
                 inner.variables[loop.counter] = counter
             inner.run(loop.body)
-            goes_on = inner.evaluate(loop.test) if isinstance(loop, While) else None
-            if inner.has_returned or not (goes_on is None or is_number(goes_on) or isinstance(goes_on, Value)):
+            next_condition = inner.evaluate(loop.test) if isinstance(loop, While) else None
+            if inner.has_returned or not (
+                next_condition is None or is_number(next_condition) or isinstance(next_condition, Value)
+            ):
                 raise NotFollowedError("it is not known when a loop ends")
             if self._fills_variables(inner, outside) | self._finds_more_states(given, inner, journal):
                 self._facts = []
@@ -87,7 +89,7 @@ class LoopLayer:
             appended = self._appended(journal)
             facts = [self._fact(item) for _, item in appended]
         self._check_worth(body, firsts, facts)
-        self._add(body, firsts, goes_on, nexts, appended, facts)
+        self._add(body, firsts, next_condition, nexts, appended, facts)
         return True
 
     def _flattened(self, frame: Frame) -> tuple[list[Any], list[Any]]:
@@ -195,7 +197,7 @@ class LoopLayer:
         self,
         body: Recorder,
         firsts: list[Any],
-        goes_on: Any,
+        next_condition: Any,
         nexts: list[Any],
         appended: list[tuple[list[Any], Value]],
         facts: list[Fact],
@@ -204,7 +206,14 @@ class LoopLayer:
         count, condition = (self._limit, None) if is_for else (None, self._limit)
         steps, collected = tracer.known(count), [item for _, item in appended]
         results = tracer.recorder.loop(
-            count, condition, firsts, body, goes_on=goes_on, next_states=nexts, collected=collected, scope=tracer.scope
+            count,
+            condition,
+            firsts,
+            body,
+            next_condition=next_condition,
+            next_states=nexts,
+            collected=collected,
+            scope=tracer.scope,
         )
         tracer.note_subgraphs([body], results)
         length = steps if isinstance(steps, int) else None

@@ -41,8 +41,8 @@ def _is_short(loop: For | While, frame: Frame, count: int) -> bool:
         with tracer.trial(tracer.body("trial")):
             for _ in range(MAX_PLAIN_STEPS):
                 inner.run(loop.body)
-                if (goes_on := inner.evaluate(loop.test)) is not True:
-                    return goes_on is False
+                if (next_condition := inner.evaluate(loop.test)) is not True:
+                    return next_condition is False
     except (NotFollowedError, RaisedError):
         pass  # the next strategy will meet the same error
     finally:

@@ -116,7 +116,7 @@ def _outputs(tracer: Tracer, result: Any) -> list[Any]:
     for leaf in leaves(result):
         if isinstance(leaf, Steps):
             leaf = parts.of(tracer, "unbind", leaf.stacked)
-        leaf = containers.written_out(tracer, tracer.unboxed(leaf))
+        leaf = containers.as_plain_list(tracer, tracer.unboxed(leaf))
         if isinstance(leaf, list):
             outputs += leaf
         elif isinstance(leaf, Value) or is_number(leaf):

@@ -70,7 +70,7 @@ def call(tracer: Tracer, op: str, arguments: list[Any], keywords: dict[str, Any]
     if isinstance(first, Value | Boxed):
         return _call_on_tensor(tracer, op, arguments, keywords, count)
     if isinstance(first, str) and op in texts.METHODS:
-        return texts.call(tracer, op, first, [containers.written_out(tracer, each) for each in arguments[1:]])
+        return texts.call(tracer, op, first, [containers.as_plain_list(tracer, each) for each in arguments[1:]])
     if isinstance(first, (list, tuple, dict, str, *_LAZY)) and op in containers.OPERATORS:
         return _call_on_container(tracer, op, first, arguments[1:])
     if op in ("stack", "cat") and isinstance(first, list) and tracer.heap.has_steps(first):
@@ -153,7 +153,7 @@ def _call_on_tensor(tracer: Tracer, op: str, arguments: list[Any], keywords: dic
 
 def _read(tracer: Tracer, value: Any) -> Any:
     """Prepare an operand that is used as a whole: expand a symbolic list, and record the read."""
-    value = containers.written_out(tracer, value)
+    value = containers.as_plain_list(tracer, value)
     if isinstance(value, list | dict):
         tracer.heap.note_read(value)
         if tracer.heap.has_steps(value):
@@ -170,7 +170,7 @@ def _call_on_container(tracer: Tracer, op: str, container: Any, arguments: list[
             case "add", str(), [texts.Message() as message]:
                 return texts.Message(message.reason, text=f"{container:.200}{message.text:.300}")
         if op == "add" and (lazy := next((x for x in arguments if isinstance(x, (Unknown, *_LAZY))), None)):
-            return Unknown("a list or a text is joined with one that is not known", tuple(graph_values(lazy)))
+            return Unknown("a list or a string is joined with one that is not known", tuple(graph_values(lazy)))
     if isinstance(container, list) and op in containers.APPEND:
         return containers.call(tracer, op, container, arguments)
     if op in containers.CHANGES and isinstance(container, Sizes | Parts):

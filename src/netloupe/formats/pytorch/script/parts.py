@@ -73,7 +73,7 @@ def listed(tracer: Tracer, parts: Parts, count: int | None = None) -> list[Any] 
     return parts.items
 
 
-def write_out_steps(tracer: Tracer, items: list[Any]) -> None:
+def expand_steps(tracer: Tracer, items: list[Any]) -> None:
     """Replace each `Steps` in a list with its individual tensors, if the number of steps is known."""
     runs = [listed(tracer, of(tracer, "unbind", x.stacked)) if isinstance(x, Steps) else [x] for x in items]
     if not any(isinstance(run, Parts) for run in runs):

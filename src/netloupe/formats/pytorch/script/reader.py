@@ -58,8 +58,8 @@ def _read(context: Context, archive: Archive) -> Model:
     findings += training_findings(graphs)
     if any(node.op == "prim::ConstantMKLDNNTensor" for each in graphs for node in each.nodes):
         cause = "it was saved after optimize_for_inference, which leaves the weights of convolutions out of the file"
-        cure = "Save the frozen module, and optimise it after loading."
-        findings.append(Finding("error", "runtime-rejects", f"{cause}, so torch.jit.load refuses it. {cure}"))
+        remedy = "Save the frozen module, and optimise it after loading."
+        findings.append(Finding("error", "runtime-rejects", f"{cause}, so torch.jit.load refuses it. {remedy}"))
     for method in methods[1 : 1 + MAX_OTHER_METHODS]:
         try:
             graphs += method_graph(program, method, catalog, context.inputs)[0].with_bodies()

@@ -51,7 +51,7 @@ def call(tracer: Tracer, op: str, text: str, arguments: list[Any]) -> Any:
                 pass
             else:
                 return tracer.heap.made(result) if isinstance(result, list) else result
-    raise NotFollowedError(f"this use of {op} on a text is not known")
+    raise NotFollowedError(f"this use of {op} on a string is not known")
 
 
 def _formatted(tracer: Tracer, pattern: str, arguments: list[Any]) -> str | Message:
@@ -63,4 +63,4 @@ def _formatted(tracer: Tracer, pattern: str, arguments: list[Any]) -> str | Mess
     limits.SCRIPT_LENGTH.check(length, tracer.file)
     budget.spend(length // 8)
     text = first + "".join(f"{'?' if word is None else word}{after}" for word, after in zip(words, rest, strict=True))
-    return Message("a text depends on the input", text=text) if None in words else text
+    return Message("a string depends on the input", text=text) if None in words else text

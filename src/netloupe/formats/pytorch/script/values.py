@@ -214,5 +214,5 @@ def describe(value: object) -> str:
     """The kind of a value, worded for a message."""
     if isinstance(value, Instance):
         return f"an object of the class {value.name.rpartition('.')[2]:.80}"
-    names = {Value: "a tensor", Boxed: "a tensor", Computed: "a computed number", type(None): "None", str: "a text"}
+    names = {Value: "a tensor", Boxed: "a tensor", Computed: "a computed number", type(None): "None", str: "a string"}
     return names.get(type(value), "a number" if is_number(value) else "a list or another container")

@@ -50,7 +50,7 @@ def suppress(layer: Layer, graph: Builder) -> Sequence[Slot]:
     )
     least = _setting(layer, graph, 4, "float32") if layer.input_count > 4 else None
     if layer.input_count > 5 and single_number(layer.input(5)) != 0:
-        graph.inexact("it marks overlapping boxes down instead of dropping them")
+        graph.inexact("it lowers the scores of overlapping boxes instead of dropping them")
     graph.explain(BY_DATA)
     batched = (
         graph.add(Unsqueeze((0,)), cast(graph, boxes, "float32")),

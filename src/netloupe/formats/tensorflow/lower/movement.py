@@ -85,7 +85,7 @@ def concat(layer: Layer, graph: Builder) -> Slot:
 @lowers("empty")
 def empty(layer: Layer, graph: Builder) -> Slot:
     if not layer.flag("init"):
-        graph.inexact("it leaves its elements as the memory had them")
+        graph.inexact("it leaves its elements uninitialised")
     return expanded(graph, graph.scalar(0, layer.text("dtype")), layer.input())
 
 

@@ -100,5 +100,5 @@ def cudnn_rnn(layer: Layer, graph: Builder) -> Sequence[Slot]:
     x, hidden = (with_rank(layer.input(index).shape, 3) for index in (0, 1))
     width = product((hidden[2], 1 + (layer.text("direction") == "bidirectional")))
     cell = layer.input(2).shape if layer.text("rnn_mode") == "lstm" else ()
-    why = "its weights are packed as cuDNN wants them"
+    why = "its weights are packed in cuDNN's layout"
     return gives(layer, graph, why, (*x[:2], width), hidden, cell, None, macs=None)

@@ -33,7 +33,7 @@ _REASONS = {
     "special": "ONNX has no such function",
     "table": "it works on a hash table",
     "text": "it works on strings",
-    "training": "it serves training",
+    "training": "it is used only in training",
     "variable_state": "it asks whether a variable has a value",
 }
 """For each rule, why it is opaque. These operators' catalogue entries say all that is known of their outputs."""

@@ -117,7 +117,7 @@ def filter_gradient(layer: Layer, graph: Builder) -> Sequence[Slot]:
     layout = data_layout(layer, _spatial_axes(layer))
     sizes, result = sizes_at(layer, 1, len(layout)), with_rank(layer.input(2).shape, len(layout))
     macs = product((*sizes, result[0], *spatial_sizes(result, layout)))
-    return gives(layer, graph, "it serves training", sizes, macs=macs)
+    return gives(layer, graph, "it is used only in training", sizes, macs=macs)
 
 
 def _pool_windows(layer: Layer) -> tuple[tuple[Window, ...], str]:

@@ -11,7 +11,7 @@ from netloupe.errors import LimitError, ModelError
 from netloupe.formats.tflite.catalog import load_catalog
 from netloupe.formats.tflite.checks.fault import Fault
 from netloupe.formats.tflite.checks.kernels import KernelChooser
-from netloupe.formats.tflite.checks.scales import Scales, is_told_by_reader, loading_fault, read_scales
+from netloupe.formats.tflite.checks.scales import Scales, is_reported_by_reader, loading_fault, read_scales
 from netloupe.formats.tflite.checks.versions import version_faults
 from netloupe.model import Finding, Graph, Node, Value
 from netloupe.storage import Source
@@ -52,7 +52,7 @@ def _faults(
     layers: Sequence[Node], scales: Mapping[Value, Scales], chooser: KernelChooser
 ) -> list[tuple[Node | None, Fault]]:
     """The faults of these layers. A tensor is blamed once, even if it breaks its producer and all its consumers."""
-    blamed = {value for value, stated in scales.items() if is_told_by_reader(value, stated)}
+    blamed = {value for value, stated in scales.items() if is_reported_by_reader(value, stated)}
     found: list[tuple[Node | None, Fault]] = []
     checked = set(layers)
     for value, stated in scales.items():

@@ -24,7 +24,7 @@ def faults(layer: CheckedLayer, kernel: Kernel) -> Faults:
         yield from quirks.activation_range(layer)
         if kernel.output:
             yield from _fixed_output(layer, kernel, 0.01, True, "suspect")
-        yield from _codes_handed_on(layer)
+        yield from _codes_passed_on(layer)
         yield from products.doubtful(layer)
 
 
@@ -93,7 +93,7 @@ def _equal_filling(layer: CheckedLayer, _: Kernel) -> Faults:
         yield from unlike(layer, [filling, layer.output], 0, "refused")
 
 
-def _codes_handed_on(layer: CheckedLayer) -> Faults:
+def _codes_passed_on(layer: CheckedLayer) -> Faults:
     if layer.node.kind in TAKE_CODES_AS_THEY_ARE:
         # Converters leave tensors without a scale where no kernel reads it, and round scales differently.
         scaled = [value for value in layer.codes if layer.scales(value).scale]

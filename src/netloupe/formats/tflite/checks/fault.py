@@ -18,7 +18,7 @@ REQUANTIZE = "Quantise the model again."
 class Fault(NamedTuple):
     code: Code
     cause: str
-    cure: str
+    remedy: str
     value: Value | None
     """The tensor to blame."""
     details: Details
@@ -30,7 +30,9 @@ class Fault(NamedTuple):
 
     def finding(self, node: Node | None, more: int = 0) -> Finding:
         """The fault as a finding. `more` counts the other places that have the same fault."""
-        message = f"{self.cause}{f' ({more:,} more like it)' if more else ''}. {_CONSEQUENCES[self.outcome]}{self.cure}"
+        message = (
+            f"{self.cause}{f' ({more:,} more like it)' if more else ''}. {_CONSEQUENCES[self.outcome]}{self.remedy}"
+        )
         numbers = {key: _finite(detail) for key, detail in self.details.items()}
         details = {**({"tensor": self.value.name} if self.value else {}), **numbers, "outcome": self.outcome}
         details |= {"places": more + 1} if more else {}

@@ -82,8 +82,8 @@ def _loop_faults(node: Node) -> Iterator[Fault]:
     condition, body = node.subgraphs.get("condition"), node.subgraphs.get("body")
     results = [(value, "bool", "condition") for value in condition.outputs[:1]] if condition else []
     if body:
-        pairs, handed_on = zip(body.outputs, node.inputs, strict=False), set(body.inputs)
-        results += [(value, given.stored_dtype or "", "body") for value, given in pairs if value not in handed_on]
+        pairs, passed_through = zip(body.outputs, node.inputs, strict=False), set(body.inputs)
+        results += [(value, given.stored_dtype or "", "body") for value, given in pairs if value not in passed_through]
     for value, expected, part in results:
         if expected and value.stored_dtype not in (None, expected) and value.dtype != expected:
             cause = f"its {part} gives {value.name} as {value.stored_dtype}, but must give {expected}"

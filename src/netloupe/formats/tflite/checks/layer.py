@@ -35,7 +35,7 @@ class CheckedLayer:
         return f"its {port_name(self.node, value)}"
 
     def fault(
-        self, value: Value, cause: str, details: Details, outcome: Outcome = "refused", cure: str = REQUANTIZE
+        self, value: Value, cause: str, details: Details, outcome: Outcome = "refused", remedy: str = REQUANTIZE
     ) -> Fault:
         """A quantisation fault of a value. `cause` continues a sentence that starts with the port's name."""
-        return Fault("quantization-mismatch", f"{self.name(value)} {cause}", cure, value, details, outcome)
+        return Fault("quantization-mismatch", f"{self.name(value)} {cause}", remedy, value, details, outcome)

@@ -52,7 +52,7 @@ def _shifts(layer: CheckedLayer, _: Kernel) -> Faults:
     if (powers := _powers_of_two(layer)) and max(powers[:2]) != powers[2]:
         has, needs = 2.0 ** powers[2], 2.0 ** max(powers[:2])
         cause = f"has the scale {has:.9g}, but where all int16 scales are powers of two it must be {needs:.9g}"
-        yield layer.fault(layer.output, cause, {"value": has, "expected": needs}, cure=_NO_SHIFTS)
+        yield layer.fault(layer.output, cause, {"value": has, "expected": needs}, remedy=_NO_SHIFTS)
 
 
 def _shifts_alike(layer: CheckedLayer, _: Kernel) -> Faults:

@@ -64,7 +64,7 @@ def read_scales(tensor: Table) -> Scales:
     )
 
 
-def is_told_by_reader(value: Value, stated: Scales) -> bool:
+def is_reported_by_reader(value: Value, stated: Scales) -> bool:
     """Whether the reader has already reported that a tensor's scales do not fit."""
     return "int" in (value.stored_dtype or "") and any(stated.scales) and value.quantization is None
 

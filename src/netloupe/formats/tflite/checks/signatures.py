@@ -91,13 +91,13 @@ def wrong_type(node: Node, types: Types, found: Sequence[Fit]) -> Fault:
     else:
         cause += f" only {', '.join(expected[:-1])}{' or ' * (len(expected) > 1)}{expected[-1]} there"
     # Where another kernel takes this type, the port that rules that one out is part of the cause.
-    rival = next((fit for fit in found if index not in fit.wrong), None)
-    if rival and (other := min(set(rival.wrong) - set(found[0].wrong), default=None)) is not None:
+    alternative = next((fit for fit in found if index not in fit.wrong), None)
+    if alternative and (other := min(set(alternative.wrong) - set(found[0].wrong), default=None)) is not None:
         cause += f" when its {port_name(node, values[other])} is {types[other]}"
     is_misread = any(all(fit.ports[i].mark == "~" for i in fit.wrong) for fit in found)
-    cure = "Convert the model again, with a cast or a quantisation step if the types have to differ."
+    remedy = "Convert the model again, with a cast or a quantisation step if the types have to differ."
     details = {"value": types[index], "expected": expected}
-    return Fault("type-mismatch", cause, cure, values[index], details, "nonsense" if is_misread else "refused")
+    return Fault("type-mismatch", cause, remedy, values[index], details, "nonsense" if is_misread else "refused")
 
 
 def overwritten_type(node: Node, types: Types, fit: Fit) -> Fault:

@@ -38,14 +38,14 @@ def _fault(opcode: Table, catalog: Catalog) -> Fault | None:
         return None
     versions = OperatorExtra.of(operator).versions
     if versions is None:
-        cure = "Convert the model to TFLite's own operators."
+        remedy = "Convert the model to TFLite's own operators."
         return Fault(
-            "opset-mismatch", f"LiteRT has no kernel for {operator.name}", cure, None, {"value": operator.name}
+            "opset-mismatch", f"LiteRT has no kernel for {operator.name}", remedy, None, {"value": operator.name}
         )
     first, last = versions
     if first <= version <= last:
         return None
     known = f"version {first}" if first == last else f"versions {first} to {last}"
     cause = f"the file asks for version {version} of {operator.name}, but LiteRT 2.4 has only {known}"
-    cure = "Convert the model with a converter of the runtime's release."
-    return Fault("opset-mismatch", cause, cure, None, {"value": version, "minimum": first, "limit": last})
+    remedy = "Convert the model with a converter of the runtime's release."
+    return Fault("opset-mismatch", cause, remedy, None, {"value": version, "minimum": first, "limit": last})

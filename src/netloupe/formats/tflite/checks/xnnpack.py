@@ -14,7 +14,7 @@ from netloupe.formats.tflite.checks.products import off_centre
 from netloupe.model import Value
 from netloupe.model.text import plural
 
-_MOST_RESCALING = 256
+_RESCALING_LIMIT = 256
 
 
 def refusal(layer: CheckedLayer, demands: str) -> Fault | None:
@@ -83,11 +83,11 @@ def _rescaling(layer: CheckedLayer) -> Faults:
         and _accepts(layer, layer.codes if layer.node.kind != "dense" else [x, layer.output])
     ):
         factor = layer.scales(x).scale * layer.scales(weight).largest / scale
-        if factor >= _MOST_RESCALING:
+        if factor >= _RESCALING_LIMIT:
             cause = (
-                f"has the scale {scale:.6g}, so its sums are rescaled by {factor:.6g}, not less than {_MOST_RESCALING}"
+                f"has the scale {scale:.6g}, so its sums are rescaled by {factor:.6g}, not less than {_RESCALING_LIMIT}"
             )
-            yield layer.fault(layer.output, cause, {"value": factor, "limit": _MOST_RESCALING})
+            yield layer.fault(layer.output, cause, {"value": factor, "limit": _RESCALING_LIMIT})
 
 
 DEMANDS: dict[str, Callable[[CheckedLayer], Faults]] = {

@@ -48,7 +48,7 @@ def _why_inexact(node: Node) -> str:
         if any(
             v.stored_dtype == first.stored_dtype and not _are_alike(first.quantization, v.quantization) for v in values
         ):
-            return "it hands codes on unchanged, although its values have different scales"
+            return "it passes codes on unchanged, although its values have different scales"
     if node.kind == "prelu" and any(value.stored_dtype == "int16" for value in node.inputs[1:]):
         return "the runtime's kernel reads its 16-bit slopes as 8-bit ones"
     if node.kind in _SUM_PRODUCTS:

@@ -84,7 +84,7 @@ def convolution(layer: Layer, graph: Builder) -> Slot:
         kernel = flip(graph, kernel, turned)
     if (batches := layer.integer("batch_group_count") or 1) != 1:
         x = graph.opaque(
-            "it convolves groups of samples apart",
+            "it convolves groups of samples separately",
             [x],
             Fact(replace_dim(x.known_shape, 0, quotient(x.known_shape[0], batches)), x.dtype),
         )[0]

@@ -102,5 +102,5 @@ def loop_counter(layer: Layer, graph: Builder) -> Slot:
 
 @lowers("LoopBreak", "LoopContinue")
 def leave(layer: Layer, graph: Builder) -> Sequence[Slot]:
-    graph.inexact("it leaves a round of its loop early, which no loop of ONNX's can")
+    graph.inexact("it exits a step of its loop early, which an ONNX loop can't do")
     return ()

@@ -47,7 +47,7 @@ _SIGMOID, _TANH = Activation("sigmoid"), Activation("tanh")
 _USUAL = {"rnn": (_TANH,), "gru": (_SIGMOID, _TANH), "lstm": (_SIGMOID, _TANH, _TANH)}
 _SUM_BOUND = 50.0
 """Core ML clips an activation's input to this bound. That has no effect on an activation that saturates earlier."""
-_MOST_TRACED, _MOST_READ = 8, 2**16
+_MAX_LAYERS_TRACED, _MAX_ELEMENTS_READ = 8, 2**16
 
 
 @lowers(*_CELLS)
@@ -158,14 +158,14 @@ def _cell_clip(layer: Layer, steps: Dim, saturates: bool) -> float | None:
 
 def _largest_constant(node: Node | None) -> float:
     """The largest magnitude in a layer's result, if that is a constant that has only been rearranged."""
-    for _ in range(_MOST_TRACED):
+    for _ in range(_MAX_LAYERS_TRACED):
         if node is None or node.kind not in ("unsqueeze", "reshape", "split", "tile", "expand", "permute", "slice"):
             break
         node = node.inputs[0].producer if node.inputs else None
     if node and node.kind == "fill":
         return abs(float(node.get("value", 0)))
     tensor = node.stored_weights[0] if node and node.kind == "constant" and node.stored_weights else None
-    if tensor and tensor.data and tensor.size and tensor.size <= _MOST_READ and not tensor.quantization:
+    if tensor and tensor.data and tensor.size and tensor.size <= _MAX_ELEMENTS_READ and not tensor.quantization:
         with contextlib.suppress(ModelError):
             return max(map(abs, tensor.data.numbers(tensor.size)))
     return math.inf

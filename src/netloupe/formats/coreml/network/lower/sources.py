@@ -18,7 +18,7 @@ from netloupe.rules import Lowerings
 
 lowers = Lowerings()
 
-_MOST_SIZES = 16
+_MAX_SIZES = 16
 """Most elements of a constant that may be sizes, axes or amounts, and is therefore read."""
 _FORMS = ("Static", "Dynamic", "Like")
 _RANDOM = "it draws random numbers"
@@ -27,9 +27,7 @@ _RANDOM = "it draws random numbers"
 @lowers("LoadConstant", "LoadConstantND")
 def constant(layer: Layer, graph: Builder) -> Slot:
     x = weight(layer, "data")
-    if (element_count(x.shape) or 0) <= _MOST_SIZES and not any(
-        t.quantization for t in layer.node.stored_weights or ()
-    ):
+    if (element_count(x.shape) or 0) <= _MAX_SIZES and not any(t.quantization for t in layer.node.stored_weights or ()):
         x = replace(x, fact=replace(x.fact, contents=layer.weight_numbers(x)))
     return graph.add(Unsqueeze((0, 1)), x) if layer.operator.rule == "LoadConstant" else x
 
