@@ -9,6 +9,7 @@ import numpy as np
 
 from netloupe import ops
 from netloupe.accuracy.tallies import mean_square, power_ratio
+from netloupe.analysis.statistics.report import summary_of
 from netloupe.catalog import kinds
 from netloupe.inference import lowering_of, semantics_of
 from netloupe.model import Model, Node, Quantization, Tensor, Value
@@ -50,8 +51,20 @@ def weight_noise(tensor: Tensor) -> float:
 
 
 def max_weight_noise(tensor: Tensor) -> float:
-    """The most relative noise that a weight's type explains, as with one scale for very different channels."""
-    return power_ratio(max(6.0 * tensor.quantization.bits - 28, 10)) if tensor.quantization else 0.0
+    """The most noise that a weight's type explains, over the weight's power."""
+    codes = tensor.quantization
+    if codes is None:
+        return 0.0
+    return power_ratio(max(6.0 * codes.bits - 28, 10)) * (_typical_share(tensor) if len(codes.scale) == 1 else 1.0)
+
+
+def _typical_share(tensor: Tensor) -> float:
+    """The median channel's power over the mean. Otherwise one huge channel would excuse crushing all the others."""
+    summary = summary_of(tensor) if tensor.role == "weight" else None
+    if summary is None or summary.channels is None or not summary.peak:
+        return 1.0
+    powers = np.square(summary.channels.peaks, dtype=np.float64)
+    return min(float(np.median(powers[powers > 0]) / powers.mean()), 1.0)
 
 
 def largest_step(codes: Quantization) -> float:
