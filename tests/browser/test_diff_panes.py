@@ -42,7 +42,7 @@ def test_it_leads_with_the_first_difference_and_the_keys_step_through_the_rest(c
     page = compare(*edited_pair(tmp_path, 12))
     rows = page.get_by_role("option")
     expect(rows.locator("span.nl-clip")).to_have_text(["block1/conv", "extra", "block9/relu"])
-    expect(rows.first).to_contain_text("They first part here")
+    expect(rows.first).to_contain_text("First difference")
     expect(page.locator(".nl-changes")).to_contain_text("1×1 → 2×2")
     for key, verdict, place in (("n", "Added", 2), ("n", "Removed", 3), ("n", "Changed", 1), ("p", "Removed", 3)):
         page.keyboard.press(key)

@@ -180,7 +180,7 @@ def test_budgets(check, budget, limit, unit):
         ("operators:\n  - Conv\n  - stride <= 2", "line 5: a condition must be indented"),
         (
             "operators:\n  Conv: strid <= 2",
-            "line 4: strid is nothing that a condition can ask for. Did you mean stride?",
+            "line 4: strid is not a name that a condition can use. Did you mean stride?",
         ),
         ("operators:\n  Conv: input.dtyp == int8", "Did you mean input.dtype?"),
         ("operators:\n  Conv: input.dtype == int9", "input.dtype is never int9"),

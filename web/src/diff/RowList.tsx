@@ -17,7 +17,7 @@ function Entry({ pair, id }: { pair: Pair; id: number }) {
   const { first, run } = pair.comparison;
   const isRanked = pair.list.value === "Losses";
   const isFirst = id === first && pair.list.value !== "Moved";
-  const note = isRanked ? id === run?.ranking[0] && "Loses most" : isFirst && "They first part here";
+  const note = isRanked ? id === run?.ranking[0] && "Loses most" : isFirst && "First difference";
   // The ranking is by each layer's own loss, wherever that was measured.
   const measure = !isRanked ? pair.measure.value : ratioOf(row, "alone") === null ? "accumulated" : "alone";
   const ratio = ratioOf(row, measure);

@@ -13,7 +13,7 @@ export const LISTS = {
 
 export type ListName = keyof typeof LISTS;
 
-/** Those that have rows, and "All". The differences are led by the place where the models first part. */
+/** The lists that have rows, and "All". The first difference between the models leads its list. */
 export function listsOf({ rows, first, moved, run }: ComparisonOverview): Map<ListName, number[]> {
   const all = [...rows.keys()];
   const differences = all.filter((row) => row !== first && isDifference(rows[row]));

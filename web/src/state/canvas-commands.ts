@@ -153,7 +153,7 @@ function groupCommands({ transport, graph, tabs }: Parts): Command[] {
     },
     {
       id: "fold-around",
-      title: "Fold the group round the selection",
+      title: "Fold the selected layer's group",
       section: "Groups",
       keys: canFlip() ? ["F"] : [],
       enabled: () => canFlip() && enclosing() !== undefined,
@@ -166,7 +166,7 @@ function groupCommands({ transport, graph, tabs }: Parts): Command[] {
     },
     all("fold-all", "Fold all", "[", "all"),
     all("unfold-all", "Unfold all", "]", "none"),
-    all("fold-auto", "Fold as at first", "\\", "auto"),
+    all("fold-auto", "Reset the folding", "\\", "auto"),
   ];
 }
 

@@ -58,7 +58,7 @@ function CauseButton({ cause }: { cause: Cause }) {
         title={nodes.length > 1 ? "Go to the next of these layers" : "Go to this layer"}
         onClick={() => viewer.graph.reveal({ kind: "node", node: nodes[(at + 1) % nodes.length] })}
       >
-        <span class={`nl-place nl-on-${place}`}>{place === "cpu" ? "CPU" : "?"}</span>
+        <span class={`nl-placement nl-on-${place}`}>{place === "cpu" ? "CPU" : "?"}</span>
         <b>{operators}</b>
         {at >= 0 && nodes.length > 1 && (
           <small>

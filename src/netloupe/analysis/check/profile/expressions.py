@@ -107,7 +107,7 @@ class _Compiler:
         return term
 
     def _unknown_name(self, name: str) -> ExpressionError:
-        return ExpressionError(f"{name} is nothing that a condition can ask for.{did_you_mean(name, self._types)}")
+        return ExpressionError(f"{name} is not a name that a condition can use.{did_you_mean(name, self._types)}")
 
     def _term(self, node: ast.expr) -> Term:
         text = ast.unparse(node)

@@ -55,7 +55,8 @@ def model_findings(placement: Placement) -> Iterator[Finding]:
         details: Details = {"value": placement.model.format, "expected": profile.format}
         yield Finding("error", "fallback-unknown", message, details=details)
     for name, suggestion in placement.unknown_names.items():
-        cause = f"{name!r:.100} is no operator of {profile.format or 'any format'}, nor a kind, so it allows no layer."
+        owner = profile.format or "any format"
+        cause = f"{name!r:.100} is neither an operator of {owner} nor a kind, so it allows no layer."
         message = f"{profile.name}: {cause}" + (f" Did you mean {suggestion}?" if suggestion else "")
         yield Finding("warning", "unknown-target-name", message, details={"value": name, "expected": suggestion})
     if limit is not None and pieces > limit:

@@ -93,5 +93,5 @@ def _stray(file: str, word: _Word, suggestion: str | None, may_be_title: bool) -
     if may_be_title and (_HEADING.fullmatch(shown) or (" " in shown and not suggestion)):
         return Finding("info", "unknown-target-name", f"{place}: {shown!r} is taken for a title.", details=details)
     remedy = f"Did you mean {suggestion}?" if suggestion else "Correct it, or put # before a comment."
-    message = f"{place}: {shown!r} is no operator of any format, nor a kind, so it allows no layer. {remedy}"
+    message = f"{place}: {shown!r} is neither an operator of any format nor a kind, so it allows no layer. {remedy}"
     return Finding("warning", "unknown-target-name", message, details={**details, "expected": suggestion})
