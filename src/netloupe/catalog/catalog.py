@@ -16,7 +16,7 @@ from netloupe.errors import ModelError
 
 
 class Catalog:
-    """Operators by name, alias or number. Of two with one name, the later wins."""
+    """Operators by name, alias or number. If two have the same name, the later one is used."""
 
     def __init__(
         self,
@@ -25,13 +25,16 @@ class Catalog:
         ignore_case: bool = False,
         extras: ExtraTypes = NO_EXTRAS,
         borrowers: Iterable[str] = (),
+        glossaries: Iterable[Path] = (),
     ) -> None:
         self.format = format
         self.ignore_case = ignore_case
         self.extras = extras
-        """The types of its entries' extras, in which those of a user's catalogue are read too."""
+        """The types that the `extra` fields are parsed as, in built-in entries and in the user's."""
         self.borrowers = frozenset(borrowers)
-        """The entries that a user's catalogue added, or gave another rule or kind: they only borrow a rule's shapes."""
+        """Entries that the user added or gave another rule or kind. Their rule gives shapes, not what they compute."""
+        self.glossaries = tuple(glossaries)
+        """The files that explain its attributes, in the order in which they are searched. They need not exist."""
         self._operators = {self._key(operator.name): operator for operator in operators}
         aliases = {self._key(alias): operator for operator in self for alias in operator.aliases}
         self._by_name = aliases | self._operators
@@ -53,11 +56,13 @@ class Catalog:
         return self._by_id.get(number)
 
     def with_operators(self, operators: Iterable[Operator]) -> Catalog:
-        return Catalog([*self, *operators], self.format, self.ignore_case, self.extras, self.borrowers)
+        """A copy with more operators. If they are a catalogue, its glossaries are added too."""
+        glossaries = (*(operators.glossaries if isinstance(operators, Catalog) else ()), *self.glossaries)
+        return Catalog([*self, *operators], self.format, self.ignore_case, self.extras, self.borrowers, glossaries)
 
 
 def parse_catalog(text: str | bytes, name: str) -> Catalog:
-    """A catalogue in our own form, with each `extra` still as the JSON has it. `name` is the file's, for messages."""
+    """Parses a catalogue in netloupe's format, leaving each `extra` as plain JSON. `name` is used in messages."""
     try:
         file = msgspec.json.decode(text, type=CatalogFile)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -70,7 +75,7 @@ def parse_catalog(text: str | bytes, name: str) -> Catalog:
 
 
 def invalid(error: Exception, text: str | bytes, name: str) -> ModelError:
-    """People write catalogues in an editor, so the place is given as a line."""
+    """The error for a catalogue that can't be parsed. It gives a line number, since people edit these files."""
     data = text.encode() if isinstance(text, str) else text
     cause, place = str(error), ""
     if at := re.search(r" \(byte (\d+)\)$", cause):
@@ -80,7 +85,7 @@ def invalid(error: Exception, text: str | bytes, name: str) -> ModelError:
 
 
 def _attributes(operator: Operator, file: CatalogFile, place: str) -> Iterator[Attribute]:
-    """An operator's attributes, with sets and enums spelled out. A later one replaces an earlier of its name."""
+    """An operator's attributes, with sets and enums expanded. If two have the same name, the later one is used."""
     attributes: dict[str, Attribute] = {}
     for entry in operator.attributes:
         members = file.attribute_sets.get(entry.name[1:]) if entry.name.startswith("*") else (entry,)
@@ -104,11 +109,15 @@ def builtin_catalog(module_file: str, extras: ExtraTypes = NO_EXTRAS) -> Catalog
     path = Path(module_file).with_name("operators.json")
     parsed = parse_catalog(path.read_bytes(), str(path))
     operators = [with_typed_extras(operator, extras, str(path)) for operator in parsed]
-    return Catalog(operators, parsed.format, parsed.ignore_case, extras)
+    return Catalog(operators, parsed.format, parsed.ignore_case, extras, glossaries=[glossary_beside(module_file)])
+
+
+def glossary_beside(module_file: str) -> Path:
+    return Path(module_file).with_name("glossary.json")
 
 
 def operators_in_folder(module_file: str, extras: ExtraTypes) -> list[Operator]:
-    """Those of the files in `operators/` beside a module, for a catalogue that is too long for one file."""
+    """The operators of all files in `operators/` beside a module, for a catalogue too long for one file."""
     return [
         with_typed_extras(operator, extras, str(path))
         for path in sorted(Path(module_file).with_name("operators").glob("*.json"))

@@ -33,7 +33,8 @@ def with_user_catalogs(builtin: Catalog, sources: Sequence[Source]) -> Catalog:
             catalog = catalog.with_operators([_annotated(catalog, entry) for entry in entries])
         elif (own := parse_catalog(text, source.name)).format.lower() in ("", builtin.format):
             catalog = catalog.with_operators([_overridden(catalog, entry, source.name) for entry in own])
-    return Catalog(catalog, builtin.format, builtin.ignore_case, builtin.extras, _borrowers(catalog, builtin))
+    borrowers = _borrowers(catalog, builtin)
+    return Catalog(catalog, builtin.format, builtin.ignore_case, builtin.extras, borrowers, builtin.glossaries)
 
 
 def _borrowers(catalog: Catalog, builtin: Catalog) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from netloupe.catalog import Catalog, Extra, ExtraTypes
-from netloupe.catalog.catalog import operators_in_folder
+from netloupe.catalog.catalog import glossary_beside, operators_in_folder
 
 
 class OperatorExtra(Extra, frozen=True):
@@ -23,4 +23,4 @@ EXTRAS = ExtraTypes(OperatorExtra)
 @functools.cache
 def load_catalog(format: str) -> Catalog:
     operators = operators_in_folder(__file__, EXTRAS)
-    return Catalog(operators, format, extras=EXTRAS)
+    return Catalog(operators, format, extras=EXTRAS, glossaries=[glossary_beside(__file__)])

@@ -6,7 +6,7 @@ import functools
 from typing import Literal
 
 from netloupe.catalog import Catalog, Extra, ExtraTypes
-from netloupe.catalog.catalog import operators_in_folder
+from netloupe.catalog.catalog import glossary_beside, operators_in_folder
 
 
 class OperatorExtra(Extra, frozen=True):
@@ -39,4 +39,4 @@ EXTRAS = ExtraTypes(OperatorExtra, WeightExtra)
 @functools.cache
 def load_catalog() -> Catalog:
     operators = operators_in_folder(__file__, EXTRAS)
-    return Catalog(operators, "keras", extras=EXTRAS)
+    return Catalog(operators, "keras", extras=EXTRAS, glossaries=[glossary_beside(__file__)])

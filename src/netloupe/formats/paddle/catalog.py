@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 
 from netloupe.catalog import Catalog, Extra, ExtraTypes, Operator
-from netloupe.catalog.catalog import operators_in_folder
+from netloupe.catalog.catalog import glossary_beside, operators_in_folder
 
 
 class OperatorExtra(Extra, frozen=True):
@@ -33,7 +33,7 @@ _GRADIENT = Operator(
 @functools.cache
 def load_catalog() -> Catalog:
     operators = operators_in_folder(__file__, _EXTRAS)
-    return Catalog([*operators, _GRADIENT], "paddle", extras=_EXTRAS)
+    return Catalog([*operators, _GRADIENT], "paddle", extras=_EXTRAS, glossaries=[glossary_beside(__file__)])
 
 
 class Operators:

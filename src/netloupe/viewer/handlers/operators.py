@@ -1,36 +1,49 @@
-"""Help on an operator."""
+"""The `operator` request: help on an operator and its attributes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import islice
 
 from netloupe.catalog import Attribute, Operator, Port, Weight
+from netloupe.catalog.glossary import with_explanations
+from netloupe.formats.format import Format
 from netloupe.formats.registry import installed_formats
-from netloupe.model import Model
 from netloupe.model.text import format_value
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.protocol.panels import AttributeHelp, OperatorHelp, OperatorName
 from netloupe.viewer.replies import RequestError
 
+_MAX_LAYERS = 1000
+"""The most layers of one operator that are searched for attributes which the catalogue does not list."""
 
-def _entry(call: Call[OperatorName]) -> Operator:
-    op = call.params.op
-    entry = next((layer.operator for layer in call.graph.nodes if layer.op == op and layer.operator), None)
+
+def _entry(call: Call[OperatorName], format: Format | None) -> Operator:
+    """The operator's catalogue entry, with explanations of its attributes and of any others that its layers have."""
+    layers = list(islice((layer for layer in call.graph.nodes if layer.op == call.params.op), _MAX_LAYERS))
+    entry = next((layer.operator for layer in layers if layer.operator), None)
     if entry is None:
-        raise RequestError(f"{op} is in no catalogue.")
-    return entry
+        raise RequestError(f"{call.params.op} is in no catalogue.")
+    if format is None or format.catalog is None:
+        return entry
+    return with_explanations(entry, format.catalog(), (name for layer in layers for name in layer.attributes))
 
 
-def _manual_writer(model: Model) -> Callable[[Operator], str] | None:
-    return next((format.help for format in installed_formats() if format.name == model.format), None)
+def _manual(entry: Operator, format: Format | None) -> str:
+    try:
+        return format.help(entry) if format and format.help else ""
+    except ImportError:
+        # ONNX's manual needs the onnx package, which a browser does not have. The glossary then stands in for it.
+        return ""
 
 
 def operator(call: Call[OperatorName]) -> OperatorHelp:
-    """The catalogue's entry for a type that the graph uses, and its format's manual if there is one."""
-    entry, write_manual = _entry(call), _manual_writer(call.model)
+    """Help on an operator that the graph uses: its catalogue entry, and its format's manual if there is one."""
+    format = next((each for each in installed_formats() if each.name == call.model.format), None)
+    entry = _entry(call, format)
     return OperatorHelp(
         summary=entry.summary,
-        manual=write_manual(entry) if write_manual else "",
+        manual=_manual(entry, format) if call.params.with_manual else "",
         facts=[
             ("Category", entry.category),
             ("Kind", entry.kind),

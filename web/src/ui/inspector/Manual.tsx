@@ -1,4 +1,4 @@
-/** The little of Markdown that operators' manuals use. All else stays as it is written, and links are only text. */
+/** Renders the subset of Markdown that operator manuals use. Other markup stays as written, and links become text. */
 
 function Inline({ text }: { text: string }) {
   const parts = text.replace(/\[([^\]\n]+)\]\([^)\n]*\)/g, "$1").split(/(`[^`]+`|\*\*[^*]+\*\*)/);

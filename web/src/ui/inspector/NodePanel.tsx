@@ -1,40 +1,15 @@
 import { useSignal } from "@preact/signals";
-import type { AttributeRow, Fact } from "../../protocol";
-import { useAnswer, useChrome, useViewer } from "../chrome";
+import type { Fact } from "../../protocol";
+import { useAnswer, useViewer } from "../chrome";
 import { NodeFallback } from "../floating/TargetLegend";
 import { plural } from "../format";
 import { useFindings } from "../lists/Findings";
 import { Callout, IconButton, Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
-import { FactRow, Facts, Links, LongText, Section, Sheet, TextButton, Tiles, TraceButtons } from "./blocks";
+import { Attributes } from "./Attributes";
+import { Facts, Links, Section, Sheet, Tiles, TraceButtons } from "./blocks";
 import { costTiles, sumOf } from "./costs";
 import { OperatorHelp } from "./OperatorHelp";
-
-const FEW_DEFAULTS = 4;
-
-function Attributes({ attributes }: { attributes: AttributeRow[] }) {
-  const { showsDefaults } = useChrome();
-  if (!attributes.length) return null;
-  const stated = attributes.filter(({ isStated }) => isStated);
-  const unstated = attributes.length - stated.length;
-  const canHide = unstated > FEW_DEFAULTS;
-  const toggle = (
-    <TextButton onClick={() => (showsDefaults.value = !showsDefaults.value)}>
-      {showsDefaults.value ? "Hide" : "Show"} {plural(unstated, "default")}
-    </TextButton>
-  );
-  return (
-    <Section title="Attributes" tools={canHide && toggle}>
-      <dl class="nl-facts">
-        {(canHide && !showsDefaults.value ? stated : attributes).map(({ name, text, isDefault }) => (
-          <FactRow key={name} label={name} isFaint={isDefault}>
-            <LongText text={text} />
-          </FactRow>
-        ))}
-      </dl>
-    </Section>
-  );
-}
 
 function NodeFindings({ node }: { node: number }) {
   const findings = useFindings().data?.findings.filter((finding) => finding.node === node) ?? [];
@@ -107,7 +82,7 @@ export function NodePanel({ node }: { node: number }) {
       <NodeFindings node={node} />
       <Tiles tiles={costTiles(costs, layer.outputBytes, summary)} />
       <Facts facts={facts} />
-      <Attributes attributes={layer.attributes} />
+      <Attributes op={layer.summary === null ? null : layer.op} attributes={layer.attributes} />
       <Subgraphs subgraphs={layer.subgraphs} />
       <Links title="Inputs" links={layer.inputs} />
       <Links title="Weights" links={layer.weights} />

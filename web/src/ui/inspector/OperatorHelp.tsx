@@ -30,7 +30,7 @@ export function OperatorHelp({ op, isKnown }: { op: string; isKnown: boolean }) 
                   </small>
                 </dt>
                 {summary && <dd>{summary}</dd>}
-                {choices.length > 0 && <dd>{choices.join(", ")}</dd>}
+                {choices.length > 0 && <dd>Values: {choices.join(", ")}</dd>}
               </div>
             ))}
           </dl>

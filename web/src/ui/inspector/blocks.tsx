@@ -105,31 +105,17 @@ export function LongText({ text }: { text: string }) {
   );
 }
 
-export function FactRow({
-  label,
-  isFaint,
-  children,
-}: {
-  label: string;
-  isFaint?: boolean;
-  children: ComponentChildren;
-}) {
-  return (
-    <div class={isFaint ? "nl-default" : undefined} title={isFaint ? "The default" : undefined}>
-      <dt>{label}</dt>
-      <dd>{children}</dd>
-    </div>
-  );
-}
-
 export function Facts({ title, facts }: { title?: string; facts: Fact[] }) {
   if (!facts.length) return null;
   const list = (
     <dl class="nl-facts">
       {facts.map(([label, text]) => (
-        <FactRow key={label} label={label}>
-          <LongText text={text} />
-        </FactRow>
+        <div key={label}>
+          <dt>{label}</dt>
+          <dd>
+            <LongText text={text} />
+          </dd>
+        </div>
       ))}
     </dl>
   );
