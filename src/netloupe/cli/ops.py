@@ -9,6 +9,7 @@ import msgspec
 
 from netloupe.analysis.check.structure import did_you_mean
 from netloupe.catalog import Attribute, Catalog, Operator, Port, Weight
+from netloupe.catalog.glossary import with_explanations
 from netloupe.cli import terminal
 from netloupe.cli.options import catalog_option, csv_option, json_option
 from netloupe.cli.records import print_csv, print_json, refuse_both
@@ -32,6 +33,9 @@ def command(format_name: str, name: str | None, catalogs: tuple[str, ...], as_js
     refuse_both(as_json, as_csv)
     catalog = _catalog(format_name.lower(), catalogs)
     operators = _named(catalog, name) if name else sorted(catalog, key=lambda operator: operator.name.lower())
+    if name or as_json:
+        builtin = _catalog(format_name.lower(), ())
+        operators = [with_explanations(operator, builtin) for operator in operators]
     if as_json:
         print_json({"format": format_name.lower(), "operators": [_record(operator) for operator in operators]})
     elif as_csv:
