@@ -41,6 +41,10 @@ def show_detector_head(page):
     page.mouse.wheel(0, -240)
 
 
+def list_differences(page):
+    page.keyboard.press("1")
+
+
 def show_summary(page):
     page.get_by_role("button", name="Different").click()
 
@@ -48,7 +52,9 @@ def show_summary(page):
 INT8_DIFF = "diff float.onnx int8.onnx --run --data samples.npy --view"
 PICTURES = {
     "example": Picture("", "view example.param", select(kind="tensor", node=1, slot=0)),
-    "converter-bugs": Picture("make_converted.py", "diff trained.onnx converted.param --view"),
+    "converter-bugs": Picture(
+        "make_converted.py", "diff trained.onnx converted.param --run --view", list_differences, 800
+    ),
     "int8-accuracy": Picture("make_int8.py", INT8_DIFF, height=800),
     "caffe-to-onnx": Picture("make_caffe.py", "view deploy.prototxt", show_detector_head),
     "fit-a-device": Picture(
