@@ -1,6 +1,6 @@
 import { effect } from "@preact/signals";
 import { render } from "preact";
-import { addRoot } from "./root";
+import { addRoot, removeRoot } from "./root";
 import type { PreferenceOptions } from "./state/preferences";
 import { createViewer, type Viewer } from "./state/viewer";
 import { applyPalette } from "./theme";
@@ -33,8 +33,7 @@ export function mount(
   render(<App viewer={viewer} root={root} overlay={options.overlay} />, root);
   lifetime.addEventListener("abort", () => {
     stopColours();
-    render(null, root);
-    root.remove();
+    removeRoot(root);
   });
   return viewer;
 }

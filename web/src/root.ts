@@ -1,3 +1,4 @@
+import { render } from "preact";
 import regular from "../../src/netloupe/render/fonts/NetloupeSans-Regular.ttf";
 import bold from "../../src/netloupe/render/fonts/NetloupeSans-SemiBold.ttf";
 import { bytesOf } from "./graph/columns";
@@ -18,4 +19,9 @@ export function addRoot(parent: HTMLElement): HTMLElement {
   root.tabIndex = -1;
   addFonts(parent.ownerDocument);
   return root;
+}
+
+export function removeRoot(root: HTMLElement): void {
+  render(null, root);
+  root.remove();
 }

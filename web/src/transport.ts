@@ -1,6 +1,8 @@
 /** How the page reaches Python, or what stands in for it. See docs/viewer-protocol.md. */
 
+import type { ReadonlySignal } from "@preact/signals";
 import type { Downloads, Requests } from "./protocol";
+import type { Activity } from "./worker/messages";
 
 export type RequestName = keyof Requests;
 export type ParamsOf<Name extends RequestName> = Requests[Name]["params"];
@@ -15,7 +17,19 @@ export interface Download {
   data: Blob;
 }
 
+/** What the static site adds to the viewer. There Python runs in the page's own worker. */
+export interface Site {
+  /** What the worker is loading or doing, while that may take long. */
+  readonly activity: ReadonlySignal<Activity | null>;
+  /** The bytes still to fetch for all of the site to work offline; null where the browser can't keep any. */
+  readonly bytesNotKept: ReadonlySignal<number | null>;
+  keepEverything(): Promise<void>;
+  /** Replaces the viewer with the diff of two open models. */
+  compare(left: string, right: string): Promise<void>;
+}
+
 export interface Transport {
+  readonly site?: Site;
   /** The other end may go away without a word, so the page keeps checking that it is there. */
   readonly needsHeartbeat?: boolean;
   /** Whether this carrier can answer a request. */

@@ -72,7 +72,7 @@ def from_bits(data: bytes | Array, dtype: str) -> Array:
     """Reinterpret bytes, or an array of bytes, as elements. An element of fewer than 8 bits has a byte to itself."""
     import numpy as np
 
-    codes = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data
+    codes = data if isinstance(data, np.ndarray) else np.frombuffer(data, np.uint8)
     table = _widening_table(dtype)
     return codes.view(numpy_dtype(dtype)) if table is None else table[codes.view(np.min_scalar_type(table.size - 1))]
 

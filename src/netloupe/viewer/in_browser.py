@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -19,10 +20,30 @@ _REPORT_SECONDS = 0.1
 _FIRST_REQUESTS = ("open-batch", "models", "scene")
 
 
-class BrowserCarrier:
-    """`report` shows the user a stage of long work, and the share of it that is done."""
+class _PartUnavailable(BaseException):
+    """Not an `Exception`, so that no handler takes it for a fault of the model and keeps a wrong result."""
 
-    def __init__(self, report: Callable[[str, float], None]) -> None:
+
+class _PartFinder:
+    """An import hook that finds nothing itself. It has the worker unpack a large package before its first import."""
+
+    def __init__(self, modules: Iterable[str], provide: Callable[[str], str | None]) -> None:
+        self._modules = set(modules)
+        self._provide = provide
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
+        if fullname in self._modules:
+            if failure := self._provide(fullname):
+                raise _PartUnavailable(failure)
+            self._modules.remove(fullname)
+
+
+class BrowserCarrier:
+    def __init__(
+        self, lazy_modules: Iterable[str], provide: Callable[[str], str | None], report: Callable[[str, float], None]
+    ) -> None:
+        """`provide` fetches one of `lazy_modules`, or says why it can't. `report` shows a stage and its progress."""
+        sys.meta_path.insert(0, _PartFinder(lazy_modules, provide))
         self._report = report
         self._session = Session()
         self._diff_session = Session()
@@ -40,7 +61,7 @@ class BrowserCarrier:
         """The `json` of an answer, the `name`, `type` and `data` of a file to save, or an `error` in words."""
         try:
             return self._reply(name, msgspec.json.decode(params), self._diff_session if is_for_diff else self._session)
-        except (RequestError, ModelError) as error:
+        except (RequestError, ModelError, _PartUnavailable) as error:
             return {"error": self._session.in_users_words(str(error))}
         except Exception as error:
             import logging

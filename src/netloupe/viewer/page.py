@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 from pathlib import Path
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -13,10 +14,9 @@ from netloupe.viewer.replies import to_json
 
 STATIC = Path(__file__).with_name("static")
 
-_ICON = (
-    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32' fill='none' "
-    "stroke='%233a63ad' stroke-linecap='round' stroke-width='4'%3E%3Ccircle cx='13' cy='13' r='10'/%3E"
-    "%3Cpath d='M21 21l8 8M10 13h6'/%3E%3C/svg%3E"
+ICON = (
+    "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32' fill='none' stroke='#3a63ad' stroke-linecap='round' "
+    "stroke-width='4'><circle cx='13' cy='13' r='10'/><path d='M21 21l8 8M10 13h6'/></svg>"
 )
 
 
@@ -63,7 +63,7 @@ def assemble(
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="color-scheme" content="light dark"><title>{heading}</title>'
-        f'<link rel="icon" href="{_ICON}"><style>{style}</style>'
+        f'<link rel="icon" href="data:image/svg+xml,{quote(ICON)}"><style>{style}</style>'
         # It runs when the whole document is parsed. In the head, it spares the browser a blank frame before that.
         f'<script type="module">{script}</script></head>'
         '<body data-state="loading"><noscript>This page needs JavaScript to draw the graph.</noscript>'

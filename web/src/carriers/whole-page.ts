@@ -1,23 +1,23 @@
-import { effect, untracked } from "@preact/signals";
+import { untracked } from "@preact/signals";
 import { type MountOptions, mount } from "../mount";
 import { copyText } from "../state/canvas-commands";
 import type { Target } from "../state/view";
 import type { Viewer } from "../state/viewer";
 import type { Transport } from "../transport";
-import { addHistoryEntry, setFragment } from "./document";
+import { addHistoryEntry, setFragment, watch } from "./document";
 
 const LINK_DELAY_MS = 250;
 
 /** Keeps the page's address a link to what is on show, and follows it when the user goes back or edits it. */
-function followAddress({ tabs, stage, busy, status, subject }: Viewer): () => void {
+function followAddress({ tabs, stage, busy, status, subject }: Viewer, lifetime: AbortSignal): () => void {
   const write = () => {
     const link = untracked(() => tabs.link());
     // A link that did not open stays, so that a reload can try it again.
     if (link !== null || status.peek() === "empty") setFragment(link ?? "");
   };
   // The browser takes a new address for a navigation, which would hold up the first picture.
-  effect(() => void (subject.value && stage.scene.value && write()));
-  effect(() => {
+  watch(lifetime, () => void (subject.value && stage.scene.value && write()));
+  watch(lifetime, () => {
     void [stage.viewport.camera, stage.selection, stage.trace, stage.scene, stage.structure].map(
       ({ value }) => value,
     );
@@ -28,34 +28,48 @@ function followAddress({ tabs, stage, busy, status, subject }: Viewer): () => vo
     write();
     addHistoryEntry();
   };
-  addEventListener("popstate", () => tabs.openLink(location.hash));
+  addEventListener("popstate", () => tabs.openLink(location.hash), { signal: lifetime });
   return write;
 }
 
+interface WindowOptions extends MountOptions {
+  /** What to show if the address names nothing. */
+  start?: Target;
+  /** Opens the first model, in place of showing those that are open already. */
+  begin?(viewer: Viewer): unknown;
+  /** Whether the page's address would lead someone else to the current model. */
+  canLink?(viewer: Viewer): boolean;
+}
+
 /** A viewer that has the window to itself: its keys, its title and its address. */
-export function fillWindow(transport: Transport, options: MountOptions & { start?: Target } = {}): Viewer {
-  const viewer = mount(document.body, transport, { keys: document, ...options }, ({ tabs }) =>
-    location.hash ? tabs.openLink(location.hash) : tabs.start(options.start),
-  );
+export function fillWindow(transport: Transport, options: WindowOptions = {}): Viewer {
+  const {
+    lifetime = new AbortController().signal,
+    begin = ({ tabs }) => (location.hash ? tabs.openLink(location.hash) : tabs.start(options.start)),
+    canLink = () => true,
+  } = options;
+  const viewer = mount(document.body, transport, { keys: document, ...options }, begin);
   const { tabs, models, status } = viewer;
   Object.assign(window, { netloupe: viewer });
-  effect(() => {
+  watch(lifetime, () => {
     const model = tabs.current.value;
     const alarm = model?.error || models.connectionError.value ? "⚠ " : "";
     document.body.dataset.state = status.value;
     document.title = `${alarm}${model ? `${model.name} · ` : ""}netloupe`;
   });
   // A browser slows the timers of a tab that is out of sight to once a minute.
-  document.addEventListener("visibilitychange", () => document.hidden || models.update());
+  document.addEventListener("visibilitychange", () => document.hidden || models.update(), {
+    signal: lifetime,
+  });
 
-  const writeLink = followAddress(viewer);
+  const writeLink = followAddress(viewer, lifetime);
   viewer.commands.add([
     {
       id: "copy-link",
       title: "Copy a link to this view",
       section: "File",
       keys: [],
-      enabled: () => status.value === "ready",
+      enabled: () => status.value === "ready" && canLink(viewer),
       async run() {
         await viewer.graph.loadStructure();
         writeLink();

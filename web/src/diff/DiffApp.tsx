@@ -98,7 +98,7 @@ function Stepper({ pair }: { pair: Pair }) {
   );
 }
 
-export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
+export function DiffApp({ pair, root, onClose }: { pair: Pair; root: HTMLElement; onClose?(): void }) {
   const chromes = useMemo(() => pair.viewers.map((viewer) => new Chrome(viewer, root)), [pair, root]);
   const { run } = pair.comparison;
   /** A narrow window has room for the list or for the details. */
@@ -131,6 +131,11 @@ export function DiffApp({ pair, root }: { pair: Pair; root: HTMLElement }) {
                 onClick={() => (showsList.value = !showsList.value)}
               />
             </span>
+            {onClose && (
+              <button type="button" class="nl-button nl-close-diff" onClick={onClose}>
+                Close the diff
+              </button>
+            )}
           </div>
         </header>
         <div class={`nl-diff-body${run ? " nl-has-run" : ""}`}>

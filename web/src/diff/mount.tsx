@@ -1,6 +1,6 @@
 import { effect } from "@preact/signals";
 import { render } from "preact";
-import { addRoot } from "../root";
+import { addRoot, removeRoot } from "../root";
 import { entranceOf } from "../state/places";
 import type { Toggles } from "../state/preferences";
 import { createViewer, type Viewer } from "../state/viewer";
@@ -12,19 +12,31 @@ import { moveTogether } from "./following";
 import { Pair } from "./pair";
 import type { Both } from "./sides";
 
+export interface DiffOptions {
+  fixed?: Partial<Toggles>;
+  /** Ends the diff, and takes it off the page. */
+  lifetime: AbortSignal;
+  /** If it is given, the toolbar has a button that calls it. */
+  onClose?(): void;
+}
+
 /** Fills the page with the two panes, and opens on a row or else on the one that matters most. */
-export async function mountDiff(transport: Transport, fixed: Partial<Toggles>, row?: number): Promise<Pair> {
+export async function mountDiff(transport: Transport, options: DiffOptions, row?: number): Promise<Pair> {
+  const { fixed, lifetime, onClose } = options;
   const comparison = await transport.request("comparison", {});
   const root = addRoot(document.body);
-  const lifetime = new AbortController().signal;
   const viewers = comparison.sides.map(({ model, graph, folds }) => {
     const viewer = createViewer(transport, { fixed }, lifetime);
     void viewer.tabs.start({ model, graph, view: { folds } });
     return viewer;
   });
   const pair = new Pair(viewers as Both<Viewer>, comparison);
-  effect(() => applyPalette(root, viewers[0].preferences.palette.value));
-  render(<DiffApp pair={pair} root={root} />, root);
+  const stopColours = effect(() => applyPalette(root, viewers[0].preferences.palette.value));
+  render(<DiffApp pair={pair} root={root} onClose={onClose} />, root);
+  lifetime.addEventListener("abort", () => {
+    stopColours();
+    removeRoot(root);
+  });
   listenToKeys(root, document, () => viewers[pair.leader.value], lifetime);
   await new Promise<void>((resolve) => {
     const stop = effect(() => {

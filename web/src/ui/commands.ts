@@ -138,6 +138,14 @@ export function chromeCommands(chrome: Chrome): Command[] {
     ...fileCommands(chrome),
     ...panelCommands(chrome),
     {
+      id: "manual",
+      title: "Manual",
+      section: "Help",
+      keys: [],
+      enabled: () => !!chrome.viewer.transport.site,
+      run: () => void open("manual/index.html", "_blank", "noopener"),
+    },
+    {
       id: "keys",
       title: "Keys and search syntax",
       section: "Help",

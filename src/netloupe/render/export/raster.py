@@ -5,8 +5,6 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable
 
-import resvg_py
-
 from netloupe.layout import Box
 from netloupe.model.text import list_some
 from netloupe.render import font
@@ -27,6 +25,8 @@ def rasterize(surface: SvgSurface, scale: float) -> bytes:
 
 
 def _render(svg: str, scale: float, *, system_fonts: bool) -> bytes:
+    import resvg_py
+
     files = [str(path) for path in (font.EXTENDED_REGULAR, font.EXTENDED_BOLD, font.CJK)]
     return bytes(
         resvg_py.svg_to_bytes(svg_string=svg, zoom=scale, font_files=files, skip_system_fonts=not system_fonts)

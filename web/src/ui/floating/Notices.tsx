@@ -47,6 +47,20 @@ function Trouble({ text }: { text: string }) {
   );
 }
 
+/** What the site's worker is loading or working on. */
+function Activity() {
+  const activity = useViewer().transport.site?.activity.value;
+  if (!activity) return null;
+  const { text, share } = activity;
+  return (
+    <div class="nl-card nl-upload nl-activity">
+      <span>{text}…</span>
+      <small aria-hidden="true">{share !== undefined && `${Math.floor(100 * share)}%`}</small>
+      <progress key={String(share === undefined)} aria-label={text} value={share} />
+    </div>
+  );
+}
+
 /** The progress of an upload or a conversion, lasting troubles, and the outcome of the last action. */
 export function Notices() {
   const viewer = useViewer();
@@ -62,7 +76,7 @@ export function Notices() {
       {troublesOf(viewer).map(({ key, text }) => (
         <Trouble key={key} text={text} />
       ))}
-      {upload && (
+      {upload && !viewer.transport.site && (
         <div class="nl-card nl-upload">
           <Name>{upload.name}</Name>
           <small aria-hidden="true">
@@ -71,6 +85,7 @@ export function Notices() {
           <progress aria-label="Upload" value={upload.sent} max={upload.total || 1} />
         </div>
       )}
+      <Activity />
       {viewer.files.isConverting.value && (
         <div class="nl-card nl-notice" role="status">
           <span class="nl-spinner" />

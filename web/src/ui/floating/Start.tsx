@@ -1,6 +1,8 @@
+import { messageOf, type Site } from "../../transport";
 import { useViewer } from "../chrome";
+import { formatBytes } from "../format";
 import { Callout } from "../widgets/controls";
-import { Logo } from "../widgets/Icon";
+import { Icon, Logo } from "../widgets/Icon";
 
 const FORMATS =
   "ONNX, PyTorch, ExecuTorch, Keras, TensorFlow, TFLite, Core ML, OpenVINO, MNN, Paddle, Darknet, Caffe, ncnn, pnnx, DLC, BigDL, Acuity, GGUF, safetensors and NumPy";
@@ -32,6 +34,35 @@ export function AddressForm({ onDone }: { onDone?(): void }) {
   );
 }
 
+/** What a visitor of the static site needs to know: where the model stays, and where to read more. */
+function SiteNotes({ site }: { site: Site }) {
+  const { notices } = useViewer();
+  const bytes = site.bytesNotKept.value;
+  const keep = () => site.keepEverything().catch((error) => notices.complain(messageOf(error)));
+  return (
+    <div class="nl-site-notes">
+      <p>
+        <Icon name="lock" />
+        Your model never leaves this browser. Nothing is uploaded.
+      </p>
+      <nav aria-label="About netloupe">
+        <a href="manual/index.html" target="_blank" rel="noopener">
+          Manual
+        </a>
+        <a href="manual/site.html#what-needs-the-installed-netloupe" target="_blank" rel="noopener">
+          Install for more
+        </a>
+        {bytes === 0 && <span>Everything works offline</span>}
+        {!!bytes && (
+          <button type="button" onClick={keep}>
+            Keep everything offline ({formatBytes(bytes)})
+          </button>
+        )}
+      </nav>
+    </div>
+  );
+}
+
 /** What covers the canvas while it has no graph: the wait, the ways to open a model, and why one did not open. */
 export function Start() {
   const viewer = useViewer();
@@ -41,7 +72,9 @@ export function Start() {
     return (
       <div class="nl-start nl-late" role="status">
         <span class="nl-spinner" />
-        <p class="nl-summary">{viewer.files.upload.value ? "Sending the files…" : "Opening…"}</p>
+        <p class="nl-summary">
+          {viewer.files.upload.value && !transport.site ? "Sending the files…" : "Opening…"}
+        </p>
       </div>
     );
   }
@@ -59,6 +92,7 @@ export function Start() {
           <div class="nl-drop-zone">
             <b>Drop a model here</b>
             <small>its folder, or its file together with the weight file</small>
+            {transport.site && <small>or two models, to compare them</small>}
             <div>
               <button type="button" class="nl-button nl-primary" onClick={() => viewer.commands.run("open")}>
                 Choose files…
@@ -75,6 +109,7 @@ export function Start() {
           </div>
         )}
         {transport.offers("open") && <AddressForm />}
+        {transport.site && <SiteNotes site={transport.site} />}
       </div>
     </div>
   );

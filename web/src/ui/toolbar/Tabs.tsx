@@ -1,18 +1,17 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { ModelEntry } from "../../protocol";
+import { messageOf } from "../../transport";
 import { useViewer } from "../chrome";
 import { IconButton, Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
+import { Menu } from "../widgets/Menu";
 
-function Tab({
-  model: { id, name, qualifier, error },
-  isCurrent,
-}: {
-  model: ModelEntry;
-  isCurrent: boolean;
-}) {
+const labelOf = ({ name, qualifier }: ModelEntry) => (qualifier ? `${name} (${qualifier})` : name);
+
+function Tab({ model, isCurrent }: { model: ModelEntry; isCurrent: boolean }) {
+  const { id, name, qualifier, error } = model;
   const { tabs, transport } = useViewer();
-  const label = qualifier ? `${name} (${qualifier})` : name;
+  const label = labelOf(model);
   return (
     <div class="nl-tab">
       <button
@@ -33,6 +32,24 @@ function Tab({
   );
 }
 
+/** Starts a diff with the current model on the left, where the carrier can make one. */
+function CompareMenu({ current }: { current: ModelEntry }) {
+  const { transport, models, notices } = useViewer();
+  const { site } = transport;
+  const others = models.entries.value.filter(({ id }) => id !== current.id);
+  if (!site || !others.length) return null;
+  const items = others.map((other) => ({
+    title: labelOf(other),
+    run: () => site.compare(current.id, other.id).catch((error) => notices.complain(messageOf(error))),
+  }));
+  return (
+    <Menu label="Compare with" class="nl-to-left nl-compare" sections={() => [items]}>
+      Compare with
+      <Icon name="down" />
+    </Menu>
+  );
+}
+
 /** A row of tabs above the toolbar, if there is another model to go to. */
 export function Tabs() {
   const viewer = useViewer();
@@ -45,10 +62,13 @@ export function Tabs() {
   if (models.length < 2 && (current || !models.length || viewer.status.value === "loading")) return null;
   const scrollSideways = ({ deltaY }: WheelEvent) => strip.current?.scrollBy(deltaY, 0);
   return (
-    <nav ref={strip} class="nl-tabs" aria-label="Open models" onWheel={scrollSideways}>
-      {models.map((model) => (
-        <Tab key={model.id} model={model} isCurrent={model.id === current?.id} />
-      ))}
-    </nav>
+    <div class="nl-tab-row">
+      <nav ref={strip} class="nl-tabs" aria-label="Open models" onWheel={scrollSideways}>
+        {models.map((model) => (
+          <Tab key={model.id} model={model} isCurrent={model.id === current?.id} />
+        ))}
+      </nav>
+      {current && <CompareMenu current={current} />}
+    </div>
   );
 }
