@@ -8,10 +8,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import netloupe
 from netloupe.catalog import Attribute, Catalog, Operator
 from netloupe.catalog.glossary import OTHERS, read_glossary, with_explanations
+from netloupe.cli import ops
 from netloupe.errors import ModelError
 from netloupe.formats.pytorch.modules import classes
 from tests.catalog.test_extras import BUILTIN, laid_over
@@ -40,7 +42,8 @@ def test_every_explanation_is_one_sentence_and_no_pair_has_two(path):
     pairs = Counter()
     for names, entry in json.loads(path.read_bytes())["attributes"].items():
         for operators, text in ({OTHERS: entry} if isinstance(entry, str) else entry).items():
-            assert re.fullmatch(r"[A-Z].{10,250}\.", text) and ". " not in text.replace(" .", ""), text
+            assert re.fullmatch(r"[A-Z].{10,250}\.", text)
+            assert ". " not in text
             pairs.update((operator, name) for operator in operators.split() for name in names.split())
     assert len(pairs) == pairs.total() == len(read_glossary(path))
 
@@ -69,7 +72,7 @@ def test_nearly_all_attributes_of_operators_with_a_lowering_are_explained(format
     catalog = BUILTIN[format]
     lowered = (operator for operator in catalog if operator.rule not in ("", "stored"))
     texts = [text for operator in lowered for text in summaries(operator, catalog).values()]
-    assert sum(map(bool, texts)) >= (0.95 if format == "mnn" else 0.97) * len(texts) > 0
+    assert sum(map(bool, texts)) >= 0.97 * len(texts) > 0
 
 
 @pytest.mark.parametrize("folder", sorted(BUILTIN.keys() - {"pnnx"}))
@@ -194,3 +197,10 @@ def test_opening_a_model_reads_no_glossary(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, str(write_net(tmp_path))], text=True)
     assert printed.strip() == "['operators.json']"
+
+
+def test_the_ops_command_gives_the_explanations():
+    result = CliRunner().invoke(ops.command, ["ncnn", "Slice", "--json"])
+    summaries = {each["name"]: each["summary"] for each in json.loads(result.output)["operators"][0]["attributes"]}
+    assert summaries == explained("ncnn", "Slice")
+    assert all(summaries.values())

@@ -1,4 +1,4 @@
-"""Operator catalogues: what each format's operators are called, take, hold and mean."""
+"""Operator catalogues: the names, ports, weights, attributes and kinds of each format's operators."""
 
 from netloupe.catalog.catalog import Catalog, builtin_catalog, parse_catalog
 from netloupe.catalog.extras import Extra, ExtraTypes

@@ -1,4 +1,4 @@
-"""The lists of operators that other tools keep: flat, or with each entry's details under `schema`."""
+"""Parses other tools' operator lists, which are flat or have each entry's details under `schema`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ROLES: dict[str, Role] = {
     "mean": "mean",
     "variance": "variance",
 }
-# A Java class name, or a name with the version of its format: models spell only the middle part.
+# A Java class name, or a name with a version suffix. Models use the name without the package or the suffix.
 _QUALIFIED = re.compile(r"(?:(?:com|org|net|io)\.(?:\w+\.)+)?(\w+)(?::v\d+)?")
 
 
@@ -58,7 +58,7 @@ class _Entry(_Details, kw_only=True):
 
 
 def parse_dialect(text: str, name: str, numbered: bool = False) -> list[Operator]:
-    """Every entry, repeated names too. With `numbered`, an attribute without an id takes its position for one."""
+    """All entries, even those that repeat a name. With `numbered`, an attribute's id defaults to its position."""
     try:
         entries = msgspec.json.decode(text, type=list[_Entry], strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -87,7 +87,7 @@ def _operator(name: str, details: _Details, numbered: bool) -> Operator:
         aliases=() if short == name else (short,),
         inputs=tuple(map(_port, details.inputs)),
         outputs=tuple(map(_port, details.outputs)),
-        # A numbered format's weights can only be found by their sizes, which no dialect gives.
+        # ncnn's weights can be located only by their sizes, which these lists do not give.
         weights=() if numbered else tuple(_weights(details)),
         attributes=tuple(attributes.values()),
     )
@@ -98,6 +98,6 @@ def _port(port: _Port) -> Port:
 
 
 def _weights(details: _Details) -> Iterator[Weight]:
-    """Acuity lists them as constants, the others among the inputs."""
+    """An entry's weights. Acuity's list has them under `constants`, and the other lists among the inputs."""
     for port in details.constants or [port for port in details.inputs[1:] if port.name.lower() in _ROLES]:
         yield Weight(port.name, _ROLES.get(port.name.lower(), "weight"), optional=True)

@@ -1,4 +1,4 @@
-"""What only one format needs of an entry: the `extra` of a catalogue file, in types that the format declares."""
+"""The format-specific `extra` field of a catalogue entry, parsed into types that the format declares."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ _Part = TypeVar("_Part", Weight, Attribute)
 
 
 class Extra(Struct, frozen=True):
-    """The base of a format's extras. Every field needs a default; keys that are no field are passed over."""
+    """The base of a format's extras. Every field needs a default; unknown keys are ignored."""
 
     @property
     def is_runnable(self) -> bool:
-        """False for an operator that the format names, but that a usual build of its runtime has no code for."""
+        """False for an operator that the format defines, but that a usual build of its runtime does not implement."""
         return True
 
     @classmethod
@@ -30,7 +30,7 @@ class Extra(Struct, frozen=True):
 
 
 class ExtraTypes(NamedTuple):
-    """A format's extras, by the kind of entry that holds them."""
+    """A format's extra types for operators, weights and attributes."""
 
     operator: type[Extra] = Extra
     weight: type[Extra] = Extra
@@ -41,11 +41,11 @@ NO_EXTRAS = ExtraTypes()
 
 
 def with_typed_extras(entry: Operator, types: ExtraTypes, file_name: str, known: Operator | None = None) -> Operator:
-    """A parsed entry with its extras in the format's types. The operator's own keys are laid over those of `known`."""
+    """A parsed entry with its extras in the format's types. The operator's keys override those of `known`."""
     place = f"{file_name}: operator {entry.name}"
     return replace(
         entry,
-        extra=None if entry.extra is None else _laid_over(types.operator.of(known), entry.extra, place),
+        extra=None if entry.extra is None else _merged(types.operator.of(known), entry.extra, place),
         weights=tuple(_typed(weight, types.weight, place) for weight in entry.weights),
         attributes=tuple(_typed(attribute, types.attribute, place) for attribute in entry.attributes),
     )
@@ -54,10 +54,10 @@ def with_typed_extras(entry: Operator, types: ExtraTypes, file_name: str, known:
 def _typed(part: _Part, form: type[Extra], place: str) -> _Part:
     if part.extra is None:
         return part
-    return replace(part, extra=_laid_over(form(), part.extra, f"{place}: {type(part).__name__.lower()} {part.name}"))
+    return replace(part, extra=_merged(form(), part.extra, f"{place}: {type(part).__name__.lower()} {part.name}"))
 
 
-def _laid_over(known: Extra, stated: object, place: str) -> Extra:
+def _merged(known: Extra, stated: object, place: str) -> Extra:
     if not isinstance(stated, dict):
         raise ModelError(f"{place}: its extra must be an object")
     try:

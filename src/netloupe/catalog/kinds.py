@@ -1,7 +1,7 @@
 """The names that all formats share for what an operator does, by family.
 
-An operator that none of these fits takes ONNX's name for it in snake case, or else its own. Add that to `FAMILIES`
-and to docs/kinds.md.
+If no kind fits an operator, its kind is ONNX's name for it in snake case, or else its own name. Add the new kind to
+`FAMILIES` and to docs/kinds.md.
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ FAMILIES = {
     "Training": _kinds("gradient momentum adagrad adam route_train"),
     "Structure": STRUCTURE | _kinds("switch merge assert variable read_variable assign_variable"),
 }
-"""Every kind, once. A family is wider than its set above, whose members the analyses know how to treat."""
+"""Every kind, in exactly one family. The sets above hold only the kinds that the analyses know how to treat."""
 
 ALL = frozenset(kind for family in FAMILIES.values() for kind in family)
 
@@ -122,10 +122,10 @@ KEEPS_AXES = (
     | POOLS
     | _kinds("convolution deconvolution concat split slice pad tile resize channel_shuffle output")
 )
-"""Where an output has its first input's rank, its axes mean the same."""
+"""Kinds whose output axes mean the same as their first input's, if the two have the same rank."""
 
 VAGUE = _kinds("custom activation unary binary reduce loss metric")
-"""Kinds that name a family only: two operators with one of these need not do the same."""
+"""Kinds that name a family only: two operators of such a kind may compute different things."""
 
 SPECIAL_CASE_OF = {
     "relu": _kinds("leaky_relu clip"),
@@ -143,4 +143,4 @@ SPECIAL_CASE_OF = {
     "square": _kinds("power pow"),
     "sqrt": _kinds("power pow"),
 }
-"""The more general kinds that do a kind's whole work in one operator."""
+"""For each kind, the more general kinds that can compute it in a single operator."""

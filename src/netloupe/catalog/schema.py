@@ -1,4 +1,4 @@
-"""The form of a catalogue entry. docs/catalogues.md describes it for users."""
+"""The schema of a catalogue file. docs/catalogues.md describes it for users."""
 
 from __future__ import annotations
 
@@ -50,18 +50,18 @@ class Port(_Entry, frozen=True):
     optional: bool = False
     variadic: bool = False
     role: Role | None = None
-    """Where weights are inputs, as in ONNX: the role of a constant at this port."""
+    """The role of a constant at this port, in formats such as ONNX where weights are inputs."""
     axes: str = ""
-    """And its axes, as in `Weight`."""
+    """The axes of such a constant, written as in `Weight`."""
 
 
 class Weight(_Entry, frozen=True):
     role: Role = "weight"
     axes: str = ""
-    """One letter an axis: o output channel, i input channel, g group, d h w the kernel, . anything else."""
+    """One letter for each axis: o output channel, i input channel, g group, d h w the kernel, . anything else."""
     optional: bool = False
     extra: object = None
-    """As in `Operator`: how long its buffer is, for example."""
+    """Format-specific data, such as the length of the weight's buffer. See `Operator.extra`."""
 
 
 class Attribute(_Entry, frozen=True):
@@ -73,12 +73,13 @@ class Attribute(_Entry, frozen=True):
     enum: str | dict[str, str] = ""
     """Names by value, or the name of such a table in the catalogue's `enums`."""
     hidden: bool = False
-    """Left off cards; panels still list it."""
+    """Whether the attribute is left off cards. Panels still list it."""
     derived: bool = False
-    """It only repeats what the weights or shapes say, or how they are stored, so the diff passes over it."""
+    """Whether the attribute only repeats the weights' shapes or storage, so that the diff ignores it."""
     summary: str = ""
+    """What the attribute does. Built-in attributes leave this to their format's glossary: see `glossary.py`."""
     extra: object = None
-    """As in `Operator`."""
+    """Format-specific data. See `Operator.extra`."""
 
     def label(self, value: object) -> str | None:
         """The name of an enum value."""
@@ -86,7 +87,7 @@ class Attribute(_Entry, frozen=True):
 
 
 class ShownAttribute(Attribute, frozen=True):
-    """One that another tool's list adds to a built-in operator. It only tells how to show a value of that name."""
+    """An attribute that another tool's list adds to a built-in operator. It affects only how values are displayed."""
 
 
 class KindChoice(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -111,11 +112,11 @@ class Operator(_Entry, frozen=True, dict=True):
     """The name of its shape rule, in its format's table or the shared one."""
     kind_from: KindChoice | None = None
     fork: str = ""
-    """The fork of the format's runtime that has it, if the runtime itself does not."""
+    """The fork of the format's runtime that implements the operator, if the official runtime does not."""
     inputs_vary: bool = False
-    """It has forms with other inputs than those listed, so none is reported as missing."""
+    """Whether the operator has variants with other inputs than those listed, so that none is reported as missing."""
     extra: object = None
-    """What only its format needs. The format declares the type, and reads it with `Extra.of`."""
+    """Format-specific data. The format declares its type, and reads it with `Extra.of`."""
 
     @cached_property
     def attribute_by_name(self) -> dict[str, Attribute]:
@@ -146,5 +147,5 @@ class CatalogFile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     ignore_case: bool = False
     enums: dict[str, dict[str, str]] = {}
     attribute_sets: dict[str, tuple[Attribute, ...]] = {}
-    """Attributes that several operators share. An operator takes a set in by an attribute named "*SET"."""
+    """Attributes that several operators share. An operator includes a set through an attribute named "*SET"."""
     common_attributes: tuple[Attribute, ...] = ()

@@ -1,4 +1,4 @@
-"""Users' own catalogues, and how they are laid over a format's."""
+"""Users' own catalogues, and how they are merged into a format's built-in catalogue."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from netloupe.errors import ModelError
 from netloupe.storage import Source, read_text
 
 _NUMBERED_FORMAT = "ncnn"
-"""Its files know operators and attributes by number, and the lists of other tools give those numbers by position."""
+"""The format whose files identify operators and attributes by number. Other tools' lists imply them by position."""
 
 
 def read_user_catalog(source: Source) -> Catalog:
-    """The operators of one file, in our form or in either dialect."""
+    """The operators of one file, which is a netloupe catalogue or another tool's list."""
     text = _read(source)
     return Catalog(parse_dialect(text, source.name)) if _is_dialect(text) else parse_catalog(text, source.name)
 
 
 def with_user_catalogs(builtin: Catalog, sources: Sequence[Source]) -> Catalog:
-    """A later file wins over an earlier. One that names another format is passed over."""
+    """The built-in catalogue merged with the user's. Later files win, and files for other formats are ignored."""
     catalog = builtin
     for source in sources:
         text = _read(source)
@@ -55,7 +55,7 @@ def _is_dialect(text: str) -> bool:
 
 
 def _overridden(catalog: Catalog, entry: Operator, file_name: str) -> Operator:
-    """What an entry in our form states replaces what was known; the rest stays."""
+    """Merges a user's entry into the known one: the fields that it states replace the known values."""
     known = catalog.get(entry.name)
     entry = with_typed_extras(entry, catalog.extras, file_name, known)
     if known is None:
@@ -67,7 +67,7 @@ def _overridden(catalog: Catalog, entry: Operator, file_name: str) -> Operator:
 
 
 def _annotated(catalog: Catalog, entry: Operator) -> Operator:
-    """A dialect can't tell of rules, weights' sizes or defaults that copy, so it changes only how a known one looks."""
+    """Merges an entry of another tool's list. Having no rules or weight sizes, it changes only the presentation."""
     candidates = [catalog.by_id(entry.id) if entry.id is not None else None, catalog.get(entry.name)]
     known = next(filter(None, [*candidates, *map(catalog.get, entry.aliases)]), None)
     if known is None:

@@ -12,9 +12,9 @@ class OperatorExtra(Extra, frozen=True):
     spatial: str = ""
     """One letter for each spatial axis."""
     activation: str = ""
-    """The kind of an activation that is fused into it."""
+    """The kind of the activation that is fused into the operator."""
     signatures: tuple[str, ...] = ()
-    """The forms in which it is called, as `signatures.py` reads them. The first that fits a call is taken."""
+    """The operator's overloads, in the syntax of `signatures.py`. The first one that matches a call is used."""
 
 
 EXTRAS = ExtraTypes(OperatorExtra)

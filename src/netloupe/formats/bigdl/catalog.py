@@ -1,4 +1,4 @@
-"""The BigDL catalogue, and what its entries hold in `extra`."""
+"""The BigDL catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 class OperatorExtra(Extra, frozen=True):
     body: str = ""
-    """The attribute that holds the module which it wraps."""
+    """The attribute that holds the wrapped module."""
     spatial: str = "HW"
-    """One letter for each spatial axis, as its attributes' names spell them."""
+    """One letter for each spatial axis, as used in attribute names such as `kW`."""
     table: str = ""
-    """What it does to a table of tensors: "select", "narrow" or "flatten"."""
+    """What the layer does to a table of tensors: "select", "narrow" or "flatten"."""
     depthwise: bool = False
-    """Its filter's last axis multiplies the input channels."""
+    """Whether the filter's last axis is a multiplier of the input channels."""
 
 
 class WeightExtra(Extra, frozen=True):
     attribute: str = ""
-    """The attribute that holds it, if it is not among the module's parameters."""
+    """The attribute that holds the weight, if it is not among the module's parameters."""
 
 
 def load_catalog() -> Catalog:

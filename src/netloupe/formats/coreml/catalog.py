@@ -1,4 +1,4 @@
-"""The one catalogue of Core ML: a network's layers and the classical models, and the operations of programs."""
+"""The Core ML catalogue: neural network layers, classical models, and the operations of ML programs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ Union = Literal["layer", "activation", "preprocessor", "model"]
 
 
 class OperatorExtra(Extra, frozen=True):
-    """The number of the field that holds its settings, in whichever of the schema's unions has it."""
+    """The number of the field that holds the operator's settings, in whichever of the schema's unions has it."""
 
     layer: int | None = None
     activation: int | None = None
@@ -32,13 +32,13 @@ class WeightExtra(Extra, frozen=True):
     occurrence: int = 0
     """Which of the messages to take, where the first of those fields repeats."""
     shape: tuple[str, ...] = ()
-    """The attributes that give its sizes. Without any, it is a vector."""
+    """The attributes that give its sizes. Without any, the weight is a vector."""
     when: str = ""
-    """The flag without which Core ML passes over it."""
+    """The flag that must be true for Core ML to use the weight."""
 
 
 def own_catalog() -> Catalog:
-    """All but the operations of programs, as built in. A user's catalogue can't change how the schema is read."""
+    """The built-in entries, except ML program operations. Users' catalogues can't change how the schema is read."""
     return builtin_catalog(__file__, ExtraTypes(OperatorExtra, WeightExtra, AttributeExtra))
 
 
@@ -50,7 +50,7 @@ def members(union: Union) -> dict[int, Operator]:
 
 @functools.cache
 def load_catalog() -> Catalog:
-    """The names of a program's operations are in lower case, and all others start with a capital."""
+    """All entries. Their names can't clash: ML program operations are in lower case, and the others capitalised."""
     from netloupe.formats.coreml.program.catalog import load_catalog as load_program_catalog
 
     return load_program_catalog().with_operators(own_catalog())

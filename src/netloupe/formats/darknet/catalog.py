@@ -1,4 +1,4 @@
-"""The Darknet catalogue, and what its entries hold in `extra`."""
+"""The Darknet catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -7,33 +7,33 @@ from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 class OperatorExtra(Extra, frozen=True):
     reads: str = ""
-    """The key that lists the earlier layers which it reads."""
+    """The key that lists the earlier layers which the layer reads."""
     skips_previous: bool = False
-    """Whether it does without the layer just before it."""
+    """Whether the layer does not read the layer just before it."""
     is_result: bool = False
-    """Whether it is an output of the network wherever it stands, unless a later layer reads it."""
+    """Whether the layer is an output of the network at any position, unless a later layer reads it."""
     is_unsaved: bool = False
-    """Whether a weight file never has its weights."""
+    """Whether weight files never store the layer's weights."""
     has_inner_activation: bool = False
-    """Whether its activation is that of its parts, and not the last thing that it does."""
+    """Whether the activation belongs to the layer's inner parts, instead of being applied to its output."""
     needs_image: bool = False
-    """Whether Darknet refuses it, or gives it no result, after a layer that `gives_no_image`."""
+    """Whether Darknet refuses the layer, or computes nothing for it, after a layer that `gives_no_image`."""
     gives_no_image: bool = False
 
 
 class AttributeExtra(Extra, frozen=True):
     inert: bool = False
-    """It changes no layer's result: it is for training, or for turning a head's result into boxes."""
+    """Whether the attribute changes no layer's result, because it is for training or for decoding boxes."""
     activation: bool = False
-    """It names an activation."""
+    """Whether the attribute's value names an activation function."""
     choices: tuple[str, ...] = ()
-    """The words that Darknet knows for it."""
+    """The values that Darknet accepts."""
     otherwise: str = ""
-    """What Darknet takes for any other word. Without one, it refuses the file."""
+    """The value that Darknet uses in place of an unknown one. If this is empty, Darknet refuses the file."""
     original: bool = False
-    """Only pjreddie's original Darknet reads it."""
+    """Whether only pjreddie's original Darknet reads the attribute."""
     computed: bool = False
-    """It is no key of a cfg file: the reader works it out."""
+    """Whether the reader computes the attribute, instead of finding it in the cfg file."""
 
 
 def load_catalog() -> Catalog:

@@ -1,4 +1,4 @@
-"""The DLC catalogue, and what its entries hold in `extra`."""
+"""The DLC catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 class OperatorExtra(Extra, frozen=True):
     depthwise: bool = False
-    """It has one group for each input channel."""
+    """Whether the convolution has one group for each input channel."""
     mode: str = ""
-    """How it resizes, where no attribute says so."""
+    """The interpolation method, for a resize operator that has no attribute for it."""
 
 
 class WeightExtra(Extra, frozen=True):
     stored_as: str = ""
-    """Its name in files, if that is not the entry's."""
+    """The weight's name in files, if it differs from the catalogue's."""
 
 
 def load_catalog() -> Catalog:

@@ -1,4 +1,4 @@
-"""The Keras catalogue, which has a file for each family in `operators/`, and what its entries hold in `extra`."""
+"""The Keras catalogue, which has a file for each family in `operators/`, and the types of its `extra` fields."""
 
 from __future__ import annotations
 
@@ -13,20 +13,20 @@ class OperatorExtra(Extra, frozen=True):
     spatial: int = 0
     """The number of its spatial axes."""
     function: str = ""
-    """Which of the functions that its rule knows it is, where its kind does not tell."""
+    """The function that its rule computes for this operator, if the kind does not determine it."""
     arguments: str = ""
     """The names of a call's positional arguments, with spaces between them, if they are not just its ports."""
     mask: Literal["drops", "keeps", "makes", "merges", "first"] = "drops"
-    """What becomes of the mask on its input's time steps. `first` keeps it on the first of several outputs."""
+    """What the layer does with its input's mask of time steps. `first` keeps it on the first of several outputs."""
     trains_by_default: bool = False
-    """Keras 3 saves its call with `training=True` up to 3.15, and overrides that when it predicts."""
+    """Whether Keras 3 (up to 3.15) saves the call with `training=True`, which it overrides when it predicts."""
     marks: tuple[str, ...] = ()
-    """Settings that Keras always writes for it. An old file tells a custom layer of the same name only by these."""
+    """Settings that Keras always saves. In old files, only these distinguish it from a custom layer of that name."""
 
 
 class WeightExtra(Extra, frozen=True):
     when: tuple[str, ...] = ()
-    """The settings that must be true for the layer to have it, or false if they start with `!`.
+    """The settings that must be true for the layer to have the weight, or false if they start with `!`.
 
     `a|b` needs either, and `a=text` a setting that starts with that text.
     """

@@ -1,4 +1,4 @@
-"""The MNN catalogue, and what its entries hold in `extra`."""
+"""The MNN catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 class OperatorExtra(Extra, frozen=True):
     runs_on: Literal["cpu", "gpu", "old_builds", "nothing"] = "cpu"
-    """The least that MNN needs to run it. Some operators exist only inside the converter."""
+    """Where MNN can run the operator. Some operators exist only inside the converter."""
 
     @property
     def is_runnable(self) -> bool:
@@ -17,7 +17,7 @@ class OperatorExtra(Extra, frozen=True):
 
 
 class AttributeExtra(Extra, frozen=True):
-    """Where the field lies whose slot is the attribute's `id`. An operator may come with any of several tables."""
+    """Locates the table in which the attribute's `id` is a slot. An operator may have one of several tables."""
 
     table: int = 0
     """The number of the parameter table in the schema's union `OpParameter`."""
@@ -28,13 +28,13 @@ class AttributeExtra(Extra, frozen=True):
 
 
 class WeightExtra(Extra, frozen=True):
-    """Where a weight lies. Filters have several encodings, and are found by code instead."""
+    """Locates a weight in the parameter table. Filters have several encodings, so `filters.py` reads them instead."""
 
     table: int = 0
     within: tuple[int, ...] = ()
     slot: int = 0
     stored: Literal["float32", "int32", "uint8", "blob"] = "float32"
-    """The elements of its vector, or a `Blob` table."""
+    """The element type of the weight's vector, or "blob" for a `Blob` table."""
     external: tuple[int, int] | None = None
     """The slot of the list that places it in the weight file, and the position of its size in that list."""
 

@@ -1,4 +1,4 @@
-"""The ncnn catalogue, and what its entries hold in `extra`."""
+"""The ncnn catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ class WeightExtra(Extra, frozen=True):
     size: Formula | None = None
     """How many elements the runtime reads, even if the shape has another number."""
     when: Formula = True
-    """It is there only if this holds."""
+    """The weight exists only if this formula is true."""
     flagged: Formula = False
-    """Whether it starts with four bytes that tell its encoding."""
+    """Whether the weight starts with four bytes that give its encoding."""
     bits: Formula | None = None
-    """The bits of each element, where rows are packed."""
+    """The number of bits of each element, if the rows are packed."""
     block: Formula = 0
-    """The elements of a packed row that share a scale."""
+    """The number of elements of a packed row that share a scale."""
     scales: str = ""
     """The weight that holds the scales of its integers."""
     input_scales: str = ""
@@ -31,25 +31,25 @@ class WeightExtra(Extra, frozen=True):
     """Its shape before March 2019, when a layer had one int8 scale."""
 
 
-# The catalogue's loader does not look inside an extra, so this names the type of its own.
+# The catalogue's loader does not look inside an extra, so this subclass declares the nested extra's type.
 class _FormerWeight(Weight, frozen=True):
     extra: WeightExtra | None = None
 
 
 class Former(Struct, frozen=True):
     attributes: tuple[Attribute, ...]
-    """In place of the entry's attributes."""
+    """The attributes that replace the entry's in the old form."""
     weights: tuple[_FormerWeight, ...]
-    """In place of the entry's weights."""
+    """The weights that replace the entry's in the old form."""
 
 
 class OperatorExtra(Extra, frozen=True):
     derived: dict[str, Formula] = {}
     """Intermediate values that its formulas may use, by name."""
     outdated: dict[str, str] = {}
-    """Warnings, each by the formula that tells a layer in an outdated form."""
+    """Warning messages, keyed by the formula that detects a layer in an outdated form."""
     refused: dict[str, str] = {}
-    """Errors that only `check` looks for, each by the formula that tells a layer which the runtime won't load."""
+    """Error messages for `check`, keyed by the formula that detects a layer which the runtime won't load."""
     open_enums: tuple[str, ...] = ()
     """The attributes for which the runtime loads a value that their enum lacks."""
     one_input: Formula | None = None
@@ -59,9 +59,9 @@ class OperatorExtra(Extra, frozen=True):
     positional: str = ""
     """The order of its parameters before October 2017: `#name` is the length of an array and `*name` its elements."""
     positional_alias: str = ""
-    """That order where the file calls it by an alias."""
+    """The same order, for a file that calls the layer by an alias."""
     harmless: dict[str, float] = {}
-    """The id and value of a parameter that converters write although the layer has none such."""
+    """The id and value of a parameter that converters write although the layer does not define it."""
     takes_bits: tuple[str, ...] = ()
     """The float attributes in which an integer may stand for the float with the same bits."""
 

@@ -1,4 +1,4 @@
-"""The ONNX catalogue, and what its entries hold in `extra`."""
+"""The ONNX catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 NEWEST = 2**31
-"""Stands for the version of a domain that the model does not import."""
+"""The opset version that is assumed for a domain which the model does not import."""
 
 _Target = Annotated[str, Meta(pattern=r"^(output|-?[0-9]{1,9})\Z")]
 _Places = Annotated[tuple[int, ...], Meta(min_length=2, max_length=3)]
@@ -19,19 +19,19 @@ class EarlierInputs(Struct, frozen=True):
     opset: int
     """The first opset with today's inputs."""
     inputs: int
-    """How many it had until then, all of them required."""
+    """The number of inputs before that opset, all of them required."""
 
 
 class EarlierDefault(Struct, frozen=True):
     opset: int
     """The first opset with today's default."""
     default: object
-    """The default until then."""
+    """The default before that opset."""
 
 
 class OperatorExtra(Extra, frozen=True):
     standard: bool = False
-    """The ONNX specification defines it."""
+    """Whether the ONNX specification defines the operator."""
     before: EarlierInputs | None = None
     """Its inputs in older opsets."""
     activations: dict[str, str] = {}
@@ -39,7 +39,7 @@ class OperatorExtra(Extra, frozen=True):
     scales: dict[_Target, _Places] = {}
     """By an input's index, or "output": the indices of its scale and zero point, then its axis if that is not 1."""
     opset: int = NEWEST
-    """The version of its domain in the model at hand. The reader sets it."""
+    """The version of the operator's domain in the model being read. The reader sets it."""
 
 
 class AttributeExtra(Extra, frozen=True):

@@ -12,7 +12,7 @@ from netloupe.formats.onnx.catalog import NEWEST, OperatorExtra
 
 
 def find_schema(operator: Operator) -> defs.OpSchema | None:
-    """For the opset that the entry was found in, or else the newest."""
+    """The operator's schema in the model's opset, or in the newest opset if the entry belongs to no model."""
     domain, _, name = operator.name.rpartition(".")
     version = max(0, min(OperatorExtra.of(operator).opset, NEWEST - 1))
     try:

@@ -1,4 +1,4 @@
-"""The OpenVINO catalogue, and what its entries hold in `extra`."""
+"""The OpenVINO catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ NEWEST_OPSET = 17
 
 class OperatorExtra(Extra, frozen=True):
     since: int = 1
-    """The first opset in which the runtime finds it."""
+    """The first opset that has the operator."""
     until: int | None = None
-    """The last one, if later ones have dropped it."""
+    """The last opset that has the operator, if later opsets dropped it."""
 
 
 def load_catalog() -> Catalog:

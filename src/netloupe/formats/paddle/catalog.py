@@ -1,6 +1,6 @@
 """The catalogue of Paddle's operators, which has a file for each family in `operators/`.
 
-Entries have the names of the JSON program. Their extras say how the binary program spells the same operator.
+Entries use the names of JSON programs. Their extras say how binary programs name the same operator.
 """
 
 from __future__ import annotations
@@ -13,15 +13,15 @@ from netloupe.catalog.catalog import glossary_beside, operators_in_folder
 
 class OperatorExtra(Extra, frozen=True):
     binary_names: tuple[str, ...] = ()
-    """Its names in a binary program, where the JSON program uses them for other operators. The rest are aliases."""
+    """The operator's names in binary programs that mean another operator in JSON. Its other names are aliases."""
     slots: dict[str, str] = {}
-    """The port for each slot of a binary program that is not spelled like one. An empty name leaves the slot out."""
+    """The port for each slot of a binary program that is not named like a port. An empty name leaves the slot out."""
     renamed: dict[str, str] = {}
-    """The catalogue's names for attributes that a program spells otherwise."""
+    """The catalogue's names for attributes that a program names differently."""
     operands: tuple[str, ...] | None = None
     """The port for each operand of a JSON program, if they are in another order. An empty name leaves it out."""
     results: tuple[str, ...] | None = None
-    """The same for its results."""
+    """The port for each result of a JSON program, in the same way as `operands`."""
 
 
 _EXTRAS = ExtraTypes(OperatorExtra)
@@ -37,14 +37,14 @@ def load_catalog() -> Catalog:
 
 
 class Operators:
-    """Finds an entry by either program's name for it."""
+    """Looks up an operator by its name in a JSON program or in a binary program."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._binary = {name: entry for entry in catalog for name in OperatorExtra.of(entry).binary_names}
 
     def of_json(self, name: str) -> Operator | None:
-        """A trailing underscore marks the form that works in place."""
+        """The entry for a name in a JSON program, where a trailing underscore marks the in-place variant."""
         found = self.catalog.get(name) or self.catalog.get(name.removesuffix("_"))
         return found or (_GRADIENT if name.removesuffix("_").endswith("_grad") else None)
 

@@ -1,4 +1,4 @@
-"""The pnnx catalogue. Its entries hold in `extra` what those of PyTorch's operators do."""
+"""The pnnx catalogue. Its entries' `extra` fields have the same type as those of PyTorch's operators."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The TensorFlow catalogue, and what its entries hold in `extra`."""
+"""The TensorFlow catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -29,13 +29,13 @@ class Result(Struct, frozen=True, forbid_unknown_fields=True):
     """An element type, or the attribute that names it."""
     shape: tuple[int | None, ...] | None = None
     like: int | None = None
-    """The input whose shape it has."""
+    """The index of the input that has the same shape as this output."""
     sizes: int | None = None
-    """The input that lists its sizes."""
+    """The index of the input whose values are this output's sizes."""
     attribute: str = ""
-    """The attribute that states its shape, or those of a list."""
+    """The attribute that states the output's shape, or the shapes of a list of outputs."""
     broadcasts: bool = False
-    """Whether it has the shape to which all inputs broadcast."""
+    """Whether the output has the shape to which all inputs broadcast."""
 
 
 class OperatorExtra(Extra, frozen=True):

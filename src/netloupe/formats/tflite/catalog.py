@@ -1,4 +1,4 @@
-"""The TensorFlow Lite catalogue, and what its entries hold in `extra`."""
+"""The TensorFlow Lite catalogue, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ CUSTOM = 32
 
 
 class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
-    """One combination of element types for which LiteRT has code, and what that code demands besides."""
+    """One combination of element types for which LiteRT has code, and that code's other requirements."""
 
     ports: str
-    """The type at each input and, after `->`, at each output. The last on either side holds for all further ones.
+    """The type at each input and, after `->`, at each output. The last type on a side applies to any further ports.
 
     `int32|int64` is either type, `T*4` is four ports, and `any` is a group of `checks.signatures.GROUPS`. A port that
     starts with `~` is not checked by LiteRT, which then misreads it. One with `=` is an output whose type LiteRT sets.
@@ -31,7 +31,7 @@ class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
     output: tuple[int, int] | None = None
     """For an output with a fixed range: the reciprocal of its scale, and its zero point."""
     when: dict[str, int] = {}
-    """The options for which it holds. Kernels without any hold where no other does."""
+    """The option values that select this kernel. A kernel without any applies if no other does."""
     xnnpack: bool = False
     """True if only XNNPACK has this kernel."""
 
@@ -42,11 +42,11 @@ class OperatorExtra(Extra, frozen=True):
     options2: int | None = None
     """The number of its options' table in `BuiltinOptions2`, which newer operators use."""
     subgraphs: dict[str, str] = {}
-    """By the name of each body, the option that has its index or a list of them."""
+    """For each subgraph's name, the option that holds its index or a list of indices."""
     versions: tuple[int, int] | None = None
     """The first and last version that LiteRT runs. `None` for a builtin operator that it does not run at all."""
     kernels: tuple[Kernel, ...] = ()
-    """Empty if it takes any types."""
+    """The supported combinations of element types; empty if the operator accepts any."""
     xnnpack_demands: str = ""
     """Names in `checks.xnnpack.DEMANDS`: what XNNPACK fails on, instead of leaving the layer to the builtin kernel."""
 

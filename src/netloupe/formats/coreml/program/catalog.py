@@ -1,4 +1,4 @@
-"""The catalogue of MIL's operations, and what its entries hold in `extra`."""
+"""The catalogue of MIL's operations, and the types of its entries' `extra` fields."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from netloupe.catalog import Catalog, Extra, ExtraTypes, builtin_catalog
 
 class OperatorExtra(Extra, frozen=True):
     opset: int = 5
-    """The first that has the operation: 5 is CoreML5, of iOS 15."""
+    """The first opset that has the operation: 5 is CoreML5, of iOS 15."""
     blocks: tuple[str, ...] = ()
     """The names of its nested blocks, in the file's order."""
 
