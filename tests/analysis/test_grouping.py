@@ -165,13 +165,13 @@ def test_only_groups_that_few_lines_cross_are_tidy():
     first = net.chain(net.add("input"), "tidy/x", "tidy/y", "leaky/x")
     net.add("add", first, net.chain(first, "leaky/y"))
     grouping = net.grouping()
-    assert [grouping.is_tidy(grouping.index_of[id]) for id in ("tidy", "leaky")] == [True, False]
+    assert [grouping.gets_frame(grouping.index_of[id]) for id in ("tidy", "leaky")] == [True, False]
 
 
 def test_in_a_busy_graph_the_smallest_and_biggest_groups_are_not_tidy():
     sizes = {"tiny": 2, "fair": 6, "most": 30}
     grouping = named_chain(*(f"{scope}/x{step}" for scope, size in sizes.items() for step in range(size)))
-    assert [grouping.is_tidy(grouping.index_of[id]) for id in sizes] == [False, True, False]
+    assert [grouping.gets_frame(grouping.index_of[id]) for id in sizes] == [False, True, False]
 
 
 def test_signatures_tell_wirings_apart():

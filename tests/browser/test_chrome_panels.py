@@ -137,7 +137,7 @@ def test_symbols_subgraphs_and_breadcrumbs(show, tmp_path):
 
 
 def test_a_list_of_findings_says_what_it_leaves_out(show, tmp_path, monkeypatch):
-    monkeypatch.setattr("netloupe.viewer.handlers.findings.MOST_LISTED", 4)
+    monkeypatch.setattr("netloupe.viewer.handlers.findings.MAX_LISTED", 4)
     page = started(show(write_unwired(tmp_path)))
     page.get_by_role("button", name="Findings: 9 errors").click()
     expect(page.locator(".nl-afterword")).to_contain_text("leaves out 4 findings")

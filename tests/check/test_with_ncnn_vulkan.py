@@ -8,7 +8,7 @@ import ctypes.util
 import pytest
 
 import netloupe
-from netloupe.analysis.check.targets import hold_to_target
+from netloupe.analysis.check.targets import check_target
 from netloupe.formats.ncnn import FORMAT
 
 ncnn = pytest.importorskip("ncnn")
@@ -42,7 +42,7 @@ def test_each_layer_is_where_ncnn_puts_it(op, tmp_path):
         net = ncnn.Net()
         net.opt.use_vulkan_compute = True
         if net.load_param(str(path)) == 0:
-            (verdict,) = hold_to_target(netloupe.load(path), "ncnn-vulkan").placement.layers.values()
+            (verdict,) = check_target(netloupe.load(path), "ncnn-vulkan").placement.layers.values()
             assert (verdict and verdict.place) == (None if net.layers()[-1].support_vulkan else "cpu"), settings
             loaded += 1
     if not loaded:

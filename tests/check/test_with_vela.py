@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import netloupe
-from netloupe.analysis.check.targets import hold_to_target
+from netloupe.analysis.check.targets import check_target
 
 vela = pytest.importorskip("ethosu.vela.vela")
 schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
@@ -59,7 +59,7 @@ def placed(data):
     model, on_cpu, pieces = netloupe.load(data), Counter(), 0
     for graph in [graph for graph in model.graphs if graph.parent is None]:
         model.graph = graph
-        placement = hold_to_target(model, "ethos-u55").placement
+        placement = check_target(model, "ethos-u55").placement
         assert [verdict.reason for verdict in placement.layers.values() if verdict and verdict.place != "cpu"] == []
         on_cpu.update((node.op, *(value.name for value in node.outputs)) for node in placement.nodes("cpu"))
         pieces += placement.pieces.on_target

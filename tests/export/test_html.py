@@ -73,7 +73,7 @@ def test_a_part_keeps_the_findings_about_its_layers(tmp_path):
 
 
 def test_a_part_counts_and_lists_findings_that_the_whole_would_leave_out(tmp_path, monkeypatch):
-    monkeypatch.setattr("netloupe.viewer.handlers.findings.MOST_LISTED", 4)
+    monkeypatch.setattr("netloupe.viewer.handlers.findings.MAX_LISTED", 4)
     answer = recorded(exported(netloupe.load(write_unwired(tmp_path)), "html", start="c"))["0/0/findings"]["answer"]
     assert answer["counts"] == {"error": 3}
     assert [finding["node"] for finding in answer["findings"]] == [0, 0, 0]

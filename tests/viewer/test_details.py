@@ -45,7 +45,7 @@ def test_findings_of_a_phase_that_is_not_the_main_one(tmp_path):
 
 
 def test_of_very_many_findings_all_are_counted_and_every_layer_is_marked(tmp_path, monkeypatch):
-    monkeypatch.setattr(findings, "MOST_LISTED", 4)
+    monkeypatch.setattr(findings, "MAX_LISTED", 4)
     answer = asking(write_unwired(tmp_path))("findings")
     assert answer["counts"] == {"error": 9}
     assert [each["node"] for each in answer["findings"]] == [0, 0, 0, 1, 2]

@@ -57,8 +57,8 @@ class Measurement:
         """Expects float16 noise if a dumped array fits float16: a device may compute in it and write float32 files."""
         if array.dtype.kind != "f" or self.point.right.ranges:
             return
-        is_telling = array.size >= _MIN_NUMBERS_TO_TELL_FLOAT16 or self.point.output is not None
-        if array.dtype == np.float16 or (is_telling and np.array_equal(array.astype(np.float16), array)):
+        is_conclusive = array.size >= _MIN_NUMBERS_TO_TELL_FLOAT16 or self.point.output is not None
+        if array.dtype == np.float16 or (is_conclusive and np.array_equal(array.astype(np.float16), array)):
             layers = max(len(self.point.right_part.nodes), 1)
             self.expectation.float_noise = max(self.expectation.float_noise, float_noise("float16") * layers)
 

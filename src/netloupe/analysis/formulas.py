@@ -21,7 +21,7 @@ Coefficients = dict[Term, Coefficient]
 
 _MAX_DEGREE = 6
 """Most sizes in one term. No real cost has more, and comparing formulas takes time exponential in that number."""
-_MOST_TERMS_SHOWN = 8
+_MAX_TERMS_SHOWN = 8
 _EXACT_BELOW = 10_000
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -50,8 +50,8 @@ class Formula(NamedTuple):
             number = _coefficient_text(factor, unit)
             return " × ".join(powers if term and number == "1" else [number, *powers])
 
-        hidden = len(self.terms) - _MOST_TERMS_SHOWN
-        shown = Formula(self.terms[:_MOST_TERMS_SHOWN])
+        hidden = len(self.terms) - _MAX_TERMS_SHOWN
+        shown = Formula(self.terms[:_MAX_TERMS_SHOWN])
         return shown._joined(spell, "−") + (f" + {plural(hidden, 'more term')}" if hidden > 0 else "")
 
     def expression(self) -> str:

@@ -15,7 +15,7 @@ from netloupe.model.text import list_some
 InputSizes = Mapping[str, Sequence[Dim]]
 """Shapes by input name, or by a pattern such as "past.*". The empty name stands for a model's only input."""
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 def parse_size(text: str) -> Shape:
@@ -109,7 +109,7 @@ def _bind(model: Model, graphs: Sequence[Graph], dims: Mapping[str, int]) -> Non
         meant = [own for free in known for own in free.meant_by(name)]
         if not meant:
             names = list(dict.fromkeys(own for free in known for own in free.names))
-            others = f"Its free sizes: {list_some(names, _MOST_LISTED)}" if names else "Its inputs name none"
+            others = f"Its free sizes: {list_some(names, _MAX_LISTED)}" if names else "Its inputs name none"
             raise InputError(f"{model.name}: has no free size named {name}. {others}.")
         model.dims |= dict.fromkeys(meant, size)
     for graph, free in zip(graphs, left, strict=True):
@@ -146,6 +146,6 @@ def _accepts(value: Value, shape: Shape) -> bool:
 
 def _error(model: Model, cause: str) -> InputError:
     inputs = model.graph.inputs
-    listed = [f"{v.name} ({format_shape(v.stored_shape or v.suggested_shape)})" for v in inputs[:_MOST_LISTED]]
-    more = f" and {len(inputs) - _MOST_LISTED} more" if len(inputs) > _MOST_LISTED else ""
+    listed = [f"{v.name} ({format_shape(v.stored_shape or v.suggested_shape)})" for v in inputs[:_MAX_LISTED]]
+    more = f" and {len(inputs) - _MAX_LISTED} more" if len(inputs) > _MAX_LISTED else ""
     return InputError(f"{model.name}: {cause}. Its inputs: {', '.join(listed) or 'none'}{more}.")

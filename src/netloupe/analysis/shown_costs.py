@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from netloupe.analysis.formulas import Formula
     from netloupe.analysis.sized_costs import SizedCosts
 
-_MOST_PEAKS_SHOWN = 3
+_MAX_PEAKS_SHOWN = 3
 
 
 class ShownTotals(NamedTuple):
@@ -91,9 +91,9 @@ def shown_totals(graph: Graph, totals: Totals) -> ShownTotals | None:
     by_layer = [sized.macs(node) for node in graph.nodes]
     macs, timeline = _total(by_layer, sized), shown_timeline(graph)
     peaks = [formula for formula, _ in sized.peak.candidates]
-    texts = [formula.text(format_bytes) for formula in peaks[:_MOST_PEAKS_SHOWN] if sized.typical]
+    texts = [formula.text(format_bytes) for formula in peaks[:_MAX_PEAKS_SHOWN] if sized.typical]
     text = f"max({', '.join(texts)})" if len(texts) > 1 else texts[0] if texts and peaks[0].names else ""
-    peak_figure = Figure(timeline.peak.nbytes, sized.peak.is_complete and len(peaks) <= _MOST_PEAKS_SHOWN, text)
+    peak_figure = Figure(timeline.peak.nbytes, sized.peak.is_complete and len(peaks) <= _MAX_PEAKS_SHOWN, text)
     return ShownTotals(
         macs,
         peak_figure,

@@ -16,7 +16,7 @@ from netloupe.model.text import format_count, plural
 
 MOST_LAYERS = 20_000
 """In a larger graph, finding the blocks would take as long as the rest of the summary."""
-_MOST_SHOWN = 6
+_MAX_SHOWN = 6
 _INDENT = 14
 _COUNTER = re.compile(r"(#| )[0-9,]+$")
 """The suffix that distinguishes groups with the same name, such as the calls of a shared module."""
@@ -62,14 +62,14 @@ def show_blocks(graph: Graph, shown: ShownTotals | None) -> None:
         return
     terminal.heading("Identical blocks" + ", for one sample" * bool(shown and shown.for_one_sample))
     by_cost = sorted(blocks, key=lambda block: (-block.all.macs.value, -block.all.parameters.value))
-    for block in sorted(by_cost[:_MOST_SHOWN], key=blocks.index):
+    for block in sorted(by_cost[:_MAX_SHOWN], key=blocks.index):
         where = "" if block.is_named or not block.first_layers[0] else f", from {block.first_layers[0]}"
         doubt = "" if block.has_known_shapes or not shown else " (as far as shapes are known)"
         terminal.paragraph(f"{block.name}{where}{doubt}", f"  ×{len(block.first_layers):,}", "cyan", indent=8)
         terminal.paragraph(_costs(block.each, shown), "        each", indent=_INDENT)
         terminal.paragraph(_costs(block.all, shown) + _share(block.all.macs, shown), "        all", indent=_INDENT)
-    if len(blocks) > _MOST_SHOWN:
-        terminal.paragraph(f"and {len(blocks) - _MOST_SHOWN:,} cheaper ones; --json lists all", indent=2)
+    if len(blocks) > _MAX_SHOWN:
+        terminal.paragraph(f"and {len(blocks) - _MAX_SHOWN:,} cheaper ones; --json lists all", indent=2)
 
 
 def _costs(cost: BlockCost, shown: ShownTotals | None) -> str:

@@ -11,7 +11,7 @@ from netloupe.analysis.check import check, in_order
 from netloupe.analysis.check.amounts import parse_amount
 from netloupe.analysis.check.budgets import budget_findings
 from netloupe.analysis.check.profile import shipped_profiles
-from netloupe.analysis.check.targets import Outcome, hold_to_target, is_target_name, other_choices
+from netloupe.analysis.check.targets import Outcome, check_target, is_target_name, other_choices
 from netloupe.cli import terminal
 from netloupe.cli.opening import open_model
 from netloupe.cli.options import json_option, load_options
@@ -25,10 +25,10 @@ from netloupe.storage import Source
 if TYPE_CHECKING:
     from netloupe.analysis.check.profile.placement import Group, Placement
 
-_MOST_OF_ONE_WARNING = 5
+_MAX_OF_ONE_WARNING = 5
 _ABOUT_TARGET = ("no-counterpart", "unknown-target-name")
 _ABOUT_PLACES = ("cpu-fallback", "fallback-unknown")
-_MOST_LAYERS = 20
+_MAX_LAYERS = 20
 _LONGEST_NAME = 80
 
 
@@ -78,7 +78,7 @@ def command(
 ) -> None:
     """Report errors and likely mistakes in a model. Exits with 1 if there is an error."""
     model = open_model(path, loading)
-    findings, budgets, placement = Outcome([]) if target is None else hold_to_target(model, _target(target))
+    findings, budgets, placement = Outcome([]) if target is None else check_target(model, _target(target))
     findings += check(model, progress=lambda tensors: terminal.with_progress(tensors, len(tensors), "Reading weights"))
     given = {"macs": max_macs, "parameters": max_parameters, "memory": max_memory}
     findings += budget_findings(model, **{**budgets, **{key: n for key, n in given.items() if n is not None}})
@@ -93,7 +93,7 @@ def command(
             record["target"] = placement_record(placement)
         print_json(record)
     else:
-        _show(findings, placement, None if all_layers else _MOST_LAYERS)
+        _show(findings, placement, None if all_layers else _MAX_LAYERS)
         terminal.paragraph(f"{model.name}: {plural(counts['error'], 'error')}, {plural(counts['warning'], 'warning')}")
     if has_failed:
         raise click.exceptions.Exit(1)
@@ -116,11 +116,11 @@ def _show(findings: list[Finding], placement: Placement | None, most_layers: int
         seen[finding.code] += finding.severity != "error" and finding.code not in _ABOUT_TARGET
         if finding.code in _ABOUT_PLACES and finding.node in groups:
             _show_group(finding, groups[finding.node], most_layers)
-        elif seen[finding.code] <= _MOST_OF_ONE_WARNING and finding.code != "target-summary":
+        elif seen[finding.code] <= _MAX_OF_ONE_WARNING and finding.code != "target-summary":
             terminal.show_finding(finding)
     for code, count in seen.items():
-        if count > _MOST_OF_ONE_WARNING:
-            terminal.paragraph(f"{count - _MOST_OF_ONE_WARNING:,} more {code}; --json lists all.", indent=9)
+        if count > _MAX_OF_ONE_WARNING:
+            terminal.paragraph(f"{count - _MAX_OF_ONE_WARNING:,} more {code}; --json lists all.", indent=9)
     for finding in findings:
         if finding.code == "target-summary":
             terminal.show_finding(finding)

@@ -15,13 +15,13 @@ from netloupe.model import Model
 from netloupe.model.text import list_some, plural
 from netloupe.render.diff_summary import diff_summary, group_by_reason
 
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 _INDENT = 11
 _VERDICT_COLOURS = {"same": "green", "different": "red", "unchecked": "yellow"}
 
 
 def show_diff(result: Diff, left: Model, right: Model, *, show_all: bool) -> None:
-    most = None if show_all else _MOST_ROWS
+    most = None if show_all else _MAX_ROWS
     terminal.heading(f"{left.name} ({left.format}) → {right.name} ({right.format})", space=False)
     lines = [("Assumed", note) for note in result.notes]
     if result.run:

@@ -12,8 +12,8 @@ from netloupe.cli.diff_text import arrowed, match_title, short_name, show_rest
 from netloupe.cli.terminal import Column
 from netloupe.model.text import list_some, plural
 
-_MOST_SUSPECTS = 3
-_MOST_LAYERS = 5
+_MAX_SUSPECTS = 3
+_MAX_LAYERS = 5
 _CLOSENESS = (Column("Cosine", is_number=True), Column("Max error", is_number=True))
 
 
@@ -25,14 +25,14 @@ def show_run(result: Diff, run: Run, most: int | None) -> None:
         _show_loss(*ranked[0])
     if suspects[1:]:
         terminal.heading("Also worse than their storage explains")
-        for entry in suspects[1 : most and _MOST_SUSPECTS + 1]:
+        for entry in suspects[1 : most and _MAX_SUSPECTS + 1]:
             _show_loss(*entry)
-        show_rest(len(suspects) - 1, most and _MOST_SUSPECTS)
+        show_rest(len(suspects) - 1, most and _MAX_SUSPECTS)
     if most is None:
         _show_layers("Layers, in order", [(match, match.accuracy) for match in result.matches if match.accuracy])
     elif ranked[1:]:
-        _show_layers("Layers, the worst first", ranked[:_MOST_LAYERS])
-        show_rest(len(ranked), _MOST_LAYERS)
+        _show_layers("Layers, the worst first", ranked[:_MAX_LAYERS])
+        show_rest(len(ranked), _MAX_LAYERS)
     _show_outputs(run, most)
     _show_unmeasured(result, most)
 
@@ -108,10 +108,10 @@ def _show_unmeasured(result: Diff, most: int | None) -> None:
             groups[bool(accuracy.accumulated), accuracy.unmeasured].append(_name(match, accuracy))
     if groups:
         terminal.heading("Not measured")
-    for (is_partly, reason), names in list(groups.items())[: most and _MOST_LAYERS]:
+    for (is_partly, reason), names in list(groups.items())[: most and _MAX_LAYERS]:
         terminal.paragraph(f"{plural(len(names), 'layer')}{' alone' * is_partly}: {reason}", "  ? ", "yellow", indent=4)
         terminal.paragraph(list_some(names, 5 if most else len(names)), indent=6)
-    show_rest(len(groups), most and _MOST_LAYERS)
+    show_rest(len(groups), most and _MAX_LAYERS)
 
 
 def run_lines(run: Run) -> list[tuple[str, str]]:

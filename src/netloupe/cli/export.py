@@ -116,7 +116,7 @@ def _convert(path: str, output: str, loading: dict[str, Any], options: Options) 
         paragraph(error.heading, err=True)
         for cause in error.causes:
             paragraph(cause, "  -", indent=4, err=True)
-        click.echo("\n".join(error.cures), err=True, nl=bool(error.cures))  # unwrapped, so that it can be copied
+        click.echo("\n".join(error.remedies), err=True, nl=bool(error.remedies))  # unwrapped, so that it can be copied
         context.exit(UNREADABLE)
     show_warnings(model)
 

@@ -21,14 +21,14 @@ _LINES = 2
 _LABELS = 13
 _WIDEST_PLOT = 120
 _WIDEST_COLUMN = 4
-_MOST_VALUES = 5
-_MOST_JSON_POINTS = 1000
-_MOST_JSON_VALUES = 100
+_MAX_VALUES = 5
+_MAX_JSON_POINTS = 1000
+_MAX_JSON_VALUES = 100
 
 
 def show_memory(graph: Graph, shown: ShownTotals | None) -> None:
     peak = shown and shown.timeline.peak.node
-    if not shown or not peak or len(graph.nodes) == 1 or not plot.is_telling(shown.timeline):
+    if not shown or not peak or len(graph.nodes) == 1 or not plot.is_worth_plotting(shown.timeline):
         return
     timeline, sizes = shown.timeline, ranked_at(graph)
     terminal.heading("Activation memory" + ", for one sample" * shown.for_one_sample)
@@ -84,9 +84,9 @@ def _show_alive(graph: Graph, timeline: Timeline, peak: int) -> None:
             buffer.dtype or "",
             *_amount(size, timeline),
         )
-        for buffer, size in alive[:_MOST_VALUES]
+        for buffer, size in alive[:_MAX_VALUES]
     ]
-    if rest := [size for _, size in alive[_MOST_VALUES:]]:
+    if rest := [size for _, size in alive[_MAX_VALUES:]]:
         total = None if None in rest else sum(filter(None, rest))
         rows.append((f"and {len(rest):,} more", "", "", *_amount(total, timeline)))
     terminal.table(columns, rows, 2)
@@ -103,7 +103,7 @@ def memory_record(graph: Graph, shown: ShownTotals | None) -> dict[str, Any] | N
         return None
     timeline, sized = shown.timeline, graph.sample_costs()
     peak = timeline.peak.node if timeline.peak.is_complete else None
-    points = plot.columns(timeline, _MOST_JSON_POINTS)
+    points = plot.columns(timeline, _MAX_JSON_POINTS)
     alive = [
         {
             "name": buffer.value.name,
@@ -113,7 +113,7 @@ def memory_record(graph: Graph, shown: ShownTotals | None) -> dict[str, Any] | N
             "first_layer": buffer.first,
             "last_layer": buffer.last,
         }
-        for buffer, size in (timeline.alive_at(peak.index)[:_MOST_JSON_VALUES] if peak else ())
+        for buffer, size in (timeline.alive_at(peak.index)[:_MAX_JSON_VALUES] if peak else ())
     ]
     return {
         "dims": dict.fromkeys(sized.batch, 1) | dict(sized.typical) if sized else {},

@@ -11,7 +11,7 @@ from netloupe.collector import collector_paused
 from netloupe.loading import load
 from netloupe.model import Model
 
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 
 
 def open_model(path: str, loading: Mapping[str, Any]) -> Model:
@@ -26,7 +26,7 @@ def open_model(path: str, loading: Mapping[str, Any]) -> Model:
 def show_warnings(model: Model) -> None:
     """Print the warnings and errors from opening the model on stderr, since they may affect the figures."""
     findings = [finding for finding in (*model.findings, *model.graph.findings) if finding.severity != "info"]
-    for finding in findings[:_MOST_WARNINGS]:
+    for finding in findings[:_MAX_WARNINGS]:
         terminal.show_finding(finding, err=True)
-    if len(findings) > _MOST_WARNINGS:
-        terminal.paragraph(f"`netloupe check` lists {len(findings) - _MOST_WARNINGS:,} more.", err=True)
+    if len(findings) > _MAX_WARNINGS:
+        terminal.paragraph(f"`netloupe check` lists {len(findings) - _MAX_WARNINGS:,} more.", err=True)

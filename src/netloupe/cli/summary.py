@@ -19,9 +19,9 @@ from netloupe.model import Graph, Model, Value, format_shape
 from netloupe.model.text import format_bytes, format_count, list_some, plural
 
 _LABELS = 13
-_MOST_ROWS = 8
-_MOST_OPERATORS = 30
-_MOST_METADATA = 12
+_MAX_ROWS = 8
+_MAX_OPERATORS = 30
+_MAX_METADATA = 12
 
 
 def show_summary(model: Model, context: int | None = None) -> None:
@@ -30,10 +30,10 @@ def show_summary(model: Model, context: int | None = None) -> None:
     shown = shown_totals(graph, totals)
     terminal.heading(model.name, space=False)
     _line("Format", f"{model.format} ({model.version})" if model.version else model.format)
-    for key, text in list(model.metadata.items())[:_MOST_METADATA]:
+    for key, text in list(model.metadata.items())[:_MAX_METADATA]:
         _line("", terminal.shorten(printable(f"{key}: {text}"), terminal.width() - _LABELS - 1))
-    if len(model.metadata) > _MOST_METADATA:
-        _line("", f"and {len(model.metadata) - _MOST_METADATA:,} more; --json lists all")
+    if len(model.metadata) > _MAX_METADATA:
+        _line("", f"and {len(model.metadata) - _MAX_METADATA:,} more; --json lists all")
     if len(model.graphs) > 1:
         others = [other.name for other in model.graphs if other is not graph]
         _line("Graph", f"{graph.name} (also {list_some(others)})")
@@ -48,7 +48,7 @@ def show_summary(model: Model, context: int | None = None) -> None:
     if _has_layers(model):
         terminal.heading("Operators")
         counts = totals.operators.most_common()
-        terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MOST_OPERATORS), indent=2)
+        terminal.paragraph(list_some([f"{op}×{count:,}" for op, count in counts], _MAX_OPERATORS), indent=2)
     show_blocks(graph, shown)
     _show_costliest(graph, totals, shown)
     show_memory(graph, shown)
@@ -67,10 +67,10 @@ def _show_values(title: str, values: Sequence[Value]) -> None:
     if not values:
         return
     terminal.heading(title)
-    rows = [(value.name, format_shape(value.shape), value.dtype or "", value.axes) for value in values[:_MOST_ROWS]]
+    rows = [(value.name, format_shape(value.shape), value.dtype or "", value.axes) for value in values[:_MAX_ROWS]]
     terminal.table([Column("", least=12), Column("", least=20, colour="cyan"), Column(""), Column("")], rows, 2)
-    if len(values) > _MOST_ROWS:
-        terminal.paragraph(f"and {len(values) - _MOST_ROWS:,} more", indent=2)
+    if len(values) > _MAX_ROWS:
+        terminal.paragraph(f"and {len(values) - _MAX_ROWS:,} more", indent=2)
     if unknown := next((value for value in values if value.unknown), None):
         guess = (
             f" (the first weights suggest {format_shape(unknown.suggested_shape)})" if unknown.suggested_shape else ""
@@ -136,14 +136,14 @@ def _show_free_sizes(model: Model, shown: ShownTotals) -> None:
     examples = [f"{name}={size}" for name, size in sized.typical.items()] or [f"{name}=8" for name in sized.batch]
     condition = f"The formulas are {shown.condition}. " if shown.condition else ""
     hint = f"Give numbers as in --dim {shlex.quote(examples[0])}."
-    _line("Free sizes", f"{list_some(names, _MOST_ROWS)}. {condition}{hint}")
+    _line("Free sizes", f"{list_some(names, _MAX_ROWS)}. {condition}{hint}")
 
 
 def _show_costliest(graph: Graph, totals: Totals, shown: ShownTotals | None) -> None:
     by_macs = bool(shown and shown.macs.value)
     total = shown.macs.value if shown and by_macs else totals.parameters.value
     figures = [each or 0 for each in (ranking_macs(graph) if by_macs else (node.parameters for node in graph.nodes))]
-    top = [index for index in heapq.nlargest(_MOST_ROWS, range(len(figures)), figures.__getitem__) if figures[index]]
+    top = [index for index in heapq.nlargest(_MAX_ROWS, range(len(figures)), figures.__getitem__) if figures[index]]
     if not top or not total:
         return
     terminal.heading("Most MACs" if by_macs else "Most parameters")

@@ -25,7 +25,7 @@ from netloupe.model.text import UNKNOWN, format_bytes, format_count
 from netloupe.storage.listing import Listing
 from netloupe.storage.public_names import public_name
 
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 class Row(NamedTuple):
@@ -60,7 +60,7 @@ class _Result(NamedTuple):
 def survey(paths: Sequence[str], loading: Mapping[str, Any]) -> list[Row]:
     jobs = [job for path in paths for job in _jobs(path)]
     work = functools.partial(_summarise, loading)
-    workers = min(len(jobs), os.cpu_count() or 1, _MOST_WORKERS)
+    workers = min(len(jobs), os.cpu_count() or 1, _MAX_WORKERS)
     results = list(map(work, jobs)) if workers <= 1 else _in_parallel(work, jobs, workers)
     rows = _one_row_a_model([(job, result) for job, result in zip(jobs, results, strict=True) if result])
     if not rows:

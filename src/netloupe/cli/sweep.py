@@ -16,7 +16,7 @@ from netloupe.loading import load
 from netloupe.model.text import UNKNOWN, format_bytes, format_count
 from netloupe.storage.public_names import public_name
 
-_MOST_ROWS = 256
+_MAX_ROWS = 256
 
 
 class Row(NamedTuple):
@@ -40,8 +40,8 @@ class Row(NamedTuple):
 
 
 def sweep(paths: Sequence[str], loading: Mapping[str, Any], sizes: Mapping[str, Sequence[int]]) -> list[Row]:
-    if (count := math.prod(map(len, sizes.values()))) > _MOST_ROWS:
-        raise InputError(f"--dim gives {count:,} combinations of sizes, and the limit is {_MOST_ROWS}.")
+    if (count := math.prod(map(len, sizes.values()))) > _MAX_ROWS:
+        raise InputError(f"--dim gives {count:,} combinations of sizes, and the limit is {_MAX_ROWS}.")
     choices = [dict(zip(sizes, numbers, strict=True)) for numbers in itertools.product(*sizes.values())]
     return [_row(path, loading, dims) for path in paths for dims in choices]
 

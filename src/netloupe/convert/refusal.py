@@ -26,11 +26,11 @@ _ABOUT_SIZES = re.compile(r"\b(free|fixed|shapes?|sizes?|rank|length)\b")
 class RefusalError(ModelError):
     """Some layers can't be converted. The message is one line, but a terminal or page can lay out its three parts."""
 
-    def __init__(self, heading: str, causes: Sequence[str] = (), cures: Sequence[str] = ()) -> None:
-        super().__init__(" ".join([heading, *causes, *cures]))
+    def __init__(self, heading: str, causes: Sequence[str] = (), remedies: Sequence[str] = ()) -> None:
+        super().__init__(" ".join([heading, *causes, *remedies]))
         self.heading = printable(heading)
         self.causes = list(map(printable, causes))
-        self.cures = list(map(printable, cures))
+        self.remedies = list(map(printable, remedies))
 
 
 def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends: Sequence[str]) -> RefusalError:
@@ -44,15 +44,15 @@ def refusal(name: str, part: Part, table: Table[Lowered], refused: Refused, ends
         f"{', '.join(names)} ({op}): {reason}{'' if reason.endswith(('.', '?')) else '.'}"
         for (op, reason), names in groups.items()
     ]
-    cures = []
+    remedies = []
     if hidden := len(refused) - len(causes):
-        cures.append(f"{plural(hidden, 'later layer')} could not be tried without the results of these.")
+        remedies.append(f"{plural(hidden, 'later layer')} could not be tried without the results of these.")
     if (opset := needed_opset(causes)) and is_available(opset):
-        cures.append(f"{advice.CHOOSE_OPSET} {opset}, or leave the opset open.")
+        remedies.append(f"{advice.CHOOSE_OPSET} {opset}, or leave the opset open.")
     if _has_free_size(part.inputs, table) and any(_may_need_sizes(node, e, table) for node, e in causes.items()):
-        cures.append(f"Where a free size is the cause, {advice.GIVE_INPUT_SIZES}.")
+        remedies.append(f"Where a free size is the cause, {advice.GIVE_INPUT_SIZES}.")
     heading = f"{name}: {plural(len(causes), 'layer')} can't be converted exactly."
-    return RefusalError(heading, lines, [*cures, advice.convert_part(ends)] if ends else cures)
+    return RefusalError(heading, lines, [*remedies, advice.convert_part(ends)] if ends else remedies)
 
 
 def needed_opset(refused: Refused) -> int:

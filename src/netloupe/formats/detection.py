@@ -36,7 +36,7 @@ class UnknownFormatError(ModelError):
     """The file is in none of the installed formats."""
 
 
-def impostor(context: Context) -> str | None:
+def failed_download(context: Context) -> str | None:
     """The cause, if the file is a typical failed download: empty, a Git LFS pointer or a web page."""
     if context.source.size == 0:
         return "is empty. Did its download or export fail?"

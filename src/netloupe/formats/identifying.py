@@ -42,7 +42,7 @@ class Identified(NamedTuple):
 
 def identify(context: Context, depth: int = 0) -> Identified:
     budget.spend(budget.FILE + len(context.head) // 4, context.name)
-    if cause := detection.impostor(context):
+    if cause := detection.failed_download(context):
         raise detection.UnknownFormatError(f"{context.name}: {cause}")
     if format := detection.detect(context):
         return Identified(format, context)

@@ -10,7 +10,7 @@ from netloupe.analysis.diff import Diff, Match
 from netloupe.analysis.diff.result import Movement
 from netloupe.model.text import list_some, plural
 
-_MOST_REASONS = 3
+_MAX_REASONS = 3
 
 
 def diff_summary(result: Diff) -> dict[str, str]:
@@ -45,8 +45,8 @@ def group_by_reason(unchecked: Sequence[Match]) -> list[tuple[str, list[Match]]]
 
 def _unchecked_summary(unchecked: Sequence[Match]) -> str:
     groups = group_by_reason(unchecked)
-    texts = [reason for reason, _ in groups[:_MOST_REASONS]]
-    if rest := sum(len(matches) for _, matches in groups[_MOST_REASONS:]):
+    texts = [reason for reason, _ in groups[:_MAX_REASONS]]
+    if rest := sum(len(matches) for _, matches in groups[_MAX_REASONS:]):
         texts.append(f"parts of {plural(rest, 'more layer')}")
     return "; ".join(texts)
 

@@ -110,7 +110,7 @@ def frame_cards(grouping: Grouping, cards: Cards, folds: Folds) -> tuple[list[in
     frame_of = {NOWHERE: NOWHERE}
     for index, group in enumerate(groups):
         frame_of[index] = frame_of[group.parent]
-        if sizes[index] > 1 and (not tidy_only or grouping.is_tidy(index)):
+        if sizes[index] > 1 and (not tidy_only or grouping.gets_frame(index)):
             parents.append(frame_of[index])
             frame_of[index] = len(framed)
             framed.append(index)

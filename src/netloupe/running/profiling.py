@@ -26,7 +26,7 @@ _USUAL_RUNS = 20
 _FEWEST_RUNS = 5
 _USUAL_SECONDS = 10
 """Without an explicit number of runs, timing stops after this many seconds, once `_FEWEST_RUNS` are done."""
-_MOST_TIMES = 250_000
+_MAX_TIMES = 250_000
 """Most timings (runs × layers) to collect. ONNX Runtime writes a kilobyte for each, and stops at a million."""
 
 
@@ -51,7 +51,7 @@ def measure(
         runtime, timing = session.runtime, session.start_timing(sample, wanted, threads, optimize)
         for _ in range(WARM_UP):
             timing.run()
-        most = min(runs or _USUAL_RUNS, max(_FEWEST_RUNS, _MOST_TIMES // len(model.graph.nodes)))
+        most = min(runs or _USUAL_RUNS, max(_FEWEST_RUNS, _MAX_TIMES // len(model.graph.nodes)))
         count, deadline = 0, time.monotonic() + _USUAL_SECONDS
         while count < most and (runs or count < _FEWEST_RUNS or time.monotonic() < deadline):
             timing.run()

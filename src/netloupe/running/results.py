@@ -23,7 +23,7 @@ from netloupe.running.values import named_values
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-_MOST_NOTES = 5
+_MAX_NOTES = 5
 _WIRED_BY_SIZES = ("bigdl",)
 """Formats whose reader needs the input sizes to join some layers, such as one that splits a tensor into a table."""
 
@@ -103,7 +103,7 @@ def compute(
             if not (samples.is_seeded and samples.notes):
                 raise
             # The sizes that were assumed are a likely cause.
-            raise RunError(" ".join([f"{str(error).rstrip('.')}.", *samples.notes[-_MOST_NOTES:]])) from None
+            raise RunError(" ".join([f"{str(error).rstrip('.')}.", *samples.notes[-_MAX_NOTES:]])) from None
     arrays: dict[str, Array] = {}
     for value in dict.fromkeys(wanted):
         arrays |= _joined(name_of[value], [each.pop(value) for each in runs])

@@ -28,7 +28,7 @@ Sample = dict[Value, "Array"]
 
 _UNNAMED = ("", "arr_0")
 """The names of an array that was saved without one."""
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class Samples(NamedTuple):
@@ -107,8 +107,8 @@ def _names_in_data(model: Model, inputs: list[Value], arrays: Mapping[str, Array
         spellings += signature_names(model).items()
     found = {value: name for name, value in reversed(spellings) if name in arrays}
     if lacking := [value.name for value in read if value not in found]:
-        has = "one array without a name" if "" in arrays else list_some(list(arrays), _MOST_LISTED) or "no array"
-        needs = list_some([f"{value.name} ({format_shape(value.shape)})" for value in read], _MOST_LISTED)
+        has = "one array without a name" if "" in arrays else list_some(list(arrays), _MAX_LISTED) or "no array"
+        needs = list_some([f"{value.name} ({format_shape(value.shape)})" for value in read], _MAX_LISTED)
         cause = f"there is no array for the input {list_some(lacking)} in {origin}, only {has}"
         raise InputError(f"{model.name}: {cause}. Give an .npz file with arrays of these names: {needs}.")
     return {value: found[value] for value in inputs if value in found}

@@ -31,8 +31,8 @@ class Address(NamedTuple):
         if scheme.startswith("http"):
             path, _, query = path.partition("#")[0].partition("?")
             if not _HOST_AND_PORT.match(_without_password(path)):
-                cure = "In a password, write / ? and # as %2F, %3F and %23."
-                raise ModelError(f"the {scheme}:// address has a port that is not a number. {cure}")
+                remedy = "In a password, write / ? and # as %2F, %3F and %23."
+                raise ModelError(f"the {scheme}:// address has a port that is not a number. {remedy}")
         else:
             if re.match(r"[^/]*:.*@", path):
                 raise ModelError(f"{scheme}:// addresses can't hold a password. Set it in the environment instead.")

@@ -15,9 +15,9 @@ from netloupe.storage.services import RemoteFile, Service, connect
 from netloupe.storage.source import IsFolderError, Source
 
 _BLOCK = 2**16
-_MOST_BLOCKS_AHEAD = 64
+_MAX_BLOCKS_AHEAD = 64
 _BLOCKS_KEPT = 128
-_REQUEST_BYTES = _BLOCK * _MOST_BLOCKS_AHEAD
+_REQUEST_BYTES = _BLOCK * _MAX_BLOCKS_AHEAD
 
 
 def open_address(address: str) -> tuple[Source, Folder]:
@@ -59,7 +59,7 @@ class _RemoteSource(Source):
     def _block(self, index: int) -> bytes:
         if index not in self._blocks:
             # A reader that goes straight on gets more each time; one that jumps over weights gets little.
-            self._ahead = min(2 * self._ahead, _MOST_BLOCKS_AHEAD) if index == self._next_block else 1
+            self._ahead = min(2 * self._ahead, _MAX_BLOCKS_AHEAD) if index == self._next_block else 1
             self._next_block = index + self._ahead
             data = self._file.read(index * _BLOCK, min(self._ahead * _BLOCK, self.size - index * _BLOCK))
             for start in range(0, len(data), _BLOCK):

@@ -36,8 +36,8 @@ def connect(address: Address) -> Service:
     try:
         return _Web() if address.is_web else _S3() if address.scheme == "s3" else Hub()
     except ImportError:
-        cure = 'pip install "netloupe[remote]"' + _EXTRA_PACKAGES.get(address.scheme, "")
-        raise ModelError(f"{address}: opening {address.scheme} addresses needs more packages: {cure}") from None
+        remedy = 'pip install "netloupe[remote]"' + _EXTRA_PACKAGES.get(address.scheme, "")
+        raise ModelError(f"{address}: opening {address.scheme} addresses needs more packages: {remedy}") from None
 
 
 class _Web:

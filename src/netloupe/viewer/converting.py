@@ -65,7 +65,7 @@ def onnx_bytes(call: Call[ExportParams]) -> bytes:
     try:
         converted = to_onnx(model)
     except RefusalError as error:
-        lines = [error.heading, *(f"• {cause}" for cause in error.causes), *error.cures]
+        lines = [error.heading, *(f"• {cause}" for cause in error.causes), *error.remedies]
         raise RequestError("\n".join(map(call.workspace.in_users_words, lines))) from None
     if not fits_one_file(converted):
         cause = f"its weights take {format_bytes(converted.large_bytes)}, and one ONNX file holds 2 GiB"

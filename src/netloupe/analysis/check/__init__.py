@@ -66,9 +66,9 @@ def check(
 
 def _target_findings(model: Model, target: str | os.PathLike[str]) -> list[Finding]:
     from netloupe.analysis.check.budgets import budget_findings
-    from netloupe.analysis.check.targets import hold_to_target
+    from netloupe.analysis.check.targets import check_target
 
-    outcome = hold_to_target(model, target)
+    outcome = check_target(model, target)
     return [*outcome.findings, *budget_findings(model, **outcome.budgets)]
 
 

@@ -13,8 +13,8 @@ from netloupe.model.text import list_some, plural
 
 _BIND_BY_SIGNATURE = ("pytorch", "executorch")
 # Each suggestion compares a name with all others, so a file full of faults gets only the first few.
-_MOST_SUGGESTIONS = 20
-_MOST_CANDIDATES = 5_000
+_MAX_SUGGESTIONS = 20
+_MAX_CANDIDATES = 5_000
 _LONGEST_NAME = 200
 
 
@@ -49,7 +49,7 @@ def missing_inputs(graph: Graph) -> Iterator[Finding]:
 
 def did_you_mean(name: str, candidates: Sequence[str]) -> str:
     """A suggestion to append to a message, starting with a space. Empty if no name is close."""
-    spellings = {candidate[:_LONGEST_NAME].lower(): candidate for candidate in candidates[:_MOST_CANDIDATES]}
+    spellings = {candidate[:_LONGEST_NAME].lower(): candidate for candidate in candidates[:_MAX_CANDIDATES]}
     close = difflib.get_close_matches(name[:_LONGEST_NAME].lower(), spellings, n=1, cutoff=0.75)
     return f" Did you mean {spellings[close[0]]}?" if close else ""
 
@@ -63,7 +63,7 @@ def _unknown_operators(model: Model, graphs: Sequence[Graph]) -> Iterator[Findin
     known = [re.sub(r":v\d+$", "", operator.name) for operator in model.catalog or ()]
     for rank, (op, nodes) in enumerate(users.items()):
         count = f" ({len(nodes):,} layers use it)" if len(nodes) > 1 else ""
-        suggestion = did_you_mean(op, known) if rank < _MOST_SUGGESTIONS else ""
+        suggestion = did_you_mean(op, known) if rank < _MAX_SUGGESTIONS else ""
         remedy = f"The target needs a custom layer for it. For shapes and costs, {advice.DESCRIBE_LAYERS}."
         message = f"{op} is not a known {model.format} operator{count}.{suggestion} {remedy}"
         if op in known and model.format in _BIND_BY_SIGNATURE:
@@ -86,7 +86,7 @@ def _undefined_values(graph: Graph, inputs: set[Value]) -> Iterator[Finding]:
         if value.name in known and node:
             cause = f"reads {value.name} before any layer writes it. Are the layers in the wrong order?"
         else:
-            suggestion = did_you_mean(value.name, names) if rank < _MOST_SUGGESTIONS else ""
+            suggestion = did_you_mean(value.name, names) if rank < _MAX_SUGGESTIONS else ""
             use = "reads" if node else "the graph gives out"
             cause = f"{use} {value.name}, which no layer writes.{suggestion or ' Was a layer removed?'}"
         yield Finding("error", "undefined-value", cause, node)

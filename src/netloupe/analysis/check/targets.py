@@ -69,7 +69,7 @@ def profile_in(source: Source) -> Profile | None:
     return read_profile(text, source.name)
 
 
-def hold_to_target(model: Model, target: str | os.PathLike[str] | Source) -> Outcome:
+def check_target(model: Model, target: str | os.PathLike[str] | Source) -> Outcome:
     for format in installed_formats():
         if format.catalog and isinstance(target, str) and format.name == target.lower():
             return Outcome(list(target_findings(model, format_target(format.name, format.catalog(), model))))

@@ -86,7 +86,7 @@ class Grouping(Struct, frozen=True, dict=True):
         counts = Counter(self.signatures)
         return [counts[signature] for signature in self.signatures]
 
-    def is_tidy(self, group: int) -> bool:
+    def gets_frame(self, group: int) -> bool:
         """Whether a group gets a frame in an unfolded graph: few edges cross it, and it is not a repetition."""
         if self.groups[group].kind in ("run", "period"):
             return False

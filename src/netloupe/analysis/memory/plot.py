@@ -45,7 +45,7 @@ def unknown_values(timeline: Timeline) -> int:
     return 0 if timeline.peak.is_complete else timeline.sizes.count(None)
 
 
-def is_telling(timeline: Timeline) -> bool:
+def is_worth_plotting(timeline: Timeline) -> bool:
     """Whether a plot is worth showing. With most sizes unknown, it would only mislead."""
     return timeline.peak.node is not None and 2 * unknown_values(timeline) <= len(timeline.sizes)
 

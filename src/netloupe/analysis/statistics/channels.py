@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from netloupe.model import Tensor
     from netloupe.model.dtypes import Array
 
-_MOST_CHANNELS = 2**20
+_MAX_CHANNELS = 2**20
 
 
 class Channels(NamedTuple):
@@ -50,6 +50,6 @@ def channels_of(tensor: Tensor) -> Channels | None:
     else:
         return None
     length = math.prod(shape[first : last + 1])
-    if not 1 < length <= _MOST_CHANNELS or length >= math.prod(shape):
+    if not 1 < length <= _MAX_CHANNELS or length >= math.prod(shape):
         return None
     return Channels(last, length, math.prod(shape[last + 1 :]))

@@ -74,7 +74,7 @@ class Companions:
 
 
 def _genuine(source: Source) -> Source:
-    if cause := detection.impostor(Context(source)):
+    if cause := detection.failed_download(Context(source)):
         raise ModelError(f"{source.name}: {cause}")
     return source
 

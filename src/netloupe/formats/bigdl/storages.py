@@ -12,7 +12,7 @@ from netloupe.formats import Context
 from netloupe.formats.bigdl.attributes import named_entries, tensors_in
 from netloupe.formats.bigdl.detect import WEIGHT_FILE_MAGIC
 from netloupe.formats.bigdl.module import Module
-from netloupe.formats.detection import impostor
+from netloupe.formats.detection import failed_download
 from netloupe.model import DecodedData, Details, Finding, RawData, TensorData
 from netloupe.model.dtypes import bit_width, numpy_dtype
 from netloupe.storage import Source
@@ -109,7 +109,10 @@ def find_weight_file(context: Context, wanted: Collection[int]) -> WeightFile | 
 def read_weight_file(source: Source) -> WeightFile:
     storages: dict[int, Storage] = {}
     if source.head(4) != WEIGHT_FILE_MAGIC:
-        cause = impostor(Context(source)) or "does not begin as a BigDL weight file does. Is it another kind of file?"
+        cause = (
+            failed_download(Context(source))
+            or "does not begin as a BigDL weight file does. Is it another kind of file?"
+        )
         return WeightFile(source.name, storages, Finding("error", "weight-file-damaged", f"{source.name}: {cause}"))
     try:
         problem = _Cursor(source).read_storages(storages)

@@ -15,7 +15,7 @@ from netloupe.formats.caffe.detect import file_kind
 from netloupe.formats.caffe.findings import listing
 from netloupe.formats.caffe.net import Layer
 from netloupe.formats.caffe.weights import expected_weights
-from netloupe.formats.detection import impostor
+from netloupe.formats.detection import failed_download
 from netloupe.model import Details, Finding, Node
 from netloupe.storage import Source
 from netloupe.wire.protobuf import BYTES, Message, scan
@@ -37,7 +37,7 @@ def read_weight_file(source: Source) -> WeightFile:
     if kind == "hdf5":
         return WeightFile(source, {}, Finding("warning", "companion-ignored", hdf5_message(source.name)))
     if kind != "binary net":
-        cause = impostor(context) or "is not a caffemodel. Is it damaged, or another kind of file?"
+        cause = failed_download(context) or "is not a caffemodel. Is it damaged, or another kind of file?"
         return WeightFile(source, {}, Finding("error", "weight-file-damaged", f"{source.name}: {cause}"))
     blobs: dict[str, list[Blob]] = {}
     try:

@@ -142,7 +142,7 @@ def _lay_out(nodes: Sequence[Node]) -> Layout:
 
 
 def _read_header(source: Source, layout: Layout) -> Header:
-    if cause := detection.impostor(Context(source)):
+    if cause := detection.failed_download(Context(source)):
         raise ModelError(f"{source.name}: {cause}")
     major, minor, revision = struct.unpack("<3i", source.read(0, 12, "its header"))
     header = Header(major, minor, revision, 0, 20 if major * 10 + minor >= 2 else 16)

@@ -38,7 +38,7 @@ def read_params(records: Records, parse: Callable[[Record], T], findings: list[F
 
 def _open(records: Records, name: str, findings: list[Finding]) -> Source | None:
     source = records.open(name)
-    cause = detection.impostor(Context(source)) if source else "is missing, so the weights have no values"
+    cause = detection.failed_download(Context(source)) if source else "is missing, so the weights have no values"
     if cause:
         findings.append(Finding("warning", "weights-missing", f"{name} {cause}"))
     return None if cause else source

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from netloupe import budget, limits
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
-from netloupe.formats.detection import impostor
+from netloupe.formats.detection import failed_download
 from netloupe.formats.executorch.detect import TENSOR_FILE
 from netloupe.formats.executorch.layouts import Layout, read_layout
 from netloupe.formats.executorch.segments import Region, SegmentedFile
@@ -74,7 +74,7 @@ class Companions:
         try:
             if source.head(8)[4:] == TENSOR_FILE:
                 return read_entries(source)
-            self._faults.append(f"{source.name}: {impostor(Context(source)) or 'is not a .ptd file.'}")
+            self._faults.append(f"{source.name}: {failed_download(Context(source)) or 'is not a .ptd file.'}")
         except LimitError:
             raise
         except ModelError as error:

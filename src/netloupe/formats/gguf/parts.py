@@ -103,7 +103,7 @@ def _siblings(
 
 def _open_part(context: Context, file: str) -> Header | None:
     source = context.companion(file)
-    if source and (cause := detection.impostor(Context(source))):
+    if source and (cause := detection.failed_download(Context(source))):
         raise ModelError(f"{source.name}: {cause}")
     return Header(source) if source else None
 

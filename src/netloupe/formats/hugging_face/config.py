@@ -56,7 +56,7 @@ def add_config(context: Context, model: Model) -> None:
 
 
 def _settings(source: Source) -> dict[str, str]:
-    if cause := detection.impostor(Context(source)):
+    if cause := detection.failed_download(Context(source)):
         raise ModelError(f"{source.name}: {cause}")
     config = parse_json(read_text(source), source.name)
     if not isinstance(config, dict):

@@ -65,7 +65,7 @@ def _names_by_shard(weight_map: object, index: str) -> Mapping[str, list[str]]:
 def _add_shard(
     whole: Contents, source: Source, read_shard: Callable[[Source], Contents], expected: Sequence[str]
 ) -> None:
-    if cause := detection.impostor(Context(source)):
+    if cause := detection.failed_download(Context(source)):
         raise ModelError(f"{source.name}: {cause}")
     shard = read_shard(source)
     whole.tensors.update(shard.tensors)

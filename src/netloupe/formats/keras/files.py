@@ -10,7 +10,7 @@ from netloupe import advice
 from netloupe.environment import NeedsInstallationError
 from netloupe.errors import LimitError, ModelError
 from netloupe.formats import Context
-from netloupe.formats.detection import impostor
+from netloupe.formats.detection import failed_download
 from netloupe.formats.keras.detect import is_hdf5, is_model_json, is_shard_index
 from netloupe.formats.keras.hdf5 import Group, Hdf5
 from netloupe.model import Details, Finding, Tensor
@@ -144,7 +144,7 @@ def _structure_beside(context: Context) -> Source | None:
 def _read_companion(source: Source, context: Context, files: Files) -> None:
     """Read a weight file. If it can't be used, report a finding and keep the graph."""
     try:
-        if cause := impostor(Context(source)):
+        if cause := failed_download(Context(source)):
             raise ModelError(f"{source.name}: {cause}")
         if is_zip(source.head(4)):
             source = _archive_folder(source, context).open(_UNZIPPED_WEIGHTS) or source

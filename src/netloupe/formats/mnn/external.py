@@ -73,9 +73,9 @@ class WeightFiles:
         if source is None:
             cause = f"this file of weights is not beside the model. {advice.NAME_WEIGHTS}"
             file.report("warning", "weights-missing", cause)
-        elif impostor := detection.impostor(Context(source)):
+        elif failure := detection.failed_download(Context(source)):
             file.source = None
-            file.report("error", "weight-file-damaged", impostor)
+            file.report("error", "weight-file-damaged", cause)
         return file
 
     def findings(self) -> Iterator[Finding]:

@@ -55,7 +55,7 @@ def _read(context: Context, nodes: Sequence[Node], plans: Plans) -> tuple[list[S
     if source is None:
         message = f"{name} is not beside the model, so weights have shapes but no values. {advice.NAME_WEIGHTS}"
         return [], [Finding("warning", "weights-missing", message)] if any(plans) else []
-    if (source.size or any(plans)) and (cause := detection.impostor(Context(source))):
+    if (source.size or any(plans)) and (cause := detection.failed_download(Context(source))):
         raise ModelError(f"{source.name}: {cause}")
     walk = _Walk(source, plans)
     if walk.is_exact:

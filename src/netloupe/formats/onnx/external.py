@@ -50,8 +50,8 @@ class ExternalFiles:
             else:
                 cause = f"weights are read only in or below the model's folder. {advice.NAME_WEIGHTS}"
                 self._report(location, "warning", "companion-ignored", cause)
-        elif file.size and (impostor := detection.impostor(Context(file))):
-            self._report(location, "error", "weight-file-damaged", impostor)
+        elif file.size and (failure := detection.failed_download(Context(file))):
+            self._report(location, "error", "weight-file-damaged", failure)
             return None
         return file
 

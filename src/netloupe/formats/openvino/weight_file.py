@@ -28,7 +28,7 @@ class WeightFile:
         self._model = context.name
         self._name = context.stem(".xml") + ".bin"
         self._source = context.weights or context.opened_through or context.companion(self._name)
-        self._impostor = self._source and detection.impostor(Context(self._source))
+        self._failed_download = self._source and detection.failed_download(Context(self._source))
         self._blocks: dict[Tensor, _Block] = {}
         self._faults: dict[Tensor, Finding] = {}
 
@@ -47,7 +47,7 @@ class WeightFile:
             message = f"the constant {tensor.name} has {size:,} bytes, but its shape and type need {needed:,}"
             details: Details = {"tensor": tensor.name, "value": size, "expected": needed, "unit": "bytes"}
             self._faults[tensor] = Finding("error", "weight-shape", message, details=details)
-        elif self._source and not self._impostor and tensor.dtype and offset + size <= self._source.size:
+        elif self._source and not self._failed_download and tensor.dtype and offset + size <= self._source.size:
             tensor.data = tensor_data(self._source.slice(offset, needed), tensor.dtype)
 
     def drop_foreign_values(self, graphs: Sequence[Graph]) -> Finding | None:
@@ -75,8 +75,8 @@ class WeightFile:
             return Finding("warning", "weights-missing", f"{message} {advice.NAME_WEIGHTS}") if end else None
         if source.size == end or self._faults:
             return None
-        if self._impostor:
-            return Finding("error", "weight-file-damaged", f"{source.name}: {self._impostor}")
+        if self._failed_download:
+            return Finding("error", "weight-file-damaged", f"{source.name}: {self._failed_download}")
         details: Details = {"value": source.size, "expected" if source.size > end else "minimum": end, "unit": "bytes"}
         if source.size > end:
             last = max(self._blocks, key=lambda tensor: sum(self._blocks[tensor]), default=None)

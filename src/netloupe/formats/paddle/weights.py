@@ -90,7 +90,7 @@ def _read_any(context: Context, source: Source, tensors: Sequence[Tensor]) -> li
 
 
 def _read_file(source: Source, tensors: Sequence[Tensor], model: str) -> list[Fault]:
-    if (source.size or tensors) and (cause := detection.impostor(Context(source))):
+    if (source.size or tensors) and (cause := detection.failed_download(Context(source))):
         return [Fault("weight-file-damaged", f"{source.name}: {cause}")]
     fault = _walk(source, tensors, model)
     return [fault] if fault else []

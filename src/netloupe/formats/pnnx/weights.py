@@ -24,7 +24,7 @@ def attach_data(context: Context, nodes: Sequence[Node]) -> list[Finding]:
         message = f"{name} is not beside the model, so weights have shapes but no values. {advice.NAME_WEIGHTS}"
         return [Finding("warning", "weights-missing", message)]
     try:
-        if cause := detection.impostor(Context(source)):
+        if cause := detection.failed_download(Context(source)):
             raise ModelError(f"{source.name}: {cause}")
         return _attach(source, weights, context.name)
     except ModelError as error:

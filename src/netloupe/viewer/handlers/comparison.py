@@ -11,7 +11,7 @@ from netloupe.render.theme import colour_key
 from netloupe.viewer.comparison import Comparison
 from netloupe.viewer.handlers.accuracy import accuracy_details, decibels, ratios, run_overview
 from netloupe.viewer.handlers.call import Call
-from netloupe.viewer.handlers.links import MOST_LINKS, node_name
+from netloupe.viewer.handlers.links import MAX_LINKS, node_name
 from netloupe.viewer.open_graph import OpenGraph, pick
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.comparison import (
@@ -27,7 +27,7 @@ from netloupe.viewer.protocol.comparison import (
 )
 from netloupe.viewer.replies import RequestError
 
-_MOST_OUTPUTS = 4
+_MAX_OUTPUTS = 4
 
 
 def _comparison(call: Call[Address]) -> Comparison:
@@ -72,7 +72,7 @@ def _row(verdict: Verdict, matched: Match, moved: str, left: OpenGraph, right: O
         nodes=(ours[1], theirs[1]),
         names=(ours[2], theirs[2]) if matched.left or matched.right else _names_without_layers(matched),
         ops=(ours[3], theirs[3]),
-        changes=[*dict.fromkeys(change.name for change in matched.changes[:MOST_LINKS])],
+        changes=[*dict.fromkeys(change.name for change in matched.changes[:MAX_LINKS])],
         unchecked=matched.uncompared_part if matched.uncompared else "",
         ratios=ratios(matched.accuracy) if matched.accuracy else None,
         moved=moved,
@@ -102,8 +102,8 @@ def match(call: Call[RowId]) -> MatchDetails:
 def _layer(node: Node) -> MatchedLayer:
     facts = [(name, attribute_text(node, name)) for name in node.attributes if not is_default(node, name)]
     facts += [("fused activation", node.activation)] if node.activation else []
-    facts += [(tensor.label, _type_text(tensor)) for tensor in node.weights[:MOST_LINKS]]
-    facts += [("output", _type_text(value)) for value in node.outputs[:_MOST_OUTPUTS] if not value.absent]
+    facts += [(tensor.label, _type_text(tensor)) for tensor in node.weights[:MAX_LINKS]]
+    facts += [("output", _type_text(value)) for value in node.outputs[:_MAX_OUTPUTS] if not value.absent]
     return MatchedLayer(node_name(node), node.op, colour_key(node), facts)
 
 

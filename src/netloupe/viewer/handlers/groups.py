@@ -10,7 +10,7 @@ from netloupe.collector import collector_paused
 from netloupe.errors import printable
 from netloupe.model.text import plural
 from netloupe.viewer.handlers.call import Call
-from netloupe.viewer.handlers.links import MOST_LINKS, node_name, value_link
+from netloupe.viewer.handlers.links import MAX_LINKS, node_name, value_link
 from netloupe.viewer.handlers.summary import costliest, operator_counts
 from netloupe.viewer.open_graph import OpenGraph, pick
 from netloupe.viewer.protocol.blocks import Block, BlockCost
@@ -40,8 +40,8 @@ def group(call: Call[GroupId]) -> GroupDetails:
         macs=shown_macs(nodes),
         parent=[] if parent == NO_GROUP else [_link(grouping, parent, plural(grouping.groups[parent].size, "layer"))],
         twins=[link for link in alike if link.part != GroupPart(index)][:_MAX_COPIES_LISTED],
-        inputs=[value_link(opened, value) for value in entering[:MOST_LINKS]],
-        outputs=[value_link(opened, value) for value in leaving[:MOST_LINKS]],
+        inputs=[value_link(opened, value) for value in entering[:MAX_LINKS]],
+        outputs=[value_link(opened, value) for value in leaving[:MAX_LINKS]],
         costliest=costliest(opened, nodes),
         operators=operator_counts(nodes),
     )

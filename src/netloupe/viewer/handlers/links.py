@@ -10,7 +10,7 @@ from netloupe.render.theme import colour_key
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Fact, Link, NodePart, TensorPart, ValuePart
 
-MOST_LINKS = 500
+MAX_LINKS = 500
 _FEW_SCALES = 64
 
 

@@ -20,7 +20,7 @@ def memory_use(opened: OpenGraph, shown: ShownTotals | None) -> MemoryUse | None
     if shown is None:
         return None
     timeline, nodes, sizes = shown.timeline, opened.graph.nodes, ranked_at(opened.graph)
-    peak = timeline.peak.node if plot.is_telling(timeline) else None
+    peak = timeline.peak.node if plot.is_worth_plotting(timeline) else None
     alive = timeline.alive_at(peak.index) if peak else []
     others = [size for _, size in alive[_MAX_VALUES:]]
     return MemoryUse(

@@ -8,7 +8,7 @@ from netloupe.advice import without_options
 from netloupe.analysis.overlay import BUILT_IN, ColumnError, Overlay, read_overlay
 from netloupe.storage import BytesSource, FileSource, Source
 from netloupe.viewer.handlers.call import Call
-from netloupe.viewer.handlers.links import MOST_LINKS
+from netloupe.viewer.handlers.links import MAX_LINKS
 from netloupe.viewer.protocol.common import OverlayNumbers, Timing
 from netloupe.viewer.protocol.lists import OverlayChoice, OverlayFile, OverlayReading
 from netloupe.viewer.replies import RequestError
@@ -45,7 +45,7 @@ def overlay_answer(found: Overlay) -> OverlayReading:
         low_is_hot=found.low_is_hot,
         unknown=found.unknown,
         unmatched_count=len(found.unmatched),
-        unmatched=found.unmatched[:MOST_LINKS],
+        unmatched=found.unmatched[:MAX_LINKS],
         timing=_timing(found),
     )
     return OverlayReading(numbers, None, found.columns, found.column)
@@ -55,5 +55,5 @@ def _timing(found: Overlay) -> Timing | None:
     if found.timing is None:
         return None
     notes = list(map(without_options, found.timing.notes))
-    shortened = msgspec.structs.replace(found.timing, unmatched=found.timing.unmatched[:MOST_LINKS], notes=notes)
+    shortened = msgspec.structs.replace(found.timing, unmatched=found.timing.unmatched[:MAX_LINKS], notes=notes)
     return msgspec.convert(shortened, Timing, from_attributes=True)

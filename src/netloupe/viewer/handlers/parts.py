@@ -11,7 +11,7 @@ from netloupe.model.text import format_bytes, is_default, panel_attributes
 from netloupe.render.theme import colour_key
 from netloupe.viewer.handlers.call import Call
 from netloupe.viewer.handlers.links import (
-    MOST_LINKS,
+    MAX_LINKS,
     node_link,
     node_name,
     quantization_facts,
@@ -52,12 +52,12 @@ def node(call: Call[NodeId]) -> NodeDetails:
         inputs=_inputs(opened, layer),
         weights=[
             tensor_link(tensor, layer, slot, "" if tensor.label == tensor.name else tensor.label)
-            for slot, tensor in enumerate(layer.weights[:MOST_LINKS])
+            for slot, tensor in enumerate(layer.weights[:MAX_LINKS])
             if tensor not in at_ports
         ],
         outputs=[
             value_link(opened, output, _port_name(operator.output_port(place) if operator else None))
-            for place, output in enumerate(layer.outputs[:MOST_LINKS])
+            for place, output in enumerate(layer.outputs[:MAX_LINKS])
         ],
         subgraphs=[(name, opened.graph_id(body)) for name, body in layer.subgraphs.items()],
         unknown=next((without_options(str(output.unknown)) for output in layer.outputs if output.unknown), None),
@@ -74,7 +74,7 @@ def _attributes(layer: Node) -> list[AttributeRow]:
 def _inputs(opened: OpenGraph, layer: Node) -> list[Link]:
     slots = {tensor: slot for slot, tensor in enumerate(layer.weights)}
     links = []
-    for place, source in enumerate(layer.inputs[:MOST_LINKS]):
+    for place, source in enumerate(layer.inputs[:MAX_LINKS]):
         label = _port_name(layer.operator.input_port(place) if layer.operator else None)
         if source.constant in slots:
             links.append(tensor_link(source.constant, layer, slots[source.constant], label))
@@ -109,6 +109,6 @@ def value(call: Call[ValueId]) -> ValueDetails:
         quantization=quantization_facts(opened, edge.quantization),
         producer=[node_link(opened, producer)] if producer else [],
         constant=[tensor_link(tensor, producer, slot) for slot, tensor in enumerate(held) if tensor is edge.constant],
-        consumers=[node_link(opened, consumer) for consumer in edge.consumers[:MOST_LINKS]],
+        consumers=[node_link(opened, consumer) for consumer in edge.consumers[:MAX_LINKS]],
         consumer_count=len(edge.consumers),
     )

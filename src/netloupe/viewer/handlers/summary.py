@@ -17,7 +17,7 @@ from netloupe.model import Graph, Model, Node, Value
 from netloupe.model.dtypes import is_float
 from netloupe.render.theme import colour_key
 from netloupe.viewer.handlers.call import Call
-from netloupe.viewer.handlers.links import MOST_LINKS, node_link, value_link
+from netloupe.viewer.handlers.links import MAX_LINKS, node_link, value_link
 from netloupe.viewer.handlers.memory import memory_use
 from netloupe.viewer.open_graph import OpenGraph
 from netloupe.viewer.protocol.common import Address
@@ -61,8 +61,8 @@ def _summary(opened: OpenGraph) -> Summary:
         uncounted=len(uncounted),
         first_uncounted=[node_link(opened, node) for node in uncounted[:_MAX_NAMED]],
         costliest=costliest(opened, graph.nodes),
-        inputs=[_input(opened, value, free) for value in graph.inputs[:MOST_LINKS]],
-        outputs=[value_link(opened, value) for value in graph.outputs[:MOST_LINKS]],
+        inputs=[_input(opened, value, free) for value in graph.inputs[:MAX_LINKS]],
+        outputs=[value_link(opened, value) for value in graph.outputs[:MAX_LINKS]],
         operators=operator_counts(graph.nodes),
         takes_sizes=graph.parent is None,
         free_sizes=_free_sizes(model, graph, free),
@@ -97,7 +97,7 @@ def _free_sizes(model: Model, graph: Graph, free: FreeSizes) -> list[FreeSize]:
         listed &= {*sized.batch, *sized.typical}
     listed |= model.dims.keys()
     names = [name for name in dict.fromkeys([*stored.names, *free.names, *model.dims]) if name in listed]
-    return [FreeSize(name, model.dims.get(name), name in (*stored.batch, *free.batch)) for name in names[:MOST_LINKS]]
+    return [FreeSize(name, model.dims.get(name), name in (*stored.batch, *free.batch)) for name in names[:MAX_LINKS]]
 
 
 def costliest(opened: OpenGraph, nodes: Sequence[Node]) -> list[Costly]:

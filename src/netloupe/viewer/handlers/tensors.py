@@ -14,7 +14,7 @@ from netloupe.model import Graph, Node, Tensor, format_shape
 from netloupe.model.dtypes import is_float
 from netloupe.model.text import format_bytes, plural
 from netloupe.viewer.handlers.call import Call
-from netloupe.viewer.handlers.links import MOST_LINKS, node_link, quantization_facts
+from netloupe.viewer.handlers.links import MAX_LINKS, node_link, quantization_facts
 from netloupe.viewer.protocol.panels import (
     ChannelBars,
     Histogram,
@@ -62,7 +62,7 @@ def tensor(call: Call[TensorChoice]) -> TensorDetails:
         is_encoded=weight.quantization is not None and not is_float(weight.dtype),
         facts=[fact for fact in facts if fact[1]],
         quantization=quantization_facts(call.open_graph, weight.quantization),
-        layers=[node_link(call.open_graph, node) for node in holders[:MOST_LINKS]],
+        layers=[node_link(call.open_graph, node) for node in holders[:MAX_LINKS]],
     )
 
 

@@ -77,7 +77,7 @@ class ComparisonOverview(Message):
     sides: tuple[Pane, Pane]
     rows: list[Row]
     first: int | None
-    """The row at which the two models first part."""
+    """The row at which the two models first differ."""
     opening: int | None
     """The row that the panes open on."""
     moved: list[int]

@@ -41,7 +41,7 @@ _DEMANDS = {
 }
 _AWAITS_CONVERSION = Unknown("the conversion decides it", awaits_conversion=True)
 _WITH_WEIGHTS = ("convolution", "deconvolution", "dense")
-_MOST_ITEMS = 16
+_MAX_ITEMS = 16
 
 
 class Condition(NamedTuple):
@@ -210,7 +210,7 @@ def _compared(comparison: tuple[Term, str, Term], lookup: Lookup, details: dict[
 
 def _shown(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"[{list_some([_shown(item).replace(',', '') for item in value], _MOST_ITEMS)}]"
+        return f"[{list_some([_shown(item).replace(',', '') for item in value], _MAX_ITEMS)}]"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
@@ -220,5 +220,5 @@ def _shown(value: Any) -> str:
 
 def _detail(value: Any) -> Detail:
     if isinstance(value, Sequence) and not isinstance(value, str):
-        return [_detail(item) for item in value[:_MOST_ITEMS]]
+        return [_detail(item) for item in value[:_MAX_ITEMS]]
     return value if isinstance(value, int | float | str) else None

@@ -22,7 +22,7 @@ _ROLES: Mapping[str | None, str] = {
 _WITH_PARAMETERS = {"convolution", "deconvolution", *kinds.RECURRENT, *kinds.NORMALIZATIONS, "dense"}
 _CLAMPS = ("relu", "relu6", "clip")
 _ON_IMAGES = (ops.Conv, ops.ConvTranspose, ops.Pool, ops.AdaptivePool, ops.DepthToSpace, ops.SpaceToDepth)
-_MOST_SCALES = 2**20
+_MAX_SCALES = 2**20
 
 
 class Operands:
@@ -110,7 +110,7 @@ def quantizer_of(value: Value) -> Node | None:
 def _quantization(quantizer: Node) -> Quantization | Unknown:
     parts = [value.constant for value in quantizer.inputs[1:3] if not value.absent]
     try:
-        numbers = [part.read(0, _MOST_SCALES).tolist() for part in parts if part]
+        numbers = [part.read(0, _MAX_SCALES).tolist() for part in parts if part]
     except ModelError as error:
         return Unknown(str(error))
     if not parts or len(numbers) < len(parts):

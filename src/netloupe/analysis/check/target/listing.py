@@ -13,7 +13,7 @@ from netloupe.errors import ModelError
 from netloupe.model import Details, Finding
 from netloupe.storage import Source, read_text
 
-_MOST_REPORTED = 50
+_MAX_REPORTED = 50
 """Most unknown names that are reported. Each suggestion compares a word with all names, which is slow."""
 _COMMENT = re.compile(r"(#|//).*|^\s*(sep=.|```\w*)\s*$")
 _SEPARATOR = re.compile(r"[,;|\t\[\]、]")
@@ -59,10 +59,10 @@ def read_list(source: Source, vocabulary: Vocabulary) -> Listing:
     strays = sorted(unknown.values(), key=lambda word: word.line or 0)
     first_line = (known[0].line or 0) if known else 0
     findings = []
-    for word in strays[:_MOST_REPORTED]:
+    for word in strays[:_MAX_REPORTED]:
         may_be_title = (word.line or 0) < first_line
         findings.append(_stray(source.name, word, vocabulary.suggestion(word.text, names), may_be_title))
-    if more := len(strays[_MOST_REPORTED:]):
+    if more := len(strays[_MAX_REPORTED:]):
         message = f"{source.name}: {more:,} more names are no operator of any format. Is it a list of operators?"
         findings.append(Finding("warning", "unknown-target-name", message, details={"count": more}))
     return Listing(names, stated, findings)

@@ -11,7 +11,7 @@ from netloupe.model import Graph, Node
 EPILOGUE = kinds.ACTIVATIONS | kinds.CHANNEL_AFFINE | {"add", "mul"}
 """What runtimes apply to the result of a convolution or a matrix product in the same kernel."""
 
-_MOST_INNER_READERS = 16
+_MAX_INNER_READERS = 16
 
 
 class Claims:
@@ -91,7 +91,7 @@ class Claims:
         """Whether a layer's result can stay inside the kernel, because nothing outside the kernel reads it."""
         consumers = self.consumers[node]
         return allowed is None or (
-            len(consumers) <= _MOST_INNER_READERS
+            len(consumers) <= _MAX_INNER_READERS
             and all(self.owners[each] is kernel if each in self.owners else each.kind in allowed for each in consumers)
         )
 

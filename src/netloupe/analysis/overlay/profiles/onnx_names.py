@@ -19,7 +19,7 @@ _DECORATION = re.compile(
 _AS_CONVOLUTION = re.compile(r"(.*)_(?:bn|mul)_nchwc")
 _INLINED = "_inlfunc_"
 _LONGEST_NAME = 2000
-_MOST_DECORATIONS = 8
+_MAX_DECORATIONS = 8
 _GLUE = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "Cast", "QuantizeLinear", "DequantizeLinear")
 _GLUE_NAME = re.compile(r"gemm_(?:in|out)put_reshape|Inserted\w*Cast_.*|.*_(?:q|dq|pre_q|pre_dq|post_q|post_dq)")
 _RUNTIME_OPS = ("ReorderInput", "ReorderOutput", "MemcpyFromHost", "MemcpyToHost", "Fence")
@@ -85,7 +85,7 @@ def _may_be_named_after(kernel: Kernel, node: Node) -> bool:
 
 def _stems(name: str) -> list[str]:
     stems = [name[:_LONGEST_NAME]]
-    while len(stems) <= _MOST_DECORATIONS and (stem := _DECORATION.sub("", stems[-1], count=1)) != stems[-1]:
+    while len(stems) <= _MAX_DECORATIONS and (stem := _DECORATION.sub("", stems[-1], count=1)) != stems[-1]:
         stems.append(stem)
     return stems
 

@@ -14,9 +14,9 @@ from netloupe.model import Node
 _EXPANDED = kinds.ACTIVATIONS | kinds.NORMALIZATIONS | kinds.REDUCTIONS | {"attention", "rotary_embedding", "reduce_l2"}
 _EXPANDED -= kinds.CHANNEL_AFFINE | {"relu", "clip", "leaky_relu", "sigmoid", "hard_sigmoid", "tanh"}
 """The kinds of the operators that ONNX defines by other operators."""
-_MOST_VISITED = 200
-_MOST_PASSES = 8
-_MOST_COMPARISONS = 500_000
+_MAX_VISITED = 200
+_MAX_PASSES = 8
+_MAX_COMPARISONS = 500_000
 
 
 def claim_by_order(claims: Claims) -> None:
@@ -25,7 +25,7 @@ def claim_by_order(claims: Claims) -> None:
     The runtime goes through the graph depth first, so a kernel mostly runs right before one that reads its result.
     """
     working = [kernel for kernel in claims.kernels if kernel.layers or kernel.reason != "added"]
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         before = len(claims.owners)
         if not any(map(_is_waiting, working)):
             break
@@ -40,7 +40,7 @@ def claim_by_order(claims: Claims) -> None:
                     _claim_if_single(claims, kernel, _nearest(claims, kernel, neighbour, adjacent, links))
         claims.update_order()
         waiting, free = list(filter(_is_waiting, working)), list(filter(claims.is_free, claims.producers))
-        for kernel in waiting if len(waiting) * len(free) <= _MOST_COMPARISONS else ():
+        for kernel in waiting if len(waiting) * len(free) <= _MAX_COMPARISONS else ():
             _claim_if_single(claims, kernel, (node for node in free if claims.is_free(node) and could_be(kernel, node)))
         if len(claims.owners) == before:
             break
@@ -53,7 +53,7 @@ def claim_expansions(claims: Claims) -> None:
     claims.update_order()
     for is_unnamed, group in groupby(working, lambda k: _is_waiting(k) and k.name == f"{k.op}_{k.number}"):
         kernels = list(group)
-        if not is_unnamed or len(kernels) < 2 or len(free) * len(working) > _MOST_COMPARISONS:
+        if not is_unnamed or len(kernels) < 2 or len(free) * len(working) > _MAX_COMPARISONS:
             continue
         fitting = [n for n in free if claims.is_in_order(kernels[0], n) and claims.is_in_order(kernels[-1], n)]
         fitting = [n for n in fitting if all(map(has_shape, kernels[-1].outputs, (v.shape for v in n.outputs)))]
@@ -77,9 +77,9 @@ def _nearest(
 ) -> list[Node]:
     """The first possible core on each path of free layers. A path ends at a product, unless a pattern includes it."""
     passable = {*fusion_of(kernel).parts, *fusion_of(neighbour).parts}
-    found, waiting, seen = [], starts[: _MOST_VISITED + 1], set[Node]()
+    found, waiting, seen = [], starts[: _MAX_VISITED + 1], set[Node]()
     for node in waiting:
-        if len(waiting) > _MOST_VISITED:
+        if len(waiting) > _MAX_VISITED:
             return []
         if node in seen or not claims.is_free(node):
             continue

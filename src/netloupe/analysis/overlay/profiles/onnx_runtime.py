@@ -27,7 +27,7 @@ from netloupe.model.text import plural
 from netloupe.ops import Lowered
 
 _KEEP_SHAPE = kinds.CONVERSIONS | kinds.PASS_THROUGH
-_MOST_COPIES = 16
+_MAX_COPIES = 16
 
 
 def read_trace(text: str, graph: Graph, model: Model | None, column: str | None) -> Profile:
@@ -132,7 +132,7 @@ def _read_as(value: Value, claims: Claims, weights: Container[Shape | None]) -> 
     """Lists of measured shapes that should include this value's, the most reliable list first."""
     copies = [value]
     for copy in copies:
-        if len(copies) < _MOST_COPIES:
+        if len(copies) < _MAX_COPIES:
             keepers = (node for node in copy.consumers if node.kind in _KEEP_SHAPE and node.inputs[0] is copy)
             copies += [node.outputs[0] for node in keepers if node.outputs]
         for node in copy.consumers:

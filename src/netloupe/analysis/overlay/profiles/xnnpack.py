@@ -54,9 +54,9 @@ _KINDS: Mapping[str, Container[str]] = {
 _PRODUCTS = ("convolution", "deconvolution", "fullyconnected", "dynamicfullyconnected", "batchmatrixmultiply")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "binaryelementwise")
 _GLUE = ("convert", "copy", "transpose", "staticreshape", "packlh")
-_MOST_SKIPPED = 64
-_MOST_STEPS = 500_000
-_MOST_TYPES_AT_A_PLACE = 100
+_MAX_SKIPPED = 64
+_MAX_STEPS = 500_000
+_MAX_TYPES_AT_A_PLACE = 100
 
 
 class _Step(NamedTuple):
@@ -74,7 +74,7 @@ def claim_operators(claims: Claims, calls: Mapping[Kernel, int]) -> bool:
     by_place: defaultdict[int | None, list[Kernel]] = defaultdict(list)
     for kernel in calls:
         by_place[kernel.number].append(kernel)
-    if any(len(kernels) > _MOST_TYPES_AT_A_PLACE for kernels in by_place.values()):
+    if any(len(kernels) > _MAX_TYPES_AT_A_PLACE for kernels in by_place.values()):
         return False
     left = Counter(calls)
     pairs: list[tuple[Kernel, Node]] = []
@@ -121,7 +121,7 @@ def _partitions(claims: Claims) -> list[list[Node]]:
 def _steps(partition: Sequence[Node]) -> list[_Step]:
     steps: list[_Step] = []
     for node in partition:
-        body = next(iter(node.subgraphs.values()), None) if node.kind == "call" and len(steps) < _MOST_STEPS else None
+        body = next(iter(node.subgraphs.values()), None) if node.kind == "call" and len(steps) < _MAX_STEPS else None
         steps += [_Step(inner, node) for inner in (body.nodes if body else [node])]
     return steps
 
@@ -164,7 +164,7 @@ def _clamps_apart(kernel: Kernel) -> bool:
 
 
 def _up_to_product(steps: Sequence[_Step], start: int) -> range:
-    ahead = range(start, min(len(steps), start + _MOST_SKIPPED))
+    ahead = range(start, min(len(steps), start + _MAX_SKIPPED))
     return range(start, next((at for at in ahead if steps[at].node.kind in kinds.PRODUCTS), ahead[-1]) + 1)
 
 

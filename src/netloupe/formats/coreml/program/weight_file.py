@@ -91,7 +91,9 @@ class WeightFiles:
             message = f"{path:.200}: weights are read only in or below the model's folder. {advice.NAME_WEIGHTS}"
             self._problems.add("outside file", "warning", "companion-ignored", message)
         elif file.size >= 8 and (version := int.from_bytes(file.read(4, 4), "little")) != _VERSION:
-            cause = detection.impostor(Context(file)) or f"byte 4: states the version {version:,}, not {_VERSION}"
+            cause = (
+                detection.failed_download(Context(file)) or f"byte 4: states the version {version:,}, not {_VERSION}"
+            )
             self._problems.add(file_name, "error", "weight-file-damaged", f"{file.name}: {cause}")
             return None
         return file
