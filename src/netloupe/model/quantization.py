@@ -108,11 +108,13 @@ def _spread(numbers: Array, run: range, length: int, inner: int, block_size: int
         return np.tile(np.roll(numbers, -run.start).astype(np.float64), -(-len(run) // length))[: len(run)]
     # All elements in a stretch have the same scale or zero point.
     stretch = inner if not block_size else math.gcd(block_size, length) if inner == 1 else 1
-    firsts = np.arange(run.start - run.start % stretch, run.stop, stretch)
+    firsts = np.arange(run.start - run.start % stretch, run.stop, stretch, dtype=np.int64)
     rows = firsts // inner
     outer = rows // length
     index = rows - outer * length
     if block_size:
         index = (outer * -(-length // block_size) + index // block_size) * inner + firsts - rows * inner
     chosen: Array = numbers[index].astype(np.float64)
-    return chosen if stretch == 1 else np.repeat(chosen, np.diff(firsts.clip(run.start), append=run.stop))
+    return (
+        chosen if stretch == 1 else np.repeat(chosen, np.diff(firsts.clip(run.start), append=run.stop).astype(np.intp))
+    )

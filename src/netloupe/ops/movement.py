@@ -86,7 +86,7 @@ class Span(Struct, frozen=True):
 
     def length(self, size: Dim) -> Dim:
         if (indices := self.indices(size)) is not None:
-            return len(indices)
+            return max(0, -((indices.start - indices.stop) // indices.step))  # `len` stops at 2³¹ in a browser
         start, end = self.start, self.end
         if self.step < 0:
             from_last = start == -1 or (isinstance(start, int) and start >= _ENDLESS)

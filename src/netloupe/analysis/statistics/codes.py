@@ -14,7 +14,7 @@ from netloupe.model import Quantization
 if TYPE_CHECKING:
     from netloupe.model.dtypes import Array
 
-_MOST_BITS = 16
+_MAX_BITS = 16
 
 
 class CodeUse(Struct, frozen=True):
@@ -31,7 +31,7 @@ class CodeUse(Struct, frozen=True):
 def code_use(chunks: Iterable[Array], quantization: Quantization) -> CodeUse | None:
     """Counts a weight's codes. `None` for codes so wide that no weight could use them all, such as a bias's."""
     table = quantization.table
-    if not 0 < quantization.bits <= _MOST_BITS or (table is not None and not len(table)):
+    if not 0 < quantization.bits <= _MAX_BITS or (table is not None and not len(table)):
         return None
     # If each group of channels has its own table, the tables are concatenated.
     low, high = quantization.code_range if table is None else (0, min(len(table), 2**quantization.bits) - 1)
@@ -41,7 +41,9 @@ def code_use(chunks: Iterable[Array], quantization: Quantization) -> CodeUse | N
             patterns = np.arange(256, dtype=np.uint8).view(codes.dtype).astype(np.int64)
             np.add.at(counts, patterns.clip(low, high) - low, count_bytes(codes.ravel().view(np.uint8), 256))
         else:
-            counts += np.bincount(codes.astype(np.int64).clip(low, high) - low, minlength=counts.size)
+            counts += np.bincount(
+                (codes.astype(np.int64).clip(low, high) - low).astype(np.intp, copy=False), minlength=counts.size
+            )
     # Symmetric schemes leave the lowest code out: their range ends at -127, not -128.
     is_symmetric = quantization.signed and not any(quantization.zero_point) and counts.size > 2 and not counts[0]
     at_ends = int(counts[1 if is_symmetric else 0] + counts[-1])

@@ -68,7 +68,7 @@ class SparseTensor(StoredTensor):
         lengths: Array = np.diff(starts.reshape(batch, -1).astype(np.int64))
         if (lengths < 0).any() or (lengths.sum(1) != count).any():
             raise ValueError
-        items, lines = np.divmod(np.repeat(np.arange(lengths.size), lengths.ravel()), lengths.shape[1])
+        items, lines = np.divmod(np.repeat(np.arange(lengths.size), lengths.ravel().astype(np.intp)), lengths.shape[1])
         places = (lines, indices.ravel()) if self._layout.endswith("r") else (indices.ravel(), lines)
         blocks[(items, *places)] = values.reshape(batch * count, height, width, *tail)
 

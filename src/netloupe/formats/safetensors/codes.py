@@ -52,7 +52,8 @@ class PackedCodes(TensorData):
 
         codes = np.empty(count, np.uint8)
         for done in range(0, count, _PIECE):
-            codes[done : done + _PIECE] = self._codes(np.arange(start + done, start + min(done + _PIECE, count)))
+            elements = np.arange(start + done, start + min(done + _PIECE, count), dtype=np.int64)
+            codes[done : done + _PIECE] = self._codes(elements)
         return from_bits(codes, self._packing.code_dtype)
 
     def _codes(self, elements: Array) -> Array:

@@ -120,7 +120,7 @@ def _positions(levels: Sequence[_Level], steps: Sequence[int], most: int) -> Arr
             segments = level.segments.read(0, level.counts[0]).astype(np.int64)
             if segments.size <= positions.size or segments[0] != 0 or segments.max() > level.counts[1]:
                 raise ValueError
-            positions = np.repeat(positions, np.diff(segments[: positions.size + 1]))
+            positions = np.repeat(positions, np.diff(segments[: positions.size + 1]).astype(np.intp))
             positions += level.indices.read(0, positions.size).astype(np.int64) * step
         elif 0 <= level.dense_size * max(positions.size, 1) <= most:
             positions = (positions[:, None] + np.arange(level.dense_size) * step).ravel()

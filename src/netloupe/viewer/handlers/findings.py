@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from netloupe.advice import without_options
 from netloupe.analysis.check import check
@@ -17,7 +17,7 @@ from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.lists import FindingEntry, Findings
 
 _MAX_BYTES_CHECKED_BY_DEFAULT = 32 * MIB
-MOST_LISTED = 10_000
+MAX_LISTED = 10_000
 
 
 class Report:
@@ -33,12 +33,14 @@ class Report:
                 if holder in marked:
                     break
                 marked.add(holder)
-                if place >= MOST_LISTED:
+                if place >= MAX_LISTED:
                     self._later.setdefault(holder.graph, []).append(finding)
 
-    def answer(self, opened: OpenGraph, unread_bytes: int = 0) -> Findings:
-        listed = self.found[:MOST_LISTED] + self._later.get(opened.graph, [])
-        entries = [_entry(opened, finding) for finding in listed]
+    def answer(
+        self, opened: OpenGraph, unread_bytes: int = 0, reword: Callable[[str], str] = without_options
+    ) -> Findings:
+        listed = self.found[:MAX_LISTED] + self._later.get(opened.graph, [])
+        entries = [_entry(opened, finding, reword) for finding in listed]
         return Findings(entries, dict(self._counts), unread_bytes)
 
 
@@ -48,11 +50,11 @@ def findings(call: Call[Address]) -> Findings:
     size = sum(tensor.nbytes or 0 for tensor in opened.analysed().weights if tensor.has_data)
     if size <= _MAX_BYTES_CHECKED_BY_DEFAULT:
         return weight_findings(call)
-    return report(opened, values=False).answer(opened, size)
+    return report(opened, values=False).answer(opened, size, call.workspace.in_users_words)
 
 
 def weight_findings(call: Call[Address]) -> Findings:
-    return report(call.open_graph, values=True).answer(call.open_graph)
+    return report(call.open_graph, values=True).answer(call.open_graph, 0, call.workspace.in_users_words)
 
 
 def report(opened: OpenGraph, *, values: bool) -> Report:
@@ -63,12 +65,12 @@ def report(opened: OpenGraph, *, values: bool) -> Report:
     return outermost.remember(("check", values), lambda: Report(check(model, values=values)))
 
 
-def _entry(opened: OpenGraph, finding: Finding) -> FindingEntry:
+def _entry(opened: OpenGraph, finding: Finding, reword: Callable[[str], str]) -> FindingEntry:
     holder = holder_in(opened.graph, finding.node)
     return FindingEntry(
         severity=finding.severity,
         code=finding.code,
-        message=without_options(finding.message),
+        message=reword(finding.message),
         layer=node_link(opened, finding.node) if finding.node else None,
         node=holder.index if holder else None,
     )

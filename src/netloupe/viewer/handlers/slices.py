@@ -68,12 +68,12 @@ def _kernels(shape: tuple[int, ...], axes: str, kernel: tuple[int, int], page: i
     per_page = columns * max(1, columns * (width + 1) // (height + 1))
     pages = -(-count // per_page)
     first = page % pages * per_page
-    numbers = np.arange(first, min(first + per_page, count))
+    numbers = _indices(first, min(first + per_page, count))
     starts = np.zeros_like(numbers)
     for axis in reversed(others):
         numbers, place = np.divmod(numbers, shape[axis])
         starts += place * strides[axis]
-    within = np.arange(height)[:, None] * strides[kernel[0]] + np.arange(width) * strides[kernel[1]]
+    within = _indices(0, height)[:, None] * strides[kernel[0]] + _indices(0, width) * strides[kernel[1]]
     return _Cut((starts[:, None] + within.ravel()).ravel(), columns, (height, width), pages)
 
 
@@ -85,15 +85,20 @@ def _block(shape: tuple[int, ...], page: int) -> _Cut:
         pages = -(-size // (_SIDE * _SIDE))
         first = page % pages * _SIDE * _SIDE
         columns = min(size, _SIDE if size > 1024 else _SIDE // 2)
-        return _Cut(np.arange(first, min(first + _SIDE * _SIDE, size)), columns, (1, 1), pages)
+        return _Cut(_indices(first, min(first + _SIDE * _SIDE, size)), columns, (1, 1), pages)
     width = lengths.pop()
     while len(lengths) > 1 and width < _SIDE // 4:
         width *= lengths.pop()
     height, across = size // width, -(-width // _SIDE)
     pages = across * -(-height // _SIDE)
     top, left = (block * _SIDE for block in divmod(page % pages, across))
-    rows, cells = np.arange(top, min(top + _SIDE, height)), np.arange(left, min(left + _SIDE, width))
+    rows, cells = _indices(top, min(top + _SIDE, height)), _indices(left, min(left + _SIDE, width))
     return _Cut((rows[:, None] * width + cells).ravel(), cells.size, (1, 1), pages)
+
+
+def _indices(start: int, end: int) -> Array:
+    """64 bits wide even in a browser, where NumPy's default of 32 would wrap in a tensor of billions of elements."""
+    return np.arange(start, end, dtype=np.int64)
 
 
 def _gather(tensor: Tensor, indices: Array, real: bool) -> Array:
