@@ -83,7 +83,9 @@ def build(site: Path, stage: Path) -> None:
 
     def add_archive(name: str) -> dict[str, Any]:
         # Compressed as a whole, bytecode takes a third less room than file by file.
-        return add_asset(site, f"{name}.zip.zst", zstandard.compress(zipped(stage / name, zipfile.ZIP_STORED), level=15))
+        return add_asset(
+            site, f"{name}.zip.zst", zstandard.compress(zipped(stage / name, zipfile.ZIP_STORED), level=15)
+        )
 
     manifest = {
         "runtime": {

@@ -30,7 +30,9 @@ class Part(NamedTuple):
 CORE = Part("core", "netloupe", (), ("cachetools", "msgspec"))
 PARTS = (
     Part("numpy", "NumPy", ("numpy", "ml_dtypes"), ("numpy",)),
-    Part("onnx", "the onnx package", ("onnx", "google", "typing_extensions"), ("onnx", "protobuf", "typing-extensions")),
+    Part(
+        "onnx", "the onnx package", ("onnx", "google", "typing_extensions"), ("onnx", "protobuf", "typing-extensions")
+    ),
     Part("converter", "the ONNX converter", ("onnx_ir",), ("onnx-ir", "sympy", "mpmath", "packaging")),
     Part("gguf", "the gguf package", ("gguf",), ("gguf",)),
     Part("yaml", "the YAML parser", ("yaml",), ("pyyaml",)),
@@ -73,7 +75,12 @@ def _download(stage: Path, pyodide: dict[str, str]) -> None:
     # PyYAML has no wheel without native code, but any of its wheels works once that is removed.
     platforms = [f"--platform=pyemscripten_{pyodide['abi_version']}_wasm32"]
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps"]
-    pip += ["--only-binary=:all:", f"--python-version={pyodide['python']}", "--constraint", str(HERE / "requirements.txt")]
+    pip += [
+        "--only-binary=:all:",
+        f"--python-version={pyodide['python']}",
+        "--constraint",
+        str(HERE / "requirements.txt"),
+    ]
     names = [name for part in (CORE, *PARTS) for name in part.projects if name != "pyyaml"]
     subprocess.run([*pip, "--dest", str(stage / "wheels"), *platforms, *names], check=True)
     subprocess.run([*pip, "--dest", str(stage / "wheels"), "--platform=manylinux2014_x86_64", "pyyaml"], check=True)

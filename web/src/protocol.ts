@@ -160,7 +160,7 @@ export interface ChannelBars {
 export interface ComparisonOverview {
   sides: [Pane, Pane];
   rows: Row[];
-  /** The row at which the two models first part. */
+  /** The row at which the two models first differ. */
   first: number | null;
   /** The row that the panes open on. */
   opening: number | null;

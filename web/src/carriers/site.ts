@@ -3,6 +3,7 @@
 import { computed, signal } from "@preact/signals";
 import { OfflineStore } from "../site/offline";
 import { Python, workerTransport } from "../site/python";
+import { parseLink } from "../state/link";
 import type { Viewer } from "../state/viewer";
 import { messageOf, type Site } from "../transport";
 import type { Activity, Manifest } from "../worker/messages";
@@ -63,13 +64,25 @@ function showViewer(begin: (viewer: Viewer) => unknown): void {
   viewer = fillWindow(transport, { lifetime: replaceWindow(), begin, canLink });
 }
 
-showViewer(async ({ graph, files, tabs, stage }) => {
-  // No model is open yet, so the start page need not wait for Python.
-  graph.busy.value = false;
-  python.started.catch((error) => (graph.error.value = messageOf(error)));
-  const [address, link] = [new URLSearchParams(location.search).get("url"), location.hash];
-  if (!address) return;
-  await files.openAddress(URL.parse(address, location.href)?.href ?? address);
+/** No model is open, so the start page need not wait for Python. */
+function showStartPage(error: string | null): void {
+  linked = undefined;
+  showViewer(({ graph }) => {
+    graph.busy.value = false;
+    graph.error.value = error;
+  });
+}
+
+async function openLinkedModel(address: string, fragment: string): Promise<void> {
+  const { files, tabs, stage } = viewer;
+  await files.openAddress(URL.canParse(address, base) ? new URL(address, base).href : address);
   linked = stage.scene.value?.model.id;
-  if (linked && link) await tabs.openLink(link);
-});
+  // After a reload, the address may still name a model that was dropped.
+  if (linked && parseLink(fragment).get("model")?.[0] === linked) await tabs.openLink(fragment);
+}
+
+showStartPage(null);
+python.onRestart = showStartPage;
+python.started.catch((error) => (viewer.graph.error.value = messageOf(error)));
+const address = new URLSearchParams(location.search).get("url");
+if (address) void openLinkedModel(address, location.hash);

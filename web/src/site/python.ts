@@ -4,32 +4,62 @@ import { signal } from "@preact/signals";
 import type { Transport } from "../transport";
 import type { Activity, Asset, FromWorker, Manifest, Reply, Request, ToWorker } from "../worker/messages";
 
+const MAX_NAMED = 3;
+
+/** What the user is told when Python has crashed, such as on JSON that nests deeper than the browser's stack. */
+function crashMessage(cause: string, files: string[]): string {
+  const isTooDeep = /call stack|too much recursion/i.test(cause);
+  const what = files.length ? `${files.join(", ")}: opening it` : "That";
+  const why = isTooDeep ? "needs deeper nesting than this browser allows" : `has crashed netloupe (${cause})`;
+  return `${what} ${why}. netloupe has started again, and closed all models.`;
+}
+
 export class Python {
-  readonly activity = signal<Activity | null>({ text: "Loading netloupe", share: 0 });
+  readonly activity = signal<Activity | null>(null);
   /** Rejects if Python does not start. */
   readonly started: Promise<unknown>;
   onFetched: (part: Asset) => void = () => {};
-  private readonly worker: Worker;
+  /** Called when a new worker has taken the place of one that crashed. */
+  onRestart: (message: string) => void = () => {};
+  private worker!: Worker;
+  private isReady = false;
   private failure: Error | undefined;
-  private last: Promise<unknown>;
+  private last: Promise<unknown> = Promise.resolve();
   private settle: (outcome: Reply | Error) => void = () => {};
+  /** The names of the files that are being opened. */
+  private opening: string[] = [];
 
-  constructor(manifest: Manifest, base: string) {
-    this.worker = new Worker(manifest.runtime.worker.path, { type: "module" });
-    this.worker.onmessage = ({ data }) => this.receive(data);
-    this.worker.onerror = ({ message }) => this.receive({ failure: message || "its script did not load" });
-    this.started = this.send({ start: manifest, base });
-    this.last = this.started.catch(() => {});
+  constructor(
+    private readonly manifest: Manifest,
+    private readonly base: string,
+  ) {
+    this.started = this.start();
   }
 
   /** Requests wait here and not in the worker, so that those that are given up meanwhile cost nothing. */
   ask(request: Request, signal?: AbortSignal): Promise<Reply> {
+    const { worker } = this;
     const reply = this.last.then(() => {
       signal?.throwIfAborted();
+      if (worker !== this.worker) throw new Error("netloupe has started again.");
+      if (request.files) this.opening = request.files.slice(0, MAX_NAMED).map(({ name }) => name);
+      else if (request.name !== "open-batch") this.opening = [];
       return this.send({ request });
     });
     this.last = reply.catch(() => {});
     return reply;
+  }
+
+  private start(): Promise<unknown> {
+    const { manifest, base } = this;
+    this.isReady = false;
+    this.activity.value = { text: "Loading netloupe", share: 0 };
+    this.worker = new Worker(manifest.runtime.worker.path, { type: "module" });
+    this.worker.onmessage = ({ data }) => this.receive(data);
+    this.worker.onerror = ({ message }) => this.fail(message || "its script did not load");
+    const started = this.send({ start: manifest, base }).then(() => (this.isReady = true));
+    this.last = started.catch(() => {});
+    return started;
   }
 
   private send(message: ToWorker): Promise<Reply> {
@@ -48,11 +78,21 @@ export class Python {
   private receive(message: FromWorker): void {
     if ("activity" in message) this.activity.value = message.activity;
     else if ("fetched" in message) this.onFetched(message.fetched);
-    else if ("failure" in message) {
-      this.failure = new Error(`netloupe can't run: ${message.failure}\nReload this page to try again.`);
-      this.worker.terminate();
+    else if ("failure" in message) this.fail(message.failure);
+    else this.settle("reply" in message ? message.reply : { json: "null" });
+  }
+
+  private fail(cause: string): void {
+    this.worker.terminate();
+    if (!this.isReady) {
+      this.failure = new Error(`netloupe can't start: ${cause}. Reload this page to try again.`);
       this.settle(this.failure);
-    } else this.settle("reply" in message ? message.reply : { json: "null" });
+      return;
+    }
+    const message = crashMessage(cause, this.opening);
+    this.settle(new Error(message));
+    this.start().catch(() => {}); // the next request reports it
+    this.onRestart(message);
   }
 }
 
