@@ -75,7 +75,7 @@ class WeightFiles:
             file.report("warning", "weights-missing", cause)
         elif failure := detection.failed_download(Context(source)):
             file.source = None
-            file.report("error", "weight-file-damaged", cause)
+            file.report("error", "weight-file-damaged", failure)
         return file
 
     def findings(self) -> Iterator[Finding]:
