@@ -85,7 +85,7 @@ def firefox(tmp_path_factory):
         client.set_window_rect(width=1280, height=900)
         yield Firefox(client, folder)
     finally:
-        client.quit(in_app=False, clean=True)
+        client.cleanup()
 
 
 def use_the_viewer(firefox, model):
@@ -100,7 +100,7 @@ def use_the_viewer(firefox, model):
     firefox.wait_for("Convolution")
     firefox.type(Keys.ENTER)
     firefox.wait_for("96×32×32")
-    assert len(json.loads(firefox.exported("JSON", "example.json"))["graph"]["nodes"]) == len(model.graph.nodes)
+    assert len(json.loads(firefox.exported("JSON", "example.json"))["graphs"][0]["nodes"]) == len(model.graph.nodes)
     assert firefox.exported("PNG", "example.png").startswith(b"\x89PNG")
     assert firefox.script("return window.failure") is None
 

@@ -103,8 +103,9 @@ def open_files(page, *paths):
     )
 
 
-def ask(page, name, **params):
-    return page.evaluate("([name, params]) => netloupe.transport.request(name, params)", [name, params])
+def ask(page, name, /, **params):
+    script = "([name, params]) => netloupe.transport.request(name, {...netloupe.graph.address(), ...params})"
+    return page.evaluate(script, [name, params])
 
 
 def exported(page, title):
@@ -124,14 +125,14 @@ def assert_same_totals(page, path, has_weights=True):
     assert info["parameters"] is not None, "a sample with unknown totals would prove little"
     shown = {"parameters": summary["parameters"], "macs": summary["macs"], "peak_memory": summary["peak"]}
     for key, figure in (shown | ({"weight_bytes": summary["weightBytes"]} if has_weights else {})).items():
-        if info[key] is not None and (figure or key == "parameters"):
-            assert figure[0] == info[key], key
+        if info[key] is not None:
+            assert (figure or [0])[0] == info[key], key  # the page shows no MACs for a file of weights alone
     return info
 
 
 @functools.cache
 def sample_of_each_format(folder):
-    """For each format, the folder and the main file of the sample with the most MACs and parameters."""
+    """For each format, the folder and the main file of the sample whose totals say most."""
     best = {}
     for family in samples.families():
         for case, files in samples.models(family).items():
@@ -141,8 +142,8 @@ def sample_of_each_format(folder):
             path = written(folder / family / case, files)
             with contextlib.suppress(netloupe.ModelError):
                 model = netloupe.load(path)
-                rank = model.macs or 0, model.parameters or 0
-                if not model.uncounted and rank > best.get(model.format, ((-1,),))[0]:
+                rank = not model.uncounted, model.macs or 0, model.parameters or 0
+                if model.parameters is not None and rank > best.get(model.format, ((-1,),))[0]:
                     best[model.format] = rank, folder / family / case, path
     return {name: found[1:] for name, found in best.items()}
 
@@ -338,6 +339,6 @@ def test_the_manual_has_pictures_and_search(visitor, page):
     manual.wait_for_load_state("networkidle")
     manual.keyboard.press("Control+k")
     manual.get_by_role("combobox").fill("Ethos")
-    manual.get_by_role("link").filter(has_text="Ethos").first.click()
-    expect(manual.locator("article")).to_contain_text("Ethos")
+    manual.get_by_role("option", name="Agreement with Vela").click()
+    expect(manual.locator("h1")).to_contain_text("Checking a model against a device")
     manual.close()
