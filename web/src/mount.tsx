@@ -11,13 +11,13 @@ import { listenToKeys } from "./ui/keys";
 export interface MountOptions extends PreferenceOptions {
   /** The built-in overlay to open with. */
   overlay?: string | null;
-  /** Whose keys the viewer takes. The default is its own element. */
+  /** The document whose key presses the viewer handles. By default, it handles only those in its own element. */
   keys?: Document;
-  /** Ends the viewer, and takes it off the page. */
+  /** Aborting this signal removes the viewer from the page. */
   lifetime?: AbortSignal;
 }
 
-/** Puts a viewer into any element that has a height. `start` makes its first request, ahead of any drawing. */
+/** Mounts a viewer in any element that has a height. `start` makes its first request, before anything is drawn. */
 export function mount(
   parent: HTMLElement,
   transport: Transport,

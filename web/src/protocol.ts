@@ -46,7 +46,7 @@ export interface AccuracyDetails {
   values: Fact;
   accumulated: Figures | null;
   alone: Figures | null;
-  /** What the storage types explain for `alone`. */
+  /** The ratio that the storage types would explain, for comparison with `alone`. */
   expectedSnr: Decibels | null;
   cause: string;
   unmeasured: string;
@@ -89,7 +89,7 @@ export interface AttributeRow {
 /** One horizontal strip of a card: a header if it has a `fill`, and otherwise a row. The first band's text has `Metrics.header_size`, and all others have `row_size`. Headers are bold, and centred unless they have a `right` text. A row's `left` is muted. */
 export type Band = [role: "graph" | "node" | "plain" | "tensor", height: number, fill: string, left: string, right: string, member: number, slot: number];
 
-/** Uploaded files. A weight file among them is offered first to the model that the request names. */
+/** A batch of uploaded files. A weight file among them is tried first on the model that the request names. */
 export interface Batch {
   batch: string;
   model?: string | null;
@@ -162,13 +162,13 @@ export interface ComparisonOverview {
   rows: Row[];
   /** The row at which the two models first differ. */
   first: number | null;
-  /** The row that the panes open on. */
+  /** The row that is selected at first. */
   opening: number | null;
-  /** The rows whose weights differ between two checkpoints, from the one that has moved most on. */
+  /** The rows whose weights differ between two checkpoints, largest change first. */
   moved: number[];
   verdict: "different" | "same" | "unchecked";
   summary: Fact[];
-  /** What was assumed, in sentences. */
+  /** The assumptions that the diff made, as sentences. */
   notes: string[];
   run: RunOverview | null;
 }
@@ -256,9 +256,9 @@ export interface FreeSize {
 export interface GraphEntry {
   name: string;
   nodes: number;
-  /** The graph with the layer whose body this is. */
+  /** For a subgraph, the id of the graph that contains its layer. */
   parent: number | null;
-  /** That layer's name and its name for this body; empty for a top-level graph. */
+  /** For a subgraph, the name of its layer and that layer's name for it. Empty for a top-level graph. */
   holder: string;
 }
 
@@ -334,7 +334,7 @@ export interface Input {
 /** The answer lists the errors that these sizes cause. If there are any, they are applied only with `force`. */
 export interface InputSizes {
   inputs: Record<string, (number | string | null)[]>;
-  /** Numbers for free sizes, in place of all that were given before. Without it, those stay. */
+  /** Values for symbolic sizes, which replace all earlier ones. If it is omitted, the earlier ones are kept. */
   dims?: Record<string, number> | null;
   force?: boolean;
   model?: string | null;
@@ -397,7 +397,7 @@ export interface MatchDetails {
   layers: [MatchedLayer[], MatchedLayer[]];
   changes: ChangeRow[];
   weights: WeightRow[];
-  /** Why a part of it was not compared. */
+  /** Why a part of the match was not compared. */
   uncompared: string;
   accuracy: AccuracyDetails | null;
 }
@@ -430,18 +430,18 @@ export interface MemoryUse {
 export interface ModelEntry {
   id: string;
   name: string;
-  /** What tells it from other open models of the same name, such as its folder. */
+  /** Text that distinguishes the model from other open models of the same name, such as its folder. */
   qualifier: string;
   state: "error" | "loading" | "ready";
-  /** Why it did not open or, if it is ready, why its file could not be read again. */
+  /** Why the model did not open or, if it is ready, why reloading it failed. */
   error: string | null;
-  /** When that was, in seconds since 1970. */
+  /** The time of that failure, in seconds since 1970. */
   failedAt: number | null;
   format: string | null;
   /** A graph's id is its index here. */
   graphs: GraphEntry[];
   main: number;
-  /** Grows whenever the model is read again. */
+  /** Increases whenever the model is reloaded. */
   revision: number;
 }
 
@@ -480,7 +480,7 @@ export interface NodePart {
 }
 
 export interface Opened {
-  /** Those that were opened or got their weights. */
+  /** The ids of the models that were opened or were given weights. */
   models: string[];
   notes: string[];
   errors: string[];
@@ -512,7 +512,7 @@ export interface OperatorName {
   revision?: number | null;
 }
 
-/** An output of the models. It has passed if it has neither a `failure` nor a reason to be `unmeasured`. */
+/** An output of the models. It has passed if both `failure` and `unmeasured` are empty. */
 export interface OutputRow {
   names: Fact;
   figures: Figures | null;
@@ -666,10 +666,10 @@ export interface Row {
   ops: Fact;
   /** The names of what has changed. */
   changes: string[];
-  /** The part of it that was not compared, if any: "weights", "settings"… */
+  /** The part of the match that was not compared, if any, such as "weights" or "settings". */
   unchecked: string;
   ratios: Ratios | null;
-  /** Of two checkpoints: how far the tensor of it that leads the ranking has moved, such as "12%". */
+  /** For two checkpoints, the largest change in any of the row's tensors, such as "12%". */
   moved: string;
 }
 
@@ -686,7 +686,7 @@ export interface RunOverview {
   data: string;
   samples: number;
   outputs: OutputRow[];
-  /** The rows that lose accuracy, from the worst on. */
+  /** The rows that lose accuracy, worst first. */
   ranking: number[];
   /** The ratio that gets the coldest colour. The hottest is for 0 dB. */
   cleanSnr: number;

@@ -5,14 +5,14 @@ import { bytesOf } from "./graph/columns";
 
 const FAMILY = "Netloupe Sans";
 
-/** A font made from bytes is ready at once, so the first picture never waits for it. */
+/** Registers the bundled fonts. A font made from bytes is ready at once, so the first picture never waits. */
 function addFonts({ fonts }: Document): void {
   if ([...fonts].some((font) => font.family.includes(FAMILY))) return;
   fonts.add(new FontFace(FAMILY, bytesOf(regular), { weight: "100 500" }));
   fonts.add(new FontFace(FAMILY, bytesOf(bold), { weight: "600 900" }));
 }
 
-/** The element that a viewer, or the two of a diff, are drawn in. */
+/** Adds the root element of a viewer, or of the two viewers of a diff. */
 export function addRoot(parent: HTMLElement): HTMLElement {
   const root = parent.appendChild(parent.ownerDocument.createElement("div"));
   root.className = "netloupe";

@@ -1,4 +1,4 @@
-/** How the page reaches Python, or what stands in for it. See docs/viewer-protocol.md. */
+/** The interface through which the page reaches Python, or a recording of it. See docs/viewer-protocol.md. */
 
 import type { ReadonlySignal } from "@preact/signals";
 import type { Downloads, Requests } from "./protocol";
@@ -8,7 +8,7 @@ export type RequestName = keyof Requests;
 export type ParamsOf<Name extends RequestName> = Requests[Name]["params"];
 export type AnswerOf<Name extends RequestName> = Requests[Name]["answer"];
 
-/** "upload" is the method of that name, and "fold" any choice of folded groups. */
+/** A capability of a transport: a request, a download, the method `upload`, or "fold" for folding single groups. */
 export type Offer = RequestName | keyof Downloads | "upload" | "fold";
 
 /** A file to save, as answered by a request that makes one. */
@@ -19,9 +19,9 @@ export interface Download {
 
 /** What the static site adds to the viewer. There Python runs in the page's own worker. */
 export interface Site {
-  /** What the worker is loading or doing, while that may take long. */
+  /** What the worker is loading or doing, during steps that may be slow. */
   readonly activity: ReadonlySignal<Activity | null>;
-  /** The bytes still to fetch for all of the site to work offline; null where the browser can't keep any. */
+  /** The bytes still to fetch for the whole site to work offline; null if the browser can't cache it. */
   readonly bytesNotKept: ReadonlySignal<number | null>;
   keepEverything(): Promise<void>;
   /** Replaces the viewer with the diff of two open models. */
@@ -30,11 +30,11 @@ export interface Site {
 
 export interface Transport {
   readonly site?: Site;
-  /** The other end may go away without a word, so the page keeps checking that it is there. */
+  /** Whether the server may stop without notice, so that the page must keep polling it. */
   readonly needsHeartbeat?: boolean;
   /** Whether this carrier can answer a request. */
   offers(name: Offer): boolean;
-  /** Rejects with an Error whose message is fit to show. */
+  /** Sends a request. Rejects with an Error whose message can be shown to the user. */
   request<Name extends RequestName>(
     name: Name,
     params: ParamsOf<Name>,

@@ -19,6 +19,6 @@ def installed_formats() -> tuple[Format, ...]:
         try:
             format = entry.load()
             formats[format.name] = format
-        except Exception as error:  # one broken plug-in must not take the other formats with it
+        except Exception as error:  # one broken plug-in must not disable the other formats
             warnings.warn(f"the format plug-in {entry.value} can't be loaded: {error}", stacklevel=2)
     return tuple(sorted(formats.values(), key=lambda format: format.name))

@@ -35,13 +35,13 @@ def is_integer(dtype: str | None) -> bool:
 
 
 def integer_range(dtype: str) -> tuple[int, int]:
-    """The least and the greatest value."""
+    """The least and the greatest value of an integer type."""
     count = 2 ** (bit_width(dtype) or 0)
     return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
 
 
 def as_float32(number: float) -> float:
-    """Rounded as a runtime holds it; infinite if it is too large."""
+    """The number rounded to float32, as a runtime holds it. It becomes infinite if it is too large."""
     return array("f", [number])[0]
 
 

@@ -14,7 +14,7 @@ _MAX_REASONS = 3
 
 
 def diff_summary(result: Diff) -> dict[str, str]:
-    """The closing lines by their labels. Those with nothing to say are empty."""
+    """The summary's lines by their labels. A line with nothing to say is empty."""
     matches = [match for match in result.matches if match.left and match.right]
     fused = sum(len(m.left) != len(m.right) and all(c.kind != "op" for c in m.changes) for m in matches)
     agreeing = [entry for match in result.matches for entry in match.weights if not entry.is_changed]
@@ -35,7 +35,7 @@ def diff_summary(result: Diff) -> dict[str, str]:
 
 
 def group_by_reason(unchecked: Sequence[Match]) -> list[tuple[str, list[Match]]]:
-    """The most common reason first."""
+    """Group the unchecked matches by reason, most common first. Each group comes with a line that describes it."""
     groups: dict[tuple[str, str], list[Match]] = defaultdict(list)
     for match in unchecked:
         groups[match.uncompared_part, match.uncompared].append(match)

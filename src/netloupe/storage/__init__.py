@@ -1,4 +1,4 @@
-"""Where bytes come from: files, memory, archives and addresses."""
+"""Reads a model's bytes from files, memory, archives and URLs."""
 
 from netloupe.storage.folder import Folder, LocalFolder, MemoryFolder
 from netloupe.storage.source import BytesSource, FileSource, Source

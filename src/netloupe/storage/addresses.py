@@ -1,4 +1,4 @@
-"""Addresses of remote files, and their public form: without the password and the query, which may be secret."""
+"""URLs of remote files, and their public form, which omits the password and the query because they may be secret."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Address(NamedTuple):
         if scheme not in _SCHEMES:
             kind = f"{scheme}://" if re.fullmatch(r"[a-z0-9+.-]+", scheme) else "such"
             raise ModelError(f"{kind} addresses can't be opened, only http, https, s3 and hf ones")
-        # Where a password can't be told from the rest, the message quotes none of the address.
+        # If a password can't be separated from the rest of the address, the message quotes none of it.
         if scheme.startswith("http"):
             path, _, query = path.partition("#")[0].partition("?")
             if not _HOST_AND_PORT.match(_without_password(path)):
@@ -53,21 +53,21 @@ class Address(NamedTuple):
 
     @property
     def path(self) -> str:
-        """What the server is asked for, secrets included."""
+        """The URL or path to request from the server, including any password and query."""
         path = f"{self.folder}/{self.leaf}" + (f"?{self.query}" if self.query else "")
         return f"{self.scheme}://{path}" if self.is_web else path
 
     def __str__(self) -> str:
-        """Without the password and the query, which may be secret."""
+        """The address without its password and query, which may be secret."""
         return f"{self.scheme}://{_without_password(self.folder)}/{self.leaf}"
 
     def __repr__(self) -> str:
         return f"<Address {self}>"
 
     def beside(self, parts: Sequence[str]) -> Address:
-        """A companion's address. The parts are quoted, so that a name in a model can't lead anywhere else."""
+        """The address of a companion file. The parts are escaped, so a name in a model can't lead anywhere else."""
         steps = [quote(part, safe="", errors="replace") for part in parts] if self.is_web else list(parts)
-        query = self.query if self.is_web else ""  # S3's names the version of one file
+        query = self.query if self.is_web else ""  # an S3 query selects a version of one file, so it is dropped
         return Address(self.scheme, "/".join([self.folder, *steps[:-1]]), steps[-1], query)
 
 

@@ -21,7 +21,7 @@ _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZIP_MAGIC = b"PK\x03\x04"
 _ZIP_ENTRY_HEADER = struct.Struct("<4s22xHH")
 
-# Content decides what an entry is. Names only decide which is looked at first: graphs before bare weights.
+# An entry's format is detected from its content. Names only set the order of trying: graphs before weight files.
 _LIKELIEST_FIRST = (
     ("deploy.prototxt", ".param", ".onnx", ".tflite", ".dlc", ".bigdl", ".model", ".pt2", ".pte", ".ptl"),
     ("saved_model.pb", "saved_model.pbtxt", "manifest.json", ".mlmodel", ".keras"),
@@ -43,9 +43,9 @@ class _Entry(NamedTuple):
 class Member(NamedTuple):
     path: str
     open: Callable[[], Source]
-    """Gives the same object each time, and so do the archive's folders."""
+    """Opens the entry. Each call returns the same object, which the archive's folders also return."""
     folder: Folder
-    """Where its companions are."""
+    """The folder in which to look for the entry's companion files."""
 
     @property
     def has_model_name(self) -> bool:
@@ -57,7 +57,7 @@ def is_archive(source: Source) -> bool:
 
 
 def unpack(source: Source, folder: Folder) -> list[Member]:
-    """The files in an archive, the likeliest model first. None for other files."""
+    """The files in an archive, the likeliest model first. The list is empty if `source` is not an archive."""
     allowance = folder.allowance if isinstance(folder, _PackedFolder) else Allowance(source)
     is_gzip = source.head(3) == _GZIP_MAGIC
     content = gunzip(source, _without_gz(source.name), allowance) if is_gzip else source
@@ -135,7 +135,7 @@ def _open_zip_entry(source: Source, archive: zipfile.ZipFile, member: zipfile.Zi
         raise ModelError(f"{place} is encrypted. Unpack the archive first.")
     if member.compress_type == zipfile.ZIP_DEFLATED:
         return inflate_entry(archive, member, name, allowance, place)
-    if member.compress_type != zipfile.ZIP_STORED:  # zipfile can't bound the memory that its other methods take
+    if member.compress_type != zipfile.ZIP_STORED:  # zipfile can't limit the memory that other methods use
         raise ModelError(f"{place} is packed by method {member.compress_type}, not Deflate. Unpack the archive first.")
     magic, *lengths = _ZIP_ENTRY_HEADER.unpack(source.read(member.header_offset, _ZIP_ENTRY_HEADER.size, what))
     if magic != _ZIP_MAGIC:
@@ -144,7 +144,7 @@ def _open_zip_entry(source: Source, archive: zipfile.ZipFile, member: zipfile.Zi
 
 
 class _PackedFolder(Folder):
-    """Opens each file once, so that nothing is unpacked twice."""
+    """A folder of packed files. It caches each opened file, so that nothing is unpacked twice."""
 
     def __init__(self, allowance: Allowance, opened: dict[Parts, Source]) -> None:
         self.allowance = allowance
@@ -172,7 +172,7 @@ class _ArchiveFolder(_PackedFolder):
         return self.entry(self._path + parts) if self._path + parts in self._entries else None
 
     def entry(self, path: Parts) -> Source:
-        """By its path from the top of the archive."""
+        """Open an entry by its path from the root of the archive."""
         if path not in self._opened:
             self._opened[path] = self._entries[path].open()
         return self._opened[path]

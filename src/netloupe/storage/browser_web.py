@@ -10,7 +10,7 @@ from netloupe.storage.remote_errors import AbsentError, changed, status_error
 
 
 class BrowserWebFile:
-    """The worker's script makes the requests: see web/src/worker/web-file.ts."""
+    """A remote file that the web worker fetches for Python: see web/src/worker/web-file.ts."""
 
     def __init__(self, address: Address) -> None:
         self._address = address

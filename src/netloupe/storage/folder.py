@@ -1,4 +1,4 @@
-"""The place in which a model's companions may be looked for, and nowhere else."""
+"""Folders in which a model's companion files are looked up. A lookup never leaves its folder."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from netloupe.storage.source import FileSource, Source
 class Folder(ABC):
     @abstractmethod
     def names(self) -> list[str]:
-        """The files directly inside, sorted. Empty where they can't be listed."""
+        """The sorted names of the files directly inside the folder. Empty if the folder can't be listed."""
 
     @abstractmethod
     def find(self, parts: tuple[str, ...]) -> Source | None:
-        """The file at this path, which `open` has shown to stay below the folder."""
+        """The file at this path. `open` has already checked that the path stays inside the folder."""
 
     def open(self, relative: str) -> Source | None:
         """The file at a path that a model names, if it lies in or below this folder. Case may differ."""
@@ -42,7 +42,7 @@ class Folder(ABC):
 
 
 def confined_parts(relative: str) -> tuple[str, ...]:
-    """The steps of a relative path; none if it is absolute, names a drive or climbs out."""
+    """The components of a relative path. Empty if the path is absolute, names a drive or leaves its folder."""
     relative = relative.replace("\\", "/")
     if relative.startswith("/") or relative[1:2] == ":" or "\0" in relative:
         return ()
@@ -58,7 +58,10 @@ def confined_parts(relative: str) -> tuple[str, ...]:
 
 
 class LocalFolder(Folder):
-    """The folder of a model's path, and that of the file it links to. In Hugging Face's cache, that of its snapshot."""
+    """The folder of a model on disk, and of its target if it is a symbolic link.
+
+    For a model in Hugging Face's cache, the snapshot's folder takes the place of the target's.
+    """
 
     def __init__(self, model: Path) -> None:
         self._snapshot = find_snapshot(model)
@@ -77,7 +80,7 @@ class LocalFolder(Folder):
                 path = root.joinpath(*map(to_system, parts))
                 if self._is_confined(path):
                     return FileSource(path)
-            except (OSError, RuntimeError, ValueError, ModelError):  # absent, a loop of links, or no plain file
+            except (OSError, RuntimeError, ValueError, ModelError):  # missing, a link loop, or not a regular file
                 continue
         return None
 
@@ -97,7 +100,7 @@ def _file_names(folder: Path) -> list[str]:
 
 
 class MemoryFolder(Folder):
-    """Sources by their path, with forward slashes."""
+    """A folder held in memory: a mapping from paths, with forward slashes, to sources."""
 
     def __init__(self, files: Mapping[str, Source] | None = None) -> None:
         self._files = files or {}

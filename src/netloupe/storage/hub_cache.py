@@ -20,7 +20,7 @@ _MAX_LINKS = 40  # as on Linux
 
 class Snapshot(NamedTuple):
     folder: Path
-    """The folder in which the model has its name from the repository."""
+    """The snapshot's folder that holds the model under its file name in the repository."""
     blobs: Path
     """The repository's own folder of blobs."""
 
@@ -55,5 +55,5 @@ def _steps(path: Path) -> Iterator[Path]:
         yield path
         try:
             path = path.parent / path.readlink()
-        except (OSError, ValueError):  # it is no link
+        except (OSError, ValueError):  # not a link
             return

@@ -37,11 +37,11 @@ class Listing:
 
     @property
     def own_name(self) -> str:
-        """The last step of its path."""
+        """The folder's name: the last component of its path."""
         return self.name.rpartition("/")[2] if self._path is None else from_system(self._path.resolve().name)
 
     def open(self, file: str) -> tuple[Source, Folder]:
-        """One of the files, and the place of its companions."""
+        """Open one of the listed files. Also returns the folder in which to look for its companion files."""
         if self._path is None:
             from netloupe.storage.remote import open_address
 
@@ -50,7 +50,7 @@ class Listing:
         return FileSource(path), LocalFolder(path)
 
     def below(self, depth: int) -> dict[str, list[str]]:
-        """The files of each subfolder, by its relative path. Of many subfolders only the first are listed."""
+        """The files of each subfolder down to `depth`, by its relative path. Lists at most `_MAX_SUBFOLDERS`."""
         found: dict[str, list[str]] = {}
         waiting = list(self._folders)
         while waiting and len(found) < _MAX_SUBFOLDERS:
@@ -64,7 +64,7 @@ class Listing:
         return found
 
     def _list(self, below: str) -> tuple[list[str], list[str]]:
-        """Files and folders, sorted, without the hidden ones."""
+        """The sorted names of a subfolder's files and of its folders, without the hidden ones."""
         entries = sorted(entry for entry in self._entries(below).items() if not entry[0].startswith("."))
         return [name for name, is_folder in entries if not is_folder], [
             name for name, is_folder in entries if is_folder

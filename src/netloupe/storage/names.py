@@ -1,4 +1,4 @@
-"""Names between the system and us. Under an ASCII locale, Python hands over other bytes as lone surrogates."""
+"""Converts file names to and from text. Under an ASCII locale, Python gives non-ASCII bytes as lone surrogates."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 
 
 def from_system(name: str) -> str:
-    """A file's name or an argument as text, taking such bytes for UTF-8. Those that are not stay as they are."""
+    """Decode the surrogate-escaped bytes of a file name or an argument as UTF-8. Invalid bytes stay escaped."""
     try:
         return name.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
     except UnicodeEncodeError:  # Windows allows any surrogate
@@ -14,7 +14,7 @@ def from_system(name: str) -> str:
 
 
 def to_system(name: str) -> str:
-    """The reverse, for a name that the locale can't spell."""
+    """The reverse of `from_system`, for a name that the locale can't encode."""
     try:
         os.fsencode(name)
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the old one untouched, and nothing else behind."""
+"""Atomic writing of files: a failure leaves the old file untouched, and no partial file."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ _ENDING_SIGNALS = [
 
 
 def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
-    """Refuse an output that can't be written or that is one of `inputs`. Call it before the work that fills it."""
+    """Refuse an output path that can't be written or is one of `inputs`. Call this before doing any slow work."""
     with _explaining(path), _partial_file(_target(path, inputs)):
         pass
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
-    """A new file that takes the place and the permissions of `path` once it is complete. `inputs` are never replaced.
+    """Open a new file that replaces `path`, with its permissions, once it is complete. `inputs` are never replaced.
 
-    Native code that may abort belongs before this block, since nothing can delete the partial file after an abort.
+    Run native code that may abort before entering this block, since an abort would leave the partial file behind.
     """
     with _explaining(path):
         target = _target(path, inputs)
@@ -78,7 +78,7 @@ def _explaining(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _target(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
-    """The file that `path` leads to, after links."""
+    """Resolve the links in an output path, and check that the file may be replaced."""
     if is_address(name := os.fspath(path)):
         raise InputError(f"{public_name(name)}: can't be written: an output is a local file, not an address")
     target = Path(os.path.realpath(path))
@@ -91,7 +91,7 @@ def _target(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: can't be written: it is not a regular file")
     for other in inputs:
-        with suppress(OSError):  # an input that has gone since it was read
+        with suppress(OSError):  # the input has been deleted since it was read
             if os.path.samestat(status, other.stat()):
                 raise InputError(f"{path}: would replace {other.name}, which is an input. Choose another name.")
     return target
@@ -99,7 +99,7 @@ def _target(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
 
 @contextmanager
 def _partial_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    """A hidden file beside `target`, which nobody can open who can't open that. It is deleted unless it is renamed."""
+    """Create a hidden file beside `target`, with no wider permissions. It is deleted on exit unless it was renamed."""
     partial = target.with_name(f".netloupe-{os.urandom(6).hex()}.part")
     inherits = os.name == "posix" and target.exists()
     mode = 0o600 if inherits else 0o666
@@ -114,21 +114,21 @@ def _partial_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """As far as the system allows: FAT has none, and only root may give a file away."""
+    """Copy the owner and permissions where possible: FAT has none, and only root may change a file's owner."""
     status = old.stat()
     for user, group in ((-1, status.st_gid), (status.st_uid, -1)):
         with suppress(OSError):
             os.chown(new, user, group)
     with suppress(OSError):
         if new.stat().st_gid == status.st_gid:
-            shutil.copystat(old, new)  # also any access control list; writing renews the times
+            shutil.copystat(old, new)  # also copies any access control list; writing resets the times
         else:
-            new.chmod(status.st_mode & 0o707 | (status.st_mode & 0o007) << 3)  # this group had the rights of others
+            new.chmod(status.st_mode & 0o707 | (status.st_mode & 0o007) << 3)  # this group counted as "others" before
 
 
 @contextmanager
 def unwinding_on_signals() -> Iterator[None]:
-    """A signal that would end the process at once lets the block clean up first. A program's own handlers stay."""
+    """Let the block clean up before a fatal signal ends the process. Handlers that the program has set are kept."""
     received: list[int] = []
 
     def unwind(number: int, _frame: object) -> None:

@@ -12,7 +12,7 @@ _QUIET_SECONDS = 0.3
 
 
 class Progress:
-    """One line on a terminal, which appears if a transfer is slow and is wiped when it ends."""
+    """A progress line on a terminal, which appears if a transfer is slow and is erased when it ends."""
 
     def __init__(self, name: str, total: int | None) -> None:
         self.done = 0

@@ -1,4 +1,4 @@
-"""What to call a path or an address in output: an address loses its password and its query."""
+"""How paths and URLs are shown in output: a URL loses its password and its query."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ def is_address(location: str) -> bool:
 
 
 def public_name(location: str) -> str:
-    """A path stays as it is. Of an address that can't be parsed only the scheme is shown."""
+    """A location in a form that is safe to print. For a URL that can't be parsed, only the scheme is shown."""
     if not is_address(location):
         return location
     from netloupe.storage.addresses import Address

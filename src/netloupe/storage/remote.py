@@ -1,4 +1,4 @@
-"""Models at an http(s), s3 or hf address. Only the parts that are looked at are fetched, where the server allows."""
+"""Models at an http(s), s3 or hf address. If the server allows, only the byte ranges that are read are fetched."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ _REQUEST_BYTES = _BLOCK * _MAX_BLOCKS_AHEAD
 
 
 def open_address(address: str) -> tuple[Source, Folder]:
-    """The file at an address, and the place of its companions."""
+    """Open the file at an address. Also returns the folder in which to look for its companion files."""
     place = Address.parse(address)
     service = connect(place)
     return _RemoteSource(place.name, service.open(place)), _RemoteFolder(service, place)
 
 
 class _RemoteSource(Source):
-    """Small reads go through a cache of blocks."""
+    """A remote file as a `Source`. Small reads go through a cache of blocks."""
 
     __slots__ = ("_ahead", "_blocks", "_file", "_lock", "_next_block")
 
@@ -58,7 +58,7 @@ class _RemoteSource(Source):
 
     def _block(self, index: int) -> bytes:
         if index not in self._blocks:
-            # A reader that goes straight on gets more each time; one that jumps over weights gets little.
+            # The read-ahead doubles while reads are sequential, and resets when the reader skips over weights.
             self._ahead = min(2 * self._ahead, _MAX_BLOCKS_AHEAD) if index == self._next_block else 1
             self._next_block = index + self._ahead
             data = self._file.read(index * _BLOCK, min(self._ahead * _BLOCK, self.size - index * _BLOCK))

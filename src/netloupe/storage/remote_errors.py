@@ -17,11 +17,11 @@ _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 class AbsentError(ModelError):
-    """The server has no such file, or refuses to give it."""
+    """The server has no such file, or refuses access to it."""
 
 
 class TransientError(ModelError):
-    """The same request may succeed later."""
+    """A failure after which the same request may succeed."""
 
     retry_after = 0.0
     """The seconds that the server asks us to wait."""
@@ -38,7 +38,7 @@ def status_error(address: Address, status: int) -> ModelError:
         return AbsentError(f"{address}: the server refuses access. Is it private, or has the link expired?")
     if status == 412:
         return changed(address)
-    # Servers answer a name that they don't expect with all sorts of 4xx.
+    # Servers answer an unexpected file name with all sorts of 4xx statuses.
     kind = TransientError if status in _TRANSIENT_STATUSES else AbsentError if 400 <= status < 500 else ModelError
     return kind(f"{address}: the server answers with status {status}")
 

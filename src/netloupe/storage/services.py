@@ -18,7 +18,7 @@ class RemoteFile(Protocol):
     size: int
 
     def read(self, offset: int, length: int) -> bytes:
-        """Exactly these bytes of the file as it was when opened, or a `ModelError`."""
+        """Read exactly these bytes. Raises `ModelError` if that fails or the file has changed since it was opened."""
 
 
 class Service(Protocol):
@@ -76,7 +76,7 @@ class _Store:
         return sorted(name for name, is_folder in self._list(address, address.folder).items() if not is_folder)
 
     def entries(self, folder: Address, below: str) -> dict[str, bool]:
-        """For each name in a folder, or in one below it, whether it is a folder itself."""
+        """For each name in the subfolder `below`, or in `folder` if that is empty, whether it is a folder."""
         return self._list(folder, f"{folder.path}/{below}".rstrip("/"))
 
     def _list(self, address: Address, path: str) -> dict[str, bool]:
@@ -86,7 +86,7 @@ class _Store:
 
 
 class _S3(_Store):
-    """s3fs asks for each range only if the ETag still matches, and botocore repeats failed requests."""
+    """Amazon S3. s3fs requests each range only if the ETag still matches, and botocore retries failed requests."""
 
     def __init__(self) -> None:
         seconds = remote_errors.TIMEOUT_SECONDS
@@ -113,7 +113,7 @@ class _S3File:
 
 
 class Hub(_Store):
-    """huggingface_hub finds the file. It is read as a web address, since that library does not compare ETags."""
+    """Hugging Face's hub. huggingface_hub finds a file's URL, but does not compare ETags, so `WebFile` reads it."""
 
     def __init__(self) -> None:
         super().__init__("hf")

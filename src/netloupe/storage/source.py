@@ -1,4 +1,4 @@
-"""A run of bytes that is read on demand, with every offset checked."""
+"""`Source`: a sequence of bytes that is read on demand, with every offset checked."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class IsFolderError(ModelError):
 
 
 class Source(ABC):
-    """`name` is what messages call it. Safe to read from several threads."""
+    """Bytes that are read on demand, safely from several threads. Messages refer to the source by `name`."""
 
     __slots__ = ("name", "size")
 
@@ -28,12 +28,12 @@ class Source(ABC):
 
     @property
     def local_file(self) -> Path | None:
-        """The file of this machine that holds just these bytes, packed or not."""
+        """The local file that holds these bytes and nothing else, possibly compressed. `None` if there is none."""
         return None
 
     @abstractmethod
     def fetch(self, offset: int, length: int) -> bytes:
-        """Exactly these bytes. Callers go through `read`, which has checked the range."""
+        """Return exactly these bytes. Callers use `read`, which checks the range first."""
 
     def read(self, offset: int = 0, length: int | None = None, what: str = "its content") -> bytes:
         length = self.size - offset if length is None else length
@@ -50,7 +50,7 @@ class Source(ABC):
         return _Slice(self, offset, length, name or self.name)
 
     def require(self, offset: int, length: int, what: str) -> None:
-        """Refuse a range that is not inside. `what` names its owner, such as "layer conv4"."""
+        """Raise `ModelError` if a range is outside the source. `what` names its owner, such as "layer conv4"."""
         if offset < 0 or length < 0:
             raise ModelError(f"{self.name}: {what} has a negative offset or size. The file is damaged.")
         if offset + length > self.size:
@@ -132,7 +132,7 @@ class FileSource(Source):
 
 
 def _open_without_waiting(path: str, flags: int) -> int:
-    """A pipe that has taken the file's place would otherwise block until someone writes to it."""
+    """Open without blocking. If a pipe has replaced the file, a plain open would wait for a writer."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 

@@ -1,4 +1,4 @@
-"""A stream as a `Source`: what has been read of it is kept in a temporary file that has no name."""
+"""A stream as a `Source`. The bytes read so far are kept in an anonymous temporary file."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class SpooledSource(Source):
     def __init__(
         self, name: str, pieces: Iterator[bytes], size: int | None = None, local_file: Path | None = None
     ) -> None:
-        """`pieces` must keep to the limits and raise only ModelError. Without a size, all are read at once."""
+        """`pieces` must enforce the limits itself and raise only ModelError. Without `size`, it is read at once."""
         self.name = name
         self._pieces = pieces
         self._local_file = local_file
@@ -38,7 +38,7 @@ class SpooledSource(Source):
         return self._local_file
 
     def _fill(self, end: float) -> int:
-        """Read up to `end`, and say how many bytes there are then."""
+        """Read the stream up to byte `end`, and return the number of bytes now available."""
         while self._filled < end:
             if self._failure:
                 raise self._failure

@@ -1,4 +1,7 @@
-"""The entries of a tar file. `tarfile` decodes each header, but its own walk can take for ever on extended ones."""
+"""Lists the entries of a tar file.
+
+`tarfile` only decodes each header here, because its own iteration can take for ever on extended headers.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ _PAX_TYPES = (tarfile.XHDTYPE, tarfile.SOLARIS_XHDTYPE)
 _IGNORED_TYPES = (tarfile.XGLTYPE, tarfile.GNUTYPE_LONGLINK)
 _PAX_RECORD = re.compile(r"(?m)^[0-9]+ (path|size|GNU\.sparse)[\w.]*=(.*)")
 _HEADER_CONTINUES, _SPARSE_MAP_CONTINUES = 482, 504
-_USUAL_HEADERS = 2  # of one entry. The limit on entries does not bound further ones, so they cost more
+_USUAL_HEADERS = 2  # for each entry. The limit on entries does not bound further headers, so they cost more
 
 
 class TarEntry(NamedTuple):
@@ -30,7 +33,7 @@ def is_tar(source: Source) -> bool:
 
 
 def tar_entries(source: Source) -> Iterator[TarEntry]:
-    """Raises what `tarfile` does on a damaged header."""
+    """The entries in order. A damaged header raises `tarfile`'s exceptions."""
     position, headers, extended = 0, 0, dict[str, str]()
     while position < source.size:
         headers += 1
@@ -61,7 +64,7 @@ def tar_entries(source: Source) -> Iterator[TarEntry]:
 
 def _text(source: Source, position: int, size: int) -> str:
     source.require(position, size, "an extended header")
-    budget.spend(max(size - _BLOCK, 0) // budget.NUMBERS, source.name)  # the header has paid for one block
+    budget.spend(max(size - _BLOCK, 0) // budget.NUMBERS, source.name)  # the header's cost covers one block
     return source.read(position, size).decode("utf-8", "replace")
 
 

@@ -8,8 +8,8 @@ import json
 from netloupe import budget, limits
 from netloupe.storage.source import Source
 
-# GB2312 is the common part of GBK. The rest of GBK would take an accented letter and the next one for a character.
-# Latin-1 accepts all bytes, so one of these always fits.
+# GB2312 is the commonly used subset of GBK. Full GBK would misread an accented letter and the next byte as one Chinese
+# character. Latin-1 accepts all bytes, so one of these encodings always fits.
 _BYTE_ENCODINGS = ["utf_8", "gb2312", "cp1252", "latin_1"]
 
 
@@ -20,12 +20,12 @@ def wide_or_marked_encoding(head: bytes) -> str | None:
 
 
 def decode_text(data: bytes) -> str:
-    """Never fails. Lines end in a line feed alone."""
+    """Decode text in its detected encoding, and turn all line endings into line feeds. This never fails."""
     return _decode(data, wide_or_marked_encoding(data) or _byte_encoding(data))
 
 
 def _byte_encoding(data: bytes) -> str:
-    if data.isascii():  # most files, and the import would delay the first picture
+    if data.isascii():  # true of most files, which are spared an import that would delay the first picture
         return "ascii"
     from charset_normalizer import from_bytes
 
@@ -46,6 +46,6 @@ def read_text(source: Source) -> str:
 
 
 def peek_text(source: Source, length: int = 2**16) -> str:
-    """The start of any file as Unicode text, for telling its format. Other bytes become the control character SUB."""
+    """The start of any file as text, for format detection. Undecodable bytes become the control character SUB."""
     head = source.head(length)
     return _decode(head, json.detect_encoding(head)).replace("\ufffd", "\x1a")

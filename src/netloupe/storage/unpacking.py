@@ -1,4 +1,4 @@
-"""Compressed bytes as a `Source`: unpacked into a nameless temporary file, within the limits."""
+"""Compressed bytes as a `Source`. They are unpacked into an anonymous temporary file, within the size limits."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.storage.source import Source
 from netloupe.storage.spool import SpooledSource
 
 _STEP = 2**16
-_FIRST_STEP = 2**10  # of a gzip member, which may be as short as 20 bytes
+_FIRST_STEP = 2**10  # the first read of a gzip member is small, since a member may have only 20 bytes
 _WITH_GZIP_HEADER = 16 + zlib.MAX_WBITS
 _DIRECTORY_MAGIC = b"PK\1\2"
 _EXTRA_LENGTH = re.compile(_DIRECTORY_MAGIC + rb"(?=.{26}(..))", re.DOTALL)
@@ -36,7 +36,7 @@ DAMAGE = (
 
 
 class _SourceFile(io.BytesIO):
-    """A source as the file object that zipfile wants."""
+    """A source as the file object that zipfile needs."""
 
     def __init__(self, source: Source) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class _SourceFile(io.BytesIO):
 
 
 def _spend_on_directory(data: bytes, archive: str) -> None:
-    """zipfile parses a whole directory at once, so its entries and their extra fields are paid for beforehand."""
+    """Charge a ZIP directory's entries and extra fields to the work budget, before zipfile parses them all at once."""
     entries = data.count(_DIRECTORY_MAGIC)
     limits.ARCHIVE_ENTRIES.check(entries // 2, archive)  # with a margin, since a checksum may look like the magic
     extra_bytes = sum(int.from_bytes(length, "little") for length in _EXTRA_LENGTH.findall(data))
@@ -100,7 +100,7 @@ class Allowance:
 def inflate_entry(
     archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str, allowance: Allowance, place: str
 ) -> Source:
-    """Unpacks as far as it is read, so that looking at the start of a large entry costs little."""
+    """A deflated ZIP entry, unpacked only as far as it is read, so that reading the start of a large one is cheap."""
 
     def pieces() -> Iterator[bytes]:
         limits.check_expansion(entry.file_size, entry.compress_size, place)
@@ -113,7 +113,7 @@ def inflate_entry(
 
 
 def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
-    """A gzip file states no size that can be trusted, so all of it is unpacked at once."""
+    """Unpack a whole gzip file at once, since it states no size that can be trusted."""
 
     def pieces() -> Iterator[bytes]:
         position = unpacked = 0
@@ -131,7 +131,7 @@ def gunzip(source: Source, name: str, allowance: Allowance) -> Source:
 
 
 def _gzip_member(source: Source, position: int) -> Iterator[tuple[bytes, int]]:
-    """Each piece with the place that reading has reached. Zeros may pad a file after any member."""
+    """Unpack one gzip member, yielding each piece with the next input offset. Zeros may pad a file after any member."""
     if source.read(position, 1) == b"\0":
         budget.spend(budget.FILE, source.name)
         packed = source.read(position, min(_STEP, source.size - position))

@@ -1,4 +1,4 @@
-"""A file on a web server, read by ranges. Each answer is checked to be of the same version of the file."""
+"""A file on a web server, read with range requests. Each response must be from the same version of the file."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ _retried = tenacity.retry(
 
 
 class _Version(NamedTuple):
-    """What an answer tells about the version of the file. A server may leave out any of it."""
+    """What a response's headers say about the version of the file. A server may omit any of them."""
 
     size: int | None
     etag: str | None
@@ -67,7 +67,7 @@ class _Version(NamedTuple):
         return cls(size, response.headers.get("ETag"), response.headers.get("Last-Modified"))
 
     def contradicts(self, other: _Version) -> bool:
-        # A strong ETag identifies the bytes, so the dates of mirrors may differ. A weak one does not.
+        # A strong ETag identifies the bytes, so dates, which differ between mirrors, are then ignored.
         is_strong = all(etag and not etag.startswith("W/") for etag in (self.etag, other.etag))
         pairs = zip(self._marks(is_strong), other._marks(is_strong), strict=True)
         return any(None not in pair and pair[0] != pair[1] for pair in pairs)
@@ -77,7 +77,7 @@ class _Version(NamedTuple):
 
 
 class WebFile:
-    """If the server has no ranges, the file is downloaded once, when more than its start is needed."""
+    """A file on a web server. Without range support, it is downloaded once, when more than its start is needed."""
 
     def __init__(self, address: Address, url: str, headers: Mapping[str, str]) -> None:
         self._address = address
@@ -93,7 +93,7 @@ class WebFile:
 
     @_retried
     def _open(self) -> int:
-        """Fetches the start and returns the size. It starts with GET, since a signature may hold for that alone."""
+        """Fetch the start of the file and return its size. This uses GET, since a signed URL may not allow HEAD."""
         with self._request("GET", f"bytes=0-{_HEAD_BYTES - 1}") as response:
             if response.status == 416:
                 return 0
@@ -158,7 +158,7 @@ class WebFile:
 
     @contextlib.contextmanager
     def _request(self, method: str, byte_range: str | None = None) -> Iterator[aiohttp.ClientResponse]:
-        seconds = remote_errors.TIMEOUT_SECONDS  # of silence: a long download may take as long as it needs
+        seconds = remote_errors.TIMEOUT_SECONDS  # of inactivity, so a long download does not time out
         timeout = aiohttp.ClientTimeout(sock_connect=seconds, sock_read=seconds)
         headers = self._headers | ({"Range": byte_range} if byte_range else {})
 
@@ -184,7 +184,7 @@ class WebFile:
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
-        """These errors of aiohttp quote addresses and answers, so their own text is never shown."""
+        """Turn aiohttp's errors into ours. Their own text may quote URLs and responses, so it is never shown."""
         with explaining(self._address):
             try:
                 yield
@@ -208,7 +208,7 @@ def _content_range(response: aiohttp.ClientResponse) -> re.Match[str] | None:
 
 
 def _as_written(url: str) -> URL:
-    """A signature covers the path and the query as they are spelled, so only the host and login are normalised."""
+    """The URL with only its host and login normalised, since a signature covers the exact path and query."""
     parts = urlsplit(url)
     origin = URL(f"{parts.scheme}://{parts.netloc}")
     return URL(f"{origin}{parts.path}" + (f"?{parts.query}" if parts.query else ""), encoded=True)
@@ -217,7 +217,7 @@ def _as_written(url: str) -> URL:
 async def _encode_what_is_not_allowed(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """People and redirects write spaces and other scripts in addresses. All else is sent as it is."""
+    """Percent-encode the spaces and non-ASCII characters that people and redirects put in URLs, and nothing else."""
     url = _NOT_ALLOWED_IN_URL.sub(lambda found: quote(found[0], errors="surrogateescape"), str(request.url))
     request.url = URL(url, encoded=True)
     return await send(request)

@@ -1,1 +1,1 @@
-"""The interactive viewer: a `Session` answers the page's requests, and a carrier such as `Server` brings them."""
+"""The interactive viewer. A `Session` answers the page's requests, and a carrier such as `Server` delivers them."""

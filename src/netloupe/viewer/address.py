@@ -1,4 +1,7 @@
-"""Where the server listens, and whom it answers. Light enough to import before the URL is printed."""
+"""Binds the server's socket, and decides which hosts and origins it accepts.
+
+This module is cheap to import, since it is needed before the URL is printed.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ USUAL_PORTS = (8080, 8081, 0)
 
 
 class AddressError(OSError):
-    """The server can't listen where it was told to."""
+    """The server can't listen on the given host and port."""
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,14 @@ class Listener:
     def _is_own_name(self, name: str) -> bool:
         if is_loopback(name) or name == self.host.lower() or name in self.allowed_hosts:
             return True
-        # A stranger's site can point its name at this machine, but can't take a number for a name.
+        # An attacker's site can point its domain at this machine (DNS rebinding), but can't use an IP address.
         return not is_loopback(self.host) and (_number(name) is not None or name == socket.gethostname().lower())
 
 
 def listen(
     host: str = LOOPBACK, port: int | None = None, *, token: bool = True, allowed_hosts: Iterable[str] = ()
 ) -> Listener:
-    """Bind the port, or without one the first free port of 8080, 8081 and any."""
+    """Bind `port`. Without one, try 8080, then 8081, then any free port."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for candidate in USUAL_PORTS if port is None else (port,):
         try:
@@ -64,7 +67,7 @@ def listen(
         except (OSError, OverflowError, TypeError) as error:
             if port is not None or candidate == USUAL_PORTS[-1]:
                 raise AddressError(_refusal(host, candidate, error)) from None
-    # Accepted sockets inherit this. Without it, each answer waits 40 ms between its head and its body.
+    # Accepted sockets inherit this option. Without it, each response waits 40 ms between its headers and its body.
     bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     names = frozenset(_without_port(name) for name in allowed_hosts)
     return Listener(bound, host, bound.getsockname()[1], os.urandom(16).hex() if token else None, names)

@@ -1,4 +1,4 @@
-"""The HTTP carrier: the page, its requests and its uploads, behind the checks that keep strangers out."""
+"""The HTTP carrier: serves the page, its requests and its uploads, after checking the host, origin and token."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ _HEADERS = {
 
 
 class App:
-    """Paths are matched by their ends, so the page works under any prefix, stripped by a proxy or not."""
+    """Routes HTTP requests by the end of the path, so the page works under any prefix, stripped by a proxy or not."""
 
     def __init__(self, session: Session, listener: Listener, logs_requests: bool = False) -> None:
         self._session = session
         self._listener = listener
         self._logs_requests = logs_requests
-        # Without a token, any user of this machine could have files fetched with our user's credentials.
+        # Without a token, opening URLs is disabled: any local user could fetch files with this user's credentials.
         self._lacks = [] if listener.token else ["open"]
         self._page = assemble("diff" if session.comparison else "page", {"lacks": self._lacks})
 
@@ -44,7 +44,7 @@ class App:
         except DisconnectedError:
             raise
         except (RequestError, ModelError) as error:
-            # A bad file is an ordinary answer: browsers log every status above 399 as an error of the page.
+            # A bad file gets status 200, because browsers log every status above 399 as an error of the page.
             response = _failure(200, str(error))._replace(headers={"X-Netloupe-Refused": "1"})
         except Exception as error:
             import logging
@@ -59,7 +59,7 @@ class App:
         if not self._listener.accepts(request.headers.get("host", ""), request.headers.get("origin")):
             return _failure(403, "This host or origin is not allowed. Behind a proxy, name it with --allow-host.")
         folder, _, name = request.path.rpartition("/")
-        # A proxy's prefix may come without its last slash. The names of files, such as favicon.ico, get no page.
+        # A proxy's prefix may lack its trailing slash, so any path gets the page, except a file like favicon.ico.
         if request.method in ("GET", "HEAD") and not (name and ("." in name or folder.endswith("/api"))):
             headers = {"Content-Security-Policy": self._page.policy}
             return Response(self._page.html, "text/html; charset=utf-8", headers=headers)

@@ -1,4 +1,4 @@
-"""Getting the page in front of the user."""
+"""Opens the viewer in a browser, or tells the user how to reach it over SSH."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from netloupe.viewer.address import Listener, is_loopback
 
 
 def has_browser(environment: Mapping[str, str] = os.environ, platform: str = sys.platform) -> bool:
-    """Whether a browser opened here would be seen. An editor that forwards one sets BROWSER."""
+    """Whether the user would see a browser opened on this machine. An editor that forwards URLs sets BROWSER."""
     if environment.get("BROWSER"):
         return True
     if any(environment.get(name) for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY")):
@@ -22,7 +22,7 @@ def has_browser(environment: Mapping[str, str] = os.environ, platform: str = sys
 
 
 def forwarding_hint(listener: Listener, environment: Mapping[str, str] = os.environ) -> str | None:
-    """How to reach the page from another machine, if only this one can."""
+    """A message with the SSH command that forwards the port. `None` if the server does not listen on loopback."""
     if not is_loopback(listener.host):
         return None
     _, _, machine, ssh_port, *_ = [*environment.get("SSH_CONNECTION", "").split(), "", "", "", ""]
@@ -35,7 +35,10 @@ def forwarding_hint(listener: Listener, environment: Mapping[str, str] = os.envi
 
 
 def open_browser(url: str) -> bool:
-    """False if there is none. A command in BROWSER may run for as long as its window is open, so it is not awaited."""
+    """Open a URL, and return False if there is no browser.
+
+    A command in BROWSER may run until its window closes, so this waits for a second at most.
+    """
     import webbrowser
 
     outcome: list[bool] = []

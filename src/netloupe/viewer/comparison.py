@@ -21,13 +21,13 @@ class Row(NamedTuple):
 
 
 class Comparison:
-    """Every layer of both models has a row."""
+    """Two open models and their diff, as a list of rows. Every layer of both models is in a row."""
 
     def __init__(self, left: Model, right: Model, result: Diff) -> None:
         self.sides = OpenModel("0", left, {}), OpenModel("1", right, {})
         self.result = result
         self._paths = [*left.files, *right.files]
-        # The page words the result itself.
+        # The page has its own wording for the "Result" line.
         self.summary = [
             (label, self.in_page_words(text))
             for label, text in diff_summary(result).items()
@@ -38,13 +38,13 @@ class Comparison:
         self.first = next(firsts, None)
         ids = {row.match: id for id, row in enumerate(self.rows)}
         self.moved: dict[int, str] = {}
-        """By row, in the order of the ranking: how far its weights have moved."""
+        """For each row whose weights differ between two checkpoints, the size of the change. Largest first."""
         for movement in result.moved:
             self.moved.setdefault(ids[movement.match], movement.amount)
         self.opening = self._opening_row() if left.semantics and right.semantics else next(iter(self.moved), self.first)
 
     def _opening_row(self) -> int | None:
-        """The row that loses most. If even that loses no more than it should, a difference matters more."""
+        """The row to select at first: the one that loses most accuracy or, if that loss is normal, the first change."""
         ranking = self.result.run.ranking if self.result.run else ()
         worst = next((id for id, row in enumerate(self.rows) if row.match in ranking[:1]), None)
         if worst is None or (self.first is not None and not _is_suspect(ranking[0])):
@@ -52,13 +52,13 @@ class Comparison:
         return worst
 
     def in_page_words(self, text: str) -> str:
-        """Without options of the command line, and without the folders of the models: a page gets passed on."""
+        """A message without command-line options, and without the models' folders, since a page may be shared."""
         for path in self._paths if text else ():
             text = text.replace(str(path), path.name)
         return without_options(text)
 
     def first_folds(self) -> list[Folds]:
-        """Folded if both are large, so that they look alike, and open round the row that the panes open on."""
+        """Each pane's initial folds. Both graphs are folded if both are large, except around the initial row."""
         graphs = [side.graph() for side in self.sides]
         if not all(shown.groups.default_folded for shown in graphs):
             return [Folds("none"), Folds("none")]
@@ -68,7 +68,7 @@ class Comparison:
         ]
 
     def _groups_round_opening(self, shown: OpenGraph, side: int) -> set[int]:
-        """On the side that lacks a layer, those round the gap: they hold both the layer before it and the next."""
+        """The groups around the initial row. If this side lacks the layer, the groups that hold both its neighbours."""
         if self.opening is None:
             return set()
         layers = [(match.left, match.right)[side] for _, match in self.rows]
@@ -82,7 +82,9 @@ class Comparison:
 
 
 def _is_alike(match: Match, first: Match) -> bool:
-    """A layer that was removed or added has no match in the diff, so `first` is one of its own."""
+    """Whether `match` is the row for `first`. An added or removed layer has no shared `Match`, so layers are
+    compared.
+    """
     layers = [*first.left, *first.right]
     return match is first or (not first.changes and bool(layers) and [*match.left, *match.right] == layers)
 
@@ -111,7 +113,7 @@ def _rows(result: Diff, left: Model) -> Iterator[Row]:
 
 
 def _in_order(rows: list[Row], left: Model, right: Model) -> list[Row]:
-    """That of the left model. What only the right one has follows the last layer before it that matches.
+    """Sort rows in the left model's order. A layer that only the right model has follows the last match before it.
 
     Rows without layers come first if they are about inputs, and otherwise last.
     """

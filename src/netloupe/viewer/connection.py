@@ -26,9 +26,9 @@ class Request(NamedTuple):
     path: str
     query: Mapping[str, str]
     headers: Mapping[str, str]
-    """By their names in lower case."""
+    """The headers by their lower-case names."""
     body: Iterator[bytes]
-    """It is received as it is read. Raises `DisconnectedError`."""
+    """The body's chunks, received as they are iterated over. Iterating may raise `DisconnectedError`."""
 
 
 class Response(NamedTuple):
@@ -48,7 +48,7 @@ class Connection:
         with contextlib.suppress(OSError, DisconnectedError):
             while request := self._next_request():
                 self._send(respond(request), has_body=request.method != "HEAD")
-                # A browser reads no refusal until it has sent its whole body.
+                # Drain the body: a browser does not read an error response until it has sent the whole request.
                 for _ in request.body:
                     pass
                 if self._protocol.states != {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
@@ -87,5 +87,5 @@ class Connection:
         headers = {"Content-Type": response.media_type, "Content-Length": str(len(response.body)), **response.headers}
         head = self._protocol.send(h11.Response(status_code=response.status, headers=list(headers.items())))
         body = self._protocol.send(h11.Data(response.body)) if has_body else b""
-        # In one write: after each, this thread has to wait for one that is reading a model.
+        # Send all in one write, since after each write this thread waits for the GIL while a model is being read.
         self._client.sendall(head + body + self._protocol.send(h11.EndOfMessage()))

@@ -55,7 +55,7 @@ def _whole_number(opset: int | None) -> int | None:
 
 
 def onnx_bytes(call: Call[ExportParams]) -> bytes:
-    """The graph on show, for the input sizes that are set."""
+    """The displayed graph as an ONNX file, with the input sizes that are set."""
     from netloupe.convert.files import fits_one_file, write_one_file
     from netloupe.convert.model import to_onnx
     from netloupe.convert.refusal import RefusalError

@@ -33,7 +33,7 @@ def _to_html(job: Job) -> bytes:
 
 
 FORMATS: Mapping[str, Format] = MappingProxyType({**pictures.FORMATS, "html": Format("text/html", _to_html)})
-"""By extension."""
+"""The export formats by file extension."""
 
 
 def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options]) -> None:
@@ -68,7 +68,7 @@ def export(model: Model, path: str | os.PathLike[str], **options: Unpack[Options
 
 
 def download(call: Call[ExportParams]) -> Download:
-    """The graph as the page now shows it."""
+    """Export the graph as the page now displays it."""
     request = call.params
     name = f"{PurePath(call.model.name).stem or 'model'}.{request.format}"
     if request.format == ONNX:

@@ -1,4 +1,4 @@
-"""A model as it was read once, and its graphs with the ids by which the page knows their parts."""
+"""A loaded revision of a model, and its graphs with the ids by which the page refers to their parts."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def pick(items: Sequence[T], index: int, noun: str) -> T:
 
 
 class Results:
-    """Computes each key's result once. Threads that ask for the same key meanwhile wait; no others do."""
+    """A thread-safe cache that computes each key's result once. Only threads that ask for the same key wait."""
 
     def __init__(self, cache: MutableMapping[Any, Any]) -> None:
         once = cachetools.cached(cache, key=lambda key, compute: key, condition=threading.Condition())
@@ -39,14 +39,14 @@ class Results:
 
 
 class Revision:
-    """One reading of a model's files. A reload makes a new one, so no result that is kept here goes stale."""
+    """A model as loaded once, with its caches. A reload makes a new revision, so cached results never go stale."""
 
     def __init__(self, model: Model, number: int) -> None:
         self.model = model
         self.number = number
         self.graph_ids = {graph: id for id, graph in enumerate(model.graphs)}
         self.results = Results({})
-        # An export asks for more of these than fit in memory.
+        # These caches are bounded, since an HTML export asks for more results than fit in memory.
         self.statistics = Results(cachetools.LRUCache(STATISTICS_KEPT))
         self.scenes = Results(cachetools.LRUCache(SCENES_KEPT))
         self.layout_lock = threading.Lock()
@@ -66,7 +66,7 @@ class OpenGraph:
         self.id = id
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Compute something about this graph once."""
+        """Cache a result about this graph for the life of the revision."""
         return self.revision.results.get((self.id, key), compute)
 
     def analysed(self) -> Graph:
@@ -78,7 +78,7 @@ class OpenGraph:
         return self.revision.graph(self.graph_id(graph))
 
     def outermost(self) -> OpenGraph:
-        """The top-level graph that this one is, or is a body in."""
+        """The top-level graph that contains this subgraph, or this graph if it is top-level."""
         graph = self.graph
         while graph.parent and graph.parent.graph:
             graph = graph.parent.graph
@@ -115,7 +115,7 @@ class OpenGraph:
         return pick(self.numbering.values, id, "value")
 
     def tensor(self, node: int | None, slot: int) -> Tensor:
-        """One of a layer's weights, or without a layer one of the graph's."""
+        """One of a layer's weights or, if `node` is `None`, one of the whole graph's."""
         if node is None:
             return pick(self.remember("weights", lambda: self.graph.weights), slot, "tensor")
         return pick(self.node(node).weights, slot, "tensor")

@@ -1,4 +1,4 @@
-"""A model that the viewer has open: where it came from, and its last good revision."""
+"""A model that is open in the viewer: its source, and the last revision that loaded successfully."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Failure(NamedTuple):
 
 
 class OpenModel:
-    """It is read on first use. A later reading that fails leaves the last good one in place."""
+    """A model in the viewer. It is loaded on first use, and a failed reload keeps the last good revision."""
 
     def __init__(
         self, id: str, source: Model | Location | Serializable, loading: dict[str, Any], name: str | None = None
@@ -34,10 +34,10 @@ class OpenModel:
         self.id = id
         self.source = source
         *self.folders, own_name = _path_of(source)
-        """Those that lead to its file, outermost first."""
+        """`folders` are the components of the file's parent path, outermost first."""
         self.name = name or own_name
         self.revision: Revision | None = None
-        """The last good one, without waiting for any."""
+        """The last revision that loaded, or `None` before the first. Unlike `latest`, this never waits."""
         self.failure: Failure | None = None
         self.on_revision: Callable[[], None] = lambda: None
         self._loading = loading
@@ -52,7 +52,7 @@ class OpenModel:
 
     @property
     def paths(self) -> list[Path]:
-        """The local files that were named for it."""
+        """The local model file and weight file that the user has given."""
         return [each for each in (self.source, self._loading.get("weights")) if isinstance(each, Path)]
 
     def graph(self, id: int | None = None) -> OpenGraph:
@@ -60,7 +60,7 @@ class OpenModel:
         return self.latest().graph(id)
 
     def latest(self) -> Revision:
-        """Waits for the first reading. Raises `ModelError` if the model does not open."""
+        """The current revision, after loading the first if necessary. Raises `ModelError` if the model won't open."""
         if revision := self.revision:
             return revision
         with self._lock:
@@ -79,7 +79,7 @@ class OpenModel:
     def resize(
         self, inputs: dict[str, list[Dim]], dims: dict[str, int] | None = None, *, force: bool = False
     ) -> list[Finding]:
-        """Read the model again with these input sizes, unless they cause errors, which it returns."""
+        """Reload the model with these input sizes, and return any new errors. Errors cancel it unless `force`."""
         self.latest()
         with self._lock:
             errors = self._resize(inputs, dims, force)
@@ -103,11 +103,11 @@ class OpenModel:
         return errors
 
     def read_with_weights(self, path: Path) -> Model:
-        """The model as it would be with this weight file."""
+        """Load the model with this weight file, without changing the current revision."""
         return self._load(**self._sizes, weights=path)
 
     def attach_weights(self, path: Path, model: Model) -> None:
-        """`model` comes from `read_with_weights`."""
+        """Make `model`, which `read_with_weights` has returned for `path`, the current revision."""
         with self._lock:
             self._loading = {**self._loading, "weights": path}
             self._replace(model)
@@ -129,7 +129,7 @@ class OpenModel:
         except InputError:
             if not self._sizes:
                 raise
-        # An edit has renamed or removed an input, and the page has no other way to take its size back.
+        # An edit has renamed or removed an input. Drop the sizes, since the page has no other way to unset them.
         model = self._load()
         self._sizes = {}
         return model
@@ -145,7 +145,7 @@ class OpenModel:
 
     def _after_rereading(self) -> None:
         self.on_revision()
-        # A graph is full of reference cycles, and by itself the collector seldom looks at objects as old as these.
+        # The old graph is full of reference cycles, and the collector seldom visits such old objects by itself.
         gc.collect()
 
 
@@ -155,11 +155,11 @@ def _shape_errors(model: Model) -> list[Finding]:
 
 
 def _refuse_if_cut_short(model: Model, last: Model) -> None:
-    """Half a file may still open, but with fewer layers than before and with a new complaint."""
+    """Raise `ModelError` if a reloaded file looks half-written: it has fewer layers than before, and a new error."""
     nodes, before = model.graph.nodes, last.graph.nodes
     if len(nodes) >= len(before):
         return
-    # The whole file may have had a fault of the same kind, such as a wrong count in its header.
+    # The complete file may have had an error with the same code, such as a wrong count in its header.
     is_its_start = all(node.name == old.name for node, old in zip(nodes[:-1], before, strict=False))
     known = {finding.message if is_its_start else finding.code for finding in last.findings}
     for finding in model.findings:

@@ -1,4 +1,4 @@
-"""The page as one HTML document, so that it arrives in one answer or lives in one file."""
+"""Assembles the page as one HTML document, so that it can be served in one response or saved as one file."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def assemble(
     json = to_json(data).decode().replace("<", "\\u003c")
     heading = "netloupe"
     if title:
-        from html import escape  # its table of entities would delay a served page, which has no title
+        from html import escape  # its table of entities is slow to import, and a served page has no title
 
         heading = f"{escape(printable(title))} · netloupe"
     html = (
@@ -64,7 +64,7 @@ def assemble(
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="color-scheme" content="light dark"><title>{heading}</title>'
         f'<link rel="icon" href="data:image/svg+xml,{quote(ICON)}"><style>{style}</style>'
-        # It runs when the whole document is parsed. In the head, it spares the browser a blank frame before that.
+        # A module runs after the document is parsed. Putting it in the head avoids a blank frame before that.
         f'<script type="module">{script}</script></head>'
         '<body data-state="loading"><noscript>This page needs JavaScript to draw the graph.</noscript>'
         f'<script id="data" type="application/json">{json}</script></body></html>'

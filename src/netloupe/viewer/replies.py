@@ -1,4 +1,4 @@
-"""What comes of a request: JSON, a file to save, or a refusal."""
+"""The possible results of a request: JSON, a file to save, or an error."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from netloupe.errors import printable
 
 
 class RequestError(Exception):
-    """A request that can't be met. The page shows the message."""
+    """A request that can't be answered. The page shows the message."""
 
 
 class Download(Struct, frozen=True):
@@ -28,7 +28,7 @@ def fault_message(error: Exception) -> str:
 def to_json(answer: object) -> bytes:
     try:
         text = bytearray()
-        msgspec.json.Encoder().encode_into(answer, text)  # its `encode` crashes when memory runs out
+        msgspec.json.Encoder().encode_into(answer, text)  # unlike `encode`, safe when memory runs out
         return bytes(text)
     except UnicodeEncodeError:  # names from a file or a path may hold halves of surrogate pairs
         import json

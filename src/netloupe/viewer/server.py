@@ -17,7 +17,7 @@ _STOP_POLL_SECONDS = 0.1
 
 
 class _Acceptor(socketserver.ThreadingTCPServer):
-    """A thread for each connection. Not a pool's: slow requests could fill a pool, and Python waits for one at exit."""
+    """Starts a daemon thread for each connection. Slow requests could fill a pool, and Python joins pools at exit."""
 
     daemon_threads = True
 
@@ -46,7 +46,7 @@ class _Acceptor(socketserver.ThreadingTCPServer):
 
 
 class Server:
-    """Starts serving at once. Stopping it also closes its session."""
+    """An HTTP server for a session. It starts serving at once, and stopping it also closes the session."""
 
     def __init__(self, session: Session, listener: Listener | None = None, *, logs_requests: bool = False) -> None:
         self.session = session
@@ -68,7 +68,7 @@ class Server:
             self._acceptor.serve_forever(_STOP_POLL_SECONDS)
 
     def wait(self) -> None:
-        """Return when the server has stopped. Ctrl+C gets through, on Windows too."""
+        """Block until the server has stopped. Ctrl+C interrupts this, on Windows too."""
         while self._thread.is_alive():
             self._thread.join(0.2)
 

@@ -102,7 +102,7 @@ def wait() -> None:
 
 
 def widget(address: Address, height: int = 800) -> IFrame:
-    """A notebook's frame round the server at an address. `view` needs no server, and also works on remote machines."""
+    """An IFrame that shows the server at an address in a notebook. `view` needs no server, and also works remotely."""
     from IPython.display import IFrame
 
     host, port = _split(address)
@@ -123,7 +123,7 @@ def _split(address: Address) -> tuple[str | None, int | None]:
 
 
 def _running(address: Address) -> dict[tuple[str, int], Server]:
-    """No port, or port 0, stands for all. The names of loopback stand for each other."""
+    """The running servers at an address. No port, or port 0, matches all, and localhost matches 127.0.0.1."""
     host, port = _split(address)
     with _lock:
         return {
@@ -136,7 +136,7 @@ def _running(address: Address) -> dict[tuple[str, int], Server]:
 
 
 def _session_of(file: File, data: Data | None) -> Session:
-    """The file is read when the page asks for it, and the page says what is wrong with it."""
+    """A session for a file or its data. The model is loaded when the page asks for it, and the page shows errors."""
     from netloupe.model import Model
 
     session = Session()
@@ -156,7 +156,7 @@ def _session_of(file: File, data: Data | None) -> Session:
 
 
 def _copy_of(data: Data, name: str | None = None) -> bytes | Model:
-    """The caller may go on to change its model."""
+    """A snapshot of a model in memory, since the caller may go on to change it."""
     from netloupe.loading import is_torch_object, load_torch_object
 
     if is_torch_object(data):

@@ -1,4 +1,4 @@
-"""A workspace that answers the page's requests, whatever carries them."""
+"""A workspace that answers the page's requests, over any carrier."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from netloupe.viewer.workspace import Workspace
 
 class Session(Workspace):
     def answer(self, name: str, params: dict[str, Any] | None = None) -> Any:
-        """The answer that `protocol.REQUESTS` names. Raises `RequestError`, with words for the user."""
+        """Answer a request of `protocol.REQUESTS`. Raises `RequestError`, with a message for the user."""
         from netloupe.viewer.handlers.dispatch import answer
 
-        if name == "export":  # apart from the others, since an HTML export makes requests itself
+        if name == "export":  # dispatched here to avoid an import cycle: an HTML export makes requests itself
             from netloupe.viewer.exporting import download
 
             return answer(self, name, params or {}, download)

@@ -66,7 +66,7 @@ def view(
     elif isinstance(model, str | os.PathLike) and not is_address(str(model)):
         model = Path(model).absolute()  # it may be read again from another working directory
     elif not isinstance(model, Model) and is_torch_object(model):
-        model, loading = load(model, **loading), {}  # once, and as it is now
+        model, loading = load(model, **loading), {}  # load it now, since the caller may change it
     overlay = None if overlay is None else Path(overlay).absolute()
     session = Session(fold=fold, watch=watch, overlay=overlay, overlay_column=overlay_column)
     try:
@@ -95,7 +95,7 @@ def _present(server: Server, browse: bool | None, block: bool | None) -> None:
     elif browse is None and (hint := forwarding_hint(server.listener)):
         print(hint, file=sys.stderr)
     if block is None and not _is_interactive():
-        # An unattended job must not hang on a call that somebody has left in it.
+        # An unattended job must not hang on a forgotten call to `view`.
         block = opens_browser or any(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
         if not block:
             print("The viewer ends with this script. Pass block=True to keep it.", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Where files that are dropped on the page live, for as long as their model is open."""
+"""Temporary storage for files that are dropped on the page. They are kept while their model is open."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _FORBIDDEN = re.compile(r'[\x00-\x1f\\:*?"<>|]' if os.name == "nt" else r"[\x00-
 
 
 class Uploads:
-    """Files come in batches. Each batch has a folder, so that a model finds its companions and no other files."""
+    """Stores each batch of uploads in its own folder, so that a model finds its companions and no other files."""
 
     def __init__(self) -> None:
         self._root: Path | None = None
@@ -46,14 +46,14 @@ class Uploads:
             return self._arriving[batch].joinpath(*parts)
 
     def take(self, batch: str) -> list[Path]:
-        """End a batch. Its smallest files come first, since a structure is smaller than its weights."""
+        """End a batch and return its files, smallest first, since a graph's file is smaller than its weight file."""
         with self._lock:
             folder = self._arriving.pop(batch, None)
         files = [] if folder is None else [path for path in folder.rglob("*") if path.is_file()]
         return sorted(files, key=lambda path: (path.stat().st_size, path))
 
     def is_batch(self, folder: Path) -> bool:
-        """Whether a folder is one of ours, and not one that was dropped."""
+        """Whether a folder is the temporary folder of a batch, rather than a folder that the user has dropped."""
         return folder.parent == self._root
 
     def abandon(self, batch: str) -> None:
@@ -69,7 +69,7 @@ class Uploads:
                 _delete(folder)
 
     def without_folder(self, message: str) -> str:
-        """A message that calls dropped files by their own names."""
+        """Remove the temporary folders from the paths in a message."""
         if self._root is None:
             return message
         return re.sub(re.escape(f"{self._root}{os.sep}") + r"\w+[/\\]", "", message)

@@ -15,10 +15,10 @@ _POLL_SECONDS = 0.2
 
 
 class Watcher:
-    """Looks at the files' sizes and times.
+    """Polls the sizes and modification times of a model's files, and reloads the model when they change.
 
-    There are only a few files, and unlike the system's events this also works on network drives, through links
-    and across an editor's rename.
+    There are only a few files. Unlike file system events, polling also works on network drives, through links, and when
+    an editor saves by renaming.
     """
 
     def __init__(self, opened: OpenModel) -> None:
@@ -32,7 +32,7 @@ class Watcher:
         self._stopped.set()
 
     def _stamps(self) -> dict[Path, object]:
-        """Those of the model's files, and of the files that may become its companions."""
+        """The time, size and inode of each of the model's files, and of files that may become its companions."""
         paths = set(self._paths)
         paths.update(self._opened.model.files if self._opened.model else ())
         for path in self._paths:
@@ -46,7 +46,7 @@ class Watcher:
         read = seen = self._stamps() | read
         while not self._stopped.wait(_POLL_SECONDS):
             seen, before = self._stamps(), seen
-            # A file that is still changing is still being written.
+            # Reload only once two polls agree, since a file that keeps changing is still being written.
             if seen != read and seen == before:
                 self._opened.reload()
                 read = self._stamps()

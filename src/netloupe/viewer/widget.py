@@ -42,7 +42,7 @@ class Widget(anywidget.AnyWidget):
     _height = traitlets.Int().tag(sync=True)
 
     selected = traitlets.Instance(Node, allow_none=True, read_only=True)
-    """The selected layer, or that of the selected weight. `observe(function, "selected")` follows it."""
+    """The selected layer, or the layer of the selected weight. Use `observe(function, "selected")` to follow it."""
 
     def __init__(self, session: Session, height: int) -> None:
         self._session = session
@@ -52,7 +52,7 @@ class Widget(anywidget.AnyWidget):
 
     @property
     def model(self) -> Model:
-        """The model as it is on show, with the input sizes that were set in the viewer."""
+        """The displayed model, with the input sizes that were set in the viewer."""
         return self._session.find(None).graph().model
 
     def close(self) -> None:
@@ -63,13 +63,13 @@ class Widget(anywidget.AnyWidget):
         return f"<netloupe widget of {self.model!r}>"
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        """With the summary, for whatever shows a saved notebook but runs no widgets."""
+        """Add the HTML summary, for programs that display a saved notebook but run no widgets."""
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
         return {**data, "text/html": self._summary}, metadata
 
     def _receive(self, _widget: object, content: object, _buffers: Sequence[bytes]) -> None:
         request = msgspec.convert(content, _Request)
-        if request.name == "select":  # in order, and before the next cell runs
+        if request.name == "select":  # on this thread, so that it is handled in order and before the next cell
             self._answer(request)
         else:
             # The context tells the kernel which message this answers.
@@ -108,12 +108,14 @@ class Widget(anywidget.AnyWidget):
         self.set_trait("selected", None if node is None else call.open_graph.node(node))
 
     def _selection(self, call: Call[Address]) -> SelectedLayer | None:
-        """For a page that has just been loaded."""
+        """The current selection, which a page asks for after it loads."""
         node, graph_ids = self.selected, call.open_graph.revision.graph_ids
         return SelectedLayer(graph_ids[node.graph], node.index) if node and node.graph in graph_ids else None
 
     def _follow_revision(self) -> None:
-        """Keeps `selected` in the model on show even if no page is open. One that is open then says which it has."""
+        """After a reload, select the layer of the same name, even if no page is open. An open page then overrides
+        it.
+        """
         old, model = self.selected, self.model
         if old and old.graph and old.graph not in model.graphs:
             nodes = [node for graph in model.graphs if graph.name == old.graph.name for node in graph.nodes]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Safe to use from several threads. Two workspaces share nothing but a comparison that both are given."""
+    """The open models and the viewer's settings. It is thread-safe, and can share only its `comparison`."""
 
     def __init__(
         self,
@@ -32,13 +32,13 @@ class Workspace:
         catalogs: tuple[Location, ...] = (),
         comparison: Comparison | None = None,
     ) -> None:
-        """`catalogs` are for the models that the page opens. With a `comparison`, it shows that diff."""
+        """`catalogs` apply to models that the page opens. With a `comparison`, the page shows that diff."""
         self.fold = fold
         self.watch = watch
         self.overlay = overlay
         self.overlay_column = overlay_column
         self.target = target
-        """The file of the profile whose fallbacks the page paints at first."""
+        """The target profile whose fallback layers the page highlights at first."""
         self.catalogs = catalogs
         self.comparison = comparison
         self.uploads = Uploads()
@@ -69,7 +69,7 @@ class Workspace:
         return opened
 
     def find(self, id: str | None) -> OpenModel:
-        """The model with this id, or without one the first."""
+        """The model with this id, or the first model if `id` is `None`."""
         opened = next(iter(self.models), None) if id is None else self._models.get(id)
         if opened is None:
             raise RequestError("That model is not open any more.")
@@ -82,7 +82,7 @@ class Workspace:
         self.release_uploads(opened.paths)
 
     def release_uploads(self, paths: list[Path]) -> None:
-        """Delete the dropped files that came with these, unless an open model uses one of them."""
+        """Delete the batches of uploads that contain these paths, unless an open model still uses them."""
         in_use = [path for each in self.models for path in each.paths]
         for path in paths:
             self.uploads.release(path, in_use)

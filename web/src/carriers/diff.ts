@@ -1,4 +1,4 @@
-/** The page of a diff, from the server or from a file. */
+/** The entry point of a diff's page, whether it is served or exported as a file. */
 
 import type { Toggles } from "../state/preferences";
 import { messageOf } from "../transport";

@@ -1,9 +1,9 @@
-/** What the pages that have a window to themselves share. */
+/** Helpers for the carriers that fill a whole browser window. */
 
 import { effect } from "@preact/signals";
 import "./whole-page.css";
 
-/** What Python put into the page. */
+/** The JSON data that Python has embedded in the page. */
 export function pageData<T>(): T {
   return JSON.parse(document.getElementById("data")?.textContent ?? "null");
 }
@@ -24,5 +24,5 @@ function changeHistory(change: () => void): void {
 export const setFragment = (fragment: string) =>
   changeHistory(() => history.replaceState(null, "", `#${fragment}`));
 
-/** Makes the present address one that the browser's Back returns to. */
+/** Adds the current URL to the history, so that the browser's Back returns to it. */
 export const addHistoryEntry = () => changeHistory(() => history.pushState(null, ""));

@@ -1,4 +1,4 @@
-/** The page of an exported HTML file. */
+/** The entry point of an exported HTML file. */
 
 import { pageData } from "./document";
 import { type Recording, recordedTransport } from "./recording";

@@ -1,4 +1,4 @@
-/** The page that the server sends. */
+/** The entry point of the page that the server sends. */
 
 import { pageData } from "./document";
 import { httpTransport } from "./http";

@@ -1,4 +1,4 @@
-/** Answers that Python has put into the page, as viewer/standalone/recording.py writes them. */
+/** A transport that replays the answers which viewer/standalone/recording.py has embedded in the page. */
 
 import QuickLRU from "quick-lru";
 import { bytesOf } from "../graph/columns";
@@ -20,14 +20,14 @@ const CHUNKS_KEPT = 32;
 export interface Recording {
   version: number;
   requests: string[];
-  /** In the order of their keys. Each holds a JSON object of entries, deflated and in base64. */
+  /** The chunks, sorted by key. Each holds a JSON object of entries, deflated and in base64. */
   chunks: [firstKey: string, data: string][];
 }
 
 type Entries = Record<string, { answer?: unknown; error?: string }>;
 
 interface Layouts {
-  /** The number of the scene that stands for each way of folding. */
+  /** For each base folding, the number of its recorded scene. */
   bases: Record<Folds["base"], number>;
   /** The groups that are folded, or inside a folded one, in the scene for "auto". */
   closed: number[];
@@ -39,7 +39,7 @@ async function unpack(data: string): Promise<Entries> {
   ).json();
 }
 
-/** Of the layouts on record, the nearest to a wish for one group to be the other way. */
+/** A recording has only whole layouts. This picks the one that best matches a request to fold or unfold one group. */
 function nearestBase({ closed }: Layouts, { base, flipped: [group] }: Folds): Folds["base"] {
   if (group === undefined) return base;
   const isClosedAtFirst = closed.includes(group);

@@ -7,7 +7,7 @@ const LINK_DELAY_MS = 250;
 
 const linkedRow = () => Number(/^#match=(\d+)$/.exec(location.hash)?.[1]);
 
-/** Keeps the chosen row, or else the two graphs, in the page's address. Back leaves a subgraph. */
+/** Keeps the chosen row, or else the two displayed graphs, in the URL. The browser's Back leaves a subgraph. */
 function followAddress(pair: Pair, lifetime: AbortSignal): void {
   let isGoingBack = false;
   watch(lifetime, () => {
@@ -39,7 +39,7 @@ function followAddress(pair: Pair, lifetime: AbortSignal): void {
   );
 }
 
-/** A diff that has the window to itself: its keys, its title and its address. */
+/** Mounts a diff that fills the window and owns its keyboard, title and URL. */
 export async function fillWindowWithDiff(transport: Transport, options: DiffOptions): Promise<void> {
   const { lifetime } = options;
   const pair = await mountDiff(transport, options, linkedRow());

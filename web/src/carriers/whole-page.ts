@@ -8,14 +8,14 @@ import { addHistoryEntry, setFragment, watch } from "./document";
 
 const LINK_DELAY_MS = 250;
 
-/** Keeps the page's address a link to what is on show, and follows it when the user goes back or edits it. */
+/** Keeps the URL a link to the current view, and follows the URL when the user goes back or edits it. */
 function followAddress({ tabs, stage, busy, status, subject }: Viewer, lifetime: AbortSignal): () => void {
   const write = () => {
     const link = untracked(() => tabs.link());
     // A link that did not open stays, so that a reload can try it again.
     if (link !== null || status.peek() === "empty") setFragment(link ?? "");
   };
-  // The browser takes a new address for a navigation, which would hold up the first picture.
+  // The browser treats a URL change as a navigation, so it is put off until the first picture is drawn.
   watch(lifetime, () => void (subject.value && stage.scene.value && write()));
   watch(lifetime, () => {
     void [stage.viewport.camera, stage.selection, stage.trace, stage.scene, stage.structure].map(
@@ -33,15 +33,15 @@ function followAddress({ tabs, stage, busy, status, subject }: Viewer, lifetime:
 }
 
 interface WindowOptions extends MountOptions {
-  /** What to show if the address names nothing. */
+  /** What to show if the URL has no fragment. */
   start?: Target;
-  /** Opens the first model, in place of showing those that are open already. */
+  /** Opens the first model. By default, the viewer shows the models that are already open. */
   begin?(viewer: Viewer): unknown;
   /** Whether the page's address would lead someone else to the current model. */
   canLink?(viewer: Viewer): boolean;
 }
 
-/** A viewer that has the window to itself: its keys, its title and its address. */
+/** Mounts a viewer that fills the window and owns its keyboard, title and URL. */
 export function fillWindow(transport: Transport, options: WindowOptions = {}): Viewer {
   const {
     lifetime = new AbortController().signal,
@@ -57,7 +57,7 @@ export function fillWindow(transport: Transport, options: WindowOptions = {}): V
     document.body.dataset.state = status.value;
     document.title = `${alarm}${model ? `${model.name} · ` : ""}netloupe`;
   });
-  // A browser slows the timers of a tab that is out of sight to once a minute.
+  // A browser slows the timers of a hidden tab to once a minute, so update as soon as the tab is visible.
   document.addEventListener("visibilitychange", () => document.hidden || models.update(), {
     signal: lifetime,
   });

@@ -29,7 +29,7 @@ export function openChannel(model: WidgetModel, lifetime: AbortSignal): Ask {
   lifetime.addEventListener("abort", () => model.off("msg:custom", listener));
 
   return (name, params, signal) => {
-    // Every view of the widget, in any tab, hears every answer.
+    // Every view of the widget, in any tab, receives every answer, so ids must be unique across them.
     const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
     const text = JSON.stringify(params);
     const ended = new AbortController();

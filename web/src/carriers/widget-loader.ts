@@ -1,4 +1,4 @@
-/** All of the widget that a notebook may save. The viewer itself comes from the kernel, once for each page. */
+/** The only widget code that a notebook may save. It fetches the viewer from the kernel, once for each page. */
 
 import type { embed } from "./widget";
 import { type Ask, jsonOf, openChannel, type WidgetModel } from "./widget-channel";
@@ -25,7 +25,7 @@ async function bundleOf(digest: string, ask: Ask): Promise<Bundle> {
 function render({ model, el }: { model: WidgetModel; el: HTMLElement }): () => void {
   const lifetime = new AbortController();
   const ask = openChannel(model, lifetime.signal);
-  // This stays for good in a notebook that is read without its kernel.
+  // This placeholder stays if the notebook is read without its kernel.
   const standIn = el.appendChild(el.ownerDocument.createElement("div"));
   standIn.className = "jp-RenderedHTMLCommon";
   standIn.innerHTML = model.get("_summary");
@@ -33,7 +33,7 @@ function render({ model, el }: { model: WidgetModel; el: HTMLElement }): () => v
   note.textContent = "The viewer opens when the kernel is running and idle.";
 
   async function start(): Promise<void> {
-    // A kernel that is gone or busy must not get an empty viewer just because another widget has brought the bundle.
+    // Ask the kernel even if another widget has fetched the bundle, so that a dead or busy one gets no empty viewer.
     const { embed, style } = await bundleOf(jsonOf(await ask("digest", {})), ask);
     if (lifetime.signal.aborted) return;
     standIn.remove();

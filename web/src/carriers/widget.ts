@@ -8,7 +8,7 @@ import type { Transport } from "../transport";
 import { type Ask, jsonOf } from "./widget-channel";
 import "./widget.css";
 
-/** A widget shows the model that Python gave it. */
+/** The requests that a widget does not offer, since it shows only the model that Python gave it. */
 const LACKS = ["open", "open-batch", "upload", "example", "close"];
 
 function kernelTransport(ask: Ask): Transport {
@@ -22,7 +22,7 @@ function kernelTransport(ask: Ask): Transport {
   };
 }
 
-/** Each kind of notebook names its themes in its own way, but all write light text on a dark one. */
+/** The notebook's theme. Front ends name their themes differently, so it is inferred from the text colour. */
 function themeAround(element: HTMLElement, lifetime: AbortSignal): ReadonlySignal<"light" | "dark"> {
   const theme = signal<"light" | "dark">("light");
   const look = () => {
@@ -41,16 +41,16 @@ function themeAround(element: HTMLElement, lifetime: AbortSignal): ReadonlySigna
   return theme;
 }
 
-/** Keys in the viewer are not the notebook's, where D D deletes the cell. Only the key that saves goes through. */
+/** Keeps the viewer's keys from the notebook, where D D would delete the cell. Only Save is passed on. */
 function shareInput(host: HTMLElement, signal: AbortSignal): void {
   const saves = (event: KeyboardEvent) => (event.ctrlKey || event.metaKey) && event.code === "KeyS";
   host.addEventListener("keydown", (event) => saves(event) || event.stopPropagation());
-  // JupyterLab before 4.1 takes keys on their way down, unless it finds this attribute.
+  // JupyterLab before 4.1 handles keys in the capture phase, unless it finds this attribute.
   addEventListener("keydown", (event) => host.toggleAttribute("data-lm-suppress-shortcuts", !saves(event)), {
     capture: true,
     signal,
   });
-  // The wheel scrolls the notebook past a viewer that has not been clicked.
+  // Until the viewer is clicked, the wheel scrolls the notebook.
   host.addEventListener(
     "wheel",
     (event) => event.ctrlKey || event.metaKey || host.matches(":focus-within") || event.stopPropagation(),

@@ -1,4 +1,4 @@
-/** What running both models showed of one match. */
+/** The accuracy figures of one match, from running both models. */
 
 import type { ComponentChildren } from "preact";
 import type { AccuracyDetails, Figures, SharedHistograms } from "../protocol";
@@ -60,7 +60,7 @@ export function Loss({ accuracy: { cause }, isSuspect }: { accuracy: AccuracyDet
 function BothHistograms({ histograms, values }: { histograms: SharedHistograms; values: Both<string> }) {
   const { low, high, counts } = histograms;
   const [left, right] = counts;
-  // Where one side is crushed into a few bins, a linear scale would flatten the other.
+  // If one side's values fall into a few bins, a linear scale would flatten the other side's bars.
   const peaks = counts.map((side) => Math.max(...side));
   const { heightOf, toggle, isLogarithmic } = useCountScale(
     counts.flat(),

@@ -1,4 +1,4 @@
-/** Under the panes: the legend of the painted ratios, and both ratios of every layer along the depth. */
+/** The plot under the panes of each layer's two signal-to-noise ratios, with the legend of the graphs' colours. */
 
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
@@ -23,7 +23,7 @@ function figuresOf(row: Row): string {
 
 const tickLabel = (ratio: number) => formatDecibels(ratio).replace(".0", "");
 
-/** All that stays the same while the selection and the pointer move. */
+/** Computes the parts of the plot that do not depend on the selection or the pointer. */
 function layOut(rows: Row[], cleanSnr: number, width: number, height: number) {
   const [alone, accumulated] = MEASURES.map((measure) => rows.map((row) => ratioOf(row, measure)));
   const axes = new Axes([alone, accumulated], cleanSnr, width, height);
@@ -106,7 +106,7 @@ function Plot({ pair, cleanSnr }: { pair: Pair; cleanSnr: number }) {
     if (!by || event.shiftKey) return;
     event.preventDefault();
     pointed.value = null;
-    // A selection that has no point lies between two that have.
+    // The chosen row may have no point of its own, so step from the last one before it that has.
     const before = ids.findLastIndex((id) => id <= (pair.chosen.value ?? -1));
     void pair.choose(ids[clamp(before + by + (chosen < 0 && by < 0 ? 1 : 0), 0, ids.length - 1)]);
   };

@@ -61,7 +61,7 @@ function Pane({ pair, side, chrome }: { pair: Pair; side: Side; chrome: Chrome }
   );
 }
 
-/** The verdict, and the counts, which are also the key to the signs. */
+/** The diff's verdict and the count of each kind of change. The counts also serve as the key to the signs. */
 function Tally({ pair }: { pair: Pair }) {
   const counts = useMemo(() => {
     const verdicts = pair.rows.flatMap(verdictsOf);

@@ -129,7 +129,7 @@ function explanationOf({ verdict, nodes: [left, right] }: Row): string | undefin
 function ChosenMatch({ pair, id }: { pair: Pair; id: number }) {
   const { transport } = pair.viewers[0];
   const { root } = useChrome();
-  // The last answer stays until the next is there, so that stepping does not flicker.
+  // Keep the last answer until the next arrives, so that stepping does not flicker.
   const shown = useSignal<Outcome<MatchDetails> & { id: number }>({ id });
   useLayoutEffect(() => {
     const pending = new AbortController();

@@ -18,7 +18,7 @@ function Entry({ pair, id }: { pair: Pair; id: number }) {
   const isRanked = pair.list.value === "Losses";
   const isFirst = id === first && pair.list.value !== "Moved";
   const note = isRanked ? id === run?.ranking[0] && "Loses most" : isFirst && "First difference";
-  // The ranking is by each layer's own loss, wherever that was measured.
+  // The ranking uses each layer's own loss if it was measured, and the accumulated loss otherwise.
   const measure = !isRanked ? pair.measure.value : ratioOf(row, "alone") === null ? "accumulated" : "alone";
   const ratio = ratioOf(row, measure);
   return (
@@ -48,7 +48,7 @@ function Entry({ pair, id }: { pair: Pair; id: number }) {
   );
 }
 
-/** One of the pair's lists, with a filter. */
+/** The current list of the diff's rows, with a filter. */
 export function RowList({ pair, onPick }: { pair: Pair; onPick(): void }) {
   const filter = useSignal("");
   const listed = useComputed(() => {

@@ -1,4 +1,4 @@
-/** The verdict on the whole comparison, and what it rests on. */
+/** The verdict on the whole comparison, and the reasons for it. */
 
 import type { ComparisonOverview, OutputRow, RunOverview } from "../protocol";
 import { formatExact, plural } from "../ui/format";
@@ -61,7 +61,7 @@ function groundsOf({ verdict, rows, run }: ComparisonOverview): string {
     .join(" ");
 }
 
-/** Rows that a click goes to. */
+/** A list of links to rows of the diff. */
 export function RowLinks({ pair, rows }: { pair: Pair; rows: number[] }) {
   return (
     <div>
@@ -96,7 +96,7 @@ function OutputTitle({ output: { names, failure, minSnr } }: { output: OutputRow
   );
 }
 
-/** Each reason once, with the outputs that it holds for. */
+/** One callout for each distinct reason, naming the outputs that it applies to. */
 function Reasons({ outputs, of }: { outputs: OutputRow[]; of: "failure" | "unmeasured" }) {
   const reasons = [...new Set(outputs.map((output) => output[of]))].filter(Boolean);
   return reasons.slice(0, MOST_OUTPUTS).map((reason) => {

@@ -1,4 +1,4 @@
-/** Where to look in one picture, given the view of the other. The layouts differ, so matched cards are the guide. */
+/** Maps one pane's view to the other's. The layouts differ, so the positions of matched cards are the guide. */
 
 import { type Box, centreOf, clamp, type Point } from "../engine/boxes";
 
@@ -10,7 +10,7 @@ export interface Anchor {
 
 export interface Guide {
   anchors: Anchor[];
-  /** That of the selection, which lies at the same spot in both panes while it is in sight. */
+  /** The selection's anchor. While it is visible, it stays at the same position in both panes. */
   pin: Anchor | null;
   from: Box;
   to: Box;
@@ -21,7 +21,7 @@ const NEAR = 120;
 
 const mix = (a: number, b: number, share: number) => a + (b - a) * clamp(share, 0, 1);
 
-/** The mean of the anchors' shifts, weighted steeply by nearness. It has no jumps, so neither has a pan. */
+/** The mean of the anchors' shifts, weighted steeply by nearness. It is continuous, so a pan never jumps. */
 function shiftAt(point: Point, { anchors, from, to }: Guide): Point {
   if (!anchors.length)
     return { x: point.x * (to.width / from.width - 1), y: point.y * (to.height / from.height - 1) };
@@ -36,12 +36,12 @@ function shiftAt(point: Point, { anchors, from, to }: Guide): Point {
   return { x: x / total, y: y / total };
 }
 
-/** The middle of the view that corresponds to this one. */
+/** The centre of the other pane's view that corresponds to this view. */
 export function counterpartOf(view: Box, guide: Guide): Point {
   const { pin, from, to } = guide;
   const middle = centreOf(view);
   const shift = shiftAt(middle, guide);
-  // 1 at the edge of the view.
+  // The pin's distance from the centre: 1 at the edge of the view.
   const distance = pin
     ? 2 *
       Math.max(Math.abs(pin.from.x - middle.x) / view.width, Math.abs(pin.from.y - middle.y) / view.height)
@@ -50,7 +50,7 @@ export function counterpartOf(view: Box, guide: Guide): Point {
     const matched = pin ? mix(shift[axis], pin.to[axis] - pin.from[axis], 2 - distance) : shift[axis];
     const fits = (length: number, least: number) => clamp((view[extent] / length - least) / 0.1, 0, 1);
     const offCentre = middle[axis] - from[extent] / 2;
-    // Along the flow, two pictures that both fit share their middle. Across it, one that fits does not sway.
+    // Along the flow, align the centres of two pictures that both fit. Across it, keep one that fits centred.
     const [centred, share] =
       axis === guide.flow
         ? [offCentre, fits(Math.max(from[extent], to[extent]), 1)]

@@ -3,7 +3,7 @@ import type { Chrome } from "../ui/chrome";
 import { LISTS, type ListName } from "./lists";
 import type { Pair } from "./pair";
 
-/** Both panes keep one scale, so the picture that needs the smaller one leads. */
+/** Fits both graphs to the screen. The panes share a scale, so the graph that needs the smaller one leads. */
 function fitBoth({ viewers, leader }: Pair): void {
   const [left, right] = viewers.map(({ stage: { scene, viewport } }) => {
     const { width = 1, height = 1 } = scene.value?.bounds ?? {};

@@ -1,4 +1,4 @@
-/** What the two panes share: the camera, the folds, the graph, the toggles and the theme. */
+/** Keeps the two panes in step: the camera, the folds, the graph, the toggles and the theme. */
 
 import { computed, effect, signal, untracked } from "@preact/signals";
 import { overlap } from "../engine/boxes";
@@ -10,7 +10,7 @@ import { type Anchor, counterpartOf, type Guide } from "./alignment";
 import { cardsIn, type Pair } from "./pair";
 import { otherSide, SIDES, type Side } from "./sides";
 
-/** Over about this many pixels of panning, a pane makes up for being out of step. */
+/** The pixels of panning over which the following pane's offset from its target decays. */
 const CATCH_UP = 250;
 
 function anchorOf(pair: Pair, leader: Side, nodeOn: (side: Side) => number | undefined): Anchor | null {
@@ -56,7 +56,7 @@ function shareCamera(pair: Pair): void {
     if (!guide) return;
     const goal = counterpartOf(viewport.view, guide);
     untracked(() => {
-      // The way back is not quite the inverse of the way there, yet a change of hands must move nothing.
+      // The mapping is not exactly invertible. When the other pane takes the lead, keep the error so nothing jumps.
       if (before && before.side !== side) {
         lag = { x: follower.camera.value.x - goal.x, y: follower.camera.value.y - goal.y };
         return;
@@ -74,7 +74,7 @@ function shareCamera(pair: Pair): void {
   });
 }
 
-/** The group on the other side that holds the same layers, and is as folded or as open. */
+/** The group in the other pane that holds the matching layers and is in the same state, folded or open. */
 function twinOf(pair: Pair, side: Side, group: number): number | undefined {
   const other = otherSide(side);
   const scene = pair.viewers[other].stage.scene.value;
@@ -104,7 +104,7 @@ function shareFolds(pair: Pair): void {
       isEchoing = false;
     };
     const canFlip = transport.offers("fold");
-    // A file has only whole layouts, and any click may lead to another.
+    // An exported file has only whole layouts, and any click may switch to another, so follow the base folding.
     if (!canFlip)
       onChange(
         pair,
@@ -161,7 +161,7 @@ function shareChoices(pair: Pair, side: Side): void {
   );
 }
 
-/** Call it once both pictures are up. */
+/** Links the two panes. Call it once both pictures are drawn. */
 export function moveTogether(pair: Pair): void {
   shareCamera(pair);
   shareFolds(pair);

@@ -13,7 +13,7 @@ export const LISTS = {
 
 export type ListName = keyof typeof LISTS;
 
-/** The lists that have rows, and "All". The first difference between the models leads its list. */
+/** The non-empty lists, and "All". The first difference between the models comes first in its list. */
 export function listsOf({ rows, first, moved, run }: ComparisonOverview): Map<ListName, number[]> {
   const all = [...rows.keys()];
   const differences = all.filter((row) => row !== first && isDifference(rows[row]));

@@ -14,13 +14,13 @@ import type { Both } from "./sides";
 
 export interface DiffOptions {
   fixed?: Partial<Toggles>;
-  /** Ends the diff, and takes it off the page. */
+  /** Aborting this signal removes the diff from the page. */
   lifetime: AbortSignal;
-  /** If it is given, the toolbar has a button that calls it. */
+  /** If this is given, the toolbar has a Close button that calls it. */
   onClose?(): void;
 }
 
-/** Fills the page with the two panes, and opens on a row or else on the one that matters most. */
+/** Fills the page with the two panes, and selects `row` or else the comparison's initial row. */
 export async function mountDiff(transport: Transport, options: DiffOptions, row?: number): Promise<Pair> {
   const { fixed, lifetime, onClose } = options;
   const comparison = await transport.request("comparison", {});

@@ -12,25 +12,25 @@ import { formatDecibels } from "./words";
 /** Two viewers and their diff: which match is chosen, and which pane the other follows. */
 export class Pair {
   readonly rows: Row[];
-  /** The lists that have rows, and "All". */
+  /** The non-empty lists, and "All". */
   readonly lists: Map<ListName, number[]>;
-  /** The list on show. */
+  /** The displayed list. */
   readonly list = signal<ListName>("All");
-  /** The list that the keys step through: the last on show, other than "All". */
+  /** The list that Next and Previous step through: the last one displayed, other than "All". */
   readonly stepped = signal<ListName>("Differences");
-  /** The ratios that are painted on the graphs. */
+  /** Which signal-to-noise ratio colours the graphs. */
   readonly measure = signal<Measure>("alone");
   /** Whether the models were run, and any layer could be measured. */
   readonly hasRatios: boolean;
   readonly showsPlot = signal(true);
   readonly chosen = signal<number | null>(null);
-  /** The pane that the user has touched last. */
+  /** The pane that the user has used last. The other pane follows it. */
   readonly leader = signal<Side>(0);
   /** The pane under the pointer. */
   readonly pointed = signal<Side | null>(null);
   readonly isLinked = signal(true);
   readonly isReady = computed(() => this.viewers.every(({ status }) => status.value === "ready"));
-  /** By side, then by "graph/node". */
+  /** For each side, the row of each node, keyed by "graph/node". */
   private readonly rowsOfNodes: Both<Map<string, number>> = [new Map(), new Map()];
 
   constructor(
@@ -73,7 +73,7 @@ export class Pair {
     if (name !== "All") void this.choose(this.stops[0]);
   }
 
-  /** Shows the list that begins with a row, or else one that has it, or else the most important one. */
+  /** Shows the list that starts with a row, or else one that contains it, or else the most important list. */
   private showListOf(row: number | null): void {
     const lists = [...this.lists].filter(([name]) => name !== "All");
     const [name] = lists.find(([, rows]) => rows[0] === row) ??
@@ -82,31 +82,31 @@ export class Pair {
     this.showList(name);
   }
 
-  /** Goes to the row that the page opens on. */
+  /** Selects the initial row, and shows its list. */
   open(row: number | null): Promise<void> {
     this.showListOf(row);
     return this.choose(row);
   }
 
-  /** A row's layers on one side, if their graph is on show. */
+  /** A row's layers on one side. Empty if their graph is not displayed. */
   nodesOf(row: number | null, side: Side): number[] {
     const found = row === null ? undefined : this.rows[row];
     return found?.graphs[side] === this.viewers[side].graph.id.value ? found.nodes[side] : [];
   }
 
-  /** Where a row lies on one side: at its first layer or, if it has none there, at the nearest row that has. */
+  /** A row's first layer on one side or, if it has none there, that of the nearest row in the direction `by`. */
   nodeNear(row: number | null, side: Side, by: 1 | -1 = 1): number | undefined {
     if (row === null || !this.nodesOf(row, otherSide(side)).length) return this.nodesOf(row, side)[0];
     const cards = this.viewers[side].stage.scene.value?.nodeCards;
     for (let near = row; near in this.rows; near += by) {
-      // A fork has no card, and would lead to the one before it.
+      // Skip forks: they have no card, and would resolve to the card before them.
       const node = this.nodesOf(near, side).find((each) => near === row || (cards?.[each] ?? -1) >= 0);
       if (node !== undefined) return node;
     }
     return undefined;
   }
 
-  /** The rows with a layer in a group, be it folded or open. */
+  /** The rows that have a layer in a group, whether it is folded or open. */
   rowsIn(side: Side, group: number): number[] {
     const scene = this.viewers[side].stage.scene.value;
     const cards = new Set(scene ? cardsIn(scene, group) : []);
@@ -114,7 +114,7 @@ export class Pair {
     return [...this.rows.keys()].filter((row) => this.nodesOf(row, side).some(isInside));
   }
 
-  /** Selects a row's layers in both panes, and goes there. */
+  /** Selects a row's layers in both panes, and scrolls to them. */
   async choose(row: number | null): Promise<void> {
     const found = row === null ? undefined : this.rows[row];
     this.chosen.value = row;
@@ -134,7 +134,7 @@ export class Pair {
     this.chosen.value = row;
   }
 
-  /** Goes to the next row of the list or the previous one, from wherever the selection is. Both ends wrap round. */
+  /** Goes to the next or previous row of the list, starting from the selection and wrapping around at both ends. */
   step(by: 1 | -1): void {
     const { stops } = this;
     const here = this.chosen.value;
@@ -145,7 +145,7 @@ export class Pair {
     void this.choose(next ?? stops.at(by > 0 ? 0 : -1) ?? null);
   }
 
-  /** A match of several layers is brought into sight with all of them, unless it has to be unfolded first. */
+  /** Scrolls all the layers of a match into view, unless a group is still being unfolded. */
   private showWhole(row: number | null, side: Side): void {
     const { stage, busy } = this.viewers[side];
     const boxes = this.nodesOf(row, side).flatMap(
@@ -161,7 +161,7 @@ export class Pair {
     return this.rowsOfNodes[side].get(`${scene.graph}/${node}`) ?? null;
   }
 
-  /** Both panes have one scale, whatever is folded, so that their colours can be compared. */
+  /** The overlay of a side's ratios. Both panes use one fixed colour scale, so that they can be compared. */
   private paintedRatios(side: Side): Partial<Overlay> {
     const { run } = this.comparison;
     if (!run || !this.hasRatios) return {};

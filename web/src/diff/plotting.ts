@@ -1,15 +1,15 @@
-/** Where the points of the plot along the depth lie. Lengths are in CSS pixels. */
+/** The geometry of the plot of signal-to-noise ratios by depth. Lengths are in CSS pixels. */
 
 import { clamp, type Point } from "../engine/boxes";
 
-/** The room round the plotted area. */
+/** The margins around the plotted area. */
 export const MARGIN = { left: 52, right: 14, top: 10, bottom: 10 };
 /** The distance of an infinite ratio from the finite ones. */
 const BAND = 18;
 const LEAST_TICK_GAP = 16;
 const TICK_STEPS = [5, 10, 20, 40, 50, 100, 200, 500, 1000, 2000, 5000];
 
-/** A ratio by its place along the depth; null where it was not measured. */
+/** The ratio of each layer, in order of depth; null where it was not measured. */
 export type Series = (number | null)[];
 
 export interface Plotted extends Point {
@@ -37,7 +37,7 @@ export class Axes {
     this.count = series[0].length;
     this.top = MARGIN.top + (isExact ? BAND : 0);
     this.bottom = height - MARGIN.bottom - (isLost ? BAND : 0);
-    // From 0 dB, where the noise is as strong as the signal, to at least a clean ratio, so that a small wobble looks small.
+    // Always cover 0 dB, where noise equals signal, up to a clean ratio, so that small variations look small.
     this.low = 10 * Math.floor(finite.reduce((a, b) => Math.min(a, b), 0) / 10);
     this.high = 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), cleanSnr) / 10);
     const span = this.high - this.low;
@@ -62,7 +62,7 @@ export class Axes {
     return clamp(Math.floor(share * this.count), 0, this.count - 1);
   }
 
-  /** The measured points. Of those that crowd within `gap`, only the worst: one bad layer among thousands still shows. */
+  /** The measured points. Only the worst in each `gap` pixels is kept, so one bad layer among thousands shows. */
   points(series: Series, gap: number): Plotted[] {
     const columns = new Map<number, Plotted>();
     for (const [place, ratio] of series.entries()) {
@@ -84,10 +84,10 @@ export function lineThrough(points: Plotted[], series: Series, gap: number): str
     .join("");
 }
 
-/** An SVG path whose round caps are dots. */
+/** An SVG path of zero-length segments, which round line caps turn into dots. */
 export const dotsAt = (points: Point[]) => points.map(({ x, y }) => `M${x} ${y}h0`).join("");
 
-/** The point that lies within reach of a spot, if any. Among thousands, no hand could hit one by its place alone. */
+/** The nearest point within `reach` of a spot, if any. Among thousands, x alone is too coarse to pick one. */
 export function pointNear(points: Plotted[], spot: Point, reach: number): Plotted | undefined {
   const distance = ({ x, y }: Point) => Math.hypot(x - spot.x, y - spot.y);
   return points.filter((point) => distance(point) <= reach).sort((a, b) => distance(a) - distance(b))[0];

@@ -1,6 +1,6 @@
 import type { Row, Verdict } from "../protocol";
 
-/** The left model's, then the right one's. */
+/** A pair of items: the left model's, then the right one's. */
 export type Both<T> = [T, T];
 export type Side = 0 | 1;
 
@@ -10,7 +10,7 @@ export const otherSide = (side: Side) => (1 - side) as Side;
 export const isDifference = ({ verdict }: Row) =>
   verdict === "changed" || verdict === "removed" || verdict === "added";
 
-/** All that applies to a row, led by its verdict: one that has changed may also lose accuracy, or be partly unchecked. */
+/** A row's verdict, then any others that apply: a changed row may also lose accuracy, or be partly unchecked. */
 export function verdictsOf({ verdict, ratios, unchecked }: Row): Verdict[] {
   const verdicts = new Set([verdict]);
   if (ratios?.isSuspect) verdicts.add("suspect");

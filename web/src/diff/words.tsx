@@ -1,4 +1,4 @@
-/** How a row is named and signed, in the list and in the details. */
+/** The names and icons of a diff's rows, in the list and in the details. */
 
 import { CHANGE_SIGNS } from "../engine/signs";
 import type { Decibels, Row, Verdict } from "../protocol";

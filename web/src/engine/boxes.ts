@@ -42,7 +42,7 @@ export function overlap(a: Box, b: Box): boolean {
 const BLOCK = 64;
 
 /**
- * Many rectangles, searched a block at a time. Neighbours in a graph's order are neighbours in the
+ * A spatial index of rectangles, which are culled in blocks. Neighbours in a graph's order are neighbours in the
  * picture, so this culls as well as a tree would, and costs almost nothing to build.
  */
 export class Boxes {

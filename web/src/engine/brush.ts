@@ -5,11 +5,11 @@ import type { Emphasis } from "./emphasis";
 import type { Scene } from "./scene";
 
 export const FAMILY = '"Netloupe Sans", system-ui, sans-serif';
-/** The opacity of what a trace leaves out. */
+/** The opacity of everything outside a trace. */
 export const DIMMED = 0.2;
 
 /**
- * One frame's drawing. Positions are taken relative to `view` before they reach the canvas, whose
+ * The drawing state of one animation frame. Positions are made relative to `view` before they reach the canvas, whose
  * single-precision numbers can't tell pixels apart at the far end of a long graph.
  */
 export class Brush {
@@ -20,19 +20,19 @@ export class Brush {
     readonly scene: Scene,
     readonly palette: Palette,
     readonly emphasis: Emphasis,
-    /** The part of the scene on show. */
+    /** The visible part of the scene. */
     readonly view: Box,
     readonly scale: number,
     /** The size of a device pixel in the scene. */
     readonly pixel: number,
   ) {}
 
-  /** How opaque text of this size is: it fades out before it turns to noise. */
+  /** The opacity for text of this size, which fades out as it gets too small to read. */
   legibility(size: number): number {
     return Math.max(0, Math.min(1, (size * this.scale - 3.4) / 1.6));
   }
 
-  /** Writes one line, centred on `y`. Letters from a fallback font are squeezed into `room`. */
+  /** Draws one line of text, centred vertically on `y`. It is squeezed into `room` if a fallback font is wider. */
   text(
     text: string,
     x: number,
@@ -51,7 +51,7 @@ export class Brush {
     context.fillText(text, x - this.view.x, y + size * metrics.baseline - this.view.y, room);
   }
 
-  /** Starts a rounded rectangle, cut off well outside the view. */
+  /** Starts the path of a rounded rectangle, clipped well outside the view. */
   outline(box: Box, radius: number | number[]): void {
     const { view } = this;
     const margin = 64 + 16 * this.pixel;
@@ -75,7 +75,7 @@ export class Brush {
   }
 }
 
-/** Remembers shapes by their pixels, so that thousands which coincide are drawn once. */
+/** Remembers shapes by their pixel positions, so that thousands of coinciding shapes are drawn only once. */
 export class Drawn {
   private readonly hashes = new Int32Array(1 << 14);
 

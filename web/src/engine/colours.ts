@@ -9,7 +9,7 @@ export interface Shade {
 
 const channels = (colour: string) => [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 
-/** The colour that lies a share of the way between two, and one that can be read on it. */
+/** The colour at the fraction `share` between two colours, and a text colour that is legible on it. */
 export function mixed(first: string, second: string, share: number): Shade {
   const to = channels(second);
   const [r, g, b] = channels(first).map((from, i) => Math.round(from + (to[i] - from) * share));
@@ -31,7 +31,7 @@ export function bandShade(palette: Palette, fill: string): Shade {
   };
 }
 
-/** The one colour of a card seen from afar. */
+/** The single colour of a card when the view is zoomed far out. */
 export function cardColour(scene: Scene, palette: Palette, heat: Heat | null, card: number): string {
   if (heat) return heatShade(palette, heat, card).fill;
   const { fill } = scene.face(card).bands[0];

@@ -23,7 +23,7 @@ export function describe(scene: Scene, structure: Structure, part: Part): Descri
   return { title: structure.title(part.node ?? -1), detail: structure.ops[part.node ?? -1] };
 }
 
-/** What a click there does, where that is not plain to see. */
+/** The tooltip's hint about what a click would do, where that is not obvious. */
 export function hintFor(scene: Scene, { part, stub, band, sign }: Hit): string {
   if (stub) {
     const readers = stub.edges.length > 1 ? `the first of its ${stub.edges.length} readers` : "its reader";

@@ -1,4 +1,4 @@
-/** What stands out in a picture, by card and by edge: overlays, marks, search matches and traces. */
+/** The highlighting of a picture, by card and by edge: overlays, marks, search matches and traces. */
 
 import type { Part } from "../protocol";
 import { clamp } from "./boxes";
@@ -8,14 +8,14 @@ import type { Scene } from "./scene";
 import type { Traced } from "./traced";
 
 export interface Heat {
-  /** By card; NaN where none of its nodes has a number. */
+  /** The overlay's number for each card; NaN if none of the card's nodes has one. */
   numbers: Float64Array;
   cold: number;
   hot: number;
   format: (value: number) => string;
 }
 
-/** A selected or hovered part, in terms of the picture. */
+/** A selected or hovered part, with its card and its edges. */
 export interface Focus {
   part: Part;
   card: number;
@@ -61,7 +61,7 @@ export function heatOf(scene: Scene, overlay: Overlay | null): Heat | null {
     : { numbers, cold: least, hot: most, format };
 }
 
-/** How hot a card is, from 0 to 1; NaN if it has no number. */
+/** A card's position on the overlay's colour scale, from 0 to 1; NaN if it has no number. */
 export function warmth({ numbers, cold, hot }: Heat, card: number): number {
   return cold === hot ? numbers[card] * 0 + 0.5 : clamp((numbers[card] - cold) / (hot - cold), 0, 1);
 }
@@ -92,10 +92,10 @@ export function talliesOf(scene: Scene, overlay: Overlay | null): Map<number, Ta
   return tallies;
 }
 
-/** The mark that colours a card with these changes. */
+/** The most severe of a card's changes, which decides its colour. */
 export const weightiest = (tally: Tally) => MARKS.findLast((mark) => mark in tally) as Change;
 
-/** Those of these cards that have changes, in the order of painting: the weightiest last, so that it lies on top. */
+/** The cards that have changes, in painting order: the most severe last, so that it lies on top. */
 export function byWeight(tallies: ReadonlyMap<number, Tally>, cards: Iterable<number>): [number, Tally][] {
   const layers = MARKS.map((): [number, Tally][] => []);
   for (const card of cards) {

@@ -3,7 +3,7 @@ import type { Viewport } from "./viewport";
 
 export interface Pointing {
   wheelZooms(): boolean;
-  /** The pointer rests at a spot; null when it has left or is moving the picture. */
+  /** Reports the pointer's position, or null when it has left the canvas or is moving the picture. */
   point(spot: Point | null): void;
   click(spot: Point): void;
   doubleClick(spot: Point): void;

@@ -3,13 +3,13 @@ import type { Part } from "../protocol";
 import { around, grown, overlap, type Point } from "./boxes";
 import type { Band, Scene, Stub } from "./scene";
 
-/** What lies under the pointer. */
+/** Hit testing: finds the part under the pointer. */
 export interface Hit {
   part: Part;
   band?: Band;
   stub?: Stub;
   edge?: number;
-  /** It is the sign that folds or unfolds a group. */
+  /** Whether the pointer is on the button that folds or unfolds a group. */
   sign?: boolean;
 }
 

@@ -1,6 +1,6 @@
-/** Numbers or marks by node: cost, findings, a diff and the user's own data are all painted this way. */
+/** An overlay gives nodes numbers or marks. Costs, findings, diffs and the user's own data all use one. */
 
-/** In rising order of weight: a folded group shows the weightiest mark inside it. */
+/** The marks, in rising order of severity. A folded group shows the most severe mark inside it. */
 export const MARKS = [
   "info",
   "fused",
@@ -17,15 +17,15 @@ export type Change = Exclude<Mark, "info" | "warning" | "error">;
 
 export interface Overlay {
   name: string;
-  /** Indexed by node; null where a node has no number. Cards are shaded by it and carry it as a tag. */
+  /** Each node's number, or null. A card is coloured by its number, and shows it in a tag. */
   numbers?: ArrayLike<number | null>;
   /** How the numbers of a stacked card or a folded group combine. The default is "sum". */
   combine?: "sum" | "max" | "min";
   /** Paints the low numbers hottest, as for a signal-to-noise ratio. */
   lowIsHot?: boolean;
-  /** The numbers that get the coldest colour and the hottest. With it, numbers may lie beyond, and be infinite. */
+  /** A fixed range for the colours. With it, numbers may lie outside the range, and may be infinite. */
   scale?: { cold: number; hot: number };
-  /** Also paints the numbers of layers without a card, such as quantisers, on the card that stands for them. */
+  /** Adds the numbers of layers without a card, such as quantisers, to the nearest card. */
   includesHidden?: boolean;
   format?: (value: number) => string;
   marks?: ReadonlyMap<number, Mark>;

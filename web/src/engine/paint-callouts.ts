@@ -8,7 +8,7 @@ const LINE = 16;
 const GAP = 7;
 const MOST = 300;
 
-/** From too far to read their own titles, groups are named beside the graph, like regions on a map. */
+/** Labels groups beside the graph, like regions on a map, when the view is too far out to read their titles. */
 export function paintCallouts(brush: Brush, frames: Frame[], taken: Box[]): void {
   const { scene, scale, context, palette } = brush;
   if (brush.legibility(metrics.title_size) > 0.3) return;

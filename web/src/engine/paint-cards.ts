@@ -5,7 +5,7 @@ import { bandShade, cardColour, heatShade, type Shade } from "./colours";
 import type { Focus } from "./emphasis";
 import type { Band, Face } from "./scene";
 
-/** Below this scale a card is one patch of colour. */
+/** Below this zoom scale, a card is drawn as one patch of colour. */
 export const FAR = 0.22;
 
 export function radiusOf(face: Face): number {
@@ -27,7 +27,7 @@ export function paintCards(brush: Brush): void {
 function paintPatch(brush: Brush, card: number, opacity: number, drawn: Drawn): void {
   const { scene, view, pixel, context } = brush;
   const face = scene.face(card);
-  // However far away, the graph stays a ribbon wide enough to show its colours.
+  // At any zoom, keep the graph wide enough to show its colours.
   const across = 6 / brush.scale;
   const width = Math.max(face.width, scene.horizontal ? pixel : across);
   const height = Math.max(face.height, scene.horizontal ? across : pixel);
@@ -83,7 +83,7 @@ function paintCard(brush: Brush, card: number, cardOpacity: number): void {
   }
 }
 
-/** Whether a band shows the very part that is in focus, where its card shows several. */
+/** Whether a band shows the selected or hovered part itself, on a card that shows several parts. */
 function isOn({ scene }: Brush, focus: Focus | null, card: number, band: Band): boolean {
   if (focus?.card !== card) return false;
   const { part } = focus;

@@ -4,10 +4,10 @@ import { type Brush, DIMMED, Drawn } from "./brush";
 import { mixed } from "./colours";
 
 const ARROW = 6;
-/** Beyond this many, lines are no more than a blur behind the cards. */
+/** With more routes than this in view, none are drawn: they would only be a blur behind the cards. */
 const MOST_ROUTES = 30_000;
 
-/** Puts a line of this width on whole device pixels: it is crisp, and no darker where routes share a trunk. */
+/** Snaps a line to whole device pixels, so that it is crisp, and no darker where routes overlap. */
 type Snap = (position: number) => number;
 
 function addRoute(brush: Brush, route: number, drawn: Drawn, snap: Snap): void {
@@ -70,7 +70,7 @@ function strokeRoutes(brush: Brush, routes: number[], colour: string, width: num
   const drawn = new Drawn();
   brush.context.beginPath();
   for (const route of routes) addRoute(brush, route, drawn, snap);
-  // A hair under one pixel, a line takes the rasteriser's fast way.
+  // A line just under one pixel wide takes the rasteriser's fast path.
   brush.stroke(colour, (pixels - 0.001) * pixel);
   if (brush.scale < 0.3) return;
   brush.context.beginPath();
@@ -86,7 +86,7 @@ export function paintEdges(brush: Brush): void {
   const those = (wanted: (edge: number) => unknown) =>
     routes.filter((route) => scene.edgesOfRoute(route).some(wanted));
   const thin = metrics.edge_width;
-  // A line can be no thinner than a pixel, so from afar it is paler instead.
+  // A line can't be thinner than a pixel, so it gets paler instead as the view zooms out.
   const strength = clamp(thin / brush.pixel, 0.55, 1) * (traced ? DIMMED : 1);
   const thick = Math.max(1.8, 1.5 / brush.scale);
   strokeRoutes(brush, routes, mixed(palette.background, palette.edge, strength).fill, thin);

@@ -1,4 +1,4 @@
-/** What is drawn over the cards: rings, badges and an overlay's numbers. */
+/** Paints the rings, badges and overlay numbers that lie over the cards. */
 
 import metrics from "../../../src/netloupe/render/metrics.json";
 import { around, centreOf, grown, overlap } from "./boxes";
@@ -55,8 +55,8 @@ function paintTags(brush: Brush): void {
     const text = heat.format(heat.numbers[card]);
     const box = scene.cardBoxes.get(card);
     const width = text.length * 0.62 * TAG_SIZE + 9;
-    // On the left, since the shape of the incoming line is written on the right. Left to right, a frame's title
-    // lies just above its first card, so the tag goes below.
+    // The tag goes on the left, since the incoming edge's shape label is on the right. In a horizontal layout, a
+    // frame's title lies just above its first card, so the tag goes below.
     const tag = {
       x: Math.min(box.x - 8, box.x + box.width / 2 - 6 - width),
       y: scene.horizontal ? box.y + box.height - 3 : box.y - 11,
@@ -70,7 +70,7 @@ function paintTags(brush: Brush): void {
   }
 }
 
-/** Rings the folded groups that are identical to the one in focus. */
+/** Outlines the folded groups that are identical to the selected or hovered one. */
 function paintTwins(brush: Brush, focus: Focus | null): void {
   const { scene, context } = brush;
   const twin = focus?.part.kind === "group" ? scene.twins[focus.part.group] : undefined;

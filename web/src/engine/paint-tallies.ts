@@ -7,8 +7,8 @@ const HEIGHT = 16;
 const SMALLEST = 0.8;
 
 /**
- * On each card's corner, a sign for each kind of change in it, with a count. They stay legible from afar.
- * Returns the room that they take.
+ * Paints a sign and a count on each card's corner for each kind of change in it. They stay legible when zoomed out.
+ * Returns the boxes that they cover.
  */
 export function paintTallies(brush: Brush): Box[] {
   const { scene, scale, view, context, palette } = brush;
@@ -36,7 +36,8 @@ export function paintTallies(brush: Brush): Box[] {
     );
     if (!pills.length || (isFar && !drawn.isNew(x / HEIGHT, y / HEIGHT, CHANGES.indexOf(pills[0].change), 0)))
       continue;
-    // A layer's card may be too narrow for two signs and an overlay's tag, so there they run on to the right.
+    // A group's signs extend to the left. A layer's card may be too narrow for two signs and a tag, so its signs extend
+    // to the right.
     if (isGroup && !isFar) x -= pills.reduce((sum, { width }) => sum + width + 2, 0) - HEIGHT - 2;
     for (const { change, text, width } of pills) {
       context.beginPath();

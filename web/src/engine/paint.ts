@@ -10,7 +10,7 @@ import { paintMarks } from "./paint-marks";
 import { paintTallies } from "./paint-tallies";
 import type { Frame, Scene } from "./scene";
 
-/** Gives a canvas one pixel for each device pixel, and returns how many that is for each CSS pixel. */
+/** Sizes a canvas to one pixel for each device pixel, and returns the device pixel ratio. */
 export function sharpen(canvas: HTMLCanvasElement, width: number, height: number): number {
   const density = canvas.ownerDocument.defaultView?.devicePixelRatio || 1;
   if (canvas.width !== Math.round(width * density)) canvas.width = Math.round(width * density);

@@ -4,7 +4,7 @@ import type * as packed from "../protocol";
 import type { PackedScene, Part } from "../protocol";
 import { type Box, Boxes } from "./boxes";
 
-/** One strip of a card. With a fill it is a header, without one a row. */
+/** One horizontal strip of a card: a header if it has a fill, and otherwise a row. */
 export interface Band {
   role: packed.Band[0];
   top: number;
@@ -16,7 +16,7 @@ export interface Band {
   slot: number;
 }
 
-/** What a card looks like. Many cards share one. */
+/** A card's appearance. Many cards share one face. */
 export interface Face {
   kind: packed.Face[0];
   width: number;
@@ -55,7 +55,7 @@ function faceOf([kind, width, height, strips]: packed.Face): Face {
 export class Scene {
   readonly model;
   readonly graph;
-  /** The same for all scenes in which an id means the same part. */
+  /** Identifies the model, revision and graph. Scenes with the same subject use the same ids for parts. */
   readonly subject;
   readonly folds;
   readonly warning;
@@ -72,9 +72,9 @@ export class Scene {
   readonly labels;
   readonly stubs: Stub[];
   readonly frames: Frame[];
-  /** By node: the card that stands for it; or -2 - card for the nearest card to a node that is left out. */
+  /** Each node's card. For a node without one, this is -2 - card, where card is the nearest one. */
   readonly nodeCards;
-  /** By value: the value whose line carries it, and the node that writes it or -1. */
+  /** For each value, the value whose edge carries it, and the node that writes it or -1. */
   readonly valueLines;
   readonly valueNodes;
   readonly cardBoxes;
@@ -209,12 +209,12 @@ export class Scene {
     return card < 0 ? -2 - card : card;
   }
 
-  /** The edges that a route draws: its own, or all that leave by an outgoing stub. */
+  /** The edges that a route draws: its own edge, or all the edges that leave by its outgoing stub. */
   edgesOfRoute(route: number): number[] {
     return this.outgoingStubs.get(route)?.edges ?? [route];
   }
 
-  /** What a click on a card, or on one band of it, selects. */
+  /** The part that a click on a card, or on one of its bands, selects. */
   partOf(card: number, band?: Band): Part {
     const members = this.members(card);
     if (this.face(card).kind === "group") return { kind: "group", group: this.cards.ids[card] };
@@ -224,11 +224,11 @@ export class Scene {
     return band?.role === "tensor" ? { kind: "tensor", node, slot: band.slot } : { kind: "node", node };
   }
 
-  /** The card that shows or hides a part; -1 if it is a line, a frame or not in the picture. */
+  /** The card that shows a part or has it folded inside; -1 for an edge, a frame or a part that is not drawn. */
   cardOfPart(part: Part): number {
     if (part.kind === "group") return this.groupCards.get(part.group) ?? -1;
     if (part.kind === "tensor" && part.node === null) {
-      // Only a graph without layers has cards for tensors, and then no others.
+      // Tensors have cards only in a graph without layers, and then they are its only cards.
       return this.nodeCards.length || part.slot >= this.cardBoxes.count ? -1 : part.slot;
     }
     if (part.kind !== "value") return this.cardOf(part.node ?? -1);
@@ -255,7 +255,7 @@ export class Scene {
     return card >= 0 && this.face(card).kind === "group";
   }
 
-  /** Where to look for a part: its card or frame, or the card that its line starts from. */
+  /** The box to scroll to for a part: its card or frame, or the card that its edge starts from. */
   boxOfPart(part: Part): Box | null {
     const frame = part.kind === "group" && this.groupFrames.get(part.group);
     if (frame) return frame.box;

@@ -1,6 +1,6 @@
 import type { Change } from "./overlay";
 
-/** The signs of a diff, as strokes in a box of 16: the same on cards, on the minimap and in lists. */
+/** The icons of a diff, as SVG paths in a 16×16 box. Cards, the minimap and lists all use them. */
 export const CHANGE_SIGNS = {
   suspect: "M8 4.25v7.5M4.9 8.65L8 11.75l3.1-3.1",
   changed: "M4.25 6.4h7.5M4.25 9.6h7.5M9.75 3.75l-3.5 8.5",
@@ -14,7 +14,7 @@ export const CHANGES = Object.keys(CHANGE_SIGNS) as Change[];
 
 export const isChange = (mark: string): mark is Change => mark in CHANGE_SIGNS;
 
-/** Strokes a sign round the point (x, y), in the context's present colour. */
+/** Strokes a sign centred on (x, y), in the context's current colour. */
 export function strokeSign(
   context: CanvasRenderingContext2D,
   change: Change,

@@ -9,21 +9,21 @@ import type { Scene } from "./scene";
 import { tracedOf } from "./traced";
 import { Viewport } from "./viewport";
 
-/** All that the canvas shows. It knows nothing of where a scene comes from. */
+/** The state of the canvas: its scene, camera, selection and highlights. It does not fetch scenes itself. */
 export class Stage {
   readonly scene = signal<Scene | null>(null);
   /** The scene that the canvas last drew. */
   readonly painted = signal<Scene | null>(null);
-  /** That of the scene's graph. It arrives after the first picture. */
+  /** The structure of the scene's graph. It arrives after the first picture. */
   readonly structure = signal<Structure | null>(null);
-  /** Where it is drawn. */
+  /** The canvas element that the stage is drawn on. */
   canvas: HTMLElement | null = null;
   readonly viewport = new Viewport(this.scene);
 
   readonly selection = signal<Part | null>(null);
   readonly hover = signal<Part | null>(null);
   readonly matches = signal<readonly number[] | null>(null);
-  /** Nodes that go with the selected one, as the layers of a fused match do. */
+  /** Nodes that are highlighted with the selected one, such as the other layers of a fused match. */
   readonly related = signal<readonly number[] | null>(null);
   readonly findings = signal<ReadonlyMap<number, Mark> | null>(null);
   readonly overlay = signal<Overlay | null>(null);
@@ -66,7 +66,7 @@ export class Stage {
     this.selection.value = part;
   }
 
-  /** Whether this very trace runs from the selection, or without one from anywhere. */
+  /** Whether a trace in this direction is active and, if there is a selection, starts from it. */
   isTracing(direction: Trace["direction"]): boolean {
     const [trace, part] = [this.trace.value, this.selection.value];
     return trace?.direction === direction && (!part || isSamePart(trace.origin, part));
@@ -82,7 +82,7 @@ export class Stage {
     this.canvas?.focus({ preventScroll: true });
   }
 
-  /** Shows another graph or revision, and drops all that holds ids of the last. Call it in a batch. */
+  /** Shows another graph or revision, and clears all state that holds the old one's ids. Call it in a batch. */
   replaceGraph(scene: Scene | null, structure: Structure | null): void {
     for (const each of [this.selection, this.hover, this.matches, this.findings, this.overlay, this.trace])
       each.value = null;

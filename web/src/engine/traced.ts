@@ -1,10 +1,10 @@
-/** A trace in terms of a picture. The trace follows layers, so folding changes only how it looks. */
+/** Maps a trace to the cards and edges of a picture. A trace follows layers, so folding changes only its look. */
 
 import type { Structure } from "../graph/structure";
 import { DOWNSTREAM, reachOf, type Trace, UPSTREAM } from "../graph/tracing";
 import type { Scene } from "./scene";
 
-/** Nonzero where lit. */
+/** Flags that are nonzero for the nodes, cards and edges in the trace. */
 export interface Traced {
   nodes: Uint8Array;
   cards: Uint8Array;
@@ -15,7 +15,7 @@ export function tracedOf(scene: Scene, structure: Structure, trace: Trace): Trac
   const { nodes, values } = reachOf(structure, trace);
   const origin = trace.origin.kind === "value" ? trace.origin.value : -1;
   const groups = new Set<number>();
-  /** The lines that lit layers read, each with the reader's card. */
+  /** The edges that traced layers read, as keys made of the value and the reader's card. */
   const reads = new Set<number>();
   const readKey = (line: number, card: number) => line * scene.cardBoxes.count + card;
   for (const [node, card] of scene.nodeCards.entries()) {

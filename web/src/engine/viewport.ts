@@ -2,7 +2,7 @@ import { type ReadonlySignal, signal } from "@preact/signals";
 import { type Box, centreOf, clamp, grown, type Point } from "./boxes";
 import type { Scene } from "./scene";
 
-/** The point of the scene in the middle of the canvas, and CSS pixels for each unit of the scene. */
+/** The scene's point at the centre of the canvas, and the scale in CSS pixels for each unit of the scene. */
 export interface Camera {
   x: number;
   y: number;
@@ -14,7 +14,7 @@ const READABLE_SCALE = 0.7;
 const MARGIN = 36;
 const GLIDE_MS = 220;
 
-/** Along one axis: the middle for a view of size `room` that wastes none of it beside a graph of `length`. */
+/** Clamps the centre of a view of size `room` on one axis, so that it wastes no space beside a graph of `length`. */
 const inside = (middle: number, room: number, length: number) =>
   length + 2 * MARGIN < room ? length / 2 : clamp(middle, room / 2 - MARGIN, length - room / 2 + MARGIN);
 
@@ -26,7 +26,7 @@ export class Viewport {
 
   constructor(private readonly scene: ReadonlySignal<Scene | null>) {}
 
-  /** The part of the scene on show. */
+  /** The visible part of the scene. */
   get view(): Box {
     const { x, y, scale } = this.camera.value;
     const width = this.size.value.width / scale;
@@ -34,7 +34,7 @@ export class Viewport {
     return { x: x - width / 2, y: y - height / 2, width, height };
   }
 
-  /** Whether a plain wheel is of more use along the graph than across it. */
+  /** Whether a plain wheel should scroll sideways, because the graph is horizontal and its height fits. */
   get scrollsSideways(): boolean {
     const scene = this.scene.value;
     return !!scene?.horizontal && scene.bounds.height <= this.view.height;
@@ -59,7 +59,7 @@ export class Viewport {
     return clamp(scale, bounds ? Math.min(0.25, 0.9 * this.scaleToFit(bounds)) : 1, LARGEST_SCALE);
   }
 
-  /** The nearest camera that still has some of the graph in sight. */
+  /** The nearest camera that keeps some of the graph in view. */
   private allowed(camera: Camera): Camera {
     const bounds = this.scene.value?.bounds;
     if (!bounds) return camera;
@@ -129,7 +129,7 @@ export class Viewport {
     if (bounds) this.glideTo({ ...centreOf(bounds), scale: Math.min(1.5, this.scaleToFit(bounds)) });
   }
 
-  /** The whole graph if it can be read that way, and else its input. */
+  /** The initial camera: on the whole graph if that is legible, and otherwise on its input. */
   opening(scene: Scene): Camera {
     const { bounds } = scene;
     const whole = this.scaleToFit(bounds);
@@ -143,14 +143,14 @@ export class Viewport {
       const box = scene.cardBoxes.get(each);
       [least, most] = [Math.min(least, box[axis]), Math.max(most, box[axis] + box[extent])];
     }
-    // Centre what the first screen holds, as far as the input stays in sight.
+    // Centre the cards of the first screen, as far as that keeps the input in view.
     const reach = Math.max(0, (this.size.value[extent] - card[extent]) / 2 - MARGIN);
     const middle = centreOf(card)[axis];
     const camera = { x: card.x + width / 2 - MARGIN, y: card.y + height / 2 - MARGIN, scale: 1 };
     return { ...camera, [axis]: clamp((least + most) / 2, middle - reach, middle + reach) };
   }
 
-  /** After a change of direction: puts a point in the middle, but shows no void beyond the graph's ends. */
+  /** Centres a point after the layout's direction has changed, without showing space beyond the graph's ends. */
   turn({ bounds }: Scene, point: Point | null): void {
     const { scale } = this.camera.value;
     const { width, height } = this.view;
@@ -158,7 +158,7 @@ export class Viewport {
     this.jumpTo({ x: inside(x, width, bounds.width), y: inside(y, height, bounds.height), scale });
   }
 
-  /** Brings a box to the middle at a size that can be read, unless it is well in sight already. */
+  /** Centres a box at a legible scale, unless it is already well in view. */
   show(box: Box, always = false): void {
     const old = this.camera.value.scale;
     const scale = old < READABLE_SCALE ? 1 : old;
@@ -174,7 +174,7 @@ export class Viewport {
     if (always || x || y || scale !== old) this.glideTo({ ...centreOf(start), scale });
   }
 
-  /** Moves no further than it takes to have a box in sight. */
+  /** Pans just far enough to bring a box into view. */
   keepInSight(box: Box): void {
     const { x, y, scale } = this.camera.value;
     const shift = this.shiftToShow(box);

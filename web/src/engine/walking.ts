@@ -1,4 +1,4 @@
-/** Steps through a picture, for the arrow keys. */
+/** Moves the selection from card to card, for the arrow keys. */
 
 import type { Part } from "../protocol";
 import { type Box, centreOf, type Point } from "./boxes";
@@ -46,7 +46,7 @@ function stackedBeside(scene: Scene, card: number, node: number, step: number): 
   return next === undefined ? null : { kind: "node", node: next };
 }
 
-/** The card at which a walk from a part begins, and whether arriving there is already the step. */
+/** The card at which a step from a part begins, and whether moving to that card already completes the step. */
 function footing(scene: Scene, part: Part, forwards: boolean): { card: number; arrived: boolean } {
   const card = scene.cardOfPart(part);
   if (card >= 0) return { card, arrived: false };
@@ -60,7 +60,7 @@ function footing(scene: Scene, part: Part, forwards: boolean): { card: number; a
   return { card: box ? (scene.cardBoxes.search(box)[0] ?? -1) : -1, arrived: true };
 }
 
-/** Where one step leads: along an edge with or against the flow, or to the next card across it. */
+/** The part one step away: along an edge if `heading` is parallel to the flow, and otherwise the next card across. */
 export function step(scene: Scene, part: Part, heading: Heading): { part: Part; card: number } | null {
   const sign = heading === "down" || heading === "right" ? 1 : -1;
   const followsFlow = scene.horizontal === (heading === "left" || heading === "right");

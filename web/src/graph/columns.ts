@@ -14,7 +14,7 @@ export function bytesOf(base64: string): Uint8Array<ArrayBuffer> {
 export const integers = (column: string) => new Int32Array(bytesOf(column).buffer);
 export const reals = (column: string) => new Float64Array(bytesOf(column).buffer);
 
-/** Writes out coordinates that come as repeats of a few patterns. */
+/** Expands a column of coordinates that is encoded as shifted repeats of a few patterns. */
 export function untiled(column: TiledColumn): Float64Array {
   const [numbers, offsets] = [reals(column.numbers), reals(column.offsets)];
   const [starts, picks] = [integers(column.starts), integers(column.picks)];

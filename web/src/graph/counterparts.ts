@@ -1,4 +1,4 @@
-/** Finding a part again after its model's file was edited. Ids shift, so this goes by names. */
+/** Finds a part again after its model's file was edited. Ids shift, so parts are matched by name. */
 
 import type { Folds, GraphEntry, ModelEntry, Part } from "../protocol";
 import { choicesOf, foldsOf } from "./folds";
@@ -7,7 +7,7 @@ import type { Structure } from "./structure";
 
 type Naming = [before: NameIndex, after: NameIndex];
 
-/** Tries each naming in turn. A name that is now more or less common than it was decides nothing. */
+/** An id's counterpart by the first naming that can tell. A naming is skipped if the name's count has changed. */
 function counterpartOf(id: number, namings: Naming[]): number | undefined {
   for (const [before, after] of namings) {
     const name = before.nameOf(id);
@@ -49,7 +49,7 @@ const valuesWithWriters = (of: Structure) =>
     return `${of.valueNames.nameOf(value)}\n${writer === undefined ? "" : of.layerNames.nameOf(writer)}`;
   });
 
-/** The parts of one revision of a graph in another. What is gone, or can't be told apart, has no counterpart. */
+/** Maps parts from one revision of a graph to another. A removed or ambiguous part has no counterpart. */
 export class Counterparts {
   private readonly layers;
   private readonly values;
@@ -92,7 +92,9 @@ export class Counterparts {
     return foldsOf(folds.base, choices, this.after);
   }
 
-  /** Many groups are only found in the wiring and have no name, so one goes by the layers that it still holds. */
+  /**
+   * A group's counterpart. Many groups are inferred from the wiring and unnamed, so they are matched by their layers.
+   */
   private group(group: number): number | undefined {
     const { before, after } = this;
     const kept = before.membersOf(group).flatMap((node) => counterpartOf(node, this.layers) ?? []);

@@ -1,4 +1,4 @@
-/** Folds as the user's own choices, which keep their meaning where an edit changes what starts folded. */
+/** Converts folds to and from explicit choices, which keep their meaning if an edit changes the default folding. */
 
 import type { Folds } from "../protocol";
 import type { Structure } from "./structure";

@@ -1,4 +1,4 @@
-/** Ids by name, where several may share one. The index is built on first use. */
+/** Looks up ids by name, where several may share one name. The index is built on first use. */
 export class NameIndex {
   private ids: Map<string, number[]> | undefined;
 
@@ -18,7 +18,7 @@ export class NameIndex {
     return this.ids.get(name) ?? [];
   }
 
-  /** How many of the same name come before this one. */
+  /** The number of earlier ids that have the same name as this one. */
   occurrenceOf(id: number): number {
     return this.idsOf(this.nameOf(id)).indexOf(id);
   }

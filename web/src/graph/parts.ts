@@ -5,6 +5,6 @@ export function isSamePart(first: Part | null, second: Part | null): boolean {
   return first !== null && Object.entries(first).every(([name, value]) => fields[name] === value);
 }
 
-/** The layer that a part is, or that its weight belongs to. */
+/** The node id of a layer, or of the layer that owns a weight; null for other parts. */
 export const nodeOf = (part: Part | null) =>
   part?.kind === "node" || part?.kind === "tensor" ? part.node : null;

@@ -27,7 +27,7 @@ class Ports {
   }
 }
 
-/** The names, wiring and groups of one revision of a graph, whatever its picture shows. It never changes. */
+/** The names, wiring and groups of one revision of a graph, independent of its layout. It is immutable. */
 export class Structure {
   readonly ops;
   readonly weights;
@@ -37,7 +37,7 @@ export class Structure {
   readonly nodeGroups;
   readonly inputs;
   readonly outputs;
-  /** A layer without a name goes by its type and its first output. */
+  /** The layers' names. An unnamed layer is named after its type and its first output. */
   readonly layerNames;
   readonly valueNames;
   readonly groupKeys;
@@ -63,7 +63,7 @@ export class Structure {
     this.groupKeys = new NameIndex(groups.length, (group) => groups[group].key);
   }
 
-  /** What the page calls a layer. */
+  /** A layer's display name. */
   title(node: number): string {
     return this.names[node] || this.outputName(node) || this.ops[node];
   }

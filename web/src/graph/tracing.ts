@@ -1,4 +1,4 @@
-/** Which layers feed a part of a graph, and which it feeds. */
+/** Traces the layers upstream and downstream of a part of a graph. */
 
 import type { Part } from "../protocol";
 import { nodeOf } from "./parts";
@@ -14,13 +14,13 @@ export interface Trace {
 export const UPSTREAM = 1;
 export const DOWNSTREAM = 2;
 
-/** By node and by value: the bits of the directions in which a trace reaches it. */
+/** For each node and each value, the bits of the directions in which a trace reaches it. */
 export interface Reach {
   nodes: Uint8Array;
   values: Uint8Array;
 }
 
-/** A weight that belongs to no layer is wired to nothing. */
+/** Whether a part can be traced. A weight that belongs to no layer has no connections. */
 export const canTrace = (part: Part) => part.kind !== "tensor" || part.node !== null;
 
 function nodesOf(structure: Structure, part: Part): readonly number[] {

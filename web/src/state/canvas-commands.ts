@@ -1,4 +1,4 @@
-/** The commands that act on the canvas. The chrome adds its own. */
+/** The commands that act on the canvas. Those of the toolbar and panels are in ui/commands.ts. */
 
 import { describe } from "../engine/describe";
 import { type Heading, lastCard, nearestCard, step } from "../engine/walking";

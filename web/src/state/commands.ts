@@ -4,23 +4,23 @@ export interface Command {
   id: string;
   title: string;
   section: "File" | "View" | "Find" | "Navigate" | "Groups" | "Differences" | "Help";
-  /** As in "Mod+Shift+E", "Space", "ArrowUp" or "?". Mod is Cmd on macOS and Ctrl elsewhere. */
+  /** Shortcuts such as "Mod+Shift+E", "Space", "ArrowUp" or "?". Mod is Cmd on macOS and Ctrl elsewhere. */
   keys: string[];
   run(): unknown;
   /** May read signals. A command that is not enabled leaves its key to the browser. */
   enabled?(): boolean;
   checked?(): boolean;
-  /** Its keys are left to a panel that has the focus. Other keys without Mod rest only while typing. */
+  /** Whether its keys are ignored while a panel has the focus. Other keys without Mod are ignored only while typing. */
   canvasOnly?: boolean;
 }
 
 export const isEnabled = (command: Command) => command.enabled?.() ?? true;
 
-/** All that keys, menus and buttons can do. A later command takes the place of an earlier one with its id or keys. */
+/** The commands behind keys, menus and buttons. A later command overrides an earlier one with the same id or keys. */
 export class Commands {
   readonly all = signal<Command[]>([]);
 
-  /** Returns the function that removes them. */
+  /** Registers commands, and returns a function that removes them. */
   add(added: Command[]): () => void {
     this.all.value = [...this.all.peek(), ...added];
     return () => {

@@ -13,7 +13,7 @@ function saveToDisk({ name, data }: Download): void {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** Opening models and saving files. A failure becomes a notice, or the page's error if no model is on show. */
+/** Opens models and saves files. A failure becomes a notice, or the page's error if no model is displayed. */
 export class Files {
   readonly isOpening = signal(false);
   readonly isConverting = signal(false);
@@ -34,7 +34,7 @@ export class Files {
     return this.show(() => this.transport.request("example", {}));
   }
 
-  /** A weight file among them goes to the model that lacks it. A name may start with folders. */
+  /** Uploads and opens files, whose names may include folders. A weight file goes to the model that lacks it. */
   async open(files: File[]): Promise<void> {
     const send = this.transport.upload?.bind(this.transport);
     if (!files.length || !send) return;
@@ -51,7 +51,7 @@ export class Files {
     });
   }
 
-  /** Saves the file that a request about the graph on show makes. */
+  /** Makes a request about the displayed graph, and saves the file that it returns. */
   async save<Name extends keyof Downloads>(name: Name, params: Downloads[Name]): Promise<void> {
     this.notices.dropError();
     try {

@@ -11,7 +11,7 @@ import { entranceOf, PlaceKeeper, placeAt } from "./places";
 import type { CardOptions } from "./preferences";
 import type { Snapshot, Target, View } from "./view";
 
-/** Works out where to go. It is called again if the model is read again on the way. */
+/** Computes the graph and view to show. It is called again if the model is reloaded meanwhile. */
 export type Route = () => Target | Promise<Target>;
 
 export type Folding = { group: number } | { base: Folds["base"] };
@@ -22,11 +22,11 @@ const addressOf = ({ model, graph }: Scene): Address => ({
   revision: model.revision,
 });
 
-/** The graph on the stage: fetches its pictures, and keeps the user's place in them. The latest request wins. */
+/** The displayed graph: fetches its pictures, and keeps the user's position in them. The latest request wins. */
 export class GraphView {
   readonly stage = new Stage();
   readonly folds = signal<Folds>({ base: "auto", flipped: [] });
-  /** A new picture is being worked out while the old one stays. */
+  /** Whether a new picture is being fetched. The old one stays meanwhile. */
   readonly busy = signal(true);
   /** Why there is no picture. */
   readonly error = signal<string | null>(null);
@@ -38,7 +38,7 @@ export class GraphView {
   private readonly keeper = new PlaceKeeper(this.stage);
   private pending: AbortController | null = null;
   private route: Route | null = null;
-  /** The options of the latest request for a picture; null while that is still to be made. */
+  /** The card options of the latest request for a picture; null until that request is sent. */
   private drawnWith: CardOptions | null = null;
   private structure: Promise<Structure | null> | null = null;
 
@@ -49,18 +49,18 @@ export class GraphView {
     private readonly notices: Notices,
   ) {}
 
-  /** Whether it is on its way to another graph or revision. */
+  /** Whether another graph or revision is being loaded. */
   get isLeaving(): boolean {
     return this.route !== null;
   }
 
-  /** What a request about the graph on show must name. */
+  /** The fields that identify the displayed graph in a request. */
   address(): Address {
     const scene = this.stage.scene.peek();
     return scene ? addressOf(scene) : {};
   }
 
-  /** What decides the picture, as "scene" and "export" take it. */
+  /** The parameters that determine the picture, for the requests "scene" and "export". */
   drawing(): SceneParams {
     return { ...this.address(), ...this.cardOptions.peek(), folds: this.folds.peek() };
   }
@@ -75,7 +75,7 @@ export class GraphView {
     };
   }
 
-  /** Its view goes on following the user for as long as this graph is on show. */
+  /** A snapshot of the displayed graph. Its `view` stays current for as long as this graph is displayed. */
   snapshot(): Snapshot | null {
     const scene = this.stage.scene.value;
     if (!scene) return null;
@@ -89,7 +89,7 @@ export class GraphView {
     return { model: scene.model, graph: scene.graph, view, structure: this.loadStructure() };
   }
 
-  /** The first picture does not wait for it. It is null if the model has been read again meanwhile. */
+  /** Fetches the graph's structure, which the first picture does not wait for. Null if the model was reloaded. */
   loadStructure(): Promise<Structure | null> | null {
     const scene = this.stage.scene.peek();
     if (this.structure || !scene) return this.structure;
@@ -148,7 +148,7 @@ export class GraphView {
     const params = { ...address, ...this.drawnWith, folds, reveal, shapes: structure !== null };
     const packed = await transport.request("scene", params, pending);
     pending.throwIfAborted();
-    // Meanwhile the user may have gone on in the old picture.
+    // Meanwhile, the user may have moved or changed the selection in the old picture.
     const arrival = viewNow();
     batch(() => {
       const scene = packed && new Scene(packed);
@@ -166,7 +166,7 @@ export class GraphView {
     if (note) this.notices.complain(note);
   }
 
-  /** A graph that is on show stays, if it is of the same model or the server can't be reached. */
+  /** Reports a failure. The displayed graph stays if it is of the same model, or if the server can't be reached. */
   private fail(message: string, { model }: Target): void {
     const shown = this.stage.scene.value?.model.id;
     batch(() => {
@@ -188,7 +188,7 @@ export class GraphView {
     this.stage.replaceGraph(scene, structure);
   }
 
-  /** Draws the same graph anew, after a change of options, folds or shapes. `pin` stays where it is on the screen. */
+  /** Redraws the same graph after a change of options, folds or shapes. `pin` keeps its position on the screen. */
   async redraw({
     pin,
     ...params
@@ -218,7 +218,7 @@ export class GraphView {
         if (box) stage.viewport.show(box, true);
       });
     } catch (error) {
-      // If the cause is a newer revision, the update starts the way to it.
+      // If the cause is a newer revision, the update starts loading it.
       if (!pending.aborted) await this.models.update();
       if (pending.aborted) return;
       this.folds.value = old.folds;
@@ -238,12 +238,12 @@ export class GraphView {
     return this.pending.signal;
   }
 
-  /** Follows a change of the card options. One that comes while the route is worked out is in time for it anyway. */
+  /** Redraws after a change of card options. A request that is not sent yet will use the new ones anyway. */
   followOptions(): void {
     if (this.drawnWith && this.drawnWith !== this.cardOptions.peek()) void this.redraw();
   }
 
-  /** Selects a part and brings it into view, unfolding the groups round it. */
+  /** Selects a part and brings it into view, unfolding the groups around it. */
   async reveal(part: Part): Promise<void> {
     const { scene, selection, viewport } = this.stage;
     selection.value = part;

@@ -11,7 +11,7 @@ import { canTrace, DIRECTIONS } from "../graph/tracing";
 import type { ModelEntry, Part } from "../protocol";
 import type { Target, View } from "./view";
 
-/** The words of each field, still escaped. */
+/** The comma-separated items of each field of a fragment, still escaped. */
 export type Link = ReadonlyMap<string, string[]>;
 
 function escaped(name: string): string {
@@ -27,7 +27,7 @@ function unescaped(word = ""): string {
   }
 }
 
-/** A name, with ~N if N others have it too and come first. */
+/** An escaped name, followed by ~N if N earlier items have the same name. */
 function wordFor(names: NameIndex, id: number): string {
   const occurrence = names.occurrenceOf(id);
   return escaped(names.nameOf(id)) + (occurrence ? `~${occurrence}` : "");
@@ -78,7 +78,7 @@ function fieldsFor({ folds, selection, trace, places: [place] = [] }: View, stru
   };
 }
 
-/** Without the structure, it names only the graph and how it is drawn. */
+/** The URL fragment for a view. Without the structure, it names only the graph and how it is drawn. */
 export function fragmentOf(
   { model, graph, horizontal }: { model: ModelEntry; graph: number; horizontal: boolean },
   view: View,
@@ -108,7 +108,7 @@ export function isHorizontal(link: Link): boolean | undefined {
   return direction === undefined ? undefined : direction === "right";
 }
 
-/** Whatever makes no sense, or is no longer there, is passed over. */
+/** The view that a link describes. Fields that are invalid, or name parts that are gone, are ignored. */
 function viewIn(link: Link, structure: Structure): View {
   const field = (name: string) => link.get(name) ?? [];
   const base = FOLD_BASES.find((each) => each === field("folds")[0]);
@@ -131,7 +131,7 @@ function viewIn(link: Link, structure: Structure): View {
   };
 }
 
-/** The model that a link names. Its id alone may be another's in a later run of the server. Throws if it is not open. */
+/** The model that a link names, by id and name, since a restarted server reuses ids. Throws if it is not open. */
 export function modelOf(link: Link, models: ModelEntry[]): ModelEntry {
   const [id, name] = (link.get("model") ?? []).map(unescaped);
   const model = models.find((each) => each.id === id && each.name === name);

@@ -10,7 +10,7 @@ export class ModelList {
   readonly entries = signal<ModelEntry[]>([]);
   /** The name of the overlay file that the viewer was started with. */
   readonly startOverlay = signal<string | null>(null);
-  /** Why the list can't be had just now. */
+  /** Why the list can't be fetched at the moment. */
   readonly connectionError = signal<string | null>(null);
   /** Called after each update that succeeds. */
   onUpdate: () => void = () => {};
@@ -29,7 +29,7 @@ export class ModelList {
     return this.entries.value.find((entry) => entry.id === id);
   }
 
-  /** Polls rather than holding a request open: a browser has only six connections for all its tabs. */
+  /** Fetches the list, and schedules the next poll. Long polling would use up a browser's six connections to a host. */
   async update(): Promise<void> {
     const turn = ++this.asked;
     let isChanging = false;

@@ -17,7 +17,7 @@ export class Notices {
     this.current.value = { text, severity: "error" };
   }
 
-  /** An error is out of date once the user has gone on to something else. */
+  /** Dismisses an error, which is out of date once the user has gone on to something else. */
   dropError(): void {
     if (this.current.peek()?.severity === "error") this.dismiss();
   }

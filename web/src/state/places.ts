@@ -1,4 +1,4 @@
-/** Keeping the user's place while the picture changes. */
+/** Keeps the user's position in the graph while the picture changes. */
 
 import { around, centreOf, overlap, type Point } from "../engine/boxes";
 import type { Scene } from "../engine/scene";
@@ -7,7 +7,7 @@ import type { Camera } from "../engine/viewport";
 import { nearestCard } from "../engine/walking";
 import type { Part } from "../protocol";
 
-/** An edit may remove the layer that a place is measured from, so there are some to spare. */
+/** How many parts the camera is recorded against. An edit may remove some of them. */
 const LANDMARKS = 6;
 
 /** A camera, relative to a part, so that it means the same in another layout of the graph. */
@@ -15,7 +15,7 @@ export interface Place extends Camera {
   part: Part;
 }
 
-/** The middle of the side by which the flow enters a part. */
+/** The midpoint of the side of a part's box at which the flow enters. */
 export function entranceOf(scene: Scene, part: Part): Point | null {
   const box = scene.boxOfPart(part);
   return box && { ...centreOf(box), ...(scene.horizontal ? { x: box.x } : { y: box.y }) };
@@ -32,10 +32,10 @@ export function cameraAt(scene: Scene, { part, x, y, scale }: Place): Camera | n
   return origin && { x: origin.x + x, y: origin.y + y, scale };
 }
 
-/** The selection if it is in sight, and then the layers nearest to the middle of the canvas. */
+/** The parts to record the camera against: the selection if it is visible, then the layers nearest the centre. */
 function landmarksOf(scene: Scene, { selection, viewport }: Stage): Part[] {
   const part = selection.value;
-  // A frame may reach into sight from far away, and would be gone from there if it were folded.
+  // Use a group's entrance: its frame may reach into view from far away, and would leave the view if folded.
   const entrance = part?.kind === "group" && entranceOf(scene, part);
   const box = entrance ? around(entrance, 0) : part && scene.boxOfPart(part);
   const cards: number[] = [];
@@ -55,7 +55,7 @@ export class PlaceKeeper {
 
   constructor(private readonly stage: Stage) {}
 
-  /** Ways to say where the camera is, the best first. */
+  /** The camera's position relative to several parts, the best first. */
   places(): Place[] {
     const { stage, kept } = this;
     const scene = stage.scene.value;
@@ -69,7 +69,7 @@ export class PlaceKeeper {
     return isStillThere ? [...placeAt(stage, part), ...fresh] : fresh;
   }
 
-  /** Moves the camera to the first of these places that the picture has, and returns that. */
+  /** Moves the camera to the first of these places whose part is in the picture, and returns that place. */
   goTo(places: Place[]): Place | undefined {
     const { scene, viewport, selection } = this.stage;
     this.forget();

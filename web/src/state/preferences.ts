@@ -1,7 +1,7 @@
 import { computed, type ReadonlySignal, signal } from "@preact/signals";
 import { PALETTES } from "../theme";
 
-/** The toggles that decide the picture. */
+/** The toggles that affect the layout. */
 export interface CardOptions {
   attributes: boolean;
   weights: boolean;
@@ -21,9 +21,9 @@ export type ThemeChoice = "system" | "light" | "dark";
 export interface PreferenceOptions {
   /** Toggles that the user can't change, for a carrier that has only some layouts. */
   fixed?: Partial<Toggles>;
-  /** The theme to open in, whatever the browser remembers. */
+  /** The initial theme, which overrides the stored preference. */
   theme?: ThemeChoice | null;
-  /** The theme of the page round the viewer, to follow instead of the system's. */
+  /** The theme of the page around the viewer, to follow instead of the system's. */
   surroundings?: ReadonlySignal<"light" | "dark">;
 }
 
@@ -63,7 +63,7 @@ function systemTheme(lifetime: AbortSignal): ReadonlySignal<"light" | "dark"> {
   return theme;
 }
 
-/** The toggles and the theme. The browser remembers what the user picks, but not what a file or a link brings. */
+/** The toggles and the theme. The user's choices are stored, but settings from a file or a link are not. */
 export class Preferences {
   readonly toggles;
   readonly theme;
@@ -83,7 +83,7 @@ export class Preferences {
       theme ?? (saved.theme === "light" || saved.theme === "dark" ? saved.theme : "system"),
     );
     this.palette = computed(() => PALETTES[this.theme.value === "system" ? around.value : this.theme.value]);
-    // Through text, so that it stays the same object while other toggles change.
+    // Going through JSON keeps `cardOptions` the same object while unrelated toggles change.
     const text = computed(() => {
       const { attributes, weights, names, everything, horizontal } = this.toggles.value;
       return JSON.stringify({ attributes, weights, names, everything, horizontal } satisfies CardOptions);
@@ -101,7 +101,7 @@ export class Preferences {
     store(name, this.toggles.value[name]);
   }
 
-  /** For this page only. */
+  /** Sets a toggle without storing it. */
   override(name: keyof Toggles, isOn: boolean | undefined): void {
     if (isOn !== undefined && !this.isFixed(name))
       this.toggles.value = { ...this.toggles.value, [name]: isOn };

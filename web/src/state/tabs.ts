@@ -10,14 +10,14 @@ import type { Preferences } from "./preferences";
 import { type Snapshot, type Target, targetOf } from "./view";
 
 const LOADING_MS = 100;
-/** For each model. A visit holds the names of its graph. */
+/** How many visited graphs are remembered for each model. Each visit holds all the names in its graph. */
 const VISITS_KEPT = 20;
 
-/** Which model and graph is on show: going between them, following links, and following a model's file. */
+/** Tracks which model and graph is displayed: switches between them, follows links, and follows reloads. */
 export class Tabs {
   /** The model that the user has asked for: undefined for the first, and null for none. */
   private readonly wanted = signal<string | null | undefined>(undefined);
-  /** The model on show, or the one that is opening or has failed to. */
+  /** The displayed model, or the one that is opening or has failed to open. */
   readonly current = computed(() => {
     const shown = this.graph.stage.scene.value?.model;
     if (shown) return this.models.find(shown.id) ?? shown;
@@ -29,9 +29,9 @@ export class Tabs {
   });
   /** Called when the user goes from one graph to another, before anything changes. */
   onLeave: () => void = () => {};
-  /** Where the user was: by model, in each graph that they have seen, the latest first. */
+  /** For each model, a snapshot of each graph that the user has visited, the latest first. */
   private readonly visited = new Map<string, Snapshot[]>();
-  /** The list of models as it was last followed. */
+  /** The list of models when `follow` last ran. */
   private known: ModelEntry[] = [];
   private following: Promise<void> | undefined;
 
@@ -45,7 +45,7 @@ export class Tabs {
     models.onUpdate = () => this.follow();
   }
 
-  /** The first picture comes before the list of models. */
+  /** Shows the first picture, and only then fetches the list of models. */
   async start(target: Target = {}): Promise<void> {
     this.wanted.value = target.model;
     await this.graph.go(() => target);
@@ -58,7 +58,7 @@ export class Tabs {
     await this.enter(model);
   }
 
-  /** Shows another graph of the model on show: at `part`, or else where the user left it. */
+  /** Shows another graph of the displayed model: at `part`, or else where the user left it. */
   async showGraph(graph: number, part?: Part): Promise<void> {
     const scene = this.graph.stage.scene.value;
     if (!scene) return;
@@ -70,7 +70,7 @@ export class Tabs {
     await this.restore(before && !part ? before : { model, graph, view, structure: null });
   }
 
-  /** The fragment of a URL that leads to what is on show; null if there is nothing. */
+  /** The URL fragment for the current view; null if no graph is displayed. */
   link(): string | null {
     const { scene, structure } = this.graph.stage;
     return scene.value && fragmentOf(scene.value, this.graph.view(), structure.value);
@@ -116,7 +116,7 @@ export class Tabs {
     await this.following;
   }
 
-  /** Catches up with the list: the current model may have been closed, edited or repaired. */
+  /** Reacts to an update of the list of models: the current one may have been closed, edited or repaired. */
   private follow(): void {
     const { graph, models, known } = this;
     if (graph.isLeaving) return;

@@ -1,4 +1,4 @@
-/** What the user has done to a graph, and how that carries over to a later revision of its model. */
+/** The user's view of a graph, and how it carries over to a later revision of the model. */
 
 import { Counterparts, counterpartGraph } from "../graph/counterparts";
 import type { Structure } from "../graph/structure";
@@ -6,14 +6,14 @@ import type { Trace } from "../graph/tracing";
 import type { Folds, ModelEntry, Part } from "../protocol";
 import type { Place } from "./places";
 
-/** Its ids are those of one revision of one graph. What is left out takes its default. */
+/** Folds, selection, trace and camera, in the ids of one revision of one graph. Omitted fields take their defaults. */
 export interface View {
   folds?: Folds | null;
   selection?: Part | null;
   trace?: Trace | null;
-  /** The camera goes to the first of these that the picture has. */
+  /** The camera goes to the first of these places whose part is in the picture. */
   places?: Place[];
-  /** Unfold the groups round the selection. Without a place, also go to it. */
+  /** Unfolds the groups around the selection. If there is no place, the camera also goes to the selection. */
   revealsSelection?: boolean;
 }
 
@@ -22,13 +22,13 @@ export interface Target {
   model?: string;
   graph?: number;
   revision?: number;
-  /** A function costs one more request, for the graph's structure. */
+  /** The view to restore. Passing a function costs one more request, for the graph's structure. */
   view?: View | ((structure: Structure) => View);
-  /** To be told on arrival. */
+  /** A message to show once the graph is displayed. */
   note?: string;
 }
 
-/** A view with all that it takes to understand its ids later. */
+/** A view, with the model and the structure that are needed to interpret its ids later. */
 export interface Snapshot {
   model: ModelEntry;
   graph: number;
@@ -53,7 +53,7 @@ function carriedOver(
   };
 }
 
-/** Where a snapshot leads in the latest revision of its model. */
+/** The target that restores a snapshot in the latest revision of its model. */
 export async function targetOf(snapshot: Snapshot, latest: ModelEntry = snapshot.model): Promise<Target> {
   const { model, graph } = snapshot;
   if (latest.revision <= model.revision)

@@ -25,7 +25,7 @@ export interface Viewer {
   readonly status: ReadonlySignal<"loading" | "empty" | "ready" | "error">;
   readonly busy: ReadonlySignal<boolean>;
   /**
-   * Names the model, revision and graph on show; null until the first picture is up. Fetch details when it
+   * Identifies the displayed model, revision and graph; null until the first picture is drawn. Fetch details when it
    * changes and never before, so that nothing competes with the picture.
    */
   readonly subject: ReadonlySignal<string | null>;
@@ -34,7 +34,7 @@ export interface Viewer {
 /** Time for the browser to show the first picture before details are asked for. */
 const HEAD_START_MS = 80;
 
-/** It shows nothing until `tabs.start` or `tabs.openLink`, and ends its requests with `lifetime`. */
+/** Creates a viewer, which shows nothing until `tabs.start` or `tabs.openLink`. `lifetime` aborts its requests. */
 export function createViewer(
   transport: Transport,
   options: PreferenceOptions,

@@ -89,7 +89,7 @@ export function App({
   useSignalEffect(() => {
     if (!viewer.models.connectionError.value) chrome.answers.retryFailed();
   });
-  // In a narrow window, what is picked on the canvas comes to the front; a list in use stays there.
+  // In a narrow window, a selection on the canvas brings the inspector to the front, unless a panel has the focus.
   useSignalEffect(() => {
     if (viewer.stage.selection.value && !chrome.focusedArea())
       chrome.raised.value = { area: "inspector", focus: 0 };

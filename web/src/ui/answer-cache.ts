@@ -19,7 +19,7 @@ export interface Query {
   pending: AbortController | null;
 }
 
-/** Answers about the revision on show. Panels that want the same one share a request, which ends if all leave. */
+/** Caches answers about the displayed revision. Panels share a request, which is aborted when none needs it. */
 export class AnswerCache {
   private revision = "";
   private readonly queries = new QuickLRU<string, Query>({ maxSize: ANSWERS_KEPT });
@@ -36,7 +36,7 @@ export class AnswerCache {
     return query;
   }
 
-  /** Sends the request unless it is answered or on its way. Returns the function to call on leaving. */
+  /** Subscribes to a query, and sends it unless it is answered or pending. Returns the function that unsubscribes. */
   join(query: Query): () => void {
     query.users++;
     if (!query.pending && !query.outcome.peek()) void this.send(query);
@@ -48,7 +48,7 @@ export class AnswerCache {
     };
   }
 
-  /** For when the server can be reached again. */
+  /** Resends the failed requests, once the server can be reached again. */
   retryFailed(): void {
     for (const query of this.queries.values())
       if (query.users && !query.pending && query.outcome.peek()?.error) void this.send(query);
@@ -61,7 +61,7 @@ export class AnswerCache {
     const outcome = await transport.request(query.name, query.params, pending.signal).then(
       (data) => ({ data }),
       async (error) => {
-        // If the cause is a newer revision, the page goes on to that, and nobody is left to see this error.
+        // If the cause is a newer revision, the page switches to it, and this error is never shown.
         if (!pending.signal.aborted) await tabs.refresh();
         return { error: messageOf(error) };
       },

@@ -9,10 +9,10 @@ import { AnswerCache, type Outcome } from "./answer-cache";
 export type Side = "search" | "outline" | "findings";
 export type Area = "side" | "drawer" | "inspector";
 
-/** A built-in overlay or that of the command line by its name, or a file that the user has picked, in base64. */
+/** The name of a built-in or command-line overlay, or a file that the user has picked, with its `data` in base64. */
 export type OverlayChoice = { name: string; data?: string; column?: string };
 
-/** The state of all that surrounds the canvas. */
+/** The state of the chrome: the toolbar, panels and dialogs around the canvas. */
 export class Chrome {
   readonly answers: AnswerCache;
   readonly side = signal<Side | null>(null);
@@ -23,12 +23,12 @@ export class Chrome {
   readonly overlay = signal<OverlayChoice | null>(null);
   /** The name of the target profile whose fallbacks are painted, in place of an overlay. */
   readonly target = signal<string | null>(null);
-  /** The numbers of that overlay, once they have arrived. */
+  /** The numbers of the painted overlay, once they have arrived. */
   readonly painted = signal<OverlayNumbers | null>(null);
   readonly showsDefaults = signal(false);
-  /** The subject whose weights the user has asked to have checked, however large. */
+  /** The graph (`Viewer.subject`) whose weights the user has asked to check, however large they are. */
   readonly fullyChecked = signal<string | null>(null);
-  /** The area opened last, and a count that tells it to take the focus again. */
+  /** The area that was opened last. Incrementing `focus` makes it take the keyboard focus again. */
   readonly raised = signal<{ area: Area; focus: number }>({ area: "inspector", focus: 0 });
 
   readonly open = computed(() => {
@@ -109,15 +109,15 @@ export function useChrome(): Chrome {
 export const useViewer = (): Viewer => useChrome().viewer;
 
 export interface Answer<T> extends Outcome<T> {
-  /** Another answer is on its way. */
+  /** Whether a newer answer is still pending. */
   isStale: boolean;
-  /** It is about an earlier revision, so its ids may mean other parts now. */
+  /** Whether the data is about an earlier revision, so that its ids may mean other parts now. */
   isOutdated: boolean;
 }
 
 /**
- * The answer to a request about the graph on show, unless the params name another; null params ask nothing.
- * While another answer is on its way, the last one about the same graph stays, so that panels do not flicker.
+ * A hook for the answer to a request about the displayed graph, or the one that `params` name. Null sends no request.
+ * While a new answer is pending, the last one about the same graph is kept, so that panels do not flicker.
  */
 export function useAnswer<Name extends RequestName>(
   name: Name,

@@ -1,4 +1,4 @@
-/** The commands of the chrome. With those of the canvas they make the menu and the sheet of keys. */
+/** The commands of the toolbar and panels. With the canvas's commands, they make up the menu and the list of keys. */
 
 import type { Command } from "../state/commands";
 import type { ThemeChoice } from "../state/preferences";

@@ -3,10 +3,10 @@
 import type { Chrome } from "./chrome";
 
 const LARGEST_OVERLAY = 256 * 2 ** 20;
-/** In base64, this still fits a request. A larger file is packed first. */
+/** The largest file that fits in a request as base64. A larger one is compressed first. */
 const LARGEST_SENT = 8 * 2 ** 20;
 const OVERLAY_ENDING = /\.(csv|tsv|log)$/i;
-/** Other files with these endings are models, or parts of one. */
+/** Endings that overlays share with models and their companions, so that the content must decide. */
 const SHARED_ENDING = /\.(json|txt)$|^[^.]*$/i;
 const PROFILER_WORDS =
   /"cat"\s*:\s*"(Session|Node)"|"averageMs"|netloupe-profile|=== Profile \(|avg[ _]ms|trtexec/;
@@ -32,12 +32,12 @@ export function pickFolder(chrome: Chrome): void {
   });
 }
 
-/** The same bytes, under a name that has the folders in it. */
+/** The same file, with its relative path as its name. */
 function withPath(file: File, path: string): File {
   return new File([file], path);
 }
 
-/** The files of a drop, with those in its folders but not the hidden ones. Call it while the event lasts. */
+/** The dropped files, including those in folders except hidden ones. Call it synchronously from the drop event. */
 export async function droppedFiles(drop: DataTransfer): Promise<File[]> {
   const entries = [...drop.items].flatMap((item) => item.webkitGetAsEntry() ?? []);
   if (!entries.some((entry) => entry.isDirectory)) return [...drop.files];
@@ -79,7 +79,7 @@ async function isOverlay(file: File): Promise<boolean> {
   return PROFILER_WORDS.test((await file.slice(0, SNIFFED_BYTES).text()).replaceAll("\0", ""));
 }
 
-/** The bytes go to Python as they are, since it knows more encodings than a browser guesses. */
+/** Paints a file as an overlay. Python gets the raw bytes, since it detects more encodings than a browser. */
 async function paintFile(chrome: Chrome, file: File): Promise<void> {
   const complain = (cause: string) => chrome.viewer.notices.complain(`${file.name}: ${cause}`);
   if (file.size > LARGEST_OVERLAY) return complain("is over 256 MiB. Profile fewer runs.");

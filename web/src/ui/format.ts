@@ -1,4 +1,4 @@
-/** Figures in words, as netloupe/model/text.py writes them. */
+/** Formats numbers in the same way as netloupe/model/text.py. */
 
 import type { Figure, Sum } from "../protocol";
 
@@ -17,7 +17,7 @@ export const formatCount: Format = (count) => scaled(count, 1000, ["", " k", " M
 export const formatBytes: Format = (count) =>
   scaled(count, 1024, [" B", " KiB", " MiB", " GiB", " TiB", " PiB"]);
 
-/** Not `toLocaleString`, whose first call takes tens of milliseconds. */
+/** A number with thousands separators. It avoids `toLocaleString`, whose first call takes tens of milliseconds. */
 export const formatExact: Format = (count) =>
   count === null ? "?" : String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
@@ -40,7 +40,7 @@ export function formatShare(part: number, whole: number): string {
 export const plural = (count: number, noun: string) =>
   `${formatExact(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** The place in a tensor of the element with this flat index. */
+/** The coordinates in a tensor of the element with this flat index. */
 export function placeOf(index: number, shape: number[]): number[] {
   let rest = index;
   return shape

@@ -46,7 +46,7 @@ function belongsToControl(keys: string, target: Element): boolean {
   );
 }
 
-/** A button beside the canvas that has no use for keys once it has been clicked. */
+/** Whether an element is a toolbar, tab or zoom button, which has no use for keys once it has been clicked. */
 const isToolButton = (element: Element) =>
   element.matches(":is(.nl-toolbar, .nl-tabs, .nl-zoom) button:not([aria-expanded=true], [role^=menuitem])");
 
@@ -67,7 +67,7 @@ function dispatchKey(event: KeyboardEvent, commands: Command[]): void {
   command.run();
 }
 
-/** Gives the keys of `source` to a viewer, whose canvas gets them back after a click on the toolbar. */
+/** Sends the key presses of `source` to a viewer, and returns the focus to its canvas after a toolbar click. */
 export function listenToKeys(
   root: HTMLElement,
   source: HTMLElement | Document,
@@ -83,7 +83,7 @@ export function listenToKeys(
     "click",
     ({ detail }) => {
       const focused = (root.getRootNode() as Document | ShadowRoot).activeElement;
-      // A click that was made by a key has no count, and leaves the focus where the user has put it.
+      // A click made with the keyboard has a `detail` of 0, and leaves the focus where it is.
       if (detail && focused && isToolButton(focused)) viewer().stage.focus();
     },
     { signal },

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class BlockData(TensorData):
-    """Blocks of codes, each with its own scales. NumPy has no type for them, so they always come dequantised."""
+    """Blocks of quantised codes, each with its own scales. NumPy has no type for them, so reading dequantises them."""
 
     __slots__ = ("_source", "_type")
 
@@ -61,14 +61,17 @@ def _fields(data: Array, bits: int) -> Array:
 
 
 def _fp4(data: Array) -> Array:
-    """In each row of bytes, the low halves hold the first values and the high halves the rest."""
+    """Decode FP4 values. In each row of bytes, the low nibbles hold the first half and the high nibbles the rest."""
     import numpy as np
 
     return _floats(np.hstack([data & 15, data >> 4]), "float4_e2m1fn")
 
 
 def _nvfp4(blocks: Array) -> Array:
-    """Four scales, then eight bytes for each. ggml's scales are E4M3 without a sign or a NaN, and 0x7F is zero."""
+    """Decode NVFP4 blocks: four scales, then eight bytes for each scale.
+
+    ggml's scales are E4M3 without a sign or a NaN, and 0x7F is zero.
+    """
     import numpy as np
 
     codes = blocks[:, :4].reshape(-1, 1)
@@ -78,7 +81,7 @@ def _nvfp4(blocks: Array) -> Array:
     return values
 
 
-# Each takes a row of bytes for each block, which starts with the scale.
+# Each decoder takes one row of bytes for each block. A block starts with its scale.
 _DECODERS: Mapping[str, Callable[[Array], Array]] = {
     "Q1_0": lambda blocks: _floats(blocks[:, :2], "float16") * (2 * _fields(blocks[:, 2:], 1) - 1),
     "Q2_0": lambda blocks: _floats(blocks[:, :2], "float16") * (_fields(blocks[:, 2:], 2) - 1),

@@ -47,7 +47,7 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
         "json": Format("application/json", to_json),
     }
 )
-"""By extension."""
+"""The export formats by file extension."""
 
 
 def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format], others: Sequence[str] = ()) -> Format:
@@ -61,7 +61,7 @@ def format_named(path: str | os.PathLike[str], formats: Mapping[str, Format], ot
 
 @collector_paused()
 def save(job: Job, path: str | os.PathLike[str], format: Format) -> None:
-    """A failure leaves an existing file as it was, and the job's inputs are never replaced."""
+    """Export to a file. A failure leaves an existing file as it was, and the job's inputs are never replaced."""
     check_output(path, job.input_files)
     content = within_memory(lambda: format.to_bytes(job), f"{job.model.name}: exporting it")
     with replacing(path, job.input_files) as file:

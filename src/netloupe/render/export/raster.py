@@ -1,4 +1,4 @@
-"""From SVG to pixels. Characters that no shipped font has come from the system's fonts."""
+"""Renders SVG to PNG. Characters that the bundled fonts lack come from the system's fonts."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ _PEAK_BYTES_PER_PIXEL = 9
 def rasterize(surface: SvgSurface, scale: float) -> bytes:
     """The finished surface as PNG."""
     svg = surface.document().decode()
-    # resvg aborts the process when it runs out of memory. This raises MemoryError first, and touches no page.
+    # resvg aborts the process when it runs out of memory. Allocating as much here raises MemoryError first, and is
+    # cheap, since the memory is never touched.
     bytes(int(surface.page.width * surface.page.height * scale**2 * _PEAK_BYTES_PER_PIXEL))
     return _render(svg, scale, system_fonts=not all(map(font.is_shipped, surface.other_characters)))
 
@@ -34,7 +35,7 @@ def _render(svg: str, scale: float, *, system_fonts: bool) -> bytes:
 
 
 def warn_of_missing_fonts(job: Job, characters: Iterable[str]) -> None:
-    """One character is tried for each script, since each try reads all the system's fonts."""
+    """Warn of characters that no font has. Only one of each script is tried, since a try reads all system fonts."""
     by_script = {_script(character): character for character in sorted(characters) if not font.is_shipped(character)}
     if missing := [character for character in by_script.values() if not _system_has(character)]:
         examples = list_some([f"{character} (U+{ord(character):04X})" for character in missing])
@@ -45,12 +46,12 @@ def warn_of_missing_fonts(job: Job, characters: Iterable[str]) -> None:
 
 
 def _script(character: str) -> str:
-    """The first word of a letter's name is its script. Symbols go by their block of 256."""
+    """A character's script: the first word of a letter's Unicode name, or a symbol's block of 256 code points."""
     return unicodedata.name(character, "").partition(" ")[0] if character.isalpha() else str(ord(character) >> 8)
 
 
 def _system_has(character: str) -> bool:
-    """resvg does not tell, but draws the same box with and without the system's fonts if none has it."""
+    """Whether a system font has a character. If none has, resvg draws the same box with and without system fonts."""
     surface = SvgSurface(Box(-16, -16, 48, 32), "", embed_font=False)
     surface.text(f"o{character}", 0, 0, Type(12, "#000000"))  # a combining mark needs a letter
     svg = surface.document().decode()

@@ -80,7 +80,7 @@ def _row(verdict: Verdict, matched: Match, moved: str, left: OpenGraph, right: O
 
 
 def _names_without_layers(matched: Match) -> tuple[str, str]:
-    """Those of the input, output or weight that the match is about, where it has one."""
+    """The names for a match without layers: those of the input, output or weight that it is about, if any."""
     for pair in (*matched.outputs, *matched.inputs):
         return pair.left.name, pair.right.name
     name = matched.weights[0].name if len(matched.weights) == 1 else ""
@@ -108,7 +108,7 @@ def _layer(node: Node) -> MatchedLayer:
 
 
 def _type_text(typed: Value | Tensor) -> str:
-    """In brackets, so that among attributes a shape is not taken for a value."""
+    """The element type and shape. Brackets keep the shape from being mistaken for an attribute's value."""
     return f"{typed.dtype or ''} [{format_shape(typed.shape)}]".lstrip()
 
 

@@ -1,4 +1,4 @@
-"""From a request's name and parameters to its handler's answer."""
+"""Dispatches a request to its handler."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from netloupe.viewer.workspace import Workspace
 
 Handler = Callable[[Call[Any]], object]
 
-# By name, so that the first picture waits for no import but its own.
+# Handlers are named, not imported, so that the first picture waits only for the modules that it needs.
 HANDLERS: Mapping[str, str] = {
     "models": "models.listing",
     "close": "models.close",
@@ -61,7 +61,7 @@ def handler_of(name: str) -> Handler:
 
 
 def answer(workspace: Workspace, name: str, params: Mapping[str, Any], handler: Handler | None = None) -> Any:
-    """A caller that answers a request itself gives its own `handler`. Raises `RequestError`."""
+    """Validate a request and run its handler, or `handler` if one is given. Raises `RequestError`."""
     handle = handler or handler_of(name)
     try:
         call = Call(workspace, msgspec.convert(params, REQUESTS[name].params))

@@ -22,7 +22,7 @@ _MAX_ERRORS = 3
 
 
 def open_address(call: Call[RemoteFile]) -> Opened:
-    """The page may name a remote file, but never one of this machine."""
+    """Open a remote file. The page is never allowed to name a local one."""
     address = call.params.address.strip()
     if not address.startswith(_SCHEMES) or "::" in address.replace("[::", "["):  # fsspec chains addresses with ::
         raise RequestError(f"An address starts with {', '.join(_SCHEMES[:-1])} or {_SCHEMES[-1]}.")
@@ -61,24 +61,24 @@ def _open_files(workspace: Workspace, paths: list[Path], shown: str | None) -> O
 
 
 def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel], dict[Path, str]]:
-    """The models among some files, and why each file that none of them uses did not open."""
+    """Split files into the models that open, and the unused files that don't, each with its error."""
     tried: dict[Path, OpenModel] = {}
     used: set[Path] = set()
     folders = _model_folders(workspace, paths)
     for path in dict.fromkeys([*folders.values(), *paths]):
         if path not in used:
             opened = tried[path] = workspace.new_model(path, catalogs=workspace.catalogs)
-            opened.folders = []  # temporary ones
+            opened.folders = []  # hide the temporary folders
             with contextlib.suppress(ModelError):
                 model = opened.latest().model
                 opened.name = model.name
                 used.update(model.files)
     files = {each: set(each.model.files) for each in tried.values() if each.model}
-    # A weight file may open by itself too.
+    # A weight file may open by itself too, so drop a model whose files all belong to another.
     models = [each for each, own in files.items() if not any(set() < own < other for other in files.values())]
 
     def is_news(path: Path) -> bool:
-        """A model's folder also holds licences, vocabularies and the like."""
+        """Whether a file's failure to open is worth reporting. Folders also hold licences, vocabularies and so on."""
         if any(folder in path.parents for folder in folders):
             return path in folders.values()
         return not models or workspace.uploads.is_batch(path.parent) or bool(formats_named_by(path.name))
@@ -88,7 +88,9 @@ def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel],
 
 
 def _model_folders(workspace: Workspace, paths: list[Path]) -> dict[Path, Path]:
-    """For each folder that is one model, what to open: itself, or its main file if only its contents were dropped."""
+    """For each folder that is one model, the path to open: the folder, or its main file if its contents were
+    dropped.
+    """
     folders = sorted({path.parent for path in paths})
     mains = {folder: main for folder in folders if (main := main_file(Listing(folder)))}
     return {folder: folder / main if workspace.uploads.is_batch(folder) else folder for folder, main in mains.items()}

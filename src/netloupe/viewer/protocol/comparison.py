@@ -8,11 +8,12 @@ from netloupe.render.folding import Folds
 from netloupe.viewer.protocol.common import Address, Fact, Message
 
 Verdict = Literal["changed", "removed", "added", "suspect", "unchecked", "fused", "same", "ignored"]
-"""A row has the first that applies. It is "suspect" if it loses more accuracy than its storage explains. A layer
-without a counterpart is "ignored" if it only copies, converts or lays out data."""
+"""A row's verdict is the first of these that applies. It is "suspect" if it loses more accuracy than its storage types
+explain. A layer without a counterpart is "ignored" if it only copies, converts or lays out data.
+"""
 
 Decibels = float | Literal["Infinity", "-Infinity"]
-"""JSON has no infinity. JavaScript's `Number` reads these words."""
+"""A ratio in dB. JSON has no infinity, so it is sent as a string that JavaScript's `Number` parses."""
 
 
 class Pane(Message):
@@ -40,10 +41,10 @@ class Row(Message):
     changes: list[str]
     """The names of what has changed."""
     unchecked: str
-    """The part of it that was not compared, if any: "weights", "settings"…"""
+    """The part of the match that was not compared, if any, such as "weights" or "settings"."""
     ratios: Ratios | None
     moved: str
-    """Of two checkpoints: how far the tensor of it that leads the ranking has moved, such as "12%"."""
+    """For two checkpoints, the largest change in any of the row's tensors, such as "12%"."""
 
 
 class Figures(Message):
@@ -53,7 +54,7 @@ class Figures(Message):
 
 
 class OutputRow(Message):
-    """An output of the models. It has passed if it has neither a `failure` nor a reason to be `unmeasured`."""
+    """An output of the models. It has passed if both `failure` and `unmeasured` are empty."""
 
     names: tuple[str, str]
     figures: Figures | None
@@ -68,7 +69,7 @@ class RunOverview(Message):
     samples: int
     outputs: list[OutputRow]
     ranking: list[int]
-    """The rows that lose accuracy, from the worst on."""
+    """The rows that lose accuracy, worst first."""
     clean_snr: int
     """The ratio that gets the coldest colour. The hottest is for 0 dB."""
 
@@ -79,13 +80,13 @@ class ComparisonOverview(Message):
     first: int | None
     """The row at which the two models first differ."""
     opening: int | None
-    """The row that the panes open on."""
+    """The row that is selected at first."""
     moved: list[int]
-    """The rows whose weights differ between two checkpoints, from the one that has moved most on."""
+    """The rows whose weights differ between two checkpoints, largest change first."""
     verdict: Literal["same", "different", "unchecked"]
     summary: list[Fact]
     notes: list[str]
-    """What was assumed, in sentences."""
+    """The assumptions that the diff made, as sentences."""
     run: RunOverview | None
 
 
@@ -131,7 +132,7 @@ class AccuracyDetails(Message):
     accumulated: Figures | None
     alone: Figures | None
     expected_snr: Decibels | None
-    """What the storage types explain for `alone`."""
+    """The ratio that the storage types would explain, for comparison with `alone`."""
     cause: str
     unmeasured: str
     histograms: SharedHistograms | None
@@ -142,5 +143,5 @@ class MatchDetails(Message):
     changes: list[ChangeRow]
     weights: list[WeightRow]
     uncompared: str
-    """Why a part of it was not compared."""
+    """Why a part of the match was not compared."""
     accuracy: AccuracyDetails | None

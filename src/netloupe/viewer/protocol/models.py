@@ -11,27 +11,27 @@ class GraphEntry(Message):
     name: str
     nodes: int
     parent: int | None
-    """The graph with the layer whose body this is."""
+    """For a subgraph, the id of the graph that contains its layer."""
     holder: str
-    """That layer's name and its name for this body; empty for a top-level graph."""
+    """For a subgraph, the name of its layer and that layer's name for it. Empty for a top-level graph."""
 
 
 class ModelEntry(Message):
     id: str
     name: str
     qualifier: str
-    """What tells it from other open models of the same name, such as its folder."""
+    """Text that distinguishes the model from other open models of the same name, such as its folder."""
     state: Literal["loading", "ready", "error"]
     error: str | None
-    """Why it did not open or, if it is ready, why its file could not be read again."""
+    """Why the model did not open or, if it is ready, why reloading it failed."""
     failed_at: float | None
-    """When that was, in seconds since 1970."""
+    """The time of that failure, in seconds since 1970."""
     format: str | None
     graphs: list[GraphEntry]
     """A graph's id is its index here."""
     main: int
     revision: int
-    """Grows whenever the model is read again."""
+    """Increases whenever the model is reloaded."""
 
 
 class Listing(Message):
@@ -46,14 +46,14 @@ class RemoteFile(Address):
 
 
 class Batch(Address):
-    """Uploaded files. A weight file among them is offered first to the model that the request names."""
+    """A batch of uploaded files. A weight file among them is tried first on the model that the request names."""
 
     batch: str
 
 
 class Opened(Message):
     models: list[str]
-    """Those that were opened or got their weights."""
+    """The ids of the models that were opened or were given weights."""
     notes: list[str]
     errors: list[str]
 
@@ -63,7 +63,7 @@ class InputSizes(Address):
 
     inputs: dict[str, list[int | str | None]]
     dims: dict[str, int] | None = None
-    """Numbers for free sizes, in place of all that were given before. Without it, those stay."""
+    """Values for symbolic sizes, which replace all earlier ones. If it is omitted, the earlier ones are kept."""
     force: bool = False
 
 

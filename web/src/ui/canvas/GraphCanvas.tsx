@@ -11,7 +11,7 @@ import { Minimap } from "./Minimap";
 import "./stage.css";
 
 interface Pointed {
-  /** The scene in which the hit's ids hold. */
+  /** The scene that the hit's ids refer to. */
   scene: Scene;
   hit: Hit;
   spot: Point;
@@ -70,7 +70,7 @@ function pointingFor(viewer: Viewer, pointed: Signal<Pointed | null>): Pointing 
   };
 }
 
-/** Paints whenever something on show changes, at most once a frame. Returns the function that stops it. */
+/** Repaints whenever the canvas's state changes, at most once a frame. Returns the function that stops it. */
 function keepPainted(canvas: HTMLCanvasElement, viewer: Viewer): () => void {
   const { stage } = viewer;
   const { viewport } = stage;
@@ -79,7 +79,7 @@ function keepPainted(canvas: HTMLCanvasElement, viewer: Viewer): () => void {
     cancelAnimationFrame(frame);
     frame = 0;
     const scene = stage.scene.peek();
-    // A canvas that is blank stays untouched: showing even an empty one takes the browser as long as a small graph.
+    // Leave a blank canvas untouched: even an empty one takes the browser as long to show as a small graph.
     if (!viewport.size.peek().width || !(scene || stage.painted.peek())) return;
     paint(
       canvas,

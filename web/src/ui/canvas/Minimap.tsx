@@ -102,7 +102,7 @@ function placeWindow(holder: HTMLElement, window: HTMLElement, stage: Stage, sce
   });
 }
 
-/** The whole graph in small, with its marks and the part on show. A click or drag goes there. */
+/** A thumbnail of the whole graph, with its marks and the visible area. Clicking or dragging moves the view. */
 export function Minimap({ stage, scene, palette }: { stage: Stage; scene: Scene; palette: Palette }) {
   const holder = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);

@@ -4,7 +4,7 @@ import { messageOf } from "../../transport";
 import { useChrome } from "../chrome";
 import { droppedFiles, openDropped } from "../files";
 
-/** The whole viewer takes dropped files and folders, where its carrier can send them. */
+/** Makes the whole viewer accept dropped files and folders, if its carrier can upload them. */
 export function DropTarget({ children }: { children: ComponentChildren }) {
   const chrome = useChrome();
   const { viewer } = chrome;

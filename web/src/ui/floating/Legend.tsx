@@ -48,7 +48,7 @@ function Scale({ answer }: { answer: OverlayNumbers }) {
   );
 }
 
-/** Paints the chosen overlay for as long as it is on show. */
+/** The legend of the chosen overlay, which it paints for as long as it is mounted. */
 function Card({ choice }: { choice: OverlayChoice }) {
   const { viewer, overlay, painted } = useChrome();
   const { data: file, ...named } = choice;
@@ -68,7 +68,7 @@ function Card({ choice }: { choice: OverlayChoice }) {
   useLayoutEffect(() => {
     if (!answer) return;
     const { title, numbers, combine, lowIsHot } = answer;
-    // A kernel's time must stay in sight where its layer has no card, as a quantiser may not.
+    // A kernel's time must stay visible even if its layer, such as a quantiser, has no card.
     const times = timing &&
       scene && { includesHidden: true, marks: marksOf(timing, (node) => scene.cardOf(node)) };
     viewer.stage.overlay.value = {

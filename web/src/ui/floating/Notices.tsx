@@ -25,7 +25,7 @@ function Card({
   );
 }
 
-/** Why the picture is not the whole truth just now. A new occurrence has a new key, even if its words are the same. */
+/** The ongoing problems that make the picture stale or incomplete. Each occurrence has its own key. */
 function troublesOf({ models, tabs, stage, graph }: Viewer): { key: string; text: string }[] {
   const [offline, model, scene] = [models.connectionError.value, tabs.current.value, stage.scene.value];
   const troubles = [];
@@ -39,7 +39,7 @@ function troublesOf({ models, tabs, stage, graph }: Viewer): { key: string; text
   return troubles;
 }
 
-/** It stays for as long as its cause, unless the user closes it. */
+/** The notice of an ongoing problem. It stays until the problem ends or the user closes it. */
 function Trouble({ text }: { text: string }) {
   const isClosed = useSignal(false);
   return isClosed.value ? null : (
@@ -61,7 +61,7 @@ function Activity() {
   );
 }
 
-/** The progress of an upload or a conversion, lasting troubles, and the outcome of the last action. */
+/** The progress of an upload or a conversion, ongoing problems, and the outcome of the last action. */
 export function Notices() {
   const viewer = useViewer();
   const { notices } = viewer;

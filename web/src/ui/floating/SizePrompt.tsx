@@ -10,7 +10,7 @@ import { Icon } from "../widgets/Icon";
 const MOST_FIELDS = 4;
 const CARD_ROOM = 340;
 
-/** Whether the graph begins clear of the card. */
+/** Whether the graph's first card is clear of the corner that the prompt would cover. */
 function hasRoom({ stage: { scene, viewport } }: Viewer): boolean {
   const shown = scene.peek();
   if (!shown || shown.start < 0) return true;

@@ -63,7 +63,7 @@ function SiteNotes({ site }: { site: Site }) {
   );
 }
 
-/** What covers the canvas while it has no graph: the wait, the ways to open a model, and why one did not open. */
+/** Covers the canvas while it has no graph: shows a spinner, or the ways to open a model and any error. */
 export function Start() {
   const viewer = useViewer();
   const { transport, status } = viewer;

@@ -9,7 +9,7 @@ import "./target.css";
 
 const MOST_CAUSES = 50;
 
-/** The names of the profiles on offer. They are asked for after the totals, which matter sooner. */
+/** The names of the available target profiles. They are requested after the totals, which are more urgent. */
 export function useTargets(): string[] {
   const { viewer, target } = useChrome();
   const isDue = !useAnswer("summary", {}).isStale && viewer.transport.offers("targets");
@@ -44,7 +44,7 @@ export function NodeFallback({ node }: { node: number }) {
   );
 }
 
-/** Each press goes to the next layer that has this cause. */
+/** A button for one cause of fallbacks. Each press goes to the next layer that has this cause. */
 function CauseButton({ cause }: { cause: Cause }) {
   const viewer = useViewer();
   const { nodes, place, operators } = cause;
@@ -95,7 +95,7 @@ function usePainting(placement?: TargetPlacement) {
   }, [viewer, painted, placement]);
 }
 
-/** Paints the layers that fall back for as long as it is on show, and lists why they do. */
+/** The target's legend. While it is mounted, it paints the layers that fall back, and lists the reasons. */
 function Card({ name }: { name: string }) {
   const { viewer, target } = useChrome();
   const { placement, error } = usePlacement();

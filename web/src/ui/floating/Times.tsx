@@ -1,4 +1,4 @@
-/** What the legend adds for an overlay of measured times: their source, the slow layers, and the time that is left. */
+/** The legend's details for an overlay of measured times: their source, the slow layers, and unmatched time. */
 
 import type { Mark } from "../../engine/overlay";
 import type { OverlayNumbers, Timing } from "../../protocol";
@@ -23,7 +23,7 @@ function totalOf({ numbers }: OverlayNumbers, timing: Timing): number {
   return numbers.reduce<number>((sum, time) => sum + (time ?? 0), timing.unmatchedTime);
 }
 
-/** The same layers by their rate. The lowest is the hottest, and stands for a folded group. */
+/** The overlay of MACs a second for the same layers. The lowest rate is the hottest, and a folded group shows it. */
 export function byRate(times: OverlayNumbers, timing: Timing): OverlayNumbers {
   const numbers = timing.rates;
   return {
@@ -37,7 +37,7 @@ export function byRate(times: OverlayNumbers, timing: Timing): OverlayNumbers {
   };
 }
 
-/** A fused layer is marked only where it has a card to itself, since on a shared card the time is in sight. */
+/** The marks for slow and fused layers. A fused layer is not marked if its card already shows the kernel's time. */
 export function marksOf({ leads, slow }: Timing, cardOf: (node: number) => number): Map<number, Mark> {
   const timed = new Set(leads.flatMap((lead, node) => (lead === node ? [cardOf(node)] : [])));
   const marks = new Map<number, Mark>();

@@ -14,7 +14,7 @@ function useExplanations(op: string | null): Map<string, string> {
   return new Map(isStale ? [] : data?.attributes.map(({ name, summary }) => [name, summary]));
 }
 
-/** `op` is null for an operator that no catalogue knows. */
+/** The table of attributes. `op` is null for an operator that is in no catalogue. */
 export function Attributes({ op, attributes }: { op: string | null; attributes: AttributeRow[] }) {
   const { showsDefaults } = useChrome();
   const showsExplanations = useSignal(false);

@@ -7,12 +7,12 @@ import { Name } from "../widgets/controls";
 import { LinkRow, Section } from "./blocks";
 import "./memory.css";
 
-/** So that a layer which needs little is not taken for one that needs nothing. */
+/** The least height of a column, so that a layer that needs little memory does not seem to need none. */
 const THINNEST = 0.012;
 
 const bytesText = ([, , bytes, isComplete]: MemoryColumn) => `${isComplete ? "" : "≥ "}${formatBytes(bytes)}`;
 
-/** The column to which a key moves the cursor, if it is one that does. */
+/** The column to which a key moves the cursor; null for any other key. */
 function afterKey(key: string, place: number, count: number): number | null {
   const page = Math.ceil(count / 10);
   const steps: Record<string, number> = {

@@ -50,7 +50,7 @@ function graphFacts({
   return facts;
 }
 
-/** A decoder's many inputs all follow from a few free sizes, so those stand for them. */
+/** The inputs that get a field. A decoder's many inputs follow from a few free sizes, which are edited instead. */
 function editable({ inputs, freeSizes }: Summary) {
   return freeSizes.length && inputs.length > FEW_INPUTS ? inputs.filter(({ isOpen }) => isOpen) : inputs;
 }

@@ -2,7 +2,7 @@ import type { Signal } from "@preact/signals";
 import { formatExact } from "../format";
 import { IconButton } from "../widgets/controls";
 
-/** Pages count from 0 in `page`, and from 1 on the screen. Both ends wrap round. */
+/** Buttons and a field for choosing a page, wrapping around at both ends. `page` counts from 0, the display from 1. */
 export function Pager({ page, pages, noun }: { page: Signal<number>; pages: number; noun: string }) {
   if (pages < 2) return null;
   const turn = (by: number) => (page.value = (page.value + by + pages) % pages);

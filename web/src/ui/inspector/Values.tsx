@@ -6,7 +6,7 @@ import { Pending } from "../widgets/controls";
 import { Section } from "./blocks";
 import { Pager } from "./Pager";
 
-/** Lines of a few values, which never run across the end of the last axis. */
+/** Splits values into short lines, and starts a new line at the end of each row of the last axis. */
 function linesOf(start: number, values: string[], rowLength: number): { index: number; cells: string[] }[] {
   const longest = Math.max(...values.map(({ length }) => length));
   const columns = longest <= 4 ? 6 : longest <= 14 ? 3 : 1;

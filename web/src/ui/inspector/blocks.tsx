@@ -1,4 +1,4 @@
-/** What the panels are made of. */
+/** The components that the inspector's panels share. */
 
 import { useSignal } from "@preact/signals";
 import { type ComponentChildren, Fragment } from "preact";
@@ -14,7 +14,7 @@ const FEW = 8;
 const LONG_TEXT = 160;
 
 interface SheetProps {
-  /** What sort of thing it is: an operator's name, "Connection"… */
+  /** The panel's heading, such as an operator's name or "Connection". */
   kind: string;
   name?: string;
   colour?: string;
@@ -131,7 +131,7 @@ export interface Tile {
   isFormula?: boolean;
 }
 
-/** Lines break between terms, and each formula of a "max(…)" has lines of its own. */
+/** A formula that wraps between terms. Each argument of a "max(…)" gets its own lines. */
 function Formula({ text }: { text: string }) {
   const [, bound, inner] = /^(≥ )?max\((.*)\)$/.exec(text) ?? [];
   return (
@@ -177,7 +177,7 @@ export function LinkRow({
   const follow = () => {
     if (!part) return;
     viewer.stage.hover.value = null;
-    // A weight's layer is in sight already, and going to it again would only shake the picture.
+    // A weight's layer is already in view, and going to it again would only shake the picture.
     if (part.kind === "tensor") viewer.stage.select(part);
     else viewer.graph.reveal(part);
     chrome.raise("inspector");
@@ -200,7 +200,7 @@ interface FewProps<T> {
   row(item: T): ComponentChildren;
 }
 
-/** The first few of some rows, and the rest on demand. */
+/** A section that shows its first few rows, and the rest on demand. */
 function Few<T>({ title, note, items, row }: FewProps<T>) {
   const showsAll = useSignal(false);
   if (!items.length) return null;
@@ -222,7 +222,7 @@ export function Links({ title, links }: { title: string; links: Link[] }) {
   return <Few title={title} items={links} row={(link) => <LinkRow link={link} />} />;
 }
 
-/** Formulas are compared by their values at the sizes `rankedAt`. */
+/** The layers with the most MACs. Formulas are ranked by their values at the sizes `rankedAt`. */
 export function Costliest({ layers, rankedAt }: { layers: Costly[]; rankedAt?: string }) {
   const row = (layer: Costly) => (
     <LinkRow

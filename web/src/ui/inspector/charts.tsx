@@ -53,7 +53,7 @@ export function Bars({ label, spans, outline, zero, ends, describe }: BarsProps)
   );
 }
 
-/** So that a lone outlier does not vanish. */
+/** The least height of a bar, so that a lone outlier does not vanish. */
 const THINNEST = 0.015;
 
 /** The height of a histogram's bar by its count, and the button that makes it linear or logarithmic. */

@@ -4,7 +4,7 @@ import type { Tile } from "./blocks";
 
 export const sumOf = (figure: number | null): Sum => [figure ?? 0, figure !== null];
 
-/** What MACs and activation bytes are counted for, to follow their label. */
+/** The suffix for the labels of MACs and activation bytes, if they are counted for one sample. */
 export const sampleWords = (summary?: Summary) => (summary?.forOneSample ? " for one sample" : "");
 
 export function figureTile(label: string, figure: Sum | Figure, format: typeof formatCount): Tile {
@@ -12,7 +12,7 @@ export function figureTile(label: string, figure: Sum | Figure, format: typeof f
   return { label, text: formatSum(figure, format), exact: formatSum(figure, formatExact), isFormula };
 }
 
-/** A figure of a layer or a group, with its share of the graph's where that is known. Nothing, if it is zero. */
+/** The tile for a figure of a layer or group, with its share of the graph's total if known. A zero gets no tile. */
 function tile(
   label: string,
   figure: Sum | Figure,

@@ -1,4 +1,4 @@
-/** Input sizes as people type them. */
+/** Parses and suggests input sizes. */
 
 import type { FreeSize, Input, Shape } from "../../protocol";
 
@@ -6,7 +6,7 @@ const USUAL_SIDES = [224, 320, 640];
 
 export const sizeText = (shape: Shape | null) => shape?.map((dim) => dim ?? "?").join("×") ?? "";
 
-/** What the file and the first weights tell, with the usual sides of a picture where only those are left open. */
+/** Suggested shapes for an input: what the file and its first weights imply, with common image sizes for open sides. */
 export function suggestionsFor(input: Input): string[] {
   const known = input.suggested ?? input.shape;
   if (!known || (input.shape && !input.shape.includes(null))) return [];

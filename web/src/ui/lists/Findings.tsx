@@ -16,7 +16,7 @@ const NOUNS: [Severity, string][] = [
 ];
 const BATCH = 100;
 
-/** The findings about the graph on show. They are asked for after the totals, which matter sooner. */
+/** The findings about the displayed graph. They are requested after the totals, which are more urgent. */
 export function useFindings() {
   const { viewer, fullyChecked } = useChrome();
   const name = fullyChecked.value === viewer.subject.value ? "weight-findings" : "findings";

@@ -49,7 +49,7 @@ function Tree({ outline, layers, blocks }: { outline: Structure; layers: Layers;
   const tree = useMemo(() => new OutlineTree(outline, blocks), [outline, blocks]);
   const opened = useSignal<ReadonlySet<number>>(useMemo(() => tree.dominant(), [tree]));
   const lines = useMemo(() => tree.lines(opened.value), [tree, opened.value]);
-  /** The line chosen last. If it stands for several copies, it stays the active one while the first is selected. */
+  /** The line chosen last. A line for several copies stays active while the first copy is selected. */
   const chosen = useSignal<Line | null>(null);
   const part = viewer.stage.selection.value;
   const standIn = chosen.value && isSamePart(tree.partOf(chosen.value), part) ? chosen.value : null;
@@ -67,7 +67,7 @@ function Tree({ outline, layers, blocks }: { outline: Structure; layers: Layers;
     lines.findIndex((line) => line.kind === wantedKind && line.id === wanted);
   const active = useMemo(() => rowOf(kind, id), [lines, kind, id]);
   const activate = (row: number) => {
-    // A step down from a block passes over its costs. Any other move that ends on them means that block.
+    // Stepping down from a block skips its cost rows. Any other move onto them selects the block.
     const next = row === active + 1 ? lines[active + (lines[active] ? tree.rowsOf(lines[active]) : 1)] : null;
     const line: Line = next ?? (lines[row].kind === "costs" ? { ...lines[row], kind: "branch" } : lines[row]);
     batch(() => {

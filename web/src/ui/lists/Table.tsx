@@ -17,18 +17,18 @@ const ROW_HEIGHT = 26;
 
 export interface Column {
   title: string;
-  /** A track of the CSS grid. */
+  /** The column's width, as a CSS grid track size. */
   width: string;
-  /** What it is sorted by. Null is unknown, and comes last. */
+  /** An item's sort key. Null means unknown, and sorts last. */
   value(item: number): string | number | null;
   text?(item: number): string;
   isName?: boolean;
   colour?(item: number): string;
-  /** Makes it a column of figures, with bars. */
+  /** Formats a number. A column that has this function is numeric, and shows bars. */
   format?(value: number | null): string;
-  /** The whole that each figure is a share of, where that is not their sum. */
+  /** The total for computing shares, if it is not the sum of the column. */
   total?: number;
-  /** Whether its values only rank its texts, and so must not be shown. */
+  /** Whether the cells are formulas. Their values then serve only for sorting and bars, and are not shown. */
   hasFormulas?: boolean;
 }
 
@@ -104,7 +104,7 @@ function cellOf(column: Column, item: number, { largest, total }: ReturnType<typ
 
 interface TableProps {
   model: TableModel;
-  /** The items that pass the filter; all, if missing. */
+  /** The items that pass the filter. By default, all are shown. */
   shown?: number[];
   current: number;
   onMove(item: number): void;
@@ -128,7 +128,7 @@ export function Table({ model, shown, current, onMove, onPick }: TableProps) {
     if (sorting.value || shown) rows.rewind();
   }, [sorting.value, shown]);
 
-  /** Figures begin with the largest and words with A. A third click restores the file's order. */
+  /** Cycles a column's sort order. Numbers start descending and text ascending; a third click restores file order. */
   const sortBy = (column: number) => {
     const [now, startsFalling] = [sorting.value, Boolean(columns[column].format)];
     if (now?.column !== column) sorting.value = { column, isFalling: startsFalling };

@@ -4,16 +4,16 @@ import type { Structure } from "../../graph/structure";
 import type { Block, Part } from "../../protocol";
 
 export interface Line {
-  /** "costs" is the room that a line above needs for the costs of its identical groups. */
+  /** A "costs" line is a placeholder row, which the line above fills with the costs of its identical groups. */
   kind: "node" | "branch" | "costs";
   id: number;
   parent: number;
   depth: number;
 }
 
-/** Branches are the graph's groups, and after them one for each set of copies that no group stands for. */
+/** The outline's tree. Its branches are the graph's groups, then one for each set of copies that fills no group. */
 export class OutlineTree {
-  /** By branch. The top level is -1. */
+  /** Each branch's parent, or -1 at the top level. */
   private readonly parents: number[];
   private readonly blocks = new Map<number, Block>();
   private readonly children = new Map<number, Omit<Line, "depth">[]>([[-1, []]]);
@@ -49,12 +49,12 @@ export class OutlineTree {
     return block ? (block.each.macs?.[2] ? 4 : 2) : 1;
   }
 
-  /** Whether the line is in the outline only, and not on the canvas. */
+  /** Whether the line is a branch added for a set of copies, which is not a group on the canvas. */
   isAdded({ kind, id }: Line): boolean {
     return kind === "branch" && id >= this.structure.groups.length;
   }
 
-  /** What choosing a line selects. An added one selects its first copy. */
+  /** The part that choosing a line selects. A branch added for a set of copies selects the first copy. */
   partOf(line: Line): Part {
     if (line.kind === "node") return { kind: "node", node: line.id };
     return { kind: "group", group: (this.isAdded(line) ? this.blockOf(line)?.copies[0] : null) ?? line.id };
@@ -66,7 +66,7 @@ export class OutlineTree {
     for (let up = parent; up >= 0; up = this.parents[up]) yield up;
   }
 
-  /** The groups that hold most of the graph, and would tell nothing if closed. Copies tell enough. */
+  /** The groups to open at first: those that hold most of the graph, unless their line already summarises copies. */
   dominant(): Set<number> {
     const { groups, nodeGroups } = this.structure;
     const isDominant = (id: number) => groups[id].layers > nodeGroups.length / 2 && !this.blocks.has(id);

@@ -11,7 +11,7 @@ export function isSelected(viewer: Viewer, part: Part | null): boolean {
   return isSamePart(part, viewer.stage.selection.value);
 }
 
-/** Lights a part up on the canvas while the pointer is on an element. */
+/** Event handlers that highlight a part on the canvas while the pointer is on an element. */
 export function hovering(viewer: Viewer, part: Part | null) {
   return {
     onPointerEnter: () => (viewer.stage.hover.value = part),

@@ -1,4 +1,4 @@
-/** The columns of the three tables, and what their filters see. */
+/** The columns of the three tables, and the fields that their filters search. */
 
 import type { Figure, Layers, OperatorCount, Sum, Weight } from "../../protocol";
 import { formatBytes, formatCount, formatExact, formatSum } from "../format";

@@ -1,4 +1,4 @@
-/** What the rows that pass a table's filter add up to. */
+/** Totals of the rows that pass a table's filter. */
 
 import type { Layers, Sum } from "../../protocol";
 
@@ -7,7 +7,7 @@ export function totalOf(column: (number | null)[], rows: number[]): Sum {
   return [figures.reduce<number>((sum, figure) => sum + (figure ?? 0), 0), !figures.includes(null)];
 }
 
-/** A weight that several of these layers share counts once. */
+/** The parameter count of some layers. A weight that several of them share counts once. */
 export function parametersOf({ parameters, sharedWeights }: Layers, nodes: number[]): Sum {
   const chosen = new Set(nodes);
   let [sum, isComplete] = totalOf(parameters, nodes);

@@ -36,7 +36,7 @@ function ResultRow({ result: { graph, part, link, reason } }: { result: Result }
   );
 }
 
-/** Other phases and signatures are graphs of their own. */
+/** A note naming the top-level graphs that were not searched, such as other phases and signatures. */
 function Unsearched({ searched }: { searched: SearchedGraph[] }) {
   const covered = new Set(searched.map(({ graph }) => graph));
   const graphs = useViewer().stage.scene.value?.model.graphs ?? [];

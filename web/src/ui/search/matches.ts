@@ -4,7 +4,7 @@ import { useAnswer, useViewer } from "../chrome";
 import { type Haystack, parse, QueryError, select, type Term } from "./query";
 
 export interface Matches {
-  /** Missing while the query is empty, wrong or waiting for its layers. */
+  /** The indices of the matches. Undefined while the query is empty or invalid, or the layers are still loading. */
   found?: number[];
   terms: Term[];
   error?: string;
@@ -20,7 +20,7 @@ export function matchesIn(haystack: Haystack, query: string): Matches {
   }
 }
 
-/** Rows that are no layers, with a function for each of their fields. */
+/** Makes rows other than layers searchable, given a function for each of their fields. */
 export function rowHaystack<Row>(
   rows: Row[],
   fields: Record<string, (row: Row) => Form | null | undefined>,
@@ -61,7 +61,7 @@ function searchedGraphs({ own, shared, graphs }: SearchIndex): SearchedGraph[] {
   });
 }
 
-/** The top-level graph that the one on show belongs to, and all that its layers call. */
+/** The graphs to search: the top-level graph that contains the displayed one, and all that its layers call. */
 export function useSearchedGraphs(isWanted: boolean): { graphs?: SearchedGraph[]; error?: string } {
   const { stage, graph } = useViewer();
   const entries = stage.scene.value?.model.graphs ?? [];
@@ -74,7 +74,7 @@ export function useSearchedGraphs(isWanted: boolean): { graphs?: SearchedGraph[]
   };
 }
 
-/** The layers of the graph on show that match a query. */
+/** The layers of the displayed graph that match a query. */
 export function useMatches(query: string, isWanted: boolean): Matches {
   const shown = useViewer().graph.id.value;
   const { graphs, error } = useSearchedGraphs(isWanted);

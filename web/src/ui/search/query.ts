@@ -1,4 +1,4 @@
-/** The search language: the twin of netloupe/analysis/query. Both answer to tests/analysis/query_vectors.json. */
+/** The search language, as in netloupe/analysis/query. Both are tested with tests/analysis/query_vectors.json. */
 
 import type { Form } from "../../protocol";
 
@@ -7,7 +7,7 @@ export class QueryError extends Error {}
 export interface Term {
   source: string;
   negated: boolean;
-  /** In lower case. Empty for a plain word. */
+  /** The field's name in lower case. Empty for a plain word. */
   field: string;
   relation: string;
   text: string;
@@ -43,7 +43,7 @@ const UNITS = new Map(
     gib: 2 ** 30,
   }),
 );
-/** Other names of standard fields. A layer has a field of such a name only if it differs from the standard one. */
+/** Aliases of standard fields. A layer has its own field of such a name only if that differs from the standard one. */
 const ALIASES = new Map(
   Object.entries({ type: "op", params: "parameters", pad: "padding", group: "groups" }),
 );
@@ -60,10 +60,10 @@ const ORDERS: Record<string, ((a: number, b: number) => boolean) | undefined> = 
   ">=": (a, b) => a >= b,
 };
 
-/** Text without the differences that only a quoted term minds. */
+/** Normalises case, "×" and spaces after commas, for matching unquoted terms. */
 const fold = (text: string) => text.toLowerCase().replaceAll("×", "x").replaceAll(", ", ",");
 const isQuoted = (text: string) => /^".*"$/s.test(text);
-/** Between quotation marks, two of them stand for one. */
+/** Removes a term's quotation marks. Inside them, a doubled mark stands for one. */
 const unquoted = (text: string) => (isQuoted(text) ? text.slice(1, -1).replaceAll('""', '"') : text);
 
 export function parse(query: string): Term[] {
@@ -153,7 +153,7 @@ export function fitsText(text: string, term: Term): boolean {
   return term.relation === ":" ? fold(text).includes(term.folded) : fold(text) === term.folded;
 }
 
-/** Fractions have often been through float32. */
+/** Compares numbers with a tolerance, since fractions have often been rounded to float32. */
 function isClose(number: number, wanted: number): boolean {
   return Math.abs(number - wanted) <= Math.abs(number) * (number % 1 ? 1e-6 : 1e-15);
 }

@@ -7,9 +7,9 @@ import { fitsText, type Haystack, type Term } from "./query";
 export interface Result {
   graph: number;
   part: Part | null;
-  /** For an input or a weight that belongs to no layer. */
+  /** The row to show, if the result is an input or a weight that belongs to no layer. */
   link?: Link;
-  /** The output or weight by which a layer was found, where its name and type do not tell. */
+  /** The output or weight through which a layer matched, if its name and type did not. */
   reason?(): string | undefined;
 }
 
@@ -22,7 +22,7 @@ function reasonFor(haystack: Haystack, layer: number, terms: Term[]): string | u
   return term && hit(term, "writes", "weight", "attribute", "dtype")?.toString();
 }
 
-/** Graph by graph: the inputs and weights that belong to no layer, then the layers. An empty query has none. */
+/** The results, graph by graph: inputs and weights that belong to no layer, then layers. An empty query has none. */
 export function resultsOf(graphs: SearchedGraph[], query: string): { results?: Result[]; error?: string } {
   const results: Result[] = [];
   for (const { graph, haystack, others } of graphs) {

@@ -4,7 +4,7 @@ import { Name } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { Menu, type MenuItem } from "../widgets/Menu";
 
-/** The way from a top-level graph down to the one on show, which opens the list of all. */
+/** Breadcrumbs from a top-level graph down to the displayed one. The last opens a menu of all graphs. */
 export function GraphPicker() {
   const viewer = useViewer();
   const graphs = viewer.stage.scene.value?.model.graphs ?? [];

@@ -7,7 +7,7 @@ import { useTargets } from "../floating/TargetLegend";
 import { Icon } from "../widgets/Icon";
 import { Menu, type MenuItem } from "../widgets/Menu";
 
-/** The commands with these ids that can run now. */
+/** The menu items for those of these commands that are enabled. */
 function itemsOf(viewer: Viewer, ...ids: string[]): MenuItem[] {
   return ids.flatMap((id) => {
     const command = viewer.commands.find(id);

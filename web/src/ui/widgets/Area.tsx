@@ -7,7 +7,7 @@ import { IconButton } from "./controls";
 const SMALLEST = 180;
 const KEY_STEPS: Record<string, number> = { ArrowLeft: -24, ArrowUp: -24, ArrowRight: 24, ArrowDown: 24 };
 
-/** The edge by which an area is resized. The size lives on the viewer's element, so it outlasts the area. */
+/** The handle that resizes an area. The size is stored on the viewer's element, so it survives closing the area. */
 function Grip({ area }: { area: AreaName }) {
   const chrome = useChrome();
   const { root } = chrome;
@@ -39,7 +39,7 @@ function Grip({ area }: { area: AreaName }) {
   );
 }
 
-/** One of the three places round the canvas. When raised, it focuses its `data-focus` element, or else itself. */
+/** One of the three panels around the canvas. When raised, it focuses its `data-focus` element, or else itself. */
 export function Area({
   area,
   label,
@@ -77,7 +77,7 @@ export function AreaHeader({ area, children }: { area: AreaName; children: Compo
   );
 }
 
-/** For a list that arrives after its area was raised: takes the focus if the area itself still has it. */
+/** Focuses a list that is rendered after its area was raised, if the area itself still has the focus. */
 export function useLateFocus(element: { current: HTMLElement | null }): void {
   useLayoutEffect(() => {
     if (element.current?.closest(".nl-area:focus")) element.current.focus({ preventScroll: true });

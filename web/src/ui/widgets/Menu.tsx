@@ -10,7 +10,7 @@ const TOOLBAR_ROOM = 52;
 export interface MenuItem {
   title: string;
   run?(): void;
-  /** Opens in place of the list that holds it. */
+  /** A submenu, which replaces the current list when it is opened. */
   submenu?: MenuItem[][];
   hint?: string;
   indent?: number;
@@ -109,7 +109,7 @@ function List({ label, sections, close }: { label: string; sections(): MenuItem[
 
 interface MenuProps {
   label: string;
-  /** Called only while the menu is open. */
+  /** The menu's items. It is called only while the menu is open. */
   sections(): MenuItem[][];
   children: ComponentChildren;
   class?: string;

@@ -55,7 +55,7 @@ export function Keys({ keys }: { keys: string }) {
   );
 }
 
-/** A name in one line. Names differ most at their ends, so a long one loses its start. */
+/** A name on one line. Names differ most at their ends, so a long one is cut at its start. */
 export function Name({ children, class: kind = "" }: { children?: string; class?: string }) {
   return (
     <span class={`nl-clip nl-tail ${kind}`} title={children}>
@@ -92,7 +92,7 @@ export function Segments<T extends string>({ label, choices, value, onChange }: 
   );
 }
 
-/** Stands in for an answer that is on its way, or has failed. */
+/** A spinner for a pending answer, or the error of a failed one. */
 export function Pending({ error, children }: { error?: string; children?: ComponentChildren }) {
   if (error) return <Callout severity="error">{error}</Callout>;
   return (

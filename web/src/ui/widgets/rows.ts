@@ -1,4 +1,4 @@
-/** A long list of which only the rows in sight exist, with one active row that the keys move. */
+/** A virtualised list: only the visible rows are rendered, and the keys move one active row. */
 
 import { useSignal } from "@preact/signals";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
@@ -8,7 +8,7 @@ const SPARE_ROWS = 6;
 interface RowOptions {
   count: number;
   rowHeight: number;
-  /** -1 for none. It is scrolled into sight when it changes. */
+  /** The active row, or -1 for none. It is scrolled into view when it changes. */
   active: number;
   activate(row: number): void;
   /** The height of a header that sticks to the top. */

@@ -29,9 +29,9 @@ _ATTRIBUTES = (
 _SKIPPED = ("optimizer", "optimizer_weights")
 _OBJECT_ITEMS = 60
 _CRASH_ITEMS = 3_000_000
-"""About the time that a hang takes, so that a model of many such shards is refused."""
+"""The work units charged for a crash: about the time of a hang, so that a model of many such shards is refused."""
 _MAX_RATIO = 1_100
-"""Of a dataset's size to its stored bytes. Deflate reaches about 1,030."""
+"""The highest accepted ratio of a dataset's size to its stored bytes. Deflate reaches about 1,030."""
 
 
 class Group:
@@ -47,7 +47,7 @@ class Group:
         return value if isinstance(value, str) else ""
 
     def names(self, name: str) -> list[str] | None:
-        """A list attribute. Keras cuts a long one into NAME0, NAME1…"""
+        """An attribute that is a list of strings. Keras splits a long one into NAME0, NAME1 and so on."""
         parts = [self.attributes[name]] if name in self.attributes else []
         while name not in self.attributes and (part := self.attributes.get(f"{name}{len(parts)}")) is not None:
             parts.append(part)
@@ -74,10 +74,10 @@ class Group:
 
 
 class Hdf5:
-    """Making one lists the file. What can't be read of it is in `findings`."""
+    """An HDF5 file, whose tree is read on construction. Whatever can't be read is reported in `findings`."""
 
     def __init__(self, source: Source, root: Group | None = None) -> None:
-        """The shards of one model are laid over each other, in one `root`."""
+        """Pass the same `root` for all shards of one model, to merge their trees."""
         if not is_hdf5(source.head(8)):
             raise ModelError(f"{source.name}: is no HDF5 file: it starts with {source.head(8).hex(' ') or 'nothing'}")
         if IN_BROWSER:
@@ -134,7 +134,7 @@ class Hdf5:
         if "shape" in found:
             group.tensors[found["name"]] = self._tensor(path, found)
         elif "attributes" in found and "refusal" not in found:
-            for step in found["name"].split("\\", 8):  # some versions of Keras join paths so on Windows
+            for step in found["name"].split("\\", 8):  # some versions of Keras use backslashes on Windows
                 group = group.groups.setdefault(step, Group())
             group.attributes |= found["attributes"]
         return path, group
@@ -174,7 +174,7 @@ class _Decoder:
         self._source = source
         self._stated_size = stated_size
         self._crash = ""
-        """After one, the file is not tried again: each hang takes a while."""
+        """The message of an earlier crash. The file is then not tried again, since each hang takes a while."""
 
     def decode(self, path: tuple[str, ...], dtype: str, size: int) -> Array:
         import numpy as np
@@ -193,7 +193,7 @@ class _Decoder:
 
 
 def _stated_size(source: Source) -> int:
-    """The superblock's address of the end of the file."""
+    """The file's size according to its HDF5 superblock."""
     head = source.read(0, 48, "its HDF5 header")
     version = head[8]
     width, start = (head[13], 24 + 4 * version) if version < 2 else (head[9], 12)

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from typing import Any
 
 FRAME = struct.Struct("<cQ")
-"""The kind of a message, and the length of what follows."""
+"""The header of a message: its kind, and the length of its data."""
 RANGE = struct.Struct("<QQ")
 TASK, FETCH, BYTES, OBJECTS, DONE, FAILED = b"T", b"F", b"B", b"O", b"D", b"X"
 
@@ -43,10 +43,10 @@ def _receive() -> bytes:
 
 
 def _allow(seconds: float) -> None:
-    """End this process after that much work, even inside the library. 0 lifts the limit."""
+    """End this process after `seconds` of processor time, even inside the library. 0 lifts the limit."""
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)
-    elif seconds:  # by the clock, which also runs while the parent fetches
+    elif seconds:  # Windows counts wall-clock time, which also runs while the parent fetches
         faulthandler.dump_traceback_later(30 * seconds, exit=True)
     else:
         faulthandler.cancel_dump_traceback_later()
@@ -61,7 +61,7 @@ def _cap_memory(more: int) -> None:
 
 
 class _File:
-    """The parent's bytes as a file. One that is cut short goes on with zeros, so that its start can be read."""
+    """The parent's bytes as a file object. A truncated file is padded with zeros, so that its start can be read."""
 
     def __init__(self, size: int, stated_size: int) -> None:
         self.size, self.stated_size = size, max(size, stated_size)
@@ -106,7 +106,7 @@ def _text(value: object) -> str:
 
 
 def _attributes(h5py: Any, holder: Any, prefixes: tuple[bytes, ...]) -> dict[str, str | list[str]]:
-    """Those that are text, or lists of it."""
+    """The attributes whose names start with one of `prefixes` and whose values are strings or lists of strings."""
     import numpy as np
 
     found: dict[str, str | list[str]] = {}
@@ -126,7 +126,10 @@ def _attributes(h5py: Any, holder: Any, prefixes: tuple[bytes, ...]) -> dict[str
 
 
 def _link_refusal(h5py: Any, group: Any, name: bytes) -> str:
-    """It looks the name up as opening does, since a crafted group may list one name twice, or a path."""
+    """Why a link must not be followed, or "" for a hard link.
+
+    The name is looked up as opening it would, since a crafted group may list one name twice, or a path.
+    """
     kind = h5py.h5l.TYPE_SOFT if b"/" in name or name == b"." else group.links.get_info(name).type
     return {h5py.h5l.TYPE_HARD: "", h5py.h5l.TYPE_SOFT: "is a soft link"}.get(kind, "is a link to another file")
 
@@ -157,7 +160,7 @@ def _dataset(h5py: Any, dataset: Any) -> dict[str, Any]:
 
 
 def _objects(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each with the number of its group in this sequence. Only hard links are followed, and to each group once."""
+    """Describe each object, with its parent's index in this sequence. Follows only hard links, to each group once."""
     prefixes = tuple(prefix.encode() for prefix in task["attributes"])
     waiting: list[tuple[int, Any, bytes, int]] = [(-1, root, b"/", -1)]
     entered, number = {h5py.h5o.get_info(root).addr}, 0
@@ -210,7 +213,7 @@ def _list(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
 
 
 def _values(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
-    """Of a dataset that `_list` has reached by this path, little-endian."""
+    """The little-endian bytes of a dataset, given by a path that `_list` has reported."""
     import numpy as np
 
     item = root
@@ -231,7 +234,7 @@ def _values(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent, which then ends this process
-    gc.disable()  # imports make no garbage, and go faster so
+    gc.disable()  # imports make no garbage, and are faster without the collector
     try:
         import h5py  # type: ignore[import-untyped]
     except ImportError as error:

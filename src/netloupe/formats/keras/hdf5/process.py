@@ -26,7 +26,7 @@ _FETCH_ITEMS = 40
 
 
 class LibraryError(ModelError):
-    """The HDF5 library has refused a file. The message is the cause alone."""
+    """The HDF5 library has refused a file. The message gives only the cause, not the place."""
 
 
 class CrashError(LibraryError):
@@ -48,7 +48,7 @@ class _Child:
 
     def send(self, kind: bytes, data: bytes) -> None:
         pipe = cast("IO[bytes]", self.process.stdin)
-        with contextlib.suppress(OSError):  # it has ended, which `receive` will tell
+        with contextlib.suppress(OSError):  # the child has ended, which `receive` will report
             pipe.write(child.FRAME.pack(kind, len(data)))
             pipe.write(data)
             pipe.flush()
@@ -62,14 +62,14 @@ class _Child:
         raise CrashError
 
     def stop(self) -> None:
-        if self.owner == os.getpid():  # after a fork it is the other process's
+        if self.owner == os.getpid():  # after a fork, the child belongs to the original process
             self.process.kill()
             with contextlib.suppress(OSError), self.process:  # closes the pipes, and waits
                 pass
 
 
 _idle: list[_Child] = []
-"""Starting a child takes longer than reading most files, so one is kept. It holds nothing of any file."""
+"""An idle child, kept because starting one takes longer than reading most files. It holds no data of any file."""
 
 
 @atexit.register
@@ -79,7 +79,7 @@ def _stop_idle() -> None:
 
 
 def _import_folders() -> list[str]:
-    """Without the current folder, into which a stranger's archive may have put a module."""
+    """The child's `sys.path`. It omits the current folder, where an untrusted archive may have put a module."""
     here = ""
     with contextlib.suppress(OSError):  # it may have been deleted
         here = os.path.realpath(os.curdir)
