@@ -120,7 +120,7 @@ def test_residual_blocks_are_found_in_the_wiring():
         ("residual block × 16", 80),
         *((f"residual block {n}", 5) for n in range(1, 17)),
     ]
-    assert grouping.twins == [1, 1, *[15] * 15]
+    assert grouping.copy_counts == [1, 1, *[15] * 15]
     assert not grouping.default_folded
 
 
@@ -181,7 +181,7 @@ def test_signatures_tell_wirings_apart():
         first = net.chain(value, f"{scope}/x")
         second = net.chain(first, f"{scope}/y")
         value = net.add("add", first if skips else second, second, name=f"{scope}/z")
-    assert net.grouping().twins == [2, 1, 2]
+    assert net.grouping().copy_counts == [2, 1, 2]
 
 
 def test_odd_graphs_are_no_obstacle():

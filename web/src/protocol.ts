@@ -269,7 +269,7 @@ export interface GroupDetails {
   weightBytes: Sum;
   macs: Figure;
   parent: Link[];
-  twins: Link[];
+  copies: Link[];
   inputs: Link[];
   outputs: Link[];
   costliest: Costly[];
@@ -622,7 +622,7 @@ export interface Picture {
   stubs: PackedStub[];
   frames: PackedFrame[];
   /** For each displayed group that has identical copies, a number that they all share. */
-  twins: Record<number, number>;
+  copySets: Record<number, number>;
   /** The card that the view starts on, or -1 if there are no cards. */
   start: number;
   /** What is missing, if the whole graph can't be drawn. */

@@ -17,7 +17,7 @@ from netloupe.render.numbering import NOWHERE
 if TYPE_CHECKING:
     from netloupe.analysis.grouping import Grouping
 
-_MAX_NODES_FOR_TWINS = 20_000
+_MAX_NODES_FOR_COPIES = 20_000
 _MAX_OPERATORS = 3
 _OPERATOR_LENGTH = 24
 
@@ -69,24 +69,24 @@ class GroupNotes:
     def name(self, group: int) -> str:
         return self._grouping.groups[group].name
 
-    def twins(self, group: int) -> int:
+    def copy_count(self, group: int) -> int:
         """How many groups are identical to this one, itself included. A huge graph is not searched."""
-        return self._grouping.twins[group] if len(self._grouping.node_groups) <= _MAX_NODES_FOR_TWINS else 1
+        return self._grouping.copy_counts[group] if len(self._grouping.node_groups) <= _MAX_NODES_FOR_COPIES else 1
 
-    def twins_note(self, group: int) -> str:
-        twins = self.twins(group)
-        return f"{twins:,} alike" if twins > 1 else ""
+    def copies_note(self, group: int) -> str:
+        count = self.copy_count(group)
+        return f"{count:,} alike" if count > 1 else ""
 
-    def twin_numbers(self, groups: Sequence[int]) -> dict[int, int]:
+    def copy_sets(self, groups: Sequence[int]) -> dict[int, int]:
         """For each of these groups that has identical ones, a number that they share."""
         firsts: dict[int, int] = {}
-        alike = [group for group in groups if self.twins(group) > 1]
+        alike = [group for group in groups if self.copy_count(group) > 1]
         return {group: firsts.setdefault(self._grouping.signatures[group], group) for group in alike}
 
     def rows(self, group: int, card: int) -> list[tuple[str, str]]:
         counts = self._operators.get(group, Counter()).most_common()
         counts.sort(key=lambda count: count[0] not in self._weighted)
-        rows = [(plural(self._grouping.groups[group].size, "layer"), self.twins_note(group))]
+        rows = [(plural(self._grouping.groups[group].size, "layer"), self.copies_note(group))]
         rows += [(shortened(op, _OPERATOR_LENGTH), f"{count:,}") for op, count in counts[:_MAX_OPERATORS]]
         held = [
             plural(count, kind)

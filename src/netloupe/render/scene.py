@@ -68,7 +68,7 @@ class Scene(Struct, frozen=True, kw_only=True, dict=True):
     value_labels: list[int]
     """For each value, an index into `labels`."""
     titles: list[FrameTitle]
-    twins: dict[int, int]
+    copy_sets: dict[int, int]
     """For each displayed group that has identical copies, a number that they share."""
 
     @property
@@ -128,7 +128,7 @@ def build_scene(
     ]
     framed, parents, card_frames = frame_cards(grouping, cards, options.folds) if grouping else ([], [], [])
     titles = [
-        FrameTitle(group, shortened(notes.name(group), _TITLE_LENGTH), notes.twins_note(group))
+        FrameTitle(group, shortened(notes.name(group), _TITLE_LENGTH), notes.copies_note(group))
         for group in framed
         if notes
     ]
@@ -158,7 +158,7 @@ def build_scene(
         labels=labels,
         value_labels=value_labels,
         titles=titles,
-        twins=notes.twin_numbers(shown) if notes else {},
+        copy_sets=notes.copy_sets(shown) if notes else {},
     )
 
 

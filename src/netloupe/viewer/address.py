@@ -52,7 +52,7 @@ class Listener:
         if is_loopback(name) or name == self.host.lower() or name in self.allowed_hosts:
             return True
         # An attacker's site can point its domain at this machine (DNS rebinding), but can't use an IP address.
-        return not is_loopback(self.host) and (_number(name) is not None or name == socket.gethostname().lower())
+        return not is_loopback(self.host) and (_ip_address(name) is not None or name == socket.gethostname().lower())
 
 
 def listen(
@@ -74,7 +74,7 @@ def listen(
 
 
 def is_loopback(host: str) -> bool:
-    number = _number(host)
+    number = _ip_address(host)
     return host.lower() == "localhost" if number is None else number.is_loopback
 
 
@@ -85,7 +85,7 @@ def _refusal(host: str, port: int, error: Exception) -> str:
     return f"can't listen on {host}, port {port}: {os.strerror(code) if code and code > 0 else error}"
 
 
-def _number(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _ip_address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(name)
     except ValueError:

@@ -34,7 +34,7 @@ class Comparison:
             if text and label != "Result"
         ]
         self.rows = _in_order(list(_rows(result, left)), left, right)
-        firsts = (id for id, row in enumerate(self.rows) if result.first and _is_alike(row.match, result.first))
+        firsts = (id for id, row in enumerate(self.rows) if result.first and _is_row_of(row.match, result.first))
         self.first = next(firsts, None)
         ids = {row.match: id for id, row in enumerate(self.rows)}
         self.moved: dict[int, str] = {}
@@ -63,25 +63,25 @@ class Comparison:
         if not all(shown.groups.default_folded for shown in graphs):
             return [Folds("none"), Folds("none")]
         return [
-            Folds("auto").opening(self._groups_round_opening(shown, side), shown.groups)
+            Folds("auto").opening(self._groups_around_opening(shown, side), shown.groups)
             for side, shown in enumerate(graphs)
         ]
 
-    def _groups_round_opening(self, shown: OpenGraph, side: int) -> set[int]:
+    def _groups_around_opening(self, shown: OpenGraph, side: int) -> set[int]:
         """The groups around the initial row. If this side lacks the layer, the groups that hold both its neighbours."""
         if self.opening is None:
             return set()
         layers = [(match.left, match.right)[side] for _, match in self.rows]
         grouping = shown.groups
 
-        def round_first_of(candidates: list[Sequence[Node]]) -> set[int]:
+        def around_first_of(candidates: list[Sequence[Node]]) -> set[int]:
             nodes = [node for node in next(filter(None, candidates), ()) if node.graph is shown.graph]
             return {group for node in nodes for group in grouping.lineage(grouping.node_groups[node.index])}
 
-        return round_first_of(layers[self.opening :: -1]) & round_first_of(layers[self.opening :])
+        return around_first_of(layers[self.opening :: -1]) & around_first_of(layers[self.opening :])
 
 
-def _is_alike(match: Match, first: Match) -> bool:
+def _is_row_of(match: Match, first: Match) -> bool:
     """Whether `match` is the row for `first`. An added or removed layer has no shared `Match`, so layers are
     compared.
     """

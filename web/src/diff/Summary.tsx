@@ -10,8 +10,8 @@ import type { Pair } from "./pair";
 import { isDifference, ratioOf } from "./sides";
 import { arrowed, formatDecibels, Sign, SignedCallout, titleOf } from "./words";
 
-const MOST_LINKS = 100;
-const MOST_OUTPUTS = 50;
+const MAX_LINKS = 100;
+const MAX_OUTPUTS = 50;
 const WORST_LAYERS = 3;
 
 const CONCLUSIONS: Record<ComparisonOverview["verdict"], { title: string; icon: IconName }> = {
@@ -65,7 +65,7 @@ function groundsOf({ verdict, rows, run }: ComparisonOverview): string {
 export function RowLinks({ pair, rows }: { pair: Pair; rows: number[] }) {
   return (
     <div>
-      {rows.slice(0, MOST_LINKS).map((id) => {
+      {rows.slice(0, MAX_LINKS).map((id) => {
         const row = pair.rows[id];
         const ratio = ratioOf(row, "alone") ?? ratioOf(row, "accumulated");
         return (
@@ -99,7 +99,7 @@ function OutputTitle({ output: { names, failure, minSnr } }: { output: OutputRow
 /** One callout for each distinct reason, naming the outputs that it applies to. */
 function Reasons({ outputs, of }: { outputs: OutputRow[]; of: "failure" | "unmeasured" }) {
   const reasons = [...new Set(outputs.map((output) => output[of]))].filter(Boolean);
-  return reasons.slice(0, MOST_OUTPUTS).map((reason) => {
+  return reasons.slice(0, MAX_OUTPUTS).map((reason) => {
     const [first, ...others] = outputs.filter((output) => output[of] === reason);
     const subject = `${first.names[0] || first.names[1]}${others.length ? ` and ${formatExact(others.length)} more` : ""}`;
     return (
@@ -115,7 +115,7 @@ function Reasons({ outputs, of }: { outputs: OutputRow[]; of: "failure" | "unmea
 
 function Outputs({ outputs }: Pick<RunOverview, "outputs">) {
   const measured = outputs.filter((output) => !output.unmeasured);
-  const shown = measured.toSorted((a, b) => Number(!a.failure) - Number(!b.failure)).slice(0, MOST_OUTPUTS);
+  const shown = measured.toSorted((a, b) => Number(!a.failure) - Number(!b.failure)).slice(0, MAX_OUTPUTS);
   return (
     <>
       <Reasons outputs={outputs} of="failure" />

@@ -75,7 +75,7 @@ function shareCamera(pair: Pair): void {
 }
 
 /** The group in the other pane that holds the matching layers and is in the same state, folded or open. */
-function twinOf(pair: Pair, side: Side, group: number): number | undefined {
+function matchingGroup(pair: Pair, side: Side, group: number): number | undefined {
   const other = otherSide(side);
   const scene = pair.viewers[other].stage.scene.value;
   const nodes = pair.rowsIn(side, group).flatMap((row) => pair.nodesOf(row, other));
@@ -114,7 +114,7 @@ function shareFolds(pair: Pair): void {
       );
     graph.onFold = (folding) => {
       if ("base" in folding) return echo(folding);
-      const group = canFlip && !isEchoing ? twinOf(pair, side, folding.group) : undefined;
+      const group = canFlip && !isEchoing ? matchingGroup(pair, side, folding.group) : undefined;
       if (group !== undefined) echo({ group });
     };
   }
@@ -155,8 +155,8 @@ function shareChoices(pair: Pair, side: Side): void {
       const shared = pair.rows.find(
         ({ graphs }) => graphs[side] === graph && graphs[otherSide(side)] !== null,
       );
-      const twin = shared?.graphs[otherSide(side)] ?? other.graph.id.value;
-      if (twin !== other.graph.id.value && !other.busy.value) other.tabs.showGraph(twin);
+      const counterpart = shared?.graphs[otherSide(side)] ?? other.graph.id.value;
+      if (counterpart !== other.graph.id.value && !other.busy.value) other.tabs.showGraph(counterpart);
     },
   );
 }

@@ -6,7 +6,7 @@ import { clamp, type Point } from "../engine/boxes";
 export const MARGIN = { left: 52, right: 14, top: 10, bottom: 10 };
 /** The distance of an infinite ratio from the finite ones. */
 const BAND = 18;
-const LEAST_TICK_GAP = 16;
+const MIN_TICK_GAP = 16;
 const TICK_STEPS = [5, 10, 20, 40, 50, 100, 200, 500, 1000, 2000, 5000];
 
 /** The ratio of each layer, in order of depth; null where it was not measured. */
@@ -41,8 +41,7 @@ export class Axes {
     this.low = 10 * Math.floor(finite.reduce((a, b) => Math.min(a, b), 0) / 10);
     this.high = 10 * Math.ceil(finite.reduce((a, b) => Math.max(a, b), cleanSnr) / 10);
     const span = this.high - this.low;
-    const step =
-      TICK_STEPS.find((each) => (each / span) * (this.bottom - this.top) >= LEAST_TICK_GAP) ?? span;
+    const step = TICK_STEPS.find((each) => (each / span) * (this.bottom - this.top) >= MIN_TICK_GAP) ?? span;
     for (let tick = Math.ceil(this.low / step) * step; tick <= this.high; tick += step) this.ticks.push(tick);
     if (isExact) this.ticks.push(Infinity);
     if (isLost) this.ticks.push(-Infinity);

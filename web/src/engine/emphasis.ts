@@ -93,14 +93,14 @@ export function talliesOf(scene: Scene, overlay: Overlay | null): Map<number, Ta
 }
 
 /** The most severe of a card's changes, which decides its colour. */
-export const weightiest = (tally: Tally) => MARKS.findLast((mark) => mark in tally) as Change;
+export const mostSevere = (tally: Tally) => MARKS.findLast((mark) => mark in tally) as Change;
 
 /** The cards that have changes, in painting order: the most severe last, so that it lies on top. */
-export function byWeight(tallies: ReadonlyMap<number, Tally>, cards: Iterable<number>): [number, Tally][] {
+export function bySeverity(tallies: ReadonlyMap<number, Tally>, cards: Iterable<number>): [number, Tally][] {
   const layers = MARKS.map((): [number, Tally][] => []);
   for (const card of cards) {
     const tally = tallies.get(card);
-    if (tally) layers[MARKS.indexOf(weightiest(tally))].push([card, tally]);
+    if (tally) layers[MARKS.indexOf(mostSevere(tally))].push([card, tally]);
   }
   return layers.flat();
 }

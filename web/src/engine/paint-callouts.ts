@@ -6,7 +6,7 @@ import type { Frame } from "./scene";
 const SIZE = 11;
 const LINE = 16;
 const GAP = 7;
-const MOST = 300;
+const MAX_CALLOUTS = 300;
 
 /** Labels groups beside the graph, like regions on a map, when the view is too far out to read their titles. */
 export function paintCallouts(brush: Brush, frames: Frame[], taken: Box[]): void {
@@ -28,7 +28,7 @@ export function paintCallouts(brush: Brush, frames: Frame[], taken: Box[]): void
   context.font = `400 ${SIZE}px ${FAMILY}`;
   context.textAlign = "left";
   context.fillStyle = palette.muted;
-  for (const { box, text } of named.slice(0, MOST)) {
+  for (const { box, text } of named.slice(0, MAX_CALLOUTS)) {
     const width = context.measureText(text).width / scale;
     const [height, gap] = [LINE / scale, GAP / scale];
     const corners = scene.horizontal

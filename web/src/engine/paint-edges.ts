@@ -5,7 +5,7 @@ import { mixed } from "./colours";
 
 const ARROW = 6;
 /** With more routes than this in view, none are drawn: they would only be a blur behind the cards. */
-const MOST_ROUTES = 30_000;
+const MAX_ROUTES = 30_000;
 
 /** Snaps a line to whole device pixels, so that it is crisp, and no darker where routes overlap. */
 type Snap = (position: number) => number;
@@ -82,7 +82,7 @@ export function paintEdges(brush: Brush): void {
   const { scene, palette } = brush;
   const { traced, selected, hovered } = brush.emphasis;
   const routes = scene.routeBoxes.search(grown(brush.view, ARROW));
-  if (routes.length > MOST_ROUTES) return;
+  if (routes.length > MAX_ROUTES) return;
   const those = (wanted: (edge: number) => unknown) =>
     routes.filter((route) => scene.edgesOfRoute(route).some(wanted));
   const thin = metrics.edge_width;

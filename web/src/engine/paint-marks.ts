@@ -3,7 +3,7 @@
 import metrics from "../../../src/netloupe/render/metrics.json";
 import { around, centreOf, grown, overlap } from "./boxes";
 import { type Brush, Drawn } from "./brush";
-import { type Focus, weightiest } from "./emphasis";
+import { type Focus, mostSevere } from "./emphasis";
 import type { Mark } from "./overlay";
 import { FAR, radiusOf } from "./paint-cards";
 
@@ -71,13 +71,13 @@ function paintTags(brush: Brush): void {
 }
 
 /** Outlines the folded groups that are identical to the selected or hovered one. */
-function paintTwins(brush: Brush, focus: Focus | null): void {
+function paintCopies(brush: Brush, focus: Focus | null): void {
   const { scene, context } = brush;
-  const twin = focus?.part.kind === "group" ? scene.twins[focus.part.group] : undefined;
-  if (twin === undefined) return;
+  const copySet = focus?.part.kind === "group" ? scene.copySets[focus.part.group] : undefined;
+  if (copySet === undefined) return;
   context.setLineDash([4, 3]);
   for (const [group, card] of scene.groupCards) {
-    if (scene.twins[group] === twin && card !== focus?.card)
+    if (scene.copySets[group] === copySet && card !== focus?.card)
       ring(brush, card, brush.palette.accent, metrics.group_offset + 1, 1);
   }
   context.setLineDash([]);
@@ -93,13 +93,13 @@ export function paintMarks(brush: Brush): void {
     if (mark !== "info") ring(brush, card, palette.marks[mark], 1, 2, marked);
   }
   for (const [card, tally] of tallies) {
-    const change = weightiest(tally);
+    const change = mostSevere(tally);
     brush.context.setLineDash(change === "unchecked" ? [5, 3] : []);
     if (change !== "fused") ring(brush, card, palette.marks[change], 1, 2, marked);
   }
   brush.context.setLineDash([]);
   for (const card of related) ring(brush, card, palette.accent, 2.5, 2);
-  paintTwins(brush, hovered ?? selected);
+  paintCopies(brush, hovered ?? selected);
   if (hovered && hovered.card >= 0) ring(brush, hovered.card, palette.muted, 1.5, 1.2);
   if (selected && selected.card >= 0) ring(brush, selected.card, palette.accent, 2.5, 2);
   if (brush.scale < 2 * FAR) return;

@@ -1,6 +1,6 @@
 import { type Box, grown } from "./boxes";
 import { type Brush, Drawn, FAMILY } from "./brush";
-import { byWeight } from "./emphasis";
+import { bySeverity } from "./emphasis";
 import { CHANGES, strokeSign } from "./signs";
 
 const HEIGHT = 16;
@@ -23,7 +23,7 @@ export function paintTallies(brush: Brush): Box[] {
   context.scale(zoom / scale, zoom / scale);
   context.font = `600 10.5px ${FAMILY}`;
   context.textAlign = "left";
-  for (const [card, tally] of byWeight(tallies, scene.cardBoxes.search(grown(view, HEIGHT / scale)))) {
+  for (const [card, tally] of bySeverity(tallies, scene.cardBoxes.search(grown(view, HEIGHT / scale)))) {
     const box = scene.cardBoxes.get(card);
     const isGroup = scene.face(card).kind === "group";
     const y = ((box.y + (isFar ? box.height / 2 : 0) - view.y) * scale) / zoom - (isGroup && !isFar ? 3 : 0);

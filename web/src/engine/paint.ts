@@ -11,7 +11,7 @@ import { paintTallies } from "./paint-tallies";
 import type { Frame, Scene } from "./scene";
 
 /** Sizes a canvas to one pixel for each device pixel, and returns the device pixel ratio. */
-export function sharpen(canvas: HTMLCanvasElement, width: number, height: number): number {
+export function matchDevicePixels(canvas: HTMLCanvasElement, width: number, height: number): number {
   const density = canvas.ownerDocument.defaultView?.devicePixelRatio || 1;
   if (canvas.width !== Math.round(width * density)) canvas.width = Math.round(width * density);
   if (canvas.height !== Math.round(height * density)) canvas.height = Math.round(height * density);
@@ -26,7 +26,7 @@ export function paint(
   view: Box,
   scale: number,
 ): void {
-  const zoom = scale * sharpen(canvas, view.width * scale, view.height * scale);
+  const zoom = scale * matchDevicePixels(canvas, view.width * scale, view.height * scale);
   // Not `alpha: false`: without a GPU, Chromium takes three times as long to show an opaque canvas.
   const context = canvas.getContext("2d");
   if (!context) return;

@@ -64,7 +64,7 @@ export class Scene {
   readonly convertible;
   readonly bounds: Box;
   readonly start;
-  readonly twins;
+  readonly copySets;
   readonly faces: Face[];
   readonly cards;
   readonly edges;
@@ -100,7 +100,7 @@ export class Scene {
     this.convertible = convertible;
     this.bounds = boxOf([0, 0, picture.width, picture.height]);
     this.start = picture.start;
-    this.twins = picture.twins;
+    this.copySets = picture.copySets;
     this.faces = picture.faces.map(faceOf);
     this.cards = {
       faces: integers(cards.faces),

@@ -20,7 +20,7 @@ export function tracedOf(scene: Scene, structure: Structure, trace: Trace): Trac
   const readKey = (line: number, card: number) => line * scene.cardBoxes.count + card;
   for (const [node, card] of scene.nodeCards.entries()) {
     if (!nodes[node]) continue;
-    for (const group of structure.groupsRound(node)) groups.add(group);
+    for (const group of structure.groupsAround(node)) groups.add(group);
     for (const value of card < 0 ? [] : structure.inputs.valuesOf(node)) {
       if (nodes[node] & UPSTREAM || values[value] & DOWNSTREAM)
         reads.add(readKey(scene.valueLines[value], card));

@@ -47,7 +47,7 @@ function stackedBeside(scene: Scene, card: number, node: number, step: number): 
 }
 
 /** The card at which a step from a part begins, and whether moving to that card already completes the step. */
-function footing(scene: Scene, part: Part, forwards: boolean): { card: number; arrived: boolean } {
+function stepOrigin(scene: Scene, part: Part, forwards: boolean): { card: number; arrived: boolean } {
   const card = scene.cardOfPart(part);
   if (card >= 0) return { card, arrived: false };
   if (part.kind === "value") {
@@ -64,7 +64,7 @@ function footing(scene: Scene, part: Part, forwards: boolean): { card: number; a
 export function step(scene: Scene, part: Part, heading: Heading): { part: Part; card: number } | null {
   const sign = heading === "down" || heading === "right" ? 1 : -1;
   const followsFlow = scene.horizontal === (heading === "left" || heading === "right");
-  const { card, arrived } = footing(scene, part, sign > 0);
+  const { card, arrived } = stepOrigin(scene, part, sign > 0);
   if (card < 0) return null;
   if (arrived) return { part: scene.partOf(card), card };
   const stacked = followsFlow && part.kind === "node" && stackedBeside(scene, card, part.node, sign);

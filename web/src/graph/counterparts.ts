@@ -100,7 +100,7 @@ export class Counterparts {
     const kept = before.membersOf(group).flatMap((node) => counterpartOf(node, this.layers) ?? []);
     const shared = new Map<number, number>();
     for (const node of kept)
-      for (const each of after.groupsRound(node)) shared.set(each, (shared.get(each) ?? 0) + 1);
+      for (const each of after.groupsAround(node)) shared.set(each, (shared.get(each) ?? 0) + 1);
     const [named] = after.groupKeys.idsOf(before.groups[group].key);
     if (shared.has(named)) return named;
     let [best, most]: [number | undefined, number] = [undefined, 0.5];

@@ -73,7 +73,7 @@ export class Structure {
   }
 
   /** The groups that hold a node, innermost first. */
-  *groupsRound(node: number): Generator<number> {
+  *groupsAround(node: number): Generator<number> {
     for (let group = this.nodeGroups[node]; group >= 0; group = this.groups[group].parent) yield group;
   }
 
@@ -82,7 +82,7 @@ export class Structure {
     if (!this.members) {
       this.members = this.groups.map(() => []);
       for (const node of this.ops.keys())
-        for (const each of this.groupsRound(node)) this.members[each].push(node);
+        for (const each of this.groupsAround(node)) this.members[each].push(node);
     }
     return this.members[group];
   }

@@ -11,7 +11,7 @@ const SHARED_ENDING = /\.(json|txt)$|^[^.]*$/i;
 const PROFILER_WORDS =
   /"cat"\s*:\s*"(Session|Node)"|"averageMs"|netloupe-profile|=== Profile \(|avg[ _]ms|trtexec/;
 const SNIFFED_BYTES = 2 ** 20;
-const MOST_DROPPED_FILES = 2000;
+const MAX_DROPPED_FILES = 2000;
 
 type Choice = { multiple?: boolean; webkitdirectory?: boolean };
 
@@ -44,8 +44,8 @@ export async function droppedFiles(drop: DataTransfer): Promise<File[]> {
   const files: File[] = [];
   // The list grows while it is walked.
   for (const entry of entries) {
-    if (entries.length > MOST_DROPPED_FILES)
-      throw new Error(`That folder holds over ${MOST_DROPPED_FILES} files. Drop the model's own folder.`);
+    if (entries.length > MAX_DROPPED_FILES)
+      throw new Error(`That folder holds over ${MAX_DROPPED_FILES} files. Drop the model's own folder.`);
     if (entry.isDirectory) {
       const reader = (entry as FileSystemDirectoryEntry).createReader();
       const next = () => new Promise<FileSystemEntry[]>((take, fail) => reader.readEntries(take, fail));

@@ -81,7 +81,7 @@ class Grouping(Struct, frozen=True, dict=True):
         return signatures(self.graph, self.members)
 
     @cached_property
-    def twins(self) -> list[int]:
+    def copy_counts(self) -> list[int]:
         """For each group, the number of groups that have its signature, itself included."""
         counts = Counter(self.signatures)
         return [counts[signature] for signature in self.signatures]

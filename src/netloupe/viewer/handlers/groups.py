@@ -39,7 +39,7 @@ def group(call: Call[GroupId]) -> GroupDetails:
         weight_bytes=costs.weight_bytes,
         macs=shown_macs(nodes),
         parent=[] if parent == NO_GROUP else [_link(grouping, parent, plural(grouping.groups[parent].size, "layer"))],
-        twins=[link for link in alike if link.part != GroupPart(index)][:_MAX_COPIES_LISTED],
+        copies=[link for link in alike if link.part != GroupPart(index)][:_MAX_COPIES_LISTED],
         inputs=[value_link(opened, value) for value in entering[:MAX_LINKS]],
         outputs=[value_link(opened, value) for value in leaving[:MAX_LINKS]],
         costliest=costliest(opened, nodes),

@@ -43,7 +43,7 @@ def open_batch(call: Call[Batch]) -> Opened:
 
 def _open_files(workspace: Workspace, paths: list[Path], shown: str | None) -> Opened:
     """Open the files that are models. Each other file is a companion, an open model's missing weights, or an error."""
-    models, refused = _sort_out(workspace, paths)
+    models, refused = _find_models(workspace, paths)
     result = Opened([workspace.add(each).id for each in models], [], [])
     likeliest = sorted(workspace.models, key=lambda each: (each not in models, each.id != shown))
     for path, cause in refused.items():
@@ -60,7 +60,7 @@ def _open_files(workspace: Workspace, paths: list[Path], shown: str | None) -> O
     return result
 
 
-def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel], dict[Path, str]]:
+def _find_models(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel], dict[Path, str]]:
     """Split files into the models that open, and the unused files that don't, each with its error."""
     tried: dict[Path, OpenModel] = {}
     used: set[Path] = set()
@@ -77,14 +77,14 @@ def _sort_out(workspace: Workspace, paths: list[Path]) -> tuple[list[OpenModel],
     # A weight file may open by itself too, so drop a model whose files all belong to another.
     models = [each for each, own in files.items() if not any(set() < own < other for other in files.values())]
 
-    def is_news(path: Path) -> bool:
+    def is_worth_reporting(path: Path) -> bool:
         """Whether a file's failure to open is worth reporting. Folders also hold licences, vocabularies and so on."""
         if any(folder in path.parents for folder in folders):
             return path in folders.values()
         return not models or workspace.uploads.is_batch(path.parent) or bool(formats_named_by(path.name))
 
     failed = {path: each.failure.message for path, each in tried.items() if each.failure and path not in used}
-    return models, {path: cause for path, cause in failed.items() if is_news(path)}
+    return models, {path: cause for path, cause in failed.items() if is_worth_reporting(path)}
 
 
 def _model_folders(workspace: Workspace, paths: list[Path]) -> dict[Path, Path]:

@@ -89,7 +89,7 @@ def pack(scene: Scene) -> Picture:
             PackedFrame(frame.box, frame.title, title.text, title.note, title.group)
             for frame, title in zip(geometry.frames, scene.titles, strict=True)
         ],
-        twins=scene.twins,
+        copy_sets=scene.copy_sets,
         start=_start(scene),
         warning=None,
     )

@@ -89,7 +89,7 @@ class GroupDetails(Message):
     weight_bytes: Sum
     macs: Figure
     parent: list[Link]
-    twins: list[Link]
+    copies: list[Link]
     inputs: list[Link]
     outputs: list[Link]
     costliest: list[Costly]

@@ -119,7 +119,7 @@ class Picture(Message):
     labels: LabelColumns
     stubs: list[PackedStub]
     frames: list[PackedFrame]
-    twins: dict[int, int]
+    copy_sets: dict[int, int]
     """For each displayed group that has identical copies, a number that they all share."""
     start: int
     """The card that the view starts on, or -1 if there are no cards."""

@@ -3,9 +3,9 @@ import { useEffect, useRef } from "preact/hooks";
 import { centreOf } from "../../engine/boxes";
 import { Drawn } from "../../engine/brush";
 import { cardColour } from "../../engine/colours";
-import { byWeight, weightiest } from "../../engine/emphasis";
+import { bySeverity, mostSevere } from "../../engine/emphasis";
 import { spotOf } from "../../engine/gestures";
-import { sharpen } from "../../engine/paint";
+import { matchDevicePixels } from "../../engine/paint";
 import type { Scene } from "../../engine/scene";
 import { CHANGES, strokeSign } from "../../engine/signs";
 import type { Stage } from "../../engine/stage";
@@ -31,7 +31,7 @@ function mappingOf({ bounds }: Scene) {
 
 function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette: Palette): void {
   const map = mappingOf(scene);
-  const density = sharpen(canvas, map.width, map.height);
+  const density = matchDevicePixels(canvas, map.width, map.height);
   const context = canvas.getContext("2d");
   if (!context) return;
   context.setTransform(density, 0, 0, density, map.left * density, map.top * density);
@@ -63,8 +63,8 @@ function paintMap(canvas: HTMLCanvasElement, stage: Stage, scene: Scene, palette
     context.fill();
   };
   for (const [card, mark] of stage.marks.value) if (mark !== "info") dot(card, palette.marks[mark], 1);
-  for (const [card, tally] of byWeight(stage.tallies.value, stage.tallies.value.keys())) {
-    const [change, { x, y }] = [weightiest(tally), centreOf(scene.cardBoxes.get(card))];
+  for (const [card, tally] of bySeverity(stage.tallies.value, stage.tallies.value.keys())) {
+    const [change, { x, y }] = [mostSevere(tally), centreOf(scene.cardBoxes.get(card))];
     if (
       change === "fused" ||
       !drawn.isNew((x * map.x) / SIGN, (y * map.y) / SIGN, CHANGES.indexOf(change), 1)

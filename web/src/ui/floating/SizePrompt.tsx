@@ -7,7 +7,7 @@ import { SizeForm } from "../inspector/SizeForm";
 import { IconButton } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 
-const MOST_FIELDS = 4;
+const MAX_FIELDS = 4;
 const CARD_ROOM = 340;
 
 /** Whether the graph's first card is clear of the corner that the prompt would cover. */
@@ -33,7 +33,7 @@ export function SizePrompt() {
   // With only the batch free, every figure is shown already.
   const isNeeded = asked.length > 0 || unset.some(({ isBatch }) => !isBatch);
   const isRoomy = startsClear && viewer.stage.viewport.size.value.width >= 3 * CARD_ROOM;
-  if (!(choice.value ?? (isNeeded && fields <= MOST_FIELDS && isRoomy))) {
+  if (!(choice.value ?? (isNeeded && fields <= MAX_FIELDS && isRoomy))) {
     return (
       <button
         type="button"

@@ -7,7 +7,7 @@ import { selectedNode } from "../lists/selection";
 import { Callout, IconButton, Pending } from "../widgets/controls";
 import "./target.css";
 
-const MOST_CAUSES = 50;
+const MAX_CAUSES = 50;
 
 /** The names of the available target profiles. They are requested after the totals, which are more urgent. */
 export function useTargets(): string[] {
@@ -119,13 +119,11 @@ function Card({ name }: { name: string }) {
         </Callout>
       ))}
       <ul>
-        {causes.slice(0, MOST_CAUSES).map((cause) => (
+        {causes.slice(0, MAX_CAUSES).map((cause) => (
           <CauseButton key={cause.nodes[0]} cause={cause} />
         ))}
       </ul>
-      {causes.length > MOST_CAUSES && (
-        <small>And {plural(causes.length - MOST_CAUSES, "other reason")}.</small>
-      )}
+      {causes.length > MAX_CAUSES && <small>And {plural(causes.length - MAX_CAUSES, "other reason")}.</small>}
       {placement?.version && <small>By the limits of {placement.version}</small>}
     </section>
   );

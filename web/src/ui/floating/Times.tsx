@@ -8,7 +8,7 @@ import { hovering, selectedNode } from "../lists/selection";
 import { Name } from "../widgets/controls";
 
 export const RATE_UNIT = "MACs/s";
-const MOST_SLOW_LAYERS = 5;
+const MAX_SLOW_LAYERS = 5;
 const REASONS = {
   added: "added by the runtime",
   untraced: "not traced to a layer",
@@ -117,10 +117,10 @@ export function Times({ times, timing }: { times: OverlayNumbers; timing: Timing
       {slow.length > 0 && (
         <section class="nl-times" aria-label="Slow layers">
           <h3>↓ Slow for their MACs</h3>
-          {slow.slice(0, MOST_SLOW_LAYERS).map((node) => (
+          {slow.slice(0, MAX_SLOW_LAYERS).map((node) => (
             <LayerButton key={node} node={node} detail={formatRate(timing.rates[node] ?? 0)} />
           ))}
-          {slow.length > MOST_SLOW_LAYERS && <small>and {slow.length - MOST_SLOW_LAYERS} more</small>}
+          {slow.length > MAX_SLOW_LAYERS && <small>and {slow.length - MAX_SLOW_LAYERS} more</small>}
         </section>
       )}
       {source && unmatched.length > 0 && (

@@ -33,7 +33,7 @@ export function GroupPanel({ group }: { group: number }) {
       <Links title="Outputs" links={data.outputs} />
       <Costliest layers={data.costliest} rankedAt={summary?.rankedAt} />
       <OperatorCounts operators={data.operators} />
-      <Links title="Identical groups" links={data.twins} />
+      <Links title="Identical groups" links={data.copies} />
     </Sheet>
   );
 }

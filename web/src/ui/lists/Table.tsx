@@ -41,10 +41,10 @@ export interface TableModel {
 
 interface Sorting {
   column: number;
-  isFalling: boolean;
+  isDescending: boolean;
 }
 
-function sorted(items: number[], { value }: Column, isFalling: boolean): number[] {
+function sorted(items: number[], { value }: Column, isDescending: boolean): number[] {
   const natural = (text: string) => text.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0"));
   const keyed = items.map((item) => {
     const key = value(item);
@@ -53,7 +53,7 @@ function sorted(items: number[], { value }: Column, isFalling: boolean): number[
   keyed.sort(({ key: a }, { key: b }) => {
     if (a === b) return 0;
     if (a === null || b === null) return a === null ? 1 : -1;
-    return a < b === isFalling ? 1 : -1;
+    return a < b === isDescending ? 1 : -1;
   });
   return keyed.map(({ item }) => item);
 }
@@ -117,7 +117,7 @@ export function Table({ model, shown, current, onMove, onPick }: TableProps) {
   const sorting = useSignal<Sorting | null>(null);
   const items = useMemo(() => {
     const all = shown ?? Array.from({ length: count }, (_, item) => item);
-    return sorting.value ? sorted(all, columns[sorting.value.column], sorting.value.isFalling) : all;
+    return sorting.value ? sorted(all, columns[sorting.value.column], sorting.value.isDescending) : all;
   }, [model, shown, sorting.value]);
   const extents = useMemo(() => columns.map((column) => extentOf(column, count)), [model]);
   const active = useMemo(() => items.indexOf(current), [items, current]);
@@ -130,12 +130,14 @@ export function Table({ model, shown, current, onMove, onPick }: TableProps) {
 
   /** Cycles a column's sort order. Numbers start descending and text ascending; a third click restores file order. */
   const sortBy = (column: number) => {
-    const [now, startsFalling] = [sorting.value, Boolean(columns[column].format)];
-    if (now?.column !== column) sorting.value = { column, isFalling: startsFalling };
-    else sorting.value = now.isFalling === startsFalling ? { column, isFalling: !startsFalling } : null;
+    const [now, startsDescending] = [sorting.value, Boolean(columns[column].format)];
+    if (now?.column !== column) sorting.value = { column, isDescending: startsDescending };
+    else
+      sorting.value =
+        now.isDescending === startsDescending ? { column, isDescending: !startsDescending } : null;
   };
   const orderOf = (column: number) =>
-    sorting.value?.column === column ? (sorting.value.isFalling ? "descending" : "ascending") : undefined;
+    sorting.value?.column === column ? (sorting.value.isDescending ? "descending" : "ascending") : undefined;
   return (
     <div
       class="nl-scroll nl-table"
@@ -157,7 +159,7 @@ export function Table({ model, shown, current, onMove, onPick }: TableProps) {
           <div key={title} role="columnheader" aria-sort={orderOf(column)} class={format && "nl-figure-head"}>
             <button type="button" onClick={() => sortBy(column)}>
               <span>{title}</span>
-              {orderOf(column) && <Icon name={sorting.value?.isFalling ? "down" : "up"} />}
+              {orderOf(column) && <Icon name={sorting.value?.isDescending ? "down" : "up"} />}
             </button>
           </div>
         ))}

@@ -12,7 +12,7 @@ import { type Result, resultsOf } from "./results";
 import { EXAMPLES } from "./syntax";
 
 const ROW_HEIGHT = 42;
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 
 function layerLink(layers: Layers, node: number, reason?: string): Link {
   const [op, colour] = layers.ops[layers.op[node]];
@@ -44,7 +44,7 @@ function Unsearched({ searched }: { searched: SearchedGraph[] }) {
     parent === null && !covered.has(graph) ? name : [],
   );
   if (!names.length) return null;
-  const listed = names.slice(0, MOST_NAMED).join(", ") + (names.length > MOST_NAMED ? ", …" : "");
+  const listed = names.slice(0, MAX_NAMED).join(", ") + (names.length > MAX_NAMED ? ", …" : "");
   return (
     <small class="nl-unsearched">
       Not searched: {plural(names.length, "other graph")} ({listed}).

@@ -11,12 +11,12 @@ const KEY_STEPS: Record<string, number> = { ArrowLeft: -24, ArrowUp: -24, ArrowR
 function Grip({ area }: { area: AreaName }) {
   const chrome = useChrome();
   const { root } = chrome;
-  const isLevel = area === "drawer";
+  const isHorizontal = area === "drawer";
   const percent = useSignal(30);
   const grow = (towardsEnd: number) => {
     const box = chrome.element(area)?.getBoundingClientRect();
     if (!box) return;
-    const [size, room] = isLevel ? [box.height, root.clientHeight] : [box.width, root.clientWidth];
+    const [size, room] = isHorizontal ? [box.height, root.clientHeight] : [box.width, root.clientWidth];
     const wanted = Math.max(SMALLEST, size + (area === "side" ? towardsEnd : -towardsEnd));
     root.style.setProperty(`--nl-${area}-size`, `${wanted}px`);
     percent.value = Math.round((100 * wanted) / room);
@@ -26,13 +26,13 @@ function Grip({ area }: { area: AreaName }) {
       class="nl-grip"
       tabIndex={0}
       aria-label="Resize the panel"
-      aria-orientation={isLevel ? "horizontal" : "vertical"}
+      aria-orientation={isHorizontal ? "horizontal" : "vertical"}
       aria-valuenow={percent.value}
       onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
       onPointerMove={({ currentTarget, pointerId, clientX, clientY }) => {
         if (!currentTarget.hasPointerCapture(pointerId)) return;
         const { x, y, width, height } = currentTarget.getBoundingClientRect();
-        grow(isLevel ? clientY - y - height / 2 : clientX - x - width / 2);
+        grow(isHorizontal ? clientY - y - height / 2 : clientX - x - width / 2);
       }}
       onKeyDown={({ key }) => key in KEY_STEPS && grow(KEY_STEPS[key])}
     />

@@ -22,7 +22,7 @@ TASK, FETCH, BYTES, OBJECTS, DONE, FAILED = b"T", b"F", b"B", b"O", b"D", b"X"
 
 _BLOCK = 2**14
 _BATCH = 128
-_PATIENCE = 1.0
+_SECONDS_PER_OBJECT = 1.0
 """Seconds of processor time that the library gets for one object, besides the time for its bytes."""
 _BYTES_PER_SECOND = 10_000_000
 _MEMORY = 2**30
@@ -42,7 +42,7 @@ def _receive() -> bytes:
     return sys.stdin.buffer.read(FRAME.unpack(header)[1])
 
 
-def _allow(seconds: float) -> None:
+def _set_time_limit(seconds: float) -> None:
     """End this process after `seconds` of processor time, even inside the library. 0 lifts the limit."""
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)
@@ -167,7 +167,7 @@ def _objects(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> Iterato
     while waiting:
         parent, group, name, address = waiting.pop()
         found: dict[str, Any] = {"parent": parent, "name": _text(name)}
-        _allow(_PATIENCE + min(file.size / _BYTES_PER_SECOND, 3 * _PATIENCE))
+        _set_time_limit(_SECONDS_PER_OBJECT + min(file.size / _BYTES_PER_SECOND, 3 * _SECONDS_PER_OBJECT))
         file.has_overrun = False
         try:
             if parent >= 0 and (refusal := _link_refusal(h5py, group, name)):
@@ -224,7 +224,7 @@ def _values(h5py: Any, root: Any, file: _File, task: dict[str, Any]) -> bytes:
     if refusal := _refusal(h5py, item.get_create_plist()):
         raise ValueError(f"it {refusal}")
     values = np.zeros(item.shape or (), item.dtype.newbyteorder("<"))
-    _allow(_PATIENCE + values.nbytes / _BYTES_PER_SECOND)
+    _set_time_limit(_SECONDS_PER_OBJECT + values.nbytes / _BYTES_PER_SECOND)
     file.has_overrun = False
     item.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     if file.has_overrun:
@@ -243,11 +243,11 @@ def serve() -> None:
     gc.freeze()
     gc.enable()
     while True:
-        _allow(0)
+        _set_time_limit(0)
         task = json.loads(_receive())
         file = _File(task["size"], task["stated_size"])
         _cap_memory(3 * task.get("bytes", 0))
-        _allow(_PATIENCE)
+        _set_time_limit(_SECONDS_PER_OBJECT)
         try:
             with h5py.File(file, "r") as opened:
                 result = (_values if "path" in task else _list)(h5py, h5py.h5g.open(opened.id, b"/"), file, task)
