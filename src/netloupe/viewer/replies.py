@@ -22,7 +22,7 @@ class Download(Struct, frozen=True):
 
 def fault_message(error: Exception) -> str:
     """What the page says about an exception that is a bug in netloupe."""
-    return f"netloupe has a fault ({type(error).__name__}: {printable(str(error))})."
+    return f"This is a bug in netloupe ({type(error).__name__}: {printable(str(error))})."
 
 
 def to_json(answer: object) -> bytes:

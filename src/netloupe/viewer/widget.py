@@ -19,7 +19,7 @@ from netloupe.viewer.handlers.links import node_name
 from netloupe.viewer.page import bundle
 from netloupe.viewer.protocol.common import Address
 from netloupe.viewer.protocol.models import SelectedLayer, Selection
-from netloupe.viewer.replies import Download, RequestError, to_json
+from netloupe.viewer.replies import Download, RequestError, fault_message, to_json
 from netloupe.viewer.session import Session
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class Widget(anywidget.AnyWidget):
         except (RequestError, ModelError) as error:
             message["error"] = str(error).encode(errors="backslashreplace").decode()
         except Exception as error:
-            message["error"] = f"netloupe has a fault ({type(error).__name__}: {printable(str(error))})."
+            message["error"] = fault_message(error)
             raise
         finally:
             self.send(message, [data])

@@ -1,6 +1,6 @@
 import type { Transport } from "../transport";
 
-const GONE = "netloupe does not answer. Has it been stopped? This page goes on trying.";
+const GONE = "netloupe does not answer. Has it been stopped? This page will keep trying to reconnect.";
 
 function refusal(status: number, body: string): Error {
   try {

@@ -62,7 +62,7 @@ export function recordedTransport({ version, requests, chunks }: Recording): Tra
     const entries = unpacked.get(chunk) ?? unpack(chunks[chunk][1]);
     unpacked.set(chunk, entries);
     const found = await entries.then(
-      (all) => all[key] ?? { error: "This file does not hold that." },
+      (all) => all[key] ?? { error: "That information was not exported to this HTML file." },
       () => ({ answer: undefined, error: "The file is damaged. Was all of it copied?" }),
     );
     if (found.error !== undefined) throw new Error(found.error);
@@ -105,6 +105,6 @@ export function recordedTransport({ version, requests, chunks }: Recording): Tra
       if (name === "tensor-values") return values(params as TensorChoice) as Promise<AnswerOf<Name>>;
       return find<AnswerOf<Name>, Address>(name, params);
     },
-    download: () => Promise.reject(new Error("This file can't make others.")),
+    download: () => Promise.reject(new Error("An exported HTML file can't save other files.")),
   };
 }

@@ -54,7 +54,7 @@ export function FiguresTable({
 export function Loss({ accuracy: { cause }, isSuspect }: { accuracy: AccuracyDetails; isSuspect: boolean }) {
   if (isSuspect)
     return <SignedCallout verdict="suspect" title="It loses more than its storage explains" reason={cause} />;
-  return cause ? <p class="nl-remark">Its loss: {cause}</p> : null;
+  return cause ? <p class="nl-remark">Cause of its error: {cause}</p> : null;
 }
 
 function BothHistograms({ histograms, values }: { histograms: SharedHistograms; values: Both<string> }) {

@@ -17,7 +17,7 @@ function runCommands(pair: Pair): Command[] {
   return [
     {
       id: "paint-alone",
-      title: "Paint each layer's own loss",
+      title: "Colour by each layer's own error",
       section: "Differences",
       keys: ["A"],
       run: () => (pair.measure.value = pair.measure.value === "alone" ? "accumulated" : "alone"),
@@ -25,7 +25,7 @@ function runCommands(pair: Pair): Command[] {
     },
     {
       id: "plot",
-      title: "Plot along the depth",
+      title: "Signal-to-noise plot",
       section: "Differences",
       keys: ["G"],
       run: () => (pair.showsPlot.value = !pair.showsPlot.value),

@@ -6,7 +6,7 @@ import { isDifference } from "./sides";
 export const LISTS = {
   Differences: { title: "Differences", noun: "difference", key: "1" },
   Unchecked: { title: "Unchecked layers", noun: "unchecked layer", key: "2" },
-  Losses: { title: "Losses, from the worst on", noun: "loss", key: "3" },
+  Losses: { title: "Losses of accuracy, worst first", noun: "loss", key: "3" },
   All: { title: "All layers", noun: "layer", key: "4" },
   Moved: { title: "Weights, by how far they moved", noun: "moved layer", key: "5" },
 };

@@ -3,7 +3,7 @@
 import type { Command } from "../state/commands";
 import type { ThemeChoice } from "../state/preferences";
 import { PALETTES } from "../theme";
-import type { Offer } from "../transport";
+import { messageOf, type Offer } from "../transport";
 import type { Area, Chrome, Side } from "./chrome";
 import { pickFolder, pickModel } from "./files";
 
@@ -17,7 +17,7 @@ export const EXPORTS: [format: string, title: string, keys: string[]][] = [
 ];
 
 export const THEMES: [ThemeChoice, string][] = [
-  ["system", "As the system"],
+  ["system", "Follow the system"],
   ["light", "Light"],
   ["dark", "Dark"],
 ];
@@ -134,15 +134,29 @@ function panelCommands(chrome: Chrome): Command[] {
 }
 
 export function chromeCommands(chrome: Chrome): Command[] {
+  const { transport, notices } = chrome.viewer;
+  const { site } = transport;
   return [
     ...fileCommands(chrome),
     ...panelCommands(chrome),
+    {
+      id: "keep-offline",
+      title: "Keep everything offline",
+      section: "File",
+      keys: [],
+      enabled: () => !!site?.bytesNotKept.value,
+      run: () =>
+        site?.keepEverything().then(
+          () => notices.inform("Everything works offline now"),
+          (error) => notices.complain(messageOf(error)),
+        ),
+    },
     {
       id: "manual",
       title: "Manual",
       section: "Help",
       keys: [],
-      enabled: () => !!chrome.viewer.transport.site,
+      enabled: () => !!site,
       run: () => void open("manual/index.html", "_blank", "noopener"),
     },
     {

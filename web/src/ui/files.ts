@@ -86,7 +86,7 @@ async function paintFile(chrome: Chrome, file: File): Promise<void> {
   const packed = () => new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob();
   const sent = file.size > LARGEST_SENT ? await packed().catch(() => file) : file;
   if (sent.size > LARGEST_SENT)
-    return complain("is over 8 MiB even when packed. Name it as the overlay when you start netloupe.");
+    return complain("is over 8 MiB even when compressed. Name it as the overlay when you start netloupe.");
   const reader = new FileReader();
   reader.onerror = () => complain("can't be read.");
   reader.onload = () => {

@@ -56,7 +56,7 @@ def _open_files(workspace: Workspace, paths: list[Path], shown: str | None) -> O
             result.notes.append(f"{owner.name} now has the weights of {path.name}.")
     workspace.release_uploads(paths[:1])
     if not result.models:
-        raise RequestError("\n".join(result.errors[:_MAX_ERRORS]) or "No file has arrived.")
+        raise RequestError("\n".join(result.errors[:_MAX_ERRORS]) or "No file was received.")
     return result
 
 

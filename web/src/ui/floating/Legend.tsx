@@ -34,7 +34,9 @@ function Scale({ answer }: { answer: OverlayNumbers }) {
   const format = formatOf(answer);
   if (!range || answer.numbers.every((number) => number === null)) {
     return (
-      <p class="nl-summary">{answer.unknown ? "Not known for this model's layers." : "No layer has any."}</p>
+      <p class="nl-summary">
+        {answer.unknown ? "Not known for this model's layers." : "No layer has any value in this overlay."}
+      </p>
     );
   }
   return (

@@ -49,7 +49,7 @@ export function SizePrompt() {
     <section class="nl-card" aria-label="Input sizes" onFocusIn={() => (choice.value = true)}>
       <header>
         <h2>Input sizes</h2>
-        <IconButton icon="up" label="Fold away" onClick={() => (choice.value = false)} />
+        <IconButton icon="up" label="Collapse" onClick={() => (choice.value = false)} />
       </header>
       <p class="nl-summary">The file leaves them open. Give them to see each shape and cost as a number.</p>
       <SizeForm freeSizes={summary.freeSizes} asked={asked} />

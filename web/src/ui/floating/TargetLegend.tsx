@@ -124,7 +124,7 @@ function Card({ name }: { name: string }) {
         ))}
       </ul>
       {causes.length > MAX_CAUSES && <small>And {plural(causes.length - MAX_CAUSES, "other reason")}.</small>}
-      {placement?.version && <small>By the limits of {placement.version}</small>}
+      {placement?.version && <small>Checked against the limits of {placement.version}</small>}
     </section>
   );
 }

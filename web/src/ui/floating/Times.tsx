@@ -77,7 +77,7 @@ function SelectedLayer({ times, timing }: { times: OverlayNumbers; timing: Timin
     <section class="nl-times" aria-label="The selected layer's time" aria-live="polite">
       <h3>Selected layer</h3>
       {time === null || lead === null ? (
-        <p>No kernel has its time.</p>
+        <p>The profile has no time for this layer.</p>
       ) : (
         <>
           {lead !== node && <p>Fused with</p>}

@@ -127,7 +127,10 @@ export function FindingsPanel() {
             </button>
           )}
           {unlisted > 0 && (
-            <small>This list leaves out {plural(unlisted, "finding")}. Each layer's worst is in it.</small>
+            <small>
+              This list leaves out {plural(unlisted, "finding")}. It includes the most severe one of each
+              layer.
+            </small>
           )}
           {data?.unreadBytes && !isStale ? (
             <small>The values of the weights have not been checked.</small>

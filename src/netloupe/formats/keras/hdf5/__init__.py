@@ -79,7 +79,9 @@ class Hdf5:
     def __init__(self, source: Source, root: Group | None = None) -> None:
         """Pass the same `root` for all shards of one model, to merge their trees."""
         if not is_hdf5(source.head(8)):
-            raise ModelError(f"{source.name}: is no HDF5 file: it starts with {source.head(8).hex(' ') or 'nothing'}")
+            raise ModelError(
+                f"{source.name}: is not an HDF5 file: it starts with {source.head(8).hex(' ') or 'nothing'}"
+            )
         if IN_BROWSER:
             raise NeedsInstallationError(f"{source.name}: reading HDF5")
         self.source = source
