@@ -53,11 +53,11 @@ DETECTION = _kinds("prior_box detection_output proposal nms roi_pool roi_align")
 STRUCTURE = _kinds("input output constant if loop call loss metric custom")
 
 FAMILIES = {
-    "Products": PRODUCTS,
+    "Convolutions, matrix products and recurrent layers": PRODUCTS,
     "Activations": ACTIVATIONS | _kinds("thresholded_relu s_relu tanh_shrink glu geglu swiglu squash"),
-    "Functions of one element": UNARY
+    "Element-wise, one input": UNARY
     | _kinds("cbrt expm1 log1p logit erfc lgamma digamma is_finite is_inf is_nan real imag bitwise_not"),
-    "Functions of several elements": BINARY
+    "Element-wise, several inputs": BINARY
     | _kinds("atan2 mean axpy multiply_add bit_shift bitwise_and bitwise_or bitwise_xor element_wise_mux expression"),
     "Normalisations": NORMALIZATIONS | _kinds("local_normalization softmin hardmax"),
     "Pooling": POOLS | _kinds("spatial_pyramid_pool reduce_window"),
@@ -66,14 +66,14 @@ FAMILIES = {
         "reduce_all reduce_any reduce_l2 cum_prod log_cum_sum_exp segment_sum segment_prod segment_max segment_min"
     ),
     "Reshapes": RESHAPES,
-    "Moving and making elements": MOVES
+    "Rearranging and creating tensors": MOVES
     | _kinds(
         "gather_elements dynamic_slice update_slice center_crop_pad dilate repeat roll reverse_sequence "
         "batch_permutation rank size broadcast_args"
     ),
     "Searching and sorting": _kinds("compress non_zero unique sort bucketize"),
     "Conversions": CONVERSIONS | _kinds("bit_cast bitcast pack_bits unpack_bits dequantize_packed choose_scale"),
-    "Passing through": PASS_THROUGH,
+    "Pass-through": PASS_THROUGH,
     "Detection": DETECTION
     | _kinds("box_decoder axis_aligned_bbox_transform collect_rpn_proposals distribute_fpn_proposals"),
     "Images": _kinds(
@@ -84,7 +84,7 @@ FAMILIES = {
         "det inverse diag matrix_diag matrix_set_diag eye_like trilu cosine_similarity distance mixture"
     ),
     "Signals": _kinds("dft stft istft blackman_window hamming_window hann_window mel_weight_matrix"),
-    "Time steps": _kinds(
+    "Sequences and state": _kinds(
         "lstm_unit svdf rotary_embedding sequence_mask masking continuation_indicator concat_shift stack_concat buffer"
     ),
     "Random numbers": _kinds(
@@ -106,7 +106,8 @@ FAMILIES = {
         "feature_vectorizer imputer label_encoder normalizer one_hot_encoder scaler zip_map"
     ),
     "Training": _kinds("gradient momentum adagrad adam route_train"),
-    "Structure": STRUCTURE | _kinds("switch merge assert variable read_variable assign_variable"),
+    "Graph structure and control flow": STRUCTURE
+    | _kinds("switch merge assert variable read_variable assign_variable"),
 }
 """Every kind, in exactly one family. The sets above hold only the kinds that the analyses know how to treat."""
 

@@ -24,7 +24,9 @@ export class OfflineStore {
     await this.keep(this.runtime);
     const cache = await this.open();
     // Only after its assets, so that the page that is kept can always start.
-    await cache.add(this.base + PAGE).catch(() => {});
+    // It comes from this address, since some hosts redirect from the file's name, and others have no index.
+    const page = await fetch(location.pathname);
+    if (page.ok) await cache.put(this.base + PAGE, page);
     const current = new Set([PAGE, ...this.all.map(({ path }) => path)].map((path) => this.base + path));
     for (const request of await cache.keys()) if (!current.has(request.url)) await cache.delete(request);
     if (!navigator.serviceWorker.controller) await navigator.serviceWorker.register("service-worker.js");

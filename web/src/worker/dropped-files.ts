@@ -14,7 +14,7 @@ export function readSlice(blob: Blob, offset: number, length: number): Uint8Arra
   return new Uint8Array(new FileReaderSync().readAsArrayBuffer(blob.slice(offset, offset + length)));
 }
 
-export function linkFile({ FS, ERRNO_CODES }: PyodideAPI, path: string, file: File): void {
+export function linkFile({ FS }: PyodideAPI, path: string, file: File): void {
   FS.writeFile(path, "");
   FS.chmod(path, READ_ONLY);
   const node = FS.lookupPath(path, {}).node as unknown as MemoryFile;
@@ -27,8 +27,9 @@ export function linkFile({ FS, ERRNO_CODES }: PyodideAPI, path: string, file: Fi
         heap.set(slice, at);
         return slice.length;
       } catch {
-        // A browser refuses to read a file that has been changed or moved since it was dropped.
-        throw new FS.ErrnoError(ERRNO_CODES.ESTALE);
+        // A browser refuses to read a file that has changed since it was dropped.
+        // Python takes a short read to mean the same, and says so.
+        return 0;
       }
     },
   };

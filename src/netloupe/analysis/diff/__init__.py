@@ -47,7 +47,7 @@ def diff(
     """Matches the layers of two models' main graphs, and of their subgraphs, and reports what has changed.
 
     `left_shapes` gives the input shapes, by name, at which to compare the models. With `pairs_values`, the result also
-    lists the pairs of values that `diff --run` compares.
+    lists the pairs of values to compare when both models are run.
     """
     if (by_name := diff_checkpoints(left, right, progress)) is not None:
         return by_name

@@ -1,4 +1,4 @@
-import { messageOf, type Site } from "../../transport";
+import type { Site } from "../../transport";
 import { useViewer } from "../chrome";
 import { formatBytes } from "../format";
 import { Callout } from "../widgets/controls";
@@ -36,9 +36,8 @@ export function AddressForm({ onDone }: { onDone?(): void }) {
 
 /** What a visitor of the static site needs to know: where the model stays, and where to read more. */
 function SiteNotes({ site }: { site: Site }) {
-  const { notices } = useViewer();
+  const { commands } = useViewer();
   const bytes = site.bytesNotKept.value;
-  const keep = () => site.keepEverything().catch((error) => notices.complain(messageOf(error)));
   return (
     <div class="nl-site-notes">
       <p>
@@ -54,7 +53,7 @@ function SiteNotes({ site }: { site: Site }) {
         </a>
         {bytes === 0 && <span>Everything works offline</span>}
         {!!bytes && (
-          <button type="button" onClick={keep}>
+          <button type="button" onClick={() => commands.run("keep-offline")}>
             Keep everything offline ({formatBytes(bytes)})
           </button>
         )}

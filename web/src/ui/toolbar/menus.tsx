@@ -36,7 +36,7 @@ function mainSections(viewer: Viewer): MenuItem[][] {
     ...submenu("Export", items(...EXPORTS.map(([format]) => `export-${format}`)), items("export-onnx")),
     ...items("copy-link"),
   ];
-  const last = [...submenu("Theme", themes), ...items("keys", "manual")];
+  const last = [...submenu("Theme", themes), ...items("keys", "manual", "keep-offline")];
   if (viewer.status.value !== "ready") return [file, last];
   return [
     file,
