@@ -9,6 +9,7 @@ import hashlib
 import importlib.metadata
 import io
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -77,6 +78,8 @@ def build(site: Path, stage: Path) -> None:
     node(WEB / "build.mjs", stage / "bundles")
     stage_parts(stage, info)
     shutil.unpack_archive(PYODIDE / "python_stdlib.zip", stage / "stdlib")
+    for source in stage.rglob("*.py"):
+        os.utime(source, (0, 0))  # bytecode holds its source's time, which would change every archive's hash
     plan = {"folders": [part.name for part in (CORE, *PARTS)], "imports": IMPORTS}
     (stage / "plan.json").write_text(json.dumps(plan), encoding="utf-8")
     node(WEB / "site" / "compile.mjs", stage)

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { loadPyodide } from "pyodide";
 
-const python = await loadPyodide();
+const python = await loadPyodide({ env: { PYTHONHASHSEED: "0" } });
 python.mountNodeFS("/stage", process.argv[2]);
 try {
   python.runPython(readFileSync(new URL("compile_modules.py", import.meta.url), "utf8"));

@@ -11,6 +11,8 @@ import { pageData, setFragment } from "./document";
 import { fillWindowWithDiff } from "./whole-diff";
 import { fillWindow } from "./whole-page";
 
+const COMPARING = { text: "Comparing" };
+
 const manifest = pageData<Manifest>();
 const base = new URL(".", location.href).href;
 const python = new Python(manifest, base);
@@ -34,16 +36,19 @@ const site: Site = {
     }
   },
   async compare(left, right) {
-    if (ownActivity.value?.text === COMPARING.text) return;
+    if (ownActivity.value === COMPARING) return;
     ownActivity.value = COMPARING;
     await python.ask({ name: "compare", params: { left, right } }).finally(() => (ownActivity.value = null));
     const link = viewer.tabs.link() ?? "";
     const onClose = () => showViewer(({ tabs }) => tabs.openLink(link));
     setFragment("");
-    await fillWindowWithDiff(workerTransport(python, true), { lifetime: replaceWindow(), onClose });
+    const lifetime = replaceWindow();
+    await fillWindowWithDiff(workerTransport(python, true), { lifetime, onClose }).catch((error) => {
+      if (lifetime.aborted) return;
+      showViewer(({ tabs, notices }) => tabs.openLink(link).then(() => notices.complain(messageOf(error))));
+    });
   },
 };
-const COMPARING = { text: "Comparing" };
 const transport = { ...workerTransport(python), site };
 
 let viewer: Viewer;

@@ -50,12 +50,15 @@ export async function startPython(manifest: Manifest, base: string): Promise<Pyo
     ? wasm
     : new Response(wasm.body, { headers: { "Content-Type": "application/wasm" } });
   globalThis.fetch = async (url) => (String(url).endsWith(".wasm") ? module : stdlib);
-  const python = await loadPyodide({
+  // It would also wait for ever in a browser that can't compile its WebAssembly.
+  const compiled = WebAssembly.compileStreaming(module.clone());
+  const loading = loadPyodide({
     createPyodideModule,
     indexURL: base,
     lockFileContents: { info: manifest.pyodide, packages: {} } as PyodideConfig["lockFileContents"],
     packageBaseUrl: base,
   });
+  const [python] = await Promise.all([loading, compiled]);
   unpack(python, await core.arrayBuffer());
   return python;
 }
