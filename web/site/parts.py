@@ -27,16 +27,13 @@ class Part(NamedTuple):
     """Their names on PyPI. The versions are in requirements.txt."""
 
 
-CORE = Part("core", "netloupe", (), ("cachetools", "msgspec"))
+CORE = Part("core", "netloupe", (), ("cachetools", "charset-normalizer", "gguf", "msgspec", "pyyaml"))
 PARTS = (
     Part("numpy", "NumPy", ("numpy", "ml_dtypes"), ("numpy",)),
     Part(
         "onnx", "the onnx package", ("onnx", "google", "typing_extensions"), ("onnx", "protobuf", "typing-extensions")
     ),
     Part("converter", "the ONNX converter", ("onnx_ir",), ("onnx-ir", "sympy", "mpmath", "packaging")),
-    Part("gguf", "the gguf package", ("gguf",), ("gguf",)),
-    Part("yaml", "the YAML parser", ("yaml",), ("pyyaml",)),
-    Part("encodings", "the text encodings", ("charset_normalizer",), ("charset-normalizer",)),
     Part("export", "the files for export", ("netloupe.viewer.exporting",)),
     Part("resvg", "the PNG renderer", ("resvg_py",)),
 )
