@@ -29,7 +29,7 @@ export class OfflineStore {
     if (page.ok) await cache.put(this.base + PAGE, page);
     const current = new Set([PAGE, ...this.all.map(({ path }) => path)].map((path) => this.base + path));
     for (const request of await cache.keys()) if (!current.has(request.url)) await cache.delete(request);
-    if (!navigator.serviceWorker.controller) await navigator.serviceWorker.register("service-worker.js");
+    await navigator.serviceWorker.register("service-worker.js");
     await navigator.serviceWorker.ready;
     await this.count();
   }
