@@ -33,7 +33,7 @@ def _manual(entry: Operator, format: Format | None) -> str:
     try:
         return format.help(entry) if format and format.help else ""
     except ImportError:
-        # ONNX's manual needs the onnx package, which a browser does not have. The glossary then stands in for it.
+        # ONNX's manual comes from the onnx package. If that can't be imported, the glossary stands in for it.
         return ""
 
 
