@@ -1,9 +1,7 @@
-import { effect } from "@preact/signals";
 import { render } from "preact";
-import { addRoot, removeRoot } from "./root";
+import { addRoot } from "./root";
 import type { PreferenceOptions } from "./state/preferences";
 import { createViewer, type Viewer } from "./state/viewer";
-import { applyPalette } from "./theme";
 import type { Transport } from "./transport";
 import { App } from "./ui/App";
 import { listenToKeys } from "./ui/keys";
@@ -27,13 +25,8 @@ export function mount(
   const { lifetime = new AbortController().signal } = options;
   const viewer = createViewer(transport, options, lifetime);
   start(viewer);
-  const root = addRoot(parent);
-  const stopColours = effect(() => applyPalette(root, viewer.preferences.palette.value));
+  const root = addRoot(parent, viewer.preferences, lifetime);
   listenToKeys(root, options.keys ?? root, () => viewer, lifetime);
   render(<App viewer={viewer} root={root} overlay={options.overlay} />, root);
-  lifetime.addEventListener("abort", () => {
-    stopColours();
-    removeRoot(root);
-  });
   return viewer;
 }

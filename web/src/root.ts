@@ -2,6 +2,9 @@ import { render } from "preact";
 import regular from "../../src/netloupe/render/fonts/NetloupeSans-Regular.ttf";
 import bold from "../../src/netloupe/render/fonts/NetloupeSans-SemiBold.ttf";
 import { bytesOf } from "./graph/columns";
+import type { Preferences } from "./state/preferences";
+import { watch } from "./state/watch";
+import { applyPalette } from "./theme";
 
 const FAMILY = "Netloupe Sans";
 
@@ -13,15 +16,15 @@ function addFonts({ fonts }: Document): void {
 }
 
 /** Adds the root element of a viewer, or of the two viewers of a diff. */
-export function addRoot(parent: HTMLElement): HTMLElement {
+export function addRoot(parent: HTMLElement, { palette }: Preferences, lifetime: AbortSignal): HTMLElement {
   const root = parent.appendChild(parent.ownerDocument.createElement("div"));
   root.className = "netloupe";
   root.tabIndex = -1;
   addFonts(parent.ownerDocument);
+  watch(lifetime, () => applyPalette(root, palette.value));
+  lifetime.addEventListener("abort", () => {
+    render(null, root);
+    root.remove();
+  });
   return root;
-}
-
-export function removeRoot(root: HTMLElement): void {
-  render(null, root);
-  root.remove();
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from netloupe.environment import IN_BROWSER, NeedsInstallationError
@@ -29,10 +30,8 @@ class Service(Protocol):
 
 
 def connect(address: Address) -> Service:
-    if IN_BROWSER:
-        if not address.is_web:
-            raise NeedsInstallationError(f"Opening {address.scheme}:// addresses", str(address))
-        return _BrowserWeb()
+    if IN_BROWSER and not address.is_web:
+        raise NeedsInstallationError(f"Opening {address.scheme}:// addresses", str(address))
     try:
         return _Web() if address.is_web else _S3() if address.scheme == "s3" else Hub()
     except ImportError:
@@ -41,26 +40,23 @@ def connect(address: Address) -> Service:
 
 
 class _Web:
-    def __init__(self) -> None:
-        from netloupe.storage.web import WebFile
+    open_url: Callable[[Address, str, Mapping[str, str]], RemoteFile]
 
-        self.open_url = WebFile
+    def __init__(self) -> None:
+        if IN_BROWSER:
+            from netloupe.storage.browser_web import BrowserWebFile
+
+            self.open_url = lambda address, url, headers: BrowserWebFile(address)
+        else:
+            from netloupe.storage.web import WebFile
+
+            self.open_url = WebFile
 
     def open(self, address: Address) -> RemoteFile:
         return self.open_url(address, address.path, {})
 
     def names_beside(self, address: Address) -> list[str]:
         return []  # a web server's folders can't be listed
-
-
-class _BrowserWeb:
-    def open(self, address: Address) -> RemoteFile:
-        from netloupe.storage.browser_web import BrowserWebFile
-
-        return BrowserWebFile(address)
-
-    def names_beside(self, address: Address) -> list[str]:
-        return []
 
 
 class _Store:

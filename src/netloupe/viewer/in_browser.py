@@ -27,23 +27,18 @@ class _PartUnavailable(BaseException):
 class _PartFinder:
     """An import hook that finds nothing itself. It has the worker unpack a large package before its first import."""
 
-    def __init__(self, modules: Iterable[str], provide: Callable[[str], str | None]) -> None:
-        self._modules = set(modules)
+    def __init__(self, provide: Callable[[str], str | None]) -> None:
         self._provide = provide
 
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
-        if fullname in self._modules:
-            if failure := self._provide(fullname):
-                raise _PartUnavailable(failure)
-            self._modules.remove(fullname)
+        if failure := self._provide(fullname):
+            raise _PartUnavailable(failure)
 
 
 class BrowserCarrier:
-    def __init__(
-        self, lazy_modules: Iterable[str], provide: Callable[[str], str | None], report: Callable[[str, float], None]
-    ) -> None:
-        """`provide` fetches one of `lazy_modules`, or says why it can't. `report` shows a stage and its progress."""
-        sys.meta_path.insert(0, _PartFinder(lazy_modules, provide))
+    def __init__(self, provide: Callable[[str], str | None], report: Callable[[str, float], None]) -> None:
+        """`provide` fetches a module if need be, or says why it can't. `report` shows a stage and its progress."""
+        sys.meta_path.insert(0, _PartFinder(provide))
         self._report = report
         self._session = Session()
         self._diff_session = Session()

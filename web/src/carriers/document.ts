@@ -1,16 +1,10 @@
 /** Helpers for the carriers that fill a whole browser window. */
 
-import { effect } from "@preact/signals";
 import "./whole-page.css";
 
 /** The JSON data that Python has embedded in the page. */
 export function pageData<T>(): T {
   return JSON.parse(document.getElementById("data")?.textContent ?? "null");
-}
-
-/** An effect that ends with `lifetime`. */
-export function watch(lifetime: AbortSignal, run: Parameters<typeof effect>[0]): void {
-  lifetime.addEventListener("abort", effect(run));
 }
 
 function changeHistory(change: () => void): void {

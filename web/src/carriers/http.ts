@@ -58,6 +58,7 @@ export function httpTransport(page: URL, lacks: string[]): Transport {
     async upload(files, progress) {
       const batch = crypto.getRandomValues(new Uint32Array(4)).join("-");
       let done = 0;
+      progress(done);
       for (const file of files) {
         await put(batch, file, (sent) => progress(done + sent));
         done += file.size;

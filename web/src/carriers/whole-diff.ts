@@ -1,7 +1,8 @@
 import { type DiffOptions, mountDiff } from "../diff/mount";
 import type { Pair } from "../diff/pair";
+import { watch } from "../state/watch";
 import type { Transport } from "../transport";
-import { addHistoryEntry, setFragment, watch } from "./document";
+import { addHistoryEntry, setFragment } from "./document";
 
 const LINK_DELAY_MS = 250;
 

@@ -3,8 +3,9 @@ import { type MountOptions, mount } from "../mount";
 import { copyText } from "../state/canvas-commands";
 import type { Target } from "../state/view";
 import type { Viewer } from "../state/viewer";
+import { watch } from "../state/watch";
 import type { Transport } from "../transport";
-import { addHistoryEntry, setFragment, watch } from "./document";
+import { addHistoryEntry, setFragment } from "./document";
 
 const LINK_DELAY_MS = 250;
 

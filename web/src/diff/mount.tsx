@@ -1,10 +1,9 @@
 import { effect } from "@preact/signals";
 import { render } from "preact";
-import { addRoot, removeRoot } from "../root";
+import { addRoot } from "../root";
 import { entranceOf } from "../state/places";
 import type { Toggles } from "../state/preferences";
 import { createViewer, type Viewer } from "../state/viewer";
-import { applyPalette } from "../theme";
 import type { Transport } from "../transport";
 import { listenToKeys } from "../ui/keys";
 import { DiffApp } from "./DiffApp";
@@ -24,19 +23,14 @@ export interface DiffOptions {
 export async function mountDiff(transport: Transport, options: DiffOptions, row?: number): Promise<Pair> {
   const { fixed, lifetime, onClose } = options;
   const comparison = await transport.request("comparison", {});
-  const root = addRoot(document.body);
   const viewers = comparison.sides.map(({ model, graph, folds }) => {
     const viewer = createViewer(transport, { fixed }, lifetime);
     void viewer.tabs.start({ model, graph, view: { folds } });
     return viewer;
   });
   const pair = new Pair(viewers as Both<Viewer>, comparison);
-  const stopColours = effect(() => applyPalette(root, viewers[0].preferences.palette.value));
+  const root = addRoot(document.body, viewers[0].preferences, lifetime);
   render(<DiffApp pair={pair} root={root} onClose={onClose} />, root);
-  lifetime.addEventListener("abort", () => {
-    stopColours();
-    removeRoot(root);
-  });
   listenToKeys(root, document, () => viewers[pair.leader.value], lifetime);
   await new Promise<void>((resolve) => {
     const stop = effect(() => {

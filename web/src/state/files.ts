@@ -44,7 +44,6 @@ export class Files {
       this.upload.value = { name, sent, total };
     };
     await this.show(async () => {
-      report(0);
       const batch = await send(files, report).finally(() => (this.upload.value = null));
       await this.graph.loadStructure();
       return this.transport.request("open-batch", { batch, model: this.tabs.current.value?.id });

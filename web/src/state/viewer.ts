@@ -1,4 +1,4 @@
-import { computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
+import { computed, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import type { Stage } from "../engine/stage";
 import type { Transport } from "../transport";
 import { canvasCommands } from "./canvas-commands";
@@ -9,6 +9,7 @@ import { ModelList } from "./model-list";
 import { Notices } from "./notices";
 import { type PreferenceOptions, Preferences } from "./preferences";
 import { Tabs } from "./tabs";
+import { watch } from "./watch";
 
 /** The parts of one viewer's state. It needs no document, and two viewers share nothing. */
 export interface Viewer {
@@ -54,13 +55,10 @@ export function createViewer(
   const shown = computed(() => stage.scene.value?.subject ?? null);
   const busy = computed(() => graph.busy.value || files.isOpening.value);
   const whenChanged = <T>(read: () => T, act: (value: T) => unknown) =>
-    lifetime.addEventListener(
-      "abort",
-      effect(() => {
-        const value = read();
-        untracked(() => void act(value));
-      }),
-    );
+    watch(lifetime, () => {
+      const value = read();
+      untracked(() => void act(value));
+    });
   whenChanged(
     () => preferences.cardOptions.value,
     () => graph.followOptions(),

@@ -2,6 +2,7 @@
 
 import { initWasm, Resvg } from "@resvg/resvg-wasm";
 import type { PyodideAPI } from "pyodide";
+import { messageOf } from "../transport";
 import { linkFile } from "./dropped-files";
 import type { Manifest, Reply, Request, ToWorker } from "./messages";
 import { post } from "./post";
@@ -26,7 +27,6 @@ async function start(manifest: Manifest, base: string): Promise<(request: Reques
     rasterize: (svg: string, zoom: number, ...fonts: string[]) => rasterize(python, svg, zoom, fonts),
   });
   const carrier = python.pyimport("netloupe.viewer.in_browser").BrowserCarrier(
-    manifest.parts.flatMap(({ modules }) => modules),
     (module: string) => parts.provide(module),
     (text: string, share: number) => post({ activity: { text, share } }),
   );
@@ -62,6 +62,6 @@ self.onmessage = async ({ data }: MessageEvent<ToWorker>) => {
       post({ reply }, "data" in reply ? [reply.data.buffer] : []);
     }
   } catch (error) {
-    post({ failure: error instanceof Error ? error.message : String(error) });
+    post({ failure: messageOf(error) });
   }
 };

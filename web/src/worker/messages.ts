@@ -44,7 +44,7 @@ export type ToWorker = { start: Manifest; base: string } | { request: Request };
 export type FromWorker =
   | { isReady: true }
   | { reply: Reply }
-  | { activity: Activity | null }
+  | { activity: Activity }
   | { fetched: Asset }
   /** Python did not start, or has crashed. The worker is of no further use. */
   | { failure: string };

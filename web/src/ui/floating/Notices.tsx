@@ -76,7 +76,7 @@ export function Notices() {
       {troublesOf(viewer).map(({ key, text }) => (
         <Trouble key={key} text={text} />
       ))}
-      {upload && !viewer.transport.site && (
+      {upload && (
         <div class="nl-card nl-upload">
           <Name>{upload.name}</Name>
           <small aria-hidden="true">

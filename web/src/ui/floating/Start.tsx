@@ -71,9 +71,7 @@ export function Start() {
     return (
       <div class="nl-start nl-late" role="status">
         <span class="nl-spinner" />
-        <p class="nl-summary">
-          {viewer.files.upload.value && !transport.site ? "Sending the files…" : "Opening…"}
-        </p>
+        <p class="nl-summary">{viewer.files.upload.value ? "Sending the files…" : "Opening…"}</p>
       </div>
     );
   }
